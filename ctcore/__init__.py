@@ -1,0 +1,23 @@
+"""Credibility Transformers for claim frequency, and the tools to govern them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ctcore.errors import InputError
+
+if TYPE_CHECKING:
+    from ctcore.models.in_context import ICLCredibilityTransformer
+    from ctcore.models.saving import load_model
+    from ctcore.models.transformer import CredibilityTransformer
+
+__version__ = "0.1.0"
+__all__ = ["CredibilityTransformer", "ICLCredibilityTransformer", "InputError", "load_model"]
+
+_MODULES = {"CredibilityTransformer": "transformer", "ICLCredibilityTransformer": "in_context", "load_model": "saving"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that pages and commands start without torch."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'ctcore' has no attribute {name!r}")
+    return getattr(import_module(f"ctcore.models.{_MODULES[name]}"), name)

@@ -1,0 +1,5 @@
+"""`python -m ctcore`"""
+
+from ctcore.cli import main
+
+main(prog_name="ctcore")

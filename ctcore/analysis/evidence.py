@@ -1,0 +1,107 @@
+"""Every result table of a review. Verdicts come later, from these tables and the review's thresholds."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from ctcore.analysis import credibility, groups, impact, performance, segments
+from ctcore.analysis.scored import Scored
+from ctcore.analysis.statistics import Floats
+
+Evidence = dict[str, pd.DataFrame]
+
+
+def holdout_rows(scored: Scored) -> pd.DataFrame:
+    layout = scored.layout
+    return scored.rows(
+        ["row", "policy", "claims", "exposure", *layout.models, *(f"band_{j}" for j in range(len(layout.bandings)))]
+    )
+
+
+def from_predictions(scored: Scored) -> Evidence:
+    """What can be said of any model, given only its predictions."""
+    layout, rows = scored.layout, holdout_rows(scored)
+    overall = performance.overall(rows, layout.models)
+    ae, dispersion = overall.loc[0, ["ae", "dispersion"]]
+    searched = segments.search(rows, layout)
+    rivals = [rival for rival in layout.rivals if rival != "flat"]
+    evidence = {
+        "overall": overall,
+        "calibration": performance.calibration(rows),
+        "lorenz": performance.lorenz_curves(rows, ["price", *rivals]),
+        "double_lift": performance.double_lift(rows, rivals),
+        "one_way": _stacked([scored.by_segment(j).assign(column=j) for j in layout.segments]),
+        "errors": segments.errors(searched, ae, dispersion),
+        "departures": segments.departures(
+            searched, layout.prior or float(np.average(rows["price"], weights=rows["exposure"]))
+        ),
+    }
+    if rivals:
+        evidence |= impact.dislocation(rows, rows[impact_baseline(layout.rivals)], layout)
+    if audited := [j for j, banding in enumerate(layout.bandings) if banding.role == "audit"]:
+        evidence["groups"] = _stacked([groups.gaps(scored.by_segment(j), dispersion).assign(column=j) for j in audited])
+        evidence["proxies"] = _stacked([groups.proxy_strength(rows, layout, j) for j in audited])
+    return evidence
+
+
+def from_credibility(scored: Scored, member_weights: Floats) -> Evidence:
+    """P is set beside the learning data's volumes where the portfolio holds them, since P reflects those."""
+    learning = scored.within("learning")
+    basis = learning if len(learning.totals()) else scored
+    rows = scored.rows(["exposure", "price", "prior_weight"])
+    by_volume, behaviour = credibility.by_volume(basis, member_weights)
+    by_segment = [basis.by_segment(j).assign(column=j) for j in scored.layout.segments]
+    return {
+        "weight_histogram": credibility.histogram(rows["prior_weight"], rows["exposure"]),
+        "price_histogram": credibility.histogram(rows["price"], rows["exposure"]),
+        "weight_by_volume": by_volume,
+        "weight_behaviour": behaviour.assign(sample=basis.sample),
+        "weight_by_segment": _stacked(
+            [table.assign(z=credibility.classical_z(table) * table["exposure"]) for table in by_segment]
+        ),
+    }
+
+
+def impact_baseline(rivals: list[str]) -> str:
+    return "incumbent" if "incumbent" in rivals else "glm"
+
+
+def to_json(evidence: Evidence) -> bytes:
+    """Ten significant figures: beyond that, a parallel sum depends on its order."""
+
+    def plain(value: object) -> object:
+        return (float(f"{value:.10g}") if np.isfinite(value) else None) if isinstance(value, float) else value
+
+    tables = {name: {c: list(map(plain, table[c].tolist())) for c in table.columns} for name, table in evidence.items()}
+    return json.dumps(tables).encode()
+
+
+def from_json(content: bytes) -> Evidence:
+    return {
+        name: pd.DataFrame({column: [np.nan if v is None else v for v in values] for column, values in table.items()})
+        for name, table in json.loads(content).items()
+    }
+
+
+def differences(stored: Evidence, recomputed: Evidence, tolerance: float) -> list[str]:
+    """Where two sets of evidence disagree by more than `tolerance`, relative to the figure or its column's scale."""
+    found = [f"table {name} is missing" for name in stored.keys() ^ recomputed.keys()]
+    for name in stored.keys() & recomputed.keys():
+        a, b = stored[name], recomputed[name]
+        if a.shape != b.shape or set(a.columns) != set(b.columns):
+            found.append(f"table {name} has another shape")
+            continue
+        for column in a.columns:
+            if a[column].dtype.kind in "fi" and b[column].dtype.kind in "fi":
+                floor = tolerance * np.nan_to_num(a[column].abs().mean()) / 10 + 1e-9
+                same = np.allclose(a[column], b[column], rtol=tolerance, atol=floor, equal_nan=True)
+            else:
+                same = a[column].equals(b[column])
+            found += [] if same else [f"{name}: {column} differs"]
+    return sorted(found)
+
+
+def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    filled = [table for table in tables if len(table)]
+    return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=["column"])

@@ -1,0 +1,40 @@
+"""Whose predicted frequency moves, once the new model is rebased to the old one's total."""
+
+import numpy as np
+import pandas as pd
+
+from ctcore.analysis.scored import Layout
+
+MOVES = (0.05, 0.10, 0.25)
+LEAST_SHARE = 0.002  # of exposure, for a segment to be listed
+
+
+def dislocation(rows: pd.DataFrame, old: "pd.Series", layout: Layout) -> dict[str, pd.DataFrame]:
+    exposure = rows["exposure"]
+    level = (rows["price"] @ exposure) / (old @ exposure)
+    new = rows["price"] / level
+    change, share = new / old - 1, exposure / exposure.sum()
+    steps = np.arange(-10, 11) * 0.05
+    histogram = np.bincount((change / 0.05).round().clip(-10, 10).astype(int) + 10, share, len(steps))
+    sums = pd.DataFrame({"share": share, "new": new * exposure, "old": old * exposure})
+    segments = pd.concat(
+        sums.groupby(rows[f"band_{j}"].rename("band")).sum().reset_index().assign(column=j) for j in layout.segments
+    )
+    segments = segments[segments["share"] >= LEAST_SHARE].assign(change=lambda s: s["new"] / s["old"] - 1)
+    segments = segments.sort_values("change", ascending=False, kind="stable")
+    movers = pd.DataFrame({"row": rows["row"], "old": old, "new": new, "change": change})
+    return {
+        "impact_shares": pd.DataFrame(
+            [
+                {"move": m, "up": share[change > m].sum(), "down": share[change < -m].sum(), "level": level - 1}
+                for m in MOVES
+            ]
+        ),
+        "impact_histogram": pd.DataFrame({"middle": steps, "share": histogram}),
+        "impact_segments": pd.concat(
+            [segments[segments["change"] > 0].head(8), segments[segments["change"] < 0].tail(8)]
+        ),
+        "impact_movers": pd.concat(
+            [movers[change > 0].nlargest(5, "change"), movers[change < 0].nsmallest(5, "change")]
+        ),
+    }

@@ -1,0 +1,62 @@
+"""How later experience compares with the holdout on which a model was approved."""
+
+import numpy as np
+import pandas as pd
+
+from ctcore.analysis import performance, segments
+from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.scored import Layout
+from ctcore.analysis.statistics import Z95, stability_index
+
+PRICE = -1  # stands for the price in the `column` of the stability table
+MOST_BANDS = 20
+
+
+def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", layout: Layout) -> Evidence:
+    """Both frames are scored rows with the baseline's bands. `period` is an ordered category for each later row.
+
+    Observed frequency over the baseline's = mix x level: mix is the change in the mean price, level the change in A/E.
+    """
+    first = _summary(baseline).assign(period="Approval")
+    start = first.iloc[0]
+    cuts = np.unique(np.quantile(baseline["price"], np.arange(1, 10) / 10))
+    factors = [j for j, banding in enumerate(layout.bandings) if banding.role == "factor"]
+    periods, stability = [first], []
+    for name, rows in later.groupby(period, observed=True):
+        summary = _summary(rows)
+        now = summary.iloc[0]
+        gini_error = np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95
+        errors = segments.errors(segments.search(rows, layout), now["ae"], now["dispersion"])
+        periods.append(
+            summary.assign(
+                period=name,
+                mix=(now["expected"] / now["exposure"]) / (start["expected"] / start["exposure"]) - 1,
+                level=now["ae"] / start["ae"] - 1 if start["ae"] else np.nan,
+                gini_change=now["gini"] - start["gini"],
+                gini_change_error=gini_error,
+                least_segment_q=errors["q"].min(),
+            )
+        )
+        for j in [*factors, PRICE]:
+            before, after = (
+                r["exposure"].groupby(np.searchsorted(cuts, r["price"]) if j == PRICE else r[f"band_{j}"]).sum()
+                for r in (baseline, rows)
+            )
+            stability.append({"period": name, "column": j, "index": _stability(before, after)})
+    return {"periods": pd.concat(periods, ignore_index=True), "stability": pd.DataFrame(stability)}
+
+
+def _summary(rows: pd.DataFrame) -> pd.DataFrame:
+    means = {
+        name: np.average(rows[name], weights=rows["exposure"]) if name in rows else np.nan
+        for name in ("prior_weight", "unseen")
+    }
+    return performance.overall(rows, ["price"]).assign(**means)
+
+
+def _stability(before: "pd.Series", after: "pd.Series") -> float:
+    """Small levels are pooled, or sampling noise alone would make a factor of many levels look unstable."""
+    both = pd.DataFrame({"before": before / before.sum(), "after": after / after.sum()}).fillna(0)
+    kept = both.max(axis=1).nlargest(MOST_BANDS).index
+    both = both.groupby(np.where(both.index.isin(kept), both.index, -1)).sum()
+    return stability_index(both["before"].to_numpy(), both["after"].to_numpy())

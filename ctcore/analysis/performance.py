@@ -1,0 +1,84 @@
+"""Is the model right on data that it has not seen, and does it beat its rivals?"""
+
+import numpy as np
+import pandas as pd
+
+from ctcore.analysis import statistics
+from ctcore.analysis.statistics import Z95, equal_exposure_bands, standard_error
+
+BANDS = 10
+
+
+def overall(rows: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+    """A row for each model. Differences are paired, and signed so that above zero the reviewed model is the better.
+
+    `deviance_lead` takes each model as it stands. `shape_lead` first rebases both to the actual claims.
+    """
+    claims, exposure, policy = rows["claims"].to_numpy(), rows["exposure"].to_numpy(), pd.factorize(rows["policy"])[0]
+    results = []
+    for name in models:
+        rate = rows[name].to_numpy(float)
+        expected = rate * exposure
+        deviance = statistics.unit_deviance(claims, expected)
+        rebased = statistics.unit_deviance(claims, expected * claims.sum() / expected.sum())
+        gini, influence = statistics.gini(claims, exposure, rate)
+        if name == "price":
+            own = deviance, rebased, gini, influence
+        dispersion = statistics.dispersion(claims, expected, policy)
+        low, high = statistics.count_interval(claims.sum(), dispersion)
+        result = {
+            "model": name,
+            "rows": len(rows),
+            "exposure": exposure.sum(),
+            "claims": claims.sum(),
+            "expected": expected.sum(),
+        }
+        result |= {"dispersion": dispersion, "deviance": deviance.mean()}
+        result |= {
+            "ae": claims.sum() / expected.sum(),
+            "ae_low": low / expected.sum(),
+            "ae_high": high / expected.sum(),
+        }
+        for measure, value, by_row in (
+            ("gini", gini, influence),
+            ("deviance_lead", (deviance - own[0]).mean(), (deviance - own[0]) / len(rows)),
+            ("shape_lead", (rebased - own[1]).mean(), (rebased - own[1]) / len(rows)),
+            ("gini_lead", own[2] - gini, own[3] - influence),
+        ):
+            half = Z95 * standard_error(by_row, policy)
+            result |= {measure: value, f"{measure}_low": value - half, f"{measure}_high": value + half}
+        results.append(result)
+    return pd.DataFrame(results)
+
+
+def calibration(rows: pd.DataFrame) -> pd.DataFrame:
+    """Totals in bands of equal exposure, from the lowest price up."""
+    return _band_totals(rows, rows["price"], ["price"])
+
+
+def double_lift(rows: pd.DataFrame, rivals: list[str]) -> pd.DataFrame:
+    """Totals in bands of the price over each rival's, both rebased to the actual claims."""
+    tables = []
+    for rival in rivals:
+        rebased = {
+            name: rows[name] * max(rows["claims"].sum(), 1) / (rows[name] @ rows["exposure"])
+            for name in ("price", rival)
+        }
+        paired = rows[["claims", "exposure"]].assign(price=rebased["price"], other=rebased[rival])
+        tables.append(_band_totals(paired, paired["price"] / paired["other"], ["price", "other"]).assign(rival=rival))
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def lorenz_curves(rows: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+    shares = np.linspace(0, 1, 51)
+    curves = {
+        name: np.interp(shares, *statistics.lorenz(*(rows[c].to_numpy() for c in ("claims", "exposure", name)))[:2])
+        for name in models
+    }
+    return pd.DataFrame({"exposure_share": shares} | curves)
+
+
+def _band_totals(rows: pd.DataFrame, order: "pd.Series", rates: list[str]) -> pd.DataFrame:
+    band = equal_exposure_bands(order.to_numpy(), rows["exposure"].to_numpy(), BANDS)
+    sums = rows[["claims", "exposure"]].assign(rows=1, **{name: rows[name] * rows["exposure"] for name in rates})
+    return sums.groupby(band).sum().assign(lowest=order.groupby(band).min(), highest=order.groupby(band).max())

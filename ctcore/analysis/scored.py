@@ -1,0 +1,120 @@
+"""A portfolio scored once, and queried many times.
+
+Its columns have fixed names, and segments are stored as numbers, so no user's text ever reaches a query:
+
+    row, policy, holdout, claims, exposure
+    price, and a column for each rival    annual frequencies
+    prior_weight, spread, attention_<t>   for a Credibility Transformer; t counts `Layout.factors`
+    band_<j>                              a place in `Layout.bandings[j].labels`
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import duckdb
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from ctcore.analysis.banding import Banding
+from ctcore.analysis.statistics import count_interval
+
+Sample = Literal["holdout", "learning", "all"]
+Filters = Mapping[int, Sequence[int]]  # banding -> the bands kept
+
+
+class Layout(BaseModel, frozen=True):
+    bandings: list[Banding]
+    rivals: list[str]  # of incumbent, gbm, glm and flat
+    factors: list[str] = []  # those that have attention
+    prior: float | None = None  # None for a model that is only a column of predictions
+
+    @property
+    def models(self) -> list[str]:
+        return ["price", *self.rivals]
+
+    @property
+    def segments(self) -> list[int]:
+        """Audit-only columns are left out: they appear only in group outcomes."""
+        return [j for j, banding in enumerate(self.bandings) if banding.role != "audit"]
+
+
+@dataclass(frozen=True)
+class Scored:
+    source: Path | pd.DataFrame
+    layout: Layout
+    sample: Sample = "holdout"
+    filters: Filters | None = None
+
+    def within(self, sample: Sample, filters: Filters | None = None) -> "Scored":
+        return replace(self, sample=sample, filters=filters)
+
+    def rows(self, columns: Sequence[str], limit: int | None = None) -> pd.DataFrame:
+        return self._query(", ".join(columns), f"LIMIT {int(limit)}" if limit else "")
+
+    def totals(self, *by: int) -> pd.DataFrame:
+        """Sums by band. Rates, P, spread and attention are summed over exposure, so any rows can be added up."""
+        weighted = self.layout.models
+        if self.layout.prior is not None:
+            weighted += ["prior_weight", "spread", *(f"attention_{t}" for t in range(len(self.layout.factors)))]
+        bands = [f"band_{int(j)}" for j in by]
+        sums = [
+            "count(*) AS rows",
+            "sum(exposure) AS exposure",
+            "sum(claims) AS claims",
+            "sum(claims * claims / exposure) AS squares",
+        ]
+        sums += [f"sum(exposure * {name}) AS {name}" for name in weighted]
+        totals = self._query(", ".join(bands + sums), "GROUP BY ALL ORDER BY ALL")
+        return totals[totals["rows"] > 0]
+
+    def by_segment(self, j: int) -> pd.DataFrame:
+        totals = self.totals(j).rename(columns={f"band_{j}": "band"})
+        return totals.assign(segment=np.array(self.layout.bandings[j].labels, dtype=object)[totals["band"]])
+
+    def _query(self, select: str, tail: str) -> pd.DataFrame:
+        kept = [{"holdout": "holdout", "learning": "NOT holdout", "all": "true"}[self.sample]]
+        kept += [
+            f"band_{int(j)} IN ({', '.join(str(int(b)) for b in bands)})" for j, bands in (self.filters or {}).items()
+        ]
+        with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as database:
+            table = (
+                database.from_df(self.source)
+                if isinstance(self.source, pd.DataFrame)
+                else database.read_parquet(str(self.source))
+            )
+            return table.query("scored", f"SELECT {select} FROM scored WHERE {' AND '.join(kept)} {tail}").df()
+
+
+def estimates(totals: pd.DataFrame, dispersion: float) -> pd.DataFrame:
+    """Turn sums into frequencies and means, and add the observed frequency and A/E with their intervals."""
+    sums = [
+        name
+        for name in totals
+        if name in ("price", "incumbent", "gbm", "glm", "flat", "prior_weight", "spread")
+        or str(name).startswith("attention_")
+    ]
+    low, high = count_interval(totals["claims"], dispersion)
+    exposure, expected = totals["exposure"], totals["price"]
+    return totals.assign(
+        **{str(name): totals[name] / exposure for name in sums},
+        expected=expected,
+        observed=totals["claims"] / exposure,
+        observed_low=low / exposure,
+        observed_high=high / exposure,
+        ae=totals["claims"] / expected,
+        ae_low=low / expected,
+        ae_high=high / expected,
+    )
+
+
+def largest(totals: pd.DataFrame, count: int) -> pd.DataFrame:
+    """At most `count` rows of segment totals: the largest by exposure, then the rest as one."""
+    if len(totals) <= count:
+        return totals
+    ranked = totals.sort_values("exposure", ascending=False, kind="stable")
+    rest = ranked.iloc[count - 1 :].sum(numeric_only=True, min_count=1).to_dict()
+    rest |= {"band": -1, "segment": f"All {len(totals) - count + 1:,} others"}
+    return pd.concat([ranked.iloc[: count - 1], pd.DataFrame([rest])], ignore_index=True)

@@ -1,0 +1,77 @@
+"""Searches one- and two-way segments for the places where a committee should look."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.stats import false_discovery_control
+
+from ctcore.analysis.scored import Layout
+from ctcore.analysis.statistics import count_interval, two_sided_p
+
+LEAST_EXPECTED = 5.0  # claims, for a segment to be tested
+LEAST_ROWS = 10
+FEW_CLAIMS = 30
+FAR = 1.25
+KEPT = 500
+
+
+def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Totals for every segment of ten rows or more. `second` is -1 for a one-way segment."""
+    names = ["price", *(["incumbent"] if "incumbent" in layout.rivals else [])]
+    weights = {"exposure": rows["exposure"].to_numpy(), "claims": rows["claims"].to_numpy()}
+    weights |= {name: rows[name].to_numpy() * weights["exposure"] for name in names}
+    bands = {j: rows[f"band_{j}"].to_numpy(np.int64) for j in layout.segments}
+    bands = {j: codes for j, codes in bands.items() if np.ptp(codes)}
+    tables = []
+    for first, second in [*((j, -1) for j in bands), *combinations(bands, 2)]:
+        width = 1 if second < 0 else len(layout.bandings[second].labels)
+        cell, keys = pd.factorize(bands[first] * width + bands.get(second, 0))
+        sums = pd.DataFrame(
+            {"rows": np.bincount(cell)} | {name: np.bincount(cell, values) for name, values in weights.items()}
+        )
+        table = sums.assign(first=first, first_band=keys // width, second=second, second_band=keys % width)
+        tables.append(table[table["rows"] >= LEAST_ROWS])
+    if not tables:
+        return pd.DataFrame(columns=["rows", *weights, "first", "first_band", "second", "second_band"], dtype=float)
+    # Two descriptions of the same rows are one segment.
+    return pd.concat(tables, ignore_index=True).drop_duplicates(["rows", "exposure", "price"])
+
+
+def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float) -> pd.DataFrame:
+    """The segments least likely under the model, with Benjamini-Hochberg q-values, largest excess first.
+
+    Expected claims are first rebased to the actual total, so that an error in the overall level is not found again in
+    every segment.
+    """
+    tested = segments.assign(expected=segments["price"] * overall_ae)
+    tested = tested[tested["expected"] >= LEAST_EXPECTED]
+    claims, expected = tested["claims"].to_numpy(), tested["expected"].to_numpy()
+    p = two_sided_p(claims, expected, dispersion)
+    low, high = count_interval(claims, dispersion)
+    tested = tested.assign(
+        p=p,
+        q=false_discovery_control(p) if len(p) else p,
+        tested=len(tested),
+        excess=claims - expected,
+        ae=claims / expected,
+        ae_low=low / expected,
+        ae_high=high / expected,
+    )
+    kept = tested.sort_values("p", kind="stable").head(KEPT)
+    return kept.sort_values("excess", key=abs, ascending=False, kind="stable").reset_index(drop=True)
+
+
+def departures(segments: pd.DataFrame, prior: float) -> pd.DataFrame:
+    """Segments of few claims priced far from the prior and, on the same side, from the incumbent.
+
+    Ranked by the claims a year at stake: the smaller of the two gaps, times exposure.
+    """
+    anchors = {"from_prior": prior * segments["exposure"]}
+    if "incumbent" in segments:
+        anchors["from_incumbent"] = segments["incumbent"]
+    moves = pd.DataFrame({name: segments["price"] / anchor for name, anchor in anchors.items()})
+    far = (moves > FAR).all(axis=1) | (moves < 1 / FAR).all(axis=1)
+    stake = pd.DataFrame({name: (segments["price"] - anchor).abs() for name, anchor in anchors.items()}).min(axis=1)
+    found = segments.join(moves - 1).assign(stake=stake)[far & (segments["claims"] < FEW_CLAIMS)]
+    return found.sort_values("stake", ascending=False, kind="stable").head(15).reset_index(drop=True)

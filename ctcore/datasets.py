@@ -1,0 +1,49 @@
+"""The public French motor data (freMTPL2), prepared and split as in the Credibility Transformer papers.
+
+The data is from the CASdatasets collection by C. Dutang and A. Charpentier. The recipe is Wüthrich and Merz's.
+"""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+CATEGORICAL = ["Area", "VehGas", "VehBrand", "Region"]
+CONTINUOUS = ["VehPower", "VehAge", "DrivAge", "BonusMalus", "Density"]
+ZERO_SHOT_REGIONS = ["R21", "R22", "R23", "R25", "R26", "R42", "R43", "R73", "R74", "R83", "R94"]
+
+
+def fetch_french_mtpl() -> pd.DataFrame:
+    """Download the two tables from openml.org, and prepare them. scikit-learn caches the download."""
+    from sklearn.datasets import fetch_openml
+
+    return prepare_french_mtpl(*(fetch_openml(data_id=table, as_frame=True).frame for table in (41214, 41215)))
+
+
+def prepare_french_mtpl(policies: pd.DataFrame, claims: pd.DataFrame) -> pd.DataFrame:
+    """Recount claims, drop policies with more than five, cap exposure at a year, and add the `Sample` column."""
+    counted = claims.groupby(claims["IDpol"].astype("int64"))["ClaimAmount"].agg(ClaimTotal="sum", ClaimNb="size")
+    book = policies.drop(columns="ClaimNb").astype({"IDpol": "int64"}).join(counted, on="IDpol")
+    book = book.fillna({"ClaimTotal": 0, "ClaimNb": 0}).astype(dict.fromkeys(["ClaimNb", *CONTINUOUS], "int64"))
+    book = book[book["ClaimNb"] <= 5].sort_values("IDpol", ignore_index=True)
+    # OpenML's copy keeps the quotation marks around VehGas.
+    book[CATEGORICAL] = book[CATEGORICAL].apply(lambda column: column.astype("str").str.strip("'"))
+    book["Exposure"], book["Sample"] = book["Exposure"].clip(upper=1), "test"
+    book.loc[r_sample(len(book), round(0.9 * len(book)), seed=500), "Sample"] = "learn"
+    return book
+
+
+def r_sample(population: int, size: int, seed: int) -> NDArray[np.intp]:
+    """What `set.seed(seed); sample(population, size) - 1` gave in R before version 3.6."""
+    state = []
+    for _ in range(51 + 624):
+        seed = (69069 * seed + 1) % 2**32
+        state.append(seed)
+    twister = np.random.MT19937()
+    twister.state = {"bit_generator": "MT19937", "state": {"key": np.array(state[51:], dtype=np.uint32), "pos": 624}}
+    remaining, drawn = list(range(population)), []
+    for uniform in twister.random_raw(size) / 2**32:
+        place = int(len(remaining) * uniform)
+        drawn.append(remaining[place])
+        remaining[place] = remaining[-1]
+        remaining.pop()
+    return np.array(drawn)

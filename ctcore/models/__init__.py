@@ -1,0 +1,1 @@
+"""Networks, training, challengers and saving. This package knows only data frames."""

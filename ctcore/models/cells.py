@@ -1,0 +1,55 @@
+"""The learning set, cut into validation folds and with identical rows merged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ctcore.models.factors import Codes
+from ctcore.models.inputs import Floats
+
+FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The learning set with identical rows merged, which leaves the Poisson loss as it was."""
+
+    codes: Codes
+    claims: NDArray[np.float32]
+    exposure: NDArray[np.float32]
+    fold: NDArray[np.int8]
+    fold_rows: Floats  # rows in each fold before merging
+    fold_constant: Floats  # the part of each fold's deviance that no model changes
+
+
+def cell_of_row(codes: Codes) -> NDArray[np.intp]:
+    """Numbers the distinct rows of `codes` in lexical order."""
+    key, size = np.zeros(len(codes), dtype=np.int64), 1
+    for column in codes.T:
+        low, span = int(column.min()), int(np.ptp(column)) + 1
+        if size * span >= 2**62:
+            key, size = np.unique(key, return_inverse=True)[1], len(key)
+        key, size = key * span + (column - low), size * span
+    return np.unique(key, return_inverse=True)[1]
+
+
+def folds(codes: Codes, policy: "pd.Series | None", seed: int) -> NDArray[np.int8]:
+    """Rows of one policy share a fold; with no policy column, identical rows stand in for that."""
+    group = cell_of_row(codes) if policy is None else pd.factorize(policy, sort=True, use_na_sentinel=False)[0]
+    return (np.random.default_rng(seed).permutation(group.max() + 1) % FOLDS).astype(np.int8)[group]
+
+
+def merge_rows(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None", seed: int) -> Cells:
+    fold = folds(codes, policy, seed)
+    _, first, cell = np.unique(cell_of_row(codes) * FOLDS + fold, return_index=True, return_inverse=True)
+    constant = claims * (np.log(np.where(claims > 0, claims / exposure, 1)) - 1)
+    return Cells(
+        codes[first],
+        np.bincount(cell, claims).astype(np.float32),
+        np.bincount(cell, exposure).astype(np.float32),
+        fold[first],
+        np.bincount(fold, minlength=FOLDS).astype(float),
+        np.bincount(fold, constant, FOLDS).astype(float),
+    )

@@ -1,0 +1,63 @@
+"""The outcome decorator and the attention layers of ICL-CT. Shapes are named in `layers`; K is the context's size."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ctcore.models.layers import Linear
+
+LAYERS = 2
+OUTCOME_WIDTH = 8
+
+
+class Neighbours(NamedTuple):
+    tokens: Tensor  # (M, B, K, d)
+    claims: Tensor  # (B, K)
+    exposure: Tensor  # (B, K), zero in an empty place
+    expected: Tensor  # (B, K) claims, by the base model
+
+
+class ContextLayers(nn.Module):
+    """Starts as the identity: each layer's output weights are zero."""
+
+    def __init__(self, members: int, width: int, kappa: float) -> None:
+        super().__init__()
+        self.log_kappa = nn.Parameter(torch.full((members, 1, 1), math.log(kappa)))
+        self.outcome_in, self.outcome_out = Linear(members, 2, OUTCOME_WIDTH), Linear(members, OUTCOME_WIDTH, width)
+        self.query = nn.ModuleList(Linear(members, width, width) for _ in range(LAYERS))
+        self.output = nn.ModuleList(Linear(members, width, width) for _ in range(LAYERS))
+        for parameter in self.output.parameters():
+            nn.init.zeros_(parameter)
+
+    def credibility(self, exposure: Tensor) -> Tensor:
+        """v / (v + kappa), (M, B, K)"""
+        return exposure / (exposure + self.log_kappa.exp())
+
+    def forward(self, target: Tensor, neighbours: Neighbours) -> tuple[Tensor, Tensor]:
+        """The target's new token (M, B, d), and the attention that it paid each neighbour (M, B, K).
+
+        Keys and values are linear in the decorated tokens, so their weights are folded into the query and the output,
+        and the decorator's last layer is applied once to the weighted sum and not K times.
+        """
+        tokens, claims, exposure, expected = neighbours
+        members, policies, size, width = tokens.shape
+        surprise = torch.stack([(claims - expected) / (exposure + 1), torch.log1p(claims)], 2).flatten(0, 1)
+        outcome = functional.relu(self.outcome_in(surprise.expand(members, -1, -1))).view(members, policies, size, -1)
+        credibility = self.credibility(exposure)
+        # Distances from the target make "nearer" learnable by a linear query. The target's own is zero.
+        apart = tokens - target[:, :, None]
+        mask = torch.where(exposure > 0, 0.0, -torch.inf)
+        paid = []
+        for query, output in zip(self.query, self.output, strict=True):
+            score = (apart @ query(target)[..., None]).squeeze(3) * width**-0.5 + mask
+            weights = functional.pad(score, (1, 0)).softmax(2)[..., 1:]
+            credible = weights * credibility
+            decoration = (credible[:, :, None] @ outcome).squeeze(2) @ self.outcome_out.weight
+            decoration = decoration + credible.sum(2, keepdim=True) * self.outcome_out.bias
+            # Neighbours' outcomes differ by little once averaged, so they are magnified to learn at the same pace.
+            target = target + output((weights[:, :, None] @ apart).squeeze(2) + size * decoration)
+            paid.append(weights)
+        return target, torch.stack(paid).mean(0)

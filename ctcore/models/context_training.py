@@ -1,0 +1,104 @@
+"""Phases 2 and 3 of ICL-CT. Each member keeps the validation fold that it had in phase 1."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ctcore.models.cells import FOLDS
+from ctcore.models.context_layers import ContextLayers, Neighbours
+from ctcore.models.factors import Codes
+from ctcore.models.inputs import Floats
+from ctcore.models.network import Network
+from ctcore.models.pool import Context
+
+BATCH = 1024
+EPOCHS = 4
+RATES = {2: 1e-3, 3: 1e-4}
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The pool's cells as the base model sees them."""
+
+    tokens: Tensor  # (M, cells, d)
+    frequency: Tensor  # (cells,)
+
+    def neighbours(self, cell: Tensor, claims: Tensor, exposure: Tensor) -> Neighbours:
+        cell = cell.clamp(min=0)
+        tokens = self.tokens.index_select(1, cell.flatten()).unflatten(1, cell.shape)
+        return Neighbours(tokens, claims, exposure, exposure * self.frequency[cell])
+
+
+class ContextNetwork(nn.Module):
+    """A copy of the base network, and the layers between its CLS token and its decoder."""
+
+    def __init__(self, base: Network, members: int, width: int, kappa: float) -> None:
+        super().__init__()
+        self.network = copy.deepcopy(base)
+        self.layers = ContextLayers(members, width, kappa)
+
+    def forward(self, codes: Tensor, neighbours: Neighbours) -> tuple[Tensor, Tensor]:
+        """Log frequency (M, B) and attention (M, B, K)."""
+        token, attention = self.layers(self.network.represent(self.network.table(), codes), neighbours)
+        return self.network.decoder(token), attention
+
+
+@dataclass(frozen=True)
+class Examples:
+    codes: Codes
+    context: Context
+    claims: Floats
+    exposure: Floats
+    fold: NDArray[np.int8]
+
+
+def train_phase(
+    phase: int, model: ContextNetwork, memory: Memory, examples: Examples, seed: int, on_step: Callable[[float], None]
+) -> list[float]:
+    """Leaves `model` at its best, which may be where it began. Returns the validation deviance, from the start on."""
+    model.requires_grad_(phase == 3).layers.requires_grad_(True)
+    average = copy.deepcopy(model).requires_grad_(False)
+    optimiser = torch.optim.AdamW(
+        [p for p in model.parameters() if p.requires_grad], RATES[phase], (0.9, 0.95), fused=True
+    )
+    held_out = np.arange(len(memory.tokens))[:, None] % FOLDS
+    random = np.random.default_rng([seed, phase])
+    per_epoch = math.ceil(len(examples.fold) / BATCH)
+
+    def loss(network: ContextNetwork, rows: NDArray[np.intp], counted: NDArray[np.bool_]) -> Tensor:
+        neighbours = memory.neighbours(*(torch.from_numpy(part[rows]) for part in examples.context))
+        estimate: Tensor = network(torch.from_numpy(examples.codes[rows]), neighbours)[0]
+        claims, exposure = (torch.from_numpy(part[rows] * counted) for part in (examples.claims, examples.exposure))
+        return (exposure * estimate.exp() - claims * estimate).sum()
+
+    def validate() -> float:
+        rows = np.flatnonzero(np.isin(examples.fold, held_out))
+        counted = examples.fold == held_out
+        total = sum(
+            float(loss(average, part, counted[:, part])) for part in np.array_split(rows, per_epoch) if len(part)
+        )
+        claims = examples.claims
+        constant = claims * (np.log(np.where(claims > 0, claims / examples.exposure, 1)) - 1) @ counted.sum(0)
+        return float(200 * (total + constant) / counted.sum())
+
+    curve, best = [validate()], copy.deepcopy(average.state_dict())
+    for _ in range(EPOCHS):
+        for rows in np.array_split(random.permutation(len(examples.fold)), per_epoch):
+            optimiser.zero_grad()
+            torch.autograd.backward(loss(model, rows, examples.fold[rows] != held_out) / len(rows))
+            optimiser.step()
+            with torch.no_grad():
+                torch._foreach_lerp_(list(average.parameters()), list(model.parameters()), min(1.0, 3 / per_epoch))
+            on_step(1 / (EPOCHS * per_epoch))
+        curve.append(validate())
+        if not curve[-1] < min(curve[:-1]):
+            break
+        best = copy.deepcopy(average.state_dict())
+    model.requires_grad_(False).load_state_dict(best)
+    return curve

@@ -1,0 +1,103 @@
+"""The deep Credibility Transformer: three multi-head layers with SwiGLU. Shapes are named in `layers`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ctcore.models.factors import Factor
+from ctcore.models.layers import Linear, Norm, uniform
+from ctcore.models.network import Decoder, Network
+from ctcore.models.settings import Settings
+from ctcore.models.tokens import Tokens
+
+LAYERS = 3
+
+
+class Table(NamedTuple):
+    """Row 0 is the CLS token. The first layer's projections depend on one token each, so they are looked up too."""
+
+    tokens: Tensor  # (M, 1 + V, d)
+    projected: Tensor  # (M, 1 + V, 3d)
+
+
+class Layer(nn.Module):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        members, d = settings.members, 2 * settings.embedding_dim
+        self.heads = settings.heads
+        self.attention_norm, self.feed_forward_norm = Norm(members, d), Norm(members, d)
+        self.query_key_value = Linear(members, d, 3 * d)
+        self.head_scale = nn.Parameter(torch.ones(members, 1, settings.heads, 1, 1))
+        self.output = Linear(members, d, d)
+        self.gate, self.expand = (Linear(members, d, settings.feed_forward) for _ in range(2))
+        self.contract = Linear(members, settings.feed_forward, d)
+
+    def project(self, tokens: Tensor) -> Tensor:
+        projected: Tensor = self.query_key_value(self.attention_norm(tokens.flatten(1, -2)))
+        return projected.view(*tokens.shape[:-1], -1)
+
+    def attend(self, projected: Tensor, rows: int) -> tuple[Tensor, Tensor]:
+        """Attention (M, B, H, rows, 1 + T) of the first `rows` tokens, and the values that it weighs."""
+        query, key, value = projected.unflatten(3, (3, self.heads, -1)).permute(3, 0, 1, 4, 2, 5)
+        return (query[..., :rows, :] @ key.mT * key.shape[-1] ** -0.5).softmax(-1), value
+
+    def forward(self, tokens: Tensor, projected: Tensor, rows: int) -> Tensor:
+        """(M, B, 1 + T, d) -> (M, B, rows, d)"""
+        weights, value = self.attend(projected, rows)
+        attended = (weights @ value * self.head_scale).transpose(2, 3).flatten(3).flatten(1, 2)
+        mixed = tokens[:, :, :rows].flatten(1, 2) + self.output(attended)
+        return self.feed_forward(mixed).view(*tokens.shape[:2], rows, -1)
+
+    def feed_forward(self, tokens: Tensor) -> Tensor:
+        normed = self.feed_forward_norm(tokens)
+        change: Tensor = self.contract(functional.silu(self.gate(normed)) * self.expand(normed))
+        return tokens + change
+
+
+class DeepNetwork(Network):
+    chunk = 256
+
+    def __init__(self, factors: Sequence[Factor], settings: Settings, frequency: float) -> None:
+        super().__init__()
+        members, d = settings.members, 2 * settings.embedding_dim
+        self.tokens = Tokens(factors, settings)
+        self.factor_scale = nn.Parameter(torch.ones(members, len(factors), 1))
+        self.cls = uniform(0.1, members, 1, d)
+        self.first = Layer(settings)
+        self.later = nn.ModuleList(Layer(settings) for _ in range(LAYERS - 1))
+        self.output_norm = Norm(members, d)
+        self.decoder = Decoder(members, d, frequency)
+
+    def table(self) -> Table:
+        tokens = torch.cat([self.cls, self.tokens() * self.factor_scale[:, self.tokens.factor_of_row]], 1)
+        return Table(tokens, self.first.project(tokens))
+
+    def represent(self, table: Table, codes: Tensor) -> Tensor:
+        return self._through_layers(_look_up(table.tokens, codes), _look_up(table.projected, codes))
+
+    def represent_prior(self, table: Table) -> Tensor:
+        """The CLS token through the same layers, with only itself to attend to."""
+        return self._through_layers(table.tokens[:, None, :1], table.projected[:, None, :1])
+
+    def attention(self, table: Table, codes: Tensor) -> Tensor:
+        """The first layer's: after it the CLS token carries the factors, and its own share is no weight on a prior."""
+        return self.first.attend(_look_up(table.projected, codes), 1)[0].mean(2)[:, :, 0, 1:]
+
+    def penalty(self) -> Tensor:
+        return self.tokens.penalty()
+
+    def _through_layers(self, tokens: Tensor, projected: Tensor) -> Tensor:
+        tokens = self.first(tokens, projected, tokens.shape[2])
+        for layer in self.later:
+            assert isinstance(layer, Layer)
+            tokens = layer(tokens, layer.project(tokens), 1 if layer is self.later[-1] else tokens.shape[2])
+        represented: Tensor = self.output_norm(tokens[:, :, 0])
+        return represented
+
+
+def _look_up(table: Tensor, codes: Tensor) -> Tensor:
+    rows = functional.pad(codes + 1, (1, 0))
+    return table.index_select(1, rows.flatten()).unflatten(1, rows.shape)

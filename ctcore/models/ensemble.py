@@ -1,0 +1,38 @@
+"""Runs a trained network over many policies."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+@contextmanager
+def cores() -> Iterator[ThreadPoolExecutor]:
+    """A thread for each core, each running torch on one thread: small operations share cores badly."""
+    count = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,)) as executor:
+            yield executor
+    finally:
+        torch.set_num_threads(count)
+
+
+def in_chunks(compute: Callable[..., Tensor], size: int, *arrays: NDArray[Any]) -> NDArray[np.float32]:
+    """Stack `compute`'s rows for all the rows of `arrays`.
+
+    Every chunk is padded to one size, so the same arithmetic runs whatever a policy is scored with.
+    """
+
+    def one(start: int) -> NDArray[np.float32]:
+        chunks = [array[start : start + size] for array in arrays]
+        padded = [torch.from_numpy(np.pad(chunk, ((0, size - len(chunk)), (0, 0)))) for chunk in chunks]
+        with torch.no_grad():
+            return compute(*padded)[: len(chunks[0])].numpy()
+
+    with cores() as executor:
+        return np.concatenate(list(executor.map(one, range(0, max(len(arrays[0]), 1), size))))

@@ -1,0 +1,206 @@
+"""Rating factors as lookup tables.
+
+Each factor has one row per level or band, then a row for missing values and a row for values that training never saw.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from ctcore.errors import InputError
+from ctcore.models.inputs import Floats, numbers, require_columns
+
+MOST_DISTINCT = 200
+QUANTILE_BANDS = 128
+NEIGHBOURHOOD = 0.25  # standard deviations either side of a value whose exposure stands behind it
+
+Codes = NDArray[np.int32]
+
+
+class Factor(BaseModel, frozen=True):
+    """What training learned about one column, apart from its effect on the price."""
+
+    name: str
+    kind: Literal["categorical", "continuous"]
+    levels: list[str] = []
+    cuts: list[float] = []  # band i holds cuts[i - 1] <= x < cuts[i]
+    points: list[float] = []  # each band's place on the standardised scale
+    reach: tuple[float, float] | None = None  # values outside it count as unseen
+    logged: bool = False
+    smooth: bool = False
+    exposure: list[float] = []  # training years in each row
+    support: list[float] = []  # training years behind each row, neighbours included
+
+    @property
+    def missing_row(self) -> int:
+        return len(self.levels) + len(self.points)
+
+    @property
+    def unseen_row(self) -> int:
+        return self.missing_row + 1
+
+    @property
+    def n_rows(self) -> int:
+        return self.missing_row + 2
+
+    def rows_of(self, column: "pd.Series") -> Codes:
+        """The table row of each value."""
+        if self.kind == "categorical":
+            codes, names = _labelled(column)
+            known = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(names, dtype=object))
+            rows = np.append(np.where(known < 0, self.unseen_row, known), self.missing_row)[codes]
+        else:
+            values = numbers(column)
+            rows = np.searchsorted(self.cuts, values, side="right") if self.points else np.full(len(values), 1)
+            if self.reach:
+                rows[(values < self.reach[0]) | (values > self.reach[1])] = self.unseen_row
+            rows[np.isnan(values)] = self.missing_row
+        if self.exposure and not self.exposure[self.missing_row]:
+            rows[rows == self.missing_row] = self.unseen_row
+        return np.asarray(rows, dtype=np.int32)
+
+
+def encode(factors: Sequence[Factor], frame: pd.DataFrame) -> Codes:
+    """(policies, factors) rows of the table made by stacking every factor's rows."""
+    require_columns(frame, [factor.name for factor in factors])
+    codes = np.empty((len(frame), len(factors)), dtype=np.int32)
+    for t, (factor, start) in enumerate(zip(factors, first_rows(factors), strict=True)):
+        codes[:, t] = factor.rows_of(frame[factor.name]) + start
+    return codes
+
+
+def first_rows(factors: Sequence[Factor]) -> Codes:
+    return np.cumsum([0] + [factor.n_rows for factor in factors[:-1]], dtype=np.int32)
+
+
+def unseen_rows(factors: Sequence[Factor]) -> Codes:
+    return first_rows(factors) + np.array([factor.unseen_row for factor in factors], dtype=np.int32)
+
+
+def learn_factors(
+    frame: pd.DataFrame,
+    exposure: Floats,
+    categorical: Sequence[str],
+    continuous: Sequence[str],
+    smooth: Sequence[str],
+    *,
+    bounded: bool,
+) -> list[Factor]:
+    """Every row must have some exposure."""
+    if any(isinstance(given, str) for given in (categorical, continuous, smooth)):
+        raise InputError("Give factor columns as a list of names, even if there is only one.")
+    names = [*categorical, *continuous]
+    if not names:
+        raise InputError("Name at least one factor, in categorical_cols or continuous_cols.")
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"Factor {twice[0]!r} is named more than once.")
+    if stray := [name for name in smooth if name not in continuous]:
+        raise InputError(f"{stray[0]!r} is not a continuous factor, so it cannot be kept smooth.")
+    require_columns(frame, names)
+    return [categorical_factor(frame[name], exposure) for name in categorical] + [
+        continuous_factor(frame[name], exposure, smooth=name in smooth, bounded=bounded) for name in continuous
+    ]
+
+
+def categorical_factor(column: "pd.Series", exposure: Floats) -> Factor:
+    factor = Factor(name=str(column.name), kind="categorical", levels=sorted(set(_labelled(column)[1])))
+    years = np.bincount(factor.rows_of(column), exposure, factor.n_rows).tolist()
+    return factor.model_copy(update={"exposure": years, "support": years})
+
+
+def continuous_factor(column: "pd.Series", exposure: Floats, *, smooth: bool, bounded: bool) -> Factor:
+    """Band a number. If `bounded`, values with no training exposure near them count as unseen."""
+    values = numbers(column)
+    present = ~np.isnan(values)
+    missing_years = [float(exposure[~present].sum()), 0.0]
+    if not present.any():
+        return Factor(name=str(column.name), kind="continuous", exposure=missing_years, support=missing_years)
+
+    distinct, place = np.unique(values[present], return_inverse=True)
+    years = np.bincount(place, exposure[present])
+    scale = _Scale(distinct, years)
+    position = scale.standardise(distinct)
+    starts = _band_starts(position, years)
+    band_years = np.add.reduceat(years, starts)
+    points = np.add.reduceat(position * years, starts) / band_years
+    running = np.append(0, np.cumsum(years))
+    nearby = (
+        running[np.searchsorted(position, points + NEIGHBOURHOOD, side="right")]
+        - running[np.searchsorted(position, points - NEIGHBOURHOOD)]
+    )
+    below, above = distinct[starts[1:] - 1], distinct[starts[1:]]
+    low, high = scale.restore(position[[0, -1]] + np.array([-NEIGHBOURHOOD, NEIGHBOURHOOD]))
+    return Factor(
+        name=str(column.name),
+        kind="continuous",
+        # The midpoint of two adjacent floats can round down onto the lower one.
+        cuts=np.maximum((below + above) / 2, np.nextafter(below, np.inf)).tolist(),
+        points=points.clip(-8, 8).tolist(),
+        reach=(min(low, distinct[0]), max(high, distinct[-1])) if bounded else None,
+        logged=scale.logged,
+        smooth=smooth,
+        exposure=band_years.tolist() + missing_years,
+        support=np.maximum(nearby, band_years).tolist() + missing_years,
+    )
+
+
+def quantiles(ordered: Floats, weights: Floats, shares: Floats) -> Floats:
+    """Weighted quantiles of values that are already in order."""
+    running = np.cumsum(weights)
+    return ordered[np.searchsorted(running, shares * running[-1]).clip(max=len(ordered) - 1)]
+
+
+def _band_starts(position: Floats, years: Floats) -> NDArray[np.intp]:
+    if len(position) <= MOST_DISTINCT:
+        return np.arange(len(position))
+    by_exposure = quantiles(position, years, np.arange(QUANTILE_BANDS) / QUANTILE_BANDS)
+    # Quantiles alone would lump a long thin tail into one well-supported band.
+    by_distance = np.arange(-8, 8, NEIGHBOURHOOD)
+    starts = np.unique(np.searchsorted(position, np.concatenate([by_exposure, by_distance])))
+    return starts[starts < len(position)]
+
+
+def labels(column: "pd.Series") -> "pd.Series":
+    """The column as the text that names its levels."""
+    codes, names = _labelled(column)
+    return pd.Series(pd.array(names, dtype="str").take(codes, allow_fill=True))
+
+
+def _labelled(column: "pd.Series") -> tuple[NDArray[np.intp], list[str]]:
+    """Codes (-1 where missing) and text labels, so that 7, 7.0 and "7" are one level."""
+    codes, distinct = pd.factorize(column)
+    names = [str(int(v)) if isinstance(v, float | np.floating) and float(v).is_integer() else str(v) for v in distinct]
+    return codes, names
+
+
+class _Scale:
+    """Standardises a number, on a log-like scale if that takes most of a strong skew away."""
+
+    def __init__(self, distinct: Floats, years: Floats) -> None:
+        # Trimmed, so that a stray 999999 does not set the scale.
+        trimmed = distinct.clip(*quantiles(distinct, years, np.array([0.001, 0.999])))
+        sizes = np.abs(trimmed[trimmed != 0])
+        self.unit = float(np.quantile(sizes, 0.01)) if len(sizes) else 1.0
+        plain, logged = _moments(trimmed, years), _moments(np.arcsinh(trimmed / self.unit), years)
+        self.logged = abs(plain[2]) > 2 and abs(logged[2]) < abs(plain[2]) / 2
+        self.mean, self.deviation, _ = logged if self.logged else plain
+
+    def standardise(self, values: Floats) -> Floats:
+        return ((np.arcsinh(values / self.unit) if self.logged else values) - self.mean) / self.deviation
+
+    def restore(self, position: Floats) -> Floats:
+        values = position * self.deviation + self.mean
+        return np.sinh(values) * self.unit if self.logged else values
+
+
+def _moments(values: Floats, weights: Floats) -> tuple[float, float, float]:
+    """Mean, standard deviation and skewness."""
+    if values[0] == values[-1]:
+        return float(values[0]), 1.0, 0.0
+    mean = float(np.average(values, weights=weights))
+    deviation = float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
+    return mean, deviation, float(np.average(((values - mean) / deviation) ** 3, weights=weights))

@@ -1,0 +1,281 @@
+"""ICL-CT: a fitted Credibility Transformer that also consults a pool of policies with known outcomes."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from torch import Tensor
+
+from ctcore.errors import InputError
+from ctcore.models import saving
+from ctcore.models.cells import folds
+from ctcore.models.context_training import ContextNetwork, Examples, Memory, train_phase
+from ctcore.models.ensemble import in_chunks
+from ctcore.models.factors import Codes
+from ctcore.models.inputs import Floats, outcomes, refuse_rows, require_columns
+from ctcore.models.layers import seeded
+from ctcore.models.pool import Context, Pool, Risks
+from ctcore.models.progress import Progress, or_progress_bar
+from ctcore.models.search import Vectors
+from ctcore.models.transformer import CredibilityTransformer, spread
+
+ROWS_AT_A_TIME = 100_000
+MOST_EXAMPLES = 1_000_000  # rows that phases 2 and 3 learn from; every row is still in the pool
+CHUNK = 256
+
+
+class ContextFit(BaseModel):
+    context_k: int
+    context_pool_size: int
+    kappa_init: float
+    claims_col: str
+    exposure_col: str
+    policy_col: str | None
+    time_col: str | None
+    learning_curves: dict[int, list[float]] = {}  # by phase; each starts with the deviance before the phase
+    balance: float = 1.0
+
+
+@dataclass(frozen=True)
+class _Reference:
+    """A pool, with everything about it that does not depend on the policies priced."""
+
+    pool: Pool
+    memory: Memory
+    keys: Vectors
+    new: Floats
+
+
+class ICLCredibilityTransformer:
+    """Each policy gets its own context: the `context_k` nearest cells of the pool that it may see, among at most
+    `context_pool_size` candidates, and the pool's new experience of its least known level. `base_ct` is not changed.
+    """
+
+    fit_: ContextFit
+    network_: ContextNetwork
+
+    def __init__(
+        self,
+        base_ct: CredibilityTransformer,
+        context_k: int = 64,
+        context_pool_size: int = 1000,
+        kappa_init: float = 1.0,
+    ) -> None:
+        if not 1 <= context_k <= context_pool_size:
+            raise InputError("context_k must be at least 1 and at most context_pool_size.")
+        if not kappa_init > 0:
+            raise InputError(f"kappa_init must be above 0, not {kappa_init}.")
+        self.base_ct, self.context_k = base_ct, context_k
+        self.context_pool_size, self.kappa_init = context_pool_size, kappa_init
+        self._last: _Reference | None = None
+
+    def fit_icl(
+        self,
+        df: pd.DataFrame,
+        claims_col: str = "claims",
+        exposure_col: str = "exposure",
+        *,
+        policy_col: str | None = None,
+        time_col: str | None = None,
+        fine_tune: bool = False,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Phase 2, and phase 3 if `fine_tune`. `df` is the base model's learning set, and becomes the default pool."""
+        self.base_ct.encode(df.head(1))
+        self.fit_ = ContextFit(
+            context_k=self.context_k,
+            context_pool_size=self.context_pool_size,
+            kappa_init=self.kappa_init,
+            claims_col=claims_col,
+            exposure_col=exposure_col,
+            policy_col=policy_col,
+            time_col=time_col,
+        )
+        claims, exposure = outcomes(df, claims_col, exposure_col)
+        self._start(df)
+        df, claims, exposure = df[exposure > 0], claims[exposure > 0], exposure[exposure > 0]
+        seed, codes = self.base_ct.fit_.settings.seed, self.base_ct.encode(df)
+        fold = folds(codes, df[policy_col] if policy_col else None, seed)
+        rows = np.sort(np.random.default_rng(seed).permutation(len(df))[:MOST_EXAMPLES])
+        reference, phases, done = self._reference(None), [2, 3] if fine_tune else [2], 0.0
+        with or_progress_bar(progress, "Learning from context") as heard:
+
+            def advance(share: float) -> None:
+                nonlocal done
+                done += share / (len(phases) + 1)
+                heard(min(done, 1.0), [])
+
+            parts = []
+            for _, _, context in self._contexts(df.iloc[rows], reference):
+                parts.append(context)
+                advance(len(context.cell) / len(rows))
+            context = Context(*map(np.concatenate, zip(*parts, strict=True)))
+            examples = Examples(codes[rows], context, claims[rows], exposure[rows], fold[rows])
+            for phase in phases:
+                self.fit_.learning_curves[phase] = train_phase(
+                    phase, self.network_, reference.memory, examples, seed, advance
+                )
+        fitted = self._attend(examples.codes, context, reference).mean(1)
+        self.fit_.balance = float(
+            (self.base_ct.price_of(examples.codes) @ examples.exposure) / (fitted @ examples.exposure)
+        )
+        return self
+
+    def predict(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> Floats:
+        """Annual claim frequency, one per row. The pool defaults to the data given to `fit_icl`."""
+        return self.member_predictions(df, reference_pool).mean(1)
+
+    def member_predictions(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> Floats:
+        members, experience = self._price(df, self._reference(reference_pool))
+        return members * experience["multiplier"].to_numpy()[:, None]
+
+    def credibility_weights(self, df: pd.DataFrame) -> Floats:
+        """The base model's P: the context comes after it."""
+        return self.base_ct.credibility_weights(df)
+
+    def explain(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The base model's columns, with `individual` the ICL price, and the steps to it.
+
+        `base` is the CT's price and `with_neighbours` the price after attention. That is multiplied by
+        `experience_multiplier` = 1 + credibility x (claims / expected - 1), from the `experience_` columns.
+        """
+        members, experience = self._price(df, self._reference(reference_pool))
+        explained = self.base_ct.explain(df)
+        steps = {
+            "base": explained["individual"].to_numpy(),
+            "with_neighbours": members.mean(1),
+            "spread": spread(members),
+        }
+        steps["individual"] = (members * experience["multiplier"].to_numpy()[:, None]).mean(1)
+        return explained.assign(**steps, **{f"experience_{name}": experience[name].array for name in experience})
+
+    def comparables(self, policy: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The context of one policy, nearest first: factor values beside exposure, claims, credibility and attention."""
+        if len(policy) != 1:
+            raise InputError("Give comparables a data frame of exactly one row.")
+        reference = self._reference(reference_pool)
+        _, codes, context = next(self._contexts(policy, reference))
+        neighbours = reference.memory.neighbours(*map(torch.from_numpy, context))
+        measures = {
+            "context_exposure": context.exposure[0],
+            "context_claims": context.claims[0],
+            "context_credibility": self.network_.layers.credibility(neighbours.exposure).mean(0)[0].numpy(),
+            "context_attention": self.network_(torch.from_numpy(codes), neighbours)[1].mean(0)[0].numpy(),
+        }
+        table = reference.pool.cells.values.iloc[context.cell[0]].assign(**measures)
+        if self.fit_.time_col:
+            table["context_time"] = reference.pool.cells.time[context.cell[0]]
+        return table[context.cell[0] >= 0].reset_index(drop=True)
+
+    def pool_hash(self, reference_pool: pd.DataFrame | None = None) -> str:
+        """Names a pool by its content, whatever the order of its rows."""
+        return (self._learned if reference_pool is None else self._pool(reference_pool)).digest
+
+    @property
+    def kappa_(self) -> float:
+        """Years of exposure at which a neighbour's outcome counts by half, averaged over members."""
+        return float(self.network_.layers.log_kappa.exp().mean())
+
+    def save(self, path: saving.PathLike) -> None:
+        """The file holds the default pool, so it is as confidential as the policies are."""
+        description, arrays = self.base_ct.contents()
+        weights = {name: weight.numpy() for name, weight in self.network_.state_dict().items()}
+        pool = np.frombuffer(self.pool_.to_parquet(index=False), dtype=np.uint8)
+        arrays |= saving.prefixed("context", weights) | {"pool": pool}
+        saving.write_model(path, description | {"context": self.fit_.model_dump()}, arrays)
+
+    @classmethod
+    def restore(cls, description: dict[str, Any], arrays: saving.Arrays) -> Self:
+        fit = ContextFit.model_validate(description["context"])
+        model = cls(
+            CredibilityTransformer.restore(description, arrays), fit.context_k, fit.context_pool_size, fit.kappa_init
+        )
+        model.fit_ = fit
+        model._start(pd.read_parquet(io.BytesIO(arrays["pool"].tobytes())))
+        model.network_.load_state_dict({k: torch.tensor(v) for k, v in saving.under("context", arrays).items()})
+        return model
+
+    def search_keys(self, df: pd.DataFrame) -> Vectors:
+        """The unit vectors by which policies are compared: every member's CLS token, end to end."""
+        return _unit(self._tokens(self.base_ct.encode(df)))
+
+    def _start(self, df: pd.DataFrame) -> None:
+        fit, settings = self.fit_, self.base_ct.fit_.settings
+        self._learned, self._last = self._pool(df), None
+        kept = [*self._learned.risks.values, fit.claims_col, fit.exposure_col, fit.policy_col, fit.time_col]
+        self.pool_ = df[[name for name in dict.fromkeys(kept) if name]].copy()
+        with seeded(settings.seed):
+            network = ContextNetwork(
+                self.base_ct.network_, settings.members, 2 * settings.embedding_dim, self.kappa_init
+            )
+        self.network_ = network.requires_grad_(False)
+
+    def _risks(self, df: pd.DataFrame) -> Risks:
+        return Risks.of(df, self.base_ct.fit_.factors, self.fit_.policy_col, self.fit_.time_col)
+
+    def _pool(self, df: pd.DataFrame) -> Pool:
+        fit = self.fit_
+        require_columns(df, [name for name in (fit.policy_col, fit.time_col) if name])
+        if fit.policy_col:
+            refuse_rows(df[fit.policy_col], df[fit.policy_col].isna().to_numpy(), "missing")
+        claims, exposure = outcomes(df, fit.claims_col, fit.exposure_col, need_claims=False)
+        if not exposure.any():
+            raise InputError("The reference pool has no exposure.")
+        return Pool(self._risks(df), claims, exposure)
+
+    def _reference(self, df: pd.DataFrame | None) -> _Reference:
+        if not hasattr(self, "network_"):
+            raise InputError("This model has not been fitted. Call fit_icl first.")
+        pool, last = self._learned if df is None else self._pool(df), self._last
+        if last is None or last.pool.digest != pool.digest:
+            codes = self.base_ct.encode(pool.cells.values)
+            tokens = self._tokens(codes)
+            frequency = torch.tensor(self.base_ct.price_of(codes), dtype=torch.float32)
+            memory = Memory(torch.from_numpy(tokens).transpose(0, 1).contiguous(), frequency)
+            self._last = last = _Reference(pool, memory, _unit(tokens), pool.share_not_in(self._learned.identity))
+        return last
+
+    def _tokens(self, codes: Codes) -> NDArray[np.float32]:
+        network = self.base_ct.network_
+        table = network.table()
+        return in_chunks(lambda chunk: network.represent(table, chunk).transpose(0, 1), network.chunk, codes)
+
+    def _contexts(self, df: pd.DataFrame, reference: _Reference) -> Iterator[tuple[Risks, Codes, Context]]:
+        for start in range(0, max(len(df), 1), ROWS_AT_A_TIME):
+            part = df.iloc[start : start + ROWS_AT_A_TIME]
+            risks, codes = self._risks(part), self.base_ct.encode(part)
+            queries = _unit(self._tokens(codes))
+            yield (
+                risks,
+                codes,
+                reference.pool.contexts(risks, queries, reference.keys, self.context_k, self.context_pool_size),
+            )
+
+    def _attend(self, codes: Codes, context: Context, reference: _Reference) -> Floats:
+        def compute(chunk: Tensor, *parts: Tensor) -> Tensor:
+            estimate: Tensor = self.network_(chunk, reference.memory.neighbours(*parts))[0]
+            return estimate.T
+
+        log_frequency = np.ascontiguousarray(in_chunks(compute, CHUNK, codes, *context), dtype=np.float64)
+        return np.exp(log_frequency) * self.base_ct.fit_.balance * self.fit_.balance
+
+    def _price(self, df: pd.DataFrame, reference: _Reference) -> tuple[Floats, pd.DataFrame]:
+        pool, base = reference.pool, self.base_ct.fit_
+        expected = reference.memory.frequency.numpy()[pool.cell] * pool.exposure
+        members, experience = [], []
+        for risks, codes, context in self._contexts(df, reference):
+            members.append(self._attend(codes, context, reference))
+            experience.append(pool.level_experience(risks, base.factors, expected, reference.new, base.frequency))
+        return np.concatenate(members), pd.concat(experience, ignore_index=True)
+
+
+def _unit(tokens: NDArray[np.float32]) -> Vectors:
+    flat = np.ascontiguousarray(tokens).reshape(len(tokens), tokens.shape[1] * tokens.shape[2])
+    unit: Vectors = flat / np.linalg.norm(flat, axis=1, keepdims=True).clip(min=1e-12)
+    return unit

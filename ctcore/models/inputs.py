@@ -1,0 +1,53 @@
+"""Checks on the data frames that models are given."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ctcore.errors import InputError
+
+Floats = NDArray[np.float64]
+
+
+def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:
+    present = Counter(frame.columns)
+    if absent := [name for name in names if name not in present]:
+        raise InputError(f"The data has no column {', '.join(map(repr, absent))}.")
+    if repeated := [name for name in names if present[name] > 1]:
+        raise InputError(f"The data has more than one column named {repeated[0]!r}.")
+
+
+def refuse_rows(column: "pd.Series", bad: NDArray[np.bool_], fault: str) -> None:
+    """Raise, naming the column and the first few rows by their index labels."""
+    if count := int(bad.sum()):
+        rows = ", ".join(map(str, column.index[bad][:5]))
+        more = f" and {count - 5:,} more" if count > 5 else ""
+        raise InputError(f"Column {column.name!r} is {fault} in row{'s' * (count > 1)} {rows}{more}.")
+
+
+def numbers(column: "pd.Series") -> Floats:
+    """The column as floats, with NaN where it is missing."""
+    if column.dtype.kind in "mM":
+        raise InputError(f"Column {column.name!r} holds dates or durations; turn it into a number first.")
+    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
+    refuse_rows(column, np.isnan(values) & column.notna().to_numpy(), "not a number")
+    refuse_rows(column, np.isinf(values), "infinite")
+    return values
+
+
+def outcomes(
+    frame: pd.DataFrame, claims_col: str, exposure_col: str, *, need_claims: bool = True
+) -> tuple[Floats, Floats]:
+    """Claim counts and years of exposure, fit to be learned from."""
+    require_columns(frame, [claims_col, exposure_col])
+    claims, exposure = numbers(frame[claims_col]), numbers(frame[exposure_col])
+    for name, values in ((claims_col, claims), (exposure_col, exposure)):
+        refuse_rows(frame[name], np.isnan(values), "missing")
+        refuse_rows(frame[name], values < 0, "negative")
+    refuse_rows(frame[exposure_col], (exposure == 0) & (claims > 0), "zero beside a claim")
+    if need_claims and not claims.any():
+        raise InputError(f"Column {claims_col!r} holds no claims, so there is no frequency to learn.")
+    return claims, exposure

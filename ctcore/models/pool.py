@@ -1,0 +1,195 @@
+"""The reference pool: policies with known outcomes, and what each priced policy may see of them.
+
+A policy never sees its own rows. They are known by the policy column, or, where either side lacks one, taken to be
+every row with the same factor values. With a time column it sees only rows from before its own time.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ctcore.models.factors import Factor, labels
+from ctcore.models.inputs import Floats, numbers, refuse_rows, require_columns
+from ctcore.models.search import Vectors, nearest
+
+LEVEL_KAPPA = 25.0  # expected claims at which a new level is half credible: levels differ by about 1 / sqrt(25) = 20%
+SPARE = 16  # neighbours fetched beyond the context's size, to stand in for any that are ruled out
+
+Keys = NDArray[np.uint64]
+Places = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Risks:
+    """Rows reduced to what decides their context."""
+
+    values: pd.DataFrame  # factor values: text for categorical factors, floats for continuous ones
+    profile: Keys  # a hash of them
+    policy: Keys | None
+    time: Floats  # infinite where unknown
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, factors: list[Factor], policy_col: str | None, time_col: str | None) -> "Risks":
+        require_columns(frame, [factor.name for factor in factors])
+        values = pd.DataFrame(
+            {
+                f.name: labels(frame[f.name]) if f.kind == "categorical" else numbers(frame[f.name]) + 0.0
+                for f in factors
+            }
+        )
+        policy = hashed(pd.DataFrame({"": labels(frame[policy_col])})) if policy_col and policy_col in frame else None
+        time = as_time(frame[time_col]) if time_col and time_col in frame else np.full(len(frame), np.inf)
+        return cls(values, hashed(values), policy, time)
+
+    def take(self, rows: Places | slice) -> "Risks":
+        policy = None if self.policy is None else self.policy[rows]
+        return Risks(self.values.iloc[rows], self.profile[rows], policy, self.time[rows])
+
+    def identity(self, exposure: Floats) -> Keys:
+        """Tells rows apart without their claims, so that a claim reported late does not make an old row new."""
+        return hashed(pd.DataFrame({"a": self.profile, "b": self.policy, "c": self.time, "d": exposure.round(6)}))
+
+
+class Context(NamedTuple):
+    """(policies, K) arrays. An empty place has cell -1 and no exposure."""
+
+    cell: NDArray[np.int32]
+    claims: NDArray[np.float32]
+    exposure: NDArray[np.float32]
+
+
+class Pool:
+    """Rows in a canonical order, merged into cells that share factor values and time."""
+
+    def __init__(self, risks: Risks, claims: Floats, exposure: Floats) -> None:
+        # Claims come last, so that changing one cannot reorder the cells.
+        order = np.lexsort((claims, risks.identity(exposure), risks.time, risks.profile))
+        order = order[exposure[order] > 0]
+        self.risks, self.claims, self.exposure = risks.take(order), claims[order], exposure[order]
+        self.identity = self.risks.identity(self.exposure)
+        profile, time = self.risks.profile, self.risks.time
+        starts = np.ones(len(order), dtype=bool)
+        starts[1:] = (profile[1:] != profile[:-1]) | (time[1:] != time[:-1])
+        self.cell = np.cumsum(starts) - 1
+        self.cells = self.risks.take(np.flatnonzero(starts))
+        self._totals = np.column_stack([np.bincount(self.cell, v) for v in (self.claims, self.exposure)])
+        self.digest = hashlib.sha256(self.identity.tobytes() + self.claims.tobytes()).hexdigest()
+
+    def contexts(self, risks: Risks, queries: Vectors, keys: Vectors, size: int, candidates: int) -> Context:
+        """The `size` nearest cells that each policy may see, among at most `candidates`."""
+        first = min(size + SPARE, candidates)
+        context = self._admit(risks, nearest(keys, queries, first), size)
+        short = np.flatnonzero((context.cell[:, -1] < 0) & (risks.time > self.cells.time.min()))
+        if first < min(candidates, len(keys)):
+            for rows in np.array_split(short, len(short) // 5000 + 1) if len(short) else ():
+                wider = self._admit(risks.take(rows), nearest(keys, queries[rows], candidates), size)
+                for whole, part in zip(context, wider, strict=True):
+                    whole[rows] = part
+        return context
+
+    def level_experience(
+        self, risks: Risks, factors: list[Factor], expected: Floats, new: Floats, rate: float
+    ) -> pd.DataFrame:
+        """Bühlmann's update for the one level of each policy on which the pool has most to add.
+
+        `new` is the share of each pool row that the model has not learned from. A level that it never saw is all new.
+        The credibility of E newly expected claims is E / (E + kappa + the claims expected on the level in training).
+        Only one level counts, so that no claim is counted twice.
+        """
+        best = pd.DataFrame(
+            {"factor": "", "level": "", "claims": 0.0, "expected": 0.0, "credibility": 0.0}, range(len(risks.time))
+        )
+        mine, theirs = self._owners(risks)
+        for factor in (factor for factor in factors if factor.kind == "categorical"):
+            level, pooled = risks.values[factor.name], self.risks.values[factor.name]
+            learned = np.array(factor.exposure) * rate
+            share = np.where(learned[factor.rows_of(pooled)] > 0, new, 1.0)
+            rows = np.flatnonzero(share)
+            if not len(rows):
+                continue
+            amounts = np.column_stack([self.claims, expected])[rows] * share[rows, None]
+            ours, others = pd.DataFrame({"level": level.array}), pd.DataFrame({"level": pooled.array[rows]})
+            time = self.risks.time[rows]
+            whole = _sum_before(hashed(others), time, amounts, hashed(ours), risks.time)
+            own = _sum_before(
+                hashed(others.assign(owner=theirs[rows])), time, amounts, hashed(ours.assign(owner=mine)), risks.time
+            )
+            claims, volume = (whole - own).round(9).T
+            credibility = volume / (volume + LEVEL_KAPPA + learned[factor.rows_of(level)])
+            found = {
+                "factor": factor.name,
+                "level": level.fillna("(missing)").array,
+                "claims": claims,
+                "expected": volume,
+            }
+            better = credibility > best["credibility"].to_numpy()
+            best[better] = pd.DataFrame(found | {"credibility": credibility})[better]
+        ratio = (best["claims"] / best["expected"]).where(best["expected"] > 0, 1.0)
+        return best.assign(multiplier=1 + best["credibility"] * (ratio - 1))
+
+    def share_not_in(self, identity: Keys) -> Floats:
+        """For each row, the share of the rows just like it that `identity` lacks."""
+        distinct, place, count = np.unique(self.identity, return_inverse=True, return_counts=True)
+        known = pd.Series(identity).value_counts().reindex(distinct, fill_value=0).to_numpy()
+        share: Floats = ((count - known).clip(min=0) / count)[place]
+        return share
+
+    def _owners(self, risks: Risks) -> tuple[Keys, Keys]:
+        if risks.policy is None or self.risks.policy is None:
+            return risks.profile, self.risks.profile
+        return risks.policy, self.risks.policy
+
+    def _admit(self, risks: Risks, found: NDArray[np.int32], size: int) -> Context:
+        mine, theirs = self._owners(risks)
+        owner, owners = pd.factorize(theirs)
+        n_cells = len(self._totals)
+        pairs, place = np.unique(owner * n_cells + self.cell, return_inverse=True)
+        own_totals = np.column_stack([np.bincount(place, v) for v in (self.claims, self.exposure)])
+        wanted = pd.Index(owners).get_indexer(pd.Index(mine))[:, None] * n_cells + found
+        at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
+        totals, own = self._totals[found], pairs[at] == wanted
+        totals[own] -= own_totals[at[own]]
+        earlier = (self.cells.time[found] < risks.time[:, None]) | np.isinf(risks.time)[:, None]
+        allowed = (found >= 0) & earlier & (totals[..., 1] > 1e-9)
+        first = np.argsort(~allowed, axis=1, kind="stable")[:, :size]
+
+        def kept(values: NDArray[Any], empty: int) -> NDArray[Any]:
+            return np.take_along_axis(np.where(allowed, values, empty), first, axis=1)
+
+        return Context(
+            kept(found, -1), kept(totals[..., 0], 0).astype(np.float32), kept(totals[..., 1], 0).astype(np.float32)
+        )
+
+
+def hashed(frame: pd.DataFrame) -> Keys:
+    keys: Keys = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    return keys
+
+
+def as_time(column: "pd.Series") -> Floats:
+    """Dates as days; numbers, such as years, as they are."""
+    refuse_rows(column, column.isna().to_numpy(), "missing")
+    if pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64"):
+        days: Floats = (
+            (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+        ).to_numpy()
+        return days
+    return numbers(column)
+
+
+def _sum_before(keys: Keys, times: Floats, amounts: Floats, wanted: Keys, before: Floats) -> Floats:
+    """For each wanted key, the sum of the amounts with that key and an earlier time. Infinite times see them all."""
+    distinct, key = np.unique(keys, return_inverse=True)
+    moments, moment = np.unique(times, return_inverse=True)
+    span = len(moments) + 1
+    order = np.argsort(key * span + moment, kind="stable")
+    running = np.vstack([np.zeros(amounts.shape[1]), amounts[order].cumsum(0)])
+    start = pd.Index(distinct).get_indexer(pd.Index(wanted)) * span
+    stop = start + np.where(np.isinf(before), len(moments), np.searchsorted(moments, before))
+    ranks = (key * span + moment)[order]
+    sums: Floats = running[np.searchsorted(ranks, stop)] - running[np.searchsorted(ranks, start)]
+    return sums

@@ -1,0 +1,125 @@
+"""Trains an ensemble in teams of members, each team a task for a `concurrent.futures` executor.
+
+Member m never learns from fold m mod 10, and is validated on it. Teams depend on the settings alone and run on one
+thread each, so the model does not depend on how many cores or machines share the work.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ctcore.models.cells import FOLDS, Cells
+from ctcore.models.factors import Codes
+from ctcore.models.network import Network
+from ctcore.models.settings import Settings
+
+Weights = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """A team's averaged weights after an epoch, and its members' deviance on their validation folds."""
+
+    weights: Weights
+    deviance: float
+    rows: float
+
+
+def teams(settings: Settings) -> list[range]:
+    """An even number of teams of at most five members. A deep member fills a machine by itself."""
+    count = settings.members if settings.architecture == "deep" else 2 * math.ceil(settings.members / 10)
+    return [range(part[0], part[-1] + 1) for part in np.array_split(range(settings.members), count) if len(part)]
+
+
+def members_of(network: Network, team: range) -> Network:
+    part = copy.deepcopy(network)
+    for parameter in part.parameters():
+        parameter.data = parameter.data[team.start : team.stop].clone()
+    return part
+
+
+def train_team(
+    network: Network,
+    team: range,
+    cells: Cells,
+    unseen: Codes,
+    settings: Settings,
+    device: str,
+    on_step: Callable[[float, Epoch | None], None] | None = None,
+) -> list[Epoch]:
+    """Train the members in `team`. `on_step` hears the share of an epoch just done, then the epoch's result."""
+    network = members_of(network, team).to(device).train()
+    average = copy.deepcopy(network).eval().requires_grad_(False)
+    live, averaged = list(network.parameters()), list(average.parameters())
+    random = np.random.default_rng([settings.seed, team.start])
+    held_out = np.array(team) % FOLDS
+    learning = np.flatnonzero(cells.fold != held_out[0]) if len(team) == 1 else np.arange(len(cells.fold))
+    per_epoch = math.ceil(len(learning) / settings.batch)
+    steps = settings.epochs * per_epoch
+    optimiser = torch.optim.AdamW(
+        live, settings.learning_rate, (0.9, 0.95), weight_decay=settings.weight_decay, fused=True
+    )
+    total_claims = max(1.0, float(cells.claims[learning].sum()))
+    mixed_precision = settings.architecture == "deep" and device.startswith("cuda")
+    history, step = [], 0
+    for _ in range(settings.epochs):
+        for rows in np.array_split(random.permutation(learning), per_epoch):
+            codes = cells.codes[rows]
+            if settings.gate_dropout:
+                shut = random.integers(codes.size, size=random.binomial(codes.size, settings.gate_dropout))
+                codes.flat[shut] = unseen[shut % len(unseen)]
+            learns = cells.fold[rows] != held_out[:, None]
+            batch = [
+                torch.from_numpy(a).to(device)
+                for a in (codes, cells.claims[rows] * learns, cells.exposure[rows] * learns)
+            ]
+            with torch.autocast("cuda", torch.bfloat16) if mixed_precision else nullcontext():
+                loss = (_loss(network, settings.alpha, *batch) * per_epoch + network.penalty()) / total_claims
+            step += 1
+            rise, fall = step / (0.1 * steps), (steps - step + 1) / (0.9 * steps)
+            optimiser.param_groups[0]["lr"] = settings.learning_rate * min(rise, 1.0, max(fall, 0.2))
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            optimiser.step()
+            with torch.no_grad():
+                # The weights kept are a running mean over about an epoch.
+                torch._foreach_lerp_(averaged, live, max(1 / per_epoch, min(1.0, 4 / step)))
+            if on_step:
+                on_step(1 / per_epoch, None)
+        history.append(_validate(average, held_out, cells, device))
+        if on_step:
+            on_step(0.0, history[-1])
+    return history
+
+
+def _loss(network: Network, alpha: float, codes: Tensor, claims: Tensor, exposure: Tensor) -> Tensor:
+    """Weighting the two losses by alpha is the mean of the paper's random switch, without its noise."""
+    table = network.table()
+    individual = network.decoder(network.represent(table, codes))
+    prior = network.decoder(network.represent_prior(table))[:, 0]
+    on_individual = (exposure * individual.exp() - claims * individual).sum()
+    on_prior = (exposure.sum(1) * prior.exp() - claims.sum(1) * prior).sum()
+    loss: Tensor = alpha * on_individual + (1 - alpha) * on_prior
+    return loss
+
+
+@torch.no_grad()
+def _validate(network: Network, held_out: NDArray[np.intp], cells: Cells, device: str) -> Epoch:
+    loss = cells.fold_constant[held_out].sum()
+    for member, fold in enumerate(held_out):
+        alone, rows = members_of(network, range(member, member + 1)), np.flatnonzero(cells.fold == fold)
+        table = alone.table()
+        for start in range(0, len(rows), network.chunk):
+            chunk = rows[start : start + network.chunk]
+            codes = torch.from_numpy(cells.codes[chunk]).to(device)
+            estimate = alone.decoder(alone.represent(table, codes))[0].double().cpu().numpy()
+            loss += (cells.exposure[chunk] * np.exp(estimate) - cells.claims[chunk] * estimate).sum()
+    weights = {name: value.cpu().clone() for name, value in network.state_dict().items()}
+    return Epoch(weights, 2 * loss, cells.fold_rows[held_out].sum())

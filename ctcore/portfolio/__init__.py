@@ -1,0 +1,1 @@
+"""A user's files -> a checked, reconciled portfolio."""

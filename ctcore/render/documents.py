@@ -1,0 +1,92 @@
+"""A document as PDF, HTML, Word or Excel."""
+
+import base64
+import json
+import re
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+import typst
+
+from ctcore.render import office
+from ctcore.render.pictures import picture
+from ctcore.render.theme import STATUS_COLOURS
+from ctcore.resources import folder
+from ctcore.review.pack import Document, Format
+from ctcore.review.sections import STATUS_WORDS, Block, Section, Table
+
+MOST_PRINTED_ROWS = 120
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ufffe\uffff]")
+
+
+def render(document: Document, form: Format) -> bytes:
+    if form == "xlsx":
+        return office.workbook(document)
+    if form == "docx":
+        return office.word(_outline(document, lambda chart: picture(chart, "png")))
+    if form == "html":
+        outline = _outline(document, lambda chart: base64.b64encode(picture(chart, "svg")).decode(), details=True)
+        templates = jinja2.Environment(loader=jinja2.FileSystemLoader(folder("reports")), autoescape=True)
+        return templates.get_template("document.html").render(outline).encode()
+    return typst.compile(
+        (folder("reports") / "document.typ").read_bytes(),
+        sys_inputs={"document": json.dumps(_outline(document, lambda chart: picture(chart, "svg").decode()))},
+        font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))],
+        ignore_system_fonts=True,
+        timestamp=int(datetime.fromisoformat(document.at).timestamp()),
+    )
+
+
+def _outline(document: Document, draw: Callable[[Any], object], *, details: bool = False) -> dict[str, Any]:
+    """The document as plain data for a template, with its numbers formatted and its charts drawn."""
+
+    def text(words: str) -> str:
+        return _CONTROL.sub(" ", words)
+
+    def block(part: Block) -> dict[str, Any]:
+        if isinstance(part, str):
+            return {"kind": "text", "text": text(part)}
+        if not isinstance(part, Table):
+            return {"kind": "chart", "title": text(part.title), "picture": draw(part)}
+        rows = [list(map(text, row)) for row in part.cells()]
+        cut = not details and len(rows) > MOST_PRINTED_ROWS and any(style != "text" for _, style in part.columns)
+        return {
+            "kind": "table",
+            "title": text(part.title)
+            + f" (first {MOST_PRINTED_ROWS} of {len(rows):,} rows; the workbook has all)" * cut,
+            "headings": [text(heading) for heading, _ in part.columns],
+            "numeric": [style != "text" for _, style in part.columns],
+            "widths": [
+                min(60, max(12, len(h) // 2, *(len(row[i]) for row in rows))) ** 0.8
+                for i, (h, _) in enumerate(part.columns)
+            ],
+            "rows": rows[:MOST_PRINTED_ROWS] if cut else rows,
+            "detail": part.detail,
+        }
+
+    def section(part: Section) -> dict[str, Any]:
+        verdicts = [
+            {
+                "word": STATUS_WORDS[v.status],
+                "colour": STATUS_COLOURS[v.status],
+                "check": text(v.check),
+                "finding": text(v.finding),
+            }
+            for v in part.verdicts
+        ]
+        blocks = [block(b) for b in part.blocks if details or not (isinstance(b, Table) and b.detail)]
+        return {"title": text(part.title), "basis": text(part.basis), "verdicts": verdicts, "blocks": blocks}
+
+    at = datetime.fromisoformat(document.at)
+    return {
+        "title": document.title,
+        "subtitle": text(document.subtitle),
+        "status": text(f"{document.status} Produced {at.day} {at:%B %Y}."),
+        "draft": document.draft,
+        "front": list(map(section, document.front)),
+        "sections": list(map(section, document.sections)),
+    }

@@ -1,0 +1,130 @@
+"""Charts as pictures for documents, drawn by matplotlib, which needs no browser."""
+
+import io
+import threading
+import warnings
+from typing import Any, Literal
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from ctcore.render import theme
+from ctcore.review.sections import FORMATS, Chart, HeatMap, Style
+
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "font.size": 7.5,
+    "svg.hashsalt": "ctcore",
+    "axes.spines.top": False,
+    "axes.edgecolor": theme.GREY,
+    "axes.linewidth": 0.5,
+    "xtick.color": theme.INK,
+    "ytick.color": theme.INK,
+}
+_DRAWING = threading.Lock()  # matplotlib's settings are global
+
+
+def picture(chart: Chart | HeatMap, kind: Literal["svg", "png"]) -> bytes:
+    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure((6.6, 3.4 if isinstance(chart, HeatMap) else 2.7), layout="constrained")
+        axes = figure.add_subplot()
+        axes.set(xlabel=" ".join(theme.wrapped(chart.x_title, 50)), ylabel="\n".join(theme.wrapped(chart.y_title, 30)))
+        if isinstance(chart, HeatMap):
+            _heat_map(axes, chart)
+        else:
+            _chart(axes, chart)
+        content = io.BytesIO()
+        figure.savefig(content, format=kind, dpi=170, metadata={"Date": None, "Creator": None} if kind == "svg" else {})
+    return content.getvalue()
+
+
+def _label_places(axes: Axes, labels: Any) -> None:
+    names = [theme.short(label) for label in labels]
+    crowded = len(names) * max(map(len, names), default=0) > 95
+    axes.set_xticks(
+        range(len(names)), names, **({"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {})
+    )
+
+
+def _formatter(style: Style) -> Any:
+    return (lambda value, _: f"{100 * value:g}%") if "%" in FORMATS[style] else lambda value, _: f"{value:,g}"
+
+
+def _chart(axes: Axes, chart: Chart) -> None:
+    categorical = chart.x_style == "text"
+    x = np.arange(len(chart.x), dtype=float) if categorical else np.asarray(chart.x, dtype=float)
+    width = 0.8 * (np.diff(x).min() if len(x) > 1 else 1)
+    abreast = sum(series.mark == "bar" for series in chart.series) if theme.side_by_side(chart) else 1
+    handles: list[Any] = []
+    for place, series in enumerate(chart.series):
+        colour, values = theme.COLOURS.get(series.meaning, theme.INK), np.asarray(series.values, dtype=float)
+        low, high = (None if edge is None else np.asarray(edge, dtype=float) for edge in (series.low, series.high))
+        if series.mark == "bar":
+            offset = (place % abreast - (abreast - 1) / 2) * width / abreast
+            handles.append(axes.bar(x + offset, values, width / abreast, low, color=colour))
+        elif series.mark == "point" and low is not None and high is not None:
+            reach = np.abs([values - low, high - values])
+            handles.append(
+                axes.errorbar(x, values, reach, fmt="o", color=colour, markersize=3, linewidth=0.7, zorder=5)
+            )
+        else:
+            dashed = series.meaning in theme.DASHED
+            handles += axes.plot(
+                x,
+                values,
+                "--" if dashed else "-",
+                color=colour,
+                linewidth=1 if dashed else 1.5,
+                marker="." if categorical else "",
+                markersize=4,
+            )
+            if low is not None and high is not None:
+                axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+    names = [series.name if len(series.name) < 40 else theme.short(series.name) for series in chart.series]
+    if chart.reference:
+        handles.append(axes.axhline(chart.reference[0], color=theme.GREY, linestyle=":", linewidth=1))
+        names.append(chart.reference[1])
+    axes.spines["right"].set_visible(False)
+    if chart.exposure:
+        volume = axes.twinx()
+        handles.append(volume.bar(x, chart.exposure, width, color=theme.GREY, alpha=0.28))
+        names.append("Exposure")
+        volume.set(ylim=(0, 2.5 * max(chart.exposure)), ylabel="Policy-years")
+        volume.yaxis.set_major_formatter(_formatter("count"))
+        axes.set_ylim(bottom=min(0.0, axes.dataLim.y0) if np.isfinite(axes.dataLim.y0) else 0)
+    axes.set_ylim(top=theme.ceiling(chart))
+    axes.yaxis.set_major_formatter(_formatter(chart.style))
+    axes.grid(axis="y", color=theme.PALE_INK)
+    axes.set_axisbelow(True)
+    if categorical:
+        _label_places(axes, chart.x)
+    else:
+        axes.xaxis.set_major_formatter(_formatter(chart.x_style))
+    if len(handles) > 1:
+        axes.figure.legend(
+            handles,
+            names,
+            loc="outside upper left",
+            ncols=6,
+            frameon=False,
+            columnspacing=1,
+            handlelength=1.6,
+            fontsize=7,
+        )
+
+
+def _heat_map(axes: Axes, chart: HeatMap) -> None:
+    values = np.array(chart.values, dtype=float)
+    colours = LinearSegmentedColormap.from_list("", theme.DIVERGING)
+    axes.pcolormesh(
+        np.arange(len(chart.x) + 1) - 0.5, np.arange(len(chart.y) + 1) - 0.5, values, cmap=colours, clim=theme.AE_RANGE
+    )
+    for row, column in np.argwhere(np.isfinite(values)):
+        axes.text(column, row, f"{values[row, column]:.2f}", ha="center", va="center", fontsize=6.5)
+    _label_places(axes, chart.x)
+    axes.set_yticks(range(len(chart.y)), [theme.short(label) for label in chart.y])
+    axes.invert_yaxis()

@@ -1,0 +1,164 @@
+"""Charts as Plotly figures. Categories are drawn at numbered places, so `01` stays a label and a click names a place."""
+
+from html import escape
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from ctcore.render import theme
+from ctcore.review.sections import FORMATS, Chart, HeatMap, Series
+
+
+def figure(chart: Chart | HeatMap, *, dark: bool = False) -> go.Figure:
+    drawn = _heat_map(chart) if isinstance(chart, HeatMap) else _chart(chart, theme.PALE_INK if dark else theme.INK)
+    return drawn.update_layout(
+        title={"text": _text(chart.title), "font": {"size": 15}, "y": 0.98, "yanchor": "top"},
+        xaxis={"title": _text(chart.x_title), "automargin": True, "fixedrange": True},
+        yaxis={"title": _text(chart.y_title), "automargin": True, "fixedrange": True},
+        legend={"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0},
+        margin={"t": 75, "b": 10, "l": 10, "r": 10},
+        height=420,
+    )
+
+
+def _text(text: str) -> str:
+    # Plotly reads tags, and sets anything between dollar signs as mathematics.
+    return escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def _ticks(labels: Any) -> dict[str, Any]:
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": [_text(theme.short(label)) for label in labels],
+        "zeroline": False,
+        "showgrid": False,
+    }
+
+
+def _chart(chart: Chart, ink: str) -> go.Figure:
+    categorical, number = chart.x_style == "text", FORMATS[chart.style]
+    x = list(range(len(chart.x))) if categorical else list(chart.x)
+    names = [_text(v) if isinstance(v, str) else format(v, FORMATS[chart.x_style]) for v in chart.x]
+    drawn = go.Figure(
+        layout={
+            "barmode": "group" if theme.side_by_side(chart) else "overlay",
+            "showlegend": len(chart.series) > 1 or bool(chart.exposure),
+        }
+    )
+    drawn.update_layout(
+        xaxis=_ticks(chart.x)
+        if categorical
+        else {"tickformat": FORMATS[chart.x_style].replace(".1%", ".0%").replace("g", "~g")}
+    )
+    drawn.update_layout(yaxis={"tickformat": number.replace(".1%", "~%")})
+    if chart.exposure:
+        drawn.add_bar(
+            x=x,
+            y=chart.exposure,
+            name="Exposure",
+            yaxis="y2",
+            marker_color="rgba(138,143,152,0.28)",
+            hovertext=names,
+            hovertemplate="%{hovertext}: %{y:,.0f} policy-years<extra></extra>",
+        )
+        right = {
+            "title": "Policy-years",
+            "overlaying": "y",
+            "side": "right",
+            "showgrid": False,
+            "fixedrange": True,
+            "automargin": True,
+        }
+        drawn.update_layout(yaxis2=right | {"range": [0, 2.5 * max(chart.exposure)]}, yaxis={"rangemode": "tozero"})
+    for series in chart.series:
+        hover = {
+            "name": _text(series.name),
+            "hovertext": names,
+            "hovertemplate": f"%{{hovertext}}: %{{customdata:{number}}}",
+        }
+        _add(
+            drawn,
+            series,
+            x,
+            theme.COLOURS.get(series.meaning, ink),
+            categorical,
+            hover | {"customdata": list(series.values)},
+        )
+    if chart.reference:
+        drawn.add_hline(
+            chart.reference[0],
+            line={"dash": "dot", "color": theme.GREY},
+            annotation_text=chart.reference[1],
+            annotation_position="top left",
+        )
+    if top := theme.ceiling(chart):
+        drawn.update_layout(yaxis={"range": [0, top]})
+    return drawn
+
+
+def _add(drawn: go.Figure, series: Series, x: list[Any], colour: str, categorical: bool, hover: dict[str, Any]) -> None:
+    values = np.asarray(series.values, dtype=float)
+    if series.mark == "bar":
+        drawn.add_bar(x=x, y=values, base=series.low, marker_color=colour, **hover)
+    elif series.mark == "point":
+        bars = {
+            "array": np.asarray(series.high) - values,
+            "arrayminus": values - np.asarray(series.low),
+            "thickness": 1.2,
+            "width": 3,
+        }
+        drawn.add_scatter(x=x, y=values, mode="markers", marker={"color": colour, "size": 8}, error_y=bars, **hover)
+    else:
+        if series.low is not None and series.high is not None:
+            edge = [*series.high, *reversed(series.low)]
+            drawn.add_scatter(
+                x=x + x[::-1],
+                y=edge,
+                fill="toself",
+                fillcolor=colour,
+                opacity=0.2,
+                mode="none",
+                showlegend=False,
+                hoverinfo="skip",
+            )
+        line = {
+            "color": colour,
+            "dash": "dash" if series.meaning in theme.DASHED else "solid",
+            "width": 1.5 if series.meaning in theme.DASHED else 2.5,
+        }
+        drawn.add_scatter(
+            x=x, y=values, mode="lines+markers" if categorical else "lines", line=line, marker={"size": 5}, **hover
+        )
+
+
+def _heat_map(chart: HeatMap) -> go.Figure:
+    """Square markers lie over the cells, because Plotly's own heat map cannot be selected."""
+    values = np.array(chart.values, dtype=float)
+    y, x = np.indices(values.shape).reshape(2, -1)
+    low, high = theme.AE_RANGE
+    drawn = go.Figure(
+        go.Heatmap(
+            z=values,
+            zmin=low,
+            zmax=high,
+            colorscale=theme.DIVERGING,
+            xgap=2,
+            ygap=2,
+            hoverinfo="skip",
+            colorbar={"title": "A/E"},
+        )
+    )
+    drawn.add_scatter(
+        x=x,
+        y=y,
+        mode="markers+text",
+        text=[f"{v:.2f}" if np.isfinite(v) else "" for v in values.flat],
+        textfont={"color": theme.INK, "size": 11},
+        marker={"symbol": "square", "size": 24, "opacity": 0},
+        hovertext=[note for row in chart.notes for note in row],
+        hoverinfo="text",
+    )
+    return drawn.update_layout(
+        xaxis=_ticks(chart.x), yaxis=_ticks(chart.y) | {"range": [len(chart.y) - 0.5, -0.5]}, showlegend=False
+    )

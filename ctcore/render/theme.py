@@ -1,0 +1,61 @@
+"""One colour for each meaning, from the Okabe-Ito palette, which colour-blind readers can tell apart."""
+
+import textwrap
+
+import numpy as np
+
+from ctcore.review.sections import Chart, Status
+
+BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY = (
+    "#1B7FC4",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#8A8F98",
+)
+INK, PALE_INK = "#1F2430", "#ECEEF2"
+COLOURS = {
+    "price": BLUE, "incumbent": ORANGE, "gbm": GREEN, "glm": PURPLE, "flat": GREY, "classical": GREY,
+    "prior_weight": "#8465C9", "up": VERMILION, "down": SKY,
+    **{f"series {i}": colour for i, colour in enumerate([BLUE, "#B8A024", "#2AA6A6", "#8C564B", GREY])},
+}  # fmt: skip
+DASHED = {"incumbent", "gbm", "glm", "flat", "classical"}
+DIVERGING = [BLUE, "#F4F4F4", VERMILION]
+AE_RANGE = (0.5, 1.5)
+STATUS_COLOURS: dict[Status, str] = {
+    "red": "#B42318",
+    "amber": "#A15C00",
+    "green": "#067647",
+    "grey": "#5D6470",
+    "not tested": "#5D6470",
+}
+
+
+def short(label: str) -> str:
+    return label if len(label) <= 26 else f"{label[:25]}…"
+
+
+def wrapped(title: str, width: int) -> list[str]:
+    return textwrap.wrap(title, width, max_lines=2, placeholder="…")
+
+
+def side_by_side(chart: Chart) -> bool:
+    """Bars that never share a place each take the whole of it."""
+    bars = [np.isfinite(np.asarray(series.values, dtype=float)) for series in chart.series if series.mark == "bar"]
+    return len(bars) > 1 and bool((np.sum(bars, axis=0) > 1).any())
+
+
+def ceiling(chart: Chart) -> float | None:
+    """A top for the axis where one thin segment's interval would otherwise flatten the chart."""
+    highs = [
+        np.asarray(series.high, dtype=float)
+        for series in chart.series
+        if series.mark == "point" and series.high is not None
+    ]
+    values = np.concatenate([np.asarray(series.values, dtype=float) for series in chart.series])
+    if not highs or not np.isfinite(values).any():
+        return None
+    top = 1.6 * max(float(np.nanmax(values)), chart.reference[0] if chart.reference else 0)
+    return top if top > 0 and (np.concatenate(highs) > top).any() else None

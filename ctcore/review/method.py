@@ -1,0 +1,105 @@
+"""How a model was made, from the facts stored with it."""
+
+from typing import Any
+
+from ctcore.review.sections import Block, Chart, Section, Series, Table, listed
+
+ARCHITECTURES = {
+    "buhlmann": "Credibility Transformer with Bühlmann gates",
+    "base": "Credibility Transformer, as published",
+    "deep": "Deep Credibility Transformer",
+    "column": "Your own predictions",
+}
+_DESCRIPTIONS = {
+    "buhlmann": "One attention layer weighs each rating factor against the portfolio's prior. A factor value's own "
+    "effect counts in proportion to the claims expected behind it, so a rare or unseen value hands its attention to the prior.",
+    "base": "One attention layer weighs each rating factor against the portfolio's prior, following Richman, Scognamiglio "
+    "and Wüthrich (2024). Nothing in it ties P to the volume of data.",
+    "deep": "Three attention layers, following Richman, Scognamiglio and Wüthrich (2024). P and attention are those of the first layer.",
+    "column": "The predictions were supplied with the data. How they were made is for the model's owner to document.",
+}
+_SETTINGS = {
+    "members": "Members in the ensemble",
+    "seed": "Random seed",
+    "embedding_dim": "Embedding width",
+    "heads": "Attention heads",
+    "feed_forward": "Feed-forward width",
+    "alpha": "Alpha (training weight on the individual estimate)",
+    "epochs": "Epochs",
+    "batch": "Batch size",
+    "learning_rate": "Peak learning rate",
+    "weight_decay": "Weight decay",
+}
+
+
+def model_kind(facts: dict[str, Any]) -> str:
+    return ARCHITECTURES[facts["architecture"]] + ", with in-context learning" * ("context" in facts)
+
+
+def learning_curve(curve: list[float]) -> Chart:
+    epochs = [str(epoch + 1) for epoch in range(len(curve))]
+    return Chart(
+        "Learning curve: the best epoch is kept",
+        epochs,
+        "Epoch",
+        "Validation deviance",
+        "2",
+        [Series("Validation deviance", "price", "line", curve)],
+    )
+
+
+def method(facts: dict[str, Any]) -> Section:
+    rows = [
+        ["Model", model_kind(facts)],
+        [
+            "Learning data",
+            f"{facts['rows']:,} rows, {facts['exposure']:,.0f} policy-years, {facts['claims']:,.0f} claims",
+        ],
+    ]
+    rows += [["Factors", listed(facts["factors"], 100) or "None"]]
+    blocks: list[Block] = [_DESCRIPTIONS[facts["architecture"]]]
+    if settings := facts.get("settings"):
+        rows += [
+            [title, f"{settings[name]:g}" if isinstance(settings[name], float) else settings[name]]
+            for name, title in _SETTINGS.items()
+        ]
+        rows += [["Kappa (expected claims for half credibility)", f"{settings['kappa']:g}"]] * (
+            facts["architecture"] == "buhlmann"
+        )
+        rows += [
+            ["Parameters in one member", f"{facts['parameters']:,}"],
+            ["Factors kept smooth", listed(facts["smooth"], 100) or "None"],
+        ]
+        rows += [["Rescaling to balance the learning data", f"{facts['balance']:.4f}"]]
+        blocks.append(
+            "Each member learns from nine-tenths of the learning data and is validated on the rest. The holdout plays no part in training."
+        )
+    if context := facts.get("context"):
+        for phase, curve in context["learning_curves"].items():
+            gain = curve[0] - min(curve)
+            rows += [
+                [
+                    f"In-context phase {phase}",
+                    f"Validation deviance fell by {gain:.4f}"
+                    if gain > 0
+                    else "No gain on validation data, so left as it began",
+                ]
+            ]
+        rows += [["Comparable risks for each price", context["context_k"]], ["Reference pool hash", facts["pool_hash"]]]
+    if facts.get("gbm_leaves"):
+        rows += [
+            [
+                "GLM challenger",
+                f"Poisson, main effects, penalised cubic splines; levels shrunk with kappa {facts['glm_penalty']:g} claims",
+            ]
+        ]
+        rows += [
+            [
+                "GBM challenger",
+                f"LightGBM, Poisson, {facts['gbm_leaves']} leaves, stopped early on a tenth of the learning data",
+            ]
+        ]
+    blocks.append(Table.of_text("Settings and seeds", ["Setting", "Value"], rows))
+    return Section(
+        "Method, settings and seeds", blocks + ([learning_curve(facts["learning_curve"])] if settings else [])
+    )

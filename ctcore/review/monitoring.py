@@ -1,0 +1,121 @@
+"""Did the decision hold? Advice for each period of later experience."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.monitoring import PRICE
+from ctcore.analysis.scored import Layout
+from ctcore.review.case import AE, VOLUME
+from ctcore.review.paper import Condition
+from ctcore.review.performance import ae_status
+from ctcore.review.sections import Block, Chart, Section, Series, Status, Style, Table, Verdict, shown, with_interval
+from ctcore.review.thresholds import Thresholds
+
+Advice = Literal["keep", "rebase", "refit"]
+
+# Every period is another chance of a false alarm, so these are stricter than a review's own tests.
+GINI_FALL = 2.58  # standard errors
+SEGMENT_FALSE_DISCOVERY = 0.01
+
+
+def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.DataFrame:
+    """The later periods, each with its `advice`, the `reason` for it, and its least stable column."""
+    periods = evidence["periods"].iloc[1:].copy()
+    worst = evidence["stability"].sort_values("index").groupby("period").last()
+    periods["stability"] = periods["period"].map(worst["index"])
+    periods["least_stable"] = [_name(layout, j) for j in periods["period"].map(worst["column"])]
+    periods[["advice", "reason"]] = [_advise(row, thresholds) for _, row in periods.iterrows()]
+    return periods
+
+
+def retest(conditions: list[Condition], latest: "pd.Series") -> list[Verdict]:
+    columns = {"A/E": "ae", "Gini": "gini", "Stability index": "stability", "Share unseen": "unseen"}
+    verdicts = []
+    for condition in conditions:
+        value = latest[columns[condition.measure]] if condition.measure and condition.test else np.nan
+        if np.isnan(value):
+            verdicts.append(Verdict("Condition of approval", "not tested", f"{condition.text} (to be checked by hand)"))
+            continue
+        low, high = condition.at_least, condition.at_most
+        met = (low is None or value >= low) and (high is None or value <= high)
+        finding = f"{'Met' if met else 'Breached'} in {latest['period']}: {condition.text} ({condition.test}; found {value:.3f})."
+        verdicts.append(Verdict("Condition of approval", "green" if met else "red", finding))
+    return verdicts
+
+
+def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, conditions: list[Condition]) -> Section:
+    every, periods = evidence["periods"], advised(evidence, layout, thresholds)
+    latest = periods.iloc[-1]
+    status: Status = {"refit": "red", "rebase": "amber"}.get(
+        latest["advice"], "grey" if ae_status(latest, thresholds) == "grey" else "green"
+    )  # type: ignore[assignment]
+    index = latest["stability"]
+    steady: Status = (
+        "red" if index >= thresholds.stability_red else "amber" if index >= thresholds.stability_amber else "green"
+    )
+    verdicts = [
+        Verdict(f"Advice: {latest['advice']}", status, f"In {latest['period']}, {latest['reason']}."),
+        Verdict(
+            "Stability",
+            steady,
+            f"The largest stability index in {latest['period']} is {index:.3f}, for {latest['least_stable']}.",
+        ),
+        *retest(conditions, latest),
+    ]
+
+    def over_time(name: str, title: str, reference: tuple[float, str]) -> Chart:
+        series = Series(
+            f"{title}, with 95% interval",
+            "actual",
+            "point",
+            *(list(every[name + end]) for end in ("", "_low", "_high")),
+        )
+        return Chart(
+            f"{title} by period", list(every["period"]), "", title, "2", [series], list(every["exposure"]), reference
+        )
+
+    period: dict[str, tuple[str, Style]] = {"period": ("Period", "text")}
+    change: dict[str, tuple[str, Style]] = {
+        "mix": ("From mix", "change"),
+        "level": ("From level", "change"),
+        "gini": ("Gini", "3"),
+    }
+    change |= {"prior_weight": ("Mean P", "3"), "unseen": ("Exposure with an unseen value", "percent")}
+    indices = evidence["stability"].pivot(index="column", columns="period", values="index")[list(periods["period"])]
+    indices.insert(0, "", [_name(layout, j) for j in indices.index])
+    blocks: list[Block] = [
+        f"Since approval, observed frequency has moved {shown(latest['mix'], 'change')} through the mix of business and "
+        f"{shown(latest['level'], 'change')} through the level of claims. Claims not yet reported make the latest periods look better than they are.",
+        over_time("ae", "A/E", (1, "As expected")),
+        Table.of(
+            "Advice by period", periods, period | {"claims": VOLUME["claims"], **AE, "advice": ("Advice", "text")}
+        ),
+        over_time("gini", "Gini", (every["gini"].iloc[0], "At approval")),
+        Table.of("What has changed since approval", every, period | change),
+        Table.of(
+            "Stability index, by exposure", indices, {c: (c or "Column", "3" if c else "text") for c in indices.columns}
+        ),
+    ]
+    return Section(
+        "Monitoring", blocks, verdicts, "Later experience, against the holdout on which the model was approved."
+    )
+
+
+def _name(layout: Layout, j: int) -> str:
+    return "the price" if j == PRICE else layout.bandings[int(j)].name
+
+
+def _advise(row: "pd.Series", thresholds: Thresholds) -> tuple[Advice, str]:
+    ae = f"A/E is {with_interval(row, 'ae', '2')}"
+    if row["gini_change"] < -GINI_FALL * row["gini_change_error"]:
+        return "refit", f"Gini has fallen by {-row['gini_change']:.3f}, beyond chance; {ae}"
+    if row["least_segment_q"] <= SEGMENT_FALSE_DISCOVERY:
+        return "refit", f"a segment is mispriced even after rebasing; {ae}"
+    if row["stability"] >= thresholds.stability_red:
+        return "refit", f"the mix of {row['least_stable']} is no longer the one approved; {ae}"
+    if abs(row["ae"] - 1) > thresholds.ae_green and not row["ae_low"] <= 1 <= row["ae_high"]:
+        return "rebase", f"{ae}, with no sign that the ranking of risks has failed"
+    return "keep", ae + (", which is too few claims to tell" if ae_status(row, thresholds) == "grey" else "")

@@ -1,0 +1,63 @@
+"""Prices for quotes or a new book, and what a reference pool does to them."""
+
+import pandas as pd
+
+from ctcore.review.case import FREQUENCY, per_hundred
+from ctcore.review.sections import Block, Chart, Section, Series, Style, Table, counted
+
+_PRICES = {
+    "prior": "Prior",
+    "base": "CT",
+    "in_context": "ICL, learning pool",
+    "with_later": "ICL, later portfolio added",
+}
+
+
+def new_risks(prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
+    """`prices` has a row for each quote; `unseen` has `factor`, `level`, `quotes` and mean prices for each unseen level."""
+    stages = {name: title for name, title in _PRICES.items() if name in prices}
+    columns: dict[str, tuple[str, Style]] = {name: (title, "rate") for name, title in stages.items()}
+    means = ", ".join(f"{title} {100 * prices[name].mean():.2f}" for name, title in stages.items())
+    blocks: list[Block] = [
+        f"{prices['unseen'].ne('').sum():,} of {counted(len(prices), 'quote')} have a value that the model did not see in "
+        f"training. Mean claims per 100 policy-years: {means}."
+    ]
+    if len(unseen):
+        top = unseen.head(12)
+        bars = [
+            Series(title, f"series {i}", "bar", per_hundred(top[name]))
+            for i, (name, title) in enumerate(stages.items())
+        ]
+        blocks += [
+            Chart(
+                "Mean price of each unseen level", list(top["factor"] + ": " + top["level"]), "", FREQUENCY, "1", bars
+            ),
+            Table.of(
+                "Unseen levels",
+                unseen,
+                {"factor": ("Factor", "text"), "level": ("Level", "text"), "quotes": ("Quotes", "count")} | columns,
+            ),
+        ]
+    first: dict[str, tuple[str, Style]] = {
+        "row": ("Row", "count"),
+        "unseen": ("Unseen in", "text"),
+        "prior_weight": ("P (weight on the prior)", "3"),
+    }
+    return Section("New risks", [*blocks, Table.of("The first 200 quotes", prices.head(200), first | columns)])
+
+
+def comparables(explained: "pd.Series", context: pd.DataFrame) -> Section:
+    story = (
+        f"The CT prices this quote at {100 * explained['base']:.2f} claims per 100 policy-years. Attention to the "
+        f"{len(context)} comparable risks below takes that to {100 * explained['with_neighbours']:.2f}."
+    )
+    if explained["experience_credibility"] > 0:
+        story += (
+            f" New experience of {explained['experience_factor']} {explained['experience_level']} is "
+            f"{explained['experience_claims']:,.0f} claims against {explained['experience_expected']:,.1f} expected. With credibility "
+            f"{explained['experience_credibility']:.2f}, it multiplies the price by {explained['experience_multiplier']:.3f}, to {100 * explained['individual']:.2f}."
+        )
+    columns: dict[str, tuple[str, Style]] = {"context_exposure": ("Years", "2"), "context_claims": ("Claims", "count")}
+    columns |= {"context_credibility": ("v / (v + kappa)", "3"), "context_attention": ("Attention", "3")}
+    columns |= {name: (name, "plain") for name in context.columns if name not in (*columns, "context_time")}
+    return Section("Behind one price", [story, Table.of("Comparable risks, nearest first", context, columns)])

@@ -1,0 +1,41 @@
+"""The frame around every page: login, the list of pages, and what happens when one fails."""
+
+import logging
+
+import streamlit as st
+
+from ctcore.resources import folder
+from ctcore.ui import session, show
+from ctcore.workflows.failures import explain
+
+PAGES = {
+    "": {"home": "Home"},
+    "Prepare": {"portfolios": "Portfolios", "models": "Models"},
+    "Review": {
+        "scorecard": "Scorecard", "performance": "Performance", "credibility": "Credibility", "drill_down": "Drill-down",
+        "drivers": "Drivers", "one_policy": "One policy", "impact": "Impact", "groups": "Group outcomes", "new_risks": "New risks",
+    },
+    "Decide": {"sign_off": "Sign-off", "reports": "Reports", "monitoring": "Monitoring", "audit_log": "Audit log"},
+}  # fmt: skip
+
+
+def dashboard() -> None:
+    st.set_page_config(page_title="ctcore", layout="wide")
+    pages = {
+        group: [
+            st.Page(folder("pages") / f"{name}.py", title=title, default=name == "home")
+            for name, title in titles.items()
+        ]
+        for group, titles in PAGES.items()
+    }
+    page = st.navigation(pages, position="top")
+    try:
+        session.sign_in()
+        page.run()
+    except Exception as error:
+        if (message := explain(error)) is None:
+            logging.getLogger("ctcore").exception("A page failed")
+        show.problem(
+            message
+            or "Something unexpected went wrong. Nothing was lost. The details are in the terminal that started ctcore."
+        )

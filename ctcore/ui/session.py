@@ -1,0 +1,106 @@
+"""Who is here, and which review they are looking at."""
+
+import getpass
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import streamlit as st
+
+from ctcore.errors import InputError
+from ctcore.resources import folder
+from ctcore.review.case import Case
+from ctcore.review.glossary import TERMS
+from ctcore.ui import show
+from ctcore.workflows import assessing
+from ctcore.workflows.failures import explain
+from ctcore.workspace import reviews
+from ctcore.workspace.identity import ROLES, Actor
+from ctcore.workspace.reviews import Review
+from ctcore.workspace.store import Workspace, default_folder
+
+
+def sign_in() -> None:
+    """Stops the page unless the visitor may see it."""
+    if not os.environ.get("CTCORE_LOGIN"):
+        st.session_state.setdefault("name", os.environ.get("CTCORE_USER") or getpass.getuser())
+        st.sidebar.text_input(
+            "Your name", key="name", max_chars=100, help="Recorded with all that you do, as self-declared."
+        )
+    elif st.user.is_logged_in:
+        st.sidebar.text(f"{actor().name} ({', '.join(actor().roles) or 'no role'})")
+        st.sidebar.button("Log out", on_click=st.logout)
+    else:
+        st.title("ctcore")
+        st.button("Log in", type="primary", on_click=st.login)
+        st.stop()
+    workspace()
+    with st.sidebar.expander("What the terms mean"):
+        st.markdown("\n\n".join(f"**{term}**: {meaning}" for term, meaning in TERMS.items()))
+
+
+def actor() -> Actor:
+    if not os.environ.get("CTCORE_LOGIN"):
+        return Actor(name=st.session_state["name"])
+    email = str(st.user.get("email") or "").lower()
+    trusted = email and st.user.get("email_verified") not in (False, "false")
+    roles = tuple(role for role in ROLES if trusted and email in map(str.lower, st.secrets["roles"].get(role, [])))
+    return Actor(name=email or "This login", roles=roles, verified=True)
+
+
+def workspace() -> Workspace:
+    return Workspace(Path(os.environ.get("CTCORE_WORKSPACE") or default_folder()), actor())
+
+
+def page(name: str) -> Path:
+    return folder("pages") / f"{name}.py"
+
+
+def choose(review_id: str) -> None:
+    st.session_state["review"] = review_id
+    st.query_params["review"] = review_id[:12]
+
+
+def open_review(title: str) -> tuple[Workspace, Review, Case]:
+    """Heads a page, and gives it the chosen review. The choice is kept across pages, and in the address."""
+    st.title(title)
+    here = workspace()
+    names = {record.id: record.name for record in reversed(here.records("review"))}
+    if not names:
+        st.info("There is no review yet. Train a model to open one, or try the demo on the Home page.")
+        st.page_link(page("models"), label="Go to Models")
+        st.stop()
+    if asked := st.query_params.get("review"):
+        if not (found := [name for name in names if name.startswith(asked)]):
+            st.query_params.clear()
+            raise InputError(
+                "That link is for a review that is not in this workspace. Reload the page to see the latest."
+            )
+        st.session_state["review"] = found[0]
+    choose(st.session_state.get("review") or next(iter(names)))
+
+    def changed() -> None:
+        st.query_params.clear()
+        choose(st.session_state["chosen"])
+
+    st.session_state["chosen"] = st.session_state["review"]
+    st.sidebar.selectbox("Review", list(names), format_func=names.__getitem__, key="chosen", on_change=changed)
+    review = reviews.load(here, st.session_state["review"])
+    st.text(f"{review.name} · version {review.version} · {review.status}")
+    return here, review, assessing.case_of(here, review)
+
+
+def choose_column(case: Case, label: str, key: str) -> int:
+    return st.selectbox(label, case.layout.segments, format_func=case.name, key=f"{key} {st.session_state['review']}")
+
+
+@contextmanager
+def attempt() -> Iterator[None]:
+    """Shows a user's mistake where it was made, and lets the rest of the page be drawn."""
+    try:
+        yield
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        show.problem(message)

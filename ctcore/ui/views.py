@@ -1,0 +1,58 @@
+"""The drill-down's place, kept in the address so that it can be shared: ?in=2:0,3&in=5:1&by=4&across=6&rows=all"""
+
+import streamlit as st
+
+from ctcore.analysis.scored import Layout
+from ctcore.errors import InputError
+from ctcore.review.paper import View
+
+
+def from_address(layout: Layout) -> View:
+    address = st.query_params
+    try:
+        filters = [(j, bands.split(",")) for j, _, bands in (part.partition(":") for part in address.get_all("in"))]
+        view = View.model_validate(
+            {
+                "filters": filters,
+                "by": address.get("by", 0),
+                "across": address.get("across"),
+                "sample": address.get("rows", "holdout"),
+            }
+        )
+        columns = {view.by, view.by if view.across is None else view.across, *dict(view.filters)}
+        if columns <= set(layout.segments) and all(
+            0 <= b < len(layout.bandings[j].labels) for j, bands in view.filters for b in bands
+        ):
+            return view
+    except ValueError:
+        pass
+    address.from_dict({"review": address["review"]})
+    raise InputError(
+        "That link does not describe a view of this review. Reload the page to start from the whole portfolio."
+    )
+
+
+def go(view: View, **changes: object) -> None:
+    view = view.model_copy(update=changes)
+    place = {
+        "in": [f"{j}:{','.join(map(str, bands))}" for j, bands in view.filters],
+        "by": view.by,
+        "across": view.across,
+        "rows": view.sample,
+    }
+    st.query_params.from_dict(
+        {"review": st.query_params["review"]}
+        | {name: value for name, value in place.items() if value not in (None, [])}
+    )
+
+
+def narrow(view: View, layout: Layout, chosen: dict[int, list[int]]) -> None:
+    """Go into the chosen bands, and show the next column that is still open."""
+    filters = {j: bands for j, bands in view.filters if j not in chosen} | chosen
+    still_open = [j for j in layout.segments if len(filters.get(j, "..")) > 1]
+    go(
+        view,
+        filters=list(filters.items()),
+        by=view.by if view.by in still_open else next(iter(still_open), view.by),
+        across=None,
+    )

@@ -1,0 +1,103 @@
+"""Bringing portfolios in, and reading them back."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet
+
+from ctcore.portfolio.building import Summary, build_portfolio, read_files
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.reading import RawTable
+from ctcore.portfolio.tidying import folded
+from ctcore.workspace import jobs
+from ctcore.workspace.store import Record, Workspace, file_digest
+
+PARTITION = 250_000  # rows
+
+
+def import_files(
+    workspace: Workspace, path: Path, claims_path: Path | None, mapping: Mapping, name: str | None = None
+) -> Record:
+    workspace.actor.require("preparer")
+    tables = read_files(path, claims_path, mapping)
+    return import_tables(workspace, tables, {p.name: file_digest(p) for p in (path, claims_path) if p}, mapping, name)
+
+
+def import_tables(
+    workspace: Workspace,
+    tables: tuple[RawTable, RawTable | None],
+    sources: dict[str, str],
+    mapping: Mapping,
+    name: str | None,
+) -> Record:
+    """`sources` gives the hash of each file that the tables were read from."""
+    workspace.actor.require("preparer")
+    jobs.sweep(workspace)
+    portfolio = build_portfolio(tables, mapping)
+    body = {
+        "name": name or tables[0].name.split(".")[0],
+        "sources": sources,
+        "summary": portfolio.summary.model_dump(mode="json"),
+    }
+    with workspace.scratch() as folder:
+        files = {"data": folder / "data", "excluded": folder / "excluded"}
+        for role, frame in (("data", portfolio.frame), ("excluded", portfolio.excluded)):
+            # As plain text: a dictionary of a million policy numbers would be written again with every partition.
+            wide = [
+                name
+                for name, column in frame.items()
+                if column.dtype == "category" and len(column.cat.categories) > 30_000
+            ]
+            frame.astype(dict.fromkeys(wide, "str")).to_parquet(files[role], index=False, row_group_size=PARTITION)
+        with workspace.changing() as change:
+            record = change.add("portfolio", body, f"Imported portfolio {body['name']}", files)
+    return workspace.get("portfolio", record)
+
+
+def summary(portfolio: Record) -> Summary:
+    return Summary.model_validate(portfolio["summary"])
+
+
+def read(workspace: Workspace, portfolio: Record, columns: Sequence[str | None], **equal: object) -> pd.DataFrame:
+    filters = [(name, "==", value) for name, value in equal.items()] or None
+    return pd.read_parquet(
+        workspace.path(portfolio, "data"), columns=list(dict.fromkeys(filter(None, columns))), filters=filters
+    )
+
+
+def partitions(workspace: Workspace, portfolio: Record, columns: Sequence[str | None]) -> Iterator[pd.DataFrame]:
+    with pyarrow.parquet.ParquetFile(workspace.checked_path(portfolio, "data")) as file:
+        for group in range(file.num_row_groups):
+            yield file.read_row_group(group, list(dict.fromkeys(filter(None, columns)))).to_pandas()
+
+
+def remembered_mapping(workspace: Workspace, columns: Sequence[str]) -> Record | None:
+    """The latest portfolio whose file had nearly these columns."""
+    ours = set(map(folded, columns))
+    for portfolio in reversed(workspace.records("portfolio")):
+        theirs = set(map(folded, summary(portfolio).mapping.columns))
+        if len(ours & theirs) >= 0.8 * len(ours | theirs):
+            return portfolio
+    return None
+
+
+def excluded_csv(workspace: Workspace, portfolio: Record) -> bytes:
+    return as_csv(pd.read_parquet(workspace.checked_path(portfolio, "excluded")))
+
+
+def as_csv(frame: pd.DataFrame) -> bytes:
+    """For spreadsheets: text that would be taken for a formula gets a leading apostrophe."""
+
+    def guarded(text: "pd.Series") -> "pd.Series":
+        risky = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[+-]?[\d.,]+")
+        return text.mask(risky, "'" + text)
+
+    safe = pd.DataFrame(
+        {
+            place: c if c.dtype.kind in "fiubM" else guarded(c.astype("str"))
+            for place, (_, c) in enumerate(frame.items())
+        }
+    )
+    header = guarded(pd.Series([str(name).lstrip("_") for name in frame.columns], dtype="str"))
+    return str(safe.to_csv(index=False, header=list(header))).encode("utf-8-sig")

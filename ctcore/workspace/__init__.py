@@ -1,0 +1,1 @@
+"""SQLite and files: records, the audit log, jobs, sign-off and migrations."""

@@ -1,0 +1,70 @@
+"""Opens the SQLite file, and brings its schema up to date."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, inspect, text
+
+from ctcore.errors import InputError
+
+SCHEMA = 1
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def connect(path: Path) -> Engine:
+    # The rollback journal stays: WAL is unsafe on network shares. Transactions are begun by hand, in `writing`.
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        poolclass=NullPool,
+        isolation_level="AUTOCOMMIT",
+        connect_args={"timeout": 60},
+    )
+    with engine.connect() as connection:
+        found = _version(connection)
+    if found > SCHEMA:
+        raise InputError(
+            f"This workspace has format {found}, and this ctcore reads up to {SCHEMA}. Upgrade ctcore to open it."
+        )
+    if found < SCHEMA:
+        if found:
+            copy_database(path, path.with_name(f"before-format-{SCHEMA}.sqlite"))
+        _migrate(engine)
+    return engine
+
+
+@contextmanager
+def writing(engine: Engine, *, foreign_keys: bool = True) -> Iterator[Connection]:
+    """A transaction that holds the write lock from its start, so that two writers cannot fork the chain."""
+    with engine.connect() as connection:
+        for statement in (
+            f"PRAGMA foreign_keys = {foreign_keys:d}",
+            "PRAGMA recursive_triggers = 1",
+            "BEGIN IMMEDIATE",
+        ):
+            connection.exec_driver_sql(statement)
+        # Closing the connection rolls back whatever an error left uncommitted.
+        yield connection
+        connection.exec_driver_sql("COMMIT")
+
+
+def copy_database(source: Path, target: Path) -> None:
+    with closing(sqlite3.connect(source, timeout=60)) as original, closing(sqlite3.connect(target)) as copy:
+        original.backup(copy)
+
+
+def _version(connection: Connection) -> int:
+    if not inspect(connection).has_table("alembic_version"):
+        return 0
+    return int(connection.scalar(text("SELECT version_num FROM alembic_version")) or 0)
+
+
+def _migrate(engine: Engine) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    with writing(engine, foreign_keys=False) as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, "head")

@@ -1,0 +1,102 @@
+"""Long work as a database row, run by a process of its own so that it outlives the page that began it."""
+
+import json
+import shutil
+import socket
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import psutil
+from sqlalchemy import insert, select, update
+
+from ctcore.workspace import database
+from ctcore.workspace.schema import jobs
+from ctcore.workspace.store import Workspace
+
+State = Literal["running", "done", "failed", "cancelled", "dismissed"]
+SILENCE = 120.0  # seconds without a heartbeat after which a job is taken to have died
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    title: str
+    task: dict[str, Any]
+    state: State
+    stage: str
+    progress: float
+    curve: list[float]
+    result: str  # the review that it opened, or why it failed
+
+
+def create(workspace: Workspace, title: str, task: dict[str, Any]) -> int:
+    row = {
+        "title": title,
+        "task": json.dumps(task),
+        "state": "running",
+        "stage": "Starting",
+        "progress": 0,
+        "curve": "[]",
+    }
+    with workspace.changing() as change:
+        change.log(f"Started a job: {title}")
+        values = row | {"heartbeat": time.time(), "process": process_name(psutil.Process().pid), "result": ""}
+        return int(change.connection.execute(insert(jobs).returning(jobs.c.id), values).scalar_one())
+
+
+def report(workspace: Workspace, job: int, **changes: Any) -> bool:
+    """Update a running job and its heartbeat. False if it is no longer running, as after a cancel."""
+    with database.writing(workspace.engine) as connection:
+        running = update(jobs).where(jobs.c.id == job, jobs.c.state == "running")
+        return bool(connection.execute(running.values(heartbeat=time.time(), **changes)).rowcount)
+
+
+def end(workspace: Workspace, job: int, state: Literal["cancelled", "dismissed"]) -> None:
+    workspace.actor.require("preparer")
+    with workspace.changing() as change:
+        allowed = jobs.c.state == "running" if state == "cancelled" else jobs.c.state != "running"
+        ended = change.connection.execute(
+            update(jobs).where(jobs.c.id == job, allowed).values(state=state).returning(jobs.c.title)
+        ).scalar()
+        if ended and state == "cancelled":
+            change.log(f"Cancelled a job: {ended}")
+
+
+def current(workspace: Workspace) -> list[Job]:
+    """Jobs that have not been dismissed, newest first. One whose process has died is marked as failed."""
+    query = select(jobs).where(jobs.c.state != "dismissed").order_by(jobs.c.id.desc())
+    with workspace.engine.connect() as connection:
+        for row in connection.execute(query).all():
+            if row.state == "running" and (time.time() - row.heartbeat > SILENCE or _has_died(row.process)):
+                report(
+                    workspace,
+                    row.id,
+                    state="failed",
+                    result="The job was stopped before it finished, perhaps by a restart or a lack of memory.",
+                )
+        rows = connection.execute(query).all()
+    return [
+        Job(r.id, r.title, json.loads(r.task), r.state, r.stage, r.progress, json.loads(r.curve), r.result)
+        for r in rows
+    ]
+
+
+def process_name(pid: int) -> str:
+    return f"{socket.gethostname()} {pid}"
+
+
+def sweep(workspace: Workspace) -> None:
+    """Remove the scratch folders that killed processes left behind."""
+    for folder in workspace.folder.glob("scratch-*"):
+        if _has_died(" ".join(folder.name.removeprefix("scratch-").split("@")[:2])):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _has_died(process: str) -> bool:
+    """A process on another machine is given the benefit of the doubt."""
+    host, _, pid = process.rpartition(" ")
+    try:
+        return host == socket.gethostname() and psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -1,0 +1,22 @@
+import streamlit as st
+
+from ctcore.review import performance
+from ctcore.ui import session, show
+
+workspace, review, case = session.open_review("Performance")
+accuracy, challengers, one_way = st.tabs(
+    ["Actual against expected", "Against challengers", "One-way results"], key="performance", on_change="rerun"
+)
+if accuracy.open:
+    with accuracy:
+        show.section(performance.accuracy(case), heading=False)
+        show.section(performance.where_to_look(case))
+        st.page_link(session.page("drill_down"), label="Look into a segment")
+if challengers.open:
+    with challengers:
+        show.section(performance.challengers(case), heading=False)
+if one_way.open:
+    with one_way:
+        show.blocks(
+            [*performance.one_way(case, session.choose_column(case, "Column", "one way")), case.basis], "one way"
+        )

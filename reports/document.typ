@@ -1,0 +1,69 @@
+// All text arrives as JSON strings, which typst never reads as markup.
+#let doc = json(bytes(sys.inputs.document))
+#let navy = rgb("#14365C")
+#let muted = rgb("#5D6470")
+
+#set document(title: doc.title + ": " + doc.subtitle)
+#set text(font: "DejaVu Sans", size: 8.6pt, lang: "en", region: "gb", fill: rgb("#1F2430"))
+#set par(leading: 0.62em, spacing: 1.1em)
+#set page(
+  paper: "a4",
+  margin: (x: 2cm, y: 2.1cm),
+  header: text(7.5pt, muted)[#doc.subtitle #h(1fr) #if doc.draft { text(rgb("#B42318"), weight: "bold")[DRAFT: not signed] }],
+  footer: context text(7.5pt, muted)[#doc.title #h(1fr) Page #counter(page).display("1 of 1", both: true)],
+  background: if doc.draft { rotate(-40deg, text(110pt, rgb(0, 0, 0, 9), weight: "bold")[DRAFT]) },
+)
+#show heading: it => block(above: 2em, below: 0.9em, sticky: true, text(12.5pt, navy, it))
+#show regex("[0-9a-f]{64}"): it => text(font: "DejaVu Sans Mono", size: 6.8pt, it)
+
+#let caption(title) = if title != "" { block(sticky: true, above: 1.5em, below: 0.6em, text(weight: "bold", title)) }
+#let rule = 0.4pt + rgb("#D5D9E0")
+
+#let verdicts(rows) = table(
+  columns: (2.1cm, 3.9cm, 1fr),
+  stroke: (x, y) => (bottom: rule),
+  inset: (x: 4pt, y: 5.5pt),
+  ..rows
+    .map(v => (
+      table.cell(breakable: false, box(fill: rgb(v.colour), radius: 2pt, inset: (x: 4pt), outset: (y: 2.5pt), text(7.5pt, white, weight: "bold", v.word))),
+      text(weight: "bold", v.check),
+      v.finding,
+    ))
+    .flatten(),
+)
+
+#let figures(b) = {
+  caption(b.title)
+  set text(7.6pt)
+  block(breakable: b.rows.len() > 12 or not b.numeric.contains(true), table(
+    columns: b.widths.map(width => width * 1fr),
+    align: (x, y) => (if b.numeric.at(x) { right } else { left }) + (if y == 0 { bottom } else { top }),
+    stroke: (x, y) => (bottom: if y == 0 { 0.7pt + navy } else { rule }),
+    inset: (x: 4pt, y: 4pt),
+    table.header(..b.headings.map(name => text(navy, weight: "bold", name))),
+    ..b.rows.flatten(),
+  ))
+}
+
+#let section(s) = {
+  heading(s.title)
+  if s.basis != "" { block(sticky: true, text(7.6pt, muted, s.basis)) }
+  if s.verdicts.len() > 0 { verdicts(s.verdicts) }
+  for b in s.blocks {
+    if b.kind == "text" { par(b.text) } else if b.kind == "table" { figures(b) } else {
+      caption(b.title)
+      image(bytes(b.picture), format: "svg", width: 100%, alt: b.title)
+    }
+  }
+}
+
+#text(22pt, navy, weight: "bold", doc.title)
+#block(above: 0.9em, text(13pt, doc.subtitle))
+#text(muted, doc.status)
+#line(length: 100%, stroke: 1pt + navy)
+#for s in doc.front { section(s) }
+
+#pagebreak()
+#outline(title: "Contents")
+#set heading(numbering: "1.")
+#for s in doc.sections { section(s) }
