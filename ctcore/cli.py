@@ -191,9 +191,8 @@ def import_(
         f"Imported {portfolio.name} ({portfolio.id[:12]}).\n{'':48}{'Rows':>12}{'Policy-years':>16}{'Claims':>10}"
     )
     for step in (steps.raw, *steps.excluded, steps.used):
-        click.echo(
-            f"{'Less: ' * (step in steps.excluded) + step.reason:48}{step.rows:12,}{step.exposure:16,.2f}{step.claims:10,.0f}"
-        )
+        reason = "Less: " * (step in steps.excluded) + step.reason
+        click.echo(f"{reason:48}{step.rows:12,}{step.exposure:16,.2f}{step.claims:10,.0f}")
     roles = {
         "Categorical factors": mapping.categorical,
         "Continuous factors": mapping.continuous,

@@ -1,3 +1,5 @@
+from functools import partial
+
 import streamlit as st
 
 from ctcore.review import method
@@ -90,7 +92,7 @@ if models:
             for export in workspace.records("report", model=chosen.id)[-1:]:
                 st.download_button(
                     "Download the tariff",
-                    lambda name=export["document"]: workspace.document(name),
+                    partial(workspace.document, export["document"]),
                     reports.file_name(export),
                 )
     show.section(method.method(chosen["facts"]), heading=False)

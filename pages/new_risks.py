@@ -20,8 +20,12 @@ upload = left.file_uploader("Quotes: a file with the model's factors", uploads.K
 book = right.selectbox(
     "Or an imported portfolio", list(books), None, lambda key: books[key].name, disabled=bool(upload)
 )
-added = in_context and right.selectbox(
-    "Add a later portfolio to the reference pool", list(books), None, lambda key: books[key].name
+added = right.selectbox(
+    "Add a later portfolio to the reference pool",
+    list(books),
+    None,
+    lambda key: books[key].name,
+    disabled=not in_context,
 )
 later, key = books[added] if added else None, f"{model.id} {upload.file_id if upload else book} {added}"
 

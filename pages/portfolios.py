@@ -48,7 +48,9 @@ if policy_file:
                 start = Mapping(**answers)
                 held["suggested"] = (key, str(answers)), roles.suggest(*building.parsers(tables, start), start)
             st.subheader("Confirm what each column is", anchor=False)
-            mapping = mapping_form(held["suggested"][1], columns, tables[1] and list(tables[1].frame.columns), key)
+            mapping = mapping_form(
+                held["suggested"][1], columns, list(tables[1].frame.columns) if tables[1] else None, key
+            )
         # Remembered, so that the import carries on after a question about the file.
         if st.button("Import", type="primary") or (answers and held.pop("asked", None) == (key, len(answers) - 1)):
             held["asked"] = key, len(answers)

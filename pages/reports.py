@@ -1,4 +1,5 @@
 import io
+from functools import partial
 
 import streamlit as st
 
@@ -24,7 +25,7 @@ for report in reversed(stored):
         st.text(f"{report.name}, by {report.author} on {report.at[:16].replace('T', ' at ')} UTC", width="stretch")
         st.download_button(
             "Download",
-            lambda name=report["document"]: workspace.document(name),
+            partial(workspace.document, report["document"]),
             reports.file_name(report),
             key=report.id,
         )
@@ -37,7 +38,8 @@ def bundle() -> io.BytesIO:
 
 st.subheader("For an auditor", anchor=False)
 st.write(
-    "The evidence bundle holds the policy data, the model and the signatures. `ctcore recompute` confirms every figure from it."
+    "The evidence bundle holds the policy data, the model and the signatures. `ctcore recompute` confirms every "
+    "figure from it."
 )
 st.download_button(
     "Download the evidence bundle",

@@ -36,9 +36,11 @@ def permutation_importance(
 def relativities(
     predict_members: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame, exposure: Floats, policies: int = 400
 ) -> pd.DataFrame:
-    """Partial dependence: the mean price of a sample of policies if all had each value, over their mean price as they are.
+    """Partial dependence: the mean price of a sample of policies if all had each value, over their mean price as they
+    are.
 
-    `slope_low` and `slope_high` bound, over members, the exposure-weighted correlation of the curve with the value's rank.
+    `slope_low` and `slope_high` bound, over members, the exposure-weighted correlation of the curve with the value's
+    rank.
     """
     sample = frame.sample(min(policies, len(frame)), random_state=0)
     as_they_are = predict_members(sample).mean(0)

@@ -85,7 +85,8 @@ class Scored:
                 if isinstance(self.source, pd.DataFrame)
                 else database.read_parquet(str(self.source))
             )
-            return table.query("scored", f"SELECT {select} FROM scored WHERE {' AND '.join(kept)} {tail}").df()
+            table.create_view("scored")
+            return database.execute(f"SELECT {select} FROM scored WHERE {' AND '.join(kept)} {tail}").df()
 
 
 def estimates(totals: pd.DataFrame, dispersion: float) -> pd.DataFrame:

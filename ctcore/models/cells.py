@@ -38,7 +38,7 @@ def cell_of_row(codes: Codes) -> NDArray[np.intp]:
 def folds(codes: Codes, policy: "pd.Series | None", seed: int) -> NDArray[np.int8]:
     """Rows of one policy share a fold; with no policy column, identical rows stand in for that."""
     group = cell_of_row(codes) if policy is None else pd.factorize(policy, sort=True, use_na_sentinel=False)[0]
-    return (np.random.default_rng(seed).permutation(group.max() + 1) % FOLDS).astype(np.int8)[group]
+    return np.asarray(np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS, dtype=np.int8)
 
 
 def merge_rows(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None", seed: int) -> Cells:

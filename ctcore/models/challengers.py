@@ -29,7 +29,7 @@ class GLM(BaseModel):
     level_penalty: float
 
     @classmethod
-    def fit(cls, factors: list[Factor], cells: Cells, penalties: Sequence[float] = LEVEL_PENALTIES) -> Self:
+    def fit(cls, factors: list[Factor], cells: Cells, penalties: Sequence[float] = LEVEL_PENALTIES) -> "GLM":
         from glum import GeneralizedLinearRegressor
 
         parts = [_basis(factor) for factor in factors]
@@ -37,7 +37,7 @@ class GLM(BaseModel):
         on_levels, on_curves = (sparse.block_diag([part[i] for part in parts], format="csc") for i in (1, 2))
         glm = GeneralizedLinearRegressor(family="poisson", l1_ratio=0, warm_start=True, gradient_tol=1e-6)
 
-        def solve(rows: Any, penalty: float) -> Self:
+        def solve(rows: Any, penalty: float) -> "GLM":
             codes, exposure = cells.codes[rows], cells.exposure[rows].astype(float)
             starts = np.arange(0, codes.size + 1, codes.shape[1])
             chosen = sparse.csr_matrix((np.ones(codes.size), codes.ravel(), starts), (len(codes), basis.shape[0]))

@@ -18,6 +18,7 @@ class Neighbours(NamedTuple):
     claims: Tensor  # (B, K)
     exposure: Tensor  # (B, K), zero in an empty place
     expected: Tensor  # (B, K) claims, by the base model
+    residuals: Tensor  # (B, T) shrunken log A/E of the whole pool at each of the policy's factor values
 
 
 class ContextLayers(nn.Module):
@@ -42,7 +43,7 @@ class ContextLayers(nn.Module):
         Keys and values are linear in the decorated tokens, so their weights are folded into the query and the output,
         and the decorator's last layer is applied once to the weighted sum and not K times.
         """
-        tokens, claims, exposure, expected = neighbours
+        tokens, claims, exposure, expected, _ = neighbours
         members, policies, size, width = tokens.shape
         surprise = torch.stack([(claims - expected) / (exposure + 1), torch.log1p(claims)], 2).flatten(0, 1)
         outcome = functional.relu(self.outcome_in(surprise.expand(members, -1, -1))).view(members, policies, size, -1)

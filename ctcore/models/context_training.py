@@ -16,6 +16,7 @@ from ctcore.models.factors import Codes
 from ctcore.models.inputs import Floats
 from ctcore.models.network import Network
 from ctcore.models.pool import Context
+from ctcore.models.settings import Settings
 
 BATCH = 1024
 EPOCHS = 4
@@ -29,24 +30,25 @@ class Memory:
     tokens: Tensor  # (M, cells, d)
     frequency: Tensor  # (cells,)
 
-    def neighbours(self, cell: Tensor, claims: Tensor, exposure: Tensor) -> Neighbours:
+    def neighbours(self, cell: Tensor, claims: Tensor, exposure: Tensor, residuals: Tensor) -> Neighbours:
         cell = cell.clamp(min=0)
         tokens = self.tokens.index_select(1, cell.flatten()).unflatten(1, cell.shape)
-        return Neighbours(tokens, claims, exposure, exposure * self.frequency[cell])
+        return Neighbours(tokens, claims, exposure, exposure * self.frequency[cell], residuals)
 
 
 class ContextNetwork(nn.Module):
     """A copy of the base network, and the layers between its CLS token and its decoder."""
 
-    def __init__(self, base: Network, members: int, width: int, kappa: float) -> None:
+    def __init__(self, base: Network, settings: Settings, factors: int, kappa: float) -> None:
         super().__init__()
         self.network = copy.deepcopy(base)
-        self.layers = ContextLayers(members, width, kappa)
+        self.layers = ContextLayers(settings.members, 2 * settings.embedding_dim, kappa)
+        self.trust = nn.Parameter(torch.zeros(settings.members, factors))  # in each factor's residual, in tenths
 
     def forward(self, codes: Tensor, neighbours: Neighbours) -> tuple[Tensor, Tensor]:
         """Log frequency (M, B) and attention (M, B, K)."""
         token, attention = self.layers(self.network.represent(self.network.table(), codes), neighbours)
-        return self.network.decoder(token), attention
+        return self.network.decoder(token) + 10 * self.trust @ neighbours.residuals.T, attention
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def train_phase(
     phase: int, model: ContextNetwork, memory: Memory, examples: Examples, seed: int, on_step: Callable[[float], None]
 ) -> list[float]:
     """Leaves `model` at its best, which may be where it began. Returns the validation deviance, from the start on."""
-    model.requires_grad_(phase == 3).layers.requires_grad_(True)
+    model.requires_grad_(True).network.requires_grad_(phase == 3)
     average = copy.deepcopy(model).requires_grad_(False)
     optimiser = torch.optim.AdamW(
         [p for p in model.parameters() if p.requires_grad], RATES[phase], (0.9, 0.95), fused=True
@@ -94,6 +96,8 @@ def train_phase(
             torch.autograd.backward(loss(model, rows, examples.fold[rows] != held_out) / len(rows))
             optimiser.step()
             with torch.no_grad():
+                # A residual leaves the policy's own claims out, so a negative weight could read them back.
+                model.trust.clamp_(0, 0.1)
                 torch._foreach_lerp_(list(average.parameters()), list(model.parameters()), min(1.0, 3 / per_epoch))
             on_step(1 / (EPOCHS * per_epoch))
         curve.append(validate())

@@ -100,4 +100,4 @@ class DeepNetwork(Network):
 
 def _look_up(table: Tensor, codes: Tensor) -> Tensor:
     rows = functional.pad(codes + 1, (1, 0))
-    return table.index_select(1, rows.flatten()).unflatten(1, rows.shape)
+    return table.index_select(1, rows.flatten()).view(len(table), *rows.shape, -1)

@@ -121,7 +121,7 @@ def continuous_factor(column: "pd.Series", exposure: Floats, *, smooth: bool, bo
         return Factor(name=str(column.name), kind="continuous", exposure=missing_years, support=missing_years)
 
     distinct, place = np.unique(values[present], return_inverse=True)
-    years = np.bincount(place, exposure[present])
+    years = np.bincount(place, exposure[present]).astype(float)
     scale = _Scale(distinct, years)
     position = scale.standardise(distinct)
     starts = _band_starts(position, years)
@@ -151,7 +151,7 @@ def continuous_factor(column: "pd.Series", exposure: Floats, *, smooth: bool, bo
 def quantiles(ordered: Floats, weights: Floats, shares: Floats) -> Floats:
     """Weighted quantiles of values that are already in order."""
     running = np.cumsum(weights)
-    return ordered[np.searchsorted(running, shares * running[-1]).clip(max=len(ordered) - 1)]
+    return np.asarray(ordered[np.searchsorted(running, shares * running[-1]).clip(max=len(ordered) - 1)])
 
 
 def _band_starts(position: Floats, years: Floats) -> NDArray[np.intp]:

@@ -49,7 +49,8 @@ class _Reference:
     pool: Pool
     memory: Memory
     keys: Vectors
-    new: Floats
+    expected: Floats  # the base model's claims on each row
+    new: Floats  # the share of each row that the base model has not learned from
 
 
 class ICLCredibilityTransformer:
@@ -129,11 +130,11 @@ class ICLCredibilityTransformer:
 
     def predict(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> Floats:
         """Annual claim frequency, one per row. The pool defaults to the data given to `fit_icl`."""
-        return self.member_predictions(df, reference_pool).mean(1)
+        return np.asarray(self.member_predictions(df, reference_pool).mean(1))
 
     def member_predictions(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> Floats:
         members, experience = self._price(df, self._reference(reference_pool))
-        return members * experience["multiplier"].to_numpy()[:, None]
+        return np.asarray(members * experience["multiplier"].to_numpy()[:, None])
 
     def credibility_weights(self, df: pd.DataFrame) -> Floats:
         """The base model's P: the context comes after it."""
@@ -142,21 +143,21 @@ class ICLCredibilityTransformer:
     def explain(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> pd.DataFrame:
         """The base model's columns, with `individual` the ICL price, and the steps to it.
 
-        `base` is the CT's price and `with_neighbours` the price after attention. That is multiplied by
+        `base` is the CT's price and `with_context` the price after neighbours and residuals. That is multiplied by
         `experience_multiplier` = 1 + credibility x (claims / expected - 1), from the `experience_` columns.
         """
         members, experience = self._price(df, self._reference(reference_pool))
         explained = self.base_ct.explain(df)
         steps = {
             "base": explained["individual"].to_numpy(),
-            "with_neighbours": members.mean(1),
+            "with_context": members.mean(1),
             "spread": spread(members),
         }
         steps["individual"] = (members * experience["multiplier"].to_numpy()[:, None]).mean(1)
         return explained.assign(**steps, **{f"experience_{name}": experience[name].array for name in experience})
 
     def comparables(self, policy: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> pd.DataFrame:
-        """The context of one policy, nearest first: factor values beside exposure, claims, credibility and attention."""
+        """The context of one policy, nearest first, with exposure, claims, credibility and attention."""
         if len(policy) != 1:
             raise InputError("Give comparables a data frame of exactly one row.")
         reference = self._reference(reference_pool)
@@ -211,9 +212,7 @@ class ICLCredibilityTransformer:
         kept = [*self._learned.risks.values, fit.claims_col, fit.exposure_col, fit.policy_col, fit.time_col]
         self.pool_ = df[[name for name in dict.fromkeys(kept) if name]].copy()
         with seeded(settings.seed):
-            network = ContextNetwork(
-                self.base_ct.network_, settings.members, 2 * settings.embedding_dim, self.kappa_init
-            )
+            network = ContextNetwork(self.base_ct.network_, settings, len(self.base_ct.fit_.factors), self.kappa_init)
         self.network_ = network.requires_grad_(False)
 
     def _risks(self, df: pd.DataFrame) -> Risks:
@@ -238,7 +237,10 @@ class ICLCredibilityTransformer:
             tokens = self._tokens(codes)
             frequency = torch.tensor(self.base_ct.price_of(codes), dtype=torch.float32)
             memory = Memory(torch.from_numpy(tokens).transpose(0, 1).contiguous(), frequency)
-            self._last = last = _Reference(pool, memory, _unit(tokens), pool.share_not_in(self._learned.identity))
+            expected = frequency.numpy()[pool.cell] * pool.exposure
+            self._last = last = _Reference(
+                pool, memory, _unit(tokens), expected, pool.share_not_in(self._learned.identity)
+            )
         return last
 
     def _tokens(self, codes: Codes) -> NDArray[np.float32]:
@@ -251,11 +253,9 @@ class ICLCredibilityTransformer:
             part = df.iloc[start : start + ROWS_AT_A_TIME]
             risks, codes = self._risks(part), self.base_ct.encode(part)
             queries = _unit(self._tokens(codes))
-            yield (
-                risks,
-                codes,
-                reference.pool.contexts(risks, queries, reference.keys, self.context_k, self.context_pool_size),
-            )
+            found = reference.pool.neighbours(risks, queries, reference.keys, self.context_k, self.context_pool_size)
+            residuals = reference.pool.residuals(risks, self.base_ct.fit_.factors, reference.expected, reference.new)
+            yield risks, codes, Context(*found, residuals)
 
     def _attend(self, codes: Codes, context: Context, reference: _Reference) -> Floats:
         def compute(chunk: Tensor, *parts: Tensor) -> Tensor:
@@ -267,11 +267,12 @@ class ICLCredibilityTransformer:
 
     def _price(self, df: pd.DataFrame, reference: _Reference) -> tuple[Floats, pd.DataFrame]:
         pool, base = reference.pool, self.base_ct.fit_
-        expected = reference.memory.frequency.numpy()[pool.cell] * pool.exposure
         members, experience = [], []
         for risks, codes, context in self._contexts(df, reference):
             members.append(self._attend(codes, context, reference))
-            experience.append(pool.level_experience(risks, base.factors, expected, reference.new, base.frequency))
+            experience.append(
+                pool.level_experience(risks, base.factors, reference.expected, reference.new, base.frequency)
+            )
         return np.concatenate(members), pd.concat(experience, ignore_index=True)
 
 

@@ -32,7 +32,7 @@ def numbers(column: "pd.Series") -> Floats:
     """The column as floats, with NaN where it is missing."""
     if column.dtype.kind in "mM":
         raise InputError(f"Column {column.name!r} holds dates or durations; turn it into a number first.")
-    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
+    values: Floats = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
     refuse_rows(column, np.isnan(values) & column.notna().to_numpy(), "not a number")
     refuse_rows(column, np.isinf(values), "infinite")
     return values

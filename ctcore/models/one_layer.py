@@ -71,7 +71,8 @@ class OneLayerNetwork(Network):
         part = 1 / codes.shape[1]
         weights = (table.weight + part)[..., None].expand_as(table.value)
         values = table.weight[..., None] * table.value + part * table.cls_value.view(members, 1, heads, width)
-        sums = _RowSums.apply(torch.stack([values, weights]).permute(2, 0, 1, 3, 4).flatten(1), codes)
+        terms = torch.stack([values, weights]).permute(2, 0, 1, 3, 4).flatten(1)
+        sums = _RowSums.apply(terms, codes)  # type: ignore[no-untyped-call]
         values, weights = sums.view(len(codes), 2, members, -1).unbind(1)
         return self._after_attention(table, (values / weights).transpose(0, 1))
 

@@ -21,6 +21,7 @@ SPARE = 16  # neighbours fetched beyond the context's size, to stand in for any 
 
 Keys = NDArray[np.uint64]
 Places = NDArray[np.intp]
+Found = tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float32]]  # cells, claims, exposure
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,12 @@ class Risks:
 
 
 class Context(NamedTuple):
-    """(policies, K) arrays. An empty place has cell -1 and no exposure."""
+    """(policies, K) arrays, where an empty place has cell -1 and no exposure; then a column for each factor."""
 
     cell: NDArray[np.int32]
     claims: NDArray[np.float32]
     exposure: NDArray[np.float32]
+    residuals: NDArray[np.float32]
 
 
 class Pool:
@@ -79,17 +81,28 @@ class Pool:
         self._totals = np.column_stack([np.bincount(self.cell, v) for v in (self.claims, self.exposure)])
         self.digest = hashlib.sha256(self.identity.tobytes() + self.claims.tobytes()).hexdigest()
 
-    def contexts(self, risks: Risks, queries: Vectors, keys: Vectors, size: int, candidates: int) -> Context:
-        """The `size` nearest cells that each policy may see, among at most `candidates`."""
+    def neighbours(self, risks: Risks, queries: Vectors, keys: Vectors, size: int, candidates: int) -> Found:
+        """The `size` nearest cells that each policy may see, among at most `candidates`, and their outcomes."""
         first = min(size + SPARE, candidates)
         context = self._admit(risks, nearest(keys, queries, first), size)
-        short = np.flatnonzero((context.cell[:, -1] < 0) & (risks.time > self.cells.time.min()))
+        short = np.flatnonzero((context[0][:, -1] < 0) & (risks.time > self.cells.time.min()))
         if first < min(candidates, len(keys)):
             for rows in np.array_split(short, len(short) // 5000 + 1) if len(short) else ():
                 wider = self._admit(risks.take(rows), nearest(keys, queries[rows], candidates), size)
                 for whole, part in zip(context, wider, strict=True):
                     whole[rows] = part
         return context
+
+    def residuals(self, risks: Risks, factors: list[Factor], expected: Floats, new: Floats) -> NDArray[np.float32]:
+        """For each factor, the shrunken log A/E of learned rows with the same value."""
+        amounts = np.column_stack([self.claims, expected]) * (1 - new[:, None])
+        owners, logs = self._owners(risks), np.zeros((len(risks.time), len(factors)), dtype=np.float32)
+        for t, factor in enumerate(factors):
+            ours, theirs = factor.rows_of(risks.values[factor.name]), factor.rows_of(self.risks.values[factor.name])
+            seen = np.flatnonzero(theirs != factor.unseen_row)
+            claims, volume = self._others_before(risks, ours, owners, seen, theirs[seen], amounts[seen]).T
+            logs[:, t] = np.log((claims + LEVEL_KAPPA) / (volume + LEVEL_KAPPA))
+        return logs
 
     def level_experience(
         self, risks: Risks, factors: list[Factor], expected: Floats, new: Floats, rate: float
@@ -103,7 +116,7 @@ class Pool:
         best = pd.DataFrame(
             {"factor": "", "level": "", "claims": 0.0, "expected": 0.0, "credibility": 0.0}, range(len(risks.time))
         )
-        mine, theirs = self._owners(risks)
+        owners = self._owners(risks)
         for factor in (factor for factor in factors if factor.kind == "categorical"):
             level, pooled = risks.values[factor.name], self.risks.values[factor.name]
             learned = np.array(factor.exposure) * rate
@@ -112,13 +125,8 @@ class Pool:
             if not len(rows):
                 continue
             amounts = np.column_stack([self.claims, expected])[rows] * share[rows, None]
-            ours, others = pd.DataFrame({"level": level.array}), pd.DataFrame({"level": pooled.array[rows]})
-            time = self.risks.time[rows]
-            whole = _sum_before(hashed(others), time, amounts, hashed(ours), risks.time)
-            own = _sum_before(
-                hashed(others.assign(owner=theirs[rows])), time, amounts, hashed(ours.assign(owner=mine)), risks.time
-            )
-            claims, volume = (whole - own).round(9).T
+            theirs, names = pd.factorize(pooled.iloc[rows], use_na_sentinel=False)
+            claims, volume = self._others_before(risks, names.get_indexer(level), owners, rows, theirs, amounts).T
             credibility = volume / (volume + LEVEL_KAPPA + learned[factor.rows_of(level)])
             found = {
                 "factor": factor.name,
@@ -138,18 +146,27 @@ class Pool:
         share: Floats = ((count - known).clip(min=0) / count)[place]
         return share
 
-    def _owners(self, risks: Risks) -> tuple[Keys, Keys]:
-        if risks.policy is None or self.risks.policy is None:
-            return risks.profile, self.risks.profile
-        return risks.policy, self.risks.policy
+    def _owners(self, risks: Risks) -> tuple[Places, Places]:
+        """A number for the policy behind each priced row, -1 if it is not in the pool, and behind each pool row."""
+        by_policy = risks.policy is not None and self.risks.policy is not None
+        theirs, names = pd.factorize(self.risks.policy if by_policy else self.risks.profile)
+        return pd.Index(names).get_indexer(risks.policy if by_policy else risks.profile), theirs
 
-    def _admit(self, risks: Risks, found: NDArray[np.int32], size: int) -> Context:
-        mine, theirs = self._owners(risks)
-        owner, owners = pd.factorize(theirs)
+    def _others_before(
+        self, risks: Risks, ours: Any, owners: tuple[Places, Places], rows: Places, theirs: Any, amounts: Floats
+    ) -> Floats:
+        """For each priced row, the sum of `amounts` over other policies' earlier `rows` that have the same key."""
+        time, span = self.risks.time[rows], int(theirs.max(initial=0)) + 2
+        known = np.where(ours < span - 1, ours, -1)
+        own = _sum_before(owners[1][rows] * span + theirs, time, amounts, owners[0] * span + known, risks.time)
+        return (_sum_before(theirs, time, amounts, known, risks.time) - own).round(9)
+
+    def _admit(self, risks: Risks, found: NDArray[np.int32], size: int) -> Found:
+        mine, owner = self._owners(risks)
         n_cells = len(self._totals)
         pairs, place = np.unique(owner * n_cells + self.cell, return_inverse=True)
         own_totals = np.column_stack([np.bincount(place, v) for v in (self.claims, self.exposure)])
-        wanted = pd.Index(owners).get_indexer(pd.Index(mine))[:, None] * n_cells + found
+        wanted = mine[:, None] * n_cells + found
         at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
         totals, own = self._totals[found], pairs[at] == wanted
         totals[own] -= own_totals[at[own]]
@@ -160,9 +177,7 @@ class Pool:
         def kept(values: NDArray[Any], empty: int) -> NDArray[Any]:
             return np.take_along_axis(np.where(allowed, values, empty), first, axis=1)
 
-        return Context(
-            kept(found, -1), kept(totals[..., 0], 0).astype(np.float32), kept(totals[..., 1], 0).astype(np.float32)
-        )
+        return (kept(found, -1), kept(totals[..., 0], 0).astype(np.float32), kept(totals[..., 1], 0).astype(np.float32))
 
 
 def hashed(frame: pd.DataFrame) -> Keys:
@@ -181,10 +196,10 @@ def as_time(column: "pd.Series") -> Floats:
     return numbers(column)
 
 
-def _sum_before(keys: Keys, times: Floats, amounts: Floats, wanted: Keys, before: Floats) -> Floats:
+def _sum_before(keys: Places, times: Floats, amounts: Floats, wanted: Places, before: Floats) -> Floats:
     """For each wanted key, the sum of the amounts with that key and an earlier time. Infinite times see them all."""
-    distinct, key = np.unique(keys, return_inverse=True)
-    moments, moment = np.unique(times, return_inverse=True)
+    key, distinct = pd.factorize(keys)
+    moment, moments = pd.factorize(times, sort=True)
     span = len(moments) + 1
     order = np.argsort(key * span + moment, kind="stable")
     running = np.vstack([np.zeros(amounts.shape[1]), amounts[order].cumsum(0)])

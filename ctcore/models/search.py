@@ -31,7 +31,7 @@ def _search(pool: Vectors, queries: Vectors, count: int, exact: bool) -> NDArray
     if key not in _last_index:
         faiss.cvar.distance_compute_blas_threshold = 20
         if exact or len(pool) <= EXACT_UP_TO:
-            index = faiss.IndexFlatL2(pool.shape[1])
+            index: Any = faiss.IndexFlatL2(pool.shape[1])
         else:
             index = faiss.index_factory(pool.shape[1], f"IVF{int(1.5 * len(pool) ** 0.5)},Flat")
             index.cp.max_points_per_centroid, index.nprobe = 50, PROBES

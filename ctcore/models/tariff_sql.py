@@ -21,7 +21,10 @@ def tables(tariff: Tariff) -> dict[str, pd.DataFrame]:
         edges = [low, *factor.cuts, float(np.nextafter(high, np.inf))]
         bands += [(t, edges[row], edges[row + 1], start + row) for row in range(len(factor.points))]
     members, n_rows, heads = tariff.weights.shape
-    rows = {"member": np.repeat(np.arange(members), n_rows), "table_row": np.tile(np.arange(n_rows), members)}
+    rows: dict[str, object] = {
+        "member": np.repeat(np.arange(members), n_rows),
+        "table_row": np.tile(np.arange(n_rows), members),
+    }
     rows |= {f"w{h}": tariff.weights[..., h].ravel() for h in range(heads)}
     rows |= {f"v{i}": tariff.values[..., i].ravel() for i in range(tariff.values.shape[2])}
     return {
@@ -64,7 +67,10 @@ def query(tariff: Tariff) -> str:
     return (
         "WITH "
         + ",\n".join(f"{name} AS MATERIALIZED (\n{select})" for name, select in stages.items())
-        + f"\nSELECT quote_id, avg(exp(x0)) AS frequency FROM ({together}) AS members GROUP BY quote_id ORDER BY quote_id;\n"
+        + (
+            f"\nSELECT quote_id, avg(exp(x0)) AS frequency FROM ({together}) AS members GROUP BY quote_id ORDER BY "
+            "quote_id;\n"
+        )
     )
 
 
@@ -83,7 +89,10 @@ def _look_up(t: int, factor: Factor, start: int) -> str:
         join = f"tariff_bands AS f ON f.factor = {t} AND {column} >= f.at_least AND {column} < f.below"
     unseen = start + factor.unseen_row
     missing = start + factor.missing_row if factor.exposure[factor.missing_row] else unseen
-    return f"SELECT q.quote_id, CASE WHEN {column} IS NULL THEN {missing} ELSE coalesce(f.table_row, {unseen}) END AS table_row FROM quotes AS q LEFT JOIN {join}"
+    return (
+        f"SELECT q.quote_id, CASE WHEN {column} IS NULL THEN {missing} ELSE coalesce(f.table_row, {unseen}) END AS "
+        f"table_row FROM quotes AS q LEFT JOIN {join}"
+    )
 
 
 def _member(tariff: Tariff, member: int) -> dict[str, str]:
@@ -93,7 +102,8 @@ def _member(tariff: Tariff, member: int) -> dict[str, str]:
         for i in range(width)
     ]
     selects = [
-        f"SELECT quote_id, {', '.join(attended)} FROM picked JOIN tariff_rows AS r ON r.member = {member} AND r.table_row = picked.table_row GROUP BY quote_id"
+        f"SELECT quote_id, {', '.join(attended)} FROM picked JOIN tariff_rows AS r ON r.member = {member} AND "
+        "r.table_row = picked.table_row GROUP BY quote_id"
     ]
     kept: list[str] = []
 
@@ -115,7 +125,8 @@ def _member(tariff: Tariff, member: int) -> dict[str, str]:
                 [
                     *xs,
                     "centre",
-                    f"sqrt(({' + '.join(f'({x} - centre) * ({x} - centre)' for x in xs)}) / {width} + {NORM_EPSILON}) AS size",
+                    f"sqrt(({' + '.join(f'({x} - centre) * ({x} - centre)' for x in xs)}) / {width} + {NORM_EPSILON}) "
+                    "AS size",
                 ]
             )
             stage(each(lambda i: f"(x{i} - centre) / size"))

@@ -12,6 +12,7 @@ from ctcore.models.settings import Settings
 
 PIECES = {"buhlmann": 16, "deep": 10, "base": 0}
 FIRST_SIZES = {"buhlmann": (0.05, 1.0), "deep": (0.05, 0.1), "base": (0.3, 0.3)}  # of embeddings and positions
+MANY_LEVELS, MANY_LEVELS_RIDGE = 50, 5.0  # such a factor would otherwise overfit before the others are learned
 OWN_EFFECT_YEARS = 20.0  # exposure at which a single value's own embedding counts by half
 
 
@@ -26,6 +27,7 @@ class Tokens(nn.Module):
     lowest: Tensor
     widths: Tensor
     band_share: Tensor
+    ridge: Tensor
     own_scale: Tensor
     order: Tensor
     factor_of_row: Tensor
@@ -69,6 +71,8 @@ class Tokens(nn.Module):
         years = np.concatenate([factor.exposure for factor in factors])
         share = (factor_of_row == np.arange(len(factors))[:, None]) * years / sum(factors[0].exposure)
         fixed = {"points": points, "lowest": lowest, "widths": widths, "band_share": band_share}
+        many = np.repeat([len(factor.levels) > MANY_LEVELS for factor in factors], list(map(len, embedded)))
+        fixed["ridge"] = MANY_LEVELS_RIDGE * many[:, None]
         for name, values in (fixed | {"own_scale": own_scale, "share": share}).items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
         self.register_buffer("unseen", torch.tensor(years == 0)[:, None], persistent=False)
@@ -105,7 +109,8 @@ class Tokens(nn.Module):
     def penalty(self) -> Tensor:
         if not self.detailed:
             return self.points.new_zeros(())
-        return self.lasso * self.own_effect.abs().sum() + self.piece_weight.square().sum() * self.gated
+        ridge = self.piece_weight.square().sum() + (self.ridge * self.embedding.square()).sum()
+        return self.lasso * self.own_effect.abs().sum() + ridge * self.gated
 
     def _pieces(self) -> Tensor:
         """(M or 1, curves, bands, pieces): how far each band is through each bin, centred on the portfolio's mean."""

@@ -57,7 +57,8 @@ def train_team(
     """Train the members in `team`. `on_step` hears the share of an epoch just done, then the epoch's result."""
     network = members_of(network, team).to(device).train()
     average = copy.deepcopy(network).eval().requires_grad_(False)
-    live, averaged = list(network.parameters()), list(average.parameters())
+    live: list[Tensor] = list(network.parameters())
+    averaged: list[Tensor] = list(average.parameters())
     random = np.random.default_rng([settings.seed, team.start])
     held_out = np.array(team) % FOLDS
     learning = np.flatnonzero(cells.fold != held_out[0]) if len(team) == 1 else np.arange(len(cells.fold))

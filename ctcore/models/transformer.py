@@ -122,7 +122,7 @@ class CredibilityTransformer:
 
     def credibility_weights(self, df: pd.DataFrame) -> Floats:
         """P, the weight on the prior, one per row."""
-        return self._per_member(self.encode(df), self.network_.prior_weight).mean(1)
+        return np.asarray(self.member_credibility_weights(df).mean(1))
 
     def member_predictions(self, df: pd.DataFrame) -> Floats:
         """(rows, members) annual frequencies, whose mean is the price."""
@@ -180,7 +180,7 @@ class CredibilityTransformer:
         return encode(self.fit_.factors, df)
 
     def price_of(self, codes: Codes) -> Floats:
-        return self.member_prices_of(codes).mean(1)
+        return np.asarray(self.member_prices_of(codes).mean(1))
 
     def member_prices_of(self, codes: Codes) -> Floats:
         network = self.network_

@@ -1,5 +1,6 @@
 """Builds a portfolio from a policy file, perhaps a claims file, and a mapping."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,14 +40,14 @@ class Portfolio:
 
 
 def read_files(path: Path, claims_path: Path | None, mapping: Mapping) -> tuple[RawTable, RawTable | None]:
-    return read_table(path, mapping.sheet), claims_path and read_table(
+    return read_table(path, mapping.sheet), read_table(
         claims_path, mapping.claims_sheet, "claims_sheet"
-    )
+    ) if claims_path else None
 
 
 def parsers(tables: tuple[RawTable, RawTable | None], mapping: Mapping) -> tuple[Parser, Parser | None]:
     policies = Parser(tables[0], mapping.decimal, mapping.date_order)
-    claims = tables[1] and Parser(tables[1], mapping.decimal, mapping.date_order)
+    claims = Parser(tables[1], mapping.decimal, mapping.date_order) if tables[1] else None
     if claims and not claims.date_order:
         claims.date_order = claims.file_date_order or policies.file_date_order
     return policies, claims
@@ -69,7 +70,8 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
     ledger = Ledger(policies, cover.years, counts)
     exclude_bad_cover(ledger, cover, mapping, notes)
     if mapping.claims and not claims:
-        # Dropping blank counts would raise the frequency if they mean "no claims", and reading them as zero would lower it if not.
+        # Dropping blank counts would raise the frequency if they mean "no claims", and reading them as zero would lower
+        # it if not.
         _refuse(
             policies, mapping.claims, counts.isna() & ledger.used, "is blank or not a number", "Write 0 for no claims"
         )
@@ -171,7 +173,8 @@ def _typed(policies: Parser, name: str, mapping: Mapping, notes: list[str]) -> "
     column = (column if is_text(column) else key_text(column)).cat.remove_unused_categories()
     if name in (mapping.categorical or []) and len(column.cat.categories) > MOST_LEVELS:
         raise InputError(
-            f"Factor {name!r} has {len(column.cat.categories):,} levels; the limit is {MOST_LEVELS:,}. Group them first."
+            f"Factor {name!r} has {len(column.cat.categories):,} levels; the limit is {MOST_LEVELS:,}. Group them "
+            "first."
         )
     known = {folded(title): levels for title, levels in mapping.levels.items()}.get(folded(name), [])
     merged = one_spelling(column, known)
@@ -216,7 +219,7 @@ def _changes(saved: Mapping, columns: list[str], levels: dict[str, list[str]]) -
 
 
 def _role(policies: Parser, name: str, mapping: Mapping) -> str:
-    roles = {
+    roles: dict[str, Sequence[str | None]] = {
         "Factor (categories)": mapping.categorical or [],
         "Factor (number)": mapping.continuous or [],
         "Audit only": mapping.audit_only or [],

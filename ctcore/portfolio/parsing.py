@@ -87,7 +87,7 @@ class Parser:
     def looks_like_dates(self, name: str) -> bool:
         column = self.column(name)
         if not is_text(column):
-            return column.dtype.kind == "M"
+            return bool(column.dtype.kind == "M")
         sample = column.dropna().head(200).astype("str")
         return bool(
             len(sample)
@@ -122,7 +122,8 @@ class Parser:
     def _file_mark(self) -> Decimal | None:
         names = [name for name in self.frame.columns if is_text(self.frame[name]) and self.numeric_share(name) > 0.9]
         marks: set[Decimal] = set().union(*map(self._marks, names))
-        # Where commas part the fields, or in a workbook's own cells, 1.234 is a decimal unless something says otherwise.
+        # Where commas part the fields, or in a workbook's own cells, 1.234 is a decimal unless something says
+        # otherwise.
         commas = any(_levels(self.frame[name]).str.contains(",").any() for name in names)
         return "point" if not marks and not commas and self.table.separator in (",", None) else _one_of(marks)
 

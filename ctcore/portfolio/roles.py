@@ -27,10 +27,14 @@ _PROTECTED = {
 _HISTORY = r"\bno ?claim|\bnc[db]\b|prior|previous|\bprev\b|\bpast\b|histor|free|\blast\b|since"
 _OUTCOME = r"claim|\bclm|incurred|\bpaid\b|\bloss|severity|reserve|premium"
 _PREDICTION = r"incumbent|predict|\bpred\b|\bglm|\bgbm|expected|fitted|true ?(rate|freq)"
-_IDENTIFIER = r"\b(id|key|ref|reference|uuid|vin|registration)\b|^id ?pol|(pol\w*|quote|customer|contract) ?(id|no|nb|num\w*)$|^column \d|^unnamed"
+_IDENTIFIER = (
+    r"\b(id|key|ref|reference|uuid|vin|registration)\b|^id ?pol|"
+    r"(pol\w*|quote|customer|contract) ?(id|no|nb|num\w*)$|^column \d|^unnamed"
+)
 _NAMES = {
     "claims": r"^(n|no|nb|num|number)? ?(of )?(claims?|clms?) ?(n|no|nb|num|number|count|cnt)?s?$",
-    "exposure": r"^(earned )?expo|^(policy|vehicle|car|earned) ?(years|months|days)$|^(days|months|years) ?on ?(cover|risk)$",
+    "exposure": r"^(earned )?expo|^(policy|vehicle|car|earned) ?(years|months|days)$|"
+    r"^(days|months|years) ?on ?(cover|risk)$",
     "start": r"start|begin|incept|effective|\bfrom\b",
     "end": r"\bend|end ?date|expir|\bto\b",
     "policy": r"^(id ?pol\w*|(pol|policy|contract) ?(id|no|nb|num|number|ref|reference|key)?|id)$",
@@ -180,8 +184,8 @@ def _suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
     if found["factors"] is None:
         keys = {folded(key.partition("=")[0]) for key in found["join"] or []}
         free = [n for n in columns if n not in {*taken, found["time"], *found["audit_only"]} and folded(n) not in keys]
-        found["factors"] = [name for name in free if not why_not_a_factor(policies, name, found["claims"])]
-        found["factors"] += [name for name in typed if name not in found["factors"]]
+        usable = [name for name in free if not why_not_a_factor(policies, name, found["claims"])]
+        found["factors"] = list(dict.fromkeys([*usable, *typed]))
     for name in found["factors"]:
         if name in found["audit_only"]:
             reason = protection(name) or "it is marked audit-only"

@@ -12,26 +12,27 @@ DRIFT_FROM, DRIFT = pd.Timestamp("2025-07-01"), 1.2  # policies written from thi
 FACTORS = ["driver_age", "ncd_years", "vehicle_age", "annual_mileage", "region", "make", "cover", "use"]
 
 # name: (share, relativity)
-_REGIONS = {
+_Levels = dict[str, tuple[float, float]]
+_REGIONS: _Levels = {
     "London": (13, 1.35), "South East": (14, 1.0), "North West": (11, 1.2), "East of England": (10, 0.92),
     "West Midlands": (9, 1.15), "South West": (9, 0.82), "Yorkshire": (8, 1.08), "Scotland": (8, 0.85),
     "East Midlands": (7, 0.97), "Wales": (5, 0.9), "North East": (4, 1.0), "Northern Ireland": (1.5, 1.1),
     "Scottish Islands": (0.3, 0.65),
 }  # fmt: skip
-_MAKES = {
+_MAKES: _Levels = {
     "Alder": (24, 1.0), "Birch": (19, 0.92), "Cedar": (16, 1.08), "Elm": (13, 0.85), "Hazel": (10, 1.2),
     "Larch": (8, 1.0), "Maple": (5, 1.3), "Rowan": (3, 0.8), "Spruce": (1.2, 1.15), "Willow": (0.5, 1.4),
     "Yew": (0.2, 0.7),
 }  # fmt: skip
-_COVERS = {"Comprehensive": (85, 1.0), "Third party, fire and theft": (11, 0.8), "Third party only": (4, 0.75)}
-_USES = {"Social": (40, 0.92), "Commuting": (50, 1.0), "Business": (10, 1.2)}
+_COVERS: _Levels = {"Comprehensive": (85, 1.0), "Third party, fire and theft": (11, 0.8), "Third party only": (4, 0.75)}
+_USES: _Levels = {"Social": (40, 0.92), "Commuting": (50, 1.0), "Business": (10, 1.2)}
 
 
 def motor_book(rows: int, first_year: int = 2022, last_year: int = 2024, seed: int = 0) -> pd.DataFrame:
     """One row per policy. `true_rate` is the truth; `incumbent_rate` is a banded main-effects GLM's view of it."""
     random = np.random.default_rng([seed, first_year])
 
-    def draw(levels: dict[str, tuple[float, float]]) -> tuple[pd.Categorical, np.ndarray]:
+    def draw(levels: _Levels) -> tuple[pd.Categorical, np.ndarray]:
         share, relativity = np.array(list(levels.values())).T
         chosen = random.choice(len(levels), rows, p=share / share.sum())
         return pd.Categorical.from_codes(chosen, pd.Index(list(levels))), relativity[chosen]

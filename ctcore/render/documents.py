@@ -32,13 +32,14 @@ def render(document: Document, form: Format) -> bytes:
         outline = _outline(document, lambda chart: base64.b64encode(picture(chart, "svg")).decode(), details=True)
         templates = jinja2.Environment(loader=jinja2.FileSystemLoader(folder("reports")), autoescape=True)
         return templates.get_template("document.html").render(outline).encode()
-    return typst.compile(
+    content: bytes = typst.compile(  # type: ignore[misc]
         (folder("reports") / "document.typ").read_bytes(),
         sys_inputs={"document": json.dumps(_outline(document, lambda chart: picture(chart, "svg").decode()))},
         font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))],
         ignore_system_fonts=True,
         timestamp=int(datetime.fromisoformat(document.at).timestamp()),
     )
+    return content
 
 
 def _outline(document: Document, draw: Callable[[Any], object], *, details: bool = False) -> dict[str, Any]:

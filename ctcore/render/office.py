@@ -88,7 +88,7 @@ def workbook(document: Document) -> bytes:
 
 
 def sheets(sections: Iterable[Section]) -> bytes:
-    """A sheet for each section, with its verdicts, text, tables and the figures of its charts. Text is never a formula."""
+    """A sheet for each section, with all its figures. Text is never a formula."""
     content = io.BytesIO()
     with xlsxwriter.Workbook(
         content, {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}

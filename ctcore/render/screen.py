@@ -1,4 +1,4 @@
-"""Charts as Plotly figures. Categories are drawn at numbered places, so `01` stays a label and a click names a place."""
+"""Charts for Plotly. Categories stand at numbered places, so `01` stays a label and a click names a place."""
 
 from html import escape
 from typing import Any

@@ -31,9 +31,9 @@ def weights(case: Case, columns: list[int] | None = None) -> Section:
         "segments": ("Segments", "count"),
     }
     blocks: list[Block] = [
-        f"P is the weight on the prior: the share of attention that the model pays to the portfolio as a whole, and not to "
-        f"a policy's own factors. It averages {summary['mean']:.3f} by exposure. It does not depend on a policy's own "
-        "exposure, and the price is not a P-weighted blend of two estimates.",
+        "P is the weight on the prior: the share of attention that the model pays to the portfolio as a whole, and "
+        f"not to a policy's own factors. It averages {summary['mean']:.3f} by exposure. It does not depend on a "
+        "policy's own exposure, and the price is not a P-weighted blend of two estimates.",
         Chart(
             "How P is spread over the holdout",
             list(histogram["middle"]),
@@ -74,8 +74,9 @@ def prior_and_individual(case: Case, columns: list[int] | None = None) -> Sectio
     histogram = case.evidence["price_histogram"]
     low, high = np.interp([0.05, 0.95], histogram["share"].cumsum() - histogram["share"] / 2, histogram["middle"])
     blocks: list[Block] = [
-        f"The prior estimate is {100 * prior:.2f} claims per 100 policy-years: the price before any factor is known. The "
-        f"individual estimate is the price. For nine-tenths of exposure it lies between about {100 * low:.1f} and {100 * high:.1f}.",
+        f"The prior estimate is {100 * prior:.2f} claims per 100 policy-years: the price before any factor is known. "
+        f"The individual estimate is the price. For nine-tenths of exposure it lies between about {100 * low:.1f} and "
+        f"{100 * high:.1f}.",
         Chart(
             f"Individual estimates, around a prior of {100 * prior:.2f}",
             per_hundred(histogram["middle"]),
@@ -150,8 +151,8 @@ def _behaviour(summary: "pd.Series") -> Verdict:
         return Verdict(_BEHAVIOUR, "grey", "There are too few segments to tell whether P rises where data is thin.")
     rises, agree = volume <= RISES_WHEN_THIN, members >= MEMBERS_AGREE
     finding = (
-        f"P {'rises' if rises else 'does not clearly rise'} where data is thin (rank correlation with exposure {volume:+.2f} over "
-        f"{summary['segments']:,.0f} segments of {summary['crossed']}). "
+        f"P {'rises' if rises else 'does not clearly rise'} where data is thin (rank correlation with exposure "
+        f"{volume:+.2f} over {summary['segments']:,.0f} segments of {summary['crossed']}). "
     )
     finding += (
         "With one member, agreement cannot be tested."
@@ -177,11 +178,13 @@ def _spread(case: Case, factors: list[int]) -> Verdict:
         return Verdict(
             _SPREAD,
             "green",
-            f"Members' prices differ by at most {shown(segments['spread'].max(), 'percent')} on average in any segment.",
+            f"Members' prices differ by at most {shown(segments['spread'].max(), 'percent')} on average in any "
+            "segment.",
         )
     names = listed((f"{case.label(row['column'], row['band'])} ({row['spread']:.0%})" for _, row in wide.iterrows()), 3)
     return Verdict(
         _SPREAD,
         "amber",
-        f"Members' prices differ by over {limit:.0%} on average in {len(wide):,} of {len(segments):,} segments: {names}.",
+        f"Members' prices differ by over {limit:.0%} on average in {len(wide):,} of {len(segments):,} segments: "
+        f"{names}.",
     )

@@ -29,7 +29,8 @@ def reconciliation(summary: Summary, thresholds: Thresholds) -> Section:
     ]
     blocks: list[Block] = [
         f"{used.rows:,} of {counted(raw.rows, 'row')} were used, with {used.exposure:,.0f} policy-years and "
-        f"{counted(used.claims, 'claim')}: {100 * used.claims / used.exposure:.2f} claims per 100 policy-years. {source}",
+        f"{counted(used.claims, 'claim')}: {100 * used.claims / used.exposure:.2f} claims per 100 policy-years. "
+        f"{source}",
         Table(
             "From the files to the portfolio",
             [("Step", "text"), ("Rows", "count"), ("Policy-years", "2"), ("Claims", "count")],

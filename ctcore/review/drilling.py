@@ -38,8 +38,9 @@ def level(case: Case, scored: Scored, view: View) -> Section:
     whole = estimates(largest(totals, 1), case.dispersion)
     row = whole.iloc[0]
     summary = (
-        f"{counted(row['claims'], 'claim')} against {row['expected']:,.1f} expected: A/E {with_interval(row, 'ae', '2')}, on "
-        f"{counted(row['rows'], 'row')} and {row['exposure']:,.0f} policy-years. The model predicts {100 * row['price']:.2f} claims per 100 policy-years"
+        f"{counted(row['claims'], 'claim')} against {row['expected']:,.1f} expected: A/E "
+        f"{with_interval(row, 'ae', '2')}, on {counted(row['rows'], 'row')} and {row['exposure']:,.0f} policy-years. "
+        f"The model predicts {100 * row['price']:.2f} claims per 100 policy-years"
     )
     if prior is not None:
         summary += f", against a prior of {100 * prior:.2f}. P, the weight on the prior, is {row['prior_weight']:.3f}"

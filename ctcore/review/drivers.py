@@ -39,9 +39,10 @@ def importance(case: Case) -> Section:
         "permutation_high": ("95% to", "3"),
     }
     blocks: list[Block] = [
-        f"By SHAP, the price is moved most by {listed(table['factor'].head(3))}. For this model attention is {reading} to what "
-        f"drives the price: its rank correlation is {shown(with_shap, '2')} with SHAP and {shown(with_permutation, '2')} with "
-        f"permutation importance. The latter two correlate at {shown(rank_correlation(table['shap'], table['permutation']), '2')}.",
+        f"By SHAP, the price is moved most by {listed(table['factor'].head(3))}. For this model attention is "
+        f"{reading} to what drives the price: its rank correlation is {shown(with_shap, '2')} with SHAP and "
+        f"{shown(with_permutation, '2')} with permutation importance. The latter two correlate at "
+        f"{shown(rank_correlation(table['shap'], table['permutation']), '2')}.",
         Chart(
             "Three measures of each factor's part",
             list(table["factor"]),
@@ -84,7 +85,10 @@ def relativities(case: Case, factors: list[str] | None = None) -> Section:
                 title, curve, columns | {"low": ("Lowest member", "3"), "high": ("Highest member", "3")}, detail=True
             ),
         ]
-    note = "A relativity is the mean price if every policy had that value, over the mean price. Large factors show their 24 largest levels."
+    note = (
+        "A relativity is the mean price if every policy had that value, over the mean price. Large factors show "
+        "their 24 largest levels."
+    )
     return Section("Relativities", [note, *blocks] if blocks else [], basis="A sample of the holdout.")
 
 
@@ -149,14 +153,16 @@ def one_policy(steps: pd.DataFrame, prior: float, prior_weight: float, as_writte
         ("Attention", "3"),
     ]
     blocks: list[Block] = [
-        f"This policy is priced at {100 * price:.2f} claims per 100 policy-years, against a prior of {100 * prior:.2f}. "
-        f"P, the weight on the prior, is {prior_weight:.3f}. The steps are Shapley values, and add up to the price.",
+        f"This policy is priced at {100 * price:.2f} claims per 100 policy-years, against a prior of "
+        f"{100 * prior:.2f}. P, the weight on the prior, is {prior_weight:.3f}. The steps are Shapley values, and add "
+        "up to the price.",
         Chart("From the prior to the price", ["Prior", *steps["name"], "Price"], "", FREQUENCY, "2", series),
         Table("The steps", columns, rows),
     ]
     if not np.isclose(price, as_written):
         blocks.insert(
             0,
-            f"Your changes move the price by {price / as_written - 1:+.1%}, from {100 * as_written:.2f} claims per 100 policy-years.",
+            f"Your changes move the price by {price / as_written - 1:+.1%}, from {100 * as_written:.2f} claims per "
+            "100 policy-years.",
         )
     return Section("Why this price", blocks)

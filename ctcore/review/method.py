@@ -11,11 +11,19 @@ ARCHITECTURES = {
     "column": "Your own predictions",
 }
 _DESCRIPTIONS = {
-    "buhlmann": "One attention layer weighs each rating factor against the portfolio's prior. A factor value's own "
-    "effect counts in proportion to the claims expected behind it, so a rare or unseen value hands its attention to the prior.",
-    "base": "One attention layer weighs each rating factor against the portfolio's prior, following Richman, Scognamiglio "
-    "and Wüthrich (2024). Nothing in it ties P to the volume of data.",
-    "deep": "Three attention layers, following Richman, Scognamiglio and Wüthrich (2024). P and attention are those of the first layer.",
+    "buhlmann": (
+        "One attention layer weighs each rating factor against the portfolio's prior. A factor value's own effect "
+        "counts in proportion to the claims expected behind it, so a rare or unseen value hands its attention to the "
+        "prior."
+    ),
+    "base": (
+        "One attention layer weighs each rating factor against the portfolio's prior, following Richman, "
+        "Scognamiglio and Wüthrich (2024). Nothing in it ties P to the volume of data."
+    ),
+    "deep": (
+        "Three attention layers, following Richman, Scognamiglio and Wüthrich (2024). P and attention are those of "
+        "the first layer."
+    ),
     "column": "The predictions were supplied with the data. How they were made is for the model's owner to document.",
 }
 _SETTINGS = {
@@ -72,7 +80,8 @@ def method(facts: dict[str, Any]) -> Section:
         ]
         rows += [["Rescaling to balance the learning data", f"{facts['balance']:.4f}"]]
         blocks.append(
-            "Each member learns from nine-tenths of the learning data and is validated on the rest. The holdout plays no part in training."
+            "Each member learns from nine-tenths of the learning data and is validated on the rest. The holdout "
+            "plays no part in training."
         )
     if context := facts.get("context"):
         for phase, curve in context["learning_curves"].items():
@@ -90,7 +99,8 @@ def method(facts: dict[str, Any]) -> Section:
         rows += [
             [
                 "GLM challenger",
-                f"Poisson, main effects, penalised cubic splines; levels shrunk with kappa {facts['glm_penalty']:g} claims",
+                f"Poisson, main effects, penalised cubic splines; levels shrunk with kappa {facts['glm_penalty']:g} "
+                "claims",
             ]
         ]
         rows += [

@@ -41,7 +41,10 @@ def retest(conditions: list[Condition], latest: "pd.Series") -> list[Verdict]:
             continue
         low, high = condition.at_least, condition.at_most
         met = (low is None or value >= low) and (high is None or value <= high)
-        finding = f"{'Met' if met else 'Breached'} in {latest['period']}: {condition.text} ({condition.test}; found {value:.3f})."
+        finding = (
+            f"{'Met' if met else 'Breached'} in {latest['period']}: {condition.text} ({condition.test}; found "
+            f"{value:.3f})."
+        )
         verdicts.append(Verdict("Condition of approval", "green" if met else "red", finding))
     return verdicts
 
@@ -87,8 +90,9 @@ def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, condi
     indices = evidence["stability"].pivot(index="column", columns="period", values="index")[list(periods["period"])]
     indices.insert(0, "", [_name(layout, j) for j in indices.index])
     blocks: list[Block] = [
-        f"Since approval, observed frequency has moved {shown(latest['mix'], 'change')} through the mix of business and "
-        f"{shown(latest['level'], 'change')} through the level of claims. Claims not yet reported make the latest periods look better than they are.",
+        f"Since approval, observed frequency has moved {shown(latest['mix'], 'change')} through the mix of business "
+        f"and {shown(latest['level'], 'change')} through the level of claims. Claims not yet reported make the latest "
+        "periods look better than they are.",
         over_time("ae", "A/E", (1, "As expected")),
         Table.of(
             "Advice by period", periods, period | {"claims": VOLUME["claims"], **AE, "advice": ("Advice", "text")}

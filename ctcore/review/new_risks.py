@@ -14,13 +14,15 @@ _PRICES = {
 
 
 def new_risks(prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
-    """`prices` has a row for each quote; `unseen` has `factor`, `level`, `quotes` and mean prices for each unseen level."""
+    """`prices` has a row for each quote; `unseen` has `factor`, `level`, `quotes` and mean prices for each unseen
+    level.
+    """
     stages = {name: title for name, title in _PRICES.items() if name in prices}
     columns: dict[str, tuple[str, Style]] = {name: (title, "rate") for name, title in stages.items()}
     means = ", ".join(f"{title} {100 * prices[name].mean():.2f}" for name, title in stages.items())
     blocks: list[Block] = [
-        f"{prices['unseen'].ne('').sum():,} of {counted(len(prices), 'quote')} have a value that the model did not see in "
-        f"training. Mean claims per 100 policy-years: {means}."
+        f"{prices['unseen'].ne('').sum():,} of {counted(len(prices), 'quote')} have a value that the model did not "
+        f"see in training. Mean claims per 100 policy-years: {means}."
     ]
     if len(unseen):
         top = unseen.head(12)
@@ -35,7 +37,7 @@ def new_risks(prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
             Table.of(
                 "Unseen levels",
                 unseen,
-                {"factor": ("Factor", "text"), "level": ("Level", "text"), "quotes": ("Quotes", "count")} | columns,
+                {"factor": ("Factor", "text"), "level": ("Level", "text"), "quotes": ("Quotes", "count"), **columns},
             ),
         ]
     first: dict[str, tuple[str, Style]] = {
@@ -49,13 +51,15 @@ def new_risks(prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
 def comparables(explained: "pd.Series", context: pd.DataFrame) -> Section:
     story = (
         f"The CT prices this quote at {100 * explained['base']:.2f} claims per 100 policy-years. Attention to the "
-        f"{len(context)} comparable risks below takes that to {100 * explained['with_neighbours']:.2f}."
+        f"{len(context)} comparable risks below, and to the pool's results on its factor values, takes that to "
+        f"{100 * explained['with_context']:.2f}."
     )
     if explained["experience_credibility"] > 0:
         story += (
             f" New experience of {explained['experience_factor']} {explained['experience_level']} is "
-            f"{explained['experience_claims']:,.0f} claims against {explained['experience_expected']:,.1f} expected. With credibility "
-            f"{explained['experience_credibility']:.2f}, it multiplies the price by {explained['experience_multiplier']:.3f}, to {100 * explained['individual']:.2f}."
+            f"{explained['experience_claims']:,.0f} claims against {explained['experience_expected']:,.1f} expected. "
+            f"With credibility {explained['experience_credibility']:.2f}, it multiplies the price by "
+            f"{explained['experience_multiplier']:.3f}, to {100 * explained['individual']:.2f}."
         )
     columns: dict[str, tuple[str, Style]] = {"context_exposure": ("Years", "2"), "context_claims": ("Claims", "count")}
     columns |= {"context_credibility": ("v / (v + kappa)", "3"), "context_attention": ("Attention", "3")}

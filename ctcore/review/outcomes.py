@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ctcore.analysis.evidence import Evidence, impact_baseline
+from ctcore.analysis.segments import LEAST_EXPECTED
 from ctcore.review.case import AE, MOST_BARS, VOLUME, Case, one_way_chart
 from ctcore.review.sections import Block, Chart, Section, Series, Style, Table, Verdict, listed, with_interval
 
@@ -19,7 +20,10 @@ def impact(case: Case, tables: Evidence | None = None, against: str | None = Non
     shares, histogram, segments = tables["impact_shares"], tables["impact_histogram"], tables["impact_segments"]
     tenth = shares[shares["move"] == 0.10].iloc[0]
     moved, limit = tenth["up"] + tenth["down"], case.thresholds.dislocation
-    finding = f"Against {against}, {moved:.1%} of exposure moves by over 10% after rebasing: {tenth['up']:.1%} up and {tenth['down']:.1%} down."
+    finding = (
+        f"Against {against}, {moved:.1%} of exposure moves by over 10% after rebasing: {tenth['up']:.1%} up and "
+        f"{tenth['down']:.1%} down."
+    )
     if not in_force:
         verdict = Verdict("Impact", "not tested", f"No incumbent was given. {finding}")
     else:
@@ -37,7 +41,8 @@ def impact(case: Case, tables: Evidence | None = None, against: str | None = Non
     named = segments.assign(segment=[case.label(j, band) for j, band in segments[["column", "band"]].to_numpy()])
     change: dict[str, tuple[str, Style]] = {"change": ("Change", "change")}
     blocks: list[Block] = [
-        f"These are changes in predicted claim frequency, not in premium. Before rebasing, this model's total is {tenth['level']:+.1%} from that of {against}.",
+        "These are changes in predicted claim frequency, not in premium. Before rebasing, this model's total is "
+        f"{tenth['level']:+.1%} from that of {against}.",
         Chart(
             "Change in predicted frequency (the end bars hold all larger moves)",
             list(middle),
@@ -55,12 +60,12 @@ def impact(case: Case, tables: Evidence | None = None, against: str | None = Non
         Table.of(
             "Segments that rise and fall most",
             named,
-            {"segment": ("Segment", "text"), "share": ("Share of exposure", "percent")} | change,
+            {"segment": ("Segment", "text"), "share": ("Share of exposure", "percent"), **change},
         ),
         Table.of(
             "Largest movers",
             tables["impact_movers"],
-            {"row": ("Row", "count"), "old": ("Before", "rate"), "new": ("After, rebased", "rate")} | change,
+            {"row": ("Row", "count"), "old": ("Before", "rate"), "new": ("After, rebased", "rate"), **change},
         ),
     ]
     return Section("Impact", blocks, [verdict], case.basis)
@@ -73,15 +78,16 @@ def group_outcomes(case: Case) -> Section:
             check, [], [Verdict(check, "not tested", "The portfolio has no audit-only column, such as sex or tenure.")]
         )
     blocks: list[Block] = [
-        "No model trained here sees these columns. A gap is a group's A/E relative to everyone else's: above zero, the "
-        "group claims more than it is charged for. These figures are evidence to weigh, not a finding in law, and a check "
-        "by tenure on a risk model is no test of the rules on renewal prices."
+        "No model trained here sees these columns. A gap is a group's A/E relative to everyone else's: above zero, "
+        "the group claims more than it is charged for. These figures are evidence to weigh, not a finding in law, "
+        "and a check by tenure on a risk model is no test of the rules on renewal prices."
     ]
     gaps, widths = [], []
     for j in (j for j, banding in enumerate(case.layout.bandings) if banding.role == "audit"):
         name, every = case.name(j), case.segments("groups", j)
         table = every[every["rows"] >= limits.least_group]
-        clear = table[(table["gap"].abs() > limits.group_gap) & ((table["gap_low"] > 0) | (table["gap_high"] < 0))]
+        wide = table[(table["gap"].abs() > limits.group_gap) & (table["expected"] >= LEAST_EXPECTED)]
+        clear = wide[(wide["gap_low"] > 0) | (wide["gap_high"] < 0)]
         gaps += [
             f"{case.label(j, row['band'])} at {with_interval(row, 'gap', 'change')}" for _, row in clear.iterrows()
         ]

@@ -20,7 +20,8 @@ LIMITATIONS = [
     "The model predicts claim frequency only. Severity, expenses, premium and fair value are outside this review.",
     "Claims are counted as reported. Nothing is added for claims incurred but not yet reported.",
     "A random holdout shows how the model does on the same period; only a holdout by time tests it on a later one.",
-    "Credibility is judged one factor at a time, so P misses a rare combination of common values. The members' spread may show one.",
+    "Credibility is judged one factor at a time, so P misses a rare combination of common values. The members' "
+    "spread may show one.",
     "Predictions supplied as a column may have been fitted on the holdout rows, which would flatter them.",
     "The challengers are tuned automatically. A GLM or GBM built by hand may do better.",
 ]
@@ -192,8 +193,9 @@ def _sources() -> Section:
     table = tomllib.loads((folder("reports") / "sources.toml").read_text(encoding="utf-8"))
     rows = ([source["title"], source["bears_on"], source["evidence"]] for source in table["source"])
     note = (
-        "No UK rule prescribes a pricing-model document, statistic or threshold. This table shows where to find evidence "
-        f"that bears on each source; it does not say that any rule is met. Sources are as at {table['as_at']}."
+        "No UK rule prescribes a pricing-model document, statistic or threshold. This table shows where to find "
+        "evidence that bears on each source; it does not say that any rule is met. Sources are as at "
+        f"{table['as_at']}."
     )
     return Section("Regulatory sources", [note, Table.of_text("", ["Source", "Bears on", "Evidence here"], rows)])
 
@@ -203,7 +205,8 @@ def _record(dossier: Dossier) -> Section:
         [field.title, f"{getattr(dossier.case.thresholds, name):g}"] for name, field in Thresholds.model_fields.items()
     ]
     blocks: list[Block] = [
-        "To check that the record has not been cut short or rewritten, run ctcore verify --head with the audit log head below.",
+        "To check that the record has not been cut short or rewritten, run ctcore verify --head with the audit log "
+        "head below.",
         Table.of_text("Hashes (SHA-256)", ["Of", "Hash"], dossier.hashes.items()),
         Table.of_text("Thresholds: house defaults, not regulation", ["Threshold", "Value"], thresholds),
         "Scored with " + ", ".join(f"{name} {version}" for name, version in dossier.versions.items()) + ".",

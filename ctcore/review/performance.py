@@ -51,8 +51,9 @@ def accuracy(case: Case) -> Section:
     bands["segment"] = [str(place + 1) for place in range(len(bands))]
     off = int(((bands["ae_low"] > 1) | (bands["ae_high"] < 1)).sum())
     blocks: list[Block] = [
-        f"In {len(bands) - off} of {len(bands)} bands of equal exposure, the prediction lies within the interval of the "
-        f"actual frequency. Intervals allow for claim counts that vary {case.dispersion:.2f} times as much as Poisson counts.",
+        f"In {len(bands) - off} of {len(bands)} bands of equal exposure, the prediction lies within the interval of "
+        f"the actual frequency. Intervals allow for claim counts that vary {case.dispersion:.2f} times as much as "
+        "Poisson counts.",
         one_way_chart("Actual against predicted", "Band of predicted frequency, lowest first", bands, ["price"]),
         segment_table("Calibration by band", "Band", bands),
     ]
@@ -87,8 +88,8 @@ def challengers(case: Case) -> Section:
     ]
     shares = list(lorenz["exposure_share"])
     blocks: list[Block] = [
-        "Deviance is 100 times the mean Poisson deviance per row; lower is better. Gini measures how well a model ranks "
-        "risks, weighted by exposure; higher is better. A lead above zero favours this model.",
+        "Deviance is 100 times the mean Poisson deviance per row; lower is better. Gini measures how well a model "
+        "ranks risks, weighted by exposure; higher is better. A lead above zero favours this model.",
         Table.of("Scores", overall, scores),
         Table.of("This model's lead, paired policy by policy", overall.iloc[1:], leads),
         Chart(
@@ -190,8 +191,9 @@ def where_to_look(case: Case) -> Section:
     else:
         worst, far = flagged.iloc[0], ((flagged["ae_low"] > 1 + limit) | (flagged["ae_high"] < 1 - limit)).any()
         finding = (
-            f"{'At least ' * (len(flagged) == len(errors) < worst['tested'])}{len(flagged):,} of {worst['tested']:,.0f} segments flagged at a {rate}. The largest is "
-            f"{worst['segment']}, with {worst['claims']:,.0f} claims against {worst['expected']:,.0f} expected."
+            f"{'At least ' * (len(flagged) == len(errors) < worst['tested'])}{len(flagged):,} of "
+            f"{worst['tested']:,.0f} segments flagged at a {rate}. The largest is {worst['segment']}, with "
+            f"{worst['claims']:,.0f} claims against {worst['expected']:,.0f} expected."
         )
         verdict = Verdict("Segment A/E", "red" if far else "amber", finding)
         columns: dict[str, tuple[str, Style]] = {
@@ -201,7 +203,8 @@ def where_to_look(case: Case) -> Section:
             "excess": ("Excess claims", "count"),
         }
         blocks += [
-            "Expected claims are rebased to the actual total. Segments overlap, so one fault can be flagged several times.",
+            "Expected claims are rebased to the actual total. Segments overlap, so one fault can be flagged several "
+            "times.",
             Table.of("Segments that the model gets wrong, largest first", flagged.head(20), columns),
         ]
     bold = case.evidence["departures"]

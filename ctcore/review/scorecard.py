@@ -29,7 +29,10 @@ def verdicts(case: Case, paper: Paper) -> list[Verdict]:
 def headline(found: list[Verdict]) -> str:
     counts = Counter(verdict.status for verdict in found)
     tally = listed((f"{counts[status]} {status}" for status in STATUS_WORDS if counts[status]), 5)
-    return f"Of {len(found)} checks: {tally}. Grey means that the data cannot tell; neither it nor an untested check is a pass."
+    return (
+        f"Of {len(found)} checks: {tally}. Grey means that the data cannot tell; neither it nor an untested check is "
+        "a pass."
+    )
 
 
 def scorecard(case: Case, paper: Paper) -> Section:

@@ -23,8 +23,12 @@ FORMATS: dict[Style, str] = {
     "signed": "+.3f", "plain": "g",
 }  # fmt: skip
 MODEL_NAMES = {
-    "price": "This model", "incumbent": "Incumbent", "gbm": "GBM challenger", "glm": "GLM challenger", "flat": "One flat rate",
-}  # fmt: skip
+    "price": "This model",
+    "incumbent": "Incumbent",
+    "gbm": "GBM challenger",
+    "glm": "GLM challenger",
+    "flat": "One flat rate",
+}
 
 
 def shown(value: Any, style: Style) -> str:
@@ -34,7 +38,10 @@ def shown(value: Any, style: Style) -> str:
 
 
 def with_interval(row: Any, name: str, style: Style) -> str:
-    return f"{shown(row[name], style)} (95% interval {shown(row[f'{name}_low'], style)} to {shown(row[f'{name}_high'], style)})"
+    return (
+        f"{shown(row[name], style)} (95% interval {shown(row[f'{name}_low'], style)} to "
+        f"{shown(row[f'{name}_high'], style)})"
+    )
 
 
 def listed(items: Iterable[str], most: int = 4) -> str:

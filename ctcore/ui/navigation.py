@@ -12,11 +12,18 @@ PAGES = {
     "": {"home": "Home"},
     "Prepare": {"portfolios": "Portfolios", "models": "Models"},
     "Review": {
-        "scorecard": "Scorecard", "performance": "Performance", "credibility": "Credibility", "drill_down": "Drill-down",
-        "drivers": "Drivers", "one_policy": "One policy", "impact": "Impact", "groups": "Group outcomes", "new_risks": "New risks",
+        "scorecard": "Scorecard",
+        "performance": "Performance",
+        "credibility": "Credibility",
+        "drill_down": "Drill-down",
+        "drivers": "Drivers",
+        "one_policy": "One policy",
+        "impact": "Impact",
+        "groups": "Group outcomes",
+        "new_risks": "New risks",
     },
     "Decide": {"sign_off": "Sign-off", "reports": "Reports", "monitoring": "Monitoring", "audit_log": "Audit log"},
-}  # fmt: skip
+}
 
 
 def dashboard() -> None:
@@ -28,7 +35,8 @@ def dashboard() -> None:
         ]
         for group, titles in PAGES.items()
     }
-    page = st.navigation(pages, position="top")
+    page = st.navigation(pages, expanded=True)
+    st.html(show.STYLE)
     try:
         session.sign_in()
         page.run()

@@ -27,6 +27,8 @@ SETTINGS: dict[str, Any] = {
     "server.fileWatcherType": "none",
     "server.maxUploadSize": 4096,
     "server.showEmailPrompt": False,
+    "theme.headingFontSizes": ["2rem", "1.6rem", "1.3rem"],
+    "theme.baseFontSize": 15,
     "theme.light.primaryColor": BLUE,
     "theme.dark.primaryColor": BLUE,
 }

@@ -64,7 +64,8 @@ def choose(review_id: str) -> None:
 
 def open_review(title: str) -> tuple[Workspace, Review, Case]:
     """Heads a page, and gives it the chosen review. The choice is kept across pages, and in the address."""
-    st.title(title)
+    heading, choice = st.columns([3, 2], vertical_alignment="bottom")
+    heading.title(title, anchor=False)
     here = workspace()
     names = {record.id: record.name for record in reversed(here.records("review"))}
     if not names:
@@ -85,9 +86,9 @@ def open_review(title: str) -> tuple[Workspace, Review, Case]:
         choose(st.session_state["chosen"])
 
     st.session_state["chosen"] = st.session_state["review"]
-    st.sidebar.selectbox("Review", list(names), format_func=names.__getitem__, key="chosen", on_change=changed)
     review = reviews.load(here, st.session_state["review"])
-    st.text(f"{review.name} · version {review.version} · {review.status}")
+    label = f"Review (version {review.version}, {review.status})"
+    choice.selectbox(label, list(names), format_func=names.__getitem__, key="chosen", on_change=changed)
     return here, review, assessing.case_of(here, review)
 
 

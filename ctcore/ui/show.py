@@ -1,22 +1,34 @@
-"""Draws sections on screen. Anything that may hold a user's text goes through `st.text`, which reads no markup."""
+"""Draws sections on screen. A user's text goes through `st.text` or an escaping template, never Markdown."""
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any
 
+import jinja2
 import pandas as pd
 import streamlit as st
 
 from ctcore.render.screen import figure
-from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Status, Table, Verdict, shown
+from ctcore.render.theme import STATUS_COLOURS
+from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table, Verdict, shown
 
-_BADGES: dict[Status, Literal["red", "orange", "gray", "green"]] = {
-    "red": "red",
-    "amber": "orange",
-    "grey": "gray",
-    "not tested": "gray",
-    "green": "green",
-}
+STYLE = """<style>
+[data-testid="stMainBlockContainer"] { padding: 3rem 3rem 4rem; max-width: 84rem; }
+table.words { width: 100%; border-collapse: collapse; font-size: 0.95rem; }
+table.words :is(th, td) { text-align: left; vertical-align: top; padding: 0.45rem 1rem 0.45rem 0; }
+table.words :is(th, td) { border-bottom: 1px solid #8884; white-space: pre-line; overflow-wrap: break-word; }
+table.words .verdict { color: #fff; border-radius: 0.3rem; padding: 0.15rem 0.5rem; white-space: nowrap; }
+</style>"""
+_TEMPLATES = jinja2.Environment(autoescape=True)
+_VERDICTS = _TEMPLATES.from_string(
+    """<table class="words">{% for v in verdicts %}<tr>
+    <td width="110"><b class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td>
+    <th width="230">{{ v.check }}</th><td>{{ v.finding }}</td></tr>{% endfor %}</table>"""
+)
+_WORDS = _TEMPLATES.from_string(
+    """<table class="words"><tr>{% for name, _ in table.columns %}<th>{{ name }}</th>{% endfor %}</tr>
+    {% for row in table.cells() %}<tr>{% for cell in row %}<td>{{ cell }}</td>{% endfor %}</tr>{% endfor %}</table>"""
+)
 _CHART_TOOLS = {"displayModeBar": False}
 
 
@@ -32,12 +44,7 @@ def problem(message: str) -> None:
 
 
 def verdicts(found: Sequence[Verdict]) -> None:
-    with st.container(border=bool(found), gap="xsmall"):
-        for verdict in found:
-            with st.container(horizontal=True):
-                st.badge(STATUS_WORDS[verdict.status], color=_BADGES[verdict.status], width=90)
-                st.text(verdict.check, width=230)
-                st.text(verdict.finding, width="stretch")
+    st.html(_VERDICTS.render(verdicts=found, colours=STATUS_COLOURS, words=STATUS_WORDS))
 
 
 def section(
@@ -85,8 +92,7 @@ def table(part: Table) -> None:
             st.text(part.title)
         if all(style == "text" for _, style in part.columns) and len(part.rows) <= 40:
             # A grid would cut long sentences short.
-            frame = pd.DataFrame(part.cells(), columns=[name for name, _ in part.columns])
-            st.html(_STYLE + frame.to_html(index=False, border=0, classes="words", escape=True).replace("\\n", "<br>"))
+            st.html(_WORDS.render(table=part))
             return
         names = [str(place) for place in range(len(part.columns))]
         formats = {
@@ -107,9 +113,3 @@ def table(part: Table) -> None:
         st.dataframe(
             frame if plain else frame.style.format(formats), hide_index=True, column_config=headings, placeholder="n/a"
         )
-
-
-_STYLE = (
-    "<style>table.words { width: 100%; border-collapse: collapse; font-size: 0.9rem; } table.words :is(th, td) "
-    "{ text-align: left; vertical-align: top; padding: 0.4rem 0.6rem; border-bottom: 1px solid #8884; overflow-wrap: anywhere; }</style>"
-)

@@ -1,5 +1,7 @@
 """The drill-down's place, kept in the address so that it can be shared: ?in=2:0,3&in=5:1&by=4&across=6&rows=all"""
 
+from typing import Any
+
 import streamlit as st
 
 from ctcore.analysis.scored import Layout
@@ -40,10 +42,8 @@ def go(view: View, **changes: object) -> None:
         "across": view.across,
         "rows": view.sample,
     }
-    st.query_params.from_dict(
-        {"review": st.query_params["review"]}
-        | {name: value for name, value in place.items() if value not in (None, [])}
-    )
+    address: dict[str, Any] = {name: value for name, value in place.items() if value not in (None, [])}
+    st.query_params.from_dict({"review": st.query_params["review"], **address})
 
 
 def narrow(view: View, layout: Layout, chosen: dict[int, list[int]]) -> None:

@@ -94,8 +94,8 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
         change.log(f"Recomputed {review.name}: {len(faults)} difference(s)")
     figures = sum(table.select_dtypes("number").size for table in tables.values())
     return [
-        f"Rescored {case.portfolio.reconciliation.used.rows:,} rows, and compared {figures:,} figures (within {TOLERANCE:.2%}), "
-        f"{len(found)} verdicts and {len(review.signatures)} signature(s).",
+        f"Rescored {case.portfolio.reconciliation.used.rows:,} rows, and compared {figures:,} figures (within "
+        f"{TOLERANCE:.2%}), {len(found)} verdicts and {len(review.signatures)} signature(s).",
         f"Compare with the pack: data {portfolio.id}, model {model.id}, pack {review.pack_hash}.",
     ], faults
 

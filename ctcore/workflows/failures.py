@@ -20,7 +20,8 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         subject = " ".join(map(str, first["loc"])).replace("_", " ").capitalize() or "That is not valid"
-        return f"{subject}: {'it cannot be empty' if first['type'] == 'string_too_short' else first['msg'].removeprefix('Value error, ')}."
+        fault = "it cannot be empty" if first["type"] == "string_too_short" else first["msg"]
+        return f"{subject}: {fault.removeprefix('Value error, ')}."
     full = (
         getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL

@@ -72,7 +72,8 @@ def find(workspace: Workspace, review: Review, row: int | None = None, policy: s
     found = portfolios.read(workspace, portfolio, list(align.names.values()), **{ROW: row})
     if found.empty:
         raise InputError(
-            f"The portfolio has no {f'policy {policy}' if policy else f'row {row}'}. It may have been excluded on import."
+            f"The portfolio has no {f'policy {policy}' if policy else f'row {row}'}. It may have been excluded on "
+            "import."
         )
     return align(found)
 

@@ -26,7 +26,10 @@ def produce(workspace: Workspace, review: Review, kind: pack.Kind, form: pack.Fo
     from ctcore.render.documents import render
 
     document = pack.document(dossier(workspace, review), kind, now())
-    name = f"{document.title} ({pack.FORMAT_NAMES[form]}), version {review.version}, {'draft' if document.draft else 'signed'}"
+    name = (
+        f"{document.title} ({pack.FORMAT_NAMES[form]}), version {review.version}, "
+        f"{'draft' if document.draft else 'signed'}"
+    )
     return {
         "name": name,
         "review": review.id,
@@ -101,6 +104,7 @@ def _change(workspace: Workspace, review: Review, case: Case) -> str:
         if was[v.check] != v.status
     ]
     return (
-        f"Change since {last.name}, approved on {at[:10]}, each on its own holdout: A/E from {before.overall['ae']:.2f} to "
-        f"{case.overall['ae']:.2f}, and Gini from {before.overall['gini']:.3f} to {case.overall['gini']:.3f}. Verdicts changed: {listed(moved, 20) or 'none'}."
+        f"Change since {last.name}, approved on {at[:10]}, each on its own holdout: A/E from "
+        f"{before.overall['ae']:.2f} to {case.overall['ae']:.2f}, and Gini from {before.overall['gini']:.3f} to "
+        f"{case.overall['gini']:.3f}. Verdicts changed: {listed(moved, 20) or 'none'}."
     )

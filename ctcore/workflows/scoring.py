@@ -116,7 +116,8 @@ def score(
     network = training.load(workspace, model) if "model" in model["files"] else None
     if network is None and not mapping.incumbent:
         raise InputError(
-            "This model is a column of predictions, so the portfolio must be imported with that column as its incumbent."
+            "This model is a column of predictions, so the portfolio must be imported with that column as its "
+            "incumbent."
         )
     challengers = Challengers.model_validate_json(workspace.checked_path(model, "challengers").read_bytes())
     rivals = (
@@ -184,7 +185,9 @@ def _bandings(workspace: Workspace, portfolio: Record, align: Alignment, factors
     roles: dict[str, Literal["other", "audit"]] = {
         name: "other" for name in summary.segments if name not in map(align.names.get, factors)
     }
-    for name, role in (roles | dict.fromkeys(summary.mapping.audit_only or [], "audit")).items():
+    for name in summary.mapping.audit_only or []:
+        roles[name] = "audit"
+    for name, role in roles.items():
         bandings.append(Banding.of(portfolios.read(workspace, portfolio, [name])[name], exposure, role))
     return [*bandings, Banding.of_policy_exposure(EXPOSURE_BANDS)]
 

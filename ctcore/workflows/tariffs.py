@@ -31,7 +31,8 @@ def export(workspace: Workspace, model: Record) -> Record:
     network = training.load(workspace, model)
     if network is not (base := training.base_of(network)):
         raise InputError(
-            "An in-context model's prices depend on its reference pool, so it has no fixed tariff. Export a model trained without it."
+            "An in-context model's prices depend on its reference pool, so it has no fixed tariff. Export a model "
+            "trained without it."
         )
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -59,7 +60,7 @@ def _test_quotes(model: "CredibilityTransformer") -> pd.DataFrame:
     for factor in model.fit_.factors:
         edges = np.array([*factor.cuts, *(factor.reach or [0.0])])
         values = (
-            np.array(factor.levels or [None], dtype=object)
+            np.array(factor.levels or ["an unseen level"], dtype=object)
             if factor.kind == "categorical"
             else random.uniform(edges.min(), edges.max(), 50).round(4)
         )
@@ -96,9 +97,11 @@ def _relativities(workspace: Workspace, model: Record, network: "CredibilityTran
     exact, tabled = (row for _, row in performance.overall(rows, ["price", "tables"]).iterrows())
     apart = np.average((rows["tables"] / rows["price"] - 1).abs() > 0.1, weights=rows["exposure"])
     about = [
-        "Annual claim frequency = the base rate x one relativity for each factor. These tables approximate the model: they leave out its interactions.",
-        f"On the holdout, they raise deviance by {with_interval(tabled, 'deviance_lead', 'signed')}, from {exact['deviance']:.3f} to "
-        f"{tabled['deviance']:.3f}. Gini goes from {exact['gini']:.3f} to {tabled['gini']:.3f}. For {apart:.1%} of exposure they differ from the model by over 10%.",
+        "Annual claim frequency = the base rate x one relativity for each factor. These tables approximate the "
+        "model: they leave out its interactions.",
+        f"On the holdout, they raise deviance by {with_interval(tabled, 'deviance_lead', 'signed')}, from "
+        f"{exact['deviance']:.3f} to {tabled['deviance']:.3f}. Gini goes from {exact['gini']:.3f} to "
+        f"{tabled['gini']:.3f}. For {apart:.1%} of exposure they differ from the model by over 10%.",
     ]
     columns: dict[str, tuple[str, Style]] = {
         "level": ("Level", "text"),

@@ -42,12 +42,14 @@ def check(portfolio: Record, recipe: Recipe) -> None:
     learning = summary.reconciliation.used.rows - summary.holdout_rows
     if not summary.holdout_rows or learning < LEAST_ROWS:
         raise InputError(
-            f"The holdout ({summary.holdout}) has {summary.holdout_rows:,} rows and leaves {learning:,} to learn from. A review "
-            f"needs a holdout and at least {LEAST_ROWS} other rows. Import the portfolio again with another holdout."
+            f"The holdout ({summary.holdout}) has {summary.holdout_rows:,} rows and leaves {learning:,} to learn "
+            f"from. A review needs a holdout and at least {LEAST_ROWS} other rows. Import the portfolio again with "
+            "another holdout."
         )
     if recipe.architecture == "column" and (recipe.in_context or not summary.mapping.incumbent):
         raise InputError(
-            "To review your own predictions, import the portfolio with an incumbent column, and leave in-context learning off."
+            "To review your own predictions, import the portfolio with an incumbent column, and leave in-context "
+            "learning off."
         )
     if recipe.architecture != "column" and not summary.mapping.factors:
         raise InputError("This portfolio has no rating factors. Import it again and name some.")

@@ -98,7 +98,8 @@ class Workspace:
         path = self.path(record, role)
         if not path.is_file() or file_digest(path) != path.name:
             raise InputError(
-                f"The stored {role} file of {record.name!r} has been altered or lost. Run ctcore verify, and restore a backup."
+                f"The stored {role} file of {record.name!r} has been altered or lost. Run ctcore verify, and restore "
+                "a backup."
             )
         return path
 

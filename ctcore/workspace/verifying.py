@@ -12,7 +12,7 @@ LEAST_HEAD = 16  # characters of a head hash
 
 
 def verify(workspace: Workspace, head: str | None = None) -> list[str]:
-    """What has been altered; empty if nothing has. `head` is a log hash printed in a pack, which must still be there."""
+    """What has been altered, if anything. `head` is a log hash printed in a pack, which must still be there."""
     with workspace.engine.connect() as connection:
         # One snapshot, so that a write between the two reads does not look like tampering.
         connection.exec_driver_sql("BEGIN")
@@ -22,7 +22,8 @@ def verify(workspace: Workspace, head: str | None = None) -> list[str]:
     for entry in entries:
         if entry["number"] != number + 1 or entry["previous"] != previous:
             faults.append(
-                f"Log entry {entry['number']} does not follow the one before it: an entry was deleted, moved or changed."
+                f"Log entry {entry['number']} does not follow the one before it: an entry was deleted, moved or "
+                "changed."
             )
         if entry_hash(entry) != entry["hash"]:
             faults.append(f"Log entry {entry['number']} was edited.")
