@@ -13,7 +13,7 @@ progress.job_list()
 if workspace.records("review"):
     for section in inventory.inventory(workspace, date.today()):
         show.section(section)
-    st.page_link(session.page("scorecard"), label="Go to the scorecard")
+    session.link("scorecard", "Go to the scorecard")
 elif not any(job.state == "running" for job in jobs.current(workspace)):
     st.write(
         "ctcore takes a policy extract to a signed review of a claim-frequency model. There is no review here yet."
@@ -21,7 +21,8 @@ elif not any(job.state == "running" for job in jobs.current(workspace)):
     own, demo = st.columns(2, border=True)
     own.subheader("Use your own data", anchor=False)
     own.write("Upload a portfolio, train a model, read its scorecard, then sign it off.")
-    own.page_link(session.page("portfolios"), label="Go to Portfolios")
+    with own:
+        session.link("portfolios", "Go to Portfolios")
     demo.subheader("See how it works", anchor=False)
     demo.write("A synthetic UK motor book, with a trained model and its review. It takes under a minute.")
     if demo.button("Start the demo", type="primary"):

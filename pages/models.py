@@ -14,7 +14,7 @@ books = {record.id: record for record in reversed(workspace.records("portfolio")
 models = {record.id: record for record in reversed(workspace.records("model"))}
 if not books:
     st.info("Import a portfolio first.")
-    st.page_link(session.page("portfolios"), label="Go to Portfolios")
+    session.link("portfolios", "Go to Portfolios")
     st.stop()
 
 st.subheader("Open a review", anchor=False)

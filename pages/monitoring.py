@@ -14,7 +14,7 @@ later = {
 }
 if not later:
     st.info("Import a later portfolio to see whether the model still holds.")
-    st.page_link(session.page("portfolios"), label="Go to Portfolios")
+    session.link("portfolios", "Go to Portfolios")
     st.stop()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     chosen = st.selectbox("Later portfolio", list(later), format_func=lambda key: later[key].name)

@@ -11,7 +11,7 @@ if accuracy.open:
     with accuracy:
         show.section(performance.accuracy(case), heading=False)
         show.section(performance.where_to_look(case))
-        st.page_link(session.page("drill_down"), label="Look into a segment")
+        session.link("drill_down", "Look into a segment")
 if challengers.open:
     with challengers:
         show.section(performance.challengers(case), heading=False)

@@ -47,6 +47,8 @@ if review.status == "draft":
     st.caption("Once the paper is submitted, someone who did not prepare it can decide here.")
 elif review.status == "submitted":
     st.text(f"Prepared by {listed(review.preparers)}, who cannot decide it.")
+    if not workspace.actor.verified:
+        st.caption("To sign as someone else, change the name at the foot of the side bar.")
     if reds := signing.unaccepted_reds(workspace, review):
         st.text(f"Approval needs a recorded reason for each red verdict: {listed(reds, 20)}.")
     # The hash on screen when the form was drawn is what is signed, not whatever is current when the click arrives.

@@ -107,7 +107,9 @@ def _loss(network: Network, alpha: float, codes: Tensor, claims: Tensor, exposur
     prior = network.decoder(network.represent_prior(table))[:, 0]
     on_individual = (exposure * individual.exp() - claims * individual).sum()
     on_prior = (exposure.sum(1) * prior.exp() - claims.sum(1) * prior).sum()
-    loss: Tensor = alpha * on_individual + (1 - alpha) * on_prior
+    # On a small portfolio the prior's own loss is too faint against the noise to hold it at the portfolio frequency.
+    adrift = (prior - network.decoder.offset).square() @ exposure.sum(1) * math.exp(network.decoder.offset)
+    loss: Tensor = alpha * on_individual + (1 - alpha) * on_prior + adrift
     return loss
 
 

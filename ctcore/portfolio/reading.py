@@ -206,7 +206,7 @@ def _explain_ragged(name: str, row: Any, separator: str, skipped: int, rows: int
     )
     if text.startswith("#") or remark:
         notes.append(f"{name}: a line that is not data was set aside: {text[:80]}")
-    elif text:
+    elif re.search(r"\w", text):
         raise InputError(
             f"Near line {row.number + skipped:,}, {name} has {row.actual_columns} fields where other rows have "
             f"{row.expected_columns}: {row.text[:80]!r}. Look for a stray separator or quotation mark."

@@ -65,6 +65,8 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
         right = {
             "title": "Policy-years",
             "overlaying": "y",
+            "tickmode": "auto",
+            "nticks": 5,
             "side": "right",
             "showgrid": False,
             "fixedrange": True,

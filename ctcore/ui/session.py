@@ -57,6 +57,10 @@ def page(name: str) -> Path:
     return folder("pages") / f"{name}.py"
 
 
+def link(name: str, label: str) -> None:
+    st.page_link(page(name), label=f":primary[{label}]", icon=":material/arrow_forward:")
+
+
 def choose(review_id: str) -> None:
     st.session_state["review"] = review_id
     st.query_params["review"] = review_id[:12]
@@ -70,7 +74,7 @@ def open_review(title: str) -> tuple[Workspace, Review, Case]:
     names = {record.id: record.name for record in reversed(here.records("review"))}
     if not names:
         st.info("There is no review yet. Train a model to open one, or try the demo on the Home page.")
-        st.page_link(page("models"), label="Go to Models")
+        link("models", "Go to Models")
         st.stop()
     if asked := st.query_params.get("review"):
         if not (found := [name for name in names if name.startswith(asked)]):

@@ -10,14 +10,17 @@ import streamlit as st
 
 from ctcore.render.screen import figure
 from ctcore.render.theme import STATUS_COLOURS
-from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table, Verdict, shown
+from ctcore.review.sections import FORMATS, STATUS_WORDS, Block, Chart, HeatMap, Section, Table, Verdict
 
 STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 3rem 3rem 4rem; max-width: 84rem; }
+[data-testid="stMainBlockContainer"] { padding: 4rem 3rem; max-width: 84rem; }
 table.words { width: 100%; border-collapse: collapse; font-size: 0.95rem; }
 table.words :is(th, td) { text-align: left; vertical-align: top; padding: 0.45rem 1rem 0.45rem 0; }
 table.words :is(th, td) { border-bottom: 1px solid #8884; white-space: pre-line; overflow-wrap: break-word; }
 table.words .verdict { color: #fff; border-radius: 0.3rem; padding: 0.15rem 0.5rem; white-space: nowrap; }
+table.words .number { text-align: right; font-variant-numeric: tabular-nums; }
+table.words caption { caption-side: top; font-weight: 700; color: inherit; padding: 0.5rem 0; }
+p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 </style>"""
 _TEMPLATES = jinja2.Environment(autoescape=True)
 _VERDICTS = _TEMPLATES.from_string(
@@ -25,10 +28,16 @@ _VERDICTS = _TEMPLATES.from_string(
     <td width="110"><b class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td>
     <th width="230">{{ v.check }}</th><td>{{ v.finding }}</td></tr>{% endfor %}</table>"""
 )
-_WORDS = _TEMPLATES.from_string(
-    """<table class="words"><tr>{% for name, _ in table.columns %}<th>{{ name }}</th>{% endfor %}</tr>
-    {% for row in table.cells() %}<tr>{% for cell in row %}<td>{{ cell }}</td>{% endfor %}</tr>{% endfor %}</table>"""
+_TABLE = _TEMPLATES.from_string(
+    """{% macro row(tag, cells) %}<tr>{% for cell in cells %}
+    <{{ tag }} class="{{ 'number' if table.columns[loop.index0][1] != 'text' }}">{{ cell }}</{{ tag }}>
+    {% endfor %}</tr>{% endmacro %}<div style="overflow-x: auto"><table class="words">
+    {% if table.title and not table.detail %}<caption>{{ table.title }}</caption>{% endif %}
+    {{ row("th", table.columns | map("first") | list) }}
+    {% for cells in table.cells() %}{{ row("td", cells) }}{% endfor %}</table></div>"""
 )
+_BASIS = _TEMPLATES.from_string('<p class="basis">{{ text }}</p>')
+MOST_PLAIN_ROWS = 30  # longer tables of figures get a grid that scrolls and sorts
 _CHART_TOOLS = {"displayModeBar": False}
 
 
@@ -53,11 +62,11 @@ def section(
     """`on_click` hears of a click on the first chart. A heading must hold no user's text."""
     if heading:
         st.subheader(part.title, anchor=False)
+    if part.basis:
+        st.html(_BASIS.render(text=part.basis))
     if part.verdicts:
         verdicts(part.verdicts)
     blocks(part.blocks, part.title, on_click)
-    if part.basis:
-        st.text(part.basis)
 
 
 def blocks(parts: Sequence[Block], key: str, on_click: Callable[[Chart | HeatMap, Any], None] | None = None) -> None:
@@ -88,28 +97,19 @@ def chart(part: Chart | HeatMap, key: str, on_click: Callable[[Chart | HeatMap, 
 
 def table(part: Table) -> None:
     with st.expander("The figures") if part.detail else st.container():
-        if part.title and not part.detail:
-            st.text(part.title)
-        if all(style == "text" for _, style in part.columns) and len(part.rows) <= 40:
-            # A grid would cut long sentences short.
-            st.html(_WORDS.render(table=part))
+        if len(part.rows) <= MOST_PLAIN_ROWS or all(style == "text" for _, style in part.columns):
+            st.html(_TABLE.render(table=part))
             return
-        names = [str(place) for place in range(len(part.columns))]
-        formats = {
-            name: lambda value, style=style: shown(value, style)
-            for name, (_, style) in zip(names, part.columns, strict=True)
-        }
-        mixed = any(
-            isinstance(value, str) and style != "text"
-            for row in part.rows
-            for value, (_, style) in zip(row, part.columns, strict=True)
-        )
-        plain = mixed or len(part.rows) > 300
-        frame = pd.DataFrame(part.cells() if plain else part.rows, columns=names)
-        headings = {
-            name: st.column_config.Column(heading, alignment="left" if style == "text" else "right")
-            for name, (heading, style) in zip(names, part.columns, strict=True)
-        }
-        st.dataframe(
-            frame if plain else frame.style.format(formats), hide_index=True, column_config=headings, placeholder="n/a"
-        )
+        if not part.detail:
+            st.text(part.title)
+        frame, headings = {}, {}
+        for place, (heading, style) in enumerate(part.columns):
+            values = pd.Series([row[place] for row in part.rows])
+            numeric = style != "text" and values.dtype.kind in "fiu"
+            percent = numeric and "%" in FORMATS[style]
+            frame[str(place)] = 100 * values if percent else values if numeric else values.astype("str")
+            pattern = f"%{FORMATS[style].replace('%', 'f%%')}" if numeric else None
+            headings[str(place)] = (
+                st.column_config.NumberColumn(heading, format=pattern) if numeric else st.column_config.Column(heading)
+            )
+        st.dataframe(pd.DataFrame(frame), hide_index=True, column_config=headings, placeholder="n/a")

@@ -1,0 +1,61 @@
+"""The benchmark portfolios, each as a learning set and a test set with columns `claims` and `exposure`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from ctcore import datasets
+from ctcore.analysis.statistics import unit_deviance
+from ctcore.portfolio.building import build_portfolio, read_files
+from ctcore.portfolio.mapping import Mapping
+
+
+@dataclass(frozen=True)
+class Book:
+    learn: pd.DataFrame
+    test: pd.DataFrame
+    categorical: list[str]
+    continuous: list[str]
+    policy: str | None = None
+
+    def sample(self, rows, seed):
+        return replace(self, learn=self.learn.sample(rows, random_state=seed))
+
+    def deviances(self, rates):
+        return unit_deviance(self.test["claims"].to_numpy(float), rates * self.test["exposure"].to_numpy())
+
+    def fit(self, model):
+        return model.fit(self.learn, "claims", "exposure", self.categorical, self.continuous, policy_col=self.policy)
+
+
+def french(folder: Path, zero_shot=False):
+    frame = pd.read_parquet(folder / "french_mtpl.parquet").rename(
+        columns={"ClaimNb": "claims", "Exposure": "exposure"}
+    )
+    test = frame["Region"].isin(datasets.ZERO_SHOT_REGIONS) if zero_shot else frame["Sample"] == "test"
+    return Book(frame[~test], frame[test], datasets.CATEGORICAL, datasets.CONTINUOUS)
+
+
+def belgian(folder: Path):
+    frame = pd.read_parquet(folder / "belgian_mtpl.parquet").rename(columns={"nclaims": "claims", "expo": "exposure"})
+    test = frame["Sample"] == "test"
+    return Book(
+        frame[~test],
+        frame[test],
+        ["coverage", "fuel", "use", "fleet", "postcode"],
+        ["ageph", "bm", "power", "agec", "long", "lat"],
+    )
+
+
+def fleet(folder: Path):
+    """With the importer's own suggestions, and 2013 held out."""
+    mapping = Mapping(holdout_from="2013")
+    portfolio = build_portfolio(
+        read_files(folder / "fleet_policies.csv.gz", folder / "fleet_claims.csv", mapping), mapping
+    )
+    frame, found = (
+        portfolio.frame.rename(columns={"_claims": "claims", "_exposure": "exposure"}),
+        portfolio.summary.mapping,
+    )
+    return Book(frame[~frame["_holdout"]], frame[frame["_holdout"]], found.categorical, found.continuous, found.policy)

@@ -1,0 +1,200 @@
+"""Accuracy and speed of each model beside its peers, with default settings."""
+
+import importlib.util
+import itertools
+
+import numpy as np
+import pandas as pd
+from books import belgian, fleet, french
+from reporting import paired, row, run, timed
+
+from ctcore import CredibilityTransformer, ICLCredibilityTransformer
+from ctcore.analysis.statistics import rank_correlation
+from ctcore.models.cells import folds, merge_rows
+from ctcore.models.challengers import GBM, GLM
+from ctcore.models.factors import encode, learn_factors
+from ctcore.models.search import nearest
+from ctcore.portfolio.synthetic import FACTORS, motor_book
+
+SEEDS = (0, 1, 2)
+
+
+def challengers(book, seed):
+    """LightGBM's time is for its better number of leaves alone, without the search."""
+    claims, exposure = (book.learn[name].to_numpy(float) for name in ("claims", "exposure"))
+    factors = learn_factors(book.learn, exposure, book.categorical, book.continuous, (), bounded=False)
+    codes, policy = encode(factors, book.learn), book.learn[book.policy] if book.policy else None
+    held = folds(codes, policy, seed) == 0
+    leaves = GBM.fit(factors, book.learn, claims, exposure, held, seed).leaves
+    return {
+        "LightGBM": timed(GBM.fit, factors, book.learn, claims, exposure, held, seed, [leaves]),
+        "GLM": timed(GLM.fit, factors, merge_rows(codes, claims, exposure, policy, seed)),
+    }
+
+
+def compare(name, books):
+    """One book for each seed. Returns each seed's fitted models and their times."""
+    fits = [
+        challengers(book, seed) | {"ctcore": timed(book.fit, CredibilityTransformer(random_state=seed))}
+        for seed, book in zip(SEEDS, books, strict=True)
+    ]
+    scores = {
+        kind: np.array([b.deviances(fit[kind][0].predict(b.test)) for b, fit in zip(books, fits, strict=True)])
+        for kind in fits[0]
+    }
+    flat = np.mean([b.deviances(b.learn["claims"].sum() / b.learn["exposure"].sum()) for b in books], axis=1)
+    row(name, "Null", flat.mean(), np.round(flat, 3), "", "")
+    for kind, score in scores.items():
+        lead = paired((score - scores["ctcore"]).mean(0)) if kind != "ctcore" else ""
+        row(
+            name,
+            kind,
+            score.mean(),
+            np.round(score.mean(1), 3),
+            lead,
+            f"{np.mean([fit[kind][1] for fit in fits]):.1f} s",
+        )
+    return fits
+
+
+def default(folder):
+    book = french(folder)
+    fits = compare("French", [book] * 3)
+    models, everyone = [fit["ctcore"][0] for fit in fits], pd.concat([book.learn, book.test])
+    weights = [model.credibility_weights(book.learn) for model in models]
+    cells = [book.learn.assign(p=p).groupby(["Region", "VehBrand"], observed=True) for p in weights]
+    row("Prior over portfolio frequency", [round(m.prior_ / m.fit_.frequency, 4) for m in models])
+    row(
+        "P against exposure, Region x VehBrand",
+        [round(rank_correlation(c["p"].mean(), c["exposure"].sum()), 3) for c in cells],
+    )
+    row("P between seeds", [round(rank_correlation(a, b), 3) for a, b in itertools.combinations(weights, 2)])
+    ours = np.mean([timed(lambda m=m: (m.predict(everyone), m.credibility_weights(everyone)))[1] for m in models])
+    row(
+        "Seconds to score all rows: price and P; LightGBM",
+        ours,
+        np.mean([timed(fit["LightGBM"][0].predict, everyone)[1] for fit in fits]),
+    )
+    compare("Belgian", [belgian(folder)] * 3)
+    compare("Fleet", [fleet(folder)] * 3)
+
+
+def samples(folder):
+    for name, book in (("French", french(folder)), ("Belgian", belgian(folder)), ("Fleet", fleet(folder))):
+        for rows in (5_000, 20_000):
+            compare(f"{name}, {rows:,} rows", [book.sample(rows, seed) for seed in SEEDS])
+
+
+def base(folder):
+    book = french(folder)
+    model, seconds = timed(book.fit, CredibilityTransformer(architecture="base", n_runs=20))
+    members = [book.deviances(rates).mean() for rates in model.member_predictions(book.test).T]
+    row(
+        "base: parameters, ensemble of 20, mean member",
+        model.n_parameters_,
+        book.deviances(model.predict(book.test)).mean(),
+        np.mean(members),
+    )
+    row("Seconds in all, and for one member's epoch", seconds, seconds / 20 / model.fit_.settings.epochs)
+    row("Prior over portfolio frequency", model.prior_ / model.fit_.frequency)
+
+
+def peer(folder):
+    """Needs `pip install insurance-credibility-transformer`."""
+    if not importlib.util.find_spec("insurance_credibility_transformer"):
+        print("Not installed, so not run.")
+        return
+    import insurance_credibility_transformer as package
+
+    book, epochs = french(folder), 2
+    frame, n = pd.concat([book.learn, book.test]), len(book.learn)
+    levels = np.column_stack([pd.factorize(frame[name])[0] for name in book.categorical])
+    numbers = (
+        frame[book.continuous]
+        .assign(Density=np.log(frame["Density"]))
+        .pipe(lambda x: (x - x.mean()) / x.std())
+        .to_numpy(np.float32)
+    )
+    claims, exposure = (frame[name].to_numpy(np.float32) for name in ("claims", "exposure"))
+    for seed in SEEDS:
+        network = package.CredibilityTransformer(
+            cat_cardinalities=(levels.max(0) + 1).tolist(), n_num_features=numbers.shape[1]
+        )
+        trainer = package.CredibilityTransformerTrainer(
+            network, max_epochs=epochs, n_ensemble=1, verbose=0, random_seed=seed
+        )
+        seconds = timed(trainer.fit, levels[:n], numbers[:n], claims[:n], exposure[:n])[1]
+        rates = trainer.predict(levels[n:], numbers[n:], exposure[n:]) / exposure[n:]
+        row(
+            f"Seed {seed}: deviance after {epochs} epochs, seconds an epoch",
+            book.deviances(rates).mean(),
+            seconds / epochs,
+        )
+
+
+def with_context(name, book, model, fine_tune):
+    context, fitting = timed(ICLCredibilityTransformer(model).fit_icl, book.learn, fine_tune=fine_tune)
+    prices, scoring = timed(context.predict, book.test, book.learn)
+    before, after = book.deviances(model.predict(book.test)), book.deviances(prices)
+    row(name, before.mean(), after.mean(), paired(before - after), f"fit {fitting:.0f} s", f"score {scoring:.1f} s")
+    return context
+
+
+def in_context(folder):
+    book = french(folder)
+    context = with_context("base, phases 2 and 3", book, book.fit(CredibilityTransformer(architecture="base")), True)
+    keys, queries = (
+        context.search_keys(book.learn.drop_duplicates(book.categorical + book.continuous)),
+        context.search_keys(book.test.head(2000)),
+    )
+    found, true = nearest(keys, queries, 64), nearest(keys, queries, 64, exact=True)
+    row("Recall of 64 neighbours", np.mean([np.isin(a, b).mean() for a, b in zip(found, true, strict=True)]))
+    context.network_.trust.zero_()
+    row("The same model with its residuals switched off", book.deviances(context.predict(book.test)).mean())
+
+
+def zero_shot(folder):
+    book = french(folder, zero_shot=True)
+    for architecture in ("base", "buhlmann"):
+        with_context(architecture, book, book.fit(CredibilityTransformer(architecture=architecture)), False)
+    row("LightGBM", book.deviances(challengers(book, 0)["LightGBM"][0].predict(book.test)).mean())
+
+
+def deep(folder):
+    book = french(folder)
+    model = CredibilityTransformer(architecture="deep")
+    estimate = model.estimate_seconds(book.learn, "claims", "exposure", book.categorical, book.continuous)
+    seconds = timed(book.fit, model)[1]
+    row(
+        "One member",
+        model.n_parameters_,
+        book.deviances(model.predict(book.test)).mean(),
+        f"{seconds:.0f} s",
+        f"estimated {estimate:.0f} s",
+    )
+
+
+def synthetic(_):
+    learn, test = motor_book(90_000, 2021, 2022), motor_book(60_000, 2021, 2022, seed=1)
+    model = CredibilityTransformer().fit(learn, "claims", "exposure", FACTORS[4:], FACTORS[:4])
+    found = model.explain(test).assign(error=lambda rows: np.log(rows["individual"] / test["true_rate"]))
+    for band, rows in found.groupby(pd.qcut(found["prior_weight"], [0, 0.25, 0.5, 0.75, 0.95, 0.99, 1])):
+        row(
+            f"P {band}: mean and root mean square log error", rows["error"].mean(), np.sqrt((rows["error"] ** 2).mean())
+        )
+
+    context, launched = ICLCredibilityTransformer(model).fit_icl(learn), test.assign(make="New make")
+    quotes, before = launched.tail(1000), context.predict(launched.tail(1000)).sum()
+    for multiple, claims in ((1.5, 200), (1.5, 5), (1.0, 200)):
+        moves = []
+        for seed in range(20):
+            arrived = launched.iloc[:-1000].sample(10_000, random_state=seed)
+            expected = model.predict(arrived) * arrived["exposure"] * multiple
+            arrived = arrived.assign(claims=np.random.default_rng(seed).poisson(expected))[expected.cumsum() <= claims]
+            moves.append(context.predict(quotes, pd.concat([learn, arrived])).sum() / before - 1)
+        result = f"{np.mean(moves) / 0.5:.1%} of the gap closed" if multiple > 1 else f"bias {np.mean(moves):+.1%}"
+        row(f"New level at {multiple} times the rate, {claims} claims", result)
+
+
+if __name__ == "__main__":
+    run(__doc__, default, samples, base, peer, in_context, zero_shot, deep, synthetic)

@@ -1,0 +1,216 @@
+"""The product as a whole: its checks' error rates, its speed and memory, and its exports."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from books import french
+from reporting import row, run, timed
+
+from ctcore import CredibilityTransformer, datasets
+from ctcore.analysis import evidence, statistics
+from ctcore.analysis.banding import Banding
+from ctcore.analysis.scored import Layout, Scored
+from ctcore.models import tariff_onnx, tariff_sql
+from ctcore.models.tariff import tariff_of
+from ctcore.portfolio.synthetic import FACTORS, motor_book
+from ctcore.review import performance
+from ctcore.review.case import Case
+from ctcore.review.thresholds import Thresholds
+from ctcore.workflows import tasks
+from ctcore.workspace import jobs
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+import browsing
+import engines
+
+BOOKS = 400
+
+
+def measured(*arguments):
+    """Runs a command, and returns its time and the peak memory of its processes."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen([sys.executable, "-m", "ctcore", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        try:
+            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+        except psutil.NoSuchProcess:
+            continue
+        time.sleep(0.1)
+    assert process.returncode == 0
+    return f"{time.perf_counter() - start:.0f} s", f"{peak / 1e9:.2f} GB"
+
+
+def simulated(_):
+    """Books of 60,000 policies with claims drawn afresh from the true rates."""
+    book = motor_book(60_000, 2021, 2022)
+    exposure, rate = book["exposure"].to_numpy(), book["true_rate"].to_numpy()
+    bandings = [Banding.of(book[name], exposure, "factor") for name in FACTORS]
+    layout = Layout(bandings=bandings, rivals=["incumbent", "flat"])
+    rows = pd.DataFrame({f"band_{j}": banding.codes(book[banding.name]) for j, banding in enumerate(bandings)})
+    rows = rows.assign(row=book.index, policy=book.index, holdout=True, exposure=exposure, price=rate)
+    rows = rows.assign(incumbent=book["incumbent_rate"], flat=np.average(rate, weights=exposure))
+    mean, rival = rate * exposure, rows["incumbent"].to_numpy()
+    ginis = [statistics.gini(mean, exposure, rates)[0] for rates in (rate, rival)]
+    truths = {"ae": (0, 1), "gini": (0, ginis[0]), "gini_lead": (1, ginis[0] - ginis[1])}
+    truths["deviance_lead"] = 1, statistics.unit_deviance(mean, rival * exposure).mean()
+    cells = pd.Series(mean).groupby([book["region"], book["use"]], observed=True).sum()
+    region, use = (cells - 500).abs().idxmin()
+    planted = ((book["region"] == region) & (book["use"] == use)).to_numpy()
+    scale = 500 / mean[planted].sum()
+
+    def case(seed, expected, price):
+        drawn = rows.assign(claims=np.random.default_rng(seed).poisson(expected).astype(float), price=price)
+        return Case(evidence.from_predictions(Scored(drawn, layout)), layout, None, "", Thresholds())
+
+    results = []
+    for seed in range(BOOKS):
+        true = case(seed, mean, rate)
+        overall, regions = true.evidence["overall"], true.segments("one_way", FACTORS.index("region"))
+        result = {
+            f"{name} covered": overall.loc[i, f"{name}_low"] <= v <= overall.loc[i, f"{name}_high"]
+            for name, (i, v) in truths.items()
+        }
+        result["segment A/E covered"] = ((regions["ae_low"] <= 1) & (regions["ae_high"] >= 1)).mean()
+        found = [
+            v.status
+            for part in (performance.accuracy, performance.challengers, performance.where_to_look)
+            for v in part(true).verdicts
+        ]
+        result |= {
+            "any red": "red" in found,
+            "overall A/E green": found[0] == "green",
+            "any segment flagged": found[-1] != "green",
+        }
+        if seed < BOOKS / 2:
+            flagged = performance.flagged_segments(case(seed, mean * scale * np.where(planted, 1.3, 1), rate * scale))
+            result["planted error found"] = f"region: {region} and use: {use}" in list(flagged["segment"])
+        results.append(result)
+    for name, share in pd.DataFrame(results).astype(float).mean().items():
+        row(name, f"{share:.1%}")
+
+
+def browse(workspace, pages=True):
+    """From the click until the page has finished, and its first chart is drawn. The median of three visits."""
+    done = (
+        "document.querySelector('[data-test-script-state=notRunning]') && !document.querySelector('[data-stale=true]')"
+    )
+    drawn = (
+        "[...document.querySelectorAll('[data-testid=stPlotlyChart]')].slice(0, 1).every(c => "
+        "c.querySelector('.main-svg'))"
+    )
+
+    def answer(action, arrived):
+        user.page.evaluate("addEventListener('mousedown', () => window.clickedAt = performance.now(), true)")
+        action()
+        seconds = user.page.wait_for_function(
+            f"{arrived} && {done} && {drawn} && (performance.now() - clickedAt) / 1000"
+        ).json_value()
+        user.settle()
+        return seconds
+
+    with browsing.dashboard(workspace) as address, browsing.visitor() as user:
+        user.open(f"{address}/performance")
+        links = user.page.get_by_test_id("stSidebarNav").get_by_role("link")
+        times = {}
+        for title in links.all_inner_texts() * 3 if pages else ():
+            heading = (
+                "document.querySelector('h1') && document.querySelector('h1').innerText != "
+                f"{user.page.inner_text('h1')!r}"
+            )
+            times.setdefault(title, []).append(answer(links.filter(has_text=title).first.click, heading))
+        user.go("Drill-down")
+        for _ in range(3):
+            for depth in (1, 2, 3):
+                bar = user.page.locator(".barlayer .point").first
+                arrived = f"document.querySelectorAll('[data-testid=stMain] button code').length == {depth}"
+                times.setdefault(f"Drill-down click {depth}", []).append(
+                    answer(lambda bar=bar: user.click_on(bar), arrived)
+                )
+            user.press("Whole portfolio")
+    for title, seconds in times.items():
+        row(title, f"{np.median(seconds):.2f} s")
+
+
+def review(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        start, demo = time.perf_counter(), Workspace(Path(scratch, "demo"), Actor(name="benchmark"))
+        tasks.start(demo, tasks.Task())
+        while jobs.current(demo)[0].state == "running":
+            time.sleep(0.5)
+        row("Demo", jobs.current(demo)[0].state, f"{time.perf_counter() - start:.0f} s")
+        row(
+            "French review, file to PDF",
+            *measured(
+                "review", folder / "french_mtpl.parquet", "--out", f"{scratch}/pack.pdf", "--workspace", f"{scratch}/w"
+            ),
+        )
+        browse(f"{scratch}/w")
+
+
+def large_import(_):
+    with tempfile.TemporaryDirectory() as scratch:
+        motor_book(5_000_000).drop(columns="true_rate").round({"exposure": 5, "incumbent_rate": 5}).to_csv(
+            f"{scratch}/book.csv", index=False
+        )
+        row(
+            "Import of a CSV of 5 million rows",
+            *measured("import", f"{scratch}/book.csv", "--workspace", f"{scratch}/w"),
+        )
+
+
+def scale(_):
+    with tempfile.TemporaryDirectory() as scratch:
+        for rows in (678_007, 6_780_070, 10_000_000):
+            motor_book(rows).to_parquet(f"{scratch}/book.parquet")
+            command = [
+                "review",
+                f"{scratch}/book.parquet",
+                "--incumbent",
+                "incumbent_rate",
+                "--out",
+                f"{scratch}/pack.pdf",
+            ]
+            row(f"Synthetic review of {rows:,} rows", *measured(*command, "--workspace", f"{scratch}/{rows}"))
+        browse(f"{scratch}/{rows}", pages=False)
+
+
+def exports(folder):
+    book = french(folder)
+    model, names = book.fit(CredibilityTransformer()), book.categorical + book.continuous
+    quotes = book.test[names].astype(dict.fromkeys(book.categorical, "str") | dict.fromkeys(book.continuous, float))
+    quotes, random = quotes.assign(quote_id=np.arange(len(quotes))), np.random.default_rng(0)
+    for name in names:
+        draw = random.random(len(quotes))
+        quotes[name] = quotes[name].mask(draw < 0.02, "unseen" if name in book.categorical else 1e7).mask(draw < 0.01)
+    tariff, expected = tariff_of(model), model.predict(quotes)
+    sql = tariff_sql.create_tables(tariff), tariff_sql.query(tariff)
+    for name, engine, export in (
+        ("DuckDB", engines.in_duckdb, sql),
+        ("SQLite", engines.in_sqlite, sql),
+        ("ONNX", engines.in_onnx, [tariff_onnx.onnx_model(tariff)]),
+    ):
+        prices, seconds = timed(engine, *export, quotes)
+        row(name, f"largest relative difference {np.abs(prices / expected - 1).max():.1e}", f"{seconds:.1f} s")
+
+
+def french_recipe(folder):
+    raw = (pd.read_parquet(folder / f"french_mtpl_raw_{name}.parquet") for name in ("policies", "claims"))
+    pd.testing.assert_frame_equal(
+        datasets.prepare_french_mtpl(*raw),
+        pd.read_parquet(folder / "french_mtpl.parquet"),
+        check_dtype=False,
+        check_categorical=False,
+    )
+    print("The prepared table equals the published split, row for row.")
+
+
+if __name__ == "__main__":
+    run(__doc__, simulated, review, large_import, scale, exports, french_recipe)

@@ -1,0 +1,120 @@
+"""Starts the dashboard, and drives it in Chromium."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from helpers import free_port
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+PATIENCE = 180_000  # milliseconds
+
+
+@contextmanager
+def running(command, port, **options):
+    process = subprocess.Popen(list(map(str, command)), **options)
+    try:
+        while process.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.1)
+        assert process.poll() is None
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.kill()
+        process.wait()
+
+
+def dashboard(workspace, *options, port=None):
+    port = port or free_port()
+    command = [sys.executable, "-m", "ctcore", "app", "--no-browser", "--port", port, "--user", "Preparer"]
+    return running([*command, "--workspace", workspace, *options], port)
+
+
+@contextmanager
+def visitor(width=1366, height=900, scheme="light"):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        yield Visitor(browser.new_page(viewport={"width": width, "height": height}, color_scheme=scheme))
+        browser.close()
+
+
+class Visitor:
+    def __init__(self, page):
+        self.page, self.requests = page, []
+        page.set_default_timeout(PATIENCE / 3)
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    @property
+    def main(self):
+        return self.page.get_by_test_id("stMain")
+
+    @property
+    def hosts(self):
+        return {urlsplit(url).hostname for url in self.requests if url.startswith(("http", "ws"))}
+
+    def settle(self):
+        """Wait until the page has stayed idle for a moment, and check that it did not fail."""
+        idle = "document.querySelector('[data-test-script-state=notRunning]')"
+        self.page.evaluate("window.busyAt = Date.now()")
+        self.page.wait_for_function(
+            f"({idle} || (window.busyAt = Date.now())) && Date.now() - (window.busyAt ??= Date.now()) > 600",
+            timeout=PATIENCE,
+        )
+        assert not self.page.get_by_test_id("stException").count()
+        assert "Something unexpected" not in self.page.inner_text("body")
+
+    def open(self, address):
+        self.page.goto(address)
+        self.page.locator("h1").wait_for()
+        self.settle()
+
+    def go(self, title):
+        self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+        self.settle()
+
+    def press(self, name, role="button"):
+        self.page.get_by_role(role, name=name, exact=True).first.click(timeout=PATIENCE)
+        self.settle()
+
+    def type(self, label, text):
+        box = self.page.get_by_role("textbox", name=label, exact=True)
+        box.fill(text)
+        box.blur()
+        self.settle()
+
+    def choose(self, label, option):
+        box = self.page.get_by_role("combobox", name=label)
+        box.click()
+        box.fill(option)
+        self.page.get_by_role("option", name=option).first.click()
+        self.settle()
+
+    def upload(self, *paths):
+        for place, path in enumerate(paths):
+            self.page.locator("input[type=file]").nth(place).set_input_files(path)
+            self.page.wait_for_timeout(1000)
+            self.settle()
+
+    def download(self, name):
+        with self.page.expect_download(timeout=PATIENCE) as started:
+            self.page.get_by_role("button", name=name, exact=True).first.click()
+        return started.value.path().read_bytes()
+
+    def click_on(self, mark):
+        mark.scroll_into_view_if_needed()
+        box = mark.bounding_box()
+        middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        self.page.mouse.move(*middle, steps=2)
+        self.page.mouse.click(*middle)
+
+    def sees(self, text):
+        expect(self.main).to_contain_text(text, timeout=PATIENCE / 3)

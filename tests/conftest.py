@@ -1,0 +1,78 @@
+import shutil
+
+import pytest
+from helpers import CATEGORICAL, CONTINUOUS
+
+from ctcore import CredibilityTransformer
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import FACTORS, motor_book
+from ctcore.review.thresholds import Thresholds
+from ctcore.workflows import portfolios, tasks
+from ctcore.workflows.training import Recipe
+from ctcore.workspace import reviews
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
+
+
+@pytest.fixture(autouse=True)
+def no_real_workspace(monkeypatch, tmp_path):
+    monkeypatch.setenv("CTCORE_WORKSPACE", str(tmp_path / "default-workspace"))
+    # Two test processes share the machine, and OpenMP's threads spin while they wait for each other.
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
+
+
+@pytest.fixture(scope="session")
+def book():
+    return motor_book(30_000, 2021, 2022)
+
+
+@pytest.fixture(scope="session")
+def fresh():
+    return motor_book(10_000, 2021, 2022, seed=1)
+
+
+@pytest.fixture(scope="session")
+def fitted(book):
+    """A small fitted model of any architecture, trained once."""
+    models = {}
+
+    def get(architecture="buhlmann"):
+        if architecture not in models:
+            size = {"embedding_dim": 8, "epochs": 2} if architecture == "deep" else {"epochs": 6}
+            rows = book.head(6000) if architecture == "deep" else book
+            model = CredibilityTransformer(
+                architecture=architecture, n_runs=4 if architecture == "buhlmann" else 2, **size
+            )
+            models[architecture] = model.fit(rows, "claims", "exposure", CATEGORICAL, CONTINUOUS)
+        return models[architecture]
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def reviewed_folder(tmp_path_factory, book):
+    folder = tmp_path_factory.mktemp("reviewed")
+    book.to_parquet(folder / "motor.parquet")
+    workspace = Workspace(folder / "workspace", Actor(name="Preparer"))
+    # The row count is wrong on purpose, so that the review has a red verdict.
+    mapping = Mapping(exposure="exposure", factors=FACTORS, incumbent="incumbent_rate", control_rows=25_000)
+    portfolio = portfolios.import_files(workspace, folder / "motor.parquet", None, mapping)
+    task = tasks.Task(portfolio=portfolio.id, recipe=Recipe(members=2), thresholds=Thresholds())
+    tasks.run(workspace, task, lambda *_: None)
+    return folder / "workspace"
+
+
+@pytest.fixture
+def workspace(reviewed_folder, tmp_path):
+    """A private copy of a workspace that holds one draft review, as its preparer."""
+    return Workspace(shutil.copytree(reviewed_folder, tmp_path / "workspace"), Actor(name="Preparer"))
+
+
+@pytest.fixture
+def approver(workspace):
+    return Workspace(workspace.folder, Actor(name="Approver"))
+
+
+@pytest.fixture
+def review(workspace):
+    return reviews.every(workspace)[0]

@@ -1,0 +1,42 @@
+import socket
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from ctcore.cli import main
+from ctcore.portfolio.building import build_portfolio, read_files
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import FACTORS
+from ctcore.review.paper import AcceptedRed
+from ctcore.workflows import signing
+from ctcore.workspace import reviews
+
+ROOT = Path(__file__).parent.parent
+CONTINUOUS, CATEGORICAL = FACTORS[:4], FACTORS[4:]
+
+
+def built(path, claims=None, **mapping):
+    mapping = Mapping(**mapping)
+    return build_portfolio(read_files(path, claims, mapping), mapping)
+
+
+def ctcore(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def submit(workspace, review):
+    for field in signing.NEEDED_TO_SUBMIT:
+        signing.write(workspace, review.id, field, f"The {field}", "")
+    signing.submit(workspace, review.id)
+
+
+def approve(approver, review, outcome="approved", **options):
+    for check in signing.unaccepted_reds(approver, reviews.load(approver, review.id)):
+        signing.add(approver, review.id, AcceptedRed(check=check, reason="Understood"))
+    signing.decide(approver, review.id, outcome, reviews.load(approver, review.id).pack_hash, **options)
+    return reviews.load(approver, review.id)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

@@ -1,0 +1,167 @@
+import errno
+import shutil
+import sqlite3
+import subprocess
+import sys
+import zipfile
+from contextlib import closing
+
+import pytest
+from helpers import approve, ctcore, submit
+from sqlalchemy import event
+
+from ctcore import InputError
+from ctcore.review.paper import Pin, View
+from ctcore.workflows import assessing, failures, reports, signing
+from ctcore.workspace import database, reviews
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace, entry_hash
+from ctcore.workspace.verifying import verify
+
+
+@pytest.fixture(scope="module")
+def signed_folder(reviewed_folder, tmp_path_factory):
+    folder = shutil.copytree(reviewed_folder, tmp_path_factory.mktemp("signed") / "workspace")
+    workspace = Workspace(folder, Actor(name="Preparer"))
+    review = reviews.every(workspace)[0]
+    signing.add(workspace, review.id, Pin(view=View(filters=[(0, [1, 2])], by=1, across=2), comment="Look"))
+    submit(workspace, review)
+    approve(Workspace(folder, Actor(name="Approver")), review)
+    return folder
+
+
+@pytest.fixture
+def signed(signed_folder, tmp_path):
+    return Workspace(shutil.copytree(signed_folder, tmp_path / "signed"), Actor(name="Auditor"))
+
+
+def tamper(workspace, script):
+    """As someone with the file in their hands could."""
+    with closing(sqlite3.connect(workspace.folder / "workspace.sqlite")) as connection:
+        for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+            connection.execute(f"DROP TRIGGER {name}")
+        connection.executescript(script)
+
+
+def exit_code(workspace, *options):
+    return ctcore("verify", "--workspace", workspace.folder, *options).exit_code
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "UPDATE audit_log SET actor = 'Someone else' WHERE number = 2",
+        "DELETE FROM audit_log WHERE number = 3",
+        "DELETE FROM audit_log WHERE number = 1",
+        "DELETE FROM audit_log WHERE number = (SELECT max(number) FROM audit_log)",
+        "UPDATE audit_log SET number = number - 100 WHERE number IN (2, 3); UPDATE audit_log SET number = -95 - "
+        "number WHERE number < 0",
+        "UPDATE records SET body = replace(body, 'approved', 'rejected')",
+        "UPDATE records SET kind = 'hidden' WHERE kind = 'event'",
+        "DELETE FROM records WHERE kind = 'model'",
+        "UPDATE documents SET content = CAST(content || x'00' AS BLOB)",
+        "UPDATE documents SET content = 'text'",
+        "DROP TABLE audit_log",
+    ],
+)
+def test_tampering_with_the_database_is_detected(signed, script):
+    assert exit_code(signed) == 0
+    tamper(signed, script)
+    assert exit_code(signed) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "role"), [("portfolio", "data"), ("model", "model"), ("assessment", "scores"), ("assessment", "evidence")]
+)
+def test_an_altered_file_is_detected_and_not_used(signed, kind, role):
+    with signed.path(signed.records(kind)[0], role).open("ab") as file:
+        file.write(b" ")
+    assert verify(signed) == [f"The {kind} {signed.records(kind)[0].id[:12]} has an altered or missing {role} file."]
+    with pytest.raises(InputError, match="altered"):
+        signed.checked_path(signed.records(kind)[0], role)
+
+
+def test_the_printed_head_shows_a_log_cut_short_or_rewritten(signed):
+    head, entries = signed.head(), signed.entries()
+    assert exit_code(signed, "--head", head) == 0
+    previous, script = entries[0]["previous"], ""
+    for entry in entries:
+        hashed = entry_hash(entry | {"actor": "Forger", "previous": previous})
+        script += (
+            f"UPDATE audit_log SET actor = 'Forger', previous = '{previous}', hash = '{hashed}' WHERE number = "
+            f"{entry['number']};"
+        )
+        previous = hashed
+    tamper(signed, script)
+    assert (exit_code(signed), exit_code(signed, "--head", head)) == (0, 1)
+    tamper(
+        signed,
+        f"DELETE FROM records WHERE id = '{entries[-1]['record']}'; DELETE FROM audit_log WHERE hash = '{previous}'",
+    )
+    assert (exit_code(signed), exit_code(signed, "--head", previous)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["DELETE FROM audit_log", "UPDATE records SET body = ''", "REPLACE INTO audit_log SELECT * FROM audit_log"],
+)
+def test_the_tables_are_append_only(signed, statement):
+    with pytest.raises(Exception, match="append-only"), database.writing(signed.engine) as connection:
+        connection.exec_driver_sql(statement)
+
+
+def test_a_bundle_recomputes_in_an_empty_workspace(signed, tmp_path):
+    assert ctcore("bundle", "motor: CT", "--out", tmp_path / "bundle.zip", "--workspace", signed.folder).exit_code == 0
+    result = ctcore("recompute", tmp_path / "bundle.zip", "--workspace", tmp_path / "empty")
+    assert result.exit_code == 0, result.output
+    assert "12 verdicts and 1 signature" in result.output and reviews.every(signed)[0].pack_hash in result.output
+    assert ctcore("verify", "--workspace", tmp_path / "empty").exit_code == 0
+    with zipfile.ZipFile(tmp_path / "bundle.zip") as original, zipfile.ZipFile(tmp_path / "forged.zip", "w") as forged:
+        for name in original.namelist():
+            forged.writestr(name, original.read(name).replace(b"Understood", b"Overlooked"))
+    assert ctcore("recompute", tmp_path / "forged.zip", "--workspace", tmp_path / "other").exit_code == 1
+
+
+def test_recomputing_finds_figures_that_were_wrong_when_stored(workspace, review, tmp_path, monkeypatch):
+    _, model, portfolio = assessing.subjects(workspace, review)
+    with monkeypatch.context() as patch:
+        patch.setattr("ctcore.analysis.statistics.dispersion", lambda *_: 3.0)
+        wrong = assessing.open_review(
+            workspace, assessing.assess(workspace, model, portfolio, lambda _: None), review.thresholds
+        )
+    ctcore("bundle", wrong, "--out", tmp_path / "bundle.zip", "--workspace", workspace.folder)
+    result = ctcore("recompute", tmp_path / "bundle.zip", "--workspace", tmp_path / "empty")
+    assert result.exit_code == 1 and "overall: ae_low differs" in result.output
+
+
+def test_backup_and_restore(signed, tmp_path):
+    assert ctcore("backup", tmp_path / "backup.zip", "--workspace", signed.folder).exit_code == 0
+    assert ctcore("restore", tmp_path / "backup.zip", "--workspace", signed.folder).exit_code == 2
+    assert ctcore("restore", tmp_path / "backup.zip", "--workspace", tmp_path / "restored").exit_code == 0
+    restored = Workspace(tmp_path / "restored", signed.actor)
+    assert verify(restored, signed.head()) == []
+    assert reviews.every(restored) == reviews.every(signed)
+
+
+def test_eight_writers_keep_one_chain(tmp_path):
+    script = """
+import sys, pathlib
+from ctcore.workspace.store import Actor, Workspace
+workspace = Workspace(pathlib.Path(sys.argv[1]), Actor(name=sys.argv[2]))
+for number in range(20):
+    with workspace.changing() as change:
+        change.add("event", {"by": sys.argv[2], "number": number}, "Wrote")
+"""
+    writers = [subprocess.Popen([sys.executable, "-c", script, tmp_path / "w", str(n)]) for n in range(8)]
+    assert [writer.wait() for writer in writers] == [0] * 8
+    workspace = Workspace(tmp_path / "w", Actor(name="Auditor"))
+    assert (len(workspace.entries()), verify(workspace)) == (160, [])
+
+
+def test_a_full_disk_is_a_clear_error_and_loses_nothing(workspace, review):
+    head = workspace.head()
+    event.listen(workspace.engine, "connect", lambda connection, _: connection.execute("PRAGMA max_page_count = 1"))
+    with pytest.raises(Exception, match="full") as raised:
+        reports.generate(workspace, review.id, "pack", "xlsx")
+    assert failures.explain(raised.value) == failures.explain(OSError(errno.ENOSPC, "")) == failures.DISK_FULL
+    assert (workspace.head(), verify(workspace)) == (head, [])

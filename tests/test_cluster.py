@@ -1,0 +1,42 @@
+import threading
+import time
+
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+from ctcore.workflows import assessing, tasks
+from ctcore.workflows.training import Recipe
+from ctcore.workspace import reviews
+
+
+@pytest.fixture
+def cluster():
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
+        yield running
+
+
+def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(workspace, review, cluster):
+    killed = []
+
+    def kill_a_busy_worker():
+        with Client(cluster, set_as_default=False) as client:
+            while not (busy := [address for address, work in client.processing().items() if work]):
+                time.sleep(0.02)
+            killed.append(next(nanny.pid for nanny in cluster.workers.values() if nanny.worker_address == busy[0]))
+            psutil.Process(killed[0]).kill()
+
+    threading.Thread(target=kill_a_busy_worker, daemon=True).start()
+    local, model, portfolio = assessing.subjects(workspace, review)
+    task = tasks.Task(portfolio=portfolio.id, recipe=Recipe(members=2), scheduler=cluster.scheduler_address)
+    opened = reviews.load(workspace, tasks.run(workspace, task, lambda *_: None))
+    shared, shared_model, _ = assessing.subjects(workspace, opened)
+    assert killed
+    assert shared_model["files"]["model"] == model["files"]["model"]
+    prices = [assessing.scored_of(workspace, r).within("all").rows(["price", "prior_weight"]) for r in (review, opened)]
+    assert prices[0].equals(prices[1]) and local["layout"] == shared["layout"]

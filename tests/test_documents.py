@@ -1,0 +1,81 @@
+import io
+import re
+
+import docx
+import lxml.html
+import openpyxl
+import pandas as pd
+import pypdf
+import pytest
+from helpers import ctcore
+from hostile import HOSTILE, hostile_workspace
+
+from ctcore.review import scorecard
+from ctcore.workflows import assessing, policies, portfolios, reports
+
+
+def read(form, content):
+    if form == "pdf":
+        pages = pypdf.PdfReader(io.BytesIO(content)).pages
+        assert not any("/URI" in str(note.get_object()) for page in pages for note in page.get("/Annots", []))
+        return " ".join(page.extract_text() for page in pages)
+    if form == "html":
+        page = lxml.html.fromstring(content)
+        assert not page.xpath(
+            "//script | //b | //a[not(starts-with(@href, '#'))] | //*[@src][not(starts-with(@src, 'data:'))]"
+        )
+        return page.text_content()
+    if form == "docx":
+        return " ".join(docx.Document(io.BytesIO(content)).element.xpath("//w:t/text()"))
+    cells = [cell for sheet in openpyxl.load_workbook(io.BytesIO(content)) for row in sheet for cell in row]
+    assert not any(cell.data_type == "f" or cell.hyperlink for cell in cells)
+    return " ".join(str(cell.value) for cell in cells)
+
+
+def squeezed(text):
+    return re.sub(r"\s", "", text)
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    return hostile_workspace(tmp_path_factory.mktemp("hostile"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"), [("pack", "pdf"), ("pack", "html"), ("documentation", "docx"), ("documentation", "xlsx")]
+)
+def test_every_format_says_the_same_and_keeps_text_as_text(hostile, kind, form):
+    workspace, review = hostile
+    report = reports.generate(workspace, review.id, kind, form)
+    text = squeezed(read(form, workspace.document(report["document"])))
+    assessment, model, portfolio = assessing.subjects(workspace, review)
+    findings = [verdict.finding for verdict in scorecard.verdicts(assessing.case_of(workspace, review), review.paper)]
+    for words in (
+        *HOSTILE,
+        *findings,
+        "DRAFT",
+        "MISSING",
+        "FCA PROD 4.2.1R",
+        "Random seed",
+        model.id,
+        portfolio.id,
+        assessment.id,
+    ):
+        assert squeezed(words) in text, words
+    assert "compliant" not in text.lower()
+
+
+def test_downloaded_policies_hold_no_formula_and_no_audit_column(hostile):
+    workspace, review = hostile
+    rows = policies.listing(workspace, review, assessing.scored_of(workspace, review))
+    table = pd.read_csv(io.BytesIO(portfolios.as_csv(rows)), dtype=str, header=None)
+    assert len(table) - 1 == assessing.case_of(workspace, review).overall["rows"]
+    assert not table.stack().str.startswith("=").any() and table.stack().str.startswith("'=").any()
+    assert "sex" not in rows
+
+
+def test_a_stored_report_is_the_file_that_was_written(workspace, review, tmp_path):
+    assert (
+        ctcore("report", review.id[:8], "--out", tmp_path / "pack.xlsx", "--workspace", workspace.folder).exit_code == 0
+    )
+    assert workspace.document(workspace.records("report")[0]["document"]) == (tmp_path / "pack.xlsx").read_bytes()

@@ -1,0 +1,86 @@
+import os
+import random
+import signal
+import time
+from multiprocessing import get_context
+
+import psutil
+import pytest
+from helpers import ROOT, approve, submit
+
+from ctcore.portfolio.mapping import Mapping
+from ctcore.review.paper import Challenge
+from ctcore.workflows import portfolios, signing, tasks
+from ctcore.workflows.training import Recipe
+from ctcore.workspace import jobs, reviews
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
+from ctcore.workspace.verifying import verify
+
+
+def wait_for(workspace, condition):
+    for _ in range(2400):
+        if condition(job := jobs.current(workspace)[0]):
+            return job
+        time.sleep(0.1)
+    raise AssertionError(job)
+
+
+def worker_of(workspace):
+    return next(
+        p for p in psutil.Process().children() if p.status() != "zombie" and str(workspace.folder) in p.cmdline()
+    )
+
+
+@pytest.mark.parametrize(("stop", "state"), [("cancel", "cancelled"), ("kill", "failed")])
+def test_a_stopped_job_says_so_and_stores_nothing(workspace, stop, state):
+    task = tasks.Task(portfolio=workspace.records("portfolio")[0].id, recipe=Recipe(members=60))
+    number, worker = tasks.start(workspace, task), worker_of(workspace)
+    wait_for(workspace, lambda job: job.progress > 0)
+    if stop == "cancel":
+        jobs.end(workspace, number, "cancelled")
+    else:
+        worker.kill()
+    worker.wait(60)
+    assert jobs.current(workspace)[0].state == state
+    jobs.sweep(workspace)
+    assert (len(workspace.records("model")), list(workspace.folder.glob("scratch*")), verify(workspace)) == (1, [], [])
+
+
+def busy(folder, review, acknowledge):
+    """Imports, writes and signs for ever, telling of each action only once it has returned."""
+    preparer, approver = (Workspace(folder, Actor(name=name)) for name in ("Preparer", "Approver"))
+    # Printing the pack would otherwise take nearly all the time in which a kill can fall.
+    signing.reports.produce = lambda *_: ({"name": "Pack"}, os.urandom(100_000))
+    acknowledge.send(preparer.head())
+    while True:
+        name = os.urandom(4).hex()
+        files = ROOT / "data/synthetic_policies_2025.csv", ROOT / "data/synthetic_claims_2025.csv"
+        portfolios.import_files(preparer, *files, Mapping(factors=["make"]), name) if random.random() < 0.3 else None
+        acknowledge.send(preparer.head())
+        signing.write(preparer, review.id, "purpose", name, reviews.load(preparer, review.id).paper.fields["purpose"])
+        signing.add(preparer, review.id, Challenge(text=name))
+        signing.submit(preparer, review.id)
+        acknowledge.send(preparer.head())
+        approve(approver, review)
+        acknowledge.send(preparer.head())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a fork server")
+def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(workspace, review):
+    submit(workspace, review)
+    context, moments = get_context("forkserver"), random.Random(0)
+    context.set_forkserver_preload(["ctcore.cli", "ctcore.workflows.signing", "pytest"])
+    for _ in range(50):
+        heard, acknowledge = context.Pipe(duplex=False)
+        process = context.Process(target=busy, args=(workspace.folder, review, acknowledge))
+        process.start()
+        head = heard.recv()
+        time.sleep(moments.uniform(0, 0.7))
+        process.kill()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+        while heard.poll():
+            head = heard.recv()
+        assert verify(workspace, head) == []
+    assert len(reviews.load(workspace, review.id).signatures) == len(workspace.records("report"))

@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import approve, ctcore, submit
+
+from ctcore import InputError
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import NEW_MAKE, motor_book
+from ctcore.review.paper import Condition
+from ctcore.workflows import assessing, monitoring, policies, portfolios, signing, tasks, training
+from ctcore.workspace import reviews
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
+
+
+def test_the_demos_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path):
+    workspace = Workspace(tmp_path, Actor(name="Preparer"))
+    review = reviews.load(workspace, tasks.run(workspace, tasks.Task(), lambda *_: None))
+    monitoring.monitor(workspace, review, workspace.records("portfolio")[1])
+    tables = {
+        block.title: block.rows
+        for block in monitoring.finding(workspace, review).section.blocks
+        if hasattr(block, "rows")
+    }
+    assert {row[0]: row[-1] == "keep" for row in tables["Advice by period"]} == {
+        "2025 Q1": True,
+        "2025 Q2": True,
+        "2025 Q3": False,
+        "2025 Q4": False,
+    }
+    assert tables["What has changed since approval"][-1][-1] == pytest.approx(0.03, abs=0.01)
+
+
+def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approver, review, tmp_path):
+    def monitored(rows, multiplier=1.0):
+        expected = training.load(workspace, assessing.subjects(workspace, review)[1]).predict(rows) * rows["exposure"]
+        rows.assign(claims=np.random.default_rng(0).poisson(expected * multiplier)).to_parquet(
+            tmp_path / "later.parquet"
+        )
+        return ctcore("monitor", tmp_path / "later.parquet", "--workspace", workspace.folder).exit_code
+
+    later = motor_book(60_000, 2023, 2023).query("start_date < '2023-04-01'")
+    assert monitored(later) == 2
+    submit(workspace, review)
+    signing.add(approver, review.id, Condition(text="Stay near", measure="A/E", at_most=1.5))
+    approve(approver, review, "approved with conditions")
+    assert [monitored(later), monitored(later, 1.25), monitored(later, 2)] == [0, 3, 5]
+    assert monitored(later, np.where(later["region"] == "London", 2, 0.85)) == 4
+    assert monitored(later[later["driver_age"] < 35]) == 4
+    periods = assessing.read_evidence(workspace.path(workspace.records("monitoring")[-1], "evidence"))["periods"]
+    frequency = periods["claims"] / periods["exposure"]
+    assert (1 + periods["mix"][1]) * (1 + periods["level"][1]) == pytest.approx(frequency[1] / frequency[0])
+
+
+def test_another_portfolio_is_scored_without_the_rows_that_were_learned_from(workspace, review, book, tmp_path):
+    _, model, first = assessing.subjects(workspace, review)
+    both = pd.concat([book, motor_book(2000, 2023, 2023)])
+    both.assign(region=both["region"].str.upper()).rename(columns=str.upper).to_parquet(tmp_path / "both.parquet")
+    portfolio = portfolios.import_files(workspace, tmp_path / "both.parquet", None, Mapping())
+    opened = reviews.load(
+        workspace, tasks.run(workspace, tasks.Task(portfolio=portfolio.id, model=model.id), lambda *_: None)
+    )
+    assert assessing.case_of(workspace, opened).overall["rows"] == portfolios.summary(first).holdout_rows + 2000
+    prices = [assessing.scored_of(workspace, r).within("all").rows(["price"])["price"] for r in (review, opened)]
+    assert np.array_equal(prices[0], prices[1][: len(book)])
+    both.drop(columns="make").to_parquet(tmp_path / "less.parquet")
+    with pytest.raises(InputError, match="lacks the model's factor"):
+        tasks.start(
+            workspace,
+            tasks.Task(
+                portfolio=portfolios.import_files(workspace, tmp_path / "less.parquet", None, Mapping()).id,
+                model=model.id,
+            ),
+        )
+
+
+def test_a_later_portfolio_in_the_pool_moves_a_new_makes_price_and_is_recorded(workspace, tmp_path):
+    def imported(name, rows):
+        rows.to_parquet(tmp_path / name)
+        return portfolios.import_files(workspace, tmp_path / name, None, Mapping())
+
+    model = training.train(
+        workspace,
+        imported("a.parquet", motor_book(4000, 2021, 2022)),
+        training.Recipe(members=2, in_context=True),
+        None,
+        lambda *_: None,
+    )
+    launched = motor_book(40_000, 2025, 2025).pipe(lambda rows: rows[rows["make"] == NEW_MAKE])
+    later = imported("b.parquet", launched)
+    launched.head(50).drop(columns=["policy_id", "claims", "exposure"]).to_csv(tmp_path / "quotes.csv", index=False)
+    quotes = policies.read_quotes(workspace, model, tmp_path / "quotes.csv")
+    prices, _ = policies.price_quotes(workspace, model, quotes, later)
+    assert set(prices["unseen"].str[:4]) == {"make"}
+    assert prices["with_later"].mean() > 1.25 * prices["in_context"].mean()
+    assert (
+        training.load(workspace, model).pool_hash(policies.reference_pool(workspace, model, later))
+        in workspace.entries()[-1]["action"]
+    )
+    assert (
+        f"New experience of make {NEW_MAKE}" in policies.comparables(workspace, model, quotes.head(1), later).blocks[0]
+    )
+    steps = policies.explain(workspace, model, quotes.head(1), quotes.head(1)).blocks[-1].rows
+    assert (
+        sum(row[2] for row in steps[:-1])
+        == pytest.approx(steps[-1][2])
+        == pytest.approx(100 * prices["in_context"].iloc[0])
+    )

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from helpers import CATEGORICAL, CONTINUOUS
+from sklearn.metrics import mean_poisson_deviance, roc_auc_score
+
+from ctcore.analysis import performance, statistics
+from ctcore.analysis.banding import Banding
+from ctcore.models.cells import merge_rows
+from ctcore.models.challengers import GLM, Challengers
+from ctcore.models.factors import encode, learn_factors
+from ctcore.models.relativities import fit_relativities
+
+
+def test_deviance_agrees_with_scikit_learn(book):
+    claims, expected = book["claims"].to_numpy(float), (book["true_rate"] * book["exposure"]).to_numpy()
+    assert statistics.unit_deviance(claims, expected).mean() == pytest.approx(
+        100 * mean_poisson_deviance(claims, expected)
+    )
+
+
+def test_gini_agrees_with_a_weighted_auc(book):
+    """Gini is the chance that a claim is ranked above a year of exposure, rescaled; ties count by half."""
+    claims, exposure, rate = (book[name].to_numpy(float) for name in ("claims", "exposure", "incumbent_rate"))
+    rate = rate.round(3)
+    auc = roc_auc_score(np.repeat([1, 0], len(book)), np.tile(rate, 2), sample_weight=np.append(claims, exposure))
+    assert statistics.gini(claims, exposure, rate)[0] == pytest.approx(2 * auc - 1)
+
+
+def test_buhlmann_straub_agrees_with_a_worked_example():
+    """Two groups' claims and members by year, worked by hand: within 17,837.87, between 380.76, so k = 46.85."""
+    totals, weights = [[10_000, 13_000], [18_000, 21_000, 17_000]], [[50, 60], [100, 110, 105]]
+    squares = [sum(t * t / w for t, w in zip(*group, strict=True)) for group in zip(totals, weights, strict=True)]
+    z = statistics.buhlmann_straub(
+        np.array([2, 3]), np.array([110, 315]), np.array([23_000, 56_000]), np.array(squares)
+    )
+    assert z == pytest.approx([110 / 156.85, 315 / 361.85], abs=1e-4)
+
+
+def test_buhlmann_straub_agrees_with_analysis_of_variance():
+    """With equal weights, Z = 1 - 1 / F."""
+    from scipy.stats import f_oneway
+
+    random = np.random.default_rng(0)
+    x = random.poisson(random.gamma(10, 0.02, (30, 1)), (30, 200)).astype(float)
+    z = statistics.buhlmann_straub(np.full(30, 200), np.full(30, 200.0), x.sum(1), (x**2).sum(1))
+    assert z == pytest.approx(1 - 1 / f_oneway(*x).statistic)
+
+
+def test_intervals_cover_when_rows_of_a_policy_share_their_risk():
+    random, n = np.random.default_rng(0), 6000
+    rows = pd.DataFrame(
+        {"policy": np.arange(n) // 20, "exposure": random.uniform(0.1, 1, n), "price": random.lognormal(-1.5, 0.5, n)}
+    )
+    rows["rival"] = rows["price"] * random.lognormal(0, 0.3, n)
+    mean = (rows["price"] * rows["exposure"]).to_numpy()
+    ginis = [
+        statistics.gini(mean, rows["exposure"].to_numpy(), rows[name].to_numpy())[0] for name in ("price", "rival")
+    ]
+    lead = statistics.unit_deviance(mean, (rows["rival"] * rows["exposure"]).to_numpy()).mean()
+    truths = {"ae": (0, 1), "gini": (0, ginis[0]), "deviance_lead": (1, lead), "gini_lead": (1, ginis[0] - ginis[1])}
+    covered = []
+    for _ in range(300):
+        claims = random.poisson(mean * random.gamma(2, 0.5, n // 20)[rows["policy"]]).astype(float)
+        found = performance.overall(rows.assign(claims=claims), ["price", "rival"])
+        covered.append(
+            [found.loc[i, f"{name}_low"] <= v <= found.loc[i, f"{name}_high"] for name, (i, v) in truths.items()]
+        )
+    assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.035)
+
+
+def test_stability_index_by_hand():
+    expected = 0.2 * np.log(0.7 / 0.5) + 0.2 * np.log(0.5 / 0.3)
+    assert statistics.stability_index(np.array([5.0, 5.0]), np.array([70.0, 30.0])) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e9])
+def test_bands_have_distinct_labels_and_hold_every_value(scale):
+    values = pd.Series(np.append(1000 + np.random.default_rng(0).random(999), np.nan) * scale, name="x")
+    banding = Banding.of(values, np.ones(1000), "factor")
+    assert len(set(banding.labels)) == len(banding.labels)
+    assert set(banding.codes(values)) == set(range(len(banding.labels) - 1))
+
+
+def test_the_glm_and_the_relativities_agree_with_statsmodels(book):
+    claims, exposure = book["claims"].to_numpy(float), book["exposure"].to_numpy()
+    design = sm.add_constant(pd.get_dummies(book[["cover", "use"]], drop_first=True, dtype=float))
+    reference = sm.GLM(claims, design, sm.families.Poisson(), exposure=exposure).fit().predict(design)
+    factors = learn_factors(book, exposure, ["cover", "use"], [], [], bounded=False)
+    codes = encode(factors, book)
+    assert np.allclose(
+        GLM.fit(factors, merge_rows(codes, claims, exposure, None, 0), [1e-3]).predict(book), reference, rtol=1e-3
+    )
+    base, relativity = fit_relativities(factors, codes, claims / exposure, exposure)
+    assert np.allclose(base * relativity[codes].prod(1), reference, rtol=1e-3)
+
+
+def test_challengers_recover_known_rates_and_survive_saving(book, fresh):
+    fitted = Challengers.fit(book, book["claims"].to_numpy(float), book["exposure"].to_numpy(), CATEGORICAL, CONTINUOUS)
+    predicted = Challengers.model_validate_json(fitted.model_dump_json()).predict(fresh)
+    errors = {name: np.log(rates / fresh["true_rate"]).std() for name, rates in predicted.items()}
+    assert errors["glm"] < 0.45 * errors["flat"]
+    assert errors["gbm"] < 0.7 * errors["flat"]

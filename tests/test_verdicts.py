@@ -1,0 +1,143 @@
+"""The cases that every verdict must get right, through the importer and the whole review."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import built, ctcore
+
+from ctcore import InputError
+from ctcore.analysis import drivers as measures
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.roles import protection
+from ctcore.portfolio.synthetic import motor_book
+from ctcore.review import drivers, outcomes, performance, scorecard
+from ctcore.review.paper import Paper, RegisterEntry
+from ctcore.workflows import assessing, portfolios, tasks
+from ctcore.workflows.training import Recipe
+from ctcore.workspace import reviews
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
+
+
+@pytest.fixture(scope="module")
+def large():
+    return motor_book(60_000, 2021, 2022, seed=3).drop(columns=["incumbent_rate", "tenure_years", "end_date"])
+
+
+@pytest.fixture
+def case_for(tmp_path):
+    def review(frame, predictions, **mapping):
+        frame.assign(model=predictions).to_parquet(tmp_path / "book.parquet")
+        workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
+        mapping = Mapping(**{"incumbent": "model", "factors": [], "holdout_share": 0.9} | mapping)
+        portfolio = portfolios.import_files(workspace, tmp_path / "book.parquet", None, mapping)
+        opened = tasks.run(
+            workspace, tasks.Task(portfolio=portfolio.id, recipe=Recipe(architecture="column")), lambda *_: None
+        )
+        return assessing.case_of(workspace, reviews.load(workspace, opened))
+
+    return review
+
+
+def statuses(case):
+    return {verdict.check: verdict.status for verdict in scorecard.verdicts(case, Paper())}
+
+
+def test_true_rates_are_green_whether_given_as_rates_or_counts(case_for, large):
+    rates, counts = case_for(large, large["true_rate"]), case_for(large, large["true_rate"] * large["exposure"])
+    found = statuses(rates)
+    assert found["Overall A/E"] == found["Segment A/E"] == found["Against one flat rate"] == "green"
+    assert "red" not in found.values()
+    assert found["P as a measure of thin data"] == found["Control totals"] == "not tested"
+    assert scorecard.verdicts(counts, Paper()) == scorecard.verdicts(rates, Paper())
+
+
+def test_a_tenth_of_the_true_rate_is_red_and_no_segment_is_blamed(case_for, large):
+    found = statuses(case_for(large, large["true_rate"] / 10))
+    assert (found["Overall A/E"], found["Segment A/E"]) == ("red", "green")
+
+
+@pytest.mark.parametrize("given_as", ["rate", "count"])
+def test_one_flat_rate_has_a_gini_of_zero(case_for, large, given_as):
+    case = case_for(large, 0.087 * (large["exposure"] if given_as == "count" else 1), incumbent_is=given_as)
+    assert case.overall["gini"] == 0
+
+
+def test_too_few_claims_are_grey(case_for, large):
+    assert (
+        statuses(case_for(large.head(1500), large["true_rate"].head(1500), holdout_share=0.3))["Overall A/E"] == "grey"
+    )
+
+
+def test_a_planted_error_is_found_and_a_winning_challenger_is_named(case_for, large):
+    wrong = (large["use"] == "Commuting") & (large["region"] == "London")
+    case = case_for(large, large["true_rate"].mask(wrong, large["true_rate"] / 1.6))
+    assert "region: London and use: Commuting" in list(performance.flagged_segments(case).head(3)["segment"])
+    assert statuses(case)["Segment A/E"] == "red"
+    flat = case_for(large, 0.087, factors=["driver_age", "region"], holdout_share=0.5)
+    assert "The GLM wins." in next(v.finding for v in scorecard.verdicts(flat, Paper()) if v.check == "Against the GLM")
+
+
+def test_a_group_gap_and_its_proxy_are_found_and_small_groups_hidden(case_for, large):
+    male = large["sex"] == "M"
+    frame = large.assign(
+        sex=large["sex"].astype(str).mask(large.index < 5, "Rare"),
+        hobby=np.where(male ^ (large.index % 20 == 0), "a", "b"),
+    )
+    case = case_for(frame, large["true_rate"] * np.where(male, 1.2, 1), factors=["hobby", "use"])
+    section = outcomes.group_outcomes(case)
+    assert section.verdicts[0].status == "amber"
+    assert case.segments("groups", len(case.layout.bandings) - 2).set_index("segment").loc["F", "gap"] == pytest.approx(
+        0.2, abs=0.08
+    )
+    assert "largely reveal sex" in str(section.blocks) and "proxy is hobby (0.95)" in str(section.blocks)
+    assert "Rare" not in str(section)
+
+
+def test_sex_is_refused_as_a_factor_and_kept_for_auditing(large, tmp_path):
+    large.head(500).to_csv(path := tmp_path / "book.csv", index=False)
+    assert built(path).summary.mapping.audit_only == ["sex"]
+    with pytest.raises(InputError, match="Equality Act"):
+        built(path, categorical=["sex"], audit_only=[])
+    refused = ctcore("review", path, "--factors", "region,SEX", "--out", tmp_path / "pack.pdf")
+    assert refused.exit_code == 2 and "21 December 2012" in refused.output
+
+
+def test_protected_columns_are_known_by_name():
+    assert all(
+        map(
+            protection,
+            ["Sex", "DrivGender", "driver_sex", "DRIVERSEX", "is_male", "Ethnicity", "vulnerable_flag", "tenure"],
+        )
+    )
+    assert not any(map(protection, ["Essex", "in_sussex", "job_title", "trace_id", "Region", "DrivAge"]))
+
+
+def test_expected_directions_are_tested(workspace, review):
+    case = assessing.case_of(workspace, review)
+    for direction, status in (("Falling", "green"), ("Rising", "amber"), ("None expected", "not tested")):
+        assert drivers.register(case, {"ncd_years": RegisterEntry(direction=direction)}).verdicts[0].status == status
+
+
+def test_drivers_recover_a_known_model():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"used": random.integers(2, size=5000), "idle": random.integers(9, size=5000)})
+
+    def predict(rows):
+        return 0.1 * 3.0 ** rows["used"].to_numpy()
+
+    rises = measures.permutation_importance(predict, frame, random.poisson(predict(frame)).astype(float), np.ones(5000))
+    assert rises["permutation_low"][0] > 0 == rises["permutation"][1]
+    curves = measures.relativities(lambda rows: predict(rows)[:, None], frame, np.ones(5000))["relativity"]
+    assert curves[1] / curves[0] == pytest.approx(3)
+    assert np.allclose(curves[2:], 1)
+
+
+def test_impact_is_measured_after_rebasing(workspace, review):
+    scored = assessing.scored_of(workspace, review)
+    rows = scored.rows(["exposure", "price", "incumbent"])
+    ratio = (
+        rows["price"] / rows["incumbent"] * (rows["incumbent"] @ rows["exposure"]) / (rows["price"] @ rows["exposure"])
+    )
+    shares = assessing.case_of(workspace, review).evidence["impact_shares"].set_index("move")
+    assert shares.loc[0.1, "up"] == pytest.approx(np.average(ratio > 1.1, weights=rows["exposure"]))
