@@ -24,7 +24,7 @@ def challengers(book, seed):
     claims, exposure = (book.learn[name].to_numpy(float) for name in ("claims", "exposure"))
     factors = learn_factors(book.learn, exposure, book.categorical, book.continuous, (), bounded=False)
     codes, policy = encode(factors, book.learn), book.learn[book.policy] if book.policy else None
-    held = folds(codes, policy, seed) == 0
+    held = folds(codes, claims, exposure, policy, seed) == 0
     leaves = GBM.fit(factors, book.learn, claims, exposure, held, seed).leaves
     return {
         "LightGBM": timed(GBM.fit, factors, book.learn, claims, exposure, held, seed, [leaves]),

@@ -282,13 +282,15 @@ def report(workspace: Workspace, review: str, kind: str, out: Path) -> None:
 def verify(folder: Path, actor: Actor, head: str | None) -> None:
     """Check the audit log and every stored record. Exits 1 if anything was altered."""
     workspace = Workspace(folder, actor)
+    if faults := verifying.verify(workspace, head):
+        _conclude([], faults)
     count = len(workspace.entries())
     found = (
         f"All {count:,} log entries and their records are intact. Head: {workspace.head()}"
         if count
         else f"{folder} holds no records."
     )
-    _conclude([found], verifying.verify(workspace, head))
+    click.echo(found)
 
 
 @command("bundle")

@@ -42,7 +42,9 @@ if upload or book:
         _, quotes, prices, section = st.session_state["priced"]
         show.section(section, heading=False)
         st.download_button(
-            "Download every price", lambda: portfolios.as_csv(quotes.join(prices, rsuffix=" (ctcore)")), "prices.csv"
+            "Download every price",
+            lambda: portfolios.as_csv(quotes.join(prices, suffixes=("", " (ctcore)"))),
+            "prices.csv",
         )
         if in_context:
             row = st.number_input(

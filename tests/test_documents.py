@@ -26,7 +26,8 @@ def read(form, content):
         )
         return page.text_content()
     if form == "docx":
-        return " ".join(docx.Document(io.BytesIO(content)).element.xpath("//w:t/text()"))
+        file = docx.Document(io.BytesIO(content))
+        return " ".join([file.sections[0].header.paragraphs[0].text, *file.element.xpath("//w:t/text()")])
     cells = [cell for sheet in openpyxl.load_workbook(io.BytesIO(content)) for row in sheet for cell in row]
     assert not any(cell.data_type == "f" or cell.hyperlink for cell in cells)
     return " ".join(str(cell.value) for cell in cells)

@@ -29,13 +29,12 @@ def test_gini_agrees_with_a_weighted_auc(book):
 
 
 def test_buhlmann_straub_agrees_with_a_worked_example():
-    """Two groups' claims and members by year, worked by hand: within 17,837.87, between 380.76, so k = 46.85."""
-    totals, weights = [[10_000, 13_000], [18_000, 21_000, 17_000]], [[50, 60], [100, 110, 105]]
-    squares = [sum(t * t / w for t, w in zip(*group, strict=True)) for group in zip(totals, weights, strict=True)]
-    z = statistics.buhlmann_straub(
-        np.array([2, 3]), np.array([110, 315]), np.array([23_000, 56_000]), np.array(squares)
-    )
-    assert z == pytest.approx([110 / 156.85, 315 / 361.85], abs=1e-4)
+    """Rates 1 and 3 on weights 1 and 3, and rates 6 and 8 on weights 3 and 3.
+
+    The means are 2.5 and 7, and 5.2 overall. Within: (3 + 6) / 2 = 4.5. Between: (48.6 - 4.5) / (10 - 5.2) = 9.1875.
+    """
+    z = statistics.buhlmann_straub(np.array([2, 2]), np.array([4, 6]), np.array([10, 42]), np.array([28, 300]))
+    assert z == pytest.approx([weight / (weight + 4.5 / 9.1875) for weight in (4, 6)])
 
 
 def test_buhlmann_straub_agrees_with_analysis_of_variance():

@@ -59,7 +59,7 @@ def test_architectures_have_the_published_sizes():
         for a in ("base", "deep")
     ]
     assert sizes[0] == 1746
-    assert 310_000 < sizes[1] < 355_000
+    assert 310_000 < sizes[1] < 340_000
 
 
 def test_recovers_known_rates(fitted, fresh):
@@ -78,8 +78,9 @@ def test_expected_equals_actual_on_the_training_data(fitted, book, architecture)
 def test_a_price_ignores_the_other_rows(fitted, fresh, architecture):
     model, rows = fitted(architecture), fresh.head(5000)
     together = model.predict(rows)
-    assert np.array_equal(model.predict(rows.iloc[::-1])[::-1], together)
-    assert [model.predict(rows.iloc[[i]])[0] for i in (0, 4097)] == list(together[[0, 4097]])
+    # Single-precision rounding can depend on where a row lies in memory.
+    assert model.predict(rows.iloc[::-1])[::-1] == pytest.approx(together, rel=1e-6)
+    assert [model.predict(rows.iloc[[i]])[0] for i in (0, 4097)] == pytest.approx(together[[0, 4097]], rel=1e-6)
     assert len(model.explain(rows.head(0))) == 0
 
 

@@ -10,6 +10,7 @@ from ctcore.models.factors import Codes
 from ctcore.models.inputs import Floats
 
 FOLDS = 10
+MOST_ROWS_A_POLICY = 10
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,23 @@ def cell_of_row(codes: Codes) -> NDArray[np.intp]:
     return np.unique(key, return_inverse=True)[1]
 
 
-def folds(codes: Codes, policy: "pd.Series | None", seed: int) -> NDArray[np.int8]:
-    """Rows of one policy share a fold; with no policy column, identical rows stand in for that."""
-    group = cell_of_row(codes) if policy is None else pd.factorize(policy, sort=True, use_na_sentinel=False)[0]
+def folds(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None", seed: int) -> NDArray[np.int8]:
+    """Rows of one policy share a fold. With no policy column, a handful of identical rows is taken to be one policy."""
+    if policy is None:
+        cell = cell_of_row(codes)
+        # Many identical rows are many policies. They are numbered in an order that does not depend on the frame's.
+        crowded = np.flatnonzero(np.bincount(cell)[cell] > MOST_ROWS_A_POLICY)
+        group = cell.copy()
+        group[crowded[np.lexsort((claims[crowded], exposure[crowded], cell[crowded]))]] = len(cell) + np.arange(
+            len(crowded)
+        )
+    else:
+        group = pd.factorize(policy, sort=True, use_na_sentinel=False)[0]
     return np.asarray(np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS, dtype=np.int8)
 
 
 def merge_rows(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None", seed: int) -> Cells:
-    fold = folds(codes, policy, seed)
+    fold = folds(codes, claims, exposure, policy, seed)
     _, first, cell = np.unique(cell_of_row(codes) * FOLDS + fold, return_index=True, return_inverse=True)
     constant = claims * (np.log(np.where(claims > 0, claims / exposure, 1)) - 1)
     return Cells(

@@ -139,7 +139,7 @@ class Challengers(BaseModel):
         factors = learn_factors(frame, exposure, categorical, continuous, (), bounded=False)
         codes, policy = encode(factors, frame), frame[policy_col] if policy_col else None
         glm = GLM.fit(factors, merge_rows(codes, claims, exposure, policy, seed))
-        gbm = GBM.fit(factors, frame, claims, exposure, folds(codes, policy, seed) == 0, seed)
+        gbm = GBM.fit(factors, frame, claims, exposure, folds(codes, claims, exposure, policy, seed) == 0, seed)
         return cls(frequency=frequency, glm=glm, gbm=gbm)
 
     def predict(self, frame: pd.DataFrame) -> dict[str, Floats]:

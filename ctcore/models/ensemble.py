@@ -25,7 +25,7 @@ def cores() -> Iterator[ThreadPoolExecutor]:
 def in_chunks(compute: Callable[..., Tensor], size: int, *arrays: NDArray[Any]) -> NDArray[np.float32]:
     """Stack `compute`'s rows for all the rows of `arrays`.
 
-    Every chunk is padded to one size, so the same arithmetic runs whatever a policy is scored with.
+    Every chunk is padded to one size, so a policy's result does not depend on how many are scored with it.
     """
 
     def one(start: int) -> NDArray[np.float32]:

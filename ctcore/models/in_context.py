@@ -1,5 +1,6 @@
 """ICL-CT: a fitted Credibility Transformer that also consults a pool of policies with known outcomes."""
 
+import copy
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -102,7 +103,7 @@ class ICLCredibilityTransformer:
         self._start(df)
         df, claims, exposure = df[exposure > 0], claims[exposure > 0], exposure[exposure > 0]
         seed, codes = self.base_ct.fit_.settings.seed, self.base_ct.encode(df)
-        fold = folds(codes, df[policy_col] if policy_col else None, seed)
+        fold = folds(codes, claims, exposure, df[policy_col] if policy_col else None, seed)
         rows = np.sort(np.random.default_rng(seed).permutation(len(df))[:MOST_EXAMPLES])
         reference, phases, done = self._reference(None), [2, 3] if fine_tune else [2], 0.0
         with or_progress_bar(progress, "Learning from context") as heard:
@@ -244,9 +245,10 @@ class ICLCredibilityTransformer:
         return last
 
     def _tokens(self, codes: Codes) -> NDArray[np.float32]:
-        network = self.base_ct.network_
+        # In double precision, so that rounding cannot change a policy's neighbours from one batch to the next.
+        network = copy.deepcopy(self.base_ct.network_).double()
         table = network.table()
-        return in_chunks(lambda chunk: network.represent(table, chunk).transpose(0, 1), network.chunk, codes)
+        return in_chunks(lambda chunk: network.represent(table, chunk).float().transpose(0, 1), network.chunk, codes)
 
     def _contexts(self, df: pd.DataFrame, reference: _Reference) -> Iterator[tuple[Risks, Codes, Context]]:
         for start in range(0, max(len(df), 1), ROWS_AT_A_TIME):

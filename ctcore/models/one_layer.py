@@ -13,12 +13,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ctcore.models.factors import Factor
+from ctcore.models.inputs import Floats
 from ctcore.models.layers import Linear, Norm, uniform
 from ctcore.models.network import Decoder, Network
 from ctcore.models.settings import Settings
 from ctcore.models.tokens import Tokens
 
-GAIN = 8.0  # on what attention adds to the prior's value, which is an average over the factors
+GAIN = 4.0  # on what attention adds to the prior's value, which is an average over the factors
+
+
+def row_credibility(factors: Sequence[Factor], settings: Settings, frequency: float) -> Floats:
+    """Z = n / (n + kappa) for each table row, where n is the claims expected on the exposure behind it."""
+    claims = frequency * np.concatenate([factor.support for factor in factors])
+    kappas = [settings.kappa if factor.kind == "categorical" else settings.curve_kappa for factor in factors]
+    return np.asarray(claims / (claims + np.repeat(kappas, [factor.n_rows for factor in factors])))
 
 
 class Table(NamedTuple):
@@ -39,15 +47,17 @@ class OneLayerNetwork(Network):
         members, d = settings.members, 2 * settings.embedding_dim
         self.heads = settings.heads
         self.gated = settings.architecture == "buhlmann"
-        claims = frequency * np.concatenate([factor.support for factor in factors])
-        credibility = claims / (claims + settings.kappa) if self.gated else np.ones_like(claims)
+        credibility = row_credibility(factors, settings, frequency)
+        credibility = credibility if self.gated else np.ones_like(credibility)
         self.register_buffer("credibility", torch.tensor(credibility, dtype=torch.float32)[:, None], persistent=False)
 
         self.tokens = Tokens(factors, settings)
         self.cls = uniform(1.0, members, 1, d)
         self.input_norm = Norm(members, d)
         self.query_key_value = Linear(members, d, 3 * d)
-        if not self.gated:
+        if self.gated:
+            self.shared_value = nn.Parameter(torch.zeros(members, 1, d))
+        else:
             self.attention_scale, self.attention_norm = nn.Parameter(torch.ones(members, 1, 1)), Norm(members, d)
         self.inner_norm, self.output_norm = (nn.Identity() if self.gated else Norm(members, d) for _ in range(2))
         self.expand = Linear(members, d, settings.feed_forward)
@@ -61,8 +71,18 @@ class OneLayerNetwork(Network):
         cls_value, value = value[:, :1], value[:, 1:]
         if self.gated:
             score = torch.lerp(self.tokens.factor_mean(score), score, self.credibility)
+            value = self.own_values(value.flatten(2), cls_value.flatten(2)).view_as(value)
             value = torch.lerp(cls_value, value, self.credibility[..., None])
         return Table(score.exp(), value, cls_value.flatten(2), tokens[:, :1])
+
+    def own_values(self, values: Tensor, cls_value: Tensor) -> Tensor:
+        """Centre each factor's values, (M, V, d), on one point that all factors share.
+
+        Otherwise a factor could carry an offset that another cancels, and shutting its gate would move the price even
+        for an average value: unseen levels would be mispriced, and Shapley values would mislead.
+        """
+        mean, z = self.tokens.factor_mean, self.credibility
+        return values - mean(values * z) / mean(z[None]) + cls_value + self.shared_value
 
     def represent(self, table: Table, codes: Tensor) -> Tensor:
         """c_trans, (M, B, d)"""
@@ -74,11 +94,11 @@ class OneLayerNetwork(Network):
         terms = torch.stack([values, weights]).permute(2, 0, 1, 3, 4).flatten(1)
         sums = _RowSums.apply(terms, codes)  # type: ignore[no-untyped-call]
         values, weights = sums.view(len(codes), 2, members, -1).unbind(1)
-        return self._after_attention(table, (values / weights).transpose(0, 1))
+        return self.after_attention(table, (values / weights).transpose(0, 1))
 
     def represent_prior(self, table: Table) -> Tensor:
         """c_prior, (M, 1, d)"""
-        return self._after_attention(table, table.cls_value) if self.gated else self._feed_forward(table.cls_value)
+        return self.after_attention(table, table.cls_value) if self.gated else self._feed_forward(table.cls_value)
 
     def penalty(self) -> Tensor:
         return self.tokens.penalty()
@@ -94,7 +114,7 @@ class OneLayerNetwork(Network):
         credible, total = sums.view(len(codes), *weights.shape[1:]).unbind(1)
         return 1 - (credible / (1 + total)).mean(2).T
 
-    def _after_attention(self, table: Table, attended: Tensor) -> Tensor:
+    def after_attention(self, table: Table, attended: Tensor) -> Tensor:
         if self.gated:
             # A norm here would magnify the faint signal that a nearly shut gate lets through.
             return self._feed_forward((attended - table.cls_value) * GAIN)

@@ -109,7 +109,8 @@ class Pool:
     ) -> pd.DataFrame:
         """Bühlmann's update for the one level of each policy on which the pool has most to add.
 
-        `new` is the share of each pool row that the model has not learned from. A level that it never saw is all new.
+        `new` is the share of each pool row that the model has not learned from. A row with a level that it never
+        saw is all new, and counts towards that level alone.
         The credibility of E newly expected claims is E / (E + kappa + the claims expected on the level in training).
         Only one level counts, so that no claim is counted twice.
         """
@@ -117,10 +118,12 @@ class Pool:
             {"factor": "", "level": "", "claims": 0.0, "expected": 0.0, "credibility": 0.0}, range(len(risks.time))
         )
         owners = self._owners(risks)
-        for factor in (factor for factor in factors if factor.kind == "categorical"):
+        factors = [factor for factor in factors if factor.kind == "categorical"]
+        unseen = [factor.rows_of(self.risks.values[factor.name]) == factor.unseen_row for factor in factors]
+        for factor, is_unseen in zip(factors, unseen, strict=True):
             level, pooled = risks.values[factor.name], self.risks.values[factor.name]
             learned = np.array(factor.exposure) * rate
-            share = np.where(learned[factor.rows_of(pooled)] > 0, new, 1.0)
+            share = np.where(np.any(unseen, axis=0), is_unseen, new)
             rows = np.flatnonzero(share)
             if not len(rows):
                 continue

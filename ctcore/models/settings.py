@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 Architecture = Literal["buhlmann", "base", "deep"]
-LEAST_STEPS = 32  # in an epoch: small portfolios get small batches
+LEAST_STEPS = 32  # in an epoch: small portfolios get small batches, and those of few distinct rows get several passes
 
 
 class Settings(BaseModel, frozen=True):
@@ -16,7 +16,8 @@ class Settings(BaseModel, frozen=True):
     heads: int
     feed_forward: int
     alpha: float
-    kappa: float = 100.0  # expected claims at which a factor value is half credible
+    kappa: float = 100.0  # expected claims at which a level is half credible
+    curve_kappa: float = 25.0  # the same for a number, which also draws on the trend through its neighbours
     epochs: int
     batch: int
     learning_rate: float
@@ -26,26 +27,26 @@ class Settings(BaseModel, frozen=True):
     seed: int
 
 
-def choose_settings(architecture: Architecture, rows: int, claims: float, **given: Any) -> Settings:
-    """Defaults for a learning set of this many distinct rows. Any of `given` that is not None takes their place."""
+def choose_settings(architecture: Architecture, rows: int, cells: int, claims: float, **given: Any) -> Settings:
+    """Defaults for a learning set of `rows`, `cells` of them distinct. Any of `given` that is set takes their place."""
     # Fewer passes suffice on a larger portfolio, and more of its single values could fit noise.
-    passes = min(1.25, (500_000 / rows) ** 0.3)
+    passes = min(1.25, (500_000 / cells) ** 0.3)
     lasso = min(4.0, max(0.25, 1.4 * (claims / 10_000) ** 0.65))
-    chosen: dict[str, Any] = {"alpha": 0.9, "batch": min(4096, math.ceil(rows / LEAST_STEPS))}
+    chosen: dict[str, Any] = {"alpha": 0.9, "batch": min(4096, cells, math.ceil(rows / LEAST_STEPS))}
     if architecture == "buhlmann":
         width = given.get("embedding_dim") or 8
-        chosen |= {"members": 6 if rows > 100_000 else 10, "embedding_dim": width, "heads": 2 if width % 2 else 4}
+        chosen |= {"members": 6 if cells > 100_000 else 10, "embedding_dim": width, "heads": 2 if width % 2 else 4}
         chosen |= {"feed_forward": 48, "epochs": max(2, round(8 * passes)), "learning_rate": 0.02, "weight_decay": 0.05}
-        chosen |= {"lasso": lasso, "gate_dropout": 0.01}
+        chosen |= {"lasso": lasso, "gate_dropout": 0.01 if cells > 100_000 else 0.05}
     elif architecture == "base":
         chosen |= {"members": 5, "embedding_dim": 5, "heads": 1, "feed_forward": 32}
-        chosen |= {"epochs": round(30 * min(1, passes)), "learning_rate": 0.04, "weight_decay": 0.01}
+        chosen |= {"epochs": round(30 * min(1, passes)), "learning_rate": 0.02, "weight_decay": 0.01}
     else:
         chosen |= {
             "members": 1,
             "embedding_dim": 40,
             "heads": 2,
-            "feed_forward": 320,
+            "feed_forward": 272,
             "alpha": 0.98,
             "lasso": lasso / 4,
         }

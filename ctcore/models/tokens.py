@@ -11,7 +11,8 @@ from ctcore.models.layers import uniform
 from ctcore.models.settings import Settings
 
 PIECES = {"buhlmann": 16, "deep": 10, "base": 0}
-FIRST_SIZES = {"buhlmann": (0.05, 1.0), "deep": (0.05, 0.1), "base": (0.3, 0.3)}  # of embeddings and positions
+# Of embeddings, positions and the curves' first layer. `base` has only its small network to bend a curve with.
+FIRST_SIZES = {"buhlmann": (0.05, 1.0, 1.0), "deep": (0.05, 0.1, 1.0), "base": (0.3, 0.3, 2.0)}
 MANY_LEVELS, MANY_LEVELS_RIDGE = 50, 5.0  # such a factor would otherwise overfit before the others are learned
 OWN_EFFECT_YEARS = 20.0  # exposure at which a single value's own embedding counts by half
 
@@ -79,11 +80,12 @@ class Tokens(nn.Module):
         self.register_buffer("order", torch.tensor(np.concatenate(order)), persistent=False)
         self.register_buffer("factor_of_row", torch.tensor(factor_of_row), persistent=False)
 
-        self.embedding = uniform(FIRST_SIZES[settings.architecture][0], members, n_embedded, b)
-        self.slope, self.intercept = (uniform(1.0, members, len(curves), 1, b) for _ in range(2))
-        self.weight = uniform(b**-0.5, members, len(curves), b, b)
+        embedding, position, bend = FIRST_SIZES[settings.architecture]
+        self.embedding = uniform(embedding, members, n_embedded, b)
+        self.slope, self.intercept = (uniform(bend, members, len(curves), 1, b) for _ in range(2))
+        self.weight = uniform(bend**2 * b**-0.5, members, len(curves), b, b)
         self.bias = uniform(b**-0.5, members, len(curves), 1, b)
-        self.position = uniform(FIRST_SIZES[settings.architecture][1], members, len(factors), b)
+        self.position = uniform(position, members, len(factors), b)
         if self.detailed:
             self.piece_weight = nn.Parameter(torch.zeros(members, len(curves), n_pieces, b))
             self.own_effect = nn.Parameter(torch.zeros(members, len(curves), longest, b))

@@ -18,7 +18,7 @@ from torch import Tensor
 from ctcore.models.cells import FOLDS, Cells
 from ctcore.models.factors import Codes
 from ctcore.models.network import Network
-from ctcore.models.settings import Settings
+from ctcore.models.settings import LEAST_STEPS, Settings
 
 Weights = dict[str, Tensor]
 
@@ -62,7 +62,9 @@ def train_team(
     random = np.random.default_rng([settings.seed, team.start])
     held_out = np.array(team) % FOLDS
     learning = np.flatnonzero(cells.fold != held_out[0]) if len(team) == 1 else np.arange(len(cells.fold))
-    per_epoch = math.ceil(len(learning) / settings.batch)
+    per_pass = math.ceil(len(learning) / settings.batch)
+    passes = max(1, round(LEAST_STEPS / per_pass))
+    per_epoch = passes * per_pass
     steps = settings.epochs * per_epoch
     optimiser = torch.optim.AdamW(
         live, settings.learning_rate, (0.9, 0.95), weight_decay=settings.weight_decay, fused=True
@@ -71,7 +73,7 @@ def train_team(
     mixed_precision = settings.architecture == "deep" and device.startswith("cuda")
     history, step = [], 0
     for _ in range(settings.epochs):
-        for rows in np.array_split(random.permutation(learning), per_epoch):
+        for rows in (rows for _ in range(passes) for rows in np.array_split(random.permutation(learning), per_pass)):
             codes = cells.codes[rows]
             if settings.gate_dropout:
                 shut = random.integers(codes.size, size=random.binomial(codes.size, settings.gate_dropout))
@@ -82,7 +84,7 @@ def train_team(
                 for a in (codes, cells.claims[rows] * learns, cells.exposure[rows] * learns)
             ]
             with torch.autocast("cuda", torch.bfloat16) if mixed_precision else nullcontext():
-                loss = (_loss(network, settings.alpha, *batch) * per_epoch + network.penalty()) / total_claims
+                loss = (_loss(network, settings.alpha, *batch) * per_pass + network.penalty()) / total_claims
             step += 1
             rise, fall = step / (0.1 * steps), (steps - step + 1) / (0.9 * steps)
             optimiser.param_groups[0]["lr"] = settings.learning_rate * min(rise, 1.0, max(fall, 0.2))

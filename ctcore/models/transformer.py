@@ -19,7 +19,7 @@ from ctcore.models.factors import Codes, Factor, encode, learn_factors, unseen_r
 from ctcore.models.inputs import Floats, outcomes, require_columns
 from ctcore.models.layers import seeded
 from ctcore.models.network import Network
-from ctcore.models.one_layer import OneLayerNetwork
+from ctcore.models.one_layer import OneLayerNetwork, row_credibility
 from ctcore.models.progress import Progress, or_progress_bar
 from ctcore.models.settings import Architecture, Settings, choose_settings
 
@@ -152,8 +152,7 @@ class CredibilityTransformer:
     def factor_credibility(self, df: pd.DataFrame) -> pd.DataFrame:
         """Z = n / (n + kappa) for each row and factor. Only `buhlmann` uses it; an unseen value has Z = 0."""
         codes = self.encode(df)
-        claims = self.fit_.frequency * np.concatenate([factor.support for factor in self.fit_.factors])
-        credibility = claims / (claims + self.fit_.settings.kappa)
+        credibility = row_credibility(self.fit_.factors, self.fit_.settings, self.fit_.frequency)
         return pd.DataFrame(credibility[codes], index=df.index, columns=[factor.name for factor in self.fit_.factors])
 
     def unseen(self, df: pd.DataFrame) -> pd.DataFrame:
@@ -244,6 +243,7 @@ class CredibilityTransformer:
         cells = merge_rows(encode(factors, df), claims, exposure, policy, self.random_state)
         settings = choose_settings(
             self.architecture,
+            len(df),
             len(cells.fold),
             claims.sum(),
             members=self.n_runs,

@@ -57,6 +57,13 @@ def protection(name: str) -> str | None:
 def suggest(policies: Parser, claims: Parser | None, given: Mapping) -> Mapping:
     """`given`, with its gaps filled and its column names spelt as the files spell them. An empty name means none."""
     found: dict[str, Any] = given.model_dump()
+    # A remembered mapping can do without these; the import names the columns that have gone.
+    gone = {name for name in given.columns if not policies.has(name)}
+    found["audit_only"] = [name for name in given.audit_only or [] if name not in gone]
+    if given.incumbent in gone:
+        found["incumbent"] = None
+    if given.holdout_column in gone:
+        found |= {"holdout": None, "holdout_column": None, "holdout_value": None}
     for source, roles in (
         (policies, ["claims", "exposure", "start", "end", "policy", "time", "incumbent", "holdout_column"]),
         (claims, ["loss_date", "claim_id", "amount", "peril_column"]),
@@ -177,8 +184,6 @@ def _suggest_holdout(policies: Parser, found: dict[str, Any]) -> None:
 def _suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
     columns = list(policies.frame.columns)
     typed = [*(found["categorical"] or []), *(found["continuous"] or [])]
-    if found["audit_only"] is None:
-        found["audit_only"] = []
     found["audit_only"] += [name for name in columns if protection(name) and name not in found["audit_only"]]
     taken = {found[role] for role in ("claims", "exposure", "start", "end", "policy", "incumbent", "holdout_column")}
     if found["factors"] is None:

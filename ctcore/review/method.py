@@ -71,9 +71,12 @@ def method(facts: dict[str, Any]) -> Section:
             [title, f"{settings[name]:g}" if isinstance(settings[name], float) else settings[name]]
             for name, title in _SETTINGS.items()
         ]
-        rows += [["Kappa (expected claims for half credibility)", f"{settings['kappa']:g}"]] * (
-            facts["architecture"] == "buhlmann"
-        )
+        rows += [
+            [
+                "Kappa (expected claims for half credibility)",
+                f"{settings['kappa']:g} for levels, {settings['curve_kappa']:g} for numbers",
+            ]
+        ] * (facts["architecture"] == "buhlmann")
         rows += [
             ["Parameters in one member", f"{facts['parameters']:,}"],
             ["Factors kept smooth", listed(facts["smooth"], 100) or "None"],

@@ -38,7 +38,7 @@ def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | N
         .set_index(ROW)
         .loc[scores.index]
     )
-    return rows.join(scores, lsuffix=" (file)").reset_index(names="Row of the file")
+    return rows.join(scores, suffixes=(" (file)", "")).reset_index(names="Row of the file")
 
 
 def reviews_of_same_portfolio(workspace: Workspace, review: Review) -> dict[str, Review]:

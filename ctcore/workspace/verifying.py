@@ -2,7 +2,7 @@
 
 import json
 
-from sqlalchemy import select
+from sqlalchemy import inspect, select
 
 from ctcore.errors import InputError
 from ctcore.workspace import schema
@@ -14,6 +14,8 @@ LEAST_HEAD = 16  # characters of a head hash
 def verify(workspace: Workspace, head: str | None = None) -> list[str]:
     """What has been altered, if anything. `head` is a log hash printed in a pack, which must still be there."""
     with workspace.engine.connect() as connection:
+        if gone := schema.metadata.tables.keys() - inspect(connection).get_table_names():
+            return [f"The table {name} has been removed." for name in sorted(gone)]
         # One snapshot, so that a write between the two reads does not look like tampering.
         connection.exec_driver_sql("BEGIN")
         entries = connection.execute(select(schema.audit_log).order_by("number")).mappings().all()
