@@ -17,8 +17,6 @@ from ctcore.workspace.store import Workspace
 @pytest.fixture(autouse=True)
 def no_real_workspace(monkeypatch, tmp_path):
     monkeypatch.setenv("CTCORE_WORKSPACE", str(tmp_path / "default-workspace"))
-    # Two test processes share the machine, and OpenMP's threads spin while they wait for each other.
-    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture(scope="session")

@@ -180,7 +180,7 @@ def _typed(policies: Parser, name: str, mapping: Mapping, notes: list[str]) -> "
     merged = one_spelling(column, known)
     if lost := len(column.cat.categories) - len(merged.cat.categories):
         notes.append(f"{name}: {lost:,} spelling(s) that differ only in letter case were merged with the commonest.")
-    return merged.cat.reorder_categories(merged.cat.categories.sort_values())
+    return merged
 
 
 def _incumbent_rate(policies: Parser, mapping: Mapping, exposure: "pd.Series") -> tuple["pd.Series", str]:

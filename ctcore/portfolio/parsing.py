@@ -89,9 +89,10 @@ class Parser:
         if not is_text(column):
             return bool(column.dtype.kind == "M")
         sample = column.dropna().head(200).astype("str")
+        if not sample.str.contains(r"\d[^.]{3,}\d|\d\.\d+\.\d").mean() > 0.8 or sample.str.isdigit().all():
+            return False
         return bool(
-            len(sample)
-            and (_text_dates(sample, "day-first").notna() | _text_dates(sample, "month-first").notna()).mean() > 0.8
+            (_text_dates(sample, "day-first").notna() | _text_dates(sample, "month-first").notna()).mean() > 0.8
         )
 
     def dates(self, name: str) -> "pd.Series":

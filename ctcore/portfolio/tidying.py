@@ -67,6 +67,8 @@ def tidy(name: str, table: pa.Table, notes: list[str]) -> pd.DataFrame:
 
 def one_spelling(column: "pd.Series", known: list[str]) -> "pd.Series":
     """Merge levels that differ only in case, under a known spelling or else the commonest."""
+    if not known and pd.Series(column.cat.categories, dtype="str").str.lower().is_unique:
+        return column
     counts = column.value_counts(sort=False)
     ranked = pd.DataFrame({"level": counts.index.astype("str"), "count": counts.to_numpy()})
     commonest = ranked.sort_values(["count", "level"], ascending=[False, True])["level"]

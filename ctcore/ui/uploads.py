@@ -33,11 +33,14 @@ def answers(key: str) -> Iterator[dict[str, Any]]:
     try:
         yield given
     except AmbiguityError as doubt:
+        setting, box = doubt.setting, f"{doubt.setting} answer {key}"
         with st.container(border=True):
             st.text(str(doubt))
-            chosen = st.selectbox(
-                "Your answer", list(doubt.choices), None, doubt.choices.__getitem__, key=f"{doubt.setting} {key}"
+            st.selectbox(
+                "Your answer",
+                list(doubt.choices),
+                None,
+                doubt.choices.__getitem__,
+                key=box,
+                on_change=lambda: given.update({setting: st.session_state[box]}),
             )
-        if chosen:
-            given[doubt.setting] = chosen
-            st.rerun()
