@@ -15,6 +15,7 @@ from reporting import row, run, timed
 from ctcore import CredibilityTransformer, datasets
 from ctcore.analysis import evidence, statistics
 from ctcore.analysis.banding import Banding
+from ctcore.analysis.performance import overall
 from ctcore.analysis.scored import Layout, Scored
 from ctcore.models import tariff_onnx, tariff_sql
 from ctcore.models.tariff import tariff_of
@@ -31,7 +32,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import browsing
 import engines
 
-BOOKS = 400
+BOOKS, BOOKS_FOR_COVERAGE = 200, 1000
 
 
 def measured(*arguments):
@@ -71,28 +72,33 @@ def simulated(_):
         return Case(evidence.from_predictions(Scored(drawn, layout)), layout, None, "", Thresholds())
 
     results = []
+    for seed in range(BOOKS_FOR_COVERAGE):
+        found = overall(
+            rows.assign(claims=np.random.default_rng(seed).poisson(mean).astype(float)), ["price", "incumbent"]
+        )
+        results.append(
+            {
+                f"{name} covered": found.loc[i, f"{name}_low"] <= v <= found.loc[i, f"{name}_high"]
+                for name, (i, v) in truths.items()
+            }
+        )
     for seed in range(BOOKS):
-        true = case(seed, mean, rate)
-        overall, regions = true.evidence["overall"], true.segments("one_way", FACTORS.index("region"))
-        result = {
-            f"{name} covered": overall.loc[i, f"{name}_low"] <= v <= overall.loc[i, f"{name}_high"]
-            for name, (i, v) in truths.items()
-        }
-        result["segment A/E covered"] = ((regions["ae_low"] <= 1) & (regions["ae_high"] >= 1)).mean()
-        found = [
-            v.status
-            for part in (performance.accuracy, performance.challengers, performance.where_to_look)
-            for v in part(true).verdicts
-        ]
-        result |= {
-            "any red": "red" in found,
-            "overall A/E green": found[0] == "green",
-            "any segment flagged": found[-1] != "green",
-        }
-        if seed < BOOKS / 2:
-            flagged = performance.flagged_segments(case(seed, mean * scale * np.where(planted, 1.3, 1), rate * scale))
-            result["planted error found"] = f"region: {region} and use: {use}" in list(flagged["segment"])
-        results.append(result)
+        true, wrong = case(seed, mean, rate), case(seed, mean * scale * np.where(planted, 1.3, 1), rate * scale)
+        regions, parts = (
+            true.segments("one_way", FACTORS.index("region")),
+            (performance.accuracy, performance.challengers, performance.where_to_look),
+        )
+        found = [verdict.status for part in parts for verdict in part(true).verdicts]
+        results.append(
+            {
+                "segment A/E covered": ((regions["ae_low"] <= 1) & (regions["ae_high"] >= 1)).mean(),
+                "any red": "red" in found,
+                "overall A/E green": found[0] == "green",
+                "any segment flagged": found[-1] != "green",
+                "planted error found": f"region: {region} and use: {use}"
+                in list(performance.flagged_segments(wrong)["segment"]),
+            }
+        )
     for name, share in pd.DataFrame(results).astype(float).mean().items():
         row(name, f"{share:.1%}")
 
@@ -168,7 +174,7 @@ def large_import(_):
 
 def scale(_):
     with tempfile.TemporaryDirectory() as scratch:
-        for rows in (678_007, 6_780_070, 10_000_000):
+        for rows in (678_007, 10_000_000):
             motor_book(rows).to_parquet(f"{scratch}/book.parquet")
             command = [
                 "review",

@@ -15,7 +15,7 @@ from tqdm import tqdm
 import ctcore
 from ctcore.errors import AmbiguityError
 from ctcore.portfolio.mapping import Mapping
-from ctcore.review.data import control_totals
+from ctcore.review.data import control_totals, sources
 from ctcore.review.pack import FORMAT_NAMES
 from ctcore.review.scorecard import verdicts
 from ctcore.review.sections import STATUS_WORDS, Verdict
@@ -92,7 +92,7 @@ def importing(function: Command) -> Command:
     for name, field in reversed(Mapping.model_fields.items()):
         kinds = [field.annotation, *get_args(field.annotation)]
         choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
-        if name not in ("levels", "columns"):
+        if name not in ("levels", "columns", "needs_valuation_date"):
             shown = "A,B" if list[str] in kinds else None if choices else "VALUE"
             function = click.option(
                 f"--{name.replace('_', '-')}",
@@ -201,6 +201,7 @@ def import_(
     click.echo(
         "\n".join(
             [
+                sources(summary),
                 *(f"{role}: {', '.join(names)}" for role, names in roles.items() if names),
                 f"Holdout: {summary.holdout}",
                 *summary.notes,

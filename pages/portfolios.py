@@ -7,7 +7,7 @@ from ctcore.portfolio.reading import RawTable, read_table
 from ctcore.review import data
 from ctcore.review.thresholds import Thresholds
 from ctcore.ui import session, show, uploads
-from ctcore.ui.mapping_form import mapping_form
+from ctcore.ui.mapping_form import extract_form, mapping_form
 from ctcore.workflows import portfolios
 from ctcore.workspace.store import file_digest
 
@@ -51,12 +51,15 @@ if policy_file:
             mapping = mapping_form(
                 held["suggested"][1], columns, list(tables[1].frame.columns) if tables[1] else None, key
             )
+        mapping = extract_form(mapping, key)
         # Remembered, so that the import carries on after a question about the file.
         if st.button("Import", type="primary") or (answers and held.pop("asked", None) == (key, len(answers) - 1)):
             held["asked"] = key, len(answers)
+            # An answer that named a column went into the form, where the user may have changed it since.
+            doubts = {setting: answer for setting, answer in answers.items() if getattr(mapping, setting) is None}
             with st.spinner("Importing"):
                 sources = {table.name: digest for table, digest in files}
-                record = portfolios.import_tables(workspace, tables, sources, mapping.with_(**answers), name.strip())
+                record = portfolios.import_tables(workspace, tables, sources, mapping.with_(**doubts), name.strip())
             st.session_state.update(imports=round_ + 1, uploaded={}, portfolio=record.id)
             st.rerun()
     st.stop()

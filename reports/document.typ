@@ -20,7 +20,7 @@
 #let rule = 0.4pt + rgb("#D5D9E0")
 
 #let verdicts(rows) = table(
-  columns: (2.1cm, 3.9cm, 1fr),
+  columns: (2.4cm, 3.9cm, 1fr),
   stroke: (x, y) => (bottom: rule),
   inset: (x: 4pt, y: 5.5pt),
   ..rows

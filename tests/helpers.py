@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 CONTINUOUS, CATEGORICAL = FACTORS[:4], FACTORS[4:]
 
 
-def built(path, claims=None, **mapping):
+def built(path, claims=None, /, **mapping):
     mapping = Mapping(**mapping)
     return build_portfolio(read_files(path, claims, mapping), mapping)
 

@@ -82,7 +82,7 @@ def test_a_whole_quarter(tmp_path):
         user.sees("4,000 of 4,004 rows were used")
         user.go("Monitoring")
         user.press("Monitor")
-        user.sees("In 2025 Q4")
+        user.sees("From approval to 2025 Q4")
         user.go("Home")
         user.sees("Approved by Approver")
         user.go("Audit log")

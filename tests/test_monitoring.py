@@ -46,7 +46,8 @@ def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approve
     approve(approver, review, "approved with conditions")
     assert [monitored(later), monitored(later, 1.25), monitored(later, 2)] == [0, 3, 5]
     assert monitored(later, np.where(later["region"] == "London", 2, 0.85)) == 4
-    assert monitored(later[later["driver_age"] < 35]) == 4
+    assert monitored(later.head(3)) == 4
+    assert monitored(later.assign(driver_age=18 + later["driver_age"] // 5)) == 4
     periods = assessing.read_evidence(workspace.path(workspace.records("monitoring")[-1], "evidence"))["periods"]
     frequency = periods["claims"] / periods["exposure"]
     assert (1 + periods["mix"][1]) * (1 + periods["level"][1]) == pytest.approx(frequency[1] / frequency[0])

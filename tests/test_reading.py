@@ -9,7 +9,7 @@ import pytest
 from helpers import built
 
 from ctcore.errors import AmbiguityError, InputError
-from ctcore.portfolio import reading, roles
+from ctcore.portfolio import factor_roles, reading
 
 CLEAN = pd.DataFrame(
     {
@@ -162,7 +162,7 @@ def test_a_damaged_file_is_named(tmp_path, suffix):
         (reading, "MOST_BYTES", 99),
         (reading, "MOST_UNPACKED_BYTES", 999),
         (reading, "MOST_COLUMNS", 5),
-        (roles, "MOST_FACTORS", 2),
+        (factor_roles, "MOST_FACTORS", 2),
     ],
 )
 def test_limits(tmp_path, monkeypatch, module, limit, value):

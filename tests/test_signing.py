@@ -23,8 +23,10 @@ def test_no_preparer_can_decide(workspace, review):
     signing.write(as_(workspace, "Co-author"), review.id, "limitations", "Some", "")
     submit(workspace, review)
     for name in ("Preparer", "  pre-PARER ", "co author"):
-        with pytest.raises(InputError, match="prepared this review"):
+        with pytest.raises(InputError, match="cannot accept its red"):
             approve(as_(workspace, name), review)
+        with pytest.raises(InputError, match="cannot decide it"):
+            signing.decide(as_(workspace, name), review.id, "approved", reviews.load(workspace, review.id).pack_hash)
     assert reviews.load(workspace, review.id).status == "submitted"
 
 
@@ -75,6 +77,21 @@ def test_a_signature_binds_its_hashes_and_a_change_starts_a_new_version(workspac
 
     stricter = assessing.open_review(workspace, assessing.subjects(workspace, review)[0], Thresholds(control_red=0.5))
     assert "Control totals from red to amber" in reports.dossier(workspace, reviews.load(workspace, stricter)).change
+
+
+def test_a_superseded_model_does_not_come_back_into_force(workspace, approver, review, monkeypatch):
+    monkeypatch.setattr(reports, "produce", lambda *_: ({"name": "Pack"}, b"pack"))
+    newer = reviews.load(
+        workspace, assessing.open_review(workspace, assessing.subjects(workspace, review)[0], Thresholds())
+    )
+    for each in (review, newer):
+        submit(workspace, each)
+        approve(approver, each)
+    assert reviews.in_force(workspace)["motor"].id == newer.id
+    signing.add(approver, newer.id, paper.Dissent(text="On reflection"))
+    signing.submit(workspace, newer.id)
+    approve(approver, newer, "rejected")
+    assert reviews.in_force(workspace) == {}
 
 
 def test_changing_a_submitted_paper_takes_it_back_to_draft(workspace, review):

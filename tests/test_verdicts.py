@@ -7,8 +7,8 @@ from helpers import built, ctcore
 
 from ctcore import InputError
 from ctcore.analysis import drivers as measures
+from ctcore.portfolio.factor_roles import protection
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.roles import protection
 from ctcore.portfolio.synthetic import motor_book
 from ctcore.review import drivers, outcomes, performance, scorecard
 from ctcore.review.paper import Paper, RegisterEntry
@@ -107,7 +107,17 @@ def test_protected_columns_are_known_by_name():
     assert all(
         map(
             protection,
-            ["Sex", "DrivGender", "driver_sex", "DRIVERSEX", "is_male", "Ethnicity", "vulnerable_flag", "tenure"],
+            [
+                "Sex",
+                "DrivGender",
+                "driver_sex",
+                "DRVSEX",
+                "driver_title",
+                "is_male",
+                "Ethnicity",
+                "vulnerable_flag",
+                "tenure",
+            ],
         )
     )
     assert not any(map(protection, ["Essex", "in_sussex", "job_title", "trace_id", "Region", "DrivAge"]))

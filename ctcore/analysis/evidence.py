@@ -40,7 +40,14 @@ def from_predictions(scored: Scored) -> Evidence:
     if rivals:
         evidence |= impact.dislocation(rows, rows[impact_baseline(layout.rivals)], layout)
     if audited := [j for j, banding in enumerate(layout.bandings) if banding.role == "audit"]:
-        evidence["groups"] = _stacked([groups.gaps(scored.by_segment(j), dispersion).assign(column=j) for j in audited])
+        evidence["groups"] = _stacked(
+            [
+                groups.gaps(scored.by_segment(j), rows.groupby(f"band_{j}")["policy"].nunique(), dispersion).assign(
+                    column=j
+                )
+                for j in audited
+            ]
+        )
         evidence["proxies"] = _stacked([groups.proxy_strength(rows, layout, j) for j in audited])
     return evidence
 

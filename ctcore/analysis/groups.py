@@ -11,12 +11,14 @@ MOST_ROWS = 60_000
 LEAST_ROWS = 30
 
 
-def gaps(totals: pd.DataFrame, dispersion: float) -> pd.DataFrame:
+def gaps(totals: pd.DataFrame, policies: "pd.Series", dispersion: float) -> pd.DataFrame:
     """Adds each group's A/E relative to everyone else's, less 1. Half a claim on each side steadies small counts."""
     claims, others = totals["claims"] + 0.5, totals["claims"].sum() - totals["claims"] + 0.5
     ratio = (claims / totals["price"]) / (others / (totals["price"].sum() - totals["price"]).replace(0, np.nan))
     reach = np.exp(Z95 * np.sqrt(dispersion * (1 / claims + 1 / others)))
-    return totals.assign(gap=ratio - 1, gap_low=ratio / reach - 1, gap_high=ratio * reach - 1)
+    return totals.assign(
+        policies=totals["band"].map(policies), gap=ratio - 1, gap_low=ratio / reach - 1, gap_high=ratio * reach - 1
+    )
 
 
 def proxy_strength(rows: pd.DataFrame, layout: Layout, j: int) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
+from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.scored import Layout
 from ctcore.analysis.statistics import count_interval, two_sided_p
 
@@ -22,7 +23,8 @@ def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     weights = {"exposure": rows["exposure"].to_numpy(), "claims": rows["claims"].to_numpy()}
     weights |= {name: rows[name].to_numpy() * weights["exposure"] for name in names}
     bands = {j: rows[f"band_{j}"].to_numpy(np.int64) for j in layout.segments}
-    bands = {j: codes for j, codes in bands.items() if np.ptp(codes)}
+    # A policy's exposure is not known when it is priced, and a claim can cut it short.
+    bands = {j: codes for j, codes in bands.items() if np.ptp(codes) and layout.bandings[j].name != EXPOSURE_BANDS}
     tables = []
     for first, second in [*((j, -1) for j in bands), *combinations(bands, 2)]:
         width = 1 if second < 0 else len(layout.bandings[second].labels)

@@ -17,7 +17,7 @@ KNOTS = 9
 LEVEL_PENALTIES = (1000.0, 200.0, 40.0, 8.0)  # a ridge of k shrinks a level as credibility with kappa = k claims would
 CURVE_PENALTY = 20.0  # on the differences between neighbouring spline coefficients
 LEAVES = (7, 31)
-MOST_GLM_CELLS = 1_000_000  # of those that choose the penalty
+MOST_TUNING_ROWS, MOST_GLM_ROWS = 1_000_000, 2_000_000
 
 
 class GLM(BaseModel):
@@ -48,11 +48,14 @@ class GLM(BaseModel):
 
         def validation_loss(penalty: float) -> float:
             learning, held = np.flatnonzero(cells.fold > 1), cells.fold <= 1
-            estimate = solve(learning[:: len(learning) // MOST_GLM_CELLS + 1], penalty).log_frequency(cells.codes[held])
+            estimate = solve(_at_most(learning, MOST_TUNING_ROWS), penalty).log_frequency(cells.codes[held])
             return float(cells.exposure[held] @ np.exp(estimate) - cells.claims[held] @ estimate)
 
         tunable = len(penalties) > 1 and cells.claims[cells.fold > 1].any()
-        return solve(slice(None), min(penalties, key=validation_loss) if tunable else penalties[0])
+        return solve(
+            _at_most(np.arange(len(cells.fold)), MOST_GLM_ROWS),
+            min(penalties, key=validation_loss) if tunable else penalties[0],
+        )
 
     def log_frequency(self, codes: Any) -> Floats:
         estimate: Floats = self.intercept + np.array(self.effects)[codes].sum(1)
@@ -82,10 +85,19 @@ class GBM(BaseModel):
     ) -> Self:
         import lightgbm
 
+        large = len(frame) > MOST_TUNING_ROWS
+        if large and len(leaves) > 1:
+            few = _at_most(np.arange(len(frame)), MOST_TUNING_ROWS)
+            leaves = [cls.fit(factors, frame.iloc[few], claims[few], exposure[few], held[few], seed).leaves]
         features, rate = _features(factors, frame), claims / exposure
         held = held if claims[~held].any() else np.zeros_like(held)
         categorical = [t for t, factor in enumerate(factors) if factor.kind == "categorical"]
-        settings = {"objective": "poisson", "learning_rate": 0.05, "min_data_in_leaf": 100, "feature_fraction": 0.8}
+        settings = {
+            "objective": "poisson",
+            "learning_rate": 0.15 if large else 0.05,
+            "min_data_in_leaf": 100,
+            "feature_fraction": 0.8,
+        }
         settings |= {
             "seed": seed,
             "deterministic": True,
@@ -145,6 +157,10 @@ class Challengers(BaseModel):
     def predict(self, frame: pd.DataFrame) -> dict[str, Floats]:
         fitted = {name: model.predict(frame) for name, model in (("glm", self.glm), ("gbm", self.gbm)) if model}
         return fitted | {"flat": np.full(len(frame), self.frequency)}
+
+
+def _at_most(rows: Any, most: int) -> Any:
+    return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def _basis(factor: Factor) -> tuple[Any, Any, Any]:

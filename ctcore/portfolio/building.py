@@ -11,12 +11,13 @@ from pydantic import BaseModel
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.portfolio.claims import attach_claims
 from ctcore.portfolio.cover import exclude_bad_cover, key_text, read_cover
+from ctcore.portfolio.factor_roles import MOST_LEVELS, gives_claims_away, why_not_a_factor
 from ctcore.portfolio.holdout import choose_holdout
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW, Mapping
 from ctcore.portfolio.parsing import Parser
 from ctcore.portfolio.reading import RawTable, read_table
 from ctcore.portfolio.reconciliation import Ledger, Reconciliation
-from ctcore.portfolio.roles import MOST_LEVELS, suggest, why_not_a_factor
+from ctcore.portfolio.roles import suggest
 from ctcore.portfolio.tidying import folded, is_text, one_spelling
 
 
@@ -92,6 +93,8 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
     reconciliation, excluded = ledger.reconciliation(), ledger.excluded_rows()
     if not ledger.used.all():
         policies.frame = policies.frame[ledger.used]
+    counts = pd.Series(ledger.claims[ledger.used], policies.frame.index)
+    mapping = _without_leaks(policies, counts, mapping, named=given.factors is not None)
     frame = pd.DataFrame({name: _typed(policies, name, mapping, notes) for name in policies.frame.columns})
     if mapping.time and time is not None:
         frame[mapping.time] = time
@@ -106,7 +109,7 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
 
     levels = {name: sorted(frame[name].cat.categories) for name in mapping.categorical or []}
     notes += _changes(given, list(policies.frame.columns), levels)
-    roles = {name: _role(policies, name, mapping) for name in policies.frame.columns}
+    roles = {name: _role(policies, name, mapping, counts) for name in policies.frame.columns}
     summary = Summary(
         mapping=mapping.with_(levels=levels, columns=list(policies.frame.columns)),
         reconciliation=reconciliation,
@@ -133,6 +136,15 @@ def _refuse(source: Parser, name: str, bad: "pd.Series", fault: str, remedy: str
         value = source.column(name)[row]
         example = "" if pd.isna(value) else f" ({value})"
         raise InputError(f"Column {name!r} {fault} in {bad.sum():,} row(s), first in row {row}{example}. {remedy}.")
+
+
+def _without_leaks(policies: Parser, counts: "pd.Series", mapping: Mapping, *, named: bool) -> Mapping:
+    """Claims from a second file are known only now, after the factors were suggested."""
+    leaks = [name for name in mapping.factors or [] if gives_claims_away(policies.column(name), counts)]
+    if leaks and named:
+        raise InputError(f"{leaks[0]!r} differs only on rows with claims, so it is an outcome, and cannot be a factor.")
+    lists = mapping.model_dump(include={"factors", "categorical", "continuous"})
+    return mapping.with_(**{role: [name for name in names if name not in leaks] for role, names in lists.items()})
 
 
 def _ends_in_a_bare_total(policies: Parser, mapping: Mapping) -> bool:
@@ -218,7 +230,7 @@ def _changes(saved: Mapping, columns: list[str], levels: dict[str, list[str]]) -
     ]
 
 
-def _role(policies: Parser, name: str, mapping: Mapping) -> str:
+def _role(policies: Parser, name: str, mapping: Mapping, counts: "pd.Series") -> str:
     roles: dict[str, Sequence[str | None]] = {
         "Factor (categories)": mapping.categorical or [],
         "Factor (number)": mapping.continuous or [],
@@ -234,14 +246,16 @@ def _role(policies: Parser, name: str, mapping: Mapping) -> str:
     if role := next((role for role, names in roles.items() if name in names), None):
         return role
     try:
-        reason = why_not_a_factor(policies, name, mapping.claims)
+        reason = why_not_a_factor(policies, name, counts)
     except AmbiguityError:
         reason = "ambiguous"
     return f"Unused: {reason}" if reason else "Not modelled"
 
 
 def _profile(column: "pd.Series", role: str) -> dict[str, str | int]:
-    if is_text(column):
+    if role in ("Audit only", "Policy"):
+        values = ""
+    elif is_text(column):
         values = ", ".join(column.value_counts().index[:4].astype(str))
     elif column.dtype.kind == "M":
         values = f"{column.min():%d %b %Y} to {column.max():%d %b %Y}" if column.notna().any() else ""

@@ -67,6 +67,12 @@ def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping
         day, row = lost.to_numpy()[pairs["claim"]], pairs["row"]
         pairs = pairs[~((day < cover.start.to_numpy()[row]) | (day >= cover.stop.to_numpy()[row]))]
         exclude("Orphan claim: not on cover at the loss date", unmatched())
+    elif mapping.loss_date:
+        notes.append(
+            "The policies have no cover dates, so loss dates were not used: every claim that joins is counted."
+        )
+    if (orphans := unmatched().mean()) > 0.05:
+        notes.append(f"{orphans:.0%} of the claims file's rows match no cover. Check the columns that it is joined on.")
     pairs = pairs[ledger.used[pairs["row"]]]
     exclude("Claim on an excluded policy row", unmatched())
 

@@ -13,7 +13,7 @@ from ctcore.portfolio.tidying import is_text, relabel
 
 DAYS_A_YEAR = 365.25
 LONGEST_YEARS = 50  # longer cover is a placeholder, such as an end date of 31/12/9999
-_PER_YEAR = {"years": 1.0, "months": 12.0, "days": DAYS_A_YEAR}
+PER_YEAR = {"years": 1.0, "months": 12.0, "days": DAYS_A_YEAR}
 _DAY = pd.Timedelta(days=1)
 
 
@@ -38,23 +38,34 @@ def read_cover(policies: Parser, mapping: Mapping) -> Cover:
             raise AmbiguityError(
                 f"Column {mapping.exposure!r} is typically {amounts.median():g}. In what unit is it?",
                 "exposure_unit",
-                {unit: unit.capitalize() for unit in _PER_YEAR},
+                {unit: unit.capitalize() for unit in PER_YEAR},
             )
-        return Cover(amounts / _PER_YEAR[mapping.exposure_unit or "years"], start, stop)
+        return Cover(amounts / PER_YEAR[mapping.exposure_unit or "years"], start, stop)
     if start is None or stop is None:
         raise InputError("Say which column holds exposure, or which two hold the cover's start and end dates.")
+    if mapping.end_date is None and _look_inclusive(start, stop) and (stop - start).median() < 300 * _DAY:
+        raise AmbiguityError(
+            "Most rows end the day before a month is up. Is the end date itself a day on cover?",
+            "end_date",
+            {"inclusive": "Yes", "exclusive": "No"},
+        )
     years = (stop - start) / _DAY / DAYS_A_YEAR
     return Cover(years.where(years.abs() <= LONGEST_YEARS), start, stop)
+
+
+def _look_inclusive(start: "pd.Series", stop: "pd.Series") -> bool:
+    return bool(((stop + _DAY).dt.day == start.dt.day).mean() > 0.8)
 
 
 def cutoffs(mapping: Mapping) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
     """The first day that is not yet earned, and the first that is immature."""
     if mapping.valuation_date is None:
-        if mapping.immature_months:
-            raise InputError("To leave out immature months, give the valuation date that they count back from.")
+        if mapping.immature_months or mapping.needs_valuation_date:
+            raise InputError("Give this extract's valuation date: its mapping cuts cover off there.")
         return None, None
-    if not (mapping.start and mapping.end):
-        raise InputError("A valuation date needs the cover's start and end dates.")
+    if mapping.exposure or not (mapping.start and mapping.end):
+        # A column of exposure may be earned already, and would then be cut twice.
+        raise InputError("With a valuation date, exposure must come from the cover's dates, and not from a column.")
     unearned = pd.Timestamp(mapping.valuation_date) + _DAY
     return unearned, unearned - pd.DateOffset(months=mapping.immature_months) if mapping.immature_months else None
 
@@ -75,9 +86,14 @@ def exclude_bad_cover(ledger: Ledger, cover: Cover, mapping: Mapping, notes: lis
         return
     if mapping.valuation_date or mapping.loss_date:
         ledger.exclude("Bad date", cover.start.isna() | cover.stop.isna())
+    if mapping.end_date is None and not mapping.exposure and _look_inclusive(cover.start, cover.stop):
+        notes.append(
+            "Most rows end the day before an anniversary. If that day is on cover, say that end dates are inclusive."
+        )
     if mapping.policy:
         _exclude_overlaps(ledger, cover.start, cover.stop, mapping, notes)
-    per_day = cover.years / ((cover.stop - cover.start) / _DAY)
+    if mapping.valuation_date and not mapping.loss_date:
+        notes.append("The claims have no loss dates, so all are taken to have happened by the valuation date.")
     for reason, cutoff in zip(("After the valuation date", "Immature months"), cutoffs(mapping), strict=True):
         if cutoff is None:
             continue
@@ -85,7 +101,7 @@ def exclude_bad_cover(ledger: Ledger, cover: Cover, mapping: Mapping, notes: lis
             # With no loss dates, a row's claims cannot be parted between its mature and immature days.
             ledger.exclude(reason, cover.stop > cutoff)
         else:
-            ledger.shorten(reason, cover.years.mask(cover.stop > cutoff, (cutoff - cover.start) / _DAY * per_day))
+            ledger.shorten(reason, cover.years.mask(cover.stop > cutoff, (cutoff - cover.start) / _DAY / DAYS_A_YEAR))
 
 
 def key_text(column: "pd.Series") -> "pd.Series":

@@ -22,8 +22,8 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     """Column of cover start dates."""
     end: str | None = None
     """Column of cover end dates."""
-    end_date: Literal["exclusive", "inclusive"] = "exclusive"
-    """Whether the end date is a day on cover (inclusive) or not."""
+    end_date: Literal["exclusive", "inclusive"] | None = None
+    """Whether the end date is a day on cover (inclusive) or, as is assumed, not."""
     valuation_date: date | None = None
     """Last day of experience, as YYYY-MM-DD; later cover is not yet earned."""
     immature_months: int = Field(0, ge=0, le=120)
@@ -95,6 +95,8 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     date_order: Literal["day-first", "month-first"] | None = None
     """Order of dates such as 03/04/2025, where the file leaves it in doubt."""
 
+    needs_valuation_date: bool = False
+    """The mapping was saved with a valuation date, so each later extract must give its own."""
     levels: dict[str, list[str]] = {}
     """The levels of each categorical factor when the mapping was saved."""
     columns: list[str] = []
@@ -105,7 +107,14 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
 
     def for_next_file(self) -> "Mapping":
         """Without what belongs to one extract alone."""
-        return self.with_(control_rows=None, control_exposure=None, control_claims=None, valuation_date=None)
+        needed = self.needs_valuation_date or self.valuation_date is not None
+        return self.with_(
+            needs_valuation_date=needed,
+            control_rows=None,
+            control_exposure=None,
+            control_claims=None,
+            valuation_date=None,
+        )
 
     @property
     def key_pairs(self) -> list[tuple[str, str]]:

@@ -3,55 +3,33 @@
 import re
 from typing import Any
 
-import pandas as pd
-
-from ctcore.errors import InputError
+from ctcore.errors import AmbiguityError, InputError
+from ctcore.portfolio.cover import DAYS_A_YEAR, PER_YEAR
+from ctcore.portfolio.factor_roles import EXPOSURE_NAME, IDENTIFIER_NAME, suggest_factors, why_not_a_factor
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.parsing import Parser, words
 from ctcore.portfolio.tidying import folded
 
-MOST_LEVELS = 20_000
-MOST_FACTORS = 100
-
-_EQUALITY_ACT = "a protected characteristic under the Equality Act 2010"
-_PROTECTED = {
-    r"sex|gender|\b(is ?)?(fe)?male\b|\bsalutation\b|^title$": (
-        f"sex is {_EQUALITY_ACT}, and the exception for insurance ended on 21 December 2012"
-    ),
-    r"ethnic|\brace\b|racial|nationality|country ?of ?birth": f"race is {_EQUALITY_ACT}",
-    r"religio|\bfaith\b": f"religion or belief is {_EQUALITY_ACT}",
-    r"disab|pregnan|maternity": f"it records {_EQUALITY_ACT}",
-    r"vulnerab": "vulnerability is kept to monitor customers' outcomes, not to price them",
-    r"tenure|years ?with ?(us|insurer)|loyalty": "tenure is kept to check that long-standing customers fare no worse",
-}
-_HISTORY = r"\bno ?claim|\bnc[db]\b|prior|previous|\bprev\b|\bpast\b|histor|free|\blast\b|since"
-_OUTCOME = r"claim|\bclm|incurred|\bpaid\b|\bloss|severity|reserve|premium"
-_PREDICTION = r"incumbent|predict|\bpred\b|\bglm|\bgbm|expected|fitted|true ?(rate|freq)"
-_IDENTIFIER = (
-    r"\b(id|key|ref|reference|uuid|vin|registration)\b|^id ?pol|"
-    r"(pol\w*|quote|customer|contract) ?(id|no|nb|num\w*)$|^column \d|^unnamed"
-)
 _NAMES = {
     "claims": r"^(n|no|nb|num|number)? ?(of )?(claims?|clms?) ?(n|no|nb|num|number|count|cnt)?s?$",
-    "exposure": r"^(earned )?expo|^(policy|vehicle|car|earned) ?(years|months|days)$|"
-    r"^(days|months|years) ?on ?(cover|risk)$",
+    "exposure": EXPOSURE_NAME,
     "start": r"start|begin|incept|effective|\bfrom\b",
     "end": r"\bend|end ?date|expir|\bto\b",
     "policy": r"^(id ?pol\w*|(pol|policy|contract) ?(id|no|nb|num|number|ref|reference|key)?|id)$",
     "time": r"^((underwriting|uw|policy|accident|calendar|cover) ?)?(year|period|quarter|month|date)$",
-    "loss_date": r"(loss|accident|incident|occurrence|claim) ?date|date ?of ?(loss|accident|incident)",
+    "loss_date": r"(loss|accident|incident|occurrence|event|claim) ?(date|dt)|date ?of ?(loss|accident|incident)",
     "claim_id": r"^claim ?(id|no|number|ref|reference|key)$",
     "amount": r"amount|incurred|charge|cost|paid",
 }
+_QUESTIONS = {
+    "claims": "claim counts",
+    "exposure": "exposure",
+    "start": "the start of cover",
+    "end": "the end of cover",
+    "loss_date": "the date of loss",
+}
 _HOLDOUT_WORDS = {"test", "holdout", "hold-out", "hold out"}
 _LEARNING_WORDS = {"train", "training", "learn", "learning", "valid", "validation"}
-
-
-def protection(name: str) -> str | None:
-    """Why a column may not be a rating factor, if its name says so."""
-    # Essex and Sussex are places.
-    text = re.sub(r"\w+sex\b(?<!driversex)(?<!holdersex)(?<!insuredsex)", "", words(name))
-    return next((reason for pattern, reason in _PROTECTED.items() if re.search(pattern, text)), None)
 
 
 def suggest(policies: Parser, claims: Parser | None, given: Mapping) -> Mapping:
@@ -75,25 +53,21 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping) -> Mapping:
 
     def fill(role: str, source: Parser, *, dated: bool = False) -> None:
         if found[role] is None:
-            names = [
-                name
-                for name in source.frame.columns
-                if re.search(_NAMES[role], words(name)) or (re.search(_NAMES[role], folded(name)) and role == "policy")
-            ]
-            names = [name for name in names if name not in (found["factors"] or [])]
+            names = [name for name in _named_like(role, source) if name not in (found["factors"] or [])]
             names = [n for n in names if not dated or source.looks_like_dates(n) or _day_numbers(source, n)]
-            if role == "claims" and len(names) > 1:
-                # Beside a count there may be a flag, which has fewer values, or an amount, which has far more.
-                names = sorted(
-                    names,
-                    key=lambda name: -(source.column(name).nunique() if source.column(name).nunique() < 50 else 0),
-                )
-            found[role] = names[0] if names else ""
+            names = _counts_among(source, names) if role == "claims" and len(names) > 1 else names
+            if len(names) > 1 and role in _QUESTIONS:
+                question = f"Which column of {source.table.name} holds {_QUESTIONS[role]}?"
+                raise AmbiguityError(question, role, {name: name for name in names})
+            found[role] = min(names, key=lambda name: folded(name) == "id", default="")
 
     for role in ("start", "end"):
-        fill(role, policies, dated=True)
+        if not (found["exposure"] and len(_named_like(role, policies)) > 1 and not claims):
+            fill(role, policies, dated=True)
     if not (found["start"] and found["end"]):
         fill("exposure", policies)
+    elif found["exposure"] is None and not (given.start or given.valuation_date):
+        _check_dates_agree(policies, found)
     fill("policy", policies)
     fill("time", policies)
     if given.time is None and not (
@@ -101,6 +75,7 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping) -> Mapping:
     ):
         found["time"] = found["start"]
     if claims:
+        _refuse_summarised(claims)
         fill("loss_date", claims, dated=True)
         fill("claim_id", claims)
         fill("amount", claims)
@@ -108,66 +83,76 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping) -> Mapping:
     else:
         fill("claims", policies)
     if found["exposure"] and not found["exposure_unit"]:
-        found["exposure_unit"] = next(
-            (u for u in ("days", "months", "years") if u[:-1] in words(found["exposure"])), None
-        )
+        found["exposure_unit"] = _unit_in(found["exposure"])
     _suggest_holdout(policies, found)
-    _suggest_factors(policies, found)
+    suggest_factors(policies, found)
     return Mapping.model_validate(found)
-
-
-def why_not_a_factor(policies: Parser, name: str, claims_col: str | None) -> str | None:
-    column, text = policies.column(name), words(name)
-    distinct = column.nunique()
-    if re.search(_PREDICTION, text):
-        return "a prediction"
-    if re.search(_OUTCOME, text) and not re.search(_HISTORY, text):
-        return "an outcome"
-    if claims_col and _gives_claims_away(column, policies.numbers(claims_col)):
-        return "an outcome"
-    if distinct < 2:
-        return "constant"
-    if policies.looks_like_dates(name):
-        return "a date"
-    if re.search(_NAMES["exposure"], text):
-        return "exposure"
-    named = re.search(_IDENTIFIER, text) or re.search(r"\b(no|nb|num|number)$", text)
-    if named and distinct > max(50, len(column) / 20):
-        return "an identifier"
-    if policies.numeric_share(name) < 0.95:
-        return "an identifier" if distinct > min(MOST_LEVELS, max(50, len(column) / 2)) else None
-    values = policies.numbers(name).dropna()
-    serial = distinct > 50 and distinct > 0.99 * len(values) and (values % 1 == 0).all()
-    return (
-        "an identifier"
-        if serial and (values.is_monotonic_increasing or values.max() - values.min() < 2 * distinct)
-        else None
-    )
-
-
-def _gives_claims_away(column: "pd.Series", claims: "pd.Series") -> bool:
-    """One value on nearly every claim-free row and on few rows with a claim, as an amount or a claim flag has."""
-    codes = pd.Series(pd.factorize(column)[0], column.index)
-    free, claimed = codes[claims == 0], codes[claims > 0]
-    if len(claimed) < 5 or len(free) < 5:
-        return False
-    usual = free.mode().iloc[0]
-    return bool((free == usual).mean() > 0.995 and (claimed == usual).mean() < 0.7)
 
 
 def _day_numbers(source: Parser, name: str) -> bool:
     return source.numeric_share(name) > 0.9 and bool(source.dates(name).dt.year.between(1985, 2060).mean() > 0.9)
 
 
+def _named_like(role: str, source: Parser) -> list[str]:
+    forms = (words, folded) if role == "policy" else (words,)
+    return [name for name in source.frame.columns if any(re.search(_NAMES[role], form(name)) for form in forms)]
+
+
+def _unit_in(name: str) -> str | None:
+    return next((unit for unit in PER_YEAR if unit[:-1] in words(name)), None)
+
+
+def _counts_among(source: Parser, names: list[str]) -> list[str]:
+    """Without the amounts, and without any flag that only says whether another column is above zero."""
+    values = {n: source.numbers(n) for n in names if source.numeric_share(n) > 0.9 and source.column(n).nunique() < 50}
+    return [n for n, v in values.items() if not any(w.max() > 1 and v.equals(w.clip(upper=1)) for w in values.values())]
+
+
+def _check_dates_agree(policies: Parser, found: dict[str, Any]) -> None:
+    """Dates are preferred as the more exact, but only if no exposure column says otherwise."""
+    for name in (name for name in _named_like("exposure", policies) if policies.numeric_share(name) > 0.9):
+        dated = (policies.dates(found["end"]) - policies.dates(found["start"])).dt.days / DAYS_A_YEAR
+        stated = policies.numbers(name) / PER_YEAR[_unit_in(name) or "years"]
+        both = dated.notna() & stated.notna()
+        if abs(stated[both].sum() - dated[both].sum()) > 0.01 * dated[both].sum():
+            raise AmbiguityError(
+                f"Column {name!r} adds up to {stated.sum():,.0f} years, but the cover dates to {dated.sum():,.0f}. "
+                "Which is the exposure?",
+                "exposure",
+                {name: f"Column {name}", "": "The cover dates"},
+            )
+
+
 def _keys(policies: Parser, claims: Parser, found: dict[str, Any]) -> list[str]:
+    """The policy number, and if that leaves a choice of rows, the other identifiers and dates that both files have."""
     shared = [name for name in policies.frame.columns if claims.has(name)]
+    if found["policy"] in shared and policies.column(found["policy"]).dropna().is_unique:
+        return [found["policy"]]
+    dating = (
+        (found["start"], found["end"])
+        if found["loss_date"] and found["start"]
+        else (found["start"], found["end"], found["time"])
+    )
     return [
         name
         for name in shared
-        if name in (found["policy"], found["start"], found["end"])
-        or why_not_a_factor(policies, name, None) == "an identifier"
-        or re.search(_IDENTIFIER, words(name))
+        if name in (found["policy"], *dating)
+        or (
+            folded(name) not in ("id", "rowid", "column1")
+            and (why_not_a_factor(policies, name, None) == "an identifier" or re.search(IDENTIFIER_NAME, words(name)))
+        )
     ]
+
+
+def _refuse_summarised(claims: Parser) -> None:
+    for name in _named_like("claims", claims):
+        if claims.numeric_share(name) == 1 and claims.numbers(name).max() < 50 and (claims.numbers(name) != 1).any():
+            if folded(name).endswith(("no", "number")) and (claims.numbers(name) > 0).all():
+                continue
+            raise InputError(
+                f"{claims.table.name} has a column of counts, {name!r}, but a claims file needs a row for each claim. "
+                "Put the counts in the policy file."
+            )
 
 
 def _suggest_holdout(policies: Parser, found: dict[str, Any]) -> None:
@@ -179,38 +164,3 @@ def _suggest_holdout(policies: Parser, found: dict[str, Any]) -> None:
             if len(values & _HOLDOUT_WORDS) == 1 and values & _LEARNING_WORDS:
                 found["holdout_column"], found["holdout_value"] = name, (values & _HOLDOUT_WORDS).pop()
     found["holdout"] = found["holdout"] or ("column" if found["holdout_column"] else "random")
-
-
-def _suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
-    columns = list(policies.frame.columns)
-    typed = [*(found["categorical"] or []), *(found["continuous"] or [])]
-    found["audit_only"] += [name for name in columns if protection(name) and name not in found["audit_only"]]
-    taken = {found[role] for role in ("claims", "exposure", "start", "end", "policy", "incumbent", "holdout_column")}
-    if found["factors"] is None:
-        keys = {folded(key.partition("=")[0]) for key in found["join"] or []}
-        free = [n for n in columns if n not in {*taken, found["time"], *found["audit_only"]} and folded(n) not in keys]
-        usable = [name for name in free if not why_not_a_factor(policies, name, found["claims"])]
-        found["factors"] = list(dict.fromkeys([*usable, *typed]))
-    for name in found["factors"]:
-        if name in found["audit_only"]:
-            reason = protection(name) or "it is marked audit-only"
-            raise InputError(
-                f"{name!r} cannot be a rating factor: {reason}. It is kept for auditing outcomes by group."
-            )
-        if name in taken - {found["holdout_column"]}:
-            raise InputError(f"{name!r} already has another role, so it cannot be a rating factor too.")
-    if len(found["factors"]) > MOST_FACTORS:
-        raise InputError(
-            f"There are {len(found['factors'])} factors; the limit is {MOST_FACTORS}. Name the ones to use."
-        )
-    numeric = [
-        name
-        for name in found["factors"]
-        if name in (found["continuous"] or [])
-        or (
-            name not in (found["categorical"] or [])
-            and policies.numeric_share(name) > (0.95 if policies.column(name).nunique() > 30 else 0.9999)
-            and not re.search(r"code$|\bzip|\bid$|\bregion|\bdistrict", words(name))
-        )
-    ]
-    found["continuous"], found["categorical"] = numeric, [name for name in found["factors"] if name not in numeric]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from ctcore.errors import InputError
 
 _WORDS = re.compile(r"[^\W\d_]")
-_TOTAL = r"(?i)^(?:grand |sub-? ?)?(?:totals?|sum)\b|\btotal:?$"
+_TOTALS = r"(?i)^(?:grand |sub-? ?)?(?:totals?|sum):?$", r"(?i)\b(?:sub)?totals?\b"
 
 
 def folded(name: str) -> str:
@@ -110,13 +110,13 @@ def _totals_rows(frame: pd.DataFrame, filled: np.ndarray) -> np.ndarray:
     totals = np.zeros(len(frame), dtype=bool)
     if len(frame) < 3:
         return totals
-    last, gaps = np.flatnonzero(filled)[-1:], filled < np.median(filled)
-    for _, column in frame.items():
+    usual = np.median(filled)
+    for place, (_, column) in enumerate(frame.items()):
         if is_text(column):
-            labelled = np.append(column.cat.categories.astype("str").str.contains(_TOTAL), False)[column.cat.codes]
-            # A level such as "Total loss" also stands on complete rows.
-            if not (labelled & ~gaps).any() or (
-                labelled.sum() == 1 and labelled[last].all() and column.name == frame.columns[0]
-            ):
-                totals |= labelled
+            levels = column.cat.categories.astype("str")
+            bare, loose = (np.append(levels.str.contains(form), False)[column.cat.codes] for form in _TOTALS)
+            # "Total" can be a level too, and then stands on complete rows; "Total loss" on all but the emptiest.
+            alone_at_the_end = place == 0 and bare.sum() == 1 and bare[np.flatnonzero(filled)[-1]]
+            totals |= bare & (alone_at_the_end or not (bare & (filled >= usual)).any())
+            totals |= loose & (filled <= usual / 2)
     return totals

@@ -1,7 +1,8 @@
 """Is the data right?"""
 
 from ctcore.portfolio.building import Summary
-from ctcore.review.sections import Block, Section, Status, Style, Table, Verdict, counted
+from ctcore.portfolio.cover import DAYS_A_YEAR
+from ctcore.review.sections import Block, Section, Status, Style, Table, Verdict, counted, listed
 from ctcore.review.thresholds import Thresholds
 
 
@@ -11,15 +12,6 @@ def reconciliation(summary: Summary, thresholds: Thresholds) -> Section:
     rows = [[raw.reason, raw.rows, raw.exposure, raw.claims]]
     rows += [[f"Less: {s.reason}", s.rows, s.exposure, s.claims] for s in steps.excluded]
     rows += [[used.reason, used.rows, used.exposure, used.claims]]
-    mapping = summary.mapping
-    source = (
-        f"Exposure is column {mapping.exposure}, in {mapping.exposure_unit or 'years'}."
-        if mapping.exposure
-        else f"Exposure is the days from {mapping.start} to {mapping.end}, end date {mapping.end_date}, at 365.25 days "
-        f"a year: {used.exposure * 365.25:,.0f} days."
-    )
-    if mapping.valuation_date:
-        source += f" The valuation date is {mapping.valuation_date:%d %B %Y}."
     profile: list[tuple[str, Style]] = [
         ("Column", "text"),
         ("Role", "text"),
@@ -30,7 +22,7 @@ def reconciliation(summary: Summary, thresholds: Thresholds) -> Section:
     blocks: list[Block] = [
         f"{used.rows:,} of {counted(raw.rows, 'row')} were used, with {used.exposure:,.0f} policy-years and "
         f"{counted(used.claims, 'claim')}: {100 * used.claims / used.exposure:.2f} claims per 100 policy-years. "
-        f"{source}",
+        f"{sources(summary)}",
         Table(
             "From the files to the portfolio",
             [("Step", "text"), ("Rows", "count"), ("Policy-years", "2"), ("Claims", "count")],
@@ -44,6 +36,20 @@ def reconciliation(summary: Summary, thresholds: Thresholds) -> Section:
         ),
     ]
     return Section("Data and reconciliation", blocks, [control_totals(summary, thresholds)], "All rows.")
+
+
+def sources(summary: Summary) -> str:
+    mapping = summary.mapping
+    exposure = f"column {mapping.exposure}, in {mapping.exposure_unit or 'years'}"
+    if not mapping.exposure:
+        days = summary.reconciliation.used.exposure * DAYS_A_YEAR
+        exposure = (
+            f"the {days:,.0f} days from {mapping.start} to {mapping.end}, end date {mapping.end_date or 'exclusive'}, "
+            "at 365.25 days a year"
+        )
+    claims = f"joined on {listed(mapping.join, 20)}" if mapping.join else f"column {mapping.claims}"
+    valued = f" The valuation date is {mapping.valuation_date:%d %B %Y}." if mapping.valuation_date else ""
+    return f"Exposure is {exposure}. Claims are {claims}.{valued}"
 
 
 def control_totals(summary: Summary, thresholds: Thresholds) -> Verdict:

@@ -1,6 +1,6 @@
 """Did the decision hold? Advice for each period of later experience."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ Advice = Literal["keep", "rebase", "refit"]
 # Every period is another chance of a false alarm, so these are stricter than a review's own tests.
 GINI_FALL = 2.58  # standard errors
 SEGMENT_FALSE_DISCOVERY = 0.01
+LEAST_ROWS = 500  # in a period, for its ranking, stability and conditions to be tested
+CONDITION = "Condition of approval"
 
 
 def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.DataFrame:
@@ -31,13 +33,24 @@ def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.Da
     return periods
 
 
+def deciding(periods: pd.DataFrame) -> "pd.Series":
+    """The period with the gravest advice, among those last monitored and the latest that is large enough to test."""
+    large = periods.index[periods["rows"] >= LEAST_ROWS][-1:]
+    recent = periods[(periods["run"] == periods["run"].max()) | periods.index.isin(large)]
+    gravity = 2 * recent["advice"].map(get_args(Advice).index) + (recent["rows"] >= LEAST_ROWS)
+    return recent.loc[gravity.iloc[::-1].idxmax()]
+
+
 def retest(conditions: list[Condition], latest: "pd.Series") -> list[Verdict]:
     columns = {"A/E": "ae", "Gini": "gini", "Stability index": "stability", "Share unseen": "unseen"}
     verdicts = []
     for condition in conditions:
         value = latest[columns[condition.measure]] if condition.measure and condition.test else np.nan
         if np.isnan(value):
-            verdicts.append(Verdict("Condition of approval", "not tested", f"{condition.text} (to be checked by hand)"))
+            verdicts.append(Verdict(CONDITION, "not tested", f"{condition.text} (to be checked by hand)"))
+            continue
+        if latest["rows"] < LEAST_ROWS:
+            verdicts.append(Verdict(CONDITION, "grey", f"{condition.text} (too few rows to test)"))
             continue
         low, high = condition.at_least, condition.at_most
         met = (low is None or value >= low) and (high is None or value <= high)
@@ -45,25 +58,25 @@ def retest(conditions: list[Condition], latest: "pd.Series") -> list[Verdict]:
             f"{'Met' if met else 'Breached'} in {latest['period']}: {condition.text} ({condition.test}; found "
             f"{value:.3f})."
         )
-        verdicts.append(Verdict("Condition of approval", "green" if met else "red", finding))
+        verdicts.append(Verdict(CONDITION, "green" if met else "red", finding))
     return verdicts
 
 
 def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, conditions: list[Condition]) -> Section:
     every, periods = evidence["periods"], advised(evidence, layout, thresholds)
-    latest = periods.iloc[-1]
-    status: Status = {"refit": "red", "rebase": "amber"}.get(
-        latest["advice"], "grey" if ae_status(latest, thresholds) == "grey" else "green"
-    )  # type: ignore[assignment]
+    gravest, large = deciding(periods), periods[periods["rows"] >= LEAST_ROWS]
+    latest = (large if len(large) else periods).iloc[-1]
+    statuses: dict[str, Status] = {"refit": "red", "rebase": "amber"}
+    status = statuses.get(gravest["advice"], "grey" if ae_status(gravest, thresholds) == "grey" else "green")
     index = latest["stability"]
     steady: Status = (
         "red" if index >= thresholds.stability_red else "amber" if index >= thresholds.stability_amber else "green"
     )
     verdicts = [
-        Verdict(f"Advice: {latest['advice']}", status, f"In {latest['period']}, {latest['reason']}."),
+        Verdict(f"Advice: {gravest['advice']}", status, f"In {gravest['period']}, {gravest['reason']}."),
         Verdict(
             "Stability",
-            steady,
+            steady if len(large) else "grey",
             f"The largest stability index in {latest['period']} is {index:.3f}, for {latest['least_stable']}.",
         ),
         *retest(conditions, latest),
@@ -90,9 +103,9 @@ def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, condi
     indices = evidence["stability"].pivot(index="column", columns="period", values="index")[list(periods["period"])]
     indices.insert(0, "", [_name(layout, j) for j in indices.index])
     blocks: list[Block] = [
-        f"Since approval, observed frequency has moved {shown(latest['mix'], 'change')} through the mix of business "
-        f"and {shown(latest['level'], 'change')} through the level of claims. Claims not yet reported make the latest "
-        "periods look better than they are.",
+        f"From approval to {latest['period']}, observed frequency has moved {shown(latest['mix'], 'change')} through "
+        f"the mix of business and {shown(latest['level'], 'change')} through the level of claims. Claims not yet "
+        "reported make the latest periods look better than they are.",
         over_time("ae", "A/E", (1, "As expected")),
         Table.of(
             "Advice by period", periods, period | {"claims": VOLUME["claims"], **AE, "advice": ("Advice", "text")}
@@ -114,11 +127,12 @@ def _name(layout: Layout, j: int) -> str:
 
 def _advise(row: "pd.Series", thresholds: Thresholds) -> tuple[Advice, str]:
     ae = f"A/E is {with_interval(row, 'ae', '2')}"
-    if row["gini_change"] < -GINI_FALL * row["gini_change_error"]:
+    large = row["rows"] >= LEAST_ROWS
+    if large and row["gini_change"] < -GINI_FALL * row["gini_change_error"]:
         return "refit", f"Gini has fallen by {-row['gini_change']:.3f}, beyond chance; {ae}"
     if row["least_segment_q"] <= SEGMENT_FALSE_DISCOVERY:
         return "refit", f"a segment is mispriced even after rebasing; {ae}"
-    if row["stability"] >= thresholds.stability_red:
+    if large and row["stability"] >= thresholds.stability_red:
         return "refit", f"the mix of {row['least_stable']} is no longer the one approved; {ae}"
     if abs(row["ae"] - 1) > thresholds.ae_green and not row["ae_low"] <= 1 <= row["ae_high"]:
         return "rebase", f"{ae}, with no sign that the ranking of risks has failed"

@@ -1,7 +1,5 @@
 """Whose price moves, and is any group treated worse?"""
 
-import pandas as pd
-
 from ctcore.analysis.evidence import Evidence, impact_baseline
 from ctcore.analysis.segments import LEAST_EXPECTED
 from ctcore.review.case import AE, MOST_BARS, VOLUME, Case, one_way_chart
@@ -82,16 +80,17 @@ def group_outcomes(case: Case) -> Section:
         "the group claims more than it is charged for. These figures are evidence to weigh, not a finding in law, "
         "and a check by tenure on a risk model is no test of the rules on renewal prices."
     ]
-    gaps, widths = [], []
+    gaps, thin = [], []
     for j in (j for j, banding in enumerate(case.layout.bandings) if banding.role == "audit"):
         name, every = case.name(j), case.segments("groups", j)
-        table = every[every["rows"] >= limits.least_group]
+        table = every[every["policies"] >= limits.least_group]
         wide = table[(table["gap"].abs() > limits.group_gap) & (table["expected"] >= LEAST_EXPECTED)]
         clear = wide[(wide["gap_low"] > 0) | (wide["gap_high"] < 0)]
         gaps += [
             f"{case.label(j, row['band'])} at {with_interval(row, 'gap', 'change')}" for _, row in clear.iterrows()
         ]
-        widths.append((table["gap_high"] - table["gap_low"]).min() / 2)
+        sure = table["gap_high"] - table["gap_low"] <= 4 * limits.group_gap
+        thin += [case.label(j, band) for band in table.loc[~sure, "band"]] if len(table) else [name]
         columns: dict[str, tuple[str, Style]] = {
             "segment": (name, "text"),
             "exposure": VOLUME["exposure"],
@@ -107,15 +106,18 @@ def group_outcomes(case: Case) -> Section:
             one_way_chart(f"Outcomes by {name}", name, table.nlargest(MOST_BARS, "exposure").sort_index(), ["price"])
         ]
         blocks += [Table.of(f"Outcomes by {name}", table, columns)]
-        blocks += [f"{len(every) - len(table)} group(s) of under {limits.least_group} rows are hidden."] * (
+        blocks += [f"{len(every) - len(table)} group(s) of under {limits.least_group} policies are hidden."] * (
             len(every) > len(table)
         )
         blocks += _proxies(case, j)
     if gaps:
         verdict = Verdict(check, "amber", f"Look into the A/E gap for {listed(gaps, 3)}.")
-    elif not pd.Series(widths).le(2 * limits.group_gap).all():
+    elif thin:
         verdict = Verdict(
-            check, "grey", f"No clear gap, but there are too few claims to rule out one of {2 * limits.group_gap:.0%}."
+            check,
+            "grey",
+            f"No clear gap, but there are too few claims to rule out one of {2 * limits.group_gap:.0%} for "
+            f"{listed(thin)}.",
         )
     else:
         verdict = Verdict(

@@ -30,6 +30,7 @@ from ctcore.review.sections import (
 )
 from ctcore.review.thresholds import Thresholds
 
+ENOUGH_CLAIMS = 300  # below this, even a 30% error in half the book would usually be missed
 _RIVALS = {"incumbent": "the incumbent", "gbm": "the GBM", "glm": "the GLM", "flat": "one flat rate"}
 
 
@@ -180,8 +181,8 @@ def where_to_look(case: Case) -> Section:
     errors, flagged, limit = case.evidence["errors"], flagged_segments(case), case.thresholds.ae_red
     rate = f"{case.thresholds.false_discovery:.0%} false-discovery rate"
     blocks: list[Block] = []
-    if errors.empty:
-        verdict = Verdict("Segment A/E", "grey", "No segment has enough expected claims to test.")
+    if errors.empty or (flagged.empty and case.overall["claims"] < ENOUGH_CLAIMS):
+        verdict = Verdict("Segment A/E", "grey", "The holdout has too few claims to show an error in a segment.")
     elif flagged.empty:
         verdict = Verdict(
             "Segment A/E",

@@ -87,8 +87,8 @@ def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str
     several("categorical", "Rating factors that are categories")
     several("continuous", "Rating factors that are numbers")
     several("audit_only", "Audit-only columns")
-    with st.expander("What counts, and your control totals"):
-        counting, dating, checking = st.columns(3)
+    with st.expander("What counts"):
+        counting, dating = st.columns(2)
         with counting:
             choice("duplicates", "Duplicate rows")
             choice("overlaps", "Overlapping cover")
@@ -97,25 +97,29 @@ def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str
                 choice("nil_claims", "Nil claims")
                 choice("recoveries", "Recoveries")
         with dating:
-            chosen["valuation_date"] = st.date_input(
-                "Valuation date",
-                suggested.valuation_date,
-                "1980-01-01",
-                "2100-01-01",
-                format="DD/MM/YYYY",
-                key=f"valued {key}",
-            )
             chosen["immature_months"] = st.number_input(
                 "Immature months to leave out", 0, 120, suggested.immature_months, **common("immature_months")
             )
             if claim_columns is not None:
                 column("peril_column", "Peril column", claim_columns)
                 chosen["peril"] = st.text_input("Count only this peril", suggested.peril or "", **common("peril"))
-        with checking:
-            for name, label in (
-                ("control_rows", "Your total of rows"),
-                ("control_exposure", "Your total of policy-years"),
-                ("control_claims", "Your total of claims"),
-            ):
-                chosen[name] = st.number_input(label, 0.0, value=None, **common(name)) or None
     return suggested.with_(**chosen, factors=chosen["categorical"] + chosen["continuous"])
+
+
+def extract_form(mapping: Mapping, key: str) -> Mapping:
+    """What belongs to this extract alone, and so is never remembered."""
+    totals = {
+        "control_rows": "Your total of rows",
+        "control_exposure": "Your total of policy-years",
+        "control_claims": "Your total of claims",
+    }
+    with st.expander("Valuation date and control totals", expanded=mapping.needs_valuation_date):
+        dating, *checking = st.columns(4)
+        valued = dating.date_input(
+            "Valuation date", None, "1980-01-01", "2100-01-01", format="DD/MM/YYYY", key=f"valued {key}"
+        )
+        given = {
+            name: box.number_input(label, 0.0, value=None, key=f"{name} {key}") or None
+            for box, (name, label) in zip(checking, totals.items(), strict=True)
+        }
+    return mapping.with_(valuation_date=valued, **given)

@@ -82,12 +82,13 @@ def assess(
 
 
 def open_review(workspace: Workspace, assessment: Record, thresholds: Thresholds, book: str | None = None) -> str:
-    """Fixes the model, data, challengers and thresholds. Whoever trained the model counts as a preparer."""
+    """Fixes the model, data, challengers and thresholds. Whoever imported or trained them is a preparer too."""
     workspace.actor.require("preparer")
     model = workspace.get("model", assessment["model"])
     body = {"assessment": assessment.id, "thresholds": thresholds.model_dump(), "opened": now()}
     body["book"] = (book or "").strip() or workspace.get("portfolio", model["portfolio"]).name
-    body["preparers"] = list(dict.fromkeys([workspace.actor.name.strip(), model.author]))
+    importers = (workspace.get("portfolio", source["portfolio"]).author for source in (model, assessment))
+    body["preparers"] = list(dict.fromkeys([workspace.actor.name.strip(), model.author, *importers]))
     with workspace.changing() as change:
         earlier = [review for review in workspace.records("review") if review.name.startswith(assessment.name)]
         taken = {review.name for review in earlier}

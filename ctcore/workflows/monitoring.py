@@ -60,28 +60,33 @@ def monitor(workspace: Workspace, review: Review, portfolio: Record) -> None:
 
 
 def finding(workspace: Workspace, review: Review) -> Finding | None:
-    """Every period monitored so far. Where two portfolios cover one period, the one monitored later stands."""
+    """Every period so far. Where two portfolios cover one period, the later stands unless it is far smaller."""
     runs = [
         assessing.read_evidence(workspace.checked_path(r, "evidence"))
         for r in workspace.records("monitoring", review=review.id)
     ]
     if not runs:
         return None
-    later = pd.concat(run["periods"].iloc[1:] for run in runs).drop_duplicates("period", keep="last")
+    later = pd.concat(run["periods"].iloc[1:].assign(run=place) for place, run in enumerate(runs))
+    # A few stray rows in the next extract must not replace a whole quarter.
+    later = later[later["rows"] >= later.groupby("period")["rows"].transform("max") / 2]
+    later = later.drop_duplicates("period", keep="last")
     if later["period"].str.fullmatch(r"\d+( Q\d)?").all():
         later = later.sort_values(
             "period", key=lambda periods: periods.str.zfill(12) if periods.str.isdigit().all() else periods
         )
     tables = {
         "periods": pd.concat([runs[0]["periods"].head(1), later], ignore_index=True),
-        "stability": pd.concat(run["stability"] for run in runs).drop_duplicates(["period", "column"], keep="last"),
+        "stability": pd.concat(run["stability"].assign(run=place) for place, run in enumerate(runs)).merge(
+            later[["period", "run"]]
+        ),
     }
     layout = Layout.model_validate(workspace.get("assessment", review.record["assessment"])["layout"])
     paper = review.signed_papers[review.approval.version] if review.approval else review.paper
     conditions = list(paper.of_kind(Condition).values())
-    latest = advice.advised(tables, layout, review.thresholds).iloc[-1]
-    breached = any(verdict.status == "red" for verdict in advice.retest(conditions, latest))
-    return Finding(advice.monitoring(tables, layout, review.thresholds, conditions), latest["advice"], breached)
+    section = advice.monitoring(tables, layout, review.thresholds, conditions)
+    breached = any(verdict.status == "red" and verdict.check == advice.CONDITION for verdict in section.verdicts)
+    return Finding(section, advice.deciding(advice.advised(tables, layout, review.thresholds))["advice"], breached)
 
 
 def _periods(workspace: Workspace, portfolio: Record) -> "pd.Series":

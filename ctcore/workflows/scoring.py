@@ -200,28 +200,24 @@ def _holdout(workspace: Workspace, model: Record, portfolio: Record, align: Alig
     fresh = not_learned(workspace, model, portfolio, align)
     if not fresh.any():
         raise InputError("The model learned from every row of this portfolio, so none can test it.")
-    return (
-        fresh,
-        "all rows, none of them learned from"
-        if fresh.all()
-        else f"all but the {(~fresh).sum():,} rows that match the learning data",
-    )
+    phrase = "all rows" if fresh.all() else f"all but the {(~fresh).sum():,} rows that match the learning data"
+    return fresh, phrase + ", not checked by policy number" * (not _matched_by_policy(workspace, model, align))
 
 
 def not_learned(workspace: Workspace, model: Record, portfolio: Record, align: Alignment) -> np.ndarray:
     """Which rows of a portfolio are not in the model's learning set."""
-    trained = workspace.get("portfolio", model["portfolio"])
-    learned, frame = (
-        training.learning_set(workspace, trained),
-        portfolios.read(workspace, portfolio, [*align.names.values(), EXPOSURE]),
-    )
-    mapping = portfolios.summary(trained).mapping
-    # A dated policy is the same row even if more of its exposure has since been earned.
-    dated = mapping.policy in align.names and mapping.time in align.names
+    learned = training.learning_set(workspace, workspace.get("portfolio", model["portfolio"]))
+    frame = portfolios.read(workspace, portfolio, [*align.names.values(), EXPOSURE, CLAIMS])
+    sides = align(frame).join(frame[[EXPOSURE, CLAIMS]]), learned[[*align.names, EXPOSURE, CLAIMS]]
+    if _matched_by_policy(workspace, model, align):
+        # It is the same row even if its exposure or claims have since been restated.
+        ours, theirs = (pd.util.hash_pandas_object(side[list(align.names)], index=False) for side in sides)
+        return np.asarray(~ours.isin(theirs))
+    # New rows can match old ones by chance, so they are set aside only if the whole learning set is there again.
+    hashes = (pd.util.hash_pandas_object(side.round({EXPOSURE: 6}), index=False) for side in sides)
+    ours, theirs = (rows + rows.groupby(rows).cumcount().astype("uint64") for rows in hashes)
+    return np.asarray(~ours.isin(theirs) | (theirs.isin(ours).mean() < 0.99))
 
-    def identities(rows: pd.DataFrame, exposure: "pd.Series") -> "pd.Series":
-        return pd.util.hash_pandas_object(
-            rows[list(align.names)].assign(_exposure=0 if dated else exposure.round(6)), index=False
-        )
 
-    return np.asarray(~identities(align(frame), frame[EXPOSURE]).isin(identities(learned, learned[EXPOSURE])))
+def _matched_by_policy(workspace: Workspace, model: Record, align: Alignment) -> bool:
+    return portfolios.summary(workspace.get("portfolio", model["portfolio"])).mapping.policy in align.names

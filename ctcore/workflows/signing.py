@@ -37,6 +37,8 @@ def add(workspace: Workspace, review_id: str, item: Item) -> None:
         workspace.actor.require("preparer")
     if isinstance(item, paper.AcceptedRed | paper.Condition):
         workspace.actor.require("approver")
+    if isinstance(item, paper.AcceptedRed) and reviews.load(workspace, review_id).prepared_by(workspace.actor.name):
+        raise InputError(f"{workspace.actor.name} prepared this review, so cannot accept its red verdicts.")
     if isinstance(item, paper.Condition) and bool(item.measure) != (
         item.at_least is not None or item.at_most is not None
     ):

@@ -105,11 +105,9 @@ def replay(record: Record, events: list[dict[str, Any]]) -> Review:
 
 
 def in_force(workspace: Workspace) -> dict[str, Review]:
-    """For each book, the review approved last."""
-    reviews = {review.id: review for review in every(workspace) if review.approval}
-    decisions = [
-        e["review"]
-        for e in workspace.records("event", event="decided")
-        if e["signature"]["outcome"].startswith("approved")
-    ]
-    return {reviews[name].record["book"]: reviews[name] for name in decisions if name in reviews}
+    """For each book, the review approved last. If that has since been rejected, the book has none."""
+    reviews = {review.id: review for review in every(workspace)}
+    decisions = workspace.records("event", event="decided")
+    approved = [reviews[event["review"]] for event in decisions if event["signature"]["outcome"].startswith("approved")]
+    latest = {review.record["book"]: review for review in approved}
+    return {book: review for book, review in latest.items() if review.approval}

@@ -1,0 +1,73 @@
+"""Extracts whose columns invite a wrong guess."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import built
+
+from ctcore.errors import AmbiguityError, InputError
+
+N = 60
+BOOK = pd.DataFrame(
+    {"policy_id": range(N), "start_date": "2023-01-01", "end_date": "2024-01-01", "area": ["a", "b"] * 30}
+)
+CLAIMS = pd.DataFrame({"policy_id": range(0, N, 6), "loss_date": "2023-12-01"})
+COUNTS = (np.arange(N) % 6 == 0).astype(int)
+
+
+@pytest.fixture
+def build(tmp_path):
+    def portfolio(policies, claims=None, /, **mapping):
+        policies.to_csv(tmp_path / "policies.csv", index=False)
+        if claims is not None:
+            claims.to_csv(tmp_path / "claims.csv", index=False)
+        return built(tmp_path / "policies.csv", None if claims is None else tmp_path / "claims.csv", **mapping)
+
+    return portfolio
+
+
+@pytest.mark.parametrize(
+    ("columns", "setting"),
+    [
+        ({"exposure": 0.5}, "exposure"),
+        ({"original_inception_date": "2015-01-01"}, "start"),
+        ({"no_claims": np.arange(N) % 9}, "claims"),
+        ({"end_date": "2023-01-31"}, "end_date"),
+    ],
+)
+def test_rival_readings_are_a_question(build, columns, setting):
+    with pytest.raises(AmbiguityError) as doubt:
+        build(BOOK.assign(claims=COUNTS, **columns))
+    assert doubt.value.setting == setting
+
+
+def test_a_valuation_date_is_asked_for_again_and_never_cuts_exposure_twice(build):
+    first = build(BOOK, CLAIMS, valuation_date="2023-06-30").summary
+    assert first.reconciliation.used.claims == 0
+    with pytest.raises(InputError, match="valuation date"):
+        build(BOOK, CLAIMS, **first.mapping.for_next_file().model_dump())
+    with pytest.raises(InputError, match="not from a column"):
+        build(BOOK.assign(earned=0.5), CLAIMS, valuation_date="2023-06-30", exposure="earned")
+
+
+def test_an_outcome_is_no_factor_when_claims_come_from_a_second_file(build):
+    leaky = BOOK.assign(x=COUNTS * np.arange(N) * 9.5)
+    assert build(leaky, CLAIMS).summary.mapping.factors == ["area"]
+    with pytest.raises(InputError, match="an outcome"):
+        build(leaky, CLAIMS, factors=["x"])
+
+
+def test_each_files_own_row_numbers_are_no_key_and_counts_are_no_claims_file(build):
+    assert build(BOOK.assign(id=range(N)).iloc[:, ::-1], CLAIMS.assign(id=range(10))).frame["_claims"].sum() == 10
+    with pytest.raises(InputError, match="a row for each claim"):
+        build(BOOK, CLAIMS.assign(claim_count=[2, 0] * 5))
+
+
+def test_a_name_that_starts_with_total_is_no_totals_row(build):
+    brokered = BOOK.assign(claims=COUNTS, broker=["Total Brokers"] * 5 + ["Other"] * 55, note=[None] * 5 + ["x"] * 55)
+    assert len(build(brokered).frame) == N
+
+
+def test_sex_is_known_by_its_values_too(build):
+    summary = build(BOOK.assign(claims=COUNTS, col7=["M", "F", "F"] * 20)).summary
+    assert summary.mapping.audit_only == ["col7"] and summary.profile[-1]["values"] == ""
