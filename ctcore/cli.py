@@ -236,6 +236,9 @@ def review(workspace: Workspace, file: Path, out: Path, thresholds: Path | None,
     recipe = training.Recipe(**{name: options[name] for name in training.Recipe.model_fields})
     limits = Thresholds.model_validate_json(thresholds.read_bytes() if thresholds else "{}")
     portfolio = _import(workspace, file, options)
+    mapping = portfolios.summary(portfolio).mapping
+    if mapping.incumbent and not mapping.factors:
+        recipe = recipe.model_copy(update={"architecture": "column"})
     if recipe.architecture == "deep" and not options["model"]:
         click.echo(
             f"Training should take about {training.estimate_seconds(workspace, portfolio, recipe) / 60:.1f} minutes.",

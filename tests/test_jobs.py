@@ -9,7 +9,6 @@ import pytest
 from helpers import ROOT, approve, submit
 
 from ctcore.portfolio.mapping import Mapping
-from ctcore.review.paper import Challenge
 from ctcore.workflows import portfolios, signing, tasks
 from ctcore.workflows.training import Recipe
 from ctcore.workspace import jobs, reviews
@@ -47,40 +46,56 @@ def test_a_stopped_job_says_so_and_stores_nothing(workspace, stop, state):
     assert (len(workspace.records("model")), list(workspace.folder.glob("scratch*")), verify(workspace)) == (1, [], [])
 
 
-def busy(folder, review, acknowledge):
-    """Imports, writes and signs for ever, telling of each action only once it has returned."""
-    preparer, approver = (Workspace(folder, Actor(name=name)) for name in ("Preparer", "Approver"))
+def importing(preparer, *_):
+    files = ROOT / "data/synthetic_policies_2025.csv", ROOT / "data/synthetic_claims_2025.csv"
+    portfolios.import_files(preparer, *files, Mapping(factors=["make"]), os.urandom(4).hex())
+
+
+def training(preparer, *_):
+    task = tasks.Task(portfolio=preparer.records("portfolio")[0].id, recipe=Recipe(members=1))
+    tasks.work(
+        preparer.folder, jobs.create(preparer, "Training", {"task": task.model_dump(), "actor": {"name": "Preparer"}})
+    )
+
+
+def signing_off(preparer, review, acknowledge):
     # Printing the pack would otherwise take nearly all the time in which a kill can fall.
     signing.reports.produce = lambda *_: ({"name": "Pack"}, os.urandom(100_000))
+    was = reviews.load(preparer, review.id).paper.fields["purpose"]
+    signing.write(preparer, review.id, "purpose", os.urandom(4).hex(), was)
+    signing.submit(preparer, review.id)
     acknowledge.send(preparer.head())
+    approve(Workspace(preparer.folder, Actor(name="Approver")), review)
+
+
+def busy(action, folder, review, acknowledge):
+    """Repeats an action for ever, telling of each only once it has returned."""
+    preparer = Workspace(folder, Actor(name="Preparer"))
     while True:
-        name = os.urandom(4).hex()
-        files = ROOT / "data/synthetic_policies_2025.csv", ROOT / "data/synthetic_claims_2025.csv"
-        portfolios.import_files(preparer, *files, Mapping(factors=["make"]), name) if random.random() < 0.3 else None
         acknowledge.send(preparer.head())
-        signing.write(preparer, review.id, "purpose", name, reviews.load(preparer, review.id).paper.fields["purpose"])
-        signing.add(preparer, review.id, Challenge(text=name))
-        signing.submit(preparer, review.id)
-        acknowledge.send(preparer.head())
-        approve(approver, review)
-        acknowledge.send(preparer.head())
+        action(preparer, review, acknowledge)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a fork server")
 def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(workspace, review):
     submit(workspace, review)
     context, moments = get_context("forkserver"), random.Random(0)
-    context.set_forkserver_preload(["ctcore.cli", "ctcore.workflows.signing", "pytest"])
-    for _ in range(50):
+    context.set_forkserver_preload(
+        ["ctcore.cli", "ctcore.workflows.signing", "ctcore.models.in_context", "torch._dynamo", "pytest"]
+    )
+    for turn in range(51):
         heard, acknowledge = context.Pipe(duplex=False)
-        process = context.Process(target=busy, args=(workspace.folder, review, acknowledge))
+        process = context.Process(
+            target=busy, args=([importing, training, signing_off][turn % 3], workspace.folder, review, acknowledge)
+        )
         process.start()
         head = heard.recv()
-        time.sleep(moments.uniform(0, 0.7))
+        time.sleep(moments.uniform(0, 1))
         process.kill()
         process.join()
         assert process.exitcode == -signal.SIGKILL
         while heard.poll():
             head = heard.recv()
         assert verify(workspace, head) == []
+        assert {job.state for job in jobs.current(workspace)} <= {"failed", "done"}
     assert len(reviews.load(workspace, review.id).signatures) == len(workspace.records("report"))

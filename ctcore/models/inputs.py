@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ctcore.errors import InputError
 
 Floats = NDArray[np.float64]
+LEAST_ROWS = 100  # to learn from
 
 
 def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:

@@ -12,11 +12,11 @@ from torch import Tensor
 
 from ctcore.errors import InputError
 from ctcore.models import fitting, saving
-from ctcore.models.cells import FOLDS, Cells, merge_rows
+from ctcore.models.cells import Cells, merge_rows
 from ctcore.models.deep import DeepNetwork
 from ctcore.models.ensemble import in_chunks
 from ctcore.models.factors import Codes, Factor, encode, learn_factors, unseen_rows
-from ctcore.models.inputs import Floats, outcomes, require_columns
+from ctcore.models.inputs import LEAST_ROWS, Floats, outcomes, require_columns
 from ctcore.models.layers import seeded
 from ctcore.models.network import Network
 from ctcore.models.one_layer import OneLayerNetwork, row_credibility
@@ -236,8 +236,8 @@ class CredibilityTransformer:
         require_columns(df, [policy_col] if policy_col else [])
         if not exposure.all():
             df, claims, exposure = df[exposure > 0], claims[exposure > 0], exposure[exposure > 0]
-        if len(df) < 10 * FOLDS:
-            raise InputError(f"{len(df)} rows with exposure are too few to learn from; the least is {10 * FOLDS}.")
+        if len(df) < LEAST_ROWS:
+            raise InputError(f"{len(df)} rows with exposure are too few to learn from; the least is {LEAST_ROWS}.")
         factors = learn_factors(df, exposure, categorical, continuous, smooth, bounded=self.architecture == "buhlmann")
         policy = df[policy_col] if policy_col else None
         cells = merge_rows(encode(factors, df), claims, exposure, policy, self.random_state)

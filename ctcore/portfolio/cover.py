@@ -118,8 +118,9 @@ def key_text(column: "pd.Series") -> "pd.Series":
 
 
 def key_codes(source: Parser, names: list[str]) -> "pd.Series":
-    keys = pd.DataFrame({name: key_text(source.column(name)).cat.codes for name in names})
-    return keys.groupby(names, sort=False).ngroup()
+    columns = {name: source.column(name) for name in names}
+    keys = pd.DataFrame({name: key_text(c).cat.codes if is_text(c) else c for name, c in columns.items()})
+    return keys.groupby(names, sort=False, dropna=False).ngroup()
 
 
 def _exclude_overlaps(

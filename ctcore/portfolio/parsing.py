@@ -72,8 +72,9 @@ class Parser:
         if not is_text(column):
             return column.where(np.isfinite(column))
         readings = self._readings(name)
-        mark = self.decimal or _one_of(self._marks(name)) or self._file_mark
-        if not mark and not readings["point"].equals(readings["comma"]):
+        alike = readings["point"].equals(readings["comma"])
+        mark = self.decimal or ("point" if alike else _one_of(self._marks(name)) or self._file_mark)
+        if not mark:
             example = _levels(column)[
                 (readings["point"] - readings["comma"]).fillna(1).ne(0) & readings["comma"].notna()
             ].iloc[0]
@@ -82,7 +83,7 @@ class Parser:
                 "decimal",
                 {"point": "A point: 1,234.5", "comma": "A comma: 1.234,5"},
             )
-        return _by_row(column, readings[mark or "point"], np.nan)
+        return _by_row(column, readings[mark], np.nan)
 
     def looks_like_dates(self, name: str) -> bool:
         column = self.column(name)

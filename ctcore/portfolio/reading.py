@@ -74,6 +74,8 @@ def read_table(path: Path, sheet: str | None = None, sheet_setting: str = "sheet
         raise InputError(f"{path.name} could not be read: {str(error).splitlines()[0][:200]}") from error
     _check_shape(path.name, table.num_rows, table.num_columns)
     frame = tidy(path.name, table, notes)
+    del table
+    pa.default_memory_pool().release_unused()
     if frame.empty:
         raise InputError(f"{path.name} has no rows of data.")
     return RawTable(path.name, frame, notes, separator)
@@ -187,8 +189,8 @@ def _delimited(path: Path, notes: list[str]) -> tuple[pa.Table, str]:
     # A stray quotation mark would otherwise swallow the rows after it into one cell.
     for column in table.columns:
         for chunk in column.chunks:
-            cells = chunk.dictionary.to_pandas()
-            if len(run_on := cells[cells.str.contains("\n") & (cells.str.count(re.escape(separator)) >= width - 1)]):
+            cells = chunk.dictionary.to_pandas().loc[lambda text: text.str.contains("\n", regex=False)]
+            if len(run_on := cells[cells.str.count(re.escape(separator)) >= width - 1]):
                 raise InputError(f"{path.name} has a quotation mark that is not closed, at {run_on.iloc[0][:60]!r}.")
     return table.rename_columns([*names, *[""] * width][:width]), separator
 

@@ -25,7 +25,10 @@ def is_text(column: "pd.Series") -> bool:
 
 def relabel(column: "pd.Series", change: Callable[["pd.Series"], "pd.Series"]) -> "pd.Series":
     """Change a text column's distinct values, merging any that become the same."""
-    codes, levels = pd.factorize(change(pd.Series(column.cat.categories, dtype="str")))
+    before = pd.Series(column.cat.categories, dtype="str")
+    if (after := change(before)).equals(before):
+        return column
+    codes, levels = pd.factorize(after)
     values = pd.Categorical.from_codes(np.append(codes, -1)[column.cat.codes], categories=levels, validate=False)
     return pd.Series(values, index=column.index, name=column.name)
 
@@ -93,10 +96,12 @@ def _column(title: str, values: pa.ChunkedArray) -> "pd.Series":
             return numbers
     if not pa.types.is_dictionary(values.type) or not pa.types.is_string(kind):
         values = values.cast(pa.string()).dictionary_encode()
-    return relabel(values.to_pandas(), _trimmed)
+    return relabel(values.to_pandas().cat.as_unordered(), _trimmed)
 
 
 def _trimmed(levels: "pd.Series") -> "pd.Series":
+    if not levels.str.contains("[^!#-~]|^$").any():
+        return levels
     # Spreadsheets keep leading zeros as ="007"; a space before a quotation mark leaves the marks in the cell.
     bare = levels.str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
     bare = bare.str.replace(r'^=?"([^"]*)"$', r"\1", regex=True)

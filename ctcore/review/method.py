@@ -98,6 +98,8 @@ def method(facts: dict[str, Any]) -> Section:
                 ]
             ]
         rows += [["Comparable risks for each price", context["context_k"]], ["Reference pool hash", facts["pool_hash"]]]
+    if facts.get("gbm_leaves") and facts["rows"] > 2_000_000:
+        blocks.append("The GLM challenger learned from a sample of at most 2 million distinct rows.")
     if facts.get("gbm_leaves"):
         rows += [
             [

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 
 import ctcore
 from ctcore.errors import InputError
+from ctcore.models.inputs import LEAST_ROWS, outcomes
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT
-from ctcore.review.method import ARCHITECTURES
 from ctcore.workflows import portfolios
 from ctcore.workspace.store import Record, Workspace
 
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 # Hears what is being done, the share of the whole job done, and the learning curve so far.
 Stage = Callable[[str, float, list[float]], None]
-LEAST_ROWS = 100
 
 
 class Recipe(BaseModel, frozen=True):
@@ -64,7 +63,6 @@ def train(
     executor: Executor | None = None,
 ) -> Record:
     from ctcore.models.challengers import Challengers
-    from ctcore.models.inputs import outcomes
 
     workspace.actor.require("preparer")
     check(portfolio, recipe)
@@ -93,9 +91,8 @@ def train(
                 executor=executor,
             )
             fit = base_of(model).fit_
-            facts |= fit.model_dump(include={"settings", "learning_curve", "balance"}) | {
-                "parameters": base_of(model).n_parameters_
-            }
+            facts |= fit.model_dump(include={"settings", "learning_curve", "balance"})
+            facts["parameters"] = base_of(model).n_parameters_
             if recipe.in_context:
                 model = ctcore.ICLCredibilityTransformer(base_of(model)).fit_icl(
                     frame,
@@ -123,10 +120,8 @@ def train(
 
 
 def default_name(portfolio: Record, recipe: Recipe) -> str:
-    kind = {"buhlmann": "CT", "base": "base CT", "deep": "deep CT"}.get(
-        recipe.architecture, ARCHITECTURES["column"].lower()
-    )
-    return f"{portfolio.name}: {kind}{' with ICL' * recipe.in_context}"
+    kinds = {"buhlmann": "CT", "base": "base CT", "deep": "deep CT", "column": "supplied predictions"}
+    return f"{portfolio.name}: {kinds[recipe.architecture]}{' with ICL' * recipe.in_context}"
 
 
 def estimate_seconds(workspace: Workspace, portfolio: Record, recipe: Recipe) -> float:
