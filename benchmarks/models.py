@@ -87,7 +87,7 @@ def samples(folder):
 
 def base(folder):
     book = french(folder)
-    model, seconds = timed(book.fit, CredibilityTransformer(architecture="base", n_runs=20))
+    model = book.fit(CredibilityTransformer(architecture="base", n_runs=20))
     members = [book.deviances(rates).mean() for rates in model.member_predictions(book.test).T]
     row(
         "base: parameters, ensemble of 20, mean member",
@@ -95,7 +95,6 @@ def base(folder):
         book.deviances(model.predict(book.test)).mean(),
         np.mean(members),
     )
-    row("Seconds in all, and for one member's epoch", seconds, seconds / 20 / model.fit_.settings.epochs)
     row("Prior over portfolio frequency", model.prior_ / model.fit_.frequency)
 
 
@@ -116,6 +115,8 @@ def peer(folder):
         .to_numpy(np.float32)
     )
     claims, exposure = (frame[name].to_numpy(np.float32) for name in ("claims", "exposure"))
+    seconds = timed(book.fit, CredibilityTransformer(architecture="base", n_runs=10, epochs=5))[1]
+    row("ctcore's base: seconds for one member's epoch", seconds / 50)
     for seed in SEEDS:
         network = package.CredibilityTransformer(
             cat_cardinalities=(levels.max(0) + 1).tolist(), n_num_features=numbers.shape[1]
