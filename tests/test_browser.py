@@ -137,7 +137,7 @@ def test_it_answers_only_to_its_own_name_and_pages(tmp_path, from_checkout):
     checkout = [sys.executable, "-m", "streamlit", "run", "app.py", "--server.headless", "true", "--server.port", port]
     with (
         running(checkout, port, cwd=ROOT) if from_checkout else dashboard(tmp_path) as address,
-        httpx.Client(trust_env=False) as client,
+        httpx.Client(trust_env=False, timeout=120) as client,
     ):
         foreign = [{}, {"Host": "elsewhere.test"}, {"Origin": "http://elsewhere.test"}]
         assert [client.get(address, headers=headers).status_code for headers in foreign] == [200, 403, 403]

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ctcore.models.layers import Linear
+from ctcore.models.tokens import Tokens
 
 
 class Decoder(nn.Module):
@@ -30,6 +31,7 @@ class Decoder(nn.Module):
 class Network(nn.Module, ABC):
     """An ensemble. Every parameter has the members on its first axis."""
 
+    tokens: Tokens
     decoder: Decoder
     chunk: int  # policies scored at a time
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ctcore.models.factors import Factor, quantiles
+from ctcore.models.factors import Codes, Factor, first_rows, quantiles
 from ctcore.models.layers import uniform
 from ctcore.models.settings import Settings
 
@@ -14,6 +14,7 @@ PIECES = {"buhlmann": 16, "deep": 10, "base": 0}
 # Of embeddings, positions and the curves' first layer. `base` has only its small network to bend a curve with.
 FIRST_SIZES = {"buhlmann": (0.05, 1.0, 1.0), "deep": (0.05, 0.1, 1.0), "base": (0.3, 0.3, 2.0)}
 MANY_LEVELS, MANY_LEVELS_RIDGE = 50, 5.0  # such a factor would otherwise overfit before the others are learned
+BLUR = 0.15  # standard deviations
 OWN_EFFECT_YEARS = 20.0  # exposure at which a single value's own embedding counts by half
 
 
@@ -43,6 +44,7 @@ class Tokens(nn.Module):
         self.detailed = settings.architecture != "base"
         self.gated = settings.architecture == "buhlmann"
         self.stretched, self.lasso = settings.architecture == "deep", settings.lasso
+        self.smooth = [(t, first_rows(factors)[t], np.array(f.points)) for t, f in enumerate(factors) if f.smooth]
         n_pieces = PIECES[settings.architecture]
 
         # Tokens are made as [embedded rows, bands padded to one length, a zero]; `order` puts them in table order.
@@ -103,6 +105,13 @@ class Tokens(nn.Module):
             # With no gate to shut, an unseen value takes its factor's average token.
             tokens = torch.where(self.unseen, self.factor_mean(tokens), tokens)
         return torch.cat([tokens, self.position.index_select(1, self.factor_of_row)], 2)
+
+    def blur(self, codes: Codes, random: np.random.Generator) -> None:
+        """Jitter smooth factors in a training batch, or the later layers could still single out one value."""
+        for t, start, points in self.smooth:
+            known = codes[:, t] < start + len(points)
+            moved = points[codes[known, t] - start] + random.normal(0, BLUR, known.sum())
+            codes[known, t] = start + np.searchsorted((points[:-1] + points[1:]) / 2, moved)
 
     def factor_mean(self, table: Tensor) -> Tensor:
         """Replace each row of (M, V, width) by its factor's exposure-weighted mean."""

@@ -75,6 +75,7 @@ def train_team(
     for _ in range(settings.epochs):
         for rows in (rows for _ in range(passes) for rows in np.array_split(random.permutation(learning), per_pass)):
             codes = cells.codes[rows]
+            network.tokens.blur(codes, random)
             if settings.gate_dropout:
                 shut = random.integers(codes.size, size=random.binomial(codes.size, settings.gate_dropout))
                 codes.flat[shut] = unseen[shut % len(unseen)]

@@ -38,7 +38,7 @@ def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str
             options,
             index,
             lambda v: v.replace("-", " ").capitalize(),
-            placeholder="Tell from the file",
+            placeholder="Exclusive" if name == "end_date" else "Tell from the file",
             **common(name),
         )
 

@@ -19,7 +19,7 @@ table.words :is(th, td) { text-align: left; vertical-align: top; padding: 0.45re
 table.words :is(th, td) { border-bottom: 1px solid #8884; white-space: pre-line; overflow-wrap: break-word; }
 table.words .verdict { color: #fff; border-radius: 0.3rem; padding: 0.15rem 0.5rem; white-space: nowrap; }
 table.words .number { text-align: right; font-variant-numeric: tabular-nums; }
-table.words caption { caption-side: top; font-weight: 700; color: inherit; padding: 0.5rem 0; }
+table.words caption { caption-side: top; text-align: left; font-weight: 700; color: inherit; padding: 0.5rem 0; }
 p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 </style>"""
 _TEMPLATES = jinja2.Environment(autoescape=True)
