@@ -30,7 +30,7 @@ def choose_holdout(frame: pd.DataFrame, mapping: Mapping) -> tuple[Mask, str]:
         policy = key_text(frame[mapping.policy])
         draws = np.where(policy.isna(), draws, pd.util.hash_pandas_object(policy, index=False))
     return (
-        draws / 2.0** 64 < mapping.holdout_share,
+        draws / 2.0**64 < mapping.holdout_share,
         f"a random {mapping.holdout_share:.0%} of {'policies' if mapping.policy else 'rows'}",
     )
 
