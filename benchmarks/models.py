@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from reporting import paired, row, run, timed
 from ctcore import CredibilityTransformer, ICLCredibilityTransformer
 from ctcore.analysis.statistics import rank_correlation
 from ctcore.models.cells import folds, merge_rows
-from ctcore.models.challengers import GBM, GLM
+from ctcore.models.challengers import GBM
 from ctcore.models.factors import encode, learn_factors
+from ctcore.models.glm import GLM
 from ctcore.models.search import nearest
 from ctcore.portfolio.synthetic import FACTORS, motor_book
 
@@ -57,6 +59,34 @@ def compare(name, books):
     return fits
 
 
+def peer_package(book, epochs=2):
+    """Needs `pip install insurance-credibility-transformer`."""
+    import insurance_credibility_transformer as package
+
+    frame, n = pd.concat([book.learn, book.test]), len(book.learn)
+    levels = np.column_stack([pd.factorize(frame[name])[0] for name in book.categorical])
+    numbers = frame[book.continuous].assign(Density=np.log(frame["Density"]))
+    numbers = ((numbers - numbers.mean()) / numbers.std()).to_numpy(np.float32)
+    claims, exposure = (frame[name].to_numpy(np.float32) for name in ("claims", "exposure"))
+    scores, theirs, ours = [], [], []
+    for seed in SEEDS:
+        network = package.CredibilityTransformer(
+            cat_cardinalities=(levels.max(0) + 1).tolist(), n_num_features=numbers.shape[1]
+        )
+        trainer = package.CredibilityTransformerTrainer(
+            network, max_epochs=epochs, n_ensemble=1, verbose=0, random_seed=seed
+        )
+        theirs.append(timed(trainer.fit, levels[:n], numbers[:n], claims[:n], exposure[:n])[1] / epochs)
+        scores.append(book.deviances(trainer.predict(levels[n:], numbers[n:], exposure[n:]) / exposure[n:]).mean())
+        base = CredibilityTransformer(architecture="base", n_runs=10, epochs=5, random_state=seed)
+        # The package's epoch visits every row, so ours is timed both as it is and with no claim-free row left out.
+        with mock.patch("ctcore.models.batches.THINNING", np.inf):
+            every_row = timed(book.fit, base)[1]
+        ours.append([every_row / 50, timed(book.fit, base)[1] / 50])
+    row("French", f"The package, {epochs} epochs", np.mean(scores), np.round(scores, 3), "", "")
+    row("Seconds for a member's epoch: package; base on every row; base", np.mean(theirs), *np.mean(ours, axis=0))
+
+
 def default(folder):
     book = french(folder)
     fits = compare("French", [book] * 3)
@@ -75,6 +105,10 @@ def default(folder):
         ours,
         np.mean([timed(fit["LightGBM"][0].predict, everyone)[1] for fit in fits]),
     )
+    if importlib.util.find_spec("insurance_credibility_transformer"):
+        peer_package(book)
+    else:
+        print("insurance-credibility-transformer is not installed, so it was not run.")
     compare("Belgian", [belgian(folder)] * 3)
     compare("Fleet", [fleet(folder)] * 3)
 
@@ -96,41 +130,6 @@ def base(folder):
         np.mean(members),
     )
     row("Prior over portfolio frequency", model.prior_ / model.fit_.frequency)
-
-
-def peer(folder):
-    """Needs `pip install insurance-credibility-transformer`."""
-    if not importlib.util.find_spec("insurance_credibility_transformer"):
-        print("Not installed, so not run.")
-        return
-    import insurance_credibility_transformer as package
-
-    book, epochs = french(folder), 2
-    frame, n = pd.concat([book.learn, book.test]), len(book.learn)
-    levels = np.column_stack([pd.factorize(frame[name])[0] for name in book.categorical])
-    numbers = (
-        frame[book.continuous]
-        .assign(Density=np.log(frame["Density"]))
-        .pipe(lambda x: (x - x.mean()) / x.std())
-        .to_numpy(np.float32)
-    )
-    claims, exposure = (frame[name].to_numpy(np.float32) for name in ("claims", "exposure"))
-    seconds = timed(book.fit, CredibilityTransformer(architecture="base", n_runs=10, epochs=5))[1]
-    row("ctcore's base: seconds for one member's epoch", seconds / 50)
-    for seed in SEEDS:
-        network = package.CredibilityTransformer(
-            cat_cardinalities=(levels.max(0) + 1).tolist(), n_num_features=numbers.shape[1]
-        )
-        trainer = package.CredibilityTransformerTrainer(
-            network, max_epochs=epochs, n_ensemble=1, verbose=0, random_seed=seed
-        )
-        seconds = timed(trainer.fit, levels[:n], numbers[:n], claims[:n], exposure[:n])[1]
-        rates = trainer.predict(levels[n:], numbers[n:], exposure[n:]) / exposure[n:]
-        row(
-            f"Seed {seed}: deviance after {epochs} epochs, seconds an epoch",
-            book.deviances(rates).mean(),
-            seconds / epochs,
-        )
 
 
 def with_context(name, book, model, fine_tune):
@@ -198,4 +197,4 @@ def synthetic(_):
 
 
 if __name__ == "__main__":
-    run(__doc__, default, samples, base, peer, in_context, zero_shot, deep, synthetic)
+    run(__doc__, default, samples, base, in_context, zero_shot, deep, synthetic)

@@ -174,7 +174,7 @@ def large_import(_):
 
 def scale(_):
     with tempfile.TemporaryDirectory() as scratch:
-        for rows in (678_007, 10_000_000):
+        for rows in (678_007, 6_780_070, 10_000_000):
             motor_book(rows).to_parquet(f"{scratch}/book.parquet")
             command = [
                 "review",

@@ -8,8 +8,9 @@ from sklearn.metrics import mean_poisson_deviance, roc_auc_score
 from ctcore.analysis import performance, statistics
 from ctcore.analysis.banding import Banding
 from ctcore.models.cells import merge_rows
-from ctcore.models.challengers import GLM, Challengers
+from ctcore.models.challengers import Challengers
 from ctcore.models.factors import encode, learn_factors
+from ctcore.models.glm import GLM
 from ctcore.models.relativities import fit_relativities
 
 
@@ -101,3 +102,15 @@ def test_challengers_recover_known_rates_and_survive_saving(book, fresh):
     errors = {name: np.log(rates / fresh["true_rate"]).std() for name, rates in predicted.items()}
     assert errors["glm"] < 0.45 * errors["flat"]
     assert errors["gbm"] < 0.7 * errors["flat"]
+
+
+def test_the_glm_shrinks_thousands_of_levels_as_its_penalty_says():
+    random = np.random.default_rng(0)
+    district, exposure = pd.Series(random.integers(3000, size=40_000), name="district"), np.ones(40_000)
+    claims = random.poisson(random.lognormal(-1.5, 0.5, 3000)[district]).astype(float)
+    factors = learn_factors(district.to_frame(), exposure, ["district"], [], (), bounded=False)
+    codes = encode(factors, district.to_frame())
+    glm = GLM.fit(factors, merge_rows(codes, claims, exposure, None, 0), [8.0])
+    # At the optimum, each level's excess claims equal the penalty times its effect.
+    excess = np.bincount(codes[:, 0], claims - glm.predict(district.to_frame()))
+    assert excess == pytest.approx(8 * np.array(glm.effects)[: len(excess)], abs=0.02)

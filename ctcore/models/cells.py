@@ -51,15 +51,24 @@ def folds(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | N
     return np.asarray(np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS, dtype=np.int8)
 
 
+def deviance_constant(claims: Floats, exposure: Floats) -> Floats:
+    """What turns each row's loss, exposure x frequency - claims x log frequency, into half its deviance."""
+    return np.asarray(claims * (np.log(np.where(claims > 0, claims / exposure, 1)) - 1))
+
+
 def merge_rows(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None", seed: int) -> Cells:
     fold = folds(codes, claims, exposure, policy, seed)
     _, first, cell = np.unique(cell_of_row(codes) * FOLDS + fold, return_index=True, return_inverse=True)
-    constant = claims * (np.log(np.where(claims > 0, claims / exposure, 1)) - 1)
     return Cells(
         codes[first],
         np.bincount(cell, claims).astype(np.float32),
         np.bincount(cell, exposure).astype(np.float32),
         fold[first],
         np.bincount(fold, minlength=FOLDS).astype(float),
-        np.bincount(fold, constant, FOLDS).astype(float),
+        np.bincount(fold, deviance_constant(claims, exposure), FOLDS).astype(float),
     )
+
+
+def at_most(rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    """All of `rows`, or a sample of them that is the same each time."""
+    return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

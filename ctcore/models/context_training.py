@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ctcore.models.cells import FOLDS
+from ctcore.models.cells import FOLDS, deviance_constant
 from ctcore.models.context_layers import ContextLayers, Neighbours
 from ctcore.models.factors import Codes
 from ctcore.models.inputs import Floats
@@ -85,8 +85,7 @@ def train_phase(
         total = sum(
             float(loss(average, part, counted[:, part])) for part in np.array_split(rows, per_epoch) if len(part)
         )
-        claims = examples.claims
-        constant = claims * (np.log(np.where(claims > 0, claims / examples.exposure, 1)) - 1) @ counted.sum(0)
+        constant = deviance_constant(examples.claims, examples.exposure) @ counted.sum(0)
         return float(200 * (total + constant) / counted.sum())
 
     curve, best = [validate()], copy.deepcopy(average.state_dict())

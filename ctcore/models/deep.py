@@ -86,9 +86,6 @@ class DeepNetwork(Network):
         """The first layer's: after it the CLS token carries the factors, and its own share is no weight on a prior."""
         return self.first.attend(_look_up(table.projected, codes), 1)[0].mean(2)[:, :, 0, 1:]
 
-    def penalty(self) -> Tensor:
-        return self.tokens.penalty()
-
     def _through_layers(self, tokens: Tensor, projected: Tensor) -> Tensor:
         tokens = self.first(tokens, projected, tokens.shape[2])
         for layer in self.later:

@@ -52,16 +52,16 @@ class Factor(BaseModel, frozen=True):
         if self.kind == "categorical":
             codes, names = _labelled(column)
             known = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(names, dtype=object))
-            rows = np.append(np.where(known < 0, self.unseen_row, known), self.missing_row)[codes]
+            rows = np.append(np.where(known < 0, self.unseen_row, known), self.missing_row)
         else:
-            values = numbers(column)
+            codes, values = pd.factorize(numbers(column), use_na_sentinel=False)
             rows = np.searchsorted(self.cuts, values, side="right") if self.points else np.full(len(values), 1)
             if self.reach:
                 rows[(values < self.reach[0]) | (values > self.reach[1])] = self.unseen_row
             rows[np.isnan(values)] = self.missing_row
         if self.exposure and not self.exposure[self.missing_row]:
             rows[rows == self.missing_row] = self.unseen_row
-        return np.asarray(rows, dtype=np.int32)
+        return np.asarray(rows, dtype=np.int32)[codes]
 
 
 def encode(factors: Sequence[Factor], frame: pd.DataFrame) -> Codes:

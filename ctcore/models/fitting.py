@@ -10,25 +10,18 @@ import numpy as np
 import torch
 
 from ctcore.errors import InputError
-from ctcore.models.cells import Cells
+from ctcore.models.batches import Lessons
 from ctcore.models.ensemble import cores
-from ctcore.models.factors import Codes
 from ctcore.models.network import Network
 from ctcore.models.progress import Progress
-from ctcore.models.settings import Settings
 from ctcore.models.training import Epoch, teams, train_team
 
 
 def train(
-    network: Network,
-    cells: Cells,
-    unseen: Codes,
-    settings: Settings,
-    device: str,
-    executor: Executor | None,
-    progress: Progress,
+    network: Network, lessons: Lessons, device: str, executor: Executor | None, progress: Progress
 ) -> list[float]:
     """Leaves `network` at its best epoch, and returns the validation deviance of each."""
+    settings = lessons.settings
     groups = teams(settings)
     histories: list[list[Epoch]] = [[] for _ in groups]
     epochs_done, lock, stopped = 0.0, threading.Lock(), threading.Event()
@@ -46,7 +39,7 @@ def train(
                 stopped.set()
                 raise
 
-    task = partial(train_team, network, cells=cells, unseen=unseen, settings=settings, device=device)
+    task = partial(train_team, network, lessons=lessons, device=device)
     if executor:
         for team, future in enumerate([executor.submit(_on_one_thread, task, group) for group in groups]):
             for epoch in future.result():
@@ -72,7 +65,7 @@ def train(
     return curve
 
 
-def time_a_fit(network: Network, cells: Cells, unseen: Codes, settings: Settings, device: str) -> float:
+def time_a_fit(network: Network, lessons: Lessons, device: str) -> float:
     """Seconds that `train` should take here, from timing a few of its steps."""
     marks: list[tuple[float, float]] = []
 
@@ -82,7 +75,7 @@ def time_a_fit(network: Network, cells: Cells, unseen: Codes, settings: Settings
             raise TimeoutError
 
     try:
-        train(network, cells, unseen, settings, device, None, mark)
+        train(network, lessons, device, None, mark)
     except TimeoutError:
         marks = marks[3:]  # the first steps pay for allocation
     return (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])

@@ -52,5 +52,6 @@ class Norm(nn.Module):
         self.gain = nn.Parameter(torch.ones(members, 1, width))
         self.bias = nn.Parameter(torch.zeros(members, 1, width))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.addcmul(self.bias, functional.layer_norm(x, x.shape[-1:]), self.gain)
+    def forward(self, x: Tensor, scale: Tensor | float = 1.0, shift: Tensor | float = 0.0) -> Tensor:
+        """`scale` and `shift` act on the result. Folded into the norm's own, they cost no pass over the batch."""
+        return torch.addcmul(self.bias * scale + shift, functional.layer_norm(x, x.shape[-1:]), self.gain * scale)

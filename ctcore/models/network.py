@@ -51,9 +51,9 @@ class Network(nn.Module, ABC):
     def attention(self, table: Any, codes: Tensor) -> Tensor:
         """Each factor's attention, averaged over heads, (M, B, T). The rest of 1 is P."""
 
-    @abstractmethod
-    def penalty(self) -> Tensor:
-        """On jagged curves, in units of log-likelihood."""
+    def penalty(self, table: Any) -> Tensor:
+        """In units of log-likelihood."""
+        return self.tokens.penalty()
 
     def prior_weight(self, table: Any, codes: Tensor) -> Tensor:
         """P, (M, B)"""

@@ -20,6 +20,7 @@ from ctcore.models.settings import Settings
 from ctcore.models.tokens import Tokens
 
 GAIN = 4.0  # on what attention adds to the prior's value, which is an average over the factors
+SCORE_RIDGE = 10.0
 
 
 def row_credibility(factors: Sequence[Factor], settings: Settings, frequency: float) -> Floats:
@@ -36,6 +37,7 @@ class Table(NamedTuple):
     value: Tensor  # (M, V, H, d / H)
     cls_value: Tensor  # (M, 1, d)
     cls_token: Tensor  # (M, 1, d)
+    terms: Tensor  # (V, 2 M d) what each row adds to a policy's weighted values and to their weights
 
 
 class OneLayerNetwork(Network):
@@ -73,7 +75,11 @@ class OneLayerNetwork(Network):
             score = torch.lerp(self.tokens.factor_mean(score), score, self.credibility)
             value = self.own_values(value.flatten(2), cls_value.flatten(2)).view_as(value)
             value = torch.lerp(cls_value, value, self.credibility[..., None])
-        return Table(score.exp(), value, cls_value.flatten(2), tokens[:, :1])
+        # Each factor carries an equal part of the CLS token's own term, which saves two passes over the batch.
+        weight, part = score.exp()[..., None], 1 / len(self.tokens.share)
+        weighted = weight * GAIN * (value - cls_value) if self.gated else weight * value + part * cls_value
+        terms = torch.stack([weighted, (weight + part).expand_as(value)]).movedim(2, 0)
+        return Table(weight[..., 0], value, cls_value.flatten(2), tokens[:, :1], terms.flatten(1))
 
     def own_values(self, values: Tensor, cls_value: Tensor) -> Tensor:
         """Centre each factor's values, (M, V, d), on one point that all factors share.
@@ -86,27 +92,29 @@ class OneLayerNetwork(Network):
 
     def represent(self, table: Table, codes: Tensor) -> Tensor:
         """c_trans, (M, B, d)"""
-        members, _, heads, width = table.value.shape
-        # Each factor carries an equal part of the CLS token's own term, which saves two passes over the batch.
-        part = 1 / codes.shape[1]
-        weights = (table.weight + part)[..., None].expand_as(table.value)
-        values = table.weight[..., None] * table.value + part * table.cls_value.view(members, 1, heads, width)
-        terms = torch.stack([values, weights]).permute(2, 0, 1, 3, 4).flatten(1)
-        sums = _RowSums.apply(terms, codes)  # type: ignore[no-untyped-call]
-        values, weights = sums.view(len(codes), 2, members, -1).unbind(1)
-        return self.after_attention(table, (values / weights).transpose(0, 1))
+        sums = _RowSums.apply(table.terms, codes)  # type: ignore[no-untyped-call]
+        values, weights = sums.view(len(codes), 2, len(table.value), -1).unbind(1)
+        attended = (values / weights).transpose(0, 1)
+        # Gated terms are already magnified.
+        return self._feed_forward(attended) if self.gated else self.after_attention(table, attended)
 
     def represent_prior(self, table: Table) -> Tensor:
         """c_prior, (M, 1, d)"""
         return self.after_attention(table, table.cls_value) if self.gated else self._feed_forward(table.cls_value)
 
-    def penalty(self) -> Tensor:
-        return self.tokens.penalty()
+    def penalty(self, table: Table) -> Tensor:
+        if not self.gated:
+            return super().penalty(table)
+        # Many scores give the same prices. Holding them near each factor's mean makes P the same from seed to seed.
+        score = table.weight.log()
+        unevenness = (self.tokens.share @ (score - self.tokens.factor_mean(score)).square()).sum()
+        return super().penalty(table) + SCORE_RIDGE * unevenness
 
     def attention(self, table: Table, codes: Tensor) -> Tensor:
         """Each factor's attention after its gate, averaged over heads, (M, B, T). The rest of 1 is P."""
-        weight = table.weight[:, codes]
-        return (weight / (1 + weight.sum(2, keepdim=True))).mean(3) * self.credibility[codes, 0]
+        weight = functional.embedding(codes, table.weight.transpose(0, 1).flatten(1))
+        share = (weight / (1 + weight.sum(1, keepdim=True))).unflatten(2, (-1, self.heads)).mean(3)
+        return torch.permute(share * self.credibility[codes], (2, 0, 1))
 
     def prior_weight(self, table: Table, codes: Tensor) -> Tensor:
         weights = torch.stack([table.weight * self.credibility, table.weight]).permute(2, 0, 1, 3)
@@ -118,11 +126,11 @@ class OneLayerNetwork(Network):
         if self.gated:
             # A norm here would magnify the faint signal that a nearly shut gate lets through.
             return self._feed_forward((attended - table.cls_value) * GAIN)
-        return self._feed_forward(table.cls_token + self.attention_scale * self.attention_norm(attended))
+        return self._feed_forward(self.attention_norm(attended, self.attention_scale, table.cls_token))
 
     def _feed_forward(self, tokens: Tensor) -> Tensor:
         change: Tensor = self.output_norm(self.contract(functional.gelu(self.expand(self.inner_norm(tokens)))))
-        return tokens + change
+        return change.add_(tokens)
 
 
 class _RowSums(torch.autograd.Function):

@@ -13,7 +13,7 @@ from ctcore.models.settings import Settings
 PIECES = {"buhlmann": 16, "deep": 10, "base": 0}
 # Of embeddings, positions and the curves' first layer. `base` has only its small network to bend a curve with.
 FIRST_SIZES = {"buhlmann": (0.05, 1.0, 1.0), "deep": (0.05, 0.1, 1.0), "base": (0.3, 0.3, 2.0)}
-MANY_LEVELS, MANY_LEVELS_RIDGE = 50, 5.0  # such a factor would otherwise overfit before the others are learned
+LEVEL_RIDGE, PIECE_RIDGE = 10.0, 2.0  # in `buhlmann`, in units of log-likelihood
 BLUR = 0.15  # standard deviations
 OWN_EFFECT_YEARS = 20.0  # exposure at which a single value's own embedding counts by half
 
@@ -29,7 +29,6 @@ class Tokens(nn.Module):
     lowest: Tensor
     widths: Tensor
     band_share: Tensor
-    ridge: Tensor
     own_scale: Tensor
     order: Tensor
     factor_of_row: Tensor
@@ -74,8 +73,6 @@ class Tokens(nn.Module):
         years = np.concatenate([factor.exposure for factor in factors])
         share = (factor_of_row == np.arange(len(factors))[:, None]) * years / sum(factors[0].exposure)
         fixed = {"points": points, "lowest": lowest, "widths": widths, "band_share": band_share}
-        many = np.repeat([len(factor.levels) > MANY_LEVELS for factor in factors], list(map(len, embedded)))
-        fixed["ridge"] = MANY_LEVELS_RIDGE * many[:, None]
         for name, values in (fixed | {"own_scale": own_scale, "share": share}).items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
         self.register_buffer("unseen", torch.tensor(years == 0)[:, None], persistent=False)
@@ -120,7 +117,7 @@ class Tokens(nn.Module):
     def penalty(self) -> Tensor:
         if not self.detailed:
             return self.points.new_zeros(())
-        ridge = self.piece_weight.square().sum() + (self.ridge * self.embedding.square()).sum()
+        ridge = PIECE_RIDGE * self.piece_weight.square().sum() + LEVEL_RIDGE * self.embedding.square().sum()
         return self.lasso * self.own_effect.abs().sum() + ridge * self.gated
 
     def _pieces(self) -> Tensor:

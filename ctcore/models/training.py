@@ -9,16 +9,18 @@ import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ctcore.models.cells import FOLDS, Cells
-from ctcore.models.factors import Codes
+from ctcore.models.batches import Batches, Lessons
+from ctcore.models.cells import Cells
 from ctcore.models.network import Network
-from ctcore.models.settings import LEAST_STEPS, Settings
+from ctcore.models.optimiser import Optimiser
+from ctcore.models.settings import Settings
 
 Weights = dict[str, Tensor]
 
@@ -48,64 +50,34 @@ def members_of(network: Network, team: range) -> Network:
 def train_team(
     network: Network,
     team: range,
-    cells: Cells,
-    unseen: Codes,
-    settings: Settings,
+    lessons: Lessons,
     device: str,
     on_step: Callable[[float, Epoch | None], None] | None = None,
 ) -> list[Epoch]:
     """Train the members in `team`. `on_step` hears the share of an epoch just done, then the epoch's result."""
+    settings, cells = lessons.settings, lessons.cells
     network = members_of(network, team).to(device).train()
-    average = copy.deepcopy(network).eval().requires_grad_(False)
-    live: list[Tensor] = list(network.parameters())
-    averaged: list[Tensor] = list(average.parameters())
-    random = np.random.default_rng([settings.seed, team.start])
-    held_out = np.array(team) % FOLDS
-    learning = np.flatnonzero(cells.fold != held_out[0]) if len(team) == 1 else np.arange(len(cells.fold))
-    per_pass = math.ceil(len(learning) / settings.batch)
-    passes = max(1, round(LEAST_STEPS / per_pass))
-    per_epoch = passes * per_pass
-    steps = settings.epochs * per_epoch
-    optimiser = torch.optim.AdamW(
-        live, settings.learning_rate, (0.9, 0.95), weight_decay=settings.weight_decay, fused=True
-    )
-    total_claims = max(1.0, float(cells.claims[learning].sum()))
+    batches = Batches(lessons, team, network.tokens)
+    optimiser = Optimiser(network, settings, settings.epochs * batches.per_epoch)
+    total_claims = max(1.0, float(cells.claims.sum()))
     mixed_precision = settings.architecture == "deep" and device.startswith("cuda")
-    history, step = [], 0
+    history = []
     for _ in range(settings.epochs):
-        for rows in (rows for _ in range(passes) for rows in np.array_split(random.permutation(learning), per_pass)):
-            codes = cells.codes[rows]
-            network.tokens.blur(codes, random)
-            if settings.gate_dropout:
-                shut = random.integers(codes.size, size=random.binomial(codes.size, settings.gate_dropout))
-                codes.flat[shut] = unseen[shut % len(unseen)]
-            learns = cells.fold[rows] != held_out[:, None]
-            batch = [
-                torch.from_numpy(a).to(device)
-                for a in (codes, cells.claims[rows] * learns, cells.exposure[rows] * learns)
-            ]
+        for batch in batches.epoch():
+            table = network.table()
             with torch.autocast("cuda", torch.bfloat16) if mixed_precision else nullcontext():
-                loss = (_loss(network, settings.alpha, *batch) * per_pass + network.penalty()) / total_claims
-            step += 1
-            rise, fall = step / (0.1 * steps), (steps - step + 1) / (0.9 * steps)
-            optimiser.param_groups[0]["lr"] = settings.learning_rate * min(rise, 1.0, max(fall, 0.2))
-            optimiser.zero_grad()
-            torch.autograd.backward(loss)
-            optimiser.step()
-            with torch.no_grad():
-                # The weights kept are a running mean over about an epoch.
-                torch._foreach_lerp_(averaged, live, max(1 / per_epoch, min(1.0, 4 / step)))
+                loss = _loss(network, table, settings.alpha, *(torch.from_numpy(a).to(device) for a in batch))
+            optimiser.step((loss * batches.per_pass + network.penalty(table)) / total_claims)
             if on_step:
-                on_step(1 / per_epoch, None)
-        history.append(_validate(average, held_out, cells, device))
+                on_step(1 / batches.per_epoch, None)
+        history.append(_validate(optimiser.average, batches.held_out, cells, device))
         if on_step:
             on_step(0.0, history[-1])
     return history
 
 
-def _loss(network: Network, alpha: float, codes: Tensor, claims: Tensor, exposure: Tensor) -> Tensor:
+def _loss(network: Network, table: Any, alpha: float, codes: Tensor, claims: Tensor, exposure: Tensor) -> Tensor:
     """Weighting the two losses by alpha is the mean of the paper's random switch, without its noise."""
-    table = network.table()
     individual = network.decoder(network.represent(table, codes))
     prior = network.decoder(network.represent_prior(table))[:, 0]
     on_individual = (exposure * individual.exp() - claims * individual).sum()

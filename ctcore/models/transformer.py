@@ -12,7 +12,8 @@ from torch import Tensor
 
 from ctcore.errors import InputError
 from ctcore.models import fitting, saving
-from ctcore.models.cells import Cells, merge_rows
+from ctcore.models.batches import Lessons
+from ctcore.models.cells import merge_rows
 from ctcore.models.deep import DeepNetwork
 from ctcore.models.ensemble import in_chunks
 from ctcore.models.factors import Codes, Factor, encode, learn_factors, unseen_rows
@@ -94,14 +95,13 @@ class CredibilityTransformer:
         `smooth_cols` are continuous factors that get a smooth curve, with no effect for single values. `policy_col`
         keeps a policy's rows in one validation fold. `executor` trains the members elsewhere, such as on Dask.
         """
-        fit, network, cells = self._prepare(
+        fit, network, lessons = self._prepare(
             df, claims_col, exposure_col, categorical_cols, continuous_cols, smooth_cols, policy_col
         )
         with or_progress_bar(progress, "Training") as heard:
-            unseen = unseen_rows(fit.factors)
-            fit.learning_curve = fitting.train(network, cells, unseen, fit.settings, self._device(), executor, heard)
+            fit.learning_curve = fitting.train(network, lessons, self._device(), executor, heard)
         self.fit_, self.network_ = fit, network.eval().requires_grad_(False)
-        fit.balance = fit.claims / float(self.price_of(cells.codes) @ cells.exposure)
+        fit.balance = fit.claims / float(self.price_of(lessons.cells.codes) @ lessons.cells.exposure)
         return self
 
     def estimate_seconds(
@@ -113,8 +113,8 @@ class CredibilityTransformer:
         continuous_cols: Sequence[str] = (),
     ) -> float:
         """How long `fit` should take on this machine, from timing its first steps."""
-        fit, network, cells = self._prepare(df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None)
-        return fitting.time_a_fit(network, cells, unseen_rows(fit.factors), fit.settings, self._device())
+        _, network, lessons = self._prepare(df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None)
+        return fitting.time_a_fit(network, lessons, self._device())
 
     def predict(self, df: pd.DataFrame) -> Floats:
         """Annual claim frequency, one per row."""
@@ -229,7 +229,7 @@ class CredibilityTransformer:
         continuous: Sequence[str],
         smooth: Sequence[str],
         policy_col: str | None,
-    ) -> tuple[Fit, Network, Cells]:
+    ) -> tuple[Fit, Network, Lessons]:
         claims, exposure = outcomes(df, claims_col, exposure_col)
         if claims_col in [*categorical, *continuous]:
             raise InputError(f"Column {claims_col!r} is the outcome, so it cannot be a factor too.")
@@ -253,7 +253,7 @@ class CredibilityTransformer:
             seed=self.random_state,
         )
         fit = Fit(settings=settings, factors=factors, rows=len(df), claims=claims.sum(), exposure=exposure.sum())
-        return fit, _new_network(fit), cells
+        return fit, _new_network(fit), Lessons.of(factors, cells, settings)
 
 
 def spread(members: Floats) -> Floats:

@@ -86,6 +86,12 @@ def method(facts: dict[str, Any]) -> Section:
             "Each member learns from nine-tenths of the learning data and is validated on the rest. The holdout "
             "plays no part in training."
         )
+        if share := settings.get("glm_share"):
+            blocks.append(
+                f"With only {facts['claims']:,.0f} claims to learn from, training put {share:.0%} of its weight on a "
+                "main-effects GLM's expected claims and the rest on actual claims. So the model will resemble the GLM "
+                "challenger, and will show only part of any interaction."
+            )
     if context := facts.get("context"):
         for phase, curve in context["learning_curves"].items():
             gain = curve[0] - min(curve)

@@ -1,0 +1,57 @@
+"""Moves a team's weights, and keeps their running mean, which is the model that is validated and saved."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from ctcore.models.layers import Linear
+from ctcore.models.network import Network
+from ctcore.models.settings import Settings
+
+WARM_UP, AVERAGED = 0.1, 0.18  # shares of all the steps
+MOMENTUM = 0.95
+
+
+class Optimiser:
+    """AdamW, and Muon (Jordan and others, 2024) for the hidden layers if `settings.muon` is set.
+
+    torch's own Muon takes one matrix at a time, and ours hold every member.
+    """
+
+    def __init__(self, network: Network, settings: Settings, steps: int) -> None:
+        self.settings, self.steps, self.done = settings, steps, 0
+        self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        self.live: list[Tensor] = list(network.parameters())
+        self.averaged: list[Tensor] = list(self.average.parameters())
+        hidden = [m for m in network.modules() if isinstance(m, Linear) and m is not network.decoder.output]
+        self.momenta = {layer.weight: torch.zeros_like(layer.weight) for layer in hidden if settings.muon}
+        rest = [weight for weight in self.live if weight not in self.momenta]
+        self.adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True)
+
+    def step(self, loss: Tensor) -> None:
+        self.done += 1
+        rate = self.settings.learning_rate * min(1.0, self.done / (WARM_UP * self.steps))
+        for weight in self.live:
+            weight.grad = None
+        torch.autograd.backward(loss)
+        self.adam.param_groups[0]["lr"] = rate
+        self.adam.step()
+        with torch.no_grad():
+            for weight, momentum in self.momenta.items():
+                assert weight.grad is not None
+                direction = orthogonalise(weight.grad.lerp(momentum.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM))
+                size = rate * self.settings.muon * max(weight.shape[1:]) ** 0.5
+                weight.mul_(1 - rate * self.settings.weight_decay).sub_(direction, alpha=size)
+            torch._foreach_lerp_(self.averaged, self.live, min(1.0, max(1 / (AVERAGED * self.steps), 4 / self.done)))
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Brings each matrix's singular values near to 1, by five Newton-Schulz steps with Muon's coefficients."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT
+    x = matrices / (matrices.square().sum((1, 2), keepdim=True).sqrt() + 1e-12)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import torch
+from helpers import CATEGORICAL, CONTINUOUS
+
+from ctcore import CredibilityTransformer
+from ctcore.models.batches import Batches, Lessons
+from ctcore.models.cells import FOLDS, merge_rows
+from ctcore.models.challengers import Challengers
+from ctcore.models.factors import encode, learn_factors
+from ctcore.models.optimiser import orthogonalise
+from ctcore.models.settings import choose_settings
+from ctcore.models.tokens import Tokens
+
+
+def prepared(rows, **given):
+    claims, exposure = rows["claims"].to_numpy(float), rows["exposure"].to_numpy()
+    factors = learn_factors(rows, exposure, CATEGORICAL, CONTINUOUS, (), bounded=True)
+    cells = merge_rows(encode(factors, rows), claims, exposure, None, 0)
+    return factors, cells, choose_settings("buhlmann", len(rows), len(cells.fold), claims.sum(), seed=0, **given)
+
+
+def test_a_thinned_pass_holds_every_claim_and_on_average_all_the_exposure(book):
+    factors, cells, settings = prepared(book, glm_share=0.0)
+    batches = Batches(Lessons.of(factors, cells, settings), range(2), Tokens(factors, settings))
+    drawn = [batch for _ in range(30) for batch in batches.epoch()]
+    passes = 30 * batches.passes
+    assert sum(len(batch[0]) for batch in drawn) / passes < 0.5 * len(cells.fold)
+    for part, whole, tolerance in ((1, cells.claims, 1e-5), (2, cells.exposure, 0.005)):
+        learned = [whole[cells.fold != member].sum() for member in range(2)]
+        assert sum(batch[part].sum(1) for batch in drawn) / passes == pytest.approx(learned, rel=tolerance)
+
+
+def test_a_members_guide_has_not_seen_its_validation_fold(book):
+    factors, cells, settings = prepared(book.head(4000))
+    before = Lessons.of(factors, cells, settings).guides
+    cells.claims[cells.fold == 5] *= 3
+    after = Lessons.of(factors, cells, settings).guides
+    moved = [
+        np.abs(a.log_frequency(cells.codes) - b.log_frequency(cells.codes)).max()
+        for a, b in zip(after, before, strict=True)
+    ]
+    assert after[0].level_penalty == before[0].level_penalty
+    assert [fold for fold in range(FOLDS) if moved[fold] < 1e-3] == [5]
+
+
+def test_a_small_portfolio_is_priced_nearer_the_truth_than_a_gbm_or_a_flat_rate_prices_it(book, fresh):
+    rows = book.head(5000)
+    model = CredibilityTransformer(n_runs=4).fit(rows, "claims", "exposure", CATEGORICAL, CONTINUOUS)
+    rivals = Challengers.fit(rows, *rows[["claims", "exposure"]].to_numpy().T, CATEGORICAL, CONTINUOUS).predict(fresh)
+    ours, *theirs = (
+        np.log(p / fresh["true_rate"]).std() for p in (model.predict(fresh), rivals["gbm"], rivals["flat"])
+    )
+    assert ours < min(theirs)
+    assert model.prior_ == pytest.approx(model.fit_.frequency, rel=0.03)
+
+
+def test_a_single_claim_is_enough_to_fit(book):
+    rows = book.head(300).assign(claims=[1] + [0] * 299)
+    model = CredibilityTransformer(epochs=1).fit(rows, "claims", "exposure", CATEGORICAL, CONTINUOUS)
+    assert model.predict(rows) @ rows["exposure"] == pytest.approx(1, rel=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 32), (3, 32, 16)])
+def test_orthogonalising_keeps_the_singular_vectors_and_evens_their_values(shape):
+    matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    within = left.mT @ orthogonalise(matrices) @ right.mT
+    values = within.diagonal(dim1=1, dim2=2)
+    torch.testing.assert_close(within, torch.diag_embed(values), atol=1e-3, rtol=0)
+    assert values.min() > 0.6 and values.max() < 1.3
