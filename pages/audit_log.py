@@ -2,6 +2,7 @@ import streamlit as st
 
 from ctcore.review.sections import Verdict
 from ctcore.ui import session, show
+from ctcore.wording import moment
 from ctcore.workspace.verifying import verify
 
 workspace = session.workspace()
@@ -20,7 +21,11 @@ if asked:
         )
 
 if entries := workspace.entries():
-    columns = {"number": "Entry", "at": "Time (UTC)", "actor": "Who", "action": "What", "hash": "Hash"}
-    st.dataframe(entries[::-1], column_order=list(columns), column_config=columns, hide_index=True, height=520)
+    st.text(f"The log's head is now {workspace.head()}")
+    rows = [
+        {"Entry": e["number"], "Time": moment(e["at"]), "Who": e["actor"], "What": e["action"], "Hash": e["hash"][:12]}
+        for e in reversed(entries)
+    ]
+    st.dataframe(rows, hide_index=True, height=520, column_config={"Hash": "Hash begins"})
 else:
-    st.info("Nothing has been done in this workspace yet.")
+    st.info("Nothing has been done in this workspace yet. The log starts when you import a portfolio.")

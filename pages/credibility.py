@@ -7,9 +7,8 @@ workspace, review, case = session.open_review("Credibility")
 if case.layout.prior is None:
     st.info(f"{credibility.NO_NETWORK} Train a Credibility Transformer on the Models page to see them.")
     st.stop()
-weights, estimates = st.tabs(
-    ["P, the weight on the prior", "Prior, individual and attention"], key="credibility", on_change="rerun"
-)
+titles = {"weights": "P, the weight on the prior", "estimates": "Prior, individual and attention"}
+weights, estimates = session.tabs("credibility", titles)
 with weights if weights.open else estimates:
     show.section((credibility.weights if weights.open else credibility.prior_and_individual)(case, []), heading=False)
     st.subheader("By segment", anchor=False)

@@ -59,16 +59,15 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
             "Keep", range(len(labels) - 1), format_func=labels.__getitem__, key=f"keep {column} {here}"
         )
         st.button("Apply", on_click=views.narrow, args=(view, layout, {column: kept}), disabled=not kept)
-    if len(flagged := performance.flagged_segments(case).head(10)):
-        with st.popover("Flagged segments"):
-            for place, row in enumerate(flagged.to_dict("records")):
-                found = {int(row[c]): [int(row[f"{c}_band"])] for c in ("first", "second") if row[c] >= 0}
-                st.button(
-                    show.literal(row["segment"]),
-                    f"flagged {place}",
-                    on_click=views.narrow,
-                    args=(view.model_copy(update={"filters": []}), layout, found),
-                )
+    if len(suggested := performance.worth_a_look(case)):
+        with st.popover("Where to look", key=f"where {here}"):
+            for why, segments in suggested.groupby("why", sort=False):
+                st.caption(str(why))
+                for place, row in enumerate(segments.to_dict("records")):
+                    found = {int(row[c]): [int(row[f"{c}_band"])] for c in ("first", "second") if row[c] >= 0}
+                    whole = view.model_copy(update={"filters": [], "sample": "holdout"})
+                    label = show.literal(row["segment"])
+                    st.button(label, f"{why} {place}", on_click=views.narrow, args=(whole, layout, found))
 
 st.caption("Click a bar or a cell to go into it. This page's address leads back to this view.")
 level = drilling.level(case, scored, view)

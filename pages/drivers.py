@@ -8,6 +8,8 @@ from ctcore.ui import paper_forms, session, show
 
 workspace, review, case = session.open_review("Drivers")
 show.section(drivers.importance(case), heading=False)
+if case.layout.prior is None:
+    session.link("models", "Train a model to see its drivers")
 if not (factors := case.portfolio.mapping.factors):
     st.stop()
 st.subheader("One factor", anchor=False)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from ctcore.ui import progress, session, show
 from ctcore.workflows import inventory, tasks
-from ctcore.workspace import jobs
+from ctcore.workspace import jobs, reviews
 
 workspace = session.workspace()
 st.title("Model inventory")
@@ -13,7 +13,9 @@ progress.job_list()
 if workspace.records("review"):
     for section in inventory.inventory(workspace, date.today()):
         show.section(section)
-    session.link("scorecard", "Go to the scorecard")
+    st.subheader("Open a review", anchor=False)
+    for review in reversed(reviews.every(workspace)[-10:]):
+        session.link("scorecard", show.literal(review.name), review=review.id[:12])
 elif not any(job.state == "running" for job in jobs.current(workspace)):
     st.write(
         "ctcore takes a policy extract to a signed review of a claim-frequency model. There is no review here yet."

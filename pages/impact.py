@@ -11,11 +11,15 @@ others = policies.reviews_of_same_portfolio(workspace, review)
 names = {rival: MODEL_NAMES[rival] for rival in case.layout.rivals if rival != "flat"} | {
     key: other.name for key, other in others.items()
 }
+if not names:
+    show.section(outcomes.impact(case), heading=False)
+    st.info("To compare, import the portfolio again with its rating factors, so that the challengers can be fitted.")
+    st.stop()
 usual = impact_baseline(case.layout.rivals)
 against = st.selectbox(
     "Compare with", list(names), list(names).index(usual) if usual in names else 0, names.__getitem__
 )
-if against in (usual, None):
+if against == usual:
     show.section(outcomes.impact(case), heading=False)
 else:
     show.section(

@@ -3,7 +3,7 @@ from functools import partial
 import streamlit as st
 
 from ctcore.review import method
-from ctcore.review.thresholds import Thresholds
+from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
 from ctcore.ui import progress, session, show
 from ctcore.workflows import inventory, portfolios, reports, tariffs, tasks, training
 
@@ -17,7 +17,7 @@ if not books:
     session.link("portfolios", "Go to Portfolios")
     st.stop()
 
-st.subheader("Open a review", anchor=False)
+st.subheader("Start a review", anchor=False)
 left, right = st.columns(2)
 wanted = st.session_state.get("train on")
 portfolio = books[
@@ -36,6 +36,7 @@ kinds = {
 }
 kinds |= {key: f"Already trained: {model.name} ({key[:6]})" for key, model in models.items()}
 kind = right.selectbox("Model", list(kinds), format_func=kinds.__getitem__)
+right.caption(method.CHOICES.get(kind, "Scores this portfolio with the model as it stands."))
 options: dict[str, object] = {}
 with st.expander("Settings and thresholds"):
     settings, first, second = st.columns(3)
@@ -54,12 +55,13 @@ with st.expander("Settings and thresholds"):
             "Add in-context learning", help="Lets new experience move prices without retraining."
         )
         options["fine_tune"] = options["in_context"] and settings.checkbox("Then fine-tune every weight")
-    limits = {
-        name: (first if place < 6 else second).number_input(
-            field.title or name, value=field.default, format="%g" if name != "least_group" else "%d"
-        )
-        for place, (name, field) in enumerate(Thresholds.model_fields.items())
-    }
+    limits = {}
+    for place, (name, field) in enumerate(Thresholds.model_fields.items()):
+        box = (first if place < 6 else second).number_input
+        if name in PLAIN_NUMBERS:
+            limits[name] = box(str(field.title), value=field.default)
+        else:
+            limits[name] = round(box(f"{field.title} (%)", value=100 * field.default, step=0.5, format="%g") / 100, 10)
 with session.attempt():
     recipe = (
         training.Recipe()
@@ -95,4 +97,5 @@ if models:
                     partial(workspace.document, export["document"]),
                     reports.file_name(export),
                 )
-    show.section(method.method(chosen["facts"]), heading=False)
+    with st.expander("How it was made"):
+        show.section(method.method(chosen["facts"]), heading=False)

@@ -1,12 +1,9 @@
-import streamlit as st
-
 from ctcore.review import performance
 from ctcore.ui import session, show
 
 workspace, review, case = session.open_review("Performance")
-accuracy, challengers, one_way = st.tabs(
-    ["Actual against expected", "Against challengers", "One-way results"], key="performance", on_change="rerun"
-)
+titles = {"accuracy": "Actual against expected", "challengers": "Against challengers", "one-way": "One-way results"}
+accuracy, challengers, one_way = session.tabs("performance", titles)
 if accuracy.open:
     with accuracy:
         show.section(performance.accuracy(case), heading=False)
@@ -17,6 +14,5 @@ if challengers.open:
         show.section(performance.challengers(case), heading=False)
 if one_way.open:
     with one_way:
-        show.blocks(
-            [*performance.one_way(case, session.choose_column(case, "Column", "one way")), case.basis], "one way"
-        )
+        show.basis(case.basis)
+        show.blocks(performance.one_way(case, session.choose_column(case, "Column", "one way")), "one way")

@@ -8,7 +8,8 @@ from ctcore.review import data
 from ctcore.review.thresholds import Thresholds
 from ctcore.ui import session, show, uploads
 from ctcore.ui.mapping_form import extract_form, mapping_form
-from ctcore.workflows import portfolios
+from ctcore.wording import day
+from ctcore.workflows import monitoring, portfolios
 from ctcore.workspace.store import file_digest
 
 workspace = session.workspace()
@@ -48,6 +49,9 @@ if policy_file:
                 start = Mapping(**answers)
                 held["suggested"] = (key, str(answers)), roles.suggest(*building.parsers(tables, start), start)
             st.subheader("Confirm what each column is", anchor=False)
+            with st.expander("The first rows of each file"):
+                for table in filter(None, tables):
+                    st.dataframe(table.frame.head(10).astype("str"), hide_index=True, placeholder="")
             mapping = mapping_form(
                 held["suggested"][1], columns, list(tables[1].frame.columns) if tables[1] else None, key
             )
@@ -71,12 +75,19 @@ if not stored:
 chosen = st.selectbox(
     "Portfolio",
     list(stored),
-    format_func=lambda key: f"{stored[key].name} ({stored[key].at[:10]}, {key[:6]})",
+    format_func=lambda key: f"{stored[key].name} ({day(stored[key].at)}, {key[:6]})",
     key="portfolio",
 )
 portfolio, summary = stored[chosen], portfolios.summary(stored[chosen])
 with st.container(horizontal=True):
-    if st.button("Train a model on it", type="primary"):
+    in_force = monitoring.in_force_for(workspace, portfolio)
+    for review in in_force:
+        if st.button(f"Monitor {show.literal(review.name)} on it", type="primary"):
+            with st.spinner("Scoring"):
+                monitoring.monitor(workspace, review, portfolio)
+            session.choose(review.id)
+            st.switch_page(session.page("monitoring"))
+    if st.button("Review a model on it", type="secondary" if in_force else "primary"):
         st.session_state["train on"] = chosen
         st.switch_page(session.page("models"))
     if summary.reconciliation.excluded:

@@ -5,6 +5,7 @@ import streamlit as st
 
 from ctcore.review.pack import FORMAT_NAMES, TITLES
 from ctcore.ui import session
+from ctcore.wording import moment
 from ctcore.workflows import bundles, reports
 
 workspace, review, case = session.open_review("Reports")
@@ -22,7 +23,7 @@ if not stored:
     st.caption("None yet. Each document that you produce is kept here, and downloads again exactly as it was.")
 for report in reversed(stored):
     with st.container(horizontal=True, vertical_alignment="center", border=True):
-        st.text(f"{report.name}, by {report.author} on {report.at[:16].replace('T', ' at ')} UTC", width="stretch")
+        st.text(f"{report.name}, by {report.author} on {moment(report.at)}", width="stretch")
         st.download_button(
             "Download",
             partial(workspace.document, report["document"]),

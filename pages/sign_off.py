@@ -1,25 +1,20 @@
 from datetime import date, timedelta
+from functools import partial
 from typing import get_args
 
 import streamlit as st
 
 from ctcore.review import pack, scorecard
 from ctcore.review.paper import Outcome
-from ctcore.review.sections import listed
 from ctcore.ui import paper_forms, session, show
+from ctcore.wording import day, listed
 from ctcore.workflows import reports, signing
 
 workspace, review, case = session.open_review("Sign-off")
 st.text(scorecard.headline(scorecard.verdicts(case, review.paper)))
-if review.version in review.signed_papers:
+signed = review.version in review.signed_papers
+if signed:
     st.info("This version is signed. Any change below starts a new, unsigned version.")
-    signed = workspace.get("report", workspace.records("event", review=review.id, event="decided")[-1]["report"])
-    st.download_button(
-        "Download the signed pack",
-        lambda: workspace.document(signed["document"]),
-        reports.file_name(signed),
-        type="primary",
-    )
 
 st.subheader("1. The paper", anchor=False)
 st.caption("Each box is saved when you leave it.")
@@ -41,14 +36,26 @@ if review.paper.items:
     with st.expander("Complete an action, or withdraw an entry"):
         paper_forms.housekeeping(workspace, review)
 
-if review.version not in review.signed_papers:
-    st.subheader("3. The decision", anchor=False)
+st.subheader("3. The decision", anchor=False)
+if signed:
+    last = review.signatures[-1]
+    st.text(f"{last.outcome.capitalize()} by {last.signer} on {day(last.at)}.")
+    printed = workspace.get("report", workspace.records("event", review=review.id, event="decided")[-1]["report"])
+    content = partial(workspace.document, printed["document"])
+    st.download_button("Download the signed pack", content, reports.file_name(printed), type="primary")
+    st.stop()
+st.download_button(
+    "Read the draft pack",
+    lambda: workspace.document(reports.generate(workspace, review.id, "pack", "pdf")["document"]),
+    f"draft-pack-{review.pack_hash[:16]}.pdf",
+    disabled=workspace.actor.roles == ("viewer",),
+)
 if review.status == "draft":
     st.caption("Once the paper is submitted, someone who did not prepare it can decide here.")
 elif review.status == "submitted":
     st.text(f"Prepared by {listed(review.preparers)}, who cannot decide it.")
     if not workspace.actor.verified:
-        st.caption("To sign as someone else, change the name at the foot of the side bar.")
+        st.caption("To sign as someone else, change the name at the top of the page.")
     if reds := signing.unaccepted_reds(workspace, review):
         st.text(f"Approval needs a recorded reason for each red verdict: {listed(reds, 20)}.")
     # The hash on screen when the form was drawn is what is signed, not whatever is current when the click arrives.

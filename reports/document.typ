@@ -35,11 +35,11 @@
 #let figures(b) = {
   caption(b.title)
   set text(7.6pt)
-  block(breakable: b.rows.len() > 12 or not b.numeric.contains(true), table(
+  block(breakable: not b.short, table(
     columns: b.widths.map(width => width * 1fr),
     align: (x, y) => (if b.numeric.at(x) { right } else { left }) + (if y == 0 { bottom } else { top }),
     stroke: (x, y) => (bottom: if y == 0 { 0.7pt + navy } else { rule }),
-    inset: (x: 4pt, y: 4pt),
+    inset: (x, y) => (y: 4pt, right: 4pt, left: if x > 0 and not b.numeric.at(x) { 9pt } else { 4pt }),
     table.header(..b.headings.map(name => text(navy, weight: "bold", name))),
     ..b.rows.flatten(),
   ))

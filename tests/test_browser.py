@@ -26,12 +26,14 @@ def test_a_whole_quarter(tmp_path):
         user.press("Import")
         user.sees("9,000 of 9,004 rows were used")
         assert user.download("Download the excluded rows").count(b"Orphan claim") == 2
-        user.press("Train a model on it")
+        user.press("Review a model on it")
         user.page.get_by_role("button", name="Train and review").click()
         user.sees("Cancel")
         user.page.reload()
         user.press("Open the review")
         user.sees("Overall A/E")
+        user.press("Against the GLM", "link")
+        user.sees("Lorenz curves")
         user.go("Credibility")
         user.sees("P is the weight on the prior")
         user.go("One policy")
@@ -53,6 +55,11 @@ def test_a_whole_quarter(tmp_path):
         user.sees("Pinned by Preparer")
         user.main.get_by_text("The policies").click()
         assert b"Wales" not in user.download("Download them all")
+        user.page.get_by_role("button", name="Where to look").click()
+        weakest = user.page.get_by_test_id("stPopoverBody").get_by_role("button").first
+        segment = weakest.inner_text().split(" and ")[0]
+        weakest.click()
+        user.sees(segment)
 
         user.go("Sign-off")
         for label in ("Purpose and use of the model", "Model owner", "Accountable senior manager"):
@@ -65,10 +72,14 @@ def test_a_whole_quarter(tmp_path):
         user.press("Sign")
         user.sees("It needs a second person")
         user.type("Your name", "Approver")
+        user.open(user.page.url)
+        user.sees("You are signing as Approver")
+        assert user.download("Read the draft pack").startswith(b"%PDF")
         while user.main.get_by_text("Reason for a red").count():
             user.main.get_by_text("Reason for a red").click()
             user.type("Reason for accepting it", "The sample is small")
             user.press("Record the reason for a red")
+        user.main.get_by_text("Approved", exact=True).click()
         user.press("Sign")
         signed = user.download("Download the signed pack")
         text = " ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(signed)).pages)
@@ -80,8 +91,7 @@ def test_a_whole_quarter(tmp_path):
         user.upload(ROOT / "data/synthetic_policies_2025.csv", ROOT / "data/synthetic_claims_2025.csv")
         user.press("Import")
         user.sees("4,000 of 4,004 rows were used")
-        user.go("Monitoring")
-        user.press("Monitor")
+        user.press("Monitor synthetic_policies: CT on it")
         user.sees("From approval to 2025 Q4")
         user.go("Home")
         user.sees("Approved by Approver")
@@ -95,17 +105,20 @@ def test_a_doubtful_file_is_a_question_and_a_prediction_column_alone_gets_a_revi
     rows = book.head(2000)[["exposure", "claims", "sex", "incumbent_rate"]].assign(
         start=["03/04/2025", "05/06/2025"] * 1000
     )
-    rows.to_csv(tmp_path / "book.csv", index=False)
+    # Under this name it is first suggested as a factor.
+    rows.rename(columns={"incumbent_rate": "our_rate"}).to_csv(tmp_path / "book.csv", index=False)
     with dashboard(tmp_path / "workspace") as address, visitor() as user:
         user.open(f"{address}/portfolios")
         user.upload(tmp_path / "book.csv")
-        user.choose("Incumbent's predictions", "incumbent_rate")
+        user.choose("Incumbent's predictions", "our_rate")
+        user.choose("Time", "(none)")
         user.press("Import")
         user.choose("Your answer", "The day")
-        user.sees("03 Apr 2025 to 05 Jun 2025")
-        user.press("Train a model on it")
+        user.sees("3 Apr 2025 to 5 Jun 2025")
+        user.press("Review a model on it")
         user.page.get_by_role("button", name="Score and review").click()
         user.press("Open the review")
+        user.sees("no column to form segments from")
         for title in TITLES:
             user.go(title)
             assert "Not done" not in user.main.inner_text(), title

@@ -30,6 +30,12 @@ def test_no_preparer_can_decide(workspace, review):
     assert reviews.load(workspace, review.id).status == "submitted"
 
 
+def test_the_models_owner_cannot_decide(workspace, review):
+    submit(workspace, review)
+    with pytest.raises(InputError, match="owns this model"):
+        approve(Workspace(workspace.folder, Actor(name="the Owner")), review, "rejected")
+
+
 def test_a_decision_needs_a_submitted_paper_reasons_for_reds_and_the_pack_that_was_read(workspace, approver, review):
     def decide(outcome="approved", seen=None):
         signing.decide(approver, review.id, outcome, seen or reviews.load(approver, review.id).pack_hash)

@@ -7,6 +7,7 @@ from helpers import built, ctcore
 
 from ctcore import InputError
 from ctcore.analysis import drivers as measures
+from ctcore.analysis.segments import departures
 from ctcore.portfolio.factor_roles import protection
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import motor_book
@@ -151,3 +152,17 @@ def test_impact_is_measured_after_rebasing(workspace, review):
     )
     shares = assessing.case_of(workspace, review).evidence["impact_shares"].set_index("move")
     assert shares.loc[0.1, "up"] == pytest.approx(np.average(ratio > 1.1, weights=rows["exposure"]))
+
+
+def test_slices_of_a_well_evidenced_segment_are_not_bold_prices():
+    columns = ["first", "first_band", "second", "second_band", "exposure", "claims", "price"]
+    found = pd.DataFrame(
+        [
+            [0, 0, -1, 0, 5000, 250, 250],  # half the prior, on plenty of claims
+            [0, 0, 1, 0, 200, 10, 10],  # a slice of it, priced alike
+            [0, 0, 1, 1, 200, 10, 4],  # a slice priced far below it
+            [1, 2, -1, 0, 50, 9, 10],  # twice the prior, on few claims
+        ],
+        columns=columns,
+    )
+    assert departures(found, 0.1)["price"].tolist() == [4, 10]

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
@@ -32,7 +33,10 @@ class Banding(BaseModel, frozen=True):
             return cls(name=name, kind="quarters", labels=[*labels, MISSING, NEW], role=role)
         if column.dtype.kind not in "fiu":
             return cls(
-                name=name, kind="levels", labels=[*sorted(map(str, column.dropna().unique())), MISSING, NEW], role=role
+                name=name,
+                kind="levels",
+                labels=[*natsorted(map(str, column.dropna().unique())), MISSING, NEW],
+                role=role,
             )
         years = pd.Series(exposure).groupby(column.to_numpy()).sum()
         values, starts = years.index.to_numpy(float), np.arange(len(years))

@@ -67,13 +67,23 @@ def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float) -> pd.D
 def departures(segments: pd.DataFrame, prior: float) -> pd.DataFrame:
     """Segments of few claims priced far from the prior and, on the same side, from the incumbent.
 
-    Ranked by the claims a year at stake: the smaller of the two gaps, times exposure.
+    A slice of well-evidenced one-way segments must also be far from what they imply, or one plain effect would fill
+    the list. Ranked by the claims a year at stake: the smaller of the two gaps, times exposure.
     """
     anchors = {"from_prior": prior * segments["exposure"]}
     if "incumbent" in segments:
         anchors["from_incumbent"] = segments["incumbent"]
     moves = pd.DataFrame({name: segments["price"] / anchor for name, anchor in anchors.items()})
-    far = (moves > FAR).all(axis=1) | (moves < 1 / FAR).all(axis=1)
+    evidenced = (segments["second"] < 0) & (segments["claims"] >= FEW_CLAIMS)
+    known = moves["from_prior"][evidenced].set_axis(
+        pd.MultiIndex.from_frame(segments[evidenced][["first", "first_band"]])
+    )
+    first, second = (
+        known.reindex(pd.MultiIndex.from_frame(segments[[side, f"{side}_band"]]), fill_value=1).to_numpy()
+        for side in ("first", "second")
+    )
+    gaps = moves.assign(from_one_ways=moves["from_prior"] / (first * second))
+    far = (gaps > FAR).all(axis=1) | (gaps < 1 / FAR).all(axis=1)
     stake = pd.DataFrame({name: (segments["price"] - anchor).abs() for name, anchor in anchors.items()}).min(axis=1)
     found = segments.join(moves - 1).assign(stake=stake)[far & (segments["claims"] < FEW_CLAIMS)]
     return found.sort_values("stake", ascending=False, kind="stable").head(15).reset_index(drop=True)

@@ -43,7 +43,7 @@ def choose_settings(architecture: Architecture, rows: int, cells: int, claims: f
         width, large = given.get("embedding_dim") or 8, cells > 200_000
         share = 0.0 if large or claims > 4 * GLM_CLAIMS else round(GLM_CLAIMS / (GLM_CLAIMS + claims), 2)
         chosen |= {"embedding_dim": width, "heads": 2 if width % 2 else 4, "feed_forward": 32, "gate_dropout": 0.07}
-        chosen |= {"members": 6, "epochs": max(2, round(20 * passes))} if large else {"members": 10, "epochs": 12}
+        chosen |= {"members": 6, "epochs": max(2, round(26 * passes))} if large else {"members": 10, "epochs": 12}
         chosen |= {"learning_rate": 0.015, "weight_decay": 0.05, "lasso": lasso, "glm_share": share}
         # Muon finds faint interactions sooner. With neither much data nor a firm guide, it finds noise.
         chosen["muon"] = MUON if large or share >= 0.5 else 0.0

@@ -19,6 +19,7 @@ from ctcore.portfolio.reading import RawTable, read_table
 from ctcore.portfolio.reconciliation import Ledger, Reconciliation
 from ctcore.portfolio.roles import suggest
 from ctcore.portfolio.tidying import folded, is_text, one_spelling
+from ctcore.wording import counted, day, listed
 
 
 class Summary(BaseModel, frozen=True):
@@ -41,9 +42,8 @@ class Portfolio:
 
 
 def read_files(path: Path, claims_path: Path | None, mapping: Mapping) -> tuple[RawTable, RawTable | None]:
-    return read_table(path, mapping.sheet), read_table(
-        claims_path, mapping.claims_sheet, "claims_sheet"
-    ) if claims_path else None
+    policies = read_table(path, mapping.sheet)
+    return policies, read_table(claims_path, mapping.claims_sheet, "claims_sheet") if claims_path else None
 
 
 def parsers(tables: tuple[RawTable, RawTable | None], mapping: Mapping) -> tuple[Parser, Parser | None]:
@@ -135,7 +135,9 @@ def _refuse(source: Parser, name: str, bad: "pd.Series", fault: str, remedy: str
         row = bad.idxmax()
         value = source.column(name)[row]
         example = "" if pd.isna(value) else f" ({value})"
-        raise InputError(f"Column {name!r} {fault} in {bad.sum():,} row(s), first in row {row}{example}. {remedy}.")
+        raise InputError(
+            f"Column {name!r} {fault} in {counted(bad.sum(), 'row')}, first in row {row}{example}. {remedy}."
+        )
 
 
 def _without_leaks(policies: Parser, counts: "pd.Series", mapping: Mapping, *, named: bool) -> Mapping:
@@ -191,7 +193,9 @@ def _typed(policies: Parser, name: str, mapping: Mapping, notes: list[str]) -> "
     known = {folded(title): levels for title, levels in mapping.levels.items()}.get(folded(name), [])
     merged = one_spelling(column, known)
     if lost := len(column.cat.categories) - len(merged.cat.categories):
-        notes.append(f"{name}: {lost:,} spelling(s) that differ only in letter case were merged with the commonest.")
+        notes.append(
+            f"{name}: merged {counted(lost, 'spelling')} with a commoner one that differs only in letter case."
+        )
     return merged
 
 
@@ -223,11 +227,7 @@ def _changes(saved: Mapping, columns: list[str], levels: dict[str, list[str]]) -
     }
     for name, values in levels.items():
         found[f"New levels of {name}"] = [v for v in values if folded(name) in known and v not in known[folded(name)]]
-    return [
-        f"{what}: {', '.join(names[:20])}{f' and {len(names) - 20:,} more' if len(names) > 20 else ''}."
-        for what, names in found.items()
-        if names
-    ]
+    return [f"{what}: {listed(names, 20)}." for what, names in found.items() if names]
 
 
 def _role(policies: Parser, name: str, mapping: Mapping, counts: "pd.Series") -> str:
@@ -256,9 +256,9 @@ def _profile(column: "pd.Series", role: str) -> dict[str, str | int]:
     if role in ("Audit only", "Policy"):
         values = ""
     elif is_text(column):
-        values = ", ".join(column.value_counts().index[:4].astype(str))
+        values = listed(column.value_counts().index.astype(str), 5)
     elif column.dtype.kind == "M":
-        values = f"{column.min():%d %b %Y} to {column.max():%d %b %Y}" if column.notna().any() else ""
+        values = f"{day(column.min())} to {day(column.max())}" if column.notna().any() else ""
     else:
         values = f"{column.min():.6g} to {column.max():.6g}" if column.notna().any() else ""
     return {

@@ -9,24 +9,25 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.parsing import Parser
 from ctcore.portfolio.reconciliation import Ledger, Mask
 from ctcore.portfolio.tidying import relabel
+from ctcore.wording import counted
 
 
 def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping, notes: list[str]) -> None:
     if not mapping.join:
         raise InputError("Say which columns join the claims file to the policies.")
-    counted = np.ones(len(claims.frame), dtype=bool)
-    ledger.receive_claims(len(counted))
+    counting = np.ones(len(claims.frame), dtype=bool)
+    ledger.receive_claims(len(counting))
 
     def exclude(reason: str, rows: "Mask | pd.Series") -> None:
-        rows = np.asarray(rows, dtype=bool) & counted
+        rows = np.asarray(rows, dtype=bool) & counting
         ledger.exclude_claims(reason, claims, rows)
-        counted[rows] = False
+        counting[rows] = False
 
     policy_key, claim_key = _keys(ledger.policies, claims, mapping)
     if mapping.peril:
         exclude("Claim for another peril", ~_is_peril(claims, mapping))
     # Rows with no claim number, or on different policies, are different claims.
-    claim = pd.Series(np.arange(len(counted)), claims.frame.index)
+    claim = pd.Series(np.arange(len(counting)), claims.frame.index)
     if mapping.claim_id:
         numbered = (
             pd.DataFrame({"id": key_codes(claims, [mapping.claim_id]), "key": claim_key})
@@ -34,8 +35,8 @@ def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping
             .ngroup()
         )
         claim = numbered.where(claims.column(mapping.claim_id).notna(), -1 - claim)
-    amount = claims.numbers(mapping.amount).where(counted) if mapping.amount else None
-    exclude("Further row of the same claim", claim.where(counted).duplicated())
+    amount = claims.numbers(mapping.amount).where(counting) if mapping.amount else None
+    exclude("Further row of the same claim", claim.where(counting).duplicated())
     if "exclude" in (mapping.nil_claims, mapping.recoveries):
         if amount is None:
             raise InputError(
@@ -44,17 +45,17 @@ def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping
         net = amount.groupby(claim).transform("sum", min_count=1).round(6)
         exclude("Nil claim", (net == 0) & (mapping.nil_claims == "exclude"))
         exclude("Recovery", (net < 0) & (mapping.recoveries == "exclude"))
-    if not mapping.claim_id and (alike := int(claims.frame[counted].duplicated().sum())):
+    if not mapping.claim_id and (alike := int(claims.frame[counting].duplicated().sum())):
         notes.append(
-            f"{alike:,} claim row(s) repeat another exactly. With no claim number to tell by, each was counted."
+            f"Counted {counted(alike, 'exact repeat')} in the claims file, which has no claim number to tell by."
         )
 
-    pairs = pd.DataFrame({"key": claim_key, "claim": np.arange(len(counted))}).merge(
+    pairs = pd.DataFrame({"key": claim_key, "claim": np.arange(len(counting))}).merge(
         pd.DataFrame({"key": policy_key, "row": np.arange(len(policy_key))}).query("key >= 0"), on="key"
     )
 
     def unmatched() -> Mask:
-        return ~np.isin(np.arange(len(counted)), pairs["claim"])
+        return ~np.isin(np.arange(len(counting)), pairs["claim"])
 
     exclude("Orphan claim: no such policy", unmatched())
     if mapping.loss_date and cover.start is not None and cover.stop is not None:
@@ -63,7 +64,7 @@ def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping
         for reason, cutoff in zip(
             ("Claim after the valuation date", "Claim in immature months"), cutoffs(mapping), strict=True
         ):
-            exclude(reason, lost >= cutoff if cutoff else ~counted)
+            exclude(reason, lost >= cutoff if cutoff else ~counting)
         day, row = lost.to_numpy()[pairs["claim"]], pairs["row"]
         pairs = pairs[~((day < cover.start.to_numpy()[row]) | (day >= cover.stop.to_numpy()[row]))]
         exclude("Orphan claim: not on cover at the loss date", unmatched())
@@ -76,11 +77,12 @@ def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping
     pairs = pairs[ledger.used[pairs["row"]]]
     exclude("Claim on an excluded policy row", unmatched())
 
-    pairs = pairs[counted[pairs["claim"]]]
+    pairs = pairs[counting[pairs["claim"]]]
     if len(twice := pairs.loc[pairs["claim"].duplicated(), "claim"]):
         raise InputError(
-            f"{twice.nunique():,} claim(s) match more than one policy row, first at row {twice.iloc[0] + 1} of "
-            f"{claims.table.name}. Join on more columns, give a loss date, or exclude overlapping cover."
+            f"There is more than one policy row for {counted(twice.nunique(), 'claim')}, first at row "
+            f"{twice.iloc[0] + 1} of {claims.table.name}. Join on more columns, give a loss date, or exclude "
+            "overlapping cover."
         )
     ledger.claims = np.bincount(pairs["row"], minlength=len(policy_key)).astype(float)
 

@@ -10,6 +10,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.parsing import Parser
 from ctcore.portfolio.reconciliation import Ledger, Mask
 from ctcore.portfolio.tidying import is_text, relabel
+from ctcore.wording import counted
 
 DAYS_A_YEAR = 365.25
 LONGEST_YEARS = 50  # longer cover is a placeholder, such as an end date of 31/12/9999
@@ -153,7 +154,7 @@ def _exclude_overlaps(
         ledger.exclude("Overlapping cover", clashes if mapping.overlaps == "exclude" else overlapping(details, known))
     if kept := int((clashes & ledger.used).sum()):
         notes.append(
-            f"{kept:,} row(s) overlap other cover on the same policy, and were kept: they may be other vehicles."
+            f"Kept {counted(kept, 'row')} overlapping other cover on the same policy, as it may be for another vehicle."
         )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ctcore.errors import InputError
+from ctcore.wording import counted
 
 _WORDS = re.compile(r"[^\W\d_]")
 _TOTALS = r"(?i)^(?:grand |sub-? ?)?(?:totals?|sum):?$", r"(?i)\b(?:sub)?totals?\b"
@@ -43,7 +44,7 @@ def header_position(name: str, rows: list[list[str]], notes: list[str]) -> int:
     data = [i for i, row in enumerate(rows) if filled[i] > max(2, max(filled) / 2) and words[i] < filled[i] and i]
     header = int(np.argmax(words[: data[0] + 1] if data else words))
     if above := [" ".join(filter(None, row)) for row in rows[:header] if any(row)]:
-        notes.append(f"{name}: {len(above)} line(s) above the header were set aside, starting: {above[0][:80]}")
+        notes.append(f"{name}: set aside {counted(len(above), 'line')} above the header, starting: {above[0][:80]}")
     return header
 
 
@@ -62,7 +63,7 @@ def tidy(name: str, table: pa.Table, notes: list[str]) -> pd.DataFrame:
         filled += column.notna().to_numpy()
     totals = _totals_rows(frame, filled)
     if totals.any():
-        notes.append(f"{name}: {totals.sum()} totals row(s) were set aside.")
+        notes.append(f"{name}: set aside {counted(totals.sum(), 'totals row')}.")
     kept = (filled > 0) & ~totals
     frame = frame if kept.all() else frame[kept]
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))

@@ -18,6 +18,7 @@ from ctcore.render.theme import STATUS_COLOURS
 from ctcore.resources import folder
 from ctcore.review.pack import Document, Format
 from ctcore.review.sections import STATUS_WORDS, Block, Section, Table
+from ctcore.wording import day
 
 MOST_PRINTED_ROWS = 120
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ufffe\uffff]")
@@ -61,10 +62,8 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
             + f" (first {MOST_PRINTED_ROWS} of {len(rows):,} rows; the workbook has all)" * cut,
             "headings": [text(heading) for heading, _ in part.columns],
             "numeric": [style != "text" for _, style in part.columns],
-            "widths": [
-                min(60, max(12, len(h) // 2, *(len(row[i]) for row in rows))) ** 0.8
-                for i, (h, _) in enumerate(part.columns)
-            ],
+            "widths": [_width(h, [row[i] for row in rows]) for i, (h, _) in enumerate(part.columns)],
+            "short": len(rows) <= 12 and sum(len(cell) for row in rows for cell in row) < 1500,
             "rows": rows[:MOST_PRINTED_ROWS] if cut else rows,
             "detail": part.detail,
         }
@@ -82,12 +81,17 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
         blocks = [block(b) for b in part.blocks if details or not (isinstance(b, Table) and b.detail)]
         return {"title": text(part.title), "basis": text(part.basis), "verdicts": verdicts, "blocks": blocks}
 
-    at = datetime.fromisoformat(document.at)
     return {
         "title": document.title,
         "subtitle": text(document.subtitle),
-        "status": text(f"{document.status} Produced {at.day} {at:%B %Y}."),
+        "status": text(f"{document.status} Produced {day(document.at)}."),
         "draft": document.draft,
         "front": list(map(section, document.front)),
         "sections": list(map(section, document.sections)),
     }
+
+
+def _width(heading: str, cells: list[str]) -> float:
+    """Long text can wrap, so it counts for less than a column name or a figure, which cannot."""
+    longest = min(90, max([9, len(heading) // 2, *map(len, cells)]))
+    return 2 + min(longest, 24) + max(0, longest - 24) / 2

@@ -71,11 +71,11 @@ def _chart(axes: Axes, chart: Chart) -> None:
                 axes.errorbar(x, values, reach, fmt="o", color=colour, markersize=3, linewidth=0.7, zorder=5)
             )
         else:
-            dashed = series.meaning in theme.DASHED
+            dashed = series.meaning in theme.DASHES
             handles += axes.plot(
                 x,
                 values,
-                "--" if dashed else "-",
+                theme.DASHES[series.meaning][1] if dashed else "-",
                 color=colour,
                 linewidth=1 if dashed else 1.5,
                 marker="." if categorical else "",
@@ -95,12 +95,13 @@ def _chart(axes: Axes, chart: Chart) -> None:
         volume.set(ylim=(0, 2.5 * max(chart.exposure)), ylabel="Policy-years")
         volume.yaxis.set_major_formatter(_formatter("count"))
         axes.set_ylim(bottom=min(0.0, axes.dataLim.y0) if np.isfinite(axes.dataLim.y0) else 0)
-    axes.set_ylim(top=theme.ceiling(chart))
+    axes.set_ylim(theme.y_range(chart))
     axes.yaxis.set_major_formatter(_formatter(chart.style))
     axes.grid(axis="y", color=theme.PALE_INK)
     axes.set_axisbelow(True)
     if categorical:
         _label_places(axes, chart.x)
+        axes.set_xlim(-0.6, len(x) - 0.4)
     else:
         axes.xaxis.set_major_formatter(_formatter(chart.x_style))
     if len(handles) > 1:

@@ -67,6 +67,7 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
             "overlaying": "y",
             "tickmode": "auto",
             "nticks": 5,
+            "tickformat": ",~f",
             "side": "right",
             "showgrid": False,
             "fixedrange": True,
@@ -94,8 +95,9 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
             annotation_text=chart.reference[1],
             annotation_position="top left",
         )
-    if top := theme.ceiling(chart):
-        drawn.update_layout(yaxis={"range": [0, top]})
+    drawn.update_layout(yaxis={"range": theme.y_range(chart)})
+    if categorical:
+        drawn.update_layout(xaxis={"range": [-0.6, len(x) - 0.4]})
     return drawn
 
 
@@ -126,8 +128,8 @@ def _add(drawn: go.Figure, series: Series, x: list[Any], colour: str, categorica
             )
         line = {
             "color": colour,
-            "dash": "dash" if series.meaning in theme.DASHED else "solid",
-            "width": 1.5 if series.meaning in theme.DASHED else 2.5,
+            "dash": theme.DASHES.get(series.meaning, ["solid"])[0],
+            "width": 1.5 if series.meaning in theme.DASHES else 2.5,
         }
         drawn.add_scatter(
             x=x, y=values, mode="lines+markers" if categorical else "lines", line=line, marker={"size": 5}, **hover

@@ -21,7 +21,9 @@ COLOURS = {
     "prior_weight": "#8465C9", "up": VERMILION, "down": SKY,
     **{f"series {i}": colour for i, colour in enumerate([BLUE, "#B8A024", "#2AA6A6", "#8C564B", GREY])},
 }  # fmt: skip
-DASHED = {"incumbent", "gbm", "glm", "flat", "classical"}
+# Rivals differ in their dashes too, for a pack printed in black and white. Each is Plotly's name and matplotlib's.
+DASHES = {"incumbent": ("dash", "--"), "gbm": ("dashdot", "-."), "glm": ("dot", ":")}
+DASHES |= dict.fromkeys(["flat", "classical"], DASHES["incumbent"])
 DIVERGING = [BLUE, "#F4F4F4", VERMILION]
 AE_RANGE = (0.5, 1.5)
 STATUS_COLOURS: dict[Status, str] = {
@@ -47,15 +49,17 @@ def side_by_side(chart: Chart) -> bool:
     return len(bars) > 1 and bool((np.sum(bars, axis=0) > 1).any())
 
 
-def ceiling(chart: Chart) -> float | None:
-    """A top for the axis where one thin segment's interval would otherwise flatten the chart."""
-    highs = [
-        np.asarray(series.high, dtype=float)
-        for series in chart.series
-        if series.mark == "point" and series.high is not None
-    ]
+def y_range(chart: Chart) -> tuple[float, float] | None:
+    """Where an automatic axis would mislead, by magnifying a trifle or by making room for one thin interval."""
     values = np.concatenate([np.asarray(series.values, dtype=float) for series in chart.series])
-    if not highs or not np.isfinite(values).any():
+    bounded = [series for series in chart.series if series.mark != "bar" and series.high is not None]
+    if not bounded or not np.isfinite(values).any():
         return None
-    top = 1.6 * max(float(np.nanmax(values)), chart.reference[0] if chart.reference else 0)
-    return top if top > 0 and (np.concatenate(highs) > top).any() else None
+    edges = np.concatenate([values, *(np.asarray([s.low, s.high], dtype=float).ravel() for s in bounded)])
+    reference = chart.reference[0] if chart.reference else 0
+    top = 1.6 * max(float(np.nanmax(values)), reference)
+    if top > 0 and (edges > top).any():
+        return min(0.0, float(np.nanmin(edges))), top
+    if reference > 0 and not chart.exposure and np.nanmax(np.abs(edges / reference - 1)) < 0.1:
+        return 0.89 * reference, 1.11 * reference
+    return None

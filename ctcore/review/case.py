@@ -17,7 +17,7 @@ FREQUENCY = "Claims per 100 policy-years"
 WEIGHT = "P, the weight on the prior"
 VOLUME: dict[str, tuple[str, Style]] = {
     "rows": ("Rows", "count"),
-    "exposure": ("Years", "count"),
+    "exposure": ("Policy-years", "count"),
     "claims": ("Claims", "count"),
 }
 AE: dict[str, tuple[str, Style]] = {

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ctcore.review.case import FREQUENCY, MOST_BARS, VOLUME, WEIGHT, Case, one_way_chart, per_hundred, segment_table
-from ctcore.review.sections import Block, Chart, Section, Series, Style, Table, Verdict, listed, shown
+from ctcore.review.sections import Block, Chart, Section, Series, Style, Table, Verdict, shown
+from ctcore.wording import listed
 
 RISES_WHEN_THIN = -0.5  # rank correlation of P with a segment's exposure
 MEMBERS_AGREE = 0.7  # mean rank correlation of P between members
@@ -18,7 +19,7 @@ _WEIGHTS: dict[str, tuple[str, Style]] = {
 
 
 def weights(case: Case, columns: list[int] | None = None) -> Section:
-    """`columns` are the segments to show; by default the categorical factors and policy exposure."""
+    """`columns` are the segments to show; by default the factor across which P varies most, and policy exposure."""
     if case.layout.prior is None:
         return Section("Credibility", [], [Verdict(_BEHAVIOUR, "not tested", NO_NETWORK)])
     behaviour, histogram, volume = (case.evidence[f"weight_{name}"] for name in ("behaviour", "histogram", "by_volume"))
@@ -48,16 +49,16 @@ def weights(case: Case, columns: list[int] | None = None) -> Section:
         "Classical Z (Bühlmann-Straub) treats each segment alone, whereas the model borrows from similar policies. So "
         "1 - Z and P should move the same way, but need not be equal.",
     ]
-    bandings = case.layout.bandings
-    usual = [j for j, b in enumerate(bandings) if b.role == "factor" and b.kind == "levels"] + case.layout.segments[-1:]
-    for j in usual if columns is None else columns:
+    widest = max(_factors(case), key=lambda j: np.ptp(case.segments("weight_by_segment", j, MOST_BARS)["prior_weight"]))
+    for j in [widest, case.layout.segments[-1]] if columns is None else columns:
         blocks += weights_by(case, j)
-    rows = (
-        "Learning data, because P reflects the evidence that the model learned from"
-        if summary["sample"] == "learning"
-        else "Holdout data"
-    )
-    return Section("Credibility", blocks, [_behaviour(summary)], f"{rows}.")
+    return Section("Credibility", blocks, [_behaviour(summary)], _basis(case))
+
+
+def weights_by_factor(case: Case) -> Section:
+    if case.layout.prior is None:
+        return Section("P by factor", [])
+    return Section("P by factor", [block for j in _factors(case) for block in weights_by(case, j)], basis=_basis(case))
 
 
 def weights_by(case: Case, j: int) -> list[Block]:
@@ -87,7 +88,7 @@ def prior_and_individual(case: Case, columns: list[int] | None = None) -> Sectio
             x_style="1",
         ),
     ]
-    factors = [j for j, banding in enumerate(case.layout.bandings) if banding.role == "factor"]
+    factors = _factors(case)
     attention = mean_attention(case, case.segments("one_way", factors[0], 1))
     leading = max(factors, key=lambda j: attention[case.name(j)])
     blocks.append(attention_chart("Where the model's attention goes", attention))
@@ -135,6 +136,16 @@ def attention_chart(title: str, attention: "pd.Series") -> Chart:
         Series(WEIGHT, "prior_weight", "bar", list(attention.where(is_prior))),
     ]
     return Chart(title, [*map(str, attention.index[:-1]), "Prior (P)"], "", "Share of attention", "percent", series)
+
+
+def _factors(case: Case) -> list[int]:
+    return [j for j, banding in enumerate(case.layout.bandings) if banding.role == "factor"]
+
+
+def _basis(case: Case) -> str:
+    if case.evidence["weight_behaviour"]["sample"].iloc[0] == "learning":
+        return "Learning data, because P reflects the evidence that the model learned from."
+    return "Holdout data."
 
 
 def _weight_chart(title: str, column: str, table: pd.DataFrame) -> Chart:

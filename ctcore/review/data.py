@@ -2,8 +2,9 @@
 
 from ctcore.portfolio.building import Summary
 from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.review.sections import Block, Section, Status, Style, Table, Verdict, counted, listed
+from ctcore.review.sections import Block, Section, Status, Style, Table, Verdict
 from ctcore.review.thresholds import Thresholds
+from ctcore.wording import counted, listed
 
 
 def reconciliation(summary: Summary, thresholds: Thresholds) -> Section:

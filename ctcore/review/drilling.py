@@ -9,7 +9,8 @@ from ctcore.analysis.scored import Sample, Scored, estimates, largest
 from ctcore.review.case import MOST_BARS, Case, one_way_chart, segment_table
 from ctcore.review.credibility import attention_chart, mean_attention
 from ctcore.review.paper import View
-from ctcore.review.sections import Block, HeatMap, Section, counted, listed, with_interval
+from ctcore.review.sections import Block, HeatMap, Section, with_interval
+from ctcore.wording import counted, listed
 
 MOST_CELLS = 14
 SAMPLES: dict[Sample, str] = {

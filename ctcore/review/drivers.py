@@ -4,12 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from natsort import natsort_keygen
 
 from ctcore.analysis.statistics import rank_correlation
 from ctcore.review.case import FREQUENCY, Case, per_hundred
 from ctcore.review.credibility import mean_attention
 from ctcore.review.paper import MISSING, RegisterEntry
-from ctcore.review.sections import Block, Chart, Section, Series, Style, Table, Verdict, listed, shown
+from ctcore.review.sections import Block, Chart, Section, Series, Style, Table, Verdict, shown
+from ctcore.wording import listed
 
 CLEAR_DIRECTION = 0.5  # every member's curve must correlate with the factor's rank at least this strongly
 
@@ -56,14 +58,15 @@ def importance(case: Case) -> Section:
         ),
         Table.of("Importance", table, columns),
     ]
-    return Section("Drivers", blocks, basis="Samples of the holdout. For an in-context model, these describe its base.")
+    return Section("Drivers", blocks, basis="Samples of the holdout, before any in-context learning.")
 
 
 def relativities(case: Case, factors: list[str] | None = None) -> Section:
     blocks: list[Block] = []
     for factor in (case.layout.factors if factors is None else factors) if "relativities" in case.evidence else ():
         curve = case.evidence["relativities"].pipe(lambda t, f=factor: t[t["factor"] == f])
-        numeric = curve["value"].notna().all()
+        numeric = curve["value"].notna().all() and len(curve) > 1
+        curve = curve if numeric else curve.sort_values("level", key=natsort_keygen())
         values, low, high = (list(curve[name]) for name in ("relativity", "low", "high"))
         series = Series(
             "Relativity, with the members' range", "price", "line" if numeric else "point", values, low, high

@@ -2,13 +2,20 @@
 
 from typing import Any
 
-from ctcore.review.sections import Block, Chart, Section, Series, Table, listed
+from ctcore.review.sections import Block, Chart, Section, Series, Table
+from ctcore.wording import counted, listed
 
 ARCHITECTURES = {
     "buhlmann": "Credibility Transformer with Bühlmann gates",
     "base": "Credibility Transformer, as published",
     "deep": "Deep Credibility Transformer",
     "column": "Your own predictions",
+}
+CHOICES = {
+    "buhlmann": "The usual choice: the quickest and most accurate, and its P rises where data is thin.",
+    "base": "For comparison with the paper. It is less accurate, and its P is no measure of evidence.",
+    "deep": "For large portfolios. It is many times slower without a GPU, and has no tariff to export.",
+    "column": "Reviews the incumbent's column against the challengers. No network is trained.",
 }
 _DESCRIPTIONS = {
     "buhlmann": (
@@ -35,13 +42,25 @@ _SETTINGS = {
     "alpha": "Alpha (training weight on the individual estimate)",
     "epochs": "Epochs",
     "batch": "Batch size",
-    "learning_rate": "Peak learning rate",
+    "learning_rate": "Learning rate",
     "weight_decay": "Weight decay",
+    "muon": "Size of Muon steps",
+    "lasso": "Penalty on single values' effects",
+    "gate_dropout": "Share of gates shut in training",
 }
 
 
 def model_kind(facts: dict[str, Any]) -> str:
     return ARCHITECTURES[facts["architecture"]] + ", with in-context learning" * ("context" in facts)
+
+
+def summary(facts: dict[str, Any]) -> str:
+    if facts["architecture"] == "column":
+        return "Under review: predictions of claim frequency that were supplied with the data."
+    return (
+        f"Under review: a model of claim frequency ({model_kind(facts)}) on {counted(len(facts['factors']), 'factor')}"
+        f", which learned from {facts['exposure']:,.0f} policy-years and {counted(facts['claims'], 'claim')}."
+    )
 
 
 def learning_curve(curve: list[float]) -> Chart:
@@ -68,8 +87,9 @@ def method(facts: dict[str, Any]) -> Section:
     blocks: list[Block] = [_DESCRIPTIONS[facts["architecture"]]]
     if settings := facts.get("settings"):
         rows += [
-            [title, f"{settings[name]:g}" if isinstance(settings[name], float) else settings[name]]
+            [title, f"{settings[name]:.3g}" if isinstance(settings[name], float) else settings[name]]
             for name, title in _SETTINGS.items()
+            if settings.get(name) or name == "seed"
         ]
         rows += [
             [

@@ -90,7 +90,13 @@ def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, condi
             *(list(every[name + end]) for end in ("", "_low", "_high")),
         )
         return Chart(
-            f"{title} by period", list(every["period"]), "", title, "2", [series], list(every["exposure"]), reference
+            f"{title} by period, with 95% intervals",
+            list(every["period"]),
+            "",
+            title,
+            "2",
+            [series],
+            reference=reference,
         )
 
     period: dict[str, tuple[str, Style]] = {"period": ("Period", "text")}
@@ -101,14 +107,17 @@ def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, condi
     }
     change |= {"prior_weight": ("Mean P", "3"), "unseen": ("Exposure with an unseen value", "percent")}
     indices = evidence["stability"].pivot(index="column", columns="period", values="index")[list(periods["period"])]
-    indices.insert(0, "", [_name(layout, j) for j in indices.index])
+    indices = indices.sort_values(latest["period"], ascending=False)
+    indices.insert(0, "", ["The price" if j == PRICE else _name(layout, j) for j in indices.index])
     blocks: list[Block] = [
         f"From approval to {latest['period']}, observed frequency has moved {shown(latest['mix'], 'change')} through "
         f"the mix of business and {shown(latest['level'], 'change')} through the level of claims. Claims not yet "
         "reported make the latest periods look better than they are.",
         over_time("ae", "A/E", (1, "As expected")),
         Table.of(
-            "Advice by period", periods, period | {"claims": VOLUME["claims"], **AE, "advice": ("Advice", "text")}
+            "Advice by period",
+            periods.assign(advice=periods["advice"].str.capitalize()),
+            period | {"advice": ("Advice", "text"), "exposure": VOLUME["exposure"], "claims": VOLUME["claims"], **AE},
         ),
         over_time("gini", "Gini", (every["gini"].iloc[0], "At approval")),
         Table.of("What has changed since approval", every, period | change),

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from ctcore.review.case import FREQUENCY, per_hundred
-from ctcore.review.sections import Block, Chart, Section, Series, Style, Table, counted
+from ctcore.review.sections import Block, Chart, Section, Series, Style, Table
+from ctcore.wording import counted
 
 _PRICES = {
     "prior": "Prior",
@@ -61,7 +62,10 @@ def comparables(explained: "pd.Series", context: pd.DataFrame) -> Section:
             f"With credibility {explained['experience_credibility']:.2f}, it multiplies the price by "
             f"{explained['experience_multiplier']:.3f}, to {100 * explained['individual']:.2f}."
         )
-    columns: dict[str, tuple[str, Style]] = {"context_exposure": ("Years", "2"), "context_claims": ("Claims", "count")}
+    columns: dict[str, tuple[str, Style]] = {
+        "context_exposure": ("Policy-years", "2"),
+        "context_claims": ("Claims", "count"),
+    }
     columns |= {"context_credibility": ("v / (v + kappa)", "3"), "context_attention": ("Attention", "3")}
     columns |= {name: (name, "plain") for name in context.columns if name not in (*columns, "context_time")}
     return Section("Behind one price", [story, Table.of("Comparable risks, nearest first", context, columns)])

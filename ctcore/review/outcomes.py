@@ -3,7 +3,8 @@
 from ctcore.analysis.evidence import Evidence, impact_baseline
 from ctcore.analysis.segments import LEAST_EXPECTED
 from ctcore.review.case import AE, MOST_BARS, VOLUME, Case, one_way_chart
-from ctcore.review.sections import Block, Chart, Section, Series, Style, Table, Verdict, listed, with_interval
+from ctcore.review.sections import Block, Chart, Section, Series, Style, Table, Verdict, with_interval
+from ctcore.wording import counted, listed
 
 STRONG_PROXY = 0.8  # area under the ROC curve
 
@@ -106,9 +107,8 @@ def group_outcomes(case: Case) -> Section:
             one_way_chart(f"Outcomes by {name}", name, table.nlargest(MOST_BARS, "exposure").sort_index(), ["price"])
         ]
         blocks += [Table.of(f"Outcomes by {name}", table, columns)]
-        blocks += [f"{len(every) - len(table)} group(s) of under {limits.least_group} policies are hidden."] * (
-            len(every) > len(table)
-        )
+        if hidden := len(every) - len(table):
+            blocks.append(f"Not shown: {counted(hidden, 'group')} of under {limits.least_group} policies.")
         blocks += _proxies(case, j)
     if gaps:
         verdict = Verdict(check, "amber", f"Look into the A/E gap for {listed(gaps, 3)}.")

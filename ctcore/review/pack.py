@@ -2,15 +2,17 @@
 
 import tomllib
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from ctcore.resources import folder
-from ctcore.review import credibility, data, drivers, outcomes, performance, scorecard
+from ctcore.review import credibility, data, drivers, method, outcomes, performance, scorecard
 from ctcore.review import paper as written
 from ctcore.review.case import Case
+from ctcore.review.glossary import TERMS
 from ctcore.review.paper import FIELDS, MISSING, Paper, Signature
-from ctcore.review.sections import Block, Section, Table, listed
-from ctcore.review.thresholds import Thresholds
+from ctcore.review.sections import Block, Section, Table
+from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
+from ctcore.wording import day, listed, moment
 
 Kind = Literal["pack", "documentation"]
 TITLES: dict[Kind, str] = {"pack": "Committee pack", "documentation": "Model documentation"}
@@ -38,7 +40,7 @@ class Dossier:
     case: Case
     paper: Paper
     pinned: list[Section]
-    method: Section
+    facts: dict[str, Any]  # about how the model was made
     change: str  # since the last approved review of the same book
     signatures: list[Signature]
     hashes: dict[str, str]
@@ -61,14 +63,16 @@ def document(dossier: Dossier, kind: Kind, at: str) -> Document:
     found = scorecard.scorecard(case, paper)
     signed = next((s for s in dossier.signatures if s.version == dossier.version), None)
     status = f"Version {dossier.version}. " + (
-        f"{signed.outcome.capitalize()} by {signed.signer} on {signed.at[:10]}."
+        f"{signed.outcome.capitalize()} by {signed.signer} on {day(signed.at)}."
         if signed
         else f"{dossier.status.capitalize()}: not signed."
     )
-    fitting = [
+    making = [
         data.reconciliation(case.portfolio, case.thresholds),
-        dossier.method,
+        method.method(dossier.facts),
         drivers.register(case, paper.register_entries),
+    ]
+    testing = [
         performance.accuracy(case),
         performance.challengers(case),
         performance.where_to_look(case),
@@ -99,7 +103,8 @@ def document(dossier: Dossier, kind: Kind, at: str) -> Document:
         _sources(),
         _record(dossier),
     ]
-    annex = [performance.one_ways(case), drivers.relativities(case)]
+    by_column, curves = [performance.one_ways(case), credibility.weights_by_factor(case)], drivers.relativities(case)
+    terms = Section("What the terms mean", [Table.of_text("", ["Term", "Meaning"], TERMS.items())])
     people = [
         [FIELDS[name], paper.fields.get(name) or MISSING]
         for name in ("purpose", "owner", "senior_manager", "data_sources")
@@ -109,9 +114,10 @@ def document(dossier: Dossier, kind: Kind, at: str) -> Document:
         [Table.of_text("", ["Part", "Statement"], [*people, ["Prepared by", listed(dossier.preparers, 20)]])],
     )
     if kind == "pack":
-        front, sections = [_decision(dossier, found), replace(found, blocks=[])], [purpose, *fitting, *closing, *annex]
+        front = [_decision(dossier, found), replace(found, blocks=[])]
+        sections = [purpose, *making, *testing, *closing, *by_column, curves, terms]
     else:
-        front, sections = [purpose], [*fitting[:3], annex[1], found, *fitting[3:], annex[0], *closing]
+        front, sections = [purpose], [*making, curves, found, *testing, *by_column, *closing, terms]
     return Document(
         TITLES[kind], dossier.name, status, not signed, at, front, [s for s in sections if s.blocks or s.verdicts]
     )
@@ -151,7 +157,7 @@ def minute(paper: Paper, signatures: list[Signature], version: int) -> Section:
         Table.of_text(
             "Actions",
             ["Action", "Owner", "Due"],
-            ([a.text, a.owner, f"{a.due:%d %b %Y}"] for a in paper.of_kind(written.Action).values()),
+            ([a.text, a.owner, day(a.due)] for a in paper.of_kind(written.Action).values()),
         ),
     ]
     blocks: list[Block] = [
@@ -164,11 +170,11 @@ def minute(paper: Paper, signatures: list[Signature], version: int) -> Section:
             ["Decision", s.outcome.capitalize()],
             ["Signed by", s.signer],
             ["Identity", identity],
-            ["Time (UTC)", s.at[:19].replace("T", " ")],
+            ["Time", moment(s.at)],
         ]
         rows += [
             ["Comment", s.comment or "None"],
-            ["Next review", f"{s.next_review:%d %b %Y}" if s.next_review else "None set"],
+            ["Next review", day(s.next_review) if s.next_review else "None set"],
         ]
         rows += [["Data hash", s.data_hash], ["Model hash", s.model_hash], ["Pack hash", s.pack_hash]]
         blocks.append(Table.of_text(f"Signature on version {s.version}", ["Item", "Record"], rows))
@@ -184,7 +190,9 @@ def _field(paper: Paper, name: str) -> str:
 def _decision(dossier: Dossier, found: Section) -> Section:
     accepted = {red.check: red.reason for red in dossier.paper.of_kind(written.AcceptedRed).values()}
     reds = [[v.check, accepted.get(v.check, "Not accepted")] for v in found.verdicts if v.status == "red"]
-    blocks: list[Block] = [_field(dossier.paper, "decision_sought"), *found.blocks, dossier.change]
+    conditions = [[c.text] for c in dossier.paper.of_kind(written.Condition).values()]
+    blocks: list[Block] = [_field(dossier.paper, "decision_sought"), method.summary(dossier.facts), *found.blocks]
+    blocks += [dossier.change, *[Table.of_text("", ["Conditions"], conditions)] * bool(conditions)]
     blocks += [Table.of_text("Red items", ["Check", "Reason for accepting it"], reds)] * bool(reds)
     return Section("Decision paper", blocks)
 
@@ -202,7 +210,8 @@ def _sources() -> Section:
 
 def _record(dossier: Dossier) -> Section:
     thresholds = [
-        [field.title, f"{getattr(dossier.case.thresholds, name):g}"] for name, field in Thresholds.model_fields.items()
+        [Thresholds.model_fields[name].title, f"{value:g}" if name in PLAIN_NUMBERS else f"{100 * value:g}%"]
+        for name, value in dossier.case.thresholds
     ]
     blocks: list[Block] = [
         "To check that the record has not been cut short or rewritten, run ctcore verify --head with the audit log "

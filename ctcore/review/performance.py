@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.scored import estimates
 from ctcore.review.case import (
     AE,
@@ -52,7 +53,7 @@ def accuracy(case: Case) -> Section:
     bands["segment"] = [str(place + 1) for place in range(len(bands))]
     off = int(((bands["ae_low"] > 1) | (bands["ae_high"] < 1)).sum())
     blocks: list[Block] = [
-        f"In {len(bands) - off} of {len(bands)} bands of equal exposure, the prediction lies within the interval of "
+        f"In {len(bands) - off} of {len(bands)} bands of predicted frequency, the prediction lies within the interval of "
         f"the actual frequency. Intervals allow for claim counts that vary {case.dispersion:.2f} times as much as "
         "Poisson counts.",
         one_way_chart("Actual against predicted", "Band of predicted frequency, lowest first", bands, ["price"]),
@@ -177,10 +178,29 @@ def flagged_segments(case: Case) -> pd.DataFrame:
     return flagged.assign(segment=segment_names(case, flagged))
 
 
+def worth_a_look(case: Case) -> pd.DataFrame:
+    """The flagged segments or, if there are none, those least likely under the model; then the bold prices."""
+    flagged, bold = flagged_segments(case), case.evidence["departures"]
+    wrong = flagged.head(8) if len(flagged) else case.evidence["errors"].sort_values("p").head(4)
+    found = pd.concat(
+        [
+            wrong.assign(why="Flagged as mispriced" if len(flagged) else "Furthest from expected, but within chance"),
+            bold.head(4).assign(why="Bold prices on few claims"),
+        ]
+    )
+    return found.assign(segment=segment_names(case, found))
+
+
 def where_to_look(case: Case) -> Section:
     errors, flagged, limit = case.evidence["errors"], flagged_segments(case), case.thresholds.ae_red
     rate = f"{case.thresholds.false_discovery:.0%} false-discovery rate"
     blocks: list[Block] = []
+    if all(case.name(j) == EXPOSURE_BANDS for j in case.layout.segments):
+        return Section(
+            "Where to look",
+            [],
+            [Verdict("Segment A/E", "not tested", "The portfolio has no column to form segments from.")],
+        )
     if errors.empty or (flagged.empty and case.overall["claims"] < ENOUGH_CLAIMS):
         verdict = Verdict("Segment A/E", "grey", "The holdout has too few claims to show an error in a segment.")
     elif flagged.empty:
@@ -212,7 +232,7 @@ def where_to_look(case: Case) -> Section:
     anchor = "the prior" if case.layout.prior else "the mean prediction"
     anchors = anchor + " and the incumbent" * ("incumbent" in case.layout.rivals)
     if bold.empty:
-        blocks.append(f"No segment with under 30 claims is priced over 25% above, or 20% below, {anchors}.")
+        blocks.append(f"No segment with under 30 holdout claims has a bold price: one far from {anchors}.")
     else:
         moves: dict[str, tuple[str, Style]] = {
             "segment": ("Segment", "text"),
@@ -225,7 +245,8 @@ def where_to_look(case: Case) -> Section:
             "from_incumbent": ("From the incumbent", "change"),
         }
         blocks += [
-            f"These segments are priced far from {anchors}, and have under 30 holdout claims to confirm it.",
+            f"These segments are priced far from {anchors}, and have under 30 holdout claims to confirm it. Slices of "
+            "a larger segment that is priced alike are left out.",
             Table.of("Bold prices on few claims", bold.assign(segment=segment_names(case, bold)), moves),
         ]
     return Section("Where to look", blocks, [verdict], case.basis)

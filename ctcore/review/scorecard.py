@@ -5,7 +5,8 @@ from collections import Counter
 from ctcore.review import credibility, data, drivers, outcomes, performance
 from ctcore.review.case import Case
 from ctcore.review.paper import Paper
-from ctcore.review.sections import STATUS_WORDS, Section, Verdict, listed
+from ctcore.review.sections import STATUS_WORDS, Section, Verdict
+from ctcore.wording import listed
 
 
 def checked_sections(case: Case, paper: Paper) -> list[Section]:

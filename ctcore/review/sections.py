@@ -1,6 +1,7 @@
 """What a section is made of. Every renderer draws these few kinds, so screen and documents cannot disagree."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -34,7 +35,10 @@ MODEL_NAMES = {
 def shown(value: Any, style: Style) -> str:
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return "n/a"
-    return str(value) if style == "text" or isinstance(value, str) else format(value, FORMATS[style])
+    if style == "text" or isinstance(value, str):
+        return str(value)
+    # "z" drops the minus sign from a figure that rounds to zero.
+    return format(value, re.sub(r"^\+?", r"\g<0>z", FORMATS[style]))
 
 
 def with_interval(row: Any, name: str, style: Style) -> str:
@@ -42,16 +46,6 @@ def with_interval(row: Any, name: str, style: Style) -> str:
         f"{shown(row[name], style)} (95% interval {shown(row[f'{name}_low'], style)} to "
         f"{shown(row[f'{name}_high'], style)})"
     )
-
-
-def listed(items: Iterable[str], most: int = 4) -> str:
-    names = list(items)
-    names = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'s' * (round(count) != 1)}"
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
+PLAIN_NUMBERS = ("least_group", "stability_amber", "stability_red")  # the others are shares
+
 
 class Thresholds(BaseModel, frozen=True, extra="forbid"):
     control_amber: float = Field(0.005, gt=0, title="Control totals: amber at a gap of")

@@ -1,5 +1,6 @@
 """The form in which a user confirms what each column is."""
 
+from collections.abc import Collection
 from typing import Any, get_args
 
 import streamlit as st
@@ -25,9 +26,10 @@ def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str
             **common(name),
         )
 
-    def several(name: str, label: str, **more: Any) -> None:
-        now = getattr(suggested, name) or []
-        chosen[name] = st.multiselect(label, list(dict.fromkeys([*columns, *now])), now, **common(name), **more)
+    def several(name: str, label: str, taken: Collection[str] = (), **more: Any) -> None:
+        now = [title for title in getattr(suggested, name) or [] if title not in taken]
+        options = [title for title in dict.fromkeys([*columns, *now]) if title not in taken]
+        chosen[name] = st.multiselect(label, options, now, wrap=True, **common(name), **more)
 
     def choice(name: str, label: str) -> None:
         kind, now = Mapping.model_fields[name].annotation, getattr(suggested, name)
@@ -38,7 +40,7 @@ def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str
             options,
             index,
             lambda v: v.replace("-", " ").capitalize(),
-            placeholder="Exclusive" if name == "end_date" else "Tell from the file",
+            placeholder={"end_date": "Exclusive", "exposure_unit": "Years"}.get(name, "Tell from the file"),
             **common(name),
         )
 
@@ -84,9 +86,11 @@ def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str
             chosen["holdout_share"] = st.number_input(
                 "Share held out", 0.01, 0.99, suggested.holdout_share, 0.05, **common("holdout_share")
             )
-    several("categorical", "Rating factors that are categories")
-    several("continuous", "Rating factors that are numbers")
-    several("audit_only", "Audit-only columns")
+    # Giving a column a role takes it out of the lists below.
+    taken = {chosen.get(role) or "" for role in ("claims", "exposure", "start", "end", "policy", "incumbent")}
+    several("audit_only", "Audit-only columns, such as sex")
+    several("categorical", "Rating factors that are categories", taken := taken | {*chosen["audit_only"]})
+    several("continuous", "Rating factors that are numbers", taken | {*chosen["categorical"]})
     with st.expander("What counts"):
         counting, dating = st.columns(2)
         with counting:

@@ -26,8 +26,9 @@ def fields(workspace: Workspace, review: Review) -> None:
 
     if problem := st.session_state.pop("not saved", None):
         show.problem(problem)
-    columns = st.columns(2)
     for place, (name, label) in enumerate(FIELDS.items()):
+        if place % 2 == 0:
+            columns = st.columns(2)
         key, stored = f"{name} {review.id}", review.paper.fields.get(name, "")
         # A box keeps the text that it was opened with until its own save, so another's edit never wipes out typing.
         if key not in st.session_state or f"was {key}" not in st.session_state:

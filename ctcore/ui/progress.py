@@ -27,7 +27,7 @@ def job_list() -> None:
 def _job(job: jobs.Job) -> None:
     workspace = session.workspace()
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.text(f"{job.title}: {job.stage.lower() if job.state == 'running' else job.state}", width="stretch")
+        st.text(f"{job.title}. {job.stage if job.state == 'running' else job.state.capitalize()}.", width="stretch")
         if job.state == "running" and st.button("Cancel", key=f"cancel {job.id}"):
             jobs.end(workspace, job.id, "cancelled")
             st.rerun()

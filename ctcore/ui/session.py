@@ -2,9 +2,10 @@
 
 import getpass
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -22,22 +23,32 @@ from ctcore.workspace.store import Workspace, default_folder
 
 
 def sign_in() -> None:
-    """Stops the page unless the visitor may see it."""
-    if not os.environ.get("CTCORE_LOGIN"):
-        st.session_state.setdefault("name", os.environ.get("CTCORE_USER") or getpass.getuser())
-        st.sidebar.text_input(
-            "Your name", key="name", max_chars=100, help="Recorded with all that you do, as self-declared."
-        )
-    elif st.user.is_logged_in:
-        st.sidebar.text(f"{actor().name} ({', '.join(actor().roles) or 'no role'})")
-        st.sidebar.button("Log out", on_click=st.logout)
-    else:
+    """Draws the bar above every page, and stops the page unless the visitor may see it."""
+    login = os.environ.get("CTCORE_LOGIN")
+    if login and not st.user.is_logged_in:
         st.title("ctcore")
         st.button("Log in", type="primary", on_click=st.login)
         st.stop()
+    with st.container(horizontal=True, vertical_alignment="center", width="content", key="bar"):
+        with st.popover("What the terms mean", type="tertiary", icon=":material/help:"):
+            st.markdown("\n\n".join(f"**{term}**: {meaning}" for term, meaning in TERMS.items()))
+        if login:
+            st.text(f"{actor().name} ({', '.join(actor().roles) or 'no role'})")
+            st.button("Log out", on_click=st.logout)
+        else:
+            _ask_name()
     workspace()
-    with st.sidebar.expander("What the terms mean"):
-        st.markdown("\n\n".join(f"**{term}**: {meaning}" for term, meaning in TERMS.items()))
+
+
+def _ask_name() -> None:
+    """The last name typed outlasts a refresh, or work would silently be recorded under another."""
+
+    def remember() -> None:
+        os.environ["CTCORE_USER"] = st.session_state["name"].replace("\0", "")
+
+    st.session_state.setdefault("name", os.environ.get("CTCORE_USER") or getpass.getuser())
+    st.caption("Working as", width="content", help="Your name is recorded with all that you do, as self-declared.")
+    st.text_input("Your name", key="name", max_chars=100, on_change=remember, label_visibility="collapsed", width=200)
 
 
 def actor() -> Actor:
@@ -57,8 +68,8 @@ def page(name: str) -> Path:
     return folder("pages") / f"{name}.py"
 
 
-def link(name: str, label: str) -> None:
-    st.page_link(page(name), label=f":primary[{label}]", icon=":material/arrow_forward:")
+def link(name: str, label: str, **address: str) -> None:
+    st.page_link(page(name), label=f":primary[{label}]", icon=":material/arrow_forward:", query_params=address)
 
 
 def choose(review_id: str) -> None:
@@ -94,6 +105,12 @@ def open_review(title: str) -> tuple[Workspace, Review, Case]:
     label = f"Review (version {review.version}, {review.status})"
     choice.selectbox(label, list(names), format_func=names.__getitem__, key="chosen", on_change=changed)
     return here, review, assessing.case_of(here, review)
+
+
+def tabs(key: str, titles: dict[str, str]) -> Sequence[Any]:
+    """Only the open tab need be drawn. The address may name it, as ?tab=."""
+    asked = titles.get(st.query_params.get("tab", ""))
+    return st.tabs(list(titles.values()), default=asked, key=key, on_change="rerun")
 
 
 def choose_column(case: Case, label: str, key: str) -> int:

@@ -19,14 +19,21 @@ table.words :is(th, td) { text-align: left; vertical-align: top; padding: 0.45re
 table.words :is(th, td) { border-bottom: 1px solid #8884; white-space: pre-line; overflow-wrap: break-word; }
 table.words .verdict { color: #fff; border-radius: 0.3rem; padding: 0.15rem 0.5rem; white-space: nowrap; }
 table.words .number { text-align: right; font-variant-numeric: tabular-nums; }
+table.words .number + :not(.number) { padding-left: 1rem; }
+table.words a { color: inherit; text-decoration: underline #8888; text-underline-offset: 0.2em; }
 table.words caption { caption-side: top; text-align: left; font-weight: 700; color: inherit; padding: 0.5rem 0; }
 p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
+.st-key-bar { position: fixed; top: 0.5rem; right: 4rem; width: auto !important; z-index: 999991; }
+:is(button, label, a) code { font: inherit !important; color: inherit !important; background: none !important; }
+:is(button, label, a) code { padding: 0 !important; }
 </style>"""
 _TEMPLATES = jinja2.Environment(autoescape=True)
 _VERDICTS = _TEMPLATES.from_string(
     """<table class="words">{% for v in verdicts %}<tr>
     <td width="110"><b class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td>
-    <th width="230">{{ v.check }}</th><td>{{ v.finding }}</td></tr>{% endfor %}</table>"""
+    <th width="230">
+    {%- if v.check in links %}<a href="{{ links[v.check] }}">{{ v.check }}</a>{% else %}{{ v.check }}{% endif -%}
+    </th><td>{{ v.finding }}</td></tr>{% endfor %}</table>"""
 )
 _TABLE = _TEMPLATES.from_string(
     """{% macro row(tag, cells) %}<tr>{% for cell in cells %}
@@ -52,8 +59,13 @@ def problem(message: str) -> None:
         st.text(message, width="stretch")
 
 
-def verdicts(found: Sequence[Verdict]) -> None:
-    st.html(_VERDICTS.render(verdicts=found, colours=STATUS_COLOURS, words=STATUS_WORDS))
+def verdicts(found: Sequence[Verdict], links: dict[str, str] | None = None) -> None:
+    """`links` gives the address of the evidence for a check."""
+    st.html(_VERDICTS.render(verdicts=found, links=links or {}, colours=STATUS_COLOURS, words=STATUS_WORDS))
+
+
+def basis(text: str) -> None:
+    st.html(_BASIS.render(text=text))
 
 
 def section(
@@ -63,7 +75,7 @@ def section(
     if heading:
         st.subheader(part.title, anchor=False)
     if part.basis:
-        st.html(_BASIS.render(text=part.basis))
+        basis(part.basis)
     if part.verdicts:
         verdicts(part.verdicts)
     blocks(part.blocks, part.title, on_click)

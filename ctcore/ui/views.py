@@ -16,7 +16,7 @@ def from_address(layout: Layout) -> View:
         view = View.model_validate(
             {
                 "filters": filters,
-                "by": address.get("by", 0),
+                "by": address.get("by", layout.segments[0]),
                 "across": address.get("across"),
                 "sample": address.get("rows", "holdout"),
             }

@@ -10,6 +10,7 @@ from ctcore.analysis import evidence
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.review import scorecard
+from ctcore.wording import counted
 from ctcore.workflows import assessing
 from ctcore.workspace import reviews
 from ctcore.workspace.backups import unpack
@@ -91,11 +92,11 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
         ):
             faults.append(f"The signature on version {signature.version} is not for this data, model and pack.")
     with workspace.changing() as change:
-        change.log(f"Recomputed {review.name}: {len(faults)} difference(s)")
+        change.log(f"Recomputed {review.name}: {counted(len(faults), 'difference')}")
     figures = sum(table.select_dtypes("number").size for table in tables.values())
     return [
         f"Rescored {case.portfolio.reconciliation.used.rows:,} rows, and compared {figures:,} figures (within "
-        f"{TOLERANCE:.2%}), {len(found)} verdicts and {len(review.signatures)} signature(s).",
+        f"{TOLERANCE:.2%}), {len(found)} verdicts and {counted(len(review.signatures), 'signature')}.",
         f"Compare with the pack: data {portfolio.id}, model {model.id}, pack {review.pack_hash}.",
     ], faults
 

@@ -4,7 +4,8 @@ from datetime import date
 
 from ctcore.review.method import model_kind
 from ctcore.review.paper import Action
-from ctcore.review.sections import Block, Section, Style, Table, listed
+from ctcore.review.sections import Block, Section, Style, Table
+from ctcore.wording import day, listed
 from ctcore.workflows import assessing, monitoring
 from ctcore.workspace import reviews
 from ctcore.workspace.store import Workspace
@@ -20,9 +21,9 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
             if found
             else "Not yet monitored"
         )
-        due = f"{signed.next_review:%d %b %Y}" if signed.next_review else "None set"
+        due = day(signed.next_review) if signed.next_review else "None set"
         in_force.append(
-            [book, review.name, f"{signed.outcome.capitalize()} by {signed.signer}, {signed.at[:10]}", due, latest]
+            [book, review.name, f"{signed.outcome.capitalize()} by {signed.signer} on {day(signed.at)}", due, latest]
         )
         if signed.next_review and signed.next_review < today:
             overdue.append([review.name, "The next review", review.paper.fields.get("owner", ""), due])
@@ -32,7 +33,7 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
             waiting.append([review.name, f"{review.status.capitalize()}, version {review.version}", whom])
         for key, action in review.paper.of_kind(Action).items():
             if key not in review.done and action.due < today:
-                overdue.append([review.name, action.text, action.owner, f"{action.due:%d %b %Y}"])
+                overdue.append([review.name, action.text, action.owner, day(action.due)])
 
     def section(title: str, headings: list[str], rows: list[list[str]], otherwise: str) -> Section:
         block: Block = Table.of_text("", headings, rows) if rows else otherwise

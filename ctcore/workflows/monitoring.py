@@ -8,6 +8,7 @@ from ctcore.analysis import evidence
 from ctcore.analysis.monitoring import by_period
 from ctcore.analysis.scored import Layout, Scored
 from ctcore.errors import InputError
+from ctcore.portfolio.tidying import folded
 from ctcore.review import monitoring as advice
 from ctcore.review.paper import Condition
 from ctcore.review.sections import Section
@@ -33,6 +34,17 @@ def model_in_force(workspace: Workspace, book: str | None) -> Review:
         if approved
         else "No model has been approved yet, so none is in force."
     )
+
+
+def in_force_for(workspace: Workspace, portfolio: Record) -> list[Review]:
+    """The reviews in force whose model has not met this portfolio, and whose columns it has."""
+    columns, found = set(map(folded, portfolios.summary(portfolio).mapping.columns)), []
+    for review in reviews.in_force(workspace).values():
+        _, model, reviewed = assessing.subjects(workspace, review)
+        needed = model["facts"]["factors"] or [portfolios.summary(reviewed).mapping.incumbent]
+        if portfolio.id not in (reviewed.id, model["portfolio"]) and columns >= set(map(folded, needed)):
+            found.append(review)
+    return found
 
 
 def monitor(workspace: Workspace, review: Review, portfolio: Record) -> None:

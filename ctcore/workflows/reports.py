@@ -4,10 +4,11 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from ctcore.review import drilling, method, pack, scorecard
+from ctcore.review import drilling, pack, scorecard
 from ctcore.review.case import Case
 from ctcore.review.paper import Pin
-from ctcore.review.sections import Section, listed
+from ctcore.review.sections import Section
+from ctcore.wording import day, listed
 from ctcore.workflows import assessing
 from ctcore.workspace import reviews
 from ctcore.workspace.reviews import Review
@@ -65,7 +66,7 @@ def dossier(workspace: Workspace, review: Review) -> pack.Dossier:
         case,
         review.paper,
         pinned(workspace, review, case),
-        method.method(model["facts"]),
+        model["facts"],
         _change(workspace, review, case),
         review.signatures,
         hashes,
@@ -104,7 +105,7 @@ def _change(workspace: Workspace, review: Review, case: Case) -> str:
         if was[v.check] != v.status
     ]
     return (
-        f"Change since {last.name}, approved on {at[:10]}, each on its own holdout: A/E from "
+        f"Change since {last.name}, approved on {day(at)}, each on its own holdout: A/E from "
         f"{before.overall['ae']:.2f} to {case.overall['ae']:.2f}, and Gini from {before.overall['gini']:.3f} to "
         f"{case.overall['gini']:.3f}. Verdicts changed: {listed(moved, 20) or 'none'}."
     )

@@ -18,6 +18,7 @@ from ctcore.errors import InputError
 from ctcore.portfolio.cover import key_text
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW, Mapping
 from ctcore.portfolio.tidying import folded, is_text, one_spelling
+from ctcore.wording import listed
 from ctcore.workflows import portfolios, training
 from ctcore.workspace.store import Record, Workspace
 
@@ -38,7 +39,7 @@ class Alignment:
     def between(cls, trained: Mapping, other: Mapping) -> "Alignment":
         theirs = {folded(name): name for name in other.columns}
         if absent := [name for name in trained.factors or [] if folded(name) not in theirs]:
-            raise InputError(f"This data lacks the model's factor(s): {', '.join(absent)}.")
+            raise InputError(f"This data lacks {listed(absent, 20)}, which the model needs.")
         names = {name: theirs[folded(name)] for name in trained.factors or []}
         if barred := [name for name in names.values() if name in (other.audit_only or [])]:
             raise InputError(f"The model uses {barred[0]}, which this portfolio keeps for audit only.")

@@ -7,7 +7,7 @@ from typing import Any
 from ctcore.errors import InputError
 from ctcore.review import paper, scorecard
 from ctcore.review.paper import FIELDS, Item, Outcome, Signature
-from ctcore.review.sections import listed
+from ctcore.wording import listed
 from ctcore.workflows import assessing, reports
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import same_person
@@ -129,6 +129,8 @@ def decide(
 def _check_decision(workspace: Workspace, review: Review, outcome: Outcome, pack_hash: str) -> None:
     if review.prepared_by(workspace.actor.name):
         raise InputError(f"{workspace.actor.name} prepared this review, so cannot decide it. It needs a second person.")
+    if same_person(workspace.actor.name, review.paper.fields.get("owner", "")):
+        raise InputError(f"{workspace.actor.name} owns this model, so cannot decide its review.")
     if review.status != "submitted":
         raise InputError(f"This review is {review.status}; only a submitted one can be decided.")
     if review.pack_hash != pack_hash:
