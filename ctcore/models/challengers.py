@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from ctcore.models.cells import at_most, folds, merge_rows
@@ -13,7 +14,10 @@ from ctcore.models.glm import GLM
 from ctcore.models.inputs import Floats, numbers
 
 LEAVES = (7, 31)
-MOST_TUNING_ROWS = 1_000_000
+SETTINGS = {"objective": "poisson", "min_data_in_leaf": 100, "feature_fraction": 0.8, "early_stopping_round": 50}
+SETTINGS |= {"deterministic": True, "force_row_wise": True, "verbose": -1, "feature_pre_filter": False}
+RATE, QUICK_RATE = 0.05, 0.15
+LARGE = 1_000_000  # rows, above which the leaves are chosen on a sample and the rate is quick
 
 
 class GBM(BaseModel):
@@ -30,49 +34,31 @@ class GBM(BaseModel):
         frame: pd.DataFrame,
         claims: Floats,
         exposure: Floats,
-        held: Any,
+        held: NDArray[np.bool_],
         seed: int,
         leaves: Sequence[int] = LEAVES,
     ) -> Self:
         import lightgbm
 
-        large = len(frame) > MOST_TUNING_ROWS
-        if large and len(leaves) > 1:
-            few = at_most(np.arange(len(frame)), MOST_TUNING_ROWS)
-            leaves = [cls.fit(factors, frame.iloc[few], claims[few], exposure[few], held[few], seed).leaves]
-        features, rate = _features(factors, frame), claims / exposure
         held = held if claims[~held].any() else np.zeros_like(held)
+        features, rate = _features(factors, frame), claims / exposure
         categorical = [t for t, factor in enumerate(factors) if factor.kind == "categorical"]
-        settings = {
-            "objective": "poisson",
-            "learning_rate": 0.15 if large else 0.05,
-            "min_data_in_leaf": 100,
-            "feature_fraction": 0.8,
-        }
-        settings |= {
-            "seed": seed,
-            "deterministic": True,
-            "force_row_wise": True,
-            "verbose": -1,
-            "feature_pre_filter": False,
-        }
-        learning = lightgbm.Dataset(
-            features[~held], rate[~held], weight=exposure[~held], categorical_feature=categorical
-        )
-        checked = held if held.any() else ~held
-        validation = learning.create_valid(features[checked], rate[checked], weight=exposure[checked])
-        fits = {
-            count: lightgbm.train(
-                settings | {"num_leaves": count},
-                learning,
-                3000,
-                [validation],
-                callbacks=[lightgbm.early_stopping(50, verbose=False)],
+
+        def best_fit(rows: NDArray[np.intp], counts: Sequence[int], learning_rate: float) -> lightgbm.Booster:
+            learns, checks = rows[~held[rows]], rows[held[rows]] if held[rows].any() else rows
+            learning = lightgbm.Dataset(
+                features[learns], rate[learns], weight=exposure[learns], categorical_feature=categorical
             )
-            for count in leaves
-        }
-        best = min(fits, key=lambda count: fits[count].best_score["valid_0"]["poisson"])
-        return cls(factors=factors, trees=fits[best].model_to_string(), leaves=best)
+            validation = learning.create_valid(features[checks], rate[checks], weight=exposure[checks])
+            settings = SETTINGS | {"learning_rate": learning_rate, "seed": seed}
+            fits = (lightgbm.train(settings | {"num_leaves": count}, learning, 3000, [validation]) for count in counts)
+            return min(fits, key=lambda fit: fit.best_score["valid_0"]["poisson"])
+
+        rows = np.arange(len(frame))
+        if len(leaves) > 1 and len(rows) > LARGE:
+            leaves = [best_fit(at_most(rows, LARGE), leaves, RATE).params["num_leaves"]]
+        best = best_fit(rows, leaves, QUICK_RATE if len(rows) > LARGE else RATE)
+        return cls(factors=factors, trees=best.model_to_string(), leaves=best.params["num_leaves"])
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         import lightgbm

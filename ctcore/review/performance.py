@@ -53,9 +53,9 @@ def accuracy(case: Case) -> Section:
     bands["segment"] = [str(place + 1) for place in range(len(bands))]
     off = int(((bands["ae_low"] > 1) | (bands["ae_high"] < 1)).sum())
     blocks: list[Block] = [
-        f"In {len(bands) - off} of {len(bands)} bands of predicted frequency, the prediction lies within the interval of "
-        f"the actual frequency. Intervals allow for claim counts that vary {case.dispersion:.2f} times as much as "
-        "Poisson counts.",
+        f"In {len(bands) - off} of {len(bands)} bands of predicted frequency, the prediction lies within the "
+        f"interval of the actual frequency. Intervals allow for claim counts that vary {case.dispersion:.2f} times as "
+        "much as Poisson counts.",
         one_way_chart("Actual against predicted", "Band of predicted frequency, lowest first", bands, ["price"]),
         segment_table("Calibration by band", "Band", bands),
     ]
