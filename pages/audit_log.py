@@ -26,6 +26,6 @@ if entries := workspace.entries():
         {"Entry": e["number"], "Time": moment(e["at"]), "Who": e["actor"], "What": e["action"], "Hash": e["hash"][:12]}
         for e in reversed(entries)
     ]
-    st.dataframe(rows, hide_index=True, height=520, column_config={"Hash": "Hash begins"})
+    st.dataframe(rows, hide_index=True, column_config={"Hash": "Hash begins"})
 else:
     st.info("Nothing has been done in this workspace yet. The log starts when you import a portfolio.")

@@ -32,6 +32,7 @@ paper_forms.adding(
             directions,
             directions.index(entry.direction),
             key=f"way {review.id} {factor}",
+            disabled=factor in case.portfolio.mapping.levels,
         ),
     ),
 )

@@ -4,8 +4,6 @@ from ctcore.ui import session, show
 from ctcore.workflows import assessing, monitoring
 
 workspace, review, case = session.open_review("Monitoring")
-if not review.approval:
-    st.info("This review has not been approved, so these results are a trial.")
 _, model, reviewed = assessing.subjects(workspace, review)
 later = {
     record.id: record
@@ -16,6 +14,8 @@ if not later:
     st.info("Import a later portfolio to see whether the model still holds.")
     session.link("portfolios", "Go to Portfolios")
     st.stop()
+if not review.approval:
+    st.info("This review has not been approved, so these results are a trial.")
 with st.container(horizontal=True, vertical_alignment="bottom"):
     chosen = st.selectbox("Later portfolio", list(later), format_func=lambda key: later[key].name)
     asked = st.button("Monitor", type="primary")

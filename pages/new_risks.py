@@ -9,24 +9,26 @@ in_context = "context" in model["facts"]
 if case.layout.prior is None:
     st.info("A column of predictions cannot price new risks. Train a model on the Models page.")
     st.stop()
-if not in_context:
-    st.info(
-        "To see comparable policies, and let new experience move these prices, train a model with in-context learning."
-    )
+st.write("Price quotes or a new book, and see what the model charges for values that it has never seen.")
 
 books = {record.id: record for record in reversed(workspace.records("portfolio")) if record.id != model["portfolio"]}
 left, right = st.columns(2)
 upload = left.file_uploader("Quotes: a file with the model's factors", uploads.KINDS)
-book = right.selectbox(
-    "Or an imported portfolio", list(books), None, lambda key: books[key].name, disabled=bool(upload)
-)
-added = right.selectbox(
-    "Add a later portfolio to the reference pool",
-    list(books),
-    None,
-    lambda key: books[key].name,
-    disabled=not in_context,
-)
+book = added = None
+if books:
+    book = right.selectbox(
+        "Or an imported portfolio", list(books), None, lambda key: books[key].name, disabled=bool(upload)
+    )
+if not in_context:
+    st.caption(
+        "To see comparable policies, and let new experience move prices, train a model with in-context learning."
+    )
+elif books:
+    added = right.selectbox(
+        "Add a later portfolio to the reference pool", list(books), None, lambda key: books[key].name
+    )
+else:
+    right.caption("Import a later portfolio to see how its experience would move these prices.")
 later, key = books[added] if added else None, f"{model.id} {upload.file_id if upload else book} {added}"
 
 if upload or book:

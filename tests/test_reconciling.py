@@ -166,7 +166,7 @@ def test_a_saved_mapping_loads_the_next_file_and_names_what_changed(tmp_path):
                 "--json",
             ).output
         )
-        assert {"New columns: Channel.", "Columns no longer there: use, sex.", "New levels of Make: Aspen."} <= set(
+        assert {"New columns: Channel.", "Columns no longer there: use and sex.", "New levels of Make: Aspen."} <= set(
             again["notes"]
         )
         assert again["levels"]["Region"] == result["levels"]["region"]

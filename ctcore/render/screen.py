@@ -9,14 +9,16 @@ import plotly.graph_objects as go
 from ctcore.render import theme
 from ctcore.review.sections import FORMATS, Chart, HeatMap, Series
 
+_AXIS: dict[str, Any] = {"automargin": True, "fixedrange": True, "tickfont": {"size": 13}}
+
 
 def figure(chart: Chart | HeatMap, *, dark: bool = False) -> go.Figure:
     drawn = _heat_map(chart) if isinstance(chart, HeatMap) else _chart(chart, theme.PALE_INK if dark else theme.INK)
     return drawn.update_layout(
         title={"text": _text(chart.title), "font": {"size": 15}, "y": 0.98, "yanchor": "top"},
-        xaxis={"title": _text(chart.x_title), "automargin": True, "fixedrange": True},
-        yaxis={"title": _text(chart.y_title), "automargin": True, "fixedrange": True},
-        legend={"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0},
+        xaxis=_AXIS | {"title": _text(chart.x_title)},
+        yaxis=_AXIS | {"title": _text(chart.y_title)},
+        legend={"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0, "font": {"size": 13}},
         margin={"t": 75, "b": 10, "l": 10, "r": 10},
         height=420,
     )
@@ -62,17 +64,8 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
             hovertext=names,
             hovertemplate="%{hovertext}: %{y:,.0f} policy-years<extra></extra>",
         )
-        right = {
-            "title": "Policy-years",
-            "overlaying": "y",
-            "tickmode": "auto",
-            "nticks": 5,
-            "tickformat": ",~f",
-            "side": "right",
-            "showgrid": False,
-            "fixedrange": True,
-            "automargin": True,
-        }
+        right = _AXIS | {"title": "Policy-years", "overlaying": "y", "side": "right", "showgrid": False}
+        right |= {"tickmode": "auto", "nticks": 5, "tickformat": ",~f"}
         drawn.update_layout(yaxis2=right | {"range": [0, 2.5 * max(chart.exposure)]}, yaxis={"rangemode": "tozero"})
     for series in chart.series:
         hover = {

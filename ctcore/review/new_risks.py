@@ -12,6 +12,7 @@ _PRICES = {
     "in_context": "ICL, learning pool",
     "with_later": "ICL, later portfolio added",
 }
+_MEANINGS = {"prior": "prior_weight", "base": "price", "in_context": "series 1", "with_later": "series 2"}
 
 
 def new_risks(prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
@@ -23,14 +24,11 @@ def new_risks(prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
     means = ", ".join(f"{title} {100 * prices[name].mean():.2f}" for name, title in stages.items())
     blocks: list[Block] = [
         f"{prices['unseen'].ne('').sum():,} of {counted(len(prices), 'quote')} have a value that the model did not "
-        f"see in training. Mean claims per 100 policy-years: {means}."
+        f"see in training. Over all quotes, mean claims per 100 policy-years are: {means}."
     ]
     if len(unseen):
         top = unseen.head(12)
-        bars = [
-            Series(title, f"series {i}", "bar", per_hundred(top[name]))
-            for i, (name, title) in enumerate(stages.items())
-        ]
+        bars = [Series(title, _MEANINGS[name], "bar", per_hundred(top[name])) for name, title in stages.items()]
         blocks += [
             Chart(
                 "Mean price of each unseen level", list(top["factor"] + ": " + top["level"]), "", FREQUENCY, "1", bars

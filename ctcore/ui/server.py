@@ -30,7 +30,7 @@ SETTINGS: dict[str, Any] = {
     "theme.headingFontSizes": ["2rem", "1.6rem", "1.3rem"],
     "theme.baseFontSize": 15,
     "theme.light.primaryColor": BLUE,
-    "theme.dark.primaryColor": BLUE,
+    "theme.dark.primaryColor": "#2F95DC",
 }
 
 

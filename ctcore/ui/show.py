@@ -19,6 +19,7 @@ table.words :is(th, td) { text-align: left; vertical-align: top; padding: 0.45re
 table.words :is(th, td) { border-bottom: 1px solid #8884; white-space: pre-line; overflow-wrap: break-word; }
 table.words .verdict { color: #fff; border-radius: 0.3rem; padding: 0.15rem 0.5rem; white-space: nowrap; }
 table.words .number { text-align: right; font-variant-numeric: tabular-nums; }
+table.words .number:first-child { text-align: left; }
 table.words .number + :not(.number) { padding-left: 1rem; }
 table.words a { color: inherit; text-decoration: underline #8888; text-underline-offset: 0.2em; }
 table.words caption { caption-side: top; text-align: left; font-weight: 700; color: inherit; padding: 0.5rem 0; }
@@ -26,12 +27,13 @@ p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 .st-key-bar { position: fixed; top: 0.5rem; right: 4rem; width: auto !important; z-index: 999991; }
 :is(button, label, a) code { font: inherit !important; color: inherit !important; background: none !important; }
 :is(button, label, a) code { padding: 0 !important; }
+@media (min-width: 1800px) { html { font-size: 18px !important; } }
 </style>"""
 _TEMPLATES = jinja2.Environment(autoescape=True)
 _VERDICTS = _TEMPLATES.from_string(
     """<table class="words">{% for v in verdicts %}<tr>
-    <td width="110"><b class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td>
-    <th width="230">
+    <td style="width: 7.5rem"><b class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td>
+    <th style="width: 15.5rem">
     {%- if v.check in links %}<a href="{{ links[v.check] }}">{{ v.check }}</a>{% else %}{{ v.check }}{% endif -%}
     </th><td>{{ v.finding }}</td></tr>{% endfor %}</table>"""
 )
