@@ -20,9 +20,7 @@ if books:
         "Or an imported portfolio", list(books), None, lambda key: books[key].name, disabled=bool(upload)
     )
 if not in_context:
-    st.caption(
-        "To see comparable policies, and let new experience move prices, train a model with in-context learning."
-    )
+    st.caption("For comparable policies, and prices that follow new experience, train with in-context learning.")
 elif books:
     added = right.selectbox(
         "Add a later portfolio to the reference pool", list(books), None, lambda key: books[key].name

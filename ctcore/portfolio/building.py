@@ -260,7 +260,8 @@ def _profile(column: "pd.Series", role: str) -> dict[str, str | int]:
     elif column.dtype.kind == "M":
         values = f"{day(column.min())} to {day(column.max())}" if column.notna().any() else ""
     else:
-        values = f"{column.min():.6g} to {column.max():.6g}" if column.notna().any() else ""
+        ends = column.dropna().astype(float).agg(["min", "max"]).dropna()
+        values = " to ".join(f"{end:,.0f}" if abs(end) >= 10_000 else f"{end:.4g}" for end in ends)
     return {
         "column": str(column.name),
         "role": role,

@@ -71,15 +71,21 @@ def _word_section(file: Any, title: str, section: dict[str, Any]) -> None:
         if block["kind"] == "chart":
             file.add_picture(io.BytesIO(block["picture"]), width=Cm(17))
             continue
-        table = file.add_table(0, len(block["headings"]), "Light List Accent 1")
-        for values in [block["headings"], *block["rows"]]:
-            for cell, value, numeric, width in zip(
-                table.add_row().cells, values, block["numeric"], block["widths"], strict=True
-            ):
-                cell.width = Cm(17 * width / sum(block["widths"]))
-                cell.paragraphs[0].add_run(value).font.size = Pt(8.5)
-                cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT if numeric else WD_ALIGN_PARAGRAPH.LEFT
-        file.add_paragraph()
+        _word_table(file, block)
+
+
+def _word_table(file: Any, block: dict[str, Any]) -> None:
+    table = file.add_table(0, len(block["headings"]), "Light List Accent 1")
+    table.autofit = False
+    table._tbl.tblPr.find(qn("w:tblLook")).attrib.update({qn("w:firstColumn"): "0", qn("w:val"): "0420"})
+    for column, width in zip(table.columns, block["widths"], strict=True):
+        column.width = Cm(17 * width / sum(block["widths"]))
+    for values in [block["headings"], *block["rows"]]:
+        for cell, value, numeric in zip(table.add_row().cells, values, block["numeric"], strict=True):
+            cell.paragraphs[0].add_run(value).font.size = Pt(8.5)
+            cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT if numeric else WD_ALIGN_PARAGRAPH.LEFT
+    table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeats on each page
+    file.add_paragraph()
 
 
 def workbook(document: Document) -> bytes:

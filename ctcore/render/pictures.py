@@ -44,7 +44,7 @@ def picture(chart: Chart | HeatMap, kind: Literal["svg", "png"]) -> bytes:
 
 def _label_places(axes: Axes, labels: Any) -> None:
     names = [theme.short(label) for label in labels]
-    crowded = len(names) * max(map(len, names), default=0) > 95
+    crowded = len(names) * (2 + max(map(len, names), default=0)) > 105
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(range(len(names)), names, **slant)
 

@@ -21,7 +21,7 @@ _DESCRIPTIONS = {
     "buhlmann": (
         "One attention layer weighs each rating factor against the portfolio's prior. A factor value's own effect "
         "counts in proportion to the claims expected behind it, so a rare or unseen value hands its attention to the "
-        "prior."
+        "prior. Otherwise each factor's attention is held nearly steady from one policy to the next."
     ),
     "base": (
         "One attention layer weighs each rating factor against the portfolio's prior, following Richman, "

@@ -24,6 +24,8 @@ LIMITATIONS = [
     "A random holdout shows how the model does on the same period; only a holdout by time tests it on a later one.",
     "Credibility is judged one factor at a time, so P misses a rare combination of common values. The members' "
     "spread may show one.",
+    "Where credibility gates are used, a very rare value is priced near its factor's average, even at the end of a "
+    "rising trend. Check the tails of each relativity curve.",
     "Predictions supplied as a column may have been fitted on the holdout rows, which would flatter them.",
     "The challengers are tuned automatically. A GLM or GBM built by hand may do better.",
 ]

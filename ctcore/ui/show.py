@@ -32,7 +32,8 @@ p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 _TEMPLATES = jinja2.Environment(autoescape=True)
 _VERDICTS = _TEMPLATES.from_string(
     """<table class="words">{% for v in verdicts %}<tr>
-    <td style="width: 7.5rem"><b class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td>
+    <td style="width: 7.5rem"><b
+      class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td>
     <th style="width: 15.5rem">
     {%- if v.check in links %}<a href="{{ links[v.check] }}">{{ v.check }}</a>{% else %}{{ v.check }}{% endif -%}
     </th><td>{{ v.finding }}</td></tr>{% endfor %}</table>"""
