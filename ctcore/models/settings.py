@@ -37,11 +37,11 @@ def choose_settings(architecture: Architecture, rows: int, cells: int, claims: f
     # Fewer passes suffice on a larger portfolio, and more of its single values could fit noise.
     passes = min(1.25, (500_000 / cells) ** 0.3)
     lasso = min(6.0, max(0.25, 2.0 * (claims / 10_000) ** 0.8))
-    drawn = min(rows, (1 + THINNING) * claims + 3200)
+    drawn = min(rows, (1 + THINNING) * claims + 100 * LEAST_STEPS)  # about as many cells as a pass takes
     chosen: dict[str, Any] = {"alpha": 0.9, "batch": min(4096, cells, math.ceil(drawn / LEAST_STEPS))}
     if architecture == "buhlmann":
-        width, large = given.get("embedding_dim") or 8, cells > 200_000
-        share = 0.0 if large or claims > 4 * GLM_CLAIMS else round(GLM_CLAIMS / (GLM_CLAIMS + claims), 2)
+        share = round(GLM_CLAIMS / (GLM_CLAIMS + claims), 2) if claims <= 4 * GLM_CLAIMS else 0.0
+        width, large = given.get("embedding_dim") or 8, cells > 200_000 and not share
         chosen |= {"embedding_dim": width, "heads": 2 if width % 2 else 4, "feed_forward": 32, "gate_dropout": 0.07}
         chosen |= {"members": 6, "epochs": max(2, round(26 * passes))} if large else {"members": 10, "epochs": 12}
         chosen |= {"learning_rate": 0.015, "weight_decay": 0.05, "lasso": lasso, "glm_share": share}

@@ -163,7 +163,7 @@ def cluster(scheduler: str | None) -> Iterator[Executor | None]:
         yield None
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError("A scheduler needs Dask. Install ctcore with its dask extra.") from error
     try:
@@ -171,7 +171,10 @@ def cluster(scheduler: str | None) -> Iterator[Executor | None]:
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answered at {scheduler}.") from error
     with client:
-        yield client.get_executor(pure=False)
+        try:
+            yield client.get_executor(pure=False)
+        except KilledWorker as error:
+            raise InputError("Several Dask workers died on the same task. They may need more memory.") from error
 
 
 @lru_cache(maxsize=2)
