@@ -22,7 +22,7 @@ def test_the_demos_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path
         for block in monitoring.finding(workspace, review).section.blocks
         if hasattr(block, "rows")
     }
-    assert {row[0]: row[-1] == "keep" for row in tables["Advice by period"]} == {
+    assert {row[0]: row[1] == "Keep" for row in tables["Advice by period"]} == {
         "2025 Q1": True,
         "2025 Q2": True,
         "2025 Q3": False,
@@ -65,7 +65,7 @@ def test_another_portfolio_is_scored_without_the_rows_that_were_learned_from(wor
     prices = [assessing.scored_of(workspace, r).within("all").rows(["price"])["price"] for r in (review, opened)]
     assert np.array_equal(prices[0], prices[1][: len(book)])
     both.drop(columns="make").to_parquet(tmp_path / "less.parquet")
-    with pytest.raises(InputError, match="lacks the model's factor"):
+    with pytest.raises(InputError, match="lacks make, which the model needs"):
         tasks.start(
             workspace,
             tasks.Task(
