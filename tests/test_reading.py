@@ -76,6 +76,12 @@ def test_text_as_people_save_it(tmp_path, form):
     assert_clean(tmp_path / "book.csv")
 
 
+@pytest.mark.parametrize("name", ["潮霖缎缉潮霖缎缉", "鑫淼焱垚", "Œuf-en-Ternois", "Ærø"])
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
+    (tmp_path / "book.csv").write_text(TEXT.replace("Ynys Môn", name), encoding="utf-8")
+    assert name in built(tmp_path / "book.csv").summary.mapping.levels["area"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(tmp_path, encoding):
     (tmp_path / "book.csv").write_bytes(TEXT.encode(encoding))

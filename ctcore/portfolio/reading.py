@@ -148,10 +148,10 @@ def _unpacked(path: Path) -> bytes:
 
 
 def _delimited(path: Path, notes: list[str]) -> tuple[pa.Table, str]:
-    text = str(
-        charset_normalizer.from_bytes(_unpacked(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-        or ""
-    )
+    readings = charset_normalizer.from_bytes(_unpacked(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # They come likeliest first, but bytes are not valid UTF-8 by chance.
+    text = str(min(readings, key=lambda reading: reading.encoding != "utf_8", default=""))
+    del readings
     if not text.strip() or "\0" in text[:10_000]:
         raise InputError(f"{path.name} is empty, or is not text. The kinds of file read are {', '.join(SUFFIXES)}.")
     lines = io.StringIO(text[:2_000_000], newline="").readlines()[: 2 * HEAD_ROWS]
