@@ -31,7 +31,7 @@ if review.status == "draft":
 st.subheader("2. The meeting", anchor=False)
 paper_forms.minute(workspace, review)
 show.section(pack.challenges(review.paper), heading=False)
-show.section(pack.minute(review.paper, review.signatures, review.version), heading=False)
+show.blocks(pack.minute(review.paper), "minute")
 if review.paper.items:
     with st.expander("Complete an action, or withdraw an entry"):
         paper_forms.housekeeping(workspace, review)
@@ -43,13 +43,13 @@ if signed:
     printed = workspace.get("report", workspace.records("event", review=review.id, event="decided")[-1]["report"])
     content = partial(workspace.document, printed["document"])
     st.download_button("Download the signed pack", content, reports.file_name(printed), type="primary")
-    st.stop()
-st.download_button(
-    "Read the draft pack",
-    lambda: workspace.document(reports.generate(workspace, review.id, "pack", "pdf")["document"]),
-    f"draft-pack-{review.pack_hash[:16]}.pdf",
-    disabled=workspace.actor.roles == ("viewer",),
-)
+else:
+    st.download_button(
+        "Read the draft pack",
+        lambda: workspace.document(reports.generate(workspace, review.id, "pack", "pdf")["document"]),
+        f"draft-pack-{review.pack_hash[:16]}.pdf",
+        disabled=workspace.actor.roles == ("viewer",),
+    )
 if review.status == "draft":
     st.caption("Once the paper is submitted, someone who did not prepare it can decide here.")
 elif review.status == "submitted":
@@ -79,3 +79,5 @@ elif review.status == "submitted":
                     next_review if outcome.startswith("approved") else None,
                 )
                 st.rerun()
+if review.signatures:
+    show.blocks(pack.signing(review.signatures, review.version), "signatures")

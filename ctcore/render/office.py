@@ -43,8 +43,7 @@ def word(outline: dict[str, Any]) -> bytes:
     file.add_paragraph(outline["status"])
     for section in outline["front"]:
         _word_section(file, section["title"], section)
-    file.add_page_break()
-    file.add_heading("Contents", 1)
+    file.add_heading("Contents", 1).paragraph_format.page_break_before = True
     titles = [f"{number}. {section['title']}" for number, section in enumerate(outline["sections"], 1)]
     file.add_paragraph("\n".join(titles))
     for title, section in zip(titles, outline["sections"], strict=True):

@@ -94,7 +94,7 @@ def document(dossier: Dossier, kind: Kind, at: str) -> Document:
     closing = [
         Section("Limitations and what was not tested", limits),
         challenges(paper),
-        minute(paper, dossier.signatures, dossier.version),
+        Section("Minute and signatures", [*minute(paper), *signing(dossier.signatures, dossier.version)]),
         Section(
             "Monitoring plan",
             [
@@ -140,7 +140,7 @@ def challenges(paper: Paper) -> Section:
     )
 
 
-def minute(paper: Paper, signatures: list[Signature], version: int) -> Section:
+def minute(paper: Paper) -> list[Block]:
     attendees = [attendee.name for attendee in paper.of_kind(written.Attendee).values()]
     tables = [
         Table.of_text(
@@ -162,10 +162,11 @@ def minute(paper: Paper, signatures: list[Signature], version: int) -> Section:
             ([a.text, a.owner, day(a.due)] for a in paper.of_kind(written.Action).values()),
         ),
     ]
-    blocks: list[Block] = [
-        f"Attendees: {listed(attendees, 50) or 'none recorded'}.",
-        *(table for table in tables if table.rows),
-    ]
+    return [f"Attendees: {listed(attendees, 50) or 'none recorded'}.", *(table for table in tables if table.rows)]
+
+
+def signing(signatures: list[Signature], version: int) -> list[Block]:
+    blocks: list[Block] = []
     for s in signatures:
         identity = "Confirmed by login" if s.verified else "Self-declared: the name was typed, and was not checked"
         rows = [
@@ -182,7 +183,7 @@ def minute(paper: Paper, signatures: list[Signature], version: int) -> Section:
         blocks.append(Table.of_text(f"Signature on version {s.version}", ["Item", "Record"], rows))
     if not any(s.version == version for s in signatures):
         blocks.append(f"Version {version} is not signed.")
-    return Section("Minute and signatures", blocks)
+    return blocks
 
 
 def _field(paper: Paper, name: str) -> str:
