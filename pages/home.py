@@ -4,17 +4,17 @@ import streamlit as st
 
 from ctcore.ui import progress, session, show
 from ctcore.workflows import inventory, tasks
-from ctcore.workspace import jobs, reviews
+from ctcore.workspace import jobs
 
 workspace = session.workspace()
 st.title("Model inventory")
 progress.job_list()
 
-if workspace.records("review"):
+if opened := workspace.records("review"):
     for section in inventory.inventory(workspace, date.today()):
         show.section(section)
     st.subheader("Open a review", anchor=False)
-    for review in reversed(reviews.every(workspace)[-10:]):
+    for review in reversed(opened[-10:]):
         session.link("scorecard", show.literal(review.name), review=review.id[:12])
 elif not any(job.state == "running" for job in jobs.current(workspace)):
     st.write(

@@ -14,13 +14,14 @@ evidence = {
     "Impact": "impact?",
     "Group outcomes": "groups?",
 }
+checked = scorecard.checked_sections(case, review.paper)
 links = {
     verdict.check: f"{evidence[section.title]}review={review.id[:12]}"
-    for section in scorecard.checked_sections(case, review.paper)
+    for section in checked
     for verdict in section.verdicts
     if section.title in evidence
 }
-found = scorecard.scorecard(case, review.paper)
+found = scorecard.scorecard(case, checked)
 show.blocks(found.blocks, "headline")
 show.basis(f"{found.basis} Click a check to see its evidence.")
 show.verdicts(found.verdicts, links)

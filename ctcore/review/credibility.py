@@ -49,8 +49,7 @@ def weights(case: Case, columns: list[int] | None = None) -> Section:
         "Classical Z (Bühlmann-Straub) treats each segment alone, whereas the model borrows from similar policies. So "
         "1 - Z and P should move the same way, but need not be equal.",
     ]
-    widest = max(_factors(case), key=lambda j: np.ptp(case.segments("weight_by_segment", j, MOST_BARS)["prior_weight"]))
-    for j in [widest, case.layout.segments[-1]] if columns is None else columns:
+    for j in [_most_varied(case), case.layout.segments[-1]] if columns is None else columns:
         blocks += weights_by(case, j)
     return Section("Credibility", blocks, [_behaviour(summary)], _basis(case))
 
@@ -140,6 +139,10 @@ def attention_chart(title: str, attention: "pd.Series") -> Chart:
 
 def _factors(case: Case) -> list[int]:
     return [j for j, banding in enumerate(case.layout.bandings) if banding.role == "factor"]
+
+
+def _most_varied(case: Case) -> int:
+    return max(_factors(case), key=lambda j: np.ptp(case.segments("weight_by_segment", j, MOST_BARS)["prior_weight"]))
 
 
 def _basis(case: Case) -> str:

@@ -62,7 +62,7 @@ class Document:
 
 def document(dossier: Dossier, kind: Kind, at: str) -> Document:
     case, paper = dossier.case, dossier.paper
-    found = scorecard.scorecard(case, paper)
+    found = scorecard.scorecard(case, scorecard.checked_sections(case, paper))
     signed = next((s for s in dossier.signatures if s.version == dossier.version), None)
     status = f"Version {dossier.version}. " + (
         f"{signed.outcome.capitalize()} by {signed.signer} on {day(signed.at)}."

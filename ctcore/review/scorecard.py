@@ -36,8 +36,8 @@ def headline(found: list[Verdict]) -> str:
     )
 
 
-def scorecard(case: Case, paper: Paper) -> Section:
-    found = verdicts(case, paper)
+def scorecard(case: Case, checked: list[Section]) -> Section:
+    found = [verdict for section in checked for verdict in section.verdicts]
     return Section(
         "Scorecard", [headline(found)], sorted(found, key=lambda v: list(STATUS_WORDS).index(v.status)), case.basis
     )
