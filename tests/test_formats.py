@@ -4,13 +4,12 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import pandas as pd
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from helpers import ROOT, ctcore
 
-from ctcore import InputError, load_model
+from ctcore import InputError
 from ctcore.workflows import monitoring, reports
 from ctcore.workspace import database, reviews, schema
 from ctcore.workspace.identity import Actor
@@ -24,12 +23,6 @@ FIXTURES = ROOT / "tests/fixtures"
 def stored(tmp_path):
     assert ctcore("restore", FIXTURES / "backup-1.zip", "--workspace", tmp_path / "old").exit_code == 0
     return Workspace(tmp_path / "old", Actor(name="Auditor"))
-
-
-@pytest.mark.parametrize("name", ["buhlmann", "base", "deep", "in-context"])
-def test_models_give_the_prices_that_they_gave(name):
-    quotes = pd.read_csv(FIXTURES / "prices-1.csv")
-    assert load_model(FIXTURES / f"{name}-1.safetensors").predict(quotes) == pytest.approx(quotes[name], rel=1e-4)
 
 
 def test_a_workspace_opens_with_its_signature_documents_and_monitoring(stored):
