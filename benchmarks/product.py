@@ -17,8 +17,8 @@ from ctcore.analysis import evidence, statistics
 from ctcore.analysis.banding import Banding
 from ctcore.analysis.performance import overall
 from ctcore.analysis.scored import Layout, Scored
-from ctcore.models import tariff_onnx, tariff_sql
-from ctcore.models.tariff import tariff_of
+from ctcore.models.export import onnx, sql
+from ctcore.models.export.tariff import tariff_of
 from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.review import performance
 from ctcore.review.case import Case
@@ -197,11 +197,11 @@ def exports(folder):
         draw = random.random(len(quotes))
         quotes[name] = quotes[name].mask(draw < 0.02, "unseen" if name in book.categorical else 1e7).mask(draw < 0.01)
     tariff, expected = tariff_of(model), model.predict(quotes)
-    sql = tariff_sql.create_tables(tariff), tariff_sql.query(tariff)
+    statements = sql.create_tables(tariff), sql.query(tariff)
     for name, engine, export in (
-        ("DuckDB", engines.in_duckdb, sql),
-        ("SQLite", engines.in_sqlite, sql),
-        ("ONNX", engines.in_onnx, [tariff_onnx.onnx_model(tariff)]),
+        ("DuckDB", engines.in_duckdb, statements),
+        ("SQLite", engines.in_sqlite, statements),
+        ("ONNX", engines.in_onnx, [onnx.onnx_model(tariff)]),
     ):
         prices, seconds = timed(engine, *export, quotes)
         row(name, f"largest relative difference {np.abs(prices / expected - 1).max():.1e}", f"{seconds:.1f} s")

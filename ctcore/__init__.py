@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING, Any
 from ctcore.errors import InputError
 
 if TYPE_CHECKING:
-    from ctcore.models.in_context import ICLCredibilityTransformer
+    from ctcore.models.in_context.estimator import ICLCredibilityTransformer
     from ctcore.models.saving import load_model
     from ctcore.models.transformer import CredibilityTransformer
 
 __version__ = "0.1.0"
 __all__ = ["CredibilityTransformer", "ICLCredibilityTransformer", "InputError", "load_model"]
 
-_MODULES = {"CredibilityTransformer": "transformer", "ICLCredibilityTransformer": "in_context", "load_model": "saving"}
+_MODULES = {
+    "CredibilityTransformer": "transformer",
+    "ICLCredibilityTransformer": "in_context.estimator",
+    "load_model": "saving",
+}
 
 
 def __getattr__(name: str) -> Any:

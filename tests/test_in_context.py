@@ -5,7 +5,7 @@ import torch
 from helpers import CATEGORICAL, CONTINUOUS
 
 from ctcore import CredibilityTransformer, ICLCredibilityTransformer, load_model
-from ctcore.models.search import nearest
+from ctcore.models.in_context.search import nearest
 
 
 @pytest.fixture(scope="module")

@@ -81,7 +81,7 @@ def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(workspace, r
     submit(workspace, review)
     context, moments = get_context("forkserver"), random.Random(0)
     context.set_forkserver_preload(
-        ["ctcore.cli", "ctcore.workflows.signing", "ctcore.models.in_context", "torch._dynamo", "pytest"]
+        ["ctcore.cli", "ctcore.workflows.signing", "ctcore.models.in_context.estimator", "torch._dynamo", "pytest"]
     )
     for turn in range(51):
         heard, acknowledge = context.Pipe(duplex=False)

@@ -7,11 +7,11 @@ from sklearn.metrics import mean_poisson_deviance, roc_auc_score
 
 from ctcore.analysis import performance, statistics
 from ctcore.analysis.banding import Banding
-from ctcore.models.cells import merge_rows
-from ctcore.models.challengers import Challengers
-from ctcore.models.factors import encode, learn_factors
-from ctcore.models.glm import GLM
-from ctcore.models.relativities import fit_relativities
+from ctcore.models.challengers.fitted import Challengers
+from ctcore.models.challengers.glm import GLM
+from ctcore.models.export.relativities import fit_relativities
+from ctcore.models.tables.cells import merge_rows
+from ctcore.models.tables.factors import encode, learn_factors
 
 
 def test_deviance_agrees_with_scikit_learn(book):

@@ -31,11 +31,11 @@ def test_a_model_says_what_it_said(name):
 @pytest.mark.parametrize(
     ("constant", "value", "name", "column"),
     [
-        ("one_layer.GAIN", 4.1, "buhlmann", "individual"),
-        ("tokens.OWN_EFFECT_YEARS", 21.0, "buhlmann", "individual"),
-        ("tokens.OWN_EFFECT_YEARS", 40.0, "deep", "individual"),
-        ("pool.LEVEL_KAPPA", 26.0, "in-context-base", "individual"),
-        ("pool.LEVEL_KAPPA", 26.0, "in-context-base", "with_later"),
+        ("networks.one_layer.GAIN", 4.1, "buhlmann", "individual"),
+        ("networks.tokens.OWN_EFFECT_YEARS", 21.0, "buhlmann", "individual"),
+        ("networks.tokens.OWN_EFFECT_YEARS", 40.0, "deep", "individual"),
+        ("in_context.pool.LEVEL_KAPPA", 26.0, "in-context-base", "individual"),
+        ("in_context.pool.LEVEL_KAPPA", 26.0, "in-context-base", "with_later"),
     ],
 )
 def test_a_changed_constant_is_noticed(monkeypatch, constant, value, name, column):

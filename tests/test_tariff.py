@@ -9,8 +9,8 @@ from engines import in_duckdb, in_onnx, in_sqlite
 from helpers import ctcore
 
 from ctcore import CredibilityTransformer
-from ctcore.models import tariff_onnx, tariff_sql
-from ctcore.models.tariff import tariff_of
+from ctcore.models.export import onnx, sql
+from ctcore.models.export.tariff import tariff_of
 
 NAME = "x\"'; DROP TABLE quotes; --"
 
@@ -34,8 +34,12 @@ def test_sql_and_onnx_reproduce_the_model(book, architecture):
     edges = model.fit_.factors[2]
     quotes.loc[10:15, "driver_age"] = [np.nan, -5, 400, edges.cuts[3], *(edges.reach or (18, 19))]
     tariff, expected = tariff_of(model), model.predict(quotes)
-    sql = tariff_sql.create_tables(tariff), tariff_sql.query(tariff)
-    for prices in (in_duckdb(*sql, quotes), in_sqlite(*sql, quotes), in_onnx(tariff_onnx.onnx_model(tariff), quotes)):
+    statements = sql.create_tables(tariff), sql.query(tariff)
+    for prices in (
+        in_duckdb(*statements, quotes),
+        in_sqlite(*statements, quotes),
+        in_onnx(onnx.onnx_model(tariff), quotes),
+    ):
         np.testing.assert_allclose(prices, expected, rtol=1e-5)
 
 

@@ -4,13 +4,13 @@ import torch
 from helpers import CATEGORICAL, CONTINUOUS
 
 from ctcore import CredibilityTransformer
-from ctcore.models.batches import Batches, Lessons
-from ctcore.models.cells import FOLDS, merge_rows
-from ctcore.models.challengers import Challengers
-from ctcore.models.factors import encode, learn_factors
-from ctcore.models.optimiser import orthogonalise
-from ctcore.models.settings import choose_settings
-from ctcore.models.tokens import Tokens
+from ctcore.models.challengers.fitted import Challengers
+from ctcore.models.networks.batches import Batches, Lessons
+from ctcore.models.networks.optimiser import orthogonalise
+from ctcore.models.networks.settings import choose_settings
+from ctcore.models.networks.tokens import Tokens
+from ctcore.models.tables.cells import FOLDS, merge_rows
+from ctcore.models.tables.factors import encode, learn_factors
 
 
 def prepared(rows, **given):

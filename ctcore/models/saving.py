@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ctcore.errors import InputError
 
 if TYPE_CHECKING:
-    from ctcore.models.in_context import ICLCredibilityTransformer
+    from ctcore.models.in_context.estimator import ICLCredibilityTransformer
     from ctcore.models.transformer import CredibilityTransformer
 
 MODEL_FORMAT = 1
@@ -41,7 +41,7 @@ def read_model(path: PathLike) -> tuple[dict[str, Any], Arrays]:
 
 def load_model(path: PathLike) -> "CredibilityTransformer | ICLCredibilityTransformer":
     """Open a model written by `save`. It scores on the CPU, wherever it was trained."""
-    from ctcore.models.in_context import ICLCredibilityTransformer
+    from ctcore.models.in_context.estimator import ICLCredibilityTransformer
     from ctcore.models.transformer import CredibilityTransformer
 
     description, arrays = read_model(path)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ctcore.models.factors import unseen_rows
-from ctcore.models.layers import seeded
+from ctcore.models.networks.layers import seeded
+from ctcore.models.tables.factors import unseen_rows
 
 if TYPE_CHECKING:
     from ctcore.models.transformer import CredibilityTransformer

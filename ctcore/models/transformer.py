@@ -11,18 +11,19 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from ctcore.errors import InputError
-from ctcore.models import fitting, saving
-from ctcore.models.batches import Lessons
-from ctcore.models.cells import merge_rows
-from ctcore.models.deep import DeepNetwork
-from ctcore.models.ensemble import in_chunks
-from ctcore.models.factors import Codes, Factor, encode, learn_factors, unseen_rows
+from ctcore.models import saving
 from ctcore.models.inputs import LEAST_ROWS, Floats, outcomes, require_columns
-from ctcore.models.layers import seeded
-from ctcore.models.network import Network
-from ctcore.models.one_layer import OneLayerNetwork, row_credibility
+from ctcore.models.networks import fitting
+from ctcore.models.networks.batches import Lessons
+from ctcore.models.networks.deep import DeepNetwork
+from ctcore.models.networks.ensemble import in_chunks
+from ctcore.models.networks.layers import seeded
+from ctcore.models.networks.network import Network
+from ctcore.models.networks.one_layer import OneLayerNetwork, row_credibility
+from ctcore.models.networks.settings import Architecture, Settings, choose_settings
 from ctcore.models.progress import Progress, or_progress_bar
-from ctcore.models.settings import Architecture, Settings, choose_settings
+from ctcore.models.tables.cells import merge_rows
+from ctcore.models.tables.factors import Codes, Factor, encode, learn_factors, unseen_rows
 
 
 class Fit(BaseModel):

@@ -23,7 +23,7 @@ from ctcore.workflows import portfolios, training
 from ctcore.workspace.store import Record, Workspace
 
 if TYPE_CHECKING:
-    from ctcore.models.challengers import Challengers
+    from ctcore.models.challengers.fitted import Challengers
 
 IN_FLIGHT = 16  # partitions on a cluster at once
 
@@ -110,7 +110,7 @@ def score(
     bandings: list[Banding] | None = None,
 ) -> tuple[Layout, str]:
     """Returns the table's layout, and a phrase for its holdout. With `bandings`, only those factors' bands are kept."""
-    from ctcore.models.challengers import Challengers
+    from ctcore.models.challengers.fitted import Challengers
 
     summary, align = portfolios.summary(portfolio), alignment(workspace, model, portfolio)
     mapping, factors = summary.mapping, model["facts"]["factors"]

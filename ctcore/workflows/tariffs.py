@@ -24,8 +24,8 @@ MOST_ROWS = 1_000_000  # that the relativities are fitted on
 
 def export(workspace: Workspace, model: Record) -> Record:
     """A zip, stored and logged like a report."""
-    from ctcore.models import tariff_onnx, tariff_sql
-    from ctcore.models.tariff import tariff_of
+    from ctcore.models.export import onnx, sql
+    from ctcore.models.export.tariff import tariff_of
 
     workspace.actor.require("preparer", "approver")
     network = training.load(workspace, model)
@@ -42,9 +42,9 @@ def export(workspace: Workspace, model: Record) -> Record:
         archive.writestr("relativities.xlsx", _relativities(workspace, model, base))
         if base.architecture != "deep":
             tariff = tariff_of(base)
-            archive.writestr("tables.sql", tariff_sql.create_tables(tariff))
-            archive.writestr("price.sql", tariff_sql.query(tariff))
-            archive.writestr("tariff.onnx", tariff_onnx.onnx_model(tariff))
+            archive.writestr("tables.sql", sql.create_tables(tariff))
+            archive.writestr("price.sql", sql.query(tariff))
+            archive.writestr("tariff.onnx", onnx.onnx_model(tariff))
             archive.writestr(
                 "test_quotes.json", _test_quotes(base).to_json(orient="records", double_precision=15, indent=1)
             )
@@ -72,7 +72,7 @@ def _test_quotes(model: "CredibilityTransformer") -> pd.DataFrame:
 
 
 def _relativities(workspace: Workspace, model: Record, network: "CredibilityTransformer") -> bytes:
-    from ctcore.models.relativities import fit_relativities, relativity_tables
+    from ctcore.models.export.relativities import fit_relativities, relativity_tables
     from ctcore.render.office import sheets
 
     portfolio, factors = workspace.get("portfolio", model["portfolio"]), network.fit_.factors

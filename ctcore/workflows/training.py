@@ -62,7 +62,7 @@ def train(
     stage: Stage,
     executor: Executor | None = None,
 ) -> Record:
-    from ctcore.models.challengers import Challengers
+    from ctcore.models.challengers.fitted import Challengers
 
     workspace.actor.require("preparer")
     check(portfolio, recipe)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ctcore.models.factors import Codes
 from ctcore.models.inputs import Floats
+from ctcore.models.tables.factors import Codes
 
 FOLDS = 10
 MOST_ROWS_A_POLICY = 10

@@ -5,9 +5,9 @@ import copy
 import torch
 from torch import Tensor
 
-from ctcore.models.layers import Linear
-from ctcore.models.network import Network
-from ctcore.models.settings import Settings
+from ctcore.models.networks.layers import Linear
+from ctcore.models.networks.network import Network
+from ctcore.models.networks.settings import Settings
 
 WARM_UP, AVERAGED = 0.1, 0.18  # shares of all the steps
 MOMENTUM = 0.95

@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ctcore.models.cells import FOLDS, Cells
-from ctcore.models.factors import Codes, Factor, unseen_rows
-from ctcore.models.glm import GLM
-from ctcore.models.settings import LEAST_STEPS, THINNING, Settings
-from ctcore.models.tokens import Tokens
+from ctcore.models.challengers.glm import GLM
+from ctcore.models.networks.settings import LEAST_STEPS, THINNING, Settings
+from ctcore.models.networks.tokens import Tokens
+from ctcore.models.tables.cells import FOLDS, Cells
+from ctcore.models.tables.factors import Codes, Factor, unseen_rows
 
 Batch = tuple[Codes, NDArray[np.float32], NDArray[np.float32]]  # codes (B, T), claims (M, B) and exposure (M, B)
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ctcore.models.factors import Codes, Factor, first_rows, quantiles
-from ctcore.models.layers import uniform
-from ctcore.models.settings import Settings
+from ctcore.models.networks.layers import uniform
+from ctcore.models.networks.settings import Settings
+from ctcore.models.tables.factors import Codes, Factor, first_rows, quantiles
 
 PIECES = {"buhlmann": 16, "deep": 10, "base": 0}
 # Of embeddings, positions and the curves' first layer. `base` has only its small network to bend a curve with.

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from ctcore.models.factors import Factor, first_rows
-from ctcore.models.tariff import NORM_EPSILON, Step, Tariff
+from ctcore.models.export.tariff import NORM_EPSILON, Step, Tariff
+from ctcore.models.tables.factors import Factor, first_rows
 
 # Abramowitz and Stegun's formula 7.1.26 for erf, which SQLite lacks. It is good to 1.5e-7.
 _ERF_SCALE, _ERF_TERMS = 0.3275911, (0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429)

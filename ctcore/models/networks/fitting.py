@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from ctcore.errors import InputError
-from ctcore.models.batches import Lessons
-from ctcore.models.ensemble import cores
-from ctcore.models.network import Network
+from ctcore.models.networks.batches import Lessons
+from ctcore.models.networks.ensemble import cores
+from ctcore.models.networks.network import Network
+from ctcore.models.networks.teams import Epoch, teams, train_team
 from ctcore.models.progress import Progress
-from ctcore.models.training import Epoch, teams, train_team
 
 
 def train(

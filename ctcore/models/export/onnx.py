@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
-from ctcore.models.factors import Factor, first_rows
-from ctcore.models.tariff import NORM_EPSILON, Tariff
+from ctcore.models.export.tariff import NORM_EPSILON, Tariff
+from ctcore.models.tables.factors import Factor, first_rows
 
 
 class _Graph:

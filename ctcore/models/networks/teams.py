@@ -16,11 +16,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ctcore.models.batches import Batches, Lessons
-from ctcore.models.cells import Cells
-from ctcore.models.network import Network
-from ctcore.models.optimiser import Optimiser
-from ctcore.models.settings import Settings
+from ctcore.models.networks.batches import Batches, Lessons
+from ctcore.models.networks.network import Network
+from ctcore.models.networks.optimiser import Optimiser
+from ctcore.models.networks.settings import Settings
+from ctcore.models.tables.cells import Cells
 
 Weights = dict[str, Tensor]
 

@@ -10,13 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ctcore.models.cells import FOLDS, deviance_constant
-from ctcore.models.context_layers import ContextLayers, Neighbours
-from ctcore.models.factors import Codes
+from ctcore.models.in_context.layers import ContextLayers, Neighbours
+from ctcore.models.in_context.pool import Context
 from ctcore.models.inputs import Floats
-from ctcore.models.network import Network
-from ctcore.models.pool import Context
-from ctcore.models.settings import Settings
+from ctcore.models.networks.network import Network
+from ctcore.models.networks.settings import Settings
+from ctcore.models.tables.cells import FOLDS, deviance_constant
+from ctcore.models.tables.factors import Codes
 
 BATCH = 1024
 EPOCHS = 4

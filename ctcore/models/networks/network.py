@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcore.models.layers import Linear
-from ctcore.models.tokens import Tokens
+from ctcore.models.networks.layers import Linear
+from ctcore.models.networks.tokens import Tokens
 
 
 class Decoder(nn.Module):

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.models.factors import Codes, Factor, first_rows
 from ctcore.models.inputs import Floats
+from ctcore.models.tables.factors import Codes, Factor, first_rows
 
 
 def fit_relativities(factors: list[Factor], codes: Codes, price: Floats, exposure: Floats) -> tuple[float, Floats]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcore.models.layers import Linear
+from ctcore.models.networks.layers import Linear
 
 LAYERS = 2
 OUTCOME_WIDTH = 8

@@ -15,15 +15,15 @@ from torch import Tensor
 
 from ctcore.errors import InputError
 from ctcore.models import saving
-from ctcore.models.cells import folds
-from ctcore.models.context_training import ContextNetwork, Examples, Memory, train_phase
-from ctcore.models.ensemble import in_chunks
-from ctcore.models.factors import Codes
+from ctcore.models.in_context.phases import ContextNetwork, Examples, Memory, train_phase
+from ctcore.models.in_context.pool import Context, Pool, Risks
+from ctcore.models.in_context.search import Vectors
 from ctcore.models.inputs import Floats, outcomes, refuse_rows, require_columns
-from ctcore.models.layers import seeded
-from ctcore.models.pool import Context, Pool, Risks
+from ctcore.models.networks.ensemble import in_chunks
+from ctcore.models.networks.layers import seeded
 from ctcore.models.progress import Progress, or_progress_bar
-from ctcore.models.search import Vectors
+from ctcore.models.tables.cells import folds
+from ctcore.models.tables.factors import Codes
 from ctcore.models.transformer import CredibilityTransformer, spread
 
 ROWS_AT_A_TIME = 100_000

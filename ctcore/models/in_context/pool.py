@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ctcore.models.factors import Factor, labels
+from ctcore.models.in_context.search import Vectors, nearest
 from ctcore.models.inputs import Floats, numbers, refuse_rows, require_columns
-from ctcore.models.search import Vectors, nearest
+from ctcore.models.tables.factors import Factor, labels
 
 LEVEL_KAPPA = 25.0  # expected claims at which a new level is half credible: levels differ by about 1 / sqrt(25) = 20%
 SPARE = 16  # neighbours fetched beyond the context's size, to stand in for any that are ruled out

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcore.models.factors import Factor
 from ctcore.models.inputs import Floats
-from ctcore.models.layers import Linear, Norm, uniform
-from ctcore.models.network import Decoder, Network
-from ctcore.models.settings import Settings
-from ctcore.models.tokens import Tokens
+from ctcore.models.networks.layers import Linear, Norm, uniform
+from ctcore.models.networks.network import Decoder, Network
+from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.tokens import Tokens
+from ctcore.models.tables.factors import Factor
 
 GAIN = 4.0  # on what attention adds to the prior's value, which is an average over the factors
 SCORE_RIDGE = 10.0

@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from ctcore.models.cells import at_most, folds, merge_rows
-from ctcore.models.factors import Factor, encode, learn_factors
-from ctcore.models.glm import GLM
+from ctcore.models.challengers.glm import GLM
 from ctcore.models.inputs import Floats, numbers
+from ctcore.models.tables.cells import at_most, folds, merge_rows
+from ctcore.models.tables.factors import Factor, encode, learn_factors
 
 LEAVES = (7, 31)
 SETTINGS = {"objective": "poisson", "min_data_in_leaf": 100, "feature_fraction": 0.8, "early_stopping_round": 50}

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from ctcore.errors import InputError
-from ctcore.models.factors import Factor
 from ctcore.models.inputs import Floats
-from ctcore.models.layers import Linear, Norm
-from ctcore.models.one_layer import GAIN, OneLayerNetwork
+from ctcore.models.networks.layers import Linear, Norm
+from ctcore.models.networks.one_layer import GAIN, OneLayerNetwork
+from ctcore.models.tables.factors import Factor
 from ctcore.models.transformer import CredibilityTransformer
 
 NORM_EPSILON = 1e-5

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from scipy import sparse
 from scipy.interpolate import BSpline
 
-from ctcore.models.cells import Cells, at_most
-from ctcore.models.factors import Codes, Factor, encode, quantiles
 from ctcore.models.inputs import Floats
+from ctcore.models.tables.cells import Cells, at_most
+from ctcore.models.tables.factors import Codes, Factor, encode, quantiles
 
 KNOTS = 9
 LEVEL_PENALTIES = (1000.0, 200.0, 40.0, 8.0)  # a ridge of k shrinks a level as credibility with kappa = k claims would

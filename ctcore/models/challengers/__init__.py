@@ -1,0 +1,1 @@
+"""The GLM and the GBM that every model is compared with."""

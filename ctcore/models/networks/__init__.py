@@ -1,0 +1,1 @@
+"""The neural architectures, and how they are trained."""

@@ -1,0 +1,1 @@
+"""Rating factors as lookup tables."""
