@@ -7,7 +7,7 @@ from ctcore.errors import InputError
 
 if TYPE_CHECKING:
     from ctcore.models.in_context.estimator import ICLCredibilityTransformer
-    from ctcore.models.saving import load_model
+    from ctcore.models.loading import load_model
     from ctcore.models.transformer import CredibilityTransformer
 
 __version__ = "0.1.0"
@@ -16,7 +16,7 @@ __all__ = ["CredibilityTransformer", "ICLCredibilityTransformer", "InputError", 
 _MODULES = {
     "CredibilityTransformer": "transformer",
     "ICLCredibilityTransformer": "in_context.estimator",
-    "load_model": "saving",
+    "load_model": "loading",
 }
 
 

@@ -214,6 +214,26 @@ def test_other_files_and_newer_formats_are_refused(tmp_path):
         load_model(tmp_path / "newer")
 
 
+def test_a_failed_save_leaves_the_earlier_file_intact(fitted, tmp_path, monkeypatch):
+    def fill_the_disk(arrays, path, metadata):
+        path.write_bytes(b"half a model")
+        raise OSError("No space left on device")
+
+    fitted().save(tmp_path / "model")
+    earlier = (tmp_path / "model").read_bytes()
+    monkeypatch.setattr(safetensors.numpy, "save_file", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        fitted().save(tmp_path / "model")
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"model": earlier}
+
+
+def test_a_missing_file_or_folder_is_named(fitted, tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent"):
+        load_model(tmp_path / "absent")
+    with pytest.raises(InputError, match="absent"):
+        fitted().save(tmp_path / "absent" / "model")
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_model_trained_on_a_gpu_scores_on_the_cpu(book):
     model = fit(book.head(3000), architecture="deep", device="cuda")

@@ -3,16 +3,13 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import safetensors.numpy
 from numpy.typing import NDArray
 
 from ctcore.errors import InputError
-
-if TYPE_CHECKING:
-    from ctcore.models.in_context.estimator import ICLCredibilityTransformer
-    from ctcore.models.transformer import CredibilityTransformer
+from ctcore.outputs import replacing
 
 MODEL_FORMAT = 1
 Arrays = dict[str, NDArray[Any]]
@@ -20,8 +17,12 @@ PathLike = str | os.PathLike[str]
 
 
 def write_model(path: PathLike, description: dict[str, Any], arrays: Arrays) -> None:
+    target = Path(path)
+    if not target.parent.is_dir():
+        raise InputError(f"There is no folder {target.parent} to save the model in.")
     header = json.dumps({"format": MODEL_FORMAT} | description, sort_keys=True)
-    safetensors.numpy.save_file(arrays, Path(path), {"ctcore": header})
+    with replacing(target) as draft:
+        safetensors.numpy.save_file(arrays, draft, {"ctcore": header})
 
 
 def read_model(path: PathLike) -> tuple[dict[str, Any], Arrays]:
@@ -37,16 +38,6 @@ def read_model(path: PathLike) -> tuple[dict[str, Any], Arrays]:
             "Upgrade ctcore to open it."
         )
     return description, arrays
-
-
-def load_model(path: PathLike) -> "CredibilityTransformer | ICLCredibilityTransformer":
-    """Open a model written by `save`. It scores on the CPU, wherever it was trained."""
-    from ctcore.models.in_context.estimator import ICLCredibilityTransformer
-    from ctcore.models.transformer import CredibilityTransformer
-
-    description, arrays = read_model(path)
-    kind = ICLCredibilityTransformer if "context" in description else CredibilityTransformer
-    return kind.restore(description, arrays)
 
 
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:

@@ -1,20 +1,16 @@
 """Splits a price among its factors with shap."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from ctcore.models.networks.layers import seeded
 from ctcore.models.tables.factors import unseen_rows
-
-if TYPE_CHECKING:
-    from ctcore.models.transformer import CredibilityTransformer
+from ctcore.models.transformer import CredibilityTransformer
 
 COALITIONS = 1024  # all of them for up to ten factors; a weighted sample beyond
 
 
-def shapley_values(model: "CredibilityTransformer", frame: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+def shapley_values(model: CredibilityTransformer, frame: pd.DataFrame) -> tuple[float, pd.DataFrame]:
     """The price with no factor known, and each factor's part of the way from it to each row's price.
 
     A factor is left out by giving it a value that training never saw. For `buhlmann` that shuts its gate, so the
