@@ -11,7 +11,7 @@ from reporting import paired, row, run, timed
 
 from ctcore import CredibilityTransformer, ICLCredibilityTransformer
 from ctcore.analysis.statistics import rank_correlation
-from ctcore.models.challengers.fitted import GBM
+from ctcore.models.challengers.gbm import GBM
 from ctcore.models.challengers.glm import GLM
 from ctcore.models.in_context.search import nearest
 from ctcore.models.tables.cells import folds, merge_rows

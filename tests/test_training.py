@@ -1,16 +1,35 @@
 import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.api as sm
 import torch
 from helpers import CATEGORICAL, CONTINUOUS
 
 from ctcore import CredibilityTransformer
 from ctcore.models.challengers.fitted import Challengers
+from ctcore.models.challengers.glm import GLM
 from ctcore.models.networks.batches import Batches, Lessons
 from ctcore.models.networks.optimiser import orthogonalise
 from ctcore.models.networks.settings import choose_settings
 from ctcore.models.networks.tokens import Tokens
 from ctcore.models.tables.cells import FOLDS, merge_rows
 from ctcore.models.tables.factors import encode, learn_factors
+from ctcore.responses.family import Family
+
+
+class Tweedie(Family):
+    name = "Tweedie"
+
+    def __init__(self, power):
+        self.power = power
+
+    def loss(self, log_rate, rate, claims, exposure):
+        p = self.power
+        on_exposure = log_rate if p == 2 else rate ** (2 - p) / (2 - p)
+        return exposure * on_exposure - claims * rate ** (1 - p) / (1 - p)
+
+    def saturated(self, claims, exposure):
+        raise NotImplementedError
 
 
 def prepared(rows, **given):
@@ -59,6 +78,29 @@ def test_a_single_claim_is_enough_to_fit(book):
     rows = book.head(300).assign(claims=[1] + [0] * 299)
     model = CredibilityTransformer(epochs=1).fit(rows, "claims", "exposure", CATEGORICAL, CONTINUOUS)
     assert model.predict(rows) @ rows["exposure"] == pytest.approx(1, rel=1e-5)
+
+
+@pytest.mark.parametrize(("power", "objective"), [(1.5, "tweedie"), (2.0, "gamma")])
+def test_challengers_of_another_family_agree_with_statsmodels(book, power, objective):
+    rows, random, names = book.head(6000), np.random.default_rng(0), ["cover", "use"]
+    design = sm.add_constant(pd.get_dummies(rows[names], drop_first=True, dtype=float)).to_numpy()
+    # Every family gives the same fit to a book with no interaction, so this one has one.
+    mean = np.exp(design @ np.linspace(0.2, 1, design.shape[1]) + 1.5 * design[:, 1] * design[:, -1])
+    exposure = random.integers(1, 4, len(rows)).astype(float)
+    amounts = random.gamma(2 * exposure, mean / 2)
+    reference, poisson = (
+        sm.GLM(amounts / exposure, design, sm.families.Tweedie(var_power=p), var_weights=exposure).fit().predict(design)
+        for p in (power, 1)
+    )
+    assert not np.allclose(poisson, reference, rtol=0.05)
+
+    fitted = Challengers.fit(rows, amounts, exposure, names, [], family=Tweedie(power))
+    cells = merge_rows(encode(fitted.glm.factors, rows), amounts, exposure, None, 0)
+    unshrunken = GLM.fit(fitted.glm.factors, cells, [1e-3], Tweedie(power))
+    assert unshrunken.predict(rows) == pytest.approx(reference, rel=1e-3)
+    assert np.log(fitted.predict(rows)["glm"] / reference).std() < 0.02
+    assert f"objective={objective}" in fitted.gbm.trees
+    assert np.log(fitted.predict(rows)["gbm"] / mean).std() < 0.1
 
 
 @pytest.mark.parametrize("shape", [(3, 16, 32), (3, 32, 16)])

@@ -1,4 +1,4 @@
-"""A Poisson GLM of main effects: a challenger to every model, and a guide to networks that have few claims."""
+"""A GLM of main effects: the challenger that an actuary would have built."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,9 @@ from scipy.interpolate import BSpline
 from ctcore.models.inputs import Floats
 from ctcore.models.tables.cells import Cells, at_most
 from ctcore.models.tables.factors import Codes, Factor, encode, quantiles
+from ctcore.responses.family import POISSON, Family
 
+FAMILIES = {1.0: "poisson", 2.0: "gamma"}  # glum's names, by power
 KNOTS = 9
 LEVEL_PENALTIES = (1000.0, 200.0, 40.0, 8.0)  # a ridge of k shrinks a level as credibility with kappa = k claims would
 CURVE_PENALTY = 20.0  # on the differences between neighbouring spline coefficients
@@ -30,14 +32,16 @@ class GLM(BaseModel):
     level_penalty: float
 
     @staticmethod
-    def fit(factors: list[Factor], cells: Cells, penalties: Sequence[float] = LEVEL_PENALTIES) -> "GLM":
-        solver = _Solver(factors, cells)
+    def fit(
+        factors: list[Factor], cells: Cells, penalties: Sequence[float] = LEVEL_PENALTIES, family: Family = POISSON
+    ) -> "GLM":
+        solver = _Solver(factors, cells, family)
         return solver.solve(np.full(len(cells.fold), True), solver.best_of(penalties))
 
     @staticmethod
     def fit_without_each(factors: list[Factor], cells: Cells, folds: range) -> "list[GLM]":
-        """For each of `folds`, a GLM that has not seen it."""
-        solver = _Solver(factors, cells)
+        """For each of `folds`, a Poisson GLM that has not seen it."""
+        solver = _Solver(factors, cells, POISSON)
         penalty = solver.best_of(LEVEL_PENALTIES)
         return [solver.solve(cells.fold != fold, penalty) for fold in folds]
 
@@ -52,16 +56,17 @@ class GLM(BaseModel):
 class _Solver:
     """Each fit starts from the one before."""
 
-    def __init__(self, factors: list[Factor], cells: Cells) -> None:
-        from glum import GeneralizedLinearRegressor
+    def __init__(self, factors: list[Factor], cells: Cells, family: Family) -> None:
+        from glum import GeneralizedLinearRegressor, TweedieDistribution
 
-        self.factors, self.cells = factors, cells
+        self.factors, self.cells, self.family = factors, cells, family
         columns, on_levels, on_curves = zip(*map(_basis, factors), strict=True)
         self.basis = sparse.block_diag(columns, format="csr")
         self.on_levels, self.on_curves = (sparse.block_diag(parts, format="csc") for parts in (on_levels, on_curves))
+        distribution = FAMILIES.get(family.power) or TweedieDistribution(family.power)
         # glum's check of a penalty matrix fails from 2,000 columns.
         self.glum = GeneralizedLinearRegressor(
-            family="poisson", l1_ratio=0, warm_start=True, gradient_tol=1e-6, check_input=False
+            family=distribution, link="log", l1_ratio=0, warm_start=True, gradient_tol=1e-6, check_input=False
         )
         if self.basis.shape[1] > MOST_NEWTON_COLUMNS:
             self.glum.set_params(solver="lbfgs", gradient_tol=1e-5, max_iter=5000)
@@ -84,7 +89,7 @@ class _Solver:
 
         def loss(penalty: float) -> float:
             estimate = self.solve(~held, penalty, MOST_TUNING_CELLS).log_frequency(cells.codes[held])
-            return float(cells.exposure[held] @ np.exp(estimate) - cells.claims[held] @ estimate)
+            return float(self.family.loss(estimate, np.exp(estimate), cells.claims[held], cells.exposure[held]).sum())
 
         return min(penalties, key=loss) if len(penalties) > 1 else penalties[0]
 

@@ -15,8 +15,9 @@ from ctcore.models.in_context.pool import Context
 from ctcore.models.inputs import Floats
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.settings import Settings
-from ctcore.models.tables.cells import FOLDS, deviance_constant
+from ctcore.models.tables.cells import FOLDS
 from ctcore.models.tables.factors import Codes
+from ctcore.responses.family import POISSON
 
 BATCH = 1024
 EPOCHS = 4
@@ -77,7 +78,8 @@ def train_phase(
         neighbours = memory.neighbours(*(torch.from_numpy(part[rows]) for part in examples.context))
         estimate: Tensor = network(torch.from_numpy(examples.codes[rows]), neighbours)[0]
         claims, exposure = (torch.from_numpy(part[rows] * counted) for part in (examples.claims, examples.exposure))
-        return (exposure * estimate.exp() - claims * estimate).sum()
+        losses: Tensor = POISSON.loss(estimate, estimate.exp(), claims, exposure)
+        return losses.sum()
 
     def validate() -> float:
         rows = np.flatnonzero(np.isin(examples.fold, held_out))
@@ -85,7 +87,7 @@ def train_phase(
         total = sum(
             float(loss(average, part, counted[:, part])) for part in np.array_split(rows, per_epoch) if len(part)
         )
-        constant = deviance_constant(examples.claims, examples.exposure) @ counted.sum(0)
+        constant = POISSON.saturated(examples.claims, examples.exposure) @ counted.sum(0)
         return float(200 * (total + constant) / counted.sum())
 
     curve, best = [validate()], copy.deepcopy(average.state_dict())

@@ -21,6 +21,7 @@ from ctcore.models.networks.network import Network
 from ctcore.models.networks.optimiser import Optimiser
 from ctcore.models.networks.settings import Settings
 from ctcore.models.tables.cells import Cells
+from ctcore.responses.family import POISSON
 
 Weights = dict[str, Tensor]
 
@@ -80,8 +81,8 @@ def _loss(network: Network, table: Any, alpha: float, codes: Tensor, claims: Ten
     """Weighting the two losses by alpha is the mean of the paper's random switch, without its noise."""
     individual = network.decoder(network.represent(table, codes))
     prior = network.decoder(network.represent_prior(table))[:, 0]
-    on_individual = (exposure * individual.exp() - claims * individual).sum()
-    on_prior = (exposure.sum(1) * prior.exp() - claims.sum(1) * prior).sum()
+    on_individual = POISSON.loss(individual, individual.exp(), claims, exposure).sum()
+    on_prior = POISSON.loss(prior, prior.exp(), claims.sum(1), exposure.sum(1)).sum()
     # On a small portfolio the prior's own loss is too faint against the noise to hold it at the portfolio frequency.
     adrift = (prior - network.decoder.offset).square() @ exposure.sum(1) * math.exp(network.decoder.offset)
     loss: Tensor = alpha * on_individual + (1 - alpha) * on_prior + adrift
@@ -98,6 +99,6 @@ def _validate(network: Network, held_out: NDArray[np.intp], cells: Cells, device
             chunk = rows[start : start + network.chunk]
             codes = torch.from_numpy(cells.codes[chunk]).to(device)
             estimate = alone.decoder(alone.represent(table, codes))[0].double().cpu().numpy()
-            loss += (cells.exposure[chunk] * np.exp(estimate) - cells.claims[chunk] * estimate).sum()
+            loss += POISSON.loss(estimate, np.exp(estimate), cells.claims[chunk], cells.exposure[chunk]).sum()
     weights = {name: value.cpu().clone() for name, value in network.state_dict().items()}
     return Epoch(weights, 2 * loss, cells.fold_rows[held_out].sum())

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ctcore.models.inputs import Floats
 from ctcore.models.tables.factors import Codes
+from ctcore.responses.family import POISSON
 
 FOLDS = 10
 MOST_ROWS_A_POLICY = 10
@@ -15,14 +16,14 @@ MOST_ROWS_A_POLICY = 10
 
 @dataclass(frozen=True)
 class Cells:
-    """The learning set with identical rows merged, which leaves the Poisson loss as it was."""
+    """The learning set with identical rows merged, which leaves any Tweedie loss as it was."""
 
     codes: Codes
     claims: NDArray[np.float32]
     exposure: NDArray[np.float32]
     fold: NDArray[np.int8]
     fold_rows: Floats  # rows in each fold before merging
-    fold_constant: Floats  # the part of each fold's deviance that no model changes
+    fold_constant: Floats  # the part of each fold's Poisson half deviance that no model changes
 
 
 def cell_of_row(codes: Codes) -> NDArray[np.intp]:
@@ -51,11 +52,6 @@ def folds(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | N
     return np.asarray(np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS, dtype=np.int8)
 
 
-def deviance_constant(claims: Floats, exposure: Floats) -> Floats:
-    """What turns each row's loss, exposure x frequency - claims x log frequency, into half its deviance."""
-    return np.asarray(claims * (np.log(np.where(claims > 0, claims / exposure, 1)) - 1))
-
-
 def merge_rows(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None", seed: int) -> Cells:
     fold = folds(codes, claims, exposure, policy, seed)
     _, first, cell = np.unique(cell_of_row(codes) * FOLDS + fold, return_index=True, return_inverse=True)
@@ -65,7 +61,7 @@ def merge_rows(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Serie
         np.bincount(cell, exposure).astype(np.float32),
         fold[first],
         np.bincount(fold, minlength=FOLDS).astype(float),
-        np.bincount(fold, deviance_constant(claims, exposure), FOLDS).astype(float),
+        np.bincount(fold, POISSON.saturated(claims, exposure), FOLDS).astype(float),
     )
 
 
