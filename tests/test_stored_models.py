@@ -6,6 +6,7 @@ import pytest
 from helpers import ROOT
 
 from ctcore import load_model
+from ctcore.models import format_1
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 MODELS = sorted(path.stem for path in FORMAT_1.glob("*.safetensors"))
@@ -31,13 +32,32 @@ def test_a_model_says_what_it_said(name):
 @pytest.mark.parametrize(
     ("constant", "value", "name", "column"),
     [
-        ("networks.one_layer.GAIN", 4.1, "buhlmann", "individual"),
-        ("networks.tokens.OWN_EFFECT_YEARS", 21.0, "buhlmann", "individual"),
-        ("networks.tokens.OWN_EFFECT_YEARS", 40.0, "deep", "individual"),
-        ("in_context.pool.LEVEL_KAPPA", 26.0, "in-context-base", "individual"),
-        ("in_context.pool.LEVEL_KAPPA", 26.0, "in-context-base", "with_later"),
+        ("GAIN", 4.1, "buhlmann", "individual"),
+        ("OWN_EFFECT_YEARS", 21.0, "buhlmann", "individual"),
+        ("OWN_EFFECT_YEARS", 40.0, "deep", "individual"),
+        ("LEVEL_KAPPA", 26.0, "in-context-base", "individual"),
+        ("LEVEL_KAPPA", 26.0, "in-context-base", "with_later"),
+        ("TRUST_SCALE", 11.0, "in-context-base", "individual"),
+        ("NORM_EPSILON", 1e-3, "base", "individual"),
     ],
 )
 def test_a_changed_constant_is_noticed(monkeypatch, constant, value, name, column):
-    monkeypatch.setattr(f"ctcore.models.{constant}", value)
+    monkeypatch.setattr(format_1, constant, value)
     assert column in changed_columns(name)
+
+
+@pytest.mark.parametrize(
+    ("constant", "name"),
+    [
+        ("GATED_PIECES", "buhlmann"),
+        ("DEEP_PIECES", "deep"),
+        ("DEEP_LAYERS", "deep"),
+        ("DECODER_WIDTH", "base"),
+        ("CONTEXT_LAYERS", "in-context-base"),
+        ("OUTCOME_WIDTH", "in-context-base"),
+    ],
+)
+def test_a_changed_size_is_noticed(monkeypatch, constant, name):
+    monkeypatch.setattr(format_1, constant, getattr(format_1, constant) + 1)
+    with pytest.raises(RuntimeError, match="state_dict"):
+        load_model(FORMAT_1 / f"{name}.safetensors")

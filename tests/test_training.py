@@ -8,10 +8,11 @@ from helpers import CATEGORICAL, CONTINUOUS
 from ctcore import CredibilityTransformer
 from ctcore.models.challengers.fitted import Challengers
 from ctcore.models.challengers.glm import GLM
-from ctcore.models.networks.batches import Batches, Lessons
+from ctcore.models.networks.architectures import choose_settings
+from ctcore.models.networks.batches import Batches, LearningSet
+from ctcore.models.networks.gated_training import TrainableGatedNetwork
 from ctcore.models.networks.optimiser import orthogonalise
-from ctcore.models.networks.settings import choose_settings
-from ctcore.models.networks.tokens import Tokens
+from ctcore.models.networks.settings import DataSize
 from ctcore.models.tables.cells import FOLDS, merge_rows
 from ctcore.models.tables.factors import encode, learn_factors
 from ctcore.responses.family import Family
@@ -32,16 +33,16 @@ class Tweedie(Family):
         raise NotImplementedError
 
 
-def prepared(rows, **given):
+def prepared(rows, architecture):
     claims, exposure = rows["claims"].to_numpy(float), rows["exposure"].to_numpy()
     factors = learn_factors(rows, exposure, CATEGORICAL, CONTINUOUS, (), bounded=True)
     cells = merge_rows(encode(factors, rows), claims, exposure, None, 0)
-    return factors, cells, choose_settings("buhlmann", len(rows), len(cells.fold), claims.sum(), seed=0, **given)
+    return factors, cells, choose_settings(architecture, DataSize(len(rows), len(cells.fold), claims.sum()), seed=0)
 
 
 def test_a_thinned_pass_holds_every_claim_and_on_average_all_the_exposure(book):
-    factors, cells, settings = prepared(book, glm_share=0.0)
-    batches = Batches(Lessons.of(factors, cells, settings), range(2), Tokens(factors, settings))
+    factors, cells, settings = prepared(book, "base")
+    batches = Batches(LearningSet(factors, cells, settings), range(2))
     drawn = [batch for _ in range(30) for batch in batches.epoch()]
     passes = 30 * batches.passes
     assert sum(len(batch[0]) for batch in drawn) / passes < 0.5 * len(cells.fold)
@@ -51,10 +52,10 @@ def test_a_thinned_pass_holds_every_claim_and_on_average_all_the_exposure(book):
 
 
 def test_a_members_guide_has_not_seen_its_validation_fold(book):
-    factors, cells, settings = prepared(book.head(4000))
-    before = Lessons.of(factors, cells, settings).guides
+    factors, cells, settings = prepared(book.head(4000), "buhlmann")
+    before = TrainableGatedNetwork.learning_set(factors, cells, settings).guides
     cells.claims[cells.fold == 5] *= 3
-    after = Lessons.of(factors, cells, settings).guides
+    after = TrainableGatedNetwork.learning_set(factors, cells, settings).guides
     moved = [
         np.abs(a.log_frequency(cells.codes) - b.log_frequency(cells.codes)).max()
         for a, b in zip(after, before, strict=True)

@@ -10,6 +10,9 @@ from scipy.stats import spearmanr
 from torch.nn import functional
 
 from ctcore import CredibilityTransformer, InputError, load_model
+from ctcore.models import format_1
+from ctcore.models.networks.gated import GatedNetwork
+from ctcore.models.networks.steps import run
 from ctcore.models.shapley import shapley_values
 
 ARCHITECTURES = ["buhlmann", "base", "deep"]
@@ -25,17 +28,18 @@ def full_attention(network, codes):
     members, heads = len(network.cls), network.heads
     table = network.input_norm(torch.cat([network.cls, network.tokens()], 1))
     query, key, value = functional.gelu(network.query_key_value(table)).chunk(3, 2)
-    if network.gated:
+    if isinstance(network, GatedNetwork):
         # A score is linear in its key, so gating the keys gates the scores.
         z, mean = network.credibility, network.tokens.factor_mean
         key = torch.cat([key[:, :1], z * key[:, 1:] + (1 - z) * mean(key[:, 1:])], 1)
         value = torch.cat(
             [value[:, :1], z * network.own_values(value[:, 1:], value[:, :1]) + (1 - z) * value[:, :1]], 1
         )
+        value = format_1.GAIN * (value - value[:, :1])
     rows = functional.pad(codes.long() + 1, (1, 0))
     query, key, value = (x[:, rows].view(members, *rows.shape, heads, -1).transpose(2, 3) for x in (query, key, value))
     attended = functional.scaled_dot_product_attention(query, key, value)[:, :, :, 0].flatten(2)
-    return network.decoder(network.after_attention(network.table(), attended))
+    return network.decoder(run(network.after_attention(network.table()), attended))
 
 
 @pytest.mark.parametrize("architecture", ["buhlmann", "base"])
@@ -43,7 +47,7 @@ def test_lookup_tables_equal_full_attention_in_output_and_gradient(fitted, fresh
     model = fitted(architecture)
     network = CredibilityTransformer.restore(*model.contents()).network_.requires_grad_(True)
     codes = torch.from_numpy(model.encode(fresh.head(64).assign(make=["Elm", "never seen"] * 32)))
-    fast, plain = network.decoder(network.represent(network.table(), codes)), full_attention(network, codes)
+    fast, plain = network.log_frequency(network.table(), codes), full_attention(network, codes)
     torch.testing.assert_close(fast, plain, atol=1e-5, rtol=0)
     gradients = [torch.autograd.grad(output.exp().sum(), network.parameters()) for output in (fast, plain)]
     torch.testing.assert_close(*gradients, atol=2e-4, rtol=2e-3)
@@ -195,11 +199,11 @@ def test_bad_values_are_named_by_column_and_row(book, column, value, fault):
 
 
 def test_progress_runs_to_the_end_and_can_stop_the_fit(book):
-    heard = []
+    reports = []
     model = CredibilityTransformer(n_runs=2, epochs=2)
-    model.fit(book.head(2000), categorical_cols=["make"], progress=lambda share, curve: heard.append((share, curve)))
-    assert heard[-1] == (pytest.approx(1), model.fit_.learning_curve)
-    assert [share for share, _ in heard] == sorted(share for share, _ in heard)
+    model.fit(book.head(2000), categorical_cols=["make"], progress=lambda share, curve: reports.append((share, curve)))
+    assert reports[-1] == (pytest.approx(1), model.fit_.learning_curve)
+    assert [share for share, _ in reports] == sorted(share for share, _ in reports)
     with pytest.raises(ZeroDivisionError):
         model.fit(book.head(2000), categorical_cols=["make"], progress=lambda *_: 1 / 0)
     assert model.estimate_seconds(book.head(2000), categorical_cols=["make"]) > 0

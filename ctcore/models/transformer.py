@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,13 @@ from ctcore.errors import InputError
 from ctcore.models import saving
 from ctcore.models.inputs import LEAST_ROWS, Floats, outcomes, require_columns
 from ctcore.models.networks import fitting
-from ctcore.models.networks.batches import Lessons
-from ctcore.models.networks.deep import DeepNetwork
+from ctcore.models.networks.architectures import NETWORKS, choose_settings
+from ctcore.models.networks.batches import LearningSet
 from ctcore.models.networks.ensemble import in_chunks
+from ctcore.models.networks.gated import row_credibility
 from ctcore.models.networks.layers import seeded
 from ctcore.models.networks.network import Network
-from ctcore.models.networks.one_layer import OneLayerNetwork, row_credibility
-from ctcore.models.networks.settings import Architecture, Settings, choose_settings
+from ctcore.models.networks.settings import Architecture, DataSize, Settings
 from ctcore.models.progress import Progress, or_progress_bar
 from ctcore.models.tables.cells import merge_rows
 from ctcore.models.tables.factors import Codes, Factor, encode, learn_factors, unseen_rows
@@ -66,8 +66,8 @@ class CredibilityTransformer:
     ) -> None:
         if loss != "poisson_deviance":
             raise InputError(f"The only loss is 'poisson_deviance', not {loss!r}.")
-        if architecture not in get_args(Architecture):
-            raise InputError(f"architecture must be 'buhlmann', 'base' or 'deep', not {architecture!r}.")
+        if architecture not in NETWORKS:
+            raise InputError(f"architecture must be one of {', '.join(map(repr, NETWORKS))}, not {architecture!r}.")
         if alpha is not None and not 0 < alpha <= 1:
             raise InputError(f"alpha must be above 0 and at most 1, not {alpha}.")
         for name, count in {"embedding_dim": embedding_dim, "n_runs": n_runs, "epochs": epochs}.items():
@@ -96,13 +96,13 @@ class CredibilityTransformer:
         `smooth_cols` are continuous factors that get a smooth curve, with no effect for single values. `policy_col`
         keeps a policy's rows in one validation fold. `executor` trains the members elsewhere, such as on Dask.
         """
-        fit, network, lessons = self._prepare(
+        fit, network, learning = self._prepare(
             df, claims_col, exposure_col, categorical_cols, continuous_cols, smooth_cols, policy_col
         )
-        with or_progress_bar(progress, "Training") as heard:
-            fit.learning_curve = fitting.train(network, lessons, self._device(), executor, heard)
+        with or_progress_bar(progress, "Training") as report_progress:
+            fit.learning_curve = fitting.train(network, learning, self._device(), executor, report_progress)
         self.fit_, self.network_ = fit, network.eval().requires_grad_(False)
-        fit.balance = fit.claims / float(self.price_of(lessons.cells.codes) @ lessons.cells.exposure)
+        fit.balance = fit.claims / float(self.price_of(learning.cells.codes) @ learning.cells.exposure)
         return self
 
     def estimate_seconds(
@@ -114,8 +114,8 @@ class CredibilityTransformer:
         continuous_cols: Sequence[str] = (),
     ) -> float:
         """How long `fit` should take on this machine, from timing its first steps."""
-        _, network, lessons = self._prepare(df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None)
-        return fitting.time_a_fit(network, lessons, self._device())
+        _, network, learning = self._prepare(df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None)
+        return fitting.time_a_fit(network, learning, self._device())
 
     def predict(self, df: pd.DataFrame) -> Floats:
         """Annual claim frequency, one per row."""
@@ -164,10 +164,8 @@ class CredibilityTransformer:
     @property
     def prior_(self) -> float:
         """The prior estimate: the annual frequency that the model gives before it looks at any factor."""
-        network = self.network_
-        return (
-            float(network.decoder(network.represent_prior(network.table())).double().exp().mean()) * self.fit_.balance
-        )
+        log_frequency = self.network_.prior_log_frequency(self.network_.table())
+        return float(log_frequency.double().exp().mean()) * self.fit_.balance
 
     @property
     def n_parameters_(self) -> int:
@@ -183,9 +181,7 @@ class CredibilityTransformer:
         return np.asarray(self.member_prices_of(codes).mean(1))
 
     def member_prices_of(self, codes: Codes) -> Floats:
-        network = self.network_
-        log_frequency = self._per_member(codes, lambda table, chunk: network.decoder(network.represent(table, chunk)))
-        return np.exp(log_frequency) * self.fit_.balance
+        return np.exp(self._per_member(codes, self.network_.log_frequency)) * self.fit_.balance
 
     def save(self, path: saving.PathLike) -> None:
         saving.write_model(path, *self.contents())
@@ -216,7 +212,7 @@ class CredibilityTransformer:
 
     def _device(self) -> str:
         if self.device == "auto":
-            return "cuda" if self.architecture == "deep" and torch.cuda.is_available() else "cpu"
+            return "cuda" if NETWORKS[self.architecture].heavy and torch.cuda.is_available() else "cpu"
         if self.device.startswith("cuda") and not torch.cuda.is_available():
             raise InputError("No GPU is available to torch here. Use device='auto' or 'cpu'.")
         return self.device
@@ -230,7 +226,7 @@ class CredibilityTransformer:
         continuous: Sequence[str],
         smooth: Sequence[str],
         policy_col: str | None,
-    ) -> tuple[Fit, Network, Lessons]:
+    ) -> tuple[Fit, Network, LearningSet]:
         claims, exposure = outcomes(df, claims_col, exposure_col)
         if claims_col in [*categorical, *continuous]:
             raise InputError(f"Column {claims_col!r} is the outcome, so it cannot be a factor too.")
@@ -239,14 +235,13 @@ class CredibilityTransformer:
             df, claims, exposure = df[exposure > 0], claims[exposure > 0], exposure[exposure > 0]
         if len(df) < LEAST_ROWS:
             raise InputError(f"{len(df)} rows with exposure are too few to learn from; the least is {LEAST_ROWS}.")
-        factors = learn_factors(df, exposure, categorical, continuous, smooth, bounded=self.architecture == "buhlmann")
+        bounded = NETWORKS[self.architecture].bounded
+        factors = learn_factors(df, exposure, categorical, continuous, smooth, bounded=bounded)
         policy = df[policy_col] if policy_col else None
         cells = merge_rows(encode(factors, df), claims, exposure, policy, self.random_state)
         settings = choose_settings(
             self.architecture,
-            len(df),
-            len(cells.fold),
-            claims.sum(),
+            DataSize(len(df), len(cells.fold), claims.sum()),
             members=self.n_runs,
             embedding_dim=self.embedding_dim,
             alpha=self.alpha,
@@ -254,7 +249,8 @@ class CredibilityTransformer:
             seed=self.random_state,
         )
         fit = Fit(settings=settings, factors=factors, rows=len(df), claims=claims.sum(), exposure=exposure.sum())
-        return fit, _new_network(fit), Lessons.of(factors, cells, settings)
+        network = _new_network(fit)
+        return fit, network, network.learning_set(factors, cells, settings)
 
 
 def spread(members: Floats) -> Floats:
@@ -263,6 +259,5 @@ def spread(members: Floats) -> Floats:
 
 
 def _new_network(fit: Fit) -> Network:
-    kind = DeepNetwork if fit.settings.architecture == "deep" else OneLayerNetwork
     with seeded(fit.settings.seed):
-        return kind(fit.factors, fit.settings, fit.frequency)
+        return NETWORKS[fit.settings.architecture](fit.factors, fit.settings, fit.frequency)

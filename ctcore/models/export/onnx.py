@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
-from ctcore.models.export.tariff import NORM_EPSILON, Tariff
+from ctcore.models.export.tariff import Tariff
+from ctcore.models.format_1 import NORM_EPSILON
 from ctcore.models.tables.factors import Factor, first_rows
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from ctcore.models.export.tariff import NORM_EPSILON, Step, Tariff
+from ctcore.models.export.tariff import Step, Tariff
+from ctcore.models.format_1 import NORM_EPSILON
 from ctcore.models.tables.factors import Factor, first_rows
 
 # Abramowitz and Stegun's formula 7.1.26 for erf, which SQLite lacks. It is good to 1.5e-7.

@@ -4,7 +4,8 @@ For each member, look up one row per factor and add the rows up. With w the sum 
 values, the attended token is (v + cls_value) / (w + 1) in each head. `steps` take it from there to a log frequency.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -13,11 +14,10 @@ import torch
 from ctcore.errors import InputError
 from ctcore.models.inputs import Floats
 from ctcore.models.networks.layers import Linear, Norm
-from ctcore.models.networks.one_layer import GAIN, OneLayerNetwork
+from ctcore.models.networks.lookup import LookupNetwork
+from ctcore.models.networks.steps import Residual, ScaledNorm
 from ctcore.models.tables.factors import Factor
 from ctcore.models.transformer import CredibilityTransformer
-
-NORM_EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
@@ -40,37 +40,36 @@ class Tariff:
 
 def tariff_of(model: CredibilityTransformer) -> Tariff:
     network = model.network_
-    if not isinstance(network, OneLayerNetwork):
+    if not isinstance(network, LookupNetwork):
         raise InputError("Only a one-layer model (buhlmann or base) is a set of factor tables.")
     table = network.table()
-    cls_value = _array(table.cls_value)
-    if network.gated:
-        steps = [Step("scale", np.full_like(cls_value, GAIN), -GAIN * cls_value)]
-    else:
-        scale = _array(network.attention_scale) * np.ones_like(cls_value)
-        steps = [*_norm(network.attention_norm), Step("scale", scale, _array(table.cls_token))]
-    steps += [
-        Step("keep"),
-        *_norm(network.inner_norm),
-        _linear(network.expand),
-        Step("gelu"),
-        _linear(network.contract),
-    ]
-    steps += [*_norm(network.output_norm), Step("add"), _linear(network.decoder.hidden), Step("gelu")]
-    steps.append(_linear(network.decoder.output, network.decoder.offset + np.log(model.fit_.balance)))
-    values = _array(table.weight)[..., None] * _array(table.value)
-    return Tariff(model.fit_.factors, _array(table.weight), values.reshape(*values.shape[:2], -1), cls_value, steps)
+    *steps, last = _translate([*network.after_attention(table), *network.decoder.steps()])
+    steps.append(replace(last, bias=last.bias + (network.decoder.offset + np.log(model.fit_.balance))))
+    weights = _array(table.weight)
+    values = (weights[..., None] * _array(table.value)).reshape(*weights.shape[:2], -1)
+    return Tariff(model.fit_.factors, weights, values, _array(table.cls_value), steps)
+
+
+def _translate(path: Iterable[object]) -> Iterator[Step]:
+    for layer in path:
+        match layer:
+            case Linear():
+                yield Step("linear", _array(layer.weight), _array(layer.bias))
+            case Norm():
+                yield Step("standardise")
+                yield Step("scale", _array(layer.gain), _array(layer.bias))
+            case ScaledNorm():
+                yield from _translate([layer.norm])
+                yield Step("scale", _array(layer.scale.expand_as(layer.shift)), _array(layer.shift))
+            case torch.nn.GELU():
+                yield Step("gelu")
+            case Residual():
+                yield Step("keep")
+                yield from _translate(layer.steps)
+                yield Step("add")
+            case _:
+                raise TypeError(f"A tariff has no step for {layer!r}.")
 
 
 def _array(tensor: torch.Tensor) -> Floats:
     return tensor.detach().double().numpy()
-
-
-def _linear(layer: Linear, shift: float = 0.0) -> Step:
-    return Step("linear", _array(layer.weight), _array(layer.bias) + shift)
-
-
-def _norm(layer: torch.nn.Module) -> list[Step]:
-    return (
-        [Step("standardise"), Step("scale", _array(layer.gain), _array(layer.bias))] if isinstance(layer, Norm) else []
-    )

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ctcore.models import format_1
 from ctcore.models.in_context.layers import ContextLayers, Neighbours
 from ctcore.models.in_context.pool import Context
 from ctcore.models.inputs import Floats
@@ -44,12 +45,12 @@ class ContextNetwork(nn.Module):
         super().__init__()
         self.network = copy.deepcopy(base)
         self.layers = ContextLayers(settings.members, 2 * settings.embedding_dim, kappa)
-        self.trust = nn.Parameter(torch.zeros(settings.members, factors))  # in each factor's residual, in tenths
+        self.trust = nn.Parameter(torch.zeros(settings.members, factors))  # in each factor's residual
 
     def forward(self, codes: Tensor, neighbours: Neighbours) -> tuple[Tensor, Tensor]:
         """Log frequency (M, B) and attention (M, B, K)."""
         token, attention = self.layers(self.network.represent(self.network.table(), codes), neighbours)
-        return self.network.decoder(token) + 10 * self.trust @ neighbours.residuals.T, attention
+        return self.network.decoder(token) + format_1.TRUST_SCALE * self.trust @ neighbours.residuals.T, attention
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def train_phase(
             optimiser.step()
             with torch.no_grad():
                 # A residual leaves the policy's own claims out, so a negative weight could read them back.
-                model.trust.clamp_(0, 0.1)
+                model.trust.clamp_(0, 1 / format_1.TRUST_SCALE)
                 torch._foreach_lerp_(list(average.parameters()), list(model.parameters()), min(1.0, 3 / per_epoch))
             on_step(1 / (EPOCHS * per_epoch))
         curve.append(validate())

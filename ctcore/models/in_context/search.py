@@ -10,8 +10,7 @@ import loky
 import numpy as np
 from numpy.typing import NDArray
 
-EXACT_UP_TO = 20_000
-PROBES = 12
+from ctcore.models import format_1
 
 Vectors = NDArray[np.float32]
 _last_index: dict[str, Any] = {}
@@ -30,11 +29,12 @@ def _search(pool: Vectors, queries: Vectors, count: int, exact: bool) -> NDArray
     key = f"{exact}{pool.shape}{hashlib.sha256(pool.data).hexdigest()}"
     if key not in _last_index:
         faiss.cvar.distance_compute_blas_threshold = 20
-        if exact or len(pool) <= EXACT_UP_TO:
+        if exact or len(pool) <= format_1.EXACT_UP_TO:
             index: Any = faiss.IndexFlatL2(pool.shape[1])
         else:
-            index = faiss.index_factory(pool.shape[1], f"IVF{int(1.5 * len(pool) ** 0.5)},Flat")
-            index.cp.max_points_per_centroid, index.nprobe = 50, PROBES
+            clusters = int(format_1.CLUSTERS_PER_ROOT * len(pool) ** 0.5)
+            index = faiss.index_factory(pool.shape[1], f"IVF{clusters},Flat")
+            index.cp.max_points_per_centroid, index.nprobe = format_1.CELLS_PER_CLUSTER, format_1.PROBES
             index.train(pool)
         index.add(pool)
         _last_index.clear()

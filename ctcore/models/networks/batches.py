@@ -3,45 +3,57 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ctcore.models.challengers.glm import GLM
+from ctcore.models.inputs import Floats
 from ctcore.models.networks.settings import LEAST_STEPS, THINNING, Settings
-from ctcore.models.networks.tokens import Tokens
 from ctcore.models.tables.cells import FOLDS, Cells
-from ctcore.models.tables.factors import Codes, Factor, unseen_rows
+from ctcore.models.tables.factors import Codes, Factor, first_rows
 
-Batch = tuple[Codes, NDArray[np.float32], NDArray[np.float32]]  # codes (B, T), claims (M, B) and exposure (M, B)
+BLUR = 0.15  # standard deviations
+
+Claims = NDArray[np.float32]
+Batch = tuple[Codes, Claims, NDArray[np.float32]]  # codes (B, T), claims (M, B) and exposure (M, B)
 
 
 @dataclass(frozen=True)
-class Lessons:
+class LearningSet:
     """All that a team needs besides its network, wherever it trains."""
 
-    settings: Settings
+    factors: list[Factor]
     cells: Cells
-    unseen: Codes
-    guides: list[GLM]  # by validation fold, which the guide has not seen either; empty if there is no `glm_share`
+    settings: Settings
 
-    @classmethod
-    def of(cls, factors: list[Factor], cells: Cells, settings: Settings) -> Self:
-        folds = range(min(settings.members, FOLDS))
-        guides = GLM.fit_without_each(factors, cells, folds) if settings.glm_share else []
-        return cls(settings, cells, unseen_rows(factors), guides)
+    def examples(
+        self, rows: NDArray[np.intp], held_out: NDArray[np.intp], random: np.random.Generator
+    ) -> tuple[Codes, Claims]:
+        """Codes (B, T), and claims: (B,), or (M, B) if they depend on the fold that each member holds out."""
+        codes = self.cells.codes[rows]
+        # Smooth factors are jittered, or the later layers could still single out one value.
+        for t, start, points in self._smooth:
+            known = codes[:, t] < start + len(points)
+            moved = points[codes[known, t] - start] + random.normal(0, BLUR, known.sum())
+            codes[known, t] = start + np.searchsorted((points[:-1] + points[1:]) / 2, moved)
+        return codes, self.cells.claims[rows]
+
+    @cached_property
+    def _smooth(self) -> list[tuple[int, int, Floats]]:
+        starts = first_rows(self.factors)
+        return [(t, starts[t], np.array(factor.points)) for t, factor in enumerate(self.factors) if factor.smooth]
 
 
 class Batches:
-    def __init__(self, lessons: Lessons, team: range, tokens: Tokens) -> None:
-        self.lessons, self.tokens = lessons, tokens
-        self.random = np.random.default_rng([lessons.settings.seed, team.start])
+    def __init__(self, learning: LearningSet, team: range) -> None:
+        self.learning = learning
+        self.random = np.random.default_rng([learning.settings.seed, team.start])
         self.held_out = np.array(team) % FOLDS
-        self.chance = _chance_of_draw(lessons.cells)
+        self.chance = _chance_of_draw(learning.cells)
         if len(team) == 1:
-            self.chance[lessons.cells.fold == self.held_out[0]] = 0
-        self.per_pass = max(1, math.ceil(self.chance.sum() / lessons.settings.batch))
+            self.chance[learning.cells.fold == self.held_out[0]] = 0
+        self.per_pass = max(1, math.ceil(self.chance.sum() / learning.settings.batch))
         self.passes = max(1, round(LEAST_STEPS / self.per_pass))
         self.per_epoch = self.passes * self.per_pass
 
@@ -51,17 +63,10 @@ class Batches:
             yield from map(self._batch, np.array_split(self.random.permutation(drawn), self.per_pass))
 
     def _batch(self, rows: NDArray[np.intp]) -> Batch:
-        lessons, settings, random = self.lessons, self.lessons.settings, self.random
-        codes, claims, exposure = lessons.cells.codes[rows], lessons.cells.claims[rows], lessons.cells.exposure[rows]
-        if lessons.guides:
-            guided = exposure * np.exp([lessons.guides[fold].log_frequency(codes) for fold in self.held_out])
-            claims = (claims + settings.glm_share * (guided - claims)).astype(np.float32)
-        self.tokens.blur(codes, random)
-        if settings.gate_dropout:
-            shut = random.integers(max(codes.size, 1), size=random.binomial(codes.size, settings.gate_dropout))
-            codes.flat[shut] = lessons.unseen[shut % len(lessons.unseen)]
-        weight = (lessons.cells.fold[rows] != self.held_out[:, None]) / self.chance[rows]
-        return codes, claims * weight, exposure * weight
+        cells = self.learning.cells
+        codes, claims = self.learning.examples(rows, self.held_out, self.random)
+        weight = (cells.fold[rows] != self.held_out[:, None]) / self.chance[rows]
+        return codes, claims * weight, cells.exposure[rows] * weight
 
 
 def _chance_of_draw(cells: Cells) -> NDArray[np.float32]:

@@ -1,19 +1,31 @@
-"""The deep Credibility Transformer: three multi-head layers with SwiGLU. Shapes are named in `layers`."""
+"""`deep`: the deep Credibility Transformer: three multi-head layers with SwiGLU. Shapes are named in `layers`."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ctcore.models import format_1
 from ctcore.models.networks.layers import Linear, Norm, uniform
 from ctcore.models.networks.network import Decoder, Network
-from ctcore.models.networks.settings import Settings
-from ctcore.models.networks.tokens import Tokens
+from ctcore.models.networks.piecewise import PiecewiseTokens
+from ctcore.models.networks.settings import MUON, DataSize, Settings
 from ctcore.models.tables.factors import Factor
 
-LAYERS = 3
+
+class DeepTokens(PiecewiseTokens):
+    """The widths of the pieces are learned, starting from the deciles."""
+
+    embedding_bound, position_bound, curve_bound = 0.05, 0.1, 1.0
+
+    def __init__(self, factors: Sequence[Factor], settings: Settings) -> None:
+        super().__init__(factors, settings, format_1.DEEP_PIECES)
+        self.log_stretch = nn.Parameter(torch.zeros(settings.members, *self.widths.shape))
+
+    def piece_widths(self) -> Tensor:
+        return self.widths * self.log_stretch.exp()
 
 
 class Table(NamedTuple):
@@ -58,18 +70,39 @@ class Layer(nn.Module):
 
 
 class DeepNetwork(Network):
+    tokens: DeepTokens
     chunk = 256
+    heavy = True
 
     def __init__(self, factors: Sequence[Factor], settings: Settings, frequency: float) -> None:
         super().__init__()
         members, d = settings.members, 2 * settings.embedding_dim
-        self.tokens = Tokens(factors, settings)
+        self.tokens = DeepTokens(factors, settings)
         self.factor_scale = nn.Parameter(torch.ones(members, len(factors), 1))
         self.cls = uniform(0.1, members, 1, d)
         self.first = Layer(settings)
-        self.later = nn.ModuleList(Layer(settings) for _ in range(LAYERS - 1))
+        self.later = nn.ModuleList(Layer(settings) for _ in range(format_1.DEEP_LAYERS - 1))
         self.output_norm = Norm(members, d)
         self.decoder = Decoder(members, d, frequency)
+
+    @staticmethod
+    def default_settings(size: DataSize, embedding_dim: int | None) -> dict[str, Any]:
+        return {
+            "members": 1,
+            "embedding_dim": 40,
+            "heads": 2,
+            "feed_forward": 272,
+            "alpha": 0.98,
+            "epochs": max(1, round(8 * min(1, size.epoch_scale))),
+            "batch": min(1024, size.batch),
+            "learning_rate": 0.002,
+            "weight_decay": 0.02,
+            "lasso": size.lasso / 4,
+            "muon": MUON,
+        }
+
+    def penalty(self, table: Table) -> Tensor:
+        return self.tokens.own_effect_penalty()
 
     def table(self) -> Table:
         tokens = torch.cat([self.cls, self.tokens() * self.factor_scale[:, self.tokens.factor_of_row]], 1)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ctcore.errors import InputError
-from ctcore.models.networks.batches import Lessons
+from ctcore.models.networks.batches import LearningSet
 from ctcore.models.networks.ensemble import cores
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.teams import Epoch, teams, train_team
@@ -18,36 +18,39 @@ from ctcore.models.progress import Progress
 
 
 def train(
-    network: Network, lessons: Lessons, device: str, executor: Executor | None, progress: Progress
+    network: Network, learning: LearningSet, device: str, executor: Executor | None, progress: Progress
 ) -> list[float]:
     """Leaves `network` at its best epoch, and returns the validation deviance of each."""
-    settings = lessons.settings
-    groups = teams(settings)
+    settings = learning.settings
+    groups = teams(network, settings.members)
     histories: list[list[Epoch]] = [[] for _ in groups]
     epochs_done, lock, stopped = 0.0, threading.Lock(), threading.Event()
 
-    def heard(team: int, share: float, epoch: Epoch | None) -> None:
+    def report_progress(team: int, share: float, epoch: Epoch | None) -> None:
         nonlocal epochs_done
         if stopped.is_set():
             raise _StoppedError
         with lock:
             epochs_done += share
-            histories[team] += [epoch] if epoch else []
+            if epoch:
+                histories[team].append(epoch)
             try:
                 progress(min(1.0, epochs_done / (settings.epochs * len(groups))), _learning_curve(histories))
             except BaseException:
                 stopped.set()
                 raise
 
-    task = partial(train_team, network, lessons=lessons, device=device)
+    task = partial(train_team, network, learning=learning, device=device)
     if executor:
         for team, future in enumerate([executor.submit(_on_one_thread, task, group) for group in groups]):
             for epoch in future.result():
-                heard(team, 1.0, epoch)
+                report_progress(team, 1.0, epoch)
     else:
-        # A deep member's operations are large enough to share cores themselves.
-        with ThreadPoolExecutor(1) if settings.architecture == "deep" else cores() as local:
-            futures = [local.submit(task, group, on_step=partial(heard, team)) for team, group in enumerate(groups)]
+        # A heavy member's operations are large enough to share cores themselves.
+        with ThreadPoolExecutor(1) if network.heavy else cores() as local:
+            futures = [
+                local.submit(task, group, on_step=partial(report_progress, team)) for team, group in enumerate(groups)
+            ]
             try:
                 failures = [error for future in futures if (error := future.exception())]
             finally:
@@ -65,7 +68,7 @@ def train(
     return curve
 
 
-def time_a_fit(network: Network, lessons: Lessons, device: str) -> float:
+def time_a_fit(network: Network, learning: LearningSet, device: str) -> float:
     """Seconds that `train` should take here, from timing a few of its steps."""
     marks: list[tuple[float, float]] = []
 
@@ -75,7 +78,7 @@ def time_a_fit(network: Network, lessons: Lessons, device: str) -> float:
             raise TimeoutError
 
     try:
-        train(network, lessons, device, None, mark)
+        train(network, learning, device, None, mark)
     except TimeoutError:
         marks = marks[3:]  # the first steps pay for allocation
     return (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])

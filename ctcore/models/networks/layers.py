@@ -1,16 +1,21 @@
 """Layers that hold every member of an ensemble on their first axis.
 
-Shapes: M members, B policies, T factors, V table rows, H heads, b embedding width, d = 2b token width.
+Shapes: M members, B policies, T factors, V table rows, H heads, b embedding width, d = 2b token width,
+C curves (continuous factors), N bands in the longest curve.
 """
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
+
+from ctcore.models import format_1
 
 _SEEDING = threading.Lock()
 
@@ -30,6 +35,12 @@ def seeded(seed: int) -> Iterator[None]:
 
 def uniform(bound: float, *shape: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+
+def constant(module: nn.Module, name: str, values: NDArray[Any]) -> None:
+    """Give `module` a tensor that follows from the factors, and so is not saved."""
+    dtype = torch.float32 if values.dtype.kind == "f" else None
+    module.register_buffer(name, torch.tensor(values, dtype=dtype), persistent=False)
 
 
 class Linear(nn.Module):
@@ -54,4 +65,5 @@ class Norm(nn.Module):
 
     def forward(self, x: Tensor, scale: Tensor | float = 1.0, shift: Tensor | float = 0.0) -> Tensor:
         """`scale` and `shift` act on the result. Folded into the norm's own, they cost no pass over the batch."""
-        return torch.addcmul(self.bias * scale + shift, functional.layer_norm(x, x.shape[-1:]), self.gain * scale)
+        standardised = functional.layer_norm(x, x.shape[-1:], eps=format_1.NORM_EPSILON)
+        return torch.addcmul(self.bias * scale + shift, standardised, self.gain * scale)

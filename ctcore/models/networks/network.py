@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
-from torch.nn import functional
 
+from ctcore.errors import InputError
+from ctcore.models import format_1
+from ctcore.models.networks.batches import LearningSet
 from ctcore.models.networks.layers import Linear
+from ctcore.models.networks.settings import DataSize, Settings
+from ctcore.models.networks.steps import GELU, Step, run
 from ctcore.models.networks.tokens import Tokens
+from ctcore.models.tables.cells import Cells
+from ctcore.models.tables.factors import Factor
 
 
 class Decoder(nn.Module):
@@ -16,24 +22,29 @@ class Decoder(nn.Module):
 
     def __init__(self, members: int, width: int, frequency: float) -> None:
         super().__init__()
-        self.hidden = Linear(members, width, 16)
-        self.output = Linear(members, 16, 1)
+        self.hidden = Linear(members, width, format_1.DECODER_WIDTH)
+        self.output = Linear(members, format_1.DECODER_WIDTH, 1)
         # Kept apart from the bias, which weight decay pulls towards zero.
         self.offset = float(np.log(frequency))
         nn.init.zeros_(self.output.bias)
         self.output.weight.data *= 0.1
 
+    def steps(self) -> list[Step]:
+        """All but the offset."""
+        return [self.hidden, GELU, self.output]
+
     def forward(self, tokens: Tensor) -> Tensor:
-        log_frequency: Tensor = self.output(functional.gelu(self.hidden(tokens))).squeeze(2)
-        return log_frequency.float() + self.offset
+        return run(self.steps(), tokens).squeeze(2).float() + self.offset
 
 
 class Network(nn.Module, ABC):
-    """An ensemble. Every parameter has the members on its first axis."""
+    """An ensemble, made from factors, settings and a frequency. Every parameter has the members on its first axis."""
 
     tokens: Tokens
     decoder: Decoder
     chunk: int  # policies scored at a time
+    bounded = False  # whether a number far from any training exposure counts as unseen
+    heavy = False  # whether one member's operations are large enough to fill a machine, or a GPU
 
     @abstractmethod
     def table(self) -> Any:
@@ -51,10 +62,27 @@ class Network(nn.Module, ABC):
     def attention(self, table: Any, codes: Tensor) -> Tensor:
         """Each factor's attention, averaged over heads, (M, B, T). The rest of 1 is P."""
 
-    def penalty(self, table: Any) -> Tensor:
-        """In units of log-likelihood."""
-        return self.tokens.penalty()
+    def log_frequency(self, table: Any, codes: Tensor) -> Tensor:
+        """(M, B)"""
+        return self.decoder.forward(self.represent(table, codes))
+
+    def prior_log_frequency(self, table: Any) -> Tensor:
+        """(M,)"""
+        return self.decoder.forward(self.represent_prior(table))[:, 0]
 
     def prior_weight(self, table: Any, codes: Tensor) -> Tensor:
         """P, (M, B)"""
         return 1 - self.attention(table, codes).sum(2)
+
+    @staticmethod
+    def default_settings(size: DataSize, embedding_dim: int | None) -> dict[str, Any]:
+        """Fields of `Settings`. `embedding_dim` is the user's, on which others may depend."""
+        raise InputError("Stored models of this architecture can be scored, but new ones cannot be trained.")
+
+    @staticmethod
+    def learning_set(factors: list[Factor], cells: Cells, settings: Settings) -> LearningSet:
+        return LearningSet(factors, cells, settings)
+
+    def penalty(self, table: Any) -> Tensor | float:
+        """In units of log-likelihood."""
+        return 0.0

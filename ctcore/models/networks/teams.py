@@ -16,10 +16,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ctcore.models.networks.batches import Batches, Lessons
+from ctcore.models.networks.batches import Batches, LearningSet
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.optimiser import Optimiser
-from ctcore.models.networks.settings import Settings
 from ctcore.models.tables.cells import Cells
 from ctcore.responses.family import POISSON
 
@@ -35,10 +34,10 @@ class Epoch:
     rows: float
 
 
-def teams(settings: Settings) -> list[range]:
-    """An even number of teams of at most five members. A deep member fills a machine by itself."""
-    count = settings.members if settings.architecture == "deep" else 2 * math.ceil(settings.members / 10)
-    return [range(part[0], part[-1] + 1) for part in np.array_split(range(settings.members), count) if len(part)]
+def teams(network: Network, members: int) -> list[range]:
+    """An even number of teams of at most five members. A heavy member fills a machine by itself."""
+    count = members if network.heavy else 2 * math.ceil(members / 10)
+    return [range(part[0], part[-1] + 1) for part in np.array_split(range(members), count) if len(part)]
 
 
 def members_of(network: Network, team: range) -> Network:
@@ -51,17 +50,17 @@ def members_of(network: Network, team: range) -> Network:
 def train_team(
     network: Network,
     team: range,
-    lessons: Lessons,
+    learning: LearningSet,
     device: str,
     on_step: Callable[[float, Epoch | None], None] | None = None,
 ) -> list[Epoch]:
-    """Train the members in `team`. `on_step` hears the share of an epoch just done, then the epoch's result."""
-    settings, cells = lessons.settings, lessons.cells
+    """Train the members in `team`. `on_step` is given the share of an epoch just done, then the epoch's result."""
+    settings, cells = learning.settings, learning.cells
     network = members_of(network, team).to(device).train()
-    batches = Batches(lessons, team, network.tokens)
+    batches = Batches(learning, team)
     optimiser = Optimiser(network, settings, settings.epochs * batches.per_epoch)
     total_claims = max(1.0, float(cells.claims.sum()))
-    mixed_precision = settings.architecture == "deep" and device.startswith("cuda")
+    mixed_precision = network.heavy and device.startswith("cuda")
     history = []
     for _ in range(settings.epochs):
         for batch in batches.epoch():
@@ -79,8 +78,8 @@ def train_team(
 
 def _loss(network: Network, table: Any, alpha: float, codes: Tensor, claims: Tensor, exposure: Tensor) -> Tensor:
     """Weighting the two losses by alpha is the mean of the paper's random switch, without its noise."""
-    individual = network.decoder(network.represent(table, codes))
-    prior = network.decoder(network.represent_prior(table))[:, 0]
+    individual = network.log_frequency(table, codes)
+    prior = network.prior_log_frequency(table)
     on_individual = POISSON.loss(individual, individual.exp(), claims, exposure).sum()
     on_prior = POISSON.loss(prior, prior.exp(), claims.sum(1), exposure.sum(1)).sum()
     # On a small portfolio the prior's own loss is too faint against the noise to hold it at the portfolio frequency.
@@ -98,7 +97,7 @@ def _validate(network: Network, held_out: NDArray[np.intp], cells: Cells, device
         for start in range(0, len(rows), network.chunk):
             chunk = rows[start : start + network.chunk]
             codes = torch.from_numpy(cells.codes[chunk]).to(device)
-            estimate = alone.decoder(alone.represent(table, codes))[0].double().cpu().numpy()
+            estimate = alone.log_frequency(table, codes)[0].double().cpu().numpy()
             loss += POISSON.loss(estimate, np.exp(estimate), cells.claims[chunk], cells.exposure[chunk]).sum()
     weights = {name: value.cpu().clone() for name, value in network.state_dict().items()}
     return Epoch(weights, 2 * loss, cells.fold_rows[held_out].sum())

@@ -1,0 +1,22 @@
+"""The network that each architecture's name stands for."""
+
+from typing import Any
+
+from ctcore.models.networks.base import BaseNetwork
+from ctcore.models.networks.deep import DeepNetwork
+from ctcore.models.networks.gated_training import TrainableGatedNetwork
+from ctcore.models.networks.network import Network
+from ctcore.models.networks.settings import Architecture, DataSize, Settings
+
+NETWORKS: dict[Architecture, type[Network]] = {
+    "buhlmann": TrainableGatedNetwork,
+    "base": BaseNetwork,
+    "deep": DeepNetwork,
+}
+
+
+def choose_settings(architecture: Architecture, size: DataSize, **given: Any) -> Settings:
+    """The architecture's defaults for a learning set of this size. Any of `given` that is set takes their place."""
+    defaults = NETWORKS[architecture].default_settings(size, given.get("embedding_dim"))
+    chosen = defaults | {name: value for name, value in given.items() if value is not None}
+    return Settings(architecture=architecture, **chosen)
