@@ -26,7 +26,8 @@ def refuse_rows(column: "pd.Series", bad: NDArray[np.bool_], fault: str) -> None
     if count := int(bad.sum()):
         rows = ", ".join(map(str, column.index[bad][:5]))
         more = f" and {count - 5:,} more" if count > 5 else ""
-        raise InputError(f"Column {column.name!r} is {fault} in row{'s' * (count > 1)} {rows}{more}.")
+        noun = "rows" if count > 1 else "row"
+        raise InputError(f"Column {column.name!r} is {fault} in {noun} {rows}{more}.")
 
 
 def numbers(column: "pd.Series") -> Floats:

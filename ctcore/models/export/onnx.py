@@ -58,7 +58,7 @@ def onnx_model(tariff: Tariff) -> bytes:
             x = node("Add", x, kept)
     node("ReduceMean", node("Exp", x), [0, 2], keepdims=0)
     names = [factor.name for factor in tariff.factors]
-    node.nodes[-1].output[0] = output = "frequency" + "_out" * ("frequency" in names)
+    node.nodes[-1].output[0] = output = "frequency_out" if "frequency" in names else "frequency"
     inputs = [
         helper.make_tensor_value_info(
             f.name, TensorProto.STRING if f.kind == "categorical" else TensorProto.DOUBLE, ["quotes"]

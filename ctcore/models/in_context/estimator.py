@@ -106,12 +106,12 @@ class ICLCredibilityTransformer:
         fold = folds(codes, claims, exposure, df[policy_col] if policy_col else None, seed)
         rows = np.sort(np.random.default_rng(seed).permutation(len(df))[:MOST_EXAMPLES])
         reference, phases, done = self._reference(None), [2, 3] if fine_tune else [2], 0.0
-        with or_progress_bar(progress, "Learning from context") as heard:
+        with or_progress_bar(progress, "Learning from context") as report_progress:
 
             def advance(share: float) -> None:
                 nonlocal done
                 done += share / (len(phases) + 1)
-                heard(min(done, 1.0), [])
+                report_progress(min(done, 1.0), [])
 
             parts = []
             for _, _, context in self._contexts(df.iloc[rows], reference):

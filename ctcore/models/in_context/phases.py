@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from ctcore.models import format_1
 from ctcore.models.in_context.layers import ContextLayers, Neighbours
@@ -67,15 +68,16 @@ def train_phase(
 ) -> list[float]:
     """Leaves `model` at its best, which may be where it began. Returns the validation deviance, from the start on."""
     model.requires_grad_(True).network.requires_grad_(phase == 3)
-    average = copy.deepcopy(model).requires_grad_(False)
     optimiser = torch.optim.AdamW(
         [p for p in model.parameters() if p.requires_grad], RATES[phase], (0.9, 0.95), fused=True
     )
     held_out = np.arange(len(memory.tokens))[:, None] % FOLDS
     random = np.random.default_rng([seed, phase])
     per_epoch = math.ceil(len(examples.fold) / BATCH)
+    average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(max(0.0, 1 - 3 / per_epoch))).requires_grad_(False)
+    average.update_parameters(model)  # the first update is a copy, and the mean should start from before any step
 
-    def loss(network: ContextNetwork, rows: NDArray[np.intp], counted: NDArray[np.bool_]) -> Tensor:
+    def loss(network: nn.Module, rows: NDArray[np.intp], counted: NDArray[np.bool_]) -> Tensor:
         neighbours = memory.neighbours(*(torch.from_numpy(part[rows]) for part in examples.context))
         estimate: Tensor = network(torch.from_numpy(examples.codes[rows]), neighbours)[0]
         claims, exposure = (torch.from_numpy(part[rows] * counted) for part in (examples.claims, examples.exposure))
@@ -91,7 +93,7 @@ def train_phase(
         constant = POISSON.saturated(examples.claims, examples.exposure) @ counted.sum(0)
         return float(200 * (total + constant) / counted.sum())
 
-    curve, best = [validate()], copy.deepcopy(average.state_dict())
+    curve, best = [validate()], copy.deepcopy(average.module.state_dict())
     for _ in range(EPOCHS):
         for rows in np.array_split(random.permutation(len(examples.fold)), per_epoch):
             optimiser.zero_grad()
@@ -100,11 +102,11 @@ def train_phase(
             with torch.no_grad():
                 # A residual leaves the policy's own claims out, so a negative weight could read them back.
                 model.trust.clamp_(0, 1 / format_1.TRUST_SCALE)
-                torch._foreach_lerp_(list(average.parameters()), list(model.parameters()), min(1.0, 3 / per_epoch))
+            average.update_parameters(model)
             on_step(1 / (EPOCHS * per_epoch))
         curve.append(validate())
         if not curve[-1] < min(curve[:-1]):
             break
-        best = copy.deepcopy(average.state_dict())
+        best = copy.deepcopy(average.module.state_dict())
     model.requires_grad_(False).load_state_dict(best)
     return curve

@@ -1,9 +1,11 @@
 """Moves a team's weights, and keeps their running mean, which is the model that is validated and saved."""
 
-import copy
+from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import AveragedModel
 
 from ctcore.models.networks.layers import Linear
 from ctcore.models.networks.network import Network
@@ -21,9 +23,15 @@ class Optimiser:
 
     def __init__(self, network: Network, settings: Settings, steps: int) -> None:
         self.settings, self.steps, self.done = settings, steps, 0
-        self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        self.network = network
         self.live: list[Tensor] = list(network.parameters())
-        self.averaged: list[Tensor] = list(self.average.parameters())
+
+        def move_mean(means: Sequence[Tensor], weights: Sequence[Tensor], earlier: Tensor | int) -> None:
+            share = max(1 / (AVERAGED * steps), 4 / (int(earlier) + 1))
+            torch._foreach_lerp_(list(means), list(weights), min(1.0, share))
+
+        self._mean = AveragedModel(network, multi_avg_fn=move_mean).eval().requires_grad_(False)
+        self.average = cast(Network, self._mean.module)
         hidden = [m for m in network.modules() if isinstance(m, Linear) and m is not network.decoder.output]
         self.momenta = {layer.weight: torch.zeros_like(layer.weight) for layer in hidden if settings.muon}
         rest = [weight for weight in self.live if weight not in self.momenta]
@@ -43,7 +51,7 @@ class Optimiser:
                 direction = orthogonalise(weight.grad.lerp(momentum.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM))
                 size = rate * self.settings.muon * max(weight.shape[1:]) ** 0.5
                 weight.mul_(1 - rate * self.settings.weight_decay).sub_(direction, alpha=size)
-            torch._foreach_lerp_(self.averaged, self.live, min(1.0, max(1 / (AVERAGED * self.steps), 4 / self.done)))
+        self._mean.update_parameters(self.network)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:

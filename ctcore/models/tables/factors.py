@@ -149,7 +149,10 @@ def continuous_factor(column: "pd.Series", exposure: Floats, *, smooth: bool, bo
 
 
 def quantiles(ordered: Floats, weights: Floats, shares: Floats) -> Floats:
-    """Weighted quantiles of values that are already in order."""
+    """Weighted quantiles of values that are already in order.
+
+    Stored networks place their pieces with this. `np.quantile` rounds differently where a share falls on a step.
+    """
     running = np.cumsum(weights)
     return np.asarray(ordered[np.searchsorted(running, shares * running[-1]).clip(max=len(ordered) - 1)])
 
