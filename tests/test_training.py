@@ -85,7 +85,7 @@ def test_a_single_claim_is_enough_to_fit(book):
 def test_challengers_of_another_family_agree_with_statsmodels(book, power, objective):
     rows, random, names = book.head(6000), np.random.default_rng(0), ["cover", "use"]
     design = sm.add_constant(pd.get_dummies(rows[names], drop_first=True, dtype=float)).to_numpy()
-    # Every family gives the same fit to a book with no interaction, so this one has one.
+    # Without an interaction, every family would give nearly the same fit.
     mean = np.exp(design @ np.linspace(0.2, 1, design.shape[1]) + 1.5 * design[:, 1] * design[:, -1])
     exposure = random.integers(1, 4, len(rows)).astype(float)
     amounts = random.gamma(2 * exposure, mean / 2)
@@ -99,7 +99,8 @@ def test_challengers_of_another_family_agree_with_statsmodels(book, power, objec
     cells = merge_rows(encode(fitted.glm.factors, rows), amounts, exposure, None, 0)
     unshrunken = GLM.fit(fitted.glm.factors, cells, [1e-3], Tweedie(power))
     assert unshrunken.predict(rows) == pytest.approx(reference, rel=1e-3)
-    assert np.log(fitted.predict(rows)["glm"] / reference).std() < 0.02
+    shrunken = GLM.fit(fitted.glm.factors, cells, [fitted.glm.level_penalty], Tweedie(power))
+    assert fitted.predict(rows)["glm"] == pytest.approx(shrunken.predict(rows), rel=1e-3)
     assert f"objective={objective}" in fitted.gbm.trees
     assert np.log(fitted.predict(rows)["gbm"] / mean).std() < 0.1
 
