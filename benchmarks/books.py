@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from ctcore import datasets
-from ctcore.analysis.statistics import unit_deviance
 from ctcore.portfolio.building import build_portfolio, read_files
 from ctcore.portfolio.mapping import Mapping
+from ctcore.responses.family import POISSON
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Book:
         return replace(self, learn=self.learn.sample(rows, random_state=seed))
 
     def deviances(self, rates):
-        return unit_deviance(self.test["claims"].to_numpy(float), rates * self.test["exposure"].to_numpy())
+        return POISSON.deviance(self.test["claims"].to_numpy(float), self.test["exposure"].to_numpy(), rates)
 
     def fit(self, model):
         return model.fit(self.learn, "claims", "exposure", self.categorical, self.continuous, policy_col=self.policy)

@@ -20,8 +20,10 @@ from ctcore.analysis.scored import Layout, Scored
 from ctcore.models.export import onnx, sql
 from ctcore.models.export.tariff import tariff_of
 from ctcore.portfolio.synthetic import FACTORS, motor_book
+from ctcore.responses.family import POISSON
 from ctcore.review import performance
-from ctcore.review.case import Case
+from ctcore.review.checks import accuracy, rivals
+from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
 from ctcore.workflows import tasks
 from ctcore.workspace import jobs
@@ -61,20 +63,20 @@ def simulated(_):
     mean, rival = rate * exposure, rows["incumbent"].to_numpy()
     ginis = [statistics.gini(mean, exposure, rates)[0] for rates in (rate, rival)]
     truths = {"ae": (0, 1), "gini": (0, ginis[0]), "gini_lead": (1, ginis[0] - ginis[1])}
-    truths["deviance_lead"] = 1, statistics.unit_deviance(mean, rival * exposure).mean()
+    truths["deviance_lead"] = 1, POISSON.deviance(mean, exposure, rival).mean()
     cells = pd.Series(mean).groupby([book["region"], book["use"]], observed=True).sum()
     region, use = (cells - 500).abs().idxmin()
     planted = ((book["region"] == region) & (book["use"] == use)).to_numpy()
     scale = 500 / mean[planted].sum()
 
-    def case(seed, expected, price):
+    def reviewed(seed, expected, price):
         drawn = rows.assign(claims=np.random.default_rng(seed).poisson(expected).astype(float), price=price)
-        return Case(evidence.from_predictions(Scored(drawn, layout)), layout, None, "", Thresholds())
+        return Results(evidence.from_predictions(Scored(drawn, layout)), layout, None, "", Thresholds())
 
     results = []
     for seed in range(BOOKS_FOR_COVERAGE):
         found = overall(
-            rows.assign(claims=np.random.default_rng(seed).poisson(mean).astype(float)), ["price", "incumbent"]
+            rows.assign(claims=np.random.default_rng(seed).poisson(mean).astype(float)), ["price", "incumbent"], POISSON
         )
         results.append(
             {
@@ -83,12 +85,12 @@ def simulated(_):
             }
         )
     for seed in range(BOOKS):
-        true, wrong = case(seed, mean, rate), case(seed, mean * scale * np.where(planted, 1.3, 1), rate * scale)
+        true, wrong = reviewed(seed, mean, rate), reviewed(seed, mean * scale * np.where(planted, 1.3, 1), rate * scale)
         regions, parts = (
             true.segments("one_way", FACTORS.index("region")),
-            (performance.accuracy, performance.challengers, performance.where_to_look),
+            (accuracy.OVERALL_AE, *rivals.AGAINST_EACH, accuracy.SEGMENT_AE),
         )
-        found = [verdict.status for part in parts for verdict in part(true).verdicts]
+        found = [check.verdict(true).status for check in parts]
         results.append(
             {
                 "segment A/E covered": ((regions["ae_low"] <= 1) & (regions["ae_high"] >= 1)).mean(),
@@ -148,7 +150,7 @@ def browse(workspace, pages=True):
 def review(folder):
     with tempfile.TemporaryDirectory() as scratch:
         start, demo = time.perf_counter(), Workspace(Path(scratch, "demo"), Actor(name="benchmark"))
-        tasks.start(demo, tasks.Task())
+        tasks.start(demo, tasks.ReviewTask())
         while jobs.current(demo)[0].state == "running":
             time.sleep(0.5)
         row("Demo", jobs.current(demo)[0].state, f"{time.perf_counter() - start:.0f} s")

@@ -26,11 +26,16 @@ def write(target: Path, content: bytes) -> None:
 
 def move(source: Path, target: Path) -> None:
     """Within one disk. A rename outlasts a power cut only once its folder is synced too."""
-    source.chmod(0o600)
-    with source.open("r+b") as file:
-        os.fsync(file.fileno())
+    secure(source)
     source.replace(target)
     sync_folder(target.parent)
+
+
+def secure(path: Path) -> None:
+    """Private, and on the disk."""
+    path.chmod(0o600)
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def sync_folder(folder: Path) -> None:

@@ -1,7 +1,31 @@
-"""How lists, counts and dates are written in every message and document."""
+"""How numbers, lists, counts and dates are written in every message and document."""
 
+import math
+import re
 from collections.abc import Iterable
 from datetime import date, datetime
+from typing import Any, Literal
+
+Style = Literal["text", "count", "1", "2", "3", "percent", "rate", "change", "signed", "plain"]
+
+FORMATS: dict[Style, str] = {
+    "count": ",.0f", "1": ",.1f", "2": ",.2f", "3": ",.3f", "percent": ".1%", "rate": ".2%", "change": "+.1%",
+    "signed": "+.3f", "plain": "g",
+}  # fmt: skip
+
+
+def shown(value: Any, style: Style) -> str:
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
+        return "n/a"
+    if style == "text" or isinstance(value, str):
+        return str(value)
+    # "z" drops the minus sign from a figure that rounds to zero.
+    return format(value, re.sub(r"^\+?", r"\g<0>z", FORMATS[style]))
+
+
+def with_interval(row: Any, name: str, style: Style) -> str:
+    low, high = (shown(row[f"{name}_{end}"], style) for end in ("low", "high"))
+    return f"{shown(row[name], style)} (95% interval {low} to {high})"
 
 
 def listed(items: Iterable[str], most: int = 4) -> str:
@@ -11,7 +35,12 @@ def listed(items: Iterable[str], most: int = 4) -> str:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'s' * (round(count) != 1)}"
+    return f"{count:,.0f} {noun}" if round(count) == 1 else f"{count:,.0f} {noun}s"
+
+
+def capitalised(words: str) -> str:
+    """Unlike `str.capitalize`, it leaves "the GLM" its capitals."""
+    return words[:1].upper() + words[1:]
 
 
 def day(when: date | str) -> str:

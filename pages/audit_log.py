@@ -2,30 +2,24 @@ import streamlit as st
 
 from ctcore.review.sections import Verdict
 from ctcore.ui import session, show
-from ctcore.wording import moment
-from ctcore.workspace.verifying import verify
+from ctcore.workspace import log, verifying
 
 workspace = session.workspace()
 st.title("Audit log")
-st.write("Each entry holds the hash of the one before, so none can be changed, removed or moved unnoticed.")
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    head = st.text_input(
-        "Audit log head printed in a pack", placeholder="Optional: also shows a log that was cut short or rewritten"
-    )
-    asked = st.button("Verify", type="primary")
-if asked:
+st.write(
+    "Each entry holds the hash of the one before, so none can be changed or moved unnoticed. To show that the end of "
+    "the log has not been cut off, give it a signed pack that was kept elsewhere."
+)
+left, right = st.columns(2)
+pack = left.file_uploader("A signed pack (optional)", ["pdf", "html", "docx", "xlsx"])
+head = right.text_input("Or the audit log head printed in a pack (optional)")
+if st.button("Verify", type="primary"):
     with session.attempt(), st.spinner("Checking every hash"):
-        faults = [Verdict("Altered", "red", fault) for fault in verify(workspace, head or None)]
-        show.verdicts(
-            faults or [Verdict("Intact", "green", "Every log entry, record, file and document matches its hash.")]
-        )
-
+        confirmed, faults = verifying.audit(workspace, head or None, pack.getvalue() if pack else None)
+        found = [Verdict("altered", "Altered", "red", fault) for fault in faults]
+        show.verdicts(found or [Verdict("intact", "Intact", "green", words) for words in confirmed])
 if entries := workspace.entries():
     st.text(f"The log's head is now {workspace.head()}")
-    rows = [
-        {"Entry": e["number"], "Time": moment(e["at"]), "Who": e["actor"], "What": e["action"], "Hash": e["hash"][:12]}
-        for e in reversed(entries)
-    ]
-    st.dataframe(rows, hide_index=True, column_config={"Hash": "Hash begins"})
+    st.dataframe([log.as_row(entry) for entry in reversed(entries)], hide_index=True)
 else:
     st.info("Nothing has been done in this workspace yet. The log starts when you import a portfolio.")

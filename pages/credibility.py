@@ -1,16 +1,15 @@
 import streamlit as st
 
+from ctcore.predictors.predictor import Credible
 from ctcore.review import credibility
 from ctcore.ui import session, show
 
-workspace, review, case = session.open_review("Credibility")
-if case.layout.prior is None:
-    st.info(f"{credibility.NO_NETWORK} Train a Credibility Transformer on the Models page to see them.")
-    st.stop()
+findings = session.open_review("Credibility", Credible)
 titles = {"weights": "P, the weight on the prior", "estimates": "Prior, individual and attention"}
 weights, estimates = session.tabs("credibility", titles)
 with weights if weights.open else estimates:
-    show.section((credibility.weights if weights.open else credibility.prior_and_individual)(case, []), heading=False)
+    show.section(findings.section("weights" if weights.open else "estimates"), heading=False)
     st.subheader("By segment", anchor=False)
-    column = session.choose_column(case, "Segment by", "credibility")
-    show.blocks((credibility.weights_by if weights.open else credibility.estimates_by)(case, column), "by segment")
+    column = session.choose_column(findings.results, "Segment by", "credibility")
+    by_segment = credibility.weights_by if weights.open else credibility.estimates_by
+    show.blocks(by_segment(findings.results, column), "by segment")

@@ -1,77 +1,29 @@
 from dataclasses import replace
-from typing import Any
 
 import streamlit as st
 
-from ctcore.review import drilling, performance
+from ctcore.review import drilling
 from ctcore.review.paper import Pin
-from ctcore.review.sections import Chart, HeatMap
 from ctcore.ui import paper_forms, session, show, views
+from ctcore.ui.drilling import Controls
 from ctcore.workflows import assessing, policies, portfolios
-from ctcore.workspace.store import digest
+from ctcore.workspace.log import digest
 
-workspace, review, case = session.open_review("Drill-down")
-layout, view = case.layout, views.from_address(case.layout)
-here = digest(f"{review.id} {view}")[:16]  # widgets belong to one view, so none carries a stale choice to the next
+findings = session.open_review("Drill-down")
+workspace, review, results = findings.workspace, findings.review, findings.results
+view = views.from_address(results.layout)
+controls = Controls(results, view, digest(f"{review.id} {view}")[:16])
 scored = assessing.scored_of(workspace, review).within(view.sample, dict(view.filters))
 
-
-def picker(label: str, field: str, options: list[Any], name: Any) -> None:
-    key = f"{field} {here}"
-    st.session_state[key] = getattr(view, field)
-    st.selectbox(
-        label,
-        options,
-        format_func=name,
-        key=key,
-        on_change=lambda: views.go(view, **{field: st.session_state[key]}),
-        placeholder="Nothing",
-    )
-
-
-def clicked(chart: Chart | HeatMap, point: Any) -> None:
-    picks = {view.by: chart.x[round(point["x"])]}
-    if isinstance(chart, HeatMap) and view.across is not None:
-        picks[view.across] = chart.y[round(point["y"])]
-    st.session_state["clicks"] = st.session_state.get("clicks", 0) + 1
-    views.narrow(view, layout, {j: drilling.bands_behind(case, j, str(label), chart.x) for j, label in picks.items()})
-
-
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-    st.button("Whole portfolio", on_click=views.go, args=(view,), kwargs={"filters": []}, disabled=not view.filters)
-    for depth, (j, bands) in enumerate(view.filters, 1):
-        st.text(">")
-        st.button(
-            show.literal(drilling.crumb(case, j, bands)),
-            f"crumb {depth}",
-            on_click=views.go,
-            args=(view,),
-            kwargs={"filters": view.filters[:depth]},
-        )
+    controls.crumbs()
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    picker("Break down by", "by", layout.segments, case.name)
-    picker("Crossed with", "across", [None, *layout.segments], lambda j: "Nothing" if j is None else case.name(j))
-    picker("Rows", "sample", list(drilling.SAMPLES), drilling.SAMPLES.get)
-    with st.popover("Filter"):
-        column = session.choose_column(case, "Column", "filter")
-        labels = layout.bandings[column].labels
-        kept = st.multiselect(
-            "Keep", range(len(labels) - 1), format_func=labels.__getitem__, key=f"keep {column} {here}"
-        )
-        st.button("Apply", on_click=views.narrow, args=(view, layout, {column: kept}), disabled=not kept)
-    if len(suggested := performance.worth_a_look(case)):
-        with st.popover("Where to look", key=f"where {here}"):
-            for why, segments in suggested.groupby("why", sort=False):
-                st.caption(str(why))
-                for place, row in enumerate(segments.to_dict("records")):
-                    found = {int(row[c]): [int(row[f"{c}_band"])] for c in ("first", "second") if row[c] >= 0}
-                    whole = view.model_copy(update={"filters": [], "sample": "holdout"})
-                    label = show.literal(row["segment"])
-                    st.button(label, f"{why} {place}", on_click=views.narrow, args=(whole, layout, found))
-
+    controls.pickers()
+    controls.filter()
+    controls.suggestions()
 st.caption("Click a bar or a cell to go into it. This page's address leads back to this view.")
-level = drilling.level(case, scored, view)
-show.section(replace(level, title=f"{here} {st.session_state.get('clicks')}"), heading=False, on_click=clicked)
+level = replace(drilling.level(results, scored, view), title=f"{controls.key} {st.session_state.get('clicks')}")
+show.section(level, heading=False, on_click=controls.clicked)
 
 st.subheader("Pin this view into the pack", anchor=False)
 for pin in review.paper.of_kind(Pin).values():
@@ -88,5 +40,5 @@ if listing.open:
     listing.download_button(
         "Download them all",
         lambda: portfolios.as_csv(policies.listing(workspace, review, scored)),
-        f"policies-{here}.csv",
+        f"policies-{controls.key}.csv",
     )

@@ -5,12 +5,13 @@ import streamlit as st
 from ctcore.ui import progress, session, show
 from ctcore.workflows import inventory, tasks
 from ctcore.workspace import jobs
+from ctcore.workspace.records import Opening
 
 workspace = session.workspace()
 st.title("Model inventory")
 progress.job_list()
 
-if opened := workspace.records("review"):
+if opened := workspace.records(Opening):
     for section in inventory.inventory(workspace, date.today()):
         show.section(section)
     st.subheader("Open a review", anchor=False)
@@ -28,5 +29,5 @@ elif not any(job.state == "running" for job in jobs.current(workspace)):
     demo.subheader("See how it works", anchor=False)
     demo.write("A synthetic UK motor book, with a trained model and its review. It takes under a minute.")
     if demo.button("Start the demo", type="primary"):
-        tasks.start(workspace, tasks.Task())
+        tasks.start(workspace, tasks.ReviewTask())
         st.rerun()

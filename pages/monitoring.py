@@ -1,26 +1,22 @@
 import streamlit as st
 
-from ctcore.ui import session, show
-from ctcore.workflows import assessing, monitoring
+from ctcore.ui import progress, session, show
+from ctcore.workflows import monitoring, tasks
 
-workspace, review, case = session.open_review("Monitoring")
-_, model, reviewed = assessing.subjects(workspace, review)
-later = {
-    record.id: record
-    for record in reversed(workspace.records("portfolio"))
-    if record.id not in (reviewed.id, model["portfolio"])
-}
-if not later:
+findings = session.open_review("Monitoring", latest=True)
+workspace, review = findings.workspace, findings.review
+if not (later := monitoring.later_portfolios(workspace, review)):
     st.info("Import a later portfolio to see whether the model still holds.")
     session.link("portfolios", "Go to Portfolios")
     st.stop()
 if not review.approval:
     st.info("This review has not been approved, so these results are a trial.")
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    chosen = st.selectbox("Later portfolio", list(later), format_func=lambda key: later[key].name)
+    chosen = session.choose_record("Later portfolio", later)
     asked = st.button("Monitor", type="primary")
 if asked:
-    with session.attempt(), st.spinner("Scoring"):
-        monitoring.monitor(workspace, review, later[chosen])
+    with session.attempt():
+        tasks.start(workspace, tasks.MonitoringTask(review=review.id, portfolio=chosen.id))
+progress.job_list(monitoring=review.id)
 if found := monitoring.finding(workspace, review):
     show.section(found.section, heading=False)

@@ -1,17 +1,15 @@
 import streamlit as st
 
-from ctcore.ui import session, show, uploads
-from ctcore.workflows import assessing, policies, portfolios
+from ctcore.predictors.in_context import InContext
+from ctcore.predictors.predictor import Quoting
+from ctcore.ui import quotes, session, show, uploads
+from ctcore.workflows import policies, portfolios
+from ctcore.workspace.records import Portfolio
 
-workspace, review, case = session.open_review("New risks")
-model = assessing.subjects(workspace, review)[1]
-in_context = "context" in model["facts"]
-if case.layout.prior is None:
-    st.info("A column of predictions cannot price new risks. Train a model on the Models page.")
-    st.stop()
+findings = session.open_review("New risks", Quoting)
+workspace, model = findings.workspace, findings.model
 st.write("Price quotes or a new book, and see what the model charges for values that it has never seen.")
-
-books = {record.id: record for record in reversed(workspace.records("portfolio")) if record.id != model["portfolio"]}
+books = {record.id: record for record in reversed(workspace.records(Portfolio)) if record.id != model.portfolio}
 left, right = st.columns(2)
 upload = left.file_uploader("Quotes: a file with the model's factors", uploads.KINDS)
 book = added = None
@@ -19,7 +17,7 @@ if books:
     book = right.selectbox(
         "Or an imported portfolio", list(books), None, lambda key: books[key].name, disabled=bool(upload)
     )
-if not in_context:
+if not model.can(InContext):
     st.caption("For comparable policies, and prices that follow new experience, train with in-context learning.")
 elif books:
     added = right.selectbox(
@@ -27,28 +25,18 @@ elif books:
     )
 else:
     right.caption("Import a later portfolio to see how its experience would move these prices.")
-later, key = books[added] if added else None, f"{model.id} {upload.file_id if upload else book} {added}"
 
-if upload or book:
+later, key = books.get(added or ""), f"{model.id} {upload.file_id if upload else book} {added}"
+if source := upload or books.get(book or ""):
     with uploads.answers(key) as answers:
-        if st.session_state.get("priced", [None])[0] != key:
-            with st.spinner("Pricing"):
-                if upload:
-                    with uploads.on_disk(workspace, upload) as path:
-                        quotes = policies.read_quotes(workspace, model, path, **answers)
-                else:
-                    quotes = policies.quotes_in(workspace, model, books[str(book)])
-                st.session_state["priced"] = key, quotes, *policies.price_quotes(workspace, model, quotes, later)
-        _, quotes, prices, section = st.session_state["priced"]
+        rows, prices, section = quotes.priced(workspace, model, source, later, key, answers)
         show.section(section, heading=False)
         st.download_button(
-            "Download every price",
-            lambda: portfolios.as_csv(quotes.join(prices, suffixes=("", " (ctcore)"))),
-            "prices.csv",
+            "Download every price", lambda: portfolios.as_csv(rows.join(prices, rsuffix=" (ctcore)")), "prices.csv"
         )
-        if in_context:
+        if model.can(InContext):
             row = st.number_input(
                 "Show what is behind the price in row", 1, value=int(prices["unseen"].ne("").idxmax())
             )
-            if row in quotes.index:
-                show.section(policies.comparables(workspace, model, quotes.loc[[row]], later))
+            if row in rows.index:
+                show.section(policies.comparables(workspace, model, rows.loc[[row]], later))

@@ -1,41 +1,29 @@
-import io
-from functools import partial
-
 import streamlit as st
 
-from ctcore.review.pack import FORMAT_NAMES, TITLES
+from ctcore.review.edition import FORMAT_NAMES, TITLES
 from ctcore.ui import session
 from ctcore.wording import moment
 from ctcore.workflows import bundles, reports
+from ctcore.workspace.records import Report
 
-workspace, review, case = session.open_review("Reports")
+findings = session.open_review("Reports")
+workspace, review = findings.workspace, findings.review
 with st.container(horizontal=True, vertical_alignment="bottom"):
     kind = st.selectbox("Document", list(TITLES), format_func=TITLES.__getitem__)
     form = st.selectbox("Format", list(FORMAT_NAMES), format_func=FORMAT_NAMES.__getitem__)
     asked = st.button("Produce", type="primary")
 if asked:
     with session.attempt(), st.spinner("Producing the document"):
-        reports.generate(workspace, review.id, kind, form)
+        st.text(f"Ready below: {reports.generate(workspace, review, kind, form).name}.")
 
 st.subheader("Stored documents", anchor=False)
-stored = workspace.records("report", review=review.id)
+stored = workspace.records(Report, review=review.id)
 if not stored:
     st.caption("None yet. Each document that you produce is kept here, and downloads again exactly as it was.")
 for report in reversed(stored):
     with st.container(horizontal=True, vertical_alignment="center", border=True):
-        st.text(f"{report.name}, by {report.author} on {moment(report.at)}", width="stretch")
-        st.download_button(
-            "Download",
-            partial(workspace.document, report["document"]),
-            reports.file_name(report),
-            key=report.id,
-        )
-
-
-def bundle() -> io.BytesIO:
-    bundles.export(workspace, review.id, content := io.BytesIO())
-    return content
-
+        st.text(f"{report.name}, by {report.logged_by} on {moment(report.logged_at)}", width="stretch")
+        session.download("Download", report)
 
 st.subheader("For an auditor", anchor=False)
 st.write(
@@ -44,7 +32,7 @@ st.write(
 )
 st.download_button(
     "Download the evidence bundle",
-    bundle,
+    lambda: bundles.as_bytes(workspace, review.id),
     f"evidence-{review.pack_hash[:16]}.zip",
     disabled=workspace.actor.roles == ("viewer",),
 )

@@ -6,9 +6,9 @@ from helpers import CATEGORICAL, CONTINUOUS
 from ctcore import CredibilityTransformer
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import FACTORS, motor_book
+from ctcore.predictors.predictor import Recipe
 from ctcore.review.thresholds import Thresholds
 from ctcore.workflows import portfolios, tasks
-from ctcore.workflows.training import Recipe
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
@@ -55,8 +55,8 @@ def reviewed_folder(tmp_path_factory, book):
     # The row count is wrong on purpose, so that the review has a red verdict.
     mapping = Mapping(exposure="exposure", factors=FACTORS, incumbent="incumbent_rate", control_rows=25_000)
     portfolio = portfolios.import_files(workspace, folder / "motor.parquet", None, mapping)
-    task = tasks.Task(portfolio=portfolio.id, recipe=Recipe(members=2), thresholds=Thresholds())
-    tasks.run(workspace, task, lambda *_: None)
+    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2), thresholds=Thresholds())
+    task.run(workspace, lambda *_: None)
     return folder / "workspace"
 
 

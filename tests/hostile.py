@@ -2,9 +2,9 @@
 
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import motor_book
+from ctcore.predictors.predictor import Recipe
 from ctcore.review.paper import Challenge, Pin, View
 from ctcore.workflows import portfolios, signing, tasks
-from ctcore.workflows.training import Recipe
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
@@ -29,8 +29,8 @@ def hostile_workspace(folder):
     portfolio = portfolios.import_files(
         workspace, folder / "book.csv", None, Mapping(incumbent="incumbent_rate"), HOSTILE[1]
     )
-    opened = tasks.run(
-        workspace, tasks.Task(portfolio=portfolio.id, recipe=Recipe(members=2, in_context=True)), lambda *_: None
+    opened = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2, in_context=True)).run(
+        workspace, lambda *_: None
     )
     signing.write(workspace, opened, "purpose", " ".join(HOSTILE) + "\x07", "")
     signing.add(workspace, opened, Pin(view=View(filters=[(0, [0, 1, 2])], across=1), comment=HOSTILE[2]))

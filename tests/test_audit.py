@@ -6,16 +6,20 @@ import sys
 import zipfile
 from contextlib import closing
 
+import pandas as pd
 import pytest
 from helpers import approve, ctcore, submit
 from sqlalchemy import event
 
-from ctcore import InputError
+from ctcore.portfolio.mapping import Mapping
 from ctcore.review.paper import Pin, View
-from ctcore.workflows import assessing, failures, reports, signing
+from ctcore.wording import moment
+from ctcore.workflows import assessing, editions, failures, monitoring, policies, portfolios, reports, signing
 from ctcore.workspace import database, reviews
 from ctcore.workspace.identity import Actor
-from ctcore.workspace.store import Workspace, entry_hash
+from ctcore.workspace.log import as_row, entry_hash
+from ctcore.workspace.records import Assessment, Model, Portfolio, Report, SignedEdition
+from ctcore.workspace.store import AlteredError, Workspace
 from ctcore.workspace.verifying import verify
 
 
@@ -62,6 +66,7 @@ def exit_code(workspace, *options):
         "UPDATE documents SET content = CAST(content || x'00' AS BLOB)",
         "UPDATE documents SET content = 'text'",
         "DROP TABLE audit_log",
+        "UPDATE audit_log SET at = 'last week', actor = x'00' WHERE number = 2",
     ],
 )
 def test_tampering_with_the_database_is_detected(signed, script):
@@ -71,14 +76,75 @@ def test_tampering_with_the_database_is_detected(signed, script):
 
 
 @pytest.mark.parametrize(
-    ("kind", "role"), [("portfolio", "data"), ("model", "model"), ("assessment", "scores"), ("assessment", "evidence")]
+    ("kind", "role"),
+    [
+        (Portfolio, "data"),
+        (Model, "model"),
+        (Assessment, "scores"),
+        (Assessment, "evidence"),
+        (SignedEdition, "edition"),
+    ],
 )
-def test_an_altered_file_is_detected_and_not_used(signed, kind, role):
-    with signed.path(signed.records(kind)[0], role).open("ab") as file:
-        file.write(b" ")
-    assert verify(signed) == [f"The {kind} {signed.records(kind)[0].id[:12]} has an altered or missing {role} file."]
-    with pytest.raises(InputError, match="altered"):
-        signed.checked_path(signed.records(kind)[0], role)
+def test_an_altered_file_is_not_used_and_its_entry_is_named(signed, kind, role):
+    record = signed.records(kind)[0]
+    with signed.path(record, role).open("r+b") as file:
+        file.write(b"?")
+    (fault,) = verify(signed)
+    entry = record.entry
+    assert all(
+        part in fault for part in (f"{role} file", f"entry {entry['number']} ", entry["actor"], moment(entry["at"]))
+    )
+    with pytest.raises(AlteredError):
+        signed.path(record, role)
+
+
+def test_nothing_is_worked_out_from_altered_scores_or_data(workspace, review, book, tmp_path):
+    book.head(500).assign(policy_id=range(500)).to_parquet(tmp_path / "later.parquet")
+    later = portfolios.import_files(workspace, tmp_path / "later.parquet", None, Mapping())
+    assessment, _, portfolio = assessing.subjects(workspace, review)
+    for record, role, column, uses in (
+        (
+            portfolio,
+            "data",
+            "_claims",
+            [lambda: policies.find(workspace, review, 1), lambda: monitoring.monitor(workspace, review, later)],
+        ),
+        (assessment, "scores", "claims", [lambda: assessing.scored_of(workspace, review)]),
+    ):
+        path = workspace.path(record, role)
+        pd.read_parquet(path).assign(**{column: 0.0}).to_parquet(path)
+        for use in uses:
+            with pytest.raises(AlteredError, match=f"{role} file"):
+                use()
+
+
+def test_the_signed_pdf_shows_a_log_cut_before_its_signature(signed, tmp_path):
+    report = signed.records(Report)[0]
+    (pack := tmp_path / "pack.pdf").write_bytes(signed.document(report))
+    (changed := tmp_path / "changed.pdf").write_bytes(pack.read_bytes() + b" ")
+    found = ctcore("verify", pack, "--workspace", signed.folder)
+    assert found.exit_code == 0 and "approved by Approver" in found.output
+    assert exit_code(signed, changed) == 1
+    for entry in signed.entries()[:-4:-1]:  # the signature, then its PDF, then its edition
+        tamper(
+            signed,
+            f"DELETE FROM records WHERE id = '{entry['record']}'; DELETE FROM audit_log WHERE hash = '{entry['hash']}'",
+        )
+        assert (exit_code(signed), exit_code(signed, pack)) == (0, 1)
+
+
+def test_a_draft_is_not_confirmed_as_signed(workspace, review, tmp_path):
+    ctcore("report", review.id, "--out", tmp_path / "draft.xlsx", "--workspace", workspace.folder)
+    assert exit_code(workspace, tmp_path / "draft.xlsx") == 2
+
+
+def test_an_edited_date_is_named_and_the_log_can_still_be_listed(signed):
+    tamper(signed, "UPDATE audit_log SET at = 'last week' WHERE number = 1")
+    assert all(part in verify(signed)[0] for part in ("entry 1 ", "Preparer", "last week"))
+    rows = [as_row(entry) for entry in editions.open_workspace(signed.folder, signed.actor).entries()]
+    assert [row["Entry"] for row in rows if row["What"].startswith("EDITED")] == [1]
+    with pytest.raises(AlteredError, match="entry 1 "):
+        signed.records(Portfolio)
 
 
 def test_the_printed_head_shows_a_log_cut_short_or_rewritten(signed):
@@ -125,9 +191,9 @@ def test_a_bundle_recomputes_in_an_empty_workspace(signed, tmp_path):
 def test_recomputing_finds_figures_that_were_wrong_when_stored(workspace, review, tmp_path, monkeypatch):
     _, model, portfolio = assessing.subjects(workspace, review)
     with monkeypatch.context() as patch:
-        patch.setattr("ctcore.analysis.statistics.dispersion", lambda *_: 3.0)
+        patch.setattr("ctcore.responses.family.Family.dispersion", lambda *_: 3.0)
         wrong = assessing.open_review(
-            workspace, assessing.assess(workspace, model, portfolio, lambda _: None), review.thresholds
+            workspace, assessing.assess(workspace, model, portfolio, lambda _: None), review.opening.thresholds
         )
     ctcore("bundle", wrong, "--out", tmp_path / "bundle.zip", "--workspace", workspace.folder)
     result = ctcore("recompute", tmp_path / "bundle.zip", "--workspace", tmp_path / "empty")
@@ -146,11 +212,12 @@ def test_backup_and_restore(signed, tmp_path):
 def test_eight_writers_keep_one_chain(tmp_path):
     script = """
 import sys, pathlib
+from ctcore.workspace.records import Done
 from ctcore.workspace.store import Actor, Workspace
 workspace = Workspace(pathlib.Path(sys.argv[1]), Actor(name=sys.argv[2]))
 for number in range(20):
     with workspace.changing() as change:
-        change.add("event", {"by": sys.argv[2], "number": number}, "Wrote")
+        change.add(Done(author=sys.argv[2], key=str(number)), "Wrote")
 """
     writers = [subprocess.Popen([sys.executable, "-c", script, tmp_path / "w", str(n)]) for n in range(8)]
     assert [writer.wait() for writer in writers] == [0] * 8
@@ -162,6 +229,6 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(workspace, review):
     head = workspace.head()
     event.listen(workspace.engine, "connect", lambda connection, _: connection.execute("PRAGMA max_page_count = 1"))
     with pytest.raises(Exception, match="full") as raised:
-        reports.generate(workspace, review.id, "pack", "xlsx")
+        reports.generate(workspace, review, "pack", "xlsx")
     assert failures.explain(raised.value) == failures.explain(OSError(errno.ENOSPC, "")) == failures.DISK_FULL
     assert (workspace.head(), verify(workspace)) == (head, [])

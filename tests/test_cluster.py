@@ -5,8 +5,8 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 
+from ctcore.predictors.predictor import Recipe
 from ctcore.workflows import assessing, tasks
-from ctcore.workflows.training import Recipe
 from ctcore.workspace import reviews
 
 
@@ -33,10 +33,10 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(workspace, 
 
     threading.Thread(target=kill_a_busy_worker, daemon=True).start()
     local, model, portfolio = assessing.subjects(workspace, review)
-    task = tasks.Task(portfolio=portfolio.id, recipe=Recipe(members=2), scheduler=cluster.scheduler_address)
-    opened = reviews.load(workspace, tasks.run(workspace, task, lambda *_: None))
+    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2), scheduler=cluster.scheduler_address)
+    opened = reviews.load(workspace, task.run(workspace, lambda *_: None))
     shared, shared_model, _ = assessing.subjects(workspace, opened)
     assert killed
-    assert shared_model["files"]["model"] == model["files"]["model"]
+    assert shared_model.files["model"] == model.files["model"]
     prices = [assessing.scored_of(workspace, r).within("all").rows(["price", "prior_weight"]) for r in (review, opened)]
-    assert prices[0].equals(prices[1]) and local["layout"] == shared["layout"]
+    assert prices[0].equals(prices[1]) and local.layout == shared.layout

@@ -10,8 +10,9 @@ import pytest
 from helpers import ctcore
 from hostile import HOSTILE, hostile_workspace
 
-from ctcore.review import scorecard
 from ctcore.workflows import assessing, policies, portfolios, reports
+from ctcore.workflows.editions import Findings
+from ctcore.workspace.records import Report
 
 
 def read(form, content):
@@ -47,10 +48,10 @@ def hostile(tmp_path_factory):
 )
 def test_every_format_says_the_same_and_keeps_text_as_text(hostile, kind, form):
     workspace, review = hostile
-    report = reports.generate(workspace, review.id, kind, form)
-    text = squeezed(read(form, workspace.document(report["document"])))
+    report = reports.generate(workspace, review, kind, form)
+    text = squeezed(read(form, workspace.document(report)))
     assessment, model, portfolio = assessing.subjects(workspace, review)
-    findings = [verdict.finding for verdict in scorecard.verdicts(assessing.case_of(workspace, review), review.paper)]
+    findings = [verdict.finding for verdict in Findings(workspace, review).verdicts]
     for words in (
         *HOSTILE,
         *findings,
@@ -70,7 +71,7 @@ def test_downloaded_policies_hold_no_formula_and_no_audit_column(hostile):
     workspace, review = hostile
     rows = policies.listing(workspace, review, assessing.scored_of(workspace, review))
     table = pd.read_csv(io.BytesIO(portfolios.as_csv(rows)), dtype=str, header=None)
-    assert len(table) - 1 == assessing.case_of(workspace, review).overall["rows"]
+    assert len(table) - 1 == assessing.results_of(workspace, review).overall["rows"]
     assert not table.stack().str.startswith("=").any() and table.stack().str.startswith("'=").any()
     assert "sex" not in rows
 
@@ -79,4 +80,4 @@ def test_a_stored_report_is_the_file_that_was_written(workspace, review, tmp_pat
     assert (
         ctcore("report", review.id[:8], "--out", tmp_path / "pack.xlsx", "--workspace", workspace.folder).exit_code == 0
     )
-    assert workspace.document(workspace.records("report")[0]["document"]) == (tmp_path / "pack.xlsx").read_bytes()
+    assert workspace.document(workspace.records(Report)[0]) == (tmp_path / "pack.xlsx").read_bytes()

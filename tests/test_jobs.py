@@ -9,10 +9,11 @@ import pytest
 from helpers import ROOT, approve, submit
 
 from ctcore.portfolio.mapping import Mapping
+from ctcore.predictors.predictor import Recipe
 from ctcore.workflows import portfolios, signing, tasks
-from ctcore.workflows.training import Recipe
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
+from ctcore.workspace.records import Model, Portfolio, Report
 from ctcore.workspace.store import Workspace
 from ctcore.workspace.verifying import verify
 
@@ -33,7 +34,7 @@ def worker_of(workspace):
 
 @pytest.mark.parametrize(("stop", "state"), [("cancel", "cancelled"), ("kill", "failed")])
 def test_a_stopped_job_says_so_and_stores_nothing(workspace, stop, state):
-    task = tasks.Task(portfolio=workspace.records("portfolio")[0].id, recipe=Recipe(members=60))
+    task = tasks.ReviewTask(portfolio=workspace.records(Portfolio)[0].id, recipe=Recipe(members=60))
     number, worker = tasks.start(workspace, task), worker_of(workspace)
     wait_for(workspace, lambda job: job.progress > 0)
     if stop == "cancel":
@@ -43,7 +44,7 @@ def test_a_stopped_job_says_so_and_stores_nothing(workspace, stop, state):
     worker.wait(60)
     assert jobs.current(workspace)[0].state == state
     jobs.sweep(workspace)
-    assert (len(workspace.records("model")), list(workspace.folder.glob("scratch*")), verify(workspace)) == (1, [], [])
+    assert (len(workspace.records(Model)), list(workspace.folder.glob("scratch*")), verify(workspace)) == (1, [], [])
 
 
 def importing(preparer, *_):
@@ -52,7 +53,7 @@ def importing(preparer, *_):
 
 
 def training(preparer, *_):
-    task = tasks.Task(portfolio=preparer.records("portfolio")[0].id, recipe=Recipe(members=1))
+    task = tasks.ReviewTask(portfolio=preparer.records(Portfolio)[0].id, recipe=Recipe(members=1))
     tasks.work(
         preparer.folder, jobs.create(preparer, "Training", {"task": task.model_dump(), "actor": {"name": "Preparer"}})
     )
@@ -60,7 +61,7 @@ def training(preparer, *_):
 
 def signing_off(preparer, review, acknowledge):
     # Printing the pack would otherwise take nearly all the time in which a kill can fall.
-    signing.reports.produce = lambda *_: ({"name": "Pack"}, os.urandom(100_000))
+    signing.reports.produce = lambda *_: (Report(name="Pack", stem="pack", suffix="pdf"), os.urandom(100_000))
     was = reviews.load(preparer, review.id).paper.fields["purpose"]
     signing.write(preparer, review.id, "purpose", os.urandom(4).hex(), was)
     signing.submit(preparer, review.id)
@@ -98,4 +99,4 @@ def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(workspace, r
             head = heard.recv()
         assert verify(workspace, head) == []
         assert {job.state for job in jobs.current(workspace)} <= {"failed", "done"}
-    assert len(reviews.load(workspace, review.id).signatures) == len(workspace.records("report"))
+    assert len(reviews.load(workspace, review.id).signatures) == len(workspace.records(Report))

@@ -6,17 +6,20 @@ from helpers import approve, ctcore, submit
 from ctcore import InputError
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import NEW_MAKE, motor_book
+from ctcore.predictors.in_context import InContext
+from ctcore.predictors.predictor import Predictor, Recipe
 from ctcore.review.paper import Condition
 from ctcore.workflows import assessing, monitoring, policies, portfolios, signing, tasks, training
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
+from ctcore.workspace.records import Monitoring, Portfolio
 from ctcore.workspace.store import Workspace
 
 
 def test_the_demos_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path):
     workspace = Workspace(tmp_path, Actor(name="Preparer"))
-    review = reviews.load(workspace, tasks.run(workspace, tasks.Task(), lambda *_: None))
-    monitoring.monitor(workspace, review, workspace.records("portfolio")[1])
+    review = reviews.load(workspace, tasks.ReviewTask().run(workspace, lambda *_: None))
+    monitoring.monitor(workspace, review, workspace.records(Portfolio)[1])
     tables = {
         block.title: block.rows
         for block in monitoring.finding(workspace, review).section.blocks
@@ -33,7 +36,10 @@ def test_the_demos_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path
 
 def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approver, review, tmp_path):
     def monitored(rows, multiplier=1.0):
-        expected = training.load(workspace, assessing.subjects(workspace, review)[1]).predict(rows) * rows["exposure"]
+        expected = (
+            training.load(workspace, assessing.subjects(workspace, review)[1], Predictor).predict(rows)
+            * rows["exposure"]
+        )
         rows.assign(claims=np.random.default_rng(0).poisson(expected * multiplier)).to_parquet(
             tmp_path / "later.parquet"
         )
@@ -42,13 +48,13 @@ def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approve
     later = motor_book(60_000, 2023, 2023).query("start_date < '2023-04-01'")
     assert monitored(later) == 2
     submit(workspace, review)
-    signing.add(approver, review.id, Condition(text="Stay near", measure="A/E", at_most=1.5))
+    signing.add(approver, review.id, Condition(text="Stay near", measure="ae", at_most=1.5))
     approve(approver, review, "approved with conditions")
     assert [monitored(later), monitored(later, 1.25), monitored(later, 2)] == [0, 3, 5]
     assert monitored(later, np.where(later["region"] == "London", 2, 0.85)) == 4
     assert monitored(later.head(3)) == 4
     assert monitored(later.assign(driver_age=18 + later["driver_age"] // 5)) == 4
-    periods = assessing.read_evidence(workspace.path(workspace.records("monitoring")[-1], "evidence"))["periods"]
+    periods = assessing.read_evidence(workspace.path(workspace.records(Monitoring)[-1], "evidence"))["periods"]
     frequency = periods["claims"] / periods["exposure"]
     assert (1 + periods["mix"][1]) * (1 + periods["level"][1]) == pytest.approx(frequency[1] / frequency[0])
 
@@ -59,16 +65,16 @@ def test_another_portfolio_is_scored_without_the_rows_that_were_learned_from(wor
     both.assign(region=both["region"].str.upper()).rename(columns=str.upper).to_parquet(tmp_path / "both.parquet")
     portfolio = portfolios.import_files(workspace, tmp_path / "both.parquet", None, Mapping())
     opened = reviews.load(
-        workspace, tasks.run(workspace, tasks.Task(portfolio=portfolio.id, model=model.id), lambda *_: None)
+        workspace, tasks.ReviewTask(portfolio=portfolio.id, model=model.id).run(workspace, lambda *_: None)
     )
-    assert assessing.case_of(workspace, opened).overall["rows"] == portfolios.summary(first).holdout_rows + 2000
+    assert assessing.results_of(workspace, opened).overall["rows"] == first.summary.holdout_rows + 2000
     prices = [assessing.scored_of(workspace, r).within("all").rows(["price"])["price"] for r in (review, opened)]
     assert np.array_equal(prices[0], prices[1][: len(book)])
     both.drop(columns="make").to_parquet(tmp_path / "less.parquet")
     with pytest.raises(InputError, match="lacks make, which the model needs"):
         tasks.start(
             workspace,
-            tasks.Task(
+            tasks.ReviewTask(
                 portfolio=portfolios.import_files(workspace, tmp_path / "less.parquet", None, Mapping()).id,
                 model=model.id,
             ),
@@ -83,7 +89,7 @@ def test_a_later_portfolio_in_the_pool_moves_a_new_makes_price_and_is_recorded(w
     model = training.train(
         workspace,
         imported("a.parquet", motor_book(4000, 2021, 2022)),
-        training.Recipe(members=2, in_context=True),
+        Recipe(members=2, in_context=True),
         None,
         lambda *_: None,
     )
@@ -95,7 +101,7 @@ def test_a_later_portfolio_in_the_pool_moves_a_new_makes_price_and_is_recorded(w
     assert set(prices["unseen"].str[:4]) == {"make"}
     assert prices["with_later"].mean() > 1.25 * prices["in_context"].mean()
     assert (
-        training.load(workspace, model).pool_hash(policies.reference_pool(workspace, model, later))
+        training.load(workspace, model, InContext).model.pool_hash(policies.reference_pool(workspace, model, later))
         in workspace.entries()[-1]["action"]
     )
     assert (

@@ -9,9 +9,10 @@ from helpers import approve, submit
 from ctcore import InputError
 from ctcore.review import paper
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import assessing, inventory, reports, signing, tasks
+from ctcore.workflows import assessing, editions, inventory, reports, signing, tasks
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
+from ctcore.workspace.records import Report
 from ctcore.workspace.store import Workspace
 
 
@@ -66,7 +67,7 @@ def test_a_signature_binds_its_hashes_and_a_change_starts_a_new_version(workspac
         model.id,
         signed.pack_hash,
     )
-    pack = pypdf.PdfReader(io.BytesIO(workspace.document(workspace.records("report")[0]["document"])))
+    pack = pypdf.PdfReader(io.BytesIO(workspace.document(workspace.records(Report)[0])))
     text = " ".join(page.extract_text() for page in pack.pages)
     assert "DRAFT" not in text and "Self-declared" in text and signed.pack_hash in text
     assert [row[1] for row in inventory.inventory(workspace, date(2022, 1, 1))[2].blocks[0].rows] == [
@@ -82,11 +83,13 @@ def test_a_signature_binds_its_hashes_and_a_change_starts_a_new_version(workspac
     assert reviews.in_force(workspace)["motor"].approval.version == 1
 
     stricter = assessing.open_review(workspace, assessing.subjects(workspace, review)[0], Thresholds(control_red=0.5))
-    assert "Control totals from red to amber" in reports.dossier(workspace, reviews.load(workspace, stricter)).change
+    assert "Control totals from red to amber" in str(
+        editions.compose(workspace, reviews.load(workspace, stricter)).sections["decision"]
+    )
 
 
 def test_a_superseded_model_does_not_come_back_into_force(workspace, approver, review, monkeypatch):
-    monkeypatch.setattr(reports, "produce", lambda *_: ({"name": "Pack"}, b"pack"))
+    monkeypatch.setattr(reports, "produce", lambda *_: (Report(name="Pack", stem="pack", suffix="pdf"), b"pack"))
     newer = reviews.load(
         workspace, assessing.open_review(workspace, assessing.subjects(workspace, review)[0], Thresholds())
     )
@@ -126,9 +129,9 @@ def test_roles_are_enforced_below_the_pages(workspace, review):
     head = workspace.head()
     for refused in (
         lambda: signing.add(viewer, review.id, paper.Challenge(text="x")),
-        lambda: reports.generate(viewer, review.id, "pack", "html"),
+        lambda: reports.generate(viewer, review, "pack", "html"),
         lambda: signing.write(approver, review.id, "purpose", "x", ""),
-        lambda: tasks.start(approver, tasks.Task()),
+        lambda: tasks.start(approver, tasks.ReviewTask()),
         lambda: approve(preparer, review),
         lambda: Workspace(workspace.folder, Actor(name="Stranger", roles=())),
     ):

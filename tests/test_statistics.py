@@ -12,11 +12,12 @@ from ctcore.models.challengers.glm import GLM
 from ctcore.models.export.relativities import fit_relativities
 from ctcore.models.tables.cells import merge_rows
 from ctcore.models.tables.factors import encode, learn_factors
+from ctcore.responses.family import POISSON
 
 
 def test_deviance_agrees_with_scikit_learn(book):
     claims, expected = book["claims"].to_numpy(float), (book["true_rate"] * book["exposure"]).to_numpy()
-    assert statistics.unit_deviance(claims, expected).mean() == pytest.approx(
+    assert POISSON.deviance(claims, book["exposure"].to_numpy(), book["true_rate"].to_numpy()).mean() == pytest.approx(
         100 * mean_poisson_deviance(claims, expected)
     )
 
@@ -58,12 +59,12 @@ def test_intervals_cover_when_rows_of_a_policy_share_their_risk():
     ginis = [
         statistics.gini(mean, rows["exposure"].to_numpy(), rows[name].to_numpy())[0] for name in ("price", "rival")
     ]
-    lead = statistics.unit_deviance(mean, (rows["rival"] * rows["exposure"]).to_numpy()).mean()
+    lead = POISSON.deviance(mean, rows["exposure"].to_numpy(), rows["rival"].to_numpy()).mean()
     truths = {"ae": (0, 1), "gini": (0, ginis[0]), "deviance_lead": (1, lead), "gini_lead": (1, ginis[0] - ginis[1])}
     covered = []
     for _ in range(300):
         claims = random.poisson(mean * random.gamma(2, 0.5, n // 20)[rows["policy"]]).astype(float)
-        found = performance.overall(rows.assign(claims=claims), ["price", "rival"])
+        found = performance.overall(rows.assign(claims=claims), ["price", "rival"], POISSON)
         covered.append(
             [found.loc[i, f"{name}_low"] <= v <= found.loc[i, f"{name}_high"] for name, (i, v) in truths.items()]
         )

@@ -1,5 +1,7 @@
 """The cases that every verdict must get right, through the importer and the whole review."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,10 +13,12 @@ from ctcore.analysis.segments import departures
 from ctcore.portfolio.factor_roles import protection
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import motor_book
-from ctcore.review import drivers, outcomes, performance, scorecard
+from ctcore.predictors.predictor import Recipe
+from ctcore.responses.family import POISSON
+from ctcore.review import outcomes, performance
+from ctcore.review.checks.registry import verdicts
 from ctcore.review.paper import Paper, RegisterEntry
 from ctcore.workflows import assessing, portfolios, tasks
-from ctcore.workflows.training import Recipe
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
@@ -26,71 +30,72 @@ def large():
 
 
 @pytest.fixture
-def case_for(tmp_path):
+def results_for(tmp_path):
     def review(frame, predictions, **mapping):
         frame.assign(model=predictions).to_parquet(tmp_path / "book.parquet")
         workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
         mapping = Mapping(**{"incumbent": "model", "factors": [], "holdout_share": 0.9} | mapping)
         portfolio = portfolios.import_files(workspace, tmp_path / "book.parquet", None, mapping)
-        opened = tasks.run(
-            workspace, tasks.Task(portfolio=portfolio.id, recipe=Recipe(architecture="column")), lambda *_: None
+        opened = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(architecture="column")).run(
+            workspace, lambda *_: None
         )
-        return assessing.case_of(workspace, reviews.load(workspace, opened))
+        return assessing.results_of(workspace, reviews.load(workspace, opened))
 
     return review
 
 
-def statuses(case):
-    return {verdict.check: verdict.status for verdict in scorecard.verdicts(case, Paper())}
+def statuses(results):
+    return {verdict.id: verdict.status for verdict in verdicts(results)}
 
 
-def test_true_rates_are_green_whether_given_as_rates_or_counts(case_for, large):
-    rates, counts = case_for(large, large["true_rate"]), case_for(large, large["true_rate"] * large["exposure"])
+def test_true_rates_are_green_whether_given_as_rates_or_counts(results_for, large):
+    rates, counts = results_for(large, large["true_rate"]), results_for(large, large["true_rate"] * large["exposure"])
     found = statuses(rates)
-    assert found["Overall A/E"] == found["Segment A/E"] == found["Against one flat rate"] == "green"
+    assert found["overall_ae"] == found["segment_ae"] == found["against_flat"] == "green"
     assert "red" not in found.values()
-    assert found["P as a measure of thin data"] == found["Control totals"] == "not tested"
-    assert scorecard.verdicts(counts, Paper()) == scorecard.verdicts(rates, Paper())
+    assert found["thin_data"] == found["control_totals"] == "not tested"
+    assert verdicts(counts) == verdicts(rates)
 
 
-def test_a_tenth_of_the_true_rate_is_red_and_no_segment_is_blamed(case_for, large):
-    found = statuses(case_for(large, large["true_rate"] / 10))
-    assert (found["Overall A/E"], found["Segment A/E"]) == ("red", "green")
+def test_a_tenth_of_the_true_rate_is_red_and_no_segment_is_blamed(results_for, large):
+    found = statuses(results_for(large, large["true_rate"] / 10))
+    assert (found["overall_ae"], found["segment_ae"]) == ("red", "green")
 
 
 @pytest.mark.parametrize("given_as", ["rate", "count"])
-def test_one_flat_rate_has_a_gini_of_zero(case_for, large, given_as):
-    case = case_for(large, 0.087 * (large["exposure"] if given_as == "count" else 1), incumbent_is=given_as)
-    assert case.overall["gini"] == 0
+def test_one_flat_rate_has_a_gini_of_zero(results_for, large, given_as):
+    results = results_for(large, 0.087 * (large["exposure"] if given_as == "count" else 1), incumbent_is=given_as)
+    assert results.overall["gini"] == 0
 
 
-def test_too_few_claims_are_grey(case_for, large):
+def test_too_few_claims_are_grey(results_for, large):
     assert (
-        statuses(case_for(large.head(1500), large["true_rate"].head(1500), holdout_share=0.3))["Overall A/E"] == "grey"
+        statuses(results_for(large.head(1500), large["true_rate"].head(1500), holdout_share=0.3))["overall_ae"]
+        == "grey"
     )
 
 
-def test_a_planted_error_is_found_and_a_winning_challenger_is_named(case_for, large):
+def test_a_planted_error_is_found_and_a_winning_challenger_is_named(results_for, large):
     wrong = (large["use"] == "Commuting") & (large["region"] == "London")
-    case = case_for(large, large["true_rate"].mask(wrong, large["true_rate"] / 1.6))
-    assert "region: London and use: Commuting" in list(performance.flagged_segments(case).head(3)["segment"])
-    assert statuses(case)["Segment A/E"] == "red"
-    flat = case_for(large, 0.087, factors=["driver_age", "region"], holdout_share=0.5)
-    assert "The GLM wins." in next(v.finding for v in scorecard.verdicts(flat, Paper()) if v.check == "Against the GLM")
+    results = results_for(large, large["true_rate"].mask(wrong, large["true_rate"] / 1.6))
+    assert "region: London and use: Commuting" in list(performance.flagged_segments(results).head(3)["segment"])
+    assert statuses(results)["segment_ae"] == "red"
+    flat = results_for(large, 0.087, factors=["driver_age", "region"], holdout_share=0.5)
+    assert statuses(flat)["against_glm"] == "amber"
 
 
-def test_a_group_gap_and_its_proxy_are_found_and_small_groups_hidden(case_for, large):
+def test_a_group_gap_and_its_proxy_are_found_and_small_groups_hidden(results_for, large):
     male = large["sex"] == "M"
     frame = large.assign(
         sex=large["sex"].astype(str).mask(large.index < 5, "Rare"),
         hobby=np.where(male ^ (large.index % 20 == 0), "a", "b"),
     )
-    case = case_for(frame, large["true_rate"] * np.where(male, 1.2, 1), factors=["hobby", "use"])
-    section = outcomes.group_outcomes(case)
-    assert section.verdicts[0].status == "amber"
-    assert case.segments("groups", len(case.layout.bandings) - 2).set_index("segment").loc["F", "gap"] == pytest.approx(
-        0.2, abs=0.08
-    )
+    results = results_for(frame, large["true_rate"] * np.where(male, 1.2, 1), factors=["hobby", "use"])
+    section = outcomes.group_outcomes(results)
+    assert statuses(results)["group_outcomes"] == "amber"
+    assert results.segments("groups", len(results.layout.bandings) - 2).set_index("segment").loc[
+        "F", "gap"
+    ] == pytest.approx(0.2, abs=0.08)
     assert "largely reveal sex" in str(section.blocks) and "proxy is hobby (0.95)" in str(section.blocks)
     assert "Rare" not in str(section)
 
@@ -125,9 +130,10 @@ def test_protected_columns_are_known_by_name():
 
 
 def test_expected_directions_are_tested(workspace, review):
-    case = assessing.case_of(workspace, review)
+    results = assessing.results_of(workspace, review)
     for direction, status in (("Falling", "green"), ("Rising", "amber"), ("None expected", "not tested")):
-        assert drivers.register(case, {"ncd_years": RegisterEntry(direction=direction)}).verdicts[0].status == status
+        paper = Paper(items={"1": RegisterEntry(factor="ncd_years", direction=direction)})
+        assert statuses(replace(results, paper=paper))["directions"] == status
 
 
 def test_drivers_recover_a_known_model():
@@ -137,7 +143,9 @@ def test_drivers_recover_a_known_model():
     def predict(rows):
         return 0.1 * 3.0 ** rows["used"].to_numpy()
 
-    rises = measures.permutation_importance(predict, frame, random.poisson(predict(frame)).astype(float), np.ones(5000))
+    rises = measures.permutation_importance(
+        predict, frame, random.poisson(predict(frame)).astype(float), np.ones(5000), POISSON
+    )
     assert rises["permutation_low"][0] > 0 == rises["permutation"][1]
     curves = measures.relativities(lambda rows: predict(rows)[:, None], frame, np.ones(5000))["relativity"]
     assert curves[1] / curves[0] == pytest.approx(3)
@@ -150,7 +158,7 @@ def test_impact_is_measured_after_rebasing(workspace, review):
     ratio = (
         rows["price"] / rows["incumbent"] * (rows["incumbent"] @ rows["exposure"]) / (rows["price"] @ rows["exposure"])
     )
-    shares = assessing.case_of(workspace, review).evidence["impact_shares"].set_index("move")
+    shares = assessing.results_of(workspace, review).evidence["impact_shares"].set_index("move")
     assert shares.loc[0.1, "up"] == pytest.approx(np.average(ratio > 1.1, weights=rows["exposure"]))
 
 
@@ -165,4 +173,4 @@ def test_slices_of_a_well_evidenced_segment_are_not_bold_prices():
         ],
         columns=columns,
     )
-    assert departures(found, 0.1)["price"].tolist() == [4, 10]
+    assert departures(found, 0.1, 1.0)["price"].tolist() == [4, 10]

@@ -8,12 +8,14 @@ from natsort import natsorted
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from ctcore.analysis.statistics import Floats
+from ctcore.responses.family import Floats
 
 BANDS = 12
 OWN_BAND_UP_TO = 16  # distinct values
 MISSING, NEW = "(missing)", "(new)"
 EXPOSURE_BANDS = "Policy exposure"
+
+Role = Literal["factor", "other", "audit"]
 
 
 class Banding(BaseModel, frozen=True):
@@ -23,10 +25,10 @@ class Banding(BaseModel, frozen=True):
     kind: Literal["levels", "numbers", "quarters"]
     labels: list[str]
     cuts: list[float] = []
-    role: Literal["factor", "other", "audit"] = "other"
+    role: Role = "other"
 
     @classmethod
-    def of(cls, column: "pd.Series", exposure: Floats, role: Literal["factor", "other", "audit"]) -> Self:
+    def of(cls, column: "pd.Series", exposure: Floats, role: Role) -> Self:
         name = str(column.name)
         if column.dtype.kind == "M":
             labels = [f"{q.year} Q{q.quarter}" for q in sorted(column.dropna().dt.to_period("Q").unique())]

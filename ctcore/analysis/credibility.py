@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis.scored import Scored
-from ctcore.analysis.statistics import Floats, buhlmann_straub, rank_correlation
+from ctcore.analysis.statistics import buhlmann_straub, rank_correlation
+from ctcore.responses.family import Floats
 
 
 def classical_z(totals: pd.DataFrame) -> Floats:
@@ -26,7 +27,7 @@ def by_volume(scored: Scored, member_weights: Floats) -> tuple[pd.DataFrame, pd.
     The segments cross the two categorical factors with most levels, which is where data runs thin.
     """
     bandings = scored.layout.bandings
-    factors = [j for j, banding in enumerate(bandings) if banding.role == "factor"]
+    factors = scored.layout.in_role("factor")
     crossed = sorted(factors, key=lambda j: (bandings[j].kind != "levels", -len(bandings[j].labels)))[:2]
     cells = scored.totals(*crossed)
     cells = cells.assign(segments=1, z=classical_z(cells) * cells["exposure"])

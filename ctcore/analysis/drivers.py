@@ -5,22 +5,22 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ctcore.analysis.statistics import Z95, Floats, unit_deviance
+from ctcore.responses.family import Z95, Family, Floats
 
 MOST_POINTS = 24
 
 
 def permutation_importance(
-    predict: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame, claims: Floats, exposure: Floats
+    predict: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame, claims: Floats, exposure: Floats, family: Family
 ) -> pd.DataFrame:
     """The rise in deviance when each column of `frame` is shuffled."""
     order = np.random.default_rng(0).permutation(len(frame))
-    before = unit_deviance(claims, predict(frame) * exposure)
+    before = family.deviance(claims, exposure, predict(frame))
     rows = []
     for name in frame.columns:
         shuffled = frame.copy(deep=False)
         shuffled[name] = frame[name].array.take(order)
-        rise = unit_deviance(claims, predict(shuffled) * exposure) - before
+        rise = family.deviance(claims, exposure, predict(shuffled)) - before
         half = Z95 * rise.std() / np.sqrt(len(rise))
         rows.append(
             {

@@ -1,4 +1,7 @@
-"""Every result table of a review. Verdicts come later, from these tables and the review's thresholds."""
+"""Every result table of a review. Verdicts come later, from these tables and the review's thresholds.
+
+A table or column keeps its name only while it keeps its method, because `recompute` compares stored figures by name.
+"""
 
 import json
 
@@ -7,7 +10,7 @@ import pandas as pd
 
 from ctcore.analysis import credibility, groups, impact, performance, segments
 from ctcore.analysis.scored import Scored
-from ctcore.analysis.statistics import Floats
+from ctcore.responses.family import Floats
 
 Evidence = dict[str, pd.DataFrame]
 
@@ -22,29 +25,31 @@ def holdout_rows(scored: Scored) -> pd.DataFrame:
 def from_predictions(scored: Scored) -> Evidence:
     """What can be said of any model, given only its predictions."""
     layout, rows = scored.layout, holdout_rows(scored)
-    overall = performance.overall(rows, layout.models)
+    overall = performance.overall(rows, layout.models, layout.family)
     ae, dispersion = overall.loc[0, ["ae", "dispersion"]]
     searched = segments.search(rows, layout)
-    rivals = [rival for rival in layout.rivals if rival != "flat"]
+    rivals = [rival.id for rival in layout.rivals_in("in force", "challenger")]
     evidence = {
         "overall": overall,
         "calibration": performance.calibration(rows),
         "lorenz": performance.lorenz_curves(rows, ["price", *rivals]),
         "double_lift": performance.double_lift(rows, rivals),
         "one_way": _stacked([scored.by_segment(j).assign(column=j) for j in layout.segments]),
-        "errors": segments.errors(searched, ae, dispersion),
+        "errors": segments.errors(searched, ae, dispersion, layout.family),
         "departures": segments.departures(
-            searched, layout.prior or float(np.average(rows["price"], weights=rows["exposure"]))
+            searched,
+            layout.prior or float(np.average(rows["price"], weights=rows["exposure"])),
+            layout.family.claim_size(dispersion),
         ),
     }
-    if rivals:
-        evidence |= impact.dislocation(rows, rows[impact_baseline(layout.rivals)], layout)
-    if audited := [j for j, banding in enumerate(layout.bandings) if banding.role == "audit"]:
+    if baseline := layout.impact_baseline:
+        evidence |= impact.dislocation(rows, rows[baseline.id], layout)
+    if audited := layout.in_role("audit"):
         evidence["groups"] = _stacked(
             [
-                groups.gaps(scored.by_segment(j), rows.groupby(f"band_{j}")["policy"].nunique(), dispersion).assign(
-                    column=j
-                )
+                groups.gaps(
+                    scored.by_segment(j), rows.groupby(f"band_{j}")["policy"].nunique(), dispersion, layout.family
+                ).assign(column=j)
                 for j in audited
             ]
         )
@@ -70,10 +75,6 @@ def from_credibility(scored: Scored, member_weights: Floats) -> Evidence:
     }
 
 
-def impact_baseline(rivals: list[str]) -> str:
-    return "incumbent" if "incumbent" in rivals else "glm"
-
-
 def to_json(evidence: Evidence) -> bytes:
     """Ten significant figures: beyond that, a parallel sum depends on its order."""
 
@@ -89,24 +90,6 @@ def from_json(content: bytes) -> Evidence:
         name: pd.DataFrame({column: [np.nan if v is None else v for v in values] for column, values in table.items()})
         for name, table in json.loads(content).items()
     }
-
-
-def differences(stored: Evidence, recomputed: Evidence, tolerance: float) -> list[str]:
-    """Where two sets of evidence disagree by more than `tolerance`, relative to the figure or its column's scale."""
-    found = [f"table {name} is missing" for name in stored.keys() ^ recomputed.keys()]
-    for name in stored.keys() & recomputed.keys():
-        a, b = stored[name], recomputed[name]
-        if a.shape != b.shape or set(a.columns) != set(b.columns):
-            found.append(f"table {name} has another shape")
-            continue
-        for column in a.columns:
-            if a[column].dtype.kind in "fi" and b[column].dtype.kind in "fi":
-                floor = tolerance * np.nan_to_num(a[column].abs().mean()) / 10 + 1e-9
-                same = np.allclose(a[column], b[column], rtol=tolerance, atol=floor, equal_nan=True)
-            else:
-                same = a[column].equals(b[column])
-            found += [] if same else [f"{name}: {column} differs"]
-    return sorted(found)
 
 
 def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:

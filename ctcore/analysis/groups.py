@@ -4,16 +4,17 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis.scored import Layout
-from ctcore.analysis.statistics import Z95
+from ctcore.responses.family import Z95, Family
 
 MOST_GROUPS = 6
 MOST_ROWS = 60_000
 LEAST_ROWS = 30
 
 
-def gaps(totals: pd.DataFrame, policies: "pd.Series", dispersion: float) -> pd.DataFrame:
+def gaps(totals: pd.DataFrame, policies: "pd.Series", dispersion: float, family: Family) -> pd.DataFrame:
     """Adds each group's A/E relative to everyone else's, less 1. Half a claim on each side steadies small counts."""
-    claims, others = totals["claims"] + 0.5, totals["claims"].sum() - totals["claims"] + 0.5
+    half = family.claim_size(dispersion) / 2
+    claims, others = totals["claims"] + half, totals["claims"].sum() - totals["claims"] + half
     ratio = (claims / totals["price"]) / (others / (totals["price"].sum() - totals["price"]).replace(0, np.nan))
     reach = np.exp(Z95 * np.sqrt(dispersion * (1 / claims + 1 / others)))
     return totals.assign(
@@ -29,7 +30,7 @@ def proxy_strength(rows: pd.DataFrame, layout: Layout, j: int) -> pd.DataFrame:
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.metrics import roc_auc_score
 
-    factors = [k for k, banding in enumerate(layout.bandings) if banding.role == "factor"]
+    factors = layout.in_role("factor")
     rows = rows[rows[f"band_{j}"] < len(layout.bandings[j].labels) - 2]
     rows = rows.sample(min(len(rows), MOST_ROWS), random_state=0)
     counts, third = rows[f"band_{j}"].value_counts(), pd.factorize(rows["policy"])[0] % 3

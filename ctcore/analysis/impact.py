@@ -1,4 +1,4 @@
-"""Whose predicted frequency moves, once the new model is rebased to the old one's total."""
+"""Whose price moves, once the new model is rebased to the old one's total."""
 
 import numpy as np
 import pandas as pd

@@ -6,7 +6,8 @@ import pandas as pd
 from ctcore.analysis import performance, segments
 from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.scored import Layout
-from ctcore.analysis.statistics import Z95, stability_index
+from ctcore.analysis.statistics import stability_index
+from ctcore.responses.family import Z95
 
 PRICE = -1  # stands for the price in the `column` of the stability table
 MOST_BANDS = 20
@@ -15,18 +16,17 @@ MOST_BANDS = 20
 def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", layout: Layout) -> Evidence:
     """Both frames are scored rows with the baseline's bands. `period` is an ordered category for each later row.
 
-    Observed frequency over the baseline's = mix x level: mix is the change in the mean price, level the change in A/E.
+    The observed rate over the baseline's = mix x level: mix is the change in the mean price, level the change in A/E.
     """
-    first = _summary(baseline).assign(period="Approval")
+    first = _summary(baseline, layout).assign(period="Approval")
     start = first.iloc[0]
     cuts = np.unique(np.quantile(baseline["price"], np.arange(1, 10) / 10))
-    factors = [j for j, banding in enumerate(layout.bandings) if banding.role == "factor"]
     periods, stability = [first], []
     for name, rows in later.groupby(period, observed=True):
-        summary = _summary(rows)
+        summary = _summary(rows, layout)
         now = summary.iloc[0]
         gini_error = np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95
-        errors = segments.errors(segments.search(rows, layout), now["ae"], now["dispersion"])
+        errors = segments.errors(segments.search(rows, layout), now["ae"], now["dispersion"], layout.family)
         periods.append(
             summary.assign(
                 period=name,
@@ -37,7 +37,7 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", 
                 least_segment_q=errors["q"].min(),
             )
         )
-        for j in [*factors, PRICE]:
+        for j in [*layout.in_role("factor"), PRICE]:
             before, after = (
                 r["exposure"].groupby(np.searchsorted(cuts, r["price"]) if j == PRICE else r[f"band_{j}"]).sum()
                 for r in (baseline, rows)
@@ -46,12 +46,12 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", 
     return {"periods": pd.concat(periods, ignore_index=True), "stability": pd.DataFrame(stability)}
 
 
-def _summary(rows: pd.DataFrame) -> pd.DataFrame:
+def _summary(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     means = {
         name: np.average(rows[name], weights=rows["exposure"]) if name in rows else np.nan
         for name in ("prior_weight", "unseen")
     }
-    return performance.overall(rows, ["price"]).assign(**means)
+    return performance.overall(rows, ["price"], layout.family).assign(**means)
 
 
 def _stability(before: "pd.Series", after: "pd.Series") -> float:

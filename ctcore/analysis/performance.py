@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis import statistics
-from ctcore.analysis.statistics import Z95, equal_exposure_bands, standard_error
+from ctcore.analysis.statistics import equal_exposure_bands, standard_error
+from ctcore.responses.family import Z95, Family
 
 BANDS = 10
 
 
-def overall(rows: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+def overall(rows: pd.DataFrame, models: list[str], family: Family) -> pd.DataFrame:
     """A row for each model. Differences are paired, and signed so that above zero the reviewed model is the better.
 
     `deviance_lead` takes each model as it stands. `shape_lead` first rebases both to the actual claims.
@@ -19,13 +20,13 @@ def overall(rows: pd.DataFrame, models: list[str]) -> pd.DataFrame:
     for name in models:
         rate = rows[name].to_numpy(float)
         expected = rate * exposure
-        deviance = statistics.unit_deviance(claims, expected)
-        rebased = statistics.unit_deviance(claims, expected * claims.sum() / expected.sum())
+        deviance = family.deviance(claims, exposure, rate)
+        rebased = family.deviance(claims, exposure, rate * claims.sum() / expected.sum())
         gini, influence = statistics.gini(claims, exposure, rate)
         if name == "price":
             own = deviance, rebased, gini, influence
-        dispersion = statistics.dispersion(claims, expected, policy)
-        low, high = statistics.count_interval(claims.sum(), dispersion)
+        dispersion = family.dispersion(claims, expected, policy)
+        low, high = family.interval(claims.sum(), dispersion)
         result = {
             "model": name,
             "rows": len(rows),

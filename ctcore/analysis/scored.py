@@ -3,8 +3,8 @@
 Its columns have fixed names, and segments are stored as numbers, so no user's text ever reaches a query:
 
     row, policy, holdout, claims, exposure
-    price, and a column for each rival    annual frequencies
-    prior_weight, spread, attention_<t>   for a Credibility Transformer; t counts `Layout.factors`
+    price, and a column for each rival    rates of the layout's response
+    prior_weight, spread, attention_<t>   `Layout.measures`, if any; t counts `Layout.factors`
     band_<j>                              a place in `Layout.bandings[j].labels`
 """
 
@@ -18,8 +18,11 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from ctcore.analysis.banding import Banding
-from ctcore.analysis.statistics import count_interval
+from ctcore.analysis.banding import Banding, Role
+from ctcore.analysis.rivals import RIVALS, Rival
+from ctcore.responses.family import Family
+from ctcore.responses.registry import RESPONSES
+from ctcore.responses.response import Response
 
 Sample = Literal["holdout", "learning", "all"]
 Filters = Mapping[int, Sequence[int]]  # banding -> the bands kept
@@ -27,9 +30,30 @@ Filters = Mapping[int, Sequence[int]]  # banding -> the bands kept
 
 class Layout(BaseModel, frozen=True):
     bandings: list[Banding]
-    rivals: list[str]  # of incumbent, gbm, glm and flat
+    rivals: list[str]  # their ids
+    response_id: str = "frequency"
     factors: list[str] = []  # those that have attention
-    prior: float | None = None  # None for a model that is only a column of predictions
+    measures: list[str] = []  # what the model says of each policy beside its price, to be averaged over exposure
+    prior: float | None = None  # the rate before any factor is known, if the model has one
+
+    @property
+    def response(self) -> Response:
+        return RESPONSES[self.response_id]
+
+    @property
+    def family(self) -> Family:
+        return self.response.family
+
+    def rivals_in(self, *roles: str) -> list[Rival]:
+        return [RIVALS[name] for name in self.rivals if RIVALS[name].role in roles]
+
+    @property
+    def impact_baseline(self) -> Rival | None:
+        """The rival in force or, for want of one, the plainest challenger."""
+        return next(iter(self.rivals_in("in force") or self.rivals_in("challenger")[-1:]), None)
+
+    def in_role(self, role: Role) -> list[int]:
+        return [j for j, banding in enumerate(self.bandings) if banding.role == role]
 
     @property
     def models(self) -> list[str]:
@@ -56,9 +80,7 @@ class Scored:
 
     def totals(self, *by: int) -> pd.DataFrame:
         """Sums by band. Rates, P, spread and attention are summed over exposure, so any rows can be added up."""
-        weighted = self.layout.models
-        if self.layout.prior is not None:
-            weighted += ["prior_weight", "spread", *(f"attention_{t}" for t in range(len(self.layout.factors)))]
+        weighted = [*self.layout.models, *self.layout.measures]
         bands = [f"band_{int(j)}" for j in by]
         sums = [
             "count(*) AS rows",
@@ -89,18 +111,13 @@ class Scored:
             return database.execute(f"SELECT {select} FROM scored WHERE {' AND '.join(kept)} {tail}").df()
 
 
-def estimates(totals: pd.DataFrame, dispersion: float) -> pd.DataFrame:
-    """Turn sums into frequencies and means, and add the observed frequency and A/E with their intervals."""
-    sums = [
-        name
-        for name in totals
-        if name in ("price", "incumbent", "gbm", "glm", "flat", "prior_weight", "spread")
-        or str(name).startswith("attention_")
-    ]
-    low, high = count_interval(totals["claims"], dispersion)
+def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.DataFrame:
+    """Turn sums into rates and means, and add the observed rate and A/E with their intervals."""
+    sums = [name for name in (*layout.models, *layout.measures) if name in totals]
+    low, high = layout.family.interval(totals["claims"], dispersion)
     exposure, expected = totals["exposure"], totals["price"]
     return totals.assign(
-        **{str(name): totals[name] / exposure for name in sums},
+        **{name: totals[name] / exposure for name in sums},
         expected=expected,
         observed=totals["claims"] / exposure,
         observed_low=low / exposure,

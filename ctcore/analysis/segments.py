@@ -8,7 +8,7 @@ from scipy.stats import false_discovery_control
 
 from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.scored import Layout
-from ctcore.analysis.statistics import count_interval, two_sided_p
+from ctcore.responses.family import Family
 
 LEAST_EXPECTED = 5.0  # claims, for a segment to be tested
 LEAST_ROWS = 10
@@ -19,7 +19,7 @@ KEPT = 500
 
 def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """Totals for every segment of ten rows or more. `second` is -1 for a one-way segment."""
-    names = ["price", *(["incumbent"] if "incumbent" in layout.rivals else [])]
+    names = ["price", *(rival.id for rival in layout.rivals_in("in force"))]
     weights = {"exposure": rows["exposure"].to_numpy(), "claims": rows["claims"].to_numpy()}
     weights |= {name: rows[name].to_numpy() * weights["exposure"] for name in names}
     bands = {j: rows[f"band_{j}"].to_numpy(np.int64) for j in layout.segments}
@@ -40,17 +40,17 @@ def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True).drop_duplicates(["rows", "exposure", "price"])
 
 
-def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float) -> pd.DataFrame:
+def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float, family: Family) -> pd.DataFrame:
     """The segments least likely under the model, with Benjamini-Hochberg q-values, largest excess first.
 
     Expected claims are first rebased to the actual total, so that an error in the overall level is not found again in
     every segment.
     """
     tested = segments.assign(expected=segments["price"] * overall_ae)
-    tested = tested[tested["expected"] >= LEAST_EXPECTED]
+    tested = tested[tested["expected"] >= LEAST_EXPECTED * family.claim_size(dispersion)]
     claims, expected = tested["claims"].to_numpy(), tested["expected"].to_numpy()
-    p = two_sided_p(claims, expected, dispersion)
-    low, high = count_interval(claims, dispersion)
+    p = family.two_sided_p(claims, expected, dispersion)
+    low, high = family.interval(claims, dispersion)
     tested = tested.assign(
         p=p,
         q=false_discovery_control(p) if len(p) else p,
@@ -64,7 +64,7 @@ def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float) -> pd.D
     return kept.sort_values("excess", key=abs, ascending=False, kind="stable").reset_index(drop=True)
 
 
-def departures(segments: pd.DataFrame, prior: float) -> pd.DataFrame:
+def departures(segments: pd.DataFrame, prior: float, claim_size: float) -> pd.DataFrame:
     """Segments of few claims priced far from the prior and, on the same side, from the incumbent.
 
     A slice of well-evidenced one-way segments must also be far from what they imply, or one plain effect would fill
@@ -74,7 +74,8 @@ def departures(segments: pd.DataFrame, prior: float) -> pd.DataFrame:
     if "incumbent" in segments:
         anchors["from_incumbent"] = segments["incumbent"]
     moves = pd.DataFrame({name: segments["price"] / anchor for name, anchor in anchors.items()})
-    evidenced = (segments["second"] < 0) & (segments["claims"] >= FEW_CLAIMS)
+    few = segments["claims"] < FEW_CLAIMS * claim_size
+    evidenced = (segments["second"] < 0) & ~few
     known = moves["from_prior"][evidenced].set_axis(
         pd.MultiIndex.from_frame(segments[evidenced][["first", "first_band"]])
     )
@@ -85,5 +86,5 @@ def departures(segments: pd.DataFrame, prior: float) -> pd.DataFrame:
     gaps = moves.assign(from_one_ways=moves["from_prior"] / (first * second))
     far = (gaps > FAR).all(axis=1) | (gaps < 1 / FAR).all(axis=1)
     stake = pd.DataFrame({name: (segments["price"] - anchor).abs() for name, anchor in anchors.items()}).min(axis=1)
-    found = segments.join(moves - 1).assign(stake=stake)[far & (segments["claims"] < FEW_CLAIMS)]
+    found = segments.join(moves - 1).assign(stake=stake)[far & few]
     return found.sort_values("stake", ascending=False, kind="stable").head(15).reset_index(drop=True)

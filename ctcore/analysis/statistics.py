@@ -5,42 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import special
 
-Z95 = 1.959964
-Floats = NDArray[np.float64]
-Policies = NDArray[np.intp]  # a number from 0 for each row's policy
-
-
-def unit_deviance(claims: Floats, expected: Floats) -> Floats:
-    """100 x the Poisson deviance of each row. Its mean is the figure quoted everywhere."""
-    deviance: Floats = 200 * special.kl_div(claims, expected)
-    return deviance
-
-
-def dispersion(claims: Floats, expected: Floats, policy: Policies) -> float:
-    """Variance over mean of policies' claim counts, at least 1.
-
-    A ratio of sums, because Pearson's mean of ratios is ruled by a few claims on very short exposures.
-    """
-    if not claims.any():
-        return 1.0
-    residual = np.bincount(policy, claims - expected * claims.sum() / expected.sum())
-    return max(1.0, float(residual @ residual / claims.sum()))
-
-
-def count_interval(claims: Any, dispersion: float) -> tuple[Any, Any]:
-    """The score interval for the mean of an overdispersed Poisson count."""
-    centre, half = claims + Z95**2 * dispersion / 2, Z95 * np.sqrt(dispersion * (claims + Z95**2 * dispersion / 4))
-    return np.maximum(centre - half, 0), centre + half
-
-
-def two_sided_p(claims: Floats, expected: Floats, dispersion: float) -> Floats:
-    """Twice the smaller Poisson tail, on counts scaled down by the dispersion."""
-    actual, mean = claims / dispersion, expected / dispersion
-    upper = np.where(actual > 0, special.gammainc(np.maximum(actual, 1e-12), mean), 1.0)
-    p: Floats = np.minimum(1.0, 2 * np.minimum(upper, special.gammaincc(actual + 1, mean)))
-    return p
+from ctcore.responses.family import Floats, Policies
 
 
 def standard_error(influence: Floats, policy: Policies) -> float:

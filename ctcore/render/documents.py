@@ -16,7 +16,7 @@ from ctcore.render import office
 from ctcore.render.pictures import picture
 from ctcore.render.theme import STATUS_COLOURS
 from ctcore.resources import folder
-from ctcore.review.pack import Document, Format
+from ctcore.review.edition import Document, Format
 from ctcore.review.sections import STATUS_WORDS, Block, Section, Table
 from ctcore.wording import day
 
@@ -56,10 +56,12 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
             return {"kind": "chart", "title": text(part.title), "picture": draw(part)}
         rows = [list(map(text, row)) for row in part.cells()]
         cut = not details and len(rows) > MOST_PRINTED_ROWS and any(style != "text" for _, style in part.columns)
+        title = part.title
+        if cut:
+            title += f" (first {MOST_PRINTED_ROWS} of {len(rows):,} rows; the workbook has all)"
         return {
             "kind": "table",
-            "title": text(part.title)
-            + f" (first {MOST_PRINTED_ROWS} of {len(rows):,} rows; the workbook has all)" * cut,
+            "title": text(title),
             "headings": [text(heading) for heading, _ in part.columns],
             "numeric": [style != "text" for _, style in part.columns],
             "widths": [_width(h, [row[i] for row in rows]) for i, (h, _) in enumerate(part.columns)],
@@ -73,7 +75,7 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
             {
                 "word": STATUS_WORDS[v.status],
                 "colour": STATUS_COLOURS[v.status],
-                "check": text(v.check),
+                "check": text(v.title),
                 "finding": text(v.finding),
             }
             for v in part.verdicts

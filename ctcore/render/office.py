@@ -13,8 +13,9 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Cm, Pt, RGBColor
 
-from ctcore.review.pack import Document
-from ctcore.review.sections import STATUS_WORDS, Chart, Section, Style, Table
+from ctcore.review.edition import Document
+from ctcore.review.sections import STATUS_WORDS, Chart, Section, Table
+from ctcore.wording import Style
 
 _NUMBER_FORMATS: dict[Style, str] = {
     "count": "#,##0",
@@ -36,7 +37,8 @@ def word(outline: dict[str, Any]) -> bytes:
     file.styles["Normal"].font.name, file.styles["Normal"].font.size = "Calibri", Pt(10)
     page = file.sections[0]
     page.page_width, page.page_height, page.left_margin, page.right_margin = Cm(21), Cm(29.7), Cm(2), Cm(2)
-    page.header.paragraphs[0].text = "DRAFT: not signed | " * outline["draft"] + outline["subtitle"]
+    header = outline["subtitle"]
+    page.header.paragraphs[0].text = f"DRAFT: not signed | {header}" if outline["draft"] else header
     page.footer.paragraphs[0]._p.append(OxmlElement("w:fldSimple", {qn("w:instr"): "PAGE"}))
     file.add_heading(outline["title"], 0)
     file.add_paragraph(outline["subtitle"], "Subtitle")
@@ -88,7 +90,8 @@ def _word_table(file: Any, block: dict[str, Any]) -> None:
 
 
 def workbook(document: Document) -> bytes:
-    about = Section("About", [f"{document.title}: {document.subtitle}", "DRAFT. " * document.draft + document.status])
+    status = f"DRAFT. {document.status}" if document.draft else document.status
+    about = Section("About", [f"{document.title}: {document.subtitle}", status])
     return sheets([about, *document.front, *document.sections])
 
 
@@ -109,10 +112,10 @@ def sheets(sections: Iterable[Section]) -> bytes:
             verdicts = Table.of_text(
                 "Verdicts",
                 ["Check", "Verdict", "Finding"],
-                ([v.check, STATUS_WORDS[v.status], v.finding] for v in section.verdicts),
+                ([v.title, STATUS_WORDS[v.status], v.finding] for v in section.verdicts),
             )
             row = 3
-            for block in [verdicts] * bool(section.verdicts) + list(section.blocks):
+            for block in [verdicts, *section.blocks] if section.verdicts else section.blocks:
                 table = _figures(block) if isinstance(block, Chart) else block
                 if isinstance(table, str):
                     sheet.write_string(row, 0, table)

@@ -12,7 +12,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from ctcore.render import theme
-from ctcore.review.sections import FORMATS, Chart, HeatMap, Style
+from ctcore.review.sections import Chart, HeatMap
+from ctcore.wording import FORMATS, Style
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -92,7 +93,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
         volume = axes.twinx()
         handles.append(volume.bar(x, chart.exposure, width, color=theme.GREY, alpha=0.28))
         names.append("Exposure")
-        volume.set(ylim=(0, 2.5 * max(chart.exposure)), ylabel="Policy-years")
+        volume.set(ylim=(0, 2.5 * max(chart.exposure)), ylabel=chart.exposure_title)
         volume.yaxis.set_major_formatter(_formatter("count"))
         axes.set_ylim(bottom=min(0.0, axes.dataLim.y0) if np.isfinite(axes.dataLim.y0) else 0)
     axes.set_ylim(theme.y_range(chart))

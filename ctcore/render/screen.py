@@ -7,7 +7,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from ctcore.render import theme
-from ctcore.review.sections import FORMATS, Chart, HeatMap, Series
+from ctcore.review.sections import Chart, HeatMap, Series
+from ctcore.wording import FORMATS
 
 _AXIS: dict[str, Any] = {"automargin": True, "fixedrange": True, "tickfont": {"size": 13}}
 
@@ -62,9 +63,9 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
             yaxis="y2",
             marker_color="rgba(138,143,152,0.28)",
             hovertext=names,
-            hovertemplate="%{hovertext}: %{y:,.0f} policy-years<extra></extra>",
+            hovertemplate=f"%{{hovertext}}: %{{y:,.0f}} {chart.exposure_title.lower()}<extra></extra>",
         )
-        right = _AXIS | {"title": "Policy-years", "overlaying": "y", "side": "right", "showgrid": False}
+        right = _AXIS | {"title": chart.exposure_title, "overlaying": "y", "side": "right", "showgrid": False}
         right |= {"tickmode": "auto", "nticks": 5, "tickformat": ",~f"}
         drawn.update_layout(yaxis2=right | {"range": [0, 2.5 * max(chart.exposure)]}, yaxis={"rangemode": "tozero"})
     for series in chart.series:

@@ -2,12 +2,11 @@
 
 from ctcore.portfolio.building import Summary
 from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.review.sections import Block, Section, Status, Style, Table, Verdict
-from ctcore.review.thresholds import Thresholds
-from ctcore.wording import counted, listed
+from ctcore.review.sections import Block, Section, Table
+from ctcore.wording import Style, counted, listed
 
 
-def reconciliation(summary: Summary, thresholds: Thresholds) -> Section:
+def reconciliation(summary: Summary) -> Section:
     steps = summary.reconciliation
     raw, used = steps.raw, steps.used
     rows = [[raw.reason, raw.rows, raw.exposure, raw.claims]]
@@ -36,7 +35,7 @@ def reconciliation(summary: Summary, thresholds: Thresholds) -> Section:
             [[c[k] for k in ("column", "role", "distinct", "missing", "values")] for c in summary.profile],
         ),
     ]
-    return Section("Data and reconciliation", blocks, [control_totals(summary, thresholds)], "All rows.")
+    return Section("Data and reconciliation", blocks, basis="All rows.")
 
 
 def sources(summary: Summary) -> str:
@@ -51,23 +50,3 @@ def sources(summary: Summary) -> str:
     claims = f"joined on {listed(mapping.join, 20)}" if mapping.join else f"column {mapping.claims}"
     valued = f" The valuation date is {mapping.valuation_date:%d %B %Y}." if mapping.valuation_date else ""
     return f"Exposure is {exposure}. Claims are {claims}.{valued}"
-
-
-def control_totals(summary: Summary, thresholds: Thresholds) -> Verdict:
-    mapping, raw = summary.mapping, summary.reconciliation.raw
-    pairs = {
-        "rows": (raw.rows, mapping.control_rows),
-        "policy-years": (raw.exposure, mapping.control_exposure),
-        "claims": (raw.claims, mapping.control_claims),
-    }
-    gaps = {name: ours / theirs - 1 for name, (ours, theirs) in pairs.items() if theirs}
-    if not gaps:
-        return Verdict("Control totals", "not tested", "No control totals were given to check the files against.")
-    worst = round(max(map(abs, gaps.values())), 12)
-    status: Status = (
-        "red" if worst >= thresholds.control_red else "amber" if worst >= thresholds.control_amber else "green"
-    )
-    found = "; ".join(
-        f"{pairs[name][0]:,.0f} {name} against your {pairs[name][1]:,.0f} ({gap:+.2%})" for name, gap in gaps.items()
-    )
-    return Verdict("Control totals", status, f"The files hold {found}.")

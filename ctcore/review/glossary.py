@@ -1,5 +1,9 @@
 """One line for each term that a committee member meets."""
 
+from collections.abc import Iterable
+
+from ctcore.responses.response import Response
+
 TERMS = {
     "A/E": "Actual claims over expected claims. Above 1, the model predicts too few.",
     "Attention": "The share of the model's regard that goes to a factor. With P, the shares add up to 1.",
@@ -9,23 +13,21 @@ TERMS = {
     "Deviance": "How far predictions are from the claims. Lower is better.",
     "Double lift": "Policies banded by how much two models disagree, to see which the claims follow.",
     "Epoch": "One round of training on the learning data.",
-    "Exposure": "Time on cover, in policy-years.",
     "False-discovery rate": "The share of flagged segments that may be flagged by chance alone.",
-    "Frequency": "Claims per policy-year. 7% is 7 claims per 100 policy-years. A price here means a frequency.",
     "GBM": "Gradient-boosted trees: accurate, but hard to explain.",
     "Gini": "How well a model ranks low and high risks. Zero is no ranking.",
     "GLM": "Generalised linear model: the traditional tariff, with one multiplier for each factor.",
     "Holdout": "Rows kept back from training, to test the model on.",
     "ICL": "In-context learning: adjusting a price by the outcomes of comparable policies, without retraining.",
     "Incumbent": "The model now in use, given as a column of predictions.",
-    "Interval": "The range that holds the true figure 95 times in 100, given the chance in claim counts.",
+    "Interval": "The range that holds the true figure 95 times in 100, given the chance in claims.",
     "Kappa": "The volume of experience at which it gets half the weight.",
     "Learning data": "The rows that the model was trained on. Results on them flatter it.",
     "Lorenz curve": "The share of claims that comes from the lowest-priced share of exposure.",
     "Members' spread": "The price is the mean of several networks, the members. This is how much they differ.",
     "P": "The weight on the prior: the attention that goes to the portfolio as a whole, and not to a policy's factors.",
     "Permutation importance": "How much worse the model gets when a factor's values are shuffled.",
-    "Prior estimate": "The frequency predicted before any factor is known.",
+    "Prior estimate": "The price before any factor is known.",
     "Rank correlation": "How far two measures put things in the same order, from -1 (opposite) to +1 (the same).",
     "Rebase": "Scale all predictions by one number, so that totals agree.",
     "Relativity": "The price at one value of a factor, as a multiple of the average price.",
@@ -33,3 +35,8 @@ TERMS = {
     "Stability index": "How far the mix of business has moved. Zero is no change.",
     "Z": "Credibility: the weight given to a segment's or a value's own experience, from 0 to 1.",
 }
+
+
+def glossary(responses: Iterable[Response]) -> dict[str, str]:
+    terms = TERMS | {term: meaning for response in responses for term, meaning in response.terms.items()}
+    return dict(sorted(terms.items(), key=lambda pair: pair[0].lower()))

@@ -8,11 +8,13 @@ import pandas as pd
 from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.monitoring import PRICE
 from ctcore.analysis.scored import Layout
-from ctcore.review.case import AE, VOLUME
+from ctcore.review import exhibits
+from ctcore.review.checks.accuracy import ae_status
+from ctcore.review.exhibits import EXPECTED
 from ctcore.review.paper import Condition
-from ctcore.review.performance import ae_status
-from ctcore.review.sections import Block, Chart, Section, Series, Status, Style, Table, Verdict, shown, with_interval
+from ctcore.review.sections import Block, Chart, Columns, Section, Series, Status, Table, Verdict
 from ctcore.review.thresholds import Thresholds
+from ctcore.wording import shown, with_interval
 
 Advice = Literal["keep", "rebase", "refit"]
 
@@ -20,7 +22,7 @@ Advice = Literal["keep", "rebase", "refit"]
 GINI_FALL = 2.58  # standard errors
 SEGMENT_FALSE_DISCOVERY = 0.01
 LEAST_ROWS = 500  # in a period, for its ranking, stability and conditions to be tested
-CONDITION = "Condition of approval"
+CONDITION = "condition", "Condition of approval"
 
 
 def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.DataFrame:
@@ -42,15 +44,14 @@ def deciding(periods: pd.DataFrame) -> "pd.Series":
 
 
 def retest(conditions: list[Condition], latest: "pd.Series") -> list[Verdict]:
-    columns = {"A/E": "ae", "Gini": "gini", "Stability index": "stability", "Share unseen": "unseen"}
     verdicts = []
     for condition in conditions:
-        value = latest[columns[condition.measure]] if condition.measure and condition.test else np.nan
+        value = latest[condition.measure] if condition.measure and condition.test else np.nan
         if np.isnan(value):
-            verdicts.append(Verdict(CONDITION, "not tested", f"{condition.text} (to be checked by hand)"))
+            verdicts.append(Verdict(*CONDITION, "not tested", f"{condition.text} (to be checked by hand)"))
             continue
         if latest["rows"] < LEAST_ROWS:
-            verdicts.append(Verdict(CONDITION, "grey", f"{condition.text} (too few rows to test)"))
+            verdicts.append(Verdict(*CONDITION, "grey", f"{condition.text} (too few rows to test)"))
             continue
         low, high = condition.at_least, condition.at_most
         met = (low is None or value >= low) and (high is None or value <= high)
@@ -58,7 +59,7 @@ def retest(conditions: list[Condition], latest: "pd.Series") -> list[Verdict]:
             f"{'Met' if met else 'Breached'} in {latest['period']}: {condition.text} ({condition.test}; found "
             f"{value:.3f})."
         )
-        verdicts.append(Verdict(CONDITION, "green" if met else "red", finding))
+        verdicts.append(Verdict(*CONDITION, "green" if met else "red", finding))
     return verdicts
 
 
@@ -73,8 +74,9 @@ def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, condi
         "red" if index >= thresholds.stability_red else "amber" if index >= thresholds.stability_amber else "green"
     )
     verdicts = [
-        Verdict(f"Advice: {gravest['advice']}", status, f"In {gravest['period']}, {gravest['reason']}."),
+        Verdict("advice", f"Advice: {gravest['advice']}", status, f"In {gravest['period']}, {gravest['reason']}."),
         Verdict(
+            "stability",
             "Stability",
             steady if len(large) else "grey",
             f"The largest stability index in {latest['period']} is {index:.3f}, for {latest['least_stable']}.",
@@ -99,8 +101,8 @@ def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, condi
             reference=reference,
         )
 
-    period: dict[str, tuple[str, Style]] = {"period": ("Period", "text")}
-    change: dict[str, tuple[str, Style]] = {
+    period: Columns = {"period": ("Period", "text")}
+    change: Columns = {
         "mix": ("From mix", "change"),
         "level": ("From level", "change"),
         "gini": ("Gini", "3"),
@@ -110,14 +112,14 @@ def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, condi
     indices = indices.sort_values(latest["period"], ascending=False)
     indices.insert(0, "", ["The price" if j == PRICE else _name(layout, j) for j in indices.index])
     blocks: list[Block] = [
-        f"From approval to {latest['period']}, observed frequency has moved {shown(latest['mix'], 'change')} through "
-        f"the mix of business and {shown(latest['level'], 'change')} through the level of claims. Claims not yet "
-        "reported make the latest periods look better than they are.",
+        f"From approval to {latest['period']}, observed {layout.response.measure} has moved "
+        f"{shown(latest['mix'], 'change')} through the mix of business and {shown(latest['level'], 'change')} "
+        "through the level of claims. Claims not yet reported make the latest periods look better than they are.",
         over_time("ae", "A/E", (1, "As expected")),
         Table.of(
             "Advice by period",
             periods.assign(advice=periods["advice"].str.capitalize()),
-            period | {"advice": ("Advice", "text"), "exposure": VOLUME["exposure"], "claims": VOLUME["claims"], **AE},
+            period | {"advice": ("Advice", "text"), **exhibits.volume(layout.response), **EXPECTED},
         ),
         over_time("gini", "Gini", (every["gini"].iloc[0], "At approval")),
         Table.of("What has changed since approval", every, period | change),
@@ -145,4 +147,4 @@ def _advise(row: "pd.Series", thresholds: Thresholds) -> tuple[Advice, str]:
         return "refit", f"the mix of {row['least_stable']} is no longer the one approved; {ae}"
     if abs(row["ae"] - 1) > thresholds.ae_green and not row["ae_low"] <= 1 <= row["ae_high"]:
         return "rebase", f"{ae}, with no sign that the ranking of risks has failed"
-    return "keep", ae + (", which is too few claims to tell" if ae_status(row, thresholds) == "grey" else "")
+    return "keep", f"{ae}, which is too few claims to tell" if ae_status(row, thresholds) == "grey" else ae

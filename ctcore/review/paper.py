@@ -10,7 +10,8 @@ from ctcore.analysis.scored import Sample
 MISSING = "MISSING: not yet written"
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)]
 Outcome = Literal["approved", "approved with conditions", "rejected", "deferred"]
-Measure = Literal["A/E", "Gini", "Stability index", "Share unseen"]
+Measure = Literal["ae", "gini", "stability", "unseen"]
+MEASURES: dict[Measure, str] = {"ae": "A/E", "gini": "Gini", "stability": "Stability index", "unseen": "Share unseen"}
 
 # Written by the preparer. Changing one takes a submitted review back to draft.
 FIELDS = {
@@ -77,7 +78,7 @@ class Dissent(Item):
 
 class AcceptedRed(Item):
     kind: Literal["accepted red"] = "accepted red"
-    check: Text
+    check: Text  # its id
     reason: Text
 
 
@@ -104,7 +105,7 @@ class Condition(Item):
             for word, bound in (("least", self.at_least), ("most", self.at_most))
             if bound is not None
         ]
-        return f"{self.measure} {' and '.join(bounds)}" if self.measure and bounds else ""
+        return f"{MEASURES[self.measure]} {' and '.join(bounds)}" if self.measure and bounds else ""
 
 
 AnyItem = Annotated[

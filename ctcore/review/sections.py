@@ -1,15 +1,18 @@
-"""What a section is made of. Every renderer draws these few kinds, so screen and documents cannot disagree."""
+"""What a section is made of. Every renderer draws these few kinds, so screen and documents cannot disagree.
 
-import math
-import re
+Signed editions store these classes, so a field keeps its meaning, and a new one needs a default.
+"""
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pandas as pd
 
+from ctcore.wording import Style, shown
+
 Status = Literal["red", "amber", "grey", "not tested", "green"]
-Style = Literal["text", "count", "1", "2", "3", "percent", "rate", "change", "signed", "plain"]
+Columns = dict[str, tuple[str, Style]]  # a frame's column -> its heading and style
 Numbers = Sequence[float]
 
 STATUS_WORDS: dict[Status, str] = {
@@ -19,40 +22,16 @@ STATUS_WORDS: dict[Status, str] = {
     "not tested": "Not tested",
     "green": "Green",
 }
-FORMATS: dict[Style, str] = {
-    "count": ",.0f", "1": ",.1f", "2": ",.2f", "3": ",.3f", "percent": ".1%", "rate": ".2%", "change": "+.1%",
-    "signed": "+.3f", "plain": "g",
-}  # fmt: skip
-MODEL_NAMES = {
-    "price": "This model",
-    "incumbent": "Incumbent",
-    "gbm": "GBM challenger",
-    "glm": "GLM challenger",
-    "flat": "One flat rate",
-}
-
-
-def shown(value: Any, style: Style) -> str:
-    if value is None or (isinstance(value, float) and not math.isfinite(value)):
-        return "n/a"
-    if style == "text" or isinstance(value, str):
-        return str(value)
-    # "z" drops the minus sign from a figure that rounds to zero.
-    return format(value, re.sub(r"^\+?", r"\g<0>z", FORMATS[style]))
-
-
-def with_interval(row: Any, name: str, style: Style) -> str:
-    return (
-        f"{shown(row[name], style)} (95% interval {shown(row[f'{name}_low'], style)} to "
-        f"{shown(row[f'{name}_high'], style)})"
-    )
 
 
 @dataclass(frozen=True)
 class Verdict:
-    check: str
+    id: str  # of its check
+    title: str
     status: Status
     finding: str
+    topic: str = ""
+    revision: int = 1
 
 
 @dataclass(frozen=True)
@@ -63,9 +42,7 @@ class Table:
     detail: bool = False  # the figures behind a chart: folded away on screen, and left out of printed documents
 
     @classmethod
-    def of(
-        cls, title: str, frame: pd.DataFrame, columns: dict[str, tuple[str, Style]], *, detail: bool = False
-    ) -> "Table":
+    def of(cls, title: str, frame: pd.DataFrame, columns: Columns, *, detail: bool = False) -> "Table":
         present = [name for name in columns if name in frame]
         return cls(
             title, [columns[name] for name in present], frame[present].astype(object).to_numpy().tolist(), detail
@@ -100,6 +77,7 @@ class Chart:
     exposure: Numbers | None = None  # drawn as pale bars on an axis of their own
     reference: tuple[float, str] | None = None
     x_style: Style = "text"
+    exposure_title: str = ""
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,12 @@ from typing import Any, get_args
 import streamlit as st
 
 from ctcore.review import paper
-from ctcore.review.paper import FIELDS, Item
+from ctcore.review.paper import FIELDS, AnyItem
 from ctcore.ui import session, show
 from ctcore.workflows import signing
+from ctcore.workflows.editions import Findings
 from ctcore.workflows.failures import explain
+from ctcore.workspace import reviews
 from ctcore.workspace.identity import same_person
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
@@ -37,7 +39,7 @@ def fields(workspace: Workspace, review: Review) -> None:
             columns[place % 2].text_input if name in ("owner", "senior_manager") else columns[place % 2].text_area
         )
         box(
-            label + " (needed)" * (name in signing.NEEDED_TO_SUBMIT),
+            f"{label} (needed)" if name in signing.NEEDED_TO_SUBMIT else label,
             key=key,
             on_change=save,
             args=(name, key),
@@ -47,13 +49,16 @@ def fields(workspace: Workspace, review: Review) -> None:
             columns[place % 2].text(f"Someone else has changed this to: {stored}")
 
 
-def later(kind: type[Item], **values: Any) -> Callable[[], Item]:
+def later(kind: Callable[..., AnyItem], **values: Any) -> Callable[[], AnyItem]:
     """An item that is made, and so checked, only once its form is sent."""
     return lambda: kind(**values)
 
 
-def adding(workspace: Workspace, review: Review, label: str, ask: Callable[[], Callable[[], Item]]) -> None:
+def adding(workspace: Workspace, review: Review, label: str, ask: Callable[[], Callable[[], AnyItem]]) -> None:
     """A small form. `ask` draws its inputs, and returns what makes the item from them."""
+    if review.version != reviews.load(workspace, review.id).version:
+        st.caption("This version is signed, and a later one is open. Choose the latest to add to it.")
+        return
     counter = f"added {label} {review.id}"
     with st.form(f"{counter} {st.session_state.get(counter, 0)}", border=False):
         make = ask()
@@ -64,10 +69,36 @@ def adding(workspace: Workspace, review: Review, label: str, ask: Callable[[], C
                 st.rerun()
 
 
+def register_entry(findings: Findings, factor: str) -> None:
+    review = findings.review
+    entry, key = (
+        review.paper.register_entries.get(factor, paper.RegisterEntry()),
+        f"{review.id} {review.version} {factor}",
+    )
+    directions = get_args(paper.RegisterEntry.model_fields["direction"].annotation)
+
+    def ask() -> Callable[[], AnyItem]:
+        return later(
+            paper.RegisterEntry,
+            factor=factor,
+            rationale=st.text_input("Why it is used", entry.rationale, key=f"why {key}"),
+            source=st.text_input("Where its data comes from", entry.source, key=f"source {key}"),
+            direction=st.selectbox(
+                f"As it rises, {findings.results.response.measure} should be",
+                directions,
+                directions.index(entry.direction),
+                key=f"way {key}",
+                disabled=factor in findings.results.portfolio.mapping.levels,
+            ),
+        )
+
+    adding(findings.workspace, review, "Save to the factor register", ask)
+
+
 def minute(workspace: Workspace, review: Review) -> None:
     reds, open_challenges = signing.unaccepted_reds(workspace, review), review.paper.of_kind(paper.Challenge)
 
-    forms: dict[str, Callable[[], Callable[[], Item]]] = {
+    forms: dict[str, Callable[[], Callable[[], AnyItem]]] = {
         "challenge": lambda: later(paper.Challenge, text=st.text_area("Challenge")),
         "answer": lambda: later(
             paper.Answer,
@@ -77,7 +108,9 @@ def minute(workspace: Workspace, review: Review) -> None:
             text=st.text_area("Answer"),
         ),
         "reason for a red": lambda: later(
-            paper.AcceptedRed, check=st.selectbox("Red verdict", reds), reason=st.text_area("Reason for accepting it")
+            paper.AcceptedRed,
+            check=st.selectbox("Red verdict", list(reds), format_func=reds.__getitem__),
+            reason=st.text_area("Reason for accepting it"),
         ),
         "attendee": lambda: later(paper.Attendee, name=st.text_input("Attendee")),
         "dissent": lambda: later(paper.Dissent, text=st.text_area("Dissent")),
@@ -91,7 +124,11 @@ def minute(workspace: Workspace, review: Review) -> None:
             paper.Condition,
             text=st.text_input("Condition"),
             measure=st.selectbox(
-                "Measure to retest in monitoring", get_args(paper.Measure), None, placeholder="None: check by hand"
+                "Measure to retest in monitoring",
+                list(paper.MEASURES),
+                None,
+                paper.MEASURES.__getitem__,
+                placeholder="None: check by hand",
             ),
             at_least=st.number_input("At least", value=None),
             at_most=st.number_input("At most", value=None),
@@ -108,8 +145,9 @@ def housekeeping(workspace: Workspace, review: Review) -> None:
         words = " / ".join(
             str(value) for value in item.model_dump(include={"text", "name", "comment", "reason", "factor"}).values()
         )
+        words = f"{words[:150]} (done)" if key in review.done else words[:150]
         with st.container(horizontal=True, vertical_alignment="center"), session.attempt():
-            st.text(f"{item.kind.capitalize()}: {words[:150]}{' (done)' * (key in review.done)}", width="stretch")
+            st.text(f"{item.kind.capitalize()}: {words}", width="stretch")
             if (
                 isinstance(item, paper.Action)
                 and key not in review.done

@@ -7,14 +7,24 @@ from ctcore.ui import session, show
 from ctcore.workflows import tasks
 from ctcore.workspace import jobs
 
+_RESULTS = {"review": ("Open the review", "scorecard"), "monitoring": ("See the findings", "monitoring")}
 
-def job_list() -> None:
-    running = {job.id for job in jobs.current(session.workspace()) if job.state == "running"}
+
+def job_list(monitoring: str | None = None) -> None:
+    """Every job, or only the unfinished ones that are `monitoring` a review."""
+
+    def listed() -> list[jobs.Job]:
+        found = jobs.current(session.workspace())
+        if monitoring:
+            return [job for job in found if job.state != "done" and tasks.monitors(job, monitoring)]
+        return found
+
+    running = {job.id for job in listed() if job.state == "running"}
 
     @st.fragment(run_every=1 if running else None)
     def draw() -> None:
         with session.attempt():
-            current = jobs.current(session.workspace())
+            current = listed()
             if running != {job.id for job in current if job.state == "running"}:
                 st.rerun()
             for job in current:
@@ -26,18 +36,19 @@ def job_list() -> None:
 
 def _job(job: jobs.Job) -> None:
     workspace = session.workspace()
+    label, page = _RESULTS[tasks.task_of(job).kind]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.text(f"{job.title}. {job.stage if job.state == 'running' else job.state.capitalize()}.", width="stretch")
         if job.state == "running" and st.button("Cancel", key=f"cancel {job.id}"):
             jobs.end(workspace, job.id, "cancelled")
             st.rerun()
-        if job.state == "done" and st.button("Open the review", key=f"open {job.id}", type="primary"):
+        if job.state == "done" and st.button(label, key=f"open {job.id}", type="primary"):
             if "preparer" in workspace.actor.roles:
                 jobs.end(workspace, job.id, "dismissed")
             session.choose(job.result)
-            st.switch_page(session.page("scorecard"))
+            st.switch_page(session.page(page))
         if job.state in ("failed", "cancelled") and st.button("Run again", key=f"again {job.id}"):
-            tasks.start(workspace, tasks.Task.model_validate(job.task["task"]))
+            tasks.start(workspace, tasks.task_of(job))
             jobs.end(workspace, job.id, "dismissed")
             st.rerun()
         if job.state != "running" and st.button("Dismiss", key=f"dismiss {job.id}"):

@@ -4,22 +4,42 @@ import getpass
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from ctcore.errors import InputError
+from ctcore.predictors.predictor import Predictor
 from ctcore.resources import folder
-from ctcore.review.case import Case
-from ctcore.review.glossary import TERMS
+from ctcore.responses.registry import RESPONSES
+from ctcore.review.glossary import glossary
+from ctcore.review.results import Results
 from ctcore.ui import show
-from ctcore.workflows import assessing
+from ctcore.workflows import editions, reports
+from ctcore.workflows.editions import Findings
 from ctcore.workflows.failures import explain
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import ROLES, Actor
+from ctcore.workspace.records import Model, Opening, Portfolio, Report
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace, default_folder
+
+Named = TypeVar("Named", Portfolio, Model)
+
+# Where each topic is shown.
+_EVIDENCE = {
+    "accuracy": "performance?",
+    "challengers": "performance?tab=challengers&",
+    "segments": "performance?",
+    "weights": "credibility?",
+    "estimates": "credibility?tab=estimates&",
+    "importance": "drivers?",
+    "register": "drivers?",
+    "impact": "impact?",
+    "groups": "groups?",
+}
 
 
 def sign_in() -> None:
@@ -31,13 +51,13 @@ def sign_in() -> None:
         st.stop()
     with st.container(horizontal=True, vertical_alignment="center", width="content", key="bar"):
         with st.popover("What the terms mean", type="tertiary", icon=":material/help:"):
-            st.markdown("\n\n".join(f"**{term}**: {meaning}" for term, meaning in TERMS.items()))
+            st.markdown("\n\n".join(f"**{term}**: {meaning}" for term, meaning in glossary(RESPONSES.values()).items()))
         if login:
             st.text(f"{actor().name} ({', '.join(actor().roles) or 'no role'})")
             st.button("Log out", on_click=st.logout)
         else:
             _ask_name()
-    workspace()
+    editions.migrate(workspace())
 
 
 def _ask_name() -> None:
@@ -72,17 +92,39 @@ def link(name: str, label: str, **address: str) -> None:
     st.page_link(page(name), label=f":primary[{label}]", icon=":material/arrow_forward:", query_params=address)
 
 
+def evidence_links(review: Review) -> dict[str, str]:
+    version = f"&version={review.version}" if review.decision else ""
+    return {topic: f"{address}review={review.id[:12]}{version}" for topic, address in _EVIDENCE.items()}
+
+
+def download(label: str, report: Report, *, primary: bool = False) -> None:
+    content = partial(workspace().document, report)
+    st.download_button(
+        label, content, reports.file_name(report), key=report.id, type="primary" if primary else "secondary"
+    )
+
+
+def choose_record(label: str, records: Sequence[Named], first: str | None = None) -> Named:
+    by_id = {record.id: record for record in records}
+    index = list(by_id).index(first) if first in by_id else 0
+    return by_id[st.selectbox(label, list(by_id), index, lambda key: f"{by_id[key].name} ({key[:6]})")]
+
+
 def choose(review_id: str) -> None:
     st.session_state["review"] = review_id
     st.query_params["review"] = review_id[:12]
 
 
-def open_review(title: str) -> tuple[Workspace, Review, Case]:
-    """Heads a page, and gives it the chosen review. The choice is kept across pages, and in the address."""
-    heading, choice = st.columns([3, 2], vertical_alignment="bottom")
+def open_review(title: str, needs: type[Predictor] = Predictor, *, latest: bool = False) -> Findings:
+    """Heads a page, and gives it the chosen review. The choice is kept across pages, and in the address.
+
+    The page stops if the model lacks the ability that it `needs`. One that always acts on the `latest` version offers
+    no other.
+    """
+    heading, choice = st.columns(2, vertical_alignment="bottom")
     heading.title(title, anchor=False)
     here = workspace()
-    names = {record.id: record.name for record in reversed(here.records("review"))}
+    names = {record.id: record.name for record in reversed(here.records(Opening))}
     if not names:
         st.info("There is no review yet. Train a model to open one, or try the demo on the Home page.")
         link("models", "Go to Models")
@@ -102,9 +144,39 @@ def open_review(title: str) -> tuple[Workspace, Review, Case]:
 
     st.session_state["chosen"] = st.session_state["review"]
     review = reviews.load(here, st.session_state["review"])
-    label = f"Review (version {review.version}, {review.status})"
-    choice.selectbox(label, list(names), format_func=names.__getitem__, key="chosen", on_change=changed)
-    return here, review, assessing.case_of(here, review)
+    offered = review.version > 1 and not latest
+    with choice.container(horizontal=True):
+        label = "Review" if offered else f"Review (version {review.version}, {review.status})"
+        st.selectbox(label, list(names), format_func=names.__getitem__, key="chosen", on_change=changed)
+        findings = Findings(here, _choose_version(review) if offered else review)
+    if not findings.model.can(needs):
+        st.info(needs.lacking)
+        st.stop()
+    return findings
+
+
+def _choose_version(review: Review) -> Review:
+    """The latest, unless an earlier one is chosen."""
+    statuses = {s.version: str(s.outcome) for s in review.signatures} | {review.version: review.status}
+    kept, box = f"version of {review.id} at {review.version}", "version"
+    asked = st.query_params.get("version", "")
+    st.session_state[kept] = int(asked) if asked in map(str, statuses) else st.session_state.get(kept, review.version)
+
+    def changed() -> None:
+        st.session_state[kept] = st.session_state[box]
+        st.query_params.pop("version", None)
+
+    version = st.session_state[box] = st.session_state[kept]
+    st.selectbox(
+        "Version",
+        sorted(statuses, reverse=True),
+        format_func=lambda v: f"{v}, {statuses[v]}",
+        key=box,
+        on_change=changed,
+    )
+    if version != review.version:
+        st.query_params["version"] = str(version)
+    return review.at_version(version)
 
 
 def tabs(key: str, titles: dict[str, str]) -> Sequence[Any]:
@@ -113,8 +185,10 @@ def tabs(key: str, titles: dict[str, str]) -> Sequence[Any]:
     return st.tabs(list(titles.values()), default=asked, key=key, on_change="rerun")
 
 
-def choose_column(case: Case, label: str, key: str) -> int:
-    return st.selectbox(label, case.layout.segments, format_func=case.name, key=f"{key} {st.session_state['review']}")
+def choose_column(results: Results, label: str, key: str) -> int:
+    return st.selectbox(
+        label, results.layout.segments, format_func=results.name, key=f"{key} {st.session_state['review']}"
+    )
 
 
 @contextmanager

@@ -10,7 +10,8 @@ import streamlit as st
 
 from ctcore.render.screen import figure
 from ctcore.render.theme import STATUS_COLOURS
-from ctcore.review.sections import FORMATS, STATUS_WORDS, Block, Chart, HeatMap, Section, Table, Verdict
+from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table, Verdict
+from ctcore.wording import FORMATS
 
 STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 4rem 3rem; max-width: 84rem; }
@@ -35,7 +36,7 @@ _VERDICTS = _TEMPLATES.from_string(
     <td style="width: 7.5rem"><b
       class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td>
     <th style="width: 15.5rem">
-    {%- if v.check in links %}<a href="{{ links[v.check] }}">{{ v.check }}</a>{% else %}{{ v.check }}{% endif -%}
+    {%- if v.topic in links %}<a href="{{ links[v.topic] }}">{{ v.title }}</a>{% else %}{{ v.title }}{% endif -%}
     </th><td>{{ v.finding }}</td></tr>{% endfor %}</table>"""
 )
 _TABLE = _TEMPLATES.from_string(
@@ -63,7 +64,7 @@ def problem(message: str) -> None:
 
 
 def verdicts(found: Sequence[Verdict], links: dict[str, str] | None = None) -> None:
-    """`links` gives the address of the evidence for a check."""
+    """`links` gives the address of the evidence on each topic."""
     st.html(_VERDICTS.render(verdicts=found, links=links or {}, colours=STATUS_COLOURS, words=STATUS_WORDS))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import lru_cache
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,17 @@ import pandas as pd
 import ctcore
 from ctcore.analysis import drivers, evidence
 from ctcore.analysis.scored import Layout, Scored
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE
-from ctcore.review.case import Case
+from ctcore.portfolio.mapping import ROW
+from ctcore.predictors.predictor import Credible, Quoting
+from ctcore.review.checks.registry import CHECKS
+from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
 from ctcore.workflows import portfolios, scoring, training
+from ctcore.workflows.aligning import alignment
+from ctcore.workspace.log import now
+from ctcore.workspace.records import Assessment, Model, Opening, Portfolio
 from ctcore.workspace.reviews import Review
-from ctcore.workspace.store import Record, Workspace, now
+from ctcore.workspace.store import Workspace
 
 MOST_ROWS = 100_000  # for permutation importance
 SHAP_ROWS = 150
@@ -26,8 +32,8 @@ LIBRARIES = ["torch", "lightgbm", "glum", "shap", "numpy", "pandas", "duckdb"]
 
 def gather(
     workspace: Workspace,
-    model: Record,
-    portfolio: Record,
+    model: Model,
+    portfolio: Portfolio,
     target: Path,
     progress: Callable[[float], None],
     executor: Executor | None = None,
@@ -36,88 +42,102 @@ def gather(
     layout, holdout = scoring.score(workspace, model, portfolio, target, lambda done: progress(0.5 * done), executor)
     scored = Scored(target, layout)
     tables = evidence.from_predictions(scored)
+    for check in CHECKS:
+        if check.measure:
+            tables |= check.measure(scored)
     progress(0.7)
-    if layout.prior is not None:
-        from ctcore.models.shapley import shapley_values
-
-        base, align = training.base_of(training.load(workspace, model)), scoring.alignment(workspace, model, portfolio)
-        held = np.flatnonzero(scored.within("all").rows(["holdout"])["holdout"])
-        rows = portfolios.read(workspace, portfolio, [*align.names.values(), CLAIMS, EXPOSURE])
-        rows = rows.iloc[np.random.default_rng(0).permutation(held)[:MOST_ROWS]]
-        factors, exposure = align(rows)[layout.factors], rows[EXPOSURE].to_numpy()
-        tables |= evidence.from_credibility(scored, base.member_credibility_weights(factors.head(20_000)))
-        importance = drivers.permutation_importance(base.predict, factors, rows[CLAIMS].to_numpy(), exposure)
-        progress(0.8)
-        tables["importance"] = importance.assign(
-            shap=shapley_values(base, factors.head(SHAP_ROWS))[1].abs().mean().to_numpy()
-        )
-        tables["relativities"] = drivers.relativities(base.member_predictions, factors, exposure)
+    if model.can(Quoting):
+        tables |= _from_the_model(workspace, model, portfolio, scored)
     return layout, holdout, tables
+
+
+def _from_the_model(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored) -> evidence.Evidence:
+    """The tables that need the model to price changed policies."""
+    predictor, align = training.load(workspace, model, Quoting), alignment(workspace, model, portfolio)
+    held = scored.rows(["row", "claims", "exposure"])
+    held = held.iloc[np.random.default_rng(0).permutation(len(held))[:MOST_ROWS]]
+    rows = portfolios.read(workspace, portfolio, [*align.names.values(), ROW]).set_index(ROW).loc[held["row"]]
+    factors, claims, exposure = (
+        align(rows)[model.training.factors],
+        held["claims"].to_numpy(),
+        held["exposure"].to_numpy(),
+    )
+
+    def price(policies: pd.DataFrame) -> np.ndarray:
+        return np.asarray(predictor.member_predictions(policies).mean(1))
+
+    importance = drivers.permutation_importance(price, factors, claims, exposure, scored.layout.family)
+    sizes = predictor.shapley_values(factors.head(SHAP_ROWS))[1].abs().mean()
+    tables = {
+        "importance": importance.assign(shap=sizes.to_numpy()),
+        "relativities": drivers.relativities(predictor.member_predictions, factors, exposure),
+    }
+    if isinstance(predictor, Credible):
+        tables |= evidence.from_credibility(scored, predictor.member_credibility_weights(factors.head(20_000)))
+    return tables
 
 
 def assess(
     workspace: Workspace,
-    model: Record,
-    portfolio: Record,
+    model: Model,
+    portfolio: Portfolio,
     progress: Callable[[float], None],
     executor: Executor | None = None,
-) -> Record:
+) -> Assessment:
     workspace.actor.require("preparer")
     with workspace.scratch() as folder:
         files = {"scores": folder / "scores", "evidence": folder / "evidence"}
         layout, holdout, tables = gather(workspace, model, portfolio, files["scores"], progress, executor)
         files["evidence"].write_bytes(evidence.to_json(tables))
-        name = model.name + f", on {portfolio.name}" * (model["portfolio"] != portfolio.id)
-        body = {
-            "name": name,
-            "model": model.id,
-            "portfolio": portfolio.id,
-            "layout": layout.model_dump(),
-            "holdout": holdout,
-        }
-        body["versions"] = {"ctcore": ctcore.__version__} | {library: version(library) for library in LIBRARIES}
+        assessment = Assessment(
+            name=model.name if model.portfolio == portfolio.id else f"{model.name}, on {portfolio.name}",
+            model=model.id,
+            portfolio=portfolio.id,
+            layout=layout,
+            holdout=holdout,
+            versions={"ctcore": ctcore.__version__} | {library: version(library) for library in LIBRARIES},
+        )
         with workspace.changing() as change:
-            record = change.add("assessment", body, f"Scored {portfolio.name} with {model.name}", files)
-    return workspace.get("assessment", record)
+            return change.add(assessment, f"Scored {portfolio.name} with {model.name}", files)
 
 
-def open_review(workspace: Workspace, assessment: Record, thresholds: Thresholds, book: str | None = None) -> str:
+def open_review(workspace: Workspace, assessment: Assessment, thresholds: Thresholds, book: str | None = None) -> str:
     """Fixes the model, data, challengers and thresholds. Whoever imported or trained them is a preparer too."""
     workspace.actor.require("preparer")
-    model = workspace.get("model", assessment["model"])
-    body = {"assessment": assessment.id, "thresholds": thresholds.model_dump(), "opened": now()}
-    body["book"] = (book or "").strip() or workspace.get("portfolio", model["portfolio"]).name
-    importers = (workspace.get("portfolio", source["portfolio"]).author for source in (model, assessment))
-    body["preparers"] = list(dict.fromkeys([workspace.actor.name.strip(), model.author, *importers]))
+    model = workspace.get(Model, assessment.model)
+    learned, scored = (workspace.get(Portfolio, source) for source in (model.portfolio, assessment.portfolio))
+    preparers = [workspace.actor.name.strip(), model.logged_by, learned.logged_by, scored.logged_by]
     with workspace.changing() as change:
-        earlier = [review for review in workspace.records("review") if review.name.startswith(assessment.name)]
-        taken = {review.name for review in earlier}
-        names = (assessment.name + f" ({number})" * (number > 1) for number in range(1, len(earlier) + 2))
-        body["name"] = next(name for name in names if name not in taken)
-        return change.add("review", body, f"Opened review {body['name']}")
+        taken = {opening.name for opening in workspace.records(Opening)}
+        names = (f"{assessment.name} ({number})" if number > 1 else assessment.name for number in count(1))
+        opening = Opening(
+            name=next(name for name in names if name not in taken),
+            assessment=assessment.id,
+            book=(book or "").strip() or learned.name,
+            opened=now(),
+            preparers=list(dict.fromkeys(preparers)),
+            thresholds=thresholds,
+        )
+        return change.add(opening, f"Opened review {opening.name}").id
 
 
-def subjects(workspace: Workspace, review: Review) -> tuple[Record, Record, Record]:
-    """A review's assessment, model and portfolio."""
-    assessment = workspace.get("assessment", review.record["assessment"])
-    return assessment, workspace.get("model", assessment["model"]), workspace.get("portfolio", assessment["portfolio"])
+def subjects(workspace: Workspace, review: Review) -> tuple[Assessment, Model, Portfolio]:
+    assessment = workspace.get(Assessment, review.opening.assessment)
+    return assessment, workspace.get(Model, assessment.model), workspace.get(Portfolio, assessment.portfolio)
 
 
-def case_of(workspace: Workspace, review: Review) -> Case:
+def results_of(workspace: Workspace, review: Review) -> Results:
     assessment, _, portfolio = subjects(workspace, review)
-    tables, layout = (
-        read_evidence(workspace.checked_path(assessment, "evidence")),
-        Layout.model_validate(assessment["layout"]),
-    )
-    return Case(tables, layout, portfolios.summary(portfolio), assessment["holdout"], review.thresholds)
+    tables, thresholds = read_evidence(workspace.path(assessment, "evidence")), review.opening.thresholds
+    return Results(tables, assessment.layout, portfolio.summary, assessment.holdout, thresholds, review.paper)
 
 
 def scored_of(workspace: Workspace, review: Review) -> Scored:
-    assessment = workspace.get("assessment", review.record["assessment"])
-    return Scored(workspace.path(assessment, "scores"), Layout.model_validate(assessment["layout"]))
+    assessment = workspace.get(Assessment, review.opening.assessment)
+    return Scored(workspace.path(assessment, "scores"), assessment.layout)
 
 
 @lru_cache(maxsize=16)
-def read_evidence(path: Path) -> dict[str, pd.DataFrame]:
+def read_evidence(path: Path) -> evidence.Evidence:
     """Files are named by their content, so the cache cannot go stale."""
     return evidence.from_json(path.read_bytes())

@@ -1,50 +1,71 @@
 """A review as one file, from which an auditor can recompute every figure."""
 
+import io
 import json
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
+from pydantic import BaseModel
+
 from ctcore.analysis import evidence
-from ctcore.analysis.scored import Scored
+from ctcore.analysis.comparing import TOLERANCE, Comparison
+from ctcore.analysis.scored import Layout, Scored
 from ctcore.errors import InputError
-from ctcore.review import scorecard
-from ctcore.wording import counted
-from ctcore.workflows import assessing
+from ctcore.review.checks import format_1
+from ctcore.review.checks.registry import verdicts
+from ctcore.review.sections import Verdict
+from ctcore.wording import counted, listed
+from ctcore.workflows import assessing, editions
 from ctcore.workspace import reviews
 from ctcore.workspace.backups import unpack
-from ctcore.workspace.store import FILES, Workspace, canonical, digest, entry_hash, file_digest
+from ctcore.workspace.log import canonical
+from ctcore.workspace.records import Event, Portfolio, Record, Report, SignedEdition
+from ctcore.workspace.reviews import Review
+from ctcore.workspace.store import FILES, Workspace
+from ctcore.workspace.verifying import files_in, record_faults
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 2
 INDEX = "bundle.json"
-TOLERANCE = 1e-4  # relative; single-precision arithmetic differs a little between processors
+
+
+class Index(BaseModel):
+    format: int
+    review: str
+    records: dict[str, dict[str, Any]]  # as stored
+    log: list[dict[str, Any]]
+    verdicts: list[Verdict]  # on the latest version
 
 
 def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> None:
     """The bundle holds the policy data, so it is as confidential as the portfolio."""
+    workspace.actor.require("preparer", "approver")
     review = reviews.load(workspace, review_id)
     assessment, model, portfolio = assessing.subjects(workspace, review)
-    records = [workspace.get("portfolio", model["portfolio"]), portfolio, model, assessment, review.record]
-    records += [*workspace.records("report", review=review.id), *workspace.records("event", review=review.id)]
-    named = {record.id: record for record in records}
+    records: list[Record] = [workspace.get(Portfolio, model.portfolio), portfolio, model, assessment, review.opening]
+    for kind in (Report, SignedEdition, Event):
+        records += workspace.records(kind, review=review.id)
+    bodies = {record.id: json.loads(record.stored) for record in records}
+    index = Index(
+        format=BUNDLE_FORMAT,
+        review=review.id,
+        records=bodies,
+        log=[entry for entry in workspace.entries() if entry["record"] in bodies],
+        verdicts=editions.Findings(workspace, review).verdicts,
+    )
+    with zipfile.ZipFile(target, "w") as archive:
+        archive.writestr(INDEX, json.dumps(index.model_dump()), zipfile.ZIP_DEFLATED)
+        for path in {workspace.path(record, role) for record in records for role in record.files}:
+            archive.write(path, f"{FILES}/{path.name}")
+        for name, record in {record.document: record for record in records if record.document}.items():
+            archive.writestr(f"{FILES}/{name}", workspace.document(record))
     with workspace.changing() as change:
         change.log(f"Exported the evidence bundle of {review.name}")
-    index = {
-        "format": BUNDLE_FORMAT,
-        "review": review.id,
-        "records": {name: record.body for name, record in named.items()},
-        "log": [entry for entry in workspace.entries() if entry["record"] in named],
-        "verdicts": {v.check: v.status for v in scorecard.verdicts(assessing.case_of(workspace, review), review.paper)},
-    }
-    with zipfile.ZipFile(target, "w") as archive:
-        archive.writestr(INDEX, json.dumps(index), zipfile.ZIP_DEFLATED)
-        for path in {
-            workspace.checked_path(record, role) for record in records for role in record.body.get("files", {})
-        }:
-            archive.write(path, f"{FILES}/{path.name}")
-        for name in {record["document"] for record in records if "document" in record.body}:
-            archive.writestr(f"{FILES}/{name}", workspace.document(name))
+
+
+def as_bytes(workspace: Workspace, review_id: str) -> bytes:
+    export(workspace, review_id, content := io.BytesIO())
+    return content.getvalue()
 
 
 def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]:
@@ -53,66 +74,101 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
         raise InputError("Recompute a bundle in an empty workspace: name a new folder with --workspace.")
     with workspace.scratch() as folder:
         unpack(source, folder, INDEX)
-        index = json.loads((folder / INDEX).read_bytes())
-        if index["format"] > BUNDLE_FORMAT:
-            raise InputError(
-                f"This bundle has format {index['format']}; this ctcore reads up to {BUNDLE_FORMAT}. Upgrade ctcore."
-            )
-        if faults := _altered(index, folder / FILES):
+        index, holds = _read_index(folder / INDEX, source.name), files_in(folder / FILES)
+        texts = {name: canonical(body) for name, body in index.records.items()}
+        if faults := record_faults(index.log, texts, holds, holds):
             return [], faults
-        with workspace.changing() as change:
-            for path in (folder / FILES).iterdir():
-                path.replace(workspace.folder / FILES / path.name)
-            for body in index["records"].values():
-                content = (workspace.folder / FILES / body["document"]).read_bytes() if "document" in body else None
-                change.add(body["kind"], body, f"Loaded a {body['kind']} from an evidence bundle", document=content)
-        review = reviews.load(workspace, index["review"])
+        _load(workspace, index, folder / FILES)
+        review = reviews.load(workspace, index.review)
         _, model, portfolio = assessing.subjects(workspace, review)
-        case = assessing.case_of(workspace, review)
         layout, _, tables = assessing.gather(workspace, model, portfolio, folder / "scores", lambda _: None)
-        again = replace(case, evidence=evidence.from_json(evidence.to_json(tables)))
-        faults = evidence.differences(case.evidence, again.evidence, TOLERANCE)
-        # Pinned views are drawn from the stored scores, so those must match too, policy by policy.
-        stored, fresh = assessing.scored_of(workspace, review).within("all"), Scored(folder / "scores", layout, "all")
-        faults += evidence.differences({"scores": stored.rows(["*"])}, {"scores": fresh.rows(["*"])}, TOLERANCE)
-    faults += ["The segments differ."] * (layout.bandings != case.layout.bandings)
-    faults += ["The prior differs."] * (abs((layout.prior or 1) / (case.layout.prior or 1) - 1) > TOLERANCE)
-    found = {verdict.check: verdict.status for verdict in scorecard.verdicts(again, review.paper)}
-    faults += [
-        f"{check}: {status} became {found.get(check)}"
-        for check, status in index["verdicts"].items()
-        if found.get(check) != status
-    ]
+        tables, compared = evidence.from_json(evidence.to_json(tables)), Comparison()
+        compared.add(assessing.results_of(workspace, review).evidence, tables)
+        figures = compared.figures
+        _compare_scores(compared, assessing.scored_of(workspace, review), folder / "scores", layout)
+
+    stated = [(review, index.verdicts)]
     for signature in review.signatures:
-        signed = replace(review, version=signature.version, paper=review.signed_papers[signature.version])
+        signed = review.at_version(signature.version)
         if (signature.data_hash, signature.model_hash, signature.pack_hash) != (
             portfolio.id,
             model.id,
             signed.pack_hash,
         ):
-            faults.append(f"The signature on version {signature.version} is not for this data, model and pack.")
+            compared.differences.append(
+                f"The signature on version {signed.version} is not for this data, model and pack."
+            )
+        stated.append((signed, editions.Findings(workspace, signed).verdicts))
+    judged = {name for version, said in stated for name in _compare_verdicts(compared, workspace, version, said)}
+    faults = list(dict.fromkeys(compared.differences))
     with workspace.changing() as change:
         change.log(f"Recomputed {review.name}: {counted(len(faults), 'difference')}")
-    figures = sum(table.select_dtypes("number").size for table in tables.values())
-    return [
-        f"Rescored {case.portfolio.reconciliation.used.rows:,} rows, and compared {figures:,} figures (within "
-        f"{TOLERANCE:.2%}), {len(found)} verdicts and {counted(len(review.signatures), 'signature')}.",
-        f"Compare with the pack: data {portfolio.id}, model {model.id}, pack {review.pack_hash}.",
-    ], faults
+
+    confirmed = [
+        "All that can still be worked out recomputes." if compared.not_compared else "Everything recomputes.",
+        f"Rescored {portfolio.summary.reconciliation.used.rows:,} rows, and compared {figures:,} figures (within "
+        f"{TOLERANCE:.2%}), {counted(len(judged), 'verdict')} and {counted(len(review.signatures), 'signature')}.",
+    ]
+    if compared.not_compared:
+        names = listed(dict.fromkeys(compared.not_compared), 100)
+        confirmed.append(f"Intact as stored, but this ctcore no longer works them out in the same way: {names}.")
+    confirmed.append(f"Compare with the pack: data {portfolio.id}, model {model.id}.")
+    hashes = {version.version: version.pack_hash for version, _ in stated}
+    return confirmed + [f"Pack hash of version {number}: {hashes[number]}." for number in sorted(hashes)], faults
 
 
-def _altered(index: dict[str, Any], files: Path) -> list[str]:
-    faults = [
-        f"Record {name[:12]} was altered." for name, body in index["records"].items() if digest(canonical(body)) != name
-    ]
-    faults += [
-        f"Log entry {entry['number']} was edited." for entry in index["log"] if entry_hash(entry) != entry["hash"]
-    ]
-    present = {path.name for path in files.glob("*") if file_digest(path) == path.name}
-    needed = {
-        name
-        for body in index["records"].values()
-        for name in (*body.get("files", {}).values(), body.get("document"))
-        if name
-    }
-    return faults + [f"File {name[:12]} is altered or missing." for name in sorted(needed - present)]
+def _read_index(path: Path, name: str) -> Index:
+    try:
+        index = json.loads(path.read_bytes())
+        if index["format"] == 1:
+            index["verdicts"] = [
+                Verdict(format_1.CHECK_IDS[title], title, status, "", revision=format_1.REVISION)
+                for title, status in index["verdicts"].items()
+            ]
+        if index["format"] <= BUNDLE_FORMAT:
+            return Index.model_validate(index)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{name} is damaged: its index cannot be read.") from error
+    raise InputError(
+        f"This bundle has format {index['format']}; this ctcore reads up to {BUNDLE_FORMAT}. Upgrade ctcore."
+    )
+
+
+def _load(workspace: Workspace, index: Index, files: Path) -> None:
+    """In the order of the original log, which a review's events depend on."""
+    with workspace.changing() as change:
+        for name in {name for body in index.records.values() for name in body.get("files", {}).values()}:
+            change.keep(files / name)
+        for name in dict.fromkeys(entry["record"] for entry in sorted(index.log, key=lambda entry: entry["number"])):
+            body = index.records[name]
+            if body.get("document"):
+                change.keep_document((files / body["document"]).read_bytes())
+            change.add_as_stored(
+                canonical(body), f"Loaded from an evidence bundle: {body['kind']} {body.get('name', '')}".strip()
+            )
+    editions.migrate(workspace)
+
+
+def _compare_scores(compared: Comparison, stored: Scored, path: Path, layout: Layout) -> None:
+    """Pinned views are drawn from the stored scores, so those must match too, policy by policy."""
+    compared.add({"scores": stored.within("all").rows(["*"])}, {"scores": Scored(path, layout, "all").rows(["*"])})
+    if layout.bandings != stored.layout.bandings:
+        compared.differences.append("The segments differ.")
+    if abs((layout.prior or 1) / (stored.layout.prior or 1) - 1) > TOLERANCE:
+        compared.differences.append("The prior differs.")
+
+
+def _compare_verdicts(compared: Comparison, workspace: Workspace, review: Review, stated: list[Verdict]) -> list[str]:
+    """Each is judged again by the rule that gave it, where that is still here. Returns the ids of those that were."""
+    # The stored tables were compared already. Judging on them keeps rounding, or a newer table, from moving a colour.
+    results = assessing.results_of(workspace, review)
+    judge = format_1.verdicts if any(verdict.revision == format_1.REVISION for verdict in stated) else verdicts
+    found, judged = {(verdict.id, verdict.revision): verdict.status for verdict in judge(results)}, []
+    for verdict in stated:
+        if (status := found.get((verdict.id, verdict.revision))) is None:
+            compared.not_compared.append(f"the verdict on {verdict.title}")
+            continue
+        judged.append(verdict.id)
+        if status != verdict.status:
+            compared.differences.append(f"Version {review.version}, {verdict.title}: {verdict.status} became {status}")
+    return judged

@@ -3,12 +3,13 @@
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.workflows import portfolios
-from ctcore.workspace.store import Record, Workspace
+from ctcore.workspace.records import Portfolio
+from ctcore.workspace.store import Workspace
 
 BOOK, LATER = "Synthetic motor 2022-24", "Synthetic motor 2025"
 
 
-def import_demo(workspace: Workspace) -> Record:
+def import_demo(workspace: Workspace) -> Portfolio:
     """Three years to review, with the last held out, and a later year to monitor."""
     mapping = Mapping(exposure="exposure", factors=FACTORS, incumbent="incumbent_rate", incumbent_is="rate")
     records = []

@@ -32,7 +32,7 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, sqlite3.DatabaseError):
         return f"The workspace's database could not be used: {error}. If it is damaged, restore a backup."
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
     return (
         "There is not enough memory for this. Close other programs, or use fewer rows."
         if isinstance(error, MemoryError)

@@ -2,12 +2,12 @@
 
 from datetime import date
 
-from ctcore.review.method import model_kind
 from ctcore.review.paper import Action
-from ctcore.review.sections import Block, Section, Style, Table
-from ctcore.wording import day, listed
+from ctcore.review.sections import Block, Section, Table
+from ctcore.wording import Style, day, listed
 from ctcore.workflows import assessing, monitoring
 from ctcore.workspace import reviews
+from ctcore.workspace.records import Assessment, Model
 from ctcore.workspace.store import Workspace
 
 
@@ -16,11 +16,9 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
     for book, review in reviews.in_force(workspace).items():
         assert review.approval
         signed, found = review.approval, monitoring.finding(workspace, review)
-        latest = (
-            f"{found.advice.capitalize()}{'; a condition is breached' * found.breached}"
-            if found
-            else "Not yet monitored"
-        )
+        latest = found.advice.capitalize() if found else "Not yet monitored"
+        if found and found.breached:
+            latest += "; a condition is breached"
         due = day(signed.next_review) if signed.next_review else "None set"
         in_force.append(
             [book, review.name, f"{signed.outcome.capitalize()} by {signed.signer} on {day(signed.at)}", due, latest]
@@ -53,13 +51,11 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
 
 def model_scores(workspace: Workspace) -> Section:
     rows = []
-    for assessment in reversed(workspace.records("assessment")):
-        facts = workspace.get("model", assessment["model"])["facts"]
-        scores = assessing.read_evidence(workspace.checked_path(assessment, "evidence"))["overall"].set_index("model")
+    for assessment in reversed(workspace.records(Assessment)):
+        kind = workspace.get(Model, assessment.model).method.title
+        scores = assessing.read_evidence(workspace.path(assessment, "evidence"))["overall"].set_index("model")
         challengers = [scores["deviance"].get(name) for name in ("glm", "gbm")]
-        rows.append(
-            [assessment.name, model_kind(facts), *scores.loc["price", ["ae", "gini", "deviance"]], *challengers]
-        )
+        rows.append([assessment.name, kind, *scores.loc["price", ["ae", "gini", "deviance"]], *challengers])
     columns: list[tuple[str, Style]] = [
         ("Model", "text"),
         ("Kind", "text"),

@@ -1,21 +1,25 @@
 """Scoring later portfolios with an approved model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
 
 from ctcore.analysis import evidence
 from ctcore.analysis.monitoring import by_period
-from ctcore.analysis.scored import Layout, Scored
+from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
+from ctcore.portfolio.mapping import ROW
 from ctcore.portfolio.tidying import folded
+from ctcore.predictors.predictor import Quoting
 from ctcore.review import monitoring as advice
 from ctcore.review.paper import Condition
 from ctcore.review.sections import Section
-from ctcore.workflows import assessing, portfolios, scoring
+from ctcore.workflows import aligning, assessing, portfolios, scoring
 from ctcore.workspace import reviews
+from ctcore.workspace.records import Monitoring, Portfolio
 from ctcore.workspace.reviews import Review
-from ctcore.workspace.store import Record, Workspace
+from ctcore.workspace.store import Workspace
 
 
 @dataclass(frozen=True)
@@ -36,46 +40,57 @@ def model_in_force(workspace: Workspace, book: str | None) -> Review:
     )
 
 
-def in_force_for(workspace: Workspace, portfolio: Record) -> list[Review]:
+def in_force_for(workspace: Workspace, portfolio: Portfolio) -> list[Review]:
     """The reviews in force whose model has not met this portfolio, and whose columns it has."""
-    columns, found = set(map(folded, portfolios.summary(portfolio).mapping.columns)), []
+    columns, found = set(map(folded, portfolio.summary.mapping.columns)), []
     for review in reviews.in_force(workspace).values():
         _, model, reviewed = assessing.subjects(workspace, review)
-        needed = model["facts"]["factors"] or [portfolios.summary(reviewed).mapping.incumbent]
-        if portfolio.id not in (reviewed.id, model["portfolio"]) and columns >= set(map(folded, needed)):
+        needed = model.training.factors or [reviewed.summary.mapping.incumbent or ""]
+        if portfolio.id not in (reviewed.id, model.portfolio) and columns >= set(map(folded, needed)):
             found.append(review)
     return found
 
 
-def monitor(workspace: Workspace, review: Review, portfolio: Record) -> None:
-    workspace.actor.require("preparer")
+def later_portfolios(workspace: Workspace, review: Review) -> list[Portfolio]:
+    """Newest first."""
     _, model, reviewed = assessing.subjects(workspace, review)
-    if portfolio.id in (reviewed.id, model["portfolio"]):
+    return [p for p in reversed(workspace.records(Portfolio)) if p.id not in (reviewed.id, model.portfolio)]
+
+
+def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
+    _, model, reviewed = assessing.subjects(workspace, review)
+    if portfolio.id in (reviewed.id, model.portfolio):
         raise InputError("That is the portfolio on which the model was reviewed. Choose a later one.")
-    baseline = assessing.scored_of(workspace, review)
-    bandings = [banding for banding in baseline.layout.bandings if banding.role == "factor"]
+    aligning.alignment(workspace, model, portfolio)
+
+
+def monitor(
+    workspace: Workspace, review: Review, portfolio: Portfolio, progress: Callable[[float], None] = lambda _: None
+) -> None:
+    workspace.actor.require("preparer")
+    check(workspace, review, portfolio)
+    model, baseline = assessing.subjects(workspace, review)[1], assessing.scored_of(workspace, review)
+    bandings = [baseline.layout.bandings[j] for j in baseline.layout.in_role("factor")]
     with workspace.scratch() as folder:
-        layout, _ = scoring.score(workspace, model, portfolio, folder / "scores", lambda _: None, bandings=bandings)
+        layout, _ = scoring.score(workspace, model, portfolio, folder / "scores", progress, bandings=bandings)
         layout = layout.model_copy(update={"rivals": []})
-        columns = ["holdout", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(len(bandings)))]
-        columns += ["prior_weight", "unseen"] * (layout.prior is not None)
-        rows = Scored(folder / "scores", layout, "all").rows(columns)
-        tables = by_period(
-            baseline.rows(columns), rows[rows["holdout"]], _periods(workspace, portfolio)[rows["holdout"]], layout
-        )
-        (folder / "evidence").write_bytes(evidence.to_json(tables))
+        columns = ["row", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(len(bandings)))]
+        if "prior_weight" in layout.measures:
+            columns.append("prior_weight")
+        if model.can(Quoting):
+            columns.append("unseen")
+        rows = Scored(folder / "scores", layout).rows(columns)
+        periods = _periods(workspace, portfolio).loc[rows["row"]].set_axis(rows.index)
+        (folder / "evidence").write_bytes(evidence.to_json(by_period(baseline.rows(columns), rows, periods, layout)))
+        record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
         with workspace.changing() as change:
-            body = {"name": portfolio.name, "review": review.id, "portfolio": portfolio.id}
-            change.add(
-                "monitoring", body, f"Monitored {review.name} on {portfolio.name}", {"evidence": folder / "evidence"}
-            )
+            change.add(record, f"Monitored {review.name} on {portfolio.name}", {"evidence": folder / "evidence"})
 
 
 def finding(workspace: Workspace, review: Review) -> Finding | None:
     """Every period so far. Where two portfolios cover one period, the later stands unless it is far smaller."""
     runs = [
-        assessing.read_evidence(workspace.checked_path(r, "evidence"))
-        for r in workspace.records("monitoring", review=review.id)
+        assessing.read_evidence(workspace.path(r, "evidence")) for r in workspace.records(Monitoring, review=review.id)
     ]
     if not runs:
         return None
@@ -93,21 +108,22 @@ def finding(workspace: Workspace, review: Review) -> Finding | None:
             later[["period", "run"]]
         ),
     }
-    layout = Layout.model_validate(workspace.get("assessment", review.record["assessment"])["layout"])
-    paper = review.signed_papers[review.approval.version] if review.approval else review.paper
+    layout, thresholds = assessing.subjects(workspace, review)[0].layout, review.opening.thresholds
+    paper = review.at_version(review.approval.version).paper if review.approval else review.paper
     conditions = list(paper.of_kind(Condition).values())
-    section = advice.monitoring(tables, layout, review.thresholds, conditions)
-    breached = any(verdict.status == "red" and verdict.check == advice.CONDITION for verdict in section.verdicts)
-    return Finding(section, advice.deciding(advice.advised(tables, layout, review.thresholds))["advice"], breached)
+    section = advice.monitoring(tables, layout, thresholds, conditions)
+    breached = any(verdict.status == "red" and verdict.id == advice.CONDITION[0] for verdict in section.verdicts)
+    return Finding(section, advice.deciding(advice.advised(tables, layout, thresholds))["advice"], breached)
 
 
-def _periods(workspace: Workspace, portfolio: Record) -> "pd.Series":
+def _periods(workspace: Workspace, portfolio: Portfolio) -> "pd.Series":
     """Quarters of a date column, the values of a column such as years, or else the whole portfolio as one period."""
-    summary = portfolios.summary(portfolio)
-    if summary.mapping.time:
-        time = portfolios.read(workspace, portfolio, [summary.mapping.time]).iloc[:, 0]
-        if time.dtype.kind == "M":
-            return time.dt.to_period("Q").astype("category").cat.rename_categories(lambda q: f"{q.year} Q{q.quarter}")
-        if time.nunique() <= 40:
-            return time.astype("category").cat.rename_categories(lambda value: f"{float(value):.10g}")
-    return pd.Series(portfolio.name, range(summary.reconciliation.used.rows), dtype="category")
+    column = portfolio.summary.mapping.time
+    rows = portfolios.read(workspace, portfolio, [ROW, column]).set_index(ROW)
+    if column and rows[column].dtype.kind == "M":
+        return (
+            rows[column].dt.to_period("Q").astype("category").cat.rename_categories(lambda q: f"{q.year} Q{q.quarter}")
+        )
+    if column and rows[column].nunique() <= 40:
+        return rows[column].astype("category").cat.rename_categories(lambda value: f"{float(value):.10g}")
+    return pd.Series(portfolio.name, rows.index, dtype="category")

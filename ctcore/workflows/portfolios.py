@@ -3,22 +3,26 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet
 
-from ctcore.portfolio.building import Summary, build_portfolio, read_files
+from ctcore.portfolio.building import build_portfolio, read_files
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.reading import RawTable
 from ctcore.portfolio.tidying import folded
+from ctcore.responses.response import Response
 from ctcore.workspace import jobs
-from ctcore.workspace.store import Record, Workspace, file_digest
+from ctcore.workspace.log import file_digest
+from ctcore.workspace.records import Portfolio
+from ctcore.workspace.store import Workspace
 
 PARTITION = 250_000  # rows
 
 
 def import_files(
     workspace: Workspace, path: Path, claims_path: Path | None, mapping: Mapping, name: str | None = None
-) -> Record:
+) -> Portfolio:
     workspace.actor.require("preparer")
     tables = read_files(path, claims_path, mapping)
     return import_tables(workspace, tables, {p.name: file_digest(p) for p in (path, claims_path) if p}, mapping, name)
@@ -30,16 +34,12 @@ def import_tables(
     sources: dict[str, str],
     mapping: Mapping,
     name: str | None,
-) -> Record:
+) -> Portfolio:
     """`sources` gives the hash of each file that the tables were read from."""
     workspace.actor.require("preparer")
     jobs.sweep(workspace)
     portfolio = build_portfolio(tables, mapping)
-    body = {
-        "name": name or tables[0].name.split(".")[0],
-        "sources": sources,
-        "summary": portfolio.summary.model_dump(mode="json"),
-    }
+    record = Portfolio(name=name or tables[0].name.split(".")[0], sources=sources, summary=portfolio.summary)
     with workspace.scratch() as folder:
         files = {"data": folder / "data", "excluded": folder / "excluded"}
         for role, frame in (("data", portfolio.frame), ("excluded", portfolio.excluded)):
@@ -51,39 +51,51 @@ def import_tables(
             ]
             frame.astype(dict.fromkeys(wide, "str")).to_parquet(files[role], index=False, row_group_size=PARTITION)
         with workspace.changing() as change:
-            record = change.add("portfolio", body, f"Imported portfolio {body['name']}", files)
-    return workspace.get("portfolio", record)
+            return change.add(record, f"Imported portfolio {record.name}", files)
 
 
-def summary(portfolio: Record) -> Summary:
-    return Summary.model_validate(portfolio["summary"])
+def outcome_columns(portfolio: Portfolio, response: Response) -> list[str]:
+    """The response's own, and the incumbent's rates for it if the portfolio has them."""
+    if portfolio.summary.mapping.incumbent and response.incumbent_column:
+        return [*response.columns, response.incumbent_column]
+    return list(response.columns)
 
 
-def read(workspace: Workspace, portfolio: Record, columns: Sequence[str | None], **equal: object) -> pd.DataFrame:
+def policy_numbers(ids: pd.DataFrame) -> np.ndarray:
+    """From a frame of one column. A row with no policy number is a policy of its own."""
+    column = ids.iloc[:, 0]
+    return np.where(column.isna(), len(column) + np.arange(len(column)), pd.factorize(column)[0])
+
+
+def read(workspace: Workspace, portfolio: Portfolio, columns: Sequence[str | None], **equal: object) -> pd.DataFrame:
     filters = [(name, "==", value) for name, value in equal.items()] or None
     return pd.read_parquet(
         workspace.path(portfolio, "data"), columns=list(dict.fromkeys(filter(None, columns))), filters=filters
     )
 
 
-def partitions(workspace: Workspace, portfolio: Record, columns: Sequence[str | None]) -> Iterator[pd.DataFrame]:
-    with pyarrow.parquet.ParquetFile(workspace.checked_path(portfolio, "data")) as file:
+def partitions(workspace: Workspace, portfolio: Portfolio, columns: Sequence[str | None]) -> Iterator[pd.DataFrame]:
+    with pyarrow.parquet.ParquetFile(workspace.path(portfolio, "data")) as file:
         for group in range(file.num_row_groups):
             yield file.read_row_group(group, list(dict.fromkeys(filter(None, columns)))).to_pandas()
 
 
-def remembered_mapping(workspace: Workspace, columns: Sequence[str]) -> Record | None:
+def remembered_mapping(workspace: Workspace, columns: Sequence[str]) -> Portfolio | None:
     """The latest portfolio whose file had nearly these columns."""
     ours = set(map(folded, columns))
-    for portfolio in reversed(workspace.records("portfolio")):
-        theirs = set(map(folded, summary(portfolio).mapping.columns))
+    for portfolio in reversed(workspace.records(Portfolio)):
+        theirs = set(map(folded, portfolio.summary.mapping.columns))
         if len(ours & theirs) >= 0.8 * len(ours | theirs):
             return portfolio
     return None
 
 
-def excluded_csv(workspace: Workspace, portfolio: Record) -> bytes:
-    return as_csv(pd.read_parquet(workspace.checked_path(portfolio, "excluded")))
+def mapping_json(portfolio: Portfolio) -> bytes:
+    return portfolio.summary.mapping.for_next_file().model_dump_json(indent=2).encode()
+
+
+def excluded_csv(workspace: Workspace, portfolio: Portfolio) -> bytes:
+    return as_csv(pd.read_parquet(workspace.path(portfolio, "excluded")))
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:

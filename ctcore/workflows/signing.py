@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from datetime import date
-from typing import Any
 
 from ctcore.errors import InputError
-from ctcore.review import paper, scorecard
-from ctcore.review.paper import FIELDS, Item, Outcome, Signature
+from ctcore.review import paper
+from ctcore.review.paper import FIELDS, Outcome, Signature
 from ctcore.wording import listed
-from ctcore.workflows import assessing, reports
+from ctcore.workflows import assessing, editions, reports
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import same_person
+from ctcore.workspace.log import now
+from ctcore.workspace.records import Added, Decided, Done, Event, Submitted, Withdrew, Wrote
 from ctcore.workspace.reviews import Review
-from ctcore.workspace.store import Change, Workspace, now
+from ctcore.workspace.store import Change, Workspace
 
 NEEDED_TO_SUBMIT = ("purpose", "owner", "senior_manager")
 
@@ -21,18 +22,18 @@ def write(workspace: Workspace, review_id: str, field: str, text: str, was: str)
     """`was` is the text that the writer started from. If someone else has changed it since, both texts are kept."""
     workspace.actor.require("preparer")
 
-    def event(review: Review) -> dict[str, Any] | None:
+    def event(review: Review) -> Event | None:
         current, new = review.paper.fields.get(field, ""), text.strip()
         if new in (current, was):
             return None
         if current not in (was, ""):
             new = f"{current}\n\n[Written at the same time by {workspace.actor.name}]\n{new}" if new else current
-        return {"event": "wrote", "fields": {field: new}}
+        return Wrote(fields={field: new})
 
     _record(workspace, review_id, f"Wrote '{FIELDS[field]}'", event)
 
 
-def add(workspace: Workspace, review_id: str, item: Item) -> None:
+def add(workspace: Workspace, review_id: str, item: paper.AnyItem) -> None:
     if isinstance(item, paper.RegisterEntry):
         workspace.actor.require("preparer")
     if isinstance(item, paper.AcceptedRed | paper.Condition):
@@ -43,16 +44,15 @@ def add(workspace: Workspace, review_id: str, item: Item) -> None:
         item.at_least is not None or item.at_most is not None
     ):
         raise InputError("A condition that is retested needs both a measure and at least one bound.")
-    body = item.model_dump(mode="json", exclude={"author"})
-    _record(workspace, review_id, f"Added {body['kind']}", lambda _: {"event": "added", "item": body})
+    _record(workspace, review_id, f"Added {item.kind}", lambda _: Added(item=item))
 
 
 def withdraw(workspace: Workspace, review_id: str, key: str) -> None:
-    def event(review: Review) -> dict[str, Any] | None:
+    def event(review: Review) -> Event | None:
         item = review.paper.items.get(key)
         if item and not same_person(item.author, workspace.actor.name):
             raise InputError(f"Only {item.author} can withdraw what they wrote.")
-        return {"event": "withdrew", "key": key} if item else None
+        return Withdrew(key=key) if item else None
 
     _record(workspace, review_id, "Withdrew an item", event)
 
@@ -63,29 +63,30 @@ def complete(workspace: Workspace, review_id: str, key: str) -> None:
         workspace,
         review_id,
         "Completed an action",
-        lambda review: None if key in review.done else {"event": "done", "key": key},
+        lambda review: None if key in review.done else Done(key=key),
     )
 
 
 def submit(workspace: Workspace, review_id: str, approver: str = "") -> None:
     workspace.actor.require("preparer")
 
-    def event(review: Review) -> dict[str, Any]:
+    def event(review: Review) -> Event:
         if review.status != "draft":
             raise InputError(f"This review is {review.status}; only a draft can be submitted.")
         if absent := [FIELDS[name].lower() for name in NEEDED_TO_SUBMIT if not review.paper.fields.get(name)]:
             raise InputError(f"Before submitting, fill in: {listed(absent)}.")
         if approver.strip() and (review.prepared_by(approver) or same_person(approver, workspace.actor.name)):
             raise InputError(f"{approver} prepared this review, so cannot be its approver.")
-        return {"event": "submitted", "approver": approver.strip()}
+        return Submitted(approver=approver.strip())
 
     _record(workspace, review_id, "Submitted for decision", event)
 
 
-def unaccepted_reds(workspace: Workspace, review: Review) -> list[str]:
+def unaccepted_reds(workspace: Workspace, review: Review) -> dict[str, str]:
+    """Their titles, by id."""
     accepted = {red.check for red in review.paper.of_kind(paper.AcceptedRed).values()}
-    found = scorecard.verdicts(assessing.case_of(workspace, review), review.paper)
-    return [verdict.check for verdict in found if verdict.status == "red" and verdict.check not in accepted]
+    found = editions.Findings(workspace, review).verdicts
+    return {verdict.id: verdict.title for verdict in found if verdict.status == "red" and verdict.id not in accepted}
 
 
 def decide(
@@ -96,14 +97,14 @@ def decide(
     comment: str = "",
     next_review: date | None = None,
 ) -> None:
-    """Sign the pack that has `pack_hash`, which is the one that the approver read. The signed PDF is stored with it."""
+    """Sign the pack with `pack_hash`, which is the one that the approver read. Its edition and PDF are stored too."""
     actor, review = workspace.actor, reviews.load(workspace, review_id)
     actor.require("approver")
     _check_decision(workspace, review, outcome, pack_hash)
     assessment, model, portfolio = assessing.subjects(workspace, review)
     for record in (assessment, model, portfolio):
-        for role in record["files"]:
-            workspace.checked_path(record, role)
+        for role in record.files:
+            workspace.path(record, role)
     signature = Signature(
         outcome=outcome,
         version=review.version,
@@ -116,14 +117,17 @@ def decide(
         model_hash=model.id,
         pack_hash=pack_hash,
     )
-    event = {"event": "decided", "signature": signature.model_dump(mode="json"), "author": signature.signer}
-    review.apply(event)
-    body, content = reports.produce(workspace, review, "pack", "pdf")
+    review.apply(Decided(signature=signature))
+    edition = editions.compose(workspace, review)
+    report, content = reports.produce(review, edition, "pack", "pdf")
     with workspace.changing() as change:
         latest = reviews.load(workspace, review_id)
         _check_decision(workspace, latest, outcome, pack_hash)
-        report = change.add("report", body, f"Produced {body['name']}", document=content)
-        _append(change, latest, f"Signed as {outcome}", event | {"report": report})
+        stored = editions.store(change, review, edition, "Stored the edition")
+        report = change.add(report, f"Produced {report.name}", document=content)
+        _append(
+            change, latest, f"Signed as {outcome}", Decided(signature=signature, report=report.id, edition=stored.id)
+        )
 
 
 def _check_decision(workspace: Workspace, review: Review, outcome: Outcome, pack_hash: str) -> None:
@@ -137,20 +141,22 @@ def _check_decision(workspace: Workspace, review: Review, outcome: Outcome, pack
         raise InputError("The review has changed since you opened it. Read it again before you sign.")
     if outcome.startswith("approved"):
         if reds := unaccepted_reds(workspace, review):
-            raise InputError(f"To approve, first record a reason for accepting each red verdict: {listed(reds, 20)}.")
+            raise InputError(
+                f"To approve, first record a reason for accepting each red verdict: {listed(reds.values(), 20)}."
+            )
         if bool(review.paper.of_kind(paper.Condition)) != (outcome == "approved with conditions"):
             raise InputError(
                 "Choose 'approved with conditions' if conditions are recorded, and 'approved' if none are."
             )
 
 
-def _record(workspace: Workspace, review_id: str, action: str, make: Callable[[Review], dict[str, Any] | None]) -> None:
+def _record(workspace: Workspace, review_id: str, action: str, make: Callable[[Review], Event | None]) -> None:
     with workspace.changing() as change:
         review = reviews.load(workspace, review_id)
         if event := make(review):
             _append(change, review, action, event)
 
 
-def _append(change: Change, review: Review, action: str, event: dict[str, Any]) -> None:
-    place = {"review": review.id, "number": review.events + 1, "author": change.workspace.actor.name.strip()}
-    change.add("event", event | place, f"{action}: {review.name}")
+def _append(change: Change, review: Review, action: str, event: Event) -> None:
+    place = {"review": review.id, "number": len(review.events) + 1, "author": change.workspace.actor.name.strip()}
+    change.add(event.model_copy(update=place), f"{action}: {review.name}")

@@ -1,4 +1,4 @@
-"""The long tasks that end in a draft review, run here and now or as a background job."""
+"""The long tasks, run here and now or as a background job."""
 
 import json
 import logging
@@ -7,21 +7,24 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from ctcore.predictors.predictor import Recipe, Stage
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import assessing, demo, scoring, training
+from ctcore.workflows import aligning, assessing, demo, monitoring, training
 from ctcore.workflows.failures import explain
-from ctcore.workflows.training import Recipe, Stage
-from ctcore.workspace import jobs
+from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
+from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 
-class Task(BaseModel, frozen=True):
+class ReviewTask(BaseModel, frozen=True):
     """Train on a portfolio, or score it with an existing `model`. With no portfolio, make the demo's."""
 
+    kind: Literal["review"] = "review"
     portfolio: str | None = None
     model: str | None = None
     recipe: Recipe = Recipe()
@@ -30,40 +33,67 @@ class Task(BaseModel, frozen=True):
     thresholds: Thresholds = Thresholds()
     scheduler: str | None = None
 
+    def checked_title(self, workspace: Workspace) -> str:
+        if not self.portfolio:
+            return "The demo"
+        portfolio = workspace.get(Portfolio, self.portfolio)
+        if self.model:
+            model = workspace.get(Model, self.model)
+            aligning.alignment(workspace, model, portfolio)
+            return f"Scoring {portfolio.name} with {model.name}"
+        training.check(portfolio, self.recipe)
+        return self.name or training.default_name(portfolio, self.recipe)
 
-def run(workspace: Workspace, task: Task, stage: Stage) -> str:
-    """Returns the id of the review that it opened."""
-    if task.portfolio is None:
-        stage("Making the synthetic book", 0, [])
-    portfolio = workspace.get("portfolio", task.portfolio) if task.portfolio else demo.import_demo(workspace)
-    with training.cluster(task.scheduler) as executor:
-        model = (
-            workspace.get("model", task.model)
-            if task.model
-            else training.train(workspace, portfolio, task.recipe, task.name, stage, executor)
-        )
-        start, curve = 0 if task.model else 0.7, model["facts"].get("learning_curve", [])
-        assessment = assessing.assess(
-            workspace,
-            model,
-            portfolio,
-            lambda done: stage("Scoring and checking", start + (1 - start) * done, curve),
-            executor,
-        )
-    return assessing.open_review(workspace, assessment, task.thresholds, task.book)
+    def run(self, workspace: Workspace, stage: Stage) -> str:
+        """Returns the id of the review that it opened."""
+        if self.portfolio is None:
+            stage("Making the synthetic book", 0, [])
+        portfolio = workspace.get(Portfolio, self.portfolio) if self.portfolio else demo.import_demo(workspace)
+        with training.cluster(self.scheduler) as executor:
+            if self.model:
+                model, start = workspace.get(Model, self.model), 0.0
+            else:
+                model, start = training.train(workspace, portfolio, self.recipe, self.name, stage, executor), 0.7
+
+            def progress(done: float) -> None:
+                stage("Scoring and checking", start + (1 - start) * done, model.method.learning_curve)
+
+            assessment = assessing.assess(workspace, model, portfolio, progress, executor)
+        return assessing.open_review(workspace, assessment, self.thresholds, self.book)
+
+
+class MonitoringTask(BaseModel, frozen=True):
+    kind: Literal["monitoring"] = "monitoring"
+    review: str
+    portfolio: str
+
+    def checked_title(self, workspace: Workspace) -> str:
+        review, portfolio = reviews.load(workspace, self.review), workspace.get(Portfolio, self.portfolio)
+        monitoring.check(workspace, review, portfolio)
+        return f"Monitoring {review.name} on {portfolio.name}"
+
+    def run(self, workspace: Workspace, stage: Stage) -> str:
+        review, portfolio = reviews.load(workspace, self.review), workspace.get(Portfolio, self.portfolio)
+        monitoring.monitor(workspace, review, portfolio, lambda done: stage("Scoring", 0.9 * done, []))
+        return review.id
+
+
+Task = ReviewTask | MonitoringTask
+
+
+def task_of(job: jobs.Job) -> Task:
+    task: dict[str, Any] = job.task["task"]
+    return MonitoringTask(**task) if task.get("kind") == "monitoring" else ReviewTask(**task)
+
+
+def monitors(job: jobs.Job, review_id: str) -> bool:
+    task = task_of(job)
+    return isinstance(task, MonitoringTask) and task.review == review_id
 
 
 def start(workspace: Workspace, task: Task) -> int:
     workspace.actor.require("preparer")
-    title = "The demo"
-    if task.portfolio and task.model:
-        model, portfolio = workspace.get("model", task.model), workspace.get("portfolio", task.portfolio)
-        scoring.alignment(workspace, model, portfolio)
-        title = f"Scoring {portfolio.name} with {model.name}"
-    elif task.portfolio:
-        portfolio = workspace.get("portfolio", task.portfolio)
-        training.check(portfolio, task.recipe)
-        title = task.name or training.default_name(portfolio, task.recipe)
+    title = task.checked_title(workspace)
     jobs.sweep(workspace)
     job = jobs.create(workspace, title, {"task": task.model_dump(), "actor": workspace.actor.model_dump()})
     with (workspace.folder / "jobs.log").open("ab") as log:
@@ -93,7 +123,7 @@ def work(folder: Path, number: int) -> None:
 
     threading.Thread(target=beat, daemon=True).start()
     try:
-        outcome = {"state": "done", "result": run(workspace, Task.model_validate(job.task["task"]), stage)}
+        outcome = {"state": "done", "result": task_of(job).run(workspace, stage)}
     except Exception as error:
         logging.getLogger("ctcore").exception("Job %s failed", number)
         outcome = {

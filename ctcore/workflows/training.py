@@ -1,43 +1,37 @@
-"""Training a model and its challengers on a stored portfolio."""
+"""Training a model and its challengers on a stored portfolio, and opening it again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, TypeVar
 
-import pandas as pd
-from pydantic import BaseModel, Field
-
-import ctcore
 from ctcore.errors import InputError
-from ctcore.models.inputs import LEAST_ROWS, outcomes
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT
+from ctcore.models.inputs import LEAST_ROWS
+from ctcore.portfolio.mapping import HOLDOUT
+from ctcore.predictors.predictor import Experience, Method, Predictor, Recipe, Stage
+from ctcore.predictors.registry import PREDICTORS, kind_for
+from ctcore.responses.registry import RESPONSES
+from ctcore.responses.response import Response
+from ctcore.review.method import Training
 from ctcore.workflows import portfolios
-from ctcore.workspace.store import Record, Workspace
+from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.store import Workspace
 
 if TYPE_CHECKING:
-    from ctcore import CredibilityTransformer, ICLCredibilityTransformer
+    from ctcore.models.challengers.fitted import Challengers
 
-    Model = CredibilityTransformer | ICLCredibilityTransformer
-
-# Hears what is being done, the share of the whole job done, and the learning curve so far.
-Stage = Callable[[str, float, list[float]], None]
+P = TypeVar("P", bound=Predictor)
 
 
-class Recipe(BaseModel, frozen=True):
-    architecture: Literal["buhlmann", "base", "deep", "column"] = "buhlmann"
-    members: int | None = Field(None, ge=1, le=100)
-    seed: int = Field(0, ge=0, lt=2**31)
-    smooth: list[str] = []
-    in_context: bool = False
-    fine_tune: bool = False
+def kinds_for(portfolio: Portfolio, response: str) -> list[type[Predictor]]:
+    return [kind for kind in PREDICTORS.values() if not kind.refusal(portfolio.summary.mapping, RESPONSES[response])]
 
 
-def check(portfolio: Record, recipe: Recipe) -> None:
+def check(portfolio: Portfolio, recipe: Recipe) -> None:
     """Refuse at once what could only fail minutes later."""
-    summary = portfolios.summary(portfolio)
+    summary = portfolio.summary
     learning = summary.reconciliation.used.rows - summary.holdout_rows
     if not summary.holdout_rows or learning < LEAST_ROWS:
         raise InputError(
@@ -45,115 +39,106 @@ def check(portfolio: Record, recipe: Recipe) -> None:
             f"from. A review needs a holdout and at least {LEAST_ROWS} other rows. Import the portfolio again with "
             "another holdout."
         )
-    if recipe.architecture == "column" and (recipe.in_context or not summary.mapping.incumbent):
-        raise InputError(
-            "To review your own predictions, import the portfolio with an incumbent column, and leave in-context "
-            "learning off."
-        )
-    if recipe.architecture != "column" and not summary.mapping.factors:
-        raise InputError("This portfolio has no rating factors. Import it again and name some.")
+    kind_for(recipe)
+    if refusal := PREDICTORS[recipe.architecture].refusal(summary.mapping, RESPONSES[recipe.response]):
+        raise InputError(refusal)
 
 
 def train(
     workspace: Workspace,
-    portfolio: Record,
+    portfolio: Portfolio,
     recipe: Recipe,
     name: str | None,
     stage: Stage,
     executor: Executor | None = None,
-) -> Record:
+) -> Model:
     from ctcore.models.challengers.fitted import Challengers
 
     workspace.actor.require("preparer")
     check(portfolio, recipe)
-    mapping, frame = portfolios.summary(portfolio).mapping, learning_set(workspace, portfolio)
-    claims, exposure = outcomes(frame, CLAIMS, EXPOSURE)
-    columns = mapping.categorical or [], mapping.continuous or []
-    facts: dict[str, Any] = {
-        "architecture": recipe.architecture,
-        "factors": [*columns[0], *columns[1]],
-        "smooth": recipe.smooth,
-    }
-    facts |= {"rows": len(frame), "claims": claims.sum(), "exposure": exposure.sum()}
+    experience = experience_of(workspace, portfolio, RESPONSES[recipe.response])
+    rows, response, (categorical, continuous) = experience.rows, experience.response, experience.factors
+    claims, exposure = response.outcomes(rows)
+    if not claims.any():
+        raise InputError(f"The learning rows hold no claims, so there is no {response.measure} to learn.")
+
+    stage("Training", 0, [])
+    predictor = kind_for(recipe).fit(
+        experience, recipe, lambda step, done, curve: stage(step, 0.55 * done, curve), executor
+    )
+    method = predictor.method()
+    stage("Fitting the challengers", 0.55, method.learning_curve)
+    policy = experience.mapping.policy or None
+    challengers = Challengers.fit(rows, claims, exposure, categorical, continuous, policy, recipe.seed, response.family)
+    model = Model(
+        name=name or default_name(portfolio, recipe),
+        portfolio=portfolio.id,
+        predictor=predictor.id,
+        response=response.id,
+        training=Training(
+            factors=categorical + continuous, rows=len(rows), claims=claims.sum(), exposure=exposure.sum()
+        ),
+        method=_with_challengers(method, challengers, experience),
+    )
     with workspace.scratch() as folder:
-        files = {"challengers": folder / "challengers"}
-        if recipe.architecture != "column":
-            share = 0.25 if recipe.in_context else 0.55
-            stage("Training", 0, [])
-            model: Model = _transformer(recipe).fit(
-                frame,
-                CLAIMS,
-                EXPOSURE,
-                *columns,
-                smooth_cols=recipe.smooth,
-                policy_col=mapping.policy or None,
-                progress=lambda done, curve: stage("Training", share * done, curve),
-                executor=executor,
-            )
-            fit = base_of(model).fit_
-            facts |= fit.model_dump(include={"settings", "learning_curve", "balance"})
-            facts["parameters"] = base_of(model).n_parameters_
-            if recipe.in_context:
-                model = ctcore.ICLCredibilityTransformer(base_of(model)).fit_icl(
-                    frame,
-                    CLAIMS,
-                    EXPOSURE,
-                    policy_col=mapping.policy or None,
-                    time_col=mapping.time or None,
-                    fine_tune=recipe.fine_tune,
-                    progress=lambda done, _: stage("Learning from context", 0.25 + 0.3 * done, fit.learning_curve),
-                )
-                facts |= {"context": model.fit_.model_dump(mode="json"), "pool_hash": model.pool_hash()}
-            files["model"] = folder / "model"
-            model.save(files["model"])
-        stage("Fitting the challengers", 0.55, facts.get("learning_curve", []))
-        challengers = Challengers.fit(frame, claims, exposure, *columns, mapping.policy or None, recipe.seed)
-        files["challengers"].write_text(challengers.model_dump_json(), encoding="utf-8")
-        if challengers.glm and challengers.gbm:
-            facts |= {"glm_penalty": challengers.glm.level_penalty, "gbm_leaves": challengers.gbm.leaves}
-        name = name or default_name(portfolio, recipe)
+        predictor.save(folder / "model")
+        (folder / "challengers").write_text(challengers.model_dump_json(), encoding="utf-8")
         with workspace.changing() as change:
-            record = change.add(
-                "model", {"name": name, "portfolio": portfolio.id, "facts": facts}, f"Trained model {name}", files
-            )
-    return workspace.get("model", record)
+            return change.add(model, f"Trained model {model.name}", {path.name: path for path in folder.iterdir()})
 
 
-def default_name(portfolio: Record, recipe: Recipe) -> str:
-    kinds = {"buhlmann": "CT", "base": "base CT", "deep": "deep CT", "column": "supplied predictions"}
-    return f"{portfolio.name}: {kinds[recipe.architecture]}{' with ICL' * recipe.in_context}"
+def _with_challengers(method: Method, challengers: "Challengers", experience: Experience) -> Method:
+    from ctcore.models.challengers.glm import MOST_CELLS
+
+    if not (challengers.glm and challengers.gbm):
+        return method
+    family = experience.response.family.name
+    glm = f"{family}, main effects, penalised cubic splines; levels shrunk with kappa {challengers.glm.level_penalty:g}"
+    if len(experience.rows) > MOST_CELLS:
+        glm += f"; learned from a sample of at most {MOST_CELLS:,} distinct rows"
+    gbm = f"LightGBM, {family}, {challengers.gbm.leaves} leaves, stopped early on a tenth of the learning data"
+    return method.model_copy(update={"settings": [*method.settings, ("GLM challenger", glm), ("GBM challenger", gbm)]})
 
 
-def estimate_seconds(workspace: Workspace, portfolio: Record, recipe: Recipe) -> float:
-    """For the network alone."""
+def default_name(portfolio: Portfolio, recipe: Recipe) -> str:
+    kinds = dict.fromkeys([PREDICTORS[recipe.architecture], kind_for(recipe)])
+    name = f"{portfolio.name}: {' '.join(kind.short_name for kind in kinds)}"
+    return name if recipe.response == Recipe().response else f"{name} for {RESPONSES[recipe.response].measure}"
+
+
+def estimate_seconds(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> float | None:
+    """None for a kind of predictor that is quick."""
     workspace.actor.require("preparer")
     check(portfolio, recipe)
-    mapping = portfolios.summary(portfolio).mapping
-    return _transformer(recipe).estimate_seconds(
-        learning_set(workspace, portfolio), CLAIMS, EXPOSURE, mapping.categorical or [], mapping.continuous or []
-    )
+    kind = PREDICTORS[recipe.architecture]
+    if not kind.is_slow:
+        return None
+    return kind.estimate_seconds(experience_of(workspace, portfolio, RESPONSES[recipe.response]), recipe)
 
 
-def learning_set(workspace: Workspace, portfolio: Record) -> pd.DataFrame:
+def experience_of(
+    workspace: Workspace, portfolio: Portfolio, response: Response, *, holdout: bool = False
+) -> Experience:
     """Audit-only columns are never read, so they cannot reach a model."""
-    mapping = portfolios.summary(portfolio).mapping
-    workspace.checked_path(portfolio, "data")
-    return portfolios.read(
-        workspace,
-        portfolio,
-        [*(mapping.factors or []), mapping.policy, mapping.time, CLAIMS, EXPOSURE],
-        **{HOLDOUT: False},
-    )
+    mapping = portfolio.summary.mapping
+    columns = [*(mapping.factors or []), mapping.policy, mapping.time, *portfolios.outcome_columns(portfolio, response)]
+    rows = portfolios.read(workspace, portfolio, columns, **{HOLDOUT: holdout})
+    exposed = response.outcomes(rows)[1] > 0
+    return Experience(rows if exposed.all() else rows[exposed], mapping, response)
 
 
-def load(workspace: Workspace, model: Record) -> "Model":
-    if "model" not in model["files"]:
-        raise InputError("This needs a trained model. A column of predictions cannot price other policies.")
-    return _load(workspace.checked_path(model, "model"))
+def load(workspace: Workspace, model: Model, ability: type[P]) -> P:
+    if not model.can(ability):
+        raise InputError(ability.lacking)
+    path = workspace.path(model, "model") if "model" in model.files else None
+    predictor = _load(model.predictor_class, path, model.response)
+    assert isinstance(predictor, ability)
+    return predictor
 
 
-def base_of(model: "Model") -> "CredibilityTransformer":
-    return model if isinstance(model, ctcore.CredibilityTransformer) else model.base_ct
+@lru_cache(maxsize=2)
+def _load(kind: type[Predictor], path: Path | None, response: str) -> Predictor:
+    return kind.load(path, RESPONSES[response])
 
 
 @contextmanager
@@ -175,15 +160,3 @@ def cluster(scheduler: str | None) -> Iterator[Executor | None]:
             yield client.get_executor(pure=False)
         except KilledWorker as error:
             raise InputError("Several Dask workers died on the same task. They may need more memory.") from error
-
-
-@lru_cache(maxsize=2)
-def _load(path: Path) -> "Model":
-    return ctcore.load_model(path)
-
-
-def _transformer(recipe: Recipe) -> "CredibilityTransformer":
-    assert recipe.architecture != "column"
-    return ctcore.CredibilityTransformer(
-        n_runs=recipe.members, architecture=recipe.architecture, random_state=recipe.seed
-    )

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, inspect, text
 
+from ctcore import outputs
 from ctcore.errors import InputError
 
-SCHEMA = 1
+SCHEMA = 2
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 
-def connect(path: Path) -> Engine:
+def connect(path: Path, *, migrate: bool) -> Engine:
     # The rollback journal stays: WAL is unsafe on network shares. Transactions are begun by hand, in `writing`.
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
@@ -27,9 +28,10 @@ def connect(path: Path) -> Engine:
         raise InputError(
             f"This workspace has format {found}, and this ctcore reads up to {SCHEMA}. Upgrade ctcore to open it."
         )
-    if found < SCHEMA:
+    if found < SCHEMA and migrate:
         if found:
-            copy_database(path, path.with_name(f"before-format-{SCHEMA}.sqlite"))
+            with outputs.replacing(path.with_name(f"before-format-{SCHEMA}.sqlite")) as copy:
+                copy_database(path, copy)
         _migrate(engine)
     return engine
 

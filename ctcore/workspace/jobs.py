@@ -27,7 +27,7 @@ class Job:
     stage: str
     progress: float
     curve: list[float]
-    result: str  # the review that it opened, or why it failed
+    result: str  # the review that it opened or monitored, or why it failed
 
 
 def create(workspace: Workspace, title: str, task: dict[str, Any]) -> int:

@@ -1,6 +1,5 @@
 """A workspace: immutable records and files named by content hash, and a hash-chained log of who added each."""
 
-import hashlib
 import json
 import os
 import socket
@@ -8,108 +7,80 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import platformdirs
 from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.sqlite import insert
 
+from ctcore import outputs
 from ctcore.errors import InputError
-from ctcore.workspace import database, schema
+from ctcore.workspace import database, format_1, schema
 from ctcore.workspace.identity import Actor
+from ctcore.workspace.log import NO_ENTRY, Entry, canonical, described, digest, entry_hash, file_digest, is_intact, now
+from ctcore.workspace.records import READERS, Record
 
-Kind = Literal["portfolio", "model", "assessment", "review", "event", "report", "monitoring"]
 DATABASE, FILES = "workspace.sqlite", "files"
-NO_ENTRY = "0" * 64
+Access = Literal["create", "write", "read"]  # only the first makes a workspace, and the last never changes one
+R = TypeVar("R", bound=Record)
 
 
-@dataclass(frozen=True)
-class Record:
-    id: str
-    body: dict[str, Any]
-    at: str  # when it was first logged, and by whom
-    author: str
-
-    @property
-    def name(self) -> str:
-        return str(self.body["name"])
-
-    def __getitem__(self, key: str) -> Any:
-        return self.body[key]
+class AlteredError(InputError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} has been altered or lost. Run ctcore verify, and restore a backup.")
 
 
 def default_folder() -> Path:
     return platformdirs.user_data_path("ctcore", appauthor=False)
 
 
-def canonical(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))
-
-
-def digest(content: str | bytes) -> str:
-    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def entry_hash(entry: Any) -> str:
-    return digest(canonical([entry[name] for name in ("number", "at", "actor", "action", "record", "previous")]))
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
 class Workspace:
     """A workspace as one person sees it."""
 
-    def __init__(self, folder: Path, actor: Actor) -> None:
+    def __init__(self, folder: Path, actor: Actor, access: Access = "create") -> None:
         self.folder, self.actor = folder.absolute(), actor
         if not actor.roles:
             raise InputError(f"{actor.name} has no role in this workspace. Ask its administrator for one.")
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (self.folder / FILES).mkdir(mode=0o700, exist_ok=True)
-        self.engine = database.connect(self.folder / DATABASE)
+        if not (self.folder / DATABASE).is_file():
+            if access != "create":
+                raise InputError(f"There is no workspace in {self.folder}. Check the folder's name.")
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.folder / DATABASE).touch(mode=0o600)
+        if access != "read":
+            (self.folder / FILES).mkdir(mode=0o700, exist_ok=True)
+        self.engine = database.connect(self.folder / DATABASE, migrate=access != "read")
 
-    def records(self, kind: Kind, **matching: str) -> list[Record]:
+    def records(self, kind: type[R], **matching: str | int) -> list[R]:
         """Oldest first."""
-        return self._select(
-            schema.records.c.kind == kind,
-            *(func.json_extract(schema.records.c.body, f"$.{k}") == v for k, v in matching.items()),
-        )
+        body = schema.records.c.body
+        return self._select(kind, *(func.json_extract(body, f"$.{k}") == v for k, v in matching.items()))
 
-    def get(self, kind: Kind, reference: str) -> Record:
+    def get(self, kind: type[R], reference: str) -> R:
         """By id, the start of an id, or else the latest of that name."""
-        by_id = self._select(schema.records.c.kind == kind, schema.records.c.id.startswith(reference, autoescape=True))
+        by_id = self._select(kind, schema.records.c.id.startswith(reference, autoescape=True))
         found = by_id if len(by_id) == 1 and len(reference) >= 6 else self.records(kind, name=reference)
         if not found:
-            raise InputError(f"This workspace has no {kind} {reference!r}.")
+            raise InputError(f"This workspace has no {kind.kind} {reference!r}.")
         return found[-1]
 
     def path(self, record: Record, role: str) -> Path:
-        return self.folder / FILES / str(record["files"][role])
+        """The only way to a stored file. It is checked when first used, and again if it changes."""
+        path = self.folder / FILES / record.files[role]
+        if path.is_file():
+            found = path.stat()
+            if _digest_of(path, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns) == path.name:
+                return path
+        raise AlteredError(f"The {role} file of log {described(record.entry)}")
 
-    def checked_path(self, record: Record, role: str) -> Path:
-        path = self.path(record, role)
-        if not path.is_file() or file_digest(path) != path.name:
-            raise InputError(
-                f"The stored {role} file of {record.name!r} has been altered or lost. Run ctcore verify, and restore "
-                "a backup."
-            )
-        return path
-
-    def document(self, name: str) -> bytes:
+    def document(self, record: Record) -> bytes:
         with self.engine.connect() as connection:
             content: bytes | None = connection.scalar(
-                select(schema.documents.c.content).where(schema.documents.c.id == name)
+                select(schema.documents.c.content).where(schema.documents.c.id == record.document)
             )
-        if content is None or digest(content) != name:
-            raise InputError("This report has been altered or lost. Run ctcore verify, and restore a backup.")
+        if content is None or digest(content) != record.document:
+            raise AlteredError(f"The document of log {described(record.entry)}")
         return content
 
     def entries(self) -> list[dict[str, Any]]:
@@ -135,18 +106,15 @@ class Workspace:
         with database.writing(self.engine) as connection:
             yield Change(self, connection)
 
-    def _select(self, *conditions: Any) -> list[Record]:
+    def _select(self, kind: type[R], *conditions: Any) -> list[R]:
         log, records = schema.audit_log, schema.records
         # SQLite takes the other columns from the row that holds the minimum.
-        query = select(records.c.id, records.c.body, log.c.at, log.c.actor, func.min(log.c.number).label("first"))
-        query = (
-            query.join(log, log.c.record == records.c.id).where(*conditions).group_by(records.c.id).order_by("first")
-        )
+        query = select(records.c.body, log, func.min(log.c.number).label("first"))
+        query = query.select_from(records.join(log)).where(records.c.kind == kind.kind, *conditions)
         with self.engine.connect() as connection:
-            rows = connection.execute(query).all()
-        if altered := [row.id for row in rows if digest(row.body) != row.id]:
-            raise InputError(f"Record {altered[0][:12]} has been altered. Run ctcore verify, and restore a backup.")
-        return [Record(row.id, json.loads(row.body), row.at, row.actor) for row in rows]
+            rows = connection.execute(query.group_by(records.c.id).order_by("first")).mappings().all()
+        found = [_read(row["body"], {name: row[name] for name in log.c.keys()}) for row in rows]  # noqa: SIM118
+        return [record for record in found if isinstance(record, kind)]
 
 
 @dataclass(frozen=True)
@@ -154,31 +122,22 @@ class Change:
     workspace: Workspace
     connection: Connection
 
-    def add(
-        self,
-        kind: Kind,
-        body: dict[str, Any],
-        action: str,
-        files: dict[str, Path] | None = None,
-        document: bytes | None = None,
-    ) -> str:
-        """Store a record, moving in its `files` from a scratch folder, and log it. Returns its id."""
-        body = body | {"kind": kind}
-        if files:
-            body["files"] = {role: self._keep(path) for role, path in files.items()}
+    def add(self, record: R, action: str, files: dict[str, Path] | None = None, document: bytes | None = None) -> R:
+        """Store a record, moving in its `files` from a scratch folder, and log it. Returns it as stored."""
+        body = record.model_dump(mode="json") | {"kind": record.kind}
+        body["files"] = {role: self.keep(path) for role, path in (files or {}).items()}
         if document is not None:
-            body["document"] = digest(document)
-            self.connection.execute(
-                insert(schema.documents).on_conflict_do_nothing(), {"id": body["document"], "content": document}
-            )
-        text = canonical(body)
-        self.connection.execute(
-            insert(schema.records).on_conflict_do_nothing(), {"id": digest(text), "kind": kind, "body": text}
-        )
-        self.log(action, digest(text))
-        return digest(text)
+            body["document"] = self.keep_document(document)
+        stored = self.add_as_stored(canonical(body), action)
+        assert isinstance(stored, type(record))
+        return stored
 
-    def log(self, action: str, record: str | None = None) -> None:
+    def add_as_stored(self, text: str, action: str) -> Record:
+        row = {"id": digest(text), "kind": json.loads(text)["kind"], "body": text}
+        self.connection.execute(insert(schema.records).on_conflict_do_nothing(), row)
+        return _read(text, self.log(action, digest(text)))
+
+    def log(self, action: str, record: str | None = None) -> Entry:
         number, previous = _last_entry(self.connection)
         entry = {
             "number": number + 1,
@@ -188,14 +147,38 @@ class Change:
             "record": record,
             "previous": previous,
         }
-        self.connection.execute(insert(schema.audit_log), entry | {"hash": entry_hash(entry)})
+        entry["hash"] = entry_hash(entry)
+        self.connection.execute(insert(schema.audit_log), entry)
+        return entry
 
-    def _keep(self, path: Path) -> str:
+    def keep(self, path: Path) -> str:
         name = file_digest(path)
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
-        path.replace(self.workspace.folder / FILES / name)
+        outputs.move(path, self.workspace.folder / FILES / name)
         return name
+
+    def keep_document(self, content: bytes) -> str:
+        name = digest(content)
+        self.connection.execute(insert(schema.documents).on_conflict_do_nothing(), {"id": name, "content": content})
+        return name
+
+
+def _read(text: str, entry: Entry) -> Record:
+    if not is_intact(entry):
+        raise AlteredError(f"Log {described(entry)}")
+    if digest(text) != entry["record"]:
+        raise AlteredError(f"The record of log {described(entry)}")
+    body = json.loads(text)
+    if "format" not in body:
+        body = format_1.upgraded(body)
+    record: Record = READERS[body["kind"]].validate_python(
+        body | {"id": entry["record"], "stored": text, "entry": entry}
+    )
+    return record
+
+
+@lru_cache(maxsize=256)
+def _digest_of(path: Path, *state: int) -> str:
+    return file_digest(path)
 
 
 def _last_entry(connection: Connection) -> tuple[int, str]:

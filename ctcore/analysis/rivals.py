@@ -1,0 +1,23 @@
+"""What a model is compared with. A rival's id names its column in the scored table."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Rival:
+    id: str
+    title: str
+    role: Literal["in force", "challenger", "baseline"]
+    phrase: str  # its name within a sentence
+
+
+INCUMBENT = Rival("incumbent", "Incumbent", "in force", "the incumbent")
+GBM = Rival("gbm", "GBM challenger", "challenger", "the GBM")
+GLM = Rival("glm", "GLM challenger", "challenger", "the GLM")
+FLAT = Rival("flat", "One flat rate", "baseline", "one flat rate")
+RIVALS = {rival.id: rival for rival in (INCUMBENT, GBM, GLM, FLAT)}
+
+
+def title_of(model: str) -> str:
+    return "This model" if model == "price" else RIVALS[model].title

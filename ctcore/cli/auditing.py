@@ -1,0 +1,62 @@
+"""The commands that check a workspace, copy it and bring it back."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from ctcore import outputs
+from ctcore.cli.commands import ALTERED, FILE, Output, command
+from ctcore.workflows import bundles, editions
+from ctcore.workspace import backups, verifying
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
+
+
+def _conclude(confirmed: list[str], faults: list[str]) -> None:
+    click.echo("\n".join(["The record was altered or does not recompute:", *faults] if faults else confirmed))
+    sys.exit(ALTERED if faults else 0)
+
+
+@command("verify", "read")
+@click.argument("document", type=FILE, required=False)
+@click.option("--head", help="The audit log head printed in a pack.")
+def verify(workspace: Workspace, document: Path | None, head: str | None) -> None:
+    """Check the audit log and every stored record. Given a signed DOCUMENT, also confirm that the workspace holds that
+    very file and its signature. Exits 1 if anything was altered, and changes nothing.
+    """
+    _conclude(*verifying.audit(workspace, head, document.read_bytes() if document else None))
+
+
+@command("bundle", "write")
+@click.argument("review")
+@click.option("--out", required=True, type=Output("zip"))
+def bundle(workspace: Workspace, review: str, out: Path) -> None:
+    """Export a review with its data, model and signatures, for an auditor."""
+    with outputs.replacing(out) as draft:
+        bundles.export(workspace, review, draft)
+    click.echo(f"Wrote {out}. It holds the policy data.")
+
+
+@command("recompute", "create")
+@click.argument("bundle", type=FILE)
+def recompute(workspace: Workspace, bundle: Path) -> None:
+    """Rescore a bundle in an empty workspace, and confirm its figures and verdicts. Exits 1 if any differs."""
+    _conclude(*bundles.recompute(workspace, bundle))
+
+
+@command("backup", "write")
+@click.argument("out", type=Output("zip"))
+def backup(workspace: Workspace, out: Path) -> None:
+    """Copy the whole workspace into one zip file, and verify the copy."""
+    backups.back_up(workspace, out)
+    click.echo(f"Wrote {out}, and verified it.")
+
+
+@command("restore", None)
+@click.argument("backup", type=FILE)
+def restore(folder: Path, actor: Actor, backup: Path) -> None:
+    """Verify a backup, and restore it into an empty workspace."""
+    backups.restore(backup, folder, actor)
+    editions.open_workspace(folder, actor)
+    click.echo(f"Restored into {folder}.")

@@ -1,0 +1,124 @@
+"""What every command shares: its workspace, its files, and how a mistake is told."""
+
+import getpass
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+import ctcore
+from ctcore.errors import AmbiguityError, InputError
+from ctcore.predictors.predictor import Stage
+from ctcore.review.sections import STATUS_WORDS, Verdict
+from ctcore.workflows.editions import open_workspace
+from ctcore.workflows.failures import explain
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Access, default_folder
+
+ALTERED, MISTAKE = 1, 2
+Command = Callable[..., Any]
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class Output(click.Path):
+    """Checked before the work, not after it."""
+
+    def __init__(self, *suffixes: str) -> None:
+        super().__init__(dir_okay=False, writable=True, path_type=Path)
+        self.suffixes = suffixes
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path: Any = super().convert(value, param, ctx)
+        if not path.parent.is_dir():
+            self.fail(f"There is no folder {path.parent}.", param, ctx)
+        if path.suffix.lower()[1:] not in self.suffixes:
+            self.fail(f"The name must end in .{' or .'.join(self.suffixes)}.", param, ctx)
+        return path
+
+
+class FileOrName(click.ParamType[Any]):
+    """A `Path` if there is such a file."""
+
+    name = "FILE|NAME"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return Path(value) if Path(value).is_file() else value
+
+
+@click.group(context_settings={"max_content_width": 120})
+@click.version_option(ctcore.__version__)
+def main() -> None:
+    """Credibility Transformers for claim frequency, from a raw extract to a signed pack."""
+
+
+def command(name: str, access: Access | None) -> Callable[[Command], Command]:
+    """Adds --workspace and --user, and turns a user's mistake into one message and exit code 2.
+
+    The command is given its workspace or, with no `access`, the folder and the actor.
+    """
+
+    def decorate(function: Command) -> Command:
+        @main.command(name)
+        @click.option(
+            "--workspace",
+            type=click.Path(file_okay=False, path_type=Path),
+            default=default_folder,
+            envvar="CTCORE_WORKSPACE",
+            help="Workspace folder.",
+        )
+        @click.option("--user", default=getpass.getuser, help="Your name, for the audit log.")
+        @wraps(function)
+        def guarded(workspace: Path, user: str, **options: Any) -> None:
+            try:
+                _refuse_to_overwrite_inputs(options)
+                actor = Actor(name=user)
+                place = (open_workspace(workspace, actor, access),) if access else (workspace, actor)
+                function(*place, **options)
+            except Exception as error:
+                if (message := explain(error)) is None:
+                    raise
+                if isinstance(error, AmbiguityError):
+                    message += (
+                        f" Say so with --{error.setting.replace('_', '-')} {' or '.join(map(repr, error.choices))}."
+                    )
+                click.echo(f"Error: {message}", err=True)
+                sys.exit(MISTAKE)
+
+        return guarded
+
+    return decorate
+
+
+def _refuse_to_overwrite_inputs(options: dict[str, Any]) -> None:
+    """Under any of a file's names: links, and letter case where the disk ignores it."""
+    written = {p.name for p in click.get_current_context().command.params if isinstance(p.type, Output)}
+    paths = {name: value for name, value in options.items() if isinstance(value, Path) and value.exists()}
+    for output in (paths[name] for name in paths if name in written):
+        if any(output.samefile(path) for name, path in paths.items() if name not in written):
+            raise InputError(f"{output} is an input of this command, so it cannot be written over. Give another name.")
+
+
+def names_in(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def tell(verdicts: list[Verdict]) -> None:
+    for verdict in verdicts:
+        click.echo(f"{STATUS_WORDS[verdict.status]:<11}{verdict.title}: {verdict.finding}")
+
+
+@contextmanager
+def stages() -> Iterator[Stage]:
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+    with tqdm(total=100, delay=2, leave=False, disable=None, bar_format=layout) as bar:
+
+        def stage(name: str, share: float, _: list[float]) -> None:
+            bar.set_description_str(name, refresh=False)
+            bar.update(int(100 * share) - bar.n)
+
+        yield stage

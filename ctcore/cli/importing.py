@@ -1,0 +1,102 @@
+"""`ctcore import`, and the options that other commands share with it."""
+
+import json
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from ctcore import outputs
+from ctcore.cli.commands import FILE, Command, FileOrName, Output, command, names_in, tell
+from ctcore.portfolio.mapping import Mapping
+from ctcore.review.checks.data import on_import
+from ctcore.review.data import sources
+from ctcore.workflows import portfolios
+from ctcore.workspace.records import Portfolio
+from ctcore.workspace.store import Workspace
+
+
+def import_options(function: Command) -> Command:
+    """An option for each field of a mapping."""
+    for name, field in reversed(Mapping.model_fields.items()):
+        kinds = [field.annotation, *get_args(field.annotation)]
+        choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
+        if name not in ("levels", "columns", "needs_valuation_date"):
+            shown = "A,B" if list[str] in kinds else None if choices else "VALUE"
+            function = click.option(
+                f"--{name.replace('_', '-')}",
+                type=click.Choice(choices) if choices else str,
+                metavar=shown,
+                help=field.description,
+            )(function)
+    saved = "A saved mapping: a JSON file, or the name of an imported portfolio."
+    function = click.option("--mapping", type=FileOrName(), help=saved)(function)
+    function = click.option("--claims-file", type=FILE, help="A second file, with a row for each claim.")(function)
+    return click.option("--name", help="The portfolio's name.")(function)
+
+
+def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Portfolio | None = None) -> Portfolio:
+    """With the mapping that was named, or else that of `like`, or else none; and then the options."""
+    if isinstance(saved := options["mapping"], Path):
+        mapping = Mapping.model_validate_json(saved.read_bytes())
+    else:
+        like = workspace.get(Portfolio, saved) if saved else like
+        mapping = like.summary.mapping.for_next_file() if like else Mapping()
+    given = {name: options[name] for name in Mapping.model_fields if options.get(name) is not None}
+    for name in given.keys() & {"factors", "categorical", "continuous", "audit_only", "join"}:
+        given[name] = names_in(given[name])
+    return portfolios.import_files(workspace, file, options["claims_file"], mapping.with_(**given), options["name"])
+
+
+@command("import", "create")
+@click.argument("file", type=FILE)
+@import_options
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option("--save-mapping", type=Output("json"), help="Write the mapping to a file.")
+@click.option("--excluded", type=Output("csv"), help="Write the excluded rows to a file.")
+def import_(
+    workspace: Workspace, file: Path, as_json: bool, save_mapping: Path | None, excluded: Path | None, **options: Any
+) -> None:
+    """Import and reconcile a portfolio. Roles that are not given are suggested."""
+    portfolio = imported(workspace, file, options)
+    if save_mapping:
+        outputs.write(save_mapping, portfolios.mapping_json(portfolio))
+    if excluded:
+        outputs.write(excluded, portfolios.excluded_csv(workspace, portfolio))
+    if as_json:
+        click.echo(json.dumps(_as_json(portfolio), indent=2))
+    else:
+        _describe(portfolio)
+
+
+def _as_json(portfolio: Portfolio) -> dict[str, Any]:
+    summary, used = portfolio.summary, portfolio.summary.reconciliation.used
+    result = used.model_dump(exclude={"reason"}) | {
+        "claims": round(used.claims),
+        "id": portfolio.id,
+        "name": portfolio.name,
+    }
+    result |= summary.mapping.model_dump(include={"factors", "categorical", "continuous", "audit_only", "levels"})
+    result |= summary.model_dump(include={"reconciliation", "holdout", "holdout_rows", "notes"})
+    return result | {verdict.id: verdict.status for verdict in on_import(summary)}
+
+
+def _describe(portfolio: Portfolio) -> None:
+    summary = portfolio.summary
+    mapping, steps = summary.mapping, summary.reconciliation
+    click.echo(f"Imported {portfolio.name} ({portfolio.id[:12]}).")
+    click.echo(f"{'':48}{'Rows':>12}{'Policy-years':>16}{'Claims':>10}")
+    for step in (steps.raw, *steps.excluded, steps.used):
+        reason = f"Less: {step.reason}" if step in steps.excluded else step.reason
+        click.echo(f"{reason:48}{step.rows:12,}{step.exposure:16,.2f}{step.claims:10,.0f}")
+    click.echo(sources(summary))
+    roles = {
+        "Categorical factors": mapping.categorical,
+        "Continuous factors": mapping.continuous,
+        "Audit only": mapping.audit_only,
+    }
+    for role, names in roles.items():
+        if names:
+            click.echo(f"{role}: {', '.join(names)}")
+    click.echo("\n".join([f"Holdout: {summary.holdout}", *summary.notes]))
+    tell(on_import(summary))

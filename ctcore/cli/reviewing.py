@@ -1,0 +1,140 @@
+"""The commands that make a review, and use one."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ctcore import outputs
+from ctcore.cli.commands import FILE, Output, command, names_in, stages, tell
+from ctcore.cli.importing import import_options, imported
+from ctcore.predictors.column import Column
+from ctcore.predictors.predictor import Recipe
+from ctcore.predictors.registry import PREDICTORS
+from ctcore.responses.registry import RESPONSES
+from ctcore.review.edition import FORMAT_NAMES, TITLES
+from ctcore.review.thresholds import Thresholds
+from ctcore.workflows import assessing, monitoring, reports, tariffs, tasks, training
+from ctcore.workflows.editions import Findings
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.reviews import Review
+from ctcore.workspace.store import Workspace
+
+MONITORING_EXITS = {"keep": 0, "rebase": 3, "refit": 4, "breached": 5}
+
+
+@command("app", "create")
+@click.option("--port", default=8501, type=click.IntRange(1, 65535), show_default=True)
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Address to listen on. Beyond loopback it needs --login."
+)
+@click.option("--login", type=FILE, help="A TOML file of OIDC settings and roles.")
+@click.option("--no-browser", is_flag=True, help="Do not open a browser.")
+def app(workspace: Workspace, port: int, host: str, login: Path | None, no_browser: bool) -> None:
+    """Open the dashboard."""
+    from ctcore.ui.server import serve
+
+    serve(workspace.folder, workspace.actor.name, host, port, login, browser=not no_browser)
+
+
+@command("review", "create")
+@click.argument("file", type=FILE)
+@import_options
+@click.option("--out", required=True, type=Output(*FORMAT_NAMES), help="The pack: .pdf, .html, .docx or .xlsx.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option("--response", type=click.Choice(list(RESPONSES)), default=Recipe().response, help="What is modelled.")
+@click.option(
+    "--architecture",
+    type=click.Choice(list(PREDICTORS)),
+    default=Recipe().architecture,
+    help="'column' reviews --incumbent, and trains no network.",
+)
+@click.option("--members", type=int, help="Members of the ensemble.")
+@click.option("--seed", type=int, default=0)
+@click.option("--smooth", default="", type=names_in, metavar="A,B", help="Continuous factors to keep smooth.")
+@click.option("--in-context", is_flag=True, help="Add in-context learning.")
+@click.option("--fine-tune", is_flag=True, help="With --in-context, also run phase 3.")
+@click.option("--model", help="Score with this stored model, and train none.")
+@click.option("--book", help="The book of business that the review is for.")
+@click.option("--thresholds", type=FILE, help="A JSON file of thresholds to change.")
+@click.option("--scheduler", help="Address of a Dask scheduler.")
+def review(workspace: Workspace, file: Path, out: Path, as_json: bool, thresholds: Path | None, **options: Any) -> None:
+    """Import a portfolio, train a model and its challengers, and write the draft committee pack."""
+    recipe = Recipe(**{name: options[name] for name in Recipe.model_fields})
+    limits = Thresholds.model_validate_json(thresholds.read_bytes() if thresholds else "{}")
+    portfolio = imported(workspace, file, options)
+    if portfolio.summary.mapping.incumbent and not portfolio.summary.mapping.factors:
+        recipe = recipe.model_copy(update={"architecture": Column.id})
+    if not options["model"] and (seconds := training.estimate_seconds(workspace, portfolio, recipe)):
+        click.echo(f"Training should take about {seconds / 60:.1f} minutes.", err=True)
+    chosen = {name: options[name] for name in ("model", "book", "scheduler")}
+    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=recipe, thresholds=limits, **chosen)
+    with stages() as stage:
+        findings = Findings(workspace, reviews.load(workspace, task.run(workspace, stage)))
+    if not as_json:
+        tell(findings.verdicts)
+    _write_report(workspace, findings.review, "pack", out, quietly=as_json)
+    if as_json:
+        result = {
+            "review": findings.review.id,
+            "model": findings.model.id,
+            "factors": findings.model.training.factors,
+            "verdicts": [{"id": v.id, "colour": v.status, "finding": v.finding} for v in findings.verdicts],
+        }
+        click.echo(json.dumps(result, indent=2))
+
+
+def _write_report(workspace: Workspace, review: Review, kind: Any, out: Path, *, quietly: bool = False) -> None:
+    form: Any = out.suffix.lower()[1:]
+    outputs.write(out, workspace.document(reports.generate(workspace, review, kind, form)))
+    if not quietly:
+        click.echo(f"Wrote {out}, from review {review.id[:12]}.")
+
+
+@command("list", "read")
+def list_(workspace: Workspace) -> None:
+    """List portfolios, models and reviews. Other commands take an id or a name."""
+    named: list[Portfolio | Model] = [*workspace.records(Portfolio), *workspace.records(Model)]
+    for record in named:
+        click.echo(f"{record.kind:<11}{record.id[:12]}  {record.name}")
+    for found in reviews.every(workspace):
+        click.echo(f"{'review':<11}{found.id[:12]}  {found.name} ({found.status}, version {found.version})")
+
+
+@command("report", "write")
+@click.argument("review")
+@click.option("--kind", type=click.Choice(list(TITLES)), default="pack")
+@click.option("--version", type=int, help="An earlier, signed version.")
+@click.option("--out", required=True, type=Output(*FORMAT_NAMES))
+def report(workspace: Workspace, review: str, kind: str, version: int | None, out: Path) -> None:
+    """Write a review's committee pack or model documentation."""
+    found = reviews.load(workspace, review)
+    _write_report(workspace, found if version is None else found.at_version(version), kind, out)
+
+
+@command("monitor", "write")
+@click.argument("file", type=FILE)
+@import_options
+@click.option("--book", help="Needed if more than one book has a model in force.")
+def monitor(workspace: Workspace, file: Path, book: str | None, **options: Any) -> None:
+    """Test a later portfolio against the model in force. Exits 0 keep, 3 rebase, 4 refit, 5 condition breached."""
+    approved = monitoring.model_in_force(workspace, book)
+    portfolio = imported(workspace, file, options, like=assessing.subjects(workspace, approved)[2])
+    with stages() as stage:
+        tasks.MonitoringTask(review=approved.id, portfolio=portfolio.id).run(workspace, stage)
+    found = monitoring.finding(workspace, approved)
+    assert found
+    tell(found.section.verdicts)
+    sys.exit(MONITORING_EXITS["breached" if found.breached else found.advice])
+
+
+@command("export", "write")
+@click.argument("model")
+@click.option("--out", required=True, type=Output("zip"))
+def export(workspace: Workspace, model: str, out: Path) -> None:
+    """Export a model's tariff: exact tables with SQL and ONNX, test quotes, and multiplicative relativities."""
+    outputs.write(out, workspace.document(tariffs.export(workspace, workspace.get(Model, model))))
+    click.echo(f"Wrote {out}.")

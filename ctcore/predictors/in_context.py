@@ -1,0 +1,100 @@
+"""A Credibility Transformer that also consults a reference pool. Its prices follow the pool, so it is no tariff."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+import ctcore
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE
+from ctcore.predictors.predictor import Credible, Experience, Method, Recipe, Stage, Waterfall
+from ctcore.predictors.transformers import TRANSFORMERS, Transformer
+from ctcore.responses.family import Floats
+from ctcore.responses.response import Response
+
+
+@dataclass(frozen=True)
+class InContext(Credible):
+    id, title, short_name = "in-context", "With in-context learning", "with ICL"
+    advice = "Lets new experience move prices without retraining."
+    lacking = "Only a model trained with in-context learning can use a reference pool."
+
+    model: "ctcore.ICLCredibilityTransformer"
+
+    @property
+    def base(self) -> Transformer:
+        return TRANSFORMERS[self.model.base_ct.architecture](self.model.base_ct)
+
+    @classmethod
+    def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
+        base = TRANSFORMERS[recipe.architecture].fit(
+            experience, recipe, lambda name, done, curve: stage(name, done / 2, curve), executor
+        )
+        curve = base.method().learning_curve
+        model = ctcore.ICLCredibilityTransformer(base.model).fit_icl(
+            experience.rows,
+            CLAIMS,
+            EXPOSURE,
+            policy_col=experience.mapping.policy or None,
+            time_col=experience.mapping.time or None,
+            fine_tune=recipe.fine_tune,
+            progress=lambda done, _: stage("Learning from context", (1 + done) / 2, curve),
+        )
+        return cls(model)
+
+    @classmethod
+    def load(cls, path: Path | None, response: Response) -> Self:
+        assert path
+        model = ctcore.load_model(path)
+        assert isinstance(model, ctcore.ICLCredibilityTransformer)
+        return cls(model)
+
+    def save(self, path: Path) -> None:
+        self.model.save(path)
+
+    def method(self) -> Method:
+        base, fit = self.base.method(), self.model.fit_
+        settings = list(base.settings)
+        for phase, curve in fit.learning_curves.items():
+            gain = curve[0] - min(curve)
+            result = f"Validation deviance fell by {gain:.4f}" if gain > 0 else "No gain on validation data"
+            settings.append((f"In-context phase {phase}", result))
+        settings += [
+            ("Comparable risks for each price", str(fit.context_k)),
+            ("Reference pool hash", self.model.pool_hash()),
+        ]
+        return base.model_copy(update={"title": f"{base.title}, with in-context learning", "settings": settings})
+
+    @property
+    def prior(self) -> float:
+        return self.base.prior
+
+    def predict(self, policies: pd.DataFrame) -> Floats:
+        return self.model.predict(policies)
+
+    def member_predictions(self, policies: pd.DataFrame) -> Floats:
+        return self.base.member_predictions(policies)
+
+    def member_credibility_weights(self, policies: pd.DataFrame) -> Floats:
+        return self.base.member_credibility_weights(policies)
+
+    def unseen(self, policies: pd.DataFrame) -> pd.DataFrame:
+        return self.base.unseen(policies)
+
+    def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+        return self.base.shapley_values(policies)
+
+    def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
+        return self.base.scores_from(self.model.explain(policies), policies)
+
+    def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
+        return self.base.quote(policies).assign(in_context=self.predict(policies))
+
+    def waterfall(self, policy: pd.DataFrame) -> Waterfall:
+        split = self.base.waterfall(policy)
+        context = pd.DataFrame(
+            {"name": ["Comparable risks"], "effect": self.predict(policy) - self.base.predict(policy)}
+        )
+        return replace(split, steps=pd.concat([split.steps, context], ignore_index=True))

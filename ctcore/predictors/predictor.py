@@ -1,0 +1,176 @@
+"""What every predictor offers, and the further abilities that one may have.
+
+An ability is a base class, so a page can ask what a stored model can explain without opening it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from ctcore.portfolio.mapping import Mapping
+from ctcore.responses.family import Floats
+from ctcore.responses.response import Response
+
+# Hears what is being done, the share of it that is done, and the learning curve so far.
+Stage = Callable[[str, float, list[float]], None]
+
+
+class Recipe(BaseModel, frozen=True):
+    """What to fit. A kind of predictor names the options that it heeds."""
+
+    architecture: str = "buhlmann"  # the kind's id
+    response: str = "frequency"
+    members: int | None = Field(None, ge=1, le=100)
+    seed: int = Field(0, ge=0, lt=2**31)
+    smooth: list[str] = []
+    in_context: bool = False
+    fine_tune: bool = False
+
+
+@dataclass(frozen=True)
+class Experience:
+    """A portfolio's learning rows. Audit-only columns are never among them."""
+
+    rows: pd.DataFrame
+    mapping: Mapping
+    response: Response
+
+    @property
+    def factors(self) -> tuple[list[str], list[str]]:
+        """The categorical ones, and the continuous ones."""
+        return self.mapping.categorical or [], self.mapping.continuous or []
+
+
+class Method(BaseModel, frozen=True):
+    """How a model was made, in the words of the version that made it. It is stored with the model."""
+
+    title: str
+    notes: list[str]
+    settings: list[tuple[str, str]] = []
+    limitations: list[str] = []
+    learning_curve: list[float] = []
+
+
+class Predictor(ABC):
+    id: ClassVar[str]
+    title: ClassVar[str]
+    short_name: ClassVar[str]  # in a model's default name
+    advice: ClassVar[str]  # on when to choose it
+    options: ClassVar[tuple[str, ...]] = ()  # fields of a `Recipe`
+    is_incumbent: ClassVar[bool] = False  # so the incumbent is no rival
+    is_slow: ClassVar[bool] = False  # so the user is first told how long it should take
+    lacking: ClassVar[str]  # of an ability: what to tell a user who asks it of a model without it
+
+    @classmethod
+    def refusal(cls, mapping: Mapping, response: Response) -> str | None:
+        """Why it cannot be fitted to such a portfolio, if it cannot."""
+        return None if mapping.factors else "This portfolio has no rating factors. Import it again and name some."
+
+    @classmethod
+    def estimate_seconds(cls, experience: Experience, recipe: Recipe) -> float | None:
+        return None
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def load(cls, path: Path | None, response: Response) -> Self:
+        """`path` is None if `save` wrote nothing."""
+
+    @abstractmethod
+    def save(self, path: Path) -> None: ...
+
+    @abstractmethod
+    def method(self) -> Method: ...
+
+    @abstractmethod
+    def predict(self, policies: pd.DataFrame) -> Floats: ...
+
+    def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
+        """Its columns of the scored table."""
+        return pd.DataFrame({"price": self.predict(policies)}, policies.index)
+
+
+@dataclass(frozen=True)
+class Waterfall:
+    """One policy's price: `start` plus the steps' `effect`. A step has a `name` and perhaps `z` and `attention`."""
+
+    start: float
+    steps: pd.DataFrame
+    note: str  # on how the price was split
+
+
+class Quoting(Predictor):
+    """Prices any policy from its factors, so it can say what drives a price."""
+
+    lacking = "This needs a trained model. A column of predictions cannot price other policies."
+
+    @abstractmethod
+    def unseen(self, policies: pd.DataFrame) -> pd.DataFrame:
+        """For each policy and factor, whether the learning data had no such value."""
+
+    @abstractmethod
+    def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+        """The price with no factor known, and each factor's part of the way from there to each policy's price."""
+
+    def member_predictions(self, policies: pd.DataFrame) -> Floats:
+        """(policies, members) prices from the factors alone."""
+        return self.predict(policies)[:, None]
+
+    def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
+        return super().scores(policies).assign(unseen=self.unseen(policies).any(axis=1))
+
+    def waterfall(self, policy: pd.DataFrame) -> Waterfall:
+        start, effects = self.shapley_values(policy)
+        steps = effects.iloc[0].sort_values(key=abs, ascending=False).rename_axis("name").reset_index(name="effect")
+        return Waterfall(start, steps, "The steps are Shapley values, and add up to the price.")
+
+    def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
+        """The columns of a price list. The price is `base`."""
+        return pd.DataFrame({"base": self.predict(policies)}, policies.index)
+
+
+class Credible(Quoting):
+    """Weighs each policy's factors against a prior. Its scores have `prior_weight`, `spread` and `attention_<t>`."""
+
+    lacking = "This model has no credibility weights. Train a Credibility Transformer on the Models page to see them."
+
+    @property
+    @abstractmethod
+    def prior(self) -> float: ...
+
+    @abstractmethod
+    def member_credibility_weights(self, policies: pd.DataFrame) -> Floats: ...
+
+
+class Exportable(Quoting):
+    """Is a fixed tariff, which a rating engine can load."""
+
+    lacking = (
+        "This model has no fixed tariff to export: a column of predictions cannot price other policies, and an "
+        "in-context model's prices depend on its reference pool."
+    )
+
+    @abstractmethod
+    def engine_files(self) -> dict[str, str | bytes]:
+        """Files that reproduce its prices, by name."""
+
+    @abstractmethod
+    def relativities(self, experience: Experience) -> "Relativities": ...
+
+
+@dataclass(frozen=True)
+class Relativities:
+    """A multiplicative tariff."""
+
+    base: float
+    tables: dict[str, pd.DataFrame]
+    predict: Callable[[pd.DataFrame], Floats]

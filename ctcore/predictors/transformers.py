@@ -1,0 +1,229 @@
+"""The Credibility Transformers."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+import ctcore
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, Mapping
+from ctcore.predictors.predictor import (
+    Credible,
+    Experience,
+    Exportable,
+    Method,
+    Recipe,
+    Relativities,
+    Stage,
+    Waterfall,
+)
+from ctcore.responses.family import POISSON, Floats
+from ctcore.responses.response import Response
+from ctcore.wording import listed
+
+MOST_ROWS = 1_000_000  # that relativities are fitted on
+_SETTINGS = {
+    "members": "Members in the ensemble",
+    "seed": "Random seed",
+    "embedding_dim": "Embedding width",
+    "heads": "Attention heads",
+    "feed_forward": "Feed-forward width",
+    "alpha": "Alpha (training weight on the individual estimate)",
+    "epochs": "Epochs",
+    "batch": "Batch size",
+    "learning_rate": "Learning rate",
+    "weight_decay": "Weight decay",
+    "muon": "Size of Muon steps",
+    "lasso": "Penalty on single values' effects",
+}
+
+
+@dataclass(frozen=True)
+class Transformer(Credible, Exportable):
+    options = ("members", "seed", "smooth", "in_context")
+    description: ClassVar[str]
+
+    model: "ctcore.CredibilityTransformer"
+
+    @classmethod
+    def refusal(cls, mapping: Mapping, response: Response) -> str | None:
+        if response.family is not POISSON:
+            return f"A {cls.short_name} learns from claim counts, so it cannot model {response.name}."
+        return super().refusal(mapping, response)
+
+    @classmethod
+    def unfitted(cls, recipe: Recipe) -> "ctcore.CredibilityTransformer":
+        architecture: Any = cls.id
+        return ctcore.CredibilityTransformer(n_runs=recipe.members, architecture=architecture, random_state=recipe.seed)
+
+    @classmethod
+    def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
+        model = cls.unfitted(recipe).fit(
+            experience.rows,
+            CLAIMS,
+            EXPOSURE,
+            *experience.factors,
+            smooth_cols=recipe.smooth,
+            policy_col=experience.mapping.policy or None,
+            progress=lambda done, curve: stage("Training", done, curve),
+            executor=executor,
+        )
+        return cls(model)
+
+    @classmethod
+    def load(cls, path: Path | None, response: Response) -> Self:
+        assert path
+        model = ctcore.load_model(path)
+        assert isinstance(model, ctcore.CredibilityTransformer)
+        return cls(model)
+
+    def save(self, path: Path) -> None:
+        self.model.save(path)
+
+    def method(self) -> Method:
+        fit, chosen = self.model.fit_, self.model.fit_.settings.model_dump()
+        settings = [
+            (title, f"{chosen[name]:.3g}" if isinstance(chosen[name], float) else str(chosen[name]))
+            for name, title in _SETTINGS.items()
+            if chosen.get(name) or name == "seed"
+        ]
+        settings += [
+            ("Parameters in one member", f"{self.model.n_parameters_:,}"),
+            ("Factors kept smooth", listed((factor.name for factor in fit.factors if factor.smooth), 100) or "None"),
+            ("Rescaling to balance the learning data", f"{fit.balance:.4f}"),
+        ]
+        validation = (
+            "Each member learns from nine-tenths of the learning data and is validated on the rest. The holdout plays "
+            "no part in training."
+        )
+        return Method(
+            title=self.title, notes=[self.description, validation], settings=settings, learning_curve=fit.learning_curve
+        )
+
+    @property
+    def prior(self) -> float:
+        return self.model.prior_
+
+    def predict(self, policies: pd.DataFrame) -> Floats:
+        return self.model.predict(policies)
+
+    def member_predictions(self, policies: pd.DataFrame) -> Floats:
+        return self.model.member_predictions(policies)
+
+    def member_credibility_weights(self, policies: pd.DataFrame) -> Floats:
+        return self.model.member_credibility_weights(policies)
+
+    def unseen(self, policies: pd.DataFrame) -> pd.DataFrame:
+        return self.model.unseen(policies)
+
+    def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
+        return self.scores_from(self.model.explain(policies), policies)
+
+    def scores_from(self, explained: pd.DataFrame, policies: pd.DataFrame) -> pd.DataFrame:
+        names = {f"attention_{factor.name}": f"attention_{t}" for t, factor in enumerate(self.model.fit_.factors)}
+        # Single precision halves the file, and is all that the network computes in.
+        measures = explained[["prior_weight", "spread", *names]].rename(columns=names).astype(np.float32)
+        return measures.assign(price=explained["individual"], unseen=self.unseen(policies).any(axis=1))
+
+    def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
+        explained = self.model.explain(policies)
+        return explained[["prior", "individual", "prior_weight"]].rename(columns={"individual": "base"})
+
+    def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+        from ctcore.models.shapley import shapley_values
+
+        return shapley_values(self.model, policies)
+
+    def waterfall(self, policy: pd.DataFrame) -> Waterfall:
+        split, explained = super().waterfall(policy), self.model.explain(policy).iloc[0]
+        steps = split.steps.assign(attention=[explained[f"attention_{name}"] for name in split.steps["name"]])
+        if not np.isclose(split.start, self.prior, rtol=1e-4):
+            average = pd.DataFrame({"name": ["An average risk"], "effect": split.start - self.prior})
+            return replace(split, start=self.prior, steps=pd.concat([average, steps], ignore_index=True))
+        return replace(split, steps=steps)
+
+    def engine_files(self) -> dict[str, str | bytes]:
+        from ctcore.models.export import onnx, sql
+        from ctcore.models.export.tariff import tariff_of
+
+        tariff = tariff_of(self.model)
+        return {
+            "tables.sql": sql.create_tables(tariff),
+            "price.sql": sql.query(tariff),
+            "tariff.onnx": onnx.onnx_model(tariff),
+            "test_quotes.json": self._test_quotes().to_json(orient="records", double_precision=15, indent=1),
+        }
+
+    def relativities(self, experience: Experience) -> Relativities:
+        from ctcore.models.export.relativities import fit_relativities, relativity_tables
+
+        model, factors = self.model, self.model.fit_.factors
+        rows = experience.rows.sample(min(len(experience.rows), MOST_ROWS), random_state=0)
+        base, relativity = fit_relativities(factors, model.encode(rows), model.predict(rows), rows[EXPOSURE].to_numpy())
+        return Relativities(
+            base, relativity_tables(factors, relativity), lambda frame: base * relativity[model.encode(frame)].prod(1)
+        )
+
+    def _test_quotes(self, count: int = 200) -> pd.DataFrame:
+        """Made-up combinations of values, with missing and unseen ones, so that no real policy leaves in the export."""
+        random, columns = np.random.default_rng(0), {}
+        for factor in self.model.fit_.factors:
+            edges = np.array([*factor.cuts, *(factor.reach or [0.0])])
+            values = (
+                np.array(factor.levels or ["an unseen level"], dtype=object)
+                if factor.kind == "categorical"
+                else random.uniform(edges.min(), edges.max(), 50).round(4)
+            )
+            column = pd.Series(random.choice(values, count))
+            column[random.random(count) < 0.05] = "an unseen level" if factor.kind == "categorical" else 1e9
+            columns[factor.name] = column.mask(random.random(count) < 0.05)
+        quotes = pd.DataFrame(columns)
+        return quotes.assign(quote_id=np.arange(count), expected_frequency=self.predict(quotes))
+
+
+class Buhlmann(Transformer):
+    id, title, short_name = "buhlmann", "Credibility Transformer with Bühlmann gates", "CT"
+    advice = "The usual choice: the quickest and most accurate, and its P rises where data is thin."
+    description = (
+        "One attention layer weighs each rating factor against the portfolio's prior. A factor value's own effect "
+        "counts in proportion to the claims expected behind it, so a rare or unseen value hands its attention to the "
+        "prior. With few claims, training leans on a main-effects GLM."
+    )
+
+    def waterfall(self, policy: pd.DataFrame) -> Waterfall:
+        split = super().waterfall(policy)
+        credibility = self.model.factor_credibility(policy).iloc[0]
+        return replace(split, steps=split.steps.assign(z=split.steps["name"].map(credibility)))
+
+
+class Base(Transformer):
+    id, title, short_name = "base", "Credibility Transformer, as published", "base CT"
+    advice = "For comparison with the paper. It is less accurate, and its P is no measure of evidence."
+    description = (
+        "One attention layer weighs each rating factor against the portfolio's prior, following Richman, "
+        "Scognamiglio and Wüthrich (2024). Nothing in it ties P to the volume of data."
+    )
+
+
+class Deep(Transformer):
+    id, title, short_name = "deep", "Deep Credibility Transformer", "deep CT"
+    advice = "For large portfolios. It is many times slower without a GPU, and exports only approximate tables."
+    description = (
+        "Three attention layers, following Richman, Scognamiglio and Wüthrich (2024). P and attention are those of "
+        "the first layer."
+    )
+    is_slow = True
+
+    @classmethod
+    def estimate_seconds(cls, experience: Experience, recipe: Recipe) -> float:
+        return cls.unfitted(recipe).estimate_seconds(experience.rows, CLAIMS, EXPOSURE, *experience.factors)
+
+    def engine_files(self) -> dict[str, str | bytes]:
+        """Its layers are no lookup table."""
+        return {}
+
+
+TRANSFORMERS: dict[str, type[Transformer]] = {kind.id: kind for kind in (Buhlmann, Base, Deep)}

@@ -1,0 +1,35 @@
+"""Claims a policy-year."""
+
+from types import MappingProxyType
+
+import pandas as pd
+
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT
+from ctcore.responses.family import POISSON, Floats
+from ctcore.responses.response import Response
+from ctcore.wording import counted
+
+
+class Frequency(Response):
+    id, family = "frequency", POISSON
+    columns, incumbent_column = (CLAIMS, EXPOSURE), INCUMBENT
+
+    name, measure = "claim frequency", "frequency"
+    unit, scale, rate_style = "claims per 100 policy-years", 100.0, "rate"
+    claims_heading, exposure_unit = "Claims", "policy-years"
+    terms = MappingProxyType(
+        {
+            "Exposure": "Time on cover, in policy-years.",
+            "Frequency": "Claims per policy-year. 7% is 7 claims per 100 policy-years. A price here means a frequency.",
+        }
+    )
+    limitations = (
+        "The model predicts claim frequency only. Severity, expenses, premium and fair value are outside this review.",
+        "Claims are counted as reported. Nothing is added for claims incurred but not yet reported.",
+    )
+
+    def outcomes(self, rows: pd.DataFrame) -> tuple[Floats, Floats]:
+        return rows[CLAIMS].to_numpy(float), rows[EXPOSURE].to_numpy(float)
+
+    def claims(self, total: float) -> str:
+        return counted(total, "claim")

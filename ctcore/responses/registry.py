@@ -1,0 +1,6 @@
+"""Every response that can be reviewed. The first is the default."""
+
+from ctcore.responses.frequency import Frequency
+from ctcore.responses.response import Response
+
+RESPONSES: dict[str, Response] = {response.id: response for response in [Frequency()]}

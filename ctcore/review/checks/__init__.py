@@ -1,0 +1,1 @@
+"""Each check turns result tables and thresholds into a colour and a finding."""

@@ -1,0 +1,57 @@
+"""Is the model right on data that it has not seen?"""
+
+from typing import Any
+
+from ctcore.analysis.banding import EXPOSURE_BANDS
+from ctcore.review.checks.check import Check, Judgement
+from ctcore.review.performance import flagged_segments
+from ctcore.review.results import Results
+from ctcore.review.sections import Status
+from ctcore.review.thresholds import Thresholds
+from ctcore.wording import with_interval
+
+ENOUGH_CLAIMS = 300  # below this, even a 30% error in half the book would usually be missed
+
+
+def ae_status(row: Any, thresholds: Thresholds) -> Status:
+    gap, could_be_right = abs(row["ae"] - 1), row["ae_low"] <= 1 <= row["ae_high"]
+    if could_be_right and (row["ae_high"] - row["ae_low"]) / 2 > thresholds.ae_red:
+        return "grey"
+    if gap > thresholds.ae_red and not could_be_right:
+        return "red"
+    return "green" if gap <= thresholds.ae_green else "amber"
+
+
+def _overall(results: Results) -> Judgement:
+    row, status = results.overall, ae_status(results.overall, results.thresholds)
+    finding = (
+        f"{results.response.claims(row['claims'])} against {row['expected']:,.0f} expected: A/E "
+        f"{with_interval(row, 'ae', '2')}."
+    )
+    if status == "grey":
+        finding += " That is too few claims to tell."
+    return status, finding
+
+
+def _segments(results: Results) -> Judgement:
+    if all(results.name(j) == EXPOSURE_BANDS for j in results.layout.segments):
+        return "not tested", "The portfolio has no column to form segments from."
+    errors, flagged, limit = results.evidence["errors"], flagged_segments(results), results.thresholds.ae_red
+    rate = f"{results.thresholds.false_discovery:.0%} false-discovery rate"
+    if errors.empty or (flagged.empty and results.overall["claims"] < ENOUGH_CLAIMS * results.claim_size):
+        return "grey", "The holdout has too few claims to show an error in a segment."
+    if flagged.empty:
+        return "green", f"None of {errors['tested'].iloc[0]:,.0f} one- and two-way segments is flagged at a {rate}."
+    worst = flagged.iloc[0]
+    finding = (
+        f"{len(flagged):,} of {worst['tested']:,.0f} segments flagged at a {rate}. The largest is {worst['segment']}, "
+        f"with {results.response.claims(worst['claims'])} against {worst['expected']:,.0f} expected."
+    )
+    if len(flagged) == len(errors) < worst["tested"]:
+        finding = f"At least {finding}"
+    far = ((flagged["ae_low"] > 1 + limit) | (flagged["ae_high"] < 1 - limit)).any()
+    return "red" if far else "amber", finding
+
+
+OVERALL_AE = Check("overall_ae", "Overall A/E", _overall, "accuracy")
+SEGMENT_AE = Check("segment_ae", "Segment A/E", _segments, "segments")

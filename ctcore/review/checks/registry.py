@@ -1,0 +1,22 @@
+"""Every check, in the order of the committee's questions."""
+
+from ctcore.review.checks import accuracy, credibility, data, directions, outcomes, rivals
+from ctcore.review.checks.check import Check
+from ctcore.review.results import Results
+from ctcore.review.sections import Verdict
+
+CHECKS: list[Check] = [
+    data.CONTROL_TOTALS,
+    accuracy.OVERALL_AE,
+    *rivals.AGAINST_EACH,
+    accuracy.SEGMENT_AE,
+    credibility.THIN_DATA,
+    credibility.MEMBERS_AGREE,
+    directions.DIRECTIONS,
+    outcomes.IMPACT,
+    outcomes.GROUP_OUTCOMES,
+]
+
+
+def verdicts(results: Results) -> list[Verdict]:
+    return [check.verdict(results) for check in CHECKS]

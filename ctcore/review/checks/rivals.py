@@ -1,0 +1,34 @@
+"""Does it beat what we run?"""
+
+from functools import partial
+
+from ctcore.analysis.rivals import RIVALS, Rival
+from ctcore.review.checks.check import Check, Judgement
+from ctcore.review.results import Results
+from ctcore.wording import capitalised, with_interval
+
+
+def _against(rival: Rival, results: Results) -> Judgement:
+    if rival.id not in results.layout.rivals:
+        if rival.role == "in force":
+            return "not tested", "No separate incumbent's predictions were given."
+        return "not tested", "There were no factors to fit it on."
+    row = results.evidence["overall"].set_index("model").loc[rival.id]
+    lead = f"Deviance lead {with_interval(row, 'deviance_lead', 'signed')}."
+    if row["claims"] == 0:
+        return "grey", "The holdout has no claims to compare on."
+    if row["deviance_lead_high"] < 0:
+        return "amber" if rival.role == "challenger" else "red", f"{capitalised(rival.phrase)} wins. {lead}"
+    if row["deviance_lead_low"] <= 0:
+        return "grey", f"The holdout cannot tell the two apart. {lead}"
+    if row["shape_lead_high"] < 0:
+        return "amber", f"This model wins only on the overall level: rebased, {rival.phrase} wins. {lead}"
+    if row["shape_lead_low"] <= 0:
+        return "green", f"This model wins. {lead} Once both are rebased, no difference is shown."
+    return "green", f"This model wins. {lead}"
+
+
+AGAINST_EACH = [
+    Check(f"against_{rival.id}", f"Against {rival.phrase}", partial(_against, rival), "challengers")
+    for rival in RIVALS.values()
+]

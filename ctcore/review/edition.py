@@ -1,0 +1,60 @@
+"""All that one version of a review says. A signed version's edition is stored, and shown as stored for ever."""
+
+import gzip
+import json
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from ctcore.review.sections import Section, Verdict
+
+Kind = Literal["pack", "documentation"]
+TITLES: dict[Kind, str] = {"pack": "Committee pack", "documentation": "Model documentation"}
+Format = Literal["pdf", "html", "docx", "xlsx"]
+FORMAT_NAMES: dict[Format, str] = {"pdf": "PDF", "html": "HTML", "docx": "Word", "xlsx": "Excel"}
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    status: str
+    draft: bool
+    at: str  # ISO time
+    front: list[Section]  # comes before the contents
+    sections: list[Section]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A document, as the ids of its sections."""
+
+    title: str
+    front: list[str]
+    sections: list[str]
+
+
+@dataclass(frozen=True)
+class Edition:
+    name: str
+    status: str
+    draft: bool
+    at: str
+    verdicts: list[Verdict]
+    thresholds: dict[str, float]
+    sections: dict[str, Section]
+    outlines: dict[str, Outline]  # by kind of document
+
+    def document(self, kind: Kind) -> Document:
+        outline = self.outlines[kind]
+        front, body = ([self.sections[name] for name in names] for names in (outline.front, outline.sections))
+        filled = [section for section in body if section.blocks or section.verdicts]
+        return Document(outline.title, self.name, self.status, self.draft, self.at, front, filled)
+
+    def to_bytes(self) -> bytes:
+        return gzip.compress(json.dumps(asdict(self), default=lambda number: number.item()).encode(), mtime=0)
+
+    @staticmethod
+    def from_bytes(content: bytes) -> "Edition":
+        return TypeAdapter(Edition).validate_python(json.loads(gzip.decompress(content)))

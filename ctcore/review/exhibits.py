@@ -1,0 +1,56 @@
+"""The charts and table columns that several sections share."""
+
+import pandas as pd
+
+from ctcore.analysis.rivals import FLAT, title_of
+from ctcore.responses.response import Response
+from ctcore.review.sections import Chart, Columns, Series, Table
+
+MOST_BARS = 24
+WEIGHT = "P, the weight on the prior"
+P: Columns = {"prior_weight": ("P (weight on the prior)", "3")}
+AE: Columns = {"ae": ("A/E", "2"), "ae_low": ("95% from", "2"), "ae_high": ("95% to", "2")}
+EXPECTED: Columns = {"expected": ("Expected", "1"), **AE}
+ROWS: Columns = {"rows": ("Rows", "count")}
+
+
+def claims(response: Response) -> Columns:
+    return {"claims": (response.claims_heading, "count")}
+
+
+def volume(response: Response) -> Columns:
+    return {"exposure": (response.exposure_heading, "count"), **claims(response)}
+
+
+def price(response: Response) -> Columns:
+    return {"price": (f"Model {response.measure}", response.rate_style)}
+
+
+def observed(response: Response, table: pd.DataFrame) -> Series:
+    values, low, high = (response.scaled(table[name]) for name in ("observed", "observed_low", "observed_high"))
+    return Series("Actual, with 95% interval", "actual", "point", values, low, high)
+
+
+def one_way_chart(
+    response: Response, title: str, column: str, table: pd.DataFrame, models: list[str], prior: float | None = None
+) -> Chart:
+    """Exposure bars, the actual rate with its interval, and each model's."""
+    lines = [Series(title_of(name), name, "line", response.scaled(table[name])) for name in models if name != FLAT.id]
+    return Chart(
+        title,
+        list(table["segment"]),
+        column,
+        response.axis,
+        "1",
+        [*lines[::-1], observed(response, table)],
+        list(table["exposure"]),
+        None if prior is None else (response.scale * prior, "Prior estimate"),
+        exposure_title=response.exposure_heading,
+    )
+
+
+def segment_table(response: Response, title: str, column: str, table: pd.DataFrame) -> Table:
+    columns: Columns = {"segment": (column, "text"), **ROWS, **volume(response), **EXPECTED}
+    columns |= {"observed": (f"Actual {response.measure}", response.rate_style), **price(response)}
+    columns |= {**P, "spread": ("Members' spread", "percent")}
+    return Table.of(title, table, columns, detail=True)

@@ -1,0 +1,54 @@
+"""One policy's price, step by step."""
+
+import numpy as np
+import pandas as pd
+
+from ctcore.predictors.predictor import Waterfall
+from ctcore.responses.response import Response
+from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+
+
+def one_policy(
+    response: Response, waterfall: Waterfall, policy: pd.DataFrame, scores: "pd.Series", as_written: float
+) -> Section:
+    """`as_written` is the price before any what-if change."""
+    steps, prior, price = waterfall.steps, waterfall.start, scores["price"]
+    steps = steps.assign(value=[_shown(policy[name].iloc[0]) if name in policy else "" for name in steps["name"]])
+    first = {"name": "Prior estimate", "effect": prior, "attention": scores.get("prior_weight")}
+    rows = pd.DataFrame([first, *steps.to_dict("records"), {"name": "Price", "effect": price}])
+    rows = rows.assign(effect=response.scaled(rows["effect"])).dropna(axis=1, how="all").astype(object).fillna("")
+    columns: Columns = {"name": ("Step", "text"), "value": ("Value", "text"), "effect": (response.axis, "3")}
+    columns |= {"z": ("Z (credibility of the value)", "3"), "attention": ("Attention", "3")}
+
+    sentences = [f"This policy is priced at {response.rate(price)}, against a prior of {response.figure(prior)}."]
+    if "prior_weight" in scores:
+        sentences.append(f"P, the weight on the prior, is {scores['prior_weight']:.3f}.")
+    blocks: list[Block] = []
+    if not np.isclose(price, as_written):
+        blocks.append(
+            f"Your changes move the price by {price / as_written - 1:+.1%}, from {response.rate(as_written)}."
+        )
+    blocks += [
+        " ".join([*sentences, waterfall.note]),
+        _chart(response, prior, steps),
+        Table.of("The steps", rows, columns),
+    ]
+    return Section("Why this price", blocks)
+
+
+def _shown(value: object) -> str:
+    if pd.isna(value):
+        return "(missing)"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _chart(response: Response, prior: float, steps: pd.DataFrame) -> Chart:
+    effect, gap = steps["effect"], [np.nan]
+    reached = prior + effect.cumsum()
+    base = response.scaled([0, *(reached - effect), 0])
+    series = [
+        Series("Prior and price", "price", "bar", response.scaled([prior, *gap * len(steps), reached.iloc[-1]]), base),
+        Series("Raises the price", "up", "bar", response.scaled([*gap, *effect.where(effect >= 0), *gap]), base),
+        Series("Lowers the price", "down", "bar", response.scaled([*gap, *effect.where(effect < 0), *gap]), base),
+    ]
+    return Chart("From the prior to the price", ["Prior", *steps["name"], "Price"], "", response.axis, "2", series)

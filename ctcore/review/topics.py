@@ -1,0 +1,36 @@
+"""The sections of evidence that pages and documents share, each known by an id."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ctcore.review import credibility, data, drivers, outcomes, performance
+from ctcore.review.checks.registry import CHECKS
+from ctcore.review.results import Results
+from ctcore.review.sections import Section, Verdict
+
+TOPICS: dict[str, Callable[[Results], Section]] = {
+    "data": lambda results: data.reconciliation(results.portfolio),
+    "register": drivers.register,
+    "accuracy": performance.accuracy,
+    "challengers": performance.challengers,
+    "segments": performance.where_to_look,
+    "weights": credibility.weights,
+    "estimates": credibility.prior_and_individual,
+    "leading_factor": credibility.leading_factor,
+    "importance": drivers.importance,
+    "impact": outcomes.impact,
+    "groups": outcomes.group_outcomes,
+    "one_ways": performance.one_ways,
+    "weights_by_factor": credibility.weights_by_factor,
+    "relativities": drivers.relativities,
+}
+
+
+def section(topic: str, results: Results, verdicts: list[Verdict]) -> Section:
+    """With the verdicts and exhibits of the checks that belong to it."""
+    plain = TOPICS[topic](results)
+    blocks = list(plain.blocks)
+    for check in CHECKS:
+        if check.topic == topic and check.exhibits and check.is_measured(results):
+            blocks += check.exhibits(results)
+    return replace(plain, blocks=blocks, verdicts=[verdict for verdict in verdicts if verdict.topic == topic])

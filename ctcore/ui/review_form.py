@@ -1,0 +1,89 @@
+"""The form that starts a review."""
+
+from typing import Any
+
+import streamlit as st
+
+from ctcore.predictors.in_context import InContext
+from ctcore.predictors.predictor import Predictor, Recipe
+from ctcore.responses.registry import RESPONSES
+from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
+from ctcore.ui import session
+from ctcore.workflows import tasks, training
+from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.store import Workspace
+
+
+def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[Model]) -> None:
+    left, right = st.columns(2)
+    with left:
+        portfolio = session.choose_record("Portfolio", portfolios, st.session_state.get("train on"))
+        response = next(iter(RESPONSES))
+        if len(RESPONSES) > 1:
+            response = st.selectbox(
+                "What to model", list(RESPONSES), format_func=lambda r: RESPONSES[r].name.capitalize()
+            )
+    kinds = {kind.id: kind for kind in training.kinds_for(portfolio, response)}
+    titles = {name: kind.title for name, kind in kinds.items()}
+    titles |= {m.id: f"Already trained: {m.name} ({m.id[:6]})" for m in models if m.response == response}
+    chosen = right.selectbox("Model", list(titles), format_func=titles.__getitem__)
+    kind = kinds.get(chosen)
+    right.caption(kind.advice if kind else "Scores this portfolio with the model as it stands.")
+
+    with st.expander("Settings and thresholds"):
+        settings, *columns = st.columns(3)
+        with settings:
+            book = st.text_input(
+                "Book",
+                placeholder="The portfolio's name",
+                help="One model is in force for each book. To replace one, give its book's name.",
+            )
+            options = _options(kind, portfolio) if kind else {}
+        limits = _thresholds(columns)
+
+    with session.attempt():
+        recipe = Recipe(response=response, **options)
+        if kind and kind.is_slow:
+            _warn_of_time(workspace, portfolio, recipe)
+        if st.button("Train and review" if kind and not kind.is_incumbent else "Score and review", type="primary"):
+            model = None if kind else chosen
+            task = tasks.ReviewTask(
+                portfolio=portfolio.id, model=model, recipe=recipe, book=book, thresholds=Thresholds(**limits)
+            )
+            tasks.start(workspace, task)
+            st.rerun()
+
+
+def _options(kind: type[Predictor], portfolio: Portfolio) -> dict[str, Any]:
+    options: dict[str, Any] = {"architecture": kind.id}
+    if "members" in kind.options:
+        options["members"] = st.number_input("Members", 1, 100, None, placeholder="Chosen from the data")
+    if "seed" in kind.options:
+        options["seed"] = st.number_input("Random seed", 0, 2**31 - 1)
+    if "smooth" in kind.options:
+        numbers = portfolio.summary.mapping.continuous or []
+        options["smooth"] = st.multiselect(
+            "Factors to keep smooth", numbers, help="No effect for a single value, such as one age."
+        )
+    if "in_context" in kind.options:
+        options["in_context"] = st.checkbox("Add in-context learning", help=InContext.advice)
+        options["fine_tune"] = options["in_context"] and st.checkbox("Then fine-tune every weight")
+    return options
+
+
+def _thresholds(columns: list[Any]) -> dict[str, Any]:
+    limits = {}
+    for place, (name, field) in enumerate(Thresholds.model_fields.items()):
+        box = columns[place * len(columns) // len(Thresholds.model_fields)].number_input
+        if name in PLAIN_NUMBERS:
+            limits[name] = box(str(field.title), value=field.default)
+        else:
+            limits[name] = round(box(f"{field.title} (%)", value=100 * field.default, step=0.5, format="%g") / 100, 10)
+    return limits
+
+
+def _warn_of_time(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> None:
+    if (timed := f"seconds {portfolio.id} {recipe.architecture} {recipe.members}") not in st.session_state:
+        with st.spinner("Timing a few steps"):
+            st.session_state[timed] = training.estimate_seconds(workspace, portfolio, recipe)
+    st.info(f"Training should take about {st.session_state[timed] / 60:.1f} minutes on this machine.")

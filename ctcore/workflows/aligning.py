@@ -1,0 +1,84 @@
+"""Sets another portfolio beside the one that a model learned from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ctcore.errors import InputError
+from ctcore.portfolio.cover import key_text
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, Mapping
+from ctcore.portfolio.tidying import folded, is_text, one_spelling
+from ctcore.wording import listed
+from ctcore.workflows import portfolios
+from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.store import Workspace
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Renames and respells another portfolio's columns as those that a model was trained on."""
+
+    names: dict[str, str]  # the model's name -> the portfolio's
+    levels: dict[str, list[str]]
+
+    @classmethod
+    def between(cls, trained: Mapping, other: Mapping) -> "Alignment":
+        theirs = {folded(name): name for name in other.columns}
+        if absent := [name for name in trained.factors or [] if folded(name) not in theirs]:
+            raise InputError(f"This data lacks {listed(absent, 20)}, which the model needs.")
+        names = {name: theirs[folded(name)] for name in trained.factors or []}
+        if barred := [name for name in names.values() if name in (other.audit_only or [])]:
+            raise InputError(f"The model uses {barred[0]}, which this portfolio keeps for audit only.")
+        names |= {
+            ours: it
+            for ours, it in ((trained.policy, other.policy), (trained.time, other.time))
+            if ours and it and ours not in names
+        }
+        return cls(names, trained.levels)
+
+    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
+        aligned = pd.DataFrame({ours: frame[theirs] for ours, theirs in self.names.items()}, frame.index)
+        for name, levels in self.levels.items():
+            aligned[name] = one_spelling(aligned[name] if is_text(aligned[name]) else key_text(aligned[name]), levels)
+        return aligned
+
+
+def trained_on(workspace: Workspace, model: Model) -> Mapping:
+    return workspace.get(Portfolio, model.portfolio).summary.mapping
+
+
+def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
+    return Alignment.between(trained_on(workspace, model), portfolio.summary.mapping)
+
+
+def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> tuple[np.ndarray, str]:
+    """The rows that can test the model, and a phrase for them."""
+    if model.portfolio == portfolio.id:
+        return portfolios.read(workspace, portfolio, [HOLDOUT])[HOLDOUT].to_numpy(), portfolio.summary.holdout
+    fresh = not_learned(workspace, model, portfolio, align)
+    if not fresh.any():
+        raise InputError("The model learned from every row of this portfolio, so none can test it.")
+    phrase = "all rows" if fresh.all() else f"all but the {(~fresh).sum():,} rows that match the learning data"
+    return fresh, phrase if _matched_by_policy(workspace, model, align) else f"{phrase}, not checked by policy number"
+
+
+def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> np.ndarray:
+    """Which rows of a portfolio are not in the model's learning set."""
+    learned = portfolios.read(
+        workspace, workspace.get(Portfolio, model.portfolio), [*align.names, EXPOSURE, CLAIMS], **{HOLDOUT: False}
+    )
+    frame = portfolios.read(workspace, portfolio, [*align.names.values(), EXPOSURE, CLAIMS])
+    sides = align(frame).join(frame[[EXPOSURE, CLAIMS]]), learned
+    if _matched_by_policy(workspace, model, align):
+        # It is the same row even if its exposure or claims have since been restated.
+        ours, theirs = (pd.util.hash_pandas_object(side[list(align.names)], index=False) for side in sides)
+        return np.asarray(~ours.isin(theirs))
+    # New rows can match old ones by chance, so they are set aside only if the whole learning set is there again.
+    hashes = (pd.util.hash_pandas_object(side.round({EXPOSURE: 6}), index=False) for side in sides)
+    ours, theirs = (rows + rows.groupby(rows).cumcount().astype("uint64") for rows in hashes)
+    return np.asarray(~ours.isin(theirs) | (theirs.isin(ours).mean() < 0.99))
+
+
+def _matched_by_policy(workspace: Workspace, model: Model, align: Alignment) -> bool:
+    return trained_on(workspace, model).policy in align.names

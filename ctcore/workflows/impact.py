@@ -1,0 +1,39 @@
+"""Impact against a comparison of the user's own choosing."""
+
+from ctcore.analysis import evidence, impact
+from ctcore.analysis.rivals import RIVALS
+from ctcore.review import outcomes
+from ctcore.review.sections import Section
+from ctcore.workflows import assessing
+from ctcore.workflows.editions import Findings
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Assessment
+
+
+def comparisons(findings: Findings) -> dict[str, str]:
+    """The titles of the review's rivals, the usual one first, then of other reviews of the same portfolio."""
+    workspace, layout = findings.workspace, findings.results.layout
+    own = assessing.subjects(workspace, findings.review)[0]
+    rivals = [rival for rival in (layout.impact_baseline, *layout.rivals_in("in force", "challenger")) if rival]
+    alike = {
+        other.id
+        for other in workspace.records(Assessment, portfolio=own.portfolio)
+        if other.id != own.id and other.layout.response_id == layout.response_id
+    }
+    others = [review for review in reviews.every(workspace) if review.opening.assessment in alike]
+    return {rival.id: rival.title for rival in rivals} | {review.id: review.name for review in others}
+
+
+def against(findings: Findings, comparison: str | None) -> Section:
+    baseline = findings.results.layout.impact_baseline
+    if comparison is None or (baseline and comparison == baseline.id):
+        return findings.section("impact")
+    scored = assessing.scored_of(findings.workspace, findings.review)
+    rows = evidence.holdout_rows(scored)
+    if comparison in RIVALS:
+        old, name = rows[comparison], RIVALS[comparison].phrase
+    else:
+        other = reviews.load(findings.workspace, comparison)
+        prices = assessing.scored_of(findings.workspace, other).within("all").rows(["row", "price"])
+        old, name = rows["row"].map(prices.set_index("row")["price"]), other.name
+    return outcomes.impact_against(findings.results, impact.dislocation(rows, old, scored.layout), name)

@@ -1,0 +1,163 @@
+"""What a workspace stores. A record is hashed once, as the text that was stored, and that text never changes.
+
+A new field needs a default. To change a field's meaning, raise the class's `format`, and bring older bodies up to date
+as they are read, as `format_1` does.
+"""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from ctcore.analysis.scored import Layout
+from ctcore.portfolio.building import Summary
+from ctcore.predictors.predictor import Method, Predictor
+from ctcore.predictors.registry import stored_kind
+from ctcore.review.method import Training
+from ctcore.review.paper import AnyItem, Signature
+from ctcore.review.thresholds import Thresholds
+
+
+class Record(BaseModel, frozen=True):
+    kind: ClassVar[str]
+
+    format: int = 2
+    files: dict[str, str] = {}  # role -> the file's hash
+    document: str | None = None  # the hash of a document in the database
+
+    # Known once it is stored, and no part of its body.
+    id: str = Field("", exclude=True)
+    stored: str = Field("", exclude=True, repr=False)
+    entry: dict[str, Any] = Field({}, exclude=True, repr=False)  # of the log, which first named it
+
+    @property
+    def logged_by(self) -> str:
+        return str(self.entry["actor"])
+
+    @property
+    def logged_at(self) -> str:
+        return str(self.entry["at"])
+
+
+class Portfolio(Record, frozen=True):
+    kind = "portfolio"
+    name: str
+    sources: dict[str, str]  # file name -> hash
+    summary: Summary
+
+
+class Model(Record, frozen=True):
+    kind = "model"
+    name: str
+    portfolio: str
+    predictor: str
+    response: str
+    training: Training
+    method: Method
+
+    @property
+    def predictor_class(self) -> type[Predictor]:
+        return stored_kind(self.predictor)
+
+    def can(self, ability: type[Predictor]) -> bool:
+        return issubclass(self.predictor_class, ability)
+
+
+class Assessment(Record, frozen=True):
+    """A portfolio scored with a model, and the result tables."""
+
+    kind = "assessment"
+    name: str
+    model: str
+    portfolio: str
+    layout: Layout
+    holdout: str
+    versions: dict[str, str]
+
+
+class Opening(Record, frozen=True):
+    """The start of a review."""
+
+    kind = "review"
+    name: str
+    assessment: str
+    book: str
+    opened: str
+    preparers: list[str]
+    thresholds: Thresholds
+
+
+class Report(Record, frozen=True):
+    """A document of a review, or the tariff of a model."""
+
+    kind = "report"
+    name: str
+    stem: str
+    suffix: str
+    document: str = ""
+    review: str | None = None
+    model: str | None = None
+    pack_hash: str | None = None
+    signed: bool = False
+
+
+class SignedEdition(Record, frozen=True):
+    kind = "edition"
+    review: str
+    version: int
+    pack_hash: str
+
+
+class Monitoring(Record, frozen=True):
+    kind = "monitoring"
+    name: str
+    review: str
+    portfolio: str
+
+
+class Event(Record, frozen=True):
+    """One step in a review."""
+
+    kind = "event"
+    review: str = ""
+    number: int = 0
+    author: str = ""
+
+
+class Wrote(Event, frozen=True):
+    event: Literal["wrote"] = "wrote"
+    fields: dict[str, str]
+
+
+class Added(Event, frozen=True):
+    event: Literal["added"] = "added"
+    item: AnyItem
+
+
+class Withdrew(Event, frozen=True):
+    event: Literal["withdrew"] = "withdrew"
+    key: str
+
+
+class Done(Event, frozen=True):
+    event: Literal["done"] = "done"
+    key: str
+
+
+class Submitted(Event, frozen=True):
+    event: Literal["submitted"] = "submitted"
+    approver: str
+
+
+class Decided(Event, frozen=True):
+    event: Literal["decided"] = "decided"
+    signature: Signature
+    report: str = ""  # the signed PDF
+    edition: str = ""  # empty in format 1, whose editions were stored by migration
+
+
+AnyEvent = Annotated[Wrote | Added | Withdrew | Done | Submitted | Decided, Field(discriminator="event")]
+
+READERS: dict[str, TypeAdapter[Any]] = {
+    kind.kind: TypeAdapter(kind) for kind in (Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring)
+}
+READERS[Event.kind] = TypeAdapter(AnyEvent)

@@ -1,0 +1,93 @@
+"""The test of the design: one new file and a line of registration each reach every page and document."""
+
+import re
+
+import pytest
+from extensions import DEAREST, Linear, Severity
+from helpers import ROOT, approve, ctcore, submit
+from streamlit.testing.v1 import AppTest
+
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import FACTORS, motor_book
+from ctcore.predictors.predictor import Recipe
+from ctcore.predictors.registry import PREDICTORS
+from ctcore.responses.registry import RESPONSES
+from ctcore.review.checks.registry import CHECKS
+from ctcore.ui.navigation import PAGES
+from ctcore.workflows import assessing, monitoring, portfolios, reports, tasks
+from ctcore.workflows.editions import Findings
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Portfolio
+
+
+@pytest.fixture
+def registered(monkeypatch):
+    monkeypatch.setitem(RESPONSES, Severity.id, Severity())
+    monkeypatch.setitem(PREDICTORS, Linear.id, Linear)
+    CHECKS.append(DEAREST)
+    yield
+    CHECKS.remove(DEAREST)
+
+
+def shown_on(name, press=None):
+    page = AppTest.from_file(ROOT / f"pages/{name}.py", default_timeout=120)
+    page.session_state["name"] = "Preparer"
+    page.run()
+    if press:
+        next(button for button in page.button if button.label == press).click().run()
+    assert not page.exception, name
+    return " ".join(str(element.proto) for element in page.main if getattr(element, "proto", None))
+
+
+def test_a_new_response_predictor_and_check_reach_every_page_and_document(
+    registered, workspace, approver, review, tmp_path, monkeypatch
+):
+    assert Findings(workspace, review).verdicts[-1].status == "not tested"
+    task = tasks.ReviewTask(
+        portfolio=workspace.records(Portfolio)[0].id, recipe=Recipe(architecture="linear", response="severity")
+    )
+    review = reviews.load(workspace, task.run(workspace, lambda *_: None))
+    findings = Findings(workspace, review)
+    colours = {verdict.id: verdict.status for verdict in findings.verdicts}
+    assert [colours[name] for name in ("overall_ae", "against_flat", "against_incumbent", "dearest")] == [
+        "green",
+        "green",
+        "not tested",
+        "red",
+    ]
+    held = assessing.scored_of(workspace, reviews.every(workspace)[0]).rows(["claims"])["claims"]
+    assert list(findings.results.overall[["rows", "exposure"]]) == [(held > 0).sum(), held.sum()]
+
+    submit(workspace, review)
+    review = approve(approver, review)
+    motor_book(8000, 2023, 2023).to_parquet(tmp_path / "later.parquet")
+    monitoring.monitor(
+        workspace,
+        review,
+        portfolios.import_files(workspace, tmp_path / "later.parquet", None, Mapping(factors=FACTORS)),
+    )
+    for kind in ("pack", "documentation"):
+        edition = Findings(workspace, review).edition()
+        text = workspace.document(reports.generate(workspace, review, kind, "html")).decode()
+        assert all(
+            words in text for words in ("pounds a claim", Linear.title, "The three dearest", "not capped", "Gamma")
+        )
+    # The data's own reconciliation, and the table of sources, speak of years and counts whatever is modelled.
+    worded = {name: section for name, section in edition.sections.items() if name not in ("data", "sources")}
+    assert not re.findall(r"(?i).{20}(?:frequency|per 100|poisson)", str(worded))
+
+    monkeypatch.setenv("CTCORE_WORKSPACE", str(workspace.folder))
+    monkeypatch.setattr("ctcore.ui.session.link", lambda *_, **__: None)  # a page run alone has no others to link to
+    pages = {
+        name: shown_on(name, {"one_policy": "Explain the price"}.get(name))
+        for group in PAGES.values()
+        for name in group
+    }
+    assert all(DEAREST.title in pages[name] for name in ("scorecard", "performance", "sign_off"))
+    assert all("ounds a claim" in pages[name] for name in ("performance", "drill_down", "one_policy", "groups"))
+    assert all("severity" in pages[name] for name in ("models", "drivers", "impact", "monitoring"))
+    assert Linear.title in pages["models"]
+    assert [name for name in pages if "frequency" in pages[name].lower()] == ["models"]
+
+    assert ctcore("bundle", review.id, "--out", tmp_path / "b.zip", "--workspace", workspace.folder).exit_code == 0
+    assert ctcore("recompute", tmp_path / "b.zip", "--workspace", tmp_path / "empty").exit_code == 0
