@@ -5,10 +5,11 @@ import subprocess
 import sys
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import approve, ctcore, submit
+from helpers import ROOT, approve, ctcore, submit
 from sqlalchemy import event
 
 from ctcore.portfolio.mapping import Mapping
@@ -131,6 +132,28 @@ def test_the_signed_pdf_shows_a_log_cut_before_its_signature(signed, tmp_path):
             f"DELETE FROM records WHERE id = '{entry['record']}'; DELETE FROM audit_log WHERE hash = '{entry['hash']}'",
         )
         assert (exit_code(signed), exit_code(signed, pack)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "DELETE FROM records WHERE body LIKE '%accepted red%'",
+        "DELETE FROM audit_log WHERE action LIKE 'Signed%'",
+        "DELETE FROM records WHERE body LIKE '%\"pin\"%'; DELETE FROM audit_log WHERE action LIKE 'Added pin%'",
+        "UPDATE records SET body = '{' WHERE body LIKE '%\"pin\"%'",
+    ],
+)
+def test_a_review_is_not_replayed_from_what_is_left(signed, script):
+    tamper(signed, script)
+    with pytest.raises(AlteredError):
+        reviews.load(editions.open_workspace(signed.folder, signed.actor), "motor: CT")
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_lost_database_is_not_started_afresh(signed, lose):
+    lose(signed.folder / "workspace.sqlite")
+    assert ctcore("import", ROOT / "README.md", "--workspace", signed.folder).exit_code == 2
+    assert exit_code(signed) == 1
 
 
 def test_a_draft_is_not_confirmed_as_signed(workspace, review, tmp_path):

@@ -56,6 +56,16 @@ def test_reading_commands_leave_an_auditors_copy_as_it_was(old, tmp_path):
     assert ctcore("verify", tmp_path / "pack.pdf", "--head", THEN["head"], "--workspace", old).exit_code == 0
     assert "draft, version 2" in ctcore("list", "--workspace", old).output
     assert contents(old) == before
+    assert ctcore("backup", tmp_path / "first.zip", "--workspace", old).exit_code == 0
+    assert not list(old.glob("before-format-*"))
+
+
+def test_no_edition_is_stored_for_a_review_that_has_lost_an_event(old):
+    with closing(sqlite3.connect(old / "workspace.sqlite")) as connection:
+        connection.executescript(
+            "DROP TRIGGER audit_log_no_delete; DELETE FROM audit_log WHERE action LIKE 'Added cond%'"
+        )
+    assert open_workspace(old, AUDITOR).records(SignedEdition) == []
 
 
 def test_the_migration_keeps_every_hash_and_gives_each_signed_version_its_verdicts(migrated):

@@ -82,8 +82,11 @@ def test_a_good_backup_is_replaced_only_by_a_better_one(workspace, here):
     good = contents(here)
     ctcore("import", "../book.csv", "--workspace", "../other")
     empty = Workspace(here.parent / "empty", Actor(name="Preparer"))
-    workspace.path(workspace.records(Model)[0], "challengers").unlink()
-    assert [back_up(folder) for folder in ("../other", empty.folder, workspace.folder)] == [2, 2, 2]
+    damaged = Workspace(shutil.copytree(workspace.folder, here.parent / "damaged"), workspace.actor)
+    damaged.path(damaged.records(Model)[0], "challengers").unlink()
+    assert [back_up(folder) for folder in ("../other", empty.folder, damaged.folder)] == [2, 2, 2]
+    for command in ("bundle", "export"):
+        assert ctcore(command, "motor: CT", "--out", "nightly.zip", "--workspace", workspace.folder).exit_code == 2
     assert contents(here) == good
     assert ctcore("restore", "nightly.zip", "--workspace", "../restored").exit_code == 0
 

@@ -88,7 +88,7 @@ def test_the_glm_and_the_relativities_agree_with_statsmodels(book):
     claims, exposure = book["claims"].to_numpy(float), book["exposure"].to_numpy()
     design = sm.add_constant(pd.get_dummies(book[["cover", "use"]], drop_first=True, dtype=float))
     reference = sm.GLM(claims, design, sm.families.Poisson(), exposure=exposure).fit().predict(design)
-    factors = learn_factors(book, exposure, ["cover", "use"], [], [], bounded=False)
+    factors = learn_factors(book, exposure, ["cover", "use"], [], [])
     codes = encode(factors, book)
     assert np.allclose(
         GLM.fit(factors, merge_rows(codes, claims, exposure, None, 0), [1e-3]).predict(book), reference, rtol=1e-3
@@ -109,7 +109,7 @@ def test_the_glm_shrinks_thousands_of_levels_as_its_penalty_says():
     random = np.random.default_rng(0)
     district, exposure = pd.Series(random.integers(3000, size=40_000), name="district"), np.ones(40_000)
     claims = random.poisson(random.lognormal(-1.5, 0.5, 3000)[district]).astype(float)
-    factors = learn_factors(district.to_frame(), exposure, ["district"], [], (), bounded=False)
+    factors = learn_factors(district.to_frame(), exposure, ["district"], [], ())
     codes = encode(factors, district.to_frame())
     glm = GLM.fit(factors, merge_rows(codes, claims, exposure, None, 0), [8.0])
     # At the optimum, each level's excess claims equal the penalty times its effect.

@@ -2,35 +2,44 @@
 
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
 from ctcore import outputs
 from ctcore.cli.commands import ALTERED, FILE, Output, command
+from ctcore.errors import InputError
+from ctcore.review.edition import FORMAT_NAMES
 from ctcore.workflows import bundles, editions
 from ctcore.workspace import backups, verifying
 from ctcore.workspace.identity import Actor
-from ctcore.workspace.store import Workspace
+from ctcore.workspace.store import AlteredError, Workspace
 
 
-def _conclude(confirmed: list[str], faults: list[str]) -> None:
+def _conclude(confirmed: list[str], faults: list[str]) -> NoReturn:
     click.echo("\n".join(["The record was altered or does not recompute:", *faults] if faults else confirmed))
     sys.exit(ALTERED if faults else 0)
 
 
-@command("verify", "read")
+@command("verify", None)
 @click.argument("document", type=FILE, required=False)
 @click.option("--head", help="The audit log head printed in a pack.")
-def verify(workspace: Workspace, document: Path | None, head: str | None) -> None:
+def verify(folder: Path, actor: Actor, document: Path | None, head: str | None) -> None:
     """Check the audit log and every stored record. Given a signed DOCUMENT, also confirm that the workspace holds that
     very file and its signature. Exits 1 if anything was altered, and changes nothing.
     """
+    if document and document.suffix.lower()[1:] not in FORMAT_NAMES:
+        raise InputError(f"{document.name} is not a document. Give the signed pack; a bundle is for ctcore recompute.")
+    try:
+        workspace = Workspace(folder, actor, "read")
+    except AlteredError as error:
+        _conclude([], [str(error)])
     _conclude(*verifying.audit(workspace, head, document.read_bytes() if document else None))
 
 
 @command("bundle", "write")
 @click.argument("review")
-@click.option("--out", required=True, type=Output("zip"))
+@click.option("--out", required=True, type=Output("zip", kind="bundle"))
 def bundle(workspace: Workspace, review: str, out: Path) -> None:
     """Export a review with its data, model and signatures, for an auditor."""
     with outputs.replacing(out) as draft:
@@ -42,13 +51,16 @@ def bundle(workspace: Workspace, review: str, out: Path) -> None:
 @click.argument("bundle", type=FILE)
 def recompute(workspace: Workspace, bundle: Path) -> None:
     """Rescore a bundle in an empty workspace, and confirm its figures and verdicts. Exits 1 if any differs."""
-    _conclude(*bundles.recompute(workspace, bundle))
+    try:
+        _conclude(*bundles.recompute(workspace, bundle))
+    except AlteredError as error:
+        _conclude([], [str(error)])
 
 
-@command("backup", "write")
-@click.argument("out", type=Output("zip"))
+@command("backup", "read")
+@click.argument("out", type=Output("zip", kind="backup"))
 def backup(workspace: Workspace, out: Path) -> None:
-    """Copy the whole workspace into one zip file, and verify the copy."""
+    """Copy the whole workspace into one zip file, and verify the copy. An older workspace is copied as it is."""
     backups.back_up(workspace, out)
     click.echo(f"Wrote {out}, and verified it.")
 

@@ -2,6 +2,7 @@
 
 import getpass
 import sys
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -15,22 +16,24 @@ import ctcore
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.predictors.predictor import Stage
 from ctcore.review.sections import STATUS_WORDS, Verdict
+from ctcore.workflows.bundles import INDEX
 from ctcore.workflows.editions import open_workspace
 from ctcore.workflows.failures import explain
 from ctcore.workspace.identity import Actor
-from ctcore.workspace.store import Access, default_folder
+from ctcore.workspace.store import DATABASE, Access, default_folder
 
 ALTERED, MISTAKE = 1, 2
 Command = Callable[..., Any]
+_KEPT = {"backup": DATABASE, "bundle": INDEX}  # zips that only their own kind may replace, and what marks them
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class Output(click.Path):
     """Checked before the work, not after it."""
 
-    def __init__(self, *suffixes: str) -> None:
+    def __init__(self, *suffixes: str, kind: str | None = None) -> None:
         super().__init__(dir_okay=False, writable=True, path_type=Path)
-        self.suffixes = suffixes
+        self.suffixes, self.kind = suffixes, kind
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path: Any = super().convert(value, param, ctx)
@@ -38,6 +41,10 @@ class Output(click.Path):
             self.fail(f"There is no folder {path.parent}.", param, ctx)
         if path.suffix.lower()[1:] not in self.suffixes:
             self.fail(f"The name must end in .{' or .'.join(self.suffixes)}.", param, ctx)
+        if zipfile.is_zipfile(path):
+            for kind, member in _KEPT.items():
+                if kind != self.kind and zipfile.Path(path, member).exists():
+                    self.fail(f"{path} is a {kind}, so it was not replaced. Give another name.", param, ctx)
         return path
 
 

@@ -1,7 +1,7 @@
 """Puts sections together as the committee pack and the model documentation."""
 
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ctcore.predictors.predictor import Method
 from ctcore.resources import folder
@@ -38,6 +38,7 @@ class Submission:
     signatures: list[Signature]
     hashes: dict[str, str]
     versions: dict[str, str]
+    notices: list[str] = field(default_factory=list)  # for the start of both documents
 
 
 def edition(submission: Submission, at: str) -> Edition:
@@ -108,7 +109,7 @@ def _purpose(submission: Submission) -> Section:
         [FIELDS[name], fields.get(name) or MISSING] for name in ("purpose", "owner", "senior_manager", "data_sources")
     ]
     rows.append(["Prepared by", listed(submission.preparers, 20)])
-    return Section("Purpose and owners", [Table.of_text("", ["Part", "Statement"], rows)])
+    return Section("Purpose and owners", [*submission.notices, Table.of_text("", ["Part", "Statement"], rows)])
 
 
 def _limitations(submission: Submission) -> Section:

@@ -90,14 +90,8 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
     stated = [(review, index.verdicts)]
     for signature in review.signatures:
         signed = review.at_version(signature.version)
-        if (signature.data_hash, signature.model_hash, signature.pack_hash) != (
-            portfolio.id,
-            model.id,
-            signed.pack_hash,
-        ):
-            compared.differences.append(
-                f"The signature on version {signed.version} is not for this data, model and pack."
-            )
+        if (signature.data_hash, signature.model_hash) != (portfolio.id, model.id):
+            compared.differences.append(f"The signature on version {signed.version} is not for this data and model.")
         stated.append((signed, editions.Findings(workspace, signed).verdicts))
     judged = {name for version, said in stated for name in _compare_verdicts(compared, workspace, version, said)}
     faults = list(dict.fromkeys(compared.differences))

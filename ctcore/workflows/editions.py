@@ -113,7 +113,7 @@ def _of_format_1(workspace: Workspace, review: Review) -> Edition:
         "set out again by a later ctcore. The signed PDF is the record."
     )
     found = format_1.verdicts(assessing.results_of(workspace, review))
-    return pack.edition(_submission(workspace, review, found, note, {}), now())
+    return pack.edition(replace(_submission(workspace, review, found, note, {}), notices=[note]), now())
 
 
 def _submission(

@@ -2,6 +2,7 @@
 
 import hashlib
 import lzma
+import os
 import re
 import shutil
 import tempfile
@@ -10,6 +11,7 @@ import zlib
 from pathlib import Path
 
 from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
 
 from ctcore import outputs
 from ctcore.errors import InputError
@@ -36,12 +38,13 @@ def back_up(workspace: Workspace, target: Path) -> None:
                 f"{target.name} holds log entries that this workspace lacks, so it was not replaced. Check the "
                 "workspace's folder, or give the backup another name."
             )
-        with workspace.changing() as change:
-            change.log("Started a backup of the workspace")
+        if os.access(workspace.folder, os.W_OK) and os.access(workspace.folder / DATABASE, os.W_OK):
+            with workspace.changing() as change:
+                change.log("Started a backup of the workspace")
         database.copy_database(workspace.folder / DATABASE, snapshot)
         with zipfile.ZipFile(draft, "w") as archive:
             archive.write(snapshot, DATABASE, zipfile.ZIP_DEFLATED)
-            for path in (workspace.folder / FILES).iterdir():
+            for path in (workspace.folder / FILES).glob("*"):
                 archive.write(path, f"{FILES}/{path.name}")
         if faults := _faults_of(draft, snapshot):
             raise InputError(f"The workspace does not verify, so {target.name} was not written. {faults[0]}")
@@ -64,10 +67,11 @@ def _head_of(backup: Path, scratch: Path) -> str | None:
     try:
         with zipfile.ZipFile(backup) as archive:
             path = Path(archive.extract(DATABASE, scratch))
-    except (FileNotFoundError, *_DAMAGED):
+        with database.connect(path, migrate=False).connect() as connection:
+            log = schema.audit_log
+            head: str | None = connection.scalar(select(log.c.hash).order_by(log.c.number.desc()))
+    except (FileNotFoundError, DBAPIError, *_DAMAGED):
         return None
-    with database.connect(path, migrate=False).connect() as connection:
-        head: str | None = connection.scalar(select(schema.audit_log.c.hash).order_by(schema.audit_log.c.number.desc()))
     return head
 
 
@@ -79,7 +83,7 @@ def restore(source: Path, folder: Path, actor: Actor) -> None:
         unpacked = Path(scratch, "workspace")
         unpacked.mkdir(mode=0o700)
         unpack(source, unpacked, DATABASE)
-        workspace = Workspace(unpacked, actor)
+        workspace = Workspace(unpacked, actor, "write")
         if faults := verify(workspace):
             raise InputError(f"{source.name} does not verify, so it was not restored. {faults[0]}")
         with workspace.changing() as change:

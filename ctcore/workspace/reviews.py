@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from ctcore.errors import InputError
 from ctcore.review.paper import Paper, Signature
 from ctcore.workspace.identity import same_person
-from ctcore.workspace.log import canonical, digest
+from ctcore.workspace.log import canonical, described, digest
 from ctcore.workspace.records import Added, Decided, Done, Event, Opening, Submitted, Withdrew, Wrote
-from ctcore.workspace.store import Workspace
+from ctcore.workspace.store import AlteredError, Workspace
 
 
 @dataclass
@@ -104,18 +104,22 @@ class Review:
 
 
 def load(workspace: Workspace, reference: str) -> Review:
+    workspace.require_whole()
     opening = workspace.get(Opening, reference)
     return replay(opening, workspace.records(Event, review=opening.id))
 
 
 def every(workspace: Workspace) -> list[Review]:
+    workspace.require_whole()
     events = workspace.records(Event)
     return [replay(opening, [e for e in events if e.review == opening.id]) for opening in workspace.records(Opening)]
 
 
 def replay(opening: Opening, events: list[Event]) -> Review:
     review = Review(opening, list(opening.preparers))
-    for event in events:
+    for number, event in enumerate(events, 1):
+        if event.number != number or (isinstance(event, Decided) and event.signature.pack_hash != review.pack_hash):
+            raise AlteredError(f"What came before log {described(event.entry)}")
         review.apply(event)
     return review
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import platformdirs
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, case, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from ctcore import outputs
@@ -43,19 +43,29 @@ class Workspace:
         self.folder, self.actor = folder.absolute(), actor
         if not actor.roles:
             raise InputError(f"{actor.name} has no role in this workspace. Ask its administrator for one.")
-        if not (self.folder / DATABASE).is_file():
+        path = self.folder / DATABASE
+        if not path.is_file() or not path.stat().st_size:
+            if any((self.folder / FILES).glob("*")):
+                raise AlteredError(f"The database of the workspace in {self.folder}")
             if access != "create":
                 raise InputError(f"There is no workspace in {self.folder}. Check the folder's name.")
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self.folder / DATABASE).touch(mode=0o600)
+            path.touch(mode=0o600)
         if access != "read":
             (self.folder / FILES).mkdir(mode=0o700, exist_ok=True)
-        self.engine = database.connect(self.folder / DATABASE, migrate=access != "read")
+        self.engine = database.connect(path, migrate=access != "read")
 
     def records(self, kind: type[R], **matching: str | int) -> list[R]:
         """Oldest first."""
         body = schema.records.c.body
-        return self._select(kind, *(func.json_extract(body, f"$.{k}") == v for k, v in matching.items()))
+        # A body that is no longer JSON might have matched, so it is read, and named as altered.
+        return self._select(
+            kind,
+            *(
+                case((func.json_valid(body), func.json_extract(body, f"$.{k}") == v), else_=True)
+                for k, v in matching.items()
+            ),
+        )
 
     def get(self, kind: type[R], reference: str) -> R:
         """By id, the start of an id, or else the latest of that name."""
@@ -82,6 +92,18 @@ class Workspace:
         if content is None or digest(content) != record.document:
             raise AlteredError(f"The document of log {described(record.entry)}")
         return content
+
+    def require_whole(self) -> None:
+        """A deleted row would otherwise just be absent, and a review would replay without it."""
+        log, records = schema.audit_log, schema.records
+        unlogged = select(records.c.id).where(
+            records.c.id.not_in(select(log.c.record).where(log.c.record.is_not(None)))
+        )
+        removed = select(log.c.record).where(log.c.record.is_not(None), log.c.record.not_in(select(records.c.id)))
+        gaps = select(func.count() != func.coalesce(func.max(log.c.number), 0)).scalar_subquery()
+        with self.engine.connect() as connection:
+            if any(connection.execute(select(unlogged.exists(), removed.exists(), gaps)).one()):
+                raise AlteredError("Part of this workspace's log, or one of its records,")
 
     def entries(self) -> list[dict[str, Any]]:
         with self.engine.connect() as connection:
