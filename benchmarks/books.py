@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from ctcore import datasets
-from ctcore.portfolio.building import build_portfolio, read_files
+from ctcore.portfolio.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.reading import read_files
 from ctcore.responses.family import POISSON
 
 

@@ -24,7 +24,7 @@ SEEDS = (0, 1, 2)
 def challengers(book, seed):
     """LightGBM's time is for its better number of leaves alone, without the search."""
     claims, exposure = (book.learn[name].to_numpy(float) for name in ("claims", "exposure"))
-    factors = learn_factors(book.learn, exposure, book.categorical, book.continuous, (), bounded=False)
+    factors = learn_factors(book.learn, exposure, book.categorical, book.continuous, ())
     codes, policy = encode(factors, book.learn), book.learn[book.policy] if book.policy else None
     held = folds(codes, claims, exposure, policy, seed) == 0
     leaves = GBM.fit(factors, book.learn, claims, exposure, held, seed).leaves

@@ -5,6 +5,9 @@ from ctcore.review import credibility
 from ctcore.ui import session, show
 
 findings = session.open_review("Credibility", Credible)
+if findings.model.on_tariff:
+    show.section(findings.section("moves"))
+    st.subheader("How sure each price is", anchor=False)
 titles = {"weights": "P, the weight on the prior", "estimates": "Prior, individual and attention"}
 weights, estimates = session.tabs("credibility", titles)
 with weights if weights.open else estimates:

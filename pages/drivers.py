@@ -3,6 +3,7 @@ import streamlit as st
 from ctcore.predictors.predictor import Quoting
 from ctcore.review import drivers
 from ctcore.ui import paper_forms, session, show
+from ctcore.workflows import tasks
 
 findings = session.open_review("Drivers")
 show.section(findings.section("importance"), heading=False)
@@ -14,3 +15,11 @@ if factors := findings.model.training.factors:
     show.section(drivers.relativities(findings.results, [factor]), heading=False)
     paper_forms.register_entry(findings, factor)
     show.section(findings.section("register"))
+    if refit := tasks.refit_with_directions(findings.workspace, findings.review):
+        st.caption(
+            "A refit can guarantee these directions for every policy. It opens a new review, and leaves this one."
+        )
+        if st.button("Refit with these directions enforced"):
+            with session.attempt():
+                tasks.start(findings.workspace, refit)
+                st.switch_page(session.page("models"))

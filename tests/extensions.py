@@ -81,6 +81,6 @@ DEAREST = Check(
     "The dearest price",
     lambda results: ("red", f"It is {results.response.rate(results.evidence['dearest']['price'].max())}."),
     "accuracy",
-    measure=lambda scored: {"dearest": scored.rows(["row", "price"]).nlargest(3, "price")},
+    measure=lambda scored, _: {"dearest": scored.rows(["row", "price"]).nlargest(3, "price")},
     exhibits=lambda results: [Table.of("The three dearest", results.evidence["dearest"], {"price": ("Price", "2")})],
 )

@@ -4,8 +4,9 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from ctcore.cli import main
-from ctcore.portfolio.building import build_portfolio, read_files
+from ctcore.portfolio.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.reading import read_files
 from ctcore.portfolio.synthetic import FACTORS
 from ctcore.review.paper import AcceptedRed
 from ctcore.workflows import signing

@@ -9,7 +9,6 @@ from ctcore.analysis import performance, statistics
 from ctcore.analysis.banding import Banding
 from ctcore.models.challengers.fitted import Challengers
 from ctcore.models.challengers.glm import GLM
-from ctcore.models.export.relativities import fit_relativities
 from ctcore.models.tables.cells import merge_rows
 from ctcore.models.tables.factors import encode, learn_factors
 from ctcore.responses.family import POISSON
@@ -84,7 +83,7 @@ def test_bands_have_distinct_labels_and_hold_every_value(scale):
     assert set(banding.codes(values)) == set(range(len(banding.labels) - 1))
 
 
-def test_the_glm_and_the_relativities_agree_with_statsmodels(book):
+def test_the_glm_agrees_with_statsmodels(book):
     claims, exposure = book["claims"].to_numpy(float), book["exposure"].to_numpy()
     design = sm.add_constant(pd.get_dummies(book[["cover", "use"]], drop_first=True, dtype=float))
     reference = sm.GLM(claims, design, sm.families.Poisson(), exposure=exposure).fit().predict(design)
@@ -93,8 +92,6 @@ def test_the_glm_and_the_relativities_agree_with_statsmodels(book):
     assert np.allclose(
         GLM.fit(factors, merge_rows(codes, claims, exposure, None, 0), [1e-3]).predict(book), reference, rtol=1e-3
     )
-    base, relativity = fit_relativities(factors, codes, claims / exposure, exposure)
-    assert np.allclose(base * relativity[codes].prod(1), reference, rtol=1e-3)
 
 
 def test_challengers_recover_known_rates_and_survive_saving(book, fresh):

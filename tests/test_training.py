@@ -10,10 +10,9 @@ from ctcore.models.challengers.fitted import Challengers
 from ctcore.models.challengers.glm import GLM
 from ctcore.models.networks.architectures import choose_settings
 from ctcore.models.networks.batches import Batches, LearningSet
-from ctcore.models.networks.gated_training import TrainableGatedNetwork
 from ctcore.models.networks.optimiser import orthogonalise
 from ctcore.models.networks.settings import DataSize
-from ctcore.models.tables.cells import FOLDS, merge_rows
+from ctcore.models.tables.cells import merge_rows
 from ctcore.models.tables.factors import encode, learn_factors
 from ctcore.responses.family import Family
 
@@ -35,7 +34,7 @@ class Tweedie(Family):
 
 def prepared(rows, architecture):
     claims, exposure = rows["claims"].to_numpy(float), rows["exposure"].to_numpy()
-    factors = learn_factors(rows, exposure, CATEGORICAL, CONTINUOUS, (), bounded=True)
+    factors = learn_factors(rows, exposure, CATEGORICAL, CONTINUOUS, ())
     cells = merge_rows(encode(factors, rows), claims, exposure, None, 0)
     return factors, cells, choose_settings(architecture, DataSize(len(rows), len(cells.fold), claims.sum()), seed=0)
 
@@ -49,19 +48,6 @@ def test_a_thinned_pass_holds_every_claim_and_on_average_all_the_exposure(book):
     for part, whole, tolerance in ((1, cells.claims, 1e-5), (2, cells.exposure, 0.005)):
         learned = [whole[cells.fold != member].sum() for member in range(2)]
         assert sum(batch[part].sum(1) for batch in drawn) / passes == pytest.approx(learned, rel=tolerance)
-
-
-def test_a_members_guide_has_not_seen_its_validation_fold(book):
-    factors, cells, settings = prepared(book.head(4000), "buhlmann")
-    before = TrainableGatedNetwork.learning_set(factors, cells, settings).guides
-    cells.claims[cells.fold == 5] *= 3
-    after = TrainableGatedNetwork.learning_set(factors, cells, settings).guides
-    moved = [
-        np.abs(a.log_frequency(cells.codes) - b.log_frequency(cells.codes)).max()
-        for a, b in zip(after, before, strict=True)
-    ]
-    assert after[0].level_penalty == before[0].level_penalty
-    assert [fold for fold in range(FOLDS) if moved[fold] < 1e-3] == [5]
 
 
 def test_a_small_portfolio_is_priced_nearer_the_truth_than_a_gbm_or_a_flat_rate_prices_it(book, fresh):

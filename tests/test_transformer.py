@@ -1,11 +1,12 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
 import torch
-from helpers import CATEGORICAL, CONTINUOUS
+from helpers import CATEGORICAL, CONTINUOUS, ROOT
 from scipy.stats import spearmanr
 from torch.nn import functional
 
@@ -43,10 +44,10 @@ def full_attention(network, codes):
 
 
 @pytest.mark.parametrize("architecture", ["buhlmann", "base"])
-def test_lookup_tables_equal_full_attention_in_output_and_gradient(fitted, fresh, architecture):
-    model = fitted(architecture)
-    network = CredibilityTransformer.restore(*model.contents()).network_.requires_grad_(True)
-    codes = torch.from_numpy(model.encode(fresh.head(64).assign(make=["Elm", "never seen"] * 32)))
+def test_lookup_tables_equal_full_attention_in_output_and_gradient(architecture):
+    model = load_model(ROOT / f"tests/fixtures/format-1/{architecture}.safetensors")
+    network = model.network_.requires_grad_(True)
+    codes = torch.from_numpy(model.encode(pd.read_csv(ROOT / "tests/fixtures/format-1/quotes.csv").head(64)))
     fast, plain = network.log_frequency(network.table(), codes), full_attention(network, codes)
     torch.testing.assert_close(fast, plain, atol=1e-5, rtol=0)
     gradients = [torch.autograd.grad(output.exp().sum(), network.parameters()) for output in (fast, plain)]
@@ -100,15 +101,15 @@ def test_p_and_attention_sum_to_one_and_survive_saving(fitted, fresh, tmp_path, 
 
 
 def test_the_seed_decides_the_model_whatever_the_row_order_or_cores(book):
-    rows, state = book.head(3000), torch.get_rng_state()
-    first, threads = fit(rows).predict(rows), torch.get_num_threads()
+    rows, state, base = book.head(3000), torch.get_rng_state(), partial(fit, architecture="base")
+    first, threads = base(rows).predict(rows), torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        assert np.array_equal(fit(rows).predict(rows), first)
+        assert np.array_equal(base(rows).predict(rows), first)
     finally:
         torch.set_num_threads(threads)
-    assert np.allclose(fit(rows.iloc[::-1]).predict(rows), first, rtol=1e-3)
-    assert not np.allclose(fit(rows, random_state=1).predict(rows), first, rtol=1e-3)
+    assert np.allclose(base(rows.iloc[::-1]).predict(rows), first, rtol=1e-3)
+    assert not np.allclose(base(rows, random_state=1).predict(rows), first, rtol=1e-3)
     assert torch.equal(state, torch.get_rng_state())
 
 

@@ -53,7 +53,7 @@ def test_true_rates_are_green_whether_given_as_rates_or_counts(results_for, larg
     found = statuses(rates)
     assert found["overall_ae"] == found["segment_ae"] == found["against_flat"] == "green"
     assert "red" not in found.values()
-    assert found["thin_data"] == found["control_totals"] == "not tested"
+    assert found["uncertainty"] == found["control_totals"] == "not tested"
     assert verdicts(counts) == verdicts(rates)
 
 
@@ -144,10 +144,10 @@ def test_drivers_recover_a_known_model():
         return 0.1 * 3.0 ** rows["used"].to_numpy()
 
     rises = measures.permutation_importance(
-        predict, frame, random.poisson(predict(frame)).astype(float), np.ones(5000), POISSON
+        predict, frame, list(frame), random.poisson(predict(frame)).astype(float), np.ones(5000), POISSON
     )
     assert rises["permutation_low"][0] > 0 == rises["permutation"][1]
-    curves = measures.relativities(lambda rows: predict(rows)[:, None], frame, np.ones(5000))["relativity"]
+    curves = measures.relativities(lambda rows: predict(rows)[:, None], frame, list(frame), np.ones(5000))["relativity"]
     assert curves[1] / curves[0] == pytest.approx(3)
     assert np.allclose(curves[2:], 1)
 

@@ -1,7 +1,5 @@
 """Where does the model stand on little evidence? P is always the weight on the prior."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 
@@ -21,7 +19,7 @@ def histogram(values: "pd.Series", exposure: "pd.Series", bins: int = 30) -> pd.
     return pd.DataFrame({"middle": (edges[:-1] + edges[1:]) / 2, "share": years / exposure.sum()})
 
 
-def by_volume(scored: Scored, member_weights: Floats) -> tuple[pd.DataFrame, pd.DataFrame]:
+def by_volume(scored: Scored) -> tuple[pd.DataFrame, pd.DataFrame]:
     """P against the size of two-way segments, and a one-row summary of how P behaves.
 
     The segments cross the two categorical factors with most levels, which is where data runs thin.
@@ -38,12 +36,10 @@ def by_volume(scored: Scored, member_weights: Floats) -> tuple[pd.DataFrame, pd.
         .reset_index()
     )
     table[["prior_weight", "z"]] = table[["prior_weight", "z"]].div(table["exposure"], axis=0)
-    pairs = [rank_correlation(a, b) for a, b in combinations(member_weights.T, 2)]
     summary = {
         "crossed": " x ".join(bandings[j].name for j in crossed),
         "segments": len(cells),
         "with_volume": rank_correlation(cells["prior_weight"] / cells["exposure"], cells["exposure"]),
-        "between_members": np.mean(pairs) if pairs else np.nan,
         "mean": cells["prior_weight"].sum() / cells["exposure"].sum(),
     }
     return table, pd.DataFrame([summary])

@@ -11,13 +11,18 @@ MOST_POINTS = 24
 
 
 def permutation_importance(
-    predict: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame, claims: Floats, exposure: Floats, family: Family
+    predict: Callable[[pd.DataFrame], Floats],
+    frame: pd.DataFrame,
+    factors: list[str],
+    claims: Floats,
+    exposure: Floats,
+    family: Family,
 ) -> pd.DataFrame:
-    """The rise in deviance when each column of `frame` is shuffled."""
+    """The rise in deviance when each factor is shuffled."""
     order = np.random.default_rng(0).permutation(len(frame))
     before = family.deviance(claims, exposure, predict(frame))
     rows = []
-    for name in frame.columns:
+    for name in factors:
         shuffled = frame.copy(deep=False)
         shuffled[name] = frame[name].array.take(order)
         rise = family.deviance(claims, exposure, predict(shuffled)) - before
@@ -34,7 +39,11 @@ def permutation_importance(
 
 
 def relativities(
-    predict_members: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame, exposure: Floats, policies: int = 400
+    predict_members: Callable[[pd.DataFrame], Floats],
+    frame: pd.DataFrame,
+    factors: list[str],
+    exposure: Floats,
+    policies: int = 400,
 ) -> pd.DataFrame:
     """Partial dependence: the mean price of a sample of policies if all had each value, over their mean price as they
     are.
@@ -45,7 +54,7 @@ def relativities(
     sample = frame.sample(min(policies, len(frame)), random_state=0)
     as_they_are = predict_members(sample).mean(0)
     tables = []
-    for name in frame.columns:
+    for name in factors:
         years = pd.Series(exposure, frame.index).groupby(frame[name], observed=True).sum()
         numeric = frame[name].dtype.kind in "fiu"
         if years.empty:

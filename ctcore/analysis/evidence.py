@@ -10,7 +10,6 @@ import pandas as pd
 
 from ctcore.analysis import credibility, groups, impact, performance, segments
 from ctcore.analysis.scored import Scored
-from ctcore.responses.family import Floats
 
 Evidence = dict[str, pd.DataFrame]
 
@@ -34,7 +33,7 @@ def from_predictions(scored: Scored) -> Evidence:
         "calibration": performance.calibration(rows),
         "lorenz": performance.lorenz_curves(rows, ["price", *rivals]),
         "double_lift": performance.double_lift(rows, rivals),
-        "one_way": _stacked([scored.by_segment(j).assign(column=j) for j in layout.segments]),
+        "one_way": _stacked([scored.by_segment(j, errors=True).assign(column=j) for j in layout.segments]),
         "errors": segments.errors(searched, ae, dispersion, layout.family),
         "departures": segments.departures(
             searched,
@@ -57,12 +56,12 @@ def from_predictions(scored: Scored) -> Evidence:
     return evidence
 
 
-def from_credibility(scored: Scored, member_weights: Floats) -> Evidence:
+def from_credibility(scored: Scored) -> Evidence:
     """P is set beside the learning data's volumes where the portfolio holds them, since P reflects those."""
     learning = scored.within("learning")
     basis = learning if len(learning.totals()) else scored
     rows = scored.rows(["exposure", "price", "prior_weight"])
-    by_volume, behaviour = credibility.by_volume(basis, member_weights)
+    by_volume, behaviour = credibility.by_volume(basis)
     by_segment = [basis.by_segment(j).assign(column=j) for j in scored.layout.segments]
     return {
         "weight_histogram": credibility.histogram(rows["prior_weight"], rows["exposure"]),

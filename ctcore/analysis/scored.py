@@ -5,22 +5,25 @@ Its columns have fixed names, and segments are stored as numbers, so no user's t
     row, policy, holdout, claims, exposure
     price, and a column for each rival    rates of the layout's response
     prior_weight, spread, attention_<t>   `Layout.measures`, if any; t counts `Layout.factors`
+    lower, upper, term_<k>                for a model with tables of its own; k counts `Layout.terms`
+    value_<j>                             of each factor that is a number
     band_<j>                              a place in `Layout.bandings[j].labels`
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import duckdb
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
+from scipy import sparse
 
 from ctcore.analysis.banding import Banding, Role
 from ctcore.analysis.rivals import RIVALS, Rival
-from ctcore.responses.family import Family
+from ctcore.responses.family import Z95, Family, Floats
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 
@@ -35,6 +38,8 @@ class Layout(BaseModel, frozen=True):
     factors: list[str] = []  # those that have attention
     measures: list[str] = []  # what the model says of each policy beside its price, to be averaged over exposure
     prior: float | None = None  # the rate before any factor is known, if the model has one
+    on_tariff: bool = False  # each policy's prior is then the incumbent's rate, and `prior` their mean
+    terms: int = 0
 
     @property
     def response(self) -> Response:
@@ -51,6 +56,15 @@ class Layout(BaseModel, frozen=True):
     def impact_baseline(self) -> Rival | None:
         """The rival in force or, for want of one, the plainest challenger."""
         return next(iter(self.rivals_in("in force") or self.rivals_in("challenger")[-1:]), None)
+
+    @property
+    def flat_prior(self) -> float | None:
+        """The prior, if it is the same for every policy."""
+        return None if self.on_tariff else self.prior
+
+    @property
+    def numbers(self) -> list[int]:
+        return [j for j in self.in_role("factor") if self.bandings[j].kind == "numbers"]
 
     def in_role(self, role: Role) -> list[int]:
         return [j for j, banding in enumerate(self.bandings) if banding.role == role]
@@ -71,6 +85,7 @@ class Scored:
     layout: Layout
     sample: Sample = "holdout"
     filters: Filters | None = None
+    variance_of: Callable[[Any], Floats] | None = None  # segments' shares of each term -> their log prices' variance
 
     def within(self, sample: Sample, filters: Filters | None = None) -> "Scored":
         return replace(self, sample=sample, filters=filters)
@@ -78,8 +93,11 @@ class Scored:
     def rows(self, columns: Sequence[str], limit: int | None = None) -> pd.DataFrame:
         return self._query(", ".join(columns), f"LIMIT {int(limit)}" if limit else "")
 
-    def totals(self, *by: int) -> pd.DataFrame:
-        """Sums by band. Rates, P, spread and attention are summed over exposure, so any rows can be added up."""
+    def totals(self, *by: int, errors: bool = False) -> pd.DataFrame:
+        """Sums by band. Rates, P, spread and attention are summed over exposure, so any rows can be added up.
+
+        `errors` adds `price_error`, the standard deviation of each row's log mean price, if the model knows it.
+        """
         weighted = [*self.layout.models, *self.layout.measures]
         bands = [f"band_{int(j)}" for j in by]
         sums = [
@@ -90,13 +108,28 @@ class Scored:
         ]
         sums += [f"sum(exposure * {name}) AS {name}" for name in weighted]
         totals = self._query(", ".join(bands + sums), "GROUP BY ALL ORDER BY ALL")
-        return totals[totals["rows"] > 0]
+        totals = totals[totals["rows"] > 0]
+        if errors and self.variance_of and len(totals):
+            terms = ", ".join(f"term_{k}" for k in range(self.layout.terms))
+            select = ", ".join([*bands, f"unnest([{terms}]) AS term", "exposure * price AS expected"])
+            sums = self._query(
+                select, "", "SELECT * EXCLUDE (expected), sum(expected) AS expected FROM ({}) GROUP BY ALL ORDER BY ALL"
+            )
+            segment = sums.groupby(bands).ngroup().to_numpy() if bands else np.zeros(len(sums), dtype=int)
+            shares = sparse.coo_array((sums["expected"] / totals["price"].to_numpy()[segment], (segment, sums["term"])))
+            totals = totals.assign(price_error=np.sqrt(self.variance_of(shares)))
+        return totals
 
-    def by_segment(self, j: int) -> pd.DataFrame:
-        totals = self.totals(j).rename(columns={f"band_{j}": "band"})
+    def by_value(self, j: int) -> pd.DataFrame:
+        """Sums for each value of a number, lowest first."""
+        sums = "count(*) AS rows, sum(exposure) AS exposure, sum(claims) AS claims, sum(exposure * price) AS price"
+        return self._query(f"value_{int(j)} AS value, {sums}", "GROUP BY ALL ORDER BY ALL").dropna()
+
+    def by_segment(self, j: int, *, errors: bool = False) -> pd.DataFrame:
+        totals = self.totals(j, errors=errors).rename(columns={f"band_{j}": "band"})
         return totals.assign(segment=np.array(self.layout.bandings[j].labels, dtype=object)[totals["band"]])
 
-    def _query(self, select: str, tail: str) -> pd.DataFrame:
+    def _query(self, select: str, tail: str, around: str = "{}") -> pd.DataFrame:
         kept = [{"holdout": "holdout", "learning": "NOT holdout", "all": "true"}[self.sample]]
         kept += [
             f"band_{int(j)} IN ({', '.join(str(int(b)) for b in bands)})" for j, bands in (self.filters or {}).items()
@@ -108,7 +141,9 @@ class Scored:
                 else database.read_parquet(str(self.source))
             )
             table.create_view("scored")
-            return database.execute(f"SELECT {select} FROM scored WHERE {' AND '.join(kept)} {tail}").df()
+            return database.execute(
+                around.format(f"SELECT {select} FROM scored WHERE {' AND '.join(kept)} {tail}")
+            ).df()
 
 
 def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.DataFrame:
@@ -116,6 +151,9 @@ def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.Dat
     sums = [name for name in (*layout.models, *layout.measures) if name in totals]
     low, high = layout.family.interval(totals["claims"], dispersion)
     exposure, expected = totals["exposure"], totals["price"]
+    if "price_error" in totals:
+        reach = np.exp(Z95 * totals["price_error"])
+        totals = totals.assign(price_low=expected / exposure / reach, price_high=expected / exposure * reach)
     return totals.assign(
         **{name: totals[name] / exposure for name in sums},
         expected=expected,
@@ -133,6 +171,11 @@ def largest(totals: pd.DataFrame, count: int) -> pd.DataFrame:
     if len(totals) <= count:
         return totals
     ranked = totals.sort_values("exposure", ascending=False, kind="stable")
-    rest = ranked.iloc[count - 1 :].sum(numeric_only=True, min_count=1).to_dict()
+    rest = (
+        ranked.iloc[count - 1 :]
+        .drop(columns="price_error", errors="ignore")
+        .sum(numeric_only=True, min_count=1)
+        .to_dict()
+    )
     rest |= {"band": -1, "segment": f"All {len(totals) - count + 1:,} others"}
     return pd.concat([ranked.iloc[: count - 1], pd.DataFrame([rest])], ignore_index=True)

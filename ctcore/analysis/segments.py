@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy import special
 from scipy.stats import false_discovery_control
 
 from ctcore.analysis.banding import EXPOSURE_BANDS
@@ -15,6 +16,7 @@ LEAST_ROWS = 10
 FEW_CLAIMS = 30
 FAR = 1.25
 KEPT = 500
+STATED_SHARE = 0.2
 
 
 def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -88,3 +90,10 @@ def departures(segments: pd.DataFrame, prior: float, claim_size: float) -> pd.Da
     stake = pd.DataFrame({name: (segments["price"] - anchor).abs() for name, anchor in anchors.items()}).min(axis=1)
     found = segments.join(moves - 1).assign(stake=stake)[far & few]
     return found.sort_values("stake", ascending=False, kind="stable").head(15).reset_index(drop=True)
+
+
+def findable_error(claims: float, dispersion: float, tested: int, false_discovery: float) -> float:
+    """The excess that the search would flag four times in five, in one segment with `STATED_SHARE` of the claims."""
+    z = special.ndtri(1 - false_discovery / (2 * tested)) + special.ndtri(0.8)
+    # The square root of a count has a steady variance.
+    return float((1 + z * np.sqrt(dispersion / (STATED_SHARE * claims)) / 2) ** 2 - 1)

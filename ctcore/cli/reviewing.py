@@ -10,6 +10,7 @@ import click
 from ctcore import outputs
 from ctcore.cli.commands import FILE, Output, command, names_in, stages, tell
 from ctcore.cli.importing import import_options, imported
+from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.column import Column
 from ctcore.predictors.predictor import Recipe
 from ctcore.predictors.registry import PREDICTORS
@@ -52,6 +53,20 @@ def app(workspace: Workspace, port: int, host: str, login: Path | None, no_brows
     default=Recipe().architecture,
     help="'column' reviews --incumbent, and trains no network.",
 )
+@click.option(
+    "--interactions",
+    type=click.Choice(list(INTERACTIONS)),
+    default=Recipe().interactions,
+    help="'tables' gives a purely multiplicative tariff, and 'none' the manual rate alone.",
+)
+@click.option(
+    "--prior",
+    type=click.Choice(["portfolio", "incumbent"]),
+    default=Recipe().prior,
+    help="'incumbent' starts from the current tariff, given as --incumbent.",
+)
+@click.option("--increasing", default="", type=names_in, metavar="A,B", help="Factors that must raise the price.")
+@click.option("--decreasing", default="", type=names_in, metavar="A,B", help="Factors that must lower the price.")
 @click.option("--members", type=int, help="Members of the ensemble.")
 @click.option("--seed", type=int, default=0)
 @click.option("--smooth", default="", type=names_in, metavar="A,B", help="Continuous factors to keep smooth.")

@@ -53,3 +53,16 @@ def outcomes(
     if need_claims and not claims.any():
         raise InputError(f"Column {claims_col!r} holds no claims, so there is no frequency to learn.")
     return claims, exposure
+
+
+def prior_rates(frame: pd.DataFrame, column: str) -> Floats:
+    require_columns(frame, [column])
+    rates = numbers(frame[column])
+    refuse_rows(frame[column], np.isnan(rates), "missing")
+    refuse_rows(frame[column], rates <= 0, "zero or negative")
+    return rates
+
+
+def policy_numbers(column: "pd.Series") -> NDArray[np.intp]:
+    """A row with no policy number is a policy of its own."""
+    return np.where(column.isna(), len(column) + np.arange(len(column)), pd.factorize(column)[0])

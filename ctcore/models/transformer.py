@@ -1,56 +1,42 @@
 """The Credibility Transformer as an estimator on data frames."""
 
+import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Self, get_args
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import BaseModel
-from torch import Tensor
 
 from ctcore.errors import InputError
 from ctcore.models import saving
-from ctcore.models.inputs import LEAST_ROWS, Floats, outcomes, require_columns
+from ctcore.models.buhlmann import exhibits
+from ctcore.models.buhlmann.fitting import fit_buhlmann
+from ctcore.models.buhlmann.model import Buhlmann
+from ctcore.models.fit import Fit, Fitted, Interactions, Learning, Options
+from ctcore.models.inputs import LEAST_ROWS, Floats, outcomes, prior_rates, require_columns
 from ctcore.models.networks import fitting
-from ctcore.models.networks.architectures import NETWORKS, choose_settings
-from ctcore.models.networks.batches import LearningSet
-from ctcore.models.networks.ensemble import in_chunks
-from ctcore.models.networks.gated import row_credibility
-from ctcore.models.networks.layers import seeded
-from ctcore.models.networks.network import Network
-from ctcore.models.networks.settings import Architecture, DataSize, Settings
+from ctcore.models.networks.architectures import NETWORKS
+from ctcore.models.networks.model import NetworkModel
+from ctcore.models.networks.settings import Architecture
 from ctcore.models.progress import Progress, or_progress_bar
-from ctcore.models.tables.cells import merge_rows
-from ctcore.models.tables.factors import Codes, Factor, encode, learn_factors, unseen_rows
+from ctcore.models.tables.factors import Codes, check_names, encode
+from ctcore.models.tables.surface import find_coordinates
 
-
-class Fit(BaseModel):
-    """Everything about a fitted model except its weights."""
-
-    settings: Settings
-    factors: list[Factor]
-    rows: int
-    claims: float
-    exposure: float
-    learning_curve: list[float] = []
-    balance: float = 1.0  # multiplies every price, so that expected equals actual claims on the training data
-
-    @property
-    def frequency(self) -> float:
-        return self.claims / self.exposure
+TIMED_ROWS = 50_000
 
 
 class CredibilityTransformer:
     """An ensemble of Credibility Transformers for annual claim frequency.
 
+    The default, `buhlmann`, is a manual rate with `interactions` from a network, from two-way tables, or none.
     `embedding_dim`, `alpha`, `n_runs` (the number of members) and `epochs` are chosen from the architecture and the
     data unless given. `device="auto"` trains the deep architecture on a GPU where there is one.
     """
 
-    fit_: Fit
-    network_: Network
+    _fitted: Fitted | None = None
 
     def __init__(
         self,
@@ -60,6 +46,7 @@ class CredibilityTransformer:
         loss: str = "poisson_deviance",
         *,
         architecture: Architecture = "buhlmann",
+        interactions: Interactions = "network",
         random_state: int = 0,
         device: str = "auto",
         epochs: int | None = None,
@@ -68,6 +55,12 @@ class CredibilityTransformer:
             raise InputError(f"The only loss is 'poisson_deviance', not {loss!r}.")
         if architecture not in NETWORKS:
             raise InputError(f"architecture must be one of {', '.join(map(repr, NETWORKS))}, not {architecture!r}.")
+        if interactions not in get_args(Interactions):
+            raise InputError(f"interactions must be 'network', 'tables' or 'none', not {interactions!r}.")
+        if interactions != "network" and architecture != "buhlmann":
+            raise InputError(
+                f"The {architecture} architecture is a network throughout, so it has no choice of interactions."
+            )
         if alpha is not None and not 0 < alpha <= 1:
             raise InputError(f"alpha must be above 0 and at most 1, not {alpha}.")
         for name, count in {"embedding_dim": embedding_dim, "n_runs": n_runs, "epochs": epochs}.items():
@@ -77,6 +70,7 @@ class CredibilityTransformer:
             raise InputError(f"random_state must be 0 or more, not {random_state}.")
         self.embedding_dim, self.alpha, self.n_runs, self.loss = embedding_dim, alpha, n_runs, loss
         self.architecture, self.random_state, self.device, self.epochs = architecture, random_state, device, epochs
+        self.interactions = interactions
 
     def fit(
         self,
@@ -85,24 +79,36 @@ class CredibilityTransformer:
         exposure_col: str = "exposure",
         categorical_cols: Sequence[str] = (),
         continuous_cols: Sequence[str] = (),
+        prior_col: str | None = None,
+        increasing_cols: Sequence[str] = (),
+        decreasing_cols: Sequence[str] = (),
         *,
         smooth_cols: Sequence[str] = (),
+        coordinate_cols: Sequence[str] | None = None,
         policy_col: str | None = None,
         progress: Progress | None = None,
         executor: Executor | None = None,
     ) -> Self:
         """Learn from claim counts and years of exposure.
 
-        `smooth_cols` are continuous factors that get a smooth curve, with no effect for single values. `policy_col`
-        keeps a policy's rows in one validation fold. `executor` trains the members elsewhere, such as on Dask.
+        `prior_col` holds the current tariff's annual rates, which prices then depart from, and need. The price never
+        falls as one of `increasing_cols` rises, nor rises with one of `decreasing_cols`. `smooth_cols` get no effect
+        for single values. `coordinate_cols` are a latitude and a longitude, found by name unless given. `policy_col`
+        keeps a policy's rows together in validation. `executor` trains the members elsewhere, such as on Dask.
         """
-        fit, network, learning = self._prepare(
-            df, claims_col, exposure_col, categorical_cols, continuous_cols, smooth_cols, policy_col
+        check_names(
+            df, categorical_cols, continuous_cols, smooth_cols, increasing_cols, decreasing_cols, coordinate_cols or ()
         )
-        with or_progress_bar(progress, "Training") as report_progress:
-            fit.learning_curve = fitting.train(network, learning, self._device(), executor, report_progress)
-        self.fit_, self.network_ = fit, network.eval().requires_grad_(False)
-        fit.balance = fit.claims / float(self.price_of(learning.cells.codes) @ learning.cells.exposure)
+        options = self._options(df, continuous_cols, prior_col, increasing_cols, decreasing_cols, coordinate_cols)
+        learning = self._learning(
+            df, claims_col, exposure_col, categorical_cols, continuous_cols, smooth_cols, policy_col, options
+        )
+        device = self._device()
+        with or_progress_bar(progress, "Training") as report:
+            if self.architecture == "buhlmann":
+                self._fitted = fit_buhlmann(learning, executor, report)
+            else:
+                self._fitted = NetworkModel.trained(self.architecture, learning, device, executor, report)
         return self
 
     def estimate_seconds(
@@ -113,59 +119,95 @@ class CredibilityTransformer:
         categorical_cols: Sequence[str] = (),
         continuous_cols: Sequence[str] = (),
     ) -> float:
-        """How long `fit` should take on this machine, from timing its first steps."""
-        _, network, learning = self._prepare(df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None)
-        return fitting.time_a_fit(network, learning, self._device())
+        """How long `fit` should take on this machine, from timing its first steps or a fit of a sample."""
+        check_names(df, categorical_cols, continuous_cols)
+        options = self._options(df, continuous_cols, None, (), (), None)
+        learning = self._learning(df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None, options)
+        if self.architecture != "buhlmann":
+            model, data = NetworkModel.untrained(self.architecture, learning)
+            return fitting.time_a_fit(model.network, data, self._device())
+        rows = np.union1d(
+            np.arange(0, len(learning.claims), 1 + len(learning.claims) // TIMED_ROWS), learning.claims.argmax()
+        )
+        parts = {name: getattr(learning, name)[rows] for name in ("claims", "exposure", "volume")}
+        start = time.perf_counter()
+        fit_buhlmann(replace(learning, frame=learning.frame.iloc[rows], **parts), None, lambda *_: None)
+        return (time.perf_counter() - start) * float((len(learning.claims) / len(rows)) ** 0.6)
 
     def predict(self, df: pd.DataFrame) -> Floats:
         """Annual claim frequency, one per row."""
-        return self.price_of(self.encode(df))
+        return np.asarray(self.member_predictions(df).mean(1))
 
     def credibility_weights(self, df: pd.DataFrame) -> Floats:
         """P, the weight on the prior, one per row."""
-        return np.asarray(self.member_credibility_weights(df).mean(1))
+        return self.fitted_.weights(df)
 
     def member_predictions(self, df: pd.DataFrame) -> Floats:
         """(rows, members) annual frequencies, whose mean is the price."""
-        return self.member_prices_of(self.encode(df))
+        return np.asarray(self.fitted_.member_rates(self.encode(df)) * self.fitted_.tariff(df)[:, None])
 
     def member_credibility_weights(self, df: pd.DataFrame) -> Floats:
         """(rows, members) weights on the prior, whose mean is P."""
-        return self._per_member(self.encode(df), self.network_.prior_weight)
+        return self.fitted_.member_weights(df)
 
     def explain(self, df: pd.DataFrame) -> pd.DataFrame:
         """Per row: `prior`, `individual` (the price), `prior_weight` (P), `spread` and `attention_<factor>`.
 
-        `spread` is the members' standard deviation as a share of the price. P and the attentions sum to 1.
+        `spread` is the members' standard deviation as a share of the price. P and the attentions sum to 1. The default
+        model adds `manual`, the price without the network, and `lower` and `upper`, the true rate's 95% interval.
         """
-        codes = self.encode(df)
-        members = self.member_prices_of(codes)
-        attention = self._per_member(codes, lambda table, chunk: self.network_.attention(table, chunk).mean(0).T)
-        columns = {
-            "prior": np.full(len(df), self.prior_),
-            "individual": members.mean(1),
-            "prior_weight": self._per_member(codes, self.network_.prior_weight).mean(1),
-            "spread": spread(members),
-        }
-        names = [f"attention_{factor.name}" for factor in self.fit_.factors]
+        columns, attention = self.fitted_.explain(df)
+        names = [f"attention_{name}" for name in self._names]
         return pd.DataFrame(columns | dict(zip(names, attention.T, strict=True)), index=df.index)
 
     def factor_credibility(self, df: pd.DataFrame) -> pd.DataFrame:
-        """Z = n / (n + kappa) for each row and factor. Only `buhlmann` uses it; an unseen value has Z = 0."""
-        codes = self.encode(df)
-        credibility = row_credibility(self.fit_.factors, self.fit_.settings, self.fit_.frequency)
-        return pd.DataFrame(credibility[codes], index=df.index, columns=[factor.name for factor in self.fit_.factors])
+        """For each row and factor, Z: the share of the doubt about that value which the claims have removed."""
+        return pd.DataFrame(self.fitted_.credibility(self.encode(df)), df.index, self._names)
 
     def unseen(self, df: pd.DataFrame) -> pd.DataFrame:
-        """For each row and factor, whether training saw no such value."""
-        factors = self.fit_.factors
-        return pd.DataFrame(self.encode(df) == unseen_rows(factors), df.index, [factor.name for factor in factors])
+        """For each row and factor, whether training saw no such level, or no number so far out."""
+        return pd.DataFrame(self.fitted_.unseen(df), df.index, self._names)
+
+    def waterfall(self, df: pd.DataFrame) -> pd.DataFrame:
+        """Per row: `prior`, a multiplier for each step, and their product, `price`."""
+        return exhibits.waterfall(self._on_a_manual(), df)
+
+    def relativities(self) -> dict[str, pd.DataFrame]:
+        """The manual's own tables by name, with each relativity's 95% interval."""
+        return exhibits.relativities(self._on_a_manual())
+
+    def segments(self, df: pd.DataFrame, by: str | Sequence[str], exposure_col: str = "exposure") -> pd.DataFrame:
+        """For each segment, its `exposure`, its mean `price`, and the 95% interval of its true mean rate."""
+        return exhibits.segments(self._on_a_manual(), df, [by] if isinstance(by, str) else list(by), exposure_col)
+
+    @property
+    def fitted_(self) -> Fitted:
+        if self._fitted is None:
+            raise InputError("This model has not been fitted. Call fit first.")
+        return self._fitted
+
+    @property
+    def fit_(self) -> Fit:
+        return self.fitted_.fit
+
+    @property
+    def network_(self) -> Any:
+        return self.fitted_.network
 
     @property
     def prior_(self) -> float:
-        """The prior estimate: the annual frequency that the model gives before it looks at any factor."""
-        log_frequency = self.network_.prior_log_frequency(self.network_.table())
-        return float(log_frequency.double().exp().mean()) * self.fit_.balance
+        """The prior estimate: the annual frequency before any factor is looked at, or the mean of `prior_col`."""
+        return self.fitted_.prior
+
+    @property
+    def between_variance_(self) -> float:
+        """Bühlmann's variance between risks, of the log rate. P is a price's own variance over this."""
+        return self._on_a_manual().about.between
+
+    @property
+    def interaction_credibility_(self) -> float:
+        """Lambda: how far the network's interactions count, from 0 to 1."""
+        return self._on_a_manual().about.credibility
 
     @property
     def n_parameters_(self) -> int:
@@ -173,42 +215,42 @@ class CredibilityTransformer:
         return sum(parameter[0].numel() for parameter in self.network_.parameters())
 
     def encode(self, df: pd.DataFrame) -> Codes:
-        if not hasattr(self, "fit_"):
-            raise InputError("This model has not been fitted. Call fit first.")
         return encode(self.fit_.factors, df)
 
     def price_of(self, codes: Codes) -> Floats:
-        return np.asarray(self.member_prices_of(codes).mean(1))
-
-    def member_prices_of(self, codes: Codes) -> Floats:
-        return np.exp(self._per_member(codes, self.network_.log_frequency)) * self.fit_.balance
+        """At the mean prior rate, if the prior is a column."""
+        return np.asarray(self.fitted_.member_rates(codes).mean(1))
 
     def save(self, path: saving.PathLike) -> None:
         saving.write_model(path, *self.contents())
 
     def contents(self) -> tuple[dict[str, Any], saving.Arrays]:
-        weights = {name: weight.numpy() for name, weight in self.network_.state_dict().items()}
-        return {"fit": self.fit_.model_dump()}, saving.prefixed("network", weights)
+        return {"fit": self.fit_.model_dump()}, self.fitted_.arrays()
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: saving.Arrays) -> Self:
         fit = Fit.model_validate(description["fit"])
-        s = fit.settings
+        s, interactions = fit.settings, fit.manual.options.interactions if fit.manual else "network"
         model = cls(
-            s.embedding_dim, s.alpha, s.members, architecture=s.architecture, random_state=s.seed, epochs=s.epochs
+            s.embedding_dim,
+            s.alpha,
+            s.members,
+            architecture=s.architecture,
+            interactions=interactions,
+            random_state=s.seed,
+            epochs=s.epochs,
         )
-        model.fit_, model.network_ = fit, _new_network(fit).eval().requires_grad_(False)
-        model.network_.load_state_dict({k: torch.tensor(v) for k, v in saving.under("network", arrays).items()})
+        model._fitted = (Buhlmann if fit.manual else NetworkModel).restore(fit, arrays)
         return model
 
-    def _per_member(self, codes: Codes, compute: Any) -> Floats:
-        table = self.network_.table()
+    @property
+    def _names(self) -> list[str]:
+        return [factor.name for factor in self.fit_.factors]
 
-        def transposed(chunk: Tensor) -> Tensor:
-            result: Tensor = compute(table, chunk)
-            return result.T
-
-        return np.ascontiguousarray(in_chunks(transposed, self.network_.chunk, codes), dtype=np.float64)
+    def _on_a_manual(self) -> Buhlmann:
+        if not isinstance(self.fitted_, Buhlmann):
+            raise InputError("This model is a network throughout, with no manual rate. Fit the default architecture.")
+        return self.fitted_
 
     def _device(self) -> str:
         if self.device == "auto":
@@ -217,7 +259,33 @@ class CredibilityTransformer:
             raise InputError("No GPU is available to torch here. Use device='auto' or 'cpu'.")
         return self.device
 
-    def _prepare(
+    def _options(
+        self,
+        df: pd.DataFrame,
+        continuous: Sequence[str],
+        prior_col: str | None,
+        increasing: Sequence[str],
+        decreasing: Sequence[str],
+        coordinates: Sequence[str] | None,
+    ) -> Options:
+        directions = dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1)
+        if self.architecture != "buhlmann":
+            if prior_col or directions or coordinates:
+                raise InputError("Only the default architecture takes a prior column, directions or coordinates.")
+            return Options()
+        if both := [name for name in increasing if name in decreasing]:
+            raise InputError(f"{both[0]!r} cannot both rise and fall.")
+        if coordinates is None:
+            coordinates = find_coordinates(df, [name for name in continuous if name not in directions]) or ()
+        if len(set(coordinates)) not in (0, 2) or directions.keys() & set(coordinates):
+            raise InputError(
+                "coordinate_cols must be a latitude and a longitude, and neither can be given a direction."
+            )
+        varied = len(coordinates) and all(df[name].nunique() > 1 for name in coordinates)
+        pair = (coordinates[0], coordinates[1]) if varied else None
+        return Options(interactions=self.interactions, prior_col=prior_col, directions=directions, coordinates=pair)
+
+    def _learning(
         self,
         df: pd.DataFrame,
         claims_col: str,
@@ -226,38 +294,51 @@ class CredibilityTransformer:
         continuous: Sequence[str],
         smooth: Sequence[str],
         policy_col: str | None,
-    ) -> tuple[Fit, Network, LearningSet]:
+        options: Options,
+    ) -> Learning:
         claims, exposure = outcomes(df, claims_col, exposure_col)
-        if claims_col in [*categorical, *continuous]:
-            raise InputError(f"Column {claims_col!r} is the outcome, so it cannot be a factor too.")
+        if claims_col in [*categorical, *continuous, options.prior_col]:
+            raise InputError(f"Column {claims_col!r} is the outcome, so it cannot be a factor or the prior too.")
         require_columns(df, [policy_col] if policy_col else [])
         if not exposure.all():
             df, claims, exposure = df[exposure > 0], claims[exposure > 0], exposure[exposure > 0]
         if len(df) < LEAST_ROWS:
             raise InputError(f"{len(df)} rows with exposure are too few to learn from; the least is {LEAST_ROWS}.")
-        bounded = NETWORKS[self.architecture].bounded
-        factors = learn_factors(df, exposure, categorical, continuous, smooth, bounded=bounded)
+        volume, prior = exposure, claims.sum() / exposure.sum()
+        if options.prior_col:
+            expected = _expected_by_prior(df, options.prior_col, claims, exposure)
+            prior = expected.sum() / exposure.sum()
+            volume = expected / prior
+        given = {
+            "members": self.n_runs,
+            "embedding_dim": self.embedding_dim,
+            "alpha": self.alpha,
+            "epochs": self.epochs,
+            "seed": self.random_state,
+        }
         policy = df[policy_col] if policy_col else None
-        cells = merge_rows(encode(factors, df), claims, exposure, policy, self.random_state)
-        settings = choose_settings(
-            self.architecture,
-            DataSize(len(df), len(cells.fold), claims.sum()),
-            members=self.n_runs,
-            embedding_dim=self.embedding_dim,
-            alpha=self.alpha,
-            epochs=self.epochs,
-            seed=self.random_state,
+        return Learning(
+            df,
+            claims,
+            exposure,
+            volume,
+            categorical,
+            continuous,
+            smooth,
+            policy,
+            prior,
+            options,
+            self.random_state,
+            given,
         )
-        fit = Fit(settings=settings, factors=factors, rows=len(df), claims=claims.sum(), exposure=exposure.sum())
-        network = _new_network(fit)
-        return fit, network, network.learning_set(factors, cells, settings)
 
 
-def spread(members: Floats) -> Floats:
-    """The members' standard deviation as a share of their mean; NaN for a single member."""
-    return members.std(1, ddof=1) / members.mean(1) if members.shape[1] > 1 else np.full(len(members), np.nan)
-
-
-def _new_network(fit: Fit) -> Network:
-    with seeded(fit.settings.seed):
-        return NETWORKS[fit.settings.architecture](fit.factors, fit.settings, fit.frequency)
+def _expected_by_prior(df: pd.DataFrame, column: str, claims: Floats, exposure: Floats) -> Floats:
+    expected = exposure * prior_rates(df, column)
+    # A few claims added to each side keep a very small book from being refused by chance.
+    if not 0.1 < (claims.sum() + 3) / (expected.sum() + 3) < 10:
+        raise InputError(
+            f"Column {column!r} expects {expected.sum():,.0f} claims, and there are {claims.sum():,.0f}. It must hold "
+            "claims a year, not premiums or percentages."
+        )
+    return expected

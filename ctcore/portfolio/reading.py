@@ -20,6 +20,7 @@ import pyarrow.parquet
 import pyreadstat
 
 from ctcore.errors import AmbiguityError, InputError
+from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.tidying import header_position, tidy
 
 MOST_BYTES = 4 * 2**30
@@ -53,6 +54,11 @@ class RawTable:
     frame: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
+
+
+def read_files(path: Path, claims_path: Path | None, mapping: Mapping) -> tuple[RawTable, RawTable | None]:
+    policies = read_table(path, mapping.sheet)
+    return policies, read_table(claims_path, mapping.claims_sheet, "claims_sheet") if claims_path else None
 
 
 def read_table(path: Path, sheet: str | None = None, sheet_setting: str = "sheet") -> RawTable:

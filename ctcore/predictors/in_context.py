@@ -9,10 +9,13 @@ import pandas as pd
 
 import ctcore
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE
+from ctcore.predictors.buhlmann import Buhlmann
 from ctcore.predictors.predictor import Credible, Experience, Method, Recipe, Stage, Waterfall
-from ctcore.predictors.transformers import TRANSFORMERS, Transformer
+from ctcore.predictors.transformers import Base, Deep, Gated, Transformer
 from ctcore.responses.family import Floats
 from ctcore.responses.response import Response
+
+_BASES: dict[str, type[Transformer]] = {kind.id: kind for kind in (Buhlmann, Base, Deep)}
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,13 @@ class InContext(Credible):
 
     @property
     def base(self) -> Transformer:
-        return TRANSFORMERS[self.model.base_ct.architecture](self.model.base_ct)
+        base = self.model.base_ct
+        is_gated = base.architecture == Buhlmann.id and not base.fit_.manual
+        return (Gated if is_gated else _BASES[base.architecture])(base)
 
     @classmethod
     def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
-        base = TRANSFORMERS[recipe.architecture].fit(
+        base = _BASES[recipe.architecture].fit(
             experience, recipe, lambda name, done, curve: stage(name, done / 2, curve), executor
         )
         curve = base.method().learning_curve
@@ -76,9 +81,6 @@ class InContext(Credible):
 
     def member_predictions(self, policies: pd.DataFrame) -> Floats:
         return self.base.member_predictions(policies)
-
-    def member_credibility_weights(self, policies: pd.DataFrame) -> Floats:
-        return self.base.member_credibility_weights(policies)
 
     def unseen(self, policies: pd.DataFrame) -> pd.DataFrame:
         return self.base.unseen(policies)

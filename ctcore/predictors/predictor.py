@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
 from pydantic import BaseModel, Field
@@ -26,6 +26,10 @@ class Recipe(BaseModel, frozen=True):
 
     architecture: str = "buhlmann"  # the kind's id
     response: str = "frequency"
+    interactions: Literal["network", "tables", "none"] = "network"
+    prior: Literal["portfolio", "incumbent"] = "portfolio"
+    increasing: list[str] = []
+    decreasing: list[str] = []
     members: int | None = Field(None, ge=1, le=100)
     seed: int = Field(0, ge=0, lt=2**31)
     smooth: list[str] = []
@@ -71,6 +75,10 @@ class Predictor(ABC):
     def refusal(cls, mapping: Mapping, response: Response) -> str | None:
         """Why it cannot be fitted to such a portfolio, if it cannot."""
         return None if mapping.factors else "This portfolio has no rating factors. Import it again and name some."
+
+    @classmethod
+    def name_for(cls, recipe: Recipe) -> str:
+        return cls.short_name
 
     @classmethod
     def estimate_seconds(cls, experience: Experience, recipe: Recipe) -> float | None:
@@ -122,7 +130,7 @@ class Quoting(Predictor):
         """The price with no factor known, and each factor's part of the way from there to each policy's price."""
 
     def member_predictions(self, policies: pd.DataFrame) -> Floats:
-        """(policies, members) prices from the factors alone."""
+        """(policies, members) prices, before any in-context learning."""
         return self.predict(policies)[:, None]
 
     def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
@@ -147,8 +155,25 @@ class Credible(Quoting):
     @abstractmethod
     def prior(self) -> float: ...
 
+
+class Tabulated(Credible):
+    """Rests on tables of its own, and knows their errors. Its scores also have `lower`, `upper` and `term_<k>`."""
+
+    lacking = "This model has no tables or intervals of its own. The default Credibility Transformer has both."
+
+    @property
     @abstractmethod
-    def member_credibility_weights(self, policies: pd.DataFrame) -> Floats: ...
+    def terms(self) -> int:
+        """How many of its tables' entries make up a price."""
+
+    @abstractmethod
+    def own_tables(self) -> dict[str, pd.DataFrame]:
+        """Result tables: `own_tables`, with a row for each relativity, and `own_level`."""
+
+    @classmethod
+    @abstractmethod
+    def segment_variance(cls, path: Path) -> Callable[[Any], Floats]:
+        """From segments' sparse shares of each term to the variance of their log mean prices. It needs no torch."""
 
 
 class Exportable(Quoting):
@@ -174,3 +199,4 @@ class Relativities:
     base: float
     tables: dict[str, pd.DataFrame]
     predict: Callable[[pd.DataFrame], Floats]
+    note: str  # on how far they are the model

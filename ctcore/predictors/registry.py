@@ -1,21 +1,34 @@
 """Every kind of predictor."""
 
 from ctcore.errors import InputError
+from ctcore.predictors.buhlmann import Buhlmann
 from ctcore.predictors.column import Column
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Predictor, Recipe
-from ctcore.predictors.transformers import Base, Buhlmann, Deep
+from ctcore.predictors.transformers import Base, Deep, Gated
 
 # Those that a user can choose, in the order offered.
 PREDICTORS: dict[str, type[Predictor]] = {kind.id: kind for kind in (Buhlmann, Base, Deep, Column)}
+_NOT_OFFERED: dict[str, type[Predictor]] = {InContext.id: InContext, Gated.id: Gated}
+
+_PARTICULAR = {
+    "in_context": "in-context learning",
+    "interactions": "a choice of interactions",
+    "prior": "the incumbent as its prior",
+    "increasing": "a direction enforced",
+    "decreasing": "a direction enforced",
+}
 
 
 def stored_kind(name: str) -> type[Predictor]:
-    return InContext if name == InContext.id else PREDICTORS[name]
+    return (_NOT_OFFERED | PREDICTORS)[name]
 
 
 def kind_for(recipe: Recipe) -> type[Predictor]:
     kind = PREDICTORS[recipe.architecture]
-    if recipe.in_context and "in_context" not in kind.options:
-        raise InputError(f"{kind.title} cannot have in-context learning. Leave it off.")
+    for option, words in _PARTICULAR.items():
+        if getattr(recipe, option) != getattr(Recipe(), option) and option not in kind.options:
+            raise InputError(f"{kind.title} cannot have {words}. Leave that out, or choose the default model.")
+    if recipe.in_context and (recipe.increasing or recipe.decreasing):
+        raise InputError("In-context learning could undo a factor's direction. Choose one or the other.")
     return InContext if recipe.in_context else kind

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 import ctcore
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, Mapping
+from ctcore.models.tables.factors import first_rows, row_labels
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT, Mapping
 from ctcore.predictors.predictor import (
     Credible,
     Experience,
@@ -24,7 +25,8 @@ from ctcore.responses.family import POISSON, Floats
 from ctcore.responses.response import Response
 from ctcore.wording import listed
 
-MOST_ROWS = 1_000_000  # that relativities are fitted on
+MOST_ROWS = 50_000  # that approximate tables are balanced on
+TARIFF = "current_tariff"  # what exports and quotes call the prior, if that is a column
 _SETTINGS = {
     "members": "Members in the ensemble",
     "seed": "Random seed",
@@ -43,7 +45,7 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Transformer(Credible, Exportable):
-    options = ("members", "seed", "smooth", "in_context")
+    options: ClassVar[tuple[str, ...]] = ("members", "seed", "smooth", "in_context")
     description: ClassVar[str]
 
     model: "ctcore.CredibilityTransformer"
@@ -57,7 +59,9 @@ class Transformer(Credible, Exportable):
     @classmethod
     def unfitted(cls, recipe: Recipe) -> "ctcore.CredibilityTransformer":
         architecture: Any = cls.id
-        return ctcore.CredibilityTransformer(n_runs=recipe.members, architecture=architecture, random_state=recipe.seed)
+        return ctcore.CredibilityTransformer(
+            n_runs=recipe.members, architecture=architecture, interactions=recipe.interactions, random_state=recipe.seed
+        )
 
     @classmethod
     def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
@@ -66,6 +70,9 @@ class Transformer(Credible, Exportable):
             CLAIMS,
             EXPOSURE,
             *experience.factors,
+            prior_col=INCUMBENT if recipe.prior == "incumbent" else None,
+            increasing_cols=recipe.increasing,
+            decreasing_cols=recipe.decreasing,
             smooth_cols=recipe.smooth,
             policy_col=experience.mapping.policy or None,
             progress=lambda done, curve: stage("Training", done, curve),
@@ -83,13 +90,16 @@ class Transformer(Credible, Exportable):
     def save(self, path: Path) -> None:
         self.model.save(path)
 
-    def method(self) -> Method:
-        fit, chosen = self.model.fit_, self.model.fit_.settings.model_dump()
-        settings = [
+    def settings_rows(self) -> list[tuple[str, str]]:
+        chosen = self.model.fit_.settings.model_dump()
+        return [
             (title, f"{chosen[name]:.3g}" if isinstance(chosen[name], float) else str(chosen[name]))
             for name, title in _SETTINGS.items()
             if chosen.get(name) or name == "seed"
         ]
+
+    def method(self) -> Method:
+        fit, settings = self.model.fit_, self.settings_rows()
         settings += [
             ("Parameters in one member", f"{self.model.n_parameters_:,}"),
             ("Factors kept smooth", listed((factor.name for factor in fit.factors if factor.smooth), 100) or "None"),
@@ -113,9 +123,6 @@ class Transformer(Credible, Exportable):
     def member_predictions(self, policies: pd.DataFrame) -> Floats:
         return self.model.member_predictions(policies)
 
-    def member_credibility_weights(self, policies: pd.DataFrame) -> Floats:
-        return self.model.member_credibility_weights(policies)
-
     def unseen(self, policies: pd.DataFrame) -> pd.DataFrame:
         return self.model.unseen(policies)
 
@@ -125,12 +132,18 @@ class Transformer(Credible, Exportable):
     def scores_from(self, explained: pd.DataFrame, policies: pd.DataFrame) -> pd.DataFrame:
         names = {f"attention_{factor.name}": f"attention_{t}" for t, factor in enumerate(self.model.fit_.factors)}
         # Single precision halves the file, and is all that the network computes in.
-        measures = explained[["prior_weight", "spread", *names]].rename(columns=names).astype(np.float32)
+        measures = (
+            explained.filter(["prior_weight", "spread", "lower", "upper", *names])
+            .rename(columns=names)
+            .astype(np.float32)
+        )
         return measures.assign(price=explained["individual"], unseen=self.unseen(policies).any(axis=1))
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
         explained = self.model.explain(policies)
-        return explained[["prior", "individual", "prior_weight"]].rename(columns={"individual": "base"})
+        return explained.filter(["prior", "individual", "lower", "upper", "prior_weight"]).rename(
+            columns={"individual": "base"}
+        )
 
     def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
         from ctcore.models.shapley import shapley_values
@@ -149,29 +162,41 @@ class Transformer(Credible, Exportable):
         from ctcore.models.export import onnx, sql
         from ctcore.models.export.tariff import tariff_of
 
-        tariff = tariff_of(self.model)
+        tariff, quotes = tariff_of(self.model), self._test_quotes()
+        if tariff.prior_col:
+            tariff = replace(tariff, prior_col=TARIFF)
+            quotes[TARIFF] = self.prior * np.linspace(0.5, 2, len(quotes))
+        quotes["expected_frequency"] = self.predict(
+            quotes.rename(columns={TARIFF: INCUMBENT}) if tariff.prior_col else quotes
+        )
         return {
             "tables.sql": sql.create_tables(tariff),
             "price.sql": sql.query(tariff),
             "tariff.onnx": onnx.onnx_model(tariff),
-            "test_quotes.json": self._test_quotes().to_json(orient="records", double_precision=15, indent=1),
+            "test_quotes.json": quotes.to_json(orient="records", double_precision=15, indent=1),
         }
 
     def relativities(self, experience: Experience) -> Relativities:
-        from ctcore.models.export.relativities import fit_relativities, relativity_tables
+        from ctcore.models.export.relativities import partial_dependence
 
         model, factors = self.model, self.model.fit_.factors
         rows = experience.rows.sample(min(len(experience.rows), MOST_ROWS), random_state=0)
-        base, relativity = fit_relativities(factors, model.encode(rows), model.predict(rows), rows[EXPOSURE].to_numpy())
-        return Relativities(
-            base, relativity_tables(factors, relativity), lambda frame: base * relativity[model.encode(frame)].prod(1)
+        base, relativity = partial_dependence(model, model.encode(rows), rows[EXPOSURE].to_numpy())
+        tables = {
+            factor.name: row_labels(factor).assign(relativity=values, exposure=factor.exposure)
+            for factor, values in zip(factors, np.split(relativity, first_rows(factors)[1:]), strict=True)
+        }
+        note = (
+            "This model has no tables of its own. Each relativity is its mean price if a sample of policies all had "
+            "that value, so the tables leave out its interactions."
         )
+        return Relativities(base, tables, lambda frame: base * relativity[model.encode(frame)].prod(1), note)
 
     def _test_quotes(self, count: int = 200) -> pd.DataFrame:
         """Made-up combinations of values, with missing and unseen ones, so that no real policy leaves in the export."""
         random, columns = np.random.default_rng(0), {}
         for factor in self.model.fit_.factors:
-            edges = np.array([*factor.cuts, *(factor.reach or [0.0])])
+            edges = np.array([*factor.cuts, *(factor.reach or factor.span or [0.0])])
             values = (
                 np.array(factor.levels or ["an unseen level"], dtype=object)
                 if factor.kind == "categorical"
@@ -180,18 +205,13 @@ class Transformer(Credible, Exportable):
             column = pd.Series(random.choice(values, count))
             column[random.random(count) < 0.05] = "an unseen level" if factor.kind == "categorical" else 1e9
             columns[factor.name] = column.mask(random.random(count) < 0.05)
-        quotes = pd.DataFrame(columns)
-        return quotes.assign(quote_id=np.arange(count), expected_frequency=self.predict(quotes))
+        return pd.DataFrame(columns).assign(quote_id=np.arange(count))
 
 
-class Buhlmann(Transformer):
-    id, title, short_name = "buhlmann", "Credibility Transformer with Bühlmann gates", "CT"
-    advice = "The usual choice: the quickest and most accurate, and its P rises where data is thin."
-    description = (
-        "One attention layer weighs each rating factor against the portfolio's prior. A factor value's own effect "
-        "counts in proportion to the claims expected behind it, so a rare or unseen value hands its attention to the "
-        "prior. With few claims, training leans on a main-effects GLM."
-    )
+class Gated(Transformer):
+    """The default of model format 1, which is only ever opened."""
+
+    id, title, short_name = "gated", "Credibility Transformer with Bühlmann gates", "CT"
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
         split = super().waterfall(policy)
@@ -224,6 +244,3 @@ class Deep(Transformer):
     def engine_files(self) -> dict[str, str | bytes]:
         """Its layers are no lookup table."""
         return {}
-
-
-TRANSFORMERS: dict[str, type[Transformer]] = {kind.id: kind for kind in (Buhlmann, Base, Deep)}

@@ -3,12 +3,22 @@
 import numpy as np
 import pandas as pd
 
+from ctcore.analysis.rivals import INCUMBENT
 from ctcore.review import exhibits
 from ctcore.review.exhibits import MOST_BARS, ROWS, WEIGHT, P, one_way_chart, segment_table
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 
 NO_WEIGHTS = "This model has no credibility weights or members."
+_FROM_VARIANCES = (
+    "P is the weight on the prior: the share of the difference between risks that the claims leave in doubt for a "
+    "policy. Near 0 its price is well known; at 1 the model knows no more than the prior did. The higher it is, the "
+    "wider the price's interval."
+)
+_FROM_ATTENTION = (
+    "P is the weight on the prior: the share of attention that the model pays to the portfolio as a whole, and not to "
+    "a policy's own factors. In this architecture it is no measure of a price's error."
+)
 _WEIGHTS: Columns = {**P, "z": ("Classical Z (weight on own data)", "3")}
 
 
@@ -22,14 +32,14 @@ def weights(results: Results) -> Section:
     volume = volume.assign(
         segment=[f"{10.0**p:,g} to {10.0 ** (p + 1):,.0f}" if p >= 0 else "Under 1" for p in volume["power"]]
     )
+    meaning = _FROM_VARIANCES if results.layout.terms else _FROM_ATTENTION
     sizes: Columns = {
         "segment": (f"{results.response.exposure_heading} in segment", "text"),
         "segments": ("Segments", "count"),
     }
     blocks: list[Block] = [
-        "P is the weight on the prior: the share of attention that the model pays to the portfolio as a whole, and "
-        f"not to a policy's own factors. It averages {summary['mean']:.3f} by exposure. It does not depend on a "
-        "policy's own exposure, and the price is not a P-weighted blend of two estimates.",
+        f"{meaning} It averages {summary['mean']:.3f} by exposure. "
+        "It does not depend on a policy's own exposure, and the price is not a P-weighted blend of two estimates.",
         Chart(
             "How P is spread over the holdout",
             list(histogram["middle"]),
@@ -71,13 +81,15 @@ def prior_and_individual(results: Results) -> Section:
     if prior is None:
         return Section("Prior and individual estimates", [])
     histogram = results.evidence["price_histogram"]
+    meaning = f"The prior estimate is {response.rate(prior)}: the price before any factor is known."
+    if results.layout.on_tariff:
+        meaning = f"A policy's prior estimate is its rate in the current tariff, which averages {response.rate(prior)}."
     low, high = np.interp([0.05, 0.95], histogram["share"].cumsum() - histogram["share"] / 2, histogram["middle"])
     blocks: list[Block] = [
-        f"The prior estimate is {response.rate(prior)}: the price before any factor is known. "
-        "The individual estimate is the price. For nine-tenths of exposure it lies between about "
+        f"{meaning} The individual estimate is the price. For nine-tenths of exposure it lies between about "
         f"{response.scale * low:,.1f} and {response.scale * high:,.1f}.",
         Chart(
-            f"Individual estimates, around a prior of {response.figure(prior)}",
+            f"Individual estimates, around a mean prior of {response.figure(prior)}",
             response.scaled(histogram["middle"]),
             response.axis,
             "Share of exposure",
@@ -106,6 +118,7 @@ def overall_attention(results: Results) -> "pd.Series":
 def estimates_by(results: Results, j: int) -> list[Block]:
     name, few, every = results.name(j), results.segments("one_way", j, MOST_BARS), results.segments("one_way", j)
     attention = overall_attention(results).drop(WEIGHT)
+    models = ["price", INCUMBENT.id] if results.layout.on_tariff else ["price"]
     places = {factor: t for t, factor in enumerate(results.layout.factors)}
     lines = [
         Series(str(f), f"series {rank}", "line", list(few[f"attention_{places[str(f)]}"]))
@@ -115,7 +128,7 @@ def estimates_by(results: Results, j: int) -> list[Block]:
     columns |= {f"attention_{t}": (factor, "3") for factor, t in places.items()}
     return [
         one_way_chart(
-            results.response, f"Prior and individual estimates by {name}", name, few, ["price"], results.layout.prior
+            results.response, f"Prior and individual estimates by {name}", name, few, models, results.layout.flat_prior
         ),
         segment_table(results.response, f"Estimates by {name}", name, every),
         Chart(

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
+from ctcore.analysis.rivals import INCUMBENT
 from ctcore.analysis.scored import Sample, Scored
 from ctcore.review.credibility import attention_chart, mean_attention
 from ctcore.review.exhibits import MOST_BARS, one_way_chart, segment_table
@@ -34,21 +34,25 @@ def bands_behind(results: Results, j: int, label: str, drawn: Sequence[object]) 
 def level(results: Results, scored: Scored, view: View) -> Section:
     scored = scored.within(view.sample, dict(view.filters))
     title = "; ".join(crumb(results, j, bands) for j, bands in view.filters) or "The whole portfolio"
-    totals, name, prior = scored.by_segment(view.by), results.name(view.by), results.layout.prior
+    totals, name, prior = scored.by_segment(view.by, errors=True), results.name(view.by), results.layout.flat_prior
     if totals.empty:
         return Section(title, ["No policy matches. Step back, or choose other rows."], basis=f"{SAMPLES[view.sample]}.")
-    whole, response = results.estimates(totals, 1), results.response
+    whole, response = results.estimates(scored.totals(errors=True)), results.response
     row = whole.iloc[0]
     summary = (
         f"{response.claims(row['claims'])} against {row['expected']:,.1f} expected: A/E "
         f"{with_interval(row, 'ae', '2')}, on {counted(row['rows'], 'row')} and {response.exposure(row['exposure'])}. "
         f"The model predicts {response.rate(row['price'])}"
     )
+    if "price_low" in row:
+        summary += f" (95% interval {response.figure(row['price_low'])} to {response.figure(row['price_high'])})"
+    if results.layout.on_tariff:
+        summary += f", against {response.figure(row[INCUMBENT.id])} in the current tariff"
     if prior is not None:
         summary += f", against a prior of {response.figure(prior)}"
     if "prior_weight" in row:
         summary += f". P, the weight on the prior, is {row['prior_weight']:.3f}"
-    if np.isfinite(row.get("spread", np.nan)):
+    if row.get("spread", 0) > 1e-9:
         summary += f", and members' prices differ by {row['spread']:.1%}"
     blocks: list[Block] = [f"{summary}."]
     if view.across is None or view.across == view.by:

@@ -6,12 +6,21 @@ from natsort import natsort_keygen
 
 from ctcore.analysis.statistics import rank_correlation
 from ctcore.review.credibility import overall_attention
+from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.paper import MISSING, RegisterEntry
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.wording import listed, shown
 
 CLEAR_DIRECTION = 0.5  # every member's curve must correlate with the factor's rank at least this strongly
+_OWN = "These are the model's own tables: each relativity multiplies the prior, before any interaction."
+_ON_TARIFF = (
+    "These are the model's own tables: each relativity multiplies the current tariff's rate, before any interaction."
+)
+_PARTIAL = (
+    "Where the model has no table for a factor, a relativity is the mean price of a sample of the holdout if every "
+    "policy had that value, over its mean price."
+)
 
 
 def importance(results: Results) -> Section:
@@ -21,7 +30,8 @@ def importance(results: Results) -> Section:
         )
     table = results.evidence["importance"].sort_values("shap", ascending=False)
     measures = {"shap": "Mean size of SHAP value", "permutation": "Permutation importance"}
-    finding = f"By SHAP, the price is moved most by {listed(table['factor'].head(3))}."
+    moved = "moved from the current tariff" if results.layout.on_tariff else "moved"
+    finding = f"By SHAP, the price is {moved} most by {listed(table['factor'].head(3))}."
     if results.layout.factors:
         table["attention"] = table["factor"].map(overall_attention(results))
         measures = {"attention": "Attention"} | measures
@@ -73,37 +83,70 @@ def factors_of(results: Results) -> list[str]:
 
 
 def relativities(results: Results, factors: list[str] | None = None) -> Section:
+    """The model's own tables where it has them, and otherwise its partial dependence."""
+    if "relativities" not in results.evidence:
+        return Section("Relativities", [])
+    own = results.evidence.get("own_tables", pd.DataFrame(columns=["factor"]))
+    names = factors or list(dict.fromkeys([*factors_of(results), *own["factor"]]))
     blocks: list[Block] = []
-    for factor in (factors or factors_of(results)) if "relativities" in results.evidence else ():
-        curve = results.evidence["relativities"].pipe(lambda t, f=factor: t[t["factor"] == f])
-        numeric = curve["value"].notna().all() and len(curve) > 1
-        curve = curve if numeric else curve.sort_values("level", key=natsort_keygen())
-        values, low, high = (list(curve[name]) for name in ("relativity", "low", "high"))
-        series = Series(
-            "Relativity, with the members' range", "price", "line" if numeric else "point", values, low, high
-        )
-        x, title = list(curve["value" if numeric else "level"]), f"Relativity by {factor}"
-        columns: Columns = {"level": (factor, "text"), "relativity": ("Relativity", "3")}
-        blocks += [
-            Chart(
-                title,
-                x,
-                factor,
-                "Relativity",
-                "2",
-                [series],
-                reference=(1, "Average"),
-                x_style="plain" if numeric else "text",
-            ),
-            Table.of(
-                title, curve, columns | {"low": ("Lowest member", "3"), "high": ("Highest member", "3")}, detail=True
-            ),
+    notes = []
+    for name in names:
+        if len(table := own[own["factor"] == name]):
+            blocks += _own_table(results, name, table)
+            notes.append(_ON_TARIFF if results.layout.on_tariff else _OWN)
+        else:
+            blocks += _partial_dependence(name, results.evidence["relativities"])
+            notes.append(_PARTIAL)
+    note = " ".join([*dict.fromkeys(notes), f"A large factor's chart shows its {MOST_BARS} largest levels."])
+    return Section("Relativities", [note, *blocks] if blocks else [])
+
+
+def _own_table(results: Results, name: str, table: pd.DataFrame) -> list[Block]:
+    columns: Columns = {
+        "level": (name, "text"),
+        "relativity": ("Relativity", "3"),
+        "lower": ("95% from", "3"),
+        "upper": ("95% to", "3"),
+    }
+    title = f"Relativity by {name}"
+    if table["exposure"].isna().all():  # a two-way table
+        clearest = table.loc[
+            (np.log(table["relativity"]) / np.log(table["upper"] / table["lower"])).abs().nlargest(12).index
         ]
-    note = (
-        "A relativity is the mean price if every policy had that value, over the mean price. Large factors show "
-        "their 24 largest levels."
+        return [Table.of(f"{title}: the clearest entries", clearest, columns)]
+    curve = table.dropna(subset="value")
+    is_curve = len(curve) > 1
+    drawn = curve if is_curve else table.nlargest(MOST_BARS, "exposure").sort_values("level", key=natsort_keygen())
+    values, low, high = (list(drawn[column]) for column in ("relativity", "lower", "upper"))
+    series = Series("Relativity, with 95% interval", "price", "line" if is_curve else "point", values, low, high)
+    columns |= {"credibility": ("Credibility (Z)", "2"), "exposure": (results.response.exposure_heading, "count")}
+    return [_chart(name, drawn, series), Table.of(title, table, columns, detail=True)]
+
+
+def _partial_dependence(name: str, curves: pd.DataFrame) -> list[Block]:
+    curve = curves[curves["factor"] == name]
+    is_curve = curve["value"].notna().all() and len(curve) > 1
+    curve = curve if is_curve else curve.sort_values("level", key=natsort_keygen())
+    values, low, high = (list(curve[column]) for column in ("relativity", "low", "high"))
+    series = Series("Relativity, with the members' range", "price", "line" if is_curve else "point", values, low, high)
+    columns: Columns = {"level": (name, "text"), "relativity": ("Relativity", "3")}
+    columns |= {"low": ("Lowest member", "3"), "high": ("Highest member", "3")}
+    return [_chart(name, curve, series), Table.of(f"Relativity by {name}", curve, columns, detail=True)]
+
+
+def _chart(name: str, table: pd.DataFrame, series: Series) -> Chart:
+    is_curve = series.mark == "line"
+    x = list(table["value" if is_curve else "level"])
+    return Chart(
+        f"Relativity by {name}",
+        x,
+        name,
+        "Relativity",
+        "2",
+        [series],
+        reference=(1, "No effect"),
+        x_style="plain" if is_curve else "text",
     )
-    return Section("Relativities", [note, *blocks] if blocks else [], basis="A sample of the holdout.")
 
 
 def directions_found(results: Results) -> dict[str, str]:
@@ -113,10 +156,14 @@ def directions_found(results: Results) -> dict[str, str]:
     slopes = (
         results.evidence["relativities"].groupby("factor", sort=False)[["slope_low", "slope_high"]].first().dropna()
     )
-    return {
+    found = {
         factor: "Rising" if low >= CLEAR_DIRECTION else "Falling" if high <= -CLEAR_DIRECTION else "Mixed"
         for factor, low, high in slopes.itertuples()
     }
+    if "own_tables" in results.evidence:  # an enforced direction holds even where the curve is flat
+        enforced = results.evidence["own_tables"].query("direction != 0")
+        found |= dict(zip(enforced["factor"], enforced["direction"].map({1: "Rising", -1: "Falling"}), strict=True))
+    return found
 
 
 def register(results: Results) -> Section:

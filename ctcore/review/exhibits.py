@@ -1,5 +1,7 @@
 """The charts and table columns that several sections share."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from ctcore.analysis.rivals import FLAT, title_of
@@ -36,6 +38,9 @@ def one_way_chart(
 ) -> Chart:
     """Exposure bars, the actual rate with its interval, and each model's."""
     lines = [Series(title_of(name), name, "line", response.scaled(table[name])) for name in models if name != FLAT.id]
+    if "price_low" in table:
+        low, high = (response.scaled(table[end].fillna(table["price"])) for end in ("price_low", "price_high"))
+        lines[0] = replace(lines[0], name=f"{lines[0].name}, with 95% band", low=low, high=high)
     return Chart(
         title,
         list(table["segment"]),
@@ -52,5 +57,6 @@ def one_way_chart(
 def segment_table(response: Response, title: str, column: str, table: pd.DataFrame) -> Table:
     columns: Columns = {"segment": (column, "text"), **ROWS, **volume(response), **EXPECTED}
     columns |= {"observed": (f"Actual {response.measure}", response.rate_style), **price(response)}
+    columns |= {"price_low": ("Model from", response.rate_style), "price_high": ("Model to", response.rate_style)}
     columns |= {**P, "spread": ("Members' spread", "percent")}
     return Table.of(title, table, columns, detail=True)

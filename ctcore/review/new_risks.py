@@ -49,6 +49,7 @@ def new_risks(response: Response, prices: pd.DataFrame, unseen: pd.DataFrame) ->
         "unseen": ("Unseen in", "text"),
         "prior_weight": ("P (weight on the prior)", "3"),
     }
+    columns |= {"lower": ("95% from", response.rate_style), "upper": ("95% to", response.rate_style)}
     return Section("New risks", [*blocks, Table.of("The first 200 quotes", prices.head(200), first | columns)])
 
 

@@ -17,10 +17,18 @@ def one_policy(
     first = {"name": "Prior estimate", "effect": prior, "attention": scores.get("prior_weight")}
     rows = pd.DataFrame([first, *steps.to_dict("records"), {"name": "Price", "effect": price}])
     rows = rows.assign(effect=response.scaled(rows["effect"])).dropna(axis=1, how="all").astype(object).fillna("")
-    columns: Columns = {"name": ("Step", "text"), "value": ("Value", "text"), "effect": (response.axis, "3")}
+    columns: Columns = {
+        "name": ("Step", "text"),
+        "value": ("Value", "text"),
+        "multiplier": ("Multiplier", "3"),
+        "effect": (response.axis, "3"),
+    }
     columns |= {"z": ("Z (credibility of the value)", "3"), "attention": ("Attention", "3")}
 
     sentences = [f"This policy is priced at {response.rate(price)}, against a prior of {response.figure(prior)}."]
+    if "lower" in scores:
+        low, high = response.figure(scores["lower"]), response.figure(scores["upper"])
+        sentences.append(f"The 95% interval of its true {response.measure} is {low} to {high}.")
     if "prior_weight" in scores:
         sentences.append(f"P, the weight on the prior, is {scores['prior_weight']:.3f}.")
     blocks: list[Block] = []

@@ -38,6 +38,7 @@ class Submission:
     signatures: list[Signature]
     hashes: dict[str, str]
     versions: dict[str, str]
+    thresholds: dict[str, float]  # those behind the verdicts
     notices: list[str] = field(default_factory=list)  # for the start of both documents
 
 
@@ -65,7 +66,7 @@ def edition(submission: Submission, at: str) -> Edition:
     }
 
     making = ["data", "method", "register"]
-    testing = ["accuracy", "challengers", "segments", *pins, "weights", "estimates", "leading_factor"]
+    testing = ["moves", "accuracy", "challengers", "segments", *pins, "weights", "estimates", "leading_factor"]
     testing += ["importance", "impact", "groups"]
     closing = ["limitations", "challenges", "minute", "monitoring_plan", "sources", "record"]
     by_column = ["one_ways", "weights_by_factor"]
@@ -80,7 +81,7 @@ def edition(submission: Submission, at: str) -> Edition:
     standing = f"{submission.status.capitalize()}: not signed"
     if signed:
         standing = f"{signed.outcome.capitalize()} by {signed.signer} on {day(signed.at)}"
-    status, thresholds = f"Version {submission.version}. {standing}.", results.thresholds.model_dump()
+    status, thresholds = f"Version {submission.version}. {standing}.", submission.thresholds
     return Edition(submission.name, status, not signed, at, verdicts, thresholds, sections, outlines)
 
 
@@ -138,6 +139,7 @@ def _record(submission: Submission) -> Section:
     thresholds = [
         [Thresholds.model_fields[name].title, f"{value:g}" if name in PLAIN_NUMBERS else f"{100 * value:g}%"]
         for name, value in submission.results.thresholds
+        if name in submission.thresholds
     ]
     blocks: list[Block] = [
         "To confirm that the workspace holds a signed document and its signature, give that file to ctcore verify, "

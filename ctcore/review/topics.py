@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ctcore.review import credibility, data, drivers, outcomes, performance
+from ctcore.review import credibility, data, drivers, moves, outcomes, performance
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.results import Results
 from ctcore.review.sections import Section, Verdict
@@ -11,6 +11,7 @@ from ctcore.review.sections import Section, Verdict
 TOPICS: dict[str, Callable[[Results], Section]] = {
     "data": lambda results: data.reconciliation(results.portfolio),
     "register": drivers.register,
+    "moves": moves.from_the_tariff,
     "accuracy": performance.accuracy,
     "challengers": performance.challengers,
     "segments": performance.where_to_look,

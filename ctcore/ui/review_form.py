@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Predictor, Recipe
 from ctcore.responses.registry import RESPONSES
@@ -29,6 +30,7 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
     chosen = right.selectbox("Model", list(titles), format_func=titles.__getitem__)
     kind = kinds.get(chosen)
     right.caption(kind.advice if kind else "Scores this portfolio with the model as it stands.")
+    form = _form_of_model(kind, portfolio) if kind else {}
 
     with st.expander("Settings and thresholds"):
         settings, *columns = st.columns(3)
@@ -42,7 +44,7 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
         limits = _thresholds(columns)
 
     with session.attempt():
-        recipe = Recipe(response=response, **options)
+        recipe = Recipe(response=response, **form, **options)
         if kind and kind.is_slow:
             _warn_of_time(workspace, portfolio, recipe)
         if st.button("Train and review" if kind and not kind.is_incumbent else "Score and review", type="primary"):
@@ -54,14 +56,31 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
             st.rerun()
 
 
+def _form_of_model(kind: type[Predictor], portfolio: Portfolio) -> dict[str, Any]:
+    left, right = st.columns(2)
+    chosen: dict[str, Any] = {}
+    if "interactions" in kind.options:
+        chosen["interactions"] = right.selectbox(
+            "Interactions", list(INTERACTIONS), format_func=INTERACTIONS.__getitem__
+        )
+    if "prior" in kind.options and portfolio.summary.mapping.incumbent:
+        priors = {"portfolio": "The portfolio's rate", "incumbent": "The current tariff (the incumbent)"}
+        advice = "From the current tariff, the model moves a price only as far as experience has earned it."
+        chosen["prior"] = left.selectbox("Start from", list(priors), format_func=priors.__getitem__, help=advice)
+    return chosen
+
+
 def _options(kind: type[Predictor], portfolio: Portfolio) -> dict[str, Any]:
     options: dict[str, Any] = {"architecture": kind.id}
+    numbers = portfolio.summary.mapping.continuous or []
+    if "increasing" in kind.options:
+        options["increasing"] = st.multiselect("Factors that must raise the price as they rise", numbers)
+        options["decreasing"] = st.multiselect("Factors that must lower the price as they rise", numbers)
     if "members" in kind.options:
         options["members"] = st.number_input("Members", 1, 100, None, placeholder="Chosen from the data")
     if "seed" in kind.options:
         options["seed"] = st.number_input("Random seed", 0, 2**31 - 1)
     if "smooth" in kind.options:
-        numbers = portfolio.summary.mapping.continuous or []
         options["smooth"] = st.multiselect(
             "Factors to keep smooth", numbers, help="No effect for a single value, such as one age."
         )

@@ -100,7 +100,11 @@ def evidence_links(review: Review) -> dict[str, str]:
 def download(label: str, report: Report, *, primary: bool = False) -> None:
     content = partial(workspace().document, report)
     st.download_button(
-        label, content, reports.file_name(report), key=report.id, type="primary" if primary else "secondary"
+        label,
+        content,
+        reports.file_name(report),
+        key=f"{label} {report.id}",
+        type="primary" if primary else "secondary",
     )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.portfolio.cover import key_text
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, Mapping
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, Mapping
 from ctcore.portfolio.tidying import folded, is_text, one_spelling
 from ctcore.wording import listed
 from ctcore.workflows import portfolios
@@ -49,7 +49,12 @@ def trained_on(workspace: Workspace, model: Model) -> Mapping:
 
 
 def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
-    return Alignment.between(trained_on(workspace, model), portfolio.summary.mapping)
+    align = Alignment.between(trained_on(workspace, model), portfolio.summary.mapping)
+    if not model.on_tariff:
+        return align
+    if not portfolio.summary.mapping.incumbent:
+        raise InputError("This model starts from the current tariff, so the portfolio needs that as its incumbent.")
+    return Alignment(align.names | {INCUMBENT: INCUMBENT}, align.levels)
 
 
 def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> tuple[np.ndarray, str]:
@@ -65,6 +70,8 @@ def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Ali
 
 def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> np.ndarray:
     """Which rows of a portfolio are not in the model's learning set."""
+    # A row is the same one even if the tariff has since changed.
+    align = Alignment({ours: theirs for ours, theirs in align.names.items() if ours != INCUMBENT}, align.levels)
     learned = portfolios.read(
         workspace, workspace.get(Portfolio, model.portfolio), [*align.names, EXPOSURE, CLAIMS], **{HOLDOUT: False}
     )

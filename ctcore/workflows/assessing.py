@@ -14,7 +14,7 @@ import ctcore
 from ctcore.analysis import drivers, evidence
 from ctcore.analysis.scored import Layout, Scored
 from ctcore.portfolio.mapping import ROW
-from ctcore.predictors.predictor import Credible, Quoting
+from ctcore.predictors.predictor import Credible, Quoting, Tabulated
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
@@ -40,11 +40,11 @@ def gather(
 ) -> tuple[Layout, str, evidence.Evidence]:
     """Score into `target`, and work out every result table."""
     layout, holdout = scoring.score(workspace, model, portfolio, target, lambda done: progress(0.5 * done), executor)
-    scored = Scored(target, layout)
+    scored = _scored(workspace, model, target, layout)
     tables = evidence.from_predictions(scored)
     for check in CHECKS:
         if check.measure:
-            tables |= check.measure(scored)
+            tables |= check.measure(scored, float(tables["overall"]["dispersion"].iloc[0]))
     progress(0.7)
     if model.can(Quoting):
         tables |= _from_the_model(workspace, model, portfolio, scored)
@@ -57,23 +57,22 @@ def _from_the_model(workspace: Workspace, model: Model, portfolio: Portfolio, sc
     held = scored.rows(["row", "claims", "exposure"])
     held = held.iloc[np.random.default_rng(0).permutation(len(held))[:MOST_ROWS]]
     rows = portfolios.read(workspace, portfolio, [*align.names.values(), ROW]).set_index(ROW).loc[held["row"]]
-    factors, claims, exposure = (
-        align(rows)[model.training.factors],
-        held["claims"].to_numpy(),
-        held["exposure"].to_numpy(),
-    )
+    policies, factors = align(rows), model.training.factors
+    claims, exposure = held["claims"].to_numpy(), held["exposure"].to_numpy()
 
     def price(policies: pd.DataFrame) -> np.ndarray:
         return np.asarray(predictor.member_predictions(policies).mean(1))
 
-    importance = drivers.permutation_importance(price, factors, claims, exposure, scored.layout.family)
-    sizes = predictor.shapley_values(factors.head(SHAP_ROWS))[1].abs().mean()
+    importance = drivers.permutation_importance(price, policies, factors, claims, exposure, scored.layout.family)
+    sizes = predictor.shapley_values(policies.head(SHAP_ROWS))[1].abs().mean()
     tables = {
         "importance": importance.assign(shap=sizes.to_numpy()),
-        "relativities": drivers.relativities(predictor.member_predictions, factors, exposure),
+        "relativities": drivers.relativities(predictor.member_predictions, policies, factors, exposure),
     }
     if isinstance(predictor, Credible):
-        tables |= evidence.from_credibility(scored, predictor.member_credibility_weights(factors.head(20_000)))
+        tables |= evidence.from_credibility(scored)
+    if isinstance(predictor, Tabulated):
+        tables |= predictor.own_tables()
     return tables
 
 
@@ -134,7 +133,14 @@ def results_of(workspace: Workspace, review: Review) -> Results:
 
 def scored_of(workspace: Workspace, review: Review) -> Scored:
     assessment = workspace.get(Assessment, review.opening.assessment)
-    return Scored(workspace.path(assessment, "scores"), assessment.layout)
+    model = workspace.get(Model, assessment.model)
+    return _scored(workspace, model, workspace.path(assessment, "scores"), assessment.layout)
+
+
+def _scored(workspace: Workspace, model: Model, path: Path, layout: Layout) -> Scored:
+    kind = model.predictor_class
+    variance = kind.segment_variance(workspace.path(model, "model")) if issubclass(kind, Tabulated) else None
+    return Scored(path, layout, variance_of=variance)
 
 
 @lru_cache(maxsize=16)

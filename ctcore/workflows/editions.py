@@ -113,7 +113,14 @@ def _of_format_1(workspace: Workspace, review: Review) -> Edition:
         "set out again by a later ctcore. The signed PDF is the record."
     )
     found = format_1.verdicts(assessing.results_of(workspace, review))
-    return pack.edition(replace(_submission(workspace, review, found, note, {}), notices=[note]), now())
+    return pack.edition(
+        replace(
+            _submission(workspace, review, found, note, {}),
+            notices=[note],
+            thresholds=review.opening.thresholds.model_dump(exclude_unset=True),
+        ),
+        now(),
+    )
 
 
 def _submission(
@@ -140,6 +147,7 @@ def _submission(
         signatures=review.signatures,
         hashes=hashes | more_hashes,
         versions=assessment.versions,
+        thresholds=results.thresholds.model_dump(),
     )
 
 

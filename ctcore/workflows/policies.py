@@ -7,12 +7,15 @@ import pandas as pd
 
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
-from ctcore.portfolio.building import typed_factors
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, ROW
+from ctcore.models.inputs import prior_rates
+from ctcore.portfolio.columns import typed_factors
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT, ROW
 from ctcore.portfolio.parsing import Decimal, Parser
 from ctcore.portfolio.reading import read_table
+from ctcore.portfolio.tidying import folded
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Quoting
+from ctcore.predictors.transformers import TARIFF
 from ctcore.responses.registry import RESPONSES
 from ctcore.review import new_risks
 from ctcore.review.one_policy import one_policy
@@ -32,6 +35,8 @@ def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | N
     response = scored.layout.response
     titles = {"exposure": response.exposure_heading, "claims": response.claims_heading}
     titles["price"] = f"Model {response.measure}"
+    if scored.layout.terms:
+        titles |= {"lower": "95% from", "upper": "95% to"}
     if "prior_weight" in scored.layout.measures:
         titles["prior_weight"] = "P (weight on the prior)"
     scores = scored.rows(["row", *titles], limit).set_index("row").rename(columns=titles)
@@ -75,9 +80,20 @@ def explain(workspace: Workspace, model: Model, policy: pd.DataFrame, as_written
 def read_quotes(
     workspace: Workspace, model: Model, path: Path, decimal: Decimal | None = None, sheet: str | None = None
 ) -> pd.DataFrame:
-    """A file needs only the model's factors."""
+    """A file needs only the model's factors, and the current tariff's rate if that is its prior."""
     mapping = aligning.trained_on(workspace, model)
-    return _not_too_many(typed_factors(Parser(read_table(path, sheet), decimal), mapping))
+    parser = Parser(read_table(path, sheet), decimal)
+    quotes = _not_too_many(typed_factors(parser, mapping))
+    if model.on_tariff:
+        # An incumbent given as expected claims is no annual rate.
+        names = [TARIFF, mapping.incumbent or ""] if mapping.incumbent_is == "rate" else [TARIFF]
+        if not (found := [title for title in parser.frame.columns if folded(title) in map(folded, names)]):
+            raise InputError(
+                f"This model starts from the current tariff, so the file needs its annual rate, in a column "
+                f"named {names[-1]}."
+            )
+        quotes[INCUMBENT] = prior_rates(parser.numbers(found[0]).to_frame(found[0]), found[0])
+    return quotes
 
 
 def quotes_in(workspace: Workspace, model: Model, portfolio: Portfolio) -> pd.DataFrame:

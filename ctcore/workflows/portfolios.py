@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow.parquet
 
-from ctcore.portfolio.building import build_portfolio, read_files
+from ctcore.portfolio.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.reading import RawTable
+from ctcore.portfolio.reading import RawTable, read_files
 from ctcore.portfolio.tidying import folded
 from ctcore.responses.response import Response
 from ctcore.workspace import jobs
@@ -59,12 +58,6 @@ def outcome_columns(portfolio: Portfolio, response: Response) -> list[str]:
     if portfolio.summary.mapping.incumbent and response.incumbent_column:
         return [*response.columns, response.incumbent_column]
     return list(response.columns)
-
-
-def policy_numbers(ids: pd.DataFrame) -> np.ndarray:
-    """From a frame of one column. A row with no policy number is a policy of its own."""
-    column = ids.iloc[:, 0]
-    return np.where(column.isna(), len(column) + np.arange(len(column)), pd.factorize(column)[0])
 
 
 def read(workspace: Workspace, portfolio: Portfolio, columns: Sequence[str | None], **equal: object) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
@@ -14,8 +15,9 @@ import pyarrow.parquet
 from ctcore.analysis import rivals
 from ctcore.analysis.banding import EXPOSURE_BANDS, Banding, Role
 from ctcore.analysis.scored import Layout
+from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.mapping import EXPOSURE, HOLDOUT, ROW
-from ctcore.predictors.predictor import Credible, Predictor
+from ctcore.predictors.predictor import Credible, Predictor, Tabulated
 from ctcore.responses.registry import RESPONSES
 from ctcore.workflows import aligning, portfolios, training
 from ctcore.workflows.aligning import Alignment
@@ -48,6 +50,8 @@ class _Scorer:
         table |= dict(self.predictor.scores(policies).items()) | {name: rates[name] for name in self.layout.rivals}
         for j, (banding, name) in enumerate(zip(self.layout.bandings, self.columns, strict=True)):
             table[f"band_{j}"] = banding.codes(policies[name] if banding.role == "factor" else frame[name])
+            if j in self.layout.numbers:
+                table[f"value_{j}"] = policies[name].astype(np.float32)
         return pa.Table.from_pandas(pd.DataFrame(table)[exposure > 0], preserve_index=False)
 
 
@@ -86,10 +90,14 @@ def score(
     )
     if isinstance(predictor, Credible):
         measures = ["prior_weight", "spread", *(f"attention_{t}" for t in range(len(factors)))]
-        layout = layout.model_copy(update={"factors": factors, "measures": measures, "prior": predictor.prior})
+        layout = layout.model_copy(
+            update={"factors": factors, "measures": measures, "prior": predictor.prior, "on_tariff": model.on_tariff}
+        )
+    if isinstance(predictor, Tabulated):
+        layout = layout.model_copy(update={"terms": predictor.terms})
 
     holdout, phrase = aligning.holdout(workspace, model, portfolio, align)
-    policy = portfolios.policy_numbers(portfolios.read(workspace, portfolio, [portfolio.summary.mapping.policy or ROW]))
+    policy = policy_numbers(portfolios.read(workspace, portfolio, [portfolio.summary.mapping.policy or ROW]).iloc[:, 0])
     wanted = [*align.names.values(), *(name for name in columns if name not in factors), ROW, *outcomes]
 
     def frames() -> Iterator[pd.DataFrame]:

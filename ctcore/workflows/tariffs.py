@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis import performance
+from ctcore.models.inputs import policy_numbers
 from ctcore.predictors.predictor import Exportable
 from ctcore.resources import folder
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.sections import Columns, Section, Table
-from ctcore.wording import with_interval
-from ctcore.workflows import portfolios, training
+from ctcore.wording import capitalised, with_interval
+from ctcore.workflows import training
 from ctcore.workspace.records import Model, Portfolio, Report
 from ctcore.workspace.store import Workspace
 
@@ -43,27 +44,26 @@ def _relativities(workspace: Workspace, model: Model, predictor: Exportable) -> 
     held = training.experience_of(workspace, portfolio, response, holdout=True).rows
     claims, exposure = response.outcomes(held)
     column = portfolio.summary.mapping.policy
-    policy = portfolios.policy_numbers(held[[column]]) if column else np.arange(len(held))
+    policy = policy_numbers(held[column]) if column else np.arange(len(held))
     rows = pd.DataFrame({"policy": policy, "claims": claims, "exposure": exposure})
     rows = rows.assign(price=predictor.predict(held), tables=tariff.predict(held))
     exact, tabled = (row for _, row in performance.overall(rows, ["price", "tables"], response.family).iterrows())
     apart = np.average((rows["tables"] / rows["price"] - 1).abs() > 0.1, weights=rows["exposure"])
-    about = [
-        f"Annual {response.name} = the base rate x one relativity for each factor. These tables approximate the "
-        "model: they leave out its interactions.",
-        f"On the holdout, they raise deviance by {with_interval(tabled, 'deviance_lead', 'signed')}, from "
-        f"{exact['deviance']:.3f} to {tabled['deviance']:.3f}. Gini goes from {exact['gini']:.3f} to "
-        f"{tabled['gini']:.3f}. For {apart:.1%} of exposure they differ from the model by over 10%.",
-    ]
-    columns: Columns = {
-        "level": ("Level", "text"),
-        "at_least": ("At least", "plain"),
-        "below": ("Below", "plain"),
-    }
-    columns |= {"relativity": ("Relativity", "3"), "exposure": (response.exposure_heading, "count")}
-    first = Section(
-        "Base rate and accuracy", [Table("", [(f"Base rate ({response.measure})", "plain")], [[tariff.base]]), *about]
-    )
+    about = [f"Annual {response.name} = the base x one relativity from each table. {tariff.note}"]
+    if not np.allclose(rows["tables"], rows["price"]):
+        about.append(
+            f"On the holdout, the tables alone raise deviance by {with_interval(tabled, 'deviance_lead', 'signed')}, "
+            f"from {exact['deviance']:.3f} to {tabled['deviance']:.3f}. Gini goes from {exact['gini']:.3f} to "
+            f"{tabled['gini']:.3f}. For {apart:.1%} of exposure they differ from the model by over 10%."
+        )
+    columns: Columns = {}
+    for side, title in (("", ""), ("first_", "First factor: "), ("second_", "Second factor: ")):
+        columns[f"{side}level"] = (capitalised(f"{title}level"), "text")
+        columns[f"{side}at_least"] = (capitalised(f"{title}at least"), "plain")
+        columns[f"{side}below"] = (capitalised(f"{title}below"), "plain")
+    columns |= {"relativity": ("Relativity", "3"), "lower": ("95% from", "3"), "upper": ("95% to", "3")}
+    columns |= {"credibility": ("Credibility", "2"), "exposure": (response.exposure_heading, "count")}
+    first = Section("Base rate and accuracy", [Table("", [("Base", "plain")], [[tariff.base]]), *about])
     return sheets(
         [
             first,

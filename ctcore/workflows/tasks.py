@@ -86,6 +86,25 @@ def task_of(job: jobs.Job) -> Task:
     return MonitoringTask(**task) if task.get("kind") == "monitoring" else ReviewTask(**task)
 
 
+def refit_with_directions(workspace: Workspace, review: reviews.Review) -> ReviewTask | None:
+    """A task that enforces the factor register's directions, unless the model already does."""
+    model = assessing.subjects(workspace, review)[1]
+    numbers = aligning.trained_on(workspace, model).continuous or []
+    register = {name: entry.direction for name, entry in review.paper.register_entries.items() if name in numbers}
+    was = dict.fromkeys(model.recipe.increasing, "Rising") | dict.fromkeys(model.recipe.decreasing, "Falling")
+    wanted = was | {name: direction for name, direction in register.items() if direction != "None expected"}
+    if wanted == was:
+        return None
+    changes = {
+        "architecture": Recipe().architecture,
+        "in_context": False,
+        "increasing": [name for name in wanted if wanted[name] == "Rising"],
+        "decreasing": [name for name in wanted if wanted[name] == "Falling"],
+    }
+    recipe, opening = model.recipe.model_copy(update=changes), review.opening
+    return ReviewTask(portfolio=model.portfolio, recipe=recipe, book=opening.book, thresholds=opening.thresholds)
+
+
 def monitors(job: jobs.Job, review_id: str) -> bool:
     task = task_of(job)
     return isinstance(task, MonitoringTask) and task.review == review_id

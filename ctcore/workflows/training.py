@@ -40,6 +40,15 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
             "another holdout."
         )
     kind_for(recipe)
+    if recipe.prior == "incumbent" and not summary.mapping.incumbent:
+        raise InputError(
+            "To start from the current tariff, import the portfolio with its predictions as the incumbent."
+        )
+    for name in (*recipe.smooth, *recipe.increasing, *recipe.decreasing):
+        if name not in (summary.mapping.continuous or []):
+            raise InputError(f"{name!r} is not one of this portfolio's continuous factors.")
+    if both := set(recipe.increasing) & set(recipe.decreasing):
+        raise InputError(f"{min(both)!r} cannot both rise and fall.")
     if refusal := PREDICTORS[recipe.architecture].refusal(summary.mapping, RESPONSES[recipe.response]):
         raise InputError(refusal)
 
@@ -78,6 +87,7 @@ def train(
         training=Training(
             factors=categorical + continuous, rows=len(rows), claims=claims.sum(), exposure=exposure.sum()
         ),
+        recipe=recipe,
         method=_with_challengers(method, challengers, experience),
     )
     with workspace.scratch() as folder:
@@ -102,7 +112,7 @@ def _with_challengers(method: Method, challengers: "Challengers", experience: Ex
 
 def default_name(portfolio: Portfolio, recipe: Recipe) -> str:
     kinds = dict.fromkeys([PREDICTORS[recipe.architecture], kind_for(recipe)])
-    name = f"{portfolio.name}: {' '.join(kind.short_name for kind in kinds)}"
+    name = f"{portfolio.name}: {' '.join(kind.name_for(recipe) for kind in kinds)}"
     return name if recipe.response == Recipe().response else f"{name} for {RESPONSES[recipe.response].measure}"
 
 

@@ -101,7 +101,7 @@ def _model(body: Body) -> Body:
     method = {"title": title, "notes": notes, "settings": settings, "learning_curve": facts.get("learning_curve", [])}
     if facts["architecture"] == "buhlmann":
         method["limitations"] = _GATE_LIMITS
-    predictor = "in-context" if context else facts["architecture"]
+    predictor = "in-context" if context else {"buhlmann": "gated"}.get(facts["architecture"], facts["architecture"])
     return {"predictor": predictor, "response": "frequency", "training": facts, "method": method}
 
 

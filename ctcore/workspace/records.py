@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from ctcore.analysis.scored import Layout
 from ctcore.portfolio.building import Summary
-from ctcore.predictors.predictor import Method, Predictor
+from ctcore.predictors.predictor import Method, Predictor, Recipe
 from ctcore.predictors.registry import stored_kind
 from ctcore.review.method import Training
 from ctcore.review.paper import AnyItem, Signature
@@ -53,6 +53,12 @@ class Model(Record, frozen=True):
     response: str
     training: Training
     method: Method
+    recipe: Recipe = Recipe()
+
+    @property
+    def on_tariff(self) -> bool:
+        """Whether its prior is the incumbent's rate, which it then needs for every policy."""
+        return self.recipe.prior == "incumbent"
 
     @property
     def predictor_class(self) -> type[Predictor]:

@@ -35,7 +35,7 @@ class Challengers(BaseModel):
         frequency = claims.sum() / exposure.sum()
         if not (categorical or continuous):
             return cls(frequency=frequency)
-        factors = learn_factors(frame, exposure, categorical, continuous, (), bounded=False)
+        factors = learn_factors(frame, exposure, categorical, continuous, ())
         codes, policy = encode(factors, frame), frame[policy_col] if policy_col else None
         glm = GLM.fit(factors, merge_rows(codes, claims, exposure, policy, seed), family=family)
         held = folds(codes, claims, exposure, policy, seed) == 0

@@ -38,13 +38,6 @@ class GLM(BaseModel):
         solver = _Solver(factors, cells, family)
         return solver.solve(np.full(len(cells.fold), True), solver.best_of(penalties))
 
-    @staticmethod
-    def fit_without_each(factors: list[Factor], cells: Cells, folds: range) -> "list[GLM]":
-        """For each of `folds`, a Poisson GLM that has not seen it."""
-        solver = _Solver(factors, cells, POISSON)
-        penalty = solver.best_of(LEVEL_PENALTIES)
-        return [solver.solve(cells.fold != fold, penalty) for fold in folds]
-
     def log_frequency(self, codes: Codes) -> Floats:
         estimate: Floats = self.intercept + np.array(self.effects)[codes].sum(1)
         return estimate

@@ -1,52 +1,29 @@
-"""Ordinary multiplicative tables, fitted to a model's own prices."""
+"""Multiplicative tables for a model that has none of its own."""
 
 import numpy as np
-import pandas as pd
 
 from ctcore.models.inputs import Floats
-from ctcore.models.tables.factors import Codes, Factor, first_rows
+from ctcore.models.tables.factors import Codes, first_rows
+from ctcore.models.transformer import CredibilityTransformer
+
+PRICES = 200_000  # in all, shared among the table rows
+LEAST_POLICIES, MOST_POLICIES = 20, 400
 
 
-def fit_relativities(factors: list[Factor], codes: Codes, price: Floats, exposure: Floats) -> tuple[float, Floats]:
-    """A base rate, and a relativity for each table row, by marginal totals (the Poisson GLM's own solution).
+def partial_dependence(model: CredibilityTransformer, codes: Codes, exposure: Floats) -> tuple[float, Floats]:
+    """A base rate, and for each table row the mean price if a sample of policies all had that value.
 
-    Each factor's relativities average 1 over exposure, which is also what an unseen value gets.
+    Every row is put to the same policies, so a thin level is not credited with its few policies' other factors. Each
+    factor's relativities average 1 over exposure.
     """
-    size = sum(factor.n_rows for factor in factors)
-    fitted, relativity = exposure.copy(), np.ones(size)
-    targets = [np.bincount(column, price * exposure, size) for column in codes.T]
-    for _ in range(200):
-        before = relativity.copy()
-        for column, target in zip(codes.T, targets, strict=True):
-            step = np.divide(target, np.bincount(column, fitted, size), out=np.ones(size), where=target > 0)
-            relativity *= step
-            fitted *= step[column]
-        if np.allclose(relativity, before, rtol=1e-4):
-            break
-    base = 1.0
-    for column, target in zip(codes.T, targets, strict=True):
-        mean = np.average(relativity[column], weights=exposure)
-        relativity[target > 0] /= mean
-        base *= mean
-    return base, relativity
-
-
-def relativity_tables(factors: list[Factor], relativity: Floats) -> dict[str, pd.DataFrame]:
-    tables = {}
-    for factor, start in zip(factors, first_rows(factors), strict=True):
-        low, high = factor.reach or (np.nan, np.nan)
-        bands = (
-            {"at_least": [low, *factor.cuts, np.nan, np.nan], "below": [*factor.cuts, high, np.nan, np.nan]}
-            if factor.points
-            else {}
-        )
-        level = [*factor.levels, *[""] * len(factor.points), "(missing)", "(any other value)"]
-        tables[factor.name] = pd.DataFrame(
-            {
-                "level": level,
-                **bands,
-                "relativity": relativity[start : start + factor.n_rows],
-                "exposure": factor.exposure,
-            }
-        )
-    return tables
+    factors = model.fit_.factors
+    count = int(np.clip(PRICES / sum(factor.n_rows for factor in factors), LEAST_POLICIES, MOST_POLICIES))
+    sample = codes[np.random.default_rng(0).choice(len(codes), count, p=exposure / exposure.sum())]
+    tables = []
+    for t, (factor, start) in enumerate(zip(factors, first_rows(factors), strict=True)):
+        varied = np.tile(sample, (factor.n_rows, 1))
+        varied[:, t] = np.repeat(start + np.arange(factor.n_rows), count)
+        means = model.price_of(varied).reshape(factor.n_rows, count).mean(1)
+        tables.append(means / np.average(means, weights=factor.exposure))
+    relativity = np.concatenate(tables)
+    return float((model.price_of(codes) @ exposure) / (relativity[codes].prod(1) @ exposure)), relativity

@@ -1,11 +1,12 @@
-"""A tariff as tables and one query, in SQL that needs only exp and sqrt."""
+"""A tariff as tables and one query, in SQL that needs only exp, ln and sqrt."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ctcore.models.export.tariff import Step, Tariff
+from ctcore.models.export.tariff import Attention, Step, Tariff
 from ctcore.models.format_1 import NORM_EPSILON
 from ctcore.models.tables.factors import Factor, first_rows
 
@@ -14,29 +15,43 @@ _ERF_SCALE, _ERF_TERMS = 0.3275911, (0.254829592, -0.284496736, 1.421413741, -1.
 
 
 def tables(tariff: Tariff) -> dict[str, pd.DataFrame]:
-    """`tariff_levels` and `tariff_bands` give a value's table row; `tariff_rows` holds each row's numbers."""
-    levels, bands = [], []
-    for t, (factor, start) in enumerate(zip(tariff.factors, first_rows(tariff.factors).tolist(), strict=True)):
+    """`tariff_levels`, `tariff_parents` and `tariff_bands` give a value's table row. The others hold its numbers."""
+    levels, parents, bands = [], [], []
+    starts = first_rows(tariff.factors).tolist()
+    for t, (factor, start) in enumerate(zip(tariff.factors, starts, strict=True)):
         levels += [(t, level, start + row) for row, level in enumerate(factor.levels)]
+        parents += [(t, prefix, start + row) for prefix, row in factor.parents.prefixes.items()]
         low, high = factor.reach or (-1e300, 1e300)
         edges = [low, *factor.cuts, float(np.nextafter(high, np.inf))]
         bands += [(t, edges[row], edges[row + 1], start + row) for row in range(len(factor.points))]
-    members, n_rows, heads = tariff.weights.shape
-    rows: dict[str, object] = {
-        "member": np.repeat(np.arange(members), n_rows),
-        "table_row": np.tile(np.arange(n_rows), members),
+    # An entry of a two-way table is the sum of its two rows' parts.
+    axes, pairs = [], []
+    for k, grid in enumerate(tariff.tables):
+        for t, parts in zip(grid.pair, (grid.first * grid.values.shape[1], grid.second), strict=True):
+            axes += [(starts[t] + row, k, part) for row, part in enumerate(parts.tolist())]
+        pairs += [(k, entry, effect) for entry, effect in enumerate(grid.values.ravel().tolist())]
+    found = {
+        "tariff_levels": _frame(levels, factor=int, level=str, table_row=int),
+        "tariff_parents": _frame(parents, factor=int, prefix=str, table_row=int),
+        "tariff_bands": _frame(bands, factor=int, at_least=float, below=float, table_row=int),
+        "tariff_effects": _frame(list(enumerate(tariff.effects.tolist())), table_row=int, effect=float),
+        "tariff_axes": _frame(axes, table_row=int, pair=int, part=int),
+        "tariff_pairs": _frame(pairs, pair=int, entry=int, effect=float),
     }
-    rows |= {f"w{h}": tariff.weights[..., h].ravel() for h in range(heads)}
-    rows |= {f"v{i}": tariff.values[..., i].ravel() for i in range(tariff.values.shape[2])}
-    return {
-        "tariff_levels": pd.DataFrame(levels, columns=["factor", "level", "table_row"]).astype(
-            {"factor": int, "level": "str", "table_row": int}
-        ),
-        "tariff_bands": pd.DataFrame(bands, columns=["factor", "at_least", "below", "table_row"]).astype(
-            {"factor": int, "at_least": float, "below": float, "table_row": int}
-        ),
-        "tariff_rows": pd.DataFrame(rows),
-    }
+    if network := tariff.network:
+        members, n_rows, heads = network.weights.shape
+        rows: dict[str, object] = {
+            "member": np.repeat(np.arange(members), n_rows),
+            "table_row": np.tile(np.arange(n_rows), members),
+        }
+        rows |= {f"w{h}": network.weights[..., h].ravel() for h in range(heads)}
+        rows |= {f"v{i}": network.values[..., i].ravel() for i in range(network.values.shape[2])}
+        found["tariff_rows"] = pd.DataFrame(rows)
+    return found
+
+
+def _frame(rows: list[Any], **kinds: type) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
 
 
 def create_tables(tariff: Tariff) -> str:
@@ -55,24 +70,40 @@ def create_tables(tariff: Tariff) -> str:
 
 
 def query(tariff: Tariff) -> str:
-    """Prices a table `quotes`, which has a unique `quote_id` and a column for each factor."""
-    starts, members = first_rows(tariff.factors).tolist(), len(tariff.weights)
+    """Prices a table `quotes`, which has a unique `quote_id`, a column for each factor, and any prior rate."""
+    starts = first_rows(tariff.factors).tolist()
     look_ups = [
         _look_up(t, factor, start) for t, (factor, start) in enumerate(zip(tariff.factors, starts, strict=True))
     ]
-    stages = {"picked": "\nUNION ALL ".join(look_ups)}
-    for member in range(members):
-        stages |= _member(tariff, member)
-    together = " UNION ALL ".join(f"SELECT quote_id, x0 FROM m{member}_done" for member in range(members))
+    stages = {
+        "picked": "\nUNION ALL ".join(look_ups),
+        "entries": "SELECT quote_id, pair, sum(part) AS entry FROM picked JOIN tariff_axes USING (table_row) "
+        "GROUP BY quote_id, pair",
+    }
+    logs = [
+        "SELECT quote_id, effect FROM picked JOIN tariff_effects USING (table_row)",
+        "SELECT quote_id, effect FROM entries JOIN tariff_pairs USING (pair, entry)",
+    ]
+    if tariff.network:
+        members = range(len(tariff.network.weights))
+        for member in members:
+            stages |= _member(tariff.network, member)
+        together = " UNION ALL ".join(f"SELECT quote_id, x0 FROM m{member}_done" for member in members)
+        logs.append(f"SELECT quote_id, ln(avg(exp(x0))) FROM ({together}) AS members GROUP BY quote_id")
+    if tariff.prior_col:
+        # A quote with no prior rate gets no price.
+        prior = _quoted(tariff.prior_col)
+        logs.append(f"SELECT quote_id, CASE WHEN {prior} > 0 THEN ln({prior}) END FROM quotes AS q")
+    price = f"CASE WHEN count(effect) = count(*) THEN exp({_literal(tariff.offset)} + sum(effect)) END"
     # Without MATERIALIZED, an engine that substitutes each stage into the next builds an expression of enormous size.
-    return (
-        "WITH "
-        + ",\n".join(f"{name} AS MATERIALIZED (\n{select})" for name, select in stages.items())
-        + (
-            f"\nSELECT quote_id, avg(exp(x0)) AS frequency FROM ({together}) AS members GROUP BY quote_id ORDER BY "
-            "quote_id;\n"
-        )
-    )
+    named = ",\n".join(f"{name} AS MATERIALIZED (\n{select})" for name, select in stages.items())
+    steps = "\nUNION ALL ".join(logs)
+    total = f"SELECT quote_id, {price} AS frequency FROM (\n{steps}) AS steps GROUP BY quote_id ORDER BY quote_id"
+    return f"WITH {named}\n{total};\n"
+
+
+def _quoted(column: str) -> str:
+    return 'q."' + column.replace('"', '""') + '"'
 
 
 def _literal(value: object) -> str:
@@ -83,23 +114,28 @@ def _literal(value: object) -> str:
 
 
 def _look_up(t: int, factor: Factor, start: int) -> str:
-    column = 'q."' + factor.name.replace('"', '""') + '"'
+    column, found = _quoted(factor.name), ["f.table_row"]
     if factor.kind == "categorical":
-        join = f"tariff_levels AS f ON f.factor = {t} AND f.level = CAST({column} AS VARCHAR)"
+        text = f"CAST({column} AS VARCHAR)"
+        joins = f"tariff_levels AS f ON f.factor = {t} AND f.level = {text}"
+        for end in factor.parents.prefix_lengths():
+            key = f"CAST(length({text}) AS VARCHAR) || ':' || substr({text}, 1, {end})"
+            joins += f" LEFT JOIN tariff_parents AS p{end} ON p{end}.factor = {t} AND p{end}.prefix = {key}"
+            found.append(f"p{end}.table_row")
     else:
-        join = f"tariff_bands AS f ON f.factor = {t} AND {column} >= f.at_least AND {column} < f.below"
+        joins = f"tariff_bands AS f ON f.factor = {t} AND {column} >= f.at_least AND {column} < f.below"
     unseen = start + factor.unseen_row
     missing = start + factor.missing_row if factor.exposure[factor.missing_row] else unseen
     return (
-        f"SELECT q.quote_id, CASE WHEN {column} IS NULL THEN {missing} ELSE coalesce(f.table_row, {unseen}) END AS "
-        f"table_row FROM quotes AS q LEFT JOIN {join}"
+        f"SELECT q.quote_id, CASE WHEN {column} IS NULL THEN {missing} ELSE coalesce({', '.join(found)}, {unseen}) END "
+        f"AS table_row FROM quotes AS q LEFT JOIN {joins}"
     )
 
 
-def _member(tariff: Tariff, member: int) -> dict[str, str]:
-    width, heads = tariff.values.shape[2], tariff.weights.shape[2]
+def _member(network: Attention, member: int) -> dict[str, str]:
+    width, heads = network.values.shape[2], network.weights.shape[2]
     attended = [
-        f"(sum(v{i}) + {_literal(tariff.cls_value[member, 0, i])}) / (sum(w{i * heads // width}) + 1) AS x{i}"
+        f"(sum(v{i}) + {_literal(network.cls_value[member, 0, i])}) / (sum(w{i * heads // width}) + 1) AS x{i}"
         for i in range(width)
     ]
     selects = [
@@ -114,7 +150,7 @@ def _member(tariff: Tariff, member: int) -> dict[str, str]:
     def each(formula: Callable[[int], str]) -> list[str]:
         return [f"{formula(i)} AS x{i}" for i in range(width)]
 
-    for step in tariff.steps:
+    for step in network.steps:
         xs = [f"x{i}" for i in range(width)]
         if step.kind in ("linear", "scale"):
             columns = _affine(step, member)

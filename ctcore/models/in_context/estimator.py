@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ctcore.errors import InputError
 from ctcore.models import saving
+from ctcore.models.fit import Options, spread
 from ctcore.models.in_context.phases import ContextNetwork, Examples, Memory, train_phase
 from ctcore.models.in_context.pool import Context, Pool, Risks
 from ctcore.models.in_context.search import Vectors
@@ -24,7 +25,7 @@ from ctcore.models.networks.layers import seeded
 from ctcore.models.progress import Progress, or_progress_bar
 from ctcore.models.tables.cells import folds
 from ctcore.models.tables.factors import Codes
-from ctcore.models.transformer import CredibilityTransformer, spread
+from ctcore.models.transformer import CredibilityTransformer
 
 ROWS_AT_A_TIME = 100_000
 MOST_EXAMPLES = 1_000_000  # rows that phases 2 and 3 learn from; every row is still in the pool
@@ -90,6 +91,8 @@ class ICLCredibilityTransformer:
     ) -> Self:
         """Phase 2, and phase 3 if `fine_tune`. `df` is the base model's learning set, and becomes the default pool."""
         self.base_ct.encode(df.head(1))
+        if self._options.directions:
+            raise InputError("Neighbours could undo a factor's direction, so such a model cannot learn in context.")
         self.fit_ = ContextFit(
             context_k=self.context_k,
             context_pool_size=self.context_pool_size,
@@ -101,6 +104,7 @@ class ICLCredibilityTransformer:
         )
         claims, exposure = outcomes(df, claims_col, exposure_col)
         self._start(df)
+        exposure = exposure * self.base_ct.fitted_.tariff(df)
         df, claims, exposure = df[exposure > 0], claims[exposure > 0], exposure[exposure > 0]
         seed, codes = self.base_ct.fit_.settings.seed, self.base_ct.encode(df)
         fold = folds(codes, claims, exposure, df[policy_col] if policy_col else None, seed)
@@ -155,6 +159,8 @@ class ICLCredibilityTransformer:
             "spread": spread(members),
         }
         steps["individual"] = (members * experience["multiplier"].to_numpy()[:, None]).mean(1)
+        for end in explained.columns.intersection(["lower", "upper"]):
+            steps[end] = explained[end].to_numpy() * steps["individual"] / steps["base"]
         return explained.assign(**steps, **{f"experience_{name}": experience[name].array for name in experience})
 
     def comparables(self, policy: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -207,10 +213,15 @@ class ICLCredibilityTransformer:
         """The unit vectors by which policies are compared: every member's CLS token, end to end."""
         return _unit(self._tokens(self.base_ct.encode(df)))
 
+    @property
+    def _options(self) -> Options:
+        return self.base_ct.fit_.manual.options if self.base_ct.fit_.manual else Options()
+
     def _start(self, df: pd.DataFrame) -> None:
         fit, settings = self.fit_, self.base_ct.fit_.settings
         self._learned, self._last = self._pool(df), None
         kept = [*self._learned.risks.values, fit.claims_col, fit.exposure_col, fit.policy_col, fit.time_col]
+        kept.append(self._options.prior_col)
         self.pool_ = df[[name for name in dict.fromkeys(kept) if name]].copy()
         with seeded(settings.seed):
             network = ContextNetwork(self.base_ct.network_, settings, len(self.base_ct.fit_.factors), self.kappa_init)
@@ -227,7 +238,7 @@ class ICLCredibilityTransformer:
         claims, exposure = outcomes(df, fit.claims_col, fit.exposure_col, need_claims=False)
         if not exposure.any():
             raise InputError("The reference pool has no exposure.")
-        return Pool(self._risks(df), claims, exposure)
+        return Pool(self._risks(df), claims, exposure * self.base_ct.fitted_.tariff(df))
 
     def _reference(self, df: pd.DataFrame | None) -> _Reference:
         if not hasattr(self, "network_"):
@@ -275,7 +286,9 @@ class ICLCredibilityTransformer:
             experience.append(
                 pool.level_experience(risks, base.factors, reference.expected, reference.new, base.frequency)
             )
-        return np.concatenate(members), pd.concat(experience, ignore_index=True)
+        return np.concatenate(members) * self.base_ct.fitted_.tariff(df)[:, None], pd.concat(
+            experience, ignore_index=True
+        )
 
 
 def _unit(tokens: NDArray[np.float32]) -> Vectors:

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +16,6 @@ from ctcore.models import format_1
 from ctcore.models.in_context.layers import ContextLayers, Neighbours
 from ctcore.models.in_context.pool import Context
 from ctcore.models.inputs import Floats
-from ctcore.models.networks.network import Network
 from ctcore.models.networks.settings import Settings
 from ctcore.models.tables.cells import FOLDS
 from ctcore.models.tables.factors import Codes
@@ -42,7 +42,7 @@ class Memory:
 class ContextNetwork(nn.Module):
     """A copy of the base network, and the layers between its CLS token and its decoder."""
 
-    def __init__(self, base: Network, settings: Settings, factors: int, kappa: float) -> None:
+    def __init__(self, base: Any, settings: Settings, factors: int, kappa: float) -> None:
         super().__init__()
         self.network = copy.deepcopy(base)
         self.layers = ContextLayers(settings.members, 2 * settings.embedding_dim, kappa)
@@ -51,7 +51,7 @@ class ContextNetwork(nn.Module):
     def forward(self, codes: Tensor, neighbours: Neighbours) -> tuple[Tensor, Tensor]:
         """Log frequency (M, B) and attention (M, B, K)."""
         token, attention = self.layers(self.network.represent(self.network.table(), codes), neighbours)
-        return self.network.decoder(token) + format_1.TRUST_SCALE * self.trust @ neighbours.residuals.T, attention
+        return self.network.decode(token, codes) + format_1.TRUST_SCALE * self.trust @ neighbours.residuals.T, attention
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from typing import Any
 
 from ctcore.models.networks.base import BaseNetwork
 from ctcore.models.networks.deep import DeepNetwork
-from ctcore.models.networks.gated_training import TrainableGatedNetwork
+from ctcore.models.networks.gated import GatedNetwork
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.settings import Architecture, DataSize, Settings
 
 NETWORKS: dict[Architecture, type[Network]] = {
-    "buhlmann": TrainableGatedNetwork,
+    "buhlmann": GatedNetwork,  # as model format 1 stored it; the name now trains the model in `buhlmann/`
     "base": BaseNetwork,
     "deep": DeepNetwork,
 }

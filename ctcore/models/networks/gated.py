@@ -1,6 +1,6 @@
-"""`buhlmann`: one layer in which each value's credibility gates its attention. Shapes are named in `layers`.
+"""Format 1's `buhlmann`: one layer in which each value's credibility gates its attention. Shapes are named in `layers`.
 
-This is all that a stored model needs. `gated_training` has what only a fit needs.
+It is kept so that stored models give their prices, and is no longer trained.
 """
 
 from collections.abc import Sequence

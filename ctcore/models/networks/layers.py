@@ -67,3 +67,26 @@ class Norm(nn.Module):
         """`scale` and `shift` act on the result. Folded into the norm's own, they cost no pass over the batch."""
         standardised = functional.layer_norm(x, x.shape[-1:], eps=format_1.NORM_EPSILON)
         return torch.addcmul(self.bias * scale + shift, standardised, self.gain * scale)
+
+
+def row_sums(table: Tensor, codes: Tensor) -> Tensor:
+    """(V, width) and (B, T) -> (B, width)"""
+    sums: Tensor = _RowSums.apply(table, codes)  # type: ignore[no-untyped-call]
+    return sums
+
+
+class _RowSums(torch.autograd.Function):
+    """`embedding_bag`, whose own gradient is four times slower on a CPU than a second bag over sorted rows."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, codes: Tensor) -> Tensor:
+        ctx.codes, ctx.rows = codes, len(table)
+        return functional.embedding_bag(codes, table.detach().contiguous(), mode="sum")
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        rows = ctx.codes.cpu().numpy().ravel().astype(np.min_scalar_type(ctx.rows))
+        counts = np.bincount(rows, minlength=ctx.rows)
+        policies = torch.from_numpy(np.argsort(rows, kind="stable") // ctx.codes.shape[1]).to(ctx.codes.device)
+        starts = torch.from_numpy(counts.cumsum() - counts).to(ctx.codes.device)
+        return functional.embedding_bag(policies, gradients[0].contiguous(), starts, mode="sum"), None

@@ -5,14 +5,13 @@ factor's value. So keys and values are computed once per table row, and a policy
 """
 
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ctcore.models.networks.layers import Linear, Norm, uniform
+from ctcore.models.networks.layers import Linear, Norm, row_sums, uniform
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.settings import Settings
 from ctcore.models.networks.steps import Step, run
@@ -65,7 +64,7 @@ class LookupNetwork(Network):
         return Table(weight[..., 0], value, cls_value.flatten(2), cls_token, gate, terms.flatten(1))
 
     def represent(self, table: Table, codes: Tensor) -> Tensor:
-        sums = _RowSums.apply(table.terms, codes)  # type: ignore[no-untyped-call]
+        sums = row_sums(table.terms, codes)
         values, weights = sums.view(len(codes), 2, len(table.value), -1).unbind(1)
         return run(self.after_attention(table), (values / weights).transpose(0, 1))
 
@@ -79,20 +78,3 @@ class LookupNetwork(Network):
         sums = functional.embedding_bag(codes, weights.flatten(1).contiguous(), mode="sum")
         credible, total = sums.view(len(codes), *weights.shape[1:]).unbind(1)
         return 1 - (credible / (1 + total)).mean(2).T
-
-
-class _RowSums(torch.autograd.Function):
-    """`embedding_bag`, whose own gradient is four times slower on a CPU than a second bag over sorted rows."""
-
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, codes: Tensor) -> Tensor:
-        ctx.codes, ctx.rows = codes, len(table)
-        return functional.embedding_bag(codes, table.detach().contiguous(), mode="sum")
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        rows = ctx.codes.cpu().numpy().ravel().astype(np.min_scalar_type(ctx.rows))
-        counts = np.bincount(rows, minlength=ctx.rows)
-        policies = torch.from_numpy(np.argsort(rows, kind="stable") // ctx.codes.shape[1]).to(ctx.codes.device)
-        starts = torch.from_numpy(counts.cumsum() - counts).to(ctx.codes.device)
-        return functional.embedding_bag(policies, gradients[0].contiguous(), starts, mode="sum"), None

@@ -8,13 +8,10 @@ from torch import Tensor, nn
 
 from ctcore.errors import InputError
 from ctcore.models import format_1
-from ctcore.models.networks.batches import LearningSet
 from ctcore.models.networks.layers import Linear
-from ctcore.models.networks.settings import DataSize, Settings
+from ctcore.models.networks.settings import DataSize
 from ctcore.models.networks.steps import GELU, Step, run
 from ctcore.models.networks.tokens import Tokens
-from ctcore.models.tables.cells import Cells
-from ctcore.models.tables.factors import Factor
 
 
 class Decoder(nn.Module):
@@ -43,7 +40,6 @@ class Network(nn.Module, ABC):
     tokens: Tokens
     decoder: Decoder
     chunk: int  # policies scored at a time
-    bounded = False  # whether a number far from any training exposure counts as unseen
     heavy = False  # whether one member's operations are large enough to fill a machine, or a GPU
 
     @abstractmethod
@@ -62,6 +58,10 @@ class Network(nn.Module, ABC):
     def attention(self, table: Any, codes: Tensor) -> Tensor:
         """Each factor's attention, averaged over heads, (M, B, T). The rest of 1 is P."""
 
+    def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
+        """Log frequency (M, B), from these policies' CLS tokens."""
+        return self.decoder.forward(tokens)
+
     def log_frequency(self, table: Any, codes: Tensor) -> Tensor:
         """(M, B)"""
         return self.decoder.forward(self.represent(table, codes))
@@ -78,10 +78,6 @@ class Network(nn.Module, ABC):
     def default_settings(size: DataSize, embedding_dim: int | None) -> dict[str, Any]:
         """Fields of `Settings`. `embedding_dim` is the user's, on which others may depend."""
         raise InputError("Stored models of this architecture can be scored, but new ones cannot be trained.")
-
-    @staticmethod
-    def learning_set(factors: list[Factor], cells: Cells, settings: Settings) -> LearningSet:
-        return LearningSet(factors, cells, settings)
 
     def penalty(self, table: Any) -> Tensor | float:
         """In units of log-likelihood."""

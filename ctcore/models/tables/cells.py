@@ -68,3 +68,14 @@ def merge_rows(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Serie
 def at_most(rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
     """All of `rows`, or a sample of them that is the same each time."""
     return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def raked(expected: Floats, claims: Floats, rows: list[NDArray[np.intp]]) -> Floats:
+    """Scaled to the actual claims on every row of every factor's table.
+
+    The manual shrinks on purpose, so its own rows always show some effect left over. Interactions must not pick
+    that up, and no validation fold would catch it: the manual has seen them all.
+    """
+    for own in [*rows, *rows]:
+        expected = expected * (np.bincount(own, claims) / np.bincount(own, expected).clip(min=1e-300))[own]
+    return expected

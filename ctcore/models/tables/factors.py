@@ -1,6 +1,7 @@
 """Rating factors as lookup tables.
 
-Each factor has one row per level or band, then a row for missing values and a row for values that training never saw.
+Each factor has one row per level or band, then one for each parent of its levels, a row for missing values, and a row
+for values that training never saw.
 """
 
 from collections.abc import Sequence
@@ -13,12 +14,40 @@ from pydantic import BaseModel
 
 from ctcore.errors import InputError
 from ctcore.models.inputs import Floats, numbers, require_columns
+from ctcore.models.tables.parents import Parents
 
-MOST_DISTINCT = 200
-QUANTILE_BANDS = 128
+MOST_BANDS = 200
+QUANTILE_SHARE = 0.64  # of the bands, cut by exposure when a number has too many values
 NEIGHBOURHOOD = 0.25  # standard deviations either side of a value whose exposure stands behind it
 
 Codes = NDArray[np.int32]
+
+
+class Scale(BaseModel, frozen=True):
+    """Standardises a number, on a log-like scale if it has a `unit`."""
+
+    unit: float | None = None
+    mean: float = 0.0
+    deviation: float = 1.0
+
+    @classmethod
+    def of(cls, distinct: Floats, years: Floats) -> "Scale":
+        """Log-like if that takes most of a strong skew away."""
+        # Trimmed, so that a stray 999999 does not set the scale.
+        trimmed = distinct.clip(*quantiles(distinct, years, np.array([0.001, 0.999])))
+        sizes = np.abs(trimmed[trimmed != 0])
+        unit = float(np.quantile(sizes, 0.01)) if len(sizes) else 1.0
+        plain, logged = _moments(trimmed, years), _moments(np.arcsinh(trimmed / unit), years)
+        if abs(plain[2]) > 2 and abs(logged[2]) < abs(plain[2]) / 2:
+            return cls(unit=unit, mean=logged[0], deviation=logged[1])
+        return cls(mean=plain[0], deviation=plain[1])
+
+    def standardise(self, values: Floats) -> Floats:
+        return ((np.arcsinh(values / self.unit) if self.unit else values) - self.mean) / self.deviation
+
+    def restore(self, position: Floats) -> Floats:
+        values = position * self.deviation + self.mean
+        return np.sinh(values) * self.unit if self.unit else values
 
 
 class Factor(BaseModel, frozen=True):
@@ -29,15 +58,17 @@ class Factor(BaseModel, frozen=True):
     levels: list[str] = []
     cuts: list[float] = []  # band i holds cuts[i - 1] <= x < cuts[i]
     points: list[float] = []  # each band's place on the standardised scale
-    reach: tuple[float, float] | None = None  # values outside it count as unseen
-    logged: bool = False
+    reach: tuple[float, float] | None = None  # in a gated network, values outside it count as unseen
+    span: tuple[float, float] | None = None  # the lowest and highest values learned from
+    scale: Scale = Scale()
+    parents: Parents = Parents()
     smooth: bool = False
     exposure: list[float] = []  # training years in each row
     support: list[float] = []  # training years behind each row, neighbours included
 
     @property
     def missing_row(self) -> int:
-        return len(self.levels) + len(self.points)
+        return len(self.levels) + len(self.points) + len(self.parents.names)
 
     @property
     def unseen_row(self) -> int:
@@ -52,7 +83,9 @@ class Factor(BaseModel, frozen=True):
         if self.kind == "categorical":
             codes, names = _labelled(column)
             known = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(names, dtype=object))
-            rows = np.append(np.where(known < 0, self.unseen_row, known), self.missing_row)
+            for place in np.flatnonzero(known < 0):
+                known[place] = self.parents.row_of(names[place], self.unseen_row)
+            rows = np.append(known, self.missing_row)
         else:
             codes, values = pd.factorize(numbers(column), use_na_sentinel=False)
             rows = np.searchsorted(self.cuts, values, side="right") if self.points else np.full(len(values), 1)
@@ -62,6 +95,24 @@ class Factor(BaseModel, frozen=True):
         if self.exposure and not self.exposure[self.missing_row]:
             rows[rows == self.missing_row] = self.unseen_row
         return np.asarray(rows, dtype=np.int32)[codes]
+
+    def band_values(self) -> Floats:
+        """A typical value for each band."""
+        return self.scale.restore(np.array(self.points))
+
+    def beyond(self, column: "pd.Series") -> Floats:
+        """How many standard deviations each value lies outside the learning range."""
+        distance = np.zeros(len(column))
+        if self.span:
+            values = numbers(column)
+            outside = np.flatnonzero((values < self.span[0]) | (values > self.span[1]))
+            edge = values[outside].clip(*self.span)
+            distance[outside] = np.abs(self.scale.standardise(values[outside]) - self.scale.standardise(edge)) + 1e-12
+        return distance
+
+    def with_parents(self, parents: Parents) -> "Factor":
+        years = [*self.exposure[:-2], *[0.0] * len(parents.names), *self.exposure[-2:]]
+        return self.model_copy(update={"parents": parents, "exposure": years, "support": years})
 
 
 def encode(factors: Sequence[Factor], frame: pd.DataFrame) -> Codes:
@@ -73,6 +124,18 @@ def encode(factors: Sequence[Factor], frame: pd.DataFrame) -> Codes:
     return codes
 
 
+def row_labels(factor: Factor) -> pd.DataFrame:
+    """What each table row is for: a `level`, or a band from `at_least` to `below`, where a blank is no limit."""
+    parents = [f"(any other in {name})" for name in factor.parents.names]
+    table = pd.DataFrame(
+        {"level": [*factor.levels, *[""] * len(factor.points), *parents, "(missing)", "(any other value)"]}
+    )
+    if factor.points:
+        low, high = factor.reach or (np.nan, np.nan)
+        table["at_least"], table["below"] = [low, *factor.cuts, np.nan, np.nan], [*factor.cuts, high, np.nan, np.nan]
+    return table
+
+
 def first_rows(factors: Sequence[Factor]) -> Codes:
     return np.cumsum([0] + [factor.n_rows for factor in factors[:-1]], dtype=np.int32)
 
@@ -81,28 +144,35 @@ def unseen_rows(factors: Sequence[Factor]) -> Codes:
     return first_rows(factors) + np.array([factor.unseen_row for factor in factors], dtype=np.int32)
 
 
-def learn_factors(
-    frame: pd.DataFrame,
-    exposure: Floats,
-    categorical: Sequence[str],
-    continuous: Sequence[str],
-    smooth: Sequence[str],
-    *,
-    bounded: bool,
-) -> list[Factor]:
-    """Every row must have some exposure."""
-    if any(isinstance(given, str) for given in (categorical, continuous, smooth)):
+def check_names(
+    frame: pd.DataFrame, categorical: Sequence[str], continuous: Sequence[str], *numbers_only: Sequence[str]
+) -> None:
+    """Each of `numbers_only` is a list of factors that must be among the continuous ones."""
+    if any(isinstance(given, str) for given in (categorical, continuous, *numbers_only)):
         raise InputError("Give factor columns as a list of names, even if there is only one.")
     names = [*categorical, *continuous]
     if not names:
         raise InputError("Name at least one factor, in categorical_cols or continuous_cols.")
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Factor {twice[0]!r} is named more than once.")
-    if stray := [name for name in smooth if name not in continuous]:
-        raise InputError(f"{stray[0]!r} is not a continuous factor, so it cannot be kept smooth.")
+    if stray := [name for given in numbers_only for name in given if name not in continuous]:
+        raise InputError(
+            f"{stray[0]!r} is not a continuous factor, so it cannot be kept smooth, given a direction or mapped."
+        )
     require_columns(frame, names)
+
+
+def learn_factors(
+    frame: pd.DataFrame,
+    exposure: Floats,
+    categorical: Sequence[str],
+    continuous: Sequence[str],
+    smooth: Sequence[str],
+    most_bands: int = MOST_BANDS,
+) -> list[Factor]:
+    """Every row must have some exposure."""
     return [categorical_factor(frame[name], exposure) for name in categorical] + [
-        continuous_factor(frame[name], exposure, smooth=name in smooth, bounded=bounded) for name in continuous
+        continuous_factor(frame[name], exposure, most_bands, smooth=name in smooth) for name in continuous
     ]
 
 
@@ -112,19 +182,18 @@ def categorical_factor(column: "pd.Series", exposure: Floats) -> Factor:
     return factor.model_copy(update={"exposure": years, "support": years})
 
 
-def continuous_factor(column: "pd.Series", exposure: Floats, *, smooth: bool, bounded: bool) -> Factor:
-    """Band a number. If `bounded`, values with no training exposure near them count as unseen."""
+def continuous_factor(column: "pd.Series", exposure: Floats, most_bands: int, *, smooth: bool) -> Factor:
     values = numbers(column)
     present = ~np.isnan(values)
     missing_years = [float(exposure[~present].sum()), 0.0]
     if not present.any():
         return Factor(name=str(column.name), kind="continuous", exposure=missing_years, support=missing_years)
 
-    distinct, place = np.unique(values[present], return_inverse=True)
+    place, distinct = pd.factorize(values[present], sort=True)
     years = np.bincount(place, exposure[present]).astype(float)
-    scale = _Scale(distinct, years)
+    scale = Scale.of(distinct, years)
     position = scale.standardise(distinct)
-    starts = _band_starts(position, years)
+    starts = _band_starts(position, years, most_bands)
     band_years = np.add.reduceat(years, starts)
     points = np.add.reduceat(position * years, starts) / band_years
     running = np.append(0, np.cumsum(years))
@@ -133,15 +202,14 @@ def continuous_factor(column: "pd.Series", exposure: Floats, *, smooth: bool, bo
         - running[np.searchsorted(position, points - NEIGHBOURHOOD)]
     )
     below, above = distinct[starts[1:] - 1], distinct[starts[1:]]
-    low, high = scale.restore(position[[0, -1]] + np.array([-NEIGHBOURHOOD, NEIGHBOURHOOD]))
     return Factor(
         name=str(column.name),
         kind="continuous",
         # The midpoint of two adjacent floats can round down onto the lower one.
         cuts=np.maximum((below + above) / 2, np.nextafter(below, np.inf)).tolist(),
         points=points.clip(-8, 8).tolist(),
-        reach=(min(low, distinct[0]), max(high, distinct[-1])) if bounded else None,
-        logged=scale.logged,
+        span=(distinct[0], distinct[-1]),
+        scale=scale,
         smooth=smooth,
         exposure=band_years.tolist() + missing_years,
         support=np.maximum(nearby, band_years).tolist() + missing_years,
@@ -157,12 +225,13 @@ def quantiles(ordered: Floats, weights: Floats, shares: Floats) -> Floats:
     return np.asarray(ordered[np.searchsorted(running, shares * running[-1]).clip(max=len(ordered) - 1)])
 
 
-def _band_starts(position: Floats, years: Floats) -> NDArray[np.intp]:
-    if len(position) <= MOST_DISTINCT:
+def _band_starts(position: Floats, years: Floats, most: int) -> NDArray[np.intp]:
+    if len(position) <= most:
         return np.arange(len(position))
-    by_exposure = quantiles(position, years, np.arange(QUANTILE_BANDS) / QUANTILE_BANDS)
+    count = round(QUANTILE_SHARE * most)
+    by_exposure = quantiles(position, years, np.arange(count) / count)
     # Quantiles alone would lump a long thin tail into one well-supported band.
-    by_distance = np.arange(-8, 8, NEIGHBOURHOOD)
+    by_distance = np.arange(-8, 8, NEIGHBOURHOOD * MOST_BANDS / most)
     starts = np.unique(np.searchsorted(position, np.concatenate([by_exposure, by_distance])))
     return starts[starts < len(position)]
 
@@ -178,26 +247,6 @@ def _labelled(column: "pd.Series") -> tuple[NDArray[np.intp], list[str]]:
     codes, distinct = pd.factorize(column)
     names = [str(int(v)) if isinstance(v, float | np.floating) and float(v).is_integer() else str(v) for v in distinct]
     return codes, names
-
-
-class _Scale:
-    """Standardises a number, on a log-like scale if that takes most of a strong skew away."""
-
-    def __init__(self, distinct: Floats, years: Floats) -> None:
-        # Trimmed, so that a stray 999999 does not set the scale.
-        trimmed = distinct.clip(*quantiles(distinct, years, np.array([0.001, 0.999])))
-        sizes = np.abs(trimmed[trimmed != 0])
-        self.unit = float(np.quantile(sizes, 0.01)) if len(sizes) else 1.0
-        plain, logged = _moments(trimmed, years), _moments(np.arcsinh(trimmed / self.unit), years)
-        self.logged = abs(plain[2]) > 2 and abs(logged[2]) < abs(plain[2]) / 2
-        self.mean, self.deviation, _ = logged if self.logged else plain
-
-    def standardise(self, values: Floats) -> Floats:
-        return ((np.arcsinh(values / self.unit) if self.logged else values) - self.mean) / self.deviation
-
-    def restore(self, position: Floats) -> Floats:
-        values = position * self.deviation + self.mean
-        return np.sinh(values) * self.unit if self.logged else values
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[float, float, float]:

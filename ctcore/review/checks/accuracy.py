@@ -3,14 +3,13 @@
 from typing import Any
 
 from ctcore.analysis.banding import EXPOSURE_BANDS
+from ctcore.analysis.segments import findable_error
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.performance import flagged_segments
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
 from ctcore.review.thresholds import Thresholds
 from ctcore.wording import with_interval
-
-ENOUGH_CLAIMS = 300  # below this, even a 30% error in half the book would usually be missed
 
 
 def ae_status(row: Any, thresholds: Thresholds) -> Status:
@@ -38,10 +37,21 @@ def _segments(results: Results) -> Judgement:
         return "not tested", "The portfolio has no column to form segments from."
     errors, flagged, limit = results.evidence["errors"], flagged_segments(results), results.thresholds.ae_red
     rate = f"{results.thresholds.false_discovery:.0%} false-discovery rate"
-    if errors.empty or (flagged.empty and results.overall["claims"] < ENOUGH_CLAIMS * results.claim_size):
+    if errors.empty:
         return "grey", "The holdout has too few claims to show an error in a segment."
     if flagged.empty:
-        return "green", f"None of {errors['tested'].iloc[0]:,.0f} one- and two-way segments is flagged at a {rate}."
+        tested, limits = errors["tested"].iloc[0], results.thresholds
+        error = findable_error(results.overall["claims"], results.dispersion, tested, limits.false_discovery)
+        power = f"an error of {error:.0%} in a segment with a fifth of the claims"
+        if error > limits.segment_error:
+            return (
+                "grey",
+                f"No segment is flagged, but the holdout is too small to be sure of finding less than {power}.",
+            )
+        return "green", (
+            f"None of {tested:,.0f} one- and two-way segments is flagged at a {rate}. The test would find {power}, "
+            "four times in five."
+        )
     worst = flagged.iloc[0]
     finding = (
         f"{len(flagged):,} of {worst['tested']:,.0f} segments flagged at a {rate}. The largest is {worst['segment']}, "
@@ -54,4 +64,4 @@ def _segments(results: Results) -> Judgement:
 
 
 OVERALL_AE = Check("overall_ae", "Overall A/E", _overall, "accuracy")
-SEGMENT_AE = Check("segment_ae", "Segment A/E", _segments, "segments")
+SEGMENT_AE = Check("segment_ae", "Segment A/E", _segments, "segments", revision=2)

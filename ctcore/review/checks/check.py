@@ -20,7 +20,7 @@ class Check:
     judge: Callable[[Results], Judgement]
     topic: str  # the section that holds its evidence
     revision: int = 1  # raise it when the same figures could get another colour
-    measure: Callable[[Scored], Evidence] | None = None  # its main table is named after the check
+    measure: Callable[[Scored, float], Evidence] | None = None  # given the dispersion; a table bears the check's id
     exhibits: Callable[[Results], list[Block]] | None = None
 
     def is_measured(self, results: Results) -> bool:

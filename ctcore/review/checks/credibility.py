@@ -1,39 +1,41 @@
 """Where does the model stand on little evidence?"""
 
-import numpy as np
 import pandas as pd
 
+from ctcore.analysis.uncertainty import stated_against_real
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.credibility import NO_WEIGHTS
 from ctcore.review.results import Results
+from ctcore.review.sections import Status
 from ctcore.wording import listed, shown
 
-RISES_WHEN_THIN = -0.5  # rank correlation of P with a segment's exposure
-AGREEMENT = 0.7  # mean rank correlation of P between members
 LEAST_ROWS = 10
+# Of the real errors over the stated ones.
+RULED_OUT, TOO_LARGE, FAR_TOO_LARGE = 3.0, 1.5, 2.0
 
 
-def _thin_data(results: Results) -> Judgement:
-    if "weight_behaviour" not in results.evidence:
-        return "not tested", NO_WEIGHTS
-    summary = results.evidence["weight_behaviour"].iloc[0]
-    volume, members = summary["with_volume"], summary["between_members"]
-    if np.isnan(volume):
-        return "grey", "There are too few segments to tell whether P rises where data is thin."
-    rises, agree = volume <= RISES_WHEN_THIN, members >= AGREEMENT
-    finding = (
-        f"P {'rises' if rises else 'does not clearly rise'} where data is thin (rank correlation with exposure "
-        f"{volume:+.2f} over {summary['segments']:,.0f} segments of {summary['crossed']}). "
+def _uncertainty(results: Results) -> Judgement:
+    if not results.layout.terms:
+        return "not tested", "This model states no intervals."
+    if results.evidence["uncertainty"].empty:
+        return "grey", "The holdout has no segments with claims to test the intervals on."
+    row = results.evidence["uncertainty"].iloc[0]
+    where = f"Over {row['segments']:,.0f} segments of the holdout"
+    if row["p"] < 0.025 and row["multiple"] > TOO_LARGE:
+        status: Status = "red" if row["p"] < 0.005 and row["multiple"] > FAR_TOO_LARGE else "amber"
+        return status, (
+            f"The intervals are too narrow. {where}, the model's errors are about {row['multiple']:.1f} times the size "
+            "that it states."
+        )
+    if row["multiple_high"] > RULED_OUT:
+        return "grey", (
+            f"The holdout has too few claims to test the intervals: errors {row['multiple_high']:.1f} times the stated "
+            "size cannot be ruled out."
+        )
+    return "green", (
+        f"{where}, the model's errors are in line with its intervals. Errors over {row['multiple_high']:.1f} times the "
+        "stated size are ruled out."
     )
-    if np.isnan(members):
-        finding += "With one member, agreement cannot be tested."
-    else:
-        finding += f"Members {'agree' if agree else 'disagree'} on it ({members:+.2f})."
-    if rises and np.isnan(members):
-        return "grey", finding
-    if rises and agree:
-        return "green", finding
-    return "amber", f"{finding} Do not read P as a measure of evidence."
 
 
 def _members_agree(results: Results) -> Judgement:
@@ -41,8 +43,8 @@ def _members_agree(results: Results) -> Judgement:
         return "not tested", NO_WEIGHTS
     segments = pd.concat(results.segments("one_way", j) for j in results.layout.in_role("factor"))
     segments = segments[segments["rows"] >= LEAST_ROWS]
-    if segments["spread"].isna().all():
-        return "not tested", "The model has one member, or no segment has ten rows."
+    if not (segments["spread"] > 1e-9).any():
+        return "not tested", "No network's members count towards the price, or only one does."
     limit = results.thresholds.spread
     wide = segments[segments["spread"] > limit].sort_values("exposure", ascending=False)
     if wide.empty:
@@ -55,5 +57,11 @@ def _members_agree(results: Results) -> Judgement:
     )
 
 
-THIN_DATA = Check("thin_data", "P as a measure of thin data", _thin_data, "weights")
-MEMBERS_AGREE = Check("members_agree", "Agreement between members", _members_agree, "estimates")
+UNCERTAINTY = Check(
+    "uncertainty",
+    "Stated uncertainty",
+    _uncertainty,
+    "weights",
+    measure=lambda scored, dispersion: {"uncertainty": stated_against_real(scored, dispersion)},
+)
+MEMBERS_AGREE = Check("members_agree", "Agreement between members", _members_agree, "estimates", revision=2)

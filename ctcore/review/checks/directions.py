@@ -22,7 +22,7 @@ def _directions(results: Results) -> Judgement:
     ]
     if against:
         return "amber", f"Not as expected: {listed(against)}."
-    return "green", f"All expected directions hold in every member ({len(expected)} tested)."
+    return "green", f"All expected directions hold ({len(expected)} tested)."
 
 
 DIRECTIONS = Check("directions", "Factors move as expected", _directions, "register")

@@ -1,6 +1,6 @@
 """Every check, in the order of the committee's questions."""
 
-from ctcore.review.checks import accuracy, credibility, data, directions, outcomes, rivals
+from ctcore.review.checks import accuracy, credibility, data, directions, outcomes, rivals, tails
 from ctcore.review.checks.check import Check
 from ctcore.review.results import Results
 from ctcore.review.sections import Verdict
@@ -10,7 +10,8 @@ CHECKS: list[Check] = [
     accuracy.OVERALL_AE,
     *rivals.AGAINST_EACH,
     accuracy.SEGMENT_AE,
-    credibility.THIN_DATA,
+    tails.TAILS,
+    credibility.UNCERTAINTY,
     credibility.MEMBERS_AGREE,
     directions.DIRECTIONS,
     outcomes.IMPACT,

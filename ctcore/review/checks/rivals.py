@@ -2,10 +2,17 @@
 
 from functools import partial
 
-from ctcore.analysis.rivals import RIVALS, Rival
+from ctcore.analysis.rivals import FLAT, RIVALS, Rival
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.results import Results
 from ctcore.wording import capitalised, with_interval
+
+ENOUGH_CLAIMS = 1000  # in the holdout, for a model with any real signal to show it
+
+
+def beats_flat(results: Results) -> bool:
+    """With both rebased, so that getting the overall level right is not enough."""
+    return bool(results.evidence["overall"].set_index("model").loc[FLAT.id, "shape_lead_low"] > 0)
 
 
 def _against(rival: Rival, results: Results) -> Judgement:
@@ -19,6 +26,12 @@ def _against(rival: Rival, results: Results) -> Judgement:
         return "grey", "The holdout has no claims to compare on."
     if row["deviance_lead_high"] < 0:
         return "amber" if rival.role == "challenger" else "red", f"{capitalised(rival.phrase)} wins. {lead}"
+    if rival.role == "baseline" and not beats_flat(results):
+        if row["claims"] < ENOUGH_CLAIMS * results.claim_size:
+            return "grey", f"The holdout has too few claims to show that this model beats one flat rate. {lead}"
+        return "red", f"This model is no better than one flat rate at telling risks apart. {lead}"
+    if row["deviance_lead_low"] > 0 and rival.role == "challenger" and not beats_flat(results):
+        return "grey", f"It leads, but that counts for nothing while it is no better than one flat rate. {lead}"
     if row["deviance_lead_low"] <= 0:
         return "grey", f"The holdout cannot tell the two apart. {lead}"
     if row["shape_lead_high"] < 0:
@@ -29,6 +42,6 @@ def _against(rival: Rival, results: Results) -> Judgement:
 
 
 AGAINST_EACH = [
-    Check(f"against_{rival.id}", f"Against {rival.phrase}", partial(_against, rival), "challengers")
+    Check(f"against_{rival.id}", f"Against {rival.phrase}", partial(_against, rival), "challengers", revision=2)
     for rival in RIVALS.values()
 ]

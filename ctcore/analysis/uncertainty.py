@@ -1,0 +1,75 @@
+"""Are a model's errors the size that it says they are?
+
+In each segment of the holdout, actual less expected claims has two sources of variance: chance, and the model's own
+stated error. What chance does not account for is the real error, which is compared with the stated one.
+"""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from ctcore.analysis.scored import Scored
+
+CROSSED = 4  # factors, those with most attention, whose pairs are segments too
+MOST_SEGMENTS = 1500  # the most telling
+MOST_ROWS = 200_000  # from which the segments' overlaps are measured
+ONE_SIDED_95 = 1.645
+COLUMNS = ["segments", "multiple", "multiple_high", "p"]
+
+
+def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
+    """One row: the real errors as a `multiple` of the stated, its upper bound, and `p` for their being no larger."""
+    layout, whole = scored.layout, scored.totals().iloc[0]
+    if not scored.variance_of or not whole["claims"]:
+        return pd.DataFrame(columns=COLUMNS)
+    factors = layout.in_role("factor")
+    leading = sorted(sorted(factors, key=lambda j: -whole[f"attention_{j}"])[:CROSSED])
+    cuts: list[tuple[int, ...]] = [*((j,) for j in factors), *combinations(leading, 2)]
+    segments = pd.concat(
+        [scored.totals(*by, errors=True).assign(cut=k) for k, by in enumerate(cuts)], ignore_index=True
+    )
+    # Rebased: the overall level has a check of its own.
+    segments["expected"] = segments["price"] * whole["claims"] / whole["price"]
+    rest = 1 - segments["expected"] / whole["claims"]
+    segments["chance"] = dispersion * segments["expected"] * rest
+    segments["stated"] = (segments["expected"] * segments["price_error"]) ** 2
+    segments["telling"] = segments["stated"] / (segments["chance"] + segments["stated"])
+    segments = segments[(rest > 0.2) & (segments["stated"] > 0)].nlargest(MOST_SEGMENTS, "telling")
+    if segments.empty:
+        return pd.DataFrame(columns=COLUMNS)
+
+    telling, variance = segments["telling"].to_numpy(), (segments["chance"] + segments["stated"]).to_numpy()
+    found = telling @ ((segments["claims"] - segments["expected"]).to_numpy() ** 2 / variance)
+    usual, information = telling.sum(), telling @ telling
+    # Overlapping segments repeat each other, and the square of a small count has a long tail.
+    scatter = 2 * telling @ _correlations(scored, segments, cuts) ** 2 @ telling
+    scatter += dispersion**2 * (telling / variance) ** 2 @ segments["chance"].to_numpy()
+    square = 1 + (found - usual) / information
+    high = max(square, 1) + ONE_SIDED_95 * np.sqrt(scatter) / information
+    p = special.gammaincc(usual**2 / scatter, found * usual / scatter)
+    return pd.DataFrame([[len(segments), np.sqrt(max(square, 0)), np.sqrt(high), p]], columns=COLUMNS)
+
+
+def _correlations(scored: Scored, segments: pd.DataFrame, cuts: list[tuple[int, ...]]) -> np.ndarray:
+    """Between segments' residuals, from the expected claims that they share."""
+    bands = [f"band_{j}" for j in scored.layout.in_role("factor")]
+    rows = scored.rows(["exposure * price AS expected", *bands])
+    rows = rows.iloc[:: 1 + len(rows) // MOST_ROWS].reset_index(drop=True)
+    numbered, members = segments.assign(segment=range(len(segments))), []
+    for k, by in enumerate(cuts):
+        keys = [f"band_{j}" for j in by]
+        members.append(
+            rows[keys].reset_index().merge(numbered.loc[numbered["cut"] == k, [*keys, "segment"]].astype(int))
+        )
+    pairs, share = pd.concat(members), (rows["expected"] / rows["expected"].sum()).to_numpy()
+    member = sparse.csr_array(
+        (share[pairs["index"]] ** 0.5, (pairs["segment"], pairs["index"])), (len(segments), len(rows))
+    )
+    shared = (member @ member.T).toarray()
+    covariance = shared - np.outer(shared.diagonal(), shared.diagonal())
+    size = np.sqrt(covariance.diagonal().clip(min=1e-300))
+    correlation: np.ndarray = covariance / size / size[:, None]
+    np.fill_diagonal(correlation, 1)
+    return correlation

@@ -1,0 +1,1 @@
+"""The default model: a one-layer Credibility Transformer on a manual rate."""

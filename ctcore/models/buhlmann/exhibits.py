@@ -1,0 +1,88 @@
+"""The default model, laid open: its tables, one price step by step, and a segment's interval."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ctcore.models.buhlmann.model import Buhlmann
+from ctcore.models.inputs import Floats, numbers, refuse_rows, require_columns
+from ctcore.models.tables.factors import Factor, encode, row_labels
+from ctcore.models.tables.manual import Grid, interval
+from ctcore.models.tables.terms import Places
+from ctcore.wording import listed
+
+LEVEL, INTERACTIONS = "overall level", "interactions"
+
+
+def waterfall(model: Buhlmann, frame: pd.DataFrame) -> pd.DataFrame:
+    manual, codes, tariff = model.manual, encode(model.fit.factors, frame), model.tariff(frame)
+    names, rows = [factor.name for factor in manual.factors], manual.own_rows(codes)
+    price = model.member_rates(codes).mean(1)
+    steps = [("prior", tariff * model.prior)]
+    if model.about.options.prior_col:
+        steps.append((LEVEL, np.full(len(frame), model.fit.frequency / model.prior)))
+    logs = dict(zip(names, manual.effects[codes].T, strict=True))
+    for grid in manual.tables:
+        pair = tuple(names[t] for t in grid.pair)
+        own = sum(logs.pop(name) for name in pair) if pair == model.about.options.coordinates else 0
+        logs[table_name(model, grid)] = grid.at(rows) + own
+    steps += [(name, np.exp(log)) for name, log in logs.items()]
+    steps += [(INTERACTIONS, price / model.manual_rates(codes)), ("price", price * tariff)]
+    # Built by position, since a factor may share a step's name.
+    return pd.DataFrame(np.column_stack([values for _, values in steps]), frame.index, [name for name, _ in steps])
+
+
+def table_name(model: Buhlmann, grid: Grid) -> str:
+    return " x ".join(model.fit.factors[t].name for t in grid.pair)
+
+
+def relativities(model: Buhlmann) -> dict[str, pd.DataFrame]:
+    manual, tables = model.manual, {}
+    credibility = model.credibility(np.arange(len(manual.effects), dtype=np.int32))
+    for factor, span in zip(manual.factors, manual.spans, strict=True):
+        table = _with_interval(row_labels(factor), manual.effects[span], manual.row_variance[span])
+        tables[factor.name] = table.assign(credibility=credibility[span], exposure=factor.exposure)
+    for grid, cells in zip(manual.tables, manual.table_cells, strict=True):
+        first, second = (
+            _group_labels(manual.factors[t], groups)
+            for t, groups in zip(grid.pair, (grid.first, grid.second), strict=True)
+        )
+        labels = first.add_prefix("first_").merge(second.add_prefix("second_"), how="cross")
+        variance = np.diag(manual.covariance)[cells.values.ravel()]
+        tables[table_name(model, grid)] = _with_interval(labels, grid.values.ravel(), variance)
+    return tables
+
+
+def _with_interval(labels: pd.DataFrame, effects: Floats, variance: Floats) -> pd.DataFrame:
+    lower, upper = interval(np.exp(effects), variance)
+    return labels.assign(relativity=np.exp(effects), lower=lower, upper=upper)
+
+
+def _group_labels(factor: Factor, groups: Places) -> pd.DataFrame:
+    """As `row_labels`, for rows merged into groups."""
+    rows = row_labels(factor)
+    by_group = rows.groupby(groups)
+    labels = pd.DataFrame({"level": by_group["level"].agg(lambda names: listed(filter(None, names), len(names)))})
+    if factor.points:
+        labels["at_least"], labels["below"] = (
+            by_group["at_least"].first(skipna=False),
+            by_group["below"].last(skipna=False),
+        )
+    return labels
+
+
+def segments(model: Buhlmann, frame: pd.DataFrame, by: list[str], exposure_col: str) -> pd.DataFrame:
+    require_columns(frame, [*by, exposure_col])
+    exposure, codes = numbers(frame[exposure_col]), encode(model.fit.factors, frame)
+    refuse_rows(frame[exposure_col], ~(exposure >= 0), "missing or negative")
+    expected = exposure * model.member_rates(codes).mean(1) * model.tariff(frame)
+    grouped = pd.DataFrame({"exposure": exposure, "expected": expected}).groupby(
+        [frame[name].reset_index(drop=True) for name in by], observed=True, dropna=False
+    )
+    totals, segment, terms = grouped.sum(), grouped.ngroup().to_numpy(), model.manual.terms(codes)
+    share = expected / totals["expected"].to_numpy().clip(min=1e-300)[segment]
+    shares = sparse.coo_array((share.repeat(terms.shape[1]), (segment.repeat(terms.shape[1]), terms.ravel())))
+    beyond = np.bincount(segment, share * np.sqrt(model.variance_beyond(frame))) ** 2
+    price = (totals["expected"] / totals["exposure"]).to_numpy()
+    lower, upper = interval(price, model.manual.segment_variance(shares) + beyond)
+    return totals[["exposure"]].assign(price=price, lower=lower, upper=upper)

@@ -1,0 +1,106 @@
+"""Fits the manual rate: which tables it has, their effects, and the two-way tables that earn a place."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ctcore.models.fit import Learning
+from ctcore.models.inputs import Floats, policy_numbers
+from ctcore.models.tables import pairs, terms
+from ctcore.models.tables.assembling import Assembly
+from ctcore.models.tables.cells import Cells, merge_rows
+from ctcore.models.tables.factors import MOST_BANDS, Factor, encode, first_rows, learn_factors
+from ctcore.models.tables.manual import Grid, Manual
+from ctcore.models.tables.parents import find_parents
+from ctcore.models.tables.solving import Solver
+from ctcore.models.tables.surface import surface
+from ctcore.models.tables.tree import Tree
+from ctcore.responses.family import POISSON
+
+# The ordinary tables are solved together, at a cost that grows with the cube of their rows. A factor with more levels
+# is solved as a tree, which gives the same answer.
+MOST_LEVELS, LEVELS_IN_ALL, BANDS_IN_ALL, LEAST_BANDS = 150, 600, 1400, 16
+
+
+@dataclass(frozen=True)
+class ManualRate:
+    manual: Manual
+    strength: Floats  # the variance of each factor's effects
+    between: float  # the variance between risks that the tables stand for
+    cells: Cells
+    solver: Solver
+    ordinary: list[int]  # the factors that are neither trees nor coordinates
+    open_pairs: list[pairs.Pair]  # that have no table
+
+    def with_doubts(self, manual: Manual, expected: Floats, priced: Floats) -> Manual:
+        """`expected` is the claims on each cell by the manual alone, and `priced` by the finished model."""
+        sums = (self.solver.claims - priced, priced - expected, expected)
+        doubts = pairs.doubts(self.open_pairs, *(amounts / self.solver.dispersion for amounts in sums))
+        grids = []
+        for term, doubt in zip((pair.term for pair in self.open_pairs), doubts, strict=True):
+            # The last group of each factor is for a value that is not known, which could be any.
+            doubt[-1], doubt[:, -1] = doubt[:-1].mean(0), doubt[:, :-1].mean(1)
+            grids.append(Grid(np.array(term.factors), term.groups[0], term.groups[1], doubt))
+        return replace(manual, doubts=grids)
+
+
+def fit_manual(learning: Learning, on_step: Callable[[], None]) -> ManualRate:
+    options, factors = learning.options, _factors(learning)
+    names, codes = [factor.name for factor in factors], encode(factors, learning.frame)
+    cells = merge_rows(codes, learning.claims, learning.volume, learning.policy, learning.seed)
+    directions = {names.index(name): sign for name, sign in options.directions.items()}
+    coordinates, trees = [names.index(name) for name in options.coordinates or ()], _trees(factors)
+    ordinary = [t for t in range(len(factors)) if t not in (*coordinates, *(tree.t for tree in trees))]
+
+    rows = list(np.ascontiguousarray((cells.codes - first_rows(factors)).T, dtype=np.intp))
+    expected = cells.exposure.astype(float) * learning.frequency
+    solver = Solver(rows, cells.claims.astype(float), expected, trees, directions, factors)
+    for t, factor in enumerate(factors):
+        if t in ordinary:
+            solver.add([terms.one_way(t, factor)])
+        elif factor.exposure[factor.missing_row]:
+            solver.add([terms.missing_only(t, factor)])
+    if coordinates:
+        solver.add([surface((coordinates[0], coordinates[1]), factors, rows, expected)])
+
+    # Dispersion is between whole policies, so that renewals of one bad risk are not evidence about its segment.
+    policy = np.arange(len(codes)) if learning.policy is None else policy_numbers(learning.policy)
+    policy_rows = list(np.ascontiguousarray((codes - first_rows(factors)).T))
+
+    def dispersion() -> float:
+        return POISSON.dispersion(learning.claims, learning.volume * np.exp(solver.log_relativity(policy_rows)), policy)
+
+    solver.run(on_step, dispersion)
+    assembly = Assembly(solver, factors)
+    manual, strength = assembly.manual()
+
+    fitted, fine = solver.fitted(), options.interactions == "tables"
+    weight = fitted / solver.dispersion
+    open_pairs = pairs.candidates(factors, {t: strength[t] for t in ordinary}, rows, weight, fine=fine)
+    if options.interactions == "tables":
+        free = [pair for pair in open_pairs if not directions.keys() & set(pair.term.factors)]
+        if chosen := pairs.choose(free, solver.claims / solver.dispersion, weight, rows):
+            solver.add(chosen)
+            solver.run(on_step, dispersion)
+            assembly = Assembly(solver, factors)
+            manual, strength = assembly.manual()
+            open_pairs = [pair for pair in open_pairs if not any(pair.term is term for term in chosen)]
+    return ManualRate(manual, strength, assembly.between(), cells, solver, ordinary, open_pairs)
+
+
+def _factors(learning: Learning) -> list[Factor]:
+    bands = int(np.clip(BANDS_IN_ALL / max(len(learning.continuous), 1), LEAST_BANDS, MOST_BANDS))
+    names = learning.categorical, learning.continuous, learning.smooth
+    factors = learn_factors(learning.frame, learning.exposure, *names, bands)
+    return [factor.with_parents(find_parents(factor.levels)) if factor.levels else factor for factor in factors]
+
+
+def _trees(factors: list[Factor]) -> list[Tree]:
+    """Largest last."""
+    trees, room = [], LEVELS_IN_ALL
+    for t in sorted(range(len(factors)), key=lambda t: len(factors[t].levels)):
+        room -= len(factors[t].levels)
+        if factors[t].parents.names or len(factors[t].levels) > MOST_LEVELS or room < 0:
+            trees.append(Tree(t, factors[t]))
+    return trees

@@ -1,0 +1,112 @@
+"""The network that reads what the manual leaves. Shapes are named in `networks.layers`.
+
+Its attention is not learned: it follows from the manual's variances. The CLS token keeps the share that the claims have
+left unexplained, so the network fades where data is thin. In the first head the factors share the rest by the variance
+that each explains; in the others they share it evenly.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ctcore.models.inputs import Floats
+from ctcore.models.networks.ensemble import in_chunks
+from ctcore.models.networks.layers import Linear, row_sums
+from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.steps import GELU, Step, run
+from ctcore.models.tables.factors import Codes
+from ctcore.models.tables.manual import Manual
+
+LEAST_VARIANCE = 1e-3  # the CLS token's own weight in the first head, beside the variances
+
+
+class Decoder(nn.Module):
+    """CLS tokens (M, B, d) -> log multipliers (M, B). A token of zeros, as when nothing is known, gives 0."""
+
+    def __init__(self, members: int, settings: Settings) -> None:
+        super().__init__()
+        self.first = Linear(members, 2 * settings.embedding_dim, settings.feed_forward)
+        self.second = Linear(members, settings.feed_forward, settings.feed_forward // 2)
+        self.output = Linear(members, settings.feed_forward // 2, 1)
+        self.output.weight.data *= 0.05
+
+    def steps(self) -> list[Step]:
+        return [self.first, GELU, self.second, GELU, self.output]
+
+    def at_zero(self) -> Tensor:
+        """(M, 1)"""
+        return run(self.steps(), self.first.bias.new_zeros(len(self.first.bias), 1, self.first.weight.shape[1]))[..., 0]
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        # The token of zeros rides with the batch, which halves the operations of a training step.
+        outputs = run(self.steps(), functional.pad(tokens, (0, 0, 0, 1)))[..., 0]
+        return outputs[:, :-1] - outputs[:, -1:]
+
+
+def attention_terms(manual: Manual, heard: list[bool], between: float, heads: int) -> tuple[Floats, Floats]:
+    """(V, H) what each row adds to a head's weights, and by what it multiplies its value. A factor that is not `heard`
+    adds nothing to either, so it cannot move the network's answer.
+    """
+    counts = np.repeat(heard, [factor.n_rows for factor in manual.factors])[:, None]
+    weights, gains = np.tile(manual.unexplained[:, None] / between, heads), np.ones((len(counts), heads))
+    weights[:, 0] = (manual.explained + manual.unexplained) / LEAST_VARIANCE
+    gains[:, 0] = manual.explained / LEAST_VARIANCE
+    return weights * counts, gains * counts
+
+
+def head_scales(weights: Tensor, codes: Tensor) -> Tensor:
+    """(B, H) one over each head's total weight, the CLS token's own included."""
+    return 1 / (1 + functional.embedding_bag(codes, weights, mode="sum"))
+
+
+def attend(values: Tensor, scales: Tensor, codes: Tensor) -> Tensor:
+    """Weighted `values` (V, M, d) -> CLS tokens (M, B, d)."""
+    sums = row_sums(values.flatten(1), codes).view(len(codes), values.shape[1], -1)
+    return (sums * scales.repeat_interleave(sums.shape[2] // scales.shape[1], 1)[:, None]).transpose(0, 1)
+
+
+class Table(NamedTuple):
+    values: Tensor  # (V, M, d)
+
+
+class InteractionNetwork(nn.Module):
+    """A trained ensemble. Its file holds every number that it uses."""
+
+    weights: Tensor
+    gains: Tensor
+    chunk = 4096
+
+    def __init__(self, manual: Manual, settings: Settings, frequency: float, credibility: float) -> None:
+        super().__init__()
+        self.manual, self.offset, self.credibility = manual, float(np.log(frequency)), credibility
+        rows = len(manual.effects)
+        self.values = nn.Parameter(torch.zeros(settings.members, rows, 2 * settings.embedding_dim))
+        self.decoder = Decoder(settings.members, settings)
+        self.register_buffer("weights", torch.zeros(rows, settings.heads))
+        self.register_buffer("gains", torch.zeros(rows, settings.heads))
+
+    def table(self) -> Table:
+        return Table(weighted(self.values.transpose(0, 1), self.gains))
+
+    def represent(self, table: Table, codes: Tensor) -> Tensor:
+        return attend(table.values, head_scales(self.weights, codes), codes)
+
+    def moves(self, codes: Codes) -> Floats:
+        """(policies, members) log multipliers, before their credibility."""
+        table = self.table()
+        found = in_chunks(lambda chunk: self.decoder.forward(self.represent(table, chunk)).T, self.chunk, codes)
+        return np.ascontiguousarray(found, dtype=np.float64)
+
+    def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
+        """(M, B) log frequency."""
+        manual = torch.tensor(self.offset + self.manual.log_relativity(codes.numpy()), dtype=tokens.dtype)
+        return torch.add(manual, self.decoder.forward(tokens), alpha=self.credibility)
+
+
+def weighted(values: Tensor, gains: Tensor) -> Tensor:
+    """(V, M, d), with each head's channels multiplied by its gain."""
+    by_head = torch.unflatten(values, 2, (gains.shape[1], -1))
+    return (by_head * gains[:, None, :, None]).flatten(2).contiguous()

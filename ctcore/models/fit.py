@@ -1,0 +1,120 @@
+"""What a fit is given, what it records, and what every fitted model can say."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from ctcore.models import saving
+from ctcore.models.inputs import Floats
+from ctcore.models.networks.settings import Settings
+from ctcore.models.tables.factors import Codes, Factor
+
+Interactions = Literal["network", "tables", "none"]
+
+
+class Options(BaseModel, frozen=True):
+    """What only the default model takes."""
+
+    interactions: Interactions = "network"
+    prior_col: str | None = None
+    directions: dict[str, int] = {}  # a factor -> 1 if it must rise, or -1
+    coordinates: tuple[str, str] | None = None  # latitude and longitude
+
+
+@dataclass(frozen=True)
+class Learning:
+    """Checked rows, all with some exposure, and what to make of them."""
+
+    frame: pd.DataFrame
+    claims: Floats
+    exposure: Floats
+    volume: Floats  # exposure, times each row's prior rate over the mean of those
+    categorical: Sequence[str]
+    continuous: Sequence[str]
+    smooth: Sequence[str]
+    policy: "pd.Series | None"
+    prior: float  # the mean prior rate
+    options: Options
+    seed: int
+    given: dict[str, Any]  # fields of `Settings`; None where the default is wanted
+
+    @property
+    def frequency(self) -> float:
+        return float(self.claims.sum() / self.exposure.sum())
+
+
+class ManualFit(BaseModel, frozen=True):
+    options: Options
+    prior: float  # the mean prior rate
+    between: float  # the variance between risks, of the log rate
+    credibility: float  # lambda, of the network's interactions
+    dispersion: float
+
+
+class Fit(BaseModel):
+    """Everything about a fitted model except its arrays."""
+
+    settings: Settings
+    factors: list[Factor]
+    rows: int
+    claims: float
+    exposure: float
+    learning_curve: list[float] = []
+    balance: float = 1.0  # multiplies every price, so that expected equals actual claims on the training data
+    manual: ManualFit | None = None
+
+    @property
+    def frequency(self) -> float:
+        return self.claims / self.exposure
+
+
+class Fitted(ABC):
+    """A policy's price is its `tariff` times the mean of its `member_rates`."""
+
+    fit: Fit
+    network: Any  # a torch module with `table`, `represent`, `decode` and `chunk`, which in-context learning builds on
+
+    @property
+    @abstractmethod
+    def prior(self) -> float: ...
+
+    def tariff(self, frame: pd.DataFrame) -> Floats:
+        """Each policy's prior rate over the mean prior rate."""
+        return np.ones(len(frame))
+
+    @abstractmethod
+    def member_rates(self, codes: Codes) -> Floats:
+        """(policies, members)"""
+
+    @abstractmethod
+    def member_weights(self, frame: pd.DataFrame) -> Floats:
+        """(policies, members) weights on the prior"""
+
+    def weights(self, frame: pd.DataFrame) -> Floats:
+        return np.asarray(self.member_weights(frame).mean(1))
+
+    @abstractmethod
+    def explain(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
+        """Named columns, and attention (policies, factors)."""
+
+    @abstractmethod
+    def credibility(self, codes: Codes) -> Floats:
+        """(policies, factors) Z"""
+
+    @abstractmethod
+    def unseen(self, frame: pd.DataFrame) -> np.ndarray:
+        """(policies, factors)"""
+
+    def arrays(self) -> saving.Arrays:
+        weights = {name: np.ascontiguousarray(weight.numpy()) for name, weight in self.network.state_dict().items()}
+        return saving.prefixed("network", weights)
+
+
+def spread(members: Floats) -> Floats:
+    """The members' standard deviation as a share of their mean; NaN for a single member."""
+    return members.std(1, ddof=1) / members.mean(1) if members.shape[1] > 1 else np.full(len(members), np.nan)

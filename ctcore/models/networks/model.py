@@ -1,0 +1,97 @@
+"""A model that is a network and nothing else: `base`, `deep`, or format 1's gated one."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ctcore.models import saving
+from ctcore.models.fit import Fit, Fitted, Learning, spread
+from ctcore.models.inputs import Floats
+from ctcore.models.networks import fitting
+from ctcore.models.networks.architectures import NETWORKS, choose_settings
+from ctcore.models.networks.batches import LearningSet
+from ctcore.models.networks.ensemble import in_chunks
+from ctcore.models.networks.gated import row_credibility
+from ctcore.models.networks.layers import seeded
+from ctcore.models.networks.network import Network
+from ctcore.models.networks.settings import Architecture, DataSize
+from ctcore.models.progress import Progress
+from ctcore.models.tables.cells import merge_rows
+from ctcore.models.tables.factors import Codes, encode, learn_factors, unseen_rows
+
+
+@dataclass(frozen=True)
+class NetworkModel(Fitted):
+    fit: Fit
+    network: Network
+
+    @classmethod
+    def untrained(cls, architecture: Architecture, learning: Learning) -> tuple[Self, LearningSet]:
+        frame, claims, exposure = learning.frame, learning.claims, learning.exposure
+        factors = learn_factors(frame, exposure, learning.categorical, learning.continuous, learning.smooth)
+        cells = merge_rows(encode(factors, frame), claims, exposure, learning.policy, learning.seed)
+        settings = choose_settings(architecture, DataSize(len(frame), len(cells.fold), claims.sum()), **learning.given)
+        fit = Fit(settings=settings, factors=factors, rows=len(frame), claims=claims.sum(), exposure=exposure.sum())
+        return cls(fit, _new_network(fit)), LearningSet(factors, cells, settings)
+
+    @classmethod
+    def trained(
+        cls, architecture: Architecture, learning: Learning, device: str, executor: Executor | None, progress: Progress
+    ) -> Self:
+        model, data = cls.untrained(architecture, learning)
+        model.fit.learning_curve = fitting.train(model.network, data, device, executor, progress)
+        model.network.eval().requires_grad_(False)
+        model.fit.balance = model.fit.claims / float(model.member_rates(data.cells.codes).mean(1) @ data.cells.exposure)
+        return model
+
+    @classmethod
+    def restore(cls, fit: Fit, arrays: saving.Arrays) -> Self:
+        network = _new_network(fit).eval().requires_grad_(False)
+        network.load_state_dict({k: torch.tensor(v) for k, v in saving.under("network", arrays).items()})
+        return cls(fit, network)
+
+    @property
+    def prior(self) -> float:
+        return float(self.network.prior_log_frequency(self.network.table()).double().exp().mean()) * self.fit.balance
+
+    def member_rates(self, codes: Codes) -> Floats:
+        return np.exp(self._by_policy(codes, self.network.log_frequency)) * self.fit.balance
+
+    def member_weights(self, frame: pd.DataFrame) -> Floats:
+        return self._by_policy(encode(self.fit.factors, frame), self.network.prior_weight)
+
+    def explain(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
+        codes = encode(self.fit.factors, frame)
+        members = self.member_rates(codes)
+        columns = {
+            "prior": np.full(len(frame), self.prior),
+            "individual": members.mean(1),
+            "prior_weight": self._by_policy(codes, self.network.prior_weight).mean(1),
+            "spread": spread(members),
+        }
+        return columns, self._by_policy(codes, lambda table, chunk: self.network.attention(table, chunk).mean(0).T)
+
+    def credibility(self, codes: Codes) -> Floats:
+        return np.asarray(row_credibility(self.fit.factors, self.fit.settings, self.fit.frequency)[codes])
+
+    def unseen(self, frame: pd.DataFrame) -> np.ndarray:
+        factors = self.fit.factors
+        beyond = np.column_stack([factor.beyond(frame[factor.name]) > 0 for factor in factors])
+        return np.asarray((encode(factors, frame) == unseen_rows(factors)) | beyond)
+
+    def _by_policy(self, codes: Codes, compute: Callable[[Any, Tensor], Tensor]) -> Floats:
+        """`compute` has the policies on its last axis."""
+        table = self.network.table()
+        found = in_chunks(lambda chunk: compute(table, chunk).T, self.network.chunk, codes)
+        return np.ascontiguousarray(found, dtype=np.float64)
+
+
+def _new_network(fit: Fit) -> Network:
+    with seeded(fit.settings.seed):
+        return NETWORKS[fit.settings.architecture](fit.factors, fit.settings, fit.frequency)

@@ -1,0 +1,218 @@
+"""The default: a Credibility Transformer on a manual rate."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ctcore.models import saving
+from ctcore.models.fit import Fit, ManualFit
+from ctcore.models.tables.manual import Manual
+from ctcore.predictors.predictor import Experience, Method, Recipe, Relativities, Tabulated, Waterfall
+from ctcore.predictors.transformers import TARIFF, Transformer
+from ctcore.responses.family import POISSON, Floats
+from ctcore.wording import capitalised, counted, listed
+
+INTERACTIONS = {
+    "network": "From a network, as far as they prove out",
+    "tables": "Up to five two-way tables: a purely multiplicative tariff",
+    "none": "None: one table for each factor",
+}
+_NAMES = {"network": "CT", "tables": "CT with two-way tables", "none": "manual rate"}
+_DESCRIPTION = (
+    "A manual rate gives each value of each factor a relativity. How far a value's own claims count is estimated from "
+    "the data, as in Bühlmann's credibility: a thin value leans on its neighbours, its parents and the trend, and a "
+    "factor that explains nothing stays at 1. The same figures give every price its 95% interval and its P."
+)
+_LIMITATIONS = [
+    "An interval is for the mean rate of all risks with these factors, in the period learned from. It leaves out "
+    "differences that no factor records, and any change since.",
+    "A number beyond the learning range is priced at the edge of that range, with a wider interval and a flag.",
+]
+
+
+class Buhlmann(Transformer, Tabulated):
+    id, title, short_name = "buhlmann", "Credibility Transformer on a manual rate", "CT"
+    advice = "The usual choice: the quickest and most accurate, with an interval for every price."
+    options = ("interactions", "prior", "increasing", "decreasing", *Transformer.options)
+
+    @classmethod
+    def name_for(cls, recipe: Recipe) -> str:
+        parts = [_NAMES[recipe.interactions]]
+        if recipe.prior == "incumbent":
+            parts.append("from the tariff")
+        if recipe.increasing or recipe.decreasing:
+            parts.append("directions enforced")
+        return ", ".join(parts)
+
+    @property
+    def _about(self) -> ManualFit:
+        assert self.model.fit_.manual
+        return self.model.fit_.manual
+
+    @property
+    def _manual(self) -> Manual:
+        manual: Manual = self.model.network_.manual
+        return manual
+
+    @property
+    def terms(self) -> int:
+        return len(self._manual.factors) + len(self._manual.tables)
+
+    def method(self) -> Method:
+        fit, about, options = self.model.fit_, self._about, self._about.options
+        ways = [f"{name} ({'rising' if sign > 0 else 'falling'})" for name, sign in options.directions.items()]
+        settings = [
+            ("Prior", "The incumbent's rate for each policy" if options.prior_col else "The portfolio's rate"),
+            ("Interactions", INTERACTIONS[options.interactions]),
+            ("Directions enforced", listed(ways, 100) or "None"),
+            ("Factors kept smooth", listed((f.name for f in fit.factors if f.smooth), 100) or "None"),
+            (
+                "Codes that borrow from their parents",
+                listed((f.name for f in fit.factors if f.parents.names), 100) or "None",
+            ),
+            ("Latitude and longitude, as one surface", listed(options.coordinates or ()) or "None"),
+            ("Variance between risks, of the log rate", f"{about.between:.4f}"),
+            ("Variance of a policy's claims over their mean", f"{about.dispersion:.3f}"),
+            ("Random seed", str(fit.settings.seed)),
+        ]
+        if options.interactions == "network":
+            settings += [
+                row for row in self.settings_rows() if row[0] != "Random seed" and not row[0].startswith("Alpha")
+            ]
+        notes = [_DESCRIPTION, self._interactions(), "The holdout plays no part in training."]
+        return Method(
+            title=self.title,
+            notes=notes,
+            settings=settings,
+            limitations=_LIMITATIONS,
+            learning_curve=fit.learning_curve,
+        )
+
+    def _interactions(self) -> str:
+        options, credibility = self._about.options, self._about.credibility
+        if options.interactions == "none":
+            return "There are no interactions: the price is the prior times one relativity for each factor."
+        if options.interactions == "tables":
+            names = self._two_way_names()[bool(options.coordinates) :]
+            return (
+                f"The claims support {counted(len(names), 'two-way table')}: {listed(names, 5)}."
+                if names
+                else "No two-way table earned a place."
+            )
+        if not credibility:
+            return (
+                "A network looked for interactions, but on rows that it had not learned from they could not be told "
+                "from chance. They count for nothing, so the price is the manual's."
+            )
+        return (
+            "A network learns the interactions that the manual leaves. Judged on rows that each of its members did "
+            f"not learn from, they count with a credibility of {credibility:.2f}."
+        )
+
+    def _two_way_names(self) -> list[str]:
+        return [" x ".join(self._manual.factors[t].name for t in grid.pair) for grid in self._manual.tables]
+
+    def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
+        terms = self._manual.terms(self.model.encode(policies))
+        return super().scores(policies).assign(**{f"term_{k}": column for k, column in enumerate(terms.T)})
+
+    @classmethod
+    def segment_variance(cls, path: Path) -> Callable[[Any], Floats]:
+        return _stored_manual(path).segment_variance
+
+    def own_tables(self) -> dict[str, pd.DataFrame]:
+        fit, options, relativities, tables = self.model.fit_, self._about.options, self.model.relativities(), []
+        for factor in fit.factors:
+            table = relativities[factor.name]
+            if factor.points and factor.span:
+                edges, n = [factor.span[0], *factor.cuts, factor.span[1]], len(factor.points)
+                table["value"] = pd.Series(np.clip(factor.band_values(), edges[:-1], edges[1:])).round(9)
+                table.loc[: n - 1, "level"] = [
+                    f"{value:.4g}" if abs(value) < 1e3 else f"{value:.0f}" for value in table["value"][:n]
+                ]
+            if factor.name not in (options.coordinates or ()):
+                tables.append(
+                    table[table["exposure"] > 0].assign(
+                        factor=factor.name, direction=options.directions.get(factor.name, 0)
+                    )
+                )
+        for name in self._two_way_names()[bool(options.coordinates) :]:
+            table = relativities[name]
+            tables.append(
+                table.assign(factor=name, level=_side(table, "first") + " and " + _side(table, "second"), direction=0)
+            )
+        columns = ["factor", "level", "value", "relativity", "lower", "upper", "credibility", "exposure", "direction"]
+        low, high = POISSON.interval(fit.claims, self._about.dispersion)
+        expected = self.prior * fit.exposure
+        level = {"level": fit.claims / expected - 1, "level_low": low / expected - 1, "level_high": high / expected - 1}
+        every = pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=columns)
+        return {"own_tables": every, "own_level": pd.DataFrame([level])}
+
+    def waterfall(self, policy: pd.DataFrame) -> Waterfall:
+        steps, explained = self.model.waterfall(policy).iloc[0], self.model.explain(policy).iloc[0]
+        prior, multipliers = steps.iloc[0], steps.iloc[1:-1]
+        if not self._about.credibility:
+            multipliers = multipliers.iloc[:-1]
+        reached, factors = prior * multipliers.cumprod(), [factor.name for factor in self._manual.factors]
+        table = pd.DataFrame(
+            {
+                "name": [name if name in factors or " x " in name else capitalised(name) for name in multipliers.index],
+                "multiplier": multipliers.to_numpy(),
+                "effect": np.diff([prior, *reached]),
+            }
+        )
+        table["z"] = table["name"].map(self.model.factor_credibility(policy).iloc[0])
+        table["attention"] = [explained.get(f"attention_{name}") for name in table["name"]]
+        notes = ["Each step multiplies the one before, so the steps add up to the price exactly."]
+        for factor, unseen, rows in zip(
+            self._manual.factors,
+            self.unseen(policy).iloc[0],
+            self._manual.own_rows(self.model.encode(policy)),
+            strict=True,
+        ):
+            if unseen and rows[0] == factor.unseen_row:
+                notes.append(f"The model never saw this value of {factor.name}, and gives it a relativity of 1.")
+            elif unseen and factor.span:
+                low, high = factor.span
+                notes.append(
+                    f"{factor.name} is outside the learning range, {low:g} to {high:g}, and is priced at the edge."
+                )
+            elif unseen:
+                parent = factor.parents.names[rows[0] - len(factor.levels)]
+                notes.append(f"The model never saw this {factor.name}, and prices it as a new code within {parent}.")
+        if self._about.options.prior_col:
+            notes.append("The prior is this policy's rate in the current tariff, which a what-if does not change.")
+        return Waterfall(prior, table, " ".join(notes))
+
+    def relativities(self, experience: Experience) -> Relativities:
+        model, options = self.model, self._about.options
+        note = "These are the model's own tables, and they give its price exactly."
+        if self._about.credibility:
+            note = "These are the model's own tables. Its price is theirs times the network's interactions."
+        base = model.fit_.frequency
+        if options.prior_col:
+            base, note = (
+                base / self.prior,
+                f"{note} The base multiplies each policy's rate in the current tariff ({TARIFF}).",
+            )
+        return Relativities(base, model.relativities(), lambda frame: model.explain(frame)["manual"].to_numpy(), note)
+
+
+def _side(table: pd.DataFrame, side: str) -> "pd.Series":
+    """The labels of one axis of a two-way table."""
+    labels = table[f"{side}_level"].str[:40]
+    if f"{side}_below" not in table:
+        return labels
+    low, high = table[f"{side}_at_least"], table[f"{side}_below"]
+    ranges = (low.map("{:g}".format) + " to " + high.map("{:g}".format)).mask(low.isna(), high.map("under {:g}".format))
+    return ranges.mask(high.isna(), low.map("over {:g}".format)).where(labels == "", labels)
+
+
+@lru_cache(maxsize=4)
+def _stored_manual(path: Path) -> Manual:
+    description, arrays = saving.read_model(path)
+    return Manual.restore(Fit.model_validate(description["fit"]).factors, saving.under("manual", arrays))
