@@ -9,6 +9,7 @@ from ctcore import datasets
 from ctcore.portfolio.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.reading import read_files
+from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.responses.family import POISSON
 
 
@@ -60,3 +61,8 @@ def fleet(folder: Path):
         portfolio.summary.mapping,
     )
     return Book(frame[~frame["_holdout"]], frame[frame["_holdout"]], found.categorical, found.continuous, found.policy)
+
+
+def demo():
+    """The synthetic book: it learns from 2022 and 2023, and is tested on many more policies of those years."""
+    return Book(motor_book(90_000, 2022, 2023), motor_book(200_000, 2022, 2023, seed=1), FACTORS[4:], FACTORS[:4])

@@ -2,12 +2,15 @@
 
 import importlib.util
 import itertools
+import resource
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pandas as pd
-from books import belgian, fleet, french
+from books import Book, belgian, demo, fleet, french
 from reporting import paired, row, run, timed
+from truths import TRUTHS, coverage
 
 from ctcore import CredibilityTransformer, ICLCredibilityTransformer
 from ctcore.analysis.statistics import rank_correlation
@@ -59,10 +62,14 @@ def compare(name, books):
     return fits
 
 
-def peer_package(book, epochs=2):
+def peer_package(folder, epochs=2):
     """Needs `pip install insurance-credibility-transformer`."""
+    if not importlib.util.find_spec("insurance_credibility_transformer"):
+        print("insurance-credibility-transformer is not installed, so it was not run.")
+        return
     import insurance_credibility_transformer as package
 
+    book = french(folder)
     frame, n = pd.concat([book.learn, book.test]), len(book.learn)
     levels = np.column_stack([pd.factorize(frame[name])[0] for name in book.categorical])
     numbers = frame[book.continuous].assign(Density=np.log(frame["Density"]))
@@ -91,26 +98,98 @@ def default(folder):
     book = french(folder)
     fits = compare("French", [book] * 3)
     models, everyone = [fit["ctcore"][0] for fit in fits], pd.concat([book.learn, book.test])
-    weights = [model.credibility_weights(book.learn) for model in models]
-    cells = [book.learn.assign(p=p).groupby(["Region", "VehBrand"], observed=True) for p in weights]
-    row("Prior over portfolio frequency", [round(m.prior_ / m.fit_.frequency, 4) for m in models])
-    row(
-        "P against exposure, Region x VehBrand",
-        [round(rank_correlation(c["p"].mean(), c["exposure"].sum()), 3) for c in cells],
-    )
-    row("P between seeds", [round(rank_correlation(a, b), 3) for a, b in itertools.combinations(weights, 2)])
-    ours = np.mean([timed(lambda m=m: (m.predict(everyone), m.credibility_weights(everyone)))[1] for m in models])
     row(
         "Seconds to score all rows: price and P; LightGBM",
-        ours,
+        np.mean([timed(lambda m=m: (m.predict(everyone), m.credibility_weights(everyone)))[1] for m in models]),
         np.mean([timed(fit["LightGBM"][0].predict, everyone)[1] for fit in fits]),
     )
-    if importlib.util.find_spec("insurance_credibility_transformer"):
-        peer_package(book)
-    else:
-        print("insurance-credibility-transformer is not installed, so it was not run.")
+    worst = everyone[everyone["BonusMalus"] > 150]
+    row("A/E above BonusMalus 150", *(worst["claims"].sum() / (m.predict(worst) @ worst["exposure"]) for m in models))
+    weights = [model.credibility_weights(book.test) for model in models]
+    row("P between seeds", *(rank_correlation(a, b) for a, b in itertools.combinations(weights, 2)))
+    row("P: 1st, 50th and 99th percentiles", *np.quantile(weights[0], [0.01, 0.5, 0.99]))
+
+
+def many_levels(_):
+    random = np.random.default_rng(0)
+    frame = motor_book(500_000, 2021, 2022).assign(code=random.integers(20_000, size=500_000))
+    frame["true_rate"] *= random.lognormal(0, 0.2, 20_000)[frame["code"]]
+    frame["claims"] = random.poisson(frame["true_rate"] * frame["exposure"])
+    seconds = timed(Book(frame, frame, [*FACTORS[4:], "code"], FACTORS[:4]).fit, CredibilityTransformer())[1]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    row("20,000 levels on 500,000 rows: seconds; peak GB, if this part is run alone", seconds, peak)
+
+
+def other_books(folder):
     compare("Belgian", [belgian(folder)] * 3)
     compare("Fleet", [fleet(folder)] * 3)
+    compare("Demo", [demo()] * 3)
+
+
+def tariffs(folder):
+    book = french(folder)
+    for interactions in ("tables", "none"):
+        fits = [timed(book.fit, CredibilityTransformer(interactions=interactions, random_state=s)) for s in SEEDS]
+        scores = [book.deviances(model.predict(book.test)).mean() for model, _ in fits]
+        row(interactions, np.mean(scores), np.round(scores, 3), f"{np.mean([seconds for _, seconds in fits]):.1f} s")
+
+
+def stale_tariff(folder):
+    """The tariff is fitted to half of the learning set, without two factors. The experience is a separate tenth."""
+    book, scores = french(folder), []
+    for seed in SEEDS:
+        shuffled = book.learn.sample(frac=1, random_state=seed)
+        earlier = Book(
+            shuffled.head(len(shuffled) // 2),
+            book.test,
+            [name for name in book.categorical if name != "VehBrand"],
+            [name for name in book.continuous if name != "DrivAge"],
+        )
+        tariff = earlier.fit(CredibilityTransformer(interactions="tables", random_state=seed))
+        learn, test = (
+            rows.assign(tariff=tariff.predict(rows)) for rows in (shuffled.tail(len(shuffled) // 10), book.test)
+        )
+        later = replace(book, learn=learn, test=test)
+        afresh, moved = (later.fit(CredibilityTransformer(prior_col=p, random_state=seed)) for p in (None, "tariff"))
+        scores.append(
+            [book.deviances(r) for r in (test["tariff"].to_numpy(), afresh.predict(test), moved.predict(test))]
+        )
+    tariff, afresh, moved = np.mean(scores, axis=0)
+    row("The tariff; a fresh fit; the tariff as prior", tariff.mean(), afresh.mean(), moved.mean())
+    row("Its lead over each", paired(tariff - moved), paired(afresh - moved))
+
+
+def intervals(_):
+    for rows in (5_000, 30_000, 150_000, 600_000):
+        for truth in TRUTHS:
+            books = [truth(rows, seed) for seed in SEEDS]
+            found = np.mean([coverage(book.fit(CredibilityTransformer()), book) for book in books], axis=0)
+            row(truth.__name__, f"{rows:,}", f"{found[0]:.1%}", f"worst fifth of P {found[1:].min():.1%}")
+
+
+def weights(folder):
+    """P beside Bühlmann-Straub's 1 - Z, and the attention paid to noise."""
+    book = french(folder)
+    for name, rows in itertools.product(("Region", "VehBrand"), (20_000, len(book.learn))):
+        gaps = []
+        for seed in SEEDS:
+            one = replace(book.sample(rows, seed), categorical=[name], continuous=[])
+            model, exposure = (
+                one.fit(CredibilityTransformer()),
+                one.learn.groupby(name, observed=True)["exposure"].sum(),
+            )
+            classical = 1 / (1 + exposure * model.prior_ * model.between_variance_)
+            gaps.append(np.abs(model.credibility_weights(exposure.reset_index()) - classical).mean())
+        row(f"{name}, {rows:,} rows: mean gap between P and 1 - Z", np.mean(gaps))
+    for name, real in (("French", book), ("Belgian", belgian(folder))):
+        shares = []
+        for seed in SEEDS:
+            random, size = np.random.default_rng(seed), len(real.learn)
+            learn = real.learn.assign(level=random.integers(20, size=size), number=random.normal(size=size))
+            noisy = Book(learn, learn, [*real.categorical, "level"], [*real.continuous, "number"])
+            attention = noisy.fit(CredibilityTransformer(random_state=seed)).attention(learn.head(50_000))
+            shares.append(attention[["level", "number"]].mean())
+        row(f"{name}: attention to a noise level and a noise number", *(f"{s:.2%}" for s in np.mean(shares, axis=0)))
 
 
 def samples(folder):
@@ -174,15 +253,9 @@ def deep(folder):
     )
 
 
-def synthetic(_):
+def new_level(_):
     learn, test = motor_book(90_000, 2021, 2022), motor_book(60_000, 2021, 2022, seed=1)
     model = CredibilityTransformer().fit(learn, "claims", "exposure", FACTORS[4:], FACTORS[:4])
-    found = model.explain(test).assign(error=lambda rows: np.log(rows["individual"] / test["true_rate"]))
-    for band, rows in found.groupby(pd.qcut(found["prior_weight"], [0, 0.25, 0.5, 0.75, 0.95, 0.99, 1])):
-        row(
-            f"P {band}: mean and root mean square log error", rows["error"].mean(), np.sqrt((rows["error"] ** 2).mean())
-        )
-
     context, launched = ICLCredibilityTransformer(model).fit_icl(learn), test.assign(make="New make")
     quotes, before = launched.tail(1000), context.predict(launched.tail(1000)).sum()
     for multiple, claims in ((1.5, 200), (1.5, 5), (1.0, 200)):
@@ -197,4 +270,5 @@ def synthetic(_):
 
 
 if __name__ == "__main__":
-    run(__doc__, default, samples, base, in_context, zero_shot, deep, synthetic)
+    default_model = many_levels, default, other_books, tariffs, samples, stale_tariff, intervals, weights
+    run(__doc__, *default_model, base, peer_package, in_context, zero_shot, deep, new_level)

@@ -49,7 +49,7 @@ def colours(findings):
 def test_honest_intervals_are_green_and_a_holdout_that_belies_them_is_red(reviewed, large):
     found = colours(reviewed(large, large["true_rate"], FACTORS))
     assert [found[name] for name in ("uncertainty", "tails", "segment_ae", "against_flat")] == ["green"] * 4
-    shifted = np.exp(0.25 * np.sin(large["region"].cat.codes) * (large["sample"] == "test"))
+    shifted = np.exp(0.4 * np.sin(large["region"].cat.codes) * (large["sample"] == "test"))
     assert colours(reviewed(large, large["true_rate"] * shifted, FACTORS))["uncertainty"] == "red"
 
 

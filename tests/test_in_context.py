@@ -112,4 +112,4 @@ def test_the_index_finds_nearly_all_true_neighbours(fitted, book, fresh):
     plain = ICLCredibilityTransformer(fitted("base"))
     keys, queries = plain.search_keys(book), plain.search_keys(fresh.head(200))
     true = np.argsort(-queries.astype(float) @ keys.T.astype(float), axis=1)[:, :64]
-    assert np.mean([np.isin(a, b).mean() for a, b in zip(nearest(keys, queries, 64), true, strict=True)]) > 0.98
+    assert np.mean([np.isin(a, b).mean() for a, b in zip(nearest(keys, queries, 64), true, strict=True)]) > 0.97

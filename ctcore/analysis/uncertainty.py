@@ -16,11 +16,15 @@ CROSSED = 4  # factors, those with most attention, whose pairs are segments too
 MOST_SEGMENTS = 1500  # the most telling
 MOST_ROWS = 200_000  # from which the segments' overlaps are measured
 ONE_SIDED_95 = 1.645
-COLUMNS = ["segments", "multiple", "multiple_high", "p"]
+ALL = -1  # in place of a factor: all segments together
+COLUMNS = ["column", "segments", "multiple", "multiple_high", "p"]
 
 
 def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
-    """One row: the real errors as a `multiple` of the stated, its upper bound, and `p` for their being no larger."""
+    """The real errors as a `multiple` of the stated, its upper bound, and `p` for their being no larger.
+
+    The first row is for all segments. Each factor has a row too, since the rest would drown a fault in one.
+    """
     layout, whole = scored.layout, scored.totals().iloc[0]
     if not scored.variance_of or not whole["claims"]:
         return pd.DataFrame(columns=COLUMNS)
@@ -39,17 +43,26 @@ def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
     segments = segments[(rest > 0.2) & (segments["stated"] > 0)].nlargest(MOST_SEGMENTS, "telling")
     if segments.empty:
         return pd.DataFrame(columns=COLUMNS)
+    correlations = _correlations(scored, segments, cuts)
+    rows = [[ALL, *_compared(segments, correlations, dispersion)]]
+    for k, j in enumerate(factors):
+        if (own := (segments["cut"] == k).to_numpy()).any():
+            *figures, p = _compared(segments[own], correlations[np.ix_(own, own)], dispersion)
+            rows.append([j, *figures, min(1.0, p * len(factors))])
+    return pd.DataFrame(rows, columns=COLUMNS)
 
+
+def _compared(segments: pd.DataFrame, correlations: np.ndarray, dispersion: float) -> list[float]:
     telling, variance = segments["telling"].to_numpy(), (segments["chance"] + segments["stated"]).to_numpy()
     found = telling @ ((segments["claims"] - segments["expected"]).to_numpy() ** 2 / variance)
     usual, information = telling.sum(), telling @ telling
     # Overlapping segments repeat each other, and the square of a small count has a long tail.
-    scatter = 2 * telling @ _correlations(scored, segments, cuts) ** 2 @ telling
+    scatter = 2 * telling @ correlations**2 @ telling
     scatter += dispersion**2 * (telling / variance) ** 2 @ segments["chance"].to_numpy()
     square = 1 + (found - usual) / information
     high = max(square, 1) + ONE_SIDED_95 * np.sqrt(scatter) / information
     p = special.gammaincc(usual**2 / scatter, found * usual / scatter)
-    return pd.DataFrame([[len(segments), np.sqrt(max(square, 0)), np.sqrt(high), p]], columns=COLUMNS)
+    return [len(segments), np.sqrt(max(square, 0)), np.sqrt(high), p]
 
 
 def _correlations(scored: Scored, segments: pd.DataFrame, cuts: list[tuple[int, ...]]) -> np.ndarray:

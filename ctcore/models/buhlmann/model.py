@@ -47,7 +47,11 @@ class Buhlmann(Fitted):
         rates = self.manual_rates(codes)[:, None]
         if not self.about.credibility:
             return np.repeat(rates, self.fit.settings.members, axis=1)
-        return np.asarray(rates * np.exp(self.about.credibility * self.network.moves(codes)))
+        members = self.network.moves(codes)
+        members *= self.about.credibility
+        np.exp(members, out=members)
+        members *= rates
+        return members
 
     def manual_rates(self, codes: Codes) -> Floats:
         return np.asarray(self.fit.frequency * np.exp(self.manual.log_relativity(codes)))

@@ -61,7 +61,9 @@ class Manual:
         return np.ascontiguousarray((codes - first_rows(self.factors)).T)
 
     def log_relativity(self, codes: Codes) -> Floats:
-        total: Floats = self.effects[codes].sum(1)
+        total = np.zeros(len(codes))
+        for column in codes.T:
+            total += self.effects.take(column)
         if self.tables:
             rows = self.own_rows(codes)
             total += sum(table.at(rows) for table in self.tables)

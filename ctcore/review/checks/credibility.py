@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ctcore.analysis.uncertainty import stated_against_real
+from ctcore.analysis.uncertainty import ALL, stated_against_real
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.credibility import NO_WEIGHTS
 from ctcore.review.results import Results
@@ -19,9 +19,12 @@ def _uncertainty(results: Results) -> Judgement:
         return "not tested", "This model states no intervals."
     if results.evidence["uncertainty"].empty:
         return "grey", "The holdout has no segments with claims to test the intervals on."
-    row = results.evidence["uncertainty"].iloc[0]
-    where = f"Over {row['segments']:,.0f} segments of the holdout"
-    if row["p"] < 0.025 and row["multiple"] > TOO_LARGE:
+    tests = results.evidence["uncertainty"]
+    failed = tests[(tests["p"] < 0.02) & (tests["multiple"] > TOO_LARGE)].sort_values("p")
+    row = (tests if failed.empty else failed).iloc[0]
+    of = "the holdout" if row["column"] == ALL else f"{results.layout.bandings[int(row['column'])].name} in the holdout"
+    where = f"Over {row['segments']:,.0f} segments of {of}"
+    if not failed.empty:
         status: Status = "red" if row["p"] < 0.005 and row["multiple"] > FAR_TOO_LARGE else "amber"
         return status, (
             f"The intervals are too narrow. {where}, the model's errors are about {row['multiple']:.1f} times the size "
@@ -33,8 +36,8 @@ def _uncertainty(results: Results) -> Judgement:
             "size cannot be ruled out."
         )
     return "green", (
-        f"{where}, the model's errors are in line with its intervals. Errors over {row['multiple_high']:.1f} times the "
-        "stated size are ruled out."
+        f"{where}, the model's errors are in line with its intervals. On average, they are at most "
+        f"{row['multiple_high']:.1f} times the stated size."
     )
 
 
