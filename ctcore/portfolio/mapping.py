@@ -90,6 +90,8 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     """Workbook sheet that holds the policies."""
     claims_sheet: str | None = None
     """Workbook sheet that holds the claims."""
+    encoding: str | None = None
+    """Character encoding of text files that are not UTF-8, such as cp1252."""
     decimal: Literal["point", "comma"] | None = None
     """Decimal mark, where the file leaves it in doubt."""
     date_order: Literal["day-first", "month-first"] | None = None
