@@ -16,11 +16,12 @@ HOSTILE = [
     "#panic(1) $\\frac{$ {{7*7}}",
     "x\"'; DROP TABLE records; --",
 ]
+CONTROL = "Esc\x1b[0m"
 
 
 def hostile_workspace(folder):
     book = motor_book(3000, 2021, 2022)[["exposure", "claims", "make", "use", "driver_age", "sex", "incumbent_rate"]]
-    book["make"] = [HOSTILE[code % 5] for code in book["make"].cat.codes]
+    book["make"] = [[*HOSTILE, CONTROL][code % 6] for code in book["make"].cat.codes]
     book = book.rename(columns={"make": HOSTILE[1], "use": HOSTILE[4], "driver_age": HOSTILE[0]}).assign(
         **{HOSTILE[3]: book["use"]}
     )

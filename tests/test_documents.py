@@ -54,6 +54,7 @@ def test_every_format_says_the_same_and_keeps_text_as_text(hostile, kind, form):
     findings = [verdict.finding for verdict in Findings(workspace, review).verdicts]
     for words in (
         *HOSTILE,
+        "Esc\\x1b[0m",
         *findings,
         "DRAFT",
         "MISSING",

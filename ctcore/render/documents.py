@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +12,7 @@ import matplotlib
 import typst
 
 from ctcore.render import office
+from ctcore.render.escaping import escaped
 from ctcore.render.pictures import picture
 from ctcore.render.theme import STATUS_COLOURS
 from ctcore.resources import folder
@@ -21,12 +21,12 @@ from ctcore.review.sections import STATUS_WORDS, Block, Section, Table
 from ctcore.wording import day
 
 MOST_PRINTED_ROWS = 120
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ufffe\uffff]")
 
 
 def render(document: Document, form: Format) -> bytes:
     if form == "xlsx":
         return office.workbook(document)
+    document = escaped(document)
     if form == "docx":
         return office.word(_outline(document, lambda chart: picture(chart, "png")))
     if form == "html":
@@ -46,23 +46,20 @@ def render(document: Document, form: Format) -> bytes:
 def _outline(document: Document, draw: Callable[[Any], object], *, details: bool = False) -> dict[str, Any]:
     """The document as plain data for a template, with its numbers formatted and its charts drawn."""
 
-    def text(words: str) -> str:
-        return _CONTROL.sub(" ", words)
-
     def block(part: Block) -> dict[str, Any]:
         if isinstance(part, str):
-            return {"kind": "text", "text": text(part)}
+            return {"kind": "text", "text": part}
         if not isinstance(part, Table):
-            return {"kind": "chart", "title": text(part.title), "picture": draw(part)}
-        rows = [list(map(text, row)) for row in part.cells()]
+            return {"kind": "chart", "title": part.title, "picture": draw(part)}
+        rows = part.cells()
         cut = not details and len(rows) > MOST_PRINTED_ROWS and any(style != "text" for _, style in part.columns)
         title = part.title
         if cut:
             title += f" (first {MOST_PRINTED_ROWS} of {len(rows):,} rows; the workbook has all)"
         return {
             "kind": "table",
-            "title": text(title),
-            "headings": [text(heading) for heading, _ in part.columns],
+            "title": title,
+            "headings": [heading for heading, _ in part.columns],
             "numeric": [style != "text" for _, style in part.columns],
             "widths": [_width(h, [row[i] for row in rows]) for i, (h, _) in enumerate(part.columns)],
             "short": len(rows) <= 12 and sum(len(cell) for row in rows for cell in row) < 1500,
@@ -75,18 +72,18 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
             {
                 "word": STATUS_WORDS[v.status],
                 "colour": STATUS_COLOURS[v.status],
-                "check": text(v.title),
-                "finding": text(v.finding),
+                "check": v.title,
+                "finding": v.finding,
             }
             for v in part.verdicts
         ]
         blocks = [block(b) for b in part.blocks if details or not (isinstance(b, Table) and b.detail)]
-        return {"title": text(part.title), "basis": text(part.basis), "verdicts": verdicts, "blocks": blocks}
+        return {"title": part.title, "basis": part.basis, "verdicts": verdicts, "blocks": blocks}
 
     return {
         "title": document.title,
-        "subtitle": text(document.subtitle),
-        "status": text(f"{document.status} Produced {day(document.at)}."),
+        "subtitle": document.subtitle,
+        "status": f"{document.status} Produced {day(document.at)}.",
         "draft": document.draft,
         "front": list(map(section, document.front)),
         "sections": list(map(section, document.sections)),

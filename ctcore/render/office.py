@@ -13,6 +13,7 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Cm, Pt, RGBColor
 
+from ctcore.render.escaping import escaped
 from ctcore.review.edition import Document
 from ctcore.review.sections import STATUS_WORDS, Chart, Section, Table
 from ctcore.wording import Style
@@ -103,7 +104,7 @@ def sheets(sections: Iterable[Section]) -> bytes:
     ) as book:
         bold, heading = book.add_format({"bold": True}), book.add_format({"bold": True, "bottom": 1, "text_wrap": True})
         formats = {style: book.add_format({"num_format": pattern}) for style, pattern in _NUMBER_FORMATS.items()}
-        for number, section in enumerate(sections, 1):
+        for number, section in enumerate(map(escaped, sections), 1):
             sheet = book.add_worksheet(re.sub(r"[^\w ,]", " ", f"{number} {section.title}")[:31].strip())
             sheet.set_column(0, 0, 42)
             sheet.set_column(1, 40, 15)
