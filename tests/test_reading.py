@@ -85,7 +85,7 @@ def test_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(tmp_path, encoding):
     (tmp_path / "book.csv").write_bytes(TEXT.encode(encoding))
-    assert_clean(tmp_path / "book.csv")
+    assert_clean(tmp_path / "book.csv", encoding="cp1252" if encoding == "cp1252" else None)
 
 
 def test_other_kinds_of_file(tmp_path):
@@ -158,7 +158,7 @@ def test_a_fault_is_named(tmp_path, text, cause):
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet", "zip", "gz", "sas7bdat", "xpt"])
 def test_a_damaged_file_is_named(tmp_path, suffix):
     (tmp_path / f"book.{suffix}").write_text(TEXT)
-    with pytest.raises(InputError, match=f"book.{suffix} could not be read"):
+    with pytest.raises(InputError, match=f"book.{suffix} could not be read. It may be damaged.* again.$"):
         built(tmp_path / f"book.{suffix}")
 
 

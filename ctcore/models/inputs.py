@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ctcore.errors import InputError
+from ctcore.portfolio.spelling import FLAGS
 
 Floats = NDArray[np.float64]
 LEAST_ROWS = 100  # to learn from
@@ -35,7 +36,10 @@ def numbers(column: "pd.Series") -> Floats:
     if column.dtype.kind in "mM":
         raise InputError(f"Column {column.name!r} holds dates or durations; turn it into a number first.")
     values: Floats = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-    refuse_rows(column, np.isnan(values) & column.notna().to_numpy(), "not a number")
+    if (unread := np.isnan(values) & column.notna().to_numpy()).any():
+        flags = column.astype("str").str.strip().str.lower().map(FLAGS).to_numpy(dtype=np.float64, na_value=np.nan)
+        refuse_rows(column, unread & np.isnan(flags), "not a number")
+        values = np.where(unread, flags, values)
     refuse_rows(column, np.isinf(values), "infinite")
     return values
 

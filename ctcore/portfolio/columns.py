@@ -7,6 +7,7 @@ from ctcore.portfolio.cover import key_text
 from ctcore.portfolio.factor_roles import MOST_LEVELS
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.parsing import Parser
+from ctcore.portfolio.spelling import FLAGS
 from ctcore.portfolio.tidying import folded, is_text, one_spelling
 from ctcore.wording import counted, listed
 
@@ -19,8 +20,15 @@ def typed_factors(source: Parser, mapping: Mapping) -> pd.DataFrame:
 
 def typed(policies: Parser, name: str, mapping: Mapping, notes: list[str]) -> "pd.Series":
     column = policies.column(name)
+    if name in (mapping.claims, mapping.exposure, mapping.policy, mapping.incumbent, mapping.holdout_column):
+        policies.refuse_lost_cells(name)
+    elif name in (*(mapping.factors or []), *(mapping.audit_only or [])):
+        # A look-up that found nothing is a missing value.
+        policies.refuse_lost_cells(name, errors_too=False)
     if name in (mapping.continuous or []):
         numbers = policies.numbers(name)
+        if is_text(column) and numbers.isna().any():
+            numbers = numbers.fillna(column.str.lower().map(FLAGS).astype(float))
         refuse(
             policies, name, numbers.isna() & ~policies.blank(name), "is not a number", "Mend it, or make it categorical"
         )
@@ -44,9 +52,7 @@ def typed(policies: Parser, name: str, mapping: Mapping, notes: list[str]) -> "p
     known = {folded(title): levels for title, levels in mapping.levels.items()}.get(folded(name), [])
     merged = one_spelling(column, known)
     if lost := len(column.cat.categories) - len(merged.cat.categories):
-        notes.append(
-            f"{name}: merged {counted(lost, 'spelling')} with a commoner one that differs only in letter case."
-        )
+        notes.append(f"{name}: merged {counted(lost, 'spelling')} with another spelling of the same level.")
     return merged
 
 

@@ -1,6 +1,7 @@
 """Reads text as numbers and dates, deciding each file's conventions from its own values."""
 
 import re
+from contextlib import suppress
 from functools import cached_property
 from typing import Literal, TypeVar
 
@@ -8,11 +9,23 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError
+from ctcore.portfolio.dates import (
+    NO_END,
+    DateOrder,
+    has_clock,
+    in_zone,
+    local_zone,
+    may_be_open,
+    numbered_dates,
+    orders,
+    text_dates,
+)
 from ctcore.portfolio.reading import RawTable
 from ctcore.portfolio.tidying import folded, is_text
+from ctcore.portfolio.workbooks import ERROR
+from ctcore.wording import counted
 
 Decimal = Literal["point", "comma"]
-DateOrder = Literal["day-first", "month-first"]
 T = TypeVar("T")
 
 MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "?"]  # in a column of numbers or dates
@@ -20,11 +33,11 @@ _NUMBER = {
     "point": r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?%?",
     "comma": r"[+-]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?%?",
 }
-_CLOCK = r"[T :]\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?(?: ?[AaPp][Mm])?(?:Z| ?[+-]\d{2}:?\d{2}| UTC)?$"
-_SHORT_DATE = r"^(\d{1,2})[/.\- ](\d{1,2})[/.\- ](\d{4}|\d{2})$"
-_PLAIN_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
-_NAMED_DATES = ["%d%b%y", "%d%b%Y", "%d%B%Y", "%b%d%Y", "%B%d%Y"]
-_EXCEL_FROM = 30_000  # a day number below this is SAS's (before 2042); above it, Excel's (after 1982)
+_CURRENCY = (
+    "[£$€¥₹]|^(?:GBP|USD|EUR|CHF|PLN|CZK|[SND][EOK]K|kr\\.?) | (?:GBP|USD|EUR|CHF|PLN|CZK|[SND][EOK]K|kr\\.?|zł|Kč)$"
+)
+_DASHES = "[\u2010-\u2015\u2212]"
+_SHEET_ERROR = r"(?i)#(?:N/A|N/V|N/D|NV|[A-Z/0ÉÜ¡¿]{3,8}[!?]|#+)"  # as a spreadsheet writes them into a text file
 
 
 class Parser:
@@ -33,6 +46,7 @@ class Parser:
     def __init__(self, table: RawTable, decimal: Decimal | None = None, date_order: DateOrder | None = None) -> None:
         self.table, self.frame, self.decimal, self.date_order = table, table.frame, decimal, date_order
         self._numbers: dict[str, dict[str, pd.Series]] = {}
+        self._dates: dict[tuple[str, DateOrder | None], pd.Series] = {}
 
     def has(self, name: str) -> bool:
         return folded(name) in map(folded, self.frame.columns)
@@ -49,9 +63,13 @@ class Parser:
 
     def blank(self, name: str) -> "pd.Series":
         column = self.column(name)
-        return column.isna() | (
-            _by_row(column, _levels(column).str.lower().isin(MISSING), False) if is_text(column) else False
-        )
+        return column.isna() | (_by_row(column, self._missing(name), False) if is_text(column) else False)
+
+    def refuse_lost_cells(self, name: str, *, errors_too: bool = True) -> None:
+        """Stop at a workbook's cells that would pass for blanks."""
+        for lost in self.table.lost.get(self.title(name), []):
+            if errors_too or lost.fault != ERROR:
+                raise InputError(f"Column {name!r} of {self.table.name} has {lost.described}. {lost.remedy}.")
 
     def numeric_share(self, name: str) -> float:
         """The share of filled cells that are numbers. Codes with leading zeros are not."""
@@ -62,7 +80,7 @@ class Parser:
         levels, readings = _levels(column), self._readings(name)
         if counts[levels.str.fullmatch(r"0\d+").to_numpy(bool)].any():
             return 0.0
-        filled = counts[~levels.str.lower().isin(MISSING).to_numpy()].sum()
+        filled = counts[~self._missing(name).to_numpy()].sum()
         return float(counts[(readings["point"].notna() | readings["comma"].notna()).to_numpy()].sum() / max(filled, 1))
 
     def numbers(self, name: str) -> "pd.Series":
@@ -92,33 +110,76 @@ class Parser:
         sample = column.dropna().head(200).astype("str")
         if not sample.str.contains(r"\d[^.]{3,}\d|\d\.\d+\.\d").mean() > 0.8 or sample.str.isdigit().all():
             return False
-        return bool(
-            (_text_dates(sample, "day-first").notna() | _text_dates(sample, "month-first").notna()).mean() > 0.8
-        )
+        either = text_dates(sample, "day-first").notna() | text_dates(sample, "month-first").notna()
+        return bool(either.mean() > 0.8)
 
     def dates(self, name: str) -> "pd.Series":
+        """With their clock times. An open end such as 31/12/99 is in the year 9999."""
+        # A blank end date means still on cover, so nothing may pass for one.
+        self.refuse_lost_cells(name)
+        if is_text(column := self.column(name)):
+            errors = _by_row(column, _levels(column).str.fullmatch(_SHEET_ERROR), False)
+            if errors.any():
+                raise InputError(
+                    f"Column {name!r} of {self.table.name} has a spreadsheet error in {counted(errors.sum(), 'row')}, "
+                    f"first in row {errors.idxmax()} ({column[errors.idxmax()]}). Mend or clear each one."
+                )
+        written = self._written_dates(name)
+        zone = self._zone if (is_text(column) or column.dtype.kind == "M") and has_clock(written) else None
+        return in_zone(written, zone) if zone else written
+
+    def _written_dates(self, name: str) -> "pd.Series":
         column = self.column(name)
         if column.dtype.kind == "M":
-            return column.dt.normalize()
+            return column.dt.round("s")
         if not is_text(column):
-            return _numbered_dates(column)
-        levels = _levels(column)
-        order = self.date_order or _one_of(_orders(levels)) or self.file_date_order
-        parsed = _text_dates(levels, order or "day-first")
-        if not order and not parsed.equals(other := _text_dates(levels, "month-first")):
-            example = levels[(parsed != other) & parsed.notna()].iloc[0]
-            raise AmbiguityError(
-                f"Column {name!r} of {self.table.name} holds dates such as {example}. Which comes first?",
-                "date_order",
-                {"day-first": "The day, as in the UK", "month-first": "The month, as in the US"},
-            )
-        parsed = parsed.fillna(_numbered_dates(self._readings(name)["point"]))
+            return numbered_dates(column)
+        parsed = self._level_dates(name)
+        if (open_ends := may_be_open(_levels(column))).any():
+            # Among dates of the 1990s it is one of them. A column of nothing else is judged by the file's other dates.
+            others = parsed[~open_ends].dropna()
+            if others.empty:
+                others = pd.Series([found.max() for found in self._dated(without=self.title(name))], dtype=parsed.dtype)
+            if others.min() >= pd.Timestamp("2005-01-01"):
+                parsed = parsed.mask(open_ends, NO_END)
         return _by_row(column, parsed, np.datetime64("NaT", "us"))
+
+    def _level_dates(self, name: str) -> "pd.Series":
+        """Each distinct value of a text column as a date."""
+        if (name, self.date_order) not in self._dates:
+            levels = _levels(self.column(name))
+            order = self.date_order or _one_of(orders(levels)) or self.file_date_order
+            parsed = text_dates(levels, order or "day-first")
+            if not order and not parsed.equals(other := text_dates(levels, "month-first")):
+                example = levels[(parsed != other) & parsed.notna()].iloc[0]
+                raise AmbiguityError(
+                    f"Column {name!r} of {self.table.name} holds dates such as {example}. Which comes first?",
+                    "date_order",
+                    {"day-first": "The day, as in the UK", "month-first": "The month, as in the US"},
+                )
+            if parsed.isna().any():
+                parsed = parsed.fillna(numbered_dates(self._readings(name)["point"]))
+            self._dates[name, self.date_order] = parsed
+        return self._dates[name, self.date_order]
+
+    def _dated(self, without: str = "") -> list["pd.Series"]:
+        """The values of each column of dates that can be read."""
+        found = []
+        for name, column in self.frame.items():
+            if name != without and self.looks_like_dates(name):
+                with suppress(InputError):
+                    found.append(self._level_dates(name) if is_text(column) else column)
+        return found
+
+    @cached_property
+    def _zone(self) -> str | None:
+        """One for the whole file, so that the time between two of its columns is kept."""
+        return local_zone([column for column in self._dated() if has_clock(column)])
 
     @cached_property
     def file_date_order(self) -> DateOrder | None:
         dated = [column for name, column in self.frame.items() if is_text(column) and self.looks_like_dates(str(name))]
-        return _one_of(set().union(*(_orders(_levels(column)) for column in dated)))
+        return _one_of(set().union(*(orders(_levels(column)) for column in dated)))
 
     @cached_property
     def _file_mark(self) -> Decimal | None:
@@ -138,19 +199,29 @@ class Parser:
             raise InputError(f"Column {name!r} of {self.table.name} mixes decimal marks: {' and '.join(examples)}.")
         return {mark for mark, seen in found.items() if seen}
 
+    def _missing(self, name: str) -> "pd.Series":
+        """Which distinct values stand for a missing number or date."""
+        levels = _levels(self.column(name))
+        missing = levels.str.lower().isin(MISSING)
+        return missing & self._readings(name)["point"].isna() if "-" in levels[missing].array else missing
+
     def _readings(self, name: str) -> dict[str, "pd.Series"]:
         """Each distinct value as a number, under either decimal mark."""
         if name not in self._numbers:
-            text = (
-                _levels(self.column(name))
-                .str.replace("[£$€]|^'", "", regex=True)
-                .str.replace("\u2212", "-")
-                .str.strip()
-            )
+            written = _levels(self.column(name))
+            text = written.str.replace(f"{_CURRENCY}|^'", "", regex=True)
+            priced = text != written.str.lstrip("'")
+            text = text.str.replace(_DASHES, "-", regex=True).str.strip()
+            # Accounts write nothing as a dash: £-, or a bare one among sums of money of which none is 0.
+            if (dashes := text.str.fullmatch(r"-+(?: ?\?\?)?")).any():
+                money = (priced | text.str.contains(r"\d[,. ]\d{3}[.,]\d\d\b"))[~dashes].any()
+                text = text.mask(dashes & (priced | (money and not text.str.fullmatch(r"0[.,]?0*").any())), "0")
             text = text.str.replace("(\\d)[ '\u2019\u202f](\\d{3}|%)", r"\1\2", regex=True).str.replace(
                 r"(\d) (\d{3})", r"\1\2", regex=True
             )
-            text = text.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)
+            # 1.200,- is a round sum, but 1200- is a negative one.
+            text = text.str.replace(r"(\d[.,])-+$", r"\1", regex=True)
+            text = text.str.replace(r"^\( ?(.*?) ?\)$|^(.*?) ?-$|^- (.*)$", r"-\1\2\3", regex=True)
             self._numbers[name] = {mark: _as_numbers(text, mark) for mark in _NUMBER}
         return self._numbers[name]
 
@@ -174,42 +245,6 @@ def _by_row(column: "pd.Series", by_level: "pd.Series", missing: object) -> "pd.
 
 def _one_of(found: set[T]) -> T | None:
     return next(iter(found)) if len(found) == 1 else None
-
-
-def _orders(levels: "pd.Series") -> set[DateOrder]:
-    """The order that the column's dates imply. One mistyped date does not outvote the rest."""
-    parts = levels.str.replace(_CLOCK, "", regex=True).str.extract(_SHORT_DATE).astype(float)
-    day_first, month_first = (int(((parts[a].between(13, 31)) & (parts[1 - a] <= 12)).sum()) for a in (0, 1))
-    if min(day_first, month_first) > max(day_first, month_first) / 10:
-        examples = [levels[parts[a].between(13, 31) & (parts[1 - a] <= 12)].iloc[0] for a in (0, 1)]
-        raise InputError(f"A column mixes day-first and month-first dates: {' and '.join(examples)}. Save it one way.")
-    return {"day-first"} if day_first > month_first else {"month-first"} if month_first else set()
-
-
-def _text_dates(text: "pd.Series", order: DateOrder) -> "pd.Series":
-    text = text.str.replace(_CLOCK, "", regex=True)
-    short = text.str.replace(_SHORT_DATE, r"\1/\2/\3" if order == "day-first" else r"\2/\1/\3", regex=True)
-    named = text.str.replace(r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(\d)(?:st|nd|rd|th)\b", r"\1", regex=True)
-    named = named.str.replace(r"\b(\d)\b", r"0\1", regex=True).str.replace(r"[ ,./-]", "", regex=True)
-    named = named.str.replace(r"(?i)sept(\d)", r"sep\1", regex=True)
-    parsed = pd.Series(pd.NaT, index=text.index, dtype="datetime64[us]")
-    for values, layouts in ((text, _PLAIN_DATES), (short, ["%d/%m/%y", "%d/%m/%Y"]), (named, _NAMED_DATES)):
-        for layout in layouts:
-            if parsed.isna().any():
-                found = pd.to_datetime(values[parsed.isna()], format=layout, errors="coerce").astype("datetime64[us]")
-                parsed = parsed.fillna(found[found.dt.year >= 1800])
-    return parsed
-
-
-def _numbered_dates(numbers: "pd.Series") -> "pd.Series":
-    """20250403, or a count of days as Excel or SAS keeps it."""
-    written = numbers.where(numbers.between(18_000_101, 99_991_231)).dropna().astype("int64").astype("str")
-    days = np.floor(numbers.where(numbers.between(3_000, 2_958_465)))
-    origin = "1899-12-30" if days.notna().any() and days.median() >= _EXCEL_FROM else "1960-01-01"
-    counted = pd.Series(
-        np.datetime64(origin, "D") + days.to_numpy().astype("timedelta64[D]"), numbers.index, name=numbers.name
-    )
-    return counted.astype("datetime64[us]").fillna(pd.to_datetime(written, format="%Y%m%d", errors="coerce"))
 
 
 def words(name: str) -> str:

@@ -1,5 +1,6 @@
 """Finds the table in a file, and reads it without interpreting any text."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -10,8 +11,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
-import charset_normalizer
 import fastexcel
 import pandas as pd
 import pyarrow as pa
@@ -21,23 +22,35 @@ import pyreadstat
 
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.tidying import header_position, tidy
+from ctcore.portfolio.sas import read_sas
+from ctcore.portfolio.tidying import HEAD_ROWS, column_title, header_position, tidy
+from ctcore.portfolio.workbooks import LostCells, Sheet, read_sheet
+from ctcore.wording import counted
 
 MOST_BYTES = 4 * 2**30
 MOST_UNPACKED_BYTES = 8 * 2**30
 MOST_COLUMNS = 1000
 MOST_ROWS = 100_000_000
-HEAD_ROWS = 100  # rows searched for the header
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", ".parquet", ".sas7bdat", ".xpt", *WORKBOOKS)
+ENCODINGS = {
+    "cp1252": "Western European, as Excel saves in the UK",
+    "cp1250": "Central European",
+    "cp1257": "Baltic",
+    "cp1254": "Turkish",
+    "cp1253": "Greek",
+    "cp1251": "Cyrillic",
+    "utf-8": "UTF-8 with some damaged characters",
+}
 _DAMAGE = (
+    OSError,
+    ElementTree.ParseError,
     pa.ArrowException,
     fastexcel.FastExcelError,
     pyreadstat.ReadstatError,
     pyreadstat.PyreadstatError,
     zipfile.BadZipFile,
-    gzip.BadGzipFile,
     zlib.error,
     EOFError,
     csv.Error,
@@ -54,37 +67,65 @@ class RawTable:
     frame: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
+    sheets: list[str] = field(default_factory=list)  # of a workbook
+    sheet: str | None = None  # the one that was read
+    lost: dict[str, list[LostCells]] = field(default_factory=dict)  # by column: cells that are blank but should not be
 
 
 def read_files(path: Path, claims_path: Path | None, mapping: Mapping) -> tuple[RawTable, RawTable | None]:
-    policies = read_table(path, mapping.sheet)
-    return policies, read_table(claims_path, mapping.claims_sheet, "claims_sheet") if claims_path else None
+    policies = read_table(path, mapping.sheet, encoding=mapping.encoding)
+    claims = read_table(claims_path, mapping.claims_sheet, "claims_sheet", mapping.encoding) if claims_path else None
+    return policies, claims
 
 
-def read_table(path: Path, sheet: str | None = None, sheet_setting: str = "sheet") -> RawTable:
+def read_table(
+    path: Path, sheet: str | None = None, sheet_setting: str = "sheet", encoding: str | None = None
+) -> RawTable:
+    """`encoding` is for text that is not UTF-8, so that a remembered one cannot garble a file that is."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     _check_size(path.name, path.stat().st_size, MOST_BYTES, "")
-    suffix, separator = path.suffix.lower(), None
+    suffix, separator, chosen = path.suffix.lower(), None, None
     notes: list[str] = []
     try:
         if suffix == ".parquet":
             table = _parquet(path)
         elif suffix in WORKBOOKS:
-            table = _workbook(path, sheet, sheet_setting, notes)
+            _check_workbook_size(path)
+            chosen = read_sheet(path, sheet, sheet_setting, notes)
+            table = chosen.table
         elif suffix in (".sas7bdat", ".xpt"):
-            table = _sas(path)
+            table = read_sas(path, encoding, notes)
         else:
-            table, separator = _delimited(path, notes)
+            table, separator = _delimited(path, encoding, notes)
+        _check_shape(path.name, table.num_rows, table.num_columns)
+        frame = tidy(path.name, table, notes)
+    except (PermissionError, MemoryError):
+        raise
     except _DAMAGE as error:
-        raise InputError(f"{path.name} could not be read: {str(error).splitlines()[0][:200]}") from error
-    _check_shape(path.name, table.num_rows, table.num_columns)
-    frame = tidy(path.name, table, notes)
+        raise InputError(
+            f"{path.name} could not be read. It may be damaged, cut short, locked with a password, or not the kind of "
+            "file that its name says. Save or export it again."
+        ) from error
     del table
     pa.default_memory_pool().release_unused()
     if frame.empty:
         raise InputError(f"{path.name} has no rows of data.")
-    return RawTable(path.name, frame, notes, separator)
+    raw = RawTable(path.name, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), notes, separator)
+    if chosen:
+        raw.sheets, raw.sheet, raw.lost = chosen.names, chosen.name, _lost_cells(chosen, frame)
+        for title, faults in raw.lost.items():
+            notes += [f"{path.name}: column {title!r} has {lost.described}, read as blank." for lost in faults]
+    return raw
+
+
+def _lost_cells(sheet: Sheet, frame: pd.DataFrame) -> dict[str, list[LostCells]]:
+    """Those among the data: a total's formula or a merged footnote is no loss."""
+    found: dict[str, list[LostCells]] = {}
+    for (place, fault), cells in sheet.lost[sheet.lost["row"].isin(frame.index)].groupby(["column", "fault"]):
+        if (title := column_title(sheet.table.column_names[place], place)) in frame:
+            found.setdefault(title, []).append(LostCells(fault, list(cells["cell"])))
+    return found
 
 
 def _check_size(name: str, size: int, most: int, state: str) -> None:
@@ -104,37 +145,15 @@ def _parquet(path: Path) -> pa.Table:
     _check_shape(path.name, shape.num_rows, shape.num_columns)
     unpacked = sum(shape.row_group(group).total_byte_size for group in range(shape.num_row_groups))
     _check_size(path.name, unpacked, MOST_UNPACKED_BYTES, " once unpacked")
-    table = pyarrow.parquet.ParquetFile(path).read()
+    # Spark's timestamps would otherwise be read in nanoseconds, which cannot reach the year 9999.
+    table = pyarrow.parquet.ParquetFile(path, coerce_int96_timestamp_unit="us").read()
     return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
 
 
-def _sas(path: Path) -> pa.Table:
-    read = pyreadstat.read_xport if path.suffix.lower() == ".xpt" else pyreadstat.read_sas7bdat
-    return pa.Table.from_pandas(read(str(path))[0], preserve_index=False)
-
-
-def _workbook(path: Path, sheet: str | None, setting: str, notes: list[str]) -> pa.Table:
+def _check_workbook_size(path: Path) -> None:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             _check_size(path.name, sum(m.file_size for m in archive.infolist()), MOST_UNPACKED_BYTES, " once unpacked")
-    book = fastexcel.read_excel(path)
-
-    def head(name: str) -> list[list[str]]:
-        cells = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string").to_arrow()
-        return [[cell or "" for cell in row.values()] for row in cells.to_pylist()]
-
-    if sheet is None:
-        # Cover sheets and notes hold no table of two columns and several rows.
-        tables = [n for n in book.sheet_names if sum(sum(map(bool, row)) > 1 for row in head(n)) > 5]
-        if len(tables) > 1:
-            raise AmbiguityError(f"Which sheet of {path.name} holds the data?", setting, {n: n for n in tables})
-        sheet = (tables or book.sheet_names)[0]
-    if sheet not in book.sheet_names:
-        raise InputError(f"{path.name} has no sheet {sheet!r}. Its sheets are {', '.join(book.sheet_names)}.")
-    rows = head(sheet)
-    header = header_position(path.name, rows, notes)
-    body = book.load_sheet(sheet, header_row=None, skip_rows=header + 1, schema_sample_rows=None).to_arrow()
-    return pa.table(body.columns, names=rows[header])
 
 
 def _unpacked(path: Path) -> bytes:
@@ -153,13 +172,48 @@ def _unpacked(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _delimited(path: Path, notes: list[str]) -> tuple[pa.Table, str]:
-    readings = charset_normalizer.from_bytes(_unpacked(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    # They come likeliest first, but bytes are not valid UTF-8 by chance.
-    text = str(min(readings, key=lambda reading: reading.encoding != "utf_8", default=""))
-    del readings
-    if not text.strip() or "\0" in text[:10_000]:
-        raise InputError(f"{path.name} is empty, or is not text. The kinds of file read are {', '.join(SUFFIXES)}.")
+def _text(name: str, content: bytes, encoding: str | None, notes: list[str]) -> str:
+    marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if not content.strip() or (not marked and b"\0" in content[:10_000]):
+        raise InputError(f"{name} is empty, or is not text. The kinds of file read are {', '.join(SUFFIXES)}.")
+    try:
+        return content.decode("utf-16" if marked else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        if marked:
+            raise
+        if not encoding:
+            raise _which_encoding(name, error.object, error.start) from error
+    try:
+        text = content.decode(encoding, "replace").removeprefix("\ufeff")
+    except LookupError as error:
+        raise InputError(f"There is no encoding {encoding!r}. The usual ones are {', '.join(ENCODINGS)}.") from error
+    if (first := text.find("\ufffd")) >= 0:
+        count, line = counted(text.count("\ufffd"), "character"), text.count("\n", 0, first) + 1
+        notes.append(f"{name}: {count} could not be read as {encoding}, first on line {line:,}. Each shows as \ufffd.")
+    return text
+
+
+def _which_encoding(name: str, content: bytes, place: int) -> AmbiguityError:
+    """The same bytes are good text in many encodings, so only a person can tell which one is meant."""
+    field = rb'[^,;|"\t\r\n]{0,20}'
+    before, after = (
+        re.findall(field, content[max(0, place - 20) : place][::-1]),
+        re.findall(field, content[place : place + 20]),
+    )
+    cell, line = before[0][::-1] + after[0], content.count(b"\n", 0, place) + 1
+    readings = {encoding: cell.decode(encoding, "replace").strip() for encoding in ENCODINGS}
+    return AmbiguityError(
+        f"Line {line:,} of {name} is not UTF-8 text. It has {readings['cp1252']!r} if the file is Western European "
+        f"(cp1252, as Excel saves in the UK), or {readings['cp1250']!r} if Central European (cp1250). Which is it?",
+        "encoding",
+        {encoding: f"{words}: {readings[encoding]}" for encoding, words in ENCODINGS.items()},
+    )
+
+
+def _delimited(path: Path, encoding: str | None, notes: list[str]) -> tuple[pa.Table, str]:
+    text = _text(path.name, _unpacked(path), encoding, notes)
+    if not text:
+        raise InputError(f"{path.name} is empty.")
     lines = io.StringIO(text[:2_000_000], newline="").readlines()[: 2 * HEAD_ROWS]
     separator = max(",;\t|", key=lambda candidate: _fields_explained(lines, candidate))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)

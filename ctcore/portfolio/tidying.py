@@ -9,10 +9,22 @@ import pandas as pd
 import pyarrow as pa
 
 from ctcore.errors import InputError
+from ctcore.portfolio import spelling
+from ctcore.portfolio.cells import plain_column
 from ctcore.wording import counted
 
+HEAD_ROWS = 100  # rows searched for the header
+
 _WORDS = re.compile(r"[^\W\d_]")
-_TOTALS = r"(?i)^(?:grand |sub-? ?)?(?:totals?|sum):?$", r"(?i)\b(?:sub)?totals?\b"
+_TOTAL = (
+    r"(?:sub-? ?|sous-)?(?:total(?:s|es?|i|t)?|totaal|totaux|(?:gesamt|zwischen)?summe|gesamt|insgesamt|razem|ogółem)"
+)
+_MENTIONS_A_TOTAL = rf"(?i)\b(?:{_TOTAL}|sum|suma|somme)\b"
+# "Total", "Grand total:", "Total (4,000 policies)" or "Total for 2024", but not "Total loss".
+_NAMES_A_TOTAL = (
+    rf"(?i)^\W*(?:grand |overall )?(?:{_TOTAL}|sum|suma|somme)(?: g[eé]n[eé]rale?)?"
+    r"(?:\W*| ?[(:=].*| [-\d].*| (?:of|for|all) .*)$"
+)
 
 
 def folded(name: str) -> str:
@@ -49,11 +61,13 @@ def header_position(name: str, rows: list[list[str]], notes: list[str]) -> int:
 
 
 def tidy(name: str, table: pa.Table, notes: list[str]) -> pd.DataFrame:
+    """The rows of data, each labelled with its place in the table."""
     columns = []
     for place, (title, values) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        title, column = " ".join(title.split()).lstrip("_\ufeff"), _column(title, values)
-        if title or column.notna().any():
-            columns.append(column.rename(title or f"Column {place + 1}"))
+        column = plain_column(title, values)
+        column = relabel(column, _trimmed) if is_text(column) else column
+        if _bare(title) or column.notna().any():
+            columns.append(column.rename(column_title(title, place)))
     titles = Counter(folded(str(column.name)) for column in columns)
     if twice := [column.name for column in columns if titles[folded(str(column.name))] > 1]:
         raise InputError(f"{name} has more than one column named {twice[0]!r}. Rename one of them.")
@@ -61,43 +75,33 @@ def tidy(name: str, table: pa.Table, notes: list[str]) -> pd.DataFrame:
     filled = np.zeros(len(frame), dtype=np.int16)
     for column in columns:
         filled += column.notna().to_numpy()
+    remarks = _closing_remarks(frame, filled)
+    for row, remark in remarks.items():
+        notes.append(f"{name}: a line that is not data was set aside: {remark[:80]}")
+        filled[row] = 0
     totals = _totals_rows(frame, filled)
     if totals.any():
         notes.append(f"{name}: set aside {counted(totals.sum(), 'totals row')}.")
     kept = (filled > 0) & ~totals
-    frame = frame if kept.all() else frame[kept]
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    if kept.all():
+        return frame
+    return pd.DataFrame({n: c.cat.remove_unused_categories() if is_text(c) else c for n, c in frame[kept].items()})
+
+
+def column_title(written: str, place: int) -> str:
+    return _bare(written) or f"Column {place + 1}"
+
+
+def _bare(title: str) -> str:
+    return " ".join(title.split()).lstrip("_\ufeff")
 
 
 def one_spelling(column: "pd.Series", known: list[str]) -> "pd.Series":
-    """Merge levels that differ only in case, under a known spelling or else the commonest."""
-    if not known and pd.Series(column.cat.categories, dtype="str").str.lower().is_unique:
-        return column
-    counts = column.value_counts(sort=False)
-    ranked = pd.DataFrame({"level": counts.index.astype("str"), "count": counts.to_numpy()})
-    commonest = ranked.sort_values(["count", "level"], ascending=[False, True])["level"]
-    spellings = pd.concat([pd.Series(known, dtype="str"), commonest])
-    chosen = spellings.set_axis(spellings.str.lower())
-    chosen = chosen[~chosen.index.duplicated()]
-    return relabel(column, lambda levels: levels.str.lower().map(chosen))
-
-
-def _column(title: str, values: pa.ChunkedArray) -> "pd.Series":
-    kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
-    if pa.types.is_nested(kind):
-        raise InputError(f"Column {title!r} holds lists or records. Give each column one value a row.")
-    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
-        dates: pd.Series = values.cast(kind).to_pandas(date_as_object=False)
-        return dates.dt.tz_localize(None).astype("datetime64[us]")
-    numeric = pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_integer(kind)
-    if numeric:
-        numbers: pd.Series = values.cast(pa.float64(), safe=False).to_pandas()
-        # Long identifiers would lose digits as floats.
-        if not (pa.types.is_integer(kind) and numbers.abs().max() >= 2**53):
-            return numbers
-    if not pa.types.is_dictionary(values.type) or not pa.types.is_string(kind):
-        values = values.cast(pa.string()).dictionary_encode()
-    return relabel(values.to_pandas().cat.as_unordered(), _trimmed)
+    """Merge the spellings of each level, under a known spelling or else the commonest."""
+    if known:
+        column = relabel(column, lambda levels: spelling.as_known(levels, known))
+    counts = pd.Series(np.bincount(column.cat.codes.astype(int) + 1, minlength=len(column.cat.categories) + 1)[1:])
+    return relabel(column, lambda levels: spelling.commonest(levels, counts).mask(levels.isin(known), levels))
 
 
 def _trimmed(levels: "pd.Series") -> "pd.Series":
@@ -111,18 +115,43 @@ def _trimmed(levels: "pd.Series") -> "pd.Series":
     return bare.mask(bare == "")
 
 
+def _closing_remarks(frame: pd.DataFrame, filled: np.ndarray) -> dict[int, str]:
+    """Rows under the table that hold only some words in their first cell, such as "Source: policy system"."""
+    remarks: dict[int, str] = {}
+    if len(frame) and np.median(filled) >= 3:
+        for row in np.flatnonzero(filled)[:-11:-1]:
+            cell = frame.iloc[row, 0]
+            if filled[row] > 1 or not (isinstance(cell, str) and re.search(r"[^\W\d]{3,}\W* .*[^\W\d]|:|^#", cell)):
+                break
+            remarks[int(row)] = cell
+    return remarks
+
+
 def _totals_rows(frame: pd.DataFrame, filled: np.ndarray) -> np.ndarray:
     """Rows labelled as totals that have gaps where data rows have none, or stand last under a label used once."""
     totals = np.zeros(len(frame), dtype=bool)
-    if len(frame) < 3:
+    if len(frame) < 3 or not filled.any():
         return totals
-    usual = np.median(filled)
+    usual, last = np.median(filled[filled > 0]), np.flatnonzero(filled)[-1]
     for place, (_, column) in enumerate(frame.items()):
-        if is_text(column):
-            levels = column.cat.categories.astype("str")
-            bare, loose = (np.append(levels.str.contains(form), False)[column.cat.codes] for form in _TOTALS)
-            # "Total" can be a level too, and then stands on complete rows; "Total loss" on all but the emptiest.
-            alone_at_the_end = place == 0 and bare.sum() == 1 and bare[np.flatnonzero(filled)[-1]]
-            totals |= bare & (alone_at_the_end or not (bare & (filled >= usual)).any())
-            totals |= loose & (filled <= usual / 2)
+        if not is_text(column):
+            continue
+        labels = pd.Series(column.cat.categories, dtype="str").loc[lambda text: text.str.contains(_MENTIONS_A_TOTAL)]
+        if labels.empty:
+            continue
+        codes = column.cat.codes.to_numpy()
+        mentioned = np.isin(codes, labels.index)
+        named = np.isin(codes, labels.index[labels.str.contains(_NAMES_A_TOTAL)])
+        others = frame.notna()[(filled > 0) & ~mentioned]
+        gaps = frame.loc[:, others.mean() > 0.99].isna().sum(axis=1).to_numpy()
+        # "Total" can be a level too, and then stands on complete rows; "Total loss" on all but the emptiest.
+        a_level = np.isin(codes, codes[mentioned & (gaps == 0) & (filled >= usual)])
+        leading = frame.iloc[:, :place].isna().all(axis=1).to_numpy()
+        totals |= named & ~a_level
+        totals |= mentioned & ((filled <= usual / 2) | (leading & ~a_level & (gaps >= 2)))
+        totals[last] |= (
+            leading[last]
+            and (codes == codes[last]).sum() == 1
+            and (named[last] or (mentioned[last] and gaps[last] > 0))
+        )
     return totals

@@ -78,11 +78,16 @@ def explain(workspace: Workspace, model: Model, policy: pd.DataFrame, as_written
 
 
 def read_quotes(
-    workspace: Workspace, model: Model, path: Path, decimal: Decimal | None = None, sheet: str | None = None
+    workspace: Workspace,
+    model: Model,
+    path: Path,
+    decimal: Decimal | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """A file needs only the model's factors, and the current tariff's rate if that is its prior."""
     mapping = aligning.trained_on(workspace, model)
-    parser = Parser(read_table(path, sheet), decimal)
+    parser = Parser(read_table(path, sheet, encoding=encoding), decimal)
     quotes = _not_too_many(typed_factors(parser, mapping))
     if model.on_tariff:
         # An incumbent given as expected claims is no annual rate.

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from ctcore.errors import InputError
 from ctcore.models.inputs import Floats, numbers, require_columns
 from ctcore.models.tables.parents import Parents
+from ctcore.portfolio import spelling
 
 MOST_BANDS = 200
 QUANTILE_SHARE = 0.64  # of the bands, cut by exposure when a number has too many values
@@ -81,10 +82,10 @@ class Factor(BaseModel, frozen=True):
     def rows_of(self, column: "pd.Series") -> Codes:
         """The table row of each value."""
         if self.kind == "categorical":
-            codes, names = _labelled(column)
+            codes, names = _labelled(column, self.levels)
             known = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(names, dtype=object))
             for place in np.flatnonzero(known < 0):
-                known[place] = self.parents.row_of(names[place], self.unseen_row)
+                known[place] = self._row_of_new(names[place])
             rows = np.append(known, self.missing_row)
         else:
             codes, values = pd.factorize(numbers(column), use_na_sentinel=False)
@@ -95,6 +96,11 @@ class Factor(BaseModel, frozen=True):
         if self.exposure and not self.exposure[self.missing_row]:
             rows[rows == self.missing_row] = self.unseen_row
         return np.asarray(rows, dtype=np.int32)[codes]
+
+    def _row_of_new(self, name: str) -> int:
+        if not (tidied := " ".join(name.split())):
+            return self.missing_row
+        return self.parents.row_of(name, self.parents.row_of(tidied.upper(), self.unseen_row))
 
     def band_values(self) -> Floats:
         """A typical value for each band."""
@@ -177,7 +183,10 @@ def learn_factors(
 
 
 def categorical_factor(column: "pd.Series", exposure: Floats) -> Factor:
-    factor = Factor(name=str(column.name), kind="categorical", levels=sorted(set(_labelled(column)[1])))
+    codes, names = _labelled(column)
+    counts = pd.Series(np.bincount(codes + 1, minlength=len(names) + 1)[1:])
+    levels = {level for level in spelling.commonest(pd.Series(names, dtype="str"), counts) if level.strip()}
+    factor = Factor(name=str(column.name), kind="categorical", levels=sorted(levels))
     years = np.bincount(factor.rows_of(column), exposure, factor.n_rows).tolist()
     return factor.model_copy(update={"exposure": years, "support": years})
 
@@ -236,16 +245,20 @@ def _band_starts(position: Floats, years: Floats, most: int) -> NDArray[np.intp]
     return starts[starts < len(position)]
 
 
-def labels(column: "pd.Series") -> "pd.Series":
+def labels(column: "pd.Series", known: Sequence[str] = ()) -> "pd.Series":
     """The column as the text that names its levels."""
-    codes, names = _labelled(column)
+    codes, names = _labelled(column, known)
     return pd.Series(pd.array(names, dtype="str").take(codes, allow_fill=True))
 
 
-def _labelled(column: "pd.Series") -> tuple[NDArray[np.intp], list[str]]:
-    """Codes (-1 where missing) and text labels, so that 7, 7.0 and "7" are one level."""
+def _labelled(column: "pd.Series", known: Sequence[str] = ()) -> tuple[NDArray[np.intp], list[str]]:
+    """Codes (-1 where missing) and text labels, spelt as the `known` levels are. 7, 7.0 and "7" are one level."""
     codes, distinct = pd.factorize(column)
-    names = [str(int(v)) if isinstance(v, float | np.floating) and float(v).is_integer() else str(v) for v in distinct]
+    # An index would widen a float32 of 1.2 to 1.2000000476837158.
+    values = np.asarray(distinct) if np.asarray(distinct[:1]).dtype == np.float32 else distinct
+    names = [str(int(v)) if isinstance(v, float | np.floating) and float(v).is_integer() else str(v) for v in values]
+    if known and not set(names) <= set(known):
+        names = list(spelling.as_known(pd.Series(names, dtype="str"), known))
     return codes, names
 
 

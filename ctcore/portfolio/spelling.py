@@ -1,0 +1,55 @@
+"""When two spellings are one level: the same rule for files, later extracts, forms and data frames."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+# As spreadsheets write them in English, French, German, Spanish, Italian and Dutch.
+FLAGS = dict.fromkeys(["true", "vrai", "wahr", "verdadero", "vero", "waar"], "1")
+FLAGS |= dict.fromkeys(["false", "faux", "falsch", "falso", "onwaar"], "0")
+_FULL_POSTCODE = r"^([a-z]{1,2}\d[a-z\d]?) (\d[a-z]{2})$"
+
+
+def keys(names: "pd.Series") -> "pd.Series":
+    """Equal for spellings that differ only in case or spaces, for 1 and 1.0, and for 1 and True."""
+    found = names.str.lower()
+    if (flags := found.isin(list(FLAGS))).any():
+        found[flags] = found[flags].map(FLAGS)
+    if (odd := found.str.contains("[^!-~]|\\.0")).any():
+        text = found[odd].str.normalize("NFC").str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
+        text = text.str.replace(_FULL_POSTCODE, r"\1\2", regex=True)
+        # A space between digits has meaning: sector E1 1 is not district E11.
+        text = text.str.replace(r"(\D) ", r"\1", regex=True).str.replace(r" (\D)", r"\1", regex=True)
+        found[odd] = text.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True).replace(FLAGS)
+    return found
+
+
+def as_known(names: "pd.Series", known: Sequence[str]) -> "pd.Series":
+    """Each name as the one known level that it stands for, or else as it is."""
+    levels = pd.Series(known, dtype="str")
+    found = names.where(names.isin(levels))
+    for key in (keys, _number_keys):
+        if len(levels) and (left := found.isna()).any():
+            by_key = levels.set_axis(key(levels))
+            found[left] = key(names[left]).map(by_key[~by_key.index.duplicated(keep=False)]).astype("str")
+    return found.fillna(names)
+
+
+def commonest(names: "pd.Series", counts: "pd.Series") -> "pd.Series":
+    """Each name as the commonest of its spellings."""
+    ranked = pd.DataFrame({"name": names, "key": keys(names), "count": counts})
+    if ranked["key"].is_unique:
+        return names
+    ranked = ranked[ranked["key"].duplicated(keep=False)].sort_values(["count", "name"], ascending=[False, True])
+    return ranked.groupby("key")["name"].transform("first").reindex(names.index).fillna(names)
+
+
+def _number_keys(names: "pd.Series") -> "pd.Series":
+    """Without what a number gains or loses when a file is saved again. One file may still hold both 01 and 1."""
+    text = keys(names).str.replace(r"^(-?\d+),(\d\d?)$", r"\1.\2", regex=True)
+    text = text.mask(text.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+"), text.str.replace(",", ""))
+    # Binary fractions, such as 1.2000000476837158, are good to seven figures at least.
+    noisy = text.str.fullmatch(r"-?\d+\.\d{10,}")
+    text[noisy] = pd.array([f"{float(number):.7g}" for number in text[noisy]], dtype="str")
+    text = text.str.replace(r"^(-?)0+(\d+(?:\.\d+)?)$", r"\1\2", regex=True)
+    return text.str.replace(r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0+)$", r"\1\2", regex=True)
