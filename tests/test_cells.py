@@ -181,6 +181,15 @@ def test_formulas_stored_as_zero_are_named(tmp_path):
         typed(Parser(read_table(tmp_path / "book.xlsx")), "claims", Mapping(claims="claims"), [])
 
 
+def test_a_whole_column_of_formulas_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"'end'.*no stored value at D4, D5.* and 15 more"):
+        workbook(tmp_path, lambda sheet: [sheet.cell(row, 4, f"=C{row}+30") for row in range(4, 24)])
+
+
+def test_errors_stop_nothing_when_numbers_are_only_tried_as_dates(from_text):
+    assert from_text(miles_to_work=["12", "#N/A", "5"]).dates("miles_to_work").isna().all()
+
+
 def test_a_factor_may_have_errors_but_not_merges(tmp_path):
     book = workbook(tmp_path, lambda sheet: sheet.cell(5, 6, "#N/A"))
     assert typed(book, "area", Mapping(factors=["area"]), []).isna().sum() == 1
@@ -258,6 +267,10 @@ def test_text_that_is_not_utf_8_is_a_question(tmp_path, content, answer, towns):
         read_table(path)
     assert doubt.value.setting == "encoding" and doubt.value.choices[answer].endswith(towns[1])
     assert list(read_table(path, encoding=answer).frame["town"]) == towns
+
+
+def test_a_control_character_in_a_cell_is_kept(from_text):
+    assert list(from_text(town=["Fife", "Fi\0fe", "\x1b[0m"]).column("town")) == ["Fife", "Fi\0fe", "\x1b[0m"]
 
 
 def test_a_remembered_encoding_does_not_garble_utf_8(tmp_path):

@@ -42,6 +42,8 @@ TEXTS = {
         value=[f"{v:,.2f}".translate(str.maketrans(",.", ".,")) for v in CLEAN["value"]]
     ).to_csv(index=False, sep=";", decimal=","),
     "titles": f"Motor extract,,,,,,\nRun on,31/12/2024\n\n{TEXT}",
+    "units": f"{HEADER}\n,(date),(years),(count),£,,\n{BODY}",
+    "ruled header": f"{HEADER}\n{','.join(['-----'] * 7)}\n{BODY}",
     "sep line": f"sep=,\n{TEXT}",
     "empty rows": TEXT.replace("\nP7,", "\n\n,,,,,,\nP7,") + "\n\n",
     "totals": f"{TEXT}Total,,18.75,24,,,\n",

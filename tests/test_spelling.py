@@ -22,6 +22,7 @@ SAME = [
     (["1.2", "1.4", "2"], ["1,2", "1,40", "2,0"]),
     (["False", "True"], [0, 1]),
     (["0", "1"], [False, True]),
+    (["Comp", "TPO"], ["Comp.", "\uff34\uff30\uff2f"]),
     (["FALSE", "TRUE"], ["FAUX", "VRAI"]),
     (["B7 5TT", "Land Rover", "Môn"], ["b75tt", " LANDROVER", "Mo\u0302n"]),
 ]

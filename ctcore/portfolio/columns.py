@@ -58,6 +58,7 @@ def typed(policies: Parser, name: str, mapping: Mapping, notes: list[str]) -> "p
 
 def refuse(source: Parser, name: str, bad: "pd.Series", fault: str, remedy: str) -> None:
     if bad.any():
+        source.refuse_lost_cells(name)
         row = bad.idxmax()
         value = source.column(name)[row]
         example = "" if pd.isna(value) else f" ({value})"

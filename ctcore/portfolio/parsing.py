@@ -69,7 +69,7 @@ class Parser:
         """Stop at a workbook's cells that would pass for blanks."""
         for lost in self.table.lost.get(self.title(name), []):
             if errors_too or lost.fault != ERROR:
-                raise InputError(f"Column {name!r} of {self.table.name} has {lost.described}. {lost.remedy}.")
+                raise lost.refusal(name, self.table.name)
 
     def numeric_share(self, name: str) -> float:
         """The share of filled cells that are numbers. Codes with leading zeros are not."""
@@ -108,6 +108,7 @@ class Parser:
         if not is_text(column):
             return bool(column.dtype.kind == "M")
         sample = column.dropna().head(200).astype("str")
+        sample = sample[~sample.str.fullmatch(_SHEET_ERROR)]
         if not sample.str.contains(r"\d[^.]{3,}\d|\d\.\d+\.\d").mean() > 0.8 or sample.str.isdigit().all():
             return False
         either = text_dates(sample, "day-first").notna() | text_dates(sample, "month-first").notna()
@@ -115,8 +116,15 @@ class Parser:
 
     def dates(self, name: str) -> "pd.Series":
         """With their clock times. An open end such as 31/12/99 is in the year 9999."""
-        # A blank end date means still on cover, so nothing may pass for one.
-        self.refuse_lost_cells(name)
+        column, written = self.column(name), self._written_dates(name)
+        if written.isna().any() and (self.looks_like_dates(name) or _are_day_numbers(written, self.blank(name))):
+            # A blank end date means still on cover, so nothing may pass for one.
+            self.refuse_lost_cells(name)
+            self._refuse_written_errors(name)
+        zone = self._zone if (is_text(column) or column.dtype.kind == "M") and has_clock(written) else None
+        return in_zone(written, zone) if zone else written
+
+    def _refuse_written_errors(self, name: str) -> None:
         if is_text(column := self.column(name)):
             errors = _by_row(column, _levels(column).str.fullmatch(_SHEET_ERROR), False)
             if errors.any():
@@ -124,9 +132,6 @@ class Parser:
                     f"Column {name!r} of {self.table.name} has a spreadsheet error in {counted(errors.sum(), 'row')}, "
                     f"first in row {errors.idxmax()} ({column[errors.idxmax()]}). Mend or clear each one."
                 )
-        written = self._written_dates(name)
-        zone = self._zone if (is_text(column) or column.dtype.kind == "M") and has_clock(written) else None
-        return in_zone(written, zone) if zone else written
 
     def _written_dates(self, name: str) -> "pd.Series":
         column = self.column(name)
@@ -224,6 +229,12 @@ class Parser:
             text = text.str.replace(r"^\( ?(.*?) ?\)$|^(.*?) ?-$|^- (.*)$", r"-\1\2\3", regex=True)
             self._numbers[name] = {mark: _as_numbers(text, mark) for mark in _NUMBER}
         return self._numbers[name]
+
+
+def _are_day_numbers(dates: "pd.Series", blank: "pd.Series") -> bool:
+    """Unlike a column of mileages, most of whose values would be dates of the 1970s."""
+    years = dates.dt.year[~blank]
+    return bool(years.empty or (years.between(1985, 2060) | (years == NO_END.year)).mean() > 0.8)
 
 
 def _as_numbers(text: "pd.Series", mark: str) -> "pd.Series":

@@ -174,7 +174,7 @@ def _unpacked(path: Path) -> bytes:
 
 def _text(name: str, content: bytes, encoding: str | None, notes: list[str]) -> str:
     marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not content.strip() or (not marked and b"\0" in content[:10_000]):
+    if not content.strip() or (not marked and b"\0" in content[:10_000].partition(b"\n")[0]):
         raise InputError(f"{name} is empty, or is not text. The kinds of file read are {', '.join(SUFFIXES)}.")
     try:
         return content.decode("utf-16" if marked else "utf-8-sig")
@@ -204,7 +204,8 @@ def _which_encoding(name: str, content: bytes, place: int) -> AmbiguityError:
     readings = {encoding: cell.decode(encoding, "replace").strip() for encoding in ENCODINGS}
     return AmbiguityError(
         f"Line {line:,} of {name} is not UTF-8 text. It has {readings['cp1252']!r} if the file is Western European "
-        f"(cp1252, as Excel saves in the UK), or {readings['cp1250']!r} if Central European (cp1250). Which is it?",
+        f"(cp1252, as Excel saves in the UK), or {readings['cp1250']!r} if Central European (cp1250). If the "
+        "rest of the file is UTF-8, that line is damaged. Which is it?",
         "encoding",
         {encoding: f"{words}: {readings[encoding]}" for encoding, words in ENCODINGS.items()},
     )

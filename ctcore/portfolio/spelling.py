@@ -11,12 +11,13 @@ _FULL_POSTCODE = r"^([a-z]{1,2}\d[a-z\d]?) (\d[a-z]{2})$"
 
 
 def keys(names: "pd.Series") -> "pd.Series":
-    """Equal for spellings that differ only in case or spaces, for 1 and 1.0, and for 1 and True."""
+    """Equal for spellings that differ only in case, spaces or a last full stop; for 1, 1.0 and True."""
     found = names.str.lower()
     if (flags := found.isin(list(FLAGS))).any():
         found[flags] = found[flags].map(FLAGS)
-    if (odd := found.str.contains("[^!-~]|\\.0")).any():
-        text = found[odd].str.normalize("NFC").str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
+    if (odd := found.str.contains(r"[^!-~]|\.(?:0|$)")).any():
+        text = found[odd].str.normalize("NFKC").str.replace(r"\s+", " ", regex=True).str.strip()
+        text = text.str.replace(r"([a-z])\.$", r"\1", regex=True)
         text = text.str.replace(_FULL_POSTCODE, r"\1\2", regex=True)
         # A space between digits has meaning: sector E1 1 is not district E11.
         text = text.str.replace(r"(\D) ", r"\1", regex=True).str.replace(r" (\D)", r"\1", regex=True)

@@ -75,8 +75,7 @@ def tidy(name: str, table: pa.Table, notes: list[str]) -> pd.DataFrame:
     filled = np.zeros(len(frame), dtype=np.int16)
     for column in columns:
         filled += column.notna().to_numpy()
-    remarks = _closing_remarks(frame, filled)
-    for row, remark in remarks.items():
+    for row, remark in (_units_row(frame) | _closing_remarks(frame, filled)).items():
         notes.append(f"{name}: a line that is not data was set aside: {remark[:80]}")
         filled[row] = 0
     totals = _totals_rows(frame, filled)
@@ -113,6 +112,16 @@ def _trimmed(levels: "pd.Series") -> "pd.Series":
     accented = bare.str.contains("[\u0300-\u036f]")
     bare[accented] = bare[accented].str.normalize("NFC")
     return bare.mask(bare == "")
+
+
+def _units_row(frame: pd.DataFrame) -> dict[int, str]:
+    """A first row that has only dashes or words, such as "(years)", over columns that go on in figures."""
+    head = frame.head(HEAD_ROWS).astype("str")
+    first = head.iloc[0].dropna() if len(head) > 5 else []
+    figures = [head[name][1:].dropna().str.fullmatch(r"[\d\W]*\d[\d\W]*").mean() == 1 for name in dict(first)]
+    if not figures or np.mean(figures) <= 0.5 or any(re.search(r"\d|^(?i:n/?a|nan|null|none|[.?])$", c) for c in first):
+        return {}
+    return {0: " ".join(first)}
 
 
 def _closing_remarks(frame: pd.DataFrame, filled: np.ndarray) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """A workbook's table, and the cells of it that look filled on screen but hold no value."""
 
+import logging
 import re
 import zipfile
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
 import fastexcel
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
@@ -25,6 +27,9 @@ _FORMULA = re.compile(
     rb"<(?:\w+:)?c ([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</(?:\w+:)?f>)\s*(?:<(?:\w+:)?v\b[^>]*>([^<\s]*))?"
 )
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]+\d+):([A-Z]+\d+)"')
+
+# It warns of each empty column in its own words.
+logging.getLogger("fastexcel").setLevel(logging.ERROR)
 
 Cell = tuple[int, int]  # row and column of the sheet, from 0
 
@@ -48,9 +53,8 @@ class LostCells:
     def described(self) -> str:
         return f"{_FAULTS[self.fault][0]} at {listed(self.cells, 6)}"
 
-    @property
-    def remedy(self) -> str:
-        return _FAULTS[self.fault][1]
+    def refusal(self, column: str, file: str) -> InputError:
+        return InputError(f"Column {column!r} of {file} has {self.described}. {_FAULTS[self.fault][1]}.")
 
 
 def read_sheet(path: Path, name: str | None, setting: str, notes: list[str]) -> Sheet:
@@ -82,7 +86,15 @@ def read_sheet(path: Path, name: str | None, setting: str, notes: list[str]) -> 
         for (row, column), fault in sorted(faults.items())
         if row > header and 0 <= column - left < table.num_columns
     ]
-    return Sheet(name, book.sheet_names, table, pd.DataFrame(lost, columns=["row", "column", "cell", "fault"]))
+    cells = pd.DataFrame(lost, columns=["row", "column", "cell", "fault"])
+    for place, found in cells[cells["fault"] == UNCALCULATED].groupby("column"):
+        stand_ins = np.isin(np.arange(table.num_rows), found["row"])
+        values = table.column(place).take(pa.array(np.arange(table.num_rows), mask=stand_ins))
+        if values.null_count == len(values) and len(found) > 1:
+            # With no value at all, nothing shows what the column is or whether it is needed.
+            raise LostCells(UNCALCULATED, list(found["cell"])).refusal(rows[header][place], path.name)
+        table = table.set_column(place, rows[header][place], values)
+    return Sheet(name, book.sheet_names, table, cells)
 
 
 def _only_table(book: fastexcel.ExcelReader, file: str, setting: str) -> str:
