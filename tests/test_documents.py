@@ -54,7 +54,7 @@ def test_every_format_says_the_same_and_keeps_text_as_text(hostile, kind, form):
     findings = [verdict.finding for verdict in Findings(workspace, review).verdicts]
     for words in (
         *HOSTILE,
-        "Esc\\x1b[0m",
+        "\\x07",
         *findings,
         "DRAFT",
         "MISSING",
@@ -65,6 +65,8 @@ def test_every_format_says_the_same_and_keeps_text_as_text(hostile, kind, form):
         assessment.id,
     ):
         assert squeezed(words) in text, words
+    # Printed documents have this level only in their charts.
+    assert form in ("pdf", "docx") or "Esc\\x1b[0m" in text
     assert "compliant" not in text.lower()
 
 
