@@ -8,6 +8,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import NEW_MAKE, motor_book
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Predictor, Recipe
+from ctcore.responses.registry import RESPONSES
 from ctcore.review.paper import Condition
 from ctcore.workflows import assessing, monitoring, policies, portfolios, signing, tasks, training
 from ctcore.workspace import reviews
@@ -59,6 +60,20 @@ def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approve
     assert (1 + periods["mix"][1]) * (1 + periods["level"][1]) == pytest.approx(frequency[1] / frequency[0])
 
 
+def test_monitoring_says_what_it_left_out(workspace, approver, review, book, tmp_path):
+    submit(workspace, review)
+    approve(approver, review)
+    later = motor_book(3000, 2023, 2023)
+    later.loc[later.index % 4 == 0, "exposure"] = np.nan
+    pd.concat([book.head(500), later]).to_parquet(tmp_path / "later.parquet")
+    printed = ctcore("monitor", tmp_path / "later.parquet", "--workspace", workspace.folder).output
+    section = monitoring.finding(workspace, reviews.load(workspace, review.id)).section
+    learned = 500 - portfolios.read(workspace, assessing.subjects(workspace, review)[2], ["_holdout"]).head(500).sum()
+    assert section.verdicts[-1].status == "red" and section.verdicts[-1].finding in printed
+    assert "21.4% of rows" in printed and f"Left out {learned.item()} rows that the model learned from" in printed
+    assert "Less: Exposure missing or not a number" in printed and "Less: Exposure missing" in str(section.blocks)
+
+
 def test_another_portfolio_is_scored_without_the_rows_that_were_learned_from(workspace, review, book, tmp_path):
     _, model, first = assessing.subjects(workspace, review)
     both = pd.concat([book, motor_book(2000, 2023, 2023)])
@@ -107,9 +122,9 @@ def test_a_later_portfolio_in_the_pool_moves_a_new_makes_price_and_is_recorded(w
     assert (
         f"New experience of make {NEW_MAKE}" in policies.comparables(workspace, model, quotes.head(1), later).blocks[0]
     )
-    steps = policies.explain(workspace, model, quotes.head(1), quotes.head(1)).blocks[-1].rows
-    assert (
-        sum(row[2] for row in steps[:-1])
-        == pytest.approx(steps[-1][2])
-        == pytest.approx(100 * prices["in_context"].iloc[0])
-    )
+    table = policies.explain(workspace, model, quotes.head(1), quotes.head(1)).blocks[-1]
+    steps = pd.DataFrame(table.rows, columns=[heading for heading, _ in table.columns])
+    effects = steps[RESPONSES[model.response].axis]
+    assert effects.iloc[:-1].sum() == pytest.approx(effects.iloc[-1])
+    assert effects.iloc[-1] == pytest.approx(100 * prices["in_context"].iloc[0])
+    assert effects.iloc[0] * steps["Multiplier"].iloc[1:-1].prod() == pytest.approx(effects.iloc[-1])

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 import click
 
@@ -10,7 +10,7 @@ from ctcore import outputs
 from ctcore.cli.commands import FILE, Command, FileOrName, Output, command, names_in, tell
 from ctcore.portfolio.mapping import Mapping
 from ctcore.review.checks.data import on_import
-from ctcore.review.data import sources
+from ctcore.review.data import mostly_missing, other_columns, sources, what_was_counted
 from ctcore.workflows import portfolios
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
@@ -21,8 +21,8 @@ def import_options(function: Command) -> Command:
     for name, field in reversed(Mapping.model_fields.items()):
         kinds = [field.annotation, *get_args(field.annotation)]
         choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
-        if name not in ("levels", "columns", "needs_valuation_date"):
-            shown = "A,B" if list[str] in kinds else None if choices else "VALUE"
+        if name not in ("levels", "columns", "needs_valuation_date", "long_exposure"):
+            shown = "A,B" if list in map(get_origin, kinds) else None if choices else "VALUE"
             function = click.option(
                 f"--{name.replace('_', '-')}",
                 type=click.Choice(choices) if choices else str,
@@ -45,6 +45,8 @@ def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Po
     given = {name: options[name] for name in Mapping.model_fields if options.get(name) is not None}
     for name in given.keys() & {"factors", "categorical", "continuous", "audit_only", "join"}:
         given[name] = names_in(given[name])
+    if mapping.columns and "exposure_unit" in given:
+        given.setdefault("extract_unit", given["exposure_unit"])
     return portfolios.import_files(workspace, file, options["claims_file"], mapping.with_(**given), options["name"])
 
 
@@ -64,12 +66,13 @@ def import_(
     if excluded:
         outputs.write(excluded, portfolios.excluded_csv(workspace, portfolio))
     if as_json:
-        click.echo(json.dumps(_as_json(portfolio), indent=2))
+        click.echo(json.dumps(described(portfolio), indent=2))
     else:
-        _describe(portfolio)
+        describe(portfolio)
+        tell(on_import(portfolio.summary))
 
 
-def _as_json(portfolio: Portfolio) -> dict[str, Any]:
+def described(portfolio: Portfolio) -> dict[str, Any]:
     summary, used = portfolio.summary, portfolio.summary.reconciliation.used
     result = used.model_dump(exclude={"reason"}) | {
         "claims": round(used.claims),
@@ -78,25 +81,24 @@ def _as_json(portfolio: Portfolio) -> dict[str, Any]:
     }
     result |= summary.mapping.model_dump(include={"factors", "categorical", "continuous", "audit_only", "levels"})
     result |= summary.model_dump(include={"reconciliation", "holdout", "holdout_rows", "notes"})
+    result["columns"] = {column["column"]: column["role"] for column in summary.profile}
+    result["claims_counted"] = summary.claims and summary.claims.model_dump()
     return result | {verdict.id: verdict.status for verdict in on_import(summary)}
 
 
-def _describe(portfolio: Portfolio) -> None:
+def describe(portfolio: Portfolio) -> None:
     summary = portfolio.summary
     mapping, steps = summary.mapping, summary.reconciliation
     click.echo(f"Imported {portfolio.name} ({portfolio.id[:12]}).")
-    click.echo(f"{'':48}{'Rows':>12}{'Policy-years':>16}{'Claims':>10}")
+    click.echo(f"{'':52}{'Rows':>12}{'Policy-years':>16}{'Claims':>10}")
     for step in (steps.raw, *steps.excluded, steps.used):
         reason = f"Less: {step.reason}" if step in steps.excluded else step.reason
-        click.echo(f"{reason:48}{step.rows:12,}{step.exposure:16,.2f}{step.claims:10,.0f}")
-    click.echo(sources(summary))
-    roles = {
-        "Categorical factors": mapping.categorical,
-        "Continuous factors": mapping.continuous,
-        "Audit only": mapping.audit_only,
-    }
-    for role, names in roles.items():
+        click.echo(f"{reason:52}{step.rows:12,}{step.exposure:16,.2f}{step.claims:10,.0f}")
+    click.echo("\n".join([sources(summary), *what_was_counted(summary)]))
+    for role, names in {"Categorical factors": mapping.categorical, "Continuous factors": mapping.continuous}.items():
         if names:
             click.echo(f"{role}: {', '.join(names)}")
-    click.echo("\n".join([f"Holdout: {summary.holdout}", *summary.notes]))
-    tell(on_import(summary))
+    click.echo("Not factors:" if mapping.factors else "There are no factors:")
+    for role, columns in other_columns(summary).items():
+        click.echo(f"  {', '.join(columns)} - {role}")
+    click.echo("\n".join([*mostly_missing(summary), f"Holdout: {summary.holdout}", *summary.notes]))

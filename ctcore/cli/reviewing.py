@@ -9,7 +9,7 @@ import click
 
 from ctcore import outputs
 from ctcore.cli.commands import FILE, Output, command, names_in, stages, tell
-from ctcore.cli.importing import import_options, imported
+from ctcore.cli.importing import describe, described, import_options, imported
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.column import Column
 from ctcore.predictors.predictor import Recipe
@@ -81,6 +81,8 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
     recipe = Recipe(**{name: options[name] for name in Recipe.model_fields})
     limits = Thresholds.model_validate_json(thresholds.read_bytes() if thresholds else "{}")
     portfolio = imported(workspace, file, options)
+    if not as_json:
+        describe(portfolio)
     if portfolio.summary.mapping.incumbent and not portfolio.summary.mapping.factors:
         recipe = recipe.model_copy(update={"architecture": Column.id})
     if not options["model"] and (seconds := training.estimate_seconds(workspace, portfolio, recipe)):
@@ -97,6 +99,7 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
             "review": findings.review.id,
             "model": findings.model.id,
             "factors": findings.model.training.factors,
+            "portfolio": described(portfolio),
             "verdicts": [{"id": v.id, "colour": v.status, "finding": v.finding} for v in findings.verdicts],
         }
         click.echo(json.dumps(result, indent=2))
@@ -137,7 +140,10 @@ def report(workspace: Workspace, review: str, kind: str, version: int | None, ou
 def monitor(workspace: Workspace, file: Path, book: str | None, **options: Any) -> None:
     """Test a later portfolio against the model in force. Exits 0 keep, 3 rebase, 4 refit, 5 condition breached."""
     approved = monitoring.model_in_force(workspace, book)
+    # Monitoring uses every row, so it needs no holdout.
+    options["confirm"] = f"{options['confirm'] or ''},no-holdout"
     portfolio = imported(workspace, file, options, like=assessing.subjects(workspace, approved)[2])
+    describe(portfolio)
     with stages() as stage:
         tasks.MonitoringTask(review=approved.id, portfolio=portfolio.id).run(workspace, stage)
     found = monitoring.finding(workspace, approved)

@@ -7,9 +7,11 @@ import pandas as pd
 from pydantic import BaseModel
 
 from ctcore.errors import AmbiguityError, InputError
-from ctcore.portfolio.claims import attach_claims
+from ctcore.portfolio import earning, plausibility
+from ctcore.portfolio.claims import CountedClaims, attach_claims
 from ctcore.portfolio.columns import changes, refuse, typed
-from ctcore.portfolio.cover import exclude_bad_cover, read_cover
+from ctcore.portfolio.cover import read_cover
+from ctcore.portfolio.exclusions import exclude_bad_cover
 from ctcore.portfolio.holdout import choose_holdout
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW, Mapping
 from ctcore.portfolio.parsing import Parser
@@ -17,6 +19,11 @@ from ctcore.portfolio.profiling import profile, role_of, without_leaks
 from ctcore.portfolio.reading import RawTable
 from ctcore.portfolio.reconciliation import Ledger, Reconciliation
 from ctcore.portfolio.roles import suggest
+from ctcore.portfolio.sums import set_aside_sums
+from ctcore.portfolio.units import with_unit
+from ctcore.portfolio.vehicles import ask_about_vehicles
+
+_CLAIMS_FILE_ONLY = ("join", "loss_date", "claim_id", "amount", "nil_claims", "recoveries", "peril_column", "peril")
 
 
 class Summary(BaseModel, frozen=True):
@@ -29,6 +36,7 @@ class Summary(BaseModel, frozen=True):
     holdout_rows: int
     segments: list[str]  # the columns that results are broken down by
     profile: list[dict[str, str | int]]
+    claims: CountedClaims | None = None  # from a claims file
 
 
 @dataclass(frozen=True)
@@ -49,19 +57,14 @@ def parsers(tables: tuple[RawTable, RawTable | None], mapping: Mapping) -> tuple
 def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) -> Portfolio:
     policies, claims = parsers(tables, given)
     notes = [note for table in tables if table for note in table.notes]
-    mapping = suggest(policies, claims, given)
-    if not (claims or mapping.claims):
-        raise InputError("Say which column holds claim counts, or add a claims file.")
-    if mapping.claims and not claims and mapping.claims == mapping.exposure:
-        raise InputError(f"{mapping.claims!r} cannot hold both claims and exposure.")
-    if _ends_in_a_bare_total(policies, mapping):
-        notes.append(f"{policies.table.name}: the last row adds up the others, and was set aside.")
-        policies.frame = policies.frame.iloc[:-1]
+    set_aside_sums(policies, claims, given.exposure, notes)
+    mapping = _settled(policies, claims, given, notes)
 
-    cover = read_cover(policies, mapping)
+    whole = read_cover(policies, mapping)
+    earning.ask_about_open_cover(whole, claims, mapping)
     counts = policies.numbers(mapping.claims) if mapping.claims and not claims else pd.Series(0.0, policies.frame.index)
-    ledger = Ledger(policies, cover.years, counts)
-    exclude_bad_cover(ledger, cover, mapping, notes)
+    ledger = Ledger(policies, whole.years, counts)
+    cover = exclude_bad_cover(ledger, whole, mapping, notes)
     if mapping.claims and not claims:
         # Dropping blank counts would raise the frequency if they mean "no claims", and reading them as zero would lower
         # it if not.
@@ -71,18 +74,21 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
         refuse(
             policies, mapping.claims, (counts % 1 > 0) & ledger.used, "is not a whole number", "It must count claims"
         )
-        ledger.exclude("Negative claim count", counts < 0)
+        ledger.exclude("Negative claim count", ledger.claims < 0)
     time = _time(policies, mapping.time) if mapping.time else None
     if time is not None:
         ledger.exclude("Bad date", time.isna())
-    if claims:
-        attach_claims(ledger, claims, cover, mapping, notes)
+    counted, losses = attach_claims(ledger, claims, cover, mapping, notes) if claims else (None, None)
     if not ledger.used.any():
         raise InputError(
             f"No row can be used: {'; '.join(f'{s.reason} ({s.rows:,})' for s in ledger.steps if s.rows)}."
         )
 
     reconciliation, excluded = ledger.reconciliation(), ledger.excluded_rows()
+    plausibility.check_losses(reconciliation, mapping)
+    ask_about_vehicles(ledger, mapping)
+    earning.ask_about_unearned_cover(ledger, cover, losses, mapping)
+    plausibility.check_frequency(reconciliation, mapping)
     if not ledger.used.all():
         policies.frame = policies.frame[ledger.used]
     counts = pd.Series(ledger.claims[ledger.used], policies.frame.index)
@@ -92,12 +98,13 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
         frame[mapping.time] = time
     frame[ROW], frame[CLAIMS], frame[EXPOSURE] = frame.index, ledger.claims[ledger.used], ledger.exposure[ledger.used]
     if mapping.incumbent:
-        frame[INCUMBENT], kind = _incumbent_rate(policies, mapping, cover.years[ledger.used])
+        frame[INCUMBENT], kind = _incumbent_rate(policies, mapping, whole.years[ledger.used])
         notes.append(
             f"{mapping.incumbent} was read as {'claims a year' if kind == 'rate' else 'expected claim counts'}."
         )
         mapping = mapping.with_(incumbent_is=kind)
     frame[HOLDOUT], holdout = choose_holdout(frame, mapping)
+    plausibility.check_rows(frame, reconciliation.used.claims, holdout, mapping)
 
     levels = {name: sorted(frame[name].cat.categories) for name in mapping.categorical or []}
     notes += changes(given, list(policies.frame.columns), levels)
@@ -112,15 +119,43 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
             name for name, role in roles.items() if role.startswith("Factor") or role in ("Time", "Not modelled")
         ],
         profile=[profile(frame[name], role) for name, role in roles.items()],
+        claims=counted,
     )
     return Portfolio(frame.reset_index(drop=True), excluded, summary)
 
 
-def _ends_in_a_bare_total(policies: Parser, mapping: Mapping) -> bool:
-    if len(policies.frame) < 10 or not mapping.exposure:
-        return False
-    exposure = policies.numbers(mapping.exposure)
-    return bool(np.isclose(exposure.iloc[-1], exposure.iloc[:-1].sum(), rtol=1e-2))
+def _settled(policies: Parser, claims: Parser | None, given: Mapping, notes: list[str]) -> Mapping:
+    """The mapping with its gaps filled, and without what does not apply to these files."""
+    mapping = suggest(policies, claims, given)
+    if not claims:
+        mapping = _without_claims_file(mapping, given, notes)
+        if not mapping.claims:
+            raise InputError("Say which column holds claim counts, or add a claims file.")
+        if mapping.claims == mapping.exposure:
+            raise InputError(f"{mapping.claims!r} cannot hold both claims and exposure.")
+    if given.each_row:
+        named = given.exposure or (given.start and given.end and not given.columns)
+        mapping = mapping.with_(each_row=None) if named else mapping.with_(exposure="")
+    if mapping.vehicles:
+        mapping = mapping.with_(vehicles=policies.title(mapping.vehicles))
+    return with_unit(policies, mapping)
+
+
+def _without_claims_file(mapping: Mapping, given: Mapping, notes: list[str]) -> Mapping:
+    if given.columns and given.join:
+        missing = "The remembered mapping counts claims from a claims file, and none was given. Add the claims file"
+        if not mapping.claims:
+            raise InputError(f"{missing}.")
+        if not given.claims:
+            raise AmbiguityError(
+                f"{missing}. Or are claims now to be counted from a column, with none left out by peril or amount?",
+                "claims",
+                {mapping.claims: f"Count them from column {mapping.claims}"},
+            )
+        notes.append("The remembered mapping counted claims from a claims file, so they may not be like for like.")
+    elif given.peril or "exclude" in (given.nil_claims, given.recoveries):
+        raise InputError("A column of counts cannot be parted by peril or amount. Add a claims file.")
+    return mapping.with_(**{name: Mapping.model_fields[name].default for name in _CLAIMS_FILE_ONLY})
 
 
 def _time(policies: Parser, name: str) -> "pd.Series":

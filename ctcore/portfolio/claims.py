@@ -1,18 +1,41 @@
 """Counts a claims file's rows against the policy rows that they belong to."""
 
+import re
+
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from ctcore.errors import InputError
-from ctcore.portfolio.cover import Cover, cutoffs, key_codes, key_text
+from ctcore.portfolio import reconciliation as reasons
+from ctcore.portfolio.columns import refuse
+from ctcore.portfolio.cover import DAY, Cover, cutoffs, key_codes, key_text, time_of_day
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.parsing import Parser
+from ctcore.portfolio.parsing import Parser, words
 from ctcore.portfolio.reconciliation import Ledger, Mask
-from ctcore.portfolio.tidying import relabel
+from ctcore.portfolio.tidying import is_text, one_spelling, relabel
 from ctcore.wording import counted
 
+MOST_PERILS = 30  # a column with more values is a description, which may name people
+_PERIL = (
+    r"\b(p[eé]rils?|cause|garantie|guarantee|schadenart|oorzaak|causa)\b|"
+    r"^(claim|loss|damage|incident) ?(type|kind|category)$|^type( of (claim|loss)| (de )?sinistre)?$"
+)
 
-def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping, notes: list[str]) -> None:
+
+class CountedClaims(BaseModel, frozen=True):
+    """What the claims that were counted from a claims file are."""
+
+    perils: dict[str, int] = {}
+    nil: int = 0
+    recoveries: int = 0
+    no_amount: int = 0  # blank, or not a number
+
+
+def attach_claims(
+    ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping, notes: list[str]
+) -> tuple[CountedClaims, "pd.Series | None"]:
+    """Also returns the loss dates, if they were used, of all the file's rows that fall on cover."""
     if not mapping.join:
         raise InputError("Say which columns join the claims file to the policies.")
     counting = np.ones(len(claims.frame), dtype=bool)
@@ -24,8 +47,9 @@ def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping
         counting[rows] = False
 
     policy_key, claim_key = _keys(ledger.policies, claims, mapping)
+    perils = _perils(claims, mapping)
     if mapping.peril:
-        exclude("Claim for another peril", ~_is_peril(claims, mapping))
+        exclude(reasons.OTHER_PERIL, ~_is_peril(perils, mapping.peril))
     # Rows with no claim number, or on different policies, are different claims.
     claim = pd.Series(np.arange(len(counting)), claims.frame.index)
     if mapping.claim_id:
@@ -35,16 +59,10 @@ def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping
             .ngroup()
         )
         claim = numbered.where(claims.column(mapping.claim_id).notna(), -1 - claim)
-    amount = claims.numbers(mapping.amount).where(counting) if mapping.amount else None
-    exclude("Further row of the same claim", claim.where(counting).duplicated())
-    if "exclude" in (mapping.nil_claims, mapping.recoveries):
-        if amount is None:
-            raise InputError(
-                "To leave out nil claims or recoveries, say which column of the claims file holds amounts."
-            )
-        net = amount.groupby(claim).transform("sum", min_count=1).round(6)
-        exclude("Nil claim", (net == 0) & (mapping.nil_claims == "exclude"))
-        exclude("Recovery", (net < 0) & (mapping.recoveries == "exclude"))
+    net = _net_amounts(claims, claim, counting, mapping)
+    exclude(reasons.SAME_CLAIM, claim.where(counting).duplicated())
+    exclude(reasons.NIL, (net == 0) & (mapping.nil_claims == "exclude"))
+    exclude(reasons.RECOVERY, (net < 0) & (mapping.recoveries == "exclude"))
     if not mapping.claim_id and (alike := int(claims.frame[counting].duplicated().sum())):
         notes.append(
             f"Counted {counted(alike, 'exact repeat')} in the claims file, which has no claim number to tell by."
@@ -58,26 +76,32 @@ def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping
         return ~np.isin(np.arange(len(counting)), pairs["claim"])
 
     exclude("Orphan claim: no such policy", unmatched())
+    losses = None
     if mapping.loss_date and cover.start is not None and cover.stop is not None:
         lost = claims.dates(mapping.loss_date)
         exclude("Claim with a bad loss date", lost.isna())
-        for reason, cutoff in zip(
-            ("Claim after the valuation date", "Claim in immature months"), cutoffs(mapping), strict=True
-        ):
+        for reason, cutoff in zip((reasons.UNEARNED_CLAIM, reasons.IMMATURE_CLAIM), cutoffs(mapping), strict=True):
             exclude(reason, lost >= cutoff if cutoff else ~counting)
-        day, row = lost.to_numpy()[pairs["claim"]], pairs["row"]
-        pairs = pairs[~((day < cover.start.to_numpy()[row]) | (day >= cover.stop.to_numpy()[row]))]
+        pairs = _on_cover(pairs, lost + time_of_day(claims, mapping.loss_date), cover.start, cover.stop, mapping)
         exclude("Orphan claim: not on cover at the loss date", unmatched())
+        losses = lost[~unmatched()].dropna()
     elif mapping.loss_date:
         notes.append(
             "The policies have no cover dates, so loss dates were not used: every claim that joins is counted."
         )
     if (orphans := unmatched().mean()) > 0.05:
         notes.append(f"{orphans:.0%} of the claims file's rows match no cover. Check the columns that it is joined on.")
-    pairs = pairs[ledger.used[pairs["row"]]]
+    every, pairs = pairs, pairs[ledger.used[pairs["row"]]]
+    for row_left, reason in ((reasons.UNEARNED, reasons.UNEARNED_CLAIM), (reasons.IMMATURE, reasons.IMMATURE_CLAIM)):
+        on_such_a_row = every.loc[ledger.left_for(row_left)[every["row"]], "claim"]
+        exclude(reason, unmatched() & np.isin(np.arange(len(counting)), on_such_a_row))
     exclude("Claim on an excluded policy row", unmatched())
 
     pairs = pairs[counting[pairs["claim"]]]
+    if losses is not None:
+        pairs = pairs[pairs["doubt"] == pairs.groupby("claim")["doubt"].transform("min")]
+        if at_the_end := int((pairs["doubt"] == _DAY_OF_CANCELLATION).sum()):
+            notes.append(f"Counted {counted(at_the_end, 'claim')} on the day that the cover was cancelled.")
     if len(twice := pairs.loc[pairs["claim"].duplicated(), "claim"]):
         raise InputError(
             f"There is more than one policy row for {counted(twice.nunique(), 'claim')}, first at row "
@@ -85,16 +109,72 @@ def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping
             "overlapping cover."
         )
     ledger.claims = np.bincount(pairs["row"], minlength=len(policy_key)).astype(float)
+    by_peril = {} if perils is None else perils[counting].astype("str").fillna("Not given").value_counts().to_dict()
+    found = CountedClaims(
+        perils=by_peril if len(by_peril) <= MOST_PERILS else {},
+        nil=(net[counting] == 0).sum(),
+        recoveries=(net[counting] < 0).sum(),
+        no_amount=net[counting].isna().sum(),
+    )
+    return found, losses
 
 
-def _is_peril(claims: Parser, mapping: Mapping) -> "pd.Series":
-    if not mapping.peril_column:
+def _net_amounts(claims: Parser, claim: "pd.Series", counting: Mask, mapping: Mapping) -> "pd.Series":
+    """Each row's claim's amount; missing if any part of it cannot be read."""
+    needed = "exclude" in (mapping.nil_claims, mapping.recoveries)
+    if not mapping.amount:
+        if needed:
+            raise InputError(
+                "To leave out nil claims or recoveries, say which column of the claims file holds amounts."
+            )
+        return pd.Series(np.nan, claim.index)
+    amount = claims.numbers(mapping.amount).where(counting)
+    unreadable = amount.isna() & ~claims.blank(mapping.amount) & counting
+    if needed:
+        remedy = "Mend it, or nil claims and recoveries cannot be told from the rest"
+        refuse(claims, mapping.amount, unreadable, "is not an amount", remedy)
+    net = amount.groupby(claim).transform("sum", min_count=1).round(6)
+    return net.mask(unreadable.groupby(claim).transform("any"))
+
+
+# How sure it is that a loss belongs to a row. It goes to the surest.
+_ON_COVER, _FIRST_DAY, _LAST_DAY, _DAY_OF_CANCELLATION = range(4)
+
+
+def _on_cover(
+    pairs: pd.DataFrame, lost: "pd.Series", start: "pd.Series", stop: "pd.Series", mapping: Mapping
+) -> pd.DataFrame:
+    """The pairs of claim and row whose dates agree, each with its `doubt`."""
+    moment, first, last = (
+        pd.Series(dates.to_numpy()[pairs[side]], pairs.index)
+        for dates, side in ((lost, "claim"), (start, "row"), (stop, "row"))
+    )
+    day = moment.dt.normalize()
+    # A car that is written off has its cover cancelled that day. Cover that runs to its anniversary just expires.
+    early = (last.dt.day != first.dt.day) | (last.dt.month != first.dt.month)
+    tests = {
+        _ON_COVER: ~((moment < first) | (moment >= last)),
+        _FIRST_DAY: (day == first.dt.normalize()) & (last > first),
+        _LAST_DAY: (day < last) & (last < day + DAY),
+        _DAY_OF_CANCELLATION: (day == last) & early & (mapping.end_date != "inclusive"),
+    }
+    return pairs.assign(doubt=np.select(list(tests.values()), list(tests), -1)).query("doubt >= 0")
+
+
+def _perils(claims: Parser, mapping: Mapping) -> "pd.Series | None":
+    named = [name for name in claims.frame.columns if re.search(_PERIL, words(name))]
+    name = mapping.peril_column or next((n for n in named if claims.column(n).nunique() <= MOST_PERILS), None)
+    if name is None:
+        return None
+    column = claims.column(name)
+    return one_spelling(column, []) if is_text(column) else key_text(column)
+
+
+def _is_peril(perils: "pd.Series | None", peril: str) -> "pd.Series":
+    if perils is None:
         raise InputError("To count one peril, say which column of the claims file holds perils.")
-    perils = key_text(claims.column(mapping.peril_column))
-    if not (chosen := perils == str(mapping.peril).strip().lower()).any():
-        raise InputError(
-            f"No claim has the peril {mapping.peril!r}. The perils are: {', '.join(perils.cat.categories[:20])}."
-        )
+    if not (chosen := key_text(perils) == peril.strip().lower()).any():
+        raise InputError(f"No claim has the peril {peril!r}. The perils are: {', '.join(perils.cat.categories[:20])}.")
     return chosen
 
 

@@ -1,6 +1,6 @@
-"""Time on cover: exposure from a column or from dates, and the rows whose cover cannot be used."""
+"""Time on cover: exposure from a column, from dates, or the same for every row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,54 +8,115 @@ import pandas as pd
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.parsing import Parser
-from ctcore.portfolio.reconciliation import Ledger, Mask
 from ctcore.portfolio.tidying import is_text, relabel
-from ctcore.wording import counted
 
 DAYS_A_YEAR = 365.25
-LONGEST_YEARS = 50  # longer cover is a placeholder, such as an end date of 31/12/9999
+LONGEST_YEARS = 50  # longer cover is a mistyped date
 PER_YEAR = {"years": 1.0, "months": 12.0, "days": DAYS_A_YEAR}
-_DAY = pd.Timedelta(days=1)
+DAY = pd.Timedelta(days=1)
+_ROW_YEARS = {"year": 1.0, "quarter": 1 / 4, "month": 1 / 12}
+_CLOCK = r"(?i)[T :](\d{1,2}):(\d{2})(?::(\d{2})(?:\.\d+)?)?(?: ?([ap])m)?(?:Z| ?[+-]\d{2}:?\d{2}| UTC)?$"
+_STILL_RUNNING = (
+    r"open|on-?going|current|live|active|in.?force|en cours|offen|unbefristet|laufend|lopend|vigente|in corso|"
+    r"[0/.: -]+|[9/.-]{6,}"
+)
 
 
 @dataclass(frozen=True)
 class Cover:
     years: "pd.Series"
     start: "pd.Series | None" = None
-    stop: "pd.Series | None" = None  # the first day off cover
+    stop: "pd.Series | None" = None  # the first moment off cover
+    endless: "pd.Series | None" = None  # rows still on cover, which have no stop until there is a valuation date
+
+    def until(self, moment: "pd.Series | pd.Timestamp") -> "Cover":
+        """The part of each row's cover that comes before `moment`."""
+        assert self.start is not None and self.stop is not None
+        cut = self.stop > moment
+        stop = self.stop.mask(cut, moment)
+        years = self.years.mask(cut, self.years * ((stop - self.start) / (self.stop - self.start)))
+        return replace(self, years=years, stop=stop)
 
 
 def read_cover(policies: Parser, mapping: Mapping) -> Cover:
-    start = stop = None
+    start = stop = endless = None
     if mapping.start and mapping.end:
-        start = policies.dates(mapping.start)
-        stop = policies.dates(mapping.end) + _DAY * int(mapping.end_date == "inclusive")
-        if (cutoff := cutoffs(mapping)[0]) is not None:
-            # Cover with no end date is still running.
-            stop = stop.mask(policies.blank(mapping.end) | (stop.dt.year > 2900), cutoff)
+        start, stop, endless = _dates(policies, mapping.start, mapping.end, mapping)
     if mapping.exposure:
-        amounts = policies.numbers(mapping.exposure)
-        if not mapping.exposure_unit and amounts.median() > 3:
-            raise AmbiguityError(
-                f"Column {mapping.exposure!r} is typically {amounts.median():g}. In what unit is it?",
-                "exposure_unit",
-                {unit: unit.capitalize() for unit in PER_YEAR},
-            )
-        return Cover(amounts / PER_YEAR[mapping.exposure_unit or "years"], start, stop)
-    if start is None or stop is None:
-        raise InputError("Say which column holds exposure, or which two hold the cover's start and end dates.")
-    if mapping.end_date is None and _look_inclusive(start, stop) and (stop - start).median() < 300 * _DAY:
+        years = policies.numbers(mapping.exposure) / PER_YEAR[mapping.exposure_unit or "years"]
+    elif mapping.each_row:
+        years = pd.Series(_ROW_YEARS[mapping.each_row], policies.frame.index)
+    elif start is None or stop is None:
         raise AmbiguityError(
-            "Most rows end the day before a month is up. Is the end date itself a day on cover?",
-            "end_date",
-            {"inclusive": "Yes", "exclusive": "No"},
+            "No exposure was found. If a column holds it, or two hold the cover's start and end dates, name them. "
+            "If not, how long is each row on cover?",
+            "each_row",
+            {length: f"One {length}" for length in _ROW_YEARS},
         )
-    years = (stop - start) / _DAY / DAYS_A_YEAR
-    return Cover(years.where(years.abs() <= LONGEST_YEARS), start, stop)
+    else:
+        if mapping.end_date is None and look_inclusive(start, stop) and (stop - start).median() < 300 * DAY:
+            raise AmbiguityError(
+                "Most rows end the day before a month is up. Is the end date itself a day on cover?",
+                "end_date",
+                {"inclusive": "Yes", "exclusive": "No"},
+            )
+        years = (stop - start) / DAY / DAYS_A_YEAR
+        years = years.where(years.abs() <= LONGEST_YEARS)
+    return Cover(years * policies.numbers(mapping.vehicles) if mapping.vehicles else years, start, stop, endless)
 
 
-def _look_inclusive(start: "pd.Series", stop: "pd.Series") -> bool:
-    return bool(((stop + _DAY).dt.day == start.dt.day).mean() > 0.8)
+def _dates(policies: Parser, first: str, last: str, mapping: Mapping) -> tuple["pd.Series", "pd.Series", "pd.Series"]:
+    start, stop = policies.dates(first), policies.dates(last)
+    endless = _endless(policies, last, start, stop) & start.notna()
+    start, ends_at = start + time_of_day(policies, first), time_of_day(policies, last)
+    timed = (ends_at > pd.Timedelta(0)).mean() > 0.5
+    # A time of day says exactly when cover ends, and 23:59 is how midnight is written.
+    stop = stop + ends_at.mask(ends_at >= DAY - pd.Timedelta(minutes=1), DAY)
+    if mapping.end_date == "inclusive" and not timed:
+        stop = stop.mask(ends_at == pd.Timedelta(0), stop + DAY)
+    cutoff = cutoffs(mapping)[0]
+    if endless.any():
+        stop = stop.mask(endless, (start + DAY).clip(lower=cutoff) if cutoff else pd.NaT)
+    return start, stop, endless
+
+
+def _endless(policies: Parser, name: str, start: "pd.Series", stop: "pd.Series") -> "pd.Series":
+    """Rows whose end is blank, or is what systems write for no end: 31/12/9999, 31/12/99, 01/01/1900 or a word."""
+    endless = policies.blank(name)
+    if is_text(column := policies.column(name)) and (stop.isna() & ~endless).any():
+        levels = column.cat.categories
+        endless |= column.isin(levels[levels.astype("str").str.fullmatch(_STILL_RUNNING, case=False)])
+    odd = stop[(stop < start) | (stop - start > 20 * DAYS_A_YEAR * DAY)]
+    nines = (odd.dt.year % 100 == 99) & (odd.dt.month == 12)
+    distant = (odd > start[odd.index]) & ((odd.dt.year > 2900) | odd.duplicated(keep=False))
+    return endless | (nines | distant | (odd.dt.year <= 1970)).reindex(stop.index, fill_value=False)
+
+
+def time_of_day(source: Parser, name: str) -> "pd.Series":
+    """The time since midnight that a column of dates also holds; zero where it has none."""
+    column = source.column(name)
+    if column.dtype.kind == "M":
+        return (column - column.dt.normalize()).fillna(pd.Timedelta(0))
+    if is_text(column):
+        levels = pd.Series(column.cat.categories, dtype="str")
+        parts = levels[levels.str.contains(":")].str.extract(_CLOCK)
+        hour, minute, second = (parts[place].astype(float).fillna(0) for place in range(3))
+        hour = hour.where(parts[3].isna(), hour % 12 + 12 * (parts[3].str.lower() == "p"))
+        # A spreadsheet's day number holds the time as its fraction.
+        numbered = levels[levels.str.fullmatch(r"\d{5}[.,]\d+")].str.replace(",", ".").astype(float)
+        by_level = pd.concat([3600 * hour + 60 * minute + second, numbered % 1 * 86_400]).reindex(levels.index)
+        seconds = np.append(by_level, 0)[column.cat.codes]
+    else:
+        seconds = column.to_numpy() % 1 * 86_400
+    return pd.Series(np.nan_to_num(seconds).round().astype("int64").astype("timedelta64[s]"), column.index)
+
+
+def look_inclusive(start: "pd.Series", stop: "pd.Series") -> bool:
+    return bool(((stop + DAY).dt.day == start.dt.day).mean() > 0.8)
+
+
+def from_dates(mapping: Mapping) -> bool:
+    return bool(mapping.start and mapping.end and not mapping.exposure and not mapping.each_row)
 
 
 def cutoffs(mapping: Mapping) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
@@ -64,45 +125,11 @@ def cutoffs(mapping: Mapping) -> tuple[pd.Timestamp | None, pd.Timestamp | None]
         if mapping.immature_months or mapping.needs_valuation_date:
             raise InputError("Give this extract's valuation date: its mapping cuts cover off there.")
         return None, None
-    if mapping.exposure or not (mapping.start and mapping.end):
+    if not from_dates(mapping):
         # A column of exposure may be earned already, and would then be cut twice.
         raise InputError("With a valuation date, exposure must come from the cover's dates, and not from a column.")
-    unearned = pd.Timestamp(mapping.valuation_date) + _DAY
+    unearned = pd.Timestamp(mapping.valuation_date) + DAY
     return unearned, unearned - pd.DateOffset(months=mapping.immature_months) if mapping.immature_months else None
-
-
-def exclude_bad_cover(ledger: Ledger, cover: Cover, mapping: Mapping, notes: list[str]) -> None:
-    policies = ledger.policies
-    if mapping.exposure:
-        ledger.exclude("Exposure missing or not a number", cover.years.isna())
-    else:
-        ledger.exclude("Bad date", cover.years.isna())
-    ledger.exclude("Zero or negative exposure", cover.years <= 0)
-    if mapping.policy and mapping.duplicates == "exclude":
-        repeated = (
-            key_codes(policies, [mapping.policy]).duplicated(keep=False) & policies.column(mapping.policy).notna()
-        )
-        ledger.exclude("Duplicate row", policies.frame[repeated].duplicated().reindex(repeated.index, fill_value=False))
-    if cover.start is None or cover.stop is None:
-        return
-    if mapping.valuation_date or mapping.loss_date:
-        ledger.exclude("Bad date", cover.start.isna() | cover.stop.isna())
-    if mapping.end_date is None and not mapping.exposure and _look_inclusive(cover.start, cover.stop):
-        notes.append(
-            "Most rows end the day before an anniversary. If that day is on cover, say that end dates are inclusive."
-        )
-    if mapping.policy:
-        _exclude_overlaps(ledger, cover.start, cover.stop, mapping, notes)
-    if mapping.valuation_date and not mapping.loss_date:
-        notes.append("The claims have no loss dates, so all are taken to have happened by the valuation date.")
-    for reason, cutoff in zip(("After the valuation date", "Immature months"), cutoffs(mapping), strict=True):
-        if cutoff is None:
-            continue
-        if reason == "Immature months" and not mapping.loss_date:
-            # With no loss dates, a row's claims cannot be parted between its mature and immature days.
-            ledger.exclude(reason, cover.stop > cutoff)
-        else:
-            ledger.shorten(reason, cover.years.mask(cover.stop > cutoff, (cutoff - cover.start) / _DAY / DAYS_A_YEAR))
 
 
 def key_text(column: "pd.Series") -> "pd.Series":
@@ -122,42 +149,3 @@ def key_codes(source: Parser, names: list[str]) -> "pd.Series":
     columns = {name: source.column(name) for name in names}
     keys = pd.DataFrame({name: key_text(c).cat.codes if is_text(c) else c for name, c in columns.items()})
     return keys.groupby(names, sort=False, dropna=False).ngroup()
-
-
-def _exclude_overlaps(
-    ledger: Ledger, start: "pd.Series", stop: "pd.Series", mapping: Mapping, notes: list[str]
-) -> None:
-    policies = ledger.policies
-    assert mapping.policy
-    dated = (mapping.start, mapping.end)
-    risk = list(dict.fromkeys([mapping.policy, *(policies.title(name) for name, _ in mapping.key_pairs)]))
-    risk = [name for name in risk if name not in dated]
-
-    def overlapping(names: list[str], among: Mask) -> Mask:
-        """Rows that start before an earlier row with the same `names` has ended."""
-        key = policies.frame.loc[among, names].groupby(names, sort=False, dropna=False, observed=True).ngroup()
-        rows = pd.DataFrame({"key": key, "start": start[among], "stop": stop[among]})
-        rows = rows[rows["key"].duplicated(keep=False)].sort_values(["key", "start"], kind="stable")
-        ended = rows.groupby("key")["stop"].cummax().groupby(rows["key"]).shift()
-        return np.asarray((rows["start"] < ended).reindex(start.index, fill_value=False))
-
-    known = ledger.used & policies.column(mapping.policy).notna().to_numpy()
-    clashes = overlapping(risk, known)
-    if clashes.any() and mapping.overlaps != "keep":
-        if mapping.end_date == "inclusive" and not _by_more_than_a_day(start, stop, key_codes(policies, risk), clashes):
-            raise InputError(
-                "Each row ends on the day that the next begins, so the end date is exclusive, not inclusive."
-            )
-        details = [
-            n for n in policies.frame.columns if n not in (*dated, mapping.exposure, mapping.claims, mapping.incumbent)
-        ]
-        ledger.exclude("Overlapping cover", clashes if mapping.overlaps == "exclude" else overlapping(details, known))
-    if kept := int((clashes & ledger.used).sum()):
-        notes.append(
-            f"Kept {counted(kept, 'row')} overlapping other cover on the same policy, as it may be for another vehicle."
-        )
-
-
-def _by_more_than_a_day(start: "pd.Series", stop: "pd.Series", key: "pd.Series", clashes: Mask) -> bool:
-    last_days = pd.MultiIndex.from_arrays([key, stop - _DAY])
-    return bool(pd.MultiIndex.from_arrays([key[clashes], start[clashes]]).isin(last_days).mean() < 0.9)

@@ -3,10 +3,13 @@
 from datetime import date
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 # The columns that a portfolio adds to the user's own, which never start with an underscore.
 CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW = "_claims", "_exposure", "_holdout", "_incumbent", "_row"
+
+Unit = Literal["years", "months", "days"]
+Surprise = Literal["rows-lost", "claims-lost", "no-claims", "frequency", "predictions", "no-holdout", "earned"]
 
 
 class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
@@ -16,8 +19,14 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     """Column of claim counts."""
     exposure: str | None = None
     """Column of exposure."""
-    exposure_unit: Literal["years", "months", "days"] | None = None
+    exposure_unit: Unit | None = None
     """Unit of the exposure column."""
+    extract_unit: Unit | None = None
+    """Unit of this extract's exposure column, where its values contradict a remembered mapping."""
+    each_row: Literal["year", "quarter", "month"] | None = None
+    """Time on cover of every row, for a file with no exposure or cover dates."""
+    vehicles: str | None = None
+    """Column that counts the vehicles on a row, by which its exposure is multiplied."""
     start: str | None = None
     """Column of cover start dates."""
     end: str | None = None
@@ -63,10 +72,11 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     peril: str | None = None
     """The one peril to count."""
 
-    duplicates: Literal["exclude", "keep"] = "exclude"
-    """Rows that repeat an earlier row of the same policy in every column."""
-    overlaps: Literal["same-details", "exclude", "keep"] = "same-details"
-    """Which rows to exclude when a policy's cover overlaps: those alike in all but dates, all, or none."""
+    duplicates: Literal["exclude", "keep"] | None = None
+    """Rows that repeat an earlier row of the same policy in every column. A few are excluded without a question."""
+    overlaps: Literal["same-details", "adjustments", "exclude", "keep"] | None = None
+    """Where a policy's cover overlaps: exclude rows alike in all but dates, end each row where the next starts,
+    exclude all, or keep all."""
 
     holdout: Literal["random", "column", "time"] | None = None
     """How the holdout is chosen."""
@@ -85,6 +95,8 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     """Your own total of the file's exposure, in years."""
     control_claims: float | None = Field(None, gt=0)
     """Your own count of claims."""
+    confirm: list[Surprise] | None = None
+    """What is surprising about this extract but really so, as the import's question names it."""
 
     sheet: str | None = None
     """Workbook sheet that holds the policies."""
@@ -99,10 +111,18 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
 
     needs_valuation_date: bool = False
     """The mapping was saved with a valuation date, so each later extract must give its own."""
+    long_exposure: float | None = None
+    """The upper quartile of the exposure column, as written, when the mapping was saved."""
     levels: dict[str, list[str]] = {}
     """The levels of each categorical factor when the mapping was saved."""
     columns: list[str] = []
     """The file's columns when the mapping was saved."""
+
+    @field_validator("confirm", mode="before")
+    @classmethod
+    def _from_an_answer(cls, value: object) -> object:
+        """An answer is one piece of text, with commas between the things confirmed."""
+        return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
     def with_(self, **changes: object) -> "Mapping":
         return Mapping.model_validate(self.model_dump() | changes)
@@ -116,6 +136,9 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
             control_exposure=None,
             control_claims=None,
             valuation_date=None,
+            extract_unit=None,
+            confirm=None,
+            claims=None if self.join else self.claims,
         )
 
     @property

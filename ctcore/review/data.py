@@ -2,16 +2,23 @@
 
 from ctcore.portfolio.building import Summary
 from ctcore.portfolio.cover import DAYS_A_YEAR
+from ctcore.portfolio.factor_roles import MOST_FACTORS
+from ctcore.portfolio.mapping import Surprise
 from ctcore.review.sections import Block, Section, Table
 from ctcore.wording import Style, counted, listed
 
+_CONFIRMED: dict[Surprise, str] = {
+    "rows-lost": "most rows cannot be used",
+    "claims-lost": "most claims cannot be used",
+    "no-claims": "there are no claims",
+    "frequency": "the frequency is this high",
+    "predictions": "the predictions are this far from the claims",
+    "earned": "all the exposure is earned",
+}
+
 
 def reconciliation(summary: Summary) -> Section:
-    steps = summary.reconciliation
-    raw, used = steps.raw, steps.used
-    rows = [[raw.reason, raw.rows, raw.exposure, raw.claims]]
-    rows += [[f"Less: {s.reason}", s.rows, s.exposure, s.claims] for s in steps.excluded]
-    rows += [[used.reason, used.rows, used.exposure, used.claims]]
+    raw, used = summary.reconciliation.raw, summary.reconciliation.used
     profile: list[tuple[str, Style]] = [
         ("Column", "text"),
         ("Role", "text"),
@@ -23,11 +30,10 @@ def reconciliation(summary: Summary) -> Section:
         f"{used.rows:,} of {counted(raw.rows, 'row')} were used, with {used.exposure:,.0f} policy-years and "
         f"{counted(used.claims, 'claim')}: {100 * used.claims / used.exposure:.2f} claims per 100 policy-years. "
         f"{sources(summary)}",
-        Table(
-            "From the files to the portfolio",
-            [("Step", "text"), ("Rows", "count"), ("Policy-years", "2"), ("Claims", "count")],
-            rows,
-        ),
+        steps_table(summary, "From the files to the portfolio"),
+        *what_was_counted(summary),
+        f"Factors: {listed(summary.mapping.factors or ['none'], MOST_FACTORS)}.",
+        *mostly_missing(summary),
         *summary.notes,
         Table(
             "Columns",
@@ -38,15 +44,66 @@ def reconciliation(summary: Summary) -> Section:
     return Section("Data and reconciliation", blocks, basis="All rows.")
 
 
+def steps_table(summary: Summary, title: str) -> Table:
+    steps = summary.reconciliation
+    rows = [
+        [f"Less: {step.reason}" if step in steps.excluded else step.reason, step.rows, step.exposure, step.claims]
+        for step in (steps.raw, *steps.excluded, steps.used)
+    ]
+    return Table(title, [("Step", "text"), ("Rows", "count"), ("Policy-years", "2"), ("Claims", "count")], rows)
+
+
 def sources(summary: Summary) -> str:
     mapping = summary.mapping
     exposure = f"column {mapping.exposure}, in {mapping.exposure_unit or 'years'}"
-    if not mapping.exposure:
-        days = summary.reconciliation.used.exposure * DAYS_A_YEAR
+    if mapping.each_row:
+        exposure = f"one {mapping.each_row} for each row"
+    elif not mapping.exposure:
+        days = "" if mapping.vehicles else f" {summary.reconciliation.used.exposure * DAYS_A_YEAR:,.1f}"
         exposure = (
-            f"the {days:,.0f} days from {mapping.start} to {mapping.end}, end date {mapping.end_date or 'exclusive'}, "
-            "at 365.25 days a year"
+            f"the{days.removesuffix('.0')} days from {mapping.start} to {mapping.end}, end date "
+            f"{mapping.end_date or 'exclusive'}, at 365.25 days a year"
         )
+    each = f", times the vehicles in column {mapping.vehicles}" if mapping.vehicles else ""
     claims = f"joined on {listed(mapping.join, 20)}" if mapping.join else f"column {mapping.claims}"
     valued = f" The valuation date is {mapping.valuation_date:%d %B %Y}." if mapping.valuation_date else ""
-    return f"Exposure is {exposure}. Claims are {claims}.{valued}"
+    return f"Exposure is {exposure}{each}. Claims are {claims}.{valued}"
+
+
+def what_was_counted(summary: Summary) -> list[str]:
+    """Perils, nil claims and recoveries, and what the user confirmed."""
+    mapping, claims, lines = summary.mapping, summary.claims, []
+    if not mapping.join:
+        lines.append("The counts are taken as given, with whatever perils, nil claims and recoveries they include.")
+    elif claims:
+        perils = listed((f"{peril} ({count:,})" for peril, count in claims.perils.items()), 12)
+        lines.append(f"Perils counted: {perils or mapping.peril or 'all, as no column of perils was found'}.")
+        if mapping.amount:
+            nil = "left out" if mapping.nil_claims == "exclude" else f"{claims.nil:,} counted"
+            recoveries = "left out" if mapping.recoveries == "exclude" else f"{claims.recoveries:,} counted as claims"
+            lines.append(f"Nil claims: {nil}. Recoveries (negative amounts): {recoveries}.")
+            if claims.no_amount:
+                lines[-1] += (
+                    f" Counted {counted(claims.no_amount, 'claim')} whose {mapping.amount} is blank or unreadable."
+                )
+        else:
+            lines.append("No column of amounts was found, so any nil claims and recoveries are counted.")
+    if confirmed := [words for name, words in _CONFIRMED.items() if name in (mapping.confirm or [])]:
+        lines.append(f"Confirmed at import: {listed(confirmed, 10)}.")
+    return lines
+
+
+def mostly_missing(summary: Summary) -> list[str]:
+    factors, rows = summary.mapping.factors or [], summary.reconciliation.used.rows
+    missing = {str(c["column"]): int(c["missing"]) / rows for c in summary.profile if c["column"] in factors}
+    sparse = [f"{name} ({share:.0%} of rows)" for name, share in missing.items() if share > 0.5]
+    return [f"Factors that are mostly missing: {listed(sparse, MOST_FACTORS)}."] if sparse else []
+
+
+def other_columns(summary: Summary) -> dict[str, list[str]]:
+    """The columns that are not factors, by their role or the reason."""
+    found: dict[str, list[str]] = {}
+    for column in summary.profile:
+        if column["column"] not in (summary.mapping.factors or []):
+            found.setdefault(str(column["role"]), []).append(str(column["column"]))
+    return found

@@ -1,5 +1,6 @@
 """Did the decision hold? Advice for each period of later experience."""
 
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -8,13 +9,15 @@ import pandas as pd
 from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.monitoring import PRICE
 from ctcore.analysis.scored import Layout
-from ctcore.review import exhibits
+from ctcore.portfolio.building import Summary
+from ctcore.review import data, exhibits
 from ctcore.review.checks.accuracy import ae_status
+from ctcore.review.checks.data import on_import
 from ctcore.review.exhibits import EXPECTED
 from ctcore.review.paper import Condition
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Status, Table, Verdict
 from ctcore.review.thresholds import Thresholds
-from ctcore.wording import shown, with_interval
+from ctcore.wording import counted, shown, with_interval
 
 Advice = Literal["keep", "rebase", "refit"]
 
@@ -23,6 +26,15 @@ GINI_FALL = 2.58  # standard errors
 SEGMENT_FALSE_DISCOVERY = 0.01
 LEAST_ROWS = 500  # in a period, for its ranking, stability and conditions to be tested
 CONDITION = "condition", "Condition of approval"
+
+
+@dataclass(frozen=True)
+class Extract:
+    """A later portfolio, and how much of it was scored."""
+
+    name: str
+    summary: Summary
+    rows: int
 
 
 def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.DataFrame:
@@ -130,6 +142,23 @@ def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, condi
     return Section(
         "Monitoring", blocks, verdicts, "Later experience, against the holdout on which the model was approved."
     )
+
+
+def with_extracts(section: Section, extracts: list[Extract], thresholds: Thresholds) -> Section:
+    """Adds what was left out of each portfolio on which the advice rests."""
+    blocks, verdicts = list(section.blocks), list(section.verdicts)
+    for extract in extracts:
+        summary = extract.summary
+        (verdict,) = on_import(summary, thresholds)
+        finding = verdict.finding
+        if learned := summary.reconciliation.used.rows - extract.rows:
+            finding += f" Left out {counted(learned, 'row')} that the model learned from."
+        verdicts.append(replace(verdict, title=f"{verdict.title} of {extract.name}", finding=finding))
+        blocks += [
+            data.steps_table(summary, f"From the files to {extract.name}"),
+            " ".join([data.sources(summary), *data.what_was_counted(summary), *data.mostly_missing(summary)]),
+        ]
+    return replace(section, blocks=blocks, verdicts=verdicts)
 
 
 def _name(layout: Layout, j: int) -> str:

@@ -10,6 +10,8 @@ PLAIN_NUMBERS = ("least_group", "stability_amber", "stability_red")  # the other
 class Thresholds(BaseModel, frozen=True, extra="forbid"):
     control_amber: float = Field(0.005, gt=0, title="Control totals: amber at a gap of")
     control_red: float = Field(0.01, gt=0, title="Control totals: red at a gap of")
+    excluded_amber: float = Field(0.01, gt=0, title="Lost to faults in the files: amber at")
+    excluded_red: float = Field(0.05, gt=0, title="Lost to faults in the files: red at")
     ae_green: float = Field(0.05, gt=0, title="A/E: green within this of 1")
     ae_red: float = Field(0.10, gt=0, title="A/E: red beyond this from 1, if the interval excludes 1")
     false_discovery: float = Field(0.05, gt=0, lt=1, title="Segments: false-discovery rate")
@@ -25,6 +27,7 @@ class Thresholds(BaseModel, frozen=True, extra="forbid"):
     def _in_order(self) -> Self:
         if (
             self.control_amber > self.control_red
+            or self.excluded_amber > self.excluded_red
             or self.ae_green > self.ae_red
             or self.stability_amber > self.stability_red
         ):

@@ -89,9 +89,8 @@ def monitor(
 
 def finding(workspace: Workspace, review: Review) -> Finding | None:
     """Every period so far. Where two portfolios cover one period, the later stands unless it is far smaller."""
-    runs = [
-        assessing.read_evidence(workspace.path(r, "evidence")) for r in workspace.records(Monitoring, review=review.id)
-    ]
+    records = workspace.records(Monitoring, review=review.id)
+    runs = [assessing.read_evidence(workspace.path(record, "evidence")) for record in records]
     if not runs:
         return None
     later = pd.concat(run["periods"].iloc[1:].assign(run=place) for place, run in enumerate(runs))
@@ -112,6 +111,12 @@ def finding(workspace: Workspace, review: Review) -> Finding | None:
     paper = review.at_version(review.approval.version).paper if review.approval else review.paper
     conditions = list(paper.of_kind(Condition).values())
     section = advice.monitoring(tables, layout, thresholds, conditions)
+    extracts = []
+    for place in sorted({*later["run"], len(runs) - 1}):
+        portfolio = workspace.get(Portfolio, records[place].portfolio)
+        scored = int(runs[place]["periods"]["rows"].iloc[1:].sum())
+        extracts.append(advice.Extract(portfolio.name, portfolio.summary, scored))
+    section = advice.with_extracts(section, extracts, thresholds)
     breached = any(verdict.status == "red" and verdict.id == advice.CONDITION[0] for verdict in section.verdicts)
     return Finding(section, advice.deciding(advice.advised(tables, layout, thresholds))["advice"], breached)
 

@@ -1,12 +1,39 @@
 """Is the data right?"""
 
 from ctcore.portfolio.building import Summary
+from ctcore.portfolio.reconciliation import DUPLICATE, OVERLAP
 from ctcore.review.checks.check import Check, Judgement
-from ctcore.review.sections import Verdict
+from ctcore.review.sections import Status, Verdict
 from ctcore.review.thresholds import Thresholds
+from ctcore.wording import listed
 
 
 def control_totals(summary: Summary, thresholds: Thresholds) -> Judgement:
+    """Whether the files are whole, and whether the portfolio kept what they hold."""
+    (files, against), (kept, lost) = _against_controls(summary, thresholds), _exclusions(summary, thresholds)
+    return kept if kept == "red" or (kept == "amber" and files != "red") else files, f"{against} {lost}"
+
+
+def _exclusions(summary: Summary, thresholds: Thresholds) -> Judgement:
+    steps, mapping = summary.reconciliation, summary.mapping
+    shares = steps.shares(steps.faults)
+    if not any(shares.values()):
+        return "green", "Nothing was lost to faults in the files."
+    # Copies that the user said to leave out lose nothing, but a file with many deserves a second look.
+    chosen = {DUPLICATE: mapping.duplicates, OVERLAP: mapping.overlaps}
+    unasked = steps.shares([step for step in steps.faults if not chosen.get(step.reason)])
+    status: Status = "amber" if round(max(shares.values()), 12) >= thresholds.excluded_amber else "green"
+    main = max(steps.faults, key=lambda step: max(steps.shares([step]).values()))
+    lost = listed(
+        f"{f'{share:.1%}' if share >= 0.001 else 'under 0.1%'} of {n}" for n, share in shares.items() if share
+    )
+    return (
+        "red" if round(max(unasked.values()), 12) >= thresholds.excluded_red else status,
+        f"Faults in the files took out {lost}; the largest is “{main.reason}”.",
+    )
+
+
+def _against_controls(summary: Summary, thresholds: Thresholds) -> Judgement:
     mapping, raw = summary.mapping, summary.reconciliation.raw
     pairs = {
         "rows": (raw.rows, mapping.control_rows),
@@ -26,10 +53,15 @@ def control_totals(summary: Summary, thresholds: Thresholds) -> Judgement:
 
 
 CONTROL_TOTALS = Check(
-    "control_totals", "Control totals", lambda results: control_totals(results.portfolio, results.thresholds), "data"
+    "control_totals",
+    "Control totals",
+    lambda results: control_totals(results.portfolio, results.thresholds),
+    "data",
+    revision=2,
 )
 
 
-def on_import(summary: Summary) -> list[Verdict]:
-    """What can be said of a portfolio before any review, on the house thresholds."""
-    return [Verdict(CONTROL_TOTALS.id, CONTROL_TOTALS.title, *control_totals(summary, Thresholds()))]
+def on_import(summary: Summary, thresholds: Thresholds | None = None) -> list[Verdict]:
+    """What can be said of a portfolio outside a review, by default on the house thresholds."""
+    judgement = control_totals(summary, thresholds or Thresholds())
+    return [Verdict(CONTROL_TOTALS.id, CONTROL_TOTALS.title, *judgement, revision=CONTROL_TOTALS.revision)]
