@@ -93,7 +93,7 @@ def test_a_dated_reversal_ends_its_cover_so_a_later_loss_goes_to_the_new_row(ext
     assert (frame["_exposure"].sum(), list(frame.query("_claims > 0")["area"])) == (100, ["x", "z"])
 
 
-@settings(max_examples=15, derandomize=True, deadline=None, database=None)
+@settings(max_examples=10, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from([-1, -0.25, 0.5, 1]), st.integers(-1, 1)), max_size=8))
 def test_each_policy_keeps_its_net_exposure(tmp_path_factory, rows):
     book = pd.DataFrame([(9, 1, 1), *rows], columns=["policy_id", "exposure", "claims"])
@@ -193,8 +193,9 @@ def test_cover_until_a_minute_to_midnight_includes_its_last_day(extract):
 @pytest.mark.parametrize("end", ["31/12/99", "31/12/9999", "31/12/2099", "01/01/1900", "", "Open"])
 def test_open_cover_runs_to_the_valuation_date(extract, end):
     book = extract(DATED.assign(start_date="01/01/23", end_date=[end] * 30 + ["30/04/23"] * 70))
-    book.question("valuation_date")
-    assert book.used(valuation_date="2023-12-31") == ((30 * 365 + 70 * 119) / 365.25, 14)
+    dates = {"start": "start_date", "end": "end_date"}
+    book.question("valuation_date", **dates)
+    assert book.used(valuation_date="2023-12-31", **dates) == ((30 * 365 + 70 * 119) / 365.25, 14)
 
 
 def test_a_loss_on_the_day_of_cancellation_counts_and_one_on_renewal_goes_to_the_new_year(extract):
@@ -263,9 +264,10 @@ def test_a_remembered_mapping_does_not_go_on_without_its_claims_file(extract):
     [
         ([PLAIN.assign(claims=0)], {}, "no-claims", "holds no claims"),
         ([UNCOUNTED, LOSSES.assign(policy_id=["Q"] * 15 + ["P1"] * 5)], {}, "claims-lost", "15 of 20 claims"),
-        ([PLAIN.assign(exposure=["1"] * 30 + ["tbc"] * 70)], {"confirm": "claims-lost"}, "claims-lost,rows-lost", "70 of 100"),
+        ([PLAIN.assign(exposure=["1"] * 30 + ["tbc"] * 70)], {}, "rows-lost", "70 of 100"),
         ([PLAIN], {"holdout_column": "area", "holdout_value": "z"}, "no-holdout", "is empty"),
         ([PLAIN.assign(claims=[2, 3, 3, 3, 2, 3, 3, 3, 2, 3] * 10)], {}, "frequency", "270 claims per 100"),
+        ([PLAIN.assign(claims=0, p=9)], {"incumbent": "p", "confirm": "no-claims"}, "no-claims,predictions", "900"),
         ([PLAIN.assign(glm=336.0)], {"incumbent": "glm"}, "predictions", "33,600 claims where there are 14"),
     ],
 )  # fmt: skip

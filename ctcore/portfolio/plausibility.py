@@ -31,6 +31,7 @@ def check_losses(steps: Reconciliation, mapping: Mapping) -> None:
         source = f"column {mapping.exposure!r}" if mapping.exposure else "the cover dates"
         cause = f"{rows:,} of {counted(raw.rows, 'row')} cannot be used: {_reasons(unusable, 'rows')}."
         stop_unless_confirmed(mapping, "rows-lost", f"{cause} Check {source}.")
+        return
     if used.rows < FEW_ROWS:
         return
     lost = [step for step in steps.faults if step.claims > 0 and step.reason not in (DUPLICATE, OVERLAP)]
