@@ -51,7 +51,7 @@ class Reconciliation(BaseModel, frozen=True):
         def sizes(of: list[Step]) -> np.ndarray:
             # A row that was never on cover is no loss, unless it holds claims.
             each = [[s.rows * (s.reason != NO_EXPOSURE), abs(s.exposure), abs(s.claims)] for s in of]
-            return np.array(each, dtype=float).reshape(-1, 3).sum(axis=0)
+            return np.asarray(np.reshape(each, (-1, 3)).sum(axis=0))
 
         shares = sizes(steps) / np.maximum(sizes([self.used, *self.faults]), 1e-12)
         return dict(zip(("rows", "policy-years", "claims"), map(float, shares), strict=True))
