@@ -250,6 +250,11 @@ def test_an_amount_that_cannot_be_read_is_never_silently_missing(extract):
     assert "5 claims whose amount is blank or unreadable" in str(data.what_was_counted(book.build().summary))
 
 
+def test_an_accounting_dash_is_a_nil_claim(extract):
+    dashes = LOSSES.assign(amount=[" £1,200.50 "] * 12 + [" £-   "] * 8)
+    assert extract(UNCOUNTED, dashes).used(nil_claims="exclude") == (100, 12)
+
+
 def test_a_remembered_mapping_does_not_go_on_without_its_claims_file(extract):
     saved = extract(PLAIN, LOSSES).remembered(nil_claims="exclude")
     book = extract(PLAIN)

@@ -127,4 +127,5 @@ def test_a_later_portfolio_in_the_pool_moves_a_new_makes_price_and_is_recorded(w
     effects = steps[RESPONSES[model.response].axis]
     assert effects.iloc[:-1].sum() == pytest.approx(effects.iloc[-1])
     assert effects.iloc[-1] == pytest.approx(100 * prices["in_context"].iloc[0])
-    assert effects.iloc[0] * steps["Multiplier"].iloc[1:-1].prod() == pytest.approx(effects.iloc[-1])
+    # The last step, from comparable risks, is added to what the multipliers give.
+    assert effects.iloc[0] * steps["Multiplier"].iloc[1:-2].prod() == pytest.approx(effects.iloc[:-2].sum())

@@ -19,7 +19,7 @@ from ctcore.portfolio.profiling import profile, role_of, without_leaks
 from ctcore.portfolio.reading import RawTable
 from ctcore.portfolio.reconciliation import Ledger, Reconciliation
 from ctcore.portfolio.roles import suggest
-from ctcore.portfolio.sums import set_aside_sums
+from ctcore.portfolio.sums import set_aside_sum
 from ctcore.portfolio.units import with_unit
 from ctcore.portfolio.vehicles import ask_about_vehicles
 
@@ -57,7 +57,8 @@ def parsers(tables: tuple[RawTable, RawTable | None], mapping: Mapping) -> tuple
 def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) -> Portfolio:
     policies, claims = parsers(tables, given)
     notes = [note for table in tables if table for note in table.notes]
-    set_aside_sums(policies, claims, given.exposure, notes)
+    for source in filter(None, (policies, claims)):
+        set_aside_sum(source, notes)
     mapping = _settled(policies, claims, given, notes)
 
     whole = read_cover(policies, mapping)
@@ -138,6 +139,8 @@ def _settled(policies: Parser, claims: Parser | None, given: Mapping, notes: lis
         mapping = mapping.with_(each_row=None) if named else mapping.with_(exposure="")
     if mapping.vehicles:
         mapping = mapping.with_(vehicles=policies.title(mapping.vehicles))
+    if mapping.exposure:
+        set_aside_sum(policies, notes, mapping.exposure)
     return with_unit(policies, mapping)
 
 
@@ -160,11 +163,11 @@ def _without_claims_file(mapping: Mapping, given: Mapping, notes: list[str]) -> 
 
 def _time(policies: Parser, name: str) -> "pd.Series":
     if policies.looks_like_dates(name):
-        return policies.dates(name)
+        return policies.dates(name).dt.normalize()
     numbers = policies.numbers(name)
     if numbers.isna().all():
         raise InputError(f"Column {name!r} must hold dates or numbers, such as years, to order the rows by time.")
-    dates = policies.dates(name)
+    dates = policies.dates(name).dt.normalize()
     return dates if dates.dt.year.between(1985, 2060).mean() > 0.9 else numbers
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from ctcore.errors import InputError
 from ctcore.portfolio import reconciliation as reasons
 from ctcore.portfolio.columns import refuse
-from ctcore.portfolio.cover import DAY, Cover, cutoffs, key_codes, key_text, time_of_day
+from ctcore.portfolio.cover import DAY, Cover, cutoffs, key_codes, key_text
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.parsing import Parser, words
 from ctcore.portfolio.reconciliation import Ledger, Mask
@@ -82,9 +82,9 @@ def attach_claims(
         exclude("Claim with a bad loss date", lost.isna())
         for reason, cutoff in zip((reasons.UNEARNED_CLAIM, reasons.IMMATURE_CLAIM), cutoffs(mapping), strict=True):
             exclude(reason, lost >= cutoff if cutoff else ~counting)
-        pairs = _on_cover(pairs, lost + time_of_day(claims, mapping.loss_date), cover.start, cover.stop, mapping)
+        pairs = _on_cover(pairs, lost, cover.start, cover.stop, mapping)
         exclude("Orphan claim: not on cover at the loss date", unmatched())
-        losses = lost[~unmatched()].dropna()
+        losses = lost[~unmatched()].dropna().dt.normalize()
     elif mapping.loss_date:
         notes.append(
             "The policies have no cover dates, so loss dates were not used: every claim that joins is counted."
@@ -184,6 +184,9 @@ def _keys(policies: Parser, claims: Parser, mapping: Mapping) -> tuple[np.ndarra
     for ours, theirs in mapping.key_pairs:
         if policies.title(ours) in (mapping.start, mapping.end) or policies.looks_like_dates(ours):
             sides = [policies.dates(ours), claims.dates(theirs)]
+            days = [side.dt.normalize() for side in sides]
+            # One file may give times of day where the other does not.
+            sides = days if any(map(pd.Series.equals, sides, days)) else sides
         else:
             sides = [key_text(policies.column(ours)), key_text(claims.column(theirs))]
             # Excel drops leading zeros, perhaps from only one of the files.

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError
@@ -15,7 +14,6 @@ LONGEST_YEARS = 50  # longer cover is a mistyped date
 PER_YEAR = {"years": 1.0, "months": 12.0, "days": DAYS_A_YEAR}
 DAY = pd.Timedelta(days=1)
 _ROW_YEARS = {"year": 1.0, "quarter": 1 / 4, "month": 1 / 12}
-_CLOCK = r"(?i)[T :](\d{1,2}):(\d{2})(?::(\d{2})(?:\.\d+)?)?(?: ?([ap])m)?(?:Z| ?[+-]\d{2}:?\d{2}| UTC)?$"
 _STILL_RUNNING = (
     r"open|on-?going|current|live|active|in.?force|en cours|offen|unbefristet|laufend|lopend|vigente|in corso|"
     r"[0/.: -]+|[9/.-]{6,}"
@@ -68,11 +66,10 @@ def read_cover(policies: Parser, mapping: Mapping) -> Cover:
 def _dates(policies: Parser, first: str, last: str, mapping: Mapping) -> tuple["pd.Series", "pd.Series", "pd.Series"]:
     start, stop = policies.dates(first), policies.dates(last)
     endless = _endless(policies, last, start, stop) & start.notna()
-    start, ends_at = start + time_of_day(policies, first), time_of_day(policies, last)
-    timed = (ends_at > pd.Timedelta(0)).mean() > 0.5
+    ends_at = stop - stop.dt.normalize()
     # A time of day says exactly when cover ends, and 23:59 is how midnight is written.
-    stop = stop + ends_at.mask(ends_at >= DAY - pd.Timedelta(minutes=1), DAY)
-    if mapping.end_date == "inclusive" and not timed:
+    stop = stop.mask(ends_at >= DAY - pd.Timedelta(minutes=1), stop.dt.normalize() + DAY)
+    if mapping.end_date == "inclusive" and (ends_at > pd.Timedelta(0)).mean() <= 0.5:
         stop = stop.mask(ends_at == pd.Timedelta(0), stop + DAY)
     cutoff = cutoffs(mapping)[0]
     if endless.any():
@@ -90,25 +87,6 @@ def _endless(policies: Parser, name: str, start: "pd.Series", stop: "pd.Series")
     nines = (odd.dt.year % 100 == 99) & (odd.dt.month == 12)
     distant = (odd > start[odd.index]) & ((odd.dt.year > 2900) | odd.duplicated(keep=False))
     return endless | (nines | distant | (odd.dt.year <= 1970)).reindex(stop.index, fill_value=False)
-
-
-def time_of_day(source: Parser, name: str) -> "pd.Series":
-    """The time since midnight that a column of dates also holds; zero where it has none."""
-    column = source.column(name)
-    if column.dtype.kind == "M":
-        return (column - column.dt.normalize()).fillna(pd.Timedelta(0))
-    if is_text(column):
-        levels = pd.Series(column.cat.categories, dtype="str")
-        parts = levels[levels.str.contains(":")].str.extract(_CLOCK)
-        hour, minute, second = (parts[place].astype(float).fillna(0) for place in range(3))
-        hour = hour.where(parts[3].isna(), hour % 12 + 12 * (parts[3].str.lower() == "p"))
-        # A spreadsheet's day number holds the time as its fraction.
-        numbered = levels[levels.str.fullmatch(r"\d{5}[.,]\d+")].str.replace(",", ".").astype(float)
-        by_level = pd.concat([3600 * hour + 60 * minute + second, numbered % 1 * 86_400]).reindex(levels.index)
-        seconds = np.append(by_level, 0)[column.cat.codes]
-    else:
-        seconds = column.to_numpy() % 1 * 86_400
-    return pd.Series(np.nan_to_num(seconds).round().astype("int64").astype("timedelta64[s]"), column.index)
 
 
 def look_inclusive(start: "pd.Series", stop: "pd.Series") -> bool:

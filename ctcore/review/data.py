@@ -38,7 +38,7 @@ def reconciliation(summary: Summary) -> Section:
         Table(
             "Columns",
             profile,
-            [[c[k] for k in ("column", "role", "distinct", "missing", "values")] for c in summary.profile],
+            [[c["column"], _role(c), c["distinct"], c["missing"], c["values"]] for c in summary.profile],
         ),
     ]
     return Section("Data and reconciliation", blocks, basis="All rows.")
@@ -105,5 +105,10 @@ def other_columns(summary: Summary) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for column in summary.profile:
         if column["column"] not in (summary.mapping.factors or []):
-            found.setdefault(str(column["role"]), []).append(str(column["column"]))
+            found.setdefault(_role(column), []).append(str(column["column"]))
     return found
+
+
+def _role(column: dict[str, str | int]) -> str:
+    role, reason = str(column["role"]), str(column.get("reason", ""))
+    return role if reason in role else f"{role}: {reason}"
