@@ -70,7 +70,7 @@ def test_monitoring_says_what_it_left_out(workspace, approver, review, book, tmp
     section = monitoring.finding(workspace, reviews.load(workspace, review.id)).section
     learned = 500 - portfolios.read(workspace, assessing.subjects(workspace, review)[2], ["_holdout"]).head(500).sum()
     assert section.verdicts[-1].status == "red" and section.verdicts[-1].finding in printed
-    assert "21.4% of rows" in printed and f"Left out {learned.item()} rows that the model learned from" in printed
+    assert "21.4% of rows" in printed and f"Left out {learned.item()} rows (" in printed
     assert "Less: Exposure missing or not a number" in printed and "Less: Exposure missing" in str(section.blocks)
 
 

@@ -151,8 +151,9 @@ def with_extracts(section: Section, extracts: list[Extract], thresholds: Thresho
         summary = extract.summary
         (verdict,) = on_import(summary, thresholds)
         finding = verdict.finding
-        if learned := summary.reconciliation.used.rows - extract.rows:
-            finding += f" Left out {counted(learned, 'row')} that the model learned from."
+        used = summary.reconciliation.used
+        if learned := used.rows - extract.rows:
+            finding += f" Left out {counted(learned, 'row')} ({learned / used.rows:.1%}) that the model learned from."
         verdicts.append(replace(verdict, title=f"{verdict.title} of {extract.name}", finding=finding))
         blocks += [
             data.steps_table(summary, f"From the files to {extract.name}"),
