@@ -76,7 +76,8 @@ def what_was_counted(summary: Summary) -> list[str]:
     if not mapping.join:
         lines.append("The counts are taken as given, with whatever perils, nil claims and recoveries they include.")
     elif claims:
-        perils = listed((f"{peril} ({count:,})" for peril, count in claims.perils.items()), 12)
+        commonest = sorted(claims.perils.items(), key=lambda peril: -peril[1])
+        perils = listed((f"{peril} ({count:,})" for peril, count in commonest), 12)
         lines.append(f"Perils counted: {perils or mapping.peril or 'all, as no column of perils was found'}.")
         if mapping.amount:
             nil = "left out" if mapping.nil_claims == "exclude" else f"{claims.nil:,} counted"
