@@ -42,6 +42,8 @@ TEXTS = {
         value=[f"{v:,.2f}".translate(str.maketrans(",.", ".,")) for v in CLEAN["value"]]
     ).to_csv(index=False, sep=";", decimal=","),
     "titles": f"Motor extract,,,,,,\nRun on,31/12/2024\n\n{TEXT}",
+    "units": f"{HEADER}\n,(date),(years),(count),£,,\n{BODY}",
+    "ruled header": f"{HEADER}\n{','.join(['-----'] * 7)}\n{BODY}",
     "sep line": f"sep=,\n{TEXT}",
     "empty rows": TEXT.replace("\nP7,", "\n\n,,,,,,\nP7,") + "\n\n",
     "totals": f"{TEXT}Total,,18.75,24,,,\n",
@@ -85,7 +87,7 @@ def test_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(tmp_path, encoding):
     (tmp_path / "book.csv").write_bytes(TEXT.encode(encoding))
-    assert_clean(tmp_path / "book.csv")
+    assert_clean(tmp_path / "book.csv", encoding="cp1252" if encoding == "cp1252" else None)
 
 
 def test_other_kinds_of_file(tmp_path):
@@ -158,7 +160,7 @@ def test_a_fault_is_named(tmp_path, text, cause):
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet", "zip", "gz", "sas7bdat", "xpt"])
 def test_a_damaged_file_is_named(tmp_path, suffix):
     (tmp_path / f"book.{suffix}").write_text(TEXT)
-    with pytest.raises(InputError, match=f"book.{suffix} could not be read"):
+    with pytest.raises(InputError, match=f"book.{suffix} could not be read. It may be damaged.* again.$"):
         built(tmp_path / f"book.{suffix}")
 
 
