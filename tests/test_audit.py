@@ -203,7 +203,7 @@ def test_a_bundle_recomputes_in_an_empty_workspace(signed, tmp_path):
     assert ctcore("bundle", "motor: CT", "--out", tmp_path / "bundle.zip", "--workspace", signed.folder).exit_code == 0
     result = ctcore("recompute", tmp_path / "bundle.zip", "--workspace", tmp_path / "empty")
     assert result.exit_code == 0, result.output
-    assert "13 verdicts and 1 signature" in result.output and reviews.every(signed)[0].pack_hash in result.output
+    assert "14 verdicts and 1 signature" in result.output and reviews.every(signed)[0].pack_hash in result.output
     assert ctcore("verify", "--workspace", tmp_path / "empty").exit_code == 0
     with zipfile.ZipFile(tmp_path / "bundle.zip") as original, zipfile.ZipFile(tmp_path / "forged.zip", "w") as forged:
         for name in original.namelist():

@@ -10,7 +10,7 @@ from helpers import built, ctcore
 from ctcore import InputError
 from ctcore.analysis import drivers as measures
 from ctcore.analysis.segments import departures
-from ctcore.portfolio.factor_roles import protection
+from ctcore.portfolio.protected import protection
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import motor_book
 from ctcore.predictors.predictor import Recipe

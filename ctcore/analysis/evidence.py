@@ -4,12 +4,13 @@ A table or column keeps its name only while it keeps its method, because `recomp
 """
 
 import json
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from ctcore.analysis import credibility, groups, impact, performance, segments
-from ctcore.analysis.scored import Scored
+from ctcore.analysis.scored import Sample, Scored
 
 Evidence = dict[str, pd.DataFrame]
 
@@ -34,6 +35,7 @@ def from_predictions(scored: Scored) -> Evidence:
         "lorenz": performance.lorenz_curves(rows, ["price", *rivals]),
         "double_lift": performance.double_lift(rows, rivals),
         "one_way": _stacked([scored.by_segment(j, errors=True).assign(column=j) for j in layout.segments]),
+        "level_sizes": _level_sizes(scored),
         "errors": segments.errors(searched, ae, dispersion, layout.family),
         "departures": segments.departures(
             searched,
@@ -54,6 +56,20 @@ def from_predictions(scored: Scored) -> Evidence:
         )
         evidence["proxies"] = _stacked([groups.proxy_strength(rows, layout, j) for j in audited])
     return evidence
+
+
+def _level_sizes(scored: Scored) -> pd.DataFrame:
+    """The policies that hold each level, in each sample."""
+    tables = [
+        pd.DataFrame({sample: scored.within(sample).policies(j) for sample in get_args(Sample)})
+        .fillna(0)
+        .sort_index()
+        .reset_index()
+        .assign(column=j)
+        for j in scored.layout.segments
+        if scored.layout.bandings[j].kind == "levels"
+    ]
+    return _stacked(tables)
 
 
 def from_credibility(scored: Scored) -> Evidence:

@@ -120,6 +120,11 @@ class Scored:
             totals = totals.assign(price_error=np.sqrt(self.variance_of(shares)))
         return totals
 
+    def policies(self, j: int) -> "pd.Series":
+        """How many policies hold each band."""
+        counts = self._query(f"band_{int(j)} AS band, count(DISTINCT policy) AS policies", "GROUP BY ALL ORDER BY ALL")
+        return counts.set_index("band")["policies"]
+
     def by_value(self, j: int) -> pd.DataFrame:
         """Sums for each value of a number, lowest first."""
         sums = "count(*) AS rows, sum(exposure) AS exposure, sum(claims) AS claims, sum(exposure * price) AS price"

@@ -1,82 +1,57 @@
-"""Which columns may be rating factors: not protected characteristics, identifiers, outcomes or predictions."""
+"""Which columns may be rating factors: not people's details, protected traits, prices, predictions or outcomes."""
 
-import re
 from typing import Any
 
 import pandas as pd
 
 from ctcore.errors import InputError
-from ctcore.portfolio.parsing import Parser, words
+from ctcore.portfolio import headings
+from ctcore.portfolio.headings import says
+from ctcore.portfolio.hindsight import knows_the_claims
+from ctcore.portfolio.identifiers import count_policies, is_named_identifier, is_personal, seems_identifier
+from ctcore.portfolio.parsing import Parser
+from ctcore.portfolio.protected import protection, seems_protected
 from ctcore.portfolio.tidying import folded, is_text
 
 MOST_LEVELS = 20_000
 MOST_FACTORS = 100
-
-_EQUALITY_ACT = "a protected characteristic under the Equality Act 2010"
-_PROTECTED = {
-    r"sex|gender|\b(is ?)?(fe)?male\b|\bsalutation\b|^(\w*(driver|holder|insured|customer|ph) )?title$": (
-        f"sex is {_EQUALITY_ACT}, and the exception for insurance ended on 21 December 2012"
-    ),
-    r"ethnic|\brace\b|racial|nationality|country ?of ?birth": f"race is {_EQUALITY_ACT}",
-    r"religio|\bfaith\b": f"religion or belief is {_EQUALITY_ACT}",
-    r"disab|pregnan|maternity": f"it records {_EQUALITY_ACT}",
-    r"vulnerab": "vulnerability is kept to monitor customers' outcomes, not to price them",
-    r"tenure|years ?with ?(us|insurer)|loyalty": "tenure is kept to check that long-standing customers fare no worse",
-}
-_HISTORY = r"\bno ?claim|\bnc[db]\b|prior|previous|\bprev\b|\bpast\b|histor|free|\blast\b|since"
-_OUTCOME = r"claim|\bclm|incurred|\bpaid\b|\bloss|severity|reserve|premium|^cost$"
-_PREDICTION = r"incumbent|predict|\bpred\b|\bglm|\bgbm|expected|fitted|true ?(rate|freq)"
-IDENTIFIER_NAME = (
-    r"\b(id|key|ref|reference|uuid|vin|registration)\b|^id ?pol|"
-    r"(pol\w*|quote|customer|contract) ?(id|no|nb|num\w*)$|^column \d|^unnamed"
-)
-EXPOSURE_NAME = (
-    r"^(earned )?expo|^(policy|vehicle|car|earned) ?(years|months|days)$|"
-    r"^(days|months|years) ?on ?(cover|risk)$"
-)
-_SEXES = {"male", "female", "man", "woman", "mr", "mrs", "ms", "miss"}
+_CODED = r"code$|\bzip|\bid$|\bregion|\bdistrict|^(plz|postleitzahl|code postal|codigo postal|commune|insee)$"
+IDENTIFIER, PERSONAL, OUTCOME = "an identifier", "a name or contact details", "an outcome"
 
 
-def protection(name: str) -> str | None:
-    """Why a column may not be a rating factor, if its name says so."""
-    text = re.sub(r"\b(es|sus|middle|wes)sex", "", words(name))
-    return next((reason for pattern, reason in _PROTECTED.items() if re.search(pattern, text)), None)
-
-
-def _tells_sex(column: "pd.Series") -> bool:
-    if not is_text(column) or len(column.cat.categories) > 12:
-        return False
-    levels = {level.lower().rstrip(".") for level in column.cat.categories}
-    return len(levels & _SEXES) > 1 or {"m", "f"} <= levels <= {"m", "f", "u", "x", "unknown"}
-
-
-def why_not_a_factor(policies: Parser, name: str, claims: "pd.Series | None") -> str | None:
-    column, text = policies.column(name), words(name)
+def why_not_a_factor(source: Parser, name: str, claims: "pd.Series | None", policies: int) -> str | None:
+    """`policies` is how many the file holds."""
+    column = source.column(name)
     distinct = column.nunique()
-    if re.search(_PREDICTION, text):
+    if says(name, headings.PREDICTION):
         return "a prediction"
-    if re.search(_OUTCOME, text) and not re.search(_HISTORY, text):
-        return "an outcome"
-    if claims is not None and gives_claims_away(column, claims):
-        return "an outcome"
+    if says(name, headings.OUTCOME) and not says(name, headings.HISTORY):
+        return OUTCOME
+    if says(name, headings.PRICE) and not says(name, headings.NOT_A_PRICE) and source.numeric_share(name) > 0.5:
+        return "a premium or price"
     if distinct < 2:
-        return "constant"
-    if policies.looks_like_dates(name):
+        return "the same on every row"
+    if source.looks_like_dates(name):
         return "a date"
-    if re.search(EXPOSURE_NAME, text):
+    if says(name, headings.EXPOSURE):
         return "exposure"
-    named = re.search(IDENTIFIER_NAME, text) or re.search(r"\b(no|nb|num|number)$", text)
-    if named and distinct > max(50, len(column) / 20):
-        return "an identifier"
-    if policies.numeric_share(name) < 0.95:
-        return "an identifier" if distinct > min(MOST_LEVELS, max(50, len(column) / 2)) else None
-    values = policies.numbers(name).dropna()
-    serial = distinct > 50 and distinct > 0.99 * len(values) and (values % 1 == 0).all()
-    return (
-        "an identifier"
-        if serial and (values.is_monotonic_increasing or values.max() - values.min() < 2 * distinct)
-        else None
-    )
+    if reason := _points_to_someone(column, policies):
+        return reason
+    if claims is not None and (gives_claims_away(column, claims) or is_hindsight(source, name, claims)):
+        return OUTCOME
+    if seems_identifier(source, name, policies):
+        return IDENTIFIER
+    return f"over {MOST_LEVELS:,} levels" if distinct > MOST_LEVELS and source.numeric_share(name) < 0.95 else None
+
+
+def _points_to_someone(column: "pd.Series", policies: int) -> str | None:
+    return PERSONAL if is_personal(column) else IDENTIFIER if is_named_identifier(column, policies) else None
+
+
+def is_hindsight(source: Parser, name: str, claims: "pd.Series") -> bool:
+    column = source.column(name)
+    as_numbers = is_text(column) and len(column.cat.categories) > 30 and source.numeric_share(name) > 0.95
+    return knows_the_claims(source.numbers(name) if as_numbers else column, claims)
 
 
 def gives_claims_away(column: "pd.Series", claims: "pd.Series") -> bool:
@@ -90,18 +65,18 @@ def gives_claims_away(column: "pd.Series", claims: "pd.Series") -> bool:
 
 
 def suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
-    columns = list(policies.frame.columns)
+    columns, count = list(policies.frame.columns), count_policies(policies, found["policy"])
     typed = [*(found["categorical"] or []), *(found["continuous"] or [])]
-    found["audit_only"] += [name for name in columns if protection(name) and name not in found["audit_only"]]
-    # M and F may mean something else, so a column that is suspected only for its values can still be named as a factor.
-    named = {*typed, *(found["factors"] or []), *found["audit_only"]}
-    found["audit_only"] += [name for name in columns if name not in named and _tells_sex(policies.column(name))]
     taken = {found[role] for role in ("claims", "exposure", "start", "end", "policy", "incumbent", "holdout_column")}
+    found["audit_only"] += [name for name in columns if protection(name) and name not in found["audit_only"]]
+    named = {*typed, *(found["factors"] or []), *found["audit_only"], *taken, found["time"]}
+    found["audit_only"] += [name for name in columns if name not in named and seems_protected(policies.column(name))]
+    chosen = [*typed, *(found["factors"] or [])]
     if found["factors"] is None:
         keys = {folded(key.partition("=")[0]) for key in found["join"] or []}
         free = [n for n in columns if n not in {*taken, found["time"], *found["audit_only"]} and folded(n) not in keys]
         claims = policies.numbers(found["claims"]) if found["claims"] else None
-        usable = [name for name in free if not why_not_a_factor(policies, name, claims)]
+        usable = [name for name in free if not why_not_a_factor(policies, name, claims, count)]
         found["factors"] = list(dict.fromkeys([*usable, *typed]))
     for name in found["factors"]:
         if name in found["audit_only"]:
@@ -110,7 +85,13 @@ def suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
                 f"{name!r} cannot be a rating factor: {reason}. It is kept for auditing outcomes by group."
             )
         if name in taken - {found["holdout_column"]}:
-            raise InputError(f"{name!r} already has another role, so it cannot be a rating factor too.")
+            role = "says which rows are one policy" if name == found["policy"] else "already has another role"
+            raise InputError(f"{name!r} {role}, so it cannot be a rating factor too.")
+        if name in chosen and (what := _points_to_someone(policies.column(name), count)):
+            raise InputError(
+                f"{name!r} cannot be a rating factor: it holds {what}, which would be printed in the tariff. Take it "
+                "out of the factors."
+            )
     if len(found["factors"]) > MOST_FACTORS:
         raise InputError(
             f"There are {len(found['factors'])} factors; the limit is {MOST_FACTORS}. Name the ones to use."
@@ -122,7 +103,7 @@ def suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
         or (
             name not in (found["categorical"] or [])
             and policies.numeric_share(name) > (0.95 if policies.column(name).nunique() > 30 else 0.9999)
-            and not re.search(r"code$|\bzip|\bid$|\bregion|\bdistrict", words(name))
+            and not says(name, _CODED)
         )
     ]
     found["continuous"], found["categorical"] = numeric, [name for name in found["factors"] if name not in numeric]

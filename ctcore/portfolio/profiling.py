@@ -5,11 +5,19 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError
-from ctcore.portfolio.factor_roles import gives_claims_away, why_not_a_factor
+from ctcore.portfolio.factor_roles import gives_claims_away, is_hindsight, why_not_a_factor
+from ctcore.portfolio.identifiers import count_policies
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.parsing import Parser
 from ctcore.portfolio.tidying import is_text
 from ctcore.wording import day, listed
+
+LEAST_POLICIES = 10  # that must hold a level before a document names it
+_UNPRINTED = ("Audit only", "Policy", "Not modelled", "Unused")
+_REASONS = {
+    "Not modelled": "not chosen as a factor",
+    "Audit only": "a protected trait, tenure or a stand-in, or marked as audit-only",
+}
 
 
 def role_of(policies: Parser, name: str, mapping: Mapping, counts: "pd.Series") -> str:
@@ -28,17 +36,18 @@ def role_of(policies: Parser, name: str, mapping: Mapping, counts: "pd.Series") 
     if role := next((role for role, names in roles.items() if name in names), None):
         return role
     try:
-        reason = why_not_a_factor(policies, name, counts)
+        reason = why_not_a_factor(policies, name, counts, count_policies(policies, mapping.policy))
     except AmbiguityError:
-        reason = "ambiguous"
+        reason = "its values can be read in more than one way"
     return f"Unused: {reason}" if reason else "Not modelled"
 
 
-def profile(column: "pd.Series", role: str) -> dict[str, str | int]:
-    if role in ("Audit only", "Policy"):
+def profile(column: "pd.Series", role: str, policy: "pd.Series | None" = None) -> dict[str, str | int]:
+    """`reason` says why a column with no other part to play is not a factor."""
+    if role.startswith(_UNPRINTED):
         values = ""
     elif is_text(column):
-        values = listed(column.value_counts().index.astype(str), 5)
+        values = _commonest(column, policy)
     elif column.dtype.kind == "M":
         values = f"{day(column.min())} to {day(column.max())}" if column.notna().any() else ""
     else:
@@ -50,7 +59,19 @@ def profile(column: "pd.Series", role: str) -> dict[str, str | int]:
         "distinct": column.nunique(),
         "missing": int(column.isna().sum()),
         "values": values,
+        "reason": role.partition("Unused: ")[2] or _REASONS.get(role, ""),
     }
+
+
+def _commonest(column: "pd.Series", policy: "pd.Series | None") -> str:
+    counts = column.value_counts()
+    named = [level for level, rows in counts.head(5).items() if rows >= LEAST_POLICIES]
+    if policy is not None:
+        holders = {level: policy[column == level].head(10_000) for level in named}
+        named = [level for level, held in holders.items() if held.nunique() + held.isna().sum() >= LEAST_POLICIES]
+    named = named if len(counts) <= 5 else named[:4]
+    more = [f"{len(counts) - len(named):,} more"] if 0 < len(named) < len(counts) else []
+    return listed([*map(str, named), *more], 6)
 
 
 def without_leaks(policies: Parser, counts: "pd.Series", mapping: Mapping, *, named: bool) -> Mapping:
@@ -58,5 +79,7 @@ def without_leaks(policies: Parser, counts: "pd.Series", mapping: Mapping, *, na
     leaks = [name for name in mapping.factors or [] if gives_claims_away(policies.column(name), counts)]
     if leaks and named:
         raise InputError(f"{leaks[0]!r} differs only on rows with claims, so it is an outcome, and cannot be a factor.")
+    if not named:
+        leaks += [name for name in mapping.factors or [] if is_hindsight(policies, name, counts)]
     lists = mapping.model_dump(include={"factors", "categorical", "continuous"})
     return mapping.with_(**{role: [name for name in names if name not in leaks] for role, names in lists.items()})

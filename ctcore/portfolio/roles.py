@@ -4,18 +4,19 @@ import re
 from typing import Any
 
 from ctcore.errors import AmbiguityError, InputError
+from ctcore.portfolio import headings
 from ctcore.portfolio.cover import DAYS_A_YEAR, PER_YEAR
-from ctcore.portfolio.factor_roles import EXPOSURE_NAME, IDENTIFIER_NAME, suggest_factors, why_not_a_factor
+from ctcore.portfolio.factor_roles import IDENTIFIER, suggest_factors, why_not_a_factor
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.parsing import Parser, words
+from ctcore.portfolio.policy_column import find_policy
 from ctcore.portfolio.tidying import folded
 
 _NAMES = {
     "claims": r"^(n|no|nb|num|number)? ?(of )?(claims?|clms?) ?(n|no|nb|num|number|count|cnt)?s?$",
-    "exposure": EXPOSURE_NAME,
+    "exposure": headings.EXPOSURE,
     "start": r"start|begin|incept|effective|\bfrom\b",
     "end": r"\bend|end ?date|expir|\bto\b",
-    "policy": r"^(id ?pol\w*|(pol|policy|contract) ?(id|no|nb|num|number|ref|reference|key)?|id)$",
     "time": r"^((underwriting|uw|policy|accident|calendar|cover) ?)?(year|period|quarter|month|date)$",
     "loss_date": r"(loss|accident|incident|occurrence|event|claim) ?(date|dt)|date ?of ?(loss|accident|incident)",
     "claim_id": r"^claim ?(id|no|number|ref|reference|key)$",
@@ -59,7 +60,7 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping) -> Mapping:
             if len(names) > 1 and role in _QUESTIONS:
                 question = f"Which column of {source.table.name} holds {_QUESTIONS[role]}?"
                 raise AmbiguityError(question, role, {name: name for name in names})
-            found[role] = min(names, key=lambda name: folded(name) == "id", default="")
+            found[role] = names[0] if names else ""
 
     for role in ("start", "end"):
         if not (found["exposure"] and len(_named_like(role, policies)) > 1 and not claims):
@@ -68,20 +69,24 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping) -> Mapping:
         fill("exposure", policies)
     elif found["exposure"] is None and not (given.start or given.valuation_date):
         _check_dates_agree(policies, found)
-    fill("policy", policies)
     fill("time", policies)
     if given.time is None and not (
         found["time"] and (policies.looks_like_dates(found["time"]) or policies.numeric_share(found["time"]) > 0.9)
     ):
         found["time"] = found["start"]
+    if not claims:
+        fill("claims", policies)
+    if found["policy"] is None:
+        roles_given = ("claims", "exposure", "start", "end", "time", "incumbent", "holdout_column")
+        taken = [*(found[role] for role in roles_given), *found["audit_only"], *(found["continuous"] or [])]
+        factors = [*(found["factors"] or []), *(found["categorical"] or [])]
+        found["policy"] = find_policy(policies, taken, factors, found["time"] or None)
     if claims:
         _refuse_summarised(claims)
         fill("loss_date", claims, dated=True)
         fill("claim_id", claims)
         fill("amount", claims)
         found["join"] = found["join"] or _keys(policies, claims, found)
-    else:
-        fill("claims", policies)
     if found["exposure"] and not found["exposure_unit"]:
         found["exposure_unit"] = _unit_in(found["exposure"])
     _suggest_holdout(policies, found)
@@ -94,8 +99,7 @@ def _day_numbers(source: Parser, name: str) -> bool:
 
 
 def _named_like(role: str, source: Parser) -> list[str]:
-    forms = (words, folded) if role == "policy" else (words,)
-    return [name for name in source.frame.columns if any(re.search(_NAMES[role], form(name)) for form in forms)]
+    return [name for name in source.frame.columns if re.search(_NAMES[role], words(name))]
 
 
 def _unit_in(name: str) -> str | None:
@@ -139,7 +143,10 @@ def _keys(policies: Parser, claims: Parser, found: dict[str, Any]) -> list[str]:
         if name in (found["policy"], *dating)
         or (
             folded(name) not in ("id", "rowid", "column1")
-            and (why_not_a_factor(policies, name, None) == "an identifier" or re.search(IDENTIFIER_NAME, words(name)))
+            and (
+                headings.says(name, headings.IDENTIFIER)
+                or why_not_a_factor(policies, name, None, len(policies.frame)) == IDENTIFIER
+            )
         )
     ]
 

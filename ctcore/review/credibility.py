@@ -71,7 +71,11 @@ def weights_by_factor(results: Results) -> Section:
 
 def weights_by(results: Results, j: int) -> list[Block]:
     name = results.name(j)
-    few, every = (results.segments("weight_by_segment", j, most).eval("z = z / exposure") for most in (MOST_BARS, None))
+    sample = results.evidence["weight_behaviour"]["sample"].iloc[0]
+    few, every = (
+        results.shown_segments("weight_by_segment", j, most, sample).eval("z = z / exposure")
+        for most in (MOST_BARS, None)
+    )
     columns: Columns = {"segment": (name, "text"), **ROWS, **exhibits.volume(results.response), **_WEIGHTS}
     return [_weight_chart(results, f"P by {name}", name, few), Table.of(f"P by {name}", every, columns, detail=True)]
 
@@ -116,7 +120,8 @@ def overall_attention(results: Results) -> "pd.Series":
 
 
 def estimates_by(results: Results, j: int) -> list[Block]:
-    name, few, every = results.name(j), results.segments("one_way", j, MOST_BARS), results.segments("one_way", j)
+    name = results.name(j)
+    few, every = (results.shown_segments("one_way", j, most) for most in (MOST_BARS, None))
     attention = overall_attention(results).drop(WEIGHT)
     models = ["price", INCUMBENT.id] if results.layout.on_tariff else ["price"]
     places = {factor: t for t, factor in enumerate(results.layout.factors)}

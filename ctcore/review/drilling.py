@@ -1,11 +1,13 @@
 """One level of the drill-down: the same view on screen and, once pinned, in the pack."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from ctcore.analysis.rivals import INCUMBENT
 from ctcore.analysis.scored import Sample, Scored
+from ctcore.portfolio.profiling import LEAST_POLICIES
 from ctcore.review.credibility import attention_chart, mean_attention
 from ctcore.review.exhibits import MOST_BARS, one_way_chart, segment_table
 from ctcore.review.paper import View
@@ -55,22 +57,50 @@ def level(results: Results, scored: Scored, view: View) -> Section:
     if row.get("spread", 0) > 1e-9:
         summary += f", and members' prices differ by {row['spread']:.1%}"
     blocks: list[Block] = [f"{summary}."]
+    small = totals["band"].isin(_small_bands(scored, view.by))
     if view.across is None or view.across == view.by:
         blocks.append(
             one_way_chart(
-                results.response, f"By {name}", name, results.estimates(totals, MOST_BARS), results.layout.models, prior
+                results.response,
+                f"By {name}",
+                name,
+                results.pooled_estimates(totals, small, MOST_BARS),
+                results.layout.models,
+                prior,
             )
         )
     else:
         blocks.append(_heat_map(results, scored, view.by, view.across))
-    blocks.append(segment_table(results.response, f"By {name}", name, results.estimates(totals)))
+    blocks.append(segment_table(results.response, f"By {name}", name, results.pooled_estimates(totals, small)))
     if results.layout.factors:
         blocks.append(attention_chart("Where the model's attention goes here", mean_attention(results, whole)))
     return Section(title, blocks, basis=f"{SAMPLES[view.sample]}.")
 
 
-def _heat_map(results: Results, scored: Scored, by: int, across: int) -> HeatMap:
+def for_documents(results: Results, view: View, pinned: Section) -> Section:
+    """A pinned level, without the values that only the screen may show. Its comment and summary come first."""
+    if any(not results.is_printed(j) or results.small_bands(j) & set(bands) for j, bands in view.filters):
+        labels = dict.fromkeys(results.label(j, band) for j, bands in view.filters for band in bands)
+        pinned = replace(pinned, title=f"Pinned: {listed(labels, 6)}")
+    if unprinted := [results.name(j) for j in (view.by, view.across) if j is not None and not results.is_printed(j)]:
+        note = f"The breakdown is on the Drill-down page alone, because {unprinted[0]} is neither modelled nor audited."
+        pinned = replace(pinned, blocks=[*pinned.blocks[:2], note])
+    return pinned
+
+
+def _small_bands(scored: Scored, j: int) -> list[int]:
+    if scored.layout.bandings[j].kind != "levels":
+        return []
+    policies = scored.policies(j)
+    return list(policies.index[policies < LEAST_POLICIES])
+
+
+def _heat_map(results: Results, scored: Scored, by: int, across: int) -> Block:
     cells = results.estimates(scored.totals(by, across))
+    for j in (by, across):
+        cells = cells[~cells[f"band_{j}"].isin(_small_bands(scored, j))]
+    if cells.empty:
+        return f"No level here is held by {LEAST_POLICIES} policies, so the two columns are not crossed."
     x, y = (sorted(cells.groupby(f"band_{j}")["exposure"].sum().nlargest(MOST_CELLS).index) for j in (by, across))
     cells["note"] = [
         f"A/E {with_interval(row, 'ae', '2')}, {results.response.claims(row['claims'])}"

@@ -86,7 +86,7 @@ def relativities(results: Results, factors: list[str] | None = None) -> Section:
     """The model's own tables where it has them, and otherwise its partial dependence."""
     if "relativities" not in results.evidence:
         return Section("Relativities", [])
-    own = results.evidence.get("own_tables", pd.DataFrame(columns=["factor"]))
+    own = results.with_pooled_tables().evidence.get("own_tables", pd.DataFrame(columns=["factor"]))
     names = factors or list(dict.fromkeys([*factors_of(results), *own["factor"]]))
     blocks: list[Block] = []
     notes = []
@@ -95,7 +95,7 @@ def relativities(results: Results, factors: list[str] | None = None) -> Section:
             blocks += _own_table(results, name, table)
             notes.append(_ON_TARIFF if results.layout.on_tariff else _OWN)
         else:
-            blocks += _partial_dependence(name, results.evidence["relativities"])
+            blocks += _partial_dependence(results, name)
             notes.append(_PARTIAL)
     note = " ".join([*dict.fromkeys(notes), f"A large factor's chart shows its {MOST_BARS} largest levels."])
     return Section("Relativities", [note, *blocks] if blocks else [])
@@ -123,8 +123,13 @@ def _own_table(results: Results, name: str, table: pd.DataFrame) -> list[Block]:
     return [_chart(name, drawn, series), Table.of(title, table, columns, detail=True)]
 
 
-def _partial_dependence(name: str, curves: pd.DataFrame) -> list[Block]:
+def _partial_dependence(results: Results, name: str) -> list[Block]:
+    curves = results.evidence["relativities"]
     curve = curves[curves["factor"] == name]
+    j = next(j for j in results.layout.in_role("factor") if results.name(j) == name)
+    curve = curve[~curve["level"].isin(results.small_levels(j, curve["level"]))]
+    if curve.empty:
+        return [f"No level of {name} is held by enough policies to be shown."]
     is_curve = curve["value"].notna().all() and len(curve) > 1
     curve = curve if is_curve else curve.sort_values("level", key=natsort_keygen())
     values, low, high = (list(curve[column]) for column in ("relativity", "low", "high"))

@@ -22,6 +22,7 @@ TERMS = {
     "Incumbent": "The model now in use, given as a column of predictions.",
     "Interval": "The range that holds the true figure 95 times in 100, given the chance in claims.",
     "Kappa": "The volume of experience at which it gets half the weight.",
+    "Leakage": "A factor or prediction that was written after the claims, and so flatters any model that uses it.",
     "Learning data": "The rows that the model was trained on. Results on them flatter it.",
     "Lorenz curve": "The share of claims that comes from the lowest-priced share of exposure.",
     "Manual rate": "The prior times one relativity for each factor, before any interaction.",

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from ctcore.predictors.predictor import Method
 from ctcore.resources import folder
-from ctcore.review import method, minute, scorecard, topics
+from ctcore.review import drilling, method, minute, scorecard, topics
 from ctcore.review.edition import TITLES, Edition, Outline
 from ctcore.review.glossary import glossary
-from ctcore.review.paper import FIELDS, MISSING, AcceptedRed, Condition, Paper, Signature
+from ctcore.review.paper import FIELDS, MISSING, AcceptedRed, Condition, Paper, Pin, Signature
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Table, Verdict
 from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
@@ -45,7 +45,8 @@ class Submission:
 def edition(submission: Submission, at: str) -> Edition:
     results, verdicts, paper = submission.results, submission.verdicts, submission.results.paper
     checked = scorecard.scorecard(verdicts, results.basis)
-    pins = {f"pin {place}": pin for place, pin in enumerate(submission.pinned)}
+    pinned = zip(paper.of_kind(Pin).values(), submission.pinned, strict=True)
+    pins = {f"pin {k}": drilling.for_documents(results, pin.view, level) for k, (pin, level) in enumerate(pinned)}
     signatures = minute.signing(submission.signatures, submission.version)
     retested = "Each later portfolio is tested for A/E, Gini, stability and the conditions of approval."
     terms = Table.of_text("", ["Term", "Meaning"], glossary([results.response]).items())

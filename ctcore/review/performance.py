@@ -77,15 +77,17 @@ def one_way(results: Results, j: int) -> list[Block]:
     name = results.name(j)
     title = f"By {name} (not a factor)" if results.layout.bandings[j].role == "other" else f"By {name}"
     return [
-        one_way_chart(results.response, title, name, results.segments("one_way", j, MOST_BARS), results.layout.models),
-        segment_table(results.response, title, name, results.segments("one_way", j)),
+        one_way_chart(
+            results.response, title, name, results.shown_segments("one_way", j, MOST_BARS), results.layout.models
+        ),
+        segment_table(results.response, title, name, results.shown_segments("one_way", j)),
     ]
 
 
 def one_ways(results: Results) -> Section:
     return Section(
         "One-way results",
-        [block for j in results.layout.segments for block in one_way(results, j)],
+        [block for j in results.layout.segments if results.is_printed(j) for block in one_way(results, j)],
         basis=results.basis,
     )
 
@@ -103,9 +105,10 @@ def _double_lift(results: Results, rival: Rival, totals: pd.DataFrame) -> Chart:
     return Chart(title, bands, ratio, response.axis, "1", series)
 
 
-def segment_names(results: Results, table: pd.DataFrame) -> list[str]:
+def segment_names(results: Results, table: pd.DataFrame, *, on_screen: bool = False) -> list[str]:
+    label = results.full_label if on_screen else results.label
     return [
-        " and ".join(results.label(j, band) for j, band in ((a, a_band), (b, b_band)) if j >= 0)
+        " and ".join(label(j, band) for j, band in ((a, a_band), (b, b_band)) if j >= 0)
         for a, a_band, b, b_band in table[["first", "first_band", "second", "second_band"]].to_numpy()
     ]
 
@@ -126,7 +129,7 @@ def worth_a_look(results: Results) -> pd.DataFrame:
             bold.head(4).assign(why="Bold prices on few claims"),
         ]
     )
-    return found.assign(segment=segment_names(results, found))
+    return found.assign(segment=segment_names(results, found, on_screen=True))
 
 
 def where_to_look(results: Results) -> Section:

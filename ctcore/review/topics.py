@@ -11,7 +11,7 @@ from ctcore.review.sections import Section, Verdict
 TOPICS: dict[str, Callable[[Results], Section]] = {
     "data": lambda results: data.reconciliation(results.portfolio),
     "register": drivers.register,
-    "moves": moves.from_the_tariff,
+    "moves": lambda results: moves.from_the_tariff(results.with_pooled_tables()),
     "accuracy": performance.accuracy,
     "challengers": performance.challengers,
     "segments": performance.where_to_look,

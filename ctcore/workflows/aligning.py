@@ -10,7 +10,7 @@ from ctcore.portfolio.cover import key_text
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, Mapping
 from ctcore.portfolio.tidying import folded, is_text, one_spelling
 from ctcore.wording import listed
-from ctcore.workflows import portfolios
+from ctcore.workflows import overlap, portfolios
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
@@ -72,19 +72,35 @@ def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align:
     """Which rows of a portfolio are not in the model's learning set."""
     # A row is the same one even if the tariff has since changed.
     align = Alignment({ours: theirs for ours, theirs in align.names.items() if ours != INCUMBENT}, align.levels)
-    learned = portfolios.read(
-        workspace, workspace.get(Portfolio, model.portfolio), [*align.names, EXPOSURE, CLAIMS], **{HOLDOUT: False}
-    )
+    trained = workspace.get(Portfolio, model.portfolio)
+    whole = portfolios.read(workspace, trained, [*align.names, EXPOSURE, CLAIMS, HOLDOUT])
+    learned = whole[~whole[HOLDOUT]].drop(columns=HOLDOUT)
     frame = portfolios.read(workspace, portfolio, [*align.names.values(), EXPOSURE, CLAIMS])
-    sides = align(frame).join(frame[[EXPOSURE, CLAIMS]]), learned
-    if _matched_by_policy(workspace, model, align):
+    rows, mapping = align(frame).join(frame[[EXPOSURE, CLAIMS]]), trained.summary.mapping
+    policy = mapping.policy if mapping.policy in align.names else None
+    # Years cannot be set beside dates.
+    time = (
+        mapping.time if mapping.time in align.names and rows[mapping.time].dtype == whole[mapping.time].dtype else None
+    )
+
+    repeated = _unchanged(rows, learned, list(align.names), by_policy=bool(policy))
+    if policy:
+        repeated |= overlap.by_policy(rows, learned, policy, time)
+    if repeated.sum() < overlap.NEARLY_ALL * len(learned):
+        repeated |= overlap.by_values(rows, learned, whole, mapping.factors or [], time)
+    return ~repeated
+
+
+def _unchanged(rows: pd.DataFrame, learned: pd.DataFrame, names: list[str], *, by_policy: bool) -> np.ndarray:
+    sides = rows, learned
+    if by_policy:
         # It is the same row even if its exposure or claims have since been restated.
-        ours, theirs = (pd.util.hash_pandas_object(side[list(align.names)], index=False) for side in sides)
-        return np.asarray(~ours.isin(theirs))
+        ours, theirs = (pd.util.hash_pandas_object(side[names], index=False) for side in sides)
+        return np.array(ours.isin(theirs))
     # New rows can match old ones by chance, so they are set aside only if the whole learning set is there again.
     hashes = (pd.util.hash_pandas_object(side.round({EXPOSURE: 6}), index=False) for side in sides)
     ours, theirs = (rows + rows.groupby(rows).cumcount().astype("uint64") for rows in hashes)
-    return np.asarray(~ours.isin(theirs) | (theirs.isin(ours).mean() < 0.99))
+    return np.array(ours.isin(theirs) & (theirs.isin(ours).mean() >= 0.99))
 
 
 def _matched_by_policy(workspace: Workspace, model: Model, align: Alignment) -> bool:

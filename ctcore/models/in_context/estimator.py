@@ -19,7 +19,7 @@ from ctcore.models.fit import Options, spread
 from ctcore.models.in_context.phases import ContextNetwork, Examples, Memory, train_phase
 from ctcore.models.in_context.pool import Context, Pool, Risks
 from ctcore.models.in_context.search import Vectors
-from ctcore.models.inputs import Floats, outcomes, refuse_rows, require_columns
+from ctcore.models.inputs import Floats, outcomes, require_columns
 from ctcore.models.networks.ensemble import in_chunks
 from ctcore.models.networks.layers import seeded
 from ctcore.models.progress import Progress, or_progress_bar
@@ -233,8 +233,6 @@ class ICLCredibilityTransformer:
     def _pool(self, df: pd.DataFrame) -> Pool:
         fit = self.fit_
         require_columns(df, [name for name in (fit.policy_col, fit.time_col) if name])
-        if fit.policy_col:
-            refuse_rows(df[fit.policy_col], df[fit.policy_col].isna().to_numpy(), "missing")
         claims, exposure = outcomes(df, fit.claims_col, fit.exposure_col, need_claims=False)
         if not exposure.any():
             raise InputError("The reference pool has no exposure.")

@@ -40,9 +40,13 @@ class Risks:
                 for f in factors
             }
         )
-        policy = hashed(pd.DataFrame({"": labels(frame[policy_col])})) if policy_col and policy_col in frame else None
         time = as_time(frame[time_col]) if time_col and time_col in frame else np.full(len(frame), np.inf)
-        return cls(values, hashed(values), policy, time)
+        profile, policy = hashed(values), None
+        if policy_col and policy_col in frame:
+            # A row with no policy number is a policy of its own, which is known again by its values and time.
+            own = hashed(pd.DataFrame({"profile": profile, "time": time}))
+            policy = np.where(frame[policy_col].isna(), own, hashed(pd.DataFrame({"": labels(frame[policy_col])})))
+        return cls(values, profile, policy, time)
 
     def take(self, rows: Places | slice) -> "Risks":
         policy = None if self.policy is None else self.policy[rows]

@@ -48,7 +48,11 @@ def folds(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | N
             len(crowded)
         )
     else:
-        group = pd.factorize(policy, sort=True, use_na_sentinel=False)[0]
+        group = pd.factorize(policy, sort=True)[0]
+        # A row with no policy number is a policy of its own.
+        if len(blank := np.flatnonzero(group < 0)):
+            order = np.lexsort((claims[blank], exposure[blank], cell_of_row(codes[blank])))
+            group[blank[order]] = group.max() + 1 + np.arange(len(blank))
     return np.asarray(np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS, dtype=np.int8)
 
 

@@ -1,6 +1,6 @@
 """Every check, in the order of the committee's questions."""
 
-from ctcore.review.checks import accuracy, credibility, data, directions, outcomes, rivals, tails
+from ctcore.review.checks import accuracy, credibility, data, directions, leakage, outcomes, rivals, tails
 from ctcore.review.checks.check import Check
 from ctcore.review.results import Results
 from ctcore.review.sections import Verdict
@@ -8,6 +8,7 @@ from ctcore.review.sections import Verdict
 CHECKS: list[Check] = [
     data.CONTROL_TOTALS,
     accuracy.OVERALL_AE,
+    leakage.LEAKAGE,
     *rivals.AGAINST_EACH,
     accuracy.SEGMENT_AE,
     tails.TAILS,
