@@ -10,8 +10,8 @@ from helpers import built, ctcore
 from ctcore import InputError
 from ctcore.analysis import drivers as measures
 from ctcore.analysis.segments import departures
-from ctcore.portfolio.protected import protection
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.protected import protection
 from ctcore.portfolio.synthetic import motor_book
 from ctcore.predictors.predictor import Recipe
 from ctcore.responses.family import POISSON

@@ -36,7 +36,7 @@ class Picked:
 def groups_of(column: "pd.Series") -> Groups:
     """Levels as they are, and numbers in narrow bands. Missing values are a group."""
     if column.dtype.kind != "f" or column.isna().all():
-        return pd.factorize(column)[0] + 1
+        return np.asarray(pd.factorize(column)[0] + 1)
     cuts = np.unique(np.nanquantile(column, _CUTS, method="lower"))
     # A value that many rows share, such as zero, is a group apart from its neighbours.
     tied = column.isin([cut for cut in cuts if (column == cut).mean() > 0.02])

@@ -1,4 +1,4 @@
-"""Finds the column that says which rows are one policy. Without it, renewals would fall on both sides of the holdout."""
+"""Finds the column that says which rows are one policy, so that renewals stay on one side of the holdout."""
 
 from collections.abc import Collection
 
@@ -19,7 +19,7 @@ SAMPLED_ROWS = 50_000
 
 def find_policy(source: Parser, taken: Collection[str], factors: Collection[str], time: str | None) -> str:
     """The column's name, or "" if each row is a policy of its own. `taken` columns have other roles."""
-    free = [name for name in source.frame.columns if name not in taken and source.frame[name].dtype.kind != "M"]
+    free = [str(name) for name in source.frame.columns if name not in taken and source.frame[name].dtype.kind != "M"]
     headed = [name for name in free if name not in factors]
     numbered = [name for name in headed if says(name, headings.POLICY_NUMBER) and not _is_a_count(source, name)]
     if found := list(dict.fromkeys([*numbered, *_with_many_values(source, headed, headings.POLICY)])):
@@ -30,7 +30,8 @@ def find_policy(source: Parser, taken: Collection[str], factors: Collection[str]
 
     keys = [name for name in free if _could_be_a_key(source, name)]
     repeating = [name for name in keys if source.column(name).nunique() < 0.98 * source.column(name).count()]
-    sure, doubtful = [], []
+    sure: list[str] = []
+    doubtful = []
     for name in repeating:
         rows = _whole_groups(source.frame, name)
         apart = time is not None and _once_a_period(rows[name], rows[time])
@@ -112,7 +113,7 @@ def _matching_pairs(*columns: "pd.Series") -> float:
 
 
 def _agreement(key: "pd.Series", other: "pd.Series") -> tuple[float, float, float]:
-    """Pairs of rows with the same key: all of them, those that agree in `other` too, and those that chance would give."""
+    """Pairs of rows with the same key: all, those that agree in `other` too, and those that would by chance."""
     pairs = _matching_pairs(key)
     return pairs, _matching_pairs(key, other), pairs * _matching_pairs(other) / (len(other) * (len(other) - 1) / 2)
 
