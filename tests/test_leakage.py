@@ -1,5 +1,7 @@
 """What was known only after the claims, or was learned from, cannot pass for a good result."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +16,7 @@ from ctcore.predictors.predictor import Recipe
 from ctcore.review.checks.leakage import LEAKAGE
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import aligning, portfolios, tasks, training
+from ctcore.workflows import aligning, portfolios, tasks
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
@@ -93,7 +95,7 @@ def test_the_learning_file_restated_is_no_holdout_but_its_renewals_are(tmp_path,
     renewed = book.assign(year=2022, claims=np.random.default_rng(0).poisson(book["true_rate"] * book["exposure"]))
     columns = [name for name in ("policy_id", "year", "exposure", "claims", *FACTORS) if name not in dropped]
     first = imported(workspace, book[columns], incumbent="")
-    model = training.train(workspace, first, Recipe(interactions="none"), None, lambda *_: None)
+    model = SimpleNamespace(portfolio=first.id, on_tariff=False)  # all that the holdout depends on
     held = portfolios.read(workspace, first, ["_holdout"])["_holdout"].to_numpy()
 
     def fresh(frame):

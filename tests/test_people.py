@@ -161,7 +161,7 @@ def test_documents_print_no_unmodelled_value_and_no_small_level_but_the_tariff_p
     random, who = np.random.default_rng(1), np.repeat(np.arange(1000), YEARS)
     book = pd.DataFrame({"policy_id": who, "year": np.tile(np.arange(YEARS), 1000), "exposure": 1.0})
     # Each small level has 18 rows, but only three policies.
-    book["trade"] = np.where(who < 60, each("Rare{}", who // 3), each("Usual{}", who % 3))
+    book["trade"] = np.where(who < 60, each("Rare{}", who // 3), each("Usual{}", who % 5))
     book["size"], book["email"] = random.random(1000)[who].round(6), each("customer{}@example.com", who)
     book["handler"] = each("Handler{}", who % 4)
     book["claims"] = random.poisson(np.where(who < 3, 3, np.where(who % 4, 0.1, 0.5)))
@@ -189,6 +189,4 @@ def test_documents_print_no_unmodelled_value_and_no_small_level_but_the_tariff_p
         tables, quotes = archive.read("tables.sql").decode(), json.loads(archive.read("test_quotes.json"))
     learned = portfolios.read(workspace, portfolio, ["trade"], _holdout=False)["trade"]
     assert all(f"'{level}'" in tables for level in learned.unique()) and "example.com" not in tables
-    assert not {(quote["trade"], quote["size"]) for quote in quotes} & set(
-        zip(book["trade"], book["size"], strict=True)
-    )
+    assert pd.DataFrame(quotes).merge(book, on=["trade", "size"]).empty
