@@ -35,7 +35,7 @@ def why_not_a_factor(source: Parser, name: str, claims: "pd.Series | None", poli
         return "a date"
     if says(name, headings.EXPOSURE):
         return "exposure"
-    if reason := _points_to_someone(column, policies):
+    if reason := _points_to_someone(column, policies, holders=20):
         return reason
     if claims is not None and (gives_claims_away(column, claims) or is_hindsight(source, name, claims)):
         return OUTCOME
@@ -44,8 +44,8 @@ def why_not_a_factor(source: Parser, name: str, claims: "pd.Series | None", poli
     return f"over {MOST_LEVELS:,} levels" if distinct > MOST_LEVELS and source.numeric_share(name) < 0.95 else None
 
 
-def _points_to_someone(column: "pd.Series", policies: int) -> str | None:
-    return PERSONAL if is_personal(column) else IDENTIFIER if is_named_identifier(column, policies) else None
+def _points_to_someone(column: "pd.Series", policies: int, holders: int) -> str | None:
+    return PERSONAL if is_personal(column) else IDENTIFIER if is_named_identifier(column, policies, holders) else None
 
 
 def is_hindsight(source: Parser, name: str, claims: "pd.Series") -> bool:
@@ -87,7 +87,8 @@ def suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
         if name in taken - {found["holdout_column"]}:
             role = "says which rows are one policy" if name == found["policy"] else "already has another role"
             raise InputError(f"{name!r} {role}, so it cannot be a rating factor too.")
-        if name in chosen and (what := _points_to_someone(policies.column(name), count)):
+        # A user may know better about a code that several policies share, such as a broker's.
+        if name in chosen and (what := _points_to_someone(policies.column(name), count, holders=3)):
             raise InputError(
                 f"{name!r} cannot be a rating factor: it holds {what}, which would be printed in the tariff. Take it "
                 "out of the factors."

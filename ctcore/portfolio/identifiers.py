@@ -62,13 +62,13 @@ def is_class(column: "pd.Series") -> bool:
     return says(name, headings.PLACE) or says(name, headings.CLASS) or share_like(column, _POSTCODE) > 0.8
 
 
-def is_named_identifier(column: "pd.Series", policies: int) -> bool:
-    """Headed as one, and with the values to be one: `policy_code` may instead name three products."""
+def is_named_identifier(column: "pd.Series", policies: int, holders: int) -> bool:
+    """Headed as one, with under `holders` policies to a value: `policy_code` may instead name three products."""
     name = str(column.name)
     patterns = (headings.IDENTIFIER, headings.NUMBERED, headings.POLICY_NUMBER, headings.POLICY, headings.CUSTOMER)
     if not any(says(name, pattern) for pattern in patterns) or says(name, r"^column \d|^unnamed|year|date"):
         return False
-    return not is_class(column) and column.nunique() > max(min(50, policies / 2), FEW_LEVELS, policies / 20)
+    return not is_class(column) and column.nunique() > max(min(50, policies / 2), FEW_LEVELS, policies / holders)
 
 
 def seems_identifier(source: Parser, name: str, policies: int) -> bool:

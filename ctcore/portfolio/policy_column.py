@@ -33,23 +33,29 @@ def find_policy(source: Parser, taken: Collection[str], factors: Collection[str]
     sure: list[str] = []
     doubtful = []
     for name in repeating:
+        if not _is_a_code(source, name):
+            continue
         rows = _whole_groups(source.frame, name)
-        apart = time is not None and _once_a_period(rows[name], rows[time])
-        alike = _shares_details(rows, name, [other for other in free if other not in keys])
-        code = _is_a_code(source, name)
-        if code and (apart or (alike and name not in factors)):
+        shared = _shared_details(rows, name, [other for other in free if other not in keys])
+        if time is not None and _once_a_period(rows[name], rows[time]):
             sure.append(name)
-        elif code and name not in factors and _is_thin_code(source.column(name)):
+        elif name in factors:
+            continue
+        elif sum(shared) >= 2 and np.mean(shared) > 0.5:
+            sure.append(name)
+        elif (sum(shared) >= 3 and not is_personal(source.column(name))) or _is_thin_code(source.column(name)):
             doubtful.append(name)
     sure = [name for name in sure if not is_personal(source.column(name))] or sure[:1]
-    if sure and len({source.column(name).nunique() for name in sure}) == 1:
+    # Columns with as many values part the rows alike, and one with more would only part a policy's rows.
+    sizes = {name: source.column(name).nunique() for name in (*sure, *doubtful)}
+    if sure and sizes[sure[0]] == min(sizes.values()) == max(sizes[name] for name in sure):
         return sure[0]
     if sure or doubtful:
         raise AmbiguityError(
             f"Which column of {source.table.name} says which rows are the same policy? A policy's rows must stay on "
             "one side of the holdout, or the model is tested on customers that it has learned from.",
             "policy",
-            {name: name for name in sure or doubtful} | {"": "None: each row is a policy of its own"},
+            {name: name for name in sizes} | {"": "None: each row is a policy of its own"},
         )
     # A number for each row changes no split, but lets a later extract be matched with this one.
     single = [name for name in keys if name in headed and name not in repeating]
@@ -124,11 +130,11 @@ def _once_a_period(key: "pd.Series", time: "pd.Series") -> bool:
     return by_chance >= 10 and clashes < by_chance / 4
 
 
-def _shares_details(rows: pd.DataFrame, name: str, others: list[str]) -> bool:
-    """Whether rows with the same value agree in most other columns, of which there must be a few."""
+def _shared_details(rows: pd.DataFrame, name: str, others: list[str]) -> list[bool]:
+    """For each other column that varies, whether rows with the same value nearly always agree in it."""
     kept = []
     for other in others:
         pairs, agreeing, by_chance = _agreement(rows[name], rows[other])
         if pairs - by_chance >= 10:
             kept.append((agreeing - by_chance) / (pairs - by_chance) > 0.8)
-    return len(kept) >= 2 and bool(np.mean(kept) > 0.5)
+    return kept

@@ -54,9 +54,14 @@ class Results:
         return self.layout.bandings[int(j)].name
 
     def is_printed(self, j: Any) -> bool:
-        """Whether documents may show a column's values: only if it is modelled or audited, or is the time."""
+        """Whether documents may show a column's values: only if it is modelled or audited, or is the time.
+
+        A portfolio with no factors is for auditing supplied predictions, by every column that could be one.
+        """
         mapping, banding = self.portfolio.mapping, self.layout.bandings[int(j)]
-        return banding.role != "other" or banding.name in (*(mapping.factors or []), mapping.time, EXPOSURE_BANDS)
+        if banding.role != "other" or not mapping.factors:
+            return True
+        return banding.name in (*mapping.factors, mapping.time, EXPOSURE_BANDS)
 
     def small_bands(self, j: Any, sample: Sample = "all") -> set[int]:
         """The levels that too few of a sample's policies hold for a document to show them."""
