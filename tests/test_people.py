@@ -80,6 +80,13 @@ def test_with_no_time_the_policy_is_known_by_its_details_or_asked_for(build):
     assert build(vague, policy="").summary.holdout.endswith("of rows")
 
 
+def test_a_vehicles_key_is_not_taken_for_its_fleets(build):
+    details = {name: RANDOM.integers(5, size=POLICIES)[WHO // 3] for name in ("trade", "channel", "excess")}
+    with pytest.raises(AmbiguityError) as doubt:
+        build(BOOK.assign(xk=each("V{}"), xf=each("F{}", WHO // 3), colour=cycle(1, 2, 3), **details))
+    assert set(doubt.value.choices) == {"xk", "xf", ""}
+
+
 def test_classes_and_measures_are_not_the_policy(build):
     columns = {
         "policy_code": cycle("Gold", "Silver"),
@@ -94,13 +101,14 @@ def test_classes_and_measures_are_not_the_policy(build):
 
 
 def test_peoples_details_prices_and_outcomes_are_no_factors_and_are_not_printed(build):
-    personal, shared = "a name or contact details", WHO % 40
+    personal, shared = "personal details", WHO % 40
     columns = {
         "policyholder_name": (each("Name {}"), personal),
         "Prénom": (each("Name {}", shared), personal),
         "a": (each("customer{}@example.com", shared), personal),
         "b": (each("07700 900{:03}"), personal),
         "c": (each("{} Example Street", shared), personal),
+        "DOB": (19_700_101 + WHO % 28, personal),
         "Telefon": (447700900000 + WHO, personal),
         "d": (each("Name {}", WHO // 2), "an identifier"),
         "e": (70_000_003 + 991 * WHO, "an identifier"),

@@ -16,7 +16,7 @@ from ctcore.portfolio.tidying import folded, is_text
 MOST_LEVELS = 20_000
 MOST_FACTORS = 100
 _CODED = r"code$|\bzip|\bid$|\bregion|\bdistrict|^(plz|postleitzahl|code postal|codigo postal|commune|insee)$"
-IDENTIFIER, PERSONAL, OUTCOME = "an identifier", "a name or contact details", "an outcome"
+IDENTIFIER, PERSONAL, OUTCOME = "an identifier", "personal details", "an outcome"
 
 
 def why_not_a_factor(source: Parser, name: str, claims: "pd.Series | None", policies: int) -> str | None:

@@ -37,6 +37,7 @@ PERSONAL = (
     rf"^({_WHOSE} ?)*{_NAME}({_OF}({_WHOSE}|complet\w*|famille))*$|sur ?name|fore ?name|prenom|(vor|nach|familien)name|"
     r"(voor|achter)naam|cognome|apellido|apelido|nazwisko|\bimie\b|(for|efter|etter)na[mv]n"
 )
+BIRTH_DATE = r"\bdob\b|birth ?(date|day)|date ?(of ?)?birth|(geburts|geboorte)datum|(date|data|fecha) (d\w )?na[isc]"
 CONTACT = (
     r"\be ?mail|courriel|\bcorreo|phone|\btel\b|telefo|\bmobile?\b|\bfax\b|\bhandy\b|\bgsm\b|"
     r"\baddr|adres|anschrift|direccion|indirizzo|\bmorada\b|\bstreet\b|strasse|\bstraat\b|"

@@ -45,7 +45,9 @@ def is_personal(column: "pd.Series") -> bool:
     name = str(column.name)
     if says(name, headings.PERSONAL):
         return is_text(column)
-    if says(name, headings.PLACE):
+    if says(name, headings.BIRTH_DATE):
+        return True
+    if says(name, headings.PLACE) or says(name, headings.CLASS):
         return share_like(column, "@") > 0.3
     if share_like(column, _CONTACT) > 0.3:
         return True

@@ -23,6 +23,8 @@ def find_policy(source: Parser, taken: Collection[str], factors: Collection[str]
     headed = [name for name in free if name not in factors]
     numbered = [name for name in headed if says(name, headings.POLICY_NUMBER) and not _is_a_count(source, name)]
     if found := list(dict.fromkeys([*numbered, *_with_many_values(source, headed, headings.POLICY)])):
+        if len(found) == 1:
+            return found[0]
         # A contract may be a whole scheme's, and a certificate lasts only until renewal.
         return min(found, key=lambda name: (not _has_many_values(source.column(name)), not says(name, "pol")))
     if found := _with_many_values(source, headed, headings.CUSTOMER):

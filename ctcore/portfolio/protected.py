@@ -17,7 +17,7 @@ _RACE = (
     r"ethni|\betni|\brace\b|racial|\braza\b|na[tzc]ionali(t|dad)|citizen|cittadinanza|staats(angeh|b)|obywatel|narodow|"
     r"(country|place|town|city) ?(of ?)?birth|birth ?(country|place|town|city)|\bborn (in|abroad)|\b(uk|foreign) born|"
     r"geburts(land|ort)|geboorte(land|plaats)|(pays|lieu|pais|lugar|paese|luogo|stato) (d\w )?(naiss|nacim|nasci)|"
-    r"(kraj|miejsce) urodz|fodelseland|migra(nt|tion)|mother tongue|(first|native) language"
+    r"(kraj|miejsce) urodz|fodelseland|migrant|immigra|mother tongue|(first|native) language"
 )
 _TENURE = (
     r"tenure|(years?|yrs|months|time) ?(with ?(us|insurer|company)|as ?(a )?(customer|client|member))|loyalty|"
