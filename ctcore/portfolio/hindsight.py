@@ -64,6 +64,6 @@ def picked_out(groups: Groups, half: Groups, claims: Floats) -> Picked:
 
 def knows_the_claims(column: "pd.Series", claims: "pd.Series") -> bool:
     random = np.random.default_rng(0)
-    rows = random.choice(len(claims), min(len(claims), MOST_ROWS), replace=False)
+    rows = random.permutation(np.arange(0, len(claims), 1 + len(claims) // MOST_ROWS))
     counts = claims.iloc[rows].fillna(0).clip(lower=0).to_numpy(float)
     return bool(counts.any()) and picked_out(groups_of(column.iloc[rows]), np.arange(len(rows)) % 2, counts).too_sure

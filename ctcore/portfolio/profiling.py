@@ -79,7 +79,7 @@ def without_leaks(policies: Parser, counts: "pd.Series", mapping: Mapping, *, na
     leaks = [name for name in mapping.factors or [] if gives_claims_away(policies.column(name), counts)]
     if leaks and named:
         raise InputError(f"{leaks[0]!r} differs only on rows with claims, so it is an outcome, and cannot be a factor.")
-    if not named:
+    if mapping.join and not named:
         leaks += [name for name in mapping.factors or [] if is_hindsight(policies, name, counts)]
     lists = mapping.model_dump(include={"factors", "categorical", "continuous"})
     return mapping.with_(**{role: [name for name in names if name not in leaks] for role, names in lists.items()})
