@@ -96,4 +96,6 @@ def count_policies(source: Parser, policy: str | None) -> int:
     if not policy:
         return len(source.frame)
     column = source.column(policy)
-    return int(column.nunique() + column.isna().sum())
+    # Sorting millions of distinct numbers is many times quicker than hashing them.
+    numbers = np.sort((column.cat.codes if is_text(column) else column)[column.notna()].to_numpy())
+    return int((numbers[1:] != numbers[:-1]).sum() + min(len(numbers), 1) + column.isna().sum())

@@ -22,7 +22,8 @@ def find_policy(source: Parser, taken: Collection[str], factors: Collection[str]
     free = [str(name) for name in source.frame.columns if name not in taken and source.frame[name].dtype.kind != "M"]
     headed = [name for name in free if name not in factors]
     numbered = [name for name in headed if says(name, headings.POLICY_NUMBER) and not _is_a_count(source, name)]
-    if found := list(dict.fromkeys([*numbered, *_with_many_values(source, headed, headings.POLICY)])):
+    others = [name for name in headed if name not in numbered]
+    if found := numbered + _with_many_values(source, others, headings.POLICY):
         if len(found) == 1:
             return found[0]
         # A contract may be a whole scheme's, and a certificate lasts only until renewal.
