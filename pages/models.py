@@ -4,6 +4,7 @@ from ctcore.predictors.predictor import Exportable
 from ctcore.responses.registry import RESPONSES
 from ctcore.review import method
 from ctcore.ui import progress, session, show
+from ctcore.ui.amending import amend_button
 from ctcore.ui.review_form import review_form
 from ctcore.workflows import inventory, tariffs
 from ctcore.workspace.records import Model, Portfolio, Report
@@ -23,12 +24,13 @@ review_form(workspace, portfolios, models)
 if models:
     show.section(inventory.model_scores(workspace))
     model = session.choose_record("Settings and exports of", models)
-    if model.can(Exportable):
-        with st.container(horizontal=True):
+    with st.container(horizontal=True):
+        if model.can(Exportable):
             if st.button("Export the tariff", help="SQL, ONNX and relativity tables for a rating engine."):
                 with session.attempt(), st.spinner("Exporting"):
                     tariffs.export(workspace, model)
             for export in workspace.records(Report, model=model.id)[-1:]:
                 session.download("Download the tariff", export)
+        amend_button(workspace, model)
     with st.expander("How it was made"):
         show.section(method.method(model.method, model.training, RESPONSES[model.response]), heading=False)

@@ -1,7 +1,9 @@
 import streamlit as st
 
 from ctcore.ui import progress, session, show
+from ctcore.ui.amending import amend_button
 from ctcore.workflows import monitoring, tasks
+from ctcore.workspace.records import Monitoring
 
 findings = session.open_review("Monitoring", latest=True)
 workspace, review = findings.workspace, findings.review
@@ -20,3 +22,6 @@ if asked:
 progress.job_list(monitoring=review.id)
 if found := monitoring.finding(workspace, review):
     show.section(found.section, heading=False)
+if runs := workspace.records(Monitoring, review=review.id)[::-1]:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        amend_button(workspace, session.choose_record("Monitoring run", runs))

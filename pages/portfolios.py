@@ -5,7 +5,8 @@ import streamlit as st
 from ctcore.review import data
 from ctcore.review.checks.data import on_import
 from ctcore.ui import session, show
-from ctcore.ui.importer import importer
+from ctcore.ui.amending import amend_button
+from ctcore.ui.importer import edit_button, importer
 from ctcore.wording import day
 from ctcore.workflows import monitoring, portfolios, tasks
 from ctcore.workspace.records import Portfolio
@@ -19,6 +20,8 @@ stored = {record.id: record for record in reversed(workspace.records(Portfolio))
 if not stored:
     st.info("Upload a policy extract: CSV, Excel, Parquet or SAS, with a row for each policy or each period of cover.")
     st.stop()
+if st.session_state.get("portfolio") not in stored:
+    st.session_state.pop("portfolio", None)
 chosen = st.selectbox(
     "Portfolio",
     list(stored),
@@ -43,5 +46,7 @@ with st.container(horizontal=True):
             f"excluded-{chosen[:16]}.csv",
         )
     st.download_button("Download the mapping", portfolios.mapping_json(portfolio), f"mapping-{chosen[:16]}.json")
+    edit_button(portfolio)
+    amend_button(workspace, portfolio)
 st.text(f"Holdout: {summary.holdout} ({summary.holdout_rows:,} rows).")
 show.section(replace(data.reconciliation(summary), verdicts=on_import(summary)))

@@ -2,6 +2,7 @@ import streamlit as st
 
 from ctcore.review import scorecard
 from ctcore.ui import session, show
+from ctcore.ui.amending import amend_button
 
 findings = session.open_review("Scorecard")
 found = scorecard.scorecard(findings.verdicts, findings.results.basis)
@@ -11,5 +12,6 @@ show.verdicts(found.verdicts, session.evidence_links(findings.review))
 with st.container(horizontal=True):
     session.link("drill_down", "Look into a segment")
     session.link("sign_off", "Go to sign-off")
+    amend_button(findings.workspace, findings.review.opening)
 with st.expander("The data behind this review"):
     show.section(findings.section("data"), heading=False)

@@ -1,86 +1,192 @@
-"""From uploaded files to a stored portfolio, asking what has to be asked on the way."""
+"""From uploaded files to a stored portfolio: the mapping, the questions that it raises, and its totals."""
 
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from ctcore.errors import AmbiguityError
 from ctcore.portfolio import building, roles
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.reading import RawTable, read_table
-from ctcore.ui import session, uploads
+from ctcore.review import data
+from ctcore.review.checks.data import on_import
+from ctcore.ui import session, show, uploads
 from ctcore.ui.mapping_form import extract_form, mapping_form
-from ctcore.workflows import portfolios
+from ctcore.workflows import amending, portfolios
 from ctcore.workspace.log import file_digest
+from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
 Tables = tuple[RawTable, RawTable | None]
+MOST_ROWS_AT_ONCE = 200_000  # a larger file's totals wait to be asked for
+SHEETS = "sheet", "claims_sheet"
+HOW_TO_READ = *SHEETS, "encoding"
+
+
+@dataclass
+class Draft:
+    """An import that is under way."""
+
+    files: list[UploadedFile]
+    name: str
+    reading: dict[str, Any] = field(default_factory=dict)  # the answers that say how to read the files
+    given: Mapping | None = None  # what the form starts from, before its gaps are filled
+    chosen: Mapping | None = None  # what the form now says
+    remembered: str = ""  # the portfolio whose mapping it started from
+    answers: list[str] = field(default_factory=list)
+    form: int = 0  # raised to draw the form anew
+    held: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        return f"{' '.join(file.file_id for file in self.files)} {self.form}"
+
+    def start_from(self, mapping: Mapping | None) -> None:
+        self.given, self.chosen, self.form = mapping, None, self.form + 1
+
+    def answer(self, doubt: AmbiguityError, answer: str) -> None:
+        self.answers.append(f"{doubt} {doubt.choices[answer]}")
+        if doubt.setting in HOW_TO_READ:
+            self.reading[doubt.setting] = answer
+        else:
+            self.start_from((self.chosen or self.given or Mapping()).with_(**{doubt.setting: answer}))
+
+    def start_again(self, mapping: Mapping | None) -> None:
+        self.reading, self.answers, self.remembered = {}, [], ""
+        self.start_from(mapping)
 
 
 def importer(workspace: Workspace) -> bool:
     """Whether an import is under way."""
-    round_ = st.session_state.setdefault("imports", 0)
-    left, right = st.columns(2)
-    policy_file = left.file_uploader("Policies", uploads.KINDS, key=f"policies {round_}")
-    claims_file = right.file_uploader(
-        "Claims, if they are in a file of their own", uploads.KINDS, key=f"claims {round_}"
-    )
-    if policy_file:
-        key = f"{policy_file.file_id} {claims_file and claims_file.file_id}"
-        with session.attempt(), uploads.answers(key) as answers:
-            _import(workspace, policy_file, claims_file, key, answers)
-    return bool(policy_file)
+    state = st.session_state
+    if state.get("editing"):
+        st.button("Leave it as it is", on_click=state.update, kwargs={"editing": False})
+        draft = state["imported"][1]
+    elif not (draft := _uploaded()):
+        return False
+    with session.attempt():
+        try:
+            _import(workspace, draft)
+        except AmbiguityError as doubt:
+            uploads.ask(doubt, draft.key, draft.answer)
+    if draft.answers:
+        st.text("\n".join(["You have answered:", *draft.answers]))
+        st.button("Change my answers", on_click=draft.start_again, args=(None,))
+    return True
 
 
-def _held() -> dict[str, Any]:
-    """What has been worked out about the files now in the boxes."""
-    held: dict[str, Any] = st.session_state.setdefault("uploaded", {})
-    return held
-
-
-def _import(
-    workspace: Workspace, policy_file: UploadedFile, claims_file: UploadedFile | None, key: str, answers: dict[str, Any]
-) -> None:
-    files = [
-        _read(workspace, upload, answers.get(setting), setting)
-        for upload, setting in ((policy_file, "sheet"), (claims_file, "claims_sheet"))
-        if upload
-    ]
-    tables = files[0][0], files[1][0] if claims_file else None
-    name = st.text_input("Name", policy_file.name.split(".")[0], max_chars=100, key=f"name {key}")
-    mapping = extract_form(_mapping(workspace, tables, key, answers), key)
-    # Remembered, so that the import carries on after a question about the file.
-    if st.button("Import", type="primary") or (answers and _held().pop("asked", None) == (key, len(answers) - 1)):
-        _held()["asked"] = key, len(answers)
-        # An answer that named a column went into the form, where the user may have changed it since.
-        doubts = {setting: answer for setting, answer in answers.items() if getattr(mapping, setting) is None}
-        with st.spinner("Importing"):
-            sources = {table.name: digest for table, digest in files}
-            record = portfolios.import_tables(workspace, tables, sources, mapping.with_(**doubts), name.strip())
-        st.session_state.update(imports=st.session_state["imports"] + 1, uploaded={}, portfolio=record.id)
+def edit_button(portfolio: Portfolio) -> None:
+    """The files themselves are not stored, so only the latest import's are at hand."""
+    imported, draft = st.session_state.get("imported", (None, None))
+    if imported != portfolio.id:
+        st.button("Edit the mapping", disabled=True, help="Upload its files again, and its mapping is filled in.")
+    elif st.button("Edit the mapping"):
+        draft.start_from(draft.chosen)
+        st.session_state["editing"] = True
         st.rerun()
 
 
-def _read(workspace: Workspace, upload: UploadedFile, sheet: str | None, setting: str) -> tuple[RawTable, str]:
-    held = _held()
-    if held.get(setting, [None])[0] != (upload.file_id, sheet):
+def _uploaded() -> Draft | None:
+    state = st.session_state
+    round_ = state.setdefault("imports", 0)
+    left, right = st.columns(2)
+    policies = left.file_uploader("Policies", uploads.KINDS, key=f"policies {round_}")
+    claims = right.file_uploader("Claims, if they are in a file of their own", uploads.KINDS, key=f"claims {round_}")
+    if not policies:
+        state.pop("draft", None)
+        return None
+    files = [policies, claims] if claims else [policies]
+    if "draft" not in state or state["draft"].files != files:
+        state.pop("imported", None)
+        state["draft"] = Draft(files, portfolios.name_of(policies.name))
+    draft: Draft = state["draft"]
+    return draft
+
+
+def _import(workspace: Workspace, draft: Draft) -> None:
+    files = [_read(workspace, draft, upload, setting) for upload, setting in zip(draft.files, SHEETS, strict=False)]
+    tables = files[0][0], files[1][0] if len(files) > 1 else None
+    sources = {table.name: digest for table, digest in files}
+    draft.name = st.text_input("Name", draft.name, max_chars=amending.LONGEST_NAME, key=f"name {draft.key}").strip()
+    reading = dict.fromkeys(HOW_TO_READ) | draft.reading
+    draft.chosen = extract_form(_mapping(workspace, tables, draft), draft.key).with_(**reading)
+
+    st.subheader("What will be imported", anchor=False)
+    if draft.held.get("built", [None])[0] != draft.chosen:
+        if len(tables[0].frame) > MOST_ROWS_AT_ONCE and not st.button("Work out the totals", type="primary"):
+            return
+        with st.spinner("Working out the totals"):
+            draft.held["built"] = draft.chosen, building.build_portfolio(tables, draft.chosen)
+    built: building.Portfolio = draft.held["built"][1]
+    totals = data.reconciliation(built.summary)
+    show.blocks(totals.blocks[:1], "totals")
+    show.verdicts(on_import(built.summary))
+    with st.expander("The reconciliation, and what became of each column"):
+        show.section(replace(totals, blocks=totals.blocks[1:]), heading=False)
+
+    replaced = _to_replace(workspace, sources, draft)
+    if st.button("Import", type="primary"):
+        with st.spinner("Importing"):
+            record = portfolios.store(workspace, built, sources, draft.name or portfolios.name_of(tables[0].name))
+        if replaced and replaced.id != record.id:
+            amending.withdraw(workspace, replaced, f"Replaced by {record.name} ({record.id[:6]})")
+        draft.held.clear()
+        st.session_state.update(imported=(record.id, draft), editing=False, portfolio=record.id)
+        st.session_state.update({"train on": record.id, "imports": st.session_state["imports"] + 1})
+        st.rerun()
+
+
+def _read(workspace: Workspace, draft: Draft, upload: UploadedFile, setting: str) -> tuple[RawTable, str]:
+    how = draft.reading.get(setting), setting, draft.reading.get("encoding")
+    if draft.held.get(setting, [None])[0] != how:
         with uploads.on_disk(workspace, upload) as path, st.spinner("Reading the file"):
-            held[setting] = (upload.file_id, sheet), (read_table(path, sheet, setting), file_digest(path))
-    found: tuple[RawTable, str] = held[setting][1]
-    return found
+            draft.held[setting] = how, (read_table(path, *how), file_digest(path))
+    table, digest = draft.held[setting][1]
+    if len(table.sheets) > 1:
+        box = f"{setting} {draft.key} {table.sheet}"
+
+        def changed() -> None:
+            draft.reading[setting] = st.session_state[box]
+            draft.start_from(None)
+
+        label = f"Sheet of {show.literal(table.name)}"
+        st.selectbox(label, table.sheets, table.sheets.index(table.sheet), key=box, on_change=changed)
+    return table, digest
 
 
-def _mapping(workspace: Workspace, tables: Tables, key: str, answers: dict[str, Any]) -> Mapping:
-    columns, held = list(tables[0].frame.columns), _held()
-    earlier = portfolios.remembered_mapping(workspace, columns)
-    if earlier and not st.toggle("Map the columns afresh", key=f"afresh {key}"):
-        st.text(f"These columns match {earlier.name}, so its mapping will be used.")
-        return earlier.summary.mapping.for_next_file()
-    if held.get("suggested", [None])[0] != (key, str(answers)):
-        start = Mapping(**answers)
-        held["suggested"] = (key, str(answers)), roles.suggest(*building.parsers(tables, start), start)
+def _mapping(workspace: Workspace, tables: Tables, draft: Draft) -> Mapping:
+    columns = list(tables[0].frame.columns)
+    if draft.given is None:
+        earlier = portfolios.remembered_mapping(workspace, columns, has_claims_file=bool(tables[1]))
+        draft.given = earlier.summary.mapping.for_next_file() if earlier else Mapping()
+        draft.remembered = earlier.name if earlier else ""
     st.subheader("Confirm what each column is", anchor=False)
+    if draft.remembered:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(f"These columns match {draft.remembered}, so its mapping is filled in.")
+            st.button("Map the columns afresh", on_click=draft.start_again, args=(Mapping(),))
     with st.expander("The first rows of each file"):
         for table in filter(None, tables):
             st.dataframe(table.frame.head(10).astype("str"), hide_index=True, placeholder="")
-    return mapping_form(held["suggested"][1], columns, list(tables[1].frame.columns) if tables[1] else None, key)
+
+    def suggested(given: Mapping) -> Mapping:
+        return roles.suggest(*building.parsers(tables, given), given)
+
+    if draft.held.get("suggested", [None])[0] != draft.form:
+        draft.held["suggested"] = draft.form, suggested(draft.given)
+    claim_columns = list(tables[1].frame.columns) if tables[1] else None
+    return mapping_form(draft.held["suggested"][1], columns, claim_columns, draft.key, suggested)
+
+
+def _to_replace(workspace: Workspace, sources: dict[str, str], draft: Draft) -> Portfolio | None:
+    """An earlier import of the same file or under the same name, if the user wants it withdrawn."""
+    digest = next(iter(sources.values()))
+    alike = [p for p in workspace.records(Portfolio) if p.name == draft.name or digest in p.sources.values()]
+    if not alike or amending.why_fixed(workspace, earlier := alike[-1]):
+        return None
+    in_use = bool(amending.made_from(workspace, earlier))
+    label = f"Withdraw the earlier {show.literal(earlier.name)}{', with its models and reviews' if in_use else ''}"
+    is_correction = not in_use and earlier.name == draft.name and digest in earlier.sources.values()
+    return earlier if st.checkbox(label, is_correction, key=f"replace {earlier.id} {is_correction}") else None

@@ -1,16 +1,27 @@
 """The form in which a user confirms what each column is."""
 
-from collections.abc import Collection
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, get_args
 
 import streamlit as st
 
+from ctcore.errors import InputError
 from ctcore.portfolio.mapping import Mapping
+from ctcore.ui import show
 
 _HOLDOUTS = {"random": "At random, by policy", "time": "By time", "column": "By a column"}
+_ROLES = "claims", "exposure", "start", "end", "policy", "incumbent", "holdout_column"
+_FACTORS = {"categorical": "Rating factors that are categories", "continuous": "Rating factors that are numbers"}
 
 
-def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str] | None, key: str) -> Mapping:
+def mapping_form(
+    suggested: Mapping,
+    columns: list[str],
+    claim_columns: list[str] | None,
+    key: str,
+    suggest: Callable[[Mapping], Mapping],
+) -> Mapping:
     chosen: dict[str, Any] = {}
 
     def common(name: str) -> dict[str, Any]:
@@ -25,11 +36,6 @@ def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str
             lambda c: c or "(none)",
             **common(name),
         )
-
-    def several(name: str, label: str, taken: Collection[str] = (), **more: Any) -> None:
-        now = [title for title in getattr(suggested, name) or [] if title not in taken]
-        options = [title for title in dict.fromkeys([*columns, *now]) if title not in taken]
-        chosen[name] = st.multiselect(label, options, now, wrap=True, **common(name), **more)
 
     def choice(name: str, label: str) -> None:
         kind, now = Mapping.model_fields[name].annotation, getattr(suggested, name)
@@ -58,7 +64,7 @@ def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str
         if claim_columns is None:
             column("claims", "Claim count")
         else:
-            several("join", "Join claims to policies on", accept_new_options=True)
+            chosen["join"] = _keys(suggested, columns, claim_columns, key)
             column("loss_date", "Loss date", claim_columns)
             column("claim_id", "Claim number", claim_columns)
         column("incumbent", "Incumbent's predictions")
@@ -86,11 +92,9 @@ def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str
             chosen["holdout_share"] = st.number_input(
                 "Share held out", 0.01, 0.99, suggested.holdout_share, 0.05, **common("holdout_share")
             )
-    # Giving a column a role takes it out of the lists below.
-    taken = {chosen.get(role) or "" for role in ("claims", "exposure", "start", "end", "policy", "incumbent")}
-    several("audit_only", "Audit-only columns, such as sex")
-    several("categorical", "Rating factors that are categories", taken := taken | {*chosen["audit_only"]})
-    several("continuous", "Rating factors that are numbers", taken | {*chosen["categorical"]})
+    audited = suggested.audit_only or []
+    chosen["audit_only"] = st.multiselect("Audit-only columns, such as sex", columns, audited, **common("audit_only"))
+    chosen |= _factors(suggested, suggested.with_(**chosen), columns, key, suggest)
     with st.expander("What counts"):
         counting, dating = st.columns(2)
         with counting:
@@ -110,6 +114,48 @@ def mapping_form(suggested: Mapping, columns: list[str], claim_columns: list[str
     return suggested.with_(**chosen, factors=chosen["categorical"] + chosen["continuous"])
 
 
+def _keys(suggested: Mapping, columns: list[str], claim_columns: list[str], key: str) -> list[str]:
+    pairs = {ours: theirs for ours, theirs in suggested.key_pairs if ours in columns}
+    join = []
+    for ours in st.multiselect("Join claims to policies on", columns, list(pairs), wrap=True, key=f"join {key}"):
+        now = pairs.get(ours, ours)
+        index = claim_columns.index(now) if now in claim_columns else None
+        label = f"In the claims file, {show.literal(ours)} is"
+        theirs = st.selectbox(label, claim_columns, index, key=f"join {ours} {key}")
+        join.append(ours if theirs in (ours, None) else f"{ours}={theirs}")
+    return join
+
+
+def _with_a_role(mapping: Mapping) -> set[str]:
+    return {name for role in _ROLES if (name := getattr(mapping, role))}
+
+
+def _kinds(mapping: Mapping) -> dict[str, str]:
+    return {name: kind for kind in _FACTORS for name in getattr(mapping, kind) or []}
+
+
+def _factors(
+    suggested: Mapping, now: Mapping, columns: list[str], key: str, suggest: Callable[[Mapping], Mapping]
+) -> dict[str, list[str]]:
+    """Giving a column a role takes it out of these lists, and undoing that puts it back."""
+    kinds: dict[str, str] = st.session_state.setdefault(f"kinds {key}", _kinds(suggested))
+    unplaced: set[str] = st.session_state.setdefault(f"unplaced {key}", _with_a_role(suggested))
+    if freed := unplaced - _with_a_role(now):
+        unplaced -= freed
+        with suppress(InputError):  # the totals raise it again, where it can be answered
+            afresh = _kinds(suggest(now.with_(factors=None, categorical=None, continuous=None, audit_only=None)))
+            kinds |= {name: afresh[name] for name in freed & afresh.keys()}
+    taken = _with_a_role(now) | {*(now.audit_only or [])}
+    free, chosen = [name for name in columns if name not in taken], {}
+    for kind, label in _FACTORS.items():
+        was = [name for name in free if kinds.get(name) == kind]
+        box = f"{kind} {sorted(taken)} {key}"
+        chosen[kind] = st.multiselect(label, free, was, wrap=True, key=box)
+        kinds |= dict.fromkeys(was, "") | dict.fromkeys(chosen[kind], kind)
+        free = [name for name in free if name not in chosen[kind]]
+    return chosen
+
+
 def extract_form(mapping: Mapping, key: str) -> Mapping:
     """What belongs to this extract alone, and so is never remembered."""
     totals = {
@@ -117,13 +163,20 @@ def extract_form(mapping: Mapping, key: str) -> Mapping:
         "control_exposure": "Your total of policy-years",
         "control_claims": "Your total of claims",
     }
-    with st.expander("Valuation date and control totals", expanded=mapping.needs_valuation_date):
+    with st.expander(
+        "Valuation date and control totals", expanded=mapping.needs_valuation_date or bool(mapping.valuation_date)
+    ):
         dating, *checking = st.columns(4)
         valued = dating.date_input(
-            "Valuation date", None, "1980-01-01", "2100-01-01", format="DD/MM/YYYY", key=f"valued {key}"
+            "Valuation date",
+            mapping.valuation_date,
+            "1980-01-01",
+            "2100-01-01",
+            format="DD/MM/YYYY",
+            key=f"valued {key}",
         )
         given = {
-            name: box.number_input(label, 0.0, value=None, key=f"{name} {key}") or None
+            name: box.number_input(label, 0.0, value=getattr(mapping, name), key=f"{name} {key}") or None
             for box, (name, label) in zip(checking, totals.items(), strict=True)
         }
     return mapping.with_(valuation_date=valued, **given)

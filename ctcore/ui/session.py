@@ -22,11 +22,11 @@ from ctcore.workflows.editions import Findings
 from ctcore.workflows.failures import explain
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import ROLES, Actor
-from ctcore.workspace.records import Model, Opening, Portfolio, Report
+from ctcore.workspace.records import Model, Monitoring, Opening, Portfolio, Report
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace, default_folder
 
-Named = TypeVar("Named", Portfolio, Model)
+Named = TypeVar("Named", Portfolio, Model, Monitoring)
 
 # Where each topic is shown.
 _EVIDENCE = {
@@ -137,10 +137,10 @@ def open_review(title: str, needs: type[Predictor] = Predictor, *, latest: bool 
         if not (found := [name for name in names if name.startswith(asked)]):
             st.query_params.clear()
             raise InputError(
-                "That link is for a review that is not in this workspace. Reload the page to see the latest."
+                "That link's review was withdrawn, or is not in this workspace. Reload the page to see the latest."
             )
         st.session_state["review"] = found[0]
-    choose(st.session_state.get("review") or next(iter(names)))
+    choose(st.session_state["review"] if st.session_state.get("review") in names else next(iter(names)))
 
     def changed() -> None:
         st.query_params.clear()

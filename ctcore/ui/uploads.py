@@ -1,7 +1,7 @@
 """Uploaded files, and the questions that reading them can raise."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,14 +33,18 @@ def answers(key: str) -> Iterator[dict[str, Any]]:
     try:
         yield given
     except AmbiguityError as doubt:
-        setting, box = doubt.setting, f"{doubt.setting} answer {key}"
-        with st.container(border=True):
-            st.text(str(doubt))
-            st.selectbox(
-                "Your answer",
-                list(doubt.choices),
-                None,
-                doubt.choices.__getitem__,
-                key=box,
-                on_change=lambda: given.update({setting: st.session_state[box]}),
-            )
+        ask(doubt, key, lambda asked, answer: given.update({asked.setting: answer}))
+
+
+def ask(doubt: AmbiguityError, key: str, on_answer: Callable[[AmbiguityError, str], None]) -> None:
+    box = f"{doubt.setting} answer {key}"
+    with st.container(border=True):
+        st.text(str(doubt))
+        st.selectbox(
+            "Your answer",
+            list(doubt.choices),
+            None,
+            doubt.choices.__getitem__,
+            key=box,
+            on_change=lambda: on_answer(doubt, st.session_state[box]),
+        )

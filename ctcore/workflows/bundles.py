@@ -20,7 +20,7 @@ from ctcore.workflows import assessing, editions
 from ctcore.workspace import reviews
 from ctcore.workspace.backups import unpack
 from ctcore.workspace.log import canonical
-from ctcore.workspace.records import Event, Portfolio, Record, Report, SignedEdition
+from ctcore.workspace.records import Amendment, Event, Portfolio, Record, Report, SignedEdition
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import FILES, Workspace
 from ctcore.workspace.verifying import files_in, record_faults
@@ -45,6 +45,7 @@ def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> No
     records: list[Record] = [workspace.get(Portfolio, model.portfolio), portfolio, model, assessment, review.opening]
     for kind in (Report, SignedEdition, Event):
         records += workspace.records(kind, review=review.id)
+    records += [a for a in workspace.records(Amendment) if a.subject in {record.id for record in records}]
     bodies = {record.id: json.loads(record.stored) for record in records}
     index = Index(
         format=BUNDLE_FORMAT,

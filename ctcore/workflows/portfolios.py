@@ -1,14 +1,14 @@
 """Bringing portfolios in, and reading them back."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import pandas as pd
 import pyarrow.parquet
 
-from ctcore.portfolio.building import build_portfolio
+from ctcore.portfolio import building
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.reading import RawTable, read_files
+from ctcore.portfolio.reading import SUFFIXES, read_files
 from ctcore.portfolio.tidying import folded
 from ctcore.responses.response import Response
 from ctcore.workspace import jobs
@@ -23,22 +23,24 @@ def import_files(
     workspace: Workspace, path: Path, claims_path: Path | None, mapping: Mapping, name: str | None = None
 ) -> Portfolio:
     workspace.actor.require("preparer")
-    tables = read_files(path, claims_path, mapping)
-    return import_tables(workspace, tables, {p.name: file_digest(p) for p in (path, claims_path) if p}, mapping, name)
+    portfolio = building.build_portfolio(read_files(path, claims_path, mapping), mapping)
+    sources = {file.name: file_digest(file) for file in (path, claims_path) if file}
+    return store(workspace, portfolio, sources, name or name_of(path.name))
 
 
-def import_tables(
-    workspace: Workspace,
-    tables: tuple[RawTable, RawTable | None],
-    sources: dict[str, str],
-    mapping: Mapping,
-    name: str | None,
-) -> Portfolio:
-    """`sources` gives the hash of each file that the tables were read from."""
+def name_of(file_name: str) -> str:
+    """Without the endings that say what kind of file it is, such as .csv.gz."""
+    name = PurePath(file_name)
+    while name.suffix.lower() in SUFFIXES:
+        name = name.with_suffix("")
+    return name.name
+
+
+def store(workspace: Workspace, portfolio: building.Portfolio, sources: dict[str, str], name: str) -> Portfolio:
+    """`sources` gives the hash of each file that it was built from."""
     workspace.actor.require("preparer")
     jobs.sweep(workspace)
-    portfolio = build_portfolio(tables, mapping)
-    record = Portfolio(name=name or tables[0].name.split(".")[0], sources=sources, summary=portfolio.summary)
+    record = Portfolio(name=name, sources=sources, summary=portfolio.summary)
     with workspace.scratch() as folder:
         files = {"data": folder / "data", "excluded": folder / "excluded"}
         for role, frame in (("data", portfolio.frame), ("excluded", portfolio.excluded)):
@@ -73,12 +75,15 @@ def partitions(workspace: Workspace, portfolio: Portfolio, columns: Sequence[str
             yield file.read_row_group(group, list(dict.fromkeys(filter(None, columns)))).to_pandas()
 
 
-def remembered_mapping(workspace: Workspace, columns: Sequence[str]) -> Portfolio | None:
-    """The latest portfolio whose file had nearly these columns."""
+def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_claims_file: bool) -> Portfolio | None:
+    """The latest portfolio whose file had nearly these columns, among them all that its mapping needs."""
     ours = set(map(folded, columns))
     for portfolio in reversed(workspace.records(Portfolio)):
-        theirs = set(map(folded, portfolio.summary.mapping.columns))
-        if len(ours & theirs) >= 0.8 * len(ours | theirs):
+        mapping = portfolio.summary.mapping
+        theirs = set(map(folded, mapping.columns))
+        roles = mapping.claims, mapping.exposure, mapping.start, mapping.end, mapping.policy, mapping.time
+        needed = {folded(name) for name in (*roles, *(mapping.factors or [])) if name}
+        if len(ours & theirs) >= 0.8 * len(ours | theirs) and needed <= ours and (mapping.join or not has_claims_file):
             return portfolio
     return None
 

@@ -19,6 +19,7 @@ from ctcore.review.thresholds import Thresholds
 
 class Record(BaseModel, frozen=True):
     kind: ClassVar[str]
+    made_from: ClassVar[tuple[str, ...]] = ()  # the fields that hold other records' ids
 
     format: int = 2
     files: dict[str, str] = {}  # role -> the file's hash
@@ -37,6 +38,10 @@ class Record(BaseModel, frozen=True):
     def logged_at(self) -> str:
         return str(self.entry["at"])
 
+    @property
+    def rests_on(self) -> set[str]:
+        return {getattr(self, field) for field in self.made_from} - {None}
+
 
 class Portfolio(Record, frozen=True):
     kind = "portfolio"
@@ -47,6 +52,7 @@ class Portfolio(Record, frozen=True):
 
 class Model(Record, frozen=True):
     kind = "model"
+    made_from = ("portfolio",)
     name: str
     portfolio: str
     predictor: str
@@ -72,6 +78,7 @@ class Assessment(Record, frozen=True):
     """A portfolio scored with a model, and the result tables."""
 
     kind = "assessment"
+    made_from = ("model", "portfolio")
     name: str
     model: str
     portfolio: str
@@ -84,6 +91,7 @@ class Opening(Record, frozen=True):
     """The start of a review."""
 
     kind = "review"
+    made_from = ("assessment",)
     name: str
     assessment: str
     book: str
@@ -96,6 +104,7 @@ class Report(Record, frozen=True):
     """A document of a review, or the tariff of a model."""
 
     kind = "report"
+    made_from = ("review", "model")
     name: str
     stem: str
     suffix: str
@@ -115,15 +124,28 @@ class SignedEdition(Record, frozen=True):
 
 class Monitoring(Record, frozen=True):
     kind = "monitoring"
+    made_from = ("review", "portfolio")
     name: str
     review: str
     portfolio: str
+
+
+class Amendment(Record, frozen=True):
+    """What another record is now called, and whether it stands. The latest for a subject is the one that counts."""
+
+    kind = "amendment"
+    subject: str
+    number: int
+    name: str
+    withdrawn: bool
+    reason: str
 
 
 class Event(Record, frozen=True):
     """One step in a review."""
 
     kind = "event"
+    made_from = ("review",)
     review: str = ""
     number: int = 0
     author: str = ""
@@ -164,6 +186,7 @@ class Decided(Event, frozen=True):
 AnyEvent = Annotated[Wrote | Added | Withdrew | Done | Submitted | Decided, Field(discriminator="event")]
 
 READERS: dict[str, TypeAdapter[Any]] = {
-    kind.kind: TypeAdapter(kind) for kind in (Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring)
+    kind.kind: TypeAdapter(kind)
+    for kind in (Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Amendment)
 }
 READERS[Event.kind] = TypeAdapter(AnyEvent)

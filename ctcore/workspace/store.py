@@ -20,7 +20,7 @@ from ctcore.errors import InputError
 from ctcore.workspace import database, format_1, schema
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.log import NO_ENTRY, Entry, canonical, described, digest, entry_hash, file_digest, is_intact, now
-from ctcore.workspace.records import READERS, Record
+from ctcore.workspace.records import READERS, Amendment, Portfolio, Record
 
 DATABASE, FILES = "workspace.sqlite", "files"
 Access = Literal["create", "write", "read"]  # only the first makes a workspace, and the last never changes one
@@ -56,24 +56,33 @@ class Workspace:
         self.engine = database.connect(path, migrate=access != "read")
 
     def records(self, kind: type[R], **matching: str | int) -> list[R]:
-        """Oldest first."""
+        """Those that stand, oldest first."""
         body = schema.records.c.body
         # A body that is no longer JSON might have matched, so it is read, and named as altered.
-        return self._select(
+        found = self._select(
             kind,
             *(
                 case((func.json_valid(body), func.json_extract(body, f"$.{k}") == v), else_=True)
                 for k, v in matching.items()
             ),
         )
+        amended = self.amendments()
+        return [_as_amended(r, amended) for r in found if not (r.id in amended and amended[r.id].withdrawn)]
 
     def get(self, kind: type[R], reference: str) -> R:
         """By id, the start of an id, or else the latest of that name."""
         by_id = self._select(kind, schema.records.c.id.startswith(reference, autoescape=True))
-        found = by_id if len(by_id) == 1 and len(reference) >= 6 else self.records(kind, name=reference)
-        if not found:
+        if len(by_id) == 1 and len(reference) >= 6:
+            amended = self.amendments()
+            _require_standing({by_id[0].id}, amended)
+            return _as_amended(by_id[0], amended)
+        if not (named := [record for record in self.records(kind) if getattr(record, "name", None) == reference]):
             raise InputError(f"This workspace has no {kind.kind} {reference!r}.")
-        return found[-1]
+        return named[-1]
+
+    def amendments(self) -> dict[str, Amendment]:
+        """The latest for each record that has one."""
+        return {amendment.subject: amendment for amendment in self._select(Amendment)}
 
     def path(self, record: Record, role: str) -> Path:
         """The only way to a stored file. It is checked when first used, and again if it changes."""
@@ -126,7 +135,7 @@ class Workspace:
         """Nobody else writes until the block ends, and all of it is stored or none. Read before you add."""
         self.actor.require("preparer", "approver")
         with database.writing(self.engine) as connection:
-            yield Change(self, connection)
+            yield Change(self, connection, self.amendments())
 
     def _select(self, kind: type[R], *conditions: Any) -> list[R]:
         log, records = schema.audit_log, schema.records
@@ -135,7 +144,11 @@ class Workspace:
         query = query.select_from(records.join(log)).where(records.c.kind == kind.kind, *conditions)
         with self.engine.connect() as connection:
             rows = connection.execute(query.group_by(records.c.id).order_by("first")).mappings().all()
+            latest = select(log.c.record, func.max(log.c.number)).group_by(log.c.record)
+            last = dict(connection.execute(latest).all()) if kind is Portfolio else {}
         found = [_read(row["body"], {name: row[name] for name in log.c.keys()}) for row in rows]  # noqa: SIM118
+        if kind is Portfolio:  # one that is imported again is the latest again
+            found.sort(key=lambda record: last[record.id])
         return [record for record in found if isinstance(record, kind)]
 
 
@@ -143,16 +156,27 @@ class Workspace:
 class Change:
     workspace: Workspace
     connection: Connection
+    amended: dict[str, Amendment]  # when the change began
 
     def add(self, record: R, action: str, files: dict[str, Path] | None = None, document: bytes | None = None) -> R:
         """Store a record, moving in its `files` from a scratch folder, and log it. Returns it as stored."""
+        _require_standing(record.rests_on, self.amended)
         body = record.model_dump(mode="json") | {"kind": record.kind}
         body["files"] = {role: self.keep(path) for role, path in (files or {}).items()}
         if document is not None:
             body["document"] = self.keep_document(document)
         stored = self.add_as_stored(canonical(body), action)
         assert isinstance(stored, type(record))
+        earlier = self.amended.get(stored.id)
+        if earlier and (earlier.withdrawn or earlier.name != body["name"]):
+            self.amend(stored, body["name"], "It was made again", f"Restored {record.kind} {body['name']}")
         return stored
+
+    def amend(self, record: Record, name: str, reason: str, action: str, *, withdrawn: bool = False) -> None:
+        earlier = self.amended.get(record.id)
+        number = earlier.number + 1 if earlier else 1
+        amendment = Amendment(subject=record.id, number=number, name=name, withdrawn=withdrawn, reason=reason)
+        self.add(amendment, f"{action}: {reason}")
 
     def add_as_stored(self, text: str, action: str) -> Record:
         row = {"id": digest(text), "kind": json.loads(text)["kind"], "body": text}
@@ -182,6 +206,16 @@ class Change:
         name = digest(content)
         self.connection.execute(insert(schema.documents).on_conflict_do_nothing(), {"id": name, "content": content})
         return name
+
+
+def _as_amended(record: R, amended: dict[str, Amendment]) -> R:
+    return record.model_copy(update={"name": amended[record.id].name}) if record.id in amended else record
+
+
+def _require_standing(ids: set[str], amended: dict[str, Amendment]) -> None:
+    for amendment in (amended[subject] for subject in ids & amended.keys()):
+        if amendment.withdrawn:
+            raise InputError(f"{amendment.name} was withdrawn by {amendment.logged_by}: {amendment.reason}")
 
 
 def _read(text: str, entry: Entry) -> Record:

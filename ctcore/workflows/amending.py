@@ -1,0 +1,61 @@
+"""Renaming or withdrawing what was stored by mistake. Nothing is deleted, and the log keeps the reason."""
+
+from ctcore.errors import InputError
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Assessment, Model, Monitoring, Opening, Portfolio
+from ctcore.workspace.store import Workspace
+
+Amendable = Portfolio | Model | Opening | Monitoring
+KINDS: dict[str, type[Amendable]] = {kind.kind: kind for kind in (Portfolio, Model, Opening, Monitoring)}
+LONGEST_NAME = 100
+
+
+def made_from(workspace: Workspace, record: Amendable) -> list[Amendable | Assessment]:
+    """All that rests on it, however indirectly."""
+    ids = {record.id}
+    found: list[Amendable | Assessment] = []
+    kinds: list[type[Amendable | Assessment]] = [Model, Assessment, Opening, Monitoring]
+    for kind in kinds:  # each rests only on those before it
+        found += [other for other in workspace.records(kind) if other.rests_on & ids]
+        ids |= {other.id for other in found}
+    return found
+
+
+def why_fixed(workspace: Workspace, record: Amendable) -> str | None:
+    """None unless a signed version rests on it."""
+    ids = {record.id, *(other.id for other in made_from(workspace, record))}
+    for review in reviews.every(workspace):
+        if review.signatures and review.id in ids:
+            return f"Signed version {review.signatures[-1].version} of {review.name} rests on it, so it stays as it is."
+    return None
+
+
+def rename(workspace: Workspace, record: Amendable, name: str, reason: str) -> None:
+    name = " ".join(name.split())
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise InputError(f"Give a new name, of at most {LONGEST_NAME} characters.")
+    with workspace.changing() as change:
+        record = _checked(workspace, record, reason)
+        if any(other.name == name for other in workspace.records(type(record))):
+            raise InputError(f"There is already a {record.kind} called {name}.")
+        change.amend(record, name, reason.strip(), f"Renamed {record.kind} {record.name} to {name}")
+
+
+def withdraw(workspace: Workspace, record: Amendable, reason: str) -> list[Amendable | Assessment]:
+    """It goes with all that was made from it. Returns what went."""
+    with workspace.changing() as change:
+        gone = [_checked(workspace, record, reason), *made_from(workspace, record)]
+        for each in gone:
+            change.amend(each, each.name, reason.strip(), f"Withdrew {each.kind} {each.name}", withdrawn=True)
+    return gone
+
+
+def _checked(workspace: Workspace, record: Amendable, reason: str) -> Amendable:
+    """The record as it now stands: someone else may have changed it since it was shown."""
+    workspace.actor.require("preparer")
+    if not reason.strip():
+        raise InputError("Give a reason, for the log.")
+    record = workspace.get(type(record), record.id)
+    if fixed := why_fixed(workspace, record):
+        raise InputError(fixed)
+    return record
