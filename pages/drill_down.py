@@ -25,13 +25,12 @@ st.caption("Click a bar or a cell to go into it. This page's address leads back 
 level = replace(drilling.level(results, scored, view), title=f"{controls.key} {st.session_state.get('clicks')}")
 show.section(level, heading=False, on_click=controls.clicked)
 
-st.subheader("Pin this view into the pack", anchor=False)
+if session.may("preparer", "approver"):
+    st.subheader("Pin this view into the pack", anchor=False)
 for pin in review.paper.of_kind(Pin).values():
     if pin.view == view:
         st.text(f"Pinned by {pin.author}: {pin.comment}")
-paper_forms.adding(
-    workspace, review, "Pin", lambda: paper_forms.later(Pin, view=view, comment=st.text_input("Comment"))
-)
+paper_forms.pin(workspace, review, view)
 
 listing = st.expander("The policies", key="policies", on_change="rerun")
 if listing.open:

@@ -15,7 +15,7 @@ if factors := findings.model.training.factors:
     show.section(drivers.relativities(findings.results, [factor]), heading=False)
     paper_forms.register_entry(findings, factor)
     show.section(findings.section("register"))
-    if refit := tasks.refit_with_directions(findings.workspace, findings.review):
+    if session.may("preparer") and (refit := tasks.refit_with_directions(findings.workspace, findings.review)):
         st.caption(
             "A refit can guarantee these directions for every policy. It opens a new review, and leaves this one."
         )

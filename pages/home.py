@@ -4,7 +4,7 @@ import streamlit as st
 
 from ctcore.ui import progress, session, show
 from ctcore.workflows import inventory, tasks
-from ctcore.workspace import jobs
+from ctcore.workspace import jobs, reviews
 from ctcore.workspace.records import Opening
 
 workspace = session.workspace()
@@ -12,7 +12,12 @@ st.title("Model inventory")
 progress.job_list()
 
 if opened := workspace.records(Opening):
-    for section in inventory.inventory(workspace, date.today()):
+    in_force, *others = inventory.inventory(workspace, date.today())
+    show.section(in_force)
+    with st.container(horizontal=True):
+        for book, approved in reviews.in_force(workspace).items():
+            session.download(f"Signed pack of {show.literal(book)}", inventory.signed_pack(workspace, approved))
+    for section in others:
         show.section(section)
     st.subheader("Open a review", anchor=False)
     for review in reversed(opened[-10:]):
@@ -28,6 +33,6 @@ elif not any(job.state == "running" for job in jobs.current(workspace)):
         session.link("portfolios", "Go to Portfolios")
     demo.subheader("See how it works", anchor=False)
     demo.write("A synthetic UK motor book, with a trained model and its review. It takes under a minute.")
-    if demo.button("Start the demo", type="primary"):
+    if demo.button("Start the demo", type="primary", disabled=not session.may("preparer")):
         tasks.start(workspace, tasks.ReviewTask())
         st.rerun()

@@ -7,26 +7,28 @@ from ctcore.ui import progress, session, show
 from ctcore.ui.amending import amend_button
 from ctcore.ui.review_form import review_form
 from ctcore.workflows import inventory, tariffs
-from ctcore.workspace.records import Model, Portfolio, Report
+from ctcore.workspace.records import Portfolio, Report
 
 workspace = session.workspace()
 st.title("Models")
 progress.job_list()
-portfolios, models = workspace.records(Portfolio)[::-1], workspace.records(Model)[::-1]
+portfolios, models = workspace.records(Portfolio)[::-1], inventory.finished_models(workspace)[::-1]
 if not portfolios:
     st.info("Import a portfolio first.")
     session.link("portfolios", "Go to Portfolios")
     st.stop()
 
-st.subheader("Start a review", anchor=False)
-review_form(workspace, portfolios, models)
+if session.may("preparer"):
+    st.subheader("Start a review", anchor=False)
+    review_form(workspace, portfolios, models)
 
 if models:
     show.section(inventory.model_scores(workspace))
     model = session.choose_record("Settings and exports of", models)
     with st.container(horizontal=True):
         if model.can(Exportable):
-            if st.button("Export the tariff", help="SQL, ONNX and relativity tables for a rating engine."):
+            advice = "SQL, ONNX and relativity tables for a rating engine."
+            if session.may("preparer", "approver") and st.button("Export the tariff", help=advice):
                 with session.attempt(), st.spinner("Exporting"):
                     tariffs.export(workspace, model)
             for export in workspace.records(Report, model=model.id)[-1:]:

@@ -15,7 +15,7 @@ if not review.approval:
     st.info("This review has not been approved, so these results are a trial.")
 with st.container(horizontal=True, vertical_alignment="bottom"):
     chosen = session.choose_record("Later portfolio", later)
-    asked = st.button("Monitor", type="primary")
+    asked = st.button("Monitor", type="primary", disabled=not session.may("preparer"))
 if asked:
     with session.attempt():
         tasks.start(workspace, tasks.MonitoringTask(review=review.id, portfolio=chosen.id))

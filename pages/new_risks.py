@@ -8,6 +8,9 @@ from ctcore.workspace.records import Portfolio
 
 findings = session.open_review("New risks", Quoting)
 workspace, model = findings.workspace, findings.model
+if not session.may("preparer", "approver"):
+    st.info("Pricing new risks is recorded in the log, so it needs the role of preparer or approver.")
+    st.stop()
 st.write("Price quotes or a new book, and see what the model charges for values that it has never seen.")
 books = {record.id: record for record in reversed(workspace.records(Portfolio)) if record.id != model.portfolio}
 left, right = st.columns(2)

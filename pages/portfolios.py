@@ -13,7 +13,7 @@ from ctcore.workspace.records import Portfolio
 
 workspace = session.workspace()
 st.title("Portfolios")
-if importer(workspace):
+if session.may("preparer") and importer(workspace):
     st.stop()
 
 stored = {record.id: record for record in reversed(workspace.records(Portfolio))}
@@ -30,13 +30,13 @@ chosen = st.selectbox(
 )
 portfolio, summary = stored[chosen], stored[chosen].summary
 with st.container(horizontal=True):
-    in_force = monitoring.in_force_for(workspace, portfolio)
+    in_force = monitoring.in_force_for(workspace, portfolio) if session.may("preparer") else []
     for review in in_force:
         if st.button(f"Monitor {show.literal(review.name)} on it", type="primary"):
             tasks.start(workspace, tasks.MonitoringTask(review=review.id, portfolio=chosen))
             session.choose(review.id)
             st.switch_page(session.page("monitoring"))
-    if st.button("Review a model on it", type="secondary" if in_force else "primary"):
+    if session.may("preparer") and st.button("Review a model on it", type="secondary" if in_force else "primary"):
         st.session_state["train on"] = chosen
         st.switch_page(session.page("models"))
     if summary.reconciliation.excluded:

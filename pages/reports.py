@@ -11,7 +11,7 @@ workspace, review = findings.workspace, findings.review
 with st.container(horizontal=True, vertical_alignment="bottom"):
     kind = st.selectbox("Document", list(TITLES), format_func=TITLES.__getitem__)
     form = st.selectbox("Format", list(FORMAT_NAMES), format_func=FORMAT_NAMES.__getitem__)
-    asked = st.button("Produce", type="primary")
+    asked = st.button("Produce", type="primary", disabled=not session.may("preparer", "approver"))
 if asked:
     with session.attempt(), st.spinner("Producing the document"):
         st.text(f"Ready below: {reports.generate(workspace, review, kind, form).name}.")
@@ -34,5 +34,5 @@ st.download_button(
     "Download the evidence bundle",
     lambda: bundles.as_bytes(workspace, review.id),
     f"evidence-{review.pack_hash[:16]}.zip",
-    disabled=workspace.actor.roles == ("viewer",),
+    disabled=not session.may("preparer", "approver"),
 )

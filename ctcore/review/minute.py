@@ -1,5 +1,7 @@
 """The meeting and its decision, as sections."""
 
+from collections.abc import Collection
+
 from ctcore.review import paper as written
 from ctcore.review.paper import Paper, Signature
 from ctcore.review.sections import Block, Section, Table, Verdict
@@ -7,13 +9,15 @@ from ctcore.wording import day, listed, moment
 
 
 def challenges(paper: Paper) -> Section:
-    answers = paper.of_kind(written.Answer).values()
+    every = Paper(items=dict(sorted((paper.items | paper.withdrawn).items(), key=lambda pair: int(pair[0]))))
+
+    def said(key: str, item: written.Challenge | written.Answer) -> str:
+        return f"{'Withdrawn: ' if key in paper.withdrawn else ''}{item.text} ({item.author})"
+
+    answers = every.of_kind(written.Answer).items()
     rows = [
-        [
-            f"{c.text} ({c.author})",
-            "\n".join(f"{a.text} ({a.author})" for a in answers if a.challenge == key) or "Not answered",
-        ]
-        for key, c in paper.of_kind(written.Challenge).items()
+        [said(key, c), "\n".join(said(k, a) for k, a in answers if a.challenge == key) or "Not answered"]
+        for key, c in every.of_kind(written.Challenge).items()
     ]
     return Section(
         "Challenge and answers",
@@ -21,7 +25,7 @@ def challenges(paper: Paper) -> Section:
     )
 
 
-def minute(paper: Paper, verdicts: list[Verdict]) -> list[Block]:
+def minute(paper: Paper, verdicts: list[Verdict], done: Collection[str]) -> list[Block]:
     titles = {verdict.id: verdict.title for verdict in verdicts}
     accepted = paper.of_kind(written.AcceptedRed).values()
     attendees = [attendee.name for attendee in paper.of_kind(written.Attendee).values()]
@@ -41,8 +45,20 @@ def minute(paper: Paper, verdicts: list[Verdict]) -> list[Block]:
         ),
         Table.of_text(
             "Actions",
-            ["Action", "Owner", "Due"],
-            ([a.text, a.owner, day(a.due)] for a in paper.of_kind(written.Action).values()),
+            ["Action", "Owner", "Due", "Status"],
+            (
+                [a.text, a.owner, day(a.due), "Done" if key in done else "Open"]
+                for key, a in paper.of_kind(written.Action).items()
+            ),
+        ),
+        Table.of_text(
+            "Withdrawn",
+            ["Entry", "By"],
+            (
+                [item.described, item.author]
+                for item in paper.withdrawn.values()
+                if not isinstance(item, written.Challenge | written.Answer)
+            ),
         ),
     ]
     return [f"Attendees: {listed(attendees, 50) or 'none recorded'}.", *(table for table in tables if table.rows)]
@@ -55,7 +71,7 @@ def signing(signatures: list[Signature], version: int) -> list[Block]:
         rows = [
             ["Decision", s.outcome.capitalize()],
             ["Signed by", s.signer],
-            ["Identity", identity],
+            ["Identity", ". ".join([identity, *s.notes])],
             ["Time", moment(s.at)],
         ]
         rows += [

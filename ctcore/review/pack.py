@@ -39,6 +39,7 @@ class Submission:
     hashes: dict[str, str]
     versions: dict[str, str]
     thresholds: dict[str, float]  # those behind the verdicts
+    done: set[str]  # the keys of completed actions
     notices: list[str] = field(default_factory=list)  # for the start of both documents
 
 
@@ -59,7 +60,7 @@ def edition(submission: Submission, at: str) -> Edition:
         "method": method.method(submission.made, submission.training, results.response),
         "limitations": _limitations(submission),
         "challenges": minute.challenges(paper),
-        "minute": Section("Minute and signatures", [*minute.minute(paper, verdicts), *signatures]),
+        "minute": Section("Minute and signatures", [*minute.minute(paper, verdicts, submission.done), *signatures]),
         "monitoring_plan": Section("Monitoring plan", [_field(paper, "monitoring_plan"), retested]),
         "sources": _sources(),
         "record": _record(submission),
@@ -96,6 +97,7 @@ def _decision(submission: Submission) -> Section:
         _field(paper, "decision_sought"),
         *submission.background,
         scorecard.headline(submission.verdicts),
+        *filter(None, [paper.gaps(submission.training.factors)]),
     ]
     if conditions := [[condition.text] for condition in paper.of_kind(Condition).values()]:
         blocks.append(Table.of_text("", ["Conditions"], conditions))
@@ -136,12 +138,13 @@ def _sources() -> Section:
     return Section("Regulatory sources", [note, Table.of_text("", ["Source", "Bears on", "Evidence here"], rows)])
 
 
+def threshold_row(name: str, value: float) -> list[str]:
+    return [str(Thresholds.model_fields[name].title), f"{value:g}" if name in PLAIN_NUMBERS else f"{100 * value:g}%"]
+
+
 def _record(submission: Submission) -> Section:
-    thresholds = [
-        [Thresholds.model_fields[name].title, f"{value:g}" if name in PLAIN_NUMBERS else f"{100 * value:g}%"]
-        for name, value in submission.results.thresholds
-        if name in submission.thresholds
-    ]
+    limits = submission.results.thresholds
+    thresholds = [threshold_row(name, value) for name, value in limits if name in submission.thresholds]
     blocks: list[Block] = [
         "To confirm that the workspace holds a signed document and its signature, give that file to ctcore verify, "
         "or to the Audit log page.",

@@ -6,12 +6,15 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BaseModel, Field, StringConstraints
 
 from ctcore.analysis.scored import Sample
+from ctcore.wording import counted, listed
 
 MISSING = "MISSING: not yet written"
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)]
 Outcome = Literal["approved", "approved with conditions", "rejected", "deferred"]
 Measure = Literal["ae", "gini", "stability", "unseen"]
 MEASURES: dict[Measure, str] = {"ae": "A/E", "gini": "Gini", "stability": "Stability index", "unseen": "Share unseen"}
+# A bound outside its measure's range could never fail, or never pass.
+RANGES: dict[Measure, tuple[float, float]] = {"ae": (0, 5), "gini": (0, 1), "stability": (0, 5), "unseen": (0, 1)}
 
 # Written by the preparer. Changing one takes a submitted review back to draft.
 FIELDS = {
@@ -23,10 +26,17 @@ FIELDS = {
     "limitations": "Limitations known to the owner",
     "monitoring_plan": "Monitoring plan",
 }
+PEOPLE = "owner", "senior_manager"  # the fields that are picked from the register of people
 
 
 class Item(BaseModel, frozen=True, extra="forbid"):
     author: str = ""
+
+    @property
+    def described(self) -> str:
+        values = self.model_dump()
+        words = [values[name] for name in ("text", "name", "comment", "reason", "factor") if name in values]
+        return f"{values['kind'].capitalize()}: {' / '.join(words)}"
 
 
 T = TypeVar("T", bound=Item)
@@ -99,13 +109,38 @@ class Condition(Item):
     at_most: float | None = None
 
     @property
-    def test(self) -> str:
-        bounds = [
-            f"at {word} {bound:g}"
-            for word, bound in (("least", self.at_least), ("most", self.at_most))
+    def bounds(self) -> dict[str, float]:
+        """Format 1 asked for a share with no unit. One of 1 or more can only have been meant as a percentage."""
+        given = {"least": self.at_least, "most": self.at_most}
+        return {
+            word: bound / 100 if self.measure == "unseen" and bound >= 1 else bound
+            for word, bound in given.items()
             if bound is not None
-        ]
+        }
+
+    @property
+    def test(self) -> str:
+        bounds = [f"at {word} {self.in_units(bound, '.10g')}" for word, bound in self.bounds.items()]
         return f"{MEASURES[self.measure]} {' and '.join(bounds)}" if self.measure and bounds else ""
+
+    def in_units(self, value: float, digits: str) -> str:
+        return f"{100 * value:{digits}}%" if self.measure == "unseen" else f"{value:{digits}}"
+
+    def is_met_by(self, value: float) -> bool:
+        return self.bounds.get("least", value) <= value <= self.bounds.get("most", value)
+
+    def fault(self) -> str | None:
+        given = [bound for bound in (self.at_least, self.at_most) if bound is not None]
+        if bool(self.measure) != bool(given):
+            return "A condition that is retested needs both a measure and at least one bound."
+        if self.measure is None:
+            return None
+        low, high = RANGES[self.measure]
+        none_unseen = self.measure == "unseen" and given == [self.at_most] == [0]
+        if not none_unseen and not all(low < bound < high for bound in given):
+            ends = (self.in_units(end, "g") for end in (low, high))
+            return f"A bound on {MEASURES[self.measure]} must lie between {' and '.join(ends)}."
+        return "The lower bound must be below the upper one." if len(given) == 2 and given[0] >= given[1] else None
 
 
 AnyItem = Annotated[
@@ -117,6 +152,7 @@ AnyItem = Annotated[
 class Paper(BaseModel, frozen=True):
     fields: dict[str, str] = {}
     items: dict[str, AnyItem] = {}  # by key, oldest first
+    withdrawn: dict[str, AnyItem] = {}
 
     def of_kind(self, kind: type[T]) -> dict[str, T]:
         return {key: item for key, item in self.items.items() if isinstance(item, kind)}
@@ -124,6 +160,14 @@ class Paper(BaseModel, frozen=True):
     @property
     def register_entries(self) -> dict[str, RegisterEntry]:
         return {entry.factor: entry for entry in self.of_kind(RegisterEntry).values()}
+
+    def gaps(self, factors: list[str]) -> str:
+        """What has not been written, in a sentence, or nothing."""
+        gaps = [label.lower() for name, label in FIELDS.items() if not self.fields.get(name)]
+        entries = {factor: self.register_entries.get(factor, RegisterEntry()) for factor in factors}
+        if bare := [factor for factor, entry in entries.items() if not (entry.rationale and entry.source)]:
+            gaps.append(f"the rationale or source of {len(bare)} of {counted(len(factors), 'factor')} ({listed(bare)})")
+        return f"Not written: {'; '.join(gaps)}." if gaps else ""
 
 
 class Signature(BaseModel, frozen=True):
@@ -139,3 +183,4 @@ class Signature(BaseModel, frozen=True):
     data_hash: str
     model_hash: str
     pack_hash: str
+    notes: list[str] = []  # on who signed: their name if it is not their login, and why, if another was asked

@@ -11,7 +11,7 @@ from ctcore.workspace.store import Workspace
 
 
 def amend_button(workspace: Workspace, record: Amendable) -> None:
-    if "preparer" not in workspace.actor.roles:
+    if not session.may("preparer"):
         return
     with st.popover("Rename or withdraw", key=f"amend {record.id} {record.name}"):
         if fixed := amending.why_fixed(workspace, record):

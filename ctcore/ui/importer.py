@@ -79,6 +79,8 @@ def importer(workspace: Workspace) -> bool:
 
 def edit_button(portfolio: Portfolio) -> None:
     """The files themselves are not stored, so only the latest import's are at hand."""
+    if not session.may("preparer"):
+        return
     imported, draft = st.session_state.get("imported", (None, None))
     if imported != portfolio.id:
         st.button("Edit the mapping", disabled=True, help="Upload its files again, and its mapping is filled in.")

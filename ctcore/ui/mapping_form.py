@@ -90,7 +90,7 @@ def mapping_form(
             )
         else:
             chosen["holdout_share"] = st.number_input(
-                "Share held out", 0.01, 0.99, suggested.holdout_share, 0.05, **common("holdout_share")
+                "Share held out", value=suggested.holdout_share, step=0.05, **common("holdout_share")
             )
     audited = suggested.audit_only or []
     chosen["audit_only"] = st.multiselect("Audit-only columns, such as sex", columns, audited, **common("audit_only"))
@@ -106,7 +106,7 @@ def mapping_form(
                 choice("recoveries", "Recoveries")
         with dating:
             chosen["immature_months"] = st.number_input(
-                "Immature months to leave out", 0, 120, suggested.immature_months, **common("immature_months")
+                "Immature months to leave out", value=suggested.immature_months, **common("immature_months")
             )
             if claim_columns is not None:
                 column("peril_column", "Peril column", claim_columns)
@@ -176,7 +176,7 @@ def extract_form(mapping: Mapping, key: str) -> Mapping:
             key=f"valued {key}",
         )
         given = {
-            name: box.number_input(label, 0.0, value=getattr(mapping, name), key=f"{name} {key}") or None
+            name: box.number_input(label, value=getattr(mapping, name), step=1.0, key=f"{name} {key}") or None
             for box, (name, label) in zip(checking, totals.items(), strict=True)
         }
     return mapping.with_(valuation_date=valued, **given)

@@ -22,7 +22,8 @@ PAGES = {
         "groups": "Group outcomes",
         "new_risks": "New risks",
     },
-    "Decide": {"sign_off": "Sign-off", "reports": "Reports", "monitoring": "Monitoring", "audit_log": "Audit log"},
+    "Decide": {"sign_off": "Sign-off", "reports": "Reports", "monitoring": "Monitoring"},
+    "Govern": {"people": "People", "audit_log": "Audit log"},
 }
 
 

@@ -36,24 +36,27 @@ def job_list(monitoring: str | None = None) -> None:
 
 def _job(job: jobs.Job) -> None:
     workspace = session.workspace()
-    label, page = _RESULTS[tasks.task_of(job).kind]
+    task, may_run = tasks.task_of(job), session.may("preparer")
+    label, page = _RESULTS[task.kind]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.text(f"{job.title}. {job.stage if job.state == 'running' else job.state.capitalize()}.", width="stretch")
-        if job.state == "running" and st.button("Cancel", key=f"cancel {job.id}"):
+        if may_run and job.state == "running" and st.button("Cancel", key=f"cancel {job.id}"):
             jobs.end(workspace, job.id, "cancelled")
             st.rerun()
         if job.state == "done" and st.button(label, key=f"open {job.id}", type="primary"):
-            if "preparer" in workspace.actor.roles:
+            if may_run and workspace.actor.name:
                 jobs.end(workspace, job.id, "dismissed")
             session.choose(job.result)
             st.switch_page(session.page(page))
-        if job.state in ("failed", "cancelled") and st.button("Run again", key=f"again {job.id}"):
-            tasks.start(workspace, tasks.task_of(job))
+        if may_run and job.state in ("failed", "cancelled") and st.button("Run again", key=f"again {job.id}"):
+            tasks.start(workspace, task)
             jobs.end(workspace, job.id, "dismissed")
             st.rerun()
-        if job.state != "running" and st.button("Dismiss", key=f"dismiss {job.id}"):
+        if may_run and job.state != "running" and st.button("Dismiss", key=f"dismiss {job.id}"):
             jobs.end(workspace, job.id, "dismissed")
             st.rerun()
+    if isinstance(task, tasks.ReviewTask):
+        show.basis(task.settings)
     if job.state == "failed":
         show.problem(job.result)
     if job.state == "running":

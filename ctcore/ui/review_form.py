@@ -18,7 +18,7 @@ from ctcore.workspace.store import Workspace
 def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[Model]) -> None:
     left, right = st.columns(2)
     with left:
-        portfolio = session.choose_record("Portfolio", portfolios, st.session_state.get("train on"))
+        portfolio = session.choose_record("Portfolio", portfolios, st.session_state.pop("train on", None))
         response = next(iter(RESPONSES))
         if len(RESPONSES) > 1:
             response = st.selectbox(
@@ -27,7 +27,8 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
     kinds = {kind.id: kind for kind in training.kinds_for(portfolio, response)}
     titles = {name: kind.title for name, kind in kinds.items()}
     titles |= {m.id: f"Already trained: {m.name} ({m.id[:6]})" for m in models if m.response == response}
-    chosen = right.selectbox("Model", list(titles), format_func=titles.__getitem__)
+    with right:
+        chosen = session.kept_choice("Model", titles)
     kind = kinds.get(chosen)
     right.caption(kind.advice if kind else "Scores this portfolio with the model as it stands.")
     form = _form_of_model(kind, portfolio) if kind else {}
@@ -71,15 +72,16 @@ def _form_of_model(kind: type[Predictor], portfolio: Portfolio) -> dict[str, Any
 
 
 def _options(kind: type[Predictor], portfolio: Portfolio) -> dict[str, Any]:
+    """The boxes have no bounds of their own: one would drop a value beyond them, and the job would start without it."""
     options: dict[str, Any] = {"architecture": kind.id}
     numbers = portfolio.summary.mapping.continuous or []
     if "increasing" in kind.options:
         options["increasing"] = st.multiselect("Factors that must raise the price as they rise", numbers)
         options["decreasing"] = st.multiselect("Factors that must lower the price as they rise", numbers)
     if "members" in kind.options:
-        options["members"] = st.number_input("Members", 1, 100, None, placeholder="Chosen from the data")
+        options["members"] = st.number_input("Members", value=None, step=1, placeholder="Chosen from the data")
     if "seed" in kind.options:
-        options["seed"] = st.number_input("Random seed", 0, 2**31 - 1)
+        options["seed"] = st.number_input("Random seed", value=0)
     if "smooth" in kind.options:
         options["smooth"] = st.multiselect(
             "Factors to keep smooth", numbers, help="No effect for a single value, such as one age."

@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import socket
-import tomllib
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,8 +15,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ctcore.errors import InputError
 from ctcore.render.theme import BLUE
+from ctcore.ui.login import read_settings
 from ctcore.ui.navigation import dashboard
-from ctcore.workspace.identity import ROLES
 
 SETTINGS: dict[str, Any] = {
     "browser.gatherUsageStats": False,
@@ -77,7 +76,7 @@ def serve(workspace: Path, user: str, host: str, port: int, login: Path | None, 
         raise InputError(
             f"Listening on {host} would let other machines in, so it needs --login. See the deployment guide."
         )
-    secrets = _login_settings(login) if login else {}
+    secrets: dict[str, Any] = {"auth": read_settings(login).auth} if login else {}
     public = urlsplit(secrets["auth"]["redirect_uri"]).hostname if login else None
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
@@ -85,7 +84,11 @@ def serve(workspace: Path, user: str, host: str, port: int, login: Path | None, 
         raise InputError(
             f"Cannot listen on {host} port {port}: {os.strerror(error.errno or 0)}. Try another --port."
         ) from error
-    os.environ |= {"CTCORE_WORKSPACE": str(workspace), "CTCORE_USER": user, "CTCORE_LOGIN": "yes" if login else ""}
+    os.environ |= {
+        "CTCORE_WORKSPACE": str(workspace),
+        "CTCORE_USER": user,
+        "CTCORE_LOGIN": str(login.absolute()) if login else "",
+    }
     # With its own address given, Streamlit does not look one up to print.
     place = {
         "server.address": host,
@@ -94,17 +97,3 @@ def serve(workspace: Path, user: str, host: str, port: int, login: Path | None, 
         "server.headless": not browser,
     }
     st.App(dashboard, middleware=[Middleware(Gate, public_host=public)], secrets=secrets).run(config=SETTINGS | place)
-
-
-def _login_settings(path: Path) -> dict[str, Any]:
-    try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise InputError(f"{path.name} is not valid TOML: {error}") from error
-    needed = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
-    if absent := [name for name in needed if not settings.get("auth", {}).get(name)]:
-        raise InputError(f"The [auth] table of {path.name} lacks {', '.join(absent)}.")
-    roles = settings.get("roles", {})
-    if not roles or not all(role in ROLES and isinstance(people, list) for role, people in roles.items()):
-        raise InputError(f"{path.name} needs a [roles] table, with lists of e-mail addresses under {', '.join(ROLES)}.")
-    return {"auth": settings["auth"], "roles": roles}

@@ -1,6 +1,5 @@
 """Who is here, and which review they are looking at."""
 
-import getpass
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,12 +15,12 @@ from ctcore.resources import folder
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.glossary import glossary
 from ctcore.review.results import Results
-from ctcore.ui import show
+from ctcore.ui import login, naming, show
 from ctcore.workflows import editions, reports
 from ctcore.workflows.editions import Findings
 from ctcore.workflows.failures import explain
-from ctcore.workspace import reviews
-from ctcore.workspace.identity import ROLES, Actor
+from ctcore.workspace import people, reviews
+from ctcore.workspace.identity import Actor, Role
 from ctcore.workspace.records import Model, Monitoring, Opening, Portfolio, Report
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace, default_folder
@@ -44,40 +43,37 @@ _EVIDENCE = {
 
 def sign_in() -> None:
     """Draws the bar above every page, and stops the page unless the visitor may see it."""
-    login = os.environ.get("CTCORE_LOGIN")
-    if login and not st.user.is_logged_in:
-        st.title("ctcore")
-        st.button("Log in", type="primary", on_click=st.login)
-        st.stop()
+    settings = login.settings_now()
+    logged_in = login.require(settings) if settings else None
     with st.container(horizontal=True, vertical_alignment="center", width="content", key="bar"):
         with st.popover("What the terms mean", type="tertiary", icon=":material/help:"):
             st.markdown("\n\n".join(f"**{term}**: {meaning}" for term, meaning in glossary(RESPONSES.values()).items()))
-        if login:
-            st.text(f"{actor().name} ({', '.join(actor().roles) or 'no role'})")
-            st.button("Log out", on_click=st.logout)
-        else:
-            _ask_name()
-    editions.migrate(workspace())
-
-
-def _ask_name() -> None:
-    """The last name typed outlasts a refresh, or work would silently be recorded under another."""
-
-    def remember() -> None:
-        os.environ["CTCORE_USER"] = st.session_state["name"].replace("\0", "")
-
-    st.session_state.setdefault("name", os.environ.get("CTCORE_USER") or getpass.getuser())
-    st.caption("Working as", width="content", help="Your name is recorded with all that you do, as self-declared.")
-    st.text_input("Your name", key="name", max_chars=100, on_change=remember, label_visibility="collapsed", width=200)
+        if logged_in:
+            st.text(f"{logged_in.name} ({', '.join(logged_in.roles) or 'no role'})")
+            st.button("Log out", on_click=login.log_out, args=(settings,))
+        here = workspace()
+        register = people.register(here)
+        if not logged_in:
+            naming.ask(here, register)
+    editions.migrate(here)
+    if not logged_in:
+        naming.query_a_new_name(here, register)
+    elif may("preparer", "approver") and not any(logged_in.name in person.logins for person in register.people):
+        people.enter(here, logged_in.name, logged_in.name)
 
 
 def actor() -> Actor:
-    if not os.environ.get("CTCORE_LOGIN"):
-        return Actor(name=st.session_state["name"])
-    email = str(st.user.get("email") or "").lower()
-    trusted = email and st.user.get("email_verified") not in (False, "false")
-    roles = tuple(role for role in ROLES if trusted and email in map(str.lower, st.secrets["roles"].get(role, [])))
-    return Actor(name=email or "This login", roles=roles, verified=True)
+    """Worked out anew each time, since callbacks and fragments run without `sign_in`."""
+    if not (settings := login.settings_now()):
+        return Actor(name=naming.name())
+    if not (logged_in := login.current(settings)):
+        raise InputError("Your login has ended. Reload the page, and log in again.")
+    return logged_in
+
+
+def may(*roles: Role) -> bool:
+    """Nobody is offered a form that would refuse them."""
+    return bool(set(roles) & set(actor().roles))
 
 
 def workspace() -> Workspace:
@@ -110,8 +106,21 @@ def download(label: str, report: Report, *, primary: bool = False) -> None:
 
 def choose_record(label: str, records: Sequence[Named], first: str | None = None) -> Named:
     by_id = {record.id: record for record in records}
-    index = list(by_id).index(first) if first in by_id else 0
-    return by_id[st.selectbox(label, list(by_id), index, lambda key: f"{by_id[key].name} ({key[:6]})")]
+    return by_id[kept_choice(label, {key: f"{record.name} ({key[:6]})" for key, record in by_id.items()}, first)]
+
+
+def kept_choice(label: str, titles: dict[str, str], first: str | None = None) -> str:
+    """A choice that is kept in the address, so that neither a refresh nor a new option changes it."""
+    name = label.lower().replace(" ", "_")
+    asked = (first or st.query_params.get(name, ""))[:12]
+    chosen = st.session_state[f"kept {name}"] = next((k for k in titles if k[:12] == asked), next(iter(titles)))
+    st.query_params[name] = chosen[:12]
+
+    def changed() -> None:
+        st.query_params[name] = st.session_state[f"kept {name}"][:12]
+
+    st.selectbox(label, list(titles), format_func=titles.__getitem__, key=f"kept {name}", on_change=changed)
+    return chosen
 
 
 def choose(review_id: str) -> None:

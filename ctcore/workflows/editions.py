@@ -13,7 +13,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Section, Verdict
 from ctcore.wording import day, listed
 from ctcore.workflows import assessing
-from ctcore.workspace import reviews
+from ctcore.workspace import people, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.log import now
 from ctcore.workspace.records import Model, SignedEdition
@@ -90,7 +90,7 @@ def migrate(workspace: Workspace) -> None:
 
     An altered record is passed over here, and reported wherever it is used, so that the rest can still be read.
     """
-    system = Workspace(workspace.folder, Actor(name="ctcore"))
+    system = Workspace(workspace.folder, Actor(name=people.SYSTEM))
     try:
         stored = {record.pack_hash for record in system.records(SignedEdition)}
         waiting = [d for d in reviews.decisions(system) if not d.edition and d.signature.pack_hash not in stored]
@@ -145,6 +145,7 @@ def _submission(
         training=model.training,
         background=[summary, note],
         signatures=review.signatures,
+        done=review.done,
         hashes=hashes | more_hashes,
         versions=assessment.versions,
         thresholds=results.thresholds.model_dump(),

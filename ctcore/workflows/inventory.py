@@ -7,22 +7,43 @@ from ctcore.review.sections import Block, Section, Table
 from ctcore.wording import Style, day, listed
 from ctcore.workflows import assessing, monitoring
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Assessment, Model
+from ctcore.workspace.records import Assessment, Model, Report, Retired
+from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
+
+
+def standing(review: Review) -> str:
+    """Of a review that was approved."""
+    if signed := review.approval:
+        return f"Version {signed.version}, {signed.outcome} by {signed.signer} on {day(signed.at)}"
+    assert review.retirement
+    why = review.retirement.reason if isinstance(review.retirement, Retired) else "a later version was rejected"
+    return f"Retired by {review.retirement.author} on {day(review.retirement.logged_at)}: {why}"
+
+
+def signed_pack(workspace: Workspace, review: Review) -> Report:
+    """Of the approved version."""
+    return workspace.get(Report, next(d.report for d in review.decisions if d.signature == review.approval))
+
+
+def finished_models(workspace: Workspace) -> list[Model]:
+    """A model whose job was stopped before it was scored is never offered."""
+    scored = {assessment.model for assessment in workspace.records(Assessment)}
+    return [model for model in workspace.records(Model) if model.id in scored]
 
 
 def inventory(workspace: Workspace, today: date) -> list[Section]:
     in_force, overdue, waiting = [], [], []
-    for book, review in reviews.in_force(workspace).items():
-        assert review.approval
-        signed, found = review.approval, monitoring.finding(workspace, review)
+    for book, review in reviews.last_approved(workspace).items():
+        if not (signed := review.approval):
+            in_force.append([book, "None", f"{review.name}: {standing(review)}", "", ""])
+            continue
+        found = monitoring.finding(workspace, review)
         latest = found.advice.capitalize() if found else "Not yet monitored"
         if found and found.breached:
             latest += "; a condition is breached"
         due = day(signed.next_review) if signed.next_review else "None set"
-        in_force.append(
-            [book, review.name, f"{signed.outcome.capitalize()} by {signed.signer} on {day(signed.at)}", due, latest]
-        )
+        in_force.append([book, review.name, standing(review), due, latest])
         if signed.next_review and signed.next_review < today:
             overdue.append([review.name, "The next review", review.paper.fields.get("owner", ""), due])
     for review in reviews.every(workspace):

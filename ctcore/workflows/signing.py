@@ -1,85 +1,43 @@
-"""Writing into a review, submitting it and deciding it. Roles are enforced here, below the pages."""
+"""Submitting a review, deciding it, and retiring its model. Roles are enforced here, below the pages."""
 
-from collections.abc import Callable
 from datetime import date
 
 from ctcore.errors import InputError
 from ctcore.review import paper
 from ctcore.review.paper import FIELDS, Outcome, Signature
 from ctcore.wording import listed
-from ctcore.workflows import assessing, editions, reports
-from ctcore.workspace import reviews
-from ctcore.workspace.identity import same_person
+from ctcore.workflows import assessing, editions, independence, reports
+from ctcore.workflows.writing import append
+from ctcore.workspace import people, reviews
 from ctcore.workspace.log import now
-from ctcore.workspace.records import Added, Decided, Done, Event, Submitted, Withdrew, Wrote
+from ctcore.workspace.records import Decided, Retired, Submitted
 from ctcore.workspace.reviews import Review
-from ctcore.workspace.store import Change, Workspace
+from ctcore.workspace.store import Workspace
 
-NEEDED_TO_SUBMIT = ("purpose", "owner", "senior_manager")
-
-
-def write(workspace: Workspace, review_id: str, field: str, text: str, was: str) -> None:
-    """`was` is the text that the writer started from. If someone else has changed it since, both texts are kept."""
-    workspace.actor.require("preparer")
-
-    def event(review: Review) -> Event | None:
-        current, new = review.paper.fields.get(field, ""), text.strip()
-        if new in (current, was):
-            return None
-        if current not in (was, ""):
-            new = f"{current}\n\n[Written at the same time by {workspace.actor.name}]\n{new}" if new else current
-        return Wrote(fields={field: new})
-
-    _record(workspace, review_id, f"Wrote '{FIELDS[field]}'", event)
-
-
-def add(workspace: Workspace, review_id: str, item: paper.AnyItem) -> None:
-    if isinstance(item, paper.RegisterEntry):
-        workspace.actor.require("preparer")
-    if isinstance(item, paper.AcceptedRed | paper.Condition):
-        workspace.actor.require("approver")
-    if isinstance(item, paper.AcceptedRed) and reviews.load(workspace, review_id).prepared_by(workspace.actor.name):
-        raise InputError(f"{workspace.actor.name} prepared this review, so cannot accept its red verdicts.")
-    if isinstance(item, paper.Condition) and bool(item.measure) != (
-        item.at_least is not None or item.at_most is not None
-    ):
-        raise InputError("A condition that is retested needs both a measure and at least one bound.")
-    _record(workspace, review_id, f"Added {item.kind}", lambda _: Added(item=item))
-
-
-def withdraw(workspace: Workspace, review_id: str, key: str) -> None:
-    def event(review: Review) -> Event | None:
-        item = review.paper.items.get(key)
-        if item and not same_person(item.author, workspace.actor.name):
-            raise InputError(f"Only {item.author} can withdraw what they wrote.")
-        return Withdrew(key=key) if item else None
-
-    _record(workspace, review_id, "Withdrew an item", event)
-
-
-def complete(workspace: Workspace, review_id: str, key: str) -> None:
-    """An action being done is not a change to what was signed."""
-    _record(
-        workspace,
-        review_id,
-        "Completed an action",
-        lambda review: None if key in review.done else Done(key=key),
-    )
+NEEDED_TO_SUBMIT = ("decision_sought", "purpose", "owner", "senior_manager")
 
 
 def submit(workspace: Workspace, review_id: str, approver: str = "") -> None:
-    workspace.actor.require("preparer")
+    actor = workspace.actor
+    actor.require("preparer")
+    with workspace.changing() as change:
+        review, register = reviews.load(workspace, review_id), people.register(workspace).seen_by(actor)
+        if review.status not in ("draft", "deferred"):
+            raise InputError(f"This review is {review.status}; only a draft or a deferred one can be submitted.")
+        _require_written(review, "submitting")
+        if actor.verified and not independence.has_login(register, review.paper.fields["owner"]):
+            raise InputError(independence.no_login(review.paper.fields["owner"]))
+        if approver := approver.strip():
+            review.preparers.append(actor.name)
+            if objection := independence.objection(register, review, approver, "be its approver"):
+                raise InputError(objection)
+            approver = people.pick(change, approver)
+        append(change, review, f"Submitted to {approver or 'any approver'}", Submitted(approver=approver))
 
-    def event(review: Review) -> Event:
-        if review.status != "draft":
-            raise InputError(f"This review is {review.status}; only a draft can be submitted.")
-        if absent := [FIELDS[name].lower() for name in NEEDED_TO_SUBMIT if not review.paper.fields.get(name)]:
-            raise InputError(f"Before submitting, fill in: {listed(absent)}.")
-        if approver.strip() and (review.prepared_by(approver) or same_person(approver, workspace.actor.name)):
-            raise InputError(f"{approver} prepared this review, so cannot be its approver.")
-        return Submitted(approver=approver.strip())
 
-    _record(workspace, review_id, "Submitted for decision", event)
+def stands_in_for(workspace: Workspace, review: Review) -> str:
+    """The approver named at submission, if that was someone else."""
+    return "" if people.register(workspace).same(review.approver, workspace.actor.name) else review.approver
 
 
 def unaccepted_reds(workspace: Workspace, review: Review) -> dict[str, str]:
@@ -96,11 +54,13 @@ def decide(
     pack_hash: str,
     comment: str = "",
     next_review: date | None = None,
+    why_me: str = "",
 ) -> None:
     """Sign the pack with `pack_hash`, which is the one that the approver read. Its edition and PDF are stored too."""
     actor, review = workspace.actor, reviews.load(workspace, review_id)
-    actor.require("approver")
     _check_decision(workspace, review, outcome, pack_hash)
+    if next_review and next_review <= date.today():
+        raise InputError("The next review must be after today.")
     assessment, model, portfolio = assessing.subjects(workspace, review)
     for record in (assessment, model, portfolio):
         for role in record.files:
@@ -116,6 +76,7 @@ def decide(
         data_hash=portfolio.id,
         model_hash=model.id,
         pack_hash=pack_hash,
+        notes=_notes_on_signer(workspace, review, why_me.strip()),
     )
     review.apply(Decided(signature=signature))
     edition = editions.compose(workspace, review)
@@ -125,21 +86,58 @@ def decide(
         _check_decision(workspace, latest, outcome, pack_hash)
         stored = editions.store(change, review, edition, "Stored the edition")
         report = change.add(report, f"Produced {report.name}", document=content)
-        _append(
+        append(
             change, latest, f"Signed as {outcome}", Decided(signature=signature, report=report.id, edition=stored.id)
         )
 
 
+def retire(workspace: Workspace, review_id: str, reason: str) -> None:
+    """Take an approved model out of force. Its book then has none."""
+    with workspace.changing() as change:
+        review = reviews.load(workspace, review_id)
+        _require_signer(workspace, review, "retire it")
+        if review.id not in {other.id for other in reviews.in_force(workspace).values()}:
+            raise InputError("This review's model is not in force.")
+        if not reason.strip():
+            raise InputError("Give a reason for retiring the model.")
+        append(change, review, f"Retired the model ({reason.strip()})", Retired(reason=reason.strip()))
+
+
+def _notes_on_signer(workspace: Workspace, review: Review, why_me: str) -> list[str]:
+    register, notes = people.register(workspace), []
+    if person := register.find(workspace.actor.name):
+        if person.name != workspace.actor.name.strip():
+            notes.append(f"In the register of people as {person.name}")
+        involved = [*review.preparers, review.paper.fields.get("owner", "")]
+        if alike := [other for other in involved if people.resembles(person.name, other)]:
+            notes.append(f"Recorded as a different person from {listed(alike, 20)}")
+    if named := stands_in_for(workspace, review):
+        if not why_me:
+            raise InputError(f"This paper was submitted to {named}. Say why you are deciding it instead.")
+        notes.append(f"Decided in place of {named}: {why_me}")
+    return notes
+
+
+def _require_signer(workspace: Workspace, review: Review, act: str) -> None:
+    workspace.actor.require("approver")
+    independence.require(workspace, review, act)
+    if not workspace.actor.recent:
+        raise InputError("Signing needs a recent login. Log in again.")
+
+
+def _require_written(review: Review, doing: str) -> None:
+    if absent := [FIELDS[name].lower() for name in NEEDED_TO_SUBMIT if not review.paper.fields.get(name)]:
+        raise InputError(f"Before {doing}, a preparer must fill in: {listed(absent)}.")
+
+
 def _check_decision(workspace: Workspace, review: Review, outcome: Outcome, pack_hash: str) -> None:
-    if review.prepared_by(workspace.actor.name):
-        raise InputError(f"{workspace.actor.name} prepared this review, so cannot decide it. It needs a second person.")
-    if same_person(workspace.actor.name, review.paper.fields.get("owner", "")):
-        raise InputError(f"{workspace.actor.name} owns this model, so cannot decide its review.")
+    _require_signer(workspace, review, "decide it")
     if review.status != "submitted":
         raise InputError(f"This review is {review.status}; only a submitted one can be decided.")
     if review.pack_hash != pack_hash:
         raise InputError("The review has changed since you opened it. Read it again before you sign.")
     if outcome.startswith("approved"):
+        _require_written(review, "approval")
         if reds := unaccepted_reds(workspace, review):
             raise InputError(
                 f"To approve, first record a reason for accepting each red verdict: {listed(reds.values(), 20)}."
@@ -148,15 +146,3 @@ def _check_decision(workspace: Workspace, review: Review, outcome: Outcome, pack
             raise InputError(
                 "Choose 'approved with conditions' if conditions are recorded, and 'approved' if none are."
             )
-
-
-def _record(workspace: Workspace, review_id: str, action: str, make: Callable[[Review], Event | None]) -> None:
-    with workspace.changing() as change:
-        review = reviews.load(workspace, review_id)
-        if event := make(review):
-            _append(change, review, action, event)
-
-
-def _append(change: Change, review: Review, action: str, event: Event) -> None:
-    place = {"review": review.id, "number": len(review.events) + 1, "author": change.workspace.actor.name.strip()}
-    change.add(event.model_copy(update=place), f"{action}: {review.name}")

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from ctcore.predictors.predictor import Recipe, Stage
+from ctcore.review import pack
 from ctcore.review.thresholds import Thresholds
 from ctcore.workflows import aligning, assessing, demo, monitoring, training
 from ctcore.workflows.failures import explain
@@ -44,6 +45,17 @@ class ReviewTask(BaseModel, frozen=True):
         training.check(portfolio, self.recipe)
         return self.name or training.default_name(portfolio, self.recipe)
 
+    @property
+    def settings(self) -> str:
+        """Those that are not the defaults."""
+        chosen = {} if self.model else self.recipe.model_dump(exclude_defaults=True)
+        chosen |= {"book": self.book} if self.book else {}
+        said = [f"{name.replace('_', '-')} {_as_words(value)}" for name, value in chosen.items()]
+        said += [
+            " ".join(pack.threshold_row(*limit)) for limit in self.thresholds.model_dump(exclude_defaults=True).items()
+        ]
+        return f"Settings: {'; '.join(said)}." if said else "Default settings."
+
     def run(self, workspace: Workspace, stage: Stage) -> str:
         """Returns the id of the review that it opened."""
         if self.portfolio is None:
@@ -59,7 +71,12 @@ class ReviewTask(BaseModel, frozen=True):
                 stage("Scoring and checking", start + (1 - start) * done, model.method.learning_curve)
 
             assessment = assessing.assess(workspace, model, portfolio, progress, executor)
+        stage("Opening the review", 1, model.method.learning_curve)
         return assessing.open_review(workspace, assessment, self.thresholds, self.book)
+
+
+def _as_words(value: object) -> str:
+    return "on" if value is True else ", ".join(value) if isinstance(value, list) else str(value)
 
 
 class MonitoringTask(BaseModel, frozen=True):
@@ -111,10 +128,14 @@ def monitors(job: jobs.Job, review_id: str) -> bool:
 
 
 def start(workspace: Workspace, task: Task) -> int:
+    """Returns the job, which may be one that was already doing the same."""
     workspace.actor.require("preparer")
     title = task.checked_title(workspace)
     jobs.sweep(workspace)
-    job = jobs.create(workspace, title, {"task": task.model_dump(), "actor": workspace.actor.model_dump()})
+    jobs.current(workspace)  # which notices any that have died
+    job = jobs.create(workspace, title, {"task": task.model_dump(mode="json"), "actor": workspace.actor.model_dump()})
+    if job is None:
+        return next(other.id for other in jobs.current(workspace) if task_of(other) == task)
     with (workspace.folder / "jobs.log").open("ab") as log:
         # -P keeps the current folder off the import path.
         command = [sys.executable, "-P", "-m", __name__, str(workspace.folder), str(job)]
@@ -139,6 +160,8 @@ def work(folder: Path, number: int) -> None:
 
     def stage(name: str, share: float, curve: list[float]) -> None:
         latest.update(stage=name, progress=share, curve=json.dumps(curve))
+        if share >= 1 and not jobs.report(workspace, number, **latest):  # cancelled since the last heartbeat
+            os._exit(0)
 
     threading.Thread(target=beat, daemon=True).start()
     try:

@@ -17,10 +17,11 @@ class Actor(BaseModel, frozen=True):
     name: str
     roles: tuple[Role, ...] = ROLES
     verified: bool = False
+    recent: bool = True  # the login is fresh enough to sign with
 
     def require(self, *roles: Role) -> None:
         if not self.name.strip():
-            raise InputError("Give your name first, so that the record can say who did this.")
+            raise InputError("Give your name first, at the top of the page, so that the record can say who did this.")
         if not set(roles) & set(self.roles):
             raise InputError(f"This needs the role of {' or '.join(roles)}, which {self.name} does not have.")
 

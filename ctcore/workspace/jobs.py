@@ -30,7 +30,8 @@ class Job:
     result: str  # the review that it opened or monitored, or why it failed
 
 
-def create(workspace: Workspace, title: str, task: dict[str, Any]) -> int:
+def create(workspace: Workspace, title: str, task: dict[str, Any]) -> int | None:
+    """None if the same task is already running, as after a second click."""
     row = {
         "title": title,
         "task": json.dumps(task),
@@ -40,6 +41,9 @@ def create(workspace: Workspace, title: str, task: dict[str, Any]) -> int:
         "curve": "[]",
     }
     with workspace.changing() as change:
+        running = change.connection.scalars(select(jobs.c.task).where(jobs.c.state == "running")).all()
+        if any(json.loads(other)["task"] == task["task"] for other in running):
+            return None
         change.log(f"Started a job: {title}")
         values = row | {"heartbeat": time.time(), "process": process_name(psutil.Process().pid), "result": ""}
         return int(change.connection.execute(insert(jobs).returning(jobs.c.id), values).scalar_one())

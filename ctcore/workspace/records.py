@@ -141,6 +141,21 @@ class Amendment(Record, frozen=True):
     reason: str
 
 
+class Person(Record, frozen=True):
+    """An entry in the register of people."""
+
+    kind = "person"
+    name: str
+    number: int = 0
+    aliases: list[str] = []  # their other names, logins included
+    logins: list[str] = []
+    unlike: list[str] = []  # those who resemble them, and were declared to be someone else
+
+    @property
+    def known_as(self) -> list[str]:
+        return [self.name, *self.aliases]
+
+
 class Event(Record, frozen=True):
     """One step in a review."""
 
@@ -164,6 +179,7 @@ class Added(Event, frozen=True):
 class Withdrew(Event, frozen=True):
     event: Literal["withdrew"] = "withdrew"
     key: str
+    minuted: bool = False  # it stays in the minute, marked as withdrawn
 
 
 class Done(Event, frozen=True):
@@ -183,10 +199,15 @@ class Decided(Event, frozen=True):
     edition: str = ""  # empty in format 1, whose editions were stored by migration
 
 
-AnyEvent = Annotated[Wrote | Added | Withdrew | Done | Submitted | Decided, Field(discriminator="event")]
+class Retired(Event, frozen=True):
+    """The approved model is taken out of force."""
 
-READERS: dict[str, TypeAdapter[Any]] = {
-    kind.kind: TypeAdapter(kind)
-    for kind in (Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Amendment)
-}
+    event: Literal["retired"] = "retired"
+    reason: str
+
+
+AnyEvent = Annotated[Wrote | Added | Withdrew | Done | Submitted | Decided | Retired, Field(discriminator="event")]
+
+_KINDS = Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Amendment, Person
+READERS: dict[str, TypeAdapter[Any]] = {kind.kind: TypeAdapter(kind) for kind in _KINDS}
 READERS[Event.kind] = TypeAdapter(AnyEvent)

@@ -1,13 +1,15 @@
 """A review is its opening record and the events since. Nothing is overwritten, so every version can be replayed."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from ctcore.errors import InputError
 from ctcore.review.paper import Paper, Signature
 from ctcore.workspace.identity import same_person
 from ctcore.workspace.log import canonical, described, digest
-from ctcore.workspace.records import Added, Decided, Done, Event, Opening, Submitted, Withdrew, Wrote
+from ctcore.workspace.records import Added, Decided, Done, Event, Opening, Retired, Submitted, Withdrew, Wrote
 from ctcore.workspace.store import AlteredError, Workspace
 
 
@@ -21,6 +23,8 @@ class Review:
     approver: str = ""  # whom a submitted review waits for
     done: set[str] = field(default_factory=set)  # the keys of completed actions
     events: list[Event] = field(default_factory=list)
+    approval: Signature | None = None  # the latest, until the model is retired
+    retirement: Event | None = None
 
     @property
     def id(self) -> str:
@@ -48,15 +52,25 @@ class Review:
         """Of all that was written, as it was stored, so that no change to today's classes can move it. The opening
         record names the evidence and thresholds by their hashes.
         """
-        events = {key: json.loads(self.events[int(key) - 1].stored) for key in self.paper.items}
-        items = {key: event["item"] | {"author": event["author"]} for key, event in events.items()}
-        return digest(canonical([self.id, self.version, {"fields": self.paper.fields, "items": items}]))
+        written = {"fields": self.paper.fields, "items": self._as_stored(self.paper.items)}
+        if self.paper.withdrawn:
+            written["withdrawn"] = self._as_stored(self.paper.withdrawn)
+        return digest(canonical([self.id, self.version, written]))
 
-    @property
-    def approval(self) -> Signature | None:
-        """The latest approval, unless a later version was rejected."""
-        decided = [signature for signature in self.signatures if signature.outcome != "deferred"]
-        return decided[-1] if decided and decided[-1].outcome != "rejected" else None
+    def _as_stored(self, keys: Iterable[str]) -> dict[str, Any]:
+        events = {key: json.loads(self.events[int(key) - 1].stored) for key in keys}
+        return {key: event["item"] | {"author": event["author"]} for key, event in events.items()}
+
+    def reopened_by(self, *, changes_paper: bool) -> str | None:
+        """What an addition would undo, if anything. The paper is the preparers'; the minute is everyone's."""
+        if self.decision:
+            stays = f" The approval of version {self.approval.version} stands." if self.approval else ""
+            return f"Version {self.version} is signed, so a change starts version {self.version + 1}, unsigned.{stays}"
+        if self.status == "submitted" and changes_paper:
+            return (
+                "This paper is submitted. A change takes it back to draft, and whoever makes it cannot then decide it."
+            )
+        return None
 
     def at_version(self, version: int) -> "Review":
         """As it stood when that version was signed, or as it stands."""
@@ -76,7 +90,14 @@ class Review:
             self.done.add(event.key)
         elif isinstance(event, Decided):
             self.status = event.signature.outcome
+            if self.status.startswith("approved"):
+                self.approval, self.retirement = event.signature, None
+            elif self.status == "rejected" and event.format == 1 and self.approval:  # its only way to retire a model
+                self.approval, self.retirement = None, event
+        elif isinstance(event, Retired):
+            self.approval, self.retirement = None, event
         elif isinstance(event, Submitted):
+            self.version += bool(self.decision)  # a deferred paper comes back as a new version
             self.status, self.approver = "submitted", event.approver
             self._count_as_preparer(event.author)
         else:
@@ -85,14 +106,15 @@ class Review:
     def _edit(self, event: Event) -> None:
         if self.decision:
             self.version, self.status = self.version + 1, "draft"
-        fields, items = dict(self.paper.fields), dict(self.paper.items)
+        fields, items, withdrawn = dict(self.paper.fields), dict(self.paper.items), dict(self.paper.withdrawn)
         if isinstance(event, Wrote):
             fields |= event.fields
         elif isinstance(event, Added):
             items[str(len(self.events))] = event.item.model_copy(update={"author": event.author})
         elif isinstance(event, Withdrew):
-            del items[event.key]
-        paper = Paper(fields=fields, items=items)
+            item = items.pop(event.key)
+            withdrawn |= {event.key: item} if event.minuted else {}
+        paper = Paper(fields=fields, items=items, withdrawn=withdrawn)
         if isinstance(event, Wrote) or paper.register_entries != self.paper.register_entries:
             self.status = "draft"
             self._count_as_preparer(event.author)
@@ -129,9 +151,12 @@ def decisions(workspace: Workspace) -> list[Decided]:
     return workspace.records(Decided, event="decided")
 
 
-def in_force(workspace: Workspace) -> dict[str, Review]:
-    """For each book, the review approved last. If that has since been rejected, the book has none."""
+def last_approved(workspace: Workspace) -> dict[str, Review]:
+    """For each book, the review approved last, though its model may since have been retired."""
     reviews = {review.id: review for review in every(workspace)}
     approved = [reviews[d.review] for d in decisions(workspace) if d.signature.outcome.startswith("approved")]
-    latest = {review.opening.book: review for review in approved}
-    return {book: review for book, review in latest.items() if review.approval}
+    return {review.opening.book: review for review in approved}
+
+
+def in_force(workspace: Workspace) -> dict[str, Review]:
+    return {book: review for book, review in last_approved(workspace).items() if review.approval}

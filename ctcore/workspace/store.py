@@ -118,6 +118,10 @@ class Workspace:
         with self.engine.connect() as connection:
             return [dict(row) for row in connection.execute(select(schema.audit_log).order_by("number")).mappings()]
 
+    def actors(self) -> list[str]:
+        with self.engine.connect() as connection:
+            return list(connection.scalars(select(schema.audit_log.c.actor).distinct()))
+
     def head(self) -> str:
         with self.engine.connect() as connection:
             return _last_entry(connection)[1]

@@ -1,0 +1,120 @@
+"""Logging in through the organisation's provider, and how long a login holds."""
+
+import os
+import time
+import tomllib
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.request import urlopen
+
+import streamlit as st
+from pydantic import BaseModel, Field, ValidationError
+
+from ctcore.errors import InputError
+from ctcore.resources import folder
+from ctcore.ui import cookies, show
+from ctcore.workspace.identity import ROLES, Actor, Role
+
+SECONDS_BETWEEN_CHECKS = 5
+_RETURN = "ctcore_return"
+_logged_out: set[tuple[str, float]] = set()  # Streamlit itself ends a login only in the tab that asked
+
+
+class Session(BaseModel, extra="forbid"):
+    claim: str = "email"
+    hours: float = Field(8, gt=0)
+    signing_minutes: float = Field(15, gt=0)
+
+
+class Settings(BaseModel):
+    auth: dict[str, Any]
+    roles: dict[Role, list[str]] = Field(min_length=1)
+    session: Session = Session()
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        settings = Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8")))
+    except ValidationError as error:
+        table = error.errors()[0]["loc"][0]
+        needs = {"roles": f"lists of logins under {', '.join(ROLES)}", "session": ", ".join(Session.model_fields)}
+        raise InputError(
+            f"{path.name} needs a sound [{table}] table, with {needs.get(str(table), 'its five settings')}."
+        ) from error
+    except ValueError as error:
+        raise InputError(f"{path.name} is not valid TOML: {error}") from error
+    needed = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
+    if absent := [name for name in needed if not settings.auth.get(name)]:
+        raise InputError(f"The [auth] table of {path.name} lacks {', '.join(absent)}.")
+    return settings
+
+
+def settings_now() -> Settings | None:
+    """Read anew each time, so that a leaver's roles end at once. None without a login."""
+    path = os.environ.get("CTCORE_LOGIN")
+    return read_settings(Path(path)) if path else None
+
+
+def actor_of(claims: dict[str, Any], settings: Settings, now: float) -> Actor | None:
+    """None if nobody is logged in, or the login has ended."""
+    login, issued = _identity(claims, settings)
+    if now - issued > 3600 * settings.session.hours or (login, issued) in _logged_out:
+        return None
+    trusted = login and (settings.session.claim != "email" or claims.get("email_verified") not in (False, "false"))
+    roles = tuple(role for role in ROLES if trusted and login in map(str.lower, settings.roles.get(role, [])))
+    recent = now - issued <= 60 * settings.session.signing_minutes
+    return Actor(name=login or "This login", roles=roles, verified=True, recent=recent)
+
+
+def current(settings: Settings) -> Actor | None:
+    return actor_of(st.user.to_dict(), settings, time.time())
+
+
+def require(settings: Settings) -> Actor:
+    """Stops the page unless someone is logged in."""
+    if not (actor := current(settings)):
+        st.title("ctcore")
+        if st.user.is_logged_in:
+            st.text("Your login has ended.")
+        button("Log in", settings)
+        st.stop()
+    if (address := cookies.read(_RETURN)) and not st.session_state.get(_RETURN):
+        st.session_state[_RETURN] = True
+        name, query = urlsplit(address).path, urlsplit(address).query
+        if name in {page.stem for page in folder("pages").glob("*.py")}:
+            st.switch_page(folder("pages") / f"{name}.py", query_params=dict(parse_qsl(query)))
+    if address:
+        cookies.write(_RETURN, "", 0)
+
+    @st.fragment(run_every=SECONDS_BETWEEN_CHECKS)
+    def watch() -> None:
+        """An idle tab must not go on showing what its login may no longer see."""
+        latest = current(settings_now() or settings)
+        if not latest or latest.roles != actor.roles:
+            st.rerun()
+
+    watch()
+    return actor
+
+
+def button(label: str, settings: Settings) -> None:
+    """The provider sends everyone back to Home, so the page that was wanted waits in a cookie."""
+    page = urlsplit(st.context.url or "").path.rpartition("/")[2]
+    cookies.write(_RETURN, f"{page}?{urlencode(st.query_params.to_dict())}", 900)
+    if st.button(label, type="primary"):
+        try:
+            urlopen(settings.auth["server_metadata_url"], timeout=10).close()
+        except OSError:
+            show.problem("Your login provider is not answering. Try again soon, or tell whoever runs ctcore.")
+        else:
+            st.login()
+
+
+def log_out(settings: Settings) -> None:
+    _logged_out.add(_identity(st.user.to_dict(), settings))
+    st.logout()
+
+
+def _identity(claims: dict[str, Any], settings: Settings) -> tuple[str, float]:
+    return str(claims.get(settings.session.claim) or "").lower(), float(claims.get("iat") or 0)

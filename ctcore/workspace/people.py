@@ -1,0 +1,136 @@
+"""The register of people. It says which names and logins are one person, so that nobody decides their own paper."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import permutations
+
+from ctcore.errors import InputError
+from ctcore.workspace.identity import Actor, same_person
+from ctcore.workspace.records import Person
+from ctcore.workspace.store import Change, Workspace
+
+SYSTEM = "ctcore"  # the actor of migrations
+LONGEST_NAME = 100
+_TITLES = {"mr", "mrs", "ms", "miss", "mx", "dr", "prof", "professor", "sir", "dame", "fia", "ffa", "phd", "obe"}
+_ALIKE = 0.88  # of two names' letters: a slip of the keyboard
+
+
+@dataclass(frozen=True)
+class Register:
+    people: list[Person]  # those entered, then any other name in the log
+
+    @property
+    def names(self) -> list[str]:
+        return sorted((person.name for person in self.people), key=str.casefold)
+
+    def find(self, name: str) -> Person | None:
+        return next((p for p in self.people if any(same_person(name, known) for known in p.known_as)), None)
+
+    def same(self, a: str, b: str) -> bool:
+        person = self.find(a)
+        return same_person(a, b) or (person is not None and person is self.find(b))
+
+    def may_be(self, a: str, b: str) -> bool:
+        """Whether two names resemble each other, with nothing to show that they are two people."""
+        first, second = (self.find(name) or Person(name=name) for name in (a, b))
+        if first.logins and second.logins:
+            return False
+        if {*first.unlike} & {*second.known_as} or {*second.unlike} & {*first.known_as}:
+            return False
+        return any(resembles(x, y) for x in first.known_as for y in second.known_as)
+
+    def lookalikes(self, name: str) -> list[str]:
+        return [other for other in self.names if not self.same(name, other) and self.may_be(name, other)]
+
+    def seen_by(self, actor: Actor) -> "Register":
+        """An actor's login is a login, whether or not it has been entered."""
+        if not actor.verified:
+            return self
+        own = self.find(actor.name)
+        person = (own or Person(name=actor.name)).model_copy(
+            update={"logins": [*(own.logins if own else []), actor.name]}
+        )
+        return Register([person, *(other for other in self.people if other is not own)])
+
+
+def register(workspace: Workspace) -> Register:
+    people: list[Person] = []
+    for entered in workspace.records(Person):  # each replaces those whose names it holds
+        people = [p for p in people if not Register([entered]).find(p.name)] + [entered]
+    for name in workspace.actors():
+        if name != SYSTEM and not Register(people).find(name):
+            people.append(Person(name=name))
+    return Register(people)
+
+
+def resembles(a: str, b: str) -> bool:
+    """In any order, and with or without initials, titles or the rest of an e-mail address."""
+    few, many = sorted(map(_words, (a, b)), key=len)
+    if not few:
+        return False
+    if SequenceMatcher(None, "".join(sorted(few)), "".join(sorted(many))).ratio() >= _ALIKE:
+        return True
+    if len(few) == 1 and any(few[0] in (x + y, x[0] + y, x + y[0]) for x, y in permutations(many, 2)):
+        return True
+    return any(
+        all(x.startswith(y) or y.startswith(x) for x, y in zip(few, chosen, strict=True))
+        and any(x == y and len(x) > 1 for x, y in zip(few, chosen, strict=True))
+        for chosen in permutations(many, len(few))
+    )
+
+
+def _words(name: str) -> list[str]:
+    plain = "".join(c for c in unicodedata.normalize("NFKD", name).casefold() if not unicodedata.combining(c))
+    words = re.findall(r"[^\W\d_]+", re.sub(r"@\S*|['\u2019]", "", plain))
+    return [word for word in words if word not in _TITLES][:6]
+
+
+def pick(change: Change, name: str) -> str:
+    """The register's own name for someone. A new name is entered, unless it resembles an old one."""
+    people = register(change.workspace)
+    if person := people.find(name):
+        return person.name
+    if alike := people.lookalikes(name):
+        raise InputError(
+            f"{name} resembles {alike[0]}. Pick {alike[0]}, or enter {name} as someone else on the People page."
+        )
+    return _store(change, Person(name=_tidied(name)), f"Entered {name} in the register of people").name
+
+
+def enter(workspace: Workspace, name: str, login: str = "", *, same_as: str = "", is_other: bool = False) -> None:
+    """Enter someone, or add to what is known of them. A name that resembles another's is `same_as` that person's, or
+    `is_other`.
+    """
+    name, login = _tidied(name), login.strip().lower()
+    if (workspace.actor.name, workspace.actor.verified) != (login, True):
+        workspace.actor.require("preparer")
+    with workspace.changing() as change:
+        people = register(workspace)
+        known = [people.find(text) or Person(name=text) for text in (same_as, name, login) if text]
+        person = Person(
+            name=known[0].name,
+            aliases=sorted({text for p in known for text in p.known_as} - {known[0].name}),
+            logins=sorted({*(text for p in known for text in p.logins), login} - {""}),
+            unlike=sorted({text for p in known for text in p.unlike}),
+        )
+        others = [other for other in people.people if not Register([person]).find(other.name)]
+        alike = [] if same_as else Register([person, *others]).lookalikes(person.name)
+        if alike and not is_other and not workspace.actor.name == name == login:
+            raise InputError(f"{name} resembles {alike[0]}. Say whether they are the same person.")
+        unlike = alike if is_other else []
+        said = [f"Entered {person.name} in the register of people", *(f"also {text}" for text in person.aliases)]
+        said += [f"not the same person as {text}" for text in unlike]
+        _store(change, person.model_copy(update={"unlike": [*person.unlike, *unlike]}), "; ".join(said))
+
+
+def _tidied(name: str) -> str:
+    name = " ".join(name.split())
+    if not any(map(str.isalnum, name)) or len(name) > LONGEST_NAME:
+        raise InputError(f"Give a name, of at most {LONGEST_NAME} characters.")
+    return name
+
+
+def _store(change: Change, person: Person, action: str) -> Person:
+    return change.add(person.model_copy(update={"number": len(change.workspace.records(Person))}), action)

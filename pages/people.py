@@ -1,0 +1,32 @@
+import streamlit as st
+
+from ctcore.review.sections import Table
+from ctcore.ui import session, show
+from ctcore.wording import listed
+from ctcore.workspace import people
+
+workspace = session.workspace()
+register = people.register(workspace)
+st.title("People")
+st.write(
+    "Owners and approvers are picked from this register. It ties each person's names and logins together, so that "
+    "nobody decides a paper that they prepared or own."
+)
+rows = [
+    [p.name, *(listed(names, 20) for names in (p.logins, set(p.aliases) - set(p.logins), p.unlike))]
+    for p in sorted(register.people, key=lambda person: person.name.casefold())
+]
+if rows:
+    show.table(Table.of_text("", ["Name", "Login", "Also known as", "Not the same person as"], rows))
+
+if session.may("preparer"):
+    st.subheader("Enter someone, or tie a name or login to them", anchor=False)
+    with st.form("person", border=False):
+        name = st.text_input("Name", max_chars=people.LONGEST_NAME)
+        login = st.text_input("Their login, if they have one", max_chars=people.LONGEST_NAME)
+        same_as = st.selectbox("The same person as", register.names, None, placeholder="Nobody in the register")
+        is_other = st.checkbox("They are someone else, though their name resembles another")
+        if st.form_submit_button("Enter", type="primary"):
+            with session.attempt():
+                people.enter(workspace, name, login, same_as=same_as or "", is_other=is_other)
+                st.rerun()
