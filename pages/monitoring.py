@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import streamlit as st
 
-from ctcore.ui import progress, session, show
+from ctcore.ui import progress, session, show, views
 from ctcore.ui.amending import amend_button
 from ctcore.workflows import monitoring, tasks
 from ctcore.workspace.records import Monitoring
@@ -21,7 +23,18 @@ if asked:
         tasks.start(workspace, tasks.MonitoringTask(review=review.id, portfolio=chosen.id))
 progress.job_list(monitoring=review.id)
 if found := monitoring.finding(workspace, review):
-    show.section(found.section, heading=False)
+    show.verdicts(found.section.verdicts)
+    for breach in found.unanswered if session.may("preparer", "approver") else []:
+        with st.form(f"breach {breach.key}"), session.attempt():
+            st.text(breach.finding)
+            text = st.text_input("What has been decided or done about it", max_chars=2000)
+            if st.form_submit_button("Answer the breach"):
+                monitoring.answer(workspace, review.id, breach.key, text)
+                st.rerun()
+    for name, view in found.segments.items():
+        address = {"review": review.id[:12], **views.address_of(view)}
+        session.link("drill_down", f"Look into {show.literal(name)}, as it was reviewed", **address)
+    show.section(replace(found.section, verdicts=[]), heading=False)
 if runs := workspace.records(Monitoring, review=review.id)[::-1]:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         amend_button(workspace, session.choose_record("Monitoring run", runs))

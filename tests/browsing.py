@@ -43,7 +43,7 @@ def dashboard(workspace, *options, port=None):
 def visitor(width=1366, height=900, scheme="light"):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        yield Visitor(browser.new_page(viewport={"width": width, "height": height}, color_scheme=scheme))
+        yield Visitor(browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme).new_page())
         browser.close()
 
 
@@ -97,6 +97,14 @@ class Visitor:
         box.fill(option)
         self.page.get_by_role("option", name=option).first.click()
         self.settle()
+
+    def another(self):
+        """A second tab of the same browser."""
+        return Visitor(self.page.context.new_page())
+
+    def stranger(self):
+        """Another browser."""
+        return Visitor(self.page.context.browser.new_context(viewport=self.page.viewport_size).new_page())
 
     def upload(self, *paths):
         for place, path in enumerate(paths):

@@ -9,7 +9,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.reading import read_files
 from ctcore.portfolio.synthetic import FACTORS
 from ctcore.review.paper import AcceptedRed
-from ctcore.workflows import signing
+from ctcore.workflows import signing, writing
 from ctcore.workspace import reviews
 
 ROOT = Path(__file__).parent.parent
@@ -25,15 +25,15 @@ def ctcore(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
-def submit(workspace, review):
+def submit(workspace, review, approver=""):
     for field in signing.NEEDED_TO_SUBMIT:
-        signing.write(workspace, review.id, field, f"The {field}", "")
-    signing.submit(workspace, review.id)
+        writing.write(workspace, review.id, field, f"The {field}", "")
+    signing.submit(workspace, review.id, approver)
 
 
 def approve(approver, review, outcome="approved", **options):
     for check in signing.unaccepted_reds(approver, reviews.load(approver, review.id)):
-        signing.add(approver, review.id, AcceptedRed(check=check, reason="Understood"))
+        writing.add(approver, review.id, AcceptedRed(check=check, reason="Understood"))
     signing.decide(approver, review.id, outcome, reviews.load(approver, review.id).pack_hash, **options)
     return reviews.load(approver, review.id)
 

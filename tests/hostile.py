@@ -4,7 +4,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import motor_book
 from ctcore.predictors.predictor import Recipe
 from ctcore.review.paper import Challenge, Pin, View
-from ctcore.workflows import portfolios, signing, tasks
+from ctcore.workflows import portfolios, tasks, writing
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
@@ -33,8 +33,8 @@ def hostile_workspace(folder):
     opened = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2, in_context=True)).run(
         workspace, lambda *_: None
     )
-    signing.write(workspace, opened, "purpose", " ".join(HOSTILE) + "\x07", "")
-    signing.add(workspace, opened, Pin(view=View(filters=[(0, [0, 1, 2])], across=1), comment=HOSTILE[2]))
+    writing.write(workspace, opened, "purpose", " ".join(HOSTILE) + "\x07", "")
+    writing.add(workspace, opened, Pin(view=View(filters=[(0, [0, 1, 2])], across=1), comment=HOSTILE[2]))
     for text in HOSTILE:
-        signing.add(workspace, opened, Challenge(text=text))
+        writing.add(workspace, opened, Challenge(text=text))
     return workspace, reviews.load(workspace, opened)

@@ -5,7 +5,7 @@ from helpers import approve, ctcore, submit
 
 from ctcore import InputError
 from ctcore.portfolio.mapping import Mapping
-from ctcore.workflows import amending, bundles, portfolios, signing
+from ctcore.workflows import amending, bundles, portfolios, writing
 from ctcore.workspace import reviews, verifying
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Model, Opening, Portfolio
@@ -50,7 +50,7 @@ def test_withdrawing_takes_all_that_was_made_from_it_and_says_why(workspace, rev
     assert workspace.entries()[-1]["action"] == f"Withdrew review {review.name}: Months read as years"
     assert verifying.verify(workspace) == []
     with pytest.raises(InputError, match="Months read as years"):
-        signing.write(workspace, review.id, "purpose", "From a tab that was left open", "")
+        writing.write(workspace, review.id, "purpose", "From a tab that was left open", "")
 
 
 def test_a_new_name_is_used_everywhere_and_travels_with_a_bundle(workspace, review, tmp_path):

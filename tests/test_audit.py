@@ -15,7 +15,7 @@ from sqlalchemy import event
 from ctcore.portfolio.mapping import Mapping
 from ctcore.review.paper import Pin, View
 from ctcore.wording import moment
-from ctcore.workflows import assessing, editions, failures, monitoring, policies, portfolios, reports, signing
+from ctcore.workflows import assessing, editions, failures, monitoring, policies, portfolios, reports, writing
 from ctcore.workspace import database, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.log import as_row, entry_hash
@@ -29,7 +29,7 @@ def signed_folder(reviewed_folder, tmp_path_factory):
     folder = shutil.copytree(reviewed_folder, tmp_path_factory.mktemp("signed") / "workspace")
     workspace = Workspace(folder, Actor(name="Preparer"))
     review = reviews.every(workspace)[0]
-    signing.add(workspace, review.id, Pin(view=View(filters=[(0, [1, 2])], by=1, across=2), comment="Look"))
+    writing.add(workspace, review.id, Pin(view=View(filters=[(0, [1, 2])], by=1, across=2), comment="Look"))
     submit(workspace, review)
     approve(Workspace(folder, Actor(name="Approver")), review)
     return folder

@@ -12,7 +12,7 @@ from helpers import ROOT, ctcore, free_port, submit
 from hostile import HOSTILE, hostile_workspace
 
 from ctcore.ui.navigation import PAGES
-from ctcore.workspace import reviews
+from ctcore.workspace import people, reviews
 
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
 TITLES = [title for group in PAGES.values() for title in group.values()]
@@ -23,6 +23,7 @@ def test_a_whole_quarter(tmp_path):
         user.open(f"{address}/portfolios")
         user.upload(ROOT / "data/synthetic_policies.csv", ROOT / "data/synthetic_claims.csv")
         user.choose("Incumbent's predictions", "incumbent_rate")
+        user.sees("9,000 of 9,004 rows")
         user.press("Import")
         user.sees("9,000 of 9,004 rows were used")
         assert user.download("Download the excluded rows").count(b"Orphan claim") == 2
@@ -62,24 +63,37 @@ def test_a_whole_quarter(tmp_path):
         user.sees(segment)
 
         user.go("Sign-off")
-        for label in ("Purpose and use of the model", "Model owner", "Accountable senior manager"):
+        for label in ("Decision sought", "Purpose and use of the model"):
             user.type(f"{label} (needed)", f"Text for {label}")
+        user.choose("Model owner", "Owner")
+        user.choose("Accountable senior manager", "Director")
         user.type("Challenge", "Is one year enough?")
         user.press("Record the challenge")
         user.open(user.page.url)
         user.press("Submit for decision")
-        user.main.get_by_text("Approved", exact=True).click()
-        user.press("Sign")
         user.sees("It needs a second person")
-        user.type("Your name", "Approver")
-        user.open(user.page.url)
-        user.sees("You are signing as Approver")
+
+        preparer, user = user, user.stranger()
+        user.open(preparer.page.url)
+        user.sees("give your name")
+        user.choose("Your name", "Dr Preparer")
+        user.press("I am Preparer")
+        user.sees("It needs a second person")
+        user.choose("Your name", "Approver")
+        for each, words in ((user, "You are signing as Approver"), (preparer, "Preparer prepared this review")):
+            each.open(each.page.url)
+            each.sees(words)
         assert user.download("Read the draft pack").startswith(b"%PDF")
-        while user.main.get_by_text("Reason for a red").count():
-            user.main.get_by_text("Reason for a red").click()
+        user.press("Reason for a red", "tab")
+        while user.page.get_by_role("button", name="Record the reason for a red").count():
             user.type("Reason for accepting it", "The sample is small")
             user.press("Record the reason for a red")
+        user.press("Condition", "tab")
+        user.type("Condition", "Not yet recorded")
         user.main.get_by_text("Approved", exact=True).click()
+        user.press("Sign")
+        user.sees("The condition that you typed is not recorded")
+        user.type("Condition", "")
         user.press("Sign")
         signed = user.download("Download the signed pack")
         text = " ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(signed)).pages)
@@ -94,7 +108,7 @@ def test_a_whole_quarter(tmp_path):
         user.press("Monitor synthetic_policies: CT on it")
         user.sees("From approval to 2025 Q4")
         user.go("Home")
-        user.sees("Approved by Approver")
+        user.sees("approved by Approver")
         user.go("Audit log")
         user.press("Verify")
         user.sees("Intact")
@@ -112,8 +126,8 @@ def test_a_doubtful_file_is_a_question_and_a_prediction_column_alone_gets_a_revi
         user.upload(tmp_path / "book.csv")
         user.choose("Incumbent's predictions", "our_rate")
         user.choose("Time", "(none)")
-        user.press("Import")
         user.choose("Your answer", "The day")
+        user.press("Import")
         user.sees("3 Apr 2025 to 5 Jun 2025")
         user.press("Review a model on it")
         user.page.get_by_role("button", name="Score and review").click()
@@ -163,6 +177,7 @@ def test_it_answers_only_to_its_own_name_and_pages(tmp_path, from_checkout):
 )
 def test_login_and_roles_hold_on_a_deep_link_straight_after_a_restart(workspace, review, tmp_path):
     submit(workspace, review)
+    people.enter(workspace, "The owner", "owner@example.test")
     port, provider_port = free_port(), free_port()
     auth = {
         "redirect_uri": f"http://127.0.0.1:{port}/oauth2callback",
@@ -190,7 +205,7 @@ def test_login_and_roles_hold_on_a_deep_link_straight_after_a_restart(workspace,
                 visitor() as user,
             ):
                 # The mock's own page asks for a style sheet from elsewhere.
-                user.page.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
+                user.page.context.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
                 user.open(f"{address}/sign_off?review={review.id[:12]}")
                 assert review.name not in user.page.inner_text("body")
                 log_in(user, email)
@@ -198,10 +213,18 @@ def test_login_and_roles_hold_on_a_deep_link_straight_after_a_restart(workspace,
                     user.sees("has no role")
                     assert review.name not in user.page.inner_text("body")
                     continue
-                user.go("Sign-off")
+                user.sees("3. The decision")
+                if email.startswith("viewer"):
+                    assert not user.main.get_by_role("textbox").count()
+                    continue
                 user.main.get_by_text("Deferred", exact=True).click()
                 user.press("Sign")
-                user.sees("needs the role of approver" if email.startswith("viewer") else "Confirmed by login")
+                user.sees("Confirmed by login")
+                tab = user.another()
+                tab.open(user.page.url)
+                user.page.get_by_role("button", name="Log out").click()
+                tab.sees("Your login has ended")
+                assert review.name not in tab.page.inner_text("body")
     assert [(s.signer, s.verified) for s in reviews.load(workspace, review.id).signatures] == [
         ("approver@example.test", True)
     ]

@@ -8,7 +8,7 @@ from helpers import ROOT, approve, ctcore, submit
 from ctcore.review import paper, topics
 from ctcore.review.checks import registry
 from ctcore.review.sections import Section
-from ctcore.workflows import editions, reports, signing
+from ctcore.workflows import editions, reports, writing
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 
@@ -19,7 +19,7 @@ def test_a_signed_version_ignores_later_code_and_a_draft_follows_it(workspace, a
     verdicts = Findings(workspace, signed).verdicts
     assert verdicts == registry.verdicts(Findings(workspace, signed).results)
     printed = workspace.document(reports.generate(workspace, signed, "documentation", "html"))
-    signing.add(workspace, review.id, paper.Challenge(text="Afterwards"))
+    writing.add(workspace, review.id, paper.Challenge(text="Afterwards"), reopen=True)
 
     stricter = [replace(check, judge=lambda _: ("red", "Changed"), revision=99) for check in registry.CHECKS[:2]]
     monkeypatch.setattr(registry, "CHECKS", stricter + registry.CHECKS[2:])
@@ -38,7 +38,7 @@ def test_a_signed_version_ignores_later_code_and_a_draft_follows_it(workspace, a
 
 
 def test_an_edition_renders_the_same_before_and_after_it_is_stored(workspace, review):
-    signing.add(workspace, review.id, paper.Pin(view=paper.View(by=1, across=2), comment="A heat map"))
+    writing.add(workspace, review.id, paper.Pin(view=paper.View(by=1, across=2), comment="A heat map"))
     review = reviews.load(workspace, review.id)
     edition = editions.compose(workspace, review)
     stored = type(edition).from_bytes(edition.to_bytes())
@@ -46,7 +46,7 @@ def test_an_edition_renders_the_same_before_and_after_it_is_stored(workspace, re
 
 
 def test_a_new_field_in_the_paper_leaves_pack_hashes_alone(workspace, review):
-    signing.add(workspace, review.id, paper.Challenge(text="Why?"))
+    writing.add(workspace, review.id, paper.Challenge(text="Why?"))
     before = reviews.load(workspace, review.id)
     widened = replace(
         before,

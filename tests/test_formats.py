@@ -20,7 +20,7 @@ from ctcore.review import paper
 from ctcore.review.checks import format_1
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.sections import STATUS_WORDS, Table
-from ctcore.workflows import assessing, monitoring, reports, signing, tasks
+from ctcore.workflows import assessing, monitoring, reports, signing, tasks, writing
 from ctcore.workflows.editions import Findings, open_workspace
 from ctcore.workspace import database, jobs, reviews, schema
 from ctcore.workspace.identity import Actor
@@ -110,7 +110,9 @@ def test_conditions_monitoring_jobs_and_the_later_draft_carry_on(migrated):
     monitoring.monitor(migrated, review, monitoring.later_portfolios(migrated, review)[0])
     assert monitoring.finding(migrated, review).section.verdicts == found.section.verdicts
 
-    signing.submit(Workspace(migrated.folder, Actor(name="Preparer")), review.id)
+    preparer = Workspace(migrated.folder, Actor(name="Preparer"))
+    writing.write(preparer, review.id, "decision_sought", "To go on", review.paper.fields.get("decision_sought", ""))
+    signing.submit(preparer, review.id)
     assert approve(migrated, review, "approved with conditions").approval.version == 2
     assert (
         ctcore("bundle", SIGNED, "--out", migrated.folder.parent / "b.zip", "--workspace", migrated.folder).exit_code

@@ -15,7 +15,7 @@ from ctcore.responses.family import POISSON
 from ctcore.review import moves
 from ctcore.review.checks.registry import verdicts
 from ctcore.review.paper import RegisterEntry
-from ctcore.workflows import monitoring, policies, portfolios, signing, tasks
+from ctcore.workflows import monitoring, policies, portfolios, tasks, writing
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
@@ -119,10 +119,10 @@ def test_a_review_from_the_tariff_names_the_move_and_prices_quotes_and_later_boo
 def test_a_direction_in_the_register_offers_a_refit_that_enforces_it(workspace, review):
     assert tasks.refit_with_directions(workspace, review) is None
     entry = RegisterEntry(factor="driver_age", direction="Falling")
-    signing.add(workspace, review.id, entry)
+    writing.add(workspace, review.id, entry)
     task = tasks.refit_with_directions(workspace, reviews.load(workspace, review.id))
     refitted = task.run(workspace, lambda *_: None)
-    signing.add(workspace, refitted, entry)
+    writing.add(workspace, refitted, entry)
     findings = Findings(workspace, reviews.load(workspace, refitted))
     curve = findings.results.evidence["own_tables"].query("factor == 'driver_age'")["relativity"]
     assert curve.is_monotonic_decreasing and colours(findings)["directions"] == "green"

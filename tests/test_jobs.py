@@ -6,11 +6,11 @@ from multiprocessing import get_context
 
 import psutil
 import pytest
-from helpers import ROOT, approve, submit
+from helpers import ROOT, approve, ctcore, submit
 
 from ctcore.portfolio.mapping import Mapping
 from ctcore.predictors.predictor import Recipe
-from ctcore.workflows import portfolios, signing, tasks
+from ctcore.workflows import portfolios, signing, tasks, writing
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Model, Portfolio, Report
@@ -36,6 +36,8 @@ def worker_of(workspace):
 def test_a_stopped_job_says_so_and_stores_nothing(workspace, stop, state):
     task = tasks.ReviewTask(portfolio=workspace.records(Portfolio)[0].id, recipe=Recipe(members=60))
     number, worker = tasks.start(workspace, task), worker_of(workspace)
+    assert tasks.start(workspace, task) == number and len(jobs.current(workspace)) == 1
+    assert task.settings == "Settings: members 60."
     wait_for(workspace, lambda job: job.progress > 0)
     if stop == "cancel":
         jobs.end(workspace, number, "cancelled")
@@ -45,6 +47,17 @@ def test_a_stopped_job_says_so_and_stores_nothing(workspace, stop, state):
     assert jobs.current(workspace)[0].state == state
     jobs.sweep(workspace)
     assert (len(workspace.records(Model)), list(workspace.folder.glob("scratch*")), verify(workspace)) == (1, [], [])
+
+
+def test_a_model_whose_scoring_was_stopped_is_not_offered(workspace):
+    def stop_at_scoring(stage, *_):
+        if stage.startswith("Scoring"):
+            raise InterruptedError
+
+    task = tasks.ReviewTask(portfolio=workspace.records(Portfolio)[0].id, recipe=Recipe(interactions="none"))
+    with pytest.raises(InterruptedError):
+        task.run(workspace, stop_at_scoring)
+    assert ctcore("list", "--workspace", workspace.folder).output.count("model  ") == 1
 
 
 def importing(preparer, *_):
@@ -63,7 +76,7 @@ def signing_off(preparer, review, acknowledge):
     # Printing the pack would otherwise take nearly all the time in which a kill can fall.
     signing.reports.produce = lambda *_: (Report(name="Pack", stem="pack", suffix="pdf"), os.urandom(100_000))
     was = reviews.load(preparer, review.id).paper.fields["purpose"]
-    signing.write(preparer, review.id, "purpose", os.urandom(4).hex(), was)
+    writing.write(preparer, review.id, "purpose", os.urandom(4).hex(), was, reopen=True)
     signing.submit(preparer, review.id)
     acknowledge.send(preparer.head())
     approve(Workspace(preparer.folder, Actor(name="Approver")), review)

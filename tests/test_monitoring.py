@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Predictor, Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.paper import Condition
-from ctcore.workflows import assessing, monitoring, policies, portfolios, signing, tasks, training
+from ctcore.workflows import aligning, assessing, inventory, monitoring, policies, portfolios, tasks, training, writing
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Monitoring, Portfolio
@@ -26,7 +28,7 @@ def test_the_demos_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path
         for block in monitoring.finding(workspace, review).section.blocks
         if hasattr(block, "rows")
     }
-    assert {row[0]: row[1] == "Keep" for row in tables["Advice by period"]} == {
+    assert {row[0]: row[2] == "Keep" for row in tables["Advice by period"]} == {
         "2025 Q1": True,
         "2025 Q2": True,
         "2025 Q3": False,
@@ -49,15 +51,56 @@ def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approve
     later = motor_book(60_000, 2023, 2023).query("start_date < '2023-04-01'")
     assert monitored(later) == 2
     submit(workspace, review)
-    signing.add(approver, review.id, Condition(text="Stay near", measure="ae", at_most=1.5))
+    writing.add(approver, review.id, Condition(text="Stay near", measure="ae", at_most=1.5))
     approve(approver, review, "approved with conditions")
     assert [monitored(later), monitored(later, 1.25), monitored(later, 2)] == [0, 3, 5]
     assert monitored(later, np.where(later["region"] == "London", 2, 0.85)) == 4
+    found = monitoring.finding(workspace, reviews.load(workspace, review.id))
+    assert "region: London" in found.segments and "region: London" in found.section.verdicts[0].finding
+    assert any(getattr(block, "title", "").startswith("A/E of region: London") for block in found.section.blocks)
     assert monitored(later.head(3)) == 4
+    assert monitored(later.assign(vehicle_age=later["vehicle_age"].where(later.index % 2 == 0, -1))) == 4
+    stability = monitoring.finding(workspace, reviews.load(workspace, review.id)).section.verdicts[1]
+    assert stability.status == "red"
     assert monitored(later.assign(driver_age=18 + later["driver_age"] // 5)) == 4
     periods = assessing.read_evidence(workspace.path(workspace.records(Monitoring)[-1], "evidence"))["periods"]
     frequency = periods["claims"] / periods["exposure"]
     assert (1 + periods["mix"][1]) * (1 + periods["level"][1]) == pytest.approx(frequency[1] / frequency[0])
+
+
+def test_every_period_is_retested_and_a_breach_stays_until_it_is_answered(workspace, approver, review, tmp_path):
+    def monitored(name, rows):
+        rows.to_parquet(tmp_path / f"{name}.parquet")
+        result = ctcore("monitor", tmp_path / f"{name}.parquet", "--workspace", workspace.folder)
+        return result, monitoring.finding(workspace, reviews.load(workspace, review.id))
+
+    submit(workspace, review)
+    writing.add(approver, review.id, Condition(text="Stay near", measure="ae", at_most=1.3))
+    approve(approver, review, "approved with conditions")
+    assert "is not later" in monitored("early", motor_book(3000, 2020, 2020))[0].output
+    later = motor_book(20_000, 2023, 2023)
+    worse = later.assign(claims=later["claims"] * np.where(later["start_date"].dt.quarter == 3, 2, 1))
+    result, found = monitored("whole", worse)
+    assert result.exit_code == 5 and "Breached in 2023 Q3 (whole)" in result.output and "95% interval" in result.output
+
+    found = monitored("part", later.head(8000))[1]
+    tables = {block.title[:9]: block.rows for block in found.section.blocks if hasattr(block, "rows")}
+    assert [{row[1] for row in tables[title]} for title in ("Advice by", "Set aside")] == [{"part"}, {"whole"}]
+    assert "Breached in 2023 Q3" in str(inventory.inventory(workspace, date.today()))
+    monitoring.answer(approver, review.id, found.unanswered[0].key, "Claims were counted twice")
+    assert "Breached" not in str(inventory.inventory(workspace, date.today()))
+    assert reviews.load(workspace, review.id).status == "approved"
+
+
+def test_with_no_time_column_renewals_are_not_taken_for_learning_rows(book, tmp_path):
+    def imported(name, rows):
+        rows[["policy_id", "exposure", "claims", "region", "use"]].to_parquet(tmp_path / name)
+        return portfolios.import_files(workspace, tmp_path / name, None, Mapping())
+
+    workspace, first = Workspace(tmp_path / "w", Actor(name="Preparer")), book.drop_duplicates("policy_id").head(5000)
+    model = training.train(workspace, imported("a.parquet", first), Recipe(interactions="none"), None, lambda *_: None)
+    renewals = imported("b.parquet", first.assign(claims=np.random.default_rng(0).permutation(first["claims"])))
+    assert aligning.not_learned(workspace, model, renewals, aligning.alignment(workspace, model, renewals)).all()
 
 
 def test_monitoring_says_what_it_left_out(workspace, approver, review, book, tmp_path):

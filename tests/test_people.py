@@ -16,7 +16,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.profiling import profile
 from ctcore.predictors.predictor import Recipe
 from ctcore.review.paper import Pin, View
-from ctcore.workflows import assessing, portfolios, signing, tariffs, tasks
+from ctcore.workflows import assessing, portfolios, tariffs, tasks, writing
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
@@ -184,7 +184,7 @@ def test_documents_print_no_unmodelled_value_and_no_small_level_but_the_tariff_p
         View(by=handler, filters=[(trade, [0])], sample="all"),
         View(by=trade, across=trade + 1, filters=[(handler, [0])], sample="all"),
     ):
-        signing.add(workspace, review.id, Pin(view=view, comment="Look"))
+        writing.add(workspace, review.id, Pin(view=view, comment="Look"))
 
     edition = Findings(workspace, reviews.load(workspace, review.id)).edition()
     text = str(edition)

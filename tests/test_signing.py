@@ -9,7 +9,7 @@ from helpers import approve, submit
 from ctcore import InputError
 from ctcore.review import paper
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import assessing, editions, inventory, reports, signing, tasks
+from ctcore.workflows import assessing, editions, inventory, reports, signing, tasks, writing
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Report
@@ -21,7 +21,7 @@ def as_(workspace, name, *roles):
 
 
 def test_no_preparer_can_decide(workspace, review):
-    signing.write(as_(workspace, "Co-author"), review.id, "limitations", "Some", "")
+    writing.write(as_(workspace, "Co-author"), review.id, "limitations", "Some", "")
     submit(workspace, review)
     for name in ("Preparer", "  pre-PARER ", "co author"):
         with pytest.raises(InputError, match="cannot accept its red"):
@@ -49,7 +49,7 @@ def test_a_decision_needs_a_submitted_paper_reasons_for_reds_and_the_pack_that_w
     with pytest.raises(InputError, match="Control totals"):
         decide()
     seen = reviews.load(approver, review.id).pack_hash
-    signing.add(workspace, review.id, paper.Challenge(text="Slipped in"))
+    writing.add(workspace, review.id, paper.Challenge(text="Slipped in"))
     with pytest.raises(InputError, match="has changed"):
         decide("rejected", seen)
     with pytest.raises(InputError, match="with conditions"):
@@ -58,8 +58,8 @@ def test_a_decision_needs_a_submitted_paper_reasons_for_reds_and_the_pack_that_w
 
 def test_a_signature_binds_its_hashes_and_a_change_starts_a_new_version(workspace, approver, review):
     submit(workspace, review)
-    signing.add(approver, review.id, paper.Action(text="Recheck", owner="Owner", due=date(2020, 1, 1)))
-    signed = approve(approver, review, next_review=date(2021, 1, 1))
+    writing.add(approver, review.id, paper.Action(text="Recheck", owner="Owner", due=date(2120, 1, 1)))
+    signed = approve(approver, review, next_review=date(2121, 1, 1))
     _, model, portfolio = assessing.subjects(workspace, signed)
     signature = signed.signatures[0]
     assert (signature.data_hash, signature.model_hash, signature.pack_hash) == (
@@ -70,14 +70,14 @@ def test_a_signature_binds_its_hashes_and_a_change_starts_a_new_version(workspac
     pack = pypdf.PdfReader(io.BytesIO(workspace.document(workspace.records(Report)[0])))
     text = " ".join(page.extract_text() for page in pack.pages)
     assert "DRAFT" not in text and "Self-declared" in text and signed.pack_hash in text
-    assert [row[1] for row in inventory.inventory(workspace, date(2022, 1, 1))[2].blocks[0].rows] == [
+    assert [row[1] for row in inventory.inventory(workspace, date(2122, 1, 1))[2].blocks[0].rows] == [
         "The next review",
         "Recheck",
     ]
 
-    signing.complete(workspace, review.id, next(iter(signed.paper.of_kind(paper.Action))))
+    writing.complete(workspace, review.id, next(iter(signed.paper.of_kind(paper.Action))))
     assert reviews.load(workspace, review.id).status == "approved"
-    signing.add(workspace, review.id, paper.Dissent(text="On reflection"))
+    writing.add(workspace, review.id, paper.Dissent(text="On reflection"), reopen=True)
     changed = reviews.load(workspace, review.id)
     assert (changed.version, changed.status) == (2, "draft") and changed.pack_hash != signed.pack_hash
     assert reviews.in_force(workspace)["motor"].approval.version == 1
@@ -97,22 +97,20 @@ def test_a_superseded_model_does_not_come_back_into_force(workspace, approver, r
         submit(workspace, each)
         approve(approver, each)
     assert reviews.in_force(workspace)["motor"].id == newer.id
-    signing.add(approver, newer.id, paper.Dissent(text="On reflection"))
-    signing.submit(workspace, newer.id)
-    approve(approver, newer, "rejected")
+    signing.retire(approver, newer.id, "On reflection")
     assert reviews.in_force(workspace) == {}
 
 
 def test_changing_a_submitted_paper_takes_it_back_to_draft(workspace, review):
     submit(workspace, review)
-    signing.write(workspace, review.id, "purpose", "Another purpose", "The purpose")
+    writing.write(workspace, review.id, "purpose", "Another purpose", "The purpose", reopen=True)
     assert reviews.load(workspace, review.id).status == "draft"
 
 
 def test_two_people_editing_at_once_lose_nothing(workspace, review):
     def edit(name):
-        signing.write(as_(workspace, name), review.id, "purpose", f"{name}'s words", "")
-        signing.add(as_(workspace, name), review.id, paper.Challenge(text=name))
+        writing.write(as_(workspace, name), review.id, "purpose", f"{name}'s words", "")
+        writing.add(as_(workspace, name), review.id, paper.Challenge(text=name))
 
     with ThreadPoolExecutor() as threads:
         list(threads.map(edit, ["First", "Second"]))
@@ -120,7 +118,7 @@ def test_two_people_editing_at_once_lose_nothing(workspace, review):
     assert "First's words" in written.fields["purpose"] and "Second's words" in written.fields["purpose"]
     assert {item.text for item in written.items.values()} == {"First", "Second"}
     with pytest.raises(InputError, match="can withdraw"):
-        signing.withdraw(workspace, review.id, next(iter(written.items)))
+        writing.withdraw(workspace, review.id, next(iter(written.items)))
 
 
 def test_roles_are_enforced_below_the_pages(workspace, review):
@@ -128,9 +126,9 @@ def test_roles_are_enforced_below_the_pages(workspace, review):
     viewer, preparer, approver = (as_(workspace, f"A {role}", role) for role in ("viewer", "preparer", "approver"))
     head = workspace.head()
     for refused in (
-        lambda: signing.add(viewer, review.id, paper.Challenge(text="x")),
+        lambda: writing.add(viewer, review.id, paper.Challenge(text="x")),
         lambda: reports.generate(viewer, review, "pack", "html"),
-        lambda: signing.write(approver, review.id, "purpose", "x", ""),
+        lambda: writing.write(approver, review.id, "purpose", "x", ""),
         lambda: tasks.start(approver, tasks.ReviewTask()),
         lambda: approve(preparer, review),
         lambda: Workspace(workspace.folder, Actor(name="Stranger", roles=())),

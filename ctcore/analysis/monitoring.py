@@ -11,6 +11,9 @@ from ctcore.responses.family import Z95
 
 PRICE = -1  # stands for the price in the `column` of the stability table
 MOST_BANDS = 20
+MOST_SEGMENTS = 3  # followed, of those flagged in each period
+SEGMENT_FALSE_DISCOVERY = 0.01  # stricter than a review's, since every period is another chance of a false alarm
+SEGMENT = ["first", "first_band", "second", "second_band"]
 
 
 def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", layout: Layout) -> Evidence:
@@ -21,12 +24,14 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", 
     first = _summary(baseline, layout).assign(period="Approval")
     start = first.iloc[0]
     cuts = np.unique(np.quantile(baseline["price"], np.arange(1, 10) / 10))
-    periods, stability = [first], []
+    periods, stability, flagged = [first], [], []
     for name, rows in later.groupby(period, observed=True):
         summary = _summary(rows, layout)
         now = summary.iloc[0]
         gini_error = np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95
         errors = segments.errors(segments.search(rows, layout), now["ae"], now["dispersion"], layout.family)
+        clearest = errors[errors["q"] <= SEGMENT_FALSE_DISCOVERY].sort_values("p").head(MOST_SEGMENTS)
+        flagged += [(name, *map(int, segment)) for segment in clearest[SEGMENT].to_numpy()]
         periods.append(
             summary.assign(
                 period=name,
@@ -43,7 +48,25 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", 
                 for r in (baseline, rows)
             )
             stability.append({"period": name, "column": j, "index": _stability(before, after)})
-    return {"periods": pd.concat(periods, ignore_index=True), "stability": pd.DataFrame(stability)}
+    tables = {"periods": pd.concat(periods, ignore_index=True), "stability": pd.DataFrame(stability)}
+    groups = [("Approval", baseline), *later.groupby(period, observed=True)]
+    dispersion = tables["periods"].set_index("period")["dispersion"]
+    followed = [
+        {"period": name, "rank": flagged.index((name, *segment)) if (name, *segment) in flagged else -1}
+        | _segment_ae(rows, segment, dispersion[str(name)], layout)
+        for segment in dict.fromkeys(found[1:] for found in flagged)
+        for name, rows in groups
+    ]
+    return tables | ({"segments": pd.DataFrame(followed).dropna()} if followed else {})
+
+
+def _segment_ae(rows: pd.DataFrame, segment: tuple[int, ...], dispersion: float, layout: Layout) -> dict[str, float]:
+    for j, band in (segment[:2], segment[2:]):
+        rows = rows[rows[f"band_{j}"] == band] if j >= 0 else rows
+    claims, expected = rows["claims"].sum(), (rows["price"] @ rows["exposure"]) or np.nan
+    low, high = layout.family.interval(np.array([claims]), dispersion)
+    ratios = {"ae": claims / expected, "ae_low": low[0] / expected, "ae_high": high[0] / expected}
+    return dict(zip(SEGMENT, segment, strict=True)) | {"claims": claims, "expected": expected} | ratios
 
 
 def _summary(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from ctcore.predictors.registry import PREDICTORS
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.edition import FORMAT_NAMES, TITLES
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import assessing, monitoring, reports, tariffs, tasks, training
+from ctcore.workflows import assessing, inventory, monitoring, reports, tariffs, tasks, training
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Model, Portfolio
@@ -115,7 +115,7 @@ def _write_report(workspace: Workspace, review: Review, kind: Any, out: Path, *,
 @command("list", "read")
 def list_(workspace: Workspace) -> None:
     """List portfolios, models and reviews. Other commands take an id or a name."""
-    named: list[Portfolio | Model] = [*workspace.records(Portfolio), *workspace.records(Model)]
+    named: list[Portfolio | Model] = [*workspace.records(Portfolio), *inventory.finished_models(workspace)]
     for record in named:
         click.echo(f"{record.kind:<11}{record.id[:12]}  {record.name}")
     for found in reviews.every(workspace):

@@ -38,6 +38,8 @@ def attach_claims(
     """Also returns the loss dates, if they were used, of all the file's rows that fall on cover."""
     if not mapping.join:
         raise InputError("Say which columns join the claims file to the policies.")
+    for name in filter(None, [*(theirs for _, theirs in mapping.key_pairs), mapping.claim_id, mapping.peril_column]):
+        claims.refuse_lost_cells(name)
     counting = np.ones(len(claims.frame), dtype=bool)
     ledger.receive_claims(len(counting))
 
@@ -131,6 +133,7 @@ def _net_amounts(claims: Parser, claim: "pd.Series", counting: Mask, mapping: Ma
     amount = claims.numbers(mapping.amount).where(counting)
     unreadable = amount.isna() & ~claims.blank(mapping.amount) & counting
     if needed:
+        claims.refuse_lost_cells(mapping.amount)
         remedy = "Mend it, or nil claims and recoveries cannot be told from the rest"
         refuse(claims, mapping.amount, unreadable, "is not an amount", remedy)
     net = amount.groupby(claim).transform("sum", min_count=1).round(6)

@@ -4,21 +4,21 @@ import base64
 import json
 from collections.abc import Callable
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import jinja2
-import matplotlib
 import typst
 
+from ctcore.errors import InputError
 from ctcore.render import office
 from ctcore.render.escaping import escaped
+from ctcore.render.fonts import fonts_for
 from ctcore.render.pictures import picture
 from ctcore.render.theme import STATUS_COLOURS
 from ctcore.resources import folder
 from ctcore.review.edition import Document, Format
-from ctcore.review.sections import STATUS_WORDS, Block, Section, Table
-from ctcore.wording import day
+from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table
+from ctcore.wording import day, listed
 
 MOST_PRINTED_ROWS = 120
 
@@ -27,20 +27,33 @@ def render(document: Document, form: Format) -> bytes:
     if form == "xlsx":
         return office.workbook(document)
     document = escaped(document)
+    fonts = fonts_for(json.dumps(_outline(document, _words_of), ensure_ascii=False))
+    if fonts.missing and form == "pdf" and not document.draft:
+        raise InputError(
+            f"No font on this machine has {listed(fonts.missing)}, so a signed document would show empty boxes. "
+            "Install one that does, such as Noto Sans, and try again."
+        )
     if form == "docx":
-        return office.word(_outline(document, lambda chart: picture(chart, "png")))
+        return office.word(_outline(document, lambda chart: picture(chart, "png", fonts)))
     if form == "html":
-        outline = _outline(document, lambda chart: base64.b64encode(picture(chart, "svg")).decode(), details=True)
+        outline = _outline(
+            document, lambda chart: base64.b64encode(picture(chart, "svg", fonts)).decode(), details=True
+        )
         templates = jinja2.Environment(loader=jinja2.FileSystemLoader(folder("reports")), autoescape=True)
         return templates.get_template("document.html").render(outline).encode()
     content: bytes = typst.compile(  # type: ignore[misc]
         (folder("reports") / "document.typ").read_bytes(),
-        sys_inputs={"document": json.dumps(_outline(document, lambda chart: picture(chart, "svg").decode()))},
-        font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))],
+        sys_inputs={"document": json.dumps(_outline(document, lambda chart: picture(chart, "svg", fonts).decode()))},
+        font_paths=list(dict.fromkeys(str(path.parent) for path in fonts.files)),
         ignore_system_fonts=True,
         timestamp=int(datetime.fromisoformat(document.at).timestamp()),
     )
     return content
+
+
+def _words_of(chart: Chart | HeatMap) -> str:
+    names = chart.y if isinstance(chart, HeatMap) else [series.name for series in chart.series]
+    return " ".join(map(str, [chart.x_title, chart.y_title, *chart.x, *names]))
 
 
 def _outline(document: Document, draw: Callable[[Any], object], *, details: bool = False) -> dict[str, Any]:

@@ -10,8 +10,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 from ctcore.render import theme
+from ctcore.render.fonts import Fonts
 from ctcore.review.sections import Chart, HeatMap
 from ctcore.wording import FORMATS, Style
 
@@ -28,8 +30,10 @@ _STYLE: dict[Any, Any] = {
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
-def picture(chart: Chart | HeatMap, kind: Literal["svg", "png"]) -> bytes:
-    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+def picture(chart: Chart | HeatMap, kind: Literal["svg", "png"], fonts: Fonts) -> bytes:
+    with _DRAWING, matplotlib.rc_context(_STYLE | {"font.family": fonts.families}), warnings.catch_warnings():
+        for path in set(map(str, fonts.files)) - {font.fname for font in fontManager.ttflist}:
+            fontManager.addfont(path)
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((6.6, 3.4 if isinstance(chart, HeatMap) else 2.7), layout="constrained")
         axes = figure.add_subplot()

@@ -3,29 +3,27 @@
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-import numpy as np
 import pandas as pd
+from natsort import natsort_keygen
 
 from ctcore.analysis.evidence import Evidence
-from ctcore.analysis.monitoring import PRICE
+from ctcore.analysis.monitoring import PRICE, SEGMENT, SEGMENT_FALSE_DISCOVERY
 from ctcore.analysis.scored import Layout
 from ctcore.portfolio.building import Summary
 from ctcore.review import data, exhibits
 from ctcore.review.checks.accuracy import ae_status
 from ctcore.review.checks.data import on_import
+from ctcore.review.conditions import LEAST_ROWS
 from ctcore.review.exhibits import EXPECTED
-from ctcore.review.paper import Condition
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Status, Table, Verdict
 from ctcore.review.thresholds import Thresholds
-from ctcore.wording import counted, shown, with_interval
+from ctcore.wording import counted, listed, shown, with_interval
 
 Advice = Literal["keep", "rebase", "refit"]
 
-# Every period is another chance of a false alarm, so these are stricter than a review's own tests.
+# Every period is another chance of a false alarm, so this is stricter than a review's own test.
 GINI_FALL = 2.58  # standard errors
-SEGMENT_FALSE_DISCOVERY = 0.01
-LEAST_ROWS = 500  # in a period, for its ranking, stability and conditions to be tested
-CONDITION = "condition", "Condition of approval"
+MOST_CHARTS = 3  # of segments
 
 
 @dataclass(frozen=True)
@@ -38,13 +36,39 @@ class Extract:
 
 
 def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.DataFrame:
-    """The later periods, each with its `advice`, the `reason` for it, and its least stable column."""
-    periods = evidence["periods"].iloc[1:].copy()
-    worst = evidence["stability"].sort_values("index").groupby("period").last()
-    periods["stability"] = periods["period"].map(worst["index"])
-    periods["least_stable"] = [_name(layout, j) for j in periods["period"].map(worst["column"])]
+    """Every run's later periods, each with its `advice`, the `reason` for it, and whether its figures still stand.
+
+    Where two extracts cover one period the later stands, unless it has only a few stray rows there.
+    """
+    worst = evidence["stability"].sort_values("index").groupby(["run", "period"], as_index=False).last()
+    periods = evidence["periods"].iloc[1:].merge(worst.rename(columns={"index": "stability"}), on=["run", "period"])
+    periods["least_stable"] = [_name(layout, j) for j in periods["column"]]
+    flagged = mispriced(evidence, layout).groupby(["run", "period"])["segment"].agg(lambda names: listed(names, 3))
+    periods["mispriced"] = [
+        flagged.get(key, "a segment") for key in zip(periods["run"], periods["period"], strict=True)
+    ]
     periods[["advice", "reason"]] = [_advise(row, thresholds) for _, row in periods.iterrows()]
+    most = periods.groupby("period")["rows"].transform("max")
+    enough = periods[(periods["rows"] >= LEAST_ROWS) | (periods["rows"] >= most / 2)]
+    periods["stands"] = periods.index.isin(enough.drop_duplicates("period", keep="last").index)
+    if periods["period"].str.fullmatch(r"\d+( Q\d)?").all():
+        return periods.sort_values("period", key=natsort_keygen(), kind="stable")
     return periods
+
+
+def mispriced(evidence: Evidence, layout: Layout) -> pd.DataFrame:
+    """The segments that each run flagged in each period, clearest first."""
+    flagged = _segments(evidence, layout)
+    return flagged[flagged["rank"] >= 0].sort_values("rank", kind="stable")
+
+
+def _segments(evidence: Evidence, layout: Layout) -> pd.DataFrame:
+    found = evidence.get("segments", pd.DataFrame(columns=["run", "period", "rank", *SEGMENT]))
+    names = [
+        " and ".join(f"{_name(layout, j)}: {layout.bandings[j].labels[band]}" for j, band in pairs if j >= 0)
+        for pairs in found[SEGMENT].to_numpy(int).reshape(-1, 2, 2)
+    ]
+    return found.assign(segment=names)
 
 
 def deciding(periods: pd.DataFrame) -> "pd.Series":
@@ -55,28 +79,12 @@ def deciding(periods: pd.DataFrame) -> "pd.Series":
     return recent.loc[gravity.iloc[::-1].idxmax()]
 
 
-def retest(conditions: list[Condition], latest: "pd.Series") -> list[Verdict]:
-    verdicts = []
-    for condition in conditions:
-        value = latest[condition.measure] if condition.measure and condition.test else np.nan
-        if np.isnan(value):
-            verdicts.append(Verdict(*CONDITION, "not tested", f"{condition.text} (to be checked by hand)"))
-            continue
-        if latest["rows"] < LEAST_ROWS:
-            verdicts.append(Verdict(*CONDITION, "grey", f"{condition.text} (too few rows to test)"))
-            continue
-        low, high = condition.at_least, condition.at_most
-        met = (low is None or value >= low) and (high is None or value <= high)
-        finding = (
-            f"{'Met' if met else 'Breached'} in {latest['period']}: {condition.text} ({condition.test}; found "
-            f"{value:.3f})."
-        )
-        verdicts.append(Verdict(*CONDITION, "green" if met else "red", finding))
-    return verdicts
-
-
-def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, conditions: list[Condition]) -> Section:
-    every, periods = evidence["periods"], advised(evidence, layout, thresholds)
+def monitoring(
+    evidence: Evidence, runs: pd.DataFrame, layout: Layout, thresholds: Thresholds, conditions: list[Verdict]
+) -> Section:
+    """`runs` is as `advised` gives it."""
+    periods = runs[runs["stands"]]
+    every = pd.concat([evidence["periods"].head(1), periods], ignore_index=True)
     gravest, large = deciding(periods), periods[periods["rows"] >= LEAST_ROWS]
     latest = (large if len(large) else periods).iloc[-1]
     statuses: dict[str, Status] = {"refit": "red", "rebase": "amber"}
@@ -86,62 +94,73 @@ def monitoring(evidence: Evidence, layout: Layout, thresholds: Thresholds, condi
         "red" if index >= thresholds.stability_red else "amber" if index >= thresholds.stability_amber else "green"
     )
     verdicts = [
-        Verdict("advice", f"Advice: {gravest['advice']}", status, f"In {gravest['period']}, {gravest['reason']}."),
+        Verdict("advice", f"Advice: {gravest['advice']}", status, f"In {_dated(gravest)}, {gravest['reason']}."),
         Verdict(
             "stability",
             "Stability",
             steady if len(large) else "grey",
-            f"The largest stability index in {latest['period']} is {index:.3f}, for {latest['least_stable']}.",
+            f"The largest stability index in {_dated(latest)} is {index:.3f}, for {latest['least_stable']}.",
         ),
-        *retest(conditions, latest),
+        *conditions,
     ]
 
-    def over_time(name: str, title: str, reference: tuple[float, str]) -> Chart:
-        series = Series(
-            f"{title}, with 95% interval",
-            "actual",
-            "point",
-            *(list(every[name + end]) for end in ("", "_low", "_high")),
-        )
-        return Chart(
-            f"{title} by period, with 95% intervals",
-            list(every["period"]),
-            "",
-            title,
-            "2",
-            [series],
-            reference=reference,
-        )
-
-    period: Columns = {"period": ("Period", "text")}
+    period: Columns = {"period": ("Period", "text"), "source": ("From", "text")}
+    advice: Columns = {"advice": ("Advice", "text"), **exhibits.volume(layout.response), **EXPECTED}
     change: Columns = {
         "mix": ("From mix", "change"),
         "level": ("From level", "change"),
         "gini": ("Gini", "3"),
     }
     change |= {"prior_weight": ("Mean P", "3"), "unseen": ("Exposure with an unseen value", "percent")}
-    indices = evidence["stability"].pivot(index="column", columns="period", values="index")[list(periods["period"])]
+    indices = evidence["stability"].merge(periods[["run", "period"]])
+    indices = indices.pivot(index="column", columns="period", values="index")[list(periods["period"])]
     indices = indices.sort_values(latest["period"], ascending=False)
     indices.insert(0, "", ["The price" if j == PRICE else _name(layout, j) for j in indices.index])
     blocks: list[Block] = [
         f"From approval to {latest['period']}, observed {layout.response.measure} has moved "
         f"{shown(latest['mix'], 'change')} through the mix of business and {shown(latest['level'], 'change')} "
         "through the level of claims. Claims not yet reported make the latest periods look better than they are.",
-        over_time("ae", "A/E", (1, "As expected")),
+        _over_time(every, "ae", "A/E", (1, "As expected")),
         Table.of(
             "Advice by period",
             periods.assign(advice=periods["advice"].str.capitalize()),
-            period | {"advice": ("Advice", "text"), **exhibits.volume(layout.response), **EXPECTED},
+            period | advice,
         ),
-        over_time("gini", "Gini", (every["gini"].iloc[0], "At approval")),
+        *_segment_charts(evidence, every, layout),
+        _over_time(every, "gini", "Gini", (every["gini"].iloc[0], "At approval")),
         Table.of("What has changed since approval", every, period | change),
         Table.of(
             "Stability index, by exposure", indices, {c: (c or "Column", "3" if c else "text") for c in indices.columns}
         ),
     ]
+    if len(aside := runs[~runs["stands"]]):
+        title = "Set aside: a later extract covers the period, or an earlier one does and this has only a few rows"
+        blocks.append(Table.of(title, aside.assign(advice=aside["advice"].str.capitalize()), period | advice))
     return Section(
         "Monitoring", blocks, verdicts, "Later experience, against the holdout on which the model was approved."
     )
+
+
+def _dated(row: "pd.Series") -> str:
+    return str(row["period"]) if row["period"] == row["source"] else f"{row['period']} ({row['source']})"
+
+
+def _over_time(rows: pd.DataFrame, name: str, title: str, reference: tuple[float, str], of: str = "") -> Chart:
+    figures = (list(rows[name + end]) for end in ("", "_low", "_high"))
+    series = Series(f"{title}, with 95% interval", "actual", "point", *figures)
+    heading = f"{title}{of} by period, with 95% intervals"
+    return Chart(heading, list(rows["period"]), "", title, "2", [series], reference=reference)
+
+
+def _segment_charts(evidence: Evidence, every: pd.DataFrame, layout: Layout) -> list[Chart]:
+    """Of the segments flagged in the periods that stand."""
+    followed = every[["run", "period"]].merge(_segments(evidence, layout).astype({"run": int, "period": "str"}))
+    approval = _segments(evidence, layout).query("period == 'Approval'")
+    flagged = followed[followed["rank"] >= 0].sort_values("rank", kind="stable")["segment"].unique()[:MOST_CHARTS]
+    rows = pd.concat([approval, followed]).drop_duplicates(["segment", "period"])
+    return [
+        _over_time(rows[rows["segment"] == name], "ae", "A/E", (1, "As expected"), f" of {name}") for name in flagged
+    ]
 
 
 def with_extracts(section: Section, extracts: list[Extract], thresholds: Thresholds) -> Section:
@@ -153,7 +172,8 @@ def with_extracts(section: Section, extracts: list[Extract], thresholds: Thresho
         finding = verdict.finding
         used = summary.reconciliation.used
         if learned := used.rows - extract.rows:
-            finding += f" Left out {counted(learned, 'row')} ({learned / used.rows:.1%}) that the model learned from."
+            rows = f"{counted(learned, 'row')} ({learned / used.rows:.1%})"
+            finding += f" Left out {rows} that the model learned from, or that came before."
         verdicts.append(replace(verdict, title=f"{verdict.title} of {extract.name}", finding=finding))
         blocks += [
             data.steps_table(summary, f"From the files to {extract.name}"),
@@ -172,7 +192,7 @@ def _advise(row: "pd.Series", thresholds: Thresholds) -> tuple[Advice, str]:
     if large and row["gini_change"] < -GINI_FALL * row["gini_change_error"]:
         return "refit", f"Gini has fallen by {-row['gini_change']:.3f}, beyond chance; {ae}"
     if row["least_segment_q"] <= SEGMENT_FALSE_DISCOVERY:
-        return "refit", f"a segment is mispriced even after rebasing; {ae}"
+        return "refit", f"even after rebasing, the price is wrong for {row['mispriced']}; {ae}"
     if large and row["stability"] >= thresholds.stability_red:
         return "refit", f"the mix of {row['least_stable']} is no longer the one approved; {ae}"
     if abs(row["ae"] - 1) > thresholds.ae_green and not row["ae_low"] <= 1 <= row["ae_high"]:

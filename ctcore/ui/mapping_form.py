@@ -11,7 +11,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.ui import show
 
 _HOLDOUTS = {"random": "At random, by policy", "time": "By time", "column": "By a column"}
-_ROLES = "claims", "exposure", "start", "end", "policy", "incumbent", "holdout_column"
+_ROLES = "claims", "exposure", "start", "end", "policy", "vehicles", "incumbent", "holdout_column"
 _FACTORS = {"categorical": "Rating factors that are categories", "continuous": "Rating factors that are numbers"}
 
 
@@ -60,6 +60,13 @@ def mapping_form(
         column("end", "Cover ends")
         if chosen["end"]:
             choice("end_date", "The end date is")
+        if not (chosen["exposure"] or chosen["start"] or chosen["end"]):
+            choice("each_row", "Each row is on cover for one")
+        else:
+            chosen["each_row"] = None
+        column("vehicles", "Number of vehicles on a row")
+        if not chosen["vehicles"] and suggested.vehicles is None:  # leaving the box alone answers nothing
+            chosen["vehicles"] = None
     with claims:
         if claim_columns is None:
             column("claims", "Claim count")

@@ -84,7 +84,7 @@ def page(name: str) -> Path:
     return folder("pages") / f"{name}.py"
 
 
-def link(name: str, label: str, **address: str) -> None:
+def link(name: str, label: str, **address: Any) -> None:
     st.page_link(page(name), label=f":primary[{label}]", icon=":material/arrow_forward:", query_params=address)
 
 

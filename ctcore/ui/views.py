@@ -34,16 +34,18 @@ def from_address(layout: Layout) -> View:
     )
 
 
-def go(view: View, **changes: object) -> None:
-    view = view.model_copy(update=changes)
+def address_of(view: View) -> dict[str, Any]:
     place = {
         "in": [f"{j}:{','.join(map(str, bands))}" for j, bands in view.filters],
         "by": view.by,
         "across": view.across,
         "rows": view.sample,
     }
-    address: dict[str, Any] = {name: value for name, value in place.items() if value not in (None, [])}
-    st.query_params.from_dict({"review": st.query_params["review"], **address})
+    return {name: value for name, value in place.items() if value not in (None, [])}
+
+
+def go(view: View, **changes: object) -> None:
+    st.query_params.from_dict({"review": st.query_params["review"], **address_of(view.model_copy(update=changes))})
 
 
 def narrow(view: View, layout: Layout, chosen: dict[int, list[int]]) -> None:

@@ -83,7 +83,7 @@ def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align:
         mapping.time if mapping.time in align.names and rows[mapping.time].dtype == whole[mapping.time].dtype else None
     )
 
-    repeated = _unchanged(rows, learned, list(align.names), by_policy=bool(policy))
+    repeated = _unchanged(rows, learned, list(align.names), by_policy=bool(policy and time))
     if policy:
         repeated |= overlap.by_policy(rows, learned, policy, time)
     if repeated.sum() < overlap.NEARLY_ALL * len(learned):

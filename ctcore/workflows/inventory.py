@@ -34,13 +34,15 @@ def finished_models(workspace: Workspace) -> list[Model]:
 
 def inventory(workspace: Workspace, today: date) -> list[Section]:
     in_force, overdue, waiting = [], [], []
+    breaches: list[list[str]] = []
     for book, review in reviews.last_approved(workspace).items():
         if not (signed := review.approval):
             in_force.append([book, "None", f"{review.name}: {standing(review)}", "", ""])
             continue
         found = monitoring.finding(workspace, review)
         latest = found.advice.capitalize() if found else "Not yet monitored"
-        if found and found.breached:
+        breaches += [[review.name, breach.finding] for breach in found.unanswered] if found else []
+        if found and found.unanswered:
             latest += "; a condition is breached"
         due = day(signed.next_review) if signed.next_review else "None set"
         in_force.append([book, review.name, standing(review), due, latest])
@@ -65,6 +67,7 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
             in_force,
             "No model has been approved yet.",
         ),
+        *([section("Breaches waiting for an answer", ["Review", "Breach"], breaches, "")] if breaches else []),
         section("Waiting", ["Review", "Status", "Waiting for"], waiting, "No review is waiting."),
         section("Overdue", ["Review", "What", "Owner", "Due"], overdue, "Nothing is overdue."),
     ]

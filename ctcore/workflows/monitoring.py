@@ -6,18 +6,21 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ctcore.analysis import evidence
-from ctcore.analysis.monitoring import by_period
-from ctcore.analysis.scored import Scored
+from ctcore.analysis.monitoring import SEGMENT, by_period
+from ctcore.analysis.scored import Layout, Scored
 from ctcore.errors import InputError
-from ctcore.portfolio.mapping import ROW
+from ctcore.portfolio.mapping import HOLDOUT, ROW
 from ctcore.portfolio.tidying import folded
 from ctcore.predictors.predictor import Quoting
+from ctcore.review import conditions
 from ctcore.review import monitoring as advice
-from ctcore.review.paper import Condition
+from ctcore.review.conditions import Breach
+from ctcore.review.paper import Condition, View
 from ctcore.review.sections import Section
-from ctcore.workflows import aligning, assessing, portfolios, scoring
+from ctcore.wording import day
+from ctcore.workflows import aligning, assessing, portfolios, scoring, writing
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Monitoring, Portfolio
+from ctcore.workspace.records import Explained, Model, Monitoring, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -26,7 +29,17 @@ from ctcore.workspace.store import Workspace
 class Finding:
     section: Section
     advice: advice.Advice
-    breached: bool  # a condition of approval
+    breaches: list[Breach]  # of the conditions of approval
+    segments: dict[str, View]  # those that are mispriced, by name
+
+    @property
+    def unanswered(self) -> list[Breach]:
+        return [breach for breach in self.breaches if not breach.answer]
+
+    @property
+    def breached(self) -> bool:
+        """On the figures that now stand."""
+        return any(breach.stands for breach in self.unanswered)
 
 
 def model_in_force(workspace: Workspace, book: str | None) -> Review:
@@ -62,6 +75,11 @@ def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
     if portfolio.id in (reviewed.id, model.portfolio):
         raise InputError("That is the portfolio on which the model was reviewed. Choose a later one.")
     aligning.alignment(workspace, model, portfolio)
+    if (times := _times(workspace, model, portfolio)) and times[1].max() <= times[0].max():
+        ends = [day(end) if isinstance(end, pd.Timestamp) else f"{end:g}" for end in (time.max() for time in times)]
+        raise InputError(
+            f"{portfolio.name} is not later: it runs to {ends[1]}, and the model learned from data up to {ends[0]}."
+        )
 
 
 def monitor(
@@ -79,7 +97,10 @@ def monitor(
             columns.append("prior_weight")
         if model.can(Quoting):
             columns.append("unseen")
-        rows = Scored(folder / "scores", layout).rows(columns)
+        rows = Scored(folder / "scores", layout).rows([*columns, *(f"value_{j}" for j in layout.numbers)])
+        rows = _beyond_as_new(workspace, review, rows, layout)
+        if times := _times(workspace, model, portfolio):
+            rows = rows[times[1].loc[rows["row"]].to_numpy() >= times[0].min()]
         periods = _periods(workspace, portfolio).loc[rows["row"]].set_axis(rows.index)
         (folder / "evidence").write_bytes(evidence.to_json(by_period(baseline.rows(columns), rows, periods, layout)))
         record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
@@ -88,37 +109,84 @@ def monitor(
 
 
 def finding(workspace: Workspace, review: Review) -> Finding | None:
-    """Every period so far. Where two portfolios cover one period, the later stands unless it is far smaller."""
-    records = workspace.records(Monitoring, review=review.id)
-    runs = [assessing.read_evidence(workspace.path(record, "evidence")) for record in records]
-    if not runs:
+    """Every period so far."""
+    if not (records := workspace.records(Monitoring, review=review.id)):
         return None
-    later = pd.concat(run["periods"].iloc[1:].assign(run=place) for place, run in enumerate(runs))
-    # A few stray rows in the next extract must not replace a whole quarter.
-    later = later[later["rows"] >= later.groupby("period")["rows"].transform("max") / 2]
-    later = later.drop_duplicates("period", keep="last")
-    if later["period"].str.fullmatch(r"\d+( Q\d)?").all():
-        later = later.sort_values(
-            "period", key=lambda periods: periods.str.zfill(12) if periods.str.isdigit().all() else periods
-        )
+    runs = [assessing.read_evidence(workspace.path(record, "evidence")) for record in records]
     tables = {
-        "periods": pd.concat([runs[0]["periods"].head(1), later], ignore_index=True),
-        "stability": pd.concat(run["stability"].assign(run=place) for place, run in enumerate(runs)).merge(
-            later[["period", "run"]]
-        ),
+        name: pd.concat(
+            (run[name].assign(run=place) for place, run in enumerate(runs) if name in run), ignore_index=True
+        )
+        for name in {name for run in runs for name in run}
     }
+    periods = tables["periods"].assign(source=[records[run].name for run in tables["periods"]["run"]])
+    later = periods[periods.groupby("run").cumcount() > 0]  # each run starts with the approval
+    tables["periods"] = pd.concat([periods.head(1).assign(source="The review's holdout"), later], ignore_index=True)
+
     layout, thresholds = assessing.subjects(workspace, review)[0].layout, review.opening.thresholds
     paper = review.at_version(review.approval.version).paper if review.approval else review.paper
-    conditions = list(paper.of_kind(Condition).values())
-    section = advice.monitoring(tables, layout, thresholds, conditions)
+    advised, agreed = advice.advised(tables, layout, thresholds), paper.of_kind(Condition)
+    answers = {
+        event.breach: f"Answered by {event.author} on {day(event.logged_at)}: {event.text}"
+        for event in review.events
+        if isinstance(event, Explained)
+    }
+    breaches, standing = conditions.breaches(agreed, advised, answers), advised[advised["stands"]]
+    section = advice.monitoring(tables, advised, layout, thresholds, conditions.retest(agreed, advised, breaches))
     extracts = []
-    for place in sorted({*later["run"], len(runs) - 1}):
-        portfolio = workspace.get(Portfolio, records[place].portfolio)
-        scored = int(runs[place]["periods"]["rows"].iloc[1:].sum())
-        extracts.append(advice.Extract(portfolio.name, portfolio.summary, scored))
+    for place in sorted({*standing["run"], len(runs) - 1}):
+        summary = workspace.get(Portfolio, records[place].portfolio).summary
+        extracts.append(advice.Extract(records[place].name, summary, int(later["rows"][later["run"] == place].sum())))
+    flagged = advice.mispriced(tables, layout)
+    kept = set(zip(standing["run"], standing["period"], strict=True))
+    segments = {
+        row["segment"]: View(
+            filters=[(int(row[j]), [int(row[band])]) for j, band in (SEGMENT[:2], SEGMENT[2:]) if row[j] >= 0],
+            sample="all",
+        )
+        for row in flagged.to_dict("records")
+        if (row["run"], row["period"]) in kept
+    }
     section = advice.with_extracts(section, extracts, thresholds)
-    breached = any(verdict.status == "red" and verdict.id == advice.CONDITION[0] for verdict in section.verdicts)
-    return Finding(section, advice.deciding(advice.advised(tables, layout, thresholds))["advice"], breached)
+    return Finding(section, advice.deciding(standing)["advice"], breaches, segments)
+
+
+def answer(workspace: Workspace, review_id: str, breach: str, text: str) -> None:
+    """Say what was done about a breach. That is no change to what was signed."""
+    if not text.strip():
+        raise InputError("Say what has been decided or done about the breach.")
+    with workspace.changing() as change:
+        review = reviews.load(workspace, review_id)
+        found = finding(workspace, review)
+        if not found or breach not in (other.key for other in found.unanswered):
+            raise InputError("That breach is no longer waiting for an answer.")
+        writing.append(change, review, "Answered a breach", Explained(breach=breach, text=text.strip()))
+
+
+def _times(workspace: Workspace, model: Model, portfolio: Portfolio) -> tuple["pd.Series", "pd.Series"] | None:
+    """Of the learning rows and of the portfolio's, if both have them. Dates set beside years are taken as years."""
+    trained = workspace.get(Portfolio, model.portfolio)
+    ours, theirs = trained.summary.mapping.time, portfolio.summary.mapping.time
+    if not (ours and theirs):
+        return None
+    learned = portfolios.read(workspace, trained, [ours], **{HOLDOUT: False})[ours]
+    later = portfolios.read(workspace, portfolio, [ROW, theirs]).set_index(ROW)[theirs]
+    if (learned.dtype.kind == "M") == (later.dtype.kind == "M"):
+        return learned, later
+    learned, later = (time.dt.year if time.dtype.kind == "M" else time for time in (learned, later))
+    return (learned, later) if all(time.between(1900, 2100).all() for time in (learned, later)) else None
+
+
+def _beyond_as_new(workspace: Workspace, review: Review, rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """A number outside the reviewed range, such as -1 for unknown, would otherwise hide in an end band."""
+    _, model, reviewed = assessing.subjects(workspace, review)
+    names = aligning.alignment(workspace, model, reviewed).names
+    for j in layout.numbers:
+        banding = layout.bandings[j]
+        known = portfolios.read(workspace, reviewed, [names[banding.name]]).iloc[:, 0].astype("float32")
+        beyond = (rows[f"value_{j}"] < known.min()) | (rows[f"value_{j}"] > known.max())
+        rows.loc[beyond, f"band_{j}"] = len(banding.labels) - 1
+    return rows
 
 
 def _periods(workspace: Workspace, portfolio: Portfolio) -> "pd.Series":

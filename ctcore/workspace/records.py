@@ -206,7 +206,17 @@ class Retired(Event, frozen=True):
     reason: str
 
 
-AnyEvent = Annotated[Wrote | Added | Withdrew | Done | Submitted | Decided | Retired, Field(discriminator="event")]
+class Explained(Event, frozen=True):
+    """The answer to a breach of a condition."""
+
+    event: Literal["explained"] = "explained"
+    breach: str
+    text: str
+
+
+AnyEvent = Annotated[
+    Wrote | Added | Withdrew | Done | Submitted | Decided | Retired | Explained, Field(discriminator="event")
+]
 
 _KINDS = Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Amendment, Person
 READERS: dict[str, TypeAdapter[Any]] = {kind.kind: TypeAdapter(kind) for kind in _KINDS}

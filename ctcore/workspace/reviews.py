@@ -100,7 +100,7 @@ class Review:
             self.version += bool(self.decision)  # a deferred paper comes back as a new version
             self.status, self.approver = "submitted", event.approver
             self._count_as_preparer(event.author)
-        else:
+        elif isinstance(event, Wrote | Added | Withdrew):
             self._edit(event)
 
     def _edit(self, event: Event) -> None:

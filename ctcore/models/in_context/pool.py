@@ -36,7 +36,7 @@ class Risks:
         require_columns(frame, [factor.name for factor in factors])
         values = pd.DataFrame(
             {
-                f.name: labels(frame[f.name]) if f.kind == "categorical" else numbers(frame[f.name]) + 0.0
+                f.name: labels(frame[f.name], f.levels) if f.kind == "categorical" else numbers(frame[f.name]) + 0.0
                 for f in factors
             }
         )

@@ -1,0 +1,49 @@
+"""Finds a font for each character, so that no name prints as an empty box.
+
+DejaVu Sans comes with matplotlib. The system's fonts are used only for what it lacks, so that most documents are the
+same on every machine.
+"""
+
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font
+
+OWN = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+
+
+@dataclass(frozen=True)
+class Fonts:
+    files: list[Path]
+    families: list[str]
+    missing: list[str]  # the characters that none has
+
+
+def fonts_for(text: str) -> Fonts:
+    # Spaces, joiners and the like draw nothing.
+    wanted = {c for c in text if unicodedata.category(c) not in ("Cc", "Cf", "Zs", "Zl", "Zp")}
+    wanted -= set(map(chr, range(0xFE00, 0xFE10)))
+    files, families = [], []
+    for path in (OWN, *_installed()) if _lacking(FT2Font(str(OWN)), wanted) else (OWN,):
+        with suppress(RuntimeError, OSError):  # not a font that can be read
+            font = FT2Font(str(path))
+            if (left := _lacking(font, wanted)) != wanted or path == OWN:
+                files.append(path)
+                families.append(font.family_name)
+                wanted = left
+    return Fonts(files, families, sorted(wanted))
+
+
+def _installed() -> list[Path]:
+    """Plain faces first."""
+    return sorted(
+        map(Path, font_manager.findSystemFonts()), key=lambda path: ("regular" not in path.name.lower(), path)
+    )
+
+
+def _lacking(font: FT2Font, characters: set[str]) -> set[str]:
+    return {c for c in characters if not font.get_char_index(ord(c))}

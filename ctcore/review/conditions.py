@@ -1,0 +1,69 @@
+"""Retests the conditions of approval on every period of later experience."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ctcore.review.paper import Condition
+from ctcore.review.sections import Verdict
+from ctcore.wording import listed
+
+CONDITION = "condition", "Condition of approval"
+LEAST_ROWS = 500  # in a period, for its ranking, stability and conditions to be tested
+
+
+@dataclass(frozen=True)
+class Breach:
+    key: str  # of the condition and the period
+    finding: str
+    answer: str
+    stands: bool  # no later extract has replaced the figures that showed it
+
+
+def breaches(conditions: dict[str, Condition], periods: pd.DataFrame, answers: dict[str, str]) -> list[Breach]:
+    """Among figures since replaced too, or monitoring again would make a breach go away unanswered."""
+    found = {}
+    for place, condition in conditions.items():
+        for _, row in _testable(condition, periods).sort_values("stands", kind="stable").iterrows():
+            if not condition.is_met_by(row[str(condition.measure)]):
+                key = f"{place} {row['period']}"
+                since = "" if row["stands"] else " Another extract's figures now stand for that period."
+                finding = f"Breached in {row['period']} ({row['source']}): {_stated(condition, row)}.{since}"
+                found[key] = Breach(key, finding, answers.get(key, ""), bool(row["stands"]))
+    return list(found.values())
+
+
+def retest(conditions: dict[str, Condition], periods: pd.DataFrame, found: list[Breach]) -> list[Verdict]:
+    verdicts = [
+        Verdict(*CONDITION, "amber", f"{b.finding} {b.answer}") if b.answer else Verdict(*CONDITION, "red", b.finding)
+        for b in found
+    ]
+    standing = periods[periods["stands"]]
+    for place, condition in conditions.items():
+        if not condition.test or standing[condition.measure].isna().all():
+            verdicts.append(Verdict(*CONDITION, "not tested", f"{condition.text} (to be checked by hand)"))
+        elif not any(breach.key.startswith(f"{place} ") for breach in found):
+            tested = _testable(condition, standing)
+            if tested.empty:
+                verdicts.append(Verdict(*CONDITION, "grey", f"{condition.text} (too few rows to test)"))
+                continue
+            small = standing["period"].drop(tested.index)
+            untested = f" Too small to test: {listed(small)}." if len(small) else ""
+            finding = f"Met in {listed(tested['period'], 8)}: {_stated(condition, tested.iloc[-1])}.{untested}"
+            verdicts.append(Verdict(*CONDITION, "green", finding))
+    return verdicts
+
+
+def _testable(condition: Condition, periods: pd.DataFrame) -> pd.DataFrame:
+    if not condition.test:
+        return periods.head(0)
+    return periods[(periods["rows"] >= LEAST_ROWS) & periods[condition.measure].notna()]
+
+
+def _stated(condition: Condition, row: "pd.Series") -> str:
+    value = row[str(condition.measure)]
+    low, high = (row.get(f"{condition.measure}_{end}", np.nan) for end in ("low", "high"))
+    interval = "" if np.isnan(low) else f", with a 95% interval of {low:.3f} to {high:.3f}"
+    found = condition.in_units(value, ".2f" if condition.measure == "unseen" else ".3f")
+    return f"{condition.text} ({condition.test}; {row['period']} has {found}{interval})"
