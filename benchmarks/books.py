@@ -27,8 +27,10 @@ class Book:
     def deviances(self, rates):
         return POISSON.deviance(self.test["claims"].to_numpy(float), self.test["exposure"].to_numpy(), rates)
 
-    def fit(self, model):
-        return model.fit(self.learn, "claims", "exposure", self.categorical, self.continuous, policy_col=self.policy)
+    def fit(self, model, **options):
+        return model.fit(
+            self.learn, "claims", "exposure", self.categorical, self.continuous, policy_col=self.policy, **options
+        )
 
 
 def french(folder: Path, zero_shot=False):

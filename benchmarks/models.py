@@ -150,7 +150,7 @@ def stale_tariff(folder):
             rows.assign(tariff=tariff.predict(rows)) for rows in (shuffled.tail(len(shuffled) // 10), book.test)
         )
         later = replace(book, learn=learn, test=test)
-        afresh, moved = (later.fit(CredibilityTransformer(prior_col=p, random_state=seed)) for p in (None, "tariff"))
+        afresh, moved = (later.fit(CredibilityTransformer(random_state=seed), prior_col=p) for p in (None, "tariff"))
         scores.append(
             [book.deviances(r) for r in (test["tariff"].to_numpy(), afresh.predict(test), moved.predict(test))]
         )
