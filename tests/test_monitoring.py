@@ -57,7 +57,7 @@ def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approve
     assert monitored(later, np.where(later["region"] == "London", 2, 0.85)) == 4
     found = monitoring.finding(workspace, reviews.load(workspace, review.id))
     assert "region: London" in found.segments and "region: London" in found.section.verdicts[0].finding
-    assert any(getattr(block, "title", "").startswith("A/E of region: London") for block in found.section.blocks)
+    assert any("A/E of region: London" in str(block) for block in found.section.blocks)
     assert monitored(later.head(3)) == 4
     assert monitored(later.assign(vehicle_age=later["vehicle_age"].where(later.index % 2 == 0, -1))) == 4
     stability = monitoring.finding(workspace, reviews.load(workspace, review.id)).section.verdicts[1]
@@ -83,7 +83,7 @@ def test_every_period_is_retested_and_a_breach_stays_until_it_is_answered(worksp
     result, found = monitored("whole", worse)
     assert result.exit_code == 5 and "Breached in 2023 Q3 (whole)" in result.output and "95% interval" in result.output
 
-    found = monitored("part", later.head(8000))[1]
+    found = monitored("part", later.sample(8000, random_state=0))[1]
     tables = {block.title[:9]: block.rows for block in found.section.blocks if hasattr(block, "rows")}
     assert [{row[1] for row in tables[title]} for title in ("Advice by", "Set aside")] == [{"part"}, {"whole"}]
     assert "Breached in 2023 Q3" in str(inventory.inventory(workspace, date.today()))

@@ -198,3 +198,15 @@ def test_documents_print_no_unmodelled_value_and_no_small_level_but_the_tariff_p
     learned = portfolios.read(workspace, portfolio, ["trade"], _holdout=False)["trade"]
     assert all(f"'{level}'" in tables for level in learned.unique()) and "example.com" not in tables
     assert pd.DataFrame(quotes).merge(book, on=["trade", "size"]).empty
+
+
+def test_contact_details_are_not_stored_and_a_placeholder_is_no_policy_number(book, tmp_path):
+    rows = book.head(600)[["exposure", "claims", "region"]].assign(
+        policy_id=[f"P{n}" if n % 2 else "NULL" for n in range(600)],
+        email=[f"customer{n}@example.com" for n in range(600)],
+    )
+    rows.iloc[0, 0] = 0
+    rows.to_csv(tmp_path / "book.csv", index=False)
+    found = built(tmp_path / "book.csv", policy="policy_id")
+    assert found.frame["policy_id"].isna().sum() == 299 and len(found.excluded) == 1
+    assert "example.com" not in found.frame.to_csv() + found.excluded.to_csv()

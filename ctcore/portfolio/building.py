@@ -12,6 +12,7 @@ from ctcore.portfolio.claims import CountedClaims, attach_claims
 from ctcore.portfolio.columns import changes, refuse, typed
 from ctcore.portfolio.cover import read_cover
 from ctcore.portfolio.exclusions import exclude_bad_cover
+from ctcore.portfolio.factor_roles import PERSONAL
 from ctcore.portfolio.holdout import choose_holdout
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW, Mapping
 from ctcore.portfolio.parsing import Parser
@@ -20,9 +21,11 @@ from ctcore.portfolio.reading import RawTable
 from ctcore.portfolio.reconciliation import Ledger, Reconciliation
 from ctcore.portfolio.roles import suggest
 from ctcore.portfolio.sums import set_aside_sum
+from ctcore.portfolio.tidying import is_text
 from ctcore.portfolio.units import with_unit
 from ctcore.portfolio.vehicles import ask_about_vehicles
 
+_NO_POLICY_NUMBER = ("null", "na", "n/a", "nan", "none", "unknown", "-", ".", "?")
 _CLAIMS_FILE_ONLY = ("join", "loss_date", "claim_id", "amount", "nil_claims", "recoveries", "peril_column", "peril")
 
 
@@ -110,6 +113,7 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
     levels = {name: sorted(frame[name].cat.categories) for name in mapping.categorical or []}
     notes += changes(given, list(policies.frame.columns), levels)
     roles = {name: role_of(policies, name, mapping, counts) for name in policies.frame.columns}
+    policy = frame[mapping.policy] if mapping.policy else None
     summary = Summary(
         mapping=mapping.with_(levels=levels, columns=list(policies.frame.columns)),
         reconciliation=reconciliation,
@@ -119,10 +123,20 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
         segments=[
             name for name, role in roles.items() if role.startswith("Factor") or role in ("Time", "Not modelled")
         ],
-        profile=[profile(frame[name], role) for name, role in roles.items()],
+        profile=[profile(frame[name], role, policy) for name, role in roles.items()],
         claims=counted,
     )
-    return Portfolio(frame.reset_index(drop=True), excluded, summary)
+    # What is never stored cannot reach a bundle or a backup.
+    personal = [name for name, role in roles.items() if role == f"Unused: {PERSONAL}"]
+    return Portfolio(frame.drop(columns=personal).reset_index(drop=True), _as_used(excluded, mapping), summary)
+
+
+def _as_used(excluded: pd.DataFrame, mapping: Mapping) -> pd.DataFrame:
+    """Only the columns that have a part to play. The row's number leads to the rest."""
+    used = [mapping.policy, mapping.start, mapping.end, mapping.time, mapping.exposure, mapping.vehicles]
+    used += [mapping.claims, mapping.claim_id, mapping.loss_date, mapping.amount, mapping.peril_column]
+    used += [*(mapping.factors or []), *(name for pair in mapping.key_pairs for name in pair)]
+    return excluded[[name for name in excluded.columns if name in used or name.startswith("_")]]
 
 
 def _settled(policies: Parser, claims: Parser | None, given: Mapping, notes: list[str]) -> Mapping:
@@ -137,6 +151,9 @@ def _settled(policies: Parser, claims: Parser | None, given: Mapping, notes: lis
     if given.each_row:
         named = given.exposure or (given.start and given.end and not given.columns)
         mapping = mapping.with_(each_row=None) if named else mapping.with_(exposure="")
+    if mapping.policy and is_text(numbers := policies.column(mapping.policy)):
+        stand_ins = numbers.cat.categories[numbers.cat.categories.str.lower().isin(_NO_POLICY_NUMBER)]
+        policies.frame = policies.frame.assign(**{mapping.policy: numbers.cat.remove_categories(stand_ins)})
     if mapping.vehicles:
         mapping = mapping.with_(vehicles=policies.title(mapping.vehicles))
     if mapping.exposure:

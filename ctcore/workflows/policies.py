@@ -29,7 +29,7 @@ MOST_QUOTES = 200_000
 
 
 def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | None = None) -> pd.DataFrame:
-    """The policies in a view, without their audit-only columns."""
+    """The policies in a view, with no column that is audit-only or not modelled."""
     portfolio = assessing.subjects(workspace, review)[2]
     summary = portfolio.summary
     response = scored.layout.response
@@ -40,7 +40,14 @@ def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | N
     if "prior_weight" in scored.layout.measures:
         titles["prior_weight"] = "P (weight on the prior)"
     scores = scored.rows(["row", *titles], limit).set_index("row").rename(columns=titles)
-    columns = list(dict.fromkeys(filter(None, [ROW, summary.mapping.policy, *summary.segments])))
+    columns = list(
+        dict.fromkeys(
+            filter(
+                None,
+                [ROW, summary.mapping.policy, *(summary.mapping.factors or summary.segments), summary.mapping.time],
+            )
+        )
+    )
     within = [(ROW, "<=", int(scores.index.max()) if len(scores) else 0)]
     rows = (
         pd.read_parquet(workspace.path(portfolio, "data"), columns=columns, filters=within)
