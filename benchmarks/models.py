@@ -187,8 +187,8 @@ def weights(folder):
             random, size = np.random.default_rng(seed), len(real.learn)
             learn = real.learn.assign(level=random.integers(20, size=size), number=random.normal(size=size))
             noisy = Book(learn, learn, [*real.categorical, "level"], [*real.continuous, "number"])
-            attention = noisy.fit(CredibilityTransformer(random_state=seed)).attention(learn.head(50_000))
-            shares.append(attention[["level", "number"]].mean())
+            attention = noisy.fit(CredibilityTransformer(random_state=seed)).explain(learn.head(50_000))
+            shares.append(attention[["attention_level", "attention_number"]].mean())
         row(f"{name}: attention to a noise level and a noise number", *(f"{s:.2%}" for s in np.mean(shares, axis=0)))
 
 

@@ -142,6 +142,7 @@ def test_users_text_stays_text_on_every_page(tmp_path):
     workspace, _ = hostile_workspace(tmp_path)
     with dashboard(workspace.folder) as address, visitor() as user:
         user.open(address)
+        user.choose("Your name", "Reader")
         seen = ""
         for title in TITLES:
             user.go(title)

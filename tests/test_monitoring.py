@@ -89,7 +89,7 @@ def test_every_period_is_retested_and_a_breach_stays_until_it_is_answered(worksp
     assert "Breached in 2023 Q3" in str(inventory.inventory(workspace, date.today()))
     monitoring.answer(approver, review.id, found.unanswered[0].key, "Claims were counted twice")
     assert "Breached" not in str(inventory.inventory(workspace, date.today()))
-    assert reviews.load(workspace, review.id).status == "approved"
+    assert reviews.load(workspace, review.id).status == "approved with conditions"
 
 
 def test_with_no_time_column_renewals_are_not_taken_for_learning_rows(book, tmp_path):

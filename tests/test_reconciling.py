@@ -1,4 +1,5 @@
 import json
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctcore import InputError, datasets
+from ctcore.portfolio.mapping import Surprise
 from ctcore.portfolio.synthetic import write_samples
 
 POLICIES = """policy_id,start_date,end_date,area
@@ -102,8 +104,12 @@ def test_raw_equals_used_plus_excluded(tmp_path_factory, rows, losses, immature)
         "start": "from",
         "end": "to",
         "overlaps": "exclude",
+        "duplicates": "exclude",
+        "policy": "policy",
+        "join": ["policy"],
         "recoveries": "exclude",
         "valuation_date": "2023-12-31",
+        "confirm": list(get_args(Surprise)),
     }
     portfolio = built(folder / "p.csv", folder / "c.csv", immature_months=immature, **choices)
     steps, frame = portfolio.summary.reconciliation, portfolio.frame

@@ -83,8 +83,11 @@ class Assembly:
         return manual, strength
 
     def between(self) -> float:
-        """The variance between risks that the tables stand for, before any claim is seen."""
-        prior = np.diag(self.solver.posteriors()[-1].prior)
+        """The variance between risks that the tables stand for, before any claim is seen.
+
+        It is the one behind the intervals, so that P is a share of it.
+        """
+        prior = np.diag(self.solver.posteriors(FOR_INTERVALS)[-1].prior)
         by_term = zip(self.solver.terms, self.solver.spans, self.solver.cells, strict=True)
         tables = sum(np.bincount(cells, self.weight, term.size) @ prior[span] for term, span, cells in by_term)
         return float(tables + sum(variances.sum() for variances in self.solver.tree_variances))
