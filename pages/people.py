@@ -21,7 +21,7 @@ if rows:
 
 if session.may("preparer"):
     st.subheader("Enter someone, or tie a name or login to them", anchor=False)
-    with st.form("person", border=False):
+    with st.form("person", clear_on_submit=True, border=False):
         name = st.text_input("Name", max_chars=people.LONGEST_NAME)
         login = st.text_input("Their login, if they have one", max_chars=people.LONGEST_NAME)
         same_as = st.selectbox("The same person as", register.names, None, placeholder="Nobody in the register")

@@ -179,6 +179,7 @@ def test_it_answers_only_to_its_own_name_and_pages(tmp_path, from_checkout):
 def test_login_and_roles_hold_on_a_deep_link_straight_after_a_restart(workspace, review, tmp_path):
     submit(workspace, review)
     people.enter(workspace, "The owner", "owner@example.test")
+    people.enter(workspace, "Preparer", "preparer@example.test")
     port, provider_port = free_port(), free_port()
     auth = {
         "redirect_uri": f"http://127.0.0.1:{port}/oauth2callback",

@@ -1,6 +1,7 @@
 """Who may decide, what a decision does, and what stays on the record."""
 
 import io
+from dataclasses import replace
 from datetime import date
 
 import pypdf
@@ -69,10 +70,17 @@ def test_a_lookalike_decides_only_once_recorded_as_someone_else(workspace, revie
 
 def test_under_a_login_the_owner_is_known_by_theirs_and_signing_needs_a_recent_one(workspace, review):
     submit(workspace, review)
-    owner, other = (as_(workspace, f"u{n}@example.test", verified=True) for n in (1, 2))
+    owner, other = (as_(workspace, f"{login}@example.test", verified=True) for login in ("u1", "chair"))
     with pytest.raises(InputError, match="has no login"):
         reject(owner, review)
     people.enter(workspace, "The owner", "U1@example.test")
+    with pytest.raises(InputError, match="is the login of The owner"):
+        people.enter(workspace, "Preparer", "u1@example.test")
+    with pytest.raises(InputError, match="Preparer owns or prepared"):
+        reject(other, review)
+    people.enter(workspace, "Preparer", "mistyped@example.test")
+    with pytest.raises(InputError, match="may be Preparer"):
+        reject(as_(workspace, "preparer@example.test", verified=True), review)
     with pytest.raises(InputError, match="owns this model"):
         reject(owner, review)
     with pytest.raises(InputError, match="recent login"):
@@ -178,3 +186,5 @@ def test_a_signed_document_never_has_a_missing_glyph(monkeypatch):
     monkeypatch.setattr(fonts, "_installed", list)
     with pytest.raises(InputError, match="empty boxes"):
         documents.render(document, "pdf")
+    cheerful = documents.render(replace(document, front=[Section("Comment", ["Agreed \U0001f44d"])]), "pdf")
+    assert "Agreed [U+1F44D]" in pypdf.PdfReader(io.BytesIO(cheerful)).pages[0].extract_text()

@@ -12,7 +12,18 @@ from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Predictor, Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.paper import Condition
-from ctcore.workflows import aligning, assessing, inventory, monitoring, policies, portfolios, tasks, training, writing
+from ctcore.workflows import (
+    aligning,
+    amending,
+    assessing,
+    inventory,
+    monitoring,
+    policies,
+    portfolios,
+    tasks,
+    training,
+    writing,
+)
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Monitoring, Portfolio
@@ -77,7 +88,9 @@ def test_every_period_is_retested_and_a_breach_stays_until_it_is_answered(worksp
     submit(workspace, review)
     writing.add(approver, review.id, Condition(text="Stay near", measure="ae", at_most=1.3))
     approve(approver, review, "approved with conditions")
-    assert "is not later" in monitored("early", motor_book(3000, 2020, 2020))[0].output
+    assert (
+        "is not later" in monitored("early", motor_book(3000, 2022, 2022).query("start_date < '2022-12-01'"))[0].output
+    )
     later = motor_book(20_000, 2023, 2023)
     worse = later.assign(claims=later["claims"] * np.where(later["start_date"].dt.quarter == 3, 2, 1))
     result, found = monitored("whole", worse)
@@ -87,9 +100,12 @@ def test_every_period_is_retested_and_a_breach_stays_until_it_is_answered(worksp
     tables = {block.title[:9]: block.rows for block in found.section.blocks if hasattr(block, "rows")}
     assert [{row[1] for row in tables[title]} for title in ("Advice by", "Set aside")] == [{"part"}, {"whole"}]
     assert "Breached in 2023 Q3" in str(inventory.inventory(workspace, date.today()))
+    with pytest.raises(InputError, match="waiting for an answer"):
+        amending.withdraw(workspace, workspace.records(Monitoring)[0], "Unwelcome")
     monitoring.answer(approver, review.id, found.unanswered[0].key, "Claims were counted twice")
     assert "Breached" not in str(inventory.inventory(workspace, date.today()))
     assert reviews.load(workspace, review.id).status == "approved with conditions"
+    assert monitored("restated", worse.assign(claims=worse["claims"] + later["claims"] // 2))[0].exit_code == 5
 
 
 def test_with_no_time_column_renewals_are_not_taken_for_learning_rows(book, tmp_path):
@@ -111,9 +127,8 @@ def test_monitoring_says_what_it_left_out(workspace, approver, review, book, tmp
     pd.concat([book.head(500), later]).to_parquet(tmp_path / "later.parquet")
     printed = ctcore("monitor", tmp_path / "later.parquet", "--workspace", workspace.folder).output
     section = monitoring.finding(workspace, reviews.load(workspace, review.id)).section
-    learned = 500 - portfolios.read(workspace, assessing.subjects(workspace, review)[2], ["_holdout"]).head(500).sum()
     assert section.verdicts[-1].status == "red" and section.verdicts[-1].finding in printed
-    assert "21.4% of rows" in printed and f"Left out {learned.item()} rows (" in printed
+    assert "21.4% of rows" in printed and "Left out 500 rows (" in printed
     assert "Less: Exposure missing or not a number" in printed and "Less: Exposure missing" in str(section.blocks)
 
 

@@ -28,9 +28,10 @@ def render(document: Document, form: Format) -> bytes:
         return office.workbook(document)
     document = escaped(document)
     fonts = fonts_for(json.dumps(_outline(document, _words_of), ensure_ascii=False))
-    if fonts.missing and form == "pdf" and not document.draft:
+    letters = [character for character in fonts.missing if character.isalpha()]
+    if letters and form == "pdf" and not document.draft:
         raise InputError(
-            f"No font on this machine has {listed(fonts.missing)}, so a signed document would show empty boxes. "
+            f"No font on this machine has {listed(letters)}, so a signed document would show empty boxes. "
             "Install one that does, such as Noto Sans, and try again."
         )
     if form == "docx":
@@ -41,6 +42,7 @@ def render(document: Document, form: Format) -> bytes:
         )
         templates = jinja2.Environment(loader=jinja2.FileSystemLoader(folder("reports")), autoescape=True)
         return templates.get_template("document.html").render(outline).encode()
+    document = escaped(document, "".join(fonts.missing))
     content: bytes = typst.compile(  # type: ignore[misc]
         (folder("reports") / "document.typ").read_bytes(),
         sys_inputs={"document": json.dumps(_outline(document, lambda chart: picture(chart, "svg", fonts).decode()))},

@@ -15,7 +15,7 @@ LEAST_ROWS = 500  # in a period, for its ranking, stability and conditions to be
 
 @dataclass(frozen=True)
 class Breach:
-    key: str  # of the condition and the period
+    key: str  # of the condition, the period and the figure, so that a restated breach needs a new answer
     finding: str
     answer: str
     stands: bool  # no later extract has replaced the figures that showed it
@@ -27,10 +27,10 @@ def breaches(conditions: dict[str, Condition], periods: pd.DataFrame, answers: d
     for place, condition in conditions.items():
         for _, row in _testable(condition, periods).sort_values("stands", kind="stable").iterrows():
             if not condition.is_met_by(row[str(condition.measure)]):
-                key = f"{place} {row['period']}"
+                key = f"{place} {row['period']} {row[str(condition.measure)]:.4g}"
                 since = "" if row["stands"] else " Another extract's figures now stand for that period."
                 finding = f"Breached in {row['period']} ({row['source']}): {_stated(condition, row)}.{since}"
-                found[key] = Breach(key, finding, answers.get(key, ""), bool(row["stands"]))
+                found[place, row["period"]] = Breach(key, finding, answers.get(key, ""), bool(row["stands"]))
     return list(found.values())
 
 

@@ -173,7 +173,7 @@ def with_extracts(section: Section, extracts: list[Extract], thresholds: Thresho
         used = summary.reconciliation.used
         if learned := used.rows - extract.rows:
             rows = f"{counted(learned, 'row')} ({learned / used.rows:.1%})"
-            finding += f" Left out {rows} that the model learned from, or that came before."
+            finding += f" Left out {rows} that the model learned from, or that are no later than those reviewed."
         verdicts.append(replace(verdict, title=f"{verdict.title} of {extract.name}", finding=finding))
         blocks += [
             data.steps_table(summary, f"From the files to {extract.name}"),

@@ -90,9 +90,9 @@ def _may_sign(workspace: Workspace, review: Review, act: str) -> bool:
         st.text("To sign, give your name at the top of the page.")
     elif objection := independence.own_objection(workspace, review, act):
         st.text(objection)
-    elif settings and not workspace.actor.recent:
-        st.text(f"Signing needs a login from the last {settings.session.signing_minutes:g} minutes.")
-        login.button(f"Log in again, to {act}", settings)
     else:
+        if settings and not workspace.actor.recent:  # the form stays, so that what was typed in it can be copied
+            st.text(f"Signing needs a login from the last {settings.session.signing_minutes:g} minutes.")
+            login.button(f"Log in again, to {act}", settings)
         return True
     return False

@@ -79,12 +79,14 @@ def require(settings: Settings) -> Actor:
             st.text("Your login has ended.")
         button("Log in", settings)
         st.stop()
-    if (address := cookies.read(_RETURN)) and not st.session_state.get(_RETURN):
+    before, _, address = cookies.read(_RETURN).partition(" ")
+    has_returned = address and before != str(st.user.get("iat"))
+    if has_returned and not st.session_state.get(_RETURN):
         st.session_state[_RETURN] = True
         name, query = urlsplit(address).path, urlsplit(address).query
         if name in {page.stem for page in folder("pages").glob("*.py")}:
             st.switch_page(folder("pages") / f"{name}.py", query_params=dict(parse_qsl(query)))
-    if address:
+    if has_returned:
         cookies.write(_RETURN, "", 0)
 
     @st.fragment(run_every=SECONDS_BETWEEN_CHECKS)
@@ -99,9 +101,9 @@ def require(settings: Settings) -> Actor:
 
 
 def button(label: str, settings: Settings) -> None:
-    """The provider sends everyone back to Home, so the page that was wanted waits in a cookie."""
+    """The provider sends everyone back to Home, so the page that was wanted waits in a cookie for a new login."""
     page = urlsplit(st.context.url or "").path.rpartition("/")[2]
-    cookies.write(_RETURN, f"{page}?{urlencode(st.query_params.to_dict())}", 900)
+    cookies.write(_RETURN, f"{st.user.get('iat')} {page}?{urlencode(st.query_params.to_dict())}", 900)
     if st.button(label, type="primary"):
         try:
             urlopen(settings.auth["server_metadata_url"], timeout=10).close()

@@ -96,7 +96,8 @@ def register_entry(findings: Findings, factor: str) -> None:
     workspace, review = findings.workspace, findings.review
     if (reopen := may_write(workspace, review, "the factor register", changes_paper=True)) is None:
         return
-    entry, key = review.paper.register_entries.get(factor, paper.RegisterEntry()), f"{review.id} {factor}"
+    entry = review.paper.register_entries.get(factor, paper.RegisterEntry())
+    key = f"{review.id} {factor} {entry}"  # so that boxes drawn before a colleague's save cannot undo it
     directions = get_args(paper.RegisterEntry.model_fields["direction"].annotation)
     written = paper.RegisterEntry(
         factor=factor,

@@ -58,7 +58,7 @@ def sign_in() -> None:
     editions.migrate(here)
     if not logged_in:
         naming.query_a_new_name(here, register)
-    elif may("preparer", "approver") and not any(logged_in.name in person.logins for person in register.people):
+    elif may("preparer", "approver") and not ((own := register.find(logged_in.name)) and own.has_logged_in):
         people.enter(here, logged_in.name, logged_in.name)
 
 

@@ -1,6 +1,7 @@
 """Renaming or withdrawing what was stored by mistake. Nothing is deleted, and the log keeps the reason."""
 
 from ctcore.errors import InputError
+from ctcore.workflows import monitoring
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Assessment, Model, Monitoring, Opening, Portfolio
 from ctcore.workspace.store import Workspace
@@ -45,6 +46,9 @@ def withdraw(workspace: Workspace, record: Amendable, reason: str) -> list[Amend
     """It goes with all that was made from it. Returns what went."""
     with workspace.changing() as change:
         gone = [_checked(workspace, record, reason), *made_from(workspace, record)]
+        for run in (each for each in gone if isinstance(each, Monitoring)):
+            if monitoring.unanswered(workspace, review := reviews.load(workspace, run.review)):
+                raise InputError(f"{review.name} has a breach waiting for an answer. Answer it on Monitoring first.")
         for each in gone:
             change.amend(each, each.name, reason.strip(), f"Withdrew {each.kind} {each.name}", withdrawn=True)
     return gone

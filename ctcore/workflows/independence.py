@@ -24,12 +24,9 @@ def objection(register: Register, review: Review, name: str, act: str) -> str | 
 
 
 def own_objection(workspace: Workspace, review: Review, act: str) -> str | None:
-    actor, owner = workspace.actor, review.paper.fields.get("owner")
-    register = people.register(workspace).seen_by(actor)
-    found = objection(register, review, actor.name, act)
-    if not found and actor.verified and owner and not has_login(register, owner):
-        return no_login(owner)
-    return found
+    register = people.register(workspace).seen_by(workspace.actor)
+    found = objection(register, review, workspace.actor.name, act)
+    return found or (lacking_a_login(register, review) if workspace.actor.verified else None)
 
 
 def require(workspace: Workspace, review: Review, act: str) -> None:
@@ -37,13 +34,12 @@ def require(workspace: Workspace, review: Review, act: str) -> None:
         raise InputError(found)
 
 
-def has_login(register: Register, name: str) -> bool:
-    person = register.find(name)
-    return bool(person and person.logins)
-
-
-def no_login(owner: str) -> str:
-    return (
-        f"The model's owner, {owner}, has no login in the register, so they could decide their own paper. A preparer "
-        "can tie one to them on the People page."
-    )
+def lacking_a_login(register: Register, review: Review) -> str | None:
+    """A login cannot be told from a name that is tied to none, such as one from the command line."""
+    for name in filter(None, [review.paper.fields.get("owner"), *review.preparers]):
+        if not ((person := register.find(name)) and person.logins):
+            return (
+                f"{name} owns or prepared this model, but has no login in the register, so could decide their own "
+                "paper. A preparer can tie one to them on the People page."
+            )
+    return None

@@ -41,7 +41,6 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
             continue
         found = monitoring.finding(workspace, review)
         latest = found.advice.capitalize() if found else "Not yet monitored"
-        breaches += [[review.name, breach.finding] for breach in found.unanswered] if found else []
         if found and found.unanswered:
             latest += "; a condition is breached"
         due = day(signed.next_review) if signed.next_review else "None set"
@@ -49,6 +48,7 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
         if signed.next_review and signed.next_review < today:
             overdue.append([review.name, "The next review", review.paper.fields.get("owner", ""), due])
     for review in reviews.every(workspace):
+        breaches += [[review.name, breach.finding] for breach in monitoring.unanswered(workspace, review)]
         if review.status in ("draft", "deferred", "submitted"):
             whom = (review.approver or "Any approver") if review.status == "submitted" else listed(review.preparers)
             waiting.append([review.name, f"{review.status.capitalize()}, version {review.version}", whom])

@@ -9,7 +9,7 @@ from ctcore.analysis import evidence
 from ctcore.analysis.monitoring import SEGMENT, by_period
 from ctcore.analysis.scored import Layout, Scored
 from ctcore.errors import InputError
-from ctcore.portfolio.mapping import HOLDOUT, ROW
+from ctcore.portfolio.mapping import ROW
 from ctcore.portfolio.tidying import folded
 from ctcore.predictors.predictor import Quoting
 from ctcore.review import conditions
@@ -20,7 +20,7 @@ from ctcore.review.sections import Section
 from ctcore.wording import day
 from ctcore.workflows import aligning, assessing, portfolios, scoring, writing
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Explained, Model, Monitoring, Portfolio
+from ctcore.workspace.records import Explained, Monitoring, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -75,11 +75,9 @@ def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
     if portfolio.id in (reviewed.id, model.portfolio):
         raise InputError("That is the portfolio on which the model was reviewed. Choose a later one.")
     aligning.alignment(workspace, model, portfolio)
-    if (times := _times(workspace, model, portfolio)) and times[1].max() <= times[0].max():
+    if (times := _times(workspace, review, portfolio)) and times[1].max() <= times[0].max():
         ends = [day(end) if isinstance(end, pd.Timestamp) else f"{end:g}" for end in (time.max() for time in times)]
-        raise InputError(
-            f"{portfolio.name} is not later: it runs to {ends[1]}, and the model learned from data up to {ends[0]}."
-        )
+        raise InputError(f"{portfolio.name} is not later: it runs to {ends[1]}, and the data reviewed to {ends[0]}.")
 
 
 def monitor(
@@ -99,8 +97,8 @@ def monitor(
             columns.append("unseen")
         rows = Scored(folder / "scores", layout).rows([*columns, *(f"value_{j}" for j in layout.numbers)])
         rows = _beyond_as_new(workspace, review, rows, layout)
-        if times := _times(workspace, model, portfolio):
-            rows = rows[times[1].loc[rows["row"]].to_numpy() >= times[0].min()]
+        if times := _times(workspace, review, portfolio):
+            rows = rows[times[1].loc[rows["row"]].to_numpy() > times[0].max()]
         periods = _periods(workspace, portfolio).loc[rows["row"]].set_axis(rows.index)
         (folder / "evidence").write_bytes(evidence.to_json(by_period(baseline.rows(columns), rows, periods, layout)))
         record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
@@ -151,6 +149,12 @@ def finding(workspace: Workspace, review: Review) -> Finding | None:
     return Finding(section, advice.deciding(standing)["advice"], breaches, segments)
 
 
+def unanswered(workspace: Workspace, review: Review) -> list[Breach]:
+    """Of a review that was ever approved with conditions, whether or not it is still in force."""
+    agreed = any(signature.outcome == "approved with conditions" for signature in review.signatures)
+    return found.unanswered if agreed and (found := finding(workspace, review)) else []
+
+
 def answer(workspace: Workspace, review_id: str, breach: str, text: str) -> None:
     """Say what was done about a breach. That is no change to what was signed."""
     if not text.strip():
@@ -163,18 +167,18 @@ def answer(workspace: Workspace, review_id: str, breach: str, text: str) -> None
         writing.append(change, review, "Answered a breach", Explained(breach=breach, text=text.strip()))
 
 
-def _times(workspace: Workspace, model: Model, portfolio: Portfolio) -> tuple["pd.Series", "pd.Series"] | None:
-    """Of the learning rows and of the portfolio's, if both have them. Dates set beside years are taken as years."""
-    trained = workspace.get(Portfolio, model.portfolio)
-    ours, theirs = trained.summary.mapping.time, portfolio.summary.mapping.time
+def _times(workspace: Workspace, review: Review, portfolio: Portfolio) -> tuple["pd.Series", "pd.Series"] | None:
+    """Of the reviewed rows and of the portfolio's, if both have them. Dates set beside years are taken as years."""
+    reviewed = assessing.subjects(workspace, review)[2]
+    ours, theirs = reviewed.summary.mapping.time, portfolio.summary.mapping.time
     if not (ours and theirs):
         return None
-    learned = portfolios.read(workspace, trained, [ours], **{HOLDOUT: False})[ours]
+    earlier = portfolios.read(workspace, reviewed, [ours])[ours]
     later = portfolios.read(workspace, portfolio, [ROW, theirs]).set_index(ROW)[theirs]
-    if (learned.dtype.kind == "M") == (later.dtype.kind == "M"):
-        return learned, later
-    learned, later = (time.dt.year if time.dtype.kind == "M" else time for time in (learned, later))
-    return (learned, later) if all(time.between(1900, 2100).all() for time in (learned, later)) else None
+    if (earlier.dtype.kind == "M") == (later.dtype.kind == "M"):
+        return earlier, later
+    earlier, later = (time.dt.year if time.dtype.kind == "M" else time for time in (earlier, later))
+    return (earlier, later) if all(time.between(1900, 2100).all() for time in (earlier, later)) else None
 
 
 def _beyond_as_new(workspace: Workspace, review: Review, rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:

@@ -25,8 +25,8 @@ def submit(workspace: Workspace, review_id: str, approver: str = "") -> None:
         if review.status not in ("draft", "deferred"):
             raise InputError(f"This review is {review.status}; only a draft or a deferred one can be submitted.")
         _require_written(review, "submitting")
-        if actor.verified and not independence.has_login(register, review.paper.fields["owner"]):
-            raise InputError(independence.no_login(review.paper.fields["owner"]))
+        if actor.verified and (lacking := independence.lacking_a_login(register, review)):
+            raise InputError(lacking)
         if approver := approver.strip():
             review.preparers.append(actor.name)
             if objection := independence.objection(register, review, approver, "be its approver"):

@@ -35,7 +35,7 @@ class Register:
     def may_be(self, a: str, b: str) -> bool:
         """Whether two names resemble each other, with nothing to show that they are two people."""
         first, second = (self.find(name) or Person(name=name) for name in (a, b))
-        if first.logins and second.logins:
+        if first.has_logged_in and second.has_logged_in:
             return False
         if {*first.unlike} & {*second.known_as} or {*second.unlike} & {*first.known_as}:
             return False
@@ -49,9 +49,8 @@ class Register:
         if not actor.verified:
             return self
         own = self.find(actor.name)
-        person = (own or Person(name=actor.name)).model_copy(
-            update={"logins": [*(own.logins if own else []), actor.name]}
-        )
+        person = own or Person(name=actor.name)
+        person = person.model_copy(update={"logins": [*person.logins, actor.name], "has_logged_in": True})
         return Register([person, *(other for other in self.people if other is not own)])
 
 
@@ -104,20 +103,25 @@ def enter(workspace: Workspace, name: str, login: str = "", *, same_as: str = ""
     `is_other`.
     """
     name, login = _tidied(name), login.strip().lower()
-    if (workspace.actor.name, workspace.actor.verified) != (login, True):
+    is_own = workspace.actor.verified and workspace.actor.name == name == login
+    if not is_own:
         workspace.actor.require("preparer")
     with workspace.changing() as change:
         people = register(workspace)
+        holder = people.find(login) if login else None
+        if holder and holder.name != login and not any(people.same(login, text) for text in (same_as, name) if text):
+            raise InputError(f"{login} is the login of {holder.name}. If {name} is the same person, say so.")
         known = [people.find(text) or Person(name=text) for text in (same_as, name, login) if text]
         person = Person(
             name=known[0].name,
             aliases=sorted({text for p in known for text in p.known_as} - {known[0].name}),
             logins=sorted({*(text for p in known for text in p.logins), login} - {""}),
             unlike=sorted({text for p in known for text in p.unlike}),
+            has_logged_in=is_own or any(p.has_logged_in for p in known),
         )
         others = [other for other in people.people if not Register([person]).find(other.name)]
         alike = [] if same_as else Register([person, *others]).lookalikes(person.name)
-        if alike and not is_other and not workspace.actor.name == name == login:
+        if alike and not is_other and not is_own:
             raise InputError(f"{name} resembles {alike[0]}. Say whether they are the same person.")
         unlike = alike if is_other else []
         said = [f"Entered {person.name} in the register of people", *(f"also {text}" for text in person.aliases)]

@@ -149,6 +149,7 @@ class Person(Record, frozen=True):
     number: int = 0
     aliases: list[str] = []  # their other names, logins included
     logins: list[str] = []
+    has_logged_in: bool = False  # a login that was only typed may be wrong
     unlike: list[str] = []  # those who resemble them, and were declared to be someone else
 
     @property
