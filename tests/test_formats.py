@@ -108,7 +108,9 @@ def test_conditions_monitoring_jobs_and_the_later_draft_carry_on(migrated):
     assert "control_totals" not in signing.unaccepted_reds(migrated, review)
     assert tasks.task_of(jobs.current(migrated)[0]).checked_title(migrated) == SIGNED
     monitoring.monitor(migrated, review, monitoring.later_portfolios(migrated, review)[0])
-    assert monitoring.finding(migrated, review).section.verdicts == found.section.verdicts
+    again = monitoring.finding(migrated, review).section.verdicts
+    # Only the advice differs: it can now name the segments.
+    assert (again[0].title, again[1:]) == (found.section.verdicts[0].title, found.section.verdicts[1:])
 
     preparer = Workspace(migrated.folder, Actor(name="Preparer"))
     writing.write(preparer, review.id, "decision_sought", "To go on", review.paper.fields.get("decision_sought", ""))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ctcore.analysis import evidence
+from ctcore.analysis.banding import NEW
 from ctcore.analysis.monitoring import SEGMENT, by_period
 from ctcore.analysis.scored import Layout, Scored
 from ctcore.errors import InputError
@@ -143,7 +144,7 @@ def finding(workspace: Workspace, review: Review) -> Finding | None:
             sample="all",
         )
         for row in flagged.to_dict("records")
-        if (row["run"], row["period"]) in kept
+        if (row["run"], row["period"]) in kept and NEW not in row["segment"]  # the review has no such rows
     }
     section = advice.with_extracts(section, extracts, thresholds)
     return Finding(section, advice.deciding(standing)["advice"], breaches, segments)
