@@ -20,14 +20,8 @@ stored = {record.id: record for record in reversed(workspace.records(Portfolio))
 if not stored:
     st.info("Upload a policy extract: CSV, Excel, Parquet or SAS, with a row for each policy or each period of cover.")
     st.stop()
-if st.session_state.get("portfolio") not in stored:
-    st.session_state.pop("portfolio", None)
-chosen = st.selectbox(
-    "Portfolio",
-    list(stored),
-    format_func=lambda key: f"{stored[key].name} ({day(stored[key].logged_at)}, {key[:6]})",
-    key="portfolio",
-)
+titles = {key: f"{record.name} ({day(record.logged_at)}, {key[:6]})" for key, record in stored.items()}
+chosen = session.kept_choice("Portfolio", titles, st.session_state.pop("just imported", None))
 portfolio, summary = stored[chosen], stored[chosen].summary
 with st.container(horizontal=True):
     in_force = monitoring.in_force_for(workspace, portfolio) if session.may("preparer") else []
@@ -48,5 +42,6 @@ with st.container(horizontal=True):
     st.download_button("Download the mapping", portfolios.mapping_json(portfolio), f"mapping-{chosen[:16]}.json")
     edit_button(portfolio)
     amend_button(workspace, portfolio)
-st.text(f"Holdout: {summary.holdout} ({summary.holdout_rows:,} rows).")
+sheet = f" From sheet {summary.mapping.sheet}." if summary.mapping.sheet else ""
+st.text(f"Holdout: {summary.holdout} ({summary.holdout_rows:,} rows).{sheet}")
 show.section(replace(data.reconciliation(summary), verdicts=on_import(summary)))

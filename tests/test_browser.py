@@ -138,6 +138,31 @@ def test_a_doubtful_file_is_a_question_and_a_prediction_column_alone_gets_a_revi
             assert "Not done" not in user.main.inner_text(), title
 
 
+def test_a_mistake_is_put_right_on_the_page(book, tmp_path):
+    for name in ("first", "second"):
+        book.head(900 + len(name))[["exposure", "claims", "region", "use"]].to_csv(
+            tmp_path / f"{name}.csv", index=False
+        )
+    with dashboard(tmp_path / "workspace") as address, visitor() as user:
+        user.open(f"{address}/portfolios")
+        for name in ("first", "second"):
+            user.upload(tmp_path / f"{name}.csv")
+            user.press("Import")
+        user.press("Edit the mapping")
+        user.choose("Policy number", "use")
+        user.choose("Policy number", "(none)")
+        user.press("Import")
+        user.sees("Factors: region and use")
+        user.choose("Portfolio", "first")
+        for act, shown in (("Rename", "Renamed"), ("Withdraw", "second")):
+            user.page.get_by_role("button", name="Rename or withdraw").click()
+            user.type("New name", "Renamed")
+            user.type("Reason", "A mistake")
+            user.press(act)
+            assert user.page.get_by_role("combobox", name="Portfolio").input_value().startswith(shown)
+    assert ctcore("list", "--workspace", tmp_path / "workspace").output.split()[2:] == ["second"]
+
+
 def test_users_text_stays_text_on_every_page(tmp_path):
     workspace, _ = hostile_workspace(tmp_path)
     with dashboard(workspace.folder) as address, visitor() as user:

@@ -31,5 +31,6 @@ def amend_button(workspace: Workspace, record: Amendable) -> None:
                 st.rerun()
             if withdrawn:
                 amending.withdraw(workspace, record, reason)
+                st.toast("Withdrawn.")
                 st.query_params.clear()
                 st.rerun()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from typing import Any
+from uuid import UUID, uuid4
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
@@ -36,7 +37,8 @@ class Draft:
     chosen: Mapping | None = None  # what the form now says
     remembered: str = ""  # the portfolio whose mapping it started from
     answers: list[str] = field(default_factory=list)
-    form: int = 0  # raised to draw the form anew
+    before_answers: Mapping | None = None
+    form: UUID = field(default_factory=uuid4)  # changed to draw the form anew
     held: dict[str, tuple[Any, Any]] = field(default_factory=dict)
 
     @property
@@ -44,17 +46,21 @@ class Draft:
         return f"{' '.join(file.file_id for file in self.files)} {self.form}"
 
     def start_from(self, mapping: Mapping | None) -> None:
-        self.given, self.chosen, self.form = mapping, None, self.form + 1
+        self.given, self.chosen, self.form = mapping, None, uuid4()
 
     def answer(self, doubt: AmbiguityError, answer: str) -> None:
-        self.answers.append(f"{doubt} {doubt.choices[answer]}")
+        if not self.answers:
+            self.before_answers = self.chosen
+        if doubt.setting not in SHEETS:  # a sheet has a box of its own
+            self.answers.append(f"{doubt} {doubt.choices[answer]}")
         if doubt.setting in HOW_TO_READ:
             self.reading[doubt.setting] = answer
         else:
             self.start_from((self.chosen or self.given or Mapping()).with_(**{doubt.setting: answer}))
 
     def start_again(self, mapping: Mapping | None) -> None:
-        self.reading, self.answers, self.remembered = {}, [], ""
+        self.reading.pop("encoding", None)
+        self.answers, self.remembered = [], ""
         self.start_from(mapping)
 
 
@@ -63,7 +69,7 @@ def importer(workspace: Workspace) -> bool:
     state = st.session_state
     if state.get("editing"):
         st.button("Leave it as it is", on_click=state.update, kwargs={"editing": False})
-        draft = state["imported"][1]
+        draft = state["editing"]
     elif not (draft := _uploaded()):
         return False
     with session.attempt():
@@ -73,7 +79,7 @@ def importer(workspace: Workspace) -> bool:
             uploads.ask(doubt, draft.key, draft.answer)
     if draft.answers:
         st.text("\n".join(["You have answered:", *draft.answers]))
-        st.button("Change my answers", on_click=draft.start_again, args=(None,))
+        st.button("Change my answers", on_click=draft.start_again, args=(draft.before_answers,))
     return True
 
 
@@ -85,8 +91,9 @@ def edit_button(portfolio: Portfolio) -> None:
     if imported != portfolio.id:
         st.button("Edit the mapping", disabled=True, help="Upload its files again, and its mapping is filled in.")
     elif st.button("Edit the mapping"):
-        draft.start_from(draft.chosen)
-        st.session_state["editing"] = True
+        copy = replace(draft, name=portfolio.name, reading=dict(draft.reading), answers=[], held={})
+        copy.start_from(draft.chosen)
+        st.session_state["editing"] = copy
         st.rerun()
 
 
@@ -135,8 +142,9 @@ def _import(workspace: Workspace, draft: Draft) -> None:
         if replaced and replaced.id != record.id:
             amending.withdraw(workspace, replaced, f"Replaced by {record.name} ({record.id[:6]})")
         draft.held.clear()
-        st.session_state.update(imported=(record.id, draft), editing=False, portfolio=record.id)
-        st.session_state.update({"train on": record.id, "imports": st.session_state["imports"] + 1})
+        st.session_state.update(imported=(record.id, draft), editing=False)
+        st.session_state.update(dict.fromkeys(["just imported", "train on"], record.id))
+        st.session_state["imports"] += 1
         st.rerun()
 
 
@@ -151,7 +159,7 @@ def _read(workspace: Workspace, draft: Draft, upload: UploadedFile, setting: str
 
         def changed() -> None:
             draft.reading[setting] = st.session_state[box]
-            draft.start_from(None)
+            draft.start_again(None)
 
         label = f"Sheet of {show.literal(table.name)}"
         st.selectbox(label, table.sheets, table.sheets.index(table.sheet), key=box, on_change=changed)
@@ -190,5 +198,6 @@ def _to_replace(workspace: Workspace, sources: dict[str, str], draft: Draft) -> 
         return None
     in_use = bool(amending.made_from(workspace, earlier))
     label = f"Withdraw the earlier {show.literal(earlier.name)}{', with its models and reviews' if in_use else ''}"
-    is_correction = not in_use and earlier.name == draft.name and digest in earlier.sources.values()
+    same_table = digest in earlier.sources.values() and earlier.summary.mapping.sheet == draft.reading.get("sheet")
+    is_correction = same_table and earlier.name == draft.name and not in_use
     return earlier if st.checkbox(label, is_correction, key=f"replace {earlier.id} {is_correction}") else None

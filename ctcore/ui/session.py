@@ -113,13 +113,14 @@ def kept_choice(label: str, titles: dict[str, str], first: str | None = None) ->
     """A choice that is kept in the address, so that neither a refresh nor a new option changes it."""
     name = label.lower().replace(" ", "_")
     asked = (first or st.query_params.get(name, ""))[:12]
-    chosen = st.session_state[f"kept {name}"] = next((k for k in titles if k[:12] == asked), next(iter(titles)))
+    box = f"{name} {titles}"  # under one key, the browser would go on showing a title that has changed or gone
+    chosen = st.session_state[box] = next((key for key in titles if key[:12] == asked), next(iter(titles)))
     st.query_params[name] = chosen[:12]
 
     def changed() -> None:
-        st.query_params[name] = st.session_state[f"kept {name}"][:12]
+        st.query_params[name] = st.session_state[box][:12]
 
-    st.selectbox(label, list(titles), format_func=titles.__getitem__, key=f"kept {name}", on_change=changed)
+    st.selectbox(label, list(titles), format_func=titles.__getitem__, key=box, on_change=changed)
     return chosen
 
 
@@ -151,16 +152,18 @@ def open_review(title: str, needs: type[Predictor] = Predictor, *, latest: bool 
         st.session_state["review"] = found[0]
     choose(st.session_state["review"] if st.session_state.get("review") in names else next(iter(names)))
 
+    box = f"review {names}"
+
     def changed() -> None:
         st.query_params.clear()
-        choose(st.session_state["chosen"])
+        choose(st.session_state[box])
 
-    st.session_state["chosen"] = st.session_state["review"]
+    st.session_state[box] = st.session_state["review"]
     review = reviews.load(here, st.session_state["review"])
     offered = review.version > 1 and not latest
     with choice.container(horizontal=True):
         label = "Review" if offered else f"Review (version {review.version}, {review.status})"
-        st.selectbox(label, list(names), format_func=names.__getitem__, key="chosen", on_change=changed)
+        st.selectbox(label, list(names), format_func=names.__getitem__, key=box, on_change=changed)
         findings = Findings(here, _choose_version(review) if offered else review)
     if not findings.model.can(needs):
         st.info(needs.lacking)

@@ -20,7 +20,11 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         subject = " ".join(map(str, first["loc"])).replace("_", " ").capitalize() or "That is not valid"
-        fault = "it cannot be empty" if first["type"] == "string_too_short" else first["msg"]
+        fault = (
+            "it cannot be empty"
+            if first["type"] == "string_too_short"
+            else first["msg"].replace("Input should", "it must")
+        )
         return f"{subject}: {fault.removeprefix('Value error, ')}."
     full = (
         getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
