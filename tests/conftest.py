@@ -8,9 +8,10 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.predictors.predictor import Recipe
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import portfolios, tasks
+from ctcore.workflows import portfolios, reports, tasks
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
+from ctcore.workspace.records import Report
 from ctcore.workspace.store import Workspace
 
 
@@ -74,3 +75,9 @@ def approver(workspace):
 @pytest.fixture
 def review(workspace):
     return reviews.every(workspace)[0]
+
+
+@pytest.fixture
+def no_printing(monkeypatch):
+    """The PDF takes nearly all the time of a signature."""
+    monkeypatch.setattr(reports, "produce", lambda *_: (Report(name="Pack", stem="pack", suffix="pdf"), b"pack"))

@@ -11,6 +11,8 @@ from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Model, Opening, Portfolio
 from ctcore.workspace.store import Workspace
 
+pytestmark = pytest.mark.usefixtures("no_printing")
+
 
 @pytest.fixture
 def importing(book, tmp_path):

@@ -14,18 +14,13 @@ from ctcore.review import minute, paper
 from ctcore.review.edition import Document
 from ctcore.review.sections import Chart, Section, Series
 from ctcore.ui import login
-from ctcore.workflows import editions, inventory, reports, signing, writing
+from ctcore.workflows import editions, inventory, signing, writing
 from ctcore.workspace import people, reviews
 from ctcore.workspace.identity import Actor
-from ctcore.workspace.records import Report
 from ctcore.workspace.store import Workspace
 
 PREPARER = "First Preparer"
-
-
-@pytest.fixture(autouse=True)
-def no_printing(monkeypatch):
-    monkeypatch.setattr(reports, "produce", lambda *_: (Report(name="Pack", stem="pack", suffix="pdf"), b"pack"))
+pytestmark = pytest.mark.usefixtures("no_printing")
 
 
 def as_(workspace, name, **more):

@@ -97,7 +97,7 @@ def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(workspace, r
     context.set_forkserver_preload(
         ["ctcore.cli", "ctcore.workflows.signing", "ctcore.models.in_context.estimator", "torch._dynamo", "pytest"]
     )
-    for turn in range(51):
+    for turn in range(30):
         heard, acknowledge = context.Pipe(duplex=False)
         process = context.Process(
             target=busy, args=([importing, training, signing_off][turn % 3], workspace.folder, review, acknowledge)

@@ -29,6 +29,8 @@ from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Monitoring, Portfolio
 from ctcore.workspace.store import Workspace
 
+pytestmark = pytest.mark.usefixtures("no_printing")
+
 
 def test_the_demos_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path):
     workspace = Workspace(tmp_path, Actor(name="Preparer"))

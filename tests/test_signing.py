@@ -88,8 +88,7 @@ def test_a_signature_binds_its_hashes_and_a_change_starts_a_new_version(workspac
     )
 
 
-def test_a_superseded_model_does_not_come_back_into_force(workspace, approver, review, monkeypatch):
-    monkeypatch.setattr(reports, "produce", lambda *_: (Report(name="Pack", stem="pack", suffix="pdf"), b"pack"))
+def test_a_superseded_model_does_not_come_back_into_force(workspace, approver, review, no_printing):
     newer = reviews.load(
         workspace, assessing.open_review(workspace, assessing.subjects(workspace, review)[0], Thresholds())
     )

@@ -85,9 +85,9 @@ class Assembly:
     def between(self) -> float:
         """The variance between risks that the tables stand for, before any claim is seen.
 
-        It is the one behind the intervals, so that P is a share of it.
+        It is the one behind the prices. With the intervals' wider one, P would be low even on pure noise.
         """
-        prior = np.diag(self.solver.posteriors(FOR_INTERVALS)[-1].prior)
+        prior = np.diag(self.solver.posteriors()[-1].prior)
         by_term = zip(self.solver.terms, self.solver.spans, self.solver.cells, strict=True)
         tables = sum(np.bincount(cells, self.weight, term.size) @ prior[span] for term, span, cells in by_term)
         return float(tables + sum(variances.sum() for variances in self.solver.tree_variances))
