@@ -27,11 +27,12 @@ def fonts_for(text: str) -> Fonts:
     # Spaces, joiners and the like draw nothing.
     wanted = {c for c in text if unicodedata.category(c) not in ("Cc", "Cf", "Zs", "Zl", "Zp")}
     wanted -= set(map(chr, range(0xFE00, 0xFE10)))
-    files, families = [], []
-    for path in (OWN, *_installed()) if _lacking(FT2Font(str(OWN)), wanted) else (OWN,):
+    own = FT2Font(str(OWN))
+    files, families, wanted = [OWN], [own.family_name], _lacking(own, wanted)
+    for path in _installed() if wanted else []:
         with suppress(RuntimeError, OSError):  # not a font that can be read
             font = FT2Font(str(path))
-            if (left := _lacking(font, wanted)) != wanted or path == OWN:
+            if (left := _lacking(font, wanted)) != wanted:
                 files.append(path)
                 families.append(font.family_name)
                 wanted = left

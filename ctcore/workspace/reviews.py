@@ -81,9 +81,6 @@ class Review:
                 return replay(self.opening, self.events[:place])
         raise InputError(f"{self.name} has no version {version}. Its latest is {self.version}.")
 
-    def prepared_by(self, name: str) -> bool:
-        return any(same_person(name, preparer) for preparer in self.preparers)
-
     def apply(self, event: Event) -> None:
         self.events.append(event)
         if isinstance(event, Done):
@@ -121,7 +118,7 @@ class Review:
         self.paper = paper
 
     def _count_as_preparer(self, name: str) -> None:
-        if not self.prepared_by(name):
+        if not any(same_person(name, preparer) for preparer in self.preparers):
             self.preparers.append(name)
 
 
