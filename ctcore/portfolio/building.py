@@ -15,6 +15,7 @@ from ctcore.portfolio.exclusions import exclude_bad_cover
 from ctcore.portfolio.factor_roles import PERSONAL
 from ctcore.portfolio.holdout import choose_holdout
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW, Mapping
+from ctcore.portfolio.money import Money
 from ctcore.portfolio.parsing import Parser
 from ctcore.portfolio.profiling import profile, role_of, without_leaks
 from ctcore.portfolio.reading import RawTable
@@ -40,6 +41,7 @@ class Summary(BaseModel, frozen=True):
     segments: list[str]  # the columns that results are broken down by
     profile: list[dict[str, str | int]]
     claims: CountedClaims | None = None  # from a claims file
+    money: Money = Money()
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Portfolio:
     frame: pd.DataFrame
     excluded: pd.DataFrame
     summary: Summary
+    claims: pd.DataFrame | None = None  # as `money` describes, if there are amounts
 
 
 def parsers(tables: tuple[RawTable, RawTable | None], mapping: Mapping) -> tuple[Parser, Parser | None]:

@@ -7,6 +7,9 @@ from pydantic import BaseModel, Field, field_validator
 
 # The columns that a portfolio adds to the user's own, which never start with an underscore.
 CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW = "_claims", "_exposure", "_holdout", "_incumbent", "_row"
+AMOUNT = "_amount"  # incurred on the row
+PREMIUM, INCUMBENT_COST = "_premium", "_incumbent_cost"  # for a policy-year; a peril's own premium is _premium_<k>
+START = "_start"  # the first day of the row's cover, or the middle of its year, if the portfolio has dates or years
 
 Unit = Literal["years", "months", "days"]
 Surprise = Literal["rows-lost", "claims-lost", "no-claims", "frequency", "predictions", "no-holdout", "earned"]

@@ -51,6 +51,9 @@ def store(workspace: Workspace, portfolio: building.Portfolio, sources: dict[str
                 if column.dtype == "category" and len(column.cat.categories) > 30_000
             ]
             frame.astype(dict.fromkeys(wide, "str")).to_parquet(files[role], index=False, row_group_size=PARTITION)
+        if portfolio.claims is not None:
+            files["claims"] = folder / "claims"
+            portfolio.claims.to_parquet(files["claims"], index=False)
         with workspace.changing() as change:
             return change.add(record, f"Imported portfolio {record.name}", files)
 

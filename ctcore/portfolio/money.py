@@ -1,0 +1,55 @@
+"""What a portfolio holds in money.
+
+Its table of claims has a row for each movement of a counted claim, or for each policy row with claims or an amount:
+
+    row          the policy row's number
+    claim        a number from 0, shared by a claim's movements
+    reference    the user's claim number, or else the row of the claims file; text
+    peril        a place in `Money.perils`
+    count        the claims that it adds: 1 for a claim's first movement and 0 for the rest, or a policy row's count
+    amount       as given; 0 where it is not known
+    lost         the loss date, or else the middle of the row's cover; missing only if the portfolio has no dates
+    booked       the day on which the claim was reported or the movement made, never before `lost`; or all missing
+"""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+ALL_CLAIMS = "All claims"  # the one peril of a portfolio that names none
+_SYMBOLS = {"GBP": "£", "EUR": "€", "USD": "$"}
+
+
+def symbol(currency: str) -> str:
+    return _SYMBOLS.get(currency, f"{currency} ")
+
+
+class NotCovered(BaseModel, frozen=True):
+    """The levels of one categorical factor whose policies have no cover for a peril."""
+
+    factor: str
+    levels: list[str]
+
+    def holds(self, policies: pd.DataFrame) -> NDArray[np.bool_]:
+        return np.asarray(policies[self.factor].isin(self.levels))
+
+
+class Peril(BaseModel, frozen=True):
+    name: str
+    claims: float
+    amount: float
+    not_covered: NotCovered | None = None
+    has_premium: bool = False  # of its own
+
+
+class Money(BaseModel, frozen=True):
+    currency: str = "GBP"  # ISO 4217
+    perils: list[Peril] = []  # dearest first; none if there are no amounts
+    unknown_amounts: int = 0  # claims whose amount is blank or unreadable, unless the user said that they are nil
+    has_premium: bool = False
+    has_loss_dates: bool = False
+    has_booking_dates: bool = False
+    as_at: date | None = None  # the last day of which the files know; None if they have no dates or years
