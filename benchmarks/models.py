@@ -29,11 +29,12 @@ def challengers(book, seed):
     claims, exposure = (book.learn[name].to_numpy(float) for name in ("claims", "exposure"))
     factors = learn_factors(book.learn, exposure, book.categorical, book.continuous, ())
     codes, policy = encode(factors, book.learn), book.learn[book.policy] if book.policy else None
-    held = folds(codes, claims, exposure, policy, seed) == 0
+    fold = folds(codes, claims, exposure, policy, seed)
+    held = fold == 0
     leaves = GBM.fit(factors, book.learn, claims, exposure, held, seed).leaves
     return {
         "LightGBM": timed(GBM.fit, factors, book.learn, claims, exposure, held, seed, [leaves]),
-        "GLM": timed(GLM.fit, factors, merge_rows(codes, claims, exposure, policy, seed)),
+        "GLM": timed(GLM.fit, factors, merge_rows(codes, claims, exposure, fold)),
     }
 
 
@@ -239,20 +240,6 @@ def zero_shot(folder):
     row("LightGBM", book.deviances(challengers(book, 0)["LightGBM"][0].predict(book.test)).mean())
 
 
-def deep(folder):
-    book = french(folder)
-    model = CredibilityTransformer(architecture="deep")
-    estimate = model.estimate_seconds(book.learn, "claims", "exposure", book.categorical, book.continuous)
-    seconds = timed(book.fit, model)[1]
-    row(
-        "One member",
-        model.n_parameters_,
-        book.deviances(model.predict(book.test)).mean(),
-        f"{seconds:.0f} s",
-        f"estimated {estimate:.0f} s",
-    )
-
-
 def new_level(_):
     learn, test = motor_book(90_000, 2021, 2022), motor_book(60_000, 2021, 2022, seed=1)
     model = CredibilityTransformer().fit(learn, "claims", "exposure", FACTORS[4:], FACTORS[:4])
@@ -271,4 +258,4 @@ def new_level(_):
 
 if __name__ == "__main__":
     default_model = many_levels, default, other_books, tariffs, samples, stale_tariff, intervals, weights
-    run(__doc__, *default_model, base, peer_package, in_context, zero_shot, deep, new_level)
+    run(__doc__, *default_model, base, peer_package, in_context, zero_shot, new_level)

@@ -1,4 +1,4 @@
-"""Credibility Transformers for claim frequency, and the tools to govern them."""
+"""Credibility Transformers for claim frequency and cost, and the tools to govern them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 from ctcore.errors import InputError
 
 if TYPE_CHECKING:
+    from ctcore.models.cost.estimator import BurningCost
     from ctcore.models.in_context.estimator import ICLCredibilityTransformer
     from ctcore.models.loading import load_model
     from ctcore.models.transformer import CredibilityTransformer
 
 __version__ = "0.1.0"
-__all__ = ["CredibilityTransformer", "ICLCredibilityTransformer", "InputError", "load_model"]
+__all__ = ["BurningCost", "CredibilityTransformer", "ICLCredibilityTransformer", "InputError", "load_model"]
 
 _MODULES = {
+    "BurningCost": "cost.estimator",
     "CredibilityTransformer": "transformer",
     "ICLCredibilityTransformer": "in_context.estimator",
     "load_model": "loading",

@@ -23,9 +23,22 @@ def shown(value: Any, style: Style) -> str:
     return format(value, re.sub(r"^\+?", r"\g<0>z", FORMATS[style]))
 
 
-def with_interval(row: Any, name: str, style: Style) -> str:
+def with_interval(row: Any, name: str, style: Style, noun: str = "interval") -> str:
     low, high = (shown(row[f"{name}_{end}"], style) for end in ("low", "high"))
-    return f"{shown(row[name], style)} (95% interval {low} to {high})"
+    return f"{shown(row[name], style)} (95% {noun} {low} to {high})"
+
+
+def in_money(amount: float, sign: str, places: int = 0) -> str:
+    figure = f"{amount:z,.{places}f}"
+    return f"-{sign}{figure[1:]}" if figure.startswith("-") else f"{sign}{figure}"
+
+
+def rounded_money(amount: float, sign: str) -> str:
+    """To three figures, for a sum that is an estimate."""
+    rounded = float(f"{amount:.3g}")
+    if abs(rounded) < 1e6:
+        return in_money(rounded, sign)
+    return f"{in_money(rounded / 1e6, sign, 2 if abs(rounded) < 1e7 else 1 if abs(rounded) < 1e8 else 0)} million"
 
 
 def listed(items: Iterable[str], most: int = 4) -> str:

@@ -5,7 +5,7 @@ from ctcore.review import credibility
 from ctcore.ui import session, show
 
 findings = session.open_review("Credibility", Credible)
-if findings.model.on_tariff:
+if findings.results.layout.tariff:
     show.section(findings.section("moves"))
     st.subheader("How sure each price is", anchor=False)
 titles = {"weights": "P, the weight on the prior", "estimates": "Prior, individual and attention"}

@@ -41,6 +41,7 @@ def from_predictions(scored: Scored) -> Evidence:
             searched,
             layout.prior or float(np.average(rows["price"], weights=rows["exposure"])),
             layout.family.claim_size(dispersion),
+            next((rival.id for rival in layout.rivals_in("in force")), None),
         ),
     }
     if baseline := layout.impact_baseline:
@@ -88,6 +89,15 @@ def from_credibility(scored: Scored) -> Evidence:
             [table.assign(z=credibility.classical_z(table) * table["exposure"]) for table in by_segment]
         ),
     }
+
+
+def of_part(part: str, tables: Evidence) -> Evidence:
+    """Named so that they can be stored beside the whole's."""
+    return {f"{part}/{name}" if part else name: table for name, table in tables.items()}
+
+
+def in_part(part: str, tables: Evidence) -> Evidence:
+    return {name.rpartition("/")[2]: table for name, table in tables.items() if name.rpartition("/")[0] == part}
 
 
 def to_json(evidence: Evidence) -> bytes:

@@ -16,7 +16,7 @@ def gaps(totals: pd.DataFrame, policies: "pd.Series", dispersion: float, family:
     half = family.claim_size(dispersion) / 2
     claims, others = totals["claims"] + half, totals["claims"].sum() - totals["claims"] + half
     ratio = (claims / totals["price"]) / (others / (totals["price"].sum() - totals["price"]).replace(0, np.nan))
-    reach = np.exp(Z95 * np.sqrt(dispersion * (1 / claims + 1 / others)))
+    reach = np.exp(Z95 * np.sqrt(family.dispersion_within(totals, dispersion) / claims + dispersion / others))
     return totals.assign(
         policies=totals["band"].map(policies), gap=ratio - 1, gap_low=ratio / reach - 1, gap_high=ratio * reach - 1
     )

@@ -6,7 +6,7 @@ import pandas as pd
 from ctcore.analysis import statistics
 from ctcore.analysis.scored import Scored
 from ctcore.portfolio import hindsight
-from ctcore.responses.family import POISSON, Z95
+from ctcore.responses.family import Z95
 
 MOST_ROWS = 1_000_000
 COLUMNS = ["source", "column", "claims", "gini", "gini_low", "gini_high", "picked", "claim_free", "by_chance"]
@@ -24,8 +24,9 @@ def leakage(scored: Scored) -> pd.DataFrame:
     ]
     sources += [(rival.id, -1, rival.id, "all") for rival in layout.rivals_in("in force")]
     sources.append(("price", -1, "price", "holdout"))
-    for source, j, name, sample in sources if layout.family is POISSON else ():
-        rows = (scored.within("all") if sample == "all" else scored).rows(["policy", "claims", "exposure", name])
+    for source, j, name, sample in sources if layout.response.count_column else ():
+        columns = ["policy", f'"{layout.response.count_column}" AS claims', "exposure", name]
+        rows = (scored.within("all") if sample == "all" else scored).rows(columns)
         # Whole policies go to one half or the other, or a persistently bad risk would seem to be foreseen.
         draw = pd.util.hash_array(rows["policy"].to_numpy())
         kept = draw // 2 % (1 + len(rows) // MOST_ROWS) == 0

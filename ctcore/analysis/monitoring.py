@@ -64,7 +64,8 @@ def _segment_ae(rows: pd.DataFrame, segment: tuple[int, ...], dispersion: float,
     for j, band in (segment[:2], segment[2:]):
         rows = rows[rows[f"band_{j}"] == band] if j >= 0 else rows
     claims, expected = rows["claims"].sum(), (rows["price"] @ rows["exposure"]) or np.nan
-    low, high = layout.family.interval(np.array([claims]), dispersion)
+    totals = {"claims": claims, "scatter": ((rows["claims"] - rows["price"] * rows["exposure"]) ** 2).sum()}
+    low, high = layout.family.interval(np.array([claims]), layout.family.dispersion_within(totals, dispersion))
     ratios = {"ae": claims / expected, "ae_low": low[0] / expected, "ae_high": high[0] / expected}
     return dict(zip(SEGMENT, segment, strict=True)) | {"claims": claims, "expected": expected} | ratios
 

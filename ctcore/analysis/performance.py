@@ -82,4 +82,5 @@ def lorenz_curves(rows: pd.DataFrame, models: list[str]) -> pd.DataFrame:
 def _band_totals(rows: pd.DataFrame, order: "pd.Series", rates: list[str]) -> pd.DataFrame:
     band = equal_exposure_bands(order.to_numpy(), rows["exposure"].to_numpy(), BANDS)
     sums = rows[["claims", "exposure"]].assign(rows=1, **{name: rows[name] * rows["exposure"] for name in rates})
+    sums["scatter"] = (sums["claims"] - sums["price"]) ** 2
     return sums.groupby(band).sum().assign(lowest=order.groupby(band).min(), highest=order.groupby(band).max())

@@ -10,13 +10,15 @@ class Rival:
     title: str
     role: Literal["in force", "challenger", "baseline"]
     phrase: str  # its name within a sentence
+    rebased: bool = False  # its rates are on another scale, so they are brought to the learning data's total
 
 
+PREMIUM = Rival("premium", "Current premium, scaled to cost", "in force", "the current premium", rebased=True)
 INCUMBENT = Rival("incumbent", "Incumbent", "in force", "the incumbent")
 GBM = Rival("gbm", "GBM challenger", "challenger", "the GBM")
 GLM = Rival("glm", "GLM challenger", "challenger", "the GLM")
 FLAT = Rival("flat", "One flat rate", "baseline", "one flat rate")
-RIVALS = {rival.id: rival for rival in (INCUMBENT, GBM, GLM, FLAT)}
+RIVALS = {rival.id: rival for rival in (PREMIUM, INCUMBENT, GBM, GLM, FLAT)}
 
 
 def title_of(model: str) -> str:

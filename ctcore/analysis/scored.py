@@ -5,9 +5,11 @@ Its columns have fixed names, and segments are stored as numbers, so no user's t
     row, policy, holdout, claims, exposure
     price, and a column for each rival    rates of the layout's response
     prior_weight, spread, attention_<t>   `Layout.measures`, if any; t counts `Layout.factors`
-    lower, upper, term_<k>                for a model with tables of its own; k counts `Layout.terms`
+    lower, upper, share_<m>, term_<m>_<k> for a model with tables of its own; m and k count `Layout.terms`
     value_<j>                             of each factor that is a number
     band_<j>                              a place in `Layout.bandings[j].labels`
+
+A response may add columns of its own, and each of its parts has a table like this one.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -23,12 +25,15 @@ from scipy import sparse
 
 from ctcore.analysis.banding import Banding, Role
 from ctcore.analysis.rivals import RIVALS, Rival
+from ctcore.costing.basis import Basis
 from ctcore.responses.family import Z95, Family, Floats
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 
 Sample = Literal["holdout", "learning", "all"]
 Filters = Mapping[int, Sequence[int]]  # banding -> the bands kept
+MOST_SAMPLED, LEAST_SAMPLE = 40_000, 60  # rows from which segments' errors are worked out: in all, and in each
+_SCATTER = "sum((claims - exposure * price) ** 2) AS scatter"
 
 
 class Layout(BaseModel, frozen=True):
@@ -38,12 +43,18 @@ class Layout(BaseModel, frozen=True):
     factors: list[str] = []  # those that have attention
     measures: list[str] = []  # what the model says of each policy beside its price, to be averaged over exposure
     prior: float | None = None  # the rate before any factor is known, if the model has one
-    on_tariff: bool = False  # each policy's prior is then the incumbent's rate, and `prior` their mean
-    terms: int = 0
+    tariff: str | None = None  # the rival whose rates are each policy's prior; `prior` is then their mean
+    terms: list[int] = []  # how many each of the model's manuals has
+    basis: Basis | None = None
+    part: str = ""  # of the response; empty for the whole
+    parts: dict[str, dict[str, Any]] = {}  # by id, the fields in which each part's layout differs
 
     @property
     def response(self) -> Response:
-        return RESPONSES[self.response_id]
+        return RESPONSES[self.response_id].on(self.basis, self.part)
+
+    def of_part(self, part: str) -> "Layout":
+        return self.model_copy(update=self.parts[part] | {"part": part, "parts": {}, "tariff": None}) if part else self
 
     @property
     def family(self) -> Family:
@@ -60,7 +71,7 @@ class Layout(BaseModel, frozen=True):
     @property
     def flat_prior(self) -> float | None:
         """The prior, if it is the same for every policy."""
-        return None if self.on_tariff else self.prior
+        return None if self.tariff else self.prior
 
     @property
     def numbers(self) -> list[int]:
@@ -85,13 +96,23 @@ class Scored:
     layout: Layout
     sample: Sample = "holdout"
     filters: Filters | None = None
-    variance_of: Callable[[Any], Floats] | None = None  # segments' shares of each term -> their log prices' variance
+    # For each manual: segments' shares of its terms -> the variance of their log prices.
+    variances: Sequence[Callable[[Any], Floats]] = ()
 
     def within(self, sample: Sample, filters: Filters | None = None) -> "Scored":
         return replace(self, sample=sample, filters=filters)
 
     def rows(self, columns: Sequence[str], limit: int | None = None) -> pd.DataFrame:
         return self._query(", ".join(columns), f"LIMIT {int(limit)}" if limit else "")
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.rows(["*"], 1).columns)
+
+    def sums(self, sums: Mapping[str, str], *by: str) -> pd.DataFrame:
+        """`sums` gives each column's expression."""
+        select = ", ".join([*by, *(f'{expression} AS "{name}"' for name, expression in sums.items())])
+        return self._query(select, "GROUP BY ALL ORDER BY ALL")
 
     def totals(self, *by: int, errors: bool = False) -> pd.DataFrame:
         """Sums by band. Rates, P, spread and attention are summed over exposure, so any rows can be added up.
@@ -105,20 +126,32 @@ class Scored:
             "sum(exposure) AS exposure",
             "sum(claims) AS claims",
             "sum(claims * claims / exposure) AS squares",
+            _SCATTER,
         ]
         sums += [f"sum(exposure * {name}) AS {name}" for name in weighted]
         totals = self._query(", ".join(bands + sums), "GROUP BY ALL ORDER BY ALL")
         totals = totals[totals["rows"] > 0]
-        if errors and self.variance_of and len(totals):
-            terms = ", ".join(f"term_{k}" for k in range(self.layout.terms))
-            select = ", ".join([*bands, f"unnest([{terms}]) AS term", "exposure * price AS expected"])
-            sums = self._query(
-                select, "", "SELECT * EXCLUDE (expected), sum(expected) AS expected FROM ({}) GROUP BY ALL ORDER BY ALL"
-            )
-            segment = sums.groupby(bands).ngroup().to_numpy() if bands else np.zeros(len(sums), dtype=int)
-            shares = sparse.coo_array((sums["expected"] / totals["price"].to_numpy()[segment], (segment, sums["term"])))
-            totals = totals.assign(price_error=np.sqrt(self.variance_of(shares)))
+        if errors and self.variances and len(totals):
+            totals = totals.assign(price_error=np.sqrt(self._variance(totals, bands)))
         return totals
+
+    def _variance(self, totals: pd.DataFrame, bands: list[str]) -> Floats:
+        """It depends only on each segment's mix of policies, so a sample of a large segment serves."""
+        segments = totals[bands].assign(
+            segment=range(len(totals)), step=1 + totals["rows"] // max(LEAST_SAMPLE, MOST_SAMPLED // len(totals))
+        )
+        select = r"segment, exposure * price AS expected, COLUMNS('^(term|share)_')"
+        rows = self._query(select, 'AND hash("row") % step = 0 ORDER BY "row"', segments)
+        segment, variance = rows["segment"].to_numpy(), np.zeros(len(totals))
+        whole = np.bincount(segment, rows["expected"], len(totals))
+        for m, (count, variance_of) in enumerate(zip(self.layout.terms, self.variances, strict=True)):
+            weight = (rows["expected"] * rows[f"share_{m}"]).to_numpy()
+            own, terms = np.bincount(segment, weight, len(totals)), rows[[f"term_{m}_{k}" for k in range(count)]]
+            shares = (weight / own.clip(min=1e-300)[segment]).repeat(count)
+            places = segment.repeat(count), terms.to_numpy().ravel()
+            matrix = sparse.coo_array((shares, places), (len(totals), places[1].max() + 1))
+            variance += (own / whole) ** 2 * variance_of(matrix)
+        return variance
 
     def policies(self, j: int) -> "pd.Series":
         """How many policies hold each band."""
@@ -128,13 +161,14 @@ class Scored:
     def by_value(self, j: int) -> pd.DataFrame:
         """Sums for each value of a number, lowest first."""
         sums = "count(*) AS rows, sum(exposure) AS exposure, sum(claims) AS claims, sum(exposure * price) AS price"
-        return self._query(f"value_{int(j)} AS value, {sums}", "GROUP BY ALL ORDER BY ALL").dropna()
+        return self._query(f"value_{int(j)} AS value, {sums}, {_SCATTER}", "GROUP BY ALL ORDER BY ALL").dropna()
 
     def by_segment(self, j: int, *, errors: bool = False) -> pd.DataFrame:
         totals = self.totals(j, errors=errors).rename(columns={f"band_{j}": "band"})
         return totals.assign(segment=np.array(self.layout.bandings[j].labels, dtype=object)[totals["band"]])
 
-    def _query(self, select: str, tail: str, around: str = "{}") -> pd.DataFrame:
+    def _query(self, select: str, tail: str, joined: pd.DataFrame | None = None) -> pd.DataFrame:
+        """`joined` is matched on the bands that it has."""
         kept = [{"holdout": "holdout", "learning": "NOT holdout", "all": "true"}[self.sample]]
         kept += [
             f"band_{int(j)} IN ({', '.join(str(int(b)) for b in bands)})" for j, bands in (self.filters or {}).items()
@@ -146,15 +180,17 @@ class Scored:
                 else database.read_parquet(str(self.source))
             )
             table.create_view("scored")
-            return database.execute(
-                around.format(f"SELECT {select} FROM scored WHERE {' AND '.join(kept)} {tail}")
-            ).df()
+            source = "scored"
+            if joined is not None:
+                database.from_df(joined).create_view("joined")
+                source += " NATURAL JOIN joined" if joined.columns.str.startswith("band_").any() else ", joined"
+            return database.execute(f"SELECT {select} FROM {source} WHERE {' AND '.join(kept)} {tail}").df()
 
 
 def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.DataFrame:
     """Turn sums into rates and means, and add the observed rate and A/E with their intervals."""
     sums = [name for name in (*layout.models, *layout.measures) if name in totals]
-    low, high = layout.family.interval(totals["claims"], dispersion)
+    low, high = layout.family.interval(totals["claims"], layout.family.dispersion_within(totals, dispersion))
     exposure, expected = totals["exposure"], totals["price"]
     if "price_error" in totals:
         reach = np.exp(Z95 * totals["price_error"])

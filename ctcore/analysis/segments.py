@@ -9,7 +9,7 @@ from scipy.stats import false_discovery_control
 
 from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.scored import Layout
-from ctcore.responses.family import Family
+from ctcore.responses.family import POISSON, Family
 
 LEAST_EXPECTED = 5.0  # claims, for a segment to be tested
 LEAST_ROWS = 10
@@ -24,6 +24,8 @@ def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     names = ["price", *(rival.id for rival in layout.rivals_in("in force"))]
     weights = {"exposure": rows["exposure"].to_numpy(), "claims": rows["claims"].to_numpy()}
     weights |= {name: rows[name].to_numpy() * weights["exposure"] for name in names}
+    if layout.family is not POISSON:  # which has no use for it
+        weights["scatter"] = (weights["claims"] - weights["price"]) ** 2
     bands = {j: rows[f"band_{j}"].to_numpy(np.int64) for j in layout.segments}
     # A policy's exposure is not known when it is priced, and a claim can cut it short.
     bands = {j: codes for j, codes in bands.items() if np.ptp(codes) and layout.bandings[j].name != EXPOSURE_BANDS}
@@ -51,8 +53,9 @@ def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float, family:
     tested = segments.assign(expected=segments["price"] * overall_ae)
     tested = tested[tested["expected"] >= LEAST_EXPECTED * family.claim_size(dispersion)]
     claims, expected = tested["claims"].to_numpy(), tested["expected"].to_numpy()
-    p = family.two_sided_p(claims, expected, dispersion)
-    low, high = family.interval(claims, dispersion)
+    own = np.asarray(family.dispersion_within(tested, dispersion))
+    p = family.two_sided_p(claims, expected, own)
+    low, high = family.interval(claims, own)
     tested = tested.assign(
         p=p,
         q=false_discovery_control(p) if len(p) else p,
@@ -66,15 +69,15 @@ def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float, family:
     return kept.sort_values("excess", key=abs, ascending=False, kind="stable").reset_index(drop=True)
 
 
-def departures(segments: pd.DataFrame, prior: float, claim_size: float) -> pd.DataFrame:
-    """Segments of few claims priced far from the prior and, on the same side, from the incumbent.
+def departures(segments: pd.DataFrame, prior: float, claim_size: float, in_force: str | None) -> pd.DataFrame:
+    """Segments of few claims priced far from the prior and, on the same side, from the rival in force.
 
     A slice of well-evidenced one-way segments must also be far from what they imply, or one plain effect would fill
     the list. Ranked by the claims a year at stake: the smaller of the two gaps, times exposure.
     """
     anchors = {"from_prior": prior * segments["exposure"]}
-    if "incumbent" in segments:
-        anchors["from_incumbent"] = segments["incumbent"]
+    if in_force in segments:
+        anchors["from_incumbent"] = segments[in_force]
     moves = pd.DataFrame({name: segments["price"] / anchor for name, anchor in anchors.items()})
     few = segments["claims"] < FEW_CLAIMS * claim_size
     evidenced = (segments["second"] < 0) & ~few

@@ -31,6 +31,7 @@ def tails(scored: Scored, dispersion: float) -> pd.DataFrame:
     enough = table[["claims", "expected"]].max(axis=1) >= LEAST_EXPECTED * family.claim_size(dispersion)
     table = table[enough & (table["rows"] >= LEAST_ROWS) & (table["exposure"] <= WIDEST * whole["exposure"])]
     claims, expected = table["claims"].to_numpy(), table["expected"].to_numpy()
-    low, high = family.interval(claims, dispersion)
-    p = (len(table) * family.two_sided_p(claims, expected, dispersion)).clip(max=1)
+    own = np.asarray(family.dispersion_within(table, dispersion))
+    low, high = family.interval(claims, own)
+    p = (len(table) * family.two_sided_p(claims, expected, own)).clip(max=1)
     return table.assign(ae=claims / expected, ae_low=low / expected, ae_high=high / expected, p=p)[COLUMNS]

@@ -26,7 +26,7 @@ def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
     The first row is for all segments. Each factor has a row too, since the rest would drown a fault in one.
     """
     layout, whole = scored.layout, scored.totals().iloc[0]
-    if not scored.variance_of or not whole["claims"]:
+    if not scored.variances or not whole["claims"]:
         return pd.DataFrame(columns=COLUMNS)
     factors = layout.in_role("factor")
     leading = sorted(sorted(factors, key=lambda j: -whole[f"attention_{j}"])[:CROSSED])
@@ -37,7 +37,7 @@ def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
     # Rebased: the overall level has a check of its own.
     segments["expected"] = segments["price"] * whole["claims"] / whole["price"]
     rest = 1 - segments["expected"] / whole["claims"]
-    segments["chance"] = dispersion * segments["expected"] * rest
+    segments["chance"] = layout.family.dispersion_within(segments, dispersion) * segments["expected"] * rest
     segments["stated"] = (segments["expected"] * segments["price_error"]) ** 2
     segments["telling"] = segments["stated"] / (segments["chance"] + segments["stated"])
     segments = segments[(rest > 0.2) & (segments["stated"] > 0)].nlargest(MOST_SEGMENTS, "telling")

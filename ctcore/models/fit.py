@@ -3,16 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from ctcore.errors import InputError
 from ctcore.models import saving
 from ctcore.models.inputs import Floats
 from ctcore.models.networks.settings import Settings
 from ctcore.models.tables.factors import Codes, Factor
+from ctcore.models.tables.surface import find_coordinates
 
 Interactions = Literal["network", "tables", "none"]
 
@@ -24,6 +26,31 @@ class Options(BaseModel, frozen=True):
     prior_col: str | None = None
     directions: dict[str, int] = {}  # a factor -> 1 if it must rise, or -1
     coordinates: tuple[str, str] | None = None  # latitude and longitude
+    amounts: bool = False  # it models severity: its claims are money, and its exposure counts claims
+
+    @classmethod
+    def checked(
+        cls,
+        frame: pd.DataFrame,
+        continuous: Sequence[str],
+        interactions: Interactions,
+        increasing: Sequence[str],
+        decreasing: Sequence[str],
+        coordinates: Sequence[str] | None,
+    ) -> Self:
+        """`coordinates` are found by name if they are None."""
+        directions = dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1)
+        if both := [name for name in increasing if name in decreasing]:
+            raise InputError(f"{both[0]!r} cannot both rise and fall.")
+        if coordinates is None:
+            coordinates = find_coordinates(frame, [name for name in continuous if name not in directions]) or ()
+        if len(set(coordinates)) not in (0, 2) or directions.keys() & set(coordinates):
+            raise InputError(
+                "coordinate_cols must be a latitude and a longitude, and neither can be given a direction."
+            )
+        varied = len(coordinates) and all(frame[name].nunique() > 1 for name in coordinates)
+        pair = (coordinates[0], coordinates[1]) if varied else None
+        return cls(interactions=interactions, directions=directions, coordinates=pair)
 
 
 @dataclass(frozen=True)
@@ -42,6 +69,7 @@ class Learning:
     options: Options
     seed: int
     given: dict[str, Any]  # fields of `Settings`; None where the default is wanted
+    flat: bool = False  # there are too few claims to tell any risk from another
 
     @property
     def frequency(self) -> float:

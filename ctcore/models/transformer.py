@@ -23,7 +23,6 @@ from ctcore.models.networks.model import NetworkModel
 from ctcore.models.networks.settings import Architecture
 from ctcore.models.progress import Progress, or_progress_bar
 from ctcore.models.tables.factors import Codes, check_names, encode
-from ctcore.models.tables.surface import find_coordinates
 
 TIMED_ROWS = 50_000
 
@@ -268,22 +267,12 @@ class CredibilityTransformer:
         decreasing: Sequence[str],
         coordinates: Sequence[str] | None,
     ) -> Options:
-        directions = dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1)
         if self.architecture != "buhlmann":
-            if prior_col or directions or coordinates:
+            if prior_col or increasing or decreasing or coordinates:
                 raise InputError("Only the default architecture takes a prior column, directions or coordinates.")
             return Options()
-        if both := [name for name in increasing if name in decreasing]:
-            raise InputError(f"{both[0]!r} cannot both rise and fall.")
-        if coordinates is None:
-            coordinates = find_coordinates(df, [name for name in continuous if name not in directions]) or ()
-        if len(set(coordinates)) not in (0, 2) or directions.keys() & set(coordinates):
-            raise InputError(
-                "coordinate_cols must be a latitude and a longitude, and neither can be given a direction."
-            )
-        varied = len(coordinates) and all(df[name].nunique() > 1 for name in coordinates)
-        pair = (coordinates[0], coordinates[1]) if varied else None
-        return Options(interactions=self.interactions, prior_col=prior_col, directions=directions, coordinates=pair)
+        options = Options.checked(df, continuous, self.interactions, increasing, decreasing, coordinates)
+        return options.model_copy(update={"prior_col": prior_col})
 
     def _learning(
         self,

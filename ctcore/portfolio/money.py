@@ -19,6 +19,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from ctcore.portfolio import spelling
+
 ALL_CLAIMS = "All claims"  # the one peril of a portfolio that names none
 _SYMBOLS = {"GBP": "£", "EUR": "€", "USD": "$"}
 
@@ -34,7 +36,11 @@ class NotCovered(BaseModel, frozen=True):
     levels: list[str]
 
     def holds(self, policies: pd.DataFrame) -> NDArray[np.bool_]:
-        return np.asarray(policies[self.factor].isin(self.levels))
+        """Levels are matched as every factor's are, whatever their case or spacing."""
+        place, values = pd.factorize(policies[self.factor])
+        names = [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values]
+        found = spelling.as_known(pd.Series(names, dtype="str"), self.levels).isin(self.levels)
+        return np.asarray(np.append(found, False)[place])
 
 
 class Peril(BaseModel, frozen=True):

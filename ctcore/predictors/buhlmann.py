@@ -11,8 +11,9 @@ import pandas as pd
 from ctcore.models import saving
 from ctcore.models.fit import Fit, ManualFit
 from ctcore.models.tables.manual import Manual
-from ctcore.predictors.predictor import Experience, Method, Recipe, Relativities, Tabulated, Waterfall
-from ctcore.predictors.transformers import TARIFF, Transformer
+from ctcore.predictors import own_tables
+from ctcore.predictors.predictor import TARIFF, Experience, Method, Recipe, Relativities, Tabulated, Waterfall
+from ctcore.predictors.transformers import Transformer
 from ctcore.responses.family import POISSON, Floats
 from ctcore.wording import capitalised, counted, listed
 
@@ -27,7 +28,7 @@ _DESCRIPTION = (
     "the data, as in Bühlmann's credibility: a thin value leans on its neighbours, its parents and the trend, and a "
     "factor that explains nothing stays at 1. The same figures give every price its 95% interval and its P."
 )
-_LIMITATIONS = [
+LIMITATIONS = [
     "An interval is for the mean rate of all risks with these factors, in the period learned from. It leaves out "
     "differences that no factor records, and any change since.",
     "A number beyond the learning range is priced at the edge of that range, with a wider interval and a flag.",
@@ -42,7 +43,7 @@ class Buhlmann(Transformer, Tabulated):
     @classmethod
     def name_for(cls, recipe: Recipe) -> str:
         parts = [_NAMES[recipe.interactions]]
-        if recipe.prior == "incumbent":
+        if recipe.prior != "portfolio":
             parts.append("from the tariff")
         if recipe.increasing or recipe.decreasing:
             parts.append("directions enforced")
@@ -59,8 +60,8 @@ class Buhlmann(Transformer, Tabulated):
         return manual
 
     @property
-    def terms(self) -> int:
-        return len(self._manual.factors) + len(self._manual.tables)
+    def terms(self) -> list[int]:
+        return [len(self._manual.factors) + len(self._manual.tables)]
 
     def method(self) -> Method:
         fit, about, options = self.model.fit_, self._about, self._about.options
@@ -88,7 +89,7 @@ class Buhlmann(Transformer, Tabulated):
             title=self.title,
             notes=notes,
             settings=settings,
-            limitations=_LIMITATIONS,
+            limitations=LIMITATIONS,
             learning_curve=fit.learning_curve,
         )
 
@@ -118,39 +119,29 @@ class Buhlmann(Transformer, Tabulated):
 
     def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
         terms = self._manual.terms(self.model.encode(policies))
-        return super().scores(policies).assign(**{f"term_{k}": column for k, column in enumerate(terms.T)})
+        columns = {f"term_0_{k}": column for k, column in enumerate(terms.T)}
+        return super().scores(policies).assign(share_0=np.float32(1), **columns)
 
     @classmethod
-    def segment_variance(cls, path: Path) -> Callable[[Any], Floats]:
-        return _stored_manual(path).segment_variance
+    def segment_variances(cls, path: Path, part: str) -> list[Callable[[Any], Floats]]:
+        return [_stored_manual(path).segment_variance]
+
+    def one_way_tables(self) -> dict[str, pd.DataFrame]:
+        tables = self.model.relativities()
+        return {factor.name: tables[factor.name] for factor in self.grid()}
 
     def own_tables(self) -> dict[str, pd.DataFrame]:
-        fit, options, relativities, tables = self.model.fit_, self._about.options, self.model.relativities(), []
-        for factor in fit.factors:
-            table = relativities[factor.name]
-            if factor.points and factor.span:
-                edges, n = [factor.span[0], *factor.cuts, factor.span[1]], len(factor.points)
-                table["value"] = pd.Series(np.clip(factor.band_values(), edges[:-1], edges[1:])).round(9)
-                table.loc[: n - 1, "level"] = [
-                    f"{value:.4g}" if abs(value) < 1e3 else f"{value:.0f}" for value in table["value"][:n]
-                ]
-            if factor.name not in (options.coordinates or ()):
-                tables.append(
-                    table[table["exposure"] > 0].assign(
-                        factor=factor.name, direction=options.directions.get(factor.name, 0)
-                    )
-                )
+        fit, options, relativities = self.model.fit_, self._about.options, self.model.relativities()
+        tables = own_tables.one_way(fit.factors, relativities, options)
         for name in self._two_way_names()[bool(options.coordinates) :]:
             table = relativities[name]
             tables.append(
                 table.assign(factor=name, level=_side(table, "first") + " and " + _side(table, "second"), direction=0)
             )
-        columns = ["factor", "level", "value", "relativity", "lower", "upper", "credibility", "exposure", "direction"]
         low, high = POISSON.interval(fit.claims, self._about.dispersion)
         expected = self.prior * fit.exposure
         level = {"level": fit.claims / expected - 1, "level_low": low / expected - 1, "level_high": high / expected - 1}
-        every = pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=columns)
-        return {"own_tables": every, "own_level": pd.DataFrame([level])}
+        return {"own_tables": own_tables.stacked(tables), "own_level": pd.DataFrame([level])}
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
         steps, explained = self.model.waterfall(policy).iloc[0], self.model.explain(policy).iloc[0]

@@ -8,7 +8,8 @@ from typing import Self
 import pandas as pd
 
 from ctcore.errors import InputError
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.building import Summary
+from ctcore.portfolio.mapping import INCUMBENT
 from ctcore.predictors.predictor import Experience, Method, Predictor, Recipe, Stage
 from ctcore.responses.family import Floats
 from ctcore.responses.response import Response
@@ -18,23 +19,21 @@ from ctcore.responses.response import Response
 class Column(Predictor):
     id, title, short_name = "column", "Your own predictions", "supplied predictions"
     advice = "Reviews the incumbent's column against the challengers. No network is trained."
-    is_incumbent = True
-
-    column: str | None
+    is_rival = "incumbent"
 
     @classmethod
-    def refusal(cls, mapping: Mapping, response: Response) -> str | None:
-        if mapping.incumbent and response.incumbent_column:
+    def refusal(cls, portfolio: Summary, response: Response) -> str | None:
+        if cls.is_rival in response.supplied(portfolio):
             return None
-        return "To review your own predictions, import the portfolio with an incumbent column."
+        return f"To review your own predictions, import the portfolio with them: a column of {response.name}."
 
     @classmethod
     def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
-        return cls(experience.response.incumbent_column)
+        return cls()
 
     @classmethod
     def load(cls, path: Path | None, response: Response) -> Self:
-        return cls(response.incumbent_column)
+        return cls()
 
     def save(self, path: Path) -> None:
         """The predictions are in the portfolio."""
@@ -44,10 +43,10 @@ class Column(Predictor):
         return Method(title=self.title, notes=[note])
 
     def predict(self, policies: pd.DataFrame) -> Floats:
-        if self.column not in policies:
+        if INCUMBENT not in policies:
             raise InputError(
                 "This model is a column of predictions, so the portfolio must be imported with that column as its "
                 "incumbent."
             )
-        rates: Floats = policies[self.column].to_numpy(float)
+        rates: Floats = policies[INCUMBENT].to_numpy(float)
         return rates

@@ -8,6 +8,7 @@ from typing import Self
 import pandas as pd
 
 import ctcore
+from ctcore.models.tables.factors import Factor
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE
 from ctcore.predictors.buhlmann import Buhlmann
 from ctcore.predictors.predictor import Credible, Experience, Method, Recipe, Stage, Waterfall
@@ -92,7 +93,12 @@ class InContext(Credible):
         return self.base.scores_from(self.model.explain(policies), policies)
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
-        return self.base.quote(policies).assign(in_context=self.predict(policies))
+        """The base model's interval does not hold for a price that the context has moved."""
+        base = self.base.quote(policies).drop(columns=["lower", "upper"], errors="ignore")
+        return base.assign(without_context=base["price"], price=self.predict(policies))
+
+    def grid(self) -> list[Factor]:
+        return self.base.grid()
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
         split = self.base.waterfall(policy)

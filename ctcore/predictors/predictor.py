@@ -8,14 +8,22 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from ctcore.costing.judgements import Judgements
+from ctcore.models.tables.factors import Factor
+from ctcore.portfolio.building import Summary
 from ctcore.portfolio.mapping import Mapping
 from ctcore.responses.family import Floats
 from ctcore.responses.response import Response
+
+if TYPE_CHECKING:
+    from ctcore.models.export.rating import Rating
+
+TARIFF = "current_tariff"  # what exports and quotes call the prior, if that is a column
 
 # Hears what is being done, the share of it that is done, and the learning curve so far.
 Stage = Callable[[str, float, list[float]], None]
@@ -27,7 +35,7 @@ class Recipe(BaseModel, frozen=True):
     architecture: str = "buhlmann"  # the kind's id
     response: str = "frequency"
     interactions: Literal["network", "tables", "none"] = "network"
-    prior: Literal["portfolio", "incumbent"] = "portfolio"
+    prior: Literal["portfolio", "incumbent", "premium"] = "portfolio"  # or the id of a rival in force
     increasing: list[str] = []
     decreasing: list[str] = []
     members: int | None = Field(None, ge=1, le=100)
@@ -35,6 +43,7 @@ class Recipe(BaseModel, frozen=True):
     smooth: list[str] = []
     in_context: bool = False
     fine_tune: bool = False
+    judgements: Judgements = Judgements()  # for cost
 
 
 @dataclass(frozen=True)
@@ -67,14 +76,16 @@ class Predictor(ABC):
     short_name: ClassVar[str]  # in a model's default name
     advice: ClassVar[str]  # on when to choose it
     options: ClassVar[tuple[str, ...]] = ()  # fields of a `Recipe`
-    is_incumbent: ClassVar[bool] = False  # so the incumbent is no rival
+    is_rival: ClassVar[str] = ""  # the id of a rival that gives the same prices, and so is no rival to it
     is_slow: ClassVar[bool] = False  # so the user is first told how long it should take
     lacking: ClassVar[str]  # of an ability: what to tell a user who asks it of a model without it
 
     @classmethod
-    def refusal(cls, mapping: Mapping, response: Response) -> str | None:
+    def refusal(cls, portfolio: Summary, response: Response) -> str | None:
         """Why it cannot be fitted to such a portfolio, if it cannot."""
-        return None if mapping.factors else "This portfolio has no rating factors. Import it again and name some."
+        if portfolio.mapping.factors:
+            return None
+        return "This portfolio has no rating factors. Import it again and name some."
 
     @classmethod
     def name_for(cls, recipe: Recipe) -> str:
@@ -142,8 +153,12 @@ class Quoting(Predictor):
         return Waterfall(start, steps, "The steps are Shapley values, and add up to the price.")
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
-        """The columns of a price list. The price is `base`."""
-        return pd.DataFrame({"base": self.predict(policies)}, policies.index)
+        """The columns of a price list."""
+        return pd.DataFrame({"price": self.predict(policies)}, policies.index)
+
+    @abstractmethod
+    def grid(self) -> list[Factor]:
+        """The levels and bands by which it tells its factors' values apart."""
 
 
 class Credible(Quoting):
@@ -157,23 +172,47 @@ class Credible(Quoting):
 
 
 class Tabulated(Credible):
-    """Rests on tables of its own, and knows their errors. Its scores also have `lower`, `upper` and `term_<k>`."""
+    """Rests on one or more manuals, and knows their errors.
+
+    Its scores also have `lower` and `upper`, and for manual j, `share_<j>` of the price and entries `term_<j>_<k>`.
+    """
 
     lacking = "This model has no tables or intervals of its own. The default Credibility Transformer has both."
 
     @property
     @abstractmethod
-    def terms(self) -> int:
-        """How many of its tables' entries make up a price."""
+    def terms(self) -> list[int]:
+        """How many of each manual's entries make up a price."""
+
+    @abstractmethod
+    def one_way_tables(self) -> dict[str, pd.DataFrame]:
+        """For each factor, a row for each of `grid`'s: `relativity`, `lower`, `upper`, `credibility` and `exposure`."""
 
     @abstractmethod
     def own_tables(self) -> dict[str, pd.DataFrame]:
-        """Result tables: `own_tables`, with a row for each relativity, and `own_level`."""
+        """Result tables: `own_tables`, with a row for each relativity, and perhaps `own_level`."""
 
     @classmethod
     @abstractmethod
-    def segment_variance(cls, path: Path) -> Callable[[Any], Floats]:
-        """From segments' sparse shares of each term to the variance of their log mean prices. It needs no torch."""
+    def segment_variances(cls, path: Path, part: str) -> list[Callable[[Any], Floats]]:
+        """For each manual, from segments' sparse shares of its terms to their log prices' variance. Without torch."""
+
+
+class Composite(Quoting):
+    """Is made of its response's parts, each of which is a predictor too."""
+
+    lacking = "This model is not made of a frequency and a severity for each peril."
+
+    @abstractmethod
+    def in_part(self, part: str) -> Self: ...
+
+    @abstractmethod
+    def scores_by_part(self, policies: pd.DataFrame, parts: list[str]) -> dict[str, pd.DataFrame]:
+        """Its own scores are under ""."""
+
+    @abstractmethod
+    def by_peril(self, policy: pd.DataFrame) -> pd.DataFrame:
+        """One policy's `frequency`, `severity`, `loading` and `cost` for each `peril`."""
 
 
 class Exportable(Quoting):
@@ -185,8 +224,8 @@ class Exportable(Quoting):
     )
 
     @abstractmethod
-    def engine_files(self) -> dict[str, str | bytes]:
-        """Files that reproduce its prices, by name."""
+    def rating(self) -> "Rating | None":
+        """None if no tables and short formula give its prices."""
 
     @abstractmethod
     def relativities(self, experience: Experience) -> "Relativities": ...

@@ -3,18 +3,21 @@
 from ctcore.errors import InputError
 from ctcore.predictors.buhlmann import Buhlmann
 from ctcore.predictors.column import Column
+from ctcore.predictors.cost import BurningCost
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Predictor, Recipe
 from ctcore.predictors.transformers import Base, Deep, Gated
 
 # Those that a user can choose, in the order offered.
 PREDICTORS: dict[str, type[Predictor]] = {kind.id: kind for kind in (Buhlmann, Base, Deep, Column)}
-_NOT_OFFERED: dict[str, type[Predictor]] = {InContext.id: InContext, Gated.id: Gated}
+_NOT_OFFERED: dict[str, type[Predictor]] = {InContext.id: InContext, Gated.id: Gated, BurningCost.id: BurningCost}
+# Where a choice means another kind for another response.
+_FOR_RESPONSE: dict[tuple[str, str], type[Predictor]] = {(Buhlmann.id, "cost"): BurningCost}
 
 _PARTICULAR = {
     "in_context": "in-context learning",
     "interactions": "a choice of interactions",
-    "prior": "the incumbent as its prior",
+    "prior": "a tariff as its prior",
     "increasing": "a direction enforced",
     "decreasing": "a direction enforced",
 }
@@ -24,8 +27,12 @@ def stored_kind(name: str) -> type[Predictor]:
     return (_NOT_OFFERED | PREDICTORS)[name]
 
 
+def offered(response: str) -> dict[str, type[Predictor]]:
+    return {name: _FOR_RESPONSE.get((name, response), kind) for name, kind in PREDICTORS.items()}
+
+
 def kind_for(recipe: Recipe) -> type[Predictor]:
-    kind = PREDICTORS[recipe.architecture]
+    kind = offered(recipe.response)[recipe.architecture]
     for option, words in _PARTICULAR.items():
         if getattr(recipe, option) != getattr(Recipe(), option) and option not in kind.options:
             raise InputError(f"{kind.title} cannot have {words}. Leave that out, or choose the default model.")

@@ -3,15 +3,17 @@
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 import ctcore
-from ctcore.models.tables.factors import first_rows, row_labels
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT, Mapping
+from ctcore.models.tables.factors import Factor, first_rows, row_labels
+from ctcore.portfolio.building import Summary
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT
 from ctcore.predictors.predictor import (
+    TARIFF,
     Credible,
     Experience,
     Exportable,
@@ -25,8 +27,10 @@ from ctcore.responses.family import POISSON, Floats
 from ctcore.responses.response import Response
 from ctcore.wording import listed
 
+if TYPE_CHECKING:
+    from ctcore.models.export.rating import Rating
+
 MOST_ROWS = 50_000  # that approximate tables are balanced on
-TARIFF = "current_tariff"  # what exports and quotes call the prior, if that is a column
 _SETTINGS = {
     "members": "Members in the ensemble",
     "seed": "Random seed",
@@ -51,10 +55,10 @@ class Transformer(Credible, Exportable):
     model: "ctcore.CredibilityTransformer"
 
     @classmethod
-    def refusal(cls, mapping: Mapping, response: Response) -> str | None:
+    def refusal(cls, portfolio: Summary, response: Response) -> str | None:
         if response.family is not POISSON:
             return f"A {cls.short_name} learns from claim counts, so it cannot model {response.name}."
-        return super().refusal(mapping, response)
+        return super().refusal(portfolio, response)
 
     @classmethod
     def unfitted(cls, recipe: Recipe) -> "ctcore.CredibilityTransformer":
@@ -142,13 +146,16 @@ class Transformer(Credible, Exportable):
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
         explained = self.model.explain(policies)
         return explained.filter(["prior", "individual", "lower", "upper", "prior_weight"]).rename(
-            columns={"individual": "base"}
+            columns={"individual": "price"}
         )
 
     def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
         from ctcore.models.shapley import shapley_values
 
-        return shapley_values(self.model, policies)
+        return shapley_values(self.model.price_of, self.grid(), policies)
+
+    def grid(self) -> list[Factor]:
+        return self.model.fit_.factors
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
         split, explained = super().waterfall(policy), self.model.explain(policy).iloc[0]
@@ -158,23 +165,12 @@ class Transformer(Credible, Exportable):
             return replace(split, start=self.prior, steps=pd.concat([average, steps], ignore_index=True))
         return replace(split, steps=steps)
 
-    def engine_files(self) -> dict[str, str | bytes]:
-        from ctcore.models.export import onnx, sql
+    def rating(self) -> "Rating | None":
+        from ctcore.models.export.rating import Product, Rating
         from ctcore.models.export.tariff import tariff_of
 
-        tariff, quotes = tariff_of(self.model), self._test_quotes()
-        if tariff.prior_col:
-            tariff = replace(tariff, prior_col=TARIFF)
-            quotes[TARIFF] = self.prior * np.linspace(0.5, 2, len(quotes))
-        quotes["expected_frequency"] = self.predict(
-            quotes.rename(columns={TARIFF: INCUMBENT}) if tariff.prior_col else quotes
-        )
-        return {
-            "tables.sql": sql.create_tables(tariff),
-            "price.sql": sql.query(tariff),
-            "tariff.onnx": onnx.onnx_model(tariff),
-            "test_quotes.json": quotes.to_json(orient="records", double_precision=15, indent=1),
-        }
+        tariff = tariff_of(self.model)
+        return Rating("frequency", [Product("", [replace(tariff, prior_col=None)])], tariff.prior_col and TARIFF)
 
     def relativities(self, experience: Experience) -> Relativities:
         from ctcore.models.export.relativities import partial_dependence
@@ -191,21 +187,6 @@ class Transformer(Credible, Exportable):
             "that value, so the tables leave out its interactions."
         )
         return Relativities(base, tables, lambda frame: base * relativity[model.encode(frame)].prod(1), note)
-
-    def _test_quotes(self, count: int = 200) -> pd.DataFrame:
-        """Made-up combinations of values, with missing and unseen ones, so that no real policy leaves in the export."""
-        random, columns = np.random.default_rng(0), {}
-        for factor in self.model.fit_.factors:
-            edges = np.array([*factor.cuts, *(factor.reach or factor.span or [0.0])])
-            values = (
-                np.array(factor.levels or ["an unseen level"], dtype=object)
-                if factor.kind == "categorical"
-                else random.uniform(edges.min(), edges.max(), 50).round(4)
-            )
-            column = pd.Series(random.choice(values, count))
-            column[random.random(count) < 0.05] = "an unseen level" if factor.kind == "categorical" else 1e9
-            columns[factor.name] = column.mask(random.random(count) < 0.05)
-        return pd.DataFrame(columns).assign(quote_id=np.arange(count))
 
 
 class Gated(Transformer):
@@ -241,6 +222,5 @@ class Deep(Transformer):
     def estimate_seconds(cls, experience: Experience, recipe: Recipe) -> float:
         return cls.unfitted(recipe).estimate_seconds(experience.rows, CLAIMS, EXPOSURE, *experience.factors)
 
-    def engine_files(self) -> dict[str, str | bytes]:
+    def rating(self) -> None:
         """Its layers are no lookup table."""
-        return {}

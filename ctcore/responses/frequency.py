@@ -4,6 +4,7 @@ from types import MappingProxyType
 
 import pandas as pd
 
+from ctcore.portfolio.building import Summary
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT
 from ctcore.responses.family import POISSON, Floats
 from ctcore.responses.response import Response
@@ -12,7 +13,7 @@ from ctcore.wording import counted
 
 class Frequency(Response):
     id, family = "frequency", POISSON
-    columns, incumbent_column = (CLAIMS, EXPOSURE), INCUMBENT
+    count_column = "claims"
 
     name, measure = "claim frequency", "frequency"
     unit, scale, rate_style = "claims per 100 policy-years", 100.0, "rate"
@@ -20,13 +21,19 @@ class Frequency(Response):
     terms = MappingProxyType(
         {
             "Exposure": "Time on cover, in policy-years.",
-            "Frequency": "Claims per policy-year. 7% is 7 claims per 100 policy-years. A price here means a frequency.",
+            "Frequency": "Claims per policy-year. 7% is 7 claims per 100 policy-years.",
         }
     )
     limitations = (
         "The model predicts claim frequency only. Severity, expenses, premium and fair value are outside this review.",
         "Claims are counted as reported. Nothing is added for claims incurred but not yet reported.",
     )
+
+    def columns(self, portfolio: Summary) -> list[str]:
+        return [CLAIMS, EXPOSURE, *self.supplied(portfolio).values()]
+
+    def supplied(self, portfolio: Summary) -> dict[str, str]:
+        return {"incumbent": INCUMBENT} if portfolio.mapping.incumbent else {}
 
     def outcomes(self, rows: pd.DataFrame) -> tuple[Floats, Floats]:
         return rows[CLAIMS].to_numpy(float), rows[EXPOSURE].to_numpy(float)

@@ -1,6 +1,7 @@
 """Every response that can be reviewed. The first is the default."""
 
+from ctcore.responses.cost import Cost
 from ctcore.responses.frequency import Frequency
 from ctcore.responses.response import Response
 
-RESPONSES: dict[str, Response] = {response.id: response for response in [Frequency()]}
+RESPONSES: dict[str, Response] = {response.id: response for response in [Frequency(), Cost()]}

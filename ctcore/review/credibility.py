@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.analysis.rivals import INCUMBENT
 from ctcore.review import exhibits
 from ctcore.review.exhibits import MOST_BARS, ROWS, WEIGHT, P, one_way_chart, segment_table
 from ctcore.review.results import Results
@@ -86,12 +85,12 @@ def prior_and_individual(results: Results) -> Section:
         return Section("Prior and individual estimates", [])
     histogram = results.evidence["price_histogram"]
     meaning = f"The prior estimate is {response.rate(prior)}: the price before any factor is known."
-    if results.layout.on_tariff:
+    if results.layout.tariff:
         meaning = f"A policy's prior estimate is its rate in the current tariff, which averages {response.rate(prior)}."
     low, high = np.interp([0.05, 0.95], histogram["share"].cumsum() - histogram["share"] / 2, histogram["middle"])
     blocks: list[Block] = [
         f"{meaning} The individual estimate is the price. For nine-tenths of exposure it lies between about "
-        f"{response.scale * low:,.1f} and {response.scale * high:,.1f}.",
+        f"{response.figure(low)} and {response.figure(high)}.",
         Chart(
             f"Individual estimates, around a mean prior of {response.figure(prior)}",
             response.scaled(histogram["middle"]),
@@ -99,7 +98,7 @@ def prior_and_individual(results: Results) -> Section:
             "Share of exposure",
             "percent",
             [Series("Share of exposure", "price", "bar", list(histogram["share"]))],
-            x_style="1",
+            x_style="count" if response.currency else "1",
         ),
     ]
     blocks.append(attention_chart("Where the model's attention goes", overall_attention(results)))
@@ -123,7 +122,7 @@ def estimates_by(results: Results, j: int) -> list[Block]:
     name = results.name(j)
     few, every = (results.shown_segments("one_way", j, most) for most in (MOST_BARS, None))
     attention = overall_attention(results).drop(WEIGHT)
-    models = ["price", INCUMBENT.id] if results.layout.on_tariff else ["price"]
+    models = ["price", *filter(None, [results.layout.tariff])]
     places = {factor: t for t, factor in enumerate(results.layout.factors)}
     lines = [
         Series(str(f), f"series {rank}", "line", list(few[f"attention_{places[str(f)]}"]))

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from ctcore.analysis.scored import largest
 from ctcore.portfolio.profiling import LEAST_POLICIES
 from ctcore.wording import counted
 
@@ -22,6 +23,19 @@ def pooled(totals: pd.DataFrame, small: "pd.Series") -> pd.DataFrame:
     sums = totals[small].drop(columns="price_error", errors="ignore").sum(numeric_only=True, min_count=1).to_dict()
     rest = pd.DataFrame([sums | {"band": -1, "segment": pooled_name(small.sum())}])
     return pd.concat([totals[~small], rest], ignore_index=True)
+
+
+def at_most(totals: pd.DataFrame, small: "pd.Series", most: int | None) -> pd.DataFrame:
+    """As `pooled`, in at most so many rows."""
+    if not small.any():
+        return largest(totals, most) if most else totals
+    if not most or (~small).sum() < most:
+        return pooled(totals, small)
+    # The small levels then join the bar of all the others.
+    small = small | ~totals.index.isin(totals.loc[~small, "exposure"].nlargest(most - 1).index)
+    table = pooled(totals, small)
+    table.loc[table["band"] < 0, "segment"] = f"All {small.sum():,} others"
+    return table
 
 
 def pooled_relativities(tables: pd.DataFrame, small: dict[str, set[str]]) -> pd.DataFrame:

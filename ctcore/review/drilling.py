@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ctcore.analysis.rivals import INCUMBENT
 from ctcore.analysis.scored import Sample, Scored
 from ctcore.portfolio.profiling import LEAST_POLICIES
 from ctcore.review.credibility import attention_chart, mean_attention
@@ -42,14 +41,14 @@ def level(results: Results, scored: Scored, view: View) -> Section:
     whole, response = results.estimates(scored.totals(errors=True)), results.response
     row = whole.iloc[0]
     summary = (
-        f"{response.claims(row['claims'])} against {row['expected']:,.1f} expected: A/E "
+        f"{response.claims(row['claims'])} against {response.total(row['expected'])} expected: A/E "
         f"{with_interval(row, 'ae', '2')}, on {counted(row['rows'], 'row')} and {response.exposure(row['exposure'])}. "
         f"The model predicts {response.rate(row['price'])}"
     )
     if "price_low" in row:
         summary += f" (95% interval {response.figure(row['price_low'])} to {response.figure(row['price_high'])})"
-    if results.layout.on_tariff:
-        summary += f", against {response.figure(row[INCUMBENT.id])} in the current tariff"
+    if results.layout.tariff:
+        summary += f", against {response.figure(row[results.layout.tariff])} in the current tariff"
     if prior is not None:
         summary += f", against a prior of {response.figure(prior)}"
     if "prior_weight" in row:
@@ -115,7 +114,7 @@ def _heat_map(results: Results, scored: Scored, by: int, across: int) -> Block:
     x_labels, y_labels = (
         [results.layout.bandings[j].labels[band] for band in bands] for j, bands in ((by, x), (across, y))
     )
-    title = "A/E in the largest segments (blank where under 5 claims are expected)"
+    title = "A/E in the largest segments (blank where too few claims are expected)"
     return HeatMap(
         title,
         x_labels,

@@ -17,6 +17,7 @@ _OWN = "These are the model's own tables: each relativity multiplies the prior, 
 _ON_TARIFF = (
     "These are the model's own tables: each relativity multiplies the current tariff's rate, before any interaction."
 )
+_BLENDED = "Tables of frequency and severity, and of different perils, are put together as for an average policy."
 _PARTIAL = (
     "Where the model has no table for a factor, a relativity is the mean price of a sample of the holdout if every "
     "policy had that value, over its mean price."
@@ -30,7 +31,7 @@ def importance(results: Results) -> Section:
         )
     table = results.evidence["importance"].sort_values("shap", ascending=False)
     measures = {"shap": "Mean size of SHAP value", "permutation": "Permutation importance"}
-    moved = "moved from the current tariff" if results.layout.on_tariff else "moved"
+    moved = "moved from the current tariff" if results.layout.tariff else "moved"
     finding = f"By SHAP, the price is {moved} most by {listed(table['factor'].head(3))}."
     if results.layout.factors:
         table["attention"] = table["factor"].map(overall_attention(results))
@@ -40,7 +41,10 @@ def importance(results: Results) -> Section:
     columns: Columns = {
         "factor": ("Factor", "text"),
         "attention": ("Attention", "3"),
-        "shap": (f"Mean SHAP size ({results.response.measure})", results.response.rate_style),
+        "shap": (
+            f"Mean SHAP size ({results.response.currency.strip() or results.response.measure})",
+            results.response.rate_style,
+        ),
     }
     columns |= {
         "permutation": ("Deviance rise if shuffled", "3"),
@@ -84,7 +88,7 @@ def factors_of(results: Results) -> list[str]:
 
 def relativities(results: Results, factors: list[str] | None = None) -> Section:
     """The model's own tables where it has them, and otherwise its partial dependence."""
-    if "relativities" not in results.evidence:
+    if not {"relativities", "own_tables"} & results.evidence.keys():
         return Section("Relativities", [])
     own = results.with_pooled_tables().evidence.get("own_tables", pd.DataFrame(columns=["factor"]))
     names = factors or list(dict.fromkeys([*factors_of(results), *own["factor"]]))
@@ -93,8 +97,10 @@ def relativities(results: Results, factors: list[str] | None = None) -> Section:
     for name in names:
         if len(table := own[own["factor"] == name]):
             blocks += _own_table(results, name, table)
-            notes.append(_ON_TARIFF if results.layout.on_tariff else _OWN)
-        else:
+            notes.append(_ON_TARIFF if results.layout.tariff else _OWN)
+            if len(results.layout.terms) > 1:
+                notes.append(_BLENDED)
+        elif "relativities" in results.evidence:
             blocks += _partial_dependence(results, name)
             notes.append(_PARTIAL)
     note = " ".join([*dict.fromkeys(notes), f"A large factor's chart shows its {MOST_BARS} largest levels."])

@@ -12,7 +12,6 @@ MOST_BARS = 24
 WEIGHT = "P, the weight on the prior"
 P: Columns = {"prior_weight": ("P (weight on the prior)", "3")}
 AE: Columns = {"ae": ("A/E", "2"), "ae_low": ("95% from", "2"), "ae_high": ("95% to", "2")}
-EXPECTED: Columns = {"expected": ("Expected", "1"), **AE}
 ROWS: Columns = {"rows": ("Rows", "count")}
 
 
@@ -20,12 +19,16 @@ def claims(response: Response) -> Columns:
     return {"claims": (response.claims_heading, "count")}
 
 
+def expected(response: Response) -> Columns:
+    return {"expected": (response.heading("Expected"), "count" if response.currency else "1"), **AE}
+
+
 def volume(response: Response) -> Columns:
     return {"exposure": (response.exposure_heading, "count"), **claims(response)}
 
 
 def price(response: Response) -> Columns:
-    return {"price": (f"Model {response.measure}", response.rate_style)}
+    return {"price": (response.heading(f"Model {response.measure}"), response.rate_style)}
 
 
 def observed(response: Response, table: pd.DataFrame) -> Series:
@@ -46,7 +49,7 @@ def one_way_chart(
         list(table["segment"]),
         column,
         response.axis,
-        "1",
+        "count" if response.currency else "1",
         [*lines[::-1], observed(response, table)],
         list(table["exposure"]),
         None if prior is None else (response.scale * prior, "Prior estimate"),
@@ -55,8 +58,8 @@ def one_way_chart(
 
 
 def segment_table(response: Response, title: str, column: str, table: pd.DataFrame) -> Table:
-    columns: Columns = {"segment": (column, "text"), **ROWS, **volume(response), **EXPECTED}
-    columns |= {"observed": (f"Actual {response.measure}", response.rate_style), **price(response)}
+    columns: Columns = {"segment": (column, "text"), **ROWS, **volume(response), **expected(response)}
+    columns |= {"observed": (response.heading(f"Actual {response.measure}"), response.rate_style), **price(response)}
     columns |= {"price_low": ("Model from", response.rate_style), "price_high": ("Model to", response.rate_style)}
     columns |= {**P, "spread": ("Members' spread", "percent")}
     return Table.of(title, table, columns, detail=True)

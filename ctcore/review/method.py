@@ -18,10 +18,11 @@ class Training(BaseModel, frozen=True):
 
 
 def summary(made: Method, training: Training, response: Response, *, supplied: bool) -> str:
+    scope = f" for {response.scope}" if response.scope else ""
     if supplied:
-        return f"Under review: predictions of {response.name} that were supplied with the data."
+        return f"Under review: predictions of {response.name}{scope} that were supplied with the data."
     return (
-        f"Under review: a model of {response.name} ({made.title}) on {counted(len(training.factors), 'factor')}, "
+        f"Under review: a model of {response.name}{scope} ({made.title}) on {counted(len(training.factors), 'factor')}, "
         f"which learned from {response.exposure(training.exposure)} and {response.claims(training.claims)}."
     )
 

@@ -26,10 +26,12 @@ def earned(results: Results) -> pd.DataFrame:
 
 def from_the_tariff(results: Results) -> Section:
     title = "Moves from the current tariff"
-    if not results.layout.on_tariff or "own_tables" not in results.evidence:
+    if not results.layout.tariff or "own_tables" not in results.evidence:
         return Section(title, [])
-    level, moves = results.evidence["own_level"].iloc[0], earned(results)
-    overall = f"Overall, experience moves the tariff by {with_interval(level, 'level', 'change')}."
+    moves, overall = earned(results), "The tariff is first scaled to the cost of claims."
+    if "own_level" in results.evidence:
+        level = results.evidence["own_level"].iloc[0]
+        overall = f"Overall, experience moves the tariff by {with_interval(level, 'level', 'change')}."
     if moves.empty:
         return Section(
             title, [f"{overall} Beyond that, no value of any factor has earned a clear move."], basis="Learning data."

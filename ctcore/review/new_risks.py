@@ -8,11 +8,11 @@ from ctcore.wording import counted
 
 _PRICES = {
     "prior": "Prior",
-    "base": "This model",
-    "in_context": "ICL, learning pool",
-    "with_later": "ICL, later portfolio added",
+    "without_context": "Without context",
+    "price": "This model",
+    "with_later": "With the later portfolio",
 }
-_MEANINGS = {"prior": "prior_weight", "base": "price", "in_context": "series 1", "with_later": "series 2"}
+_MEANINGS = {"prior": "prior_weight", "without_context": "series 1", "price": "price", "with_later": "series 2"}
 
 
 def new_risks(response: Response, prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
@@ -20,11 +20,11 @@ def new_risks(response: Response, prices: pd.DataFrame, unseen: pd.DataFrame) ->
     level.
     """
     stages = {name: title for name, title in _PRICES.items() if name in prices}
-    columns: Columns = {name: (title, response.rate_style) for name, title in stages.items()}
+    columns: Columns = {name: (response.heading(title), response.rate_style) for name, title in stages.items()}
     means = ", ".join(f"{title} {response.figure(prices[name].mean())}" for name, title in stages.items())
     blocks: list[Block] = [
         f"{prices['unseen'].ne('').sum():,} of {counted(len(prices), 'quote')} have a value that the model did not "
-        f"see in training. Over all quotes, mean {response.unit} are: {means}."
+        f"see in training. Over all quotes, the means, in {response.unit}, are: {means}."
     ]
     if len(unseen):
         top = unseen.head(12)

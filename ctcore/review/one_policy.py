@@ -21,7 +21,7 @@ def one_policy(
         "name": ("Step", "text"),
         "value": ("Value", "text"),
         "multiplier": ("Multiplier", "3"),
-        "effect": (response.axis, "3"),
+        "effect": (response.axis, "2" if response.currency else "3"),
     }
     columns |= {"z": ("Z (credibility of the value)", "3"), "attention": ("Attention", "3")}
 
@@ -32,7 +32,7 @@ def one_policy(
     if "prior_weight" in scores:
         sentences.append(f"P, the weight on the prior, is {scores['prior_weight']:.3f}.")
     blocks: list[Block] = []
-    if not np.isclose(price, as_written):
+    if as_written and not np.isclose(price, as_written):
         blocks.append(
             f"Your changes move the price by {price / as_written - 1:+.1%}, from {response.rate(as_written)}."
         )
@@ -42,6 +42,18 @@ def one_policy(
         Table.of("The steps", rows, columns),
     ]
     return Section("Why this price", blocks)
+
+
+def by_peril(response: Response, perils: pd.DataFrame) -> Table:
+    columns: Columns = {
+        "peril": ("Peril", "text"),
+        "frequency": ("Frequency", "rate"),
+        "frequency_weight": ("Its P", "2"),
+    }
+    columns |= {"severity": (response.heading("Capped severity"), "count"), "severity_weight": ("Its P", "2")}
+    columns |= {"loading": ("Loading", "3"), "cost": (response.heading("Cost"), "2")}
+    columns |= {"cost_low": ("95% from", "2"), "cost_high": ("95% to", "2")}
+    return Table.of("Frequency x severity x loading, for each peril", perils.astype(object).fillna(""), columns)
 
 
 def _shown(value: object) -> str:

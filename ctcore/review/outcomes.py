@@ -73,8 +73,8 @@ def _dislocation(results: Results, tables: Evidence, against: str) -> list[Block
             tables["impact_movers"],
             {
                 "row": ("Row", "count"),
-                "old": ("Before", response.rate_style),
-                "new": ("After, rebased", response.rate_style),
+                "old": (response.heading("Before"), response.rate_style),
+                "new": (response.heading("After, rebased"), response.rate_style),
                 **change,
             },
         ),

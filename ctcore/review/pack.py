@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ctcore.predictors.predictor import Method
 from ctcore.resources import folder
-from ctcore.review import drilling, method, minute, scorecard, topics
+from ctcore.review import adequacy, drilling, method, minute, scorecard, topics
 from ctcore.review.edition import TITLES, Edition, Outline
 from ctcore.review.glossary import glossary
 from ctcore.review.paper import FIELDS, MISSING, AcceptedRed, Condition, Paper, Pin, Signature
@@ -68,12 +68,22 @@ def edition(submission: Submission, at: str) -> Edition:
     }
 
     making = ["data", "method", "register"]
-    testing = ["moves", "accuracy", "challengers", "segments", *pins, "weights", "estimates", "leading_factor"]
+    testing = ["adequacy", "large_losses", "judgements", "moves", "accuracy", "perils"]
+    testing += ["challengers", "segments", *pins, "weights", "estimates", "leading_factor"]
     testing += ["importance", "impact", "groups"]
     closing = ["limitations", "challenges", "minute", "monitoring_plan", "sources", "record"]
-    by_column = ["one_ways", "weights_by_factor"]
+    by_column = ["adequacy_by_factor", "one_ways", "weights_by_factor"]
     pack = ["purpose", *making, *testing, *closing, *by_column, "relativities", "terms"]
-    documentation = [*making, "relativities", "scorecard", *testing, *by_column, *closing, "terms"]
+    documentation = [
+        *making,
+        "relativities",
+        "peril_relativities",
+        "scorecard",
+        *testing,
+        *by_column,
+        *closing,
+        "terms",
+    ]
     outlines = {
         "pack": Outline(TITLES["pack"], ["decision", "verdicts"], pack),
         "documentation": Outline(TITLES["documentation"], ["purpose"], documentation),
@@ -87,6 +97,19 @@ def edition(submission: Submission, at: str) -> Edition:
     return Edition(submission.name, status, not signed, at, verdicts, thresholds, sections, outlines)
 
 
+def annex(name: str, version: int, results: Results, verdicts: list[Verdict], at: str) -> Edition:
+    """The evidence on one part of a model. Nobody signs it."""
+    names = ["adequacy", "accuracy", "challengers", "segments", "weights", "estimates", "importance", "impact"]
+    names += ["groups", "one_ways", "relativities"]
+    sections = {topic: topics.section(topic, results, verdicts) for topic in names}
+    sections["scorecard"] = scorecard.scorecard(verdicts, results.basis)
+    outline = Outline(f"Annex on {results.response.name}", ["scorecard"], names)
+    status = f"Drawn from the scores of version {version}. An annex is no part of what is signed."
+    return Edition(
+        name, status, True, at, verdicts, results.thresholds.model_dump(), sections, dict.fromkeys(TITLES, outline)
+    )
+
+
 def _field(paper: Paper, name: str) -> str:
     return f"{FIELDS[name]}: {paper.fields.get(name) or MISSING}"
 
@@ -96,6 +119,7 @@ def _decision(submission: Submission) -> Section:
     blocks: list[Block] = [
         _field(paper, "decision_sought"),
         *submission.background,
+        *adequacy.headline(submission.results),
         scorecard.headline(submission.verdicts),
         *filter(None, [paper.gaps(submission.training.factors)]),
     ]

@@ -59,6 +59,14 @@ class RegisterEntry(Item):
     direction: Literal["Rising", "Falling", "None expected"] = "None expected"
 
 
+class Target(Item):
+    """The latest stands."""
+
+    kind: Literal["target"] = "target"
+    ratio: float = Field(ge=0.05, le=1.5)  # claims and fixed expenses, over premium
+    fixed_expense: float = Field(0, ge=0, allow_inf_nan=False)  # for a policy-year
+
+
 class Pin(Item):
     kind: Literal["pin"] = "pin"
     view: View
@@ -144,9 +152,12 @@ class Condition(Item):
 
 
 AnyItem = Annotated[
-    RegisterEntry | Pin | Attendee | Challenge | Answer | Dissent | AcceptedRed | Action | Condition,
+    RegisterEntry | Target | Pin | Attendee | Challenge | Answer | Dissent | AcceptedRed | Action | Condition,
     Field(discriminator="kind"),
 ]
+
+
+PreparersItem = RegisterEntry | Target  # the rest are the minute's
 
 
 class Paper(BaseModel, frozen=True):
@@ -160,6 +171,10 @@ class Paper(BaseModel, frozen=True):
     @property
     def register_entries(self) -> dict[str, RegisterEntry]:
         return {entry.factor: entry for entry in self.of_kind(RegisterEntry).values()}
+
+    @property
+    def target(self) -> Target | None:
+        return next(reversed(self.of_kind(Target).values()), None)
 
     def gaps(self, factors: list[str]) -> str:
         """What has not been written, in a sentence, or nothing."""

@@ -4,8 +4,9 @@ import pandas as pd
 
 from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.rivals import RIVALS, Rival, title_of
+from ctcore.analysis.segments import FEW_CLAIMS
 from ctcore.review import exhibits
-from ctcore.review.exhibits import EXPECTED, MOST_BARS, observed, one_way_chart, segment_table
+from ctcore.review.exhibits import MOST_BARS, observed, one_way_chart, segment_table
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.wording import listed
@@ -14,11 +15,13 @@ from ctcore.wording import listed
 def accuracy(results: Results) -> Section:
     bands, measure = results.estimates(results.evidence["calibration"]), results.response.measure
     bands["segment"] = [str(place + 1) for place in range(len(bands))]
+    scatter = f"claims whose variance is {results.dispersion:,.2f} times their mean"
+    if results.response.currency:
+        scatter = "the scatter of claims' amounts"
     off = int(((bands["ae_low"] > 1) | (bands["ae_high"] < 1)).sum())
     blocks: list[Block] = [
         f"In {len(bands) - off} of {len(bands)} bands of predicted {measure}, the prediction lies within the interval "
-        f"of the actual {measure}. Intervals allow for claims whose variance is {results.dispersion:,.2f} times their "
-        "mean.",
+        f"of the actual {measure}. Intervals allow for {scatter}.",
         one_way_chart(
             results.response, "Actual against predicted", f"Band of predicted {measure}, lowest first", bands, ["price"]
         ),
@@ -102,7 +105,7 @@ def _double_lift(results: Results, rival: Rival, totals: pd.DataFrame) -> Chart:
     bands = [f"{low:.2f} to {high:.2f}" for low, high in zip(table["lowest"], table["highest"], strict=True)]
     title = f"Double lift against {rival.phrase}: the better model follows the actual"
     ratio = f"This model's {response.measure} over that of {rival.phrase}, both rebased"
-    return Chart(title, bands, ratio, response.axis, "1", series)
+    return Chart(title, bands, ratio, response.axis, "count" if response.currency else "1", series)
 
 
 def segment_names(results: Results, table: pd.DataFrame, *, on_screen: bool = False) -> list[str]:
@@ -137,8 +140,12 @@ def where_to_look(results: Results) -> Section:
     if all(results.name(j) == EXPOSURE_BANDS for j in results.layout.segments):
         return Section("Where to look", blocks)
     if len(flagged := flagged_segments(results)):
-        columns: Columns = {"segment": ("Segment", "text"), **exhibits.claims(results.response), **EXPECTED}
-        columns["excess"] = ("Excess claims", "count")
+        columns: Columns = {
+            "segment": ("Segment", "text"),
+            **exhibits.claims(results.response),
+            **exhibits.expected(results.response),
+        }
+        columns["excess"] = (results.response.heading("Excess claims"), "count")
         blocks += [
             "Expected claims are rebased to the actual total. Segments overlap, so one fault can be flagged several "
             "times.",
@@ -146,18 +153,20 @@ def where_to_look(results: Results) -> Section:
         ]
     bold = results.evidence["departures"]
     anchor = "the prior" if results.layout.prior else "the mean prediction"
-    anchors = listed([anchor, *(rival.phrase for rival in results.layout.rivals_in("in force"))])
+    in_force = results.layout.rivals_in("in force")[:1]
+    anchors = listed([anchor, *(rival.phrase for rival in in_force)])
+    few = results.response.claims(FEW_CLAIMS * results.claim_size)
     if bold.empty:
-        blocks.append(f"No segment with under 30 holdout claims has a bold price: one far from {anchors}.")
+        blocks.append(f"No segment with under {few} in the holdout has a bold price: one far from {anchors}.")
     else:
         moves: Columns = {"segment": ("Segment", "text"), **exhibits.volume(results.response)}
         moves |= {
-            "price": ("Expected", "1"),
+            "price": exhibits.expected(results.response)["expected"],
             "from_prior": (f"From {anchor}", "change"),
-            "from_incumbent": ("From the incumbent", "change"),
+            "from_incumbent": (f"From {in_force[0].phrase}" if in_force else "", "change"),
         }
         blocks += [
-            f"These segments are priced far from {anchors}, and have under 30 holdout claims to confirm it. Slices of "
+            f"These segments are priced far from {anchors}, and have under {few} in the holdout to confirm it. Slices of "
             "a larger segment that is priced alike are left out.",
             Table.of("Bold prices on few claims", bold.assign(segment=segment_names(results, bold)), moves),
         ]

@@ -48,7 +48,7 @@ class Results:
             self.response.exposure(self.overall["exposure"]),
             self.response.claims(self.overall["claims"]),
         )
-        return f"Holdout data ({self.holdout}): {exposure}, {claims}."
+        return f"Holdout data ({self.holdout}): {exposure}, {claims}. {self.response.restated_as}".strip()
 
     def name(self, j: Any) -> str:
         return self.layout.bandings[int(j)].name
@@ -115,12 +115,4 @@ class Results:
         return self.pooled_estimates(totals, totals["band"].isin(self.small_bands(j, sample)), most)
 
     def pooled_estimates(self, totals: pd.DataFrame, small: "pd.Series", most: int | None = None) -> pd.DataFrame:
-        if not small.any():
-            return self.estimates(totals, most)
-        if most and (~small).sum() >= most:
-            # The small levels then join the bar of all the others.
-            small = small | ~totals.index.isin(totals.loc[~small, "exposure"].nlargest(most - 1).index)
-            table = disclosure.pooled(totals, small)
-            table.loc[table["band"] < 0, "segment"] = f"All {small.sum():,} others"
-            return self.estimates(table)
-        return self.estimates(disclosure.pooled(totals, small))
+        return self.estimates(disclosure.at_most(totals, small, most))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ctcore.review import credibility, data, drivers, moves, outcomes, performance
+from ctcore.review import adequacy, basis, credibility, data, drivers, moves, outcomes, performance, perils
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.results import Results
 from ctcore.review.sections import Section, Verdict
@@ -12,6 +12,12 @@ TOPICS: dict[str, Callable[[Results], Section]] = {
     "data": lambda results: data.reconciliation(results.portfolio),
     "register": drivers.register,
     "moves": lambda results: moves.from_the_tariff(results.with_pooled_tables()),
+    "adequacy": adequacy.indicated_change,
+    "adequacy_by_factor": adequacy.by_factor,
+    "large_losses": basis.large_losses,
+    "judgements": basis.development_and_trend,
+    "perils": perils.by_peril,
+    "peril_relativities": perils.relativities,
     "accuracy": performance.accuracy,
     "challengers": performance.challengers,
     "segments": performance.where_to_look,
@@ -32,6 +38,6 @@ def section(topic: str, results: Results, verdicts: list[Verdict]) -> Section:
     plain = TOPICS[topic](results)
     blocks = list(plain.blocks)
     for check in CHECKS:
-        if check.topic == topic and check.exhibits and check.is_measured(results):
+        if check.topic == topic and check.exhibits and check.applies(results.layout) and check.is_measured(results):
             blocks += check.exhibits(results)
     return replace(plain, blocks=blocks, verdicts=[verdict for verdict in verdicts if verdict.topic == topic])

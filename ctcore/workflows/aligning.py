@@ -1,13 +1,16 @@
 """Sets another portfolio beside the one that a model learned from."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from ctcore.analysis.rivals import RIVALS
 from ctcore.errors import InputError
 from ctcore.portfolio.cover import key_text
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, Mapping
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, START, Mapping
 from ctcore.portfolio.tidying import folded, is_text, one_spelling
 from ctcore.wording import listed
 from ctcore.workflows import overlap, portfolios
@@ -21,6 +24,8 @@ class Alignment:
 
     names: dict[str, str]  # the model's name -> the portfolio's
     levels: dict[str, list[str]]
+    # The columns from which a model's tariff is worked out, and how.
+    tariff: tuple[list[str], Callable[[pd.DataFrame], np.ndarray]] | None = None
 
     @classmethod
     def between(cls, trained: Mapping, other: Mapping) -> "Alignment":
@@ -37,10 +42,29 @@ class Alignment:
         }
         return cls(names, trained.levels)
 
+    @property
+    def columns(self) -> list[str]:
+        """Of the portfolio."""
+        return [*self.names.values(), *(self.tariff[0] if self.tariff else [])]
+
+    def only(self, names: Sequence[str]) -> "Alignment":
+        levels = {name: self.levels[name] for name in names if name in self.levels}
+        return Alignment({name: self.names[name] for name in names}, levels)
+
+    def read(self, workspace: Workspace, portfolio: Portfolio, more: Sequence[str], **equal: object) -> pd.DataFrame:
+        """With `more` of the portfolio's own columns."""
+        return self.beside(portfolios.read(workspace, portfolio, [*self.columns, *more], **equal), more)
+
+    def beside(self, frame: pd.DataFrame, more: Sequence[str]) -> pd.DataFrame:
+        aligned = self(frame)
+        return aligned.join(frame[[name for name in dict.fromkeys(more) if name not in aligned]])
+
     def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
         aligned = pd.DataFrame({ours: frame[theirs] for ours, theirs in self.names.items()}, frame.index)
         for name, levels in self.levels.items():
             aligned[name] = one_spelling(aligned[name] if is_text(aligned[name]) else key_text(aligned[name]), levels)
+        if self.tariff:
+            aligned[INCUMBENT] = self.tariff[1](frame)
         return aligned
 
 
@@ -50,11 +74,28 @@ def trained_on(workspace: Workspace, model: Model) -> Mapping:
 
 def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
     align = Alignment.between(trained_on(workspace, model), portfolio.summary.mapping)
-    if not model.on_tariff:
+    response, summary = model.modelled, portfolio.summary
+    if not model.tariff:
         return align
-    if not portfolio.summary.mapping.incumbent:
-        raise InputError("This model starts from the current tariff, so the portfolio needs that as its incumbent.")
-    return Alignment(align.names | {INCUMBENT: INCUMBENT}, align.levels)
+    if not (column := response.supplied(summary).get(model.tariff)):
+        raise InputError(
+            f"This model needs each policy's rate under {RIVALS[model.tariff].phrase}. Import the portfolio again "
+            "with that column."
+        )
+    return replace(
+        align,
+        tariff=(
+            [name for name in (column, START) if name in response.columns(summary)],
+            partial(response.supplied_rates, column=column),
+        ),
+    )
+
+
+def check(workspace: Workspace, model: Model, portfolio: Portfolio) -> None:
+    """Refuse a portfolio on which the model cannot be tested."""
+    if refusal := model.modelled.refusal(portfolio.summary):
+        raise InputError(refusal)
+    alignment(workspace, model, portfolio)
 
 
 def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> tuple[np.ndarray, str]:
@@ -71,12 +112,11 @@ def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Ali
 def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> np.ndarray:
     """Which rows of a portfolio are not in the model's learning set."""
     # A row is the same one even if the tariff has since changed.
-    align = Alignment({ours: theirs for ours, theirs in align.names.items() if ours != INCUMBENT}, align.levels)
+    align = replace(align, tariff=None)
     trained = workspace.get(Portfolio, model.portfolio)
     whole = portfolios.read(workspace, trained, [*align.names, EXPOSURE, CLAIMS, HOLDOUT])
     learned = whole[~whole[HOLDOUT]].drop(columns=HOLDOUT)
-    frame = portfolios.read(workspace, portfolio, [*align.names.values(), EXPOSURE, CLAIMS])
-    rows, mapping = align(frame).join(frame[[EXPOSURE, CLAIMS]]), trained.summary.mapping
+    rows, mapping = align.read(workspace, portfolio, [EXPOSURE, CLAIMS]), trained.summary.mapping
     policy = mapping.policy if mapping.policy in align.names else None
     # Years cannot be set beside dates.
     time = (

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 import ctcore
-from ctcore.analysis import drivers, evidence
+from ctcore.analysis import drivers, evidence, performance
 from ctcore.analysis.scored import Layout, Scored
+from ctcore.errors import InputError
 from ctcore.portfolio.mapping import ROW
 from ctcore.predictors.predictor import Credible, Quoting, Tabulated
 from ctcore.review.checks.registry import CHECKS
@@ -39,41 +40,56 @@ def gather(
     executor: Executor | None = None,
 ) -> tuple[Layout, str, evidence.Evidence]:
     """Score into `target`, and work out every result table."""
-    layout, holdout = scoring.score(workspace, model, portfolio, target, lambda done: progress(0.5 * done), executor)
+    layout, holdout, response = scoring.score(
+        workspace, model, portfolio, target, lambda done: progress(0.5 * done), executor
+    )
     scored = _scored(workspace, model, target, layout)
-    tables = evidence.from_predictions(scored)
-    for check in CHECKS:
-        if check.measure:
-            tables |= check.measure(scored, float(tables["overall"]["dispersion"].iloc[0]))
+    tables = _from_the_scores(model, scored) | response.tables()
     progress(0.7)
     if model.can(Quoting):
         tables |= _from_the_model(workspace, model, portfolio, scored)
+    if model.can(Tabulated):
+        tables |= training.load(workspace, model, Tabulated).own_tables()
+    summaries = []
+    for part in layout.parts:
+        own = Scored(scoring.part_path(target, part), layout.of_part(part))
+        if len(rows := own.rows(["policy", "claims", "exposure", *own.layout.models])):
+            summaries.append(performance.overall(rows, own.layout.models, own.layout.family).assign(part=part))
+        tables |= evidence.of_part(part, training.load(workspace, model, Tabulated, part).own_tables())
+    if summaries:
+        tables["by_peril"] = pd.concat(summaries, ignore_index=True)
     return layout, holdout, tables
+
+
+def _from_the_scores(model: Model, scored: Scored) -> evidence.Evidence:
+    tables = evidence.from_predictions(scored)
+    for check in CHECKS:
+        if check.measure and check.applies(scored.layout):
+            tables |= check.measure(scored, float(tables["overall"]["dispersion"].iloc[0]))
+    return tables | evidence.from_credibility(scored) if model.can(Credible) else tables
 
 
 def _from_the_model(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored) -> evidence.Evidence:
     """The tables that need the model to price changed policies."""
-    predictor, align = training.load(workspace, model, Quoting), alignment(workspace, model, portfolio)
+    predictor = training.load(workspace, model, Quoting, scored.layout.part)
     held = scored.rows(["row", "claims", "exposure"])
     held = held.iloc[np.random.default_rng(0).permutation(len(held))[:MOST_ROWS]]
-    rows = portfolios.read(workspace, portfolio, [*align.names.values(), ROW]).set_index(ROW).loc[held["row"]]
+    align = alignment(workspace, model, portfolio)
+    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW).loc[held["row"]]
     policies, factors = align(rows), model.training.factors
     claims, exposure = held["claims"].to_numpy(), held["exposure"].to_numpy()
 
     def price(policies: pd.DataFrame) -> np.ndarray:
-        return np.asarray(predictor.member_predictions(policies).mean(1))
+        # Shuffling can take a policy's cover away, and a nil price beside a claim has no deviance.
+        prices = predictor.member_predictions(policies).mean(1)
+        return np.where(prices > 0, prices, prices.mean())
 
     importance = drivers.permutation_importance(price, policies, factors, claims, exposure, scored.layout.family)
     sizes = predictor.shapley_values(policies.head(SHAP_ROWS))[1].abs().mean()
-    tables = {
+    return {
         "importance": importance.assign(shap=sizes.to_numpy()),
         "relativities": drivers.relativities(predictor.member_predictions, policies, factors, exposure),
     }
-    if isinstance(predictor, Credible):
-        tables |= evidence.from_credibility(scored)
-    if isinstance(predictor, Tabulated):
-        tables |= predictor.own_tables()
-    return tables
 
 
 def assess(
@@ -87,6 +103,7 @@ def assess(
     with workspace.scratch() as folder:
         files = {"scores": folder / "scores", "evidence": folder / "evidence"}
         layout, holdout, tables = gather(workspace, model, portfolio, files["scores"], progress, executor)
+        files |= {scoring.role_of(part): scoring.part_path(files["scores"], part) for part in layout.parts}
         files["evidence"].write_bytes(evidence.to_json(tables))
         assessment = Assessment(
             name=model.name if model.portfolio == portfolio.id else f"{model.name}, on {portfolio.name}",
@@ -125,22 +142,43 @@ def subjects(workspace: Workspace, review: Review) -> tuple[Assessment, Model, P
     return assessment, workspace.get(Model, assessment.model), workspace.get(Portfolio, assessment.portfolio)
 
 
-def results_of(workspace: Workspace, review: Review) -> Results:
-    assessment, _, portfolio = subjects(workspace, review)
-    tables, thresholds = read_evidence(workspace.path(assessment, "evidence")), review.opening.thresholds
-    return Results(tables, assessment.layout, portfolio.summary, assessment.holdout, thresholds, review.paper)
+def results_of(workspace: Workspace, review: Review, part: str = "", *, with_drivers: bool = False) -> Results:
+    """A part's tables are worked out when it is first asked for. Its drivers need the model, so they wait longer."""
+    assessment, model, portfolio = subjects(workspace, review)
+    tables, layout = read_evidence(workspace.path(assessment, "evidence")), assessment.layout.of_part(part)
+    if part:
+        scored = scored_of(workspace, review, part)
+        if scored.totals().empty:
+            raise InputError(f"The holdout has nothing on which to test {layout.response.name}. Choose another view.")
+        tables = evidence.in_part(part, tables) | _remembered(scored, "scores", lambda: _from_the_scores(model, scored))
+        if with_drivers:
+            tables |= _remembered(scored, "model", lambda: _from_the_model(workspace, model, portfolio, scored))
+    return Results(tables, layout, portfolio.summary, assessment.holdout, review.opening.thresholds, review.paper)
 
 
-def scored_of(workspace: Workspace, review: Review) -> Scored:
+def _remembered(scored: Scored, stage: str, work_out: Callable[[], evidence.Evidence]) -> evidence.Evidence:
+    tables = _tables_of(scored.source, stage)
+    if not tables:
+        tables |= evidence.from_json(evidence.to_json(work_out()))
+    return tables
+
+
+@lru_cache(maxsize=64)
+def _tables_of(scores: Path, stage: str) -> evidence.Evidence:
+    return {}
+
+
+def scored_of(workspace: Workspace, review: Review, part: str = "") -> Scored:
     assessment = workspace.get(Assessment, review.opening.assessment)
-    model = workspace.get(Model, assessment.model)
-    return _scored(workspace, model, workspace.path(assessment, "scores"), assessment.layout)
+    model, path = workspace.get(Model, assessment.model), workspace.path(assessment, scoring.role_of(part))
+    return _scored(workspace, model, path, assessment.layout.of_part(part))
 
 
 def _scored(workspace: Workspace, model: Model, path: Path, layout: Layout) -> Scored:
     kind = model.predictor_class
-    variance = kind.segment_variance(workspace.path(model, "model")) if issubclass(kind, Tabulated) else None
-    return Scored(path, layout, variance_of=variance)
+    if not (layout.terms and issubclass(kind, Tabulated)):
+        return Scored(path, layout)
+    return Scored(path, layout, variances=kind.segment_variances(workspace.path(model, "model"), layout.part))
 
 
 @lru_cache(maxsize=16)

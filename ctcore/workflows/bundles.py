@@ -16,7 +16,7 @@ from ctcore.review.checks import format_1
 from ctcore.review.checks.registry import verdicts
 from ctcore.review.sections import Verdict
 from ctcore.wording import counted, listed
-from ctcore.workflows import assessing, editions
+from ctcore.workflows import assessing, editions, scoring
 from ctcore.workspace import reviews
 from ctcore.workspace.backups import unpack
 from ctcore.workspace.log import canonical
@@ -86,7 +86,9 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
         tables, compared = evidence.from_json(evidence.to_json(tables)), Comparison()
         compared.add(assessing.results_of(workspace, review).evidence, tables)
         figures = compared.figures
-        _compare_scores(compared, assessing.scored_of(workspace, review), folder / "scores", layout)
+        for part in ("", *layout.parts):
+            again = scoring.part_path(folder / "scores", part)
+            _compare_scores(compared, assessing.scored_of(workspace, review, part), again, layout.of_part(part))
 
     stated = [(review, index.verdicts)]
     for signature in review.signatures:

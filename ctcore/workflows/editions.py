@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from ctcore.analysis.scored import Scored
+from ctcore.predictors.predictor import Quoting
 from ctcore.review import drilling, method, pack, topics
 from ctcore.review.checks import format_1
 from ctcore.review.checks.registry import verdicts
@@ -23,14 +25,22 @@ from ctcore.workspace.store import Access, AlteredError, Change, Workspace
 
 @dataclass(frozen=True)
 class Findings:
-    """One version of a review, as pages and commands show it."""
+    """One version of a review, as pages and commands show it.
+
+    A `part`, such as one peril's severity, is a breakdown of the stored scores, and is never an edition.
+    """
 
     workspace: Workspace
     review: Review
+    part: str = ""
 
     @cached_property
     def results(self) -> Results:
-        return assessing.results_of(self.workspace, self.review)
+        return assessing.results_of(self.workspace, self.review, self.part)
+
+    @property
+    def scored(self) -> Scored:
+        return assessing.scored_of(self.workspace, self.review, self.part)
 
     @cached_property
     def model(self) -> Model:
@@ -38,7 +48,7 @@ class Findings:
 
     @cached_property
     def signed(self) -> Edition | None:
-        if not (decision := self.review.decision):
+        if self.part or not (decision := self.review.decision):
             return None
         if decision.edition:
             record = self.workspace.get(SignedEdition, decision.edition)
@@ -55,9 +65,15 @@ class Findings:
     def section(self, topic: str) -> Section:
         if self.signed:
             return self.signed.sections.get(topic) or Section("", ["This was no part of the signed version."])
-        return topics.section(topic, self.results, self.verdicts)
+        results = self.results
+        if self.part and topic == "importance":
+            results = assessing.results_of(self.workspace, self.review, self.part, with_drivers=True)
+        return topics.section(topic, results, self.verdicts)
 
     def edition(self) -> Edition:
+        if self.part:
+            results = assessing.results_of(self.workspace, self.review, self.part, with_drivers=True)
+            return pack.annex(self.review.name, self.review.version, results, self.verdicts, now())
         return self.signed or compose(self.workspace, self.review)
 
 
@@ -130,9 +146,7 @@ def _submission(
     results = assessing.results_of(workspace, review)
     hashes = {f"Source file {name}": value for name, value in portfolio.sources.items()}
     hashes |= {"Data": portfolio.id, "Model": model.id, "Scores and evidence": assessment.id, "Pack": review.pack_hash}
-    summary = method.summary(
-        model.method, model.training, results.response, supplied=model.predictor_class.is_incumbent
-    )
+    summary = method.summary(model.method, model.training, results.response, supplied=not model.can(Quoting))
     return pack.Submission(
         name=review.name,
         version=review.version,

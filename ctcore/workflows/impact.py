@@ -18,7 +18,7 @@ def comparisons(findings: Findings) -> dict[str, str]:
     alike = {
         other.id
         for other in workspace.records(Assessment, portfolio=own.portfolio)
-        if other.id != own.id and other.layout.response_id == layout.response_id
+        if other.id != own.id and other.layout.response_id == layout.response_id and not findings.part
     }
     others = [review for review in reviews.every(workspace) if review.opening.assessment in alike]
     return {rival.id: rival.title for rival in rivals} | {review.id: review.name for review in others}
@@ -28,7 +28,7 @@ def against(findings: Findings, comparison: str | None) -> Section:
     baseline = findings.results.layout.impact_baseline
     if comparison is None or (baseline and comparison == baseline.id):
         return findings.section("impact")
-    scored = assessing.scored_of(findings.workspace, findings.review)
+    scored = findings.scored
     rows = evidence.holdout_rows(scored)
     if comparison in RIVALS:
         old, name = rows[comparison], RIVALS[comparison].phrase
@@ -36,4 +36,5 @@ def against(findings: Findings, comparison: str | None) -> Section:
         other = reviews.load(findings.workspace, comparison)
         prices = assessing.scored_of(findings.workspace, other).within("all").rows(["row", "price"])
         old, name = rows["row"].map(prices.set_index("row")["price"]), other.name
+        rows, old = rows[old.notna()], old.dropna()
     return outcomes.impact_against(findings.results, impact.dislocation(rows, old, scored.layout), name)

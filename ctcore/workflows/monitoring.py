@@ -75,7 +75,7 @@ def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
     _, model, reviewed = assessing.subjects(workspace, review)
     if portfolio.id in (reviewed.id, model.portfolio):
         raise InputError("That is the portfolio on which the model was reviewed. Choose a later one.")
-    aligning.alignment(workspace, model, portfolio)
+    aligning.check(workspace, model, portfolio)
     if (times := _times(workspace, review, portfolio)) and times[1].max() <= times[0].max():
         ends = [day(end) if isinstance(end, pd.Timestamp) else f"{end:g}" for end in (time.max() for time in times)]
         raise InputError(f"{portfolio.name} is not later: it runs to {ends[1]}, and the data reviewed to {ends[0]}.")
@@ -89,29 +89,39 @@ def monitor(
     model, baseline = assessing.subjects(workspace, review)[1], assessing.scored_of(workspace, review)
     bandings = [baseline.layout.bandings[j] for j in baseline.layout.in_role("factor")]
     with workspace.scratch() as folder:
-        layout, _ = scoring.score(workspace, model, portfolio, folder / "scores", progress, bandings=bandings)
-        layout = layout.model_copy(update={"rivals": []})
-        columns = ["row", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(len(bandings)))]
-        if "prior_weight" in layout.measures:
-            columns.append("prior_weight")
-        if model.can(Quoting):
-            columns.append("unseen")
-        rows = Scored(folder / "scores", layout).rows([*columns, *(f"value_{j}" for j in layout.numbers)])
-        rows = _beyond_as_new(workspace, review, rows, layout)
-        if times := _times(workspace, review, portfolio):
-            rows = rows[times[1].loc[rows["row"]].to_numpy() > times[0].max()]
-        periods = _periods(workspace, portfolio).loc[rows["row"]].set_axis(rows.index)
-        (folder / "evidence").write_bytes(evidence.to_json(by_period(baseline.rows(columns), rows, periods, layout)))
+        whole = scoring.score(workspace, model, portfolio, folder / "scores", progress, bandings=bandings)[0]
+        times, periods, tables = _times(workspace, review, portfolio), _periods(workspace, portfolio), {}
+        for part in ("", *whole.parts):
+            layout = whole.of_part(part).model_copy(update={"rivals": []})
+            columns = ["row", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(len(bandings)))]
+            if "prior_weight" in layout.measures:
+                columns.append("prior_weight")
+            if model.can(Quoting):
+                columns.append("unseen")
+            scored = Scored(scoring.part_path(folder / "scores", part), layout)
+            rows = scored.rows([*columns, *(f"value_{j}" for j in layout.numbers)])
+            rows = _beyond_as_new(workspace, review, rows, layout)
+            if times:
+                rows = rows[times[1].loc[rows["row"]].to_numpy() > times[0].max()]
+            before = assessing.scored_of(workspace, review, part).rows(columns)
+            if not part or (len(rows) and before["claims"].any()):
+                found = by_period(before, rows, periods.loc[rows["row"]].set_axis(rows.index), layout)
+                tables |= evidence.of_part(part, found)
+        (folder / "evidence").write_bytes(evidence.to_json(tables))
         record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
         with workspace.changing() as change:
             change.add(record, f"Monitored {review.name} on {portfolio.name}", {"evidence": folder / "evidence"})
 
 
-def finding(workspace: Workspace, review: Review) -> Finding | None:
-    """Every period so far."""
-    if not (records := workspace.records(Monitoring, review=review.id)):
+def finding(workspace: Workspace, review: Review, part: str = "") -> Finding | None:
+    """Every period so far. The conditions of approval are on the whole, and not on a `part`."""
+    found = [
+        (record, evidence.in_part(part, assessing.read_evidence(workspace.path(record, "evidence"))))
+        for record in workspace.records(Monitoring, review=review.id)
+    ]
+    records, runs = [record for record, run in found if run], [run for _, run in found if run]
+    if not runs:
         return None
-    runs = [assessing.read_evidence(workspace.path(record, "evidence")) for record in records]
     tables = {
         name: pd.concat(
             (run[name].assign(run=place) for place, run in enumerate(runs) if name in run), ignore_index=True
@@ -122,9 +132,9 @@ def finding(workspace: Workspace, review: Review) -> Finding | None:
     later = periods[periods.groupby("run").cumcount() > 0]  # each run starts with the approval
     tables["periods"] = pd.concat([periods.head(1).assign(source="The review's holdout"), later], ignore_index=True)
 
-    layout, thresholds = assessing.subjects(workspace, review)[0].layout, review.opening.thresholds
+    layout, thresholds = assessing.subjects(workspace, review)[0].layout.of_part(part), review.opening.thresholds
     paper = review.at_version(review.approval.version).paper if review.approval else review.paper
-    advised, agreed = advice.advised(tables, layout, thresholds), paper.of_kind(Condition)
+    advised, agreed = advice.advised(tables, layout, thresholds), {} if part else paper.of_kind(Condition)
     answers = {
         event.breach: f"Answered by {event.author} on {day(event.logged_at)}: {event.text}"
         for event in review.events

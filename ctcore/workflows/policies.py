@@ -1,5 +1,6 @@
 """Single policies: listing them, explaining a price, and pricing quotes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,15 @@ from ctcore.errors import InputError
 from ctcore.models.inputs import prior_rates
 from ctcore.portfolio.columns import typed_factors
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT, ROW
+from ctcore.portfolio.money import symbol
 from ctcore.portfolio.parsing import Decimal, Parser
 from ctcore.portfolio.reading import read_table
 from ctcore.portfolio.tidying import folded
 from ctcore.predictors.in_context import InContext
-from ctcore.predictors.predictor import Quoting
-from ctcore.predictors.transformers import TARIFF
+from ctcore.predictors.predictor import TARIFF, Composite, Quoting
 from ctcore.responses.registry import RESPONSES
 from ctcore.review import new_risks
-from ctcore.review.one_policy import one_policy
+from ctcore.review.one_policy import by_peril, one_policy
 from ctcore.review.sections import Section
 from ctcore.workflows import aligning, assessing, portfolios, training
 from ctcore.workspace.records import Model, Portfolio
@@ -34,7 +35,11 @@ def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | N
     summary = portfolio.summary
     response = scored.layout.response
     titles = {"exposure": response.exposure_heading, "claims": response.claims_heading}
-    titles["price"] = f"Model {response.measure}"
+    titles["price"] = response.heading(f"Model {response.measure}")
+    more = {"incurred": "Incurred, as reported", "charged": "Premium for a year", "proposed": "Proposed for a year"}
+    titles |= {name: response.heading(more[name]) for name in scored.columns if name in more}
+    titles |= {rival.id: response.heading(rival.title) for rival in scored.layout.rivals_in("in force")}
+    titles["holdout"] = "In the holdout"
     if scored.layout.terms:
         titles |= {"lower": "95% from", "upper": "95% to"}
     if "prior_weight" in scored.layout.measures:
@@ -62,26 +67,57 @@ def first_row(workspace: Workspace, review: Review) -> int:
 
 
 def find(workspace: Workspace, review: Review, row: int | None = None, policy: str = "") -> pd.DataFrame:
-    """One row's factors, as the model names them, by its number in the file or as a policy's first."""
+    """One row's factors, as the model names them, by its number in the file or as a policy's first. It is indexed by
+    its number.
+    """
     _, model, portfolio = assessing.subjects(workspace, review)
     align, column = aligning.alignment(workspace, model, portfolio), portfolio.summary.mapping.policy
     if policy and column:
         ids = portfolios.read(workspace, portfolio, [column, ROW])
         row = next(iter(ids.loc[ids[column].astype("str").str.lower() == policy.strip().lower(), ROW]), 0)
-    found = portfolios.read(workspace, portfolio, list(align.names.values()), **{ROW: row})
+    found = portfolios.read(workspace, portfolio, align.columns, **{ROW: row})
     if found.empty:
         raise InputError(
             f"The portfolio has no {f'policy {policy}' if policy else f'row {row}'}. It may have been excluded on "
             "import."
         )
-    return align(found)
+    return align(found).set_axis([row])
 
 
-def explain(workspace: Workspace, model: Model, policy: pd.DataFrame, as_written: pd.DataFrame) -> Section:
+def explain(
+    workspace: Workspace, model: Model, policy: pd.DataFrame, as_written: pd.DataFrame, part: str = ""
+) -> Section:
     """`policy` may be a what-if change to `as_written`."""
-    predictor = training.load(workspace, model, Quoting)
+    predictor, response = (
+        training.load(workspace, model, Quoting, part),
+        RESPONSES[model.response].on(model.basis, part),
+    )
     scores, before = predictor.scores(policy).iloc[0], float(predictor.predict(as_written)[0])
-    return one_policy(RESPONSES[model.response], predictor.waterfall(policy), policy, scores, before)
+    if not scores["price"]:
+        return Section("Why this price", ["This policy has no such cover, so its price is nil."])
+    section = one_policy(response, predictor.waterfall(policy), policy, scores, before)
+    if isinstance(predictor, Composite):
+        section.blocks.append(by_peril(model.modelled, predictor.by_peril(policy)))
+    return section
+
+
+def claims_on(workspace: Workspace, review: Review, rows: Sequence[int]) -> pd.DataFrame | None:
+    """The claims of some rows of the reviewed portfolio, if it has their amounts."""
+    portfolio = assessing.subjects(workspace, review)[2]
+    if "claims" not in portfolio.files:
+        return None
+    money, movements = portfolio.summary.money, pd.read_parquet(workspace.path(portfolio, "claims"))
+    sums = dict.fromkeys(["row", "reference", "peril", "lost"], "first") | {"count": "sum", "amount": "sum"}
+    claims = movements[movements["row"].isin(rows)].groupby("claim").agg(sums).sort_values("amount", ascending=False)
+    columns = {
+        "Row of the file": claims["row"],
+        "Claim": claims["reference"],
+        "Peril": [money.perils[k].name for k in claims["peril"]],
+    }
+    if money.has_loss_dates:
+        columns["Loss date"] = claims["lost"].dt.strftime("%Y-%m-%d")
+    columns |= {"Claims": claims["count"], f"Incurred ({symbol(money.currency).strip()})": claims["amount"].round(2)}
+    return pd.DataFrame(columns).reset_index(drop=True)
 
 
 def read_quotes(
@@ -96,9 +132,10 @@ def read_quotes(
     mapping = aligning.trained_on(workspace, model)
     parser = Parser(read_table(path, sheet, encoding=encoding), decimal)
     quotes = _not_too_many(typed_factors(parser, mapping))
-    if model.on_tariff:
+    if model.tariff:
         # An incumbent given as expected claims is no annual rate.
-        names = [TARIFF, mapping.incumbent or ""] if mapping.incumbent_is == "rate" else [TARIFF]
+        is_annual = model.response == "frequency" and mapping.incumbent_is == "rate"
+        names = [TARIFF, mapping.incumbent or ""] if is_annual else [TARIFF]
         if not (found := [title for title in parser.frame.columns if folded(title) in map(folded, names)]):
             raise InputError(
                 f"This model starts from the current tariff, so the file needs its annual rate, in a column "
@@ -110,7 +147,7 @@ def read_quotes(
 
 def quotes_in(workspace: Workspace, model: Model, portfolio: Portfolio) -> pd.DataFrame:
     align = aligning.alignment(workspace, model, portfolio)
-    rows = portfolios.read(workspace, portfolio, [*align.names.values(), ROW]).set_index(ROW)
+    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW)
     return _not_too_many(align(rows))
 
 
@@ -123,8 +160,7 @@ def reference_pool(workspace: Workspace, model: Model, later: Portfolio) -> pd.D
         raise InputError(
             f"To join the pool, {later.name} must be imported with a column that plays the part of {absent[0]}."
         )
-    rows = portfolios.read(workspace, later, [*align.names.values(), CLAIMS, EXPOSURE])
-    rows = align(rows).join(rows[[CLAIMS, EXPOSURE]])[aligning.not_learned(workspace, model, later, align)]
+    rows = align.read(workspace, later, [CLAIMS, EXPOSURE])[aligning.not_learned(workspace, model, later, align)]
     return pd.concat([network.pool_, rows], ignore_index=True)
 
 
@@ -156,14 +192,12 @@ def price_quotes(
     )
     with workspace.changing() as change:
         change.log(action, model.id)
-    return prices, new_risks.new_risks(RESPONSES[model.response], prices, by_level)
+    return prices, new_risks.new_risks(model.modelled, prices, by_level)
 
 
 def comparables(workspace: Workspace, model: Model, quote: pd.DataFrame, later: Portfolio | None) -> Section:
     network, pool = training.load(workspace, model, InContext).model, later and reference_pool(workspace, model, later)
-    return new_risks.comparables(
-        RESPONSES[model.response], network.explain(quote, pool).iloc[0], network.comparables(quote, pool)
-    )
+    return new_risks.comparables(model.modelled, network.explain(quote, pool).iloc[0], network.comparables(quote, pool))
 
 
 def _not_too_many(quotes: pd.DataFrame) -> pd.DataFrame:

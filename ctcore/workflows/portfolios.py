@@ -10,7 +10,6 @@ from ctcore.portfolio import building
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.reading import SUFFIXES, read_files
 from ctcore.portfolio.tidying import folded
-from ctcore.responses.response import Response
 from ctcore.workspace import jobs
 from ctcore.workspace.log import file_digest
 from ctcore.workspace.records import Portfolio
@@ -56,13 +55,6 @@ def store(workspace: Workspace, portfolio: building.Portfolio, sources: dict[str
             portfolio.claims.to_parquet(files["claims"], index=False)
         with workspace.changing() as change:
             return change.add(record, f"Imported portfolio {record.name}", files)
-
-
-def outcome_columns(portfolio: Portfolio, response: Response) -> list[str]:
-    """The response's own, and the incumbent's rates for it if the portfolio has them."""
-    if portfolio.summary.mapping.incumbent and response.incumbent_column:
-        return [*response.columns, response.incumbent_column]
-    return list(response.columns)
 
 
 def read(workspace: Workspace, portfolio: Portfolio, columns: Sequence[str | None], **equal: object) -> pd.DataFrame:

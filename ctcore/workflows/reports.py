@@ -9,12 +9,12 @@ from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
 
-def generate(workspace: Workspace, review: Review, kind: Kind, form: Format) -> Report:
-    """The PDF pack of a signed version is the very one that was signed."""
+def generate(workspace: Workspace, review: Review, kind: Kind, form: Format, part: str = "") -> Report:
+    """The PDF pack of a signed version is the very one that was signed. A `part` gets an annex of its own."""
     workspace.actor.require("preparer", "approver")
-    if review.decision and (kind, form) == ("pack", "pdf"):
+    if review.decision and (kind, form, part) == ("pack", "pdf", ""):
         return workspace.get(Report, review.decision.report)
-    report, content = produce(review, Findings(workspace, review).edition(), kind, form)
+    report, content = produce(review, Findings(workspace, review, part).edition(), kind, form)
     with workspace.changing() as change:
         return change.add(report, f"Produced {report.name}", document=content)
 

@@ -40,7 +40,7 @@ class ReviewTask(BaseModel, frozen=True):
         portfolio = workspace.get(Portfolio, self.portfolio)
         if self.model:
             model = workspace.get(Model, self.model)
-            aligning.alignment(workspace, model, portfolio)
+            aligning.check(workspace, model, portfolio)
             return f"Scoring {portfolio.name} with {model.name}"
         training.check(portfolio, self.recipe)
         return self.name or training.default_name(portfolio, self.recipe)

@@ -5,28 +5,33 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
+from ctcore.analysis.rivals import RIVALS
+from ctcore.costing.judgements import Judgements
 from ctcore.errors import InputError
 from ctcore.models.inputs import LEAST_ROWS
-from ctcore.portfolio.mapping import HOLDOUT
-from ctcore.predictors.predictor import Experience, Method, Predictor, Recipe, Stage
-from ctcore.predictors.registry import PREDICTORS, kind_for
+from ctcore.predictors.predictor import Composite, Experience, Predictor, Recipe, Stage
+from ctcore.predictors.registry import PREDICTORS, kind_for, offered
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.review.method import Training
-from ctcore.workflows import portfolios
+from ctcore.workflows import experience as experiences
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
-
-if TYPE_CHECKING:
-    from ctcore.models.challengers.fitted import Challengers
 
 P = TypeVar("P", bound=Predictor)
 
 
-def kinds_for(portfolio: Portfolio, response: str) -> list[type[Predictor]]:
-    return [kind for kind in PREDICTORS.values() if not kind.refusal(portfolio.summary.mapping, RESPONSES[response])]
+def responses_for(portfolio: Portfolio) -> list[Response]:
+    """Money first, since a committee decides in it."""
+    fit = [response for response in RESPONSES.values() if not response.refusal(portfolio.summary)]
+    return sorted(fit, key=lambda response: not response.currency)
+
+
+def kinds_for(portfolio: Portfolio, response: str) -> dict[str, type[Predictor]]:
+    kinds = offered(response)
+    return {name: kind for name, kind in kinds.items() if not kind.refusal(portfolio.summary, RESPONSES[response])}
 
 
 def check(portfolio: Portfolio, recipe: Recipe) -> None:
@@ -39,17 +44,23 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
             f"from. A review needs a holdout and at least {LEAST_ROWS} other rows. Import the portfolio again with "
             "another holdout."
         )
+    response = RESPONSES[recipe.response]
+    if refusal := response.refusal(summary):
+        raise InputError(refusal)
     kind_for(recipe)
-    if recipe.prior == "incumbent" and not summary.mapping.incumbent:
+    if recipe.prior != "portfolio" and recipe.prior not in response.supplied(summary):
         raise InputError(
-            "To start from the current tariff, import the portfolio with its predictions as the incumbent."
+            f"To start from {RIVALS[recipe.prior].phrase}, the portfolio needs it as a column, for {response.name}."
         )
+    if recipe.judgements != Judgements() and not response.needs_basis:
+        raise InputError("A cap, development, trend and on-levelling are for cost. Model cost, or leave them out.")
+    recipe.judgements.check(summary.money)
     for name in (*recipe.smooth, *recipe.increasing, *recipe.decreasing):
         if name not in (summary.mapping.continuous or []):
             raise InputError(f"{name!r} is not one of this portfolio's continuous factors.")
     if both := set(recipe.increasing) & set(recipe.decreasing):
         raise InputError(f"{min(both)!r} cannot both rise and fall.")
-    if refusal := PREDICTORS[recipe.architecture].refusal(summary.mapping, RESPONSES[recipe.response]):
+    if refusal := offered(recipe.response)[recipe.architecture].refusal(summary, response):
         raise InputError(refusal)
 
 
@@ -61,11 +72,13 @@ def train(
     stage: Stage,
     executor: Executor | None = None,
 ) -> Model:
-    from ctcore.models.challengers.fitted import Challengers
+    from ctcore.predictors import challenging
 
     workspace.actor.require("preparer")
     check(portfolio, recipe)
-    experience = experience_of(workspace, portfolio, RESPONSES[recipe.response])
+    stage("Reading the claims", 0, [])
+    basis = experiences.settled(workspace, portfolio, RESPONSES[recipe.response], recipe.judgements)
+    experience = _experience(workspace, portfolio, RESPONSES[recipe.response].on(basis), recipe)
     rows, response, (categorical, continuous) = experience.rows, experience.response, experience.factors
     claims, exposure = response.outcomes(rows)
     if not claims.any():
@@ -77,8 +90,12 @@ def train(
     )
     method = predictor.method()
     stage("Fitting the challengers", 0.55, method.learning_curve)
-    policy = experience.mapping.policy or None
-    challengers = Challengers.fit(rows, claims, exposure, categorical, continuous, policy, recipe.seed, response.family)
+    challengers = challenging.fit(experience, recipe.seed)
+    rebasing = {
+        rival: claims.sum() / (response.supplied_rates(rows, column) @ exposure)
+        for rival, column in response.supplied(portfolio.summary).items()
+        if RIVALS[rival].rebased
+    }
     model = Model(
         name=name or default_name(portfolio, recipe),
         portfolio=portfolio.id,
@@ -88,7 +105,9 @@ def train(
             factors=categorical + continuous, rows=len(rows), claims=claims.sum(), exposure=exposure.sum()
         ),
         recipe=recipe,
-        method=_with_challengers(method, challengers, experience),
+        method=method.model_copy(update={"settings": method.settings + challenging.settings(challengers, experience)}),
+        basis=basis,
+        rebasing=rebasing,
     )
     with workspace.scratch() as folder:
         predictor.save(folder / "model")
@@ -97,21 +116,12 @@ def train(
             return change.add(model, f"Trained model {model.name}", {path.name: path for path in folder.iterdir()})
 
 
-def _with_challengers(method: Method, challengers: "Challengers", experience: Experience) -> Method:
-    from ctcore.models.challengers.glm import MOST_CELLS
-
-    if not (challengers.glm and challengers.gbm):
-        return method
-    family = experience.response.family.name
-    glm = f"{family}, main effects, penalised cubic splines; levels shrunk with kappa {challengers.glm.level_penalty:g}"
-    if len(experience.rows) > MOST_CELLS:
-        glm += f"; learned from a sample of at most {MOST_CELLS:,} distinct rows"
-    gbm = f"LightGBM, {family}, {challengers.gbm.leaves} leaves, stopped early on a tenth of the learning data"
-    return method.model_copy(update={"settings": [*method.settings, ("GLM challenger", glm), ("GBM challenger", gbm)]})
+def _experience(workspace: Workspace, portfolio: Portfolio, response: Response, recipe: Recipe) -> Experience:
+    return experiences.of(workspace, portfolio, response, None if recipe.prior == "portfolio" else recipe.prior)
 
 
 def default_name(portfolio: Portfolio, recipe: Recipe) -> str:
-    kinds = dict.fromkeys([PREDICTORS[recipe.architecture], kind_for(recipe)])
+    kinds = dict.fromkeys([offered(recipe.response)[recipe.architecture], kind_for(recipe)])
     name = f"{portfolio.name}: {' '.join(kind.name_for(recipe) for kind in kinds)}"
     return name if recipe.response == Recipe().response else f"{name} for {RESPONSES[recipe.response].measure}"
 
@@ -123,25 +133,17 @@ def estimate_seconds(workspace: Workspace, portfolio: Portfolio, recipe: Recipe)
     kind = PREDICTORS[recipe.architecture]
     if not kind.is_slow:
         return None
-    return kind.estimate_seconds(experience_of(workspace, portfolio, RESPONSES[recipe.response]), recipe)
+    return kind.estimate_seconds(_experience(workspace, portfolio, RESPONSES[recipe.response], recipe), recipe)
 
 
-def experience_of(
-    workspace: Workspace, portfolio: Portfolio, response: Response, *, holdout: bool = False
-) -> Experience:
-    """Audit-only columns are never read, so they cannot reach a model."""
-    mapping = portfolio.summary.mapping
-    columns = [*(mapping.factors or []), mapping.policy, mapping.time, *portfolios.outcome_columns(portfolio, response)]
-    rows = portfolios.read(workspace, portfolio, columns, **{HOLDOUT: holdout})
-    exposed = response.outcomes(rows)[1] > 0
-    return Experience(rows if exposed.all() else rows[exposed], mapping, response)
-
-
-def load(workspace: Workspace, model: Model, ability: type[P]) -> P:
+def load(workspace: Workspace, model: Model, ability: type[P], part: str = "") -> P:
     if not model.can(ability):
         raise InputError(ability.lacking)
     path = workspace.path(model, "model") if "model" in model.files else None
     predictor = _load(model.predictor_class, path, model.response)
+    if part:
+        assert isinstance(predictor, Composite)
+        predictor = predictor.in_part(part)
     assert isinstance(predictor, ability)
     return predictor
 

@@ -35,7 +35,7 @@ def write(workspace: Workspace, review_id: str, field: str, text: str, was: str,
 
 
 def add(workspace: Workspace, review_id: str, item: paper.AnyItem, *, reopen: bool = False) -> None:
-    if isinstance(item, paper.RegisterEntry):
+    if isinstance(item, paper.PreparersItem):
         workspace.actor.require("preparer")
     if isinstance(item, paper.AcceptedRed | paper.Condition):
         workspace.actor.require("approver")
@@ -47,11 +47,13 @@ def add(workspace: Workspace, review_id: str, item: paper.AnyItem, *, reopen: bo
             now = review.paper.register_entries.get(item.factor, paper.RegisterEntry(factor=item.factor))
             if item == now.model_copy(update={"author": item.author}):
                 return None
+        if (target := review.paper.target) and item == target.model_copy(update={"author": item.author}):
+            return None
         if isinstance(item, paper.AcceptedRed):
             independence.require(workspace, review, "accept its red verdicts")
         if isinstance(item, paper.Answer) and item.challenge not in review.paper.of_kind(paper.Challenge):
             raise InputError("That challenge is no longer open.")
-        _refuse_to_reopen(review, reopen, changes_paper=isinstance(item, paper.RegisterEntry))
+        _refuse_to_reopen(review, reopen, changes_paper=isinstance(item, paper.PreparersItem))
         return Added(item=item)
 
     _record(workspace, review_id, f"Added {item.kind}", event)
@@ -64,8 +66,8 @@ def withdraw(workspace: Workspace, review_id: str, key: str, *, reopen: bool = F
             return
         if not people.register(workspace).same(item.author, workspace.actor.name):
             raise InputError(f"Only {item.author} can withdraw what they wrote.")
-        _refuse_to_reopen(review, reopen, changes_paper=isinstance(item, paper.RegisterEntry))
-        minuted = not isinstance(item, paper.RegisterEntry | paper.Pin)
+        _refuse_to_reopen(review, reopen, changes_paper=isinstance(item, paper.PreparersItem))
+        minuted = not isinstance(item, paper.PreparersItem | paper.Pin)
         append(change, review, f"Withdrew '{item.described}'", Withdrew(key=key, minuted=minuted))
 
 

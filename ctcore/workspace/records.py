@@ -9,9 +9,12 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from ctcore.analysis.scored import Layout
+from ctcore.costing.basis import Basis
 from ctcore.portfolio.building import Summary
-from ctcore.predictors.predictor import Method, Predictor, Recipe
+from ctcore.predictors.predictor import Method, Predictor, Quoting, Recipe
 from ctcore.predictors.registry import stored_kind
+from ctcore.responses.registry import RESPONSES
+from ctcore.responses.response import Response
 from ctcore.review.method import Training
 from ctcore.review.paper import AnyItem, Signature
 from ctcore.review.thresholds import Thresholds
@@ -60,11 +63,19 @@ class Model(Record, frozen=True):
     training: Training
     method: Method
     recipe: Recipe = Recipe()
+    basis: Basis | None = None  # on which its claims were restated
+    rebasing: dict[str, float] = {}  # by rival: what brings its rates to the learning data's total
 
     @property
-    def on_tariff(self) -> bool:
-        """Whether its prior is the incumbent's rate, which it then needs for every policy."""
-        return self.recipe.prior == "incumbent"
+    def modelled(self) -> Response:
+        return RESPONSES[self.response].on(self.basis)
+
+    @property
+    def tariff(self) -> str | None:
+        """The rival in force whose rate it needs for every policy: its prior, or its very price."""
+        if self.recipe.prior != "portfolio":
+            return self.recipe.prior
+        return None if self.can(Quoting) else self.predictor_class.is_rival
 
     @property
     def predictor_class(self) -> type[Predictor]:

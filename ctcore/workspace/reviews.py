@@ -112,7 +112,10 @@ class Review:
             item = items.pop(event.key)
             withdrawn |= {event.key: item} if event.minuted else {}
         paper = Paper(fields=fields, items=items, withdrawn=withdrawn)
-        if isinstance(event, Wrote) or paper.register_entries != self.paper.register_entries:
+        if isinstance(event, Wrote) or (paper.register_entries, paper.target) != (
+            self.paper.register_entries,
+            self.paper.target,
+        ):
             self.status = "draft"
             self._count_as_preparer(event.author)
         self.paper = paper

@@ -52,7 +52,7 @@ def fit_buhlmann(learning: Learning, executor: Executor | None, progress: Progre
     expected = by_manual * claims / by_manual.sum()
 
     heard = [factor.name not in learning.options.directions for factor in rate.manual.factors]
-    has_network = learning.options.interactions == "network" and sum(heard) > 1
+    has_network = learning.options.interactions == "network" and sum(heard) > 1 and not learning.flat
     settings = default_settings(claims, learning.given, has_network=has_network)
     data = _residuals(rate, expected, heard, settings)
     deviance = _deviance(cells, expected)
@@ -79,7 +79,8 @@ def fit_buhlmann(learning: Learning, executor: Executor | None, progress: Progre
 
     balance = claims / (by_manual @ multiplier)
     priced = by_manual * multiplier * balance
-    network.manual = rate.with_doubts(rate.manual.shifted(np.log(balance), rate.strength), expected, priced)
+    balanced = rate.manual if rate.manual.is_flat else rate.manual.shifted(np.log(balance), rate.strength)
+    network.manual = rate.with_doubts(balanced, expected, priced)
     about = ManualFit(
         options=learning.options,
         prior=learning.prior,

@@ -9,7 +9,7 @@ from ctcore.models.fit import Learning
 from ctcore.models.inputs import Floats, policy_numbers
 from ctcore.models.tables import pairs, terms
 from ctcore.models.tables.assembling import Assembly
-from ctcore.models.tables.cells import Cells, merge_rows
+from ctcore.models.tables.cells import Cells, folds, merge_rows
 from ctcore.models.tables.factors import MOST_BANDS, Factor, encode, first_rows, learn_factors
 from ctcore.models.tables.manual import Grid, Manual
 from ctcore.models.tables.parents import find_parents
@@ -21,6 +21,7 @@ from ctcore.responses.family import POISSON
 # The ordinary tables are solved together, at a cost that grows with the cube of their rows. A factor with more levels
 # is solved as a tree, which gives the same answer.
 MOST_LEVELS, LEVELS_IN_ALL, BANDS_IN_ALL, LEAST_BANDS = 150, 600, 1400, 16
+USUAL_VARIATION, USUAL_CLAIMS = 1.5, 5  # a belief about claims' amounts, and how many claims it is worth
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class ManualRate:
     def with_doubts(self, manual: Manual, expected: Floats, priced: Floats) -> Manual:
         """`expected` is the claims on each cell by the manual alone, and `priced` by the finished model."""
         sums = (self.solver.claims - priced, priced - expected, expected)
-        doubts = pairs.doubts(self.open_pairs, *(amounts / self.solver.dispersion for amounts in sums))
+        doubts = pairs.doubts(self.open_pairs, *(amounts * self.solver.evidence_in(expected) for amounts in sums))
         grids = []
         for term, doubt in zip((pair.term for pair in self.open_pairs), doubts, strict=True):
             # The last group of each factor is for a value that is not known, which could be any.
@@ -48,14 +49,16 @@ class ManualRate:
 def fit_manual(learning: Learning, on_step: Callable[[], None]) -> ManualRate:
     options, factors = learning.options, _factors(learning)
     names, codes = [factor.name for factor in factors], encode(factors, learning.frame)
-    cells = merge_rows(codes, learning.claims, learning.volume, learning.policy, learning.seed)
+    fold = folds(codes, learning.claims, learning.volume, learning.policy, learning.seed)
+    cells = merge_rows(codes, learning.claims, learning.volume, fold)
     directions = {names.index(name): sign for name, sign in options.directions.items()}
     coordinates, trees = [names.index(name) for name in options.coordinates or ()], _trees(factors)
     ordinary = [t for t in range(len(factors)) if t not in (*coordinates, *(tree.t for tree in trees))]
 
     rows = list(np.ascontiguousarray((cells.codes - first_rows(factors)).T, dtype=np.intp))
     expected = cells.exposure.astype(float) * learning.frequency
-    solver = Solver(rows, cells.claims.astype(float), expected, trees, directions, factors)
+    counts = cells.exposure.astype(float) if options.amounts else None
+    solver = Solver(rows, cells.claims.astype(float), expected, trees, directions, factors, counts)
     for t, factor in enumerate(factors):
         if t in ordinary:
             solver.add([terms.one_way(t, factor)])
@@ -69,14 +72,17 @@ def fit_manual(learning: Learning, on_step: Callable[[], None]) -> ManualRate:
     policy_rows = list(np.ascontiguousarray((codes - first_rows(factors)).T))
 
     def dispersion() -> float:
-        return POISSON.dispersion(learning.claims, learning.volume * np.exp(solver.log_relativity(policy_rows)), policy)
+        expected = learning.volume * np.exp(solver.log_relativity(policy_rows))
+        if options.amounts:
+            return _variation(learning.claims / expected, learning.exposure, policy)
+        return POISSON.dispersion(learning.claims, expected, policy)
 
     solver.run(on_step, dispersion)
     assembly = Assembly(solver, factors)
     manual, strength = assembly.manual()
 
     fitted, fine = solver.fitted(), options.interactions == "tables"
-    weight = fitted / solver.dispersion
+    weight = fitted * solver.evidence_in(fitted)
     open_pairs = pairs.candidates(factors, {t: strength[t] for t in ordinary}, rows, weight, fine=fine)
     if options.interactions == "tables":
         free = [pair for pair in open_pairs if not directions.keys() & set(pair.term.factors)]
@@ -86,7 +92,15 @@ def fit_manual(learning: Learning, on_step: Callable[[], None]) -> ManualRate:
             assembly = Assembly(solver, factors)
             manual, strength = assembly.manual()
             open_pairs = [pair for pair in open_pairs if not any(pair.term is term for term in chosen)]
+    if learning.flat or (options.amounts and not solver.beats_flat()):
+        manual = manual.flattened()
     return ManualRate(manual, strength, assembly.between(), cells, solver, ordinary, open_pairs)
+
+
+def _variation(ratio: Floats, counts: Floats, policy: np.ndarray) -> float:
+    """The variance of one claim's amount over its squared mean. A handful of claims cannot show it to be small."""
+    residual = np.bincount(policy, counts * (ratio / np.average(ratio, weights=counts) - 1))
+    return float((residual @ residual + USUAL_CLAIMS * USUAL_VARIATION) / (counts.sum() - 1 + USUAL_CLAIMS))
 
 
 def _factors(learning: Learning) -> list[Factor]:

@@ -22,6 +22,15 @@ MOST_BEYOND = 1.0  # variance added for a number outside the learning range
 
 
 @dataclass(frozen=True)
+class Estimate:
+    codes: Codes
+    members: Floats  # (policies, members) rates, at the mean prior rate
+    variance: Floats  # of the log price
+    weight: Floats  # P
+    attention: Floats  # (policies, factors)
+
+
+@dataclass(frozen=True)
 class Buhlmann(Fitted):
     fit: Fit
     network: InteractionNetwork
@@ -39,6 +48,10 @@ class Buhlmann(Fitted):
     def prior(self) -> float:
         return self.about.prior
 
+    @property
+    def base(self) -> float:
+        return self.fit.frequency * self.fit.balance
+
     def tariff(self, frame: pd.DataFrame) -> Floats:
         column = self.about.options.prior_col
         return prior_rates(frame, column) / self.prior if column else np.ones(len(frame))
@@ -53,8 +66,11 @@ class Buhlmann(Fitted):
         members *= rates
         return members
 
+    def rates(self, codes: Codes) -> Floats:
+        return np.asarray(self.member_rates(codes).mean(1)) if self.about.credibility else self.manual_rates(codes)
+
     def manual_rates(self, codes: Codes) -> Floats:
-        return np.asarray(self.fit.frequency * np.exp(self.manual.log_relativity(codes)))
+        return np.asarray(self.base * np.exp(self.manual.log_relativity(codes)))
 
     def variance(self, frame: pd.DataFrame, codes: Codes) -> Floats:
         """Of the log price."""
@@ -88,20 +104,27 @@ class Buhlmann(Fitted):
         return weight
 
     def explain(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
-        codes, tariff = encode(self.fit.factors, frame), self.tariff(frame)
-        members, variance = self.member_rates(codes) * tariff[:, None], self.variance(frame, codes)
-        price, weight, explained = members.mean(1), self._weight(variance, codes), self.manual.explained[codes]
-        lower, upper = interval(price, variance)
+        found, tariff = self.estimate(frame), self.tariff(frame)
+        members = found.members * tariff[:, None]
+        price = members.mean(1)
+        lower, upper = interval(price, found.variance)
         columns = {
             "prior": tariff * self.prior,
             "individual": price,
-            "prior_weight": weight,
+            "prior_weight": found.weight,
             "spread": spread(members),
-            "manual": self.manual_rates(codes) * tariff,
+            "manual": self.manual_rates(found.codes) * tariff,
             "lower": lower,
             "upper": upper,
         }
-        return columns, explained * ((1 - weight) / explained.sum(1).clip(min=1e-300))[:, None]
+        return columns, found.attention
+
+    def estimate(self, frame: pd.DataFrame) -> "Estimate":
+        codes = encode(self.fit.factors, frame)
+        variance, explained = self.variance(frame, codes), self.manual.explained[codes]
+        weight = self._weight(variance, codes)
+        attention = explained * ((1 - weight) / explained.sum(1).clip(min=1e-300))[:, None]
+        return Estimate(codes, self.member_rates(codes), variance, weight, attention)
 
     def credibility(self, codes: Codes) -> Floats:
         manual = self.manual

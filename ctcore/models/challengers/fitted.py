@@ -37,11 +37,12 @@ class Challengers(BaseModel):
             return cls(frequency=frequency)
         factors = learn_factors(frame, exposure, categorical, continuous, ())
         codes, policy = encode(factors, frame), frame[policy_col] if policy_col else None
-        glm = GLM.fit(factors, merge_rows(codes, claims, exposure, policy, seed), family=family)
-        held = folds(codes, claims, exposure, policy, seed) == 0
-        gbm = GBM.fit(factors, frame, claims, exposure, held, seed, family=family)
+        fold = folds(codes, claims, exposure, policy, seed)
+        glm = GLM.fit(factors, merge_rows(codes, claims, exposure, fold), family=family)
+        gbm = GBM.fit(factors, frame, claims, exposure, fold == 0, seed, family=family)
         return cls(frequency=frequency, glm=glm, gbm=gbm)
 
-    def predict(self, frame: pd.DataFrame) -> dict[str, Floats]:
+    def predict(self, frame: pd.DataFrame, parts: Sequence[str] = ()) -> dict[str, dict[str, Floats]]:
+        """Each rival's rates, under "" since such a response has no parts."""
         fitted = {name: model.predict(frame) for name, model in (("glm", self.glm), ("gbm", self.gbm)) if model}
-        return fitted | {"flat": np.full(len(frame), self.frequency)}
+        return {"": fitted | {"flat": np.full(len(frame), self.frequency)}}

@@ -71,7 +71,9 @@ class _Solver:
         codes, exposure = cells.codes[rows], cells.exposure[rows].astype(float)
         starts = np.arange(0, codes.size + 1, codes.shape[1])
         one_hot = sparse.csr_matrix((np.ones(codes.size), codes.ravel(), starts), (len(codes), self.basis.shape[0]))
-        self.glum.set_params(alpha=1 / exposure.sum(), P2=penalty * self.on_levels + CURVE_PENALTY * self.on_curves)
+        # Amounts may hold next to no signal, so their curves are tuned with their levels.
+        on_curves = CURVE_PENALTY if self.family is POISSON else max(CURVE_PENALTY, penalty)
+        self.glum.set_params(alpha=1 / exposure.sum(), P2=penalty * self.on_levels + on_curves * self.on_curves)
         self.glum.fit((one_hot @ self.basis).tocsc(), cells.claims[rows] / exposure, sample_weight=exposure)
         effects = (self.basis @ self.glum.coef_).tolist()
         return GLM(factors=self.factors, intercept=self.glum.intercept_, effects=effects, level_penalty=penalty)

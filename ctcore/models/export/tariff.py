@@ -54,7 +54,7 @@ class Tariff:
 
 def tariff_of(model: CredibilityTransformer) -> Tariff:
     if isinstance(model.fitted_, Buhlmann):
-        return _on_a_manual(model.fitted_)
+        return on_a_manual(model.fitted_)
     network = model.network_
     if not isinstance(network, LookupNetwork):
         raise InputError("Only a one-layer model (buhlmann or base) is a set of factor tables.")
@@ -67,14 +67,14 @@ def tariff_of(model: CredibilityTransformer) -> Tariff:
     return Tariff(model.fit_.factors, offset, np.zeros(weights.shape[1]), [], attention)
 
 
-def _on_a_manual(model: Buhlmann) -> Tariff:
+def on_a_manual(model: Buhlmann) -> Tariff:
     network, attention, prior_col = model.network, None, model.about.options.prior_col
     if network.credibility:
         values, at_zero = _array(network.table().values.transpose(0, 1)), _array(network.decoder.at_zero())[..., None]
         credible = Step("scale", np.full_like(at_zero, network.credibility), -network.credibility * at_zero)
         weights = np.tile(_array(network.weights), (len(values), 1, 1))
         attention = Attention(weights, values, 0 * values[:, :1], [*_translate(network.decoder.steps()), credible])
-    base = model.fit.frequency / model.prior if prior_col else model.fit.frequency
+    base = model.base / model.prior if prior_col else model.base
     return Tariff(
         model.fit.factors, float(np.log(base)), model.manual.effects, model.manual.tables, attention, prior_col
     )

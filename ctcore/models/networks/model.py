@@ -22,7 +22,7 @@ from ctcore.models.networks.layers import seeded
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.settings import Architecture, DataSize
 from ctcore.models.progress import Progress
-from ctcore.models.tables.cells import merge_rows
+from ctcore.models.tables.cells import folds, merge_rows
 from ctcore.models.tables.factors import Codes, encode, learn_factors, unseen_rows
 
 
@@ -35,7 +35,8 @@ class NetworkModel(Fitted):
     def untrained(cls, architecture: Architecture, learning: Learning) -> tuple[Self, LearningSet]:
         frame, claims, exposure = learning.frame, learning.claims, learning.exposure
         factors = learn_factors(frame, exposure, learning.categorical, learning.continuous, learning.smooth)
-        cells = merge_rows(encode(factors, frame), claims, exposure, learning.policy, learning.seed)
+        codes = encode(factors, frame)
+        cells = merge_rows(codes, claims, exposure, folds(codes, claims, exposure, learning.policy, learning.seed))
         settings = choose_settings(architecture, DataSize(len(frame), len(cells.fold), claims.sum()), **learning.given)
         fit = Fit(settings=settings, factors=factors, rows=len(frame), claims=claims.sum(), exposure=exposure.sum())
         return cls(fit, _new_network(fit)), LearningSet(factors, cells, settings)

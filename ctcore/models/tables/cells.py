@@ -56,8 +56,7 @@ def folds(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | N
     return np.asarray(np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS, dtype=np.int8)
 
 
-def merge_rows(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None", seed: int) -> Cells:
-    fold = folds(codes, claims, exposure, policy, seed)
+def merge_rows(codes: Codes, claims: Floats, exposure: Floats, fold: NDArray[np.int8]) -> Cells:
     _, first, cell = np.unique(cell_of_row(codes) * FOLDS + fold, return_index=True, return_inverse=True)
     return Cells(
         codes[first],

@@ -106,6 +106,28 @@ class Factor(BaseModel, frozen=True):
         """A typical value for each band."""
         return self.scale.restore(np.array(self.points))
 
+    def typical_values(self) -> Floats:
+        """As `band_values`, but each is sure to lie in its band."""
+        low, high = self.span or self.reach or (-np.inf, np.inf)
+        below = np.nextafter(self.cuts, -np.inf)
+        return np.asarray(np.clip(self.band_values(), [low, *self.cuts], [*below, high]) if self.points else [])
+
+    def examples(self) -> "pd.Series":
+        """A value for each table row. Those for parents and for unseen values are missing, like the missing row's."""
+        known = self.levels if self.kind == "categorical" else list(self.typical_values())
+        return pd.Series(known, dtype=object if self.kind == "categorical" else float).reindex(range(self.n_rows))
+
+    def rows_for(self, other: "Factor") -> Codes:
+        """Its table row for each of another table's, of the same column."""
+        rows = self.rows_of(other.examples())
+        by_parent = {row: prefix for prefix, row in other.parents.prefixes.items()}
+        for row in range(len(other.levels) + len(other.points), other.missing_row):
+            length, _, prefix = by_parent.get(row, "0:").partition(":")
+            # A code under that parent which no table holds.
+            rows[row] = self.parents.row_of(prefix.ljust(int(length), "\ufffd"), self.unseen_row)
+        rows[other.unseen_row] = self.unseen_row
+        return rows
+
     def beyond(self, column: "pd.Series") -> Floats:
         """How many standard deviations each value lies outside the learning range."""
         distance = np.zeros(len(column))

@@ -163,6 +163,20 @@ class Manual:
             effects[span][is_known(factor)] += amount * share
         return replace(self, effects=effects)
 
+    def flattened(self) -> Self:
+        """Every relativity is 1. The doubt stays, since the true ones may not be."""
+        return replace(
+            self,
+            effects=0 * self.effects,
+            tables=[replace(grid, values=0 * grid.values) for grid in self.tables],
+            explained=0 * self.explained,
+            unexplained=self.explained + self.unexplained,
+        )
+
+    @property
+    def is_flat(self) -> bool:
+        return not self.explained.any()
+
     def arrays(self) -> Arrays:
         arrays: Arrays = {}
         for name in (field.name for field in fields(self) if field.name != "factors"):

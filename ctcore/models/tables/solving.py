@@ -23,6 +23,7 @@ UPDATES = 4  # of the variances, in each Newton step
 LEAST_STEPS, MOST_STEPS = 4, 40
 LONGEST_STEP = 1.5  # in any log relativity
 SETTLED = 0.03  # the largest last move of a log relativity
+MARGIN = 1.0  # of log-likelihood, for the variances having been estimated from the same claims
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ class Solution:
 
 @dataclass
 class Solver:
-    """`expected` is each policy's claims at the prior's rate. Trees are solved one at a time, largest last."""
+    """`expected` is each policy's claims at the prior's rate. Trees are solved one at a time, largest last.
+
+    With `counts` it fits severity: claims are money, and their variance is Gamma's.
+    """
 
     rows: list[Places]
     claims: Floats
@@ -70,6 +74,7 @@ class Solver:
     trees: list[Tree]
     directions: dict[int, int]  # a factor -> 1 if it must rise, or -1
     factors: list[Factor]
+    counts: Floats | None = None
     dispersion: float = 1.0
     terms: list[Term] = field(default_factory=list)
 
@@ -109,6 +114,19 @@ class Solver:
 
     def fitted(self) -> Floats:
         return np.asarray(self.expected * np.exp(self.log_relativity(self.rows, self.entries)))
+
+    def evidence_in(self, fitted: Floats) -> Floats | float:
+        """What turns claims, and their fitted values, into Poisson counts that carry the same evidence."""
+        return 1 / self.dispersion if self.counts is None else self.counts / (fitted * self.dispersion)
+
+    def beats_flat(self) -> bool:
+        """Whether the tables fit better than one flat rate by more than chance would give, as Akaike judges it."""
+        fitted, flat = self.fitted(), self.expected * self.claims.sum() / self.expected.sum()
+        assert self.counts is not None
+        flat_loss, loss = (self.counts @ (self.claims / mean + np.log(mean)) for mean in (flat, fitted))
+        solutions = self.posteriors()
+        freedom = solutions[-1].freedom.sum() + sum(s.tree.freedom.sum() for s in solutions if s.tree)
+        return bool((flat_loss - loss) / self.dispersion > freedom + MARGIN)
 
     def run(self, on_step: Callable[[], None], dispersion: Callable[[], float]) -> None:
         """`dispersion` measures that of the fit so far."""
@@ -170,7 +188,8 @@ class Solver:
 
     def _sums(self, k: int | None) -> Sums:
         fitted = self.fitted()
-        weight, residual = fitted / self.dispersion, (self.claims - fitted) / self.dispersion
+        evidence = self.evidence_in(fitted)
+        weight, residual = fitted * evidence, (self.claims - fitted) * evidence
         size = len(self.effects)
         information, score = np.zeros((size, size)), np.zeros(size)
         information[0, 0], score[0] = weight.sum(), residual.sum()

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.segments import findable_error
+from ctcore.costing.basis import Doubt
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.performance import flagged_segments
 from ctcore.review.results import Results
@@ -24,11 +27,18 @@ def ae_status(row: Any, thresholds: Thresholds) -> Status:
 def _overall(results: Results) -> Judgement:
     row, status = results.overall, ae_status(results.overall, results.thresholds)
     finding = (
-        f"{results.response.claims(row['claims'])} against {row['expected']:,.0f} expected: A/E "
+        f"{results.response.claims(row['claims'])} against {results.response.total(row['expected'])} expected: A/E "
         f"{with_interval(row, 'ae', '2')}."
     )
     if status == "grey":
         finding += " That is too few claims to tell."
+    if (doubt := results.response.doubt) != Doubt():
+        reaches = np.log(row["ae"] / row["ae_low"]), np.log(row["ae_high"] / row["ae"])
+        low, high = doubt.around(row["ae"], *reaches) if row["claims"] else (0, row["ae_high"])
+        finding += (
+            f" Large losses are smoothed. With the doubt about them, and about any development and trend, the true "
+            f"A/E lies between {low:.2f} and {high:.2f}."
+        )
     return status, finding
 
 
@@ -55,7 +65,7 @@ def _segments(results: Results) -> Judgement:
     worst = flagged.iloc[0]
     finding = (
         f"{len(flagged):,} of {worst['tested']:,.0f} segments flagged at a {rate}. The largest is {worst['segment']}, "
-        f"with {results.response.claims(worst['claims'])} against {worst['expected']:,.0f} expected."
+        f"with {results.response.claims(worst['claims'])} against {results.response.total(worst['expected'])} expected."
     )
     if len(flagged) == len(errors) < worst["tested"]:
         finding = f"At least {finding}"

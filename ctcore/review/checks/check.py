@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ctcore.analysis.evidence import Evidence
-from ctcore.analysis.scored import Scored
+from ctcore.analysis.scored import Layout, Scored
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Status, Verdict
 
@@ -22,6 +22,7 @@ class Check:
     revision: int = 1  # raise it when the same figures could get another colour
     measure: Callable[[Scored, float], Evidence] | None = None  # given the dispersion; a table bears the check's id
     exhibits: Callable[[Results], list[Block]] | None = None
+    applies: Callable[[Layout], bool] = lambda _: True  # or it is no part of the review at all
 
     def is_measured(self, results: Results) -> bool:
         return self.measure is None or self.id in results.evidence

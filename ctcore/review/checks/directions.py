@@ -25,4 +25,6 @@ def _directions(results: Results) -> Judgement:
     return "green", f"All expected directions hold ({len(expected)} tested)."
 
 
-DIRECTIONS = Check("directions", "Factors move as expected", _directions, "register")
+DIRECTIONS = Check(
+    "directions", "Factors move as expected", _directions, "register", applies=lambda layout: not layout.part
+)

@@ -4,7 +4,6 @@ import pandas as pd
 
 from ctcore.analysis.leakage import leakage
 from ctcore.analysis.rivals import RIVALS
-from ctcore.responses.family import POISSON
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Table
@@ -30,7 +29,7 @@ def _named(results: Results) -> pd.DataFrame:
 
 
 def _leakage(results: Results) -> Judgement:
-    if results.layout.family is not POISSON:
+    if not results.response.count_column:
         return "not tested", "This test is for counts of claims."
     table = _named(results)
     leaks = table[(table["too_sure"] > 0) | (table["gini_low"] > BEYOND_BELIEF)]

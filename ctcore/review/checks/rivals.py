@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from ctcore.analysis.rivals import FLAT, RIVALS, Rival
+from ctcore.analysis.rivals import FLAT, GBM, GLM, INCUMBENT, RIVALS, Rival
+from ctcore.analysis.scored import Layout
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.results import Results
 from ctcore.wording import capitalised, with_interval
@@ -41,7 +42,19 @@ def _against(rival: Rival, results: Results) -> Judgement:
     return "green", f"This model wins. {lead}"
 
 
+def _applies(rival: Rival, layout: Layout) -> bool:
+    """A review says which of the usual rivals it lacks. Of the others, it has only those that it was given."""
+    return rival.id in layout.rivals or (rival in (INCUMBENT, GBM, GLM) and not layout.part)
+
+
 AGAINST_EACH = [
-    Check(f"against_{rival.id}", f"Against {rival.phrase}", partial(_against, rival), "challengers", revision=2)
+    Check(
+        f"against_{rival.id}",
+        f"Against {rival.phrase}",
+        partial(_against, rival),
+        "challengers",
+        revision=2,
+        applies=partial(_applies, rival),
+    )
     for rival in RIVALS.values()
 ]

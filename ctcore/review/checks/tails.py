@@ -30,7 +30,7 @@ def _tails(results: Results) -> Judgement:
         worst = wrong.loc[gap.idxmax()]
         return "red" if gap.max() > np.log(FAR) else "amber", (
             f"The model is wrong at an edge: {_named(results, worst)} has {results.response.claims(worst['claims'])} "
-            f"against {worst['expected']:,.0f} expected, on all rows. A/E is {with_interval(worst, 'ae', '2')}."
+            f"against {results.response.total(worst['expected'])} expected, on all rows. A/E is {with_interval(worst, 'ae', '2')}."
         )
     if not (table["expected"] >= ENOUGH_CLAIMS * results.claim_size).any():
         return "grey", "Even on all rows, no number's tail has enough claims to show an error."
@@ -46,7 +46,11 @@ def _exhibits(results: Results) -> list[Block]:
         return []
     table = table.assign(off=np.abs(table["claims"] - table["expected"]) / np.sqrt(table["expected"]))
     worst = table.sort_values("off", ascending=False).drop_duplicates(["column", "side"]).head(8)
-    columns: Columns = {"tail": ("Tail", "text"), **exhibits.volume(results.response), **exhibits.EXPECTED}
+    columns: Columns = {
+        "tail": ("Tail", "text"),
+        **exhibits.volume(results.response),
+        **exhibits.expected(results.response),
+    }
     named = worst.assign(tail=[_named(results, row) for row in worst.to_dict("records")])
     return [Table.of("The tails furthest from expected, on learning and holdout rows together", named, columns)]
 

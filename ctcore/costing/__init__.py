@@ -1,0 +1,1 @@
+"""Brings claims and premiums to the money of the period that the rates will cover."""

@@ -1,0 +1,54 @@
+"""How far the true cost may lie from the projected one."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from ctcore.costing import large_losses
+from ctcore.costing.basis import Doubt, Floats
+from ctcore.costing.projecting import weights
+
+MOST_DRAWS, LEAST_DRAWS, WORK = 800, 200, 8_000_000
+
+
+def draws_for(claims: int) -> int:
+    return int(np.clip(WORK / claims, LEAST_DRAWS, MOST_DRAWS))
+
+
+def doubts(
+    claims: pd.DataFrame, perils: int, *, loading_is_set: bool, moved: Callable[[Floats], Floats] | None = None
+) -> list[Doubt]:
+    """For each peril and then for all: what the loading, development and trend add to the doubt about capped cost.
+
+    `claims` is restated. Given weights, `moved` says how each claim's development and trend would then change.
+    """
+    count, random = draws_for(len(claims)), np.random.default_rng(0)
+    peril, amount, projected = (claims[name].to_numpy() for name in ("peril", "in_rate_period", "projected"))
+    body, in_tail, excess = projected, np.zeros(len(claims)), np.zeros((count, perils))
+    if not loading_is_set:
+        thresholds = np.array([large_losses.tail_threshold(amount[peril == k]) for k in range(perils)])[peril]
+        development = np.divide(claims["ultimate"], amount, out=np.ones(len(amount)), where=amount != 0)
+        body, in_tail = np.minimum(amount, thresholds) * development, (amount > thresholds) * np.asarray(development)
+        for k in range(perils):
+            excesses = (amount - thresholds)[(peril == k) & (amount > thresholds)]
+            excess[:, k] = large_losses.true_mean_excess(excesses, count, random)
+
+    capped, whole = np.zeros((2, count, perils))
+    for draw in range(count):
+        weight = weights(claims, draw)
+        capped[draw] = np.bincount(peril, weight * projected, perils)
+        weight = weight * moved(weight) if moved else weight
+        whole[draw] = np.bincount(peril, weight * (body + in_tail * excess[draw, peril]), perils)
+    point = np.bincount(peril, projected, perils)
+    each = [_beyond(whole[:, k], capped[:, k], point[k]) for k in range(perils)]
+    return [*each, _beyond(whole.sum(1), capped.sum(1), point.sum())]
+
+
+def _beyond(whole: Floats, capped: Floats, point: float) -> Doubt:
+    """The reaches that, combined with those of the capped cost alone, give those of the whole."""
+    reaches = [
+        np.log((np.quantile(draws, [0.025, 0.975]) / point).clip(min=0.01)) * [-1, 1] for draws in (whole, capped)
+    ]
+    below, above = np.sqrt((reaches[0].clip(min=0) ** 2 - reaches[1] ** 2).clip(min=0))
+    return Doubt(below=below, above=above)

@@ -1,0 +1,1 @@
+"""Burning cost: for each peril, frequency times capped severity times a loading."""

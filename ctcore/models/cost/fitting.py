@@ -1,0 +1,112 @@
+"""Fits each peril's frequency and severity to restated claims."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ctcore.costing.basis import Basis
+from ctcore.costing.parts import Part, parts_of
+from ctcore.models.buhlmann.fitting import fit_buhlmann
+from ctcore.models.buhlmann.model import Buhlmann
+from ctcore.models.cost.model import CostModel, Key, TariffPrior
+from ctcore.models.fit import Learning, Options
+from ctcore.models.inputs import Floats
+from ctcore.models.progress import Progress
+from ctcore.models.tables.factors import encode
+from ctcore.responses.cost import outcomes
+
+LEAST_CLAIMS = 30  # below which a peril is flat
+LEAST_FOR_A_NETWORK = 1000  # claims; on fewer its interactions hardly ever prove out
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every peril's models are given."""
+
+    categorical: Sequence[str]
+    continuous: Sequence[str]
+    options: Options
+    smooth: Sequence[str] = ()
+    policy_col: str | None = None
+    prior_col: str | None = None
+    members: int | None = None
+    seed: int = 0
+
+
+def fit_cost(
+    rows: pd.DataFrame, claims: pd.DataFrame, basis: Basis, plan: Plan, executor: Executor | None, progress: Progress
+) -> CostModel:
+    """`claims` is restated. Those that are not on `rows` are ignored."""
+    perils = range(len(basis.perils))
+    totals = {part.id: [side.sum() for side in outcomes(part, basis, claims, rows)] for part in parts_of(basis)}
+    costs = np.array([[side.sum() for side in outcomes(Part("cost", k), basis, claims, rows)] for k in perils])
+    tariff, rates = None, np.ones(len(rows))
+    if plan.prior_col:
+        full_cover = costs[:, 0] / costs[:, 1]
+        tariff = TariffPrior(column=plan.prior_col, shares=list(full_cover / full_cover.sum()), means=[])
+        rates = tariff.grossed_up(rows, [peril.covers(rows) for peril in basis.perils])
+
+    models: dict[Key, Buhlmann] = {}
+    means = []
+    for k in perils:
+        counts, exposure = outcomes(Part("frequency", k), basis, claims, rows)
+        amounts = outcomes(Part("severity", k), basis, claims, rows)[0]
+        means.append(float(np.average(rates, weights=exposure)))
+        volume, few = exposure * rates / means[k], counts.sum() < LEAST_CLAIMS
+
+        options = plan.options
+        if options.interactions == "network" and counts.sum() < LEAST_FOR_A_NETWORK:
+            options = options.model_copy(update={"interactions": "none"})
+        learning = _learning(rows, counts, exposure, volume, plan, options, flat=few)
+        frequency = fit_buhlmann(learning, executor, lambda done, _, k=k: progress((k + done) / len(perils), []))  # type: ignore[misc]
+        options = plan.options.model_copy(update={"interactions": "none", "amounts": True})
+        severity = fit_buhlmann(
+            _learning(rows, amounts, counts, counts, plan, options, flat=few), None, lambda *_: None
+        )
+
+        # Each is balanced alone, but their product over the policies need not be.
+        expected = _rates(frequency, learning.frame) * learning.volume
+        frequency = _balanced(frequency, counts.sum() / expected.sum())
+        expected *= frequency.fit.balance
+        severity = _balanced(severity, amounts.sum() / (expected @ _rates(severity, learning.frame)))
+        models[k, "frequency"], models[k, "severity"] = frequency, severity
+
+    priors = {name: float(total / volume) for name, (total, volume) in totals.items()}
+    tariff = tariff and tariff.model_copy(update={"means": means})
+    return CostModel(basis, models, priors, (costs[:, 0] / costs[:, 0].sum()).tolist(), tariff)
+
+
+def _learning(
+    rows: pd.DataFrame, claims: Floats, exposure: Floats, volume: Floats, plan: Plan, options: Options, *, flat: bool
+) -> Learning:
+    kept = exposure > 0
+    frame = rows if kept.all() else rows[kept]
+    if options.coordinates and not all(frame[name].nunique() > 1 for name in options.coordinates):
+        options = options.model_copy(update={"coordinates": None})
+    members = plan.members if options.interactions == "network" else None
+    return Learning(
+        frame=frame,
+        claims=claims[kept],
+        exposure=exposure[kept],
+        volume=volume[kept],
+        categorical=plan.categorical,
+        continuous=plan.continuous,
+        smooth=plan.smooth,
+        policy=frame[plan.policy_col] if plan.policy_col else None,
+        prior=float(claims.sum() / exposure.sum()),
+        options=options,
+        seed=plan.seed,
+        given={"members": members, "embedding_dim": None, "seed": plan.seed},
+        flat=flat,
+    )
+
+
+def _rates(model: Buhlmann, frame: pd.DataFrame) -> Floats:
+    return model.rates(encode(model.fit.factors, frame))
+
+
+def _balanced(model: Buhlmann, balance: float) -> Buhlmann:
+    return replace(model, fit=model.fit.model_copy(update={"balance": float(balance)}))

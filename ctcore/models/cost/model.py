@@ -1,0 +1,204 @@
+"""A fitted cost model: for each peril, a frequency model and a severity model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from ctcore.costing.basis import Basis
+from ctcore.costing.parts import WHOLE, Measure, Part
+from ctcore.models import saving
+from ctcore.models.buhlmann.model import Buhlmann, Estimate
+from ctcore.models.fit import Fit, spread
+from ctcore.models.inputs import Floats, prior_rates, require_columns
+from ctcore.models.tables.factors import encode
+from ctcore.responses.family import Z95
+
+Key = tuple[int, Measure]  # a peril, and its frequency or its severity
+
+
+class TariffPrior(BaseModel, frozen=True):
+    """A column of cost or premium that frequencies start from. It is first grossed up to full cover."""
+
+    column: str
+    shares: list[float]  # each peril's, of the cost of full cover
+    means: list[float]  # of the grossed-up column, over the exposure that each peril learned from
+
+    def grossed_up(self, frame: pd.DataFrame, covered: Sequence[Any]) -> Floats:
+        share = sum(share * covers for share, covers in zip(self.shares, covered, strict=True))
+        return np.asarray(prior_rates(frame, self.column) / np.maximum(share, 1e-12))
+
+
+@dataclass(frozen=True)
+class CostModel:
+    basis: Basis
+    models: dict[Key, Buhlmann]
+    priors: dict[str, float]  # each part's mean rate on the learning data
+    shares: list[float]  # each peril's, of the learning data's cost
+    tariff: TariffPrior | None = None
+
+    @property
+    def factors(self) -> list[str]:
+        return [factor.name for factor in self.models[0, "frequency"].fit.factors]
+
+    def covered(self, frame: pd.DataFrame) -> list[np.ndarray]:
+        """For each peril."""
+        require_columns(frame, self.factors)
+        return [peril.covers(frame) for peril in self.basis.perils]
+
+    def scales(self, frame: pd.DataFrame) -> list[Floats]:
+        """What multiplies each peril's frequency: nil without cover, and any prior's rate over its mean."""
+        covered = self.covered(frame)
+        if not self.tariff:
+            return [covers.astype(float) for covers in covered]
+        rates = self.tariff.grossed_up(frame, covered)
+        return [covers * rates / mean for covers, mean in zip(covered, self.tariff.means, strict=True)]
+
+    def combined(self, part: Part, scales: Sequence[Any], rates: Callable[[Key], Any]) -> Any:
+        """A part's price, from what `rates` gives for each model."""
+        return part.price(self.basis, *self.sides(part, scales, rates))
+
+    def sides(self, part: Part, scales: Sequence[Any], rates: Callable[[Key], Any]) -> tuple[list[Any], list[Any]]:
+        """Each peril's frequency and severity, or None where the part does not need it."""
+        frequency: list[Any] = [None] * len(scales)
+        severity: list[Any] = [None] * len(scales)
+        for k in part.perils(self.basis):
+            frequency[k] = rates((k, "frequency")) * scales[k]
+            if part.measure != "frequency":
+                severity[k] = rates((k, "severity"))
+        return frequency, severity
+
+    def member_prices(self, frame: pd.DataFrame, part: Part = WHOLE) -> Floats:
+        """(policies, members)"""
+
+        def rates(key: Key) -> Floats:
+            return _as_members(self.models[key], encode(self.models[key].fit.factors, frame))
+
+        return np.asarray(self.combined(part, [scale[:, None] for scale in self.scales(frame)], rates))
+
+    def prices(self, frame: pd.DataFrame, part: Part = WHOLE) -> Floats:
+        def rates(key: Key) -> Floats:
+            return self.models[key].rates(encode(self.models[key].fit.factors, frame))
+
+        return np.asarray(self.combined(part, self.scales(frame), rates))
+
+    def unseen(self, frame: pd.DataFrame) -> np.ndarray:
+        """(policies, factors) values that no peril's frequency met."""
+        found = [self.models[k, "frequency"].unseen(frame) for k in range(len(self.basis.perils))]
+        unseen: np.ndarray = np.all(found, axis=0)
+        return unseen
+
+    def contents(self) -> tuple[dict[str, Any], saving.Arrays]:
+        arrays: saving.Arrays = {}
+        for (k, measure), model in self.models.items():
+            arrays |= saving.prefixed(Part(measure, k).id, model.arrays())
+        description = {
+            "basis": self.basis.model_dump(mode="json"),
+            "fits": {Part(measure, k).id: model.fit.model_dump() for (k, measure), model in self.models.items()},
+            "priors": self.priors,
+            "shares": self.shares,
+            "tariff": self.tariff and self.tariff.model_dump(),
+        }
+        return description, arrays
+
+    @classmethod
+    def restore(cls, description: dict[str, Any], arrays: saving.Arrays) -> Self:
+        basis, models = Basis.model_validate(description["basis"]), {}
+        for k, measure in WHOLE.models(basis):
+            name = Part(measure, k).id
+            models[k, measure] = Buhlmann.restore(
+                Fit.model_validate(description["fits"][name]), saving.under(name, arrays)
+            )
+        tariff = description["tariff"] and TariffPrior.model_validate(description["tariff"])
+        return cls(basis, models, description["priors"], description["shares"], tariff)
+
+
+def _as_members(model: Buhlmann, codes: np.ndarray) -> Floats:
+    """One column stands for all the members of a model without a network."""
+    return model.member_rates(codes) if model.about.credibility else model.manual_rates(codes)[:, None]
+
+
+@dataclass(frozen=True)
+class Explained:
+    """One part of the model, for some policies."""
+
+    price: Floats
+    lower: Floats
+    upper: Floats
+    weight: Floats  # P
+    spread: Floats
+    attention: Floats  # (policies, factors)
+    shares: list[Floats]  # of the price, that rests on each of the part's models
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """What each of a cost model's models says of some policies. Every part is put together from these."""
+
+    model: CostModel
+    frame: pd.DataFrame
+
+    @cached_property
+    def scales(self) -> list[Floats]:
+        return self.model.scales(self.frame)
+
+    @cached_property
+    def each(self) -> dict[Key, Estimate]:
+        return {key: model.estimate(self.frame) for key, model in self.model.models.items()}
+
+    @cached_property
+    def _rates(self) -> dict[Key, Floats]:
+        return {key: estimate.members.mean(1) for key, estimate in self.each.items()}
+
+    def price(self, part: Part) -> Floats:
+        return np.asarray(self.model.combined(part, self.scales, self._rates.__getitem__))
+
+    def explained(self, part: Part) -> Explained:
+        """The models' errors are independent. P and attention are theirs, weighted by their share of the price and by
+        their variance between risks.
+        """
+        basis, keys = self.model.basis, part.models(self.model.basis)
+        amounts = part.amounts(basis, *self.model.sides(part, self.scales, self._rates.__getitem__))
+        price = sum(amounts.values())
+        # A policy with no cover has no price to share out.
+        shares = [np.where(price > 0, amounts[k] / np.maximum(price, 1e-300), 1 / len(amounts)) for k, _ in keys]
+        says = [share * self.model.models[key].about.between for share, key in zip(shares, keys, strict=True)]
+        total = sum(says)
+        variance, weight, attention = 0.0, 0.0, 0.0
+        for share, say, key in zip(shares, says, keys, strict=True):
+            variance += share**2 * self.each[key].variance
+            weight += say / total * self.each[key].weight
+            attention += (say / total)[:, None] * self.each[key].attention
+        below = above = Z95**2 * variance
+        if part.measure == "cost":
+            below, above = self._with_the_basis(part, amounts, price, below)
+        members = self.model.combined(part, [scale[:, None] for scale in self.scales], self._members)
+        return Explained(
+            price,
+            price / np.exp(np.sqrt(below)),
+            price * np.exp(np.sqrt(above)),
+            np.asarray(weight),
+            np.nan_to_num(spread(np.maximum(members, 1e-300))),
+            np.asarray(attention),
+            shares,
+        )
+
+    def _members(self, key: Key) -> Floats:
+        members = self.each[key].members
+        return members if self.model.models[key].about.credibility else members[:, :1]
+
+    def _with_the_basis(self, part: Part, amounts: dict[int, Floats], price: Floats, square: Any) -> tuple[Any, Any]:
+        """Squared reaches. The doubt about the loading, development and trend follows each policy's mix of perils."""
+        basis, sides = self.model.basis, []
+        for side in ("below", "above"):
+            own = {k: getattr(basis.perils[k].doubt, side) for k in amounts}
+            reach = sum(own[k] * amounts[k] for k in amounts) / np.maximum(price, 1e-300)
+            if len(amounts) > 1:  # perils' doubts partly offset each other, as they do over the whole book
+                usual = sum(own[k] * self.model.shares[k] for k in amounts)
+                reach = reach * getattr(basis.doubt, side) / max(usual, 1e-12)
+            sides.append(square + reach**2)
+        return sides[0], sides[1]

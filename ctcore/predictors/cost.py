@@ -1,0 +1,274 @@
+"""The default model of burning cost."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ctcore.costing.basis import Basis
+from ctcore.costing.parts import WHOLE, Part
+from ctcore.models import saving
+from ctcore.models.fit import Fit, Options
+from ctcore.models.tables.factors import Factor
+from ctcore.models.tables.manual import Manual
+from ctcore.portfolio.building import Summary
+from ctcore.portfolio.mapping import INCUMBENT
+from ctcore.predictors import own_tables
+from ctcore.predictors.buhlmann import INTERACTIONS, LIMITATIONS, Buhlmann
+from ctcore.predictors.predictor import (
+    TARIFF,
+    Composite,
+    Experience,
+    Exportable,
+    Method,
+    Recipe,
+    Relativities,
+    Stage,
+    Tabulated,
+    Waterfall,
+)
+from ctcore.responses.cost import Cost
+from ctcore.responses.family import Floats
+from ctcore.responses.response import Response
+from ctcore.wording import listed
+
+if TYPE_CHECKING:
+    from ctcore.models.cost.model import CostModel, Estimates
+    from ctcore.models.export.rating import Rating
+
+_DESCRIPTION = (
+    "For each peril, cost is frequency times capped severity times a loading for large losses. Frequency and severity "
+    "each have a manual rate, in which a value's own claims count as far as their credibility allows, so each has its "
+    "own prior, P and interval. Frequency may also have interactions. Severity is flat unless its tables beat chance. "
+    "The holdout plays no part in fitting them."
+)
+_PRIORS = {"portfolio": "The portfolio's cost", "incumbent": "The incumbent's cost", "premium": "The current premium"}
+
+
+@dataclass(frozen=True)
+class BurningCost(Tabulated, Exportable, Composite):
+    id, title, short_name = "burning-cost", "Credibility Transformers for frequency and severity", "CT"
+    advice = "The usual choice: a frequency and a severity for each peril, with an interval for every price."
+    options = ("interactions", "prior", "increasing", "decreasing", "members", "seed", "smooth")
+
+    model: "CostModel"
+    part: Part = WHOLE
+    prior_name: str = "portfolio"
+
+    @classmethod
+    def refusal(cls, portfolio: Summary, response: Response) -> str | None:
+        if not isinstance(response, Cost):
+            return f"This model is for burning cost, so it cannot model {response.name}."
+        return super().refusal(portfolio, response)
+
+    @classmethod
+    def name_for(cls, recipe: Recipe) -> str:
+        return Buhlmann.name_for(recipe)
+
+    @classmethod
+    def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
+        from ctcore.models.cost.fitting import Plan, fit_cost
+
+        rows, response, (categorical, continuous) = experience.rows, experience.response, experience.factors
+        assert isinstance(response, Cost) and response.basis and response.restated is not None
+        options = Options.checked(rows, continuous, recipe.interactions, recipe.increasing, recipe.decreasing, None)
+        prior_col, policy = None if recipe.prior == "portfolio" else INCUMBENT, experience.mapping.policy or None
+        plan = Plan(categorical, continuous, options, recipe.smooth, policy, prior_col, recipe.members, recipe.seed)
+        model = fit_cost(
+            rows, response.restated, response.basis, plan, executor, lambda done, _: stage("Training", done, [])
+        )
+        return cls(model, prior_name=recipe.prior)
+
+    @classmethod
+    def load(cls, path: Path | None, response: Response) -> Self:
+        from ctcore.models.cost.model import CostModel
+
+        assert path
+        return cls(CostModel.restore(*saving.read_model(path)))
+
+    def save(self, path: Path) -> None:
+        saving.write_model(path, *self.model.contents())
+
+    def in_part(self, part: str) -> Self:
+        return replace(self, part=Part.named(part))
+
+    def method(self) -> Method:
+        first = self.model.models[0, "frequency"]
+        options = first.about.options
+        ways = [f"{name} ({'rising' if sign > 0 else 'falling'})" for name, sign in options.directions.items()]
+        settings = [
+            ("Prior", _PRIORS[self.prior_name]),
+            ("Interactions in frequency", INTERACTIONS[options.interactions]),
+            ("Directions enforced", listed(ways, 100) or "None"),
+            ("Factors kept smooth", listed((f.name for f in first.fit.factors if f.smooth), 100) or "None"),
+            ("Random seed", str(first.fit.settings.seed)),
+            *((peril.name, self._how(k)) for k, peril in enumerate(self.model.basis.perils)),
+        ]
+        return Method(title=self.title, notes=[_DESCRIPTION], settings=settings, limitations=LIMITATIONS)
+
+    def _how(self, k: int) -> str:
+        peril, frequency, severity = (
+            self.model.basis.perils[k],
+            *(self.model.models[key] for key in WHOLE.models(self.model.basis)[2 * k : 2 * k + 2]),
+        )
+        said = [f"Learned from {frequency.fit.claims:,.0f} claims."]
+        if len(peril.members) > 1:
+            said.append(f"It pools {listed(peril.members, 30)}, which have too few claims to stand alone.")
+        if peril.not_covered:
+            said.append(f"Not covered where {peril.not_covered.factor} is {listed(peril.not_covered.levels, 10)}.")
+        if frequency.manual.is_flat:
+            return " ".join([*said, "That is too few to tell risks apart, so frequency and severity are flat."])
+        if credibility := frequency.about.credibility:
+            said.append(f"Frequency has interactions, with a credibility of {credibility:.2f}.")
+        flat = "Severity is flat: no factor's effect on it could be told from chance."
+        return " ".join([*said, flat if severity.manual.is_flat else "Severity has tables of its own."])
+
+    @property
+    def prior(self) -> float:
+        return self.model.priors[self.part.id]
+
+    @property
+    def terms(self) -> list[int]:
+        manuals = (self.model.models[key].manual for key in self.part.models(self.model.basis))
+        return [len(manual.factors) + len(manual.tables) for manual in manuals]
+
+    @classmethod
+    def segment_variances(cls, path: Path, part: str) -> list[Callable[[Any], Floats]]:
+        basis, manuals = _stored_manuals(path)
+        keys = (Part.named(part) if part else WHOLE).models(basis)
+        return [manuals[Part(measure, k).id].segment_variance for k, measure in keys]
+
+    def predict(self, policies: pd.DataFrame) -> Floats:
+        return self.model.prices(policies, self.part)
+
+    def member_predictions(self, policies: pd.DataFrame) -> Floats:
+        return self.model.member_prices(policies, self.part)
+
+    def unseen(self, policies: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(self.model.unseen(policies), policies.index, self.model.factors)
+
+    def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
+        return self.scores_by_part(policies, [])[""]
+
+    def scores_by_part(self, policies: pd.DataFrame, parts: list[str]) -> dict[str, pd.DataFrame]:
+        estimates, unseen = self._estimates(policies), self.model.unseen(policies).any(1)
+        terms = {key: own.manual.terms(estimates.each[key].codes) for key, own in self.model.models.items()}
+        tables = {}
+        for name, part in ({"": self.part} | {name: Part.named(name) for name in parts}).items():
+            found = estimates.explained(part)
+            columns = {"prior_weight": found.weight, "spread": found.spread, "lower": found.lower, "upper": found.upper}
+            columns |= {f"attention_{t}": share for t, share in enumerate(found.attention.T)}
+            columns |= {f"share_{j}": share for j, share in enumerate(found.shares)}
+            table: dict[str, Any] = {column: values.astype(np.float32) for column, values in columns.items()}
+            for j, key in enumerate(part.models(self.model.basis)):
+                table |= {f"term_{j}_{k}": column for k, column in enumerate(terms[key].T)}
+            tables[name] = pd.DataFrame(table | {"price": found.price, "unseen": unseen}, policies.index)
+        return tables
+
+    def _estimates(self, policies: pd.DataFrame) -> "Estimates":
+        from ctcore.models.cost.model import Estimates
+
+        return Estimates(self.model, policies)
+
+    def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
+        found = self._estimates(policies).explained(self.part)
+        columns = {"price": found.price, "lower": found.lower, "upper": found.upper, "prior_weight": found.weight}
+        return pd.DataFrame({"prior": self.prior} | columns, policies.index)
+
+    def by_peril(self, policy: pd.DataFrame) -> pd.DataFrame:
+        estimates, rows = self._estimates(policy), []
+        for k, peril in enumerate(self.model.basis.perils):
+            row: dict[str, Any] = {"peril": peril.name, "loading": peril.loading}
+            for measure in ("frequency", "severity", "cost"):
+                found = estimates.explained(Part(measure, k))
+                row |= {measure: found.price[0], f"{measure}_weight": found.weight[0]}
+                row |= {f"{measure}_low": found.lower[0], f"{measure}_high": found.upper[0]}
+            rows.append(row if peril.covers(policy)[0] else {"peril": f"{peril.name} (not covered)", "cost": 0.0})
+        return pd.DataFrame(rows)
+
+    def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+        from ctcore.models.cost import exhibits
+
+        return exhibits.shapley_values(self.model, self.part, policies)
+
+    def waterfall(self, policy: pd.DataFrame) -> Waterfall:
+        from ctcore.models.cost import exhibits
+
+        start, reached = exhibits.waterfall(self.model, self.part, policy)
+        prices, attention = (
+            np.array([start, *reached.values()]),
+            self._estimates(policy).explained(self.part).attention[0],
+        )
+        steps = pd.DataFrame({"name": list(reached), "effect": np.diff(prices)})
+        steps["multiplier"] = np.divide(prices[1:], prices[:-1], out=np.ones(len(steps)), where=prices[:-1] > 0)
+        steps["attention"] = steps["name"].map(dict(zip(self.model.factors, attention, strict=True)))
+        notes = ["Each step multiplies the one before, so the steps add up to the price exactly."]
+        if self.model.tariff:
+            notes.append("The prior is this policy's current tariff, scaled to cost, which a what-if does not change.")
+        elif any(self.model.basis.perils[k].not_covered for k in self.part.perils(self.model.basis)):
+            notes.append("The prior here is for a policy that covers every peril.")
+        if len(unseen := self.unseen(policy).iloc[0].loc[lambda flags: flags]):
+            notes.append(
+                f"The model never saw this value of {listed(unseen.index)}: a level counts as average, or as its "
+                "parent code, and a number as the edge of the learning range."
+            )
+        return Waterfall(start, steps, " ".join(notes))
+
+    def grid(self) -> list[Factor]:
+        from ctcore.models.cost import exhibits
+
+        return exhibits.grid(self.model)
+
+    def one_way_tables(self) -> dict[str, pd.DataFrame]:
+        from ctcore.models.cost import exhibits
+
+        return exhibits.relativities(self.model, self.part)
+
+    def own_tables(self) -> dict[str, pd.DataFrame]:
+        options = self.model.models[0, "frequency"].about.options
+        return {"own_tables": own_tables.stacked(own_tables.one_way(self.grid(), self.one_way_tables(), options))}
+
+    def rating(self) -> "Rating":
+        from ctcore.models.export.rating import Product, Rating
+        from ctcore.models.export.tariff import on_a_manual
+
+        products, tariff, perils = [], self.model.tariff, self.model.basis.perils
+        for k, peril in enumerate(perils):
+            tariffs = [on_a_manual(self.model.models[key]) for key in Part("cost", k).models(self.model.basis)]
+            multiplier, share = (peril.loading / tariff.means[k], tariff.shares[k]) if tariff else (peril.loading, 1.0)
+            products.append(
+                Product(peril.name if len(perils) > 1 else "", tariffs, multiplier, peril.not_covered, share)
+            )
+        return Rating("cost", products, TARIFF if tariff else None)
+
+    def relativities(self, experience: Experience) -> Relativities:
+        from ctcore.models.tables.factors import encode
+
+        tables, factors, rows = self.one_way_tables(), self.grid(), experience.rows
+        effects = np.log(np.concatenate([table["relativity"] for table in tables.values()]).clip(min=1e-300))
+
+        def shape(frame: pd.DataFrame) -> Floats:
+            tariff = frame[INCUMBENT].to_numpy() if self.model.tariff else 1.0
+            return np.asarray(tariff * np.exp(effects[encode(factors, frame)].sum(1)))
+
+        exposure = experience.response.outcomes(rows)[1]
+        base = float(self.predict(rows) @ exposure / (shape(rows) @ exposure))
+        note = "Each table blends the perils' frequency and severity tables by their shares of cost."
+        if self.model.tariff:
+            note += f" The base multiplies each policy's rate in the current tariff ({TARIFF})."
+        return Relativities(base, tables, lambda frame: base * shape(frame), note)
+
+
+@lru_cache(maxsize=4)
+def _stored_manuals(path: Path) -> tuple[Basis, dict[str, Manual]]:
+    description, arrays = saving.read_model(path)
+    manuals = {
+        name: Manual.restore(Fit.model_validate(fit).factors, saving.under(f"{name}.manual", arrays))
+        for name, fit in description["fits"].items()
+    }
+    return Basis.model_validate(description["basis"]), manuals

@@ -1,0 +1,29 @@
+"""A model's own tables, as the one result table that a review stores."""
+
+import numpy as np
+import pandas as pd
+
+from ctcore.models.fit import Options
+from ctcore.models.tables.factors import Factor
+
+COLUMNS = ["factor", "level", "value", "relativity", "lower", "upper", "credibility", "exposure", "direction"]
+
+
+def one_way(factors: list[Factor], relativities: dict[str, pd.DataFrame], options: Options) -> list[pd.DataFrame]:
+    """Without the rows that no policy holds. Latitude and longitude are one surface, and have no such tables."""
+    tables = []
+    for factor in factors:
+        table = relativities[factor.name].copy()
+        if count := len(factor.points):
+            table["value"] = pd.Series(factor.typical_values()).round(9)
+            table.loc[: count - 1, "level"] = [
+                f"{value:.4g}" if abs(value) < 1e3 else f"{value:.0f}" for value in table["value"][:count]
+            ]
+        if factor.name not in (options.coordinates or ()):
+            direction = options.directions.get(factor.name, 0)
+            tables.append(table[table["exposure"] > 0].assign(factor=factor.name, direction=direction))
+    return tables
+
+
+def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=COLUMNS, fill_value=np.nan)

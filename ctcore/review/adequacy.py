@@ -1,0 +1,227 @@
+"""What should we charge, and what does it do to the loss ratio?"""
+
+import numpy as np
+import pandas as pd
+
+from ctcore.review import disclosure
+from ctcore.review.exhibits import MOST_BARS
+from ctcore.review.indication import Indication
+from ctcore.review.results import Results
+from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.wording import Style, rounded_money, with_interval
+
+TITLE = "Rate adequacy"
+_ALL_ROWS = "All rows, learning and holdout together."
+
+
+def headline(results: Results) -> list[str]:
+    """The answer in money, in a sentence or two; nothing for a review that is not in money."""
+    if "rate_adequacy" not in results.evidence:
+        return []
+    found, response = Indication(results), results.response
+    whole, (low, high) = found.whole, found.cost_range
+    if not found.has_premium:
+        cost = found.cost(whole) / whole["renewing"]
+        lacks = "This peril has no premium of its own" if results.layout.part else "No premium was given"
+        return [
+            f"Claims should cost {response.rate(cost)} (95% range {response.figure(cost * low)} to "
+            f"{response.figure(cost * high)}). {lacks}, so no rate change is indicated."
+        ]
+    change, premium = found.change(), whole["renewing_current"]
+    aim = f"To keep the loss ratio at the {found.ratio:.1%} at which it has run (no target has been set)"
+    if found.target:
+        aim = f"To reach the target {'ratio' if found.fixed_expense else 'loss ratio'} of {found.ratio:.1%}"
+    return [
+        f"{aim}, rates need to change by {with_interval(change, 'change', 'change', 'range')}: "
+        f"{rounded_money(abs(change['change']) * premium, response.currency)} a year, on premium of "
+        f"{rounded_money(premium, response.currency)}. At today's rates the loss ratio is expected to be "
+        f"{found.cost(whole) / premium:.1%}."
+    ]
+
+
+def indicated_change(results: Results) -> Section:
+    if "rate_adequacy" not in results.evidence:
+        return Section(TITLE, [])
+    found = Indication(results)
+    blocks: list[Block] = [] if found.has_premium and found.target else [*headline(results)]
+    blocks += [*_waterfall(found), *_by_year(found)]
+    blocks.append(
+        "The range is for the true expected cost. It allows for chance, for the tail of large losses, and for whatever "
+        "development and trend were estimated; it takes a person's judgements as right, and assumes that the trend "
+        "holds. Any one year's claims will scatter about it."
+    )
+    return Section(TITLE, blocks, basis=_ALL_ROWS)
+
+
+def _waterfall(found: Indication) -> list[Block]:
+    response = found.results.response
+    names, reached = (list(side) for side in zip(*found.steps(), strict=True))
+    effect, gap = np.diff(reached), [np.nan]
+    what = "Loss ratio" if found.has_premium else response.axis
+    style: Style = "percent" if found.has_premium else "2"
+    last = "Expected at today's rates" if found.has_premium else "Expected"
+    base = [0, *reached[:-1], 0]
+    series = [
+        Series(what, "price", "bar", [reached[0], *gap * len(effect), reached[-1]], base),
+        Series("Raises it", "up", "bar", [*gap, *np.where(effect >= 0, effect, np.nan), *gap], base),
+        Series("Lowers it", "down", "bar", [*gap, *np.where(effect < 0, effect, np.nan), *gap], base),
+    ]
+    reference = (found.ratio, "Target" if found.target else "As it has run") if found.has_premium else None
+    title = (
+        "From the experienced loss ratio to the indicated change"
+        if found.has_premium
+        else "From reported to expected cost"
+    )
+    short = [name.replace("Cost above the cap, and recoveries,", "Large losses") for name in names]
+    chart = Chart(title, [*short, last], "", what, style, series, reference=reference)
+
+    table = pd.DataFrame(
+        {"step": names, "effect": ["", *(effect * (100 if found.has_premium else 1))], "reached": reached}
+    )
+    columns: Columns = {"step": ("Step", "text"), "effect": ("Points" if found.has_premium else "Change", "2")}
+    columns["reached"] = (what, style)
+    if found.has_premium:
+        table["change"] = table["reached"] / found.ratio - 1
+        columns["change"] = ("Rate change that it would indicate", "change")
+    return [chart, Table.of("The steps", table, columns)]
+
+
+def _ratios(found: Indication, totals: pd.DataFrame) -> pd.DataFrame:
+    """Loss ratios at today's rates or, without premium, costs of a policy-year."""
+    results = found.results
+    then, now = (totals[name] for name in (("charged", "current") if found.has_premium else ("exposure", "exposure")))
+    family = results.layout.family
+    low, high = family.interval(totals["claims"], family.dispersion_within(totals, results.dispersion))
+    table = totals.assign(
+        reported=totals["incurred"] / then,
+        actual=totals["claims"] / now,
+        actual_low=low / now,
+        actual_high=high / now,
+        modelled=found.level * totals[found.model] / now,
+    )
+    if found.has_premium:
+        renewing, indicated = totals["renewing"].where(totals["renewing"] > 0), found.premium(totals)
+        table = table.assign(
+            now=totals["renewing_current"] / renewing,
+            indicated=indicated / renewing,
+            change=indicated / totals["renewing_current"] - 1,
+            at_stake=indicated - totals["renewing_current"],
+        )
+        if "renewing_proposed" in totals:
+            table["offered"] = totals["renewing_proposed"] / renewing
+    return table
+
+
+def _ratio_chart(found: Indication, title: str, column: str, table: pd.DataFrame, *, as_reported: bool) -> Chart:
+    response = found.results.response
+    actual = (list(table[name]) for name in ("actual", "actual_low", "actual_high"))
+    series = [
+        Series("Modelled", "price", "line", list(table["modelled"])),
+        Series("Actual, restated, with 95% interval", "actual", "point", *actual),
+    ]
+    if as_reported:
+        series.insert(0, Series("As reported", "flat", "line", list(table["reported"])))
+    return Chart(
+        title,
+        list(table["segment"]),
+        column,
+        "Loss ratio" if found.has_premium else response.axis,
+        "percent" if found.has_premium else "count",
+        series,
+        list(table["exposure"]),
+        exposure_title=response.exposure_heading,
+    )
+
+
+def _ratio_columns(found: Indication, first: str) -> Columns:
+    response = found.results.response
+    style: Style = "percent" if found.has_premium else "2"
+    columns: Columns = {"segment": (first, "text"), "exposure": (response.exposure_heading, "count")}
+    columns |= {"charged": (response.heading("Earned premium"), "count"), "count": ("Claims", "count")}
+    columns["incurred"] = (response.heading("Incurred"), "count")
+    titles = {"reported": "As reported", "actual": "Restated", "modelled": "Modelled"}
+    return columns | {
+        name: (title if found.has_premium else response.heading(title), style) for name, title in titles.items()
+    }
+
+
+def _by_year(found: Indication) -> list[Block]:
+    totals = found.results.evidence["rate_adequacy"]
+    table = _ratios(found, totals.assign(segment=[str(year or "All") for year in totals["year"]]))
+    title = f"{'Loss ratio' if found.has_premium else 'Cost of a policy-year'} by the year in which cover started"
+    figures = Table.of(title if len(table) > 1 else "The experience", table, _ratio_columns(found, "Year"))
+    return [_ratio_chart(found, title, "", table, as_reported=True), figures] if len(table) > 1 else [figures]
+
+
+def segments(results: Results, j: int, most: int | None = None) -> pd.DataFrame:
+    """Small levels are pooled, as everywhere in documents."""
+    totals = results.evidence["adequacy_by_segment"].query(f"column == {int(j)}")
+    totals = totals.assign(segment=np.array(results.layout.bandings[j].labels, dtype=object)[totals["band"]])
+    return _ratios(Indication(results), disclosure.at_most(totals, totals["band"].isin(results.small_bands(j)), most))
+
+
+def by_segment(results: Results, j: int) -> list[Block]:
+    found, name, response = Indication(results), results.name(j), results.response
+    few, every = segments(results, j, MOST_BARS), segments(results, j)
+    title = f"Loss ratio at today's rates, by {name}" if found.has_premium else f"Cost of a policy-year, by {name}"
+    blocks: list[Block] = [_ratio_chart(found, title, name, few, as_reported=False)]
+    columns = _ratio_columns(found, name)
+    if found.has_premium:
+        series = [
+            Series("Current", "premium", "line", list(few["now"])),
+            Series("Indicated", "price", "line", list(few["indicated"])),
+        ]
+        if "offered" in few:
+            series.append(Series("Proposed", "gbm", "line", list(few["offered"])))
+        premium = response.heading("Mean premium")
+        blocks.append(
+            Chart(f"Current against indicated premium, by {name}", list(few["segment"]), name, premium, "count", series)
+        )
+        columns |= {
+            name: (response.heading(title), "2")
+            for name, title in (("now", "Current"), ("indicated", "Indicated"), ("offered", "Proposed"))
+        }
+        columns |= {"change": ("Indicated change", "change"), "at_stake": (response.heading("A year"), "count")}
+    return [*blocks, Table.of(title, every, columns, detail=True)]
+
+
+def furthest(results: Results, count: int = 8) -> pd.DataFrame:
+    """The segments whose premium is furthest from indicated in money, beyond the overall change. At most two a factor."""
+    found = Indication(results)
+    overall, tables = 1 + found.change()["change"], []
+    for j in results.layout.in_role("factor"):
+        table = segments(results, j).query("band >= 0 and renewing > 0")
+        table = table.assign(beyond=table["renewing_current"] * (1 + table["change"] - overall))
+        ends = (
+            table.loc[table["beyond"].dropna().sort_values().index].iloc[[0, -1]].drop_duplicates("band")
+            if len(table) > 1
+            else table.head(0)
+        )
+        tables.append(ends.assign(segment=[results.label(j, band) for band in ends["band"]], column=j))
+    every = pd.concat(tables, ignore_index=True)
+    return every.loc[every["beyond"].abs().nlargest(count).index]
+
+
+def where_premium_is_wrong(results: Results) -> list[Block]:
+    if not Indication(results).has_premium or not results.layout.in_role("factor"):
+        return []
+    response, table = results.response, furthest(results)
+    columns: Columns = {"segment": ("Segment", "text"), "actual": ("Actual loss ratio", "percent")}
+    columns |= {"actual_low": ("95% from", "percent"), "actual_high": ("95% to", "percent")}
+    columns |= {
+        "now": (response.heading("Current premium"), "count"),
+        "indicated": (response.heading("Indicated"), "count"),
+    }
+    columns |= {
+        "change": ("Change", "change"),
+        "beyond": (response.heading("A year, beyond the overall change"), "count"),
+    }
+    return [Table.of("Where premium is furthest from the model's cost (segments overlap)", table, columns)]
+
+
+def by_factor(results: Results) -> Section:
+    title = "Rate adequacy by factor"
+    if "rate_adequacy" not in results.evidence or not Indication(results).has_premium:
+        return Section(title, [])
+    blocks = [block for j in results.layout.in_role("factor") for block in by_segment(results, j)]
+    return Section(title, blocks, basis=_ALL_ROWS)

@@ -1,0 +1,74 @@
+"""Each peril's frequency, severity and cost, side by side."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from ctcore.analysis import evidence
+from ctcore.costing.parts import Part
+from ctcore.review import drivers
+from ctcore.review.exhibits import AE
+from ctcore.review.results import Results
+from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.wording import capitalised
+
+
+def scores(results: Results) -> pd.DataFrame:
+    """A row for each part that is one peril's, with `name` for a sentence."""
+    table, layout = results.evidence["by_peril"], results.layout
+    assert layout.basis
+    several = len(layout.basis.perils) > 1
+    own = table[(table["model"] == "price") & (table["part"].str.contains("-") | (not several))].set_index("part")
+    for rival in ("glm", "flat"):
+        leads = table[table["model"] == rival].set_index("part").reindex(own.index)
+        own[f"against_{rival}"] = [_lead(row) for row in leads.to_dict("records")]
+    responses = [layout.of_part(part).response for part in own.index]
+    return own.assign(
+        name=[response.name for response in responses],
+        peril=[layout.basis.perils[Part.named(part).peril or 0].name for part in own.index],
+        measure=[capitalised(response.measure) for response in responses],
+        actual=[response.claims(total) for response, total in zip(responses, own["claims"], strict=True)],
+    )
+
+
+def _lead(row: dict[str, float]) -> str:
+    if pd.isna(row["deviance_lead"]):
+        return "n/a"
+    return "Ahead" if row["deviance_lead_low"] > 0 else "Behind" if row["deviance_lead_high"] < 0 else "Level"
+
+
+def by_peril(results: Results) -> Section:
+    if "by_peril" not in results.evidence:
+        return Section("By peril", [])
+    columns: Columns = {"peril": ("Peril", "text"), "measure": ("Measure", "text"), "actual": ("Actual", "text"), **AE}
+    columns |= {
+        "gini": ("Gini", "3"),
+        "against_glm": ("Against the GLM", "text"),
+        "against_flat": ("Against flat", "text"),
+    }
+    blocks: list[Block] = [
+        Table.of("Each peril on the holdout", scores(results), columns),
+        "Level means that the holdout cannot tell the two apart.",
+    ]
+    return Section("By peril", blocks, basis=results.basis)
+
+
+def relativities(results: Results) -> Section:
+    """Every table of the model's own, as figures alone."""
+    blocks: list[Block] = []
+    for part in scores(results).index if "by_peril" in results.evidence else ():
+        if Part.named(part).measure == "cost":
+            continue
+        tables = evidence.in_part(part, results.evidence) | {"level_sizes": results.evidence["level_sizes"]}
+        own = replace(results, evidence=tables, layout=results.layout.of_part(part))
+        name = capitalised(own.response.name)
+        if (tables["own_tables"]["relativity"] - 1).abs().max() < 1e-6:
+            blocks.append(f"{name} is flat.")
+            continue
+        found = [block for block in drivers.relativities(own).blocks if isinstance(block, Table)]
+        blocks += [replace(table, title=f"{name}: {table.title[0].lower()}{table.title[1:]}") for table in found]
+    if blocks:
+        blocks.insert(
+            0, "Each peril's tables of frequency and severity are in the HTML and Excel forms of this document."
+        )
+    return Section("Relativities by peril", blocks)
