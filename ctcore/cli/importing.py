@@ -1,6 +1,7 @@
 """`ctcore import`, and the options that other commands share with it."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -8,9 +9,9 @@ import click
 
 from ctcore import outputs
 from ctcore.cli.commands import FILE, Command, FileOrName, Output, command, names_in, tell
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.mapping import REMEMBERED, Mapping
 from ctcore.review.checks.data import on_import
-from ctcore.review.data import mostly_missing, other_columns, sources, what_was_counted
+from ctcore.review.data import in_money, money_headings, mostly_missing, other_columns, sources, what_was_counted
 from ctcore.workflows import portfolios
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
@@ -21,7 +22,7 @@ def import_options(function: Command) -> Command:
     for name, field in reversed(Mapping.model_fields.items()):
         kinds = [field.annotation, *get_args(field.annotation)]
         choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
-        if name not in ("levels", "columns", "needs_valuation_date", "long_exposure"):
+        if name not in REMEMBERED:
             shown = "A,B" if list in map(get_origin, kinds) else None if choices else "VALUE"
             function = click.option(
                 f"--{name.replace('_', '-')}",
@@ -45,6 +46,12 @@ def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Po
     given = {name: options[name] for name in Mapping.model_fields if options.get(name) is not None}
     for name in given.keys() & {"factors", "categorical", "continuous", "audit_only", "join"}:
         given[name] = names_in(given[name])
+    for name in given.keys() & {"peril_premiums", "not_covered"}:
+        # A level may hold a comma, so only one before the next PERIL= parts two entries.
+        given[name] = [entry.strip() for entry in re.split(r",(?=[^,|]*=)", given[name]) if entry.strip()]
+    given["suggested"] = {role: names for role, names in mapping.suggested.items() if role not in given}
+    if "premium" in given and given["premium"] != mapping.premium:
+        given.setdefault("premium_is", None)
     if mapping.columns and "exposure_unit" in given:
         given.setdefault("extract_unit", given["exposure_unit"])
     return portfolios.import_files(workspace, file, options["claims_file"], mapping.with_(**given), options["name"])
@@ -76,12 +83,15 @@ def described(portfolio: Portfolio) -> dict[str, Any]:
     summary, used = portfolio.summary, portfolio.summary.reconciliation.used
     result = used.model_dump(exclude={"reason"}) | {
         "claims": round(used.claims),
+        "amount": round(used.amount, 2),
+        "premium": round(used.premium, 2),
         "id": portfolio.id,
         "name": portfolio.name,
     }
     result |= summary.mapping.model_dump(include={"factors", "categorical", "continuous", "audit_only", "levels"})
     result |= summary.model_dump(include={"reconciliation", "holdout", "holdout_rows", "notes"})
     result["columns"] = {column["column"]: column["role"] for column in summary.profile}
+    result["money"] = summary.money.model_dump(mode="json")
     result["claims_counted"] = summary.claims and summary.claims.model_dump()
     return result | {verdict.id: verdict.status for verdict in on_import(summary)}
 
@@ -90,11 +100,13 @@ def describe(portfolio: Portfolio) -> None:
     summary = portfolio.summary
     mapping, steps = summary.mapping, summary.reconciliation
     click.echo(f"Imported {portfolio.name} ({portfolio.id[:12]}).")
-    click.echo(f"{'':52}{'Rows':>12}{'Policy-years':>16}{'Claims':>10}")
+    money = money_headings(summary)
+    click.echo(f"{'':52}{'Rows':>12}{'Policy-years':>16}{'Claims':>10}" + "".join(f"{h:>20}" for h in money.values()))
     for step in (steps.raw, *steps.excluded, steps.used):
         reason = f"Less: {step.reason}" if step in steps.excluded else step.reason
-        click.echo(f"{reason:52}{step.rows:12,}{step.exposure:16,.2f}{step.claims:10,.0f}")
-    click.echo("\n".join([sources(summary), *what_was_counted(summary)]))
+        sums = "".join(f"{getattr(step, measure):z20,.2f}" for measure in money)
+        click.echo(f"{reason:52}{step.rows:12,}{step.exposure:16,.2f}{step.claims:10,.0f}{sums}")
+    click.echo("\n".join([sources(summary), *in_money(summary), *what_was_counted(summary)]))
     for role, names in {"Categorical factors": mapping.categorical, "Continuous factors": mapping.continuous}.items():
         if names:
             click.echo(f"{role}: {', '.join(names)}")

@@ -1,6 +1,7 @@
 """Builds a portfolio from a policy file, perhaps a claims file, and a mapping."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,10 @@ from pydantic import BaseModel
 
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.portfolio import earning, plausibility
-from ctcore.portfolio.claims import CountedClaims, attach_claims
+from ctcore.portfolio.amounts import amount_columns
+from ctcore.portfolio.claims import Attached, CountedClaims, attach_claims
 from ctcore.portfolio.columns import changes, refuse, typed
+from ctcore.portfolio.costing import Costing
 from ctcore.portfolio.cover import read_cover
 from ctcore.portfolio.exclusions import exclude_bad_cover
 from ctcore.portfolio.factor_roles import PERSONAL
@@ -17,17 +20,22 @@ from ctcore.portfolio.holdout import choose_holdout
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW, Mapping
 from ctcore.portfolio.money import Money
 from ctcore.portfolio.parsing import Parser
+from ctcore.portfolio.perils import add_cover_flags
 from ctcore.portfolio.profiling import profile, role_of, without_leaks
 from ctcore.portfolio.reading import RawTable
 from ctcore.portfolio.reconciliation import Ledger, Reconciliation
 from ctcore.portfolio.roles import suggest
+from ctcore.portfolio.suggestions import BadSuggestionError
 from ctcore.portfolio.sums import set_aside_sum
 from ctcore.portfolio.tidying import is_text
 from ctcore.portfolio.units import with_unit
 from ctcore.portfolio.vehicles import ask_about_vehicles
 
 _NO_POLICY_NUMBER = ("null", "na", "n/a", "nan", "none", "unknown", "-", ".", "?")
-_CLAIMS_FILE_ONLY = ("join", "loss_date", "claim_id", "amount", "nil_claims", "recoveries", "peril_column", "peril")
+_CLAIMS_FILE_ONLY = (
+    *("join", "loss_date", "report_date", "claim_id", "claim_rows"),
+    *("nil_claims", "recoveries", "peril_column", "peril"),
+)
 
 
 class Summary(BaseModel, frozen=True):
@@ -50,6 +58,7 @@ class Portfolio:
     excluded: pd.DataFrame
     summary: Summary
     claims: pd.DataFrame | None = None  # as `money` describes, if there are amounts
+    left_out: list[str] = field(default_factory=list)  # the notes on suggested columns that proved unusable
 
 
 def parsers(tables: tuple[RawTable, RawTable | None], mapping: Mapping) -> tuple[Parser, Parser | None]:
@@ -57,12 +66,23 @@ def parsers(tables: tuple[RawTable, RawTable | None], mapping: Mapping) -> tuple
     claims = Parser(tables[1], mapping.decimal, mapping.date_order) if tables[1] else None
     if claims and not claims.date_order:
         claims.date_order = claims.file_date_order or policies.file_date_order
+    add_cover_flags(policies, mapping)
     return policies, claims
 
 
 def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) -> Portfolio:
+    left_out: list[str] = []
+    while True:
+        try:
+            return replace(_build(tables, given, left_out), left_out=left_out)
+        except BadSuggestionError as bad:
+            given = bad.without(given)
+            left_out.append(str(bad))
+
+
+def _build(tables: tuple[RawTable, RawTable | None], given: Mapping, left_out: list[str]) -> Portfolio:
     policies, claims = parsers(tables, given)
-    notes = [note for table in tables if table for note in table.notes]
+    notes = [*(note for table in tables if table for note in table.notes), *left_out]
     for source in filter(None, (policies, claims)):
         set_aside_sum(source, notes)
     mapping = _settled(policies, claims, given, notes)
@@ -85,7 +105,7 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
     time = _time(policies, mapping.time) if mapping.time else None
     if time is not None:
         ledger.exclude("Bad date", time.isna())
-    counted, losses = attach_claims(ledger, claims, cover, mapping, notes) if claims else (None, None)
+    attached = attach_claims(ledger, claims, cover, mapping, notes) if claims else Attached()
     if not ledger.used.any():
         raise InputError(
             f"No row can be used: {'; '.join(f'{s.reason} ({s.rows:,})' for s in ledger.steps if s.rows)}."
@@ -94,16 +114,23 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
     reconciliation, excluded = ledger.reconciliation(), ledger.excluded_rows()
     plausibility.check_losses(reconciliation, mapping)
     ask_about_vehicles(ledger, mapping)
-    earning.ask_about_unearned_cover(ledger, cover, losses, mapping)
+    earning.ask_about_unearned_cover(ledger, cover, attached.losses, mapping)
     plausibility.check_frequency(reconciliation, mapping)
+    policies = copy(policies)  # the ledger's keeps every row
     if not ledger.used.all():
         policies.frame = policies.frame[ledger.used]
     counts = pd.Series(ledger.claims[ledger.used], policies.frame.index)
-    mapping = without_leaks(policies, counts, mapping, named=given.factors is not None)
+    mapping = without_leaks(policies, counts, mapping)
     frame = pd.DataFrame({name: typed(policies, name, mapping, notes) for name in policies.frame.columns})
     if mapping.time and time is not None:
         frame[mapping.time] = time
     frame[ROW], frame[CLAIMS], frame[EXPOSURE] = frame.index, ledger.claims[ledger.used], ledger.exposure[ledger.used]
+    costing = Costing(frame, ledger, whole, mapping, notes)
+    costing.add(attached.costs, claims, cover)
+    mapping = costing.mapping
+    for measure, flow in costing.flows.items():
+        reconciliation = reconciliation.with_money(measure, flow)
+    policies.frame = policies.frame.assign(**{name: frame[name] for name in mapping.cover_flags if name in frame})
     if mapping.incumbent:
         frame[INCUMBENT], kind = _incumbent_rate(policies, mapping, whole.years[ledger.used])
         notes.append(
@@ -127,24 +154,27 @@ def build_portfolio(tables: tuple[RawTable, RawTable | None], given: Mapping) ->
             name for name, role in roles.items() if role.startswith("Factor") or role in ("Time", "Not modelled")
         ],
         profile=[profile(frame[name], role, policy) for name, role in roles.items()],
-        claims=counted,
+        claims=attached.counted,
+        money=costing.money,
     )
     # What is never stored cannot reach a bundle or a backup.
     personal = [name for name, role in roles.items() if role == f"Unused: {PERSONAL}"]
-    return Portfolio(frame.drop(columns=personal).reset_index(drop=True), _as_used(excluded, mapping), summary)
+    excluded = _as_used(excluded, mapping, amount_columns(claims or policies, mapping.amount))
+    return Portfolio(frame.drop(columns=personal).reset_index(drop=True), excluded, summary, costing.claims)
 
 
-def _as_used(excluded: pd.DataFrame, mapping: Mapping) -> pd.DataFrame:
+def _as_used(excluded: pd.DataFrame, mapping: Mapping, amounts: list[str]) -> pd.DataFrame:
     """Only the columns that have a part to play. The row's number leads to the rest."""
     used = [mapping.policy, mapping.start, mapping.end, mapping.time, mapping.exposure, mapping.vehicles]
-    used += [mapping.claims, mapping.claim_id, mapping.loss_date, mapping.amount, mapping.peril_column]
+    used += [mapping.claims, mapping.claim_id, mapping.loss_date, mapping.report_date, mapping.peril_column]
+    used += [*amounts, *mapping.premium_columns]
     used += [*(mapping.factors or []), *(name for pair in mapping.key_pairs for name in pair)]
     return excluded[[name for name in excluded.columns if name in used or name.startswith("_")]]
 
 
 def _settled(policies: Parser, claims: Parser | None, given: Mapping, notes: list[str]) -> Mapping:
     """The mapping with its gaps filled, and without what does not apply to these files."""
-    mapping = suggest(policies, claims, given)
+    mapping = suggest(policies, claims, given, notes)
     if not claims:
         mapping = _without_claims_file(mapping, given, notes)
         if not mapping.claims:

@@ -1,6 +1,7 @@
 """Counts a claims file's rows against the policy rows that they belong to."""
 
-import re
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -8,19 +9,18 @@ from pydantic import BaseModel
 
 from ctcore.errors import InputError
 from ctcore.portfolio import reconciliation as reasons
+from ctcore.portfolio.amounts import amount_columns, read_amounts
 from ctcore.portfolio.columns import refuse
 from ctcore.portfolio.cover import DAY, Cover, cutoffs, key_codes, key_text
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.parsing import Parser, words
-from ctcore.portfolio.reconciliation import Ledger, Mask
-from ctcore.portfolio.tidying import is_text, one_spelling, relabel
+from ctcore.portfolio.money import ALL_CLAIMS
+from ctcore.portfolio.movements import Movements, as_movements
+from ctcore.portfolio.parsing import Parser
+from ctcore.portfolio.perils import MOST_PERILS, NOT_GIVEN, find_peril_column, read_perils
+from ctcore.portfolio.reconciliation import Flow, Ledger, Mask
+from ctcore.portfolio.suggestions import dropping_suggested
+from ctcore.portfolio.tidying import is_text, relabel
 from ctcore.wording import counted
-
-MOST_PERILS = 30  # a column with more values is a description, which may name people
-_PERIL = (
-    r"\b(p[eé]rils?|cause|garantie|guarantee|schadenart|oorzaak|causa)\b|"
-    r"^(claim|loss|damage|incident) ?(type|kind|category)$|^type( of (claim|loss)| (de )?sinistre)?$"
-)
 
 
 class CountedClaims(BaseModel, frozen=True):
@@ -32,21 +32,35 @@ class CountedClaims(BaseModel, frozen=True):
     no_amount: int = 0  # blank, or not a number
 
 
-def attach_claims(
-    ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping, notes: list[str]
-) -> tuple[CountedClaims, "pd.Series | None"]:
-    """Also returns the loss dates, if they were used, of all the file's rows that fall on cover."""
+@dataclass(frozen=True)
+class Costs:
+    """The table of claims as the files give it: perils by name, and amounts marked `blank` or `unreadable`."""
+
+    rows: pd.DataFrame
+    flow: Flow
+
+
+@dataclass(frozen=True)
+class Attached:
+    counted: CountedClaims | None = None
+    losses: "pd.Series | None" = None  # the loss dates, if they were used, of all the file's rows that fall on cover
+    costs: Costs | None = None
+
+
+def attach_claims(ledger: Ledger, claims: Parser, cover: Cover, mapping: Mapping, notes: list[str]) -> Attached:
     if not mapping.join:
         raise InputError("Say which columns join the claims file to the policies.")
-    for name in filter(None, [*(theirs for _, theirs in mapping.key_pairs), mapping.claim_id, mapping.peril_column]):
+    chosen = mapping.peril_column if mapping.peril or not mapping.only_suggested("peril_column") else None
+    for name in filter(None, [*(theirs for _, theirs in mapping.key_pairs), mapping.claim_id, chosen]):
         claims.refuse_lost_cells(name)
     counting = np.ones(len(claims.frame), dtype=bool)
     ledger.receive_claims(len(counting))
+    left_for = np.full(len(counting), "", dtype=object)
 
     def exclude(reason: str, rows: "Mask | pd.Series") -> None:
         rows = np.asarray(rows, dtype=bool) & counting
         ledger.exclude_claims(reason, claims, rows)
-        counting[rows] = False
+        counting[rows], left_for[rows] = False, reason
 
     policy_key, claim_key = _keys(ledger.policies, claims, mapping)
     perils = _perils(claims, mapping)
@@ -61,7 +75,8 @@ def attach_claims(
             .ngroup()
         )
         claim = numbered.where(claims.column(mapping.claim_id).notna(), -1 - claim)
-    net = _net_amounts(claims, claim, counting, mapping)
+    movements = _movements(claims, claim, perils, counting, mapping, notes)
+    net = _net_amounts(claims, movements, mapping)
     exclude(reasons.SAME_CLAIM, claim.where(counting).duplicated())
     exclude(reasons.NIL, (net == 0) & (mapping.nil_claims == "exclude"))
     exclude(reasons.RECOVERY, (net < 0) & (mapping.recoveries == "exclude"))
@@ -111,33 +126,93 @@ def attach_claims(
             "overlapping cover."
         )
     ledger.claims = np.bincount(pairs["row"], minlength=len(policy_key)).astype(float)
-    by_peril = {} if perils is None else perils[counting].astype("str").fillna("Not given").value_counts().to_dict()
+    by_peril = {} if perils is None else perils[counting].astype("str").fillna(NOT_GIVEN).value_counts().to_dict()
     found = CountedClaims(
         perils=by_peril if len(by_peril) <= MOST_PERILS else {},
         nil=(net[counting] == 0).sum(),
         recoveries=(net[counting] < 0).sum(),
         no_amount=net[counting].isna().sum(),
     )
-    return found, losses
+    if movements is None:
+        return Attached(found, losses)
+    policy_row = pd.Series(ledger.policies.frame.index[pairs["row"]], claims.frame.index[pairs["claim"]])
+    costs = _costs(claims, movements, pd.Series(left_for, claims.frame.index), policy_row, mapping, notes)
+    return Attached(found, losses, costs)
 
 
-def _net_amounts(claims: Parser, claim: "pd.Series", counting: Mask, mapping: Mapping) -> "pd.Series":
+def _movements(
+    claims: Parser, claim: "pd.Series", perils: "pd.Series | None", counting: Mask, mapping: Mapping, notes: list[str]
+) -> Movements | None:
+    """Of the rows that are for the perils being counted."""
+    if not mapping.amount:
+        return None
+    peril = pd.Series(ALL_CLAIMS, claim.index) if perils is None else perils.astype("str").fillna(NOT_GIVEN)
+    if peril[counting].nunique() > MOST_PERILS + 1:
+        notes.append(f"The column of perils has over {MOST_PERILS} values, so the claims are not parted by peril.")
+        peril[:] = ALL_CLAIMS
+    booked = pd.Series(pd.NaT, claim.index, dtype="datetime64[us]")
+    if mapping.report_date:
+        with dropping_suggested(mapping, "report_date"):
+            if (booked := claims.dates(mapping.report_date).dt.normalize()).isna().mean() > 0.5:
+                raise InputError(f"Column {mapping.report_date!r} of {claims.table.name} holds few dates or none.")
+    with dropping_suggested(mapping, "amount"):
+        rows = read_amounts(claims, mapping).assign(claim=claim, peril=peril, booked=booked)
+        rows["part"] = rows.groupby(["claim", "peril"], sort=False).ngroup()
+        found = as_movements(claims, rows[counting], mapping, notes)
+    return Movements(found.amounts, {reasons.OTHER_PERIL: rows["amount"][~counting].sum(), **found.set_aside})
+
+
+def _net_amounts(claims: Parser, movements: Movements | None, mapping: Mapping) -> "pd.Series":
     """Each row's claim's amount; missing if any part of it cannot be read."""
     needed = "exclude" in (mapping.nil_claims, mapping.recoveries)
-    if not mapping.amount:
+    if movements is None:
         if needed:
             raise InputError(
                 "To leave out nil claims or recoveries, say which column of the claims file holds amounts."
             )
-        return pd.Series(np.nan, claim.index)
-    amount = claims.numbers(mapping.amount).where(counting)
-    unreadable = amount.isna() & ~claims.blank(mapping.amount) & counting
-    if needed:
-        claims.refuse_lost_cells(mapping.amount)
+        return pd.Series(np.nan, claims.frame.index)
+    rows = movements.amounts
+    for name in amount_columns(claims, mapping.amount) if needed else []:
+        claims.refuse_lost_cells(name)
         remedy = "Mend it, or nil claims and recoveries cannot be told from the rest"
-        refuse(claims, mapping.amount, unreadable, "is not an amount", remedy)
-    net = amount.groupby(claim).transform("sum", min_count=1).round(6)
-    return net.mask(unreadable.groupby(claim).transform("any"))
+        refuse(claims, name, rows["unreadable"] & claims.numbers(name)[rows.index].isna(), "is not an amount", remedy)
+    least = 0 if "blank-amounts" in (mapping.confirm or []) else 1
+    net = rows["amount"].groupby(rows["claim"]).transform("sum", min_count=least).round(6)
+    return net.mask(rows["unreadable"].groupby(rows["claim"]).transform("any")).reindex(claims.frame.index)
+
+
+def _costs(
+    claims: Parser, movements: Movements, left_for: "pd.Series", row: "pd.Series", mapping: Mapping, notes: list[str]
+) -> Costs:
+    """A claim's money goes wherever its first row went: to a policy's `row`, or out for the reason in `left_for`."""
+    rows = movements.amounts
+    first = rows.index.to_series().groupby(rows["claim"]).transform("first")
+    went = rows["amount"].groupby(first.map(left_for)).sum()
+    taken = movements.set_aside | {str(reason): amount for reason, amount in went.items() if reason}
+    flow = Flow(read_amounts(claims, mapping)["amount"].sum(), taken, went.get("", 0.0))
+
+    lost = pd.Series(pd.NaT, claims.frame.index, dtype="datetime64[us]")
+    # Where they decide which cover a claim is on, a fault in the loss dates has stopped the import already.
+    with suppress(InputError):
+        lost = claims.dates(mapping.loss_date).dt.normalize() if mapping.loss_date else lost
+    reference = claims.frame.index.to_series().astype("str")
+    if mapping.claim_id:
+        number = claims.column(mapping.claim_id)
+        reference = (number if is_text(number) else key_text(number)).astype("str").fillna(reference)
+    rows = rows.assign(row=first.map(row), lost=first.map(lost), reference=reference)[first.isin(row.index)]
+    rows = rows.sort_values(["part", "booked"], kind="stable", na_position="first")
+    if split := int((rows.groupby("claim")["part"].nunique() > 1).sum()):
+        notes.append(
+            f"There is more than one peril in {counted(split, 'claim')}. Each counts once in the portfolio, and once "
+            "in each of its perils, with that peril's money."
+        )
+    rows = rows.assign(
+        claim=pd.factorize(rows["part"])[0],
+        count=~rows["part"].duplicated(),
+        blank=rows["amount"].isna() & ~rows["unreadable"],
+        amount=rows["amount"].fillna(0),
+    )
+    return Costs(rows, flow)
 
 
 # How sure it is that a loss belongs to a row. It goes to the surest.
@@ -165,12 +240,8 @@ def _on_cover(
 
 
 def _perils(claims: Parser, mapping: Mapping) -> "pd.Series | None":
-    named = [name for name in claims.frame.columns if re.search(_PERIL, words(name))]
-    name = mapping.peril_column or next((n for n in named if claims.column(n).nunique() <= MOST_PERILS), None)
-    if name is None:
-        return None
-    column = claims.column(name)
-    return one_spelling(column, []) if is_text(column) else key_text(column)
+    name = mapping.peril_column or (find_peril_column(claims) if mapping.peril or not mapping.amount else "")
+    return read_perils(claims, name, mapping.perils) if name else None
 
 
 def _is_peril(perils: "pd.Series | None", peril: str) -> "pd.Series":

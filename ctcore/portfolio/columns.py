@@ -7,6 +7,7 @@ from ctcore.portfolio.cover import key_text
 from ctcore.portfolio.factor_roles import MOST_LEVELS
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.parsing import Parser
+from ctcore.portfolio.perils import add_cover_flags
 from ctcore.portfolio.spelling import FLAGS
 from ctcore.portfolio.tidying import folded, is_text, one_spelling
 from ctcore.wording import counted, listed
@@ -14,6 +15,7 @@ from ctcore.wording import counted, listed
 
 def typed_factors(source: Parser, mapping: Mapping) -> pd.DataFrame:
     """Only a mapping's factors, and its policy column if the file has one: all that a quote needs."""
+    add_cover_flags(source, mapping)
     names = [*(mapping.factors or []), *([mapping.policy] if mapping.policy and source.has(mapping.policy) else [])]
     return pd.DataFrame({name: typed(source, name, mapping, []) for name in names})
 

@@ -9,6 +9,7 @@ from ctcore.portfolio import headings
 from ctcore.portfolio.headings import says
 from ctcore.portfolio.hindsight import knows_the_claims
 from ctcore.portfolio.identifiers import count_policies, is_named_identifier, is_personal, seems_identifier
+from ctcore.portfolio.mapping import pairs
 from ctcore.portfolio.parsing import Parser
 from ctcore.portfolio.protected import protection, seems_protected
 from ctcore.portfolio.tidying import folded, is_text
@@ -64,10 +65,11 @@ def gives_claims_away(column: "pd.Series", claims: "pd.Series") -> bool:
     return bool((free == usual).mean() > 0.995 and (claimed == usual).mean() < 0.7)
 
 
-def suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
+def suggest_factors(policies: Parser, found: dict[str, Any], money: list[str | None]) -> None:
     columns, count = list(policies.frame.columns), count_policies(policies, found["policy"])
     typed = [*(found["categorical"] or []), *(found["continuous"] or [])]
     taken = {found[role] for role in ("claims", "exposure", "start", "end", "policy", "incumbent", "holdout_column")}
+    taken |= set(money)
     found["audit_only"] += [name for name in columns if protection(name) and name not in found["audit_only"]]
     named = {*typed, *(found["factors"] or []), *found["audit_only"], *taken, found["time"]}
     found["audit_only"] += [name for name in columns if name not in named and seems_protected(policies.column(name))]
@@ -78,6 +80,7 @@ def suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
         claims = policies.numbers(found["claims"]) if found["claims"] else None
         usable = [name for name in free if not why_not_a_factor(policies, name, claims, count)]
         found["factors"] = list(dict.fromkeys([*usable, *typed]))
+        found["suggested"]["factors"] = [name for name in usable if name not in typed]
     for name in found["factors"]:
         if name in found["audit_only"]:
             reason = protection(name) or "it is marked audit-only"
@@ -97,6 +100,7 @@ def suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
         raise InputError(
             f"There are {len(found['factors'])} factors; the limit is {MOST_FACTORS}. Name the ones to use."
         )
+    covers = [folded(rule.partition(":")[0]) for _, rule in pairs(found["not_covered"])]
     numeric = [
         name
         for name in found["factors"]
@@ -105,6 +109,7 @@ def suggest_factors(policies: Parser, found: dict[str, Any]) -> None:
             name not in (found["categorical"] or [])
             and policies.numeric_share(name) > (0.95 if policies.column(name).nunique() > 30 else 0.9999)
             and not says(name, _CODED)
+            and folded(name) not in covers
         )
     ]
     found["continuous"], found["categorical"] = numeric, [name for name in found["factors"] if name not in numeric]

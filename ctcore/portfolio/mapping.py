@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
 
+from ctcore.errors import InputError
+
 # The columns that a portfolio adds to the user's own, which never start with an underscore.
 CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW = "_claims", "_exposure", "_holdout", "_incumbent", "_row"
 AMOUNT = "_amount"  # incurred on the row
@@ -12,7 +14,20 @@ PREMIUM, INCUMBENT_COST = "_premium", "_incumbent_cost"  # for a policy-year; a 
 START = "_start"  # the first day of the row's cover, or the middle of its year, if the portfolio has dates or years
 
 Unit = Literal["years", "months", "days"]
-Surprise = Literal["rows-lost", "claims-lost", "no-claims", "frequency", "predictions", "no-holdout", "earned"]
+Basis = Literal["written", "earned", "annual"]
+Surprise = Literal[
+    "rows-lost", "claims-lost", "no-claims", "frequency", "predictions", "no-holdout", "earned", "blank-amounts",
+    "loss-ratio",
+]  # fmt: skip
+# The fields that an import fills in for the next one, and a user never sets.
+REMEMBERED = ("needs_valuation_date", "long_exposure", "levels", "columns", "perils", "cover_flags", "suggested")
+
+
+def pairs(entries: list[str] | None) -> list[tuple[str, str]]:
+    """The two sides of each PERIL=... entry."""
+    if bad := [entry for entry in entries or [] if not all(side.strip() for side in entry.partition("="))]:
+        raise InputError(f"{bad[0]!r} must name a peril, then =, and then its column or who is not covered.")
+    return [(entry.partition("=")[0].strip(), entry.partition("=")[2].strip()) for entry in entries or []]
 
 
 class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
@@ -58,14 +73,33 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     incumbent_is: Literal["rate", "count"] | None = None
     """Whether those are claims a year (rate) or expected claims (count)."""
 
+    amount: str | None = None
+    """Column of claim amounts, in the claims file if there is one; write A+B to add columns up."""
+    premium: str | None = None
+    """Column of premiums."""
+    peril_premiums: list[str] | None = None
+    """Each peril's premium, as PERIL=COLUMN. With no column of premiums, these are added up."""
+    premium_is: Basis | None = None
+    """Whether a premium is for the row's whole cover (written), the part that has run (earned), or a year (annual)."""
+    incumbent_cost: str | None = None
+    """Column of an existing model's burning cost."""
+    incumbent_cost_is: Basis | None = None
+    """What time on cover that cost is for, as with premiums."""
+    not_covered: list[str] | None = None
+    """Who has no cover for a peril, as PERIL=FACTOR:LEVEL|LEVEL."""
+    currency: str | None = Field(None, pattern="^[A-Z]{3}$")
+    """Currency of the money, as a code such as GBP."""
+
     join: list[str] | None = None
     """Key columns shared with the claims file; write POLICY_COL=CLAIMS_COL where the names differ."""
     loss_date: str | None = None
     """Claims file: column of loss dates."""
     claim_id: str | None = None
     """Claims file: rows that share this column's value are one claim."""
-    amount: str | None = None
-    """Claims file: column of amounts, which tells nil claims and recoveries."""
+    claim_rows: Literal["movements", "totals", "copies"] | None = None
+    """Claims file: add up a claim's rows (movements), take its latest (totals), or skip exact repeats (copies)."""
+    report_date: str | None = None
+    """Claims file: column of the days on which claims were reported or movements booked."""
     nil_claims: Literal["count", "exclude"] = "count"
     """Claims of zero amount."""
     recoveries: Literal["count", "exclude"] = "count"
@@ -98,6 +132,10 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     """Your own total of the file's exposure, in years."""
     control_claims: float | None = Field(None, gt=0)
     """Your own count of claims."""
+    control_amount: float | None = Field(None, gt=0)
+    """Your own total of the claim amounts."""
+    control_premium: float | None = Field(None, gt=0)
+    """Your own total of the premium column."""
     confirm: list[Surprise] | None = None
     """What is surprising about this extract but really so, as the import's question names it."""
 
@@ -120,6 +158,17 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     """The levels of each categorical factor when the mapping was saved."""
     columns: list[str] = []
     """The file's columns when the mapping was saved."""
+    perils: list[str] = []
+    """The perils when the mapping was saved."""
+    cover_flags: dict[str, str] = {}
+    """The factors that say whether a peril is covered, each with the column of premiums that it is worked out from."""
+    suggested: dict[str, list[str]] = {}
+    """By field, what was suggested and not chosen. It is left out if it proves unusable."""
+
+    @field_validator("currency", mode="before")
+    @classmethod
+    def _as_a_code(cls, value: object) -> object:
+        return value.strip().upper() or None if isinstance(value, str) else value
 
     @field_validator("confirm", mode="before")
     @classmethod
@@ -130,19 +179,35 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     def with_(self, **changes: object) -> "Mapping":
         return Mapping.model_validate(self.model_dump() | changes)
 
+    def only_suggested(self, role: str) -> bool:
+        value = getattr(self, role)
+        if role == "amount" and "exclude" in (self.nil_claims, self.recoveries):
+            return False  # the counts depend on it
+        return bool(value) and self.suggested.get(role) == ([value] if isinstance(value, str) else value)
+
     def for_next_file(self) -> "Mapping":
         """Without what belongs to one extract alone."""
         needed = self.needs_valuation_date or self.valuation_date is not None
+        # With no currency, the amounts only ever told nil claims from the rest, and may be just a part of the cost.
+        unsure = self.amount and not self.currency and "exclude" not in (self.nil_claims, self.recoveries)
         return self.with_(
+            amount=None if unsure else self.amount,
+            peril_column=self.peril_column if self.currency else self.peril_column or None,
             needs_valuation_date=needed,
             control_rows=None,
             control_exposure=None,
             control_claims=None,
+            control_amount=None,
+            control_premium=None,
             valuation_date=None,
             extract_unit=None,
             confirm=None,
             claims=None if self.join else self.claims,
         )
+
+    @property
+    def premium_columns(self) -> list[str]:
+        return [*([self.premium] if self.premium else []), *(column for _, column in pairs(self.peril_premiums))]
 
     @property
     def key_pairs(self) -> list[tuple[str, str]]:

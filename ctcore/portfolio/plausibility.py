@@ -5,13 +5,24 @@ import math
 import pandas as pd
 
 from ctcore.errors import AmbiguityError
-from ctcore.portfolio.mapping import EXPOSURE, HOLDOUT, INCUMBENT, Mapping, Surprise
+from ctcore.portfolio.mapping import (
+    AMOUNT,
+    CLAIMS,
+    EXPOSURE,
+    HOLDOUT,
+    INCUMBENT,
+    INCUMBENT_COST,
+    PREMIUM,
+    Mapping,
+    Surprise,
+)
 from ctcore.portfolio.reconciliation import DUPLICATE, OVERLAP, Reconciliation, Step
 from ctcore.wording import counted, listed
 
 FEW_ROWS, FEW_CLAIMS, FEW_YEARS = 10, 20, 30  # below these, chance can explain almost anything
 MOST_CLAIMS_A_YEAR = 1.0
 FURTHEST_PREDICTION = 20  # times the claims, or that fraction of them
+LOSS_RATIOS = 0.05, 5.0
 
 
 def stop_unless_confirmed(mapping: Mapping, surprise: Surprise, cause: str) -> None:
@@ -83,6 +94,24 @@ def check_rows(frame: pd.DataFrame, claims: float, holdout: str, mapping: Mappin
             mapping,
             "no-holdout",
             f"The holdout ({holdout}) is empty, so no model could be tested. Choose another holdout.",
+        )
+
+
+def check_loss_ratio(frame: pd.DataFrame, name: str, mapping: Mapping) -> None:
+    ratio = frame[AMOUNT].sum() / max(frame[PREMIUM] @ frame[EXPOSURE], 1e-9)
+    if frame[CLAIMS].sum() >= FEW_CLAIMS and not LOSS_RATIOS[0] < ratio < LOSS_RATIOS[1]:
+        cause = f"The loss ratio is {ratio:,.0%}. Check that {name} is the whole premium, in the amounts' units."
+        stop_unless_confirmed(mapping, "loss-ratio", cause)
+
+
+def check_cost(frame: pd.DataFrame, mapping: Mapping) -> None:
+    expected, amount = float(frame[INCUMBENT_COST] @ frame[EXPOSURE]), frame[AMOUNT].sum()
+    if frame[CLAIMS].sum() >= FEW_CLAIMS and not 1 / FURTHEST_PREDICTION < amount / expected < FURTHEST_PREDICTION:
+        stop_unless_confirmed(
+            mapping,
+            "predictions",
+            f"Column {mapping.incumbent_cost!r} predicts a cost of {expected:,.0f} where the amounts come to "
+            f"{amount:,.0f}. Check that it is a burning cost.",
         )
 
 

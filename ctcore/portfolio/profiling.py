@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError
+from ctcore.portfolio.amounts import amount_columns
 from ctcore.portfolio.factor_roles import gives_claims_away, is_hindsight, why_not_a_factor
 from ctcore.portfolio.identifiers import count_policies
 from ctcore.portfolio.mapping import Mapping
@@ -13,7 +14,7 @@ from ctcore.portfolio.tidying import is_text
 from ctcore.wording import day, listed
 
 LEAST_POLICIES = 10  # that must hold a level before a document names it
-_UNPRINTED = ("Audit only", "Policy", "Not modelled", "Unused")
+_UNPRINTED = ("Audit only", "Policy", "Not modelled", "Unused", "Claim amount")
 _REASONS = {
     "Not modelled": "not chosen as a factor",
     "Audit only": "a protected trait, tenure or a stand-in, or marked as audit-only",
@@ -31,6 +32,9 @@ def role_of(policies: Parser, name: str, mapping: Mapping, counts: "pd.Series") 
         "Cover date": [mapping.start, mapping.end],
         "Policy": [mapping.policy],
         "Incumbent": [mapping.incumbent],
+        "Claim amount": [] if mapping.join else amount_columns(policies, mapping.amount),
+        "Premium": mapping.premium_columns,
+        "Incumbent's cost": [mapping.incumbent_cost],
         "Holdout": [mapping.holdout_column],
     }
     if role := next((role for role, names in roles.items() if name in names), None):
@@ -74,12 +78,15 @@ def _commonest(column: "pd.Series", policy: "pd.Series | None") -> str:
     return listed([*map(str, named), *more], 6)
 
 
-def without_leaks(policies: Parser, counts: "pd.Series", mapping: Mapping, *, named: bool) -> Mapping:
+def without_leaks(policies: Parser, counts: "pd.Series", mapping: Mapping) -> Mapping:
     """Claims from a second file are known only now, after the factors were suggested."""
-    leaks = [name for name in mapping.factors or [] if gives_claims_away(policies.column(name), counts)]
-    if leaks and named:
-        raise InputError(f"{leaks[0]!r} differs only on rows with claims, so it is an outcome, and cannot be a factor.")
-    if mapping.join and not named:
-        leaks += [name for name in mapping.factors or [] if is_hindsight(policies, name, counts)]
+    factors, suggested = mapping.factors or [], mapping.suggested.get("factors", [])
+    leaks = [name for name in factors if gives_claims_away(policies.column(name), counts)]
+    if named := [name for name in leaks if name not in suggested]:
+        raise InputError(f"{named[0]!r} differs only on rows with claims, so it is an outcome, and cannot be a factor.")
+    if mapping.join:
+        leaks += [name for name in factors if name in suggested and is_hindsight(policies, name, counts)]
+    # Those that are left are settled: a later extract must have the same factors.
+    mapping = mapping.with_(suggested={role: names for role, names in mapping.suggested.items() if role != "factors"})
     lists = mapping.model_dump(include={"factors", "categorical", "continuous"})
     return mapping.with_(**{role: [name for name in names if name not in leaks] for role, names in lists.items()})

@@ -1,4 +1,6 @@
-"""Accounts for every row, year of exposure and claim between the raw files and the portfolio."""
+"""Accounts for every row, year of exposure, claim and penny between the raw files and the portfolio."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -20,10 +22,13 @@ OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY = (
     "Nil claim",
     "Recovery",
 )
+EARLIER_TOTAL, COPIED_AMOUNT = "Earlier total of the same claim", "Amount on a copy of a claim's row"
+OFF_COVER = "Premium for time outside the exposure"
 # What leaves for these reasons was never meant to be counted. Every other reason is a fault in the files.
 _INTENDED = (
     *(UNEARNED, IMMATURE, REVERSAL, REVERSED, ADJUSTED),
     *(UNEARNED_CLAIM, IMMATURE_CLAIM, OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY),
+    *(EARLIER_TOTAL, OFF_COVER),
 )
 
 
@@ -32,6 +37,39 @@ class Step(BaseModel, frozen=True):
     rows: int = 0
     exposure: float = 0.0  # years
     claims: float = 0.0
+    amount: float = 0.0
+    premium: float = 0.0
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Where one kind of money went."""
+
+    raw: float
+    taken: dict[str, float]  # by reason
+    used: float
+
+
+@dataclass(frozen=True)
+class Taken:
+    """Rows, or parts of their cover, that left for one reason."""
+
+    reason: str
+    rows: np.ndarray
+    years: np.ndarray
+    share: np.ndarray | float  # of what each row had
+    whole: bool
+
+
+@dataclass(frozen=True)
+class Netted:
+    """The exposure of some rows before and after the reversals in each group were netted."""
+
+    rows: np.ndarray
+    group: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    heirs: np.ndarray  # the row that takes a spent row's claims, or -1
 
 
 class Reconciliation(BaseModel, frozen=True):
@@ -45,16 +83,28 @@ class Reconciliation(BaseModel, frozen=True):
     def faults(self) -> list[Step]:
         return [step for step in self.excluded if not step.reason.startswith(_INTENDED)]
 
-    def shares(self, steps: list[Step]) -> dict[str, float]:
-        """What some faults took, as shares of the rows, policy-years and claims that should have been used."""
+    def shares(self, steps: list[Step], *, money: bool = False) -> dict[str, float]:
+        """What some faults took, as shares of the rows, policy-years, claims and money that should have been used."""
+        names = ["rows", "policy-years", "claims", "claim amounts", "premium"]
 
         def sizes(of: list[Step]) -> np.ndarray:
             # A row that was never on cover is no loss, unless it holds claims.
-            each = [[s.rows * (s.reason != NO_EXPOSURE), abs(s.exposure), abs(s.claims)] for s in of]
-            return np.asarray(np.reshape(each, (-1, 3)).sum(axis=0))
+            each = [[s.rows * (s.reason != NO_EXPOSURE), s.exposure, s.claims, s.amount, s.premium] for s in of]
+            return np.asarray(np.abs(np.reshape(each, (-1, len(names)))).sum(axis=0))
 
         shares = sizes(steps) / np.maximum(sizes([self.used, *self.faults]), 1e-12)
-        return dict(zip(("rows", "policy-years", "claims"), map(float, shares), strict=True))
+        return dict(zip(names if money else names[:3], map(float, shares), strict=False))
+
+    def with_money(self, measure: str, flow: Flow) -> "Reconciliation":
+        steps = {step.reason: step for step in self.excluded}
+        for reason, money in flow.taken.items():
+            if reason in steps or abs(money) > 1e-4:
+                steps[reason] = steps.get(reason, Step(reason=reason)).model_copy(update={measure: float(money)})
+        return Reconciliation(
+            raw=self.raw.model_copy(update={measure: float(flow.raw)}),
+            excluded=list(steps.values()),
+            used=self.used.model_copy(update={measure: float(flow.used)}),
+        )
 
 
 class Ledger:
@@ -67,6 +117,7 @@ class Ledger:
         self.used = np.ones(len(exposure), dtype=bool)
         self.raw = self._total("In the files", self.used)
         self.steps: list[Step] = []
+        self.history: list[Taken | Netted] = []  # for the money to follow
         self._rows: list[pd.DataFrame] = []
         self._left: dict[str, Mask] = {}
 
@@ -74,6 +125,7 @@ class Ledger:
         rows = np.asarray(rows, dtype=bool) & self.used
         if rows.any():
             self.steps.append(self._total(reason, rows))
+            self.history.append(Taken(reason, np.flatnonzero(rows), self.exposure[rows], 1.0, whole=True))
             self.used &= ~rows
             self._left[reason] = self.left_for(reason) | rows
             self._keep_for_download(reason, self.policies, rows)
@@ -86,9 +138,19 @@ class Ledger:
         self.exclude(reason, exposure <= 0)
         rows = self.used & (exposure.to_numpy() < self.exposure)
         if rows.any():
-            self.steps.append(Step(reason=f"{reason} (part of a row)", exposure=(self.exposure - exposure)[rows].sum()))
+            reason, cut = f"{reason} (part of a row)", (self.exposure - exposure.to_numpy())[rows]
+            self.steps.append(Step(reason=reason, exposure=cut.sum()))
+            self.history.append(Taken(reason, np.flatnonzero(rows), cut, cut / self.exposure[rows], whole=False))
             self.exposure[rows] = exposure[rows]
-            self._keep_for_download(self.steps[-1].reason, self.policies, rows)
+            self._keep_for_download(reason, self.policies, rows)
+
+    def years_cut(self, reason: str) -> np.ndarray:
+        """From each row, by `shorten`."""
+        years = np.zeros(len(self.used))
+        for event in self.history:
+            if isinstance(event, Taken) and not event.whole and event.reason.startswith(reason):
+                years[event.rows] += event.years
+        return years
 
     def receive_claims(self, rows: int) -> None:
         self.raw = self.raw.model_copy(update={"claims": float(rows)})

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ctcore.portfolio.cover import Cover, key_codes
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.reconciliation import REVERSAL, REVERSED, Ledger
+from ctcore.portfolio.reconciliation import REVERSAL, REVERSED, Ledger, Netted
 
 _NOTHING = 1e-9  # years
 
@@ -66,13 +66,17 @@ class Reversals:
         spent = np.zeros(len(ledger.used), dtype=bool)
         spent[rows] = (np.abs(ledger.exposure[rows]) < _NOTHING) & (before != 0)
         wider = [keys.groupby(wide, sort=False).ngroup().to_numpy() for wide in (["policy", "time"], ["policy"])]
-        self._pass_on_claims(rows, spent[rows], [group, *wider])
+        heirs = self._pass_on_claims(rows, spent[rows], [group, *wider])
+        ledger.history.append(Netted(rows, group, before, ledger.exposure[rows], heirs))
         ledger.exclude(REVERSAL, spent & self.negative)
         ledger.exclude(REVERSED, spent)
 
-    def _pass_on_claims(self, rows: np.ndarray, spent: np.ndarray, groupings: list[np.ndarray]) -> None:
-        """A reversal's negative count cancels a claim, and a claim on a spent row goes to cover that remains."""
-        claims = self.ledger.claims[rows]
+    def _pass_on_claims(self, rows: np.ndarray, spent: np.ndarray, groupings: list[np.ndarray]) -> np.ndarray:
+        """A reversal's negative count cancels a claim, and a claim on a spent row goes to cover that remains.
+
+        Returns the row that each spent row's claims go to, or -1.
+        """
+        claims, passed_to = self.ledger.claims[rows], np.full(len(rows), -1)
         remains = ~spent & (self.ledger.exposure[rows] > 0)
         for group in groupings:
             claims = _offset(claims, group)
@@ -81,7 +85,10 @@ class Reversals:
             moving = spent & (claims > 0) & ~np.isnan(heir)
             np.add.at(claims, heir[moving].astype(int), claims[moving])
             claims[moving] = 0
+            first = spent & (passed_to < 0) & ~np.isnan(heir)
+            passed_to[first] = rows[heir[first].astype(int)]
         self.ledger.claims[rows] = claims
+        return passed_to
 
 
 def _offset(amounts: np.ndarray, group: np.ndarray) -> np.ndarray:

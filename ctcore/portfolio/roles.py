@@ -5,9 +5,11 @@ from typing import Any
 
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.portfolio import headings
+from ctcore.portfolio.amounts import amount_columns
 from ctcore.portfolio.cover import DAYS_A_YEAR, PER_YEAR
 from ctcore.portfolio.factor_roles import IDENTIFIER, suggest_factors, why_not_a_factor
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.mapping import Mapping, pairs
+from ctcore.portfolio.money_roles import suggest_money
 from ctcore.portfolio.parsing import Parser, words
 from ctcore.portfolio.policy_column import find_policy
 from ctcore.portfolio.tidying import folded
@@ -20,7 +22,6 @@ _NAMES = {
     "time": r"^((underwriting|uw|policy|accident|calendar|cover) ?)?(year|period|quarter|month|date)$",
     "loss_date": r"(loss|accident|incident|occurrence|event|claim) ?(date|dt)|date ?of ?(loss|accident|incident)",
     "claim_id": r"^claim ?(id|no|number|ref|reference|key)$",
-    "amount": r"amount|incurred|charge|cost|paid",
 }
 _QUESTIONS = {
     "claims": "claim counts",
@@ -33,21 +34,34 @@ _HOLDOUT_WORDS = {"test", "holdout", "hold-out", "hold out"}
 _LEARNING_WORDS = {"train", "training", "learn", "learning", "valid", "validation"}
 
 
-def suggest(policies: Parser, claims: Parser | None, given: Mapping) -> Mapping:
+def suggest(policies: Parser, claims: Parser | None, given: Mapping, notes: list[str] | None = None) -> Mapping:
     """`given`, with its gaps filled and its column names spelt as the files spell them. An empty name means none."""
     found: dict[str, Any] = given.model_dump()
     # A remembered mapping can do without these; the import names the columns that have gone.
     gone = {name for name in given.columns if not policies.has(name)}
     found["audit_only"] = [name for name in given.audit_only or [] if name not in gone]
-    if given.incumbent in gone:
-        found["incumbent"] = None
+    found |= {role: None for role in ("incumbent", "incumbent_cost", "premium") if found[role] in gone}
+    if gone & {column for _, column in pairs(given.peril_premiums)}:
+        found["peril_premiums"] = None
+    if given.premium in gone:
+        found["premium_is"] = None
+    for role, source in (("amount", claims or policies), ("report_date", claims), ("peril_column", claims)):
+        if source and given.only_suggested(role) and not source.has(found[role]):
+            found[role] = None
+    if given.columns and bool(given.join) != bool(claims):
+        found["amount"] = found["amount"] if (claims or policies).has(found["amount"] or "") else None
     if given.holdout_column in gone:
         found |= {"holdout": None, "holdout_column": None, "holdout_value": None}
     for source, roles in (
         (policies, ["claims", "exposure", "start", "end", "policy", "time", "incumbent", "holdout_column"]),
-        (claims, ["loss_date", "claim_id", "amount", "peril_column"]),
+        (policies, ["premium", "incumbent_cost"]),
+        (claims, ["loss_date", "claim_id", "report_date", "peril_column"]),
     ):
         found |= {role: source.title(found[role]) for role in roles if source and found[role]}
+    if found["peril_premiums"]:
+        found["peril_premiums"] = [f"{peril}={policies.title(name)}" for peril, name in pairs(found["peril_premiums"])]
+    if found["amount"]:
+        found["amount"] = "+".join(amount_columns(claims or policies, found["amount"]))
     for role in ("factors", "categorical", "continuous", "audit_only"):
         if found[role] is not None:
             found[role] = list(dict.fromkeys(map(policies.title, found[role])))
@@ -77,7 +91,8 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping) -> Mapping:
     if not claims:
         fill("claims", policies)
     if found["policy"] is None:
-        roles_given = ("claims", "exposure", "start", "end", "time", "incumbent", "holdout_column")
+        roles_given = ["claims", "exposure", "start", "end", "time", "incumbent", "holdout_column"]
+        roles_given += ["premium", "incumbent_cost"]
         taken = [*(found[role] for role in roles_given), *found["audit_only"], *(found["continuous"] or [])]
         factors = [*(found["factors"] or []), *(found["categorical"] or [])]
         found["policy"] = find_policy(policies, taken, factors, found["time"] or None)
@@ -85,12 +100,13 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping) -> Mapping:
         _refuse_summarised(claims)
         fill("loss_date", claims, dated=True)
         fill("claim_id", claims)
-        fill("amount", claims)
         found["join"] = found["join"] or _keys(policies, claims, found)
     if found["exposure"] and not found["exposure_unit"]:
         found["exposure_unit"] = _unit_in(found["exposure"])
     _suggest_holdout(policies, found)
-    suggest_factors(policies, found)
+    suggest_money(policies, claims, found, [] if notes is None else notes)
+    money = [found["premium"], found["incumbent_cost"], *(name for _, name in pairs(found["peril_premiums"]))]
+    suggest_factors(policies, found, [*money, *([] if claims else amount_columns(policies, found["amount"]))])
     return Mapping.model_validate(found)
 
 

@@ -4,6 +4,7 @@ from ctcore.portfolio.building import Summary
 from ctcore.portfolio.cover import DAYS_A_YEAR
 from ctcore.portfolio.factor_roles import MOST_FACTORS
 from ctcore.portfolio.mapping import Surprise
+from ctcore.portfolio.money import symbol
 from ctcore.review.sections import Block, Section, Table
 from ctcore.wording import Style, counted, listed
 
@@ -14,6 +15,8 @@ _CONFIRMED: dict[Surprise, str] = {
     "frequency": "the frequency is this high",
     "predictions": "the predictions are this far from the claims",
     "earned": "all the exposure is earned",
+    "blank-amounts": "blank amounts are nil",
+    "loss-ratio": "the loss ratio is this far from the usual",
 }
 
 
@@ -29,9 +32,10 @@ def reconciliation(summary: Summary) -> Section:
     blocks: list[Block] = [
         f"{used.rows:,} of {counted(raw.rows, 'row')} were used, with {used.exposure:,.0f} policy-years and "
         f"{counted(used.claims, 'claim')}: {100 * used.claims / used.exposure:.2f} claims per 100 policy-years. "
-        f"{sources(summary)}",
+        f"{' '.join([*in_money(summary), sources(summary)])}",
         steps_table(summary, "From the files to the portfolio"),
         *what_was_counted(summary),
+        *_perils_table(summary),
         f"Factors: {listed(summary.mapping.factors or ['none'], MOST_FACTORS)}.",
         *mostly_missing(summary),
         *summary.notes,
@@ -45,12 +49,50 @@ def reconciliation(summary: Summary) -> Section:
 
 
 def steps_table(summary: Summary, title: str) -> Table:
-    steps = summary.reconciliation
+    steps, money = summary.reconciliation, money_headings(summary)
+    columns: list[tuple[str, Style]] = [("Step", "text"), ("Rows", "count"), ("Policy-years", "2"), ("Claims", "count")]
+    columns += [(heading, "2") for heading in money.values()]
     rows = [
-        [f"Less: {step.reason}" if step in steps.excluded else step.reason, step.rows, step.exposure, step.claims]
+        [
+            f"Less: {step.reason}" if step in steps.excluded else step.reason,
+            *(getattr(step, measure) for measure in ("rows", "exposure", "claims", *money)),
+        ]
         for step in (steps.raw, *steps.excluded, steps.used)
     ]
-    return Table(title, [("Step", "text"), ("Rows", "count"), ("Policy-years", "2"), ("Claims", "count")], rows)
+    return Table(title, columns, rows)
+
+
+def money_headings(summary: Summary) -> dict[str, str]:
+    """For each kind of money that the portfolio has, by its field of a step."""
+    money = summary.money
+    held = {"amount": bool(money.perils), "premium": money.has_premium}
+    return {name: f"{name.capitalize()} ({symbol(money.currency).strip()})" for name, has in held.items() if has}
+
+
+def in_money(summary: Summary) -> list[str]:
+    money, used, sign = summary.money, summary.reconciliation.used, symbol(summary.money.currency)
+    if not money.perils:
+        return []
+    found = f"The claims come to {sign}{used.amount:,.2f} as reported (column {summary.mapping.amount})"
+    if money.unknown_amounts:
+        return [f"{found}, without {counted(money.unknown_amounts, 'claim')} whose amount is not known."]
+    if money.has_premium and used.premium > 0:
+        found += (
+            f", against {sign}{used.premium:,.2f} of earned premium: a loss ratio of {used.amount / used.premium:.1%}"
+        )
+    return [f"{found}."]
+
+
+def _perils_table(summary: Summary) -> list[Table]:
+    if len(summary.money.perils) < 2:
+        return []
+    amount = money_headings(summary)["amount"]
+    columns: list[tuple[str, Style]] = [("Peril", "text"), ("Claims", "count"), (amount, "2"), ("Not covered", "text")]
+    rows = [
+        [p.name, p.claims, p.amount, f"{rule.factor}: {listed(rule.levels, 12)}" if (rule := p.not_covered) else ""]
+        for p in summary.money.perils
+    ]
+    return [Table("Perils", columns, rows)]
 
 
 def sources(summary: Summary) -> str:
@@ -88,7 +130,7 @@ def what_was_counted(summary: Summary) -> list[str]:
                     f" Counted {counted(claims.no_amount, 'claim')} whose {mapping.amount} is blank or unreadable."
                 )
         else:
-            lines.append("No column of amounts was found, so any nil claims and recoveries are counted.")
+            lines.append("No column of amounts was used, so any nil claims and recoveries are counted.")
     if confirmed := [words for name, words in _CONFIRMED.items() if name in (mapping.confirm or [])]:
         lines.append(f"Confirmed at import: {listed(confirmed, 10)}.")
     return lines

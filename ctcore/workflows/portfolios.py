@@ -83,9 +83,11 @@ def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_clai
     ours = set(map(folded, columns))
     for portfolio in reversed(workspace.records(Portfolio)):
         mapping = portfolio.summary.mapping
-        theirs = set(map(folded, mapping.columns))
+        flags = set(map(folded, mapping.cover_flags))
+        theirs = set(map(folded, mapping.columns)) - flags
         roles = mapping.claims, mapping.exposure, mapping.start, mapping.end, mapping.policy, mapping.time
-        needed = {folded(name) for name in (*roles, *(mapping.factors or [])) if name}
+        needed = {folded(name) for name in (*roles, *(mapping.factors or []), *mapping.cover_flags.values()) if name}
+        needed -= flags
         if len(ours & theirs) >= 0.8 * len(ours | theirs) and needed <= ours and (mapping.join or not has_claims_file):
             return portfolio
     return None
