@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctcore.errors import AmbiguityError, InputError
-from ctcore.portfolio.building import build_portfolio
+from ctcore.portfolio.building import build_portfolio, parsers
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.reading import read_files
+from ctcore.portfolio.roles import suggest
 from ctcore.portfolio.synthetic import motor_book
 from ctcore.review import data
 from ctcore.review.checks.data import on_import
@@ -33,6 +34,7 @@ YEAR = 365 / 365.25
 class Extract:
     def __init__(self, folder, policies, claims=None, suffix="csv"):
         self.paths = [folder / f"policies.{suffix}", None if claims is None else folder / f"claims.{suffix}"]
+        self.built = {}
         for frame, path in zip((policies, claims), self.paths, strict=True):
             if path:
                 getattr(frame, {"csv": "to_csv", "parquet": "to_parquet", "xlsx": "to_excel"}[suffix])(
@@ -40,8 +42,11 @@ class Extract:
                 )
 
     def build(self, **choices):
-        mapping = Mapping(**choices)
-        return build_portfolio(read_files(*self.paths, mapping), mapping)
+        key = repr(choices)
+        if key not in self.built:
+            mapping = Mapping(**choices)
+            self.built[key] = build_portfolio(read_files(*self.paths, mapping), mapping)
+        return self.built[key]
 
     def used(self, **choices):
         steps = self.build(**choices).summary.reconciliation
@@ -226,6 +231,27 @@ def test_counts_that_stop_at_the_extract_date_ask_for_it_too(extract):
     assert "2023-12-31" in extract(book, suffix="parquet").question("valuation_date").choices
 
 
+def test_the_dates_alone_raise_the_question_on_a_small_book(extract):
+    start = pd.Series(pd.date_range("2023-01-01", "2023-12-31", periods=N)).dt.normalize()
+    in_force = DATED.assign(start_date=start, end_date=start + pd.DateOffset(years=1))
+    assert (
+        "2023-12-31"
+        in extract(in_force.assign(claims=[0, 0, 0, 0, 1] * 10 + [0] * 50)).question("valuation_date").choices
+    )
+    today = pd.Timestamp.today().normalize()
+    running = DATED.assign(start_date=today - pd.DateOffset(months=6), end_date=today + pd.DateOffset(months=6))
+    assert f"{today:%Y-%m-%d}" in extract(running).question("valuation_date").choices
+
+
+def test_a_factor_that_knows_the_claims_is_kept_only_if_it_was_chosen(extract):
+    policies = pd.DataFrame({"policy_id": range(1000), "exposure": 1, "handler": [*"ABCDEFGHIJ"] * 100})
+    book = extract(policies, policies.loc[policies["handler"] == "A", ["policy_id"]])
+    assert book.build(factors=["handler"]).summary.mapping.factors == ["handler"]
+    # The page's form names every factor, and says which of them were only suggested.
+    form = suggest(*parsers(read_files(*book.paths, Mapping()), Mapping()), Mapping())
+    assert (form.factors, book.build(**form.model_dump()).summary.mapping.factors) == (["handler"], [])
+
+
 @pytest.mark.parametrize("label", [None, "Total (100 policies)"])
 def test_a_last_row_that_adds_up_the_others_is_set_aside(extract, label):
     book = pd.concat([DATED, pd.DataFrame({"policy_id": [label], "claims": [14]})])
@@ -272,6 +298,7 @@ def test_a_remembered_mapping_does_not_go_on_without_its_claims_file(extract):
         ([PLAIN.assign(exposure=["1"] * 30 + ["tbc"] * 70)], {}, "rows-lost", "70 of 100"),
         ([PLAIN], {"holdout_column": "area", "holdout_value": "z"}, "no-holdout", "is empty"),
         ([PLAIN.assign(claims=[2, 3, 3, 3, 2, 3, 3, 3, 2, 3] * 10)], {}, "frequency", "270 claims per 100"),
+        ([PLAIN.assign(exposure=0.01)], {}, "frequency", "1,400 claims per 100"),
         ([PLAIN.assign(claims=0, p=9)], {"incumbent": "p", "confirm": "no-claims"}, "no-claims,predictions", "900"),
         ([PLAIN.assign(glm=336.0)], {"incumbent": "glm"}, "predictions", "33,600 claims where there are 14"),
     ],
@@ -288,7 +315,7 @@ def test_the_implausible_stops_until_it_is_confirmed(extract, frames, choices, a
     [(0, {}, "green"), (0, {"peril": "theft", "recoveries": "exclude"}, "green"), (1, {}, "amber"), (8, {}, "red")],
 )
 def test_the_check_grades_what_was_lost_but_not_what_was_chosen(extract, strays, choices, status):
-    claims = pd.concat([LOSSES, LOSSES.head(strays).assign(policy_id="Q")])
+    claims = pd.concat([LOSSES, LOSSES.head(strays).assign(policy_id="Q", amount="100")])
     (verdict,) = on_import(extract(UNCOUNTED, claims).build(control_rows=100, **choices).summary)
     assert verdict.status == status and ("28.6% of claims" in verdict.finding) == (strays == 8)
 

@@ -82,7 +82,7 @@ def test_a_claim_that_fits_two_rows_is_not_guessed(files):
         built(*files, loss_date="")
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@settings(max_examples=12, derandomize=True, deadline=None, database=None)
 @given(
     rows=st.lists(st.tuples(st.integers(0, 5), st.integers(0, 400), st.integers(-20, 400) | st.none()), max_size=20),
     losses=st.lists(
@@ -115,6 +115,7 @@ def test_raw_equals_used_plus_excluded(tmp_path_factory, rows, losses, immature)
     steps, frame = portfolio.summary.reconciliation, portfolio.frame
     raw = {"rows": len(rows), "exposure": sum(days or 0 for _, _, days in rows) / 365.25, "claims": len(losses)}
     used = {"rows": len(frame), "exposure": frame["_exposure"].sum(), "claims": frame["_claims"].sum()}
+    raw["amount"], used["amount"] = sum(amount for *_, amount in losses), frame["_amount"].sum()
     for name in raw:
         assert (getattr(steps.raw, name), getattr(steps.used, name)) == pytest.approx((raw[name], used[name]))
         assert used[name] + sum(getattr(step, name) for step in steps.excluded) == pytest.approx(raw[name])

@@ -30,12 +30,19 @@ def added_up(source: Parser, names: list[str]) -> "pd.Series":
 def read_amounts(source: Parser, mapping: Mapping) -> pd.DataFrame:
     """Each row's `amount`, missing if it has none, and whether any of it is `unreadable`."""
     names = amount_columns(source, mapping.amount)
-    currency_in(source, names)
     if "blank-amounts" in (mapping.confirm or []):
         for name in names:
             source.refuse_lost_cells(name)
     unreadable = pd.DataFrame({name: source.numbers(name).isna() & ~source.blank(name) for name in names})
     return pd.DataFrame({"amount": added_up(source, names), "unreadable": unreadable.any(axis=1)})
+
+
+def with_currency(mapping: Mapping, source: Parser, names: list[str]) -> Mapping:
+    found, given = currency_in(source, names), mapping.currency
+    # Many currencies are dollars.
+    if found and given and found != given and (found != "USD" or given in ("GBP", "EUR")):
+        raise InputError(f"The money in {listed(names)} is in {found}, but the portfolio's currency is {given}.")
+    return mapping.with_(currency=given or found)
 
 
 def currency_in(source: Parser, names: list[str]) -> str | None:

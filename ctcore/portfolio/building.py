@@ -12,7 +12,7 @@ from ctcore.portfolio import earning, plausibility
 from ctcore.portfolio.amounts import amount_columns
 from ctcore.portfolio.claims import Attached, CountedClaims, attach_claims
 from ctcore.portfolio.columns import changes, refuse, typed
-from ctcore.portfolio.costing import Costing
+from ctcore.portfolio.costing import add_money
 from ctcore.portfolio.cover import read_cover
 from ctcore.portfolio.exclusions import exclude_bad_cover
 from ctcore.portfolio.factor_roles import PERSONAL
@@ -115,7 +115,7 @@ def _build(tables: tuple[RawTable, RawTable | None], given: Mapping, left_out: l
     plausibility.check_losses(reconciliation, mapping)
     ask_about_vehicles(ledger, mapping)
     earning.ask_about_unearned_cover(ledger, cover, attached.losses, mapping)
-    plausibility.check_frequency(reconciliation, mapping)
+    plausibility.check_frequency(reconciliation, cover, mapping)
     policies = copy(policies)  # the ledger's keeps every row
     if not ledger.used.all():
         policies.frame = policies.frame[ledger.used]
@@ -125,10 +125,9 @@ def _build(tables: tuple[RawTable, RawTable | None], given: Mapping, left_out: l
     if mapping.time and time is not None:
         frame[mapping.time] = time
     frame[ROW], frame[CLAIMS], frame[EXPOSURE] = frame.index, ledger.claims[ledger.used], ledger.exposure[ledger.used]
-    costing = Costing(frame, ledger, whole, mapping, notes)
-    costing.add(attached.costs, claims, cover)
-    mapping = costing.mapping
-    for measure, flow in costing.flows.items():
+    costed = add_money(frame, ledger, (whole, cover), claims, attached, mapping, notes)
+    mapping = costed.mapping
+    for measure, flow in costed.flows.items():
         reconciliation = reconciliation.with_money(measure, flow)
     policies.frame = policies.frame.assign(**{name: frame[name] for name in mapping.cover_flags if name in frame})
     if mapping.incumbent:
@@ -155,12 +154,12 @@ def _build(tables: tuple[RawTable, RawTable | None], given: Mapping, left_out: l
         ],
         profile=[profile(frame[name], role, policy) for name, role in roles.items()],
         claims=attached.counted,
-        money=costing.money,
+        money=costed.money,
     )
     # What is never stored cannot reach a bundle or a backup.
     personal = [name for name, role in roles.items() if role == f"Unused: {PERSONAL}"]
     excluded = _as_used(excluded, mapping, amount_columns(claims or policies, mapping.amount))
-    return Portfolio(frame.drop(columns=personal).reset_index(drop=True), excluded, summary, costing.claims)
+    return Portfolio(frame.drop(columns=personal).reset_index(drop=True), excluded, summary, costed.claims)
 
 
 def _as_used(excluded: pd.DataFrame, mapping: Mapping, amounts: list[str]) -> pd.DataFrame:

@@ -17,6 +17,8 @@ from ctcore.wording import counted, day
 SMALL_SHARE = 0.01  # of the exposure
 SURELY_SOME = 5.0  # so many expected days with a loss leave under a 1% chance of none
 BEYOND_CHANCE = 8.0  # a lead in log-likelihood
+RULED_OUT = -4.0  # the true cut falls so far behind in under 2% of books
+LARGE_SHARE, ALL_YEAR = 0.05, 6  # of the exposure; months in which cover starts
 _SAMPLE = 200_000
 _WHEN = "Up to what day are claims known? Give the extract's valuation date."
 
@@ -47,12 +49,12 @@ def ask_about_unearned_cover(ledger: Ledger, cover: Cover, losses: "pd.Series | 
         last = _losses_stop(book, losses)
     else:
         last = _counts_thin_out(book, ledger.claims[sample]) if from_dates(mapping) else None
+    why = "when the losses stop" if losses is not None else "and the claim counts do not show that it has run"
+    if last is None and _share_after(book, today := pd.Timestamp(date.today())) > SMALL_SHARE:
+        last, why = today, "which is today"
     if last is None:
         return
-    found = (
-        f"{_share_after(book, last):.0%} of the exposure falls after {day(last)}, "
-        f"{'when the losses stop' if losses is not None else 'and the claim counts show no sign of it'}."
-    )
+    found = f"{_share_after(book, last):.0%} of the exposure falls after {day(last)}, {why}."
     if from_dates(mapping):
         ended = cover.stop.iloc[rows].max().ceil("D") - DAY
         choices = _choices(last) | {f"{ended:%Y-%m-%d}": f"{day(ended)}: all the cover has run"}
@@ -83,11 +85,15 @@ def _losses_stop(book: Cover, losses: "pd.Series") -> pd.Timestamp | None:
 
 
 def _counts_thin_out(book: Cover, claims: np.ndarray) -> pd.Timestamp | None:
-    """The day at which cutting the cover best explains the claims, if that is today or clearly better than no cut."""
+    """The day at which cutting the cover best explains the claims, unless they favour no cut."""
     assert book.start is not None
     latest, today = book.start.max().normalize(), pd.Timestamp(date.today())
     needed = {latest + pd.DateOffset(months=months): BEYOND_CHANCE for months in (0, 3, 6)}
-    needed = {last: bar for last, bar in needed.items() if last < today} | {today: -1e-6}
+    # Where policies start all year round, their stopping is itself a sign that the extract was taken then. A small
+    # book has too few claims to confirm that, so it is asked about unless they rule it out.
+    if book.start.dt.month.nunique() >= ALL_YEAR and _share_after(book, latest) > LARGE_SHARE:
+        needed[latest] = RULED_OUT
+    needed = {last: bar for last, bar in needed.items() if last < today}
     leads = {}
     for last, bar in needed.items():
         if _share_after(book, last) > SMALL_SHARE:

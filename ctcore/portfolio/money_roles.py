@@ -123,7 +123,7 @@ def _whole_amount(source: Parser, names: list[str], notes: list[str]) -> str:
     if names:
         notes.append(
             f"No claim amounts were taken, as none of {listed(names, 8)} is plainly the total incurred. Name the "
-            "column, or the columns to add up, as in --amount 'Paid+Outstanding'."
+            "column, or the columns to add up (--amount 'Paid+Outstanding')."
         )
     return ""
 

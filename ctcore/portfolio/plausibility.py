@@ -3,8 +3,11 @@
 import math
 
 import pandas as pd
+from scipy import special
 
 from ctcore.errors import AmbiguityError
+from ctcore.portfolio.cover import DAY, Cover, from_dates
+from ctcore.portfolio.dates import has_clock
 from ctcore.portfolio.mapping import (
     AMOUNT,
     CLAIMS,
@@ -21,6 +24,7 @@ from ctcore.wording import counted, listed
 
 FEW_ROWS, FEW_CLAIMS, FEW_YEARS = 10, 20, 30  # below these, chance can explain almost anything
 MOST_CLAIMS_A_YEAR = 1.0
+CHANCE = 1e-3
 FURTHEST_PREDICTION = 20  # times the claims, or that fraction of them
 LOSS_RATIOS = 0.05, 5.0
 
@@ -54,7 +58,7 @@ def check_losses(steps: Reconciliation, mapping: Mapping) -> None:
         stop_unless_confirmed(mapping, "claims-lost", f"{cause} {remedy}")
 
 
-def check_frequency(steps: Reconciliation, mapping: Mapping) -> None:
+def check_frequency(steps: Reconciliation, cover: Cover, mapping: Mapping) -> None:
     raw, used = steps.raw, steps.used
     if used.rows < FEW_ROWS:
         return
@@ -64,7 +68,12 @@ def check_frequency(steps: Reconciliation, mapping: Mapping) -> None:
             left_out = _reasons([step for step in steps.excluded if step.claims], "claims")
             cause = f"No claim is left to count: {left_out}. Check what is excluded."
         stop_unless_confirmed(mapping, "no-claims", cause)
-    if used.claims >= FEW_CLAIMS and used.claims - 3 * math.sqrt(used.claims) > MOST_CLAIMS_A_YEAR * used.exposure:
+    most = MOST_CLAIMS_A_YEAR * used.exposure
+    if used.claims >= FEW_CLAIMS:
+        absurd = used.claims - 3 * math.sqrt(used.claims) > most
+    else:
+        absurd = used.claims > 1 and special.pdtrc(used.claims - 1, most) < CHANCE and not _by_the_hour(cover, mapping)
+    if absurd:
         counting = "a claim has one row or a claim number" if mapping.join else f"{mapping.claims!r} counts claims"
         stop_unless_confirmed(
             mapping,
@@ -72,6 +81,13 @@ def check_frequency(steps: Reconciliation, mapping: Mapping) -> None:
             f"There are {100 * used.claims / used.exposure:,.0f} claims per 100 policy-years. Check the unit of "
             f"exposure, that a row is one vehicle, and that {counting}.",
         )
+
+
+def _by_the_hour(cover: Cover, mapping: Mapping) -> bool:
+    """Cover that is timed in hours is meant to be short, and is bought for the hours when the car is driven."""
+    if not from_dates(mapping) or cover.start is None or cover.stop is None:
+        return False
+    return has_clock(cover.start) and bool((cover.stop - cover.start).median() <= DAY)
 
 
 def check_rows(frame: pd.DataFrame, claims: float, holdout: str, mapping: Mapping) -> None:

@@ -1,139 +1,111 @@
-"""Turns a column of written, earned or annual money into a rate for a policy-year."""
+"""Adds the premium, each peril's premium and the incumbent's burning cost to a portfolio's rows."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ctcore.errors import AmbiguityError, InputError
+from ctcore.errors import InputError
+from ctcore.portfolio import plausibility
+from ctcore.portfolio.amounts import added_up, with_currency
 from ctcore.portfolio.columns import refuse
-from ctcore.portfolio.cover import DAY, DAYS_A_YEAR, Cover, from_dates, key_codes
-from ctcore.portfolio.following import follow_premium, follow_rate
-from ctcore.portfolio.headings import says
-from ctcore.portfolio.mapping import Basis, Mapping
-from ctcore.portfolio.reconciliation import ADJUSTED, IMMATURE, OFF_COVER, Flow, Ledger, Netted
-from ctcore.wording import counted
+from ctcore.portfolio.mapping import AMOUNT, CLAIMS, EXPOSURE, INCUMBENT_COST, PREMIUM, Mapping, pairs
+from ctcore.portfolio.money import ALL_CLAIMS
+from ctcore.portfolio.parsing import Parser
+from ctcore.portfolio.perils import is_common, place_of
+from ctcore.portfolio.rates import BASES, MEND, Earner
+from ctcore.portfolio.reconciliation import Flow
+from ctcore.portfolio.suggestions import dropping_suggested
+from ctcore.wording import counted, listed
 
-ALIKE = 0.005  # readings that move less of the money than this are the same
-FEW_ROWS, SMALL_SHARE = 2, 0.01
-BASES: dict[Basis, str] = {
-    "written": "for the row's whole cover",
-    "earned": "for the part of the cover that has run",
-    "annual": "for a year of cover",
-}
-_HEADED: dict[Basis, str] = {"earned": r"earned|\b[gn]ep\b|acquise", "annual": r"annu[ae]l", "written": r"written|wp\b"}
+NEAR = 5  # times the amounts, or that fraction of them
 
 
-class Earner:
-    """Its arrays have a place for every row of the file. `whole` is their cover before any was cut."""
+@dataclass(frozen=True)
+class Premiums:
+    mapping: Mapping
+    flow: Flow
+    of_perils: dict[int, str]  # a peril's place -> its column
 
-    def __init__(self, ledger: Ledger, whole: Cover, mapping: Mapping) -> None:
-        self.ledger, self.mapping, self.whole = ledger, mapping, whole
-        self.exposure = whole.years.fillna(0).to_numpy(float)
-        self.vehicles = np.ones(len(self.exposure))
-        if mapping.vehicles:
-            self.vehicles = ledger.policies.numbers(mapping.vehicles).abs().replace(0, 1).fillna(1).to_numpy(float)
-        self.written = np.abs(self.exposure)
-        if whole.start is not None and whole.stop is not None and not from_dates(mapping):
-            # A column of exposure may hold only the earned part of the dates. A few days are its rounding.
-            dated = ((whole.stop - whole.start) / DAY / DAYS_A_YEAR).to_numpy(float) * self.vehicles
-            self.written = np.where(dated > self.written + 0.011 * self.vehicles, dated, self.written)
-        self.netted = np.zeros(len(self.exposure), dtype=bool)
-        for event in ledger.history:
-            if isinstance(event, Netted):
-                self.netted[event.rows[event.before != event.after]] = True
 
-    def basis(self, name: str, values: np.ndarray, setting: str) -> Basis | None:
-        """From how the money moves with the time on cover. None if written and earned are the same here."""
-        rows = self.ledger.used & ~self.netted & (values > 0)
-        years: dict[Basis, np.ndarray] = {
-            "written": self.written[rows],
-            "earned": (self.ledger.exposure + self.ledger.years_cut(IMMATURE))[rows],
-            "annual": self._a_year(values)[rows],
-        }
-        earned = {basis: values[rows] / span * self.ledger.exposure[rows] for basis, span in years.items()}
-        rivals = {
-            basis: [other for other in years if np.abs(earned[other] - ours).sum() > ALIKE * ours.sum()]
-            for basis, ours in earned.items()
-        }
-        # Under the right reading, the rate owes nothing to the time on which another reading differs from it.
-        slopes = {
-            basis: {o: _slope(np.log(years[o] / span), np.log(values[rows] / span)) for o in rivals[basis]}
-            for basis, span in years.items()
-        }
-        headed = next((basis for basis, heading in _HEADED.items() if says(name, heading)), None)
-        if sure := [b for b in years if all(abs(s) < 0.25 and error < 0.2 for s, error in slopes[b].values())]:
-            return headed if headed in sure else sure[0] if len(sure) == 1 else None if "written" in sure else sure[0]
-        if headed and all(abs(slope) < 0.25 + 2 * error for slope, error in slopes[headed].values()):
-            # A year's written premium is often repeated on each month's row.
-            if headed != "written" or slopes[headed].get("annual", (0, 0))[1] < 0.2:
-                return headed
-        raise AmbiguityError(
-            f"What time on cover does column {name!r} pay for?",
-            setting,
-            {basis: f"{basis.capitalize()}: {words}" for basis, words in BASES.items()},
+def add_premiums(
+    frame: pd.DataFrame, earner: Earner, perils: list[str], mapping: Mapping, notes: list[str]
+) -> Premiums:
+    policies, parts = earner.ledger.policies, dict(pairs(mapping.peril_premiums))
+    own = {peril: name for peril, name in parts.items() if place_of(peril, [mapping.peril or ""]) == 0}
+    parts = own or parts
+    summed = bool(own) or not mapping.premium
+    columns = list(parts.values()) if summed else [str(mapping.premium)]
+    name = " + ".join(columns)
+    with dropping_suggested(mapping, "peril_premiums" if summed else "premium"):
+        if mapping.peril and not own and (summed or mapping.only_suggested("premium")):
+            raise InputError(f"Only {mapping.peril} is counted. Say which column holds the premium for it alone.")
+        mapping = with_currency(mapping, policies, columns)
+        total = added_up(policies, columns).to_numpy(float)
+        basis = mapping.premium_is or earner.basis(name, total, "premium_is")
+        frame[PREMIUM], flow = earner.rates(total, basis, total)
+        # For one peril alone, no premium means no cover.
+        if not own and (nil := earner.refuse_faults(name, total, basis, frame[PREMIUM].to_numpy())):
+            notes.append(f"The premium is zero on {counted(nil, 'row')}.")
+        if AMOUNT in frame:
+            plausibility.check_loss_ratio(frame, name, mapping)
+    notes.append(f"{name} was read as the premium {BASES[basis or 'written']}, and earned with the exposure.")
+
+    of_perils, named = {}, perils not in ([], [ALL_CLAIMS])
+    with dropping_suggested(mapping, "peril_premiums"):
+        for peril, column in parts.items():
+            mapping, values = with_currency(mapping, policies, [column]), policies.numbers(column)
+            rates = pd.Series(earner.rates(values.to_numpy(float), basis, total)[0], frame.index)
+            policies.refuse_lost_cells(column)
+            unreadable = values.isna() & ~policies.blank(column) & earner.ledger.used
+            refuse(policies, column, unreadable, "is not a number", MEND)
+            refuse(policies, column, rates < 0, "is negative", MEND)
+            if (place := place_of(peril, perils)) is not None:
+                frame[f"{PREMIUM}_{place}"], of_perils[place] = rates, column
+            elif named:
+                notes.append(f"No claim has the peril {peril}, so {column} counts only towards the whole premium.")
+    if summed and named and (bare := [peril for place, peril in enumerate(perils) if place not in of_perils]):
+        notes.append(f"The premium is the sum of the perils' premiums, with none for {listed(bare, 12)}.")
+    return Premiums(mapping.with_(premium_is=basis), flow, of_perils)
+
+
+def refuse_blanks_with_claims(frame: pd.DataFrame, own: pd.DataFrame, place: int, column: str) -> None:
+    """`own` are the claims of the peril whose premium is in `column`."""
+    nil = frame[f"{PREMIUM}_{place}"] == 0
+    claimed = own.loc[own["row"].isin(frame.index[nil]), "count"].sum()
+    usual = own["count"].sum() * np.average(nil, weights=frame[EXPOSURE])
+    if claimed >= max(5, usual / 2) and is_common(frame, nil):
+        raise InputError(
+            f"Column {column!r} is blank or zero on policies with {counted(claimed, 'claim')} for its peril, so that "
+            f"cannot mean that they have no cover. {MEND}."
         )
 
-    def rates(self, values: np.ndarray, basis: Basis | None, total: np.ndarray) -> tuple[np.ndarray, Flow]:
-        """For the used rows. `values` may be a part of `total`."""
-        used, raw = self.ledger.used, float(np.nansum(values))
-        if basis == "annual":
-            rates = np.nan_to_num(values) / self._a_year(total)
-            left, taken = rates * self.ledger.exposure, follow_rate(self.ledger, rates)
-        else:
-            on_cover = np.divide(np.abs(self.exposure), self.written, np.ones(len(values)), where=self.written > 0)
-            earned = basis == "earned"
-            left, taken = follow_premium(self.ledger, values if earned else values * on_cover, earned=earned)
-        kept = left[used].sum()
-        taken[OFF_COVER] = raw - kept - sum(taken.values())
-        return left[used].round(9) / self.ledger.exposure[used], Flow(raw, taken, kept)
 
-    def refuse_faults(self, name: str, values: np.ndarray, basis: Basis | None, rates: np.ndarray) -> int:
-        """Stops at whatever would give a wrong loss ratio. Returns how many rows are nil."""
-        used, reversals = self.ledger.used, self.netted & (self.exposure < 0) & (basis != "annual")
-        rate = np.full(len(used), np.nan)
-        rate[used] = rates
-        self._refuse(name, np.isnan(values) & (used | reversals), "is blank or not a number")
-        self._refuse(name, reversals & (values > 0), "is above zero on a reversal")
-        self._refuse(name, rate < 0, "is negative")
-        nil = rate == 0
-        if nil.sum() > FEW_ROWS and self.ledger.exposure[nil].sum() > SMALL_SHARE * self.ledger.exposure[used].sum():
-            self._refuse(name, nil, "is zero")
-        self._refuse(name, nil & (nil.sum() == used.sum()), "is zero")
-        self._refuse_differences(name, rate)
-        return int(nil.sum())
-
-    def _refuse(self, name: str, rows: np.ndarray, fault: str) -> None:
-        policies, remedy = self.ledger.policies, "Mend it, or import without it"
-        if policies.has(name):
-            refuse(policies, name, pd.Series(rows, self.whole.years.index), fault, remedy)
-        elif rows.any():
-            first = self.whole.years.index[rows][0]
-            raise InputError(f"{name} {fault} in {counted(rows.sum(), 'row')}, first in row {first}. {remedy}.")
-
-    def _refuse_differences(self, name: str, rate: np.ndarray) -> None:
-        """Some systems book only the additional premium on a mid-term adjustment's row."""
-        replaced = self.ledger.years_cut(ADJUSTED) > 0
-        if replaced.sum() <= FEW_ROWS or not self.mapping.policy or self.whole.start is None:
-            return
-        policy = key_codes(self.ledger.policies, [self.mapping.policy])
-        rows = pd.DataFrame({"policy": policy, "start": self.whole.start, "rate": rate, "replaced": replaced})
-        rows = rows[self.ledger.used].sort_values("start")
-        if (rows.groupby("policy")["rate"].shift(-1) / rows["rate"])[rows["replaced"]].median() < 0.5:
-            raise InputError(
-                f"On mid-term adjustments, {name} seems to hold only the additional premium. Give each row the whole "
-                "premium for its cover, or import without it."
-            )
-
-    def _a_year(self, values: np.ndarray) -> np.ndarray:
-        """The exposure that annual money pays for: all the row's vehicles, unless it plainly ignores their number."""
-        rows = self.ledger.used & (values > 0)
-        slope, error = _slope(np.log(self.vehicles[rows]), np.log(values[rows]))
-        return np.ones(len(values)) if slope + 2 * error < 0.5 else self.vehicles
+def incumbent_in_money(frame: pd.DataFrame, policies: Parser, mapping: Mapping, notes: list[str]) -> Mapping:
+    """Predictions that add up to about the amounts, and not the counts, are a burning cost."""
+    if not mapping.incumbent or (mapping.incumbent_cost and not mapping.only_suggested("incumbent_cost")):
+        return mapping
+    values = policies.numbers(mapping.incumbent)[frame.index]
+    amount, too_many = frame[AMOUNT].sum(), plausibility.FURTHEST_PREDICTION * frame[CLAIMS].sum()
+    totals = values.sum(), (values * frame[EXPOSURE]).sum()
+    if not any(max(amount / NEAR, too_many) < total < amount * NEAR for total in totals):
+        return mapping
+    notes.append(f"{mapping.incumbent} is money, so it was taken as the incumbent's burning cost.")
+    basis = {"rate": "annual", "count": "written", None: mapping.incumbent_cost_is}[mapping.incumbent_is]
+    return mapping.with_(incumbent=None, incumbent_is=None, incumbent_cost=mapping.incumbent, incumbent_cost_is=basis)
 
 
-def _slope(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    """With its standard error."""
-    if len(x) < 3 or x.std() < 0.01:
-        return 0.0, np.inf
-    x, y = x - x.mean(), y - y.mean()
-    slope = x @ y / (x @ x)
-    return float(slope), float(np.sqrt(np.sum((y - slope * x) ** 2) / (len(x) - 2) / (x @ x)))
+def add_incumbent_cost(frame: pd.DataFrame, earner: Earner, mapping: Mapping, notes: list[str]) -> Mapping:
+    policies, used, name = earner.ledger.policies, earner.ledger.used, str(mapping.incumbent_cost)
+    with dropping_suggested(mapping, "incumbent_cost"):
+        column = policies.numbers(name)
+        missing = ~(column > 0) & used
+        refuse(policies, name, missing, "is not a number above zero", "Every row needs a prediction")
+        mapping, values = with_currency(mapping, policies, [name]), column.to_numpy(float)
+        basis = mapping.incumbent_cost_is or earner.basis(name, values, "incumbent_cost_is")
+        # A prediction is for the row as it was written, so no refund or cut changes its rate.
+        frame[INCUMBENT_COST] = values[used] / earner.years(values)[basis or "written"][used]
+        if AMOUNT in frame:
+            plausibility.check_cost(frame, mapping)
+    notes.append(f"{name} was read as the expected cost {BASES[basis or 'written']}.")
+    return mapping.with_(incumbent_cost_is=basis)

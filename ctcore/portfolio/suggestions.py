@@ -23,6 +23,8 @@ class BadSuggestionError(Exception):
         self.roles = roles
 
     def without(self, given: Mapping) -> Mapping:
+        if "premium" in self.roles and given.only_suggested("peril_premiums"):
+            given = given.with_(peril_premiums=None)  # with no total, they may be only a part of it
         return given.with_(**{role: [] if role == "peril_premiums" else "" for role in self.roles})
 
 

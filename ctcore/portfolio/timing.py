@@ -1,12 +1,13 @@
 """When each row was on cover, when its claims happened, and how far the files' knowledge runs."""
 
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import pandas as pd
 
 from ctcore.portfolio.cover import DAY, DAYS_A_YEAR, Cover, cutoffs
-from ctcore.portfolio.mapping import EXPOSURE, Mapping
+from ctcore.portfolio.mapping import EXPOSURE, START, Mapping
 from ctcore.portfolio.parsing import Parser
 from ctcore.wording import counted, day
 
@@ -20,7 +21,36 @@ class Times:
     last: "pd.Series"
 
 
-def times_on_cover(frame: pd.DataFrame, policies: Parser, cover: Cover, mapping: Mapping) -> Times | None:
+def add_dates(
+    frame: pd.DataFrame, claims: pd.DataFrame, policies: Parser, cover: Cover, mapping: Mapping, notes: list[str]
+) -> date | None:
+    """Gives `frame` its starts, fills the gaps in the claims' dates, and returns the files' last day."""
+    lost, booked, times = claims["lost"], claims["booked"], _on_cover(frame, policies, cover, mapping)
+    # A loss date that was found to fall on cover is no slip, however late.
+    known = [pd.Timestamp(mapping.valuation_date)] if mapping.valuation_date else []
+    known += [lost.max()] if cover.start is not None and lost.notna().any() else []
+    as_at = _known_until(pd.concat([lost, booked]), max(known, default=None), notes)
+    if times:
+        frame[START] = times.start
+        as_at = as_at or _known_until(times.last, None, notes)
+    if as_at is None:
+        return None
+    dated = lost.where(lost <= as_at)
+    if times:
+        dated = dated.fillna(times.middle.reindex(claims["row"]).set_axis(claims.index))
+    dated = dated.fillna(booked.groupby(claims["claim"]).transform("min"))
+    claims["lost"] = _days(dated.fillna(dated.median()).fillna(as_at).clip(upper=as_at))
+    if booked.notna().any():
+        if amiss := int((booked.isna() | (booked < lost)).sum()):
+            notes.append(
+                f"{mapping.report_date} is missing or before the loss in {counted(amiss, 'row')}, so the loss date "
+                "stands in."
+            )
+        claims["booked"] = booked.where((booked > claims["lost"]) & (booked <= as_at), claims["lost"])
+    return as_at.date()
+
+
+def _on_cover(frame: pd.DataFrame, policies: Parser, cover: Cover, mapping: Mapping) -> Times | None:
     """`frame` holds the used rows, under the file's row numbers."""
     years = frame[EXPOSURE] / (policies.numbers(mapping.vehicles).abs()[frame.index] if mapping.vehicles else 1)
     length = pd.to_timedelta((years.clip(upper=1) * DAYS_A_YEAR * 86_400).round(), unit="s")
@@ -45,16 +75,16 @@ def times_on_cover(frame: pd.DataFrame, policies: Parser, cover: Cover, mapping:
     return Times(_days(start), _days(start + (stop - start) / 2), _days((stop - DAY / 2).clip(lower=start)))
 
 
-def known_until(dates: "pd.Series", valued: pd.Timestamp | None, notes: list[str]) -> pd.Timestamp | None:
-    """The latest of the dates and the valuation date, without a few that stand far beyond all the others."""
+def _known_until(dates: "pd.Series", sure: pd.Timestamp | None, notes: list[str]) -> pd.Timestamp | None:
+    """The latest of the dates and the `sure` one, without a few that stand far beyond all the others."""
     dates = dates.dropna()
-    days = pd.DatetimeIndex([*dates.unique(), *([valued] if valued else [])]).unique().sort_values()
+    days = pd.DatetimeIndex([*dates.unique(), *([sure] if sure else [])]).unique().sort_values()
     if days.empty:
         return None
     last = days[-1]
     for place in range(len(days) - 1, 0, -1):
         beyond = int((dates >= days[place]).sum())
-        if beyond > max(1, len(dates) // 200) or (valued and days[place] <= valued):
+        if beyond > max(1, len(dates) // 200) or (sure and days[place] <= sure):
             break
         earlier = days[max(0, place - 21) : place]
         usual = (earlier[-1] - earlier[0]) / (len(earlier) - 1) if len(earlier) > 1 else 366 * DAY
@@ -63,7 +93,7 @@ def known_until(dates: "pd.Series", valued: pd.Timestamp | None, notes: list[str
     if strays := int((dates > last).sum()):
         notes.append(
             f"The files are taken to run to {day(last)}. That sets aside {counted(strays, 'date')} far beyond the "
-            f"rest, up to {day(days[-1])}; any such claim is kept, and dated {day(last)}."
+            f"rest, up to {day(days[-1])}; no claim is left out for it."
         )
     return last
 

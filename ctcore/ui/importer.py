@@ -37,6 +37,7 @@ class Draft:
     chosen: Mapping | None = None  # what the form now says
     remembered: str = ""  # the portfolio whose mapping it started from
     answers: list[str] = field(default_factory=list)
+    hindsight: list[str] = field(default_factory=list)  # suggested factors that proved to know the claims
     before_answers: Mapping | None = None
     form: UUID = field(default_factory=uuid4)  # changed to draw the form anew
     held: dict[str, tuple[Any, Any]] = field(default_factory=dict)
@@ -58,9 +59,16 @@ class Draft:
         else:
             self.start_from((self.chosen or self.given or Mapping()).with_(**{doubt.setting: answer}))
 
+    def leave_out(self, chosen: Mapping, factors: list[str]) -> None:
+        """Take suggested factors off the form. Any that the user then puts back is their own choice."""
+        self.hindsight = [*self.hindsight, *factors]
+        lists = chosen.model_dump(include={"factors", "categorical", "continuous"})
+        kept = {role: [name for name in names if name not in factors] for role, names in lists.items()}
+        self.start_from(chosen.with_(**kept, suggested=chosen.suggested | {"factors": []}))
+
     def start_again(self, mapping: Mapping | None) -> None:
         self.reading.pop("encoding", None)
-        self.answers, self.remembered = [], ""
+        self.answers, self.hindsight, self.remembered = [], [], ""
         self.start_from(mapping)
 
 
@@ -129,8 +137,15 @@ def _import(workspace: Workspace, draft: Draft) -> None:
         with st.spinner("Working out the totals"):
             draft.held["built"] = draft.chosen, building.build_portfolio(tables, draft.chosen)
     built: building.Portfolio = draft.held["built"][1]
+    factors = built.summary.mapping.factors or []
+    if leaks := [name for name in draft.chosen.factors or [] if name not in factors]:
+        draft.leave_out(draft.chosen, leaks)
+        st.rerun()
     totals = data.reconciliation(built.summary)
     show.blocks(totals.blocks[:1], "totals")
+    outcomes = [name for name in draft.hindsight if name not in factors]
+    for note in [*built.left_out, *(f"{name} was left out of the factors: it is an outcome." for name in outcomes)]:
+        st.text(note)
     show.verdicts(on_import(built.summary))
     with st.expander("The reconciliation, and what became of each column"):
         show.section(replace(totals, blocks=totals.blocks[1:]), heading=False)
@@ -181,13 +196,18 @@ def _mapping(workspace: Workspace, tables: Tables, draft: Draft) -> Mapping:
         for table in filter(None, tables):
             st.dataframe(table.frame.head(10).astype("str"), hide_index=True, placeholder="")
 
-    def suggested(given: Mapping) -> Mapping:
-        return roles.suggest(*building.parsers(tables, given), given)
+    def suggested(given: Mapping, notes: list[str] | None = None) -> Mapping:
+        return roles.suggest(*building.parsers(tables, given), given, notes)
 
     if draft.held.get("suggested", [None])[0] != draft.form:
-        draft.held["suggested"] = draft.form, suggested(draft.given)
+        notes: list[str] = []
+        draft.held["suggested"] = draft.form, (suggested(draft.given, notes), notes)
+    mapping, doubts = draft.held["suggested"][1]
+    for doubt in doubts:
+        st.text(doubt)
+    columns += [name for name in mapping.cover_flags if name not in columns]
     claim_columns = list(tables[1].frame.columns) if tables[1] else None
-    return mapping_form(draft.held["suggested"][1], columns, claim_columns, draft.key, suggested)
+    return mapping_form(mapping, columns, claim_columns, draft.key, suggested)
 
 
 def _to_replace(workspace: Workspace, sources: dict[str, str], draft: Draft) -> Portfolio | None:

@@ -11,7 +11,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.ui import show
 
 _HOLDOUTS = {"random": "At random, by policy", "time": "By time", "column": "By a column"}
-_ROLES = "claims", "exposure", "start", "end", "policy", "vehicles", "incumbent", "holdout_column"
+_ROLES = "claims", "exposure", "start", "end", "policy", "vehicles", "incumbent", "incumbent_cost", "holdout_column"
 _FACTORS = {"categorical": "Rating factors that are categories", "continuous": "Rating factors that are numbers"}
 
 
@@ -49,6 +49,11 @@ def mapping_form(
             placeholder={"end_date": "Exclusive", "exposure_unit": "Years"}.get(name, "Tell from the file"),
             **common(name),
         )
+
+    def lines(name: str, label: str, example: str) -> None:
+        now = getattr(suggested, name)
+        text = st.text_area(label, "\n".join(now or []), placeholder=example, **common(name))
+        chosen[name] = [line.strip() for line in text.splitlines() if line.strip()] or (None if now is None else [])
 
     cover, claims, holdout = st.columns(3, border=True)
     with cover:
@@ -99,6 +104,34 @@ def mapping_form(
             chosen["holdout_share"] = st.number_input(
                 "Share held out", value=suggested.holdout_share, step=0.05, **common("holdout_share")
             )
+    amounts, premiums, perils = st.columns(3, border=True)
+    with amounts:
+        options = columns if claim_columns is None else claim_columns
+        label = "Claim amount (several are added up)"
+        chosen["amount"] = "+".join(st.multiselect(label, options, _amounts(suggested, options), **common("amount")))
+        if claim_columns is not None:
+            column("report_date", "Date reported or booked", claim_columns)
+        chosen["currency"] = st.text_input(
+            "Currency", suggested.currency or "", max_chars=3, placeholder="Tell from the file", **common("currency")
+        )
+        others = [name for name in suggested.confirm or [] if name != "blank-amounts"]
+        nil = st.checkbox("Blank amounts are nil", "blank-amounts" in (suggested.confirm or []), key=f"blanks {key}")
+        chosen["confirm"] = [*others, *["blank-amounts"] * nil] or None
+    with premiums:
+        column("premium", "Premium")
+        if chosen["premium"] or (claim_columns is not None and chosen["amount"]):
+            choice("premium_is", "Premiums are")
+        column("incumbent_cost", "Incumbent's burning cost")
+        if chosen["incumbent_cost"]:
+            choice("incumbent_cost_is", "That cost is")
+    with perils:
+        if claim_columns is not None:
+            column("peril_column", "Peril column", claim_columns)
+        lines("peril_premiums", "Premiums by peril, one to a line", "Peril=column")
+        lines("not_covered", "Who is not covered, one peril to a line", "Peril=factor:level|level")
+        if not chosen["not_covered"]:
+            find = st.checkbox("Tell that from the files", suggested.not_covered is None, key=f"find cover {key}")
+            chosen["not_covered"] = None if find else []
     audited = suggested.audit_only or []
     chosen["audit_only"] = st.multiselect("Audit-only columns, such as sex", columns, audited, **common("audit_only"))
     chosen |= _factors(suggested, suggested.with_(**chosen), columns, key, suggest)
@@ -108,7 +141,7 @@ def mapping_form(
             choice("duplicates", "Duplicate rows")
             choice("overlaps", "Overlapping cover")
             if claim_columns is not None:
-                column("amount", "Claim amount", claim_columns)
+                choice("claim_rows", "Rows that share a claim number are")
                 choice("nil_claims", "Nil claims")
                 choice("recoveries", "Recoveries")
         with dating:
@@ -116,7 +149,6 @@ def mapping_form(
                 "Immature months to leave out", value=suggested.immature_months, **common("immature_months")
             )
             if claim_columns is not None:
-                column("peril_column", "Peril column", claim_columns)
                 chosen["peril"] = st.text_input("Count only this peril", suggested.peril or "", **common("peril"))
     return suggested.with_(**chosen, factors=chosen["categorical"] + chosen["continuous"])
 
@@ -135,8 +167,14 @@ def _keys(suggested: Mapping, columns: list[str], claim_columns: list[str], key:
     return join
 
 
+def _amounts(mapping: Mapping, options: list[str]) -> list[str]:
+    amount = mapping.amount or ""
+    return [amount] if amount in options else [name for name in amount.split("+") if name in options]
+
+
 def _with_a_role(mapping: Mapping) -> set[str]:
-    return {name for role in _ROLES if (name := getattr(mapping, role))}
+    amounts = [] if mapping.join or not mapping.amount else [mapping.amount, *mapping.amount.split("+")]
+    return {name for role in _ROLES if (name := getattr(mapping, role))} | {*amounts, *mapping.premium_columns}
 
 
 def _kinds(mapping: Mapping) -> dict[str, str]:
@@ -171,11 +209,13 @@ def extract_form(mapping: Mapping, key: str) -> Mapping:
         "control_rows": "Your total of rows",
         "control_exposure": "Your total of policy-years",
         "control_claims": "Your total of claims",
+        "control_amount": "Your total of claim amounts",
+        "control_premium": "Your total of premium",
     }
     with st.expander(
         "Valuation date and control totals", expanded=mapping.needs_valuation_date or bool(mapping.valuation_date)
     ):
-        dating, *checking = st.columns(4)
+        dating, *checking = *st.columns(3), *st.columns(3)
         valued = dating.date_input(
             "Valuation date",
             mapping.valuation_date,

@@ -10,6 +10,7 @@ from ctcore.portfolio import building
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.reading import SUFFIXES, read_files
 from ctcore.portfolio.tidying import folded
+from ctcore.render.escaping import escaped
 from ctcore.responses.response import Response
 from ctcore.workspace import jobs
 from ctcore.workspace.log import file_digest
@@ -102,9 +103,14 @@ def excluded_csv(workspace: Workspace, portfolio: Portfolio) -> bytes:
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:
-    """For spreadsheets: text that would be taken for a formula gets a leading apostrophe."""
+    """For spreadsheets: text that would be taken for a formula gets a leading apostrophe.
+
+    Control characters are written out, as in documents.
+    """
 
     def guarded(text: "pd.Series") -> "pd.Series":
+        if (unusual := text.str.contains("[^ -~]")).any():
+            text = text.mask(unusual, text[unusual].map(escaped))
         risky = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[+-]?[\d.,]+")
         return text.mask(risky, "'" + text)
 
