@@ -81,7 +81,7 @@ def _known_until(dates: "pd.Series", sure: pd.Timestamp | None, notes: list[str]
     days = pd.DatetimeIndex([*dates.unique(), *([sure] if sure else [])]).unique().sort_values()
     if days.empty:
         return None
-    last = days[-1]
+    last: pd.Timestamp = days[-1]
     for place in range(len(days) - 1, 0, -1):
         beyond = int((dates >= days[place]).sum())
         if beyond > max(1, len(dates) // 200) or (sure and days[place] <= sure):
