@@ -47,7 +47,7 @@ def add_dates(
                 "stands in."
             )
         claims["booked"] = booked.where((booked > claims["lost"]) & (booked <= as_at), claims["lost"])
-    return as_at.date()
+    return date(as_at.year, as_at.month, as_at.day)
 
 
 def _on_cover(frame: pd.DataFrame, policies: Parser, cover: Cover, mapping: Mapping) -> Times | None:
