@@ -3,19 +3,22 @@
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from ctcore import outputs
-from ctcore.cli.commands import FILE, Output, command, names_in, stages, tell
+from ctcore.cli.commands import FILE, Command, Output, command, names_in, stages, tell
 from ctcore.cli.importing import describe, described, import_options, imported
+from ctcore.costing.judgements import Judgements
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.column import Column
 from ctcore.predictors.predictor import Recipe
 from ctcore.predictors.registry import PREDICTORS
 from ctcore.responses.registry import RESPONSES
+from ctcore.review import adequacy
 from ctcore.review.edition import FORMAT_NAMES, TITLES
+from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
 from ctcore.workflows import assessing, inventory, monitoring, reports, tariffs, tasks, training
 from ctcore.workflows.editions import Findings
@@ -41,6 +44,13 @@ def app(workspace: Workspace, port: int, host: str, login: Path | None, no_brows
     serve(workspace.folder, workspace.actor.name, host, port, login, browser=not no_browser)
 
 
+def _judgement_options(function: Command) -> Command:
+    for name, field in reversed(Judgements.model_fields.items()):
+        option = click.option(f"--{name.replace('_', '-')}", metavar="VALUE", help=f"For cost. {field.description}")
+        function = option(function)
+    return function
+
+
 @command("review", "create")
 @click.argument("file", type=FILE)
 @import_options
@@ -61,10 +71,13 @@ def app(workspace: Workspace, port: int, host: str, login: Path | None, no_brows
 )
 @click.option(
     "--prior",
-    type=click.Choice(["portfolio", "incumbent"]),
+    type=click.Choice(get_args(Recipe.model_fields["prior"].annotation)),
     default=Recipe().prior,
-    help="'incumbent' starts from the current tariff, given as --incumbent.",
+    help="'incumbent' starts from the current tariff, given as --incumbent; for cost, 'premium' from --premium.",
 )
+@_judgement_options
+@click.option("--target-ratio", type=float, help="For cost: claims and fixed expenses over premium, such as 0.7.")
+@click.option("--fixed-expense", type=float, default=0.0, help="With --target-ratio: expense for each policy-year.")
 @click.option("--increasing", default="", type=names_in, metavar="A,B", help="Factors that must raise the price.")
 @click.option("--decreasing", default="", type=names_in, metavar="A,B", help="Factors that must lower the price.")
 @click.option("--members", type=int, help="Members of the ensemble.")
@@ -78,21 +91,26 @@ def app(workspace: Workspace, port: int, host: str, login: Path | None, no_brows
 @click.option("--scheduler", help="Address of a Dask scheduler.")
 def review(workspace: Workspace, file: Path, out: Path, as_json: bool, thresholds: Path | None, **options: Any) -> None:
     """Import a portfolio, train a model and its challengers, and write the draft committee pack."""
-    recipe = Recipe(**{name: options[name] for name in Recipe.model_fields})
+    options["judgements"] = {name: options[name] for name in Judgements.model_fields if options[name] is not None}
+    recipe, target = Recipe(**{name: options[name] for name in Recipe.model_fields}), None
+    if options["target_ratio"] is not None or options["fixed_expense"]:
+        target = Target(ratio=options["target_ratio"], fixed_expense=options["fixed_expense"])
     limits = Thresholds.model_validate_json(thresholds.read_bytes() if thresholds else "{}")
     portfolio = imported(workspace, file, options)
     if not as_json:
         describe(portfolio)
-    if portfolio.summary.mapping.incumbent and not portfolio.summary.mapping.factors:
+    if not portfolio.summary.mapping.factors and not Column.refusal(portfolio.summary, RESPONSES[recipe.response]):
         recipe = recipe.model_copy(update={"architecture": Column.id})
     if not options["model"] and (seconds := training.estimate_seconds(workspace, portfolio, recipe)):
         click.echo(f"Training should take about {seconds / 60:.1f} minutes.", err=True)
     chosen = {name: options[name] for name in ("model", "book", "scheduler")}
-    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=recipe, thresholds=limits, **chosen)
+    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=recipe, thresholds=limits, target=target, **chosen)
     with stages() as stage:
         findings = Findings(workspace, reviews.load(workspace, task.run(workspace, stage)))
     if not as_json:
         tell(findings.verdicts)
+        for sentence in adequacy.headline(findings.results):
+            click.echo(sentence)
     _write_report(workspace, findings.review, "pack", out, quietly=as_json)
     if as_json:
         result = {
@@ -102,7 +120,7 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
             "portfolio": described(portfolio),
             "verdicts": [{"id": v.id, "colour": v.status, "finding": v.finding} for v in findings.verdicts],
         }
-        click.echo(json.dumps(result, indent=2))
+        click.echo(json.dumps(result | adequacy.figures(findings.results), indent=2))
 
 
 def _write_report(workspace: Workspace, review: Review, kind: Any, out: Path, *, quietly: bool = False) -> None:

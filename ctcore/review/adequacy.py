@@ -33,10 +33,27 @@ def headline(results: Results) -> list[str]:
         aim = f"To reach the target {'ratio' if found.fixed_expense else 'loss ratio'} of {found.ratio:.1%}"
     return [
         f"{aim}, rates need to change by {with_interval(change, 'change', 'change', 'range')}: "
-        f"{rounded_money(abs(change['change']) * premium, response.currency)} a year, on premium of "
+        f"{rounded_money(abs(change['change']) * premium, response.currency)}{found.a_year}, on premium of "
         f"{rounded_money(premium, response.currency)}. At today's rates the loss ratio is expected to be "
         f"{found.cost(whole) / premium:.1%}."
     ]
+
+
+def figures(results: Results) -> dict[str, object]:
+    """For scripts."""
+    if "rate_adequacy" not in results.evidence or not (basis := results.layout.basis):
+        return {}
+    found = Indication(results)
+    whole, (low, high) = found.whole, found.cost_range
+    cost = found.cost(whole) / whole["renewing"]
+    figures = {"currency": basis.currency, "cap": basis.cap, "trend": basis.trend, "sources": basis.sources}
+    figures |= {"loadings": {peril.name: peril.loading for peril in basis.perils}}
+    figures |= {"incurred": whole["incurred"], "projected": whole["claims"], "modelled": whole[found.model]}
+    figures |= {"burning_cost": cost, "burning_cost_low": cost * low, "burning_cost_high": cost * high}
+    if found.has_premium:
+        figures |= {"loss_ratio": found.cost(whole) / whole["renewing_current"], "ratio": found.ratio}
+        figures |= {f"indicated_{name}": value for name, value in found.change().items()}
+    return {"money": figures}
 
 
 def indicated_change(results: Results) -> Section:
@@ -181,7 +198,7 @@ def by_segment(results: Results, j: int) -> list[Block]:
             name: (response.heading(title), "2")
             for name, title in (("now", "Current"), ("indicated", "Indicated"), ("offered", "Proposed"))
         }
-        columns |= {"change": ("Indicated change", "change"), "at_stake": (response.heading("A year"), "count")}
+        columns |= {"change": ("Indicated change", "change"), "at_stake": (response.heading("In money"), "count")}
     return [*blocks, Table.of(title, every, columns, detail=True)]
 
 
@@ -214,7 +231,7 @@ def where_premium_is_wrong(results: Results) -> list[Block]:
     }
     columns |= {
         "change": ("Change", "change"),
-        "beyond": (response.heading("A year, beyond the overall change"), "count"),
+        "beyond": (response.heading("Gap, beyond the overall change"), "count"),
     }
     return [Table.of("Where premium is furthest from the model's cost (segments overlap)", table, columns)]
 

@@ -27,6 +27,11 @@ class Indication:
         return bool(self.whole.get("renewing_current", 0) > 0)
 
     @property
+    def a_year(self) -> str:
+        """Without dates, sums are for all the rows, over however long they ran."""
+        return " a year" if self.results.portfolio.money.as_at else ""
+
+    @property
     def model(self) -> str:
         """The column that says what a policy costs: a proposal's changes do not alter that."""
         return "fitted" if "fitted" in self.whole else "price"

@@ -1,27 +1,48 @@
 """The synthetic book that an empty workspace offers."""
 
+from datetime import date
+from pathlib import Path
+
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.synthetic import FACTORS, motor_book
+from ctcore.portfolio.synthetic_cost import FACTORS, TARGET_RATIO, cost_book
+from ctcore.review.paper import Target
 from ctcore.workflows import portfolios
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
 BOOK, LATER = "Synthetic motor 2022-24", "Synthetic motor 2025"
+TARGET = Target(ratio=TARGET_RATIO)
+MAPPING = Mapping(
+    factors=FACTORS,
+    join=["policy_id"],
+    claim_rows="movements",
+    report_date="booked_date",
+    premium="premium",
+    premium_is="written",
+    holdout="random",
+    holdout_share=0.3,
+)
+
+
+def write_extract(folder: Path, rows: int, first_year: int, last_year: int, **more: object) -> Mapping:
+    """Writes policies.parquet and claims.parquet, without the truth. Returns their mapping, with control totals."""
+    book, claims = cost_book(rows, first_year, last_year, **more)  # type: ignore[arg-type]
+    book.drop(columns=["true_cost", "true_premium"]).to_parquet(folder / "policies.parquet")
+    claims.to_parquet(folder / "claims.parquet")
+    return MAPPING.with_(
+        valuation_date=date(last_year, 12, 31),
+        control_rows=len(book),
+        control_amount=round(claims["incurred"].sum(), 2),
+        control_premium=round(book["premium"].sum(), 2),
+    )
 
 
 def import_demo(workspace: Workspace) -> Portfolio:
-    """Three years to review, with the last held out, and a later year to monitor."""
-    mapping = Mapping(exposure="exposure", factors=FACTORS, incumbent="incumbent_rate", incumbent_is="rate")
+    """Three years to review, and a later year to monitor."""
     records = []
     with workspace.scratch() as folder:
-        for name, book, first in ((BOOK, motor_book(135_000), "2024"), (LATER, motor_book(60_000, 2025, 2025), None)):
-            book.to_parquet(path := folder / "synthetic.parquet")
-            totals = {
-                "control_rows": len(book),
-                "control_exposure": book["exposure"].sum(),
-                "control_claims": book["claims"].sum(),
-            }
-            records.append(
-                portfolios.import_files(workspace, path, None, mapping.with_(holdout_from=first, **totals), name)
-            )
+        for name, extract in ((BOOK, (120_000, 2022, 2024)), (LATER, (60_000, 2025, 2025))):
+            mapping = write_extract(folder, *extract)
+            files = folder / "policies.parquet", folder / "claims.parquet"
+            records.append(portfolios.import_files(workspace, *files, mapping, name))
     return records[0]

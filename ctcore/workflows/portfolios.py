@@ -10,6 +10,7 @@ from ctcore.portfolio import building
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.reading import SUFFIXES, read_files
 from ctcore.portfolio.tidying import folded
+from ctcore.render.escaping import escaped
 from ctcore.workspace import jobs
 from ctcore.workspace.log import file_digest
 from ctcore.workspace.records import Portfolio
@@ -75,9 +76,11 @@ def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_clai
     ours = set(map(folded, columns))
     for portfolio in reversed(workspace.records(Portfolio)):
         mapping = portfolio.summary.mapping
-        theirs = set(map(folded, mapping.columns))
+        flags = set(map(folded, mapping.cover_flags))
+        theirs = set(map(folded, mapping.columns)) - flags
         roles = mapping.claims, mapping.exposure, mapping.start, mapping.end, mapping.policy, mapping.time
-        needed = {folded(name) for name in (*roles, *(mapping.factors or [])) if name}
+        needed = {folded(name) for name in (*roles, *(mapping.factors or []), *mapping.cover_flags.values()) if name}
+        needed -= flags
         if len(ours & theirs) >= 0.8 * len(ours | theirs) and needed <= ours and (mapping.join or not has_claims_file):
             return portfolio
     return None
@@ -92,9 +95,14 @@ def excluded_csv(workspace: Workspace, portfolio: Portfolio) -> bytes:
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:
-    """For spreadsheets: text that would be taken for a formula gets a leading apostrophe."""
+    """For spreadsheets: text that would be taken for a formula gets a leading apostrophe.
+
+    Control characters are written out, as in documents.
+    """
 
     def guarded(text: "pd.Series") -> "pd.Series":
+        if (unusual := text.str.contains("[^ -~]")).any():
+            text = text.mask(unusual, text[unusual].map(escaped))
         risky = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[+-]?[\d.,]+")
         return text.mask(risky, "'" + text)
 

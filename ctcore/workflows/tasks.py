@@ -11,10 +11,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from ctcore.errors import InputError
 from ctcore.predictors.predictor import Recipe, Stage
+from ctcore.responses.registry import RESPONSES
 from ctcore.review import pack
+from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import aligning, assessing, demo, monitoring, training
+from ctcore.workflows import aligning, assessing, demo, monitoring, training, writing
 from ctcore.workflows.failures import explain
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
@@ -33,6 +36,7 @@ class ReviewTask(BaseModel, frozen=True):
     book: str | None = None
     thresholds: Thresholds = Thresholds()
     scheduler: str | None = None
+    target: Target | None = None
 
     def checked_title(self, workspace: Workspace) -> str:
         if not self.portfolio:
@@ -43,6 +47,8 @@ class ReviewTask(BaseModel, frozen=True):
             aligning.check(workspace, model, portfolio)
             return f"Scoring {portfolio.name} with {model.name}"
         training.check(portfolio, self.recipe)
+        if self.target and not (RESPONSES[self.recipe.response].needs_basis and portfolio.summary.money.has_premium):
+            raise InputError("A target ratio needs a review of cost, on a portfolio that has its premium.")
         return self.name or training.default_name(portfolio, self.recipe)
 
     @property
@@ -60,7 +66,14 @@ class ReviewTask(BaseModel, frozen=True):
         """Returns the id of the review that it opened."""
         if self.portfolio is None:
             stage("Making the synthetic book", 0, [])
-        portfolio = workspace.get(Portfolio, self.portfolio) if self.portfolio else demo.import_demo(workspace)
+            changes = {
+                "portfolio": demo.import_demo(workspace).id,
+                "recipe": Recipe(response="cost"),
+                "target": demo.TARGET,
+            }
+            return self.model_copy(update=changes).run(workspace, stage)
+        portfolio = workspace.get(Portfolio, self.portfolio)
+        self.checked_title(workspace)
         with training.cluster(self.scheduler) as executor:
             if self.model:
                 model, start = workspace.get(Model, self.model), 0.0
@@ -72,7 +85,10 @@ class ReviewTask(BaseModel, frozen=True):
 
             assessment = assessing.assess(workspace, model, portfolio, progress, executor)
         stage("Opening the review", 1, model.method.learning_curve)
-        return assessing.open_review(workspace, assessment, self.thresholds, self.book)
+        review = assessing.open_review(workspace, assessment, self.thresholds, self.book)
+        if self.target:
+            writing.add(workspace, review, self.target)
+        return review
 
 
 def _as_words(value: object) -> str:
@@ -118,8 +134,19 @@ def refit_with_directions(workspace: Workspace, review: reviews.Review) -> Revie
         "increasing": [name for name in wanted if wanted[name] == "Rising"],
         "decreasing": [name for name in wanted if wanted[name] == "Falling"],
     }
-    recipe, opening = model.recipe.model_copy(update=changes), review.opening
-    return ReviewTask(portfolio=model.portfolio, recipe=recipe, book=opening.book, thresholds=opening.thresholds)
+    return refit(workspace, review, **changes)
+
+
+def refit(workspace: Workspace, review: reviews.Review, **changes: object) -> ReviewTask:
+    """The same review again, but for some fields of its recipe."""
+    model, opening, target = assessing.subjects(workspace, review)[1], review.opening, review.paper.target
+    return ReviewTask(
+        portfolio=model.portfolio,
+        recipe=model.recipe.model_copy(update=changes),
+        book=opening.book,
+        thresholds=opening.thresholds,
+        target=target and target.model_copy(update={"author": ""}),
+    )
 
 
 def monitors(job: jobs.Job, review_id: str) -> bool:
