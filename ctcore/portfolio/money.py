@@ -39,8 +39,8 @@ class NotCovered(BaseModel, frozen=True):
         """Levels are matched as every factor's are, whatever their case or spacing."""
         place, values = pd.factorize(policies[self.factor])
         names = [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values]
-        found = spelling.as_known(pd.Series(names, dtype="str"), self.levels).isin(self.levels)
-        return np.asarray(np.append(found, False)[place])
+        found = [name in self.levels for name in spelling.names_as_known(names, self.levels)]
+        return np.asarray(np.array([*found, False])[place])
 
 
 class Peril(BaseModel, frozen=True):

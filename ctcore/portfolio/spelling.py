@@ -1,6 +1,7 @@
 """When two spellings are one level: the same rule for files, later extracts, forms and data frames."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import pandas as pd
 
@@ -34,6 +35,17 @@ def as_known(names: "pd.Series", known: Sequence[str]) -> "pd.Series":
             by_key = levels.set_axis(key(levels))
             found[left] = key(names[left]).map(by_key[~by_key.index.duplicated(keep=False)]).astype("str")
     return found.fillna(names)
+
+
+def names_as_known(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    respelt = _respelt(tuple(sorted(set(names) - set(known))), tuple(known))
+    return [respelt.get(name, name) for name in names]
+
+
+@lru_cache(maxsize=256)
+def _respelt(names: tuple[str, ...], known: tuple[str, ...]) -> dict[str, str]:
+    """Every model of a book asks about the same few names, again and again."""
+    return dict(zip(names, as_known(pd.Series(names, dtype="str"), known), strict=True))
 
 
 def commonest(names: "pd.Series", counts: "pd.Series") -> "pd.Series":

@@ -14,7 +14,6 @@ from ctcore.review import data, exhibits
 from ctcore.review.checks.accuracy import ae_status
 from ctcore.review.checks.data import on_import
 from ctcore.review.conditions import LEAST_ROWS
-from ctcore.review.exhibits import EXPECTED
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Status, Table, Verdict
 from ctcore.review.thresholds import Thresholds
 from ctcore.wording import counted, listed, shown, with_interval
@@ -105,7 +104,11 @@ def monitoring(
     ]
 
     period: Columns = {"period": ("Period", "text"), "source": ("From", "text")}
-    advice: Columns = {"advice": ("Advice", "text"), **exhibits.volume(layout.response), **EXPECTED}
+    advice: Columns = {
+        "advice": ("Advice", "text"),
+        **exhibits.volume(layout.response),
+        **exhibits.expected(layout.response),
+    }
     change: Columns = {
         "mix": ("From mix", "change"),
         "level": ("From level", "change"),
@@ -116,10 +119,14 @@ def monitoring(
     indices = indices.pivot(index="column", columns="period", values="index")[list(periods["period"])]
     indices = indices.sort_values(latest["period"], ascending=False)
     indices.insert(0, "", ["The price" if j == PRICE else _name(layout, j) for j in indices.index])
+    restated = "Claims not yet reported make the latest periods look better than they are."
+    if layout.basis and (how := layout.response.restated_as):
+        late = f" {restated}" if layout.basis.sources["development"] == "none" else ""
+        restated = f"{how} The review's own cap and factors are used, so A/E tests them too.{late}"
     blocks: list[Block] = [
         f"From approval to {latest['period']}, observed {layout.response.measure} has moved "
         f"{shown(latest['mix'], 'change')} through the mix of business and {shown(latest['level'], 'change')} "
-        "through the level of claims. Claims not yet reported make the latest periods look better than they are.",
+        f"through the level of claims. {restated}",
         _over_time(every, "ae", "A/E", (1, "As expected")),
         Table.of(
             "Advice by period",

@@ -10,10 +10,9 @@ from ctcore.analysis import performance
 from ctcore.models.inputs import policy_numbers
 from ctcore.predictors.predictor import Exportable
 from ctcore.resources import folder
-from ctcore.responses.registry import RESPONSES
 from ctcore.review.sections import Columns, Section, Table
 from ctcore.wording import capitalised, with_interval
-from ctcore.workflows import training
+from ctcore.workflows import experience, training
 from ctcore.workspace.records import Model, Portfolio, Report
 from ctcore.workspace.store import Workspace
 
@@ -39,10 +38,10 @@ def export(workspace: Workspace, model: Model) -> Report:
 def _relativities(workspace: Workspace, model: Model, predictor: Exportable) -> bytes:
     from ctcore.render.office import sheets
 
-    portfolio, response = workspace.get(Portfolio, model.portfolio), RESPONSES[model.response]
-    tariff = predictor.relativities(training.experience_of(workspace, portfolio, response))
-    held = training.experience_of(workspace, portfolio, response, holdout=True).rows
-    claims, exposure = response.outcomes(held)
+    portfolio, response = workspace.get(Portfolio, model.portfolio), model.modelled
+    tariff = predictor.relativities(experience.of(workspace, portfolio, response, model.tariff))
+    holdout = experience.of(workspace, portfolio, response, model.tariff, holdout=True)
+    held, (claims, exposure) = holdout.rows, holdout.response.outcomes(holdout.rows)
     column = portfolio.summary.mapping.policy
     policy = policy_numbers(held[column]) if column else np.arange(len(held))
     rows = pd.DataFrame({"policy": policy, "claims": claims, "exposure": exposure})

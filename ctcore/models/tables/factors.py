@@ -280,7 +280,7 @@ def _labelled(column: "pd.Series", known: Sequence[str] = ()) -> tuple[NDArray[n
     values = np.asarray(distinct) if np.asarray(distinct[:1]).dtype == np.float32 else distinct
     names = [str(int(v)) if isinstance(v, float | np.floating) and float(v).is_integer() else str(v) for v in values]
     if known and not set(names) <= set(known):
-        names = list(spelling.as_known(pd.Series(names, dtype="str"), known))
+        names = spelling.names_as_known(names, known)
     return codes, names
 
 

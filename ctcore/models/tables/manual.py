@@ -139,12 +139,13 @@ class Manual:
         own, shared = by_row @ self.shocks, by_row @ self.loadings
         variance = np.einsum("sd,sd->s", by_cell @ self.covariance, by_cell) + own.multiply(own).sum(1)
         variance += np.einsum("sr,sr->s", shared, shared + 2 * by_cell @ self.cell_loadings)
+        # An interaction averages out over a segment as far as the segment's mix is the portfolio's.
+        axes = {
+            t: groups for grid in self.doubts for t, groups in zip(grid.pair, (grid.first, grid.second), strict=True)
+        }
+        mixes = {t: self._mix(by_row, t, groups) for t, groups in axes.items()}
         for grid in self.doubts:
-            # An interaction averages out over a segment as far as the segment's mix is the portfolio's.
-            first, second = (
-                self._mix(by_row, t, groups) for t, groups in zip(grid.pair, (grid.first, grid.second), strict=True)
-            )
-            variance += np.einsum("sg,sg->s", first @ grid.values, second)
+            variance += np.einsum("sg,sg->s", mixes[grid.pair[0]] @ grid.values, mixes[grid.pair[1]])
         return np.asarray(variance.clip(min=0))
 
     def _mix(self, by_row: Any, t: int, groups: Places) -> Floats:

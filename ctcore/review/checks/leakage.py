@@ -18,9 +18,8 @@ _REMEDY = "Check that it was known before cover began; until then, no other resu
 def _named(results: Results) -> pd.DataFrame:
     """The strongest first."""
     table = results.evidence["leakage"].sort_values("gini", ascending=False, kind="stable")
-    models = {"price": "this model's prediction"} | {
-        rival.id: f"{rival.phrase}'s prediction" for rival in RIVALS.values()
-    }
+    models = {rival.id: rival.phrase if rival.rebased else f"{rival.phrase}'s prediction" for rival in RIVALS.values()}
+    models["price"] = "this model's prediction"
     names = [
         f"the factor {results.name(j)}" if source == "factor" else models[source]
         for source, j in zip(table["source"], table["column"], strict=True)

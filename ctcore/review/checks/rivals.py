@@ -44,7 +44,8 @@ def _against(rival: Rival, results: Results) -> Judgement:
 
 def _applies(rival: Rival, layout: Layout) -> bool:
     """A review says which of the usual rivals it lacks. Of the others, it has only those that it was given."""
-    return rival.id in layout.rivals or (rival in (INCUMBENT, GBM, GLM) and not layout.part)
+    usual = (GBM, GLM) if layout.rivals_in("in force") else (INCUMBENT, GBM, GLM)
+    return rival.id in layout.rivals or (rival in usual and not layout.part)
 
 
 AGAINST_EACH = [
