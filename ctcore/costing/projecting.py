@@ -1,5 +1,6 @@
 """Development and trend, estimated together from claims that can be reweighted, so that a bootstrap carries both."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -110,15 +111,16 @@ class History:
         return Projection(patterns, *self._factors(patterns), slope)
 
     def resampled(self, count: int) -> list[Projection]:
-        """Without each claim's factors, which `weights` gives again."""
+        """Without each claim's factors, which would only fill memory."""
         near, empty = self.project(np.ones(len(self.claims))).slope, np.zeros(0)
         return [
-            replace(self.project(weights(self.claims, draw), near), by_count=empty, by_amount=empty)
-            for draw in range(count)
+            replace(self.project(weights, near), by_count=empty, by_amount=empty)
+            for weights in reweightings(self.claims, count)
         ]
 
 
-def weights(claims: pd.DataFrame, draw: int) -> Floats:
+def reweightings(claims: pd.DataFrame, count: int) -> Iterator[Floats]:
     """Of a Bayesian bootstrap, left unnormalised so that the number of claims varies too. A row's claims share one."""
-    row = pd.factorize(claims["place"])[0]
-    return np.asarray(np.random.default_rng(draw).exponential(size=row.max() + 1)[row])
+    row, random = pd.factorize(claims["place"])[0], np.random.default_rng(0)
+    for _ in range(count):
+        yield random.exponential(size=row.max() + 1)[row]

@@ -7,9 +7,9 @@ import pandas as pd
 
 from ctcore.costing import large_losses
 from ctcore.costing.basis import Doubt, Floats
-from ctcore.costing.projecting import weights
+from ctcore.costing.projecting import reweightings
 
-MOST_DRAWS, LEAST_DRAWS, WORK = 800, 200, 8_000_000
+MOST_DRAWS, LEAST_DRAWS, WORK = 600, 200, 6_000_000
 
 
 def draws_for(claims: int) -> int:
@@ -23,20 +23,19 @@ def doubts(
 
     `claims` is restated. Given weights, `moved` says how each claim's development and trend would then change.
     """
-    count, random = draws_for(len(claims)), np.random.default_rng(0)
+    count, random = draws_for(len(claims)), np.random.default_rng(1)
     peril, amount, projected = (claims[name].to_numpy() for name in ("peril", "in_rate_period", "projected"))
     body, in_tail, excess = projected, np.zeros(len(claims)), np.zeros((count, perils))
     if not loading_is_set:
         thresholds = np.array([large_losses.tail_threshold(amount[peril == k]) for k in range(perils)])[peril]
-        development = np.divide(claims["ultimate"], amount, out=np.ones(len(amount)), where=amount != 0)
-        body, in_tail = np.minimum(amount, thresholds) * development, (amount > thresholds) * np.asarray(development)
+        development = np.divide(claims["ultimate"].to_numpy(), amount, out=np.ones(len(amount)), where=amount != 0)
+        body, in_tail = np.minimum(amount, thresholds) * development, (amount > thresholds) * development
         for k in range(perils):
             excesses = (amount - thresholds)[(peril == k) & (amount > thresholds)]
             excess[:, k] = large_losses.true_mean_excess(excesses, count, random)
 
     capped, whole = np.zeros((2, count, perils))
-    for draw in range(count):
-        weight = weights(claims, draw)
+    for draw, weight in enumerate(reweightings(claims, count)):
         capped[draw] = np.bincount(peril, weight * projected, perils)
         weight = weight * moved(weight) if moved else weight
         whole[draw] = np.bincount(peril, weight * (body + in_tail * excess[draw, peril]), perils)

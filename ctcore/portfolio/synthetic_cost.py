@@ -29,12 +29,13 @@ class Peril:
     delay: float  # mean days to report
     covers: tuple[str, ...] = ()  # or all
     large: float = 0.0  # the chance of a large loss
+    shape: float = 1.8  # of large losses' Pareto tail
     reserved: float = 1.0  # the share of its amount that is booked when it is reported
     repairs: float = 0.0  # how far its amounts follow the make and the vehicle's age
     local: float = 1.0  # how far its frequency follows the postcode
 
 
-LARGE_FROM, LARGE_SHAPE = 40_000, 1.8  # of a Pareto tail
+LARGE_FROM = 40_000  # pounds
 PERILS = (
     Peril("Own damage", 0.7, 2100, 12, ("Comprehensive",), repairs=1),
     Peril("Third-party injury", 0.16, 7500, 100, large=0.025, reserved=0.75),
@@ -67,7 +68,7 @@ def cost_book(
         covered = book["cover"].isin(peril.covers).to_numpy() if peril.covers else np.full(rows, True)
         frequency = peril.share * covered * book["true_rate"].to_numpy() * np.exp(peril.local * local)
         size = np.exp(peril.repairs * repairs.to_numpy()) * (young if peril.large else 1)
-        mean = (1 - peril.large) * peril.mean + peril.large * LARGE_FROM * LARGE_SHAPE / (LARGE_SHAPE - 1)
+        mean = (1 - peril.large) * peril.mean + peril.large * LARGE_FROM * peril.shape / (peril.shape - 1)
         true_cost += frequency * size * mean
         rated += peril.share * covered * mean
         movements.append(_movements(book, peril, frequency, size, random))
@@ -95,7 +96,7 @@ def _movements(
     lost = on["start_date"] + ((on["end_date"] - on["start_date"]) * random.random(count)).dt.floor("D")
     # One in twenty closes with nothing paid.
     amount = peril.mean * random.lognormal(-0.5 * 0.9**2, 0.9, count) * (random.random(count) > 0.05) / 0.95
-    amount = np.where(random.random(count) < peril.large, LARGE_FROM * (1 + random.pareto(LARGE_SHAPE, count)), amount)
+    amount = np.where(random.random(count) < peril.large, LARGE_FROM * (1 + random.pareto(peril.shape, count)), amount)
     amount = (amount * size[place] * _inflation(lost)).round(2)
 
     def later(days: float) -> pd.TimedeltaIndex:

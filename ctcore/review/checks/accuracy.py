@@ -24,6 +24,14 @@ def ae_status(row: Any, thresholds: Thresholds) -> Status:
     return "green" if gap <= thresholds.ae_green else "amber"
 
 
+def true_ae_range(results: Results) -> tuple[float, float]:
+    """The holdout's interval, widened by the doubt about how its claims were restated."""
+    row = results.overall
+    return results.response.doubt.around(
+        row["ae"], np.log(row["ae"] / row["ae_low"]), np.log(row["ae_high"] / row["ae"])
+    )
+
+
 def _overall(results: Results) -> Judgement:
     row, status = results.overall, ae_status(results.overall, results.thresholds)
     finding = (
@@ -32,9 +40,8 @@ def _overall(results: Results) -> Judgement:
     )
     if status == "grey":
         finding += " That is too few claims to tell."
-    if (doubt := results.response.doubt) != Doubt():
-        reaches = np.log(row["ae"] / row["ae_low"]), np.log(row["ae_high"] / row["ae"])
-        low, high = doubt.around(row["ae"], *reaches) if row["claims"] else (0, row["ae_high"])
+    if results.response.doubt != Doubt() and row["claims"]:
+        low, high = true_ae_range(results)
         finding += (
             f" Large losses are smoothed. With the doubt about them, and about any development and trend, the true "
             f"A/E lies between {low:.2f} and {high:.2f}."

@@ -1,0 +1,160 @@
+"""Burning cost: accuracy beside its rivals, how often its ranges and verdicts are wrong, and its speed."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from books import belgian, french
+from product import measured
+from reporting import paired, row, run
+
+from ctcore import BurningCost
+from ctcore.analysis import evidence, performance, segments
+from ctcore.analysis.adequacy import adequacy
+from ctcore.analysis.banding import Banding
+from ctcore.analysis.scored import Layout, Scored
+from ctcore.analysis.tails import tails
+from ctcore.costing.judgements import Judgements
+from ctcore.costing.parts import WHOLE, Part
+from ctcore.costing.restating import restated, whole_claims
+from ctcore.models.challengers.cost import CostChallengers
+from ctcore.models.challengers.gbm import GBM
+from ctcore.models.cost import frames
+from ctcore.models.cost.fitting import Plan
+from ctcore.models.cost.settling import settle
+from ctcore.models.fit import Options
+from ctcore.models.tables.cells import folds
+from ctcore.models.tables.factors import encode, learn_factors
+from ctcore.portfolio.building import build_portfolio
+from ctcore.portfolio.mapping import HOLDOUT, ROW
+from ctcore.portfolio.reading import read_files
+from ctcore.portfolio.synthetic_cost import PERILS, cost_book
+from ctcore.responses.cost import Cost, outcomes
+from ctcore.responses.family import GAMMA, TWEEDIE
+from ctcore.review.checks.accuracy import OVERALL_AE, SEGMENT_AE, true_ae_range
+from ctcore.review.checks.tails import TAILS
+from ctcore.review.indication import Indication
+from ctcore.review.paper import Paper
+from ctcore.review.results import Results
+from ctcore.review.thresholds import Thresholds
+from ctcore.workflows import demo
+
+FACTORS = ["make", "cover", "region"], ["driver_age", "ncd_years"]
+HEAVIER = [replace(peril, shape=1.4) for peril in PERILS[:3]]
+
+
+def _restated(frame, book, amount, basis):
+    plan = Plan(book.categorical, book.continuous, Options())
+    rows, movements, money = frames.as_portfolio(frame, "claims", amount, "exposure", None, {}, plan)
+    return rows, restated(whole_claims(movements, money, basis.perils, rows), basis, money)
+
+
+def accuracy(folder):
+    """The cap and loading come from the learning set alone."""
+    for name, book, amount in (("French", french(folder), "ClaimTotal"), ("Belgian", belgian(folder), "amount")):
+        factors = book.categorical, book.continuous
+        model = BurningCost().fit(book.learn, "claims", amount, "exposure", *factors)
+        basis = model.basis_
+        (learn, claims), (test, later) = (_restated(rows, book, amount, basis) for rows in (book.learn, book.test))
+        rivals = CostChallengers.fit(learn, claims, basis, factors)
+        rates = rivals.predict(test, ["severity"])
+        row(name, f"cap {basis.cap:,.0f}", f"loading {basis.perils[0].loading:.3f}")
+
+        totals, counts = outcomes(Part("severity"), basis, claims, learn)
+        hit, totals, counts = learn[totals > 0], totals[totals > 0], counts[totals > 0]
+        learned = learn_factors(hit, counts, *factors, ())
+        held = folds(encode(learned, hit), totals, counts, None, 0) == 0
+        severity = rates["severity"] | {
+            "gbm": GBM.fit(learned, hit, totals, counts, held, 0, family=GAMMA).predict(test)
+        }
+        severity["ctcore"] = model.explain(test)["severity"].to_numpy()
+        totals, counts = outcomes(Part("severity"), basis, later, test)
+        hit = counts > 0
+        scores = {kind: GAMMA.deviance(totals[hit], counts[hit], rate[hit]) for kind, rate in severity.items()}
+        for kind, score in scores.items():
+            row(name, "Capped severity", kind, score.mean(), paired(score - scores["ctcore"]))
+
+        smoothed, exposure = outcomes(WHOLE, basis, later, test)
+        for kind, cost in (("smoothed", smoothed), ("as it fell", book.test[amount].to_numpy(float))):
+            table = pd.DataFrame(rates[""] | {"price": model.predict(test), "claims": cost, "exposure": exposure})
+            found = performance.overall(table.assign(policy=table.index), ["price", "glm", "gbm", "flat"], TWEEDIE)
+            for r in found.to_dict("records"):
+                leads = (
+                    f"{r[m]:+.3f} ({r[m + '_low']:+.3f} to {r[m + '_high']:+.3f})"
+                    for m in ("deviance_lead", "gini_lead")
+                )
+                row(name, f"Cost, {kind}", r["model"], r["deviance"], r["gini"], *leads)
+
+
+def one_book(rows, seed, perils):
+    """Through the importer, the basis and the checks. The model is the true cost, scaled to the learning rows."""
+    with tempfile.TemporaryDirectory() as scratch:
+        mapping = demo.write_extract(folder := Path(scratch), rows, 2022, 2024, seed=seed, perils=perils)
+        mapping = mapping.with_(factors=[*FACTORS[0], *FACTORS[1]])
+        portfolio = build_portfolio(
+            read_files(folder / "policies.parquet", folder / "claims.parquet", mapping), mapping
+        )
+    frame, money = portfolio.frame, portfolio.summary.money
+    truth = cost_book(rows, seed=seed, perils=perils)[0].iloc[frame[ROW] - 1]
+    basis = settle(frame, portfolio.claims, money, FACTORS, Judgements())
+    response = Cost(
+        basis, WHOLE, money, restated(whole_claims(portfolio.claims, money, basis.perils, frame), basis, money)
+    )
+    (claims, exposure), held, cost = response.outcomes(frame), frame[HOLDOUT].to_numpy(), truth["true_cost"].to_numpy()
+    scale = claims[~held].sum() / (cost @ (exposure * ~held))
+    bandings = [Banding.of(frame[name], exposure, "factor") for name in mapping.factors]
+    table = {"row": frame[ROW], "policy": frame.index, "holdout": held, "claims": claims, "exposure": exposure}
+    table |= {"price": scale * cost} | response.more_columns(frame)
+    for j, banding in enumerate(bandings):
+        table[f"band_{j}"] = banding.codes(frame[banding.name])
+        table |= {f"value_{j}": frame[banding.name]} if banding.kind == "numbers" else {}
+    layout = Layout(bandings=bandings, rivals=[], response_id="cost", basis=basis)
+    scored = Scored(pd.DataFrame(table), layout)
+    tested = evidence.holdout_rows(scored)
+    overall = performance.overall(tested, ["price"], TWEEDIE)
+    ae, dispersion = overall.loc[0, ["ae", "dispersion"]]
+    tables = {"overall": overall, "errors": segments.errors(segments.search(tested, layout), ae, dispersion, TWEEDIE)}
+    tables |= {"tails": tails(scored, dispersion)} | adequacy(scored)
+    results = Results(tables, layout, portfolio.summary, "", Thresholds(), Paper(items={"1": demo.TARGET}))
+
+    change, weight = Indication(results).change(), table["renewing"].to_numpy()
+    true_change = weight @ cost / (weight @ truth["true_premium"]) / demo.TARGET.ratio - 1
+    low, high = true_ae_range(results)
+    statuses = {check.id: check.verdict(results).status for check in (OVERALL_AE, SEGMENT_AE, TAILS)}
+    return {
+        "error": change["change"] - true_change,
+        "too_low": change["change_high"] < true_change,
+        "too_high": change["change_low"] > true_change,
+        "width": change["change_high"] - change["change_low"],
+        "ae_covered": low <= 1 / scale <= high,
+        "trend": basis.trend,
+        "any_red": "red" in statuses.values(),
+        "any_flag": statuses["segment_ae"] in ("red", "amber"),
+    }
+
+
+def simulated(_, books=250):
+    for name, perils in (("Pareto 1.8", PERILS[:3]), ("Pareto 1.4", HEAVIER)):
+        found = pd.DataFrame([one_book(120_000, seed, perils) for seed in range(books)])
+        means = found.mean()
+        row(name, f"bias {paired(100 * found['error'])} points", f"median {100 * found['error'].median():+.1f}")
+        row("The range covers", f"{1 - means['too_low'] - means['too_high']:.1%}", f"too low {means['too_low']:.1%}")
+        row("A/E's range covers", f"{means['ae_covered']:.1%}", f"median width {found['width'].median():.1%}")
+        row("Any red; any segment flagged; mean trend", *(f"{means[n]:.1%}" for n in ("any_red", "any_flag", "trend")))
+
+
+def five_perils(_):
+    with tempfile.TemporaryDirectory() as scratch:
+        mapping = demo.write_extract(folder := Path(scratch), 1_000_000, 2022, 2024, perils=PERILS)
+        (folder / "mapping.json").write_text(mapping.model_dump_json())
+        files = [folder / "policies.parquet", "--claims-file", folder / "claims.parquet"]
+        options = ["--mapping", folder / "mapping.json", "--response", "cost", "--out", folder / "pack.pdf"]
+        row(
+            "Five perils, a million rows, file to PDF",
+            *measured("review", *files, *options, "--workspace", folder / "workspace"),
+        )
+
+
+if __name__ == "__main__":
+    run(__doc__, accuracy, simulated, five_perils)
