@@ -6,14 +6,14 @@ from ctcore.review import drilling
 from ctcore.review.paper import Pin
 from ctcore.ui import paper_forms, session, show, views
 from ctcore.ui.drilling import Controls
-from ctcore.workflows import assessing, policies, portfolios
+from ctcore.workflows import policies, portfolios
 from ctcore.workspace.log import digest
 
 findings = session.open_review("Drill-down")
 workspace, review, results = findings.workspace, findings.review, findings.results
 view = views.from_address(results.layout)
 controls = Controls(results, view, digest(f"{review.id} {view}")[:16])
-scored = assessing.scored_of(workspace, review).within(view.sample, dict(view.filters))
+scored = findings.scored.within(view.sample, dict(view.filters))
 
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
     controls.crumbs()
@@ -41,3 +41,10 @@ if listing.open:
         lambda: portfolios.as_csv(policies.listing(workspace, review, scored)),
         f"policies-{controls.key}.csv",
     )
+if results.portfolio.money.perils:
+    claims = st.expander("Their claims", key="claims", on_change="rerun")
+    if claims.open:
+        found = policies.claims_on(workspace, review, scored.rows(["row"])["row"], findings.part)
+        claims.dataframe(found.head(200), hide_index=True)
+        claims.caption(f"The largest {min(len(found), 200):,} of {len(found):,}, as reported.")
+        claims.download_button("Download every claim", lambda: portfolios.as_csv(found), f"claims-{controls.key}.csv")

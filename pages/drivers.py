@@ -13,6 +13,7 @@ if factors := findings.model.training.factors:
     st.subheader("One factor", anchor=False)
     factor = st.selectbox("Factor", factors)
     show.section(drivers.relativities(findings.results, [factor]), heading=False)
+if factors and not findings.part:
     paper_forms.register_entry(findings, factor)
     show.section(findings.section("register"))
     if session.may("preparer") and (refit := tasks.refit_with_directions(findings.workspace, findings.review)):

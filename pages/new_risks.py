@@ -6,7 +6,7 @@ from ctcore.ui import quotes, session, show, uploads
 from ctcore.workflows import policies, portfolios
 from ctcore.workspace.records import Portfolio
 
-findings = session.open_review("New risks", Quoting)
+findings = session.open_review("New risks", Quoting, measures=())
 workspace, model = findings.workspace, findings.model
 if not session.may("preparer", "approver"):
     st.info("Pricing new risks is recorded in the log, so it needs the role of preparer or approver.")

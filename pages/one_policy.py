@@ -17,4 +17,10 @@ with st.form(f"what if {review.id} {row} {number}"):
     asked = st.form_submit_button("Explain the price", type="primary")
 if asked:
     with st.spinner("Working it out"):
-        show.section(policies.explain(workspace, model, changed, policy))
+        show.section(policies.explain(workspace, model, changed, policy, findings.part))
+if findings.results.portfolio.money.perils:
+    st.subheader("Its claims", anchor=False)
+    if len(claims := policies.claims_on(workspace, review, policy.index, findings.part)):
+        st.dataframe(claims, hide_index=True)
+    else:
+        st.caption("None on this row.")

@@ -3,7 +3,12 @@ from ctcore.ui import session, show
 
 findings = session.open_review("Performance")
 titles = {"accuracy": "Actual against expected", "challengers": "Against challengers", "one-way": "One-way results"}
-accuracy, challengers, one_way = session.tabs("performance", titles)
+if findings.results.layout.parts:
+    titles["perils"] = "By peril"
+accuracy, challengers, one_way, *perils = session.tabs("performance", titles)
+if perils and perils[0].open:
+    with perils[0]:
+        show.section(findings.section("perils"), heading=False)
 if accuracy.open:
     with accuracy:
         show.section(findings.section("accuracy"), heading=False)

@@ -9,12 +9,13 @@ from ctcore.workspace.records import Report
 findings = session.open_review("Reports")
 workspace, review = findings.workspace, findings.review
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    kind = st.selectbox("Document", list(TITLES), format_func=TITLES.__getitem__)
+    titles = {"pack": "An annex on this view"} if findings.part else dict(TITLES)
+    kind = st.selectbox("Document", [kind for kind in TITLES if kind in titles], format_func=titles.__getitem__)
     form = st.selectbox("Format", list(FORMAT_NAMES), format_func=FORMAT_NAMES.__getitem__)
     asked = st.button("Produce", type="primary", disabled=not session.may("preparer", "approver"))
 if asked:
     with session.attempt(), st.spinner("Producing the document"):
-        st.text(f"Ready below: {reports.generate(workspace, review, kind, form).name}.")
+        st.text(f"Ready below: {reports.generate(workspace, review, kind, form, findings.part).name}.")
 
 st.subheader("Stored documents", anchor=False)
 stored = workspace.records(Report, review=review.id)

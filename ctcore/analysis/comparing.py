@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.monitoring import SEGMENT
 
 TOLERANCE = 1e-4  # relative; single-precision arithmetic differs a little between processors
 
@@ -24,7 +25,7 @@ class Comparison:
             elif len(table) != len(again[name]):
                 self.differences.append(f"{name}: {len(table):,} rows became {len(again[name]):,}")
             else:
-                self._add_columns(name, table, again[name])
+                self._add_columns(name, _in_one_order(table), _in_one_order(again[name]))
 
     def _add_columns(self, name: str, stored: pd.DataFrame, again: pd.DataFrame) -> None:
         for column in stored.columns:
@@ -36,8 +37,15 @@ class Comparison:
                 self.figures += len(before)
                 # A figure near zero is judged on its column's scale.
                 floor = TOLERANCE * np.nan_to_num(before.abs().mean()) / 10 + 1e-9
+                if "gini" in column:  # two prices that all but tie can change places
+                    floor = TOLERANCE
                 same = np.allclose(before, now, rtol=TOLERANCE, atol=floor, equal_nan=True)
             else:
                 same = before.equals(now)
             if not same:
                 self.differences.append(f"{name}: {column} differs")
+
+
+def _in_one_order(table: pd.DataFrame) -> pd.DataFrame:
+    """Segments are ranked by size, and the two levels of a factor tie, so rounding decides which comes first."""
+    return table.sort_values(SEGMENT, ignore_index=True) if set(SEGMENT) <= set(table.columns) else table

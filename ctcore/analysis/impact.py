@@ -1,4 +1,4 @@
-"""Whose price moves, once the new model is rebased to the old one's total."""
+"""Whose price moves, as it stands or once the new prices are rebased to the old ones' total."""
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,22 @@ MOVES = (0.05, 0.10, 0.25)
 LEAST_SHARE = 0.002  # of exposure, for a segment to be listed
 
 
-def dislocation(rows: pd.DataFrame, old: "pd.Series", layout: Layout) -> dict[str, pd.DataFrame]:
+def dislocation(
+    rows: pd.DataFrame, old: "pd.Series", layout: Layout, *, rebase: bool = True
+) -> dict[str, pd.DataFrame]:
     exposure = rows["exposure"]
     level = (rows["price"] @ exposure) / (old @ exposure)
-    new = rows["price"] / level
-    change, share = new / old - 1, exposure / exposure.sum()
+    new = rows["price"] / level if rebase else rows["price"]
+    # Rounded, so that a move held at a cap of 10% is not counted as over 10%.
+    change, share = (new / old - 1).round(12), exposure / exposure.sum()
     steps = np.arange(-10, 11) * 0.05
     histogram = np.bincount((change / 0.05).round().clip(-10, 10).astype(int) + 10, share, len(steps))
     sums = pd.DataFrame({"share": share, "new": new * exposure, "old": old * exposure})
     segments = pd.concat(
-        sums.groupby(rows[f"band_{j}"].rename("band")).sum().reset_index().assign(column=j) for j in layout.segments
+        pd.DataFrame({name: np.bincount(rows[f"band_{j}"], sums[name]) for name in sums})
+        .reset_index(names="band")
+        .assign(column=j)
+        for j in layout.segments
     )
     segments = segments[segments["share"] >= LEAST_SHARE].assign(change=lambda s: s["new"] / s["old"] - 1)
     segments = segments.sort_values("change", ascending=False, kind="stable")
@@ -29,7 +35,7 @@ def dislocation(rows: pd.DataFrame, old: "pd.Series", layout: Layout) -> dict[st
                 {"move": m, "up": share[change > m].sum(), "down": share[change < -m].sum(), "level": level - 1}
                 for m in MOVES
             ]
-        ),
+        ).assign(rebased=int(rebase)),
         "impact_histogram": pd.DataFrame({"middle": steps, "share": histogram}),
         "impact_segments": pd.concat(
             [segments[segments["change"] > 0].head(8), segments[segments["change"] < 0].tail(8)]

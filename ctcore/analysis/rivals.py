@@ -8,17 +8,18 @@ from typing import Literal
 class Rival:
     id: str
     title: str
-    role: Literal["in force", "challenger", "baseline"]
+    role: Literal["in force", "challenger", "baseline", "underneath"]
     phrase: str  # its name within a sentence
     rebased: bool = False  # its rates are on another scale, so they are brought to the learning data's total
 
 
 PREMIUM = Rival("premium", "Current premium, scaled to cost", "in force", "the current premium", rebased=True)
 INCUMBENT = Rival("incumbent", "Incumbent", "in force", "the incumbent")
+FITTED = Rival("fitted", "Fitted model", "underneath", "the fitted model")  # of a proposal
 GBM = Rival("gbm", "GBM challenger", "challenger", "the GBM")
 GLM = Rival("glm", "GLM challenger", "challenger", "the GLM")
 FLAT = Rival("flat", "One flat rate", "baseline", "one flat rate")
-RIVALS = {rival.id: rival for rival in (PREMIUM, INCUMBENT, GBM, GLM, FLAT)}
+RIVALS = {rival.id: rival for rival in (PREMIUM, INCUMBENT, FITTED, GBM, GLM, FLAT)}
 
 
 def title_of(model: str) -> str:

@@ -24,7 +24,7 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from ctcore.analysis.banding import Banding, Role
-from ctcore.analysis.rivals import RIVALS, Rival
+from ctcore.analysis.rivals import FITTED, RIVALS, Rival
 from ctcore.costing.basis import Basis
 from ctcore.responses.family import Z95, Family, Floats
 from ctcore.responses.registry import RESPONSES
@@ -69,6 +69,11 @@ class Layout(BaseModel, frozen=True):
         return next(iter(self.rivals_in("in force") or self.rivals_in("challenger")[-1:]), None)
 
     @property
+    def estimate(self) -> str:
+        """The column that the model's errors are about. A proposal's changes do not move it."""
+        return FITTED.id if FITTED.id in self.rivals else "price"
+
+    @property
     def flat_prior(self) -> float | None:
         """The prior, if it is the same for every policy."""
         return None if self.tariff else self.prior
@@ -102,8 +107,9 @@ class Scored:
     def within(self, sample: Sample, filters: Filters | None = None) -> "Scored":
         return replace(self, sample=sample, filters=filters)
 
-    def rows(self, columns: Sequence[str], limit: int | None = None) -> pd.DataFrame:
-        return self._query(", ".join(columns), f"LIMIT {int(limit)}" if limit else "")
+    def rows(self, columns: Sequence[str], limit: int | None = None, *, one_in: int = 1) -> pd.DataFrame:
+        sample = f'AND hash("row") % {int(one_in)} = 0 ' if one_in > 1 else ""
+        return self._query(", ".join(columns), sample + (f"LIMIT {int(limit)}" if limit else ""))
 
     @property
     def columns(self) -> list[str]:
@@ -140,7 +146,7 @@ class Scored:
         segments = totals[bands].assign(
             segment=range(len(totals)), step=1 + totals["rows"] // max(LEAST_SAMPLE, MOST_SAMPLED // len(totals))
         )
-        select = r"segment, exposure * price AS expected, COLUMNS('^(term|share)_')"
+        select = rf"segment, exposure * {self.layout.estimate} AS expected, COLUMNS('^(term|share)_')"
         rows = self._query(select, 'AND hash("row") % step = 0 ORDER BY "row"', segments)
         segment, variance = rows["segment"].to_numpy(), np.zeros(len(totals))
         whole = np.bincount(segment, rows["expected"], len(totals))
@@ -194,7 +200,8 @@ def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.Dat
     exposure, expected = totals["exposure"], totals["price"]
     if "price_error" in totals:
         reach = np.exp(Z95 * totals["price_error"])
-        totals = totals.assign(price_low=expected / exposure / reach, price_high=expected / exposure * reach)
+        estimate = totals[layout.estimate] / exposure
+        totals = totals.assign(price_low=estimate / reach, price_high=estimate * reach)
     return totals.assign(
         **{name: totals[name] / exposure for name in sums},
         expected=expected,

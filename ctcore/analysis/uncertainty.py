@@ -35,7 +35,7 @@ def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
         [scored.totals(*by, errors=True).assign(cut=k) for k, by in enumerate(cuts)], ignore_index=True
     )
     # Rebased: the overall level has a check of its own.
-    segments["expected"] = segments["price"] * whole["claims"] / whole["price"]
+    segments["expected"] = segments[layout.estimate] * whole["claims"] / whole[layout.estimate]
     rest = 1 - segments["expected"] / whole["claims"]
     segments["chance"] = layout.family.dispersion_within(segments, dispersion) * segments["expected"] * rest
     segments["stated"] = (segments["expected"] * segments["price_error"]) ** 2

@@ -130,6 +130,10 @@ class Buhlmann(Transformer, Tabulated):
         tables = self.model.relativities()
         return {factor.name: tables[factor.name] for factor in self.grid()}
 
+    @property
+    def is_described_by_tables(self) -> bool:
+        return not (self._about.options.prior_col or self._about.options.coordinates)
+
     def own_tables(self) -> dict[str, pd.DataFrame]:
         fit, options, relativities = self.model.fit_, self._about.options, self.model.relativities()
         tables = own_tables.one_way(fit.factors, relativities, options)

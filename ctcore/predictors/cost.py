@@ -14,6 +14,7 @@ from ctcore.costing.basis import Basis
 from ctcore.costing.parts import WHOLE, Part
 from ctcore.models import saving
 from ctcore.models.fit import Fit, Options
+from ctcore.models.shapley import PriceGiven
 from ctcore.models.tables.factors import Factor
 from ctcore.models.tables.manual import Manual
 from ctcore.portfolio.building import Summary
@@ -191,10 +192,10 @@ class BurningCost(Tabulated, Exportable, Composite):
             rows.append(row if peril.covers(policy)[0] else {"peril": f"{peril.name} (not covered)", "cost": 0.0})
         return pd.DataFrame(rows)
 
-    def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+    def price_given(self, policies: pd.DataFrame) -> PriceGiven:
         from ctcore.models.cost import exhibits
 
-        return exhibits.shapley_values(self.model, self.part, policies)
+        return exhibits.price_given(self.model, self.part, policies)
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
         from ctcore.models.cost import exhibits
@@ -229,6 +230,10 @@ class BurningCost(Tabulated, Exportable, Composite):
 
         return exhibits.relativities(self.model, self.part)
 
+    @property
+    def is_described_by_tables(self) -> bool:
+        return not (self.model.tariff or self.model.models[0, "frequency"].about.options.coordinates)
+
     def own_tables(self) -> dict[str, pd.DataFrame]:
         options = self.model.models[0, "frequency"].about.options
         return {"own_tables": own_tables.stacked(own_tables.one_way(self.grid(), self.one_way_tables(), options))}
@@ -247,21 +252,10 @@ class BurningCost(Tabulated, Exportable, Composite):
         return Rating("cost", products, TARIFF if tariff else None)
 
     def relativities(self, experience: Experience) -> Relativities:
-        from ctcore.models.tables.factors import encode
-
-        tables, factors, rows = self.one_way_tables(), self.grid(), experience.rows
-        effects = np.log(np.concatenate([table["relativity"] for table in tables.values()]).clip(min=1e-300))
-
-        def shape(frame: pd.DataFrame) -> Floats:
-            tariff = frame[INCUMBENT].to_numpy() if self.model.tariff else 1.0
-            return np.asarray(tariff * np.exp(effects[encode(factors, frame)].sum(1)))
-
-        exposure = experience.response.outcomes(rows)[1]
-        base = float(self.predict(rows) @ exposure / (shape(rows) @ exposure))
         note = "Each table blends the perils' frequency and severity tables by their shares of cost."
         if self.model.tariff:
-            note += f" The base multiplies each policy's rate in the current tariff ({TARIFF})."
-        return Relativities(base, tables, lambda frame: base * shape(frame), note)
+            note += " They are moves from the current tariff, which they leave out."
+        return Relativities.balanced(self, self.one_way_tables(), experience, note)
 
 
 @lru_cache(maxsize=4)

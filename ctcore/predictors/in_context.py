@@ -8,6 +8,7 @@ from typing import Self
 import pandas as pd
 
 import ctcore
+from ctcore.models.shapley import PriceGiven
 from ctcore.models.tables.factors import Factor
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE
 from ctcore.predictors.buhlmann import Buhlmann
@@ -86,8 +87,8 @@ class InContext(Credible):
     def unseen(self, policies: pd.DataFrame) -> pd.DataFrame:
         return self.base.unseen(policies)
 
-    def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
-        return self.base.shapley_values(policies)
+    def price_given(self, policies: pd.DataFrame) -> PriceGiven:
+        return self.base.price_given(policies)
 
     def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
         return self.base.scores_from(self.model.explain(policies), policies)

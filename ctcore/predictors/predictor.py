@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
 from ctcore.costing.judgements import Judgements
-from ctcore.models.tables.factors import Factor
+from ctcore.models import shapley
+from ctcore.models.tables.factors import Factor, encode
 from ctcore.portfolio.building import Summary
 from ctcore.portfolio.mapping import Mapping
 from ctcore.responses.family import Floats
@@ -137,8 +139,14 @@ class Quoting(Predictor):
         """For each policy and factor, whether the learning data had no such value."""
 
     @abstractmethod
+    def price_given(self, policies: pd.DataFrame) -> shapley.PriceGiven:
+        """Prices any mixture of these policies' values and unknown ones."""
+
     def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
         """The price with no factor known, and each factor's part of the way from there to each policy's price."""
+        names = [factor.name for factor in self.grid()]
+        start, values = shapley.shapley_values(self.price_given(policies), len(policies), len(names))
+        return start, pd.DataFrame(values, policies.index, names)
 
     def member_predictions(self, policies: pd.DataFrame) -> Floats:
         """(policies, members) prices, before any in-context learning."""
@@ -159,6 +167,15 @@ class Quoting(Predictor):
     @abstractmethod
     def grid(self) -> list[Factor]:
         """The levels and bands by which it tells its factors' values apart."""
+
+    def one_way_tables(self) -> dict[str, pd.DataFrame]:
+        """Any that it has, with a row for each of `grid`'s: `relativity`, and perhaps `lower` and `upper`."""
+        return {}
+
+    @property
+    def is_described_by_tables(self) -> bool:
+        """Whether `one_way_tables` say all that each factor does alone."""
+        return bool(self.one_way_tables())
 
 
 class Credible(Quoting):
@@ -183,10 +200,6 @@ class Tabulated(Credible):
     @abstractmethod
     def terms(self) -> list[int]:
         """How many of each manual's entries make up a price."""
-
-    @abstractmethod
-    def one_way_tables(self) -> dict[str, pd.DataFrame]:
-        """For each factor, a row for each of `grid`'s: `relativity`, `lower`, `upper`, `credibility` and `exposure`."""
 
     @abstractmethod
     def own_tables(self) -> dict[str, pd.DataFrame]:
@@ -239,3 +252,15 @@ class Relativities:
     tables: dict[str, pd.DataFrame]
     predict: Callable[[pd.DataFrame], Floats]
     note: str  # on how far they are the model
+
+    @classmethod
+    def balanced(cls, predictor: Quoting, tables: dict[str, pd.DataFrame], experience: Experience, note: str) -> Self:
+        """With the base at which tables on a predictor's grid give its total."""
+        relativities = np.concatenate([table["relativity"] for table in tables.values()])
+
+        def shape(frame: pd.DataFrame) -> Floats:
+            return np.asarray(relativities[encode(predictor.grid(), frame)].prod(1))
+
+        rows, exposure = experience.rows, experience.response.outcomes(experience.rows)[1]
+        base = float(predictor.predict(rows) @ exposure / (shape(rows) @ exposure))
+        return cls(base, tables, lambda frame: base * shape(frame), note)

@@ -4,12 +4,13 @@ from ctcore.errors import InputError
 from ctcore.predictors.buhlmann import Buhlmann
 from ctcore.predictors.column import Column
 from ctcore.predictors.cost import BurningCost
+from ctcore.predictors.glm import AdoptedGLM
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Predictor, Recipe
 from ctcore.predictors.transformers import Base, Deep, Gated
 
 # Those that a user can choose, in the order offered.
-PREDICTORS: dict[str, type[Predictor]] = {kind.id: kind for kind in (Buhlmann, Base, Deep, Column)}
+PREDICTORS: dict[str, type[Predictor]] = {kind.id: kind for kind in (Buhlmann, Base, Deep, AdoptedGLM, Column)}
 _NOT_OFFERED: dict[str, type[Predictor]] = {InContext.id: InContext, Gated.id: Gated, BurningCost.id: BurningCost}
 # Where a choice means another kind for another response.
 _FOR_RESPONSE: dict[tuple[str, str], type[Predictor]] = {(Buhlmann.id, "cost"): BurningCost}

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import ctcore
+from ctcore.models import shapley
 from ctcore.models.tables.factors import Factor, first_rows, row_labels
 from ctcore.portfolio.building import Summary
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT
@@ -149,10 +150,8 @@ class Transformer(Credible, Exportable):
             columns={"individual": "price"}
         )
 
-    def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
-        from ctcore.models.shapley import shapley_values
-
-        return shapley_values(self.model.price_of, self.grid(), policies)
+    def price_given(self, policies: pd.DataFrame) -> shapley.PriceGiven:
+        return shapley.from_codes(self.model.price_of, self.grid(), policies)
 
     def grid(self) -> list[Factor]:
         return self.model.fit_.factors

@@ -46,7 +46,8 @@ def level(results: Results, scored: Scored, view: View) -> Section:
         f"The model predicts {response.rate(row['price'])}"
     )
     if "price_low" in row:
-        summary += f" (95% interval {response.figure(row['price_low'])} to {response.figure(row['price_high'])})"
+        of = "95% interval" if results.layout.estimate == "price" else "the fitted model's 95% interval is"
+        summary += f" ({of} {response.figure(row['price_low'])} to {response.figure(row['price_high'])})"
     if results.layout.tariff:
         summary += f", against {response.figure(row[results.layout.tariff])} in the current tariff"
     if prior is not None:

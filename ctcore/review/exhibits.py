@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ctcore.analysis.rivals import FLAT, title_of
+from ctcore.analysis.rivals import FITTED, FLAT, title_of
 from ctcore.responses.response import Response
 from ctcore.review.sections import Chart, Columns, Series, Table
 
@@ -42,8 +42,12 @@ def one_way_chart(
     """Exposure bars, the actual rate with its interval, and each model's."""
     lines = [Series(title_of(name), name, "line", response.scaled(table[name])) for name in models if name != FLAT.id]
     if "price_low" in table:
-        low, high = (response.scaled(table[end].fillna(table["price"])) for end in ("price_low", "price_high"))
-        lines[0] = replace(lines[0], name=f"{lines[0].name}, with 95% band", low=low, high=high)
+        about = FITTED.id if FITTED.id in table else "price"
+        low, high = (response.scaled(table[end].fillna(table[about])) for end in ("price_low", "price_high"))
+        lines = [
+            replace(line, name=f"{line.name}, with 95% band", low=low, high=high) if line.meaning == about else line
+            for line in lines
+        ]
     return Chart(
         title,
         list(table["segment"]),

@@ -56,6 +56,12 @@ def by_peril(response: Response, perils: pd.DataFrame) -> Table:
     return Table.of("Frequency x severity x loading, for each peril", perils.astype(object).fillna(""), columns)
 
 
+def to_premium(response: Response, steps: dict[str, float]) -> Table:
+    return Table(
+        "From that cost to the premium", [("Step", "text"), (response.axis, "2")], [list(s) for s in steps.items()]
+    )
+
+
 def _shown(value: object) -> str:
     if pd.isna(value):
         return "(missing)"

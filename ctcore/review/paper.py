@@ -49,6 +49,7 @@ class View(BaseModel, frozen=True):
     by: int = 0
     across: int | None = None
     sample: Sample = "holdout"
+    part: str = ""
 
 
 class RegisterEntry(Item):

@@ -13,6 +13,7 @@ PAGES = {
     "Prepare": {"portfolios": "Portfolios", "models": "Models"},
     "Review": {
         "scorecard": "Scorecard",
+        "rate_adequacy": "Rate adequacy",
         "performance": "Performance",
         "credibility": "Credibility",
         "drill_down": "Drill-down",

@@ -6,10 +6,12 @@ import streamlit as st
 
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.in_context import InContext
-from ctcore.predictors.predictor import Predictor, Recipe
+from ctcore.predictors.predictor import Predictor, Quoting, Recipe
 from ctcore.responses.registry import RESPONSES
+from ctcore.responses.response import Response
 from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
 from ctcore.ui import session
+from ctcore.ui.judgement_forms import target_of
 from ctcore.workflows import tasks, training
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -19,19 +21,24 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
     left, right = st.columns(2)
     with left:
         portfolio = session.choose_record("Portfolio", portfolios, st.session_state.pop("train on", None))
-        response = next(iter(RESPONSES))
-        if len(RESPONSES) > 1:
-            response = st.selectbox(
-                "What to model", list(RESPONSES), format_func=lambda r: RESPONSES[r].name.capitalize()
-            )
-    kinds = {kind.id: kind for kind in training.kinds_for(portfolio, response)}
+        responses = {response.id: response.name.capitalize() for response in training.responses_for(portfolio)}
+        response = session.kept_choice("What to model", responses) if len(responses) > 1 else next(iter(responses))
+        if portfolio.summary.money.perils and (refusal := RESPONSES["cost"].refusal(portfolio.summary)):
+            st.text(refusal)
+    kinds = training.kinds_for(portfolio, response)
     titles = {name: kind.title for name, kind in kinds.items()}
     titles |= {m.id: f"Already trained: {m.name} ({m.id[:6]})" for m in models if m.response == response}
     with right:
         chosen = session.kept_choice("Model", titles)
     kind = kinds.get(chosen)
     right.caption(kind.advice if kind else "Scores this portfolio with the model as it stands.")
-    form = _form_of_model(kind, portfolio) if kind else {}
+    form = _form_of_model(kind, portfolio, RESPONSES[response]) if kind else {}
+    ratio = None
+    if RESPONSES[response].needs_basis and portfolio.summary.money.has_premium:
+        advice = (
+            "Claims over premium. It can be changed later, on the Rate adequacy page, as can the cap and the trend."
+        )
+        ratio = left.number_input("Target loss ratio (%)", value=None, format="%g", placeholder="Not set", help=advice)
 
     with st.expander("Settings and thresholds"):
         settings, *columns = st.columns(3)
@@ -41,31 +48,37 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
                 placeholder="The portfolio's name",
                 help="One model is in force for each book. To replace one, give its book's name.",
             )
-            options = _options(kind, portfolio) if kind else {}
+            options = _options(kind, portfolio) | {"architecture": chosen} if kind else {}
         limits = _thresholds(columns)
 
     with session.attempt():
         recipe = Recipe(response=response, **form, **options)
         if kind and kind.is_slow:
             _warn_of_time(workspace, portfolio, recipe)
-        if st.button("Train and review" if kind and not kind.is_incumbent else "Score and review", type="primary"):
+        if st.button("Train and review" if kind and issubclass(kind, Quoting) else "Score and review", type="primary"):
             model = None if kind else chosen
             task = tasks.ReviewTask(
-                portfolio=portfolio.id, model=model, recipe=recipe, book=book, thresholds=Thresholds(**limits)
+                portfolio=portfolio.id,
+                model=model,
+                recipe=recipe,
+                book=book,
+                thresholds=Thresholds(**limits),
+                target=None if ratio is None else target_of(ratio),
             )
             tasks.start(workspace, task)
             st.rerun()
 
 
-def _form_of_model(kind: type[Predictor], portfolio: Portfolio) -> dict[str, Any]:
+def _form_of_model(kind: type[Predictor], portfolio: Portfolio, response: Response) -> dict[str, Any]:
     left, right = st.columns(2)
     chosen: dict[str, Any] = {}
     if "interactions" in kind.options:
         chosen["interactions"] = right.selectbox(
             "Interactions", list(INTERACTIONS), format_func=INTERACTIONS.__getitem__
         )
-    if "prior" in kind.options and portfolio.summary.mapping.incumbent:
-        priors = {"portfolio": "The portfolio's rate", "incumbent": "The current tariff (the incumbent)"}
+    if "prior" in kind.options and (supplied := response.supplied(portfolio.summary)):
+        tariffs = {"incumbent": "The current tariff (the incumbent)", "premium": "The current premium"}
+        priors = {"portfolio": "The portfolio's rate"} | {name: tariffs[name] for name in supplied}
         advice = "From the current tariff, the model moves a price only as far as experience has earned it."
         chosen["prior"] = left.selectbox("Start from", list(priors), format_func=priors.__getitem__, help=advice)
     return chosen
@@ -73,7 +86,7 @@ def _form_of_model(kind: type[Predictor], portfolio: Portfolio) -> dict[str, Any
 
 def _options(kind: type[Predictor], portfolio: Portfolio) -> dict[str, Any]:
     """The boxes have no bounds of their own: one would drop a value beyond them, and the job would start without it."""
-    options: dict[str, Any] = {"architecture": kind.id}
+    options: dict[str, Any] = {}
     numbers = portfolio.summary.mapping.continuous or []
     if "increasing" in kind.options:
         options["increasing"] = st.multiselect("Factors that must raise the price as they rise", numbers)

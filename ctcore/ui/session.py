@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from ctcore.responses.registry import RESPONSES
 from ctcore.review.glossary import glossary
 from ctcore.review.results import Results
 from ctcore.ui import login, naming, show
+from ctcore.ui.parts import MEASURES, choose_part
 from ctcore.workflows import editions, reports
 from ctcore.workflows.editions import Findings
 from ctcore.workflows.failures import explain
@@ -29,6 +31,11 @@ Named = TypeVar("Named", Portfolio, Model, Monitoring)
 
 # Where each topic is shown.
 _EVIDENCE = {
+    "adequacy": "rate_adequacy?",
+    "large_losses": "rate_adequacy?tab=large-losses&",
+    "judgements": "rate_adequacy?tab=judgements&",
+    "perils": "performance?tab=perils&",
+    "data": "scorecard?data=open&",
     "accuracy": "performance?",
     "challengers": "performance?tab=challengers&",
     "segments": "performance?",
@@ -88,8 +95,8 @@ def link(name: str, label: str, **address: Any) -> None:
     st.page_link(page(name), label=f":primary[{label}]", icon=":material/arrow_forward:", query_params=address)
 
 
-def evidence_links(review: Review) -> dict[str, str]:
-    version = f"&version={review.version}" if review.decision else ""
+def evidence_links(review: Review, part: str = "") -> dict[str, str]:
+    version = (f"&version={review.version}" if review.decision else "") + (f"&part={part}" if part else "")
     return {topic: f"{address}review={review.id[:12]}{version}" for topic, address in _EVIDENCE.items()}
 
 
@@ -129,11 +136,13 @@ def choose(review_id: str) -> None:
     st.query_params["review"] = review_id[:12]
 
 
-def open_review(title: str, needs: type[Predictor] = Predictor, *, latest: bool = False) -> Findings:
+def open_review(
+    title: str, needs: type[Predictor] = Predictor, *, latest: bool = False, measures: Sequence[str] = MEASURES
+) -> Findings:
     """Heads a page, and gives it the chosen review. The choice is kept across pages, and in the address.
 
     The page stops if the model lacks the ability that it `needs`. One that always acts on the `latest` version offers
-    no other.
+    no other. A review of cost can be switched to one peril, and to any of `measures`.
     """
     heading, choice = st.columns(2, vertical_alignment="bottom")
     heading.title(title, anchor=False)
@@ -168,7 +177,7 @@ def open_review(title: str, needs: type[Predictor] = Predictor, *, latest: bool 
     if not findings.model.can(needs):
         st.info(needs.lacking)
         st.stop()
-    return findings
+    return replace(findings, part=choose_part(findings, measures))
 
 
 def _choose_version(review: Review) -> Review:
@@ -196,9 +205,15 @@ def _choose_version(review: Review) -> Review:
 
 
 def tabs(key: str, titles: dict[str, str]) -> Sequence[Any]:
-    """Only the open tab need be drawn. The address may name it, as ?tab=."""
-    asked = titles.get(st.query_params.get("tab", ""))
-    return st.tabs(list(titles.values()), default=asked, key=key, on_change="rerun")
+    """Only the open tab need be drawn. The address names it, as ?tab=, so that a reload or a link keeps it."""
+    names, box = {title: name for name, title in titles.items()}, f"{key} {list(titles)}"
+
+    def changed() -> None:
+        st.query_params["tab"] = names[st.session_state[box]]
+
+    if box not in st.session_state:  # a default that changed would make the tabs anew
+        st.session_state[f"first {box}"] = titles.get(st.query_params.get("tab", ""))
+    return st.tabs(list(titles.values()), default=st.session_state[f"first {box}"], key=box, on_change=changed)
 
 
 def choose_column(results: Results, label: str, key: str) -> int:

@@ -19,6 +19,7 @@ def from_address(layout: Layout) -> View:
                 "by": address.get("by", layout.segments[0]),
                 "across": address.get("across"),
                 "sample": address.get("rows", "holdout"),
+                "part": layout.part,
             }
         )
         columns = {view.by, view.by if view.across is None else view.across, *dict(view.filters)}
@@ -40,12 +41,14 @@ def address_of(view: View) -> dict[str, Any]:
         "by": view.by,
         "across": view.across,
         "rows": view.sample,
+        "part": view.part or None,
     }
     return {name: value for name, value in place.items() if value not in (None, [])}
 
 
 def go(view: View, **changes: object) -> None:
-    st.query_params.from_dict({"review": st.query_params["review"], **address_of(view.model_copy(update=changes))})
+    kept = {name: st.query_params[name] for name in ("review", "version", "part") if name in st.query_params}
+    st.query_params.from_dict({**kept, **address_of(view.model_copy(update=changes))})
 
 
 def narrow(view: View, layout: Layout, chosen: dict[int, list[int]]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis.rivals import RIVALS
+from ctcore.costing.pricing import CURRENT
 from ctcore.errors import InputError
 from ctcore.portfolio.cover import key_text
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, START, Mapping
@@ -26,6 +27,7 @@ class Alignment:
     levels: dict[str, list[str]]
     # The columns from which a model's tariff is worked out, and how.
     tariff: tuple[list[str], Callable[[pd.DataFrame], np.ndarray]] | None = None
+    current: str | None = None  # the column of what each policy pays, which a proposal's limits need
 
     @classmethod
     def between(cls, trained: Mapping, other: Mapping) -> "Alignment":
@@ -45,7 +47,7 @@ class Alignment:
     @property
     def columns(self) -> list[str]:
         """Of the portfolio."""
-        return [*self.names.values(), *(self.tariff[0] if self.tariff else [])]
+        return [*self.names.values(), *(self.tariff[0] if self.tariff else []), *filter(None, [self.current])]
 
     def only(self, names: Sequence[str]) -> "Alignment":
         levels = {name: self.levels[name] for name in names if name in self.levels}
@@ -65,6 +67,8 @@ class Alignment:
             aligned[name] = one_spelling(aligned[name] if is_text(aligned[name]) else key_text(aligned[name]), levels)
         if self.tariff:
             aligned[INCUMBENT] = self.tariff[1](frame)
+        if self.current:
+            aligned[CURRENT] = frame[self.current]
         return aligned
 
 
@@ -75,6 +79,8 @@ def trained_on(workspace: Workspace, model: Model) -> Mapping:
 def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
     align = Alignment.between(trained_on(workspace, model), portfolio.summary.mapping)
     response, summary = model.modelled, portfolio.summary
+    if model.parent:
+        align = replace(align, current=next(iter(response.supplied(summary).values()), None))
     if not model.tariff:
         return align
     if not (column := response.supplied(summary).get(model.tariff)):
@@ -112,7 +118,7 @@ def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Ali
 def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> np.ndarray:
     """Which rows of a portfolio are not in the model's learning set."""
     # A row is the same one even if the tariff has since changed.
-    align = replace(align, tariff=None)
+    align = replace(align, tariff=None, current=None)
     trained = workspace.get(Portfolio, model.portfolio)
     whole = portfolios.read(workspace, trained, [*align.names, EXPOSURE, CLAIMS, HOLDOUT])
     learned = whole[~whole[HOLDOUT]].drop(columns=HOLDOUT)

@@ -15,9 +15,9 @@ def made_from(workspace: Workspace, record: Amendable) -> list[Amendable | Asses
     """All that rests on it, however indirectly."""
     ids = {record.id}
     found: list[Amendable | Assessment] = []
-    kinds: list[type[Amendable | Assessment]] = [Model, Assessment, Opening, Monitoring]
-    for kind in kinds:  # each rests only on those before it
-        found += [other for other in workspace.records(kind) if other.rests_on & ids]
+    kinds: list[type[Amendable | Assessment]] = [Model, Model, Assessment, Opening, Monitoring]
+    for kind in kinds:  # each rests only on those before it; a proposal is a model that rests on a model
+        found += [other for other in workspace.records(kind) if other.rests_on & ids and other.id not in ids]
         ids |= {other.id for other in found}
     return found
 

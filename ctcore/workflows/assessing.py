@@ -1,6 +1,6 @@
 """From a model and a portfolio to stored evidence, and a draft review of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import lru_cache
 from importlib.metadata import version
@@ -16,10 +16,12 @@ from ctcore.analysis.scored import Layout, Scored
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import ROW
 from ctcore.predictors.predictor import Credible, Quoting, Tabulated
+from ctcore.predictors.proposal import Proposal
+from ctcore.rates.effects import effects
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import portfolios, scoring, training
+from ctcore.workflows import books, portfolios, scoring, training
 from ctcore.workflows.aligning import alignment
 from ctcore.workspace.log import now
 from ctcore.workspace.records import Assessment, Model, Opening, Portfolio
@@ -50,6 +52,11 @@ def gather(
         tables |= _from_the_model(workspace, model, portfolio, scored)
     if model.can(Tabulated):
         tables |= training.load(workspace, model, Tabulated).own_tables()
+    if model.parent:
+        proposed = training.load(workspace, model, Quoting)
+        assert isinstance(proposed, Proposal)
+        book = books.of(workspace, model, portfolio, scored)
+        tables |= effects(book, proposed.proposed, proposed.proposed.rows(book.policies), layout)
     summaries = []
     for part in layout.parts:
         own = Scored(scoring.part_path(target, part), layout.of_part(part))
@@ -117,12 +124,23 @@ def assess(
             return change.add(assessment, f"Scored {portfolio.name} with {model.name}", files)
 
 
-def open_review(workspace: Workspace, assessment: Assessment, thresholds: Thresholds, book: str | None = None) -> str:
-    """Fixes the model, data, challengers and thresholds. Whoever imported or trained them is a preparer too."""
+def open_review(
+    workspace: Workspace,
+    assessment: Assessment,
+    thresholds: Thresholds,
+    book: str | None = None,
+    also: Sequence[str] = (),
+) -> str:
+    """Fixes the model, data, challengers and thresholds. Whoever imported or trained them is a preparer too, as
+    are those named in `also`.
+    """
     workspace.actor.require("preparer")
     model = workspace.get(Model, assessment.model)
     learned, scored = (workspace.get(Portfolio, source) for source in (model.portfolio, assessment.portfolio))
     preparers = [workspace.actor.name.strip(), model.logged_by, learned.logged_by, scored.logged_by]
+    if model.parent:
+        preparers += [workspace.get(Model, model.parent).logged_by, *(change.author for change in model.changes)]
+    preparers += also
     with workspace.changing() as change:
         taken = {opening.name for opening in workspace.records(Opening)}
         names = (f"{assessment.name} ({number})" if number > 1 else assessment.name for number in count(1))

@@ -20,7 +20,7 @@ from ctcore.workflows import assessing, editions, scoring
 from ctcore.workspace import reviews
 from ctcore.workspace.backups import unpack
 from ctcore.workspace.log import canonical
-from ctcore.workspace.records import Amendment, Event, Portfolio, Record, Report, SignedEdition
+from ctcore.workspace.records import Amendment, Event, Model, Portfolio, Record, Report, SignedEdition
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import FILES, Workspace
 from ctcore.workspace.verifying import files_in, record_faults
@@ -43,6 +43,7 @@ def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> No
     review = reviews.load(workspace, review_id)
     assessment, model, portfolio = assessing.subjects(workspace, review)
     records: list[Record] = [workspace.get(Portfolio, model.portfolio), portfolio, model, assessment, review.opening]
+    records += [workspace.get(Model, model.parent)] if model.parent else []
     for kind in (Report, SignedEdition, Event):
         records += workspace.records(kind, review=review.id)
     records += [a for a in workspace.records(Amendment) if a.subject in {record.id for record in records}]

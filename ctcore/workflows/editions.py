@@ -167,8 +167,11 @@ def _submission(
 
 
 def _pinned(workspace: Workspace, review: Review, results: Results, pin: Pin) -> Section:
-    level = drilling.level(results, assessing.scored_of(workspace, review), pin.view)
-    return replace(level, title=f"Pinned: {level.title}", blocks=[f"{pin.author}: {pin.comment}", *level.blocks])
+    part = pin.view.part
+    results = assessing.results_of(workspace, review, part) if part else results
+    level = drilling.level(results, assessing.scored_of(workspace, review, part), pin.view)
+    of = f" ({results.response.name})" if part else ""
+    return replace(level, title=f"Pinned: {level.title}{of}", blocks=[f"{pin.author}: {pin.comment}", *level.blocks])
 
 
 def _change(workspace: Workspace, review: Review, results: Results, found: list[Verdict]) -> str:

@@ -1,12 +1,13 @@
 """Single policies: listing them, explaining a price, and pricing quotes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ctcore.analysis.scored import Scored
+from ctcore.costing.parts import Part
 from ctcore.errors import InputError
 from ctcore.models.inputs import prior_rates
 from ctcore.portfolio.columns import typed_factors
@@ -17,9 +18,10 @@ from ctcore.portfolio.reading import read_table
 from ctcore.portfolio.tidying import folded
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import TARIFF, Composite, Quoting
+from ctcore.predictors.proposal import Proposal
 from ctcore.responses.registry import RESPONSES
 from ctcore.review import new_risks
-from ctcore.review.one_policy import by_peril, one_policy
+from ctcore.review.one_policy import by_peril, one_policy, to_premium
 from ctcore.review.sections import Section
 from ctcore.workflows import aligning, assessing, portfolios, training
 from ctcore.workspace.records import Model, Portfolio
@@ -98,17 +100,22 @@ def explain(
     section = one_policy(response, predictor.waterfall(policy), policy, scores, before)
     if isinstance(predictor, Composite):
         section.blocks.append(by_peril(model.modelled, predictor.by_peril(policy)))
+    if isinstance(predictor, Proposal) and (steps := predictor.premium_steps(policy)):
+        section.blocks.append(to_premium(response, steps))
     return section
 
 
-def claims_on(workspace: Workspace, review: Review, rows: Sequence[int]) -> pd.DataFrame | None:
-    """The claims of some rows of the reviewed portfolio, if it has their amounts."""
-    portfolio = assessing.subjects(workspace, review)[2]
-    if "claims" not in portfolio.files:
-        return None
+def claims_on(workspace: Workspace, review: Review, rows: Iterable[int], part: str = "") -> pd.DataFrame:
+    """The claims on some rows of the reviewed portfolio, largest first. It must have their amounts."""
+    _, model, portfolio = assessing.subjects(workspace, review)
     money, movements = portfolio.summary.money, pd.read_parquet(workspace.path(portfolio, "claims"))
     sums = dict.fromkeys(["row", "reference", "peril", "lost"], "first") | {"count": "sum", "amount": "sum"}
     claims = movements[movements["row"].isin(rows)].groupby("claim").agg(sums).sort_values("amount", ascending=False)
+    if model.basis and part and (k := Part.named(part).peril) is not None:
+        members = set(map(folded, model.basis.perils[k].members))
+        claims = claims[
+            claims["peril"].isin([j for j, peril in enumerate(money.perils) if folded(peril.name) in members])
+        ]
     columns = {
         "Row of the file": claims["row"],
         "Claim": claims["reference"],

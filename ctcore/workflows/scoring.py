@@ -108,7 +108,8 @@ def score(
         challengers = challengers.model_copy(update={"glm": None, "gbm": None})
     # A rival that must be rebased needs the portfolio that the model learned from to have had it too.
     present = {name: name in model.rebasing or not RIVALS[name].rebased for name in response.supplied(summary)}
-    present |= {"gbm": bool(challengers.gbm), "glm": bool(challengers.glm), "flat": True, predictor.is_rival: False}
+    present |= {"gbm": bool(challengers.gbm), "glm": bool(challengers.glm), "flat": True}
+    present |= {"fitted": bool(model.parent), predictor.is_rival: False}
     layout = _layout(model, predictor, response, bandings, [name for name in RIVALS if present.get(name)])
 
     holdout, phrase = aligning.holdout(workspace, model, portfolio, align)

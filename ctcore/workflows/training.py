@@ -11,8 +11,10 @@ from ctcore.analysis.rivals import RIVALS
 from ctcore.costing.judgements import Judgements
 from ctcore.errors import InputError
 from ctcore.models.inputs import LEAST_ROWS
-from ctcore.predictors.predictor import Composite, Experience, Predictor, Recipe, Stage
+from ctcore.predictors.predictor import Composite, Experience, Predictor, Quoting, Recipe, Stage
+from ctcore.predictors.proposal import Proposal
 from ctcore.predictors.registry import PREDICTORS, kind_for, offered
+from ctcore.rates.proposed import Proposed
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.review.method import Training
@@ -141,11 +143,19 @@ def load(workspace: Workspace, model: Model, ability: type[P], part: str = "") -
         raise InputError(ability.lacking)
     path = workspace.path(model, "model") if "model" in model.files else None
     predictor = _load(model.predictor_class, path, model.response)
+    if model.parent:
+        assert isinstance(predictor, Quoting)
+        predictor = Proposal(predictor, _proposed(workspace.path(model, "proposed")), model.response)
     if part:
         assert isinstance(predictor, Composite)
         predictor = predictor.in_part(part)
     assert isinstance(predictor, ability)
     return predictor
+
+
+@lru_cache(maxsize=4)
+def _proposed(path: Path) -> Proposed:
+    return Proposed.model_validate_json(path.read_bytes())
 
 
 @lru_cache(maxsize=2)

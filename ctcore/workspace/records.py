@@ -12,7 +12,9 @@ from ctcore.analysis.scored import Layout
 from ctcore.costing.basis import Basis
 from ctcore.portfolio.building import Summary
 from ctcore.predictors.predictor import Method, Predictor, Quoting, Recipe
+from ctcore.predictors.proposal import Proposal
 from ctcore.predictors.registry import stored_kind
+from ctcore.rates.changes import Changes
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.review.method import Training
@@ -55,7 +57,7 @@ class Portfolio(Record, frozen=True):
 
 class Model(Record, frozen=True):
     kind = "model"
-    made_from = ("portfolio",)
+    made_from = ("portfolio", "parent")
     name: str
     portfolio: str
     predictor: str
@@ -65,6 +67,10 @@ class Model(Record, frozen=True):
     recipe: Recipe = Recipe()
     basis: Basis | None = None  # on which its claims were restated
     rebasing: dict[str, float] = {}  # by rival: what brings its rates to the learning data's total
+    # A proposal is its parent's predictor, with changes that were drafted on the review `drafted_on`.
+    parent: str | None = None
+    drafted_on: str | None = None
+    changes: Changes = ()
 
     @property
     def modelled(self) -> Response:
@@ -82,7 +88,7 @@ class Model(Record, frozen=True):
         return stored_kind(self.predictor)
 
     def can(self, ability: type[Predictor]) -> bool:
-        return issubclass(self.predictor_class, ability)
+        return issubclass(self.predictor_class, ability) and (not self.parent or issubclass(Proposal, ability))
 
 
 class Assessment(Record, frozen=True):
@@ -139,6 +145,17 @@ class Monitoring(Record, frozen=True):
     name: str
     review: str
     portfolio: str
+
+
+class Draft(Record, frozen=True):
+    """The changes being tried on a review's model. The latest stands."""
+
+    kind = "draft"
+    made_from = ("review",)
+    review: str
+    number: int
+    changes: Changes
+    before: int = 0  # the number of the draft that an undo goes back to
 
 
 class Amendment(Record, frozen=True):
@@ -230,6 +247,6 @@ AnyEvent = Annotated[
     Wrote | Added | Withdrew | Done | Submitted | Decided | Retired | Explained, Field(discriminator="event")
 ]
 
-_KINDS = Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Amendment, Person
+_KINDS = Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Draft, Amendment, Person
 READERS: dict[str, TypeAdapter[Any]] = {kind.kind: TypeAdapter(kind) for kind in _KINDS}
 READERS[Event.kind] = TypeAdapter(AnyEvent)

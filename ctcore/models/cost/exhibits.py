@@ -9,7 +9,7 @@ from ctcore.costing.parts import Part
 from ctcore.models.buhlmann.model import Buhlmann
 from ctcore.models.cost.model import CostModel, Key
 from ctcore.models.inputs import Floats
-from ctcore.models.shapley import from_coalitions
+from ctcore.models.shapley import PriceGiven
 from ctcore.models.tables.factors import Factor, encode, row_labels, unseen_rows
 from ctcore.models.tables.manual import interval
 
@@ -38,8 +38,8 @@ def waterfall(model: CostModel, part: Part, policy: pd.DataFrame) -> tuple[float
     return start, reached
 
 
-def shapley_values(model: CostModel, part: Part, frame: pd.DataFrame) -> tuple[float, pd.DataFrame]:
-    """A factor is left out by giving it a value that training never saw. On a tariff, prices are at its mean."""
+def price_given(model: CostModel, part: Part, frame: pd.DataFrame) -> PriceGiven:
+    """For Shapley values. On a tariff, prices are at its mean."""
     keys = [key for key in model.models if key[0] in part.perils(model.basis)]
     codes = {
         key: np.vstack([encode(model.models[key].fit.factors, frame), unseen_rows(model.models[key].fit.factors)])
@@ -50,14 +50,12 @@ def shapley_values(model: CostModel, part: Part, frame: pd.DataFrame) -> tuple[f
     columns = np.arange(len(model.factors))
 
     def price(policy: np.ndarray) -> Floats:
-        """`policy` says, for each factor, whose value it takes; -1 is nobody's."""
         scales = [covers[policy[:, t]] for covers, t in zip(covered, deciding, strict=True)]
         return np.asarray(
             model.combined(part, scales, lambda key: model.models[key].rates(codes[key][policy, columns]))
         )
 
-    start, values = from_coalitions(price, len(frame), len(columns))
-    return start, pd.DataFrame(values, frame.index, model.factors)
+    return price
 
 
 def grid(model: CostModel) -> list[Factor]:

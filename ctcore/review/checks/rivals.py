@@ -26,7 +26,10 @@ def _against(rival: Rival, results: Results) -> Judgement:
     if row["claims"] == 0:
         return "grey", "The holdout has no claims to compare on."
     if row["deviance_lead_high"] < 0:
-        return "amber" if rival.role == "challenger" else "red", f"{capitalised(rival.phrase)} wins. {lead}"
+        return "amber" if rival.role in (
+            "challenger",
+            "underneath",
+        ) else "red", f"{capitalised(rival.phrase)} wins. {lead}"
     if rival.role == "baseline" and not beats_flat(results):
         if row["claims"] < ENOUGH_CLAIMS * results.claim_size:
             return "grey", f"The holdout has too few claims to show that this model beats one flat rate. {lead}"

@@ -1,0 +1,216 @@
+"""Applies changes to a book's tables, one after another."""
+
+import difflib
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize
+
+from ctcore.errors import InputError
+from ctcore.models.inputs import Floats
+from ctcore.models.tables.cells import at_most
+from ctcore.portfolio.tidying import folded
+from ctcore.rates import changes as kinds
+from ctcore.rates import grid
+from ctcore.rates.book import Book, Rows, Table
+from ctcore.wording import listed
+
+T = TypeVar("T")
+SWEEPS = 6
+MOST_REFITTED = 150_000  # rows
+STEADYING = 20  # average policies that hold a refitted relativity to where it was
+
+
+@dataclass(frozen=True)
+class Rates:
+    """rate = base x (the fitted model's rate, or the product of `indicated`) x the product of proposed over indicated"""
+
+    book: Book
+    tables: list[Table]
+    rows: list[Rows]
+    rate: Floats  # for each of the book's policies
+    base: float = 1.0
+    tables_only: bool = False
+    # For each table and row, the place of the last change that set it, or -1.
+    set_by: tuple[NDArray[np.intp], ...] = ()
+    applied: int = 0
+
+    @classmethod
+    def unchanged(cls, book: Book) -> Self:
+        tables, rows, _ = book.start
+        return cls(
+            book, tables, rows, book["fitted"], set_by=tuple(np.full(table.factor.n_rows, -1) for table in tables)
+        )
+
+    def place(self, name: str) -> int:
+        names = [table.factor.name for table in self.tables]
+        if found := [t for t, own in enumerate(names) if own == name] or [
+            t for t, own in enumerate(names) if folded(own) == folded(name)
+        ]:
+            return found[0]
+        raise InputError(
+            f"The model has no factor {name!r}. It has {listed(difflib.get_close_matches(name, names) or names, 20)}."
+        )
+
+    def with_proposed(self, t: int, proposed: Floats, *, by_hand: bool = True) -> Self:
+        table = self.tables[t]
+        set_by = np.where(proposed != table.proposed, self.applied, self.set_by[t]) if by_hand else self.set_by[t]
+        return replace(
+            self,
+            tables=_with(self.tables, t, replace(table, proposed=proposed)),
+            rate=self.rate * (proposed / table.proposed)[self.rows[t]],
+            set_by=tuple(_with(list(self.set_by), t, set_by)),
+        )
+
+    def with_cuts(self, t: int, cuts: list[float]) -> Self:
+        table = self.tables[t]
+        if not (new := [cut for cut in cuts if np.isfinite(cut) and cut not in table.factor.cuts]):
+            return self
+        factor, old = grid.with_cuts(table.factor, new)
+        return replace(
+            self,
+            tables=_with(self.tables, t, table.at(factor, old)),
+            rows=_with(self.rows, t, factor.rows_of(self.book.policies[factor.name])),
+            set_by=tuple(_with(list(self.set_by), t, self.set_by[t][old])),
+        )
+
+    def scaled(self, multiple: float) -> Self:
+        return replace(self, base=self.base * multiple, rate=self.rate * multiple)
+
+    def rebased(self) -> Self:
+        return self.scaled(float(self.book["fitted"] @ self.book["exposure"] / (self.rate @ self.book["exposure"])))
+
+    def volumes(self, t: int) -> Floats:
+        """What each row's relativity multiplies, in all. A row that no policy holds gets next to nothing."""
+        table = self.tables[t]
+        volumes = np.bincount(self.rows[t], self.rate * self.book["exposure"], table.factor.n_rows) / table.proposed
+        return np.asarray(volumes + 1e-12 * volumes.sum())
+
+    def after(self, change: kinds.AnyChange) -> "Rates":
+        return replace(_apply(self, change), applied=self.applied + 1)
+
+
+def _with(items: list[T], place: int, item: T) -> list[T]:
+    return [*items[:place], item, *items[place + 1 :]]
+
+
+def _apply(rates: Rates, change: kinds.AnyChange) -> Rates:
+    match change:
+        case kinds.Scale() | kinds.Set() | kinds.Group():
+            return _of_values(rates, change)
+        case kinds.Band():
+            return _banded(rates, change)
+        case kinds.Smooth() | kinds.Monotone():
+            return _reshaped(rates, change)
+        case kinds.PartWay():
+            return _part_way(rates, change)
+        case kinds.TablesOnly():
+            return _tables_only(rates)
+        case kinds.Refit():
+            return _refitted(rates)
+        case kinds.Rebase():
+            return rates.rebased()
+    return rates
+
+
+def _of_values(rates: Rates, change: kinds.Scale | kinds.Set | kinds.Group) -> Rates:
+    t = rates.place(change.factor)
+    factor = rates.tables[t].factor
+    if change.levels:
+        rows = grid.rows_named(factor, change.levels)
+    else:
+        edges = grid.edges_of(change, factor, rates.book.values[factor.name])
+        rates = rates.with_cuts(t, list(edges))
+        rows = grid.bands_between(rates.tables[t].factor, *edges)
+    # A missing value is priced as an unseen one where the model never met it.
+    if factor.missing_row in rows and change.levels and not factor.exposure[factor.missing_row]:
+        raise InputError(
+            f"The model never met a missing {factor.name}, so prices it as (any other value). Change that."
+        )
+    proposed = rates.tables[t].proposed.copy()
+    if isinstance(change, kinds.Scale):
+        proposed[rows] *= change.multiplier
+    elif isinstance(change, kinds.Set):
+        proposed[rows] = change.relativity
+    elif len(rows) < 2:
+        raise InputError("A group needs at least two levels or bands.")
+    else:
+        proposed[rows] = np.average(proposed[rows], weights=rates.volumes(t)[rows])
+    return rates.with_proposed(t, proposed)
+
+
+def _banded(rates: Rates, change: kinds.Band) -> Rates:
+    t = rates.place(change.factor)
+    factor = rates.tables[t].factor
+    grid.require_number(factor)
+    values = rates.book.values[factor.name]
+    cuts = sorted(grid.cut_before(factor, values, start) for start in change.starts)
+    if not np.isfinite(cuts).any():
+        raise InputError(f"Those bands do not divide {factor.name}, which runs from {values[0]:g} to {values[-1]:g}.")
+    rates = rates.with_cuts(t, cuts)
+    band = np.searchsorted(cuts, [-np.inf, *rates.tables[t].factor.cuts], side="right")
+    proposed, volumes = rates.tables[t].proposed.copy(), rates.volumes(t)[: len(band)]
+    proposed[: len(band)] = np.bincount(band, volumes * proposed[: len(band)])[band] / np.bincount(band, volumes)[band]
+    return rates.with_proposed(t, proposed)
+
+
+def _reshaped(rates: Rates, change: kinds.Smooth | kinds.Monotone) -> Rates:
+    """Either leaves the total as it was."""
+    t = rates.place(change.factor)
+    table = rates.tables[t]
+    grid.require_number(table.factor)
+    count = len(table.factor.points)
+    curve, volumes = table.proposed[:count], rates.volumes(t)[:count]
+    if isinstance(change, kinds.Monotone):
+        shaped = optimize.isotonic_regression(curve, weights=volumes, increasing=change.rising).x
+        shaped = np.where(np.isclose(shaped, curve, rtol=1e-12, atol=0), curve, shaped)
+    else:
+        shaped = np.exp(_local_lines(np.array(table.factor.points), np.log(curve), volumes, change.width))
+        shaped *= volumes @ curve / (volumes @ shaped)
+    return rates.with_proposed(t, np.append(shaped, table.proposed[count:]))
+
+
+def _local_lines(x: Floats, y: Floats, weights: Floats, width: float) -> Floats:
+    """A weighted line through each point's neighbours, which unlike their mean does not flatten the ends."""
+    gap = x - x[:, None]
+    near = np.exp(-0.5 * (gap / width) ** 2) * weights
+    near /= near.sum(1, keepdims=True)
+    centre, mean = (near * gap).sum(1), near @ y
+    gap -= centre[:, None]
+    slope = (near * gap) @ y / ((near * gap**2).sum(1) + (0.05 * width) ** 2)
+    return np.asarray(mean - slope * centre)
+
+
+def _part_way(rates: Rates, change: kinds.PartWay) -> Rates:
+    if not rates.book.has_current:
+        raise InputError("The current rates are not known. Import the portfolio with its premium or its incumbent.")
+    for t in [rates.place(change.factor)] if change.factor else range(len(rates.tables)):
+        table = rates.tables[t]
+        rates = rates.with_proposed(t, table.current ** (1 - change.share) * table.proposed**change.share)
+    return rates
+
+
+def _tables_only(rates: Rates) -> Rates:
+    product = np.prod([table.proposed[rows] for table, rows in zip(rates.tables, rates.rows, strict=True)], axis=0)
+    base = float(rates.rate @ rates.book["exposure"] / (product @ rates.book["exposure"]))
+    return replace(rates, base=base, rate=base * product, tables_only=True)
+
+
+def _refitted(rates: Rates) -> Rates:
+    free = [t for t, set_by in enumerate(rates.set_by) if (set_by < 0).all()]
+    if len(free) in (0, len(rates.tables)):
+        raise InputError("A refit needs some factors that have been changed, and some that have not.")
+    rates = rates.rebased()
+    used = at_most(np.arange(len(rates.rate)), MOST_REFITTED)
+    exposure, rows = rates.book["exposure"][used], {t: rates.rows[t][used] for t in free}
+    now, wanted = rates.rate[used] * exposure, rates.book["fitted"][used] * exposure
+    moves, steady = {t: np.ones(rates.tables[t].factor.n_rows) for t in free}, STEADYING * wanted.mean()
+    goals = {t: np.bincount(rows[t], wanted, len(moves[t])) + steady for t in free}
+    for t in free * SWEEPS:
+        step = goals[t] / (np.bincount(rows[t], now, len(moves[t])) + steady * moves[t])
+        moves[t], now = moves[t] * step, now * step[rows[t]]
+    for t in free:
+        rates = rates.with_proposed(t, rates.tables[t].proposed * moves[t], by_hand=False)
+    return rates.rebased()

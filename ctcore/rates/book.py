@@ -1,0 +1,122 @@
+"""The policies on which changes are tried, and the tables that they start from."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+
+from ctcore.models.inputs import Floats, numbers
+from ctcore.models.tables.cells import at_most
+from ctcore.models.tables.factors import Factor
+from ctcore.rates import grid
+
+Rows = NDArray[np.int32]
+MOST_FITTED = 150_000  # rows, from which relativities are estimated
+STEADYING = 0.1  # policy-years that hold each relativity to where it started
+LEAST = 1e-12  # stands for the relativity of a level with no cover
+
+
+def main_effects(rows: list[Rows], start: list[Floats], prices: Floats, weights: Floats) -> tuple[list[Floats], float]:
+    """The tables whose product comes closest to `prices`, in logarithms, and the share of their variance explained.
+
+    Where two factors cannot be told apart, they stay as near as they can to `start`. Each table averages 1.
+    """
+    used = at_most(np.flatnonzero((prices > 0) & (weights > 0)), MOST_FITTED)
+    firsts, root = np.cumsum([0, *map(len, start)]), np.sqrt(weights[used])
+    columns = np.column_stack([own[used] + first for own, first in zip(rows, firsts, strict=False)])
+    logs, wanted = np.log(np.concatenate(start).clip(min=LEAST)), np.log(prices[used])
+    left = wanted - logs[columns].sum(1)
+    left -= np.average(left, weights=root**2)
+    # Columns of one length make the solver quick. The steadying is then rows of its own.
+    scale = (np.bincount(columns.ravel(), (root**2).repeat(len(rows)), len(logs)) + STEADYING) ** -0.5
+    entries = (root[:, None] * scale[columns]).ravel(), columns.ravel(), np.arange(0, columns.size + 1, len(rows))
+    design = sparse.vstack(
+        [sparse.csr_array(entries, (len(used), len(logs))), sparse.diags_array(STEADYING**0.5 * scale)]
+    )
+    moves = (
+        scale * lsqr(design.tocsr(), np.append(root * left, np.zeros(len(logs))), atol=1e-7, btol=1e-7, iter_lim=300)[0]
+    )
+    spread = np.cov(wanted, aweights=root**2, ddof=0)
+    explained = 1 - np.cov(left - moves[columns].sum(1), aweights=root**2, ddof=0) / spread if spread > 1e-12 else 1.0
+    tables = np.split(np.exp(logs + moves), firsts[1:-1])
+    return [table / np.average(table[own], weights=weights) for table, own in zip(tables, rows, strict=True)], float(
+        explained
+    )
+
+
+@dataclass(frozen=True)
+class Table:
+    """One factor's relativities, by row. Those that are not known are NaN."""
+
+    factor: Factor
+    indicated: Floats
+    lower: Floats
+    upper: Floats
+    current: Floats
+    proposed: Floats
+
+    def at(self, factor: Factor, rows: NDArray[np.intp]) -> "Table":
+        return Table(
+            factor, *(values[rows] for values in (self.indicated, self.lower, self.upper, self.current, self.proposed))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Book:
+    """`scores` has a row for each of `policies`, with `exposure`, `claims`, `holdout`, `policy`, the model's `fitted`
+    rate, and `renewing`: its years in a year's business. If rates in force are known it has `current`, at today's
+    rates, and `charged`, which is what the policy itself pays.
+    """
+
+    policies: pd.DataFrame
+    scores: pd.DataFrame
+    factors: list[Factor]  # the model's
+    own_tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # the model's, if it has any
+    described: bool = False  # by those tables, but for interactions
+    is_premium: bool = False  # what is in force is a premium, and not a rate of the response
+    level: float = 1.0  # the cost that all the experience implies, over the model's
+    share: float = 1.0  # of the portfolio's rows that are here
+
+    def __getitem__(self, name: str) -> Floats:
+        values: Floats = self.scores[name].to_numpy()
+        return values
+
+    @property
+    def has_current(self) -> bool:
+        return "current" in self.scores
+
+    @cached_property
+    def renewing(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self["renewing"] > 0)
+
+    @cached_property
+    def values(self) -> dict[str, Floats]:
+        """The distinct values of each factor that is a number, lowest first."""
+        found = {f.name: np.sort(pd.unique(numbers(self.policies[f.name]))) for f in self.factors if f.points}
+        return {factor.name: np.zeros(0) for factor in self.factors} | {n: v[~np.isnan(v)] for n, v in found.items()}
+
+    @cached_property
+    def start(self) -> tuple[list[Table], list[Rows], float]:
+        """The tables before any change, each policy's row in them, and how much of the current rates they explain."""
+        factors = [grid.with_every_level(factor, self.policies[factor.name]) for factor in self.factors]
+        rows = [factor.rows_of(self.policies[factor.name]) for factor in factors]
+        own = []
+        for model, factor in zip(self.factors, factors, strict=True):
+            table = self.own_tables.get(factor.name, pd.DataFrame({"relativity": np.ones(model.n_rows)}))
+            table = table.reindex(columns=["relativity", "lower", "upper"])
+            own.append(table.to_numpy()[model.rows_for(factor)].T.clip(min=LEAST))
+        indicated = [table[0] for table in own]
+        if not self.described:
+            indicated = main_effects(rows, indicated, self["fitted"], self["exposure"])[0]
+        current, explained = [np.full(len(table), np.nan) for table in indicated], np.nan
+        if self.has_current:
+            current, explained = main_effects(rows, indicated, self["current"], self["exposure"])
+        tables = [
+            Table(factor, found, *(found * table[1:] / table[0]), now, found)
+            for factor, found, table, now in zip(factors, indicated, own, current, strict=True)
+        ]
+        return tables, rows, explained

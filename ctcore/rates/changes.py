@@ -1,0 +1,198 @@
+"""The changes that a proposal can make. They are applied in order, except that targets and limits always come last."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, StringConstraints, model_validator
+
+from ctcore.wording import in_money, listed
+
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+Multiple = Annotated[float, Field(ge=0.01, le=100)]
+
+
+class Change(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    reason: Reason
+    author: str = ""
+
+    def described(self, sign: str) -> str:
+        """`sign` is the currency's."""
+        raise NotImplementedError
+
+
+class OfFactor(Change):
+    factor: str
+
+
+class OfValues(OfFactor):
+    """Some levels, or the numbers from `low` to `high` with both included."""
+
+    levels: tuple[str, ...] = ()
+    low: float | None = None
+    high: float | None = None
+
+    @model_validator(mode="after")
+    def _somewhere(self) -> Self:
+        if bool(self.levels) == (self.low is not None or self.high is not None):
+            raise ValueError("name some levels, or else a range")
+        if self.low is not None and self.high is not None and self.low > self.high:
+            raise ValueError("a range must start at its lower end")
+        return self
+
+    @property
+    def where(self) -> str:
+        if self.levels:
+            return f"{self.factor} {listed(self.levels, 6)}"
+        if self.low is None or self.high is None:
+            return (
+                f"{self.factor} up to {self.high:.10g}" if self.low is None else f"{self.factor} from {self.low:.10g}"
+            )
+        return f"{self.factor} {' to '.join(dict.fromkeys([f'{self.low:.10g}', f'{self.high:.10g}']))}"
+
+
+class Scale(OfValues):
+    kind: Literal["scale"] = "scale"
+    multiplier: Multiple
+
+    def described(self, sign: str) -> str:
+        return f"Multiply {self.where} by {self.multiplier:.6g}"
+
+
+class Set(OfValues):
+    kind: Literal["set"] = "set"
+    relativity: Multiple
+
+    def described(self, sign: str) -> str:
+        return f"Set {self.where} to {self.relativity:.6g}"
+
+
+class Group(OfValues):
+    """At the one relativity that leaves their total as it was."""
+
+    kind: Literal["group"] = "group"
+
+    def described(self, sign: str) -> str:
+        return f"Group {self.where}"
+
+
+class Band(OfFactor):
+    kind: Literal["band"] = "band"
+    starts: tuple[float, ...] = Field(min_length=1, max_length=200)  # of every band but the first
+
+    def described(self, sign: str) -> str:
+        return (
+            f"Band {self.factor}, with new bands from {listed((f'{start:.10g}' for start in sorted(self.starts)), 12)}"
+        )
+
+
+class Smooth(OfFactor):
+    kind: Literal["smooth"] = "smooth"
+    width: float = Field(0.3, ge=0.05, le=3)  # in standard deviations of the factor
+
+    def described(self, sign: str) -> str:
+        return f"Smooth {self.factor}, over {self.width:g} standard deviations"
+
+
+class Monotone(OfFactor):
+    kind: Literal["monotone"] = "monotone"
+    rising: bool
+
+    def described(self, sign: str) -> str:
+        return f"Make the table for {self.factor} never {'fall' if self.rising else 'rise'}"
+
+
+class PartWay(Change):
+    kind: Literal["part way"] = "part way"
+    factor: str | None = None  # or every factor
+    share: float = Field(ge=0, le=1)  # of the move from the current relativity, in logarithms
+
+    def described(self, sign: str) -> str:
+        return f"Go {100 * self.share:g}% of the way from the current relativities, for {self.factor or 'every factor'}"
+
+
+class TablesOnly(Change):
+    kind: Literal["tables only"] = "tables only"
+
+    def described(self, sign: str) -> str:
+        return "Use a base rate and one table for each factor, and nothing else"
+
+
+class Refit(Change):
+    """Towards the fitted model's prices, and not the raw claims, so that thin levels keep their credibility."""
+
+    kind: Literal["refit"] = "refit"
+
+    def described(self, sign: str) -> str:
+        return "Refit the other factors around those changed so far"
+
+
+class Rebase(Change):
+    kind: Literal["rebase"] = "rebase"
+
+    def described(self, sign: str) -> str:
+        return "Rebase to the fitted model's total"
+
+
+class TargetRatio(Change):
+    kind: Literal["target ratio"] = "target ratio"
+    ratio: float = Field(ge=0.05, le=1.5)  # claims and fixed expenses, over premium
+    fixed_expense: float = Field(0, ge=0)
+
+    def described(self, sign: str) -> str:
+        expenses = f", with a fixed expense of {in_money(self.fixed_expense, sign, 2)}" if self.fixed_expense else ""
+        return f"Aim at a ratio of {100 * self.ratio:g}%{expenses}"
+
+
+class TargetChange(Change):
+    kind: Literal["target change"] = "target change"
+    change: float = Field(ge=-0.9, le=3)
+    fixed_expense: float = Field(0, ge=0)
+
+    def described(self, sign: str) -> str:
+        expenses = f", with a fixed expense of {in_money(self.fixed_expense, sign, 2)}" if self.fixed_expense else ""
+        return f"Aim at an overall change of {100 * self.change:+g}%{expenses}"
+
+
+class Limits(Change):
+    kind: Literal["limits"] = "limits"
+    floor: float | None = Field(None, gt=-1, le=0)  # -0.1 for a fall of at most 10%
+    cap: float | None = Field(None, ge=0, le=10)
+    minimum: float = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _something(self) -> Self:
+        if self.floor is None and self.cap is None and not self.minimum:
+            raise ValueError("give a cap, a floor or a minimum")
+        return self
+
+    def described(self, sign: str) -> str:
+        said = [] if self.cap is None else [f"no renewal rises by more than {100 * self.cap:g}%"]
+        said += [] if self.floor is None else [f"no renewal falls by more than {abs(100 * self.floor):g}%"]
+        said += [f"the minimum is {in_money(self.minimum, sign, 2) if sign else self.minimum}"] if self.minimum else []
+        return f"Limits: {listed(said)}"
+
+
+AnyChange = Annotated[
+    Scale
+    | Set
+    | Group
+    | Band
+    | Smooth
+    | Monotone
+    | PartWay
+    | TablesOnly
+    | Refit
+    | Rebase
+    | TargetRatio
+    | TargetChange
+    | Limits,
+    Field(discriminator="kind"),
+]
+Changes = tuple[AnyChange, ...]
+MOST_CHANGES = 2000
+
+
+def standing(changes: Changes) -> tuple[TargetRatio | TargetChange | None, Limits | None]:
+    """A later target replaces an earlier one, and so do later limits."""
+    targets = [change for change in changes if isinstance(change, TargetRatio | TargetChange)]
+    limits = [change for change in changes if isinstance(change, Limits)]
+    return targets[-1] if targets else None, limits[-1] if limits else None

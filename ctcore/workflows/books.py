@@ -1,0 +1,39 @@
+"""A scored portfolio, laid out for trying rate changes on."""
+
+from ctcore.analysis.scored import Scored
+from ctcore.portfolio.mapping import ROW
+from ctcore.predictors.predictor import Quoting
+from ctcore.predictors.proposal import Proposal
+from ctcore.rates.book import Book
+from ctcore.workflows import aligning, portfolios, training
+from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.store import Workspace
+
+
+def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, most_rows: int | None = None) -> Book:
+    """With `most_rows`, a larger portfolio is sampled."""
+    layout, present, every = scored.layout, scored.columns, scored.within("all")
+    whole = every.totals().iloc[0]
+    columns = ['"row"', "policy", "holdout", "claims", "exposure", f"{layout.estimate} AS fitted"]
+    columns.append("renewing" if "renewing" in present else "exposure AS renewing")
+    if "current" in present:
+        columns += ["current", "charged"]
+    elif "incumbent" in present:
+        columns += ["incumbent AS current", "incumbent AS charged"]
+    step = 1 + (int(whole["rows"]) - 1) // most_rows if most_rows else 1
+    scores = every.rows([*columns, *(f"band_{j}" for j in range(len(layout.bandings)))], one_in=step)
+
+    align = aligning.alignment(workspace, model, portfolio).only(model.training.factors)
+    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW).loc[scores["row"]]
+    predictor = training.load(workspace, model, Quoting)
+    fitted = predictor.fitted if isinstance(predictor, Proposal) else predictor
+    return Book(
+        policies=align(rows).reset_index(drop=True),
+        scores=scores,
+        factors=fitted.grid(),
+        own_tables=fitted.one_way_tables(),
+        described=fitted.is_described_by_tables,
+        is_premium="current" in present,
+        level=float(whole["claims"] / whole[layout.estimate]),
+        share=len(scores) / whole["rows"],
+    )

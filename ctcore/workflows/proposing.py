@@ -1,0 +1,153 @@
+"""Trying changes on a review's model, and making a proposal of them."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from ctcore.analysis.evidence import Evidence
+from ctcore.errors import InputError
+from ctcore.predictors.predictor import Quoting, Stage
+from ctcore.rates.book import Book
+from ctcore.rates.changes import AnyChange, Changes, TargetRatio, standing
+from ctcore.rates.effects import effects
+from ctcore.rates.proposed import Proposed, rates_after
+from ctcore.review.paper import Target
+from ctcore.wording import counted
+from ctcore.workflows import assessing, books, writing
+from ctcore.workflows.amending import LONGEST_NAME
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Draft, Model
+from ctcore.workspace.reviews import Review
+from ctcore.workspace.store import Workspace
+
+MOST_TRIED = 750_000  # rows on which a draft is tried. A proposal is worked out on all of them.
+
+
+def book_of(workspace: Workspace, review: Review) -> Book:
+    assessment, model, portfolio = assessing.subjects(workspace, review)
+    if not model.can(Quoting):
+        raise InputError("A column of predictions has no relativities to change. Train a model, or adopt the GLM.")
+    kept = _kept(workspace.path(assessment, "scores"))
+    if not kept:
+        kept.append(books.of(workspace, model, portfolio, assessing.scored_of(workspace, review), MOST_TRIED))
+    return kept[0]
+
+
+@lru_cache(maxsize=2)
+def _kept(scores: Path) -> list[Book]:
+    return []
+
+
+def tried(workspace: Workspace, review: Review, changes: Changes, factor: str | None = None) -> Evidence:
+    """The tables of what the changes would do, with one factor's relativities or all."""
+    book, layout = book_of(workspace, review), assessing.subjects(workspace, review)[0].layout
+    return effects(
+        book, Proposed.of(book, changes), rates_after(book, changes).rows, layout, [factor] if factor else None
+    )
+
+
+def draft(workspace: Workspace, review_id: str) -> Draft:
+    return next(reversed(workspace.records(Draft, review=review_id)), Draft(review=review_id, number=0, changes=()))
+
+
+def add(workspace: Workspace, review: Review, new: Sequence[AnyChange]) -> None:
+    """They follow whatever the draft holds by now, so two people's changes are both kept."""
+    if not new:
+        raise InputError("That changes nothing.")
+    signed = authored(workspace, new)
+    _redraft(workspace, review, f"Tried {counted(len(new), 'rate change')}", lambda now: (*now.changes, *signed))
+
+
+def remove(workspace: Workspace, review: Review, change: AnyChange) -> None:
+    def without(now: Draft) -> Changes:
+        place = max((place for place, other in enumerate(now.changes) if other == change), default=len(now.changes))
+        return (*now.changes[:place], *now.changes[place + 1 :])
+
+    _redraft(workspace, review, "Took a rate change out of the draft", without)
+
+
+def start_from(workspace: Workspace, review: Review, changes: Changes) -> None:
+    _redraft(workspace, review, "Started the draft of rates afresh", lambda _: changes)
+
+
+def undo(workspace: Workspace, review: Review, seen: int) -> None:
+    """`seen` is the number of the draft that the user was looking at."""
+    workspace.actor.require("preparer")
+    with workspace.changing() as change:
+        drafts = {record.number: record for record in workspace.records(Draft, review=review.id)}
+        if max(drafts, default=0) != seen:
+            raise InputError("The draft has changed since this page was drawn. Look at it again before you undo.")
+        if seen:
+            earlier = drafts.get(drafts[seen].before, Draft(review=review.id, number=0, changes=()))
+            back = Draft(review=review.id, number=seen + 1, changes=earlier.changes, before=earlier.before)
+            change.add(back, f"Undid a rate change: {review.name}")
+
+
+def authored(workspace: Workspace, changes: Sequence[AnyChange]) -> Changes:
+    return tuple(change.model_copy(update={"author": workspace.actor.name.strip()}) for change in changes)
+
+
+def _redraft(workspace: Workspace, review: Review, action: str, changed: Callable[[Draft], Changes]) -> None:
+    """A list that cannot be worked out is never stored."""
+    workspace.actor.require("preparer")
+    book = book_of(workspace, review)
+    with workspace.changing() as change:
+        now = draft(workspace, review.id)
+        Proposed.of(book, changes := changed(now))
+        if changes != now.changes:
+            record = Draft(review=review.id, number=now.number + 1, changes=changes, before=now.number)
+            change.add(record, f"{action}: {review.name}")
+
+
+def check(workspace: Workspace, review: Review, changes: Changes, name: str) -> None:
+    if not changes:
+        raise InputError("There are no changes to propose.")
+    if not 0 < len(name.strip()) <= LONGEST_NAME:
+        raise InputError(f"Give the proposal a name, of at most {LONGEST_NAME} characters.")
+    if any(model.name == name.strip() for model in workspace.records(Model)):
+        raise InputError(f"There is already a model called {name.strip()}. Give the proposal another name.")
+    Proposed.of(book_of(workspace, review), changes)
+
+
+def propose(workspace: Workspace, review: Review, changes: Changes, name: str, stage: Stage) -> str:
+    """Stores a model, scores it, and returns the id of its review. The fitted model's files are shared, unchanged."""
+    workspace.actor.require("preparer")
+    check(workspace, review, changes, name)
+    stage("Working out the changes", 0, [])
+    _, model, portfolio = assessing.subjects(workspace, review)
+    book = book_of(workspace, review)
+    if book.share < 1:
+        book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
+    proposed = Proposed.of(book, changes)
+    fields = {"name": name.strip(), "parent": model.parent or model.id, "drafted_on": model.drafted_on or review.id}
+    with workspace.scratch() as folder:
+        for role in ("model", "challengers"):
+            shutil.copyfile(workspace.path(model, role), folder / role)
+        (folder / "proposed").write_text(proposed.model_dump_json(), encoding="utf-8")
+        with workspace.changing() as change:
+            record = model.model_copy(update=fields | {"changes": changes})
+            proposal = change.add(record, f"Proposed {record.name}", {path.name: path for path in folder.iterdir()})
+    assessment = assessing.assess(
+        workspace, proposal, portfolio, lambda done: stage("Scoring and checking", 0.1 + 0.9 * done, [])
+    )
+    stage("Opening the review", 1, [])
+    opened = assessing.open_review(
+        workspace, assessment, review.opening.thresholds, review.opening.book, review.preparers
+    )
+    _carry_over(workspace, reviews.load(workspace, review.id), opened, changes)
+    return opened
+
+
+def _carry_over(workspace: Workspace, review: Review, opened: str, changes: Changes) -> None:
+    """What was written about the model still holds. The decision sought does not."""
+    for name, text in review.paper.fields.items():
+        if name != "decision_sought":
+            writing.write(workspace, opened, name, text, "")
+    for entry in review.paper.register_entries.values():
+        writing.add(workspace, opened, entry)
+    aim, target = standing(changes)[0], review.paper.target
+    if isinstance(aim, TargetRatio):
+        target = Target(ratio=aim.ratio, fixed_expense=aim.fixed_expense)
+    if target:
+        writing.add(workspace, opened, target)

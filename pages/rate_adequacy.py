@@ -1,0 +1,31 @@
+import streamlit as st
+
+from ctcore.review import adequacy
+from ctcore.ui import judgement_forms, session, show
+
+findings = session.open_review("Rate adequacy", measures=["cost"])
+results = findings.results
+if "rate_adequacy" not in results.evidence:
+    st.info("This review is not of cost. Import the portfolio with its claim amounts and premium, and model its cost.")
+    session.link("portfolios", "Go to Portfolios")
+    st.stop()
+
+titles = {"change": "The indicated change", "segments": "By segment"}
+if not findings.part:
+    titles |= {"large-losses": "Large losses", "judgements": "Development and trend"}
+change, segments, *others = session.tabs("adequacy", titles)
+if change.open:
+    with change:
+        show.section(findings.section("adequacy"), heading=False)
+        if results.portfolio.money.has_premium and not findings.part:
+            judgement_forms.target(findings)
+if segments.open and (factors := results.layout.in_role("factor")):
+    with segments:
+        j = st.selectbox("Factor", factors, format_func=results.name)
+        show.blocks(adequacy.by_segment(results, j), "by segment")
+        session.link("drill_down", "Look into a segment", by=j, rows="all")
+for tab, topic in zip(others, ("large_losses", "judgements"), strict=False):
+    if tab.open:
+        with tab:
+            show.section(findings.section(topic), heading=False)
+            judgement_forms.judgements(findings)
