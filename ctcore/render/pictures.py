@@ -1,13 +1,17 @@
 """Charts as pictures for documents, drawn by matplotlib, which needs no browser."""
 
 import io
+import pickle
 import threading
 import warnings
+from functools import lru_cache
 from typing import Any, Literal
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
@@ -24,6 +28,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.edgecolor": theme.GREY,
     "axes.linewidth": 0.5,
+    "axes.titley": 1.0,  # there are no titles, and matplotlib would measure every label to find room for one
     "xtick.color": theme.INK,
     "ytick.color": theme.INK,
 }
@@ -31,11 +36,18 @@ _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
 def picture(chart: Chart | HeatMap, kind: Literal["svg", "png"], fonts: Fonts) -> bytes:
+    """Pictures are kept: they take most of a document's time, and a signed pack has those of its draft."""
+    return _drawn(pickle.dumps((chart, fonts)), kind)  # a chart holds lists, which cannot be hashed
+
+
+@lru_cache(maxsize=256)
+def _drawn(request: bytes, kind: Literal["svg", "png"]) -> bytes:
+    chart, fonts = pickle.loads(request)
     with _DRAWING, matplotlib.rc_context(_STYLE | {"font.family": fonts.families}), warnings.catch_warnings():
         for path in set(map(str, fonts.files)) - {font.fname for font in fontManager.ttflist}:
             fontManager.addfont(path)
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((6.6, 3.4 if isinstance(chart, HeatMap) else 2.7), layout="constrained")
+        figure = Figure((6.6, 3.4 if isinstance(chart, HeatMap) else 2.7), dpi=170, layout="constrained")
         axes = figure.add_subplot()
         axes.set(xlabel=" ".join(theme.wrapped(chart.x_title, 50)), ylabel="\n".join(theme.wrapped(chart.y_title, 30)))
         if isinstance(chart, HeatMap):
@@ -43,7 +55,11 @@ def picture(chart: Chart | HeatMap, kind: Literal["svg", "png"], fonts: Fonts) -
         else:
             _chart(axes, chart)
         content = io.BytesIO()
-        figure.savefig(content, format=kind, dpi=170, metadata={"Date": None, "Creator": None} if kind == "svg" else {})
+        # savefig would draw each figure twice.
+        if kind == "svg":
+            FigureCanvasSVG(figure).print_svg(content, metadata={"Date": None, "Creator": None})
+        else:
+            FigureCanvasAgg(figure).print_png(content)
     return content.getvalue()
 
 
