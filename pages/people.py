@@ -1,5 +1,6 @@
 import streamlit as st
 
+from ctcore.errors import InputError
 from ctcore.review.sections import Table
 from ctcore.ui import session, show
 from ctcore.wording import listed
@@ -29,4 +30,17 @@ if session.may("preparer"):
         if st.form_submit_button("Enter", type="primary"):
             with session.attempt():
                 people.enter(workspace, name, login, same_as=same_as or "", is_other=is_other)
+                st.rerun()
+
+if session.may("preparer") and (ties := {alias: p.name for p in register.people for alias in p.aliases}):
+    st.subheader("Undo a mistaken tie", anchor=False)
+    st.caption("If one of the two later decides the other's paper, the signed pack says that they were once tied.")
+    with st.form("untie", clear_on_submit=True, border=False):
+        alias = st.selectbox("Name or login to untie", sorted(ties), None, lambda text: f"{text}, from {ties[text]}")
+        reason = st.text_input("Reason", max_chars=500)
+        if st.form_submit_button("Untie"):
+            with session.attempt():
+                if alias is None:
+                    raise InputError("Choose a name or login first.")
+                people.untie(workspace, alias, reason)
                 st.rerun()

@@ -14,11 +14,15 @@ from pydantic import BaseModel, Field, ValidationError
 from ctcore.errors import InputError
 from ctcore.resources import folder
 from ctcore.ui import cookies, show
+from ctcore.workspace import logouts
 from ctcore.workspace.identity import ROLES, Actor, Role
+from ctcore.workspace.store import default_folder
 
 SECONDS_BETWEEN_CHECKS = 5
 _RETURN = "ctcore_return"
-_logged_out: set[tuple[str, float]] = set()  # Streamlit itself ends a login only in the tab that asked
+TYPED = "typed, but not recorded"  # in the session's state: what boxes hold, by their keys
+_carried: dict[str, tuple[float, dict[str, Any]]] = {}  # by login: when it was issued, and what had been typed
+_newest: dict[str, float] = {}  # by login: when the latest was issued
 
 
 class Session(BaseModel, extra="forbid"):
@@ -56,10 +60,14 @@ def settings_now() -> Settings | None:
     return read_settings(Path(path)) if path else None
 
 
+def workspace_folder() -> Path:
+    return Path(os.environ.get("CTCORE_WORKSPACE") or default_folder())
+
+
 def actor_of(claims: dict[str, Any], settings: Settings, now: float) -> Actor | None:
     """None if nobody is logged in, or the login has ended."""
     login, issued = _identity(claims, settings)
-    if now - issued > 3600 * settings.session.hours or (login, issued) in _logged_out:
+    if now - issued > 3600 * settings.session.hours or issued <= logouts.ended(workspace_folder(), login):
         return None
     trusted = login and (settings.session.claim != "email" or claims.get("email_verified") not in (False, "false"))
     roles = tuple(role for role in ROLES if trusted and login in map(str.lower, settings.roles.get(role, [])))
@@ -79,6 +87,10 @@ def require(settings: Settings) -> Actor:
             st.text("Your login has ended.")
         button("Log in", settings)
         st.stop()
+    login, issued = _identity(st.user.to_dict(), settings)
+    _newest[login] = max(issued, _newest.get(login, 0))
+    if login in _carried and _carried[login][0] < issued:
+        st.session_state.update(_carried.pop(login)[1])
     before, _, address = cookies.read(_RETURN).partition(" ")
     has_returned = address and before != str(st.user.get("iat"))
     if has_returned and not st.session_state.get(_RETURN):
@@ -101,7 +113,9 @@ def require(settings: Settings) -> Actor:
 
 
 def button(label: str, settings: Settings) -> None:
-    """The provider sends everyone back to Home, so the page that was wanted waits in a cookie for a new login."""
+    """The provider sends everyone back to Home in a new session. So the page that was wanted waits in a cookie, and
+    what was typed waits here.
+    """
     page = urlsplit(st.context.url or "").path.rpartition("/")[2]
     cookies.write(_RETURN, f"{st.user.get('iat')} {page}?{urlencode(st.query_params.to_dict())}", 900)
     if st.button(label, type="primary"):
@@ -110,11 +124,16 @@ def button(label: str, settings: Settings) -> None:
         except OSError:
             show.problem("Your login provider is not answering. Try again soon, or tell whoever runs ctcore.")
         else:
+            login, issued = _identity(st.user.to_dict(), settings)
+            if typed := st.session_state.get(TYPED):
+                _carried[login] = issued, typed
             st.login()
 
 
 def log_out(settings: Settings) -> None:
-    _logged_out.add(_identity(st.user.to_dict(), settings))
+    """Streamlit ends only this tab's login. Another tab may hold the same one, an earlier one or a later one."""
+    login, issued = _identity(st.user.to_dict(), settings)
+    logouts.record(workspace_folder(), login, max(issued, _newest.get(login, 0)))
     st.logout()
 
 

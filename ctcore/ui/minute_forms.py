@@ -9,7 +9,7 @@ import streamlit as st
 
 from ctcore.review import paper
 from ctcore.review.paper import AnyItem
-from ctcore.ui import paper_forms, session
+from ctcore.ui import login, paper_forms, session
 from ctcore.workflows import independence, signing, writing
 from ctcore.workspace import people
 from ctcore.workspace.reviews import Review
@@ -34,6 +34,7 @@ def minute(workspace: Workspace, review: Review) -> list[str]:
     if session.may("approver"):
         forms |= {"condition": _condition, "reason for a red": partial(_accepted_red, workspace, review)}
     unrecorded = []
+    typed = st.session_state[login.TYPED] = {}
     for (kind, form), tab in zip(forms.items(), st.tabs([kind.capitalize() for kind in forms]), strict=True):
         counter = f"{kind} {review.id}"
         key = f"{counter} {st.session_state.get(counter, 0)} {{}}".format
@@ -44,6 +45,7 @@ def minute(workspace: Workspace, review: Review) -> list[str]:
                 st.rerun()
         if any(str(st.session_state.get(key(box)) or "").strip() for box in ("text", "measure", "least", "most")):
             unrecorded.append(kind)
+            typed |= {name: value for name, value in st.session_state.items() if str(name).startswith(counter)}
     if review.paper.items:
         with st.expander("Withdraw an entry of yours"):
             _withdrawals(workspace, review, reopen)

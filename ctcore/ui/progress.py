@@ -45,15 +45,15 @@ def _job(job: jobs.Job) -> None:
             st.rerun()
         if job.state == "done" and st.button(label, key=f"open {job.id}", type="primary"):
             if may_run and workspace.actor.name:
-                jobs.end(workspace, job.id, "dismissed")
+                tasks.dismiss(workspace, job)
             session.choose(job.result)
             st.switch_page(session.page(page))
         if may_run and job.state in ("failed", "cancelled") and st.button("Run again", key=f"again {job.id}"):
             tasks.start(workspace, task)
-            jobs.end(workspace, job.id, "dismissed")
+            tasks.dismiss(workspace, job)
             st.rerun()
         if may_run and job.state != "running" and st.button("Dismiss", key=f"dismiss {job.id}"):
-            jobs.end(workspace, job.id, "dismissed")
+            tasks.dismiss(workspace, job)
             st.rerun()
     if isinstance(task, tasks.ReviewTask):
         show.basis(task.settings)

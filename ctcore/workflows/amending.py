@@ -54,6 +54,17 @@ def withdraw(workspace: Workspace, record: Amendable, reason: str) -> list[Amend
     return gone
 
 
+def withdraw_unreviewed(workspace: Workspace, models: list[Model], reason: str) -> None:
+    """Those of them that no review was ever opened on."""
+    with workspace.changing() as change:
+        opened = {opening.assessment for opening in workspace.ever(Opening)}
+        reviewed = {assessment.model for assessment in workspace.ever(Assessment) if assessment.id in opened}
+        standing = {model.id for model in workspace.records(Model)}
+        for model in (model for model in models if model.id in standing - reviewed):
+            for each in (model, *made_from(workspace, model)):
+                change.amend(each, each.name, reason, f"Withdrew {each.kind} {each.name}", withdrawn=True)
+
+
 def _checked(workspace: Workspace, record: Amendable, reason: str) -> Amendable:
     """The record as it now stands: someone else may have changed it since it was shown."""
     workspace.actor.require("preparer")

@@ -33,6 +33,8 @@ def explain(error: BaseException) -> str | None:
     # safetensors passes on the system's message, but not its number.
     if full or "No space left on device" in str(error):
         return DISK_FULL
+    if getattr(error, "sqlite_errorname", "").startswith("SQLITE_READONLY"):
+        return "The workspace is read-only, and this must be written in its log. Use a copy that you can write to."
     if isinstance(error, sqlite3.DatabaseError):
         return f"The workspace's database could not be used: {error}. If it is damaged, restore a backup."
     if isinstance(error, OSError) and error.strerror:

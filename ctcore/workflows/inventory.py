@@ -7,7 +7,7 @@ from ctcore.review.sections import Block, Section, Table
 from ctcore.wording import Style, day, listed
 from ctcore.workflows import assessing, monitoring
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Assessment, Model, Report, Retired
+from ctcore.workspace.records import Assessment, Model, Portfolio, Report, Retired
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -27,7 +27,7 @@ def signed_pack(workspace: Workspace, review: Review) -> Report:
 
 
 def finished_models(workspace: Workspace) -> list[Model]:
-    """A model whose job was stopped before it was scored is never offered."""
+    """A model whose job is still scoring it, or died doing so, is not offered."""
     scored = {assessment.model for assessment in workspace.records(Assessment)}
     return [model for model in workspace.records(Model) if model.id in scored]
 
@@ -35,11 +35,12 @@ def finished_models(workspace: Workspace) -> list[Model]:
 def inventory(workspace: Workspace, today: date) -> list[Section]:
     in_force, overdue, waiting = [], [], []
     breaches: list[list[str]] = []
+    monitored: dict[str, monitoring.Finding | None] = {}
     for book, review in reviews.last_approved(workspace).items():
         if not (signed := review.approval):
             in_force.append([book, "None", f"{review.name}: {standing(review)}", "", ""])
             continue
-        found = monitoring.finding(workspace, review)
+        found = monitored[review.id] = monitoring.finding(workspace, review)
         latest = found.advice.capitalize() if found else "Not yet monitored"
         if found and found.unanswered:
             latest += "; a condition is breached"
@@ -48,7 +49,9 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
         if signed.next_review and signed.next_review < today:
             overdue.append([review.name, "The next review", review.paper.fields.get("owner", ""), due])
     for review in reviews.every(workspace):
-        breaches += [[review.name, breach.finding] for breach in monitoring.unanswered(workspace, review)]
+        found = monitored.get(review.id)
+        unanswered = found.unanswered if found else monitoring.unanswered(workspace, review)
+        breaches += [[review.name, breach.finding] for breach in unanswered]
         if review.status in ("draft", "deferred", "submitted"):
             whom = (review.approver or "Any approver") if review.status == "submitted" else listed(review.preparers)
             waiting.append([review.name, f"{review.status.capitalize()}, version {review.version}", whom])
@@ -76,10 +79,13 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
 def model_scores(workspace: Workspace) -> Section:
     rows = []
     for assessment in reversed(workspace.records(Assessment)):
-        kind = workspace.get(Model, assessment.model).method.title
+        model = workspace.get(Model, assessment.model)
+        title = model.name  # the assessment's own name dates from before any renaming
+        if assessment.portfolio != model.portfolio:
+            title += f", on {workspace.get(Portfolio, assessment.portfolio).name}"
         scores = assessing.read_evidence(workspace.path(assessment, "evidence"))["overall"].set_index("model")
         challengers = [scores["deviance"].get(name) for name in ("glm", "gbm")]
-        rows.append([assessment.name, kind, *scores.loc["price", ["ae", "gini", "deviance"]], *challengers])
+        rows.append([title, model.method.title, *scores.loc["price", ["ae", "gini", "deviance"]], *challengers])
     columns: list[tuple[str, Style]] = [
         ("Model", "text"),
         ("Kind", "text"),

@@ -111,6 +111,8 @@ def _notes_on_signer(workspace: Workspace, review: Review, why_me: str) -> list[
         involved = [*review.preparers, review.paper.fields.get("owner", "")]
         if alike := [other for other in involved if people.resembles(person.name, other)]:
             notes.append(f"Recorded as a different person from {listed(alike, 20)}")
+        if once := [other for other in involved if any(register.same(other, text) for text in person.untied)]:
+            notes.append(f"Once recorded as the same person as {listed(once, 20)}; the audit log says why no longer")
     if named := stands_in_for(workspace, review):
         if not why_me:
             raise InputError(f"This paper was submitted to {named}. Say why you are deciding it instead.")

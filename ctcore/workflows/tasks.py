@@ -12,9 +12,12 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from ctcore.predictors.predictor import Recipe, Stage
+from ctcore.predictors.registry import PREDICTORS
+from ctcore.responses.registry import RESPONSES
 from ctcore.review import pack
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import aligning, assessing, demo, monitoring, training
+from ctcore.wording import listed
+from ctcore.workflows import aligning, amending, assessing, demo, monitoring, training
 from ctcore.workflows.failures import explain
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
@@ -48,13 +51,11 @@ class ReviewTask(BaseModel, frozen=True):
     @property
     def settings(self) -> str:
         """Those that are not the defaults."""
-        chosen = {} if self.model else self.recipe.model_dump(exclude_defaults=True)
-        chosen |= {"book": self.book} if self.book else {}
-        said = [f"{name.replace('_', '-')} {_as_words(value)}" for name, value in chosen.items()]
-        said += [
-            " ".join(pack.threshold_row(*limit)) for limit in self.thresholds.model_dump(exclude_defaults=True).items()
-        ]
-        return f"Settings: {'; '.join(said)}." if said else "Default settings."
+        said = [] if self.model else _in_words(self.recipe)
+        said += [f"For the book {self.book}"] if self.book else []
+        changed = self.thresholds.model_dump(exclude_defaults=True)
+        said += [" ".join(pack.threshold_row(*limit)) for limit in changed.items()]
+        return " ".join(f"{sentence}." for sentence in said or ["Default settings"])
 
     def run(self, workspace: Workspace, stage: Stage) -> str:
         """Returns the id of the review that it opened."""
@@ -75,8 +76,22 @@ class ReviewTask(BaseModel, frozen=True):
         return assessing.open_review(workspace, assessment, self.thresholds, self.book)
 
 
-def _as_words(value: object) -> str:
-    return "on" if value is True else ", ".join(value) if isinstance(value, list) else str(value)
+def _in_words(recipe: Recipe) -> list[str]:
+    words = {
+        "architecture": PREDICTORS[recipe.architecture].title,
+        "response": f"Models {RESPONSES[recipe.response].name}",
+        "interactions": "No interactions" if recipe.interactions == "none" else "Interactions as two-way tables",
+        "prior": "Starts from the current tariff",
+        "increasing": f"The price must rise with {listed(recipe.increasing, 20)}",
+        "decreasing": f"The price must fall with {listed(recipe.decreasing, 20)}",
+        "members": "1 member" if recipe.members == 1 else f"{recipe.members} members",
+        "seed": f"Random seed {recipe.seed}",
+        "smooth": f"Keeps {listed(recipe.smooth, 20)} smooth",
+        "in_context": "With in-context learning",
+        "fine_tune": "Every weight is fine-tuned",
+    }
+    chosen = recipe.model_dump(exclude_defaults=True)
+    return [words.get(name, f"{name.replace('_', ' ').capitalize()}: {value}") for name, value in chosen.items()]
 
 
 class MonitoringTask(BaseModel, frozen=True):
@@ -145,6 +160,24 @@ def start(workspace: Workspace, task: Task) -> int:
     return job
 
 
+def dismiss(workspace: Workspace, job: jobs.Job) -> None:
+    jobs.end(workspace, job.id, "dismissed")
+    if job.state != "done":  # a process that was killed could not do this itself
+        _withdraw_model(workspace, job)
+
+
+def _withdraw_model(workspace: Workspace, job: jobs.Job) -> None:
+    """A model is stored before it is scored, so a job that stops in between leaves one that nobody asked to keep."""
+    task = task_of(job)
+    if not isinstance(task, ReviewTask) or task.model:
+        return
+    running = [task_of(other) for other in jobs.current(workspace) if other.state == "running"]
+    if any(isinstance(other, ReviewTask) and other.recipe == task.recipe for other in running):
+        return  # it may have trained the very same model
+    left = [m for m in workspace.records(Model) if m.recipe == task.recipe and task.portfolio in (None, m.portfolio)]
+    amending.withdraw_unreviewed(workspace, left, "Its job was stopped before a review was opened")
+
+
 def work(folder: Path, number: int) -> None:
     """A job's own process. It stops within a heartbeat of a cancel; nothing half-made is ever stored."""
     workspace = Workspace(folder, Actor(name="job"))
@@ -153,15 +186,21 @@ def work(folder: Path, number: int) -> None:
     latest: dict[str, object] = {}
     finished = threading.Event()
 
+    def stop() -> None:
+        try:
+            _withdraw_model(workspace, job)
+        finally:
+            os._exit(0)
+
     def beat() -> None:
         while not finished.wait(0.5):
             if not jobs.report(workspace, number, **latest) and not finished.is_set():
-                os._exit(0)
+                stop()
 
     def stage(name: str, share: float, curve: list[float]) -> None:
         latest.update(stage=name, progress=share, curve=json.dumps(curve))
         if share >= 1 and not jobs.report(workspace, number, **latest):  # cancelled since the last heartbeat
-            os._exit(0)
+            stop()
 
     threading.Thread(target=beat, daemon=True).start()
     try:
@@ -174,6 +213,8 @@ def work(folder: Path, number: int) -> None:
         }
     finished.set()
     jobs.report(workspace, number, **outcome)
+    if outcome["state"] == "failed":
+        _withdraw_model(workspace, job)
 
 
 if __name__ == "__main__":

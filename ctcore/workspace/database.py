@@ -1,5 +1,6 @@
 """Opens the SQLite file, and brings its schema up to date."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -29,6 +30,11 @@ def connect(path: Path, *, migrate: bool) -> Engine:
             f"This workspace has format {found}, and this ctcore reads up to {SCHEMA}. Upgrade ctcore to open it."
         )
     if found < SCHEMA and migrate:
+        if found and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+            raise InputError(
+                f"The workspace in {path.parent} is read-only, and must be brought from format {found} to {SCHEMA} "
+                "for this. Use a copy that you can write to. ctcore verify, list and backup work on it as it is."
+            )
         if found:
             with outputs.replacing(path.with_name(f"before-format-{SCHEMA}.sqlite")) as copy:
                 copy_database(path, copy)

@@ -117,6 +117,7 @@ def enter(workspace: Workspace, name: str, login: str = "", *, same_as: str = ""
             aliases=sorted({text for p in known for text in p.known_as} - {known[0].name}),
             logins=sorted({*(text for p in known for text in p.logins), login} - {""}),
             unlike=sorted({text for p in known for text in p.unlike}),
+            untied=sorted({text for p in known for text in p.untied}),
             has_logged_in=is_own or any(p.has_logged_in for p in known),
         )
         others = [other for other in people.people if not Register([person]).find(other.name)]
@@ -127,6 +128,35 @@ def enter(workspace: Workspace, name: str, login: str = "", *, same_as: str = ""
         said = [f"Entered {person.name} in the register of people", *(f"also {text}" for text in person.aliases)]
         said += [f"not the same person as {text}" for text in unlike]
         _store(change, person.model_copy(update={"unlike": [*person.unlike, *unlike]}), "; ".join(said))
+
+
+def untie(workspace: Workspace, alias: str, reason: str) -> None:
+    """Make a name or login a person of its own again. Both remember the tie, so that a signature can disclose it."""
+    workspace.actor.require("preparer")
+    if not reason.strip():
+        raise InputError("Give a reason, for the log.")
+    with workspace.changing() as change:
+        person = register(workspace).find(alias)
+        if not person or alias not in person.aliases:
+            raise InputError(f"{alias} is not tied to anyone.")
+        # A name is found whatever its case or punctuation, so every spelling of it must go.
+        gone = [text for text in person.known_as if same_person(text, alias)]
+        if person.name in gone:
+            raise InputError(f"{alias} is only another spelling of {person.name}.")
+        logins = [text for text in person.logins if text not in gone]
+        kept = {
+            "aliases": [text for text in person.aliases if text not in gone],
+            "logins": logins,
+            "has_logged_in": person.has_logged_in and logins == person.logins,
+            "untied": [*person.untied, alias],
+        }
+        parted = Person(
+            name=alias,
+            logins=[text for text in person.logins if text in gone],
+            untied=[*person.untied, *(text for text in person.known_as if text not in gone)],
+        )
+        _store(change, person.model_copy(update=kept), f"Untied {alias} from {person.name}: {reason.strip()}")
+        _store(change, parted, f"Entered {alias} in the register of people")
 
 
 def _tidied(name: str) -> str:

@@ -151,6 +151,7 @@ class Person(Record, frozen=True):
     logins: list[str] = []
     has_logged_in: bool = False  # a login that was only typed may be wrong
     unlike: list[str] = []  # those who resemble them, and were declared to be someone else
+    untied: list[str] = []  # names that were once tied to them
 
     @property
     def known_as(self) -> list[str]:

@@ -69,6 +69,10 @@ class Workspace:
         amended = self.amendments()
         return [_as_amended(r, amended) for r in found if not (r.id in amended and amended[r.id].withdrawn)]
 
+    def ever(self, kind: type[R]) -> list[R]:
+        """As first stored, and with those that were withdrawn."""
+        return self._select(kind)
+
     def get(self, kind: type[R], reference: str) -> R:
         """By id, the start of an id, or else the latest of that name."""
         by_id = self._select(kind, schema.records.c.id.startswith(reference, autoescape=True))
