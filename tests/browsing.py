@@ -15,6 +15,15 @@ from playwright.sync_api import expect, sync_playwright
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PATIENCE = 180_000  # milliseconds
+# Notes when the page last spoke to the server, and whether it is still waiting for a reply.
+LISTENER = """
+const send = WebSocket.prototype.send;
+WebSocket.prototype.send = function (message) {
+    window.askedAt = window.busyAt = Date.now();
+    this.addEventListener("message", () => { window.askedAt = 0; window.busyAt = Date.now(); }, {once: true});
+    send.call(this, message);
+};
+"""
 
 
 @contextmanager
@@ -51,6 +60,7 @@ class Visitor:
     def __init__(self, page):
         self.page, self.requests = page, []
         page.set_default_timeout(PATIENCE / 3)
+        page.add_init_script(LISTENER)
         page.on("request", lambda request: self.requests.append(request.url))
 
     @property
@@ -64,9 +74,10 @@ class Visitor:
     def settle(self):
         """Wait until the page has stayed idle for a moment, and check that it did not fail."""
         idle = "document.querySelector('[data-test-script-state=notRunning]')"
+        idle += " && Date.now() - (window.askedAt ?? 0) > 5000"
         self.page.evaluate("window.busyAt = Date.now()")
         self.page.wait_for_function(
-            f"({idle} || (window.busyAt = Date.now())) && Date.now() - (window.busyAt ??= Date.now()) > 600",
+            f"({idle} || (window.busyAt = Date.now())) && Date.now() - (window.busyAt ??= Date.now()) > 250",
             timeout=PATIENCE,
         )
         assert not self.page.get_by_test_id("stException").count()
@@ -85,8 +96,8 @@ class Visitor:
         self.page.get_by_role(role, name=name, exact=True).first.click(timeout=PATIENCE)
         self.settle()
 
-    def type(self, label, text):
-        box = self.page.get_by_role("textbox", name=label, exact=True)
+    def type(self, label, text, role="textbox"):
+        box = self.page.get_by_role(role, name=label, exact=True)
         box.fill(text)
         box.blur()
         self.settle()
@@ -108,8 +119,8 @@ class Visitor:
 
     def upload(self, *paths):
         for place, path in enumerate(paths):
-            self.page.locator("input[type=file]").nth(place).set_input_files(path)
-            self.page.wait_for_timeout(1000)
+            with self.page.expect_response("**/upload_file/**"):
+                self.page.locator("input[type=file]").nth(place).set_input_files(path)
             self.settle()
 
     def download(self, name):

@@ -1,7 +1,10 @@
+import multiprocessing
+import os
 import shutil
 
 import pytest
-from helpers import CATEGORICAL, CONTINUOUS
+from helpers import CATEGORICAL, CONTINUOUS, blank_picture
+from hostile import hostile_workspace
 
 from ctcore import CredibilityTransformer
 from ctcore.portfolio.mapping import Mapping
@@ -75,6 +78,28 @@ def approver(workspace):
 @pytest.fixture
 def review(workspace):
     return reviews.every(workspace)[0]
+
+
+@pytest.fixture(scope="session")
+def hostile(tmp_path_factory):
+    return hostile_workspace(tmp_path_factory.mktemp("hostile"))
+
+
+@pytest.fixture(scope="session")
+def processes():
+    """Starts processes that have already imported ctcore, which would take each several seconds."""
+    if os.name != "posix":
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    slow = ["ctcore.cli", "ctcore.models.in_context.estimator", "ctcore.models.challengers.fitted", "torch._dynamo"]
+    context.set_forkserver_preload([*slow, "ctcore.workflows.signing", "alembic.command", "pytest"])
+    return context
+
+
+@pytest.fixture
+def no_charts(monkeypatch):
+    """For a PDF or web page of which only the words matter."""
+    monkeypatch.setattr("ctcore.render.documents.picture", blank_picture)
 
 
 @pytest.fixture

@@ -38,6 +38,10 @@ def approve(approver, review, outcome="approved", **options):
     return reviews.load(approver, review.id)
 
 
+def blank_picture(*_):
+    return b'<svg xmlns="http://www.w3.org/2000/svg" width="66" height="27"/>'
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

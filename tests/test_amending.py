@@ -5,7 +5,7 @@ from helpers import approve, ctcore, submit
 
 from ctcore import InputError
 from ctcore.portfolio.mapping import Mapping
-from ctcore.workflows import amending, bundles, portfolios, writing
+from ctcore.workflows import amending, bundles, inventory, portfolios, writing
 from ctcore.workspace import reviews, verifying
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Model, Opening, Portfolio
@@ -67,6 +67,11 @@ def test_a_new_name_is_used_everywhere_and_travels_with_a_bundle(workspace, revi
     auditor = Workspace(tmp_path / "auditor", Actor(name="Auditor"))
     assert bundles.recompute(auditor, tmp_path / "bundle.zip")[1] == []
     assert reviews.load(auditor, review.id).name == "Motor review"
+
+
+def test_the_scores_follow_a_models_new_name(workspace):
+    amending.rename(workspace, workspace.records(Model)[0], "Candidate", "Clearer")
+    assert [row[0] for row in inventory.model_scores(workspace).blocks[0].rows] == ["Candidate"]
 
 
 def test_what_a_signature_rests_on_stays_and_only_a_preparer_amends(workspace, approver, review):

@@ -1,15 +1,14 @@
 import errno
 import shutil
 import sqlite3
-import subprocess
-import sys
 import zipfile
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
-from helpers import ROOT, approve, ctcore, submit
+from helpers import ROOT, approve, blank_picture, ctcore, submit
 from sqlalchemy import event
 
 from ctcore.portfolio.mapping import Mapping
@@ -19,7 +18,7 @@ from ctcore.workflows import assessing, editions, failures, monitoring, policies
 from ctcore.workspace import database, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.log import as_row, entry_hash
-from ctcore.workspace.records import Assessment, Model, Portfolio, Report, SignedEdition
+from ctcore.workspace.records import Assessment, Done, Model, Portfolio, Report, SignedEdition
 from ctcore.workspace.store import AlteredError, Workspace
 from ctcore.workspace.verifying import verify
 
@@ -31,7 +30,8 @@ def signed_folder(reviewed_folder, tmp_path_factory):
     review = reviews.every(workspace)[0]
     writing.add(workspace, review.id, Pin(view=View(filters=[(0, [1, 2])], by=1, across=2), comment="Look"))
     submit(workspace, review)
-    approve(Workspace(folder, Actor(name="Approver")), review)
+    with patch("ctcore.render.documents.picture", blank_picture):
+        approve(Workspace(folder, Actor(name="Approver")), review)
     return folder
 
 
@@ -213,8 +213,8 @@ def test_a_bundle_recomputes_in_an_empty_workspace(signed, tmp_path):
 
 def test_recomputing_finds_figures_that_were_wrong_when_stored(workspace, review, tmp_path, monkeypatch):
     _, model, portfolio = assessing.subjects(workspace, review)
-    with monkeypatch.context() as patch:
-        patch.setattr("ctcore.responses.family.Family.dispersion", lambda *_: 3.0)
+    with monkeypatch.context() as patched:
+        patched.setattr("ctcore.responses.family.Family.dispersion", lambda *_: 3.0)
         wrong = assessing.open_review(
             workspace, assessing.assess(workspace, model, portfolio, lambda _: None), review.opening.thresholds
         )
@@ -232,18 +232,20 @@ def test_backup_and_restore(signed, tmp_path):
     assert reviews.every(restored) == reviews.every(signed)
 
 
-def test_eight_writers_keep_one_chain(tmp_path):
-    script = """
-import sys, pathlib
-from ctcore.workspace.records import Done
-from ctcore.workspace.store import Actor, Workspace
-workspace = Workspace(pathlib.Path(sys.argv[1]), Actor(name=sys.argv[2]))
-for number in range(20):
-    with workspace.changing() as change:
-        change.add(Done(author=sys.argv[2], key=str(number)), "Wrote")
-"""
-    writers = [subprocess.Popen([sys.executable, "-c", script, tmp_path / "w", str(n)]) for n in range(8)]
-    assert [writer.wait() for writer in writers] == [0] * 8
+def write_twenty(folder, name):
+    workspace = Workspace(folder, Actor(name=name))
+    for number in range(20):
+        with workspace.changing() as change:
+            change.add(Done(author=name, key=str(number)), "Wrote")
+
+
+def test_eight_writers_keep_one_chain(tmp_path, processes):
+    writers = [processes.Process(target=write_twenty, args=(tmp_path / "w", str(n))) for n in range(8)]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    assert [writer.exitcode for writer in writers] == [0] * 8
     workspace = Workspace(tmp_path / "w", Actor(name="Auditor"))
     assert (len(workspace.entries()), verify(workspace)) == (160, [])
 

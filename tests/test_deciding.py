@@ -15,7 +15,7 @@ from ctcore.review.edition import Document
 from ctcore.review.sections import Chart, Section, Series
 from ctcore.ui import login
 from ctcore.workflows import editions, inventory, signing, writing
-from ctcore.workspace import people, reviews
+from ctcore.workspace import logouts, people, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
 
@@ -83,6 +83,24 @@ def test_under_a_login_the_owner_is_known_by_theirs_and_signing_needs_a_recent_o
     assert reject(other, review).status == "rejected"
 
 
+def test_a_mistaken_tie_is_undone_and_the_signature_discloses_it(workspace, review):
+    submit(workspace, review)
+    people.enter(workspace, "The owner", "u1@example.test")
+    people.enter(workspace, "Preparer", "u2@example.test")
+    people.enter(workspace, "Preparer", "chair@example.test")
+    chair = as_(workspace, "chair@example.test", verified=True)
+    with pytest.raises(InputError, match="prepared this review"):
+        reject(chair, review)
+    for alias, reason, fault in (("chair@example.test", " ", "reason"), ("Preparer", "Wrong", "not tied")):
+        with pytest.raises(InputError, match=fault):
+            people.untie(workspace, alias, reason)
+    people.untie(workspace, "chair@example.test", "Picked the wrong line")
+    people.enter(chair, chair.actor.name, chair.actor.name)
+    assert people.register(workspace).find("Preparer").logins == ["u2@example.test"]
+    (note,) = reject(chair, review).signatures[0].notes
+    assert "the same person as Preparer" in note
+
+
 def test_a_login_expires_goes_by_the_chosen_claim_and_follows_the_file(tmp_path):
     def actor(seconds, roles='approver = ["ID-1"]', **claims):
         auth = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
@@ -94,6 +112,9 @@ def test_a_login_expires_goes_by_the_chosen_claim_and_follows_the_file(tmp_path)
     assert not actor(16 * 60, oid="id-1").recent
     assert actor(9 * 3600, oid="id-1") is None
     assert actor(60, email="id-1").roles == actor(60, "approver = []", oid="id-1").roles == ()
+    login.workspace_folder().mkdir()
+    logouts.record(login.workspace_folder(), "id-1", 1e9 + 10)
+    assert [bool(actor(60, oid="id-1", iat=1e9 + later)) for later in (0, 10, 11)] == [False, False, True]
     with pytest.raises(InputError, match="lists of logins"):
         actor(60, 'chair = ["id-1"]')
 

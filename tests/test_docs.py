@@ -24,7 +24,7 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch):
     assert len(names["prices"]) == len(names["later"]) and names["prices"].min() > 0
 
 
-def test_the_walk_throughs_commands_run(tmp_path, monkeypatch):
+def test_the_walk_throughs_commands_run(tmp_path, monkeypatch, no_charts):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     for line in code("docs/walk-through.md", "sh")[0].splitlines():

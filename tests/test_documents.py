@@ -8,7 +8,7 @@ import pandas as pd
 import pypdf
 import pytest
 from helpers import ctcore
-from hostile import HOSTILE, hostile_workspace
+from hostile import HOSTILE
 
 from ctcore.workflows import assessing, policies, portfolios, reports
 from ctcore.workflows.editions import Findings
@@ -36,11 +36,6 @@ def read(form, content):
 
 def squeezed(text):
     return re.sub(r"\s", "", text)
-
-
-@pytest.fixture(scope="module")
-def hostile(tmp_path_factory):
-    return hostile_workspace(tmp_path_factory.mktemp("hostile"))
 
 
 @pytest.mark.parametrize(

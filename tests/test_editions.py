@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from helpers import ROOT, approve, ctcore, submit
 
+from ctcore.render import pictures
 from ctcore.review import paper, topics
 from ctcore.review.checks import registry
 from ctcore.review.sections import Section
@@ -13,7 +14,9 @@ from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 
 
-def test_a_signed_version_ignores_later_code_and_a_draft_follows_it(workspace, approver, review, tmp_path, monkeypatch):
+def test_a_signed_version_ignores_later_code_and_a_draft_follows_it(
+    workspace, approver, review, tmp_path, monkeypatch, no_charts
+):
     submit(workspace, review)
     signed = approve(approver, review)
     verdicts = Findings(workspace, signed).verdicts
@@ -42,7 +45,9 @@ def test_an_edition_renders_the_same_before_and_after_it_is_stored(workspace, re
     review = reviews.load(workspace, review.id)
     edition = editions.compose(workspace, review)
     stored = type(edition).from_bytes(edition.to_bytes())
-    assert reports.produce(review, stored, "pack", "html") == reports.produce(review, edition, "pack", "html")
+    printed = reports.produce(review, edition, "pack", "html")
+    pictures._drawn.cache_clear()
+    assert reports.produce(review, stored, "pack", "html") == printed
 
 
 def test_a_new_field_in_the_paper_leaves_pack_hashes_alone(workspace, review):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import sqlite3
 import zipfile
@@ -60,6 +61,13 @@ def test_reading_commands_leave_an_auditors_copy_as_it_was(old, tmp_path):
     assert not list(old.glob("before-format-*"))
 
 
+def test_a_read_only_copy_says_why_it_cannot_report(old, tmp_path, monkeypatch):
+    before = contents(old)
+    monkeypatch.setattr("os.access", lambda path, mode: mode != os.W_OK)  # an administrator can write anywhere
+    result = ctcore("report", SIGNED, "--out", tmp_path / "pack.pdf", "--workspace", old)
+    assert result.exit_code == 2 and "read-only" in result.output and contents(old) == before
+
+
 def test_no_edition_is_stored_for_a_review_that_has_lost_an_event(old):
     with closing(sqlite3.connect(old / "workspace.sqlite")) as connection:
         connection.executescript(
@@ -84,7 +92,7 @@ def test_the_migration_keeps_every_hash_and_gives_each_signed_version_its_verdic
         assert copy.execute("SELECT version_num FROM alembic_version").fetchall() == [("1",)]
 
 
-def test_a_migrated_edition_says_what_its_signed_pdf_says(migrated):
+def test_a_migrated_edition_says_what_its_signed_pdf_says(migrated, no_charts):
     signed = reviews.load(migrated, SIGNED).at_version(1)
     pdf = migrated.document(reports.generate(migrated, signed, "pack", "pdf"))
     assert pdf == migrated.document(migrated.records(Report)[0])
@@ -100,7 +108,7 @@ def test_a_migrated_edition_says_what_its_signed_pdf_says(migrated):
         assert all(words in text for words in (b"Approved with conditions", b"Watch the City", b"Understood"))
 
 
-def test_conditions_monitoring_jobs_and_the_later_draft_carry_on(migrated):
+def test_conditions_monitoring_jobs_and_the_later_draft_carry_on(migrated, no_printing):
     review = reviews.in_force(migrated)["synthetic"]
     found = monitoring.finding(migrated, review)
     assert {"advice": found.advice, "breached": found.breached} == THEN["monitoring"]

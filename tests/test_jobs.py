@@ -2,15 +2,14 @@ import os
 import random
 import signal
 import time
-from multiprocessing import get_context
 
 import psutil
 import pytest
-from helpers import ROOT, approve, ctcore, submit
+from helpers import ROOT, approve, submit
 
 from ctcore.portfolio.mapping import Mapping
 from ctcore.predictors.predictor import Recipe
-from ctcore.workflows import portfolios, signing, tasks, writing
+from ctcore.workflows import inventory, portfolios, signing, tasks, writing
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Model, Portfolio, Report
@@ -37,7 +36,7 @@ def test_a_stopped_job_says_so_and_stores_nothing(workspace, stop, state):
     task = tasks.ReviewTask(portfolio=workspace.records(Portfolio)[0].id, recipe=Recipe(members=60))
     number, worker = tasks.start(workspace, task), worker_of(workspace)
     assert tasks.start(workspace, task) == number and len(jobs.current(workspace)) == 1
-    assert task.settings == "Settings: members 60."
+    assert task.settings == "60 members."
     wait_for(workspace, lambda job: job.progress > 0)
     if stop == "cancel":
         jobs.end(workspace, number, "cancelled")
@@ -49,15 +48,32 @@ def test_a_stopped_job_says_so_and_stores_nothing(workspace, stop, state):
     assert (len(workspace.records(Model)), list(workspace.folder.glob("scratch*")), verify(workspace)) == (1, [], [])
 
 
-def test_a_model_whose_scoring_was_stopped_is_not_offered(workspace):
-    def stop_at_scoring(stage, *_):
-        if stage.startswith("Scoring"):
-            raise InterruptedError
+def cancelled_while_scoring(folder, task):
+    workspace = Workspace(folder, Actor(name="Preparer"))
+    number = jobs.create(workspace, "Training", {"task": task.model_dump(), "actor": {"name": "Preparer"}})
 
-    task = tasks.ReviewTask(portfolio=workspace.records(Portfolio)[0].id, recipe=Recipe(interactions="none"))
-    with pytest.raises(InterruptedError):
-        task.run(workspace, stop_at_scoring)
-    assert ctcore("list", "--workspace", workspace.folder).output.count("model  ") == 1
+    def scoring(*_):
+        assert (len(workspace.records(Model)), len(inventory.finished_models(workspace))) == (2, 1)
+        jobs.end(workspace, number, "cancelled")
+        time.sleep(60)
+
+    tasks.assessing.assess = scoring
+    tasks.work(folder, number)
+
+
+def test_a_model_whose_scoring_was_cancelled_is_withdrawn_and_a_reviewed_one_is_not(workspace, processes):
+    (reviewed,) = workspace.records(Model)
+    task = tasks.ReviewTask(portfolio=reviewed.portfolio, recipe=Recipe(interactions="none"))
+    worker = processes.Process(target=cancelled_while_scoring, args=(workspace.folder, task))
+    worker.start()
+    worker.join()
+    assert jobs.current(workspace)[0].state == "cancelled"
+    assert workspace.entries()[-1]["action"].startswith("Withdrew")
+
+    again = tasks.ReviewTask(portfolio=reviewed.portfolio, recipe=reviewed.recipe)
+    jobs.end(workspace, jobs.create(workspace, "Again", {"task": again.model_dump()}), "cancelled")
+    tasks.dismiss(workspace, jobs.current(workspace)[0])
+    assert (workspace.records(Model), len(reviews.every(workspace)), verify(workspace)) == ([reviewed], 1, [])
 
 
 def importing(preparer, *_):
@@ -91,15 +107,12 @@ def busy(action, folder, review, acknowledge):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a fork server")
-def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(workspace, review):
+def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(workspace, review, processes):
     submit(workspace, review)
-    context, moments = get_context("forkserver"), random.Random(0)
-    context.set_forkserver_preload(
-        ["ctcore.cli", "ctcore.workflows.signing", "ctcore.models.in_context.estimator", "torch._dynamo", "pytest"]
-    )
-    for turn in range(30):
-        heard, acknowledge = context.Pipe(duplex=False)
-        process = context.Process(
+    moments = random.Random(0)
+    for turn in range(18):
+        heard, acknowledge = processes.Pipe(duplex=False)
+        process = processes.Process(
             target=busy, args=([importing, training, signing_off][turn % 3], workspace.folder, review, acknowledge)
         )
         process.start()

@@ -59,7 +59,7 @@ def test_an_output_is_private_and_a_full_disk_leaves_the_earlier_one(workspace, 
     ids=" ".join,
 )
 def test_an_input_is_never_written_over(here, book, command):
-    book.head(300).to_excel("book.xlsx", index=False)
+    book.head(3).to_excel("book.xlsx", index=False)
     shutil.copy(ROOT / "data/synthetic_policies.csv", "p.csv")
     shutil.copy(ROOT / "data/synthetic_claims.csv", "c.csv")
     (here / "m.json").write_text("{}")

@@ -56,7 +56,7 @@ def test_a_decision_needs_a_submitted_paper_reasons_for_reds_and_the_pack_that_w
         approve(approver, review, "approved with conditions")
 
 
-def test_a_signature_binds_its_hashes_and_a_change_starts_a_new_version(workspace, approver, review):
+def test_a_signature_binds_its_hashes_and_a_change_starts_a_new_version(workspace, approver, review, no_charts):
     submit(workspace, review)
     writing.add(approver, review.id, paper.Action(text="Recheck", owner="Owner", due=date(2120, 1, 1)))
     signed = approve(approver, review, next_review=date(2121, 1, 1))
