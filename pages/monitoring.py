@@ -13,7 +13,9 @@ if not (later := monitoring.later_portfolios(workspace, review)):
     st.info("Import a later portfolio to see whether the model still holds.")
     session.link("portfolios", "Go to Portfolios")
     st.stop()
-if not review.approval:
+if review.retirement and not review.approval:
+    st.info("This model was retired, so it is no longer in force.")
+elif not review.approval:
     st.info("This review has not been approved, so these results are a trial.")
 with st.container(horizontal=True, vertical_alignment="bottom"):
     chosen = session.choose_record("Later portfolio", later)

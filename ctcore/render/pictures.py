@@ -57,9 +57,10 @@ def _drawn(request: bytes, kind: Literal["svg", "png"]) -> bytes:
         content = io.BytesIO()
         # savefig would draw each figure twice.
         if kind == "svg":
-            FigureCanvasSVG(figure).print_svg(content, metadata={"Date": None, "Creator": None})
+            undated = {"Date": None, "Creator": None}
+            FigureCanvasSVG(figure).print_svg(content, metadata=undated)  # type: ignore[no-untyped-call]
         else:
-            FigureCanvasAgg(figure).print_png(content)
+            FigureCanvasAgg(figure).print_png(content)  # type: ignore[no-untyped-call]
     return content.getvalue()
 
 

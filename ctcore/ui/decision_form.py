@@ -92,7 +92,8 @@ def _may_sign(workspace: Workspace, review: Review, act: str) -> bool:
         st.text(objection)
     else:
         if settings and not workspace.actor.recent:  # the form stays, so that what was typed in it can be copied
-            st.text(f"Signing needs a login from the last {settings.session.signing_minutes:g} minutes.")
+            minutes = settings.session.signing_minutes
+            st.text(f"Signing needs a login from the last {minutes:g} minutes. Log in before you fill in what follows.")
             login.button(f"Log in again, to {act}", settings)
         return True
     return False
