@@ -15,15 +15,25 @@ from playwright.sync_api import expect, sync_playwright
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PATIENCE = 180_000  # milliseconds
-# Notes when the page last spoke to the server, and whether it is still waiting for a reply.
+# Notes when the page last spoke with the server, and whether it is still waiting for a reply.
 LISTENER = """
 const send = WebSocket.prototype.send;
+const heard = () => { window.askedAt = 0; window.busyAt = Date.now(); window.idleFrames = 0; };
 WebSocket.prototype.send = function (message) {
-    window.askedAt = window.busyAt = Date.now();
-    this.addEventListener("message", () => { window.askedAt = 0; window.busyAt = Date.now(); }, {once: true});
+    heard();
+    window.askedAt = Date.now();
+    this.addEventListener("message", heard);
     send.call(this, message);
 };
 """
+# Frames are counted too, since a browser that is busy drawing lets time pass without showing what it has heard.
+SETTLED = """() => {
+    if (!document.querySelector("[data-test-script-state=notRunning]") || Date.now() - window.askedAt < 5000) {
+        window.busyAt = Date.now();
+        window.idleFrames = 0;
+    }
+    return ++window.idleFrames > 12 && Date.now() - window.busyAt > 250;
+}"""
 
 
 @contextmanager
@@ -73,13 +83,8 @@ class Visitor:
 
     def settle(self):
         """Wait until the page has stayed idle for a moment, and check that it did not fail."""
-        idle = "document.querySelector('[data-test-script-state=notRunning]')"
-        idle += " && Date.now() - (window.askedAt ?? 0) > 5000"
-        self.page.evaluate("window.busyAt = Date.now()")
-        self.page.wait_for_function(
-            f"({idle} || (window.busyAt = Date.now())) && Date.now() - (window.busyAt ??= Date.now()) > 250",
-            timeout=PATIENCE,
-        )
+        self.page.evaluate("window.busyAt = Date.now(); window.idleFrames = 0")
+        self.page.wait_for_function(SETTLED, timeout=PATIENCE)
         assert not self.page.get_by_test_id("stException").count()
         assert "Something unexpected" not in self.page.inner_text("body")
 

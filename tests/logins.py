@@ -1,6 +1,7 @@
 """A mock login provider, and a login file that a test can change while the dashboard runs."""
 
 import json
+import subprocess
 from urllib.parse import urlsplit
 
 from browsing import running
@@ -30,7 +31,9 @@ class Logins:
         outputs.write(self.path, "\n".join(lines).encode())
 
     def provider(self):
-        return running(["oidc-provider-mock", "--port", self.provider_port], self.provider_port)
+        return running(
+            ["oidc-provider-mock", "--port", self.provider_port], self.provider_port, stderr=subprocess.DEVNULL
+        )
 
 
 def log_in(user, email, button="Log in"):

@@ -8,7 +8,8 @@ from helpers import ROOT, ctcore, free_port, submit
 from hostile import HOSTILE
 
 from ctcore.ui.navigation import PAGES
-from ctcore.workspace import people
+from ctcore.workflows import signing
+from ctcore.workspace import people, reviews
 
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
 TITLES = [title for group in PAGES.values() for title in group.values()]
@@ -29,10 +30,14 @@ def test_without_a_login_each_browser_has_its_own_name(workspace, review):
         for each, words in ((user, "You are signing as Approver"), (preparer, "Preparer prepared this review")):
             each.open(each.page.url)
             each.sees(words)
+        user.press("Reason for a red", "tab")
+        user.type("Reason for accepting it", "The sample is small")
+        user.press("Record the reason for a red")
         preparer.go("People")
         preparer.choose("Name or login to untie", "Dr Preparer")
         preparer.type("Reason", "They are two people")
         preparer.press("Untie")
+    assert "control_totals" not in signing.unaccepted_reds(workspace, reviews.load(workspace, review.id))
     assert not people.register(workspace).same("Dr Preparer", "Preparer")
 
 

@@ -86,7 +86,7 @@ def test_under_a_login_the_owner_is_known_by_theirs_and_signing_needs_a_recent_o
 def test_a_mistaken_tie_is_undone_and_the_signature_discloses_it(workspace, review):
     submit(workspace, review)
     people.enter(workspace, "The owner", "u1@example.test")
-    people.enter(workspace, "Preparer", "u2@example.test")
+    people.enter(workspace, "Preparer", "builder@example.test")
     people.enter(workspace, "Preparer", "chair@example.test")
     chair = as_(workspace, "chair@example.test", verified=True)
     with pytest.raises(InputError, match="prepared this review"):
@@ -96,7 +96,7 @@ def test_a_mistaken_tie_is_undone_and_the_signature_discloses_it(workspace, revi
             people.untie(workspace, alias, reason)
     people.untie(workspace, "chair@example.test", "Picked the wrong line")
     people.enter(chair, chair.actor.name, chair.actor.name)
-    assert people.register(workspace).find("Preparer").logins == ["u2@example.test"]
+    assert people.register(workspace).find("Preparer").logins == ["builder@example.test"]
     (note,) = reject(chair, review).signatures[0].notes
     assert "the same person as Preparer" in note
 

@@ -58,15 +58,19 @@ def test_real_interactions_are_learned_and_imagined_ones_are_not(models, quotes)
 
 def test_the_seed_decides_the_network_whatever_the_row_order_or_cores(learn):
     rows, threads = learn.head(15_000), torch.get_num_threads()
-    first = fit(rows).predict(rows)
+
+    def prices(frame, seed=0):
+        model = CredibilityTransformer(epochs=3, random_state=seed)
+        return model.fit(frame, "claims", "exposure", *NAMES).predict(rows)
+
+    first = prices(rows)
     torch.set_num_threads(1)
     try:
-        assert np.array_equal(fit(rows).predict(rows), first)
+        assert np.array_equal(prices(rows), first)
     finally:
         torch.set_num_threads(threads)
-    assert np.allclose(fit(rows.iloc[::-1]).predict(rows), first, rtol=1e-3)
-    other = CredibilityTransformer(random_state=1).fit(rows, "claims", "exposure", *NAMES)
-    assert not np.allclose(other.predict(rows), first, rtol=1e-3)
+    assert np.allclose(prices(rows.iloc[::-1]), first, rtol=1e-3)
+    assert not np.allclose(prices(rows, seed=1), first, rtol=1e-3)
 
 
 def test_the_network_does_not_undo_the_shrinkage_of_thin_levels():

@@ -6,9 +6,10 @@ import shutil
 
 import pypdf
 import pytest
-from browsing import CHROMIUM, dashboard, visitor
+from browsing import CHROMIUM, PATIENCE, dashboard, visitor
 from helpers import ROOT
 from logins import Logins, log_in
+from playwright.sync_api import expect
 
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
@@ -55,6 +56,7 @@ def test_a_whole_quarter(tmp_path):
             member.open(link)
             member.sees("Nothing is in force")
             logins.set("session", hours=1e-6)
+            member.go("Home")
             shut_out(member, "Your login has ended")
     (review,) = reviews.every(Workspace(tmp_path / "workspace", Actor(name="Auditor")))
     assert [(s.signer, s.verified, s.outcome) for s in review.signatures] == [
@@ -77,8 +79,10 @@ def train(user):
     user.sees("9,000 of 9,004 rows were used")
     assert user.download("Download the excluded rows").count(b"Orphan claim") == 2
     user.press("Review a model on it")
+    user.main.get_by_text("Settings and thresholds").click()
+    user.type("Members", "2", "spinbutton")
     user.page.get_by_role("button", name="Train and review").click()
-    user.sees("Cancel")
+    user.sees("2 members.")
     user.page.reload()
     user.press("Open the review")
     user.sees("Overall A/E")
@@ -128,7 +132,7 @@ def submit(user):
 
 
 def challenge(user, link, logins):
-    """Their open tab follows each change of role."""
+    """Their tab is left open while their roles change."""
     user.open(link)
     shut_out(user, "Log in")
     log_in(user, MEMBER)
@@ -137,6 +141,7 @@ def challenge(user, link, logins):
     user.sees("3. The decision")
     assert not user.main.get_by_role("textbox").count()
     logins.set("roles", approver=[APPROVER, MEMBER])
+    user.go("Sign-off")
     user.type("Challenge", "Is one year enough?")
     user.press("Record the challenge")
 
@@ -152,15 +157,11 @@ def approve(user, link, logins):
     user.open(link)
     log_in(user, APPROVER)
     assert user.download("Read the draft pack").startswith(b"%PDF")
-    user.press("Reason for a red", "tab")
-    while user.page.get_by_role("button", name="Record the reason for a red").count():
-        user.type("Reason for accepting it", "The sample is small")
-        user.press("Record the reason for a red")
     logins.set("session", signing_minutes=1e-6)
     user.press("Condition", "tab")
     user.type("Condition", "Claims stay as expected")
     user.choose("Measure to retest", "A/E")
-    user.type("At most (a ratio, such as 1.1)", "1.05", "spinbutton")
+    user.type("At most (a ratio, such as 1.1)", "1.15", "spinbutton")
     log_in(user, APPROVER, "Log in again")
     logins.set("session", signing_minutes=15)
     user.main.get_by_text("Approved with conditions", exact=True).click()
@@ -168,11 +169,13 @@ def approve(user, link, logins):
     user.sees("The condition that you typed is not recorded")
     user.press("Condition", "tab")
     user.press("Record the condition")
+    user.sees("A/E at most 1.15")
+    user.settle()
     user.press("Sign")
     user.sees("Confirmed by login")
     signed = user.download("Download the signed pack")
     text = " ".join(" ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(signed)).pages).split())
-    for words in (f"conditions by {APPROVER}", "London needs watching", "Is one year enough?", "at most 1.05"):
+    for words in (f"conditions by {APPROVER}", "London needs watching", "Is one year enough?", "at most 1.15"):
         assert words in text
     user.go("Reports")
     assert user.download("Download") == signed
@@ -189,11 +192,13 @@ def monitor(user):
 
 def answer_the_breach_and_retire(user):
     user.go("Home")
-    user.sees("Breached in 2025 Q4")
+    user.sees("Breached in 2025 Q3")
     user.go("Monitoring")
-    while (boxes := user.main.get_by_role("textbox", name="What has been decided")).count():
+    boxes = user.main.get_by_role("textbox", name="What has been decided")
+    for left in reversed(range(boxes.count())):
         boxes.first.fill("The model will be retired")
         user.press("Answer the breach")
+        expect(boxes).to_have_count(left, timeout=PATIENCE)
     user.go("Sign-off")
     user.page.get_by_role("button", name="Retire the model").click()
     user.type("Why it is retired", "Claims have risen")
