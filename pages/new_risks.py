@@ -3,7 +3,7 @@ import streamlit as st
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Quoting
 from ctcore.ui import quotes, session, show, uploads
-from ctcore.workflows import policies, portfolios
+from ctcore.workflows import portfolios, quoting
 from ctcore.workspace.records import Portfolio
 
 findings = session.open_review("New risks", Quoting, measures=())
@@ -35,11 +35,11 @@ if source := upload or books.get(book or ""):
         rows, prices, section = quotes.priced(workspace, model, source, later, key, answers)
         show.section(section, heading=False)
         st.download_button(
-            "Download every price", lambda: portfolios.as_csv(rows.join(prices, rsuffix=" (ctcore)")), "prices.csv"
+            "Download every price", lambda: portfolios.as_csv(quoting.price_list(rows, prices)), "prices.csv"
         )
         if model.can(InContext):
             row = st.number_input(
                 "Show what is behind the price in row", 1, value=int(prices["unseen"].ne("").idxmax())
             )
-            if row in rows.index:
-                show.section(policies.comparables(workspace, model, rows.loc[[row]], later))
+            if row in rows.policies.index:
+                show.section(quoting.comparables(workspace, model, rows.policies.loc[[row]], later))

@@ -15,6 +15,25 @@ from playwright.sync_api import expect, sync_playwright
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PATIENCE = 180_000  # milliseconds
+# Notes when the page last spoke with the server, and whether it is still waiting for a reply.
+LISTENER = """
+const send = WebSocket.prototype.send;
+const heard = () => { window.askedAt = 0; window.busyAt = Date.now(); window.idleFrames = 0; };
+WebSocket.prototype.send = function (message) {
+    heard();
+    window.askedAt = Date.now();
+    this.addEventListener("message", heard);
+    send.call(this, message);
+};
+"""
+# Frames are counted too, since a browser that is busy drawing lets time pass without showing what it has heard.
+SETTLED = """() => {
+    if (!document.querySelector("[data-test-script-state=notRunning]") || Date.now() - window.askedAt < 5000) {
+        window.busyAt = Date.now();
+        window.idleFrames = 0;
+    }
+    return ++window.idleFrames > 12 && Date.now() - window.busyAt > 250;
+}"""
 
 
 @contextmanager
@@ -51,6 +70,7 @@ class Visitor:
     def __init__(self, page):
         self.page, self.requests = page, []
         page.set_default_timeout(PATIENCE / 3)
+        page.add_init_script(LISTENER)
         page.on("request", lambda request: self.requests.append(request.url))
 
     @property
@@ -63,12 +83,8 @@ class Visitor:
 
     def settle(self):
         """Wait until the page has stayed idle for a moment, and check that it did not fail."""
-        idle = "document.querySelector('[data-test-script-state=notRunning]')"
-        self.page.evaluate("window.busyAt = Date.now()")
-        self.page.wait_for_function(
-            f"({idle} || (window.busyAt = Date.now())) && Date.now() - (window.busyAt ??= Date.now()) > 600",
-            timeout=PATIENCE,
-        )
+        self.page.evaluate("window.busyAt = Date.now(); window.idleFrames = 0")
+        self.page.wait_for_function(SETTLED, timeout=PATIENCE)
         assert not self.page.get_by_test_id("stException").count()
         assert "Something unexpected" not in self.page.inner_text("body")
 
@@ -85,8 +101,8 @@ class Visitor:
         self.page.get_by_role(role, name=name, exact=True).first.click(timeout=PATIENCE)
         self.settle()
 
-    def type(self, label, text):
-        box = self.page.get_by_role("textbox", name=label, exact=True)
+    def type(self, label, text, role="textbox"):
+        box = self.page.get_by_role(role, name=label, exact=True)
         box.fill(text)
         box.blur()
         self.settle()
@@ -108,8 +124,8 @@ class Visitor:
 
     def upload(self, *paths):
         for place, path in enumerate(paths):
-            self.page.locator("input[type=file]").nth(place).set_input_files(path)
-            self.page.wait_for_timeout(1000)
+            with self.page.expect_response("**/upload_file/**"):
+                self.page.locator("input[type=file]").nth(place).set_input_files(path)
             self.settle()
 
     def download(self, name):

@@ -3,12 +3,14 @@
 import pandas as pd
 
 from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.rivals import PREMIUM
 from ctcore.review import exhibits
 from ctcore.review.exhibits import AE, MOST_BARS, one_way_chart
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.wording import counted
 
+RENEWING = "The latest policies, each against what it pays now. It assumes that the same policies renew."
 STRONG_PROXY = 0.8  # area under the ROC curve
 
 
@@ -16,6 +18,10 @@ def movement(tables: Evidence, against: str) -> tuple[float, str]:
     """The share of exposure that moves by over 10%, and a sentence that says so."""
     tenth = tables["impact_shares"].set_index("move").loc[0.10]
     moved = tenth["up"] + tenth["down"]
+    if not tenth.get("rebased", 1):
+        return moved, (
+            f"At renewal, {moved:.1%} of exposure moves by over 10%: {tenth['up']:.1%} up and {tenth['down']:.1%} down."
+        )
     return moved, (
         f"Against {against}, {moved:.1%} of exposure moves by over 10% after rebasing: {tenth['up']:.1%} up and "
         f"{tenth['down']:.1%} down."
@@ -24,18 +30,20 @@ def movement(tables: Evidence, against: str) -> tuple[float, str]:
 
 def impact(results: Results) -> Section:
     baseline = results.layout.impact_baseline
-    blocks = _dislocation(results, results.evidence, baseline.phrase) if baseline else []
+    if "proposal" in results.evidence:
+        return Section("Impact", dislocation(results, results.evidence, ""), basis=RENEWING)
+    blocks = dislocation(results, results.evidence, baseline.phrase) if baseline else []
     return Section("Impact", blocks, basis=results.basis)
 
 
 def impact_against(results: Results, tables: Evidence, against: str) -> Section:
     """A comparison of the user's own choosing, which gets no verdict."""
     return Section(
-        "Impact", [movement(tables, against)[1], *_dislocation(results, tables, against)], basis=results.basis
+        "Impact", [movement(tables, against)[1], *dislocation(results, tables, against)], basis=results.basis
     )
 
 
-def _dislocation(results: Results, tables: Evidence, against: str) -> list[Block]:
+def dislocation(results: Results, tables: Evidence, against: str) -> list[Block]:
     shares, histogram, segments = tables["impact_shares"], tables["impact_histogram"], tables["impact_segments"]
     response = results.response
     middle, share = histogram["middle"], histogram["share"]
@@ -46,11 +54,15 @@ def _dislocation(results: Results, tables: Evidence, against: str) -> list[Block
     ]
     named = segments.assign(segment=[results.label(j, band) for j, band in segments[["column", "band"]].to_numpy()])
     change: Columns = {"change": ("Change", "change")}
+    rebased, said = bool(shares.get("rebased", [1])[0]), []
+    if rebased:
+        said.append(f"These are changes in predicted {response.name}, at the same total as {against}.")
+    if rebased and against != PREMIUM.phrase:
+        said.append(f"Before rebasing, this model's total is {shares['level'].iloc[0]:+.1%} from it.")
     return [
-        f"These are changes in predicted {response.name}, not in premium. Before rebasing, this model's total is "
-        f"{shares['level'].iloc[0]:+.1%} from that of {against}.",
+        *filter(None, [" ".join(said)]),
         Chart(
-            f"Change in predicted {response.measure} (the end bars hold all larger moves)",
+            f"Change in {f'predicted {response.measure}' if rebased else 'price'} (the end bars hold all larger moves)",
             list(middle),
             "Change",
             "Share of exposure",
@@ -74,7 +86,7 @@ def _dislocation(results: Results, tables: Evidence, against: str) -> list[Block
             {
                 "row": ("Row", "count"),
                 "old": (response.heading("Before"), response.rate_style),
-                "new": (response.heading("After, rebased"), response.rate_style),
+                "new": (response.heading("After, rebased" if rebased else "After"), response.rate_style),
                 **change,
             },
         ),

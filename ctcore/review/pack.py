@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ctcore.predictors.predictor import Method
 from ctcore.resources import folder
-from ctcore.review import adequacy, drilling, method, minute, scorecard, topics
+from ctcore.review import drilling, method, minute, scorecard, topics
 from ctcore.review.edition import TITLES, Edition, Outline
 from ctcore.review.glossary import glossary
 from ctcore.review.paper import FIELDS, MISSING, AcceptedRed, Condition, Paper, Pin, Signature
@@ -68,7 +68,7 @@ def edition(submission: Submission, at: str) -> Edition:
     }
 
     making = ["data", "method", "register"]
-    testing = ["adequacy", "large_losses", "judgements", "moves", "accuracy", "perils"]
+    testing = ["proposal", "rates", "adequacy", "large_losses", "judgements", "moves", "accuracy", "perils"]
     testing += ["challengers", "segments", *pins, "weights", "estimates", "leading_factor"]
     testing += ["importance", "impact", "groups"]
     closing = ["limitations", "challenges", "minute", "monitoring_plan", "sources", "record"]
@@ -119,7 +119,7 @@ def _decision(submission: Submission) -> Section:
     blocks: list[Block] = [
         _field(paper, "decision_sought"),
         *submission.background,
-        *adequacy.headline(submission.results),
+        *scorecard.answer(submission.results),
         scorecard.headline(submission.verdicts),
         *filter(None, [paper.gaps(submission.training.factors)]),
     ]

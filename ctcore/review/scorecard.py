@@ -2,8 +2,15 @@
 
 from collections import Counter
 
+from ctcore.review import adequacy, proposal
+from ctcore.review.results import Results
 from ctcore.review.sections import STATUS_WORDS, Section, Verdict
 from ctcore.wording import listed
+
+
+def answer(results: Results) -> list[str]:
+    """The money, before the checks."""
+    return [*proposal.headline(results, results.evidence), *adequacy.headline(results)]
 
 
 def headline(verdicts: list[Verdict]) -> str:

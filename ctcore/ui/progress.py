@@ -7,17 +7,21 @@ from ctcore.ui import session, show
 from ctcore.workflows import tasks
 from ctcore.workspace import jobs
 
-_RESULTS = {"review": ("Open the review", "scorecard"), "monitoring": ("See the findings", "monitoring")}
+_RESULTS = {
+    "proposal": ("Open the proposal", "scorecard"),
+    "review": ("Open the review", "scorecard"),
+    "monitoring": ("See the findings", "monitoring"),
+}
 
 
-def job_list(monitoring: str | None = None) -> None:
-    """Every job, or only the unfinished ones that are `monitoring` a review."""
+def job_list(monitoring: str | None = None, kind: str | None = None) -> None:
+    """Every job, or those of one `kind`, or only the unfinished ones that are `monitoring` a review."""
 
     def listed() -> list[jobs.Job]:
         found = jobs.current(session.workspace())
         if monitoring:
             return [job for job in found if job.state != "done" and tasks.monitors(job, monitoring)]
-        return found
+        return [job for job in found if kind in (None, tasks.task_of(job).kind)]
 
     running = {job.id for job in listed() if job.state == "running"}
 
@@ -45,15 +49,15 @@ def _job(job: jobs.Job) -> None:
             st.rerun()
         if job.state == "done" and st.button(label, key=f"open {job.id}", type="primary"):
             if may_run and workspace.actor.name:
-                jobs.end(workspace, job.id, "dismissed")
+                tasks.dismiss(workspace, job)
             session.choose(job.result)
             st.switch_page(session.page(page))
         if may_run and job.state in ("failed", "cancelled") and st.button("Run again", key=f"again {job.id}"):
             tasks.start(workspace, task)
-            jobs.end(workspace, job.id, "dismissed")
+            tasks.dismiss(workspace, job)
             st.rerun()
         if may_run and job.state != "running" and st.button("Dismiss", key=f"dismiss {job.id}"):
-            jobs.end(workspace, job.id, "dismissed")
+            tasks.dismiss(workspace, job)
             st.rerun()
     if isinstance(task, tasks.ReviewTask):
         show.basis(task.settings)

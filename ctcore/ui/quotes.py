@@ -9,7 +9,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ctcore.review.sections import Section
 from ctcore.ui import show, uploads
-from ctcore.workflows import policies
+from ctcore.workflows import quoting
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
@@ -37,15 +37,15 @@ def priced(
     later: Portfolio | None,
     key: str,
     answers: dict[str, Any],
-) -> tuple[pd.DataFrame, pd.DataFrame, Section]:
+) -> tuple[quoting.Quotes, pd.DataFrame, Section]:
     """The quotes, their prices and their section. Pricing is logged, so it is done once for each `key`."""
     if st.session_state.get("priced", [None])[0] != key:
         with st.spinner("Pricing"):
             if isinstance(source, Portfolio):
-                quotes = policies.quotes_in(workspace, model, source)
+                quotes = quoting.quotes_in(workspace, model, source)
             else:
                 with uploads.on_disk(workspace, source) as path:
-                    quotes = policies.read_quotes(workspace, model, path, **answers)
-            st.session_state["priced"] = key, (quotes, *policies.price_quotes(workspace, model, quotes, later))
-    found: tuple[pd.DataFrame, pd.DataFrame, Section] = st.session_state["priced"][1]
+                    quotes = quoting.read_quotes(workspace, model, path, **answers)
+            st.session_state["priced"] = key, (quotes, *quoting.price_quotes(workspace, model, quotes.policies, later))
+    found: tuple[quoting.Quotes, pd.DataFrame, Section] = st.session_state["priced"][1]
     return found

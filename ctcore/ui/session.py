@@ -1,6 +1,5 @@
 """Who is here, and which review they are looking at."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,7 +24,7 @@ from ctcore.workspace import people, reviews
 from ctcore.workspace.identity import Actor, Role
 from ctcore.workspace.records import Model, Monitoring, Opening, Portfolio, Report
 from ctcore.workspace.reviews import Review
-from ctcore.workspace.store import Workspace, default_folder
+from ctcore.workspace.store import Workspace
 
 Named = TypeVar("Named", Portfolio, Model, Monitoring)
 
@@ -34,6 +33,7 @@ _EVIDENCE = {
     "adequacy": "rate_adequacy?",
     "large_losses": "rate_adequacy?tab=large-losses&",
     "judgements": "rate_adequacy?tab=judgements&",
+    "proposal": "rates?",
     "perils": "performance?tab=perils&",
     "data": "scorecard?data=open&",
     "accuracy": "performance?",
@@ -84,7 +84,7 @@ def may(*roles: Role) -> bool:
 
 
 def workspace() -> Workspace:
-    return Workspace(Path(os.environ.get("CTCORE_WORKSPACE") or default_folder()), actor())
+    return Workspace(login.workspace_folder(), actor())
 
 
 def page(name: str) -> Path:

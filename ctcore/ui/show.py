@@ -24,6 +24,10 @@ table.words .number:first-child { text-align: left; }
 table.words .number + :not(.number) { padding-left: 1rem; }
 table.words a { color: inherit; text-decoration: underline #8888; text-underline-offset: 0.2em; }
 table.words caption { caption-side: top; text-align: left; font-weight: 700; color: inherit; padding: 0.5rem 0; }
+div.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); gap: 0.75rem; }
+div.figures div { border: 1px solid #8884; border-radius: 0.5rem; padding: 0.6rem 0.8rem; display: grid; }
+div.figures b { font-size: 1.6rem; line-height: 1.3; font-variant-numeric: tabular-nums; }
+div.figures span { font-size: 0.85rem; opacity: 0.75; }
 p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 .st-key-bar { position: fixed; top: 0.5rem; right: 4rem; width: auto !important; z-index: 999991; }
 :is(button, label, a) code { font: inherit !important; color: inherit !important; background: none !important; }
@@ -47,6 +51,10 @@ _TABLE = _TEMPLATES.from_string(
     {{ row("th", table.columns | map("first") | list) }}
     {% for cells in table.cells() %}{{ row("td", cells) }}{% endfor %}</table></div>"""
 )
+_FIGURES = _TEMPLATES.from_string(
+    """<div class="figures">{% for title, figure, beside in figures %}
+    <div><span>{{ title }}</span><b>{{ figure }}</b><span>{{ beside }}</span></div>{% endfor %}</div>"""
+)
 _BASIS = _TEMPLATES.from_string('<p class="basis">{{ text }}</p>')
 MOST_PLAIN_ROWS = 30  # longer tables of figures get a grid that scrolls and sorts
 _CHART_TOOLS = {"displayModeBar": False}
@@ -66,6 +74,11 @@ def problem(message: str) -> None:
 def verdicts(found: Sequence[Verdict], links: dict[str, str] | None = None) -> None:
     """`links` gives the address of the evidence on each topic."""
     st.html(_VERDICTS.render(verdicts=found, links=links or {}, colours=STATUS_COLOURS, words=STATUS_WORDS))
+
+
+def figures(found: Sequence[tuple[str, str, str]]) -> None:
+    """Each is a title, a figure, and what to set it against."""
+    st.html(_FIGURES.render(figures=found))
 
 
 def basis(text: str) -> None:

@@ -14,6 +14,8 @@ from ctcore.review.sections import Status
 from ctcore.review.thresholds import Thresholds
 from ctcore.wording import with_interval
 
+BEYOND_THE_INTERVAL = 1.5
+
 
 def ae_status(row: Any, thresholds: Thresholds) -> Status:
     gap, could_be_right = abs(row["ae"] - 1), row["ae_low"] <= 1 <= row["ae_high"]
@@ -34,6 +36,10 @@ def true_ae_range(results: Results) -> tuple[float, float]:
 
 def _overall(results: Results) -> Judgement:
     row, status = results.overall, ae_status(results.overall, results.thresholds)
+    # Money is noisy enough for chance alone to pass the threshold, in the holdout or in the rows learned from.
+    reach = row["ae"] - row["ae_low"] if row["ae"] > 1 else row["ae_high"] - row["ae"]
+    if status == "red" and results.response.currency and abs(row["ae"] - 1) < BEYOND_THE_INTERVAL * reach:
+        status = "amber"
     finding = (
         f"{results.response.claims(row['claims'])} against {results.response.total(row['expected'])} expected: A/E "
         f"{with_interval(row, 'ae', '2')}."

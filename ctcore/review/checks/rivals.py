@@ -25,6 +25,8 @@ def _against(rival: Rival, results: Results) -> Judgement:
     lead = f"Deviance lead {with_interval(row, 'deviance_lead', 'signed')}."
     if row["claims"] == 0:
         return "grey", "The holdout has no claims to compare on."
+    if rival.role == "underneath" and row["deviance_lead_high"] >= 0:
+        return "green", f"No loss of accuracy is shown. {lead}"
     if row["deviance_lead_high"] < 0:
         return "amber" if rival.role in (
             "challenger",

@@ -11,7 +11,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Table
 from ctcore.wording import with_interval
 
-CHANCE = 0.05
+CHANCE, SURE = 0.05, 0.005
 FAR = 1.25
 ENOUGH_CLAIMS = 25  # expected in a tail, for a doubling there to be found
 
@@ -28,7 +28,7 @@ def _tails(results: Results) -> Judgement:
     if len(wrong):
         gap = np.abs(np.log(wrong["ae"].clip(lower=1e-9)))
         worst = wrong.loc[gap.idxmax()]
-        return "red" if gap.max() > np.log(FAR) else "amber", (
+        return "red" if (gap[wrong["p"] < SURE] > np.log(FAR)).any() else "amber", (
             f"The model is wrong at an edge: {_named(results, worst)} has {results.response.claims(worst['claims'])} "
             f"against {results.response.total(worst['expected'])} expected, on all rows. A/E is {with_interval(worst, 'ae', '2')}."
         )

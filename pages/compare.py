@@ -1,0 +1,53 @@
+import streamlit as st
+
+from ctcore.review import comparison
+from ctcore.ui import session, show
+from ctcore.workflows import comparing, tasks
+
+findings = session.open_review("Compare", measures=())
+workspace, review = findings.workspace, findings.review
+others = {other.id[:12]: other for other in comparing.candidates(workspace, review)[1:]}
+approved = comparing.in_force(workspace, review)
+asked = [key for key in st.query_params.get_all("with") if key in others]
+usual = [approved.here.id[:12]] if approved and approved.here and approved.here.id != review.id else list(others)[:1]
+box = f"with {review.id} {list(others)}"
+st.session_state.setdefault(box, (asked or usual)[: comparing.MOST - 1])
+chosen = st.multiselect(
+    "Beside it", list(others), format_func=lambda key: others[key].name, key=box, max_selections=comparing.MOST - 1
+)
+st.query_params["with"] = chosen
+
+if not chosen:
+    st.info("Choose another review of the same portfolio. To make one, train another model or make a proposal.")
+else:
+    with st.spinner("Setting them side by side"):
+        compared = comparing.compare(workspace, [review, *(others[key] for key in chosen)])
+    show.section(comparison.overview(compared), heading=False)
+    factors, lifts, checks = session.tabs(
+        "compare", {"factors": "Relativities and prices", "lift": "Double lift", "checks": "Scorecards"}
+    )
+    if factors.open and (columns := findings.results.layout.in_role("factor")):
+        with factors:
+            show.blocks(
+                comparison.by_factor(compared, st.selectbox("Factor", columns, format_func=findings.results.name)),
+                "factor",
+            )
+    if lifts.open:
+        with lifts:
+            show.blocks(comparison.double_lifts(compared), "lift")
+    if checks.open:
+        with checks:
+            show.table(comparison.scorecards(compared))
+
+offers = {}
+if approved and not approved.here:
+    offers["Score the version in force on this portfolio"] = approved.scoring
+if "glm" in findings.results.layout.rivals:
+    offers["Adopt the GLM challenger as a model"] = tasks.adopting_the_glm(workspace, review)
+with st.container(horizontal=True):
+    for label, task in offers.items() if session.may("preparer") else ():
+        if st.button(label):
+            with session.attempt():
+                tasks.start(workspace, task)
+                st.switch_page(session.page("models"))
+    session.link("models", "Train another model")
