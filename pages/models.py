@@ -1,7 +1,6 @@
 import streamlit as st
 
 from ctcore.predictors.predictor import Exportable
-from ctcore.responses.registry import RESPONSES
 from ctcore.review import method
 from ctcore.ui import progress, session, show
 from ctcore.ui.amending import amend_button
@@ -35,4 +34,4 @@ if models:
                 session.download("Download the tariff", export)
         amend_button(workspace, model)
     with st.expander("How it was made"):
-        show.section(method.method(model.method, model.training, RESPONSES[model.response]), heading=False)
+        show.section(method.method(model.method, model.training, model.modelled), heading=False)

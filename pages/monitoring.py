@@ -24,7 +24,7 @@ if asked:
     with session.attempt():
         tasks.start(workspace, tasks.MonitoringTask(review=review.id, portfolio=chosen.id))
 progress.job_list(monitoring=review.id)
-if found := monitoring.finding(workspace, review):
+if found := monitoring.finding(workspace, review, findings.part):
     show.verdicts(found.section.verdicts)
     for breach in found.unanswered if session.may("preparer", "approver") else []:
         with st.form(f"breach {breach.key}"), session.attempt():
@@ -34,7 +34,7 @@ if found := monitoring.finding(workspace, review):
                 monitoring.answer(workspace, review.id, breach.key, text)
                 st.rerun()
     for name, view in found.segments.items():
-        address = {"review": review.id[:12], **views.address_of(view)}
+        address = {"review": review.id[:12], **views.address_of(view.model_copy(update={"part": findings.part}))}
         session.link("drill_down", f"Look into {show.literal(name)}, as it was reviewed", **address)
     show.section(replace(found.section, verdicts=[]), heading=False)
 if runs := workspace.records(Monitoring, review=review.id)[::-1]:

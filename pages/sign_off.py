@@ -6,7 +6,7 @@ from ctcore.wording import day
 from ctcore.workflows import reports
 from ctcore.workspace.records import Report
 
-findings = session.open_review("Sign-off", latest=True)
+findings = session.open_review("Sign-off", latest=True, measures=())
 workspace, review = findings.workspace, findings.review
 st.text(scorecard.headline(findings.verdicts))
 decision_form.in_force(workspace, review)

@@ -6,32 +6,26 @@ import numpy as np
 import pandas as pd
 
 from ctcore.models.challengers.fitted import Challengers
+from ctcore.models.shapley import from_codes
 from ctcore.models.tables.factors import encode, unseen_rows
 from ctcore.predictors.predictor import Method, Quoting
-from ctcore.responses.family import Family
+from ctcore.responses.family import GAMMA
 from ctcore.responses.response import Response
 from ctcore.review.checks.check import Check
 from ctcore.review.sections import Table
 
 
-class Gamma(Family):
-    name, power = "Gamma", 2.0
-
-    def loss(self, log_rate, rate, claims, exposure):
-        return claims / rate + exposure * log_rate
-
-    def saturated(self, claims, exposure):
-        return -exposure * (1 + np.log(claims / exposure))
-
-
 class Severity(Response):
-    id, family, columns = "severity", Gamma(), ("_claims", "_exposure", "vehicle_age")
+    id, family = "severity", GAMMA
     name, measure, unit, rate_style = "claim severity", "severity", "pounds a claim", "count"
     claims_heading, exposure_unit = "Pounds", "claims"
     terms, limitations = {"Severity": "Pounds a claim."}, ("Amounts are not capped.",)
 
+    def columns(self, portfolio):
+        return ["_claims", "_exposure", "vehicle_age"]
+
     def outcomes(self, rows):
-        noise = 0.5 + pd.util.hash_pandas_object(rows[list(self.columns)], index=False).to_numpy() / 2.0**64
+        noise = 0.5 + pd.util.hash_pandas_object(rows[self.columns(None)], index=False).to_numpy() / 2.0**64
         count = rows["_claims"].to_numpy(float)
         return count * noise * 3000 * np.exp(-0.05 * rows["vehicle_age"].to_numpy(float)), count
 
@@ -69,11 +63,11 @@ class Linear(Quoting):
             encode(factors, policies) == unseen_rows(factors), policies.index, [f.name for f in factors]
         )
 
-    def shapley_values(self, policies):
-        glm = self.fitted.glm
-        effects, start = np.array(glm.effects)[encode(glm.factors, policies)], np.exp(glm.intercept)
-        shares = effects * ((self.predict(policies) - start) / effects.sum(1))[:, None]
-        return start, pd.DataFrame(shares, policies.index, [factor.name for factor in glm.factors])
+    def grid(self):
+        return self.fitted.glm.factors
+
+    def price_given(self, policies):
+        return from_codes(lambda codes: np.exp(self.fitted.glm.log_frequency(codes)), self.grid(), policies)
 
 
 DEAREST = Check(

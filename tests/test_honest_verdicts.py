@@ -15,7 +15,7 @@ from ctcore.responses.family import POISSON
 from ctcore.review import moves
 from ctcore.review.checks.registry import verdicts
 from ctcore.review.paper import RegisterEntry
-from ctcore.workflows import monitoring, policies, portfolios, tasks, writing
+from ctcore.workflows import monitoring, policies, portfolios, quoting, tasks, writing
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
@@ -99,14 +99,14 @@ def test_a_review_from_the_tariff_names_the_move_and_prices_quotes_and_later_boo
     assert "use: Business" in findings.section("moves").blocks[0]
 
     frame.head(20).assign(driver_age=150).to_csv(tmp_path / "quotes.csv", index=False)
-    quotes = policies.read_quotes(workspace, model, tmp_path / "quotes.csv")
-    prices, _ = policies.price_quotes(workspace, model, quotes, None)
+    quotes = quoting.read_quotes(workspace, model, tmp_path / "quotes.csv").policies
+    prices, _ = quoting.price_quotes(workspace, model, quotes, None)
     assert prices["prior"].to_numpy() == pytest.approx(frame["incumbent_rate"].head(20)) and set(prices["unseen"]) == {
         "driver_age"
     }
     steps = policies.explain(workspace, model, quotes.head(1), quotes.head(1))
     assert "priced at the edge" in steps.blocks[0]
-    assert sum(row[3] for row in steps.blocks[-1].rows[:-1]) == pytest.approx(100 * prices["base"].iloc[0])
+    assert sum(row[3] for row in steps.blocks[-1].rows[:-1]) == pytest.approx(100 * prices["price"].iloc[0])
 
     motor_book(5000, 2023, 2023).to_parquet(tmp_path / "later.parquet")
     later = portfolios.import_files(workspace, tmp_path / "later.parquet", None, Mapping(incumbent="incumbent_rate"))

@@ -171,21 +171,21 @@ def test_a_later_portfolio_in_the_pool_moves_a_new_makes_price_and_is_recorded(w
     launched = motor_book(40_000, 2025, 2025).pipe(lambda rows: rows[rows["make"] == NEW_MAKE])
     later = imported("b.parquet", launched)
     launched.head(50).drop(columns=["policy_id", "claims", "exposure"]).to_csv(tmp_path / "quotes.csv", index=False)
-    quotes = policies.read_quotes(workspace, model, tmp_path / "quotes.csv")
-    prices, _ = policies.price_quotes(workspace, model, quotes, later)
+    quotes = quoting.read_quotes(workspace, model, tmp_path / "quotes.csv").policies
+    prices, _ = quoting.price_quotes(workspace, model, quotes, later)
     assert set(prices["unseen"].str[:4]) == {"make"}
-    assert prices["with_later"].mean() > 1.25 * prices["in_context"].mean()
+    assert prices["with_later"].mean() > 1.25 * prices["price"].mean()
     assert (
-        training.load(workspace, model, InContext).model.pool_hash(policies.reference_pool(workspace, model, later))
+        training.load(workspace, model, InContext).model.pool_hash(quoting.reference_pool(workspace, model, later))
         in workspace.entries()[-1]["action"]
     )
     assert (
-        f"New experience of make {NEW_MAKE}" in policies.comparables(workspace, model, quotes.head(1), later).blocks[0]
+        f"New experience of make {NEW_MAKE}" in quoting.comparables(workspace, model, quotes.head(1), later).blocks[0]
     )
     table = policies.explain(workspace, model, quotes.head(1), quotes.head(1)).blocks[-1]
     steps = pd.DataFrame(table.rows, columns=[heading for heading, _ in table.columns])
     effects = steps[RESPONSES[model.response].axis]
     assert effects.iloc[:-1].sum() == pytest.approx(effects.iloc[-1])
-    assert effects.iloc[-1] == pytest.approx(100 * prices["in_context"].iloc[0])
+    assert effects.iloc[-1] == pytest.approx(100 * prices["price"].iloc[0])
     # The last step, from comparable risks, is added to what the multipliers give.
     assert effects.iloc[0] * steps["Multiplier"].iloc[1:-2].prod() == pytest.approx(effects.iloc[:-2].sum())

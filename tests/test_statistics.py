@@ -9,7 +9,7 @@ from ctcore.analysis import performance, statistics
 from ctcore.analysis.banding import Banding
 from ctcore.models.challengers.fitted import Challengers
 from ctcore.models.challengers.glm import GLM
-from ctcore.models.tables.cells import merge_rows
+from ctcore.models.tables.cells import folds, merge_rows
 from ctcore.models.tables.factors import encode, learn_factors
 from ctcore.responses.family import POISSON
 
@@ -90,13 +90,17 @@ def test_the_glm_agrees_with_statsmodels(book):
     factors = learn_factors(book, exposure, ["cover", "use"], [], [])
     codes = encode(factors, book)
     assert np.allclose(
-        GLM.fit(factors, merge_rows(codes, claims, exposure, None, 0), [1e-3]).predict(book), reference, rtol=1e-3
+        GLM.fit(factors, merge_rows(codes, claims, exposure, folds(codes, claims, exposure, None, 0)), [1e-3]).predict(
+            book
+        ),
+        reference,
+        rtol=1e-3,
     )
 
 
 def test_challengers_recover_known_rates_and_survive_saving(book, fresh):
     fitted = Challengers.fit(book, book["claims"].to_numpy(float), book["exposure"].to_numpy(), CATEGORICAL, CONTINUOUS)
-    predicted = Challengers.model_validate_json(fitted.model_dump_json()).predict(fresh)
+    predicted = Challengers.model_validate_json(fitted.model_dump_json()).predict(fresh)[""]
     errors = {name: np.log(rates / fresh["true_rate"]).std() for name, rates in predicted.items()}
     assert errors["glm"] < 0.45 * errors["flat"]
     assert errors["gbm"] < 0.7 * errors["flat"]
@@ -108,7 +112,7 @@ def test_the_glm_shrinks_thousands_of_levels_as_its_penalty_says():
     claims = random.poisson(random.lognormal(-1.5, 0.5, 3000)[district]).astype(float)
     factors = learn_factors(district.to_frame(), exposure, ["district"], [], ())
     codes = encode(factors, district.to_frame())
-    glm = GLM.fit(factors, merge_rows(codes, claims, exposure, None, 0), [8.0])
+    glm = GLM.fit(factors, merge_rows(codes, claims, exposure, folds(codes, claims, exposure, None, 0)), [8.0])
     # At the optimum, each level's excess claims equal the penalty times its effect.
     excess = np.bincount(codes[:, 0], claims - glm.predict(district.to_frame()))
     assert excess == pytest.approx(8 * np.array(glm.effects)[: len(excess)], abs=0.02)

@@ -12,7 +12,7 @@ from ctcore.models.networks.architectures import choose_settings
 from ctcore.models.networks.batches import Batches, LearningSet
 from ctcore.models.networks.optimiser import orthogonalise
 from ctcore.models.networks.settings import DataSize
-from ctcore.models.tables.cells import merge_rows
+from ctcore.models.tables.cells import folds, merge_rows
 from ctcore.models.tables.factors import encode, learn_factors
 from ctcore.responses.family import Family
 
@@ -35,7 +35,7 @@ class Tweedie(Family):
 def prepared(rows, architecture):
     claims, exposure = rows["claims"].to_numpy(float), rows["exposure"].to_numpy()
     factors = learn_factors(rows, exposure, CATEGORICAL, CONTINUOUS, ())
-    cells = merge_rows(encode(factors, rows), claims, exposure, None, 0)
+    cells = merge_rows(encode(factors, rows), claims, exposure, folds(encode(factors, rows), claims, exposure, None, 0))
     return factors, cells, choose_settings(architecture, DataSize(len(rows), len(cells.fold), claims.sum()), seed=0)
 
 
@@ -53,7 +53,9 @@ def test_a_thinned_pass_holds_every_claim_and_on_average_all_the_exposure(book):
 def test_a_small_portfolio_is_priced_nearer_the_truth_than_a_gbm_or_a_flat_rate_prices_it(book, fresh):
     rows = book.head(5000)
     model = CredibilityTransformer(n_runs=4).fit(rows, "claims", "exposure", CATEGORICAL, CONTINUOUS)
-    rivals = Challengers.fit(rows, *rows[["claims", "exposure"]].to_numpy().T, CATEGORICAL, CONTINUOUS).predict(fresh)
+    rivals = Challengers.fit(rows, *rows[["claims", "exposure"]].to_numpy().T, CATEGORICAL, CONTINUOUS).predict(fresh)[
+        ""
+    ]
     ours, *theirs = (
         np.log(p / fresh["true_rate"]).std() for p in (model.predict(fresh), rivals["gbm"], rivals["flat"])
     )
@@ -82,7 +84,12 @@ def test_challengers_of_another_family_agree_with_statsmodels(book, power, objec
     assert not np.allclose(poisson, reference, rtol=0.05)
 
     fitted = Challengers.fit(rows, amounts, exposure, names, [], family=Tweedie(power))
-    cells = merge_rows(encode(fitted.glm.factors, rows), amounts, exposure, None, 0)
+    cells = merge_rows(
+        encode(fitted.glm.factors, rows),
+        amounts,
+        exposure,
+        folds(encode(fitted.glm.factors, rows), amounts, exposure, None, 0),
+    )
     unshrunken = GLM.fit(fitted.glm.factors, cells, [1e-3], Tweedie(power))
     assert unshrunken.predict(rows) == pytest.approx(reference, rel=1e-3)
     shrunken = GLM.fit(fitted.glm.factors, cells, [fitted.glm.level_penalty], Tweedie(power))

@@ -14,7 +14,7 @@ from ctcore import CredibilityTransformer, InputError, load_model
 from ctcore.models import format_1
 from ctcore.models.networks.gated import GatedNetwork
 from ctcore.models.networks.steps import run
-from ctcore.models.shapley import shapley_values
+from ctcore.predictors.buhlmann import Buhlmann
 
 ARCHITECTURES = ["buhlmann", "base", "deep"]
 
@@ -136,7 +136,7 @@ def test_p_rises_where_data_is_thin(fitted, book):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_shapley_values_add_up_to_the_price(fitted, fresh, architecture):
     model, rows = fitted(architecture), fresh.head(2).assign(make="new")
-    start, effects = shapley_values(model, rows)
+    start, effects = Buhlmann(model).shapley_values(rows)
     assert np.allclose(start + effects.sum(axis=1), model.predict(rows), rtol=1e-9)
     assert (effects["make"] == 0).all()
     assert architecture != "buhlmann" or start == pytest.approx(model.prior_, rel=1e-5)

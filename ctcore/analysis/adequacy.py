@@ -1,4 +1,4 @@
-"""Is the premium enough? Sums of cost, step by step, and of premium. All rows count, since the question is the level."""
+"""Is the premium enough? Sums of cost, step by step, and of premium, over all rows."""
 
 import pandas as pd
 

@@ -3,4 +3,4 @@
 from ctcore.cli import amending, auditing, importing, pricing, reviewing
 from ctcore.cli.commands import main
 
-__all__ = ["amending", "auditing", "importing", "main", "reviewing"]
+__all__ = ["amending", "auditing", "importing", "main", "pricing", "reviewing"]

@@ -1,4 +1,7 @@
-"""Development by the chain ladder, in quarters counted back from the day that the files were drawn."""
+"""Development by the chain ladder, in months counted back from the day that the files were drawn.
+
+Quarters would be too coarse: the losses of the newest policies fall late in the last one, and are less developed.
+"""
 
 from dataclasses import dataclass
 from datetime import date
@@ -11,8 +14,8 @@ from numpy.typing import NDArray
 from ctcore.costing.basis import Floats, Steps, days
 from ctcore.portfolio.cover import DAYS_A_YEAR
 
-QUARTER = DAYS_A_YEAR / 4
-MOST_QUARTERS = 60
+MONTH = DAYS_A_YEAR / 12
+MOST_MONTHS = 120
 LEAST_CLAIMS = 50  # for a peril to have a pattern of its own
 
 
@@ -44,10 +47,10 @@ class Triangles:
         movements = movements.sort_values(["claim", "booked"], kind="stable")
         claim, by_claim = movements["claim"].to_numpy(), movements.groupby("claim")
         origin, booked = (
-            ((as_at - days(dates)).clip(min=0) // QUARTER).astype(np.intp)
+            ((as_at - days(dates)).clip(min=0) // MONTH).astype(np.intp)
             for dates in (by_claim["lost"].transform("min"), movements["booked"])
         )
-        size = min(int(origin.max()) + 1, MOST_QUARTERS)
+        size = min(int(origin.max()) + 1, MOST_MONTHS)
         delay, origin = (origin - booked).clip(0, size - 1), origin.clip(max=size - 1)
         capped = by_claim["amount"].cumsum().clip(0, cap)
         change = capped - capped.groupby(claim).shift(fill_value=0)
@@ -63,9 +66,9 @@ class Triangles:
             for values in (self.counts, self.amounts)
         ]
         claims = np.bincount(self.cell, self.counts, cells).reshape(self.shape).sum((1, 2))
-        edges = list(QUARTER * np.arange(1, self.shape[1]))
+        edges = list(MONTH * np.arange(1, self.shape[1]))
 
-        def pattern(square: Floats, k: int) -> Steps:
+        def pattern(square: np.ndarray, k: int) -> Steps:
             factors = to_ultimate(square[k] if claims[k] >= LEAST_CLAIMS else square.sum(0))
             return Steps.model_construct(edges=edges, factors=factors.tolist())
 

@@ -34,6 +34,6 @@ class Pricing(BaseModel, frozen=True):
         offered = self.new_business(rate)
         if not self.has_limits:
             return offered
-        low = None if self.floor is None else (1 + self.floor) * current
-        high = None if self.cap is None else (1 + self.cap) * current
+        low = -np.inf if self.floor is None else (1 + self.floor) * current
+        high = np.inf if self.cap is None else (1 + self.cap) * current
         return np.where(current > 0, offered.clip(low, high), offered)

@@ -100,7 +100,7 @@ class History:
         def before_over_latest(values: Floats) -> Floats:
             before, after = (np.bincount(peril, weights * values * side, self.perils) for side in (~latest, latest))
             own = alone & (before > 0) & (after > 0)
-            return np.where(own, before / after.clip(min=1e-300), before.sum() / max(after.sum(), 1e-300))
+            return np.asarray(np.where(own, before / after.clip(min=1e-300), before.sum() / max(after.sum(), 1e-300)))
 
         by_count = before_over_latest(counted) * self.latest_share / (1 - self.latest_share)
         by_amount = by_count * before_over_latest(amounts) / before_over_latest(counted * usual)

@@ -105,17 +105,15 @@ class AdoptedGLM(Exportable):
     def price_given(self, policies: pd.DataFrame) -> Callable[[np.ndarray], Floats]:
         factors, perils = self.grid(), self._perils
         codes, names = np.vstack([encode(factors, policies), unseen_rows(factors)]), [factor.name for factor in factors]
-        uncovered = [p.not_covered and np.append(p.not_covered.holds(policies), False) for p in perils]
+        covered = [np.append(~p.not_covered.holds(policies), True) if p.not_covered else None for p in perils]
 
         def price(policy: np.ndarray) -> Floats:
             own, total = codes[policy, np.arange(len(factors))], np.zeros(len(policy))
-            for peril, lacks in zip(perils, uncovered, strict=True):
-                covers = (
-                    ~lacks[policy[:, names.index(peril.not_covered.factor)]]
-                    if peril.not_covered and lacks is not None
-                    else True
-                )
-                total += covers * np.exp(peril.intercept + peril.effects[own].sum(1))
+            for peril, covers in zip(perils, covered, strict=True):
+                rates = np.exp(peril.intercept + peril.effects[own].sum(1))
+                if peril.not_covered and covers is not None:
+                    rates *= covers[policy[:, names.index(peril.not_covered.factor)]]
+                total += rates
             return total
 
         return price

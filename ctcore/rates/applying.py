@@ -25,7 +25,7 @@ STEADYING = 20  # average policies that hold a refitted relativity to where it w
 
 @dataclass(frozen=True)
 class Rates:
-    """rate = base x (the fitted model's rate, or the product of `indicated`) x the product of proposed over indicated"""
+    """rate = base x the fitted rate x the product of proposed over indicated; or, with only tables, base x proposed"""
 
     book: Book
     tables: list[Table]

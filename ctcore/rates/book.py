@@ -116,7 +116,7 @@ class Book:
         if self.has_current:
             current, explained = main_effects(rows, indicated, self["current"], self["exposure"])
         tables = [
-            Table(factor, found, *(found * table[1:] / table[0]), now, found)
+            Table(factor, found, found * table[1] / table[0], found * table[2] / table[0], now, found)
             for factor, found, table, now in zip(factors, indicated, own, current, strict=True)
         ]
         return tables, rows, explained

@@ -1,5 +1,7 @@
 """What a proposal does, as result tables. The Rates page and the signed pack are both written from these."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -20,7 +22,7 @@ ROUNDING = 1e-9
 def effects(
     book: Book, proposed: Proposed, rows: list[np.ndarray], layout: Layout, factors: list[str] | None = None
 ) -> Evidence:
-    """`rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted; by default, all."""
+    """`rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted, or all."""
     rate, years = proposed.rate(book["fitted"], rows), book["renewing"]
     now, pricing = baseline(book), proposed.pricing
     charged = book["charged"] if book.has_current else now
@@ -55,7 +57,7 @@ def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats) -> dic
         """What some pay above the fitted model's prices at the same total, and others below."""
         return float((prices - technical * (prices @ years) / (technical @ years)).clip(min=0) @ years)
 
-    found = {
+    found: dict[str, Any] = {
         "policies": len(rows) / book.share,
         "sampled": book.share,
         "has_current": book.has_current,

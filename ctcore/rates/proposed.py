@@ -16,7 +16,7 @@ from ctcore.rates.book import Book
 from ctcore.rates.changes import MOST_CHANGES, Changes
 from ctcore.rates.solving import solve
 
-STRIDE = 50  # changes; states are remembered at each multiple, and for the latest few
+STRIDE = 50  # changes; a long list is worked out so many at a time, which bounds the recursion
 
 
 class ProposedTable(BaseModel, frozen=True):
@@ -50,15 +50,16 @@ class Proposed(BaseModel, frozen=True):
         pricing, scale = solve(book, rates.rate, changes), 1.0
         if pricing and book.is_premium:
             prices = pricing.price(rates.rate, book["charged"])
-            scale = prices @ book["renewing"] / ((book["fitted"] + pricing.fixed_expense) @ book["renewing"])
+            scale = float(prices @ book["renewing"] / ((book["fitted"] + pricing.fixed_expense) @ book["renewing"]))
         tables = [
-            ProposedTable.model_construct(
+            ProposedTable(
                 factor=table.factor,
+                indicated=table.indicated.tolist(),
+                proposed=table.proposed.tolist(),
+                lower=_listed(table.lower),
+                upper=_listed(table.upper),
+                current=_listed(table.current),
                 set_by=set_by.tolist(),
-                **{
-                    name: _listed(getattr(table, name))
-                    for name in ("indicated", "proposed", "lower", "upper", "current")
-                },
             )
             for table, set_by in zip(rates.tables, rates.set_by, strict=True)
         ]

@@ -203,7 +203,7 @@ def by_segment(results: Results, j: int) -> list[Block]:
 
 
 def furthest(results: Results, count: int = 8) -> pd.DataFrame:
-    """The segments whose premium is furthest from indicated in money, beyond the overall change. At most two a factor."""
+    """Those furthest from indicated in money, beyond the overall change. Each factor gives its two extremes."""
     found = Indication(results)
     overall, tables = 1 + found.change()["change"], []
     for j in results.layout.in_role("factor"):

@@ -28,10 +28,10 @@ def large_loss_finding(results: Results) -> str:
     excess = np.average([p.excess for p in basis.perils], weights=_capped_by_peril(results))
     verb = "returns" if basis.sources["loading"] == "estimated" else "is replaced by the preparer's figure, and returns"
     return (
-        f"{counted(whole['above'], 'claim')} of {whole['count']:,.0f} exceed the cap of {response.total(basis.cap)}. The "
-        f"excess {verb} as a loading of {excess:.1%}. The largest claim, {response.total(largest['incurred'])}, is "
-        f"{largest['share']:.1%} of all cost. Large losses, with any development and trend, leave the level of cost "
-        f"in doubt by {low - 1:+.0%} to {high - 1:+.0%}."
+        f"{counted(whole['above'], 'claim')} of {whole['count']:,.0f} exceed the cap of {response.total(basis.cap)}. "
+        f"The excess {verb} as a loading of {excess:.1%}. The largest claim, {response.total(largest['incurred'])}, "
+        f"is {largest['share']:.1%} of all cost. Large losses, with any development and trend, leave the level of "
+        f"cost in doubt by {low - 1:+.0%} to {high - 1:+.0%}."
     )
 
 
@@ -135,9 +135,9 @@ def development_and_trend(results: Results) -> Section:
     if not (basis.as_at and basis.rates_from):
         return Section(title, [])
     whole = Indication(results).whole
-    developed = "Late claims and growth in amounts, by the chain ladder on quarters."
+    developed = "Late claims and growth in amounts, by the chain ladder on months."
     if not basis.has_movements:
-        developed = "Late claims, by the chain ladder on quarters. Amounts are taken as they stand."
+        developed = "Late claims, by the chain ladder on months. Amounts are taken as they stand."
     trended = f"{basis.trend:+.1%} a year" if not basis.trend_factors else "Factors by year"
     if basis.measured_trend:
         trended += f". Like for like, severity has moved by {_trend(basis.measured_trend)}"
@@ -156,7 +156,8 @@ def development_and_trend(results: Results) -> Section:
             ["On-level premium", SOURCES[basis.sources["on_level"]], whole["charged"] / whole["current"] - 1, how]
         )
     blocks: list[Block] = [
-        f"The data is as at {day(basis.as_at)}. Cost is for yearly policies sold in the year from {day(basis.rates_from)}.",
+        f"The data is as at {day(basis.as_at)}. Cost is for yearly policies sold in the year from "
+        f"{day(basis.rates_from)}.",
         Table(
             "Each judgement, and its effect on the answer",
             [("Judgement", "text"), ("Source", "text"), ("Effect", "change"), ("Detail", "text")],

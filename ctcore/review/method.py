@@ -22,8 +22,9 @@ def summary(made: Method, training: Training, response: Response, *, supplied: b
     if supplied:
         return f"Under review: predictions of {response.name}{scope} that were supplied with the data."
     return (
-        f"Under review: a model of {response.name}{scope} ({made.title}) on {counted(len(training.factors), 'factor')}, "
-        f"which learned from {response.exposure(training.exposure)} and {response.claims(training.claims)}."
+        f"Under review: a model of {response.name}{scope} ({made.title}) on "
+        f"{counted(len(training.factors), 'factor')}, which learned from {response.exposure(training.exposure)} and "
+        f"{response.claims(training.claims)}."
     )
 
 

@@ -166,8 +166,8 @@ def where_to_look(results: Results) -> Section:
             "from_incumbent": (f"From {in_force[0].phrase}" if in_force else "", "change"),
         }
         blocks += [
-            f"These segments are priced far from {anchors}, and have under {few} in the holdout to confirm it. Slices of "
-            "a larger segment that is priced alike are left out.",
+            f"These segments are priced far from {anchors}, and have under {few} in the holdout to confirm it. "
+            "Slices of a larger segment that is priced alike are left out.",
             Table.of("Bold prices on few claims", bold.assign(segment=segment_names(results, bold)), moves),
         ]
     return Section("Where to look", blocks, basis=results.basis)

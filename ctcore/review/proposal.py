@@ -36,8 +36,8 @@ def headline(results: Results, tables: Evidence) -> list[str]:
         "" if row["in_premium"] else " against the incumbent" if row["has_current"] else " against the fitted model"
     )
     said = (
-        f"The proposal changes {what} by {shown(change, 'change')}{against}: {_amount(results, gap)}{_a_year(results)}, "
-        f"from {_amount(results, row['current'])} to {_amount(results, row['proposed'])}."
+        f"The proposal changes {what} by {shown(change, 'change')}{against}: {_amount(results, gap)}"
+        f"{_a_year(results)}, from {_amount(results, row['current'])} to {_amount(results, row['proposed'])}."
     )
     if row["is_premium"]:
         said += (

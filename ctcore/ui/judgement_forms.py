@@ -28,7 +28,12 @@ def target(findings: Findings) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         key, advice = f"{review.id} {now}", "Claims and fixed expenses, over premium."
         ratio = st.number_input(
-            "Target ratio (%)", value=now and 100 * now.ratio, format="%g", step=0.5, key=f"ratio {key}", help=advice
+            "Target ratio (%)",
+            value=100 * now.ratio if now else None,
+            format="%g",
+            step=0.5,
+            key=f"ratio {key}",
+            help=advice,
         )
         expense = st.number_input(
             findings.results.response.heading("Fixed expense for a policy-year"),

@@ -189,7 +189,7 @@ class Editor:
                 change = _percent_box(
                     "Or overall change (%)" if money else "Overall change (%)", getattr(aim, "change", None)
                 )
-                held = (aim or target).fixed_expense if aim or target else 0.0  # type: ignore[union-attr]
+                held = getattr(aim or target, "fixed_expense", 0.0)
                 expense = (
                     st.number_input(response.heading("Fixed expense a year"), value=float(held), format="%g")
                     if money
@@ -198,8 +198,10 @@ class Editor:
             with st.container(horizontal=True):
                 cap = floor = None
                 if self.book.has_current:
-                    cap = _percent_box("Largest rise (%)", limits and limits.cap)
-                    floor = _percent_box("Largest fall (%)", limits and limits.floor and -limits.floor)
+                    cap = _percent_box("Largest rise (%)", limits.cap if limits else None)
+                    floor = _percent_box(
+                        "Largest fall (%)", abs(limits.floor) if limits and limits.floor is not None else None
+                    )
                 least = limits.minimum if limits and limits.minimum else None
                 minimum = (
                     st.number_input(response.heading("Minimum premium"), value=least, format="%g", placeholder="None")

@@ -89,7 +89,7 @@ def _from_the_model(workspace: Workspace, model: Model, portfolio: Portfolio, sc
     def price(policies: pd.DataFrame) -> np.ndarray:
         # Shuffling can take a policy's cover away, and a nil price beside a claim has no deviance.
         prices = predictor.member_predictions(policies).mean(1)
-        return np.where(prices > 0, prices, prices.mean())
+        return np.asarray(np.where(prices > 0, prices, prices.mean()))
 
     importance = drivers.permutation_importance(price, policies, factors, claims, exposure, scored.layout.family)
     sizes = predictor.shapley_values(policies.head(SHAP_ROWS))[1].abs().mean()

@@ -90,7 +90,8 @@ def monitor(
     bandings = [baseline.layout.bandings[j] for j in baseline.layout.in_role("factor")]
     with workspace.scratch() as folder:
         whole = scoring.score(workspace, model, portfolio, folder / "scores", progress, bandings=bandings)[0]
-        times, periods, tables = _times(workspace, review, portfolio), _periods(workspace, portfolio), {}
+        times, periods = _times(workspace, review, portfolio), _periods(workspace, portfolio)
+        tables: evidence.Evidence = {}
         for part in ("", *whole.parts):
             layout = whole.of_part(part).model_copy(update={"rivals": []})
             columns = ["row", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(len(bandings)))]

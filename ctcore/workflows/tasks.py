@@ -94,6 +94,7 @@ class ReviewTask(BaseModel, frozen=True):
 
 
 def _in_words(recipe: Recipe) -> list[str]:
+    judged = [JUDGED[name] for name in recipe.judgements.model_dump(exclude_defaults=True)]
     words = {
         "architecture": PREDICTORS[recipe.architecture].title,
         "response": f"Models {RESPONSES[recipe.response].name}",
@@ -106,7 +107,7 @@ def _in_words(recipe: Recipe) -> list[str]:
         "smooth": f"Keeps {listed(recipe.smooth, 20)} smooth",
         "in_context": "With in-context learning",
         "fine_tune": "Every weight is fine-tuned",
-        "judgements": f"Sets the {listed((JUDGED[name] for name in recipe.judgements.model_dump(exclude_defaults=True)), 7)}",
+        "judgements": f"Sets the {listed(judged, 7)}",
     }
     chosen = recipe.model_dump(exclude_defaults=True)
     return [words.get(name, f"{name.replace('_', ' ').capitalize()}: {value}") for name, value in chosen.items()]

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from ctcore.costing.basis import Basis
 from ctcore.costing.judgements import Judgements
-from ctcore.costing.parts import WHOLE, Part
+from ctcore.costing.parts import WHOLE, Measure, Part
 from ctcore.costing.restating import restated, whole_claims
 from ctcore.errors import InputError
 from ctcore.models import saving
@@ -112,9 +112,10 @@ class BurningCost:
         model, k = self.model_, self._place(peril)
         estimates = Estimates(model, df)
         cost = estimates.explained(Part("cost", k))
-        sides = {measure: estimates.explained(Part(measure, k)) for measure in ("frequency", "severity")}
+        measures: list[Measure] = ["frequency", "severity"]
+        sides = {measure: estimates.explained(Part(measure, k)) for measure in measures}
         capped = sides["frequency"].price * sides["severity"].price
-        columns: dict[str, Any] = {measure: side.price for measure, side in sides.items()}
+        columns: dict[str, Any] = {str(measure): side.price for measure, side in sides.items()}
         columns |= {
             "loading": np.divide(cost.price, capped, out=np.ones(len(df)), where=capped > 0),
             "individual": cost.price,

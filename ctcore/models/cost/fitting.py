@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ def fit_cost(
         if options.interactions == "network" and counts.sum() < LEAST_FOR_A_NETWORK:
             options = options.model_copy(update={"interactions": "none"})
         learning = _learning(rows, counts, exposure, volume, plan, options, flat=few)
-        frequency = fit_buhlmann(learning, executor, lambda done, _, k=k: progress((k + done) / len(perils), []))  # type: ignore[misc]
+        frequency = fit_buhlmann(learning, executor, partial(_share_of, progress, k, len(perils)))
         options = plan.options.model_copy(update={"interactions": "none", "amounts": True})
         severity = fit_buhlmann(
             _learning(rows, amounts, counts, counts, plan, options, flat=few), None, lambda *_: None
@@ -77,6 +78,10 @@ def fit_cost(
     priors = {name: float(total / volume) for name, (total, volume) in totals.items()}
     tariff = tariff and tariff.model_copy(update={"means": means})
     return CostModel(basis, models, priors, (costs[:, 0] / costs[:, 0].sum()).tolist(), tariff)
+
+
+def _share_of(progress: Progress, place: int, count: int, done: float, curve: list[float]) -> None:
+    progress((place + done) / count, [])
 
 
 def _learning(

@@ -163,12 +163,12 @@ class Estimates:
         """
         basis, keys = self.model.basis, part.models(self.model.basis)
         amounts = part.amounts(basis, *self.model.sides(part, self.scales, self._rates.__getitem__))
-        price = sum(amounts.values())
+        price = np.asarray(sum(amounts.values()))
         # A policy with no cover has no price to share out.
         shares = [np.where(price > 0, amounts[k] / np.maximum(price, 1e-300), 1 / len(amounts)) for k, _ in keys]
         says = [share * self.model.models[key].about.between for share, key in zip(shares, keys, strict=True)]
         total = sum(says)
-        variance, weight, attention = 0.0, 0.0, 0.0
+        (variance, weight), attention = np.zeros((2, len(price))), np.zeros((len(price), len(self.model.factors)))
         for share, say, key in zip(shares, says, keys, strict=True):
             variance += share**2 * self.each[key].variance
             weight += say / total * self.each[key].weight
@@ -181,9 +181,9 @@ class Estimates:
             price,
             price / np.exp(np.sqrt(below)),
             price * np.exp(np.sqrt(above)),
-            np.asarray(weight),
+            weight,
             np.nan_to_num(spread(np.maximum(members, 1e-300))),
-            np.asarray(attention),
+            attention,
             shares,
         )
 

@@ -173,7 +173,8 @@ def _usual_severity(basis: Basis, rows: pd.DataFrame, claims: pd.DataFrame, fact
 def _usual_claims(rows: pd.DataFrame, claims: pd.DataFrame, factors: Factors) -> Floats:
     counts, exposure = np.bincount(claims["place"], claims["counted"], len(rows)), rows[EXPOSURE].to_numpy()
     period = _half_years(middles(rows))
-    return exposure * relativities_but_for_time(rows, counts, exposure, period, factors, MOST_ROWS, amounts=False)
+    relativities = relativities_but_for_time(rows, counts, exposure, period, factors, MOST_ROWS, amounts=False)
+    return np.asarray(exposure * relativities)
 
 
 def _is_short(history: History) -> bool:

@@ -83,7 +83,8 @@ def _adequacy(results: Results) -> Judgement:
     change, finding = found.change(), headline(results)[0]
     if "renewing_proposed" in found.whole:
         change = found.change("proposed")
-        finding = f"After this proposal, rates would still need to change by {with_interval(change, 'change', 'change', 'range')} to reach the target of {found.ratio:.1%}."
+        needed = with_interval(change, "change", "change", "range")
+        finding = f"After this proposal, the target of {found.ratio:.1%} would need a further change of {needed}."
     if change["change_low"] > limits.ae_red:
         return "red", finding
     if change["change_low"] > 0 or change["change_high"] < 0:

@@ -30,7 +30,8 @@ def _tails(results: Results) -> Judgement:
         worst = wrong.loc[gap.idxmax()]
         return "red" if (gap[wrong["p"] < SURE] > np.log(FAR)).any() else "amber", (
             f"The model is wrong at an edge: {_named(results, worst)} has {results.response.claims(worst['claims'])} "
-            f"against {results.response.total(worst['expected'])} expected, on all rows. A/E is {with_interval(worst, 'ae', '2')}."
+            f"against {results.response.total(worst['expected'])} expected, on all rows. "
+            f"A/E is {with_interval(worst, 'ae', '2')}."
         )
     if not (table["expected"] >= ENOUGH_CLAIMS * results.claim_size).any():
         return "grey", "Even on all rows, no number's tail has enough claims to show an error."
