@@ -91,7 +91,13 @@ class Book:
 
     @cached_property
     def renewing(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self["renewing"] > 0)
+        """A policy that is charged nothing has no price to move, and no limit could hold it."""
+        return np.flatnonzero((self["renewing"] > 0) & (self["charged"] > 0 if self.has_current else True))
+
+    @cached_property
+    def years(self) -> Floats:
+        """Of a year's business, on each policy."""
+        return np.bincount(self.renewing, self["renewing"][self.renewing], len(self.scores)).astype(float)
 
     @cached_property
     def values(self) -> dict[str, Floats]:

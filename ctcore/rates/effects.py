@@ -23,15 +23,14 @@ def effects(
     book: Book, proposed: Proposed, rows: list[np.ndarray], layout: Layout, factors: list[str] | None = None
 ) -> Evidence:
     """`rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted, or all."""
-    rate, years = proposed.rate(book["fitted"], rows), book["renewing"]
+    rate, years = proposed.rate(book["fitted"], rows), book.years
     now, pricing = baseline(book), proposed.pricing
     charged = book["charged"] if book.has_current else now
     price = pricing.price(rate, charged) if pricing else rate
     if book.is_premium and not proposed.is_premium:
         price = rate * (now @ years) / (rate @ years)
     renewing = book.scores.iloc[book.renewing].assign(price=price[book.renewing], exposure=years[book.renewing])
-    moving = renewing[charged[book.renewing] > 0]
-    tables = impact.dislocation(moving, moving["charged" if book.has_current else "fitted"], layout, rebase=False)
+    tables = impact.dislocation(renewing, renewing["charged" if book.has_current else "fitted"], layout, rebase=False)
     tables["proposal"] = pd.DataFrame([_summary(book, proposed, rate, price)])
     tables["proposal_changes"] = _changes(proposed, layout.response.currency)
     tables["proposal_accuracy"] = _accuracy(book, price, layout)
@@ -49,7 +48,7 @@ def effects(
 
 def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats) -> dict[str, float]:
     rows, pricing = book.renewing, proposed.pricing
-    years, price, now = book["renewing"][rows] / book.share, price[rows], baseline(book)[rows]
+    years, price, now = book.years[rows] / book.share, price[rows], baseline(book)[rows]
     charged, fitted = book["charged"][rows] if book.has_current else now, book["fitted"][rows]
     technical = fitted + (pricing.fixed_expense if pricing else 0)
 
@@ -81,6 +80,7 @@ def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats) -> dic
             "capped": below,
             "under_minimum": price < pricing.minimum * (1 - ROUNDING),
         }
+        found["new_business"] = offered @ years
         counts["at_minimum"] = (offered <= pricing.minimum) & ~above & ~below
         found |= {name: flags.sum() / book.share for name, flags in counts.items()}
         found |= {
@@ -146,7 +146,7 @@ def _groups(book: Book, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 
 def _table(book: Book, proposed: Proposed, t: int, rows: np.ndarray, price: Floats) -> pd.DataFrame:
-    table, exposure, years = proposed.tables[t], book["exposure"], book["renewing"]
+    table, exposure, years = proposed.tables[t], book["exposure"], book.years
     expected = book.level * book["fitted"] * exposure
     sums = {
         "policies": None,

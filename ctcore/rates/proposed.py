@@ -50,7 +50,7 @@ class Proposed(BaseModel, frozen=True):
         pricing, scale = solve(book, rates.rate, changes), 1.0
         if pricing and book.is_premium:
             prices = pricing.price(rates.rate, book["charged"])
-            scale = float(prices @ book["renewing"] / ((book["fitted"] + pricing.fixed_expense) @ book["renewing"]))
+            scale = float(prices @ book.years / ((book["fitted"] + pricing.fixed_expense) @ book.years))
         tables = [
             ProposedTable(
                 factor=table.factor,

@@ -31,6 +31,8 @@ _RANGES = {
 
 def where(level: str, *, is_number: bool) -> dict[str, Any]:
     """A level as a change's fields. For a number it is a value or a range, such as 18 to 24, 80+ or under 25."""
+    # Our own downloads put an apostrophe before text that a spreadsheet would take for a formula.
+    level = re.sub(r"^'(?=\s*[=+\-@])", "", level)
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", level.strip().lower())
     for pattern, ends in _RANGES.items() if is_number else ():
         if found := re.fullmatch(pattern, text):

@@ -34,7 +34,7 @@ def solve(book: Book, rate: Floats, changes: Changes) -> Pricing | None:
         raise InputError("A ratio or an expense needs a review of cost, on a portfolio that has its premium.")
 
     rows = book.renewing
-    years, rate, now = book["renewing"][rows], rate[rows], baseline(book)[rows] @ book["renewing"][rows]
+    years, rate, now = book.years[rows], rate[rows], baseline(book)[rows] @ book.years[rows]
     charged = book["charged"][rows] if book.has_current else np.nan
     if isinstance(target, TargetRatio):
         wanted = (book.level * book["fitted"][rows] + target.fixed_expense) @ years / target.ratio

@@ -108,6 +108,10 @@ def consequences(results: Results, tables: Evidence) -> list[str]:
             f" On average a renewal moves by {row['proposed'] / row['charged'] - 1:+.1%}, since some rate changes "
             "have yet to reach it."
         )
+    if row.get("capped", 0) + row.get("above_new_business", 0) >= 1:
+        said.append(
+            f"New business, which the limits do not hold, changes by {row['new_business'] / row['current'] - 1:+.1%}."
+        )
     if row.get("capped", 0) >= 1:
         said.append(
             f"The cap holds {counted(row['capped'], 'renewal')} below the new business price, which forgoes "

@@ -70,7 +70,9 @@ class _Solver:
         rows = at_most(np.flatnonzero(chosen if cells.claims[chosen].any() else cells.exposure), most)
         codes, exposure = cells.codes[rows], cells.exposure[rows].astype(float)
         starts = np.arange(0, codes.size + 1, codes.shape[1])
-        one_hot = sparse.csr_matrix((np.ones(codes.size), codes.ravel(), starts), (len(codes), self.basis.shape[0]))
+        # A factor with one value here would repeat the intercept, and glum cannot standardise it.
+        varies = np.tile(np.ptp(codes, axis=0) > 0, len(codes)).astype(float)
+        one_hot = sparse.csr_matrix((varies, codes.ravel(), starts), (len(codes), self.basis.shape[0]))
         # Amounts may hold next to no signal, so their curves are tuned with their levels.
         on_curves = CURVE_PENALTY if self.family is POISSON else max(CURVE_PENALTY, penalty)
         self.glum.set_params(alpha=1 / exposure.sum(), P2=penalty * self.on_levels + on_curves * self.on_curves)

@@ -23,7 +23,7 @@ UPDATES = 4  # of the variances, in each Newton step
 LEAST_STEPS, MOST_STEPS = 4, 40
 LONGEST_STEP = 1.5  # in any log relativity
 SETTLED = 0.03  # the largest last move of a log relativity
-MARGIN = 1.0  # of log-likelihood, for the variances having been estimated from the same claims
+MARGIN = 2.0  # of log-likelihood, for the variances having been estimated from the same claims
 
 
 @dataclass(frozen=True)

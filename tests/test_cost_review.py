@@ -1,0 +1,278 @@
+"""A review of cost and a proposal on it, from the files to monitoring. The book is synthetic."""
+
+import io
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import approve, ctcore, submit
+
+from ctcore import InputError
+from ctcore.analysis import evidence, segments
+from ctcore.analysis.scored import Scored
+from ctcore.portfolio.synthetic_cost import PERILS, cost_book
+from ctcore.predictors.predictor import Quoting, Recipe
+from ctcore.rates import changes as kinds
+from ctcore.review import comparison
+from ctcore.review.checks.registry import verdicts
+from ctcore.review.indication import Indication
+from ctcore.review.paper import Paper, Target
+from ctcore.workflows import (
+    assessing,
+    bundles,
+    comparing,
+    demo,
+    monitoring,
+    policies,
+    portfolios,
+    proposing,
+    signing,
+    tasks,
+    training,
+)
+from ctcore.workflows.editions import Findings
+from ctcore.workspace import reviews
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.records import Monitoring
+from ctcore.workspace.store import Workspace
+
+ROWS, FACTORS = 16_000, ["driver_age", "make", "cover"]
+BUSY = [replace(peril, share=5 * peril.share) for peril in PERILS[:2]]
+WHY = {"reason": "A test"}
+CHANGES = (
+    kinds.Scale(factor="driver_age", high=24, multiplier=0.6, author="Colleague", **WHY),
+    kinds.TargetChange(change=0.05, fixed_expense=30, **WHY),
+    kinds.Limits(cap=0.2, floor=-0.1, minimum=300, **WHY),
+)
+
+
+def extract(workspace, folder, rows, first, last):
+    mapping = demo.write_extract(folder, rows, first, last, perils=BUSY).with_(factors=FACTORS)
+    return portfolios.import_files(
+        workspace, folder / "policies.parquet", folder / "claims.parquet", mapping, f"To {last}"
+    )
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cost")
+    workspace = Workspace(folder / "workspace", Actor(name="Preparer"))
+    recipe = Recipe(response="cost", interactions="none")
+    task = tasks.ReviewTask(
+        portfolio=extract(workspace, folder, ROWS, 2022, 2024).id, recipe=recipe, target=demo.TARGET
+    )
+    review = reviews.load(workspace, task.run(workspace, lambda *_: None))
+    changes = (CHANGES[0], *proposing.authored(workspace, CHANGES[1:]))
+    proposing.propose(workspace, review, changes, "New rates", lambda *_: None)
+    return workspace.folder
+
+
+@pytest.fixture
+def workspace(stored, tmp_path):
+    return Workspace(shutil.copytree(stored, tmp_path / "workspace"), Actor(name="Preparer"))
+
+
+@pytest.fixture
+def fitted(workspace):
+    return Findings(workspace, reviews.every(workspace)[0])
+
+
+@pytest.fixture
+def proposal(workspace):
+    return Findings(workspace, reviews.every(workspace)[1])
+
+
+def colours(results):
+    return {verdict.id: verdict.status for verdict in verdicts(results)}
+
+
+def test_the_indicated_change_starts_from_the_files_and_its_range_holds_the_truth(fitted):
+    book, claims = cost_book(ROWS, perils=BUSY)
+    found = Indication(fitted.results)
+    length = book["end_date"] - book["start_date"]
+    earned = book["premium"] @ ((book["end_date"].clip(upper="2025-01-01") - book["start_date"]) / length)
+    assert found.steps()[0][1] == pytest.approx(claims["incurred"].sum() / earned)
+    assert found.steps()[-1][1] / demo.TARGET.ratio - 1 == pytest.approx(found.change()["change"])
+    years = length.dt.days * (book["start_date"] > "2024-01-01")
+    truth = years @ book["true_cost"] / (years @ book["true_premium"]) / demo.TARGET.ratio - 1
+    assert found.change()["change_low"] < truth < found.change()["change_high"]
+    with_expenses = Indication(replace(fitted.results, paper=Paper(items={"1": Target(ratio=0.8, fixed_expense=50)})))
+    loss_ratio, mean_premium = found.steps()[-1][1], years @ book["true_premium"] / years.sum()
+    assert with_expenses.change()["change"] == pytest.approx((loss_ratio + 50 / mean_premium) / 0.8 - 1, abs=0.002)
+
+
+def test_the_parts_multiply_and_add_up_to_the_whole_and_each_has_its_sections(fitted):
+    def column(part, name="price"):
+        return replace(fitted, part=part).scored.within("all").rows(["row", name]).set_index("row")[name]
+
+    for name in ("price", "claims", "glm"):
+        perils = column("cost-0", name).add(column("cost-1", name), fill_value=0)
+        assert perils.to_numpy() == pytest.approx(column("", name).to_numpy())
+    loading = fitted.model.basis.perils[0].loading
+    product = (loading * column("frequency-0") * column("severity-0")).dropna()
+    assert product.to_numpy() == pytest.approx(column("cost-0")[product.index].to_numpy())
+    damage = next(k for k, peril in enumerate(fitted.model.basis.perils) if peril.name == "Own damage")
+    assert len(column(f"frequency-{damage}")) == (cost_book(ROWS, perils=BUSY)[0]["cover"] == "Comprehensive").sum()
+    for part in (f"severity-{damage}", f"cost-{damage}", "frequency"):
+        annex = replace(fitted, part=part).edition()
+        assert all(annex.sections[topic].blocks for topic in ("accuracy", "weights", "importance", "relativities"))
+
+
+def test_each_money_check_can_fail(fitted):
+    results, basis = fitted.results, fitted.model.basis
+    assert {colours(results)[name] for name in ("by_peril", "judgements")} <= {"green", "grey"}
+
+    table = results.evidence["by_peril"].copy()
+    table.loc[table["part"] == "frequency-0", ["claims", "ae", "ae_low", "ae_high"]] *= 1.5
+    assert colours(replace(results, evidence=results.evidence | {"by_peril": table}))["by_peril"] == "red"
+    assert colours(replace(results, paper=Paper(items={"1": Target(ratio=0.4)})))["rate_adequacy"] == "red"
+    assert colours(replace(results, paper=Paper()))["rate_adequacy"] == "not tested"
+    largest = results.evidence["largest_claims"].assign(share=0.17)
+    assert colours(replace(results, evidence=results.evidence | {"largest_claims": largest}))["large_losses"] == "amber"
+    for fault in ({"sources": basis.sources | {"trend": "none"}}, {"frequency_trend": (0.1, 0.08, 0.12)}):
+        layout = results.layout.model_copy(update={"basis": basis.model_copy(update=fault)})
+        assert colours(replace(results, layout=layout))["judgements"] == "amber"
+
+
+def test_a_few_large_claims_do_not_flag_a_segment_but_many_ordinary_ones_do(fitted):
+    layout, rows = fitted.results.layout, evidence.holdout_rows(fitted.scored)
+    chosen = rows["band_0"] == rows["band_0"].value_counts().index[6]
+    excess = 1.2 * (rows["price"] * rows["exposure"])[chosen].sum()
+
+    def least_q(claims):
+        planted = rows.assign(claims=rows["claims"] + excess / claims * (chosen & (chosen.cumsum() <= claims)))
+        return segments.errors(segments.search(planted, layout), 1.0, fitted.results.dispersion, layout.family)[
+            "q"
+        ].min()
+
+    assert least_q(2) > 0.05 > least_q(100)
+
+
+def test_a_segments_interval_is_that_of_its_one_policy(fitted):
+    scored = replace(fitted, part="frequency").scored
+    one = scored.rows(["*"], 1)
+    error = Scored(one, scored.layout, variances=scored.variances).totals(errors=True)["price_error"].item()
+    assert 1.96 * error == pytest.approx(np.log(one["upper"] / one["price"]).item(), rel=0.05)
+
+
+def test_what_is_quoted_is_what_was_reviewed_and_meets_the_target(workspace, fitted, proposal, tmp_path):
+    scored = proposal.scored.within("all").rows(["renewing", "charged", "current", "proposed", "price", "fitted"])
+    assert scored["proposed"] @ scored["renewing"] / (scored["current"] @ scored["renewing"]) == pytest.approx(1.05)
+    assert (scored["proposed"] / scored["charged"]).between(0.9 - 1e-9, 1.2 + 1e-9).all()
+    assert scored["fitted"].to_numpy() == pytest.approx(fitted.scored.within("all").rows(["price"])["price"].to_numpy())
+    assert proposal.model.files["model"] == fitted.model.files["model"]
+    assert colours(proposal.results)["changes"] == "amber"
+
+    quotes = cost_book(ROWS, perils=BUSY)[0][FACTORS].assign(current_price=scored["charged"], price="theirs").head(500)
+    quotes.loc[:99, "current_price"] = np.nan
+    quotes.to_csv(tmp_path / "quotes.csv", index=False)
+    ctcore(
+        "price", "New rates", tmp_path / "quotes.csv", "--out", tmp_path / "out.csv", "--workspace", workspace.folder
+    )
+    prices = pd.read_csv(tmp_path / "out.csv")
+    assert list(prices) == [
+        *FACTORS,
+        "current_price",
+        "price (given)",
+        "price",
+        "lower",
+        "upper",
+        "prior_weight",
+        "unseen",
+    ]
+    assert prices["price"][100:].to_numpy() == pytest.approx(scored["proposed"][100:500].to_numpy(), rel=1e-9)
+    above = scored["proposed"][:100] > prices["price"][:100] * (1 + 1e-9)
+    assert above.any() and (scored["proposed"] / scored["charged"])[:100][above].to_numpy() == pytest.approx(0.9)
+
+    policy = policies.find(workspace, proposal.review, int(quotes["driver_age"].idxmin()) + 1)
+    for model in (fitted.model, proposal.model):
+        predictor = training.load(workspace, model, Quoting)
+        steps, (start, values) = predictor.waterfall(policy), predictor.shapley_values(policy)
+        assert steps.start + steps.steps["effect"].sum() == pytest.approx(predictor.predict(policy)[0])
+        assert start + values.sum(axis=1).item() == pytest.approx(predictor.predict(policy)[0])
+
+
+def test_a_draft_is_kept_and_undone_step_by_step_and_a_bad_change_loses_nothing(workspace, fitted):
+    def kinds_now():
+        return [change.kind for change in proposing.draft(workspace, fitted.review.id).changes]
+
+    other = Workspace(workspace.folder, Actor(name="Colleague"))
+    proposing.add(workspace, fitted.review, CHANGES[:1])
+    proposing.add(other, fitted.review, CHANGES[1:])
+    with pytest.raises(InputError, match="within those limits"):
+        proposing.add(workspace, fitted.review, [kinds.TargetChange(change=0.5, **WHY)])
+    assert [change.author for change in proposing.draft(workspace, fitted.review.id).changes] == [
+        "Preparer",
+        "Colleague",
+        "Colleague",
+    ]
+    proposing.start_from(workspace, fitted.review, ())
+    with pytest.raises(InputError, match="has changed since"):
+        proposing.undo(workspace, fitted.review, 2)
+    for number, left in ((3, ["scale", "target change", "limits"]), (4, ["scale"]), (5, [])):
+        proposing.undo(workspace, fitted.review, number)
+        assert kinds_now() == left
+    with pytest.raises(InputError):
+        proposing.add(Workspace(workspace.folder, Actor(name="Member", roles=["approver"])), fitted.review, CHANGES[:1])
+
+
+def test_a_proposal_is_signed_by_someone_else_then_recomputed_monitored_and_compared(
+    workspace, fitted, proposal, tmp_path, no_printing
+):
+    submit(workspace, proposal.review)
+    with pytest.raises(InputError, match="prepared this review"):
+        signing.decide(
+            Workspace(workspace.folder, Actor(name="Colleague")),
+            proposal.review.id,
+            "rejected",
+            reviews.load(workspace, proposal.review.id).pack_hash,
+        )
+    signed = approve(Workspace(workspace.folder, Actor(name="Approver")), proposal.review)
+    (tmp_path / "bundle.zip").write_bytes(bundles.as_bytes(workspace, signed.id))
+    assert bundles.recompute(Workspace(tmp_path / "auditor", Actor(name="Auditor")), tmp_path / "bundle.zip")[1] == []
+
+    # Policies written from July 2025 claim 20% more often.
+    later = extract(workspace, tmp_path, 30_000, 2025, 2025)
+    monitoring.monitor(workspace, fitted.review, later)
+    assert monitoring.finding(workspace, fitted.review, "frequency").advice == "rebase"
+    periods = evidence.in_part(
+        "severity", assessing.read_evidence(workspace.path(workspace.records(Monitoring)[0], "evidence"))
+    )
+    assert periods["periods"]["ae"].between(0.9, 1.1).all()
+
+    compared = comparing.compare(workspace, [fitted.review, signed])
+    young = (
+        compared.tables["relativities"].query(f"column == {fitted.model.training.factors.index('driver_age')}").iloc[0]
+    )
+    assert compared.in_force == 1 and young["model_1"] < 0.85 * young["model_0"]
+    assert comparison.overview(compared).blocks[-1].rows and comparison.double_lifts(compared)
+
+
+def test_the_glm_is_adopted_as_it_was_and_changed_from_the_command_line(workspace, fitted, tmp_path):
+    adopted = reviews.load(workspace, tasks.adopting_the_glm(workspace, fitted.review).run(workspace, lambda *_: None))
+    prices = assessing.scored_of(workspace, adopted).within("all").rows(["price"])["price"]
+    assert prices.to_numpy() == pytest.approx(fitted.scored.within("all").rows(["glm"])["glm"].to_numpy(), rel=1e-9)
+    (tmp_path / "changes.csv").write_text("factor,level,multiplier,reason\nmake,Maple,1.1,Repairs\n")
+    arguments = (
+        "propose",
+        adopted.id,
+        "--changes",
+        tmp_path / "changes.csv",
+        "--name",
+        "Dearer",
+        "--workspace",
+        workspace.folder,
+    )
+    printed = json.load(io.StringIO(ctcore(*arguments, "--json").stdout))
+    moved = (
+        assessing.scored_of(workspace, reviews.load(workspace, printed["review"]))
+        .within("all")
+        .rows(["price"])["price"]
+    )
+    assert (moved / prices).to_numpy() == pytest.approx(
+        np.where(cost_book(ROWS, perils=BUSY)[0]["make"] == "Maple", 1.1, 1)
+    )
+    assert "already a model called Dearer" in ctcore(*arguments).output
