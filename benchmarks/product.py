@@ -18,8 +18,9 @@ from ctcore.analysis.banding import Banding
 from ctcore.analysis.performance import overall
 from ctcore.analysis.scored import Layout, Scored
 from ctcore.models.export import onnx, sql
-from ctcore.models.export.tariff import tariff_of
+from ctcore.models.export.rate_book import RateBook
 from ctcore.portfolio.synthetic import FACTORS, motor_book
+from ctcore.predictors.buhlmann import Buhlmann
 from ctcore.responses.family import POISSON
 from ctcore.review import performance
 from ctcore.review.checks import accuracy, rivals
@@ -198,7 +199,7 @@ def exports(folder):
     for name in names:
         draw = random.random(len(quotes))
         quotes[name] = quotes[name].mask(draw < 0.02, "unseen" if name in book.categorical else 1e7).mask(draw < 0.01)
-    tariff, expected = tariff_of(model), model.predict(quotes)
+    tariff, expected = RateBook.of(Buhlmann(model).rating()), model.predict(quotes)
     statements = sql.create_tables(tariff), sql.query(tariff)
     for name, engine, export in (
         ("DuckDB", engines.in_duckdb, statements),

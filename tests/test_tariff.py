@@ -10,8 +10,9 @@ from helpers import ROOT, ctcore
 
 from ctcore import CredibilityTransformer, load_model
 from ctcore.models.export import onnx, sql
+from ctcore.models.export.rate_book import RateBook
 from ctcore.models.export.relativities import partial_dependence
-from ctcore.models.export.tariff import tariff_of
+from ctcore.predictors.transformers import Base
 from ctcore.workspace.records import Model
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
@@ -58,15 +59,17 @@ def test_sql_and_onnx_reproduce_the_model(book, settings, options):
     quotes.loc[:4, "make"], quotes.loc[5:9, "make"], quotes.loc[20:21, "lat"] = "never seen", None, [np.nan, 90]
     quotes.loc[10:13, "driver_age"] = [np.nan, -5, 400, model.fit_.factors[3].cuts[3]]
     quotes.loc[30:37, "postcode"] = ["E1 1ZZ", "E11ZZ", "E111ZZ", "EC2 9ZZ", "N9 1AA", "NX1 1AA", "é", None]
-    tariff, expected = tariff_of(model), model.predict(quotes)
-    assert bool(tariff.network) == ("interactions" not in settings)
+    tariff, expected = RateBook.of(Base(model).rating()), model.predict(quotes)
+    quotes = quotes.rename(columns={"current": "current_tariff"})
+    assert bool(tariff.networks) == ("interactions" not in settings)
     statements = sql.create_tables(tariff), sql.query(tariff)
     for prices in (
         in_duckdb(*statements, quotes),
         in_sqlite(*statements, quotes),
         in_onnx(onnx.onnx_model(tariff), quotes),
+        tariff.prices(quotes),
     ):
-        np.testing.assert_allclose(prices, expected, rtol=2e-6)
+        np.testing.assert_allclose(prices, expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["buhlmann", "base"])
@@ -75,7 +78,7 @@ def test_a_stored_model_still_exports_and_its_tables_say_what_it_does(name):
         load_model(FORMAT_1 / f"{name}.safetensors"),
         pd.read_csv(FORMAT_1 / "quotes.csv").assign(quote_id=range(300)),
     )
-    tariff = tariff_of(model)
+    tariff = RateBook.of(Base(model).rating())
     np.testing.assert_allclose(
         in_sqlite(sql.create_tables(tariff), sql.query(tariff), quotes), model.predict(quotes), rtol=1e-5
     )
@@ -107,4 +110,4 @@ def test_the_export_passes_its_own_test_quotes_and_is_logged(workspace, tmp_path
     assert [row[1:4] for row in sheet.values][5:] == [
         pytest.approx(tuple(row)) for row in own[["relativity", "lower", "upper"]].to_numpy()
     ]
-    assert workspace.entries()[-1]["action"] == "Exported the tariff of motor: CT"
+    assert workspace.entries()[-1]["action"] == "Exported the tariff of motor: CT (draft)"

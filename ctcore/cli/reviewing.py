@@ -20,7 +20,7 @@ from ctcore.review import adequacy
 from ctcore.review.edition import FORMAT_NAMES, TITLES
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import assessing, inventory, monitoring, reports, tariffs, tasks, training
+from ctcore.workflows import assessing, inventory, monitoring, reports, tasks, training
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Model, Portfolio
@@ -168,12 +168,3 @@ def monitor(workspace: Workspace, file: Path, book: str | None, **options: Any) 
     assert found
     tell(found.section.verdicts)
     sys.exit(MONITORING_EXITS["breached" if found.breached else found.advice])
-
-
-@command("export", "write")
-@click.argument("model")
-@click.option("--out", required=True, type=Output("zip"))
-def export(workspace: Workspace, model: str, out: Path) -> None:
-    """Export a model's tariff: exact tables with SQL and ONNX, test quotes, and multiplicative relativities."""
-    outputs.write(out, workspace.document(tariffs.export(workspace, workspace.get(Model, model))))
-    click.echo(f"Wrote {out}.")

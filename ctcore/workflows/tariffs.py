@@ -1,41 +1,125 @@
 """Exporting a model for a rating engine."""
 
 import io
+import json
 import zipfile
 
+import jinja2
 import numpy as np
 import pandas as pd
 
+import ctcore
 from ctcore.analysis import performance
+from ctcore.errors import InputError
+from ctcore.models.export import listing
+from ctcore.models.export.quotes import made_up
+from ctcore.models.export.rate_book import RateBook
 from ctcore.models.inputs import policy_numbers
-from ctcore.predictors.predictor import Exportable
+from ctcore.portfolio.mapping import INCUMBENT
+from ctcore.predictors.predictor import TARIFF, Exportable
+from ctcore.render.escaping import escaped
 from ctcore.resources import folder
-from ctcore.review.sections import Columns, Section, Table
+from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.wording import capitalised, with_interval
-from ctcore.workflows import experience, training
+from ctcore.workflows import experience, standing, training
+from ctcore.workflows.standing import Standing
+from ctcore.workspace.log import digest
 from ctcore.workspace.records import Model, Portfolio, Report
 from ctcore.workspace.store import Workspace
+
+Files = dict[str, str | bytes]
+AGREEMENT = 1e-5  # between a network's tables and its own prices, which are in single precision
 
 
 def export(workspace: Workspace, model: Model) -> Report:
     """A zip, stored and logged like a report."""
     workspace.actor.require("preparer", "approver")
-    predictor = training.load(workspace, model, Exportable)
-    read_me = (folder("reports") / "tariff.txt").read_text(encoding="utf-8").format(model=model.id)
-    files: dict[str, str | bytes] = {
-        "README.txt": read_me,
-        "relativities.xlsx": _relativities(workspace, model, predictor),
-    }
+    predictor, signed = training.load(workspace, model, Exportable), standing.of(workspace, model)
+    rating = predictor.rating()
+    book = rating and RateBook.of(rating)
+    files = _engine_files(book, _test_quotes(workspace, model, predictor, book), signed) if book else {}
+    # Beside exact tables for each peril, one blended table would only mislead.
+    if not book or book.networks or book.output == "frequency":
+        files["relativities.xlsx"] = _relativities(workspace, model, predictor, signed)
+    read_me = jinja2.Template(
+        (folder("reports") / "tariff.txt").read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True
+    )
+    currency = model.basis.currency if model.basis else ""
+    files = {"README.txt": read_me.render(stamp=_stamp(signed), book=book, files=files, currency=currency)} | files
+    hashes = {name: digest(content) for name, content in files.items()}
+    files["manifest.json"] = json.dumps(signed.facts | {"ctcore": ctcore.__version__, "sha256": hashes}, indent=1)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, text in [*files.items(), *predictor.engine_files().items()]:
+        for name, text in files.items():
             archive.writestr(name, text)
-    report = Report(name=f"Tariff of {model.name}", model=model.id, stem=f"{model.name}-tariff", suffix="zip")
     with workspace.changing() as change:
-        return change.add(report, f"Exported the tariff of {model.name}", document=content.getvalue())
+        if standing.of(workspace, model).facts != signed.facts:
+            raise InputError("This model was signed, superseded or retired while it was exported. Export it again.")
+        action = f"Exported the tariff of {model.name} ({signed.status})"
+        return change.add(_report(signed), action, document=content.getvalue())
 
 
-def _relativities(workspace: Workspace, model: Model, predictor: Exportable) -> bytes:
+def latest_export(workspace: Workspace, signed: Standing) -> Report | None:
+    """Only one that was made under the model's present standing, since any other says something untrue of it."""
+    wanted = _report(signed)
+    stored = reversed(workspace.records(Report, model=signed.model.id))
+    return next(
+        (report for report in stored if (report.stem, report.pack_hash) == (wanted.stem, wanted.pack_hash)), None
+    )
+
+
+def _report(signed: Standing) -> Report:
+    """The mark comes first, because a long file name is cut short."""
+    model, signature = signed.model, signed.signature
+    mark = f"signed-v{signature.version}" if signature and signed.status == "signed" else signed.status.upper()
+    return Report(
+        name=f"Tariff of {model.name} ({signed.status})",
+        model=model.id,
+        stem=f"{mark}-{model.name}-tariff",
+        suffix="zip",
+        pack_hash=signature.pack_hash if signature else None,
+    )
+
+
+def _stamp(signed: Standing) -> list[str]:
+    """Each on one line, so that no user's text can end a comment."""
+    return [f"{label + ':':<12}{' '.join(escaped(text).split())}" for label, text in signed.lines]
+
+
+def _test_quotes(workspace: Workspace, model: Model, predictor: Exportable, book: RateBook) -> pd.DataFrame:
+    """With the model's own price for each, which the tables must give too."""
+    typical = 1.0
+    if book.prior_col:
+        rows = experience.of(workspace, workspace.get(Portfolio, model.portfolio), model.modelled, model.tariff).rows
+        typical = rows[INCUMBENT].mean()
+    quotes = made_up(book, typical)
+    expected = predictor.quote(quotes.assign(**{INCUMBENT: quotes[TARIFF]}) if book.prior_col else quotes)["price"]
+    np.testing.assert_allclose(book.prices(quotes), expected, AGREEMENT, err_msg="The tables are not the model.")
+    return quotes.assign(**{f"expected_{book.output}": expected})
+
+
+def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> Files:
+    from ctcore.models.export import dialects, onnx, sql, workbook
+
+    query, comment = sql.query(book), "".join(f"-- {line}\n" for line in _stamp(signed))
+    metadata = {key: value if isinstance(value, str) else json.dumps(value) for key, value in signed.facts.items()}
+    records = quotes.astype(object).where(quotes.notna(), None).to_dict("records")
+    files: Files = {
+        "tables.sql": comment + sql.create_tables(book),
+        "price.sql": comment + query,
+        "tariff.onnx": onnx.onnx_model(book, metadata),
+        "test_quotes.json": json.dumps(records, indent=1),
+    }
+    for name, translation in dialects.translated(query).items():
+        files[f"sql/{name}/tables.sql"] = comment + sql.create_tables(book, dialects.DIALECTS[name])
+        files[f"sql/{name}/price.sql"] = comment + translation
+    if not book.networks:
+        files["calculator.xlsx"] = workbook.workbook(book, quotes, signed.heading, escaped(signed.lines))
+        files |= {f"tables/{name}": text for name, text in listing.csv_files(book).items()}
+    return files
+
+
+def _relativities(workspace: Workspace, model: Model, predictor: Exportable, signed: Standing) -> bytes:
     from ctcore.render.office import sheets
 
     portfolio, response = workspace.get(Portfolio, model.portfolio), model.modelled
@@ -55,6 +139,8 @@ def _relativities(workspace: Workspace, model: Model, predictor: Exportable) -> 
             f"from {exact['deviance']:.3f} to {tabled['deviance']:.3f}. Gini goes from {exact['gini']:.3f} to "
             f"{tabled['gini']:.3f}. For {apart:.1%} of exposure they differ from the model by over 10%."
         )
+    if not ((rating := predictor.rating()) and rating.is_multiplicative):
+        about.append('For tables that give the price exactly, make a proposal from this model with "tables only".')
     columns: Columns = {}
     for side, title in (("", ""), ("first_", "First factor: "), ("second_", "Second factor: ")):
         columns[f"{side}level"] = (capitalised(f"{title}level"), "text")
@@ -62,7 +148,10 @@ def _relativities(workspace: Workspace, model: Model, predictor: Exportable) -> 
         columns[f"{side}below"] = (capitalised(f"{title}below"), "plain")
     columns |= {"relativity": ("Relativity", "3"), "lower": ("95% from", "3"), "upper": ("95% to", "3")}
     columns |= {"credibility": ("Credibility", "2"), "exposure": (response.exposure_heading, "count")}
-    first = Section("Base rate and accuracy", [Table("", [("Base", "plain")], [[tariff.base]]), *about])
+    blocks: list[Block] = [Table("", [("Base", "plain")], [[tariff.base]]), *about]
+    first = Section(
+        "Base rate and accuracy", [*blocks, Table.of_text("", ["", ""], signed.lines)], basis=signed.heading
+    )
     return sheets(
         [
             first,

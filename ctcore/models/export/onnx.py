@@ -1,11 +1,13 @@
-"""A tariff as an ONNX graph that takes raw factor values."""
+"""A rate book as an ONNX graph that takes raw factor values."""
 
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
-from ctcore.models.export.tariff import Attention, Tariff
+from ctcore.costing.pricing import CURRENT, Pricing
+from ctcore.models.export.rate_book import RateBook
+from ctcore.models.export.tariff import Attention
 from ctcore.models.format_1 import NORM_EPSILON
 from ctcore.models.tables.factors import Factor, first_rows
 
@@ -26,46 +28,60 @@ class _Graph:
         return str(self.nodes[-1].output[0])
 
 
-def onnx_model(tariff: Tariff) -> bytes:
-    """An input for each factor: strings ("" for missing) or doubles (NaN for missing). The output is `frequency`."""
-    node, starts = _Graph(), first_rows(tariff.factors).tolist()
-    rows = [_rows(node, factor, start) for factor, start in zip(tariff.factors, starts, strict=True)]
+def onnx_model(book: RateBook, metadata: dict[str, str] | None = None) -> bytes:
+    """An input for each factor: strings ("" for missing) or doubles (NaN for missing). There is one output."""
+    node, starts, perils = _Graph(), first_rows(book.factors).tolist(), np.arange(len(book.perils))
+    rows = [_rows(node, factor, start) for factor, start in zip(book.factors, starts, strict=True)]
     picked = node("Concat", *(node("Unsqueeze", row, [1]) for row in rows), axis=1)
-    log = node("Add", node("ReduceSum", node("Gather", tariff.effects, picked), [1], keepdims=0), tariff.offset)
-    for grid in tariff.tables:
+    rates = node("Identity", book.base)
+    for row in rows:
+        rates = node("Mul", rates, node("Gather", book.relativities, row))
+    for grid in book.pairs:
         parts = [
             node("Gather", part.astype(np.int64), node("Sub", rows[t], starts[t]))
             for t, part in zip(grid.pair, (grid.first * grid.values.shape[1], grid.second), strict=True)
         ]
-        log = node("Add", log, node("Gather", grid.values.ravel(), node("Add", *parts)))
-    price = node("Exp", log)
-    if tariff.prior_col:
-        price = node("Mul", price, node("Where", node("Greater", tariff.prior_col, 0.0), tariff.prior_col, np.nan))
-    price = node("Cast", price, to=TensorProto.FLOAT)
-    if tariff.network:
-        node("Mul", price, _multiplier(node, tariff.network, picked))
-    names = [factor.name for factor in tariff.factors]
-    node.nodes[-1].output[0] = output = "frequency_out" if "frequency" in names else "frequency"
-    inputs = [
-        helper.make_tensor_value_info(
-            f.name, TensorProto.STRING if f.kind == "categorical" else TensorProto.DOUBLE, ["quotes"]
-        )
-        for f in tariff.factors
-    ]
-    if tariff.prior_col and tariff.prior_col not in names:
-        inputs.append(helper.make_tensor_value_info(tariff.prior_col, TensorProto.DOUBLE, ["quotes"]))
+        rates = node("Mul", rates, node("Gather", grid.values.reshape(-1, len(perils)), node("Add", *parts)))
+    for k, network in book.networks:
+        multiplier = node("Unsqueeze", node("Cast", _multiplier(node, network, picked), to=TensorProto.DOUBLE), [1])
+        rates = node("Mul", rates, node("Where", perils == k, multiplier, 1.0))
+    price = node("ReduceSum", rates, [1], keepdims=0)
+    if prior := book.prior_col:
+        share = node("ReduceSum", node("Where", node("Greater", rates, 0.0), book.cover_shares, 0.0), [1], keepdims=0)
+        price = node("Div", price, node("Max", share, 1e-12))
+        price = node("Mul", price, node("Where", node("Greater", prior, 0.0), prior, np.nan))
+    if book.pricing:
+        price = _priced(node, price, book.pricing)
+    # Single precision cannot hold a large sum of money to the penny.
+    precision = TensorProto.FLOAT if book.output == "frequency" else TensorProto.DOUBLE
+    node("Cast", price, to=precision)
+    kinds = {f.name: TensorProto.STRING if f.kind == "categorical" else TensorProto.DOUBLE for f in book.factors}
+    kinds |= dict.fromkeys(book.other_inputs, TensorProto.DOUBLE)
+    node.nodes[-1].output[0] = output = f"{book.output}_out" if book.output in kinds else book.output
     graph = helper.make_graph(
         node.nodes,
         "tariff",
-        inputs,
-        [helper.make_tensor_value_info(output, TensorProto.FLOAT, ["quotes"])],
+        [helper.make_tensor_value_info(name, kind, ["quotes"]) for name, kind in kinds.items()],
+        [helper.make_tensor_value_info(output, precision, ["quotes"])],
         node.constants,
     )
     model = helper.make_model(
         graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid("ai.onnx.ml", 2)]
     )
+    helper.set_model_props(model, metadata or {})
     checker.check_model(model)
     return bytes(model.SerializeToString())
+
+
+def _priced(node: _Graph, rate: str, pricing: Pricing) -> str:
+    """By comparisons, since runtimes differ on the greater of a number and NaN."""
+    price = node("Mul", node("Add", rate, float(pricing.fixed_expense)), float(pricing.scale))
+    price = node("Where", node("Less", price, float(pricing.minimum)), float(pricing.minimum), price)
+    for beyond, change in (("Less", pricing.floor), ("Greater", pricing.cap)):
+        if change is not None:
+            limit = node("Mul", CURRENT, 1.0 + change)
+            price = node("Where", node("And", node("Greater", CURRENT, 0.0), node(beyond, price, limit)), limit, price)
+    return price
 
 
 def _multiplier(node: _Graph, network: Attention, picked: str) -> str:
@@ -133,19 +149,12 @@ def _encoded(node: _Graph, text: str, known: dict[str, int]) -> str:
 
 
 def _rows(node: _Graph, factor: Factor, start: int) -> str:
-    unseen = start + factor.unseen_row
-    missing = start + factor.missing_row if factor.exposure[factor.missing_row] else unseen
+    missing, unseen = start + factor.missing_row, start + factor.unseen_row
     if factor.kind == "categorical":
         known = {"": missing} | {level: start + row for row, level in enumerate(factor.levels)}
         found = _encoded(node, factor.name, known)
         otherwise = _parent_rows(node, factor, start) if factor.parents.prefixes else unseen
         return node("Where", node("Less", found, 0), otherwise, found)
-    low, high = factor.reach or (-np.inf, np.inf)
     passed = node("GreaterOrEqual", node("Unsqueeze", factor.name, [1]), np.array([-np.inf, *factor.cuts]))
-    row = node(
-        "Add",
-        node("ReduceSum", node("Cast", passed, to=TensorProto.INT64), [1], keepdims=0),
-        start - 1 if factor.points else unseen - 1,
-    )
-    outside = node("Or", node("Less", factor.name, low), node("Greater", factor.name, high))
-    return node("Where", node("IsNaN", factor.name), missing, node("Where", outside, unseen, row))
+    row = node("Add", node("ReduceSum", node("Cast", passed, to=TensorProto.INT64), [1], keepdims=0), start - 1)
+    return node("Where", node("IsNaN", factor.name), missing, row)

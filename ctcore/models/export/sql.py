@@ -1,4 +1,7 @@
-"""A tariff as tables and one query, in SQL that needs only exp, ln and sqrt."""
+"""A rate book as tables and one query, in SQL that needs only exp, ln and sqrt.
+
+No name of ours is a reserved word in any of the dialects, so only the user's names are quoted.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -6,47 +9,56 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctcore.models.export.tariff import Attention, Step, Tariff
+from ctcore.costing.pricing import CURRENT
+from ctcore.models.export.dialects import PORTABLE, Dialect
+from ctcore.models.export.rate_book import RateBook
+from ctcore.models.export.tariff import Attention, Step
 from ctcore.models.format_1 import NORM_EPSILON
 from ctcore.models.tables.factors import Factor, first_rows
 
+LEAST, MOST = 1e-300, 1e300  # sizes of number that every database reads
 # Abramowitz and Stegun's formula 7.1.26 for erf, which SQLite lacks. It is good to 1.5e-7.
 _ERF_SCALE, _ERF_TERMS = 0.3275911, (0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429)
 
 
-def tables(tariff: Tariff) -> dict[str, pd.DataFrame]:
+def tables(book: RateBook) -> dict[str, pd.DataFrame]:
     """`tariff_levels`, `tariff_parents` and `tariff_bands` give a value's table row. The others hold its numbers."""
     levels, parents, bands = [], [], []
-    starts = first_rows(tariff.factors).tolist()
-    for t, (factor, start) in enumerate(zip(tariff.factors, starts, strict=True)):
+    starts = first_rows(book.factors).tolist()
+    for t, (factor, start) in enumerate(zip(book.factors, starts, strict=True)):
         levels += [(t, level, start + row) for row, level in enumerate(factor.levels)]
-        parents += [(t, prefix, start + row) for prefix, row in factor.parents.prefixes.items()]
-        low, high = factor.reach or (-1e300, 1e300)
-        edges = [low, *factor.cuts, float(np.nextafter(high, np.inf))]
+        for key, row in factor.parents.prefixes.items():
+            length, _, prefix = key.partition(":")
+            parents.append((t, prefix, int(length), start + row))
+        edges = [-MOST, *(LEAST if 0 < cut < LEAST else cut for cut in factor.cuts), MOST]
         bands += [(t, edges[row], edges[row + 1], start + row) for row in range(len(factor.points))]
+    effects = [(row, k, np.log(value or 1), value > 0) for (row, k), value in np.ndenumerate(book.relativities)]
     # An entry of a two-way table is the sum of its two rows' parts.
     axes, pairs = [], []
-    for k, grid in enumerate(tariff.tables):
+    for j, grid in enumerate(book.pairs):
         for t, parts in zip(grid.pair, (grid.first * grid.values.shape[1], grid.second), strict=True):
-            axes += [(starts[t] + row, k, part) for row, part in enumerate(parts.tolist())]
-        pairs += [(k, entry, effect) for entry, effect in enumerate(grid.values.ravel().tolist())]
+            axes += [(starts[t] + row, j, part) for row, part in enumerate(parts.tolist())]
+        logs = np.log(grid.values.reshape(-1, len(book.perils)))
+        pairs += [(j, entry, k, effect) for (entry, k), effect in np.ndenumerate(logs) if effect]
+    perils = list(zip(range(len(book.perils)), book.base, book.cover_shares, book.perils, strict=True))
     found = {
-        "tariff_levels": _frame(levels, factor=int, level=str, table_row=int),
-        "tariff_parents": _frame(parents, factor=int, prefix=str, table_row=int),
-        "tariff_bands": _frame(bands, factor=int, at_least=float, below=float, table_row=int),
-        "tariff_effects": _frame(list(enumerate(tariff.effects.tolist())), table_row=int, effect=float),
-        "tariff_axes": _frame(axes, table_row=int, pair=int, part=int),
-        "tariff_pairs": _frame(pairs, pair=int, entry=int, effect=float),
+        "tariff_perils": _frame(perils, peril_no=int, base_rate=float, cover_share=float, peril_name=str),
+        "tariff_levels": _frame(levels, factor_no=int, level_name=str, table_row=int),
+        "tariff_parents": _frame(parents, factor_no=int, code_start=str, code_length=int, table_row=int),
+        "tariff_bands": _frame(bands, factor_no=int, at_least=float, below=float, table_row=int),
+        "tariff_effects": _frame(effects, table_row=int, peril_no=int, effect=float, covered=int),
+        "tariff_axes": _frame(axes, table_row=int, pair_no=int, entry_part=int),
+        "tariff_pairs": _frame(pairs, pair_no=int, entry_no=int, peril_no=int, effect=float),
     }
-    if network := tariff.network:
+    for n, (_, network) in enumerate(book.networks):
         members, n_rows, heads = network.weights.shape
         rows: dict[str, object] = {
-            "member": np.repeat(np.arange(members), n_rows),
+            "member_no": np.repeat(np.arange(members), n_rows),
             "table_row": np.tile(np.arange(n_rows), members),
         }
         rows |= {f"w{h}": network.weights[..., h].ravel() for h in range(heads)}
         rows |= {f"v{i}": network.values[..., i].ravel() for i in range(network.values.shape[2])}
-        found["tariff_rows"] = pd.DataFrame(rows)
+        found[f"tariff_network_{n}"] = pd.DataFrame(rows)
     return found
 
 
@@ -54,98 +66,132 @@ def _frame(rows: list[Any], **kinds: type) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
 
 
-def create_tables(tariff: Tariff) -> str:
+def create_tables(book: RateBook, dialect: Dialect = PORTABLE) -> str:
     statements = []
-    for name, table in tables(tariff).items():
-        kinds = [{"i": "INTEGER", "f": "DOUBLE PRECISION"}.get(table[column].dtype.kind, "VARCHAR") for column in table]
-        statements.append(
-            f"CREATE TABLE {name} ({', '.join(f'{c} {kind}' for c, kind in zip(table, kinds, strict=True))});"
-        )
-        rows = [f"({', '.join(map(_literal, row))})" for row in table.itertuples(index=False)]
+    kinds = {"i": "INTEGER", "f": dialect.number}
+    writers: dict[str, Callable[[Any], str]] = {"i": str, "f": _number}
+    for name, table in tables(book).items():
+        columns = [f"{title} {kinds.get(column.dtype.kind, dialect.text)}" for title, column in table.items()]
+        statements.append(f"CREATE TABLE {name} ({', '.join(columns)});")
+        cells = [map(writers.get(column.dtype.kind, dialect.literal), column.tolist()) for _, column in table.items()]
+        rows = [f"({', '.join(row)})" for row in zip(*cells, strict=True)]
         statements += [
             f"INSERT INTO {name} VALUES\n" + ",\n".join(rows[i : i + 400]) + ";" for i in range(0, len(rows), 400)
         ]
-        statements.append(f"CREATE INDEX {name}_key ON {name} ({', '.join(table.columns[:2])});")
+        if dialect.has_indexes:
+            statements.append(f"CREATE INDEX {name}_key ON {name} ({', '.join(table.columns[:2])});")
     return "\n".join(statements) + "\n"
 
 
-def query(tariff: Tariff) -> str:
-    """Prices a table `quotes`, which has a unique `quote_id`, a column for each factor, and any prior rate."""
-    starts = first_rows(tariff.factors).tolist()
-    look_ups = [
-        _look_up(t, factor, start) for t, (factor, start) in enumerate(zip(tariff.factors, starts, strict=True))
-    ]
-    stages = {
-        "picked": "\nUNION ALL ".join(look_ups),
-        "entries": "SELECT quote_id, pair, sum(part) AS entry FROM picked JOIN tariff_axes USING (table_row) "
-        "GROUP BY quote_id, pair",
-    }
+def query(book: RateBook) -> str:
+    """Prices a table `quotes`, which has a unique `quote_id`, a column for each factor, and any other inputs."""
+    starts = first_rows(book.factors).tolist()
+    look_ups = [_look_up(t, factor, start) for t, (factor, start) in enumerate(zip(book.factors, starts, strict=True))]
+    stages = {"picked": "\nUNION ALL ".join(look_ups)}
     logs = [
-        "SELECT quote_id, effect FROM picked JOIN tariff_effects USING (table_row)",
-        "SELECT quote_id, effect FROM entries JOIN tariff_pairs USING (pair, entry)",
+        "SELECT p.quote_id, e.peril_no, e.effect, e.covered FROM picked AS p "
+        "JOIN tariff_effects AS e ON e.table_row = p.table_row"
     ]
-    if tariff.network:
-        members = range(len(tariff.network.weights))
+    if book.pairs:
+        stages["entries"] = (
+            "SELECT p.quote_id, a.pair_no, sum(a.entry_part) AS entry_no FROM picked AS p "
+            "JOIN tariff_axes AS a ON a.table_row = p.table_row GROUP BY p.quote_id, a.pair_no"
+        )
+        logs.append(
+            "SELECT e.quote_id, t.peril_no, t.effect, 1 AS covered FROM entries AS e "
+            "JOIN tariff_pairs AS t ON t.pair_no = e.pair_no AND t.entry_no = e.entry_no"
+        )
+    for n, (k, network) in enumerate(book.networks):
+        members = range(len(network.weights))
         for member in members:
-            stages |= _member(tariff.network, member)
-        together = " UNION ALL ".join(f"SELECT quote_id, x0 FROM m{member}_done" for member in members)
-        logs.append(f"SELECT quote_id, ln(avg(exp(x0))) FROM ({together}) AS members GROUP BY quote_id")
-    if tariff.prior_col:
-        # A quote with no prior rate gets no price.
-        prior = _quoted(tariff.prior_col)
-        logs.append(f"SELECT quote_id, CASE WHEN {prior} > 0 THEN ln({prior}) END FROM quotes AS q")
-    price = f"CASE WHEN count(effect) = count(*) THEN exp({_literal(tariff.offset)} + sum(effect)) END"
+            stages |= _member(network, n, member)
+        together = " UNION ALL ".join(f"SELECT quote_id, x0 FROM n{n}m{member}_done" for member in members)
+        logs.append(
+            f"SELECT quote_id, {k} AS peril_no, ln(avg(exp(x0))) AS effect, 1 AS covered "
+            f"FROM ({together}) AS ensemble GROUP BY quote_id"
+        )
+    steps = "\nUNION ALL ".join(logs)
+    stages["by_peril"] = (
+        "SELECT quote_id, peril_no, exp(sum(effect)) AS relativity, min(covered) AS covered "
+        f"FROM (\n{steps}) AS steps GROUP BY quote_id, peril_no"
+    )
+    stages["summed"] = (
+        "SELECT r.quote_id, sum(r.covered * b.base_rate * r.relativity) AS amount, "
+        "sum(r.covered * b.cover_share) AS cover_share FROM by_peril AS r "
+        "JOIN tariff_perils AS b ON b.peril_no = r.peril_no GROUP BY r.quote_id"
+    )
+    for name, amount in _last_steps(book).items():
+        stages[name] = (
+            f"SELECT s.quote_id, {amount} AS amount FROM {list(stages)[-1]} AS s "
+            "JOIN quotes AS q ON q.quote_id = s.quote_id"
+        )
     # Without MATERIALIZED, an engine that substitutes each stage into the next builds an expression of enormous size.
     named = ",\n".join(f"{name} AS MATERIALIZED (\n{select})" for name, select in stages.items())
-    steps = "\nUNION ALL ".join(logs)
-    total = f"SELECT quote_id, {price} AS frequency FROM (\n{steps}) AS steps GROUP BY quote_id ORDER BY quote_id"
-    return f"WITH {named}\n{total};\n"
+    return f"WITH {named}\nSELECT quote_id, amount AS {book.output} FROM {list(stages)[-1]} ORDER BY quote_id;\n"
 
 
-def _quoted(column: str) -> str:
-    return 'q."' + column.replace('"', '""') + '"'
+def _last_steps(book: RateBook) -> dict[str, str]:
+    """From the sum of the perils to the price. Each is a formula in the amount before it."""
+    steps = {}
+    if book.prior_col:
+        # A quote with no prior rate gets no price.
+        prior = f"q.{book.prior_col}"
+        steps["on_prior"] = f"CASE WHEN {prior} > 0 THEN s.amount * {prior} / coalesce(nullif(s.cover_share, 0), 1) END"
+    if pricing := book.pricing:
+        loaded = f"{_number(pricing.scale)} * (s.amount + {_number(pricing.fixed_expense)})"
+        minimum = _number(pricing.minimum)
+        steps["new_business"] = f"CASE WHEN {loaded} < {minimum} THEN {minimum} ELSE {loaded} END"
+        limits = []
+        for beyond, change in ((">", pricing.cap), ("<", pricing.floor)):
+            if change is not None:
+                limit = f"{_number(1 + change)} * q.{CURRENT}"
+                limits.append(f"WHEN q.{CURRENT} > 0 AND s.amount {beyond} {limit} THEN {limit}")
+        if limits:
+            steps["limited"] = f"CASE {' '.join(limits)} ELSE s.amount END"
+    return steps
 
 
-def _literal(value: object) -> str:
-    """Numbers carry an exponent, or DuckDB would read them as decimals of limited range."""
-    if isinstance(value, str):
-        return "'" + value.replace("'", "''") + "'"
-    return f"{value:.17e}" if isinstance(value, float) else str(value)
+def _number(value: float) -> str:
+    """With an exponent, or DuckDB would read it as a decimal of limited range."""
+    return f"{value:.17e}"
 
 
 def _look_up(t: int, factor: Factor, start: int) -> str:
-    column, found = _quoted(factor.name), ["f.table_row"]
+    column, found = 'q."' + factor.name.replace('"', '""') + '"', ["f.table_row"]
+    missing = f"{column} IS NULL"
     if factor.kind == "categorical":
         text = f"CAST({column} AS VARCHAR)"
-        joins = f"tariff_levels AS f ON f.factor = {t} AND f.level = {text}"
+        missing += f" OR length({text}) = 0"
+        joins = f"tariff_levels AS f ON f.factor_no = {t} AND f.level_name = {text}"
         for end in factor.parents.prefix_lengths():
-            key = f"CAST(length({text}) AS VARCHAR) || ':' || substr({text}, 1, {end})"
-            joins += f" LEFT JOIN tariff_parents AS p{end} ON p{end}.factor = {t} AND p{end}.prefix = {key}"
+            joins += (
+                f" LEFT JOIN tariff_parents AS p{end} ON p{end}.factor_no = {t} "
+                f"AND p{end}.code_start = substr({text}, 1, {end}) AND p{end}.code_length = length({text})"
+            )
             found.append(f"p{end}.table_row")
     else:
-        joins = f"tariff_bands AS f ON f.factor = {t} AND {column} >= f.at_least AND {column} < f.below"
-    unseen = start + factor.unseen_row
-    missing = start + factor.missing_row if factor.exposure[factor.missing_row] else unseen
+        joins = f"tariff_bands AS f ON f.factor_no = {t} AND {column} >= f.at_least AND {column} < f.below"
     return (
-        f"SELECT q.quote_id, CASE WHEN {column} IS NULL THEN {missing} ELSE coalesce({', '.join(found)}, {unseen}) END "
-        f"AS table_row FROM quotes AS q LEFT JOIN {joins}"
+        f"SELECT q.quote_id, CASE WHEN {missing} THEN {start + factor.missing_row} "
+        f"ELSE coalesce({', '.join(found)}, {start + factor.unseen_row}) END AS table_row "
+        f"FROM quotes AS q LEFT JOIN {joins}"
     )
 
 
-def _member(network: Attention, member: int) -> dict[str, str]:
-    width, heads = network.values.shape[2], network.weights.shape[2]
+def _member(network: Attention, n: int, member: int) -> dict[str, str]:
+    width, heads, name = network.values.shape[2], network.weights.shape[2], f"n{n}m{member}"
     attended = [
-        f"(sum(v{i}) + {_literal(network.cls_value[member, 0, i])}) / (sum(w{i * heads // width}) + 1) AS x{i}"
+        f"(sum(v{i}) + {_number(network.cls_value[member, 0, i])}) / (sum(w{i * heads // width}) + 1) AS x{i}"
         for i in range(width)
     ]
     selects = [
-        f"SELECT quote_id, {', '.join(attended)} FROM picked JOIN tariff_rows AS r ON r.member = {member} AND "
-        "r.table_row = picked.table_row GROUP BY quote_id"
+        f"SELECT quote_id, {', '.join(attended)} FROM picked JOIN tariff_network_{n} AS r ON r.member_no = {member} "
+        "AND r.table_row = picked.table_row GROUP BY quote_id"
     ]
     kept: list[str] = []
 
     def stage(columns: Iterable[str]) -> None:
-        selects.append(f"SELECT quote_id, {', '.join([*columns, *kept])} FROM m{member}_{len(selects) - 1}")
+        selects.append(f"SELECT quote_id, {', '.join([*columns, *kept])} FROM {name}_{len(selects) - 1}")
 
     def each(formula: Callable[[int], str]) -> list[str]:
         return [f"{formula(i)} AS x{i}" for i in range(width)]
@@ -163,10 +209,10 @@ def _member(network: Attention, member: int) -> dict[str, str]:
                     *xs,
                     "centre",
                     f"sqrt(({' + '.join(f'({x} - centre) * ({x} - centre)' for x in xs)}) / {width} + {NORM_EPSILON}) "
-                    "AS size",
+                    "AS spread",
                 ]
             )
-            stage(each(lambda i: f"(x{i} - centre) / size"))
+            stage(each(lambda i: f"(x{i} - centre) / spread"))
         elif step.kind == "gelu":
             stage(each(lambda i: _gelu(f"x{i}")))
         elif step.kind == "keep":
@@ -175,9 +221,7 @@ def _member(network: Attention, member: int) -> dict[str, str]:
         else:
             kept = []
             stage(each(lambda i: f"x{i} + k{i}"))
-    return {
-        f"m{member}_{'done' if place == len(selects) - 1 else place}": select for place, select in enumerate(selects)
-    }
+    return {f"{name}_{'done' if place == len(selects) - 1 else place}": select for place, select in enumerate(selects)}
 
 
 def _affine(step: Step, member: int) -> list[str]:
@@ -194,4 +238,6 @@ def _gelu(x: str) -> str:
     polynomial = "0"
     for term in reversed(_ERF_TERMS):
         polynomial = f"({term:.9e} + {polynomial}) / (1 + {_ERF_SCALE / 2**0.5:.12e} * abs({x}))"
-    return f"({x} + abs({x}) * (1 - {polynomial} * exp(-{x} * {x} / 2))) / 2"
+    # PostgreSQL raises an error where exp would underflow.
+    tail = f"CASE WHEN abs({x}) < 30 THEN {polynomial} * exp(-{x} * {x} / 2) ELSE 0 END"
+    return f"({x} + abs({x}) * (1 - {tail})) / 2"
