@@ -1,14 +1,20 @@
 """The commands that put a model into a rating engine, and check it there."""
 
+import json
+import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ctcore import outputs
-from ctcore.cli.commands import Output, command
-from ctcore.workflows import standing, tariffs
+from ctcore.cli.commands import FILE, Output, command
+from ctcore.wording import counted
+from ctcore.workflows import go_live, standing, tariffs
 from ctcore.workspace.records import Model
 from ctcore.workspace.store import Workspace
+
+MISMATCH = 3
 
 
 @command("export", "write")
@@ -19,3 +25,25 @@ def export(workspace: Workspace, model: str, out: Path) -> None:
     found = workspace.get(Model, model)
     outputs.write(out, workspace.document(tariffs.export(workspace, found)))
     click.echo(f"Wrote {out}. {standing.of(workspace, found).heading}")
+
+
+@command("check-prices", "write")
+@click.argument("model")
+@click.argument("file", type=FILE)
+@click.option("--price", metavar="COL", help="The column of the engine's prices, if it is not named price.")
+@click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if the file leaves a doubt.")
+@click.option("--sheet", help="The workbook's sheet.")
+@click.option("--encoding", help="Of a text file that is not UTF-8, such as cp1252.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def check_prices(workspace: Workspace, model: str, file: Path, as_json: bool, **answers: Any) -> None:
+    """Check a rating engine's prices against a model's, and explain any that differ. Exits 3 if any do."""
+    found = workspace.get(Model, model)
+    check, signed = go_live.check_prices(workspace, found, file, **answers), standing.of(workspace, found)
+    figures = check.figures
+    if as_json:
+        click.echo(json.dumps({"model": found.id, "status": signed.status} | figures, indent=2))
+    else:
+        causes = [f"{fault['finding']} ({counted(fault['quotes'], 'quote')})" for fault in figures["faults"]]
+        click.echo("\n".join([check.finding, *causes, *check.notes, signed.heading]))
+    if not figures["matches"]:
+        sys.exit(MISMATCH)

@@ -23,7 +23,7 @@ PAGES = {
         "groups": "Group outcomes",
         "new_risks": "New risks",
     },
-    "Decide": {"sign_off": "Sign-off", "reports": "Reports", "monitoring": "Monitoring"},
+    "Decide": {"sign_off": "Sign-off", "reports": "Reports", "go_live": "Go live", "monitoring": "Monitoring"},
     "Govern": {"people": "People", "audit_log": "Audit log"},
 }
 

@@ -93,7 +93,7 @@ def _test_quotes(workspace: Workspace, model: Model, predictor: Exportable, book
         rows = experience.of(workspace, workspace.get(Portfolio, model.portfolio), model.modelled, model.tariff).rows
         typical = rows[INCUMBENT].mean()
     quotes = made_up(book, typical)
-    expected = predictor.quote(quotes.assign(**{INCUMBENT: quotes[TARIFF]}) if book.prior_col else quotes)["price"]
+    expected = predictor.quote(quotes.assign(**{INCUMBENT: quotes.get(TARIFF, typical)}))["price"]
     np.testing.assert_allclose(book.prices(quotes), expected, AGREEMENT, err_msg="The tables are not the model.")
     return quotes.assign(**{f"expected_{book.output}": expected})
 

@@ -38,11 +38,12 @@ def one_way(book: RateBook, t: int) -> pd.DataFrame:
             columns=["match", "level", "code_length", "row"],
         ).astype({"level": "str", "code_length": "Int64"})
     else:
+        edges = [as_typed(cut) for cut in factor.cuts]
         table = pd.DataFrame(
             {
                 "match": [BAND] * len(factor.points) + [MISSING],
-                "at_least": [np.nan, *factor.cuts, np.nan],
-                "below": [*factor.cuts, np.nan, np.nan],
+                "at_least": [np.nan, *edges, np.nan],
+                "below": [*edges, np.nan, np.nan],
                 "row": range(factor.missing_row + 1),
             }
         )

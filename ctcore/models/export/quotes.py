@@ -23,7 +23,7 @@ def made_up(book: RateBook, typical_prior: float = 1.0) -> pd.DataFrame:
     if book.needs_current:
         offered = book.prices(quotes.assign(**{CURRENT: np.nan}))
         current = pd.Series(_short(offered * random.lognormal(0, 0.3, COUNT)))
-        quotes[CURRENT] = current.mask(random.random(COUNT) < 0.3)
+        quotes[CURRENT] = current.mask(np.arange(COUNT) % 3 == 2)
     return quotes.assign(quote_id=np.arange(COUNT))
 
 

@@ -51,6 +51,12 @@ class RateBook:
         finest = _on_grid(rating, [common_grid(factors) for factors in own.values()])
         return _on_grid(rating, [_without_idle_edges(finest, t) for t in range(len(own))])
 
+    @classmethod
+    def flat(cls, output: str, factors: list[Factor]) -> "RateBook":
+        """For a model with no tables: each quote's rate is whatever is given as its prior."""
+        grids, one = [common_grid([factor]) for factor in factors], np.ones(1)
+        return cls(output, grids, [""], one, np.ones((sum(f.n_rows for f in grids), 1)), [], [], "price", one, None)
+
     @property
     def tables(self) -> list[Floats]:
         """Each factor's relativities."""

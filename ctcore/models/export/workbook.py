@@ -47,6 +47,7 @@ class _Writer:
         styles: dict[str, dict[str, Any]] = {
             "plain": {},
             "left": {"align": "left"},
+            "centre": {"align": "center"},
             "title": {"bold": True, "font_size": 14},
             "note": {"font_color": "#666666"},
             "label": {"bold": True, "valign": "top"},
@@ -54,11 +55,13 @@ class _Writer:
             "text": {"num_format": "@"},
             "heading": _HEADING,
             "over figures": _HEADING | {"align": "right"},
+            "over centre": _HEADING | {"align": "center"},
             "typed text": _INPUT | {"num_format": "@"},
             "typed number": _INPUT,
             "relativity": {"num_format": "0.0000"},
             "change": {"num_format": "+0.0#%;-0.0#%"},
             "rate": {"num_format": price, "align": "right"},
+            "product": {"num_format": "0.0000" if book.prior_col else price, "bold": True, "top": 1},
             "total": {"num_format": price, "bold": True, "top": 1},
         }
         self.styles = {name: file.add_format(style) for name, style in styles.items()}
@@ -72,7 +75,7 @@ class _Writer:
 
     def calculator(self, quote: "pd.Series") -> None:
         book, formulas, count = self.book, self.formulas, len(self.perils)
-        sheet = self._sheet("Calculator", "Calculator", [32, 24, 30, *[15] * count, 11])
+        sheet = self._sheet("Calculator", "Calculator", [32, 24, 42, *[15] * count, 11])
         self._headings(sheet, ["Factor", "Value", "Priced as", *self.perils, "Table row"], 3)
         first, places = FIRST_ROW + 1, []
         self._put(sheet, FIRST_ROW, 0, "Base rate")
@@ -89,7 +92,7 @@ class _Writer:
             self._formula(sheet, FIRST_ROW, 3 + k, formulas.base(k), "relativity" if book.prior_col else "rate")
             for row, formula in enumerate(formulas.relativities(k, places), first):
                 self._formula(sheet, row, 3 + k, formula, "relativity")
-            self._formula(sheet, last, 3 + k, f"PRODUCT({xl_range_abs(FIRST_ROW, 3 + k, last - 1, 3 + k)})", "total")
+            self._formula(sheet, last, 3 + k, f"PRODUCT({xl_range_abs(FIRST_ROW, 3 + k, last - 1, 3 + k)})", "product")
         inputs = {name: cell(row, 1) for row, name in enumerate(book.other_inputs, last + 2)}
         for row, name in enumerate(inputs, last + 2):
             self._input(sheet, row, name, quote[name], None)
@@ -144,10 +147,11 @@ class _Writer:
                 self._formula(sheet, row, column, formula, "rate")
             self._formula(sheet, row, 2, cell(row, first_step + len(steps) - 1), "rate")
             agrees = f'IFERROR(IF(ABS({cell(row, 2)}-{cell(row, 1)})<=1E-6*{cell(row, 1)},"yes","NO"),"NO")'
-            self._formula(sheet, row, 3, agrees, "rate")
+            self._formula(sheet, row, 3, agrees, "centre")
         workings = [*(f"Table row: {name}" for name in factors), *(peril or "Product" for peril in book.perils), *steps]
         self._headings(sheet, ["Quote", "Expected", "By formula", "Agrees", *names, *workings], first_place)
-        sheet.write_row(FIRST_ROW - 1, 1, ["Expected", "By formula", "Agrees"], self.styles["over figures"])
+        sheet.write_row(FIRST_ROW - 1, 1, ["Expected", "By formula"], self.styles["over figures"])
+        self._put(sheet, FIRST_ROW - 1, 3, "Agrees", "over centre")
         agreed = xl_range_abs(FIRST_ROW, 3, FIRST_ROW + len(quotes) - 1, 3)
         self._formula(
             sheet, 2, 0, f'COUNTIF({agreed},"yes")&" of {len(quotes)} agree to one part in a million."', "label"
@@ -155,7 +159,7 @@ class _Writer:
         sheet.freeze_panes(FIRST_ROW, 4)
 
     def base_rates(self) -> None:
-        book, sheet = self.book, self._sheet(BASE_SHEET, BASE_SHEET, [32, 15, 15])
+        book, sheet = self.book, self._sheet(BASE_SHEET, BASE_SHEET, [32, 19, 19])
         self._headings(sheet, ["Peril", "Base rate", *(["Cover share"] if book.prior_col else [])], 1)
         for k, peril in enumerate(book.perils):
             self._put(sheet, FIRST_ROW + k, 0, peril or "All claims")
@@ -170,9 +174,6 @@ class _Writer:
     def tables(self) -> None:
         book, names = self.book, iter(self.formulas.sheets)
         for factor, table in zip(book.factors, self.formulas.tables, strict=True):
-            if factor.kind == "continuous":
-                edges = table[["at_least", "below"]].map(listing.as_typed, na_action="ignore")
-                table = table.assign(**edges)
             self._table(next(names), factor.name, table, FIRST_PERIL)
         for j, grid in enumerate(book.pairs):
             title = f"Pair {j + 1}: " + " x ".join(book.factors[t].name for t in grid.pair)

@@ -1,0 +1,1 @@
+"""Why a rating engine's prices are not the model's."""

@@ -1,0 +1,145 @@
+"""Whether a rating engine's prices are the model's, and why not."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ctcore.models.export.checking.account import Fault
+from ctcore.review.sections import Block, Columns, Section, Table, Verdict
+from ctcore.wording import capitalised, counted, in_money, listed
+
+MOST_SHOWN = 10
+_SETTINGS = {
+    "cap": "cap on a renewal's rise",
+    "floor": "floor on a renewal's fall",
+    "minimum": "minimum price",
+    "fixed_expense": "fixed expense",
+    "scale": "loading on the rate",
+}
+
+
+@dataclass(frozen=True)
+class PriceCheck:
+    prices: pd.DataFrame  # by row of the file: `engine`, `model`, `tolerance`, `matches` and `explained`
+    faults: list[Fault]
+    sign: str  # of the currency; empty if prices are not money
+    is_signed: bool
+    untested: list[str]  # what no quote in the file tries
+    file_hash: str
+
+    @property
+    def wrong(self) -> pd.DataFrame:
+        wrong = self.prices[~self.prices["matches"]]
+        return wrong.assign(difference=wrong["engine"] - wrong["model"])
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """For a program. Differences are the engine's less the model's, with a policy-year for each quote."""
+        wrong = self.wrong
+        return {
+            "matches": wrong.empty,
+            "quotes": len(self.prices),
+            "mismatches": len(wrong),
+            "unpriced": int(wrong["engine"].isna().sum()),
+            "unexplained": int((~wrong["explained"]).sum()),
+            "overcharged": float(wrong["difference"].clip(lower=0).sum()),
+            "undercharged": float(wrong["difference"].clip(upper=0).abs().sum()),
+            "net": float(wrong["difference"].sum()),
+            "tolerance": float(self.prices["tolerance"].min()),
+            "faults": [self._figures_of(fault) for fault in self.faults],
+            "untested": self.untested,
+            "file_hash": self.file_hash,
+        }
+
+    def _figures_of(self, fault: Fault) -> dict[str, Any]:
+        rows = self.prices[fault.quotes & ~self.prices["matches"]]
+        figures = {name: value for name, value in vars(fault).items() if name != "quotes"}
+        net = float((rows["engine"] - rows["model"]).sum())
+        return figures | {"quotes": len(rows), "net": net, "finding": _described(fault, self.sign)}
+
+    def amount(self, value: float) -> str:
+        return in_money(value, self.sign, 2) if self.sign else f"{value:,.4g} claims"
+
+    @property
+    def finding(self) -> str:
+        found, model = self.figures, "the signed model" if self.is_signed else "this model, which is not in force"
+        if found["matches"]:
+            return f"{counted(found['quotes'], 'price')} checked, and every one matches {model}."
+        verb = "does" if found["mismatches"] == 1 else "do"
+        said = [
+            f"{found['mismatches']:,} of {counted(found['quotes'], 'price')} {verb} not match {model}.",
+            f"With a policy-year for each quote, the engine is {self.amount(found['overcharged'])} over and "
+            f"{self.amount(found['undercharged'])} under, in a total of {self.amount(self.prices['model'].sum())}.",
+        ]
+        if found["unpriced"]:
+            said.append(f"It gave no price for {counted(found['unpriced'], 'quote')}.")
+        return " ".join(said)
+
+    @property
+    def notes(self) -> list[str]:
+        wrong, notes = self.wrong, []
+        if len(left := wrong[~wrong["explained"] & wrong["engine"].notna()]):
+            notes.append(f"No exact cause was found for {counted(len(left), 'price')}.")
+            if (
+                len(left) > len(self.prices) / 2
+                and (largest := (left["engine"] / left["model"] - 1).abs().max()) < 0.05
+            ):
+                notes[0] += f" None is out by more than {largest:.2%}, as when relativities are rounded."
+        if self.untested:
+            notes.append(f"Not tried by any quote in the file: {'; '.join(self.untested)}.")
+        allowed = self.prices["tolerance"].min()
+        notes.append(f"Allowed for rounding: {self.amount(allowed) if self.sign else f'{allowed:.2g}'} on a price.")
+        return notes
+
+
+def _described(fault: Fault, sign: str) -> str:
+    levels, peril = listed(fault.levels, 6), f" for {fault.peril}" if fault.peril else ""
+    times = " to ".join(f"{multiplier:.5g}" for multiplier in fault.multipliers)
+    match fault.kind:
+        case "base rate":
+            said = f"The base rate{peril} is {times} times the model's."
+        case "relativity":
+            said = f"{fault.factor} {levels}: the relativity{peril} is {times} times the model's."
+        case "band edge":
+            edge = f"the edge at {fault.signed:.10g} has moved"
+            said = f"{fault.factor} {levels} is priced as the band {fault.priced_as}: {edge}."
+        case "pricing":
+            signed, found = (_setting(fault.factor, value, sign) for value in (fault.signed, fault.found))
+            said = f"The {_SETTINGS[fault.factor]} is {found} in the engine, and {signed} in the model."
+        case "suspect":
+            said = f"Probably {fault.factor} {levels}: no price there is right, but the file does not prove why."
+        case "pattern":
+            said = (
+                f"Probably the table for {fault.factor}: it accounts for {fault.found:.0%} of how the differences vary."
+            )
+    return f"{said} It could equally be {', or '.join(fault.alternatives)}." if fault.alternatives else said
+
+
+def _setting(name: str, value: float | None, sign: str) -> str:
+    if value is None or (not value and name in ("minimum", "fixed_expense")):
+        return "absent"
+    if name in ("cap", "floor"):
+        return f"{100 * value:+.4g}%"
+    return in_money(value, sign, 2) if sign and name != "scale" else f"{value:.6g}"
+
+
+def go_live(check: PriceCheck) -> Section:
+    found, unit = check.figures, f" ({check.sign.strip()})" if check.sign else ""
+    blocks: list[Block] = []
+    if found["faults"]:
+        columns: Columns = {"finding": ("Cause", "text"), "quotes": ("Quotes", "count")}
+        columns["net"] = (f"Engine less model{unit}", "2" if check.sign else "signed")
+        blocks.append(Table.of("What explains them", pd.DataFrame(found["faults"]), columns))
+        if np.sum([fault.quotes for fault in check.faults], axis=0).max() > 1:
+            blocks.append("A quote with two causes is counted under both.")
+    if found["mismatches"]:
+        wrong = check.wrong.sort_values("difference", key=abs, ascending=False, na_position="first").head(MOST_SHOWN)
+        columns = {"row": ("Row of the file", "count")}
+        for name in ("engine", "model", "difference"):
+            columns[name] = (capitalised(name) + unit, "2" if check.sign else "plain")
+        blocks.append(Table.of("The largest differences", wrong.reset_index(names="row"), columns))
+    passed: Any = "green" if check.is_signed else "amber"
+    verdict = Verdict("go_live", "The engine's prices", passed if found["matches"] else "red", check.finding)
+    return Section("Go-live check", [*blocks, *check.notes], [verdict], f"The file's SHA-256 is {check.file_hash}.")

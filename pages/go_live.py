@@ -1,0 +1,51 @@
+import streamlit as st
+
+from ctcore.predictors.predictor import Exportable
+from ctcore.review.go_live import go_live
+from ctcore.review.sections import Status, Table, Verdict
+from ctcore.ui import session, show, uploads
+from ctcore.workflows import portfolios, standing, tariffs
+from ctcore.workflows.go_live import check_prices
+
+COLOURS: dict[standing.Status, Status] = {"signed": "green", "draft": "amber", "superseded": "red", "retired": "red"}
+
+findings = session.open_review("Go live", Exportable, latest=True, measures=())
+workspace, model = findings.workspace, findings.model
+signed, may_act = standing.of(workspace, model), session.may("preparer", "approver")
+show.verdicts([Verdict("standing", "Standing", COLOURS[signed.status], signed.heading)])
+if signed.signature:
+    with st.expander("What was signed"):
+        show.table(Table.of_text("", ["", ""], signed.lines[1:]))
+
+st.subheader("Export", anchor=False)
+st.write(
+    "Tables, a workbook, SQL and ONNX for a rating engine, with test quotes. Each export carries the standing above."
+)
+with st.container(horizontal=True):
+    if may_act and st.button("Export the tariff"):
+        with session.attempt(), st.spinner("Exporting"):
+            tariffs.export(workspace, model)
+    if export := tariffs.latest_export(workspace, signed):
+        session.download(f"Download the {signed.status} tariff", export, primary=signed.status == "signed")
+
+st.subheader("Check the engine's prices", anchor=False)
+if not may_act:
+    st.info("A check is recorded in the log, so it needs the role of preparer or approver.")
+    st.stop()
+upload = st.file_uploader(
+    "Quotes that the engine has priced: the model's factors, the price for a policy-year and, for renewals, "
+    "current_price",
+    uploads.KINDS,
+)
+if upload:
+    key = f"{model.id} {upload.file_id}"
+    with uploads.answers(key) as answers:
+        # A check is logged, so it is done once.
+        if st.session_state.get("checked", [None])[0] != (key, signed.status):
+            with st.spinner("Checking"), uploads.on_disk(workspace, upload) as path:
+                st.session_state["checked"] = (key, signed.status), check_prices(workspace, model, path, **answers)
+        check = st.session_state["checked"][1]
+        show.section(go_live(check), heading=False)
+        if len(wrong := check.wrong):
+            rows = wrong[["engine", "model", "difference", "explained"]].reset_index(names="row")
+            st.download_button("Download every difference", lambda: portfolios.as_csv(rows), "differences.csv")
