@@ -16,7 +16,7 @@ from ctcore.portfolio.mapping import INCUMBENT
 from ctcore.portfolio.parsing import Decimal, Parser
 from ctcore.portfolio.reading import read_table
 from ctcore.portfolio.tidying import folded
-from ctcore.predictors.predictor import TARIFF, Exportable
+from ctcore.predictors.predictor import TARIFF, Exportable, Recipe
 from ctcore.review.go_live import PriceCheck
 from ctcore.wording import counted, listed
 from ctcore.workflows import policies, standing, training
@@ -41,7 +41,10 @@ def check_prices(
     predictor, signed = training.load(workspace, model, Exportable), standing.of(workspace, model)
     rating, sign = predictor.rating(), model.modelled.currency
     book = RateBook.of(rating) if rating else RateBook.flat(model.response, predictor.grid())
-    quotes = policies.read_quotes(workspace, model, path, decimal, sheet, encoding)
+    # A proposal of tables only has no use for the prior that its fitted model started from.
+    reader = model if book.prior_col else model.model_copy(update={"recipe": Recipe()})
+    quotes = policies.read_quotes(workspace, reader, path, decimal, sheet, encoding)
+    quotes[INCUMBENT] = quotes.get(INCUMBENT, 1.0)
     if quotes.empty:
         raise InputError(f"{path.name} has no quotes.")
     source = Parser(read_table(path, sheet, encoding=encoding), decimal)
@@ -57,7 +60,7 @@ def check_prices(
     if allowed.min() > COARSEST * np.median(expected) and matches.mean() > 0.5:
         raise InputError(f"Column {column!r} is rounded too coarsely to check. Give the prices more decimal places.")
 
-    prior = quotes.get(INCUMBENT, pd.Series(1.0, quotes.index)).to_numpy(float) if rating else expected
+    prior = quotes[INCUMBENT].to_numpy(float) if rating else expected
     # A price that is plainly wrong may have been rounded more than once on its way.
     tolerance = np.where(np.abs(engine - expected) > 10 * tolerance, 2 * tolerance, tolerance)
     evidence = Evidence(book, quotes, prior, quotes[CURRENT].to_numpy(float), engine, tolerance)

@@ -26,12 +26,12 @@ def one_way(book: RateBook, t: int) -> pd.DataFrame:
     """`match`, two columns that say what is matched, the relativities, and a group for each two-way table."""
     factor = book.factors[t]
     if factor.kind == "categorical":
-        starts = [(*key.split(":", 1), row) for key, row in factor.parents.prefixes.items()]
-        starts.sort(key=lambda found: (-len(found[1]), found[1], int(found[0])))
+        starts = [(key.split(":", 1), row) for key, row in factor.parents.prefixes.items()]
+        starts.sort(key=lambda found: (-len(found[0][1]), found[0][1]))
         table = pd.DataFrame(
             [
                 *((LEVEL, level, None, row) for row, level in enumerate(factor.levels)),
-                *((CODE_START, start, int(length), row) for length, start, row in starts),
+                *((CODE_START, start, int(length), row) for (length, start), row in starts),
                 (MISSING, None, None, factor.missing_row),
                 (OTHER, None, None, factor.unseen_row),
             ],

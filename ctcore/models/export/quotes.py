@@ -32,8 +32,7 @@ def _values(factor: Factor, random: np.random.Generator) -> "pd.Series":
     if factor.kind == "categorical":
         starts = [key.partition(":") for key in factor.parents.prefixes]
         new_codes = [start.ljust(int(length), "Z") for length, _, start in starts]
-        usual, unusual = factor.levels or [UNSEEN], [[None], [UNSEEN], new_codes or [UNSEEN]]
-        return _mixed(usual, unusual, random).astype(object)
+        return _mixed(factor.levels or [UNSEEN], [[None], [UNSEEN], new_codes or [UNSEEN]], random)
     edges = np.array([as_typed(cut) for cut in factor.cuts] or [0.0])
     beyond = [edges[0] - 1, edges[-1] + 1]
     inside = random.uniform(edges[:-1], edges[1:]) if len(edges) > 1 else np.array(beyond)

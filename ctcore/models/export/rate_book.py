@@ -163,7 +163,7 @@ def _without_idle_edges(book: RateBook, t: int) -> Factor:
     factor, start = book.factors[t], first_rows(book.factors)[t]
     if factor.kind == "categorical":
         return factor
-    figures = [book.tables[t]]
+    figures: list[Any] = [book.tables[t]]
     for grid in book.pairs:
         figures += [groups for own, groups in zip(grid.pair, (grid.first, grid.second), strict=True) if own == t]
     for _, network in book.networks:

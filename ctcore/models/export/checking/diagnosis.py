@@ -68,7 +68,8 @@ def _sound(account: Account, found: Iterable[Account]) -> Iterator[Account]:
 
 
 def _leads(account: Account) -> list[Fault]:
-    leads, left = [], ~account.agrees
+    leads: list[Fault] = []
+    left = ~account.agrees
     while left.any() and len(leads) < FEW and (suspect := _suspect(account, left)):
         leads.append(suspect)
         left = left & ~suspect.quotes
