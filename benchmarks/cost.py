@@ -29,7 +29,7 @@ from ctcore.models.tables.factors import encode, learn_factors
 from ctcore.portfolio.building import build_portfolio
 from ctcore.portfolio.mapping import HOLDOUT, ROW
 from ctcore.portfolio.reading import read_files
-from ctcore.portfolio.synthetic_cost import PERILS, cost_book
+from ctcore.portfolio.synthetic_cost import INFLATION, PERILS, cost_book
 from ctcore.responses.cost import Cost, outcomes
 from ctcore.responses.family import GAMMA, TWEEDIE
 from ctcore.review.checks.accuracy import OVERALL_AE, SEGMENT_AE, true_ae_range
@@ -42,6 +42,12 @@ from ctcore.workflows import demo
 
 FACTORS = ["make", "cover", "region"], ["driver_age", "ncd_years"]
 HEAVIER = [replace(peril, shape=1.4) for peril in PERILS[:3]]
+TRUTHS = {
+    "Pareto 1.8": (200, 120_000, PERILS[:3]),
+    "Pareto 1.4": (200, 120_000, HEAVIER),
+    "Pareto 1.8, small, trend set": (200, 20_000, PERILS[:3]),
+}
+LEAST_FOR_A_TREND = 60_000  # rows; a smaller book cannot tell one, so it is given the true one
 
 
 def _restated(frame, book, amount, basis):
@@ -97,7 +103,9 @@ def one_book(rows, seed, perils):
         )
     frame, money = portfolio.frame, portfolio.summary.money
     truth = cost_book(rows, seed=seed, perils=perils)[0].iloc[frame[ROW] - 1]
-    basis = settle(frame, portfolio.claims, money, FACTORS, Judgements())
+    basis = settle(
+        frame, portfolio.claims, money, FACTORS, Judgements(trend=INFLATION if rows < LEAST_FOR_A_TREND else None)
+    )
     response = Cost(
         basis, WHOLE, money, restated(whole_claims(portfolio.claims, money, basis.perils, frame), basis, money)
     )
@@ -134,9 +142,9 @@ def one_book(rows, seed, perils):
     }
 
 
-def simulated(_, books=250):
-    for name, perils in (("Pareto 1.8", PERILS[:3]), ("Pareto 1.4", HEAVIER)):
-        found = pd.DataFrame([one_book(120_000, seed, perils) for seed in range(books)])
+def simulated(_):
+    for name, (books, rows, perils) in TRUTHS.items():
+        found = pd.DataFrame([one_book(rows, seed, perils) for seed in range(books)])
         means = found.mean()
         row(name, f"bias {paired(100 * found['error'])} points", f"median {100 * found['error'].median():+.1f}")
         row("The range covers", f"{1 - means['too_low'] - means['too_high']:.1%}", f"too low {means['too_low']:.1%}")

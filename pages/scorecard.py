@@ -1,12 +1,12 @@
 import streamlit as st
 
-from ctcore.review import adequacy, scorecard
+from ctcore.review import scorecard
 from ctcore.ui import session, show
 from ctcore.ui.amending import amend_button
 
 findings = session.open_review("Scorecard")
 found = scorecard.scorecard(findings.verdicts, findings.results.basis)
-show.blocks([*adequacy.headline(findings.results), *found.blocks], "headline")
+show.blocks([*scorecard.answer(findings.results), *found.blocks], "headline")
 show.basis(f"{found.basis} Click a check to see its evidence.")
 show.verdicts(found.verdicts, session.evidence_links(findings.review, findings.part))
 with st.container(horizontal=True):

@@ -113,14 +113,16 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
             click.echo(sentence)
     _write_report(workspace, findings.review, "pack", out, quietly=as_json)
     if as_json:
-        result = {
-            "review": findings.review.id,
-            "model": findings.model.id,
-            "factors": findings.model.training.factors,
-            "portfolio": described(portfolio),
-            "verdicts": [{"id": v.id, "colour": v.status, "finding": v.finding} for v in findings.verdicts],
-        }
-        click.echo(json.dumps(result | adequacy.figures(findings.results), indent=2))
+        click.echo(json.dumps(as_data(findings) | {"portfolio": described(portfolio)}, indent=2))
+
+
+def as_data(findings: Findings) -> dict[str, object]:
+    return {
+        "review": findings.review.id,
+        "model": findings.model.id,
+        "factors": findings.model.training.factors,
+        "verdicts": [{"id": v.id, "colour": v.status, "finding": v.finding} for v in findings.verdicts],
+    } | adequacy.figures(findings.results)
 
 
 def _write_report(workspace: Workspace, review: Review, kind: Any, out: Path, *, quietly: bool = False) -> None:

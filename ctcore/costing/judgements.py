@@ -11,6 +11,11 @@ from ctcore.wording import day
 
 ByYear = dict[Annotated[int, Field(ge=1900, le=2200)], Annotated[float, Field(ge=0.2, le=20)]]
 
+JUDGED = {
+    "cap": "cap", "loading": "loading", "development": "development", "trend": "trend", "trend_factors": "trend",
+    "on_level": "on-level factors", "rates_from": "start of the rates",
+}  # fmt: skip
+
 
 class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False):
     cap: float | None = Field(None, gt=0)

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, StringConstraints, model_validator
+from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError, model_validator
 
+from ctcore.errors import InputError
 from ctcore.wording import in_money, listed
 
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -189,6 +190,18 @@ AnyChange = Annotated[
 ]
 Changes = tuple[AnyChange, ...]
 MOST_CHANGES = 2000
+
+
+def validated(changes: object) -> Changes:
+    """From JSON, or from a list of fields."""
+    reader: TypeAdapter[Changes] = TypeAdapter(Changes)
+    try:
+        return reader.validate_json(changes) if isinstance(changes, bytes) else reader.validate_python(changes)
+    except ValidationError as error:
+        first = error.errors()[0]
+        subject = ", ".join(part.replace("_", " ") for part in first["loc"] if isinstance(part, str)) or "the changes"
+        fault = first["msg"].replace("Input should", "it must").removeprefix("Value error, ")
+        raise InputError(f"{subject.capitalize()}: {fault}.") from error
 
 
 def standing(changes: Changes) -> tuple[TargetRatio | TargetChange | None, Limits | None]:

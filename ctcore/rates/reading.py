@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from ctcore.errors import InputError
 from ctcore.models.tables.factors import labels
 from ctcore.portfolio.parsing import Parser
 from ctcore.portfolio.reading import read_table
 from ctcore.portfolio.tidying import folded
-from ctcore.rates.changes import MOST_CHANGES, AnyChange, Changes, Scale, Set
+from ctcore.rates.changes import MOST_CHANGES, AnyChange, Changes, Scale, Set, validated
 
 _NUMBER = r"(-?\d+(?:\.\d+)?(?:e[+-]?\d+)?)"
 _RANGES = {
@@ -48,7 +48,7 @@ def read_changes(path: Path, numbers: Collection[str], reason: str = "", **answe
     changes of any kind. A row that leaves its figure blank changes nothing.
     """
     if path.suffix.lower() == ".json":
-        return TypeAdapter(Changes).validate_json(path.read_bytes())
+        return validated(path.read_bytes())
     source = Parser(read_table(path, answers.get("sheet"), encoding=answers.get("encoding")), answers.get("decimal"))
     figures = [name for name in ("multiplier", "relativity") if source.has(name)]
     if not (source.has("factor") and source.has("level") and figures):

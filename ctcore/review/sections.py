@@ -78,6 +78,7 @@ class Chart:
     reference: tuple[float, str] | None = None
     x_style: Style = "text"
     exposure_title: str = ""
+    ordered: bool = True  # so lines may join its places
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ctcore.review import adequacy, basis, credibility, data, drivers, moves, outcomes, performance, perils
+from ctcore.review import (
+    adequacy,
+    basis,
+    credibility,
+    data,
+    drivers,
+    moves,
+    outcomes,
+    performance,
+    perils,
+    proposal,
+    rate_tables,
+)
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.results import Results
 from ctcore.review.sections import Section, Verdict
@@ -12,6 +24,8 @@ TOPICS: dict[str, Callable[[Results], Section]] = {
     "data": lambda results: data.reconciliation(results.portfolio),
     "register": drivers.register,
     "moves": lambda results: moves.from_the_tariff(results.with_pooled_tables()),
+    "proposal": lambda results: proposal.what_it_does(results, results.evidence),
+    "rates": lambda results: rate_tables.every_factor(results, results.evidence),
     "adequacy": adequacy.indicated_change,
     "adequacy_by_factor": adequacy.by_factor,
     "large_losses": basis.large_losses,

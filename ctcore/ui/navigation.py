@@ -23,7 +23,14 @@ PAGES = {
         "groups": "Group outcomes",
         "new_risks": "New risks",
     },
-    "Decide": {"sign_off": "Sign-off", "reports": "Reports", "go_live": "Go live", "monitoring": "Monitoring"},
+    "Decide": {
+        "rates": "Rates",
+        "compare": "Compare",
+        "sign_off": "Sign-off",
+        "reports": "Reports",
+        "go_live": "Go live",
+        "monitoring": "Monitoring",
+    },
     "Govern": {"people": "People", "audit_log": "Audit log"},
 }
 

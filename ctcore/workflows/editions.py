@@ -13,7 +13,7 @@ from ctcore.review.edition import Edition
 from ctcore.review.paper import Pin
 from ctcore.review.results import Results
 from ctcore.review.sections import Section, Verdict
-from ctcore.wording import day, listed
+from ctcore.wording import counted, day, listed
 from ctcore.workflows import assessing
 from ctcore.workspace import people, reviews
 from ctcore.workspace.identity import Actor
@@ -147,6 +147,9 @@ def _submission(
     hashes = {f"Source file {name}": value for name, value in portfolio.sources.items()}
     hashes |= {"Data": portfolio.id, "Model": model.id, "Scores and evidence": assessment.id, "Pack": review.pack_hash}
     summary = method.summary(model.method, model.training, results.response, supplied=not model.can(Quoting))
+    if model.parent:
+        summary += f" It is proposed with {counted(len(model.changes), 'change')}."
+        hashes["Fitted model"] = model.parent
     return pack.Submission(
         name=review.name,
         version=review.version,

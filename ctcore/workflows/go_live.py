@@ -19,7 +19,7 @@ from ctcore.portfolio.tidying import folded
 from ctcore.predictors.predictor import TARIFF, Exportable, Recipe
 from ctcore.review.go_live import PriceCheck
 from ctcore.wording import counted, listed
-from ctcore.workflows import policies, standing, training
+from ctcore.workflows import quoting, standing, training
 from ctcore.workspace.log import file_digest
 from ctcore.workspace.records import Model
 from ctcore.workspace.store import Workspace
@@ -43,7 +43,7 @@ def check_prices(
     book = RateBook.of(rating) if rating else RateBook.flat(model.response, predictor.grid())
     # A proposal of tables only has no use for the prior that its fitted model started from.
     reader = model if book.prior_col else model.model_copy(update={"recipe": Recipe()})
-    quotes = policies.read_quotes(workspace, reader, path, decimal, sheet, encoding)
+    quotes = quoting.read_quotes(workspace, reader, path, decimal, sheet, encoding).policies
     quotes[INCUMBENT] = quotes.get(INCUMBENT, 1.0)
     if quotes.empty:
         raise InputError(f"{path.name} has no quotes.")

@@ -9,6 +9,8 @@ from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Assessment
 
+RENEWAL = "renewal"
+
 
 def comparisons(findings: Findings) -> dict[str, str]:
     """The titles of the review's rivals, the usual one first, then of other reviews of the same portfolio."""
@@ -21,13 +23,15 @@ def comparisons(findings: Findings) -> dict[str, str]:
         if other.id != own.id and other.layout.response_id == layout.response_id and not findings.part
     }
     others = [review for review in reviews.every(workspace) if review.opening.assessment in alike]
-    return {rival.id: rival.title for rival in rivals} | {review.id: review.name for review in others}
+    renewal = {RENEWAL: "What each policy pays now"} if findings.model.parent else {}
+    return renewal | {rival.id: rival.title for rival in rivals} | {review.id: review.name for review in others}
 
 
 def against(findings: Findings, comparison: str | None) -> Section:
     baseline = findings.results.layout.impact_baseline
-    if comparison is None or (baseline and comparison == baseline.id):
+    if comparison in (None, RENEWAL) or (baseline and comparison == baseline.id and not findings.model.parent):
         return findings.section("impact")
+    assert comparison
     scored = findings.scored
     rows = evidence.holdout_rows(scored)
     if comparison in RIVALS:

@@ -1,34 +1,24 @@
-"""Single policies: listing them, explaining a price, and pricing quotes."""
+"""Single policies: listing them and their claims, and explaining a price."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ctcore.analysis.scored import Scored
 from ctcore.costing.parts import Part
 from ctcore.errors import InputError
-from ctcore.models.inputs import prior_rates
-from ctcore.portfolio.columns import typed_factors
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT, ROW
+from ctcore.portfolio.mapping import ROW
 from ctcore.portfolio.money import symbol
-from ctcore.portfolio.parsing import Decimal, Parser
-from ctcore.portfolio.reading import read_table
 from ctcore.portfolio.tidying import folded
-from ctcore.predictors.in_context import InContext
-from ctcore.predictors.predictor import TARIFF, Composite, Quoting
+from ctcore.predictors.predictor import Composite, Quoting
 from ctcore.predictors.proposal import Proposal
 from ctcore.responses.registry import RESPONSES
-from ctcore.review import new_risks
 from ctcore.review.one_policy import by_peril, one_policy, to_premium
 from ctcore.review.sections import Section
 from ctcore.workflows import aligning, assessing, portfolios, training
-from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.records import Model
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
-
-MOST_QUOTES = 200_000
 
 
 def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | None = None) -> pd.DataFrame:
@@ -125,91 +115,3 @@ def claims_on(workspace: Workspace, review: Review, rows: Iterable[int], part: s
         columns["Loss date"] = claims["lost"].dt.strftime("%Y-%m-%d")
     columns |= {"Claims": claims["count"], f"Incurred ({symbol(money.currency).strip()})": claims["amount"].round(2)}
     return pd.DataFrame(columns).reset_index(drop=True)
-
-
-def read_quotes(
-    workspace: Workspace,
-    model: Model,
-    path: Path,
-    decimal: Decimal | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-) -> pd.DataFrame:
-    """A file needs only the model's factors, and the current tariff's rate if that is its prior."""
-    mapping = aligning.trained_on(workspace, model)
-    parser = Parser(read_table(path, sheet, encoding=encoding), decimal)
-    quotes = _not_too_many(typed_factors(parser, mapping))
-    if model.tariff:
-        # An incumbent given as expected claims is no annual rate.
-        is_annual = model.response == "frequency" and mapping.incumbent_is == "rate"
-        names = [TARIFF, mapping.incumbent or ""] if is_annual else [TARIFF]
-        if not (found := [title for title in parser.frame.columns if folded(title) in map(folded, names)]):
-            raise InputError(
-                f"This model starts from the current tariff, so the file needs its annual rate, in a column "
-                f"named {names[-1]}."
-            )
-        quotes[INCUMBENT] = prior_rates(parser.numbers(found[0]).to_frame(found[0]), found[0])
-    return quotes
-
-
-def quotes_in(workspace: Workspace, model: Model, portfolio: Portfolio) -> pd.DataFrame:
-    align = aligning.alignment(workspace, model, portfolio)
-    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW)
-    return _not_too_many(align(rows))
-
-
-def reference_pool(workspace: Workspace, model: Model, later: Portfolio) -> pd.DataFrame:
-    """The learning data, and the rows of a later portfolio that are not already in it."""
-    network, align = training.load(workspace, model, InContext).model, aligning.alignment(workspace, model, later)
-    if absent := [
-        name for name in (network.fit_.policy_col, network.fit_.time_col) if name and name not in align.names
-    ]:
-        raise InputError(
-            f"To join the pool, {later.name} must be imported with a column that plays the part of {absent[0]}."
-        )
-    rows = align.read(workspace, later, [CLAIMS, EXPOSURE])[aligning.not_learned(workspace, model, later, align)]
-    return pd.concat([network.pool_, rows], ignore_index=True)
-
-
-def price_quotes(
-    workspace: Workspace, model: Model, quotes: pd.DataFrame, later: Portfolio | None
-) -> tuple[pd.DataFrame, Section]:
-    """Logged with the hash of the pool that was used."""
-    workspace.actor.require("preparer", "approver")
-    predictor, action = training.load(workspace, model, Quoting), f"Priced {len(quotes):,} quotes with {model.name}"
-    unseen, prices = predictor.unseen(quotes), predictor.quote(quotes)
-    if later:
-        in_context, pool = training.load(workspace, model, InContext).model, reference_pool(workspace, model, later)
-        prices["with_later"] = in_context.predict(quotes, pool)
-        action += f", pool {in_context.pool_hash(pool)} (with portfolio {later.id})"
-    elif isinstance(predictor, InContext):
-        action += f", pool {predictor.model.pool_hash()}"
-    levels = []
-    for name in unseen.columns[unseen.any()]:
-        level = (
-            quotes[name].astype("str").fillna("(missing)")
-            if quotes[name].dtype.kind != "f"
-            else np.where(quotes[name].isna(), "(missing)", "(out of range)")
-        )
-        grouped = prices.assign(level=level)[unseen[name]].groupby("level")
-        levels.append(grouped.mean().assign(factor=name, quotes=grouped.size()).reset_index())
-    by_level = pd.concat(levels).sort_values("quotes", ascending=False) if levels else pd.DataFrame()
-    prices = prices.assign(
-        row=quotes.index, unseen=[", ".join(unseen.columns[row]) if row.any() else "" for row in unseen.to_numpy()]
-    )
-    with workspace.changing() as change:
-        change.log(action, model.id)
-    return prices, new_risks.new_risks(model.modelled, prices, by_level)
-
-
-def comparables(workspace: Workspace, model: Model, quote: pd.DataFrame, later: Portfolio | None) -> Section:
-    network, pool = training.load(workspace, model, InContext).model, later and reference_pool(workspace, model, later)
-    return new_risks.comparables(model.modelled, network.explain(quote, pool).iloc[0], network.comparables(quote, pool))
-
-
-def _not_too_many(quotes: pd.DataFrame) -> pd.DataFrame:
-    if len(quotes) > MOST_QUOTES:
-        raise InputError(
-            f"There are {len(quotes):,} quotes; the limit here is {MOST_QUOTES:,}. Price more through the Python API."
-        )
-    return quotes

@@ -11,13 +11,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from ctcore.costing.judgements import JUDGED
 from ctcore.errors import InputError
 from ctcore.predictors.predictor import Recipe, Stage
+from ctcore.predictors.registry import PREDICTORS
+from ctcore.rates.changes import Changes
 from ctcore.responses.registry import RESPONSES
 from ctcore.review import pack
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import aligning, assessing, demo, monitoring, training, writing
+from ctcore.wording import listed
+from ctcore.workflows import aligning, amending, assessing, demo, monitoring, proposing, training, writing
 from ctcore.workflows.failures import explain
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
@@ -54,13 +58,11 @@ class ReviewTask(BaseModel, frozen=True):
     @property
     def settings(self) -> str:
         """Those that are not the defaults."""
-        chosen = {} if self.model else self.recipe.model_dump(exclude_defaults=True)
-        chosen |= {"book": self.book} if self.book else {}
-        said = [f"{name.replace('_', '-')} {_as_words(value)}" for name, value in chosen.items()]
-        said += [
-            " ".join(pack.threshold_row(*limit)) for limit in self.thresholds.model_dump(exclude_defaults=True).items()
-        ]
-        return f"Settings: {'; '.join(said)}." if said else "Default settings."
+        said = [] if self.model else _in_words(self.recipe)
+        said += [f"For the book {self.book}"] if self.book else []
+        changed = self.thresholds.model_dump(exclude_defaults=True)
+        said += [" ".join(pack.threshold_row(*limit)) for limit in changed.items()]
+        return " ".join(f"{sentence}." for sentence in said or ["Default settings"])
 
     def run(self, workspace: Workspace, stage: Stage) -> str:
         """Returns the id of the review that it opened."""
@@ -91,8 +93,24 @@ class ReviewTask(BaseModel, frozen=True):
         return review
 
 
-def _as_words(value: object) -> str:
-    return "on" if value is True else ", ".join(value) if isinstance(value, list) else str(value)
+def _in_words(recipe: Recipe) -> list[str]:
+    judged = [JUDGED[name] for name in recipe.judgements.model_dump(exclude_defaults=True)]
+    words = {
+        "architecture": PREDICTORS[recipe.architecture].title,
+        "response": f"Models {RESPONSES[recipe.response].name}",
+        "interactions": "No interactions" if recipe.interactions == "none" else "Interactions as two-way tables",
+        "prior": "Starts from the current tariff",
+        "increasing": f"The price must rise with {listed(recipe.increasing, 20)}",
+        "decreasing": f"The price must fall with {listed(recipe.decreasing, 20)}",
+        "members": "1 member" if recipe.members == 1 else f"{recipe.members} members",
+        "seed": f"Random seed {recipe.seed}",
+        "smooth": f"Keeps {listed(recipe.smooth, 20)} smooth",
+        "in_context": "With in-context learning",
+        "fine_tune": "Every weight is fine-tuned",
+        "judgements": f"Sets the {listed(judged, 7)}",
+    }
+    chosen = recipe.model_dump(exclude_defaults=True)
+    return [words.get(name, f"{name.replace('_', ' ').capitalize()}: {value}") for name, value in chosen.items()]
 
 
 class MonitoringTask(BaseModel, frozen=True):
@@ -111,17 +129,33 @@ class MonitoringTask(BaseModel, frozen=True):
         return review.id
 
 
-Task = ReviewTask | MonitoringTask
+class ProposalTask(BaseModel, frozen=True):
+    kind: Literal["proposal"] = "proposal"
+    review: str
+    name: str
+    changes: Changes
+
+    def checked_title(self, workspace: Workspace) -> str:
+        proposing.check(workspace, reviews.load(workspace, self.review), self.changes, self.name)
+        return self.name.strip()
+
+    def run(self, workspace: Workspace, stage: Stage) -> str:
+        return proposing.propose(workspace, reviews.load(workspace, self.review), self.changes, self.name, stage)
+
+
+Task = ReviewTask | MonitoringTask | ProposalTask
 
 
 def task_of(job: jobs.Job) -> Task:
+    kinds: dict[str, type[Task]] = {"review": ReviewTask, "monitoring": MonitoringTask, "proposal": ProposalTask}
     task: dict[str, Any] = job.task["task"]
-    return MonitoringTask(**task) if task.get("kind") == "monitoring" else ReviewTask(**task)
+    return kinds[task.get("kind", "review")].model_validate(task)
 
 
 def refit_with_directions(workspace: Workspace, review: reviews.Review) -> ReviewTask | None:
     """A task that enforces the factor register's directions, unless the model already does."""
-    model = assessing.subjects(workspace, review)[1]
+    if (model := assessing.subjects(workspace, review)[1]).parent:
+        return None
     numbers = aligning.trained_on(workspace, model).continuous or []
     register = {name: entry.direction for name, entry in review.paper.register_entries.items() if name in numbers}
     was = dict.fromkeys(model.recipe.increasing, "Rising") | dict.fromkeys(model.recipe.decreasing, "Falling")
@@ -135,6 +169,13 @@ def refit_with_directions(workspace: Workspace, review: reviews.Review) -> Revie
         "decreasing": [name for name in wanted if wanted[name] == "Falling"],
     }
     return refit(workspace, review, **changes)
+
+
+def adopting_the_glm(workspace: Workspace, review: reviews.Review) -> ReviewTask:
+    """It is fitted again, to the same rows with the same seed."""
+    recipe = assessing.subjects(workspace, review)[1].recipe
+    plain = Recipe(architecture="glm", response=recipe.response, seed=recipe.seed, judgements=recipe.judgements)
+    return refit(workspace, review).model_copy(update={"recipe": plain})
 
 
 def refit(workspace: Workspace, review: reviews.Review, **changes: object) -> ReviewTask:
@@ -172,6 +213,24 @@ def start(workspace: Workspace, task: Task) -> int:
     return job
 
 
+def dismiss(workspace: Workspace, job: jobs.Job) -> None:
+    jobs.end(workspace, job.id, "dismissed")
+    if job.state != "done":  # a process that was killed could not do this itself
+        _withdraw_model(workspace, job)
+
+
+def _withdraw_model(workspace: Workspace, job: jobs.Job) -> None:
+    """A model is stored before it is scored, so a job that stops in between leaves one that nobody asked to keep."""
+    task = task_of(job)
+    if not isinstance(task, ReviewTask) or task.model:
+        return
+    running = [task_of(other) for other in jobs.current(workspace) if other.state == "running"]
+    if any(isinstance(other, ReviewTask) and other.recipe == task.recipe for other in running):
+        return  # it may have trained the very same model
+    left = [m for m in workspace.records(Model) if m.recipe == task.recipe and task.portfolio in (None, m.portfolio)]
+    amending.withdraw_unreviewed(workspace, left, "Its job was stopped before a review was opened")
+
+
 def work(folder: Path, number: int) -> None:
     """A job's own process. It stops within a heartbeat of a cancel; nothing half-made is ever stored."""
     workspace = Workspace(folder, Actor(name="job"))
@@ -180,15 +239,21 @@ def work(folder: Path, number: int) -> None:
     latest: dict[str, object] = {}
     finished = threading.Event()
 
+    def stop() -> None:
+        try:
+            _withdraw_model(workspace, job)
+        finally:
+            os._exit(0)
+
     def beat() -> None:
         while not finished.wait(0.5):
             if not jobs.report(workspace, number, **latest) and not finished.is_set():
-                os._exit(0)
+                stop()
 
     def stage(name: str, share: float, curve: list[float]) -> None:
         latest.update(stage=name, progress=share, curve=json.dumps(curve))
         if share >= 1 and not jobs.report(workspace, number, **latest):  # cancelled since the last heartbeat
-            os._exit(0)
+            stop()
 
     threading.Thread(target=beat, daemon=True).start()
     try:
@@ -201,6 +266,8 @@ def work(folder: Path, number: int) -> None:
         }
     finished.set()
     jobs.report(workspace, number, **outcome)
+    if outcome["state"] == "failed":
+        _withdraw_model(workspace, job)
 
 
 if __name__ == "__main__":

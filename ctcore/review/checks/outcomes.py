@@ -1,5 +1,6 @@
 """Whose price moves, and is any group treated worse?"""
 
+from ctcore.analysis.rivals import FITTED
 from ctcore.analysis.segments import LEAST_EXPECTED
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.outcomes import large_groups, movement
@@ -9,7 +10,13 @@ from ctcore.wording import listed, with_interval
 
 def _impact(results: Results) -> Judgement:
     """Only the rival in force can colour it: nobody pays a challenger's prices."""
-    if not (baseline := results.layout.impact_baseline):
+    baseline = results.layout.impact_baseline
+    if "proposal" in results.evidence and not results.layout.rivals_in("in force"):
+        return (
+            "not tested",
+            f"The current prices were not given. Against the fitted model: {movement(results.evidence, '')[1]}",
+        )
+    if not baseline:
         return "not tested", "There is no other model to compare with."
     moved, finding = movement(results.evidence, baseline.phrase)
     if baseline.role != "in force":
@@ -39,5 +46,21 @@ def _groups(results: Results) -> Judgement:
     return "green", f"No group has an A/E gap above {limit:.0%} whose interval excludes zero."
 
 
+def _changes(results: Results) -> Judgement:
+    changes = results.evidence["proposal_changes"]
+    if results.evidence["rates"]["lower"].isna().all():
+        return "not tested", "The fitted model has no intervals to set the changes against."
+    if len(outside := changes[changes["outside"] > 0]):
+        return "amber", (
+            f"Against the evidence, since {'it leaves' if len(outside) == 1 else 'they leave'} a relativity outside "
+            f"the model's 95% interval: {'; '.join(outside['change'].head(3))}"
+            f"{f'; and {len(outside) - 3} more' if len(outside) > 3 else ''}."
+        )
+    return "green", "No change leaves a relativity outside the model's 95% interval."
+
+
 IMPACT = Check("impact", "Impact", _impact, "impact")
 GROUP_OUTCOMES = Check("group_outcomes", "Group outcomes", _groups, "groups")
+CHANGES = Check(
+    "changes", "Changes and the evidence", _changes, "proposal", applies=lambda layout: FITTED.id in layout.rivals
+)

@@ -16,6 +16,7 @@ CHECKS: list[Check] = [
     credibility.UNCERTAINTY,
     credibility.MEMBERS_AGREE,
     directions.DIRECTIONS,
+    outcomes.CHANGES,
     outcomes.IMPACT,
     outcomes.GROUP_OUTCOMES,
     money.LARGE_LOSSES,

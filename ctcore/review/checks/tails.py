@@ -11,7 +11,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Table
 from ctcore.wording import with_interval
 
-CHANCE = 0.05
+CHANCE, SURE = 0.05, 0.005
 FAR = 1.25
 ENOUGH_CLAIMS = 25  # expected in a tail, for a doubling there to be found
 
@@ -28,9 +28,10 @@ def _tails(results: Results) -> Judgement:
     if len(wrong):
         gap = np.abs(np.log(wrong["ae"].clip(lower=1e-9)))
         worst = wrong.loc[gap.idxmax()]
-        return "red" if gap.max() > np.log(FAR) else "amber", (
+        return "red" if (gap[wrong["p"] < SURE] > np.log(FAR)).any() else "amber", (
             f"The model is wrong at an edge: {_named(results, worst)} has {results.response.claims(worst['claims'])} "
-            f"against {results.response.total(worst['expected'])} expected, on all rows. A/E is {with_interval(worst, 'ae', '2')}."
+            f"against {results.response.total(worst['expected'])} expected, on all rows. "
+            f"A/E is {with_interval(worst, 'ae', '2')}."
         )
     if not (table["expected"] >= ENOUGH_CLAIMS * results.claim_size).any():
         return "grey", "Even on all rows, no number's tail has enough claims to show an error."

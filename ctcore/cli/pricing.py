@@ -1,0 +1,104 @@
+"""The commands that propose rates, and price with them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ctcore import outputs
+from ctcore.cli.commands import FILE, Output, command, stages, tell
+from ctcore.cli.reviewing import as_data
+from ctcore.errors import InputError
+from ctcore.rates import changes as kinds
+from ctcore.rates.reading import read_changes
+from ctcore.review import proposal
+from ctcore.workflows import aligning, assessing, portfolios, proposing, quoting
+from ctcore.workflows.editions import Findings
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Model
+from ctcore.workspace.store import Workspace
+
+_READING = [
+    click.option("--sheet", help="The workbook sheet to read."),
+    click.option("--encoding", help="Of a text file that is not UTF-8, such as cp1252."),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="Where the file leaves it in doubt."),
+]
+
+
+def _reading_options(function: Any) -> Any:
+    for option in _READING:
+        function = option(function)
+    return function
+
+
+@command("propose", "write")
+@click.argument("review")
+@click.option("--changes", "file", type=FILE, help="A table of factor, level, multiplier and reason; or a JSON list.")
+@click.option("--name", required=True, help="The proposal's name.")
+@click.option("--tables-only", is_flag=True, help="Keep only a base rate and one table for each factor.")
+@click.option("--refit", is_flag=True, help="Refit the other factors around those that the file changes.")
+@click.option("--rebase", is_flag=True, help="Bring the total back to the fitted model's.")
+@click.option("--target-ratio", type=float, help="Claims and fixed expenses over premium, such as 0.7.")
+@click.option("--target-change", type=float, help="Or the overall change, such as 0.05.")
+@click.option("--fixed-expense", type=float, default=0.0, help="For each policy-year.")
+@click.option("--cap", type=float, help="The largest rise at renewal, such as 0.15.")
+@click.option("--floor", type=float, help="The largest fall at renewal, such as -0.1.")
+@click.option("--minimum", type=float, default=0.0, help="The minimum premium.")
+@click.option("--reason", default="", help="For those options, and for rows that give none.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@_reading_options
+def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_json: bool, **options: Any) -> None:
+    """Make a model of a review's model with changes, and open a review of it. It rebases only when asked."""
+    found = reviews.load(workspace, review)
+    model = assessing.subjects(workspace, found)[1]
+    answers = {key: options[key] for key in ("sheet", "encoding", "decimal")}
+    numbers = aligning.trained_on(workspace, model).continuous or []
+    new = [*(read_changes(file, numbers, options["reason"], **answers) if file else ()), *_from_options(options)]
+    if not new:
+        raise InputError("There are no changes to propose.")
+    with stages() as stage:
+        opened = proposing.propose(workspace, found, (*model.changes, *proposing.authored(workspace, new)), name, stage)
+    findings = Findings(workspace, reviews.load(workspace, opened))
+    results = findings.results
+    if as_json:
+        click.echo(json.dumps(as_data(findings) | {"proposal": proposal.for_scripts(results.evidence)}, indent=2))
+        return
+    tell(findings.verdicts)
+    click.echo(
+        "\n".join([*proposal.headline(results, results.evidence), *proposal.consequences(results, results.evidence)])
+    )
+    click.echo(f"Made model {findings.model.id[:12]} and review {opened[:12]}.")
+
+
+def _from_options(options: dict[str, Any]) -> list[kinds.AnyChange]:
+    steps = {"tables_only": "tables only", "refit": "refit", "rebase": "rebase"}
+    found: list[dict[str, Any]] = [{"kind": kind} for option, kind in steps.items() if options[option]]
+    ratio, change, expense = options["target_ratio"], options["target_change"], options["fixed_expense"]
+    if (ratio is not None and change is not None) or (expense and ratio is None and change is None):
+        raise InputError("Give one target, --target-ratio or --target-change. A fixed expense needs one.")
+    if ratio is not None:
+        found.append({"kind": "target ratio", "ratio": ratio, "fixed_expense": expense})
+    if change is not None:
+        found.append({"kind": "target change", "change": change, "fixed_expense": expense})
+    if options["cap"] is not None or options["floor"] is not None or options["minimum"]:
+        floor = None if options["floor"] is None else -abs(options["floor"])
+        found.append({"kind": "limits", "cap": options["cap"], "floor": floor, "minimum": options["minimum"]})
+    reason = options["reason"].strip() or "Asked for on the command line; no reason was given."
+    return list(kinds.validated([fields | {"reason": reason} for fields in found]))
+
+
+@command("price", "write")
+@click.argument("model")
+@click.argument("quotes", type=FILE)
+@click.option("--out", required=True, type=Output("csv"), help="Your columns, then the price and its interval.")
+@_reading_options
+def price(workspace: Workspace, model: str, quotes: Path, out: Path, **answers: Any) -> None:
+    """Price a file of quotes. A price is for a policy-year."""
+    found = workspace.get(Model, model)
+    read = quoting.read_quotes(workspace, found, quotes, **answers)
+    prices = quoting.price_quotes(workspace, found, read.policies, None)[0]
+    outputs.write(out, portfolios.as_csv(quoting.price_list(read, prices)))
+    click.echo(
+        f"Wrote {len(prices):,} prices to {out}. {prices['unseen'].ne('').sum():,} have a value never seen in training."
+    )

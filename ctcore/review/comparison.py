@@ -1,0 +1,148 @@
+"""Several models or proposals, side by side. Each is known by a letter, since names are long."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ctcore.analysis.evidence import Evidence
+from ctcore.review.exhibits import MOST_BARS, observed
+from ctcore.review.results import Results
+from ctcore.review.sections import STATUS_WORDS, Block, Chart, Columns, Section, Series, Table, Verdict
+from ctcore.wording import listed, shown, with_interval
+
+LETTERS = "ABCD"
+
+
+@dataclass(frozen=True)
+class Compared:
+    names: list[str]
+    results: Results  # the first one's
+    verdicts: list[list[Verdict]]
+    tables: Evidence
+    in_force: int | None  # its place among them
+
+    @property
+    def letters(self) -> list[str]:
+        return list(LETTERS[: len(self.names)])
+
+
+def overview(compared: Compared) -> Section:
+    scores, prices, response = compared.tables["scores"], compared.tables["prices"], compared.results.response
+    said = []
+    for letter, row in zip(compared.letters[1:], scores.iloc[1:].to_dict("records"), strict=True):
+        ahead, behind = row["shape_lead_low"] > 0, row["shape_lead_high"] < 0
+        said.append(
+            f"A beats {letter}"
+            if ahead
+            else f"{letter} beats A"
+            if behind
+            else f"these rows cannot tell A from {letter}"
+        )
+    table = pd.DataFrame(
+        {"letter": compared.letters, "name": compared.names, "gini": scores["gini"], "mean": prices["mean"]}
+    )
+    table["lead"] = ["", *(with_interval(row, "shape_lead", "signed") for row in scores.iloc[1:].to_dict("records"))]
+    table["sets"] = np.where(prices["is_premium"], "Premium", response.measure.capitalize())
+    table["change"] = (prices["mean"] / prices["current"] - 1).where(prices["is_premium"])
+    table["apart"] = compared.tables["apart"]["model_0"]
+    columns: Columns = {"letter": ("", "text"), "name": ("Review", "text"), "gini": ("Gini", "3")}
+    columns |= {"lead": ("A's lead in deviance", "text"), "sets": ("It sets", "text")}
+    columns["mean"] = (response.heading("Mean price"), response.rate_style)
+    columns |= {"change": ("On today's premium", "change")} if prices["is_premium"].any() else {}
+    columns["apart"] = ("Over 10% from A, rebased", "percent")
+    first = scores.iloc[0]
+    basis = (
+        f"{first['rows']:,.0f} rows that none of them learned from, with {response.claims(first['claims'])}. Each is "
+        "rebased to that total, and a proposal is judged on what it would charge."
+    )
+    finding = f"At telling risks apart, {listed(said)}."
+    return Section("Side by side", [finding, Table.of("", table, columns), *_since_in_force(compared)], basis=basis)
+
+
+def _since_in_force(compared: Compared) -> list[Block]:
+    if not (old := compared.in_force):  # there is none, or it is the first
+        return []
+    results, prices, table = compared.results, compared.tables["prices"], compared.tables["relativities"]
+    said = (
+        f"Since the version in force ({LETTERS[old]}): at the same total, "
+        f"{compared.tables['apart'][f'model_{old}'].iloc[0]:.1%} of exposure moves by over 10%."
+    )
+    if prices["is_premium"].iloc[0] == prices["is_premium"].iloc[old]:
+        said += f" The mean price moves by {shown(prices['mean'].iloc[0] / prices['mean'].iloc[old] - 1, 'change')}."
+    if table.empty:
+        return [said]
+    table = table.assign(
+        before=table[f"model_{old}"], after=table["model_0"], change=table["model_0"] / table[f"model_{old}"] - 1
+    )
+    moved = table.loc[(table["change"].abs() * table["exposure"])[table["change"].abs() > 0.005].nlargest(10).index]
+    moved = moved.assign(segment=[results.full_label(j, band) for j, band in moved[["column", "band"]].to_numpy()])
+    columns: Columns = {"segment": ("Where", "text"), "exposure": (results.response.exposure_heading, "count")}
+    columns |= {"before": ("In force", "3"), "after": ("A", "3"), "change": ("Change", "change")}
+    return [said, Table.of("The relativities that move most", moved, columns)] if len(moved) else [said]
+
+
+def scorecards(compared: Compared) -> Table:
+    titles = {verdict.id: verdict.title for verdicts in compared.verdicts for verdict in verdicts}
+    colours = [{verdict.id: STATUS_WORDS[verdict.status] for verdict in verdicts} for verdicts in compared.verdicts]
+    rows = ([title, *(own.get(name, "") for own in colours)] for name, title in titles.items())
+    return Table.of_text("Each review's own checks", ["Check", *compared.letters], rows)
+
+
+def by_factor(compared: Compared, j: int) -> list[Block]:
+    results, table = compared.results, compared.tables["relativities"].query(f"column == {int(j)}")
+    banding, response = results.layout.bandings[j], results.response
+    table = table.assign(segment=np.array(banding.labels, dtype=object)[table["band"]])
+    table = table.assign(
+        **{
+            f"mean_{k}": table[f"total_model_{k}"] / table["years"].where(table["years"] > 0)
+            for k in range(len(compared.names))
+        }
+    )
+    few = table.nlargest(MOST_BARS, "exposure").sort_index()
+
+    def chart(title: str, axis: str, column: str, scale: float) -> Chart:
+        series = [
+            Series(letter, f"series {k}", "line", list(scale * few[f"{column}_{k}"]))
+            for k, letter in enumerate(compared.letters)
+        ]
+        return Chart(
+            title,
+            list(few["segment"]),
+            banding.name,
+            axis,
+            "2",
+            series,
+            list(few["exposure"]),
+            exposure_title=response.exposure_heading,
+            ordered=banding.kind != "levels",
+        )
+
+    columns: Columns = {"segment": (banding.name, "text"), "exposure": (response.exposure_heading, "count")}
+    columns |= {f"model_{k}": (f"Relativity, {letter}", "3") for k, letter in enumerate(compared.letters)}
+    columns |= {
+        f"mean_{k}": (response.heading(f"Mean price, {letter}"), response.rate_style)
+        for k, letter in enumerate(compared.letters)
+    }
+    return [
+        "These are the one-way tables that come closest to each one's prices, on the same bands.",
+        chart(f"Relativities by {banding.name}", "Relativity", "model", 1),
+        chart(f"Mean price by {banding.name}", response.axis, "mean", response.scale),
+        Table.of(f"By {banding.name}", table, columns, detail=True),
+    ]
+
+
+def double_lifts(compared: Compared) -> list[Block]:
+    results, charts = compared.results, []
+    for k, letter in list(enumerate(compared.letters))[1:]:
+        totals = compared.tables["double_lift"].query(f"rival == 'model_{k}'")
+        table, response = results.estimates(totals), results.response
+        series = [
+            Series(letter, f"series {k}", "line", response.scaled(totals["other"] / totals["exposure"])),
+            Series("A", "series 0", "line", response.scaled(table["price"])),
+            observed(response, table),
+        ]
+        bands = [f"{low:.2f} to {high:.2f}" for low, high in zip(table["lowest"], table["highest"], strict=True)]
+        title = f"A against {letter}: the better one follows the actual"
+        charts.append(Chart(title, bands, f"A's price over {letter}'s, both rebased", response.axis, "1", series))
+    return list(charts)

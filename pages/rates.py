@@ -1,0 +1,59 @@
+import streamlit as st
+
+from ctcore.predictors.predictor import Quoting
+from ctcore.review import outcomes, proposal, rate_tables
+from ctcore.review.sections import Table
+from ctcore.ui import drafts, session, show
+from ctcore.ui.rate_forms import Editor
+from ctcore.workflows import proposing
+
+findings = session.open_review("Rates", Quoting, measures=())
+workspace, review, results, model = findings.workspace, findings.review, findings.results, findings.model
+summary = st.container()
+names = {f"{place:03}": name for place, name in enumerate(model.training.factors)}
+name = names[session.kept_choice("Factor", names)]
+
+draft, tables, editor = proposing.draft(workspace, review.id), results.evidence, None
+if not model.parent:
+    with st.spinner("Laying out the book"):
+        book = proposing.book_of(workspace, review)
+    tables = proposing.tried(workspace, review, draft.changes, name)
+    editor = Editor(findings, book, draft.number) if session.may("preparer") else None
+with summary:
+    show.figures(proposal.figures(results, tables))
+    show.blocks(proposal.headline(results, tables), "headline")
+
+table = rate_tables.of_factor(results, tables, name)
+show.chart(rate_tables.chart(results, table, name), "rates")
+show.basis(" ".join(rate_tables.how_current_is_known(tables)))
+if editor:
+    factor = next(factor for factor in (t.factor for t in book.start[0]) if factor.name == name)
+    titles = {"factor": "This factor", "table": "Its table", "upload": "Upload", "all": "All factors"}
+    own, edits, upload, every, level = session.tabs("rates", titles | {"level": "Target and limits"})
+    with next(tab for tab in (own, edits, upload, every, level) if tab.open):
+        if own.open:
+            editor.of_factor(factor)
+        elif edits.open:
+            editor.table(factor, table)
+        elif upload.open:
+            editor.upload(factor, table)
+        elif every.open:
+            editor.of_all_factors()
+        else:
+            editor.of_level(draft.changes)
+else:
+    show.table(Table.of("", table, rate_tables.columns(results, name, table), detail=True))
+
+if model.parent:
+    show.blocks(proposal.change_list(tables), "changes")
+    drafts.change_again(findings)
+else:
+    drafts.change_list(findings, draft, tables)
+st.subheader("What it does", anchor=False)
+show.blocks([*proposal.consequences(results, tables), *proposal.groups(results, tables)], "consequences")
+movers = st.expander("Who moves, and how far", key="movers", on_change="rerun")
+if movers.open:
+    with movers:
+        show.blocks(outcomes.dislocation(results, tables, ""), "movers")
+if not model.parent:
+    drafts.make_proposal(findings, draft)
