@@ -94,8 +94,11 @@ def test_a_whole_wrong_table_is_named_and_noise_is_blamed_on_nothing():
     quotes, random = signed()[1], np.random.default_rng(0)
     codes = [quotes["postcode"] == code for code in quotes["postcode"].unique()]
     for perils in (1, 2):
-        faults, _ = found(*((rows, random.uniform(0.8, 1.2, perils)) for rows in codes))
-        assert {fault.factor for fault in faults} == {"postcode"}
+        (fault,), explained = found(*((rows, random.uniform(0.8, 1.2, perils)) for rows in codes))
+        assert (fault.kind, fault.factor, len(fault.levels)) == ("relativity", "postcode", 36) and explained.all()
+    blurred = True, random.lognormal(0, 0.01, (len(quotes), 1))
+    faults, _ = found(blurred, *((rows, random.uniform(0.8, 1.2)) for rows in codes))
+    assert {fault.factor for fault in faults} == {"postcode"} and faults[-1].kind == "pattern"
     for share in (0.05, 1):
         rows = random.random(len(quotes)) < share
         assert found((rows, random.lognormal(0, 0.1, (rows.sum(), 1))))[0] == []

@@ -13,6 +13,7 @@ from ctcore.models.inputs import Floats
 SETTING_COST, EDGE_COST, BASE_COST, MULTIPLIER_COST, LEVEL_COST, PERIL_COST = 0.5, 0.9, 1.0, 0.6, 0.7, 0.05
 LEAST_SHARE = 0.3  # of a level's wrong prices that its multiplier must explain; other faults may overlap the rest
 MANY = 6  # different multipliers, which mark a whole table as wrong
+SPARE = 3  # quotes beyond one for each peril, to prove a multiplier for each
 REACH = 6  # bands by which an edge may have moved
 SAMPLE = 300  # wrong prices on which edges are first tried
 
@@ -23,6 +24,9 @@ def every(account: Account) -> Iterator[Account]:
         if factor.cuts:
             yield from _edges(account, t)
     yield from multipliers(account, np.full(len(account.rates), True))
+    if len(account.evidence.book.perils) > 1:
+        for lookup in account.evidence.lookups:
+            yield from _each_peril(account, lookup)
 
 
 def multipliers(account: Account, among: Mask) -> Iterator[Account]:
@@ -69,7 +73,11 @@ def _levels(account: Account, k: int | None, lookup: Lookup, best: pd.DataFrame)
     for least, most, gain, rows in ranges:
         if gain > 1 and gain > (cost := MULTIPLIER_COST + LEVEL_COST * len(lookup.runs(rows)) + 1e-3 * len(rows)):
             found.append((gain - cost, cost, _between(least, most), rows))
-    for chosen in [[max(found)], *([found] if len(found) >= MANY else [])] if found else []:
+    choices = [[max(found)]] if found else []
+    # A fine table can match a few prices on each of many rows by chance, but not most prices.
+    if len(found) >= MANY and sum(gain + cost for gain, cost, _, _ in found) > (~account.agrees).sum() / 2:
+        choices.append(found)
+    for chosen in choices:
         table = np.ones(lookup.size)
         for _, _, multiplier, rows in chosen:
             table[rows] = multiplier
@@ -82,6 +90,25 @@ def _levels(account: Account, k: int | None, lookup: Lookup, best: pd.DataFrame)
             factor=lookup.name,
             levels=lookup.labels(np.flatnonzero(table != 1)),
         )
+
+
+def _each_peril(account: Account, lookup: Lookup) -> Iterator[Account]:
+    """Levels whose perils are wrong by different multipliers, as when an engine takes one level for another."""
+    low, high = account.implied
+    wrong, perils = account.tells_rate & ~account.agrees, account.rates.shape[1]
+    likely = (lookup.counts(wrong) >= perils + SPARE) & (lookup.counts(account.tells_rate & account.agrees) == 0)
+    table, quotes = np.ones((lookup.size, perils)), np.flatnonzero(wrong & likely[lookup.rows])
+    for row, own in pd.Series(quotes).groupby(lookup.rows[quotes]):
+        rates = account.rates[own]
+        change = np.linalg.lstsq(rates, (low[own] + high[own]) / 2 - rates.sum(1))[0]
+        fitted = rates @ (1 + change)
+        if change.min() > -1 and ((low[own] <= fitted) & (fitted <= high[own])).mean() > 0.8:
+            table[row] += change
+    if len(rows := np.flatnonzero((table != 1).any(1))):
+        ends = float(table[rows].min()), float(table[rows].max())
+        fault = Fault("relativity", np.isin(lookup.rows, rows), lookup.name, lookup.labels(rows), multipliers=ends)
+        cost = (perils + MULTIPLIER_COST) * len(rows)
+        yield account.with_fault(fault, cost, rates=account.rates * table[lookup.rows])
 
 
 def _between(least: float, most: float) -> float:
