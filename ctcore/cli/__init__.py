@@ -1,6 +1,6 @@
 """The `ctcore` command."""
 
-from ctcore.cli import amending, auditing, importing, pricing, reviewing
+from ctcore.cli import amending, auditing, importing, pricing, reviewing, shipping
 from ctcore.cli.commands import main
 
-__all__ = ["amending", "auditing", "importing", "main", "pricing", "reviewing"]
+__all__ = ["amending", "auditing", "importing", "main", "pricing", "reviewing", "shipping"]

@@ -28,6 +28,7 @@ PAGES = {
         "compare": "Compare",
         "sign_off": "Sign-off",
         "reports": "Reports",
+        "go_live": "Go live",
         "monitoring": "Monitoring",
     },
     "Govern": {"people": "People", "audit_log": "Audit log"},
