@@ -10,15 +10,17 @@ if "rate_adequacy" not in results.evidence:
     session.link("portfolios", "Go to Portfolios")
     st.stop()
 
+show.figures(adequacy.key_figures(results))
 titles = {"change": "The indicated change", "segments": "By segment"}
 if not findings.part:
     titles |= {"large-losses": "Large losses", "judgements": "Development and trend"}
 change, segments, *others = session.tabs("adequacy", titles)
 if change.open:
     with change:
-        show.section(findings.section("adequacy"), heading=False)
         if results.portfolio.money.has_premium and not findings.part:
-            judgement_forms.target(findings)
+            with st.expander("The target", expanded=not results.paper.target):
+                judgement_forms.target(findings)
+        show.section(findings.section("adequacy"), heading=False)
 if segments.open and (factors := results.layout.in_role("factor")):
     with segments:
         j = st.selectbox("Factor", factors, format_func=results.name)

@@ -21,11 +21,11 @@ def suggested_cap(amounts: Floats) -> float:
 
 
 def mean_excess(amounts: Floats, points: int = 30) -> pd.DataFrame:
-    """For thresholds from the median to the sixth largest claim. A line that rises is a heavy tail."""
+    """For thresholds from the median to the eleventh largest claim. A line that rises is a heavy tail."""
     sizes = np.sort(amounts[amounts > 0])[::-1]
-    if len(sizes) < 12:
+    if len(sizes) < 24:
         return pd.DataFrame(columns=["threshold", "claims", "mean_excess"], dtype=float)
-    thresholds = np.unique(sizes[np.geomspace(5, len(sizes) // 2, points).astype(int)])
+    thresholds = np.unique(sizes[np.geomspace(10, len(sizes) // 2, points).astype(int)])
     above = np.searchsorted(-sizes, -thresholds)
     thresholds, above = thresholds[above > 0], above[above > 0]
     excess = sizes.cumsum()[above - 1] / above - thresholds

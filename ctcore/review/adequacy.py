@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ctcore.responses.family import Z95
 from ctcore.review import disclosure
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.indication import Indication
@@ -11,6 +12,14 @@ from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.wording import Style, rounded_money, with_interval
 
 TITLE = "Rate adequacy"
+_SHORT = {
+    "As reported": "Reported",
+    "Cost above the cap, and recoveries, out": "Capping",
+    "Loading in": "Loading",
+    "Rate changes already made": "On-level",
+    "Today's mix of business": "Mix",
+    "Fixed expenses": "Expenses",
+}
 _ALL_ROWS = "All rows, learning and holdout together."
 
 
@@ -39,6 +48,38 @@ def headline(results: Results) -> list[str]:
     ]
 
 
+def key_figures(results: Results) -> list[tuple[str, str, str]]:
+    """A title, a figure, and what to set it against."""
+    found, response = Indication(results), results.response
+    whole, (low, high) = found.whole, found.cost_range
+    cost = found.cost(whole) / whole["renewing"]
+    figures = [
+        (
+            "Cost of a policy-year",
+            response.figure(cost),
+            f"{response.total(cost * low)} to {response.total(cost * high)}",
+        )
+    ]
+    if not found.has_premium:
+        return figures
+    change, premium, sign = found.change(), whole["renewing_current"], response.currency
+    aim = "Target" if found.target else "No target; it has run at"
+    return [
+        (
+            "Indicated change",
+            f"{change['change']:+.1%}",
+            f"{change['change_low']:+.1%} to {change['change_high']:+.1%}",
+        ),
+        (
+            f"In money{found.a_year}",
+            rounded_money(change["change"] * premium, sign),
+            f"On {rounded_money(premium, sign)}",
+        ),
+        ("Expected loss ratio", f"{found.cost(whole) / premium:.1%}", f"{aim} {found.ratio:.1%}"),
+        *figures,
+    ]
+
+
 def figures(results: Results) -> dict[str, object]:
     """For scripts."""
     if "rate_adequacy" not in results.evidence or not (basis := results.layout.basis):
@@ -60,7 +101,9 @@ def indicated_change(results: Results) -> Section:
     if "rate_adequacy" not in results.evidence:
         return Section(TITLE, [])
     found = Indication(results)
-    blocks: list[Block] = [] if found.has_premium and found.target else [*headline(results)]
+    # Otherwise the check's own finding says it.
+    is_judged = found.has_premium and found.target and "renewing_proposed" not in found.whole
+    blocks: list[Block] = [] if is_judged else [*headline(results)]
     blocks += [*_waterfall(found), *_by_year(found)]
     blocks.append(
         "The range is for the true expected cost. It allows for chance, for the tail of large losses, and for whatever "
@@ -76,7 +119,6 @@ def _waterfall(found: Indication) -> list[Block]:
     effect, gap = np.diff(reached), [np.nan]
     what = "Loss ratio" if found.has_premium else response.axis
     style: Style = "percent" if found.has_premium else "2"
-    last = "Expected at today's rates" if found.has_premium else "Expected"
     base = [0, *reached[:-1], 0]
     series = [
         Series(what, "price", "bar", [reached[0], *gap * len(effect), reached[-1]], base),
@@ -84,13 +126,20 @@ def _waterfall(found: Indication) -> list[Block]:
         Series("Lowers it", "down", "bar", [*gap, *np.where(effect < 0, effect, np.nan), *gap], base),
     ]
     reference = (found.ratio, "Target" if found.target else "As it has run") if found.has_premium else None
-    title = (
-        "From the experienced loss ratio to the indicated change"
-        if found.has_premium
-        else "From reported to expected cost"
+    title, cost = "From reported to expected cost", found.cost(found.whole)
+    ends = [reached[-1] * multiple for multiple in found.cost_range]
+    if found.has_premium:
+        change = found.change()
+        title = (
+            f"From the experienced loss ratio to a rate change of {with_interval(change, 'change', 'change', 'range')}"
+        )
+        ends = [found.ratio * (1 + change[end]) for end in ("change_low", "change_high")]
+    if cost:
+        before = gap * len(reached)
+        series.append(Series("95% range", "actual", "point", *([*before, end] for end in (reached[-1], *ends))))
+    chart = Chart(
+        title, [*(_SHORT.get(name, name) for name in names), "Expected"], "", what, style, series, reference=reference
     )
-    short = [name.replace("Cost above the cap, and recoveries,", "Large losses") for name in names]
-    chart = Chart(title, [*short, last], "", what, style, series, reference=reference)
 
     table = pd.DataFrame(
         {"step": names, "effect": ["", *(effect * (100 if found.has_premium else 1))], "reached": reached}
@@ -124,12 +173,18 @@ def _ratios(found: Indication, totals: pd.DataFrame) -> pd.DataFrame:
             change=indicated / totals["renewing_current"] - 1,
             at_stake=indicated - totals["renewing_current"],
         )
+        if "price_error" in totals:
+            for end, sign in (("low", -1), ("high", 1)):
+                premium = found.premium(totals, found.cost(totals) * np.exp(sign * Z95 * totals["price_error"]))
+                table[f"indicated_{end}"] = premium / renewing
         if "renewing_proposed" in totals:
             table["offered"] = totals["renewing_proposed"] / renewing
     return table
 
 
-def _ratio_chart(found: Indication, title: str, column: str, table: pd.DataFrame, *, as_reported: bool) -> Chart:
+def _ratio_chart(
+    found: Indication, title: str, column: str, table: pd.DataFrame, *, as_reported: bool, ordered: bool = True
+) -> Chart:
     response = found.results.response
     actual = (list(table[name]) for name in ("actual", "actual_low", "actual_high"))
     series = [
@@ -147,6 +202,7 @@ def _ratio_chart(found: Indication, title: str, column: str, table: pd.DataFrame
         series,
         list(table["exposure"]),
         exposure_title=response.exposure_heading,
+        ordered=ordered,
     )
 
 
@@ -174,6 +230,9 @@ def segments(results: Results, j: int, most: int | None = None) -> pd.DataFrame:
     """Small levels are pooled, as everywhere in documents."""
     totals = results.evidence["adequacy_by_segment"].query(f"column == {int(j)}")
     totals = totals.assign(segment=np.array(results.layout.bandings[j].labels, dtype=object)[totals["band"]])
+    if "price_error" in results.evidence["one_way"]:
+        errors = results.evidence["one_way"].query(f"column == {int(j)}").set_index("band")["price_error"]
+        totals["price_error"] = totals["band"].map(errors)
     return _ratios(Indication(results), disclosure.at_most(totals, totals["band"].isin(results.small_bands(j)), most))
 
 
@@ -181,18 +240,30 @@ def by_segment(results: Results, j: int) -> list[Block]:
     found, name, response = Indication(results), results.name(j), results.response
     few, every = segments(results, j, MOST_BARS), segments(results, j)
     title = f"Loss ratio at today's rates, by {name}" if found.has_premium else f"Cost of a policy-year, by {name}"
-    blocks: list[Block] = [_ratio_chart(found, title, name, few, as_reported=False)]
+    ordered = results.layout.bandings[j].kind != "levels"
+    blocks: list[Block] = [_ratio_chart(found, title, name, few, as_reported=False, ordered=ordered)]
     columns = _ratio_columns(found, name)
     if found.has_premium:
         series = [
             Series("Current", "premium", "line", list(few["now"])),
             Series("Indicated", "price", "line", list(few["indicated"])),
         ]
+        if "indicated_low" in few:
+            ends = (list(few[end].fillna(few["indicated"])) for end in ("indicated", "indicated_low", "indicated_high"))
+            series[1] = Series("Indicated, with the model's 95% interval", "price", "line", *ends)
         if "offered" in few:
             series.append(Series("Proposed", "gbm", "line", list(few["offered"])))
         premium = response.heading("Mean premium")
         blocks.append(
-            Chart(f"Current against indicated premium, by {name}", list(few["segment"]), name, premium, "count", series)
+            Chart(
+                f"Current against indicated premium, by {name}",
+                list(few["segment"]),
+                name,
+                premium,
+                "count",
+                series,
+                ordered=ordered,
+            )
         )
         columns |= {
             name: (response.heading(title), "2")

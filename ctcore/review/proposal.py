@@ -93,7 +93,7 @@ def change_list(tables: Evidence) -> list[Block]:
         [str(place), row["change"], row["reason"], row["author"], note_on(row)]
         for place, row in enumerate(tables["proposal_changes"].to_dict("records"), 1)
     ]
-    return [Table.of_text("The changes, in order", ["", "Change", "Reason", "By", "Note"], rows)] if rows else []
+    return [Table.of_text("", ["", "Change", "Reason", "By", "Note"], rows)] if rows else []
 
 
 def note_on(change: dict[str, object]) -> str:
