@@ -235,9 +235,50 @@ def in_context(folder):
 
 def zero_shot(folder):
     book = french(folder, zero_shot=True)
-    for architecture in ("base", "buhlmann"):
-        with_context(architecture, book, book.fit(CredibilityTransformer(architecture=architecture)), False)
-    row("LightGBM", book.deviances(challengers(book, 0)["LightGBM"][0].predict(book.test)).mean())
+    with_context("The default", book, book.fit(CredibilityTransformer()), False)
+    trees, seconds = challengers(book, 0)["LightGBM"]
+    row("LightGBM", book.deviances(trees.predict(book.test)).mean(), f"fit {seconds:.1f} s")
+
+
+def zero_shot_on_base(folder):
+    book = french(folder, zero_shot=True)
+    with_context("base", book, book.fit(CredibilityTransformer(architecture="base")), False)
+
+
+def _drifted(rows, seed, drifts):
+    book = motor_book(rows, 2021, 2022, seed=seed)
+    if drifts:
+        by_region = np.random.default_rng(0).lognormal(0, 0.15, 13)[book["region"].cat.codes]
+        book["true_rate"] *= 1.08 * by_region * np.where(book["use"] == "Business", 1.25, 1)
+        book["true_rate"] *= np.exp(-0.008 * (book["driver_age"] - 46)) * (book["annual_mileage"] / 7000) ** 0.15
+    return book.assign(claims=np.random.default_rng(seed).poisson(book["true_rate"] * book["exposure"]))
+
+
+def new_experience(_):
+    """Deviance against the true rates, on 50,000 more policies. A refit learns from all the rows, or only the new."""
+    for drifts in (True, False):
+        scores = []
+        for seed in SEEDS:
+            learn, new, test = (
+                _drifted(200_000, seed, False),
+                *(_drifted(n, seed + n, drifts) for n in (100_000, 50_000)),
+            )
+            truth = Book(
+                learn, test.assign(claims=test["true_rate"] * test["exposure"]), FACTORS[4:], FACTORS[:4], "policy_id"
+            )
+            model, pool = truth.fit(CredibilityTransformer()), pd.concat([learn, new.assign(policy_id=-new.index - 1)])
+            context = ICLCredibilityTransformer(model).fit_icl(learn)
+            updated, seconds = timed(context.predict, test, pool)
+            refits = [replace(truth, learn=rows).fit(CredibilityTransformer()).predict(test) for rows in (pool, new)]
+            scores.append([*(truth.deviances(r).mean() for r in (model.predict(test), updated, *refits)), seconds])
+        signed, updated, on_all, on_new, seconds = np.mean(scores, axis=0)
+        row(
+            "Drift" if drifts else "No drift",
+            *(f"{s:.4f}" for s in (signed, updated, on_all, on_new)),
+            f"{seconds:.1f} s",
+        )
+        if drifts:
+            row("Share of the better refit's gain", f"{(signed - updated) / (signed - min(on_all, on_new)):.0%}")
 
 
 def new_level(_):
@@ -258,4 +299,6 @@ def new_level(_):
 
 if __name__ == "__main__":
     default_model = many_levels, default, other_books, tariffs, samples, stale_tariff, intervals, weights
-    run(__doc__, *default_model, base, peer_package, in_context, zero_shot, new_level)
+    run(
+        __doc__, *default_model, base, peer_package, in_context, zero_shot, zero_shot_on_base, new_experience, new_level
+    )

@@ -13,6 +13,7 @@ from helpers import approve, ctcore, submit
 from ctcore import InputError
 from ctcore.analysis import evidence, segments
 from ctcore.analysis.scored import Scored
+from ctcore.portfolio.synthetic import NEW_MAKE
 from ctcore.portfolio.synthetic_cost import PERILS, cost_book
 from ctcore.predictors.predictor import Quoting, Recipe
 from ctcore.rates import changes as kinds
@@ -140,7 +141,7 @@ def test_each_money_check_can_fail(fitted):
 def test_a_few_large_claims_do_not_flag_a_segment_but_many_ordinary_ones_do(fitted):
     layout, rows = fitted.results.layout, evidence.holdout_rows(fitted.scored)
     chosen = rows["band_0"] == rows["band_0"].value_counts().index[6]
-    excess = 1.2 * (rows["price"] * rows["exposure"])[chosen].sum()
+    excess = 2 * (rows["price"] * rows["exposure"])[chosen].sum()
 
     def least_q(claims):
         planted = rows.assign(claims=rows["claims"] + excess / claims * (chosen & (chosen.cumsum() <= claims)))
@@ -276,3 +277,23 @@ def test_the_glm_is_adopted_as_it_was_and_changed_from_the_command_line(workspac
         np.where(cost_book(ROWS, perils=BUSY)[0]["make"] == "Maple", 1.1, 1)
     )
     assert "already a model called Dearer" in ctcore(*arguments).output
+
+
+def test_later_experience_becomes_a_proposal_that_is_tested_on_policies_it_did_not_learn_from(
+    workspace, proposal, tmp_path
+):
+    later = extract(workspace, tmp_path, 30_000, 2025, 2025)
+    opened = reviews.load(
+        workspace, tasks.UpdateTask(review=proposal.review.id, portfolio=later.id).run(workspace, lambda *_: None)
+    )
+    changes = proposing.draft(workspace, opened.id).changes
+    assert changes[-1] == CHANGES[0] and {change.kind for change in changes[:-1]} == {"experience"}
+    # The new make costs far more than the few claims of 2024 could show.
+    make = next(change for change in changes if change.factor == "make")
+    assert dict(zip(make.levels, make.multipliers, strict=True))[NEW_MAKE] > 1.1 and NEW_MAKE in make.finding
+    updated = Findings(
+        workspace,
+        reviews.load(workspace, proposing.propose(workspace, opened, changes[:-1], "Updated", lambda *_: None)),
+    )
+    assert updated.results.overall["rows"] == pytest.approx(6000, rel=0.05)
+    assert colours(updated.results)["changes"] == "green"

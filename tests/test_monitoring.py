@@ -20,6 +20,7 @@ from ctcore.workflows import (
     monitoring,
     policies,
     portfolios,
+    quoting,
     tasks,
     training,
     writing,

@@ -134,6 +134,9 @@ class Buhlmann(Transformer, Tabulated):
     def is_described_by_tables(self) -> bool:
         return not (self._about.options.prior_col or self._about.options.coordinates)
 
+    def manuals(self) -> list[tuple[Manual, float]]:
+        return [(self._manual, 1.0)]
+
     def own_tables(self) -> dict[str, pd.DataFrame]:
         fit, options, relativities = self.model.fit_, self._about.options, self.model.relativities()
         tables = own_tables.one_way(fit.factors, relativities, options)

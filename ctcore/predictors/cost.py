@@ -234,6 +234,9 @@ class BurningCost(Tabulated, Exportable, Composite):
     def is_described_by_tables(self) -> bool:
         return not (self.model.tariff or self.model.models[0, "frequency"].about.options.coordinates)
 
+    def manuals(self) -> list[tuple[Manual, float]]:
+        return [(own.manual, self.model.shares[k]) for (k, _), own in self.model.models.items()]
+
     def own_tables(self) -> dict[str, pd.DataFrame]:
         options = self.model.models[0, "frequency"].about.options
         return {"own_tables": own_tables.stacked(own_tables.one_way(self.grid(), self.one_way_tables(), options))}

@@ -66,7 +66,11 @@ class InContext(Credible):
         settings = list(base.settings)
         for phase, curve in fit.learning_curves.items():
             gain = curve[0] - min(curve)
-            result = f"Validation deviance fell by {gain:.4f}" if gain > 0 else "No gain on validation data"
+            result = (
+                f"Validation deviance fell by {gain:.4f}"
+                if gain > 0
+                else "No clear gain on validation data, so it plays no part"
+            )
             settings.append((f"In-context phase {phase}", result))
         settings += [
             ("Comparable risks for each price", str(fit.context_k)),
@@ -94,9 +98,8 @@ class InContext(Credible):
         return self.base.scores_from(self.model.explain(policies), policies)
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
-        """The base model's interval does not hold for a price that the context has moved."""
-        base = self.base.quote(policies).drop(columns=["lower", "upper"], errors="ignore")
-        return base.assign(without_context=base["price"], price=self.predict(policies))
+        explained = self.model.explain(policies).rename(columns={"base": "without_context", "individual": "price"})
+        return explained.filter(["prior", "without_context", "price", "lower", "upper", "prior_weight"])
 
     def grid(self) -> list[Factor]:
         return self.base.grid()

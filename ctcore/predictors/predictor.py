@@ -24,6 +24,7 @@ from ctcore.responses.response import Response
 
 if TYPE_CHECKING:
     from ctcore.models.export.rating import Rating
+    from ctcore.models.tables.manual import Manual
 
 TARIFF = "current_tariff"  # what exports and quotes call the prior, if that is a column
 
@@ -200,6 +201,10 @@ class Tabulated(Credible):
     @abstractmethod
     def terms(self) -> list[int]:
         """How many of each manual's entries make up a price."""
+
+    @abstractmethod
+    def manuals(self) -> list[tuple["Manual", float]]:
+        """Each with its share of an average price."""
 
     @abstractmethod
     def own_tables(self) -> dict[str, pd.DataFrame]:

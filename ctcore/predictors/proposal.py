@@ -12,6 +12,7 @@ import pandas as pd
 from ctcore.costing.pricing import CURRENT
 from ctcore.models.inputs import require_columns
 from ctcore.models.tables.factors import Factor, row_labels
+from ctcore.models.tables.manual import Manual
 from ctcore.predictors.predictor import (
     Credible,
     Experience,
@@ -69,6 +70,9 @@ class Proposal(Tabulated, Exportable):
     @property
     def terms(self) -> list[int]:
         return cast(Tabulated, self.fitted).terms
+
+    def manuals(self) -> list[tuple[Manual, float]]:
+        return cast(Tabulated, self.fitted).manuals()
 
     def own_tables(self) -> dict[str, pd.DataFrame]:
         """None: its tables are set beside the fitted model's under Rates."""

@@ -106,6 +106,8 @@ def _apply(rates: Rates, change: kinds.AnyChange) -> Rates:
             return _reshaped(rates, change)
         case kinds.PartWay():
             return _part_way(rates, change)
+        case kinds.Experience():
+            return _learned(rates, change)
         case kinds.TablesOnly():
             return _tables_only(rates)
         case kinds.Refit():
@@ -190,6 +192,22 @@ def _part_way(rates: Rates, change: kinds.PartWay) -> Rates:
         table = rates.tables[t]
         rates = rates.with_proposed(t, table.current ** (1 - change.share) * table.proposed**change.share)
     return rates
+
+
+def _learned(rates: Rates, change: kinds.Experience) -> Rates:
+    """The claims made it, so it is no judgement against them."""
+    if change.factor is None:
+        return rates.scaled(change.multipliers[0])
+    t = rates.place(change.factor)
+    factor = rates.tables[t].factor
+    multipliers = np.ones(factor.n_rows)
+    if change.levels:
+        given = dict(zip(change.levels, change.multipliers, strict=True))
+        multipliers[: len(factor.levels)] = [given.get(level, 1.0) for level in factor.levels]
+    else:
+        bands = np.searchsorted(change.cuts, factor.typical_values(), side="right")
+        multipliers[: len(bands)] = np.array(change.multipliers)[bands]
+    return rates.with_proposed(t, rates.tables[t].proposed * multipliers, by_hand=False)
 
 
 def _tables_only(rates: Rates) -> Rates:

@@ -12,7 +12,6 @@ from scipy.sparse.linalg import lsqr
 from ctcore.models.inputs import Floats, numbers
 from ctcore.models.tables.cells import at_most
 from ctcore.models.tables.factors import Factor
-from ctcore.rates import grid
 
 Rows = NDArray[np.int32]
 MOST_FITTED = 150_000  # rows, from which relativities are estimated
@@ -108,7 +107,7 @@ class Book:
     @cached_property
     def start(self) -> tuple[list[Table], list[Rows], float]:
         """The tables before any change, each policy's row in them, and how much of the current rates they explain."""
-        factors = [grid.with_every_level(factor, self.policies[factor.name]) for factor in self.factors]
+        factors = [factor.with_levels_of(self.policies[factor.name]) for factor in self.factors]
         rows = [factor.rows_of(self.policies[factor.name]) for factor in factors]
         own = []
         for model, factor in zip(self.factors, factors, strict=True):

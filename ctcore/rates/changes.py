@@ -110,6 +110,27 @@ class PartWay(Change):
         return f"Go {100 * self.share:g}% of the way from the current relativities, for {self.factor or 'every factor'}"
 
 
+class Experience(Change):
+    """What a later portfolio's claims have earned: for one factor's `levels` or its bands, or else for the level."""
+
+    kind: Literal["experience"] = "experience"
+    portfolio: str  # its id
+    factor: str | None = None
+    levels: tuple[str, ...] = ()
+    cuts: tuple[float, ...] = ()
+    multipliers: tuple[Multiple, ...]
+    finding: str  # what moved, and on how many claims
+
+    @model_validator(mode="after")
+    def _one_each(self) -> Self:
+        if len(self.multipliers) != (len(self.levels) or len(self.cuts) + 1):
+            raise ValueError("give one multiplier for each level or band")
+        return self
+
+    def described(self, sign: str) -> str:
+        return self.finding
+
+
 class TablesOnly(Change):
     kind: Literal["tables only"] = "tables only"
 
@@ -180,6 +201,7 @@ AnyChange = Annotated[
     | Smooth
     | Monotone
     | PartWay
+    | Experience
     | TablesOnly
     | Refit
     | Rebase

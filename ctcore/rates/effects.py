@@ -12,7 +12,7 @@ from ctcore.models.inputs import Floats
 from ctcore.rates import grid
 from ctcore.rates.book import Book
 from ctcore.rates.changes import standing
-from ctcore.rates.proposed import Proposed
+from ctcore.rates.proposed import Proposed, best_estimate
 from ctcore.rates.solving import baseline
 
 MOST_TESTED = 150_000  # holdout rows, on which the accuracy given up is measured
@@ -31,10 +31,11 @@ def effects(
         price = rate * (now @ years) / (rate @ years)
     renewing = book.scores.iloc[book.renewing].assign(price=price[book.renewing], exposure=years[book.renewing])
     tables = impact.dislocation(renewing, renewing["charged" if book.has_current else "fitted"], layout, rebase=False)
-    tables["proposal"] = pd.DataFrame([_summary(book, proposed, rate, price)])
+    cost = best_estimate(book, proposed.changes)
+    tables["proposal"] = pd.DataFrame([_summary(book, proposed, rate, price, cost / book.level)])
     tables["proposal_changes"] = _changes(proposed, layout.response.currency)
     tables["proposal_accuracy"] = _accuracy(book, price, layout)
-    tables["proposal_groups"] = _groups(book, renewing, layout)
+    tables["proposal_groups"] = _groups(book, renewing.assign(cost=cost[book.renewing]), layout)
     tables["rates"] = pd.concat(
         [
             _table(book, proposed, t, rows[t], price)
@@ -46,10 +47,10 @@ def effects(
     return tables
 
 
-def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats) -> dict[str, float]:
+def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estimate: Floats) -> dict[str, float]:
     rows, pricing = book.renewing, proposed.pricing
     years, price, now = book.years[rows] / book.share, price[rows], baseline(book)[rows]
-    charged, fitted = book["charged"][rows] if book.has_current else now, book["fitted"][rows]
+    charged, fitted = book["charged"][rows] if book.has_current else now, estimate[rows]
     technical = fitted + (pricing.fixed_expense if pricing else 0)
 
     def subsidy(prices: Floats) -> float:
@@ -139,7 +140,7 @@ def _groups(book: Book, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     years, tables = renewing["exposure"], []
     now = renewing["current" if book.has_current else "fitted"]
     sums = pd.DataFrame({"policies": 1, "years": years, "current": now * years, "proposed": renewing["price"] * years})
-    sums["cost"] = book.level * renewing["fitted"] * years
+    sums["cost"] = renewing["cost"] * years
     for j in layout.in_role("audit"):
         tables.append(sums.groupby(renewing[f"band_{j}"].rename("band")).sum().reset_index().assign(column=j))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["column"])

@@ -8,25 +8,10 @@ from numpy.typing import NDArray
 
 from ctcore.errors import InputError
 from ctcore.models.inputs import Floats
-from ctcore.models.tables.factors import Factor, labels, row_labels
+from ctcore.models.tables.factors import Factor, row_labels
 from ctcore.portfolio import spelling
 from ctcore.rates.changes import OfValues
 from ctcore.wording import listed
-
-
-def with_every_level(factor: Factor, column: "pd.Series") -> Factor:
-    """A level that only the holdout has can then be changed like any other."""
-    if factor.kind != "categorical":
-        return factor
-    new = sorted(set(labels(column.drop_duplicates(), factor.levels).dropna()) - {*factor.levels, ""})
-    old, parents = len(factor.levels), factor.parents
-    moved = {
-        "parent_of": [],  # only a fit needs it
-        "prefixes": {prefix: row + len(new) for prefix, row in parents.prefixes.items()},
-    }
-    years = [*factor.exposure[:old], *[0.0] * len(new), *factor.exposure[old:]]
-    fields = {"levels": factor.levels + new, "parents": parents.model_copy(update=moved), "exposure": years}
-    return factor.model_copy(update=fields | {"support": []})
 
 
 def with_cuts(factor: Factor, cuts: list[float]) -> tuple[Factor, NDArray[np.intp]]:

@@ -13,7 +13,7 @@ from ctcore.models.inputs import Floats
 from ctcore.models.tables.factors import Factor
 from ctcore.rates.applying import Rates
 from ctcore.rates.book import Book
-from ctcore.rates.changes import MOST_CHANGES, Changes
+from ctcore.rates.changes import MOST_CHANGES, Changes, Experience
 from ctcore.rates.solving import solve
 
 STRIDE = 50  # changes; a long list is worked out so many at a time, which bounds the recursion
@@ -47,7 +47,8 @@ class Proposed(BaseModel, frozen=True):
     @classmethod
     def of(cls, book: Book, changes: Changes) -> Self:
         rates = rates_after(book, changes)
-        pricing, scale = solve(book, rates.rate, changes), 1.0
+        cost = best_estimate(book, changes)
+        pricing, scale = solve(book, rates.rate, cost, changes), 1.0
         if pricing and book.is_premium:
             prices = pricing.price(rates.rate, book["charged"])
             scale = float(prices @ book.years / ((book["fitted"] + pricing.fixed_expense) @ book.years))
@@ -93,6 +94,13 @@ class Proposed(BaseModel, frozen=True):
 
 def _listed(values: Floats) -> list[Any]:
     return [None if np.isnan(value) else value for value in values.tolist()]
+
+
+def best_estimate(book: Book, changes: Changes) -> Floats:
+    """Of each policy's rate, whatever it is charged: the fitted model with any new experience, at the book's level."""
+    if not (learned := tuple(change for change in changes if isinstance(change, Experience))):
+        return book.level * book["fitted"]
+    return book.level * rates_after(book, learned).rebased().rate
 
 
 def rates_after(book: Book, changes: Changes) -> Rates:

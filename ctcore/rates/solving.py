@@ -18,8 +18,8 @@ def baseline(book: Book) -> Floats:
     return book["current" if book.has_current else "fitted"]
 
 
-def solve(book: Book, rate: Floats, changes: Changes) -> Pricing | None:
-    """On a year's renewing policies. The cost that a ratio is judged on is the fitted model's, whatever is charged."""
+def solve(book: Book, rate: Floats, cost: Floats, changes: Changes) -> Pricing | None:
+    """On a year's renewing policies. A ratio is judged on `cost`, whatever `rate` a committee has chosen."""
     target, limits = standing(changes)
     if not target and not limits:
         return None
@@ -37,7 +37,7 @@ def solve(book: Book, rate: Floats, changes: Changes) -> Pricing | None:
     years, rate, now = book.years[rows], rate[rows], baseline(book)[rows] @ book.years[rows]
     charged = book["charged"][rows] if book.has_current else np.nan
     if isinstance(target, TargetRatio):
-        wanted = (book.level * book["fitted"][rows] + target.fixed_expense) @ years / target.ratio
+        wanted = (cost[rows] + target.fixed_expense) @ years / target.ratio
     else:
         wanted = (1 + target.change) * now
     # The expense is in real money, and rates are at the model's level.

@@ -8,6 +8,7 @@ from ctcore.workflows import tasks
 from ctcore.workspace import jobs
 
 _RESULTS = {
+    "update": ("See what moved", "rates"),
     "proposal": ("Open the proposal", "scorecard"),
     "review": ("Open the review", "scorecard"),
     "monitoring": ("See the findings", "monitoring"),

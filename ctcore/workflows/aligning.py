@@ -10,9 +10,11 @@ import pandas as pd
 from ctcore.analysis.rivals import RIVALS
 from ctcore.costing.pricing import CURRENT
 from ctcore.errors import InputError
+from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.cover import key_text
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, START, Mapping
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW, START, Mapping
 from ctcore.portfolio.tidying import folded, is_text, one_spelling
+from ctcore.rates.changes import Experience
 from ctcore.wording import listed
 from ctcore.workflows import overlap, portfolios
 from ctcore.workspace.records import Model, Portfolio
@@ -111,8 +113,16 @@ def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Ali
     fresh = not_learned(workspace, model, portfolio, align)
     if not fresh.any():
         raise InputError("The model learned from every row of this portfolio, so none can test it.")
+    if any(isinstance(change, Experience) and change.portfolio == portfolio.id for change in model.changes):
+        return fresh & held_back(workspace, portfolio), "the fifth of the policies that were kept out of the update"
     phrase = "all rows" if fresh.all() else f"all but the {(~fresh).sum():,} rows that match the learning data"
     return fresh, phrase if _matched_by_policy(workspace, model, align) else f"{phrase}, not checked by policy number"
+
+
+def held_back(workspace: Workspace, portfolio: Portfolio) -> np.ndarray:
+    """The rows that an update from this portfolio does not learn from, so that they can test it."""
+    numbers = portfolios.read(workspace, portfolio, [portfolio.summary.mapping.policy or ROW]).iloc[:, 0]
+    return np.asarray(pd.util.hash_array(policy_numbers(numbers)) % 5 == 0)
 
 
 def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> np.ndarray:

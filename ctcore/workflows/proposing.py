@@ -135,11 +135,11 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
     opened = assessing.open_review(
         workspace, assessment, review.opening.thresholds, review.opening.book, review.preparers
     )
-    _carry_over(workspace, reviews.load(workspace, review.id), opened, changes)
+    carry_over(workspace, reviews.load(workspace, review.id), opened, changes)
     return opened
 
 
-def _carry_over(workspace: Workspace, review: Review, opened: str, changes: Changes) -> None:
+def carry_over(workspace: Workspace, review: Review, opened: str, changes: Changes) -> None:
     """What was written about the model still holds. The decision sought does not."""
     for name, text in review.paper.fields.items():
         if name != "decision_sought":

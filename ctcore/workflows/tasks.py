@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
@@ -21,7 +21,7 @@ from ctcore.review import pack
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
 from ctcore.wording import listed
-from ctcore.workflows import aligning, amending, assessing, demo, monitoring, proposing, training, writing
+from ctcore.workflows import aligning, amending, assessing, demo, monitoring, proposing, training, updating, writing
 from ctcore.workflows.failures import explain
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
@@ -143,11 +143,29 @@ class ProposalTask(BaseModel, frozen=True):
         return proposing.propose(workspace, reviews.load(workspace, self.review), self.changes, self.name, stage)
 
 
-Task = ReviewTask | MonitoringTask | ProposalTask
+class UpdateTask(BaseModel, frozen=True):
+    """Draft the changes that a later portfolio's experience has earned."""
+
+    kind: Literal["update"] = "update"
+    review: str
+    portfolio: str
+
+    def checked_title(self, workspace: Workspace) -> str:
+        review, portfolio = reviews.load(workspace, self.review), workspace.get(Portfolio, self.portfolio)
+        updating.check(workspace, review, portfolio)
+        return f"Updating {review.name} from {portfolio.name}"
+
+    def run(self, workspace: Workspace, stage: Stage) -> str:
+        return updating.draft(
+            workspace, reviews.load(workspace, self.review), workspace.get(Portfolio, self.portfolio), stage
+        )
+
+
+Task = ReviewTask | MonitoringTask | ProposalTask | UpdateTask
 
 
 def task_of(job: jobs.Job) -> Task:
-    kinds: dict[str, type[Task]] = {"review": ReviewTask, "monitoring": MonitoringTask, "proposal": ProposalTask}
+    kinds: dict[str, type[Task]] = {kind.model_fields["kind"].default: kind for kind in get_args(Task)}
     task: dict[str, Any] = job.task["task"]
     return kinds[task.get("kind", "review")].model_validate(task)
 

@@ -1,23 +1,21 @@
 """ICL-CT: a fitted Credibility Transformer that also consults a pool of policies with known outcomes."""
 
-import copy
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from pydantic import BaseModel
 from torch import Tensor
 
 from ctcore.errors import InputError
 from ctcore.models import saving
 from ctcore.models.fit import Options, spread
-from ctcore.models.in_context.phases import ContextNetwork, Examples, Memory, train_phase
+from ctcore.models.in_context.phases import ContextNetwork, Examples, train_phase
 from ctcore.models.in_context.pool import Context, Pool, Risks
+from ctcore.models.in_context.reference import Reference, tokens, unit
 from ctcore.models.in_context.search import Vectors
 from ctcore.models.inputs import Floats, outcomes, require_columns
 from ctcore.models.networks.ensemble import in_chunks
@@ -25,10 +23,13 @@ from ctcore.models.networks.layers import seeded
 from ctcore.models.progress import Progress, or_progress_bar
 from ctcore.models.tables.cells import folds
 from ctcore.models.tables.factors import Codes
+from ctcore.models.tables.manual import interval
 from ctcore.models.transformer import CredibilityTransformer
+from ctcore.responses.family import Z95
 
 ROWS_AT_A_TIME = 100_000
-MOST_EXAMPLES = 1_000_000  # rows that phases 2 and 3 learn from; every row is still in the pool
+# Rows that phases 2 and 3 learn from; every row is still in the pool. A manual rate leaves them far less to find.
+MOST_EXAMPLES, MOST_ON_A_MANUAL = 1_000_000, 80_000
 CHUNK = 256
 
 
@@ -44,20 +45,9 @@ class ContextFit(BaseModel):
     balance: float = 1.0
 
 
-@dataclass(frozen=True)
-class _Reference:
-    """A pool, with everything about it that does not depend on the policies priced."""
-
-    pool: Pool
-    memory: Memory
-    keys: Vectors
-    expected: Floats  # the base model's claims on each row
-    new: Floats  # the share of each row that the base model has not learned from
-
-
 class ICLCredibilityTransformer:
     """Each policy gets its own context: the `context_k` nearest cells of the pool that it may see, among at most
-    `context_pool_size` candidates, and the pool's new experience of its least known level. `base_ct` is not changed.
+    `context_pool_size` candidates, and the pool's new experience. `base_ct` is not changed.
     """
 
     fit_: ContextFit
@@ -76,7 +66,7 @@ class ICLCredibilityTransformer:
             raise InputError(f"kappa_init must be above 0, not {kappa_init}.")
         self.base_ct, self.context_k = base_ct, context_k
         self.context_pool_size, self.kappa_init = context_pool_size, kappa_init
-        self._last: _Reference | None = None
+        self._last: Reference | None = None
 
     def fit_icl(
         self,
@@ -108,7 +98,10 @@ class ICLCredibilityTransformer:
         df, claims, exposure = df[exposure > 0], claims[exposure > 0], exposure[exposure > 0]
         seed, codes = self.base_ct.fit_.settings.seed, self.base_ct.encode(df)
         fold = folds(codes, claims, exposure, df[policy_col] if policy_col else None, seed)
-        rows = np.sort(np.random.default_rng(seed).permutation(len(df))[:MOST_EXAMPLES])
+        on_a_manual = self.base_ct.fit_.manual is not None
+        rows = np.sort(
+            np.random.default_rng(seed).permutation(len(df))[: MOST_ON_A_MANUAL if on_a_manual else MOST_EXAMPLES]
+        )
         reference, phases, done = self._reference(None), [2, 3] if fine_tune else [2], 0.0
         with or_progress_bar(progress, "Learning from context") as report_progress:
 
@@ -125,8 +118,10 @@ class ICLCredibilityTransformer:
             examples = Examples(codes[rows], context, claims[rows], exposure[rows], fold[rows])
             for phase in phases:
                 self.fit_.learning_curves[phase] = train_phase(
-                    phase, self.network_, reference.memory, examples, seed, advance
+                    phase, self.network_, reference.memory, examples, seed, advance, must_be_clear=on_a_manual
                 )
+        if not self._context_counts:
+            return self
         fitted = self._attend(examples.codes, context, reference).mean(1)
         self.fit_.balance = float(
             (self.base_ct.price_of(examples.codes) @ examples.exposure) / (fitted @ examples.exposure)
@@ -141,27 +136,39 @@ class ICLCredibilityTransformer:
         members, experience = self._price(df, self._reference(reference_pool))
         return np.asarray(members * experience["multiplier"].to_numpy()[:, None])
 
-    def credibility_weights(self, df: pd.DataFrame) -> Floats:
-        """The base model's P: the context comes after it."""
-        return self.base_ct.credibility_weights(df)
+    def credibility_weights(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> Floats:
+        """P. On a manual rate it falls with the pool's new experience; otherwise it is the base model's."""
+        if reference_pool is None:
+            return self.base_ct.credibility_weights(df)
+        weights: Floats = self.explain(df, reference_pool)["prior_weight"].to_numpy()
+        return weights
 
     def explain(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> pd.DataFrame:
         """The base model's columns, with `individual` the ICL price, and the steps to it.
 
-        `base` is the CT's price and `with_context` the price after neighbours and residuals. That is multiplied by
-        `experience_multiplier` = 1 + credibility x (claims / expected - 1), from the `experience_` columns.
+        `base` is the CT's price, and `with_context` the price after neighbours, residuals and borrowing for unseen
+        levels. That is multiplied by `experience_multiplier`. The other `experience_` columns are for the value whose
+        new experience moves the policy most.
         """
         members, experience = self._price(df, self._reference(reference_pool))
         explained = self.base_ct.explain(df)
-        steps = {
-            "base": explained["individual"].to_numpy(),
-            "with_context": members.mean(1),
-            "spread": spread(members),
-        }
+        steps = {"base": explained["individual"].to_numpy(), "with_context": members.mean(1), "spread": spread(members)}
         steps["individual"] = (members * experience["multiplier"].to_numpy()[:, None]).mean(1)
-        for end in explained.columns.intersection(["lower", "upper"]):
-            steps[end] = explained[end].to_numpy() * steps["individual"] / steps["base"]
+        if "variance" in experience:
+            steps |= self._narrowed(explained, steps["individual"], experience.pop("variance").to_numpy())
         return explained.assign(**steps, **{f"experience_{name}": experience[name].array for name in experience})
+
+    def _narrowed(self, explained: pd.DataFrame, price: Floats, change: Floats) -> dict[str, Floats]:
+        """The interval, P and attention, after a change in the variance of the log price."""
+        before = (np.log(explained["upper"] / explained["individual"]).to_numpy() / Z95) ** 2
+        variance, weight = np.maximum(before + change, 0.05 * before), explained["prior_weight"].to_numpy()
+        # A policy with nothing explained has no factor to give attention to.
+        after = np.where((change == 0) | (weight == 1), weight, (variance / self.base_ct.between_variance_).clip(max=1))
+        scale = np.divide(1 - after, 1 - weight, out=np.ones(len(price)), where=weight < 1)
+        attention = {name: explained[name].to_numpy() * scale for name in explained.filter(regex="^attention_")}
+        return (
+            dict(zip(("lower", "upper"), interval(price, variance), strict=True)) | {"prior_weight": after} | attention
+        )
 
     def comparables(self, policy: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> pd.DataFrame:
         """The context of one policy, nearest first, with exposure, claims, credibility and attention."""
@@ -183,7 +190,7 @@ class ICLCredibilityTransformer:
 
     def pool_hash(self, reference_pool: pd.DataFrame | None = None) -> str:
         """Names a pool by its content, whatever the order of its rows."""
-        return (self._learned if reference_pool is None else self._pool(reference_pool)).digest
+        return (self._learned.pool if reference_pool is None else self._pool(reference_pool)).digest
 
     @property
     def kappa_(self) -> float:
@@ -211,7 +218,7 @@ class ICLCredibilityTransformer:
 
     def search_keys(self, df: pd.DataFrame) -> Vectors:
         """The unit vectors by which policies are compared: every member's CLS token, end to end."""
-        return _unit(self._tokens(self.base_ct.encode(df)))
+        return unit(tokens(self.base_ct, self.base_ct.encode(df)))
 
     @property
     def _options(self) -> Options:
@@ -219,8 +226,8 @@ class ICLCredibilityTransformer:
 
     def _start(self, df: pd.DataFrame) -> None:
         fit, settings = self.fit_, self.base_ct.fit_.settings
-        self._learned, self._last = self._pool(df), None
-        kept = [*self._learned.risks.values, fit.claims_col, fit.exposure_col, fit.policy_col, fit.time_col]
+        self._learned, self._last = Reference(self.base_ct, self._pool(df)), None
+        kept = [*self._learned.pool.risks.values, fit.claims_col, fit.exposure_col, fit.policy_col, fit.time_col]
         kept.append(self._options.prior_col)
         self.pool_ = df[[name for name in dict.fromkeys(kept) if name]].copy()
         with seeded(settings.seed):
@@ -238,37 +245,33 @@ class ICLCredibilityTransformer:
             raise InputError("The reference pool has no exposure.")
         return Pool(self._risks(df), claims, exposure * self.base_ct.fitted_.tariff(df))
 
-    def _reference(self, df: pd.DataFrame | None) -> _Reference:
+    def _reference(self, df: pd.DataFrame | None) -> Reference:
         if not hasattr(self, "network_"):
             raise InputError("This model has not been fitted. Call fit_icl first.")
-        pool, last = self._learned if df is None else self._pool(df), self._last
-        if last is None or last.pool.digest != pool.digest:
-            codes = self.base_ct.encode(pool.cells.values)
-            tokens = self._tokens(codes)
-            frequency = torch.tensor(self.base_ct.price_of(codes), dtype=torch.float32)
-            memory = Memory(torch.from_numpy(tokens).transpose(0, 1).contiguous(), frequency)
-            expected = frequency.numpy()[pool.cell] * pool.exposure
-            self._last = last = _Reference(
-                pool, memory, _unit(tokens), expected, pool.share_not_in(self._learned.identity)
-            )
-        return last
+        if df is None or (pool := self._pool(df)).digest == self._learned.pool.digest:
+            return self._learned
+        if self._last is None or self._last.pool.digest != pool.digest:
+            self._last = Reference(self.base_ct, pool, self._learned)
+        return self._last
 
-    def _tokens(self, codes: Codes) -> NDArray[np.float32]:
-        # In double precision, so that rounding cannot change a policy's neighbours from one batch to the next.
-        network = copy.deepcopy(self.base_ct.network_).double()
-        table = network.table()
-        return in_chunks(lambda chunk: network.represent(table, chunk).float().transpose(0, 1), network.chunk, codes)
+    @property
+    def _context_counts(self) -> bool:
+        """Whether training moved the layers from the identity. If not, nobody need look for neighbours."""
+        network = self.network_
+        return not self.base_ct.fit_.manual or any(
+            w.any() for w in (network.trust, *network.layers.output.parameters())
+        )
 
-    def _contexts(self, df: pd.DataFrame, reference: _Reference) -> Iterator[tuple[Risks, Codes, Context]]:
+    def _contexts(self, df: pd.DataFrame, reference: Reference) -> Iterator[tuple[Risks, Codes, Context]]:
         for start in range(0, max(len(df), 1), ROWS_AT_A_TIME):
             part = df.iloc[start : start + ROWS_AT_A_TIME]
             risks, codes = self._risks(part), self.base_ct.encode(part)
-            queries = _unit(self._tokens(codes))
+            queries = unit(tokens(self.base_ct, codes))
             found = reference.pool.neighbours(risks, queries, reference.keys, self.context_k, self.context_pool_size)
             residuals = reference.pool.residuals(risks, self.base_ct.fit_.factors, reference.expected, reference.new)
             yield risks, codes, Context(*found, residuals)
 
-    def _attend(self, codes: Codes, context: Context, reference: _Reference) -> Floats:
+    def _attend(self, codes: Codes, context: Context, reference: Reference) -> Floats:
         def compute(chunk: Tensor, *parts: Tensor) -> Tensor:
             estimate: Tensor = self.network_(chunk, reference.memory.neighbours(*parts))[0]
             return estimate.T
@@ -276,20 +279,11 @@ class ICLCredibilityTransformer:
         log_frequency = np.ascontiguousarray(in_chunks(compute, CHUNK, codes, *context), dtype=np.float64)
         return np.exp(log_frequency) * self.base_ct.fit_.balance * self.fit_.balance
 
-    def _price(self, df: pd.DataFrame, reference: _Reference) -> tuple[Floats, pd.DataFrame]:
-        pool, base = reference.pool, self.base_ct.fit_
-        members, experience = [], []
-        for risks, codes, context in self._contexts(df, reference):
-            members.append(self._attend(codes, context, reference))
-            experience.append(
-                pool.level_experience(risks, base.factors, reference.expected, reference.new, base.frequency)
-            )
-        return np.concatenate(members) * self.base_ct.fitted_.tariff(df)[:, None], pd.concat(
-            experience, ignore_index=True
-        )
-
-
-def _unit(tokens: NDArray[np.float32]) -> Vectors:
-    flat = np.ascontiguousarray(tokens).reshape(len(tokens), tokens.shape[1] * tokens.shape[2])
-    unit: Vectors = flat / np.linalg.norm(flat, axis=1, keepdims=True).clip(min=1e-12)
-    return unit
+    def _price(self, df: pd.DataFrame, reference: Reference) -> tuple[Floats, pd.DataFrame]:
+        codes = self.base_ct.encode(df)
+        if self._context_counts:
+            parts = [self._attend(own, context, reference) for _, own, context in self._contexts(df, reference)]
+        else:
+            parts = [self.base_ct.fitted_.member_rates(codes)]
+        scale = self.base_ct.fitted_.tariff(df) * reference.borrowed(codes)
+        return np.concatenate(parts) * scale[:, None], reference.experience(self._risks(df))

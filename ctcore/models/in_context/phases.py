@@ -23,6 +23,7 @@ from ctcore.responses.family import POISSON
 
 BATCH = 1024
 EPOCHS = 4
+CLEAR = 2.0  # standard errors
 RATES = {2: 1e-3, 3: 1e-4}
 
 
@@ -64,9 +65,19 @@ class Examples:
 
 
 def train_phase(
-    phase: int, model: ContextNetwork, memory: Memory, examples: Examples, seed: int, on_step: Callable[[float], None]
+    phase: int,
+    model: ContextNetwork,
+    memory: Memory,
+    examples: Examples,
+    seed: int,
+    on_step: Callable[[float], None],
+    *,
+    must_be_clear: bool = False,
 ) -> list[float]:
-    """Leaves `model` at its best, which may be where it began. Returns the validation deviance, from the start on."""
+    """Leaves `model` at its best, which may be where it began. Returns the validation deviance, from the start on.
+
+    With `must_be_clear`, it goes back to where it began unless its gain is beyond chance.
+    """
     model.requires_grad_(True).network.requires_grad_(phase == 3)
     optimiser = torch.optim.AdamW(
         [p for p in model.parameters() if p.requires_grad], RATES[phase], (0.9, 0.95), fused=True
@@ -82,22 +93,25 @@ def train_phase(
         estimate: Tensor = network(torch.from_numpy(examples.codes[rows]), neighbours)[0]
         claims, exposure = (torch.from_numpy(part[rows] * counted) for part in (examples.claims, examples.exposure))
         losses: Tensor = POISSON.loss(estimate, estimate.exp(), claims, exposure)
-        return losses.sum()
+        return losses.sum(0)
+
+    by_row: list[Floats] = []  # of each validation
 
     def validate() -> float:
         rows = np.flatnonzero(np.isin(examples.fold, held_out))
         counted = examples.fold == held_out
-        total = sum(
-            float(loss(average, part, counted[:, part])) for part in np.array_split(rows, per_epoch) if len(part)
-        )
+        parts = (loss(average, part, counted[:, part]) for part in np.array_split(rows, per_epoch) if len(part))
+        by_row.append(torch.cat(list(parts)).numpy())
+        total = by_row[-1].sum()
         constant = POISSON.saturated(examples.claims, examples.exposure) @ counted.sum(0)
         return float(200 * (total + constant) / counted.sum())
 
     curve, best = [validate()], copy.deepcopy(average.module.state_dict())
+    start = best
     for _ in range(EPOCHS):
         for rows in np.array_split(random.permutation(len(examples.fold)), per_epoch):
             optimiser.zero_grad()
-            torch.autograd.backward(loss(model, rows, examples.fold[rows] != held_out) / len(rows))
+            torch.autograd.backward(loss(model, rows, examples.fold[rows] != held_out).mean())
             optimiser.step()
             with torch.no_grad():
                 # A residual leaves the policy's own claims out, so a negative weight could read them back.
@@ -108,5 +122,8 @@ def train_phase(
         if not curve[-1] < min(curve[:-1]):
             break
         best = copy.deepcopy(average.module.state_dict())
+    gains = by_row[0] - by_row[int(np.argmin(curve))]
+    if must_be_clear and not gains.sum() > CLEAR * np.linalg.norm(gains - gains.mean()):
+        best, curve = start, curve[:1]
     model.requires_grad_(False).load_state_dict(best)
     return curve

@@ -138,6 +138,19 @@ class Factor(BaseModel, frozen=True):
             distance[outside] = np.abs(self.scale.standardise(values[outside]) - self.scale.standardise(edge)) + 1e-12
         return distance
 
+    def with_levels_of(self, column: "pd.Series") -> "Factor":
+        """With a row for each level that it lacks, for pricing and not for fitting."""
+        if self.kind != "categorical":
+            return self
+        names = pd.Series(sorted({*_labelled(column, self.levels)[1]} - {*self.levels}), dtype="str")
+        new = sorted({name for name in spelling.commonest(names, pd.Series(1, names.index)) if name.strip()})
+        prefixes = {prefix: row + len(new) for prefix, row in self.parents.prefixes.items()}
+        parents = self.parents.model_copy(update={"parent_of": [], "prefixes": prefixes})
+        years = [*self.exposure[: len(self.levels)], *[0.0] * len(new), *self.exposure[len(self.levels) :]]
+        return self.model_copy(
+            update={"levels": self.levels + new, "parents": parents, "exposure": years, "support": []}
+        )
+
     def with_parents(self, parents: Parents) -> "Factor":
         years = [*self.exposure[:-2], *[0.0] * len(parents.names), *self.exposure[-2:]]
         return self.model_copy(update={"parents": parents, "exposure": years, "support": years})

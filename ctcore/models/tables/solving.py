@@ -198,7 +198,7 @@ class Solver:
             information[span, span], information[0, span], information[span, 0] = np.diag(own), own, own
             score[span] = np.bincount(cells, residual, term.size)
             for b in range(a):
-                block = _crossed(cells, term.size, self.cells[b], self.terms[b].size, weight)
+                block = crossed(cells, term.size, self.cells[b], self.terms[b].size, weight)
                 information[span, self.spans[b]], information[self.spans[b], span] = block, block.T
         score += information @ self.effects
         if k is None:
@@ -207,8 +207,7 @@ class Solver:
         leaves = slice(len(factor.levels))
         by_leaf = np.bincount(rows, weight, factor.n_rows)[leaves].astype(float)
         blocks = [
-            _crossed(rows, factor.n_rows, c, t.size, weight)[leaves]
-            for c, t in zip(self.cells, self.terms, strict=True)
+            crossed(rows, factor.n_rows, c, t.size, weight)[leaves] for c, t in zip(self.cells, self.terms, strict=True)
         ]
         overlap, effects = np.column_stack([by_leaf, *blocks]), self.tree_effects[k][leaves]
         leaf_score = np.bincount(rows, residual, factor.n_rows)[leaves] + by_leaf * effects + overlap @ self.effects
@@ -264,7 +263,7 @@ def _updated(solution: Solution, tiers: Floats | None, pull: Pull) -> tuple[Floa
     return variances, tiers * np.exp((length * np.log(pull.variance(tree.fit, tree.freedom) / tiers)).clip(-1, 1))
 
 
-def _crossed(first: Places, height: int, second: Places, width: int, weight: Floats) -> Floats:
+def crossed(first: Places, height: int, second: Places, width: int, weight: Floats) -> Floats:
     return np.asarray(np.bincount(first * width + second, weight, height * width).reshape(height, width))
 
 

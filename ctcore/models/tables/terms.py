@@ -92,7 +92,7 @@ def standardised(kernel: Floats, share: Floats) -> Floats:
     return np.asarray(centred / size if size > 1e-9 else 0 * centred)
 
 
-def _groups(factor: Factor, cuts: Floats) -> Places:
+def groups_of(factor: Factor, cuts: Floats) -> Places:
     """A factor's table rows, merged for a two-way table. The last group is for values of which nothing is known."""
     years, n = np.array(factor.exposure), len(factor.points)
     if n:
@@ -106,7 +106,7 @@ def _groups(factor: Factor, cuts: Floats) -> Places:
 
 def two_way(pair: tuple[int, int], factors: list[Factor], cuts: Floats) -> Term:
     """Only what the two factors' own tables cannot say: both axes are centred."""
-    groups = tuple(_groups(factors[t], cuts) for t in pair)
+    groups = tuple(groups_of(factors[t], cuts) for t in pair)
     smooth, rough = zip(*(_axis(factors[t], g) for t, g in zip(pair, groups, strict=True)), strict=True)
     kernels = [np.kron(*rough)]
     if any(factors[t].points for t in pair):

@@ -1,0 +1,100 @@
+"""What a pool's new rows say about a policy, for a model on a manual rate.
+
+A policy never learns from its own rows, or from later ones. So the update is made without one of a few folds of
+policies where it has to be, and up to one of a few moments. Neither depends on the claims, or on who else is priced.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from ctcore.models.in_context.pool import Keys, Risks
+from ctcore.models.inputs import Floats
+from ctcore.models.tables.factors import Codes, row_labels
+from ctcore.models.tables.manual import Manual
+from ctcore.models.tables.updating import Belief, Update, update
+from ctcore.responses.family import POISSON
+
+FOLDS, MOMENTS = 5, 8
+_NOTHING = {"factor": "", "level": "", "claims": 0.0, "expected": 0.0, "credibility": 0.0, "multiplier": 1.0}
+
+
+def _owner(risks: Risks, by_policy: bool) -> Keys:
+    return risks.policy if by_policy and risks.policy is not None else risks.profile
+
+
+@dataclass(frozen=True)
+class NewExperience:
+    manual: Manual
+    risks: Risks
+    claims: Floats
+    expected: Floats
+    _updates: dict[tuple[int, int, bool], Update] = field(default_factory=dict)
+
+    @cached_property
+    def _belief(self) -> Belief:
+        return Belief.of([(self.manual, 1.0)], self.manual.factors, self.risks.values)
+
+    @cached_property
+    def _rows(self) -> list[Codes]:
+        return self._belief.rows(self.risks.values)
+
+    @cached_property
+    def _moments(self) -> Floats:
+        """The latest time in each of a few parts of the new rows."""
+        times = np.unique(self.risks.time)
+        return np.unique(times[np.ceil(np.arange(1, MOMENTS + 1) * len(times) / MOMENTS).astype(int) - 1])
+
+    def of(self, risks: Risks) -> pd.DataFrame:
+        """Each policy's `multiplier` and `variance`, the change in its log price's; and the value that moves it most,
+        with that value's new `claims`, those `expected`, and their `credibility`.
+        """
+        found = pd.DataFrame(_NOTHING | {"variance": 0.0}, range(len(risks.time)))
+        if not len(self.claims):
+            return found
+        by_policy = risks.policy is not None and self.risks.policy is not None
+        owner, rows = _owner(risks, by_policy), self._belief.rows(risks.values)
+        moment = np.where(np.isinf(risks.time), len(self._moments), np.searchsorted(self._moments, risks.time)) - 1
+        # A policy's own rows matter only once they are early enough to be used.
+        first = pd.Series(self.risks.time).groupby(_owner(self.risks, by_policy)).min().reindex(owner).to_numpy()
+        fold = np.where(first <= self._moments[moment], (owner % FOLDS).astype(int), -1)
+        for (when, without), places in found.groupby([moment, fold]).indices.items():
+            if when >= 0:
+                steps = self._steps(self._update(when, without, by_policy), [own[places] for own in rows])
+                found.iloc[places] = steps[found.columns]
+        return found
+
+    @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
+    def _update(self, moment: int, fold: int, by_policy: bool) -> Update:
+        if (key := (moment, fold, by_policy)) not in self._updates:
+            owner = _owner(self.risks, by_policy)
+            used = (self.risks.time <= self._moments[moment]) & ((owner % FOLDS).astype(int) != fold)
+            claims, expected = self.claims[used], self.expected[used]
+            policy = np.arange(used.sum()) if self.risks.policy is None else pd.factorize(self.risks.policy[used])[0]
+            dispersion = POISSON.dispersion(claims, expected, policy)
+            self._updates[key] = update(self._belief, [own[used] for own in self._rows], claims, expected, dispersion)
+        return self._updates[key]
+
+    def _steps(self, found: Update, rows: list[Codes]) -> pd.DataFrame:
+        leading = np.abs([found.table(t)[own] for t, own in enumerate(rows)]).argmax(0)
+        tables = []
+        for t, factor in enumerate(found.belief.factors):
+            levels = row_labels(factor)["level"]
+            levels[: len(factor.points)] = [f"{value:.6g}" for value in factor.typical_values()]
+            span = found.belief.spans.get(t)
+            left = found.covariance.diagonal()[span] if span else found.variances_alone[t]
+            before = found.belief.covariance.diagonal()[span] if span else found.belief.alone[t]
+            credibility = (1 - left / before.clip(min=1e-300)).clip(0, 1)
+            table = {
+                "level": levels,
+                "claims": found.claims[t],
+                "expected": found.expected[t],
+                "credibility": credibility,
+            }
+            tables.append(pd.DataFrame(table).assign(factor=factor.name))
+        firsts = np.cumsum([0, *map(len, tables)])
+        steps = pd.concat(tables).iloc[firsts[leading] + np.array(rows)[leading, np.arange(len(leading))]]
+        return steps.assign(multiplier=np.exp(found.move(rows)), variance=found.change_in_variance(rows))
