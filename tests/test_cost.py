@@ -14,7 +14,10 @@ from ctcore.costing import development, large_losses
 from ctcore.costing.basis import days
 from ctcore.costing.judgements import Judgements
 from ctcore.costing.restating import restated, whole_claims
+from ctcore.models.cost import frames
+from ctcore.models.cost.fitting import Plan
 from ctcore.models.cost.settling import settle
+from ctcore.models.fit import Options
 from ctcore.portfolio.mapping import RENEWING
 from ctcore.portfolio.synthetic_cost import INFLATION, PERILS, RATE_RISE, cost_book
 from ctcore.responses.family import GAMMA, TWEEDIE
@@ -61,7 +64,10 @@ def test_modelled_cost_is_incurred_cost_whatever_the_large_losses_nil_claims_and
     assert found[["frequency", "severity", "loading"]].prod(axis=1).to_numpy() == pytest.approx(model.predict(frame))
     assert (found.filter(like="attention_").sum(axis=1) + found["prior_weight"]).to_numpy() == pytest.approx(1)
     # The level now hangs on one claim, and the interval says so.
-    assert model.basis_.doubt.below > 0.15 and (found["lower"] < 0.85 * found["individual"]).all()
+    assert (
+        min(model.basis_.doubt.below, model.basis_.doubt.above) > 0.15
+        and (found["lower"] < 0.85 * found["individual"]).all()
+    )
     model.save(tmp_path / "model")
     pd.testing.assert_frame_equal(load_model(tmp_path / "model").explain(frame), found)
 
@@ -152,6 +158,32 @@ def test_an_immature_last_year_does_not_flatter_the_answer(short_of):
     model = fit(frame, "year")
     assert model.basis_.sources["development"] == ("none" if short_of == "nothing" else "inferred")
     assert model.predict(frame).mean() == pytest.approx(truth, rel=0.12)
+
+
+def test_a_fall_in_amounts_is_never_projected_as_deflation():
+    frame = simple_book().query("year >= 2023")
+    frame.loc[frame["year"] == 2024, "amount"] *= 0.8
+    model, mature = fit(frame, "year"), frame[frame["year"] == 2023]
+    assert model.basis_.trend == 0
+    assert model.predict(frame).mean() == pytest.approx(mature["amount"].sum() / mature["exposure"].sum(), rel=0.04)
+
+
+def test_a_thin_peril_in_one_year_is_no_trend():
+    frame = simple_book(6000)
+    frame["floods"] = ((frame["year"] == 2024) & (frame.index % 40 == 0)).astype(int)
+    frame["flooded"] = 30_000.0 * frame["floods"]
+    rows, movements, money = frames.as_portfolio(
+        frame,
+        {"A": "claims", "B": "floods"},
+        {"A": "amount", "B": "flooded"},
+        "exposure",
+        "year",
+        {},
+        Plan(["size"], [], Options()),
+    )
+    basis = settle(rows.assign(_holdout=frame["year"] == 2024), movements, money, (["size"], []), Judgements())
+    assert len(basis.perils) == 1
+    assert basis.measured_trend[0] == pytest.approx(fit(frame, "year").basis_.measured_trend[0], abs=0.015)
 
 
 def test_a_persons_judgements_are_applied_exactly():

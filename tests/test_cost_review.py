@@ -297,3 +297,26 @@ def test_later_experience_becomes_a_proposal_that_is_tested_on_policies_it_did_n
     )
     assert updated.results.overall["rows"] == pytest.approx(6000, rel=0.05)
     assert colours(updated.results)["changes"] == "green"
+
+
+def test_a_book_of_forty_equal_claims_with_a_part_year_is_reviewed(tmp_path):
+    rows = pd.DataFrame({"policy": range(1200), "year": np.repeat([2022, 2023, 2024], 400), "area": list("abc") * 400})
+    rows["exposure"] = np.where(rows["year"] == 2024, 0.25, 1.0)
+    rows["claims"] = (rows.index % np.where(rows["year"] == 2024, 92, 23) == 0).astype(int)
+    rows.assign(amount=1204 * rows["claims"], premium=90 * rows["exposure"]).to_csv(tmp_path / "book.csv", index=False)
+    options = (
+        "--response",
+        "cost",
+        "--holdout",
+        "random",
+        "--target-ratio",
+        0.5,
+        "--json",
+        "--out",
+        tmp_path / "pack.xlsx",
+    )
+    printed = json.loads(ctcore("review", tmp_path / "book.csv", *options).stdout)
+    money, cost = printed["money"], 1204 * rows["claims"].sum() / 900
+    assert money["burning_cost"] == pytest.approx(cost, rel=0.01) and money["burning_cost_low"] < 0.75 * cost
+    assert money["indicated_change"] == pytest.approx(cost / 90 / 0.5 - 1, abs=0.015)
+    assert money["premium"] == pytest.approx(400 * 90)

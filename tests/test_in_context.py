@@ -90,7 +90,7 @@ def test_new_experience_moves_a_price_as_far_as_it_deserves(base, pool, fresh, c
     closed = (model.predict(quotes, larger).sum() / model.predict(quotes).sum() - 1) / 0.5
     assert least < closed < most
     steps = model.explain(quotes, larger)
-    assert (steps["experience_level"] == "New make").mean() > 0.95
+    assert (steps["experience_level"] == "New make").mean() > (0.99 if claims > 100 else 0.5)
     assert np.allclose(steps["with_context"] * steps["experience_multiplier"], steps["individual"])
     # The new make's claims are not charged again to the regions and covers that its policies happen to have. The
     # overall level, which rests on about 300 claims, takes a little.

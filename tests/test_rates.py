@@ -200,7 +200,9 @@ def test_a_file_of_changes_reads_as_people_write_it(book, tmp_path):
     assert [change.reason for change in changes[:2]] == ["Why", "For all"]
     for bad, cause in (
         ("area;Town;-1;x", "must be greater"),
-        ("area;Town;ten;x", "not a number"),
+        ("area;Town;ten;x", "not a plain number"),
+        ("area;Town;5%;x", "not a plain number"),
+        ("Age;30-40;2;x", "earlier row"),
         ("area;Town;2;", "no reason"),
         ("age;40;2;x", "earlier row"),
     ):

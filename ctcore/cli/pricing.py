@@ -9,6 +9,7 @@ import click
 from ctcore import outputs
 from ctcore.cli.commands import FILE, Output, command, stages, tell
 from ctcore.cli.reviewing import as_data
+from ctcore.costing.pricing import CURRENT
 from ctcore.errors import InputError
 from ctcore.rates import changes as kinds
 from ctcore.rates.reading import read_changes
@@ -37,7 +38,9 @@ def _reading_options(function: Any) -> Any:
 @click.option("--changes", "file", type=FILE, help="A table of factor, level, multiplier and reason; or a JSON list.")
 @click.option("--name", required=True, help="The proposal's name.")
 @click.option("--tables-only", is_flag=True, help="Keep only a base rate and one table for each factor.")
-@click.option("--refit", is_flag=True, help="Refit the other factors around those that the file changes.")
+@click.option(
+    "--refit", is_flag=True, help="Refit the other factors around those that the file changes, to the fitted total."
+)
 @click.option("--rebase", is_flag=True, help="Bring the total back to the fitted model's.")
 @click.option("--target-ratio", type=float, help="Claims and fixed expenses over premium, such as 0.7.")
 @click.option("--target-change", type=float, help="Or the overall change, such as 0.05.")
@@ -54,7 +57,7 @@ def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_
     model = assessing.subjects(workspace, found)[1]
     answers = {key: options[key] for key in ("sheet", "encoding", "decimal")}
     numbers = aligning.trained_on(workspace, model).continuous or []
-    new = [*(read_changes(file, numbers, options["reason"], **answers) if file else ()), *_from_options(options)]
+    new = [*(read_changes(file, numbers, options["reason"], **answers) if file else ()), *_from_options(options, model)]
     if not new:
         raise InputError("There are no changes to propose.")
     with stages() as stage:
@@ -71,7 +74,7 @@ def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_
     click.echo(f"Made model {findings.model.id[:12]} and review {opened[:12]}.")
 
 
-def _from_options(options: dict[str, Any]) -> list[kinds.AnyChange]:
+def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange]:
     steps = {"tables_only": "tables only", "refit": "refit", "rebase": "rebase"}
     found: list[dict[str, Any]] = [{"kind": kind} for option, kind in steps.items() if options[option]]
     ratio, change, expense = options["target_ratio"], options["target_change"], options["fixed_expense"]
@@ -83,7 +86,10 @@ def _from_options(options: dict[str, Any]) -> list[kinds.AnyChange]:
         found.append({"kind": "target change", "change": change, "fixed_expense": expense})
     if options["cap"] is not None or options["floor"] is not None or options["minimum"]:
         floor = None if options["floor"] is None else -abs(options["floor"])
-        found.append({"kind": "limits", "cap": options["cap"], "floor": floor, "minimum": options["minimum"]})
+        given = {"cap": options["cap"], "floor": floor, "minimum": options["minimum"] or None}
+        # A limit that is not named stays as the proposal has it.
+        held = limits.model_dump(include=set(given)) if (limits := kinds.standing(model.changes)[1]) else {}
+        found.append({"kind": "limits"} | held | {name: value for name, value in given.items() if value is not None})
     reason = options["reason"].strip() or "Asked for on the command line; no reason was given."
     return list(kinds.validated([fields | {"reason": reason} for fields in found]))
 
@@ -98,6 +104,9 @@ def price(workspace: Workspace, model: str, quotes: Path, out: Path, **answers: 
     found = workspace.get(Model, model)
     read = quoting.read_quotes(workspace, found, quotes, **answers)
     prices = quoting.price_quotes(workspace, found, read.policies, None)[0]
+    limits = kinds.standing(found.changes)[1]
+    if limits and (limits.cap, limits.floor) != (None, None) and CURRENT not in read.policies:
+        click.echo(f"The file has no {CURRENT} column, so every quote is priced as new business, with no cap or floor.")
     outputs.write(out, portfolios.as_csv(quoting.price_list(read, prices)))
     click.echo(
         f"Wrote {len(prices):,} prices to {out}. {prices['unseen'].ne('').sum():,} have a value never seen in training."

@@ -96,6 +96,11 @@ class Basis(BaseModel, frozen=True):
         """Yearly policies sold evenly over a year have their average loss a year after it starts."""
         return float(days(self.rates_from) + DAYS_A_YEAR) if self.rates_from else np.nan
 
+    def undeveloped(self) -> "Basis":
+        plain = {"count_development": Steps(), "amount_development": Steps()}
+        perils = [peril.model_copy(update=plain) for peril in self.perils]
+        return self.model_copy(update={"perils": perils, "sources": self.sources | {"development": "none"}})
+
     def trend_to_rate_period(self, lost: Floats) -> Floats:
         if not self.rates_from:
             return np.ones(len(lost))

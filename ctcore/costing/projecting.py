@@ -49,6 +49,10 @@ class History:
         peril, counted, incurred, usual = (self.claims[c].to_numpy() for c in ("peril", "counted", "incurred", "usual"))
         return peril, counted, incurred, usual
 
+    @cached_property
+    def _kinds(self) -> NDArray[np.intp]:
+        return np.asarray(self.claims["kind"], dtype=np.intp)
+
     def project(self, weights: Floats, near: float | None = None) -> Projection:
         """`near` is the slope on the claims as they are, from which one step suffices."""
         if self.latest_share is not None:
@@ -67,11 +71,11 @@ class History:
         return by_count, by_amount
 
     def _slope(self, count_weights: Floats, amount_weights: Floats, near: float | None) -> float:
-        """The one at which restated amounts no longer lean with time, within each peril."""
-        peril, counted, _, usual = self._columns
+        """The one at which restated amounts no longer lean with time, within each of the portfolio's own perils."""
+        kind, (_, counted, _, usual) = self._kinds, self._columns
         expected = count_weights * counted * usual
-        totals = np.bincount(peril, expected, self.perils).clip(min=1e-300)
-        lean = self.years_to_go - (np.bincount(peril, expected * self.years_to_go, self.perils) / totals)[peril]
+        totals = np.bincount(kind, expected).clip(min=1e-300)
+        lean = self.years_to_go - (np.bincount(kind, expected * self.years_to_go) / totals)[kind]
         if near is None and not expected @ lean**2 >= LEAST_YEARS**2 * totals.sum():
             return np.nan
 
@@ -92,7 +96,7 @@ class History:
         peril, counted, incurred, usual = self._columns
         latest = self.age < LATEST
         slope = self._slope(weights * ~latest, weights * ~latest, near)
-        amounts = self.capped(np.nan_to_num(slope))
+        amounts = self.capped(max(np.nan_to_num(slope), 0))
         if self.set_trend is not None:
             amounts = (incurred * self.set_trend).clip(0, self.cap * counted)
         alone = np.bincount(peril, counted * latest, self.perils) >= LEAST_LATEST

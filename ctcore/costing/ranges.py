@@ -34,20 +34,25 @@ def doubts(
             excesses = (amount - thresholds)[(peril == k) & (amount > thresholds)]
             excess[:, k] = large_losses.true_mean_excess(excesses, count, random)
 
-    capped, whole = np.zeros((2, count, perils))
+    # A fitted tail can take one huge claim for a fluke. The claims as they fell then reach further.
+    as_fallen = projected if loading_is_set else claims["ultimate"].to_numpy()
+    capped, whole, plain = np.zeros((3, count, perils))
     for draw, weight in enumerate(reweightings(claims, count)):
         capped[draw] = np.bincount(peril, weight * projected, perils)
         weight = weight * moved(weight) if moved else weight
         whole[draw] = np.bincount(peril, weight * (body + in_tail * excess[draw, peril]), perils)
+        plain[draw] = np.bincount(peril, weight * as_fallen, perils)
     point = np.bincount(peril, projected, perils)
-    each = [_beyond(whole[:, k], capped[:, k], point[k]) for k in range(perils)]
-    return [*each, _beyond(whole.sum(1), capped.sum(1), point.sum())]
+    each = [_beyond([whole[:, k], plain[:, k]], capped[:, k], point[k]) for k in range(perils)]
+    return [*each, _beyond([whole.sum(1), plain.sum(1)], capped.sum(1), point.sum())]
 
 
-def _beyond(whole: Floats, capped: Floats, point: float) -> Doubt:
-    """The reaches that, combined with those of the capped cost alone, give those of the whole."""
-    reaches = [
-        np.log((np.quantile(draws, [0.025, 0.975]) / point).clip(min=0.01)) * [-1, 1] for draws in (whole, capped)
-    ]
-    below, above = np.sqrt((reaches[0].clip(min=0) ** 2 - reaches[1] ** 2).clip(min=0))
+def _beyond(wholes: list[Floats], capped: Floats, point: float) -> Doubt:
+    """The reaches that, combined with those of the capped cost alone, give the widest of those of the whole."""
+
+    def reaches(draws: Floats) -> Floats:
+        return np.asarray(np.log((np.quantile(draws, [0.025, 0.975]) / point).clip(min=0.01)) * [-1, 1])
+
+    widest = np.max([reaches(draws) for draws in wholes], axis=0).clip(min=0)
+    below, above = np.sqrt((widest**2 - reaches(capped) ** 2).clip(min=0))
     return Doubt(below=below, above=above)

@@ -22,7 +22,7 @@ def middles(rows: pd.DataFrame) -> Floats:
 
 
 def whole_claims(movements: pd.DataFrame, money: Money, perils: list[PerilBasis], rows: pd.DataFrame) -> pd.DataFrame:
-    """A row for each claim, indexed by its number, with `peril` as a place in `perils`.
+    """A row for each claim, indexed by its number, with `peril` as a place in `perils`, and `kind` in the portfolio's.
 
     `counted` leaves out a claim on a peril that its policy does not cover. Its money stays, and joins the loading.
     """
@@ -39,6 +39,7 @@ def whole_claims(movements: pd.DataFrame, money: Money, perils: list[PerilBasis]
     covered = np.column_stack([basis.covers(rows.iloc[place]) for basis in perils])[np.arange(len(claims)), peril]
     return claims.assign(
         place=place,
+        kind=claims["peril"],
         peril=peril,
         counted=claims["count"] * covered,
         lost=days(pd.to_datetime(claims["lost"])),

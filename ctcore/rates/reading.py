@@ -11,10 +11,11 @@ from pydantic import ValidationError
 
 from ctcore.errors import InputError
 from ctcore.models.tables.factors import labels
+from ctcore.portfolio import spelling
 from ctcore.portfolio.parsing import Parser
 from ctcore.portfolio.reading import read_table
 from ctcore.portfolio.tidying import folded
-from ctcore.rates.changes import MOST_CHANGES, AnyChange, Changes, Scale, Set, validated
+from ctcore.rates.changes import MOST_CHANGES, Changes, Scale, Set, validated
 
 _NUMBER = r"(-?\d+(?:\.\d+)?(?:e[+-]?\d+)?)"
 _RANGES = {
@@ -55,26 +56,47 @@ def read_changes(path: Path, numbers: Collection[str], reason: str = "", **answe
     figures = [name for name in ("multiplier", "relativity") if source.has(name)]
     if not (source.has("factor") and source.has("level") and figures):
         raise InputError(f"{path.name} needs columns named factor, level, multiplier (or relativity) and reason.")
-    if len(source.frame) > MOST_CHANGES * 20:
-        raise InputError(f"{path.name} has {len(source.frame):,} rows; at most {MOST_CHANGES:,} can make changes.")
     texts = [name for name in ("factor", "level", "reason") if source.has(name)]
     table = pd.DataFrame({name: labels(source.column(name)).set_axis(source.frame.index) for name in texts})
     table = table.reindex(columns=["factor", "level", "reason"]).astype(object).fillna("")
     for name in figures:
         table[name] = source.numbers(name)
-        if (bad := table[name].isna() & ~source.blank(name)).any():
-            raise InputError(f"Row {bad.idxmax()} of {path.name}: the {name} is not a number, such as 1.05.")
+        # 5% could be meant as 0.05 or as 1.05.
+        is_percentage = labels(source.column(name)).str.contains("%").fillna(False).to_numpy()
+        if (bad := (table[name].isna() & ~source.blank(name)) | is_percentage).any():
+            raise InputError(f"Row {bad.idxmax()} of {path.name}: the {name} is not a plain number, such as 1.05.")
     table = table.dropna(subset=figures, how="all")
-    if (twice := table.duplicated(["factor", "level"])).any():
-        raise InputError(f"Row {twice.idxmax()} of {path.name} changes a level that an earlier row changes. Keep one.")
+    if len(table) > MOST_CHANGES:
+        raise InputError(f"{path.name} makes {len(table):,} changes; the limit is {MOST_CHANGES:,}.")
     is_number = set(map(folded, numbers))
-    return tuple(
-        _change(f"Row {place} of {path.name}", row, reason, is_number=folded(row["factor"]) in is_number)
+    changes = {
+        place: _change(f"Row {place} of {path.name}", row, reason, is_number=folded(row["factor"]) in is_number)
         for place, row in table.iterrows()
-    )
+    }
+    if twice := _overlapping(changes):
+        raise InputError(f"Row {twice} of {path.name} changes a value that an earlier row changes. Keep them apart.")
+    return tuple(changes.values())
 
 
-def _change(place: str, row: "pd.Series", reason: str, *, is_number: bool) -> AnyChange:
+def _overlapping(changes: dict[int, Scale | Set]) -> int | None:
+    """The first row that would compound with an earlier one."""
+    named, ranges = set[tuple[str, str]](), dict[str, list[tuple[float, float]]]()
+    for place, change in changes.items():
+        factor = folded(change.factor)
+        if change.levels:
+            key = factor, spelling.keys(pd.Series(change.levels, dtype="str"))[0]
+            if key in named:
+                return place
+            named.add(key)
+        else:
+            low, high = -np.inf if change.low is None else change.low, np.inf if change.high is None else change.high
+            if any(low <= end and start <= high for start, end in ranges.setdefault(factor, [])):
+                return place
+            ranges[factor].append((low, high))
+    return None
+
+
+def _change(place: str, row: "pd.Series", reason: str, *, is_number: bool) -> Scale | Set:
     given = row.drop(["factor", "level", "reason"]).dropna()
     if len(given) > 1 or not (row["factor"] and row["level"]):
         raise InputError(f"{place} needs a factor, a level, and either a multiplier or a relativity.")

@@ -20,6 +20,7 @@ class Response(ABC):
 
     id: str
     family: Family
+    basis: Basis | None = None
     needs_basis = False  # its claims are restated before they are modelled
     count_column: str | None = None  # of its scored table, with claims as they were counted
 

@@ -93,6 +93,7 @@ def figures(results: Results) -> dict[str, object]:
     figures |= {"burning_cost": cost, "burning_cost_low": cost * low, "burning_cost_high": cost * high}
     if found.has_premium:
         figures |= {"loss_ratio": found.cost(whole) / whole["renewing_current"], "ratio": found.ratio}
+        figures["premium"] = whole["renewing_current"]
         figures |= {f"indicated_{name}": value for name, value in found.change().items()}
     return {"money": figures}
 

@@ -9,6 +9,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.wording import counted, day
 
+STEEP = 0.15  # a year
 SOURCES: dict[Source, str] = {
     "set": "Set by the preparer",
     "estimated": "Estimated from the data",
@@ -100,8 +101,16 @@ def concerns(basis: Basis) -> list[str]:
             "The latest year is clearly short of claims or cost, and no dates say how much is still to come, so it was "
             "brought up to the level of earlier years. If it really was better, set the development."
         )
+    flattered = "If recent claims are still growing, the cost and the trend are too low: set the development."
     if basis.sources["development"] == "none":
-        found.append("No dates show development, and the latest year is not clearly short, so cost is as reported.")
+        found.append(f"No dates show development, so claims are as reported. {flattered}")
+    if basis.sources["development"] == "estimated" and not basis.has_movements:
+        found.append(f"Late claims are allowed for, but no movements show growth in amounts. {flattered}")
+    if basis.sources["trend"] == "estimated" and measured and not 0 < basis.trend <= STEEP:
+        applied = "That is unusually steep, and is projected." if basis.trend else "No trend is projected."
+        found.append(f"Severity moved by {_trend(measured)}. {applied} Set the inflation that you expect.")
+    elif basis.sources["trend"] == "estimated" and found:
+        found.append(f"A trend of {basis.trend:+.1%} a year is estimated, and applied.")
     if basis.sources["trend"] == "none":
         seen = f": it shows {_trend(measured)}" if measured else ""
         found.append(f"No trend is applied, since the data cannot tell one{seen}. Set the inflation that you expect.")

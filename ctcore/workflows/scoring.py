@@ -97,7 +97,7 @@ def score(
 
     aligning.check(workspace, model, portfolio)
     align, summary = aligning.alignment(workspace, model, portfolio), portfolio.summary
-    response = experience.with_claims(workspace, portfolio, model.modelled, align)
+    response = experience.with_claims(workspace, portfolio, model.modelled_on(portfolio), align)
     predictor, factors = training.load(workspace, model, Predictor), model.training.factors
     challengers = challenging.load(workspace.path(model, "challengers"), response)
     if bandings is None:
@@ -159,7 +159,7 @@ def _layout(
     if isinstance(predictor, Composite):
         for_parts = {"rivals": [name for name in rivals if name in ("glm", "flat")]}
         fields["parts"] = {part: own_fields(predictor.in_part(part)) | for_parts for part in response.parts}
-    return Layout(bandings=bandings, rivals=rivals, response_id=response.id, basis=model.basis, **fields)
+    return Layout(bandings=bandings, rivals=rivals, response_id=response.id, basis=response.basis, **fields)
 
 
 def _mapped(scorer: _Scorer, frames: Iterable[pd.DataFrame], executor: Executor | None) -> Iterator[Tables]:

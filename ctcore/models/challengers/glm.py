@@ -69,6 +69,9 @@ class _Solver:
         # With no claim there is no rate to fit.
         rows = at_most(np.flatnonzero(chosen if cells.claims[chosen].any() else cells.exposure), most)
         codes, exposure = cells.codes[rows], cells.exposure[rows].astype(float)
+        if np.ptp(rates := cells.claims[rows] / exposure) <= 1e-6 * rates.max():  # which glum refuses
+            flat = [0.0] * self.basis.shape[0]
+            return GLM(factors=self.factors, intercept=np.log(rates.mean()), effects=flat, level_penalty=penalty)
         starts = np.arange(0, codes.size + 1, codes.shape[1])
         # A factor with one value here would repeat the intercept, and glum cannot standardise it.
         varies = np.tile(np.ptp(codes, axis=0) > 0, len(codes)).astype(float)
@@ -76,7 +79,7 @@ class _Solver:
         # Amounts may hold next to no signal, so their curves are tuned with their levels.
         on_curves = CURVE_PENALTY if self.family is POISSON else max(CURVE_PENALTY, penalty)
         self.glum.set_params(alpha=1 / exposure.sum(), P2=penalty * self.on_levels + on_curves * self.on_curves)
-        self.glum.fit((one_hot @ self.basis).tocsc(), cells.claims[rows] / exposure, sample_weight=exposure)
+        self.glum.fit((one_hot @ self.basis).tocsc(), rates, sample_weight=exposure)
         effects = (self.basis @ self.glum.coef_).tolist()
         return GLM(factors=self.factors, intercept=self.glum.intercept_, effects=effects, level_penalty=penalty)
 

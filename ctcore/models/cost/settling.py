@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -103,23 +104,26 @@ def _over_time(
         set_trend=basis.trend_to_rate_period(lost) if trend_is_set else None,
     )
     middle, expected = middles(rows), _usual_claims(rows, claims, factors)
-    source: Source = "none"
+    has_movements, source = bool(movements["claim"].duplicated().any()), cast(Source, "none")
+    share = expected[as_at - middle < LATEST].sum() / expected.sum()
+    short = replace(history, age=as_at - claims["middle"].to_numpy(), latest_share=share)
     if judgements.development:
         history, source = replace(history, given=development.by_age(judgements.development, as_at)), "set"
+    # Report dates alone show the claims still to come, but not how far amounts will grow.
+    elif not (money.has_booking_dates and has_movements) and _is_short(short, counts_too=not money.has_booking_dates):
+        history, source = short, "inferred"
     elif money.has_booking_dates:
         numbered = movements.assign(claim=claims.index.get_indexer(movements["claim"]))
         triangles = development.Triangles.of(numbered, claims["peril"].to_numpy(), basis.cap, as_at)
         history, source = replace(history, triangles=triangles), "estimated"
-    else:
-        share = expected[as_at - middle < LATEST].sum() / expected.sum()
-        short = replace(history, age=as_at - claims["middle"].to_numpy(), latest_share=share)
-        if _is_short(short):
-            history, source = short, "inferred"
 
     ones = np.ones(len(claims))
     point = history.project(ones)
     error = float(np.std([projection.slope for projection in history.resampled(DRAWS)]))
-    applied = not trend_is_set and (error <= WIDEST_ERROR or abs(point.slope) > CLEAR * error)
+    applied = not trend_is_set and (error <= WIDEST_ERROR or point.slope > CLEAR * error)
+    # A fall is more often immature amounts than deflation, so none is projected unasked. Nor is a rise within one
+    # standard error, or a book with no trend would be overpriced on average.
+    trend = float(np.expm1(point.slope)) if point.slope > error else 0.0
     measured = _with_interval(point.slope, error)
     perils = [
         peril.model_copy(update={"count_development": counts, "amount_development": amounts})
@@ -130,8 +134,8 @@ def _over_time(
         update={
             "perils": perils,
             "sources": basis.sources | {"development": source, "trend": trend_source},
-            "has_movements": bool(movements["claim"].duplicated().any()),
-            "trend": float(np.expm1(point.slope)) if applied else basis.trend,
+            "has_movements": has_movements,
+            "trend": trend if applied else basis.trend,
             "measured_trend": measured,
             "frequency_trend": None if source == "inferred" else _frequency_trend(claims, point, middle, expected),
         }
@@ -139,8 +143,8 @@ def _over_time(
 
     def moved(weights: Floats) -> Floats:
         again = history.project(weights, point.slope)
-        trend = np.exp((again.slope - point.slope) * history.years_to_go) if applied else 1.0
-        return np.asarray(again.by_amount / point.by_amount * trend)
+        retrended = np.exp((again.slope - point.slope) * history.years_to_go) if applied else 1.0
+        return np.asarray(again.by_amount / point.by_amount * retrended)
 
     return basis, moved
 
@@ -166,7 +170,9 @@ def _usual_severity(basis: Basis, rows: pd.DataFrame, claims: pd.DataFrame, fact
         relativity = relativities_but_for_time(
             rows.iloc[own["place"]], capped, counted, period, factors, MOST_ROWS, amounts=True
         )
-        usual[claims["peril"] == k] = relativity * capped.sum() / (relativity @ counted)
+        kind = own["kind"].to_numpy()
+        means = np.bincount(kind, capped) / np.bincount(kind, relativity * counted).clip(min=1e-300)
+        usual[claims["peril"] == k] = relativity * means[kind]
     return usual
 
 
@@ -177,8 +183,8 @@ def _usual_claims(rows: pd.DataFrame, claims: pd.DataFrame, factors: Factors) ->
     return np.asarray(exposure * relativities)
 
 
-def _is_short(history: History) -> bool:
-    """Whether the latest year has clearly fewer claims, or a clearly lower cost, than the years before it imply."""
+def _is_short(history: History, *, counts_too: bool) -> bool:
+    """Whether the latest year has clearly smaller claims, or fewer or less cost, than the years before it imply."""
     assert history.latest_share is not None
     claims, latest = history.claims, history.age < LATEST
     paid = (claims["incurred"] > 0) & (claims["counted"] > 0)
@@ -192,7 +198,9 @@ def _is_short(history: History) -> bool:
 
     def shortfalls(projection: Projection) -> Floats:
         factors = np.array([[steps.factors[0] for steps in pair] for pair in projection.patterns])
-        return np.log([np.average(factors[:, side], weights=sizes[side]) for side in (0, 1)])
+        counts, cost = (np.average(factors[:, side], weights=sizes[side]) for side in (0, 1))
+        severity = np.average(factors[:, 1] / factors[:, 0], weights=sizes[1])
+        return np.log([severity, counts, cost] if counts_too else [severity])
 
     found = shortfalls(history.project(np.ones(len(claims))))
     error = np.std([shortfalls(projection) for projection in history.resampled(DRAWS)], axis=0)
@@ -200,7 +208,7 @@ def _is_short(history: History) -> bool:
 
 
 def _with_interval(slope: float, error: float) -> tuple[float, float, float] | None:
-    if not np.isfinite(slope + error):
+    if not abs(slope) + error < 1:
         return None
     estimate, low, high = np.expm1([slope, slope - Z95 * error, slope + Z95 * error]).tolist()
     return estimate, low, high
