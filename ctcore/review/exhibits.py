@@ -37,7 +37,14 @@ def observed(response: Response, table: pd.DataFrame) -> Series:
 
 
 def one_way_chart(
-    response: Response, title: str, column: str, table: pd.DataFrame, models: list[str], prior: float | None = None
+    response: Response,
+    title: str,
+    column: str,
+    table: pd.DataFrame,
+    models: list[str],
+    prior: float | None = None,
+    *,
+    ordered: bool = True,
 ) -> Chart:
     """Exposure bars, the actual rate with its interval, and each model's."""
     lines = [Series(title_of(name), name, "line", response.scaled(table[name])) for name in models if name != FLAT.id]
@@ -58,6 +65,7 @@ def one_way_chart(
         list(table["exposure"]),
         None if prior is None else (response.scale * prior, "Prior estimate"),
         exposure_title=response.exposure_heading,
+        ordered=ordered,
     )
 
 

@@ -1,0 +1,80 @@
+"""What the evidence supports, in three sentences. They are worked out from the verdicts, and never say more."""
+
+from ctcore.analysis.rivals import FITTED, FLAT, RIVALS
+from ctcore.review.results import Results
+from ctcore.review.sections import Status, Verdict
+from ctcore.wording import counted, listed, with_interval
+
+_OVERALL: dict[Status, str] = {
+    "green": "the model is close to the claims overall",
+    "amber": "the model is not shown to be right overall",
+    "red": "the model is wrong overall",
+    "grey": "there are too few claims to tell whether the model is right overall",
+    "not tested": "the model's overall level was not tested",
+}
+_FAULTS = {
+    "segment_ae": "in some segments",
+    "tails": "at the edge of a factor's range",
+    "by_peril": "for part of a peril",
+}
+
+
+def sentences(results: Results, verdicts: list[Verdict]) -> list[str]:
+    """Is it right, does it beat the others, and what is left for the committee to weigh."""
+    colours = {verdict.id: verdict.status for verdict in verdicts}
+    if colours.get("leakage") == "red":
+        return [
+            "No result here can be relied on yet, because a factor or a prediction seems to know the claims already.",
+            "Until that is explained, a lead over another model counts for nothing.",
+            _to_weigh(verdicts),
+        ]
+    return [_accuracy(results, colours), _rivals(results, colours), _to_weigh(verdicts)]
+
+
+def _accuracy(results: Results, colours: dict[str, Status]) -> str:
+    overall = colours.get("overall_ae", "not tested")
+    said = (
+        f"On the holdout, {_OVERALL[overall]}, with actual over expected claims (A/E) of "
+        f"{with_interval(results.overall, 'ae', '2')}"
+    )
+    if faults := [where for check, where in _FAULTS.items() if colours.get(check) in ("red", "amber")]:
+        return f"{said}; it is wrong {listed(faults)}."
+    if colours.get("segment_ae") == "green":
+        return f"{said}; no segment is shown to be mispriced."
+    return f"{said}; errors in segments cannot be ruled out."
+
+
+def _rivals(results: Results, colours: dict[str, Status]) -> str:
+    scores = results.evidence["overall"].set_index("model")
+    found: dict[str, list[str]] = {"beats": [], "is not shown to beat": [], "falls behind": []}
+    for rival in RIVALS.values():
+        status = colours.get(f"against_{rival.id}", "not tested")
+        # Green against the fitted model says only that a proposal loses nothing.
+        if status == "not tested" or (rival is FITTED and status == "green"):
+            continue
+        if status == "green":
+            only_level = not scores["shape_lead_low"].get(rival.id, 0) > 0
+            found["beats"].append(f"{rival.phrase} (on the overall level only)" if only_level else rival.phrase)
+        elif status == "grey" or (rival is FLAT and scores.loc[FLAT.id, "deviance_lead_high"] >= 0):
+            found["is not shown to beat"].append(rival.phrase)
+        else:
+            found["falls behind"].append(rival.phrase)
+    clauses = [
+        f"{verb} {' or '.join(names) if 'not' in verb else listed(names, 6)}" for verb, names in found.items() if names
+    ]
+    if not results.layout.rivals_in("in force"):
+        clauses.append("was not compared with the rates now in use")
+    return f"{'As proposed, it' if FITTED.id in results.layout.rivals else 'It'} {'; it '.join(clauses)}."
+
+
+def _to_weigh(verdicts: list[Verdict]) -> str:
+    def those(status: Status) -> str:
+        titles = [verdict.title for verdict in verdicts if verdict.status == status]
+        if not titles:
+            return f"none is {status}"
+        return f"{len(titles)} {'is' if len(titles) == 1 else 'are'} {status} ({listed(titles, 5)})"
+
+    said = f"Of {counted(len(verdicts), 'check')}, {those('red')} and {those('amber')}"
+    if unsettled := sum(verdict.status in ("grey", "not tested") for verdict in verdicts):
+        return f"{said}; {unsettled} could not be settled, which is no pass."
+    return f"{said}."
