@@ -13,7 +13,7 @@
   footer: context text(7.5pt, muted)[#doc.title #h(1fr) Page #counter(page).display("1 of 1", both: true)],
   background: if doc.draft { rotate(-40deg, text(110pt, rgb(0, 0, 0, 9), weight: "bold")[DRAFT]) },
 )
-#show heading: it => block(above: 2em, below: 0.9em, sticky: true, text(12.5pt, navy, it))
+#show heading: it => block(above: 1.5em, below: 0.8em, sticky: true, text(12.5pt, navy, it))
 #show regex("[0-9a-f]{64}"): it => text(font: "DejaVu Sans Mono", size: 6.8pt, it)
 
 #let caption(title) = if title != "" { block(sticky: true, above: 1.5em, below: 0.6em, text(weight: "bold", title)) }
@@ -32,17 +32,28 @@
     .flatten(),
 )
 
+#let grid-of(b, rows, pad) = table(
+  columns: b.widths.map(width => width * 1fr),
+  align: (x, y) => (if b.numeric.at(x) { right } else { left }) + (if y == 0 { bottom } else { top }),
+  stroke: (x, y) => (bottom: if y == 0 { 0.7pt + navy } else { rule }),
+  inset: (x, y) => (y: pad, right: pad, left: if x > 0 and not b.numeric.at(x) { 9pt } else { pad }),
+  table.header(..b.headings.map(name => text(navy, weight: "bold", name))),
+  ..rows.flatten(),
+)
+
+// A long, narrow table is set in two columns.
 #let figures(b) = {
   caption(b.title)
-  set text(7.6pt)
-  block(breakable: not b.short, table(
-    columns: b.widths.map(width => width * 1fr),
-    align: (x, y) => (if b.numeric.at(x) { right } else { left }) + (if y == 0 { bottom } else { top }),
-    stroke: (x, y) => (bottom: if y == 0 { 0.7pt + navy } else { rule }),
-    inset: (x, y) => (y: 4pt, right: 4pt, left: if x > 0 and not b.numeric.at(x) { 9pt } else { 4pt }),
-    table.header(..b.headings.map(name => text(navy, weight: "bold", name))),
-    ..b.rows.flatten(),
-  ))
+  if b.narrow {
+    set text(6.2pt)
+    for rows in b.rows.chunks(calc.ceil(b.rows.len() / calc.ceil(b.rows.len() / 60))) {
+      let halves = rows.chunks(calc.ceil(rows.len() / 2)).map(half => grid-of(b, half, 1.8pt))
+      block(breakable: false, grid(columns: (1fr, 1fr), column-gutter: 12pt, ..halves))
+    }
+  } else {
+    set text(7.6pt)
+    block(breakable: not b.short, grid-of(b, b.rows, if b.numeric.contains(true) { 3pt } else { 4pt }))
+  }
 }
 
 #let section(s) = {
@@ -63,7 +74,9 @@
 #line(length: 100%, stroke: 1pt + navy)
 #for s in doc.front { section(s) }
 
-#pagebreak()
-#outline(title: "Contents")
+#if doc.contents {
+  pagebreak()
+  outline(title: "Contents")
+}
 #set heading(numbering: "1.")
 #for s in doc.sections { section(s) }

@@ -13,7 +13,7 @@ PRICE = -1  # stands for the price in the `column` of the stability table
 MOST_BANDS = 20
 MOST_SEGMENTS = 3  # followed, of those flagged in each period
 SEGMENT_FALSE_DISCOVERY = 0.01  # stricter than a review's, since every period is another chance of a false alarm
-SEGMENT = ["first", "first_band", "second", "second_band"]
+SEGMENT = segments.SEGMENT
 
 
 def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", layout: Layout) -> Evidence:
@@ -30,7 +30,7 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", 
         now = summary.iloc[0]
         gini_error = np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95
         errors = segments.errors(segments.search(rows, layout), now["ae"], now["dispersion"], layout.family)
-        clearest = errors[errors["q"] <= SEGMENT_FALSE_DISCOVERY].sort_values("p").head(MOST_SEGMENTS)
+        clearest = segments.merged(errors[errors["q"] <= SEGMENT_FALSE_DISCOVERY]).head(MOST_SEGMENTS)
         flagged += [(name, *map(int, segment)) for segment in clearest[SEGMENT].to_numpy()]
         periods.append(
             summary.assign(

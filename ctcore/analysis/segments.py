@@ -17,6 +17,8 @@ FEW_CLAIMS = 30
 FAR = 1.25
 KEPT = 500
 STATED_SHARE = 0.2
+MOST_OF_THE_ERROR = 0.8
+SEGMENT = ["first", "first_band", "second", "second_band"]
 
 
 def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -67,6 +69,42 @@ def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float, family:
     )
     kept = tested.sort_values("p", kind="stable").head(KEPT)
     return kept.sort_values("excess", key=abs, ascending=False, kind="stable").reset_index(drop=True)
+
+
+def _sides(segments: pd.DataFrame) -> list[set[tuple[int, int]]]:
+    """The one or two (column, band) pairs that make each segment."""
+    pairs = segments[SEGMENT].to_numpy(int).reshape(-1, 2, 2)
+    return [{(j, band) for j, band in both if j >= 0} for both in pairs]
+
+
+def merged(flagged: pd.DataFrame) -> pd.DataFrame:
+    """The findings behind flagged segments, clearest first, each with the number of others that `overlap` it.
+
+    The clearest segment stands for all that share a band with it and err the same way. If it is a slice of a one-way
+    segment that is about as far off, that whole segment stands instead.
+    """
+    flagged = flagged.sort_values("p", kind="stable")
+    sides, error = _sides(flagged), flagged["ae"].to_numpy() - 1
+    left, overlaps = list(range(len(flagged))), {}
+    while left:
+        alike = [k for k in left if error[k] * error[left[0]] >= 0]
+        wholes = (k for k in alike if sides[k] < sides[left[0]])
+        leader = next((k for k in wholes if abs(error[k]) >= MOST_OF_THE_ERROR * abs(error[left[0]])), left[0])
+        same = {k for k in alike if sides[k] & sides[leader]}
+        overlaps[leader] = len(same) - 1
+        left = [k for k in left if k not in same]
+    return flagged.iloc[list(overlaps)].assign(overlap=list(overlaps.values()))
+
+
+def distinct(segments: pd.DataFrame) -> pd.DataFrame:
+    """Without those that share a band with one that is kept above them."""
+    seen: set[tuple[int, int]] = set()
+    kept = []
+    for place, sides in enumerate(_sides(segments)):
+        if not sides & seen:
+            kept.append(place)
+            seen |= sides
+    return segments.iloc[kept]
 
 
 def departures(segments: pd.DataFrame, prior: float, claim_size: float, in_force: str | None) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from ctcore.review.edition import Document, Format
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table
 from ctcore.wording import day, listed
 
-MOST_PRINTED_ROWS = 120
+MOST_PRINTED_ROWS = 240  # enough for every band of a number
 
 
 def render(document: Document, form: Format) -> bytes:
@@ -35,7 +35,7 @@ def render(document: Document, form: Format) -> bytes:
             "Install one that does, such as Noto Sans, and try again."
         )
     if form == "docx":
-        return office.word(_outline(document, lambda chart: picture(chart, "png", fonts)))
+        return office.word(_outline(document, lambda chart: picture(chart, "png", fonts)), document.at)
     if form == "html":
         outline = _outline(
             document, lambda chart: base64.b64encode(picture(chart, "svg", fonts)).decode(), details=True
@@ -78,6 +78,7 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
             "numeric": [style != "text" for _, style in part.columns],
             "widths": [_width(h, [row[i] for row in rows]) for i, (h, _) in enumerate(part.columns)],
             "short": len(rows) <= 12 and sum(len(cell) for row in rows for cell in row) < 1500,
+            "narrow": len(rows) > 24 and len(part.columns) <= 6 and all(len(" ".join(row)) < 70 for row in rows),
             "rows": rows[:MOST_PRINTED_ROWS] if cut else rows,
             "detail": part.detail,
         }
@@ -100,6 +101,7 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
         "subtitle": document.subtitle,
         "status": f"{document.status} Produced {day(document.at)}.",
         "draft": document.draft,
+        "contents": document.contents,
         "front": list(map(section, document.front)),
         "sections": list(map(section, document.sections)),
     }

@@ -4,6 +4,7 @@ import io
 import math
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Any
 
 import docx
@@ -18,6 +19,8 @@ from ctcore.review.edition import Document
 from ctcore.review.sections import STATUS_WORDS, Chart, Section, Table
 from ctcore.wording import Style
 
+PARAGRAPH_COLUMNS = 4
+TALLEST_ROW = 409  # points, which is Excel's limit
 _NUMBER_FORMATS: dict[Style, str] = {
     "count": "#,##0",
     "1": "#,##0.0",
@@ -32,8 +35,9 @@ _NUMBER_FORMATS: dict[Style, str] = {
 }
 
 
-def word(outline: dict[str, Any]) -> bytes:
+def word(outline: dict[str, Any], at: str) -> bytes:
     file = docx.Document()
+    file.core_properties.created = file.core_properties.modified = datetime.fromisoformat(at).astimezone(UTC)
     file.core_properties.author, file.core_properties.comments, file.core_properties.title = "", "", outline["title"]
     file.styles["Normal"].font.name, file.styles["Normal"].font.size = "Calibri", Pt(10)
     page = file.sections[0]
@@ -46,9 +50,10 @@ def word(outline: dict[str, Any]) -> bytes:
     file.add_paragraph(outline["status"])
     for section in outline["front"]:
         _word_section(file, section["title"], section)
-    file.add_heading("Contents", 1).paragraph_format.page_break_before = True
     titles = [f"{number}. {section['title']}" for number, section in enumerate(outline["sections"], 1)]
-    file.add_paragraph("\n".join(titles))
+    if outline["contents"]:
+        file.add_heading("Contents", 1).paragraph_format.page_break_before = True
+        file.add_paragraph("\n".join(titles))
     for title, section in zip(titles, outline["sections"], strict=True):
         _word_section(file, title, section)
     content = io.BytesIO()
@@ -102,42 +107,75 @@ def sheets(sections: Iterable[Section]) -> bytes:
     with xlsxwriter.Workbook(
         content, {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
     ) as book:
-        bold, heading = book.add_format({"bold": True}), book.add_format({"bold": True, "bottom": 1, "text_wrap": True})
-        formats = {style: book.add_format({"num_format": pattern}) for style, pattern in _NUMBER_FORMATS.items()}
+        formats: dict[str, Any] = {
+            style: book.add_format({"num_format": pattern, "valign": "top"})
+            for style, pattern in _NUMBER_FORMATS.items()
+        }
+        wrapped = {"text_wrap": True, "valign": "top"}
+        formats |= {"words": book.add_format(wrapped), "title": book.add_format(wrapped | {"bold": True})}
+        formats["heading"] = book.add_format({"bold": True, "bottom": 1, "text_wrap": True})
         for number, section in enumerate(map(escaped, sections), 1):
-            sheet = book.add_worksheet(re.sub(r"[^\w ,]", " ", f"{number} {section.title}")[:31].strip())
-            sheet.set_column(0, 0, 42)
-            sheet.set_column(1, 40, 15)
-            sheet.write_string(0, 0, section.title, bold)
-            sheet.write_string(1, 0, section.basis)
-            verdicts = Table.of_text(
-                "Verdicts",
-                ["Check", "Verdict", "Finding"],
-                ([v.title, STATUS_WORDS[v.status], v.finding] for v in section.verdicts),
+            _sheet(
+                book.add_worksheet(re.sub(r"[^\w ,]", " ", f"{number} {section.title}")[:31].strip()), section, formats
             )
-            row = 3
-            for block in [verdicts, *section.blocks] if section.verdicts else section.blocks:
-                table = _figures(block) if isinstance(block, Chart) else block
-                if isinstance(table, str):
-                    sheet.write_string(row, 0, table)
-                    row += 2
-                elif isinstance(table, Table):
-                    sheet.write_string(row, 0, table.title, bold)
-                    for column, (name, style) in enumerate(table.columns):
-                        sheet.write_string(row + 1, column, name, heading)
-                        for line, values in enumerate(table.rows, row + 2):
-                            if isinstance(value := values[column], str):
-                                sheet.write_string(line, column, value)
-                            elif value is not None and math.isfinite(value):
-                                sheet.write_number(line, column, value, formats[style])
-                    row += len(table.rows) + 3
     return content.getvalue()
 
 
+def _sheet(sheet: Any, section: Section, formats: dict[str, Any]) -> None:
+    verdicts = ([v.title, STATUS_WORDS[v.status], v.finding] for v in section.verdicts)
+    blocks = [Table.of_text("Verdicts", ["Check", "Verdict", "Finding"], verdicts)] if section.verdicts else []
+    parts = [*blocks, *(_figures(block) if isinstance(block, Chart) else block for block in section.blocks)]
+    widths = _widths([part for part in parts if isinstance(part, Table)])
+    for column, width in enumerate(widths):
+        sheet.set_column(column, column, width)
+
+    def paragraph(row: int, text: str, look: str) -> None:
+        """Excel fits a row to its wrapped text, unless the cells are merged."""
+        lines = sum(1 + int(len(line) / sum(widths[:PARAGRAPH_COLUMNS])) for line in text.split("\n"))
+        sheet.merge_range(row, 0, row, PARAGRAPH_COLUMNS - 1, "", formats[look])
+        sheet.write_string(row, 0, text, formats[look])
+        sheet.set_row(row, min(15 * lines, TALLEST_ROW))
+
+    paragraph(0, section.title, "title")
+    paragraph(1, section.basis, "words")
+    row = 3
+    for part in parts:
+        if isinstance(part, str):
+            paragraph(row, part, "words")
+            row += 2
+        elif isinstance(part, Table):
+            paragraph(row, part.title, "title")
+            for column, (name, style) in enumerate(part.columns):
+                sheet.write_string(row + 1, column, name, formats["heading"])
+                for line, values in enumerate(part.rows, row + 2):
+                    if isinstance(value := values[column], str):
+                        sheet.write_string(line, column, value, formats["words"])
+                    elif value is not None and math.isfinite(value):
+                        sheet.write_number(line, column, value, formats[style])
+            row += len(part.rows) + 3
+
+
+def _widths(tables: list[Table]) -> list[int]:
+    """In characters: wider for a column that holds sentences."""
+    widths = [42] + [15] * max([PARAGRAPH_COLUMNS, *(len(table.columns) for table in tables)])
+    for table in tables:
+        for row in table.rows:
+            for column, value in enumerate(row):
+                if isinstance(value, str):
+                    widths[column] = max(widths[column], min(len(value), 60))
+    return widths
+
+
 def _figures(chart: Chart) -> Table:
-    columns: list[tuple[str, Style]] = [
-        (chart.x_title, chart.x_style),
-        *((series.name, chart.style) for series in chart.series),
-    ]
-    rows = zip(chart.x, *(series.values for series in chart.series), strict=True)
-    return Table(f"Chart: {chart.title} ({chart.y_title})", columns, list(map(list, rows)))
+    columns: list[tuple[str, Style]] = [(chart.x_title, chart.x_style)]
+    figures: list[Any] = [chart.x]
+    for series in chart.series:
+        columns.append((series.name, chart.style))
+        figures.append(series.values)
+        if series.low is not None and series.high is not None:
+            columns += [("From", chart.style), ("To", chart.style)]
+            figures += [series.low, series.high]
+    if chart.exposure:
+        columns.append((chart.exposure_title, "count"))
+        figures.append(chart.exposure)
+    return Table(f"Chart: {chart.title} ({chart.y_title})", columns, list(map(list, zip(*figures, strict=True))))

@@ -32,6 +32,7 @@ _STYLE: dict[Any, Any] = {
     "xtick.color": theme.INK,
     "ytick.color": theme.INK,
 }
+LETTERS_ACROSS, MOST_SLANTED = 92, 28  # what fits along the foot of a chart
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
@@ -64,11 +65,19 @@ def _drawn(request: bytes, kind: Literal["svg", "png"]) -> bytes:
     return content.getvalue()
 
 
-def _label_places(axes: Axes, labels: Any) -> None:
+def _label_places(axes: Axes, labels: Any, *, ordered: bool = False) -> None:
+    places = range(len(labels))
+    if lines := theme.in_lines(list(map(str, labels)), LETTERS_ACROSS // max(len(labels), 1) - 1, 3):
+        axes.set_xticks(places, ["\n".join(own) for own in lines], fontsize=7)
+        return
     names = [theme.short(label) for label in labels]
-    crowded = len(names) * (2 + max(map(len, names), default=0)) > 105
-    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axes.set_xticks(range(len(names)), names, **slant)
+    if len(names) > MOST_SLANTED and ordered:
+        step = 1 + (len(names) - 1) // MOST_SLANTED
+        places, names = places[::step], names[::step]
+    if len(names) > MOST_SLANTED:
+        axes.set_xticks(places, names, rotation=90, fontsize=min(7, 330 / len(names)))
+    else:
+        axes.set_xticks(places, names, rotation=40, ha="right", rotation_mode="anchor", fontsize=7)
 
 
 def _formatter(style: Style) -> Any:
@@ -87,10 +96,11 @@ def _chart(axes: Axes, chart: Chart) -> None:
         if series.mark == "bar":
             offset = (place % abreast - (abreast - 1) / 2) * width / abreast
             handles.append(axes.bar(x + offset, values, width / abreast, low, color=colour))
-        elif series.mark == "point" and low is not None and high is not None:
-            reach = np.abs([values - low, high - values])
+        elif theme.is_marked(chart, series):
+            reach = None if low is None or high is None else np.abs([values - low, high - values])
+            look: dict[str, Any] = {"color": colour, "markersize": 3, "linewidth": 0.7, "zorder": 5}
             handles.append(
-                axes.errorbar(x, values, reach, fmt="o", color=colour, markersize=3, linewidth=0.7, zorder=5)
+                axes.errorbar(x + theme.shift(chart, place), values, reach, fmt=theme.marker(series)[1], **look)
             )
         else:
             dashed = series.meaning in theme.DASHES
@@ -112,6 +122,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
     axes.spines["right"].set_visible(False)
     if chart.exposure:
         volume = axes.twinx()
+        axes.set(zorder=1, facecolor="none")  # in front of the bars
         handles.append(volume.bar(x, chart.exposure, width, color=theme.GREY, alpha=0.28))
         names.append("Exposure")
         volume.set(ylim=(0, 2.5 * max(chart.exposure)), ylabel=chart.exposure_title)
@@ -119,10 +130,10 @@ def _chart(axes: Axes, chart: Chart) -> None:
         axes.set_ylim(bottom=min(0.0, axes.dataLim.y0) if np.isfinite(axes.dataLim.y0) else 0)
     axes.set_ylim(theme.y_range(chart))
     axes.yaxis.set_major_formatter(_formatter(chart.style))
-    axes.grid(axis="y", color=theme.PALE_INK)
+    axes.grid(axis="y", color=theme.GREY, alpha=0.15)
     axes.set_axisbelow(True)
     if categorical:
-        _label_places(axes, chart.x)
+        _label_places(axes, chart.x, ordered=chart.ordered)
         axes.set_xlim(-0.6, len(x) - 0.4)
     else:
         axes.xaxis.set_major_formatter(_formatter(chart.x_style))
@@ -131,7 +142,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
             handles,
             names,
             loc="outside upper left",
-            ncols=6,
+            ncols=6 if sum(len(name) + 6 for name in names) < 120 else 3,
             frameon=False,
             columnspacing=1,
             handlelength=1.6,

@@ -10,6 +10,7 @@ from ctcore.render import theme
 from ctcore.review.sections import Chart, HeatMap, Series
 from ctcore.wording import FORMATS
 
+MOST_WRAPPED = 10  # labels
 _AXIS: dict[str, Any] = {"automargin": True, "fixedrange": True, "tickfont": {"size": 13}}
 
 
@@ -31,9 +32,13 @@ def _text(text: str) -> str:
 
 
 def _ticks(labels: Any) -> dict[str, Any]:
+    lines = theme.in_lines(list(labels), 14, 2) if len(labels) <= MOST_WRAPPED else None
+    lines = lines or [[theme.short(label)] for label in labels]
     return {
         "tickvals": list(range(len(labels))),
-        "ticktext": [_text(theme.short(label)) for label in labels],
+        "ticktext": ["<br>".join(map(_text, own)) for own in lines],
+        # Slanted labels of two lines would run into each other.
+        "autotickangles": [0, 90] if any(len(own) > 1 for own in lines) else [0, 30, 90],
         "zeroline": False,
         "showgrid": False,
     }
@@ -74,14 +79,16 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
             "hovertext": names,
             "hovertemplate": f"%{{hovertext}}: %{{customdata:{number}}}",
         }
-        _add(
-            drawn,
-            series,
-            x,
-            theme.COLOURS.get(series.meaning, ink),
-            categorical,
-            hover | {"customdata": list(series.values)},
-        )
+        colour, hover = theme.COLOURS.get(series.meaning, ink), hover | {"customdata": list(series.values)}
+        if theme.is_marked(chart, series):
+            _add_markers(drawn, series, x, colour, hover)
+        else:
+            _add(drawn, series, x, colour, categorical, hover)
+    if not chart.ordered:
+        # Plotly sets markers abreast without moving their places, which a click must name.
+        for place, trace in enumerate(drawn.select_traces({"mode": "markers"})):
+            trace.offsetgroup = str(place)
+        drawn.update_layout(scattermode="group", scattergap=0.5)
     if chart.reference:
         drawn.add_hline(
             chart.reference[0],
@@ -95,18 +102,19 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
     return drawn
 
 
+def _add_markers(drawn: go.Figure, series: Series, x: list[Any], colour: str, hover: dict[str, Any]) -> None:
+    values, bars = np.asarray(series.values, dtype=float), None
+    if series.low is not None and series.high is not None:
+        low, high = np.asarray([series.low, series.high], dtype=float)
+        bars = {"array": high - values, "arrayminus": values - low, "thickness": 1.2, "width": 3}
+    marker = {"color": colour, "size": 8, "symbol": theme.marker(series)[0]}
+    drawn.add_scatter(x=x, y=values, mode="markers", marker=marker, error_y=bars, **hover)
+
+
 def _add(drawn: go.Figure, series: Series, x: list[Any], colour: str, categorical: bool, hover: dict[str, Any]) -> None:
     values = np.asarray(series.values, dtype=float)
     if series.mark == "bar":
         drawn.add_bar(x=x, y=values, base=series.low, marker_color=colour, **hover)
-    elif series.mark == "point":
-        bars = {
-            "array": np.asarray(series.high) - values,
-            "arrayminus": values - np.asarray(series.low),
-            "thickness": 1.2,
-            "width": 3,
-        }
-        drawn.add_scatter(x=x, y=values, mode="markers", marker={"color": colour, "size": 8}, error_y=bars, **hover)
     else:
         if series.low is not None and series.high is not None:
             edge = [*series.high, *reversed(series.low)]

@@ -4,7 +4,7 @@ import textwrap
 
 import numpy as np
 
-from ctcore.review.sections import Chart, Status
+from ctcore.review.sections import Chart, Series, Status
 
 BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY = (
     "#1B7FC4",
@@ -24,6 +24,9 @@ COLOURS = {
 # Rivals differ in their dashes too, for a pack printed in black and white. Each is Plotly's name and matplotlib's.
 DASHES = {"incumbent": ("dash", "--"), "gbm": ("dashdot", "-."), "glm": ("dot", ":")}
 DASHES |= dict.fromkeys(["flat", "classical", "premium", "fitted"], DASHES["incumbent"])
+# Where no line joins them, models differ in their markers instead.
+MARKERS = {"price": ("square", "s"), "gbm": ("triangle-up", "^"), "glm": ("triangle-down", "v")}
+OTHER_MARKER = ("diamond", "D")
 DIVERGING = [BLUE, "#F4F4F4", VERMILION]
 AE_RANGE = (0.5, 1.5)
 STATUS_COLOURS: dict[Status, str] = {
@@ -43,6 +46,28 @@ def wrapped(title: str, width: int) -> list[str]:
     return textwrap.wrap(title, width, max_lines=2, placeholder="…")
 
 
+def in_lines(labels: list[str], width: int, most: int) -> list[list[str]] | None:
+    """Each label in at most so many lines, or None if one would have to be cut."""
+    lines = [textwrap.wrap(label, max(width, 1), break_long_words=False) for label in labels]
+    return lines if all(len(own) <= most and max(map(len, own), default=0) <= width for own in lines) else None
+
+
+def is_marked(chart: Chart, series: Series) -> bool:
+    """Drawn as markers, with error bars if it has an interval."""
+    return series.mark == "point" or (series.mark == "line" and not chart.ordered)
+
+
+def marker(series: Series) -> tuple[str, str]:
+    return ("circle", "o") if series.mark == "point" else MARKERS.get(series.meaning, OTHER_MARKER)
+
+
+def shift(chart: Chart, place: int) -> float:
+    """Unordered markers stand abreast, so that their error bars do not hide each other."""
+    if chart.ordered or chart.x_style != "text":
+        return 0.0
+    return (place - (len(chart.series) - 1) / 2) * min(0.16, 0.7 / len(chart.series))
+
+
 def side_by_side(chart: Chart) -> bool:
     """Bars that never share a place each take the whole of it."""
     bars = [np.isfinite(np.asarray(series.values, dtype=float)) for series in chart.series if series.mark == "bar"]
@@ -58,7 +83,8 @@ def y_range(chart: Chart) -> tuple[float, float] | None:
     edges = np.concatenate([values, *(np.asarray([s.low, s.high], dtype=float).ravel() for s in bounded)])
     reference = chart.reference[0] if chart.reference else 0
     top = 1.6 * max(float(np.nanmax(values)), reference)
-    if top > 0 and (edges > top).any():
+    # Only exposure bars can show the reader why an interval runs off the chart.
+    if chart.exposure and top > 0 and (edges > top).any():
         return min(0.0, float(np.nanmin(edges))), top
     if reference > 0 and not chart.exposure and np.nanmax(np.abs(edges / reference - 1)) < 0.1:
         return 0.89 * reference, 1.11 * reference

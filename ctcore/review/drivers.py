@@ -7,13 +7,16 @@ from natsort import natsort_keygen
 from ctcore.analysis.statistics import rank_correlation
 from ctcore.review.credibility import overall_attention
 from ctcore.review.exhibits import MOST_BARS
-from ctcore.review.paper import MISSING, RegisterEntry
+from ctcore.review.paper import RegisterEntry
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.wording import listed, shown
 
 CLEAR_DIRECTION = 0.5  # every member's curve must correlate with the factor's rank at least this strongly
-_OWN = "These are the model's own tables: each relativity multiplies the prior, before any interaction."
+_OWN = (
+    "These are the model's own tables: each relativity multiplies the prior, before any interaction. Z is the "
+    "credibility of a value's own experience."
+)
 _ON_TARIFF = (
     "These are the model's own tables: each relativity multiplies the current tariff's rate, before any interaction."
 )
@@ -122,11 +125,15 @@ def _own_table(results: Results, name: str, table: pd.DataFrame) -> list[Block]:
         return [Table.of(f"{title}: the clearest entries", clearest, columns)]
     curve = table.dropna(subset="value")
     is_curve = len(curve) > 1
-    drawn = curve if is_curve else table.nlargest(MOST_BARS, "exposure").sort_values("level", key=natsort_keygen())
+    drawn = curve if is_curve else table[table["exposure"] > 0].nlargest(MOST_BARS, "exposure")
+    drawn = drawn if is_curve else drawn.sort_values("level", key=natsort_keygen())
     values, low, high = (list(drawn[column]) for column in ("relativity", "lower", "upper"))
     series = Series("Relativity, with 95% interval", "price", "line" if is_curve else "point", values, low, high)
-    columns |= {"credibility": ("Credibility (Z)", "2"), "exposure": (results.response.exposure_heading, "count")}
-    return [_chart(name, drawn, series), Table.of(title, table, columns, detail=True)]
+    columns |= {"credibility": ("Z", "2"), "exposure": (results.response.exposure_heading, "count")}
+    return [
+        _chart(name, drawn, series, results.response.exposure_heading),
+        Table.of(title, table, columns, detail=True),
+    ]
 
 
 def _partial_dependence(results: Results, name: str) -> list[Block]:
@@ -138,14 +145,19 @@ def _partial_dependence(results: Results, name: str) -> list[Block]:
         return [f"No level of {name} is held by enough policies to be shown."]
     is_curve = curve["value"].notna().all() and len(curve) > 1
     curve = curve if is_curve else curve.sort_values("level", key=natsort_keygen())
+    if results.layout.bandings[j].kind == "levels":
+        held = results.segments("one_way", j).set_index("segment")["exposure"]
+        curve = curve.assign(exposure=curve["level"].map(held).fillna(0))
     values, low, high = (list(curve[column]) for column in ("relativity", "low", "high"))
     series = Series("Relativity, with the members' range", "price", "line" if is_curve else "point", values, low, high)
     columns: Columns = {"level": (name, "text"), "relativity": ("Relativity", "3")}
     columns |= {"low": ("Lowest member", "3"), "high": ("Highest member", "3")}
-    return [_chart(name, curve, series), Table.of(f"Relativity by {name}", curve, columns, detail=True)]
+    heading = f"Holdout {results.response.exposure_unit}"
+    columns["exposure"] = (heading, "count")
+    return [_chart(name, curve, series, heading), Table.of(f"Relativity by {name}", curve, columns, detail=True)]
 
 
-def _chart(name: str, table: pd.DataFrame, series: Series) -> Chart:
+def _chart(name: str, table: pd.DataFrame, series: Series, exposure_title: str) -> Chart:
     is_curve = series.mark == "line"
     x = list(table["value" if is_curve else "level"])
     return Chart(
@@ -155,8 +167,11 @@ def _chart(name: str, table: pd.DataFrame, series: Series) -> Chart:
         "Relativity",
         "2",
         [series],
+        list(table["exposure"]) if "exposure" in table and table["exposure"].any() else None,
         reference=(1, "No effect"),
         x_style="plain" if is_curve else "text",
+        exposure_title=exposure_title,
+        ordered=is_curve,
     )
 
 
@@ -178,10 +193,18 @@ def directions_found(results: Results) -> dict[str, str]:
 
 
 def register(results: Results) -> Section:
-    found, rows = directions_found(results), []
-    for factor in results.portfolio.mapping.factors or []:
-        entry = results.paper.register_entries.get(factor, RegisterEntry())
-        written = [entry.rationale or MISSING, entry.source or MISSING, entry.direction]
-        rows.append([factor, *written, found.get(factor, "Not tested")])
-    table = Table.of_text("Factor register", ["Factor", "Rationale", "Source", "Expected direction", "Found"], rows)
-    return Section("Factor register", [table])
+    found, entries = directions_found(results), results.paper.register_entries
+    factors, rows = results.portfolio.mapping.factors or [], []
+    for factor in factors:
+        if (
+            (entry := entries.get(factor, RegisterEntry())).rationale
+            or entry.source
+            or entry.direction != "None expected"
+        ):
+            written = [entry.rationale or "Not written", entry.source or "Not written", entry.direction]
+            rows.append([factor, *written, found.get(factor, "Not tested")])
+    headings = ["Factor", "Rationale", "Source", "Expected direction", "Found"]
+    blocks: list[Block] = [Table.of_text("", headings, rows)] if rows else []
+    if bare := [factor for factor in factors if factor not in [row[0] for row in rows]]:
+        blocks.append(f"No rationale, source or expected direction has been written for {listed(bare, len(bare))}.")
+    return Section("Factor register", blocks)

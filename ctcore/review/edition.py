@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from ctcore.review.sections import Section, Verdict
 
 Kind = Literal["pack", "documentation"]
-TITLES: dict[Kind, str] = {"pack": "Committee pack", "documentation": "Model documentation"}
+TITLES: dict[Kind, str] = {"pack": "Committee paper", "documentation": "Model documentation"}
 Format = Literal["pdf", "html", "docx", "xlsx"]
 FORMAT_NAMES: dict[Format, str] = {"pdf": "PDF", "html": "HTML", "docx": "Word", "xlsx": "Excel"}
 
@@ -24,6 +24,7 @@ class Document:
     at: str  # ISO time
     front: list[Section]  # comes before the contents
     sections: list[Section]
+    contents: bool = True
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Outline:
     title: str
     front: list[str]
     sections: list[str]
+    contents: bool = True  # it has a table of contents
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Edition:
         outline = self.outlines[kind]
         front, body = ([self.sections[name] for name in names] for names in (outline.front, outline.sections))
         filled = [section for section in body if section.blocks or section.verdicts]
-        return Document(outline.title, self.name, self.status, self.draft, self.at, front, filled)
+        return Document(outline.title, self.name, self.status, self.draft, self.at, front, filled, outline.contents)
 
     def to_bytes(self) -> bytes:
         return gzip.compress(json.dumps(asdict(self), default=lambda number: number.item()).encode(), mtime=0)

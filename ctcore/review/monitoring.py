@@ -9,6 +9,7 @@ from natsort import natsort_keygen
 from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.monitoring import PRICE, SEGMENT, SEGMENT_FALSE_DISCOVERY
 from ctcore.analysis.scored import Layout
+from ctcore.analysis.segments import distinct
 from ctcore.portfolio.building import Summary
 from ctcore.review import data, exhibits
 from ctcore.review.checks.accuracy import ae_status
@@ -16,7 +17,7 @@ from ctcore.review.checks.data import on_import
 from ctcore.review.conditions import LEAST_ROWS
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Status, Table, Verdict
 from ctcore.review.thresholds import Thresholds
-from ctcore.wording import counted, listed, shown, with_interval
+from ctcore.wording import counted, shown, with_interval
 
 Advice = Literal["keep", "rebase", "refit"]
 
@@ -42,7 +43,7 @@ def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.Da
     worst = evidence["stability"].sort_values("index").groupby(["run", "period"], as_index=False).last()
     periods = evidence["periods"].iloc[1:].merge(worst.rename(columns={"index": "stability"}), on=["run", "period"])
     periods["least_stable"] = [_name(layout, j) for j in periods["column"]]
-    flagged = mispriced(evidence, layout).groupby(["run", "period"])["segment"].agg(lambda names: listed(names, 3))
+    flagged = mispriced(evidence, layout).groupby(["run", "period"])["segment"].agg("; ".join)
     periods["mispriced"] = [
         flagged.get(key, "a segment") for key in zip(periods["run"], periods["period"], strict=True)
     ]
@@ -58,7 +59,9 @@ def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.Da
 def mispriced(evidence: Evidence, layout: Layout) -> pd.DataFrame:
     """The segments that each run flagged in each period, clearest first."""
     flagged = _segments(evidence, layout)
-    return flagged[flagged["rank"] >= 0].sort_values("rank", kind="stable")
+    flagged = flagged[flagged["rank"] >= 0].sort_values("rank", kind="stable")
+    kept = [place for _, found in flagged.groupby(["run", "period"]) for place in distinct(found).index]
+    return flagged[flagged.index.isin(kept)]
 
 
 def _segments(evidence: Evidence, layout: Layout) -> pd.DataFrame:
@@ -67,7 +70,7 @@ def _segments(evidence: Evidence, layout: Layout) -> pd.DataFrame:
         " and ".join(f"{_name(layout, j)}: {layout.bandings[j].labels[band]}" for j, band in pairs if j >= 0)
         for pairs in found[SEGMENT].to_numpy(int).reshape(-1, 2, 2)
     ]
-    return found.assign(segment=names)
+    return found.assign(segment=names).reset_index(drop=True)
 
 
 def deciding(periods: pd.DataFrame) -> "pd.Series":
@@ -163,7 +166,7 @@ def _segment_charts(evidence: Evidence, every: pd.DataFrame, layout: Layout) -> 
     """Of the segments flagged in the periods that stand."""
     followed = every[["run", "period"]].merge(_segments(evidence, layout).astype({"run": int, "period": "str"}))
     approval = _segments(evidence, layout).query("period == 'Approval'")
-    flagged = followed[followed["rank"] >= 0].sort_values("rank", kind="stable")["segment"].unique()[:MOST_CHARTS]
+    flagged = distinct(followed[followed["rank"] >= 0].sort_values(["rank", "second"]))["segment"].head(MOST_CHARTS)
     rows = pd.concat([approval, followed]).drop_duplicates(["segment", "period"])
     return [
         _over_time(rows[rows["segment"] == name], "ae", "A/E", (1, "As expected"), f" of {name}") for name in flagged
@@ -199,7 +202,7 @@ def _advise(row: "pd.Series", thresholds: Thresholds) -> tuple[Advice, str]:
     if large and row["gini_change"] < -GINI_FALL * row["gini_change_error"]:
         return "refit", f"Gini has fallen by {-row['gini_change']:.3f}, beyond chance; {ae}"
     if row["least_segment_q"] <= SEGMENT_FALSE_DISCOVERY:
-        return "refit", f"even after rebasing, the price is wrong for {row['mispriced']}; {ae}"
+        return "refit", f"even after rebasing, the price is wrong for {row['mispriced']}. Overall, {ae}"
     if large and row["stability"] >= thresholds.stability_red:
         return "refit", f"the mix of {row['least_stable']} is no longer the one approved; {ae}"
     if abs(row["ae"] - 1) > thresholds.ae_green and not row["ae_low"] <= 1 <= row["ae_high"]:

@@ -54,6 +54,7 @@ def from_the_tariff(results: Results) -> Section:
             "change",
             [series],
             reference=(0, "No move"),
+            ordered=False,
         ),
         Table.of(
             f"The {len(shown)} largest of {len(moves):,} clear moves" if len(moves) > len(shown) else "The clear moves",
@@ -61,6 +62,6 @@ def from_the_tariff(results: Results) -> Section:
             columns,
         ),
         "Each move holds the other factors as they are, and is already cut down by its credibility. A range of a "
-        "number shows its average. Drivers has every factor's whole table.",
+        "number shows its average. Every factor's whole table is under Relativities.",
     ]
     return Section(title, blocks, basis="Learning data.")

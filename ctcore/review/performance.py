@@ -4,7 +4,7 @@ import pandas as pd
 
 from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.rivals import RIVALS, Rival, title_of
-from ctcore.analysis.segments import FEW_CLAIMS
+from ctcore.analysis.segments import FEW_CLAIMS, distinct, merged
 from ctcore.review import exhibits
 from ctcore.review.exhibits import MOST_BARS, observed, one_way_chart, segment_table
 from ctcore.review.results import Results
@@ -81,7 +81,12 @@ def one_way(results: Results, j: int) -> list[Block]:
     title = f"By {name} (not a factor)" if results.layout.bandings[j].role == "other" else f"By {name}"
     return [
         one_way_chart(
-            results.response, title, name, results.shown_segments("one_way", j, MOST_BARS), results.layout.models
+            results.response,
+            title,
+            name,
+            results.shown_segments("one_way", j, MOST_BARS),
+            results.layout.models,
+            ordered=results.layout.bandings[j].kind != "levels",
         ),
         segment_table(results.response, title, name, results.shown_segments("one_way", j)),
     ]
@@ -90,7 +95,12 @@ def one_way(results: Results, j: int) -> list[Block]:
 def one_ways(results: Results) -> Section:
     return Section(
         "One-way results",
-        [block for j in results.layout.segments if results.is_printed(j) for block in one_way(results, j)],
+        [
+            block
+            for j in results.layout.segments
+            if results.is_printed(j) and len(results.segments("one_way", j)) > 1
+            for block in one_way(results, j)
+        ],
         basis=results.basis,
     )
 
@@ -122,10 +132,15 @@ def flagged_segments(results: Results) -> pd.DataFrame:
     return flagged.assign(segment=segment_names(results, flagged))
 
 
+def mispriced(results: Results) -> pd.DataFrame:
+    """The few findings behind the flagged segments, largest first."""
+    return merged(flagged_segments(results)).sort_values("excess", key=abs, ascending=False, kind="stable")
+
+
 def worth_a_look(results: Results) -> pd.DataFrame:
     """The flagged segments or, if there are none, those least likely under the model; then the bold prices."""
-    flagged, bold = flagged_segments(results), results.evidence["departures"]
-    wrong = flagged.head(8) if len(flagged) else results.evidence["errors"].sort_values("p").head(4)
+    flagged, bold = mispriced(results), distinct(results.evidence["departures"])
+    wrong = flagged.head(8) if len(flagged) else distinct(results.evidence["errors"].sort_values("p")).head(4)
     found = pd.concat(
         [
             wrong.assign(why="Flagged as mispriced" if len(flagged) else "Furthest from expected, but within chance"),
@@ -139,19 +154,20 @@ def where_to_look(results: Results) -> Section:
     blocks: list[Block] = []
     if all(results.name(j) == EXPOSURE_BANDS for j in results.layout.segments):
         return Section("Where to look", blocks)
-    if len(flagged := flagged_segments(results)):
+    if len(flagged := mispriced(results)):
         columns: Columns = {
             "segment": ("Segment", "text"),
             **exhibits.claims(results.response),
             **exhibits.expected(results.response),
         }
         columns["excess"] = (results.response.heading("Excess claims"), "count")
+        columns["overlap"] = ("Flagged segments that overlap it", "count")
         blocks += [
-            "Expected claims are rebased to the actual total. Segments overlap, so one fault can be flagged several "
-            "times.",
+            "Expected claims are rebased to the actual total. Flagged segments that share a band and err the same way "
+            "are one finding, named by the clearest.",
             Table.of("Segments that the model gets wrong, largest first", flagged.head(20), columns),
         ]
-    bold = results.evidence["departures"]
+    bold = distinct(results.evidence["departures"])
     anchor = "the prior" if results.layout.prior else "the mean prediction"
     in_force = results.layout.rivals_in("in force")[:1]
     anchors = listed([anchor, *(rival.phrase for rival in in_force)])
@@ -167,7 +183,7 @@ def where_to_look(results: Results) -> Section:
         }
         blocks += [
             f"These segments are priced far from {anchors}, and have under {few} in the holdout to confirm it. "
-            "Slices of a larger segment that is priced alike are left out.",
+            "Slices of a segment that is listed, or of a larger one that is priced alike, are left out.",
             Table.of("Bold prices on few claims", bold.assign(segment=segment_names(results, bold)), moves),
         ]
     return Section("Where to look", blocks, basis=results.basis)

@@ -10,7 +10,9 @@ from ctcore.review import drivers
 from ctcore.review.exhibits import AE
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
-from ctcore.wording import capitalised
+from ctcore.wording import capitalised, listed
+
+NO_EFFECT = 0.0005  # a relativity this near to 1 is printed as 1
 
 
 def scores(results: Results) -> pd.DataFrame:
@@ -54,7 +56,7 @@ def by_peril(results: Results) -> Section:
 
 
 def relativities(results: Results) -> Section:
-    """Every table of the model's own, as figures alone."""
+    """Every table of the model's own. One that changes no price is only named."""
     blocks: list[Block] = []
     for part in scores(results).index if "by_peril" in results.evidence else ():
         if Part.named(part).measure == "cost":
@@ -62,13 +64,16 @@ def relativities(results: Results) -> Section:
         tables = evidence.in_part(part, results.evidence) | {"level_sizes": results.evidence["level_sizes"]}
         own = replace(results, evidence=tables, layout=results.layout.of_part(part))
         name = capitalised(own.response.name)
-        if (tables["own_tables"]["relativity"] - 1).abs().max() < 1e-6:
-            blocks.append(f"{name} is flat.")
-            continue
-        found = [block for block in drivers.relativities(own).blocks if isinstance(block, Table)]
-        blocks += [replace(table, title=f"{name}: {table.title[0].lower()}{table.title[1:]}") for table in found]
-    if blocks:
-        blocks.insert(
-            0, "Each peril's tables of frequency and severity are in the HTML and Excel forms of this document."
+        reach = (tables["own_tables"]["relativity"] - 1).abs().groupby(tables["own_tables"]["factor"], sort=False).max()
+        flat, moving = list(reach.index[reach < NO_EFFECT]), list(reach.index[reach >= NO_EFFECT])
+        said = [f"{name} has a prior of {own.response.rate(own.layout.prior)}."] if own.layout.prior else []
+        if flat:
+            said.append(f"Every relativity is 1.000 for {listed(flat, len(flat))}." if moving else f"{name} is flat.")
+        blocks += filter(None, [" ".join(said)])
+        found = (
+            [block for block in drivers.relativities(own, moving).blocks if isinstance(block, Table)] if moving else []
         )
+        blocks += [
+            replace(table, title=f"{name}: {table.title[0].lower()}{table.title[1:]}", detail=False) for table in found
+        ]
     return Section("Relativities by peril", blocks)

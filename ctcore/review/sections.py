@@ -97,6 +97,13 @@ class HeatMap:
 Block = str | Table | Chart | HeatMap
 
 
+def says_something(block: Block) -> bool:
+    """A chart of one point does not, nor a table with no rows."""
+    if isinstance(block, Chart):
+        return len(block.x) > 1
+    return bool(block.rows) if isinstance(block, Table) else True
+
+
 @dataclass(frozen=True)
 class Section:
     title: str

@@ -18,7 +18,17 @@ from ctcore.review import (
 )
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.results import Results
-from ctcore.review.sections import Section, Verdict
+from ctcore.review.sections import Section, Verdict, says_something
+
+
+def _by_printed_columns(results: Results) -> Results:
+    """Moves by bands of a premium, or of another column that is no factor, say nothing of who pays more."""
+    if "impact_segments" not in results.evidence:
+        return results
+    moves = results.evidence["impact_segments"]
+    kept = moves[moves["column"].map(results.is_printed).astype(bool)]
+    return replace(results, evidence=results.evidence | {"impact_segments": kept})
+
 
 TOPICS: dict[str, Callable[[Results], Section]] = {
     "data": lambda results: data.reconciliation(results.portfolio),
@@ -39,7 +49,7 @@ TOPICS: dict[str, Callable[[Results], Section]] = {
     "estimates": credibility.prior_and_individual,
     "leading_factor": credibility.leading_factor,
     "importance": drivers.importance,
-    "impact": outcomes.impact,
+    "impact": lambda results: outcomes.impact(_by_printed_columns(results)),
     "groups": outcomes.group_outcomes,
     "one_ways": performance.one_ways,
     "weights_by_factor": credibility.weights_by_factor,
@@ -54,4 +64,8 @@ def section(topic: str, results: Results, verdicts: list[Verdict]) -> Section:
     for check in CHECKS:
         if check.topic == topic and check.exhibits and check.applies(results.layout) and check.is_measured(results):
             blocks += check.exhibits(results)
-    return replace(plain, blocks=blocks, verdicts=[verdict for verdict in verdicts if verdict.topic == topic])
+    return replace(
+        plain,
+        blocks=list(filter(says_something, blocks)),
+        verdicts=[verdict for verdict in verdicts if verdict.topic == topic],
+    )

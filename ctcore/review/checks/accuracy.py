@@ -8,11 +8,11 @@ from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.segments import findable_error
 from ctcore.costing.basis import Doubt
 from ctcore.review.checks.check import Check, Judgement
-from ctcore.review.performance import flagged_segments
+from ctcore.review.performance import flagged_segments, mispriced
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
 from ctcore.review.thresholds import Thresholds
-from ctcore.wording import with_interval
+from ctcore.wording import counted, with_interval
 
 BEYOND_THE_INTERVAL = 1.5
 
@@ -75,13 +75,16 @@ def _segments(results: Results) -> Judgement:
             f"None of {tested:,.0f} one- and two-way segments is flagged at a {rate}. The test would find {power}, "
             "four times in five."
         )
-    worst = flagged.iloc[0]
+    findings = mispriced(results)
+    worst = findings.iloc[0]
     finding = (
-        f"{len(flagged):,} of {worst['tested']:,.0f} segments flagged at a {rate}. The largest is {worst['segment']}, "
-        f"with {results.response.claims(worst['claims'])} against {results.response.total(worst['expected'])} expected."
+        f"The model is wrong for {worst['segment']}, with {results.response.claims(worst['claims'])} against "
+        f"{results.response.total(worst['expected'])} expected: A/E {with_interval(worst, 'ae', '2')}."
     )
-    if len(flagged) == len(errors) < worst["tested"]:
-        finding = f"At least {finding}"
+    if len(findings) > 1:
+        finding += f" That is the largest of {counted(len(findings), 'finding')}."
+    least = "at least " if len(flagged) == len(errors) < worst["tested"] else ""
+    finding += f" At a {rate}, the test flags {least}{len(flagged):,} of {worst['tested']:,.0f} overlapping segments."
     far = ((flagged["ae_low"] > 1 + limit) | (flagged["ae_high"] < 1 - limit)).any()
     return "red" if far else "amber", finding
 

@@ -6,7 +6,7 @@ from ctcore.analysis.rivals import FLAT, GBM, GLM, INCUMBENT, RIVALS, Rival
 from ctcore.analysis.scored import Layout
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.results import Results
-from ctcore.wording import capitalised, with_interval
+from ctcore.wording import capitalised, shown, with_interval
 
 ENOUGH_CLAIMS = 1000  # in the holdout, for a model with any real signal to show it
 
@@ -16,13 +16,26 @@ def beats_flat(results: Results) -> bool:
     return bool(results.evidence["overall"].set_index("model").loc[FLAT.id, "shape_lead_low"] > 0)
 
 
+def _sizes(rival: Rival, results: Results) -> str:
+    """In a member's terms first. The colour rests on deviance, which also counts how far apart the prices are."""
+    own, row = results.overall, results.evidence["overall"].set_index("model").loc[rival.id]
+    said = (
+        f"This model ranks risks with a Gini of {shown(own['gini'], '3')} against {shown(row['gini'], '3')}, a lead of "
+        f"{with_interval(row, 'gini_lead', 'signed')}."
+    )
+    if abs(own["ae"] - row["ae"]) > results.thresholds.ae_green:
+        said += f" Its overall A/E is {own['ae']:.2f} against {row['ae']:.2f}."
+    deviance = with_interval(row, "deviance_lead", "1" if results.response.currency else "3")
+    return f"{said} The verdict rests on its lead in {results.layout.family.name} deviance: {deviance}."
+
+
 def _against(rival: Rival, results: Results) -> Judgement:
     if rival.id not in results.layout.rivals:
         if rival.role == "in force":
             return "not tested", "No separate incumbent's predictions were given."
         return "not tested", "There were no factors to fit it on."
     row = results.evidence["overall"].set_index("model").loc[rival.id]
-    lead = f"Deviance lead {with_interval(row, 'deviance_lead', 'signed')}."
+    lead = _sizes(rival, results)
     if row["claims"] == 0:
         return "grey", "The holdout has no claims to compare on."
     if rival.role == "underneath" and row["deviance_lead_high"] >= 0:
@@ -43,7 +56,7 @@ def _against(rival: Rival, results: Results) -> Judgement:
     if row["shape_lead_high"] < 0:
         return "amber", f"This model wins only on the overall level: rebased, {rival.phrase} wins. {lead}"
     if row["shape_lead_low"] <= 0:
-        return "green", f"This model wins. {lead} Once both are rebased, no difference is shown."
+        return "green", f"This model wins, but once both are rebased no difference is shown. {lead}"
     return "green", f"This model wins. {lead}"
 
 
