@@ -20,16 +20,11 @@ def histogram(values: "pd.Series", exposure: "pd.Series", bins: int = 30) -> pd.
 
 
 def by_volume(scored: Scored) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """P against the size of two-way segments, and a one-row summary of how P behaves.
-
-    The segments cross the two categorical factors with most levels, which is where data runs thin.
-    """
-    bandings = scored.layout.bandings
-    factors = scored.layout.in_role("factor")
-    crossed = sorted(factors, key=lambda j: (bandings[j].kind != "levels", -len(bandings[j].labels)))[:2]
+    """P against the size of two-way segments, and a one-row summary of how P behaves."""
+    bandings, crossed = scored.layout.bandings, _crossed(scored)
     cells = scored.totals(*crossed)
     cells = cells.assign(segments=1, z=classical_z(cells) * cells["exposure"])
-    size = np.floor(np.log10(cells["exposure"].clip(lower=0.1))).astype(int)
+    size = _power(cells["exposure"])
     table = (
         cells.groupby(size.rename("power"))[["segments", "exposure", "claims", "prior_weight", "z"]]
         .sum(min_count=1)
@@ -43,3 +38,41 @@ def by_volume(scored: Scored) -> tuple[pd.DataFrame, pd.DataFrame]:
         "mean": cells["prior_weight"].sum() / cells["exposure"].sum(),
     }
     return table, pd.DataFrame([summary])
+
+
+def range_by_segment(scored: Scored, j: int) -> pd.DataFrame:
+    """For each band, the `low` and `high` between which P lies for nine-tenths of its exposure."""
+    return _ranges(_exposure_by_weight(scored, [j]), f"band_{j}")
+
+
+def range_by_volume(scored: Scored) -> pd.DataFrame:
+    """The same, for each size of segment in `by_volume`."""
+    crossed = _crossed(scored)
+    cells = _exposure_by_weight(scored, crossed)
+    size = _power(cells.groupby([f"band_{j}" for j in crossed])["exposure"].transform("sum"))
+    return _ranges(cells.assign(power=size), "power").reset_index()
+
+
+def _crossed(scored: Scored) -> list[int]:
+    """The two categorical factors with most levels, which is where data runs thin."""
+    bandings = scored.layout.bandings
+    return sorted(
+        scored.layout.in_role("factor"), key=lambda j: (bandings[j].kind != "levels", -len(bandings[j].labels))
+    )[:2]
+
+
+def _power(exposure: "pd.Series") -> "pd.Series":
+    return pd.Series(np.floor(np.log10(exposure.clip(lower=0.1))), exposure.index).astype(int)
+
+
+def _exposure_by_weight(scored: Scored, by: list[int]) -> pd.DataFrame:
+    bands = (f"band_{int(j)}" for j in by)
+    return scored.sums({"exposure": "sum(exposure)"}, *bands, "round(prior_weight::DOUBLE, 3) AS weight")
+
+
+def _ranges(cells: pd.DataFrame, by: str) -> pd.DataFrame:
+    cells = cells.sort_values("weight", kind="stable")
+    exposure = cells.groupby(by)["exposure"]
+    reached = exposure.cumsum() / exposure.transform("sum")
+    ends = {"low": 0.05, "high": 0.95}
+    return pd.DataFrame({end: cells[reached >= share].groupby(by)["weight"].first() for end, share in ends.items()})

@@ -78,15 +78,21 @@ def from_credibility(scored: Scored) -> Evidence:
     learning = scored.within("learning")
     basis = learning if len(learning.totals()) else scored
     rows = scored.rows(["exposure", "price", "prior_weight"])
+    every, factors = scored.within("all"), scored.layout.in_role("factor")
     by_volume, behaviour = credibility.by_volume(basis)
     by_segment = [basis.by_segment(j).assign(column=j) for j in scored.layout.segments]
     return {
         "weight_histogram": credibility.histogram(rows["prior_weight"], rows["exposure"]),
         "price_histogram": credibility.histogram(rows["price"], rows["exposure"]),
         "weight_by_volume": by_volume,
+        "weight_range_by_volume": credibility.range_by_volume(basis),
         "weight_behaviour": behaviour.assign(sample=basis.sample),
         "weight_by_segment": _stacked(
             [table.assign(z=credibility.classical_z(table) * table["exposure"]) for table in by_segment]
+        ),
+        # A level that is new in the holdout is the thinnest of all, and the learning data alone would leave it out.
+        "weight_on_all_rows": _stacked(
+            [every.by_segment(j, errors=j in factors).assign(column=j) for j in scored.layout.segments]
         ),
     }
 

@@ -1,12 +1,17 @@
 """Where does the model stand on little evidence?"""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from ctcore.analysis.scored import Sample
+from ctcore.portfolio.profiling import LEAST_POLICIES
 from ctcore.review import exhibits
 from ctcore.review.exhibits import MOST_BARS, ROWS, WEIGHT, P, one_way_chart, segment_table
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.wording import rounded_money
 
 NO_WEIGHTS = "This model has no credibility weights or members."
 _FROM_VARIANCES = (
@@ -18,7 +23,82 @@ _FROM_ATTENTION = (
     "P is the weight on the prior: the share of attention that the model pays to the portfolio as a whole, and not to "
     "a policy's own factors. In this architecture it is no measure of a price's error."
 )
-_WEIGHTS: Columns = {**P, "z": ("Classical Z (weight on own data)", "3")}
+_WEIGHTS: Columns = {
+    **P,
+    "low": ("P, 5th percentile", "3"),
+    "high": ("P, 95th percentile", "3"),
+    "z": ("Classical Z (weight on own data)", "3"),
+}
+_ROWS = {"all": "All rows, learning and holdout together.", "holdout": "Holdout data."}
+THINNEST, MOST_OF_A_FACTOR = 10, 3
+
+
+def thinnest(results: Results) -> Section:
+    """The segments that lean most on the prior, across all factors."""
+    title = "The thinnest evidence"
+    if "weight_by_segment" not in results.evidence or (table := thin_segments(results)).empty:
+        return Section(title, [])
+    response, first, (_, sample) = results.response, table.iloc[0], _totals(results)
+    whole = _by_segment(results, int(first["column"]))
+    at_stake = response.claims(first["expected"])
+    if response.currency:
+        at_stake = rounded_money(first["expected"], response.currency) + " of claims"
+    said = (
+        f"{first['segment']} leans most on the prior, with a P of {first['prior_weight']:.2f} against "
+        f"{np.average(whole['prior_weight'], weights=whole['exposure']):.2f} for the whole book. The model expects "
+        f"{at_stake} on its {response.exposure(first['exposure'])}."
+    )
+    if first.get("learned") == 0:
+        said += " None of it was in the learning data."
+    model = "Model" if results.layout.estimate == "price" else "Fitted"
+    columns: Columns = {
+        "segment": ("Segment", "text"),
+        "prior_weight": ("P", "2"),
+        "exposure": (response.exposure_heading, "count"),
+        "learned": ("In the learning data", "count"),
+        "expected": exhibits.expected(response)["expected"],
+        "price": (response.heading(f"{model} {response.measure}"), response.rate_style),
+        "price_low": ("95% from", response.rate_style),
+        "price_high": ("95% to", response.rate_style),
+    }
+    return Section(
+        title,
+        [said, Table.of("Segments that lean most on the prior", table, columns)],
+        basis=f"{_ROWS[sample]} At most {MOST_OF_A_FACTOR} segments of any one factor are listed, and none of "
+        f"under {LEAST_POLICIES} rows. They overlap, so their figures do not add up.",
+    )
+
+
+def thin_segments(results: Results) -> pd.DataFrame:
+    """Highest P first, and priced as fitted, since P and the interval are the fitted model's."""
+    tables = [_by_segment(results, j).assign(column=j) for j in results.layout.in_role("factor")]
+    every = pd.concat(tables, ignore_index=True)
+    ranked = every[every["rows"] >= LEAST_POLICIES].sort_values(["prior_weight", "exposure"], ascending=False)
+    # A factor of many levels would otherwise fill the list.
+    kept = ranked.groupby("column").head(MOST_OF_A_FACTOR).head(THINNEST).reset_index(drop=True)
+    names = [f"{results.name(j)}: {label}" for j, label in zip(kept["column"], kept["segment"], strict=True)]
+    fitted = kept[results.layout.estimate]
+    return kept.assign(segment=names, price=fitted, expected=fitted * kept["exposure"])
+
+
+def _totals(results: Results) -> tuple[pd.DataFrame, Sample]:
+    """By segment, and the rows that they are from."""
+    if "weight_on_all_rows" in results.evidence:
+        return results.evidence["weight_on_all_rows"], "all"
+    return results.evidence["one_way"], "holdout"
+
+
+def _by_segment(results: Results, j: int, most: int | None = None) -> pd.DataFrame:
+    """Estimates with small levels pooled, beside the classical Z and the exposure that the model `learned` from."""
+    totals, sample = _totals(results)
+    totals, learning = totals[totals["column"] == j], results.evidence["weight_by_segment"]
+    own = learning[learning["column"] == j].set_index("band").reindex(totals["band"]).set_axis(totals.index)
+    z = (own["z"] / own["exposure"]).where(own["exposure"].notna(), 0)
+    totals = totals.assign(z=z * totals["exposure"])
+    if results.evidence["weight_behaviour"]["sample"].iloc[0] == "learning":
+        totals["learned"] = own["exposure"].fillna(0)
+    table = results.pooled_estimates(totals, totals["band"].isin(results.small_bands(j, sample)), most)
+    return table.assign(z=table["z"] / table["exposure"])
 
 
 def weights(results: Results) -> Section:
@@ -31,6 +111,8 @@ def weights(results: Results) -> Section:
     volume = volume.assign(
         segment=[f"{10.0**p:,g} to {10.0 ** (p + 1):,.0f}" if p >= 0 else "Under 1" for p in volume["power"]]
     )
+    if "weight_range_by_volume" in results.evidence:
+        volume = volume.merge(results.evidence["weight_range_by_volume"], on="power")
     meaning = _FROM_VARIANCES if results.layout.terms else _FROM_ATTENTION
     sizes: Columns = {
         "segment": (f"{results.response.exposure_heading} in segment", "text"),
@@ -54,7 +136,7 @@ def weights(results: Results) -> Section:
             f"{results.response.exposure_heading} in the segment",
             volume,
         ),
-        Table.of("P by size of segment", volume, sizes | exhibits.claims(results.response) | _WEIGHTS),
+        Table.of("P by size of segment", volume, sizes | exhibits.claims(results.response) | _WEIGHTS, detail=True),
         "Classical Z (Bühlmann-Straub) treats each segment alone, whereas the model borrows from similar policies. So "
         "1 - Z and P should move the same way, but need not be equal.",
     ]
@@ -65,18 +147,20 @@ def weights_by_factor(results: Results) -> Section:
     if "weight_by_segment" not in results.evidence:
         return Section("P by factor", [])
     columns = [*results.layout.in_role("factor"), results.layout.segments[-1]]
-    return Section("P by factor", [block for j in columns for block in weights_by(results, j)], basis=_basis(results))
+    blocks = [block for j in columns for block in weights_by(results, j)]
+    return Section("P by factor", blocks, basis=f"{_ROWS[_totals(results)[1]]} Z is from the rows learned from.")
 
 
-def weights_by(results: Results, j: int) -> list[Block]:
+def weights_by(results: Results, j: int, ranges: pd.DataFrame | None = None) -> list[Block]:
+    """`ranges` has the `low` and `high` of the policies' P in each band."""
     name = results.name(j)
-    sample = results.evidence["weight_behaviour"]["sample"].iloc[0]
-    few, every = (
-        results.shown_segments("weight_by_segment", j, most, sample).eval("z = z / exposure")
-        for most in (MOST_BARS, None)
-    )
-    columns: Columns = {"segment": (name, "text"), **ROWS, **exhibits.volume(results.response), **_WEIGHTS}
-    return [_weight_chart(results, f"P by {name}", name, few), Table.of(f"P by {name}", every, columns, detail=True)]
+    few, every = (_by_segment(results, j, most) for most in (MOST_BARS, None))
+    if ranges is not None:
+        few, every = (table.join(ranges, on="band") for table in (few, every))
+    columns: Columns = {"segment": (name, "text"), **ROWS, **exhibits.volume(results.response)}
+    columns |= {"learned": ("In the learning data", "count"), **_WEIGHTS}
+    chart = _weight_chart(results, f"P by {name}", name, few, ordered=results.layout.bandings[j].kind != "levels")
+    return [chart, Table.of(f"P by {name}", every, columns, detail=True)]
 
 
 def prior_and_individual(results: Results) -> Section:
@@ -121,27 +205,37 @@ def overall_attention(results: Results) -> "pd.Series":
 def estimates_by(results: Results, j: int) -> list[Block]:
     name = results.name(j)
     few, every = (results.shown_segments("one_way", j, most) for most in (MOST_BARS, None))
-    attention = overall_attention(results).drop(WEIGHT)
     models = ["price", *filter(None, [results.layout.tariff])]
     places = {factor: t for t, factor in enumerate(results.layout.factors)}
-    lines = [
-        Series(str(f), f"series {rank}", "line", list(few[f"attention_{places[str(f)]}"]))
-        for rank, f in enumerate(attention.index[:5])
-    ]
+    shares = pd.DataFrame({factor: few[f"attention_{t}"] for factor, t in places.items()})
+    differing = (shares.max() - shares.min()).sort_values(ascending=False, kind="stable").index[:4]
+    lines = [Series(str(f), f"series {rank}", "line", list(shares[f])) for rank, f in enumerate(differing)]
+    ordered = results.layout.bandings[j].kind != "levels"
     columns: Columns = {"segment": (name, "text"), **P}
     columns |= {f"attention_{t}": (factor, "3") for factor, t in places.items()}
     return [
-        one_way_chart(
-            results.response, f"Prior and individual estimates by {name}", name, few, models, results.layout.flat_prior
+        replace(
+            one_way_chart(
+                results.response,
+                f"Prior and individual estimates by {name}",
+                name,
+                few,
+                models,
+                results.layout.flat_prior,
+            ),
+            ordered=ordered,
         ),
         segment_table(results.response, f"Estimates by {name}", name, every),
         Chart(
-            f"Attention to the leading factors, by {name}",
+            f"The factors whose attention differs most, by {name}",
             list(few["segment"]),
             name,
             "Share of attention",
             "percent",
             lines,
+            list(few["exposure"]),
+            exposure_title=results.response.exposure_heading,
+            ordered=ordered,
         ),
         Table.of(f"Attention by {name}", every, columns, detail=True),
     ]
@@ -169,11 +263,14 @@ def _basis(results: Results) -> str:
     return "Holdout data."
 
 
-def _weight_chart(results: Results, title: str, column: str, table: pd.DataFrame) -> Chart:
-    series = [
-        Series("1 - classical Z", "classical", "line", list(1 - table["z"])),
-        Series(WEIGHT, "prior_weight", "line", list(table["prior_weight"])),
-    ]
+def _weight_chart(results: Results, title: str, column: str, table: pd.DataFrame, *, ordered: bool = True) -> Chart:
+    weight = Series(WEIGHT, "prior_weight", "line", list(table["prior_weight"]))
+    if "low" in table:
+        # A skewed spread can leave the mean outside its percentiles.
+        ends = table[["low", "prior_weight", "high"]]
+        name = "Mean P, and the range of nine-tenths of exposure"
+        weight = Series(name, "prior_weight", "point", weight.values, list(ends.min(axis=1)), list(ends.max(axis=1)))
+    series = [Series("1 - classical Z", "classical", "line", list(1 - table["z"])), weight]
     return Chart(
         title,
         list(table["segment"]),
@@ -183,4 +280,5 @@ def _weight_chart(results: Results, title: str, column: str, table: pd.DataFrame
         series,
         list(table["exposure"]),
         exposure_title=results.response.exposure_heading,
+        ordered=ordered,
     )
