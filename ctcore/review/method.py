@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from ctcore.costing.basis import Basis
 from ctcore.predictors.predictor import Method
 from ctcore.responses.response import Response
 from ctcore.review.sections import Block, Chart, Section, Series, Table
@@ -18,13 +19,11 @@ class Training(BaseModel, frozen=True):
 
 
 def summary(made: Method, training: Training, response: Response, *, supplied: bool) -> str:
-    scope = f" for {response.scope}" if response.scope else ""
     if supplied:
-        return f"Under review: predictions of {response.name}{scope} that were supplied with the data."
+        return f"Under review: predictions of {response.name} that were supplied with the data."
     return (
-        f"Under review: a model of {response.name}{scope} ({made.title}) on "
-        f"{counted(len(training.factors), 'factor')}, which learned from {response.exposure(training.exposure)} and "
-        f"{response.claims(training.claims)}."
+        f"Under review: a model of {response.name}, in {response.unit}, on {counted(len(training.factors), 'factor')} "
+        f"({made.title}). It learned from {response.exposure(training.exposure)}."
     )
 
 
@@ -34,10 +33,31 @@ def learning_curve(curve: list[float]) -> Chart:
     return Chart("Learning curve", epochs, "Epoch", "Validation deviance", "2", [series])
 
 
-def method(made: Method, training: Training, response: Response) -> Section:
+def facts(made: Method, training: Training, response: Response, basis: Basis | None = None) -> dict[str, str]:
     volume = f"{training.rows:,} rows, {response.exposure(training.exposure)}, {response.claims(training.claims)}"
-    rows = [("Model", made.title), ("Learning data", volume), ("Factors", listed(training.factors, 100) or "None")]
-    blocks: list[Block] = [*made.notes, Table.of_text("Settings and seeds", ["Setting", "Value"], rows + made.settings)]
+    found = {"Model": made.title, "Learning data": volume, "Factors": listed(training.factors, 100) or "None"}
+    if basis:
+        found["Cap"] = response.total(basis.cap)
+        found["Loadings"] = "; ".join(f"{peril.name} {peril.loading:.3f}" for peril in basis.perils)
+        found["Trend"] = "Factors by year" if basis.trend_factors else f"{basis.trend:+.1%} a year"
+    return found | dict(made.settings)
+
+
+def differences(before: dict[str, str], after: dict[str, str]) -> list[Block]:
+    """Between two models' `facts`."""
+    rows = [
+        [name, before.get(name, "n/a"), after.get(name, "n/a")]
+        for name in after | before
+        if before.get(name) != after.get(name)
+    ]
+    if not rows:
+        return ["The fitted model's factors, settings and volume of learning data are as they were."]
+    return [Table.of_text("What differs in the fitted model", ["Setting", "Last approved", "Now"], rows)]
+
+
+def method(made: Method, training: Training, response: Response) -> Section:
+    rows = facts(made, training, response).items()
+    blocks: list[Block] = [*made.notes, Table.of_text("Settings and seeds", ["Setting", "Value"], rows)]
     if len(made.learning_curve) > 1:
         blocks.append(learning_curve(made.learning_curve))
     return Section("Method, settings and seeds", blocks)

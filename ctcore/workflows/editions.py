@@ -12,13 +12,14 @@ from ctcore.review.checks.registry import verdicts
 from ctcore.review.edition import Edition
 from ctcore.review.paper import Pin
 from ctcore.review.results import Results
-from ctcore.review.sections import Section, Verdict
-from ctcore.wording import counted, day, listed
+from ctcore.review.sections import Block, Section, Verdict
+from ctcore.review.submission import Submission
+from ctcore.wording import day, listed
 from ctcore.workflows import assessing
 from ctcore.workspace import people, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.log import now
-from ctcore.workspace.records import Model, SignedEdition
+from ctcore.workspace.records import Assessment, Model, SignedEdition
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Access, AlteredError, Change, Workspace
 
@@ -81,8 +82,9 @@ def compose(workspace: Workspace, review: Review) -> Edition:
     """By today's code."""
     results = assessing.results_of(workspace, review)
     found = verdicts(results)
-    change = _change(workspace, review, results, found)
-    return pack.edition(_submission(workspace, review, found, change, {"Audit log head": workspace.head()}), now())
+    change, differences = _change(workspace, review, results, found)
+    submission = _submission(workspace, review, found, change, {"Audit log head": workspace.head()})
+    return pack.edition(replace(submission, differences=differences), now())
 
 
 def store(change: Change, review: Review, edition: Edition, action: str) -> SignedEdition:
@@ -131,7 +133,7 @@ def _of_format_1(workspace: Workspace, review: Review) -> Edition:
     found = format_1.verdicts(assessing.results_of(workspace, review))
     return pack.edition(
         replace(
-            _submission(workspace, review, found, note, {}),
+            _submission(workspace, review, found, "Change since last time: see the signed PDF.", {}),
             notices=[note],
             thresholds=review.opening.thresholds.model_dump(exclude_unset=True),
         ),
@@ -140,33 +142,44 @@ def _of_format_1(workspace: Workspace, review: Review) -> Edition:
 
 
 def _submission(
-    workspace: Workspace, review: Review, found: list[Verdict], note: str, more_hashes: dict[str, str]
-) -> pack.Submission:
+    workspace: Workspace, review: Review, found: list[Verdict], change: str, more_hashes: dict[str, str]
+) -> Submission:
     assessment, model, portfolio = assessing.subjects(workspace, review)
     results = assessing.results_of(workspace, review)
     hashes = {f"Source file {name}": value for name, value in portfolio.sources.items()}
     hashes |= {"Data": portfolio.id, "Model": model.id, "Scores and evidence": assessment.id, "Pack": review.pack_hash}
-    summary = method.summary(model.method, model.training, results.response, supplied=not model.can(Quoting))
+    fitted = model
     if model.parent:
-        summary += f" It is proposed with {counted(len(model.changes), 'change')}."
-        hashes["Fitted model"] = model.parent
-    return pack.Submission(
+        fitted, hashes["Fitted model"] = workspace.get(Model, model.parent), model.parent
+    return Submission(
         name=review.name,
+        book=review.opening.book,
         version=review.version,
         status=review.status,
         preparers=review.preparers,
         results=results,
+        fitted=_results_on(workspace, fitted) if model.parent else None,
         verdicts=found,
         pinned=[_pinned(workspace, review, results, pin) for pin in review.paper.of_kind(Pin).values()],
         made=model.method,
         training=model.training,
-        background=[summary, note],
+        architecture=fitted.recipe.architecture if model.can(Quoting) else "",
+        change=change,
+        differences=[],
         signatures=review.signatures,
         done=review.done,
         hashes=hashes | more_hashes,
         versions=assessment.versions,
         thresholds=results.thresholds.model_dump(),
     )
+
+
+def _results_on(workspace: Workspace, model: Model) -> Results | None:
+    """Of any review of it: a model's own tables are the same in all of them."""
+    for review in reviews.every(workspace):
+        if workspace.get(Assessment, review.opening.assessment).model == model.id:
+            return assessing.results_of(workspace, review)
+    return None
 
 
 def _pinned(workspace: Workspace, review: Review, results: Results, pin: Pin) -> Section:
@@ -177,7 +190,7 @@ def _pinned(workspace: Workspace, review: Review, results: Results, pin: Pin) ->
     return replace(level, title=f"Pinned: {level.title}{of}", blocks=[f"{pin.author}: {pin.comment}", *level.blocks])
 
 
-def _change(workspace: Workspace, review: Review, results: Results, found: list[Verdict]) -> str:
+def _change(workspace: Workspace, review: Review, results: Results, found: list[Verdict]) -> tuple[str, list[Block]]:
     """Against the last version of the book that was approved before this review opened."""
     earlier = [
         (signature, other)
@@ -187,16 +200,22 @@ def _change(workspace: Workspace, review: Review, results: Results, found: list[
         if signature.outcome.startswith("approved") and signature.at <= review.opening.opened
     ]
     if not earlier:
-        return "Change since last time: this workspace holds no earlier approval for this book."
+        return "Change since last time: this workspace holds no earlier approval for this book.", []
     signature, last = max(earlier, key=lambda pair: pair[0].at)
     approved = Findings(workspace, last.at_version(signature.version))
     was, before = {verdict.id: verdict.status for verdict in approved.verdicts}, approved.results.overall
     moved = [f"{v.title} from {was[v.id]} to {v.status}" for v in found if was.get(v.id, v.status) != v.status]
-    return (
-        f"Change since {last.name}, approved on {day(signature.at)}, each on its own holdout: A/E from "
-        f"{before['ae']:.2f} to {results.overall['ae']:.2f}, and Gini from {before['gini']:.3f} to "
-        f"{results.overall['gini']:.3f}. Verdicts changed: {listed(moved, 20) or 'none'}."
-    )
+    old, new = approved.model, assessing.subjects(workspace, review)[1]
+    said = f"Change since {last.name}, approved on {day(signature.at)}"
+    if old.response == new.response:
+        said += (
+            f", each on its own holdout: A/E from {before['ae']:.2f} to {results.overall['ae']:.2f}, and Gini from "
+            f"{before['gini']:.3f} to {results.overall['gini']:.3f}."
+        )
+    else:
+        said += f": that was a model of {old.modelled.name}, so its figures do not compare."
+    differences = method.differences(*(method.facts(m.method, m.training, m.modelled, m.basis) for m in (old, new)))
+    return f"{said} Verdicts changed: {listed(moved, 20) or 'none'}.", differences
 
 
 @lru_cache(maxsize=8)

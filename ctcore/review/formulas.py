@@ -1,0 +1,132 @@
+"""The formulas and assumptions behind a review, for a validator. They follow docs/method.md."""
+
+from ctcore.review.results import Results
+from ctcore.review.sections import Block, Section, Table
+
+Rows = list[tuple[str, str]]
+
+_MANUAL: Rows = [
+    ("Rate", "prior x the relativity of each factor x interactions"),
+    (
+        "Relativities",
+        "Each factor's log relativities are random effects. Their variances are estimated from the claims by "
+        "Fellner-Schall updates, so a factor that tells nothing gets no effect. A category leans on the portfolio, a "
+        "code on its parents, and a number on a trend, a smooth curve and its neighbours.",
+    ),
+    (
+        "Interactions",
+        "Where the settings allow them, they are learned from what the tables leave. A network's log multiplier is "
+        "scaled by a credibility between 0 and 1: the slope of actual residuals on its answers, on rows that it never "
+        "saw. A two-way table is kept only if its marginal likelihood beats the luck of the search.",
+    ),
+    (
+        "Interval of a price",
+        "price x exp(±1.96 √v), where v is the posterior variance of the log price: that of its relativities together, "
+        "plus that of the two-way interactions which the claims can neither show nor rule out",
+    ),
+    ("P", "v / the variance between risks, and at most 1"),
+]
+_NETWORK: Rows = [
+    ("Rate", "The mean of the members' predictions, scaled so that expected equals actual on the learning data"),
+    ("P", "The attention that the CLS token pays to itself, in the first layer. It is no measure of a price's error."),
+]
+_GLM: Rows = [("Rate", "exp(intercept + one effect for each factor)")]
+_COST: Rows = [
+    ("Burning cost", "Σ over the perils covered of frequency x capped severity x loading"),
+    ("Loading", "1 + (cost above the cap + recoveries and money with no claim) / capped cost, for each peril"),
+    (
+        "Development",
+        "Where it is estimated, the chain ladder on months, with volume-weighted links, for counts and capped amounts. "
+        "Nothing is added beyond the age of the oldest month.",
+    ),
+    (
+        "Trend",
+        "(1 + yearly trend) ^ years from the loss to a year after the rates start, unless factors were set by year. "
+        "An estimated trend is the one at which restated amounts, like for like, no longer lean with time.",
+    ),
+]
+_PREMIUM: Rows = [
+    (
+        "Indicated premium",
+        "(level x burning cost + fixed expense) / target ratio, where level = projected cost / modelled cost on all rows",
+    ),
+    ("Indicated change", "indicated premium / on-level premium - 1, on the policies written most lately"),
+]
+_PROPOSED: Rows = [
+    (
+        "Proposed premium",
+        "New business pays the greater of the minimum and scale x (proposed rate + fixed expense). A renewal is then "
+        "held between (1 + floor) and (1 + cap) times its current price. The scale is solved so that the target holds "
+        "after those limits.",
+    )
+]
+_UNIT_DEVIANCES = {1.0: "2 (y ln(y / m) - y + m)", 1.5: "4 (√y - √m)² / √m", 2.0: "2 (y / m - 1 - ln(y / m))"}
+
+
+def _model(results: Results, architecture: str) -> Rows:
+    rows = {"buhlmann": _MANUAL if results.layout.terms else [], "base": _NETWORK, "deep": _NETWORK, "glm": _GLM}.get(
+        architecture, []
+    )
+    if results.layout.basis:
+        rows = [
+            _COST[0],
+            *((f"{n} (of each frequency and severity)" if n == "Rate" else n, how) for n, how in rows),
+            *_COST[1:],
+        ]
+        rows = rows if architecture else _COST[1:]
+    if "renewing_current" in results.evidence.get("rate_adequacy", ()):
+        rows = [*rows, *_PREMIUM]
+    if "proposal" in results.evidence and results.evidence["proposal"]["is_premium"].iloc[0]:
+        rows = [*rows, *_PROPOSED]
+    return rows
+
+
+def _tests(results: Results) -> Rows:
+    family = results.layout.family
+    unit = _UNIT_DEVIANCES.get(family.power, "the unit deviance")
+    return [
+        (
+            f"{family.name} deviance",
+            f"100 x the mean over rows of exposure x {unit}, for actual rate y and predicted rate m",
+        ),
+        ("A/E", "A / E, where A is the total of actual claims and E that of exposure x m"),
+        ("Interval of A", "A + z²d / 2 ± z √(d (A + z²d / 4)), with z = 1.96 and dispersion d"),
+        (
+            "Dispersion",
+            f"Σ over policies of (actual - rebased expected)² / A, and at least 1. Here d = {results.dispersion:,.2f}."
+            + (" A segment takes its own where that is greater." if family.power > 1 else ""),
+        ),
+        ("Gini", "1 - 2 x the area under the curve of share of claims against share of exposure, in order of m"),
+        ("Lead", "The difference between two models on the same rows, ± 1.96 standard errors, taken by policy"),
+        (
+            "Segments",
+            "Every band and pair of bands that expects five claims is tested after rebasing, under Benjamini and "
+            "Hochberg's control of the false-discovery rate.",
+        ),
+    ]
+
+
+def _assumptions(results: Results) -> list[str]:
+    found = [
+        "Expected claims are in proportion to exposure.",
+        "Policies are independent of each other. A storm or other shared event would make the intervals too narrow.",
+        "The effects of the factors, as learned from past claims, will hold while the model is in use.",
+    ]
+    if results.layout.basis:
+        found += [
+            "Given the factors, the number of claims and their amounts are independent.",
+            "Within a peril, cost above the cap is in proportion to capped cost.",
+            "Claims will develop as earlier ones did, and the trend will hold until the rates have run off.",
+        ]
+    if "proposal" in results.evidence:
+        found.append("The same policies renew, whatever their price.")
+    return found
+
+
+def formulas(results: Results, architecture: str) -> Section:
+    blocks: list[Block] = [
+        Table.of_text("The price", ["Quantity", "How it is worked out"], _model(results, architecture)),
+        Table.of_text("The tests", ["Quantity", "How it is worked out"], _tests(results)),
+        Table.of_text("", ["Assumptions"], ([text] for text in _assumptions(results))),
+    ]
+    return Section("Formulas and assumptions", blocks)

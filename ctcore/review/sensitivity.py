@@ -1,0 +1,163 @@
+"""What the answer in money would be under other judgements. Only the level is reworked: no model is refitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctcore.costing.basis import Basis, days
+from ctcore.portfolio.cover import DAYS_A_YEAR
+from ctcore.review.basis import SOURCES
+from ctcore.review.indication import Indication
+from ctcore.review.results import Results
+from ctcore.review.sections import Block, Section, Table
+from ctcore.wording import Style, shown
+
+TITLE = "Sensitivity to each judgement"
+POINT = 0.01
+
+
+@dataclass(frozen=True)
+class Case:
+    """One judgement made otherwise."""
+
+    judgement: str
+    instead: str
+    cost: float = 1.0  # as a multiple of the review's
+    premium: float = 1.0  # likewise
+    ratio: float = 0.0  # added to the target
+    fixed_expense: float = 1.0  # as a multiple
+
+
+def answer(found: Indication, case: Case) -> float:
+    """The indicated change on today's rates or, without premium, the cost of a policy-year."""
+    whole = found.whole
+    cost = case.cost * found.cost(whole)
+    if not found.has_premium:
+        return float(cost / whole["renewing"])
+    needed = (cost + case.fixed_expense * found.fixed_expense * whole["renewing"]) / (found.ratio + case.ratio)
+    return float(needed / (case.premium * whole["renewing_current"]) - 1)
+
+
+def _basis(found: Indication) -> Basis:
+    assert found.results.layout.basis
+    return found.results.layout.basis
+
+
+def _applied(found: Indication) -> list[tuple[str, str, Case]]:
+    """Each judgement as it stands, its source, and the case in which it is left out."""
+    whole, basis, response = found.whole, _basis(found), found.results.response
+    loading, development = whole["loaded"] / whole["capped"], whole["developed"] / whole["loaded"]
+    trend = whole["claims"] / whole["developed"]
+    yearly = "Factors by year" if basis.trend_factors else f"{basis.trend:+.1%} a year"
+    rows = [
+        (
+            f"{loading - 1:+.1%} on cost capped at {response.total(basis.cap)}",
+            SOURCES[basis.sources["loading"]],
+            Case("Large losses and recoveries", "No loading", cost=1 / loading),
+        ),
+        (
+            f"{development - 1:+.1%} on cost",
+            SOURCES[basis.sources["development"]],
+            Case("Development", "None", cost=1 / development),
+        ),
+        (f"{yearly}: {trend - 1:+.1%} on cost", SOURCES[basis.sources["trend"]], Case("Trend", "None", cost=1 / trend)),
+    ]
+    if found.has_premium:
+        rows.append(
+            (
+                f"{whole['current'] / whole['charged'] - 1:+.1%} on past premium",
+                SOURCES[basis.sources["on_level"]],
+                Case("On-level premium", "As charged", premium=whole["renewing_charged"] / whole["renewing_current"]),
+            )
+        )
+    if found.has_premium and found.fixed_expense:
+        expense = f"{response.figure(found.fixed_expense)} a policy-year"
+        rows.append((expense, SOURCES["set"], Case("Fixed expense", "None", fixed_expense=0)))
+    return rows
+
+
+def _years_of_trend(found: Indication) -> float:
+    """From the average loss, taken at the middle of its year, to the middle of the rate period."""
+    basis, by_year = _basis(found), found.results.evidence["restating"].groupby("year")["projected"].sum()
+    middles = [
+        (days(f"{year:.0f}-01-01") + min(days(f"{year:.0f}-12-31"), days(basis.as_at))) / 2 for year in by_year.index
+    ]
+    return float((basis.middle_of_rate_period - np.average(middles, weights=by_year)) / DAYS_A_YEAR)
+
+
+def cases(found: Indication) -> list[Case]:
+    basis, applied = _basis(found), [case for *_, case in _applied(found)]
+    every = []
+    for case in applied:
+        if np.isclose([case.cost, case.premium, case.fixed_expense], 1).all():
+            continue
+        every.append(case)
+        if case.cost != 1 and case.judgement != "Trend":
+            every.append(Case(case.judgement, "Half as much again", cost=1 + (1 - case.cost) / 2))
+    if basis.as_at and basis.rates_from:
+        years, others = _years_of_trend(found), {"One point lower": -POINT, "One point higher": POINT}
+        if basis.measured_trend and not basis.trend_factors:
+            others |= {
+                f"{end:+.1%}, an end of the data's 95% interval": end - basis.trend for end in basis.measured_trend[1:]
+            }
+        every += [Case("Trend", name, cost=(1 + step / (1 + basis.trend)) ** years) for name, step in others.items()]
+    if found.has_premium:
+        every += [Case("Target", f"{found.ratio + step:.1%}", ratio=step) for step in (-POINT, POINT)]
+    order = [*(case.judgement for case in applied), "Target"]
+    return sorted(every, key=lambda case: order.index(case.judgement))
+
+
+def _measure(found: Indication) -> tuple[str, Style]:
+    if found.has_premium:
+        return "Indicated change", "change"
+    return found.results.response.heading("Cost of a policy-year"), "2"
+
+
+def _as_it_stands(found: Indication) -> str:
+    stands = answer(found, Case("", ""))
+    if not found.has_premium:
+        return f"As judged, claims should cost {found.results.response.rate(stands)}."
+    aim = f"a target of {found.ratio:.1%}" if found.target else f"the {found.ratio:.1%} at which the book has run"
+    return f"As judged, today's rates need to change by {shown(stands, 'change')} for {aim}."
+
+
+def _in_money(results: Results) -> bool:
+    return "rate_adequacy" in results.evidence and results.evidence["rate_adequacy"]["capped"].sum() > 0
+
+
+def effects(results: Results) -> list[Block]:
+    """For the committee."""
+    if not _in_money(results):
+        return []
+    found = Indication(results)
+    heading, style = _measure(found)
+    rows = [
+        [case.judgement, "" if source == SOURCES["none"] else said, source, answer(found, case)]
+        for said, source, case in _applied(found)
+    ]
+    columns: list[tuple[str, Style]] = [("Judgement", "text"), ("Effect", "text"), ("Source", "text")]
+    return [
+        f"{_as_it_stands(found)} The last column leaves out one judgement at a time.",
+        Table("", [*columns, (f"{heading} without it", style)], rows),
+    ]
+
+
+def sensitivity(results: Results) -> Section:
+    if not _in_money(results):
+        said = (
+            "No cap, development, trend or target is applied. The judgements are which rows, claims and factors to "
+            "use: the reconciliation gives the size of each exclusion, and Factors considered the part that each "
+            "factor plays."
+        )
+        return Section(TITLE, [said])
+    found = Indication(results)
+    rows = [[case.judgement, case.instead, case.cost - 1, answer(found, case)] for case in cases(found)]
+    columns: list[tuple[str, Style]] = [("Judgement", "text"), ("Instead", "text"), ("Change in cost", "change")]
+    blocks: list[Block] = [
+        f"{_as_it_stands(found)} Each row changes one judgement and holds the rest.",
+        Table("", [*columns, _measure(found)], rows),
+        "No model is refitted, so relativities stay as they are. Other trends are approximate, since they are applied "
+        "from the average date of loss. The cap mainly moves cost between severity and the loading; to see what "
+        "another would do to the relativities, review the portfolio again with it.",
+    ]
+    return Section(TITLE, blocks, basis="All rows.")

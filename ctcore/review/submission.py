@@ -1,0 +1,47 @@
+"""Everything that is put before the committee."""
+
+from dataclasses import dataclass, field
+
+from ctcore.predictors.predictor import Method
+from ctcore.review.method import Training
+from ctcore.review.paper import Signature
+from ctcore.review.results import Results
+from ctcore.review.sections import Block, Section, Verdict
+
+
+@dataclass(frozen=True)
+class Submission:
+    name: str
+    book: str
+    version: int
+    status: str
+    preparers: list[str]
+    results: Results
+    fitted: Results | None  # for a proposal, those of the model under it, if the workspace holds its review
+    verdicts: list[Verdict]
+    pinned: list[Section]
+    made: Method
+    architecture: str  # of the fitted model; empty if the predictions were supplied
+    training: Training
+    change: str  # since the last approval
+    differences: list[Block]  # from the model that was then approved
+    signatures: list[Signature]
+    hashes: dict[str, str]
+    versions: dict[str, str]
+    thresholds: dict[str, float]  # those behind the verdicts
+    done: set[str]  # the keys of completed actions
+    notices: list[str] = field(default_factory=list)  # for the start of both documents
+
+    @property
+    def signature(self) -> Signature | None:
+        return next((s for s in self.signatures if s.version == self.version), None)
+
+    @property
+    def covered(self) -> str:
+        """For both documents to say."""
+        if not self.signature:
+            return "One signature will cover both the committee paper and the model documentation."
+        return (
+            "The signature covers both the committee paper and the model documentation. Both come from the edition "
+            f"that was stored at signing, whose pack hash starts {self.signature.pack_hash[:16]}."
+        )
