@@ -20,7 +20,7 @@
 #let rule = 0.4pt + rgb("#D5D9E0")
 
 #let verdicts(rows) = table(
-  columns: (2.4cm, 3.9cm, 1fr),
+  columns: (2.2cm, 3.2cm, 1fr),
   stroke: (x, y) => (bottom: rule),
   inset: (x: 4pt, y: 5.5pt),
   ..rows
@@ -60,8 +60,10 @@
   heading(s.title)
   if s.basis != "" { block(sticky: true, text(7.6pt, muted, s.basis)) }
   if s.verdicts.len() > 0 { verdicts(s.verdicts) }
-  for b in s.blocks {
-    if b.kind == "text" { par(b.text) } else if b.kind == "table" { figures(b) } else {
+  for (place, b) in s.blocks.enumerate() {
+    // A short finding stays on the page of the exhibit that follows it.
+    let leads = place + 1 < s.blocks.len() and s.blocks.at(place + 1).kind != "text"
+    if b.kind == "text" { block(sticky: leads and b.text.len() < 400, par(b.text)) } else if b.kind == "table" { figures(b) } else {
       caption(b.title)
       image(bytes(b.picture), format: "svg", width: 100%, alt: b.title)
     }
@@ -74,9 +76,7 @@
 #line(length: 100%, stroke: 1pt + navy)
 #for s in doc.front { section(s) }
 
-#if doc.contents {
-  pagebreak()
-  outline(title: "Contents")
-}
+#pagebreak()
+#if doc.contents { outline(title: "Contents") }
 #set heading(numbering: "1.")
 #for s in doc.sections { section(s) }

@@ -20,6 +20,7 @@ from ctcore.workflows import (
     monitoring,
     policies,
     portfolios,
+    quoting,
     tasks,
     training,
     writing,
@@ -70,7 +71,11 @@ def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approve
     assert monitored(later, np.where(later["region"] == "London", 2, 0.85)) == 4
     found = monitoring.finding(workspace, reviews.load(workspace, review.id))
     assert "region: London" in found.segments and "region: London" in found.section.verdicts[0].finding
-    assert any("A/E of region: London" in str(block) for block in found.section.blocks)
+    assert [name for name in found.segments if "region: London" in name] == ["region: London"]
+    assert (
+        sum("region: London" in getattr(block, "title", "") for block in found.section.blocks if hasattr(block, "x"))
+        == 1
+    )
     assert monitored(later.head(3)) == 4
     assert monitored(later.assign(vehicle_age=later["vehicle_age"].where(later.index % 2 == 0, -1))) == 4
     stability = monitoring.finding(workspace, reviews.load(workspace, review.id)).section.verdicts[1]

@@ -79,6 +79,8 @@ def test_a_planted_error_is_found_and_a_winning_challenger_is_named(results_for,
     wrong = (large["use"] == "Commuting") & (large["region"] == "London")
     results = results_for(large, large["true_rate"].mask(wrong, large["true_rate"] / 1.6))
     assert "region: London and use: Commuting" in list(performance.flagged_segments(results).head(3)["segment"])
+    found = list(performance.mispriced(results)["segment"])
+    assert [name for name in found if "London" in name] == ["region: London and use: Commuting"]
     assert statuses(results)["segment_ae"] == "red"
     flat = results_for(large, 0.087, factors=["driver_age", "region"], holdout_share=0.5)
     assert statuses(flat)["against_glm"] == "amber"

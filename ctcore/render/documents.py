@@ -109,5 +109,5 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
 
 def _width(heading: str, cells: list[str]) -> float:
     """Long text can wrap, so it counts for less than a column name or a figure, which cannot."""
-    longest = min(90, max([9, len(heading) // 2, *map(len, cells)]))
+    longest = min(90, max([7, len(heading) // 2, *map(len, [*heading.split(), *cells])]))
     return 2 + min(longest, 24) + max(0, longest - 24) / 3

@@ -51,8 +51,9 @@ def word(outline: dict[str, Any], at: str) -> bytes:
     for section in outline["front"]:
         _word_section(file, section["title"], section)
     titles = [f"{number}. {section['title']}" for number, section in enumerate(outline["sections"], 1)]
+    file.add_page_break()  # type: ignore[no-untyped-call]
     if outline["contents"]:
-        file.add_heading("Contents", 1).paragraph_format.page_break_before = True
+        file.add_heading("Contents", 1)
         file.add_paragraph("\n".join(titles))
     for title, section in zip(titles, outline["sections"], strict=True):
         _word_section(file, title, section)

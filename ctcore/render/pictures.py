@@ -32,7 +32,8 @@ _STYLE: dict[Any, Any] = {
     "xtick.color": theme.INK,
     "ytick.color": theme.INK,
 }
-LETTERS_ACROSS, MOST_SLANTED = 92, 28  # what fits along the foot of a chart
+# What fits along the foot of a chart: letters between one axis and between two, and slanted labels.
+LETTERS_ACROSS, MOST_SLANTED = (100, 88), 28
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
@@ -66,8 +67,8 @@ def _drawn(request: bytes, kind: Literal["svg", "png"]) -> bytes:
 
 
 def _label_places(axes: Axes, labels: Any, *, ordered: bool = False) -> None:
-    places = range(len(labels))
-    if lines := theme.in_lines(list(map(str, labels)), LETTERS_ACROSS // max(len(labels), 1) - 1, 3):
+    places, letters = range(len(labels)), LETTERS_ACROSS[len(axes.figure.axes) > 1]
+    if lines := theme.in_lines(list(map(str, labels)), letters // max(len(labels), 1) - 1, 3):
         axes.set_xticks(places, ["\n".join(own) for own in lines], fontsize=7)
         return
     names = [theme.short(label) for label in labels]

@@ -6,7 +6,7 @@ from ctcore.review.sections import Block, Section, Table, says_something
 
 PARAGRAPH, FINDING, TITLE = 600, 480, 110  # characters
 ROW = 260  # characters of text, shared among a table's columns
-ROWS = 8
+ROWS = 10
 
 
 def clipped(text: str, most: int) -> str:

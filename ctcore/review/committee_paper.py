@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.review import credibility, drivers, moves, outcomes, proposal, rate_tables, scorecard, sensitivity, support
-from ctcore.review.brevity import brief, clipped
+from ctcore.review.brevity import ROWS, brief, clipped
 from ctcore.review.method import summary
 from ctcore.review.paper import AcceptedRed, Condition, Pin
 from ctcore.review.results import Results
@@ -15,6 +15,7 @@ from ctcore.wording import counted, listed
 MOST_CHARTS = 4  # of relativities
 MOST_NOTES = 3  # conditions, or pinned views
 LEAST_SHARE = 0.005  # of exposure, for a value to be quoted as a factor's extreme
+_OVERALL = ("target ratio", "target change", "limits")  # kinds of change
 _EXTREMES = f"among values with at least {LEAST_SHARE:.1%} of exposure"
 
 
@@ -34,7 +35,7 @@ def body(submission: Submission, pinned: list[Section]) -> dict[str, Section]:
     results = submission.results
     sections = {
         "reds": _reds_and_gaps(submission),
-        "changes": _changes(results),
+        "changes": _changes(results, submission.change_kinds),
         "relativities": _proposed(results) if "rates" in results.evidence else _fitted(results),
         "who pays": _who_pays(results),
         "thinnest": credibility.thinnest(results),
@@ -50,18 +51,14 @@ def what_is_modelled(submission: Submission) -> list[str]:
     mapping, used = portfolio.mapping, portfolio.reconciliation.used
     spans = {str(column["column"]): str(column["values"]) for column in portfolio.profile}
     dated = next((name for name in (mapping.start, mapping.time) if name and spans.get(name)), None)
-    period = f"{spans[dated]}, by {dated}" if dated else "not known, since the data has no dates"
+    period = f"{spans[dated]} (column {dated})" if dated else "not known, since the data has no dates"
     counted_perils = portfolio.claims.perils if portfolio.claims else {}
     perils = results.response.scope or listed(counted_perils, 6) or "all claims in the data, taken together"
     return [
         f"Book: {clipped(submission.book, 80)}. Perils: {clipped(perils, 200)}. Period: {period}. The data has "
         f"{used.exposure:,.0f} policy-years and {counted(used.claims, 'claim')}.",
         summary(submission.made, training, results.response, supplied=not submission.architecture)
-        + (
-            " It is proposed with the changes listed below."
-            if len(results.evidence.get("proposal_changes", ()))
-            else ""
-        ),
+        + (" It is proposed with changes." if len(results.evidence.get("proposal_changes", ())) else ""),
     ]
 
 
@@ -94,14 +91,18 @@ def _reds_and_gaps(submission: Submission) -> Section:
     return Section("Reds, ambers and gaps", list(filter(None, blocks)), doubts, basis)
 
 
-def _changes(results: Results) -> Section:
-    """Those against the evidence come first, so that the cut never hides them behind the others."""
+def _changes(results: Results, kinds: list[str]) -> Section:
+    """If there are too many to list, the target and limits are kept first, and then those against the evidence."""
     if "proposal" not in results.evidence:
         return Section("", [])
-    changes = results.evidence["proposal_changes"].query("replaced == 0")
+    changes = results.evidence["proposal_changes"]
+    changes = changes.assign(overall=[kind in _OVERALL for kind in kinds], against=changes["outside"] > 0)
+    changes = changes[changes["replaced"] == 0]
+    if len(changes) > ROWS:
+        changes = changes.sort_values(["overall", "against"], ascending=False, kind="stable")
     rows = [
-        [f"{proposal.AGAINST}: {row['change']}" if row["outside"] else row["change"], row["reason"]]
-        for row in changes.sort_values("outside", key=lambda count: count == 0, kind="stable").to_dict("records")
+        [f"{proposal.AGAINST}: {row['change']}" if row["against"] else row["change"], row["reason"]]
+        for row in changes.to_dict("records")
     ]
     effects = proposal.consequences(results, results.evidence)[1:]
     blocks: list[Block] = [
@@ -158,7 +159,7 @@ def _from_to(end: pd.DataFrame, old: str) -> str:
     if end.empty:
         return "None"
     row = end.iloc[0]
-    return f"{clipped(row['level'], 50)}: {row[old]:.2f} to {row['proposed']:.2f}"
+    return f"{row[old]:.2f} to {row['proposed']:.2f}, for {clipped(row['level'], 50)}"
 
 
 def _fitted(results: Results) -> Section:

@@ -83,6 +83,9 @@ def under_a_proposal(fitted: Results | None) -> Section:
     names = fitted.evidence["own_tables"]["factor"].unique() if "own_tables" in fitted.evidence else []
     two_way = [name for name in names if name not in drivers.factors_of(fitted)]
     blocks = drivers.relativities(fitted, two_way).blocks[1:] if two_way else []
+    tested = perils.by_peril(fitted)
+    if tested.blocks:
+        blocks += [f"The scores by peril are from the fitted model's own review. {tested.basis}", *tested.blocks]
     return Section(title, [*blocks, *perils.relativities(fitted).blocks])
 
 

@@ -48,7 +48,8 @@ _COST: Rows = [
 _PREMIUM: Rows = [
     (
         "Indicated premium",
-        "(level x burning cost + fixed expense) / target ratio, where level = projected cost / modelled cost on all rows",
+        "(level x burning cost + fixed expense) / target ratio, where level = projected cost / modelled cost "
+        "on all rows",
     ),
     ("Indicated change", "indicated premium / on-level premium - 1, on the policies written most lately"),
 ]

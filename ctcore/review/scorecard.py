@@ -76,7 +76,7 @@ def money(results: Results) -> list[str]:
     said, response = answer(results), results.response
     if "rate_adequacy" in results.evidence and not (found := Indication(results)).has_premium:
         said[-1] += (
-            f" In all, that is {rounded_money(found.cost(found.whole), response.currency)}{found.a_year} on "
+            f" In all, claims should cost {rounded_money(found.cost(found.whole), response.currency)}{found.a_year} on "
             f"{response.exposure(found.whole['renewing'])}."
         )
     if not said:

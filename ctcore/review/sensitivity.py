@@ -65,7 +65,8 @@ def _applied(found: Indication) -> list[tuple[str, str, Case]]:
     if found.has_premium:
         rows.append(
             (
-                f"{whole['current'] / whole['charged'] - 1:+.1%} on past premium",
+                f"{whole['current'] / whole['charged'] - 1:+.1%} on past premium, and "
+                f"{whole['renewing_current'] / whole['renewing_charged'] - 1:+z.1%} on that of the latest policies",
                 SOURCES[basis.sources["on_level"]],
                 Case("On-level premium", "As charged", premium=whole["renewing_charged"] / whole["renewing_current"]),
             )

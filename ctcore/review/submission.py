@@ -23,6 +23,7 @@ class Submission:
     made: Method
     architecture: str  # of the fitted model; empty if the predictions were supplied
     training: Training
+    change_kinds: list[str]  # of a proposal's changes, in order
     change: str  # since the last approval
     differences: list[Block]  # from the model that was then approved
     signatures: list[Signature]

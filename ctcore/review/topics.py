@@ -46,6 +46,7 @@ TOPICS: dict[str, Callable[[Results], Section]] = {
     "challengers": performance.challengers,
     "segments": performance.where_to_look,
     "weights": credibility.weights,
+    "thinnest": credibility.thinnest,
     "estimates": credibility.prior_and_individual,
     "leading_factor": credibility.leading_factor,
     "importance": drivers.importance,

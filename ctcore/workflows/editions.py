@@ -164,6 +164,7 @@ def _submission(
         made=model.method,
         training=model.training,
         architecture=fitted.recipe.architecture if model.can(Quoting) else "",
+        change_kinds=[each.kind for each in model.changes],
         change=change,
         differences=[],
         signatures=review.signatures,
