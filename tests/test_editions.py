@@ -71,4 +71,4 @@ def test_review_prints_json_and_nothing_else(tmp_path):
     assert found["review"][:12] in listing and found["model"][:12] in listing and found["factors"] == ["region", "use"]
     colours = {verdict["id"]: verdict["colour"] for verdict in found["verdicts"]}
     assert list(colours) == [check.id for check in registry.CHECKS if check.id in colours] and len(colours) == 14
-    assert (colours["control_totals"], colours["overall_ae"]) == ("not tested", "grey")
+    assert (colours["control_totals"], colours["overall_ae"]) == ("amber", "grey")

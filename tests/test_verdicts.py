@@ -175,4 +175,4 @@ def test_slices_of_a_well_evidenced_segment_are_not_bold_prices():
         ],
         columns=columns,
     )
-    assert departures(found, 0.1, 1.0)["price"].tolist() == [4, 10]
+    assert departures(found, 0.1, 1.0, None)["price"].tolist() == [4, 10]

@@ -128,7 +128,8 @@ def _chart(axes: Axes, chart: Chart) -> None:
         names.append("Exposure")
         volume.set(ylim=(0, 2.5 * max(chart.exposure)), ylabel=chart.exposure_title)
         volume.yaxis.set_major_formatter(_formatter("count"))
-        axes.set_ylim(bottom=min(0.0, axes.dataLim.y0) if np.isfinite(axes.dataLim.y0) else 0)
+        bottom = min(0.0, axes.dataLim.y0) if np.isfinite(axes.dataLim.y0) else 0
+        axes.set_ylim(bottom, 1.05 * axes.get_ylim()[1] - 0.05 * bottom)
     axes.set_ylim(theme.y_range(chart))
     axes.yaxis.set_major_formatter(_formatter(chart.style))
     axes.grid(axis="y", color=theme.GREY, alpha=0.15)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ctcore.review.sections import Block, Section, Table, says_something
 
 PARAGRAPH, FINDING, TITLE = 600, 480, 110  # characters
+FINDINGS = 3800  # characters, shared among a section's verdicts
 ROW = 260  # characters of text, shared among a table's columns
 ROWS = 10
 
@@ -15,10 +16,12 @@ def clipped(text: str, most: int) -> str:
 
 
 def brief(section: Section) -> Section:
+    lengths = [len(verdict.finding) for verdict in section.verdicts]
+    most = next(most for most in range(FINDING, 0, -10) if sum(min(n, most) for n in lengths) <= FINDINGS)
     return Section(
         section.title,
         [_block(block) for block in section.blocks if says_something(block)],
-        [replace(verdict, finding=clipped(verdict.finding, FINDING)) for verdict in section.verdicts],
+        [replace(verdict, finding=clipped(verdict.finding, most)) for verdict in section.verdicts],
         clipped(section.basis, PARAGRAPH),
     )
 

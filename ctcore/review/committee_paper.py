@@ -13,6 +13,8 @@ from ctcore.review.submission import Submission
 from ctcore.wording import counted, listed
 
 MOST_CHARTS = 4  # of relativities
+# In characters: the most that the first page can say beside a chart, and the room that a paragraph's end takes.
+ROOM_FOR_A_CHART, PARAGRAPH_END = 2700, 90
 MOST_NOTES = 3  # conditions, or pinned views
 LEAST_SHARE = 0.005  # of exposure, for a value to be quoted as a factor's extreme
 _OVERALL = ("target ratio", "target change", "limits")  # kinds of change
@@ -26,9 +28,16 @@ def first_page(submission: Submission) -> dict[str, Section]:
         "modelled": Section("What is modelled", [*submission.notices, *what_is_modelled(submission)]),
         "decision": _decision(submission),
         "money": Section("The money at stake", [*scorecard.money(results)]),
-        "support": Section("What the evidence supports", [*said, *scorecard.charts(results)[:1]]),
+        "support": Section("What the evidence supports", [*said]),
     }
-    return {name: brief(section) for name, section in sections.items()}
+    page = {name: brief(section) for name, section in sections.items()}
+    blocks = [block for section in page.values() for block in section.blocks]
+    texts = [
+        text for block in blocks for text in ([row[0] for row in block.rows] if isinstance(block, Table) else [block])
+    ]
+    if sum(len(str(text)) + PARAGRAPH_END for text in texts) <= ROOM_FOR_A_CHART:
+        page["support"].blocks.extend(scorecard.charts(results)[:1])
+    return page
 
 
 def body(submission: Submission, pinned: list[Section]) -> dict[str, Section]:

@@ -124,16 +124,15 @@ def _own_table(results: Results, name: str, table: pd.DataFrame) -> list[Block]:
         ]
         return [Table.of(f"{title}: the clearest entries", clearest, columns)]
     curve = table.dropna(subset="value")
-    is_curve = len(curve) > 1
+    is_curve = len(curve) > 2
     drawn = curve if is_curve else table[table["exposure"] > 0].nlargest(MOST_BARS, "exposure")
     drawn = drawn if is_curve else drawn.sort_values("level", key=natsort_keygen())
     values, low, high = (list(drawn[column]) for column in ("relativity", "lower", "upper"))
     series = Series("Relativity, with 95% interval", "price", "line" if is_curve else "point", values, low, high)
-    columns |= {"credibility": ("Z", "2"), "exposure": (results.response.exposure_heading, "count")}
-    return [
-        _chart(name, drawn, series, results.response.exposure_heading),
-        Table.of(title, table, columns, detail=True),
-    ]
+    # A cost model's tables all hold the book's exposure, those of severity too.
+    heading = "Policy-years" if results.layout.basis else results.response.exposure_heading
+    columns |= {"credibility": ("Z", "2"), "exposure": (heading, "count")}
+    return [_chart(name, drawn, series, heading), Table.of(title, table, columns, detail=True)]
 
 
 def _partial_dependence(results: Results, name: str) -> list[Block]:
@@ -143,7 +142,7 @@ def _partial_dependence(results: Results, name: str) -> list[Block]:
     curve = curve[~curve["level"].isin(results.small_levels(j, curve["level"]))]
     if curve.empty:
         return [f"No level of {name} is held by enough policies to be shown."]
-    is_curve = curve["value"].notna().all() and len(curve) > 1
+    is_curve = curve["value"].notna().all() and len(curve) > 2
     curve = curve if is_curve else curve.sort_values("level", key=natsort_keygen())
     if results.layout.bandings[j].kind == "levels":
         held = results.segments("one_way", j).set_index("segment")["exposure"]

@@ -52,7 +52,9 @@ def one_way_chart(
         about = FITTED.id if FITTED.id in table else "price"
         low, high = (response.scaled(table[end].fillna(table[about])) for end in ("price_low", "price_high"))
         lines = [
-            replace(line, name=f"{line.name}, with 95% band", low=low, high=high) if line.meaning == about else line
+            replace(line, name=f"{line.name}, with 95% {'band' if ordered else 'interval'}", low=low, high=high)
+            if line.meaning == about
+            else line
             for line in lines
         ]
     return Chart(

@@ -64,7 +64,7 @@ def edition(submission: Submission, at: str) -> Edition:
     testing = ["tests", "accuracy", "perils", "challengers", "segments", "weights", "thinnest", "estimates"]
     testing += ["importance", "impact", "groups", *pins]
     closing = ["limitations", "since", "monitoring_plan", "challenges", "minute", "record", "sources"]
-    annexes = ["tables", "other_tables", "one_ways", "adequacy_by_factor", "weights_by_factor", "terms"]
+    annexes = ["tables", "other_tables", "one_ways", "adequacy_by_factor", "terms"]
     meeting = ["minute", "challenges"] if isinstance(sections["challenges"].blocks[0], Table) else ["minute"]
     outlines = {
         "pack": Outline(TITLES["pack"], list(first_page), [*body, *meeting], contents=False),

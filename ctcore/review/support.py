@@ -72,7 +72,8 @@ def _to_weigh(verdicts: list[Verdict]) -> str:
         titles = [verdict.title for verdict in verdicts if verdict.status == status]
         if not titles:
             return f"none is {status}"
-        return f"{len(titles)} {'is' if len(titles) == 1 else 'are'} {status} ({'; '.join(titles[:4])}{'; and others' if titles[4:] else ''})"
+        names = "; ".join(titles[:4]) + ("; and others" if titles[4:] else "")
+        return f"{len(titles)} {'is' if len(titles) == 1 else 'are'} {status} ({names})"
 
     said = f"Of {counted(len(verdicts), 'check')}, {those('red')} and {those('amber')}"
     if unsettled := sum(verdict.status in ("grey", "not tested") for verdict in verdicts):
