@@ -7,7 +7,7 @@ from helpers import approve, ctcore, submit
 
 from ctcore import InputError
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.synthetic import NEW_MAKE, motor_book
+from ctcore.portfolio.synthetic import FACTORS, NEW_MAKE, motor_book
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Predictor, Recipe
 from ctcore.responses.registry import RESPONSES
@@ -27,16 +27,24 @@ from ctcore.workflows import (
 )
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
-from ctcore.workspace.records import Monitoring, Portfolio
+from ctcore.workspace.records import Monitoring
 from ctcore.workspace.store import Workspace
 
 pytestmark = pytest.mark.usefixtures("no_printing")
 
 
-def test_the_demos_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path):
-    workspace = Workspace(tmp_path, Actor(name="Preparer"))
-    review = reviews.load(workspace, tasks.ReviewTask().run(workspace, lambda *_: None))
-    monitoring.monitor(workspace, review, workspace.records(Portfolio)[1])
+def test_a_planted_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path):
+    workspace, books = Workspace(tmp_path / "workspace", Actor(name="Preparer")), []
+    for extract in ((120_000, 2022, 2024), (60_000, 2025, 2025)):
+        motor_book(*extract).to_parquet(path := tmp_path / f"{extract[1]}.parquet")
+        books.append(
+            portfolios.import_files(
+                workspace, path, None, Mapping(exposure="exposure", factors=FACTORS, holdout="time")
+            )
+        )
+    task = tasks.ReviewTask(portfolio=books[0].id, recipe=Recipe(interactions="none"))
+    review = reviews.load(workspace, task.run(workspace, lambda *_: None))
+    monitoring.monitor(workspace, review, books[1])
     tables = {
         block.title: block.rows
         for block in monitoring.finding(workspace, review).section.blocks

@@ -51,7 +51,7 @@ def word(outline: dict[str, Any], at: str) -> bytes:
     for section in outline["front"]:
         _word_section(file, section["title"], section)
     titles = [f"{number}. {section['title']}" for number, section in enumerate(outline["sections"], 1)]
-    file.add_page_break()  # type: ignore[no-untyped-call]
+    file.add_page_break()
     if outline["contents"]:
         file.add_heading("Contents", 1)
         file.add_paragraph("\n".join(titles))

@@ -68,7 +68,7 @@ def _drawn(request: bytes, kind: Literal["svg", "png"]) -> bytes:
 
 def _label_places(axes: Axes, labels: Any, *, ordered: bool = False) -> None:
     places, letters = range(len(labels)), LETTERS_ACROSS[len(axes.figure.axes) > 1]
-    if lines := theme.in_lines(list(map(str, labels)), letters // max(len(labels), 1) - 1, 3):
+    if lines := theme.in_lines(list(map(str, labels)), letters // max(len(labels), 1) - 1, 4):
         axes.set_xticks(places, ["\n".join(own) for own in lines], fontsize=7)
         return
     names = [theme.short(label) for label in labels]
@@ -91,6 +91,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
     width = 0.8 * (np.diff(x).min() if len(x) > 1 else 1)
     abreast = sum(series.mark == "bar" for series in chart.series) if theme.side_by_side(chart) else 1
     handles: list[Any] = []
+    axes.use_sticky_edges = not any(series.mark == "bar" and series.low for series in chart.series)  # a waterfall
     for place, series in enumerate(chart.series):
         colour, values = theme.COLOURS.get(series.meaning, theme.INK), np.asarray(series.values, dtype=float)
         low, high = (None if edge is None else np.asarray(edge, dtype=float) for edge in (series.low, series.high))

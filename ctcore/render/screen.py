@@ -74,7 +74,7 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
         right |= {"tickmode": "auto", "nticks": 5, "tickformat": ",~f"}
         drawn.update_layout(yaxis2=right | {"range": [0, 2.5 * max(chart.exposure)]}, yaxis={"rangemode": "tozero"})
     for series in chart.series:
-        hover = {
+        hover: dict[str, Any] = {
             "name": _text(series.name),
             "hovertext": names,
             "hovertemplate": f"%{{hovertext}}: %{{customdata:{number}}}",
