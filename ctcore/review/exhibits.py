@@ -37,7 +37,14 @@ def observed(response: Response, table: pd.DataFrame) -> Series:
 
 
 def one_way_chart(
-    response: Response, title: str, column: str, table: pd.DataFrame, models: list[str], prior: float | None = None
+    response: Response,
+    title: str,
+    column: str,
+    table: pd.DataFrame,
+    models: list[str],
+    prior: float | None = None,
+    *,
+    ordered: bool = True,
 ) -> Chart:
     """Exposure bars, the actual rate with its interval, and each model's."""
     lines = [Series(title_of(name), name, "line", response.scaled(table[name])) for name in models if name != FLAT.id]
@@ -45,7 +52,9 @@ def one_way_chart(
         about = FITTED.id if FITTED.id in table else "price"
         low, high = (response.scaled(table[end].fillna(table[about])) for end in ("price_low", "price_high"))
         lines = [
-            replace(line, name=f"{line.name}, with 95% band", low=low, high=high) if line.meaning == about else line
+            replace(line, name=f"{line.name}, with 95% {'band' if ordered else 'interval'}", low=low, high=high)
+            if line.meaning == about
+            else line
             for line in lines
         ]
     return Chart(
@@ -58,6 +67,7 @@ def one_way_chart(
         list(table["exposure"]),
         None if prior is None else (response.scale * prior, "Prior estimate"),
         exposure_title=response.exposure_heading,
+        ordered=ordered,
     )
 
 
