@@ -63,7 +63,7 @@ def accuracy(folder):
         model = BurningCost().fit(book.learn, "claims", amount, "exposure", *factors)
         basis = model.basis_
         (learn, claims), (test, later) = (_restated(rows, book, amount, basis) for rows in (book.learn, book.test))
-        rivals = CostChallengers.fit(learn, claims, basis, factors)
+        rivals = CostChallengers.start(learn, claims, basis, factors)()
         rates = rivals.predict(test, ["severity"])
         row(name, f"cap {basis.cap:,.0f}", f"loading {basis.perils[0].loading:.3f}")
 
@@ -72,7 +72,7 @@ def accuracy(folder):
         learned = learn_factors(hit, counts, *factors, ())
         held = folds(encode(learned, hit), totals, counts, None, 0) == 0
         severity = rates["severity"] | {
-            "gbm": GBM.fit(learned, hit, totals, counts, held, 0, family=GAMMA).predict(test)
+            "gbm": GBM.start(learned, hit, totals, counts, held, 0, family=GAMMA)().predict(test)
         }
         severity["ctcore"] = model.explain(test)["severity"].to_numpy()
         totals, counts = outcomes(Part("severity"), basis, later, test)

@@ -31,9 +31,9 @@ def challengers(book, seed):
     codes, policy = encode(factors, book.learn), book.learn[book.policy] if book.policy else None
     fold = folds(codes, claims, exposure, policy, seed)
     held = fold == 0
-    leaves = GBM.fit(factors, book.learn, claims, exposure, held, seed).leaves
+    leaves = GBM.start(factors, book.learn, claims, exposure, held, seed)().leaves
     return {
-        "LightGBM": timed(GBM.fit, factors, book.learn, claims, exposure, held, seed, [leaves]),
+        "LightGBM": timed(lambda: GBM.start(factors, book.learn, claims, exposure, held, seed, [leaves])()),
         "GLM": timed(GLM.fit, factors, merge_rows(codes, claims, exposure, fold)),
     }
 

@@ -42,7 +42,7 @@ class Linear(Quoting):
     @classmethod
     def fit(cls, experience, recipe, stage, executor):
         rows, response = experience.rows, experience.response
-        return cls(Challengers.fit(rows, *response.outcomes(rows), *experience.factors, family=response.family))
+        return cls(Challengers.start(rows, *response.outcomes(rows), *experience.factors, family=response.family)())
 
     @classmethod
     def load(cls, path, response):

@@ -9,7 +9,7 @@ import pytest
 import statsmodels.api as sm
 from helpers import built
 
-from ctcore import BurningCost, InputError, load_model
+from ctcore import BurningCost, CredibilityTransformer, InputError, load_model
 from ctcore.costing import development, large_losses
 from ctcore.costing.basis import days
 from ctcore.costing.judgements import Judgements
@@ -251,3 +251,16 @@ def test_development_trend_and_rate_level_recover_a_known_truth_from_the_files(t
     assert basis.on_level.factors[0] == pytest.approx((1 + RATE_RISE) ** 2, abs=0.03)
     written = (truth["end_date"] - truth["start_date"]).dt.days[truth["start_date"] > "2024-01-01"].sum() / 365.25
     assert frame[RENEWING].sum() == pytest.approx(written)
+
+
+def test_a_number_that_hardly_varies_gets_a_relativity_near_one_and_a_finite_interval():
+    frame = simple_book().assign(
+        vehicles=lambda rows: 1 + (rows.index < 2), exposure=lambda rows: rows["exposure"].mask(rows.index < 2, 0.02)
+    )
+    frame.loc[:1, ["claims", "amount"]] = 0
+    table = (
+        CredibilityTransformer(interactions="none")
+        .fit(frame, "claims", "exposure", [], ["age", "vehicles"])
+        .relativities()["vehicles"]
+    )
+    assert table["relativity"][1] == pytest.approx(1, abs=0.1) and table["upper"][1] < 100

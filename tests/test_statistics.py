@@ -99,7 +99,9 @@ def test_the_glm_agrees_with_statsmodels(book):
 
 
 def test_challengers_recover_known_rates_and_survive_saving(book, fresh):
-    fitted = Challengers.fit(book, book["claims"].to_numpy(float), book["exposure"].to_numpy(), CATEGORICAL, CONTINUOUS)
+    fitted = Challengers.start(
+        book, book["claims"].to_numpy(float), book["exposure"].to_numpy(), CATEGORICAL, CONTINUOUS
+    )()
     predicted = Challengers.model_validate_json(fitted.model_dump_json()).predict(fresh)[""]
     errors = {name: np.log(rates / fresh["true_rate"]).std() for name, rates in predicted.items()}
     assert errors["glm"] < 0.45 * errors["flat"]

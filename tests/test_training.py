@@ -53,9 +53,9 @@ def test_a_thinned_pass_holds_every_claim_and_on_average_all_the_exposure(book):
 def test_a_small_portfolio_is_priced_nearer_the_truth_than_a_gbm_or_a_flat_rate_prices_it(book, fresh):
     rows = book.head(5000)
     model = CredibilityTransformer(n_runs=4).fit(rows, "claims", "exposure", CATEGORICAL, CONTINUOUS)
-    rivals = Challengers.fit(rows, *rows[["claims", "exposure"]].to_numpy().T, CATEGORICAL, CONTINUOUS).predict(fresh)[
-        ""
-    ]
+    rivals = Challengers.start(rows, *rows[["claims", "exposure"]].to_numpy().T, CATEGORICAL, CONTINUOUS)().predict(
+        fresh
+    )[""]
     ours, *theirs = (
         np.log(p / fresh["true_rate"]).std() for p in (model.predict(fresh), rivals["gbm"], rivals["flat"])
     )
@@ -83,7 +83,7 @@ def test_challengers_of_another_family_agree_with_statsmodels(book, power, objec
     )
     assert not np.allclose(poisson, reference, rtol=0.05)
 
-    fitted = Challengers.fit(rows, amounts, exposure, names, [], family=Tweedie(power))
+    fitted = Challengers.start(rows, amounts, exposure, names, [], family=Tweedie(power))()
     cells = merge_rows(
         encode(fitted.glm.factors, rows),
         amounts,

@@ -24,7 +24,7 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from ctcore.analysis.banding import Banding, Role
-from ctcore.analysis.rivals import FITTED, RIVALS, Rival
+from ctcore.analysis.rivals import FITTED, GBM, RIVALS, Rival
 from ctcore.costing.basis import Basis
 from ctcore.responses.family import Z95, Family, Floats
 from ctcore.responses.registry import RESPONSES
@@ -112,6 +112,11 @@ class Scored:
         return self._query(", ".join(columns), sample + (f"LIMIT {int(limit)}" if limit else ""))
 
     @property
+    def models(self) -> list[str]:
+        """The GBM has prices for the holdout alone."""
+        return [name for name in self.layout.models if name != GBM.id or self.sample == "holdout"]
+
+    @property
     def columns(self) -> list[str]:
         return list(self.rows(["*"], 1).columns)
 
@@ -125,7 +130,7 @@ class Scored:
 
         `errors` adds `price_error`, the standard deviation of each row's log mean price, if the model knows it.
         """
-        weighted = [*self.layout.models, *self.layout.measures]
+        weighted = [*self.models, *self.layout.measures]
         bands = [f"band_{int(j)}" for j in by]
         sums = [
             "count(*) AS rows",

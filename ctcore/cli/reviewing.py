@@ -90,7 +90,7 @@ def _judgement_options(function: Command) -> Command:
 @click.option("--thresholds", type=FILE, help="A JSON file of thresholds to change.")
 @click.option("--scheduler", help="Address of a Dask scheduler.")
 def review(workspace: Workspace, file: Path, out: Path, as_json: bool, thresholds: Path | None, **options: Any) -> None:
-    """Import a portfolio, train a model and its challengers, and write the draft committee pack."""
+    """Import a portfolio, train a model and its challengers, and write the draft committee paper."""
     options["judgements"] = {name: options[name] for name in Judgements.model_fields if options[name] is not None}
     recipe, target = Recipe(**{name: options[name] for name in Recipe.model_fields}), None
     if options["target_ratio"] is not None or options["fixed_expense"]:
@@ -148,7 +148,7 @@ def list_(workspace: Workspace) -> None:
 @click.option("--version", type=int, help="An earlier, signed version.")
 @click.option("--out", required=True, type=Output(*FORMAT_NAMES))
 def report(workspace: Workspace, review: str, kind: str, version: int | None, out: Path) -> None:
-    """Write a review's committee pack or model documentation."""
+    """Write a review's committee paper or model documentation."""
     found = reviews.load(workspace, review)
     _write_report(workspace, found if version is None else found.at_version(version), kind, out)
 

@@ -65,7 +65,7 @@ def level(results: Results, scored: Scored, view: View) -> Section:
                 f"By {name}",
                 name,
                 results.pooled_estimates(totals, small, MOST_BARS),
-                results.layout.models,
+                scored.models,
                 prior,
             )
         )

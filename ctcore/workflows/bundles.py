@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from ctcore.analysis import evidence
 from ctcore.analysis.comparing import TOLERANCE, Comparison
+from ctcore.analysis.rivals import GBM
 from ctcore.analysis.scored import Layout, Scored
 from ctcore.errors import InputError
 from ctcore.review.checks import format_1
@@ -149,7 +150,10 @@ def _load(workspace: Workspace, index: Index, files: Path) -> None:
 
 def _compare_scores(compared: Comparison, stored: Scored, path: Path, layout: Layout) -> None:
     """Pinned views are drawn from the stored scores, so those must match too, policy by policy."""
-    compared.add({"scores": stored.within("all").rows(["*"])}, {"scores": Scored(path, layout, "all").rows(["*"])})
+    sides = [scored.within("all").rows(["*"]) for scored in (stored, Scored(path, layout))]
+    for rows in (rows for rows in sides if GBM.id in rows):
+        rows[GBM.id] = rows[GBM.id].where(rows["holdout"])  # nothing is drawn from the rest, which format 1 stored
+    compared.add({"scores": sides[0]}, {"scores": sides[1]})
     if layout.bandings != stored.layout.bandings:
         compared.differences.append("The segments differ.")
     if abs((layout.prior or 1) / (stored.layout.prior or 1) - 1) > TOLERANCE:

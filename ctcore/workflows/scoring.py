@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ctcore.analysis.banding import EXPOSURE_BANDS, Banding, Role
-from ctcore.analysis.rivals import RIVALS
+from ctcore.analysis.rivals import GBM, RIVALS
 from ctcore.analysis.scored import Layout
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.building import Summary
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from ctcore.predictors.challenging import AnyChallengers
 
 IN_FLIGHT = 16  # partitions on a cluster at once
-_POLICY = "_policy"
+_POLICY, _GBM = "_policy", "_gbm"
 
 
 Tables = dict[str, pa.Table]  # by part; the whole is under ""
@@ -63,6 +63,7 @@ class _Scorer:
             if j in self.layout.numbers:
                 shared[f"value_{j}"] = policies[name].astype(np.float32)
         rates = self.challengers.predict(policies, parts)
+        rates[""] |= {GBM.id: frame[_GBM].to_numpy()} if _GBM in frame else {}
         for rival, column in self.response.supplied(self.summary).items():
             rates[""][rival] = self.rebasing.get(rival, 1.0) * self.response.supplied_rates(frame, column)
         if isinstance(self.predictor, Composite):
@@ -116,14 +117,30 @@ def score(
     policy = policy_numbers(portfolios.read(workspace, portfolio, [summary.mapping.policy or ROW]).iloc[:, 0])
     wanted = [*align.columns, *(name for name in columns if name not in factors), ROW, *response.columns(summary)]
 
+    # The GBM is by far the slowest to score, and on the rows that it learned from it would only flatter itself.
+    gbm = challengers.gbm
+
     def frames() -> Iterator[pd.DataFrame]:
         start = 0
         for frame in portfolios.partitions(workspace, portfolio, wanted):
             progress(start / len(policy))
             rows, start = slice(start, start + len(frame)), start + len(frame)
-            yield frame.assign(**{_POLICY: policy[rows], HOLDOUT: holdout[rows]})
+            frame = frame.assign(**{_POLICY: policy[rows], HOLDOUT: holdout[rows]})
+            if gbm:
+                held = frame[frame[HOLDOUT]]
+                frame[_GBM] = pd.Series(gbm.predict(align.only(factors)(held)), held.index)
+            yield frame
 
-    scorer = _Scorer(predictor, challengers, align, layout, columns, response, summary, model.rebasing)
+    scorer = _Scorer(
+        predictor,
+        challengers.model_copy(update={"gbm": None}),
+        align,
+        layout,
+        columns,
+        response,
+        summary,
+        model.rebasing,
+    )
     with ExitStack() as files:
         writers: dict[str, Any] = {}
         for tables in _mapped(scorer, frames(), executor):

@@ -86,13 +86,15 @@ def train(
     if not claims.any():
         raise InputError(f"The learning rows hold no claims, so there is no {response.measure} to learn.")
 
-    stage("Training", 0, [])
+    stage("Fitting the challengers", 0, [])
+    finished_challengers = challenging.start(experience, recipe.seed)
+    stage("Training", 0.1, [])
     predictor = kind_for(recipe).fit(
-        experience, recipe, lambda step, done, curve: stage(step, 0.55 * done, curve), executor
+        experience, recipe, lambda step, done, curve: stage(step, 0.1 + 0.5 * done, curve), executor
     )
     method = predictor.method()
-    stage("Fitting the challengers", 0.55, method.learning_curve)
-    challengers = challenging.fit(experience, recipe.seed)
+    stage("Fitting the challengers", 0.6, method.learning_curve)
+    challengers = finished_challengers()
     rebasing = {
         rival: claims.sum() / (response.supplied_rates(rows, column) @ exposure)
         for rival, column in response.supplied(portfolio.summary).items()

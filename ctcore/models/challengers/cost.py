@@ -1,6 +1,6 @@
 """The challengers for cost: a frequency-severity GLM for each peril, and a Tweedie GBM for them all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
@@ -75,7 +75,7 @@ class CostChallengers(BaseModel):
     gbm: GBM | None = None
 
     @classmethod
-    def fit(
+    def start(
         cls,
         rows: pd.DataFrame,
         claims: pd.DataFrame,
@@ -83,15 +83,18 @@ class CostChallengers(BaseModel):
         factors: tuple[Sequence[str], Sequence[str]],
         policy_col: str | None = None,
         seed: int = 0,
-    ) -> Self:
+    ) -> Callable[[], Self]:
+        """The GBM grows meanwhile. Calling the result waits for it."""
         totals = {part.id: outcomes(part, basis, claims, rows) for part in parts_of(basis)}
         flat = {name: total.sum() / volume.sum() for name, (total, volume) in totals.items()}
         if not any(factors):
-            return cls(flat=flat)
-        glm, (cost, exposure) = CostGLM.fit(rows, claims, basis, factors, policy_col, seed), totals[WHOLE.id]
-        learned = glm.frequency[0].factors
+            return lambda: cls(flat=flat)
+        cost, exposure = totals[WHOLE.id]
+        learned = learn_factors(rows, exposure, *factors, ())
         held = folds(encode(learned, rows), cost, exposure, rows[policy_col] if policy_col else None, seed) == 0
-        return cls(flat=flat, glm=glm, gbm=GBM.fit(learned, rows, cost, exposure, held, seed, family=TWEEDIE))
+        gbm = GBM.start(learned, rows, cost, exposure, held, seed, family=TWEEDIE)
+        glm = CostGLM.fit(rows, claims, basis, factors, policy_col, seed)
+        return lambda: cls(flat=flat, glm=glm, gbm=gbm())
 
     def predict(self, frame: pd.DataFrame, parts: Sequence[str] = ()) -> dict[str, dict[str, Floats]]:
         """Each rival's rates, for the whole (under "") and for each of `parts`."""

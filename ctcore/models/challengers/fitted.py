@@ -1,6 +1,6 @@
 """The GLM and the GBM that every model is compared with. Both are tuned on a fold of the learning set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
@@ -21,7 +21,7 @@ class Challengers(BaseModel):
     gbm: GBM | None = None
 
     @classmethod
-    def fit(
+    def start(
         cls,
         frame: pd.DataFrame,
         claims: Floats,
@@ -31,16 +31,17 @@ class Challengers(BaseModel):
         policy_col: str | None = None,
         seed: int = 0,
         family: Family = POISSON,
-    ) -> Self:
+    ) -> Callable[[], Self]:
+        """The GBM grows meanwhile. Calling the result waits for it."""
         frequency = claims.sum() / exposure.sum()
         if not (categorical or continuous):
-            return cls(frequency=frequency)
+            return lambda: cls(frequency=frequency)
         factors = learn_factors(frame, exposure, categorical, continuous, ())
         codes, policy = encode(factors, frame), frame[policy_col] if policy_col else None
         fold = folds(codes, claims, exposure, policy, seed)
+        gbm = GBM.start(factors, frame, claims, exposure, fold == 0, seed, family=family)
         glm = GLM.fit(factors, merge_rows(codes, claims, exposure, fold), family=family)
-        gbm = GBM.fit(factors, frame, claims, exposure, fold == 0, seed, family=family)
-        return cls(frequency=frequency, glm=glm, gbm=gbm)
+        return lambda: cls(frequency=frequency, glm=glm, gbm=gbm())
 
     def predict(self, frame: pd.DataFrame, parts: Sequence[str] = ()) -> dict[str, dict[str, Floats]]:
         """Each rival's rates, under "" since such a response has no parts."""

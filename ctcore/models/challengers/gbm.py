@@ -1,6 +1,6 @@
 """Gradient-boosted trees: the challenger that finds interactions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,17 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from ctcore.models.challengers import trees
 from ctcore.models.inputs import Floats, numbers
-from ctcore.models.tables.cells import at_most
+from ctcore.models.tables.cells import LEAST_TUNED, thinned
 from ctcore.models.tables.factors import Factor
 from ctcore.responses.family import POISSON, Family
 
 LEAVES = (7, 31)
-SETTINGS = {"min_data_in_leaf": 100, "feature_fraction": 0.8, "early_stopping_round": 50}
-SETTINGS |= {"deterministic": True, "force_row_wise": True, "verbose": -1, "feature_pre_filter": False}
 OBJECTIVES = {1.0: "poisson", 2.0: "gamma"}  # by power; any other is "tweedie"
 RATE, QUICK_RATE = 0.05, 0.15
-LARGE = 1_000_000  # rows, above which the leaves are chosen on a sample and the rate is quick
+LARGE = 1_000_000  # rows, above which the rate is quick and most claim-free rows are left out
 
 
 class GBM(BaseModel):
@@ -29,7 +28,7 @@ class GBM(BaseModel):
     leaves: int
 
     @classmethod
-    def fit(
+    def start(
         cls,
         factors: list[Factor],
         frame: pd.DataFrame,
@@ -39,34 +38,26 @@ class GBM(BaseModel):
         seed: int,
         leaves: Sequence[int] = LEAVES,
         family: Family = POISSON,
-    ) -> Self:
-        import lightgbm
-
+    ) -> Callable[[], Self]:
+        """The trees grow while the caller does other work. Calling the result waits for them."""
         held = held if claims[~held].any() else np.zeros_like(held)
-        features, rate = _features(factors, frame), claims / exposure
-        categorical = [t for t, factor in enumerate(factors) if factor.kind == "categorical"]
-        objective = _objective(family)
 
-        def best_fit(rows: NDArray[np.intp], counts: Sequence[int], learning_rate: float) -> lightgbm.Booster:
-            learns, checks = rows[~held[rows]], rows[held[rows]] if held[rows].any() else rows
-            learning = lightgbm.Dataset(
-                features[learns], rate[learns], weight=exposure[learns], categorical_feature=categorical
-            )
-            validation = learning.create_valid(features[checks], rate[checks], weight=exposure[checks])
-            settings = SETTINGS | objective | {"learning_rate": learning_rate, "seed": seed}
-            fits = (lightgbm.train(settings | {"num_leaves": count}, learning, 3000, [validation]) for count in counts)
-            return min(fits, key=lambda fit: fit.best_score["valid_0"][objective["metric"]])
+        def rows(least: int) -> trees.Rows:
+            kept, chance = thinned(claims, exposure, least)
+            features, share = _features(factors, frame.iloc[kept]), len(kept) / len(frame)
+            return trees.Rows(features, claims[kept] / exposure[kept], exposure[kept] / chance, held[kept], share)
 
-        rows = np.arange(len(frame))
-        if len(leaves) > 1 and len(rows) > LARGE:
-            leaves = [best_fit(at_most(rows, LARGE), leaves, RATE).params["num_leaves"]]
-        best = best_fit(rows, leaves, QUICK_RATE if len(rows) > LARGE else RATE)
-        return cls(factors=factors, trees=best.model_to_string(), leaves=best.params["num_leaves"])
+        settings = _objective(family) | {"learning_rate": QUICK_RATE if len(frame) > LARGE else RATE, "seed": seed}
+        settings["levels"] = [t for t, factor in enumerate(factors) if factor.kind == "categorical"]
+        search, whole = rows(LEAST_TUNED), rows(LARGE)
+        if len(whole.rate) < 2 * len(search.rate):  # then nothing is saved by searching on fewer
+            future = trees.apart(trees.grow, whole, None, list(leaves), settings)
+        else:
+            future = trees.apart(trees.grow, search, whole, list(leaves), settings)
+        return lambda: cls(factors=factors, trees=future.result()[0], leaves=future.result()[1])
 
     def predict(self, frame: pd.DataFrame) -> Floats:
-        import lightgbm
-
-        return np.asarray(lightgbm.Booster(model_str=self.trees).predict(_features(self.factors, frame)))
+        return trees.apart(trees.predict, self.trees, _features(self.factors, frame)).result()
 
 
 def _objective(family: Family) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 
 from ctcore.models.inputs import Floats
-from ctcore.models.tables.cells import Cells, at_most
+from ctcore.models.tables.cells import LEAST_TUNED, Cells, thinned
 from ctcore.models.tables.factors import Codes, Factor, encode, quantiles
 from ctcore.responses.family import POISSON, Family
 
@@ -19,7 +19,7 @@ FAMILIES = {1.0: "poisson", 2.0: "gamma"}  # glum's names, by power
 KNOTS = 9
 LEVEL_PENALTIES = (1000.0, 200.0, 40.0, 8.0)  # a ridge of k shrinks a level as credibility with kappa = k claims would
 CURVE_PENALTY = 20.0  # on the differences between neighbouring spline coefficients
-MOST_TUNING_CELLS, MOST_CELLS = 1_000_000, 2_000_000
+LEAST_FITTED = 600_000  # claim-free cells; of more than that, a sample is used
 MOST_NEWTON_COLUMNS = 1000  # a Newton step costs the cube of their number
 
 
@@ -36,7 +36,7 @@ class GLM(BaseModel):
         factors: list[Factor], cells: Cells, penalties: Sequence[float] = LEVEL_PENALTIES, family: Family = POISSON
     ) -> "GLM":
         solver = _Solver(factors, cells, family)
-        return solver.solve(np.full(len(cells.fold), True), solver.best_of(penalties))
+        return solver.solve(np.full(len(cells.fold), True), solver.best_of(penalties), LEAST_FITTED)
 
     def log_frequency(self, codes: Codes) -> Floats:
         estimate: Floats = self.intercept + np.array(self.effects)[codes].sum(1)
@@ -64,11 +64,13 @@ class _Solver:
         if self.basis.shape[1] > MOST_NEWTON_COLUMNS:
             self.glum.set_params(solver="lbfgs", gradient_tol=1e-5, max_iter=5000)
 
-    def solve(self, chosen: NDArray[np.bool_], penalty: float, most: int = MOST_CELLS) -> GLM:
+    def solve(self, chosen: NDArray[np.bool_], penalty: float, least: int) -> GLM:
         cells = self.cells
         # With no claim there is no rate to fit.
-        rows = at_most(np.flatnonzero(chosen if cells.claims[chosen].any() else cells.exposure), most)
-        codes, exposure = cells.codes[rows], cells.exposure[rows].astype(float)
+        rows = np.flatnonzero(chosen if cells.claims[chosen].any() else cells.exposure)
+        kept, chance = thinned(cells.claims[rows], cells.exposure[rows], least)
+        rows = rows[kept]
+        codes, exposure = cells.codes[rows], cells.exposure[rows] / chance
         if np.ptp(rates := cells.claims[rows] / exposure) <= 1e-6 * rates.max():  # which glum refuses
             flat = [0.0] * self.basis.shape[0]
             return GLM(factors=self.factors, intercept=np.log(rates.mean()), effects=flat, level_penalty=penalty)
@@ -88,7 +90,7 @@ class _Solver:
         cells, held = self.cells, self.cells.fold <= 1
 
         def loss(penalty: float) -> float:
-            estimate = self.solve(~held, penalty, MOST_TUNING_CELLS).log_frequency(cells.codes[held])
+            estimate = self.solve(~held, penalty, LEAST_TUNED).log_frequency(cells.codes[held])
             return float(self.family.loss(estimate, np.exp(estimate), cells.claims[held], cells.exposure[held]).sum())
 
         return min(penalties, key=loss) if len(penalties) > 1 else penalties[0]

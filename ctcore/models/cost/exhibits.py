@@ -87,6 +87,10 @@ def relativities(model: CostModel, part: Part) -> dict[str, pd.DataFrame]:
         covered = np.any([scales[k] > 0 for k in amounts], axis=0)
         exposure = np.array(factor.exposure) * covered
         relativity = price / np.average(price, weights=exposure)
+        if part.peril is not None:  # its own exposure, shared among the rows that its table lumps together
+            own = model.models[part.peril, "frequency"].fit.factors[t]
+            theirs = own.rows_for(factor)
+            exposure *= np.array(own.exposure)[theirs] / np.bincount(theirs, exposure)[theirs].clip(min=1e-300)
         lower, upper = interval(relativity, variance)
         tables[factor.name] = row_labels(factor).assign(
             relativity=relativity,

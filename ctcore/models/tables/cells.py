@@ -12,6 +12,8 @@ from ctcore.responses.family import POISSON
 
 FOLDS = 10
 MOST_ROWS_A_POLICY = 10
+THINNING = 2  # claim-free rows kept for each that has a claim
+LEAST_TUNED = 60_000  # claim-free rows, on which a challenger is tuned
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,20 @@ def merge_rows(codes: Codes, claims: Floats, exposure: Floats, fold: NDArray[np.
 def at_most(rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
     """All of `rows`, or a sample of them that is the same each time."""
     return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def thinned(claims: np.ndarray, exposure: np.ndarray, least: int) -> tuple[NDArray[np.intp], Floats]:
+    """Every row with a claim, and a sample of the rest; and each one's chance of being drawn.
+
+    Claims carry nearly all the evidence. Dividing a row's exposure by its chance leaves the expected loss as it was.
+    """
+    free = claims == 0
+    wanted = max(least, THINNING * int((~free).sum()))
+    if free.sum() <= wanted:
+        return np.arange(len(claims)), np.ones(len(claims))
+    chance = np.where(free, (wanted * exposure / exposure[free].sum(dtype=float)).clip(max=1), 1.0)
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(claims)) < chance)
+    return kept, chance[kept]
 
 
 def raked(expected: Floats, claims: Floats, rows: list[NDArray[np.intp]]) -> Floats:

@@ -13,6 +13,7 @@ from ctcore.models.inputs import Floats
 from ctcore.models.tables.factors import Factor
 
 JAGGED = 0.1  # the variance expected of steps and single values, beside a curve's
+WIDEST = 50  # the variance at any one value, over the average
 SMOOTH_BENDS = 8
 CURVE_LENGTH = 1.5  # in standard deviations: how far apart two values are before their effects part company
 # The shares of exposure at which a number is cut for a two-way table, and more finely if that table is to set prices.
@@ -89,7 +90,8 @@ def standardised(kernel: Floats, share: Floats) -> Floats:
     mean = kernel @ share
     centred = kernel - mean - mean[:, None] + share @ mean
     size = share @ np.diag(centred)
-    return np.asarray(centred / size if size > 1e-9 else 0 * centred)
+    # Where nearly every policy has one value, the rest would otherwise be allowed any effect at all.
+    return np.asarray(centred / max(size, np.diag(centred).max() / WIDEST) if size > 1e-9 else 0 * centred)
 
 
 def groups_of(factor: Factor, cuts: Floats) -> Places:
