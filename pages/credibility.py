@@ -1,18 +1,28 @@
 import streamlit as st
 
+from ctcore.analysis.credibility import range_by_segment
 from ctcore.predictors.predictor import Credible
 from ctcore.review import credibility
-from ctcore.ui import session, show
+from ctcore.ui import pairing, session, show, views
 
 findings = session.open_review("Credibility", Credible)
-if findings.results.layout.tariff:
-    show.section(findings.section("moves"))
-    st.subheader("How sure each price is", anchor=False)
-titles = {"weights": "P, the weight on the prior", "estimates": "Prior, individual and attention"}
-weights, estimates = session.tabs("credibility", titles)
-with weights if weights.open else estimates:
-    show.section(findings.section("weights" if weights.open else "estimates"), heading=False)
-    st.subheader("By segment", anchor=False)
-    column = session.choose_column(findings.results, "Segment by", "credibility")
-    by_segment = credibility.weights_by if weights.open else credibility.estimates_by
-    show.blocks(by_segment(findings.results, column), "by segment")
+results = findings.results
+titles = {"thinnest": "The thinnest evidence", "weights": "P, the weight on the prior"}
+titles |= {"estimates": "Prior and individual", "pair": "Two segments"}
+titles |= {"moves": "Moves from the tariff"} if results.layout.tariff else {}
+with session.open_tab("credibility", titles) as tab:
+    if tab == "thinnest":
+        show.section(credibility.thinnest(results), heading=False, links=views.segment_links(findings, "all"))
+        show.basis(f"{credibility.meaning(results)} Click a segment to look into it.")
+    elif tab == "pair":
+        pairing.two_segments(findings)
+    else:
+        show.section(findings.section(tab), heading=False)
+    if tab in ("weights", "estimates"):
+        st.subheader("By segment", anchor=False)
+        column = session.choose_column(results, "Segment by")
+        if tab == "weights":
+            ranges = range_by_segment(findings.scored.within(credibility.rows_used(results)), column)
+            show.blocks(credibility.weights_by(results, column, ranges), "by segment")
+        else:
+            show.blocks(credibility.estimates_by(results, column), "by segment")

@@ -34,8 +34,12 @@ paper_forms.pin(workspace, review, view)
 
 listing = st.expander("The policies", key="policies", on_change="rerun")
 if listing.open:
-    listing.dataframe(policies.listing(workspace, review, scored, 200), hide_index=True)
-    listing.caption("Up to 200 rows are shown. To explain one, take its row number to the One policy page.")
+    rows = policies.listing(workspace, review, scored, 200)
+    picked = listing.dataframe(rows, hide_index=True, on_select="rerun", selection_mode="single-row", key=controls.key)
+    listing.caption("Up to 200 rows are shown. Tick one to have its price explained.")
+    for row in rows["Row of the file"].iloc[picked.selection.rows]:
+        with listing:
+            session.link("price_a_risk", f"Explain the price of row {row:,}", row=row)
     listing.download_button(
         "Download them all",
         lambda: portfolios.as_csv(policies.listing(workspace, review, scored)),

@@ -1,11 +1,25 @@
 import streamlit as st
 
-from ctcore.ui import session, show
+from ctcore.review import outcomes
+from ctcore.ui import session, show, views
 from ctcore.workflows import impact
 
 findings = session.open_review("Impact")
-titles = impact.comparisons(findings)
-chosen = st.selectbox("Compare with", list(titles), format_func=titles.__getitem__) if titles else None
-show.section(impact.against(findings, chosen), heading=False)
-if not titles:
-    st.info("To compare, import the portfolio again with its rating factors, so that the challengers can be fitted.")
+results = findings.results
+with session.open_tab("impact", {"moves": "Whose price moves", "groups": "Group outcomes"}) as tab:
+    if tab == "groups":
+        show.section(found := findings.section("groups"), heading=False)
+        if not found.blocks:
+            st.info("To test outcomes by group, import the portfolio again, and name its Audit-only columns.")
+            session.link("portfolios", "Go to Portfolios")
+    elif titles := impact.comparisons(findings):
+        section, by_segment = impact.against(findings, session.kept_choice("Compare with", titles))
+        links = views.segment_links(findings, "all" if findings.model.parent else "holdout")
+        show.section(section, heading=False, links=links)
+        if len(by_segment):
+            st.subheader("By segment", anchor=False)
+            column = session.choose_column(results, "Cut by", list(by_segment["column"].unique()))
+            show.blocks(outcomes.moves_by(results, by_segment, column), "cut", links=links)
+    else:
+        show.section(findings.section("impact"), heading=False)
+        st.info("To compare, import the portfolio again with its rating factors, so that challengers can be fitted.")

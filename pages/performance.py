@@ -1,24 +1,21 @@
 from ctcore.review import performance
-from ctcore.ui import session, show
+from ctcore.ui import session, show, views
+from ctcore.ui.drivers import drivers_and_register
 
 findings = session.open_review("Performance")
-titles = {"accuracy": "Actual against expected", "challengers": "Against challengers", "one-way": "One-way results"}
-if findings.results.layout.parts:
-    titles["perils"] = "By peril"
-accuracy, challengers, one_way, *perils = session.tabs("performance", titles)
-if perils and perils[0].open:
-    with perils[0]:
-        show.section(findings.section("perils"), heading=False)
-if accuracy.open:
-    with accuracy:
-        show.section(findings.section("accuracy"), heading=False)
-        show.section(findings.section("segments"))
-        session.link("drill_down", "Look into a segment")
-if challengers.open:
-    with challengers:
-        show.section(findings.section("challengers"), heading=False)
-if one_way.open:
-    with one_way:
-        results = findings.results
+results = findings.results
+titles = {"accuracy": "Actual against expected", "segments": "Where to look", "one-way": "One-way results"}
+titles |= {"perils": "By peril"} if results.layout.parts else {}
+titles |= {"challengers": "Against challengers", "drivers": "Drivers"}
+with session.open_tab("performance", titles) as tab:
+    if tab == "one-way":
+        column = session.choose_column(results, "Column")
         show.basis(results.basis)
-        show.blocks(performance.one_way(results, session.choose_column(results, "Column", "one way")), "one way")
+        show.blocks(performance.one_way(results, column), "one way")
+    elif tab == "drivers":
+        drivers_and_register(findings)
+    elif tab == "segments":
+        show.section(findings.section(tab), heading=False, links=views.segment_links(findings, "holdout"))
+        session.link("drill_down", "Look into a segment")
+    else:
+        show.section(findings.section(tab), heading=False)

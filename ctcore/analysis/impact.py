@@ -20,6 +20,7 @@ def dislocation(
     steps = np.arange(-10, 11) * 0.05
     histogram = np.bincount((change / 0.05).round().clip(-10, 10).astype(int) + 10, share, len(steps))
     sums = pd.DataFrame({"share": share, "new": new * exposure, "old": old * exposure})
+    sums = sums.assign(up=share * (change > 0.10), down=share * (change < -0.10))
     segments = pd.concat(
         pd.DataFrame({name: np.bincount(rows[f"band_{j}"], sums[name]) for name in sums})
         .reset_index(names="band")
@@ -27,8 +28,9 @@ def dislocation(
         for j in layout.segments
     )
     segments = segments[segments["share"] >= LEAST_SHARE].assign(change=lambda s: s["new"] / s["old"] - 1)
-    segments = segments.sort_values("change", ascending=False, kind="stable")
+    ranked = segments.drop(columns=["up", "down"]).sort_values("change", ascending=False, kind="stable")
     movers = pd.DataFrame({"row": rows["row"], "old": old, "new": new, "change": change})
+    movers = movers.assign(**{f"band_{j}": rows[f"band_{j}"] for j in layout.in_role("factor")})
     return {
         "impact_shares": pd.DataFrame(
             [
@@ -37,9 +39,8 @@ def dislocation(
             ]
         ).assign(rebased=int(rebase)),
         "impact_histogram": pd.DataFrame({"middle": steps, "share": histogram}),
-        "impact_segments": pd.concat(
-            [segments[segments["change"] > 0].head(8), segments[segments["change"] < 0].tail(8)]
-        ),
+        "impact_segments": pd.concat([ranked[ranked["change"] > 0].head(8), ranked[ranked["change"] < 0].tail(8)]),
+        "impact_by_segment": segments.reset_index(drop=True),
         "impact_movers": pd.concat(
             [movers[change > 0].nlargest(5, "change"), movers[change < 0].nsmallest(5, "change")]
         ),

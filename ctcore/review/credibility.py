@@ -33,12 +33,21 @@ _ROWS = {"all": "All rows, learning and holdout together.", "holdout": "Holdout 
 THINNEST, MOST_OF_A_FACTOR = 10, 3
 
 
+def meaning(results: Results) -> str:
+    return _FROM_VARIANCES if results.layout.terms else _FROM_ATTENTION
+
+
+def rows_used(results: Results) -> Sample:
+    """For P by segment. A review scored before all rows were used has only the holdout's totals with intervals."""
+    return "all" if "weight_on_all_rows" in results.evidence else "holdout"
+
+
 def thinnest(results: Results) -> Section:
     """The segments that lean most on the prior, across all factors."""
     title = "The thinnest evidence"
     if "weight_by_segment" not in results.evidence or (table := thin_segments(results)).empty:
         return Section(title, [])
-    response, first, (_, sample) = results.response, table.iloc[0], _totals(results)
+    response, first, sample = results.response, table.iloc[0], rows_used(results)
     whole = _by_segment(results, int(first["column"]))
     at_stake = response.claims(first["expected"])
     if response.currency:
@@ -81,16 +90,10 @@ def thin_segments(results: Results) -> pd.DataFrame:
     return kept.assign(segment=names, price=fitted, expected=fitted * kept["exposure"])
 
 
-def _totals(results: Results) -> tuple[pd.DataFrame, Sample]:
-    """By segment, and the rows that they are from."""
-    if "weight_on_all_rows" in results.evidence:
-        return results.evidence["weight_on_all_rows"], "all"
-    return results.evidence["one_way"], "holdout"
-
-
 def _by_segment(results: Results, j: int, most: int | None = None) -> pd.DataFrame:
     """Estimates with small levels pooled, beside the classical Z and the exposure that the model `learned` from."""
-    totals, sample = _totals(results)
+    sample = rows_used(results)
+    totals = results.evidence["weight_on_all_rows" if sample == "all" else "one_way"]
     totals, learning = totals[totals["column"] == j], results.evidence["weight_by_segment"]
     own = learning[learning["column"] == j].set_index("band").reindex(totals["band"]).set_axis(totals.index)
     z = (own["z"] / own["exposure"]).where(own["exposure"].notna(), 0)
@@ -113,13 +116,12 @@ def weights(results: Results) -> Section:
     )
     if "weight_range_by_volume" in results.evidence:
         volume = volume.merge(results.evidence["weight_range_by_volume"], on="power")
-    meaning = _FROM_VARIANCES if results.layout.terms else _FROM_ATTENTION
     sizes: Columns = {
         "segment": (f"{results.response.exposure_heading} in segment", "text"),
         "segments": ("Segments", "count"),
     }
     blocks: list[Block] = [
-        f"{meaning} It averages {summary['mean']:.3f} by exposure. "
+        f"{meaning(results)} It averages {summary['mean']:.3f} by exposure. "
         "It does not depend on a policy's own exposure, and the price is not a P-weighted blend of two estimates.",
         Chart(
             "How P is spread over the holdout",
@@ -148,7 +150,7 @@ def weights_by_factor(results: Results) -> Section:
         return Section("P by factor", [])
     columns = [*results.layout.in_role("factor"), results.layout.segments[-1]]
     blocks = [block for j in columns for block in weights_by(results, j)]
-    return Section("P by factor", blocks, basis=f"{_ROWS[_totals(results)[1]]} Z is from the rows learned from.")
+    return Section("P by factor", blocks, basis=f"{_ROWS[rows_used(results)]} Z is from the rows learned from.")
 
 
 def weights_by(results: Results, j: int, ranges: pd.DataFrame | None = None) -> list[Block]:
@@ -159,7 +161,7 @@ def weights_by(results: Results, j: int, ranges: pd.DataFrame | None = None) -> 
         few, every = (table.join(ranges, on="band") for table in (few, every))
     columns: Columns = {"segment": (name, "text"), **ROWS, **exhibits.volume(results.response)}
     columns |= {"learned": ("In the learning data", "count"), **_WEIGHTS}
-    chart = _weight_chart(results, f"P by {name}", name, few, ordered=results.layout.bandings[j].kind != "levels")
+    chart = _weight_chart(results, f"P by {name}", name, few, ordered=results.is_ordered(j))
     return [chart, Table.of(f"P by {name}", every, columns, detail=True)]
 
 
@@ -168,12 +170,12 @@ def prior_and_individual(results: Results) -> Section:
     if prior is None:
         return Section("Prior and individual estimates", [])
     histogram = results.evidence["price_histogram"]
-    meaning = f"The prior estimate is {response.rate(prior)}: the price before any factor is known."
+    start = f"The prior estimate is {response.rate(prior)}: the price before any factor is known."
     if results.layout.tariff:
-        meaning = f"A policy's prior estimate is its rate in the current tariff, which averages {response.rate(prior)}."
+        start = f"A policy's prior estimate is its rate in the current tariff, which averages {response.rate(prior)}."
     low, high = np.interp([0.05, 0.95], histogram["share"].cumsum() - histogram["share"] / 2, histogram["middle"])
     blocks: list[Block] = [
-        f"{meaning} The individual estimate is the price. For nine-tenths of exposure it lies between about "
+        f"{start} The individual estimate is the price. For nine-tenths of exposure it lies between about "
         f"{response.figure(low)} and {response.figure(high)}.",
         Chart(
             f"Individual estimates, around a mean prior of {response.figure(prior)}",
@@ -210,7 +212,7 @@ def estimates_by(results: Results, j: int) -> list[Block]:
     shares = pd.DataFrame({factor: few[f"attention_{t}"] for factor, t in places.items()})
     differing = (shares.max() - shares.min()).sort_values(ascending=False, kind="stable").index[:4]
     lines = [Series(str(f), f"series {rank}", "line", list(shares[f])) for rank, f in enumerate(differing)]
-    ordered = results.layout.bandings[j].kind != "levels"
+    ordered = results.is_ordered(j)
     columns: Columns = {"segment": (name, "text"), **P}
     columns |= {f"attention_{t}": (factor, "3") for factor, t in places.items()}
     return [

@@ -59,16 +59,9 @@ def level(results: Results, scored: Scored, view: View) -> Section:
     blocks: list[Block] = [f"{summary}."]
     small = totals["band"].isin(_small_bands(scored, view.by))
     if view.across is None or view.across == view.by:
-        blocks.append(
-            one_way_chart(
-                results.response,
-                f"By {name}",
-                name,
-                results.pooled_estimates(totals, small, MOST_BARS),
-                results.layout.models,
-                prior,
-            )
-        )
+        bars = results.pooled_estimates(totals, small, MOST_BARS)
+        chart = one_way_chart(response, f"By {name}", name, bars, results.layout.models, prior)
+        blocks.append(replace(chart, ordered=results.is_ordered(view.by)))
     else:
         blocks.append(_heat_map(results, scored, view.by, view.across))
     blocks.append(segment_table(results.response, f"By {name}", name, results.pooled_estimates(totals, small)))

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ctcore.responses.response import Response
-from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.wording import counted
 
 _PRICES = {
@@ -12,38 +12,36 @@ _PRICES = {
     "price": "This model",
     "with_later": "With the later portfolio",
 }
-_MEANINGS = {"prior": "prior_weight", "without_context": "series 1", "price": "price", "with_later": "series 2"}
 
 
 def new_risks(response: Response, prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
-    """`prices` has a row for each quote; `unseen` has `factor`, `level`, `quotes` and mean prices for each unseen
-    level.
-    """
+    """`prices` has a row for each quote, and `unseen` one for each value that the model never saw."""
     stages = {name: title for name, title in _PRICES.items() if name in prices}
     columns: Columns = {name: (response.heading(title), response.rate_style) for name, title in stages.items()}
-    means = ", ".join(f"{title} {response.figure(prices[name].mean())}" for name, title in stages.items())
+    said = f"The mean price of {counted(len(prices), 'quote')} is {response.rate(prices['price'].mean())}"
+    if "with_later" in prices:
+        said += f", or {response.figure(prices['with_later'].mean())} with the later portfolio"
+    count = prices["unseen"].ne("").sum()
     blocks: list[Block] = [
-        f"{prices['unseen'].ne('').sum():,} of {counted(len(prices), 'quote')} have a value that the model did not "
-        f"see in training. Over all quotes, the means, in {response.unit}, are: {means}."
+        f"{said}. {f'{count:,}' if count else 'None'} of them {'have' if count > 1 else 'has'} a value that the model "
+        "did not see in training."
     ]
     if len(unseen):
-        top = unseen.head(12)
-        bars = [Series(title, _MEANINGS[name], "bar", response.scaled(top[name])) for name, title in stages.items()]
-        blocks += [
-            Chart(
-                "Mean price of each unseen level",
-                list(top["factor"] + ": " + top["level"]),
-                "",
-                response.axis,
-                "1",
-                bars,
-            ),
-            Table.of(
-                "Unseen levels",
-                unseen,
-                {"factor": ("Factor", "text"), "level": ("Level", "text"), "quotes": ("Quotes", "count"), **columns},
-            ),
-        ]
+        # A level's mean price would mostly show who holds it, so only what is done to each price is given.
+        if "without_context" in unseen:
+            unseen = unseen.assign(by_context=unseen["price"] / unseen["without_context"] - 1)
+        if "with_later" in unseen:
+            unseen = unseen.assign(by_later=unseen["with_later"] / unseen["price"] - 1)
+        headings: Columns = {
+            "factor": ("Factor", "text"),
+            "level": ("Value", "text"),
+            "quotes": ("Quotes", "count"),
+            "how": ("How it was priced", "text"),
+            "prior_weight": ("Mean P (weight on the prior)", "2"),
+            "by_context": ("Moved by comparable risks", "change"),
+            "by_later": ("Moved by the later portfolio", "change"),
+        }
+        blocks.append(Table.of("Values that the model never saw", unseen, headings))
     first: Columns = {
         "row": ("Row", "count"),
         "unseen": ("Unseen in", "text"),

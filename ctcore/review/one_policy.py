@@ -25,7 +25,12 @@ def one_policy(
     }
     columns |= {"z": ("Z (credibility of the value)", "3"), "attention": ("Attention", "3")}
 
-    sentences = [f"This policy is priced at {response.rate(price)}, against a prior of {response.figure(prior)}."]
+    sentences = [f"This risk is priced at {response.rate(price)}, against a prior of {response.figure(prior)}."]
+    if "proposed" in scores:
+        sentences = [
+            f"The proposed premium is {response.rate(scores['proposed'])}. It rests on a {response.measure} of "
+            f"{response.figure(price)}, against a prior of {response.figure(prior)}."
+        ]
     if "lower" in scores:
         low, high = response.figure(scores["lower"]), response.figure(scores["upper"])
         sentences.append(f"The 95% interval of its true {response.measure} is {low} to {high}.")
@@ -34,11 +39,13 @@ def one_policy(
     blocks: list[Block] = []
     if as_written and not np.isclose(price, as_written):
         blocks.append(
-            f"Your changes move the price by {price / as_written - 1:+.1%}, from {response.rate(as_written)}."
+            f"Your changes move the predicted {response.measure} by {price / as_written - 1:+.1%}, from "
+            f"{response.rate(as_written)}."
         )
     blocks += [
-        " ".join([*sentences, waterfall.note]),
+        " ".join(sentences),
         _chart(response, prior, steps),
+        waterfall.note,
         Table.of("The steps", rows, columns),
     ]
     return Section("Why this price", blocks)

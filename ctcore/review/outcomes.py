@@ -1,17 +1,22 @@
 """Whose price moves, and is any group treated worse?"""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.impact import LEAST_SHARE
 from ctcore.analysis.rivals import PREMIUM
+from ctcore.analysis.segments import LEAST_EXPECTED
 from ctcore.review import exhibits
 from ctcore.review.exhibits import AE, MOST_BARS, one_way_chart
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
-from ctcore.wording import counted
+from ctcore.wording import capitalised, counted, shown, with_interval
 
 RENEWING = "The latest policies, each against what it pays now. It assumes that the same policies renew."
 STRONG_PROXY = 0.8  # area under the ROC curve
+MOST_MOVING = 8  # segments each way
 
 
 def movement(tables: Evidence, against: str) -> tuple[float, str]:
@@ -44,8 +49,13 @@ def impact_against(results: Results, tables: Evidence, against: str) -> Section:
 
 
 def dislocation(results: Results, tables: Evidence, against: str) -> list[Block]:
-    shares, histogram, segments = tables["impact_shares"], tables["impact_histogram"], tables["impact_segments"]
-    response = results.response
+    shares, histogram, movers = tables["impact_shares"], tables["impact_histogram"], tables["impact_movers"]
+    response, segments = results.response, _moving_most(results, tables)
+    if factors := [j for j in results.layout.in_role("factor") if f"band_{j}" in movers]:
+        described = [
+            "; ".join(results.label(j, row[f"band_{j}"]) for j in factors) for row in movers.to_dict("records")
+        ]
+        movers = movers.assign(factors=described)
     middle, share = histogram["middle"], histogram["share"]
     bars = [
         Series("Falls", "down", "bar", list(share.where(middle < -0.01))),
@@ -82,14 +92,53 @@ def dislocation(results: Results, tables: Evidence, against: str) -> list[Block]
         ),
         Table.of(
             "Largest movers",
-            tables["impact_movers"],
+            movers,
             {
                 "row": ("Row", "count"),
+                "factors": ("Rating factors", "text"),
                 "old": (response.heading("Before"), response.rate_style),
                 "new": (response.heading("After, rebased" if rebased else "After"), response.rate_style),
                 **change,
             },
         ),
+    ]
+
+
+def _moving_most(results: Results, tables: Evidence) -> pd.DataFrame:
+    """Of the rating factors, where there are any: moves by a column such as the premium only restate themselves."""
+    segments = tables.get("impact_by_segment", tables["impact_segments"])
+    if factors := results.layout.in_role("factor"):
+        segments = segments[segments["column"].isin(factors)]
+    ranked = segments.sort_values("change", ascending=False, kind="stable")
+    return pd.concat([ranked[ranked["change"] > 0].head(MOST_MOVING), ranked[ranked["change"] < 0].tail(MOST_MOVING)])
+
+
+def moves_by(results: Results, by_segment: pd.DataFrame, j: int) -> list[Block]:
+    """For the screen alone."""
+    name, table = results.name(j), by_segment[by_segment["column"] == j]
+    labels = results.layout.bandings[j].labels
+    table = table.assign(
+        label=[labels[int(band)] for band in table["band"]],
+        segment=[results.full_label(j, band) for band in table["band"]],
+        up=table["up"] / table["share"],
+        down=table["down"] / table["share"],
+    )
+    said = f"Segments of under {LEAST_SHARE:.1%} of exposure are left out."
+    if len(table) > MOST_BARS:
+        said = f"These are the {MOST_BARS} of {len(table):,} segments that move most. {said}"
+        table = table.loc[table["change"].abs().nlargest(MOST_BARS).index]
+    table = table.sort_values("band") if results.is_ordered(j) else table.sort_values("change", ascending=False)
+    change = table["change"]
+    bars = [
+        Series("Rises", "up", "bar", list(change.where(change >= 0))),
+        Series("Falls", "down", "bar", list(change.where(change < 0))),
+    ]
+    columns: Columns = {"segment": ("Segment", "text"), "share": ("Share of exposure", "percent")}
+    columns |= {"change": ("Change", "change"), "up": ("Up over 10%", "percent"), "down": ("Down over 10%", "percent")}
+    return [
+        Chart(f"Change by {name}", list(table["label"]), name, "Change", "change", bars),
+        Table.of("", table, columns),
+        said,
     ]
 
 
@@ -101,13 +150,10 @@ def large_groups(results: Results, j: int) -> pd.DataFrame:
 def group_outcomes(results: Results) -> Section:
     if "groups" not in results.evidence:
         return Section("Group outcomes", [])
-    blocks: list[Block] = [
-        "No model trained here sees these columns. A gap is a group's A/E relative to everyone else's: above zero, "
-        "the group claims more than it is charged for. These figures are evidence to weigh, not a finding in law, "
-        "and a check by tenure on a risk model is no test of the rules on renewal prices."
-    ]
-    for j in results.layout.in_role("audit"):
-        name, table = results.name(j), large_groups(results, j)
+    audited, in_force = results.layout.in_role("audit"), results.layout.rivals_in("in force")[:1]
+    blocks: list[Block] = ["\n".join(who_pays_more(results, j) for j in audited)]
+    for j in audited:
+        name, table = results.name(j), _with_rival_gap(results, j)
         columns: Columns = {
             "segment": (name, "text"),
             **exhibits.volume(results.response),
@@ -115,20 +161,63 @@ def group_outcomes(results: Results) -> Section:
             **AE,
         }
         columns |= {"gap": ("Gap", "change"), "gap_low": ("Gap from", "change"), "gap_high": ("Gap to", "change")}
-        blocks += [
-            one_way_chart(
-                results.response,
-                f"Outcomes by {name}",
-                name,
-                table.nlargest(MOST_BARS, "exposure").sort_index(),
-                ["price"],
-            ),
-            Table.of(f"Outcomes by {name}", table, columns),
-        ]
+        if in_force:
+            columns["rival_gap"] = (f"Gap under {in_force[0].phrase}", "change")
+        bars, models = table.nlargest(MOST_BARS, "exposure").sort_index(), ["price", *(rival.id for rival in in_force)]
+        chart = one_way_chart(results.response, f"Outcomes by {name}", name, bars, models)
+        blocks += [replace(chart, ordered=results.is_ordered(j)), Table.of(f"Outcomes by {name}", table, columns)]
         if hidden := len(results.segments("groups", j)) - len(table):
             blocks.append(f"Not shown: {counted(hidden, 'group')} of under {results.thresholds.least_group} policies.")
         blocks += _proxies(results, j)
+    blocks.append(
+        "No model trained here sees these columns. A gap is a group's A/E relative to everyone else's: below zero, "
+        "the group is charged more for its claims than others are. These figures are evidence to weigh, not a finding "
+        "in law, and a check by tenure on a risk model is no test of the rules on renewal prices."
+    )
     return Section("Group outcomes", blocks, basis=results.basis)
+
+
+def who_pays_more(results: Results, j: int) -> str:
+    """The group of a column that is most clearly overcharged, and whether the rival in force does the same."""
+    table = _with_rival_gap(results, j)
+    table = table[(table["expected"] >= LEAST_EXPECTED * results.claim_size) & table["gap"].notna()]
+    if table.empty:
+        return f"By {results.name(j)}, there are too few claims to say whether any group is overcharged."
+    row = table.loc[table["gap_high"].idxmin()]
+    label = results.label(j, row["band"])
+
+    def excess(gap: float) -> dict[str, float]:
+        """Price for each unit of claims, over everyone else's, less 1."""
+        ends = {"excess": "gap", "excess_low": "gap_high", "excess_high": "gap_low"}
+        return {name: (1 + row["gap"]) / (1 + gap) / (1 + row[end]) - 1 for name, end in ends.items()}
+
+    own = with_interval(excess(row["gap"]), "excess", "change")
+    if row["gap_high"] < 0:
+        said = f"{label} is overcharged: for its claims, it is priced {own} against everyone else."
+        if len(table) > 2:
+            said += f" Of {len(table)} groups, one can stand out by chance."
+    else:
+        said = (
+            f"By {results.name(j)}, no group is clearly overcharged. The nearest is {label}, priced {own} for its "
+            "claims against everyone else."
+        )
+    for rival in results.layout.rivals_in("in force")[:1]:
+        theirs = excess(row["rival_gap"])
+        verb = "overcharges it too" if row["gap_high"] < 0 else "does overcharge it"
+        if not theirs["excess_low"] > 0:
+            verb = "does not clearly overcharge it"
+        said += f" {capitalised(rival.phrase)} {verb}, at {shown(theirs['excess'], 'change')}."
+    return said
+
+
+def _with_rival_gap(results: Results, j: int) -> pd.DataFrame:
+    """The claims are the same under the rival in force, so its gap differs only by the group's share of each total."""
+    table, every = large_groups(results, j), results.segments("groups", j)
+    for rival in results.layout.rivals_in("in force")[:1]:
+        ours, theirs = (every[model] * every["exposure"] for model in ("price", rival.id))
+        shift = (ours / (ours.sum() - ours)) / (theirs / (theirs.sum() - theirs))
+        table = table.assign(rival_gap=(1 + table["gap"]) * shift[table.index] - 1)
+    return table
 
 
 def _proxies(results: Results, j: int) -> list[Block]:

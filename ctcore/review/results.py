@@ -53,6 +53,10 @@ class Results:
     def name(self, j: Any) -> str:
         return self.layout.bandings[int(j)].name
 
+    def is_ordered(self, j: Any) -> bool:
+        """Whether a line may join a column's bands."""
+        return self.layout.bandings[int(j)].kind != "levels"
+
     def is_printed(self, j: Any) -> bool:
         """Whether documents may show a column's values: only if it is modelled or audited, or is the time.
 

@@ -15,6 +15,9 @@ from ctcore.workspace import reviews
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
+# A button's own value is lost if another run starts before the page has been drawn as far as the button.
+_PRESSED = "sign pressed on"
+
 
 def in_force(workspace: Workspace, review: Review) -> None:
     """What is in force for this review's book, whichever review or version is on the page."""
@@ -46,9 +49,8 @@ def submission(workspace: Workspace, review: Review) -> None:
 def decision(findings: Findings, unrecorded: list[str]) -> None:
     workspace, review = findings.workspace, findings.review
     st.text(f"Prepared by {listed(review.preparers, 20)}. Submitted to {review.approver or 'any approver'}.")
-    # The hash on screen when the form was drawn is what is signed, not whatever is current when the click arrives.
-    seen, st.session_state["seen"] = st.session_state.get("seen", ""), review.pack_hash
     if not session.may("approver") or not _may_sign(workspace, review, "decide it"):
+        st.session_state.pop(_PRESSED, None)
         return
     if reds := signing.unaccepted_reds(workspace, review):
         st.text(f"Approval needs a recorded reason for each red verdict: {listed(reds.values(), 20)}.")
@@ -62,8 +64,13 @@ def decision(findings: Findings, unrecorded: list[str]) -> None:
         if gaps := review.paper.gaps(findings.model.training.factors):
             st.text(gaps)
         st.text(f"You are signing as {workspace.actor.name}. Pack hash: {review.pack_hash}")
-        if st.form_submit_button("Sign", type="primary"):
+        # The hash on screen when the form was drawn is what is signed, not whatever is current when the click arrives.
+        st.form_submit_button(
+            "Sign", type="primary", on_click=st.session_state.update, args=({_PRESSED: review.pack_hash},)
+        )
+        if _PRESSED in st.session_state:
             with session.attempt(), st.spinner("Signing, and printing the pack"):
+                seen = st.session_state.pop(_PRESSED)
                 if outcome is None:
                     raise InputError("Choose a decision first.")
                 if unrecorded:

@@ -9,7 +9,7 @@ from ctcore.review import drilling, performance
 from ctcore.review.paper import View
 from ctcore.review.results import Results
 from ctcore.review.sections import Chart, HeatMap
-from ctcore.ui import session, show, views
+from ctcore.ui import show, views
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Controls:
 
     def filter(self) -> None:
         layout = self.results.layout
-        with st.popover("Filter"):
-            column = session.choose_column(self.results, "Column", "filter")
+        with st.popover("Filter", key=f"filter {self.key}"):
+            column = st.selectbox("Column", layout.segments, format_func=self.results.name, key=f"column {self.key}")
             labels = layout.bandings[column].labels
             kept = st.multiselect(
                 "Keep", range(len(labels) - 1), format_func=labels.__getitem__, key=f"keep {column} {self.key}"

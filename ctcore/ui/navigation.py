@@ -17,25 +17,21 @@ PAGES = {
         "performance": "Performance",
         "credibility": "Credibility",
         "drill_down": "Drill-down",
-        "drivers": "Drivers",
-        "one_policy": "One policy",
         "impact": "Impact",
-        "groups": "Group outcomes",
-        "new_risks": "New risks",
+        "price_a_risk": "Price a risk",
     },
     "Decide": {
         "rates": "Rates",
         "compare": "Compare",
         "sign_off": "Sign-off",
-        "reports": "Reports",
         "monitoring": "Monitoring",
     },
-    "Govern": {"people": "People", "audit_log": "Audit log"},
+    "Govern": {"audit_log": "Audit log and people"},
 }
 
 
 def dashboard() -> None:
-    st.set_page_config(page_title="ctcore", layout="wide")
+    st.set_page_config(page_title="ctcore", layout="wide", initial_sidebar_state=220)
     pages = {
         group: [
             st.Page(folder("pages") / f"{name}.py", title=title, default=name == "home")

@@ -86,9 +86,10 @@ def recording(workspace: Workspace, review: Review, label: str, reopen: bool, ma
 
 def pin(workspace: Workspace, review: Review, view: paper.View) -> None:
     if (reopen := may_write(workspace, review, "the pack", changes_paper=False)) is not None:
-        comment = st.text_input("Comment", key=f"pin {review.id} {st.session_state.get('pins', 0)}")
+        counter = f"pins {review.id} {view}"
+        comment = st.text_input("Comment", key=f"{counter} {st.session_state.get(counter, 0)}", persist_state="session")
         if recording(workspace, review, "Pin", reopen, lambda: paper.Pin(view=view, comment=comment)):
-            st.session_state["pins"] = st.session_state.get("pins", 0) + 1
+            st.session_state[counter] = st.session_state.get(counter, 0) + 1
             st.rerun()
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import streamlit as st
 
@@ -35,16 +36,16 @@ _EVIDENCE = {
     "judgements": "rate_adequacy?tab=judgements&",
     "proposal": "rates?",
     "perils": "performance?tab=perils&",
-    "data": "scorecard?data=open&",
+    "data": "scorecard?tab=data&",
     "accuracy": "performance?",
     "challengers": "performance?tab=challengers&",
-    "segments": "performance?",
-    "weights": "credibility?",
+    "segments": "performance?tab=segments&",
+    "weights": "credibility?tab=weights&",
     "estimates": "credibility?tab=estimates&",
-    "importance": "drivers?",
-    "register": "drivers?",
+    "importance": "performance?tab=drivers&",
+    "register": "performance?tab=drivers&",
     "impact": "impact?",
-    "groups": "groups?",
+    "groups": "impact?tab=groups&",
 }
 
 
@@ -95,9 +96,14 @@ def link(name: str, label: str, **address: Any) -> None:
     st.page_link(page(name), label=f":primary[{label}]", icon=":material/arrow_forward:", query_params=address)
 
 
+def place_of(review: Review, part: str = "") -> dict[str, str]:
+    """What an address needs, to lead back to this version and part."""
+    place = {"review": review.id[:12], "version": str(review.version) if review.decision else "", "part": part}
+    return {name: value for name, value in place.items() if value}
+
+
 def evidence_links(review: Review, part: str = "") -> dict[str, str]:
-    version = (f"&version={review.version}" if review.decision else "") + (f"&part={part}" if part else "")
-    return {topic: f"{address}review={review.id[:12]}{version}" for topic, address in _EVIDENCE.items()}
+    return {topic: address + urlencode(place_of(review, part)) for topic, address in _EVIDENCE.items()}
 
 
 def download(label: str, report: Report, *, primary: bool = False) -> None:
@@ -116,12 +122,15 @@ def choose_record(label: str, records: Sequence[Named], first: str | None = None
     return by_id[kept_choice(label, {key: f"{record.name} ({key[:6]})" for key, record in by_id.items()}, first)]
 
 
-def kept_choice(label: str, titles: dict[str, str], first: str | None = None) -> str:
-    """A choice that is kept in the address, so that neither a refresh nor a new option changes it."""
+def kept_choice(label: str, titles: dict[str, str], first: str | None = None, default: str = "") -> str:
+    """A choice that is kept in the address, so that neither a refresh nor a new option changes it.
+
+    `first` overrides the address, and `default` serves if that names no option.
+    """
     name = label.lower().replace(" ", "_")
     asked = (first or st.query_params.get(name, ""))[:12]
     box = f"{name} {titles}"  # under one key, the browser would go on showing a title that has changed or gone
-    chosen = st.session_state[box] = next((key for key in titles if key[:12] == asked), next(iter(titles)))
+    chosen = st.session_state[box] = next((key for key in titles if key[:12] == asked), default or next(iter(titles)))
     st.query_params[name] = chosen[:12]
 
     def changed() -> None:
@@ -164,7 +173,7 @@ def open_review(
     box = f"review {names}"
 
     def changed() -> None:
-        st.query_params.clear()
+        st.query_params.from_dict({"tab": tab} if (tab := asked_tab()) else {})
         choose(st.session_state[box])
 
     st.session_state[box] = st.session_state["review"]
@@ -204,6 +213,10 @@ def _choose_version(review: Review) -> Review:
     return review.at_version(version)
 
 
+def asked_tab() -> str:
+    return st.query_params.get("tab", "")
+
+
 def tabs(key: str, titles: dict[str, str]) -> Sequence[Any]:
     """Only the open tab need be drawn. The address names it, as ?tab=, so that a reload or a link keeps it."""
     names, box = {title: name for name, title in titles.items()}, f"{key} {list(titles)}"
@@ -211,15 +224,24 @@ def tabs(key: str, titles: dict[str, str]) -> Sequence[Any]:
     def changed() -> None:
         st.query_params["tab"] = names[st.session_state[box]]
 
-    if box not in st.session_state:  # a default that changed would make the tabs anew
-        st.session_state[f"first {box}"] = titles.get(st.query_params.get("tab", ""))
-    return st.tabs(list(titles.values()), default=st.session_state[f"first {box}"], key=box, on_change=changed)
+    # Set on every run, it would undo a click that the server has yet to hear of.
+    if st.session_state.get(box) != (asked := titles.get(asked_tab(), next(iter(names)))):
+        st.session_state[box] = asked
+    return st.tabs(list(names), key=box, on_change=changed)
 
 
-def choose_column(results: Results, label: str, key: str) -> int:
-    return st.selectbox(
-        label, results.layout.segments, format_func=results.name, key=f"{key} {st.session_state['review']}"
-    )
+@contextmanager
+def open_tab(key: str, titles: dict[str, str]) -> Iterator[str]:
+    """Draws within the open tab, and gives its name."""
+    name, tab = next((name, tab) for name, tab in zip(titles, tabs(key, titles), strict=True) if tab.open)
+    with tab:
+        yield name
+
+
+def choose_column(results: Results, label: str, columns: Sequence[int] = (), first: int | None = None) -> int:
+    """Among `columns`, or all that form segments. It is kept in the address."""
+    titles = {str(j): results.name(j) for j in columns or results.layout.segments}
+    return int(kept_choice(label, titles, default="" if first is None else str(first)))
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Draws sections on screen. A user's text goes through `st.text` or an escaping template, never Markdown."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import jinja2
@@ -22,31 +23,55 @@ table.words .verdict { color: #fff; border-radius: 0.3rem; padding: 0.15rem 0.5r
 table.words .number { text-align: right; font-variant-numeric: tabular-nums; }
 table.words .number:first-child { text-align: left; }
 table.words .number + :not(.number) { padding-left: 1rem; }
+table.words .long { min-width: 13rem; }
 table.words a { color: inherit; text-decoration: underline #8888; text-underline-offset: 0.2em; }
-table.words caption { caption-side: top; text-align: left; font-weight: 700; color: inherit; padding: 0.5rem 0; }
+table.words caption, p.title { caption-side: top; text-align: left; font-weight: 700; color: inherit; }
+table.words caption, p.title { padding: 0.5rem 0; margin: 0; }
+p.title { margin-bottom: -1.2rem; }
+div.fitted { container-type: inline-size; overflow-x: auto; }
+table.verdicts td:first-child { width: 7.5rem; }
+table.verdicts th { width: 15.5rem; }
+@container (max-width: 44rem) {
+  table.verdicts tr { display: grid; grid-template-columns: auto 1fr; border-bottom: 1px solid #8884; }
+  table.words.verdicts :is(th, td) { width: auto; border: 0; }
+  table.words.verdicts td:last-child { grid-column: 1 / -1; padding: 0 0 0.6rem; }
+}
 div.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); gap: 0.75rem; }
-div.figures div { border: 1px solid #8884; border-radius: 0.5rem; padding: 0.6rem 0.8rem; display: grid; }
+div.figures div { border: 1px solid #8884; border-radius: 0.5rem; padding: 0.6rem 0.8rem; }
+div.figures :is(b, span) { display: block; }
 div.figures b { font-size: 1.6rem; line-height: 1.3; font-variant-numeric: tabular-nums; }
 div.figures span { font-size: 0.85rem; opacity: 0.75; }
 p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 .st-key-bar { position: fixed; top: 0.5rem; right: 4rem; width: auto !important; z-index: 999991; }
 :is(button, label, a) code { font: inherit !important; color: inherit !important; background: none !important; }
-:is(button, label, a) code { padding: 0 !important; }
+:is(button, label, a) code { padding: 0 !important; white-space: normal !important; }
+:is(a, button, summary, [role="tab"], div.fitted):focus-visible { outline: 2px solid #1B7FC4 !important; }
+:is([role="tab"], [data-testid="stSidebarNavLink"]):focus-visible { outline-offset: -2px; }
 @media (min-width: 1800px) { html { font-size: 18px !important; } }
+@media (max-width: 1000px) {
+  [data-testid="stMainBlockContainer"] { padding: 4rem 1.2rem; }
+  [data-testid="stColumn"] { min-width: min(11rem, 100%); }
+  [role="tablist"] { flex-wrap: wrap; row-gap: 0; }
+}
+@media (max-width: 767px) {
+  [data-testid="stMainBlockContainer"] { padding: 2.5rem 1rem; }
+  [data-testid="stColumn"] { min-width: 100%; }
+  .st-key-bar { position: static; }
+}
 </style>"""
 _TEMPLATES = jinja2.Environment(autoescape=True)
 _VERDICTS = _TEMPLATES.from_string(
-    """<table class="words">{% for v in verdicts %}<tr>
-    <td style="width: 7.5rem"><b
-      class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td>
-    <th style="width: 15.5rem">
+    """<div class="fitted"><table class="words verdicts">
+    {% if title %}<caption>{{ title }}</caption>{% endif %}{% for v in verdicts %}<tr>
+    <td><b class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td><th>
     {%- if v.topic in links %}<a href="{{ links[v.topic] }}">{{ v.title }}</a>{% else %}{{ v.title }}{% endif -%}
-    </th><td>{{ v.finding }}</td></tr>{% endfor %}</table>"""
+    </th><td>{{ v.finding }}</td></tr>{% endfor %}</table></div>"""
 )
 _TABLE = _TEMPLATES.from_string(
     """{% macro row(tag, cells) %}<tr>{% for cell in cells %}
-    <{{ tag }} class="{{ 'number' if table.columns[loop.index0][1] != 'text' }}">{{ cell }}</{{ tag }}>
-    {% endfor %}</tr>{% endmacro %}<div style="overflow-x: auto"><table class="words">
+    <{{ tag }} class="{{ 'number' if table.columns[loop.index0][1] != 'text' else 'long' if cell | length > 30 }}">
+    {%- if loop.first and cell in links %}<a href="{{ links[cell] }}">{{ cell }}</a>{% else %}{{ cell }}{% endif -%}
+    </{{ tag }}>{% endfor %}</tr>{% endmacro %}<div class="fitted"><table class="words">
     {% if table.title and not table.detail %}<caption>{{ table.title }}</caption>{% endif %}
     {{ row("th", table.columns | map("first") | list) }}
     {% for cells in table.cells() %}{{ row("td", cells) }}{% endfor %}</table></div>"""
@@ -56,8 +81,12 @@ _FIGURES = _TEMPLATES.from_string(
     <div><span>{{ title }}</span><b>{{ figure }}</b><span>{{ beside }}</span></div>{% endfor %}</div>"""
 )
 _BASIS = _TEMPLATES.from_string('<p class="basis">{{ text }}</p>')
+_TITLE = _TEMPLATES.from_string('<p class="title">{{ text }}</p>')
+_HEADING = _TEMPLATES.from_string('<h3 style="font-size: 1.3rem; margin: 0">{{ text }}</h3>')
 MOST_PLAIN_ROWS = 30  # longer tables of figures get a grid that scrolls and sorts
 _CHART_TOOLS = {"displayModeBar": False}
+OnClick = Callable[[Chart | HeatMap, Any], None] | None
+Links = Mapping[str, str] | None  # addresses, by the words that lead to them
 
 
 def literal(text: str) -> str:
@@ -71,9 +100,11 @@ def problem(message: str) -> None:
         st.text(message, width="stretch")
 
 
-def verdicts(found: Sequence[Verdict], links: dict[str, str] | None = None) -> None:
+def verdicts(found: Sequence[Verdict], links: Links = None, title: str = "") -> None:
     """`links` gives the address of the evidence on each topic."""
-    st.html(_VERDICTS.render(verdicts=found, links=links or {}, colours=STATUS_COLOURS, words=STATUS_WORDS))
+    st.html(
+        _VERDICTS.render(verdicts=found, links=links or {}, title=title, colours=STATUS_COLOURS, words=STATUS_WORDS)
+    )
 
 
 def figures(found: Sequence[tuple[str, str, str]]) -> None:
@@ -85,32 +116,39 @@ def basis(text: str) -> None:
     st.html(_BASIS.render(text=text))
 
 
-def section(
-    part: Section, *, heading: bool = True, on_click: Callable[[Chart | HeatMap, Any], None] | None = None
-) -> None:
-    """`on_click` hears of a click on the first chart. A heading must hold no user's text."""
+def name(text: str) -> None:
+    """A heading that may hold a user's text."""
+    st.html(_HEADING.render(text=text))
+
+
+def section(part: Section, *, heading: bool = True, on_click: OnClick = None, links: Links = None) -> None:
+    """`on_click` hears of a click on the first chart. `links` are for tables' first columns."""
     if heading:
-        st.subheader(part.title, anchor=False)
-    if part.basis:
-        basis(part.basis)
+        st.subheader(part.title, anchor=False)  # so it must hold no user's text
     if part.verdicts:
         verdicts(part.verdicts)
-    blocks(part.blocks, part.title, on_click)
+    finding = list(takewhile(lambda block: isinstance(block, str), part.blocks))[:1]
+    blocks(finding, part.title)
+    if part.basis:
+        basis(part.basis)
+    blocks(part.blocks[len(finding) :], part.title, on_click, links)
 
 
-def blocks(parts: Sequence[Block], key: str, on_click: Callable[[Chart | HeatMap, Any], None] | None = None) -> None:
+def blocks(parts: Sequence[Block], key: str, on_click: OnClick = None, links: Links = None) -> None:
     for place, part in enumerate(parts):
         if isinstance(part, str):
             st.text(part)
         elif isinstance(part, Table):
-            table(part)
+            table(part, links)
         else:
             chart(part, f"{key} {place} {part.title}", on_click)
             on_click = None
 
 
-def chart(part: Chart | HeatMap, key: str, on_click: Callable[[Chart | HeatMap, Any], None] | None = None) -> None:
-    drawn = figure(part, dark=st.context.theme.type == "dark")
+def chart(part: Chart | HeatMap, key: str, on_click: OnClick = None) -> None:
+    # Plotly would cut a title off at the edge of a narrow screen.
+    st.html(_TITLE.render(text=part.title))
+    drawn = figure(part, dark=st.context.theme.type == "dark").update_layout(title_text="", margin_t=30, height=380)
     if on_click is None:
         st.plotly_chart(drawn, key=key, config=_CHART_TOOLS)
         return
@@ -124,10 +162,10 @@ def chart(part: Chart | HeatMap, key: str, on_click: Callable[[Chart | HeatMap, 
     st.plotly_chart(drawn, key=key, config=_CHART_TOOLS, on_select=clicked, selection_mode="points")
 
 
-def table(part: Table) -> None:
+def table(part: Table, links: Links = None) -> None:
     with st.expander("The figures") if part.detail else st.container():
         if len(part.rows) <= MOST_PLAIN_ROWS or all(style == "text" for _, style in part.columns):
-            st.html(_TABLE.render(table=part))
+            st.html(_TABLE.render(table=part, links=links or {}))
             return
         if not part.detail:
             st.text(part.title)

@@ -1,12 +1,18 @@
 """The drill-down's place, kept in the address so that it can be shared: ?in=2:0,3&in=5:1&by=4&across=6&rows=all"""
 
 from typing import Any
+from urllib.parse import urlencode
 
 import streamlit as st
 
-from ctcore.analysis.scored import Layout
+from ctcore.analysis.scored import Layout, Sample
 from ctcore.errors import InputError
+from ctcore.review import disclosure
 from ctcore.review.paper import View
+from ctcore.ui import session
+from ctcore.workflows.editions import Findings
+
+MOST_IN_A_LINK = 500  # levels
 
 
 def from_address(layout: Layout) -> View:
@@ -44,6 +50,21 @@ def address_of(view: View) -> dict[str, Any]:
         "part": view.part or None,
     }
     return {name: value for name, value in place.items() if value not in (None, [])}
+
+
+def segment_links(findings: Findings, sample: Sample) -> dict[str, str]:
+    """The drill-down's address for each one-way segment, and each column's pooled levels, by their names in tables."""
+    results, links = findings.results, {}
+    for j in results.layout.segments:
+        by = next((other for other in results.layout.segments if other != j), j)
+        start = "drill_down?" + urlencode(session.place_of(findings.review, findings.part) | {"by": by, "rows": sample})
+        bands = range(len(results.layout.bandings[j].labels))
+        links |= {results.full_label(j, band): f"{start}&in={j}:{band}" for band in bands}
+        if 0 < len(small := sorted(results.small_bands(j))) <= MOST_IN_A_LINK:
+            links[f"{results.name(j)}: {disclosure.pooled_name(len(small))}"] = (
+                f"{start}&in={j}:{','.join(str(int(band)) for band in small)}"
+            )
+    return links
 
 
 def go(view: View, **changes: object) -> None:

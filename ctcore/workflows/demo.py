@@ -2,6 +2,7 @@
 
 from datetime import date
 from pathlib import Path
+from typing import Literal
 
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic_cost import FACTORS, TARGET_RATIO, cost_book
@@ -11,6 +12,8 @@ from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
 BOOK, LATER = "Synthetic motor 2022-24", "Synthetic motor 2025"
+EXTRACTS = {BOOK: (120_000, 2022, 2024), LATER: (60_000, 2025, 2025)}  # rows, first year and last
+TRUTH = ["true_cost", "true_premium"]
 TARGET = Target(ratio=TARGET_RATIO)
 MAPPING = Mapping(
     factors=FACTORS,
@@ -27,7 +30,7 @@ MAPPING = Mapping(
 def write_extract(folder: Path, rows: int, first_year: int, last_year: int, **more: object) -> Mapping:
     """Writes policies.parquet and claims.parquet, without the truth. Returns their mapping, with control totals."""
     book, claims = cost_book(rows, first_year, last_year, **more)  # type: ignore[arg-type]
-    book.drop(columns=["true_cost", "true_premium"]).to_parquet(folder / "policies.parquet")
+    book.drop(columns=TRUTH).to_parquet(folder / "policies.parquet")
     claims.to_parquet(folder / "claims.parquet")
     return MAPPING.with_(
         valuation_date=date(last_year, 12, 31),
@@ -37,11 +40,17 @@ def write_extract(folder: Path, rows: int, first_year: int, last_year: int, **mo
     )
 
 
+def extract_csv(file: Literal["policies", "claims"]) -> bytes:
+    """One of the two files behind the demo's review."""
+    book, claims = cost_book(*EXTRACTS[BOOK])
+    return (book.drop(columns=TRUTH) if file == "policies" else claims).to_csv(index=False).encode()
+
+
 def import_demo(workspace: Workspace) -> Portfolio:
     """Three years to review, and a later year to monitor."""
     records = []
     with workspace.scratch() as folder:
-        for name, extract in ((BOOK, (120_000, 2022, 2024)), (LATER, (60_000, 2025, 2025))):
+        for name, extract in EXTRACTS.items():
             mapping = write_extract(folder, *extract)
             files = folder / "policies.parquet", folder / "claims.parquet"
             records.append(portfolios.import_files(workspace, *files, mapping, name))

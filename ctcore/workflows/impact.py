@@ -1,5 +1,7 @@
 """Impact against a comparison of the user's own choosing."""
 
+import pandas as pd
+
 from ctcore.analysis import evidence, impact
 from ctcore.analysis.rivals import RIVALS
 from ctcore.review import outcomes
@@ -27,11 +29,20 @@ def comparisons(findings: Findings) -> dict[str, str]:
     return renewal | {rival.id: rival.title for rival in rivals} | {review.id: review.name for review in others}
 
 
-def against(findings: Findings, comparison: str | None) -> Section:
-    baseline = findings.results.layout.impact_baseline
-    if comparison in (None, RENEWAL) or (baseline and comparison == baseline.id and not findings.model.parent):
-        return findings.section("impact")
-    assert comparison
+def against(findings: Findings, comparison: str) -> tuple[Section, pd.DataFrame]:
+    """With the moves in every segment, for a reader to cut."""
+    results, baseline = findings.results, findings.results.layout.impact_baseline
+    if comparison == RENEWAL:
+        return findings.section("impact"), results.evidence.get("impact_by_segment", pd.DataFrame())
+    if baseline and comparison == baseline.id and not findings.model.parent:
+        tables = results.evidence if "impact_by_segment" in results.evidence else _moves(findings, comparison)[0]
+        return findings.section("impact"), tables["impact_by_segment"]
+    tables, name = _moves(findings, comparison)
+    return outcomes.impact_against(results, tables, name), tables["impact_by_segment"]
+
+
+def _moves(findings: Findings, comparison: str) -> tuple[evidence.Evidence, str]:
+    """With the comparison's name."""
     scored = findings.scored
     rows = evidence.holdout_rows(scored)
     if comparison in RIVALS:
@@ -41,4 +52,4 @@ def against(findings: Findings, comparison: str | None) -> Section:
         prices = assessing.scored_of(findings.workspace, other).within("all").rows(["row", "price"])
         old, name = rows["row"].map(prices.set_index("row")["price"]), other.name
         rows, old = rows[old.notna()], old.dropna()
-    return outcomes.impact_against(findings.results, impact.dislocation(rows, old, scored.layout), name)
+    return impact.dislocation(rows, old, scored.layout), name

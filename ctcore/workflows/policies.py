@@ -1,13 +1,16 @@
 """Single policies: listing them and their claims, and explaining a price."""
 
 from collections.abc import Iterable
+from datetime import date
 
+import numpy as np
 import pandas as pd
 
 from ctcore.analysis.scored import Scored
 from ctcore.costing.parts import Part
+from ctcore.costing.pricing import CURRENT
 from ctcore.errors import InputError
-from ctcore.portfolio.mapping import ROW
+from ctcore.portfolio.mapping import EXPOSURE, INCUMBENT, ROW
 from ctcore.portfolio.money import symbol
 from ctcore.portfolio.tidying import folded
 from ctcore.predictors.predictor import Composite, Quoting
@@ -15,8 +18,10 @@ from ctcore.predictors.proposal import Proposal
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.one_policy import by_peril, one_policy, to_premium
 from ctcore.review.sections import Section
+from ctcore.review.side_by_side import SAMPLED, Segment
+from ctcore.wording import day
 from ctcore.workflows import aligning, assessing, portfolios, training
-from ctcore.workspace.records import Model
+from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -58,22 +63,69 @@ def first_row(workspace: Workspace, review: Review) -> int:
     return int(assessing.scored_of(workspace, review).rows(["row"], 1)["row"].iloc[0])
 
 
-def find(workspace: Workspace, review: Review, row: int | None = None, policy: str = "") -> pd.DataFrame:
-    """One row's factors, as the model names them, by its number in the file or as a policy's first. It is indexed by
-    its number.
-    """
+def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]:
+    """A policy's rows in the file, each described so that a reader can tell them apart."""
+    portfolio = assessing.subjects(workspace, review)[2]
+    mapping = portfolio.summary.mapping
+    assert mapping.policy
+    table = portfolios.read(workspace, portfolio, [mapping.policy, ROW, mapping.time, EXPOSURE])
+    table = table[table[mapping.policy].astype("str").str.lower() == policy.strip().lower()]
+    if table.empty:
+        raise InputError(f"The portfolio has no policy {policy}. It may have been excluded on import.")
+    described = {}
+    for row in table.to_dict("records"):
+        when = row.get(mapping.time or "")
+        dated = "" if pd.isna(when) else f"{day(when) if isinstance(when, date) else when}, "
+        described[int(row[ROW])] = f"Row {row[ROW]:,}: {dated}{row[EXPOSURE]:.2f} policy-years"
+    return described
+
+
+def number_of(workspace: Workspace, review: Review, row: int) -> str:
+    """The policy number on a row, if there is one."""
+    portfolio = assessing.subjects(workspace, review)[2]
+    if not (column := portfolio.summary.mapping.policy):
+        return ""
+    return next(iter(portfolios.read(workspace, portfolio, [column], **{ROW: row})[column].dropna().astype("str")), "")
+
+
+def find(workspace: Workspace, review: Review, row: int) -> pd.DataFrame:
+    """One row's factors, as the model names them. It is indexed by its number in the file."""
     _, model, portfolio = assessing.subjects(workspace, review)
-    align, column = aligning.alignment(workspace, model, portfolio), portfolio.summary.mapping.policy
-    if policy and column:
-        ids = portfolios.read(workspace, portfolio, [column, ROW])
-        row = next(iter(ids.loc[ids[column].astype("str").str.lower() == policy.strip().lower(), ROW]), 0)
+    align = aligning.alignment(workspace, model, portfolio)
     found = portfolios.read(workspace, portfolio, align.columns, **{ROW: row})
     if found.empty:
-        raise InputError(
-            f"The portfolio has no {f'policy {policy}' if policy else f'row {row}'}. It may have been excluded on "
-            "import."
-        )
+        raise InputError(f"The portfolio has no row {row}. It may have been excluded on import.")
     return align(found).set_axis([row])
+
+
+def typical(workspace: Workspace, model: Model) -> pd.DataFrame:
+    """A made-up risk with the commonest level or the middle value of each factor, and no current price."""
+    portfolio = workspace.get(Portfolio, model.portfolio)
+    align = aligning.alignment(workspace, model, portfolio)
+    rows = align(next(portfolios.partitions(workspace, portfolio, align.columns)))
+    values = {
+        name: next(iter(rows[name].mode()), None)
+        if name in align.levels
+        else rows[name].astype(float).quantile(0.5, interpolation="lower")
+        for name in [*model.training.factors, *([INCUMBENT] if model.tariff else [])]
+    }
+    return pd.DataFrame([values | ({CURRENT: np.nan} if model.parent else {})])
+
+
+def contributions(workspace: Workspace, review: Review, scored: Scored, segment: Segment) -> "pd.Series":
+    """Each factor's mean Shapley value over a segment's exposure, from a sample of it."""
+    _, model, portfolio = assessing.subjects(workspace, review)
+    held = scored.within("all", {segment[0]: [segment[1]]}).rows(["row", "exposure"]).sort_values("row")
+    held = held.sample(min(len(held), SAMPLED), random_state=0)
+    align = aligning.alignment(workspace, model, portfolio)
+    rows = pd.read_parquet(
+        workspace.path(portfolio, "data"),
+        columns=list(dict.fromkeys([*align.columns, ROW])),
+        filters=[(ROW, "in", list(held["row"]))],
+    )
+    predictor = training.load(workspace, model, Quoting, scored.layout.part)
+    values = predictor.shapley_values(align(rows.set_index(ROW).loc[held["row"]]))[1]
+    return pd.Series(np.average(values, axis=0, weights=held["exposure"]), values.columns)
 
 
 def explain(

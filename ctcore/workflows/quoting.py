@@ -9,6 +9,7 @@ import pandas as pd
 from ctcore.costing.pricing import CURRENT
 from ctcore.errors import InputError
 from ctcore.models.inputs import prior_rates
+from ctcore.models.tables.factors import Factor
 from ctcore.portfolio.columns import refuse, typed_factors
 from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT, ROW
 from ctcore.portfolio.parsing import Decimal, Parser
@@ -18,7 +19,7 @@ from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import TARIFF, Quoting
 from ctcore.review import new_risks
 from ctcore.review.sections import Section
-from ctcore.workflows import aligning, portfolios, training
+from ctcore.workflows import aligning, policies, portfolios, training
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
@@ -71,8 +72,8 @@ def read_quotes(
 def quotes_in(workspace: Workspace, model: Model, portfolio: Portfolio) -> Quotes:
     align = aligning.alignment(workspace, model, portfolio)
     rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW)
-    policies = _not_too_many(align(rows))
-    return Quotes(policies, policies.rename(columns={INCUMBENT: TARIFF}))
+    aligned = _not_too_many(align(rows))
+    return Quotes(aligned, aligned.rename(columns={INCUMBENT: TARIFF}))
 
 
 def price_list(quotes: Quotes, prices: pd.DataFrame) -> pd.DataFrame:
@@ -108,22 +109,49 @@ def price_quotes(
         action += f", pool {in_context.pool_hash(pool)} (with portfolio {later.id})"
     elif isinstance(predictor, InContext):
         action += f", pool {predictor.model.pool_hash()}"
-    levels = []
-    for name in unseen.columns[unseen.any()]:
-        level = (
-            quotes[name].astype("str").fillna("(missing)")
-            if quotes[name].dtype.kind != "f"
-            else np.where(quotes[name].isna(), "(missing)", "(out of range)")
-        )
-        grouped = prices.assign(level=level)[unseen[name]].groupby("level")
-        levels.append(grouped.mean().assign(factor=name, quotes=grouped.size()).reset_index())
-    by_level = pd.concat(levels).sort_values("quotes", ascending=False) if levels else pd.DataFrame()
+    by_value = _unseen_values(predictor, quotes, unseen, prices)
     prices = prices.assign(
         row=quotes.index, unseen=[", ".join(unseen.columns[row]) if row.any() else "" for row in unseen.to_numpy()]
     )
     with workspace.changing() as change:
         change.log(action, model.id)
-    return prices, new_risks.new_risks(model.modelled, prices, by_level)
+    return prices, new_risks.new_risks(model.modelled, prices, by_value)
+
+
+def _unseen_values(
+    predictor: Quoting, quotes: pd.DataFrame, unseen: pd.DataFrame, prices: pd.DataFrame
+) -> pd.DataFrame:
+    """For each: its `factor` and `level`, `how` it was priced, and the number and mean figures of its `quotes`."""
+    tables = []
+    for factor in predictor.grid():
+        if not (new := unseen[factor.name]).any():
+            continue
+        values = quotes.loc[new, factor.name]
+        level = values.astype("str")
+        if factor.kind == "continuous":
+            low, high = factor.span or factor.reach or (-np.inf, np.inf)
+            level = pd.Series("(no such value)", values.index).mask(values < low, f"Under {low:,g}")
+            level = level.mask(values > high, f"Over {high:,g}")
+        rows = factor.rows_of(values)
+        hows = {row: _how_priced(factor, row) for row in np.unique(rows)}
+        own = prices[new].assign(level=level.mask(values.isna(), "(missing)"), how=[hows[row] for row in rows])
+        grouped = own.groupby(["level", "how"])
+        tables.append(grouped.mean().assign(factor=factor.name, quotes=grouped.size()).reset_index())
+    return pd.concat(tables).sort_values("quotes", ascending=False, kind="stable") if tables else pd.DataFrame()
+
+
+def _how_priced(factor: Factor, row: int) -> str:
+    if row < len(factor.points):
+        return "At the edge of the range that the model learned from"
+    if len(factor.levels) <= row < factor.missing_row:
+        return f"As a new code within {factor.parents.names[row - len(factor.levels)]}"
+    return "As average, with no loading or discount of its own"
+
+
+def template(workspace: Workspace, model: Model) -> pd.DataFrame:
+    """The columns that a file of quotes needs, with one made-up quote. Its reference is only carried through."""
+    example = policies.typical(workspace, model).rename(columns={INCUMBENT: TARIFF})
+    return pd.concat([pd.DataFrame({"quote reference": ["Example"]}), example], axis=1)
 
 
 def comparables(workspace: Workspace, model: Model, quote: pd.DataFrame, later: Portfolio | None) -> Section:

@@ -1,0 +1,46 @@
+"""The paper, the meeting and the decision, in the order in which a committee takes them."""
+
+import streamlit as st
+
+from ctcore.review import minute, scorecard
+from ctcore.ui import decision_form, minute_forms, paper_forms, session, show
+from ctcore.wording import day
+from ctcore.workflows import reports
+from ctcore.workflows.editions import Findings
+from ctcore.workspace.records import Report
+
+
+def paper_to_decision(findings: Findings) -> None:
+    workspace, review = findings.workspace, findings.review
+    st.text(scorecard.headline(findings.verdicts))
+    decision_form.in_force(workspace, review)
+
+    st.subheader("1. The paper", anchor=False)
+    paper_forms.fields(workspace, review)
+    if review.status in ("draft", "deferred") and session.may("preparer"):
+        decision_form.submission(workspace, review)
+
+    st.subheader("2. The meeting", anchor=False)
+    unrecorded = minute_forms.minute(workspace, review)
+    show.section(minute.challenges(review.paper), heading=False)
+    show.blocks(minute.minute(review.paper, findings.verdicts, review.done), "minute")
+    minute_forms.open_actions(workspace, review)
+
+    st.subheader("3. The decision", anchor=False)
+    if review.decision:
+        signature = review.decision.signature
+        st.text(f"{signature.outcome.capitalize()} by {signature.signer} on {day(signature.at)}.")
+        session.download("Download the signed pack", workspace.get(Report, review.decision.report), primary=True)
+    else:
+        st.download_button(
+            "Read the draft pack",
+            lambda: workspace.document(reports.generate(workspace, review, "pack", "pdf")),
+            f"draft-pack-{review.pack_hash[:16]}.pdf",
+            disabled=not (session.may("preparer", "approver") and workspace.actor.name),
+        )
+    if review.status == "draft":
+        st.caption("Once the paper is submitted, someone who did not prepare it can decide here.")
+    elif review.status == "submitted":
+        decision_form.decision(findings, unrecorded)
+    if review.signatures:
+        show.blocks(minute.signing(review.signatures, review.version), "signatures")
