@@ -12,7 +12,10 @@ titles |= {"estimates": "Prior and individual", "pair": "Two segments"}
 titles |= {"moves": "Moves from the tariff"} if results.layout.tariff else {}
 with session.open_tab("credibility", titles) as tab:
     if tab == "thinnest":
-        show.section(credibility.thinnest(results), heading=False, links=views.segment_links(findings, "all"))
+        as_signed = findings.signed and findings.signed.sections.get("paper: thinnest")
+        show.section(
+            as_signed or credibility.thinnest(results), heading=False, links=views.segment_links(findings, "all")
+        )
         show.basis(f"{credibility.meaning(results)} Click a segment to look into it.")
     elif tab == "pair":
         pairing.two_segments(findings)

@@ -1,17 +1,42 @@
 from datetime import date
+from functools import partial
 
 import streamlit as st
 
 from ctcore.ui import progress, session, show
-from ctcore.workflows import inventory, tasks
+from ctcore.ui.opening import opening
+from ctcore.workflows import demo, inventory, tasks
+from ctcore.workflows.editions import Findings
 from ctcore.workspace import jobs, reviews
-from ctcore.workspace.records import Opening
+from ctcore.workspace.records import Opening, Portfolio
+
+
+def offer_the_extract() -> None:
+    with st.container(horizontal=True):
+        for file in ("policies", "claims"):
+            st.download_button(
+                f"Synthetic {file} (CSV)", partial(demo.extract_csv, file), f"synthetic_motor_{file}.csv"
+            )
+
 
 workspace = session.workspace()
-st.title("Model inventory")
+st.title("Home", anchor=False)
 progress.job_list()
 
-if opened := workspace.records(Opening):
+if pressing := inventory.most_pressing(workspace):
+    review, why = pressing
+    show.name(review.name)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.text(why, width="stretch")
+        session.link("scorecard", "See the checks", review=review.id[:12])
+        session.link("sign_off", "Go to sign-off", review=review.id[:12])
+    with session.attempt():
+        opening(Findings(workspace, review))
+    if {portfolio.name for portfolio in workspace.records(Portfolio)} <= set(demo.EXTRACTS):
+        with st.container(border=True):
+            st.write("**This book is synthetic.** All of it came from two files like these. Try yours next.")
+            offer_the_extract()
+            session.link("portfolios", "Load your own book")
     in_force, *others = inventory.inventory(workspace, date.today())
     show.section(in_force)
     with st.container(horizontal=True):
@@ -19,20 +44,23 @@ if opened := workspace.records(Opening):
             session.download(f"Signed pack of {show.literal(book)}", inventory.signed_pack(workspace, approved))
     for section in others:
         show.section(section)
-    st.subheader("Open a review", anchor=False)
-    for review in reversed(opened[-10:]):
-        session.link("scorecard", show.literal(review.name), review=review.id[:12])
+    if opened := [other for other in workspace.records(Opening) if other.id != review.id]:
+        st.subheader("Other reviews", anchor=False)
+        for other in reversed(opened[-10:]):
+            session.link("scorecard", show.literal(other.name), review=other.id[:12])
 elif not any(job.state == "running" for job in jobs.current(workspace)):
     st.write(
-        "ctcore takes a policy extract to a signed review of a claim-frequency model. There is no review here yet."
+        "ctcore takes your policies and claims to a signed pricing decision: what claims should cost, how far rates "
+        "need to move, whose price changes, and where the evidence is thin. There is no review here yet."
     )
-    own, demo = st.columns(2, border=True)
-    own.subheader("Use your own data", anchor=False)
-    own.write("Upload a portfolio, train a model, read its scorecard, then sign it off.")
-    with own:
-        session.link("portfolios", "Go to Portfolios")
-    demo.subheader("See how it works", anchor=False)
-    demo.write("A synthetic UK motor book, with a trained model and its review. It takes under a minute.")
-    if demo.button("Start the demo", type="primary", disabled=not session.may("preparer")):
+    example, own = st.columns(2, border=True)
+    example.subheader("See how it works", anchor=False)
+    example.write("A synthetic UK motor book, with a trained model and its review. It takes a minute or two.")
+    if example.button("Start the demo", type="primary", disabled=not session.may("preparer")):
         tasks.start(workspace, tasks.ReviewTask())
         st.rerun()
+    with own:
+        st.subheader("Use your own data", anchor=False)
+        st.write("Upload your policies and claims as they are. The demo's two files show what an extract looks like.")
+        offer_the_extract()
+        session.link("portfolios", "Go to Portfolios")

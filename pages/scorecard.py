@@ -3,15 +3,21 @@ import streamlit as st
 from ctcore.review import scorecard
 from ctcore.ui import session, show
 from ctcore.ui.amending import amend_button
+from ctcore.ui.opening import opening
 
 findings = session.open_review("Scorecard")
-found = scorecard.scorecard(findings.verdicts, findings.results.basis)
-show.blocks([*scorecard.answer(findings.results), *found.blocks], "headline")
-show.basis(f"{found.basis} Click a check to see its evidence.")
-show.verdicts(found.verdicts, session.evidence_links(findings.review, findings.part))
+with session.open_tab("scorecard", {"answer": "The answer and the checks", "data": "The data"}) as tab:
+    if tab == "data":
+        show.section(findings.section("data"), heading=False)
+    else:
+        opening(findings)
+        st.subheader("The checks", anchor=False)
+        st.text(scorecard.headline(findings.verdicts))
+        show.basis(f"{findings.results.basis} Click a check to see its evidence.")
+        links = session.evidence_links(findings.review, findings.part)
+        for question, verdicts in scorecard.by_question(findings.verdicts):
+            show.verdicts(scorecard.gravest_first(verdicts), links, question)
 with st.container(horizontal=True):
     session.link("drill_down", "Look into a segment")
     session.link("sign_off", "Go to sign-off")
     amend_button(findings.workspace, findings.review.opening)
-with st.expander("The data behind this review", expanded="data" in st.query_params):
-    show.section(findings.section("data"), heading=False)

@@ -51,6 +51,7 @@ p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 @media (max-width: 1000px) {
   [data-testid="stMainBlockContainer"] { padding: 4rem 1.2rem; }
   [data-testid="stColumn"] { min-width: min(11rem, 100%); }
+  .st-key-abreast [data-testid="stColumn"] { min-width: 100%; }
   [role="tablist"] { flex-wrap: wrap; row-gap: 0; }
 }
 @media (max-width: 767px) {

@@ -32,6 +32,23 @@ def finished_models(workspace: Workspace) -> list[Model]:
     return [model for model in workspace.records(Model) if model.id in scored]
 
 
+def most_pressing(workspace: Workspace) -> tuple[Review, str] | None:
+    """The review that matters now, and why: one awaiting a decision, else the newest in draft or in force."""
+    newest = reviews.every(workspace)[::-1]
+    if submitted := next((review for review in newest if review.status == "submitted"), None):
+        return (
+            submitted,
+            f"Version {submitted.version} is waiting for {submitted.approver or 'any approver'} to decide.",
+        )
+    in_force = {review.id for review in reviews.in_force(workspace).values()}
+    for review in newest:
+        if review.status in ("draft", "deferred"):
+            return review, f"Version {review.version} is {'a draft' if review.status == 'draft' else 'deferred'}."
+        if review.id in in_force and review.approval:
+            return review.at_version(review.approval.version), f"In force for {review.opening.book}."
+    return (newest[0], "This is the latest review. It is not in force.") if newest else None
+
+
 def inventory(workspace: Workspace, today: date) -> list[Section]:
     in_force, overdue, waiting = [], [], []
     breaches: list[list[str]] = []
