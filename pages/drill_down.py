@@ -21,7 +21,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     controls.pickers()
     controls.filter()
     controls.suggestions()
-st.caption("Click a bar or a cell to go into it. This page's address leads back to this view.")
+st.caption("Click a bar or a cell to go into it, or use Filter. This page's address leads back to this view.")
 level = replace(drilling.level(results, scored, view), title=f"{controls.key} {st.session_state.get('clicks')}")
 show.section(level, heading=False, on_click=controls.clicked)
 

@@ -151,7 +151,7 @@ def group_outcomes(results: Results) -> Section:
     if "groups" not in results.evidence:
         return Section("Group outcomes", [])
     audited, in_force = results.layout.in_role("audit"), results.layout.rivals_in("in force")[:1]
-    blocks: list[Block] = ["\n".join(who_pays_more(results, j) for j in audited)]
+    blocks: list[Block] = ["\n\n".join(who_pays_more(results, j) for j in audited)]
     for j in audited:
         name, table = results.name(j), _with_rival_gap(results, j)
         columns: Columns = {
@@ -191,22 +191,22 @@ def who_pays_more(results: Results, j: int) -> str:
         ends = {"excess": "gap", "excess_low": "gap_high", "excess_high": "gap_low"}
         return {name: (1 + row["gap"]) / (1 + gap) / (1 + row[end]) - 1 for name, end in ends.items()}
 
-    own = with_interval(excess(row["gap"]), "excess", "change")
-    if row["gap_high"] < 0:
-        said = f"{label} is overcharged: for its claims, it is priced {own} against everyone else."
+    size = with_interval(excess(row["gap"]), "excess", "change")
+    own = f"its price for the same claims is {size} from everyone else's."
+    is_clear = row["gap_high"] < 0
+    if is_clear:
+        said = f"{label} is overcharged: {own}"
         if len(table) > 2:
             said += f" Of {len(table)} groups, one can stand out by chance."
     else:
-        said = (
-            f"By {results.name(j)}, no group is clearly overcharged. The nearest is {label}, priced {own} for its "
-            "claims against everyone else."
-        )
+        said = f"By {results.name(j)}, no group is clearly overcharged. The nearest is {label}, and {own}"
     for rival in results.layout.rivals_in("in force")[:1]:
         theirs = excess(row["rival_gap"])
-        verb = "overcharges it too" if row["gap_high"] < 0 else "does overcharge it"
-        if not theirs["excess_low"] > 0:
-            verb = "does not clearly overcharge it"
-        said += f" {capitalised(rival.phrase)} {verb}, at {shown(theirs['excess'], 'change')}."
+        if theirs["excess_low"] > 0:
+            verb = "overcharges it too" if is_clear else "does overcharge it"
+        else:
+            verb = "is not shown to do so" if is_clear else "is not shown to overcharge it either"
+        said += f" {capitalised(rival.phrase)} {verb} ({shown(theirs['excess'], 'change')})."
     return said
 
 

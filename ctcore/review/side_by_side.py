@@ -11,7 +11,7 @@ from ctcore.review.sections import Block, Chart, Section, Series, Table
 from ctcore.wording import shown
 
 Segment = tuple[int, int]  # a column, and one of its bands
-SAMPLED = 40  # policies in each, from which factors' contributions are worked out
+SAMPLED = 150  # policies in each, from which factors' contributions are worked out
 
 
 def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], contributions: pd.DataFrame) -> Section:
@@ -38,9 +38,10 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
 
     blocks: list[Block] = [
         said,
-        Table.of_text("", [response.axis, *names], ([name, *(side[name] for side in figures)] for name in figures[0])),
+        Table.of_text("", ["", *names], ([name, *(side[name] for side in figures)] for name in figures[0])),
         bars("What each factor adds to the price", response.axis, contributions.loc[apart.index], shares=False),
-        f"These are mean Shapley values, over a sample of up to {SAMPLED} policies in each segment.",
+        f"These are mean Shapley values over up to {SAMPLED} policies of each segment, so in a larger segment a small "
+        "one may be chance.",
         bars("Attention to each factor", "Share of attention", attention, shares=True),
     ]
     return Section("Side by side", blocks, basis="All rows. The learning data among them flatters the model.")

@@ -9,16 +9,25 @@ from ctcore.workflows.editions import Findings
 
 
 def opening(findings: Findings) -> None:
-    blocks: list[Block]
     if signed := findings.signed:
         # Only what was stored. An earlier release's edition opens with its decision.
-        blocks = (signed.sections.get("opening") or signed.sections["decision"]).blocks
+        words, charts = _apart((signed.sections.get("opening") or signed.sections["decision"]).blocks)
         show.basis(signed.status)
-    else:
-        blocks = scorecard.opening(findings.results, findings.verdicts)
-        show.figures(headlines.figures(findings.results))
-    show.blocks([block for block in blocks if not isinstance(block, Chart)], "opening")
-    if charts := [block for block in blocks if isinstance(block, Chart)]:
-        for place, column in enumerate(st.container(key="abreast").columns(len(charts))):
-            with column:
-                show.chart(charts[place], f"opening chart {place}")
+        show.blocks(words, "opening")
+        _abreast(charts)
+        return
+    (decision, *words), charts = _apart(scorecard.opening(findings.results, findings.verdicts))
+    show.blocks([decision], "decision")
+    show.figures(headlines.figures(findings.results))
+    _abreast(charts)
+    show.blocks(words, "opening")
+
+
+def _apart(blocks: list[Block]) -> tuple[list[Block], list[Chart]]:
+    return [b for b in blocks if not isinstance(b, Chart)], [b for b in blocks if isinstance(b, Chart)]
+
+
+def _abreast(charts: list[Chart]) -> None:
+    for place, column in enumerate(st.container(key="abreast").columns(len(charts)) if charts else []):
+        with column:
+            show.chart(charts[place], f"opening chart {place}")

@@ -34,7 +34,7 @@ def choose_part(findings: Findings, measures: Sequence[str]) -> str:
         st.query_params.pop("part", None)
 
     names = {_ALL: "All perils"} | {k: show.literal(peril.name) for k, peril in enumerate(layout.basis.perils)}
-    options: dict[str, Any] = {"on_change": changed, "label_visibility": "collapsed", "required": True}
+    options: dict[str, Any] = {"on_change": changed, "label_visibility": "collapsed", "required": True, "wrap": True}
     with st.container(horizontal=True):
         if len(layout.basis.perils) > 1:
             st.segmented_control("Peril", list(names), format_func=names.__getitem__, key="peril", **options)

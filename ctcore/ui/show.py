@@ -29,6 +29,9 @@ table.words caption, p.title { caption-side: top; text-align: left; font-weight:
 table.words caption, p.title { padding: 0.5rem 0; margin: 0; }
 p.title { margin-bottom: -1.2rem; }
 div.fitted { container-type: inline-size; overflow-x: auto; }
+/* A table that is wider than the screen fades at its edge, until it has been scrolled to the end. */
+@keyframes more { from, 95% { mask: linear-gradient(to left, #0000, #000 3rem); } }
+@supports (animation-timeline: scroll()) { div.fitted { animation: more both; animation-timeline: scroll(self x); } }
 table.verdicts td:first-child { width: 7.5rem; }
 table.verdicts th { width: 15.5rem; }
 @container (max-width: 44rem) {
@@ -55,9 +58,11 @@ p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
   [role="tablist"] { flex-wrap: wrap; row-gap: 0; }
 }
 @media (max-width: 767px) {
-  [data-testid="stMainBlockContainer"] { padding: 2.5rem 1rem; }
+  [data-testid="stMainBlockContainer"] { padding: 3.75rem 1rem; }
   [data-testid="stColumn"] { min-width: 100%; }
   .st-key-bar { position: static; }
+  .st-key-bar > :has([data-testid="stCaptionContainer"]) { display: none; }
+  .st-key-bar .st-key-name-box { width: 11rem; flex: none; }
 }
 </style>"""
 _TEMPLATES = jinja2.Environment(autoescape=True)
@@ -149,7 +154,10 @@ def blocks(parts: Sequence[Block], key: str, on_click: OnClick = None, links: Li
 def chart(part: Chart | HeatMap, key: str, on_click: OnClick = None) -> None:
     # Plotly would cut a title off at the edge of a narrow screen.
     st.html(_TITLE.render(text=part.title))
-    drawn = figure(part, dark=st.context.theme.type == "dark").update_layout(title_text="", margin_t=30, height=380)
+    drawn = figure(part, dark=st.context.theme.type == "dark")
+    # There, each series also takes a line of the legend.
+    height = 330 + 25 * len(part.series) if isinstance(part, Chart) else 400
+    drawn.update_layout(title_text="", margin_t=30, height=height)
     if on_click is None:
         st.plotly_chart(drawn, key=key, config=_CHART_TOOLS)
         return
