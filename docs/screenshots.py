@@ -8,11 +8,11 @@ DOCS = Path(__file__).parent
 sys.path.append(str(DOCS.parent / "tests"))
 from browsing import dashboard, visitor  # noqa: E402
 
-with tempfile.TemporaryDirectory() as workspace, dashboard(workspace) as address, visitor(height=780) as user:
+with tempfile.TemporaryDirectory() as workspace, dashboard(workspace) as address, visitor(height=900) as user:
     user.open(address)
     user.page.get_by_role("button", name="Start the demo").click()
     user.press("Open the review")
-    for title in ("Scorecard", "Drill-down"):
+    for title in ("Scorecard", "Credibility", "Drill-down"):
         user.go(title)
         user.page.wait_for_timeout(2000)
         user.page.screenshot(path=DOCS / "images" / f"{title.lower()}.png")

@@ -11,28 +11,19 @@ from urllib.parse import urlsplit
 
 from helpers import free_port
 from playwright.sync_api import expect, sync_playwright
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PATIENCE = 180_000  # milliseconds
-# Notes when the page last spoke with the server, and whether it is still waiting for a reply.
-LISTENER = """
-const send = WebSocket.prototype.send;
-const heard = () => { window.askedAt = 0; window.busyAt = Date.now(); window.idleFrames = 0; };
-WebSocket.prototype.send = function (message) {
-    heard();
-    window.askedAt = Date.now();
-    this.addEventListener("message", heard);
-    send.call(this, message);
-};
-"""
 # Frames are counted too, since a browser that is busy drawing lets time pass without showing what it has heard.
 SETTLED = """() => {
-    if (!document.querySelector("[data-test-script-state=notRunning]") || Date.now() - window.askedAt < 5000) {
+    if (!document.querySelector("[data-test-script-state=notRunning]")) {
         window.busyAt = Date.now();
         window.idleFrames = 0;
     }
-    return ++window.idleFrames > 12 && Date.now() - window.busyAt > 250;
+    return ++window.idleFrames > 12 && Date.now() - window.busyAt > 200;
 }"""
 
 
@@ -66,11 +57,40 @@ def visitor(width=1366, height=900, scheme="light"):
         browser.close()
 
 
+class Runs:
+    """Follows a page's talk with the server. A busy server can take seconds to start a run, and the page looks idle
+    meanwhile. The next click would then cut that run short, and lose the press that asked for it.
+    """
+
+    def __init__(self, page):
+        self.state, self.fragment, self.finished = "idle", "", 0
+        page.on("websocket", self.listen)
+
+    def listen(self, socket):
+        self.state = "idle"
+        socket.on("framesent", self.sent)
+        socket.on("framereceived", self.received)
+
+    def sent(self, frame):
+        message = BackMsg.FromString(frame)
+        if message.HasField("rerun_script") and not message.rerun_script.is_auto_rerun:
+            self.state, self.fragment = "asked", message.rerun_script.fragment_id
+
+    def received(self, frame):
+        message = ForwardMsg.FromString(frame)
+        if message.HasField("new_session"):
+            fragments = message.new_session.fragment_ids_this_run
+            if not fragments or self.fragment in fragments:
+                self.state = "running"
+        is_whole = message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
+        if message.HasField("script_finished") and is_whole and self.state == "running":
+            self.state, self.fragment, self.finished = "idle", "", self.finished + 1
+
+
 class Visitor:
     def __init__(self, page):
-        self.page, self.requests = page, []
+        self.page, self.requests, self.runs = page, [], Runs(page)
         page.set_default_timeout(PATIENCE / 3)
-        page.add_init_script(LISTENER)
         page.on("request", lambda request: self.requests.append(request.url))
 
     @property
@@ -83,8 +103,15 @@ class Visitor:
 
     def settle(self):
         """Wait until the page has stayed idle for a moment, and check that it did not fail."""
-        self.page.evaluate("window.busyAt = Date.now(); window.idleFrames = 0")
-        self.page.wait_for_function(SETTLED, timeout=PATIENCE)
+        deadline, drawn = time.monotonic() + PATIENCE / 1000, None
+        while self.runs.state != "idle" or drawn != self.runs.finished:
+            assert time.monotonic() < deadline, "The page never settled"
+            if self.runs.state != "idle":
+                self.page.wait_for_timeout(30)
+                continue
+            drawn = self.runs.finished
+            self.page.evaluate("window.busyAt = Date.now(); window.idleFrames = 0")
+            self.page.wait_for_function(SETTLED, timeout=PATIENCE)
         assert not self.page.get_by_test_id("stException").count()
         assert "Something unexpected" not in self.page.inner_text("body")
 
@@ -93,9 +120,11 @@ class Visitor:
         self.page.locator("h1").wait_for()
         self.settle()
 
-    def go(self, title):
+    def go(self, title, tab=None):
         self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
         self.settle()
+        if tab:
+            self.press(tab, "tab")
 
     def press(self, name, role="button"):
         self.page.get_by_role(role, name=name, exact=True).first.click(timeout=PATIENCE)

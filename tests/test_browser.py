@@ -13,6 +13,11 @@ from ctcore.workspace import people, reviews
 
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
 TITLES = [title for group in PAGES.values() for title in group.values()]
+TABS_WITH_USERS_TEXT = {
+    "Performance": ["Drivers"],
+    "Price a risk": ["A file of quotes"],
+    "Audit log and people": ["People"],
+}
 
 
 def test_without_a_login_each_browser_has_its_own_name(workspace, review):
@@ -33,7 +38,7 @@ def test_without_a_login_each_browser_has_its_own_name(workspace, review):
         user.press("Reason for a red", "tab")
         user.type("Reason for accepting it", "The sample is small")
         user.press("Record the reason for a red")
-        preparer.go("People")
+        preparer.go("Audit log and people", "People")
         preparer.choose("Name or login to untie", "Dr Preparer")
         preparer.type("Reason", "They are two people")
         preparer.press("Untie")
@@ -97,13 +102,14 @@ def test_users_text_stays_text_on_every_page(hostile):
         seen = ""
         for title in TITLES:
             user.go(title)
-            if title == "One policy":
-                user.press("Explain the price")
-            if title == "New risks":
-                user.upload(workspace.folder.parent / "book.csv")
-                user.sees("Comparable risks")
-            seen += user.main.inner_text()
-            assert not user.main.locator("img, a[href*=leak], .katex").count(), title
+            for tab in (None, *TABS_WITH_USERS_TEXT.get(title, [])):
+                if tab:
+                    user.press(tab, "tab")
+                if tab == "A file of quotes":
+                    user.upload(workspace.folder.parent / "book.csv")
+                    user.sees("Comparable risks")
+                seen += user.main.inner_text()
+                assert not user.main.locator("img, a[href*=leak], .katex").count(), title
         assert all(text in seen for text in HOSTILE) and "Not done" not in seen
         assert not [url for url in user.requests if "leak" in url]
         user.open(f"{address}/drill_down?in=99:1")

@@ -93,8 +93,7 @@ def explore(user):
     user.sees("Lorenz curves")
     user.go("Credibility")
     user.sees("P is the weight on the prior")
-    user.go("One policy")
-    user.press("Explain the price")
+    user.go("Price a risk")
     user.sees("add up to the price")
 
     user.go("Drill-down")
@@ -156,7 +155,7 @@ def answer(user, link):
 def approve(user, link, logins):
     user.open(link)
     log_in(user, APPROVER)
-    assert user.download("Read the draft pack").startswith(b"%PDF")
+    assert user.download("Read the draft paper").startswith(b"%PDF")
     logins.set("session", signing_minutes=1e-6)
     user.press("Condition", "tab")
     user.type("Condition", "Claims stay as expected")
@@ -170,14 +169,13 @@ def approve(user, link, logins):
     user.press("Condition", "tab")
     user.press("Record the condition")
     user.sees("A/E at most 1.15")
-    user.settle()
     user.press("Sign")
     user.sees("Confirmed by login")
-    signed = user.download("Download the signed pack")
+    signed = user.download("Download the signed paper")
     text = " ".join(" ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(signed)).pages).split())
     for words in (f"conditions by {APPROVER}", "London needs watching", "Is one year enough?", "at most 1.15"):
         assert words in text
-    user.go("Reports")
+    user.press("Documents", "tab")
     assert user.download("Download") == signed
 
 

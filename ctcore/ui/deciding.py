@@ -3,6 +3,7 @@
 import streamlit as st
 
 from ctcore.review import minute, scorecard
+from ctcore.review.edition import Kind
 from ctcore.ui import decision_form, minute_forms, paper_forms, session, show
 from ctcore.wording import day
 from ctcore.workflows import reports
@@ -30,17 +31,25 @@ def paper_to_decision(findings: Findings) -> None:
     if review.decision:
         signature = review.decision.signature
         st.text(f"{signature.outcome.capitalize()} by {signature.signer} on {day(signature.at)}.")
-        session.download("Download the signed pack", workspace.get(Report, review.decision.report), primary=True)
+        session.download("Download the signed paper", workspace.get(Report, review.decision.report), primary=True)
     else:
-        st.download_button(
-            "Read the draft pack",
-            lambda: workspace.document(reports.generate(workspace, review, "pack", "pdf")),
-            f"draft-pack-{review.pack_hash[:16]}.pdf",
-            disabled=not (session.may("preparer", "approver") and workspace.actor.name),
-        )
+        st.caption("A signature covers both documents.")
+        with st.container(horizontal=True):
+            _draft(findings, "pack", "paper")
+            _draft(findings, "documentation", "documentation")
     if review.status == "draft":
         st.caption("Once the paper is submitted, someone who did not prepare it can decide here.")
     elif review.status == "submitted":
         decision_form.decision(findings, unrecorded)
     if review.signatures:
         show.blocks(minute.signing(review.signatures, review.version), "signatures")
+
+
+def _draft(findings: Findings, kind: Kind, name: str) -> None:
+    workspace, review = findings.workspace, findings.review
+    st.download_button(
+        f"Read the draft {name}",
+        lambda: workspace.document(reports.generate(workspace, review, kind, "pdf")),
+        f"draft-{name}-{review.pack_hash[:16]}.pdf",
+        disabled=not (session.may("preparer", "approver") and workspace.actor.name),
+    )
