@@ -12,11 +12,11 @@ with session.open_tab("audit", {"log": "Audit log", "people": "People"}) as tab:
     else:
         st.write(
             "Each entry holds the hash of the one before, so none can be changed or moved unnoticed. To show that the "
-            "end of the log has not been cut off, give it a signed paper that was kept elsewhere."
+            "end of the log has not been cut off, give it a signed pack that was kept elsewhere."
         )
         left, right = st.columns(2)
-        pack = left.file_uploader("A signed paper (optional)", ["pdf", "html", "docx", "xlsx"])
-        head = right.text_input("Or the audit log head printed in a paper (optional)")
+        pack = left.file_uploader("A signed pack (optional)", ["pdf", "html", "docx", "xlsx"])
+        head = right.text_input("Or the audit log head printed in a pack (optional)")
         if st.button("Verify", type="primary"):
             with session.attempt(), st.spinner("Checking every hash"):
                 confirmed, faults = verifying.audit(workspace, head or None, pack.getvalue() if pack else None)

@@ -26,7 +26,7 @@ level = replace(drilling.level(results, scored, view), title=f"{controls.key} {s
 show.section(level, heading=False, on_click=controls.clicked)
 
 if session.may("preparer", "approver"):
-    st.subheader("Pin this view into the paper", anchor=False)
+    st.subheader("Pin this view into the pack", anchor=False)
 for pin in review.paper.of_kind(Pin).values():
     if pin.view == view:
         st.text(f"Pinned by {pin.author}: {pin.comment}")

@@ -41,7 +41,7 @@ if pressing := inventory.most_pressing(workspace):
     show.section(in_force)
     with st.container(horizontal=True):
         for book, approved in reviews.in_force(workspace).items():
-            session.download(f"Signed paper of {show.literal(book)}", inventory.signed_pack(workspace, approved))
+            session.download(f"Signed pack of {show.literal(book)}", inventory.signed_pack(workspace, approved))
     for section in others:
         show.section(section)
     if opened := [other for other in workspace.records(Opening) if other.id != review.id]:

@@ -79,7 +79,7 @@ class Runs:
     def received(self, frame):
         message = ForwardMsg.FromString(frame)
         if message.HasField("new_session"):
-            fragments = message.new_session.fragment_ids_this_run
+            fragments = message.metadata.run.fragment_ids
             if not fragments or self.fragment in fragments:
                 self.state = "running"
         is_whole = message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN

@@ -171,7 +171,7 @@ def approve(user, link, logins):
     user.sees("A/E at most 1.15")
     user.press("Sign")
     user.sees("Confirmed by login")
-    signed = user.download("Download the signed paper")
+    signed = user.download("Download the signed pack")
     text = " ".join(" ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(signed)).pages).split())
     for words in (f"conditions by {APPROVER}", "London needs watching", "Is one year enough?", "at most 1.15"):
         assert words in text

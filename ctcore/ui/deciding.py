@@ -31,7 +31,7 @@ def paper_to_decision(findings: Findings) -> None:
     if review.decision:
         signature = review.decision.signature
         st.text(f"{signature.outcome.capitalize()} by {signature.signer} on {day(signature.at)}.")
-        session.download("Download the signed paper", workspace.get(Report, review.decision.report), primary=True)
+        session.download("Download the signed pack", workspace.get(Report, review.decision.report), primary=True)
     else:
         st.caption("A signature covers both documents.")
         with st.container(horizontal=True):

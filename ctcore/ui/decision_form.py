@@ -28,7 +28,7 @@ def in_force(workspace: Workspace, review: Review) -> None:
         opening = "In force" if approved.approval else "Nothing is in force"
         st.text(f"{opening} for {book}. {approved.name}: {inventory.standing(approved)}.", width="stretch")
         if approved.approval:
-            session.download("Download its signed paper", inventory.signed_pack(workspace, approved))
+            session.download("Download its signed pack", inventory.signed_pack(workspace, approved))
         if approved.approval and approved.id == review.id and session.may("approver"):
             with st.popover("Retire the model"):
                 _retirement(workspace, review)
@@ -69,7 +69,7 @@ def decision(findings: Findings, unrecorded: list[str]) -> None:
             "Sign", type="primary", on_click=st.session_state.update, args=({_PRESSED: review.pack_hash},)
         )
         if _PRESSED in st.session_state:
-            with session.attempt(), st.spinner("Signing, and printing the paper"):
+            with session.attempt(), st.spinner("Signing, and printing the pack"):
                 seen = st.session_state.pop(_PRESSED)
                 if outcome is None:
                     raise InputError("Choose a decision first.")
