@@ -32,23 +32,22 @@ for pin in review.paper.of_kind(Pin).values():
         st.text(f"Pinned by {pin.author}: {pin.comment}")
 paper_forms.pin(workspace, review, view)
 
-listing = st.expander("The policies", key="policies", on_change="rerun")
-if listing.open:
-    rows = policies.listing(workspace, review, scored, 200)
-    picked = listing.dataframe(rows, hide_index=True, on_select="rerun", selection_mode="single-row", key=controls.key)
-    listing.caption("Up to 200 rows are shown. Tick one to have its price explained.")
-    for row in rows["Row of the file"].iloc[picked.selection.rows]:
-        with listing:
+with (listing := st.expander("The policies", key="policies", on_change="rerun")):
+    if listing.open:
+        rows = policies.listing(workspace, review, scored, 200)
+        picked = st.dataframe(rows, hide_index=True, on_select="rerun", selection_mode="single-row", key=controls.key)
+        st.caption("Up to 200 rows are shown. Tick one to have its price explained.")
+        for row in rows["Row of the file"].iloc[picked.selection.rows]:
             session.link("price_a_risk", f"Explain the price of row {row:,}", row=row)
-    listing.download_button(
-        "Download them all",
-        lambda: portfolios.as_csv(policies.listing(workspace, review, scored)),
-        f"policies-{controls.key}.csv",
-    )
+        show.download(
+            "Download them all",
+            lambda: portfolios.as_csv(policies.listing(workspace, review, scored)),
+            f"policies-{controls.key}.csv",
+        )
 if results.portfolio.money.perils:
-    claims = st.expander("Their claims", key="claims", on_change="rerun")
-    if claims.open:
-        found = policies.claims_on(workspace, review, scored.rows(["row"])["row"], findings.part)
-        claims.dataframe(found.head(200), hide_index=True)
-        claims.caption(f"The largest {min(len(found), 200):,} of {len(found):,}, as reported.")
-        claims.download_button("Download every claim", lambda: portfolios.as_csv(found), f"claims-{controls.key}.csv")
+    with (claims := st.expander("Their claims", key="claims", on_change="rerun")):
+        if claims.open:
+            found = policies.claims_on(workspace, review, scored.rows(["row"])["row"], findings.part)
+            st.dataframe(found.head(200), hide_index=True)
+            st.caption(f"The largest {min(len(found), 200):,} of {len(found):,}, as reported.")
+            show.download("Download every claim", lambda: portfolios.as_csv(found), f"claims-{controls.key}.csv")

@@ -14,9 +14,7 @@ from ctcore.workspace.records import Opening, Portfolio
 def offer_the_extract() -> None:
     with st.container(horizontal=True):
         for file in ("policies", "claims"):
-            st.download_button(
-                f"Synthetic {file} (CSV)", partial(demo.extract_csv, file), f"synthetic_motor_{file}.csv"
-            )
+            show.download(f"Synthetic {file} (CSV)", partial(demo.extract_csv, file), f"synthetic_motor_{file}.csv")
 
 
 workspace = session.workspace()

@@ -34,12 +34,12 @@ with st.container(horizontal=True):
         st.session_state["train on"] = chosen
         st.switch_page(session.page("models"))
     if summary.reconciliation.excluded:
-        st.download_button(
+        show.download(
             "Download the excluded rows",
             lambda: portfolios.excluded_csv(workspace, portfolio),
             f"excluded-{chosen[:16]}.csv",
         )
-    st.download_button("Download the mapping", portfolios.mapping_json(portfolio), f"mapping-{chosen[:16]}.json")
+    show.download("Download the mapping", portfolios.mapping_json(portfolio), f"mapping-{chosen[:16]}.json")
     edit_button(portfolio)
     amend_button(workspace, portfolio)
 sheet = f" From sheet {summary.mapping.sheet}." if summary.mapping.sheet else ""

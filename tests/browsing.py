@@ -158,8 +158,12 @@ class Visitor:
             self.settle()
 
     def download(self, name):
-        with self.page.expect_download(timeout=PATIENCE) as started:
-            self.page.get_by_role("button", name=name, exact=True).first.click()
+        """Other visitors' runs can clear a file away before a slow browser has fetched it."""
+        for _ in range(3):
+            with self.page.expect_download(timeout=PATIENCE) as started:
+                self.page.get_by_role("button", name=name, exact=True).first.click()
+            if not started.value.failure():
+                break
         return started.value.path().read_bytes()
 
     def click_on(self, mark):

@@ -47,7 +47,7 @@ def paper_to_decision(findings: Findings) -> None:
 
 def _draft(findings: Findings, kind: Kind, name: str) -> None:
     workspace, review = findings.workspace, findings.review
-    st.download_button(
+    show.download(
         f"Read the draft {name}",
         lambda: workspace.document(reports.generate(workspace, review, kind, "pdf")),
         f"draft-{name}-{review.pack_hash[:16]}.pdf",

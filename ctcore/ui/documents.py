@@ -3,7 +3,7 @@
 import streamlit as st
 
 from ctcore.review.edition import FORMAT_NAMES, TITLES
-from ctcore.ui import session
+from ctcore.ui import session, show
 from ctcore.wording import moment
 from ctcore.workflows import bundles, reports
 from ctcore.workflows.editions import Findings
@@ -35,7 +35,7 @@ def documents(findings: Findings) -> None:
         "The evidence bundle holds the policy data, the model and the signatures. `ctcore recompute` confirms every "
         "figure from it."
     )
-    st.download_button(
+    show.download(
         "Download the evidence bundle",
         lambda: bundles.as_bytes(workspace, review.id),
         f"evidence-{review.pack_hash[:16]}.zip",

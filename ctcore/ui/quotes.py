@@ -114,9 +114,10 @@ def file_of_quotes(findings: Findings) -> None:
     books = {record.id: record for record in reversed(workspace.records(Portfolio)) if record.id != model.portfolio}
     left, right = st.columns(2)
     upload = left.file_uploader("Quotes: a file with the model's factors", uploads.KINDS)
-    left.download_button(
-        "Download a template", lambda: portfolios.as_csv(quoting.template(workspace, model)), "quotes-template.csv"
-    )
+    with left:
+        show.download(
+            "Download a template", lambda: portfolios.as_csv(quoting.template(workspace, model)), "quotes-template.csv"
+        )
     book = added = None
     if books:
         book = right.selectbox(
@@ -136,7 +137,7 @@ def file_of_quotes(findings: Findings) -> None:
         with uploads.answers(key) as answers:
             rows, prices, section = _priced(workspace, model, source, later, key, answers)
             show.section(section, heading=False)
-            st.download_button(
+            show.download(
                 "Download every price", lambda: portfolios.as_csv(quoting.price_list(rows, prices)), "prices.csv"
             )
             if model.can(InContext):

@@ -108,7 +108,7 @@ def evidence_links(review: Review, part: str = "") -> dict[str, str]:
 
 def download(label: str, report: Report, *, primary: bool = False) -> None:
     content = partial(workspace().document, report)
-    st.download_button(
+    show.download(
         label,
         content,
         reports.file_name(report),

@@ -106,6 +106,11 @@ def problem(message: str) -> None:
         st.text(message, width="stretch")
 
 
+def download(label: str, content: Any, file_name: str, **more: Any) -> None:
+    """It starts no run: Streamlit clears away files that were made on request as runs end, fetched or not."""
+    st.download_button(label, content, file_name, on_click="ignore", **more)
+
+
 def verdicts(found: Sequence[Verdict], links: Links = None, title: str = "") -> None:
     """`links` gives the address of the evidence on each topic."""
     st.html(
