@@ -13,9 +13,8 @@ titles |= {"moves": "Moves from the tariff"} if results.layout.tariff else {}
 with session.open_tab("credibility", titles) as tab:
     if tab == "thinnest":
         as_signed = findings.signed and findings.signed.sections.get("paper: thinnest")
-        show.section(
-            as_signed or credibility.thinnest(results), heading=False, links=views.segment_links(findings, "all")
-        )
+        links = views.segment_links(findings, credibility.rows_used(results))
+        show.section(as_signed or credibility.thinnest(results), heading=False, links=links)
         show.basis(f"{credibility.meaning(results)} Click a segment to look into it.")
     elif tab == "pair":
         pairing.two_segments(findings)

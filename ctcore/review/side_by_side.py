@@ -11,7 +11,7 @@ from ctcore.review.sections import Block, Chart, Section, Series, Table
 from ctcore.wording import shown
 
 Segment = tuple[int, int]  # a column, and one of its bands
-SAMPLED = 150  # policies in each, from which factors' contributions are worked out
+SAMPLED = 80  # policies in each, from which factors' contributions are worked out
 
 
 def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], contributions: pd.DataFrame) -> Section:

@@ -86,7 +86,8 @@ def recording(workspace: Workspace, review: Review, label: str, reopen: bool, ma
 
 def pin(workspace: Workspace, review: Review, view: paper.View) -> None:
     if (reopen := may_write(workspace, review, "the pack", changes_paper=False)) is not None:
-        counter = f"pins {review.id} {view}"
+        # An unsent comment stays with its segment, however that is broken down.
+        counter = f"pins {review.id} {view.part} {view.filters}"
         comment = st.text_input("Comment", key=f"{counter} {st.session_state.get(counter, 0)}", persist_state="session")
         if recording(workspace, review, "Pin", reopen, lambda: paper.Pin(view=view, comment=comment)):
             st.session_state[counter] = st.session_state.get(counter, 0) + 1

@@ -60,7 +60,7 @@ def segment_links(findings: Findings, sample: Sample) -> dict[str, str]:
         start = "drill_down?" + urlencode(session.place_of(findings.review, findings.part) | {"by": by, "rows": sample})
         bands = range(len(results.layout.bandings[j].labels))
         links |= {results.full_label(j, band): f"{start}&in={j}:{band}" for band in bands}
-        if 0 < len(small := sorted(results.small_bands(j))) <= MOST_IN_A_LINK:
+        if 0 < len(small := sorted(results.small_bands(j, sample))) <= MOST_IN_A_LINK:
             links[f"{results.name(j)}: {disclosure.pooled_name(len(small))}"] = (
                 f"{start}&in={j}:{','.join(str(int(band)) for band in small)}"
             )
