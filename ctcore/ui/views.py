@@ -54,7 +54,8 @@ def address_of(view: View) -> dict[str, Any]:
 
 def segment_links(findings: Findings, sample: Sample) -> dict[str, str]:
     """The drill-down's address for each one-way segment, and each column's pooled levels, by their names in tables."""
-    results, links = findings.results, {}
+    results = findings.results
+    links: dict[str, str] = {}
     for j in results.layout.segments:
         by = next((other for other in results.layout.segments if other != j), j)
         start = "drill_down?" + urlencode(session.place_of(findings.review, findings.part) | {"by": by, "rows": sample})

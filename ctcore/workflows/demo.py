@@ -43,7 +43,8 @@ def write_extract(folder: Path, rows: int, first_year: int, last_year: int, **mo
 def extract_csv(file: Literal["policies", "claims"]) -> bytes:
     """One of the two files behind the demo's review."""
     book, claims = cost_book(*EXTRACTS[BOOK])
-    return (book.drop(columns=TRUTH) if file == "policies" else claims).to_csv(index=False).encode()
+    text: str = (book.drop(columns=TRUTH) if file == "policies" else claims).to_csv(index=False)
+    return text.encode()
 
 
 def import_demo(workspace: Workspace) -> Portfolio:
