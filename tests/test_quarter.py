@@ -79,6 +79,7 @@ def train(user):
     user.sees("9,000 of 9,004 rows were used")
     assert user.download("Download the excluded rows").count(b"Orphan claim") == 2
     user.press("Review a model on it")
+    user.choose("What to model", "Claim frequency")
     user.main.get_by_text("Settings and thresholds").click()
     user.type("Members", "2", "spinbutton")
     user.page.get_by_role("button", name="Train and review").click()
