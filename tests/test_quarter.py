@@ -79,6 +79,7 @@ def train(user):
     user.sees("9,000 of 9,004 rows were used")
     assert user.download("Download the excluded rows").count(b"Orphan claim") == 2
     user.press("Review a model on it")
+    user.choose("What to model", "Claim frequency")
     user.main.get_by_text("Settings and thresholds").click()
     user.type("Members", "2", "spinbutton")
     user.page.get_by_role("button", name="Train and review").click()
@@ -93,8 +94,7 @@ def explore(user):
     user.sees("Lorenz curves")
     user.go("Credibility")
     user.sees("P is the weight on the prior")
-    user.go("One policy")
-    user.press("Explain the price")
+    user.go("Price a risk")
     user.sees("add up to the price")
 
     user.go("Drill-down")
@@ -156,7 +156,7 @@ def answer(user, link):
 def approve(user, link, logins):
     user.open(link)
     log_in(user, APPROVER)
-    assert user.download("Read the draft pack").startswith(b"%PDF")
+    assert user.download("Read the draft paper").startswith(b"%PDF")
     logins.set("session", signing_minutes=1e-6)
     user.press("Condition", "tab")
     user.type("Condition", "Claims stay as expected")
@@ -170,14 +170,13 @@ def approve(user, link, logins):
     user.press("Condition", "tab")
     user.press("Record the condition")
     user.sees("A/E at most 1.15")
-    user.settle()
     user.press("Sign")
     user.sees("Confirmed by login")
     signed = user.download("Download the signed pack")
     text = " ".join(" ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(signed)).pages).split())
     for words in (f"conditions by {APPROVER}", "London needs watching", "Is one year enough?", "at most 1.15"):
         assert words in text
-    user.go("Reports")
+    user.press("Documents", "tab")
     assert user.download("Download") == signed
 
 
