@@ -1,12 +1,11 @@
 import streamlit as st
 
-from ctcore.predictors.predictor import Exportable
 from ctcore.review import method
 from ctcore.ui import progress, session, show
 from ctcore.ui.amending import amend_button
 from ctcore.ui.review_form import review_form
-from ctcore.workflows import inventory, tariffs
-from ctcore.workspace.records import Portfolio, Report
+from ctcore.workflows import inventory
+from ctcore.workspace.records import Portfolio
 
 workspace = session.workspace()
 st.title("Models")
@@ -23,15 +22,8 @@ if session.may("preparer"):
 
 if models:
     show.section(inventory.model_scores(workspace))
-    model = session.choose_record("Settings and exports of", models)
-    with st.container(horizontal=True):
-        if model.can(Exportable):
-            advice = "SQL, ONNX and relativity tables for a rating engine."
-            if session.may("preparer", "approver") and st.button("Export the tariff", help=advice):
-                with session.attempt(), st.spinner("Exporting"):
-                    tariffs.export(workspace, model)
-            for export in workspace.records(Report, model=model.id)[-1:]:
-                session.download("Download the tariff", export)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        model = session.choose_record("Settings of", models)
         amend_button(workspace, model)
     with st.expander("How it was made"):
         show.section(method.method(model.method, model.training, model.modelled), heading=False)

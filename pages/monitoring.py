@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from ctcore.predictors.predictor import Tabulated
 from ctcore.ui import progress, session, show, views
 from ctcore.ui.amending import amend_button
 from ctcore.workflows import monitoring, tasks
@@ -20,9 +21,15 @@ elif not review.approval:
 with st.container(horizontal=True, vertical_alignment="bottom"):
     chosen = session.choose_record("Later portfolio", later)
     asked = st.button("Monitor", type="primary", disabled=not session.may("preparer"))
-if asked:
+    updates = findings.model.can(Tabulated) and st.button(
+        "Draft an update",
+        help="Moves every table as far as this experience has earned, in a draft. The signed model stays as it is.",
+        disabled=not session.may("preparer"),
+    )
+if asked or updates:
     with session.attempt():
-        tasks.start(workspace, tasks.MonitoringTask(review=review.id, portfolio=chosen.id))
+        task = tasks.MonitoringTask if asked else tasks.UpdateTask
+        tasks.start(workspace, task(review=review.id, portfolio=chosen.id))
 progress.job_list(monitoring=review.id)
 if found := monitoring.finding(workspace, review, findings.part):
     show.verdicts(found.section.verdicts)

@@ -18,6 +18,8 @@ from ctcore.portfolio.synthetic_cost import PERILS, cost_book
 from ctcore.predictors.predictor import Quoting, Recipe
 from ctcore.rates import changes as kinds
 from ctcore.review import comparison
+from ctcore.review.checks.accuracy import OVERALL_AE
+from ctcore.review.checks.money import BY_PERIL
 from ctcore.review.checks.registry import verdicts
 from ctcore.review.indication import Indication
 from ctcore.review.paper import Paper, Target
@@ -320,3 +322,14 @@ def test_a_book_of_forty_equal_claims_with_a_part_year_is_reviewed(tmp_path):
     assert money["burning_cost"] == pytest.approx(cost, rel=0.01) and money["burning_cost_low"] < 0.75 * cost
     assert money["indicated_change"] == pytest.approx(cost / 90 / 0.5 - 1, abs=0.015)
     assert money["premium"] == pytest.approx(400 * 90)
+
+
+def test_a_year_that_was_restated_by_its_own_shortfall_cannot_confirm_the_model(workspace):
+    results = Findings(workspace, reviews.load(workspace, workspace.records(Review)[0].id)).results
+    right = results.evidence["overall"].assign(ae=1.0, ae_low=0.97, ae_high=1.03)
+    results = replace(results, evidence=results.evidence | {"overall": right})
+    assert results.portfolio.mapping.holdout == "time" and OVERALL_AE.judge(results)[0] == "green"
+    basis = results.layout.basis
+    inferred = basis.model_copy(update={"sources": basis.sources | {"development": "inferred"}})
+    circular = replace(results, layout=results.layout.model_copy(update={"basis": inferred}))
+    assert OVERALL_AE.judge(circular)[0] == "grey" and BY_PERIL.judge(circular)[0] != "green"

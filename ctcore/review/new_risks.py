@@ -59,10 +59,11 @@ def comparables(response: Response, explained: "pd.Series", context: pd.DataFram
     )
     if explained["experience_credibility"] > 0:
         story += (
-            f" New experience of {explained['experience_factor']} {explained['experience_level']} is "
-            f"{explained['experience_claims']:,.0f} claims against {explained['experience_expected']:,.1f} expected. "
-            f"With credibility {explained['experience_credibility']:.2f}, it multiplies the price by "
-            f"{explained['experience_multiplier']:.3f}, to {response.figure(explained['individual'])}."
+            f" New experience multiplies the price by {explained['experience_multiplier']:.3f}, to "
+            f"{response.figure(explained['individual'])}. It counts most for {explained['experience_factor']} "
+            f"{explained['experience_level']}: {explained['experience_claims']:,.0f} claims against "
+            f"{explained['experience_expected']:,.1f} expected, with credibility "
+            f"{explained['experience_credibility']:.2f}."
         )
     columns: Columns = {
         "context_exposure": ("Policy-years", "2"),

@@ -208,9 +208,12 @@ def refit(workspace: Workspace, review: reviews.Review, **changes: object) -> Re
     )
 
 
-def monitors(job: jobs.Job, review_id: str) -> bool:
+def follows_up(job: jobs.Job, review_id: str) -> bool:
+    """A monitoring run that is done needs no card, since its findings are on the page."""
     task = task_of(job)
-    return isinstance(task, MonitoringTask) and task.review == review_id
+    if isinstance(task, MonitoringTask):
+        return task.review == review_id and job.state != "done"
+    return isinstance(task, UpdateTask) and task.review == review_id
 
 
 def start(workspace: Workspace, task: Task) -> int:

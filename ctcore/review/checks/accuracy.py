@@ -15,6 +15,7 @@ from ctcore.review.thresholds import Thresholds
 from ctcore.wording import counted, with_interval
 
 BEYOND_THE_INTERVAL = 1.5
+CIRCULAR = "The latest year was brought up to the level of earlier ones, so it cannot confirm the model's level."
 
 
 def ae_status(row: Any, thresholds: Thresholds) -> Status:
@@ -34,6 +35,12 @@ def true_ae_range(results: Results) -> tuple[float, float]:
     )
 
 
+def is_circular(results: Results) -> bool:
+    """Whether the holdout is the latest experience, and was restated by its own shortfall."""
+    basis = results.layout.basis
+    return bool(basis and basis.sources["development"] == "inferred" and results.portfolio.mapping.holdout == "time")
+
+
 def _overall(results: Results) -> Judgement:
     row, status = results.overall, ae_status(results.overall, results.thresholds)
     # Money is noisy enough for chance alone to pass the threshold, in the holdout or in the rows learned from.
@@ -46,6 +53,8 @@ def _overall(results: Results) -> Judgement:
     )
     if status == "grey":
         finding += " That is too few claims to tell."
+    if status == "green" and is_circular(results):
+        return "grey", f"{finding} {CIRCULAR}"
     if results.response.doubt != Doubt() and row["claims"]:
         low, high = true_ae_range(results)
         finding += (

@@ -7,6 +7,7 @@ from ctcore.analysis.scored import Layout
 from ctcore.costing.parts import Part
 from ctcore.review import basis, perils
 from ctcore.review.adequacy import headline, where_premium_is_wrong
+from ctcore.review.checks.accuracy import CIRCULAR, is_circular
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.indication import Indication
 from ctcore.review.results import Results
@@ -43,6 +44,8 @@ def _by_peril(results: Results) -> Judgement:
         return status, f"{capitalised(worst['name'])} has an A/E of {with_interval(worst, 'ae', '2')}.{also}"
     if len(thin := table[(table["ae_high"] - table["ae_low"]) / 2 > 2 * limits.ae_red]):
         return "grey", f"None is clearly off, but the holdout has too few claims to tell for {listed(thin['name'])}."
+    if is_circular(results):
+        return "grey", f"None is clearly off. {CIRCULAR}"
     return "green", f"None of {len(table)} frequencies and severities is off beyond chance."
 
 
