@@ -324,8 +324,8 @@ def test_a_book_of_forty_equal_claims_with_a_part_year_is_reviewed(tmp_path):
     assert money["premium"] == pytest.approx(400 * 90)
 
 
-def test_a_year_that_was_restated_by_its_own_shortfall_cannot_confirm_the_model(workspace):
-    results = Findings(workspace, reviews.load(workspace, workspace.records(Review)[0].id)).results
+def test_a_year_that_was_restated_by_its_own_shortfall_cannot_confirm_the_model(fitted):
+    results = fitted.results
     right = results.evidence["overall"].assign(ae=1.0, ae_low=0.97, ae_high=1.03)
     results = replace(results, evidence=results.evidence | {"overall": right})
     assert results.portfolio.mapping.holdout == "time" and OVERALL_AE.judge(results)[0] == "green"
