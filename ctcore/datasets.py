@@ -7,9 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ctcore.errors import InputError
+
 CATEGORICAL = ["Area", "VehGas", "VehBrand", "Region"]
 CONTINUOUS = ["VehPower", "VehAge", "DrivAge", "BonusMalus", "Density"]
 ZERO_SHOT_REGIONS = ["R21", "R22", "R23", "R25", "R26", "R42", "R43", "R73", "R74", "R83", "R94"]
+# Of the tables as published. Some claims are on no policy.
+POLICIES, YEARS = 678_013, 358_499.45
+CLAIMS, CLAIMS_ON_POLICIES, AMOUNT = 26_639, 26_444, 60_697_930.68
+_ADVICE = "The papers' split needs both tables whole and unchanged, as OpenML has them (41214 and 41215)."
 
 
 def fetch_french_mtpl() -> pd.DataFrame:
@@ -20,6 +26,33 @@ def fetch_french_mtpl() -> pd.DataFrame:
 
 
 def prepare_french_mtpl(policies: pd.DataFrame, claims: pd.DataFrame) -> pd.DataFrame:
+    """The papers' book, from the two whole tables. One row more or fewer would change the whole split."""
+    _check_table("policies", policies, ["IDpol", "ClaimNb", "Exposure", *CATEGORICAL, *CONTINUOUS], POLICIES)
+    _check_table("claims", claims, ["IDpol", "ClaimAmount"], CLAIMS)
+    known = policies["IDpol"].astype("int64")
+    totals = {
+        "different policy numbers": (known.nunique(), POLICIES),
+        "years of exposure": (policies["Exposure"].sum(), YEARS),
+        "claims that match a policy": (claims["IDpol"].astype("int64").isin(known).sum(), CLAIMS_ON_POLICIES),
+        "euros of claims": (claims["ClaimAmount"].sum(), AMOUNT),
+    }
+    for what, (found, published) in totals.items():
+        # Amounts and years may have been rounded in a copy; counts must be exact.
+        if not np.isclose(found, published, rtol=1e-5 if isinstance(published, float) else 0):
+            raise InputError(f"The tables have {found:,.0f} {what}, and freMTPL2 has {published:,.0f}. {_ADVICE}")
+    return apply_recipe(policies, claims)
+
+
+def _check_table(name: str, table: pd.DataFrame, columns: list[str], rows: int) -> None:
+    if absent := [column for column in columns if column not in table]:
+        raise InputError(f"The {name} table has no column {', '.join(map(repr, absent))}. {_ADVICE}")
+    if len(table) != rows:
+        raise InputError(f"The {name} table has {len(table):,} rows, and freMTPL2's has {rows:,}. {_ADVICE}")
+    if blank := [column for column in columns if table[column].isna().any()]:
+        raise InputError(f"The {name} table has missing values in column {blank[0]!r}. {_ADVICE}")
+
+
+def apply_recipe(policies: pd.DataFrame, claims: pd.DataFrame) -> pd.DataFrame:
     """Recount claims, drop policies with more than five, cap exposure at a year, and add the `Sample` column."""
     counted = claims.groupby(claims["IDpol"].astype("int64"))["ClaimAmount"].agg(ClaimTotal="sum", ClaimNb="size")
     book = policies.drop(columns="ClaimNb").astype({"IDpol": "int64"}).join(counted, on="IDpol")
