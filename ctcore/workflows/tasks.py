@@ -225,7 +225,13 @@ def start(workspace: Workspace, task: Task) -> int:
     with (workspace.folder / "jobs.log").open("ab") as log:
         # -P keeps the current folder off the import path.
         command = [sys.executable, "-P", "-m", __name__, str(workspace.folder), str(job)]
-        worker = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+        flags = 0
+        if sys.platform == "win32":
+            # A hidden console of its own. With none (DETACHED_PROCESS), each process that it starts would open one.
+            flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        worker = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, creationflags=flags
+        )
     jobs.report(workspace, job, process=jobs.process_name(worker.pid))
     threading.Thread(target=worker.wait, daemon=True).start()
     return job
