@@ -9,13 +9,22 @@ if TYPE_CHECKING:
     from ctcore.models.cost.estimator import BurningCost
     from ctcore.models.in_context.estimator import ICLCredibilityTransformer
     from ctcore.models.loading import load_model
+    from ctcore.models.regressor import CredibilityRegressor
     from ctcore.models.transformer import CredibilityTransformer
 
 __version__ = "0.1.0"
-__all__ = ["BurningCost", "CredibilityTransformer", "ICLCredibilityTransformer", "InputError", "load_model"]
+__all__ = [
+    "BurningCost",
+    "CredibilityRegressor",
+    "CredibilityTransformer",
+    "ICLCredibilityTransformer",
+    "InputError",
+    "load_model",
+]
 
 _MODULES = {
     "BurningCost": "cost.estimator",
+    "CredibilityRegressor": "regressor",
     "CredibilityTransformer": "transformer",
     "ICLCredibilityTransformer": "in_context.estimator",
     "load_model": "loading",

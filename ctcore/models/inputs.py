@@ -1,17 +1,66 @@
-"""Checks on the data frames that models are given."""
+"""Checks on the data frames and settings that models are given."""
 
+import inspect
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any, Self, TypeAlias
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
+from narwhals.typing import IntoFrame
 from numpy.typing import NDArray
 
 from ctcore.errors import InputError
 from ctcore.portfolio.spelling import FLAGS
 
 Floats = NDArray[np.float64]
+Frame: TypeAlias = pd.DataFrame | IntoFrame
 LEAST_ROWS = 100  # to learn from
+
+
+class Cloneable:
+    """What `sklearn.base.clone` needs, without the cost of importing scikit-learn."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **changes: Any) -> Self:
+        settings = self.get_params()
+        if unknown := changes.keys() - settings.keys():
+            raise InputError(f"{type(self).__name__} has no setting {min(unknown)!r}.")
+        type(self)(**settings | changes)  # which checks them
+        vars(self).update(changes)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        """Settings are shared and not cloned, so that a base model stays fitted."""
+        return type(self)(**self.get_params())
+
+
+def is_frame(data: object) -> bool:
+    return isinstance(data, pd.DataFrame) or isinstance(
+        nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame
+    )
+
+
+def as_pandas(data: Frame) -> pd.DataFrame:
+    """Any frame that narwhals knows, such as Polars' or Arrow's. A lazy one is collected."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if not is_frame(data):
+        raise InputError(f"Give a data frame, such as pandas', Polars' or Arrow's, not a {type(data).__name__}.")
+    found: Any = nw.from_native(data)
+    if isinstance(found, nw.LazyFrame):
+        found = found.collect()
+    # Arrow would hand dates over as Python objects.
+    dates = [nw.col(name).cast(nw.Datetime("us")) for name, kind in found.schema.items() if kind == nw.Date]
+    frame = (found.with_columns(dates) if dates else found).to_pandas()
+    for name in frame.select_dtypes("category"):
+        # The order in which levels happen to be stored must not decide the validation folds.
+        if not frame[name].cat.ordered:
+            frame[name] = frame[name].cat.reorder_categories(frame[name].cat.categories.sort_values())
+    return frame
 
 
 def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:

@@ -16,7 +16,7 @@ from ctcore.models.buhlmann import exhibits
 from ctcore.models.buhlmann.fitting import fit_buhlmann
 from ctcore.models.buhlmann.model import Buhlmann
 from ctcore.models.fit import Fit, Fitted, Interactions, Learning, Options
-from ctcore.models.inputs import LEAST_ROWS, Floats, outcomes, prior_rates, require_columns
+from ctcore.models.inputs import LEAST_ROWS, Cloneable, Floats, Frame, as_pandas, outcomes, prior_rates, require_columns
 from ctcore.models.networks import fitting
 from ctcore.models.networks.architectures import NETWORKS
 from ctcore.models.networks.model import NetworkModel
@@ -27,7 +27,7 @@ from ctcore.models.tables.factors import Codes, check_names, encode
 TIMED_ROWS = 50_000
 
 
-class CredibilityTransformer:
+class CredibilityTransformer(Cloneable):
     """An ensemble of Credibility Transformers for annual claim frequency.
 
     The default, `buhlmann`, is a manual rate with `interactions` from a network, from two-way tables, or none.
@@ -36,6 +36,7 @@ class CredibilityTransformer:
     """
 
     _fitted: Fitted | None = None
+    _least_rows = LEAST_ROWS
 
     def __init__(
         self,
@@ -73,7 +74,7 @@ class CredibilityTransformer:
 
     def fit(
         self,
-        df: pd.DataFrame,
+        df: Frame,
         claims_col: str = "claims",
         exposure_col: str = "exposure",
         categorical_cols: Sequence[str] = (),
@@ -95,6 +96,7 @@ class CredibilityTransformer:
         for single values. `coordinate_cols` are a latitude and a longitude, found by name unless given. `policy_col`
         keeps a policy's rows together in validation. `executor` trains the members elsewhere, such as on Dask.
         """
+        df = as_pandas(df)
         check_names(
             df, categorical_cols, continuous_cols, smooth_cols, increasing_cols, decreasing_cols, coordinate_cols or ()
         )
@@ -112,13 +114,14 @@ class CredibilityTransformer:
 
     def estimate_seconds(
         self,
-        df: pd.DataFrame,
+        df: Frame,
         claims_col: str = "claims",
         exposure_col: str = "exposure",
         categorical_cols: Sequence[str] = (),
         continuous_cols: Sequence[str] = (),
     ) -> float:
         """How long `fit` should take on this machine, from timing its first steps or a fit of a sample."""
+        df = as_pandas(df)
         check_names(df, categorical_cols, continuous_cols)
         options = self._options(df, continuous_cols, None, (), (), None)
         learning = self._learning(df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None, options)
@@ -133,50 +136,55 @@ class CredibilityTransformer:
         fit_buhlmann(replace(learning, frame=learning.frame.iloc[rows], **parts), None, lambda *_: None)
         return (time.perf_counter() - start) * float((len(learning.claims) / len(rows)) ** 0.6)
 
-    def predict(self, df: pd.DataFrame) -> Floats:
+    def predict(self, df: Frame) -> Floats:
         """Annual claim frequency, one per row."""
         return np.asarray(self.member_predictions(df).mean(1))
 
-    def credibility_weights(self, df: pd.DataFrame) -> Floats:
+    def credibility_weights(self, df: Frame) -> Floats:
         """P, the weight on the prior, one per row."""
-        return self.fitted_.weights(df)
+        return self.fitted_.weights(as_pandas(df))
 
-    def member_predictions(self, df: pd.DataFrame) -> Floats:
+    def member_predictions(self, df: Frame) -> Floats:
         """(rows, members) annual frequencies, whose mean is the price."""
+        df = as_pandas(df)
         return np.asarray(self.fitted_.member_rates(self.encode(df)) * self.fitted_.tariff(df)[:, None])
 
-    def member_credibility_weights(self, df: pd.DataFrame) -> Floats:
+    def member_credibility_weights(self, df: Frame) -> Floats:
         """(rows, members) weights on the prior, whose mean is P."""
-        return self.fitted_.member_weights(df)
+        return self.fitted_.member_weights(as_pandas(df))
 
-    def explain(self, df: pd.DataFrame) -> pd.DataFrame:
+    def explain(self, df: Frame) -> pd.DataFrame:
         """Per row: `prior`, `individual` (the price), `prior_weight` (P), `spread` and `attention_<factor>`.
 
         `spread` is the members' standard deviation as a share of the price. P and the attentions sum to 1. The default
         model adds `manual`, the price without the network, and `lower` and `upper`, the true rate's 95% interval.
         """
+        df = as_pandas(df)
         columns, attention = self.fitted_.explain(df)
         names = [f"attention_{name}" for name in self._names]
         return pd.DataFrame(columns | dict(zip(names, attention.T, strict=True)), index=df.index)
 
-    def factor_credibility(self, df: pd.DataFrame) -> pd.DataFrame:
+    def factor_credibility(self, df: Frame) -> pd.DataFrame:
         """For each row and factor, Z: the share of the doubt about that value which the claims have removed."""
+        df = as_pandas(df)
         return pd.DataFrame(self.fitted_.credibility(self.encode(df)), df.index, self._names)
 
-    def unseen(self, df: pd.DataFrame) -> pd.DataFrame:
+    def unseen(self, df: Frame) -> pd.DataFrame:
         """For each row and factor, whether training saw no such level, or no number so far out."""
+        df = as_pandas(df)
         return pd.DataFrame(self.fitted_.unseen(df), df.index, self._names)
 
-    def waterfall(self, df: pd.DataFrame) -> pd.DataFrame:
+    def waterfall(self, df: Frame) -> pd.DataFrame:
         """Per row: `prior`, a multiplier for each step, and their product, `price`."""
-        return exhibits.waterfall(self._on_a_manual(), df)
+        return exhibits.waterfall(self._on_a_manual(), as_pandas(df))
 
     def relativities(self) -> dict[str, pd.DataFrame]:
         """The manual's own tables by name, with each relativity's 95% interval."""
         return exhibits.relativities(self._on_a_manual())
 
-    def segments(self, df: pd.DataFrame, by: str | Sequence[str], exposure_col: str = "exposure") -> pd.DataFrame:
+    def segments(self, df: Frame, by: str | Sequence[str], exposure_col: str = "exposure") -> pd.DataFrame:
         """For each segment, its `exposure`, its mean `price`, and the 95% interval of its true mean rate."""
+        df = as_pandas(df)
         return exhibits.segments(self._on_a_manual(), df, [by] if isinstance(by, str) else list(by), exposure_col)
 
     @property
@@ -213,8 +221,8 @@ class CredibilityTransformer:
         """Of one member."""
         return sum(parameter[0].numel() for parameter in self.network_.parameters())
 
-    def encode(self, df: pd.DataFrame) -> Codes:
-        return encode(self.fit_.factors, df)
+    def encode(self, df: Frame) -> Codes:
+        return encode(self.fit_.factors, as_pandas(df))
 
     def price_of(self, codes: Codes) -> Floats:
         """At the mean prior rate, if the prior is a column."""
@@ -291,8 +299,10 @@ class CredibilityTransformer:
         require_columns(df, [policy_col] if policy_col else [])
         if not exposure.all():
             df, claims, exposure = df[exposure > 0], claims[exposure > 0], exposure[exposure > 0]
-        if len(df) < LEAST_ROWS:
-            raise InputError(f"{len(df)} rows with exposure are too few to learn from; the least is {LEAST_ROWS}.")
+        if len(df) < self._least_rows:
+            raise InputError(
+                f"{len(df)} rows with exposure are too few to learn from; the least is {self._least_rows}."
+            )
         volume, prior = exposure, claims.sum() / exposure.sum()
         if options.prior_col:
             expected = _expected_by_prior(df, options.prior_col, claims, exposure)

@@ -20,12 +20,12 @@ from ctcore.models.cost.fitting import Plan, fit_cost
 from ctcore.models.cost.model import CostModel, Estimates
 from ctcore.models.cost.settling import settle
 from ctcore.models.fit import Interactions, Options
-from ctcore.models.inputs import Floats
+from ctcore.models.inputs import Cloneable, Floats, Frame, as_pandas
 from ctcore.models.progress import Progress, or_progress_bar
 from ctcore.models.tables.factors import check_names
 
 
-class BurningCost:
+class BurningCost(Cloneable):
     """The expected claims cost of a policy-year: frequency x capped severity x a loading, summed over perils.
 
     `cap` is suggested from the data unless given. `development` (factors by year) and `trend` (0.06 for 6% a year)
@@ -55,7 +55,7 @@ class BurningCost:
 
     def fit(
         self,
-        df: pd.DataFrame,
+        df: Frame,
         claims_col: str | Mapping[str, str] = "claims",
         amount_col: str | Mapping[str, str] = "amount",
         exposure_col: str = "exposure",
@@ -79,6 +79,7 @@ class BurningCost:
         or a premium for a policy-year, which prices then depart from, and need. `time_col` holds the years or dates on
         which cover starts. The rest is as for `CredibilityTransformer.fit`.
         """
+        df = as_pandas(df)
         check_names(df, categorical_cols, continuous_cols, smooth_cols, increasing_cols, decreasing_cols)
         options = Options.checked(df, continuous_cols, self.interactions, increasing_cols, decreasing_cols, None)
         plan = Plan(
@@ -100,15 +101,16 @@ class BurningCost:
             self._model = fit_cost(rows, claims, basis, plan, executor, report)
         return self
 
-    def predict(self, df: pd.DataFrame) -> Floats:
+    def predict(self, df: Frame) -> Floats:
         """The expected cost of a policy-year, large losses included, one per row."""
-        return self.model_.prices(df)
+        return self.model_.prices(as_pandas(df))
 
-    def explain(self, df: pd.DataFrame, peril: str | None = None) -> pd.DataFrame:
+    def explain(self, df: Frame, peril: str | None = None) -> pd.DataFrame:
         """Per row, for all perils or one: `frequency`, capped `severity` and `loading`, whose product is `individual`
         (the price); `lower` and `upper`, the true cost's 95% interval; `prior`; `prior_weight` (P); and
         `attention_<factor>`. Frequency and severity have their own `_prior`, `_prior_weight`, `_lower` and `_upper`.
         """
+        df = as_pandas(df)
         model, k = self.model_, self._place(peril)
         estimates = Estimates(model, df)
         cost = estimates.explained(Part("cost", k))
@@ -134,12 +136,13 @@ class BurningCost:
         columns |= {f"attention_{name}": share for name, share in zip(model.factors, cost.attention.T, strict=True)}
         return pd.DataFrame(columns, index=df.index)
 
-    def credibility_weights(self, df: pd.DataFrame) -> Floats:
+    def credibility_weights(self, df: Frame) -> Floats:
         """P, the weight on the prior, one per row."""
-        return Estimates(self.model_, df).explained(WHOLE).weight
+        return Estimates(self.model_, as_pandas(df)).explained(WHOLE).weight
 
-    def unseen(self, df: pd.DataFrame) -> pd.DataFrame:
+    def unseen(self, df: Frame) -> pd.DataFrame:
         """For each row and factor, whether training saw no such level, or no number so far out."""
+        df = as_pandas(df)
         return pd.DataFrame(self.model_.unseen(df), df.index, self.model_.factors)
 
     @property

@@ -17,7 +17,7 @@ from ctcore.models.in_context.phases import ContextNetwork, Examples, train_phas
 from ctcore.models.in_context.pool import Context, Pool, Risks
 from ctcore.models.in_context.reference import Reference, tokens, unit
 from ctcore.models.in_context.search import Vectors
-from ctcore.models.inputs import Floats, outcomes, require_columns
+from ctcore.models.inputs import Cloneable, Floats, Frame, as_pandas, outcomes, require_columns
 from ctcore.models.networks.ensemble import in_chunks
 from ctcore.models.networks.layers import seeded
 from ctcore.models.progress import Progress, or_progress_bar
@@ -45,7 +45,7 @@ class ContextFit(BaseModel):
     balance: float = 1.0
 
 
-class ICLCredibilityTransformer:
+class ICLCredibilityTransformer(Cloneable):
     """Each policy gets its own context: the `context_k` nearest cells of the pool that it may see, among at most
     `context_pool_size` candidates, and the pool's new experience. `base_ct` is not changed.
     """
@@ -70,7 +70,7 @@ class ICLCredibilityTransformer:
 
     def fit_icl(
         self,
-        df: pd.DataFrame,
+        df: Frame,
         claims_col: str = "claims",
         exposure_col: str = "exposure",
         *,
@@ -80,6 +80,7 @@ class ICLCredibilityTransformer:
         progress: Progress | None = None,
     ) -> Self:
         """Phase 2, and phase 3 if `fine_tune`. `df` is the base model's learning set, and becomes the default pool."""
+        df = as_pandas(df)
         self.base_ct.encode(df.head(1))
         if self._options.directions:
             raise InputError("Neighbours could undo a factor's direction, so such a model cannot learn in context.")
@@ -128,28 +129,30 @@ class ICLCredibilityTransformer:
         )
         return self
 
-    def predict(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> Floats:
+    def predict(self, df: Frame, reference_pool: Frame | None = None) -> Floats:
         """Annual claim frequency, one per row. The pool defaults to the data given to `fit_icl`."""
         return np.asarray(self.member_predictions(df, reference_pool).mean(1))
 
-    def member_predictions(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> Floats:
+    def member_predictions(self, df: Frame, reference_pool: Frame | None = None) -> Floats:
+        df = as_pandas(df)
         members, experience = self._price(df, self._reference(reference_pool))
         return np.asarray(members * experience["multiplier"].to_numpy()[:, None])
 
-    def credibility_weights(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> Floats:
+    def credibility_weights(self, df: Frame, reference_pool: Frame | None = None) -> Floats:
         """P. On a manual rate it falls with the pool's new experience; otherwise it is the base model's."""
         if reference_pool is None:
             return self.base_ct.credibility_weights(df)
         weights: Floats = self.explain(df, reference_pool)["prior_weight"].to_numpy()
         return weights
 
-    def explain(self, df: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> pd.DataFrame:
+    def explain(self, df: Frame, reference_pool: Frame | None = None) -> pd.DataFrame:
         """The base model's columns, with `individual` the ICL price, and the steps to it.
 
         `base` is the CT's price, and `with_context` the price after neighbours, residuals and borrowing for unseen
         levels. That is multiplied by `experience_multiplier`. The other `experience_` columns are for the value whose
         new experience moves the policy most.
         """
+        df = as_pandas(df)
         members, experience = self._price(df, self._reference(reference_pool))
         explained = self.base_ct.explain(df)
         steps = {"base": explained["individual"].to_numpy(), "with_context": members.mean(1), "spread": spread(members)}
@@ -170,8 +173,9 @@ class ICLCredibilityTransformer:
             dict(zip(("lower", "upper"), interval(price, variance), strict=True)) | {"prior_weight": after} | attention
         )
 
-    def comparables(self, policy: pd.DataFrame, reference_pool: pd.DataFrame | None = None) -> pd.DataFrame:
+    def comparables(self, policy: Frame, reference_pool: Frame | None = None) -> pd.DataFrame:
         """The context of one policy, nearest first, with exposure, claims, credibility and attention."""
+        policy = as_pandas(policy)
         if len(policy) != 1:
             raise InputError("Give comparables a data frame of exactly one row.")
         reference = self._reference(reference_pool)
@@ -188,7 +192,7 @@ class ICLCredibilityTransformer:
             table["context_time"] = reference.pool.cells.time[context.cell[0]]
         return table[context.cell[0] >= 0].reset_index(drop=True)
 
-    def pool_hash(self, reference_pool: pd.DataFrame | None = None) -> str:
+    def pool_hash(self, reference_pool: Frame | None = None) -> str:
         """Names a pool by its content, whatever the order of its rows."""
         return (self._learned.pool if reference_pool is None else self._pool(reference_pool)).digest
 
@@ -216,7 +220,7 @@ class ICLCredibilityTransformer:
         model.network_.load_state_dict({k: torch.tensor(v) for k, v in saving.under("context", arrays).items()})
         return model
 
-    def search_keys(self, df: pd.DataFrame) -> Vectors:
+    def search_keys(self, df: Frame) -> Vectors:
         """The unit vectors by which policies are compared: every member's CLS token, end to end."""
         return unit(tokens(self.base_ct, self.base_ct.encode(df)))
 
@@ -237,15 +241,15 @@ class ICLCredibilityTransformer:
     def _risks(self, df: pd.DataFrame) -> Risks:
         return Risks.of(df, self.base_ct.fit_.factors, self.fit_.policy_col, self.fit_.time_col)
 
-    def _pool(self, df: pd.DataFrame) -> Pool:
-        fit = self.fit_
+    def _pool(self, df: Frame) -> Pool:
+        fit, df = self.fit_, as_pandas(df)
         require_columns(df, [name for name in (fit.policy_col, fit.time_col) if name])
         claims, exposure = outcomes(df, fit.claims_col, fit.exposure_col, need_claims=False)
         if not exposure.any():
             raise InputError("The reference pool has no exposure.")
         return Pool(self._risks(df), claims, exposure * self.base_ct.fitted_.tariff(df))
 
-    def _reference(self, df: pd.DataFrame | None) -> Reference:
+    def _reference(self, df: Frame | None) -> Reference:
         if not hasattr(self, "network_"):
             raise InputError("This model has not been fitted. Call fit_icl first.")
         if df is None or (pool := self._pool(df)).digest == self._learned.pool.digest:
