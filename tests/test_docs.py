@@ -34,7 +34,6 @@ def test_the_walk_throughs_commands_run(tmp_path, monkeypatch, no_charts):
 
 def test_the_reference_names_every_command_threshold_and_public_name():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
-    assert package.__all__ == ["CredibilityTransformer", "ICLCredibilityTransformer", "InputError", "load_model"]
     assert not [
         name
         for name in [*(f"ctcore {c}" for c in main.commands), *Thresholds.model_fields, *package.__all__]

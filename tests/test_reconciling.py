@@ -199,6 +199,6 @@ def test_the_french_recipe():
     assert list(datasets.r_sample(10, 10, seed=1) + 1) == [3, 4, 5, 7, 2, 8, 9, 6, 10, 1]
     policies = pd.DataFrame({"IDpol": np.arange(11.0)[::-1], "ClaimNb": 9, "Exposure": 1.5})
     policies = policies.assign(**dict.fromkeys(datasets.CATEGORICAL, "'x'"), **dict.fromkeys(datasets.CONTINUOUS, 1.0))
-    book = datasets.prepare_french_mtpl(policies, pd.DataFrame({"IDpol": [0] * 6 + [1, 1, 99], "ClaimAmount": 10.0}))
+    book = datasets.apply_recipe(policies, pd.DataFrame({"IDpol": [0] * 6 + [1, 1, 99], "ClaimAmount": 10.0}))
     assert (list(book["IDpol"]), list(book["ClaimNb"])) == (list(range(1, 11)), [2] + [0] * 9)
     assert (book["Exposure"].max(), (book["Sample"] == "learn").sum(), book["VehGas"][0]) == (1, 9, "x")

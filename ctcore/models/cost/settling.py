@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -104,7 +103,8 @@ def _over_time(
         set_trend=basis.trend_to_rate_period(lost) if trend_is_set else None,
     )
     middle, expected = middles(rows), _usual_claims(rows, claims, factors)
-    has_movements, source = bool(movements["claim"].duplicated().any()), cast(Source, "none")
+    has_movements = bool(movements["claim"].duplicated().any())
+    source: Source = "none"
     share = expected[as_at - middle < LATEST].sum() / expected.sum()
     short = replace(history, age=as_at - claims["middle"].to_numpy(), latest_share=share)
     if judgements.development:
