@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import psutil
 from books import french
+from models import challengers
 from reporting import row, run, timed
 
 from ctcore import CredibilityTransformer, datasets
@@ -21,13 +22,14 @@ from ctcore.models.export import onnx, sql
 from ctcore.models.export.rate_book import RateBook
 from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.predictors.buhlmann import Buhlmann
+from ctcore.rates.changes import Limits, Scale, TargetChange
 from ctcore.responses.family import POISSON
 from ctcore.review import performance
 from ctcore.review.checks import accuracy, rivals
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import tasks
-from ctcore.workspace import jobs
+from ctcore.workflows import proposing, tasks
+from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
 
@@ -106,7 +108,7 @@ def simulated(_):
         row(name, f"{share:.1%}")
 
 
-def browse(workspace, pages=True):
+def browse(workspace, every_page=True):
     """From the click until the page has finished, and its first chart is drawn. The median of three visits."""
     done = (
         "document.querySelector('[data-test-script-state=notRunning]') && !document.querySelector('[data-stale=true]')"
@@ -129,7 +131,7 @@ def browse(workspace, pages=True):
         user.open(f"{address}/performance")
         links = user.page.get_by_test_id("stSidebarNav").get_by_role("link")
         times = {}
-        for title in links.all_inner_texts() * 3 if pages else ():
+        for title in links.all_inner_texts() * 3 if every_page else ():
             heading = (
                 "document.querySelector('h1') && document.querySelector('h1').innerText != "
                 f"{user.page.inner_text('h1')!r}"
@@ -148,6 +150,22 @@ def browse(workspace, pages=True):
         row(title, f"{np.median(seconds):.2f} s")
 
 
+def edits(folder):
+    """From a change until all the tables of the Rates page are ready, under a target and limits."""
+    workspace = Workspace(Path(folder), Actor(name="benchmark"))
+    review = reviews.every(workspace)[0]
+    book, opening = timed(proposing.book_of, workspace, review)
+    factor, why = next(factor for factor in book.factors if factor.levels), {"reason": "A benchmark"}
+    proposing.add(workspace, review, [TargetChange(change=0.05, **why), Limits(cap=0.15, floor=-0.1, **why)])
+
+    def edit(level):
+        proposing.add(workspace, review, [Scale(factor=factor.name, levels=[level], multiplier=1.1, **why)])
+        proposing.tried(workspace, review, proposing.draft(workspace, review.id).changes, factor.name)
+
+    seconds = np.median([timed(edit, level)[1] for level in factor.levels[:5]])
+    row("A rate change's impact", f"{seconds:.2f} s", f"after {opening:.1f} s to lay out the book")
+
+
 def review(folder):
     with tempfile.TemporaryDirectory() as scratch:
         start, demo = time.perf_counter(), Workspace(Path(scratch, "demo"), Actor(name="benchmark"))
@@ -155,11 +173,20 @@ def review(folder):
         while jobs.current(demo)[0].state == "running":
             time.sleep(0.5)
         row("Demo", jobs.current(demo)[0].state, f"{time.perf_counter() - start:.0f} s")
-        row(
-            "French review, file to PDF",
-            *measured(
-                "review", folder / "french_mtpl.parquet", "--out", f"{scratch}/pack.pdf", "--workspace", f"{scratch}/w"
-            ),
+        row("One LightGBM fit", f"{challengers(french(folder), 0)['LightGBM'][1]:.1f} s")
+        for response in ("frequency", "cost"):
+            options = ["--response", response, "--currency", "EUR", "--out", f"{scratch}/pack.pdf"]
+            row(
+                f"French {response} review, file to PDF",
+                *measured("review", folder / "french_mtpl.parquet", *options, "--workspace", f"{scratch}/{response}"),
+            )
+        edits(f"{scratch}/cost")
+
+
+def pages(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        measured(
+            "review", folder / "french_mtpl.parquet", "--out", f"{scratch}/pack.pdf", "--workspace", f"{scratch}/w"
         )
         browse(f"{scratch}/w")
 
@@ -177,18 +204,11 @@ def large_import(_):
 
 def scale(_):
     with tempfile.TemporaryDirectory() as scratch:
-        for rows in (678_007, 6_780_070, 10_000_000):
-            motor_book(rows).to_parquet(f"{scratch}/book.parquet")
-            command = [
-                "review",
-                f"{scratch}/book.parquet",
-                "--incumbent",
-                "incumbent_rate",
-                "--out",
-                f"{scratch}/pack.pdf",
-            ]
-            row(f"Synthetic review of {rows:,} rows", *measured(*command, "--workspace", f"{scratch}/{rows}"))
-        browse(f"{scratch}/{rows}", pages=False)
+        motor_book(10_000_000).to_parquet(f"{scratch}/book.parquet")
+        options = ["--incumbent", "incumbent_rate", "--out", f"{scratch}/pack.pdf", "--workspace", f"{scratch}/w"]
+        row("Synthetic review of 10 million rows", *measured("review", f"{scratch}/book.parquet", *options))
+        edits(f"{scratch}/w")
+        browse(f"{scratch}/w", every_page=False)
 
 
 def exports(folder):
@@ -222,4 +242,4 @@ def french_recipe(folder):
 
 
 if __name__ == "__main__":
-    run(__doc__, simulated, review, large_import, scale, exports, french_recipe)
+    run(__doc__, simulated, review, pages, large_import, scale, exports, french_recipe)

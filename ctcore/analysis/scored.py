@@ -14,6 +14,7 @@ A response may add columns of its own, and each of its parts has a table like th
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -148,9 +149,9 @@ class Scored:
 
     def _variance(self, totals: pd.DataFrame, bands: list[str]) -> Floats:
         """It depends only on each segment's mix of policies, so a sample of a large segment serves."""
-        segments = totals[bands].assign(
-            segment=range(len(totals)), step=1 + totals["rows"] // max(LEAST_SAMPLE, MOST_SAMPLED // len(totals))
-        )
+        step = 1 + totals["rows"] // max(LEAST_SAMPLE, MOST_SAMPLED // len(totals))
+        # Unsigned like the hash, or DuckDB divides in 128 bits, seven times slower.
+        segments = totals[bands].assign(segment=range(len(totals)), step=step.astype(np.uint64))
         select = rf"segment, exposure * {self.layout.estimate} AS expected, COLUMNS('^(term|share)_')"
         rows = self._query(select, 'AND hash("row") % step = 0 ORDER BY "row"', segments)
         segment, variance = rows["segment"].to_numpy(), np.zeros(len(totals))
@@ -184,18 +185,21 @@ class Scored:
         kept += [
             f"band_{int(j)} IN ({', '.join(str(int(b)) for b in bands)})" for j, bands in (self.filters or {}).items()
         ]
-        with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as database:
-            table = (
-                database.from_df(self.source)
-                if isinstance(self.source, pd.DataFrame)
-                else database.read_parquet(str(self.source))
-            )
-            table.create_view("scored")
+        with _engine().cursor() as database:
+            is_frame = isinstance(self.source, pd.DataFrame)
+            database.register("scored", self.source if is_frame else database.read_parquet(str(self.source)))
             source = "scored"
             if joined is not None:
-                database.from_df(joined).create_view("joined")
+                database.register("joined", joined)
                 source += " NATURAL JOIN joined" if joined.columns.str.startswith("band_").any() else ", joined"
             return database.execute(f"SELECT {select} FROM {source} WHERE {' AND '.join(kept)} {tail}").df()
+
+
+@cache
+def _engine() -> duckdb.DuckDBPyConnection:
+    """Starting one takes longer than most queries. It keeps nothing: each cursor's tables are its own."""
+    settings = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
+    return duckdb.connect(config={**settings, "temp_directory": ""})
 
 
 def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """From a model and a portfolio to stored evidence, and a draft review of it."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache
 from importlib.metadata import version
 from itertools import count
@@ -46,10 +46,11 @@ def gather(
         workspace, model, portfolio, target, lambda done: progress(0.5 * done), executor
     )
     scored = _scored(workspace, model, target, layout)
-    tables = _from_the_scores(model, scored) | response.tables()
-    progress(0.7)
-    if model.can(Quoting):
-        tables |= _from_the_model(workspace, model, portfolio, scored)
+    with ThreadPoolExecutor(1) as beside:
+        from_the_scores = beside.submit(_from_the_scores, model, scored)
+        from_the_model = _from_the_model(workspace, model, portfolio, scored) if model.can(Quoting) else {}
+        progress(0.7)
+        tables = from_the_scores.result() | response.tables() | from_the_model
     if model.can(Tabulated):
         tables |= training.load(workspace, model, Tabulated).own_tables()
     if model.parent:
