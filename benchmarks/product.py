@@ -1,5 +1,6 @@
 """The product as a whole: its checks' error rates, its speed and memory, and its exports."""
 
+import importlib
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,7 @@ from ctcore.review.checks import accuracy, rivals
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
 from ctcore.workflows import proposing, tasks
+from ctcore.workflows.cluster import Cluster
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
@@ -211,6 +213,30 @@ def scale(_):
         browse(f"{scratch}/w", every_page=False)
 
 
+def on_dask(_):
+    """The most that any worker holds while the manual is fitted, and whether the prices are one machine's."""
+    from distributed import Client, LocalCluster
+
+    book = motor_book(3_000_000)
+    numbers = [name for name in FACTORS if book[name].dtype.kind in "if"]
+    columns = "claims", "exposure", [name for name in FACTORS if name not in numbers], numbers
+    local = CredibilityTransformer(interactions="none").fit(book, *columns).predict(book.head(10_000))
+    for workers in (1, 2, 4):
+        options = {"n_workers": workers, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+        with LocalCluster(**options) as running, Client(running) as client:
+            client.run(lambda: bool(importlib.import_module("ctcore.models.tables.shards")))
+            processes, held = [psutil.Process(nanny.pid) for nanny in running.workers.values()], [0]
+            idle = [process.memory_info().rss for process in processes]
+
+            def watch(*_, processes=processes, idle=idle, held=held):
+                held.append(max(p.memory_info().rss - before for p, before in zip(processes, idle, strict=True)))
+
+            model = CredibilityTransformer(interactions="none")
+            model.fit(book, *columns, executor=Cluster(client), progress=watch)
+        same = (model.predict(book.head(10_000)) == local).all()
+        row(f"{workers} workers", f"{max(held) / 1e6:.0f} MB above idle", "the same prices" if same else "DIFFERENT")
+
+
 def exports(folder):
     book = french(folder)
     model, names = book.fit(CredibilityTransformer()), book.categorical + book.continuous
@@ -242,4 +268,4 @@ def french_recipe(folder):
 
 
 if __name__ == "__main__":
-    run(__doc__, simulated, review, pages, large_import, scale, exports, french_recipe)
+    run(__doc__, simulated, review, pages, large_import, scale, on_dask, exports, french_recipe)

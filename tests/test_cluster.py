@@ -5,8 +5,12 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 
+from ctcore import CredibilityTransformer
+from ctcore.models.tables import shards
+from ctcore.portfolio.synthetic import motor_book
 from ctcore.predictors.predictor import Recipe
 from ctcore.workflows import assessing, tasks
+from ctcore.workflows.cluster import Cluster
 from ctcore.workspace import reviews
 
 
@@ -40,3 +44,23 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(workspace, 
     assert shared_model.files["model"] == model.files["model"]
     prices = [assessing.scored_of(workspace, r).within("all").rows(["price", "prior_weight"]) for r in (review, opened)]
     assert prices[0].equals(prices[1]) and local.layout == shared.layout
+
+
+def test_the_manuals_sums_are_the_same_whole_in_shards_and_on_workers(cluster, monkeypatch):
+    book, kept = motor_book(6000).assign(code=lambda rows: (rows.index % 200).astype(str)), []
+
+    class Watched(Cluster):
+        def keep(self, value):
+            kept.append(len(value.claims))
+            return super().keep(value)
+
+    def prices(executor=None):
+        model = CredibilityTransformer(interactions="none")
+        return model.fit(book, "claims", "exposure", ["make", "code"], ["driver_age"], executor=executor).predict(book)
+
+    whole = prices()
+    monkeypatch.setattr(shards, "SHARD", 2000)
+    with Client(cluster, set_as_default=False) as client:
+        assert (prices(Watched(client)) == prices()).all()
+    assert len(kept) == 3 and max(kept) == 2000
+    assert prices() == pytest.approx(whole, rel=1e-6)

@@ -21,7 +21,18 @@ from ctcore.review import pack
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
 from ctcore.wording import listed
-from ctcore.workflows import aligning, amending, assessing, demo, monitoring, proposing, training, updating, writing
+from ctcore.workflows import (
+    aligning,
+    amending,
+    assessing,
+    cluster,
+    demo,
+    monitoring,
+    proposing,
+    training,
+    updating,
+    writing,
+)
 from ctcore.workflows.failures import explain
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
@@ -76,7 +87,7 @@ class ReviewTask(BaseModel, frozen=True):
             return self.model_copy(update=changes).run(workspace, stage)
         portfolio = workspace.get(Portfolio, self.portfolio)
         self.checked_title(workspace)
-        with training.cluster(self.scheduler) as executor:
+        with cluster.connected(self.scheduler) as executor:
             if self.model:
                 model, start = workspace.get(Model, self.model), 0.0
             else:

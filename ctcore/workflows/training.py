@@ -1,8 +1,6 @@
 """Training a model and its challengers on a stored portfolio, and opening it again."""
 
-from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
@@ -163,24 +161,3 @@ def _proposed(path: Path) -> Proposed:
 @lru_cache(maxsize=2)
 def _load(kind: type[Predictor], path: Path | None, response: str) -> Predictor:
     return kind.load(path, RESPONSES[response])
-
-
-@contextmanager
-def cluster(scheduler: str | None) -> Iterator[Executor | None]:
-    """Dask's executor if a scheduler's address is given."""
-    if not scheduler:
-        yield None
-        return
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError as error:
-        raise InputError("A scheduler needs Dask. Install ctcore with its dask extra.") from error
-    try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answered at {scheduler}.") from error
-    with client:
-        try:
-            yield client.get_executor(pure=False)
-        except KilledWorker as error:
-            raise InputError("Several Dask workers died on the same task. They may need more memory.") from error

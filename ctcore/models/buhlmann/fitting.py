@@ -46,7 +46,7 @@ def default_settings(claims: float, given: dict[str, Any], *, has_network: bool)
 @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
 def fit_buhlmann(learning: Learning, executor: Executor | None, progress: Progress) -> Buhlmann:
     steps = count(1)
-    rate = fit_manual(learning, lambda: progress(MANUAL_SHARE * (1 - 0.7 ** next(steps)), []))
+    rate = fit_manual(learning, lambda: progress(MANUAL_SHARE * (1 - 0.7 ** next(steps)), []), executor)
     claims, cells = learning.claims.sum(), rate.cells
     by_manual = rate.solver.expected * np.exp(rate.manual.log_relativity(cells.codes))
     expected = by_manual * claims / by_manual.sum()

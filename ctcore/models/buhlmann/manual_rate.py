@@ -1,6 +1,7 @@
 """Fits the manual rate: which tables it has, their effects, and the two-way tables that earn a place."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,7 +47,7 @@ class ManualRate:
         return replace(manual, doubts=grids)
 
 
-def fit_manual(learning: Learning, on_step: Callable[[], None]) -> ManualRate:
+def fit_manual(learning: Learning, on_step: Callable[[], None], executor: Executor | None = None) -> ManualRate:
     options, factors = learning.options, _factors(learning)
     names, codes = [factor.name for factor in factors], encode(factors, learning.frame)
     fold = folds(codes, learning.claims, learning.volume, learning.policy, learning.seed)
@@ -77,7 +78,7 @@ def fit_manual(learning: Learning, on_step: Callable[[], None]) -> ManualRate:
             return _variation(learning.claims / expected, learning.exposure, policy)
         return POISSON.dispersion(learning.claims, expected, policy)
 
-    solver.run(on_step, dispersion)
+    solver.run(on_step, dispersion, executor)
     assembly = Assembly(solver, factors)
     manual, strength = assembly.manual()
 
@@ -88,7 +89,7 @@ def fit_manual(learning: Learning, on_step: Callable[[], None]) -> ManualRate:
         free = [pair for pair in open_pairs if not directions.keys() & set(pair.term.factors)]
         if chosen := pairs.choose(free, solver.claims / solver.dispersion, weight, rows):
             solver.add(chosen)
-            solver.run(on_step, dispersion)
+            solver.run(on_step, dispersion, executor)
             assembly = Assembly(solver, factors)
             manual, strength = assembly.manual()
             open_pairs = [pair for pair in open_pairs if not any(pair.term is term for term in chosen)]

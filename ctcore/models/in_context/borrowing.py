@@ -15,7 +15,7 @@ from ctcore.models.tables import terms
 from ctcore.models.tables.cells import at_most
 from ctcore.models.tables.factors import Codes
 from ctcore.models.tables.manual import Manual
-from ctcore.models.tables.solving import crossed
+from ctcore.models.tables.shards import crossed
 
 LEAST_LEVELS, MOST_LEVELS = 5, 150
 MOST_ROWS = 50_000

@@ -5,6 +5,7 @@ Fasiolo, 2017). The cells of all the ordinary tables are solved together, after 
 """
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -13,6 +14,7 @@ from scipy import linalg, optimize
 
 from ctcore.errors import InputError
 from ctcore.models.inputs import Floats
+from ctcore.models.tables import shards
 from ctcore.models.tables.factors import Factor
 from ctcore.models.tables.terms import Places, Term
 from ctcore.models.tables.tree import Posterior, Tree
@@ -116,8 +118,7 @@ class Solver:
         return np.asarray(self.expected * np.exp(self.log_relativity(self.rows, self.entries)))
 
     def evidence_in(self, fitted: Floats) -> Floats | float:
-        """What turns claims, and their fitted values, into Poisson counts that carry the same evidence."""
-        return 1 / self.dispersion if self.counts is None else self.counts / (fitted * self.dispersion)
+        return shards.evidence_in(fitted, self.counts, self.dispersion)
 
     def beats_flat(self) -> bool:
         """Whether the tables fit better than one flat rate by more than chance would give, as Akaike judges it."""
@@ -128,11 +129,15 @@ class Solver:
         freedom = solutions[-1].freedom.sum() + sum(s.tree.freedom.sum() for s in solutions if s.tree)
         return bool((flat_loss - loss) / self.dispersion > freedom + MARGIN)
 
-    def run(self, on_step: Callable[[], None], dispersion: Callable[[], float]) -> None:
+    def run(
+        self, on_step: Callable[[], None], dispersion: Callable[[], float], executor: Executor | None = None
+    ) -> None:
         """`dispersion` measures that of the fit so far."""
+        entries = [*self.entries, *(self.rows[tree.t] for tree in self.trees)]
+        summed = shards.summing(shards.Shard(entries, self.cells, self.claims, self.expected, self.counts), executor)
         for step in range(1, MOST_STEPS + 1):
             self.last_sums = []
-            moved = max(self._step(k, 1 if step == 1 else UPDATES) for k in self._turns)
+            moved = max(self._step(k, self._sums(k, summed), 1 if step == 1 else UPDATES) for k in self._turns)
             on_step()
             if step >= LEAST_STEPS and moved < SETTLED:
                 return
@@ -158,8 +163,8 @@ class Solver:
     def _turns(self) -> list[int | None]:
         return list(range(len(self.trees))) or [None]
 
-    def _step(self, k: int | None, updates: int) -> float:
-        sums, tiers = self._sums(k), None if k is None else self.tree_variances[k]
+    def _step(self, k: int | None, sums: Sums, updates: int) -> float:
+        tiers = None if k is None else self.tree_variances[k]
         self.last_sums.append(sums)
         for _ in range(updates):
             solution = self._solve(sums, self.variances, k, tiers)
@@ -186,31 +191,17 @@ class Solver:
             novelty[tier.rows] = variances[depth + 1 :].sum()
         return novelty
 
-    def _sums(self, k: int | None) -> Sums:
-        fitted = self.fitted()
-        evidence = self.evidence_in(fitted)
-        weight, residual = fitted * evidence, (self.claims - fitted) * evidence
-        size = len(self.effects)
-        information, score = np.zeros((size, size)), np.zeros(size)
-        information[0, 0], score[0] = weight.sum(), residual.sum()
-        for a, (term, span, cells) in enumerate(zip(self.terms, self.spans, self.cells, strict=True)):
-            own = np.bincount(cells, weight, term.size)
-            information[span, span], information[0, span], information[span, 0] = np.diag(own), own, own
-            score[span] = np.bincount(cells, residual, term.size)
-            for b in range(a):
-                block = crossed(cells, term.size, self.cells[b], self.terms[b].size, weight)
-                information[span, self.spans[b]], information[self.spans[b], span] = block, block.T
+    def _sums(self, k: int | None, summed: Callable[[shards.Fit], list[Floats]]) -> Sums:
+        tables, sizes = [*self.tables(), *self.tree_tables()], [term.size for term in self.terms]
+        fit = shards.Fit(self.effects[0], tables, sizes, self.dispersion, None if k is None else len(sizes) + k)
+        information, score, *of_tree = summed(fit)
         score += information @ self.effects
         if k is None:
             return Sums(information, score, None)
-        factor, rows = self.trees[k].factor, self.rows[self.trees[k].t]
-        leaves = slice(len(factor.levels))
-        by_leaf = np.bincount(rows, weight, factor.n_rows)[leaves].astype(float)
-        blocks = [
-            crossed(rows, factor.n_rows, c, t.size, weight)[leaves] for c, t in zip(self.cells, self.terms, strict=True)
-        ]
-        overlap, effects = np.column_stack([by_leaf, *blocks]), self.tree_effects[k][leaves]
-        leaf_score = np.bincount(rows, residual, factor.n_rows)[leaves] + by_leaf * effects + overlap @ self.effects
+        leaves = slice(len(self.trees[k].factor.levels))
+        overlap, residual, effects = (values[leaves] for values in (*of_tree, self.tree_effects[k]))
+        by_leaf = overlap[:, 0].copy()
+        leaf_score = residual + by_leaf * effects + overlap @ self.effects
         return Sums(information, score + effects @ overlap, (by_leaf, leaf_score, overlap))
 
     def _solve(self, sums: Sums, variances: Floats, k: int | None, tiers: Floats | None) -> Solution:
@@ -261,10 +252,6 @@ def _updated(solution: Solution, tiers: Floats | None, pull: Pull) -> tuple[Floa
     # On thin levels the plain update creeps, so it is lengthened towards a step of Fisher scoring.
     length = (0.6 * (tree.freedom + pull.weight) / (tree.sharpness + pull.weight)).clip(min=1)
     return variances, tiers * np.exp((length * np.log(pull.variance(tree.fit, tree.freedom) / tiers)).clip(-1, 1))
-
-
-def crossed(first: Places, height: int, second: Places, width: int, weight: Floats) -> Floats:
-    return np.asarray(np.bincount(first * width + second, weight, height * width).reshape(height, width))
 
 
 def _times_blocks(matrix: Floats, blocks: Floats, spans: list[slice]) -> Floats:

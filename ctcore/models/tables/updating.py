@@ -16,7 +16,8 @@ from ctcore.models.inputs import Floats
 from ctcore.models.tables import terms
 from ctcore.models.tables.factors import Codes, Factor
 from ctcore.models.tables.manual import Manual
-from ctcore.models.tables.solving import LONGEST_STEP, crossed
+from ctcore.models.tables.shards import crossed
+from ctcore.models.tables.solving import LONGEST_STEP
 
 MOST_JOINT_ROWS = 250  # a table with more is updated row by row
 CHANCE = 0.005  # of finding a drift that is not there, in each table

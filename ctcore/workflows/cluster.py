@@ -1,0 +1,46 @@
+"""Dask, as an executor."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from typing import Any
+
+from ctcore.errors import InputError
+
+
+class Cluster(Executor):
+    def __init__(self, client: Any) -> None:
+        self._client, self._executor = client, client.get_executor(pure=False)
+
+    def submit(self, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> "Future[Any]":
+        future: Future[Any] = self._executor.submit(work, *arguments, **named)
+        return future
+
+    def keep(self, value: Any) -> Any:
+        """As a task's result and not by scattering, so that the scheduler can restore it if its worker dies."""
+        return self._client.submit(_itself, value, pure=False)
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[Executor | None]:
+    """Dask's executor if a scheduler's address is given."""
+    if not scheduler:
+        yield None
+        return
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise InputError("A scheduler needs Dask. Install ctcore with its dask extra.") from error
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answered at {scheduler}.") from error
+    with client:
+        try:
+            yield Cluster(client)
+        except KilledWorker as error:
+            raise InputError("Several Dask workers died on the same task. They may need more memory.") from error
