@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from ctcore.models.challengers import trees
 from ctcore.models.inputs import Floats, numbers
-from ctcore.models.tables.cells import LEAST_TUNED, thinned
+from ctcore.models.tables.cells import at_most, thinned
 from ctcore.models.tables.factors import Factor
 from ctcore.responses.family import POISSON, Family
 
@@ -42,18 +42,16 @@ class GBM(BaseModel):
         """The trees grow while the caller does other work. Calling the result waits for them."""
         held = held if claims[~held].any() else np.zeros_like(held)
 
-        def rows(least: int) -> trees.Rows:
-            kept, chance = thinned(claims, exposure, least)
-            features, share = _features(factors, frame.iloc[kept]), len(kept) / len(frame)
-            return trees.Rows(features, claims[kept] / exposure[kept], exposure[kept] / chance, held[kept], share)
+        def rows(kept: NDArray[np.intp], chance: Floats | float = 1.0) -> trees.Rows:
+            features = _features(factors, frame.iloc[kept])
+            return trees.Rows(features, claims[kept] / exposure[kept], exposure[kept] / chance, held[kept])
 
         settings = _objective(family) | {"learning_rate": QUICK_RATE if len(frame) > LARGE else RATE, "seed": seed}
         settings["levels"] = [t for t, factor in enumerate(factors) if factor.kind == "categorical"]
-        search, whole = rows(LEAST_TUNED), rows(LARGE)
-        if len(whole.rate) < 2 * len(search.rate):  # then nothing is saved by searching on fewer
-            future = trees.apart(trees.grow, whole, None, list(leaves), settings)
-        else:
-            future = trees.apart(trees.grow, search, whole, list(leaves), settings)
+        # The leaves are chosen on whole rows: thinning favours small trees, and so would weaken the rival.
+        search = rows(at_most(np.arange(len(frame)), LARGE))
+        whole = rows(*thinned(claims, exposure, LARGE)) if len(frame) > LARGE else None
+        future = trees.apart(trees.grow, search, whole, list(leaves), settings)
         return lambda: cls(factors=factors, trees=future.result()[0], leaves=future.result()[1])
 
     def predict(self, frame: pd.DataFrame) -> Floats:

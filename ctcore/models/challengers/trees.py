@@ -14,8 +14,7 @@ import psutil
 
 T = TypeVar("T")
 SETTINGS = {"feature_fraction": 0.8, "early_stopping_round": 50, "deterministic": True, "force_row_wise": True}
-SETTINGS |= {"verbose": -1, "feature_pre_filter": False}
-LEAST_IN_LEAF = 100  # rows
+SETTINGS |= {"verbose": -1, "feature_pre_filter": False, "min_data_in_leaf": 100}
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,6 @@ class Rows:
     rate: np.ndarray
     weight: np.ndarray
     held: np.ndarray
-    share: float = 1.0  # of the rows that these stand for
 
 
 def apart(work: Callable[..., T], *arguments: Any) -> "Future[T]":
@@ -56,10 +54,9 @@ def _end_with(parent: int) -> None:
 
 def grow(search: Rows, whole: Rows | None, leaves: list[int], settings: dict[str, Any]) -> tuple[str, int]:
     """The number of leaves is chosen on `search`, and the trees are then grown on `whole`, if that is another set."""
-    best = _best(search, leaves, settings) if len(leaves) > 1 or not whole else None
+    best = _best(search, leaves, settings)
     if whole:
-        best = _best(whole, [best.params["num_leaves"]] if best else leaves, settings)
-    assert best
+        best = _best(whole, [best.params["num_leaves"]], settings)
     return best.model_to_string(), best.params["num_leaves"]
 
 
@@ -71,7 +68,6 @@ def _best(rows: Rows, leaves: list[int], settings: dict[str, Any]) -> Any:
         rows.features[learns], rows.rate[learns], weight=rows.weight[learns], categorical_feature=settings.pop("levels")
     )
     validation = learning.create_valid(rows.features[checks], rows.rate[checks], weight=rows.weight[checks])
-    settings["min_data_in_leaf"] = max(20, round(LEAST_IN_LEAF * rows.share))
     fits = (lightgbm.train(settings | {"num_leaves": count}, learning, 3000, [validation]) for count in leaves)
     return min(fits, key=lambda fit: fit.best_score["valid_0"][settings["metric"]])
 

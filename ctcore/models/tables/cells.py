@@ -13,7 +13,7 @@ from ctcore.responses.family import POISSON
 FOLDS = 10
 MOST_ROWS_A_POLICY = 10
 THINNING = 2  # claim-free rows kept for each that has a claim
-LEAST_TUNED = 60_000  # claim-free rows, on which a challenger is tuned
+LEAST_TUNED = 60_000  # claim-free rows, on which the GLM is tuned
 
 
 @dataclass(frozen=True)
