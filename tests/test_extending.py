@@ -29,12 +29,10 @@ def registered(monkeypatch):
     CHECKS.remove(DEAREST)
 
 
-def shown_on(name, press=None):
+def shown_on(name, tab=""):
     page = AppTest.from_file(ROOT / f"pages/{name}.py", default_timeout=120)
-    page.session_state["name"] = "Preparer"
+    page.session_state["name"], page.query_params["tab"] = "Preparer", tab
     page.run()
-    if press:
-        next(button for button in page.button if button.label == press).click().run()
     assert not page.exception, name
     return " ".join(str(element.proto) for element in page.main if getattr(element, "proto", None))
 
@@ -77,13 +75,10 @@ def test_a_new_response_predictor_and_check_reach_every_page_and_document(
 
     monkeypatch.setenv("CTCORE_WORKSPACE", str(workspace.folder))
     monkeypatch.setattr("ctcore.ui.session.link", lambda *_, **__: None)  # a page run alone has no others to link to
-    pages = {
-        name: shown_on(name, {"one_policy": "Explain the price"}.get(name))
-        for group in PAGES.values()
-        for name in group
-    }
+    pages = {name: shown_on(name) for group in PAGES.values() for name in group}
+    pages |= {"drivers": shown_on("performance", "drivers"), "groups": shown_on("impact", "groups")}
     assert all(DEAREST.title in pages[name] for name in ("scorecard", "performance", "sign_off"))
-    assert all("ounds a claim" in pages[name] for name in ("performance", "drill_down", "one_policy", "groups"))
+    assert all("ounds a claim" in pages[name] for name in ("performance", "drill_down", "price_a_risk", "groups"))
     assert all("severity" in pages[name] for name in ("models", "drivers", "impact", "monitoring"))
     assert Linear.title in pages["models"]
     assert [name for name in pages if "frequency" in pages[name].lower()] == ["models"]

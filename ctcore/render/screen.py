@@ -66,6 +66,8 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
             y=chart.exposure,
             name="Exposure",
             yaxis="y2",
+            # Or it would take its turn among markers that stand abreast.
+            **({"width": 0.8, "offset": -0.4} if categorical else {}),
             marker_color="rgba(138,143,152,0.28)",
             hovertext=names,
             hovertemplate=f"%{{hovertext}}: %{{y:,.0f}} {chart.exposure_title.lower()}<extra></extra>",
