@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from helpers import built
+from sklearn.base import clone
 
 from ctcore import BurningCost, CredibilityTransformer, InputError, load_model
 from ctcore.costing import development, large_losses
@@ -264,3 +265,12 @@ def test_a_number_that_hardly_varies_gets_a_relativity_near_one_and_a_finite_int
         .relativities()["vehicles"]
     )
     assert table["relativity"][1] == pytest.approx(1, abs=0.1) and table["upper"][1] < 100
+
+
+def test_a_loaded_model_is_refitted_on_the_judgements_that_it_was_given(tmp_path):
+    frame = simple_book(3000)
+    model = fit(frame, "year", trend=0.07, development={2024: 1.2}, rates_from="2025-07-01")
+    model.save(tmp_path / "model")
+    again = clone(load_model(tmp_path / "model"))
+    again.fit(frame, "claims", "amount", "exposure", ["size", "noise"], ["age"], time_col="year")
+    assert again.basis_ == model.basis_ and (again.predict(frame) == model.predict(frame)).all()

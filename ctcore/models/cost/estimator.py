@@ -162,16 +162,17 @@ class BurningCost(Cloneable):
         return [peril.name for peril in self.basis_.perils]
 
     def save(self, path: saving.PathLike) -> None:
-        saving.write_model(path, *self.model_.contents())
+        description, arrays = self.model_.contents()
+        # So that a loaded model, or its clone, is refitted as it was.
+        arguments = self._judgements().model_dump(mode="json", include={"cap", "development", "trend", "rates_from"})
+        arguments |= {"interactions": self.interactions, "random_state": int(self.random_state)}
+        arguments["n_runs"] = self.n_runs and int(self.n_runs)
+        saving.write_model(path, description | {"arguments": arguments}, arrays)
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: saving.Arrays) -> Self:
-        model = CostModel.restore(description, arrays)
-        first = model.models[0, "frequency"]
-        estimator = cls(
-            model.basis.cap, interactions=first.about.options.interactions, random_state=first.fit.settings.seed
-        )
-        estimator._model = model
+        estimator = cls(**description.get("arguments", {}))
+        estimator._model = CostModel.restore(description, arrays)
         return estimator
 
     def _place(self, peril: str | None) -> int | None:
