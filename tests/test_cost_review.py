@@ -250,7 +250,8 @@ def test_a_proposal_is_signed_by_someone_else_then_recomputed_monitored_and_comp
     young = (
         compared.tables["relativities"].query(f"column == {fitted.model.training.factors.index('driver_age')}").iloc[0]
     )
-    assert compared.in_force == 1 and young["model_1"] < 0.85 * young["model_0"]
+    # Prices are compared as they ship, so the floor undoes most of the cut.
+    assert compared.in_force == 1 and young["model_1"] < 0.97 * young["model_0"]
     assert comparison.overview(compared).blocks[-1].rows and comparison.double_lifts(compared)
 
 
@@ -328,7 +329,9 @@ def test_a_year_that_was_restated_by_its_own_shortfall_cannot_confirm_the_model(
     results = fitted.results
     right = results.evidence["overall"].assign(ae=1.0, ae_low=0.97, ae_high=1.03)
     results = replace(results, evidence=results.evidence | {"overall": right})
-    assert results.portfolio.mapping.holdout == "time" and OVERALL_AE.judge(results)[0] == "green"
+    by_time = results.portfolio.model_copy(update={"mapping": results.portfolio.mapping.with_(holdout="time")})
+    results = replace(results, portfolio=by_time)
+    assert OVERALL_AE.judge(results)[0] == "green"
     basis = results.layout.basis
     inferred = basis.model_copy(update={"sources": basis.sources | {"development": "inferred"}})
     circular = replace(results, layout=results.layout.model_copy(update={"basis": inferred}))

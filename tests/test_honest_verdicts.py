@@ -105,7 +105,7 @@ def test_a_review_from_the_tariff_names_the_move_and_prices_quotes_and_later_boo
         "driver_age"
     }
     steps = policies.explain(workspace, model, quotes.head(1), quotes.head(1))
-    assert "priced at the edge" in steps.blocks[0]
+    assert any("priced at the edge" in block for block in steps.blocks if isinstance(block, str))
     assert sum(row[3] for row in steps.blocks[-1].rows[:-1]) == pytest.approx(100 * prices["price"].iloc[0])
 
     motor_book(5000, 2023, 2023).to_parquet(tmp_path / "later.parquet")

@@ -192,9 +192,7 @@ def test_a_later_portfolio_in_the_pool_moves_a_new_makes_price_and_is_recorded(w
         training.load(workspace, model, InContext).model.pool_hash(quoting.reference_pool(workspace, model, later))
         in workspace.entries()[-1]["action"]
     )
-    assert (
-        f"New experience of make {NEW_MAKE}" in quoting.comparables(workspace, model, quotes.head(1), later).blocks[0]
-    )
+    assert f"counts most for make {NEW_MAKE}" in quoting.comparables(workspace, model, quotes.head(1), later).blocks[0]
     table = policies.explain(workspace, model, quotes.head(1), quotes.head(1)).blocks[-1]
     steps = pd.DataFrame(table.rows, columns=[heading for heading, _ in table.columns])
     effects = steps[RESPONSES[model.response].axis]

@@ -138,7 +138,7 @@ def test_shapley_values_add_up_to_the_price(fitted, fresh, architecture):
     model, rows = fitted(architecture), fresh.head(2).assign(make="new")
     start, effects = Buhlmann(model).shapley_values(rows)
     assert np.allclose(start + effects.sum(axis=1), model.predict(rows), rtol=1e-9)
-    assert (effects["make"] == 0).all()
+    assert effects["make"].abs().max() < 1e-7  # single precision
     assert architecture != "buhlmann" or start == pytest.approx(model.prior_, rel=1e-5)
 
 
