@@ -9,7 +9,9 @@ workspace, review = findings.workspace, findings.review
 others = {other.id[:12]: other for other in comparing.candidates(workspace, review)[1:]}
 approved = comparing.in_force(workspace, review)
 asked = [key for key in st.query_params.get_all("with") if key in others]
-usual = [approved.here.id[:12]] if approved and approved.here and approved.here.id != review.id else list(others)[:1]
+# The version in force, or else the model that a proposal was drafted on, or else the latest.
+preferred = [approved.here.id if approved and approved.here else "", findings.model.drafted_on or "", *others]
+usual = [key[:12] for key in preferred if key[:12] in others][:1]
 box = f"with {review.id} {list(others)}"
 st.session_state.setdefault(box, (asked or usual)[: comparing.MOST - 1])
 chosen = st.multiselect(
@@ -44,7 +46,7 @@ if approved and not approved.here:
     offers["Score the version in force on this portfolio"] = approved.scoring
 if "glm" in findings.results.layout.rivals:
     offers["Adopt the GLM challenger as a model"] = tasks.adopting_the_glm(workspace, review)
-with st.container(horizontal=True):
+with st.container(horizontal=True, vertical_alignment="center"):
     for label, task in offers.items() if session.may("preparer") else ():
         if st.button(label):
             with session.attempt():

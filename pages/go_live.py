@@ -1,18 +1,25 @@
+import json
+from io import BytesIO
+from zipfile import ZipFile
+
+import pandas as pd
 import streamlit as st
 
 from ctcore.predictors.predictor import Exportable
 from ctcore.review.go_live import go_live
 from ctcore.review.sections import Status, Table, Verdict
-from ctcore.ui import session, show, uploads
+from ctcore.ui import drafts, session, show, uploads
 from ctcore.workflows import portfolios, standing, tariffs
 from ctcore.workflows.go_live import check_prices
 
+TEST_QUOTES = "test_quotes.json"
 COLOURS: dict[standing.Status, Status] = {"signed": "green", "draft": "amber", "superseded": "red", "retired": "red"}
 
 findings = session.open_review("Go live", Exportable, latest=True, measures=())
 workspace, model = findings.workspace, findings.model
 signed, may_act = standing.of(workspace, model), session.may("preparer", "approver")
 show.verdicts([Verdict("standing", "Standing", COLOURS[signed.status], signed.heading)])
+drafts.left_out(findings)
 if signed.signature:
     with st.expander("What was signed"):
         show.table(Table.of_text("", ["", ""], signed.lines[1:]))
@@ -27,6 +34,10 @@ with st.container(horizontal=True):
             tariffs.export(workspace, model)
     if export := tariffs.latest_export(workspace, signed):
         session.download(f"Download the {signed.status} tariff", export, primary=signed.status == "signed")
+        with ZipFile(BytesIO(workspace.document(export))) as archive:
+            if TEST_QUOTES in archive.namelist():
+                quotes = pd.DataFrame(json.loads(archive.read(TEST_QUOTES)))
+                show.download("Download its test quotes (CSV)", portfolios.as_csv(quotes), "test_quotes.csv")
 
 st.subheader("Check the engine's prices", anchor=False)
 if not may_act:

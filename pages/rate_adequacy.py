@@ -21,6 +21,7 @@ if change.open:
             with st.expander("The target", expanded=not results.paper.target):
                 judgement_forms.target(findings)
         show.section(findings.section("adequacy"), heading=False)
+        session.link("rates", "Go to Rates")
 if segments.open and (factors := results.layout.in_role("factor")):
     with segments:
         j = st.selectbox("Factor", factors, format_func=results.name)

@@ -1,6 +1,7 @@
 import streamlit as st
 
 from ctcore.predictors.predictor import Quoting
+from ctcore.rates.changes import standing
 from ctcore.review import outcomes, proposal, rate_tables
 from ctcore.review.sections import Table
 from ctcore.ui import drafts, session, show
@@ -9,7 +10,7 @@ from ctcore.workflows import proposing
 
 findings = session.open_review("Rates", Quoting, measures=())
 workspace, review, results, model = findings.workspace, findings.review, findings.results, findings.model
-summary = st.container()
+figures, summary = st.container(key="in-view"), st.container()
 names = {f"{place:03}": name for place, name in enumerate(model.training.factors)}
 name = names[session.kept_choice("Factor", names)]
 
@@ -19,12 +20,17 @@ if not model.parent:
         book = proposing.book_of(workspace, review)
     tables = proposing.tried(workspace, review, draft.changes, name)
     editor = Editor(findings, book, draft.number) if session.may("preparer") else None
-with summary:
+with figures:
     show.figures(proposal.figures(results, tables))
+with summary:
     show.blocks(proposal.headline(results, tables), "headline")
+    if editor and book.is_premium and not standing(draft.changes)[0]:
+        st.markdown("To change the overall level, open **Target and limits**, under the chart.")
 
 table = rate_tables.of_factor(results, tables, name)
 show.chart(rate_tables.chart(results, table, name), "rates")
+for finding in rate_tables.against_the_evidence(table):
+    show.flagged(proposal.AGAINST, finding, "orange")
 show.basis(" ".join(rate_tables.how_current_is_known(tables)))
 if editor:
     factor = next(factor for factor in (t.factor for t in book.start[0]) if factor.name == name)

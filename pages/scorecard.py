@@ -19,5 +19,6 @@ with session.open_tab("scorecard", {"answer": "The answer and the checks", "data
             show.verdicts(scorecard.gravest_first(verdicts), links, question)
 with st.container(horizontal=True):
     session.link("drill_down", "Look into a segment")
+    session.link("rates", "Go to Rates")
     session.link("sign_off", "Go to sign-off")
     amend_button(findings.workspace, findings.review.opening)

@@ -35,13 +35,22 @@ class Rates:
     tables_only: bool = False
     # For each table and row, the place of the last change that set it, or -1.
     set_by: tuple[NDArray[np.intp], ...] = ()
+    # Likewise, the places of all the changes that have set it since it was last inside the model's interval.
+    left_outside_by: tuple[list[tuple[int, ...]], ...] = ()
     applied: int = 0
 
     @classmethod
     def unchanged(cls, book: Book) -> Self:
         tables, rows, _ = book.start
+        set_by = tuple(np.full(table.factor.n_rows, -1) for table in tables)
+        nobody: list[tuple[int, ...]] = [()]
         return cls(
-            book, tables, rows, book["fitted"], set_by=tuple(np.full(table.factor.n_rows, -1) for table in tables)
+            book,
+            tables,
+            rows,
+            book["fitted"],
+            set_by=set_by,
+            left_outside_by=tuple(nobody * len(own) for own in set_by),
         )
 
     def place(self, name: str) -> int:
@@ -55,13 +64,18 @@ class Rates:
         )
 
     def with_proposed(self, t: int, proposed: Floats, *, by_hand: bool = True) -> Self:
-        table = self.tables[t]
-        set_by = np.where(proposed != table.proposed, self.applied, self.set_by[t]) if by_hand else self.set_by[t]
+        table, changed = self.tables[t], replace(self.tables[t], proposed=proposed)
+        is_set = (proposed != table.proposed) & by_hand
+        left_by = [
+            () if not is_outside else (*earlier, self.applied) if now else earlier
+            for earlier, now, is_outside in zip(self.left_outside_by[t], is_set, changed.outside, strict=True)
+        ]
         return replace(
             self,
-            tables=_with(self.tables, t, replace(table, proposed=proposed)),
+            tables=_with(self.tables, t, changed),
             rate=self.rate * (proposed / table.proposed)[self.rows[t]],
-            set_by=tuple(_with(list(self.set_by), t, set_by)),
+            set_by=tuple(_with(list(self.set_by), t, np.where(is_set, self.applied, self.set_by[t]))),
+            left_outside_by=tuple(_with(list(self.left_outside_by), t, left_by)),
         )
 
     def with_cuts(self, t: int, cuts: list[float]) -> Self:
@@ -74,6 +88,7 @@ class Rates:
             tables=_with(self.tables, t, table.at(factor, old)),
             rows=_with(self.rows, t, factor.rows_of(self.book.policies[factor.name])),
             set_by=tuple(_with(list(self.set_by), t, self.set_by[t][old])),
+            left_outside_by=tuple(_with(list(self.left_outside_by), t, [self.left_outside_by[t][row] for row in old])),
         )
 
     def scaled(self, multiple: float) -> Self:

@@ -17,6 +17,11 @@ Rows = NDArray[np.int32]
 MOST_FITTED = 150_000  # rows, from which relativities are estimated
 STEADYING = 0.1  # policy-years that hold each relativity to where it started
 LEAST = 1e-12  # stands for the relativity of a level with no cover
+ROUNDING = 1e-9
+
+
+def outside(proposed: Floats, lower: Floats, upper: Floats) -> NDArray[np.bool_]:
+    return (proposed < lower * (1 - ROUNDING)) | (proposed > upper * (1 + ROUNDING))
 
 
 def main_effects(rows: list[Rows], start: list[Floats], prices: Floats, weights: Floats) -> tuple[list[Floats], float]:
@@ -58,6 +63,10 @@ class Table:
     current: Floats
     proposed: Floats
 
+    @property
+    def outside(self) -> NDArray[np.bool_]:
+        return outside(self.proposed, self.lower, self.upper)
+
     def at(self, factor: Factor, rows: NDArray[np.intp]) -> "Table":
         return Table(
             factor, *(values[rows] for values in (self.indicated, self.lower, self.upper, self.current, self.proposed))
@@ -68,7 +77,8 @@ class Table:
 class Book:
     """`scores` has a row for each of `policies`, with `exposure`, `claims`, `holdout`, `policy`, the model's `fitted`
     rate, and `renewing`: its years in a year's business. If rates in force are known it has `current`, at today's
-    rates, and `charged`, which is what the policy itself pays.
+    rates, and `charged`, which is what the policy itself pays. On a later portfolio, `held_back` marks the rows that
+    an update does not learn from.
     """
 
     policies: pd.DataFrame

@@ -1,5 +1,6 @@
 """What a proposal does, as result tables. The Rates page and the signed pack are both written from these."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,12 @@ from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.scored import Layout
 from ctcore.models.inputs import Floats
 from ctcore.rates import grid
-from ctcore.rates.book import Book
-from ctcore.rates.changes import standing
+from ctcore.rates.book import ROUNDING, Book, outside
+from ctcore.rates.changes import Experience, standing
 from ctcore.rates.proposed import Proposed, best_estimate
 from ctcore.rates.solving import baseline
 
 MOST_TESTED = 150_000  # holdout rows, on which the accuracy given up is measured
-ROUNDING = 1e-9
 
 
 def effects(
@@ -34,7 +34,7 @@ def effects(
     cost = best_estimate(book, proposed.changes)
     tables["proposal"] = pd.DataFrame([_summary(book, proposed, rate, price, cost / book.level)])
     tables["proposal_changes"] = _changes(proposed, layout.response.currency)
-    tables["proposal_accuracy"] = _accuracy(book, price, layout)
+    tables["proposal_accuracy"] = _accuracy(book, proposed, price, layout)
     tables["proposal_groups"] = _groups(book, renewing.assign(cost=cost[book.renewing]), layout)
     tables["rates"] = pd.concat(
         [
@@ -94,26 +94,26 @@ def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estima
 def against_the_evidence(proposed: Proposed) -> list[np.ndarray]:
     """For each table, the rows that a person has set outside the model's interval."""
     return [
-        (np.array(table.set_by) >= 0)
-        & (
-            (table.array("proposed") < table.array("lower") * (1 - ROUNDING))
-            | (table.array("proposed") > table.array("upper") * (1 + ROUNDING))
-        )
+        (np.array(table.set_by) >= 0) & outside(*map(table.array, ("proposed", "lower", "upper")))
         for table in proposed.tables
     ]
 
 
 def _changes(proposed: Proposed, sign: str) -> pd.DataFrame:
-    flagged = [
-        np.array(t.set_by)[rows] for t, rows in zip(proposed.tables, against_the_evidence(proposed), strict=True)
-    ]
-    counts, last = np.bincount(np.concatenate(flagged), minlength=len(proposed.changes)), standing(proposed.changes)
+    # A later change to the same row, such as a smoothing, does not clear the one that first took it outside.
+    counts = Counter(
+        place
+        for table, flags in zip(proposed.tables, against_the_evidence(proposed), strict=True)
+        for row in np.flatnonzero(flags)
+        for place in {table.set_by[row], *(table.left_outside_by[row] if table.left_outside_by else ())}
+    )
+    last = standing(proposed.changes)
     rows = [
         {
             "change": change.described(sign),
             "author": change.author,
             "reason": change.reason,
-            "outside": int(counts[place]),
+            "outside": counts[place],
             "replaced": int(
                 change.kind in ("target ratio", "target change", "limits") and not any(change is c for c in last)
             ),
@@ -123,9 +123,11 @@ def _changes(proposed: Proposed, sign: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["change", "author", "reason", "outside", "replaced"])
 
 
-def _accuracy(book: Book, price: Floats, layout: Layout) -> pd.DataFrame:
+def _accuracy(book: Book, proposed: Proposed, price: Floats, layout: Layout) -> pd.DataFrame:
     """Of the prices as they would be charged, each brought to the holdout's total."""
     held = np.flatnonzero(book["holdout"])
+    if "held_back" in book.scores and any(isinstance(change, Experience) for change in proposed.changes):
+        held = held[book["held_back"][held] > 0]  # an update has learned from the others
     held = held[:: 1 + len(held) // MOST_TESTED]
     rows = book.scores[["policy", "claims", "exposure", "fitted"]].iloc[held].assign(price=price[held])
     if book.has_current:

@@ -29,6 +29,7 @@ class ProposedTable(BaseModel, frozen=True):
     upper: list[float | None]
     current: list[float | None]
     set_by: list[int]  # the place of the last change that set it, or -1
+    left_outside_by: list[tuple[int, ...]] = []  # those that set it since it was last inside the interval
 
     def array(self, name: str) -> Floats:
         return np.array(getattr(self, name), dtype=float)
@@ -61,8 +62,9 @@ class Proposed(BaseModel, frozen=True):
                 upper=_listed(table.upper),
                 current=_listed(table.current),
                 set_by=set_by.tolist(),
+                left_outside_by=left_by,
             )
-            for table, set_by in zip(rates.tables, rates.set_by, strict=True)
+            for table, set_by, left_by in zip(rates.tables, rates.set_by, rates.left_outside_by, strict=True)
         ]
         return cls(
             changes=changes,

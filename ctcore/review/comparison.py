@@ -9,9 +9,13 @@ from ctcore.analysis.evidence import Evidence
 from ctcore.review.exhibits import MOST_BARS, observed
 from ctcore.review.results import Results
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, Columns, Section, Series, Table, Verdict
-from ctcore.wording import listed, shown, with_interval
+from ctcore.wording import Style, listed, shown, with_interval
 
 LETTERS = "ABCD"
+ESTIMATED = (
+    "These relativities are estimated from each one's prices, after any limits, on the same bands. They can differ "
+    "from its own tables on the Rates page, most of all where factors overlap."
+)
 
 
 @dataclass(frozen=True)
@@ -29,20 +33,19 @@ class Compared:
 
 def overview(compared: Compared) -> Section:
     scores, prices, response = compared.tables["scores"], compared.tables["prices"], compared.results.response
-    said = []
-    for letter, row in zip(compared.letters[1:], scores.iloc[1:].to_dict("records"), strict=True):
-        ahead, behind = row["shape_lead_low"] > 0, row["shape_lead_high"] < 0
-        said.append(
-            f"A beats {letter}"
-            if ahead
-            else f"{letter} beats A"
-            if behind
-            else f"these rows cannot tell A from {letter}"
-        )
+    others = scores.iloc[1:].set_axis(compared.letters[1:])
+    ahead, behind = others["shape_lead_low"] > 0, others["shape_lead_high"] < 0
+    verdicts = {
+        "A is better than": ahead,
+        "A is worse than": behind,
+        "These rows cannot separate A from": ~ahead & ~behind,
+    }
+    finding = " ".join(f"{words} {listed(others.index[which])}." for words, which in verdicts.items() if which.any())
     table = pd.DataFrame(
         {"letter": compared.letters, "name": compared.names, "gini": scores["gini"], "mean": prices["mean"]}
     )
-    table["lead"] = ["", *(with_interval(row, "shape_lead", "signed") for row in scores.iloc[1:].to_dict("records"))]
+    style: Style = "1" if response.currency else "3"
+    table["lead"] = ["", *(with_interval(row, "shape_lead", style) for row in others.to_dict("records"))]
     table["sets"] = np.where(prices["is_premium"], "Premium", response.measure.capitalize())
     table["change"] = (prices["mean"] / prices["current"] - 1).where(prices["is_premium"])
     table["apart"] = compared.tables["apart"]["model_0"]
@@ -54,9 +57,8 @@ def overview(compared: Compared) -> Section:
     first = scores.iloc[0]
     basis = (
         f"{first['rows']:,.0f} rows that none of them learned from, with {response.claims(first['claims'])}. Each is "
-        "rebased to that total, and a proposal is judged on what it would charge."
+        "rebased to that total, so only telling risks apart counts, and a proposal is judged on what it would charge."
     )
-    finding = f"At telling risks apart, {listed(said)}."
     return Section("Side by side", [finding, Table.of("", table, columns), *_since_in_force(compared)], basis=basis)
 
 
@@ -79,7 +81,7 @@ def _since_in_force(compared: Compared) -> list[Block]:
     moved = moved.assign(segment=[results.full_label(j, band) for j, band in moved[["column", "band"]].to_numpy()])
     columns: Columns = {"segment": ("Where", "text"), "exposure": (results.response.exposure_heading, "count")}
     columns |= {"before": ("In force", "3"), "after": ("A", "3"), "change": ("Change", "change")}
-    return [said, Table.of("The relativities that move most", moved, columns)] if len(moved) else [said]
+    return [said, Table.of("The estimated relativities that move most", moved, columns)] if len(moved) else [said]
 
 
 def scorecards(compared: Compared) -> Table:
@@ -125,7 +127,7 @@ def by_factor(compared: Compared, j: int) -> list[Block]:
         for k, letter in enumerate(compared.letters)
     }
     return [
-        "These are the one-way tables that come closest to each one's prices, on the same bands.",
+        ESTIMATED,
         chart(f"Relativities by {banding.name}", "Relativity", "model", 1),
         chart(f"Mean price by {banding.name}", response.axis, "mean", response.scale),
         Table.of(f"By {banding.name}", table, columns, detail=True),

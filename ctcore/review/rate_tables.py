@@ -10,6 +10,7 @@ from ctcore.review import disclosure
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.wording import listed
 
 _RELATIVITIES = ["current", "indicated", "lower", "upper", "proposed"]
 _SUMS = ["policies", "exposure", "claims", "expected", "scatter", "before", "after", "changed", "outside"]
@@ -98,10 +99,12 @@ def _in_few_bands(results: Results, table: pd.DataFrame) -> pd.DataFrame:
         return table
     share = (table["exposure"].cumsum() - table["exposure"] / 2) / table["exposure"].sum()
     place = (share + np.linspace(0, 1, len(table))) / 2
+    is_banded = table["proposed"].nunique() <= MOST_BARS // 2
     keys = pd.DataFrame(
         {
             "band": (place * (MOST_BARS - 4)).astype(int),
             "changed": table["changed"],
+            "step": table["proposed"] if is_banded else 0,
             "special": table["lowest"].isna().cumsum(),
         }
     )
@@ -112,8 +115,16 @@ def columns(results: Results, name: str, table: pd.DataFrame) -> Columns:
     found: Columns = {"level": (name, "text"), "exposure": (results.response.exposure_heading, "count")}
     found |= {"current": ("Current, estimated", "3"), "observed": ("Observed", "2"), "indicated": ("Indicated", "3")}
     found |= {"lower": ("95% from", "3"), "upper": ("95% to", "3"), "proposed": ("Proposed", "3")}
-    found["change"] = ("Change in price", "change")
+    found["change"] = ("Price change, all factors", "change")
     return {column: heading for column, heading in found.items() if table[column].notna().any()}
+
+
+def against_the_evidence(table: pd.DataFrame) -> list[str]:
+    """Names the rows of one factor that a person has set outside the interval. Neighbouring bands make one range."""
+    runs = ((table["outside"] != table["outside"].shift()) | table["lowest"].isna()).cumsum()
+    ends = table[table["outside"] > 0].groupby(runs).agg({"lowest": "min", "highest": "max", "level": "first"})
+    names = [level if np.isnan(low) else span(low, high) for low, high, level in ends.to_numpy()]
+    return [f"The proposed relativity is outside the model's 95% interval for {listed(names, 6)}."] if names else []
 
 
 def how_current_is_known(tables: Evidence) -> list[str]:

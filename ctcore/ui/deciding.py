@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from ctcore.review import minute, scorecard
+from ctcore.review import minute, proposal, scorecard
 from ctcore.review.edition import Kind
-from ctcore.ui import decision_form, minute_forms, paper_forms, session, show
+from ctcore.ui import decision_form, drafts, minute_forms, paper_forms, session, show
 from ctcore.wording import day
 from ctcore.workflows import reports
 from ctcore.workflows.editions import Findings
@@ -13,6 +13,8 @@ from ctcore.workspace.records import Report
 
 def paper_to_decision(findings: Findings) -> None:
     workspace, review = findings.workspace, findings.review
+    drafts.left_out(findings)
+    show.blocks(proposal.headline(findings.results, findings.results.evidence), "proposal")
     st.text(scorecard.headline(findings.verdicts))
     decision_form.in_force(workspace, review)
 

@@ -5,6 +5,7 @@ import streamlit as st
 from ctcore.analysis.evidence import Evidence
 from ctcore.review import proposal
 from ctcore.ui import progress, session, show
+from ctcore.wording import counted
 from ctcore.workflows import proposing, tasks
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
@@ -58,6 +59,17 @@ def make_proposal(findings: Findings, draft: Draft) -> None:
                 findings.workspace, tasks.ProposalTask(review=findings.review.id, name=name, changes=draft.changes)
             )
             st.rerun()
+
+
+def left_out(findings: Findings) -> None:
+    """Where the fitted model is signed or exported, nobody should take its draft to be part of it."""
+    if changes := proposing.draft(findings.workspace, findings.review.id).changes:
+        show.flagged(
+            "Not included",
+            f"This is the fitted model, without the {counted(len(changes), 'change')} drafted on the Rates page. "
+            "A proposal made from that draft has a review of its own.",
+            "orange",
+        )
 
 
 def change_again(findings: Findings) -> None:

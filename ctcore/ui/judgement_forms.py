@@ -89,4 +89,5 @@ def _by_year(findings: Findings, given: Judgements) -> dict[str, dict[int, float
     edited = st.data_editor(
         table.rename(index=str).rename_axis("Year"), column_config=columns, disabled=["Year"], placeholder=""
     )
+    st.caption("A column with any factor in it is not estimated: an empty year is 1 or, for trend, the nearest year's.")
     return {name: edited[name].dropna().rename(index=int).to_dict() for name in titles}

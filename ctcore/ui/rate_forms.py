@@ -118,7 +118,7 @@ class Editor:
 
     def table(self, factor: Factor, table: pd.DataFrame) -> None:
         columns = rate_tables.columns(self.findings.results, factor.name, table)
-        formats = {"count": "%,.0f", "2": "%.2f", "3": "%.3f", "change": "percent"}
+        formats = {"count": "%,.0f", "2": "%.2f", "3": "%.3f", "change": "%+.1f%%"}
         config: dict[str, Any] = {
             name: st.column_config.NumberColumn(title, format=formats[style])
             for name, (title, style) in columns.items()
@@ -130,7 +130,7 @@ class Editor:
         }
         with st.form(self._key(f"table {factor.name}"), border=False):
             edited = st.data_editor(
-                table[list(columns)].reset_index(drop=True),
+                table.assign(change=100 * table["change"])[list(columns)].reset_index(drop=True),
                 hide_index=True,
                 column_config=config,
                 disabled=[name for name in columns if name != "proposed"],
@@ -159,7 +159,9 @@ class Editor:
                 if not file:
                     raise InputError("Choose a file first.")
                 with uploads.on_disk(self.findings.workspace, file) as path:
-                    return read_changes(path, numbers, reason, **answers)
+                    if not (found := read_changes(path, numbers, reason, **answers)):
+                        raise InputError(f"No row of {path.name} has a multiplier or a relativity filled in.")
+                    return found
 
             self._apply("upload", make, "Apply the file")
 
@@ -191,7 +193,7 @@ class Editor:
                 )
                 held = getattr(aim or target, "fixed_expense", 0.0)
                 expense = (
-                    st.number_input(response.heading("Fixed expense a year"), value=float(held), format="%g")
+                    st.number_input(response.heading("Fixed expense for a policy-year"), value=float(held), format="%g")
                     if money
                     else 0.0
                 )
@@ -233,6 +235,8 @@ class Editor:
                 return [one for one in new if one.model_dump(exclude={"reason", "author"}) not in standing]
 
             self._apply("level", make)
+        if money and target and not aim:
+            st.caption("The ratio shown is the paper's target. Apply it, or type an overall change to use instead.")
 
 
 def _values_of(row: "pd.Series") -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, Literal
 
 import jinja2
 import pandas as pd
@@ -50,6 +50,11 @@ p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 :is(button, label, a) code { padding: 0 !important; white-space: normal !important; }
 :is(a, button, summary, [role="tab"], div.fitted):focus-visible { outline: 2px solid #1B7FC4 !important; }
 :is([role="tab"], [data-testid="stSidebarNavLink"]):focus-visible { outline-offset: -2px; }
+/* Figures that an edit changes stay on a large screen while its form is used. */
+@media (min-width: 1200px) and (min-height: 700px) {
+  :has(> .st-key-in-view) { position: sticky; top: 3.75rem; z-index: 99; background: light-dark(#fff, #0e1117); }
+  [data-testid="stMain"]:has(.st-key-in-view) { scroll-padding-top: 11rem; }
+}
 @media (min-width: 1800px) { html { font-size: 18px !important; } }
 @media (max-width: 1000px) {
   [data-testid="stMainBlockContainer"] { padding: 4rem 1.2rem; }
@@ -101,8 +106,12 @@ def literal(text: str) -> str:
 
 
 def problem(message: str) -> None:
+    flagged("Not done", message, "red")
+
+
+def flagged(label: str, message: str, colour: Literal["red", "orange"]) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        st.badge("Not done", color="red")
+        st.badge(label, color=colour)
         st.text(message, width="stretch")
 
 

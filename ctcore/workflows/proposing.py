@@ -2,11 +2,13 @@
 
 import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from ctcore.analysis.evidence import Evidence
 from ctcore.errors import InputError
+from ctcore.portfolio.mapping import ROW
 from ctcore.predictors.predictor import Quoting, Stage
 from ctcore.rates.book import Book
 from ctcore.rates.changes import AnyChange, Changes, TargetRatio, standing
@@ -14,7 +16,7 @@ from ctcore.rates.effects import effects
 from ctcore.rates.proposed import Proposed, rates_after
 from ctcore.review.paper import Target
 from ctcore.wording import counted
-from ctcore.workflows import assessing, books, writing
+from ctcore.workflows import aligning, assessing, books, portfolios, writing
 from ctcore.workflows.amending import LONGEST_NAME
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Draft, Model
@@ -30,7 +32,11 @@ def book_of(workspace: Workspace, review: Review) -> Book:
         raise InputError("A column of predictions has no relativities to change. Train a model, or adopt the GLM.")
     kept = _kept(workspace.path(assessment, "scores"))
     if not kept:
-        kept.append(books.of(workspace, model, portfolio, assessing.scored_of(workspace, review), MOST_TRIED))
+        book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review), MOST_TRIED)
+        if portfolio.id != model.portfolio:
+            held_back = portfolios.read(workspace, portfolio, [ROW])[ROW][aligning.held_back(workspace, portfolio)]
+            book = replace(book, scores=book.scores.assign(held_back=book.scores["row"].isin(held_back)))
+        kept.append(book)
     return kept[0]
 
 

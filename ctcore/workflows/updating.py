@@ -101,7 +101,7 @@ def _what_moved(found: Update, t: int, moves: np.ndarray, claims: np.ndarray, co
         table = table.groupby(quarter).sum().assign(name=[grid.span(*pair) for pair in ends.to_numpy()])
     most = table.loc[(table["after"] - table["expected"]).abs()[table["expected"] > 0].nlargest(NAMED).index]
     said = (
-        f"{r['name']} {r['after'] / r['expected'] - 1:+.1%} (on {counted(r['claims'], 'claim')})"
+        f"{r['name']} by {r['after'] / r['expected'] - 1:+.1%} (on {counted(r['claims'], 'claim')})"
         for r in most.to_dict("records")
     )
     return f"Move {factor.name}, most of all {listed(said)}"
