@@ -1,4 +1,4 @@
-"""Remakes the pictures in the docs from the synthetic demo. Needs the dev extra and Chromium."""
+"""Remakes the pictures in the docs, by following the walk-through. Needs the dev extra and Chromium."""
 
 import sys
 import tempfile
@@ -8,11 +8,32 @@ DOCS = Path(__file__).parent
 sys.path.append(str(DOCS.parent / "tests"))
 from browsing import dashboard, visitor  # noqa: E402
 
-with tempfile.TemporaryDirectory() as workspace, dashboard(workspace) as address, visitor(height=900) as user:
+
+def picture(user, name, height=900):
+    user.page.set_viewport_size({"width": 1366, "height": height})
+    user.page.mouse.move(0, 0)
+    user.page.wait_for_timeout(2000)
+    user.page.screenshot(path=DOCS / "images" / f"{name}.png")
+
+
+with tempfile.TemporaryDirectory() as workspace, dashboard(workspace) as address, visitor() as user:
     user.open(address)
     user.page.get_by_role("button", name="Start the demo").click()
     user.press("Open the review")
-    for title in ("Scorecard", "Credibility", "Drill-down"):
+    for title, height in (("Scorecard", 900), ("Rate adequacy", 1030), ("Credibility", 900)):
         user.go(title)
-        user.page.wait_for_timeout(2000)
-        user.page.screenshot(path=DOCS / "images" / f"{title.lower()}.png")
+        picture(user, title.lower().replace(" ", "-"), height)
+
+    user.go("Rates")
+    user.choose("Factor", "vehicle_age")
+    user.page.get_by_text("Go part of the way", exact=True).click()
+    user.settle()
+    user.apply("Phase it in over two years")
+    user.press("All factors", "tab")
+    user.apply("The engine loads tables")
+    user.press("Target and limits", "tab")
+    for label, percent in (("Or overall change (%)", "10"), ("Largest rise (%)", "25"), ("Largest fall (%)", "10")):
+        user.type(label, percent, "spinbutton")
+    user.apply("As in the plan")
+    user.open(user.page.url)
+    picture(user, "rates", 930)

@@ -143,6 +143,11 @@ class Visitor:
         self.page.get_by_role("option", name=option).first.click()
         self.settle()
 
+    def apply(self, reason):
+        """A change on the Rates page."""
+        self.page.get_by_role("textbox", name="Reason", exact=True).fill(reason)
+        self.press("Apply")
+
     def another(self):
         """A second tab of the same browser."""
         return Visitor(self.page.context.new_page())

@@ -17,7 +17,7 @@ from ctcore.review import credibility, outcomes, scorecard
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.sections import Table
 from ctcore.ui import session, views
-from ctcore.workflows import inventory, policies, portfolios, quoting
+from ctcore.workflows import inventory, policies, portfolios, proposing, quoting, tasks
 from ctcore.workflows.editions import Findings
 
 
@@ -154,3 +154,34 @@ def test_every_check_links_to_a_page_and_tab_that_exist(review):
         address = urlsplit(links[check.topic])
         source = session.page(address.path).read_text(encoding="utf-8")
         assert all(f'"{tab}":' in source for tab in parse_qs(address.query).get("tab", []))
+
+
+def test_rates_are_changed_undone_kept_and_proposed(workspace, review, opened, monkeypatch):
+    def apply(page, **boxes):
+        for box in (*page.number_input, *page.text_input):
+            if (value := (boxes | {"Reason": "A test"}).get(box.label)) is not None:
+                box.set_value(value)
+        press(page, "Apply")
+
+    def press(page, label):
+        assert not next(button for button in page.button if button.label == label).click().run().exception
+
+    factor = f"{Findings(workspace, review).model.training.factors.index('driver_age'):03}"
+    page = opened("rates", factor=factor)
+    for multiplier in (0.5, 1.05):
+        apply(page, **{"To, inclusive": 24, "By": multiplier})
+    assert "18 to 24" in words(page)
+    page = opened("rates", tab="level")
+    for change in (5, 8):
+        apply(page, **{"Overall change (%)": change})
+    press(page, "Undo")
+
+    page, started = opened("rates"), []
+    assert "+5.0%" in words(page)
+    monkeypatch.setattr(tasks, "start", lambda _, task: started.append(task))
+    page.text_input[-1].set_value("Spring rates")
+    press(page, "Make the proposal")
+    (task,) = started
+    assert [change.kind for change in task.changes] == ["scale", "scale", "target change"]
+    # The second change to those ages does not clear the first.
+    assert list(proposing.tried(workspace, review, task.changes)["proposal_changes"]["outside"] > 0) == [1, 1, 0]
