@@ -183,7 +183,7 @@ class Editor:
         )
         money = self.book.is_premium
         with st.form(self._key("level"), border=False):
-            with st.container(horizontal=True):
+            with st.container(horizontal=True, vertical_alignment="bottom"):
                 first = (
                     aim.ratio if isinstance(aim, kinds.TargetRatio) else target.ratio if target and not aim else None
                 )

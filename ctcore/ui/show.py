@@ -52,7 +52,7 @@ p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 :is([role="tab"], [data-testid="stSidebarNavLink"]):focus-visible { outline-offset: -2px; }
 /* Figures that an edit changes stay on a large screen while its form is used. */
 @media (min-width: 1200px) and (min-height: 700px) {
-  :has(> .st-key-in-view) { position: sticky; top: 3.75rem; z-index: 99; background: light-dark(#fff, #0e1117); }
+  :has(> .st-key-in-view) { position: sticky; top: 3.75rem; z-index: 99; background: light-dark(#fff, #171614); }
   [data-testid="stMain"]:has(.st-key-in-view) { scroll-padding-top: 11rem; }
 }
 @media (min-width: 1800px) { html { font-size: 18px !important; } }
