@@ -274,3 +274,17 @@ def test_a_loaded_model_is_refitted_on_the_judgements_that_it_was_given(tmp_path
     again = clone(load_model(tmp_path / "model"))
     again.fit(frame, "claims", "amount", "exposure", ["size", "noise"], ["age"], time_col="year")
     assert again.basis_ == model.basis_ and (again.predict(frame) == model.predict(frame)).all()
+
+
+@pytest.mark.parametrize("short_of", ["claims", "amounts"])
+def test_a_persons_development_goes_to_whichever_is_short_so_the_trend_is_right(short_of):
+    frame = simple_book(20_000)
+    frame["amount"] *= 1.08 ** (frame["year"] - 2024)
+    last = frame["year"] == 2024
+    if short_of == "claims":
+        frame.loc[last & (frame.index % 10 < 3), ["claims", "amount"]] = 0
+    else:
+        frame.loc[last, "amount"] *= 0.7
+    model = fit(frame, "year", development={2024: 1 / 0.7})
+    assert model.basis_.trend == pytest.approx(0.08, abs=0.03)
+    assert model.explain(frame)["frequency"].mean() == pytest.approx(frame["true_frequency"].mean(), rel=0.05)

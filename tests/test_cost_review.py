@@ -300,6 +300,8 @@ def test_later_experience_becomes_a_proposal_that_is_tested_on_policies_it_did_n
     )
     assert updated.results.overall["rows"] == pytest.approx(6000, rel=0.05)
     assert colours(updated.results)["changes"] == "green"
+    drafted = proposing.tried(workspace, opened, changes[:-1])["proposal_accuracy"]
+    assert drafted["gini"][0] == pytest.approx(updated.results.overall["gini"], abs=1e-4)
 
 
 def test_a_book_of_forty_equal_claims_with_a_part_year_is_reviewed(tmp_path):

@@ -40,6 +40,7 @@ class History:
     age: Floats
     years_to_go: Floats  # from each loss to the middle of the rate period
     given: Steps = field(default_factory=Steps)
+    measured: "History | None" = None  # of the same claims, to tell how much of `given` is late claims
     triangles: Triangles | None = None
     latest_share: float | None = None  # of the claims that the rows' factors imply, on rows of the latest year
     set_trend: Floats | None = None  # a person's factor for each claim
@@ -57,13 +58,28 @@ class History:
         """`near` is the slope on the claims as they are, from which one step suffices."""
         if self.latest_share is not None:
             return self._from_shortfall(weights, near)
-        patterns = self.triangles.patterns(weights) if self.triangles else [(self.given, self.given)] * self.perils
+        patterns = self.triangles.patterns(weights) if self.triangles else self._as_given(weights)
         by_count, by_amount = self._factors(patterns)
         return Projection(patterns, by_count, by_amount, self._slope(weights * by_count, weights * by_amount, near))
 
     def capped(self, slope: float) -> Floats:
         _, counted, incurred, _ = self._columns
         return np.asarray((incurred * np.exp(slope * self.years_to_go)).clip(0, self.cap * counted))
+
+    def _as_given(self, weights: Floats) -> list[tuple[Steps, Steps]]:
+        """A person's factors are for cost. What is not late claims is growth in amounts, or the trend would miss it."""
+        if not self.measured:
+            return [(self.given, self.given)] * self.perils
+        (peril, counted, _, _), factors = self._columns, np.array(self.given.factors)
+        step, late = np.searchsorted(self.given.edges, self.age, side="right"), self.measured.project(weights, 0.0)
+        patterns = []
+        for k in range(self.perils):
+            own = weights * counted * (peril == k)
+            known, ultimate = (np.bincount(step, counts, len(factors)) for counts in (own, own * late.by_count))
+            counts = np.divide(ultimate, known, out=factors.copy(), where=known > 0)
+            counts = counts.clip(factors.clip(max=1), factors.clip(min=1))
+            patterns.append((Steps(edges=self.given.edges, factors=counts.tolist()), self.given))
+        return patterns
 
     def _factors(self, patterns: list[tuple[Steps, Steps]]) -> tuple[Floats, Floats]:
         peril, step = self._columns[0], np.searchsorted(patterns[0][0].edges, self.age, side="right")

@@ -39,6 +39,7 @@ def _ticks(labels: Any) -> dict[str, Any]:
         "ticktext": ["<br>".join(map(_text, own)) for own in lines],
         # Slanted labels of two lines would run into each other.
         "autotickangles": [0, 90] if any(len(own) > 1 for own in lines) else [0, 30, 90],
+        "ticklabeloverflow": "allow",  # or a slanted last label is dropped
         "zeroline": False,
         "showgrid": False,
     }

@@ -28,8 +28,8 @@ def headline(results: Results, tables: Evidence) -> list[str]:
     change, gap = row["proposed"] / row["current"] - 1, abs(row["proposed"] - row["current"])
     if row["in_premium"] and not row["is_premium"]:
         return [
-            "The proposal sets a burning cost and no premium, since it has no target. Its effects are shown at today's "
-            "total premium."
+            "The proposal sets a burning cost and no premium, since its changes include no target. Its effects are "
+            "shown at today's total premium."
         ]
     what = "premium" if row["is_premium"] else f"predicted {results.response.measure}"
     against = (

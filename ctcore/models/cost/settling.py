@@ -107,15 +107,20 @@ def _over_time(
     source: Source = "none"
     share = expected[as_at - middle < LATEST].sum() / expected.sum()
     short = replace(history, age=as_at - claims["middle"].to_numpy(), latest_share=share)
-    if judgements.development:
-        history, source = replace(history, given=development.by_age(judgements.development, as_at)), "set"
-    # Report dates alone show the claims still to come, but not how far amounts will grow.
-    elif not (money.has_booking_dates and has_movements) and _is_short(short, counts_too=not money.has_booking_dates):
-        history, source = short, "inferred"
-    elif money.has_booking_dates:
+    booked = None
+    if money.has_booking_dates:
         numbered = movements.assign(claim=claims.index.get_indexer(movements["claim"]))
         triangles = development.Triangles.of(numbered, claims["peril"].to_numpy(), basis.cap, as_at)
-        history, source = replace(history, triangles=triangles), "estimated"
+        booked = replace(history, triangles=triangles)
+    if judgements.development:
+        given = development.by_age(judgements.development, as_at)
+        history = replace(history, given=given, measured=booked or (short if _can_be_compared(short) else None))
+        source = "set"
+    # Report dates alone show the claims still to come, but not how far amounts will grow.
+    elif not (booked and has_movements) and _is_short(short, counts_too=not booked):
+        history, source = short, "inferred"
+    elif booked:
+        history, source = booked, "estimated"
 
     ones = np.ones(len(claims))
     point = history.project(ones)
@@ -183,13 +188,19 @@ def _usual_claims(rows: pd.DataFrame, claims: pd.DataFrame, factors: Factors) ->
     return np.asarray(exposure * relativities)
 
 
-def _is_short(history: History, *, counts_too: bool) -> bool:
-    """Whether the latest year has clearly smaller claims, or fewer or less cost, than the years before it imply."""
+def _can_be_compared(history: History) -> bool:
+    """Whether both the latest year and those before it have enough claims."""
     assert history.latest_share is not None
     claims, latest = history.claims, history.age < LATEST
     paid = (claims["incurred"] > 0) & (claims["counted"] > 0)
-    if not 0.02 < history.latest_share < 0.8 or min(paid[latest].sum(), paid[~latest].sum()) < 5:
+    return bool(0.02 < history.latest_share < 0.8 and min(paid[latest].sum(), paid[~latest].sum()) >= 5)
+
+
+def _is_short(history: History, *, counts_too: bool) -> bool:
+    """Whether the latest year has clearly smaller claims, or fewer or less cost, than the years before it imply."""
+    if not _can_be_compared(history):
         return False
+    claims, latest = history.claims, history.age < LATEST
     # Perils are weighted as the latest year's claims are.
     sizes = [
         np.bincount(claims["peril"], values * latest, history.perils)
