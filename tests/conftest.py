@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import sys
 import shutil
 
 import pytest
@@ -94,6 +95,12 @@ def processes():
     slow = ["ctcore.cli", "ctcore.models.in_context.estimator", "ctcore.models.challengers.fitted", "torch._dynamo"]
     context.set_forkserver_preload([*slow, "ctcore.workflows.signing", "alembic.command", "pytest"])
     return context
+
+
+@pytest.fixture(autouse=True)
+def _own_main_module(monkeypatch):
+    """Streamlit leaves the last page in its place, and a process started later would run that page."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
 
 
 @pytest.fixture

@@ -116,6 +116,7 @@ def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(workspace, r
             target=busy, args=([importing, training, signing_off][turn % 3], workspace.folder, review, acknowledge)
         )
         process.start()
+        assert heard.poll(120)
         head = heard.recv()
         time.sleep(moments.uniform(0, 1))
         process.kill()
