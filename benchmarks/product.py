@@ -158,7 +158,8 @@ def edits(folder):
     review = reviews.every(workspace)[0]
     book, opening = timed(proposing.book_of, workspace, review)
     factor, why = next(factor for factor in book.factors if factor.levels), {"reason": "A benchmark"}
-    proposing.add(workspace, review, [TargetChange(change=0.05, **why), Limits(cap=0.15, floor=-0.1, **why)])
+    limits = Limits(cap=0.15, floor=-0.1, **why) if book.has_current else Limits(minimum=50, **why)
+    proposing.add(workspace, review, [TargetChange(change=0.05, **why), limits])
 
     def edit(level):
         proposing.add(workspace, review, [Scale(factor=factor.name, levels=[level], multiplier=1.1, **why)])

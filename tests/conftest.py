@@ -1,7 +1,7 @@
 import multiprocessing
 import os
-import sys
 import shutil
+import sys
 
 import pytest
 from helpers import CATEGORICAL, CONTINUOUS, blank_picture

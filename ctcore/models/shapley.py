@@ -28,9 +28,12 @@ def shapley_values(price: PriceGiven, policies: int, factors: int) -> tuple[floa
 
     from ctcore.models.networks.layers import seeded
 
-    explainer = shap.KernelExplainer(lambda policy: price(policy.astype(np.intp)), np.full((1, factors), -1))
-    rows = []
-    for policy in range(policies):
-        with seeded(0):
-            rows.append(explainer.shap_values(np.full(factors, policy), nsamples=COALITIONS, l1_reg=False, silent=True))
-    return float(explainer.expected_value), np.array(rows)
+    def prices(known: np.ndarray) -> Floats:
+        """A column for each policy. All share the same coalitions, so they are priced in one batch."""
+        given = np.where(known[:, None, :] > 0, np.arange(policies)[:, None], -1)
+        return price(given.reshape(-1, factors)).reshape(len(known), policies)
+
+    explainer = shap.KernelExplainer(prices, np.zeros((1, factors)))
+    with seeded(0):
+        values = explainer.shap_values(np.ones(factors), nsamples=COALITIONS, l1_reg=False, silent=True)
+    return float(np.ravel(explainer.expected_value)[0]), np.reshape(values, (factors, policies)).T
