@@ -338,3 +338,10 @@ def test_a_year_that_was_restated_by_its_own_shortfall_cannot_confirm_the_model(
     inferred = basis.model_copy(update={"sources": basis.sources | {"development": "inferred"}})
     circular = replace(results, layout=results.layout.model_copy(update={"basis": inferred}))
     assert OVERALL_AE.judge(circular)[0] == "grey" and BY_PERIL.judge(circular)[0] != "green"
+
+
+def test_a_segments_sums_and_error_from_one_pass_are_those_from_its_own(fitted):
+    scored = fitted.scored.within("all", {2: [0]})
+    by_band, whole = scored.with_whole(1)
+    pd.testing.assert_frame_equal(by_band, scored.by_segment(1, errors=True), check_like=True)
+    pd.testing.assert_frame_equal(whole, scored.totals(errors=True), check_dtype=False)

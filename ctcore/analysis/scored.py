@@ -144,24 +144,39 @@ class Scored:
         totals = self._query(", ".join(bands + sums), "GROUP BY ALL ORDER BY ALL")
         totals = totals[totals["rows"] > 0]
         if errors and self.variances and len(totals):
-            totals = totals.assign(price_error=np.sqrt(self._variance(totals, bands)))
+            totals = totals.assign(price_error=np.sqrt(self._variance(self._sampled(totals, bands), len(totals))))
         return totals
 
-    def _variance(self, totals: pd.DataFrame, bands: list[str]) -> Floats:
-        """It depends only on each segment's mix of policies, so a sample of a large segment serves."""
+    def with_whole(self, j: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """`by_segment` and `totals`, both with errors, from half as many scans."""
+        totals = self.by_segment(j)
+        whole = totals.drop(columns=["band", "segment"]).sum().to_frame().T
+        if not (self.variances and len(totals)):
+            return totals, whole
+        rows = self._sampled(totals.rename(columns={"band": f"band_{j}"}), [f"band_{j}"])
+        together = rows.assign(segment=0, expected=rows["expected"] * rows["step"])
+        return (
+            totals.assign(price_error=np.sqrt(self._variance(rows, len(totals)))),
+            whole.assign(price_error=np.sqrt(self._variance(together, 1))),
+        )
+
+    def _sampled(self, totals: pd.DataFrame, bands: list[str]) -> pd.DataFrame:
+        """An error depends only on a segment's mix of policies, so a sample of a large segment serves."""
         step = 1 + totals["rows"] // max(LEAST_SAMPLE, MOST_SAMPLED // len(totals))
         # Unsigned like the hash, or DuckDB divides in 128 bits, seven times slower.
         segments = totals[bands].assign(segment=range(len(totals)), step=step.astype(np.uint64))
-        select = rf"segment, exposure * {self.layout.estimate} AS expected, COLUMNS('^(term|share)_')"
-        rows = self._query(select, 'AND hash("row") % step = 0 ORDER BY "row"', segments)
-        segment, variance = rows["segment"].to_numpy(), np.zeros(len(totals))
-        whole = np.bincount(segment, rows["expected"], len(totals))
+        select = rf"segment, step, exposure * {self.layout.estimate} AS expected, COLUMNS('^(term|share)_')"
+        return self._query(select, 'AND hash("row") % step = 0 ORDER BY "row"', segments)
+
+    def _variance(self, rows: pd.DataFrame, segments: int) -> Floats:
+        segment, variance = rows["segment"].to_numpy(), np.zeros(segments)
+        whole = np.bincount(segment, rows["expected"], segments)
         for m, (count, variance_of) in enumerate(zip(self.layout.terms, self.variances, strict=True)):
             weight = (rows["expected"] * rows[f"share_{m}"]).to_numpy()
-            own, terms = np.bincount(segment, weight, len(totals)), rows[[f"term_{m}_{k}" for k in range(count)]]
+            own, terms = np.bincount(segment, weight, segments), rows[[f"term_{m}_{k}" for k in range(count)]]
             shares = (weight / own.clip(min=1e-300)[segment]).repeat(count)
             places = segment.repeat(count), terms.to_numpy().ravel()
-            matrix = sparse.coo_array((shares, places), (len(totals), places[1].max() + 1))
+            matrix = sparse.coo_array((shares, places), (segments, places[1].max() + 1))
             variance += (own / whole) ** 2 * variance_of(matrix)
         return variance
 

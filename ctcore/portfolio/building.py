@@ -228,7 +228,8 @@ def _incumbent_rate(policies: Parser, mapping: Mapping, exposure: "pd.Series") -
     kind = mapping.incumbent_is
     if kind is None and exposure.nunique() > 1:
         # Expected counts rise in step with exposure (a slope of 1 in logs), and rates hardly at all.
-        slope = np.polyfit(np.log(exposure), np.log(values), 1)[0]
+        spread = np.cov(np.log(exposure), np.log(values))
+        slope = spread[0, 1] / spread[0, 0]
         kind = "rate" if abs(slope) < 0.25 else "count" if abs(slope - 1) < 0.25 else None
     if kind is None and not np.allclose(exposure, 1):
         raise AmbiguityError(

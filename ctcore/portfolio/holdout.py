@@ -10,6 +10,8 @@ from ctcore.portfolio.cover import key_text
 from ctcore.portfolio.mapping import ROW, Mapping
 from ctcore.portfolio.reconciliation import Mask
 
+AT_A_TIME = 500_000  # policy numbers; hashing makes a Python string of each
+
 
 def choose_holdout(frame: pd.DataFrame, mapping: Mapping) -> tuple[Mask, str]:
     """The holdout rows, and a phrase that describes them."""
@@ -28,7 +30,9 @@ def choose_holdout(frame: pd.DataFrame, mapping: Mapping) -> tuple[Mask, str]:
     draws = pd.util.hash_array(frame[ROW].to_numpy())
     if mapping.policy:
         policy = key_text(frame[mapping.policy])
-        draws = np.where(policy.isna(), draws, pd.util.hash_pandas_object(policy, index=False))
+        parts = (policy.iloc[start : start + AT_A_TIME].astype("str") for start in range(0, len(policy), AT_A_TIME))
+        hashes = np.concatenate([pd.util.hash_pandas_object(part, index=False) for part in parts])
+        draws = np.where(policy.isna(), draws, hashes)
     return (
         draws / 2.0**64 < mapping.holdout_share,
         f"a random {mapping.holdout_share:.0%} of {'policies' if mapping.policy else 'rows'}",

@@ -35,10 +35,10 @@ def bands_behind(results: Results, j: int, label: str, drawn: Sequence[object]) 
 def level(results: Results, scored: Scored, view: View) -> Section:
     scored = scored.within(view.sample, dict(view.filters))
     title = "; ".join(crumb(results, j, bands) for j, bands in view.filters) or "The whole portfolio"
-    totals, name, prior = scored.by_segment(view.by, errors=True), results.name(view.by), results.layout.flat_prior
+    (totals, together), name, prior = scored.with_whole(view.by), results.name(view.by), results.layout.flat_prior
     if totals.empty:
         return Section(title, ["No policy matches. Step back, or choose other rows."], basis=f"{SAMPLES[view.sample]}.")
-    whole, response = results.estimates(scored.totals(errors=True)), results.response
+    whole, response = results.estimates(together), results.response
     row = whole.iloc[0]
     summary = (
         f"{response.claims(row['claims'])} against {response.total(row['expected'])} expected: A/E "

@@ -75,7 +75,8 @@ def fit_buhlmann(learning: Learning, executor: Executor | None, progress: Progre
     if has_network:
         moves, own_rows = network.moves(cells.codes), [rate.solver.rows[t] for t in rate.ordinary]
         network.credibility = training.credibility(moves, data, own_rows, rate.solver.dispersion)
-        multiplier = np.exp(network.credibility * moves).mean(1)
+        multiplier = np.asarray(sum(np.exp(network.credibility * own) for own in moves.T)) / settings.members
+        del moves  # a column for each member, which on a large book is the most held at once
 
     balance = claims / (by_manual @ multiplier)
     priced = by_manual * multiplier * balance

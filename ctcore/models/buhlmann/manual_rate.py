@@ -70,7 +70,7 @@ def fit_manual(learning: Learning, on_step: Callable[[], None], executor: Execut
 
     # Dispersion is between whole policies, so that renewals of one bad risk are not evidence about its segment.
     policy = np.arange(len(codes)) if learning.policy is None else policy_numbers(learning.policy)
-    policy_rows = list(np.ascontiguousarray((codes - first_rows(factors)).T))
+    policy_rows = [column - int(first) for column, first in zip(codes.T, first_rows(factors), strict=True)]
 
     def dispersion() -> float:
         expected = learning.volume * np.exp(solver.log_relativity(policy_rows))

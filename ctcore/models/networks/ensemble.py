@@ -34,5 +34,13 @@ def in_chunks(compute: Callable[..., Tensor], size: int, *arrays: NDArray[Any]) 
         with torch.no_grad():
             return compute(*padded)[: len(chunks[0])].numpy()
 
+    # Keeping each chunk's own result would fragment the heap, by gigabytes on a large book.
+    def fill(start: int) -> None:
+        stacked[start : start + size] = one(start)
+
     with cores() as executor:
-        return np.concatenate(list(executor.map(one, range(0, max(len(arrays[0]), 1), size))))
+        first = executor.submit(one, 0).result()
+        stacked = np.empty((len(arrays[0]), *first.shape[1:]), first.dtype)
+        stacked[:size] = first
+        list(executor.map(fill, range(size, len(stacked), size)))
+    return stacked

@@ -108,7 +108,7 @@ class Solver:
 
     def log_relativity(self, rows: list[Places], entries: list[Places] | None = None) -> Floats:
         total = np.full(len(rows[0]), self.effects[0])
-        for table, found in zip(self.tables(), entries or [term.entries(rows) for term in self.terms], strict=True):
+        for table, found in zip(self.tables(), entries or (term.entries(rows) for term in self.terms), strict=True):
             total += table[found]
         for table, tree in zip(self.tree_tables(), self.trees, strict=True):
             total += table[rows[tree.t]]
