@@ -56,7 +56,7 @@ def fit_manual(learning: Learning, on_step: Callable[[], None], executor: Execut
     coordinates, trees = [names.index(name) for name in options.coordinates or ()], _trees(factors)
     ordinary = [t for t in range(len(factors)) if t not in (*coordinates, *(tree.t for tree in trees))]
 
-    rows = list(np.ascontiguousarray((cells.codes - first_rows(factors)).T, dtype=np.intp))
+    rows = [own.astype(np.int32) - int(first) for own, first in zip(cells.codes.T, first_rows(factors), strict=True)]
     expected = cells.exposure.astype(float) * learning.frequency
     counts = cells.exposure.astype(float) if options.amounts else None
     solver = Solver(rows, cells.claims.astype(float), expected, trees, directions, factors, counts)

@@ -171,8 +171,8 @@ def credibility(moves: Floats, data: Residuals, own_rows: list[Places], dispersi
     claims, expected = data.claims[rows], data.expected[rows]
     if not claims.any() or not expected.any():
         return 0.0
-    unseen = (moves * held).sum(1)[rows] / held.sum(1)[rows]
-    unseen, together = (move - np.average(move, weights=expected) for move in (unseen, moves[rows].mean(1)))
+    unseen = moves.sum(1, where=held)[rows] / held.sum(1)[rows]
+    unseen, together = (move - np.average(move, weights=expected) for move in (unseen, moves.mean(1)[rows]))
     # Chance effects of one factor in the rows learned from are reversed in the rest, since together they were raked.
     fold = data.fold[rows].astype(np.intp)
     for own in own_rows:

@@ -92,7 +92,7 @@ class Solver:
     def add(self, terms: list[Term]) -> None:
         for term in terms:
             self.terms.append(term)
-            self.entries.append(term.entries(self.rows))
+            self.entries.append(term.entries(self.rows).astype(np.int32))
             self.cells.append(self.entries[-1] if term.blend is None else term.cell[self.entries[-1]])
             self.spans.append(slice(len(self.effects), len(self.effects) + term.size))
             self.effects, self.lift = (np.append(values, np.zeros(term.size)) for values in (self.effects, self.lift))

@@ -21,7 +21,7 @@ COARSE_CUTS = np.array([0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98])
 FINE_CUTS = np.array([0.01, 0.03, *np.arange(1, 14) / 14, 0.97, 0.99])
 MOST_GROUPS = 24  # of a categorical factor's levels, in a two-way table
 
-Places = NDArray[np.intp]
+Places = NDArray[np.signedinteger]
 
 
 @dataclass(frozen=True)
