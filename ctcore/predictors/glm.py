@@ -11,8 +11,8 @@ import pandas as pd
 
 from ctcore.models.challengers.cost import CostGLM
 from ctcore.models.challengers.glm import GLM
-from ctcore.models.tables.cells import folds, merge_rows
-from ctcore.models.tables.factors import Factor, encode, first_rows, learn_factors, row_labels, unseen_rows
+from ctcore.models.tables.cells import encoded, merge_rows
+from ctcore.models.tables.factors import Factor, encode, first_rows, row_labels, unseen_rows
 from ctcore.portfolio.money import NotCovered
 from ctcore.predictors.predictor import Experience, Exportable, Method, Recipe, Relativities, Stage
 from ctcore.responses.cost import Cost
@@ -46,16 +46,11 @@ class AdoptedGLM(Exportable):
     @classmethod
     def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
         rows, response, policy = experience.rows, experience.response, experience.mapping.policy or None
+        claims, exposure = response.outcomes(rows)
+        factors, codes, fold = encoded(rows, claims, exposure, experience.factors, policy, recipe.seed)
         if isinstance(response, Cost):
             assert response.basis and response.restated is not None
-            return cls(
-                CostGLM.fit(rows, response.restated, response.basis, experience.factors, policy, recipe.seed),
-                response.id,
-            )
-        claims, exposure = response.outcomes(rows)
-        factors = learn_factors(rows, exposure, *experience.factors, ())
-        codes = encode(factors, rows)
-        fold = folds(codes, claims, exposure, rows[policy] if policy else None, recipe.seed)
+            return cls(CostGLM.fit(rows, response.restated, response.basis, factors, codes, fold), response.id)
         return cls(GLM.fit(factors, merge_rows(codes, claims, exposure, fold), family=response.family), response.id)
 
     @classmethod

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from ctcore.costing.basis import Basis
@@ -12,8 +13,8 @@ from ctcore.costing.parts import WHOLE, Part, parts_of
 from ctcore.models.challengers.gbm import GBM
 from ctcore.models.challengers.glm import GLM
 from ctcore.models.inputs import Floats
-from ctcore.models.tables.cells import folds, merge_rows
-from ctcore.models.tables.factors import encode, learn_factors
+from ctcore.models.tables.cells import encoded, merge_rows
+from ctcore.models.tables.factors import Codes, Factor, encode
 from ctcore.responses.cost import outcomes
 from ctcore.responses.family import GAMMA, POISSON, TWEEDIE
 
@@ -31,13 +32,10 @@ class CostGLM(BaseModel):
         rows: pd.DataFrame,
         claims: pd.DataFrame,
         basis: Basis,
-        factors: tuple[Sequence[str], Sequence[str]],
-        policy_col: str | None,
-        seed: int,
+        learned: list[Factor],
+        codes: Codes,
+        fold: NDArray[np.int8],
     ) -> Self:
-        learned = learn_factors(rows, outcomes(WHOLE, basis, claims, rows)[1], *factors, ())
-        codes = encode(learned, rows)
-        fold = folds(codes, *outcomes(WHOLE, basis, claims, rows), rows[policy_col] if policy_col else None, seed)
         frequencies, severities = [], []
         for k in range(len(basis.perils)):
             counts, exposure = outcomes(Part("frequency", k), basis, claims, rows)
@@ -90,10 +88,9 @@ class CostChallengers(BaseModel):
         if not any(factors):
             return lambda: cls(flat=flat)
         cost, exposure = totals[WHOLE.id]
-        learned = learn_factors(rows, exposure, *factors, ())
-        held = folds(encode(learned, rows), cost, exposure, rows[policy_col] if policy_col else None, seed) == 0
-        gbm = GBM.start(learned, rows, cost, exposure, held, seed, family=TWEEDIE)
-        glm = CostGLM.fit(rows, claims, basis, factors, policy_col, seed)
+        learned, codes, fold = encoded(rows, cost, exposure, factors, policy_col, seed)
+        gbm = GBM.start(learned, rows, cost, exposure, fold == 0, seed, family=TWEEDIE)
+        glm = CostGLM.fit(rows, claims, basis, learned, codes, fold)
         return lambda: cls(flat=flat, glm=glm, gbm=gbm())
 
     def predict(self, frame: pd.DataFrame, parts: Sequence[str] = ()) -> dict[str, dict[str, Floats]]:

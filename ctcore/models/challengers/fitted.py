@@ -10,8 +10,7 @@ from pydantic import BaseModel
 from ctcore.models.challengers.gbm import GBM
 from ctcore.models.challengers.glm import GLM
 from ctcore.models.inputs import Floats
-from ctcore.models.tables.cells import folds, merge_rows
-from ctcore.models.tables.factors import encode, learn_factors
+from ctcore.models.tables.cells import encoded, merge_rows
 from ctcore.responses.family import POISSON, Family
 
 
@@ -36,9 +35,7 @@ class Challengers(BaseModel):
         frequency = claims.sum() / exposure.sum()
         if not (categorical or continuous):
             return lambda: cls(frequency=frequency)
-        factors = learn_factors(frame, exposure, categorical, continuous, ())
-        codes, policy = encode(factors, frame), frame[policy_col] if policy_col else None
-        fold = folds(codes, claims, exposure, policy, seed)
+        factors, codes, fold = encoded(frame, claims, exposure, (categorical, continuous), policy_col, seed)
         gbm = GBM.start(factors, frame, claims, exposure, fold == 0, seed, family=family)
         glm = GLM.fit(factors, merge_rows(codes, claims, exposure, fold), family=family)
         return lambda: cls(frequency=frequency, glm=glm, gbm=gbm())

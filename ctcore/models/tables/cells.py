@@ -1,5 +1,6 @@
 """The learning set, cut into validation folds and with identical rows merged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ctcore.models.inputs import Floats
-from ctcore.models.tables.factors import Codes
+from ctcore.models.tables.factors import Codes, Factor, encode, learn_factors
 from ctcore.responses.family import POISSON
 
 FOLDS = 10
@@ -56,6 +57,20 @@ def folds(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | N
             order = np.lexsort((claims[blank], exposure[blank], cell_of_row(codes[blank])))
             group[blank[order]] = group.max() + 1 + np.arange(len(blank))
     return np.asarray(np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS, dtype=np.int8)
+
+
+def encoded(
+    frame: pd.DataFrame,
+    claims: Floats,
+    exposure: Floats,
+    names: tuple[Sequence[str], Sequence[str]],
+    policy_col: str | None,
+    seed: int,
+) -> tuple[list[Factor], Codes, NDArray[np.int8]]:
+    """The factors, codes and folds that the challengers share. `names` is the categories, then the numbers."""
+    factors = learn_factors(frame, exposure, *names, ())
+    codes = encode(factors, frame)
+    return factors, codes, folds(codes, claims, exposure, frame[policy_col] if policy_col else None, seed)
 
 
 def merge_rows(codes: Codes, claims: Floats, exposure: Floats, fold: NDArray[np.int8]) -> Cells:
