@@ -23,6 +23,7 @@ progress.job_list()
 
 if pressing := inventory.most_pressing(workspace):
     review, why = pressing
+    warnings = st.container()  # filled last, since it may take a while
     show.name(review.name)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.text(why, width="stretch")
@@ -46,6 +47,9 @@ if pressing := inventory.most_pressing(workspace):
         st.subheader("Other reviews", anchor=False)
         for other in reversed(opened[-10:]):
             session.link("scorecard", show.literal(other.name), review=other.id[:12])
+    with warnings, session.attempt():
+        for warning in inventory.outdated_indications(workspace):
+            show.flagged("Review again", warning, "red")
 elif not any(job.state == "running" for job in jobs.current(workspace)):
     st.write(
         "ctcore takes your policies and claims to a signed pricing decision: what claims should cost, how far rates "

@@ -14,6 +14,7 @@ show.figures(adequacy.key_figures(results))
 titles = {"change": "The indicated change", "segments": "By segment"}
 if not findings.part:
     titles |= {"large-losses": "Large losses", "judgements": "Development and trend"}
+    titles |= {"cross-checks": "Cross-checks"} if "by_period" in results.evidence else {}
 change, segments, *others = session.tabs("adequacy", titles)
 if change.open:
     with change:
@@ -27,8 +28,9 @@ if segments.open and (factors := results.layout.in_role("factor")):
         j = st.selectbox("Factor", factors, format_func=results.name)
         show.blocks(adequacy.by_segment(results, j), "by segment")
         session.link("drill_down", "Look into a segment", by=j, rows="all")
-for tab, topic in zip(others, ("large_losses", "judgements"), strict=False):
+for tab, topic in zip(others, ("large_losses", "judgements", "cross_checks"), strict=False):
     if tab.open:
         with tab:
             show.section(findings.section(topic), heading=False)
-            judgement_forms.judgements(findings)
+            if topic != "cross_checks":
+                judgement_forms.judgements(findings)

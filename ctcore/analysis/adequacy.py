@@ -14,6 +14,10 @@ def _sums(scored: Scored) -> dict[str, str]:
     sums |= {"scatter": "sum((claims - exposure * price) ** 2)", "renewing": "sum(renewing)", "rows": "count(*)"}
     for name in (name for name in ("price", "charged", "current", "fitted", "proposed") if name in present):
         sums |= {name: f'sum(exposure * "{name}")', f"renewing_{name}": f'sum(renewing * "{name}")'}
+    if "earned" in present:  # `exposure` lacks any periods that were left out
+        sums |= {"earned": "sum(earned)"} | (
+            {"earned_charged": "sum(earned * charged)"} if "charged" in present else {}
+        )
     return sums
 
 

@@ -1,5 +1,7 @@
 """How later experience compares with the holdout on which a model was approved."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,27 +9,32 @@ from ctcore.analysis import performance, segments
 from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.scored import Layout
 from ctcore.analysis.statistics import stability_index
-from ctcore.responses.family import Z95
+from ctcore.responses.family import Z95, Family
 
 PRICE = -1  # stands for the price in the `column` of the stability table
-MOST_BANDS = 20
+MOST_BANDS, KEPT_BANDS = 20, 60  # in a stability index, and stored so that extracts can be added up
 MOST_SEGMENTS = 3  # followed, of those flagged in each period
 SEGMENT_FALSE_DISCOVERY = 0.01  # stricter than a review's, since every period is another chance of a false alarm
 SEGMENT = segments.SEGMENT
 
 
-def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", layout: Layout) -> Evidence:
-    """Both frames are scored rows with the baseline's bands. `period` is an ordered category for each later row.
+def by_period(baseline: pd.DataFrame, later: pd.DataFrame, layout: Layout) -> Evidence:
+    """Both frames are scored rows with the baseline's bands.
 
+    Later rows also have their `period`, an ordered category, their `month` and `time`, and the columns of
+    `indication.maturity`. Their claims are those known so far, and are set against the share that should be.
     The observed rate over the baseline's = mix x level: mix is the change in the mean price, level the change in A/E.
     """
+    later, period = later.assign(earned=later["exposure"], exposure=later["exposure"] * later["known"]), later["period"]
+    baseline = baseline.assign(earned=baseline["exposure"])
     first = _summary(baseline, layout).assign(period="Approval")
     start = first.iloc[0]
     cuts = np.unique(np.quantile(baseline["price"], np.arange(1, 10) / 10))
-    periods, stability, flagged = [first], [], []
+    periods, indices, bands, flagged = [first], [], [], []
     for name, rows in later.groupby(period, observed=True):
         summary = _summary(rows, layout)
-        now = summary.iloc[0]
+        now = summary.iloc[0].copy()
+        now["dispersion"] = summary["dispersion"] = max(now["dispersion"], start["dispersion"])
         gini_error = np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95
         errors = segments.errors(segments.search(rows, layout), now["ae"], now["dispersion"], layout.family)
         clearest = segments.merged(errors[errors["q"] <= SEGMENT_FALSE_DISCOVERY]).head(MOST_SEGMENTS)
@@ -35,6 +42,7 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", 
         periods.append(
             summary.assign(
                 period=name,
+                exposure=rows["earned"].sum(),
                 mix=(now["expected"] / now["exposure"]) / (start["expected"] / start["exposure"]) - 1,
                 level=now["ae"] / start["ae"] - 1 if start["ae"] else np.nan,
                 gini_change=now["gini"] - start["gini"],
@@ -44,11 +52,13 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, period: "pd.Series", 
         )
         for j in [*layout.in_role("factor"), PRICE]:
             before, after = (
-                r["exposure"].groupby(np.searchsorted(cuts, r["price"]) if j == PRICE else r[f"band_{j}"]).sum()
+                r["earned"].groupby(np.searchsorted(cuts, r["price"]) if j == PRICE else r[f"band_{j}"]).sum()
                 for r in (baseline, rows)
             )
-            stability.append({"period": name, "column": j, "index": _stability(before, after)})
-    tables = {"periods": pd.concat(periods, ignore_index=True), "stability": pd.DataFrame(stability)}
+            indices.append({"period": name, "column": j, "index": stability(before, after)})
+            bands.append(_largest_bands(before, after, KEPT_BANDS).assign(period=name, column=j))
+    tables = {"periods": pd.concat(periods, ignore_index=True), "stability": pd.DataFrame(indices)}
+    tables |= {"bands": pd.concat(bands).reset_index(names="band"), "months": _by_month(later)}
     groups = [("Approval", baseline), *later.groupby(period, observed=True)]
     dispersion = tables["periods"].set_index("period")["dispersion"]
     followed = [
@@ -72,15 +82,43 @@ def _segment_ae(rows: pd.DataFrame, segment: tuple[int, ...], dispersion: float,
 
 def _summary(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     means = {
-        name: np.average(rows[name], weights=rows["exposure"]) if name in rows else np.nan
+        name: np.average(rows[name], weights=rows["earned"]) if name in rows else np.nan
         for name in ("prior_weight", "unseen")
     }
     return performance.overall(rows, ["price"], layout.family).assign(**means)
 
 
-def _stability(before: "pd.Series", after: "pd.Series") -> float:
+def _by_month(later: pd.DataFrame) -> pd.DataFrame:
+    """Sums from which any months' A/E can be had. `below` and `above` are weighted by expected claims."""
+    expected = later["exposure"] * later["price"]
+    sums = later[["claims"]].assign(
+        rows=1, exposure=later["earned"], known_exposure=later["exposure"], expected=expected
+    )
+    sums = sums.assign(below=expected * later["below"], above=expected * later["above"])
+    sums["scatter"] = (later["claims"] - expected) ** 2
+    keys = [later["period"].astype("str"), later["month"]]
+    ends = later["time"].groupby(keys).agg(first="min", last="max")
+    return sums.groupby(keys).sum().join(ends).reset_index()
+
+
+def ae_interval(sums: Any, family: Family, z: float = Z95) -> tuple[float, float]:
+    """Of `_by_month`'s sums with a `dispersion`: chance, and the doubt about what should be known by now."""
+    low, high = family.interval(sums["claims"], sums["dispersion"] * (z / Z95) ** 2)
+    below, above = (z / Z95 * sums[side] / sums["expected"] for side in ("below", "above"))
+    centre = max(sums["claims"], high / 4)  # with hardly a claim, there is no estimate to be near
+    if low > 0:
+        low = sums["claims"] / np.exp(np.hypot(np.log(sums["claims"] / low), below))
+    return low / sums["expected"], centre * np.exp(np.hypot(np.log(high / centre), above)) / sums["expected"]
+
+
+def stability(before: "pd.Series", after: "pd.Series") -> float:
     """Small levels are pooled, or sampling noise alone would make a factor of many levels look unstable."""
-    both = pd.DataFrame({"before": before / before.sum(), "after": after / after.sum()}).fillna(0)
-    kept = both.max(axis=1).nlargest(MOST_BANDS).index
-    both = both.groupby(np.where(both.index.isin(kept), both.index, -1)).sum()
+    both = _largest_bands(before, after, MOST_BANDS)
     return stability_index(both["before"].to_numpy(), both["after"].to_numpy())
+
+
+def _largest_bands(before: "pd.Series", after: "pd.Series", count: int) -> pd.DataFrame:
+    """The exposure in each, with all the others as band -1."""
+    both = pd.DataFrame({"before": before, "after": after}).fillna(0)
+    kept = (both / both.sum()).max(axis=1).nlargest(count).index
+    return both.groupby(np.where(both.index.isin(kept), both.index, -1)).sum()

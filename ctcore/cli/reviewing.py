@@ -109,7 +109,7 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
         findings = Findings(workspace, reviews.load(workspace, task.run(workspace, stage)))
     if not as_json:
         tell(findings.verdicts)
-        for sentence in adequacy.headline(findings.results):
+        for sentence in (*adequacy.headline(findings.results), *adequacy.provisos(findings.results)):
             click.echo(sentence)
     _write_report(workspace, findings.review, "pack", out, quietly=as_json)
     if as_json:

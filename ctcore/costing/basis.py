@@ -8,27 +8,17 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from ctcore.costing.outlook import Outlook
 from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.portfolio.money import NotCovered
+from ctcore.portfolio.mapping import INCEPTION, START
+from ctcore.portfolio.money import NotCovered, places_among
+from ctcore.portfolio.periods import Floats, days, year_of
 
-Floats = NDArray[np.float64]
-# "inferred" is development taken from the shortfall of the latest year, for want of booking dates.
-Source = Literal["set", "estimated", "inferred", "none"]
-_EPOCH = pd.Timestamp(0)
-
-
-def days(when: Any) -> Any:
-    """Of a date, or a column of them."""
-    if isinstance(when, pd.Series):
-        return ((when - _EPOCH) / pd.Timedelta(days=1)).to_numpy(float)
-    return float((pd.Timestamp(when) - _EPOCH).days)
-
-
-def year_of(times: Floats) -> NDArray[np.int64]:
-    return np.asarray(np.floor(times).astype("datetime64[D]").astype("datetime64[Y]").astype(np.int64) + 1970)
+Z95 = 1.959964
+# Development is "assumed" where no dated movements show it. Only format 2 has "inferred".
+Source = Literal["set", "estimated", "assumed", "inferred", "none"]
 
 
 class Steps(BaseModel, frozen=True):
@@ -52,6 +42,44 @@ class Doubt(BaseModel, frozen=True):
         return estimate / np.exp(np.hypot(self.below, below)), estimate * np.exp(np.hypot(self.above, above))
 
 
+class Index(BaseModel, frozen=True):
+    """What brings a claim from the day of its loss to the rate period."""
+
+    steps: Steps  # by that day, up to `until`
+    until: float  # a year after the data; later losses repeat that year, with the trend
+    trend: float
+
+    def at(self, lost: Floats) -> Floats:
+        years = np.floor((lost - self.until) / DAYS_A_YEAR + 1).clip(min=0)
+        return np.asarray(self.steps.at(lost - years * DAYS_A_YEAR) / (1 + self.trend) ** years)
+
+
+class Timing(BaseModel, frozen=True):
+    """One peril's course in time."""
+
+    frequency: Index
+    severity: Index
+    cap_trend: float  # a year, at which the cap is taken back to each loss
+    left_out: list[tuple[float, float]] = []  # from and until
+    forecast_error: Steps  # by age: the standard deviation of the logarithm of later cost, as then known
+
+
+class ExcessTable(BaseModel, frozen=True):
+    """One factor's relativities for cost above the cap: by level, or between cuts. The last row is for the rest."""
+
+    factor: str
+    levels: list[str] = []
+    cuts: list[float] = []
+    relativities: list[float]
+    variances: list[float]  # of their logarithms
+
+    def rows(self, policies: pd.DataFrame) -> np.ndarray:
+        if self.levels:
+            return places_among(policies[self.factor], self.levels)
+        values = pd.to_numeric(policies[self.factor], errors="coerce").to_numpy(float)
+        return np.where(np.isnan(values), -1, np.searchsorted(self.cuts, values, side="right"))
+
+
 class PerilBasis(BaseModel, frozen=True):
     """A peril as it is modelled: one of the portfolio's, or several thin ones pooled."""
 
@@ -60,21 +88,42 @@ class PerilBasis(BaseModel, frozen=True):
     not_covered: NotCovered | None = None
     count_development: Steps = Steps()  # by age
     amount_development: Steps = Steps()
+    timing: Timing | None = None  # None without dates, and in format 2
     excess: float = 0.0  # above the cap, as a share of capped cost
+    excess_tables: list[ExcessTable] = []
     credits: float = 0.0  # recoveries (below zero) and money with no claim, likewise
+    uncovered: float = 0.0  # claims on policies without its cover, likewise; format 2 has them in `credits`
+    share: float = 1.0  # of all perils' cost in the rate period
     doubt: Doubt = Doubt()  # about its loading, development and trend
 
     @property
     def loading(self) -> float:
-        return 1 + self.excess + self.credits
+        return 1 + self.excess + self.credits + self.uncovered
 
-    def covers(self, policies: pd.DataFrame) -> NDArray[np.bool_]:
+    def covers(self, policies: pd.DataFrame) -> np.ndarray:
         return ~self.not_covered.holds(policies) if self.not_covered else np.full(len(policies), True)
+
+    def excess_relativity(self, policies: pd.DataFrame) -> Floats:
+        relativity = np.ones(len(policies))
+        for table in self.excess_tables:
+            relativity *= np.array(table.relativities)[table.rows(policies)]
+        return relativity
+
+    def relative_loading(self, excess_relativity: Any) -> Any:
+        """A segment's loading over the peril's."""
+        return 1 + self.excess * (excess_relativity - 1) / self.loading
+
+    def loading_variance(self, policies: pd.DataFrame) -> Floats:
+        """Of the logarithm of each policy's relative loading."""
+        relativity, variance = self.excess_relativity(policies), np.zeros(len(policies))
+        for table in self.excess_tables:
+            variance += np.array(table.variances)[table.rows(policies)]
+        return np.asarray(variance * (self.excess * relativity / self.loading / self.relative_loading(relativity)) ** 2)
 
 
 class Basis(BaseModel, frozen=True):
     currency: str
-    cap: float  # in the money of the rate period
+    cap: float  # in the money of a year after the data
     suggested_cap: float
     perils: list[PerilBasis]
     sources: dict[str, Source]  # of "cap", "loading", "development", "trend" and "on_level"
@@ -82,35 +131,54 @@ class Basis(BaseModel, frozen=True):
 
     as_at: date | None = None
     rates_from: date | None = None
-    has_movements: bool = False  # so estimated development includes growth in amounts
-    trend: float = 0.0  # a year
+    term: float = 1.0  # years
+    loss_date: float | None = None  # the average, on policies sold at the new rates
+    has_booking_dates: bool = False
+    outlook: Outlook | None = None  # None without dates, and on a later extract too short to have its own
+    is_carried: bool = False  # from a model's own portfolio to another
+    carried_forward: float = 1.0  # on a later extract: the trend from the model's rate period to its own
+    trend: float = 0.0  # of all perils' cost, a year
     trend_factors: dict[int, float] = {}  # by year of loss, in place of `trend` for those years
-    measured_trend: tuple[float, float, float] | None = None  # with its 95% interval, whether or not it is applied
-    frequency_trend: tuple[float, float, float] | None = None  # likewise; it is never applied unasked
-    on_level: Steps = Steps()  # by the day that cover starts
+    on_level: Steps = Steps()  # by the day that a term begins
     on_level_error: float = 0.0  # of the logarithm of today's rate level
     mean_premium: float = 0.0  # on-level, a policy-year
 
     @property
+    def is_outdated(self) -> bool:
+        """Whether it was settled by format 2's method, which is wrong on many extracts."""
+        return self.as_at is not None and self.perils[0].timing is None
+
+    @property
     def middle_of_rate_period(self) -> float:
-        """Yearly policies sold evenly over a year have their average loss a year after it starts."""
-        return float(days(self.rates_from) + DAYS_A_YEAR) if self.rates_from else np.nan
+        """Its average date of loss. Format 2 took yearly policies to be sold evenly."""
+        return float(days(self.rates_from) + DAYS_A_YEAR if self.loss_date is None else self.loss_date)
 
-    def undeveloped(self) -> "Basis":
-        plain = {"count_development": Steps(), "amount_development": Steps()}
-        perils = [peril.model_copy(update=plain) for peril in self.perils]
-        return self.model_copy(update={"perils": perils, "sources": self.sources | {"development": "none"}})
+    @property
+    def factors(self) -> list[str]:
+        """Those on which cover or the loading depends."""
+        covers = [peril.not_covered.factor for peril in self.perils if peril.not_covered]
+        return list(dict.fromkeys([*covers, *(table.factor for p in self.perils for table in p.excess_tables)]))
 
-    def trend_to_rate_period(self, lost: Floats) -> Floats:
+    def level(self, peril: int | None, restated_over_model: float, renewing: float) -> float:
+        """What takes a model's cost to the one indicated. `renewing` is the model's, for the latest year's policies."""
+        if not self.outlook:
+            return restated_over_model * self.carried_forward
+        return (self.outlook if peril is None else self.outlook.perils[peril]).cost.value / renewing
+
+    def plain_trend(self, peril: PerilBasis, lost: Floats) -> Floats:
+        """What the trend alone adds between each loss and the rate period."""
         if not self.rates_from:
             return np.ones(len(lost))
-        factors: Floats = (1 + self.trend) ** ((self.middle_of_rate_period - lost) / DAYS_A_YEAR)
         if self.trend_factors:
             years, last = year_of(lost), max(self.trend_factors)
             by_year = pd.Series(self.trend_factors).sort_index().reindex(np.unique(years), method="nearest")
             return np.asarray(by_year[years].to_numpy() / (1 + self.trend) ** (years - last).clip(min=0))
-        return factors
+        yearly = (
+            (1 + peril.timing.frequency.trend) * (1 + peril.timing.severity.trend) if peril.timing else 1 + self.trend
+        )
+        return np.asarray(yearly ** ((self.middle_of_rate_period - lost) / DAYS_A_YEAR))
 
-    def on_levelled(self, premium: "pd.Series", start: "pd.Series | None") -> Floats:
+    def on_levelled(self, premium: "pd.Series", rows: pd.DataFrame) -> Floats:
         rates: Floats = premium.to_numpy(float)
-        return rates if start is None else rates * self.on_level.at(days(start))
+        began = rows.get(START if self.is_outdated or INCEPTION not in rows else INCEPTION)
+        return rates if began is None else rates * self.on_level.at(days(began))

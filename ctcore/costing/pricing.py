@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from ctcore.costing.basis import Floats
+from ctcore.portfolio.periods import Floats
 
 CURRENT = "current_price"  # what quotes and exports call a renewal's present price for a policy-year
 

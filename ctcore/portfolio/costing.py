@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ctcore.errors import AmbiguityError
 from ctcore.portfolio import premiums
 from ctcore.portfolio.amounts import amount_columns, read_amounts, with_currency
 from ctcore.portfolio.claims import Attached, Costs
 from ctcore.portfolio.cover import Cover
 from ctcore.portfolio.coverage import Coverage
 from ctcore.portfolio.following import follow_amounts
-from ctcore.portfolio.mapping import AMOUNT, CLAIMS, RENEWING, Mapping
+from ctcore.portfolio.gaps import find_gaps, observed
+from ctcore.portfolio.mapping import AMOUNT, CLAIMS, INCEPTION, OBSERVED, RENEWING, START, Mapping
 from ctcore.portfolio.money import ALL_CLAIMS, Money, Peril
+from ctcore.portfolio.money_roles import seems_paid
 from ctcore.portfolio.parsing import Parser
 from ctcore.portfolio.rates import Earner
 from ctcore.portfolio.reconciliation import Flow, Ledger
-from ctcore.portfolio.renewing import renewing
+from ctcore.portfolio.renewing import inceptions, renewing, usual_term
 from ctcore.portfolio.suggestions import dropping_suggested
 from ctcore.portfolio.timing import add_dates
 from ctcore.wording import counted
@@ -64,7 +67,13 @@ def add_money(
         frame[AMOUNT] = claims.groupby("row")["amount"].sum().reindex(frame.index, fill_value=0.0)
         facts |= {"has_loss_dates": claims["lost"].notna().any(), "has_booking_dates": claims["booked"].notna().any()}
         facts["as_at"] = add_dates(frame, claims, policies, covers[1], mapping, notes)
-        frame[RENEWING] = renewing(frame, covers[1], mapping)
+        facts |= {"term": usual_term(frame, covers[1]), "paid_only": _is_paid(mapping, notes)}
+        if START in frame:
+            frame[INCEPTION] = inceptions(frame, covers[1], mapping, facts["term"])
+            facts |= {"has_terms": True, "gaps": find_gaps(frame, claims, perils, facts["as_at"], mapping, notes)}
+            if facts["gaps"]:
+                frame[OBSERVED] = observed(frame, claims, perils, facts["gaps"], facts["as_at"])
+        frame[RENEWING] = renewing(frame, covers[1], mapping, facts["term"])
         mapping = premiums.incumbent_in_money(frame, policies, mapping, notes)
 
     of_perils: dict[int, str] = {}
@@ -96,6 +105,19 @@ def add_money(
             for place, name in enumerate(perils)
         ]
     return Costed(mapping, Money(**facts), flows, claims)
+
+
+def _is_paid(mapping: Mapping, notes: list[str]) -> bool:
+    if mapping.amounts_are is None and seems_paid(str(mapping.amount)):
+        raise AmbiguityError(
+            f"{mapping.amount} may hold only what has been paid. Does it include what is still outstanding on open "
+            "claims?",
+            "amounts_are",
+            {"incurred": "Yes, or no claim is open", "paid": "No: it is payments alone"},
+        )
+    if mapping.amounts_are == "paid":
+        notes.append(f"{mapping.amount} holds payments alone, so what is outstanding is left to development.")
+    return mapping.amounts_are == "paid"
 
 
 def _costs_of_rows(frame: pd.DataFrame, ledger: Ledger, mapping: Mapping, notes: list[str]) -> Costs:

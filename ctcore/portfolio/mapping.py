@@ -13,6 +13,9 @@ AMOUNT = "_amount"  # incurred on the row
 PREMIUM, INCUMBENT_COST = "_premium", "_incumbent_cost"  # for a policy-year; a peril's own premium is _premium_<k>
 RENEWING = "_renewing"  # the years written on the row if it is among the last twelve months' business, or else 0
 START = "_start"  # the first day of the row's cover, or the middle of its year, if the portfolio has dates or years
+STOP = "_stop"  # the first day after the row's earned cover; format 2 did not store it, nor the next
+INCEPTION = "_inception"  # the first day of the term that the row is a part of
+OBSERVED = "_observed"  # the share of the row's claims that the files can hold, if they have gaps
 
 Unit = Literal["years", "months", "days"]
 Basis = Literal["written", "earned", "annual"]
@@ -76,12 +79,18 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
 
     amount: str | None = None
     """Column of claim amounts, in the claims file if there is one; write A+B to add columns up."""
+    amounts_are: Literal["incurred", "paid"] | None = None
+    """Whether those amounts include what is outstanding (incurred), or only what has been paid."""
     premium: str | None = None
     """Column of premiums."""
     peril_premiums: list[str] | None = None
     """Each peril's premium, as PERIL=COLUMN. With no column of premiums, these are added up."""
     premium_is: Basis | None = None
     """Whether a premium is for the row's whole cover (written), the part that has run (earned), or a year (annual)."""
+    tax: str | None = None
+    """Column of premium tax."""
+    premium_tax: Literal["included", "excluded"] | None = None
+    """Whether the premium includes that tax, which is then taken out."""
     incumbent_cost: str | None = None
     """Column of an existing model's burning cost."""
     incumbent_cost_is: Basis | None = None
@@ -105,6 +114,8 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     """Claims of zero amount."""
     recoveries: Literal["count", "exclude"] = "count"
     """Claims of negative amount."""
+    claim_gaps: Literal["leave-out", "keep"] | None = None
+    """Stretches of cover with no claims, or before a peril starts: learn nothing from them, or take them as real."""
     peril_column: str | None = None
     """Claims file: column of perils."""
     peril: str | None = None
@@ -203,6 +214,7 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
             valuation_date=None,
             extract_unit=None,
             confirm=None,
+            claim_gaps=None,
             claims=None if self.join else self.claims,
         )
 

@@ -20,6 +20,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from ctcore.portfolio import spelling
+from ctcore.portfolio.tidying import folded
+from ctcore.wording import day
 
 ALL_CLAIMS = "All claims"  # the one peril of a portfolio that names none
 _SYMBOLS = {"GBP": "£", "EUR": "€", "USD": "$"}
@@ -29,6 +31,13 @@ def symbol(currency: str) -> str:
     return _SYMBOLS.get(currency, f"{currency} ")
 
 
+def places_among(column: "pd.Series", levels: list[str]) -> NDArray[np.intp]:
+    """Each value's place among some levels, or -1. They are matched as every factor's are, whatever their case."""
+    place, values = pd.factorize(column)
+    names = [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values]
+    return np.asarray(np.append(pd.Index(levels).get_indexer(spelling.names_as_known(names, levels)), -1)[place])
+
+
 class NotCovered(BaseModel, frozen=True):
     """The levels of one categorical factor whose policies have no cover for a peril."""
 
@@ -36,11 +45,7 @@ class NotCovered(BaseModel, frozen=True):
     levels: list[str]
 
     def holds(self, policies: pd.DataFrame) -> NDArray[np.bool_]:
-        """Levels are matched as every factor's are, whatever their case or spacing."""
-        place, values = pd.factorize(policies[self.factor])
-        names = [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values]
-        found = [name in self.levels for name in spelling.names_as_known(names, self.levels)]
-        return np.asarray(np.array([*found, False])[place])
+        return places_among(policies[self.factor], self.levels) >= 0
 
 
 class Peril(BaseModel, frozen=True):
@@ -51,6 +56,21 @@ class Peril(BaseModel, frozen=True):
     has_premium: bool = False  # of its own
 
 
+class Gap(BaseModel, frozen=True):
+    """A period of loss from which nothing is learned."""
+
+    peril: str | None = None  # None for all of them
+    first: date
+    last: date
+
+    def is_for(self, perils: list[str]) -> bool:
+        return self.peril is None or folded(self.peril) in map(folded, perils)
+
+    @property
+    def span(self) -> str:
+        return f"{day(self.first)} to {day(self.last)}"
+
+
 class Money(BaseModel, frozen=True):
     currency: str = "GBP"  # ISO 4217
     perils: list[Peril] = []  # dearest first; none if there are no amounts
@@ -59,3 +79,7 @@ class Money(BaseModel, frozen=True):
     has_loss_dates: bool = False
     has_booking_dates: bool = False
     as_at: date | None = None  # the last day of which the files know; None if they have no dates or years
+    term: float = 1.0  # the years for which a policy is usually sold
+    has_terms: bool = False  # its rows have `STOP` and `INCEPTION`
+    paid_only: bool = False  # the amounts leave out what is outstanding
+    gaps: list[Gap] = []

@@ -36,6 +36,8 @@ _COST = (
     r"\bburn(ing)? cost|\b(risk|pure) prem|\bloss cost|"
     r"\b(incumbent|predicted|pred|expected|modell?ed|glm|gbm|technical) (claims? )?(cost|loss)"
 )
+_TAX = r"\b(ipt|tax(es?)?|gst|levy|impuesto|imposta)\b|steuer|belasting"
+_WITHOUT_TAX = r"\b(ex|excl\w*|net of|before|pre|hors) (ipt|tax)"
 _REPORTED = r"report|notif|advi[sc]ed|book|\btrans|movement|posted|posting|payment|declar|melde|\bas at\b|valuation"
 
 
@@ -54,8 +56,6 @@ def suggest_money(policies: Parser, claims: Parser | None, found: dict[str, Any]
     if found["amount"] is None:
         names = _amounts_of_claims(claims) if claims else _amounts_of_policies(policies, free, found["claims"])
         offer("amount", _whole_amount(claims or policies, names, notes))
-    if found["amount"] and says(found["amount"], _PAID) and not says(found["amount"], f"{_INCURRED}|{_OUTSTANDING}"):
-        notes.append(f"{found['amount']} seems to hold what has been paid, so cost leaves out anything outstanding.")
     if claims and found["peril_column"] is None:
         offer("peril_column", find_peril_column(claims))
     if not found["amount"]:
@@ -82,8 +82,31 @@ def suggest_money(policies: Parser, claims: Parser | None, found: dict[str, Any]
         # With no total they are added up, so none may be missing.
         whole = found["premium"] or found["peril"] or len(matched) == len(names) == len(parts)
         offer("peril_premiums", matched if whole else [])
+    premium = [found["premium"]] if found["premium"] else [name for _, name in pairs(found["peril_premiums"])]
+    if found["tax"] is None and premium and not says(premium[0], _WITHOUT_TAX):
+        taxes = [name for name in free if name not in premium and _is_tax(policies, name, premium)]
+        offer("tax", taxes[0] if taxes else "")
     if priced and not (found["premium"] or pairs(found["peril_premiums"])) and "amount" in found["suggested"]:
         notes.append(f"No premium was taken from {listed(priced, 8)}. For loss ratios, say which holds it.")
+
+
+def seems_paid(amount: str) -> bool:
+    """Whether the heading speaks of payments, and of nothing outstanding."""
+    return says(amount, _PAID) and not says(amount, f"{_INCURRED}|{_OUTSTANDING}")
+
+
+def _is_tax(policies: Parser, name: str, premium: list[str]) -> bool:
+    """Unlike a band of road tax or a tax rate, premium tax is a small part of the premium, and moves with it."""
+    if not says(name, _TAX) or policies.numeric_share(name) < 0.9:
+        return False
+    try:
+        tax, whole = policies.numbers(name), added_up(policies, premium)
+    except InputError:
+        return False
+    share = (tax / whole)[(tax > 0) & (whole > 0)]
+    return bool(
+        0.005 < share.median() < 0.35 and share.std() < 0.5 * share.mean() and not tax.nunique() < 2 < whole.nunique()
+    )
 
 
 def _amounts_of_claims(source: Parser) -> list[str]:

@@ -14,8 +14,9 @@ from ctcore.portfolio.money import ALL_CLAIMS
 from ctcore.portfolio.parsing import Parser
 from ctcore.portfolio.perils import is_common, place_of
 from ctcore.portfolio.rates import BASES, MEND, Earner
-from ctcore.portfolio.reconciliation import Flow
+from ctcore.portfolio.reconciliation import TAX, Flow
 from ctcore.portfolio.suggestions import dropping_suggested
+from ctcore.portfolio.tax import ask_about_tax, share_without_tax
 from ctcore.wording import counted, listed
 
 NEAR = 5  # times the amounts, or that fraction of them
@@ -37,13 +38,17 @@ def add_premiums(
     summed = bool(own) or not mapping.premium
     columns = list(parts.values()) if summed else [str(mapping.premium)]
     name = " + ".join(columns)
+    ask_about_tax(policies, mapping)
     with dropping_suggested(mapping, "peril_premiums" if summed else "premium"):
         if mapping.peril and not own and (summed or mapping.only_suggested("premium")):
             raise InputError(f"Only {mapping.peril} is counted. Say which column holds the premium for it alone.")
         mapping = with_currency(mapping, policies, columns)
         total = added_up(policies, columns).to_numpy(float)
         basis = mapping.premium_is or earner.basis(name, total, "premium_is")
-        frame[PREMIUM], flow = earner.rates(total, basis, total)
+        kept = share_without_tax(policies, mapping, earner.ledger.used)
+        frame[PREMIUM], flow = earner.rates(total * kept, basis, total)
+        if tax := float(np.nansum(total)) - flow.raw:
+            flow = Flow(flow.raw + tax, {TAX: tax} | flow.taken, flow.used)
         # For one peril alone, no premium means no cover.
         if not own and (nil := earner.refuse_faults(name, total, basis, frame[PREMIUM].to_numpy())):
             notes.append(f"The premium is zero on {counted(nil, 'row')}.")
@@ -55,7 +60,7 @@ def add_premiums(
     with dropping_suggested(mapping, "peril_premiums"):
         for peril, column in parts.items():
             mapping, values = with_currency(mapping, policies, [column]), policies.numbers(column)
-            rates = pd.Series(earner.rates(values.to_numpy(float), basis, total)[0], frame.index)
+            rates = pd.Series(earner.rates(values.to_numpy(float) * kept, basis, total)[0], frame.index)
             policies.refuse_lost_cells(column)
             unreadable = values.isna() & ~policies.blank(column) & earner.ledger.used
             refuse(policies, column, unreadable, "is not a number", MEND)

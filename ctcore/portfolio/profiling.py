@@ -34,6 +34,7 @@ def role_of(policies: Parser, name: str, mapping: Mapping, counts: "pd.Series") 
         "Incumbent": [mapping.incumbent],
         "Claim amount": [] if mapping.join else amount_columns(policies, mapping.amount),
         "Premium": mapping.premium_columns,
+        "Premium tax": [mapping.tax],
         "Incumbent's cost": [mapping.incumbent_cost],
         "Holdout": [mapping.holdout_column],
     }

@@ -24,11 +24,12 @@ OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY = (
 )
 EARLIER_TOTAL, COPIED_AMOUNT = "Earlier total of the same claim", "Amount on a copy of a claim's row"
 OFF_COVER = "Premium for time outside the exposure"
+TAX = "Premium tax"
 # What leaves for these reasons was never meant to be counted. Every other reason is a fault in the files.
 _INTENDED = (
     *(UNEARNED, IMMATURE, REVERSAL, REVERSED, ADJUSTED),
     *(UNEARNED_CLAIM, IMMATURE_CLAIM, OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY),
-    *(EARLIER_TOTAL, OFF_COVER),
+    *(EARLIER_TOTAL, OFF_COVER, TAX),
 )
 
 

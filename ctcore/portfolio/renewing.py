@@ -1,30 +1,95 @@
-"""The policies to which new rates would apply."""
+"""The latest year's business, to which new rates would apply, and when each row's policy was priced."""
 
+import numpy as np
 import pandas as pd
 
-from ctcore.portfolio.cover import DAYS_A_YEAR, Cover, cutoffs
-from ctcore.portfolio.mapping import EXPOSURE, START, Mapping
+from ctcore.portfolio.cover import DAY, DAYS_A_YEAR, Cover, cutoffs
+from ctcore.portfolio.mapping import EXPOSURE, INCEPTION, START, STOP, Mapping
 
 YEAR = pd.Timedelta(days=365)
-SHORT = 0.8  # of the exposure earned in the same twelve months
+SHORT = 0.8  # of a year's earned exposure
+LEEWAY = 3  # days by which terms of the same number of months differ
 
 
-def renewing(frame: pd.DataFrame, cover: Cover, mapping: Mapping) -> "pd.Series":
-    """The years written on each row that started in the last twelve months, earned or not. Without dates, all rows'."""
+def usual_term(frame: pd.DataFrame, cover: Cover) -> float:
+    """The years for which a policy is sold. Rows are often cut short, so it is the length of the long ones."""
+    if cover.start is None or cover.stop is None:
+        return 1.0
+    length = ((cover.stop - cover.start) / DAY)[frame.index].dropna()
+    if length.empty or (length <= 0).all():
+        return 1.0
+    long = np.quantile(length, 0.9, weights=frame.loc[length.index, EXPOSURE], method="inverted_cdf")
+    months = round(12 * long / DAYS_A_YEAR)
+    # Rows that are all cut at a year's end reach nearly a year, and never quite.
+    return 1.0 if months == 11 else months / 12 if months else float(long / DAYS_A_YEAR)
+
+
+def inceptions(frame: pd.DataFrame, cover: Cover, mapping: Mapping, term: float) -> "pd.Series":
+    """The day on which each row's term began. A mid-term adjustment's row starts later, but keeps that day's rates."""
+    start = frame[START]
+    if not mapping.policy or not _runs_on(frame, cover):
+        return start
+    assert cover.stop is not None
+    rows = pd.DataFrame({"policy": pd.factorize(frame[mapping.policy])[0], "start": start}, frame.index)
+    rows = rows.assign(stop=cover.stop[frame.index].dt.normalize().astype(start.dtype)).dropna().query("policy >= 0")
+    length, leeway = round(term * DAYS_A_YEAR) * DAY, LEEWAY * DAY
+    rows = rows[rows["stop"] - rows["start"] < length - leeway]
+    rows = rows[rows["policy"].duplicated(keep=False)].sort_values("start")
+    # A term that was split has one row that starts with it, and another that ends with it.
+    ends = rows[["policy"]].assign(start=(rows["stop"] - length).astype(start.dtype), whole=True).sort_values("start")
+    terms = pd.merge_asof(rows, ends, on="start", by="policy", direction="nearest", tolerance=leeway)
+    terms = terms.loc[terms["whole"].notna(), ["policy", "start"]].assign(began=lambda found: found["start"])
+    began = pd.merge_asof(rows, terms, on="start", by="policy", tolerance=length - leeway)["began"]
+    return began.set_axis(rows.index).reindex(frame.index).fillna(start)
+
+
+def renewing(frame: pd.DataFrame, cover: Cover, mapping: Mapping, term: float) -> "pd.Series":
+    """Each row's years in the business written in the latest twelve months, earned or not. Without dates, all rows'."""
     exposure = frame[EXPOSURE]
     if START not in frame:
         return exposure
-    start, written = frame[START], exposure
+    began, written = frame[INCEPTION], exposure
     if cover.stop is not None and (ends := [end for end in cutoffs(mapping) if end]):
         written = exposure.mask(cover.stop[frame.index] > min(ends), cover.years[frame.index])
-    latest, has_dates = start.max(), cover.stop is not None or frame[mapping.time].dtype.kind == "M"
-    recent = start > latest - YEAR if has_dates else start.dt.year == latest.year
+    latest, has_dates = began.max(), cover.stop is not None or frame[mapping.time].dtype.kind == "M"
+    recent = began > latest - YEAR if has_dates else began.dt.year == latest.year
     if cover.stop is None and not recent.all() and written[recent].mean() < SHORT * written[~recent].mean():
         # With no end dates, the latest rows hold only what they have earned so far.
         written = written * written[~recent].mean() / written[recent].mean()
     written = written.where(recent, 0.0)
-    # Rows that are cut at each calendar year's end hold less than a year's business if the extract ends mid-year.
-    length = pd.to_timedelta(exposure.clip(1e-6, 1) * DAYS_A_YEAR, "D")
-    within = ((start + length).clip(upper=latest) - start.clip(lower=latest - YEAR)) / length
-    earned = exposure @ within.clip(lower=0)
-    return written * earned / written.sum() if has_dates and written.sum() < SHORT * earned else written
+    if not has_dates:
+        return written
+    total = written.sum() + _unseen_months(frame, written, cover, term)
+    # Rows that are cut at the extract's end, or at each year's, hold less than was written.
+    if total < SHORT * (earned := _earned_in_a_year(frame)) and not _runs_on(frame, cover):
+        total = earned
+    return written * total / written.sum()
+
+
+def _runs_on(frame: pd.DataFrame, cover: Cover) -> bool:
+    """Whether the files hold cover as it was written, beyond what has been earned."""
+    return cover.stop is not None and bool((cover.stop[frame.index] > frame[STOP].max() + DAY).mean() > 0.01)
+
+
+def _unseen_months(frame: pd.DataFrame, written: "pd.Series", cover: Cover, term: float) -> float:
+    """What an extract of under a year lacks of a year's business. The median month ignores a common renewal date."""
+    first = frame[INCEPTION].min()
+    days = (frame[STOP].max() - first) / DAY
+    if days > DAYS_A_YEAR - 10:
+        return 0.0
+    steps = max(round(12 * days / DAYS_A_YEAR), 1)
+    place = (steps * ((frame[INCEPTION] - first) / DAY) / days).astype(int).clip(upper=steps - 1)
+    opening = (frame[INCEPTION] == first).to_numpy()
+    usual = np.median(np.bincount(place[~opening], written[~opening], steps))
+    # Rows that open the extract with only the rest of a term are those very months' policies.
+    length = frame[STOP] if cover.stop is None else cover.stop[frame.index]
+    carried = written[opening & ((length - first) / DAY < term * DAYS_A_YEAR - LEEWAY)].sum()
+    return float(max(usual * steps * (DAYS_A_YEAR / days - 1) - carried, 0))
+
+
+def _earned_in_a_year(frame: pd.DataFrame) -> float:
+    """In the last twelve months of cover, or at that pace if there are fewer."""
+    start, stop = frame[START], frame[STOP]
+    since = max(stop.max() - YEAR, start.min())
+    within = ((stop - start.clip(lower=since)) / (stop - start)).clip(lower=0)
+    return float(frame[EXPOSURE] @ within * (YEAR / (stop.max() - since)))

@@ -40,7 +40,7 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping, notes: list
     # A remembered mapping can do without these; the import names the columns that have gone.
     gone = {name for name in given.columns if not policies.has(name)}
     found["audit_only"] = [name for name in given.audit_only or [] if name not in gone]
-    found |= {role: None for role in ("incumbent", "incumbent_cost", "premium") if found[role] in gone}
+    found |= {role: None for role in ("incumbent", "incumbent_cost", "premium", "tax") if found[role] in gone}
     if gone & {column for _, column in pairs(given.peril_premiums)}:
         found["peril_premiums"] = None
     if given.premium in gone:
@@ -54,7 +54,7 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping, notes: list
         found |= {"holdout": None, "holdout_column": None, "holdout_value": None}
     for source, roles in (
         (policies, ["claims", "exposure", "start", "end", "policy", "time", "incumbent", "holdout_column"]),
-        (policies, ["premium", "incumbent_cost"]),
+        (policies, ["premium", "tax", "incumbent_cost"]),
         (claims, ["loss_date", "claim_id", "report_date", "peril_column"]),
     ):
         found |= {role: source.title(found[role]) for role in roles if source and found[role]}
@@ -105,7 +105,8 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping, notes: list
         found["exposure_unit"] = _unit_in(found["exposure"])
     _suggest_holdout(policies, found)
     suggest_money(policies, claims, found, [] if notes is None else notes)
-    money = [found["premium"], found["incumbent_cost"], *(name for _, name in pairs(found["peril_premiums"]))]
+    money = [found[role] for role in ("premium", "tax", "incumbent_cost")]
+    money += [name for _, name in pairs(found["peril_premiums"])]
     suggest_factors(policies, found, [*money, *([] if claims else amount_columns(policies, found["amount"]))])
     return Mapping.model_validate(found)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.portfolio.cover import DAY, DAYS_A_YEAR, Cover, cutoffs
-from ctcore.portfolio.mapping import EXPOSURE, START, Mapping
+from ctcore.portfolio.mapping import EXPOSURE, START, STOP, Mapping
 from ctcore.portfolio.parsing import Parser
 from ctcore.wording import counted, day
 
@@ -17,8 +17,9 @@ class Times:
     """Days, for each used row."""
 
     start: "pd.Series"
+    stop: "pd.Series"
     middle: "pd.Series"
-    last: "pd.Series"
+    last: "pd.Series"  # on which it may have been on cover
 
 
 def add_dates(
@@ -31,7 +32,7 @@ def add_dates(
     known += [lost.max()] if cover.start is not None and lost.notna().any() else []
     as_at = _known_until(pd.concat([lost, booked]), max(known, default=None), notes)
     if times:
-        frame[START] = times.start
+        frame[START], frame[STOP] = times.start, times.stop
         as_at = as_at or _known_until(times.last, None, notes)
     if as_at is None:
         return None
@@ -69,10 +70,12 @@ def _on_cover(frame: pd.DataFrame, policies: Parser, cover: Cover, mapping: Mapp
             pd.Series((year + np.timedelta64(months, "M")).astype("datetime64[us]"), frame.index)
             for months in (0, 6, 12)
         )
-        return Times(_days((middle - length / 2).clip(lower=first)), middle, last - DAY)
+        start = _days((middle - length / 2).clip(lower=first))
+        return Times(start, _days(start + length.clip(lower=DAY)), middle, last - DAY)
     else:
         return None
-    return Times(_days(start), _days(start + (stop - start) / 2), _days((stop - DAY / 2).clip(lower=start)))
+    last = _days((stop - DAY / 2).clip(lower=start))
+    return Times(_days(start), _days(last + DAY), _days(start + (stop - start) / 2), last)
 
 
 def _known_until(dates: "pd.Series", sure: pd.Timestamp | None, notes: list[str]) -> pd.Timestamp | None:

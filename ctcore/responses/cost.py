@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctcore.costing import exhibits
-from ctcore.costing.basis import Basis, Doubt, days, year_of
+from ctcore.costing.basis import Basis, Doubt
 from ctcore.costing.parts import WHOLE, Measure, Part, parts_of
+from ctcore.indication import exhibits, maturity
 from ctcore.portfolio.building import Summary
-from ctcore.portfolio.mapping import EXPOSURE, INCUMBENT_COST, PREMIUM, RENEWING, ROW, START
+from ctcore.portfolio.mapping import EXPOSURE, INCEPTION, INCUMBENT_COST, PREMIUM, RENEWING, ROW, START, STOP
 from ctcore.portfolio.money import ALL_CLAIMS, Money, symbol
+from ctcore.portfolio.periods import days, share_outside, spans, year_of
 from ctcore.responses.family import GAMMA, POISSON, TWEEDIE, Family, Floats
 from ctcore.responses.response import Response
 from ctcore.wording import Style, counted, listed
@@ -20,6 +21,7 @@ from ctcore.wording import Style, counted, listed
 _TOTALS = {"cost": "projected", "frequency": "ultimate_count", "severity": "severity_total"}
 _FAMILIES: dict[Measure, Family] = {"cost": TWEEDIE, "frequency": POISSON, "severity": GAMMA}
 _NAMES = {"cost": "burning cost", "frequency": "claim frequency", "severity": "capped severity"}
+LEAST_SHARE = 1e-6
 STEPS = ("incurred", "capped", "loaded", "developed", "ultimate")  # of restated claims, kept in a scored table
 
 
@@ -31,12 +33,22 @@ def by_row(part: Part, claims: pd.DataFrame, rows: pd.DataFrame, *columns: str) 
 
 
 def outcomes(part: Part, basis: Basis, claims: pd.DataFrame, rows: pd.DataFrame) -> tuple[Floats, Floats]:
-    """A part's claims and exposure. A policy has no exposure to a peril that it does not cover."""
+    """A part's claims and exposure. A policy has no exposure to a peril that it does not cover, or
+    in a period that is left out.
+    """
     totals, counts = by_row(part, claims, rows, _TOTALS[part.measure], "ultimate_count")
     if part.measure == "severity":
         return totals, counts
-    covered = np.any([basis.perils[k].covers(rows) for k in part.perils(basis)], axis=0)
-    return totals, rows[EXPOSURE].to_numpy(float) * covered
+    perils = [basis.perils[k] for k in part.perils(basis)]
+    covers = np.array([peril.covers(rows) for peril in perils])
+    exposure = rows[EXPOSURE].to_numpy(float) * covers.any(0)
+    if not any(peril.timing and peril.timing.left_out for peril in perils):
+        return totals, exposure
+    cover, undated = spans(rows, np.inf), not claims["dated"].all()
+    kept = [share_outside(*cover, peril.timing.left_out, by_middle=undated) for peril in perils if peril.timing]
+    weights = covers * [[peril.share] for peril in perils] + 1e-12
+    # A row that is wholly left out keeps a trace, since it may be one of the latest year's policies.
+    return totals, exposure * np.average(kept, axis=0, weights=weights).clip(min=LEAST_SHARE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +68,21 @@ class Cost(Response):
             "Cap": "The most that one claim counts for in severity. The cost above it returns as the loading.",
             "Development": "What recent periods still lack: late claims, and growth in amounts.",
             "Indicated change": "The change in premium that would bring the loss ratio to its target.",
-            "Loading": "The cost above the cap, less recoveries, spread over all policies in proportion.",
+            "Loading": "The cost above the cap, spread over policies in proportion to their capped cost.",
             "Loss ratio": "Claims cost over earned premium.",
             "On-level premium": "Past premium restated at today's rates.",
             "Peril": "A kind of claim, such as theft. Each has its own frequency and severity.",
             "Severity": "The average amount of a claim.",
-            "Trend": "Inflation, by which past cost is brought to the middle of the period that the rates will cover.",
+            "Trend": "The yearly change in frequency or severity, by which past cost is brought to the rate period.",
+            "Event": "A storm, or other short spell of unusual claims. It is taken out, and returns as a loading.",
+            "Shift": "A lasting change in the level of claims. Experience from before it is brought to today's level.",
+            "Tail": "The development that is still to come on the oldest claims.",
         }
     )
     limitations = (
         "Cost is claims cost alone. Reinsurance, investment income, demand and fair value are outside this review.",
-        "Actual cost has large losses smoothed: each claim is capped, and the excess is spread as a loading. A segment "
-        "whose claims are more often very large is found only as far as its capped severity shows it.",
+        "Actual cost has large losses smoothed: each claim is capped, and the excess returns as a loading, which "
+        "varies by segment as far as the large claims can show.",
         "The cap, loading, development and trend are settled on all rows before any model is fitted. So the holdout "
         "tests the model, and not those judgements.",
     )
@@ -117,11 +132,13 @@ class Cost(Response):
             steps.append(f"capped at {self.total(self.basis.cap)}")
         if self.part.measure == "cost":
             steps.append("loaded")
+        elif self.currency and any(self.basis.perils[k].excess_tables for k in self.part.perils(self.basis)):
+            steps.append("weighted by their segment's large-loss loading")
         if sources["development"] != "none":
             steps.append("developed")
-        if sources["trend"] != "none" and self.currency:
+        if sources["trend"] != "none" and (self.currency or not self.basis.is_outdated):
             steps.append("trended")
-        return f"Claims are {listed(steps)}." if steps else ""
+        return f"Claims are restated: {listed(steps)}." if steps else ""
 
     @property
     def scope(self) -> str:
@@ -151,6 +168,7 @@ class Cost(Response):
     def columns(self, portfolio: Summary) -> list[str]:
         money = portfolio.money
         present = {START: money.as_at, PREMIUM: money.has_premium, INCUMBENT_COST: portfolio.mapping.incumbent_cost}
+        present |= dict.fromkeys([STOP, INCEPTION], money.has_terms)
         present |= {f"{PREMIUM}_{k}": peril.has_premium for k, peril in enumerate(money.perils)}
         return [ROW, EXPOSURE, RENEWING, *(name for name in present if present[name])]
 
@@ -164,12 +182,20 @@ class Cost(Response):
         if column != PREMIUM:
             return super().supplied_rates(rows, column)
         assert self.basis
-        rates = self.basis.on_levelled(rows[PREMIUM], rows.get(START))
+        rates = self.basis.on_levelled(rows[PREMIUM], rows)
         return np.where(rates > 0, rates, self.basis.mean_premium or rates.mean())
 
     def outcomes(self, rows: pd.DataFrame) -> tuple[Floats, Floats]:
         assert self.basis and self.restated is not None
         return outcomes(self.part, self.basis, self.restated, rows)
+
+    def as_known(self, rows: pd.DataFrame, money: Money) -> pd.DataFrame:
+        assert self.basis and self.restated is not None
+        perils, counts = [self.basis.perils[k] for k in self.part.perils(self.basis)], self.part.measure == "frequency"
+        found = maturity.maturity(self.basis, perils, rows, money, counts=counts)
+        if self.part.measure == "severity":  # whose exposure is the claims themselves, developed
+            return found.assign(known=1.0, claims=self.outcomes(rows)[0])
+        return found.assign(claims=by_row(self.part, self.restated, rows, "known_count" if counts else "known_cost")[0])
 
     def more_columns(self, rows: pd.DataFrame) -> dict[str, Any]:
         """`count` is claims as reported. `charged` and `current` are premium for a policy-year, then and on-level."""
@@ -178,10 +204,10 @@ class Cost(Response):
         columns: dict[str, Any] = dict(zip(names, by_row(self.part, self.restated, rows, *names), strict=True))
         if self.part.measure != "cost":
             return columns
-        columns["renewing"] = rows[RENEWING]
+        columns["renewing"], columns["earned"] = rows[RENEWING], rows[EXPOSURE]
         columns["year"] = year_of(days(rows[START])).astype(np.int16) if START in rows else np.int16(0)
         if (premium := self._premium(rows)) is not None:
-            columns |= {"charged": premium, "current": self.basis.on_levelled(premium, rows.get(START))}
+            columns |= {"charged": premium, "current": self.basis.on_levelled(premium, rows)}
         return columns
 
     def tables(self) -> dict[str, pd.DataFrame]:

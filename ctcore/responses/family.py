@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-Z95 = 1.959964
+from ctcore.costing.basis import Z95 as Z95
 
 Floats = NDArray[np.float64]
 Policies = NDArray[np.intp]  # a number from 0 for each row's policy

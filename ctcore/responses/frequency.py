@@ -5,7 +5,7 @@ from types import MappingProxyType
 import pandas as pd
 
 from ctcore.portfolio.building import Summary
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT
+from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT, OBSERVED
 from ctcore.responses.family import POISSON, Floats
 from ctcore.responses.response import Response
 from ctcore.wording import counted
@@ -30,13 +30,13 @@ class Frequency(Response):
     )
 
     def columns(self, portfolio: Summary) -> list[str]:
-        return [CLAIMS, EXPOSURE, *self.supplied(portfolio).values()]
+        return [CLAIMS, EXPOSURE, *([OBSERVED] if portfolio.money.gaps else []), *self.supplied(portfolio).values()]
 
     def supplied(self, portfolio: Summary) -> dict[str, str]:
         return {"incumbent": INCUMBENT} if portfolio.mapping.incumbent else {}
 
     def outcomes(self, rows: pd.DataFrame) -> tuple[Floats, Floats]:
-        return rows[CLAIMS].to_numpy(float), rows[EXPOSURE].to_numpy(float)
+        return rows[CLAIMS].to_numpy(float), (rows[EXPOSURE] * rows.get(OBSERVED, 1.0)).to_numpy(float)
 
     def claims(self, total: float) -> str:
         return counted(total, "claim")

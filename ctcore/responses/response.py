@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ctcore.costing.basis import Basis, Doubt
+from ctcore.indication import maturity
 from ctcore.portfolio.building import Summary
+from ctcore.portfolio.money import Money
 from ctcore.responses.family import Family, Floats
 from ctcore.wording import Style, capitalised, in_money
 
@@ -86,6 +88,10 @@ class Response(ABC):
     @abstractmethod
     def outcomes(self, rows: pd.DataFrame) -> tuple[Floats, Floats]:
         """Each row's claims and exposure. A row with no exposure is left out of the review."""
+
+    def as_known(self, rows: pd.DataFrame, money: Money) -> pd.DataFrame:
+        """Each row's `claims` so far, with the columns of `indication.maturity`."""
+        return maturity.as_reported(rows, money).assign(claims=self.outcomes(rows)[0])
 
     @abstractmethod
     def claims(self, total: float) -> str:

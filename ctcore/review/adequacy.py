@@ -1,25 +1,20 @@
 """What should we charge, and what does it do to the loss ratio?"""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 
 from ctcore.responses.family import Z95
-from ctcore.review import disclosure
+from ctcore.review import cross_checks, disclosure, judgements
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.indication import Indication
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
-from ctcore.wording import Style, rounded_money, with_interval
+from ctcore.wording import Style, rounded_money, shown, with_interval
 
 TITLE = "Rate adequacy"
-_SHORT = {
-    "As reported": "Reported",
-    "Cost above the cap, and recoveries, out": "Capping",
-    "Loading in": "Loading",
-    "Rate changes already made": "On-level",
-    "Today's mix of business": "Mix",
-    "Fixed expenses": "Expenses",
-}
+LEFT_OUT = 0.001  # of what was earned, below which nothing is left to restate
 _ALL_ROWS = "All rows, learning and holdout together."
 
 
@@ -36,47 +31,66 @@ def headline(results: Results) -> list[str]:
             f"Claims should cost {response.rate(cost)} (95% range {response.figure(cost * low)} to "
             f"{response.figure(cost * high)}). {lacks}, so no rate change is indicated."
         ]
-    change, premium = found.change(), whole["renewing_current"]
-    aim = f"To keep the loss ratio at the {found.ratio:.1%} at which it has run (no target has been set)"
-    if found.target:
-        aim = f"To reach the target {'ratio' if found.fixed_expense else 'loss ratio'} of {found.ratio:.1%}"
+    premium, ratio = whole["renewing_current"], found.loss_ratio()
+    if not found.target:
+        return [
+            f"At today's rates the loss ratio is expected to be {with_interval(ratio, 'ratio', 'percent', 'range')}, "
+            "on "
+            f"premium of {rounded_money(premium, response.currency)}{found.a_year}. No target has been set, so no rate "
+            "change is indicated."
+        ]
+    change = found.change()
     return [
-        f"{aim}, rates need to change by {with_interval(change, 'change', 'change', 'range')}: "
+        f"To reach the target {'ratio' if found.fixed_expense else 'loss ratio'} of {found.ratio:.1%}, rates need to "
+        f"change by {with_interval(change, 'change', 'change', 'range')}: "
         f"{rounded_money(abs(change['change']) * premium, response.currency)}{found.a_year}, on premium of "
         f"{rounded_money(premium, response.currency)}. At today's rates the loss ratio is expected to be "
-        f"{found.cost(whole) / premium:.1%}."
+        f"{ratio['ratio']:.1%}."
     ]
+
+
+def provisos(results: Results) -> list[str]:
+    """The period that the answer is for, and the judgement on which it turns."""
+    if "rate_adequacy" not in results.evidence:
+        return []
+    basis = Indication(results).basis
+    return list(
+        filter(None, [" ".join([judgements.rate_period(basis, date.today()), judgements.still_open(basis)]).strip()])
+    )
 
 
 def key_figures(results: Results) -> list[tuple[str, str, str]]:
-    """A title, a figure, and what to set it against."""
+    """A title, a figure, and what to set it against. The cost of a policy-year is last."""
     found, response = Indication(results), results.response
-    whole, (low, high) = found.whole, found.cost_range
+    whole, (low, high), sign = found.whole, found.cost_range, response.currency
     cost = found.cost(whole) / whole["renewing"]
-    figures = [
-        (
-            "Cost of a policy-year",
-            response.figure(cost),
-            f"{response.total(cost * low)} to {response.total(cost * high)}",
-        )
-    ]
+    each = (
+        "Cost of a policy-year",
+        response.figure(cost),
+        f"95% range {response.total(cost * low)} to {response.total(cost * high)}",
+    )
+    in_all = f"Claims cost{found.a_year}", rounded_money(found.cost(whole), sign)
     if not found.has_premium:
-        return figures
-    change, premium, sign = found.change(), whole["renewing_current"], response.currency
-    aim = "Target" if found.target else "No target; it has run at"
+        return [(*in_all, f"on {response.exposure(whole['renewing'])}"), each]
+    premium, ratio, title = whole["renewing_current"], found.loss_ratio(), "Loss ratio at today's rates"
+    if not found.target:
+        between = f"95% range {ratio['ratio_low']:.1%} to {ratio['ratio_high']:.1%}"
+        return [
+            (title, f"{ratio['ratio']:.1%}", between),
+            (*in_all, f"on premium of {rounded_money(premium, sign)}"),
+            each,
+        ]
+    change = found.change()
+    between = f"95% range {shown(change['change_low'], 'change')} to {shown(change['change_high'], 'change')}"
     return [
+        ("Indicated rate change", shown(change["change"], "change"), between),
         (
-            "Indicated change",
-            f"{change['change']:+.1%}",
-            f"{change['change_low']:+.1%} to {change['change_high']:+.1%}",
-        ),
-        (
-            f"In money{found.a_year}",
+            f"In premium{found.a_year}",
             rounded_money(change["change"] * premium, sign),
-            f"On {rounded_money(premium, sign)}",
+            f"on {rounded_money(premium, sign)}",
         ),
-        ("Expected loss ratio", f"{found.cost(whole) / premium:.1%}", f"{aim} {found.ratio:.1%}"),
-        *figures,
+        (title, f"{ratio['ratio']:.1%}", f"Target {found.ratio:.1%}{', with expenses' if found.fixed_expense else ''}"),
+        each,
     ]
 
 
@@ -91,10 +105,18 @@ def figures(results: Results) -> dict[str, object]:
     figures |= {"loadings": {peril.name: peril.loading for peril in basis.perils}}
     figures |= {"incurred": whole["incurred"], "projected": whole["claims"], "modelled": whole[found.model]}
     figures |= {"burning_cost": cost, "burning_cost_low": cost * low, "burning_cost_high": cost * high}
+    figures |= basis.model_dump(mode="json", include={"as_at", "rates_from"})
+    figures["chain_ladder_reserve"] = cross_checks.chain_ladder_reserve(results)
+    if outlook := basis.outlook:
+        figures["open_judgements"] = judgements.open_causes(outlook)
+        figures["perils"] = {
+            peril.name: own.model_dump(mode="json", exclude={"measured_trends"})
+            for peril, own in zip(basis.perils, outlook.perils, strict=True)
+        }
     if found.has_premium:
-        figures |= {"loss_ratio": found.cost(whole) / whole["renewing_current"], "ratio": found.ratio}
-        figures["premium"] = whole["renewing_current"]
-        figures |= {f"indicated_{name}": value for name, value in found.change().items()}
+        figures |= {f"loss_{name}": value for name, value in found.loss_ratio().items()}
+        figures |= {"premium": whole["renewing_current"], "ratio": found.target and found.ratio}
+        figures |= {f"indicated_{name}": found.target and value for name, value in found.change().items()}
     return {"money": figures}
 
 
@@ -105,18 +127,21 @@ def indicated_change(results: Results) -> Section:
     # Otherwise the check's own finding says it.
     is_judged = found.has_premium and found.target and "renewing_proposed" not in found.whole
     blocks: list[Block] = [] if is_judged else [*headline(results)]
-    blocks += [*_waterfall(found), *_by_year(found)]
+    blocks += [*provisos(results), *_waterfall(found), *_by_year(found)]
     blocks.append(
-        "The range is for the true expected cost. It allows for chance, for the tail of large losses, and for whatever "
-        "development and trend were estimated; it takes a person's judgements as right, and assumes that the trend "
-        "holds. Any one year's claims will scatter about it."
+        "The range is for the true expected cost. It allows for chance, for large losses, and for the doubt in "
+        "whatever "
+        "was estimated of development, trends, shifts, events and today's rate level. It takes a person's judgements "
+        "as "
+        "right. Any one year's claims will scatter about it."
     )
     return Section(TITLE, blocks, basis=_ALL_ROWS)
 
 
 def _waterfall(found: Indication) -> list[Block]:
     response = found.results.response
-    names, reached = (list(side) for side in zip(*found.steps(), strict=True))
+    steps = found.steps()
+    reached = [step.reached for step in steps]
     effect, gap = np.diff(reached), [np.nan]
     what = "Loss ratio" if found.has_premium else response.axis
     style: Style = "percent" if found.has_premium else "2"
@@ -126,28 +151,29 @@ def _waterfall(found: Indication) -> list[Block]:
         Series("Raises it", "up", "bar", [*gap, *np.where(effect >= 0, effect, np.nan), *gap], base),
         Series("Lowers it", "down", "bar", [*gap, *np.where(effect < 0, effect, np.nan), *gap], base),
     ]
-    reference = (found.ratio, "Target" if found.target else "As it has run") if found.has_premium else None
+    reference = (found.ratio, "Target") if found.has_premium and found.target else None
     title, cost = "From reported to expected cost", found.cost(found.whole)
     ends = [reached[-1] * multiple for multiple in found.cost_range]
     if found.has_premium:
         change = found.change()
-        title = (
-            f"From the experienced loss ratio to a rate change of {with_interval(change, 'change', 'change', 'range')}"
-        )
+        title = f"From the reported loss ratio to a rate change of {with_interval(change, 'change', 'change', 'range')}"
+        title = title if found.target else "From the reported to the expected loss ratio"
         ends = [found.ratio * (1 + change[end]) for end in ("change_low", "change_high")]
     if cost:
         before = gap * len(reached)
         series.append(Series("95% range", "actual", "point", *([*before, end] for end in (reached[-1], *ends))))
-    chart = Chart(
-        title, [*(_SHORT.get(name, name) for name in names), "Expected"], "", what, style, series, reference=reference
-    )
+    chart = Chart(title, [*(step.label for step in steps), "Expected"], "", what, style, series, reference=reference)
 
     table = pd.DataFrame(
-        {"step": names, "effect": ["", *(effect * (100 if found.has_premium else 1))], "reached": reached}
+        {
+            "step": [step.name for step in steps],
+            "effect": ["", *(effect * (100 if found.has_premium else 1))],
+            "reached": reached,
+        }
     )
     columns: Columns = {"step": ("Step", "text"), "effect": ("Points" if found.has_premium else "Change", "2")}
     columns["reached"] = (what, style)
-    if found.has_premium:
+    if found.has_premium and found.target:
         table["change"] = table["reached"] / found.ratio - 1
         columns["change"] = ("Rate change that it would indicate", "change")
     return [chart, Table.of("The steps", table, columns)]
@@ -157,10 +183,12 @@ def _ratios(found: Indication, totals: pd.DataFrame) -> pd.DataFrame:
     """Loss ratios at today's rates or, without premium, costs of a policy-year."""
     results = found.results
     then, now = (totals[name] for name in (("charged", "current") if found.has_premium else ("exposure", "exposure")))
-    family = results.layout.family
+    family, earned = results.layout.family, totals.get("earned_charged" if found.has_premium else "earned", then)
+    now = now.where(then > LEFT_OUT * earned)
     low, high = family.interval(totals["claims"], family.dispersion_within(totals, results.dispersion))
     table = totals.assign(
-        reported=totals["incurred"] / then,
+        reported=totals["incurred"] / earned,
+        earned=earned,
         actual=totals["claims"] / now,
         actual_low=low / now,
         actual_high=high / now,
@@ -211,9 +239,14 @@ def _ratio_columns(found: Indication, first: str) -> Columns:
     response = found.results.response
     style: Style = "percent" if found.has_premium else "2"
     columns: Columns = {"segment": (first, "text"), "exposure": (response.exposure_heading, "count")}
-    columns |= {"charged": (response.heading("Earned premium"), "count"), "count": ("Claims", "count")}
+    columns |= {"earned": (response.heading("Earned premium"), "count")} if found.has_premium else {}
+    columns["count"] = ("Claims", "count")
     columns["incurred"] = (response.heading("Incurred"), "count")
-    titles = {"reported": "As reported", "actual": "Restated", "modelled": "Modelled"}
+    titles = {
+        "reported": "As reported" if found.peril is None else "Reported, where covered",
+        "actual": "Restated",
+        "modelled": "Modelled",
+    }
     return columns | {
         name: (title if found.has_premium else response.heading(title), style) for name, title in titles.items()
     }
@@ -225,6 +258,10 @@ def _by_year(found: Indication) -> list[Block]:
     title = f"{'Loss ratio' if found.has_premium else 'Cost of a policy-year'} by the year in which cover started"
     figures = Table.of(title if len(table) > 1 else "The experience", table, _ratio_columns(found, "Year"))
     return [_ratio_chart(found, title, "", table, as_reported=True), figures] if len(table) > 1 else [figures]
+
+
+def _change_heading(found: Indication) -> str:
+    return "Indicated change" if found.target else "Change, at the same total"
 
 
 def segments(results: Results, j: int, most: int | None = None) -> pd.DataFrame:
@@ -270,7 +307,7 @@ def by_segment(results: Results, j: int) -> list[Block]:
             name: (response.heading(title), "2")
             for name, title in (("now", "Current"), ("indicated", "Indicated"), ("offered", "Proposed"))
         }
-        columns |= {"change": ("Indicated change", "change"), "at_stake": (response.heading("In money"), "count")}
+        columns |= {"change": (_change_heading(found), "change"), "at_stake": (response.heading("In money"), "count")}
     return [*blocks, Table.of(title, every, columns, detail=True)]
 
 
@@ -295,14 +332,14 @@ def where_premium_is_wrong(results: Results) -> list[Block]:
     if not Indication(results).has_premium or not results.layout.in_role("factor"):
         return []
     response, table = results.response, furthest(results)
-    columns: Columns = {"segment": ("Segment", "text"), "actual": ("Actual loss ratio", "percent")}
+    columns: Columns = {"segment": ("Segment", "text"), "actual": ("Restated loss ratio", "percent")}
     columns |= {"actual_low": ("95% from", "percent"), "actual_high": ("95% to", "percent")}
     columns |= {
         "now": (response.heading("Current premium"), "count"),
         "indicated": (response.heading("Indicated"), "count"),
     }
     columns |= {
-        "change": ("Change", "change"),
+        "change": (_change_heading(Indication(results)), "change"),
         "beyond": (response.heading("Gap, beyond the overall change"), "count"),
     }
     return [Table.of("Where premium is furthest from the model's cost (segments overlap)", table, columns)]

@@ -3,7 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.review import credibility, drivers, moves, outcomes, proposal, rate_tables, scorecard, sensitivity, support
+from ctcore.review import (
+    credibility,
+    cross_checks,
+    drivers,
+    judgements,
+    moves,
+    outcomes,
+    proposal,
+    rate_tables,
+    scorecard,
+    sensitivity,
+    support,
+)
 from ctcore.review.brevity import ROWS, brief, clipped
 from ctcore.review.method import summary
 from ctcore.review.paper import AcceptedRed, Condition, Pin
@@ -48,7 +60,7 @@ def body(submission: Submission, pinned: list[Section]) -> dict[str, Section]:
         "relativities": _proposed(results) if "rates" in results.evidence else _fitted(results),
         "who pays": _who_pays(results),
         "thinnest": credibility.thinnest(results),
-        "judgements": Section("Each judgement, and its effect", sensitivity.effects(results), basis="All rows."),
+        "judgements": _judgements(results),
         "pins": _pins(results, pinned),
     }
     return {f"paper: {name}": brief(section) for name, section in sections.items()}
@@ -120,6 +132,13 @@ def _changes(results: Results, kinds: list[str]) -> Section:
         " ".join(effects[-2:]),
     ]
     return Section("What is proposed", list(filter(None, blocks)), basis=outcomes.RENEWING)
+
+
+def _judgements(results: Results) -> Section:
+    blocks, basis = sensitivity.effects(results), results.layout.basis
+    if blocks and basis and basis.outlook:
+        blocks += [judgements.by_peril(basis), judgements.found_in_time(basis), cross_checks.back_test(results)[0]]
+    return Section("Each judgement, and its effect", blocks, basis="All rows.")
 
 
 def _common(table: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.review.paper import Condition
-from ctcore.review.sections import Verdict
+from ctcore.review.sections import Status, Verdict
 from ctcore.wording import listed
 
 CONDITION = "condition", "Condition of approval"
@@ -44,15 +44,28 @@ def retest(conditions: dict[str, Condition], periods: pd.DataFrame, found: list[
         if not condition.test or standing[condition.measure].isna().all():
             verdicts.append(Verdict(*CONDITION, "not tested", f"{condition.text} (to be checked by hand)"))
         elif not any(breach.key.startswith(f"{place} ") for breach in found):
-            tested = _testable(condition, standing)
-            if tested.empty:
-                verdicts.append(Verdict(*CONDITION, "grey", f"{condition.text} (too few rows to test)"))
-                continue
-            small = standing["period"].drop(tested.index)
-            untested = f" Too small to test: {listed(small)}." if len(small) else ""
-            finding = f"Met in {listed(tested['period'], 8)}: {_stated(condition, tested.iloc[-1])}.{untested}"
-            verdicts.append(Verdict(*CONDITION, "green", finding))
+            verdicts.append(Verdict(*CONDITION, *_unbreached(condition, standing)))
     return verdicts
+
+
+def _unbreached(condition: Condition, standing: pd.DataFrame) -> tuple[Status, str]:
+    tested = _testable(condition, standing)
+    small = standing.drop(tested.index)
+    beyond = (
+        small[[not (np.isnan(value) or condition.is_met_by(value)) for value in small[condition.measure]]]
+        if len(small)
+        else small
+    )
+    if len(beyond):
+        return (
+            "grey",
+            f"Over the limit in {listed(beyond['period'])}, on too few rows to test: "
+            f"{_stated(condition, beyond.iloc[-1])}.",
+        )
+    if tested.empty:
+        return "grey", f"{condition.text} (too few rows to test)"
+    untested = f" Too small to test: {listed(small['period'])}." if len(small) else ""
+    return "green", f"Met in {listed(tested['period'], 8)}: {_stated(condition, tested.iloc[-1])}.{untested}"
 
 
 def _testable(condition: Condition, periods: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from ctcore.resources import folder
 from ctcore.review import data, drivers, perils, scorecard, support
 from ctcore.review.committee_paper import what_is_modelled
 from ctcore.review.conditions import LEAST_ROWS
-from ctcore.review.monitoring import GINI_FALL
+from ctcore.review.monitoring import GINI_FALL, LEVEL_IN_ALL, LEVEL_IN_ONE
 from ctcore.review.paper import FIELDS, Condition, Paper
 from ctcore.review.results import Results
 from ctcore.review.sections import STATUS_WORDS, Block, Section, Table
@@ -120,7 +120,11 @@ def monitoring_plan(submission: Submission) -> Section:
             f"Gini has fallen by {GINI_FALL} standard errors, a segment is flagged at a {SEGMENT_FALSE_DISCOVERY:.0%} "
             f"false-discovery rate, or a stability index reaches {limits.stability_red:g}",
         ],
-        ["Rebase", f"Otherwise, if A/E is over {100 * limits.ae_green:g}% from 1 and its interval excludes 1"],
+        [
+            "Rebase",
+            f"Otherwise, if A/E is over {100 * limits.ae_green:g}% from 1, by {LEVEL_IN_ALL} standard errors in all "
+            f"periods together or {LEVEL_IN_ONE} in a recent one",
+        ],
         ["Keep", "Otherwise"],
     ]
     conditions = ([c.text, c.test or "By hand"] for c in paper.of_kind(Condition).values())

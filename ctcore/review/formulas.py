@@ -33,23 +33,35 @@ _NETWORK: Rows = [
 _GLM: Rows = [("Rate", "exp(intercept + one effect for each factor)")]
 _COST: Rows = [
     ("Burning cost", "Σ over the perils covered of frequency x capped severity x loading"),
-    ("Loading", "1 + (cost above the cap + recoveries and money with no claim) / capped cost, for each peril"),
+    (
+        "Loading",
+        "1 + (cost above the cap + recoveries and money with no claim + claims without cover) / capped cost, for each "
+        "peril. The part above the cap varies by segment, by Gamma-Poisson credibility, and severity carries that.",
+    ),
+    (
+        "The model of time",
+        "For each peril's counts and capped severity, by month of loss: ln(known / what the factors expect) = level + "
+        "trend + season + lasting shifts + events + ln(share known at that age). Each part has a prior. Shifts, events "
+        "and the curves of development have spike-and-slab priors, and are Gibbs-sampled in two chains.",
+    ),
     (
         "Development",
-        "Where it is estimated, the chain ladder on months, with volume-weighted links, for counts and capped amounts. "
-        "Nothing is added beyond the age of the oldest month.",
+        "A sum of curves in age, which carry the tail. It is seen through the links between the dates at which the "
+        "files value claims, and otherwise through the latest months' shortfall and its prior.",
     ),
     (
         "Trend",
-        "(1 + yearly trend) ^ years from the loss to a year after the rates start, unless factors were set by year. "
-        "An estimated trend is the one at which restated amounts, like for like, no longer lean with time.",
+        "(1 + yearly trend) ^ years from the loss to the rate period's average loss, unless factors were set by year. "
+        "A "
+        "trend that is set replaces the fitted one, about the average date of the known claims.",
     ),
+    ("Rate level", "What like policies were charged, by the week in which their terms began, with steps and creep."),
 ]
 _PREMIUM: Rows = [
     (
         "Indicated premium",
-        "(level x burning cost + fixed expense) / target ratio, where level = projected cost / modelled cost "
-        "on all rows",
+        "(level x burning cost + fixed expense) / target ratio, where level = the cost that the model of time "
+        "projects for the latest year's policies / their modelled cost",
     ),
     ("Indicated change", "indicated premium / on-level premium - 1, on the policies written most lately"),
 ]
@@ -116,7 +128,7 @@ def _assumptions(results: Results) -> list[str]:
     if results.layout.basis:
         found += [
             "Given the factors, the number of claims and their amounts are independent.",
-            "Within a peril, cost above the cap is in proportion to capped cost.",
+            "Within a peril and segment, cost above the cap is in proportion to capped cost.",
             "Claims will develop as earlier ones did, and the trend will hold until the rates have run off.",
         ]
     if "proposal" in results.evidence:

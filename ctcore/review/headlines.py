@@ -1,9 +1,8 @@
 """The few figures that a member looks at first."""
 
-from ctcore.review import proposal
-from ctcore.review.indication import Indication
+from ctcore.review import adequacy, proposal
 from ctcore.review.results import Results
-from ctcore.wording import rounded_money, shown
+from ctcore.wording import shown
 
 Figure = tuple[str, str, str]  # a title, the figure, and what to set it against
 
@@ -19,32 +18,7 @@ def _money(results: Results) -> list[Figure]:
     if "rate_adequacy" not in results.evidence:
         mean = results.estimates(results.evidence["one_way"].query(f"column == {results.layout.segments[0]}"), 1)
         return [(f"Predicted {response.measure}", response.figure(mean["price"].iloc[0]), f"{response.axis}, holdout")]
-    found = Indication(results)
-    cost, (low, high) = found.cost(found.whole), found.cost_range
-    if not found.has_premium:
-        each = cost / found.whole["renewing"]
-        between = f"95% range {response.figure(each * low)} to {response.figure(each * high)}"
-        total = rounded_money(cost, response.currency)
-        return [
-            ("Cost of a policy-year", response.figure(each), between),
-            (f"Claims cost{found.a_year}", total, f"on {response.exposure(found.whole['renewing'])}"),
-        ]
-    change, premium = found.change(), found.whole["renewing_current"]
-    between = f"95% range {shown(change['change_low'], 'change')} to {shown(change['change_high'], 'change')}"
-    aim = f"Target {found.ratio:.1%}" if found.target else f"It has run at {found.ratio:.1%}"
-    return [
-        ("Indicated rate change", shown(change["change"], "change"), between),
-        (
-            f"In premium{found.a_year}",
-            rounded_money(change["change"] * premium, response.currency),
-            f"on {rounded_money(premium, response.currency)}",
-        ),
-        (
-            "Loss ratio at today's rates",
-            f"{cost / premium:.1%}",
-            aim + (", with expenses" if found.fixed_expense else ""),
-        ),
-    ]
+    return adequacy.key_figures(results)[:3]
 
 
 def _accuracy(results: Results) -> list[Figure]:

@@ -7,9 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ctcore.costing.basis import Basis
+from ctcore.costing.outlook import Estimate
+from ctcore.costing.parts import Part
 from ctcore.responses.family import Z95
 from ctcore.review.paper import Target
 from ctcore.review.results import Results
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step from reported to expected cost."""
+
+    name: str
+    label: str  # for a chart
+    reached: float
 
 
 @dataclass(frozen=True)
@@ -18,9 +30,31 @@ class Indication:
 
     results: Results
 
+    @property
+    def basis(self) -> Basis:
+        assert self.results.layout.basis
+        return self.results.layout.basis
+
+    @property
+    def peril(self) -> int | None:
+        return Part.named(part).peril if (part := self.results.layout.part) else None
+
     @cached_property
     def whole(self) -> "pd.Series":
         return self.results.evidence["rate_adequacy"].sum()
+
+    @cached_property
+    def claims(self) -> "pd.Series":
+        """Their totals at each step of restating, with the loading in its three parts."""
+        table = self.results.evidence["restating"]
+        table = table if self.peril is None else table[table["peril"] == self.peril]
+        shares = np.array([[peril.credits, peril.uncovered] for peril in self.basis.perils])[table["peril"].astype(int)]
+        sums = table.assign(credits=table["capped"] * shares[:, 0], uncovered=table["capped"] * shares[:, 1]).sum()
+        sums["excess"] = sums["loaded"] - sums[["capped", "credits", "uncovered"]].sum()
+        # Format 2 had no such steps.
+        return sums.combine_first(
+            pd.Series({"kept": sums["incurred"], "without_cover": 0, "trended": sums["projected"]})
+        )
 
     @property
     def has_premium(self) -> bool:
@@ -38,8 +72,9 @@ class Indication:
 
     @property
     def level(self) -> float:
-        """Projected cost over the model's."""
-        return float(self.whole["claims"] / self.whole[self.model])
+        """The indicated cost over the model's."""
+        whole = self.whole
+        return float(self.basis.level(self.peril, whole["claims"] / whole[self.model], whole[f"renewing_{self.model}"]))
 
     @property
     def fixed_expense(self) -> float:
@@ -53,8 +88,8 @@ class Indication:
 
     @property
     def ratio(self) -> float:
-        """The target or, for want of one, the loss ratio at which the book has run."""
-        return self.target.ratio if self.target else float(self.whole["developed"] / self.whole["charged"])
+        """The target or, for want of one, the loss ratio that is expected, at which premium keeps its total."""
+        return self.target.ratio if self.target else self.loss_ratio()["ratio"]
 
     def cost(self, totals: Any) -> Any:
         """Of a year's renewing policies."""
@@ -66,39 +101,66 @@ class Indication:
     @cached_property
     def cost_range(self) -> tuple[float, float]:
         """95%, of the true expected cost over the projected one."""
+        if outlook := self.basis.outlook:
+            return _multiples((outlook if self.peril is None else outlook.perils[self.peril]).cost)
         total, layout = self.whole["claims"], self.results.layout
         if not total > 0:
             return 0.0, np.inf
         low, high = layout.family.interval(total, layout.family.dispersion_within(self.whole, self.results.dispersion))
         return self.results.response.doubt.around(1.0, np.log(total / max(low, total / 100)), np.log(high / total))
 
+    def _ratio_range(self, against: str) -> tuple[float, float]:
+        """As `cost_range`, with the doubt about today's rate level."""
+        if against != "current":
+            return self.cost_range
+        if self.peril is None and self.basis.outlook and self.basis.outlook.loss_ratio:
+            return _multiples(self.basis.outlook.loss_ratio)
+        low, high = np.exp(np.hypot(np.log(self.cost_range), Z95 * self.basis.on_level_error) * [-1, 1])
+        return low, high
+
+    def loss_ratio(self) -> dict[str, float]:
+        """At today's rates, with its range."""
+        ratio, (low, high) = float(self.cost(self.whole) / self.whole["renewing_current"]), self._ratio_range("current")
+        return {"ratio": ratio, "ratio_low": ratio * low, "ratio_high": ratio * high}
+
     def change(self, against: str = "current") -> dict[str, float]:
         """From `current` or `proposed` premium, with its range."""
-        basis = self.results.layout.basis
-        assert basis
-        rate_level = Z95 * basis.on_level_error if against == "current" else 0.0
-        low, high = np.exp(np.hypot(np.log(self.cost_range), rate_level) * [-1, 1])
         cost, premium = self.cost(self.whole), self.whole[f"renewing_{against}"]
-        multiples = {"change": 1, "change_low": low, "change_high": high}
+        multiples = dict(zip(("change", "change_low", "change_high"), (1, *self._ratio_range(against)), strict=True))
         return {name: float(self.premium(self.whole, cost * k) / premium - 1) for name, k in multiples.items()}
 
-    def steps(self) -> list[tuple[str, float]]:
-        """The loss ratio, or without premium the cost of a policy-year, that is reached after each step."""
-        whole, basis = self.whole, self.results.layout.basis
-        assert basis
+    def steps(self) -> list[Step]:
+        """The loss ratio, or without premium the cost of a policy-year, after each step that moves it."""
+        whole, claims = self.whole, self.claims
         then, now = ("charged", "current") if self.has_premium else ("exposure", "exposure")
-        steps = [
-            ("As reported", whole["incurred"] / whole[then]),
-            ("Cost above the cap, and recoveries, out", whole["capped"] / whole[then]),
-            ("Loading in", whole["loaded"] / whole[then]),
-            ("Development", whole["developed"] / whole[then]),
-            ("Trend", whole["claims"] / whole[then]),
+        earned = whole.get("earned_charged" if self.has_premium else "earned", whole[then])
+        before_the_rest = claims["capped"] + claims["excess"]
+        costs = [
+            ("Periods left out", "Left out", claims["kept"]),
+            ("Claims on policies without that cover, out", "No cover out", claims["kept"] - claims["without_cover"]),
+            ("Cost above the cap, and recoveries, out", "Capping", claims["capped"]),
+            ("Large-loss loading in", "Loading", before_the_rest),
+            ("Recoveries, and money with no claim, in", "Recoveries", before_the_rest + claims["credits"]),
+            ("Claims without cover, spread over the policies with it", "No cover in", claims["loaded"]),
+            ("Development", "Development", claims["developed"]),
+            ("Trend", "Trend", claims["trended"]),
+            ("Seasons, shifts, events and the weight of each month", "Other timing", claims["projected"]),
         ]
-        if self.has_premium:
-            steps.append(("Rate changes already made", whole["claims"] / whole[now]))
-        if not np.isclose(whole["renewing"], whole["exposure"]):
-            volume = whole["renewing_current" if self.has_premium else "renewing"]
-            steps.append(("Today's mix of business", self.cost(whole) / volume))
+        steps = [Step("As reported", "Reported", claims["incurred"] / earned)]
+        steps += [Step(name, label, total / whole[then]) for name, label, total in costs]
+        steps.append(Step("Rate changes already made", "On-level", claims["projected"] / whole[now]))
+        volume = whole["renewing_current" if self.has_premium else "renewing"]
+        later = " and its later rate period" if self.basis.carried_forward != 1 else ""
+        steps.append(Step(f"Today's mix of business{later}", "Mix", self.cost(whole) / volume))
         if self.has_premium and self.fixed_expense:
-            steps.append(("Fixed expenses", self.premium(whole) * self.ratio / whole["renewing_current"]))
-        return steps
+            steps.append(Step("Fixed expenses", "Expenses", self.premium(whole) * self.ratio / volume))
+        moved = [
+            step
+            for step, before in zip(steps[1:], steps, strict=False)
+            if not np.isclose(step.reached, before.reached, 1e-9)
+        ]
+        return [steps[0], *moved]
+
+
+def _multiples(estimate: Estimate) -> tuple[float, float]:
+    return estimate.low / estimate.value, estimate.high / estimate.value

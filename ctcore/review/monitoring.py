@@ -7,7 +7,7 @@ import pandas as pd
 from natsort import natsort_keygen
 
 from ctcore.analysis.evidence import Evidence
-from ctcore.analysis.monitoring import PRICE, SEGMENT, SEGMENT_FALSE_DISCOVERY
+from ctcore.analysis.monitoring import PRICE, SEGMENT, SEGMENT_FALSE_DISCOVERY, ae_interval
 from ctcore.analysis.scored import Layout
 from ctcore.analysis.segments import distinct
 from ctcore.portfolio.building import Summary
@@ -15,14 +15,16 @@ from ctcore.review import data, exhibits
 from ctcore.review.checks.accuracy import ae_status
 from ctcore.review.checks.data import on_import
 from ctcore.review.conditions import LEAST_ROWS
+from ctcore.review.monitored_periods import in_all
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Status, Table, Verdict
 from ctcore.review.thresholds import Thresholds
-from ctcore.wording import counted, shown, with_interval
+from ctcore.wording import counted, listed, shown, with_interval
 
 Advice = Literal["keep", "rebase", "refit"]
 
 # Every period is another chance of a false alarm, so this is stricter than a review's own test.
-GINI_FALL = 2.58  # standard errors
+GINI_FALL, LEVEL_IN_ALL, LEVEL_IN_ONE = 2.58, 2.24, 2.81  # standard errors
+IMMATURE = 0.15  # the reach of the doubt about what should be known, from which it hides the level
 MOST_CHARTS = 3  # of segments
 
 
@@ -36,21 +38,14 @@ class Extract:
 
 
 def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.DataFrame:
-    """Every run's later periods, each with its `advice`, the `reason` for it, and whether its figures still stand.
-
-    Where two extracts cover one period the later stands, unless it has only a few stray rows there.
-    """
-    worst = evidence["stability"].sort_values("index").groupby(["run", "period"], as_index=False).last()
-    periods = evidence["periods"].iloc[1:].merge(worst.rename(columns={"index": "stability"}), on=["run", "period"])
+    """The later periods of `put_together`, each with its `advice` and the `reason` for it."""
+    periods = evidence["periods"].iloc[1:].astype({"stands": bool, "run": int})
     periods["least_stable"] = [_name(layout, j) for j in periods["column"]]
     flagged = mispriced(evidence, layout).groupby(["run", "period"])["segment"].agg("; ".join)
     periods["mispriced"] = [
         flagged.get(key, "a segment") for key in zip(periods["run"], periods["period"], strict=True)
     ]
-    periods[["advice", "reason"]] = [_advise(row, thresholds) for _, row in periods.iterrows()]
-    most = periods.groupby("period")["rows"].transform("max")
-    enough = periods[(periods["rows"] >= LEAST_ROWS) | (periods["rows"] >= most / 2)]
-    periods["stands"] = periods.index.isin(enough.drop_duplicates("period", keep="last").index)
+    periods[["advice", "reason"]] = [_advise(row, layout, thresholds) for _, row in periods.iterrows()]
     if periods["period"].str.fullmatch(r"\d+( Q\d)?").all():
         return periods.sort_values("period", key=natsort_keygen(), kind="stable")
     return periods
@@ -73,7 +68,7 @@ def _segments(evidence: Evidence, layout: Layout) -> pd.DataFrame:
     return found.assign(segment=names).reset_index(drop=True)
 
 
-def deciding(periods: pd.DataFrame) -> "pd.Series":
+def _deciding(periods: pd.DataFrame) -> "pd.Series":
     """The period with the gravest advice, among those last monitored and the latest that is large enough to test."""
     large = periods.index[periods["rows"] >= LEAST_ROWS][-1:]
     recent = periods[(periods["run"] == periods["run"].max()) | periods.index.isin(large)]
@@ -81,29 +76,51 @@ def deciding(periods: pd.DataFrame) -> "pd.Series":
     return recent.loc[gravity.iloc[::-1].idxmax()]
 
 
+def overall(
+    evidence: Evidence, periods: pd.DataFrame, layout: Layout, thresholds: Thresholds
+) -> tuple[Advice, Verdict]:
+    """The advice, from all the periods that stand together, unless a recent one gives graver advice alone."""
+    whole, gravest = in_all(periods, evidence["periods"].iloc[0], layout.family), _deciding(periods)
+    span = (
+        _dated(gravest)
+        if len(periods) == 1
+        else f"all {len(periods)} periods together ({listed(periods['period'], 6)})"
+    )
+    advice: Advice = "rebase" if _is_off(whole, layout, thresholds, LEVEL_IN_ALL) else "keep"
+    finding = f"In {span}, {_level(whole, thresholds, is_off=advice == 'rebase')}."
+    if gravest["advice"] == "refit" or (gravest["advice"] == "rebase" and advice == "keep"):
+        advice, alone = gravest["advice"], f"{_dated(gravest)}, {gravest['reason']}."
+        finding = (
+            f"In {span}, A/E is {with_interval(whole, 'ae', '2')}. But in {alone}"
+            if len(periods) > 1
+            else f"In {alone}"
+        )
+    statuses: dict[str, Status] = {"refit": "red", "rebase": "amber"}
+    status = statuses.get(advice, "green" if _can_tell(whole, thresholds) else "grey")
+    return advice, Verdict("advice", f"Advice: {advice}", status, finding)
+
+
 def monitoring(
-    evidence: Evidence, runs: pd.DataFrame, layout: Layout, thresholds: Thresholds, conditions: list[Verdict]
+    evidence: Evidence, runs: pd.DataFrame, layout: Layout, thresholds: Thresholds, found: list[Verdict]
 ) -> Section:
-    """`runs` is as `advised` gives it."""
+    """`runs` is as `advised` gives it. `found` is the advice, and then the verdicts on the conditions."""
     periods = runs[runs["stands"]]
     every = pd.concat([evidence["periods"].head(1), periods], ignore_index=True)
-    gravest, large = deciding(periods), periods[periods["rows"] >= LEAST_ROWS]
+    large = periods[periods["rows"] >= LEAST_ROWS]
     latest = (large if len(large) else periods).iloc[-1]
-    statuses: dict[str, Status] = {"refit": "red", "rebase": "amber"}
-    status = statuses.get(gravest["advice"], "grey" if ae_status(gravest, thresholds) == "grey" else "green")
     index = latest["stability"]
     steady: Status = (
         "red" if index >= thresholds.stability_red else "amber" if index >= thresholds.stability_amber else "green"
     )
     verdicts = [
-        Verdict("advice", f"Advice: {gravest['advice']}", status, f"In {_dated(gravest)}, {gravest['reason']}."),
+        found[0],
         Verdict(
             "stability",
             "Stability",
             steady if len(large) else "grey",
             f"The largest stability index in {_dated(latest)} is {index:.3f}, for {latest['least_stable']}.",
         ),
-        *conditions,
+        *found[1:],
     ]
 
     period: Columns = {"period": ("Period", "text"), "source": ("From", "text")}
@@ -123,9 +140,12 @@ def monitoring(
     indices = indices.sort_values(latest["period"], ascending=False)
     indices.insert(0, "", ["The price" if j == PRICE else _name(layout, j) for j in indices.index])
     restated = "Claims not yet reported make the latest periods look better than they are."
-    if layout.basis and (how := layout.response.restated_as):
-        late = f" {restated}" if layout.basis.sources["development"] == "none" else ""
-        restated = f"{how} The review's own cap and factors are used, so A/E tests them too.{late}"
+    if layout.basis and layout.basis.as_at:
+        restated = (
+            "Claims are capped, loaded and trended as in the review, and set against the share of their cost that "
+            "should "
+            "be known by now. The intervals allow for the doubt about that."
+        )
     blocks: list[Block] = [
         f"From approval to {latest['period']}, observed {layout.response.measure} has moved "
         f"{shown(latest['mix'], 'change')} through the mix of business and {shown(latest['level'], 'change')} "
@@ -196,7 +216,7 @@ def _name(layout: Layout, j: int) -> str:
     return "the price" if j == PRICE else layout.bandings[int(j)].name
 
 
-def _advise(row: "pd.Series", thresholds: Thresholds) -> tuple[Advice, str]:
+def _advise(row: "pd.Series", layout: Layout, thresholds: Thresholds) -> tuple[Advice, str]:
     ae = f"A/E is {with_interval(row, 'ae', '2')}"
     large = row["rows"] >= LEAST_ROWS
     if large and row["gini_change"] < -GINI_FALL * row["gini_change_error"]:
@@ -205,6 +225,30 @@ def _advise(row: "pd.Series", thresholds: Thresholds) -> tuple[Advice, str]:
         return "refit", f"even after rebasing, the price is wrong for {row['mispriced']}. Overall, {ae}"
     if large and row["stability"] >= thresholds.stability_red:
         return "refit", f"the mix of {row['least_stable']} is no longer the one approved; {ae}"
-    if abs(row["ae"] - 1) > thresholds.ae_green and not row["ae_low"] <= 1 <= row["ae_high"]:
-        return "rebase", f"{ae}, with no sign that the ranking of risks has failed"
-    return "keep", f"{ae}, which is too few claims to tell" if ae_status(row, thresholds) == "grey" else ae
+    is_off = _is_off(row, layout, thresholds, LEVEL_IN_ONE)
+    return "rebase" if is_off else "keep", _level(row, thresholds, is_off=is_off)
+
+
+def _is_off(row: "pd.Series", layout: Layout, thresholds: Thresholds, errors: float) -> bool:
+    low, high = ae_interval(row, layout.family, errors)
+    return bool(abs(row["ae"] - 1) > thresholds.ae_green and not low <= 1 <= high)
+
+
+def _can_tell(row: "pd.Series", thresholds: Thresholds) -> bool:
+    """Whether the level is shown to be near enough."""
+    return ae_status(row, thresholds) != "grey" and (
+        abs(row["ae"] - 1) <= thresholds.ae_green or row["ae_low"] <= 1 <= row["ae_high"]
+    )
+
+
+def _level(row: "pd.Series", thresholds: Thresholds, *, is_off: bool) -> str:
+    ae = f"A/E is {with_interval(row, 'ae', '2')}"
+    if is_off:
+        ends = sorted(abs(row[end] - 1) for end in ("ae_low", "ae_high"))
+        way = "raise" if row["ae"] > 1 else "lower"
+        return f"{ae}: {way} the level by about {abs(row['ae'] - 1):.0%} (between {ends[0]:.0%} and {ends[1]:.0%})"
+    if _can_tell(row, thresholds):
+        return ae
+    if row["above"] > IMMATURE * row["expected"]:
+        return f"{ae}. The claims are too immature to tell, since too little shows how many are still to come"
+    return f"{ae}, which is too few claims to tell"

@@ -60,7 +60,7 @@ def edition(submission: Submission, at: str) -> Edition:
     sections = {name: replace(s, blocks=list(filter(says_something, s.blocks))) for name, s in sections.items()}
 
     making = ["data", "method", "formulas", "factors"]
-    money = ["large_losses", "judgements", "adequacy", "sensitivity", "proposal", "moves"]
+    money = ["large_losses", "judgements", "cross_checks", "adequacy", "sensitivity", "proposal", "moves"]
     testing = ["tests", "accuracy", "perils", "challengers", "segments", "weights", "thinnest", "estimates"]
     testing += ["importance", "impact", "groups", *pins]
     closing = ["limitations", "since", "monitoring_plan", "challenges", "minute", "record", "sources"]

@@ -42,7 +42,12 @@ def _lead(row: dict[str, float]) -> str:
 def by_peril(results: Results) -> Section:
     if "by_peril" not in results.evidence:
         return Section("By peril", [])
-    columns: Columns = {"peril": ("Peril", "text"), "measure": ("Measure", "text"), "actual": ("Actual", "text"), **AE}
+    columns: Columns = {
+        "peril": ("Peril", "text"),
+        "measure": ("Measure", "text"),
+        "actual": ("Actual, restated", "text"),
+        **AE,
+    }
     columns |= {
         "gini": ("Gini", "3"),
         "against_glm": ("Against the GLM", "text"),

@@ -79,6 +79,7 @@ def money(results: Results) -> list[str]:
             f" In all, claims should cost {rounded_money(found.cost(found.whole), response.currency)}{found.a_year} on "
             f"{response.exposure(found.whole['renewing'])}."
         )
+    said += adequacy.provisos(results)
     if not said:
         said.append(f"This review is of {response.name} alone, so it indicates no premium and no rate change.")
     in_force = results.layout.rivals_in("in force")

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctcore.costing.basis import Basis, days
 from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.review.basis import SOURCES
+from ctcore.portfolio.periods import days
 from ctcore.review.indication import Indication
+from ctcore.review.judgements import SOURCES
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Table
 from ctcore.wording import Style, shown
@@ -29,43 +29,44 @@ class Case:
 
 
 def answer(found: Indication, case: Case) -> float:
-    """The indicated change on today's rates or, without premium, the cost of a policy-year."""
+    """The indicated change; without a target, the loss ratio; and without premium, the cost of a policy-year."""
     whole = found.whole
     cost = case.cost * found.cost(whole)
     if not found.has_premium:
         return float(cost / whole["renewing"])
+    premium = case.premium * whole["renewing_current"]
+    if not found.target:
+        return float(cost / premium)
     needed = (cost + case.fixed_expense * found.fixed_expense * whole["renewing"]) / (found.ratio + case.ratio)
-    return float(needed / (case.premium * whole["renewing_current"]) - 1)
-
-
-def _basis(found: Indication) -> Basis:
-    assert found.results.layout.basis
-    return found.results.layout.basis
+    return float(needed / premium - 1)
 
 
 def _applied(found: Indication) -> list[tuple[str, str, Case]]:
     """Each judgement as it stands, its source, and the case in which it is left out."""
-    whole, basis, response = found.whole, _basis(found), found.results.response
-    loading, development = whole["loaded"] / whole["capped"], whole["developed"] / whole["loaded"]
-    trend = whole["claims"] / whole["developed"]
-    yearly = "Factors by year" if basis.trend_factors else f"{basis.trend:+.1%} a year"
-    rows = [
-        (
-            f"{loading - 1:+.1%} on cost capped at {response.total(basis.cap)}",
-            SOURCES[basis.sources["loading"]],
-            Case("Large losses and recoveries", "No loading", cost=1 / loading),
-        ),
-        (
-            f"{development - 1:+.1%} on cost",
-            SOURCES[basis.sources["development"]],
-            Case("Development", "None", cost=1 / development),
-        ),
-        (f"{yearly}: {trend - 1:+.1%} on cost", SOURCES[basis.sources["trend"]], Case("Trend", "None", cost=1 / trend)),
+    whole, claims, basis, response = found.whole, found.claims, found.basis, found.results.response
+    estimated, rows = SOURCES["estimated"], []
+    loadings = [
+        ("excess", "Large losses", f"cost capped at {response.total(basis.cap)}", SOURCES[basis.sources["loading"]]),
+        ("credits", "Recoveries, and money with no claim", "capped cost", estimated),
+        ("uncovered", "Claims on policies without that cover", "capped cost", estimated),
     ]
+    for part, judgement, on, source in loadings:
+        if claims[part] or part == "excess":
+            case = Case(judgement, "None", cost=1 - claims[part] / claims["loaded"])
+            rows.append((f"{claims[part] / claims['capped']:+z.1%} on {on}", source, case))
+    yearly = "Factors by year: " if basis.trend_factors else f"{basis.trend:+.1%} a year: "
+    factors = [
+        ("Development", "", claims["developed"] / claims["loaded"], SOURCES[basis.sources["development"]]),
+        ("Trend", yearly, claims["trended"] / claims["developed"], SOURCES[basis.sources["trend"]]),
+    ]
+    if basis.outlook:
+        factors.append(("Seasons, shifts and events", "", claims["projected"] / claims["trended"], estimated))
+    for judgement, said, factor, source in factors:
+        rows.append((f"{said}{factor - 1:+z.1%} on cost", source, Case(judgement, "None", cost=1 / factor)))
     if found.has_premium:
         rows.append(
             (
-                f"{whole['current'] / whole['charged'] - 1:+.1%} on past premium, and "
+                f"{whole['current'] / whole['charged'] - 1:+z.1%} on past premium, and "
                 f"{whole['renewing_current'] / whole['renewing_charged'] - 1:+z.1%} on that of the latest policies",
                 SOURCES[basis.sources["on_level"]],
                 Case("On-level premium", "As charged", premium=whole["renewing_charged"] / whole["renewing_current"]),
@@ -78,8 +79,8 @@ def _applied(found: Indication) -> list[tuple[str, str, Case]]:
 
 
 def _years_of_trend(found: Indication) -> float:
-    """From the average loss, taken at the middle of its year, to the middle of the rate period."""
-    basis, by_year = _basis(found), found.results.evidence["restating"].groupby("year")["projected"].sum()
+    """From the average loss, taken at the middle of its year, to the rate period's."""
+    basis, by_year = found.basis, found.results.evidence["restating"].groupby("year")["projected"].sum()
     middles = [
         (days(f"{year:.0f}-01-01") + min(days(f"{year:.0f}-12-31"), days(basis.as_at))) / 2 for year in by_year.index
     ]
@@ -87,7 +88,7 @@ def _years_of_trend(found: Indication) -> float:
 
 
 def cases(found: Indication) -> list[Case]:
-    basis, applied = _basis(found), [case for *_, case in _applied(found)]
+    basis, applied = found.basis, [case for *_, case in _applied(found)]
     every = []
     for case in applied:
         if np.isclose([case.cost, case.premium, case.fixed_expense], 1).all():
@@ -97,12 +98,8 @@ def cases(found: Indication) -> list[Case]:
             every.append(Case(case.judgement, "Half as much again", cost=1 + (1 - case.cost) / 2))
     if basis.as_at and basis.rates_from:
         years, others = _years_of_trend(found), {"One point lower": -POINT, "One point higher": POINT}
-        if basis.measured_trend and not basis.trend_factors:
-            others |= {
-                f"{end:+.1%}, an end of the data's 95% interval": end - basis.trend for end in basis.measured_trend[1:]
-            }
         every += [Case("Trend", name, cost=(1 + step / (1 + basis.trend)) ** years) for name, step in others.items()]
-    if found.has_premium:
+    if found.has_premium and found.target:
         every += [Case("Target", f"{found.ratio + step:.1%}", ratio=step) for step in (-POINT, POINT)]
     order = [*(case.judgement for case in applied), "Target"]
     return sorted(every, key=lambda case: order.index(case.judgement))
@@ -110,7 +107,7 @@ def cases(found: Indication) -> list[Case]:
 
 def _measure(found: Indication) -> tuple[str, Style]:
     if found.has_premium:
-        return "Indicated change", "change"
+        return ("Indicated change", "change") if found.target else ("Loss ratio", "percent")
     return found.results.response.heading("Cost of a policy-year"), "2"
 
 
@@ -118,8 +115,9 @@ def _as_it_stands(found: Indication) -> str:
     stands = answer(found, Case("", ""))
     if not found.has_premium:
         return f"As judged, claims should cost {found.results.response.rate(stands)}."
-    aim = f"a target of {found.ratio:.1%}" if found.target else f"the {found.ratio:.1%} at which the book has run"
-    return f"As judged, today's rates need to change by {shown(stands, 'change')} for {aim}."
+    if not found.target:
+        return f"As judged, the loss ratio at today's rates is expected to be {stands:.1%}."
+    return f"As judged, today's rates need to change by {shown(stands, 'change')} for a target of {found.ratio:.1%}."
 
 
 def _in_money(results: Results) -> bool:
@@ -159,6 +157,6 @@ def sensitivity(results: Results) -> Section:
         Table("", [*columns, _measure(found)], rows),
         "No model is refitted, so relativities stay as they are. Other trends are approximate, since they are applied "
         "from the average date of loss. The cap mainly moves cost between severity and the loading; to see what "
-        "another would do to the relativities, review the portfolio again with it.",
+        "any judgement would do in full, try it on the Rate adequacy page.",
     ]
     return Section(TITLE, blocks, basis="All rows.")

@@ -109,6 +109,8 @@ def mapping_form(
         options = columns if claim_columns is None else claim_columns
         label = "Claim amount (several are added up)"
         chosen["amount"] = "+".join(st.multiselect(label, options, _amounts(suggested, options), **common("amount")))
+        if chosen["amount"]:
+            choice("amounts_are", "Amounts are")
         if claim_columns is not None:
             column("report_date", "Date reported or booked", claim_columns)
         chosen["currency"] = st.text_input(
@@ -121,6 +123,10 @@ def mapping_form(
         column("premium", "Premium")
         if chosen["premium"] or (claim_columns is not None and chosen["amount"]):
             choice("premium_is", "Premiums are")
+        if chosen["premium"]:
+            column("tax", "Premium tax")
+            if chosen["tax"]:
+                choice("premium_tax", "In the premium, that tax is")
         column("incumbent_cost", "Incumbent's burning cost")
         if chosen["incumbent_cost"]:
             choice("incumbent_cost_is", "That cost is")
@@ -140,6 +146,7 @@ def mapping_form(
         with counting:
             choice("duplicates", "Duplicate rows")
             choice("overlaps", "Overlapping cover")
+            choice("claim_gaps", "Stretches of cover with no claims")
             if claim_columns is not None:
                 choice("claim_rows", "Rows that share a claim number are")
                 choice("nil_claims", "Nil claims")

@@ -13,6 +13,7 @@ import pandas as pd
 import ctcore
 from ctcore.analysis import drivers, evidence, performance
 from ctcore.analysis.scored import Layout, Scored
+from ctcore.costing.basis import Basis
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import ROW
 from ctcore.predictors.predictor import Credible, Quoting, Tabulated
@@ -21,7 +22,7 @@ from ctcore.rates.effects import effects
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import books, portfolios, scoring, training
+from ctcore.workflows import bases, books, experience, portfolios, scoring, training
 from ctcore.workflows.aligning import alignment
 from ctcore.workspace.log import now
 from ctcore.workspace.records import Assessment, Model, Opening, Portfolio
@@ -37,13 +38,14 @@ def gather(
     workspace: Workspace,
     model: Model,
     portfolio: Portfolio,
+    basis: Basis | None,
     target: Path,
     progress: Callable[[float], None],
     executor: Executor | None = None,
 ) -> tuple[Layout, str, evidence.Evidence]:
     """Score into `target`, and work out every result table."""
     layout, holdout, response = scoring.score(
-        workspace, model, portfolio, target, lambda done: progress(0.5 * done), executor
+        workspace, model, portfolio, basis, target, lambda done: progress(0.5 * done), executor
     )
     scored = _scored(workspace, model, target, layout)
     with ThreadPoolExecutor(1) as beside:
@@ -51,6 +53,7 @@ def gather(
         from_the_model = _from_the_model(workspace, model, portfolio, scored) if model.can(Quoting) else {}
         progress(0.7)
         tables = from_the_scores.result() | response.tables() | from_the_model
+    tables |= experience.in_time(workspace, portfolio, response, alignment(workspace, model, portfolio))
     if model.can(Tabulated):
         tables |= training.load(workspace, model, Tabulated).own_tables()
     if model.parent:
@@ -110,7 +113,8 @@ def assess(
     workspace.actor.require("preparer")
     with workspace.scratch() as folder:
         files = {"scores": folder / "scores", "evidence": folder / "evidence"}
-        layout, holdout, tables = gather(workspace, model, portfolio, files["scores"], progress, executor)
+        basis = bases.for_portfolio(workspace, model, portfolio)
+        layout, holdout, tables = gather(workspace, model, portfolio, basis, files["scores"], progress, executor)
         files |= {scoring.role_of(part): scoring.part_path(files["scores"], part) for part in layout.parts}
         files["evidence"].write_bytes(evidence.to_json(tables))
         assessment = Assessment(
@@ -169,7 +173,12 @@ def results_of(workspace: Workspace, review: Review, part: str = "", *, with_dri
         scored = scored_of(workspace, review, part)
         if scored.totals().empty:
             raise InputError(f"The holdout has nothing on which to test {layout.response.name}. Choose another view.")
-        tables = evidence.in_part(part, tables) | _remembered(scored, "scores", lambda: _from_the_scores(model, scored))
+        of_claims = {name: tables[name] for name in ("restating",) if name in tables}
+        tables = (
+            of_claims
+            | evidence.in_part(part, tables)
+            | _remembered(scored, "scores", lambda: _from_the_scores(model, scored))
+        )
         if with_drivers:
             tables |= _remembered(scored, "model", lambda: _from_the_model(workspace, model, portfolio, scored))
     return Results(tables, layout, portfolio.summary, assessment.holdout, review.opening.thresholds, review.paper)

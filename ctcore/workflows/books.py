@@ -25,6 +25,10 @@ def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored,
 
     align = aligning.alignment(workspace, model, portfolio).only(model.training.factors)
     rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW).loc[scores["row"]]
+    level = float(whole["claims"] / whole[layout.estimate])
+    if layout.basis:
+        renewing = every.sums({"cost": f"sum(renewing * {layout.estimate})"})["cost"].item()
+        level = layout.basis.level(None, level, renewing)
     predictor = training.load(workspace, model, Quoting)
     fitted = predictor.fitted if isinstance(predictor, Proposal) else predictor
     return Book(
@@ -34,6 +38,6 @@ def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored,
         own_tables=fitted.one_way_tables(),
         described=fitted.is_described_by_tables,
         is_premium="current" in present,
-        level=float(whole["claims"] / whole[layout.estimate]),
+        level=level,
         share=len(scores) / whole["rows"],
     )

@@ -26,7 +26,7 @@ from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import FILES, Workspace
 from ctcore.workspace.verifying import files_in, record_faults
 
-BUNDLE_FORMAT = 2
+BUNDLE_FORMAT = 3
 INDEX = "bundle.json"
 
 
@@ -83,8 +83,9 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
             return [], faults
         _load(workspace, index, folder / FILES)
         review = reviews.load(workspace, index.review)
-        _, model, portfolio = assessing.subjects(workspace, review)
-        layout, _, tables = assessing.gather(workspace, model, portfolio, folder / "scores", lambda _: None)
+        assessment, model, portfolio = assessing.subjects(workspace, review)
+        basis = assessment.layout.basis
+        layout, _, tables = assessing.gather(workspace, model, portfolio, basis, folder / "scores", lambda _: None)
         tables, compared = evidence.from_json(evidence.to_json(tables)), Comparison()
         compared.add(assessing.results_of(workspace, review).evidence, tables)
         figures = compared.figures

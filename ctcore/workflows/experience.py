@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ctcore.costing.basis import Basis
-from ctcore.costing.judgements import Judgements
 from ctcore.costing.restating import restated, whole_claims
-from ctcore.portfolio.mapping import HOLDOUT, INCUMBENT
+from ctcore.indication import chain_ladder, exhibits
+from ctcore.portfolio.mapping import EXPOSURE, HOLDOUT, INCUMBENT, ROW, START, STOP
+from ctcore.portfolio.periods import days
 from ctcore.predictors.predictor import Experience
 from ctcore.responses.cost import Cost
 from ctcore.responses.response import Response
@@ -17,29 +17,50 @@ from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
 
-def settled(workspace: Workspace, portfolio: Portfolio, response: Response, judgements: Judgements) -> Basis | None:
-    if not response.needs_basis:
-        return None
-    from ctcore.models.cost.settling import settle
-
-    summary, mapping = portfolio.summary, portfolio.summary.mapping
-    rows = portfolios.read(
-        workspace, portfolio, [*(mapping.factors or []), mapping.time, HOLDOUT, *response.columns(summary)]
-    )
-    by_quarter = bool(mapping.start or (mapping.time and rows[mapping.time].dtype.kind == "M"))
-    factors = mapping.categorical or [], mapping.continuous or []
-    return settle(rows, _movements(workspace, portfolio), summary.money, factors, judgements, by_quarter=by_quarter)
+def _rows(workspace: Workspace, portfolio: Portfolio, response: Response, align: Alignment) -> pd.DataFrame:
+    """All that restating needs to know of the rows."""
+    columns = [ROW, EXPOSURE, *response.columns(portfolio.summary)]
+    if portfolio.summary.money.as_at:
+        columns += [START, *([STOP] if portfolio.summary.money.has_terms else [])]
+    return align.only(response.basis.factors if response.basis else []).read(workspace, portfolio, columns)
 
 
 def with_claims(workspace: Workspace, portfolio: Portfolio, response: Response, align: Alignment) -> Response:
     """Ready to give this portfolio's outcomes."""
     if not (isinstance(response, Cost) and response.basis):
         return response
-    basis, money = response.basis, portfolio.summary.money
-    cover = align.only([peril.not_covered.factor for peril in basis.perils if peril.not_covered])
-    rows = cover.read(workspace, portfolio, response.columns(portfolio.summary))
-    claims = whole_claims(_movements(workspace, portfolio), money, basis.perils, rows)
+    basis, money, rows = response.basis, portfolio.summary.money, _rows(workspace, portfolio, response, align)
+    claims = whole_claims(portfolios.movements(workspace, portfolio), money, basis.perils, rows)
     return replace(response, money=money, restated=restated(claims, basis, money))
+
+
+def as_known(
+    workspace: Workspace, portfolio: Portfolio, response: Response, align: Alignment
+) -> dict[str, pd.DataFrame]:
+    """For the whole and each part, by row: the `claims` known so far, with the columns of `indication.maturity`.
+
+    `response` is from `with_claims`.
+    """
+    rows, money = _rows(workspace, portfolio, response, align), portfolio.summary.money
+    return {
+        part: own.as_known(rows, money).set_axis(rows[ROW]) for part, own in ({"": response} | response.parts).items()
+    }
+
+
+def in_time(
+    workspace: Workspace, portfolio: Portfolio, response: Response, align: Alignment
+) -> dict[str, pd.DataFrame]:
+    """The result tables that an actuary checks development and trend by. `response` is from `with_claims`."""
+    money = portfolio.summary.money
+    if not (isinstance(response, Cost) and response.basis and response.restated is not None and money.as_at):
+        return {}
+    claims, end = response.restated, days(money.as_at) + 1
+    tables = {
+        "by_period": exhibits.by_period(claims, _rows(workspace, portfolio, response, align), response.basis, end)
+    }
+    if money.has_booking_dates and money.has_loss_dates and len(claims):
+        tables["triangle"] = chain_ladder.triangles(portfolios.movements(workspace, portfolio), claims["peril"], end)
+    return tables
 
 
 def of(
@@ -57,7 +78,3 @@ def of(
         rows[INCUMBENT] = response.supplied_rates(rows, response.supplied(summary)[tariff])
     exposed = response.outcomes(rows)[1] > 0
     return Experience(rows if exposed.all() else rows[exposed], mapping, response)
-
-
-def _movements(workspace: Workspace, portfolio: Portfolio) -> pd.DataFrame:
-    return pd.read_parquet(workspace.path(portfolio, "claims"))

@@ -2,10 +2,14 @@
 
 from datetime import date
 
+from ctcore.errors import InputError
+from ctcore.review import tries
+from ctcore.review.indication import Indication
+from ctcore.review.judgements import with_range
 from ctcore.review.paper import Action
 from ctcore.review.sections import Block, Section, Table
 from ctcore.wording import Style, day, listed
-from ctcore.workflows import assessing, monitoring
+from ctcore.workflows import assessing, bases, monitoring
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Assessment, Model, Portfolio, Report, Retired
 from ctcore.workspace.reviews import Review
@@ -91,6 +95,28 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
         section("Waiting", ["Review", "Status", "Waiting for"], waiting, "No review is waiting."),
         section("Overdue", ["Review", "What", "Owner", "Due"], overdue, "Nothing is overdue."),
     ]
+
+
+def outdated_indications(workspace: Workspace) -> list[str]:
+    """A warning for each signed review whose indicated change today's method puts outside its range, or the reverse."""
+    found = []
+    for review in reviews.every(workspace):
+        assessment, model, portfolio = assessing.subjects(workspace, review)
+        if not (review.approval and (signed := assessment.layout.basis) and signed.is_outdated):
+            continue
+        results = assessing.results_of(workspace, review.at_version(review.approval.version))
+        try:
+            basis = bases.by_todays_method(workspace, model, portfolio).basis
+        except InputError as error:
+            found.append(f"{review.name} was signed on an earlier method, and today's cannot repeat it. {error}")
+            continue
+        (title, then, style), now = tries.headline(Indication(results)), tries.answer(results, basis)[1]
+        if not (now.low <= then.value <= now.high and then.low <= now.value <= then.high):
+            found.append(
+                f"{review.name} was signed on an earlier method. {title}: {with_range(then, style)} as signed, and "
+                f"{with_range(now, style)} by today's. It stays as signed. Import the extract and review it again."
+            )
+    return found
 
 
 def model_scores(workspace: Workspace) -> Section:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from ctcore.analysis import evidence
@@ -11,15 +12,16 @@ from ctcore.analysis.monitoring import SEGMENT, by_period
 from ctcore.analysis.scored import Layout, Scored
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import ROW
+from ctcore.portfolio.periods import days
 from ctcore.portfolio.tidying import folded
 from ctcore.predictors.predictor import Quoting
-from ctcore.review import conditions
+from ctcore.review import conditions, monitored_periods
 from ctcore.review import monitoring as advice
 from ctcore.review.conditions import Breach
 from ctcore.review.paper import Condition, View
 from ctcore.review.sections import Section
 from ctcore.wording import day
-from ctcore.workflows import aligning, assessing, portfolios, scoring, writing
+from ctcore.workflows import aligning, assessing, bases, experience, portfolios, scoring, writing
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Explained, Monitoring, Portfolio
 from ctcore.workspace.reviews import Review
@@ -89,7 +91,11 @@ def monitor(
     model, baseline = assessing.subjects(workspace, review)[1], assessing.scored_of(workspace, review)
     bandings = [baseline.layout.bandings[j] for j in baseline.layout.in_role("factor")]
     with workspace.scratch() as folder:
-        whole = scoring.score(workspace, model, portfolio, folder / "scores", progress, bandings=bandings)[0]
+        basis = bases.for_monitoring(workspace, model, portfolio)
+        whole, _, response = scoring.score(
+            workspace, model, portfolio, basis, folder / "scores", progress, bandings=bandings
+        )
+        known = experience.as_known(workspace, portfolio, response, aligning.alignment(workspace, model, portfolio))
         times, periods = _times(workspace, review, portfolio), _periods(workspace, portfolio)
         tables: evidence.Evidence = {}
         for part in ("", *whole.parts):
@@ -106,8 +112,8 @@ def monitor(
                 rows = rows[times[1].loc[rows["row"]].to_numpy() > times[0].max()]
             before = assessing.scored_of(workspace, review, part).rows(columns)
             if not part or (len(rows) and before["claims"].any()):
-                found = by_period(before, rows, periods.loc[rows["row"]].set_axis(rows.index), layout)
-                tables |= evidence.of_part(part, found)
+                rows = rows.drop(columns="claims").join(known[part], on="row").join(periods, on="row")
+                tables |= evidence.of_part(part, by_period(before, rows, layout))
         (folder / "evidence").write_bytes(evidence.to_json(tables))
         record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
         with workspace.changing() as change:
@@ -134,6 +140,7 @@ def finding(workspace: Workspace, review: Review, part: str = "") -> Finding | N
     tables["periods"] = pd.concat([periods.head(1).assign(source="The review's holdout"), later], ignore_index=True)
 
     layout, thresholds = assessing.subjects(workspace, review)[0].layout.of_part(part), review.opening.thresholds
+    tables = monitored_periods.put_together(tables, layout.family)
     paper = review.at_version(review.approval.version).paper if review.approval else review.paper
     advised, agreed = advice.advised(tables, layout, thresholds), {} if part else paper.of_kind(Condition)
     answers = {
@@ -142,9 +149,12 @@ def finding(workspace: Workspace, review: Review, part: str = "") -> Finding | N
         if isinstance(event, Explained)
     }
     breaches, standing = conditions.breaches(agreed, advised, answers), advised[advised["stands"]]
-    section = advice.monitoring(tables, advised, layout, thresholds, conditions.retest(agreed, advised, breaches))
+    overall = advice.overall(tables, standing, layout, thresholds)
+    section = advice.monitoring(
+        tables, advised, layout, thresholds, [overall[1], *conditions.retest(agreed, advised, breaches)]
+    )
     extracts = []
-    for place in sorted({*standing["run"], len(runs) - 1}):
+    for place in sorted({*standing["runs"].explode(), len(runs) - 1}):
         summary = workspace.get(Portfolio, records[place].portfolio).summary
         extracts.append(advice.Extract(records[place].name, summary, int(later["rows"][later["run"] == place].sum())))
     flagged = advice.mispriced(tables, layout)
@@ -158,7 +168,7 @@ def finding(workspace: Workspace, review: Review, part: str = "") -> Finding | N
         if (row["run"], row["period"]) in kept and NEW not in row["segment"]  # the review has no such rows
     }
     section = advice.with_extracts(section, extracts, thresholds)
-    return Finding(section, advice.deciding(standing)["advice"], breaches, segments)
+    return Finding(section, overall[0], breaches, segments)
 
 
 def unanswered(workspace: Workspace, review: Review) -> list[Breach]:
@@ -205,14 +215,21 @@ def _beyond_as_new(workspace: Workspace, review: Review, rows: pd.DataFrame, lay
     return rows
 
 
-def _periods(workspace: Workspace, portfolio: Portfolio) -> "pd.Series":
-    """Quarters of a date column, the values of a column such as years, or else the whole portfolio as one period."""
+def _periods(workspace: Workspace, portfolio: Portfolio) -> pd.DataFrame:
+    """Each row's `period`: a quarter, a value of a column such as years, or else the whole portfolio.
+
+    Its `month` and `time` tell whether two extracts of one period overlap.
+    """
     column = portfolio.summary.mapping.time
     rows = portfolios.read(workspace, portfolio, [ROW, column]).set_index(ROW)
+    found = pd.DataFrame(
+        {"period": pd.Series(portfolio.name, rows.index, dtype="category"), "month": 0, "time": np.nan}
+    )
     if column and rows[column].dtype.kind == "M":
-        return (
-            rows[column].dt.to_period("Q").astype("category").cat.rename_categories(lambda q: f"{q.year} Q{q.quarter}")
-        )
+        quarters = rows[column].dt.to_period("Q").astype("category")
+        period = quarters.cat.rename_categories(lambda quarter: f"{quarter.year} Q{quarter.quarter}")
+        return found.assign(period=period, month=rows[column].dt.month, time=days(rows[column]))
     if column and rows[column].nunique() <= 40:
-        return rows[column].astype("category").cat.rename_categories(lambda value: f"{float(value):.10g}")
-    return pd.Series(portfolio.name, rows.index, dtype="category")
+        period = rows[column].astype("category").cat.rename_categories(lambda value: f"{float(value):.10g}")
+        return found.assign(period=period)
+    return found

@@ -150,7 +150,7 @@ def explain(
 def claims_on(workspace: Workspace, review: Review, rows: Iterable[int], part: str = "") -> pd.DataFrame:
     """The claims on some rows of the reviewed portfolio, largest first. It must have their amounts."""
     _, model, portfolio = assessing.subjects(workspace, review)
-    money, movements = portfolio.summary.money, pd.read_parquet(workspace.path(portfolio, "claims"))
+    money, movements = portfolio.summary.money, portfolios.movements(workspace, portfolio)
     sums = dict.fromkeys(["row", "reference", "peril", "lost"], "first") | {"count": "sum", "amount": "sum"}
     claims = movements[movements["row"].isin(rows)].groupby("claim").agg(sums).sort_values("amount", ascending=False)
     if model.basis and part and (k := Part.named(part).peril) is not None:

@@ -65,6 +65,11 @@ def read(workspace: Workspace, portfolio: Portfolio, columns: Sequence[str | Non
     )
 
 
+def movements(workspace: Workspace, portfolio: Portfolio) -> pd.DataFrame:
+    """Its table of claims, as `portfolio.money` describes it."""
+    return pd.read_parquet(workspace.path(portfolio, "claims"))
+
+
 def partitions(workspace: Workspace, portfolio: Portfolio, columns: Sequence[str | None]) -> Iterator[pd.DataFrame]:
     with pyarrow.parquet.ParquetFile(workspace.path(portfolio, "data")) as file:
         for group in range(file.num_row_groups):

@@ -16,10 +16,12 @@ import pyarrow.parquet
 from ctcore.analysis.banding import EXPOSURE_BANDS, Banding, Role
 from ctcore.analysis.rivals import GBM, RIVALS
 from ctcore.analysis.scored import Layout
+from ctcore.costing.basis import Basis
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.building import Summary
 from ctcore.portfolio.mapping import EXPOSURE, HOLDOUT, ROW
 from ctcore.predictors.predictor import Composite, Credible, Predictor, Tabulated
+from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.workflows import aligning, experience, portfolios, training
 from ctcore.workflows.aligning import Alignment
@@ -86,6 +88,7 @@ def score(
     workspace: Workspace,
     model: Model,
     portfolio: Portfolio,
+    basis: Basis | None,
     target: Path,
     progress: Callable[[float], None],
     executor: Executor | None = None,
@@ -98,7 +101,7 @@ def score(
 
     aligning.check(workspace, model, portfolio)
     align, summary = aligning.alignment(workspace, model, portfolio), portfolio.summary
-    response = experience.with_claims(workspace, portfolio, model.modelled_on(portfolio), align)
+    response = experience.with_claims(workspace, portfolio, RESPONSES[model.response].on(basis), align)
     predictor, factors = training.load(workspace, model, Predictor), model.training.factors
     challengers = challenging.load(workspace.path(model, "challengers"), response)
     if bandings is None:

@@ -11,7 +11,6 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
-from ctcore.costing.judgements import JUDGED
 from ctcore.errors import InputError
 from ctcore.predictors.predictor import Recipe, Stage
 from ctcore.predictors.registry import PREDICTORS
@@ -105,7 +104,7 @@ class ReviewTask(BaseModel, frozen=True):
 
 
 def _in_words(recipe: Recipe) -> list[str]:
-    judged = [JUDGED[name] for name in recipe.judgements.model_dump(exclude_defaults=True)]
+    judged = recipe.judgements.described().values()
     words = {
         "architecture": PREDICTORS[recipe.architecture].title,
         "response": f"Models {RESPONSES[recipe.response].name}",
@@ -118,7 +117,7 @@ def _in_words(recipe: Recipe) -> list[str]:
         "smooth": f"Keeps {listed(recipe.smooth, 20)} smooth",
         "in_context": "With in-context learning",
         "fine_tune": "Every weight is fine-tuned",
-        "judgements": f"Sets the {listed(judged, 7)}",
+        "judgements": f"With {'; '.join(judged)}",
     }
     chosen = recipe.model_dump(exclude_defaults=True)
     return [words.get(name, f"{name.replace('_', ' ').capitalize()}: {value}") for name, value in chosen.items()]

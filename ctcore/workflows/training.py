@@ -16,10 +16,13 @@ from ctcore.rates.proposed import Proposed
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.review.method import Training
+from ctcore.wording import listed
+from ctcore.workflows import bases
 from ctcore.workflows import experience as experiences
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
+LONGEST_JUDGEMENTS = 70  # characters, in a name
 P = TypeVar("P", bound=Predictor)
 
 
@@ -77,7 +80,10 @@ def train(
     workspace.actor.require("preparer")
     check(portfolio, recipe)
     stage("Reading the claims", 0, [])
-    basis = experiences.settled(workspace, portfolio, RESPONSES[recipe.response], recipe.judgements)
+    basis = history = None
+    if RESPONSES[recipe.response].needs_basis:
+        settled = bases.settled(workspace, portfolio, recipe.judgements, with_back_test=True)
+        basis, history = settled.basis, settled.history
     experience = _experience(workspace, portfolio, RESPONSES[recipe.response].on(basis), recipe)
     rows, response, (categorical, continuous) = experience.rows, experience.response, experience.factors
     claims, exposure = response.outcomes(rows)
@@ -114,6 +120,8 @@ def train(
     with workspace.scratch() as folder:
         predictor.save(folder / "model")
         (folder / "challengers").write_text(challengers.model_dump_json(), encoding="utf-8")
+        if history:
+            (folder / "history").write_text(history.model_dump_json(), encoding="utf-8")
         with workspace.changing() as change:
             return change.add(model, f"Trained model {model.name}", {path.name: path for path in folder.iterdir()})
 
@@ -125,7 +133,11 @@ def _experience(workspace: Workspace, portfolio: Portfolio, response: Response, 
 def default_name(portfolio: Portfolio, recipe: Recipe) -> str:
     kinds = dict.fromkeys([offered(recipe.response)[recipe.architecture], kind_for(recipe)])
     name = f"{portfolio.name}: {' '.join(kind.name_for(recipe) for kind in kinds)}"
-    return name if recipe.response == Recipe().response else f"{name} for {RESPONSES[recipe.response].measure}"
+    name = name if recipe.response == Recipe().response else f"{name} for {RESPONSES[recipe.response].measure}"
+    judged = list(recipe.judgements.described().values())
+    if len("; ".join(judged)) > LONGEST_JUDGEMENTS:
+        judged = [f"{listed((field.replace('_', ' ') for field in recipe.judgements.described()), 9)} set"]
+    return f"{name}, with {'; '.join(judged)}" if judged else name
 
 
 def estimate_seconds(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> float | None:

@@ -5,19 +5,21 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ctcore.errors import InputError
+from ctcore.indication import maturity
 from ctcore.models.tables.updating import Belief, Update, update
-from ctcore.portfolio.mapping import ROW
+from ctcore.portfolio.mapping import EXPOSURE, ROW, START, STOP
 from ctcore.predictors.predictor import Stage, Tabulated
 from ctcore.rates import grid
 from ctcore.rates.changes import Experience, Limits, TargetChange, TargetRatio
 from ctcore.wording import counted, listed
-from ctcore.workflows import aligning, assessing, monitoring, portfolios, proposing, training
+from ctcore.workflows import aligning, assessing, bases, experience, monitoring, portfolios, proposing, training
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
 LEAST_MOVE = 0.001  # for a factor's table to be changed at all
+MOST_UNSEEN = 0.25  # in logarithms, of claims that may be still to come
 NAMED = 3  # of each factor's moves
 
 
@@ -25,6 +27,23 @@ def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
     if not assessing.subjects(workspace, review)[1].can(Tabulated):
         raise InputError(Tabulated.lacking)
     monitoring.check(workspace, review, portfolio)
+    model, money = assessing.subjects(workspace, review)[1], portfolio.summary.money
+    if not money.as_at or (
+        model.basis and (basis := bases.current(workspace, model)) and maturity.is_measured(basis, money)
+    ):
+        return
+    rows = portfolios.read(workspace, portfolio, [EXPOSURE, START, STOP if money.has_terms else None])
+    doubt = maturity.as_reported(rows, money, always=bool(model.basis))["above"]
+    if np.average(doubt, weights=rows[EXPOSURE]) > MOST_UNSEEN:
+        why = (
+            "no booking dates show how much is still to come"
+            if model.basis
+            else "this model allows for none that are still to come"
+        )
+        raise InputError(
+            f"The claims of {portfolio.name} are too recent to update the model from, as {why}. Wait until they are "
+            f"older{', or import both extracts with the dates of their movements' if model.basis else ''}."
+        )
 
 
 def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Stage) -> str:
@@ -60,6 +79,9 @@ def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portf
     scored, align = assessing.scored_of(workspace, review), aligning.alignment(workspace, model, portfolio)
     counts = scored.layout.response.count_column
     scores = scored.rows(['"row"', "claims", "exposure * price AS expected", f'"{counts}" AS counted'])
+    response = experience.with_claims(workspace, portfolio, scored.layout.response, align)
+    known = experience.as_known(workspace, portfolio, response, align)[""].loc[scores["row"]].set_axis(scores.index)
+    scores = scores.assign(claims=known["claims"], expected=scores["expected"] * known["known"])
     rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW)
     scores = scores[~scores["row"].isin(rows.index[aligning.held_back(workspace, portfolio)])]
     policies, predictor = align(rows.loc[scores["row"]]), training.load(workspace, model, Tabulated)

@@ -11,7 +11,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, inspect
 from ctcore import outputs
 from ctcore.errors import InputError
 
-SCHEMA = 2
+SCHEMA = 3
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 

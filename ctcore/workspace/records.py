@@ -76,12 +76,6 @@ class Model(Record, frozen=True):
     def modelled(self) -> Response:
         return RESPONSES[self.response].on(self.basis)
 
-    def modelled_on(self, portfolio: Portfolio) -> Response:
-        """One extract's shortfall says nothing of how mature another is."""
-        if self.basis and self.basis.sources["development"] == "inferred" and portfolio.id != self.portfolio:
-            return RESPONSES[self.response].on(self.basis.undeveloped())
-        return self.modelled
-
     @property
     def tariff(self) -> str | None:
         """The rival in force whose rate it needs for every policy: its prior, or its very price."""

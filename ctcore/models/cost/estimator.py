@@ -24,12 +24,26 @@ from ctcore.models.inputs import Cloneable, Floats, Frame, as_pandas
 from ctcore.models.progress import Progress, or_progress_bar
 from ctcore.models.tables.factors import check_names
 
+_JUDGED = (
+    "cap",
+    "development",
+    "trend",
+    "frequency_trend",
+    "severity_trend",
+    "tail",
+    "event_loading",
+    "leave_out",
+    "rates_from",
+)
+
 
 class BurningCost(Cloneable):
     """The expected claims cost of a policy-year: frequency x capped severity x a loading, summed over perils.
 
     `cap` is suggested from the data unless given. `development` (factors by year) and `trend` (0.06 for 6% a year)
-    need `fit`'s `time_col`, and are estimated where it allows. `rates_from` starts the year that is to be priced.
+    need `fit`'s `time_col`, and are estimated unless given. So are `frequency_trend`, `severity_trend`, `tail` and
+    `event_loading`, each one figure or a mapping by peril. `leave_out` names periods to learn nothing from, as
+    "2020" or "2020:2021,Theft=2023". `rates_from` starts the year that is to be priced.
     """
 
     _model: CostModel | None = None
@@ -40,6 +54,11 @@ class BurningCost(Cloneable):
         *,
         development: Mapping[int, float] | None = None,
         trend: float | None = None,
+        frequency_trend: float | Mapping[str, float] | None = None,
+        severity_trend: float | Mapping[str, float] | None = None,
+        tail: float | Mapping[str, float] | None = None,
+        event_loading: float | Mapping[str, float] | None = None,
+        leave_out: str | None = None,
         rates_from: date | str | None = None,
         interactions: Interactions = "network",
         n_runs: int | None = None,
@@ -50,6 +69,8 @@ class BurningCost(Cloneable):
         if (n_runs is not None and (n_runs < 1 or n_runs != int(n_runs))) or random_state < 0:
             raise InputError("n_runs must be a whole number, 1 or more, and random_state 0 or more.")
         self.cap, self.development, self.trend, self.rates_from = cap, development, trend, rates_from
+        self.frequency_trend, self.severity_trend, self.tail = frequency_trend, severity_trend, tail
+        self.event_loading, self.leave_out = event_loading, leave_out
         self.interactions, self.n_runs, self.random_state = interactions, n_runs, random_state
         self._judgements()
 
@@ -96,7 +117,9 @@ class BurningCost(Cloneable):
             df, claims_col, amount_col, exposure_col, time_col, not_covered or {}, plan
         )
         with or_progress_bar(progress, "Training") as report:
-            basis = settle(rows, movements, money, (categorical_cols, continuous_cols), self._judgements())
+            basis = settle(
+                rows, movements, money, (categorical_cols, continuous_cols), self._judgements(), has_cover_dates=False
+            ).basis
             claims = restated(whole_claims(movements, money, basis.perils, rows), basis, money)
             self._model = fit_cost(rows, claims, basis, plan, executor, report)
         return self
@@ -116,6 +139,7 @@ class BurningCost(Cloneable):
         cost = estimates.explained(Part("cost", k))
         measures: list[Measure] = ["frequency", "severity"]
         sides = {measure: estimates.explained(Part(measure, k)) for measure in measures}
+        sides["severity"] = estimates.without_loading(sides["severity"], k)
         capped = sides["frequency"].price * sides["severity"].price
         columns: dict[str, Any] = {str(measure): side.price for measure, side in sides.items()}
         columns |= {
@@ -164,7 +188,8 @@ class BurningCost(Cloneable):
     def save(self, path: saving.PathLike) -> None:
         description, arrays = self.model_.contents()
         # So that a loaded model, or its clone, is refitted as it was.
-        arguments = self._judgements().model_dump(mode="json", include={"cap", "development", "trend", "rates_from"})
+        arguments = self._judgements().model_dump(mode="json", include=set(_JUDGED), exclude_defaults=True)
+        arguments["leave_out"] = self.leave_out
         arguments |= {"interactions": self.interactions, "random_state": int(self.random_state)}
         arguments["n_runs"] = self.n_runs and int(self.n_runs)
         saving.write_model(path, description | {"arguments": arguments}, arrays)
@@ -181,14 +206,9 @@ class BurningCost(Cloneable):
         return None if peril is None or len(self.perils_) == 1 else self.perils_.index(peril)
 
     def _judgements(self) -> Judgements:
-        given = {
-            "cap": self.cap,
-            "development": self.development or {},
-            "trend": self.trend,
-            "rates_from": self.rates_from,
-        }
+        given = {name: value for name in _JUDGED if (value := getattr(self, name)) is not None}
         try:
             return Judgements.model_validate(given)
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(f"{first['loc'][0]}: {first['msg']}.") from error
+            raise InputError(": ".join([*map(str, first["loc"][:1]), f"{first['msg']}."])) from error

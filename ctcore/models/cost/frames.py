@@ -13,7 +13,7 @@ from ctcore.models.cost.fitting import Plan
 from ctcore.models.inputs import LEAST_ROWS, Floats, numbers, outcomes, refuse_rows, require_columns
 from ctcore.models.tables.factors import labels
 from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.portfolio.mapping import EXPOSURE, HOLDOUT, ROW, START
+from ctcore.portfolio.mapping import EXPOSURE, HOLDOUT, RENEWING, ROW, START
 from ctcore.portfolio.money import ALL_CLAIMS, Money, NotCovered, Peril
 
 
@@ -40,7 +40,7 @@ def as_portfolio(
     if (exposed := int((exposure > 0).sum())) < LEAST_ROWS:
         raise InputError(f"{exposed} rows with exposure are too few to learn from; the least is {LEAST_ROWS}.")
 
-    rows = frame[kept].assign(**{ROW: np.arange(len(frame)), EXPOSURE: exposure, HOLDOUT: False})
+    rows = frame[kept].assign(**{ROW: np.arange(len(frame)), EXPOSURE: exposure, RENEWING: exposure, HOLDOUT: False})
     as_at = None
     if time_col:
         rows[START], as_at = _starts(frame[time_col], exposure)

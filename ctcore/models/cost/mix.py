@@ -9,11 +9,12 @@ from threadpoolctl import threadpool_limits
 from ctcore.models.buhlmann.manual_rate import fit_manual
 from ctcore.models.fit import Learning, Options
 from ctcore.models.inputs import Floats
-from ctcore.models.tables.cells import at_most
+from ctcore.models.tables.cells import at_most, thinned
 from ctcore.models.tables.factors import encode, unseen_rows
 
+Factors = tuple[Sequence[str], Sequence[str]]  # categorical, and continuous
 PERIOD = "_period"
-LEAST_ROWS = 100
+LEAST_ROWS, MOST_ROWS = 100, 60_000  # from which the mix of business is measured
 
 
 @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
@@ -22,19 +23,29 @@ def relativities_but_for_time(
     totals: Floats,
     volume: Floats,
     period: np.ndarray,
-    factors: tuple[Sequence[str], Sequence[str]],
-    most_rows: int,
+    factors: Factors,
+    wanted: pd.DataFrame | None = None,
     *,
-    amounts: bool,
+    amounts: bool = False,
 ) -> Floats:
-    """From a manual in which the period is one more factor. `amounts` says that totals are money, not counts."""
+    """For the `wanted` rows, or else for `rows`, from a manual in which the period is one more factor.
+
+    `amounts` says that totals are money, not counts.
+    """
     categorical, continuous = factors
-    used = at_most(np.flatnonzero(volume > 0), most_rows)
+    used, wanted = np.flatnonzero(volume > 0), rows if wanted is None else wanted
+    if amounts:
+        used = at_most(used, MOST_ROWS)
+    else:
+        used = at_most(used, round(len(used) * MOST_ROWS / max(int(np.count_nonzero(totals)), 1)))
+        kept, chance = thinned(totals[used], volume[used], MOST_ROWS)
+        used, volume = used[kept], volume.copy()
+        volume[used] /= chance
     if len(used) < LEAST_ROWS or not totals[used].any() or not (categorical or continuous):
-        return np.ones(len(rows))
-    frame = rows[[*categorical, *continuous]].assign(**{PERIOD: period})
+        return np.ones(len(wanted))
+    names = [*categorical, *continuous]
     learning = Learning(
-        frame=frame.iloc[used],
+        frame=rows[names].iloc[used].assign(**{PERIOD: period[used]}),
         claims=totals[used],
         exposure=volume[used],
         volume=volume[used],
@@ -48,6 +59,6 @@ def relativities_but_for_time(
         given={},
     )
     manual = fit_manual(learning, lambda: None).manual
-    codes = encode(manual.factors, frame)
+    codes = encode(manual.factors, wanted[names].assign(**{PERIOD: period[used][0]}))
     codes[:, 0] = unseen_rows(manual.factors)[0]
     return np.asarray(np.exp(manual.log_relativity(codes)))

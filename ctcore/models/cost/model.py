@@ -1,7 +1,7 @@
 """A fitted cost model: for each peril, a frequency model and a severity model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -174,6 +174,11 @@ class Estimates:
             weight += say / total * self.each[key].weight
             attention += (say / total)[:, None] * self.each[key].attention
         below = above = Z95**2 * variance
+        if part.measure != "frequency":
+            for k, amount in amounts.items():
+                if basis.perils[k].excess_tables:
+                    share = amount / np.maximum(price, 1e-300)
+                    below = above = below + Z95**2 * share**2 * basis.perils[k].loading_variance(self.frame)
         if part.measure == "cost":
             below, above = self._with_the_basis(part, amounts, price, below)
         members = self.model.combined(part, [scale[:, None] for scale in self.scales], self._members)
@@ -186,6 +191,17 @@ class Estimates:
             attention,
             shares,
         )
+
+    def without_loading(self, severity: Explained, peril: int | None) -> Explained:
+        """A severity model learns each segment's relative large-loss loading with its claims. This takes it out."""
+        part, basis = Part("severity", peril), self.model.basis
+        amounts = part.amounts(basis, *self.model.sides(part, self.scales, self._rates.__getitem__))
+        plain = sum(
+            amount / basis.perils[k].relative_loading(basis.perils[k].excess_relativity(self.frame))
+            for k, amount in amounts.items()
+        )
+        share = plain / np.maximum(severity.price, 1e-300)
+        return replace(severity, price=np.asarray(plain), lower=severity.lower * share, upper=severity.upper * share)
 
     def _members(self, key: Key) -> Floats:
         members = self.each[key].members

@@ -15,7 +15,7 @@ from ctcore.review.thresholds import Thresholds
 from ctcore.wording import counted, with_interval
 
 BEYOND_THE_INTERVAL = 1.5
-CIRCULAR = "The latest year was brought up to the level of earlier ones, so it cannot confirm the model's level."
+CIRCULAR = "The latest claims helped to set the trend and development, so they cannot confirm the model's level."
 
 
 def ae_status(row: Any, thresholds: Thresholds) -> Status:
@@ -36,9 +36,10 @@ def true_ae_range(results: Results) -> tuple[float, float]:
 
 
 def is_circular(results: Results) -> bool:
-    """Whether the holdout is the latest experience, and was restated by its own shortfall."""
+    """Whether the holdout is the latest experience, and was restated by a basis that it helped to settle."""
     basis = results.layout.basis
-    return bool(basis and basis.sources["development"] == "inferred" and results.portfolio.mapping.holdout == "time")
+    settled_on_it = basis and ((basis.outlook and not basis.is_carried) or basis.sources["development"] == "inferred")
+    return bool(settled_on_it and results.portfolio.mapping.holdout == "time")
 
 
 def _overall(results: Results) -> Judgement:
@@ -47,8 +48,10 @@ def _overall(results: Results) -> Judgement:
     reach = row["ae"] - row["ae_low"] if row["ae"] > 1 else row["ae_high"] - row["ae"]
     if status == "red" and results.response.currency and abs(row["ae"] - 1) < BEYOND_THE_INTERVAL * reach:
         status = "amber"
+    restated = ", as restated," if results.response.restated_as else ""
     finding = (
-        f"{results.response.claims(row['claims'])} against {results.response.total(row['expected'])} expected: A/E "
+        f"{results.response.claims(row['claims'])}{restated} against {results.response.total(row['expected'])} "
+        "expected: A/E "
         f"{with_interval(row, 'ae', '2')}."
     )
     if status == "grey":

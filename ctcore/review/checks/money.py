@@ -1,22 +1,22 @@
 """The checks that only a review of cost has."""
 
-import numpy as np
-
 from ctcore.analysis.adequacy import adequacy
 from ctcore.analysis.scored import Layout
 from ctcore.costing.parts import Part
-from ctcore.review import basis, perils
+from ctcore.review import judgements, perils
 from ctcore.review.adequacy import headline, where_premium_is_wrong
 from ctcore.review.checks.accuracy import CIRCULAR, is_circular
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.indication import Indication
+from ctcore.review.large_losses import large_loss_doubt, large_loss_finding
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
 from ctcore.wording import capitalised, listed, with_interval
 
 CHANCE = 0.02  # of a false alarm among all the perils' frequencies and severities
 LARGEST_SHARE = 0.05  # of all cost, in one claim
-WIDEST_DOUBT = 0.2
+WIDEST_DOUBT = 0.15
+MOST_NAMED = 2  # shifts and events, in a finding
 
 
 def _is_cost(layout: Layout) -> bool:
@@ -50,31 +50,34 @@ def _by_peril(results: Results) -> Judgement:
 
 
 def _large_losses(results: Results) -> Judgement:
-    assert results.layout.basis
     if results.evidence["largest_claims"].empty:
         return "grey", "There are no claims."
-    share, above = results.evidence["largest_claims"]["share"].iloc[0], results.layout.basis.doubt.above
-    status: Status = "amber" if share > LARGEST_SHARE or np.expm1(above) > WIDEST_DOUBT else "green"
-    return status, basis.large_loss_finding(results)
+    share, doubt = results.evidence["largest_claims"]["share"].iloc[0], large_loss_doubt(Indication(results).basis)
+    return "amber" if share > LARGEST_SHARE or doubt > WIDEST_DOUBT else "green", large_loss_finding(results)
 
 
 def _judgements(results: Results) -> Judgement:
-    settled = results.layout.basis
-    assert settled
-    if not settled.as_at:
+    found = Indication(results)
+    basis, claims = found.basis, found.claims
+    if not basis.as_at:
         return (
             "not tested",
             "The portfolio has no dates or years, so cost is as reported, with no development or trend.",
         )
-    if found := basis.concerns(settled):
-        return "amber", " ".join(found)
-    whole = Indication(results).whole
-    development, trend = whole["developed"] / whole["loaded"] - 1, whole["claims"] / whole["developed"] - 1
-    how = {name: basis.SOURCES[settled.sources[name]].lower() for name in ("development", "trend")}
-    return "green", (
-        f"Development ({how['development']}) moves cost by {development:+.1%}, and a trend of {settled.trend:+.1%} a "
-        f"year ({how['trend']}) by {trend:+.1%}."
+    if not basis.outlook:
+        return "red" if basis.is_outdated else "amber", judgements.still_open(basis)
+    concerns = list(filter(None, [*judgements.conflicts(basis), judgements.still_open(basis)]))
+    said = (
+        f"Development moves cost by {claims['developed'] / claims['loaded'] - 1:+.1%}, and a trend of "
+        f"{basis.trend:+.1%} a year by {claims['trended'] / claims['developed'] - 1:+.1%}."
     )
+    named = [
+        f"{judgements.described(finding)}{f' ({peril.name})' if len(basis.perils) > 1 else ''}."
+        for peril, own in zip(basis.perils, basis.outlook.perils, strict=True)
+        for finding in own.findings
+    ]
+    named = named if len(named) <= MOST_NAMED else [f"{len(named)} shifts and events were found, and allowed for."]
+    return "amber" if concerns else "green", " ".join([*(concerns or ["No judgement is open."]), said, *named])
 
 
 def _adequacy(results: Results) -> Judgement:
@@ -92,17 +95,20 @@ def _adequacy(results: Results) -> Judgement:
         return "red", finding
     if change["change_low"] > 0 or change["change_high"] < 0:
         return "amber", finding
+    if judgements.still_open(found.basis):
+        return "grey", f"{finding} That cannot be green while a judgement is open."
     return "green" if abs(change["change"]) <= limits.ae_green else "grey", finding
 
 
 BY_PERIL = Check("by_peril", "A/E by peril", _by_peril, "perils", applies=lambda layout: bool(layout.parts))
-LARGE_LOSSES = Check("large_losses", "Large losses", _large_losses, "large_losses", applies=_is_whole_cost)
-JUDGEMENTS = Check("judgements", "Development and trend", _judgements, "judgements", applies=_is_whole_cost)
+LARGE_LOSSES = Check("large_losses", "Large losses", _large_losses, "large_losses", 2, applies=_is_whole_cost)
+JUDGEMENTS = Check("judgements", "Development and trend", _judgements, "judgements", 2, applies=_is_whole_cost)
 RATE_ADEQUACY = Check(
     "rate_adequacy",
     "Rate adequacy",
     _adequacy,
     "adequacy",
+    revision=2,
     measure=lambda scored, _: adequacy(scored),
     exhibits=where_premium_is_wrong,
     applies=_is_cost,

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.basis import Floats
+from ctcore.errors import InputError
+from ctcore.portfolio.periods import Floats
 
 ROUND_SUMS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 7.5, 10])
 # Of a generalised Pareto tail. At 1 its mean would be infinite, which no insured loss's is.
@@ -18,6 +19,16 @@ def suggested_cap(amounts: Floats) -> float:
     size = float(np.quantile(sizes, 1 - share))
     scale = 10.0 ** np.floor(np.log10(size))
     return float(scale * ROUND_SUMS[np.searchsorted(ROUND_SUMS, round(size / scale, 9))])
+
+
+def shared_out(loading: float, excess: Floats, capped: Floats) -> Floats:
+    """Each peril's part of a loading for them all. It falls where the excess fell or, if none did, evenly."""
+    shares = excess if excess @ capped > 1e-9 * capped.sum() else np.ones(len(capped))
+    return np.asarray(loading * shares * capped.sum() / (shares @ capped))
+
+
+def outweighed(peril: str) -> InputError:
+    return InputError(f"With that loading, recoveries outweigh the claims of {peril}. Raise it, or the cap.")
 
 
 def mean_excess(amounts: Floats, points: int = 30) -> pd.DataFrame:

@@ -1,0 +1,64 @@
+"""What the model of time concluded, as it is stored with a basis."""
+
+import math
+from datetime import date
+from typing import Literal
+
+from pydantic import BaseModel
+
+# The judgements that a person can settle.
+Cause = Literal["development", "frequency_trend", "severity_trend", "shifts", "events", "large_losses", "rate_level"]
+
+
+class Estimate(BaseModel, frozen=True):
+    """A figure with its 95% range."""
+
+    value: float
+    low: float
+    high: float
+    is_set: bool = False
+
+
+class Finding(BaseModel, frozen=True):
+    """A lasting shift or an event that is more likely than not."""
+
+    kind: Literal["shift", "event"]
+    measure: Literal["frequency", "severity", "cost"]
+    first: date
+    last: date
+    change: float
+
+
+class PerilOutlook(BaseModel, frozen=True):
+    cost: Estimate  # of the latest year's policies, renewed at the new rates
+    frequency_trend: Estimate  # a year
+    severity_trend: Estimate
+    measured_trends: list[Estimate]  # those of frequency, severity and cost in the data, whatever was set
+    tail: Estimate  # a factor, beyond the oldest age
+    event_loading: Estimate
+    findings: list[Finding]
+
+
+class BackTest(BaseModel, frozen=True):
+    """The capped cost of the latest twelve months' losses, for one peril or for all."""
+
+    peril: int | None
+    forecast: Estimate  # a year earlier, on the business that was then written. Its range allows for chance.
+    now: Estimate
+
+
+class Outlook(BaseModel, frozen=True):
+    cost: Estimate
+    premium: Estimate | None  # of the same policies, at today's rates
+    measured_premium: Estimate | None  # the same as the data shows it, whatever was set
+    loss_ratio: Estimate | None
+    perils: list[PerilOutlook]
+    reach: float  # half the width of the answer's range, in logarithms
+    reach_without: dict[Cause, float]  # what would be left of it, were each cause settled
+    r_hat: float  # the worst among the samplers; 1 is full agreement between chains
+    back_test: list[BackTest] = []
+    back_test_has_hindsight: bool = False  # it had today's amounts, for want of dated movements
+
+    def reach_of(self, cause: Cause) -> float:
+        """The reach that one cause would give alone."""
+        return math.sqrt(max(self.reach**2 - self.reach_without[cause] ** 2, 0))

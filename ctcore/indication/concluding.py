@@ -1,0 +1,246 @@
+"""From a history and a person's judgements to a basis, with the cost that it indicates and the causes of its doubt."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+from threadpoolctl import threadpool_limits
+
+from ctcore.costing.basis import Z95, Basis, Doubt, PerilBasis, Source
+from ctcore.costing.judgements import Judgements
+from ctcore.costing.outlook import Cause, Estimate, Outlook, PerilOutlook
+from ctcore.indication import judging, large_losses, rate_level
+from ctcore.indication.findings import findings
+from ctcore.indication.fitting import DRAWS, PerilFit, fit
+from ctcore.indication.history import History
+from ctcore.indication.priors import FUTURE
+from ctcore.indication.projecting import PerilProjection, RatePeriod, doubt_draws
+from ctcore.indication.rate_level import RateLevel
+from ctcore.portfolio.cover import DAYS_A_YEAR
+from ctcore.portfolio.money import Gap
+from ctcore.portfolio.periods import Floats
+
+
+@dataclass(frozen=True)
+class TimeModel:
+    """A history with what has been fitted to it, so that most judgements need no new fit."""
+
+    history: History
+    _latest: dict[tuple[Gap, ...], list[PerilFit]] = field(default_factory=dict)
+
+    def fits(self, leave_out: list[Gap]) -> list[PerilFit]:
+        if (fits := self._latest.get(tuple(leave_out))) is None:
+            fits = fit(self.history, judging.kept_cells(self.history, leave_out))
+            self._latest.clear()
+            self._latest[tuple(leave_out)] = fits
+        return fits
+
+    @cached_property
+    def rate_level(self) -> RateLevel | None:
+        return rate_level.estimated(self.history.premium) if self.history.premium else None
+
+    @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
+    def conclude(self, basis: Basis, judgements: Judgements) -> Basis:
+        """`basis` gives the cap and the perils. All that depends on time is settled afresh."""
+        history = self.history
+        judging.check(history, judgements)
+        period, free = RatePeriod.of(history, judgements), self.fits(judgements.leave_out)
+        fits = judging.judged(history, free, judgements, period.mean_years)
+        each = [
+            PerilProjection(history, peril, own, period, judgements.of_peril("event_loading", peril.name), k)
+            for k, (peril, own) in enumerate(zip(history.perils, fits, strict=True))
+        ]
+        level = rate_level.as_set(history, judgements) or self.rate_level
+        costs = _Costs(each, judgements, level)
+        perils = [costs.peril_basis(k, peril) for k, peril in enumerate(basis.perils)]
+        outlook = costs.outlook(free, self.rate_level)
+        trend = np.log1p([[own.frequency_trend.value, own.severity_trend.value] for own in outlook.perils]).sum(1)
+        update = {
+            "perils": perils,
+            "sources": basis.sources
+            | _sources(history, judgements, outlook)
+            | {"on_level": level.source if level else "none"},
+            "doubt": _beyond_chance(outlook.cost, float(np.linalg.norm(costs.shares * costs.chance))),
+            "as_at": history.as_at,
+            "rates_from": period.start,
+            "term": period.term,
+            "loss_date": float(history.edges[0] + period.mean_years * DAYS_A_YEAR),
+            "has_booking_dates": history.has_booking_dates,
+            "outlook": outlook,
+            "trend": round(float(np.expm1(costs.shares @ trend)), 12),
+            "trend_factors": judgements.trend_factors,
+        }
+        if level:
+            update |= {"on_level": level.factors, "on_level_error": float(level.errors.std())}
+        return basis.model_copy(update=update)
+
+
+def _sources(history: History, judgements: Judgements, outlook: Outlook) -> dict[str, Source]:
+    trends = [trend.is_set for own in outlook.perils for trend in (own.frequency_trend, own.severity_trend)]
+    return {
+        "loading": "estimated" if judgements.loading is None else "set",
+        "development": "set" if judgements.development else "estimated" if history.tracked > 0.5 else "assumed",
+        "trend": "set" if all(trends) else "estimated",
+    }
+
+
+def estimate(draws: Floats, value: float, *, is_set: bool = False) -> Estimate:
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return Estimate(value=value, low=min(low, value), high=max(high, value), is_set=is_set)
+
+
+def _yearly(logs: Floats) -> Estimate:
+    return estimate(np.expm1(logs), round(float(np.expm1(logs.mean())), 12), is_set=bool(np.ptp(logs) == 0))
+
+
+def _beyond_chance(cost: Estimate, chance: float) -> Doubt:
+    """A price's own interval has the chance in capped cost already."""
+    below, above = np.sqrt(
+        (np.log([cost.value / cost.low, cost.high / cost.value]) ** 2 - (Z95 * chance) ** 2).clip(min=0)
+    )
+    return Doubt(below=below, above=above)
+
+
+@dataclass(frozen=True)
+class _Costs:
+    """Arrays have a row for each peril, and a column for each draw."""
+
+    each: list[PerilProjection]
+    judgements: Judgements
+    level: RateLevel | None
+
+    @cached_property
+    def capped(self) -> Floats:
+        return np.array([own.peril.renewing * np.exp(own.log_cost) for own in self.each])
+
+    @cached_property
+    def events(self) -> Floats:
+        return 1 + np.array([own.event_loading for own in self.each])
+
+    @cached_property
+    def excess(self) -> Floats:
+        drawn = np.array([own.excess for own in self.each])
+        if self.judgements.loading is None:
+            return drawn
+        capped = _central(self.capped) * self.events.mean(1)
+        shares = large_losses.shared_out(self.judgements.loading, np.median(drawn, axis=1), capped)
+        return np.repeat(shares[:, None], DRAWS, axis=1)
+
+    @cached_property
+    def loadings(self) -> Floats:
+        rest = np.array([[1 + own.peril.credits + own.peril.uncovered] for own in self.each])
+        loadings = rest + self.excess * [[own.peril.renewing_excess] for own in self.each]
+        if (worthless := np.flatnonzero(loadings.min(1) <= 0)).size:
+            raise large_losses.outweighed(self.each[worthless[0]].peril.name)
+        return np.asarray(loadings)
+
+    @cached_property
+    def values(self) -> Floats:
+        """Each peril's cost: the product of its parts' central values, so that the steps to it tie out."""
+        return np.asarray(_central(self.capped) * self.events.mean(1) * np.median(self.loadings, axis=1))
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray(self.values / self.values.sum())
+
+    @cached_property
+    def chance(self) -> Floats:
+        """The standard deviation of the logarithm of each peril's capped cost."""
+        return np.array([own.peril.chance(own.fit.kept) for own in self.each])
+
+    def _large_losses(self, doubt: Doubt) -> Floats:
+        return doubt_draws(doubt if self.judgements.loading is None else Doubt(), np.random.default_rng(1))
+
+    def of_peril(self, k: int) -> Estimate:
+        draws = (self.capped * self.events * self.loadings)[k] * np.exp(self._large_losses(self.each[k].peril.doubt))
+        return estimate(draws, self.values[k])
+
+    def peril_basis(self, k: int, peril: PerilBasis) -> PerilBasis:
+        own = self.each[k]
+        counts, amounts = own.development()
+        update = {
+            "count_development": counts,
+            "amount_development": amounts,
+            "timing": own.timing(),
+            "excess": float(np.median(self.excess[k])),
+            "credits": own.peril.credits,
+            "uncovered": own.peril.uncovered,
+            "share": float(self.shares[k]),
+            "doubt": _beyond_chance(self.of_peril(k), self.chance[k]),
+        }
+        return peril.model_copy(update=update)
+
+    def outlook(self, free: list[PerilFit], measured: RateLevel | None) -> Outlook:
+        large = self._large_losses(self.each[0].history.doubt)
+        cost, value = (self.capped * self.events * self.loadings).sum(0) * np.exp(large), float(self.values.sum())
+        rates = (
+            np.resize(self.level.errors, DRAWS)[np.random.default_rng(2).permutation(DRAWS)] if self.level else 0 * cost
+        )
+        answer = np.log(cost) - rates
+        reach = float(np.ptp(np.quantile(answer, [0.025, 0.975])) / 2)
+        causes = self._causes() | {"large_losses": large[None], "rate_level": rates[None]}
+        premium = self.level.premium if self.level else None
+        return Outlook(
+            cost=estimate(cost, value),
+            premium=estimate(premium * np.exp(rates), premium) if premium else None,
+            measured_premium=measured and estimate(measured.premium * np.exp(measured.errors), measured.premium),
+            loss_ratio=estimate(np.exp(answer) / premium, value / premium) if premium else None,
+            perils=[self._peril_outlook(k, own) for k, own in enumerate(free)],
+            reach=reach,
+            reach_without={cause: reach * _unexplained(answer, draws) for cause, draws in causes.items()},
+            r_hat=max(float(series.r_hat[0]) for own in self.each for series in (own.fit.counts, own.fit.severity)),
+        )
+
+    def _peril_outlook(self, k: int, free: PerilFit) -> PerilOutlook:
+        own = self.each[k]
+        counts, severity = own.fit.counts, own.fit.severity
+        tail = -(counts.known + severity.known)[:, judging.oldest_age(own.peril, own.fit)]
+        return PerilOutlook(
+            cost=self.of_peril(k),
+            frequency_trend=_yearly(counts.trend),
+            severity_trend=_yearly(severity.trend),
+            measured_trends=[
+                _yearly(logs)
+                for logs in (free.counts.trend, free.severity.trend, free.counts.trend + free.severity.trend)
+            ],
+            tail=estimate(np.exp(tail), float(np.exp(tail.mean())), is_set=bool(np.ptp(tail) < 1e-9)),
+            event_loading=estimate(
+                own.event_loading, own.event_loading.mean(), is_set=own.set_event_loading is not None
+            ),
+            findings=findings(own.history, own.fit),
+        )
+
+    def _causes(self) -> dict[Cause, Floats]:
+        """For each cause, the draws of what settling it would fix, weighted over the perils by their cost."""
+        parts = [_parts(own) for own in self.each]
+        return {cause: np.tensordot(self.shares, [own[cause] for own in parts], 1) for cause in parts[0]}
+
+
+def _parts(own: PerilProjection) -> dict[Cause, Floats]:
+    counts, severity, months = own.fit.counts, own.fit.severity, own.history.months
+    weights = own.peril.exposure[own.fit.kept].sum(0)
+    weights, known = weights / weights.sum(), (counts.known + severity.known)[:, :months]
+    latest = weights * (np.arange(months) < 12)
+    ahead = own.period.mean_years - 1 / 24
+    trends = [
+        series.smooth[:, FUTURE - 1] + series.trend * ahead + drift - series.smooth[:, FUTURE:] @ weights
+        for series, drift in zip((counts, severity), own.drifts, strict=True)
+    ]
+    return {
+        "development": np.array([logsumexp(known, 1, weights), known @ latest, np.log1p(own.excess)]),
+        "frequency_trend": trends[0][None],
+        "severity_trend": trends[1][None],
+        "shifts": ((counts.shifts + severity.shifts)[:, FUTURE:] @ weights)[None],
+        "events": np.log1p(own.event_loading)[None],
+    }
+
+
+def _central(draws: Floats) -> Floats:
+    return np.asarray(np.exp(np.log(draws).mean(1)))
+
+
+def _unexplained(answer: Floats, draws: Floats) -> float:
+    """The share of the answer's standard deviation that knowing some other draws would leave."""
+    design = np.vstack([np.ones(len(answer)), draws[draws.std(1) > 1e-7]]).T
+    return min(float((answer - design @ np.linalg.lstsq(design, answer)[0]).std() / answer.std()), 1.0)

@@ -1,0 +1,71 @@
+"""Result tables on a portfolio's large losses, on its loss ratios by period, and on how its claims were restated."""
+
+import numpy as np
+import pandas as pd
+
+from ctcore.costing.basis import Basis
+from ctcore.indication import large_losses
+from ctcore.portfolio import periods
+from ctcore.portfolio.mapping import EXPOSURE, PREMIUM
+from ctcore.portfolio.periods import year_of
+
+LARGEST = 10
+MOST_QUARTERS = 24  # beyond which the periods are years
+
+
+def tables(claims: pd.DataFrame, basis: Basis) -> dict[str, pd.DataFrame]:
+    """`claims` is restated. A row of several claims counts as that many of its average size."""
+    year = np.zeros(len(claims), dtype=int) if claims["lost"].isna().any() else year_of(claims["lost"].to_numpy())
+    each = claims["in_rate_period"] / claims["count"].clip(lower=1)
+    claims = claims.assign(
+        year=year,
+        above=claims["counted"] * (each > basis.cap),
+        nil=claims["count"] * (claims["incurred"] == 0),
+        recoveries=claims["incurred"].clip(upper=0),
+        uncounted=claims["incurred"].clip(lower=0) * (claims["counted"] == 0),
+        without_cover=claims["kept"] * ~claims["covered"],
+    )
+    sums = ["count", "ultimate_count", "above", "nil", "recoveries", "uncounted", "incurred", "capped", "loaded"]
+    sums += ["developed", "projected", "ultimate", "kept", "without_cover", "trended", "developed_count"]
+    largest = claims.nlargest(LARGEST, "incurred")[["row", "peril", "year", "incurred"]]
+    return {
+        "restating": claims.groupby(["peril", "year"], as_index=False)[sums].sum(),
+        "largest_claims": largest.assign(share=largest["incurred"] / (claims["incurred"].sum() or np.nan)),
+        "mean_excess": large_losses.mean_excess(each.to_numpy()),
+    }
+
+
+def by_period(claims: pd.DataFrame, rows: pd.DataFrame, basis: Basis, end: float) -> pd.DataFrame:
+    """Each peril's claims by period of loss, beside the exposure and the whole premium that were earned in it.
+
+    Periods are counted back from `end`. If losses have no dates, rows go whole to the period of their middle.
+    """
+    first, stop = periods.spans(rows, end)
+    edges, dated = periods.month_edges(first.min(), end), bool(claims["dated"].all())
+    months = len(edges) - 1
+    step = 3 if dated and months <= 3 * MOST_QUARTERS else 12
+    period = np.arange(months) // step
+    earned = {"exposure": rows[EXPOSURE].to_numpy(float)}
+    if PREMIUM in rows:
+        rates = {"charged": rows[PREMIUM].to_numpy(float), "current": basis.on_levelled(rows[PREMIUM], rows)}
+        earned |= {name: rate * earned["exposure"] for name, rate in rates.items()}
+    middle = periods.month_of((first + stop) / 2, edges)
+    table = pd.DataFrame(
+        {
+            name: periods.by_month(first, stop, totals, edges) if dated else np.bincount(middle, totals, months)
+            for name, totals in earned.items()
+        }
+    )
+    table = (
+        table.groupby(period)
+        .sum()
+        .assign(first=edges[np.minimum(step * (np.unique(period) + 1), months)], stop=edges[:-1:step])
+    )
+    place = period[periods.month_of(((claims["first"] + claims["stop"]) / 2).to_numpy(), edges)]
+    sums = claims[["count", "incurred", "developed", "projected"]]
+    each = [
+        table.join(sums[own].groupby(place[own]).sum()).fillna(0).assign(peril=k)
+        for k in range(len(basis.perils))
+        for own in [(claims["peril"] == k).to_numpy()]
+    ]
+    return pd.concat(each, ignore_index=True).query("exposure > 0")

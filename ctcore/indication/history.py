@@ -1,0 +1,89 @@
+"""A portfolio's experience, summed by month. It is all that the model of time needs, so any judgement is quick to try.
+
+Months are counted back from the day that the files were drawn, as in `portfolio.periods`. Amounts are capped.
+"""
+
+from datetime import date
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, PlainSerializer, PlainValidator
+
+from ctcore.costing.basis import Doubt
+from ctcore.portfolio.money import Gap
+from ctcore.portfolio.periods import Floats
+
+Array = Annotated[Floats, PlainValidator(lambda values: np.asarray(values, float)), PlainSerializer(np.ndarray.tolist)]
+
+
+class Links(BaseModel, frozen=True):
+    """How a total grew between two ages in months, over all the months of loss that were valued at both."""
+
+    before: Array = np.zeros(0)
+    after: Array = np.zeros(0)
+    growth: Array = np.zeros(0)  # its logarithm
+    variance: Array = np.zeros(0)
+
+
+class PerilHistory(BaseModel, frozen=True):
+    """A cell is a month of loss or, if losses have no dates, the rows whose cover is centred on a month."""
+
+    name: str
+    members: list[str]
+    exposure: Array  # (cells, months), weighted by the frequency that each row's factors imply
+    counts: Array  # this and the next four are for each cell
+    usual: Array  # the claims, weighted by the severity that their factors imply
+    amounts: Array
+    excess: Array  # above the cap
+    deflator: Array  # to the money in which the cap is stated
+    amount_dispersion: float  # the variance of a given number of claims' total, over its mean
+    excess_dispersion: float
+    count_links: Links = Links()
+    severity_links: Links = Links()
+    excess_links: Links = Links()  # beyond the growth of capped amounts
+    cap_trend: float  # a year, at which the cap is taken back to each loss
+    credits: float  # as in `PerilBasis`
+    uncovered: float
+    renewing: float  # years of the latest year's business, weighted by frequency and severity
+    renewing_excess: float = 1.0  # their relativity for cost above the cap
+    doubt: Doubt = Doubt()  # that large losses add
+
+    def chance(self, cells: np.ndarray) -> float:
+        """The standard deviation of the logarithm of some cells' capped cost."""
+        cost = max((self.amounts * self.deflator)[cells].sum(), self.amount_dispersion)
+        return float(np.sqrt(1 / max(self.counts[cells].sum(), 1) + self.amount_dispersion / cost))
+
+
+class PremiumHistory(BaseModel, frozen=True):
+    """What like policies were charged, by the period in which their terms began. The latest period is first."""
+
+    starts: Array
+    level: Array  # its logarithm
+    variance: Array
+    renewing_days: Array  # on which the latest year's policies began
+    renewing: Array  # their premium, as charged
+
+
+class History(BaseModel, frozen=True):
+    as_at: date
+    edges: Array
+    blocks: Array  # for each month, the first of those that the data cannot tell from it
+    by_loss_date: bool
+    perils: list[PerilHistory]
+    premium: PremiumHistory | None = None
+    gaps: list[Gap] = []
+    term: float = 1.0
+    renewals: Array = np.zeros(0)  # by month of the latest year, the share of its business that began then
+    by_year: bool = False  # rows give their year, and no dates
+    has_booking_dates: bool = False
+    tracked: float = 0.0  # from 0 to 1: how far the files show amounts being revised
+    paid_only: bool = False
+    doubt: Doubt = Doubt()  # that large losses add to all perils together
+
+    @property
+    def months(self) -> int:
+        return len(self.edges) - 1
+
+    @property
+    def middles(self) -> Floats:
+        return (self.edges[:-1] + self.edges[1:]) / 2
