@@ -1,7 +1,6 @@
 """Burning cost on data frames, and the basis behind it. Every book is synthetic."""
 
 from dataclasses import replace
-from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,9 @@ from helpers import built
 from sklearn.base import clone
 
 from ctcore import BurningCost, CredibilityTransformer, InputError, load_model
-from ctcore.costing import development, large_losses
-from ctcore.costing.basis import days
 from ctcore.costing.judgements import Judgements
 from ctcore.costing.restating import restated, whole_claims
+from ctcore.indication import large_losses
 from ctcore.models.cost import frames
 from ctcore.models.cost.fitting import Plan
 from ctcore.models.cost.settling import settle
@@ -61,7 +59,7 @@ def test_modelled_cost_is_incurred_cost_whatever_the_large_losses_nil_claims_and
     assert model.predict(frame) @ frame["exposure"] == pytest.approx(frame["amount"].sum(), abs=0.005)
     assert found["frequency"] @ frame["exposure"] == pytest.approx(frame["claims"].sum())
     capped = frame["amount"].clip(0, model.basis_.cap * frame["claims"]).sum()
-    assert found["loading"].to_numpy() == pytest.approx(frame["amount"].sum() / capped)
+    assert model.basis_.perils[0].loading == pytest.approx(frame["amount"].sum() / capped)
     assert found[["frequency", "severity", "loading"]].prod(axis=1).to_numpy() == pytest.approx(model.predict(frame))
     assert (found.filter(like="attention_").sum(axis=1) + found["prior_weight"]).to_numpy() == pytest.approx(1)
     # The level now hangs on one claim, and the interval says so.
@@ -142,8 +140,11 @@ def test_past_inflation_does_not_leak_into_relativities_nor_a_change_of_mix_into
     frame["amount"] *= 1.15 ** (frame["year"] - 2021) * np.where(frame["noise"] == "a", 1.5, 1)
     quotes = pd.DataFrame({"size": ["small", "large"], "noise": "b", "age": 49})
     model, blind = fit(frame, "year"), fit(frame)
-    assert model.basis_.trend == pytest.approx(0.15, abs=0.02)
-    assert model.explain(quotes)["severity"].to_numpy() == pytest.approx(1000 * 1.15**4.5, rel=0.08)
+    # Years alone cannot tell inflation from amounts that will fall back, but they hold the truth.
+    trend, found = model.basis_.outlook.perils[0].severity_trend, model.explain(quotes)
+    assert 0.1 < trend.value < 0.15 < trend.high and (found["upper"] > found["frequency"] * 1000 * 1.15**4.5).all()
+    told = fit(frame, "year", development={2024: 1})
+    assert told.basis_.outlook.perils[0].severity_trend.value == pytest.approx(0.15, abs=0.025)
     assert np.divide(*blind.explain(quotes)["severity"][::-1]) > 1.1
     assert np.divide(*model.explain(quotes)["severity"]) == pytest.approx(1, abs=0.04)
 
@@ -157,41 +158,44 @@ def test_an_immature_last_year_does_not_flatter_the_answer(short_of):
     if short_of == "amounts":
         frame.loc[last, "amount"] *= 0.6
     model = fit(frame, "year")
-    assert model.basis_.sources["development"] == ("none" if short_of == "nothing" else "inferred")
-    assert model.predict(frame).mean() == pytest.approx(truth, rel=0.12)
+    cost = model.basis_.outlook.cost
+    assert model.basis_.sources["development"] == "assumed" and cost.low < truth * frame["exposure"].sum() < cost.high
+    assert model.predict(frame).mean() == pytest.approx(truth, rel=0.2)
 
 
-def test_a_fall_in_amounts_is_never_projected_as_deflation():
+def test_a_fall_in_amounts_may_be_immaturity_and_the_range_says_so():
     frame = simple_book().query("year >= 2023")
     frame.loc[frame["year"] == 2024, "amount"] *= 0.8
     model, mature = fit(frame, "year"), frame[frame["year"] == 2023]
-    assert model.basis_.trend == 0
-    assert model.predict(frame).mean() == pytest.approx(mature["amount"].sum() / mature["exposure"].sum(), rel=0.04)
+    cost = model.basis_.outlook.cost
+    assert (
+        cost.low < 0.8 * mature["amount"].sum() / mature["exposure"].sum() * frame["exposure"].sum() < cost.high / 1.25
+    )
 
 
 def test_a_thin_peril_in_one_year_is_no_trend():
     frame = simple_book(6000)
-    frame["floods"] = ((frame["year"] == 2024) & (frame.index % 40 == 0)).astype(int)
+    frame["floods"] = ((frame["year"] == 2022) & (frame.index % 20 == 0)).astype(int)
     frame["flooded"] = 30_000.0 * frame["floods"]
-    rows, movements, money = frames.as_portfolio(
-        frame,
-        {"A": "claims", "B": "floods"},
-        {"A": "amount", "B": "flooded"},
-        "exposure",
-        "year",
-        {},
-        Plan(["size"], [], Options()),
+    model = BurningCost(interactions="none").fit(
+        frame, {"A": "claims", "B": "floods"}, {"A": "amount", "B": "flooded"}, "exposure", ["size"], time_col="year"
     )
-    basis = settle(rows.assign(_holdout=frame["year"] == 2024), movements, money, (["size"], []), Judgements())
-    assert len(basis.perils) == 1
-    assert basis.measured_trend[0] == pytest.approx(fit(frame, "year").basis_.measured_trend[0], abs=0.015)
+    ordinary = model.basis_.outlook.perils[model.perils_.index("A")]
+    assert ordinary.severity_trend.value == pytest.approx(
+        fit(frame, "year").basis_.outlook.perils[0].severity_trend.value, abs=0.015
+    )
 
 
 def test_a_persons_judgements_are_applied_exactly():
     frame = simple_book(3000)
     model = fit(frame, "year", cap=1e9, development={2023: 1.1, 2024: 1.5}, trend=0.05, rates_from="2026-01-01")
     factors = frame["year"].map({2023: 1.1, 2024: 1.5}).fillna(1) * 1.05 ** (2026.5 - frame["year"])
-    assert model.predict(frame) @ frame["exposure"] == pytest.approx(frame["amount"] @ factors, rel=2e-4)
+    plan = Plan(["size"], [], Options())
+    rows, movements, money = frames.as_portfolio(frame, "claims", "amount", "exposure", "year", {}, plan)
+    claims = restated(whole_claims(movements, money, model.basis_.perils, rows), model.basis_, money)
+    assert claims["trended"].sum() == pytest.approx(frame["amount"] @ factors, rel=1e-3)
+    # What is left is the weight of each year, which follows how much of it is known.
+    assert model.predict(frame) @ frame["exposure"] == pytest.approx(frame["amount"] @ factors, rel=0.025)
     assert model.basis_.sources["development"] == model.basis_.sources["trend"] == "set"
 
 
@@ -209,14 +213,6 @@ def test_a_persons_judgements_are_applied_exactly():
 def test_bad_input_names_its_cause(changes, settings, cause):
     with pytest.raises(InputError, match=cause):
         fit(simple_book(500).assign(**changes), **settings)
-
-
-def test_the_chain_ladder_matches_a_triangle_worked_by_hand():
-    totals = np.array([[120.0, 120, 120], [110, 176, 176], [100, 150, 165]])  # the latest origin first
-    assert development.to_ultimate(np.diff(totals, prepend=0)) == pytest.approx([326 / 210 * 1.1, 1.1, 1])
-    steps = development.by_age({2023: 1.1, 2024: 1.5}, as_at := days(date(2024, 12, 31)))
-    losses = pd.to_datetime(pd.Series(["2022-12-31", "2023-01-01", "2023-12-31", "2024-01-01", "2024-12-31"]))
-    assert list(steps.at(as_at - days(losses))) == [1, 1.1, 1.1, 1.5, 1.5]
 
 
 def test_the_range_for_a_heavy_tails_mean_covers_it_where_the_normal_one_does_not():
@@ -238,7 +234,7 @@ def test_development_trend_and_rate_level_recover_a_known_truth_from_the_files(t
     mapping = demo.write_extract(tmp_path, 40_000, 2022, 2024, perils=slow).with_(factors=["region", "ncd_years"])
     portfolio = built(tmp_path / "policies.parquet", tmp_path / "claims.parquet", **mapping.model_dump())
     frame, money, truth = portfolio.frame, portfolio.summary.money, cost_book(40_000, perils=slow)[0]
-    basis = settle(frame, portfolio.claims, money, (["region"], ["ncd_years"]), Judgements())
+    basis = settle(frame, portfolio.claims, money, (["region"], ["ncd_years"]), Judgements()).basis
     claims = restated(whole_claims(portfolio.claims, money, basis.perils, frame), basis, money)
     expected = truth["true_cost"] * frame["_exposure"]
     assert basis.trend == pytest.approx(INFLATION, abs=0.02)
@@ -280,11 +276,11 @@ def test_a_loaded_model_is_refitted_on_the_judgements_that_it_was_given(tmp_path
 def test_a_persons_development_goes_to_whichever_is_short_so_the_trend_is_right(short_of):
     frame = simple_book(20_000)
     frame["amount"] *= 1.08 ** (frame["year"] - 2024)
-    last = frame["year"] == 2024
+    last, whole = frame["year"] == 2024, fit(frame, "year", development={2024: 1})
     if short_of == "claims":
         frame.loc[last & (frame.index % 10 < 3), ["claims", "amount"]] = 0
     else:
         frame.loc[last, "amount"] *= 0.7
     model = fit(frame, "year", development={2024: 1 / 0.7})
-    assert model.basis_.trend == pytest.approx(0.08, abs=0.03)
+    assert model.basis_.trend == pytest.approx(whole.basis_.trend, abs=0.012)
     assert model.explain(frame)["frequency"].mean() == pytest.approx(frame["true_frequency"].mean(), rel=0.05)

@@ -13,11 +13,12 @@ from helpers import approve, ctcore, submit
 from ctcore import InputError
 from ctcore.analysis import evidence, segments
 from ctcore.analysis.scored import Scored
+from ctcore.costing.judgements import Judgements
 from ctcore.portfolio.synthetic import NEW_MAKE
 from ctcore.portfolio.synthetic_cost import PERILS, cost_book
 from ctcore.predictors.predictor import Quoting, Recipe
 from ctcore.rates import changes as kinds
-from ctcore.review import comparison
+from ctcore.review import adequacy, comparison, tries
 from ctcore.review.checks.accuracy import OVERALL_AE
 from ctcore.review.checks.money import BY_PERIL
 from ctcore.review.checks.registry import verdicts
@@ -25,6 +26,7 @@ from ctcore.review.indication import Indication
 from ctcore.review.paper import Paper, Target
 from ctcore.workflows import (
     assessing,
+    bases,
     bundles,
     comparing,
     demo,
@@ -97,13 +99,13 @@ def test_the_indicated_change_starts_from_the_files_and_its_range_holds_the_trut
     found = Indication(fitted.results)
     length = book["end_date"] - book["start_date"]
     earned = book["premium"] @ ((book["end_date"].clip(upper="2025-01-01") - book["start_date"]) / length)
-    assert found.steps()[0][1] == pytest.approx(claims["incurred"].sum() / earned)
-    assert found.steps()[-1][1] / demo.TARGET.ratio - 1 == pytest.approx(found.change()["change"])
+    assert found.steps()[0].reached == pytest.approx(claims["incurred"].sum() / earned)
+    assert found.steps()[-1].reached / demo.TARGET.ratio - 1 == pytest.approx(found.change()["change"])
     years = length.dt.days * (book["start_date"] > "2024-01-01")
     truth = years @ book["true_cost"] / (years @ book["true_premium"]) / demo.TARGET.ratio - 1
     assert found.change()["change_low"] < truth < found.change()["change_high"]
     with_expenses = Indication(replace(fitted.results, paper=Paper(items={"1": Target(ratio=0.8, fixed_expense=50)})))
-    loss_ratio, mean_premium = found.steps()[-1][1], years @ book["true_premium"] / years.sum()
+    loss_ratio, mean_premium = found.steps()[-1].reached, years @ book["true_premium"] / years.sum()
     assert with_expenses.change()["change"] == pytest.approx((loss_ratio + 50 / mean_premium) / 0.8 - 1, abs=0.002)
 
 
@@ -125,8 +127,8 @@ def test_the_parts_multiply_and_add_up_to_the_whole_and_each_has_its_sections(fi
 
 
 def test_each_money_check_can_fail(fitted):
-    results, basis = fitted.results, fitted.model.basis
-    assert {colours(results)[name] for name in ("by_peril", "judgements")} <= {"green", "grey"}
+    results = fitted.results
+    assert colours(results)["by_peril"] in ("green", "grey")
 
     table = results.evidence["by_peril"].copy()
     table.loc[table["part"] == "frequency-0", ["claims", "ae", "ae_low", "ae_high"]] *= 1.5
@@ -135,9 +137,42 @@ def test_each_money_check_can_fail(fitted):
     assert colours(replace(results, paper=Paper()))["rate_adequacy"] == "not tested"
     largest = results.evidence["largest_claims"].assign(share=0.17)
     assert colours(replace(results, evidence=results.evidence | {"largest_claims": largest}))["large_losses"] == "amber"
-    for fault in ({"sources": basis.sources | {"trend": "none"}}, {"frequency_trend": (0.1, 0.08, 0.12)}):
-        layout = results.layout.model_copy(update={"basis": basis.model_copy(update=fault)})
-        assert colours(replace(results, layout=layout))["judgements"] == "amber"
+
+
+def test_rate_adequacy_is_green_only_once_no_judgement_is_open(workspace, fitted):
+    def judged(**given):
+        basis = bases.tried(workspace, fitted.model, Judgements(**given))
+        results = replace(fitted.results, layout=fitted.results.layout.model_copy(update={"basis": basis}))
+        on_target = Target(ratio=Indication(results).loss_ratio()["ratio"])
+        found = colours(replace(results, paper=Paper(items={"1": on_target})))
+        return found["judgements"], found["rate_adequacy"]
+
+    settled = {"trend": 0.07, "loading": 0.25, "tail": 1, "lasting_shifts": "none"}
+    assert judged() == ("amber", "grey") and judged(**settled) == ("green", "green")
+    assert judged(**settled | {"trend": 0.3})[0] == "amber"
+
+
+def test_without_a_target_the_headline_is_the_loss_ratio(fitted):
+    results = replace(fitted.results, paper=Paper())
+    money = adequacy.figures(results)["money"]
+    assert (
+        money["indicated_change"] is None and money["loss_ratio_low"] < money["loss_ratio"] < money["loss_ratio_high"]
+    )
+    assert adequacy.headline(results)[0].startswith(
+        f"At today's rates the loss ratio is expected to be {money['loss_ratio']:.1%}"
+    )
+    assert "rate change of" not in str(adequacy.indicated_change(results).blocks)
+
+
+def test_a_try_gives_what_the_review_that_adopts_it_gives(workspace, fitted):
+    changed = Judgements(severity_trend="Own damage=0.1", leave_out="2022-01:2022-06", rate_changes="2024-07-01=0.03")
+    tried = tries.answer(fitted.results, bases.tried(workspace, fitted.model, changed))[1]
+    opened = tasks.refit(workspace, fitted.review, judgements=changed).run(workspace, lambda *_: None)
+    adopted = Findings(workspace, reviews.load(workspace, opened))
+    assert list(Indication(adopted.results).change().values()) == pytest.approx([tried.value, tried.low, tried.high])
+    assert adopted.review.name.endswith("with severity trend, leave out and rate changes set")
+    assert Indication(adopted.results).steps()[0] == Indication(fitted.results).steps()[0]
+    assert adopted.results.overall["ae"] == pytest.approx(fitted.results.overall["ae"], abs=0.05)
 
 
 def test_a_few_large_claims_do_not_flag_a_segment_but_many_ordinary_ones_do(fitted):
@@ -314,6 +349,7 @@ def test_a_book_of_forty_equal_claims_with_a_part_year_is_reviewed(tmp_path):
         "cost",
         "--holdout",
         "random",
+        *("--trend", 0, "--development", "2024=1", "--event-loading", 0),
         "--target-ratio",
         0.5,
         "--json",
@@ -322,21 +358,18 @@ def test_a_book_of_forty_equal_claims_with_a_part_year_is_reviewed(tmp_path):
     )
     printed = json.loads(ctcore("review", tmp_path / "book.csv", *options).stdout)
     money, cost = printed["money"], 1204 * rows["claims"].sum() / 900
-    assert money["burning_cost"] == pytest.approx(cost, rel=0.01) and money["burning_cost_low"] < 0.75 * cost
-    assert money["indicated_change"] == pytest.approx(cost / 90 / 0.5 - 1, abs=0.015)
+    assert money["burning_cost"] == pytest.approx(cost, rel=0.03) and money["burning_cost_low"] < 0.8 * cost
+    assert money["indicated_change"] == pytest.approx(money["burning_cost"] / 90 / 0.5 - 1)
     assert money["premium"] == pytest.approx(400 * 90)
 
 
-def test_a_year_that_was_restated_by_its_own_shortfall_cannot_confirm_the_model(fitted):
+def test_a_holdout_by_time_that_helped_to_settle_the_basis_cannot_confirm_the_model(fitted):
     results = fitted.results
     right = results.evidence["overall"].assign(ae=1.0, ae_low=0.97, ae_high=1.03)
     results = replace(results, evidence=results.evidence | {"overall": right})
-    by_time = results.portfolio.model_copy(update={"mapping": results.portfolio.mapping.with_(holdout="time")})
-    results = replace(results, portfolio=by_time)
     assert OVERALL_AE.judge(results)[0] == "green"
-    basis = results.layout.basis
-    inferred = basis.model_copy(update={"sources": basis.sources | {"development": "inferred"}})
-    circular = replace(results, layout=results.layout.model_copy(update={"basis": inferred}))
+    by_time = results.portfolio.model_copy(update={"mapping": results.portfolio.mapping.with_(holdout="time")})
+    circular = replace(results, portfolio=by_time)
     assert OVERALL_AE.judge(circular)[0] == "grey" and BY_PERIL.judge(circular)[0] != "green"
 
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from ctcore.analysis import segments
 from ctcore.analysis.scored import Layout
-from ctcore.costing.basis import Basis
+from ctcore.costing.basis import Basis, PerilBasis
 from ctcore.render import documents, pictures, screen, theme
 from ctcore.review import paper, scorecard, sensitivity, support
 from ctcore.review.checks import registry
@@ -131,8 +131,19 @@ def test_each_judgement_is_left_out_in_turn():
     sums |= {"renewing": 1, "renewing_price": 36.3, "renewing_current": 50, "renewing_charged": 48}
     sources = dict.fromkeys(["loading", "development", "trend", "on_level"], "set")
     dates = {"as_at": date(2023, 12, 31), "rates_from": date(2024, 1, 1)}
-    basis = Basis(currency="GBP", cap=1, suggested_cap=1, perils=[], sources=sources, trend=0.05, **dates)
-    tables = {"rate_adequacy": pd.DataFrame([sums]), "restating": pd.DataFrame({"year": [2023], "projected": [72.6]})}
+    basis = Basis(
+        currency="GBP",
+        cap=1,
+        suggested_cap=1,
+        perils=[PerilBasis(name="All", members=[])],
+        sources=sources,
+        trend=0.05,
+        **dates,
+    )
+    tables = {
+        "rate_adequacy": pd.DataFrame([sums]),
+        "restating": pd.DataFrame([sums | {"peril": 0, "year": 2023, "incurred": 55, "projected": 72.6}]),
+    }
     layout, target = (
         Layout(bandings=[], rivals=[], response_id="cost", basis=basis),
         paper.Target(ratio=0.6, fixed_expense=3),

@@ -88,7 +88,7 @@ def test_the_migration_keeps_every_hash_and_gives_each_signed_version_its_verdic
             assert said(Findings(migrated, signed).verdicts) == then["verdicts"][str(signed.version)]
     assert len(migrated.records(SignedEdition)) == 2
     assert open_workspace(migrated.folder, AUDITOR).head() == migrated.head()
-    with closing(sqlite3.connect(migrated.folder / "before-format-2.sqlite")) as copy:
+    with closing(sqlite3.connect(migrated.folder / "before-format-3.sqlite")) as copy:
         assert copy.execute("SELECT version_num FROM alembic_version").fetchall() == [("1",)]
 
 

@@ -58,9 +58,9 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, layout: Layout) -> Ev
             indices.append({"period": name, "column": j, "index": stability(before, after)})
             bands.append(_largest_bands(before, after, KEPT_BANDS).assign(period=name, column=j))
     tables = {"periods": pd.concat(periods, ignore_index=True), "stability": pd.DataFrame(indices)}
-    tables |= {"bands": pd.concat(bands).reset_index(names="band"), "months": _by_month(later)}
-    groups = [("Approval", baseline), *later.groupby(period, observed=True)]
     dispersion = tables["periods"].set_index("period")["dispersion"]
+    tables |= {"bands": pd.concat(bands).reset_index(names="band"), "months": _by_month(later, dispersion)}
+    groups = [("Approval", baseline), *later.groupby(period, observed=True)]
     followed = [
         {"period": name, "rank": flagged.index((name, *segment)) if (name, *segment) in flagged else -1}
         | _segment_ae(rows, segment, dispersion[str(name)], layout)
@@ -85,17 +85,23 @@ def _summary(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         name: np.average(rows[name], weights=rows["earned"]) if name in rows else np.nan
         for name in ("prior_weight", "unseen")
     }
-    return performance.overall(rows, ["price"], layout.family).assign(**means)
+    summary = performance.overall(rows, ["price"], layout.family)
+    if "known" in rows and (rows["known"] != 1).any():
+        # Gini depends on the mix of risks, so slow claims must not lessen their policies' weight.
+        developed = rows.assign(claims=rows["claims"] / rows["known"], exposure=rows["earned"])
+        ranking = ["gini", "gini_low", "gini_high"]
+        summary[ranking] = performance.overall(developed, ["price"], layout.family)[ranking]
+    return summary.assign(**means)
 
 
-def _by_month(later: pd.DataFrame) -> pd.DataFrame:
+def _by_month(later: pd.DataFrame, dispersion: "pd.Series") -> pd.DataFrame:
     """Sums from which any months' A/E can be had. `below` and `above` are weighted by expected claims."""
     expected = later["exposure"] * later["price"]
     sums = later[["claims"]].assign(
         rows=1, exposure=later["earned"], known_exposure=later["exposure"], expected=expected
     )
     sums = sums.assign(below=expected * later["below"], above=expected * later["above"])
-    sums["scatter"] = (later["claims"] - expected) ** 2
+    sums["scatter"] = later["claims"] * later["period"].astype("str").map(dispersion)
     keys = [later["period"].astype("str"), later["month"]]
     ends = later["time"].groupby(keys).agg(first="min", last="max")
     return sums.groupby(keys).sum().join(ends).reset_index()

@@ -21,7 +21,7 @@ def overall(rows: pd.DataFrame, models: list[str], family: Family) -> pd.DataFra
         rate = rows[name].to_numpy(float)
         expected = rate * exposure
         deviance = family.deviance(claims, exposure, rate)
-        rebased = family.deviance(claims, exposure, rate * claims.sum() / expected.sum())
+        rebased = family.deviance(claims, exposure, rate * (claims.sum() / expected.sum() or 1.0))
         gini, influence = statistics.gini(claims, exposure, rate)
         if name == "price":
             own = deviance, rebased, gini, influence

@@ -59,9 +59,12 @@ class Timing(BaseModel, frozen=True):
 
     frequency: Index
     severity: Index
+    claims: float  # this and the next are for a year of its cover in the rate period
+    cost: float
     cap_trend: float  # a year, at which the cap is taken back to each loss
     left_out: list[tuple[float, float]] = []  # from and until
-    forecast_error: Steps  # by age: the standard deviation of the logarithm of later cost, as then known
+    count_error: Steps  # by age: the standard deviation of the logarithm of later claims, as then known
+    cost_error: Steps
 
 
 class ExcessTable(BaseModel, frozen=True):
@@ -93,7 +96,6 @@ class PerilBasis(BaseModel, frozen=True):
     excess_tables: list[ExcessTable] = []
     credits: float = 0.0  # recoveries (below zero) and money with no claim, likewise
     uncovered: float = 0.0  # claims on policies without its cover, likewise; format 2 has them in `credits`
-    share: float = 1.0  # of all perils' cost in the rate period
     doubt: Doubt = Doubt()  # about its loading, development and trend
 
     @property

@@ -1,7 +1,7 @@
 """What a person sets. Whatever is left unset is estimated, its doubt widens the range, and the pack says which."""
 
 from datetime import date
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
 from pydantic import BaseModel, Field, field_validator, model_validator
@@ -36,6 +36,8 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
     """In place of a yearly trend, a factor for every year of loss, as 2023=1.15,2024=1.08."""
     leave_out: list[Gap] = []
     """Periods of loss to learn nothing from, as 2020 or 2020-03:2021-06 or Theft=2022-01-01:2022-03-31."""
+    lasting_shifts: Literal["estimate", "none"] = "estimate"
+    """Whether to estimate lasting shifts in the level of claims, or to take it that there were none."""
     event_loading: dict[str, Annotated[float, Field(ge=0, le=5)]] = {}
     """The cost of storms and other events in an average year, as a share of the rest: 0.03, or by peril."""
     rate_changes: dict[date, Annotated[float, Field(ge=-0.8, le=3)]] = {}
@@ -135,6 +137,7 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
             "severity_trend": f"severity trend {by_key(self.severity_trend, '+.1%')} a year",
             "trend_factors": f"trend factors {by_key(self.trend_factors, '.4g')}",
             "leave_out": f"{listed(periods, 99)} left out",
+            "lasting_shifts": "no lasting shifts",
             "event_loading": f"event loading {by_key(self.event_loading, '.1%')}",
             "rate_changes": f"rate changes {by_key(self.rate_changes, '+.1%')}",
             "on_level": f"on-level factors {by_key(self.on_level, '.4g')}",
@@ -147,7 +150,11 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
         """What has been set, changed or unset since."""
         now, before = self.described(), earlier.described()
         changed = [words for name, words in now.items() if getattr(self, name) != getattr(earlier, name)]
-        return changed + [f"no longer {words}" for name, words in before.items() if name not in now]
+        return changed + [
+            f"without {words}" if name != "lasting_shifts" else "lasting shifts estimated"
+            for name, words in before.items()
+            if name not in now
+        ]
 
 
 def _pairs(text: str) -> list[tuple[str, str]]:

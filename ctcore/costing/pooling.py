@@ -16,7 +16,8 @@ def pooled(money: Money, movements: pd.DataFrame, learning: "pd.Series") -> list
     """Thin perils are pooled with those that have the same cover. `learning` marks the movements learned from."""
     size = len(money.perils)
     claims = np.bincount(movements["peril"], movements["count"] * learning, size)
-    paid = np.bincount(movements["peril"], (movements["amount"] > 0) & (movements["count"] > 0) & learning, size)
+    whole = movements.groupby("claim")["amount"].transform("sum")  # a claim may be opened at nil
+    paid = np.bincount(movements["peril"], (whole > 0) & (movements["count"] > 0) & learning, size)
     groups: dict[object, list[int]] = {}
     for k, peril in enumerate(money.perils):
         alone = claims[k] >= LEAST_CLAIMS and k < MOST_PERILS - 1

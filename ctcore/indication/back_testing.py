@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ctcore.costing.judgements import Judgements
 from ctcore.costing.outlook import BackTest
 from ctcore.errors import InputError
 from ctcore.indication.concluding import TimeModel, estimate
@@ -9,16 +10,15 @@ from ctcore.indication.fitting import DRAWS, PerilFit, fit
 from ctcore.indication.history import History, PerilHistory
 from ctcore.indication.judging import kept_cells
 from ctcore.indication.priors import FUTURE
-from ctcore.portfolio.money import Gap
 from ctcore.portfolio.periods import Floats
 
 YEAR, LEAST_MONTHS = 12, 23
 EFFORT = 0.4  # of a full fit's rounds
 
 
-def back_test(model: TimeModel, earlier: History | None, leave_out: list[Gap]) -> list[BackTest]:
+def back_test(model: TimeModel, earlier: History | None, judgements: Judgements) -> list[BackTest]:
     """`earlier` is the history as it stood then. Without it, the earlier losses have today's amounts."""
-    history, now = model.history, model.fits(leave_out)
+    history, now = model.history, model.fits(judgements)
     if history.months < LEAST_MONTHS or not all(own.kept[:YEAR].any() for own in now):
         return []
     older = [own.kept & (np.arange(len(own.kept)) >= YEAR) for own in now]
@@ -26,7 +26,7 @@ def back_test(model: TimeModel, earlier: History | None, leave_out: list[Gap]) -
         return []
     try:
         then = (
-            fit(earlier, kept_cells(earlier, leave_out), effort=EFFORT)
+            fit(earlier, kept_cells(earlier, judgements.leave_out), effort=EFFORT)
             if earlier
             else fit(history, older, effort=EFFORT)
         )

@@ -18,7 +18,6 @@ from ctcore.indication.priors import FUTURE
 from ctcore.indication.projecting import PerilProjection, RatePeriod, doubt_draws
 from ctcore.indication.rate_level import RateLevel
 from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.portfolio.money import Gap
 from ctcore.portfolio.periods import Floats
 
 
@@ -27,13 +26,15 @@ class TimeModel:
     """A history with what has been fitted to it, so that most judgements need no new fit."""
 
     history: History
-    _latest: dict[tuple[Gap, ...], list[PerilFit]] = field(default_factory=dict)
+    _latest: dict[tuple[object, ...], list[PerilFit]] = field(default_factory=dict)
 
-    def fits(self, leave_out: list[Gap]) -> list[PerilFit]:
-        if (fits := self._latest.get(tuple(leave_out))) is None:
-            fits = fit(self.history, judging.kept_cells(self.history, leave_out))
+    def fits(self, judgements: Judgements) -> list[PerilFit]:
+        """With the periods and shifts that they allow, and nothing else set."""
+        if (fits := self._latest.get(key := (*judgements.leave_out, judgements.lasting_shifts))) is None:
+            kept = judging.kept_cells(self.history, judgements.leave_out)
+            fits = fit(self.history, kept, with_shifts=judgements.lasting_shifts == "estimate")
             self._latest.clear()
-            self._latest[tuple(leave_out)] = fits
+            self._latest[key] = fits
         return fits
 
     @cached_property
@@ -45,7 +46,7 @@ class TimeModel:
         """`basis` gives the cap and the perils. All that depends on time is settled afresh."""
         history = self.history
         judging.check(history, judgements)
-        period, free = RatePeriod.of(history, judgements), self.fits(judgements.leave_out)
+        period, free = RatePeriod.of(history, judgements), self.fits(judgements)
         fits = judging.judged(history, free, judgements, period.mean_years)
         each = [
             PerilProjection(history, peril, own, period, judgements.of_peril("event_loading", peril.name), k)
@@ -123,7 +124,7 @@ class _Costs:
         drawn = np.array([own.excess for own in self.each])
         if self.judgements.loading is None:
             return drawn
-        capped = _central(self.capped) * self.events.mean(1)
+        capped = _central(self.capped) * _central(self.events)
         shares = large_losses.shared_out(self.judgements.loading, np.median(drawn, axis=1), capped)
         return np.repeat(shares[:, None], DRAWS, axis=1)
 
@@ -138,7 +139,7 @@ class _Costs:
     @cached_property
     def values(self) -> Floats:
         """Each peril's cost: the product of its parts' central values, so that the steps to it tie out."""
-        return np.asarray(_central(self.capped) * self.events.mean(1) * np.median(self.loadings, axis=1))
+        return np.asarray(_central(self.capped) * _central(self.events) * np.median(self.loadings, axis=1))
 
     @property
     def shares(self) -> Floats:
@@ -162,11 +163,10 @@ class _Costs:
         update = {
             "count_development": counts,
             "amount_development": amounts,
-            "timing": own.timing(),
+            "timing": own.timing(float(self.values[k])),
             "excess": float(np.median(self.excess[k])),
             "credits": own.peril.credits,
             "uncovered": own.peril.uncovered,
-            "share": float(self.shares[k]),
             "doubt": _beyond_chance(self.of_peril(k), self.chance[k]),
         }
         return peril.model_copy(update=update)
@@ -206,7 +206,7 @@ class _Costs:
             ],
             tail=estimate(np.exp(tail), float(np.exp(tail.mean())), is_set=bool(np.ptp(tail) < 1e-9)),
             event_loading=estimate(
-                own.event_loading, own.event_loading.mean(), is_set=own.set_event_loading is not None
+                own.event_loading, float(_central(self.events)[k] - 1), is_set=own.set_event_loading is not None
             ),
             findings=findings(own.history, own.fit),
         )

@@ -64,11 +64,16 @@ class _Observed:
 
 @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
 def fit(
-    history: History, kept: list[Mask], known: list[tuple[Floats, Floats]] | None = None, effort: float = 1.0
+    history: History,
+    kept: list[Mask],
+    known: list[tuple[Floats, Floats]] | None = None,
+    *,
+    with_shifts: bool = True,
+    effort: float = 1.0,
 ) -> list[PerilFit]:
     """`kept` marks each peril's cells to learn from. `known` fixes the development of its counts and severity."""
     calendar, ages = Calendar(history), history.months + OLDER
-    shifts, events = calendar.chances(priors.SHIFT_CHANCE), calendar.chances(priors.EVENT_CHANCE)
+    shifts, events = calendar.chances(priors.SHIFT_CHANCE * with_shifts), calendar.chances(priors.EVENT_CHANCE)
     costs, fits = np.array([peril.amounts.sum() + peril.excess.sum() for peril in history.perils]), {}
     # The busiest peril goes first, since it tells the others most about when things happened.
     for k in np.argsort([-peril.counts.sum() for peril in history.perils], kind="stable"):
@@ -78,7 +83,9 @@ def fit(
         seen = (calendar.blocks[FUTURE:].T @ peril.exposure[cells].sum(0)) > 0
 
         terms = calendar.terms(priors.FREQUENCY_TREND, shifts, events * seen, priors.COUNT_EVENT)
-        curves = {"development": priors.development(ages, lean=0.8, slow=0.3 if history.paid_only else 0.08)}
+        curves = {
+            "development": priors.development(ages, lean=0.8 * _fresh(history), slow=0.3 if history.paid_only else 0.08)
+        }
         observed = _Observed(peril.counts[cells], peril.exposure[cells], np.ones(cells.sum()), peril.count_links)
         counts, found = _series(calendar, terms, curves, observed, 0.0, fixed[0], rounds, (k, 0))
         struck, shifted = found.wide["events"].mean(0), np.append(0, found.wide["shifts"].mean(0))
@@ -96,9 +103,14 @@ def fit(
     return _borrowing([fits[k] for k in range(len(fits))])
 
 
+def _fresh(history: History) -> float:
+    """The chance that the files were drawn as their data ends. Those without dates of loss are often much older."""
+    return 1.0 if history.by_loss_date else 0.5
+
+
 def _severity_curves(history: History, ages: int) -> dict[str, Term]:
     """Reserves may start too high or too low, and payments only too low. What no movement shows rests on its prior."""
-    lean, slow = (1.0, 0.5) if history.paid_only else (0.25, 0.25)
+    lean, slow = (1.0, 0.5) if history.paid_only else (0.25 * _fresh(history), 0.25)
     curves = {}
     if history.has_booking_dates:
         curves["development"] = priors.development(ages, lean=lean * history.tracked, slow=slow)
@@ -116,7 +128,10 @@ def _shares(peril: PerilHistory, counts: Series, cells: Mask) -> Floats:
 
 def _severity(peril: PerilHistory, counts: Series, cells: Mask) -> _Observed:
     expected = peril.usual[cells, None] * _shares(peril, counts, cells)
-    dispersion = peril.amount_dispersion / peril.deflator[cells]
+    # Young claims may still stand at nil, and so scatter more.
+    nil = (peril.nil[cells] / peril.counts[cells] - peril.nil.sum() / peril.counts.sum()).clip(min=0)
+    size = peril.amounts @ peril.deflator / max(peril.counts.sum() - peril.nil.sum(), 1)
+    dispersion = (peril.amount_dispersion + nil * size) / peril.deflator[cells]
     return _Observed(peril.amounts[cells], expected, dispersion, peril.severity_links)
 
 
@@ -165,15 +180,20 @@ def _series(
     reworded = found.effects["cover"].sum(1, keepdims=True)
     shifts[:, :FUTURE] = reworded
     smooth = usual + offset + part("level") + part("trend") + part("bends") + part("shifts", ~found.wide["shifts"])
+    # A lull is part of an ordinary year, as scatter is. Only what is loaded for, or will not recur, is taken out.
+    events = part("events", found.wide["events"])[:, FUTURE:]
+    lulls, weights = events * ((events > priors.ONE_OFF) & (events < 0)), observed.expected.sum(0)
+    scatter = found.scales["events"] ** 2 * (1 if calendar.by_year else 1 / calendar.blocks.sum(0)[0])
+    smooth += (scatter / 2 + np.log(np.exp(lulls) @ weights / weights.sum()))[:, None]
     series = Series(
-        smooth=smooth + reworded + found.scales["events"][:, None] ** 2 / calendar.blocks.sum(0)[0] / 2,
+        smooth=smooth + reworded,
         season=part("season"),
         shifts=shifts - reworded,
-        events=part("events", found.wide["events"])[:, FUTURE:],
+        events=events - lulls,
         known=sum((part(name) for name in curves), np.tile(fixed, (len(smooth), 1))),
         trend=usual_trend + found.effects["trend"][:, 0],
         drift=found.scales["shifts"],
-        scatter=found.scales["events"],
+        scatter=found.scales["events"] * (12**0.5 if calendar.by_year else 1),
         r_hat=np.full(len(smooth), found.r_hat),
     )
     return series, found
@@ -227,13 +247,17 @@ def _borrowing(fits: list[PerilFit]) -> list[PerilFit]:
 def _coupled(
     each: list[Series], usual: float, spreads: tuple[float, float], random: np.random.Generator
 ) -> list[Series]:
-    """Exact but for a grid over the book's common trend, given which the perils are independent."""
+    """By a grid over the book's common trend, given which the perils are independent."""
     common, weights = np.linspace(-3, 3, 25)[:, None], []
     for series in each:
-        score = (series.trend - usual) / np.sqrt(np.average(np.square(spreads), weights=[0.7, 0.3]))
+        score = (series.trend - usual) / np.sqrt(
+            np.average(np.square(spreads), weights=[1 - priors.UNUSUAL, priors.UNUSUAL])
+        )
         log_ratio = (score**2 - (score - ALIKE**0.5 * common) ** 2 / (1 - ALIKE) - np.log(1 - ALIKE)) / 2
         weights.append(1 - SHARED + SHARED * np.exp(log_ratio))
-    chance = np.exp(-(common[:, 0] ** 2) / 2) * np.prod([own.mean(1) for own in weights], axis=0)
+    # Perils also share their good and bad years, so several say less of the common trend than their number implies.
+    evidence = np.prod([own.mean(1) for own in weights], axis=0) ** (len(each) ** -0.5)
+    chance = np.exp(-(common[:, 0] ** 2) / 2) * evidence
     numbers = np.diff(np.round(DRAWS * np.append(0, chance.cumsum()) / chance.sum())).astype(int)
     order = random.permutation(DRAWS)
     return [

@@ -31,7 +31,8 @@ class PerilHistory(BaseModel, frozen=True):
     name: str
     members: list[str]
     exposure: Array  # (cells, months), weighted by the frequency that each row's factors imply
-    counts: Array  # this and the next four are for each cell
+    counts: Array  # this and the next five are for each cell
+    nil: Array
     usual: Array  # the claims, weighted by the severity that their factors imply
     amounts: Array
     excess: Array  # above the cap
@@ -44,7 +45,9 @@ class PerilHistory(BaseModel, frozen=True):
     cap_trend: float  # a year, at which the cap is taken back to each loss
     credits: float  # as in `PerilBasis`
     uncovered: float
-    renewing: float  # years of the latest year's business, weighted by frequency and severity
+    renewing_years: float  # of the latest year's business that has this cover
+    renewing_claims: float  # those weighted by frequency
+    renewing: float  # and by severity too
     renewing_excess: float = 1.0  # their relativity for cost above the cap
     doubt: Doubt = Doubt()  # that large losses add
 

@@ -69,7 +69,8 @@ def judged(history: History, free: list[PerilFit], judgements: Judgements, loss_
     """`free` was fitted with nothing set. `loss_years` run from the data's end to the rate period's average loss."""
     fits = free
     if judgements.development:
-        fits = fit(history, [own.kept for own in free], _curves(history, free, judgements.development))
+        kept, curves = [own.kept for own in free], _curves(history, free, judgements.development)
+        fits = fit(history, kept, curves, with_shifts=judgements.lasting_shifts == "estimate")
     judged_fits = []
     for peril, own in zip(history.perils, fits, strict=True):
         if (tail := judgements.of_peril("tail", peril.name)) is not None:

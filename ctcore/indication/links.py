@@ -13,6 +13,7 @@ Months = NDArray[np.intp]
 BUSY = 0.25  # of the usual month's bookings, for a month to end on a valuation
 USUALLY_REVISED = 0.2  # of a peril's older claims, in a file that holds movements
 OWN_VARIANCE = 20  # movements, from which a link's own scatter counts as much as its neighbours'
+BURST = 3  # times the usual month's claims
 ROUGHNESS = 0.03  # of a link's growth: no curve follows it exactly
 
 
@@ -105,6 +106,11 @@ def measure(movements: pd.DataFrame, dates: Months) -> tuple[Links, Links, Links
     """
     if len(dates) < 2 or movements.empty:
         return Links(), Links(), Links()
+    # A storm's claims are often handled apart, and would outweigh all the months of their age.
+    counts_by_origin = pd.Series(np.bincount(movements.drop_duplicates("claim")["origin"]))
+    usual = counts_by_origin.rolling(13, center=True, min_periods=1).median()
+    ordinary = (counts_by_origin <= BURST * usual + OWN_VARIANCE).to_numpy()[movements["origin"]]
+    movements = movements[ordinary] if ordinary.any() else movements
     place = np.searchsorted(-dates, -movements["booked"].to_numpy())
     sums = {"amount": "sum", "origin": "first", "counted": "first", "cap": "first"}
     steps = movements.assign(place=place).groupby(["claim", "place"], as_index=False).agg(sums)

@@ -45,8 +45,9 @@ def maturity(
     whole, known, square, unseen = np.zeros((4, len(rows)))
     for peril in perils:
         assert peril.timing
-        curve, error = peril.count_development if counts else peril.amount_development, peril.timing.forecast_error
-        share = (peril.share + 1e-12) * peril.covers(rows)
+        timing, curve = peril.timing, peril.count_development if counts else peril.amount_development
+        error = timing.count_error if counts else timing.cost_error
+        share = (timing.claims if counts else timing.cost) * peril.covers(rows)
         own, doubt, lacking = (
             share * mean_over(lambda lost, of=of, curve=curve: of(as_at - lost) / curve.at(as_at - lost), first, stop)  # type: ignore[misc]
             for of in (np.ones_like, error.at, unseen_development)

@@ -15,10 +15,14 @@ from ctcore.portfolio.periods import Floats
 FUTURE = 12  # months
 OLDER = 60  # months of development beyond the oldest age seen, for later extracts
 INFLATION = 0.04  # a year: where a severity's trend starts from
-FREQUENCY_TREND, SEVERITY_TREND = (0.02, 0.07), (0.04, 0.10)  # standard deviations: usual, and now and then
+FREQUENCY_TREND, SEVERITY_TREND = (0.02, 0.06), (0.04, 0.10)  # standard deviations: usual, and now and then
+UNUSUAL = 0.25  # the chance of the second
 SHIFT_CHANCE, EVENT_CHANCE = 0.003, 0.015  # a month
+COVER_CHANCE = 0.002  # a quarter
 DRIFT = {0.0005: 0.6, 0.002: 0.2, 0.005: 0.12, 0.012: 0.06, 0.024: 0.02}  # a month, with its chance
 SCATTER = {0.003: 0.4, 0.01: 0.2, 0.02: 0.16, 0.04: 0.11, 0.08: 0.06, 0.16: 0.03, 0.32: 0.02, 0.64: 0.02}
+YEARLY_SCATTER = {0.01: 0.3, 0.03: 0.35, 0.06: 0.2, 0.12: 0.1, 0.25: 0.05}  # where only whole years can be seen
+ONE_OFF = -0.3  # an event that cuts claims by more than this, in logarithms, is not expected again
 
 # Development is a sum of curves in age. For each, its scale in months and its size.
 DECAYS = {0.5: 0.8, 1: 0.8, 2: 0.6, 4: 0.5, 8: 0.4, 16: 0.35, 32: 0.35, 64: 0.2}
@@ -40,9 +44,15 @@ class Calendar:
         own = self.history.blocks[:, None] == np.unique(self.history.blocks)
         return np.vstack([np.zeros((FUTURE, own.shape[1])), own])
 
+    @property
+    def by_year(self) -> bool:
+        """Whether nothing within the latest years can be seen."""
+        return bool(self.blocks.sum(0)[:2].max() > 3)
+
     def terms(self, trend: tuple[float, float], shifts: Floats, events: Floats, event: Term) -> dict[str, Term]:
         """`shifts` and `events` are their chances in each block. `event` has the size of one."""
         years, lengths, span = self.years[:, None], self.blocks.sum(0), self.history.months / 12
+        by_year = self.by_year
         waves = 2 * np.pi * years * [1, 2, 3]
         bends = -np.arange(1, min(span - 0.9, 6), 0.5)
         # Terms of cover, such as a deductible, change as policies renew.
@@ -50,7 +60,7 @@ class Calendar:
         renewed = ((years - reworded) / self.history.term).clip(0, 1)
         return {
             "level": Term(np.ones_like(years), 3.0),
-            "trend": Term(years, *trend, chance=0.3),
+            "trend": Term(years, *trend, chance=UNUSUAL),
             "bends": Term(np.maximum(bends - years, 0), 1e-4, 0.07, chance=0.008),
             "season": Term(
                 np.hstack([np.cos(waves), np.sin(waves)]),
@@ -65,14 +75,14 @@ class Calendar:
                 shifts[1:],
                 scales=DRIFT,
             ),
-            "cover": Term(renewed, 1e-4, 0.25, chance=SHIFT_CHANCE * 0.7),
+            "cover": Term(renewed, 1e-4, 0.25, chance=COVER_CHANCE * shifts.any()),
             "events": Term(
                 self.blocks,
-                lengths**-0.5,
+                1.0 if by_year else lengths**-0.5,
                 event.slab / np.sqrt(lengths),
                 events,
                 event.slab_mean / lengths,
-                scales=SCATTER,
+                scales=YEARLY_SCATTER if by_year else SCATTER,
                 learns_chance=event.learns_chance,
             ),
         }

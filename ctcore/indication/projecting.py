@@ -17,7 +17,6 @@ from ctcore.portfolio.cover import DAYS_A_YEAR
 from ctcore.portfolio.periods import MONTH, Floats, days
 
 LONGEST_RETURN = 50  # years, between events like the largest that was seen
-ONE_OFF = -0.3  # an event that cuts claims by more than this, in logarithms, is not expected again
 
 
 @dataclass(frozen=True)
@@ -92,13 +91,12 @@ class PerilProjection:
         counts, severity, random = self.fit.counts, self.fit.severity, self._random(1)
         seen, events = self.peril.exposure[self.fit.kept].sum(0) > 0, counts.events + severity.events
         season = np.exp(counts.season + severity.season)
-        cost = np.expm1(events * (events > ONE_OFF)) * seen * season[:, FUTURE:] / season[:, :12].sum(1, keepdims=True)
-        dear, years = cost.clip(min=0), max(seen.sum() / 12, 1)
-        with_next = dear + np.pad(dear[:, 1:], ((0, 0), (0, 1)))
-        alone = (with_next.max(1) / dear.sum(1).clip(min=1e-300)) ** 2
+        cost = np.expm1(events.clip(min=0)) * seen * season[:, FUTURE:] / season[:, :12].sum(1, keepdims=True)
+        years, with_next = max(seen.sum() / 12, 1), cost + np.pad(cost[:, 1:], ((0, 0), (0, 1)))
+        alone = (with_next.max(1) / cost.sum(1).clip(min=1e-300)) ** 2
         rarity = min(years / LONGEST_RETURN, 1) ** (alone * random.random(DRAWS))
         again = (cost * (alone[:, None] + (1 - alone[:, None]) * random.exponential(size=cost.shape))).sum(1)
-        return np.asarray((again * rarity / years).clip(min=-0.1))
+        return np.asarray(again * rarity / years)
 
     @cached_property
     def excess(self) -> Floats:
@@ -118,25 +116,30 @@ class PerilProjection:
         edges = np.append(ages, ages[-1] + np.round(MONTH * np.arange(1, OLDER)))
         return Steps(edges=edges.tolist(), factors=values.round(6).tolist())
 
-    def timing(self) -> Timing:
+    def timing(self, cost: float) -> Timing:
+        """`cost` is of all the latest year's policies."""
         counts, severity = self.fit.counts, self.fit.severity
-        frequency = self.log_frequency.mean() + np.log1p(self.event_loading.mean())
+        frequency = self.log_frequency.mean() + np.log1p(self.event_loading).mean()
         size = self.log_cost.mean() - self.log_frequency.mean()
-        # Later cost, as it will then be known: where the level stands, and how fast claims come in, partly cancel.
-        level = (counts.smooth + severity.smooth)[:, [FUTURE // 2]] + counts.known + severity.known
-        scatter = (counts.scatter**2 + severity.scatter**2).mean() / 3 + (counts.season + severity.season).var(
-            0
-        ).mean() / 3
-        wander = (counts.drift**2 + severity.drift**2).mean() * FUTURE / 2
         gone = np.diff(np.pad(~self.fit.kept & (self.peril.exposure.sum(1) > 0), 1).astype(int))
         edges = self.history.edges
         return Timing(
             frequency=self._index(counts, frequency),
             severity=self._index(severity, size),
+            claims=np.exp(frequency) * self.peril.renewing_claims / self.peril.renewing_years,
+            cost=cost / self.peril.renewing_years,
             cap_trend=self.peril.cap_trend,
             left_out=list(zip(edges[gone < 0].tolist(), edges[gone > 0].tolist(), strict=True)),
-            forecast_error=self._by_age(np.sqrt(level.var(0) + scatter + wander)),
+            count_error=self._forecast_error(counts),
+            cost_error=self._forecast_error(counts, severity),
         )
+
+    def _forecast_error(self, *each: Series) -> Steps:
+        """For a quarter of the next year. Errors in the level, and in how fast claims come in, partly cancel."""
+        known = np.sum([series.smooth[:, [FUTURE // 2]] + series.known for series in each], axis=0)
+        months = sum((series.scatter**2).mean() + series.season.var(0).mean() for series in each)
+        drift = sum((series.drift**2).mean() for series in each)
+        return self._by_age(np.sqrt(known.var(0) + months / 3 + drift * FUTURE / 2))
 
     def _index(self, series: Series, then: float) -> Index:
         course = np.append((series.smooth + series.season)[:, :FUTURE].mean(0), series.past.mean(0))

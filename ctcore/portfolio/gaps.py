@@ -10,6 +10,7 @@ from ctcore.errors import AmbiguityError
 from ctcore.portfolio import periods
 from ctcore.portfolio.mapping import EXPOSURE, Mapping
 from ctcore.portfolio.money import Gap
+from ctcore.portfolio.perils import NOT_GIVEN
 from ctcore.portfolio.periods import Floats
 from ctcore.wording import counted, day, listed
 
@@ -42,7 +43,7 @@ def find_gaps(
     whole = stretches(np.full(len(claims), True))
     gaps = [gap(None, *stretch) for stretch in whole]
     for k, name in enumerate(perils if len(perils) > 1 else []):
-        for newest, oldest in stretches((claims["peril"] == k).to_numpy()):
+        for newest, oldest in stretches((claims["peril"] == k).to_numpy()) if name != NOT_GIVEN else []:
             if not any(newest > low - LEAST_MONTHS and oldest < high + LEAST_MONTHS for low, high in whole):
                 gaps.append(gap(name, newest, oldest))
     if not gaps:
@@ -83,7 +84,7 @@ def _described(gap: Gap, opening: date) -> str:
 def _empty(losses: np.ndarray, earned: Floats) -> Iterator[tuple[int, int]]:
     """The newest and oldest month of each run that chance cannot explain. The latest months may just be unreported."""
     exposed, claimed = earned > 0, np.flatnonzero(losses)
-    for newer, older in zip(claimed, [*claimed[1:], len(losses)], strict=True):
+    for newer, older in zip(claimed, [*claimed[1:], len(losses)], strict=False):
         inside = np.zeros(len(losses), dtype=bool)
         inside[newer + 1 : older] = True
         if not (earned[inside] > 0).any() or inside.sum() < LEAST_MONTHS:

@@ -103,10 +103,10 @@ def _is_tax(policies: Parser, name: str, premium: list[str]) -> bool:
         tax, whole = policies.numbers(name), added_up(policies, premium)
     except InputError:
         return False
-    share = (tax / whole)[(tax > 0) & (whole > 0)]
-    return bool(
-        0.005 < share.median() < 0.35 and share.std() < 0.5 * share.mean() and not tax.nunique() < 2 < whole.nunique()
-    )
+    charged = (tax > 0) & (whole > 0)
+    share, tax, whole = (tax / whole)[charged], tax[charged], whole[charged]
+    in_step = share.std() < 0.02 * share.mean() or (tax.std() > 0 < whole.std() and tax.corr(whole) > 0.8)
+    return bool(0.005 < share.median() < 0.35 and in_step)
 
 
 def _amounts_of_claims(source: Parser) -> list[str]:

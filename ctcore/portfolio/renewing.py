@@ -18,7 +18,7 @@ def usual_term(frame: pd.DataFrame, cover: Cover) -> float:
     length = ((cover.stop - cover.start) / DAY)[frame.index].dropna()
     if length.empty or (length <= 0).all():
         return 1.0
-    long = np.quantile(length, 0.9, weights=frame.loc[length.index, EXPOSURE], method="inverted_cdf")
+    long = np.quantile(length, 0.9, weights=length.clip(lower=0), method="inverted_cdf")
     months = round(12 * long / DAYS_A_YEAR)
     # Rows that are all cut at a year's end reach nearly a year, and never quite.
     return 1.0 if months == 11 else months / 12 if months else float(long / DAYS_A_YEAR)

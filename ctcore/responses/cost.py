@@ -42,11 +42,12 @@ def outcomes(part: Part, basis: Basis, claims: pd.DataFrame, rows: pd.DataFrame)
     perils = [basis.perils[k] for k in part.perils(basis)]
     covers = np.array([peril.covers(rows) for peril in perils])
     exposure = rows[EXPOSURE].to_numpy(float) * covers.any(0)
-    if not any(peril.timing and peril.timing.left_out for peril in perils):
+    timings = [peril.timing for peril in perils if peril.timing]
+    if not any(timing.left_out for timing in timings):
         return totals, exposure
     cover, undated = spans(rows, np.inf), not claims["dated"].all()
-    kept = [share_outside(*cover, peril.timing.left_out, by_middle=undated) for peril in perils if peril.timing]
-    weights = covers * [[peril.share] for peril in perils] + 1e-12
+    kept = [share_outside(*cover, timing.left_out, by_middle=undated) for timing in timings]
+    weights = covers * [[timing.cost if part.measure == "cost" else timing.claims] for timing in timings] + 1e-12
     # A row that is wholly left out keeps a trace, since it may be one of the latest year's policies.
     return totals, exposure * np.average(kept, axis=0, weights=weights).clip(min=LEAST_SHARE)
 

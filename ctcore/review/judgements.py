@@ -27,7 +27,10 @@ CAUSES: dict[Cause, tuple[str, str]] = {
     "development": ("development", "Set the tail, or a factor for each year"),
     "frequency_trend": ("the trend in frequency", "Set it, or the trend in cost"),
     "severity_trend": ("the trend in severity", "Set it, or the trend in cost"),
-    "shifts": ("lasting shifts", "Leave out the periods that are unlike today"),
+    "shifts": (
+        "whether the level has shifted",
+        "Leave out the periods that are unlike today, or say that there were none",
+    ),
     "events": ("the loading for events", "Set it"),
     "large_losses": ("the large-loss loading", "Set it"),
     "rate_level": ("today's rate level", "Give the rate changes, with their dates"),
@@ -66,7 +69,7 @@ def still_open(basis: Basis) -> str:
     narrower = 1 - outlook.reach_without[causes[0]] / outlook.reach
     also = f" Also open: {listed(others, 6)}." if others else ""
     return (
-        f"Of the open judgements, {first} explains most of the range, which settling it would narrow by "
+        f"The open judgement that explains most of the range is {first}. Settling it would narrow the range by "
         f"{narrower:.0%}.{also}"
     )
 

@@ -141,6 +141,8 @@ def _boxes(findings: Findings, basis: Basis, given: Judgements) -> Callable[[], 
             "\n".join(f"{when}={100 * change:g}" for when, change in given.rate_changes.items()),
             placeholder="2024-07-01=5\n2025-01-01=-2",
         )
+    none = st.checkbox("Take it that the level of claims had no lasting shifts", given.lasting_shifts == "none")
+    chosen["lasting_shifts"] = "none" if none else "estimate"
     with st.expander("Factors by year, and the term of a policy"):
         chosen |= _by_year(findings, given)
         term = f"{12 * basis.term:.3g}, as in the data"

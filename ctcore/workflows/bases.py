@@ -75,7 +75,7 @@ def _time_model(history: Path) -> TimeModel:
 def warm_up(workspace: Workspace, model: Model) -> None:
     """Fits what a first try would wait for."""
     if "history" in model.files:
-        _time_model(workspace.path(model, "history")).fits(model.recipe.judgements.leave_out)
+        _time_model(workspace.path(model, "history")).fits(model.recipe.judgements)
 
 
 def tried(workspace: Workspace, model: Model, judgements: Judgements) -> Basis:

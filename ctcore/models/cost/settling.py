@@ -60,7 +60,7 @@ def settle(
     basis = _balanced(model.conclude(basis, judgements), summariser)
     if with_back_test and basis.outlook:
         earlier = summariser.a_year_earlier()
-        tested = {"back_test": back_test(model, earlier, judgements.leave_out), "back_test_has_hindsight": not earlier}
+        tested = {"back_test": back_test(model, earlier, judgements), "back_test_has_hindsight": not earlier}
         basis = basis.model_copy(update={"outlook": basis.outlook.model_copy(update=tested)})
     return Settled(with_mean_premium(basis, rows), model.history)
 
