@@ -29,7 +29,7 @@ from ctcore.models.tables.factors import encode, learn_factors
 from ctcore.portfolio.building import build_portfolio
 from ctcore.portfolio.mapping import HOLDOUT, ROW
 from ctcore.portfolio.reading import read_files
-from ctcore.portfolio.synthetic_cost import INFLATION, PERILS, cost_book
+from ctcore.portfolio.synthetic_cost import PERILS, cost_book
 from ctcore.responses.cost import Cost, outcomes
 from ctcore.responses.family import GAMMA, TWEEDIE
 from ctcore.review.checks.accuracy import OVERALL_AE, SEGMENT_AE, true_ae_range
@@ -43,11 +43,10 @@ from ctcore.workflows import demo
 FACTORS = ["make", "cover", "region"], ["driver_age", "ncd_years"]
 HEAVIER = [replace(peril, shape=1.4) for peril in PERILS[:3]]
 TRUTHS = {
-    "Pareto 1.8": (200, 120_000, PERILS[:3]),
-    "Pareto 1.4": (200, 120_000, HEAVIER),
-    "Pareto 1.8, small, trend set": (200, 20_000, PERILS[:3]),
+    "Pareto 1.8": (60, 120_000, PERILS[:3]),
+    "Pareto 1.4": (60, 120_000, HEAVIER),
+    "Pareto 1.8, small": (60, 20_000, PERILS[:3]),
 }
-LEAST_FOR_A_TREND = 60_000  # rows; a smaller book cannot tell one, so it is given the true one
 
 
 def _restated(frame, book, amount, basis):
@@ -103,9 +102,7 @@ def one_book(rows, seed, perils):
         )
     frame, money = portfolio.frame, portfolio.summary.money
     truth = cost_book(rows, seed=seed, perils=perils)[0].iloc[frame[ROW] - 1]
-    basis = settle(
-        frame, portfolio.claims, money, FACTORS, Judgements(trend=INFLATION if rows < LEAST_FOR_A_TREND else None)
-    )
+    basis = settle(frame, portfolio.claims, money, FACTORS, Judgements()).basis
     response = Cost(
         basis, WHOLE, money, restated(whole_claims(portfolio.claims, money, basis.perils, frame), basis, money)
     )
@@ -123,7 +120,7 @@ def one_book(rows, seed, perils):
     overall = performance.overall(tested, ["price"], TWEEDIE)
     ae, dispersion = overall.loc[0, ["ae", "dispersion"]]
     tables = {"overall": overall, "errors": segments.errors(segments.search(tested, layout), ae, dispersion, TWEEDIE)}
-    tables |= {"tails": tails(scored, dispersion)} | adequacy(scored)
+    tables |= {"tails": tails(scored, dispersion)} | adequacy(scored) | response.tables()
     results = Results(tables, layout, portfolio.summary, "", Thresholds(), Paper(items={"1": demo.TARGET}))
 
     change, weight = Indication(results).change(), table["renewing"].to_numpy()

@@ -83,6 +83,16 @@ def test_the_dates_at_which_claims_are_valued_do_not_move_the_answer(layout, pla
     assert basis.outlook.loss_ratio.value == pytest.approx(plain[1].outlook.loss_ratio.value, rel=0.04)
 
 
+def test_movements_dated_at_the_end_of_a_running_year_are_known_only_to_the_valuation_date(tmp_path):
+    policies, claims = book(years=(-4, -0.5), until=-0.5)
+    dated = claims.assign(booked_date=claims["booked_date"] + pd.offsets.YearEnd(0))
+    portfolio = imported(tmp_path, policies, dated, valuation_date="2024-07-01")
+    assert portfolio.summary.money.as_at == date(2024, 7, 1) and holds(settled(portfolio).basis, TRUE_RATIO / 1.05**0.5)
+    policies, claims = book()
+    dated = claims.assign(booked_date=claims["booked_date"] + pd.offsets.YearEnd(0))
+    assert imported(tmp_path, policies, dated, valuation_date="2024-07-01").summary.money.as_at == date(2024, 12, 31)
+
+
 def test_a_long_tail_is_found_and_without_dates_the_range_widens(plain, tmp_path):
     policies, claims = book(settling=2.5)
     basis = settled(imported(tmp_path, policies, claims)).basis

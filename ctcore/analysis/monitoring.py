@@ -112,7 +112,7 @@ def ae_interval(sums: Any, family: Family, z: float = Z95) -> tuple[float, float
     low, high = family.interval(sums["claims"], sums["dispersion"] * (z / Z95) ** 2)
     below, above = (z / Z95 * sums[side] / sums["expected"] for side in ("below", "above"))
     centre = max(sums["claims"], high / 4)  # with hardly a claim, there is no estimate to be near
-    if low > 0:
+    if sums["claims"] > 0 and low > 0:
         low = sums["claims"] / np.exp(np.hypot(np.log(sums["claims"] / low), below))
     return low / sums["expected"], centre * np.exp(np.hypot(np.log(high / centre), above)) / sums["expected"]
 

@@ -26,13 +26,16 @@ def triangles(movements: pd.DataFrame, peril_of_claim: "pd.Series", end: float) 
     added = np.zeros((peril.max() + 1, size, size))
     np.add.at(added, (peril, origin // step, booked // step), movements["amount"].to_numpy())
     totals = added[:, :, ::-1].cumsum(2)[:, :, ::-1]
-    # A valuation is missing only if it is before the first: a quiet month's values are still up to date.
+    # Valuations are missing only before an opening balance: a quiet month's values are still up to date.
+    older = origin > (opened := max(dates))
+    if not older.any() or (booked[older] > opened).mean() > 0.1:
+        opened = months
     rows = [
         (k, edges[step * period], step * (period - valued + 1), totals[k, period, valued])
         for k in range(len(totals))
         for period in range(size)
         for valued in range(period + 1)
-        if step * valued <= max(dates)
+        if step * valued <= opened
     ]
     return pd.DataFrame(rows, columns=["peril", "origin", "age", "incurred"])
 

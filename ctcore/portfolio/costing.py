@@ -66,7 +66,7 @@ def add_money(
         claims, perils = _table(costs.rows, mapping)
         frame[AMOUNT] = claims.groupby("row")["amount"].sum().reindex(frame.index, fill_value=0.0)
         facts |= {"has_loss_dates": claims["lost"].notna().any(), "has_booking_dates": claims["booked"].notna().any()}
-        facts["as_at"] = add_dates(frame, claims, policies, covers[1], mapping, notes)
+        facts["as_at"] = add_dates(frame, claims, ledger, covers[1], mapping, notes)
         facts |= {"term": usual_term(frame, covers[1]), "paid_only": _is_paid(mapping, notes)}
         if START in frame:
             frame[INCEPTION] = inceptions(frame, covers[1], mapping, facts["term"])

@@ -9,6 +9,7 @@ import pandas as pd
 from ctcore.portfolio.cover import DAY, DAYS_A_YEAR, Cover, cutoffs
 from ctcore.portfolio.mapping import EXPOSURE, START, STOP, Mapping
 from ctcore.portfolio.parsing import Parser
+from ctcore.portfolio.reconciliation import UNEARNED_CLAIM, Ledger
 from ctcore.wording import counted, day
 
 
@@ -23,10 +24,14 @@ class Times:
 
 
 def add_dates(
-    frame: pd.DataFrame, claims: pd.DataFrame, policies: Parser, cover: Cover, mapping: Mapping, notes: list[str]
+    frame: pd.DataFrame, claims: pd.DataFrame, ledger: Ledger, cover: Cover, mapping: Mapping, notes: list[str]
 ) -> date | None:
     """Gives `frame` its starts, fills the gaps in the claims' dates, and returns the files' last day."""
-    lost, booked, times = claims["lost"], claims["booked"], _on_cover(frame, policies, cover, mapping)
+    lost, booked, times = (
+        claims["lost"],
+        _booked(claims, ledger, mapping),
+        _on_cover(frame, ledger.policies, cover, mapping),
+    )
     # A loss date that was found to fall on cover is no slip, however late.
     known = [pd.Timestamp(mapping.valuation_date)] if mapping.valuation_date else []
     known += [lost.max()] if cover.start is not None and lost.notna().any() else []
@@ -49,6 +54,15 @@ def add_dates(
             )
         claims["booked"] = booked.where((booked > claims["lost"]) & (booked <= as_at), claims["lost"])
     return date(as_at.year, as_at.month, as_at.day)
+
+
+def _booked(claims: pd.DataFrame, ledger: Ledger, mapping: Mapping) -> "pd.Series":
+    """Movements that are dated at the end of a period that was still running were made by the valuation date."""
+    booked: pd.Series = claims["booked"]
+    if not mapping.valuation_date or any(step.reason == UNEARNED_CLAIM and step.claims for step in ledger.steps):
+        return booked
+    valued = pd.Timestamp(mapping.valuation_date)
+    return booked.mask(booked > valued, valued) if booked[booked > valued].nunique() == 1 else booked
 
 
 def _on_cover(frame: pd.DataFrame, policies: Parser, cover: Cover, mapping: Mapping) -> Times | None:

@@ -53,6 +53,8 @@ def _period(first: float, stop: float) -> str:
     start, last = day_of(first), day_of(stop - 1)
     if (last.month, last.day) == (12, 31) and stop - first > 100:
         return str(last.year)
+    if day_of(stop).day == 1 and last.month % 3 == 0 and stop - first < 100:
+        return f"{last.year} Q{last.month // 3}"
     return f"To {last:%b %Y}" if (day_of(stop).day == 1 or start.day == 1) else f"To {day(last)}"
 
 

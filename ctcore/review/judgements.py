@@ -28,7 +28,7 @@ CAUSES: dict[Cause, tuple[str, str]] = {
     "frequency_trend": ("the trend in frequency", "Set it, or the trend in cost"),
     "severity_trend": ("the trend in severity", "Set it, or the trend in cost"),
     "shifts": (
-        "whether the level has shifted",
+        "shifts in level",
         "Leave out the periods that are unlike today, or say that there were none",
     ),
     "events": ("the loading for events", "Set it"),

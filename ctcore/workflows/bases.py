@@ -78,15 +78,23 @@ def warm_up(workspace: Workspace, model: Model) -> None:
         _time_model(workspace.path(model, "history")).fits(model.recipe.judgements)
 
 
+@cached(LRUCache(4), key=lambda _, portfolio, cap: (portfolio.id, cap), lock=Lock())
+def _with_cap(workspace: Workspace, portfolio: Portfolio, cap: float | None) -> tuple[Basis, TimeModel]:
+    found = settled(workspace, portfolio, Judgements(cap=cap))
+    assert found.history
+    return found.basis, TimeModel(found.history)
+
+
 def tried(workspace: Workspace, model: Model, judgements: Judgements) -> Basis:
     """The basis that a new review with these judgements would have. Only another cap needs the claims again."""
-    portfolio = workspace.get(Portfolio, model.portfolio)
+    portfolio, basis = workspace.get(Portfolio, model.portfolio), model.basis
     judgements.check(portfolio.summary.money)
-    if "history" not in model.files or judgements.cap != model.recipe.judgements.cap:
-        return settled(workspace, portfolio, judgements).basis
-    assert model.basis
-    basis: Basis = _time_model(workspace.path(model, "history")).conclude(model.basis, judgements)
-    return basis
+    if basis and "history" in model.files and judgements.cap == model.recipe.judgements.cap:
+        time_model = _time_model(workspace.path(model, "history"))
+    else:
+        basis, time_model = _with_cap(workspace, portfolio, judgements.cap)
+    concluded: Basis = time_model.conclude(basis, judgements)
+    return concluded
 
 
 def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> Basis | None:
