@@ -1,15 +1,16 @@
 """How much of a later extract's cost should be known by now, and how far that is in doubt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.basis import Z95, Basis, PerilBasis
+from ctcore.costing.basis import Z95, Basis, PerilBasis, Steps
 from ctcore.costing.restating import mean_over
 from ctcore.portfolio.cover import DAYS_A_YEAR
 from ctcore.portfolio.money import Money
-from ctcore.portfolio.periods import Floats, days, spans
+from ctcore.portfolio.periods import MONTH, Floats, days, spans
 
 
 def unseen_development(age: Floats) -> Floats:
@@ -32,6 +33,15 @@ def is_measured(basis: Basis, money: Money) -> bool:
     return basis.has_booking_dates and money.has_booking_dates
 
 
+def _weighted(value: Callable[[Floats], Floats], development: Steps, as_at: float, lost: Floats) -> Floats:
+    """A value by age, times the share known then. That rises within a month, where a new book's losses are not even."""
+    age, known = as_at - lost, 1 / np.array(development.factors)
+    month = np.searchsorted(development.edges, age, side="right")
+    within = ((age + 0.5 - np.append(0, development.edges)[month]) / MONTH).clip(0, 1) - 0.5
+    slope = np.gradient(known).clip(-known, 1.9 * known)
+    return np.asarray(value(age) * (known[month] + slope[month] * within))
+
+
 def maturity(
     basis: Basis, perils: Sequence[PerilBasis], rows: pd.DataFrame, money: Money, *, counts: bool
 ) -> pd.DataFrame:
@@ -49,7 +59,7 @@ def maturity(
         error = timing.count_error if counts else timing.cost_error
         share = (timing.claims if counts else timing.cost) * peril.covers(rows)
         own, doubt, lacking = (
-            share * mean_over(lambda lost, of=of, curve=curve: of(as_at - lost) / curve.at(as_at - lost), first, stop)  # type: ignore[misc]
+            share * mean_over(partial(_weighted, of, curve, as_at), first, stop)
             for of in (np.ones_like, error.at, unseen_development)
         )
         whole, known, square, unseen = whole + share, known + own, square + (Z95 * doubt) ** 2, unseen + lacking

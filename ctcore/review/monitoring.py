@@ -23,7 +23,7 @@ from ctcore.wording import counted, listed, shown, with_interval
 Advice = Literal["keep", "rebase", "refit"]
 
 # Every period is another chance of a false alarm, so this is stricter than a review's own test.
-GINI_FALL, LEVEL_IN_ALL, LEVEL_IN_ONE = 2.58, 2.24, 2.81  # standard errors
+GINI_FALL, LEVEL_IN_ALL, LEVEL_IN_ONE = 2.58, 2.12, 3.0  # standard errors
 IMMATURE = 0.15  # the reach of the doubt about what should be known, from which it hides the level
 MOST_CHARTS = 3  # of segments
 
