@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ctcore.models.regressor import CredibilityRegressor
     from ctcore.models.transformer import CredibilityTransformer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "BurningCost",
     "CredibilityRegressor",
