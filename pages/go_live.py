@@ -9,7 +9,8 @@ from ctcore.predictors.predictor import Exportable
 from ctcore.review.go_live import go_live
 from ctcore.review.sections import Status, Table, Verdict
 from ctcore.ui import drafts, session, show, uploads
-from ctcore.workflows import portfolios, standing, tariffs
+from ctcore.ui.forms import Form
+from ctcore.workflows import portfolios, standing, tariffs, versions
 from ctcore.workflows.go_live import check_prices
 
 TEST_QUOTES = "test_quotes.json"
@@ -29,9 +30,10 @@ st.write(
     "Tables, a workbook, SQL and ONNX for a rating engine, with test quotes. Each export carries the standing above."
 )
 with st.container(horizontal=True):
-    if may_act and st.button("Export the tariff"):
-        with session.attempt(), st.spinner("Exporting"):
-            tariffs.export(workspace, model)
+    form = Form(workspace, f"export {model.id}", versions.standings)
+    if may_act and form.pressed("Export the tariff"):
+        with st.spinner("Exporting"):
+            form.do(lambda: tariffs.export(workspace, model))
     if export := tariffs.latest_export(workspace, signed):
         session.download(f"Download the {signed.status} tariff", export, primary=signed.status == "signed")
         with ZipFile(BytesIO(workspace.document(export))) as archive:
@@ -59,4 +61,4 @@ if upload:
         show.section(go_live(check), heading=False)
         if len(wrong := check.wrong):
             rows = wrong[["engine", "model", "difference", "explained"]].reset_index(names="row")
-            st.download_button("Download every difference", lambda: portfolios.as_csv(rows), "differences.csv")
+            show.download("Download every difference", lambda: portfolios.as_csv(rows), "differences.csv")

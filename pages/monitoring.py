@@ -1,11 +1,13 @@
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from ctcore.predictors.predictor import Tabulated
 from ctcore.ui import progress, session, show, views
 from ctcore.ui.amending import amend_button
-from ctcore.workflows import monitoring, tasks
+from ctcore.ui.forms import Form
+from ctcore.workflows import monitoring, tasks, versions
 from ctcore.workspace.records import Monitoring
 
 findings = session.open_review("Monitoring", latest=True)
@@ -34,12 +36,12 @@ progress.job_list(monitoring=review.id)
 if found := monitoring.finding(workspace, review, findings.part):
     show.verdicts(found.section.verdicts)
     for breach in found.unanswered if session.may("preparer", "approver") else []:
-        with st.form(f"breach {breach.key}"), session.attempt():
+        form = Form(workspace, f"breach {review.id} {breach.key}", versions.breaches_of(review.id))
+        with st.form(form.key):
             st.text(breach.finding)
-            text = st.text_input("What has been decided or done about it", max_chars=2000)
-            if st.form_submit_button("Answer the breach"):
-                monitoring.answer(workspace, review.id, breach.key, text)
-                st.rerun()
+            text = st.text_input(max_chars=2000, **form.box("What has been decided or done about it"))
+            if form.pressed("Answer the breach", submits=True):
+                form.do(partial(monitoring.answer, workspace, review.id, breach.key, text))
     for name, view in found.segments.items():
         address = {"review": review.id[:12], **views.address_of(view.model_copy(update={"part": findings.part}))}
         session.link("drill_down", f"Look into {show.literal(name)}, as it was reviewed", **address)

@@ -19,7 +19,7 @@ if not model.parent:
     with st.spinner("Laying out the book"):
         book = proposing.book_of(workspace, review)
     tables = proposing.tried(workspace, review, draft.changes, name)
-    editor = Editor(findings, book, draft.number) if session.may("preparer") else None
+    editor = Editor(findings, book) if session.may("preparer") else None
 with figures:
     show.figures(proposal.figures(results, tables))
 with summary:

@@ -9,7 +9,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.reading import read_files
 from ctcore.portfolio.synthetic import FACTORS
 from ctcore.review.paper import AcceptedRed
-from ctcore.workflows import signing, writing
+from ctcore.workflows import independence, signing, writing
 from ctcore.workspace import reviews
 
 ROOT = Path(__file__).parent.parent
@@ -34,8 +34,14 @@ def submit(workspace, review, approver=""):
 def approve(approver, review, outcome="approved", **options):
     for check in signing.unaccepted_reds(approver, reviews.load(approver, review.id)):
         writing.add(approver, review.id, AcceptedRed(check=check, reason="Understood"))
-    signing.decide(approver, review.id, outcome, reviews.load(approver, review.id).pack_hash, **options)
+    decide(approver, review, outcome, **options)
     return reviews.load(approver, review.id)
+
+
+def decide(approver, review, outcome="approved", seen=None, **options):
+    now = reviews.load(approver, review.id)
+    declared = "" if approver.actor.verified else independence.declaration(now)
+    signing.decide(approver, review.id, outcome, seen or now.pack_hash, declared=declared, **options)
 
 
 def blank_picture(*_):

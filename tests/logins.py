@@ -41,6 +41,7 @@ def log_in(user, email, button="Log in"):
     user.page.route(elsewhere, lambda route: route.abort())
     user.page.get_by_role("button", name=button).click()
     user.page.locator("input[name=sub]").first.fill(email)
+    assert "prompt=login" in user.page.url and "max_age=0" in user.page.url
     user.page.get_by_role("button", name="Authorize").click()
     user.page.get_by_role("button", name="Log out").wait_for()
     user.page.unroute(elsewhere)

@@ -6,7 +6,7 @@ from datetime import date
 
 import pypdf
 import pytest
-from helpers import approve, submit
+from helpers import approve, decide, submit
 
 from ctcore import InputError
 from ctcore.render import documents, fonts
@@ -28,7 +28,7 @@ def as_(workspace, name, **more):
 
 
 def reject(workspace, review, **options):
-    signing.decide(workspace, review.id, "rejected", reviews.load(workspace, review.id).pack_hash, **options)
+    decide(workspace, review, "rejected", **options)
     return reviews.load(workspace, review.id)
 
 

@@ -2,6 +2,7 @@ import io
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
+import helpers
 import pypdf
 import pytest
 from helpers import approve, submit
@@ -39,7 +40,7 @@ def test_the_models_owner_cannot_decide(workspace, review):
 
 def test_a_decision_needs_a_submitted_paper_reasons_for_reds_and_the_pack_that_was_read(workspace, approver, review):
     def decide(outcome="approved", seen=None):
-        signing.decide(approver, review.id, outcome, seen or reviews.load(approver, review.id).pack_hash)
+        helpers.decide(approver, review, outcome, seen)
 
     with pytest.raises(InputError, match="only a submitted"):
         decide()

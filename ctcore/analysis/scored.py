@@ -105,6 +105,11 @@ class Scored:
     # For each manual: segments' shares of its terms -> the variance of their log prices.
     variances: Sequence[Callable[[Any], Floats]] = ()
 
+    @property
+    def shipped(self) -> str:
+        """The column of what would be charged: a proposal's premium, or else the model's price."""
+        return "proposed" if "proposed" in self.columns else "price"
+
     def within(self, sample: Sample, filters: Filters | None = None) -> "Scored":
         return replace(self, sample=sample, filters=filters)
 

@@ -6,7 +6,6 @@ from typing import NoReturn
 
 import click
 
-from ctcore import outputs
 from ctcore.cli.commands import ALTERED, FILE, Output, command
 from ctcore.errors import InputError
 from ctcore.review.edition import FORMAT_NAMES
@@ -42,8 +41,7 @@ def verify(folder: Path, actor: Actor, document: Path | None, head: str | None) 
 @click.option("--out", required=True, type=Output("zip", kind="bundle"))
 def bundle(workspace: Workspace, review: str, out: Path) -> None:
     """Export a review with its data, model and signatures, for an auditor."""
-    with outputs.replacing(out) as draft:
-        bundles.export(workspace, review, draft)
+    bundles.export(workspace, review, out)
     click.echo(f"Wrote {out}. It holds the policy data.")
 
 

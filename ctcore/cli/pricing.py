@@ -14,7 +14,7 @@ from ctcore.errors import InputError
 from ctcore.rates import changes as kinds
 from ctcore.rates.reading import read_changes
 from ctcore.review import proposal
-from ctcore.workflows import aligning, assessing, portfolios, proposing, quoting
+from ctcore.workflows import aligning, assessing, inventory, portfolios, proposing, quoting
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Model
@@ -101,7 +101,7 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
 @_reading_options
 def price(workspace: Workspace, model: str, quotes: Path, out: Path, **answers: Any) -> None:
     """Price a file of quotes. A price is for a policy-year."""
-    found = workspace.get(Model, model)
+    found = inventory.finished_model(workspace, model)
     read = quoting.read_quotes(workspace, found, quotes, **answers)
     prices = quoting.price_quotes(workspace, found, read.policies, None)[0]
     limits = kinds.standing(found.changes)[1]

@@ -7,14 +7,13 @@ from typing import Any, get_args
 
 import click
 
-from ctcore import outputs
 from ctcore.cli.commands import FILE, Command, Output, command, names_in, stages, tell
 from ctcore.cli.importing import describe, described, import_options, imported
 from ctcore.costing.judgements import Judgements
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.column import Column
 from ctcore.predictors.predictor import Recipe
-from ctcore.predictors.registry import PREDICTORS
+from ctcore.predictors.registry import PREDICTORS, as_applied
 from ctcore.responses.registry import RESPONSES
 from ctcore.review import adequacy
 from ctcore.review.edition import FORMAT_NAMES, TITLES
@@ -36,12 +35,17 @@ MONITORING_EXITS = {"keep": 0, "rebase": 3, "refit": 4, "breached": 5}
     "--host", default="127.0.0.1", show_default=True, help="Address to listen on. Beyond loopback it needs --login."
 )
 @click.option("--login", type=FILE, help="A TOML file of OIDC settings and roles.")
+@click.option(
+    "--allow-account", "guests", multiple=True, metavar="NAME", help="Let in another account on this machine."
+)
 @click.option("--no-browser", is_flag=True, help="Do not open a browser.")
-def app(workspace: Workspace, port: int, host: str, login: Path | None, no_browser: bool) -> None:
+def app(
+    workspace: Workspace, port: int, host: str, login: Path | None, guests: tuple[str, ...], no_browser: bool
+) -> None:
     """Open the dashboard."""
     from ctcore.ui.server import serve
 
-    serve(workspace.folder, workspace.actor.name, host, port, login, browser=not no_browser)
+    serve(workspace.folder, workspace.actor.name, host, port, login, browser=not no_browser, guests=guests)
 
 
 def _judgement_options(function: Command) -> Command:
@@ -101,6 +105,13 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
         describe(portfolio)
     if not portfolio.summary.mapping.factors and not Column.refusal(portfolio.summary, RESPONSES[recipe.response]):
         recipe = recipe.model_copy(update={"architecture": Column.id})
+    applied = workspace.get(Model, options["model"]).recipe if options["model"] else as_applied(recipe)
+    if ignored := [
+        f"--{name.replace('_', '-')}"
+        for name, value in recipe
+        if value not in (getattr(applied, name), getattr(Recipe(), name))
+    ]:
+        click.echo(f"Not applied, since this model has no use for it: {', '.join(ignored)}.", err=True)
     if not options["model"] and (seconds := training.estimate_seconds(workspace, portfolio, recipe)):
         click.echo(f"Training should take about {seconds / 60:.1f} minutes.", err=True)
     chosen = {name: options[name] for name in ("model", "book", "scheduler")}
@@ -127,7 +138,7 @@ def as_data(findings: Findings) -> dict[str, object]:
 
 def _write_report(workspace: Workspace, review: Review, kind: Any, out: Path, *, quietly: bool = False) -> None:
     form: Any = out.suffix.lower()[1:]
-    outputs.write(out, workspace.document(reports.generate(workspace, review, kind, form)))
+    reports.generate(workspace, review, kind, form, out=out)
     if not quietly:
         click.echo(f"Wrote {out}, from review {review.id[:12]}.")
 

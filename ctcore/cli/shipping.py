@@ -7,11 +7,9 @@ from typing import Any
 
 import click
 
-from ctcore import outputs
 from ctcore.cli.commands import FILE, Output, command
 from ctcore.wording import counted
-from ctcore.workflows import go_live, standing, tariffs
-from ctcore.workspace.records import Model
+from ctcore.workflows import go_live, inventory, standing, tariffs
 from ctcore.workspace.store import Workspace
 
 MISMATCH = 3
@@ -22,8 +20,8 @@ MISMATCH = 3
 @click.option("--out", required=True, type=Output("zip"))
 def export(workspace: Workspace, model: str, out: Path) -> None:
     """Export a model's tariff as tables, a workbook, SQL and ONNX, marked as signed or as a draft."""
-    found = workspace.get(Model, model)
-    outputs.write(out, workspace.document(tariffs.export(workspace, found)))
+    found = inventory.finished_model(workspace, model)
+    tariffs.export(workspace, found, out)
     click.echo(f"Wrote {out}. {standing.of(workspace, found).heading}")
 
 
@@ -37,7 +35,7 @@ def export(workspace: Workspace, model: str, out: Path) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def check_prices(workspace: Workspace, model: str, file: Path, as_json: bool, **answers: Any) -> None:
     """Check a rating engine's prices against a model's, and explain any that differ. Exits 3 if any do."""
-    found = workspace.get(Model, model)
+    found = inventory.finished_model(workspace, model)
     check, signed = go_live.check_prices(workspace, found, file, **answers), standing.of(workspace, found)
     figures = check.figures
     if as_json:

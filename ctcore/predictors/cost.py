@@ -211,8 +211,6 @@ class BurningCost(Tabulated, Exportable, Composite):
         notes = ["Each step multiplies the one before, so the steps add up to the price exactly."]
         if self.model.tariff:
             notes.append("The prior is this policy's current tariff, scaled to cost, which a what-if does not change.")
-        elif any(self.model.basis.perils[k].not_covered for k in self.part.perils(self.model.basis)):
-            notes.append("The prior here is for a policy that covers every peril.")
         if len(unseen := self.unseen(policy).iloc[0].loc[lambda flags: flags]):
             notes.append(
                 f"The model never saw this value of {listed(unseen.index)}: a level counts as average, or as its "

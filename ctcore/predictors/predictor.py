@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ctcore.models.tables.manual import Manual
 
 TARIFF = "current_tariff"  # what exports and quotes call the prior, if that is a column
+BALANCE = "Balance to the book's total"
 
 # Hears what is being done, the share of it that is done, and the learning curve so far.
 Stage = Callable[[str, float, list[float]], None]
@@ -128,6 +129,13 @@ class Waterfall:
     start: float
     steps: pd.DataFrame
     note: str  # on how the price was split
+
+    def from_prior(self, prior: float) -> "Waterfall":
+        """With no factor known, a model's price can lie a little off its prior. That gets a step of its own."""
+        if np.isclose(self.start, prior):
+            return self
+        step = pd.DataFrame([{"name": BALANCE, "effect": self.start - prior, "multiplier": self.start / prior}])
+        return Waterfall(prior, pd.concat([step.filter(self.steps.columns), self.steps], ignore_index=True), self.note)
 
 
 class Quoting(Predictor):

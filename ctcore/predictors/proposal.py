@@ -112,13 +112,17 @@ class Proposal(Tabulated, Exportable):
         return scores
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
-        """The interval is still the fitted model's; for a premium, with the same expenses and at the same total."""
-        quotes, pricing = self.fitted.quote(policies), self.proposed.pricing
-        shipped = self._shipped(self._rate(quotes["price"].to_numpy(), policies), policies)
-        if pricing and self.proposed.is_premium:
-            rates = [name for name in ("prior", "price", "lower", "upper") if name in quotes]
-            quotes[rates] = self.proposed.technical_scale * (quotes[rates] + pricing.fixed_expense)
-        return quotes.assign(fitted=quotes["price"], price=shipped)
+        """Each end of the fitted model's interval goes through the same changes and limits as the price."""
+        quotes = self.fitted.quote(policies)
+        fitted = quotes["price"].to_numpy()
+        rate = self._rate(fitted, policies)
+        for name in {"price", "lower", "upper"} & set(quotes):
+            multiple = np.divide(quotes[name].to_numpy(), fitted, out=np.ones(len(rate)), where=fitted > 0)
+            quotes[name] = self._shipped(rate * multiple, policies)
+        if (pricing := self.proposed.pricing) and self.proposed.is_premium:
+            fitted = self.proposed.technical_scale * (fitted + pricing.fixed_expense)
+            quotes = quotes.drop(columns="prior", errors="ignore")  # it is a cost, and these are premiums
+        return quotes.assign(fitted=fitted)
 
     def price_given(self, policies: pd.DataFrame) -> Callable[[np.ndarray], Floats]:
         fitted = self.fitted.price_given(policies)

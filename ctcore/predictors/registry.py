@@ -32,6 +32,17 @@ def offered(response: str) -> dict[str, type[Predictor]]:
     return {name: _FOR_RESPONSE.get((name, response), kind) for name, kind in PREDICTORS.items()}
 
 
+def as_applied(recipe: Recipe) -> Recipe:
+    """Without the options that its kind would ignore, so that no record claims them."""
+    kind = offered(recipe.response)[recipe.architecture]
+    ignored = {"members", "smooth"} - set(kind.options)
+    if "interactions" in kind.options and recipe.interactions != "network":
+        ignored.add("members")  # only networks differ between members
+    if not recipe.in_context:
+        ignored.add("fine_tune")
+    return recipe.model_copy(update={name: getattr(Recipe(), name) for name in ignored})
+
+
 def kind_for(recipe: Recipe) -> type[Predictor]:
     kind = offered(recipe.response)[recipe.architecture]
     for option, words in _PARTICULAR.items():

@@ -2,21 +2,39 @@
 
 import dataclasses
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\uf8ff\ufffe\uffff]")
+# These would reverse the text that follows them, our own figures included.
+_OVERRIDES = "\u202a-\u202e\u2066-\u2069"
+_CONTROL = re.compile(f"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\uf8ff\ufffe\uffff{_OVERRIDES}]")
+_OVERRIDE = re.compile(f"[{_OVERRIDES}]")
 
 
 def escaped(part: Any, symbols: str = "") -> Any:
     """A document, or any part of one, with `\\x1b` in place of that character in all its text, and the code of
     each of `symbols`.
     """
+    codes = {ord(symbol): f"[U+{ord(symbol):04X}]" for symbol in symbols}
+    return _with_text(part, lambda text: _CONTROL.sub(_written_out, text.translate(codes).replace("\r\n", "\n")))
+
+
+def for_screen(part: Any) -> Any:
+    """A browser can hold any character, so only the overrides of direction are written out."""
+    return _with_text(part, partial(_OVERRIDE.sub, _written_out))
+
+
+def _written_out(found: re.Match[str]) -> str:
+    return found[0].encode("unicode_escape").decode()
+
+
+def _with_text(part: Any, changed: Callable[[str], str]) -> Any:
     if isinstance(part, str):
-        part = part.translate({ord(symbol): f"[U+{ord(symbol):04X}]" for symbol in symbols})
-        return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), part.replace("\r\n", "\n"))
+        return changed(part)
     if isinstance(part, list | tuple):
-        return [escaped(each, symbols) for each in part]
+        return [_with_text(each, changed) for each in part]
     if dataclasses.is_dataclass(part) and not isinstance(part, type):
-        fields = {field.name: escaped(getattr(part, field.name), symbols) for field in dataclasses.fields(part)}
+        fields = {field.name: _with_text(getattr(part, field.name), changed) for field in dataclasses.fields(part)}
         return dataclasses.replace(part, **fields)
     return part

@@ -1,4 +1,4 @@
-"""Holds the committee paper to its length, whatever people write and however long the data's names are."""
+"""Holds the committee paper to its length, however long the data's names are. What a person wrote stays whole."""
 
 from dataclasses import replace
 
@@ -10,7 +10,13 @@ ROW = 260  # characters of text, shared among a table's columns
 ROWS = 10
 
 
+class Verbatim(str):
+    """A person's own words."""
+
+
 def clipped(text: str, most: int) -> str:
+    if isinstance(text, Verbatim):
+        return text
     text = " ".join(text.split())
     return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"
 

@@ -16,9 +16,9 @@ from ctcore.review import (
     sensitivity,
     support,
 )
-from ctcore.review.brevity import ROWS, brief, clipped
+from ctcore.review.brevity import ROWS, Verbatim, brief, clipped
 from ctcore.review.method import summary
-from ctcore.review.paper import AcceptedRed, Condition, Pin
+from ctcore.review.paper import FIELDS, MISSING, PEOPLE, AcceptedRed, Condition, Pin
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Table
 from ctcore.review.submission import Submission
@@ -55,6 +55,7 @@ def first_page(submission: Submission) -> dict[str, Section]:
 def body(submission: Submission, pinned: list[Section]) -> dict[str, Section]:
     results = submission.results
     sections = {
+        "responsibility": _responsibility(submission),
         "reds": _reds_and_gaps(submission),
         "changes": _changes(results, submission.change_kinds),
         "relativities": _proposed(results) if "rates" in results.evidence else _fitted(results),
@@ -85,14 +86,23 @@ def what_is_modelled(submission: Submission) -> list[str]:
 
 def _decision(submission: Submission) -> Section:
     paper = submission.results.paper
-    conditions = [[condition.text] for condition in paper.of_kind(Condition).values()]
+    conditions = [[Verbatim(condition.text)] for condition in paper.of_kind(Condition).values()]
     heading = "Conditions" if len(conditions) <= MOST_NOTES else f"Conditions (the minute has all {len(conditions)})"
     blocks: list[Block] = [
-        scorecard.decision_sought(submission.results),
+        Verbatim(scorecard.decision_sought(submission.results)),
         Table.of_text("", [heading], conditions[:MOST_NOTES]),
         " ".join(filter(None, [submission.change, paper.gaps(submission.training.factors)])),
     ]
     return Section("Decision sought", blocks)
+
+
+def _responsibility(submission: Submission) -> Section:
+    written = submission.results.paper.fields
+    rows = [[FIELDS[name], Verbatim(written.get(name) or MISSING)] for name in ("purpose", *PEOPLE)]
+    rows.append(["Prepared by", Verbatim(listed(submission.preparers, len(submission.preparers)))])
+    if head := submission.hashes.get("Audit log head"):
+        rows.append(["Audit log head", head])
+    return Section("Purpose, and who answers for it", [Table.of_text("", ["Item", "Record"], rows)])
 
 
 def _reds_and_gaps(submission: Submission) -> Section:
@@ -105,7 +115,7 @@ def _reds_and_gaps(submission: Submission) -> Section:
     if greens := [verdict.title for verdict in verdicts if verdict.status == "green"]:
         blocks.append(f"The other checks are green: {'; '.join(greens)}.")
     if own := results.paper.fields.get("limitations"):
-        blocks.append(f"Limitations known to the owner: {own}")
+        blocks.append(Verbatim(f"Limitations known to the owner: {own}"))
     blocks.append(" ".join(results.response.limitations))
     doubts = [verdict for verdict in scorecard.gravest_first(verdicts) if verdict.status != "green"]
     basis = f"{results.basis} Grey means that the data cannot tell."
@@ -122,7 +132,7 @@ def _changes(results: Results, kinds: list[str]) -> Section:
     if len(changes) > ROWS:
         changes = changes.sort_values(["overall", "against"], ascending=False, kind="stable")
     rows = [
-        [f"{proposal.AGAINST}: {row['change']}" if row["against"] else row["change"], row["reason"]]
+        [f"{proposal.AGAINST}: {row['change']}" if row["against"] else row["change"], Verbatim(row["reason"])]
         for row in changes.to_dict("records")
     ]
     effects = proposal.consequences(results, results.evidence)[1:]
@@ -251,7 +261,7 @@ def _who_pays(results: Results) -> Section:
 
 def _pins(results: Results, pinned: list[Section]) -> Section:
     pins = zip(results.paper.of_kind(Pin).values(), pinned, strict=True)
-    rows = [[view.title.removeprefix("Pinned: "), f"{pin.author}: {pin.comment}"] for pin, view in pins]
+    rows = [[view.title.removeprefix("Pinned: "), Verbatim(f"{pin.author}: {pin.comment}")] for pin, view in pins]
     table = Table.of_text("", ["View", "Comment"], rows[:MOST_NOTES])
     basis = f"The model documentation has {counted(len(rows), 'pinned view')} in full."
     return Section("Views that members pinned", [table], basis=basis)

@@ -44,6 +44,11 @@ def minute(paper: Paper, verdicts: list[Verdict], done: Collection[str]) -> list
             ([c.text, c.test or "No"] for c in paper.of_kind(written.Condition).values()),
         ),
         Table.of_text(
+            "Conditions lifted",
+            ["Condition", "Reason", "By"],
+            ([lifting.condition.text, lifting.reason, lifting.author] for lifting in paper.lifted.values()),
+        ),
+        Table.of_text(
             "Actions",
             ["Action", "Owner", "Due", "Status"],
             (
@@ -72,6 +77,7 @@ def signing(signatures: list[Signature], version: int) -> list[Block]:
             ["Decision", s.outcome.capitalize()],
             ["Signed by", s.signer],
             ["Identity", ". ".join([identity, *s.notes])],
+            *([["Declaration", s.declaration]] if s.declaration else []),
             ["Time", moment(s.at)],
         ]
         rows += [

@@ -33,7 +33,13 @@ def one_policy(
         ]
     if "lower" in scores:
         low, high = response.figure(scores["lower"]), response.figure(scores["upper"])
-        sentences.append(f"The 95% interval of its true {response.measure} is {low} to {high}.")
+        interval = f"95% interval of its true {response.measure} is {low} to {high}."
+        if "fitted" in scores:
+            sentences.append(
+                f"Before the changes, the model gives {response.figure(scores['fitted'])}, and the {interval}"
+            )
+        else:
+            sentences.append(f"The {interval}")
     if "prior_weight" in scores:
         sentences.append(f"P, the weight on the prior, is {scores['prior_weight']:.3f}.")
     blocks: list[Block] = []

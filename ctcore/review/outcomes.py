@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from ctcore.analysis.evidence import Evidence
@@ -143,7 +144,14 @@ def moves_by(results: Results, by_segment: pd.DataFrame, j: int) -> list[Block]:
 
 
 def large_groups(results: Results, j: int) -> pd.DataFrame:
+    """A gap is the plain ratio of the A/Es that are shown. The stored one is steadied, for the sake of its interval."""
     every = results.segments("groups", j)
+    claims, expected = every["claims"], every["expected"]
+    others = ((claims.sum() - claims) / (expected.sum() - expected)).where(lambda ae: ae > 0)
+    gap = claims / expected / others - 1
+    every = every.assign(
+        gap=gap, gap_low=np.minimum(every["gap_low"], gap), gap_high=np.maximum(every["gap_high"], gap)
+    )
     return every[every["policies"] >= results.thresholds.least_group]
 
 
@@ -185,28 +193,20 @@ def who_pays_more(results: Results, j: int) -> str:
         return f"By {results.name(j)}, there are too few claims to say whether any group is overcharged."
     row = table.loc[table["gap_high"].idxmin()]
     label = results.label(j, row["band"])
-
-    def excess(gap: float) -> dict[str, float]:
-        """Price for each unit of claims, over everyone else's, less 1."""
-        ends = {"excess": "gap", "excess_low": "gap_high", "excess_high": "gap_low"}
-        return {name: (1 + row["gap"]) / (1 + gap) / (1 + row[end]) - 1 for name, end in ends.items()}
-
-    size = with_interval(excess(row["gap"]), "excess", "change")
-    own = f"its price for the same claims is {size} from everyone else's."
+    own = f"its A/E gap to everyone else is {with_interval(row, 'gap', 'change')}."
     is_clear = row["gap_high"] < 0
     if is_clear:
-        said = f"{label} is overcharged: {own}"
+        said = f"{label} is overcharged, since it claims less for its price: {own}"
         if len(table) > 2:
             said += f" Of {len(table)} groups, one can stand out by chance."
     else:
         said = f"By {results.name(j)}, no group is clearly overcharged. The nearest is {label}, and {own}"
     for rival in results.layout.rivals_in("in force")[:1]:
-        theirs = excess(row["rival_gap"])
-        if theirs["excess_low"] > 0:
+        if (1 + row["gap_high"]) * row["rival_shift"] < 1:
             verb = "overcharges it too" if is_clear else "does overcharge it"
         else:
             verb = "is not shown to do so" if is_clear else "is not shown to overcharge it either"
-        said += f" {capitalised(rival.phrase)} {verb} ({shown(theirs['excess'], 'change')})."
+        said += f" {capitalised(rival.phrase)} {verb} (a gap of {shown(row['rival_gap'], 'change')})."
     return said
 
 
@@ -216,7 +216,7 @@ def _with_rival_gap(results: Results, j: int) -> pd.DataFrame:
     for rival in results.layout.rivals_in("in force")[:1]:
         ours, theirs = (every[model] * every["exposure"] for model in ("price", rival.id))
         shift = (ours / (ours.sum() - ours)) / (theirs / (theirs.sum() - theirs))
-        table = table.assign(rival_gap=(1 + table["gap"]) * shift[table.index] - 1)
+        table = table.assign(rival_gap=(1 + table["gap"]) * shift[table.index] - 1, rival_shift=shift[table.index])
     return table
 
 

@@ -67,6 +67,10 @@ class Target(Item):
     ratio: float = Field(ge=0.05, le=1.5)  # claims and fixed expenses, over premium
     fixed_expense: float = Field(0, ge=0, allow_inf_nan=False)  # for a policy-year
 
+    @property
+    def described(self) -> str:
+        return f"Target: a ratio of {100 * self.ratio:g}%, with a fixed expense of {self.fixed_expense:g}"
+
 
 class Pin(Item):
     kind: Literal["pin"] = "pin"
@@ -161,10 +165,22 @@ AnyItem = Annotated[
 PreparersItem = RegisterEntry | Target  # the rest are the minute's
 
 
+class Lifting(BaseModel, frozen=True):
+    condition: Condition
+    reason: str
+    author: str
+
+
 class Paper(BaseModel, frozen=True):
     fields: dict[str, str] = {}
     items: dict[str, AnyItem] = {}  # by key, oldest first
     withdrawn: dict[str, AnyItem] = {}
+    lifted: dict[str, Lifting] = {}  # by the condition's key
+
+    def for_next_version(self) -> "Paper":
+        """A meeting's minute belongs to its own version. Conditions stand until they are lifted."""
+        kept = {key: item for key, item in self.items.items() if isinstance(item, PreparersItem | Pin | Condition)}
+        return Paper(fields=self.fields, items=kept)
 
     def of_kind(self, kind: type[T]) -> dict[str, T]:
         return {key: item for key, item in self.items.items() if isinstance(item, kind)}
@@ -200,3 +216,4 @@ class Signature(BaseModel, frozen=True):
     model_hash: str
     pack_hash: str
     notes: list[str] = []  # on who signed: their name if it is not their login, and why, if another was asked
+    declaration: str = ""  # of independence, where no login could show it

@@ -44,7 +44,30 @@ def headline(results: Results, tables: Evidence) -> list[str]:
             f" The expected loss ratio goes from {row['cost'] / row['current']:.1%} to "
             f"{row['cost'] / row['proposed']:.1%}."
         )
-    return [f"{said} That assumes that the same policies renew."]
+    return [" ".join(filter(None, [held_by_limits(tables), said, "That assumes that the same policies renew."]))]
+
+
+def new_business_change(tables: Evidence) -> float | None:
+    """None unless a cap or floor keeps some renewals from the new business price."""
+    row = tables["proposal"].iloc[0]
+    if row.get("capped", 0) + row.get("above_new_business", 0) < 1:
+        return None
+    return float(row["new_business"] / row["current"] - 1)
+
+
+def share_held(tables: Evidence) -> float:
+    """Of renewals, at the cap or the floor."""
+    row = tables["proposal"].iloc[0]
+    return float((row.get("capped", 0) + row.get("above_new_business", 0)) / row["policies"])
+
+
+def held_by_limits(tables: Evidence) -> str:
+    """Limits can make a large change look small, so this comes first."""
+    if (change := new_business_change(tables)) is None:
+        return ""
+    row, limits = tables["proposal"].iloc[0], {"capped": "cap", "above_new_business": "floor"}
+    held = [f"{row[name] / row['policies']:.1%} at the {limit}" for name, limit in limits.items() if row[name] >= 1]
+    return f"New business prices change by {change:+.1%}. Of renewals, limits hold {' and '.join(held)}."
 
 
 def figures(results: Results, tables: Evidence) -> list[tuple[str, str, str]]:
@@ -58,6 +81,8 @@ def figures(results: Results, tables: Evidence) -> list[tuple[str, str, str]]:
             f"{_amount(results, row['proposed'] - row['current'])}{_a_year(results)}",
         )
     ]
+    if (for_new := new_business_change(tables)) is not None:
+        found.insert(0, ("New business", shown(for_new, "change"), f"{share_held(tables):.1%} of renewals at a limit"))
     if row["in_premium"]:
         ratios = row["cost"] / row["proposed"], row["cost"] / row["current"]
         found.append(("Expected loss ratio", f"{ratios[0]:.1%}", f"{ratios[1]:.1%} at today's rates"))
@@ -107,10 +132,6 @@ def consequences(results: Results, tables: Evidence) -> list[str]:
         said[0] += (
             f" On average a renewal moves by {row['proposed'] / row['charged'] - 1:+.1%}, since some rate changes "
             "have yet to reach it."
-        )
-    if row.get("capped", 0) + row.get("above_new_business", 0) >= 1:
-        said.append(
-            f"New business, which the limits do not hold, changes by {row['new_business'] / row['current'] - 1:+.1%}."
         )
     if row.get("capped", 0) >= 1:
         said.append(

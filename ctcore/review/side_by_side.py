@@ -11,6 +11,7 @@ from ctcore.review.sections import Block, Chart, Section, Series, Table
 from ctcore.wording import shown
 
 Segment = tuple[int, int]  # a column, and one of its bands
+REST = "The rest"
 SAMPLED = 80  # policies in each, from which factors' contributions are worked out
 
 
@@ -29,6 +30,9 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
     figures = [_figures(results, side.iloc[0]) for side in sides]
     attention = pd.concat([mean_attention(results, side) for side in sides], axis=1).iloc[:-1].reindex(apart.index)
 
+    added = contributions.loc[apart.index].set_axis([0, 1], axis=1)
+    added.loc[REST] = [row["price"] - _prior(results, row) for row in (first, second)] - added.sum().to_numpy()
+
     def bars(title: str, axis: str, table: pd.DataFrame, *, shares: bool) -> Chart:
         series = [
             Series(name, f"series {k}", "bar", list(table.iloc[:, k]) if shares else response.scaled(table.iloc[:, k]))
@@ -39,12 +43,17 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
     blocks: list[Block] = [
         said,
         Table.of_text("", ["", *names], ([name, *(side[name] for side in figures)] for name in figures[0])),
-        bars("What each factor adds to the price", response.axis, contributions.loc[apart.index], shares=False),
-        f"These are mean Shapley values over up to {SAMPLED} policies of each segment, so in a larger segment a small "
-        "one may be chance.",
+        bars("From the prior to the price, by factor", response.axis, added, shares=False),
+        f"These are mean Shapley values over up to {SAMPLED} policies of each segment. The last bar is what they leave "
+        "of the way from the prior to the price: the balance to the book's total, and the chance in that sample.",
         bars("Attention to each factor", "Share of attention", attention, shares=True),
     ]
     return Section("Side by side", blocks, basis="All rows. The learning data among them flatters the model.")
+
+
+def _prior(results: Results, row: "pd.Series") -> float:
+    layout = results.layout
+    return float(row[layout.tariff] if layout.tariff else layout.prior or 0.0)
 
 
 def _figures(results: Results, row: "pd.Series") -> dict[str, str]:
@@ -53,12 +62,12 @@ def _figures(results: Results, row: "pd.Series") -> dict[str, str]:
     def between(name: str) -> str:
         return f"{response.figure(row[f'{name}_low'])} to {response.figure(row[f'{name}_high'])}"
 
-    prior = row[layout.tariff] if layout.tariff else layout.prior or 0.0
+    prior = _prior(results, row)
     found = {"Prior estimate": response.figure(prior), "Individual estimate": response.figure(row["price"])}
     if layout.estimate != "price":
         found["As fitted"] = response.figure(row[layout.estimate])
     if "price_low" in row:
-        found["Its 95% interval"] = between("price")
+        found["Its 95% interval" if layout.estimate == "price" else "As fitted, 95% interval"] = between("price")
     return found | {
         "Observed": response.figure(row["observed"]),
         "Observed, 95% interval": between("observed"),

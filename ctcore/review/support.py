@@ -1,10 +1,11 @@
-"""What the evidence supports, in three sentences. They are worked out from the verdicts, and never say more."""
+"""What the evidence supports, in a few sentences. They are worked out from the verdicts, and never say more."""
 
 from ctcore.analysis.rivals import FITTED, FLAT, RIVALS
 from ctcore.review.results import Results
 from ctcore.review.sections import Status, Verdict
 from ctcore.wording import counted, listed, with_interval
 
+MOST_REDS = 2  # that are quoted
 _OVERALL: dict[Status, str] = {
     "green": "the model is close to the claims overall",
     "amber": "the model is not shown to be right overall",
@@ -26,9 +27,10 @@ def sentences(results: Results, verdicts: list[Verdict]) -> list[str]:
         return [
             "No result here can be relied on yet, because a factor or a prediction seems to know the claims already.",
             "Until that is explained, a lead over another model counts for nothing.",
+            *_reds(verdicts),
             _to_weigh(verdicts),
         ]
-    return [_accuracy(results, colours), _rivals(results, colours), _to_weigh(verdicts)]
+    return [_accuracy(results, colours), _rivals(results, colours), *_reds(verdicts), _to_weigh(verdicts)]
 
 
 def _accuracy(results: Results, colours: dict[str, Status]) -> str:
@@ -65,6 +67,12 @@ def _rivals(results: Results, colours: dict[str, Status]) -> str:
     if not results.layout.rivals_in("in force"):
         clauses.append("was not compared with the rates now in use")
     return f"{'As proposed, it' if FITTED.id in results.layout.rivals else 'It'} {'; it '.join(clauses)}."
+
+
+def _reds(verdicts: list[Verdict]) -> list[str]:
+    """What was found, since a check's title does not say."""
+    reds = [verdict for verdict in verdicts if verdict.status == "red"]
+    return [f"{red.title} is red: {red.finding}" for red in reds[:MOST_REDS]]
 
 
 def _to_weigh(verdicts: list[Verdict]) -> str:

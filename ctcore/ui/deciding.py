@@ -33,7 +33,12 @@ def paper_to_decision(findings: Findings) -> None:
     if review.decision:
         signature = review.decision.signature
         st.text(f"{signature.outcome.capitalize()} by {signature.signer} on {day(signature.at)}.")
-        session.download("Download the signed pack", workspace.get(Report, review.decision.report), primary=True)
+        with st.container(horizontal=True):
+            session.download("Download the signed pack", workspace.get(Report, review.decision.report), primary=True)
+            if review.decision.documentation:
+                session.download(
+                    "Download the signed documentation", workspace.get(Report, review.decision.documentation)
+                )
     else:
         st.caption("A signature covers both documents.")
         with st.container(horizontal=True):

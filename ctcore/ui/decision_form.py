@@ -7,16 +7,14 @@ import streamlit as st
 
 from ctcore.errors import InputError
 from ctcore.review.paper import Outcome
-from ctcore.ui import login, paper_forms, session
+from ctcore.ui import login, paper_forms, session, show
+from ctcore.ui.forms import Form
 from ctcore.wording import listed
-from ctcore.workflows import independence, inventory, signing
+from ctcore.workflows import independence, inventory, signing, versions
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
-
-# A button's own value is lost if another run starts before the page has been drawn as far as the button.
-_PRESSED = "sign pressed on"
 
 
 def in_force(workspace: Workspace, review: Review) -> None:
@@ -35,59 +33,64 @@ def in_force(workspace: Workspace, review: Review) -> None:
 
 
 def submission(workspace: Workspace, review: Review) -> None:
+    form, settings = Form(workspace, f"submit {review.id}", versions.paper_of(review.id)), login.settings_now()
+    approvers = [name.lower() for name in settings.roles.get("approver", [])] if settings else None
     again = review.status == "deferred"
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        approver = paper_forms.person(workspace, "Who should decide", placeholder="Any approver")
+        approver = paper_forms.person(workspace, placeholder="Any approver", **form.box("Who should decide"))
         label = f"Submit again, as version {review.version + 1}" if again else "Submit for decision"
-        submitted = st.button(label, type="primary")
+        submitted = form.pressed(label, type="primary")
     if submitted:
-        with session.attempt():
-            signing.submit(workspace, review.id, approver)
-            st.rerun()
+        form.do(lambda: signing.submit(workspace, review.id, approver, approvers))
 
 
 def decision(findings: Findings, unrecorded: list[str]) -> None:
     workspace, review = findings.workspace, findings.review
     st.text(f"Prepared by {listed(review.preparers, 20)}. Submitted to {review.approver or 'any approver'}.")
     if not session.may("approver") or not _may_sign(workspace, review, "decide it"):
-        st.session_state.pop(_PRESSED, None)
         return
     if reds := signing.unaccepted_reds(workspace, review):
         st.text(f"Approval needs a recorded reason for each red verdict: {listed(reds.values(), 20)}.")
-    with st.form("decision"):
-        outcome = st.radio("Decision", get_args(Outcome), None, str.capitalize, horizontal=True)
-        comment = st.text_input("Comment")
-        next_review = st.date_input("Next review by", date.today() + timedelta(365), format="DD/MM/YYYY")
-        why_me = ""
+    form = Form(workspace, f"decide {review.id}", versions.whole_of(review.id))
+    with st.form(form.key):
+        outcome = st.radio(
+            options=get_args(Outcome), index=None, format_func=str.capitalize, horizontal=True, **form.box("Decision")
+        )
+        comment = st.text_input(**form.box("Comment"))
+        next_review = st.date_input(format="DD/MM/YYYY", **form.box("Next review by", date.today() + timedelta(365)))
+        why_me = declared = ""
         if signing.stands_in_for(workspace, review):
-            why_me = st.text_input("It was submitted to someone else. Why are you deciding it?")
+            why_me = st.text_input(**form.box("It was submitted to someone else. Why are you deciding it?"))
         if gaps := review.paper.gaps(findings.model.training.factors):
             st.text(gaps)
+        if not workspace.actor.verified:
+            words = independence.declaration(review)
+            # Under another name, the box is empty again.
+            if st.checkbox(show.literal(words), key=f"{form.key} {workspace.actor.name} {words}"):
+                declared = words
         st.text(f"You are signing as {workspace.actor.name}. Pack hash: {review.pack_hash}")
-        # The hash on screen when the form was drawn is what is signed, not whatever is current when the click arrives.
-        st.form_submit_button(
-            "Sign", type="primary", on_click=st.session_state.update, args=({_PRESSED: review.pack_hash},)
-        )
-        if _PRESSED in st.session_state:
-            with session.attempt(), st.spinner("Signing, and printing the pack"):
-                seen = st.session_state.pop(_PRESSED)
-                if outcome is None:
-                    raise InputError("Choose a decision first.")
-                if unrecorded:
-                    raise InputError(f"The {unrecorded[0]} that you typed is not recorded. Record it, or clear it.")
-                due = next_review if outcome.startswith("approved") else None
-                signing.decide(workspace, review.id, outcome, seen, comment, due, why_me)
-                st.rerun()
+
+        def sign() -> None:
+            if outcome is None:
+                raise InputError("Choose a decision first.")
+            if unrecorded:
+                raise InputError(f"The {unrecorded[0]} that you typed is not recorded. Record it, or clear it.")
+            due = next_review if outcome.startswith("approved") else None
+            signing.decide(workspace, review.id, outcome, review.pack_hash, comment, due, why_me, declared)
+
+        if form.pressed("Sign", submits=True, type="primary"):
+            with st.spinner("Signing, and printing both documents"):
+                form.do(sign)
 
 
 def _retirement(workspace: Workspace, review: Review) -> None:
     if _may_sign(workspace, review, "retire it"):
         st.text("The book will then have no model in force, until another is approved.")
-        reason = st.text_input("Why it is retired", max_chars=500)
-        if st.button("Retire it"):
-            with session.attempt():
-                signing.retire(workspace, review.id, reason)
-                st.rerun()
+        form = Form(workspace, f"retire {review.id}", versions.standings)
+        with st.form(form.key, border=False, enter_to_submit=False):
+            reason = st.text_input(max_chars=500, **form.box("Why it is retired"))
+            if form.pressed("Retire it", submits=True):
+                form.do(lambda: signing.retire(workspace, review.id, reason))
 
 
 def _may_sign(workspace: Workspace, review: Review, act: str) -> bool:
@@ -101,6 +104,8 @@ def _may_sign(workspace: Workspace, review: Review, act: str) -> bool:
         if settings and not workspace.actor.recent:  # the form stays, so that what was typed in it can be copied
             minutes = settings.session.signing_minutes
             st.text(f"Signing needs a login from the last {minutes:g} minutes. Log in before you fill in what follows.")
+            if (claim := settings.session.login_time_claim) not in st.user:
+                st.text(f"Your provider does not say when you logged in ({claim}). Tell whoever runs ctcore.")
             login.button(f"Log in again, to {act}", settings)
         return True
     return False

@@ -5,8 +5,9 @@ import streamlit as st
 from ctcore.analysis.evidence import Evidence
 from ctcore.review import proposal
 from ctcore.ui import progress, session, show
-from ctcore.wording import counted
-from ctcore.workflows import proposing, tasks
+from ctcore.ui.forms import Form
+from ctcore.wording import counted, listed
+from ctcore.workflows import proposing, tasks, versions
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Draft
@@ -18,47 +19,36 @@ def change_list(findings: Findings, draft: Draft, tables: Evidence) -> None:
     show.blocks(proposal.change_list(tables) or ["None yet: these are the fitted model's own rates."], "changes")
     if not session.may("preparer"):
         return
+    form = Form(workspace, f"changes of {review.id}", versions.draft_of(review.id))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        undo = st.button("Undo", disabled=not (draft.changes or draft.before), key=f"undo {draft.number}")
+        undo = form.pressed("Undo", disabled=not (draft.changes or draft.before))
         names = [f"{place}. {text}" for place, text in enumerate(tables["proposal_changes"]["change"], 1)]
-        chosen = (
-            st.selectbox(
-                "Or take one out", range(len(names)), None, names.__getitem__, key=f"out {review.id} {draft.number}"
-            )
-            if names
-            else None
-        )
-        remove = bool(names) and st.button("Take it out", disabled=chosen is None)
-        clear = bool(names) and st.button("Start again")
-    if undo or remove or clear:
-        with session.attempt():
-            if undo:
-                proposing.undo(workspace, review, draft.number)
-            elif chosen is not None and remove:
-                proposing.remove(workspace, review, draft.changes[chosen])
-            else:
-                proposing.start_from(workspace, review, ())
-            st.rerun()
+        # Its key changes with the draft, since a place in one list is another change in the next.
+        key = f"out {review.id} {draft.number}"
+        chosen = st.selectbox("Or take one out", range(len(names)), None, names.__getitem__, key=key) if names else None
+        remove = bool(names) and form.pressed("Take it out", disabled=chosen is None)
+        clear = bool(names) and form.pressed("Start again")
+    if undo:
+        form.do(lambda: proposing.undo(workspace, review, draft.number))
+    if remove and chosen is not None:
+        form.do(lambda: proposing.remove(workspace, review, draft.changes[chosen]))
+    if clear:
+        form.do(lambda: proposing.start_from(workspace, review, ()))
 
 
 def make_proposal(findings: Findings, draft: Draft) -> None:
     if not session.may("preparer"):
         return
+    workspace, review = findings.workspace, findings.review
     st.subheader("Put it to the committee", anchor=False)
     progress.job_list(kind="proposal")
-    with (
-        st.form(f"propose {findings.review.id}", border=False),
-        st.container(horizontal=True, vertical_alignment="bottom"),
-    ):
-        name = st.text_input("Name of the proposal", max_chars=100)
-        asked = st.form_submit_button("Make the proposal", type="primary")
+    form = Form(workspace, f"propose {review.id}", versions.draft_of(review.id))
+    with st.form(form.key, border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input(max_chars=100, **form.box("Name of the proposal"))
+        asked = form.pressed("Make the proposal", submits=True, type="primary")
     st.caption("It is scored and checked like any model, in a review of its own, which can then be signed.")
     if asked:
-        with session.attempt():
-            tasks.start(
-                findings.workspace, tasks.ProposalTask(review=findings.review.id, name=name, changes=draft.changes)
-            )
-            st.rerun()
+        form.do(lambda: tasks.start(workspace, tasks.ProposalTask(review=review.id, name=name, changes=draft.changes)))
 
 
 def left_out(findings: Findings) -> None:
@@ -74,15 +64,22 @@ def left_out(findings: Findings) -> None:
 
 def change_again(findings: Findings) -> None:
     """A proposal never changes. Its list goes back to the draft that it came from."""
-    if not (session.may("preparer") and findings.model.drafted_on):
+    workspace, fitted = findings.workspace, findings.model.drafted_on
+    if not (session.may("preparer") and fitted):
         return
-    if st.button(
-        "Change it further",
-        help="Copies these changes into the draft on the fitted model. Undo brings that draft back.",
-    ):
-        with session.attempt():
-            fitted = reviews.load(findings.workspace, findings.model.drafted_on)
-            proposing.start_from(findings.workspace, fitted, findings.model.changes)
-            st.query_params.clear()
-            session.choose(fitted.id)
-            st.rerun()
+
+    def open_the_draft() -> None:
+        st.query_params.clear()
+        session.choose(fitted)
+        st.rerun()
+
+    now = proposing.draft(workspace, fitted).changes
+    if lost := [change for change in now if change not in findings.model.changes]:
+        authors = listed(dict.fromkeys(change.author for change in lost))
+        st.text(f"Changing it further replaces the draft, which has {counted(len(lost), 'other change')} by {authors}.")
+    form, advice = Form(workspace, f"further {fitted}", versions.draft_of(fitted)), "Undo brings the draft back."
+    if form.pressed("Change it further", help=f"Copies these changes into the draft on the fitted model. {advice}"):
+        form.do(
+            lambda: proposing.start_from(workspace, reviews.load(workspace, fitted), findings.model.changes),
+            then=open_the_draft,
+        )

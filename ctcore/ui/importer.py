@@ -14,8 +14,9 @@ from ctcore.portfolio.reading import RawTable, read_table
 from ctcore.review import data
 from ctcore.review.checks.data import on_import
 from ctcore.ui import session, show, uploads
+from ctcore.ui.forms import Form
 from ctcore.ui.mapping_form import extract_form, mapping_form
-from ctcore.workflows import amending, portfolios
+from ctcore.workflows import amending, portfolios, versions
 from ctcore.workspace.log import file_digest
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
@@ -24,6 +25,7 @@ Tables = tuple[RawTable, RawTable | None]
 MOST_ROWS_AT_ONCE = 200_000  # a larger file's totals wait to be asked for
 SHEETS = "sheet", "claims_sheet"
 HOW_TO_READ = *SHEETS, "encoding"
+NOT_BEHIND_TOTALS = {"factors", "categorical", "continuous", "audit_only", "suggested", "confirm"}
 
 
 @dataclass
@@ -39,6 +41,9 @@ class Draft:
     answers: list[str] = field(default_factory=list)
     hindsight: list[str] = field(default_factory=list)  # suggested factors that proved to know the claims
     before_answers: Mapping | None = None
+    confirmed: list[str] = field(default_factory=list)  # the answers that say that surprising totals are so
+    confirmed_for: dict[str, Any] | None = None  # the mapping behind those totals
+    stored_as: str = ""  # the portfolio's id, once it is imported
     form: UUID = field(default_factory=uuid4)  # changed to draw the form anew
     held: dict[str, tuple[Any, Any]] = field(default_factory=dict)
 
@@ -54,10 +59,24 @@ class Draft:
             self.before_answers = self.chosen
         if doubt.setting not in SHEETS:  # a sheet has a box of its own
             self.answers.append(f"{doubt} {doubt.choices[answer]}")
+        if doubt.setting == "confirm":
+            self.confirmed, self.confirmed_for = [*self.confirmed, self.answers[-1]], None
         if doubt.setting in HOW_TO_READ:
             self.reading[doubt.setting] = answer
         else:
             self.start_from((self.chosen or self.given or Mapping()).with_(**{doubt.setting: answer}))
+
+    def doubt_again(self, chosen: Mapping) -> bool:
+        """Totals were confirmed under one mapping, and are others under the next. Returns whether that has happened."""
+        behind_totals = chosen.model_dump(exclude=NOT_BEHIND_TOTALS)
+        self.confirmed_for = self.confirmed_for or behind_totals
+        if not self.confirmed or behind_totals == self.confirmed_for:
+            return False
+        self.answers, self.confirmed = [answer for answer in self.answers if answer not in self.confirmed], []
+        self.start_from(
+            chosen.with_(confirm=[name for name in chosen.confirm or [] if name == "blank-amounts"] or None)
+        )
+        return True
 
     def leave_out(self, chosen: Mapping, factors: list[str]) -> None:
         """Take suggested factors off the form. Any that the user then puts back is their own choice."""
@@ -68,7 +87,7 @@ class Draft:
 
     def start_again(self, mapping: Mapping | None) -> None:
         self.reading.pop("encoding", None)
-        self.answers, self.hindsight, self.remembered = [], [], ""
+        self.answers, self.confirmed, self.hindsight, self.remembered = [], [], [], ""
         self.start_from(mapping)
 
 
@@ -129,6 +148,8 @@ def _import(workspace: Workspace, draft: Draft) -> None:
     draft.name = st.text_input("Name", draft.name, max_chars=amending.LONGEST_NAME, key=f"name {draft.key}").strip()
     reading = dict.fromkeys(HOW_TO_READ) | draft.reading
     draft.chosen = extract_form(_mapping(workspace, tables, draft), draft.key).with_(**reading)
+    if draft.doubt_again(draft.chosen):
+        st.rerun()
 
     st.subheader("What will be imported", anchor=False)
     if draft.held.get("built", [None])[0] != draft.chosen:
@@ -151,16 +172,25 @@ def _import(workspace: Workspace, draft: Draft) -> None:
         show.section(replace(totals, blocks=totals.blocks[1:]), heading=False)
 
     replaced = _to_replace(workspace, sources, draft)
-    if st.button("Import", type="primary"):
-        with st.spinner("Importing"):
-            record = portfolios.store(workspace, built, sources, draft.name or portfolios.name_of(tables[0].name))
+    at_stake = [replaced, *amending.made_from(workspace, replaced)] if replaced else []
+
+    def store() -> None:
+        record = portfolios.store(workspace, built, sources, draft.name or portfolios.name_of(tables[0].name))
         if replaced and replaced.id != record.id:
             amending.withdraw(workspace, replaced, f"Replaced by {record.name} ({record.id[:6]})")
         draft.held.clear()
-        st.session_state.update(imported=(record.id, draft), editing=False)
-        st.session_state.update(dict.fromkeys(["just imported", "train on"], record.id))
+        draft.stored_as = record.id
+
+    def show_it() -> None:
+        st.session_state.update(imported=(draft.stored_as, draft), editing=False)
+        st.session_state.update(dict.fromkeys(["just imported", "train on"], draft.stored_as))
         st.session_state["imports"] += 1
         st.rerun()
+
+    form = Form(workspace, "import", versions.anything_on({record.id for record in at_stake}))
+    if form.pressed("Import", type="primary"):
+        with st.spinner("Importing"):
+            form.do(store, then=show_it)
 
 
 def _read(workspace: Workspace, draft: Draft, upload: UploadedFile, setting: str) -> tuple[RawTable, str]:

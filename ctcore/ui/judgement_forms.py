@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -15,7 +16,8 @@ from ctcore.review.paper import Target
 from ctcore.review.sections import says_something
 from ctcore.review.tries import side_by_side
 from ctcore.ui import paper_forms, session, show
-from ctcore.workflows import assessing, bases, tasks
+from ctcore.ui.forms import Form
+from ctcore.workflows import assessing, bases, tasks, versions
 from ctcore.workflows.editions import Findings
 
 MOST_TRIES = 8
@@ -36,27 +38,22 @@ def target_of(percent: float, fixed_expense: float = 0.0) -> Target:
 
 def target(findings: Findings) -> None:
     workspace, review, now = findings.workspace, findings.review, findings.review.paper.target
+    form = Form(workspace, f"target {review.id}", versions.paper_of(review.id))
     if (reopen := paper_forms.may_write(workspace, review, "the target", changes_paper=True)) is None:
+        form.show_unsent()
         return
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        key, advice = f"{review.id} {now}", "Claims and fixed expenses, over premium."
+    with st.form(form.key, border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         ratio = st.number_input(
-            "Target ratio (%)",
-            value=100 * now.ratio if now else None,
+            value=None,
             format="%g",
             step=0.5,
-            key=f"ratio {key}",
-            help=advice,
+            help="Claims and fixed expenses, over premium.",
+            **form.box("Target ratio (%)", 100 * now.ratio if now else None),
         )
-        expense = st.number_input(
-            findings.results.response.heading("Fixed expense for a policy-year"),
-            value=float(now.fixed_expense) if now else 0.0,
-            format="%g",
-            step=5.0,
-            key=f"expense {key}",
-        )
-        if paper_forms.recording(workspace, review, "Set the target", reopen, lambda: target_of(ratio or 0, expense)):
-            st.rerun()
+        label = findings.results.response.heading("Fixed expense for a policy-year")
+        expense = st.number_input(format="%g", step=5.0, **form.box(label, float(now.fixed_expense) if now else 0.0))
+        make = partial(target_of, ratio or 0, expense)
+        paper_forms.recording(form, review, "Set the target", reopen, make, submits=True)
 
 
 def judgements(findings: Findings) -> None:

@@ -28,6 +28,7 @@ _newest: dict[str, float] = {}  # by login: when the latest was issued
 class Session(BaseModel, extra="forbid"):
     claim: str = "email"
     hours: float = Field(8, gt=0)
+    login_time_claim: str = "auth_time"
     signing_minutes: float = Field(15, gt=0)
 
 
@@ -35,6 +36,13 @@ class Settings(BaseModel):
     auth: dict[str, Any]
     roles: dict[Role, list[str]] = Field(min_length=1)
     session: Session = Session()
+
+    @property
+    def for_streamlit(self) -> dict[str, Any]:
+        """Left to itself, a provider may issue a new token on an old login. These ask for a new one, and its time."""
+        provider = {name: self.auth[name] for name in ("client_id", "client_secret", "server_metadata_url")}
+        provider["client_kwargs"] = {"prompt": "login"} | self.auth.get("client_kwargs", {})
+        return self.auth | {"default": provider | {"authorize_params": {"max_age": "0"}}}
 
 
 def read_settings(path: Path) -> Settings:
@@ -51,6 +59,10 @@ def read_settings(path: Path) -> Settings:
     needed = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
     if absent := [name for name in needed if not settings.auth.get(name)]:
         raise InputError(f"The [auth] table of {path.name} lacks {', '.join(absent)}.")
+    if settings.session.claim == "email" and "microsoftonline." in settings.auth["server_metadata_url"]:
+        raise InputError(
+            f"With Entra, a tenant's admin can set any email. Set claim = \"oid\" in {path.name}'s [session]."
+        )
     return settings
 
 
@@ -71,7 +83,7 @@ def actor_of(claims: dict[str, Any], settings: Settings, now: float) -> Actor | 
         return None
     trusted = login and (settings.session.claim != "email" or claims.get("email_verified") not in (False, "false"))
     roles = tuple(role for role in ROLES if trusted and login in map(str.lower, settings.roles.get(role, [])))
-    recent = now - issued <= 60 * settings.session.signing_minutes
+    recent = now - float(claims.get(settings.session.login_time_claim) or 0) <= 60 * settings.session.signing_minutes
     return Actor(name=login or "This login", roles=roles, verified=True, recent=recent)
 
 
@@ -138,4 +150,9 @@ def log_out(settings: Settings) -> None:
 
 
 def _identity(claims: dict[str, Any], settings: Settings) -> tuple[str, float]:
-    return str(claims.get(settings.session.claim) or "").lower(), float(claims.get("iat") or 0)
+    return str(claims.get(settings.session.claim) or "").lower(), _issued(claims)
+
+
+def _issued(claims: dict[str, Any]) -> float:
+    """Entra backdates `iat` by five minutes, which would put a new login before a recent logout."""
+    return max(float(claims.get(name) or 0) for name in ("iat", "auth_time"))

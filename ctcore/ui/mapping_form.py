@@ -168,9 +168,7 @@ def _keys(suggested: Mapping, columns: list[str], claim_columns: list[str], key:
         index = claim_columns.index(now) if now in claim_columns else None
         label = f"In the claims file, {show.literal(ours)} is"
         theirs = st.selectbox(label, claim_columns, index, key=f"join {ours} {key}")
-        if theirs is None:
-            st.stop()
-        join.append(ours if theirs == ours else f"{ours}={theirs}")
+        join.append(ours if theirs in (ours, None) else f"{ours}={theirs}")
     return join
 
 

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+from uuid import uuid4
 
 import streamlit as st
 
@@ -12,11 +13,18 @@ from ctcore.workspace.people import Register
 from ctcore.workspace.store import Workspace
 
 _COOKIE, _A_YEAR = "ctcore_name", 365 * 24 * 3600
+_HISTORY = "ctcore_names"  # a cookie: a token for the browser, and then the latest names that it has used
+MOST_REMEMBERED = 12
+_used: dict[str, list[str]] = {}  # by token, since a tab that is already open cannot read a newer cookie
 _greeted: set[str] = set()  # the workspaces whose first browser has been given the name of whoever started ctcore
 
 
 def name() -> str:
     return str(st.session_state.get("name") or "")
+
+
+def other_names() -> tuple[str, ...]:
+    return tuple(other for other in _used.get(st.session_state.get("browser", ""), []) if other != name())
 
 
 def ask(workspace: Workspace, register: Register) -> None:
@@ -43,6 +51,15 @@ def ask(workspace: Workspace, register: Register) -> None:
         width=220,
     )
     cookies.write(_COOKIE, name(), _A_YEAR)
+    _remember_the_name()
+
+
+def _remember_the_name() -> None:
+    token, *earlier = cookies.read(_HISTORY).split("\n")
+    token = st.session_state.setdefault("browser", token or uuid4().hex)
+    names = [other for other in dict.fromkeys([*earlier, *_used.get(token, [])]) if other != name()]
+    _used[token] = list(filter(None, [*names, name()]))[-MOST_REMEMBERED:]
+    cookies.write(_HISTORY, "\n".join([token, *_used[token]]), _A_YEAR)
 
 
 def query_a_new_name(workspace: Workspace, register: Register) -> None:

@@ -9,7 +9,8 @@ from ctcore.review import paper
 from ctcore.review.paper import FIELDS, AnyItem
 from ctcore.review.sections import Table
 from ctcore.ui import session, show
-from ctcore.workflows import signing, writing
+from ctcore.ui.forms import Form
+from ctcore.workflows import signing, versions, writing
 from ctcore.workflows.editions import Findings
 from ctcore.workflows.failures import explain
 from ctcore.workspace import people, reviews
@@ -75,43 +76,40 @@ def person(
     return st.selectbox(label, names, None, placeholder=placeholder, accept_new_options=True, **more) or ""
 
 
-def recording(workspace: Workspace, review: Review, label: str, reopen: bool, make: Callable[[], AnyItem]) -> bool:
-    """A button that adds an item, which is made, and so checked, only then. Returns whether it was added."""
-    if st.button(label):
-        with session.attempt():
-            writing.add(workspace, review.id, make(), reopen=reopen)
-            return True
-    return False
+def recording(
+    form: Form, review: Review, label: str, reopen: bool, make: Callable[[], AnyItem], *, submits: bool = False
+) -> None:
+    """A button that adds an item, which is made, and so checked, only then."""
+    if form.pressed(label, submits=submits):
+        form.do(lambda: writing.add(form.workspace, review.id, make(), reopen=reopen))
 
 
 def pin(workspace: Workspace, review: Review, view: paper.View) -> None:
-    if (reopen := may_write(workspace, review, "the pack", changes_paper=False)) is not None:
-        # An unsent comment stays with its segment, however that is broken down.
-        counter = f"pins {review.id} {view.part} {view.filters}"
-        comment = st.text_input("Comment", key=f"{counter} {st.session_state.get(counter, 0)}", persist_state="session")
-        if recording(workspace, review, "Pin", reopen, lambda: paper.Pin(view=view, comment=comment)):
-            st.session_state[counter] = st.session_state.get(counter, 0) + 1
-            st.rerun()
+    # An unsent comment stays with its segment, however that is broken down.
+    form = Form(workspace, f"pin {review.id} {view.part} {view.filters}", versions.status_of(review.id))
+    if (reopen := may_write(workspace, review, "the pack", changes_paper=False)) is None:
+        form.show_unsent()
+        return
+    comment = st.text_input(**form.box("Comment"))
+    recording(form, review, "Pin", reopen, lambda: paper.Pin(view=view, comment=comment))
 
 
 def register_entry(findings: Findings, factor: str) -> None:
     workspace, review = findings.workspace, findings.review
+    form = Form(workspace, f"register {review.id} {factor}", versions.paper_of(review.id))
     if (reopen := may_write(workspace, review, "the factor register", changes_paper=True)) is None:
+        form.show_unsent()
         return
     entry = review.paper.register_entries.get(factor, paper.RegisterEntry())
-    key = f"{review.id} {factor} {entry}"  # so that boxes drawn before a colleague's save cannot undo it
-    directions = get_args(paper.RegisterEntry.model_fields["direction"].annotation)
-    written = paper.RegisterEntry(
-        factor=factor,
-        rationale=st.text_input("Why it is used", entry.rationale, key=f"why {key}").strip(),
-        source=st.text_input("Where its data comes from", entry.source, key=f"source {key}").strip(),
-        direction=st.selectbox(
-            f"As it rises, {findings.results.response.measure} should be",
-            directions,
-            directions.index(entry.direction),
-            key=f"way {key}",
-            disabled=factor in findings.results.portfolio.mapping.levels,
-        ),
-    )
-    if recording(workspace, review, "Save to the factor register", reopen, lambda: written):
-        st.rerun()
+    with st.form(form.key, border=False):
+        written = paper.RegisterEntry(
+            factor=factor,
+            rationale=st.text_input(**form.box("Why it is used", entry.rationale)).strip(),
+            source=st.text_input(**form.box("Where its data comes from", entry.source)).strip(),
+            direction=st.selectbox(
+                options=get_args(paper.RegisterEntry.model_fields["direction"].annotation),
+                disabled=factor in findings.results.portfolio.mapping.levels,
+                **form.box(f"As it rises, {findings.results.response.measure} should be", entry.direction),
+            ),
+        )
+        recording(form, review, "Save to the factor register", reopen, lambda: written, submits=True)

@@ -48,7 +48,9 @@ def _job(job: jobs.Job) -> None:
         if may_run and job.state == "running" and st.button("Cancel", key=f"cancel {job.id}"):
             jobs.end(workspace, job.id, "cancelled")
             st.rerun()
-        if job.state == "done" and st.button(label, key=f"open {job.id}", type="primary"):
+        if job.state == "done" and (gone := workspace.amendments().get(job.result)) and gone.withdrawn:
+            st.text(f"Its review was withdrawn by {gone.logged_by}.")
+        elif job.state == "done" and st.button(label, key=f"open {job.id}", type="primary"):
             if may_run and workspace.actor.name:
                 tasks.dismiss(workspace, job)
             session.choose(job.result)

@@ -15,9 +15,10 @@ from ctcore.rates.book import Book
 from ctcore.rates.changes import AnyChange
 from ctcore.rates.reading import read_changes, where
 from ctcore.review import rate_tables
-from ctcore.ui import session, uploads
+from ctcore.ui import show, uploads
+from ctcore.ui.forms import Form
 from ctcore.ui.judgement_forms import target_of
-from ctcore.workflows import portfolios, proposing
+from ctcore.workflows import portfolios, proposing, versions
 from ctcore.workflows.editions import Findings
 
 Make = Callable[[str], Sequence[AnyChange]]  # given the reason
@@ -27,21 +28,23 @@ Make = Callable[[str], Sequence[AnyChange]]  # given the reason
 class Editor:
     findings: Findings
     book: Book
-    number: int  # of the draft, so that boxes are empty again after each change
 
-    def _key(self, name: str) -> str:
-        return f"{name} {self.findings.review.id} {self.number}"
+    def _form(self, name: str) -> Form:
+        review = self.findings.review.id
+        return Form(self.findings.workspace, f"rates {review} {name}", versions.draft_of(review))
 
-    def _apply(self, name: str, make: Make, label: str = "Apply") -> None:
+    def _apply(self, form: Form, make: Make, label: str = "Apply") -> None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            reason = st.text_input("Reason", key=self._key(f"reason {name}"), max_chars=2000)
-            asked = st.form_submit_button(label, key=self._key(f"apply {name}"), type="primary")
+            reason = st.text_input(max_chars=2000, **form.box("Reason"))
+            asked = form.pressed(label, submits=True, type="primary")
+
+        def apply() -> None:
+            if not reason.strip():
+                raise InputError("Give a reason. It goes into the pack, with your name.")
+            proposing.add(self.findings.workspace, self.findings.review, make(reason))
+
         if asked:
-            with session.attempt():
-                if not reason.strip():
-                    raise InputError("Give a reason. It goes into the pack, with your name.")
-                proposing.add(self.findings.workspace, self.findings.review, make(reason))
-                st.rerun()
+            form.do(apply)
 
     def of_factor(self, factor: Factor) -> None:
         tools = {"Multiply": self._multiply, "Set": self._set, "Group": self._group}
@@ -52,17 +55,18 @@ class Editor:
         chosen = st.segmented_control(
             "Change", list(tools), default="Multiply", required=True, key=f"tool {bool(factor.points)}"
         )
-        with st.form(self._key(f"form {factor.name} {chosen}"), border=False):
+        form = self._form(f"{chosen} {factor.name}")
+        with st.form(form.key, border=False):
             with st.container(horizontal=True):
-                make = tools[chosen](factor)
-            self._apply("factor", make)
+                make = tools[chosen](form, factor)
+            self._apply(form, make)
 
-    def _where(self, factor: Factor) -> Callable[[], dict[str, Any]]:
+    def _where(self, form: Form, factor: Factor) -> Callable[[], dict[str, Any]]:
         if not factor.points:
-            levels = st.multiselect("Levels", [*factor.levels, "(any other value)"])
+            levels = st.multiselect(options=[*factor.levels, "(any other value)"], **form.box("Levels"))
         else:
-            low = st.number_input("From", value=None, format="%g", placeholder="The lowest")
-            high = st.number_input("To, inclusive", value=None, format="%g", placeholder="The highest")
+            low = st.number_input(value=None, format="%g", placeholder="The lowest", **form.box("From"))
+            high = st.number_input(value=None, format="%g", placeholder="The highest", **form.box("To, inclusive"))
 
         def chosen() -> dict[str, Any]:
             found = {"low": low, "high": high} if factor.points else {"levels": tuple(levels)}
@@ -72,23 +76,23 @@ class Editor:
 
         return chosen
 
-    def _multiply(self, factor: Factor) -> Make:
+    def _multiply(self, form: Form, factor: Factor) -> Make:
         chosen, by = (
-            self._where(factor),
-            st.number_input("By", value=None, format="%g", placeholder="0.9 takes 10% off"),
+            self._where(form, factor),
+            st.number_input(value=None, format="%g", placeholder="0.9 takes 10% off", **form.box("By")),
         )
         return lambda reason: [kinds.Scale(**chosen(), multiplier=_given(by, "multiplier"), reason=reason)]
 
-    def _set(self, factor: Factor) -> Make:
-        chosen, to = self._where(factor), st.number_input("Relativity", value=None, format="%g")
+    def _set(self, form: Form, factor: Factor) -> Make:
+        chosen, to = self._where(form, factor), st.number_input(value=None, format="%g", **form.box("Relativity"))
         return lambda reason: [kinds.Set(**chosen(), relativity=_given(to, "relativity"), reason=reason)]
 
-    def _group(self, factor: Factor) -> Make:
-        chosen = self._where(factor)
+    def _group(self, form: Form, factor: Factor) -> Make:
+        chosen = self._where(form, factor)
         return lambda reason: [kinds.Group(**chosen(), reason=reason)]
 
-    def _band(self, factor: Factor) -> Make:
-        text = st.text_input("New bands start at", placeholder="25, 30, 50, 70")
+    def _band(self, form: Form, factor: Factor) -> Make:
+        text = st.text_input(placeholder="25, 30, 50, 70", **form.box("New bands start at"))
 
         def make(reason: str) -> list[AnyChange]:
             starts = pd.to_numeric(
@@ -102,16 +106,16 @@ class Editor:
 
         return make
 
-    def _smooth(self, factor: Factor) -> Make:
+    def _smooth(self, form: Form, factor: Factor) -> Make:
         widths = {"Lightly": 0.15, "Moderately": 0.3, "Firmly": 0.6}
         how = st.selectbox("How much", list(widths), 1)
         return lambda reason: [kinds.Smooth(factor=factor.name, width=widths[how], reason=reason)]
 
-    def _monotone(self, factor: Factor) -> Make:
+    def _monotone(self, form: Form, factor: Factor) -> Make:
         way = st.selectbox("As it rises, the relativity", ["Never falls", "Never rises"])
         return lambda reason: [kinds.Monotone(factor=factor.name, rising=way == "Never falls", reason=reason)]
 
-    def _part_way(self, factor: Factor) -> Make:
+    def _part_way(self, form: Form, factor: Factor) -> Make:
         share = st.number_input("Share of the move from current (%)", value=50.0, format="%g", step=5.0)
         name = factor.name if st.selectbox("For", ["This factor", "Every factor"]) == "This factor" else None
         return lambda reason: [kinds.PartWay(factor=name, share=_share(share, "share", 0, 100), reason=reason)]
@@ -128,13 +132,19 @@ class Editor:
             "level": st.column_config.TextColumn("Level"),
             "proposed": st.column_config.NumberColumn("Proposed (type here)", format="%.3f"),
         }
-        with st.form(self._key(f"table {factor.name}"), border=False):
+        form, state = self._form(f"table {factor.name}"), st.session_state
+        # Edits are held by their place in the table, so it stays as it was drawn for as long as there are any.
+        if not state.get(f"grid of {form.key}", {}).get("edited_rows"):
+            state[f"rows of {form.key}"] = table
+        table = state[f"rows of {form.key}"]
+        with st.form(form.key, border=False):
             edited = st.data_editor(
                 table.assign(change=100 * table["change"])[list(columns)].reset_index(drop=True),
                 hide_index=True,
                 column_config=config,
                 disabled=[name for name in columns if name != "proposed"],
                 placeholder="",
+                key=f"grid of {form.key}",
             )
 
             def make(reason: str) -> list[AnyChange]:
@@ -144,16 +154,17 @@ class Editor:
                     for _, row in rows[~np.isclose(rows["typed"], rows["proposed"], rtol=1e-9)].iterrows()
                 ]
 
-            self._apply("table", make, "Apply the edits")
+            self._apply(form, make, "Apply the edits")
 
     def upload(self, factor: Factor, table: pd.DataFrame) -> None:
         template = pd.DataFrame({"factor": factor.name, "level": table["level"], "now": table["proposed"].round(4)})
         template = template.assign(multiplier="", relativity="", reason="")
-        st.download_button("Download this table, to fill in", lambda: portfolios.as_csv(template), "changes.csv")
+        show.download("Download this table, to fill in", lambda: portfolios.as_csv(template), "changes.csv")
         st.caption("Fill in a multiplier or a relativity on the rows to change. One file can change several factors.")
         numbers = [other.name for other in self.book.factors if other.points]
-        with uploads.answers(self._key("upload")) as answers, st.form(self._key("upload"), border=False):
-            file = st.file_uploader("A file of changes", uploads.KINDS)
+        form = self._form("upload")
+        with uploads.answers(form.key) as answers, st.form(form.key, border=False):
+            file = st.file_uploader("A file of changes", uploads.KINDS, key=f"file of {form.key}")
 
             def make(reason: str) -> Sequence[AnyChange]:
                 if not file:
@@ -163,7 +174,7 @@ class Editor:
                         raise InputError(f"No row of {path.name} has a multiplier or a relativity filled in.")
                     return found
 
-            self._apply("upload", make, "Apply the file")
+            self._apply(form, make, "Apply the file")
 
     def of_all_factors(self) -> None:
         steps: dict[str, type[kinds.TablesOnly | kinds.Refit | kinds.Rebase]] = {
@@ -171,9 +182,10 @@ class Editor:
             "Refit the other factors around those changed so far": kinds.Refit,
             "Only rebase, to the fitted model's total": kinds.Rebase,
         }
-        with st.form(self._key("all"), border=False):
+        form = self._form("all")
+        with st.form(form.key, border=False):
             chosen = st.radio("Step", list(steps), label_visibility="collapsed")
-            self._apply("all", lambda reason: [steps[chosen](reason=reason)])
+            self._apply(form, lambda reason: [steps[chosen](reason=reason)])
 
     def of_level(self, changes: kinds.Changes) -> None:
         (aim, limits), target, response = (
@@ -181,32 +193,41 @@ class Editor:
             self.findings.review.paper.target,
             self.findings.results.response,
         )
-        money = self.book.is_premium
-        with st.form(self._key("level"), border=False):
+        money, form = self.book.is_premium, self._form("level")
+        with st.form(form.key, border=False):
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 first = (
                     aim.ratio if isinstance(aim, kinds.TargetRatio) else target.ratio if target and not aim else None
                 )
-                ratio = _percent_box("Target ratio (%)", first) if money else None
+                ratio = _percent_box(form, "Target ratio (%)", first) if money else None
                 change = _percent_box(
-                    "Or overall change (%)" if money else "Overall change (%)", getattr(aim, "change", None)
+                    form, "Or overall change (%)" if money else "Overall change (%)", getattr(aim, "change", None)
                 )
                 held = getattr(aim or target, "fixed_expense", 0.0)
                 expense = (
-                    st.number_input(response.heading("Fixed expense for a policy-year"), value=float(held), format="%g")
+                    st.number_input(
+                        step=1.0,
+                        format="%g",
+                        **form.box(response.heading("Fixed expense for a policy-year"), float(held)),
+                    )
                     if money
                     else 0.0
                 )
             with st.container(horizontal=True):
                 cap = floor = None
                 if self.book.has_current:
-                    cap = _percent_box("Largest rise (%)", limits.cap if limits else None)
+                    cap = _percent_box(form, "Largest rise (%)", limits.cap if limits else None)
                     floor = _percent_box(
-                        "Largest fall (%)", abs(limits.floor) if limits and limits.floor is not None else None
+                        form, "Largest fall (%)", abs(limits.floor) if limits and limits.floor is not None else None
                     )
                 least = limits.minimum if limits and limits.minimum else None
                 minimum = (
-                    st.number_input(response.heading("Minimum premium"), value=least, format="%g", placeholder="None")
+                    st.number_input(
+                        value=None,
+                        format="%g",
+                        placeholder="None",
+                        **form.box(response.heading("Minimum premium"), least),
+                    )
                     if money
                     else None
                 )
@@ -234,7 +255,7 @@ class Editor:
                 standing = [old.model_dump(exclude={"reason", "author"}) for old in (aim, limits) if old]
                 return [one for one in new if one.model_dump(exclude={"reason", "author"}) not in standing]
 
-            self._apply("level", make)
+            self._apply(form, make)
         if money and target and not aim:
             st.caption("The ratio shown is the paper's target. Apply it, or type an overall change to use instead.")
 
@@ -251,8 +272,8 @@ def _in_percent(share: float | None) -> float | None:
     return None if share is None else round(100.0 * share, 8)
 
 
-def _percent_box(label: str, share: float | None) -> float | None:
-    return st.number_input(label, value=_in_percent(share), format="%g", step=0.5, placeholder="None")
+def _percent_box(form: Form, label: str, share: float | None) -> float | None:
+    return st.number_input(value=None, format="%g", step=0.5, placeholder="None", **form.box(label, _in_percent(share)))
 
 
 def _given(value: float | None, name: str) -> float:

@@ -1,8 +1,10 @@
 """Starts the dashboard with safe settings, and turns away requests that it should not answer."""
 
+import asyncio
 import ipaddress
 import os
 import socket
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ctcore.errors import InputError
 from ctcore.render.theme import BLUE
+from ctcore.ui import accounts
 from ctcore.ui.login import read_settings
 from ctcore.ui.navigation import dashboard
 
@@ -23,6 +26,7 @@ SETTINGS: dict[str, Any] = {
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
+    "logger.hideWelcomeMessage": True,  # which also keeps its prompts for developers off the page
     "server.fileWatcherType": "none",
     "server.maxUploadSize": 4096,
     "server.showEmailPrompt": False,
@@ -37,19 +41,28 @@ class Gate:
     """Answers only to its own name, and only to its own pages.
 
     That stops DNS rebinding, and keeps foreign origins from Streamlit, which would ask an outside service about them.
+    Without a login, it also keeps out the machine's other accounts, but for `guests`.
     """
 
-    def __init__(self, app: ASGIApp, public_host: str | None = None) -> None:
-        self.app, self.public_host = app, public_host
+    def __init__(self, app: ASGIApp, public_host: str | None = None, guests: Collection[str] = ()) -> None:
+        self.app, self.public_host, self.guests = app, public_host, guests
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan" and not self._allows(scope):
-            if scope["type"] == "websocket":
-                await send({"type": "websocket.close", "code": 1008})
-            else:
-                await PlainTextResponse("ctcore does not answer at this address.", 403)(scope, receive, send)
-            return
-        await self.app(scope, receive, send)
+        if scope["type"] == "lifespan" or not (refusal := await self._refusal(scope)):
+            await self.app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close", "code": 1008})
+        else:
+            await PlainTextResponse(refusal, 403)(scope, receive, send)
+
+    async def _refusal(self, scope: Scope) -> str | None:
+        if not self._allows(scope):
+            return "ctcore does not answer at this address."
+        if self.public_host:
+            return None
+        if await asyncio.to_thread(accounts.may_connect, tuple(scope["client"]), tuple(scope["server"]), self.guests):
+            return None
+        return "This dashboard belongs to another account. Its owner can let you in, with ctcore app --allow-account."
 
     def _allows(self, scope: Scope) -> bool:
         headers = Headers(scope=scope)
@@ -71,12 +84,14 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-def serve(workspace: Path, user: str, host: str, port: int, login: Path | None, *, browser: bool) -> None:
+def serve(
+    workspace: Path, user: str, host: str, port: int, login: Path | None, *, browser: bool, guests: Collection[str] = ()
+) -> None:
     if not login and not is_loopback(host):
         raise InputError(
             f"Listening on {host} would let other machines in, so it needs --login. See the deployment guide."
         )
-    secrets: dict[str, Any] = {"auth": read_settings(login).auth} if login else {}
+    secrets: dict[str, Any] = {"auth": read_settings(login).for_streamlit} if login else {}
     public = urlsplit(secrets["auth"]["redirect_uri"]).hostname if login else None
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
@@ -96,4 +111,6 @@ def serve(workspace: Path, user: str, host: str, port: int, login: Path | None, 
         "browser.serverAddress": public or host,
         "server.headless": not browser,
     }
-    st.App(dashboard, middleware=[Middleware(Gate, public_host=public)], secrets=secrets).run(config=SETTINGS | place)
+    gate = Middleware(Gate, public_host=public, guests=accounts.known(guests))
+    print(f"The dashboard is starting at http://{f'[{host}]' if ':' in host else host}:{port}", flush=True)
+    st.App(dashboard, middleware=[gate], secrets=secrets).run(config=SETTINGS | place)

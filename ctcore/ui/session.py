@@ -16,7 +16,7 @@ from ctcore.resources import folder
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.glossary import glossary
 from ctcore.review.results import Results
-from ctcore.ui import login, naming, show
+from ctcore.ui import forms, login, naming, show
 from ctcore.ui.parts import MEASURES, choose_part
 from ctcore.workflows import editions, reports
 from ctcore.workflows.editions import Findings
@@ -64,6 +64,7 @@ def sign_in() -> None:
         if not logged_in:
             naming.ask(here, register)
     editions.migrate(here)
+    forms.report_refusal()
     if not logged_in:
         naming.query_a_new_name(here, register)
     elif may("preparer", "approver") and not ((own := register.find(logged_in.name)) and own.has_logged_in):
@@ -73,7 +74,7 @@ def sign_in() -> None:
 def actor() -> Actor:
     """Worked out anew each time, since callbacks and fragments run without `sign_in`."""
     if not (settings := login.settings_now()):
-        return Actor(name=naming.name())
+        return Actor(name=naming.name(), also_used=naming.other_names())
     if not (logged_in := login.current(settings)):
         raise InputError("Your login has ended. Reload the page, and log in again.")
     return logged_in
@@ -85,7 +86,9 @@ def may(*roles: Role) -> bool:
 
 
 def workspace() -> Workspace:
-    return Workspace(login.workspace_folder(), actor())
+    here = Workspace(login.workspace_folder(), actor())
+    here.own_entries = forms.memory().own_entries
+    return here
 
 
 def page(name: str) -> Path:
@@ -168,6 +171,9 @@ def open_review(
                 "That link's review was withdrawn, or is not in this workspace. Reload the page to see the latest."
             )
         st.session_state["review"] = found[0]
+    elif (chosen := st.session_state.get("review")) and (gone := here.amendments().get(chosen)) and gone.withdrawn:
+        said = f"{gone.name} was withdrawn by {gone.logged_by}: {gone.reason}. This is another review."
+        show.flagged("Withdrawn", said, "orange")
     choose(st.session_state["review"] if st.session_state.get("review") in names else next(iter(names)))
 
     box = f"review {names}"

@@ -1,14 +1,17 @@
 """Draws sections on screen. A user's text goes through `st.text` or an escaping template, never Markdown."""
 
+import mimetypes
 import re
 from collections.abc import Callable, Mapping, Sequence
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any, Literal
 
 import jinja2
 import pandas as pd
 import streamlit as st
+from streamlit import runtime
 
+from ctcore.render.escaping import for_screen
 from ctcore.render.screen import figure
 from ctcore.render.theme import STATUS_COLOURS
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table, Verdict
@@ -95,6 +98,8 @@ _BASIS = _TEMPLATES.from_string('<p class="basis">{{ text }}</p>')
 _TITLE = _TEMPLATES.from_string('<p class="title">{{ text }}</p>')
 _HEADING = _TEMPLATES.from_string('<h3 style="font-size: 1.3rem; margin: 0">{{ text }}</h3>')
 MOST_PLAIN_ROWS = 30  # longer tables of figures get a grid that scrolls and sorts
+MOST_HELD = 4  # of the latest downloads, which stay in memory
+_downloads = count()
 _CHART_TOOLS = {"displayModeBar": False}
 OnClick = Callable[[Chart | HeatMap, Any], None] | None
 Links = Mapping[str, str] | None  # addresses, by the words that lead to them
@@ -102,7 +107,7 @@ Links = Mapping[str, str] | None  # addresses, by the words that lead to them
 
 def literal(text: str) -> str:
     """For labels that are always read as Markdown: inside a code span, nothing is."""
-    return "`" + re.sub(r"[`\s]+", " ", text).replace(":material/", ":material /") + "`"
+    return "`" + re.sub(r"[`\s]+", " ", for_screen(text)).replace(":material/", ":material /") + "`"
 
 
 def problem(message: str) -> None:
@@ -112,33 +117,46 @@ def problem(message: str) -> None:
 def flagged(label: str, message: str, colour: Literal["red", "orange"]) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.badge(label, color=colour)
-        st.text(message, width="stretch")
+        st.text(for_screen(message), width="stretch")
 
 
 def download(label: str, content: Any, file_name: str, **more: Any) -> None:
-    """It starts no run: Streamlit clears away files that were made on request as runs end, fetched or not."""
-    st.download_button(label, content, file_name, on_click="ignore", **more)
+    """`content` is bytes, or what makes them on request."""
+    kind = mimetypes.guess_type(file_name)[0] or "application/octet-stream"
+
+    def made_and_held() -> bytes:
+        """Streamlit clears such a file away once anyone's next two runs have ended, fetched or not."""
+        made: bytes = content()
+        place = f"download {next(_downloads) % MOST_HELD}"
+        runtime.get_instance().media_file_mgr.add(made, kind, place, file_name, is_for_static_download=True)
+        return made
+
+    st.download_button(
+        label, made_and_held if callable(content) else content, file_name, kind, on_click="ignore", **more
+    )
 
 
 def verdicts(found: Sequence[Verdict], links: Links = None, title: str = "") -> None:
     """`links` gives the address of the evidence on each topic."""
     st.html(
-        _VERDICTS.render(verdicts=found, links=links or {}, title=title, colours=STATUS_COLOURS, words=STATUS_WORDS)
+        _VERDICTS.render(
+            verdicts=for_screen(found), links=links or {}, title=title, colours=STATUS_COLOURS, words=STATUS_WORDS
+        )
     )
 
 
 def figures(found: Sequence[tuple[str, str, str]]) -> None:
     """Each is a title, a figure, and what to set it against."""
-    st.html(_FIGURES.render(figures=found))
+    st.html(_FIGURES.render(figures=for_screen(found)))
 
 
 def basis(text: str) -> None:
-    st.html(_BASIS.render(text=text))
+    st.html(_BASIS.render(text=for_screen(text)))
 
 
 def name(text: str) -> None:
     """A heading that may hold a user's text."""
-    st.html(_HEADING.render(text=text))
+    st.html(_HEADING.render(text=for_screen(text)))
 
 
 def section(part: Section, *, heading: bool = True, on_click: OnClick = None, links: Links = None) -> None:
@@ -157,7 +175,7 @@ def section(part: Section, *, heading: bool = True, on_click: OnClick = None, li
 def blocks(parts: Sequence[Block], key: str, on_click: OnClick = None, links: Links = None) -> None:
     for place, part in enumerate(parts):
         if isinstance(part, str):
-            st.text(part)
+            st.text(for_screen(part))
         elif isinstance(part, Table):
             table(part, links)
         else:
@@ -167,7 +185,7 @@ def blocks(parts: Sequence[Block], key: str, on_click: OnClick = None, links: Li
 
 def chart(part: Chart | HeatMap, key: str, on_click: OnClick = None) -> None:
     # Plotly would cut a title off at the edge of a narrow screen.
-    st.html(_TITLE.render(text=part.title))
+    st.html(_TITLE.render(text=for_screen(part.title)))
     drawn = figure(part, dark=st.context.theme.type == "dark")
     # There, each series also takes a line of the legend.
     height = 330 + 25 * len(part.series) if isinstance(part, Chart) else 400
@@ -188,7 +206,7 @@ def chart(part: Chart | HeatMap, key: str, on_click: OnClick = None) -> None:
 def table(part: Table, links: Links = None) -> None:
     with st.expander("The figures") if part.detail else st.container():
         if len(part.rows) <= MOST_PLAIN_ROWS or all(style == "text" for _, style in part.columns):
-            st.html(_TABLE.render(table=part, links=links or {}))
+            st.html(_TABLE.render(table=for_screen(part), links=links or {}))
             return
         if not part.detail:
             st.text(part.title)

@@ -54,13 +54,17 @@ def withdraw(workspace: Workspace, record: Amendable, reason: str) -> list[Amend
     return gone
 
 
-def withdraw_unreviewed(workspace: Workspace, models: list[Model], reason: str) -> None:
-    """Those of them that no review was ever opened on."""
+def reviewed_models(workspace: Workspace) -> list[Model]:
+    """Those on which a review was ever opened. Any other is a job's, unfinished."""
+    opened = {opening.assessment for opening in workspace.ever(Opening)}
+    reviewed = {assessment.model for assessment in workspace.ever(Assessment) if assessment.id in opened}
+    return [model for model in workspace.records(Model) if model.id in reviewed]
+
+
+def withdraw_unreviewed(workspace: Workspace, ids: set[str], reason: str) -> None:
     with workspace.changing() as change:
-        opened = {opening.assessment for opening in workspace.ever(Opening)}
-        reviewed = {assessment.model for assessment in workspace.ever(Assessment) if assessment.id in opened}
-        standing = {model.id for model in workspace.records(Model)}
-        for model in (model for model in models if model.id in standing - reviewed):
+        unreviewed = ids - {model.id for model in reviewed_models(workspace)}
+        for model in (model for model in workspace.records(Model) if model.id in unreviewed):
             for each in (model, *made_from(workspace, model)):
                 change.amend(each, each.name, reason, f"Withdrew {each.kind} {each.name}", withdrawn=True)
 

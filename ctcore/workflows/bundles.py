@@ -3,11 +3,13 @@
 import io
 import json
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 from pydantic import BaseModel
 
+from ctcore import outputs
 from ctcore.analysis import evidence
 from ctcore.analysis.comparing import TOLERANCE, Comparison
 from ctcore.analysis.rivals import GBM
@@ -56,7 +58,8 @@ def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> No
         log=[entry for entry in workspace.entries() if entry["record"] in bodies],
         verdicts=editions.Findings(workspace, review).verdicts,
     )
-    with zipfile.ZipFile(target, "w") as archive:
+    whole = outputs.replacing(target) if isinstance(target, Path) else nullcontext(target)
+    with whole as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(INDEX, json.dumps(index.model_dump()), zipfile.ZIP_DEFLATED)
         for path in {workspace.path(record, role) for record in records for role in record.files}:
             archive.write(path, f"{FILES}/{path.name}")

@@ -84,8 +84,7 @@ def _tables(scored: list[Scored]) -> Evidence:
     rows = first.rows(['"row"', "policy", "claims", "exposure", *more, *(f"band_{j}" for j in factors)], one_in=step)
     rows["held"] = True
     for name, each in zip(names, scored, strict=True):
-        shipped = "proposed" if "proposed" in each.columns else "price"
-        own = each.within("all").rows(['"row"', "holdout", f"{shipped} AS {name}"], one_in=step)
+        own = each.within("all").rows(['"row"', "holdout", f"{each.shipped} AS {name}"], one_in=step)
         rows = rows.merge(own, on="row")
         rows["held"] &= rows.pop("holdout")
     if not rows["held"].any():

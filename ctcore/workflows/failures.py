@@ -35,6 +35,10 @@ def explain(error: BaseException) -> str | None:
         return DISK_FULL
     if getattr(error, "sqlite_errorname", "").startswith("SQLITE_READONLY"):
         return "The workspace is read-only, and this must be written in its log. Use a copy that you can write to."
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return (
+            "The workspace is busy with someone else's change, so this was not stored. Nothing is damaged. Try again."
+        )
     if isinstance(error, sqlite3.DatabaseError):
         return f"The workspace's database could not be used: {error}. If it is damaged, restore a backup."
     if isinstance(error, OSError) and error.strerror:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ctcore.analysis import evidence, impact
 from ctcore.analysis.rivals import RIVALS
+from ctcore.analysis.scored import Scored
 from ctcore.review import outcomes
 from ctcore.review.sections import Section
 from ctcore.workflows import assessing
@@ -41,15 +42,20 @@ def against(findings: Findings, comparison: str) -> tuple[Section, pd.DataFrame]
     return outcomes.impact_against(results, tables, name), tables["impact_by_segment"]
 
 
+def _shipped(scored: Scored) -> "pd.Series":
+    """By row."""
+    return scored.within("all").rows(["row", scored.shipped]).set_index("row")[scored.shipped]
+
+
 def _moves(findings: Findings, comparison: str) -> tuple[evidence.Evidence, str]:
     """With the comparison's name."""
     scored = findings.scored
     rows = evidence.holdout_rows(scored)
+    rows = rows.assign(price=rows["row"].map(_shipped(scored)))
     if comparison in RIVALS:
         old, name = rows[comparison], RIVALS[comparison].phrase
     else:
         other = reviews.load(findings.workspace, comparison)
-        prices = assessing.scored_of(findings.workspace, other).within("all").rows(["row", "price"])
-        old, name = rows["row"].map(prices.set_index("row")["price"]), other.name
+        old, name = rows["row"].map(_shipped(assessing.scored_of(findings.workspace, other))), other.name
         rows, old = rows[old.notna()], old.dropna()
     return impact.dislocation(rows, old, scored.layout), name

@@ -1,20 +1,43 @@
 """Whether someone is independent enough of a review to decide it."""
 
+from collections.abc import Collection
+
 from ctcore.errors import InputError
+from ctcore.wording import listed
 from ctcore.workspace import people
 from ctcore.workspace.people import Register
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
 
+def involved(review: Review) -> list[str]:
+    """Its preparers, and its model's owner."""
+    return list(dict.fromkeys(filter(None, [*review.preparers, review.paper.fields.get("owner")])))
+
+
+def declaration(review: Review) -> str:
+    """No comparison of typed names catches every spelling, so the signer answers for it."""
+    names = involved(review)
+    return f"I did not prepare this paper and do not own its model: I am not {' or '.join(names)}, under any name."
+
+
+def nobody_to_decide(register: Register, review: Review, approver: str, approvers: Collection[str]) -> str | None:
+    """Why a paper cannot go to `approver`, or to any approver if none is named. `approvers` are logins."""
+    if approver and not any(register.same(approver, login) for login in approvers):
+        return f"{approver} has no login with the role of approver. Choose from: {listed(sorted(approvers), 20)}."
+    if not approver and all(objection(register, review, login, "decide it") for login in approvers):
+        return "Nobody could decide this paper: it needs an approver who did not prepare it and does not own its model."
+    return None
+
+
 def objection(register: Register, review: Review, name: str, act: str) -> str | None:
     """Why `name` cannot do this `act`, if they cannot."""
-    involved = [(preparer, "prepared this review") for preparer in review.preparers]
-    involved += [(owner, "owns this model")] if (owner := review.paper.fields.get("owner")) else []
-    for other, part in involved:
+    parts = [(preparer, "prepared this review") for preparer in review.preparers]
+    parts += [(owner, "owns this model")] if (owner := review.paper.fields.get("owner")) else []
+    for other, part in parts:
         if register.same(name, other):
             return f"{name} {part}, so cannot {act}. It needs a second person."
-    for other, part in involved:
+    for other, part in parts:
         if register.may_be(name, other):
             return (
                 f"{name} may be {other}, who {part}, so cannot {act}. If they are two people, say so on the People "
@@ -36,7 +59,7 @@ def require(workspace: Workspace, review: Review, act: str) -> None:
 
 def lacking_a_login(register: Register, review: Review) -> str | None:
     """A login cannot be told from a name that is tied to none, such as one from the command line."""
-    for name in filter(None, [review.paper.fields.get("owner"), *review.preparers]):
+    for name in reversed(involved(review)):
         if not ((person := register.find(name)) and person.logins):
             return (
                 f"{name} owns or prepared this model, but has no login in the register, so could decide their own "

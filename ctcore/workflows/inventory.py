@@ -6,7 +6,6 @@ from ctcore.errors import InputError
 from ctcore.review import tries
 from ctcore.review.indication import Indication
 from ctcore.review.judgements import with_range
-from ctcore.review.paper import Action
 from ctcore.review.sections import Block, Section, Table
 from ctcore.wording import Style, day, listed
 from ctcore.workflows import assessing, bases, monitoring
@@ -34,6 +33,16 @@ def finished_models(workspace: Workspace) -> list[Model]:
     """A model whose job is still scoring it, or died doing so, is not offered."""
     scored = {assessment.model for assessment in workspace.records(Assessment)}
     return [model for model in workspace.records(Model) if model.id in scored]
+
+
+def finished_model(workspace: Workspace, reference: str) -> Model:
+    """By its id or name. An unfinished one does not hide an earlier one of the same name."""
+    model, finished = workspace.get(Model, reference), finished_models(workspace)
+    if found := [other for other in finished if other.id == model.id or other.name == reference]:
+        return found[-1]
+    raise InputError(
+        f"{model.name} was never checked: its job is still running, or was stopped. Wait, or make it again."
+    )
 
 
 def most_pressing(workspace: Workspace) -> tuple[Review, str] | None:
@@ -76,8 +85,8 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
         if review.status in ("draft", "deferred", "submitted"):
             whom = (review.approver or "Any approver") if review.status == "submitted" else listed(review.preparers)
             waiting.append([review.name, f"{review.status.capitalize()}, version {review.version}", whom])
-        for key, action in review.paper.of_kind(Action).items():
-            if key not in review.done and action.due < today:
+        for action in review.open_actions.values():
+            if action.due < today:
                 overdue.append([review.name, action.text, action.owner, day(action.due)])
 
     def section(title: str, headings: list[str], rows: list[list[str]], otherwise: str) -> Section:

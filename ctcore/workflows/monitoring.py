@@ -23,7 +23,7 @@ from ctcore.review.sections import Section
 from ctcore.wording import day
 from ctcore.workflows import aligning, assessing, bases, experience, portfolios, scoring, writing
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Explained, Monitoring, Portfolio
+from ctcore.workspace.records import Explained, Model, Monitoring, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -58,19 +58,26 @@ def model_in_force(workspace: Workspace, book: str | None) -> Review:
 
 def in_force_for(workspace: Workspace, portfolio: Portfolio) -> list[Review]:
     """The reviews in force whose model has not met this portfolio, and whose columns it has."""
-    columns, found = set(map(folded, portfolio.summary.mapping.columns)), []
+    found = []
     for review in reviews.in_force(workspace).values():
         _, model, reviewed = assessing.subjects(workspace, review)
-        needed = model.training.factors or [reviewed.summary.mapping.incumbent or ""]
-        if portfolio.id not in (reviewed.id, model.portfolio) and columns >= set(map(folded, needed)):
+        if portfolio.id not in (reviewed.id, model.portfolio) and _has_its_columns(portfolio, model, reviewed):
             found.append(review)
     return found
 
 
 def later_portfolios(workspace: Workspace, review: Review) -> list[Portfolio]:
-    """Newest first."""
+    """The likeliest first: those with the model's columns, that are no other book's, and then the newest."""
     _, model, reviewed = assessing.subjects(workspace, review)
-    return [p for p in reversed(workspace.records(Portfolio)) if p.id not in (reviewed.id, model.portfolio)]
+    others = [other for other in reviews.every(workspace) if other.opening.book != review.opening.book]
+    elsewhere = {assessing.subjects(workspace, other)[2].id for other in others}
+    found = [p for p in reversed(workspace.records(Portfolio)) if p.id not in (reviewed.id, model.portfolio)]
+    return sorted(found, key=lambda p: (not _has_its_columns(p, model, reviewed), p.id in elsewhere))
+
+
+def _has_its_columns(portfolio: Portfolio, model: Model, reviewed: Portfolio) -> bool:
+    needed = model.training.factors or [reviewed.summary.mapping.incumbent or ""]
+    return set(map(folded, portfolio.summary.mapping.columns)) >= set(map(folded, needed))
 
 
 def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:

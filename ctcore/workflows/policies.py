@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from ctcore.errors import InputError
 from ctcore.portfolio.mapping import EXPOSURE, INCUMBENT, ROW
 from ctcore.portfolio.money import symbol
 from ctcore.portfolio.tidying import folded
-from ctcore.predictors.predictor import Composite, Quoting
+from ctcore.predictors.predictor import Composite, Credible, Quoting
 from ctcore.predictors.proposal import Proposal
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.one_policy import by_peril, one_policy, to_premium
@@ -139,7 +140,10 @@ def explain(
     scores, before = predictor.scores(policy).iloc[0], float(predictor.predict(as_written)[0])
     if not scores["price"]:
         return Section("Why this price", ["This policy has no such cover, so its price is nil."])
-    section = one_policy(response, predictor.waterfall(policy), policy, scores, before)
+    waterfall = predictor.waterfall(policy)
+    if model.can(Credible) and not model.tariff:
+        waterfall = waterfall.from_prior(cast(Credible, predictor).prior)
+    section = one_policy(response, waterfall, policy, scores, before)
     if isinstance(predictor, Composite):
         section.blocks.append(by_peril(model.modelled, predictor.by_peril(policy)))
     if isinstance(predictor, Proposal) and (steps := predictor.premium_steps(policy)):

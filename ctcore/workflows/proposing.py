@@ -16,10 +16,10 @@ from ctcore.rates.effects import effects
 from ctcore.rates.proposed import Proposed, rates_after
 from ctcore.review.paper import Target
 from ctcore.wording import counted
-from ctcore.workflows import aligning, assessing, books, portfolios, writing
+from ctcore.workflows import aligning, amending, assessing, books, portfolios, writing
 from ctcore.workflows.amending import LONGEST_NAME
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Draft, Model
+from ctcore.workspace.records import Draft
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -95,15 +95,19 @@ def authored(workspace: Workspace, changes: Sequence[AnyChange]) -> Changes:
 
 
 def _redraft(workspace: Workspace, review: Review, action: str, changed: Callable[[Draft], Changes]) -> None:
-    """A list that cannot be worked out is never stored."""
+    """A list that cannot be worked out is never stored. That can take long, so it is done without the write lock."""
     workspace.actor.require("preparer")
     book = book_of(workspace, review)
-    with workspace.changing() as change:
+    while True:
         now = draft(workspace, review.id)
         Proposed.of(book, changes := changed(now))
-        if changes != now.changes:
-            record = Draft(review=review.id, number=now.number + 1, changes=changes, before=now.number)
-            change.add(record, f"{action}: {review.name}")
+        with workspace.changing() as change:
+            if draft(workspace, review.id).number != now.number:
+                continue
+            if changes != now.changes:
+                record = Draft(review=review.id, number=now.number + 1, changes=changes, before=now.number)
+                change.add(record, f"{action}: {review.name}")
+            return
 
 
 def check(workspace: Workspace, review: Review, changes: Changes, name: str) -> None:
@@ -111,7 +115,7 @@ def check(workspace: Workspace, review: Review, changes: Changes, name: str) -> 
         raise InputError("There are no changes to propose.")
     if not 0 < len(name.strip()) <= LONGEST_NAME:
         raise InputError(f"Give the proposal a name, of at most {LONGEST_NAME} characters.")
-    if any(model.name == name.strip() for model in workspace.records(Model)):
+    if any(model.name == name.strip() for model in amending.reviewed_models(workspace)):
         raise InputError(f"There is already a model called {name.strip()}. Give the proposal another name.")
     Proposed.of(book_of(workspace, review), changes)
 

@@ -1,7 +1,9 @@
 """Producing documents, which are stored in SQLite and download again byte for byte."""
 
 import re
+from pathlib import Path
 
+from ctcore import outputs
 from ctcore.review.edition import FORMAT_NAMES, Edition, Format, Kind
 from ctcore.workflows.editions import Findings
 from ctcore.workspace.records import Report
@@ -9,14 +11,27 @@ from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
 
-def generate(workspace: Workspace, review: Review, kind: Kind, form: Format, part: str = "") -> Report:
-    """The PDF pack of a signed version is the very one that was signed. A `part` gets an annex of its own."""
+def generate(
+    workspace: Workspace, review: Review, kind: Kind, form: Format, part: str = "", out: Path | None = None
+) -> Report:
+    """The PDFs of a signed version are the very ones that were signed. A `part` gets an annex of its own.
+
+    If a copy cannot be written to `out`, nothing is logged.
+    """
     workspace.actor.require("preparer", "approver")
-    if review.decision and (kind, form, part) == ("pack", "pdf", ""):
-        return workspace.get(Report, review.decision.report)
+    decision = review.decision
+    signed = {"pack": decision.report, "documentation": decision.documentation}[kind] if decision else ""
+    if signed and (form, part) == ("pdf", ""):
+        stored = workspace.get(Report, signed)
+        if out:
+            outputs.write(out, workspace.document(stored))
+        return stored
     report, content = produce(review, Findings(workspace, review, part).edition(), kind, form)
     with workspace.changing() as change:
-        return change.add(report, f"Produced {report.name}", document=content)
+        stored = change.add(report, f"Produced {report.name}", document=content)
+        if out:
+            outputs.write(out, content)
+        return stored
 
 
 def produce(review: Review, edition: Edition, kind: Kind, form: Format) -> tuple[Report, bytes]:

@@ -1,5 +1,6 @@
 """Submitting a review, deciding it, and retiring its model. Roles are enforced here, below the pages."""
 
+from collections.abc import Collection
 from datetime import date
 
 from ctcore.errors import InputError
@@ -17,7 +18,8 @@ from ctcore.workspace.store import Workspace
 NEEDED_TO_SUBMIT = ("decision_sought", "purpose", "owner", "senior_manager")
 
 
-def submit(workspace: Workspace, review_id: str, approver: str = "") -> None:
+def submit(workspace: Workspace, review_id: str, approver: str = "", approvers: Collection[str] | None = None) -> None:
+    """`approvers` are the logins that have that role. Without a login, everyone has it."""
     actor = workspace.actor
     actor.require("preparer")
     with workspace.changing() as change:
@@ -27,8 +29,11 @@ def submit(workspace: Workspace, review_id: str, approver: str = "") -> None:
         _require_written(review, "submitting")
         if actor.verified and (lacking := independence.lacking_a_login(register, review)):
             raise InputError(lacking)
-        if approver := approver.strip():
-            review.preparers.append(actor.name)
+        review.preparers.append(actor.name)
+        approver = approver.strip()
+        if approvers is not None and (nobody := independence.nobody_to_decide(register, review, approver, approvers)):
+            raise InputError(nobody)
+        if approver:
             if objection := independence.objection(register, review, approver, "be its approver"):
                 raise InputError(objection)
             approver = people.pick(change, approver)
@@ -55,10 +60,16 @@ def decide(
     comment: str = "",
     next_review: date | None = None,
     why_me: str = "",
+    declared: str = "",
 ) -> None:
-    """Sign the pack with `pack_hash`, which is the one that the approver read. Its edition and PDF are stored too."""
+    """Sign the pack with `pack_hash`, which is the one that the approver read. Its edition and PDFs are stored too.
+
+    Without a login, the signer must have `declared` their independence, in the words of `independence.declaration`.
+    """
     actor, review = workspace.actor, reviews.load(workspace, review_id)
     _check_decision(workspace, review, outcome, pack_hash)
+    if not actor.verified and declared != independence.declaration(review):
+        raise InputError("To sign, first declare that you did not prepare this paper and do not own its model.")
     if next_review and next_review <= date.today():
         raise InputError("The next review must be after today.")
     assessment, model, portfolio = assessing.subjects(workspace, review)
@@ -77,18 +88,18 @@ def decide(
         model_hash=model.id,
         pack_hash=pack_hash,
         notes=_notes_on_signer(workspace, review, why_me.strip()),
+        declaration=declared,
     )
     review.apply(Decided(signature=signature))
     edition = editions.compose(workspace, review)
-    report, content = reports.produce(review, edition, "pack", "pdf")
+    printed = [reports.produce(review, edition, kind, "pdf") for kind in ("pack", "documentation")]
     with workspace.changing() as change:
         latest = reviews.load(workspace, review_id)
         _check_decision(workspace, latest, outcome, pack_hash)
         stored = editions.store(change, review, edition, "Stored the edition")
-        report = change.add(report, f"Produced {report.name}", document=content)
-        append(
-            change, latest, f"Signed as {outcome}", Decided(signature=signature, report=report.id, edition=stored.id)
-        )
+        pack, documentation = (change.add(report, f"Produced {report.name}", document=pdf) for report, pdf in printed)
+        decided = Decided(signature=signature, report=pack.id, documentation=documentation.id, edition=stored.id)
+        append(change, latest, f"Signed as {outcome}", decided)
 
 
 def retire(workspace: Workspace, review_id: str, reason: str) -> None:
@@ -105,10 +116,12 @@ def retire(workspace: Workspace, review_id: str, reason: str) -> None:
 
 def _notes_on_signer(workspace: Workspace, review: Review, why_me: str) -> list[str]:
     register, notes = people.register(workspace), []
+    involved = independence.involved(review)
+    if shared := [other for other in involved if any(register.same(other, used) for used in workspace.actor.also_used)]:
+        notes.append(f"Signed in a browser that was also used as {listed(shared, 20)}, who prepared or owns this")
     if person := register.find(workspace.actor.name):
         if person.name != workspace.actor.name.strip():
             notes.append(f"In the register of people as {person.name}")
-        involved = [*review.preparers, review.paper.fields.get("owner", "")]
         if alike := [other for other in involved if people.resembles(person.name, other)]:
             notes.append(f"Recorded as a different person from {listed(alike, 20)}")
         if once := [other for other in involved if any(register.same(other, text) for text in person.untied)]:

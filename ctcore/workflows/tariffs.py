@@ -3,12 +3,14 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import jinja2
 import numpy as np
 import pandas as pd
 
 import ctcore
+from ctcore import outputs
 from ctcore.analysis import performance
 from ctcore.errors import InputError
 from ctcore.models.export import listing
@@ -31,8 +33,8 @@ Files = dict[str, str | bytes]
 AGREEMENT = 1e-5  # between a network's tables and its own prices, which are in single precision
 
 
-def export(workspace: Workspace, model: Model) -> Report:
-    """A zip, stored and logged like a report."""
+def export(workspace: Workspace, model: Model, out: Path | None = None) -> Report:
+    """A zip, stored and logged like a report, but not unless any copy to `out` was written."""
     workspace.actor.require("preparer", "approver")
     predictor, signed = training.load(workspace, model, Exportable), standing.of(workspace, model)
     rating = predictor.rating()
@@ -56,7 +58,10 @@ def export(workspace: Workspace, model: Model) -> Report:
         if standing.of(workspace, model).facts != signed.facts:
             raise InputError("This model was signed, superseded or retired while it was exported. Export it again.")
         action = f"Exported the tariff of {model.name} ({signed.status})"
-        return change.add(_report(signed), action, document=content.getvalue())
+        stored = change.add(_report(signed), action, document=content.getvalue())
+        if out:
+            outputs.write(out, content.getvalue())
+        return stored
 
 
 def latest_export(workspace: Workspace, signed: Standing) -> Report | None:

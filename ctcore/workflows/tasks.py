@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -13,7 +14,7 @@ from pydantic import BaseModel
 
 from ctcore.errors import InputError
 from ctcore.predictors.predictor import Recipe, Stage
-from ctcore.predictors.registry import PREDICTORS
+from ctcore.predictors.registry import PREDICTORS, as_applied
 from ctcore.rates.changes import Changes
 from ctcore.responses.registry import RESPONSES
 from ctcore.review import pack
@@ -68,7 +69,7 @@ class ReviewTask(BaseModel, frozen=True):
     @property
     def settings(self) -> str:
         """Those that are not the defaults."""
-        said = [] if self.model else _in_words(self.recipe)
+        said = [] if self.model else _in_words(as_applied(self.recipe))
         said += [f"For the book {self.book}"] if self.book else []
         changed = self.thresholds.model_dump(exclude_defaults=True)
         said += [" ".join(pack.threshold_row(*limit)) for limit in changed.items()]
@@ -258,14 +259,9 @@ def dismiss(workspace: Workspace, job: jobs.Job) -> None:
 
 def _withdraw_model(workspace: Workspace, job: jobs.Job) -> None:
     """A model is stored before it is scored, so a job that stops in between leaves one that nobody asked to keep."""
-    task = task_of(job)
-    if not isinstance(task, ReviewTask) or task.model:
-        return
-    running = [task_of(other) for other in jobs.current(workspace) if other.state == "running"]
-    if any(isinstance(other, ReviewTask) and other.recipe == task.recipe for other in running):
-        return  # it may have trained the very same model
-    left = [m for m in workspace.records(Model) if m.recipe == task.recipe and task.portfolio in (None, m.portfolio)]
-    amending.withdraw_unreviewed(workspace, left, "Its job was stopped before a review was opened")
+    in_use = {model for other in jobs.current(workspace) if other.state == "running" for model in other.models}
+    if left := jobs.models_of(workspace, job.id) - in_use:  # another job may have made the very same model
+        amending.withdraw_unreviewed(workspace, left, "Its job was stopped before a review was opened")
 
 
 def work(folder: Path, number: int) -> None:
@@ -273,6 +269,7 @@ def work(folder: Path, number: int) -> None:
     workspace = Workspace(folder, Actor(name="job"))
     job = next(job for job in jobs.current(workspace) if job.id == number)
     workspace.actor = Actor.model_validate(job.task["actor"])
+    workspace.on_record = partial(jobs.note_model, number)
     latest: dict[str, object] = {}
     finished = threading.Event()
 

@@ -11,7 +11,7 @@ from ctcore.errors import InputError
 from ctcore.models.inputs import LEAST_ROWS
 from ctcore.predictors.predictor import Composite, Experience, Predictor, Quoting, Recipe, Stage
 from ctcore.predictors.proposal import Proposal
-from ctcore.predictors.registry import PREDICTORS, kind_for, offered
+from ctcore.predictors.registry import PREDICTORS, as_applied, kind_for, offered
 from ctcore.rates.proposed import Proposed
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
@@ -79,6 +79,7 @@ def train(
 
     workspace.actor.require("preparer")
     check(portfolio, recipe)
+    recipe = as_applied(recipe)
     stage("Reading the claims", 0, [])
     basis = history = None
     if RESPONSES[recipe.response].needs_basis:

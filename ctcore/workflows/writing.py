@@ -10,7 +10,7 @@ from ctcore.review import paper
 from ctcore.review.paper import FIELDS
 from ctcore.workflows import independence
 from ctcore.workspace import people, reviews
-from ctcore.workspace.records import Added, Done, Event, Withdrew, Wrote
+from ctcore.workspace.records import Added, Done, Event, Lifted, Withdrew, Wrote
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Change, Workspace
 
@@ -51,7 +51,7 @@ def add(workspace: Workspace, review_id: str, item: paper.AnyItem, *, reopen: bo
             return None
         if isinstance(item, paper.AcceptedRed):
             independence.require(workspace, review, "accept its red verdicts")
-        if isinstance(item, paper.Answer) and item.challenge not in review.paper.of_kind(paper.Challenge):
+        if isinstance(item, paper.Answer) and item.challenge not in review.paper_to_edit.of_kind(paper.Challenge):
             raise InputError("That challenge is no longer open.")
         _refuse_to_reopen(review, reopen, changes_paper=isinstance(item, paper.PreparersItem))
         return Added(item=item)
@@ -62,13 +62,27 @@ def add(workspace: Workspace, review_id: str, item: paper.AnyItem, *, reopen: bo
 def withdraw(workspace: Workspace, review_id: str, key: str, *, reopen: bool = False) -> None:
     with workspace.changing() as change:
         review = reviews.load(workspace, review_id)
-        if not (item := review.paper.items.get(key)):
+        if not (item := review.paper_to_edit.items.get(key)):
             return
         if not people.register(workspace).same(item.author, workspace.actor.name):
             raise InputError(f"Only {item.author} can withdraw what they wrote.")
         _refuse_to_reopen(review, reopen, changes_paper=isinstance(item, paper.PreparersItem))
         minuted = not isinstance(item, paper.PreparersItem | paper.Pin)
         append(change, review, f"Withdrew '{item.described}'", Withdrew(key=key, minuted=minuted))
+
+
+def lift(workspace: Workspace, review_id: str, key: str, reason: str, *, reopen: bool = False) -> None:
+    """Any approver can lift a condition, whoever set it. A signed one binds until the next version is approved."""
+    workspace.actor.require("approver")
+    if not reason.strip():
+        raise InputError("Give a reason for lifting the condition.")
+    with workspace.changing() as change:
+        review = reviews.load(workspace, review_id)
+        independence.require(workspace, review, "lift its conditions")
+        if not (condition := review.paper.of_kind(paper.Condition).get(key)):
+            raise InputError("That condition no longer stands.")
+        _refuse_to_reopen(review, reopen, changes_paper=False)
+        append(change, review, f"Lifted '{condition.described}'", Lifted(key=key, reason=reason.strip()))
 
 
 def complete(workspace: Workspace, review_id: str, key: str) -> None:

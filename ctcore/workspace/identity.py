@@ -18,6 +18,7 @@ class Actor(BaseModel, frozen=True):
     roles: tuple[Role, ...] = ROLES
     verified: bool = False
     recent: bool = True  # the login is fresh enough to sign with
+    also_used: tuple[str, ...] = ()  # without a login, the other names that their browser has worked under
 
     def require(self, *roles: Role) -> None:
         if not self.name.strip():

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import psutil
-from sqlalchemy import insert, select, update
+from sqlalchemy import func, insert, select, update
 
 from ctcore.workspace import database
+from ctcore.workspace.records import Model, Record
 from ctcore.workspace.schema import jobs
-from ctcore.workspace.store import Workspace
+from ctcore.workspace.store import Change, Workspace
 
 State = Literal["running", "done", "failed", "cancelled", "dismissed"]
 SILENCE = 120.0  # seconds without a heartbeat after which a job is taken to have died
@@ -28,6 +29,11 @@ class Job:
     progress: float
     curve: list[float]
     result: str  # the review that it opened or monitored, or why it failed
+
+    @property
+    def models(self) -> list[str]:
+        """The ids of those that it has stored."""
+        return list(self.task.get("models", []))
 
 
 def create(workspace: Workspace, title: str, task: dict[str, Any]) -> int | None:
@@ -54,6 +60,20 @@ def report(workspace: Workspace, job: int, **changes: Any) -> bool:
     with database.writing(workspace.engine) as connection:
         running = update(jobs).where(jobs.c.id == job, jobs.c.state == "running")
         return bool(connection.execute(running.values(heartbeat=time.time(), **changes)).rowcount)
+
+
+def note_model(job: int, change: Change, record: Record) -> None:
+    """In the transaction that stores it, so that however the job ends, what it left is known."""
+    if isinstance(record, Model):
+        noted = func.json_set(jobs.c.task, "$.models", func.json_array(record.id))
+        change.connection.execute(update(jobs).where(jobs.c.id == job).values(task=noted))
+
+
+def models_of(workspace: Workspace, job: int) -> set[str]:
+    """As they now stand, even if it has been dismissed."""
+    with workspace.engine.connect() as connection:
+        task = connection.execute(select(jobs.c.task).where(jobs.c.id == job)).scalar_one()
+    return set(json.loads(task).get("models", []))
 
 
 def end(workspace: Workspace, job: int, state: Literal["cancelled", "dismissed"]) -> None:

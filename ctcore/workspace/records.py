@@ -191,6 +191,7 @@ class Event(Record, frozen=True):
 
     kind = "event"
     made_from = ("review",)
+    format: int = 3  # before which a new version kept the last one's minute
     review: str = ""
     number: int = 0
     author: str = ""
@@ -212,6 +213,14 @@ class Withdrew(Event, frozen=True):
     minuted: bool = False  # it stays in the minute, marked as withdrawn
 
 
+class Lifted(Event, frozen=True):
+    """A condition no longer applies."""
+
+    event: Literal["lifted"] = "lifted"
+    key: str
+    reason: str
+
+
 class Done(Event, frozen=True):
     event: Literal["done"] = "done"
     key: str
@@ -226,6 +235,7 @@ class Decided(Event, frozen=True):
     event: Literal["decided"] = "decided"
     signature: Signature
     report: str = ""  # the signed PDF
+    documentation: str = ""  # its PDF, stored since format 3
     edition: str = ""  # empty in format 1, whose editions were stored by migration
 
 
@@ -245,7 +255,7 @@ class Explained(Event, frozen=True):
 
 
 AnyEvent = Annotated[
-    Wrote | Added | Withdrew | Done | Submitted | Decided | Retired | Explained, Field(discriminator="event")
+    Wrote | Added | Withdrew | Lifted | Done | Submitted | Decided | Retired | Explained, Field(discriminator="event")
 ]
 
 _KINDS = Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Draft, Amendment, Person

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ctcore.errors import InputError
-from ctcore.review.paper import Paper, Signature
+from ctcore.review.paper import Action, Condition, Lifting, Paper, Signature
 from ctcore.workspace.identity import same_person
 from ctcore.workspace.log import canonical, described, digest
-from ctcore.workspace.records import Added, Decided, Done, Event, Opening, Retired, Submitted, Withdrew, Wrote
+from ctcore.workspace.records import Added, Decided, Done, Event, Lifted, Opening, Retired, Submitted, Withdrew, Wrote
 from ctcore.workspace.store import AlteredError, Workspace
 
 
@@ -48,13 +48,27 @@ class Review:
         return next((d for d in self.decisions if d.signature.version == self.version), None)
 
     @property
+    def open_actions(self) -> dict[str, Action]:
+        """By key, from the minute of any version."""
+        closed = self.done | {event.key for event in self.events if isinstance(event, Withdrew)}
+        added = {str(event.number): event.item for event in self.events if isinstance(event, Added)}
+        return {key: item for key, item in added.items() if isinstance(item, Action) and key not in closed}
+
+    @property
+    def paper_to_edit(self) -> Paper:
+        """What an addition would be made to."""
+        return self.paper.for_next_version() if self.decision else self.paper
+
+    @property
     def pack_hash(self) -> str:
         """Of all that was written, as it was stored, so that no change to today's classes can move it. The opening
         record names the evidence and thresholds by their hashes.
         """
-        written = {"fields": self.paper.fields, "items": self._as_stored(self.paper.items)}
+        written: dict[str, Any] = {"fields": self.paper.fields, "items": self._as_stored(self.paper.items)}
         if self.paper.withdrawn:
             written["withdrawn"] = self._as_stored(self.paper.withdrawn)
+        if self.paper.lifted:
+            written["lifted"] = {key: [lifting.reason, lifting.author] for key, lifting in self.paper.lifted.items()}
         return digest(canonical([self.id, self.version, written]))
 
     def _as_stored(self, keys: Iterable[str]) -> dict[str, Any]:
@@ -65,7 +79,8 @@ class Review:
         """What an addition would undo, if anything. The paper is the preparers'; the minute is everyone's."""
         if self.decision:
             stays = f" The approval of version {self.approval.version} stands." if self.approval else ""
-            return f"Version {self.version} is signed, so a change starts version {self.version + 1}, unsigned.{stays}"
+            starts = f"starts version {self.version + 1}, unsigned and with an empty minute"
+            return f"Version {self.version} is signed, so a change {starts}.{stays}"
         if self.status == "submitted" and changes_paper:
             return (
                 "This paper is submitted. A change takes it back to draft, and whoever makes it cannot then decide it."
@@ -94,15 +109,20 @@ class Review:
         elif isinstance(event, Retired):
             self.approval, self.retirement = None, event
         elif isinstance(event, Submitted):
-            self.version += bool(self.decision)  # a deferred paper comes back as a new version
+            self._reopen(event)  # a deferred paper comes back as a new version
             self.status, self.approver = "submitted", event.approver
             self._count_as_preparer(event.author)
-        elif isinstance(event, Wrote | Added | Withdrew):
+        elif isinstance(event, Wrote | Added | Withdrew | Lifted):
             self._edit(event)
 
-    def _edit(self, event: Event) -> None:
+    def _reopen(self, event: Event) -> None:
         if self.decision:
+            self.paper = self.paper_to_edit if event.format >= 3 else self.paper
             self.version, self.status = self.version + 1, "draft"
+
+    def _edit(self, event: Event) -> None:
+        self._reopen(event)
+        lifted = dict(self.paper.lifted)
         fields, items, withdrawn = dict(self.paper.fields), dict(self.paper.items), dict(self.paper.withdrawn)
         if isinstance(event, Wrote):
             fields |= event.fields
@@ -111,7 +131,11 @@ class Review:
         elif isinstance(event, Withdrew):
             item = items.pop(event.key)
             withdrawn |= {event.key: item} if event.minuted else {}
-        paper = Paper(fields=fields, items=items, withdrawn=withdrawn)
+        elif isinstance(event, Lifted):
+            condition = items.pop(event.key)
+            assert isinstance(condition, Condition)
+            lifted[event.key] = Lifting(condition=condition, reason=event.reason, author=event.author)
+        paper = Paper(fields=fields, items=items, withdrawn=withdrawn, lifted=lifted)
         if isinstance(event, Wrote) or (paper.register_entries, paper.target) != (
             self.paper.register_entries,
             self.paper.target,

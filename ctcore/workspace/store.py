@@ -4,7 +4,7 @@ import json
 import os
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -54,6 +54,11 @@ class Workspace:
         if access != "read":
             (self.folder / FILES).mkdir(mode=0o700, exist_ok=True)
         self.engine = database.connect(path, migrate=access != "read")
+        with self.engine.connect() as connection:
+            self.opened_at = _last_entry(connection)[0]  # whatever is read from here on is at least as new
+        self.own_entries: set[str] = set()  # the hashes of the log entries that were made through this view
+        self.precondition: Callable[[], None] | None = None  # raises, under the write lock, to refuse a change
+        self.on_record: Callable[[Change, Record], None] | None = None  # hears of each new record, as it is stored
 
     def records(self, kind: type[R], **matching: str | int) -> list[R]:
         """Those that stand, oldest first."""
@@ -72,6 +77,13 @@ class Workspace:
     def ever(self, kind: type[R]) -> list[R]:
         """As first stored, and with those that were withdrawn."""
         return self._select(kind)
+
+    def since(self, entry: int) -> list[Record]:
+        """Of every kind, those that were logged after that entry."""
+        log, records = schema.audit_log, schema.records
+        query = select(records.c.body, log).select_from(records.join(log)).where(log.c.number > entry)
+        with self.engine.connect() as connection:
+            return [_of_row(row) for row in connection.execute(query.order_by(log.c.number)).mappings()]
 
     def get(self, kind: type[R], reference: str) -> R:
         """By id, the start of an id, or else the latest of that name."""
@@ -143,6 +155,8 @@ class Workspace:
         """Nobody else writes until the block ends, and all of it is stored or none. Read before you add."""
         self.actor.require("preparer", "approver")
         with database.writing(self.engine) as connection:
+            if self.precondition:
+                self.precondition()
             yield Change(self, connection, self.amendments())
 
     def _select(self, kind: type[R], *conditions: Any) -> list[R]:
@@ -154,7 +168,7 @@ class Workspace:
             rows = connection.execute(query.group_by(records.c.id).order_by("first")).mappings().all()
             latest = select(log.c.record, func.max(log.c.number)).group_by(log.c.record)
             last = dict(connection.execute(latest).all()) if kind is Portfolio else {}
-        found = [_read(row["body"], {name: row[name] for name in log.c.keys()}) for row in rows]  # noqa: SIM118
+        found = [_of_row(row) for row in rows]
         if kind is Portfolio:  # one that is imported again is the latest again
             found.sort(key=lambda record: last[record.id])
         return [record for record in found if isinstance(record, kind)]
@@ -175,6 +189,8 @@ class Change:
             body["document"] = self.keep_document(document)
         stored = self.add_as_stored(canonical(body), action)
         assert isinstance(stored, type(record))
+        if self.workspace.on_record:
+            self.workspace.on_record(self, stored)
         earlier = self.amended.get(stored.id)
         if earlier and (earlier.withdrawn or earlier.name != body["name"]):
             self.amend(stored, body["name"], "It was made again", f"Restored {record.kind} {body['name']}")
@@ -203,6 +219,7 @@ class Change:
         }
         entry["hash"] = entry_hash(entry)
         self.connection.execute(insert(schema.audit_log), entry)
+        self.workspace.own_entries.add(str(entry["hash"]))
         return entry
 
     def keep(self, path: Path) -> str:
@@ -224,6 +241,10 @@ def _require_standing(ids: set[str], amended: dict[str, Amendment]) -> None:
     for amendment in (amended[subject] for subject in ids & amended.keys()):
         if amendment.withdrawn:
             raise InputError(f"{amendment.name} was withdrawn by {amendment.logged_by}: {amendment.reason}")
+
+
+def _of_row(row: Entry) -> Record:
+    return _read(row["body"], {column.name: row[column.name] for column in schema.audit_log.c})
 
 
 def _read(text: str, entry: Entry) -> Record:

@@ -17,14 +17,17 @@ INTERACTIONS = "Interactions"
 
 
 def waterfall(model: CostModel, part: Part, policy: pd.DataFrame) -> tuple[float, dict[str, float]]:
-    """The prior, and the price reached after each factor and then the interactions. Cover goes with its factor."""
+    """The price with no factor known, and that reached after each factor and then the interactions.
+
+    Cover goes with its factor, and until then is the book's average.
+    """
     codes = {key: encode(own.fit.factors, policy) for key, own in model.models.items()}
     logs = dict.fromkeys(model.models, 0.0)
     scales, reached = [scale[0] for scale in model.scales(policy)], dict[str, float]()
 
     def price(known: set[str]) -> float:
         waiting = [p.not_covered and p.not_covered.factor not in known and not model.tariff for p in model.basis.perils]
-        now = np.where(np.array(waiting, dtype=bool), 1.0, scales)
+        now = np.where(np.array(waiting, dtype=bool), _covered_shares(model), scales)
         return float(model.combined(part, list(now), lambda key: model.models[key].base * np.exp(logs[key])))
 
     start = price(set())
@@ -45,7 +48,9 @@ def price_given(model: CostModel, part: Part, frame: pd.DataFrame) -> PriceGiven
         key: np.vstack([encode(model.models[key].fit.factors, frame), unseen_rows(model.models[key].fit.factors)])
         for key in keys
     }
-    covered = [np.append(covers, True) for covers in model.covered(frame)]
+    covered = [
+        np.append(covers, share) for covers, share in zip(model.covered(frame), _covered_shares(model), strict=True)
+    ]
     deciding = [model.factors.index(p.not_covered.factor) if p.not_covered else 0 for p in model.basis.perils]
     columns = np.arange(len(model.factors))
 

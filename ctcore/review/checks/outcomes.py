@@ -2,6 +2,7 @@
 
 from ctcore.analysis.rivals import FITTED
 from ctcore.analysis.segments import LEAST_EXPECTED
+from ctcore.review import proposal
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.outcomes import large_groups, movement
 from ctcore.review.results import Results
@@ -21,7 +22,12 @@ def _impact(results: Results) -> Judgement:
     moved, finding = movement(results.evidence, baseline.phrase)
     if baseline.role != "in force":
         return "not tested", f"No incumbent was given. {finding}"
-    if moved > (limit := results.thresholds.dislocation):
+    limit = results.thresholds.dislocation
+    if "proposal" in results.evidence and (change := proposal.new_business_change(results.evidence)) is not None:
+        finding = f"{proposal.held_by_limits(results.evidence)} {finding}"
+        if abs(change) > 0.10 or proposal.share_held(results.evidence) > limit:
+            return "amber", f"{finding} The limits put off a larger move, so refer it up."
+    if moved > limit:
         return "amber", f"{finding} That is above {limit:.0%}, so refer it up."
     return "green", finding
 
@@ -59,8 +65,8 @@ def _changes(results: Results) -> Judgement:
     return "green", "No change leaves a relativity outside the model's 95% interval."
 
 
-IMPACT = Check("impact", "Impact", _impact, "impact")
-GROUP_OUTCOMES = Check("group_outcomes", "Group outcomes", _groups, "groups")
+IMPACT = Check("impact", "Impact", _impact, "impact", revision=2)
+GROUP_OUTCOMES = Check("group_outcomes", "Group outcomes", _groups, "groups", revision=2)
 CHANGES = Check(
     "changes", "Changes and the evidence", _changes, "proposal", applies=lambda layout: FITTED.id in layout.rivals
 )
