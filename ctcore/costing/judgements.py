@@ -13,14 +13,16 @@ from ctcore.wording import day, listed
 
 EVERY_PERIL = ""
 ByYear = dict[Annotated[int, Field(ge=1900, le=2200)], Annotated[float, Field(ge=0.2, le=20)]]
-Trend = Annotated[float, Field(ge=-0.3, le=0.5)]
+TRENDS, LOADINGS, RATE_CHANGES = (-0.3, 0.5), (0.0, 5.0), (-0.8, 3.0)  # the least and the most
+Trend = Annotated[float, Field(ge=TRENDS[0], le=TRENDS[1])]
+Loading = Annotated[float, Field(ge=LOADINGS[0], le=LOADINGS[1])]
 BY_PERIL = ("frequency_trend", "severity_trend", "tail", "event_loading")
 
 
 class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False):
     cap: float | None = Field(None, gt=0)
     """The most that one claim counts for in severity."""
-    loading: float | None = Field(None, ge=0, le=5)
+    loading: Loading | None = None
     """The cost above the cap, as a share of the cost below it: 0.15 for 15%."""
     development: ByYear = {}
     """Factors to ultimate by year of loss, as 2023=1.05,2024=1.3. A year that is not named gets 1."""
@@ -38,9 +40,9 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
     """Periods of loss to learn nothing from, as 2020 or 2020-03:2021-06 or Theft=2022-01-01:2022-03-31."""
     lasting_shifts: Literal["estimate", "none"] = "estimate"
     """Whether to estimate lasting shifts in the level of claims, or to take it that there were none."""
-    event_loading: dict[str, Annotated[float, Field(ge=0, le=5)]] = {}
+    event_loading: dict[str, Loading] = {}
     """The cost of storms and other events in an average year, as a share of the rest: 0.03, or by peril."""
-    rate_changes: dict[date, Annotated[float, Field(ge=-0.8, le=3)]] = {}
+    rate_changes: dict[date, Annotated[float, Field(ge=RATE_CHANGES[0], le=RATE_CHANGES[1])]] = {}
     """Every rate change, by the day from which it was charged, as 2024-07-01=0.05,2025-01-01=-0.02."""
     on_level: ByYear = {}
     """Factors that bring each year's premium to today's rates, as 2023=1.06. A year that is not named gets 1."""
@@ -171,12 +173,12 @@ def _pairs(text: str) -> list[tuple[str, str]]:
 
 
 def _period(peril: str, text: str) -> Gap:
-    ends = [end.strip() for end in text.split(":")]
-    units = [{4: "Y", 7: "M", 10: "D"}.get(len(end)) if end[:4].isdigit() else None for end in ends]
+    ends = [end.replace(" ", "").upper() for end in text.split(":")]
+    units = [{4: "Y", 6: "Q", 7: "M", 10: "D"}.get(len(end)) if end[:4].isdigit() else None for end in ends]
     try:
-        if len(ends) > 2 or not all(units):
+        if len(ends) > 2 or not all(units) or any(len(end) == 6 and "Q" not in end for end in ends):
             raise ValueError
         first, last = pd.Period(ends[0], units[0]), pd.Period(ends[-1], units[-1])
     except ValueError:
-        raise ValueError(f"{text!r} is not a period. Write 2020, or 2020-03:2021-06, or two full dates") from None
+        raise ValueError(f"{text!r} is not a period. Write 2020, 2020 Q2, 2020-03:2021-06 or two dates") from None
     return Gap(peril=peril or None, first=first.start_time.date(), last=last.end_time.date())

@@ -56,6 +56,8 @@ class Outlook(BaseModel, frozen=True):
     reach: float  # half the width of the answer's range, in logarithms
     reach_without: dict[Cause, float]  # what would be left of it, were each cause settled
     r_hat: float  # the worst among the samplers; 1 is full agreement between chains
+    changed_development: list[int] = []  # the perils whose claims have lately developed otherwise, unless it was set
+    contradicted_development: dict[int, Estimate] = {}  # by year of loss: the data's factor, if a set one is outside it
     back_test: list[BackTest] = []
     back_test_has_hindsight: bool = False  # it had today's amounts, for want of dated movements
 

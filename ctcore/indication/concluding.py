@@ -20,6 +20,8 @@ from ctcore.indication.rate_level import RateLevel
 from ctcore.portfolio.cover import DAYS_A_YEAR
 from ctcore.portfolio.periods import Floats
 
+NOTABLE_CHANGE = 0.03  # in development, for the paper to name it. Any change widens the range.
+
 
 @dataclass(frozen=True)
 class TimeModel:
@@ -187,6 +189,8 @@ class _Costs:
             measured_premium=measured and estimate(measured.premium * np.exp(measured.errors), measured.premium),
             loss_ratio=estimate(np.exp(answer) / premium, value / premium) if premium else None,
             perils=[self._peril_outlook(k, own) for k, own in enumerate(free)],
+            changed_development=[] if self.judgements.development else _changed(self.each[0].history),
+            contradicted_development=_contradicted(self.each[0].history, free, self.judgements.development),
             reach=reach,
             reach_without={cause: reach * _unexplained(answer, draws) for cause, draws in causes.items()},
             r_hat=max(float(series.r_hat[0]) for own in self.each for series in (own.fit.counts, own.fit.severity)),
@@ -215,6 +219,20 @@ class _Costs:
         """For each cause, the draws of what settling it would fix, weighted over the perils by their cost."""
         parts = [_parts(own) for own in self.each]
         return {cause: np.tensordot(self.shares, [own[cause] for own in parts], 1) for cause in parts[0]}
+
+
+def _changed(history: History) -> list[int]:
+    changes = [max(peril.count_links.change, peril.severity_links.change) for peril in history.perils]
+    return [k for k, change in enumerate(changes) if change > NOTABLE_CHANGE]
+
+
+def _contradicted(history: History, free: list[PerilFit], factors: dict[int, float]) -> dict[int, Estimate]:
+    found = {}
+    for year, draws in judging.factors_by_year(history, free).items() if factors else ():
+        measured = estimate(draws, float(np.median(draws)))
+        if not 0.98 * measured.low <= factors.get(year, 1.0) <= 1.02 * measured.high:
+            found[year] = measured
+    return found
 
 
 def _parts(own: PerilProjection) -> dict[Cause, Floats]:

@@ -168,6 +168,8 @@ def _series(
     months = calendar.history.months
     if known is not None:
         curves, observed = {}, replace(observed, links=Links())
+    elif change := observed.links.change:
+        curves = curves | {"changed": priors.changed_development(months + OLDER, change)}
     fixed = np.zeros(months + OLDER) if known is None else known
     offset = usual_trend * calendar.years
     found, usual = _sampled(terms, curves, observed, offset[FUTURE:] + fixed[:months], rounds, seed)

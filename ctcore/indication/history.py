@@ -23,6 +23,7 @@ class Links(BaseModel, frozen=True):
     after: Array = np.zeros(0)
     growth: Array = np.zeros(0)  # its logarithm
     variance: Array = np.zeros(0)
+    change: float = 0.0  # as `links.Growth.change`
 
 
 class PerilHistory(BaseModel, frozen=True):

@@ -129,6 +129,23 @@ def _pivoted(series: Series, known: Floats, trend: float, course: Floats) -> Ser
     return replace(series, smooth=level[:, None] + course, trend=nil + np.log1p(trend), drift=nil)
 
 
+def _ultimate(history: History, fits: list[PerilFit]) -> Floats:
+    """(perils, months) of capped cost."""
+    pairs = zip(history.perils, fits, strict=True)
+    return np.array(
+        [peril.exposure.sum(0) * np.exp((own.counts.past + own.severity.past).mean(0)) for peril, own in pairs]
+    )
+
+
+def factors_by_year(history: History, fits: list[PerilFit]) -> dict[int, Floats]:
+    """Draws of each year of loss's factor to ultimate, for all perils together."""
+    ultimate, years = _ultimate(history, fits), year_of(history.middles)
+    shares = np.exp([(own.counts.known + own.severity.known)[:, : history.months] for own in fits])
+    known, whole = np.einsum("km,kdm->md", ultimate, shares), ultimate.sum(0)
+    exposed = np.unique(years[whole > 0]).tolist()
+    return {year: whole[years == year].sum() / known[years == year].sum(0) for year in exposed}
+
+
 def _curves(history: History, fits: list[PerilFit], factors: dict[int, float]) -> list[tuple[Floats, Floats]]:
     """The fitted development, moved until each year of loss has a person's factor for all perils together.
 
@@ -138,12 +155,7 @@ def _curves(history: History, fits: list[PerilFit], factors: dict[int, float]) -
     known = np.array([[own.counts.known, own.severity.known] for own in fits])  # (perils, 2, draws, ages)
     curves = known.mean(2)
     curves[:, :, months:] = 0
-    ultimate = np.array(
-        [
-            peril.exposure.sum(0) * np.exp((own.counts.past + own.severity.past).mean(0))
-            for peril, own in zip(history.perils, fits, strict=True)
-        ]
-    )
+    ultimate = _ultimate(history, fits)
     for year in np.unique(years).tolist():
         ages = np.flatnonzero(years == year)
         if not ultimate[:, ages].any():

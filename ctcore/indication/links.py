@@ -15,6 +15,9 @@ USUALLY_REVISED = 0.2  # of a peril's older claims, in a file that holds movemen
 OWN_VARIANCE = 20  # movements, from which a link's own scatter counts as much as its neighbours'
 BURST = 3  # times the usual month's claims
 ROUGHNESS = 0.03  # of a link's growth: no curve follows it exactly
+LATELY = 12, 24  # months. Whole years, since reserves are often reviewed at the same time in each.
+AGES = 3, 12, 24  # months, that part the stages of development
+CHANCE = 3  # standard deviations, that a change in development may be put down to it
 
 
 def valuations(movements: pd.DataFrame, months: int) -> Months:
@@ -59,6 +62,8 @@ class Growth:
     start: Floats
     end: Floats
     variance: Floats  # of the logarithm of end over start
+    chance: Floats  # that variance, were each claim to move on its own
+    lately: Floats  # (windows, 2, pairs): the start and the end, over the valuations of each of `LATELY` alone
 
     @classmethod
     def of(cls, claim: Months, origin: Months, place: Months, value: Floats, dates: Months) -> "Growth":
@@ -83,12 +88,33 @@ class Growth:
             pooled(grid(v)[origins, later + 1]) for v in (change**2, change * previous, change != 0)
         )
         scatter = (moved - 2 * rate * crossed + rate**2 * pooled(squares[origins, later])).clip(min=0)
+        by_chance = size * _smoothed(scatter, size, moves, ages)
         # Reserves are often reviewed together, so months of loss may differ by more than their claims imply.
         scatter = np.maximum(scatter, pooled((ends - (1 + rate[pair]) * starts) ** 2) * moves / (moves + OWN_VARIANCE))
         scatter = size * _smoothed(scatter, size, moves, ages)
         # As if one more claim had moved, so that a link with no movement is not certain.
         one = (value**2).mean() if len(value) else 0.0
-        return cls(ages[0], ages[1], start, end, (scatter + one) / np.maximum(end, 1e-50) ** 2)
+        lately = np.array([[pooled(sums * (dates[later + 1] < since)) for sums in (starts, ends)] for since in LATELY])
+        variance, chance = (np.array([scatter, by_chance]) + one) / np.maximum(end, 1e-50) ** 2
+        return cls(ages[0], ages[1], start, end, variance, chance, lately)
+
+    def change(self) -> float:
+        """How far development has lately differed from before, beyond chance, in logarithms.
+
+        After a change in reserving or in handling, the old pattern does not say how much of today's claims is known.
+        """
+        sizes, stage = [0.0], np.digitize(self.before, AGES)
+        for start, end in self.lately:
+            share = start / self.start.clip(min=1e-50)
+            both = (share > 0.02) & (share < 0.98) & (self.end > 0)
+            # Between yearly valuations, each month of age is spanned by twelve pairs.
+            share, weight = share[both], 1 / (self.after - self.before)[both]
+            now, then = end[both] / start[both], (self.end - end)[both] / (self.start - start)[both]
+            gap = (now - then) * self.start[both] / self.end[both]
+            gaps = np.bincount(stage[both], weight * gap)
+            variances = np.bincount(stage[both], weight**2 * self.chance[both] / (share * (1 - share)))
+            sizes.append(float(np.sqrt((gaps**2 - CHANCE**2 * variances).clip(min=0).sum())))
+        return max(sizes)
 
 
 def _smoothed(scatter: Floats, size: Floats, moves: Floats, ages: Months) -> Floats:
@@ -138,4 +164,5 @@ def measure(movements: pd.DataFrame, dates: Months) -> tuple[Links, Links, Links
 def _usable(sums: Growth, growth: Floats, variance: Floats) -> Links:
     variance = variance + (ROUGHNESS * growth) ** 2 + 1e-9
     kept = np.isfinite(growth) & np.isfinite(variance) & (sums.end > 0)
-    return Links(before=sums.before[kept], after=sums.after[kept], growth=growth[kept], variance=variance[kept])
+    ages = {"before": sums.before[kept], "after": sums.after[kept]}
+    return Links(**ages, growth=growth[kept], variance=variance[kept], change=sums.change())

@@ -19,7 +19,7 @@ FREQUENCY_TREND, SEVERITY_TREND = (0.02, 0.06), (0.04, 0.10)  # standard deviati
 UNUSUAL = 0.25  # the chance of the second
 SHIFT_CHANCE, EVENT_CHANCE = 0.003, 0.015  # a month
 COVER_CHANCE = 0.002  # a quarter
-DRIFT = {0.0005: 0.6, 0.002: 0.2, 0.005: 0.12, 0.012: 0.06, 0.024: 0.02}  # a month, with its chance
+DRIFT = {0.0005: 0.68, 0.002: 0.18, 0.005: 0.085, 0.012: 0.04, 0.024: 0.015}  # a month, with its chance
 SCATTER = {0.003: 0.4, 0.01: 0.2, 0.02: 0.16, 0.04: 0.11, 0.08: 0.06, 0.16: 0.03, 0.32: 0.02, 0.64: 0.02}
 YEARLY_SCATTER = {0.01: 0.3, 0.03: 0.35, 0.06: 0.2, 0.12: 0.1, 0.25: 0.05}  # where only whole years can be seen
 ONE_OFF = -0.3  # an event that cuts claims by more than this, in logarithms, is not expected again
@@ -27,6 +27,7 @@ ONE_OFF = -0.3  # an event that cuts claims by more than this, in logarithms, is
 # Development is a sum of curves in age. For each, its scale in months and its size.
 DECAYS = {0.5: 0.8, 1: 0.8, 2: 0.6, 4: 0.5, 8: 0.4, 16: 0.35, 32: 0.35, 64: 0.2}
 ENDINGS = {4: 0.3, 8: 0.3, 14: 0.25, 24: 0.25, 40: 0.2}  # these start slowly, and end more abruptly
+CHANGED = 1.5  # the size of each curve after a change in development, over the change that was measured
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,13 @@ class Calendar:
 
 COUNT_EVENT = Term(np.zeros(0), 1.0, slab=1.0, slab_mean=0.4, learns_chance=True)
 SEVERITY_EVENT = Term(np.zeros(0), 1.0, slab=0.5)
+
+
+def changed_development(ages: int, change: float) -> Term:
+    """How far the share known today may lie from the pattern, either way, if development has lately changed."""
+    curves = development(ages, lean=0, slow=1, steps=False)
+    slab = min(CHANGED * change, 0.35)
+    return Term(curves.columns[:, 3:], slab / 200, slab, 0.5, starts_wide=True)
 
 
 def development(ages: int, *, lean: float, slow: float, size: float = 1.0, steps: bool = True) -> Term:

@@ -67,7 +67,7 @@ def add_money(
         frame[AMOUNT] = claims.groupby("row")["amount"].sum().reindex(frame.index, fill_value=0.0)
         facts |= {"has_loss_dates": claims["lost"].notna().any(), "has_booking_dates": claims["booked"].notna().any()}
         facts["as_at"] = add_dates(frame, claims, ledger, covers[1], mapping, notes)
-        facts |= {"term": usual_term(frame, covers[1]), "paid_only": _is_paid(mapping, notes)}
+        facts |= {"term": usual_term(frame, covers[1], mapping), "paid_only": _is_paid(mapping, notes)}
         if START in frame:
             frame[INCEPTION] = inceptions(frame, covers[1], mapping, facts["term"])
             facts |= {"has_terms": True, "gaps": find_gaps(frame, claims, perils, facts["as_at"], mapping, notes)}
@@ -110,7 +110,8 @@ def add_money(
 def _is_paid(mapping: Mapping, notes: list[str]) -> bool:
     if mapping.amounts_are is None and seems_paid(str(mapping.amount)):
         raise AmbiguityError(
-            f"{mapping.amount} may hold only what has been paid. Does it include what is still outstanding on open "
+            f"The column {mapping.amount} may hold only what has been paid. Does it include what is still outstanding "
+            "on open "
             "claims?",
             "amounts_are",
             {"incurred": "Yes, or no claim is open", "paid": "No: it is payments alone"},

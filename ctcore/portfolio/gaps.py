@@ -51,8 +51,8 @@ def find_gaps(
     found = listed((_described(each, periods.day_of(edges[-1])) for each in gaps), 6)
     if mapping.claim_gaps is None:
         raise AmbiguityError(
-            f"There are {found}, though policies were on cover. Are claims missing there, or was the cover not yet "
-            "given?",
+            f"There are {found}, though policies were on cover. Should that time be left out, since its claims are "
+            "missing or the cover was not yet given?",
             "claim_gaps",
             {"leave-out": "Yes: learn nothing from that time", "keep": "No: there really were none"},
         )

@@ -9,9 +9,10 @@ from ctcore.portfolio.mapping import EXPOSURE, INCEPTION, START, STOP, Mapping
 YEAR = pd.Timedelta(days=365)
 SHORT = 0.8  # of a year's earned exposure
 LEEWAY = 3  # days by which terms of the same number of months differ
+WHOLE_YEARS = 0.65  # of policies. Six-month terms that renew would give at most a half.
 
 
-def usual_term(frame: pd.DataFrame, cover: Cover) -> float:
+def usual_term(frame: pd.DataFrame, cover: Cover, mapping: Mapping) -> float:
     """The years for which a policy is sold. Rows are often cut short, so it is the length of the long ones."""
     if cover.start is None or cover.stop is None:
         return 1.0
@@ -20,8 +21,23 @@ def usual_term(frame: pd.DataFrame, cover: Cover) -> float:
         return 1.0
     long = np.quantile(length, 0.9, weights=length.clip(lower=0), method="inverted_cdf")
     months = round(12 * long / DAYS_A_YEAR)
+    if months < 11 and mapping.policy and _run_for_whole_years(frame[mapping.policy], cover):
+        return 1.0
     # Rows that are all cut at a year's end reach nearly a year, and never quite.
     return 1.0 if months == 11 else months / 12 if months else float(long / DAYS_A_YEAR)
+
+
+def _run_for_whole_years(policy: "pd.Series", cover: Cover) -> bool:
+    """Whether policies' short rows join up into years, as when they are cut by adjustments or by the month."""
+    assert cover.start is not None and cover.stop is not None
+    rows = pd.DataFrame({"start": cover.start[policy.index], "stop": cover.stop[policy.index]})
+    rows["days"] = (rows["stop"] - rows["start"]) / DAY
+    joined = rows.groupby(policy, observed=True).agg({"start": "min", "stop": "max", "days": "sum"})
+    # The extract's own ends cut policies short, and so would the lack of a year for them to run in.
+    inside = (joined["start"] > joined["start"].min()) & (joined["stop"] < joined["stop"].max())
+    days = joined.loc[inside & (joined["start"] < joined["stop"].max() - YEAR), "days"]
+    years = (days / DAYS_A_YEAR).round().clip(lower=1)
+    return bool(((days - years * DAYS_A_YEAR).abs() <= LEEWAY + years).mean() > WHOLE_YEARS)
 
 
 def inceptions(frame: pd.DataFrame, cover: Cover, mapping: Mapping, term: float) -> "pd.Series":
@@ -53,17 +69,27 @@ def renewing(frame: pd.DataFrame, cover: Cover, mapping: Mapping, term: float) -
         written = exposure.mask(cover.stop[frame.index] > min(ends), cover.years[frame.index])
     latest, has_dates = began.max(), cover.stop is not None or frame[mapping.time].dtype.kind == "M"
     recent = began > latest - YEAR if has_dates else began.dt.year == latest.year
-    if cover.stop is None and not recent.all() and written[recent].mean() < SHORT * written[~recent].mean():
-        # With no end dates, the latest rows hold only what they have earned so far.
-        written = written * written[~recent].mean() / written[recent].mean()
+    passed = 1.0 if has_dates else _share_passed(latest.year, mapping)
+    size = written[recent].mean() / written[~recent].mean() if cover.stop is None and not recent.all() else 1.0
+    # With no end dates, the latest rows may hold only what they have earned so far. In part of a year, rows by the year
+    # of writing would be about passed / 2 of the usual size, and rows by calendar year 2 passed / (1 + passed).
+    if size < (SHORT if passed == 1 else passed / np.sqrt(1 + passed)):
+        written = written / size
     written = written.where(recent, 0.0)
     if not has_dates:
-        return written
+        return written / passed
     total = written.sum() + _unseen_months(frame, written, cover, term)
     # Rows that are cut at the extract's end, or at each year's, hold less than was written.
     if total < SHORT * (earned := _earned_in_a_year(frame)) and not _runs_on(frame, cover):
         total = earned
     return written * total / written.sum()
+
+
+def _share_passed(year: int, mapping: Mapping) -> float:
+    """Of a year, by the valuation date."""
+    valued = mapping.valuation_date
+    share = pd.Timestamp(valued).dayofyear / 365 if valued and valued.year == year else 1.0
+    return share if share < 0.98 else 1.0
 
 
 def _runs_on(frame: pd.DataFrame, cover: Cover) -> bool:

@@ -47,6 +47,7 @@ def add_dates(
     dated = dated.fillna(booked.groupby(claims["claim"]).transform("min"))
     claims["lost"] = _days(dated.fillna(dated.median()).fillna(as_at).clip(upper=as_at))
     if booked.notna().any():
+        booked = _at_period_ends(booked, lost, as_at)
         if amiss := int((booked.isna() | (booked < lost)).sum()):
             notes.append(
                 f"{mapping.report_date} is missing or before the loss in {counted(amiss, 'row')}, so the loss date "
@@ -63,6 +64,15 @@ def _booked(claims: pd.DataFrame, ledger: Ledger, mapping: Mapping) -> "pd.Serie
         return booked
     valued = pd.Timestamp(mapping.valuation_date)
     return booked.mask(booked > valued, valued) if booked[booked > valued].nunique() == 1 else booked
+
+
+def _at_period_ends(booked: "pd.Series", lost: "pd.Series", as_at: pd.Timestamp) -> "pd.Series":
+    """A month's or a quarter's movements may all bear its first day. They then seem to come before some losses."""
+    if (booked.dropna().dt.day == 1).mean() < 0.95 or (booked < lost).mean() < 0.01:
+        return booked
+    firsts = booked[booked.dt.day == 1].drop_duplicates()
+    months = int(np.gcd.reduce(np.diff(np.sort(12 * firsts.dt.year + firsts.dt.month)))) or 1
+    return booked.mask(booked.dt.day == 1, (booked + pd.DateOffset(months=months) - DAY).clip(upper=as_at))
 
 
 def _on_cover(frame: pd.DataFrame, policies: Parser, cover: Cover, mapping: Mapping) -> Times | None:

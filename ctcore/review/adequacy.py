@@ -40,10 +40,11 @@ def headline(results: Results) -> list[str]:
             "change is indicated."
         ]
     change = found.change()
+    money = rounded_money(abs(change["change"]) * premium, response.currency)
     return [
         f"To reach the target {'ratio' if found.fixed_expense else 'loss ratio'} of {found.ratio:.1%}, rates need to "
         f"change by {with_interval(change, 'change', 'change', 'range')}: "
-        f"{rounded_money(abs(change['change']) * premium, response.currency)}{found.a_year}, on premium of "
+        f"{money}{' less' if change['change'] < 0 else ''}{found.a_year}, on premium of "
         f"{rounded_money(premium, response.currency)}. At today's rates the loss ratio is expected to be "
         f"{ratio['ratio']:.1%}."
     ]
@@ -189,6 +190,7 @@ def _ratios(found: Indication, totals: pd.DataFrame) -> pd.DataFrame:
     table = totals.assign(
         reported=totals["incurred"] / earned,
         earned=earned,
+        exposure=totals.get("earned", totals["exposure"]),  # like the premium beside it, with any time that is left out
         actual=totals["claims"] / now,
         actual_low=low / now,
         actual_high=high / now,

@@ -8,7 +8,7 @@ from ctcore.portfolio.periods import day_of
 from ctcore.review.indication import Indication
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
-from ctcore.wording import Style, day, rounded_money
+from ctcore.wording import Style, day, listed, rounded_money
 
 TITLE = "Cross-checks on development and trend"
 MOST_AGES = 6  # in one printed table
@@ -34,6 +34,9 @@ def back_test(results: Results) -> list[Block]:
         f"latest twelve months at {then} (95% range {low} to {high}). It is now put at {since}, which is {place} that "
         "range."
     )
+    missed = [test.peril for test in tests if not test.forecast.low <= test.now.value <= test.forecast.high]
+    if names := [basis.perils[k].name for k in missed if k is not None]:
+        said += f" Outside its own range: {listed(names, 6)}."
     if basis.outlook.back_test_has_hindsight:
         said += " No movements show the earlier claims as they then stood, so the test had today's amounts."
     rows = [

@@ -69,7 +69,7 @@ def still_open(basis: Basis) -> str:
     narrower = 1 - outlook.reach_without[causes[0]] / outlook.reach
     also = f" Also open: {listed(others, 6)}." if others else ""
     return (
-        f"The open judgement that explains most of the range is {first}. Settling it would narrow the range by "
+        f"Of the open judgements, {first} explains the most. Settling it would narrow the range by "
         f"{narrower:.0%}.{also}"
     )
 
@@ -81,7 +81,7 @@ def rate_period(basis: Basis, today: date) -> str:
     last = (pd.Timestamp(basis.rates_from) + pd.DateOffset(years=1)).date() - timedelta(days=1)
     said = f"The rates are for policies sold from {day(basis.rates_from)} to {day(last)}, each for {_term(basis.term)}."
     if last < today:
-        return f"{said} That period has passed: to price a later one, set the day on which the rates start."
+        return f"{said} That period has passed, so a later one would need more trend."
     return f"{said} That period has already begun." if basis.rates_from < today else said
 
 
@@ -107,11 +107,22 @@ def conflicts(basis: Basis) -> list[str]:
             for name, trend in given.items()
             if trend.is_set and not seen[name].low <= trend.value <= seen[name].high
         ]
+    if changed := [basis.perils[k].name for k in basis.outlook.changed_development]:
+        of = f" for {listed(changed)}" if len(basis.perils) > 1 else ""
+        found.append(
+            f"Claims{of} have lately developed unlike earlier ones. Has reserving or handling changed? The data cannot "
+            "say how much is still to come, so the range is wide until development is set for each year."
+        )
+    found += [
+        f"The data gives losses of {year} a development factor of {with_range(measured, '2')}, which excludes the one "
+        "that was set. A year that is not named gets 1."
+        for year, measured in list(basis.outlook.contradicted_development.items())[-2:]
+    ]
     premium, measured = basis.outlook.premium, basis.outlook.measured_premium
     if premium and measured and not 0.99 * measured.low <= premium.value <= 1.01 * measured.high:
         found.append(
             f"What like policies were charged puts today's rates {measured.value / premium.value - 1:+.1%} from those "
-            "that were set. A rate change may be missing."
+            "that were set. A rate change may be missing, mistaken, or later than the data."
         )
     if basis.outlook.r_hat > UNSETTLED:
         found.append("The data can be read in very different ways, and the sampler has not settled between them.")
@@ -166,7 +177,7 @@ def _causes(outlook: Outlook) -> Table:
             capitalised(CAUSES[cause][0]),
             f"±{np.expm1(outlook.reach_of(cause)):.1%}",
             1 - outlook.reach_without[cause] / outlook.reach,
-            f"Open. {CAUSES[cause][1]}" if cause in is_open else "Set, or too small to matter",
+            f"Open. {CAUSES[cause][1]}" if cause in is_open else "Not open: set, or of little doubt",
         ]
         for cause in sorted(outlook.reach_without, key=outlook.reach_without.__getitem__)
     ]
@@ -178,7 +189,9 @@ def _causes(outlook: Outlook) -> Table:
 def development_and_trend(results: Results) -> Section:
     if "restating" not in results.evidence or not (basis := Indication(results).basis).as_at:
         return Section(TITLE, [])
-    blocks: list[Block] = [f"The data is as at {day(basis.as_at)}. {rate_period(basis, date.today())}"]
+    as_at = results.portfolio.money.as_at or basis.as_at
+    carried = f" Development and trend were settled on data as at {day(basis.as_at)}." if as_at != basis.as_at else ""
+    blocks: list[Block] = [f"The data is as at {day(as_at)}.{carried} {rate_period(basis, date.today())}"]
     if basis.outlook:
         blocks += [_causes(basis.outlook), by_peril(basis), found_in_time(basis)]
     return Section(TITLE, [*blocks, _by_year(results)], basis="All rows.")

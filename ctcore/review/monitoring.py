@@ -131,7 +131,7 @@ def monitoring(
     }
     change: Columns = {
         "mix": ("From mix", "change"),
-        "level": ("From level", "change"),
+        "level": ("From level, and chance", "change"),
         "gini": ("Gini", "3"),
     }
     change |= {"prior_weight": ("Mean P", "3"), "unseen": ("Exposure with an unseen value", "percent")}
@@ -147,9 +147,8 @@ def monitoring(
             "be known by now. The intervals allow for the doubt about that."
         )
     blocks: list[Block] = [
-        f"From approval to {latest['period']}, observed {layout.response.measure} has moved "
-        f"{shown(latest['mix'], 'change')} through the mix of business and {shown(latest['level'], 'change')} "
-        f"through the level of claims. {restated}",
+        f"By {latest['period']}, the mix of business had moved the expected {layout.response.measure} by "
+        f"{shown(latest['mix'], 'change')} from the review's. {restated}",
         _over_time(every, "ae", "A/E", (1, "As expected")),
         Table.of(
             "Advice by period",
@@ -167,7 +166,7 @@ def monitoring(
         title = "Set aside: a later extract covers the period, or an earlier one does and this has only a few rows"
         blocks.append(Table.of(title, aside.assign(advice=aside["advice"].str.capitalize()), period | advice))
     return Section(
-        "Monitoring", blocks, verdicts, "Later experience, against the holdout on which the model was approved."
+        "Monitoring", blocks, verdicts, "Later experience, against the holdout on which the model was reviewed."
     )
 
 

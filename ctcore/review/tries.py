@@ -43,7 +43,14 @@ def headline(found: Indication) -> tuple[str, Estimate, Style]:
 def side_by_side(results: Results, tries: list[tuple[list[str], Basis]]) -> list[Block]:
     """Each try is what differs from the review, and the basis that gives. The latest is last."""
     title, own, style = headline(Indication(results))
-    rows = [["This review", own.value, own.low, own.high]]
+    rows = [
+        [
+            "This review, by the earlier method" if Indication(results).basis.is_outdated else "This review",
+            own.value,
+            own.low,
+            own.high,
+        ]
+    ]
     for differences, basis in tries:
         tried = answer(results, basis)[1]
         rows.append([capitalised("; ".join(differences)), tried.value, tried.low, tried.high])

@@ -15,10 +15,11 @@ from ctcore.predictors.predictor import Predictor
 from ctcore.resources import folder
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.glossary import glossary
+from ctcore.review.judgements import OUTDATED
 from ctcore.review.results import Results
 from ctcore.ui import forms, login, naming, show
 from ctcore.ui.parts import MEASURES, choose_part
-from ctcore.workflows import editions, reports
+from ctcore.workflows import assessing, editions, reports
 from ctcore.workflows.editions import Findings
 from ctcore.workflows.failures import explain
 from ctcore.workspace import people, reviews
@@ -189,6 +190,9 @@ def open_review(
         label = "Review" if offered else f"Review (version {review.version}, {review.status})"
         st.selectbox(label, list(names), format_func=names.__getitem__, key=box, on_change=changed)
         findings = Findings(here, _choose_version(review) if offered else review)
+    basis = assessing.subjects(here, findings.review)[0].layout.basis
+    if findings.review.signatures and basis and basis.is_outdated:  # an unsigned review's own checks say so
+        show.flagged("Review again", f"This stays as it was signed. {OUTDATED}", "red")
     if not findings.model.can(needs):
         st.info(needs.lacking)
         st.stop()

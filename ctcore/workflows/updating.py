@@ -101,7 +101,8 @@ def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portf
             finding = _what_moved(found, t, moves, claims, policies[factor.name])
             shape = {"factor": factor.name, "levels": factor.levels, "cuts": factor.cuts}
             changes.append(Experience(**source, **shape, multipliers=tuple(np.exp(moves)), finding=finding))
-    overall = f"Move the overall level by {np.expm1(level):+.1%}, on {counted(scores['counted'].sum(), 'new claim')}"
+    learned = counted(scores["counted"].sum(), "new claim")
+    overall = f"Move the overall level by {np.expm1(level):+.1%}, on {learned} (the rest are held back, to test it)"
     return [Experience(**source, multipliers=(np.exp(level),), finding=overall), *changes]
 
 
@@ -122,6 +123,9 @@ def _what_moved(found: Update, t: int, moves: np.ndarray, claims: np.ndarray, co
         ends = names.groupby(quarter).agg({"lowest": "min", "highest": "max"})
         table = table.groupby(quarter).sum().assign(name=[grid.span(*pair) for pair in ends.to_numpy()])
     most = table.loc[(table["after"] - table["expected"]).abs()[table["expected"] > 0].nlargest(NAMED).index]
+    most = most[np.abs(np.log(most["after"] / most["expected"])) >= 0.0005]
+    if most.empty:
+        return f"Move {factor.name}, by under 0.1% wherever there is much business"
     said = (
         f"{r['name']} by {r['after'] / r['expected'] - 1:+.1%} (on {counted(r['claims'], 'claim')})"
         for r in most.to_dict("records")
