@@ -34,6 +34,7 @@ from ctcore.responses.response import Response
 Sample = Literal["holdout", "learning", "all"]
 Filters = Mapping[int, Sequence[int]]  # banding -> the bands kept
 MOST_SAMPLED, LEAST_SAMPLE = 40_000, 60  # rows from which segments' errors are worked out: in all, and in each
+_SCRAMBLER = 0xD6E8FEB86659FD93
 _SCATTER = "sum((claims - exposure * price) ** 2) AS scatter"
 
 
@@ -109,7 +110,7 @@ class Scored:
         return replace(self, sample=sample, filters=filters)
 
     def rows(self, columns: Sequence[str], limit: int | None = None, *, one_in: int = 1) -> pd.DataFrame:
-        sample = f'AND hash("row") % {int(one_in)} = 0 ' if one_in > 1 else ""
+        sample = f"AND {_draw()} % {int(one_in)} = 0 " if one_in > 1 else ""
         return self._query(", ".join(columns), sample + (f"LIMIT {int(limit)}" if limit else ""))
 
     @property
@@ -163,10 +164,10 @@ class Scored:
     def _sampled(self, totals: pd.DataFrame, bands: list[str]) -> pd.DataFrame:
         """An error depends only on a segment's mix of policies, so a sample of a large segment serves."""
         step = 1 + totals["rows"] // max(LEAST_SAMPLE, MOST_SAMPLED // len(totals))
-        # Unsigned like the hash, or DuckDB divides in 128 bits, seven times slower.
+        # Unsigned like the draw, or DuckDB divides in 128 bits, seven times slower.
         segments = totals[bands].assign(segment=range(len(totals)), step=step.astype(np.uint64))
         select = rf"segment, step, exposure * {self.layout.estimate} AS expected, COLUMNS('^(term|share)_')"
-        return self._query(select, 'AND hash("row") % step = 0 ORDER BY "row"', segments)
+        return self._query(select, f'AND {_draw()} % step = 0 ORDER BY "row"', segments)
 
     def _variance(self, rows: pd.DataFrame, segments: int) -> Floats:
         segment, variance = rows["segment"].to_numpy(), np.zeros(segments)
@@ -208,6 +209,18 @@ class Scored:
                 database.register("joined", joined)
                 source += " NATURAL JOIN joined" if joined.columns.str.startswith("band_").any() else ", joined"
             return database.execute(f"SELECT {select} FROM {source} WHERE {' AND '.join(kept)} {tail}").df()
+
+
+def _draw() -> str:
+    """An expression that scrambles each row's number, so that every sample of rows is the same for good.
+
+    Stored figures rest on these samples. It is written out because DuckDB's hash(), which it equals in version 2.0, may
+    change with any release.
+    """
+    draw = '"row"::UBIGINT'
+    for _ in range(2):
+        draw = f"((xor({draw}, {draw} >> 32)::UHUGEINT * {_SCRAMBLER}::UHUGEINT) & {2**64 - 1}::UHUGEINT)::UBIGINT"
+    return f"xor({draw}, {draw} >> 32)"
 
 
 @cache

@@ -9,10 +9,22 @@ import pandas as pd
 FLAGS = dict.fromkeys(["true", "vrai", "wahr", "verdadero", "vero", "waar"], "1")
 FLAGS |= dict.fromkeys(["false", "faux", "falsch", "falso", "onwaar"], "0")
 _FULL_POSTCODE = r"^([a-z]{1,2}\d[a-z\d]?) (\d[a-z]{2})$"
+# What word processors and phones put in place of the marks that were typed.
+_STRAIGHT = {"[\u2018\u2019\u02bc\u2032\u00b4]": "'", "[\u201c\u201d\u201e]": '"', "[\u2010-\u2015\u2212]": "-"}
 
 
 def keys(names: "pd.Series") -> "pd.Series":
-    """Equal for spellings that differ only in case, spaces or a last full stop; for 1, 1.0 and True."""
+    """Equal for spellings that differ only in case, spaces, the style of an apostrophe, quotation mark or dash, or a
+    last full stop; for 1, 1.0 and True.
+    """
+    if names.str.contains("[^ -~]").any():
+        for marks, straight in _STRAIGHT.items():
+            names = names.str.replace(marks, straight, regex=True)
+    return _keys_with_marks(names)
+
+
+def _keys_with_marks(names: "pd.Series") -> "pd.Series":
+    """A stored model may hold one name with each style of mark, as two levels."""
     found = names.str.lower()
     if (flags := found.isin(list(FLAGS))).any():
         found[flags] = found[flags].map(FLAGS)
@@ -30,7 +42,7 @@ def as_known(names: "pd.Series", known: Sequence[str]) -> "pd.Series":
     """Each name as the one known level that it stands for, or else as it is."""
     levels = pd.Series(known, dtype="str")
     found = names.where(names.isin(levels))
-    for key in (keys, _number_keys):
+    for key in (_keys_with_marks, keys, _number_keys):
         if len(levels) and (left := found.isna()).any():
             by_key = levels.set_axis(key(levels))
             found[left] = key(names[left]).map(by_key[~by_key.index.duplicated(keep=False)]).astype("str")

@@ -37,7 +37,7 @@ def export(workspace: Workspace, model: Model) -> Report:
     predictor, signed = training.load(workspace, model, Exportable), standing.of(workspace, model)
     rating = predictor.rating()
     book = rating and RateBook.of(rating)
-    files = _engine_files(book, _test_quotes(workspace, model, predictor, book), signed) if book else {}
+    files, absent = _engine_files(book, _test_quotes(workspace, model, predictor, book), signed) if book else ({}, {})
     # Beside exact tables for each peril, one blended table would only mislead.
     if not book or book.networks or book.output == "frequency":
         files["relativities.xlsx"] = _relativities(workspace, model, predictor, signed)
@@ -45,7 +45,8 @@ def export(workspace: Workspace, model: Model) -> Report:
         (folder("reports") / "tariff.txt").read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True
     )
     currency = model.basis.currency if model.basis else ""
-    files = {"README.txt": read_me.render(stamp=_stamp(signed), book=book, files=files, currency=currency)} | files
+    about = read_me.render(stamp=_stamp(signed), book=book, files=files, absent=absent, currency=currency)
+    files = {"README.txt": about} | files
     hashes = {name: digest(content) for name, content in files.items()}
     files["manifest.json"] = json.dumps(signed.facts | {"ctcore": ctcore.__version__, "sha256": hashes}, indent=1)
     content = io.BytesIO()
@@ -98,25 +99,23 @@ def _test_quotes(workspace: Workspace, model: Model, predictor: Exportable, book
     return quotes.assign(**{f"expected_{book.output}": expected})
 
 
-def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> Files:
-    from ctcore.models.export import dialects, onnx, sql, workbook
+def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tuple[Files, dict[str, str]]:
+    """Also returns why any database has no SQL."""
+    from ctcore.models.export import onnx, workbook
+    from ctcore.models.export.scripts import scripts
 
-    query, comment = sql.query(book), "".join(f"-- {line}\n" for line in _stamp(signed))
+    sql = scripts(book, "".join(f"-- {line}\n" for line in _stamp(signed)))
     metadata = {key: value if isinstance(value, str) else json.dumps(value) for key, value in signed.facts.items()}
     records = quotes.astype(object).where(quotes.notna(), None).to_dict("records")
     files: Files = {
-        "tables.sql": comment + sql.create_tables(book),
-        "price.sql": comment + query,
+        **sql.files,
         "tariff.onnx": onnx.onnx_model(book, metadata),
         "test_quotes.json": json.dumps(records, indent=1),
     }
-    for name, translation in dialects.translated(query).items():
-        files[f"sql/{name}/tables.sql"] = comment + sql.create_tables(book, dialects.DIALECTS[name])
-        files[f"sql/{name}/price.sql"] = comment + translation
     if not book.networks:
         files["calculator.xlsx"] = workbook.workbook(book, quotes, signed.heading, escaped(signed.lines))
         files |= {f"tables/{name}": text for name, text in listing.csv_files(book).items()}
-    return files
+    return files, sql.absent
 
 
 def _relativities(workspace: Workspace, model: Model, predictor: Exportable, signed: Standing) -> bytes:

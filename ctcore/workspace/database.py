@@ -13,6 +13,8 @@ from ctcore.errors import InputError
 
 SCHEMA = 3
 MIGRATIONS = Path(__file__).parent / "migrations"
+# A commit is the deletion of its journal. With less, a power cut could bring the journal back, and undo the commit.
+DURABLE = "PRAGMA synchronous = EXTRA"
 
 
 def connect(path: Path, *, migrate: bool) -> Engine:
@@ -49,6 +51,7 @@ def writing(engine: Engine, *, foreign_keys: bool = True) -> Iterator[Connection
         for statement in (
             f"PRAGMA foreign_keys = {foreign_keys:d}",
             "PRAGMA recursive_triggers = 1",
+            DURABLE,
             "BEGIN IMMEDIATE",
         ):
             connection.exec_driver_sql(statement)
@@ -59,6 +62,7 @@ def writing(engine: Engine, *, foreign_keys: bool = True) -> Iterator[Connection
 
 def copy_database(source: Path, target: Path) -> None:
     with closing(sqlite3.connect(source, timeout=60)) as original, closing(sqlite3.connect(target)) as copy:
+        copy.execute(DURABLE)
         original.backup(copy)
 
 

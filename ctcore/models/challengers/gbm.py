@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from ctcore.models import apart
 from ctcore.models.challengers import trees
 from ctcore.models.inputs import Floats, numbers
 from ctcore.models.tables.cells import at_most, thinned
@@ -51,11 +52,11 @@ class GBM(BaseModel):
         # The leaves are chosen on whole rows: thinning favours small trees, and so would weaken the rival.
         search = rows(at_most(np.arange(len(frame)), LARGE))
         whole = rows(*thinned(claims, exposure, LARGE)) if len(frame) > LARGE else None
-        future = trees.apart(trees.grow, search, whole, list(leaves), settings)
+        future = apart.run("lightgbm", trees.grow, search, whole, list(leaves), settings)
         return lambda: cls(factors=factors, trees=future.result()[0], leaves=future.result()[1])
 
     def predict(self, frame: pd.DataFrame) -> Floats:
-        return trees.apart(trees.predict, self.trees, _features(self.factors, frame)).result()
+        return apart.run("lightgbm", trees.predict, self.trees, _features(self.factors, frame)).result()
 
 
 def _objective(family: Family) -> dict[str, Any]:

@@ -1,18 +1,11 @@
 """LightGBM, in a process of its own. It and torch each bring an OpenMP runtime, and on macOS the two can crash."""
 
-import os
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
-import loky
 import numpy as np
-import psutil
 
-T = TypeVar("T")
 SETTINGS = {"feature_fraction": 0.8, "early_stopping_round": 50, "deterministic": True, "force_row_wise": True}
 SETTINGS |= {"verbose": -1, "feature_pre_filter": False, "min_data_in_leaf": 100}
 
@@ -23,33 +16,6 @@ class Rows:
     rate: np.ndarray
     weight: np.ndarray
     held: np.ndarray
-
-
-def apart(work: Callable[..., T], *arguments: Any) -> "Future[T]":
-    try:
-        future: Future[T] = _process().submit(work, *arguments)
-    except loky.BrokenProcessPool:  # it was killed during earlier work
-        _process.cache_clear()
-        future = _process().submit(work, *arguments)
-    return future
-
-
-@lru_cache(maxsize=1)
-def _process() -> Any:
-    # Its waiting threads must not spin on cores that the main process is using.
-    return loky.ProcessPoolExecutor(
-        1, timeout=120, initializer=_end_with, initargs=(os.getpid(),), env={"OMP_WAIT_POLICY": "passive"}
-    )
-
-
-def _end_with(parent: int) -> None:
-    """A cancelled job must not leave its trees growing."""
-
-    def watch() -> None:
-        psutil.Process(parent).wait()
-        os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def grow(search: Rows, whole: Rows | None, leaves: list[int], settings: dict[str, Any]) -> tuple[str, int]:

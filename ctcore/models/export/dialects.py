@@ -6,6 +6,7 @@ import sqlglot
 from sqlglot import exp
 
 CASE_SENSITIVE = "Latin1_General_100_BIN2"  # SQL Server's usual collations take "a" for "A"
+MEGABYTE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,17 @@ class Dialect:
     text: str
     number: str
     has_indexes: bool = False
+    longest: int | None = None  # bytes that it takes in one request
+    no_networks: str = ""  # why it cannot run one
+    mark: str = ""  # with which its files start
+
+    @property
+    def text_column(self) -> str:
+        return f"{self.text} COLLATE {CASE_SENSITIVE}" if self.name == "tsql" else self.text
+
+    def value(self, number: str) -> str:
+        # Snowflake first gives a column of VALUES one decimal type, which cannot hold both 1e300 and a long fraction.
+        return f"CAST('{number}' AS {self.number})" if self.name == "snowflake" else number
 
     def literal(self, text: str) -> str:
         # Without its N, SQL Server turns whatever its code page lacks into question marks.
@@ -23,17 +35,23 @@ class Dialect:
 PORTABLE = Dialect("postgres", "VARCHAR", "DOUBLE PRECISION", has_indexes=True)  # DuckDB and SQLite read it too
 DIALECTS = {
     "postgresql": PORTABLE,
-    "sql_server": Dialect("tsql", "NVARCHAR(800)", "FLOAT", has_indexes=True),
-    "snowflake": Dialect("snowflake", "VARCHAR", "DOUBLE"),
-    "bigquery": Dialect("bigquery", "STRING", "FLOAT64"),
+    "sql_server": Dialect(
+        "tsql",
+        "NVARCHAR(800)",
+        "FLOAT",
+        has_indexes=True,
+        no_networks="SQL Server would expand the network into one expression, far beyond its limit of 65,535 terms.",
+        mark="\ufeff",  # or sqlcmd reads UTF-8 in the local code page
+    ),
+    "snowflake": Dialect("snowflake", "VARCHAR", "DOUBLE", longest=MEGABYTE),
+    "bigquery": Dialect("bigquery", "STRING", "FLOAT64", longest=MEGABYTE),
     "databricks": Dialect("databricks", "STRING", "DOUBLE"),
 }
 
 
-def translated(query: str) -> dict[str, str]:
-    """A portable query in each dialect."""
-    tree = sqlglot.parse_one(query, PORTABLE.name)
-    return {key: query if dialect is PORTABLE else _written(tree.copy(), dialect) for key, dialect in DIALECTS.items()}
+def translated(query: str, dialect: Dialect) -> str:
+    """A portable query in a dialect."""
+    return query if dialect is PORTABLE else _written(sqlglot.parse_one(query, PORTABLE.name), dialect)
 
 
 def _written(tree: exp.Expr, dialect: Dialect) -> str:

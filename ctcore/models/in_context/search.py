@@ -6,11 +6,10 @@ FAISS runs in a process of its own: it and torch each bring an OpenMP runtime, a
 import hashlib
 from typing import Any
 
-import loky
 import numpy as np
 from numpy.typing import NDArray
 
-from ctcore.models import format_1
+from ctcore.models import apart, format_1
 
 Vectors = NDArray[np.float32]
 _last_index: dict[str, Any] = {}
@@ -18,9 +17,7 @@ _last_index: dict[str, Any] = {}
 
 def nearest(pool: Vectors, queries: Vectors, count: int, *, exact: bool = False) -> NDArray[np.int32]:
     """(queries, count) rows of `pool`, nearest first, padded with -1. Both must be unit vectors."""
-    executor = loky.get_reusable_executor(max_workers=1, timeout=60)
-    found: NDArray[np.int32] = executor.submit(_search, pool, queries, count, exact).result()
-    return found
+    return apart.run("faiss", _search, pool, queries, count, exact).result()
 
 
 def _search(pool: Vectors, queries: Vectors, count: int, exact: bool) -> NDArray[np.int32]:

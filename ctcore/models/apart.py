@@ -1,0 +1,45 @@
+"""Runs a library in a process of its own, for those whose OpenMP runtime can crash beside torch's on macOS."""
+
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import loky
+import psutil
+
+T = TypeVar("T")
+_processes: dict[str, Any] = {}  # by library
+
+
+def run(library: str, work: Callable[..., T], *arguments: Any) -> "Future[T]":
+    if library not in _processes:
+        _processes[library] = _process()
+    try:
+        future: Future[T] = _processes[library].submit(work, *arguments)
+    except loky.BrokenProcessPool:  # it was killed during earlier work
+        _processes[library] = _process()
+        future = _processes[library].submit(work, *arguments)
+    return future
+
+
+def _process() -> Any:
+    # A daemon, such as a Dask worker, may have no children, lest it leave them behind. Ours ends with its parent.
+    if multiprocessing.current_process().daemon:
+        multiprocessing.current_process().daemon = False
+    # Its waiting threads must not spin on cores that the main process is using.
+    return loky.ProcessPoolExecutor(
+        1, timeout=120, initializer=_end_with, initargs=(os.getpid(),), env={"OMP_WAIT_POLICY": "passive"}
+    )
+
+
+def _end_with(parent: int) -> None:
+    """A cancelled job must not leave its work running."""
+
+    def watch() -> None:
+        psutil.Process(parent).wait()
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
