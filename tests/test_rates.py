@@ -1,6 +1,9 @@
 """Changes to rates, on a small synthetic book whose fitted model is exactly multiplicative."""
 
+import json
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -107,7 +110,7 @@ def test_current_relativities_are_recovered_from_the_premium_and_part_way_goes_b
 def test_a_refit_leaves_the_changed_factor_alone_and_recovers_some_of_what_it_gave_up(book):
     flatten = kinds.Group(factor="age", low=18, high=69, **WHY)
     refitted = Proposed.of(book, (flatten, kinds.Refit(**WHY)))
-    assert np.ptp(refitted.tables[1].proposed[:-2]) == 0
+    assert np.ptp(refitted.tables[1].proposed[1:-3]) == 0
     town = (book.policies["area"] == "Town").to_numpy()
     shares = [
         total(book, r * town) / total(book, r)
@@ -209,3 +212,98 @@ def test_a_file_of_changes_reads_as_people_write_it(book, tmp_path):
         path.write_text("\n".join([rows[0], "age;40;2;x", bad]))
         with pytest.raises(InputError, match=f"Row 2 .*{cause}"):
             read_changes(path, ["age"])
+
+
+@pytest.mark.parametrize(
+    ("where", "inside", "outside"),
+    [
+        ({"low": 25}, [25, 25.2, 200], [24.5, 24.99]),
+        ({"low": 18, "high": 24}, [18, 24], [17, 24.01, 24.5]),
+        ({"low": 60, "high": 75}, [60, 75], [59.7, 76]),
+        ({"low": 40, "high": 40}, [40], [39.6, 40.4]),
+    ],
+)
+def test_a_range_moves_only_the_quotes_within_it_whatever_values_the_book_has(book, where, inside, outside):
+    change = kinds.Scale(factor="age", multiplier=1.25, **where, **WHY)
+    quotes = pd.DataFrame({"area": "Town", "age": [*inside, *outside], "value": 8000})
+    assert list(rate(book, change, policies=quotes)) == pytest.approx([1.25] * len(inside) + [1] * len(outside))
+
+
+def test_a_band_starts_where_it_says_and_the_piece_cut_off_is_no_judgement(book):
+    changes = kinds.Band(factor="age", starts=(25,), **WHY), kinds.TablesOnly(**WHY)
+    quotes = pd.DataFrame({"area": "Town", "age": [18, 24.9, 25, 69], "value": 8000})
+    young, nearly, just, old = rate(book, *changes, policies=quotes)
+    assert young == pytest.approx(nearly) and just == pytest.approx(old) and nearly > 1.3 * just
+    proposed = Proposed.of(book, changes)
+    assert set(np.flatnonzero(against_the_evidence(proposed)[1])) <= set(proposed.rows(book.policies)[1])
+
+
+@pytest.mark.parametrize("cell", ["n/a", "#N/A", "NA", "-", "null", "#REF!"])
+def test_a_row_whose_figure_is_not_available_is_named_and_not_dropped(tmp_path, cell):
+    (path := tmp_path / "changes.csv").write_text(f"factor,level,multiplier\narea,Town,1.1\narea,Suburb,{cell}\n")
+    with pytest.raises(InputError, match=f"Row 2 of changes.csv: the multiplier, {cell}, is not"):
+        read_changes(path, [], "Why")
+
+
+def test_nor_is_an_error_in_a_workbook_or_a_row_that_looks_like_a_total(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (["factor", "level", "multiplier"], ["area", "Town", 1.1], ["area", "Suburb", "#N/A"]):
+        workbook.active.append(row)
+    workbook.save(tmp_path / "changes.xlsx")
+    with pytest.raises(InputError, match="C3"):
+        read_changes(tmp_path / "changes.xlsx", [], "Why")
+    (path := tmp_path / "changes.csv").write_text(
+        "factor,level,multiplier,reason\ncover,Fire,1.1,A\ncover,Theft,1.1,B\ncover,Total,1.2,\n"
+    )
+    with pytest.raises(InputError, match="totals row"):
+        read_changes(path, [], "Why")
+
+
+TOWN = {"kind": "scale", "factor": "area", "levels": ["Town"], "multiplier": 1.1}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (TOWN, TOWN),
+        (TOWN, TOWN | {"factor": "Area", "levels": ["Suburb", "town"], "multiplier": 1.2}),
+        ({"kind": "part way", "share": 0.5}, {"kind": "part way", "share": 0.5}),
+        ({"kind": "target change", "change": 0.05}, {"kind": "target ratio", "ratio": 0.7}),
+        ({"kind": "limits", "cap": 0.1}, {"kind": "limits", "floor": -0.1}),
+    ],
+)
+def test_a_json_file_may_not_repeat_a_change(tmp_path, first, second):
+    path, rebase = tmp_path / "changes.json", {"kind": "rebase"} | WHY
+    path.write_text(json.dumps([rebase, first | WHY, rebase]))
+    assert len(read_changes(path, [])) == 3
+    path.write_text(json.dumps([first | WHY, rebase, second | {"reason": "Another"}]))
+    with pytest.raises(InputError, match=r"Change 3 of changes\.json"):
+        read_changes(path, [])
+
+
+def test_a_json_change_may_not_give_a_field_twice(tmp_path):
+    (path := tmp_path / "changes.json").write_text(json.dumps([TOWN | WHY]).replace("1.1", '1.1, "multiplier": 2'))
+    with pytest.raises(InputError, match="multiplier more than once"):
+        read_changes(path, [])
+
+
+def test_changes_that_come_to_an_absurd_premium_are_refused(book):
+    target, town = kinds.TargetChange(change=0, **WHY), kinds.Scale(**TOWN | {"multiplier": 0.011}, **WHY)
+    young = kinds.Scale(factor="age", high=30, multiplier=0.011, **WHY)
+    for changes, cause in (
+        ([town] * 200, "10,000-fold"),
+        ([town.model_copy(update={"multiplier": 100})] * 200, "10,000-fold"),
+        ([town, town, young, target], "premium of nil"),
+        ([target, kinds.Limits(minimum=1e300, cap=0.1, **WHY)], r"minimum premium of 1e\+300"),
+        ([kinds.TargetRatio(ratio=0.7, fixed_expense=1e300, **WHY)], r"fixed expense of 1e\+300"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            Proposed.of(book, tuple(changes))
+    assert Proposed.of(book, (town, town, young, target, kinds.Limits(minimum=50, **WHY))).pricing.minimum == 50
+
+
+def test_a_ratio_that_the_limits_rule_out_is_answered_with_a_ratio(book):
+    years = book.years
+    nearest = 1.05 * book["fitted"] @ years / (1.01 * book["charged"] @ years)
+    with pytest.raises(InputError, match=f"a ratio of {nearest:.2%}"):
+        Proposed.of(book, (kinds.TargetRatio(ratio=0.3, **WHY), kinds.Limits(cap=0.01, **WHY)))

@@ -95,8 +95,8 @@ def test_an_edge_in_the_workbook_parts_typed_numbers_as_the_model_does():
 
 def test_each_dialect_parses_keeps_its_levels_and_avoids_what_it_lacks():
     book = proposal("tables", True)[0]
-    for name, query in dialects.translated(sql.query(book)).items():
-        dialect = dialects.DIALECTS[name]
+    for name, dialect in dialects.DIALECTS.items():
+        query = dialects.translated(sql.query(book), dialect)
         assert TRADE in {column.name for column in sqlglot.parse_one(query, dialect.name).find_all(sqlglot.exp.Column)}
         assert ("MATERIALIZED" in query) == (name == "postgresql") and ("COLLATE" in query) == (name == "sql_server")
         levels = [s for s in sql.create_tables(book, dialect).split(";\n") if "tariff_levels" in s or "CREATE" in s]

@@ -1,6 +1,7 @@
 """The commands that propose rates, and price with them."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,12 @@ _READING = [
     click.option("--encoding", help="Of a text file that is not UTF-8, such as cp1252."),
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="Where the file leaves it in doubt."),
 ]
+_SHARES: dict[str, tuple[Callable[[float], bool], str]] = {
+    "target_ratio": (lambda share: 0.05 <= share <= 1.5, "from 0.05 to 1.5, such as 0.7 for 70%"),
+    "target_change": (lambda share: -0.9 <= share <= 3, "from -0.9 to 3, such as 0.05 for a rise of 5%"),
+    "cap": (lambda share: 0 <= share <= 10, "from 0 to 10, such as 0.15 for a rise of at most 15%"),
+    "floor": (lambda share: -1 < share <= 0, "above -1 and at most 0, such as -0.1 for a fall of at most 10%"),
+}
 
 
 def _reading_options(function: Any) -> Any:
@@ -75,6 +82,9 @@ def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_
 
 
 def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange]:
+    for option, (holds, rule) in _SHARES.items():
+        if (share := options[option]) is not None and not holds(share):
+            raise InputError(f"--{option.replace('_', '-')} must be {rule}. It was given {share:g}.")
     steps = {"tables_only": "tables only", "refit": "refit", "rebase": "rebase"}
     found: list[dict[str, Any]] = [{"kind": kind} for option, kind in steps.items() if options[option]]
     ratio, change, expense = options["target_ratio"], options["target_change"], options["fixed_expense"]
@@ -85,8 +95,7 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
     if change is not None:
         found.append({"kind": "target change", "change": change, "fixed_expense": expense})
     if options["cap"] is not None or options["floor"] is not None or options["minimum"]:
-        floor = None if options["floor"] is None else -abs(options["floor"])
-        given = {"cap": options["cap"], "floor": floor, "minimum": options["minimum"] or None}
+        given = {"cap": options["cap"], "floor": options["floor"], "minimum": options["minimum"] or None}
         # A limit that is not named stays as the proposal has it.
         held = limits.model_dump(include=set(given)) if (limits := kinds.standing(model.changes)[1]) else {}
         found.append({"kind": "limits"} | held | {name: value for name, value in given.items() if value is not None})

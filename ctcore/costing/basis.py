@@ -3,6 +3,7 @@
 Times are days since 1970, as floats. An age is the days from a loss to the day that the files were drawn.
 """
 
+from collections.abc import Sequence
 from datetime import date
 from typing import Any, Literal
 
@@ -130,6 +131,7 @@ class Basis(BaseModel, frozen=True):
     perils: list[PerilBasis]
     sources: dict[str, Source]  # of "cap", "loading", "development", "trend" and "on_level"
     doubt: Doubt = Doubt()
+    cover_flags: list[str] = []  # factors that only switch a peril on or off, and say nothing of any peril's risk
 
     as_at: date | None = None
     rates_from: date | None = None
@@ -160,6 +162,10 @@ class Basis(BaseModel, frozen=True):
         """Those on which cover or the loading depends."""
         covers = [peril.not_covered.factor for peril in self.perils if peril.not_covered]
         return list(dict.fromkeys([*covers, *(table.factor for p in self.perils for table in p.excess_tables)]))
+
+    def risk_factors(self, factors: tuple[Sequence[str], Sequence[str]]) -> tuple[list[str], list[str]]:
+        """Of the categorical factors and the continuous ones, those on which frequency and severity may depend."""
+        return [name for name in factors[0] if name not in self.cover_flags], list(factors[1])
 
     def level(self, peril: int | None, restated_over_model: float, renewing: float) -> float:
         """What takes a model's cost to the one indicated. `renewing` is the model's, for the latest year's policies."""

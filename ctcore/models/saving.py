@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ctcore.errors import InputError
 from ctcore.outputs import replacing
 
-MODEL_FORMAT = 3
+MODEL_FORMAT = 4
 Arrays = dict[str, NDArray[Any]]
 PathLike = str | os.PathLike[str]
 

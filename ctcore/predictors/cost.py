@@ -33,6 +33,7 @@ from ctcore.predictors.predictor import (
     Tabulated,
     Waterfall,
 )
+from ctcore.rates.book import Peril
 from ctcore.responses.cost import Cost
 from ctcore.responses.family import Floats
 from ctcore.responses.response import Response
@@ -233,6 +234,18 @@ class BurningCost(Tabulated, Exportable, Composite):
     @property
     def is_described_by_tables(self) -> bool:
         return not (self.model.tariff or self.model.models[0, "frequency"].about.options.coordinates)
+
+    def perils(self) -> list[Peril]:
+        perils = self.model.basis.perils
+        parts = [replace(self, part=Part("cost", k)) for k in range(len(perils))] if len(perils) > 1 else []
+        return [
+            Peril(peril.name, peril.not_covered, part.one_way_tables(), part.predict)
+            for peril, part in zip(perils, parts, strict=False)
+        ]
+
+    @property
+    def cover_flags(self) -> list[str]:
+        return [flag.name for flag in self.model.flags.values()]
 
     def manuals(self) -> list[tuple[Manual, float]]:
         return [(own.manual, self.model.shares[k]) for (k, _), own in self.model.models.items()]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -15,6 +16,7 @@ from ctcore.models.tables.cells import encoded, merge_rows
 from ctcore.models.tables.factors import Factor, encode, first_rows, row_labels, unseen_rows
 from ctcore.portfolio.money import NotCovered
 from ctcore.predictors.predictor import Experience, Exportable, Method, Recipe, Relativities, Stage
+from ctcore.rates.book import Peril
 from ctcore.responses.cost import Cost
 from ctcore.responses.family import Floats
 from ctcore.responses.response import Response
@@ -129,6 +131,24 @@ class AdoptedGLM(Exportable):
             relativity = price / np.average(price, weights=factor.exposure)
             tables[factor.name] = row_labels(factor).assign(relativity=relativity, exposure=factor.exposure)
         return tables
+
+    def perils(self) -> list[Peril]:
+        factors, perils, found = self.grid(), self._perils, []
+        for peril in perils if len(perils) > 1 else ():
+            tables = {}
+            for factor, start in zip(factors, first_rows(factors), strict=True):
+                own = self._relativities(peril, factor, start)
+                tables[factor.name] = pd.DataFrame({"relativity": own / np.average(own, weights=factor.exposure)})
+            found.append(Peril(peril.name, peril.not_covered, tables, partial(self._price_of, peril)))
+        return found
+
+    def _price_of(self, peril: _Peril, policies: pd.DataFrame) -> Floats:
+        rates: Floats = np.exp(peril.intercept + peril.effects[encode(self.grid(), policies)].sum(1))
+        return np.where(peril.not_covered.holds(policies), 0, rates) if peril.not_covered else rates
+
+    @property
+    def cover_flags(self) -> list[str]:
+        return self.glm.basis.cover_flags if isinstance(self.glm, CostGLM) else []
 
     @staticmethod
     def _relativities(peril: _Peril, factor: Factor, start: int) -> Floats:

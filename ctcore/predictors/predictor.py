@@ -19,6 +19,7 @@ from ctcore.models import shapley
 from ctcore.models.tables.factors import Factor, encode
 from ctcore.portfolio.building import Summary
 from ctcore.portfolio.mapping import Mapping
+from ctcore.rates.book import Peril
 from ctcore.responses.family import Floats
 from ctcore.responses.response import Response
 
@@ -177,6 +178,15 @@ class Quoting(Predictor):
     def is_described_by_tables(self) -> bool:
         """Whether `one_way_tables` say all that each factor does alone."""
         return bool(self.one_way_tables())
+
+    def perils(self) -> list[Peril]:
+        """If its price is a sum over several."""
+        return []
+
+    @property
+    def cover_flags(self) -> list[str]:
+        """The factors that only switch a peril on or off."""
+        return []
 
 
 class Credible(Quoting):

@@ -164,6 +164,14 @@ class Proposal(Tabulated, Exportable):
         tariff = Tariff(
             self.grid(), float(np.log(proposed.base)), np.log(np.concatenate(proposed.multipliers())), [], None
         )
+        if proposed.perils:
+            products = []
+            for peril in proposed.perils:
+                departures = np.concatenate(peril.departures)
+                # Where there is no cover, its rule gives the nil.
+                own = Tariff(self.grid(), np.log(peril.share), np.log(np.where(departures, departures, 1)), [], None)
+                products.append(Product(peril.name, [own], not_covered=peril.not_covered))
+            return Rating(output, products, overall=tariff, pricing=proposed.pricing)
         if proposed.tables_only:
             return Rating(output, [Product("", [tariff])], pricing=proposed.pricing)
         fitted = cast(Exportable, self.fitted).rating()

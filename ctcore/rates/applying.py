@@ -20,12 +20,16 @@ from ctcore.wording import listed
 T = TypeVar("T")
 SWEEPS = 6
 MOST_REFITTED = 150_000  # rows
+FURTHEST = 1e4  # times the indicated relativity, up or down; any further is a slip
 STEADYING = 20  # average policies that hold a refitted relativity to where it was
 
 
 @dataclass(frozen=True)
 class Rates:
-    """rate = base x the fitted rate x the product of proposed over indicated; or, with only tables, base x proposed"""
+    """rate = base x the fitted rate x the product of proposed over indicated; or, with only tables, base x proposed
+
+    With only tables and several perils, that is also multiplied by the sum of `parts`.
+    """
 
     book: Book
     tables: list[Table]
@@ -38,10 +42,14 @@ class Rates:
     # Likewise, the places of all the changes that have set it since it was last inside the model's interval.
     left_outside_by: tuple[list[tuple[int, ...]], ...] = ()
     applied: int = 0
+    parts: Floats | None = None  # (perils, policies): each one's share of the base, times its departures
 
     @classmethod
-    def unchanged(cls, book: Book) -> Self:
+    def unchanged(cls, book: Book, *, by_peril: bool = False) -> Self:
+        """`by_peril` follows each peril's tables through the changes, which takes longer."""
         tables, rows, _ = book.start
+        if by_peril:
+            tables = book.start_by_peril[0]
         set_by = tuple(np.full(table.factor.n_rows, -1) for table in tables)
         nobody: list[tuple[int, ...]] = [()]
         return cls(
@@ -65,7 +73,12 @@ class Rates:
 
     def with_proposed(self, t: int, proposed: Floats, *, by_hand: bool = True) -> Self:
         table, changed = self.tables[t], replace(self.tables[t], proposed=proposed)
-        is_set = (proposed != table.proposed) & by_hand
+        if np.abs(np.log(proposed / table.indicated)).max() > np.log(FURTHEST):
+            raise InputError(
+                f"Together the changes move a relativity of {table.factor.name} over {FURTHEST:,.0f}-fold. "
+                "Check whether one is repeated."
+            )
+        is_set = (proposed != table.proposed) & by_hand & ~grid.offcuts(table.factor)
         left_by = [
             () if not is_outside else (*earlier, self.applied) if now else earlier
             for earlier, now, is_outside in zip(self.left_outside_by[t], is_set, changed.outside, strict=True)
@@ -78,17 +91,30 @@ class Rates:
             left_outside_by=tuple(_with(list(self.left_outside_by), t, left_by)),
         )
 
+    def with_departures(self, t: int, departures: Floats) -> Self:
+        """Those of a factor that decides cover stay as they are, since they hold each peril's switch."""
+        table = self.tables[t]
+        if not len(departures) or self.book.decides_cover(table.factor.name):
+            return self
+        rates = replace(self, tables=_with(self.tables, t, replace(table, departures=departures)))
+        if self.parts is None:
+            return rates
+        parts = self.parts * (departures / table.departures)[:, self.rows[t]]
+        return replace(rates, parts=parts, rate=self.rate * parts.sum(0) / self.parts.sum(0))
+
     def with_cuts(self, t: int, cuts: list[float]) -> Self:
         table = self.tables[t]
         if not (new := [cut for cut in cuts if np.isfinite(cut) and cut not in table.factor.cuts]):
             return self
-        factor, old = grid.with_cuts(table.factor, new)
+        factor, old = grid.with_cuts(table.factor, new, self.book.values[table.factor.name])
+        hidden = grid.offcuts(factor)
+        left_by = [() if hidden[row] else self.left_outside_by[t][was] for row, was in enumerate(old)]
         return replace(
             self,
             tables=_with(self.tables, t, table.at(factor, old)),
             rows=_with(self.rows, t, factor.rows_of(self.book.policies[factor.name])),
-            set_by=tuple(_with(list(self.set_by), t, self.set_by[t][old])),
-            left_outside_by=tuple(_with(list(self.left_outside_by), t, [self.left_outside_by[t][row] for row in old])),
+            set_by=tuple(_with(list(self.set_by), t, np.where(hidden, -1, self.set_by[t][old]))),
+            left_outside_by=tuple(_with(list(self.left_outside_by), t, left_by)),
         )
 
     def scaled(self, multiple: float) -> Self:
@@ -146,16 +172,28 @@ def _of_values(rates: Rates, change: kinds.Scale | kinds.Set | kinds.Group) -> R
         raise InputError(
             f"The model never met a missing {factor.name}, so prices it as (any other value). Change that."
         )
-    proposed = rates.tables[t].proposed.copy()
+    proposed, departures = rates.tables[t].proposed.copy(), rates.tables[t].departures.copy()
     if isinstance(change, kinds.Scale):
         proposed[rows] *= change.multiplier
-    elif isinstance(change, kinds.Set):
-        proposed[rows] = change.relativity
+        return rates.with_proposed(t, proposed)
+    if isinstance(change, kinds.Set):
+        proposed[rows], departures[:, rows] = change.relativity, 1
     elif len(rows) < 2:
         raise InputError("A group needs at least two levels or bands.")
     else:
-        proposed[rows] = np.average(proposed[rows], weights=rates.volumes(t)[rows])
-    return rates.with_proposed(t, proposed)
+        return _pooled(rates, t, rows, np.zeros_like(rows))
+    return rates.with_proposed(t, proposed).with_departures(t, departures)
+
+
+def _pooled(rates: Rates, t: int, rows: NDArray[np.intp], pool: NDArray[np.intp]) -> Rates:
+    """Gives the `rows` in each pool one relativity, for all perils together and for each."""
+    proposed, departures = rates.tables[t].proposed.copy(), rates.tables[t].departures.copy()
+    volumes = rates.volumes(t)[rows]
+    totals = volumes * proposed[rows]
+    proposed[rows] = np.bincount(pool, totals)[pool] / np.bincount(pool, volumes)[pool]
+    for own in departures:
+        own[rows] = np.bincount(pool, totals * own[rows])[pool] / np.bincount(pool, totals)[pool]
+    return rates.with_proposed(t, proposed).with_departures(t, departures)
 
 
 def _banded(rates: Rates, change: kinds.Band) -> Rates:
@@ -163,14 +201,12 @@ def _banded(rates: Rates, change: kinds.Band) -> Rates:
     factor = rates.tables[t].factor
     grid.require_number(factor)
     values = rates.book.values[factor.name]
-    cuts = sorted(grid.cut_before(factor, values, start) for start in change.starts)
-    if not np.isfinite(cuts).any():
+    cuts = sorted(change.starts)
+    if not any(values[0] < cut <= values[-1] for cut in cuts):
         raise InputError(f"Those bands do not divide {factor.name}, which runs from {values[0]:g} to {values[-1]:g}.")
     rates = rates.with_cuts(t, cuts)
     band = np.searchsorted(cuts, [-np.inf, *rates.tables[t].factor.cuts], side="right")
-    proposed, volumes = rates.tables[t].proposed.copy(), rates.volumes(t)[: len(band)]
-    proposed[: len(band)] = np.bincount(band, volumes * proposed[: len(band)])[band] / np.bincount(band, volumes)[band]
-    return rates.with_proposed(t, proposed)
+    return _pooled(rates, t, np.arange(len(band)), band)
 
 
 def _reshaped(rates: Rates, change: kinds.Smooth | kinds.Monotone) -> Rates:
@@ -180,13 +216,17 @@ def _reshaped(rates: Rates, change: kinds.Smooth | kinds.Monotone) -> Rates:
     grid.require_number(table.factor)
     count = len(table.factor.points)
     curve, volumes = table.proposed[:count], rates.volumes(t)[:count]
+    points, departures = np.array(table.factor.points), table.departures.copy()
     if isinstance(change, kinds.Monotone):
         shaped = optimize.isotonic_regression(curve, weights=volumes, increasing=change.rising).x
         shaped = np.where(np.isclose(shaped, curve, rtol=1e-12, atol=0), curve, shaped)
+        departures[:, :count] = 1  # or a policy's own mix of perils could still turn back
     else:
-        shaped = np.exp(_local_lines(np.array(table.factor.points), np.log(curve), volumes, change.width))
+        shaped = np.exp(_local_lines(points, np.log(curve), volumes, change.width))
         shaped *= volumes @ curve / (volumes @ shaped)
-    return rates.with_proposed(t, np.append(shaped, table.proposed[count:]))
+        for own in departures:
+            own[:count] = np.exp(_local_lines(points, np.log(own[:count]), volumes, change.width))
+    return rates.with_proposed(t, np.append(shaped, table.proposed[count:])).with_departures(t, departures)
 
 
 def _local_lines(x: Floats, y: Floats, weights: Floats, width: float) -> Floats:
@@ -203,10 +243,16 @@ def _local_lines(x: Floats, y: Floats, weights: Floats, width: float) -> Floats:
 def _part_way(rates: Rates, change: kinds.PartWay) -> Rates:
     if not rates.book.has_current:
         raise InputError("The current rates are not known. Import the portfolio with its premium or its incumbent.")
-    for t in [rates.place(change.factor)] if change.factor else range(len(rates.tables)):
+    for t in [rates.place(change.factor)] if change.factor else _of_risk(rates):
         table = rates.tables[t]
         rates = rates.with_proposed(t, table.current ** (1 - change.share) * table.proposed**change.share)
+        rates = rates.with_departures(t, table.departures**change.share)
     return rates
+
+
+def _of_risk(rates: Rates) -> list[int]:
+    """The places of all the tables but the cover flags'."""
+    return [t for t, table in enumerate(rates.tables) if table.factor.name not in rates.book.cover_flags]
 
 
 def _learned(rates: Rates, change: kinds.Experience) -> Rates:
@@ -227,13 +273,19 @@ def _learned(rates: Rates, change: kinds.Experience) -> Rates:
 
 def _tables_only(rates: Rates) -> Rates:
     product = np.prod([table.proposed[rows] for table, rows in zip(rates.tables, rates.rows, strict=True)], axis=0)
+    parts = None
+    if rates.book.perils:
+        parts = rates.book.start_by_peril[1][:, None]
+        for table, rows in zip(rates.tables, rates.rows, strict=True):
+            parts = parts * table.departures[:, rows]
+        product *= parts.sum(0)
     base = float(rates.rate @ rates.book["exposure"] / (product @ rates.book["exposure"]))
-    return replace(rates, base=base, rate=base * product, tables_only=True)
+    return replace(rates, base=base, rate=base * product, tables_only=True, parts=parts)
 
 
 def _refitted(rates: Rates) -> Rates:
-    free = [t for t, set_by in enumerate(rates.set_by) if (set_by < 0).all()]
-    if len(free) in (0, len(rates.tables)):
+    free = [t for t in _of_risk(rates) if (rates.set_by[t] < 0).all()]
+    if not free or all((set_by < 0).all() for set_by in rates.set_by):
         raise InputError("A refit needs some factors that have been changed, and some that have not.")
     rates = rates.rebased()
     used = at_most(np.arange(len(rates.rate)), MOST_REFITTED)

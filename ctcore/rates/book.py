@@ -1,6 +1,7 @@
 """The policies on which changes are tried, and the tables that they start from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
+from ctcore.errors import InputError
 from ctcore.models.inputs import Floats, numbers
 from ctcore.models.tables.cells import at_most
 from ctcore.models.tables.factors import Factor
+from ctcore.portfolio.money import NotCovered
 
 Rows = NDArray[np.int32]
 MOST_FITTED = 150_000  # rows, from which relativities are estimated
@@ -53,6 +56,21 @@ def main_effects(rows: list[Rows], start: list[Floats], prices: Floats, weights:
 
 
 @dataclass(frozen=True)
+class Peril:
+    """One of several whose sum is a model's price."""
+
+    name: str
+    not_covered: NotCovered | None
+    own_tables: dict[str, pd.DataFrame]  # on the model's factors
+    predict: Callable[[pd.DataFrame], Floats]
+
+    def uncovered_rows(self, factor: Factor) -> NDArray[np.bool_]:
+        if not self.not_covered or self.not_covered.factor != factor.name:
+            return np.zeros(factor.n_rows, dtype=bool)
+        return self.not_covered.holds(pd.DataFrame({factor.name: factor.examples()}))
+
+
+@dataclass(frozen=True)
 class Table:
     """One factor's relativities, by row. Those that are not known are NaN."""
 
@@ -62,15 +80,15 @@ class Table:
     upper: Floats
     current: Floats
     proposed: Floats
+    departures: Floats  # (perils, rows): each one's relativity over `proposed`, if it has tables of its own
 
     @property
     def outside(self) -> NDArray[np.bool_]:
         return outside(self.proposed, self.lower, self.upper)
 
     def at(self, factor: Factor, rows: NDArray[np.intp]) -> "Table":
-        return Table(
-            factor, *(values[rows] for values in (self.indicated, self.lower, self.upper, self.current, self.proposed))
-        )
+        columns = self.indicated, self.lower, self.upper, self.current, self.proposed, self.departures
+        return Table(factor, *(values[..., rows] for values in columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +107,8 @@ class Book:
     is_premium: bool = False  # what is in force is a premium, and not a rate of the response
     level: float = 1.0  # the cost that all the experience implies, over the model's
     share: float = 1.0  # of the portfolio's rows that are here
+    perils: list[Peril] = field(default_factory=list)  # if the model has several
+    cover_flags: list[str] = field(default_factory=list)  # the factors that only switch a peril on or off
 
     def __getitem__(self, name: str) -> Floats:
         values: Floats = self.scores[name].to_numpy()
@@ -117,7 +137,7 @@ class Book:
     @cached_property
     def start(self) -> tuple[list[Table], list[Rows], float]:
         """The tables before any change, each policy's row in them, and how much of the current rates they explain."""
-        factors = [factor.with_levels_of(self.policies[factor.name]) for factor in self.factors]
+        factors = [self._widened(factor) for factor in self.factors]
         rows = [factor.rows_of(self.policies[factor.name]) for factor in factors]
         own = []
         for model, factor in zip(self.factors, factors, strict=True):
@@ -131,7 +151,58 @@ class Book:
         if self.has_current:
             current, explained = main_effects(rows, indicated, self["current"], self["exposure"])
         tables = [
-            Table(factor, found, found * table[1] / table[0], found * table[2] / table[0], now, found)
+            Table(
+                factor,
+                found,
+                found * table[1] / table[0],
+                found * table[2] / table[0],
+                now,
+                found,
+                np.ones((0, factor.n_rows)),
+            )
             for factor, found, table, now in zip(factors, indicated, own, current, strict=True)
         ]
         return tables, rows, explained
+
+    def _widened(self, factor: Factor) -> Factor:
+        """With a row for each of the book's levels, and for each that has no cover for a peril."""
+        factor = factor.with_levels_of(self.policies[factor.name])
+        for rule in (peril.not_covered for peril in self.perils):
+            if rule and rule.factor == factor.name:
+                factor = factor.with_levels_of(pd.Series(rule.levels))
+        return factor
+
+    def decides_cover(self, name: str) -> bool:
+        return any(peril.not_covered and peril.not_covered.factor == name for peril in self.perils)
+
+    @cached_property
+    def start_by_peril(self) -> tuple[list[Table], Floats]:
+        """As `start`, with each peril's own tables; and each peril's share of the base rate."""
+        tables, rows, _ = self.start
+        used = at_most(np.arange(len(self.scores)), MOST_FITTED)
+        exposure, rows = self["exposure"][used], [own[used] for own in rows]
+        bases, found = [], []
+        for peril in self.perils:
+            prices = peril.predict(self.policies.iloc[used])
+            found.append(self._tables_of(peril, rows, prices, exposure))
+            product = np.prod([table[own] for table, own in zip(found[-1], rows, strict=True)], axis=0)
+            # A later portfolio may have no cover for a peril, which a quote could still ask for.
+            if not product.any():
+                raise InputError(f"No policy here has cover for {peril.name}, so its tables cannot be worked out.")
+            bases.append(prices @ exposure / (product @ exposure))
+        by_factor = zip(tables, zip(*found, strict=True), strict=True)
+        tables = [replace(table, departures=np.array(own) / table.indicated) for table, own in by_factor]
+        return tables, np.array(bases) / sum(bases)
+
+    def _tables_of(self, peril: Peril, rows: list[Rows], prices: Floats, exposure: Floats) -> list[Floats]:
+        factors = [table.factor for table in self.start[0]]
+        found = [
+            peril.own_tables[factor.name]["relativity"].to_numpy()[model.rows_for(factor)]
+            for model, factor in zip(self.factors, factors, strict=True)
+        ]
+        if not self.described and prices.any():
+            free = [t for t, factor in enumerate(factors) if factor.name not in self.cover_flags]
+            fitted = main_effects([rows[t] for t in free], [found[t] for t in free], prices, exposure * (prices > 0))[0]
+            for t, table in zip(free, fitted, strict=True):
+                found[t] = table
+        return [np.where(peril.uncovered_rows(factor), 0, table) for factor, table in zip(factors, found, strict=True)]

@@ -24,11 +24,7 @@ def effects(
 ) -> Evidence:
     """`rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted, or all."""
     rate, years = proposed.rate(book["fitted"], rows), book.years
-    now, pricing = baseline(book), proposed.pricing
-    charged = book["charged"] if book.has_current else now
-    price = pricing.price(rate, charged) if pricing else rate
-    if book.is_premium and not proposed.is_premium:
-        price = rate * (now @ years) / (rate @ years)
+    price = prices(book, proposed, rate)
     renewing = book.scores.iloc[book.renewing].assign(price=price[book.renewing], exposure=years[book.renewing])
     tables = impact.dislocation(renewing, renewing["charged" if book.has_current else "fitted"], layout, rebase=False)
     cost = best_estimate(book, proposed.changes)
@@ -45,6 +41,14 @@ def effects(
         ignore_index=True,
     )
     return tables
+
+
+def prices(book: Book, proposed: Proposed, rate: Floats) -> Floats:
+    """What each policy would be charged. Until a target sets the premium, the total is today's."""
+    if book.is_premium and not proposed.is_premium:
+        return np.asarray(rate * (baseline(book) @ book.years) / (rate @ book.years))
+    charged = book["charged"] if book.has_current else baseline(book)
+    return proposed.pricing.price(rate, charged) if proposed.pricing else rate
 
 
 def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estimate: Floats) -> dict[str, float]:
@@ -64,6 +68,7 @@ def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estima
         "in_premium": book.is_premium,
         "is_premium": proposed.is_premium,
         "tables_only": proposed.tables_only,
+        "by_peril": bool(proposed.perils),
         "base": proposed.base,
         "explained": np.nan if proposed.explained is None else proposed.explained,
         "current": now @ years,

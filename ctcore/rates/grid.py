@@ -14,28 +14,29 @@ from ctcore.rates.changes import OfValues
 from ctcore.wording import listed
 
 
-def with_cuts(factor: Factor, cuts: list[float]) -> tuple[Factor, NDArray[np.intp]]:
-    """Also returns the old row behind each new one."""
+def with_cuts(factor: Factor, cuts: list[float], values: Floats) -> tuple[Factor, NDArray[np.intp]]:
+    """Also returns the old row behind each new one. A piece that holds none of the book's `values` has no exposure."""
     every = sorted({*factor.cuts, *cuts})
     bands = np.append(0, np.searchsorted(factor.cuts, every, side="right"))
     old = np.append(bands, [factor.missing_row, factor.unseen_row])
-    fields = {"points": np.array(factor.points)[bands].tolist(), "exposure": np.array(factor.exposure)[old].tolist()}
+    is_empty = np.bincount(np.searchsorted(every, values, side="right"), minlength=len(bands)) == 0
+    exposure = np.array(factor.exposure)[old]
+    exposure[np.flatnonzero(is_empty & (np.bincount(bands)[bands] > 1))] = 0
+    fields = {"points": np.array(factor.points)[bands].tolist(), "exposure": exposure.tolist()}
     return factor.model_copy(update=fields | {"cuts": every, "support": []}), old
 
 
-def cut_before(factor: Factor, values: Floats, start: float) -> float:
-    """Where a band from `start` begins: at one of the table's own cuts if that parts the book's `values` alike."""
-    place = int(np.searchsorted(values, start))
-    if place in (0, len(values)):
-        return -np.inf if place == 0 else np.inf
-    return next((cut for cut in factor.cuts if values[place - 1] < cut <= values[place]), start)
+def offcuts(factor: Factor) -> NDArray[np.bool_]:
+    """The rows that a change's edge has cut from a band, and that no policy holds. They are priced, but not shown."""
+    return np.asarray((np.arange(factor.n_rows) < len(factor.points)) & (np.array(factor.exposure) == 0))
 
 
 def edges_of(change: OfValues, factor: Factor, values: Floats) -> tuple[float, float]:
+    """Exactly as written, since a quote may have a value that the book lacks. The upper edge is just outside."""
     require_number(factor)
-    low = -np.inf if change.low is None else cut_before(factor, values, change.low)
-    high = np.inf if change.high is None else cut_before(factor, values, float(np.nextafter(change.high, np.inf)))
-    if not low < high:
+    low = -np.inf if change.low is None else change.low
+    high = np.inf if change.high is None else float(np.nextafter(change.high, np.inf))
+    if np.searchsorted(values, low) == np.searchsorted(values, high):
         raise InputError(f"No policy has {change.where}. Its values run from {values[0]:g} to {values[-1]:g}.")
     return low, high
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize
 
-from ctcore.costing.pricing import Pricing
+from ctcore.costing.pricing import MOST_PRICE, Pricing
 from ctcore.errors import InputError
 from ctcore.models.inputs import Floats
 from ctcore.rates.book import Book
@@ -23,6 +23,12 @@ def solve(book: Book, rate: Floats, cost: Floats, changes: Changes) -> Pricing |
     target, limits = standing(changes)
     if not target and not limits:
         return None
+    for name, amount in (
+        ("minimum premium", limits and limits.minimum),
+        ("fixed expense", target and target.fixed_expense),
+    ):
+        if amount and amount > MOST_PRICE:
+            raise InputError(f"The {name} of {amount:g} is beyond any price. It must be under {MOST_PRICE:,.0f}.")
     pricing = Pricing(**(limits.model_dump(include={"floor", "cap", "minimum"}) if limits else {}))
     if pricing.has_limits and not book.has_current:
         raise InputError("A cap or a floor needs each policy's current price. Import the portfolio with its premium.")
@@ -55,6 +61,9 @@ def solve(book: Book, rate: Floats, cost: Floats, changes: Changes) -> Pricing |
     if least > -NEAR_ENOUGH or most < NEAR_ENOUGH:
         ends = [(1 + end) * wanted / now - 1 for end in (least, most)]
         bound = f"at least {ends[0]:+.2%}" if least > -NEAR_ENOUGH else f"at most {ends[1]:+.2%}"
+        if isinstance(target, TargetRatio):
+            nearest = target.ratio / (1 + (least if least > -NEAR_ENOUGH else most))
+            bound += f", which gives a ratio of {nearest:.2%}"
         raise InputError(
             f"The target needs an overall change of {wanted / now - 1:+.2%}, but within those limits it is {bound}. "
             "Widen the limits, or change the target."

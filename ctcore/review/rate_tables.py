@@ -143,6 +143,11 @@ def every_factor(results: Results, tables: Evidence) -> Section:
     form = "The price is a base rate times one relativity from each table."
     if not tables["proposal"].iloc[0]["tables_only"]:
         form = "The fitted model's price is multiplied by proposed over indicated, for each factor."
+    elif tables["proposal"].iloc[0].get("by_peril"):
+        form = (
+            "Each peril that a policy covers costs a base rate times one relativity from each of its own tables, which "
+            "are in the export. Those here are for all perils together."
+        )
     blocks: list[Block] = [" ".join([form, *how_current_is_known(tables)])]
     for name in tables["rates"]["factor"].unique():
         table = for_documents(results, of_factor(results, tables, name), name)

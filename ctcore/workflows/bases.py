@@ -47,6 +47,7 @@ def settled(
         judgements,
         has_cover_dates=bool(summary.mapping.start),
         perils=like.basis.perils if like and like.basis else None,
+        cover_flags=list(trained.cover_flags),
         **more,
     )
 

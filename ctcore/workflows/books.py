@@ -1,5 +1,7 @@
 """A scored portfolio, laid out for trying rate changes on."""
 
+from dataclasses import replace
+
 from ctcore.analysis.scored import Scored
 from ctcore.portfolio.mapping import ROW
 from ctcore.predictors.predictor import Quoting
@@ -23,7 +25,8 @@ def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored,
     step = 1 + (int(whole["rows"]) - 1) // most_rows if most_rows else 1
     scores = every.rows([*columns, *(f"band_{j}" for j in range(len(layout.bandings)))], one_in=step)
 
-    align = aligning.alignment(workspace, model, portfolio).only(model.training.factors)
+    whole_model = aligning.alignment(workspace, model, portfolio)
+    align = replace(whole_model.only(model.training.factors), tariff=whole_model.tariff)
     rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW).loc[scores["row"]]
     level = float(whole["claims"] / whole[layout.estimate])
     if layout.basis:
@@ -37,6 +40,8 @@ def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored,
         factors=fitted.grid(),
         own_tables=fitted.one_way_tables(),
         described=fitted.is_described_by_tables,
+        perils=fitted.perils(),
+        cover_flags=fitted.cover_flags,
         is_premium="current" in present,
         level=level,
         share=len(scores) / whole["rows"],

@@ -6,17 +6,20 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+import pandas as pd
+
 from ctcore.analysis.evidence import Evidence
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import ROW
 from ctcore.predictors.predictor import Quoting, Stage
+from ctcore.predictors.proposal import Proposal
 from ctcore.rates.book import Book
 from ctcore.rates.changes import AnyChange, Changes, TargetRatio, standing
-from ctcore.rates.effects import effects
+from ctcore.rates.effects import effects, prices
 from ctcore.rates.proposed import Proposed, rates_after
 from ctcore.review.paper import Target
 from ctcore.wording import counted
-from ctcore.workflows import aligning, assessing, books, portfolios, writing
+from ctcore.workflows import aligning, assessing, books, portfolios, training, writing
 from ctcore.workflows.amending import LONGEST_NAME
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Draft, Model
@@ -157,3 +160,39 @@ def carry_over(workspace: Workspace, review: Review, opened: str, changes: Chang
         target = Target(ratio=aim.ratio, fixed_expense=aim.fixed_expense)
     if target:
         writing.add(workspace, opened, target)
+
+
+def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> bytes:
+    """Every row of the portfolio, with its current and proposed premium. A proposal's own changes give its stored
+    prices. A row with no cover for any modelled peril is left blank.
+    """
+    workspace.actor.require("preparer", "approver")
+    _, model, portfolio = assessing.subjects(workspace, review)
+    book, predictor = book_of(workspace, review), training.load(workspace, model, Quoting)
+    if book.share < 1:
+        book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
+    is_stored = tuple(changes) == model.changes
+    proposed = predictor.proposed if isinstance(predictor, Proposal) and is_stored else Proposed.of(book, changes)
+    rate = proposed.rate(book["fitted"], proposed.rows(book.policies))
+    price, response = prices(book, proposed, rate), model.modelled
+
+    what = "premium" if book.is_premium else response.measure
+    unit, scale = (
+        (f"{response.currency.strip()} a policy-year", 1) if book.is_premium else (response.unit, response.scale)
+    )
+    now = book["charged" if book.has_current else "fitted"]
+    rates = {f"{'Current' if book.has_current else 'Fitted'} {what}": now}
+    if book.is_premium:
+        rates["Current premium at today's rates"] = book["current"]
+    rates[f"Proposed {what}"] = price
+    if proposed.pricing and proposed.pricing.has_limits:
+        rates[f"Proposed {what} as new business"] = proposed.pricing.new_business(rate)
+    figures = pd.DataFrame({f"{name} ({unit})": scale * values for name, values in rates.items()})
+    figures["Change (%)"] = 100 * (price / pd.Series(now).where(now > 0) - 1)
+    figures["Weight in the overall change (policy-years)"] = book.years
+
+    policy = portfolio.summary.mapping.policy
+    rows = portfolios.read(workspace, portfolio, [ROW, policy]).join(figures.round(6).set_axis(book["row"]), on=ROW)
+    with workspace.changing() as change:
+        change.log(f"Exported the current and proposed {what} of {counted(len(rows), 'row')}: {review.name}", model.id)
+    return portfolios.as_csv(rows.rename(columns={ROW: "Row in the file"}))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.pricing import CURRENT
+from ctcore.costing.pricing import CURRENT, LEAST_PREMIUM, MOST_PRICE
 from ctcore.errors import InputError
 from ctcore.models.inputs import prior_rates
 from ctcore.models.tables.factors import Factor
@@ -17,6 +17,7 @@ from ctcore.portfolio.reading import read_table
 from ctcore.portfolio.tidying import folded
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import TARIFF, Quoting
+from ctcore.predictors.proposal import Proposal
 from ctcore.review import new_risks
 from ctcore.review.sections import Section
 from ctcore.workflows import aligning, policies, portfolios, training
@@ -103,6 +104,7 @@ def price_quotes(
     workspace.actor.require("preparer", "approver")
     predictor, action = training.load(workspace, model, Quoting), f"Priced {len(quotes):,} quotes with {model.name}"
     unseen, prices = predictor.unseen(quotes), predictor.quote(quotes)
+    _refuse_absurd(prices["price"], is_premium=isinstance(predictor, Proposal) and predictor.proposed.is_premium)
     if later:
         in_context, pool = training.load(workspace, model, InContext).model, reference_pool(workspace, model, later)
         prices["with_later"] = in_context.predict(quotes, pool)
@@ -116,6 +118,16 @@ def price_quotes(
     with workspace.changing() as change:
         change.log(action, model.id)
     return prices, new_risks.new_risks(model.modelled, prices, by_value)
+
+
+def _refuse_absurd(prices: "pd.Series", *, is_premium: bool) -> None:
+    """A cost may be nil, for want of cover, but a premium may not."""
+    if (absurd := ~prices.between(LEAST_PREMIUM if is_premium else 0, MOST_PRICE)).any():
+        row = absurd.idxmax()
+        raise InputError(
+            f"The quote in row {row} comes to {prices[row]:.3g}, which is no price to charge. Check its cover, and any "
+            f"{CURRENT} or {TARIFF}."
+        )
 
 
 def _unseen_values(

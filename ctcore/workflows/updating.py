@@ -85,7 +85,8 @@ def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portf
     rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW)
     scores = scores[~scores["row"].isin(rows.index[aligning.held_back(workspace, portfolio)])]
     policies, predictor = align(rows.loc[scores["row"]]), training.load(workspace, model, Tabulated)
-    belief = Belief.of(predictor.manuals(), predictor.grid(), policies)
+    factors = [factor for factor in predictor.grid() if factor.name not in predictor.cover_flags]
+    belief = Belief.of(predictor.manuals(), factors, policies)
     places, dispersion = belief.rows(policies), assessing.results_of(workspace, review).dispersion
     with threadpool_limits(1, "blas"):
         found = update(belief, places, scores["claims"].to_numpy(), scores["expected"].to_numpy(), dispersion)

@@ -37,6 +37,9 @@ class CostGLM(BaseModel):
         fold: NDArray[np.int8],
     ) -> Self:
         frequencies, severities = [], []
+        # A factor that has one value throughout gets no effects.
+        flags = np.array([factor.name in basis.cover_flags for factor in learned])
+        codes = np.where(flags, codes[0], codes) if flags.any() else codes
         for k in range(len(basis.perils)):
             counts, exposure = outcomes(Part("frequency", k), basis, claims, rows)
             amounts, on, hit = outcomes(Part("severity", k), basis, claims, rows)[0], exposure > 0, counts > 0

@@ -29,8 +29,9 @@ def waterfall(model: CostModel, part: Part, policy: pd.DataFrame) -> tuple[float
 
     start = price(set())
     for t, name in enumerate(model.factors):
-        for key, own in model.models.items():
-            logs[key] += own.manual.effects[codes[key][0, t]]
+        if t not in model.flags:
+            for key, own in model.models.items():
+                logs[key] += own.manual.effects[codes[key][0, model.places.index(t)]]
         reached[name] = price({*reached, name})
     whole = float(model.prices(policy, part)[0])
     if not np.isclose(whole, price(set(reached)), rtol=1e-9):
@@ -47,28 +48,28 @@ def price_given(model: CostModel, part: Part, frame: pd.DataFrame) -> PriceGiven
     }
     covered = [np.append(covers, True) for covers in model.covered(frame)]
     deciding = [model.factors.index(p.not_covered.factor) if p.not_covered else 0 for p in model.basis.perils]
-    columns = np.arange(len(model.factors))
+    columns = np.arange(len(model.places))
 
     def price(policy: np.ndarray) -> Floats:
         scales = [covers[policy[:, t]] for covers, t in zip(covered, deciding, strict=True)]
-        return np.asarray(
-            model.combined(part, scales, lambda key: model.models[key].rates(codes[key][policy, columns]))
-        )
+        own = policy[:, model.places]
+        return np.asarray(model.combined(part, scales, lambda key: model.models[key].rates(codes[key][own, columns])))
 
     return price
 
 
 def grid(model: CostModel) -> list[Factor]:
-    """The factors of the frequency model that met most exposure."""
+    """The factors of the frequency model that met most exposure, and the cover flags."""
     frequencies = [own for (_, measure), own in model.models.items() if measure == "frequency"]
-    return max(frequencies, key=lambda own: own.fit.exposure).fit.factors
+    return model.with_flags(max(frequencies, key=lambda own: own.fit.exposure).fit.factors)
 
 
 def relativities(model: CostModel, part: Part) -> dict[str, pd.DataFrame]:
     """For each row of `grid`: the price of a policy that is average but for that value, over the average policy's."""
     basis, tables = model.basis, {}
     for t, factor in enumerate(grid(model)):
-        rows = {key: _rows_in(own, t, factor) for key, own in model.models.items()}
+        place = None if t in model.flags else model.places.index(t)
+        rows = {} if place is None else {key: _rows_in(own, place, factor) for key, own in model.models.items()}
         values = pd.DataFrame({factor.name: factor.examples()})
         scales = [
             peril.covers(values) / np.average(peril.covers(values), weights=factor.exposure) * share
@@ -76,10 +77,10 @@ def relativities(model: CostModel, part: Part) -> dict[str, pd.DataFrame]:
             else np.full(len(values), share)
             for peril, share in zip(basis.perils, _covered_shares(model), strict=True)
         ]
-        amounts = part.amounts(basis, *model.sides(part, scales, partial(_with_one_value, model, rows)))
+        amounts = part.amounts(basis, *model.sides(part, scales, partial(_with_one_value, model, rows, len(values))))
         price = sum(amounts.values())
         variance, before, left = np.zeros((3, len(values)))
-        for key in part.models(basis):
+        for key in part.models(basis) if rows else ():
             manual, square = model.models[key].manual, (amounts[key[0]] / np.maximum(price, 1e-300)) ** 2
             variance += square * manual.row_variance[rows[key]]
             before += square * (manual.explained + manual.unexplained)[rows[key]]
@@ -87,8 +88,9 @@ def relativities(model: CostModel, part: Part) -> dict[str, pd.DataFrame]:
         covered = np.any([scales[k] > 0 for k in amounts], axis=0)
         exposure = np.array(factor.exposure) * covered
         relativity = price / np.average(price, weights=exposure)
-        if part.peril is not None:  # its own exposure, shared among the rows that its table lumps together
-            own = model.models[part.peril, "frequency"].fit.factors[t]
+        if part.peril is not None and place is not None:
+            # Its own exposure, shared among the rows that its table lumps together.
+            own = model.models[part.peril, "frequency"].fit.factors[place]
             theirs = own.rows_for(factor)
             exposure *= np.array(own.exposure)[theirs] / np.bincount(theirs, exposure)[theirs].clip(min=1e-300)
         lower, upper = interval(relativity, variance)
@@ -103,7 +105,7 @@ def relativities(model: CostModel, part: Part) -> dict[str, pd.DataFrame]:
 
 
 def _covered_shares(model: CostModel) -> list[float]:
-    whole = sum(grid(model)[0].exposure)
+    whole = sum(grid(model)[model.places[0]].exposure)
     return [model.models[k, "frequency"].fit.exposure / whole for k in range(len(model.basis.perils))]
 
 
@@ -111,5 +113,7 @@ def _rows_in(own: Buhlmann, t: int, factor: Factor) -> np.ndarray:
     return np.asarray(own.fit.factors[t].rows_for(factor) + own.manual.spans[t].start)
 
 
-def _with_one_value(model: CostModel, rows: dict[Key, np.ndarray], key: Key) -> Floats:
-    return np.asarray(model.models[key].base * np.exp(model.models[key].manual.effects[rows[key]]))
+def _with_one_value(model: CostModel, rows: dict[Key, np.ndarray], count: int, key: Key) -> Floats:
+    """A cover flag has no `rows`."""
+    own = model.models[key]
+    return np.asarray(own.base * np.exp(own.manual.effects[rows[key]] if rows else np.zeros(count)))

@@ -10,14 +10,17 @@ import pandas as pd
 
 from ctcore.costing.basis import Basis
 from ctcore.costing.parts import Part, parts_of
+from ctcore.errors import InputError
 from ctcore.models.buhlmann.fitting import fit_buhlmann
 from ctcore.models.buhlmann.model import Buhlmann
 from ctcore.models.cost.model import CostModel, Key, TariffPrior
 from ctcore.models.fit import Learning, Options
 from ctcore.models.inputs import Floats
 from ctcore.models.progress import Progress
-from ctcore.models.tables.factors import encode
+from ctcore.models.tables.factors import categorical_factor, encode
+from ctcore.portfolio.mapping import EXPOSURE
 from ctcore.responses.cost import outcomes
+from ctcore.wording import listed
 
 LEAST_CLAIMS = 30  # below which a peril is flat
 LEAST_FOR_A_NETWORK = 1000  # claims; on fewer its interactions hardly ever prove out
@@ -50,6 +53,12 @@ def fit_cost(
         tariff = TariffPrior(column=plan.prior_col, shares=list(full_cover / full_cover.sum()), means=[])
         rates = tariff.grossed_up(rows, [peril.covers(rows) for peril in basis.perils])
 
+    names, years = [*plan.categorical, *plan.continuous], rows[EXPOSURE].to_numpy(float)
+    flags = {names.index(name): categorical_factor(rows[name], years) for name in basis.cover_flags}
+    plan = replace(plan, categorical=basis.risk_factors((plan.categorical, plan.continuous))[0])
+    if not (plan.categorical or plan.continuous):
+        raise InputError(f"Name a rating factor besides {listed(names)}, which can only say who has cover.")
+
     models: dict[Key, Buhlmann] = {}
     means = []
     for k in perils:
@@ -77,7 +86,7 @@ def fit_cost(
 
     priors = {name: float(total / volume) for name, (total, volume) in totals.items()}
     tariff = tariff and tariff.model_copy(update={"means": means})
-    return CostModel(basis, models, priors, (costs[:, 0] / costs[:, 0].sum()).tolist(), tariff)
+    return CostModel(basis, models, priors, (costs[:, 0] / costs[:, 0].sum()).tolist(), tariff, flags)
 
 
 def _share_of(progress: Progress, place: int, count: int, done: float, curve: list[float]) -> None:

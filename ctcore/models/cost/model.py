@@ -1,7 +1,7 @@
 """A fitted cost model: for each peril, a frequency model and a severity model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from ctcore.models import saving
 from ctcore.models.buhlmann.model import Buhlmann, Estimate
 from ctcore.models.fit import Fit, spread
 from ctcore.models.inputs import Floats, prior_rates, require_columns
-from ctcore.models.tables.factors import encode
+from ctcore.models.tables.factors import Factor, encode
 from ctcore.responses.family import Z95
 
 Key = tuple[int, Measure]  # a peril, and its frequency or its severity
@@ -40,10 +40,24 @@ class CostModel:
     priors: dict[str, float]  # each part's mean rate on the learning data
     shares: list[float]  # each peril's, of the learning data's cost
     tariff: TariffPrior | None = None
+    # By their place among all the factors. Each switches a peril on or off, and none of `models` has it.
+    flags: dict[int, Factor] = field(default_factory=dict)
 
     @property
     def factors(self) -> list[str]:
-        return [factor.name for factor in self.models[0, "frequency"].fit.factors]
+        return [factor.name for factor in self.with_flags(self.models[0, "frequency"].fit.factors)]
+
+    def with_flags(self, own: list[Factor]) -> list[Factor]:
+        """All the factors, given those of one of `models`."""
+        every = list(own)
+        for place in sorted(self.flags):
+            every.insert(place, self.flags[place])
+        return every
+
+    @property
+    def places(self) -> list[int]:
+        """Of the factors that `models` have, among all."""
+        return [t for t in range(len(self.factors)) if t not in self.flags]
 
     def covered(self, frame: pd.DataFrame) -> list[np.ndarray]:
         """For each peril."""
@@ -89,7 +103,10 @@ class CostModel:
     def unseen(self, frame: pd.DataFrame) -> np.ndarray:
         """(policies, factors) values that no peril's frequency met."""
         found = [self.models[k, "frequency"].unseen(frame) for k in range(len(self.basis.perils))]
-        unseen: np.ndarray = np.all(found, axis=0)
+        unseen = np.zeros((len(frame), len(self.factors)), dtype=bool)
+        unseen[:, self.places] = np.all(found, axis=0)
+        for t, flag in self.flags.items():
+            unseen[:, t] = flag.rows_of(frame[flag.name]) == flag.unseen_row
         return unseen
 
     def contents(self) -> tuple[dict[str, Any], saving.Arrays]:
@@ -102,6 +119,7 @@ class CostModel:
             "priors": self.priors,
             "shares": self.shares,
             "tariff": self.tariff and self.tariff.model_dump(),
+            "flags": [(t, flag.model_dump()) for t, flag in self.flags.items()],
         }
         return description, arrays
 
@@ -114,7 +132,8 @@ class CostModel:
                 Fit.model_validate(description["fits"][name]), saving.under(name, arrays)
             )
         tariff = description["tariff"] and TariffPrior.model_validate(description["tariff"])
-        return cls(basis, models, description["priors"], description["shares"], tariff)
+        flags = {t: Factor.model_validate(flag) for t, flag in description.get("flags", [])}
+        return cls(basis, models, description["priors"], description["shares"], tariff, flags)
 
 
 def _as_members(model: Buhlmann, codes: np.ndarray) -> Floats:
@@ -172,7 +191,7 @@ class Estimates:
         for share, say, key in zip(shares, says, keys, strict=True):
             variance += share**2 * self.each[key].variance
             weight += say / total * self.each[key].weight
-            attention += (say / total)[:, None] * self.each[key].attention
+            attention[:, self.model.places] += (say / total)[:, None] * self.each[key].attention
         below = above = Z95**2 * variance
         if part.measure != "frequency":
             for k, amount in amounts.items():

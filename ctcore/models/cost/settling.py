@@ -1,5 +1,6 @@
 """Settles a basis from a person's judgements and, for the rest, from all of a portfolio's rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,7 @@ def settle(
     has_cover_dates: bool = True,
     perils: list[PerilBasis] | None = None,
     with_back_test: bool = False,
+    cover_flags: Sequence[str] = (),
 ) -> Settled:
     """`has_cover_dates` says that cover has real dates, and not only years. `perils` are pooled here unless given."""
     judgements.check(money)
@@ -49,8 +51,9 @@ def settle(
     sources["loading"] = "estimated" if judgements.loading is None else "set"
     cap = judgements.cap or suggested
     basis = Basis(currency=money.currency, cap=cap, suggested_cap=suggested, perils=perils, sources=sources)
+    basis = basis.model_copy(update={"cover_flags": [name for name in factors[0] if name in cover_flags]})
     claims = with_layers(claims, basis, money.as_at)
-    basis, doubts = _loaded(basis, rows, claims, factors)
+    basis, doubts = _loaded(basis, rows, claims, basis.risk_factors(factors))
     if not money.as_at:
         basis = _as_reported(basis, claims, doubts, judgements.loading)
         return Settled(with_mean_premium(basis, rows), None)

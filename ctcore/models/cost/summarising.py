@@ -100,15 +100,14 @@ class Summariser:
     def mixes(self) -> list[tuple[Floats, Floats]]:
         """For each peril, the frequency and the severity that each row's factors imply."""
         mixes, exposure = [], self.rows[EXPOSURE].to_numpy(float)
+        factors = self.basis.risk_factors(self.factors)
         for k, peril in enumerate(self.basis.perils):
             own, covered = (self.claims["peril"] == k).to_numpy(), peril.covers(self.rows)
             place, counted = self.claims["place"].to_numpy()[own], self.claims["counted"].to_numpy()[own]
             counts, amounts = np.bincount(place, counted, len(self.rows)), self.claims["capped"].to_numpy()[own]
-            frequency = relativities_but_for_time(
-                self.rows, counts, exposure * covered, self.cell_of_row // 6, self.factors
-            )
+            frequency = relativities_but_for_time(self.rows, counts, exposure * covered, self.cell_of_row // 6, factors)
             severity = relativities_but_for_time(
-                self.rows.iloc[place], amounts, counted, self.cell[own] // 6, self.factors, self.rows, amounts=True
+                self.rows.iloc[place], amounts, counted, self.cell[own] // 6, factors, self.rows, amounts=True
             )
             mixes.append((frequency * covered, severity))
         return mixes

@@ -48,7 +48,9 @@ def tables(book: RateBook) -> dict[str, pd.DataFrame]:
         "tariff_perils": _frame(perils, peril_no=int, base_rate=float, cover_share=float, peril_name=str),
         "tariff_levels": _frame(levels, factor_no=int, level_name=str, table_row=int),
         "tariff_spellings": _frame(spellings, factor_no=int, spelling=str, table_row=int),
-        "tariff_parents": _frame(parents, factor_no=int, code_start=str, start_length=int, code_length=int, table_row=int),
+        "tariff_parents": _frame(
+            parents, factor_no=int, code_start=str, start_length=int, code_length=int, table_row=int
+        ),
         "tariff_bands": _frame(bands, factor_no=int, at_least=float, below=float, table_row=int),
         "tariff_effects": _frame(effects, table_row=int, peril_no=int, effect=float, covered=int),
         "tariff_axes": _frame(axes, table_row=int, pair_no=int, entry_part=int),
@@ -209,7 +211,9 @@ def _look_up_level(t: int, factor: Factor, start: int, column: str) -> str:
     if _spellings(factor):
         joins.append(f"tariff_spellings AS s ON s.factor_no = {t} AND s.spelling = lower({_plain(text)})")
         found.append("s.table_row")
-        readable = f" WHERE {column} IS NULL OR f.table_row IS NOT NULL OR s.table_row IS NOT NULL OR NOT {_garbled(text)}"
+        readable = (
+            f" WHERE {column} IS NULL OR f.table_row IS NOT NULL OR s.table_row IS NOT NULL OR NOT {_garbled(text)}"
+        )
         if not any("." in level for level in factor.levels):
             code = _plain(text)
     for end in factor.parents.prefix_lengths():

@@ -110,6 +110,8 @@ class Factor(BaseModel, frozen=True):
         """As `band_values`, but each is sure to lie in its band."""
         low, high = self.span or self.reach or (-np.inf, np.inf)
         below = np.nextafter(self.cuts, -np.inf)
+        if self.cuts:  # a committee's cuts may lie beyond what was learned from
+            low, high = min(low, below[0]), max(high, self.cuts[-1])
         return np.asarray(np.clip(self.band_values(), [low, *self.cuts], [*below, high]) if self.points else [])
 
     def examples(self) -> "pd.Series":
