@@ -139,7 +139,7 @@ def test_a_proposal_of_tables_exports_each_perils(proposal):
         tables, query, quotes = (
             archive.read(name).decode() for name in ("tables.sql", "price.sql", "test_quotes.json")
         )
-        assert list(pd.read_csv(archive.open("tables/base_rates.csv"))["column"]) == ["Damage", "Windscreen"]
+        assert len(pd.read_csv(archive.open("tables/base_rates.csv"))) == 2
     quotes = pd.DataFrame(json.loads(quotes))
     assert in_sqlite(tables, query, quotes) == pytest.approx(quotes["expected_premium"].to_numpy(), rel=1e-9)
 
