@@ -14,7 +14,7 @@ from ctcore import InputError
 from ctcore.predictors.predictor import Quoting
 from ctcore.rates import changes as kinds
 from ctcore.rates.proposed import Proposed
-from ctcore.workflows import assessing, proposing, tariffs, training
+from ctcore.workflows import assessing, bundles, portfolios, proposing, tariffs, training, updating
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
@@ -28,11 +28,13 @@ RECIPES = {
 }
 
 
-def write_book(folder):
-    random = np.random.default_rng(0)
+def write_book(folder, seed=0):
+    random = np.random.default_rng(seed)
     age, area = random.integers(18, 70, ROWS), random.choice(["Town", "King's Lynn", "Coast"], ROWS)
     covered = random.random(ROWS) < 0.7
-    policies = pd.DataFrame({"policy": [f"P{n}" for n in range(ROWS)], "exposure": 1.0, "age": age, "area": area})
+    policies = pd.DataFrame(
+        {"policy": [f"P{seed * ROWS + n}" for n in range(ROWS)], "exposure": 1.0, "age": age, "area": area}
+    )
     policies["prem_damage"] = (900 - 5 * age) * np.where(covered, 1, 1.5)
     policies["prem_windscreen"] = 60 * covered
     rates = {
@@ -181,3 +183,18 @@ def test_a_floor_above_nil_is_refused_and_not_taken_for_a_fall(reviewed):
     options = "--target-change", 0.05, "--floor", 0.2, "--workspace", workspace.folder, "--user", "Preparer"
     result = ctcore("propose", review.id, "--name", "Floored", *options)
     assert result.exit_code == 2 and "--floor must be above -1 and at most 0" in result.output
+
+
+def test_a_proposal_with_tables_for_each_peril_recomputes(proposal, tmp_path):
+    bundles.export(proposal[0], proposal[1].id, tmp_path / "bundle.zip")
+    confirmed, faults = bundles.recompute(Workspace(tmp_path / "new", Actor(name="Auditor")), tmp_path / "bundle.zip")
+    assert (confirmed[0], faults) == ("Everything recomputes.", [])
+
+
+def test_an_update_from_new_claims_leaves_the_flag_alone(reviewed, tmp_path):
+    workspace, review = reviewed()
+    write_book(tmp_path, seed=1)
+    mapping = assessing.subjects(workspace, review)[2].summary.mapping.for_next_file()
+    later = portfolios.import_files(workspace, tmp_path / "policies.csv", tmp_path / "claims.csv", mapping, "Later")
+    changes = proposing.draft(workspace, updating.draft(workspace, review, later, lambda *_: None)).changes
+    assert changes and {change.factor for change in changes} <= {None, "age", "area"}
