@@ -23,7 +23,7 @@ ROWS, FLAG, WHY = 6000, "Windscreen covered", {"reason": "A test"}
 TABLES, TARGET = kinds.TablesOnly(**WHY), kinds.TargetChange(change=0.05, **WHY)
 RECIPES = {
     "default": ["--interactions", "none"],
-    "on the premium": ["--interactions", "none", "--prior", "premium"],
+    "a network on the premium": ["--members", "2", "--prior", "premium"],
     "glm": ["--architecture", "glm"],
 }
 
