@@ -57,6 +57,7 @@ else:
     drafts.change_list(findings, draft, tables)
 st.subheader("What it does", anchor=False)
 show.blocks([*proposal.consequences(results, tables), *proposal.groups(results, tables)], "consequences")
+drafts.premiums(findings, model.changes if model.parent else draft.changes)
 movers = st.expander("Who moves, and how far", key="movers", on_change="rerun")
 if movers.open:
     with movers:

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import built
 from pydantic import ValidationError
 from scipy import stats
 from timed_books import END, PREMIUM, TRUE_RATIO, book, imported, settled, undated
@@ -306,3 +307,53 @@ def test_a_year_is_the_latest_years_business(shape, tmp_path):
         policies, latest = policies.assign(end_date=policies["end_date"].clip(upper=END)), {"premium_is": "annual"}
     frame = imported(tmp_path, policies, claims, **latest).frame
     assert frame[RENEWING].sum() == pytest.approx(truth, rel=0.05 if shape[0] in "c" or "six" in shape else 0.003)
+
+
+def test_a_change_in_reserving_is_named_and_widens_the_range(plain, tmp_path):
+    policies, claims = book(until=9, settling=1.2)
+    reviewed, opened = END - pd.Timedelta(days=180), claims.groupby("claim_id")["booked_date"].transform("min")
+    # From that day, every claim is reserved in full.
+    claims["booked_date"] = claims["booked_date"].clip(upper=opened.clip(lower=reviewed))
+    basis = settled(imported(tmp_path, policies, claims[claims["booked_date"] < END])).basis
+    assert holds(basis, widest=1.2) and "Has reserving or handling changed?" in said.conflicts(basis)[0]
+    assert not said.conflicts(plain[1])
+
+
+def test_a_set_development_that_the_triangle_contradicts_is_named(plain):
+    _, basis, model = plain
+    (conflict,) = (
+        c for c in said.conflicts(model.conclude(basis, Judgements(development={2023: 1.0}))) if "factor" in c
+    )
+    assert "losses of 2024 a development factor of 1.2" in conflict
+
+
+def test_movements_dated_at_the_start_of_their_quarter_are_known_at_its_end(tmp_path):
+    policies, claims = book(3000)
+    quarter = claims["booked_date"].dt.to_period("Q").dt
+    first, last = (
+        imported(tmp_path, policies, claims.assign(booked_date=dates.dt.normalize())).claims["booked"]
+        for dates in (quarter.start_time, quarter.end_time)
+    )
+    assert first.equals(last)
+
+
+def test_adjustments_on_every_policy_leave_the_term_and_the_years_premium_alone(tmp_path):
+    policies, claims = book(3000)
+    cut = policies["start_date"] + pd.to_timedelta(np.random.default_rng(0).integers(100, 265, len(policies)), "D")
+    split = pd.concat([policies.assign(end_date=cut), policies.assign(start_date=cut)])
+    split["premium"] *= (split["end_date"] - split["start_date"]).dt.days / 365
+    assert imported(tmp_path, split[split["start_date"] < END], claims).summary.money.term == 1
+
+
+@pytest.mark.parametrize("by_year_of_writing", [True, False])
+def test_half_a_year_of_rows_with_only_their_year_gives_a_whole_years_business(tmp_path, by_year_of_writing):
+    random = np.random.default_rng(0)
+    sold = random.uniform(2021, 2024.5, 7000)
+    rows = pd.DataFrame({"year": sold // 1, "exposure": (2024.5 - sold).clip(max=1)})
+    if not by_year_of_writing:
+        earned = {y: np.minimum(sold + 1, min(y + 1, 2024.5)) - np.maximum(sold, y) for y in (2022, 2023, 2024)}
+        rows = pd.concat(pd.DataFrame({"year": y, "exposure": own[own > 0]}) for y, own in earned.items())
+    rows = rows.assign(year=rows["year"].astype(int), claims=random.poisson(0.2 * rows["exposure"]))
+    rows.assign(amount=rows["claims"] * random.gamma(2, 500, len(rows))).to_csv(tmp_path / "book.csv", index=False)
+    frame = built(tmp_path / "book.csv", time="year", amount="amount", valuation_date="2024-06-30").frame
+    assert frame[RENEWING].sum() == pytest.approx(2000, rel=0.08)

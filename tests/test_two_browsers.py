@@ -85,6 +85,7 @@ def test_a_draft_of_rates_is_changed_only_as_it_was_seen(workspace, review):
         assert proposing.draft(workspace, review.id).changes[-1].change == 0.05
         refused(first, "Undo", "(Up 5)")
         holds(first, "Overall change (%)", "5", "spinbutton")
+        assert b"Change (%)" in first.download("Download every policy's current and proposed price (CSV)")
 
 
 def test_a_paper_is_signed_only_as_it_was_seen(workspace, review):

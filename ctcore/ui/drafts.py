@@ -3,6 +3,7 @@
 import streamlit as st
 
 from ctcore.analysis.evidence import Evidence
+from ctcore.rates.changes import Changes
 from ctcore.review import proposal
 from ctcore.ui import progress, session, show
 from ctcore.ui.forms import Form
@@ -10,6 +11,7 @@ from ctcore.wording import counted, listed
 from ctcore.workflows import proposing, tasks, versions
 from ctcore.workflows.editions import Findings
 from ctcore.workspace import reviews
+from ctcore.workspace.log import digest
 from ctcore.workspace.records import Draft
 
 
@@ -49,6 +51,17 @@ def make_proposal(findings: Findings, draft: Draft) -> None:
     st.caption("It is scored and checked like any model, in a review of its own, which can then be signed.")
     if asked:
         form.do(lambda: tasks.start(workspace, tasks.ProposalTask(review=review.id, name=name, changes=draft.changes)))
+
+
+def premiums(findings: Findings, changes: Changes) -> None:
+    """Of the `changes` that are on the page, whatever the draft holds by the time of the click."""
+    workspace, review = findings.workspace, findings.review
+    show.download(
+        "Download every policy's current and proposed price (CSV)",
+        lambda: proposing.premiums_csv(workspace, review, changes),
+        f"prices-{digest(repr((review.id, changes)))[:16]}.csv",
+        disabled=not (session.may("preparer", "approver") and workspace.actor.name),
+    )
 
 
 def left_out(findings: Findings) -> None:
