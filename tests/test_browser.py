@@ -2,6 +2,8 @@ import os
 import sys
 
 import httpx
+import numpy as np
+import pandas as pd
 import pytest
 from browsing import CHROMIUM, dashboard, running, visitor
 from helpers import ROOT, ctcore, free_port, submit
@@ -128,3 +130,23 @@ def test_it_answers_only_to_its_own_name_and_pages(tmp_path, from_checkout):
         assert [client.get(address, headers=headers).status_code for headers in foreign] == [200, 403, 403]
     refused = ctcore("app", "--host", "0.0.0.0")
     assert refused.exit_code == 2 and "--login" in refused.output
+
+
+def test_choices_outlast_a_new_join_column_and_a_confirmation_does_not_outlast_its_mapping(tmp_path):
+    rows = pd.DataFrame({"policy_id": [f"P{n}" for n in range(600)], "exposure": 1.0, "area": ["a", "b", "c"] * 200})
+    rows.assign(branch=["x", "y"] * 300).to_csv(tmp_path / "policies.csv", index=False)
+    claims = pd.DataFrame({"policy_id": rows["policy_id"].repeat(4), "office": np.repeat(["x", "y"] * 300, 4)})
+    claims.assign(claim_id=range(len(claims))).to_csv(tmp_path / "claims.csv", index=False)
+    with dashboard(tmp_path / "workspace") as address, visitor() as user:
+        user.open(f"{address}/portfolios")
+        user.upload(tmp_path / "policies.csv", tmp_path / "claims.csv")
+        user.type("Share held out", "0.4", "spinbutton")
+        user.choose("Join claims to policies on", "branch")
+        user.page.keyboard.press("Escape")
+        user.choose("In the claims file, branch is", "office")
+        assert float(user.page.get_by_role("spinbutton", name="Share held out").input_value()) == 0.4
+        user.choose("Your answer", "It is really so")
+        user.page.get_by_role("button", name="Import", exact=True).wait_for()
+        user.choose("Exposure is in", "Months")
+        user.sees("Or is it really so?")
+        assert not user.page.get_by_role("button", name="Import", exact=True).count()

@@ -24,12 +24,14 @@ from ctcore.review.checks.money import BY_PERIL
 from ctcore.review.checks.registry import verdicts
 from ctcore.review.indication import Indication
 from ctcore.review.paper import Paper, Target
+from ctcore.review.side_by_side import side_by_side
 from ctcore.workflows import (
     assessing,
     bases,
     bundles,
     comparing,
     demo,
+    impact,
     monitoring,
     policies,
     portfolios,
@@ -378,3 +380,34 @@ def test_a_segments_sums_and_error_from_one_pass_are_those_from_its_own(fitted):
     by_band, whole = scored.with_whole(1)
     pd.testing.assert_frame_equal(by_band, scored.by_segment(1, errors=True), check_like=True)
     pd.testing.assert_frame_equal(whole, scored.totals(errors=True), check_dtype=False)
+
+
+def test_the_prior_has_one_value_and_two_segments_bars_add_up_to_their_prices(workspace, fitted):
+    results, factor = fitted.results, fitted.results.layout.in_role("factor")[-1]
+    policy = policies.typical(workspace, fitted.model)
+    said = policies.explain(workspace, fitted.model, policy, policy).blocks[0]
+    assert f"against a prior of {results.response.figure(results.layout.prior)}" in said
+    pair = (factor, 0), (factor, 1)
+    shares = [policies.contributions(workspace, fitted.review, fitted.scored, segment) for segment in pair]
+    chart = side_by_side(results, fitted.scored, pair, pd.concat(shares, axis=1)).blocks[2]
+    for (_, band), bars in zip(pair, chart.series, strict=True):
+        rows = fitted.scored.within("all", {factor: [band]}).rows(["price", "exposure"])
+        price = np.average(rows["price"], weights=rows["exposure"])
+        assert sum(bars.values) == pytest.approx(price - results.layout.prior) and abs(bars.values[-1]) < 0.15 * price
+
+
+def test_a_proposals_quote_lies_in_its_own_interval_and_impact_uses_its_premium(workspace, fitted, proposal):
+    young = pd.concat([policies.typical(workspace, fitted.model).assign(driver_age=19)] * 2, ignore_index=True)
+    predictor = training.load(workspace, proposal.model, Quoting)
+    new, capped = (row for _, row in predictor.quote(young.assign(current_price=[np.nan, 100.0])).iterrows())
+    assert new["lower"] < new["price"] < new["upper"] and new["price"] < 0.75 * new["fitted"]
+    assert capped["lower"] == capped["price"] == capped["upper"] == pytest.approx(120)
+
+    moves = impact.against(proposal, fitted.review.id)[1].set_index(["column", "band"])["change"]
+    factor = proposal.results.layout.in_role("factor")[-1]
+    new, old = (each.scored.rows(["*"]) for each in (proposal, fitted))
+    sums = [
+        (rows[price] * rows["exposure"]).groupby(rows[f"band_{factor}"]).sum()
+        for rows, price in ((new, "proposed"), (old, "price"))
+    ]
+    np.testing.assert_allclose(moves[factor].sort_index(), (sums[0] / sums[0].sum()) / (sums[1] / sums[1].sum()) - 1)

@@ -13,12 +13,14 @@ from streamlit.testing.v1 import AppTest
 from ctcore.analysis.credibility import range_by_segment
 from ctcore.analysis.evidence import from_credibility, from_predictions
 from ctcore.analysis.scored import Scored
+from ctcore.portfolio.mapping import Mapping
 from ctcore.review import credibility, outcomes, scorecard
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.sections import Table
 from ctcore.ui import session, views
-from ctcore.workflows import inventory, policies, portfolios, proposing, quoting, tasks
+from ctcore.workflows import amending, inventory, monitoring, policies, portfolios, proposing, quoting, tasks
 from ctcore.workflows.editions import Findings
+from ctcore.workspace import jobs
 
 
 @pytest.fixture
@@ -185,3 +187,19 @@ def test_rates_are_changed_undone_kept_and_proposed(workspace, review, opened, m
     assert [change.kind for change in task.changes] == ["scale", "scale", "target change"]
     # The second change to those ages does not clear the first.
     assert list(proposing.tried(workspace, review, task.changes)["proposal_changes"]["outside"] > 0) == [1, 1, 0]
+
+
+def test_a_withdrawn_reviews_card_opens_no_other(opened, workspace, review):
+    number = jobs.create(workspace, "Training", {"task": tasks.ReviewTask().model_dump(mode="json")})
+    jobs.report(workspace, number, state="done", result=review.id)
+    assert "Open the review" in [button.label for button in opened("models").button]
+    amending.withdraw(workspace, review.opening, "A mistake")
+    page = opened("models")
+    assert "Open the review" not in [button.label for button in page.button] and "was withdrawn" in words(page)
+
+
+def test_monitoring_offers_this_books_extract_before_a_newer_one_of_another(workspace, review, fresh, tmp_path):
+    for name, rows in (("Ours", fresh), ("Another book", fresh[["exposure", "claims", "region"]])):
+        rows.head(2000).to_parquet(tmp_path / "later.parquet")
+        portfolios.import_files(workspace, tmp_path / "later.parquet", None, Mapping(exposure="exposure"), name)
+    assert [portfolio.name for portfolio in monitoring.later_portfolios(workspace, review)] == ["Ours", "Another book"]

@@ -148,7 +148,7 @@ class Cost(Response):
 
     def refusal(self, portfolio: Summary) -> str | None:
         if not portfolio.money.perils:
-            return "This portfolio has no claim amounts. Import it again, and say which column holds them."
+            return "No claim amounts were imported. Import it again, and name their column (--amount)."
         if unknown := portfolio.money.unknown_amounts:
             return (
                 f"The amount is blank or unreadable on {counted(unknown, 'claim')}, so cost would be understated. Mend "

@@ -63,7 +63,7 @@ class ReviewTask(BaseModel, frozen=True):
             return f"Scoring {portfolio.name} with {model.name}"
         training.check(portfolio, self.recipe)
         if self.target and not (RESPONSES[self.recipe.response].needs_basis and portfolio.summary.money.has_premium):
-            raise InputError("A target ratio needs a review of cost, on a portfolio that has its premium.")
+            raise InputError("A target ratio needs a review of cost, on a portfolio that has its premium (--premium).")
         return self.name or training.default_name(portfolio, self.recipe)
 
     @property
