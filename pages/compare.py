@@ -1,8 +1,11 @@
+from functools import partial
+
 import streamlit as st
 
 from ctcore.review import comparison
 from ctcore.ui import session, show
-from ctcore.workflows import comparing, tasks
+from ctcore.ui.forms import Form
+from ctcore.workflows import comparing, tasks, versions
 
 findings = session.open_review("Compare", measures=())
 workspace, review = findings.workspace, findings.review
@@ -48,8 +51,7 @@ if "glm" in findings.results.layout.rivals:
     offers["Adopt the GLM challenger as a model"] = tasks.adopting_the_glm(workspace, review)
 with st.container(horizontal=True, vertical_alignment="center"):
     for label, task in offers.items() if session.may("preparer") else ():
-        if st.button(label):
-            with session.attempt():
-                tasks.start(workspace, task)
-                st.switch_page(session.page("models"))
+        form = Form(workspace, f"compare {review.id}", versions.paper_of(review.id))
+        if form.pressed(label):
+            form.do(partial(tasks.start, workspace, task), then=session.go_to_models)
     session.link("models", "Train another model")

@@ -169,10 +169,20 @@ def test_a_new_version_has_an_empty_minute_and_any_approver_can_lift_a_condition
     writing.lift(as_(workspace, "Successor"), review.id, key, "Fleets were sold", reopen=True)
     second = reviews.load(workspace, review.id)
     assert second.version == 2 and not second.paper.items and second.paper.lifted[key].reason == "Fleets were sold"
-    assert second.at_version(1).paper == first.paper and list(second.open_actions.values()) == [action]
+    assert second.at_version(1).paper == first.paper and second.earlier_actions == [action]
     signing.submit(workspace, review.id)
     assert signing.unaccepted_reds(workspace, reviews.load(workspace, review.id))
     assert approve(approver, review).approval.version == 2
+
+
+def test_a_deferred_paper_comes_back_with_its_unanswered_challenges(workspace, approver, review, no_printing):
+    submit(workspace, review)
+    for item in (paper.Attendee(name="Chair"), paper.Challenge(text="Why so few years?")):
+        writing.add(approver, review.id, item)
+    decide(approver, review, "deferred")
+    (key,) = reviews.load(workspace, review.id).paper.of_kind(paper.Challenge)
+    writing.add(workspace, review.id, paper.Answer(challenge=key, text="There are no more"), reopen=True)
+    assert [item.kind for item in reviews.load(workspace, review.id).paper.items.values()] == ["challenge", "answer"]
 
 
 def test_a_gap_is_the_ratio_of_the_figures_beside_it(workspace, review):

@@ -17,7 +17,7 @@ BURST = 3  # times the usual month's claims
 ROUGHNESS = 0.03  # of a link's growth: no curve follows it exactly
 LATELY = 12, 24  # months. Whole years, since reserves are often reviewed at the same time in each.
 AGES = 3, 12, 24  # months, that part the stages of development
-CHANCE = 3  # standard deviations, that a change in development may be put down to it
+CHANCE = 3.5  # standard deviations, that a change in development may be put down to it
 
 
 def valuations(movements: pd.DataFrame, months: int) -> Months:

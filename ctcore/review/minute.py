@@ -1,6 +1,6 @@
 """The meeting and its decision, as sections."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from ctcore.review import paper as written
 from ctcore.review.paper import Paper, Signature
@@ -25,7 +25,10 @@ def challenges(paper: Paper) -> Section:
     )
 
 
-def minute(paper: Paper, verdicts: list[Verdict], done: Collection[str]) -> list[Block]:
+def minute(
+    paper: Paper, verdicts: list[Verdict], done: Collection[str], earlier: Sequence[written.Action] = ()
+) -> list[Block]:
+    """`earlier` are the actions that are still open from earlier versions."""
     titles = {verdict.id: verdict.title for verdict in verdicts}
     accepted = paper.of_kind(written.AcceptedRed).values()
     attendees = [attendee.name for attendee in paper.of_kind(written.Attendee).values()]
@@ -55,6 +58,11 @@ def minute(paper: Paper, verdicts: list[Verdict], done: Collection[str]) -> list
                 [a.text, a.owner, day(a.due), "Done" if key in done else "Open"]
                 for key, a in paper.of_kind(written.Action).items()
             ),
+        ),
+        Table.of_text(
+            "Actions still open from earlier versions",
+            ["Action", "Owner", "Due"],
+            ([action.text, action.owner, day(action.due)] for action in earlier),
         ),
         Table.of_text(
             "Withdrawn",

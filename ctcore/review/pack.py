@@ -29,6 +29,7 @@ def edition(submission: Submission, at: str) -> Edition:
     pins = {f"pin {k}": drilling.for_documents(results, pin.view, level) for k, (pin, level) in enumerate(pinned)}
     first_page, body = committee_paper.first_page(submission), committee_paper.body(submission, list(pins.values()))
     signatures = minute.signing(submission.signatures, submission.version)
+    meeting_record = minute.minute(paper, verdicts, submission.done, submission.earlier_actions)
     terms = Table.of_text("", ["Term", "Meaning"], glossary([results.response]).items())
     sections = {topic: topics.section(topic, results, verdicts) for topic in topics.TOPICS} | pins | first_page | body
     sections |= {
@@ -44,9 +45,7 @@ def edition(submission: Submission, at: str) -> Edition:
         "since": Section("Changes since the last approval", [submission.change, *submission.differences]),
         "monitoring_plan": documentation.monitoring_plan(submission),
         "challenges": minute.challenges(paper),
-        "minute": Section(
-            "Minute and signatures", [*minute.minute(paper, verdicts, submission.done), *signatures, submission.covered]
-        ),
+        "minute": Section("Minute and signatures", [*meeting_record, *signatures, submission.covered]),
         "sources": documentation.sources(),
         "record": _record(submission),
         "terms": Section("What the terms mean", [terms]),

@@ -177,9 +177,14 @@ class Paper(BaseModel, frozen=True):
     withdrawn: dict[str, AnyItem] = {}
     lifted: dict[str, Lifting] = {}  # by the condition's key
 
-    def for_next_version(self) -> "Paper":
-        """A meeting's minute belongs to its own version. Conditions stand until they are lifted."""
-        kept = {key: item for key, item in self.items.items() if isinstance(item, PreparersItem | Pin | Condition)}
+    def for_next_version(self, *, deferred: bool) -> "Paper":
+        """A meeting's minute belongs to its own version. Conditions stand until they are lifted, and a paper that was
+        `deferred` comes back with the challenges that it has yet to answer.
+        """
+        answered = {answer.challenge for answer in self.of_kind(Answer).values()}
+        waiting = self.of_kind(Challenge).keys() - answered if deferred else set()
+        standing = PreparersItem | Pin | Condition
+        kept = {key: item for key, item in self.items.items() if isinstance(item, standing) or key in waiting}
         return Paper(fields=self.fields, items=kept)
 
     def of_kind(self, kind: type[T]) -> dict[str, T]:

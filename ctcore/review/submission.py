@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ctcore.predictors.predictor import Method
 from ctcore.review.method import Training
-from ctcore.review.paper import Signature
+from ctcore.review.paper import Action, Signature
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Verdict
 
@@ -31,6 +31,7 @@ class Submission:
     versions: dict[str, str]
     thresholds: dict[str, float]  # those behind the verdicts
     done: set[str]  # the keys of completed actions
+    earlier_actions: list[Action]  # still open, from earlier versions
     notices: list[str] = field(default_factory=list)  # for the start of both documents
 
     @property

@@ -26,7 +26,7 @@ def paper_to_decision(findings: Findings) -> None:
     st.subheader("2. The meeting", anchor=False)
     unrecorded = minute_forms.minute(workspace, review)
     show.section(minute.challenges(review.paper), heading=False)
-    show.blocks(minute.minute(review.paper, findings.verdicts, review.done), "minute")
+    show.blocks(minute.minute(review.paper, findings.verdicts, review.done, review.earlier_actions), "minute")
     minute_forms.open_actions(workspace, review)
 
     st.subheader("3. The decision", anchor=False)

@@ -5,7 +5,8 @@ import streamlit as st
 from ctcore.predictors.predictor import Quoting
 from ctcore.review import drivers
 from ctcore.ui import paper_forms, session, show
-from ctcore.workflows import tasks
+from ctcore.ui.forms import Form
+from ctcore.workflows import tasks, versions
 from ctcore.workflows.editions import Findings
 
 
@@ -24,7 +25,6 @@ def drivers_and_register(findings: Findings) -> None:
             st.caption(
                 "A refit can guarantee these directions for every policy. It opens a new review, and leaves this one."
             )
-            if st.button("Refit with these directions enforced"):
-                with session.attempt():
-                    tasks.start(findings.workspace, refit)
-                    st.switch_page(session.page("models"))
+            form = Form(findings.workspace, f"refit {findings.review.id}", versions.paper_of(findings.review.id))
+            if form.pressed("Refit with these directions enforced"):
+                form.do(lambda: tasks.start(findings.workspace, refit), then=session.go_to_models)

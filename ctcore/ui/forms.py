@@ -15,7 +15,7 @@ from ctcore.workflows.failures import explain
 from ctcore.workflows.versions import Concern, Seen, StaleError
 from ctcore.workspace.store import Workspace
 
-SECONDS_TO_ACT = 30  # after which a press whose button was never drawn again is forgotten
+SECONDS_TO_ACT = 30  # after which a press is forgotten, should its page have stopped short of the button
 
 
 @dataclass(frozen=True)
@@ -49,21 +49,23 @@ class Form:
         self.round = self.memory.rounds[name]
         self.key = f"{name} [{self.round}]"
         self._seen = self._pressed_on = Seen(workspace.opened_at, concerns)
-        self._button = ""
+        self._button, self._drawn = "", set[str]()
 
     def box(self, label: str, stored: Any = None) -> dict[str, Any]:
         """A box's label and key. Until it is changed, it follows the `stored` value."""
         state, key = st.session_state, f"{self.key} {label}"
         shown = state.get(f"shown in {key}")
+        self._drawn.add(key)
         if stored != shown and state.get(key, shown) == shown:
             state[key] = stored
         state[f"shown in {key}"] = stored
         return {"label": label, "key": key, "persist_state": "session"}
 
     def typed(self) -> dict[str, str]:
-        """The words and numbers that its boxes hold, by their labels."""
+        """The words and numbers in its boxes, by their labels. If some are drawn, the hidden ones do not count."""
         state, start = st.session_state, f"{self.key} "
         held = {str(key): value for key, value in state.items() if str(key).startswith(start)}
+        held = {key: value for key, value in held.items() if key in self._drawn or not self._drawn}
         return {
             key.removeprefix(start): str(value)
             for key, value in sorted(held.items())
@@ -76,6 +78,7 @@ class Form:
 
     def show_unsent(self) -> None:
         """For when the form can no longer be drawn."""
+        self.memory.presses = {key: press for key, press in self.memory.presses.items() if not key.endswith(self.key)}
         if typed := self.typed():
             show.flagged("Not recorded", _in_lines(typed), "orange")
 
@@ -118,6 +121,11 @@ class Form:
             self.memory.refusal = Refusal(label, error.changes, self.typed())
         else:
             self.memory.presses[key] = seen, time.monotonic()
+
+
+def forget_presses() -> None:
+    """Once a page is drawn to its end, a press that no button took must not act later."""
+    memory().presses.clear()
 
 
 def report_refusal() -> None:

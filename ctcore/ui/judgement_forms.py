@@ -57,13 +57,14 @@ def judgements(findings: Findings) -> None:
         return
     given, kept = model.recipe.judgements, f"tries {findings.review.id}"
     tries: dict[str, tuple[Judgements, Basis]] = st.session_state.setdefault(kept, {})
+    form = Form(workspace, f"adopt {findings.review.id}", versions.paper_of(findings.review.id))
     assert model.basis
     with st.form(f"judgements {findings.review.id}", enter_to_submit=False):
         st.markdown("**Set your own.** Whatever is left empty is estimated, and its doubt stays in the range.")
         chosen = Boxes(findings, model.basis, given).draw()
         with st.container(horizontal=True):
             asked = bool(model.basis.as_at) and st.form_submit_button("Try these", type="primary")
-            adopted = st.form_submit_button("Review again with these")
+            adopted = form.pressed("Review again with these", submits=True)
         st.caption(
             "Reviewing again refits the model, and opens a review that is named for its judgements. This one stays."
         )
@@ -72,7 +73,9 @@ def judgements(findings: Findings) -> None:
             if not (differences := (changed := Judgements(**chosen())).differences(given)):
                 raise InputError("Those are this review's own judgements. Change one first.")
             if adopted:
-                _adopt(findings, changed)
+                task = tasks.refit(workspace, findings.review, judgements=changed)
+                form.do(lambda: tasks.start(workspace, task), then=session.go_to_models)
+                return
             with st.spinner("Working out the effect"):
                 basis = bases.tried(workspace, model, changed)
             tries.pop(name := "; ".join(differences), None)
@@ -85,8 +88,3 @@ def judgements(findings: Findings) -> None:
             show.blocks(list(filter(says_something, [by_peril(basis), found_in_time(basis)])), "tried")
     else:
         bases.warm_up(workspace, model)
-
-
-def _adopt(findings: Findings, changed: Judgements) -> None:
-    tasks.start(findings.workspace, tasks.refit(findings.workspace, findings.review, judgements=changed))
-    st.switch_page(session.page("models"))

@@ -5,7 +5,7 @@ import logging
 import streamlit as st
 
 from ctcore.resources import folder
-from ctcore.ui import session, show
+from ctcore.ui import forms, session, show
 from ctcore.workflows.failures import explain
 
 PAGES = {
@@ -45,6 +45,7 @@ def dashboard() -> None:
     try:
         session.sign_in()
         page.run()
+        forms.forget_presses()
     except Exception as error:
         if (message := explain(error)) is None:
             logging.getLogger("ctcore").exception("A page failed")

@@ -28,7 +28,10 @@ def may_write(workspace: Workspace, review: Review, place: str, *, changes_paper
     if not (consequence := review.reopened_by(changes_paper=changes_paper)):
         return False
     st.caption(consequence)
-    return st.toggle(f"Reopen it, to change {place}", key=f"reopen {place} {review.pack_hash} {review.status}") or None
+    return (
+        st.toggle(f"Reopen it, to change {place}", key=f"reopen {place} {review.id} {review.version} {review.status}")
+        or None
+    )
 
 
 def fields(workspace: Workspace, review: Review) -> None:

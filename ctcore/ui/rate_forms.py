@@ -133,8 +133,9 @@ class Editor:
             "proposed": st.column_config.NumberColumn("Proposed (type here)", format="%.3f"),
         }
         form, state = self._form(f"table {factor.name}"), st.session_state
-        # Edits are held by their place in the table, so it stays as it was drawn for as long as there are any.
-        if not state.get(f"grid of {form.key}", {}).get("edited_rows"):
+        # Edits are held by their place in the table, so while there are any, it keeps the rows that it was drawn with.
+        has_edits = state.get(f"grid of {form.key}", {}).get("edited_rows")
+        if not has_edits or list(state[f"rows of {form.key}"]["level"]) == list(table["level"]):
             state[f"rows of {form.key}"] = table
         table = state[f"rows of {form.key}"]
         with st.form(form.key, border=False):

@@ -96,6 +96,11 @@ def page(name: str) -> Path:
     return folder("pages") / f"{name}.py"
 
 
+def go_to_models() -> None:
+    """Where a job that trains one is followed."""
+    st.switch_page(page("models"))
+
+
 def link(name: str, label: str, **address: Any) -> None:
     st.page_link(page(name), label=f":primary[{label}]", icon=":material/arrow_forward:", query_params=address)
 

@@ -169,6 +169,7 @@ def _submission(
         differences=[],
         signatures=review.signatures,
         done=review.done,
+        earlier_actions=review.earlier_actions,
         hashes=hashes | more_hashes,
         versions=assessment.versions,
         thresholds=results.thresholds.model_dump(),

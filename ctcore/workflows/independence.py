@@ -21,6 +21,15 @@ def declaration(review: Review) -> str:
     return f"I did not prepare this paper and do not own its model: I am not {' or '.join(names)}, under any name."
 
 
+def shared_browser(workspace: Workspace, review: Review) -> list[str]:
+    """A note, if the actor's browser has also worked under the name of someone who is involved."""
+    register, used = people.register(workspace), workspace.actor.also_used
+    shared = [other for other in involved(review) if any(register.same(other, name) for name in used)]
+    return (
+        [f"Signed in a browser that was also used as {listed(shared, 20)}, who prepared or owns this"] if shared else []
+    )
+
+
 def nobody_to_decide(register: Register, review: Review, approver: str, approvers: Collection[str]) -> str | None:
     """Why a paper cannot go to `approver`, or to any approver if none is named. `approvers` are logins."""
     if approver and not any(register.same(approver, login) for login in approvers):

@@ -118,9 +118,13 @@ def check(workspace: Workspace, review: Review, changes: Changes, name: str) -> 
         raise InputError("There are no changes to propose.")
     if not 0 < len(name.strip()) <= LONGEST_NAME:
         raise InputError(f"Give the proposal a name, of at most {LONGEST_NAME} characters.")
-    if any(model.name == name.strip() for model in amending.reviewed_models(workspace)):
-        raise InputError(f"There is already a model called {name.strip()}. Give the proposal another name.")
+    _require_free(workspace, name.strip())
     Proposed.of(book_of(workspace, review), changes)
+
+
+def _require_free(workspace: Workspace, name: str) -> None:
+    if any(model.name == name for model in amending.reviewed_models(workspace)):
+        raise InputError(f"There is already a model called {name}. Give the proposal another name.")
 
 
 def propose(workspace: Workspace, review: Review, changes: Changes, name: str, stage: Stage) -> str:
@@ -145,6 +149,7 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
         workspace, proposal, portfolio, lambda done: stage("Scoring and checking", 0.1 + 0.9 * done, [])
     )
     stage("Opening the review", 1, [])
+    _require_free(workspace, proposal.name)  # another may have finished first
     opened = assessing.open_review(
         workspace, assessment, review.opening.thresholds, review.opening.book, review.preparers
     )

@@ -111,14 +111,13 @@ def retire(workspace: Workspace, review_id: str, reason: str) -> None:
             raise InputError("This review's model is not in force.")
         if not reason.strip():
             raise InputError("Give a reason for retiring the model.")
-        append(change, review, f"Retired the model ({reason.strip()})", Retired(reason=reason.strip()))
+        reason = "\n".join([reason.strip(), *independence.shared_browser(workspace, review)])
+        append(change, review, f"Retired the model ({reason})", Retired(reason=reason))
 
 
 def _notes_on_signer(workspace: Workspace, review: Review, why_me: str) -> list[str]:
-    register, notes = people.register(workspace), []
+    register, notes = people.register(workspace), independence.shared_browser(workspace, review)
     involved = independence.involved(review)
-    if shared := [other for other in involved if any(register.same(other, used) for used in workspace.actor.also_used)]:
-        notes.append(f"Signed in a browser that was also used as {listed(shared, 20)}, who prepared or owns this")
     if person := register.find(workspace.actor.name):
         if person.name != workspace.actor.name.strip():
             notes.append(f"In the register of people as {person.name}")

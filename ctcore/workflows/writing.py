@@ -82,7 +82,8 @@ def lift(workspace: Workspace, review_id: str, key: str, reason: str, *, reopen:
         if not (condition := review.paper.of_kind(paper.Condition).get(key)):
             raise InputError("That condition no longer stands.")
         _refuse_to_reopen(review, reopen, changes_paper=False)
-        append(change, review, f"Lifted '{condition.described}'", Lifted(key=key, reason=reason.strip()))
+        reason = "\n".join([reason.strip(), *independence.shared_browser(workspace, review)])
+        append(change, review, f"Lifted '{condition.described}'", Lifted(key=key, reason=reason))
 
 
 def complete(workspace: Workspace, review_id: str, key: str) -> None:

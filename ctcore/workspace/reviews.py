@@ -55,9 +55,14 @@ class Review:
         return {key: item for key, item in added.items() if isinstance(item, Action) and key not in closed}
 
     @property
+    def earlier_actions(self) -> list[Action]:
+        """Those still open from the minutes of earlier versions."""
+        return [action for key, action in self.open_actions.items() if key not in self.paper.items]
+
+    @property
     def paper_to_edit(self) -> Paper:
         """What an addition would be made to."""
-        return self.paper.for_next_version() if self.decision else self.paper
+        return self.paper.for_next_version(deferred=self.status == "deferred") if self.decision else self.paper
 
     @property
     def pack_hash(self) -> str:
@@ -79,7 +84,7 @@ class Review:
         """What an addition would undo, if anything. The paper is the preparers'; the minute is everyone's."""
         if self.decision:
             stays = f" The approval of version {self.approval.version} stands." if self.approval else ""
-            starts = f"starts version {self.version + 1}, unsigned and with an empty minute"
+            starts = f"starts version {self.version + 1}, unsigned and with a minute of its own"
             return f"Version {self.version} is signed, so a change {starts}.{stays}"
         if self.status == "submitted" and changes_paper:
             return (
