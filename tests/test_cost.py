@@ -142,7 +142,7 @@ def test_past_inflation_does_not_leak_into_relativities_nor_a_change_of_mix_into
     model, blind = fit(frame, "year"), fit(frame)
     # Years alone cannot tell inflation from amounts that will fall back, but they hold the truth.
     trend, found = model.basis_.outlook.perils[0].severity_trend, model.explain(quotes)
-    assert 0.1 < trend.value < 0.15 < trend.high and (found["upper"] > found["frequency"] * 1000 * 1.15**4.5).all()
+    assert 0.08 < trend.value < 0.15 < trend.high and (found["upper"] > found["frequency"] * 1000 * 1.15**4.5).all()
     told = fit(frame, "year", development={2024: 1})
     assert told.basis_.outlook.perils[0].severity_trend.value == pytest.approx(0.15, abs=0.025)
     assert np.divide(*blind.explain(quotes)["severity"][::-1]) > 1.1

@@ -106,7 +106,9 @@ def test_a_login_expires_goes_by_the_chosen_claim_and_follows_the_file(tmp_path)
         auth = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
         lines = ["[auth]", *(f'{name} = "x"' for name in auth), "[session]", 'claim = "oid"', "[roles]", roles]
         (tmp_path / "login.toml").write_text("\n".join(lines))
-        return login.actor_of({"iat": 1e9} | claims, login.read_settings(tmp_path / "login.toml"), 1e9 + seconds)
+        return login.actor_of(
+            {"iat": 1e9, "auth_time": 1e9} | claims, login.read_settings(tmp_path / "login.toml"), 1e9 + seconds
+        )
 
     assert actor(60, oid="id-1") == Actor(name="id-1", roles=("approver",), verified=True)
     assert not actor(16 * 60, oid="id-1").recent

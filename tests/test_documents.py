@@ -86,13 +86,13 @@ def test_a_stored_report_is_the_file_that_was_written(workspace, review, tmp_pat
     assert workspace.document(workspace.records(Report)[0]) == (tmp_path / "pack.xlsx").read_bytes()
 
 
-def test_the_paper_keeps_to_eight_pages_however_much_is_written(workspace, review, monkeypatch, no_charts):
+def test_the_paper_keeps_to_eight_pages_however_much_the_checks_find(workspace, review, monkeypatch, no_charts):
     essay = "Words without end.\n" * 500
     for name in ("decision_sought", "limitations"):
-        writing.write(workspace, review.id, name, essay, "")
+        writing.write(workspace, review.id, name, essay[:600].replace("\n", " "), "")
     for _ in range(5):
-        writing.add(workspace, review.id, paper.Pin(view=paper.View(), comment=essay))
-        writing.add(workspace, review.id, paper.Condition(text=essay[:900].replace("\n", " ")))
+        writing.add(workspace, review.id, paper.Pin(view=paper.View(), comment=essay[:130].replace("\n", " ")))
+        writing.add(workspace, review.id, paper.Condition(text=essay[:260].replace("\n", " ")))
     red = [
         replace(check, judge=lambda _: ("red", essay), applies=lambda _: True, exhibits=None)
         for check in registry.CHECKS

@@ -173,11 +173,12 @@ def approve(user, link, logins):
     user.press("Sign")
     user.sees("Confirmed by login")
     signed = user.download("Download the signed pack")
+    documentation = user.download("Download the signed documentation")
     text = " ".join(" ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(signed)).pages).split())
     for words in (f"conditions by {APPROVER}", "London needs watching", "Is one year enough?", "at most 1.15"):
         assert words in text
     user.press("Documents", "tab")
-    assert user.download("Download") == signed
+    assert user.download("Download") == documentation
 
 
 def monitor(user):

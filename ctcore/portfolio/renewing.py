@@ -88,7 +88,7 @@ def renewing(frame: pd.DataFrame, cover: Cover, mapping: Mapping, term: float) -
 def _share_passed(year: int, mapping: Mapping) -> float:
     """Of a year, by the valuation date."""
     valued = mapping.valuation_date
-    share = pd.Timestamp(valued).dayofyear / 365 if valued and valued.year == year else 1.0
+    share = pd.Timestamp(valued).day_of_year / 365 if valued and valued.year == year else 1.0
     return share if share < 0.98 else 1.0
 
 

@@ -1,4 +1,4 @@
-"""The committee paper: at most eight pages before the minute. The model documentation has whatever it leaves out."""
+"""The committee paper: at most eight pages before the minute, unless people write more."""
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from ctcore.review import (
 )
 from ctcore.review.brevity import ROWS, Verbatim, brief, clipped
 from ctcore.review.method import summary
-from ctcore.review.paper import FIELDS, MISSING, PEOPLE, AcceptedRed, Condition, Pin
+from ctcore.review.paper import FIELDS, PEOPLE, AcceptedRed, Condition, Pin
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Table
 from ctcore.review.submission import Submission
@@ -98,7 +98,7 @@ def _decision(submission: Submission) -> Section:
 
 def _responsibility(submission: Submission) -> Section:
     written = submission.results.paper.fields
-    rows = [[FIELDS[name], Verbatim(written.get(name) or MISSING)] for name in ("purpose", *PEOPLE)]
+    rows = [[FIELDS[name], Verbatim(written.get(name) or "Not written")] for name in ("purpose", *PEOPLE)]
     rows.append(["Prepared by", Verbatim(listed(submission.preparers, len(submission.preparers)))])
     if head := submission.hashes.get("Audit log head"):
         rows.append(["Audit log head", head])

@@ -45,7 +45,8 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
         Table.of_text("", ["", *names], ([name, *(side[name] for side in figures)] for name in figures[0])),
         bars("From the prior to the price, by factor", response.axis, added, shares=False),
         f"These are mean Shapley values over up to {SAMPLED} policies of each segment. The last bar is what they leave "
-        "of the way from the prior to the price: the balance to the book's total, and the chance in that sample.",
+        "of the way from the prior to the price: they start from a policy with every cover, and carry the chance in "
+        "that sample.",
         bars("Attention to each factor", "Share of attention", attention, shares=True),
     ]
     return Section("Side by side", blocks, basis="All rows. The learning data among them flatters the model.")

@@ -54,8 +54,7 @@ class Workspace:
         if access != "read":
             (self.folder / FILES).mkdir(mode=0o700, exist_ok=True)
         self.engine = database.connect(path, migrate=access != "read")
-        with self.engine.connect() as connection:
-            self.opened_at = _last_entry(connection)[0]  # whatever is read from here on is at least as new
+        self.opened_at = 0 if access == "read" else self._last_entry()[0]  # all that is read later is at least as new
         self.own_entries: set[str] = set()  # the hashes of the log entries that were made through this view
         self.precondition: Callable[[], None] | None = None  # raises, under the write lock, to refuse a change
         self.on_record: Callable[[Change, Record], None] | None = None  # hears of each new record, as it is stored
@@ -139,8 +138,11 @@ class Workspace:
             return list(connection.scalars(select(schema.audit_log.c.actor).distinct()))
 
     def head(self) -> str:
+        return self._last_entry()[1]
+
+    def _last_entry(self) -> tuple[int, str]:
         with self.engine.connect() as connection:
-            return _last_entry(connection)[1]
+            return _last_entry(connection)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -43,15 +43,13 @@ def waterfall(model: CostModel, part: Part, policy: pd.DataFrame) -> tuple[float
 
 
 def price_given(model: CostModel, part: Part, frame: pd.DataFrame) -> PriceGiven:
-    """For Shapley values. On a tariff, prices are at its mean."""
+    """For Shapley values. Unknown cover is full cover, and on a tariff, prices are at its mean."""
     keys = [key for key in model.models if key[0] in part.perils(model.basis)]
     codes = {
         key: np.vstack([encode(model.models[key].fit.factors, frame), unseen_rows(model.models[key].fit.factors)])
         for key in keys
     }
-    covered = [
-        np.append(covers, share) for covers, share in zip(model.covered(frame), _covered_shares(model), strict=True)
-    ]
+    covered = [np.append(covers, True) for covers in model.covered(frame)]
     deciding = [model.factors.index(p.not_covered.factor) if p.not_covered else 0 for p in model.basis.perils]
     columns = np.arange(len(model.places))
 
