@@ -69,7 +69,7 @@ def still_open(basis: Basis) -> str:
     narrower = 1 - outlook.reach_without[causes[0]] / outlook.reach
     also = f" Also open: {listed(others, 6)}." if others else ""
     return (
-        f"Of the open judgements, {first} explains the most. Settling it would narrow the range by "
+        f"The open judgement that adds most to the range is {first}. Settling it would narrow the range by "
         f"{narrower:.0%}.{also}"
     )
 

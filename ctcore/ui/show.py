@@ -1,5 +1,6 @@
 """Draws sections on screen. A user's text goes through `st.text` or an escaping template, never Markdown."""
 
+import logging
 import mimetypes
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -100,6 +101,10 @@ _HEADING = _TEMPLATES.from_string('<h3 style="font-size: 1.3rem; margin: 0">{{ t
 MOST_PLAIN_ROWS = 30  # longer tables of figures get a grid that scrolls and sorts
 MOST_HELD = 4  # of the latest downloads, which stay in memory
 _downloads = count()
+# A download is made outside any run, which Streamlit would warn of in the terminal each time.
+logging.getLogger("streamlit.runtime.scriptrunner_utils.script_run_context").addFilter(
+    lambda record: "missing ScriptRunContext" not in record.getMessage()
+)
 _CHART_TOOLS = {"displayModeBar": False}
 OnClick = Callable[[Chart | HeatMap, Any], None] | None
 Links = Mapping[str, str] | None  # addresses, by the words that lead to them
