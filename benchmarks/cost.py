@@ -13,32 +13,34 @@ from ctcore import BurningCost
 from ctcore.analysis import evidence, performance, segments
 from ctcore.analysis.adequacy import adequacy
 from ctcore.analysis.banding import Banding
-from ctcore.analysis.scored import Layout, Scored
+from ctcore.analysis.layout import Layout
+from ctcore.analysis.scored import Scored
 from ctcore.analysis.tails import tails
-from ctcore.costing.judgements import Judgements
-from ctcore.costing.parts import WHOLE, Part
-from ctcore.costing.restating import restated, whole_claims
-from ctcore.models.challengers.cost import CostChallengers
-from ctcore.models.challengers.gbm import GBM
+from ctcore.demo import extracts
+from ctcore.demo.synthetic_cost import PERILS, cost_book
+from ctcore.families import GAMMA, TWEEDIE
+from ctcore.indication.judgements import Judgements
+from ctcore.indication.restating import restated, whole_claims
+from ctcore.indication.settling import settle
 from ctcore.models.cost import frames
 from ctcore.models.cost.fitting import Plan
-from ctcore.models.cost.settling import settle
 from ctcore.models.fit import Options
-from ctcore.models.tables.cells import folds
-from ctcore.models.tables.factors import encode, learn_factors
-from ctcore.portfolio.building import build_portfolio
-from ctcore.portfolio.mapping import HOLDOUT, ROW
-from ctcore.portfolio.reading import read_files
-from ctcore.portfolio.synthetic_cost import PERILS, cost_book
+from ctcore.models.manual.cells import folds
+from ctcore.models.manual.factors import encode, learn_factors
+from ctcore.models.rivals.cost import CostChallengers
+from ctcore.models.rivals.gbm import GBM
+from ctcore.portfolio.build.building import build_portfolio
+from ctcore.portfolio.columns import HOLDOUT, ROW
+from ctcore.portfolio.sources.reading import read_files
 from ctcore.responses.cost import Cost, outcomes
-from ctcore.responses.family import GAMMA, TWEEDIE
+from ctcore.responses.parts import WHOLE, Part
 from ctcore.review.checks.accuracy import OVERALL_AE, SEGMENT_AE, true_ae_range
 from ctcore.review.checks.tails import TAILS
 from ctcore.review.indication import Indication
 from ctcore.review.paper import Paper
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import demo
+from ctcore.workflows.data.demo import TARGET
 
 FACTORS = ["make", "cover", "region"], ["driver_age", "ncd_years"]
 HEAVIER = [replace(peril, shape=1.4) for peril in PERILS[:3]]
@@ -95,7 +97,7 @@ def accuracy(folder):
 def one_book(rows, seed, perils):
     """Through the importer, the basis and the checks. The model is the true cost, scaled to the learning rows."""
     with tempfile.TemporaryDirectory() as scratch:
-        mapping = demo.write_extract(folder := Path(scratch), rows, 2022, 2024, seed=seed, perils=perils)
+        mapping = extracts.write_extract(folder := Path(scratch), rows, 2022, 2024, seed=seed, perils=perils)
         mapping = mapping.with_(factors=[*FACTORS[0], *FACTORS[1]])
         portfolio = build_portfolio(
             read_files(folder / "policies.parquet", folder / "claims.parquet", mapping), mapping
@@ -121,10 +123,10 @@ def one_book(rows, seed, perils):
     ae, dispersion = overall.loc[0, ["ae", "dispersion"]]
     tables = {"overall": overall, "errors": segments.errors(segments.search(tested, layout), ae, dispersion, TWEEDIE)}
     tables |= {"tails": tails(scored, dispersion)} | adequacy(scored) | response.tables()
-    results = Results(tables, layout, portfolio.summary, "", Thresholds(), Paper(items={"1": demo.TARGET}))
+    results = Results(tables, layout, portfolio.summary, "", Thresholds(), Paper(items={"1": TARGET}))
 
     change, weight = Indication(results).change(), table["renewing"].to_numpy()
-    true_change = weight @ cost / (weight @ truth["true_premium"]) / demo.TARGET.ratio - 1
+    true_change = weight @ cost / (weight @ truth["true_premium"]) / TARGET.ratio - 1
     low, high = true_ae_range(results)
     statuses = {check.id: check.verdict(results).status for check in (OVERALL_AE, SEGMENT_AE, TAILS)}
     return {
@@ -151,7 +153,7 @@ def simulated(_):
 
 def five_perils(_):
     with tempfile.TemporaryDirectory() as scratch:
-        mapping = demo.write_extract(folder := Path(scratch), 1_000_000, 2022, 2024, perils=PERILS)
+        mapping = extracts.write_extract(folder := Path(scratch), 1_000_000, 2022, 2024, perils=PERILS)
         (folder / "mapping.json").write_text(mapping.model_dump_json())
         files = [folder / "policies.parquet", "--claims-file", folder / "claims.parquet"]
         options = ["--mapping", folder / "mapping.json", "--response", "cost", "--out", folder / "pack.pdf"]

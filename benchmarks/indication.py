@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 from reporting import row
 
-from ctcore.costing.judgements import Judgements
 from ctcore.errors import AmbiguityError
-from ctcore.models.cost.settling import settle
-from ctcore.portfolio.building import build_portfolio
+from ctcore.indication.judgements import Judgements
+from ctcore.indication.settling import settle
+from ctcore.portfolio.build.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.reading import read_files
+from ctcore.portfolio.sources.reading import read_files
 
 TARGET = 0.7
 # What a user who knows the extract would answer, and say of its columns.

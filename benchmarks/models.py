@@ -14,12 +14,12 @@ from truths import TRUTHS, coverage
 
 from ctcore import CredibilityTransformer, ICLCredibilityTransformer
 from ctcore.analysis.statistics import rank_correlation
-from ctcore.models.challengers.gbm import GBM
-from ctcore.models.challengers.glm import GLM
+from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.models.in_context.search import nearest
-from ctcore.models.tables.cells import folds, merge_rows
-from ctcore.models.tables.factors import encode, learn_factors
-from ctcore.portfolio.synthetic import FACTORS, motor_book
+from ctcore.models.manual.cells import folds, merge_rows
+from ctcore.models.manual.factors import encode, learn_factors
+from ctcore.models.rivals.gbm import GBM
+from ctcore.models.rivals.glm import GLM
 
 SEEDS = (0, 1, 2)
 
@@ -88,7 +88,7 @@ def peer_package(folder, epochs=2):
         scores.append(book.deviances(trainer.predict(levels[n:], numbers[n:], exposure[n:]) / exposure[n:]).mean())
         base = CredibilityTransformer(architecture="base", n_runs=10, epochs=5, random_state=seed)
         # The package's epoch visits every row, so ours is timed both as it is and with no claim-free row left out.
-        with mock.patch("ctcore.models.networks.batches.THINNING", np.inf):
+        with mock.patch("ctcore.models.networks.training.batches.THINNING", np.inf):
             every_row = timed(book.fit, base)[1]
         ours.append([every_row / 50, timed(book.fit, base)[1] / 50])
     row("French", f"The package, {epochs} epochs", np.mean(scores), np.round(scores, 3), "", "")

@@ -13,15 +13,15 @@ from indication import OPTIONS, arguments, generator, imported, kinds_of
 from reporting import row
 
 from ctcore.analysis.banding import Banding
+from ctcore.analysis.layout import Layout
 from ctcore.analysis.monitoring import by_period
-from ctcore.analysis.scored import Layout
-from ctcore.costing.judgements import Judgements
-from ctcore.costing.parts import WHOLE
-from ctcore.costing.restating import restated, whole_claims
-from ctcore.models.cost.mix import relativities_but_for_time
-from ctcore.models.cost.settling import settle
-from ctcore.portfolio.mapping import HOLDOUT, ROW, START
+from ctcore.indication.judgements import Judgements
+from ctcore.indication.mix import relativities_but_for_time
+from ctcore.indication.restating import restated, whole_claims
+from ctcore.indication.settling import settle
+from ctcore.portfolio.columns import HOLDOUT, ROW, START
 from ctcore.responses.cost import Cost
+from ctcore.responses.parts import WHOLE
 from ctcore.review import monitoring
 from ctcore.review.monitored_periods import put_together
 from ctcore.review.thresholds import Thresholds

@@ -17,25 +17,27 @@ from reporting import row, run, timed
 from ctcore import CredibilityTransformer, datasets
 from ctcore.analysis import evidence, statistics
 from ctcore.analysis.banding import Banding
+from ctcore.analysis.layout import Layout
 from ctcore.analysis.performance import overall
-from ctcore.analysis.scored import Layout, Scored
-from ctcore.models.export import onnx, sql
-from ctcore.models.export.rate_book import RateBook
-from ctcore.portfolio.synthetic import FACTORS, motor_book
+from ctcore.analysis.scored import Scored
+from ctcore.demo.synthetic import FACTORS, motor_book
+from ctcore.families import POISSON
 from ctcore.predictors.buhlmann import Buhlmann
-from ctcore.rates.changes import Limits, Scale, TargetChange
-from ctcore.responses.family import POISSON
+from ctcore.pricing.changes import Limits, Scale, TargetChange
 from ctcore.review import performance
 from ctcore.review.checks import accuracy, rivals
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import proposing, tasks
-from ctcore.workflows.cluster import Cluster
+from ctcore.tariff.rate_book import RateBook
+from ctcore.tariff.writers import onnx, sql
+from ctcore.workflows import tasks
+from ctcore.workflows.modelling.cluster import Cluster
+from ctcore.workflows.pricing import proposing
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
 import browsing
 import engines
 
@@ -225,7 +227,7 @@ def on_dask(_):
     for workers in (1, 2, 4):
         options = {"n_workers": workers, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
         with LocalCluster(**options) as running, Client(running) as client:
-            client.run(lambda: bool(importlib.import_module("ctcore.models.tables.shards")))
+            client.run(lambda: bool(importlib.import_module("ctcore.models.manual.shards")))
             processes, held = [psutil.Process(nanny.pid) for nanny in running.workers.values()], [0]
             idle = [process.memory_info().rss for process in processes]
 

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 DOCS = Path(__file__).parent
-sys.path.append(str(DOCS.parent / "tests"))
+sys.path.append(str(DOCS.parent / "tests/support"))
 from browsing import dashboard, visitor  # noqa: E402
 
 

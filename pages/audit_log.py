@@ -1,7 +1,8 @@
 import streamlit as st
 
 from ctcore.review.sections import Verdict
-from ctcore.ui import people_forms, session, show
+from ctcore.ui import session, show
+from ctcore.ui.access import people_forms
 from ctcore.workspace import log, verifying
 
 workspace = session.workspace()

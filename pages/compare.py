@@ -5,7 +5,9 @@ import streamlit as st
 from ctcore.review import comparison
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
-from ctcore.workflows import comparing, tasks, versions
+from ctcore.workflows import tasks
+from ctcore.workflows.governance import versions
+from ctcore.workflows.pricing import comparing
 
 findings = session.open_review("Compare", measures=())
 workspace, review = findings.workspace, findings.review

@@ -3,7 +3,8 @@ import streamlit as st
 from ctcore.analysis.credibility import range_by_segment
 from ctcore.predictors.predictor import Credible
 from ctcore.review import credibility
-from ctcore.ui import pairing, session, show, views
+from ctcore.ui import session, show
+from ctcore.ui.evidence import pairing, views
 
 findings = session.open_review("Credibility", Credible)
 results = findings.results

@@ -4,9 +4,12 @@ import streamlit as st
 
 from ctcore.review import drilling
 from ctcore.review.paper import Pin
-from ctcore.ui import paper_forms, session, show, views
-from ctcore.ui.drilling import Controls
-from ctcore.workflows import policies, portfolios
+from ctcore.ui import session, show
+from ctcore.ui.committee import paper_forms
+from ctcore.ui.evidence import views
+from ctcore.ui.evidence.drilling import Controls
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.pricing import policies
 from ctcore.workspace.log import digest
 
 findings = session.open_review("Drill-down")

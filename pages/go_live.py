@@ -8,10 +8,14 @@ import streamlit as st
 from ctcore.predictors.predictor import Exportable
 from ctcore.review.go_live import go_live
 from ctcore.review.sections import Status, Table, Verdict
-from ctcore.ui import drafts, session, show, uploads
+from ctcore.ui import session, show
 from ctcore.ui.forms import Form
-from ctcore.workflows import portfolios, standing, tariffs, versions
-from ctcore.workflows.go_live import check_prices
+from ctcore.ui.importing import uploads
+from ctcore.ui.pricing import drafts
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.governance import standing, versions
+from ctcore.workflows.pricing import tariffs
+from ctcore.workflows.pricing.go_live import check_prices
 
 TEST_QUOTES = "test_quotes.json"
 COLOURS: dict[standing.Status, Status] = {"signed": "green", "draft": "amber", "superseded": "red", "retired": "red"}

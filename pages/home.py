@@ -3,10 +3,12 @@ from functools import partial
 
 import streamlit as st
 
+from ctcore.demo import extracts
 from ctcore.ui import progress, session, show
-from ctcore.ui.opening import opening
-from ctcore.workflows import demo, inventory, tasks
-from ctcore.workflows.editions import Findings
+from ctcore.ui.evidence.opening import opening
+from ctcore.workflows import tasks
+from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.governance import inventory
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.records import Opening, Portfolio
 
@@ -14,7 +16,7 @@ from ctcore.workspace.records import Opening, Portfolio
 def offer_the_extract() -> None:
     with st.container(horizontal=True):
         for file in ("policies", "claims"):
-            show.download(f"Synthetic {file} (CSV)", partial(demo.extract_csv, file), f"synthetic_motor_{file}.csv")
+            show.download(f"Synthetic {file} (CSV)", partial(extracts.extract_csv, file), f"synthetic_motor_{file}.csv")
 
 
 workspace = session.workspace()
@@ -31,7 +33,7 @@ if pressing := inventory.most_pressing(workspace):
         session.link("sign_off", "Go to sign-off", review=review.id[:12])
     with session.attempt():
         opening(Findings(workspace, review))
-    if {portfolio.name for portfolio in workspace.records(Portfolio)} <= set(demo.EXTRACTS):
+    if {portfolio.name for portfolio in workspace.records(Portfolio)} <= set(extracts.EXTRACTS):
         with st.container(border=True):
             st.write("**This book is synthetic.** All of it came from two files like these. Try yours next.")
             offer_the_extract()

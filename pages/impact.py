@@ -1,8 +1,9 @@
 import streamlit as st
 
 from ctcore.review import outcomes
-from ctcore.ui import session, show, views
-from ctcore.workflows import impact
+from ctcore.ui import session, show
+from ctcore.ui.evidence import views
+from ctcore.workflows.pricing import impact
 
 findings = session.open_review("Impact")
 results = findings.results

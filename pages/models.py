@@ -4,7 +4,7 @@ from ctcore.review import method
 from ctcore.ui import progress, session, show
 from ctcore.ui.amending import amend_button
 from ctcore.ui.review_form import review_form
-from ctcore.workflows import inventory
+from ctcore.workflows.governance import inventory
 from ctcore.workspace.records import Portfolio
 
 workspace = session.workspace()

@@ -4,10 +4,12 @@ from functools import partial
 import streamlit as st
 
 from ctcore.predictors.predictor import Tabulated
-from ctcore.ui import progress, session, show, views
+from ctcore.ui import progress, session, show
 from ctcore.ui.amending import amend_button
+from ctcore.ui.evidence import views
 from ctcore.ui.forms import Form
-from ctcore.workflows import monitoring, tasks, versions
+from ctcore.workflows import tasks
+from ctcore.workflows.governance import monitoring, versions
 from ctcore.workspace.records import Monitoring
 
 findings = session.open_review("Monitoring", latest=True)

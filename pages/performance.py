@@ -1,6 +1,7 @@
 from ctcore.review import performance
-from ctcore.ui import session, show, views
-from ctcore.ui.drivers import drivers_and_register
+from ctcore.ui import session, show
+from ctcore.ui.evidence import views
+from ctcore.ui.evidence.drivers import drivers_and_register
 
 findings = session.open_review("Performance")
 results = findings.results

@@ -6,9 +6,11 @@ from ctcore.review import data
 from ctcore.review.checks.data import on_import
 from ctcore.ui import session, show
 from ctcore.ui.amending import amend_button
-from ctcore.ui.importer import edit_button, importer
+from ctcore.ui.importing.importer import edit_button, importer
 from ctcore.wording import day
-from ctcore.workflows import monitoring, portfolios, tasks
+from ctcore.workflows import tasks
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.governance import monitoring
 from ctcore.workspace.records import Portfolio
 
 workspace = session.workspace()

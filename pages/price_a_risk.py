@@ -1,6 +1,7 @@
 from ctcore.predictors.predictor import Quoting
-from ctcore.ui import quotes, session
-from ctcore.ui.parts import MEASURES
+from ctcore.ui import session
+from ctcore.ui.evidence.parts import MEASURES
+from ctcore.ui.pricing import quotes
 
 findings = session.open_review("Price a risk", Quoting, measures=() if session.asked_tab() == "file" else MEASURES)
 titles = {"policy": "A policy in the book", "quote": "A new quote", "file": "A file of quotes"}

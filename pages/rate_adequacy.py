@@ -1,7 +1,8 @@
 import streamlit as st
 
 from ctcore.review import adequacy
-from ctcore.ui import judgement_forms, session, show
+from ctcore.ui import session, show
+from ctcore.ui.pricing import judgement_forms
 
 findings = session.open_review("Rate adequacy", measures=["cost"])
 results = findings.results

@@ -1,12 +1,13 @@
 import streamlit as st
 
 from ctcore.predictors.predictor import Quoting
-from ctcore.rates.changes import standing
+from ctcore.pricing.changes import standing
 from ctcore.review import outcomes, proposal, rate_tables
 from ctcore.review.sections import Table
-from ctcore.ui import drafts, session, show
-from ctcore.ui.rate_forms import Editor
-from ctcore.workflows import proposing
+from ctcore.ui import session, show
+from ctcore.ui.pricing import drafts
+from ctcore.ui.pricing.rate_forms import Editor
+from ctcore.workflows.pricing import proposing
 
 findings = session.open_review("Rates", Quoting, measures=())
 workspace, review, results, model = findings.workspace, findings.review, findings.results, findings.model

@@ -3,7 +3,7 @@ import streamlit as st
 from ctcore.review import scorecard
 from ctcore.ui import session, show
 from ctcore.ui.amending import amend_button
-from ctcore.ui.opening import opening
+from ctcore.ui.evidence.opening import opening
 
 findings = session.open_review("Scorecard")
 with session.open_tab("scorecard", {"answer": "The answer and the checks", "data": "The data"}) as tab:

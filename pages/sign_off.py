@@ -1,6 +1,6 @@
 from ctcore.ui import session
-from ctcore.ui.deciding import paper_to_decision
-from ctcore.ui.documents import documents
+from ctcore.ui.committee.deciding import paper_to_decision
+from ctcore.ui.committee.documents import documents
 
 # Documents can be of any version or part. Only the whole of the latest can be decided.
 is_deciding = session.asked_tab() != "documents"

@@ -8,11 +8,13 @@ from helpers import CATEGORICAL, CONTINUOUS, blank_picture
 from hostile import hostile_workspace
 
 from ctcore import CredibilityTransformer
+from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.synthetic import FACTORS, motor_book
-from ctcore.predictors.predictor import Recipe
+from ctcore.recipes import Recipe
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import portfolios, reports, tasks
+from ctcore.workflows import tasks
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.documents import reports
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Report
@@ -92,8 +94,8 @@ def processes():
     if os.name != "posix":
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
-    slow = ["ctcore.cli", "ctcore.models.in_context.estimator", "ctcore.models.challengers.fitted", "torch._dynamo"]
-    context.set_forkserver_preload([*slow, "ctcore.workflows.signing", "alembic.command", "pytest"])
+    slow = ["ctcore.cli", "ctcore.models.in_context.estimator", "ctcore.models.rivals.fitted", "torch._dynamo"]
+    context.set_forkserver_preload([*slow, "ctcore.workflows.governance.signing", "alembic.command", "pytest"])
     return context
 
 

@@ -7,15 +7,19 @@ from extensions import DEAREST, Linear, Severity
 from helpers import ROOT, approve, ctcore, submit
 from streamlit.testing.v1 import AppTest
 
+from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.synthetic import FACTORS, motor_book
-from ctcore.predictors.predictor import Recipe
 from ctcore.predictors.registry import PREDICTORS
+from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.checks.registry import CHECKS
 from ctcore.ui.navigation import PAGES
-from ctcore.workflows import assessing, monitoring, portfolios, reports, tasks
-from ctcore.workflows.editions import Findings
+from ctcore.workflows import tasks
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.documents import reports
+from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.governance import monitoring
+from ctcore.workflows.modelling import assessing
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Portfolio
 

@@ -8,7 +8,7 @@ from natsort import natsorted
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from ctcore.responses.family import Floats
+from ctcore.arrays import Floats
 
 BANDS = 12
 OWN_BAND_UP_TO = 16  # distinct values

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ctcore.analysis.scored import Scored
 from ctcore.analysis.statistics import buhlmann_straub, rank_correlation
-from ctcore.responses.family import Floats
+from ctcore.arrays import Floats
 
 
 def classical_z(totals: pd.DataFrame) -> Floats:

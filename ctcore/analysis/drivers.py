@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ctcore.responses.family import Z95, Family, Floats
+from ctcore.arrays import Floats
+from ctcore.families import Z95, Family
 
 MOST_POINTS = 24
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.analysis.scored import Layout
-from ctcore.responses.family import Z95, Family
+from ctcore.analysis.layout import Layout
+from ctcore.families import Z95, Family
 
 MOST_GROUPS = 6
 MOST_ROWS = 60_000

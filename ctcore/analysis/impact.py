@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.analysis.scored import Layout
+from ctcore.analysis.layout import Layout
 
 MOVES = (0.05, 0.10, 0.25)
 LEAST_SHARE = 0.002  # of exposure, for a segment to be listed

@@ -5,8 +5,8 @@ import pandas as pd
 
 from ctcore.analysis import statistics
 from ctcore.analysis.scored import Scored
-from ctcore.portfolio import hindsight
-from ctcore.responses.family import Z95
+from ctcore.families import Z95
+from ctcore.portfolio.suggest import leakage as hindsight
 
 MOST_ROWS = 1_000_000
 COLUMNS = ["source", "column", "claims", "gini", "gini_low", "gini_high", "picked", "claim_free", "by_chance"]

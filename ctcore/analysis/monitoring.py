@@ -7,9 +7,9 @@ import pandas as pd
 
 from ctcore.analysis import performance, segments
 from ctcore.analysis.evidence import Evidence
-from ctcore.analysis.scored import Layout
+from ctcore.analysis.layout import Layout
 from ctcore.analysis.statistics import stability_index
-from ctcore.responses.family import Z95, Family
+from ctcore.families import Z95, Family
 
 PRICE = -1  # stands for the price in the `column` of the stability table
 MOST_BANDS, KEPT_BANDS = 20, 60  # in a stability index, and stored so that extracts can be added up

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ctcore.analysis import statistics
 from ctcore.analysis.statistics import equal_exposure_bands, standard_error
-from ctcore.responses.family import Z95, Family
+from ctcore.families import Z95, Family
 
 BANDS = 10
 

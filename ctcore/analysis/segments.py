@@ -8,8 +8,8 @@ from scipy import special
 from scipy.stats import false_discovery_control
 
 from ctcore.analysis.banding import EXPOSURE_BANDS
-from ctcore.analysis.scored import Layout
-from ctcore.responses.family import POISSON, Family
+from ctcore.analysis.layout import Layout
+from ctcore.families import POISSON, Family
 
 LEAST_EXPECTED = 5.0  # claims, for a segment to be tested
 LEAST_ROWS = 10

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ctcore.responses.family import Floats, Policies
+from ctcore.arrays import Floats
+from ctcore.families import Policies
 
 
 def standard_error(influence: Floats, policy: Policies) -> float:

@@ -3,7 +3,7 @@
 import click
 
 from ctcore.cli.commands import command
-from ctcore.workflows import amending
+from ctcore.workflows.governance import amending
 from ctcore.workspace.records import Assessment
 from ctcore.workspace.store import Workspace
 

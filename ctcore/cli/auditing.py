@@ -9,7 +9,7 @@ import click
 from ctcore.cli.commands import ALTERED, FILE, Output, command
 from ctcore.errors import InputError
 from ctcore.review.edition import FORMAT_NAMES
-from ctcore.workflows import bundles, editions
+from ctcore.workflows.documents import bundles, editions
 from ctcore.workspace import backups, verifying
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import AlteredError, Workspace

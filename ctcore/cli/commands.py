@@ -16,8 +16,8 @@ import ctcore
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.predictors.predictor import Stage
 from ctcore.review.sections import STATUS_WORDS, Verdict
-from ctcore.workflows.bundles import INDEX
-from ctcore.workflows.editions import open_workspace
+from ctcore.workflows.documents.bundles import INDEX
+from ctcore.workflows.documents.editions import open_workspace
 from ctcore.workflows.failures import explain
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import DATABASE, Access, default_folder

@@ -12,7 +12,7 @@ from ctcore.cli.commands import FILE, Command, FileOrName, Output, command, name
 from ctcore.portfolio.mapping import REMEMBERED, Mapping
 from ctcore.review.checks.data import on_import
 from ctcore.review.data import in_money, money_headings, mostly_missing, other_columns, sources, what_was_counted
-from ctcore.workflows import portfolios
+from ctcore.workflows.data import portfolios
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 

@@ -10,13 +10,16 @@ import click
 from ctcore import outputs
 from ctcore.cli.commands import FILE, Output, command, stages, tell
 from ctcore.cli.reviewing import as_data
-from ctcore.costing.pricing import CURRENT
 from ctcore.errors import InputError
-from ctcore.rates import changes as kinds
-from ctcore.rates.reading import read_changes
+from ctcore.pricing import changes as kinds
+from ctcore.pricing.reading import read_changes
 from ctcore.review import proposal
-from ctcore.workflows import aligning, assessing, inventory, portfolios, proposing, quoting
-from ctcore.workflows.editions import Findings
+from ctcore.tariff.premium import CURRENT
+from ctcore.workflows.data import aligning, portfolios
+from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.governance import inventory
+from ctcore.workflows.modelling import assessing
+from ctcore.workflows.pricing import proposing, quoting
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Model
 from ctcore.workspace.store import Workspace

@@ -9,18 +9,21 @@ import click
 
 from ctcore.cli.commands import FILE, Command, Output, command, names_in, stages, tell
 from ctcore.cli.importing import describe, described, import_options, imported
-from ctcore.costing.judgements import Judgements
+from ctcore.indication.judgements import Judgements
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.column import Column
-from ctcore.predictors.predictor import Recipe
 from ctcore.predictors.registry import PREDICTORS, as_applied
+from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.review import adequacy
 from ctcore.review.edition import FORMAT_NAMES, TITLES
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows import assessing, inventory, monitoring, reports, tasks, training
-from ctcore.workflows.editions import Findings
+from ctcore.workflows import tasks
+from ctcore.workflows.documents import reports
+from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.governance import inventory, monitoring
+from ctcore.workflows.modelling import assessing, training
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.reviews import Review

@@ -9,7 +9,8 @@ import click
 
 from ctcore.cli.commands import FILE, Output, command
 from ctcore.wording import counted
-from ctcore.workflows import go_live, inventory, standing, tariffs
+from ctcore.workflows.governance import inventory, standing
+from ctcore.workflows.pricing import go_live, tariffs
 from ctcore.workspace.store import Workspace
 
 MISMATCH = 3

@@ -1,1 +1,1 @@
-"""One model of time: from dated claims and premiums to the cost of the year that the rates will cover."""
+"""From claims and premiums as reported to the cost, and so the rate change, of the year that the rates will cover."""

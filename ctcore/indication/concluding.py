@@ -7,18 +7,21 @@ import numpy as np
 from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
-from ctcore.costing.basis import Z95, Basis, Doubt, PerilBasis, Source
-from ctcore.costing.judgements import Judgements
-from ctcore.costing.outlook import Cause, Estimate, Outlook, PerilOutlook
-from ctcore.indication import judging, large_losses, rate_level
-from ctcore.indication.findings import findings
-from ctcore.indication.fitting import DRAWS, PerilFit, fit
+from ctcore.arrays import Floats
+from ctcore.families import Z95
+from ctcore.indication import rate_level
+from ctcore.indication.basis import Basis, Doubt, PerilBasis, Source
 from ctcore.indication.history import History
-from ctcore.indication.priors import FUTURE
-from ctcore.indication.projecting import PerilProjection, RatePeriod, doubt_draws
+from ctcore.indication.judgements import Judgements
+from ctcore.indication.large_losses import capping
+from ctcore.indication.outlook import Cause, Estimate, Outlook, PerilOutlook
 from ctcore.indication.rate_level import RateLevel
-from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.portfolio.periods import Floats
+from ctcore.indication.trend import judging
+from ctcore.indication.trend.findings import findings
+from ctcore.indication.trend.fitting import DRAWS, PerilFit, fit
+from ctcore.indication.trend.priors import FUTURE
+from ctcore.indication.trend.projecting import PerilProjection, RatePeriod, doubt_draws
+from ctcore.portfolio.periods import DAYS_A_YEAR
 
 NOTABLE_CHANGE = 0.03  # in development, for the paper to name it. Any change widens the range.
 
@@ -127,7 +130,7 @@ class _Costs:
         if self.judgements.loading is None:
             return drawn
         capped = _central(self.capped) * _central(self.events)
-        shares = large_losses.shared_out(self.judgements.loading, np.median(drawn, axis=1), capped)
+        shares = capping.shared_out(self.judgements.loading, np.median(drawn, axis=1), capped)
         return np.repeat(shares[:, None], DRAWS, axis=1)
 
     @cached_property
@@ -135,7 +138,7 @@ class _Costs:
         rest = np.array([[1 + own.peril.credits + own.peril.uncovered] for own in self.each])
         loadings = rest + self.excess * [[own.peril.renewing_excess] for own in self.each]
         if (worthless := np.flatnonzero(loadings.min(1) <= 0)).size:
-            raise large_losses.outweighed(self.each[worthless[0]].peril.name)
+            raise capping.outweighed(self.each[worthless[0]].peril.name)
         return np.asarray(loadings)
 
     @cached_property

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.basis import Basis
-from ctcore.indication import large_losses
+from ctcore.indication.basis import Basis
+from ctcore.indication.large_losses import capping
 from ctcore.portfolio import periods
-from ctcore.portfolio.mapping import EXPOSURE, PREMIUM
+from ctcore.portfolio.columns import EXPOSURE, PREMIUM
 from ctcore.portfolio.periods import year_of
 
 LARGEST = 10
@@ -31,7 +31,7 @@ def tables(claims: pd.DataFrame, basis: Basis) -> dict[str, pd.DataFrame]:
     return {
         "restating": claims.groupby(["peril", "year"], as_index=False)[sums].sum(),
         "largest_claims": largest.assign(share=largest["incurred"] / (claims["incurred"].sum() or np.nan)),
-        "mean_excess": large_losses.mean_excess(each.to_numpy()),
+        "mean_excess": capping.mean_excess(each.to_numpy()),
     }
 
 

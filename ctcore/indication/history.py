@@ -9,9 +9,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
-from ctcore.costing.basis import Doubt
+from ctcore.arrays import Floats
+from ctcore.indication.basis import Doubt
 from ctcore.portfolio.money import Gap
-from ctcore.portfolio.periods import Floats
 
 Array = Annotated[Floats, PlainValidator(lambda values: np.asarray(values, float)), PlainSerializer(np.ndarray.tolist)]
 

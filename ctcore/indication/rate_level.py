@@ -5,13 +5,13 @@ from datetime import date
 
 import numpy as np
 
-from ctcore.costing.basis import Source, Steps
-from ctcore.costing.judgements import Judgements
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
+from ctcore.indication.basis import Source, Steps
 from ctcore.indication.history import History, PremiumHistory
-from ctcore.indication.sampling import Term, sample
-from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.portfolio.periods import MONTH, Floats, days, new_year
+from ctcore.indication.judgements import Judgements
+from ctcore.indication.trend.sampling import Term, sample
+from ctcore.portfolio.periods import DAYS_A_YEAR, MONTH, days, new_year
 
 CHANGE_CHANCE = 0.08  # a month
 CREEP = {0.0003: 0.4, 0.001: 0.25, 0.003: 0.2, 0.008: 0.1, 0.02: 0.05}  # a month, with its chance

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models import saving
-from ctcore.models.inputs import Floats
+from ctcore.models.manual.factors import Codes, Factor
+from ctcore.models.manual.surface import find_coordinates
 from ctcore.models.networks.settings import Settings
-from ctcore.models.tables.factors import Codes, Factor
-from ctcore.models.tables.surface import find_coordinates
 
 Interactions = Literal["network", "tables", "none"]
 

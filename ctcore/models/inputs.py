@@ -11,10 +11,10 @@ import pandas as pd
 from narwhals.typing import IntoFrame
 from numpy.typing import NDArray
 
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.portfolio.spelling import FLAGS
 
-Floats = NDArray[np.float64]
 Frame: TypeAlias = pd.DataFrame | IntoFrame
 LEAST_ROWS = 100  # to learn from
 

@@ -12,9 +12,10 @@ from sklearn.metrics import d2_tweedie_score
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models.fit import Interactions
-from ctcore.models.inputs import LEAST_ROWS, Floats, Frame, as_pandas, is_frame, refuse_rows
+from ctcore.models.inputs import LEAST_ROWS, Frame, as_pandas, is_frame, refuse_rows
 from ctcore.models.networks.settings import Architecture
 from ctcore.models.transformer import CredibilityTransformer
 

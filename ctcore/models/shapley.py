@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ctcore.models.inputs import Floats
-from ctcore.models.tables.factors import Codes, Factor, encode, unseen_rows
+from ctcore.arrays import Floats
+from ctcore.models.manual.factors import Codes, Factor, encode, unseen_rows
 
 COALITIONS = 1024  # all of them for up to ten factors; a weighted sample beyond
 

@@ -10,19 +10,20 @@ import numpy as np
 import pandas as pd
 import torch
 
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models import saving
 from ctcore.models.buhlmann import exhibits
 from ctcore.models.buhlmann.fitting import fit_buhlmann
 from ctcore.models.buhlmann.model import Buhlmann
 from ctcore.models.fit import Fit, Fitted, Interactions, Learning, Options
-from ctcore.models.inputs import LEAST_ROWS, Cloneable, Floats, Frame, as_pandas, outcomes, prior_rates, require_columns
-from ctcore.models.networks import fitting
+from ctcore.models.inputs import LEAST_ROWS, Cloneable, Frame, as_pandas, outcomes, prior_rates, require_columns
+from ctcore.models.manual.factors import Codes, check_names, encode
 from ctcore.models.networks.architectures import NETWORKS
 from ctcore.models.networks.model import NetworkModel
 from ctcore.models.networks.settings import Architecture
+from ctcore.models.networks.training import fitting
 from ctcore.models.progress import Progress, or_progress_bar
-from ctcore.models.tables.factors import Codes, check_names, encode
 
 TIMED_ROWS = 50_000
 

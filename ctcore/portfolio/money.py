@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from ctcore.portfolio import spelling
-from ctcore.portfolio.tidying import folded
+from ctcore.portfolio.spelling import folded
 from ctcore.wording import day
 
 ALL_CLAIMS = "All claims"  # the one peril of a portfolio that names none

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.portfolio.mapping import EXPOSURE, START, STOP
+from ctcore.arrays import Floats
+from ctcore.portfolio.columns import EXPOSURE, START, STOP
 
-Floats = NDArray[np.float64]
+DAYS_A_YEAR = 365.25
 MONTH = DAYS_A_YEAR / 12
 _EPOCH = pd.Timestamp(0)
 

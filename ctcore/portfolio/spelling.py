@@ -1,8 +1,10 @@
 """When two spellings are one level: the same rule for files, later extracts, forms and data frames."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+import numpy as np
 import pandas as pd
 
 # As spreadsheets write them in English, French, German, Spanish, Italian and Dutch.
@@ -78,3 +80,43 @@ def _number_keys(names: "pd.Series") -> "pd.Series":
     text[noisy] = pd.array([f"{float(number):.7g}" for number in text[noisy]], dtype="str")
     text = text.str.replace(r"^(-?)0+(\d+(?:\.\d+)?)$", r"\1\2", regex=True)
     return text.str.replace(r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0+)$", r"\1\2", regex=True)
+
+
+def folded(name: str) -> str:
+    """A column's name without its case, spaces and underscores, for matching."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def is_text(column: "pd.Series") -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def relabel(column: "pd.Series", change: Callable[["pd.Series"], "pd.Series"]) -> "pd.Series":
+    """Change a text column's distinct values, merging any that become the same."""
+    before = pd.Series(column.cat.categories, dtype="str")
+    if (after := change(before)).equals(before):
+        return column
+    codes, levels = pd.factorize(after)
+    values = pd.Categorical.from_codes(np.append(codes, -1)[column.cat.codes], categories=levels, validate=False)
+    return pd.Series(values, index=column.index, name=column.name)
+
+
+def one_spelling(column: "pd.Series", known: list[str]) -> "pd.Series":
+    """Merge the spellings of each level, under a known spelling or else the commonest."""
+    if known:
+        column = relabel(column, lambda levels: as_known(levels, known))
+    counts = pd.Series(np.bincount(column.cat.codes.astype(int) + 1, minlength=len(column.cat.categories) + 1)[1:])
+    return relabel(column, lambda levels: commonest(levels, counts).mask(levels.isin(known), levels))
+
+
+def key_text(column: "pd.Series") -> "pd.Series":
+    """A key as lower-case text, so that 7, 7.0 and "7" match."""
+    if not is_text(column):
+        codes, values = pd.factorize(column)
+        names = pd.Series(values).astype(
+            "int64" if column.dtype.kind == "f" and (values % 1 == 0).all() else values.dtype
+        )
+        column = pd.Series(
+            pd.Categorical.from_codes(codes, pd.Index(names.astype("str"))), column.index, name=column.name
+        )
+    return relabel(column, lambda levels: levels.str.lower().str.replace(r"^(\d+)\.0+$", r"\1", regex=True))

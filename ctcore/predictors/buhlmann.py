@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ctcore.arrays import Floats
+from ctcore.families import POISSON
 from ctcore.models import saving
 from ctcore.models.fit import Fit, ManualFit
-from ctcore.models.tables.manual import Manual
+from ctcore.models.manual.manual import Manual
 from ctcore.predictors import own_tables
-from ctcore.predictors.predictor import TARIFF, Experience, Method, Recipe, Relativities, Tabulated, Waterfall
+from ctcore.predictors.predictor import TARIFF, Experience, Relativities, Tabulated, Waterfall
 from ctcore.predictors.transformers import Transformer
-from ctcore.responses.family import POISSON, Floats
+from ctcore.recipes import Method, Recipe
 from ctcore.wording import capitalised, counted, listed
 
 INTERACTIONS = {

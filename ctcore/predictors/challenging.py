@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ctcore.models.challengers.cost import CostChallengers
-from ctcore.models.challengers.fitted import Challengers
-from ctcore.models.challengers.gbm import LARGE
-from ctcore.models.challengers.glm import LEAST_FITTED
+from ctcore.models.rivals.cost import CostChallengers
+from ctcore.models.rivals.fitted import Challengers
+from ctcore.models.rivals.gbm import LARGE
+from ctcore.models.rivals.glm import LEAST_FITTED
 from ctcore.predictors.predictor import Experience
 from ctcore.responses.cost import Cost
 from ctcore.responses.response import Response

@@ -7,11 +7,12 @@ from typing import Self
 
 import pandas as pd
 
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
-from ctcore.portfolio.building import Summary
-from ctcore.portfolio.mapping import INCUMBENT
-from ctcore.predictors.predictor import Experience, Method, Predictor, Recipe, Stage
-from ctcore.responses.family import Floats
+from ctcore.portfolio.columns import INCUMBENT
+from ctcore.portfolio.summary import Summary
+from ctcore.predictors.predictor import Experience, Predictor, Stage
+from ctcore.recipes import Method, Recipe
 from ctcore.responses.response import Response
 
 

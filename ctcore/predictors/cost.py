@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.basis import Basis
-from ctcore.costing.parts import WHOLE, Part
+from ctcore.arrays import Floats
+from ctcore.indication.basis import Basis
 from ctcore.models import saving
 from ctcore.models.fit import Fit, Options
+from ctcore.models.manual.factors import Factor
+from ctcore.models.manual.manual import Manual
 from ctcore.models.shapley import PriceGiven
-from ctcore.models.tables.factors import Factor
-from ctcore.models.tables.manual import Manual
-from ctcore.portfolio.building import Summary
-from ctcore.portfolio.mapping import INCUMBENT
+from ctcore.portfolio.columns import INCUMBENT
+from ctcore.portfolio.summary import Summary
 from ctcore.predictors import own_tables
 from ctcore.predictors.buhlmann import INTERACTIONS, LIMITATIONS, Buhlmann
 from ctcore.predictors.predictor import (
@@ -26,22 +26,21 @@ from ctcore.predictors.predictor import (
     Composite,
     Experience,
     Exportable,
-    Method,
-    Recipe,
     Relativities,
     Stage,
     Tabulated,
     Waterfall,
 )
-from ctcore.rates.book import Peril
+from ctcore.pricing.book import Peril
+from ctcore.recipes import Method, Recipe
 from ctcore.responses.cost import Cost
-from ctcore.responses.family import Floats
+from ctcore.responses.parts import WHOLE, Part
 from ctcore.responses.response import Response
 from ctcore.wording import listed
 
 if TYPE_CHECKING:
     from ctcore.models.cost.model import CostModel, Estimates
-    from ctcore.models.export.rating import Rating
+    from ctcore.tariff.rating import Rating
 
 _DESCRIPTION = (
     "For each peril, cost is frequency times capped severity times a loading for large losses. Frequency and severity "
@@ -253,8 +252,8 @@ class BurningCost(Tabulated, Exportable, Composite):
         return {"own_tables": own_tables.stacked(own_tables.one_way(self.grid(), self.one_way_tables(), options))}
 
     def rating(self) -> "Rating":
-        from ctcore.models.export.rating import Product, Rating
-        from ctcore.models.export.tariff import on_a_manual
+        from ctcore.predictors.tariffs import on_a_manual
+        from ctcore.tariff.rating import Product, Rating
 
         products, tariff, perils = [], self.model.tariff, self.model.basis.perils
         for k, peril in enumerate(perils):

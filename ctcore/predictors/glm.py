@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from ctcore.models.challengers.cost import CostGLM
-from ctcore.models.challengers.glm import GLM
-from ctcore.models.tables.cells import encoded, merge_rows
-from ctcore.models.tables.factors import Factor, encode, first_rows, row_labels, unseen_rows
+from ctcore.arrays import Floats
+from ctcore.models.manual.cells import encoded, merge_rows
+from ctcore.models.manual.factors import Factor, encode, first_rows, row_labels, unseen_rows
+from ctcore.models.rivals.cost import CostGLM
+from ctcore.models.rivals.glm import GLM
 from ctcore.portfolio.money import NotCovered
-from ctcore.predictors.predictor import Experience, Exportable, Method, Recipe, Relativities, Stage
-from ctcore.rates.book import Peril
+from ctcore.predictors.predictor import Experience, Exportable, Relativities, Stage
+from ctcore.pricing.book import Peril
+from ctcore.recipes import Method, Recipe
 from ctcore.responses.cost import Cost
-from ctcore.responses.family import Floats
 from ctcore.responses.response import Response
 
 if TYPE_CHECKING:
-    from ctcore.models.export.rating import Rating
+    from ctcore.tariff.rating import Rating
 
 
 @dataclass(frozen=True)
@@ -158,8 +159,8 @@ class AdoptedGLM(Exportable):
         return relativities
 
     def rating(self) -> "Rating":
-        from ctcore.models.export.rating import Product, Rating
-        from ctcore.models.export.tariff import Tariff
+        from ctcore.tariff.rating import Product, Rating
+        from ctcore.tariff.tables import Tariff
 
         perils = self._perils
         products = [

@@ -8,13 +8,14 @@ from typing import Self
 import pandas as pd
 
 import ctcore
+from ctcore.arrays import Floats
+from ctcore.models.manual.factors import Factor
 from ctcore.models.shapley import PriceGiven
-from ctcore.models.tables.factors import Factor
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE
+from ctcore.portfolio.columns import CLAIMS, EXPOSURE
 from ctcore.predictors.buhlmann import Buhlmann
-from ctcore.predictors.predictor import Credible, Experience, Method, Recipe, Stage, Waterfall
+from ctcore.predictors.predictor import Credible, Experience, Stage, Waterfall
 from ctcore.predictors.transformers import Base, Deep, Gated, Transformer
-from ctcore.responses.family import Floats
+from ctcore.recipes import Method, Recipe
 from ctcore.responses.response import Response
 
 _BASES: dict[str, type[Transformer]] = {kind.id: kind for kind in (Buhlmann, Base, Deep)}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.models.fit import Options
-from ctcore.models.tables.factors import Factor
+from ctcore.models.manual.factors import Factor
 
 COLUMNS = ["factor", "level", "value", "relativity", "lower", "upper", "credibility", "exposure", "direction"]
 

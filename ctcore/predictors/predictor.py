@@ -8,47 +8,29 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, Field
 
-from ctcore.costing.judgements import Judgements
+from ctcore.arrays import Floats
 from ctcore.models import shapley
-from ctcore.models.tables.factors import Factor, encode
-from ctcore.portfolio.building import Summary
+from ctcore.models.manual.factors import Factor, encode
 from ctcore.portfolio.mapping import Mapping
-from ctcore.rates.book import Peril
-from ctcore.responses.family import Floats
+from ctcore.portfolio.summary import Summary
+from ctcore.pricing.book import Peril
+from ctcore.recipes import Method, Recipe
 from ctcore.responses.response import Response
 
 if TYPE_CHECKING:
-    from ctcore.models.export.rating import Rating
-    from ctcore.models.tables.manual import Manual
+    from ctcore.models.manual.manual import Manual
+    from ctcore.tariff.rating import Rating
 
 TARIFF = "current_tariff"  # what exports and quotes call the prior, if that is a column
 BALANCE = "Balance to the book's total"
 
 # Hears what is being done, the share of it that is done, and the learning curve so far.
 Stage = Callable[[str, float, list[float]], None]
-
-
-class Recipe(BaseModel, frozen=True):
-    """What to fit. A kind of predictor names the options that it heeds."""
-
-    architecture: str = "buhlmann"  # the kind's id
-    response: str = "frequency"
-    interactions: Literal["network", "tables", "none"] = "network"
-    prior: Literal["portfolio", "incumbent", "premium"] = "portfolio"  # or the id of a rival in force
-    increasing: list[str] = []
-    decreasing: list[str] = []
-    members: int | None = Field(None, ge=1, le=100)
-    seed: int = Field(0, ge=0, lt=2**31)
-    smooth: list[str] = []
-    in_context: bool = False
-    fine_tune: bool = False
-    judgements: Judgements = Judgements()  # for cost
 
 
 @dataclass(frozen=True)
@@ -63,16 +45,6 @@ class Experience:
     def factors(self) -> tuple[list[str], list[str]]:
         """The categorical ones, and the continuous ones."""
         return self.mapping.categorical or [], self.mapping.continuous or []
-
-
-class Method(BaseModel, frozen=True):
-    """How a model was made, in the words of the version that made it. It is stored with the model."""
-
-    title: str
-    notes: list[str]
-    settings: list[tuple[str, str]] = []
-    limitations: list[str] = []
-    learning_curve: list[float] = []
 
 
 class Predictor(ABC):

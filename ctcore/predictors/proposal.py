@@ -9,28 +9,27 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.pricing import CURRENT
+from ctcore.arrays import Floats
 from ctcore.models.inputs import require_columns
-from ctcore.models.tables.factors import Factor, row_labels
-from ctcore.models.tables.manual import Manual
+from ctcore.models.manual.factors import Factor, row_labels
+from ctcore.models.manual.manual import Manual
 from ctcore.predictors.predictor import (
     Credible,
     Experience,
     Exportable,
-    Method,
     Quoting,
-    Recipe,
     Relativities,
     Stage,
     Tabulated,
     Waterfall,
 )
-from ctcore.rates.proposed import Proposed
-from ctcore.responses.family import Floats
+from ctcore.pricing.proposed import Proposed
+from ctcore.recipes import Method, Recipe
 from ctcore.responses.response import Response
+from ctcore.tariff.premium import CURRENT
 
 if TYPE_CHECKING:
-    from ctcore.models.export.rating import Rating
+    from ctcore.tariff.rating import Rating
 
 
 @dataclass(frozen=True)
@@ -160,8 +159,8 @@ class Proposal(Tabulated, Exportable):
         return {name: float(values[0]) for name, values in steps.items()}
 
     def rating(self) -> "Rating | None":
-        from ctcore.models.export.rating import Product, Rating
-        from ctcore.models.export.tariff import Tariff
+        from ctcore.tariff.rating import Product, Rating
+        from ctcore.tariff.tables import Tariff
 
         proposed = self.proposed
         output = "premium" if proposed.is_premium else self.output

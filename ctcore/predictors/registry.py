@@ -6,8 +6,9 @@ from ctcore.predictors.column import Column
 from ctcore.predictors.cost import BurningCost
 from ctcore.predictors.glm import AdoptedGLM
 from ctcore.predictors.in_context import InContext
-from ctcore.predictors.predictor import Predictor, Recipe
+from ctcore.predictors.predictor import Predictor
 from ctcore.predictors.transformers import Base, Deep, Gated
+from ctcore.recipes import Recipe
 
 # Those that a user can choose, in the order offered.
 PREDICTORS: dict[str, type[Predictor]] = {kind.id: kind for kind in (Buhlmann, Base, Deep, AdoptedGLM, Column)}

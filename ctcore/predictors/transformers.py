@@ -9,27 +9,19 @@ import numpy as np
 import pandas as pd
 
 import ctcore
+from ctcore.arrays import Floats
+from ctcore.families import POISSON
 from ctcore.models import shapley
-from ctcore.models.tables.factors import Factor, first_rows, row_labels
-from ctcore.portfolio.building import Summary
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT
-from ctcore.predictors.predictor import (
-    TARIFF,
-    Credible,
-    Experience,
-    Exportable,
-    Method,
-    Recipe,
-    Relativities,
-    Stage,
-    Waterfall,
-)
-from ctcore.responses.family import POISSON, Floats
+from ctcore.models.manual.factors import Factor, first_rows, row_labels
+from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT
+from ctcore.portfolio.summary import Summary
+from ctcore.predictors.predictor import TARIFF, Credible, Experience, Exportable, Relativities, Stage, Waterfall
+from ctcore.recipes import Method, Recipe
 from ctcore.responses.response import Response
 from ctcore.wording import listed
 
 if TYPE_CHECKING:
-    from ctcore.models.export.rating import Rating
+    from ctcore.tariff.rating import Rating
 
 MOST_ROWS = 50_000  # that approximate tables are balanced on
 _SETTINGS = {
@@ -165,14 +157,14 @@ class Transformer(Credible, Exportable):
         return replace(split, steps=steps)
 
     def rating(self) -> "Rating | None":
-        from ctcore.models.export.rating import Product, Rating
-        from ctcore.models.export.tariff import tariff_of
+        from ctcore.predictors.tariffs import tariff_of
+        from ctcore.tariff.rating import Product, Rating
 
         tariff = tariff_of(self.model)
         return Rating("frequency", [Product("", [replace(tariff, prior_col=None)])], tariff.prior_col and TARIFF)
 
     def relativities(self, experience: Experience) -> Relativities:
-        from ctcore.models.export.relativities import partial_dependence
+        from ctcore.predictors.partial_dependence import partial_dependence
 
         model, factors = self.model, self.model.fit_.factors
         rows = experience.rows.sample(min(len(experience.rows), MOST_ROWS), random_state=0)

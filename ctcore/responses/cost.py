@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.basis import Basis, Doubt
-from ctcore.costing.parts import WHOLE, Measure, Part, parts_of
-from ctcore.indication import exhibits, maturity
-from ctcore.portfolio.building import Summary
-from ctcore.portfolio.mapping import EXPOSURE, INCEPTION, INCUMBENT_COST, PREMIUM, RENEWING, ROW, START, STOP
+from ctcore.arrays import Floats
+from ctcore.families import GAMMA, POISSON, TWEEDIE, Family
+from ctcore.indication import exhibits
+from ctcore.indication.basis import Basis, Doubt
+from ctcore.indication.development import maturity
+from ctcore.portfolio.columns import EXPOSURE, INCEPTION, INCUMBENT_COST, PREMIUM, RENEWING, ROW, START, STOP
 from ctcore.portfolio.money import ALL_CLAIMS, Money, symbol
 from ctcore.portfolio.periods import days, share_outside, spans, year_of
-from ctcore.responses.family import GAMMA, POISSON, TWEEDIE, Family, Floats
+from ctcore.portfolio.summary import Summary
+from ctcore.responses.parts import WHOLE, Measure, Part, parts_of
 from ctcore.responses.response import Response
 from ctcore.wording import Style, counted, listed
 

@@ -4,9 +4,10 @@ from types import MappingProxyType
 
 import pandas as pd
 
-from ctcore.portfolio.building import Summary
-from ctcore.portfolio.mapping import CLAIMS, EXPOSURE, INCUMBENT, OBSERVED
-from ctcore.responses.family import POISSON, Floats
+from ctcore.arrays import Floats
+from ctcore.families import POISSON
+from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT, OBSERVED
+from ctcore.portfolio.summary import Summary
 from ctcore.responses.response import Response
 from ctcore.wording import counted
 

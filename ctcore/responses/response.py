@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.basis import Basis, Doubt
-from ctcore.indication import maturity
-from ctcore.portfolio.building import Summary
+from ctcore.arrays import Floats
+from ctcore.families import Family
+from ctcore.indication.basis import Basis, Doubt
+from ctcore.indication.development import maturity
 from ctcore.portfolio.money import Money
-from ctcore.responses.family import Family, Floats
+from ctcore.portfolio.summary import Summary
 from ctcore.wording import Style, capitalised, in_money
 
 

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from ctcore.responses.family import Z95
+from ctcore.families import Z95
 from ctcore.review import cross_checks, disclosure, judgements
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.indication import Indication

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.indication.chain_ladder import chain_ladder
+from ctcore.indication.development.chain_ladder import chain_ladder
 from ctcore.portfolio.periods import day_of
 from ctcore.review.indication import Indication
 from ctcore.review.results import Results

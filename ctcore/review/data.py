@@ -1,10 +1,10 @@
 """Is the data right?"""
 
-from ctcore.portfolio.building import Summary
-from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.portfolio.factor_roles import MOST_FACTORS
 from ctcore.portfolio.mapping import Surprise
 from ctcore.portfolio.money import symbol
+from ctcore.portfolio.periods import DAYS_A_YEAR
+from ctcore.portfolio.suggest.factor_roles import MOST_FACTORS
+from ctcore.portfolio.summary import Summary
 from ctcore.review.sections import Block, Section, Table
 from ctcore.wording import Style, counted, listed
 

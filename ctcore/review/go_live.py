@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctcore.models.export.checking.account import Fault
 from ctcore.review.sections import Block, Columns, Section, Table, Verdict
+from ctcore.tariff.checking.account import Fault
 from ctcore.wording import capitalised, counted, in_money, listed
 
 MOST_SHOWN = 10

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.basis import Basis
-from ctcore.costing.outlook import Estimate
-from ctcore.costing.parts import Part
-from ctcore.responses.family import Z95
+from ctcore.families import Z95
+from ctcore.indication.basis import Basis
+from ctcore.indication.outlook import Estimate
+from ctcore.responses.parts import Part
 from ctcore.review.paper import Target
 from ctcore.review.results import Results
 

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.basis import Basis, Source
-from ctcore.costing.outlook import Cause, Estimate, Finding, Outlook
+from ctcore.indication.basis import Basis, Source
+from ctcore.indication.outlook import Cause, Estimate, Finding, Outlook
 from ctcore.review.indication import Indication
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table

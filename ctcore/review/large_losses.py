@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctcore.costing.basis import Basis, ExcessTable
+from ctcore.indication.basis import Basis, ExcessTable
 from ctcore.review.indication import Indication
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table

@@ -1,21 +1,10 @@
 """How a model was made."""
 
-from pydantic import BaseModel
-
-from ctcore.costing.basis import Basis
-from ctcore.predictors.predictor import Method
+from ctcore.indication.basis import Basis
+from ctcore.recipes import Method, Training
 from ctcore.responses.response import Response
 from ctcore.review.sections import Block, Chart, Section, Series, Table
 from ctcore.wording import counted, listed
-
-
-class Training(BaseModel, frozen=True):
-    """What a model learned from."""
-
-    factors: list[str]
-    rows: int
-    claims: float
-    exposure: float
 
 
 def summary(made: Method, training: Training, response: Response, *, supplied: bool) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.monitoring import ae_interval, stability
-from ctcore.responses.family import Family
+from ctcore.families import Family
 from ctcore.review.conditions import LEAST_ROWS
 from ctcore.wording import listed
 

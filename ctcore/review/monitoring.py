@@ -7,10 +7,10 @@ import pandas as pd
 from natsort import natsort_keygen
 
 from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.layout import Layout
 from ctcore.analysis.monitoring import PRICE, SEGMENT, SEGMENT_FALSE_DISCOVERY, ae_interval
-from ctcore.analysis.scored import Layout
 from ctcore.analysis.segments import distinct
-from ctcore.portfolio.building import Summary
+from ctcore.portfolio.summary import Summary
 from ctcore.review import data, exhibits
 from ctcore.review.checks.accuracy import ae_status
 from ctcore.review.checks.data import on_import

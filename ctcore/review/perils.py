@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ctcore.analysis import evidence
-from ctcore.costing.parts import Part
+from ctcore.responses.parts import Part
 from ctcore.review import drivers
 from ctcore.review.exhibits import AE
 from ctcore.review.results import Results

@@ -5,7 +5,7 @@ import pandas as pd
 from natsort import natsort_keygen
 
 from ctcore.analysis.evidence import Evidence
-from ctcore.rates.grid import span
+from ctcore.pricing.grid import span
 from ctcore.review import disclosure
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.results import Results

@@ -8,9 +8,10 @@ import pandas as pd
 
 from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.evidence import Evidence
-from ctcore.analysis.scored import Layout, Sample, estimates, largest
-from ctcore.portfolio.building import Summary
-from ctcore.portfolio.profiling import LEAST_POLICIES
+from ctcore.analysis.layout import Layout
+from ctcore.analysis.scored import Sample, estimates, largest
+from ctcore.portfolio.build.profiling import LEAST_POLICIES
+from ctcore.portfolio.summary import Summary
 from ctcore.responses.response import Response
 from ctcore.review import disclosure
 from ctcore.review.paper import Paper

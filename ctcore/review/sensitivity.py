@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.portfolio.periods import days
+from ctcore.portfolio.periods import DAYS_A_YEAR, days
 from ctcore.review.indication import Indication
 from ctcore.review.judgements import SOURCES
 from ctcore.review.results import Results

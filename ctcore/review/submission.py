@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ctcore.predictors.predictor import Method
-from ctcore.review.method import Training
+from ctcore.recipes import Method, Training
 from ctcore.review.paper import Action, Signature
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Verdict

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ctcore.costing.basis import Basis
-from ctcore.costing.outlook import Estimate
+from ctcore.indication.basis import Basis
+from ctcore.indication.outlook import Estimate
 from ctcore.review import judgements
 from ctcore.review.indication import Indication
 from ctcore.review.results import Results

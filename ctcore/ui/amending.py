@@ -5,8 +5,8 @@ import streamlit as st
 from ctcore.ui import session
 from ctcore.ui.forms import Form
 from ctcore.wording import listed
-from ctcore.workflows import amending, versions
-from ctcore.workflows.amending import Amendable
+from ctcore.workflows.governance import amending, versions
+from ctcore.workflows.governance.amending import Amendable
 from ctcore.workspace.records import Assessment
 from ctcore.workspace.store import Workspace
 

@@ -12,7 +12,7 @@ import streamlit as st
 from ctcore.errors import AmbiguityError
 from ctcore.ui import show
 from ctcore.workflows.failures import explain
-from ctcore.workflows.versions import Concern, Seen, StaleError
+from ctcore.workflows.governance.versions import Concern, Seen, StaleError
 from ctcore.workspace.store import Workspace
 
 SECONDS_TO_ACT = 30  # after which a press is forgotten, should its page have stopped short of the button

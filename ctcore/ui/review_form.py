@@ -6,13 +6,15 @@ import streamlit as st
 
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.in_context import InContext
-from ctcore.predictors.predictor import Predictor, Quoting, Recipe
+from ctcore.predictors.predictor import Predictor, Quoting
+from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
 from ctcore.ui import session
-from ctcore.ui.judgement_forms import target_of
-from ctcore.workflows import tasks, training
+from ctcore.ui.pricing.judgement_forms import target_of
+from ctcore.workflows import tasks
+from ctcore.workflows.modelling import training
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 

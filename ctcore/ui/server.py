@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ctcore.errors import InputError
 from ctcore.render.theme import BLUE
-from ctcore.ui import accounts
-from ctcore.ui.login import read_settings
+from ctcore.ui.access import accounts
+from ctcore.ui.access.login import read_settings
 from ctcore.ui.navigation import dashboard
 
 SETTINGS: dict[str, Any] = {

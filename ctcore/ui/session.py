@@ -17,11 +17,13 @@ from ctcore.responses.registry import RESPONSES
 from ctcore.review.glossary import glossary
 from ctcore.review.judgements import OUTDATED
 from ctcore.review.results import Results
-from ctcore.ui import forms, login, naming, show
-from ctcore.ui.parts import MEASURES, choose_part
-from ctcore.workflows import assessing, editions, reports
-from ctcore.workflows.editions import Findings
+from ctcore.ui import forms, show
+from ctcore.ui.access import login, naming
+from ctcore.ui.evidence.parts import MEASURES, choose_part
+from ctcore.workflows.documents import editions, reports
+from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.failures import explain
+from ctcore.workflows.modelling import assessing
 from ctcore.workspace import people, reviews
 from ctcore.workspace.identity import Actor, Role
 from ctcore.workspace.records import Model, Monitoring, Opening, Portfolio, Report

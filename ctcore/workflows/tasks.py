@@ -13,27 +13,20 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel
 
 from ctcore.errors import InputError
-from ctcore.predictors.predictor import Recipe, Stage
+from ctcore.predictors.predictor import Stage
 from ctcore.predictors.registry import PREDICTORS, as_applied
-from ctcore.rates.changes import Changes
+from ctcore.pricing.changes import Changes
+from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.review import pack
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
 from ctcore.wording import listed
-from ctcore.workflows import (
-    aligning,
-    amending,
-    assessing,
-    cluster,
-    demo,
-    monitoring,
-    proposing,
-    training,
-    updating,
-    writing,
-)
+from ctcore.workflows.data import aligning, demo
 from ctcore.workflows.failures import explain
+from ctcore.workflows.governance import amending, monitoring, writing
+from ctcore.workflows.modelling import assessing, cluster, training
+from ctcore.workflows.pricing import proposing, updating
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Model, Portfolio

@@ -8,16 +8,16 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from ctcore.analysis.scored import Layout
-from ctcore.costing.basis import Basis
-from ctcore.portfolio.building import Summary
-from ctcore.predictors.predictor import Method, Predictor, Quoting, Recipe
+from ctcore.analysis.layout import Layout
+from ctcore.indication.basis import Basis
+from ctcore.portfolio.summary import Summary
+from ctcore.predictors.predictor import Predictor, Quoting
 from ctcore.predictors.proposal import Proposal
 from ctcore.predictors.registry import stored_kind
-from ctcore.rates.changes import Changes
+from ctcore.pricing.changes import Changes
+from ctcore.recipes import Method, Recipe, Training
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
-from ctcore.review.method import Training
 from ctcore.review.paper import AnyItem, Signature
 from ctcore.review.thresholds import Thresholds
 

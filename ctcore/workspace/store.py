@@ -17,7 +17,8 @@ from sqlalchemy.dialects.sqlite import insert
 
 from ctcore import outputs
 from ctcore.errors import InputError
-from ctcore.workspace import database, format_1, schema
+from ctcore.legacy import records as format_1
+from ctcore.workspace import database, schema
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.log import NO_ENTRY, Entry, canonical, described, digest, entry_hash, file_digest, is_intact, now
 from ctcore.workspace.records import READERS, Amendment, Portfolio, Record

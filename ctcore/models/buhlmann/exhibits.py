@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ctcore.arrays import Floats
 from ctcore.models.buhlmann.model import Buhlmann
-from ctcore.models.inputs import Floats, numbers, refuse_rows, require_columns
-from ctcore.models.tables.factors import Factor, encode, row_labels
-from ctcore.models.tables.manual import Grid, interval
-from ctcore.models.tables.terms import Places
+from ctcore.models.inputs import numbers, refuse_rows, require_columns
+from ctcore.models.manual.factors import Factor, encode, row_labels
+from ctcore.models.manual.manual import Grid, interval
+from ctcore.models.manual.terms import Places
 from ctcore.wording import listed
 
 LEVEL, INTERACTIONS = "overall level", "interactions"

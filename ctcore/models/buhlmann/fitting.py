@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from ctcore.arrays import Floats
+from ctcore.families import POISSON
 from ctcore.models.buhlmann import training
-from ctcore.models.buhlmann.manual_rate import ManualRate, fit_manual
 from ctcore.models.buhlmann.model import Buhlmann
 from ctcore.models.buhlmann.network import InteractionNetwork, attention_terms
 from ctcore.models.fit import Fit, Learning, ManualFit
-from ctcore.models.inputs import Floats
+from ctcore.models.manual.cells import Cells, raked
+from ctcore.models.manual.fitting import ManualRate, fit_manual
+from ctcore.models.manual.manual import Manual
 from ctcore.models.networks.layers import seeded
 from ctcore.models.networks.settings import LEAST_STEPS, Settings
 from ctcore.models.progress import Progress
-from ctcore.models.tables.cells import Cells, raked
-from ctcore.models.tables.manual import Manual
-from ctcore.responses.family import POISSON
 
 MANUAL_SHARE, NETWORK_SHARE = 0.45, 0.45  # of the progress bar
 SAMPLE = 100_000  # cells, over which the variance between risks is taken

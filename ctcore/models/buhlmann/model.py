@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 import torch
 
+from ctcore.arrays import Floats
 from ctcore.models import saving
 from ctcore.models.buhlmann.network import InteractionNetwork
 from ctcore.models.fit import Fit, Fitted, ManualFit, spread
-from ctcore.models.inputs import Floats, prior_rates
+from ctcore.models.inputs import prior_rates
+from ctcore.models.manual.factors import Codes, encode
+from ctcore.models.manual.manual import Manual, interval
 from ctcore.models.networks.layers import seeded
-from ctcore.models.tables.factors import Codes, encode
-from ctcore.models.tables.manual import Manual, interval
 
 MOST_BEYOND = 1.0  # variance added for a number outside the learning range
 

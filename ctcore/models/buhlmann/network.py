@@ -12,13 +12,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcore.models.inputs import Floats
+from ctcore.arrays import Floats
+from ctcore.models.manual.factors import Codes
+from ctcore.models.manual.manual import Manual
 from ctcore.models.networks.ensemble import in_chunks
 from ctcore.models.networks.layers import Linear, row_sums
 from ctcore.models.networks.settings import Settings
 from ctcore.models.networks.steps import GELU, Step, run
-from ctcore.models.tables.factors import Codes
-from ctcore.models.tables.manual import Manual
 
 LEAST_VARIANCE = 1e-3  # the CLS token's own weight in the first head, beside the variances
 

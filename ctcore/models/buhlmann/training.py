@@ -13,17 +13,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ctcore.arrays import Floats
+from ctcore.families import POISSON
 from ctcore.models.buhlmann.network import Decoder, attend, head_scales, weighted
-from ctcore.models.inputs import Floats
+from ctcore.models.manual.cells import FOLDS
+from ctcore.models.manual.factors import Codes, Factor, quantiles
+from ctcore.models.manual.manual import Manual, is_known
+from ctcore.models.manual.terms import Places
 from ctcore.models.networks.ensemble import cores
 from ctcore.models.networks.layers import seeded
 from ctcore.models.networks.settings import Settings
 from ctcore.models.progress import Progress
-from ctcore.models.tables.cells import FOLDS
-from ctcore.models.tables.factors import Codes, Factor, quantiles
-from ctcore.models.tables.manual import Manual, is_known
-from ctcore.models.tables.terms import Places
-from ctcore.responses.family import POISSON
 
 THINNING = 1.5  # claim-free cells drawn in an epoch, for each claim
 PIECES = 16

@@ -9,20 +9,21 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from ctcore.costing.basis import Basis
-from ctcore.costing.judgements import Judgements
-from ctcore.costing.parts import WHOLE, Measure, Part
-from ctcore.costing.restating import restated, whole_claims
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
+from ctcore.indication.basis import Basis
+from ctcore.indication.judgements import Judgements
+from ctcore.indication.restating import restated, whole_claims
+from ctcore.indication.settling import settle
 from ctcore.models import saving
 from ctcore.models.cost import frames
 from ctcore.models.cost.fitting import Plan, fit_cost
 from ctcore.models.cost.model import CostModel, Estimates
-from ctcore.models.cost.settling import settle
 from ctcore.models.fit import Interactions, Options
-from ctcore.models.inputs import Cloneable, Floats, Frame, as_pandas
+from ctcore.models.inputs import Cloneable, Frame, as_pandas
+from ctcore.models.manual.factors import check_names
 from ctcore.models.progress import Progress, or_progress_bar
-from ctcore.models.tables.factors import check_names
+from ctcore.responses.parts import WHOLE, Measure, Part
 
 _JUDGED = (
     "cap",

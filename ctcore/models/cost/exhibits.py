@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.parts import Part
+from ctcore.arrays import Floats
 from ctcore.models.buhlmann.model import Buhlmann
 from ctcore.models.cost.model import CostModel, Key
-from ctcore.models.inputs import Floats
+from ctcore.models.manual.factors import Factor, encode, row_labels, unseen_rows
+from ctcore.models.manual.manual import interval
 from ctcore.models.shapley import PriceGiven
-from ctcore.models.tables.factors import Factor, encode, row_labels, unseen_rows
-from ctcore.models.tables.manual import interval
+from ctcore.responses.parts import Part
 
 INTERACTIONS = "Interactions"
 

@@ -8,18 +8,18 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.basis import Basis
-from ctcore.costing.parts import Part, parts_of
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
+from ctcore.indication.basis import Basis
 from ctcore.models.buhlmann.fitting import fit_buhlmann
 from ctcore.models.buhlmann.model import Buhlmann
 from ctcore.models.cost.model import CostModel, Key, TariffPrior
 from ctcore.models.fit import Learning, Options
-from ctcore.models.inputs import Floats
+from ctcore.models.manual.factors import categorical_factor, encode
 from ctcore.models.progress import Progress
-from ctcore.models.tables.factors import categorical_factor, encode
-from ctcore.portfolio.mapping import EXPOSURE
+from ctcore.portfolio.columns import EXPOSURE
 from ctcore.responses.cost import outcomes
+from ctcore.responses.parts import Part, parts_of
 from ctcore.wording import listed
 
 LEAST_CLAIMS = 30  # below which a peril is flat

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctcore.costing.restating import middles
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
+from ctcore.indication.restating import middles
 from ctcore.models.cost.fitting import Plan
-from ctcore.models.inputs import LEAST_ROWS, Floats, numbers, outcomes, refuse_rows, require_columns
-from ctcore.models.tables.factors import labels
-from ctcore.portfolio.cover import DAYS_A_YEAR
-from ctcore.portfolio.mapping import EXPOSURE, HOLDOUT, RENEWING, ROW, START
+from ctcore.models.inputs import LEAST_ROWS, numbers, outcomes, refuse_rows, require_columns
+from ctcore.models.manual.factors import labels
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, RENEWING, ROW, START
 from ctcore.portfolio.money import ALL_CLAIMS, Money, NotCovered, Peril
+from ctcore.portfolio.periods import DAYS_A_YEAR
 
 
 def as_portfolio(

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from ctcore.costing.basis import Basis
-from ctcore.costing.parts import WHOLE, Measure, Part
+from ctcore.arrays import Floats
+from ctcore.families import Z95
+from ctcore.indication.basis import Basis
 from ctcore.models import saving
 from ctcore.models.buhlmann.model import Buhlmann, Estimate
 from ctcore.models.fit import Fit, spread
-from ctcore.models.inputs import Floats, prior_rates, require_columns
-from ctcore.models.tables.factors import Factor, encode
-from ctcore.responses.family import Z95
+from ctcore.models.inputs import prior_rates, require_columns
+from ctcore.models.manual.factors import Factor, encode
+from ctcore.responses.parts import WHOLE, Measure, Part
 
 Key = tuple[int, Measure]  # a peril, and its frequency or its severity
 

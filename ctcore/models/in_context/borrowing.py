@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from ctcore.models.inputs import Floats
-from ctcore.models.tables import terms
-from ctcore.models.tables.cells import at_most
-from ctcore.models.tables.factors import Codes
-from ctcore.models.tables.manual import Manual
-from ctcore.models.tables.shards import crossed
+from ctcore.arrays import Floats
+from ctcore.models.manual import terms
+from ctcore.models.manual.cells import at_most
+from ctcore.models.manual.factors import Codes
+from ctcore.models.manual.manual import Manual
+from ctcore.models.manual.shards import crossed
 
 LEAST_LEVELS, MOST_LEVELS = 5, 150
 MOST_ROWS = 50_000

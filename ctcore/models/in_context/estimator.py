@@ -10,22 +10,23 @@ import torch
 from pydantic import BaseModel
 from torch import Tensor
 
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
+from ctcore.families import Z95
 from ctcore.models import saving
 from ctcore.models.fit import Options, spread
 from ctcore.models.in_context.phases import ContextNetwork, Examples, train_phase
 from ctcore.models.in_context.pool import Context, Pool, Risks
 from ctcore.models.in_context.reference import Reference, tokens, unit
 from ctcore.models.in_context.search import Vectors
-from ctcore.models.inputs import Cloneable, Floats, Frame, as_pandas, outcomes, require_columns
+from ctcore.models.inputs import Cloneable, Frame, as_pandas, outcomes, require_columns
+from ctcore.models.manual.cells import folds
+from ctcore.models.manual.factors import Codes
+from ctcore.models.manual.manual import interval
 from ctcore.models.networks.ensemble import in_chunks
 from ctcore.models.networks.layers import seeded
 from ctcore.models.progress import Progress, or_progress_bar
-from ctcore.models.tables.cells import folds
-from ctcore.models.tables.factors import Codes
-from ctcore.models.tables.manual import interval
 from ctcore.models.transformer import CredibilityTransformer
-from ctcore.responses.family import Z95
 
 ROWS_AT_A_TIME = 100_000
 # Rows that phases 2 and 3 learn from; every row is still in the pool. A manual rate leaves them far less to find.

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from ctcore.arrays import Floats
+from ctcore.families import POISSON
 from ctcore.models.in_context.pool import Keys, Risks
-from ctcore.models.inputs import Floats
-from ctcore.models.tables.factors import Codes, row_labels
-from ctcore.models.tables.manual import Manual
-from ctcore.models.tables.updating import Belief, Update, update
-from ctcore.responses.family import POISSON
+from ctcore.models.manual.factors import Codes, row_labels
+from ctcore.models.manual.manual import Manual
+from ctcore.models.manual.updating import Belief, Update, update
 
 FOLDS, MOMENTS = 5, 8
 _NOTHING = {"factor": "", "level": "", "claims": 0.0, "expected": 0.0, "credibility": 0.0, "multiplier": 1.0}

@@ -9,15 +9,15 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
+from ctcore.arrays import Floats
 from ctcore.models.buhlmann.model import Buhlmann
 from ctcore.models.in_context.borrowing import Borrowing
 from ctcore.models.in_context.experience import NewExperience
 from ctcore.models.in_context.phases import Memory
 from ctcore.models.in_context.pool import Pool, Risks
 from ctcore.models.in_context.search import Vectors
-from ctcore.models.inputs import Floats
+from ctcore.models.manual.factors import Codes, unseen_rows
 from ctcore.models.networks.ensemble import in_chunks
-from ctcore.models.tables.factors import Codes, unseen_rows
 from ctcore.models.transformer import CredibilityTransformer
 
 

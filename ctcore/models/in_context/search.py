@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctcore.models import apart, format_1
+from ctcore.models import constants, isolation
 
 Vectors = NDArray[np.float32]
 _last_index: dict[str, Any] = {}
@@ -17,7 +17,7 @@ _last_index: dict[str, Any] = {}
 
 def nearest(pool: Vectors, queries: Vectors, count: int, *, exact: bool = False) -> NDArray[np.int32]:
     """(queries, count) rows of `pool`, nearest first, padded with -1. Both must be unit vectors."""
-    return apart.run("faiss", _search, pool, queries, count, exact).result()
+    return isolation.run("faiss", _search, pool, queries, count, exact).result()
 
 
 def _search(pool: Vectors, queries: Vectors, count: int, exact: bool) -> NDArray[np.int32]:
@@ -26,12 +26,12 @@ def _search(pool: Vectors, queries: Vectors, count: int, exact: bool) -> NDArray
     key = f"{exact}{pool.shape}{hashlib.sha256(pool.data).hexdigest()}"
     if key not in _last_index:
         faiss.cvar.distance_compute_blas_threshold = 20
-        if exact or len(pool) <= format_1.EXACT_UP_TO:
+        if exact or len(pool) <= constants.EXACT_UP_TO:
             index: Any = faiss.IndexFlatL2(pool.shape[1])
         else:
-            clusters = int(format_1.CLUSTERS_PER_ROOT * len(pool) ** 0.5)
+            clusters = int(constants.CLUSTERS_PER_ROOT * len(pool) ** 0.5)
             index = faiss.index_factory(pool.shape[1], f"IVF{clusters},Flat")
-            index.cp.max_points_per_centroid, index.nprobe = format_1.CELLS_PER_CLUSTER, format_1.PROBES
+            index.cp.max_points_per_centroid, index.nprobe = constants.CELLS_PER_CLUSTER, constants.PROBES
             index.train(pool)
         index.add(pool)
         _last_index.clear()

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ctcore.legacy.gated_network import GatedNetwork
 from ctcore.models.networks.base import BaseNetwork
 from ctcore.models.networks.deep import DeepNetwork
-from ctcore.models.networks.gated import GatedNetwork
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.settings import Architecture, DataSize, Settings
 

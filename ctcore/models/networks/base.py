@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ctcore.models.manual.factors import Factor
 from ctcore.models.networks.layers import Linear, Norm
 from ctcore.models.networks.lookup import LookupNetwork, Table
 from ctcore.models.networks.network import Decoder
 from ctcore.models.networks.settings import MUON, DataSize, Settings
 from ctcore.models.networks.steps import GELU, Residual, ScaledNorm, Step
 from ctcore.models.networks.tokens import Tokens
-from ctcore.models.tables.factors import Factor
 
 
 class BaseTokens(Tokens):

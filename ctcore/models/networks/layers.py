@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcore.models import format_1
+from ctcore.models import constants
 
 _SEEDING = threading.Lock()
 
@@ -65,7 +65,7 @@ class Norm(nn.Module):
 
     def forward(self, x: Tensor, scale: Tensor | float = 1.0, shift: Tensor | float = 0.0) -> Tensor:
         """`scale` and `shift` act on the result. Folded into the norm's own, they cost no pass over the batch."""
-        standardised = functional.layer_norm(x, x.shape[-1:], eps=format_1.NORM_EPSILON)
+        standardised = functional.layer_norm(x, x.shape[-1:], eps=constants.NORM_EPSILON)
         return torch.addcmul(self.bias * scale + shift, standardised, self.gain * scale)
 
 

@@ -10,20 +10,20 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from ctcore.arrays import Floats
+from ctcore.legacy.gated_network import row_credibility
 from ctcore.models import saving
 from ctcore.models.fit import Fit, Fitted, Learning, spread
-from ctcore.models.inputs import Floats
-from ctcore.models.networks import fitting
+from ctcore.models.manual.cells import folds, merge_rows
+from ctcore.models.manual.factors import Codes, encode, learn_factors, unseen_rows
 from ctcore.models.networks.architectures import NETWORKS, choose_settings
-from ctcore.models.networks.batches import LearningSet
 from ctcore.models.networks.ensemble import in_chunks
-from ctcore.models.networks.gated import row_credibility
 from ctcore.models.networks.layers import seeded
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.settings import Architecture, DataSize
+from ctcore.models.networks.training import fitting
+from ctcore.models.networks.training.batches import LearningSet
 from ctcore.models.progress import Progress
-from ctcore.models.tables.cells import folds, merge_rows
-from ctcore.models.tables.factors import Codes, encode, learn_factors, unseen_rows
 
 
 @dataclass(frozen=True)

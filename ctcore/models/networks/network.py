@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from ctcore.errors import InputError
-from ctcore.models import format_1
+from ctcore.models import constants
 from ctcore.models.networks.layers import Linear
 from ctcore.models.networks.settings import DataSize
 from ctcore.models.networks.steps import GELU, Step, run
@@ -19,8 +19,8 @@ class Decoder(nn.Module):
 
     def __init__(self, members: int, width: int, frequency: float) -> None:
         super().__init__()
-        self.hidden = Linear(members, width, format_1.DECODER_WIDTH)
-        self.output = Linear(members, format_1.DECODER_WIDTH, 1)
+        self.hidden = Linear(members, width, constants.DECODER_WIDTH)
+        self.output = Linear(members, constants.DECODER_WIDTH, 1)
         # Kept apart from the bias, which weight decay pulls towards zero.
         self.offset = float(np.log(frequency))
         nn.init.zeros_(self.output.bias)

@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ctcore.models.manual.factors import Factor
 from ctcore.models.networks.layers import constant, uniform
 from ctcore.models.networks.settings import Settings
-from ctcore.models.tables.factors import Factor
 
 
 class Tokens(nn.Module):

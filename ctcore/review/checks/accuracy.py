@@ -6,7 +6,7 @@ import numpy as np
 
 from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.segments import findable_error
-from ctcore.costing.basis import Doubt
+from ctcore.indication.basis import Doubt
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.performance import flagged_segments, mispriced
 from ctcore.review.results import Results

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ctcore.analysis.evidence import Evidence
-from ctcore.analysis.scored import Layout, Scored
+from ctcore.analysis.layout import Layout
+from ctcore.analysis.scored import Scored
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Status, Verdict
 

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from ctcore.portfolio.building import Summary
 from ctcore.portfolio.money import symbol
-from ctcore.portfolio.reconciliation import COPIED_AMOUNT, DUPLICATE, OVERLAP
+from ctcore.portfolio.reasons import COPIED_AMOUNT, DUPLICATE, OVERLAP
+from ctcore.portfolio.summary import Summary
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.sections import Status, Verdict
 from ctcore.review.thresholds import Thresholds

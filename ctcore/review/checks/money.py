@@ -1,8 +1,8 @@
 """The checks that only a review of cost has."""
 
 from ctcore.analysis.adequacy import adequacy
-from ctcore.analysis.scored import Layout
-from ctcore.costing.parts import Part
+from ctcore.analysis.layout import Layout
+from ctcore.responses.parts import Part
 from ctcore.review import judgements, perils
 from ctcore.review.adequacy import headline, where_premium_is_wrong
 from ctcore.review.checks.accuracy import CIRCULAR, is_circular

@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from ctcore.analysis.layout import Layout
 from ctcore.analysis.rivals import FLAT, GBM, GLM, INCUMBENT, RIVALS, Rival
-from ctcore.analysis.scored import Layout
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.results import Results
 from ctcore.wording import capitalised, shown, with_interval

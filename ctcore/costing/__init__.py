@@ -1,1 +1,0 @@
-"""Brings claims and premiums to the money of the period that the rates will cover."""

@@ -1,0 +1,1 @@
+"""The synthetic book that an empty workspace offers."""

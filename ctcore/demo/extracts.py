@@ -1,0 +1,42 @@
+"""The demo's synthetic extracts, as an insurer's files would hold them."""
+
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from ctcore.demo.synthetic_cost import FACTORS, cost_book
+from ctcore.portfolio.mapping import Mapping
+
+BOOK, LATER = "Synthetic motor 2022-24", "Synthetic motor 2025"
+EXTRACTS = {BOOK: (120_000, 2022, 2024), LATER: (60_000, 2025, 2025)}  # rows, first year and last
+TRUTH = ["true_cost", "true_premium"]
+MAPPING = Mapping(
+    factors=FACTORS,
+    join=["policy_id"],
+    claim_rows="movements",
+    report_date="booked_date",
+    premium="premium",
+    premium_is="written",
+    holdout="random",
+    holdout_share=0.3,
+)
+
+
+def write_extract(folder: Path, rows: int, first_year: int, last_year: int, **more: object) -> Mapping:
+    """Writes policies.parquet and claims.parquet, without the truth. Returns their mapping, with control totals."""
+    book, claims = cost_book(rows, first_year, last_year, **more)  # type: ignore[arg-type]
+    book.drop(columns=TRUTH).to_parquet(folder / "policies.parquet")
+    claims.to_parquet(folder / "claims.parquet")
+    return MAPPING.with_(
+        valuation_date=date(last_year, 12, 31),
+        control_rows=len(book),
+        control_amount=round(claims["incurred"].sum(), 2),
+        control_premium=round(book["premium"].sum(), 2),
+    )
+
+
+def extract_csv(file: Literal["policies", "claims"]) -> bytes:
+    """One of the two files behind the demo's review."""
+    book, claims = cost_book(*EXTRACTS[BOOK])
+    text: str = (book.drop(columns=TRUTH) if file == "policies" else claims).to_csv(index=False)
+    return text.encode()

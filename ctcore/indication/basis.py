@@ -1,0 +1,191 @@
+"""The basis of a cost review: its cap, loadings, development, trend and on-levelling, settled before any fit.
+
+Times are days since 1970, as floats. An age is the days from a loss to the day that the files were drawn.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from ctcore.arrays import Floats
+from ctcore.indication.outlook import Outlook
+from ctcore.portfolio.columns import INCEPTION, START
+from ctcore.portfolio.money import NotCovered, places_among
+from ctcore.portfolio.periods import DAYS_A_YEAR, days, year_of
+
+# Development is "assumed" where no dated movements show it. Only format 2 has "inferred".
+Source = Literal["set", "estimated", "assumed", "inferred", "none"]
+
+
+class Steps(BaseModel, frozen=True):
+    """A factor that changes at each edge. There is one more factor than there are edges."""
+
+    edges: list[float] = []
+    factors: list[float] = [1.0]
+
+    def at(self, values: Floats) -> Floats:
+        return np.asarray(np.array(self.factors)[np.searchsorted(self.edges, values, side="right")])
+
+
+class Doubt(BaseModel, frozen=True):
+    """How far below and above an estimate its 95% range reaches, in logarithms."""
+
+    below: float = 0.0
+    above: float = 0.0
+
+    def around(self, estimate: Any, below: Any = 0.0, above: Any = 0.0) -> tuple[Any, Any]:
+        """With a further, independent doubt of those reaches."""
+        return estimate / np.exp(np.hypot(self.below, below)), estimate * np.exp(np.hypot(self.above, above))
+
+
+class Index(BaseModel, frozen=True):
+    """What brings a claim from the day of its loss to the rate period."""
+
+    steps: Steps  # by that day, up to `until`
+    until: float  # a year after the data; later losses repeat that year, with the trend
+    trend: float
+
+    def at(self, lost: Floats) -> Floats:
+        years = np.floor((lost - self.until) / DAYS_A_YEAR + 1).clip(min=0)
+        return np.asarray(self.steps.at(lost - years * DAYS_A_YEAR) / (1 + self.trend) ** years)
+
+
+class Timing(BaseModel, frozen=True):
+    """One peril's course in time."""
+
+    frequency: Index
+    severity: Index
+    claims: float  # this and the next are for a year of its cover in the rate period
+    cost: float
+    cap_trend: float  # a year, at which the cap is taken back to each loss
+    left_out: list[tuple[float, float]] = []  # from and until
+    count_error: Steps  # by age: the standard deviation of the logarithm of later claims, as then known
+    cost_error: Steps
+
+
+class ExcessTable(BaseModel, frozen=True):
+    """One factor's relativities for cost above the cap: by level, or between cuts. The last row is for the rest."""
+
+    factor: str
+    levels: list[str] = []
+    cuts: list[float] = []
+    relativities: list[float]
+    variances: list[float]  # of their logarithms
+
+    def rows(self, policies: pd.DataFrame) -> np.ndarray:
+        if self.levels:
+            return places_among(policies[self.factor], self.levels)
+        values = pd.to_numeric(policies[self.factor], errors="coerce").to_numpy(float)
+        return np.where(np.isnan(values), -1, np.searchsorted(self.cuts, values, side="right"))
+
+
+class PerilBasis(BaseModel, frozen=True):
+    """A peril as it is modelled: one of the portfolio's, or several thin ones pooled."""
+
+    name: str
+    members: list[str]
+    not_covered: NotCovered | None = None
+    count_development: Steps = Steps()  # by age
+    amount_development: Steps = Steps()
+    timing: Timing | None = None  # None without dates, and in format 2
+    excess: float = 0.0  # above the cap, as a share of capped cost
+    excess_tables: list[ExcessTable] = []
+    credits: float = 0.0  # recoveries (below zero) and money with no claim, likewise
+    uncovered: float = 0.0  # claims on policies without its cover, likewise; format 2 has them in `credits`
+    doubt: Doubt = Doubt()  # about its loading, development and trend
+
+    @property
+    def loading(self) -> float:
+        return 1 + self.excess + self.credits + self.uncovered
+
+    def covers(self, policies: pd.DataFrame) -> np.ndarray:
+        return ~self.not_covered.holds(policies) if self.not_covered else np.full(len(policies), True)
+
+    def excess_relativity(self, policies: pd.DataFrame) -> Floats:
+        relativity = np.ones(len(policies))
+        for table in self.excess_tables:
+            relativity *= np.array(table.relativities)[table.rows(policies)]
+        return relativity
+
+    def relative_loading(self, excess_relativity: Any) -> Any:
+        """A segment's loading over the peril's."""
+        return 1 + self.excess * (excess_relativity - 1) / self.loading
+
+    def loading_variance(self, policies: pd.DataFrame) -> Floats:
+        """Of the logarithm of each policy's relative loading."""
+        relativity, variance = self.excess_relativity(policies), np.zeros(len(policies))
+        for table in self.excess_tables:
+            variance += np.array(table.variances)[table.rows(policies)]
+        return np.asarray(variance * (self.excess * relativity / self.loading / self.relative_loading(relativity)) ** 2)
+
+
+class Basis(BaseModel, frozen=True):
+    currency: str
+    cap: float  # in the money of a year after the data
+    suggested_cap: float
+    perils: list[PerilBasis]
+    sources: dict[str, Source]  # of "cap", "loading", "development", "trend" and "on_level"
+    doubt: Doubt = Doubt()
+    cover_flags: list[str] = []  # factors that only switch a peril on or off, and say nothing of any peril's risk
+
+    as_at: date | None = None
+    rates_from: date | None = None
+    term: float = 1.0  # years
+    loss_date: float | None = None  # the average, on policies sold at the new rates
+    has_booking_dates: bool = False
+    outlook: Outlook | None = None  # None without dates, and on a later extract too short to have its own
+    is_carried: bool = False  # from a model's own portfolio to another
+    carried_forward: float = 1.0  # on a later extract: the trend from the model's rate period to its own
+    trend: float = 0.0  # of all perils' cost, a year
+    trend_factors: dict[int, float] = {}  # by year of loss, in place of `trend` for those years
+    on_level: Steps = Steps()  # by the day that a term begins
+    on_level_error: float = 0.0  # of the logarithm of today's rate level
+    mean_premium: float = 0.0  # on-level, a policy-year
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it was settled by format 2's method, which is wrong on many extracts."""
+        return self.as_at is not None and self.perils[0].timing is None
+
+    @property
+    def middle_of_rate_period(self) -> float:
+        """Its average date of loss. Format 2 took yearly policies to be sold evenly."""
+        return float(days(self.rates_from) + DAYS_A_YEAR if self.loss_date is None else self.loss_date)
+
+    @property
+    def factors(self) -> list[str]:
+        """Those on which cover or the loading depends."""
+        covers = [peril.not_covered.factor for peril in self.perils if peril.not_covered]
+        return list(dict.fromkeys([*covers, *(table.factor for p in self.perils for table in p.excess_tables)]))
+
+    def risk_factors(self, factors: tuple[Sequence[str], Sequence[str]]) -> tuple[list[str], list[str]]:
+        """Of the categorical factors and the continuous ones, those on which frequency and severity may depend."""
+        return [name for name in factors[0] if name not in self.cover_flags], list(factors[1])
+
+    def level(self, peril: int | None, restated_over_model: float, renewing: float) -> float:
+        """What takes a model's cost to the one indicated. `renewing` is the model's, for the latest year's policies."""
+        if not self.outlook:
+            return restated_over_model * self.carried_forward
+        return (self.outlook if peril is None else self.outlook.perils[peril]).cost.value / renewing
+
+    def plain_trend(self, peril: PerilBasis, lost: Floats) -> Floats:
+        """What the trend alone adds between each loss and the rate period."""
+        if not self.rates_from:
+            return np.ones(len(lost))
+        if self.trend_factors:
+            years, last = year_of(lost), max(self.trend_factors)
+            by_year = pd.Series(self.trend_factors).sort_index().reindex(np.unique(years), method="nearest")
+            return np.asarray(by_year[years].to_numpy() / (1 + self.trend) ** (years - last).clip(min=0))
+        yearly = (
+            (1 + peril.timing.frequency.trend) * (1 + peril.timing.severity.trend) if peril.timing else 1 + self.trend
+        )
+        return np.asarray(yearly ** ((self.middle_of_rate_period - lost) / DAYS_A_YEAR))
+
+    def on_levelled(self, premium: "pd.Series", rows: pd.DataFrame) -> Floats:
+        rates: Floats = premium.to_numpy(float)
+        began = rows.get(START if self.is_outdated or INCEPTION not in rows else INCEPTION)
+        return rates if began is None else rates * self.on_level.at(days(began))

@@ -1,0 +1,1 @@
+"""How much of each period's claims is still to come."""

@@ -1,0 +1,1 @@
+"""The cap on claims, and the loading by which the cost above it returns."""

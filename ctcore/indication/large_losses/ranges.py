@@ -1,0 +1,53 @@
+"""How far large losses leave the true cost in doubt."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ctcore.arrays import Floats
+from ctcore.indication.basis import Doubt
+from ctcore.indication.large_losses import capping
+
+MOST_DRAWS, LEAST_DRAWS, WORK = 600, 200, 6_000_000
+
+
+def doubts(claims: pd.DataFrame, perils: int) -> list[Doubt]:
+    """For each peril and then for all: what the loading adds to the doubt about capped cost.
+
+    `claims` has each one's `peril` and `place`, its whole `amount`, and what it comes to when capped and `loaded`.
+    """
+    count, random = int(np.clip(WORK / len(claims), LEAST_DRAWS, MOST_DRAWS)), np.random.default_rng(1)
+    peril, amount, loaded = (claims[name].to_numpy() for name in ("peril", "amount", "loaded"))
+    thresholds = np.array([capping.tail_threshold(amount[peril == k]) for k in range(perils)])[peril]
+    in_tail = amount > thresholds
+    excess = [
+        capping.true_mean_excess((amount - thresholds)[(peril == k) & in_tail], count, random) for k in range(perils)
+    ]
+
+    # A fitted tail can take one huge claim for a fluke. The claims as they fell then reach further.
+    values = np.array([loaded, np.minimum(amount, thresholds), in_tail, amount])
+    by_peril = (values[:, None] * (peril == np.arange(perils)[:, None])).reshape(-1, len(claims))
+    sums = np.array([by_peril @ weight for weight in _reweightings(claims, count)]).reshape(count, 4, perils)
+    capped, whole, plain = sums[:, 0], sums[:, 1] + sums[:, 2] * np.transpose(excess), sums[:, 3]
+    point = np.bincount(peril, loaded, perils)
+    each = [_beyond([whole[:, k], plain[:, k]], capped[:, k], point[k]) for k in range(perils)]
+    return [*each, _beyond([whole.sum(1), plain.sum(1)], capped.sum(1), point.sum())]
+
+
+def _reweightings(claims: pd.DataFrame, count: int) -> Iterator[Floats]:
+    """Of a Bayesian bootstrap, left unnormalised so that the number of claims varies too. A row's claims share one."""
+    row, random = pd.factorize(claims["place"])[0], np.random.default_rng(0)
+    for _ in range(count):
+        yield random.exponential(size=row.max() + 1)[row]
+
+
+def _beyond(wholes: list[Floats], capped: Floats, point: float) -> Doubt:
+    """The reaches that, combined with those of the capped cost alone, give the widest of those of the whole."""
+
+    def reaches(draws: Floats) -> Floats:
+        return np.asarray(np.log((np.quantile(draws, [0.025, 0.975]) / point).clip(min=0.01)) * [-1, 1])
+
+    widest = np.max([reaches(draws) for draws in wholes], axis=0).clip(min=0)
+    below, above = np.sqrt((widest**2 - reaches(capped) ** 2).clip(min=0))
+    return Doubt(below=below, above=above)

@@ -1,0 +1,140 @@
+"""Settles a basis from a person's judgements and, for the rest, from all of a portfolio's rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ctcore.errors import InputError
+from ctcore.indication.basis import Basis, Doubt, Index, PerilBasis, Source, Steps
+from ctcore.indication.concluding import TimeModel
+from ctcore.indication.history import History
+from ctcore.indication.judgements import Judgements
+from ctcore.indication.large_losses import capping, ranges
+from ctcore.indication.large_losses.segment_loading import excess_tables
+from ctcore.indication.mix import Factors
+from ctcore.indication.pooling import pooled
+from ctcore.indication.restating import restated, whole_claims
+from ctcore.indication.summarising import Summariser, beside_the_claims, with_layers
+from ctcore.indication.trend.back_testing import back_test
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, PREMIUM, ROW
+from ctcore.portfolio.money import Money
+from ctcore.portfolio.periods import share_outside
+
+
+@dataclass(frozen=True)
+class Settled:
+    basis: Basis
+    history: History | None  # None if the portfolio has no dates
+
+
+def settle(
+    rows: pd.DataFrame,
+    movements: pd.DataFrame,
+    money: Money,
+    factors: Factors,
+    judgements: Judgements,
+    *,
+    has_cover_dates: bool = True,
+    perils: list[PerilBasis] | None = None,
+    with_back_test: bool = False,
+    cover_flags: Sequence[str] = (),
+) -> Settled:
+    """`has_cover_dates` says that cover has real dates, and not only years. `perils` are pooled here unless given."""
+    judgements.check(money)
+    perils = perils or pooled(money, movements, movements["row"].isin(rows.loc[~rows[HOLDOUT], ROW]))
+    claims = whole_claims(movements, money, perils, rows)
+    suggested = capping.suggested_cap((claims["incurred"] / claims["count"].clip(lower=1)).to_numpy())
+    sources: dict[str, Source] = {"development": "none", "trend": "none", "on_level": "none"}
+    sources["cap"] = "estimated" if judgements.cap is None else "set"
+    sources["loading"] = "estimated" if judgements.loading is None else "set"
+    cap = judgements.cap or suggested
+    basis = Basis(currency=money.currency, cap=cap, suggested_cap=suggested, perils=perils, sources=sources)
+    basis = basis.model_copy(update={"cover_flags": [name for name in factors[0] if name in cover_flags]})
+    claims = with_layers(claims, basis, money.as_at)
+    basis, doubts = _loaded(basis, rows, claims, basis.risk_factors(factors))
+    if not money.as_at:
+        basis = _as_reported(basis, claims, doubts, judgements.loading)
+        return Settled(with_mean_premium(basis, rows), None)
+
+    summariser = Summariser(rows, claims, movements, money, basis, factors, doubts, has_cover_dates)
+    model = TimeModel(summariser.history())
+    basis = _balanced(model.conclude(basis, judgements), summariser)
+    if with_back_test and basis.outlook:
+        earlier = summariser.a_year_earlier()
+        tested = {"back_test": back_test(model, earlier, judgements), "back_test_has_hindsight": not earlier}
+        basis = basis.model_copy(update={"outlook": basis.outlook.model_copy(update=tested)})
+    return Settled(with_mean_premium(basis, rows), model.history)
+
+
+def with_mean_premium(basis: Basis, rows: pd.DataFrame) -> Basis:
+    if PREMIUM not in rows:
+        return basis
+    mean = np.average(basis.on_levelled(rows[PREMIUM], rows), weights=rows[EXPOSURE])
+    return basis.model_copy(update={"mean_premium": float(mean)})
+
+
+def _loaded(basis: Basis, rows: pd.DataFrame, claims: pd.DataFrame, factors: Factors) -> tuple[Basis, list[Doubt]]:
+    """With each peril's loading as the claims stand, and its tables, which the holdout plays no part in."""
+    perils, learning = [], ~rows[HOLDOUT].to_numpy()[claims["place"]]
+    capped, excess = (claims[name] * claims["deflator"] for name in ("capped", "excess"))
+    for k, peril in enumerate(basis.perils):
+        own = claims["peril"] == k
+        if not (capped[own].sum() > 0 and (claims["incurred"] * claims["deflator"])[own].sum() > 0):
+            raise InputError(
+                f"{peril.name} has no cost on the policies that cover it. Check which policies are said not to."
+            )
+        used = own & learning & (capped > 0)
+        tables = excess_tables(
+            rows.iloc[claims["place"][used]], capped[used].to_numpy(), excess[used].to_numpy(), factors
+        )
+        credits, uncovered = beside_the_claims(claims[own])
+        update = {"excess": excess[own].sum() / capped[own].sum(), "credits": credits, "uncovered": uncovered}
+        peril = peril.model_copy(update=update | {"excess_tables": tables})
+        if tables:  # so that they share the excess out over all the claims, and add nothing to it
+            mean = np.average(peril.excess_relativity(rows.iloc[claims["place"][own]]), weights=capped[own])
+            first = tables[0].model_copy(update={"relativities": [r / mean for r in tables[0].relativities]})
+            peril = peril.model_copy(update={"excess_tables": [first, *tables[1:]]})
+        perils.append(peril)
+    loaded = capped * np.array([peril.loading for peril in perils])[claims["peril"]]
+    doubts = ranges.doubts(claims.assign(amount=claims["incurred"] * claims["deflator"], loaded=loaded), len(perils))
+    return basis.model_copy(update={"perils": perils}), doubts
+
+
+def _as_reported(basis: Basis, claims: pd.DataFrame, doubts: list[Doubt], given: float | None) -> Basis:
+    """For a portfolio with no dates, on a person's loading if one is `given`."""
+    excess = np.array([peril.excess for peril in basis.perils])
+    if given is not None:
+        capped = np.bincount(claims["peril"], claims["capped"], len(excess)).astype(float)
+        excess, doubts = capping.shared_out(given, excess, capped), [Doubt()] * len(doubts)
+    perils = [p.model_copy(update={"excess": float(excess[k]), "doubt": doubts[k]}) for k, p in enumerate(basis.perils)]
+    if worthless := [peril.name for peril in perils if peril.loading <= 0]:
+        raise capping.outweighed(worthless[0])
+    return basis.model_copy(update={"perils": perils, "doubt": doubts[-1]})
+
+
+def _balanced(basis: Basis, summariser: Summariser) -> Basis:
+    """Scales the past until the restated claims come to the level that the model of time found.
+
+    A plain sum would give a month of which little is yet known as much say as any other.
+    """
+    assert basis.outlook
+    rows, perils = summariser.rows, []
+    claims = restated(whole_claims(summariser.movements, summariser.money, basis.perils, rows), basis, summariser.money)
+    for k, peril in enumerate(basis.perils):
+        assert peril.timing
+        frequency, severity = summariser.mixes[k]
+        kept = share_outside(*summariser.spans, peril.timing.left_out, by_middle=not summariser.dated)
+        rate = frequency * severity * peril.relative_loading(peril.excess_relativity(rows))
+        wanted = basis.outlook.perils[k].cost.value * (rows[EXPOSURE].to_numpy() * kept @ rate)
+        found = claims.loc[claims["peril"] == k, "projected"].sum() * (summariser.renewing @ rate)
+        index = _scaled(peril.timing.frequency, wanted / found if found > 0 else 1.0, summariser.end)
+        perils.append(peril.model_copy(update={"timing": peril.timing.model_copy(update={"frequency": index})}))
+    return basis.model_copy(update={"perils": perils})
+
+
+def _scaled(index: Index, scale: float, end: float) -> Index:
+    past = np.append(-np.inf, index.steps.edges) < end
+    factors = np.where(past, scale, 1.0) * index.steps.factors
+    return index.model_copy(update={"steps": Steps(edges=index.steps.edges, factors=factors.tolist())})

@@ -1,0 +1,1 @@
+"""The model of time: trend, season, lasting shifts and events."""

@@ -1,0 +1,169 @@
+"""Fits the model of time under a person's judgements. Each one fixes its part, and so takes its doubt away."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ctcore.arrays import Floats
+from ctcore.errors import InputError
+from ctcore.indication.history import History, PerilHistory
+from ctcore.indication.judgements import Judgements
+from ctcore.indication.trend.fitting import PerilFit, Series, fit
+from ctcore.indication.trend.priors import FUTURE, Calendar
+from ctcore.indication.trend.sampling import Mask
+from ctcore.portfolio.money import Gap
+from ctcore.portfolio.periods import days, year_of
+from ctcore.wording import day, listed
+
+TAINTED = 0.1  # of a cell's exposure in a period that is left out, for the cell to go too
+TAIL_MONTHS = 36  # in which a tail that was set runs off
+
+
+def check(history: History, judgements: Judgements) -> None:
+    judgements.check_perils({peril.name: peril.members for peril in history.perils})
+    exposed = sum(peril.exposure.sum(0) for peril in history.perils) > 0
+    years = set(year_of(history.middles[exposed]).tolist())
+    given = {
+        "a development factor": judgements.development,
+        "a trend factor": judgements.trend_factors,
+        "an on-level factor": judgements.on_level,
+    }
+    for what, factors in given.items():
+        if stray := sorted(
+            year for year in factors if not min(years) - (what == "an on-level factor") <= year <= max(years)
+        ):
+            raise InputError(f"There is {what} for {stray[0]}, but the data's years are {min(years)} to {max(years)}.")
+    if judgements.trend_factors and (absent := sorted(years - judgements.trend_factors.keys())):
+        raise InputError(f"Give a trend factor for every year of loss. There is none for {listed(map(str, absent))}.")
+    for gap in judgements.leave_out:
+        if not any(_tainted(history, peril, gap).any() for peril in history.perils):
+            raise InputError(
+                f"Leaving out {gap.span} would change nothing. The losses run from {min(years)} to "
+                f"{day(history.as_at)}{'' if history.by_loss_date else ', and have no dates of their own'}."
+            )
+
+
+def kept_cells(history: History, leave_out: list[Gap]) -> list[Mask]:
+    """For each peril, the cells to learn from. A gap in one of several pooled perils takes all of them."""
+    kept = []
+    for peril in history.perils:
+        cells = np.full(len(peril.counts), True)
+        for gap in (*history.gaps, *leave_out):
+            if gap.is_for([peril.name, *peril.members]):
+                cells &= ~_tainted(history, peril, gap)
+        if not (peril.amounts[cells & (peril.exposure.sum(1) > 0)] > 0).any():
+            raise InputError(f"With those periods left out, {peril.name} has no claims to learn from.")
+        kept.append(cells)
+    return kept
+
+
+def _tainted(history: History, peril: PerilHistory, gap: Gap) -> Mask:
+    first, stop = days(gap.first), days(gap.last) + 1
+    overlap = -np.diff(history.edges.clip(first, stop))
+    # A month goes whole, unless the period only brushes it.
+    months = overlap >= min(5, (stop - first) / 3)
+    return np.asarray(peril.exposure @ months > TAINTED * peril.exposure.sum(1))
+
+
+def judged(history: History, free: list[PerilFit], judgements: Judgements, loss_years: float) -> list[PerilFit]:
+    """`free` was fitted with nothing set. `loss_years` run from the data's end to the rate period's average loss."""
+    fits = free
+    if judgements.development:
+        kept, curves = [own.kept for own in free], _curves(history, free, judgements.development)
+        fits = fit(history, kept, curves, with_shifts=judgements.lasting_shifts == "estimate")
+    judged_fits = []
+    for peril, own in zip(history.perils, fits, strict=True):
+        if (tail := judgements.of_peril("tail", peril.name)) is not None:
+            own = _with_tail(peril, own, tail)
+        judged_fits.append(_with_trends(history, peril, own, judgements, loss_years))
+    return judged_fits
+
+
+def oldest_age(peril: PerilHistory, own: PerilFit) -> int:
+    return int(np.flatnonzero(peril.exposure[own.kept].sum(0)).max())
+
+
+def _with_tail(peril: PerilHistory, own: PerilFit, tail: float) -> PerilFit:
+    """What is known at the oldest age stays as it is, so ultimate moves with the tail."""
+    oldest, severity = oldest_age(peril, own), own.severity
+    more = np.log(tail) + (own.counts.known + severity.known)[:, [oldest]]
+    fading = np.exp(-(np.arange(severity.known.shape[1]) - oldest).clip(min=0) / TAIL_MONTHS)
+    severity = replace(severity, smooth=severity.smooth + more, known=severity.known - more * fading)
+    return replace(own, severity=severity, excess_known=own.excess_known - own.excess_known[:, [oldest]] * fading)
+
+
+def implied_trend(factors: dict[int, float]) -> float:
+    """Factors by year also imply a yearly trend, which later years need."""
+    slope = np.polyfit(list(factors), np.log(list(factors.values())), 1)[0] if len(factors) > 1 else 0.0
+    return float(np.expm1(-slope))
+
+
+def _with_trends(
+    history: History, peril: PerilHistory, own: PerilFit, given: Judgements, loss_years: float
+) -> PerilFit:
+    """A trend in cost leaves frequency the trend that the data shows, and gives severity the rest."""
+    frequency, severity = (given.of_peril(name, peril.name) for name in ("frequency_trend", "severity_trend"))
+    cost = implied_trend(given.trend_factors) if given.trend_factors else given.trend
+    if cost is not None:
+        frequency = float(np.expm1(own.counts.trend.mean()))
+        severity = (1 + cost) / (1 + frequency) - 1
+    years, months = Calendar(history).years - loss_years, history.months
+    with np.errstate(divide="ignore"):
+        claims = np.log(peril.exposure[own.kept].sum(0)) + own.counts.past + own.counts.known[:, :months]
+    counts, sizes = own.counts, own.severity
+    if frequency is not None:
+        counts = _pivoted(counts, claims, frequency, np.log1p(frequency) * years)
+    if severity is not None:
+        course = np.log1p(severity) * years
+        if given.trend_factors:
+            factors = np.array([given.trend_factors.get(year, 1.0) for year in year_of(history.middles).tolist()])
+            course[FUTURE:] = -np.log(factors) - np.log1p(frequency or 0) * years[FUTURE:]
+        sizes = _pivoted(sizes, claims + sizes.past + sizes.known[:, :months], severity, course)
+    return replace(own, counts=counts, severity=sizes)
+
+
+def _pivoted(series: Series, known: Floats, trend: float, course: Floats) -> Series:
+    """Puts a person's course in place of the fitted trend and drift, so that what is `known` adds up as before."""
+    level = logsumexp(known, axis=1) - logsumexp(known - series.smooth[:, FUTURE:] + course[FUTURE:], axis=1)
+    nil = np.zeros(len(level))
+    return replace(series, smooth=level[:, None] + course, trend=nil + np.log1p(trend), drift=nil)
+
+
+def _ultimate(history: History, fits: list[PerilFit]) -> Floats:
+    """(perils, months) of capped cost."""
+    pairs = zip(history.perils, fits, strict=True)
+    return np.array(
+        [peril.exposure.sum(0) * np.exp((own.counts.past + own.severity.past).mean(0)) for peril, own in pairs]
+    )
+
+
+def factors_by_year(history: History, fits: list[PerilFit]) -> dict[int, Floats]:
+    """Draws of each year of loss's factor to ultimate, for all perils together."""
+    ultimate, years = _ultimate(history, fits), year_of(history.middles)
+    shares = np.exp([(own.counts.known + own.severity.known)[:, : history.months] for own in fits])
+    known, whole = np.einsum("km,kdm->md", ultimate, shares), ultimate.sum(0)
+    exposed = np.unique(years[whole > 0]).tolist()
+    return {year: whole[years == year].sum() / known[years == year].sum(0) for year in exposed}
+
+
+def _curves(history: History, fits: list[PerilFit], factors: dict[int, float]) -> list[tuple[Floats, Floats]]:
+    """The fitted development, moved until each year of loss has a person's factor for all perils together.
+
+    The move goes to whichever peril, and to whichever of counts and severity, the data leaves most in doubt.
+    """
+    months, years = history.months, year_of(history.middles)
+    known = np.array([[own.counts.known, own.severity.known] for own in fits])  # (perils, 2, draws, ages)
+    curves = known.mean(2)
+    curves[:, :, months:] = 0
+    ultimate = _ultimate(history, fits)
+    for year in np.unique(years).tolist():
+        ages = np.flatnonzero(years == year)
+        if not ultimate[:, ages].any():
+            continue
+        weight = ultimate[:, ages] / ultimate[:, ages].sum()
+        doubt = known[..., ages].mean(3).var(2) + 1e-6
+        for shares in (doubt / (weight.sum(1) @ doubt.sum(1)), np.full(doubt.shape, 0.5)):
+            gap = -np.log(factors.get(year, 1.0) * (weight * np.exp(curves[:, :, ages].sum(1))).sum())
+            curves[:, :, ages] += (gap * shares.clip(max=3))[:, :, None]
+    return [(own[0], own[1]) for own in curves]

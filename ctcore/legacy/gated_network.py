@@ -1,0 +1,79 @@
+"""Format 1's `buhlmann`: one layer in which each value's credibility gates its attention. Shapes are named in `layers`.
+
+It is kept so that stored models give their prices, and is no longer trained.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ctcore.arrays import Floats
+from ctcore.models import constants
+from ctcore.models.manual.factors import Factor
+from ctcore.models.networks.layers import Linear, constant
+from ctcore.models.networks.lookup import LookupNetwork, Table
+from ctcore.models.networks.network import Decoder
+from ctcore.models.networks.piecewise import PiecewiseTokens
+from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.steps import GELU, Residual, Step, run
+
+
+def row_credibility(factors: Sequence[Factor], settings: Settings, frequency: float) -> Floats:
+    """Z = n / (n + kappa) for each table row, where n is the claims expected on the exposure behind it."""
+    claims = frequency * np.concatenate([factor.support for factor in factors])
+    kappas = [settings.kappa if factor.kind == "categorical" else settings.curve_kappa for factor in factors]
+    return np.asarray(claims / (claims + np.repeat(kappas, [factor.n_rows for factor in factors])))
+
+
+class GatedTokens(PiecewiseTokens):
+    embedding_bound, position_bound, curve_bound = 0.05, 1.0, 1.0
+
+    def __init__(self, factors: Sequence[Factor], settings: Settings) -> None:
+        super().__init__(factors, settings, constants.GATED_PIECES)
+
+    def fill_unseen(self, tokens: Tensor) -> Tensor:
+        """An unseen value's gate is shut, so its token is never read."""
+        return tokens
+
+
+class GatedNetwork(LookupNetwork):
+    tokens: GatedTokens
+    credibility: Tensor  # (V, 1)
+
+    def __init__(self, factors: Sequence[Factor], settings: Settings, frequency: float) -> None:
+        super().__init__(GatedTokens(factors, settings), settings)
+        members, d = settings.members, 2 * settings.embedding_dim
+        constant(self, "credibility", row_credibility(factors, settings, frequency)[:, None])
+        self.shared_value = nn.Parameter(torch.zeros(members, 1, d))
+        self.expand = Linear(members, d, settings.feed_forward)
+        self.contract = Linear(members, settings.feed_forward, d)
+        self.decoder = Decoder(members, d, frequency)
+
+    def table(self) -> Table:
+        """As a gate shuts, the row's score becomes its factor's mean and its value becomes the CLS token's."""
+        score, value, cls_value, cls_token = self.project()
+        score = torch.lerp(self.tokens.factor_mean(score), score, self.credibility)
+        value = self.own_values(value.flatten(2), cls_value.flatten(2)).view_as(value)
+        value = torch.lerp(cls_value, value, self.credibility[..., None])
+        # Only the departure from the CLS token's value goes on, by a fixed gain. A norm would magnify the faint signal
+        # that a nearly shut gate lets through.
+        departure = constants.GAIN * (value - cls_value)
+        return self.tabulate(score, departure, torch.zeros_like(cls_value), cls_token, gate=self.credibility)
+
+    def own_values(self, values: Tensor, cls_value: Tensor) -> Tensor:
+        """Centre each factor's values, (M, V, d), on one point that all factors share.
+
+        Otherwise a factor could carry an offset that another cancels, and shutting its gate would move the price even
+        for an average value: unseen levels would be mispriced, and Shapley values would mislead.
+        """
+        mean, z = self.tokens.factor_mean, self.credibility
+        return values - mean(values * z) / mean(z[None]) + cls_value + self.shared_value
+
+    def after_attention(self, table: Table) -> list[Step]:
+        return [Residual([self.expand, GELU, self.contract])]
+
+    def represent_prior(self, table: Table) -> Tensor:
+        """As for a policy whose gates are all shut."""
+        return run(self.after_attention(table), table.cls_value)

@@ -1,1 +1,0 @@
-"""A model in the forms that rating engines load."""

@@ -1,1 +1,0 @@
-"""Why a rating engine's prices are not the model's."""

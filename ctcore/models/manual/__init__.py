@@ -1,0 +1,1 @@
+"""The manual rate: a table of relativities for each factor, with their errors."""

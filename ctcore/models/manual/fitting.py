@@ -1,0 +1,122 @@
+"""Fits the manual rate: which tables it has, their effects, and the two-way tables that earn a place."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ctcore.arrays import Floats
+from ctcore.families import POISSON
+from ctcore.models.fit import Learning
+from ctcore.models.inputs import policy_numbers
+from ctcore.models.manual import pairs, terms
+from ctcore.models.manual.assembling import Assembly
+from ctcore.models.manual.cells import Cells, folds, merge_rows
+from ctcore.models.manual.factors import MOST_BANDS, Factor, encode, first_rows, learn_factors
+from ctcore.models.manual.manual import Grid, Manual
+from ctcore.models.manual.parents import find_parents
+from ctcore.models.manual.solving import Solver
+from ctcore.models.manual.surface import surface
+from ctcore.models.manual.tree import Tree
+
+# The ordinary tables are solved together, at a cost that grows with the cube of their rows. A factor with more levels
+# is solved as a tree, which gives the same answer.
+MOST_LEVELS, LEVELS_IN_ALL, BANDS_IN_ALL, LEAST_BANDS = 150, 600, 1400, 16
+USUAL_VARIATION, USUAL_CLAIMS = 1.5, 5  # a belief about claims' amounts, and how many claims it is worth
+
+
+@dataclass(frozen=True)
+class ManualRate:
+    manual: Manual
+    strength: Floats  # the variance of each factor's effects
+    between: float  # the variance between risks that the tables stand for
+    cells: Cells
+    solver: Solver
+    ordinary: list[int]  # the factors that are neither trees nor coordinates
+    open_pairs: list[pairs.Pair]  # that have no table
+
+    def with_doubts(self, manual: Manual, expected: Floats, priced: Floats) -> Manual:
+        """`expected` is the claims on each cell by the manual alone, and `priced` by the finished model."""
+        sums = (self.solver.claims - priced, priced - expected, expected)
+        doubts = pairs.doubts(self.open_pairs, *(amounts * self.solver.evidence_in(expected) for amounts in sums))
+        grids = []
+        for term, doubt in zip((pair.term for pair in self.open_pairs), doubts, strict=True):
+            # The last group of each factor is for a value that is not known, which could be any.
+            doubt[-1], doubt[:, -1] = doubt[:-1].mean(0), doubt[:, :-1].mean(1)
+            grids.append(Grid(np.array(term.factors), term.groups[0], term.groups[1], doubt))
+        return replace(manual, doubts=grids)
+
+
+def fit_manual(learning: Learning, on_step: Callable[[], None], executor: Executor | None = None) -> ManualRate:
+    options, factors = learning.options, _factors(learning)
+    names, codes = [factor.name for factor in factors], encode(factors, learning.frame)
+    fold = folds(codes, learning.claims, learning.volume, learning.policy, learning.seed)
+    cells = merge_rows(codes, learning.claims, learning.volume, fold)
+    directions = {names.index(name): sign for name, sign in options.directions.items()}
+    coordinates, trees = [names.index(name) for name in options.coordinates or ()], _trees(factors)
+    ordinary = [t for t in range(len(factors)) if t not in (*coordinates, *(tree.t for tree in trees))]
+
+    rows = [own.astype(np.int32) - int(first) for own, first in zip(cells.codes.T, first_rows(factors), strict=True)]
+    expected = cells.exposure.astype(float) * learning.frequency
+    counts = cells.exposure.astype(float) if options.amounts else None
+    solver = Solver(rows, cells.claims.astype(float), expected, trees, directions, factors, counts)
+    for t, factor in enumerate(factors):
+        if t in ordinary:
+            solver.add([terms.one_way(t, factor)])
+        elif factor.exposure[factor.missing_row]:
+            solver.add([terms.missing_only(t, factor)])
+    if coordinates:
+        solver.add([surface((coordinates[0], coordinates[1]), factors, rows, expected)])
+
+    # Dispersion is between whole policies, so that renewals of one bad risk are not evidence about its segment.
+    policy = np.arange(len(codes)) if learning.policy is None else policy_numbers(learning.policy)
+    policy_rows = [column - int(first) for column, first in zip(codes.T, first_rows(factors), strict=True)]
+
+    def dispersion() -> float:
+        expected = learning.volume * np.exp(solver.log_relativity(policy_rows))
+        if options.amounts:
+            return _variation(learning.claims / expected, learning.exposure, policy)
+        return POISSON.dispersion(learning.claims, expected, policy)
+
+    solver.run(on_step, dispersion, executor)
+    assembly = Assembly(solver, factors)
+    manual, strength = assembly.manual()
+
+    fitted, fine = solver.fitted(), options.interactions == "tables"
+    weight = fitted * solver.evidence_in(fitted)
+    open_pairs = pairs.candidates(factors, {t: strength[t] for t in ordinary}, rows, weight, fine=fine)
+    if options.interactions == "tables":
+        free = [pair for pair in open_pairs if not directions.keys() & set(pair.term.factors)]
+        if chosen := pairs.choose(free, solver.claims / solver.dispersion, weight, rows):
+            solver.add(chosen)
+            solver.run(on_step, dispersion, executor)
+            assembly = Assembly(solver, factors)
+            manual, strength = assembly.manual()
+            open_pairs = [pair for pair in open_pairs if not any(pair.term is term for term in chosen)]
+    if learning.flat or (options.amounts and not solver.beats_flat()):
+        manual = manual.flattened()
+    return ManualRate(manual, strength, assembly.between(), cells, solver, ordinary, open_pairs)
+
+
+def _variation(ratio: Floats, counts: Floats, policy: np.ndarray) -> float:
+    """The variance of one claim's amount over its squared mean. A handful of claims cannot show it to be small."""
+    residual = np.bincount(policy, counts * (ratio / np.average(ratio, weights=counts) - 1))
+    return float((residual @ residual + USUAL_CLAIMS * USUAL_VARIATION) / (counts.sum() - 1 + USUAL_CLAIMS))
+
+
+def _factors(learning: Learning) -> list[Factor]:
+    bands = int(np.clip(BANDS_IN_ALL / max(len(learning.continuous), 1), LEAST_BANDS, MOST_BANDS))
+    names = learning.categorical, learning.continuous, learning.smooth
+    factors = learn_factors(learning.frame, learning.exposure, *names, bands)
+    return [factor.with_parents(find_parents(factor.levels)) if factor.levels else factor for factor in factors]
+
+
+def _trees(factors: list[Factor]) -> list[Tree]:
+    """Largest last."""
+    trees, room = [], LEVELS_IN_ALL
+    for t in sorted(range(len(factors)), key=lambda t: len(factors[t].levels)):
+        room -= len(factors[t].levels)
+        if factors[t].parents.names or len(factors[t].levels) > MOST_LEVELS or room < 0:
+            trees.append(Tree(t, factors[t]))
+    return trees

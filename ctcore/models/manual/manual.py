@@ -1,0 +1,219 @@
+"""The manual rate: a relativity for every value of every factor, and how sure each is.
+
+Shapes: V rows of the factors' stacked tables, D cells of the ordinary tables, R directions.
+"""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ctcore.arrays import Floats
+from ctcore.families import Z95
+from ctcore.models.manual.factors import Codes, Factor, first_rows
+from ctcore.models.manual.terms import Places
+from ctcore.models.saving import Arrays, prefixed, under
+
+CHUNK = 32_768  # policies, few enough to stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A figure for each pair of two factors' groups."""
+
+    pair: Places  # the two factors
+    first: Places  # the first's table row -> its group
+    second: Places
+    values: NDArray[Any]
+
+    def at(self, rows: Codes) -> NDArray[Any]:
+        """`rows` is (factors, policies): each one's row in that factor's own table."""
+        return np.asarray(self.values[self.first[rows[self.pair[0]]], self.second[rows[self.pair[1]]]])
+
+
+@dataclass(frozen=True)
+class Manual:
+    factors: list[Factor]
+    effects: Floats  # (V,) log relativities
+    tables: list[Grid]  # log relativities of two-way tables; the first is the surface, if there is one
+    explained: Floats  # (V,) the variance that the claims have taken off each row: prior less posterior
+    unexplained: Floats  # (V,) and what they have left
+
+    # The error of a log price is the sum of its cells' errors, its rows' own, and the interactions that it lacks.
+    covariance: Floats  # (D, D); cell 0 is the base, and the last has no error
+    cell: Places  # (V,)
+    table_cells: list[Grid]
+    shocks: Any  # sparse (V, 2V): each row's part in errors that are independent of all else
+    loadings: Floats  # (V, R) and (D, R): the errors that a factor of many levels shares with the cells
+    cell_loadings: Floats
+    doubts: list[Grid]  # variances
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        starts = first_rows(self.factors).tolist()
+        return [slice(start, start + factor.n_rows) for start, factor in zip(starts, self.factors, strict=True)]
+
+    def own_rows(self, codes: Codes) -> Codes:
+        return np.ascontiguousarray((codes - first_rows(self.factors)).T)
+
+    def log_relativity(self, codes: Codes) -> Floats:
+        total = np.zeros(len(codes))
+        for column in codes.T:
+            total += self.effects.take(column)
+        if self.tables:
+            rows = self.own_rows(codes)
+            total += sum(table.at(rows) for table in self.tables)
+        return total
+
+    def variance(self, codes: Codes) -> Floats:
+        """Of each policy's log price."""
+        starts = range(0, max(len(codes), 1), CHUNK)
+        return np.concatenate([self._variance(codes[start : start + CHUNK]) for start in starts]).clip(min=0)
+
+    def _variance(self, codes: Codes) -> Floats:
+        rows = self.own_rows(codes)
+        total = sum(own.take(rows[t]) for t, own in enumerate(self._by_row))
+        for (a, b), block in self._by_pair.items():
+            total += block.take(rows[a] * block.shape[1] + rows[b])
+        if not (self._wide or self.table_cells or self.loadings.size):
+            return np.asarray(total, dtype=float)
+        # What `_by_pair` leaves out: a wide factor's cell for missing values, the two-way tables, and the loadings.
+        own = [self.cell[span][rows[t]] for t, span in enumerate(self.spans)]
+        counted, two_way = (
+            [cells for t, cells in enumerate(own) if t not in self._wide],
+            [g.at(rows) for g in self.table_cells],
+        )
+        for cells in two_way:
+            total += self.covariance[cells, cells] + 2 * self.covariance[0, cells]
+        for cells in [*(own[t] for t in self._wide), *two_way]:
+            total += 2 * sum(self.covariance[cells, other] for other in counted)
+            counted.append(cells)
+        shared = self.cell_loadings[0] + sum(self.cell_loadings[cells] for cells in counted)
+        return np.asarray(total + 2 * np.einsum("nr,nr->n", self.loadings[codes].sum(1), shared), dtype=float)
+
+    @cached_property
+    def _wide(self) -> list[int]:
+        """The factors with too many rows to tabulate against every other's."""
+        return [t for t, factor in enumerate(self.factors) if factor.n_rows > 400]
+
+    @cached_property
+    def _by_row(self) -> list[Floats]:
+        own = self.row_variance + 2 * self.covariance[0, self.cell] + self.covariance[0, 0] / len(self.factors)
+        return [own[span] for span in self.spans]
+
+    @cached_property
+    def _by_pair(self) -> dict[tuple[int, int], NDArray[np.float32]]:
+        doubts, blocks = {tuple(grid.pair): grid for grid in self.doubts}, {}
+        for a, b in combinations((t for t in range(len(self.factors)) if t not in self._wide), 2):
+            block = 2 * self.covariance[np.ix_(self.cell[self.spans[a]], self.cell[self.spans[b]])]
+            if grid := doubts.get((a, b)):
+                block += grid.values[np.ix_(grid.first, grid.second)]
+            blocks[a, b] = block.astype(np.float32)
+        return blocks
+
+    @cached_property
+    def row_variance(self) -> Floats:
+        """(V,) of each log relativity, about its factor's average."""
+        own = self.shocks.multiply(self.shocks).sum(1)
+        return np.asarray(self.covariance[self.cell, self.cell] + own + (self.loadings**2).sum(1))
+
+    def terms(self, codes: Codes) -> Codes:
+        """(policies, factors + two-way tables): table rows, then V + cells. Sums by these give any segment's error."""
+        rows = self.own_rows(codes)
+        return np.column_stack([codes, *(len(self.effects) + grid.at(rows) for grid in self.table_cells)]).astype(
+            np.int32
+        )
+
+    def segment_variance(self, shares: Any) -> Floats:
+        """Of each segment's log mean price. `shares` is sparse, (segments, terms): the share of its expected claims."""
+        size, cells = len(self.effects), len(self.covariance)
+        shares = sparse.csr_array(shares)
+        shares.resize((shares.shape[0], size + cells))
+        by_row = shares[:, :size]
+        by_cell = (by_row @ _one_hot(self.cell, cells) + shares[:, size:]).toarray()
+        by_cell[:, 0] = 1
+        own, shared = by_row @ self.shocks, by_row @ self.loadings
+        variance = np.einsum("sd,sd->s", by_cell @ self.covariance, by_cell) + own.multiply(own).sum(1)
+        variance += np.einsum("sr,sr->s", shared, shared + 2 * by_cell @ self.cell_loadings)
+        # An interaction averages out over a segment as far as the segment's mix is the portfolio's.
+        axes = {
+            t: groups for grid in self.doubts for t, groups in zip(grid.pair, (grid.first, grid.second), strict=True)
+        }
+        mixes = {t: self._mix(by_row, t, groups) for t, groups in axes.items()}
+        for grid in self.doubts:
+            variance += np.einsum("sg,sg->s", mixes[grid.pair[0]] @ grid.values, mixes[grid.pair[1]])
+        return np.asarray(variance.clip(min=0))
+
+    def _mix(self, by_row: Any, t: int, groups: Places) -> Floats:
+        """(segments, groups) the square of how far each group is over its share of the portfolio, where 1 is all."""
+        usual = np.bincount(groups, self.factors[t].exposure) / sum(self.factors[t].exposure)
+        gap = (by_row[:, self.spans[t]] @ _one_hot(groups, len(usual))).toarray() - usual
+        return np.asarray((gap.clip(min=0) / (1 - usual).clip(min=1e-9)) ** 2)
+
+    def shifted(self, amount: float, strength: Floats) -> Self:
+        """With `amount` added to every known policy's log relativity, shared among the factors by their `strength`.
+
+        An unseen value stays at 1, so a policy of which nothing is known is priced at the prior.
+        """
+        effects, shares = self.effects.copy(), (strength + 1e-12) / (strength + 1e-12).sum()
+        for span, factor, share in zip(self.spans, self.factors, shares, strict=True):
+            effects[span][is_known(factor)] += amount * share
+        return replace(self, effects=effects)
+
+    def flattened(self) -> Self:
+        """Every relativity is 1. The doubt stays, since the true ones may not be."""
+        return replace(
+            self,
+            effects=0 * self.effects,
+            tables=[replace(grid, values=0 * grid.values) for grid in self.tables],
+            explained=0 * self.explained,
+            unexplained=self.explained + self.unexplained,
+        )
+
+    @property
+    def is_flat(self) -> bool:
+        return not self.explained.any()
+
+    def arrays(self) -> Arrays:
+        arrays: Arrays = {}
+        for name in (field.name for field in fields(self) if field.name != "factors"):
+            value = getattr(self, name)
+            if isinstance(value, list):
+                for place, grid in enumerate(value):
+                    arrays |= prefixed(f"{name}.{place}", vars(grid))
+            elif name == "shocks":
+                arrays |= prefixed(name, {"data": value.data, "indices": value.indices, "indptr": value.indptr})
+            else:
+                arrays[name] = value
+        return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+
+    @classmethod
+    def restore(cls, factors: list[Factor], arrays: Arrays) -> Self:
+        found: dict[str, Any] = {name: array for name, array in arrays.items() if "." not in name}
+        for name in ("tables", "table_cells", "doubts"):
+            count = len(under(name, arrays)) // len(fields(Grid))
+            found[name] = [Grid(**under(f"{name}.{place}", arrays)) for place in range(count)]
+        parts, size = under("shocks", arrays), len(arrays["effects"])
+        shocks = sparse.csr_array((parts["data"], parts["indices"], parts["indptr"]), (size, 2 * size))
+        return cls(factors=factors, shocks=shocks, **found)
+
+
+def interval(price: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """95%, for a true rate whose logarithm has this variance about the price's."""
+    reach = np.exp(Z95 * np.sqrt(variance))
+    return price / reach, price * reach
+
+
+def is_known(factor: Factor) -> NDArray[np.bool_]:
+    """For each table row, whether the learning data says anything of it."""
+    known = np.arange(factor.n_rows) < factor.missing_row
+    known[factor.missing_row] = factor.exposure[factor.missing_row] > 0
+    return known
+
+
+def _one_hot(places: Places, width: int) -> Any:
+    return sparse.csr_array((np.ones(len(places)), (np.arange(len(places)), places)), (len(places), width))

@@ -1,0 +1,106 @@
+"""What the manual leaves in each pair of factors: which pairs earn a table, and how much doubt the rest leave."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy import linalg, special
+
+from ctcore.arrays import Floats
+from ctcore.models.manual.cells import raked
+from ctcore.models.manual.factors import Factor
+from ctcore.models.manual.terms import COARSE_CUTS, FINE_CUTS, Places, Term, two_way
+
+MOST_FACTORS = 14  # the strongest, whose pairs are examined
+MOST_TABLES = 5
+# Before the claims are seen, all interactions together are expected to have this share of the factors' own variance,
+# and at least the floor. Most pairs have next to none and a few have much, so each pair's variance is a skewed gamma.
+INTERACTION_SHARE, INTERACTION_FLOOR, SHAPE = 0.03, 0.002, 0.1
+_VARIANCES = np.geomspace(1e-7, 0.3, 40)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A possible table, in the directions that the claims measure independently."""
+
+    term: Term
+    entries: Places
+    directions: Floats  # (cells, directions), scaled so that the table's kernel is their product with themselves
+    information: Floats  # in each direction
+    belief: Floats  # the log chance of each of `_VARIANCES`
+
+    def scores(self, residual: Floats) -> Floats:
+        return np.asarray(np.bincount(self.entries, residual, len(self.directions)) @ self.directions)
+
+    def evidence(self, scores: Floats) -> Floats:
+        """The log marginal likelihood of each variance, against none."""
+        ratio = 1 + np.outer(_VARIANCES, self.information)
+        return np.asarray((_VARIANCES[:, None] * scores**2 / ratio - np.log(ratio)).sum(1) / 2)
+
+    def posterior(self, scores: Floats) -> tuple[Floats, Floats]:
+        """In each direction, the mean of the posterior variance, and the variance of the posterior mean."""
+        chance = special.softmax(self.belief + self.evidence(scores))
+        variance = _VARIANCES[:, None] / (1 + np.outer(_VARIANCES, self.information))
+        return chance @ variance, (chance @ variance**2 - (chance @ variance) ** 2) * scores**2
+
+
+def candidates(
+    factors: list[Factor], strength: dict[int, float], rows: list[Places], weight: Floats, *, fine: bool
+) -> list[Pair]:
+    """`strength` is the variance of each factor's own effects, for those that can be in a table."""
+    chosen = sorted(sorted(strength, key=strength.__getitem__, reverse=True)[:MOST_FACTORS])
+    shares = {
+        pair: ((strength[pair[0]] + 1e-3) * (strength[pair[1]] + 1e-3)) ** 0.5 for pair in combinations(chosen, 2)
+    }
+    total, pairs = INTERACTION_SHARE * sum(strength.values()) + INTERACTION_FLOOR, []
+    for pair, share in shares.items():
+        term = two_way(pair, factors, FINE_CUTS if fine else COARSE_CUTS)
+        values, vectors = linalg.eigh(np.mean(term.kernels, axis=0))
+        root, entries = vectors[:, values > 1e-9] * np.sqrt(values[values > 1e-9]), term.entries(rows)
+        if root.size:
+            information, turn = linalg.eigh(root.T * np.bincount(entries, weight, term.size) @ root)
+            belief = _belief(total * share / sum(shares.values()))
+            pairs.append(Pair(term, entries.astype(np.int16), root @ turn, information.clip(min=0), belief))
+    return pairs
+
+
+def _belief(mean: float) -> Floats:
+    """A gamma, and a small chance of any size at all, so that plain evidence always wins."""
+    chance = np.diff(special.gammainc(SHAPE, np.append(0, _VARIANCES * 1.2) * SHAPE / mean))
+    return np.asarray(np.log(chance + 1e-4))
+
+
+def choose(pairs: list[Pair], claims: Floats, expected: Floats, rows: list[Places]) -> list[Term]:
+    """The best by marginal likelihood, then the best for what that leaves, while each beats the luck of the search."""
+    chosen: list[Term] = []
+    left, bar = list(pairs), 1 + np.log(max(len(pairs), 1))
+    while left and len(chosen) < MOST_TABLES:
+        expected = raked(expected, claims, rows)
+        residual = claims - expected
+        gains = [pair.evidence(pair.scores(residual)).max() for pair in left]
+        if max(gains) < bar:
+            break
+        best = left.pop(int(np.argmax(gains)))
+        scores = best.scores(residual)
+        expected = expected * np.exp(best.directions @ (best.posterior(scores)[0] * scores))[best.entries]
+        chosen.append(best.term)
+    return chosen
+
+
+def doubts(pairs: list[Pair], left: Floats, taken: Floats, weight: Floats) -> list[Floats]:
+    """For each pair's cells, the expected square of the interaction that the price still lacks, or has wrongly.
+
+    `left` is the residual claims of the finished model, and `taken` those that its network accounts for. The clearest
+    pairs go first, so that one interaction is not counted again in every pair that resembles its own.
+    """
+    found = {}
+    before = left + taken
+    for k in sorted(range(len(pairs)), key=lambda k: -pairs[k].evidence(pairs[k].scores(before)).max()):
+        pair = pairs[k]
+        scores = pair.scores(before)
+        variance, unsure = pair.posterior(scores)
+        missed = pair.directions @ (variance * pair.scores(left))
+        found[k] = pair.directions**2 @ (variance + unsure) + missed**2
+        before = before - weight * (pair.directions @ (variance * scores))[pair.entries]
+        left = left - weight * missed[pair.entries]
+    return [found[k].reshape(pair.term.shape) for k, pair in enumerate(pairs)]

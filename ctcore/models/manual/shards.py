@@ -1,0 +1,108 @@
+"""The sums behind a Newton step of the manual, taken shard by shard.
+
+Shards depend only on the rows, and are added in order, so a cluster gives the same bits as one machine.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from ctcore.arrays import Floats
+from ctcore.models.manual.terms import Places
+
+SHARD = 250_000  # rows
+
+
+@runtime_checkable
+class Keeping(Protocol):
+    """An executor whose workers can hold a value. What `keep` returns stands for it in a task's arguments."""
+
+    def keep(self, value: Any) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Fit:
+    """All that a shard must be told for one step."""
+
+    base: float
+    tables: list[Floats]  # each term's, and then each tree's
+    sizes: list[int]  # each term's cells
+    dispersion: float
+    tree: int | None  # the place in `tables` of the tree that is being solved
+
+
+@dataclass(frozen=True)
+class Shard:
+    entries: list[Places]  # each row's place in each table
+    cells: list[Places]  # and among each term's cells
+    claims: Floats
+    expected: Floats
+    counts: Floats | None
+
+    def part(self, rows: slice) -> "Shard":
+        entries, cells = ([places[rows] for places in each] for each in (self.entries, self.cells))
+        return Shard(
+            entries, cells, self.claims[rows], self.expected[rows], None if self.counts is None else self.counts[rows]
+        )
+
+
+def evidence_in(fitted: Floats, counts: Floats | None, dispersion: float) -> Floats | float:
+    """What turns claims, and their fitted values, into Poisson counts that carry the same evidence."""
+    return 1 / dispersion if counts is None else counts / (fitted * dispersion)
+
+
+def crossed(first: Places, height: int, second: Places, width: int, weight: Floats) -> Floats:
+    return np.asarray(np.bincount(first * width + second, weight, height * width).reshape(height, width))
+
+
+def sums_of(shard: Shard, fit: Fit) -> list[Floats]:
+    """The information and the residuals by cell; with a tree, also its rows' overlap with the cells and residuals."""
+    log_relativity = np.full(len(shard.claims), fit.base)
+    for table, found in zip(fit.tables, shard.entries, strict=True):
+        log_relativity += table[found]
+    fitted = shard.expected * np.exp(log_relativity)
+    evidence = evidence_in(fitted, shard.counts, fit.dispersion)
+    weight, residual = fitted * evidence, (shard.claims - fitted) * evidence
+
+    edges = np.cumsum([1, *fit.sizes])
+    terms = list(zip(shard.cells, fit.sizes, (slice(*ends) for ends in pairwise(edges)), strict=True))
+    information, score = np.zeros((edges[-1], edges[-1])), np.zeros(edges[-1])
+    information[0, 0], score[0] = weight.sum(), residual.sum()
+    for a, (cells, size, span) in enumerate(terms):
+        own = np.bincount(cells, weight, size)
+        information[span, span], information[0, span], information[span, 0] = np.diag(own), own, own
+        score[span] = np.bincount(cells, residual, size)
+        for other_cells, other_size, other_span in terms[:a]:
+            block = crossed(cells, size, other_cells, other_size, weight)
+            information[span, other_span], information[other_span, span] = block, block.T
+    if fit.tree is None:
+        return [information, score]
+    rows, height = shard.entries[fit.tree], len(fit.tables[fit.tree])
+    blocks = [crossed(rows, height, cells, size, weight) for cells, size, _ in terms]
+    overlap = np.column_stack([np.bincount(rows, weight, height), *blocks]).astype(float, copy=False)
+    return [information, score, overlap, np.bincount(rows, residual, height).astype(float, copy=False)]
+
+
+def summing(whole: Shard, executor: Executor | None) -> Callable[[Fit], list[Floats]]:
+    """On a cluster each shard is sent once, and its sums are then taken where it lies."""
+    shards = [whole.part(slice(start, start + SHARD)) for start in range(0, len(whole.claims), SHARD)]
+    kept = [executor.keep(shard) for shard in shards] if isinstance(executor, Keeping) else None
+
+    def each(fit: Fit) -> Iterator[list[Floats]]:
+        if executor and kept:
+            return executor.map(sums_of, kept, [fit] * len(kept))
+        return (sums_of(shard, fit) for shard in shards)
+
+    def total(fit: Fit) -> list[Floats]:
+        found = each(fit)
+        totals = [values.copy() for values in next(found)]
+        for more in found:
+            for running, values in zip(totals, more, strict=True):
+                running += values
+        return totals
+
+    return total

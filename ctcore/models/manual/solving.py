@@ -1,0 +1,259 @@
+"""Fits the manual's tables, and the variances that say how far each may be trusted.
+
+Newton steps need only sums by table row and by pair of rows. The variances come from Fellner-Schall updates (Wood and
+Fasiolo, 2017). The cells of all the ordinary tables are solved together, after the base in cell 0.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from scipy import linalg, optimize
+
+from ctcore.arrays import Floats
+from ctcore.errors import InputError
+from ctcore.models.manual import shards
+from ctcore.models.manual.factors import Factor
+from ctcore.models.manual.terms import Places, Term
+from ctcore.models.manual.tree import Posterior, Tree
+
+BASE_VARIANCE = 10.0
+FIRST_VARIANCE = 0.01
+UPDATES = 4  # of the variances, in each Newton step
+LEAST_STEPS, MOST_STEPS = 4, 40
+LONGEST_STEP = 1.5  # in any log relativity
+SETTLED = 0.03  # the largest last move of a log relativity
+MARGIN = 2.0  # of log-likelihood, for the variances having been estimated from the same claims
+
+
+@dataclass(frozen=True)
+class Pull:
+    """A belief that a variance is near `spread` squared, worth `weight` degrees of freedom."""
+
+    spread: float
+    weight: float
+
+    def variance(self, fit: Floats, freedom: Floats) -> Floats:
+        return (fit + self.weight * self.spread**2) / (freedom + self.weight)
+
+
+FOR_PRICES = Pull(0.05, 0.3)
+# A variance that the claims hardly tell is probably small, which suits prices. Intervals must allow that it is not.
+FOR_INTERVALS = Pull(0.14, 0.25)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """The quadratic approximation to the likelihood, about effects of zero."""
+
+    information: Floats  # (D, D)
+    score: Floats  # (D,)
+    leaves: tuple[Floats, Floats, Floats] | None  # a tree's information, score and overlap with the cells
+
+
+@dataclass(frozen=True)
+class Solution:
+    effects: Floats  # (D,)
+    prior: Floats  # (D, D)
+    covariance: Floats  # (D, D)
+    fit: Floats  # for each kernel
+    freedom: Floats
+    tree: Posterior | None
+
+
+@dataclass
+class Solver:
+    """`expected` is each policy's claims at the prior's rate. Trees are solved one at a time, largest last.
+
+    With `counts` it fits severity: claims are money, and their variance is Gamma's.
+    """
+
+    rows: list[Places]
+    claims: Floats
+    expected: Floats
+    trees: list[Tree]
+    directions: dict[int, int]  # a factor -> 1 if it must rise, or -1
+    factors: list[Factor]
+    counts: Floats | None = None
+    dispersion: float = 1.0
+    terms: list[Term] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.effects, self.lift, self.variances = np.zeros(1), np.zeros(1), np.zeros(0)
+        self.entries: list[Places] = []
+        self.cells: list[Places] = []
+        self.spans: list[slice] = []
+        self.tree_effects, self.tree_lift = ([np.zeros(tree.factor.n_rows) for tree in self.trees] for _ in range(2))
+        self.tree_variances = [np.full(len(tree.tiers), FIRST_VARIANCE) for tree in self.trees]
+        self.last_sums: list[Sums] = []
+
+    def add(self, terms: list[Term]) -> None:
+        for term in terms:
+            self.terms.append(term)
+            self.entries.append(term.entries(self.rows).astype(np.int32))
+            self.cells.append(self.entries[-1] if term.blend is None else term.cell[self.entries[-1]])
+            self.spans.append(slice(len(self.effects), len(self.effects) + term.size))
+            self.effects, self.lift = (np.append(values, np.zeros(term.size)) for values in (self.effects, self.lift))
+            self.variances = np.append(self.variances, np.full(len(term.kernels), FIRST_VARIANCE))
+
+    def tables(self) -> list[Floats]:
+        """Each term's log relativities. A level's is that of its mean rate, which exceeds its median by `lift`."""
+        effects = self.effects + self.lift
+        return [term.table(effects[span]) for term, span in zip(self.terms, self.spans, strict=True)]
+
+    def tree_tables(self) -> list[Floats]:
+        return [effects + lift for effects, lift in zip(self.tree_effects, self.tree_lift, strict=True)]
+
+    def log_relativity(self, rows: list[Places], entries: list[Places] | None = None) -> Floats:
+        total = np.full(len(rows[0]), self.effects[0])
+        for table, found in zip(self.tables(), entries or (term.entries(rows) for term in self.terms), strict=True):
+            total += table[found]
+        for table, tree in zip(self.tree_tables(), self.trees, strict=True):
+            total += table[rows[tree.t]]
+        return total
+
+    def fitted(self) -> Floats:
+        return np.asarray(self.expected * np.exp(self.log_relativity(self.rows, self.entries)))
+
+    def evidence_in(self, fitted: Floats) -> Floats | float:
+        return shards.evidence_in(fitted, self.counts, self.dispersion)
+
+    def beats_flat(self) -> bool:
+        """Whether the tables fit better than one flat rate by more than chance would give, as Akaike judges it."""
+        fitted, flat = self.fitted(), self.expected * self.claims.sum() / self.expected.sum()
+        assert self.counts is not None
+        flat_loss, loss = (self.counts @ (self.claims / mean + np.log(mean)) for mean in (flat, fitted))
+        solutions = self.posteriors()
+        freedom = solutions[-1].freedom.sum() + sum(s.tree.freedom.sum() for s in solutions if s.tree)
+        return bool((flat_loss - loss) / self.dispersion > freedom + MARGIN)
+
+    def run(
+        self, on_step: Callable[[], None], dispersion: Callable[[], float], executor: Executor | None = None
+    ) -> None:
+        """`dispersion` measures that of the fit so far."""
+        entries = [*self.entries, *(self.rows[tree.t] for tree in self.trees)]
+        summed = shards.summing(shards.Shard(entries, self.cells, self.claims, self.expected, self.counts), executor)
+        for step in range(1, MOST_STEPS + 1):
+            self.last_sums = []
+            moved = max(self._step(k, self._sums(k, summed), 1 if step == 1 else UPDATES) for k in self._turns)
+            on_step()
+            if step >= LEAST_STEPS and moved < SETTLED:
+                return
+            # An unfinished fit overstates it, so it is measured until the big moves are over.
+            if step <= 2 or moved > 10 * SETTLED:
+                self.dispersion = dispersion()
+        if not moved < LONGEST_STEP:
+            raise InputError(
+                "Training did not settle. Look for claim counts that are far too large for their exposure."
+            )
+
+    def posteriors(self, pull: Pull | None = None) -> list[Solution]:
+        """One for each tree, or just one. With a `pull`, the variances are first estimated afresh under it."""
+        found = []
+        for k, sums in zip(self._turns, self.last_sums, strict=True):
+            variances, tiers = self.variances, None if k is None else self.tree_variances[k]
+            for _ in range(UPDATES if pull else 0):
+                variances, tiers = _updated(self._solve(sums, variances, k, tiers), tiers, pull or FOR_PRICES)
+            found.append(self._solve(sums, variances, k, tiers))
+        return found
+
+    @property
+    def _turns(self) -> list[int | None]:
+        return list(range(len(self.trees))) or [None]
+
+    def _step(self, k: int | None, sums: Sums, updates: int) -> float:
+        tiers = None if k is None else self.tree_variances[k]
+        self.last_sums.append(sums)
+        for _ in range(updates):
+            solution = self._solve(sums, self.variances, k, tiers)
+            self.variances, tiers = _updated(solution, tiers, FOR_PRICES)
+        change = self._constrained(solution) - self.effects
+        moved = float(np.abs(change).max())
+        if k is not None and solution.tree and tiers is not None:
+            target = solution.tree.effects - solution.tree.leaning @ (self.effects + change - solution.effects)
+            moved = max(moved, float(np.abs(target - self.tree_effects[k]).max()))
+            self.tree_effects[k] += (target - self.tree_effects[k]) * min(1.0, LONGEST_STEP / max(moved, 1e-12))
+            self.tree_variances[k], self.tree_lift[k] = tiers, (solution.tree.variance + self.novelty(k)) / 2
+        self.effects += change * min(1.0, LONGEST_STEP / max(moved, 1e-12))
+        for term, span in zip(self.terms, self.spans, strict=True):
+            if term.size > 2 and len(term.factors) == 1 and self.factors[term.factors[0]].levels:
+                information = np.diag(sums.information)[span]
+                self.lift[span] = 0.5 / (1 / np.diag(solution.prior)[span] + information)
+        return moved
+
+    def novelty(self, k: int) -> Floats:
+        """For each parent's row, the variance of an unseen code about that parent."""
+        tree, variances = self.trees[k], self.tree_variances[k]
+        novelty = np.zeros(tree.factor.n_rows)
+        for depth, tier in enumerate(tree.tiers):
+            novelty[tier.rows] = variances[depth + 1 :].sum()
+        return novelty
+
+    def _sums(self, k: int | None, summed: Callable[[shards.Fit], list[Floats]]) -> Sums:
+        tables, sizes = [*self.tables(), *self.tree_tables()], [term.size for term in self.terms]
+        fit = shards.Fit(self.effects[0], tables, sizes, self.dispersion, None if k is None else len(sizes) + k)
+        information, score, *of_tree = summed(fit)
+        score += information @ self.effects
+        if k is None:
+            return Sums(information, score, None)
+        leaves = slice(len(self.trees[k].factor.levels))
+        overlap, residual, effects = (values[leaves] for values in (*of_tree, self.tree_effects[k]))
+        by_leaf = overlap[:, 0].copy()
+        leaf_score = residual + by_leaf * effects + overlap @ self.effects
+        return Sums(information, score + effects @ overlap, (by_leaf, leaf_score, overlap))
+
+    def _solve(self, sums: Sums, variances: Floats, k: int | None, tiers: Floats | None) -> Solution:
+        information, score = sums.information, sums.score
+        if k is not None and sums.leaves and tiers is not None:
+            evidence = self.trees[k].gather(tiers, *sums.leaves)
+            taken = self.trees[k].explained(tiers, evidence)
+            information, score = information - taken[0], score - taken[1]
+        kernels = [(span, kernel) for term, span in zip(self.terms, self.spans, strict=True) for kernel in term.kernels]
+        prior = np.zeros_like(information)
+        prior[0, 0] = BASE_VARIANCE
+        for variance, (span, kernel) in zip(variances, kernels, strict=True):
+            prior[span, span] += variance * kernel
+        # The prior is singular, so it is never inverted.
+        spans = [slice(1), *self.spans]
+        system = np.eye(len(score)) + _times_blocks(information, prior, spans)
+        solved = linalg.lu_solve(linalg.lu_factor(system, check_finite=False), np.column_stack([score, information]))
+        pull, precision = solved[:, 0], solved[:, 1:]
+        fit = variances**2 * [pull[span] @ kernel @ pull[span] for span, kernel in kernels]
+        freedom = variances * [(precision[span, span] * kernel).sum() for span, kernel in kernels]
+        effects = prior @ pull
+        covariance = prior - _times_blocks(_times_blocks(precision, prior, spans).T, prior, spans)
+        tree = None if k is None or tiers is None else self.trees[k].spread(tiers, evidence, effects, covariance)
+        return Solution(effects, prior, covariance, fit, freedom, tree)
+
+    def _constrained(self, solution: Solution) -> Floats:
+        """The most probable effects among those that rise and fall as they must. The other tables make room."""
+        steps = []
+        for term, span in zip(self.terms, self.spans, strict=True):
+            if sign := self.directions.get(term.factors[0]):
+                # The last two rows are for missing and unseen values.
+                steps += [pair[::sign] for pair in pairwise(range(span.start, span.stop - 2))]
+        if not steps:
+            return solution.effects
+        low, high = np.array(steps).T
+        moves = solution.covariance[:, high] - solution.covariance[:, low]
+        values, vectors = linalg.eigh(moves[high] - moves[low])
+        root = np.sqrt(values.clip(min=1e-10 * values.max()))
+        rises = solution.effects[high] - solution.effects[low]
+        force = optimize.nnls(root[:, None] * vectors.T, -(vectors.T @ rises) / root, maxiter=100 * len(root))[0]
+        return np.asarray(solution.effects + moves @ force)
+
+
+def _updated(solution: Solution, tiers: Floats | None, pull: Pull) -> tuple[Floats, Floats | None]:
+    variances, tree = pull.variance(solution.fit, solution.freedom), solution.tree
+    if tree is None or tiers is None:
+        return variances, None
+    # On thin levels the plain update creeps, so it is lengthened towards a step of Fisher scoring.
+    length = (0.6 * (tree.freedom + pull.weight) / (tree.sharpness + pull.weight)).clip(min=1)
+    return variances, tiers * np.exp((length * np.log(pull.variance(tree.fit, tree.freedom) / tiers)).clip(-1, 1))
+
+
+def _times_blocks(matrix: Floats, blocks: Floats, spans: list[slice]) -> Floats:
+    """`blocks` is block-diagonal."""
+    return np.hstack([matrix[:, span] @ blocks[span, span] for span in spans])

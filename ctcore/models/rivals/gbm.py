@@ -1,0 +1,75 @@
+"""Gradient-boosted trees: the challenger that finds interactions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from ctcore.arrays import Floats
+from ctcore.families import POISSON, Family
+from ctcore.models import isolation
+from ctcore.models.inputs import numbers
+from ctcore.models.manual.cells import at_most, thinned
+from ctcore.models.manual.factors import Factor
+from ctcore.models.rivals import trees
+
+LEAVES = (7, 31)
+OBJECTIVES = {1.0: "poisson", 2.0: "gamma"}  # by power; any other is "tweedie"
+RATE, QUICK_RATE = 0.05, 0.15
+LARGE = 1_000_000  # rows, above which the rate is quick and most claim-free rows are left out
+
+
+class GBM(BaseModel):
+    """LightGBM on rates weighted by exposure, stopped early on a tenth of the learning set."""
+
+    factors: list[Factor]
+    trees: str
+    leaves: int
+
+    @classmethod
+    def start(
+        cls,
+        factors: list[Factor],
+        frame: pd.DataFrame,
+        claims: Floats,
+        exposure: Floats,
+        held: NDArray[np.bool_],
+        seed: int,
+        leaves: Sequence[int] = LEAVES,
+        family: Family = POISSON,
+    ) -> Callable[[], Self]:
+        """The trees grow while the caller does other work. Calling the result waits for them."""
+        held = held if claims[~held].any() else np.zeros_like(held)
+
+        def rows(kept: NDArray[np.intp], chance: Floats | float = 1.0) -> trees.Rows:
+            features = _features(factors, frame.iloc[kept])
+            return trees.Rows(features, claims[kept] / exposure[kept], exposure[kept] / chance, held[kept])
+
+        settings = _objective(family) | {"learning_rate": QUICK_RATE if len(frame) > LARGE else RATE, "seed": seed}
+        settings["levels"] = [t for t, factor in enumerate(factors) if factor.kind == "categorical"]
+        # The leaves are chosen on whole rows: thinning favours small trees, and so would weaken the rival.
+        search = rows(at_most(np.arange(len(frame)), LARGE))
+        whole = rows(*thinned(claims, exposure, LARGE)) if len(frame) > LARGE else None
+        future = isolation.run("lightgbm", trees.grow, search, whole, list(leaves), settings)
+        return lambda: cls(factors=factors, trees=future.result()[0], leaves=future.result()[1])
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        return isolation.run("lightgbm", trees.predict, self.trees, _features(self.factors, frame)).result()
+
+
+def _objective(family: Family) -> dict[str, Any]:
+    if name := OBJECTIVES.get(family.power):
+        return {"objective": name, "metric": name}
+    return {"objective": "tweedie", "metric": "tweedie", "tweedie_variance_power": family.power}
+
+
+def _features(factors: list[Factor], frame: pd.DataFrame) -> Any:
+    features = np.empty((len(frame), len(factors)), dtype=np.float32)
+    for t, factor in enumerate(factors):
+        features[:, t] = (
+            factor.rows_of(frame[factor.name]) if factor.kind == "categorical" else numbers(frame[factor.name])
+        )
+    return features

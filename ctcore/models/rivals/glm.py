@@ -1,0 +1,116 @@
+"""A GLM of main effects: the challenger that an actuary would have built."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from scipy import sparse
+from scipy.interpolate import BSpline
+
+from ctcore.arrays import Floats
+from ctcore.families import POISSON, Family
+from ctcore.models.manual.cells import LEAST_TUNED, Cells, thinned
+from ctcore.models.manual.factors import Codes, Factor, encode, quantiles
+
+FAMILIES = {1.0: "poisson", 2.0: "gamma"}  # glum's names, by power
+KNOTS = 9
+LEVEL_PENALTIES = (1000.0, 200.0, 40.0, 8.0)  # a ridge of k shrinks a level as credibility with kappa = k claims would
+CURVE_PENALTY = 20.0  # on the differences between neighbouring spline coefficients
+LEAST_FITTED = 600_000  # claim-free cells; of more than that, a sample is used
+MOST_NEWTON_COLUMNS = 1000  # a Newton step costs the cube of their number
+
+
+class GLM(BaseModel):
+    """Log link, shrunken levels and penalised cubic splines. `effects` is by table row."""
+
+    factors: list[Factor]
+    intercept: float
+    effects: list[float]
+    level_penalty: float
+
+    @staticmethod
+    def fit(
+        factors: list[Factor], cells: Cells, penalties: Sequence[float] = LEVEL_PENALTIES, family: Family = POISSON
+    ) -> "GLM":
+        solver = _Solver(factors, cells, family)
+        return solver.solve(np.full(len(cells.fold), True), solver.best_of(penalties), LEAST_FITTED)
+
+    def log_frequency(self, codes: Codes) -> Floats:
+        estimate: Floats = self.intercept + np.array(self.effects)[codes].sum(1)
+        return estimate
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        return np.exp(self.log_frequency(encode(self.factors, frame)))
+
+
+class _Solver:
+    """Each fit starts from the one before."""
+
+    def __init__(self, factors: list[Factor], cells: Cells, family: Family) -> None:
+        from glum import GeneralizedLinearRegressor, TweedieDistribution
+
+        self.factors, self.cells, self.family = factors, cells, family
+        columns, on_levels, on_curves = zip(*map(_basis, factors), strict=True)
+        self.basis = sparse.block_diag(columns, format="csr")
+        self.on_levels, self.on_curves = (sparse.block_diag(parts, format="csc") for parts in (on_levels, on_curves))
+        distribution = FAMILIES.get(family.power) or TweedieDistribution(family.power)
+        # glum's check of a penalty matrix fails from 2,000 columns.
+        self.glum = GeneralizedLinearRegressor(
+            family=distribution, link="log", l1_ratio=0, warm_start=True, gradient_tol=1e-6, check_input=False
+        )
+        if self.basis.shape[1] > MOST_NEWTON_COLUMNS:
+            self.glum.set_params(solver="lbfgs", gradient_tol=1e-5, max_iter=5000)
+
+    def solve(self, chosen: NDArray[np.bool_], penalty: float, least: int) -> GLM:
+        cells = self.cells
+        # With no claim there is no rate to fit.
+        rows = np.flatnonzero(chosen if cells.claims[chosen].any() else cells.exposure)
+        kept, chance = thinned(cells.claims[rows], cells.exposure[rows], least)
+        rows = rows[kept]
+        codes, exposure = cells.codes[rows], cells.exposure[rows] / chance
+        if np.ptp(rates := cells.claims[rows] / exposure) <= 1e-6 * rates.max():  # which glum refuses
+            flat = [0.0] * self.basis.shape[0]
+            return GLM(factors=self.factors, intercept=np.log(rates.mean()), effects=flat, level_penalty=penalty)
+        starts = np.arange(0, codes.size + 1, codes.shape[1])
+        # A factor with one value here would repeat the intercept, and glum cannot standardise it.
+        varies = np.tile(np.ptp(codes, axis=0) > 0, len(codes)).astype(float)
+        one_hot = sparse.csr_matrix((varies, codes.ravel(), starts), (len(codes), self.basis.shape[0]))
+        # Amounts may hold next to no signal, so their curves are tuned with their levels.
+        on_curves = CURVE_PENALTY if self.family is POISSON else max(CURVE_PENALTY, penalty)
+        self.glum.set_params(alpha=1 / exposure.sum(), P2=penalty * self.on_levels + on_curves * self.on_curves)
+        self.glum.fit((one_hot @ self.basis).tocsc(), rates, sample_weight=exposure)
+        effects = (self.basis @ self.glum.coef_).tolist()
+        return GLM(factors=self.factors, intercept=self.glum.intercept_, effects=effects, level_penalty=penalty)
+
+    def best_of(self, penalties: Sequence[float]) -> float:
+        """Judged on a fifth of the learning set."""
+        cells, held = self.cells, self.cells.fold <= 1
+
+        def loss(penalty: float) -> float:
+            estimate = self.solve(~held, penalty, LEAST_TUNED).log_frequency(cells.codes[held])
+            return float(self.family.loss(estimate, np.exp(estimate), cells.claims[held], cells.exposure[held]).sum())
+
+        return min(penalties, key=loss) if len(penalties) > 1 else penalties[0]
+
+
+def _basis(factor: Factor) -> tuple[Any, Any, Any]:
+    """Columns for each of the factor's table rows, and their penalties as levels and as a curve."""
+    n, points, years = len(factor.points), np.array(factor.points), np.array(factor.exposure)
+    own = sparse.eye(factor.n_rows, format="csc")[:, n : factor.unseen_row]
+    knots = np.unique(quantiles(points, years[:n], np.linspace(0, 1, KNOTS))) if n else points
+    if n < 2 or points[0] == points[-1]:
+        return own, sparse.eye(own.shape[1]), sparse.csc_matrix((own.shape[1], own.shape[1]))
+    knots = np.unique([points[0], *knots, points[-1]])
+    spline = BSpline.design_matrix(points, np.pad(knots, 3, mode="edge"), 3).toarray()
+    # A missing or unseen value takes the curve's average.
+    curve = np.vstack([spline, np.tile(years[:n] @ spline / years[:n].sum(), (2, 1))])
+    steps = np.diff(np.eye(curve.shape[1]), axis=0)
+    roughness = steps.T @ steps + 1e-3 * np.eye(curve.shape[1])
+    return (
+        sparse.hstack([sparse.csc_matrix(curve), own]),
+        sparse.diags(np.append(np.zeros(curve.shape[1]), 1.0)),
+        sparse.csc_matrix(np.pad(roughness, (0, 1))),
+    )

@@ -1,1 +1,0 @@
-"""Rating factors as lookup tables."""

@@ -1,0 +1,1 @@
+"""Builds a reconciled portfolio from a file's columns."""

@@ -1,0 +1,1 @@
+"""Works out each row's exposure."""

@@ -1,0 +1,103 @@
+"""Nets rows of negative exposure, which book cancellations and corrections, against the cover that they take back."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ctcore.portfolio.build.cover.cover import Cover, key_codes
+from ctcore.portfolio.build.reconciliation import Ledger, Netted
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.reasons import REVERSAL, REVERSED
+
+_NOTHING = 1e-9  # years
+
+
+class Reversals:
+    """Exposure and claims only move between rows here, so the ledger's totals stand."""
+
+    def __init__(self, ledger: Ledger, mapping: Mapping) -> None:
+        self.ledger, self.mapping, source = ledger, mapping, ledger.policies
+        # Dates the wrong way round are a mistake, not a booking.
+        self.negative = (ledger.exposure < 0) & bool(mapping.exposure or mapping.vehicles)
+        self.keys = pd.DataFrame()
+        if not self.negative.any():
+            return
+        # With no policy numbers, rows alike in every factor stand for the policy.
+        whose = [mapping.policy] if mapping.policy else mapping.factors
+        named = {
+            "policy": whose,
+            "details": mapping.factors,
+            "end": [mapping.end] if mapping.end else None,
+            "time": [mapping.time] if mapping.time else None,
+        }
+        keys = pd.DataFrame(
+            {key: key_codes(source, names).to_numpy() if names else 0 for key, names in named.items()},
+            pd.RangeIndex(len(ledger.used)),
+        ).assign(size=np.abs(ledger.exposure).round(6))
+        known = ledger.used & (source.column(mapping.policy).notna().to_numpy() if mapping.policy else True)
+        self.keys = keys[known & keys["policy"].isin(keys.loc[self.negative, "policy"])]
+
+    def cancel_opposites(self) -> None:
+        """Before duplicates are looked for, because cover that is reversed and booked again repeats its first row."""
+        if len(self.keys):
+            self._net(["policy", "details", "end", "time", "size"])
+
+    def net_the_rest(self, cover: Cover) -> Cover:
+        """Against the most alike of the policy's rows."""
+        if not len(self.keys):
+            return cover
+        if self.mapping.end and cover.start is not None and cover.stop is not None:
+            before = self.ledger.exposure.copy()
+            self._net(["policy", "details", "end"])
+            # A reversal that ends when its cover does takes the last of that cover's days.
+            cut = self.ledger.used & (self.ledger.exposure < before)
+            kept = (cover.stop - cover.start)[cut] * (self.ledger.exposure[cut] / before[cut])
+            cover = replace(cover, stop=cover.stop.mask(cut, (cover.start[cut] + kept).dt.round("D")))
+        for names in (["policy", "details", "time"], ["policy", "time"], ["policy", "details"], ["policy"]):
+            self._net(names)
+        return cover
+
+    def _net(self, names: list[str]) -> None:
+        ledger = self.ledger
+        keys = self.keys[ledger.used[self.keys.index]]
+        rows, group = keys.index.to_numpy(), keys.groupby(names, sort=False).ngroup().to_numpy()
+        before = ledger.exposure[rows]
+        ledger.exposure[rows] = _offset(before, group)
+        spent = np.zeros(len(ledger.used), dtype=bool)
+        spent[rows] = (np.abs(ledger.exposure[rows]) < _NOTHING) & (before != 0)
+        wider = [keys.groupby(wide, sort=False).ngroup().to_numpy() for wide in (["policy", "time"], ["policy"])]
+        heirs = self._pass_on_claims(rows, spent[rows], [group, *wider])
+        ledger.history.append(Netted(rows, group, before, ledger.exposure[rows], heirs))
+        ledger.exclude(REVERSAL, spent & self.negative)
+        ledger.exclude(REVERSED, spent)
+
+    def _pass_on_claims(self, rows: np.ndarray, spent: np.ndarray, groupings: list[np.ndarray]) -> np.ndarray:
+        """A reversal's negative count cancels a claim, and a claim on a spent row goes to cover that remains.
+
+        Returns the row that each spent row's claims go to, or -1.
+        """
+        claims, passed_to = self.ledger.claims[rows], np.full(len(rows), -1)
+        remains = ~spent & (self.ledger.exposure[rows] > 0)
+        for group in groupings:
+            claims = _offset(claims, group)
+            heirs = pd.Series(np.flatnonzero(remains), group[remains])
+            heir = heirs[~heirs.index.duplicated(keep="last")].reindex(group).to_numpy()
+            moving = spent & (claims > 0) & ~np.isnan(heir)
+            np.add.at(claims, heir[moving].astype(int), claims[moving])
+            claims[moving] = 0
+            first = spent & (passed_to < 0) & ~np.isnan(heir)
+            passed_to[first] = rows[heir[first].astype(int)]
+        self.ledger.claims[rows] = claims
+        return passed_to
+
+
+def _offset(amounts: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """What is left once each group's negative and positive amounts have cancelled, latest rows first."""
+    sides = [pd.Series(np.nan_to_num(side).clip(min=0)) for side in (amounts, -amounts)]
+    cancelled = np.minimum(*(side.groupby(group).transform("sum") for side in sides))
+    positive, negative = (
+        (side.groupby(group).cumsum() - (side.groupby(group).transform("sum") - cancelled)).clip(0, side).rsub(side)
+        for side in sides
+    )
+    return np.array(positive - negative)

@@ -1,0 +1,55 @@
+"""Chooses the rows that no model may learn from."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ctcore.errors import InputError
+from ctcore.portfolio.build.reconciliation import Mask
+from ctcore.portfolio.columns import ROW
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.spelling import key_text
+
+AT_A_TIME = 500_000  # policy numbers; hashing makes a Python string of each
+
+
+def choose_holdout(frame: pd.DataFrame, mapping: Mapping) -> tuple[Mask, str]:
+    """The holdout rows, and a phrase that describes them."""
+    if mapping.holdout == "column":
+        if not (mapping.holdout_column and mapping.holdout_value):
+            raise InputError("For a holdout by column, give the column and the value that marks its rows.")
+        chosen = key_text(frame[mapping.holdout_column]) == mapping.holdout_value.strip().lower()
+        return chosen.to_numpy(), f"rows where {mapping.holdout_column} is {mapping.holdout_value}"
+    if mapping.holdout == "time":
+        if not mapping.time:
+            raise InputError("For a holdout by time, say which column holds the dates or years.")
+        first = _first_held_out(frame[mapping.time], mapping.holdout_from, mapping.holdout_share)
+        shown = f"{first.day} {first:%B %Y}" if isinstance(first, pd.Timestamp) else f"{first:g}"
+        return (frame[mapping.time] >= first).to_numpy(), f"rows with {mapping.time} from {shown}"
+    # A hash keeps each policy on the same side in every extract, whatever the order of the rows.
+    draws = pd.util.hash_array(frame[ROW].to_numpy())
+    if mapping.policy:
+        policy = key_text(frame[mapping.policy])
+        parts = (policy.iloc[start : start + AT_A_TIME].astype("str") for start in range(0, len(policy), AT_A_TIME))
+        hashes = np.concatenate([pd.util.hash_pandas_object(part, index=False) for part in parts])
+        draws = np.where(policy.isna(), draws, hashes)
+    return (
+        draws / 2.0**64 < mapping.holdout_share,
+        f"a random {mapping.holdout_share:.0%} of {'policies' if mapping.policy else 'rows'}",
+    )
+
+
+def _first_held_out(time: "pd.Series", given: str | None, share: float) -> pd.Timestamp | float:
+    if not given:
+        first: pd.Timestamp | float = time.quantile(1 - share, interpolation="higher")
+        return first
+    try:
+        if time.dtype.kind != "M":
+            return float(given)
+        return pd.to_datetime(given, format="%Y" if re.fullmatch(r"\d{4}", given) else "%Y-%m-%d")
+    except ValueError as error:
+        form = "a year or a date written YYYY-MM-DD" if time.dtype.kind == "M" else "a number"
+        raise InputError(
+            f"The holdout's start must be {form}, to match column {time.name!r}, not {given!r}."
+        ) from error

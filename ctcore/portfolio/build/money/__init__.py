@@ -1,0 +1,1 @@
+"""Attaches claims, amounts and premiums to a portfolio's rows."""

@@ -1,0 +1,22 @@
+"""The reasons for which rows, claims and money leave a portfolio. They are stored, so their wording never changes."""
+
+UNEARNED, IMMATURE = "After the valuation date", "Immature months"
+REVERSAL, REVERSED = "Reversal, netted against the cover it cancels", "Cover reversed in full"
+ADJUSTED = "Replaced by a mid-term adjustment"
+DUPLICATE, OVERLAP, NO_EXPOSURE = "Duplicate row", "Overlapping cover", "Zero or negative exposure"
+UNEARNED_CLAIM, IMMATURE_CLAIM = "Claim after the valuation date", "Claim in immature months"
+OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY = (
+    "Claim for another peril",
+    "Further row of the same claim",
+    "Nil claim",
+    "Recovery",
+)
+EARLIER_TOTAL, COPIED_AMOUNT = "Earlier total of the same claim", "Amount on a copy of a claim's row"
+OFF_COVER = "Premium for time outside the exposure"
+TAX = "Premium tax"
+# What leaves for these reasons was never meant to be counted. Every other reason is a fault in the files.
+INTENDED = (
+    *(UNEARNED, IMMATURE, REVERSAL, REVERSED, ADJUSTED),
+    *(UNEARNED_CLAIM, IMMATURE_CLAIM, OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY),
+    *(EARLIER_TOTAL, OFF_COVER, TAX),
+)

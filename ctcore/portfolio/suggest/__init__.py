@@ -1,0 +1,1 @@
+"""Works out what each column of a file is, and what must be asked."""

@@ -1,0 +1,1 @@
+"""A committee's changes to a fitted model, and the prices that they give."""

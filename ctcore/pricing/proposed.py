@@ -1,0 +1,179 @@
+"""A proposal, worked out: all that is needed to price with it, beside the fitted model."""
+
+import math
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from ctcore.arrays import Floats
+from ctcore.errors import InputError
+from ctcore.models.manual.factors import Factor
+from ctcore.portfolio.money import NotCovered
+from ctcore.pricing.applying import Rates
+from ctcore.pricing.book import ROUNDING, Book
+from ctcore.pricing.changes import MOST_CHANGES, Changes, Experience, TablesOnly
+from ctcore.pricing.solving import solve
+from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE, Pricing
+
+STRIDE = 50  # changes; a long list is worked out so many at a time, which bounds the recursion
+
+
+class ProposedTable(BaseModel, frozen=True):
+    """By row. What is not known is None."""
+
+    factor: Factor
+    indicated: list[float]
+    proposed: list[float]
+    lower: list[float | None]
+    upper: list[float | None]
+    current: list[float | None]
+    set_by: list[int]  # the place of the last change that set it, or -1
+    left_outside_by: list[tuple[int, ...]] = []  # those that set it since it was last inside the interval
+
+    def array(self, name: str) -> Floats:
+        return np.array(getattr(self, name), dtype=float)
+
+
+class ProposedPeril(BaseModel, frozen=True):
+    """Its rate is the base, times its share, times each table's proposed relativity and its own departure from that."""
+
+    name: str
+    share: float
+    departures: list[list[float]]  # by table and row; nil where it is not covered
+    not_covered: NotCovered | None
+
+
+class Proposed(BaseModel, frozen=True):
+    changes: Changes
+    tables: list[ProposedTable]
+    base: float
+    tables_only: bool
+    pricing: Pricing | None
+    is_premium: bool  # `pricing` gives a premium, and not a rate of the response
+    technical_scale: float  # as `pricing.scale`, for the fitted model with no changes or limits, at the same total
+    explained: float | None  # the share of the current rates' variance that their estimated tables explain
+    perils: list[ProposedPeril] = []  # if there are only tables, and each peril has its own
+
+    @classmethod
+    def of(cls, book: Book, changes: Changes) -> Self:
+        rates = rates_after(book, changes)
+        cost = best_estimate(book, changes)
+        pricing, scale = solve(book, rates.rate, cost, changes), 1.0
+        _refuse_absurd_prices(rates, pricing)
+        _refuse_dearer_for_less_cover(rates)
+        if pricing and book.is_premium:
+            prices = pricing.price(rates.rate, book["charged"])
+            scale = float(prices @ book.years / ((book["fitted"] + pricing.fixed_expense) @ book.years))
+        tables = [
+            ProposedTable(
+                factor=table.factor,
+                indicated=table.indicated.tolist(),
+                proposed=table.proposed.tolist(),
+                lower=_listed(table.lower),
+                upper=_listed(table.upper),
+                current=_listed(table.current),
+                set_by=set_by.tolist(),
+                left_outside_by=left_by,
+            )
+            for table, set_by, left_by in zip(rates.tables, rates.set_by, rates.left_outside_by, strict=True)
+        ]
+        return cls(
+            changes=changes,
+            tables=tables,
+            base=rates.base,
+            tables_only=rates.tables_only,
+            pricing=pricing,
+            is_premium=bool(pricing) and book.is_premium,
+            technical_scale=scale,
+            explained=book.start[2] if book.has_current else None,
+            perils=_perils(rates),
+        )
+
+    def multipliers(self) -> list[Floats]:
+        """For each table: what multiplies the base and, unless there are only tables, the fitted model's rate."""
+        return [t.array("proposed") / (1 if self.tables_only else t.array("indicated")) for t in self.tables]
+
+    def rows(self, policies: pd.DataFrame) -> list[np.ndarray]:
+        return [table.factor.rows_of(policies[table.factor.name]) for table in self.tables]
+
+    def rate(self, fitted: Any, rows: list[np.ndarray]) -> Floats:
+        """`fitted` may have a column for each member."""
+        multiple = np.full(len(rows[0]), self.base)
+        for multipliers, own in zip(self.multipliers(), rows, strict=True):
+            if (multipliers != 1).any():
+                multiple *= multipliers[own]
+        if self.perils:
+            multiple *= sum(
+                peril.share * math.prod(np.array(table)[own] for table, own in zip(peril.departures, rows, strict=True))
+                for peril in self.perils
+            )
+        multiple = multiple.reshape(-1, *[1] * (np.ndim(fitted) - 1))
+        return np.asarray(multiple if self.tables_only else multiple * fitted)
+
+
+def _perils(rates: Rates) -> list[ProposedPeril]:
+    if rates.parts is None:
+        return []
+    return [
+        ProposedPeril(
+            name=peril.name,
+            share=rates.book.start_by_peril[1][k],
+            departures=[table.departures[k].tolist() for table in rates.tables],
+            not_covered=peril.not_covered,
+        )
+        for k, peril in enumerate(rates.book.perils)
+    ]
+
+
+def _refuse_absurd_prices(rates: Rates, pricing: Pricing | None) -> None:
+    prices = pricing.new_business(rates.rate) if pricing else rates.rate
+    if not prices.max() <= MOST_PRICE:
+        raise InputError(f"These changes give a price of {prices.max():.3g}. Check the multipliers and the minimum.")
+    if pricing and rates.book.is_premium and (nil := int((prices < LEAST_PREMIUM).sum())):
+        raise InputError(
+            f"These changes leave {nil:,} of the policies with a premium of nil. Check the multipliers and the target, "
+            "or set a minimum premium."
+        )
+
+
+def _refuse_dearer_for_less_cover(rates: Rates) -> None:
+    for table in (rates.tables[rates.place(name)] for name in rates.book.cover_flags):
+        move = dict(zip(table.factor.levels, table.proposed / table.indicated, strict=False))
+        if move.get("No", 0) > move.get("Yes", np.inf) * (1 + ROUNDING):
+            raise InputError(
+                f"That could make less cover cost more: {table.factor.name} only switches a peril on or off, so No "
+                "cannot be raised against Yes."
+            )
+
+
+def _listed(values: Floats) -> list[Any]:
+    return [None if np.isnan(value) else value for value in values.tolist()]
+
+
+def best_estimate(book: Book, changes: Changes) -> Floats:
+    """Of each policy's rate, whatever it is charged: the fitted model with any new experience, at the book's level."""
+    if not (learned := tuple(change for change in changes if isinstance(change, Experience))):
+        return book.level * book["fitted"]
+    return book.level * rates_after(book, learned).rebased().rate
+
+
+def rates_after(book: Book, changes: Changes) -> Rates:
+    if len(changes) > MOST_CHANGES:
+        raise InputError(f"There are {len(changes):,} changes; the limit is {MOST_CHANGES:,}.")
+    by_peril = bool(book.perils) and any(isinstance(change, TablesOnly) for change in changes)
+    return _remembered(book, changes, by_peril)
+
+
+@lru_cache(maxsize=12)
+def _remembered(book: Book, changes: Changes, by_peril: bool) -> Rates:
+    """An edit adds to the list before it, so only its own change is worked out."""
+    if not changes:
+        return Rates.unchanged(book, by_peril=by_peril)
+    done = len(changes) - 1 if len(changes) % STRIDE else len(changes) - STRIDE
+    rates = _remembered(book, changes[:done], by_peril)
+    for change in changes[done:]:
+        rates = rates.after(change)
+    return rates

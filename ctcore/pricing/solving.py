@@ -1,0 +1,72 @@
+"""Finds the scale at which a target still holds after the limits."""
+
+import numpy as np
+from scipy import optimize
+
+from ctcore.arrays import Floats
+from ctcore.errors import InputError
+from ctcore.pricing.book import Book
+from ctcore.pricing.changes import Changes, TargetRatio, standing
+from ctcore.tariff.premium import MOST_PRICE, Pricing
+
+FURTHEST = 1e6  # times the scale that would meet the target without limits
+NEAR_ENOUGH = 1e-9
+
+
+def baseline(book: Book) -> Floats:
+    """What a change is measured from: today's rates or, for want of them, the fitted model's."""
+    return book["current" if book.has_current else "fitted"]
+
+
+def solve(book: Book, rate: Floats, cost: Floats, changes: Changes) -> Pricing | None:
+    """On a year's renewing policies. A ratio is judged on `cost`, whatever `rate` a committee has chosen."""
+    target, limits = standing(changes)
+    if not target and not limits:
+        return None
+    for name, amount in (
+        ("minimum premium", limits and limits.minimum),
+        ("fixed expense", target and target.fixed_expense),
+    ):
+        if amount and amount > MOST_PRICE:
+            raise InputError(f"The {name} of {amount:g} is beyond any price. It must be under {MOST_PRICE:,.0f}.")
+    pricing = Pricing(**(limits.model_dump(include={"floor", "cap", "minimum"}) if limits else {}))
+    if pricing.has_limits and not book.has_current:
+        raise InputError("A cap or a floor needs each policy's current price. Import the portfolio with its premium.")
+    if not target:
+        if book.is_premium:
+            raise InputError("Limits are on premium, so first set a target ratio or an overall change.")
+        return pricing
+    if not book.is_premium and (isinstance(target, TargetRatio) or target.fixed_expense):
+        raise InputError("A ratio or an expense needs a review of cost, on a portfolio that has its premium.")
+
+    rows = book.renewing
+    years, rate, now = book.years[rows], rate[rows], baseline(book)[rows] @ book.years[rows]
+    charged = book["charged"][rows] if book.has_current else np.nan
+    if isinstance(target, TargetRatio):
+        wanted = (cost[rows] + target.fixed_expense) @ years / target.ratio
+    else:
+        wanted = (1 + target.change) * now
+    # The expense is in real money, and rates are at the model's level.
+    pricing = pricing.model_copy(update={"fixed_expense": target.fixed_expense / book.level})
+    plain = float(wanted / ((rate + pricing.fixed_expense) @ years))
+    if not limits:
+        return pricing.model_copy(update={"scale": plain})
+
+    def surplus(log_multiple: float) -> float:
+        scaled = pricing.model_copy(update={"scale": plain * np.exp(log_multiple)})
+        return float(scaled.price(rate, charged) @ years / wanted - 1)
+
+    reach = np.log(FURTHEST)
+    least, most = surplus(-reach), surplus(reach)
+    if least > -NEAR_ENOUGH or most < NEAR_ENOUGH:
+        ends = [(1 + end) * wanted / now - 1 for end in (least, most)]
+        bound = f"at least {ends[0]:+.2%}" if least > -NEAR_ENOUGH else f"at most {ends[1]:+.2%}"
+        if isinstance(target, TargetRatio):
+            nearest = target.ratio / (1 + (least if least > -NEAR_ENOUGH else most))
+            bound += f", which gives a ratio of {nearest:.2%}"
+        raise InputError(
+            f"The target needs an overall change of {wanted / now - 1:+.2%}, but within those limits it is {bound}. "
+            "Widen the limits, or change the target."
+        )
+    near = (-0.3, 0.3) if surplus(-0.3) < 0 < surplus(0.3) else (-reach, reach)
+    return pricing.model_copy(update={"scale": plain * float(np.exp(optimize.brentq(surplus, *near, xtol=1e-10)))})

@@ -1,1 +1,0 @@
-"""A committee's changes to a fitted model, and what they do."""

@@ -1,0 +1,43 @@
+"""What is asked of a fit, and what is recorded of it."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ctcore.indication.judgements import Judgements
+
+
+class Recipe(BaseModel, frozen=True):
+    """What to fit. A kind of predictor names the options that it heeds."""
+
+    architecture: str = "buhlmann"  # the kind's id
+    response: str = "frequency"
+    interactions: Literal["network", "tables", "none"] = "network"
+    prior: Literal["portfolio", "incumbent", "premium"] = "portfolio"  # or the id of a rival in force
+    increasing: list[str] = []
+    decreasing: list[str] = []
+    members: int | None = Field(None, ge=1, le=100)
+    seed: int = Field(0, ge=0, lt=2**31)
+    smooth: list[str] = []
+    in_context: bool = False
+    fine_tune: bool = False
+    judgements: Judgements = Judgements()  # for cost
+
+
+class Method(BaseModel, frozen=True):
+    """How a model was made, in the words of the version that made it. It is stored with the model."""
+
+    title: str
+    notes: list[str]
+    settings: list[tuple[str, str]] = []
+    limitations: list[str] = []
+    learning_curve: list[float] = []
+
+
+class Training(BaseModel, frozen=True):
+    """What a model learned from."""
+
+    factors: list[str]
+    rows: int
+    claims: float
+    exposure: float

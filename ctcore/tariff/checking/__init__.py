@@ -1,0 +1,1 @@
+"""Finds why a rating engine's prices are not the model's."""

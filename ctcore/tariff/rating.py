@@ -1,0 +1,39 @@
+"""All that a rating engine needs to give a price: a sum of products of tariffs, and perhaps the steps to a premium.
+
+    rate = overall x the sum, over the products that a policy covers, of multiplier x each of its tariffs' prices
+
+With a `prior_col`, the rate is also multiplied by that column and divided by the covered products' `cover_share`s.
+"""
+
+from dataclasses import dataclass
+
+from ctcore.portfolio.money import NotCovered
+from ctcore.tariff.premium import Pricing
+from ctcore.tariff.tables import Tariff
+
+
+@dataclass(frozen=True)
+class Product:
+    name: str  # of its peril; empty if there is only one
+    tariffs: list[Tariff]
+    multiplier: float = 1.0
+    not_covered: NotCovered | None = None
+    cover_share: float = 1.0
+
+
+@dataclass(frozen=True)
+class Rating:
+    output: str  # what the price is called: "frequency", "cost" or "premium"
+    products: list[Product]
+    prior_col: str | None = None
+    overall: Tariff | None = None  # a committee's changes; one-way tables alone
+    pricing: Pricing | None = None
+
+    @property
+    def tariffs(self) -> list[Tariff]:
+        return [*(tariff for product in self.products for tariff in product.tariffs), *filter(None, [self.overall])]
+
+    @property
+    def is_multiplicative(self) -> bool:
+        """Whether tables alone give its prices."""
+        return not any(tariff.network for tariff in self.tariffs)

@@ -1,0 +1,1 @@
+"""Writes a rate book as SQL, ONNX, Excel and CSV."""

@@ -1,0 +1,93 @@
+"""The spreadsheet formulas that price a quote. Each method takes the addresses of cells, and gives a formula.
+
+Text is matched with EXACT, since look-up functions ignore case, read * and ? as wildcards, and take "007" for 7.
+"""
+
+from xlsxwriter.utility import xl_range_abs, xl_rowcol_to_cell
+
+from ctcore.tariff.rate_book import RateBook
+from ctcore.tariff.writers import listing
+
+FIRST_ROW = 4  # of a table's figures, counting from 0
+FIRST_PERIL = 3  # the column of a one-way table
+BASE_SHEET = "Base rates"
+SETTINGS = {
+    "scale": "Loading on the rate",
+    "fixed_expense": "Fixed expense",
+    "minimum": "Minimum price",
+    "floor": "Floor on a renewal's change",
+    "cap": "Cap on a renewal's change",
+}
+
+
+class Formulas:
+    def __init__(self, book: RateBook) -> None:
+        self.book, self.sheets = book, listing.table_names(book)
+        self.tables = [listing.one_way(book, t) for t in range(len(book.factors))]
+        self.settings_row = FIRST_ROW + len(book.perils) + 1
+
+    def column(self, t: int, column: int) -> str:
+        return f"'{self.sheets[t]}'!{xl_range_abs(FIRST_ROW, column, FIRST_ROW + len(self.tables[t]) - 1, column)}"
+
+    def place(self, t: int, value: str) -> str:
+        """Which row of its factor's table a value takes. It is an array formula."""
+        factor, last = self.book.factors[t], len(self.tables[t])
+        match, first, second = (self.column(t, column) for column in range(FIRST_PERIL))
+        if factor.kind == "continuous":
+            band = f"1+SUM(ISNUMBER({first})*({first}<={value}))"
+            return f"IF(LEN({value})=0,{last},IF(ISNUMBER({value}),{band},NA()))"
+        otherwise = str(last)
+        if factor.parents.prefixes:
+            otherwise = f"IFERROR(MATCH(1,({second}=LEN({value}))*EXACT(LEFT({value},LEN({first})),{first}),0),{last})"
+        level = f'MATCH(1,({match}="{listing.LEVEL}")*EXACT({first},{value}),0)'
+        return f"IF(LEN({value})=0,{last - 1},IFERROR({level},{otherwise}))"
+
+    def matched(self, t: int, place: str) -> str:
+        """That row, in words."""
+        match, first, second = (f"INDEX({self.column(t, column)},{place})" for column in range(FIRST_PERIL))
+        if self.book.factors[t].kind == "categorical":
+            return f'IF({match}="{listing.OTHER}","any other level",{match}&IF(LEN({first})>0,": "&{first},""))'
+        return f'{match}&IF(ISNUMBER({first})," from "&{first},"")&IF(ISNUMBER({second})," below "&{second},"")'
+
+    def relativities(self, k: int, places: list[str]) -> list[str]:
+        """One peril's, from each factor's table and then each two-way table."""
+        found = [f"INDEX({self.column(t, FIRST_PERIL + k)},{place})" for t, place in enumerate(places)]
+        for j, grid in enumerate(self.book.pairs):
+            first, second = (
+                f"INDEX({self.column(t, self.tables[t].columns.get_loc(listing.group_column(j)))},{places[t]})"
+                for t in grid.pair
+            )
+            down, across = grid.values.shape[:2]
+            cells = xl_range_abs(FIRST_ROW, 2 + k, FIRST_ROW + down * across - 1, 2 + k)
+            found.append(f"INDEX('{self.sheets[len(places) + j]}'!{cells},({first}-1)*{across}+{second})")
+        return found
+
+    def base(self, k: int) -> str:
+        return _on_base_sheet(FIRST_ROW + k, 1)
+
+    def setting(self, name: str) -> str:
+        return _on_base_sheet(self.settings_row + list(SETTINGS).index(name), 1)
+
+    def rate(self, perils: list[str], prior: str) -> str:
+        total = "+".join(perils)
+        if not self.book.prior_col:
+            return total
+        covered = "+".join(f"({peril}>0)*{_on_base_sheet(FIRST_ROW + k, 2)}" for k, peril in enumerate(perils))
+        return f"IF(N({prior})>0,({total})*{prior}/MAX({covered},1E-12),NA())"
+
+    def new_business(self, rate: str) -> str:
+        return f"MAX({self.setting('scale')}*({rate}+{self.setting('fixed_expense')}),{self.setting('minimum')})"
+
+    def limit(self, name: str, current: str) -> str:
+        """A renewal's lowest price or its highest."""
+        setting = self.setting(name)
+        renewal = f'IF({current}*1>0,(1+{setting})*{current},"none")'
+        return f'IF(ISNUMBER({setting})*LEN({current})>0,{renewal},"none")'
+
+    def limited(self, offered: str, lowest: str, highest: str) -> str:
+        """MIN and MAX pass over a cell that holds text."""
+        return f"MIN(MAX({offered},{lowest}),{highest})"
+
+
+def _on_base_sheet(row: int, column: int) -> str:
+    return f"'{BASE_SHEET}'!{xl_rowcol_to_cell(row, column, True, True)}"

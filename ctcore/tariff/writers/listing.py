@@ -1,0 +1,103 @@
+"""A rate book's tables as a person or a rating engine reads them, and as CSV files."""
+
+import decimal
+import re
+
+import numpy as np
+import pandas as pd
+
+from ctcore.tariff.rate_book import RateBook
+
+# What a row is for. A value takes the first row that it matches.
+LEVEL, CODE_START, BAND, MISSING, OTHER = "level", "code start", "band", "missing", "other"
+_TYPED = decimal.Context(prec=13, rounding=decimal.ROUND_CEILING)
+
+
+def as_typed(edge: float) -> float:
+    """Spreadsheets take 0.3 for 0.30000000000000004. Rounded up, an edge parts numbers of 13 figures as it did."""
+    return max(float(_TYPED.create_decimal(repr(edge))), 1e-300 if edge > 0 else -np.inf)
+
+
+def relativity_columns(book: RateBook) -> list[str]:
+    return [f"relativity {peril}".strip() for peril in book.perils]
+
+
+def one_way(book: RateBook, t: int) -> pd.DataFrame:
+    """`match`, two columns that say what is matched, the relativities, and a group for each two-way table."""
+    factor = book.factors[t]
+    if factor.kind == "categorical":
+        starts = [(key.split(":", 1), row) for key, row in factor.parents.prefixes.items()]
+        starts.sort(key=lambda found: (-len(found[0][1]), found[0][1]))
+        table = pd.DataFrame(
+            [
+                *((LEVEL, level, None, row) for row, level in enumerate(factor.levels)),
+                *((CODE_START, start, int(length), row) for (length, start), row in starts),
+                (MISSING, None, None, factor.missing_row),
+                (OTHER, None, None, factor.unseen_row),
+            ],
+            columns=["match", "level", "code_length", "row"],
+        ).astype({"level": "str", "code_length": "Int64"})
+    else:
+        edges = [as_typed(cut) for cut in factor.cuts]
+        table = pd.DataFrame(
+            {
+                "match": [BAND] * len(factor.points) + [MISSING],
+                "at_least": [np.nan, *edges, np.nan],
+                "below": [*edges, np.nan, np.nan],
+                "row": range(factor.missing_row + 1),
+            }
+        )
+    rows = table.pop("row").to_numpy()
+    table[relativity_columns(book)] = book.tables[t][rows]
+    for j, grid in enumerate(book.pairs):
+        for own, groups in zip(grid.pair, (grid.first, grid.second), strict=True):
+            if own == t:
+                table[group_column(j)] = groups[rows] + 1
+    return table
+
+
+def group_column(j: int) -> str:
+    return f"group_in_pair_{j + 1}"
+
+
+def two_way(book: RateBook, j: int) -> pd.DataFrame:
+    values = book.pairs[j].values
+    first, second = np.indices(values.shape[:2]).reshape(2, -1) + 1
+    table = pd.DataFrame({"first_group": first, "second_group": second})
+    table[relativity_columns(book)] = values.reshape(len(table), -1)
+    return table
+
+
+def table_names(book: RateBook) -> list[str]:
+    """The factors' and then the pairs', fit to name a file or a sheet."""
+    plain = [re.sub(r"[^A-Za-z0-9]+", "_", factor.name).strip("_") for factor in book.factors]
+    names = [f"{t + 1:02}_{name}" for t, name in enumerate(plain)]
+    names += [f"pair_{j + 1}_" + "_x_".join(plain[t][:10] for t in grid.pair) for j, grid in enumerate(book.pairs)]
+    return [name[:31].rstrip("_") for name in names]
+
+
+def csv_files(book: RateBook) -> dict[str, str]:
+    names, factors = [f"{name}.csv" for name in table_names(book)], [factor.name for factor in book.factors]
+    keys = [*([name, None] for name in factors), *([factors[t] for t in grid.pair] for grid in book.pairs)]
+    index = pd.DataFrame(keys, names, ["factor", "second_factor"], dtype="str").reset_index(names="file")
+    base = pd.DataFrame({"column": relativity_columns(book), "base_rate": book.base})
+    if book.prior_col:
+        base["cover_share"] = book.cover_shares
+    tables = {"index.csv": index, "base_rates.csv": base}
+    if book.pricing:
+        tables["pricing.csv"] = pd.DataFrame([book.pricing.model_dump()])
+    listed = [*(one_way(book, t) for t in range(len(factors))), *(two_way(book, j) for j in range(len(book.pairs)))]
+    tables |= dict(zip(names, listed, strict=True))
+    return {name: _guarded(table).to_csv(index=False, lineterminator="\r\n") for name, table in tables.items()}
+
+
+def _guarded(table: pd.DataFrame) -> pd.DataFrame:
+    """Text that a spreadsheet would run gets a leading apostrophe, and its row says so to whatever loads it."""
+    table, marked = table.copy(), np.full(len(table), False)
+    for name in table.columns.intersection(["level", "factor", "second_factor"]):
+        text = table[name]
+        risky = (text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[+-]?[\d.,]+")).to_numpy(bool)
+        table[name], marked = text.mask(risky, "'" + text), marked | risky
+    if "match" in table:
+        table.loc[marked, "match"] += " after apostrophe"
+    return table

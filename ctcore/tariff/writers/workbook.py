@@ -1,0 +1,229 @@
+"""A multiplicative rate book as an Excel workbook that prices quotes by formula."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+import xlsxwriter
+from xlsxwriter.utility import xl_range_abs
+from xlsxwriter.utility import xl_rowcol_to_cell as cell
+
+from ctcore.tariff.premium import CURRENT
+from ctcore.tariff.rate_book import RateBook
+from ctcore.tariff.writers import listing
+from ctcore.tariff.writers.formulas import BASE_SHEET, FIRST_PERIL, FIRST_ROW, SETTINGS, Formulas
+from ctcore.wording import capitalised
+
+_INPUT = {"bg_color": "#FFF6D6", "border": 1, "border_color": "#BBBBBB", "align": "left"}
+_HEADING = {"bold": True, "bottom": 1, "text_wrap": True}
+_GUIDE = {
+    "Calculator": "Type or pick a quote's values in the yellow cells, and see each relativity and the price.",
+    "Test quotes": "Made-up quotes priced by the same formulas, beside the model's own price.",
+    "Tables": "A value takes the first row that it matches. Levels must be spelt exactly, including letter case. A "
+    "relativity of 0 means that the peril is not covered.",
+    "Blank cells": "If the prices are blank, enable editing, so that the formulas are worked out.",
+}
+
+
+def workbook(book: RateBook, quotes: pd.DataFrame, heading: str, facts: Sequence[tuple[str, str]]) -> bytes:
+    """`quotes` has the expected price of each. `heading` says on every sheet whether it is signed."""
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as file:
+        writer = _Writer(file, book, heading)
+        writer.about(facts)
+        writer.calculator(quotes.iloc[0])
+        writer.test_quotes(quotes)
+        writer.base_rates()
+        writer.tables()
+    return content.getvalue()
+
+
+class _Writer:
+    def __init__(self, file: Any, book: RateBook, heading: str) -> None:
+        self.file, self.book, self.heading, self.formulas = file, book, heading, Formulas(book)
+        self.perils = [peril or "Relativity" for peril in book.perils]
+        price = "0.000000" if book.output == "frequency" else "#,##0.00"
+        styles: dict[str, dict[str, Any]] = {
+            "plain": {},
+            "left": {"align": "left"},
+            "centre": {"align": "center"},
+            "title": {"bold": True, "font_size": 14},
+            "note": {"font_color": "#666666"},
+            "label": {"bold": True, "valign": "top"},
+            "words": {"text_wrap": True, "valign": "top"},
+            "text": {"num_format": "@"},
+            "heading": _HEADING,
+            "over figures": _HEADING | {"align": "right"},
+            "over centre": _HEADING | {"align": "center"},
+            "typed text": _INPUT | {"num_format": "@"},
+            "typed number": _INPUT,
+            "relativity": {"num_format": "0.0000"},
+            "change": {"num_format": "+0.0#%;-0.0#%"},
+            "rate": {"num_format": price, "align": "right"},
+            "product": {"num_format": "0.0000" if book.prior_col else price, "bold": True, "top": 1},
+            "total": {"num_format": price, "bold": True, "top": 1},
+        }
+        self.styles = {name: file.add_format(style) for name, style in styles.items()}
+
+    def about(self, facts: Sequence[tuple[str, str]]) -> None:
+        sheet = self._sheet("About", "About this tariff", [24, 100])
+        for row, (label, text) in enumerate([*facts, ("", ""), *_GUIDE.items()], FIRST_ROW - 1):
+            self._put(sheet, row, 0, label, "label")
+            self._put(sheet, row, 1, text, "words")
+            sheet.set_row(row, 15 * sum(1 + len(line) // 105 for line in text.split("\n")))
+
+    def calculator(self, quote: "pd.Series") -> None:
+        book, formulas, count = self.book, self.formulas, len(self.perils)
+        sheet = self._sheet("Calculator", "Calculator", [32, 24, 42, *[15] * count, 11])
+        self._headings(sheet, ["Factor", "Value", "Priced as", *self.perils, "Table row"], 3)
+        first, places = FIRST_ROW + 1, []
+        self._put(sheet, FIRST_ROW, 0, "Base rate")
+        for t, factor in enumerate(book.factors):
+            self._input(sheet, first + t, factor.name, quote[factor.name], t if factor.levels else None)
+            places.append(cell(first + t, 3 + count))
+            self._formula(sheet, first + t, 3 + count, formulas.place(t, cell(first + t, 1)), "note", array=True)
+            self._formula(sheet, first + t, 2, formulas.matched(t, places[t]), "note")
+        for row, grid in enumerate(book.pairs, first + len(places)):
+            self._put(sheet, row, 0, " x ".join(book.factors[t].name for t in grid.pair))
+        last = first + len(places) + len(book.pairs)
+        self._put(sheet, last, 0, "Base rate x relativities", "label")
+        for k in range(count):
+            self._formula(sheet, FIRST_ROW, 3 + k, formulas.base(k), "relativity" if book.prior_col else "rate")
+            for row, formula in enumerate(formulas.relativities(k, places), first):
+                self._formula(sheet, row, 3 + k, formula, "relativity")
+            self._formula(sheet, last, 3 + k, f"PRODUCT({xl_range_abs(FIRST_ROW, 3 + k, last - 1, 3 + k)})", "product")
+        inputs = {name: cell(row, 1) for row, name in enumerate(book.other_inputs, last + 2)}
+        for row, name in enumerate(inputs, last + 2):
+            self._input(sheet, row, name, quote[name], None)
+            self._put(sheet, row, 2, "blank for new business" if name == CURRENT else "for a policy-year", "note")
+        start = last + 2 + len(inputs)
+        steps = self._steps([cell(last, 3 + k) for k in range(count)], inputs, [cell(start + i, 1) for i in range(5)])
+        for row, (label, formula) in enumerate(steps.items(), start):
+            is_price = row == start + len(steps) - 1
+            self._put(sheet, row, 0, label, "label" if is_price else "plain")
+            self._formula(sheet, row, 1, formula, "total" if is_price else "rate")
+
+    def _steps(self, perils: list[str], inputs: dict[str, str], cells: list[str]) -> dict[str, str]:
+        """From the perils' rates to the price, which is the last. Each step goes in the next of `cells`."""
+        book, formulas = self.book, self.formulas
+        price, rate = f"Annual {book.output}", formulas.rate(perils, inputs.get(book.prior_col or "", ""))
+        if not book.pricing:
+            return {price: rate}
+        if not book.needs_current:
+            return {"Rate": rate, price: formulas.new_business(cells[0])}
+        return {
+            "Rate": rate,
+            "New business price": formulas.new_business(cells[0]),
+            "Lowest renewal price": formulas.limit("floor", inputs[CURRENT]),
+            "Highest renewal price": formulas.limit("cap", inputs[CURRENT]),
+            price: formulas.limited(*cells[1:4]),
+        }
+
+    def test_quotes(self, quotes: pd.DataFrame) -> None:
+        book, formulas, factors = self.book, self.formulas, [factor.name for factor in self.book.factors]
+        names, expected = [*factors, *book.other_inputs], f"expected_{book.output}"
+        first_place = 4 + len(names)
+        first_peril = first_place + len(factors)
+        first_step = first_peril + len(self.perils)
+        sheet = self._sheet("Test quotes", "Test quotes", [9, 13, 13, 9, *[17] * (first_step + 1)], fit=False)
+        for row, quote in enumerate(quotes.to_dict("records"), FIRST_ROW):
+            self._put(sheet, row, 0, quote["quote_id"], "left")
+            self._put(sheet, row, 1, quote[expected], "rate")
+            for column, name in enumerate(names, 4):
+                self._put(sheet, row, column, quote[name], "text" if isinstance(quote[name], str) else "left")
+            for t in range(len(factors)):
+                self._formula(sheet, row, first_place + t, formulas.place(t, cell(row, 4 + t)), "note", array=True)
+            places = [cell(row, column) for column in range(first_place, first_peril)]
+            for k in range(len(self.perils)):
+                product = "*".join([formulas.base(k), *formulas.relativities(k, places)])
+                self._formula(sheet, row, first_peril + k, product, "rate")
+            steps = self._steps(
+                [cell(row, column) for column in range(first_peril, first_step)],
+                {name: cell(row, column) for column, name in enumerate(names, 4)},
+                [cell(row, first_step + i) for i in range(5)],
+            )
+            for column, formula in enumerate(steps.values(), first_step):
+                self._formula(sheet, row, column, formula, "rate")
+            self._formula(sheet, row, 2, cell(row, first_step + len(steps) - 1), "rate")
+            agrees = f'IFERROR(IF(ABS({cell(row, 2)}-{cell(row, 1)})<=1E-6*{cell(row, 1)},"yes","NO"),"NO")'
+            self._formula(sheet, row, 3, agrees, "centre")
+        workings = [*(f"Table row: {name}" for name in factors), *(peril or "Product" for peril in book.perils), *steps]
+        self._headings(sheet, ["Quote", "Expected", "By formula", "Agrees", *names, *workings], first_place)
+        sheet.write_row(FIRST_ROW - 1, 1, ["Expected", "By formula"], self.styles["over figures"])
+        self._put(sheet, FIRST_ROW - 1, 3, "Agrees", "over centre")
+        agreed = xl_range_abs(FIRST_ROW, 3, FIRST_ROW + len(quotes) - 1, 3)
+        self._formula(
+            sheet, 2, 0, f'COUNTIF({agreed},"yes")&" of {len(quotes)} agree to one part in a million."', "label"
+        )
+        sheet.freeze_panes(FIRST_ROW, 4)
+
+    def base_rates(self) -> None:
+        book, sheet = self.book, self._sheet(BASE_SHEET, BASE_SHEET, [32, 19, 19])
+        self._headings(sheet, ["Peril", "Base rate", *(["Cover share"] if book.prior_col else [])], 1)
+        for k, peril in enumerate(book.perils):
+            self._put(sheet, FIRST_ROW + k, 0, peril or "All claims")
+            self._put(sheet, FIRST_ROW + k, 1, book.base[k])
+            if book.prior_col:
+                self._put(sheet, FIRST_ROW + k, 2, book.cover_shares[k])
+        if book.pricing:
+            for row, (name, label) in enumerate(SETTINGS.items(), self.formulas.settings_row):
+                self._put(sheet, row, 0, label)
+                self._put(sheet, row, 1, getattr(book.pricing, name), "change" if name in ("floor", "cap") else "plain")
+
+    def tables(self) -> None:
+        book, names = self.book, iter(self.formulas.sheets)
+        for factor, table in zip(book.factors, self.formulas.tables, strict=True):
+            self._table(next(names), factor.name, table, FIRST_PERIL)
+        for j, grid in enumerate(book.pairs):
+            title = f"Pair {j + 1}: " + " x ".join(book.factors[t].name for t in grid.pair)
+            self._table(next(names), title, listing.two_way(book, j), 2)
+
+    def _table(self, name: str, title: str, table: pd.DataFrame, keys: int) -> None:
+        sheet = self._sheet(name, title, [12, 26 if "level" in table else 15, *[15] * (table.shape[1] - 2)])
+        headings = [capitalised(column.replace("_", " ")) for column in table]
+        headings[keys : keys + len(self.perils)] = self.perils
+        self._headings(sheet, headings, keys)
+        for column, (_, values) in enumerate(table.items()):
+            style = "left" if column < keys else "relativity" if column < keys + len(self.perils) else "plain"
+            for row, value in enumerate(values.tolist(), FIRST_ROW):
+                self._put(sheet, row, column, value, "text" if isinstance(value, str) else style)
+        sheet.freeze_panes(FIRST_ROW, 0)
+
+    def _sheet(self, name: str, title: str, widths: list[int], *, fit: bool = True) -> Any:
+        sheet = self.file.add_worksheet(name)
+        for column, width in enumerate(widths):
+            sheet.set_column(column, column, width)
+        self._put(sheet, 0, 0, title, "title")
+        self._put(sheet, 1, 0, self.heading, "note")
+        sheet.set_landscape()
+        if fit:
+            sheet.fit_to_pages(1, 0)
+        return sheet
+
+    def _headings(self, sheet: Any, headings: list[str], first_figures: int) -> None:
+        for column, heading in enumerate(headings):
+            self._put(sheet, FIRST_ROW - 1, column, heading, "heading" if column < first_figures else "over figures")
+
+    def _input(self, sheet: Any, row: int, label: str, value: Any, levels_of: int | None) -> None:
+        """A cell that is formatted as text keeps what is typed or picked, such as 007, as it is."""
+        self._put(sheet, row, 0, label)
+        self._put(sheet, row, 1, value, "typed text" if isinstance(value, str) else "typed number")
+        if levels_of is not None:
+            levels = xl_range_abs(FIRST_ROW, 1, FIRST_ROW + len(self.book.factors[levels_of].levels) - 1, 1)
+            source = f"='{self.formulas.sheets[levels_of]}'!{levels}"
+            sheet.data_validation(row, 1, row, 1, {"validate": "list", "source": source, "show_error": False})
+
+    def _put(self, sheet: Any, row: int, column: int, value: Any, style: str = "plain") -> None:
+        if pd.isna(value):
+            sheet.write_blank(row, column, None, self.styles[style])
+        elif not isinstance(value, str):
+            sheet.write_number(row, column, value, self.styles[style])
+        elif value.startswith("<r>"):  # which XlsxWriter would take for its own markup
+            sheet.write_rich_string(row, column, value[0], self.styles["plain"], value[1:], self.styles[style])
+        else:
+            sheet.write_string(row, column, value, self.styles[style])
+
+    def _formula(self, sheet: Any, row: int, column: int, formula: str, style: str, *, array: bool = False) -> None:
+        """With no stored result, so that a spreadsheet must work it out."""
+        sheet.write_formula(row, column, f"{{={formula}}}" if array else f"={formula}", self.styles[style], "")

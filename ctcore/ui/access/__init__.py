@@ -1,0 +1,1 @@
+"""Logging in, and knowing who is using a browser."""

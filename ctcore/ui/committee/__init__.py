@@ -1,0 +1,1 @@
+"""The forms of the paper, the meeting and the decision."""

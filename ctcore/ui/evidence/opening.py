@@ -1,0 +1,33 @@
+"""How Home and the Scorecard open: the figures, the decision and the money, and a chart or two."""
+
+import streamlit as st
+
+from ctcore.review import headlines, scorecard
+from ctcore.review.sections import Block, Chart
+from ctcore.ui import show
+from ctcore.workflows.documents.editions import Findings
+
+
+def opening(findings: Findings) -> None:
+    if signed := findings.signed:
+        # Only what was stored. An earlier release's edition opens with its decision.
+        words, charts = _apart((signed.sections.get("opening") or signed.sections["decision"]).blocks)
+        show.basis(signed.status)
+        show.blocks(words, "opening")
+        _abreast(charts)
+        return
+    (decision, *words), charts = _apart(scorecard.opening(findings.results, findings.verdicts))
+    show.blocks([decision], "decision")
+    show.figures(headlines.figures(findings.results))
+    _abreast(charts)
+    show.blocks(words, "opening")
+
+
+def _apart(blocks: list[Block]) -> tuple[list[Block], list[Chart]]:
+    return [b for b in blocks if not isinstance(b, Chart)], [b for b in blocks if isinstance(b, Chart)]
+
+
+def _abreast(charts: list[Chart]) -> None:
+    for place, column in enumerate(st.container(key="abreast").columns(len(charts)) if charts else []):
+        with column:
+            show.chart(charts[place], f"opening chart {place}")

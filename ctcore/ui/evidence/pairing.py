@@ -1,0 +1,46 @@
+"""Choosing two segments to set side by side."""
+
+import pandas as pd
+import streamlit as st
+
+from ctcore.review import credibility
+from ctcore.review.side_by_side import Segment, side_by_side
+from ctcore.ui import session, show
+from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.pricing import policies
+
+
+def two_segments(findings: Findings) -> None:
+    """At first, the thinnest segment and the largest of the same factor."""
+    thin = credibility.thin_segments(findings.results).query("band >= 0")
+    j, band = (int(thin[name].iloc[0]) for name in ("column", "band")) if len(thin) else (0, -1)
+    left, right = st.columns(2)
+    with left:
+        first = _segment(findings, "First", j, band)
+    with right:
+        second = _segment(findings, "Second", first[0], other_than=first)
+    pair = first, second
+    with st.spinner("Splitting their prices among the factors"):
+        contributions = pd.concat([_contributions(findings, segment) for segment in pair], axis=1)
+    show.section(side_by_side(findings.results, findings.scored, pair, contributions), heading=False)
+
+
+def _segment(findings: Findings, side: str, column: int, band: int = -1, other_than: Segment | None = None) -> Segment:
+    results = findings.results
+    with st.container(horizontal=True):
+        j = session.choose_column(results, f"{side} factor", results.layout.in_role("factor"), column)
+        totals = findings.scored.within("all").by_segment(j)
+        offered = totals[[(j, own) != other_than for own in totals["band"]]]
+        if j != column or band not in totals["band"].to_numpy():
+            band = int((offered if len(offered) else totals).set_index("band")["exposure"].idxmax())
+        titles = {f"{j}-{own}": label for own, label in zip(totals["band"], totals["segment"], strict=True)}
+        chosen = session.kept_choice(f"{side} segment", titles, default=f"{j}-{band}")
+    return j, int(chosen.partition("-")[2])
+
+
+def _contributions(findings: Findings, segment: Segment) -> "pd.Series":
+    key = f"contributions {findings.review.id} {findings.part} {segment}"
+    if key not in st.session_state:
+        st.session_state[key] = policies.contributions(findings.workspace, findings.review, findings.scored, segment)
+    found: pd.Series = st.session_state[key]
+    return found

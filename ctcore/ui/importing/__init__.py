@@ -1,0 +1,1 @@
+"""The forms that bring a portfolio in."""

@@ -1,0 +1,256 @@
+"""From uploaded files to a stored portfolio: the mapping, the questions that it raises, and its totals."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+from uuid import UUID, uuid4
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from ctcore.errors import AmbiguityError
+from ctcore.portfolio.build import building
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.sources.reading import RawTable, read_table
+from ctcore.portfolio.suggest import roles
+from ctcore.review import data
+from ctcore.review.checks.data import on_import
+from ctcore.ui import session, show
+from ctcore.ui.forms import Form
+from ctcore.ui.importing import uploads
+from ctcore.ui.importing.mapping_form import extract_form, mapping_form
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.governance import amending, versions
+from ctcore.workspace.log import file_digest
+from ctcore.workspace.records import Portfolio
+from ctcore.workspace.store import Workspace
+
+Tables = tuple[RawTable, RawTable | None]
+MOST_ROWS_AT_ONCE = 200_000  # a larger file's totals wait to be asked for
+SHEETS = "sheet", "claims_sheet"
+HOW_TO_READ = *SHEETS, "encoding"
+NOT_BEHIND_TOTALS = {"factors", "categorical", "continuous", "audit_only", "suggested", "confirm"}
+
+
+@dataclass
+class Draft:
+    """An import that is under way."""
+
+    files: list[UploadedFile]
+    name: str
+    reading: dict[str, Any] = field(default_factory=dict)  # the answers that say how to read the files
+    given: Mapping | None = None  # what the form starts from, before its gaps are filled
+    chosen: Mapping | None = None  # what the form now says
+    remembered: str = ""  # the portfolio whose mapping it started from
+    answers: list[str] = field(default_factory=list)
+    hindsight: list[str] = field(default_factory=list)  # suggested factors that proved to know the claims
+    before_answers: Mapping | None = None
+    confirmed: list[str] = field(default_factory=list)  # the answers that say that surprising totals are so
+    confirmed_for: dict[str, Any] | None = None  # the mapping behind those totals
+    stored_as: str = ""  # the portfolio's id, once it is imported
+    form: UUID = field(default_factory=uuid4)  # changed to draw the form anew
+    held: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        return f"{' '.join(file.file_id for file in self.files)} {self.form}"
+
+    def start_from(self, mapping: Mapping | None) -> None:
+        self.given, self.chosen, self.form = mapping, None, uuid4()
+
+    def answer(self, doubt: AmbiguityError, answer: str) -> None:
+        if not self.answers:
+            self.before_answers = self.chosen
+        if doubt.setting not in SHEETS:  # a sheet has a box of its own
+            self.answers.append(f"{doubt} {doubt.choices[answer]}")
+        if doubt.setting == "confirm":
+            self.confirmed, self.confirmed_for = [*self.confirmed, self.answers[-1]], None
+        if doubt.setting in HOW_TO_READ:
+            self.reading[doubt.setting] = answer
+        else:
+            self.start_from((self.chosen or self.given or Mapping()).with_(**{doubt.setting: answer}))
+
+    def doubt_again(self, chosen: Mapping) -> bool:
+        """Totals were confirmed under one mapping, and are others under the next. Returns whether that has happened."""
+        behind_totals = chosen.model_dump(exclude=NOT_BEHIND_TOTALS)
+        self.confirmed_for = self.confirmed_for or behind_totals
+        if not self.confirmed or behind_totals == self.confirmed_for:
+            return False
+        self.answers, self.confirmed = [answer for answer in self.answers if answer not in self.confirmed], []
+        self.start_from(
+            chosen.with_(confirm=[name for name in chosen.confirm or [] if name == "blank-amounts"] or None)
+        )
+        return True
+
+    def leave_out(self, chosen: Mapping, factors: list[str]) -> None:
+        """Take suggested factors off the form. Any that the user then puts back is their own choice."""
+        self.hindsight = [*self.hindsight, *factors]
+        lists = chosen.model_dump(include={"factors", "categorical", "continuous"})
+        kept = {role: [name for name in names if name not in factors] for role, names in lists.items()}
+        self.start_from(chosen.with_(**kept, suggested=chosen.suggested | {"factors": []}))
+
+    def start_again(self, mapping: Mapping | None) -> None:
+        self.reading.pop("encoding", None)
+        self.answers, self.confirmed, self.hindsight, self.remembered = [], [], [], ""
+        self.start_from(mapping)
+
+
+def importer(workspace: Workspace) -> bool:
+    """Whether an import is under way."""
+    state = st.session_state
+    if state.get("editing"):
+        st.button("Leave it as it is", on_click=state.update, kwargs={"editing": False})
+        draft = state["editing"]
+    elif not (draft := _uploaded()):
+        return False
+    with session.attempt():
+        try:
+            _import(workspace, draft)
+        except AmbiguityError as doubt:
+            uploads.ask(doubt, draft.key, draft.answer)
+    if draft.answers:
+        st.text("\n".join(["You have answered:", *draft.answers]))
+        st.button("Change my answers", on_click=draft.start_again, args=(draft.before_answers,))
+    return True
+
+
+def edit_button(portfolio: Portfolio) -> None:
+    """The files themselves are not stored, so only the latest import's are at hand."""
+    if not session.may("preparer"):
+        return
+    imported, draft = st.session_state.get("imported", (None, None))
+    if imported != portfolio.id:
+        st.button("Edit the mapping", disabled=True, help="Upload its files again, and its mapping is filled in.")
+    elif st.button("Edit the mapping"):
+        copy = replace(draft, name=portfolio.name, reading=dict(draft.reading), answers=[], held={})
+        copy.start_from(draft.chosen)
+        st.session_state["editing"] = copy
+        st.rerun()
+
+
+def _uploaded() -> Draft | None:
+    state = st.session_state
+    round_ = state.setdefault("imports", 0)
+    left, right = st.columns(2)
+    policies = left.file_uploader("Policies", uploads.KINDS, key=f"policies {round_}")
+    claims = right.file_uploader("Claims, if they are in a file of their own", uploads.KINDS, key=f"claims {round_}")
+    if not policies:
+        state.pop("draft", None)
+        return None
+    files = [policies, claims] if claims else [policies]
+    if "draft" not in state or state["draft"].files != files:
+        state.pop("imported", None)
+        state["draft"] = Draft(files, portfolios.name_of(policies.name))
+    draft: Draft = state["draft"]
+    return draft
+
+
+def _import(workspace: Workspace, draft: Draft) -> None:
+    files = [_read(workspace, draft, upload, setting) for upload, setting in zip(draft.files, SHEETS, strict=False)]
+    tables = files[0][0], files[1][0] if len(files) > 1 else None
+    sources = {table.name: digest for table, digest in files}
+    draft.name = st.text_input("Name", draft.name, max_chars=amending.LONGEST_NAME, key=f"name {draft.key}").strip()
+    reading = dict.fromkeys(HOW_TO_READ) | draft.reading
+    draft.chosen = extract_form(_mapping(workspace, tables, draft), draft.key).with_(**reading)
+    if draft.doubt_again(draft.chosen):
+        st.rerun()
+
+    st.subheader("What will be imported", anchor=False)
+    if draft.held.get("built", [None])[0] != draft.chosen:
+        if len(tables[0].frame) > MOST_ROWS_AT_ONCE and not st.button("Work out the totals", type="primary"):
+            return
+        with st.spinner("Working out the totals"):
+            draft.held["built"] = draft.chosen, building.build_portfolio(tables, draft.chosen)
+    built: building.Portfolio = draft.held["built"][1]
+    factors = built.summary.mapping.factors or []
+    if leaks := [name for name in draft.chosen.factors or [] if name not in factors]:
+        draft.leave_out(draft.chosen, leaks)
+        st.rerun()
+    totals = data.reconciliation(built.summary)
+    show.blocks(totals.blocks[:1], "totals")
+    outcomes = [name for name in draft.hindsight if name not in factors]
+    for note in [*built.left_out, *(f"{name} was left out of the factors: it is an outcome." for name in outcomes)]:
+        st.text(note)
+    show.verdicts(on_import(built.summary))
+    with st.expander("The reconciliation, and what became of each column"):
+        show.section(replace(totals, blocks=totals.blocks[1:]), heading=False)
+
+    replaced = _to_replace(workspace, sources, draft)
+    at_stake = [replaced, *amending.made_from(workspace, replaced)] if replaced else []
+
+    def store() -> None:
+        record = portfolios.store(workspace, built, sources, draft.name or portfolios.name_of(tables[0].name))
+        if replaced and replaced.id != record.id:
+            amending.withdraw(workspace, replaced, f"Replaced by {record.name} ({record.id[:6]})")
+        draft.held.clear()
+        draft.stored_as = record.id
+
+    def show_it() -> None:
+        st.session_state.update(imported=(draft.stored_as, draft), editing=False)
+        st.session_state.update(dict.fromkeys(["just imported", "train on"], draft.stored_as))
+        st.session_state["imports"] += 1
+        st.rerun()
+
+    form = Form(workspace, "import", versions.anything_on({record.id for record in at_stake}))
+    if form.pressed("Import", type="primary"):
+        with st.spinner("Importing"):
+            form.do(store, then=show_it)
+
+
+def _read(workspace: Workspace, draft: Draft, upload: UploadedFile, setting: str) -> tuple[RawTable, str]:
+    how = draft.reading.get(setting), setting, draft.reading.get("encoding")
+    if draft.held.get(setting, [None])[0] != how:
+        with uploads.on_disk(workspace, upload) as path, st.spinner("Reading the file"):
+            draft.held[setting] = how, (read_table(path, *how), file_digest(path))
+    table, digest = draft.held[setting][1]
+    if len(table.sheets) > 1:
+        box = f"{setting} {draft.key} {table.sheet}"
+
+        def changed() -> None:
+            draft.reading[setting] = st.session_state[box]
+            draft.start_again(None)
+
+        label = f"Sheet of {show.literal(table.name)}"
+        st.selectbox(label, table.sheets, table.sheets.index(table.sheet), key=box, on_change=changed)
+    return table, digest
+
+
+def _mapping(workspace: Workspace, tables: Tables, draft: Draft) -> Mapping:
+    columns = list(tables[0].frame.columns)
+    if draft.given is None:
+        earlier = portfolios.remembered_mapping(workspace, columns, has_claims_file=bool(tables[1]))
+        draft.given = earlier.summary.mapping.for_next_file() if earlier else Mapping()
+        draft.remembered = earlier.name if earlier else ""
+    st.subheader("Confirm what each column is", anchor=False)
+    if draft.remembered:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(f"These columns match {draft.remembered}, so its mapping is filled in.")
+            st.button("Map the columns afresh", on_click=draft.start_again, args=(Mapping(),))
+    with st.expander("The first rows of each file"):
+        for table in filter(None, tables):
+            st.dataframe(table.frame.head(10).astype("str"), hide_index=True, placeholder="")
+
+    def suggested(given: Mapping, notes: list[str] | None = None) -> Mapping:
+        return roles.suggest(*building.parsers(tables, given), given, notes)
+
+    if draft.held.get("suggested", [None])[0] != draft.form:
+        notes: list[str] = []
+        draft.held["suggested"] = draft.form, (suggested(draft.given, notes), notes)
+    mapping, doubts = draft.held["suggested"][1]
+    for doubt in doubts:
+        st.text(doubt)
+    columns += [name for name in mapping.cover_flags if name not in columns]
+    claim_columns = list(tables[1].frame.columns) if tables[1] else None
+    return mapping_form(mapping, columns, claim_columns, draft.key, suggested)
+
+
+def _to_replace(workspace: Workspace, sources: dict[str, str], draft: Draft) -> Portfolio | None:
+    """An earlier import of the same file or under the same name, if the user wants it withdrawn."""
+    digest = next(iter(sources.values()))
+    alike = [p for p in workspace.records(Portfolio) if p.name == draft.name or digest in p.sources.values()]
+    if not alike or amending.why_fixed(workspace, earlier := alike[-1]):
+        return None
+    in_use = bool(amending.made_from(workspace, earlier))
+    label = f"Withdraw the earlier {show.literal(earlier.name)}{', with its models and reviews' if in_use else ''}"
+    same_table = digest in earlier.sources.values() and earlier.summary.mapping.sheet == draft.reading.get("sheet")
+    is_correction = same_table and earlier.name == draft.name and not in_use
+    return earlier if st.checkbox(label, is_correction, key=f"replace {earlier.id} {is_correction}") else None

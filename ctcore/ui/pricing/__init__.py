@@ -1,0 +1,1 @@
+"""The forms that set judgements, change rates and price quotes."""

@@ -1,0 +1,292 @@
+"""The forms with which a preparer changes rates. Every change is stored at once, so a refresh loses nothing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from ctcore.errors import InputError
+from ctcore.models.manual.factors import Factor
+from ctcore.pricing import changes as kinds
+from ctcore.pricing.book import Book
+from ctcore.pricing.changes import AnyChange
+from ctcore.pricing.reading import read_changes, where
+from ctcore.review import rate_tables
+from ctcore.ui import show
+from ctcore.ui.forms import Form
+from ctcore.ui.importing import uploads
+from ctcore.ui.pricing.judgement_forms import target_of
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.governance import versions
+from ctcore.workflows.pricing import proposing
+
+Make = Callable[[str], Sequence[AnyChange]]  # given the reason
+
+
+@dataclass(frozen=True)
+class Editor:
+    findings: Findings
+    book: Book
+
+    def _form(self, name: str) -> Form:
+        review = self.findings.review.id
+        return Form(self.findings.workspace, f"rates {review} {name}", versions.draft_of(review))
+
+    def _apply(self, form: Form, make: Make, label: str = "Apply") -> None:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            reason = st.text_input(max_chars=2000, **form.box("Reason"))
+            asked = form.pressed(label, submits=True, type="primary")
+
+        def apply() -> None:
+            if not reason.strip():
+                raise InputError("Give a reason. It goes into the pack, with your name.")
+            proposing.add(self.findings.workspace, self.findings.review, make(reason))
+
+        if asked:
+            form.do(apply)
+
+    def of_factor(self, factor: Factor) -> None:
+        tools = {"Multiply": self._multiply, "Set": self._set, "Group": self._group}
+        if factor.points:
+            tools |= {"Band": self._band, "Smooth": self._smooth, "Make monotone": self._monotone}
+        if self.book.has_current:
+            tools["Go part of the way"] = self._part_way
+        chosen = st.segmented_control(
+            "Change", list(tools), default="Multiply", required=True, key=f"tool {bool(factor.points)}"
+        )
+        form = self._form(f"{chosen} {factor.name}")
+        with st.form(form.key, border=False):
+            with st.container(horizontal=True):
+                make = tools[chosen](form, factor)
+            self._apply(form, make)
+
+    def _where(self, form: Form, factor: Factor) -> Callable[[], dict[str, Any]]:
+        if not factor.points:
+            levels = st.multiselect(options=[*factor.levels, "(any other value)"], **form.box("Levels"))
+        else:
+            low = st.number_input(value=None, format="%g", placeholder="The lowest", **form.box("From"))
+            high = st.number_input(value=None, format="%g", placeholder="The highest", **form.box("To, inclusive"))
+
+        def chosen() -> dict[str, Any]:
+            found = {"low": low, "high": high} if factor.points else {"levels": tuple(levels)}
+            if all(value in (None, ()) for value in found.values()):
+                raise InputError(f"Say which {'values' if factor.points else 'levels'} of {factor.name} to change.")
+            return {"factor": factor.name} | found
+
+        return chosen
+
+    def _multiply(self, form: Form, factor: Factor) -> Make:
+        chosen, by = (
+            self._where(form, factor),
+            st.number_input(value=None, format="%g", placeholder="0.9 takes 10% off", **form.box("By")),
+        )
+        return lambda reason: [kinds.Scale(**chosen(), multiplier=_given(by, "multiplier"), reason=reason)]
+
+    def _set(self, form: Form, factor: Factor) -> Make:
+        chosen, to = self._where(form, factor), st.number_input(value=None, format="%g", **form.box("Relativity"))
+        return lambda reason: [kinds.Set(**chosen(), relativity=_given(to, "relativity"), reason=reason)]
+
+    def _group(self, form: Form, factor: Factor) -> Make:
+        chosen = self._where(form, factor)
+        return lambda reason: [kinds.Group(**chosen(), reason=reason)]
+
+    def _band(self, form: Form, factor: Factor) -> Make:
+        text = st.text_input(placeholder="25, 30, 50, 70", **form.box("New bands start at"))
+
+        def make(reason: str) -> list[AnyChange]:
+            starts = pd.to_numeric(
+                pd.Series(text.replace(";", " ").replace(", ", " ").split(), dtype="str"), errors="coerce"
+            )
+            if starts.empty or not np.isfinite(starts).all():
+                raise InputError(
+                    "Give numbers with a comma and a space between them, and no thousands mark: 25, 30, 50."
+                )
+            return [kinds.Band(factor=factor.name, starts=tuple(starts), reason=reason)]
+
+        return make
+
+    def _smooth(self, form: Form, factor: Factor) -> Make:
+        widths = {"Lightly": 0.15, "Moderately": 0.3, "Firmly": 0.6}
+        how = st.selectbox("How much", list(widths), 1)
+        return lambda reason: [kinds.Smooth(factor=factor.name, width=widths[how], reason=reason)]
+
+    def _monotone(self, form: Form, factor: Factor) -> Make:
+        way = st.selectbox("As it rises, the relativity", ["Never falls", "Never rises"])
+        return lambda reason: [kinds.Monotone(factor=factor.name, rising=way == "Never falls", reason=reason)]
+
+    def _part_way(self, form: Form, factor: Factor) -> Make:
+        share = st.number_input("Share of the move from current (%)", value=50.0, format="%g", step=5.0)
+        name = factor.name if st.selectbox("For", ["This factor", "Every factor"]) == "This factor" else None
+        return lambda reason: [kinds.PartWay(factor=name, share=_share(share, "share", 0, 100), reason=reason)]
+
+    def table(self, factor: Factor, table: pd.DataFrame) -> None:
+        columns = rate_tables.columns(self.findings.results, factor.name, table)
+        formats = {"count": "%,.0f", "2": "%.2f", "3": "%.3f", "change": "%+.1f%%"}
+        config: dict[str, Any] = {
+            name: st.column_config.NumberColumn(title, format=formats[style])
+            for name, (title, style) in columns.items()
+            if style != "text"
+        }
+        config |= {
+            "level": st.column_config.TextColumn("Level"),
+            "proposed": st.column_config.NumberColumn("Proposed (type here)", format="%.3f"),
+        }
+        form, state = self._form(f"table {factor.name}"), st.session_state
+        # Edits are held by their place in the table, so while there are any, it keeps the rows that it was drawn with.
+        has_edits = state.get(f"grid of {form.key}", {}).get("edited_rows")
+        if not has_edits or list(state[f"rows of {form.key}"]["level"]) == list(table["level"]):
+            state[f"rows of {form.key}"] = table
+        table = state[f"rows of {form.key}"]
+        with st.form(form.key, border=False):
+            edited = st.data_editor(
+                table.assign(change=100 * table["change"])[list(columns)].reset_index(drop=True),
+                hide_index=True,
+                column_config=config,
+                disabled=[name for name in columns if name != "proposed"],
+                placeholder="",
+                key=f"grid of {form.key}",
+            )
+
+            def make(reason: str) -> list[AnyChange]:
+                rows = table.assign(typed=edited["proposed"].to_numpy()).dropna(subset="typed")
+                return [
+                    kinds.Set(factor=factor.name, **_values_of(row), relativity=row["typed"], reason=reason)
+                    for _, row in rows[~np.isclose(rows["typed"], rows["proposed"], rtol=1e-9)].iterrows()
+                ]
+
+            self._apply(form, make, "Apply the edits")
+
+    def upload(self, factor: Factor, table: pd.DataFrame) -> None:
+        template = pd.DataFrame({"factor": factor.name, "level": table["level"], "now": table["proposed"].round(4)})
+        template = template.assign(multiplier="", relativity="", reason="")
+        show.download("Download this table, to fill in", lambda: portfolios.as_csv(template), "changes.csv")
+        st.caption("Fill in a multiplier or a relativity on the rows to change. One file can change several factors.")
+        numbers = [other.name for other in self.book.factors if other.points]
+        form = self._form("upload")
+        with uploads.answers(form.key) as answers, st.form(form.key, border=False):
+            file = st.file_uploader("A file of changes", uploads.KINDS, key=f"file of {form.key}")
+
+            def make(reason: str) -> Sequence[AnyChange]:
+                if not file:
+                    raise InputError("Choose a file first.")
+                with uploads.on_disk(self.findings.workspace, file) as path:
+                    if not (found := read_changes(path, numbers, reason, **answers)):
+                        raise InputError(f"No row of {path.name} has a multiplier or a relativity filled in.")
+                    return found
+
+            self._apply(form, make, "Apply the file")
+
+    def of_all_factors(self) -> None:
+        steps: dict[str, type[kinds.TablesOnly | kinds.Refit | kinds.Rebase]] = {
+            "Tables only: a base rate and one table for each factor, as a rating engine loads them": kinds.TablesOnly,
+            "Refit the other factors around those changed so far": kinds.Refit,
+            "Only rebase, to the fitted model's total": kinds.Rebase,
+        }
+        form = self._form("all")
+        with st.form(form.key, border=False):
+            chosen = st.radio("Step", list(steps), label_visibility="collapsed")
+            self._apply(form, lambda reason: [steps[chosen](reason=reason)])
+
+    def of_level(self, changes: kinds.Changes) -> None:
+        (aim, limits), target, response = (
+            kinds.standing(changes),
+            self.findings.review.paper.target,
+            self.findings.results.response,
+        )
+        money, form = self.book.is_premium, self._form("level")
+        with st.form(form.key, border=False):
+            with st.container(horizontal=True, vertical_alignment="bottom"):
+                first = (
+                    aim.ratio if isinstance(aim, kinds.TargetRatio) else target.ratio if target and not aim else None
+                )
+                ratio = _percent_box(form, "Target ratio (%)", first) if money else None
+                change = _percent_box(
+                    form, "Or overall change (%)" if money else "Overall change (%)", getattr(aim, "change", None)
+                )
+                held = getattr(aim or target, "fixed_expense", 0.0)
+                expense = (
+                    st.number_input(
+                        step=1.0,
+                        format="%g",
+                        **form.box(response.heading("Fixed expense for a policy-year"), float(held)),
+                    )
+                    if money
+                    else 0.0
+                )
+            with st.container(horizontal=True):
+                cap = floor = None
+                if self.book.has_current:
+                    cap = _percent_box(form, "Largest rise (%)", limits.cap if limits else None)
+                    floor = _percent_box(
+                        form, "Largest fall (%)", abs(limits.floor) if limits and limits.floor is not None else None
+                    )
+                least = limits.minimum if limits and limits.minimum else None
+                minimum = (
+                    st.number_input(
+                        value=None,
+                        format="%g",
+                        placeholder="None",
+                        **form.box(response.heading("Minimum premium"), least),
+                    )
+                    if money
+                    else None
+                )
+
+            def make(reason: str) -> list[AnyChange]:
+                new: list[AnyChange] = []
+                # Whichever of the two was just typed is the one meant.
+                typed_change = change is not None and change != _in_percent(getattr(aim, "change", None))
+                if change is not None and ratio is not None and typed_change == (ratio != _in_percent(first)):
+                    raise InputError("Give a target ratio or an overall change, not both.")
+                if change is not None and (typed_change or ratio is None):
+                    new.append(
+                        kinds.TargetChange(
+                            change=_share(change, "change", -90, 300), fixed_expense=expense, reason=reason
+                        )
+                    )
+                elif ratio is not None:
+                    new.append(kinds.TargetRatio(ratio=target_of(ratio).ratio, fixed_expense=expense, reason=reason))
+                if cap is not None or floor is not None or minimum:
+                    rise = None if cap is None else _share(cap, "largest rise", 0, 1000)
+                    fall = None if floor is None else -_share(abs(floor), "largest fall", 0, 99)
+                    new.append(kinds.Limits(cap=rise, floor=fall, minimum=minimum or 0, reason=reason))
+                elif limits:
+                    raise InputError("To have no limits, take them out of the list of changes.")
+                standing = [old.model_dump(exclude={"reason", "author"}) for old in (aim, limits) if old]
+                return [one for one in new if one.model_dump(exclude={"reason", "author"}) not in standing]
+
+            self._apply(form, make)
+        if money and target and not aim:
+            st.caption("The ratio shown is the paper's target. Apply it, or type an overall change to use instead.")
+
+
+def _values_of(row: "pd.Series") -> dict[str, Any]:
+    return (
+        where(row["level"], is_number=False)
+        if pd.isna(row["lowest"])
+        else {"low": row["lowest"], "high": row["highest"]}
+    )
+
+
+def _in_percent(share: float | None) -> float | None:
+    return None if share is None else round(100.0 * share, 8)
+
+
+def _percent_box(form: Form, label: str, share: float | None) -> float | None:
+    return st.number_input(value=None, format="%g", step=0.5, placeholder="None", **form.box(label, _in_percent(share)))
+
+
+def _given(value: float | None, name: str) -> float:
+    if value is None:
+        raise InputError(f"Give the {name}.")
+    return value
+
+
+def _share(percent: float, name: str, low: float, high: float) -> float:
+    if not low <= percent <= high:
+        raise InputError(f"The {name} must be between {low:g}% and {high:g}%.")
+    return round(percent / 100, 10)

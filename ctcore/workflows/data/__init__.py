@@ -1,0 +1,1 @@
+"""Storing portfolios, and setting one beside another."""

@@ -1,0 +1,1 @@
+"""Editions of a review, and the reports and bundles made from them."""

@@ -1,0 +1,182 @@
+"""A review as one file, from which an auditor can recompute every figure."""
+
+import io
+import json
+import zipfile
+from contextlib import nullcontext
+from pathlib import Path
+from typing import IO, Any
+
+from pydantic import BaseModel
+
+from ctcore import outputs
+from ctcore.analysis import evidence
+from ctcore.analysis.comparing import TOLERANCE, Comparison
+from ctcore.analysis.layout import Layout
+from ctcore.analysis.rivals import GBM
+from ctcore.analysis.scored import Scored
+from ctcore.errors import InputError
+from ctcore.legacy import verdicts as format_1
+from ctcore.review.checks.registry import verdicts
+from ctcore.review.sections import Verdict
+from ctcore.wording import counted, listed
+from ctcore.workflows.documents import editions
+from ctcore.workflows.modelling import assessing, scoring
+from ctcore.workspace import reviews
+from ctcore.workspace.backups import unpack
+from ctcore.workspace.log import canonical
+from ctcore.workspace.records import Amendment, Event, Model, Portfolio, Record, Report, SignedEdition
+from ctcore.workspace.reviews import Review
+from ctcore.workspace.store import FILES, Workspace
+from ctcore.workspace.verifying import files_in, record_faults
+
+BUNDLE_FORMAT = 3
+INDEX = "bundle.json"
+
+
+class Index(BaseModel):
+    format: int
+    review: str
+    records: dict[str, dict[str, Any]]  # as stored
+    log: list[dict[str, Any]]
+    verdicts: list[Verdict]  # on the latest version
+
+
+def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> None:
+    """The bundle holds the policy data, so it is as confidential as the portfolio."""
+    workspace.actor.require("preparer", "approver")
+    review = reviews.load(workspace, review_id)
+    assessment, model, portfolio = assessing.subjects(workspace, review)
+    records: list[Record] = [workspace.get(Portfolio, model.portfolio), portfolio, model, assessment, review.opening]
+    records += [workspace.get(Model, model.parent)] if model.parent else []
+    for kind in (Report, SignedEdition, Event):
+        records += workspace.records(kind, review=review.id)
+    records += [a for a in workspace.records(Amendment) if a.subject in {record.id for record in records}]
+    bodies = {record.id: json.loads(record.stored) for record in records}
+    index = Index(
+        format=BUNDLE_FORMAT,
+        review=review.id,
+        records=bodies,
+        log=[entry for entry in workspace.entries() if entry["record"] in bodies],
+        verdicts=editions.Findings(workspace, review).verdicts,
+    )
+    whole = outputs.replacing(target) if isinstance(target, Path) else nullcontext(target)
+    with whole as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(INDEX, json.dumps(index.model_dump()), zipfile.ZIP_DEFLATED)
+        for path in {workspace.path(record, role) for record in records for role in record.files}:
+            archive.write(path, f"{FILES}/{path.name}")
+        for name, record in {record.document: record for record in records if record.document}.items():
+            archive.writestr(f"{FILES}/{name}", workspace.document(record))
+    with workspace.changing() as change:
+        change.log(f"Exported the evidence bundle of {review.name}")
+
+
+def as_bytes(workspace: Workspace, review_id: str) -> bytes:
+    export(workspace, review_id, content := io.BytesIO())
+    return content.getvalue()
+
+
+def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]:
+    """Load a bundle into an empty workspace and rescore it. Returns what was confirmed, and what differs."""
+    if workspace.entries():
+        raise InputError("Recompute a bundle in an empty workspace: name a new folder with --workspace.")
+    with workspace.scratch() as folder:
+        unpack(source, folder, INDEX)
+        index, holds = _read_index(folder / INDEX, source.name), files_in(folder / FILES)
+        texts = {name: canonical(body) for name, body in index.records.items()}
+        if faults := record_faults(index.log, texts, holds, holds):
+            return [], faults
+        _load(workspace, index, folder / FILES)
+        review = reviews.load(workspace, index.review)
+        assessment, model, portfolio = assessing.subjects(workspace, review)
+        basis = assessment.layout.basis
+        layout, _, tables = assessing.gather(workspace, model, portfolio, basis, folder / "scores", lambda _: None)
+        tables, compared = evidence.from_json(evidence.to_json(tables)), Comparison()
+        compared.add(assessing.results_of(workspace, review).evidence, tables)
+        figures = compared.figures
+        for part in ("", *layout.parts):
+            again = scoring.part_path(folder / "scores", part)
+            _compare_scores(compared, assessing.scored_of(workspace, review, part), again, layout.of_part(part))
+
+    stated = [(review, index.verdicts)]
+    for signature in review.signatures:
+        signed = review.at_version(signature.version)
+        if (signature.data_hash, signature.model_hash) != (portfolio.id, model.id):
+            compared.differences.append(f"The signature on version {signed.version} is not for this data and model.")
+        stated.append((signed, editions.Findings(workspace, signed).verdicts))
+    judged = {name for version, said in stated for name in _compare_verdicts(compared, workspace, version, said)}
+    faults = list(dict.fromkeys(compared.differences))
+    with workspace.changing() as change:
+        change.log(f"Recomputed {review.name}: {counted(len(faults), 'difference')}")
+
+    confirmed = [
+        "All that can still be worked out recomputes." if compared.not_compared else "Everything recomputes.",
+        f"Rescored {portfolio.summary.reconciliation.used.rows:,} rows, and compared {figures:,} figures (within "
+        f"{TOLERANCE:.2%}), {counted(len(judged), 'verdict')} and {counted(len(review.signatures), 'signature')}.",
+    ]
+    if compared.not_compared:
+        names = listed(dict.fromkeys(compared.not_compared), 100)
+        confirmed.append(f"Intact as stored, but this ctcore no longer works them out in the same way: {names}.")
+    confirmed.append(f"Compare with the pack: data {portfolio.id}, model {model.id}.")
+    hashes = {version.version: version.pack_hash for version, _ in stated}
+    return confirmed + [f"Pack hash of version {number}: {hashes[number]}." for number in sorted(hashes)], faults
+
+
+def _read_index(path: Path, name: str) -> Index:
+    try:
+        index = json.loads(path.read_bytes())
+        if index["format"] == 1:
+            index["verdicts"] = [
+                Verdict(format_1.CHECK_IDS[title], title, status, "", revision=format_1.REVISION)
+                for title, status in index["verdicts"].items()
+            ]
+        if index["format"] <= BUNDLE_FORMAT:
+            return Index.model_validate(index)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{name} is damaged: its index cannot be read.") from error
+    raise InputError(
+        f"This bundle has format {index['format']}; this ctcore reads up to {BUNDLE_FORMAT}. Upgrade ctcore."
+    )
+
+
+def _load(workspace: Workspace, index: Index, files: Path) -> None:
+    """In the order of the original log, which a review's events depend on."""
+    with workspace.changing() as change:
+        for name in {name for body in index.records.values() for name in body.get("files", {}).values()}:
+            change.keep(files / name)
+        for name in dict.fromkeys(entry["record"] for entry in sorted(index.log, key=lambda entry: entry["number"])):
+            body = index.records[name]
+            if body.get("document"):
+                change.keep_document((files / body["document"]).read_bytes())
+            change.add_as_stored(
+                canonical(body), f"Loaded from an evidence bundle: {body['kind']} {body.get('name', '')}".strip()
+            )
+    editions.migrate(workspace)
+
+
+def _compare_scores(compared: Comparison, stored: Scored, path: Path, layout: Layout) -> None:
+    """Pinned views are drawn from the stored scores, so those must match too, policy by policy."""
+    sides = [scored.within("all").rows(["*"]) for scored in (stored, Scored(path, layout))]
+    for rows in (rows for rows in sides if GBM.id in rows):
+        rows[GBM.id] = rows[GBM.id].where(rows["holdout"])  # nothing is drawn from the rest, which format 1 stored
+    compared.add({"scores": sides[0]}, {"scores": sides[1]})
+    if layout.bandings != stored.layout.bandings:
+        compared.differences.append("The segments differ.")
+    if abs((layout.prior or 1) / (stored.layout.prior or 1) - 1) > TOLERANCE:
+        compared.differences.append("The prior differs.")
+
+
+def _compare_verdicts(compared: Comparison, workspace: Workspace, review: Review, stated: list[Verdict]) -> list[str]:
+    """Each is judged again by the rule that gave it, where that is still here. Returns the ids of those that were."""
+    # The stored tables were compared already. Judging on them keeps rounding, or a newer table, from moving a colour.
+    results = assessing.results_of(workspace, review)
+    judge = format_1.verdicts if any(verdict.revision == format_1.REVISION for verdict in stated) else verdicts
+    found, judged = {(verdict.id, verdict.revision): verdict.status for verdict in judge(results)}, []
+    for verdict in stated:
+        if (status := found.get((verdict.id, verdict.revision))) is None:
+            compared.not_compared.append(f"the verdict on {verdict.title}")
+            continue
+        judged.append(verdict.id)
+        if status != verdict.status:
+            compared.differences.append(f"Version {review.version}, {verdict.title}: {verdict.status} became {status}")
+    return judged

@@ -1,0 +1,225 @@
+"""What a version of a review says: worked out by today's code until it is signed, and as stored from then on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from ctcore.analysis.scored import Scored
+from ctcore.legacy import verdicts as format_1
+from ctcore.predictors.predictor import Quoting
+from ctcore.review import drilling, method, pack, topics
+from ctcore.review.checks.registry import verdicts
+from ctcore.review.edition import Edition
+from ctcore.review.paper import Pin
+from ctcore.review.results import Results
+from ctcore.review.sections import Block, Section, Verdict
+from ctcore.review.submission import Submission
+from ctcore.wording import day, listed
+from ctcore.workflows.modelling import assessing
+from ctcore.workspace import people, reviews
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.log import now
+from ctcore.workspace.records import Assessment, Model, SignedEdition
+from ctcore.workspace.reviews import Review
+from ctcore.workspace.store import Access, AlteredError, Change, Workspace
+
+
+@dataclass(frozen=True)
+class Findings:
+    """One version of a review, as pages and commands show it.
+
+    A `part`, such as one peril's severity, is a breakdown of the stored scores, and is never an edition.
+    """
+
+    workspace: Workspace
+    review: Review
+    part: str = ""
+
+    @cached_property
+    def results(self) -> Results:
+        return assessing.results_of(self.workspace, self.review, self.part)
+
+    @property
+    def scored(self) -> Scored:
+        return assessing.scored_of(self.workspace, self.review, self.part)
+
+    @cached_property
+    def model(self) -> Model:
+        return assessing.subjects(self.workspace, self.review)[1]
+
+    @cached_property
+    def signed(self) -> Edition | None:
+        if self.part or not (decision := self.review.decision):
+            return None
+        if decision.edition:
+            record = self.workspace.get(SignedEdition, decision.edition)
+        elif stored := self.workspace.records(SignedEdition, pack_hash=decision.signature.pack_hash):
+            record = stored[0]
+        else:
+            return _of_format_1(self.workspace, self.review)
+        return _read(self.workspace.path(record, "edition"))
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return self.signed.verdicts if self.signed else verdicts(self.results)
+
+    def section(self, topic: str) -> Section:
+        if self.signed:
+            return self.signed.sections.get(topic) or Section("", ["This was no part of the signed version."])
+        results = self.results
+        if self.part and topic == "importance":
+            results = assessing.results_of(self.workspace, self.review, self.part, with_drivers=True)
+        return topics.section(topic, results, self.verdicts)
+
+    def edition(self) -> Edition:
+        if self.part:
+            results = assessing.results_of(self.workspace, self.review, self.part, with_drivers=True)
+            return pack.annex(self.review.name, self.review.version, results, self.verdicts, now())
+        return self.signed or compose(self.workspace, self.review)
+
+
+def compose(workspace: Workspace, review: Review) -> Edition:
+    """By today's code."""
+    results = assessing.results_of(workspace, review)
+    found = verdicts(results)
+    change, differences = _change(workspace, review, results, found)
+    submission = _submission(workspace, review, found, change, {"Audit log head": workspace.head()})
+    return pack.edition(replace(submission, differences=differences), now())
+
+
+def store(change: Change, review: Review, edition: Edition, action: str) -> SignedEdition:
+    assert review.decision
+    record = SignedEdition(review=review.id, version=review.version, pack_hash=review.decision.signature.pack_hash)
+    with change.workspace.scratch() as folder:
+        (folder / "edition").write_bytes(edition.to_bytes())
+        return change.add(record, f"{action}: {review.name}, version {review.version}", {"edition": folder / "edition"})
+
+
+def open_workspace(folder: Path, actor: Actor, access: Access = "create") -> Workspace:
+    """Unless it is only to be read, one from an earlier release is first brought up to date."""
+    workspace = Workspace(folder, actor, access)
+    if access != "read":
+        migrate(workspace)
+    return workspace
+
+
+def migrate(workspace: Workspace) -> None:
+    """Store an edition for each version that format 1 signed. A run that is cut short is finished by the next.
+
+    An altered record is passed over here, and reported wherever it is used, so that the rest can still be read.
+    """
+    system = Workspace(workspace.folder, Actor(name=people.SYSTEM))
+    try:
+        stored = {record.pack_hash for record in system.records(SignedEdition)}
+        waiting = [d for d in reviews.decisions(system) if not d.edition and d.signature.pack_hash not in stored]
+    except AlteredError:
+        return
+    for decision in waiting:
+        try:
+            review = reviews.load(system, decision.review).at_version(decision.signature.version)
+            edition = _of_format_1(system, review)
+        except AlteredError:
+            continue
+        with system.changing() as change:
+            if not system.records(SignedEdition, pack_hash=decision.signature.pack_hash):
+                store(change, review, edition, "Stored the edition of a version signed in format 1")
+
+
+def _of_format_1(workspace: Workspace, review: Review) -> Edition:
+    note = (
+        "This version was signed before ctcore stored editions. Its figures and verdicts are those that were signed, "
+        "set out again by a later ctcore. The signed PDF is the record."
+    )
+    found = format_1.verdicts(assessing.results_of(workspace, review))
+    return pack.edition(
+        replace(
+            _submission(workspace, review, found, "Change since last time: see the signed PDF.", {}),
+            notices=[note],
+            thresholds=review.opening.thresholds.model_dump(exclude_unset=True),
+        ),
+        now(),
+    )
+
+
+def _submission(
+    workspace: Workspace, review: Review, found: list[Verdict], change: str, more_hashes: dict[str, str]
+) -> Submission:
+    assessment, model, portfolio = assessing.subjects(workspace, review)
+    results = assessing.results_of(workspace, review)
+    hashes = {f"Source file {name}": value for name, value in portfolio.sources.items()}
+    hashes |= {"Data": portfolio.id, "Model": model.id, "Scores and evidence": assessment.id, "Pack": review.pack_hash}
+    fitted = model
+    if model.parent:
+        fitted, hashes["Fitted model"] = workspace.get(Model, model.parent), model.parent
+    return Submission(
+        name=review.name,
+        book=review.opening.book,
+        version=review.version,
+        status=review.status,
+        preparers=review.preparers,
+        results=results,
+        fitted=_results_on(workspace, fitted) if model.parent else None,
+        verdicts=found,
+        pinned=[_pinned(workspace, review, results, pin) for pin in review.paper.of_kind(Pin).values()],
+        made=model.method,
+        training=model.training,
+        architecture=fitted.recipe.architecture if model.can(Quoting) else "",
+        change_kinds=[each.kind for each in model.changes],
+        change=change,
+        differences=[],
+        signatures=review.signatures,
+        done=review.done,
+        earlier_actions=review.earlier_actions,
+        hashes=hashes | more_hashes,
+        versions=assessment.versions,
+        thresholds=results.thresholds.model_dump(),
+    )
+
+
+def _results_on(workspace: Workspace, model: Model) -> Results | None:
+    """Of any review of it: a model's own tables are the same in all of them."""
+    for review in reviews.every(workspace):
+        if workspace.get(Assessment, review.opening.assessment).model == model.id:
+            return assessing.results_of(workspace, review)
+    return None
+
+
+def _pinned(workspace: Workspace, review: Review, results: Results, pin: Pin) -> Section:
+    part = pin.view.part
+    results = assessing.results_of(workspace, review, part) if part else results
+    level = drilling.level(results, assessing.scored_of(workspace, review, part), pin.view)
+    of = f" ({results.response.name})" if part else ""
+    return replace(level, title=f"Pinned: {level.title}{of}", blocks=[f"{pin.author}: {pin.comment}", *level.blocks])
+
+
+def _change(workspace: Workspace, review: Review, results: Results, found: list[Verdict]) -> tuple[str, list[Block]]:
+    """Against the last version of the book that was approved before this review opened."""
+    earlier = [
+        (signature, other)
+        for other in reviews.every(workspace)
+        for signature in other.signatures
+        if other.id != review.id and other.opening.book == review.opening.book
+        if signature.outcome.startswith("approved") and signature.at <= review.opening.opened
+    ]
+    if not earlier:
+        return "Change since last time: this workspace holds no earlier approval for this book.", []
+    signature, last = max(earlier, key=lambda pair: pair[0].at)
+    approved = Findings(workspace, last.at_version(signature.version))
+    was, before = {verdict.id: verdict.status for verdict in approved.verdicts}, approved.results.overall
+    moved = [f"{v.title} from {was[v.id]} to {v.status}" for v in found if was.get(v.id, v.status) != v.status]
+    old, new = approved.model, assessing.subjects(workspace, review)[1]
+    said = f"Change since {last.name}, approved on {day(signature.at)}"
+    if old.response == new.response:
+        said += (
+            f", each on its own holdout: A/E from {before['ae']:.2f} to {results.overall['ae']:.2f}, and Gini from "
+            f"{before['gini']:.3f} to {results.overall['gini']:.3f}."
+        )
+    else:
+        said += f": that was a model of {old.modelled.name}, so its figures do not compare."
+    differences = method.differences(*(method.facts(m.method, m.training, m.modelled, m.basis) for m in (old, new)))
+    return f"{said} Verdicts changed: {listed(moved, 20) or 'none'}.", differences
+
+
+@lru_cache(maxsize=8)
+def _read(path: Path) -> Edition:
+    return Edition.from_bytes(path.read_bytes())

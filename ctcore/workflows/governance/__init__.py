@@ -1,0 +1,1 @@
+"""Writing, signing and monitoring a review, and who may do each."""

@@ -1,0 +1,80 @@
+"""Renaming or withdrawing what was stored by mistake. Nothing is deleted, and the log keeps the reason."""
+
+from ctcore.errors import InputError
+from ctcore.workflows.governance import monitoring
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Assessment, Model, Monitoring, Opening, Portfolio
+from ctcore.workspace.store import Workspace
+
+Amendable = Portfolio | Model | Opening | Monitoring
+KINDS: dict[str, type[Amendable]] = {kind.kind: kind for kind in (Portfolio, Model, Opening, Monitoring)}
+LONGEST_NAME = 100
+
+
+def made_from(workspace: Workspace, record: Amendable) -> list[Amendable | Assessment]:
+    """All that rests on it, however indirectly."""
+    ids = {record.id}
+    found: list[Amendable | Assessment] = []
+    kinds: list[type[Amendable | Assessment]] = [Model, Model, Assessment, Opening, Monitoring]
+    for kind in kinds:  # each rests only on those before it; a proposal is a model that rests on a model
+        found += [other for other in workspace.records(kind) if other.rests_on & ids and other.id not in ids]
+        ids |= {other.id for other in found}
+    return found
+
+
+def why_fixed(workspace: Workspace, record: Amendable) -> str | None:
+    """None unless a signed version rests on it."""
+    ids = {record.id, *(other.id for other in made_from(workspace, record))}
+    for review in reviews.every(workspace):
+        if review.signatures and review.id in ids:
+            return f"Signed version {review.signatures[-1].version} of {review.name} rests on it, so it stays as it is."
+    return None
+
+
+def rename(workspace: Workspace, record: Amendable, name: str, reason: str) -> None:
+    name = " ".join(name.split())
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise InputError(f"Give a new name, of at most {LONGEST_NAME} characters.")
+    with workspace.changing() as change:
+        record = _checked(workspace, record, reason)
+        if any(other.name == name for other in workspace.records(type(record))):
+            raise InputError(f"There is already a {record.kind} called {name}.")
+        change.amend(record, name, reason.strip(), f"Renamed {record.kind} {record.name} to {name}")
+
+
+def withdraw(workspace: Workspace, record: Amendable, reason: str) -> list[Amendable | Assessment]:
+    """It goes with all that was made from it. Returns what went."""
+    with workspace.changing() as change:
+        gone = [_checked(workspace, record, reason), *made_from(workspace, record)]
+        for run in (each for each in gone if isinstance(each, Monitoring)):
+            if monitoring.unanswered(workspace, review := reviews.load(workspace, run.review)):
+                raise InputError(f"{review.name} has a breach waiting for an answer. Answer it on Monitoring first.")
+        for each in gone:
+            change.amend(each, each.name, reason.strip(), f"Withdrew {each.kind} {each.name}", withdrawn=True)
+    return gone
+
+
+def reviewed_models(workspace: Workspace) -> list[Model]:
+    """Those on which a review was ever opened. Any other is a job's, unfinished."""
+    opened = {opening.assessment for opening in workspace.ever(Opening)}
+    reviewed = {assessment.model for assessment in workspace.ever(Assessment) if assessment.id in opened}
+    return [model for model in workspace.records(Model) if model.id in reviewed]
+
+
+def withdraw_unreviewed(workspace: Workspace, ids: set[str], reason: str) -> None:
+    with workspace.changing() as change:
+        unreviewed = ids - {model.id for model in reviewed_models(workspace)}
+        for model in (model for model in workspace.records(Model) if model.id in unreviewed):
+            for each in (model, *made_from(workspace, model)):
+                change.amend(each, each.name, reason, f"Withdrew {each.kind} {each.name}", withdrawn=True)
+
+
+def _checked(workspace: Workspace, record: Amendable, reason: str) -> Amendable:
+    """The record as it now stands: someone else may have changed it since it was shown."""
+    workspace.actor.require("preparer")
+    if not reason.strip():
+        raise InputError("Give a reason, for the log.")
+    record = workspace.get(type(record), record.id)
+    if fixed := why_fixed(workspace, record):
+        raise InputError(fixed)
+    return record

@@ -1,0 +1,152 @@
+"""Which models are in force, which reviews wait for whom, and what is overdue."""
+
+from datetime import date
+
+from ctcore.errors import InputError
+from ctcore.review import tries
+from ctcore.review.indication import Indication
+from ctcore.review.judgements import with_range
+from ctcore.review.sections import Block, Section, Table
+from ctcore.wording import Style, day, listed
+from ctcore.workflows.governance import monitoring
+from ctcore.workflows.modelling import assessing, bases
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Assessment, Model, Portfolio, Report, Retired
+from ctcore.workspace.reviews import Review
+from ctcore.workspace.store import Workspace
+
+
+def standing(review: Review) -> str:
+    """Of a review that was approved."""
+    if signed := review.approval:
+        return f"Version {signed.version}, {signed.outcome} by {signed.signer} on {day(signed.at)}"
+    assert review.retirement
+    why = review.retirement.reason if isinstance(review.retirement, Retired) else "a later version was rejected"
+    return f"Retired by {review.retirement.author} on {day(review.retirement.logged_at)}: {why}"
+
+
+def signed_pack(workspace: Workspace, review: Review) -> Report:
+    """Of the approved version."""
+    return workspace.get(Report, next(d.report for d in review.decisions if d.signature == review.approval))
+
+
+def finished_models(workspace: Workspace) -> list[Model]:
+    """A model whose job is still scoring it, or died doing so, is not offered."""
+    scored = {assessment.model for assessment in workspace.records(Assessment)}
+    return [model for model in workspace.records(Model) if model.id in scored]
+
+
+def finished_model(workspace: Workspace, reference: str) -> Model:
+    """By its id or name. An unfinished one does not hide an earlier one of the same name."""
+    model, finished = workspace.get(Model, reference), finished_models(workspace)
+    if found := [other for other in finished if other.id == model.id or other.name == reference]:
+        return found[-1]
+    raise InputError(
+        f"{model.name} was never checked: its job is still running, or was stopped. Wait, or make it again."
+    )
+
+
+def most_pressing(workspace: Workspace) -> tuple[Review, str] | None:
+    """The review that matters now, and why: one awaiting a decision, else the newest in draft or in force."""
+    newest = reviews.every(workspace)[::-1]
+    if submitted := next((review for review in newest if review.status == "submitted"), None):
+        return (
+            submitted,
+            f"Version {submitted.version} is waiting for {submitted.approver or 'any approver'} to decide.",
+        )
+    in_force = {review.id for review in reviews.in_force(workspace).values()}
+    for review in newest:
+        if review.status in ("draft", "deferred"):
+            return review, f"Version {review.version} is {'a draft' if review.status == 'draft' else 'deferred'}."
+        if review.id in in_force and review.approval:
+            return review.at_version(review.approval.version), f"In force for {review.opening.book}."
+    return (newest[0], "This is the latest review. It is not in force.") if newest else None
+
+
+def inventory(workspace: Workspace, today: date) -> list[Section]:
+    in_force, overdue, waiting = [], [], []
+    breaches: list[list[str]] = []
+    monitored: dict[str, monitoring.Finding | None] = {}
+    for book, review in reviews.last_approved(workspace).items():
+        if not (signed := review.approval):
+            in_force.append([book, "None", f"{review.name}: {standing(review)}", "", ""])
+            continue
+        found = monitored[review.id] = monitoring.finding(workspace, review)
+        latest = found.advice.capitalize() if found else "Not yet monitored"
+        if found and found.unanswered:
+            latest += "; a condition is breached"
+        due = day(signed.next_review) if signed.next_review else "None set"
+        in_force.append([book, review.name, standing(review), due, latest])
+        if signed.next_review and signed.next_review < today:
+            overdue.append([review.name, "The next review", review.paper.fields.get("owner", ""), due])
+    for review in reviews.every(workspace):
+        found = monitored.get(review.id)
+        unanswered = found.unanswered if found else monitoring.unanswered(workspace, review)
+        breaches += [[review.name, breach.finding] for breach in unanswered]
+        if review.status in ("draft", "deferred", "submitted"):
+            whom = (review.approver or "Any approver") if review.status == "submitted" else listed(review.preparers)
+            waiting.append([review.name, f"{review.status.capitalize()}, version {review.version}", whom])
+        for action in review.open_actions.values():
+            if action.due < today:
+                overdue.append([review.name, action.text, action.owner, day(action.due)])
+
+    def section(title: str, headings: list[str], rows: list[list[str]], otherwise: str) -> Section:
+        block: Block = Table.of_text("", headings, rows) if rows else otherwise
+        return Section(title, [block])
+
+    return [
+        section(
+            "In force",
+            ["Book", "Review", "Decision", "Next review", "Monitoring"],
+            in_force,
+            "No model has been approved yet.",
+        ),
+        *([section("Breaches waiting for an answer", ["Review", "Breach"], breaches, "")] if breaches else []),
+        section("Waiting", ["Review", "Status", "Waiting for"], waiting, "No review is waiting."),
+        section("Overdue", ["Review", "What", "Owner", "Due"], overdue, "Nothing is overdue."),
+    ]
+
+
+def outdated_indications(workspace: Workspace) -> list[str]:
+    """A warning for each signed review whose indicated change today's method puts outside its range, or the reverse."""
+    found = []
+    for review in reviews.every(workspace):
+        assessment, model, portfolio = assessing.subjects(workspace, review)
+        if not (review.approval and (signed := assessment.layout.basis) and signed.is_outdated):
+            continue
+        results = assessing.results_of(workspace, review.at_version(review.approval.version))
+        try:
+            basis = bases.by_todays_method(workspace, model, portfolio).basis
+        except InputError as error:
+            found.append(f"{review.name} was signed on an earlier method, and today's cannot repeat it. {error}")
+            continue
+        (title, then, style), now = tries.headline(Indication(results)), tries.answer(results, basis)[1]
+        if not (now.low <= then.value <= now.high and then.low <= now.value <= then.high):
+            found.append(
+                f"{review.name} was signed on an earlier method. {title}: {with_range(then, style)} as signed, and "
+                f"{with_range(now, style)} by today's. It stays as signed. Import the extract and review it again."
+            )
+    return found
+
+
+def model_scores(workspace: Workspace) -> Section:
+    rows = []
+    for assessment in reversed(workspace.records(Assessment)):
+        model = workspace.get(Model, assessment.model)
+        title = model.name  # the assessment's own name dates from before any renaming
+        if assessment.portfolio != model.portfolio:
+            title += f", on {workspace.get(Portfolio, assessment.portfolio).name}"
+        scores = assessing.read_evidence(workspace.path(assessment, "evidence"))["overall"].set_index("model")
+        challengers = [scores["deviance"].get(name) for name in ("glm", "gbm")]
+        rows.append([title, model.method.title, *scores.loc["price", ["ae", "gini", "deviance"]], *challengers])
+    columns: list[tuple[str, Style]] = [
+        ("Model", "text"),
+        ("Kind", "text"),
+        ("A/E", "3"),
+        ("Gini", "3"),
+        ("Deviance", "3"),
+    ]
+    columns += [("GLM's deviance", "3"), ("GBM's deviance", "3")]
+    return Section(
+        "Holdout scores", [Table("", columns, rows)], basis="Scores can be compared only on the same portfolio."
+    )

@@ -1,0 +1,1 @@
+"""Training a model, scoring a portfolio with it, and opening a review."""

@@ -1,0 +1,154 @@
+"""The basis of a review: settling it, trying other judgements, and carrying it to later extracts."""
+
+from datetime import timedelta
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from ctcore.indication import rate_level
+from ctcore.indication.basis import Basis, Doubt
+from ctcore.indication.concluding import TimeModel
+from ctcore.indication.history import History
+from ctcore.indication.judgements import Judgements
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, ROW
+from ctcore.portfolio.periods import DAYS_A_YEAR, days, spans
+from ctcore.responses.registry import RESPONSES
+from ctcore.workflows.data import aligning, experience, portfolios
+from ctcore.workflows.data.aligning import Alignment
+from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.store import Workspace
+
+if TYPE_CHECKING:
+    from ctcore.indication.settling import Settled
+
+OWN_HISTORY = 2  # years of a later extract, from which it shows its own trends better than the review's carry forward
+_CARRIED = {"cap", "loading", "tail", "trend", "frequency_trend", "severity_trend", "event_loading", "term_months"}
+
+
+def settled(
+    workspace: Workspace, portfolio: Portfolio, judgements: Judgements, like: Model | None = None, **more: Any
+) -> "Settled":
+    """With the factors and perils of the model `like`, if one is given. `more` is for `settle`."""
+    from ctcore.indication.settling import settle
+
+    summary = portfolio.summary
+    trained = aligning.trained_on(workspace, like) if like else summary.mapping
+    align = Alignment.between(trained, summary.mapping).only(trained.factors or [])
+    rows = align.read(workspace, portfolio, [HOLDOUT, *RESPONSES["cost"].columns(summary)])
+    return settle(
+        rows,
+        portfolios.movements(workspace, portfolio),
+        summary.money,
+        (trained.categorical or [], trained.continuous or []),
+        judgements,
+        has_cover_dates=bool(summary.mapping.start),
+        perils=like.basis.perils if like and like.basis else None,
+        cover_flags=list(trained.cover_flags),
+        **more,
+    )
+
+
+@cached(LRUCache(16), key=lambda _, model, portfolio: (model.parent or model.id, portfolio.id), lock=Lock())
+def by_todays_method(workspace: Workspace, model: Model, portfolio: Portfolio) -> "Settled":
+    """With the model's judgements or, on another portfolio, those of them that are not tied to its own years."""
+    judgements = model.recipe.judgements
+    if portfolio.id != model.portfolio:
+        judgements = Judgements(**judgements.model_dump(include=_CARRIED))
+    return settled(workspace, portfolio, judgements, model)
+
+
+def current(workspace: Workspace, model: Model) -> Basis | None:
+    """The model's basis or, if an earlier method settled that, the one that today's would."""
+    if model.basis and model.basis.is_outdated:
+        return by_todays_method(workspace, model, workspace.get(Portfolio, model.portfolio)).basis
+    return model.basis
+
+
+@cached(LRUCache(4), lock=Lock())
+def _time_model(history: Path) -> TimeModel:
+    return TimeModel(History.model_validate_json(history.read_bytes()))
+
+
+def warm_up(workspace: Workspace, model: Model) -> None:
+    """Fits what a first try would wait for."""
+    if "history" in model.files:
+        _time_model(workspace.path(model, "history")).fits(model.recipe.judgements)
+
+
+@cached(LRUCache(4), key=lambda _, portfolio, cap: (portfolio.id, cap), lock=Lock())
+def _with_cap(workspace: Workspace, portfolio: Portfolio, cap: float | None) -> tuple[Basis, TimeModel]:
+    found = settled(workspace, portfolio, Judgements(cap=cap))
+    assert found.history
+    return found.basis, TimeModel(found.history)
+
+
+def tried(workspace: Workspace, model: Model, judgements: Judgements) -> Basis:
+    """The basis that a new review with these judgements would have. Only another cap needs the claims again."""
+    portfolio, basis = workspace.get(Portfolio, model.portfolio), model.basis
+    judgements.check(portfolio.summary.money)
+    if basis and "history" in model.files and judgements.cap == model.recipe.judgements.cap:
+        time_model = _time_model(workspace.path(model, "history"))
+    else:
+        basis, time_model = _with_cap(workspace, portfolio, judgements.cap)
+    concluded: Basis = time_model.conclude(basis, judgements)
+    return concluded
+
+
+def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> Basis | None:
+    """On which a model is tested on a portfolio. Another portfolio's claims are restated as the model's own were, so
+    that A/E tests the basis too, but its rates, its maturity and the year to be priced are its own.
+    """
+    if portfolio.id == model.portfolio or not model.basis:
+        return model.basis
+    aligning.check(workspace, model, portfolio)
+    basis, money = for_monitoring(workspace, model, portfolio), portfolio.summary.money
+    if not (basis and basis.as_at and money.as_at):
+        return basis
+    from ctcore.indication.summarising import premium_history
+
+    trained, response = aligning.trained_on(workspace, model), RESPONSES[model.response].on(basis)
+    align = Alignment.between(trained, portfolio.summary.mapping)
+    rows = align.only(trained.factors or []).read(workspace, portfolio, response.columns(portfolio.summary))
+    end = days(money.as_at) + 1
+    if end - spans(rows, end)[0].min() >= OWN_HISTORY * DAYS_A_YEAR - 10:
+        own = by_todays_method(workspace, model, portfolio)
+        kept = ("outlook", "on_level", "on_level_error", "rates_from", "term")
+        return basis.model_copy(update={name: getattr(own.basis, name) for name in kept})
+
+    ready = experience.with_claims(workspace, portfolio, response, align)
+    known = experience.as_known(workspace, portfolio, ready, align)[""].loc[rows[ROW]]
+    below, above = np.average(known[["below", "above"]], axis=0, weights=known["known"] * rows[EXPOSURE].to_numpy())
+
+    def widened(doubt: Doubt) -> Doubt:
+        return Doubt(below=float(np.hypot(doubt.below, below)), above=float(np.hypot(doubt.above, above)))
+
+    assert basis.rates_from
+    later = max(money.as_at - basis.as_at, timedelta())
+    update: dict[str, object] = {
+        "perils": [peril.model_copy(update={"doubt": widened(peril.doubt)}) for peril in basis.perils],
+        "doubt": widened(basis.doubt),
+        "rates_from": basis.rates_from + later,
+        "carried_forward": (1 + basis.trend) ** (later.days / DAYS_A_YEAR),
+    }
+    if history := premium_history(rows, end, (trained.categorical or [], trained.continuous or [])):
+        level = rate_level.estimated(history)
+        update |= {"on_level": level.factors, "on_level_error": float(level.errors.std())}
+        update["sources"] = basis.sources | {"on_level": "estimated"}
+    return basis.model_copy(update=update)
+
+
+def for_monitoring(workspace: Workspace, model: Model, portfolio: Portfolio) -> Basis | None:
+    """The periods that were left out of the review stay out, and the extract's own gaps go too."""
+    if not (basis := current(workspace, model)):
+        return None
+    perils = []
+    for peril in basis.perils:
+        gaps = [gap for gap in portfolio.summary.money.gaps if gap.is_for(peril.members)]
+        if peril.timing and gaps:
+            left_out = [*peril.timing.left_out, *((days(gap.first), days(gap.last) + 1) for gap in gaps)]
+            peril = peril.model_copy(update={"timing": peril.timing.model_copy(update={"left_out": left_out})})
+        perils.append(peril)
+    return basis.model_copy(update={"perils": perils, "outlook": None, "is_carried": True})

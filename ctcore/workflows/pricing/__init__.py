@@ -1,0 +1,1 @@
+"""Proposing rates, quoting with them and shipping them."""

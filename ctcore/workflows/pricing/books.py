@@ -1,0 +1,49 @@
+"""A scored portfolio, laid out for trying rate changes on."""
+
+from dataclasses import replace
+
+from ctcore.analysis.scored import Scored
+from ctcore.portfolio.columns import ROW
+from ctcore.predictors.predictor import Quoting
+from ctcore.predictors.proposal import Proposal
+from ctcore.pricing.book import Book
+from ctcore.workflows.data import aligning, portfolios
+from ctcore.workflows.modelling import training
+from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.store import Workspace
+
+
+def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, most_rows: int | None = None) -> Book:
+    """With `most_rows`, a larger portfolio is sampled."""
+    layout, present, every = scored.layout, scored.columns, scored.within("all")
+    whole = every.totals().iloc[0]
+    columns = ['"row"', "policy", "holdout", "claims", "exposure", f"{layout.estimate} AS fitted"]
+    columns.append("renewing" if "renewing" in present else "exposure AS renewing")
+    if "current" in present:
+        columns += ["current", "charged"]
+    elif "incumbent" in present:
+        columns += ["incumbent AS current", "incumbent AS charged"]
+    step = 1 + (int(whole["rows"]) - 1) // most_rows if most_rows else 1
+    scores = every.rows([*columns, *(f"band_{j}" for j in range(len(layout.bandings)))], one_in=step)
+
+    whole_model = aligning.alignment(workspace, model, portfolio)
+    align = replace(whole_model.only(model.training.factors), tariff=whole_model.tariff)
+    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW).loc[scores["row"]]
+    level = float(whole["claims"] / whole[layout.estimate])
+    if layout.basis:
+        renewing = every.sums({"cost": f"sum(renewing * {layout.estimate})"})["cost"].item()
+        level = layout.basis.level(None, level, renewing)
+    predictor = training.load(workspace, model, Quoting)
+    fitted = predictor.fitted if isinstance(predictor, Proposal) else predictor
+    return Book(
+        policies=align(rows).reset_index(drop=True),
+        scores=scores,
+        factors=fitted.grid(),
+        own_tables=fitted.one_way_tables(),
+        described=fitted.is_described_by_tables,
+        perils=fitted.perils(),
+        cover_flags=fitted.cover_flags,
+        is_premium="current" in present,
+        level=level,
+        share=len(scores) / whole["rows"],
+    )

@@ -1,0 +1,125 @@
+"""Checking a rating engine's prices against a model's."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ctcore.errors import AmbiguityError, InputError
+from ctcore.portfolio.columns import INCUMBENT
+from ctcore.portfolio.sources.column_types import refuse
+from ctcore.portfolio.sources.parsing import Decimal, Parser
+from ctcore.portfolio.sources.reading import read_table
+from ctcore.portfolio.spelling import folded
+from ctcore.predictors.predictor import TARIFF, Exportable
+from ctcore.recipes import Recipe
+from ctcore.review.go_live import PriceCheck
+from ctcore.tariff.checking import rounding
+from ctcore.tariff.checking.account import Evidence
+from ctcore.tariff.checking.diagnosis import diagnose
+from ctcore.tariff.premium import CURRENT
+from ctcore.tariff.rate_book import RateBook
+from ctcore.wording import counted, listed
+from ctcore.workflows.governance import standing
+from ctcore.workflows.modelling import training
+from ctcore.workflows.pricing import quoting
+from ctcore.workspace.log import file_digest
+from ctcore.workspace.records import Model
+from ctcore.workspace.store import Workspace
+
+COARSEST = 0.02  # of a typical price: the most rounding that still leaves something to check
+
+
+def check_prices(
+    workspace: Workspace,
+    model: Model,
+    path: Path,
+    price: str | None = None,
+    decimal: Decimal | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> PriceCheck:
+    """`price` names the column of the engine's prices for a policy-year. Logged with the file's hash."""
+    workspace.actor.require("preparer", "approver")
+    predictor, signed = training.load(workspace, model, Exportable), standing.of(workspace, model)
+    rating, sign = predictor.rating(), model.modelled.currency
+    book = RateBook.of(rating) if rating else RateBook.flat(model.response, predictor.grid())
+    # A proposal of tables only has no use for the prior that its fitted model started from.
+    reader = model if book.prior_col else model.model_copy(update={"recipe": Recipe()})
+    quotes = quoting.read_quotes(workspace, reader, path, decimal, sheet, encoding).policies
+    quotes[INCUMBENT] = quotes.get(INCUMBENT, 1.0)
+    if quotes.empty:
+        raise InputError(f"{path.name} has no quotes.")
+    source = Parser(read_table(path, sheet, encoding=encoding), decimal)
+    quotes[CURRENT] = _numbers(source, CURRENT) if source.has(CURRENT) else np.nan
+    column = price or _price_column(source, book.output, [*quotes.columns, TARIFF])
+    engine, expected = _numbers(source, column).to_numpy(float), predictor.quote(quotes)["price"].to_numpy(float)
+    if np.isnan(engine).all():
+        raise InputError(f"Column {column!r} of {path.name} holds no prices.")
+    allowed = rounding.allowance(engine, is_money=bool(sign) or book.output == "premium")
+    # A network's own prices are in single precision.
+    tolerance = allowed + expected * (1e-6 if rating and rating.is_multiplicative else 1e-5)
+    matches = np.abs(engine - expected) <= tolerance
+    if allowed.min() > COARSEST * np.median(expected) and matches.mean() > 0.5:
+        raise InputError(f"Column {column!r} is rounded too coarsely to check. Give the prices more decimal places.")
+
+    prior = quotes[INCUMBENT].to_numpy(float) if rating else expected
+    # A price that is plainly wrong may have been rounded more than once on its way.
+    tolerance = np.where(np.abs(engine - expected) > 10 * tolerance, 2 * tolerance, tolerance)
+    evidence = Evidence(book, quotes, prior, quotes[CURRENT].to_numpy(float), engine, tolerance)
+    faults, explained = ([], matches) if matches.all() else diagnose(evidence)
+    prices = {"engine": engine, "model": expected, "tolerance": allowed, "matches": matches, "explained": explained}
+    check = PriceCheck(
+        pd.DataFrame(prices, quotes.index),
+        faults,
+        sign,
+        signed.status == "signed",
+        _untested(evidence),
+        file_digest(path),
+    )
+    outcome = "all match" if matches.all() else f"{(~matches).sum():,} wrong"
+    with workspace.changing() as change:
+        change.log(
+            f"Checked {counted(len(quotes), 'price')} in {path.name} against {model.name} ({signed.status}): "
+            f"{outcome}. File hash {check.file_hash}",
+            model.id,
+        )
+    return check
+
+
+def _numbers(source: Parser, name: str) -> "pd.Series":
+    numbers = source.numbers(name)
+    refuse(source, name, numbers.isna() & ~source.blank(name), "is not a number", "Mend it, or leave it blank")
+    return numbers
+
+
+def _price_column(source: Parser, output: str, inputs: list[str]) -> str:
+    others = [str(title) for title in source.frame.columns if folded(title) not in map(folded, inputs)]
+    for name in ("price", output):
+        if folded(name) in map(folded, others):
+            return name
+    if not (choices := [title for title in others if source.numeric_share(title) > 0.5]):
+        raise InputError(f"{source.table.name} has no column of the engine's prices. Add one, named price.")
+    question = f"Which column of {source.table.name} holds the engine's prices?"
+    raise AmbiguityError(question, "price", {title: title for title in choices})
+
+
+def _untested(evidence: Evidence) -> list[str]:
+    """A file vouches only for the table rows and limits that set some price in it."""
+    book, account, untested = evidence.book, evidence.as_signed, []
+    rate = account.rates.sum(1)
+    offered = account.pricing.scale * (rate + account.pricing.fixed_expense)
+    for factor, lookup in zip(book.factors, evidence.lookups, strict=False):
+        count = len(factor.levels) + len(factor.points)
+        if len(rows := np.setdiff1d(np.arange(count), lookup.rows[account.prices == offered])):
+            if factor.levels:
+                untested.append(f"{factor.name} {listed(lookup.labels(rows))}")
+            else:
+                untested.append(f"{len(rows):,} of {counted(count, 'band')} of {factor.name}")
+    pricing = account.pricing
+    for name, left_out in (("cap", None), ("floor", None), ("minimum", 0.0)):
+        without = pricing.model_copy(update={name: left_out})
+        if without != pricing and (without.price(rate, evidence.current) == account.prices).all():
+            why = f", which needs a column {CURRENT}" if left_out is None and not (evidence.current > 0).any() else ""
+            untested.append(f"the {name}{why}")
+    return untested

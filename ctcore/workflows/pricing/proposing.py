@@ -1,0 +1,210 @@
+"""Trying changes on a review's model, and making a proposal of them."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import pandas as pd
+
+from ctcore.analysis.evidence import Evidence
+from ctcore.errors import InputError
+from ctcore.portfolio.columns import ROW
+from ctcore.predictors.predictor import Quoting, Stage
+from ctcore.predictors.proposal import Proposal
+from ctcore.pricing.book import Book
+from ctcore.pricing.changes import AnyChange, Changes, TargetRatio, standing
+from ctcore.pricing.effects import effects, prices
+from ctcore.pricing.proposed import Proposed, rates_after
+from ctcore.review.paper import Target
+from ctcore.wording import counted
+from ctcore.workflows.data import aligning, portfolios
+from ctcore.workflows.governance import amending, writing
+from ctcore.workflows.governance.amending import LONGEST_NAME
+from ctcore.workflows.modelling import assessing, training
+from ctcore.workflows.pricing import books
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Draft
+from ctcore.workspace.reviews import Review
+from ctcore.workspace.store import Workspace
+
+MOST_TRIED = 750_000  # rows on which a draft is tried. A proposal is worked out on all of them.
+
+
+def book_of(workspace: Workspace, review: Review) -> Book:
+    assessment, model, portfolio = assessing.subjects(workspace, review)
+    if not model.can(Quoting):
+        raise InputError("A column of predictions has no relativities to change. Train a model, or adopt the GLM.")
+    kept = _kept(workspace.path(assessment, "scores"))
+    if not kept:
+        book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review), MOST_TRIED)
+        if portfolio.id != model.portfolio:
+            held_back = portfolios.read(workspace, portfolio, [ROW])[ROW][aligning.held_back(workspace, portfolio)]
+            book = replace(book, scores=book.scores.assign(held_back=book.scores["row"].isin(held_back)))
+        kept.append(book)
+    return kept[0]
+
+
+@lru_cache(maxsize=2)
+def _kept(scores: Path) -> list[Book]:
+    return []
+
+
+def tried(workspace: Workspace, review: Review, changes: Changes, factor: str | None = None) -> Evidence:
+    """The tables of what the changes would do, with one factor's relativities or all."""
+    book, layout = book_of(workspace, review), assessing.subjects(workspace, review)[0].layout
+    return effects(
+        book, Proposed.of(book, changes), rates_after(book, changes).rows, layout, [factor] if factor else None
+    )
+
+
+def draft(workspace: Workspace, review_id: str) -> Draft:
+    return next(reversed(workspace.records(Draft, review=review_id)), Draft(review=review_id, number=0, changes=()))
+
+
+def add(workspace: Workspace, review: Review, new: Sequence[AnyChange]) -> None:
+    """They follow whatever the draft holds by now, so two people's changes are both kept."""
+    if not new:
+        raise InputError("That changes nothing.")
+    signed = authored(workspace, new)
+    _redraft(workspace, review, f"Tried {counted(len(new), 'rate change')}", lambda now: (*now.changes, *signed))
+
+
+def remove(workspace: Workspace, review: Review, change: AnyChange) -> None:
+    def without(now: Draft) -> Changes:
+        place = max((place for place, other in enumerate(now.changes) if other == change), default=len(now.changes))
+        return (*now.changes[:place], *now.changes[place + 1 :])
+
+    _redraft(workspace, review, "Took a rate change out of the draft", without)
+
+
+def start_from(workspace: Workspace, review: Review, changes: Changes) -> None:
+    _redraft(workspace, review, "Started the draft of rates afresh", lambda _: changes)
+
+
+def undo(workspace: Workspace, review: Review, seen: int) -> None:
+    """`seen` is the number of the draft that the user was looking at."""
+    workspace.actor.require("preparer")
+    with workspace.changing() as change:
+        drafts = {record.number: record for record in workspace.records(Draft, review=review.id)}
+        if max(drafts, default=0) != seen:
+            raise InputError("The draft has changed since this page was drawn. Look at it again before you undo.")
+        if seen:
+            earlier = drafts.get(drafts[seen].before, Draft(review=review.id, number=0, changes=()))
+            back = Draft(review=review.id, number=seen + 1, changes=earlier.changes, before=earlier.before)
+            change.add(back, f"Undid a rate change: {review.name}")
+
+
+def authored(workspace: Workspace, changes: Sequence[AnyChange]) -> Changes:
+    return tuple(change.model_copy(update={"author": workspace.actor.name.strip()}) for change in changes)
+
+
+def _redraft(workspace: Workspace, review: Review, action: str, changed: Callable[[Draft], Changes]) -> None:
+    """A list that cannot be worked out is never stored. That can take long, so it is done without the write lock."""
+    workspace.actor.require("preparer")
+    book = book_of(workspace, review)
+    while True:
+        now = draft(workspace, review.id)
+        Proposed.of(book, changes := changed(now))
+        with workspace.changing() as change:
+            if draft(workspace, review.id).number != now.number:
+                continue
+            if changes != now.changes:
+                record = Draft(review=review.id, number=now.number + 1, changes=changes, before=now.number)
+                change.add(record, f"{action}: {review.name}")
+            return
+
+
+def check(workspace: Workspace, review: Review, changes: Changes, name: str) -> None:
+    if not changes:
+        raise InputError("There are no changes to propose.")
+    if not 0 < len(name.strip()) <= LONGEST_NAME:
+        raise InputError(f"Give the proposal a name, of at most {LONGEST_NAME} characters.")
+    _require_free(workspace, name.strip())
+    Proposed.of(book_of(workspace, review), changes)
+
+
+def _require_free(workspace: Workspace, name: str) -> None:
+    if any(model.name == name for model in amending.reviewed_models(workspace)):
+        raise InputError(f"There is already a model called {name}. Give the proposal another name.")
+
+
+def propose(workspace: Workspace, review: Review, changes: Changes, name: str, stage: Stage) -> str:
+    """Stores a model, scores it, and returns the id of its review. The fitted model's files are shared, unchanged."""
+    workspace.actor.require("preparer")
+    check(workspace, review, changes, name)
+    stage("Working out the changes", 0, [])
+    _, model, portfolio = assessing.subjects(workspace, review)
+    book = book_of(workspace, review)
+    if book.share < 1:
+        book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
+    proposed = Proposed.of(book, changes)
+    fields = {"name": name.strip(), "parent": model.parent or model.id, "drafted_on": model.drafted_on or review.id}
+    with workspace.scratch() as folder:
+        for role in ("model", "challengers"):
+            shutil.copyfile(workspace.path(model, role), folder / role)
+        (folder / "proposed").write_text(proposed.model_dump_json(), encoding="utf-8")
+        with workspace.changing() as change:
+            record = model.model_copy(update=fields | {"changes": changes})
+            proposal = change.add(record, f"Proposed {record.name}", {path.name: path for path in folder.iterdir()})
+    assessment = assessing.assess(
+        workspace, proposal, portfolio, lambda done: stage("Scoring and checking", 0.1 + 0.9 * done, [])
+    )
+    stage("Opening the review", 1, [])
+    _require_free(workspace, proposal.name)  # another may have finished first
+    opened = assessing.open_review(
+        workspace, assessment, review.opening.thresholds, review.opening.book, review.preparers
+    )
+    carry_over(workspace, reviews.load(workspace, review.id), opened, changes)
+    return opened
+
+
+def carry_over(workspace: Workspace, review: Review, opened: str, changes: Changes) -> None:
+    """What was written about the model still holds. The decision sought does not."""
+    for name, text in review.paper.fields.items():
+        if name != "decision_sought":
+            writing.write(workspace, opened, name, text, "")
+    for entry in review.paper.register_entries.values():
+        writing.add(workspace, opened, entry)
+    aim, target = standing(changes)[0], review.paper.target
+    if isinstance(aim, TargetRatio):
+        target = Target(ratio=aim.ratio, fixed_expense=aim.fixed_expense)
+    if target:
+        writing.add(workspace, opened, target)
+
+
+def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> bytes:
+    """Every row of the portfolio, with its current and proposed premium. A proposal's own changes give its stored
+    prices. A row with no cover for any modelled peril is left blank.
+    """
+    workspace.actor.require("preparer", "approver")
+    _, model, portfolio = assessing.subjects(workspace, review)
+    book, predictor = book_of(workspace, review), training.load(workspace, model, Quoting)
+    if book.share < 1:
+        book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
+    is_stored = tuple(changes) == model.changes
+    proposed = predictor.proposed if isinstance(predictor, Proposal) and is_stored else Proposed.of(book, changes)
+    rate = proposed.rate(book["fitted"], proposed.rows(book.policies))
+    price, response = prices(book, proposed, rate), model.modelled
+
+    what = "premium" if book.is_premium else response.measure
+    unit, scale = (
+        (f"{response.currency.strip()} a policy-year", 1) if book.is_premium else (response.unit, response.scale)
+    )
+    now = book["charged" if book.has_current else "fitted"]
+    rates = {f"{'Current' if book.has_current else 'Fitted'} {what}": now}
+    if book.is_premium:
+        rates["Current premium at today's rates"] = book["current"]
+    rates[f"Proposed {what}"] = price
+    if proposed.pricing and proposed.pricing.has_limits:
+        rates[f"Proposed {what} as new business"] = proposed.pricing.new_business(rate)
+    figures = pd.DataFrame({f"{name} ({unit})": scale * values for name, values in rates.items()})
+    figures["Change (%)"] = 100 * (price / pd.Series(now).where(now > 0) - 1)
+    figures["Weight in the overall change (policy-years)"] = book.years
+
+    policy = portfolio.summary.mapping.policy
+    rows = portfolios.read(workspace, portfolio, [ROW, policy]).join(figures.round(6).set_axis(book["row"]), on=ROW)
+    with workspace.changing() as change:
+        change.log(f"Exported the current and proposed {what} of {counted(len(rows), 'row')}: {review.name}", model.id)
+    return portfolios.as_csv(rows.rename(columns={ROW: "Row in the file"}))

@@ -1,0 +1,181 @@
+"""Pricing quotes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ctcore.errors import InputError
+from ctcore.models.inputs import prior_rates
+from ctcore.models.manual.factors import Factor
+from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT, ROW
+from ctcore.portfolio.sources.column_types import refuse, typed_factors
+from ctcore.portfolio.sources.parsing import Decimal, Parser
+from ctcore.portfolio.sources.reading import read_table
+from ctcore.portfolio.spelling import folded
+from ctcore.predictors.in_context import InContext
+from ctcore.predictors.predictor import TARIFF, Quoting
+from ctcore.predictors.proposal import Proposal
+from ctcore.review import new_risks
+from ctcore.review.sections import Section
+from ctcore.tariff.premium import CURRENT, LEAST_PREMIUM, MOST_PRICE
+from ctcore.workflows.data import aligning, portfolios
+from ctcore.workflows.modelling import training
+from ctcore.workflows.pricing import policies
+from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.store import Workspace
+
+MOST_QUOTES = 1_000_000
+_LISTED = ["price", "lower", "upper", "prior_weight", "unseen"]
+
+
+@dataclass(frozen=True)
+class Quotes:
+    policies: pd.DataFrame  # as the model names and reads them
+    as_given: pd.DataFrame  # the user's own columns
+
+
+def read_quotes(
+    workspace: Workspace,
+    model: Model,
+    path: Path,
+    decimal: Decimal | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Quotes:
+    """A file needs only the model's factors, and the current tariff's rate if that is its prior. A proposal's limits
+    apply to the quotes that have a `current_price`.
+    """
+    mapping = aligning.trained_on(workspace, model)
+    parser = Parser(read_table(path, sheet, encoding=encoding), decimal)
+    quotes = _not_too_many(typed_factors(parser, mapping))
+    if model.tariff:
+        # An incumbent given as expected claims is no annual rate.
+        is_annual = model.response == "frequency" and mapping.incumbent_is == "rate"
+        names = [TARIFF, mapping.incumbent or ""] if is_annual else [TARIFF]
+        if not (found := [title for title in parser.frame.columns if folded(title) in map(folded, names)]):
+            raise InputError(
+                f"This model starts from the current tariff, so the file needs its annual rate, in a column "
+                f"named {names[-1]}."
+            )
+        quotes[INCUMBENT] = prior_rates(parser.numbers(found[0]).to_frame(found[0]), found[0])
+    if model.parent and parser.has(CURRENT):
+        quotes[CURRENT] = parser.numbers(CURRENT)
+        refuse(
+            parser,
+            CURRENT,
+            quotes[CURRENT].isna() & ~parser.blank(CURRENT),
+            "is not a number",
+            "Leave it blank for new business",
+        )
+    return Quotes(quotes, parser.frame)
+
+
+def quotes_in(workspace: Workspace, model: Model, portfolio: Portfolio) -> Quotes:
+    align = aligning.alignment(workspace, model, portfolio)
+    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW)
+    aligned = _not_too_many(align(rows))
+    return Quotes(aligned, aligned.rename(columns={INCUMBENT: TARIFF}))
+
+
+def price_list(quotes: Quotes, prices: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns, then ours. One of theirs that has the name of one of ours is marked as theirs."""
+    ours = prices.reindex(columns=[*_LISTED, *(name for name in ("with_later",) if name in prices)])
+    theirs = quotes.as_given.rename(columns=lambda name: f"{name} (given)" if name in ours else name)
+    return pd.concat([theirs, ours], axis=1)
+
+
+def reference_pool(workspace: Workspace, model: Model, later: Portfolio) -> pd.DataFrame:
+    """The learning data, and the rows of a later portfolio that are not already in it."""
+    network, align = training.load(workspace, model, InContext).model, aligning.alignment(workspace, model, later)
+    if absent := [
+        name for name in (network.fit_.policy_col, network.fit_.time_col) if name and name not in align.names
+    ]:
+        raise InputError(
+            f"To join the pool, {later.name} must be imported with a column that plays the part of {absent[0]}."
+        )
+    rows = align.read(workspace, later, [CLAIMS, EXPOSURE])[aligning.not_learned(workspace, model, later, align)]
+    return pd.concat([network.pool_, rows], ignore_index=True)
+
+
+def price_quotes(
+    workspace: Workspace, model: Model, quotes: pd.DataFrame, later: Portfolio | None
+) -> tuple[pd.DataFrame, Section]:
+    """Logged with the hash of the pool that was used."""
+    workspace.actor.require("preparer", "approver")
+    predictor, action = training.load(workspace, model, Quoting), f"Priced {len(quotes):,} quotes with {model.name}"
+    unseen, prices = predictor.unseen(quotes), predictor.quote(quotes)
+    _refuse_absurd(prices["price"], is_premium=isinstance(predictor, Proposal) and predictor.proposed.is_premium)
+    if later:
+        in_context, pool = training.load(workspace, model, InContext).model, reference_pool(workspace, model, later)
+        prices["with_later"] = in_context.predict(quotes, pool)
+        action += f", pool {in_context.pool_hash(pool)} (with portfolio {later.id})"
+    elif isinstance(predictor, InContext):
+        action += f", pool {predictor.model.pool_hash()}"
+    by_value = _unseen_values(predictor, quotes, unseen, prices)
+    prices = prices.assign(
+        row=quotes.index, unseen=[", ".join(unseen.columns[row]) if row.any() else "" for row in unseen.to_numpy()]
+    )
+    with workspace.changing() as change:
+        change.log(action, model.id)
+    return prices, new_risks.new_risks(model.modelled, prices, by_value)
+
+
+def _refuse_absurd(prices: "pd.Series", *, is_premium: bool) -> None:
+    """A cost may be nil, for want of cover, but a premium may not."""
+    if (absurd := ~prices.between(LEAST_PREMIUM if is_premium else 0, MOST_PRICE)).any():
+        row = absurd.idxmax()
+        raise InputError(
+            f"The quote in row {row} comes to {prices[row]:.3g}, which is no price to charge. Check its cover, and any "
+            f"{CURRENT} or {TARIFF}."
+        )
+
+
+def _unseen_values(
+    predictor: Quoting, quotes: pd.DataFrame, unseen: pd.DataFrame, prices: pd.DataFrame
+) -> pd.DataFrame:
+    """For each: its `factor` and `level`, `how` it was priced, and the number and mean figures of its `quotes`."""
+    tables = []
+    for factor in predictor.grid():
+        if not (new := unseen[factor.name]).any():
+            continue
+        values = quotes.loc[new, factor.name]
+        level = values.astype("str")
+        if factor.kind == "continuous":
+            low, high = factor.span or factor.reach or (-np.inf, np.inf)
+            level = pd.Series("(no such value)", values.index).mask(values < low, f"Under {low:,g}")
+            level = level.mask(values > high, f"Over {high:,g}")
+        rows = factor.rows_of(values)
+        hows = {row: _how_priced(factor, row) for row in np.unique(rows)}
+        own = prices[new].assign(level=level.mask(values.isna(), "(missing)"), how=[hows[row] for row in rows])
+        grouped = own.groupby(["level", "how"])
+        tables.append(grouped.mean().assign(factor=factor.name, quotes=grouped.size()).reset_index())
+    return pd.concat(tables).sort_values("quotes", ascending=False, kind="stable") if tables else pd.DataFrame()
+
+
+def _how_priced(factor: Factor, row: int) -> str:
+    if row < len(factor.points):
+        return "At the edge of the range that the model learned from"
+    if len(factor.levels) <= row < factor.missing_row:
+        return f"As a new code within {factor.parents.names[row - len(factor.levels)]}"
+    return "As average, with no loading or discount of its own"
+
+
+def template(workspace: Workspace, model: Model) -> pd.DataFrame:
+    """The columns that a file of quotes needs, with one made-up quote. Its reference is only carried through."""
+    example = policies.typical(workspace, model).rename(columns={INCUMBENT: TARIFF})
+    return pd.concat([pd.DataFrame({"quote reference": ["Example"]}), example], axis=1)
+
+
+def comparables(workspace: Workspace, model: Model, quote: pd.DataFrame, later: Portfolio | None) -> Section:
+    network, pool = training.load(workspace, model, InContext).model, later and reference_pool(workspace, model, later)
+    return new_risks.comparables(model.modelled, network.explain(quote, pool).iloc[0], network.comparables(quote, pool))
+
+
+def _not_too_many(quotes: pd.DataFrame) -> pd.DataFrame:
+    if len(quotes) > MOST_QUOTES:
+        raise InputError(
+            f"There are {len(quotes):,} quotes; the limit here is {MOST_QUOTES:,}. Price more through the Python API."
+        )
+    return quotes

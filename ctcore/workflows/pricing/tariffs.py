@@ -1,0 +1,166 @@
+"""Exporting a model for a rating engine."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+import ctcore
+from ctcore import outputs
+from ctcore.analysis import performance
+from ctcore.errors import InputError
+from ctcore.models.inputs import policy_numbers
+from ctcore.portfolio.columns import INCUMBENT
+from ctcore.predictors.predictor import TARIFF, Exportable
+from ctcore.render.escaping import escaped
+from ctcore.resources import folder
+from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.tariff.quotes import made_up
+from ctcore.tariff.rate_book import RateBook
+from ctcore.tariff.writers import listing
+from ctcore.wording import capitalised, with_interval
+from ctcore.workflows.data import experience
+from ctcore.workflows.governance import standing
+from ctcore.workflows.governance.standing import Standing
+from ctcore.workflows.modelling import training
+from ctcore.workspace.log import digest
+from ctcore.workspace.records import Model, Portfolio, Report
+from ctcore.workspace.store import Workspace
+
+Files = dict[str, str | bytes]
+AGREEMENT = 1e-5  # between a network's tables and its own prices, which are in single precision
+
+
+def export(workspace: Workspace, model: Model, out: Path | None = None) -> Report:
+    """A zip, stored and logged like a report, but not unless any copy to `out` was written."""
+    workspace.actor.require("preparer", "approver")
+    predictor, signed = training.load(workspace, model, Exportable), standing.of(workspace, model)
+    rating = predictor.rating()
+    book = rating and RateBook.of(rating)
+    files, absent = _engine_files(book, _test_quotes(workspace, model, predictor, book), signed) if book else ({}, {})
+    # Beside exact tables for each peril, one blended table would only mislead.
+    if not book or book.networks or book.output == "frequency":
+        files["relativities.xlsx"] = _relativities(workspace, model, predictor, signed)
+    read_me = jinja2.Template(
+        (folder("reports") / "tariff.txt").read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True
+    )
+    currency = model.basis.currency if model.basis else ""
+    about = read_me.render(stamp=_stamp(signed), book=book, files=files, absent=absent, currency=currency)
+    files = {"README.txt": about} | files
+    hashes = {name: digest(content) for name, content in files.items()}
+    files["manifest.json"] = json.dumps(signed.facts | {"ctcore": ctcore.__version__, "sha256": hashes}, indent=1)
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    with workspace.changing() as change:
+        if standing.of(workspace, model).facts != signed.facts:
+            raise InputError("This model was signed, superseded or retired while it was exported. Export it again.")
+        action = f"Exported the tariff of {model.name} ({signed.status})"
+        stored = change.add(_report(signed), action, document=content.getvalue())
+        if out:
+            outputs.write(out, content.getvalue())
+        return stored
+
+
+def latest_export(workspace: Workspace, signed: Standing) -> Report | None:
+    """Only one that was made under the model's present standing, since any other says something untrue of it."""
+    wanted = _report(signed)
+    stored = reversed(workspace.records(Report, model=signed.model.id))
+    return next(
+        (report for report in stored if (report.stem, report.pack_hash) == (wanted.stem, wanted.pack_hash)), None
+    )
+
+
+def _report(signed: Standing) -> Report:
+    """The mark comes first, because a long file name is cut short."""
+    model, signature = signed.model, signed.signature
+    mark = f"signed-v{signature.version}" if signature and signed.status == "signed" else signed.status.upper()
+    return Report(
+        name=f"Tariff of {model.name} ({signed.status})",
+        model=model.id,
+        stem=f"{mark}-{model.name}-tariff",
+        suffix="zip",
+        pack_hash=signature.pack_hash if signature else None,
+    )
+
+
+def _stamp(signed: Standing) -> list[str]:
+    """Each on one line, so that no user's text can end a comment."""
+    return [f"{label + ':':<12}{' '.join(escaped(text).split())}" for label, text in signed.lines]
+
+
+def _test_quotes(workspace: Workspace, model: Model, predictor: Exportable, book: RateBook) -> pd.DataFrame:
+    """With the model's own price for each, which the tables must give too."""
+    typical = 1.0
+    if book.prior_col:
+        rows = experience.of(workspace, workspace.get(Portfolio, model.portfolio), model.modelled, model.tariff).rows
+        typical = rows[INCUMBENT].mean()
+    quotes = made_up(book, typical)
+    expected = predictor.quote(quotes.assign(**{INCUMBENT: quotes.get(TARIFF, typical)}))["price"]
+    np.testing.assert_allclose(book.prices(quotes), expected, AGREEMENT, err_msg="The tables are not the model.")
+    return quotes.assign(**{f"expected_{book.output}": expected})
+
+
+def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tuple[Files, dict[str, str]]:
+    """Also returns why any database has no SQL."""
+    from ctcore.tariff.writers import onnx, workbook
+    from ctcore.tariff.writers.scripts import scripts
+
+    sql = scripts(book, "".join(f"-- {line}\n" for line in _stamp(signed)))
+    metadata = {key: value if isinstance(value, str) else json.dumps(value) for key, value in signed.facts.items()}
+    records = quotes.astype(object).where(quotes.notna(), None).to_dict("records")
+    files: Files = {
+        **sql.files,
+        "tariff.onnx": onnx.onnx_model(book, metadata),
+        "test_quotes.json": json.dumps(records, indent=1),
+    }
+    if not book.networks:
+        files["calculator.xlsx"] = workbook.workbook(book, quotes, signed.heading, escaped(signed.lines))
+        files |= {f"tables/{name}": text for name, text in listing.csv_files(book).items()}
+    return files, sql.absent
+
+
+def _relativities(workspace: Workspace, model: Model, predictor: Exportable, signed: Standing) -> bytes:
+    from ctcore.render.office import sheets
+
+    portfolio, response = workspace.get(Portfolio, model.portfolio), model.modelled
+    tariff = predictor.relativities(experience.of(workspace, portfolio, response, model.tariff))
+    holdout = experience.of(workspace, portfolio, response, model.tariff, holdout=True)
+    held, (claims, exposure) = holdout.rows, holdout.response.outcomes(holdout.rows)
+    column = portfolio.summary.mapping.policy
+    policy = policy_numbers(held[column]) if column else np.arange(len(held))
+    rows = pd.DataFrame({"policy": policy, "claims": claims, "exposure": exposure})
+    rows = rows.assign(price=predictor.predict(held), tables=tariff.predict(held))
+    exact, tabled = (row for _, row in performance.overall(rows, ["price", "tables"], response.family).iterrows())
+    apart = np.average((rows["tables"] / rows["price"] - 1).abs() > 0.1, weights=rows["exposure"])
+    about = [f"Annual {response.name} = the base x one relativity from each table. {tariff.note}"]
+    if not np.allclose(rows["tables"], rows["price"]):
+        about.append(
+            f"On the holdout, the tables alone raise deviance by {with_interval(tabled, 'deviance_lead', 'signed')}, "
+            f"from {exact['deviance']:.3f} to {tabled['deviance']:.3f}. Gini goes from {exact['gini']:.3f} to "
+            f"{tabled['gini']:.3f}. For {apart:.1%} of exposure they differ from the model by over 10%."
+        )
+    if not ((rating := predictor.rating()) and rating.is_multiplicative):
+        about.append('For tables that give the price exactly, make a proposal from this model with "tables only".')
+    columns: Columns = {}
+    for side, title in (("", ""), ("first_", "First factor: "), ("second_", "Second factor: ")):
+        columns[f"{side}level"] = (capitalised(f"{title}level"), "text")
+        columns[f"{side}at_least"] = (capitalised(f"{title}at least"), "plain")
+        columns[f"{side}below"] = (capitalised(f"{title}below"), "plain")
+    columns |= {"relativity": ("Relativity", "3"), "lower": ("95% from", "3"), "upper": ("95% to", "3")}
+    columns |= {"credibility": ("Credibility", "2"), "exposure": (response.exposure_heading, "count")}
+    blocks: list[Block] = [Table("", [("Base", "plain")], [[tariff.base]]), *about]
+    first = Section(
+        "Base rate and accuracy", [*blocks, Table.of_text("", ["", ""], signed.lines)], basis=signed.heading
+    )
+    return sheets(
+        [
+            first,
+            *(Section(name, [Table.of("", table, columns)]) for name, table in tariff.tables.items()),
+        ]
+    )

@@ -1,0 +1,137 @@
+"""From a later portfolio's experience to a draft of changes. The signed model stays as it is."""
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from ctcore.errors import InputError
+from ctcore.indication.development import maturity
+from ctcore.models.manual.updating import Belief, Update, update
+from ctcore.portfolio.columns import EXPOSURE, ROW, START, STOP
+from ctcore.predictors.predictor import Stage, Tabulated
+from ctcore.pricing import grid
+from ctcore.pricing.changes import Experience, Limits, TargetChange, TargetRatio
+from ctcore.wording import counted, listed
+from ctcore.workflows.data import aligning, experience, portfolios
+from ctcore.workflows.governance import monitoring
+from ctcore.workflows.modelling import assessing, bases, training
+from ctcore.workflows.pricing import proposing
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.reviews import Review
+from ctcore.workspace.store import Workspace
+
+LEAST_MOVE = 0.001  # for a factor's table to be changed at all
+MOST_UNSEEN = 0.25  # in logarithms, of claims that may be still to come
+NAMED = 3  # of each factor's moves
+
+
+def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
+    if not assessing.subjects(workspace, review)[1].can(Tabulated):
+        raise InputError(Tabulated.lacking)
+    monitoring.check(workspace, review, portfolio)
+    model, money = assessing.subjects(workspace, review)[1], portfolio.summary.money
+    if not money.as_at or (
+        model.basis and (basis := bases.current(workspace, model)) and maturity.is_measured(basis, money)
+    ):
+        return
+    rows = portfolios.read(workspace, portfolio, [EXPOSURE, START, STOP if money.has_terms else None])
+    doubt = maturity.as_reported(rows, money, always=bool(model.basis))["above"]
+    if np.average(doubt, weights=rows[EXPOSURE]) > MOST_UNSEEN:
+        why = (
+            "no booking dates show how much is still to come"
+            if model.basis
+            else "this model allows for none that are still to come"
+        )
+        raise InputError(
+            f"The claims of {portfolio.name} are too recent to update the model from, as {why}. Wait until they are "
+            f"older{', or import both extracts with the dates of their movements' if model.basis else ''}."
+        )
+
+
+def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Stage) -> str:
+    """Reviews the fitted model on the later portfolio, and returns that review, with the changes in its draft.
+
+    A proposal's changes to tables follow them. Its target and limits were for their own day, and are left out.
+    """
+    check(workspace, review, portfolio)
+    signed = assessing.subjects(workspace, review)[1]
+    model = workspace.get(Model, signed.parent) if signed.parent else signed
+    assessment = assessing.assess(workspace, model, portfolio, lambda done: stage("Scoring", 0.9 * done, []))
+    stage("Updating the tables", 1, [])
+    opened = reviews.load(
+        workspace, assessing.open_review(workspace, assessment, review.opening.thresholds, review.opening.book)
+    )
+    proposing.carry_over(workspace, review, opened.id, ())
+    learned = proposing.authored(workspace, _earned(workspace, opened, model, portfolio))
+    # What earlier experience had earned is learned afresh.
+    kept = (c for c in signed.changes if not isinstance(c, Experience | TargetRatio | TargetChange | Limits))
+    proposing.start_from(workspace, opened, learned)
+    for change in kept:
+        try:
+            proposing.start_from(workspace, opened, (*proposing.draft(workspace, opened.id).changes, change))
+        except InputError as error:
+            raise InputError(
+                f"The update is drafted on the Rates page of {opened.name}, but without the signed changes from "
+                f"“{change.described('')}” on. {error}"
+            ) from error
+    return opened.id
+
+
+def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portfolio) -> list[Experience]:
+    scored, align = assessing.scored_of(workspace, review), aligning.alignment(workspace, model, portfolio)
+    counts = scored.layout.response.count_column
+    scores = scored.rows(['"row"', "claims", "exposure * price AS expected", f'"{counts}" AS counted'])
+    response = experience.with_claims(workspace, portfolio, scored.layout.response, align)
+    known = experience.as_known(workspace, portfolio, response, align)[""].loc[scores["row"]].set_axis(scores.index)
+    scores = scores.assign(claims=known["claims"], expected=scores["expected"] * known["known"])
+    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW)
+    scores = scores[~scores["row"].isin(rows.index[aligning.held_back(workspace, portfolio)])]
+    policies, predictor = align(rows.loc[scores["row"]]), training.load(workspace, model, Tabulated)
+    factors = [factor for factor in predictor.grid() if factor.name not in predictor.cover_flags]
+    belief = Belief.of(predictor.manuals(), factors, policies)
+    places, dispersion = belief.rows(policies), assessing.results_of(workspace, review).dispersion
+    with threadpool_limits(1, "blas"):
+        found = update(belief, places, scores["claims"].to_numpy(), scores["expected"].to_numpy(), dispersion)
+
+    source = {"portfolio": portfolio.id, "reason": f"The experience of {portfolio.name}, weighted by its credibility"}
+    level, changes = found.level, []
+    for t, factor in enumerate(belief.factors):
+        # A table moves only its shape, and its average goes to the level.
+        mean = float(np.log(np.average(np.exp(found.table(t)), weights=found.expected[t])))
+        level, moves = level + mean, (found.table(t) - mean)[: len(factor.levels) + len(factor.points)]
+        if len(moves) and np.abs(moves).max() > LEAST_MOVE:
+            claims = np.bincount(places[t], scores["counted"], factor.n_rows)
+            finding = _what_moved(found, t, moves, claims, policies[factor.name])
+            shape = {"factor": factor.name, "levels": factor.levels, "cuts": factor.cuts}
+            changes.append(Experience(**source, **shape, multipliers=tuple(np.exp(moves)), finding=finding))
+    learned = counted(scores["counted"].sum(), "new claim")
+    overall = f"Move the overall level by {np.expm1(level):+.1%}, on {learned} (the rest are held back, to test it)"
+    return [Experience(**source, multipliers=(np.exp(level),), finding=overall), *changes]
+
+
+def _what_moved(found: Update, t: int, moves: np.ndarray, claims: np.ndarray, column: "pd.Series") -> str:
+    """The moves that matter most in money or claims. A number is told in quarters of its exposure."""
+    factor, size = found.belief.factors[t], len(moves)
+    table = pd.DataFrame({"expected": found.expected[t][:size], "claims": claims[:size]})
+    table["after"] = table["expected"] * np.exp(moves)
+    if factor.levels:
+        table["name"] = factor.levels
+    else:
+        names = grid.names(factor, np.unique(column.dropna())).head(size)
+        quarter = (
+            (4 * (table["expected"].cumsum() - table["expected"] / 2) / table["expected"].sum())
+            .astype(int)
+            .clip(upper=3)
+        )
+        ends = names.groupby(quarter).agg({"lowest": "min", "highest": "max"})
+        table = table.groupby(quarter).sum().assign(name=[grid.span(*pair) for pair in ends.to_numpy()])
+    most = table.loc[(table["after"] - table["expected"]).abs()[table["expected"] > 0].nlargest(NAMED).index]
+    most = most[np.abs(np.log(most["after"] / most["expected"])) >= 0.0005]
+    if most.empty:
+        return f"Move {factor.name}, by under 0.1% wherever there is much business"
+    said = (
+        f"{r['name']} by {r['after'] / r['expected'] - 1:+.1%} (on {counted(r['claims'], 'claim')})"
+        for r in most.to_dict("records")
+    )
+    return f"Move {factor.name}, most of all {listed(said)}"

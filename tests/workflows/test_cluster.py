@@ -1,0 +1,67 @@
+import threading
+import time
+
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+from ctcore import CredibilityTransformer
+from ctcore.demo.synthetic import motor_book
+from ctcore.models.manual import shards
+from ctcore.recipes import Recipe
+from ctcore.workflows import tasks
+from ctcore.workflows.modelling import assessing
+from ctcore.workflows.modelling.cluster import Cluster
+from ctcore.workspace import reviews
+
+
+@pytest.fixture
+def cluster():
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
+        yield running
+
+
+def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(workspace, review, cluster):
+    killed = []
+
+    def kill_a_busy_worker():
+        with Client(cluster, set_as_default=False) as client:
+            while not (busy := [address for address, work in client.processing().items() if work]):
+                time.sleep(0.02)
+            killed.append(next(nanny.pid for nanny in cluster.workers.values() if nanny.worker_address == busy[0]))
+            psutil.Process(killed[0]).kill()
+
+    threading.Thread(target=kill_a_busy_worker, daemon=True).start()
+    local, model, portfolio = assessing.subjects(workspace, review)
+    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2), scheduler=cluster.scheduler_address)
+    opened = reviews.load(workspace, task.run(workspace, lambda *_: None))
+    shared, shared_model, _ = assessing.subjects(workspace, opened)
+    assert killed
+    assert shared_model.files["model"] == model.files["model"]
+    prices = [assessing.scored_of(workspace, r).within("all").rows(["price", "prior_weight"]) for r in (review, opened)]
+    assert prices[0].equals(prices[1]) and local.layout == shared.layout
+
+
+def test_the_manuals_sums_are_the_same_whole_in_shards_and_on_workers(cluster, monkeypatch):
+    book, kept = motor_book(6000).assign(code=lambda rows: (rows.index % 200).astype(str)), []
+
+    class Watched(Cluster):
+        def keep(self, value):
+            kept.append(len(value.claims))
+            return super().keep(value)
+
+    def prices(executor=None):
+        model = CredibilityTransformer(interactions="none")
+        return model.fit(book, "claims", "exposure", ["make", "code"], ["driver_age"], executor=executor).predict(book)
+
+    whole = prices()
+    monkeypatch.setattr(shards, "SHARD", 2000)
+    with Client(cluster, set_as_default=False) as client:
+        assert (prices(Watched(client)) == prices()).all()
+    assert len(kept) == 3 and max(kept) == 2000
+    assert prices() == pytest.approx(whole, rel=1e-6)
