@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 from books import belgian, french
+from ctcore.models.rivals.cost import CostChallengers
 from product import measured
 from reporting import paired, row, run
 
@@ -27,13 +28,13 @@ from ctcore.models.cost.fitting import Plan
 from ctcore.models.fit import Options
 from ctcore.models.manual.cells import folds
 from ctcore.models.manual.factors import encode, learn_factors
-from ctcore.models.rivals.cost import CostChallengers
 from ctcore.models.rivals.gbm import GBM
 from ctcore.portfolio.build.building import build_portfolio
 from ctcore.portfolio.columns import HOLDOUT, ROW
 from ctcore.portfolio.sources.reading import read_files
-from ctcore.responses.cost import Cost, outcomes
+from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE, Part
+from ctcore.responses.restated_claims import outcomes
 from ctcore.review.checks.accuracy import OVERALL_AE, SEGMENT_AE, true_ae_range
 from ctcore.review.checks.tails import TAILS
 from ctcore.review.indication import Indication

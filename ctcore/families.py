@@ -1,6 +1,8 @@
 """How claims scatter about their expected value. Every loss, interval and test comes from here."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,22 @@ Z95 = 1.959964
 Policies = NDArray[np.intp]  # a number from 0 for each row's policy
 
 
+@dataclass(frozen=True)
+class Link:
+    """The scale on which a model's effects add up."""
+
+    name: str  # as glum has it
+    of_rate: Callable[[Any], Any]
+    inverse: Callable[[Any], Any]
+
+
+LOG = Link("log", np.log, np.exp)
+
+
 class Family(ABC):
-    """`claims` are totals, counted or in money. A rate is claims over exposure.
+    """The distribution of an outcome about its mean, with its loss, intervals and tests.
+
+    `claims` are totals, counted or in money. A rate is claims over exposure.
 
     The intervals treat a total as a Poisson count of lumps the size of the dispersion. That needs a tail that is not
     too heavy, so amounts are capped first.
@@ -23,21 +39,29 @@ class Family(ABC):
     name: str
     power: float  # Tweedie's: the variance of a rate grows with this power of its mean
 
+    @property
+    def glum_name(self) -> str:
+        return {1.0: "poisson", 2.0: "gamma"}.get(self.power, f"tweedie({self.power})")
+
+    @property
+    def lightgbm_objective(self) -> str:
+        return {1.0: "poisson", 2.0: "gamma"}.get(self.power, "tweedie")
+
     @abstractmethod
     def loss(self, log_rate: Any, rate: Any, claims: Any, exposure: Any) -> Any:
-        """Each row's half deviance, less `saturated`. Plain arithmetic, so that it serves arrays and tensors alike."""
+        """Return each row's half deviance, less `saturated`, by arithmetic that serves arrays and tensors alike."""
 
     @abstractmethod
     def saturated(self, claims: Floats, exposure: Floats) -> Floats:
-        """The part of each row's half deviance that no model changes."""
+        """Return the part of each row's half deviance that no model changes."""
 
     def deviance(self, claims: Floats, exposure: Floats, rate: Floats) -> Floats:
-        """100 x the deviance of each row. Its mean is the figure quoted everywhere."""
+        """Return 100 x the deviance of each row. Its mean is the figure quoted everywhere."""
         log_rate = np.log(np.maximum(rate, np.finfo(float).tiny))
         return np.asarray(200 * (self.loss(log_rate, rate, claims, exposure) + self.saturated(claims, exposure)))
 
     def dispersion(self, claims: Floats, expected: Floats, policy: Policies) -> float:
-        """Variance over mean of policies' claims, at least 1.
+        """Estimate the variance over the mean of policies' claims, at least 1.
 
         A ratio of sums, because Pearson's mean of ratios is ruled by a few claims on very short exposures.
         """
@@ -47,7 +71,7 @@ class Family(ABC):
         return max(1.0, float(residual @ residual / claims.sum()))
 
     def dispersion_within(self, totals: Any, dispersion: float) -> Any:
-        """For each segment of a table of `claims` and `scatter`, the sum of its rows' squared residuals.
+        """Estimate each segment's dispersion from its `claims`, and its rows' squared residuals summed as `scatter`.
 
         A segment's claims may be larger than the book's, and a few large ones must not look like much evidence. So it
         gets its own dispersion wherever that is the greater.
@@ -55,17 +79,17 @@ class Family(ABC):
         return np.maximum(dispersion, totals["scatter"] / np.maximum(totals["claims"], dispersion))
 
     def claim_size(self, dispersion: float) -> float:
-        """How much of a total carries the evidence of one claim."""
+        """Return how much of a total carries the evidence of one claim."""
         return dispersion
 
     def interval(self, claims: Any, dispersion: Any) -> tuple[Any, Any]:
-        """The 95% score interval for the mean of a total."""
+        """Return the 95% score interval for the mean of a total."""
         centre = claims + Z95**2 * dispersion / 2
         half = Z95 * np.sqrt(dispersion * (claims + Z95**2 * dispersion / 4))
         return np.maximum(centre - half, 0), centre + half
 
     def two_sided_p(self, claims: Floats, expected: Floats, dispersion: Any) -> Floats:
-        """Twice the smaller tail."""
+        """Return the p-value of a total against its expected value: twice the smaller tail."""
         actual, mean = claims / dispersion, expected / dispersion
         upper = np.where(actual > 0, special.gammainc(np.maximum(actual, 1e-12), mean), 1.0)
         p: Floats = np.minimum(1.0, 2 * np.minimum(upper, special.gammaincc(actual + 1, mean)))
@@ -89,7 +113,7 @@ class Poisson(Family):
 
 
 class Gamma(Family):
-    """For severity. It is fitted by its mean and variance alone, so a nil claim is as good as any other."""
+    """The family of severity. It is fitted by its mean and variance alone, so a nil claim is as good as any other."""
 
     name, power = "Gamma", 2.0
 
@@ -105,7 +129,7 @@ class Gamma(Family):
 
 
 class Tweedie(Family):
-    """For cost. Its power only scores models, and trains the GBM."""
+    """The family of cost. Its power only scores models, and trains the GBM."""
 
     name, power = "Tweedie", 1.5
 

@@ -1,10 +1,14 @@
 """What is asked of a fit, and what is recorded of it."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from ctcore.indication.judgements import Judgements
+
+# Hears what is being done, the share of it that is done, and the learning curve so far.
+Stage = Callable[[str, float, list[float]], None]
 
 
 class Recipe(BaseModel, frozen=True):

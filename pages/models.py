@@ -4,13 +4,13 @@ from ctcore.review import method
 from ctcore.ui import progress, session, show
 from ctcore.ui.amending import amend_button
 from ctcore.ui.review_form import review_form
-from ctcore.workflows.governance import inventory
+from ctcore.workflows.governance import amending, inventory
 from ctcore.workspace.records import Portfolio
 
 workspace = session.workspace()
 st.title("Models")
 progress.job_list()
-portfolios, models = workspace.records(Portfolio)[::-1], inventory.finished_models(workspace)[::-1]
+portfolios, models = workspace.records(Portfolio)[::-1], amending.finished_models(workspace)[::-1]
 if not portfolios:
     st.info("Import a portfolio first.")
     session.link("portfolios", "Go to Portfolios")

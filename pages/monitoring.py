@@ -10,6 +10,7 @@ from ctcore.ui.evidence import views
 from ctcore.ui.forms import Form
 from ctcore.workflows import tasks
 from ctcore.workflows.governance import monitoring, versions
+from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Monitoring
 
 findings = session.open_review("Monitoring", latest=True)
@@ -25,7 +26,7 @@ elif not review.approval:
 with st.container(horizontal=True, vertical_alignment="bottom"):
     chosen = session.choose_record("Later portfolio", later)
     asked = st.button("Monitor", type="primary", disabled=not session.may("preparer"))
-    updates = findings.model.can(Tabulated) and st.button(
+    updates = plans.can(findings.model, Tabulated) and st.button(
         "Draft an update",
         help="Moves every table as far as this experience has earned, in a draft. The signed model stays as it is.",
         disabled=not session.may("preparer"),

@@ -16,7 +16,7 @@ names = {f"{place:03}": name for place, name in enumerate(model.training.factors
 name = names[session.kept_choice("Factor", names)]
 
 draft, tables, editor = proposing.draft(workspace, review.id), results.evidence, None
-if not model.parent:
+if not model.is_proposal:
     with st.spinner("Laying out the book"):
         book = proposing.book_of(workspace, review)
     tables = proposing.tried(workspace, review, draft.changes, name)
@@ -51,17 +51,17 @@ if editor:
 else:
     show.table(Table.of("", table, rate_tables.columns(results, name, table), detail=True))
 
-if model.parent:
+if model.is_proposal:
     show.blocks(proposal.change_list(tables), "changes")
     drafts.change_again(findings)
 else:
     drafts.change_list(findings, draft, tables)
 st.subheader("What it does", anchor=False)
 show.blocks([*proposal.consequences(results, tables), *proposal.groups(results, tables)], "consequences")
-drafts.premiums(findings, model.changes if model.parent else draft.changes)
+drafts.premiums(findings, model.changes if model.is_proposal else draft.changes)
 movers = st.expander("Who moves, and how far", key="movers", on_change="rerun")
 if movers.open:
     with movers:
         show.blocks(outcomes.dislocation(results, tables, ""), "movers")
-if not model.parent:
+if not model.is_proposal:
     drafts.make_proposal(findings, draft)

@@ -94,7 +94,12 @@ def processes():
     if os.name != "posix":
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
-    slow = ["ctcore.cli", "ctcore.models.in_context.estimator", "ctcore.models.rivals.fitted", "torch._dynamo"]
+    slow = [
+        "ctcore.cli.pricing",
+        "ctcore.models.in_context.estimator",
+        "ctcore.predictors.challengers",
+        "torch._dynamo",
+    ]
     context.set_forkserver_preload([*slow, "ctcore.workflows.governance.signing", "alembic.command", "pytest"])
     return context
 

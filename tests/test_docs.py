@@ -8,7 +8,7 @@ import tomllib
 from helpers import ROOT, ctcore
 
 import ctcore as package
-from ctcore.cli import main
+from ctcore.cli import COMMANDS
 from ctcore.review.thresholds import Thresholds
 from ctcore.ui.server import SETTINGS
 
@@ -36,7 +36,7 @@ def test_the_reference_names_every_command_threshold_and_public_name():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     assert not [
         name
-        for name in [*(f"ctcore {c}" for c in main.commands), *Thresholds.model_fields, *package.__all__]
+        for name in [*(f"ctcore {c}" for c in COMMANDS), *Thresholds.model_fields, *package.__all__]
         if name not in reference
     ]
 

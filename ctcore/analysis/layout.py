@@ -27,7 +27,7 @@ class Layout(BaseModel, frozen=True):
 
     @property
     def response(self) -> Response:
-        return RESPONSES[self.response_id].on(self.basis, self.part)
+        return RESPONSES[self.response_id].of(self.basis, self.part)
 
     def of_part(self, part: str) -> "Layout":
         return self.model_copy(update=self.parts[part] | {"part": part, "parts": {}, "tariff": None}) if part else self

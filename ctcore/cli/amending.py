@@ -1,10 +1,11 @@
-"""The commands that put a mistake right."""
+"""The commands that list what is stored, and put a mistake right."""
 
 import click
 
 from ctcore.cli.commands import command
 from ctcore.workflows.governance import amending
-from ctcore.workspace.records import Assessment
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Assessment, Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 KIND = click.argument("kind", type=click.Choice(list(amending.KINDS)))
@@ -31,3 +32,13 @@ def withdraw(workspace: Workspace, kind: str, name: str, reason: str) -> None:
     for record in amending.withdraw(workspace, workspace.get(amending.KINDS[kind], name), reason):
         if not isinstance(record, Assessment):
             click.echo(f"Withdrew {record.kind} {record.name}.")
+
+
+@command("list", "read")
+def list_(workspace: Workspace) -> None:
+    """List portfolios, models and reviews. Other commands take an id or a name."""
+    named: list[Portfolio | Model] = [*workspace.records(Portfolio), *amending.finished_models(workspace)]
+    for record in named:
+        click.echo(f"{record.kind:<11}{record.id[:12]}  {record.name}")
+    for found in reviews.every(workspace):
+        click.echo(f"{'review':<11}{found.id[:12]}  {found.name} ({found.status}, version {found.version})")

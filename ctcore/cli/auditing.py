@@ -9,7 +9,7 @@ import click
 from ctcore.cli.commands import ALTERED, FILE, Output, command
 from ctcore.errors import InputError
 from ctcore.review.edition import FORMAT_NAMES
-from ctcore.workflows.documents import bundles, editions
+from ctcore.workflows.opening import open_workspace
 from ctcore.workspace import backups, verifying
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import AlteredError, Workspace
@@ -41,6 +41,8 @@ def verify(folder: Path, actor: Actor, document: Path | None, head: str | None) 
 @click.option("--out", required=True, type=Output("zip", kind="bundle"))
 def bundle(workspace: Workspace, review: str, out: Path) -> None:
     """Export a review with its data, model and signatures, for an auditor."""
+    from ctcore.workflows.documents import bundles
+
     bundles.export(workspace, review, out)
     click.echo(f"Wrote {out}. It holds the policy data.")
 
@@ -49,6 +51,8 @@ def bundle(workspace: Workspace, review: str, out: Path) -> None:
 @click.argument("bundle", type=FILE)
 def recompute(workspace: Workspace, bundle: Path) -> None:
     """Rescore a bundle in an empty workspace, and confirm its figures and verdicts. Exits 1 if any differs."""
+    from ctcore.workflows.documents import bundles
+
     try:
         _conclude(*bundles.recompute(workspace, bundle))
     except AlteredError as error:
@@ -68,5 +72,5 @@ def backup(workspace: Workspace, out: Path) -> None:
 def restore(folder: Path, actor: Actor, backup: Path) -> None:
     """Verify a backup, and restore it into an empty workspace."""
     backups.restore(backup, folder, actor)
-    editions.open_workspace(folder, actor)
+    open_workspace(folder, actor)
     click.echo(f"Restored into {folder}.")

@@ -12,24 +12,24 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-import ctcore
+from ctcore.cli import main
 from ctcore.errors import AmbiguityError, InputError
-from ctcore.predictors.predictor import Stage
+from ctcore.recipes import Stage
 from ctcore.review.sections import STATUS_WORDS, Verdict
-from ctcore.workflows.documents.bundles import INDEX
-from ctcore.workflows.documents.editions import open_workspace
 from ctcore.workflows.failures import explain
+from ctcore.workflows.opening import open_workspace
+from ctcore.workspace.backups import BUNDLE_INDEX
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import DATABASE, Access, default_folder
 
 ALTERED, MISTAKE = 1, 2
 Command = Callable[..., Any]
-_KEPT = {"backup": DATABASE, "bundle": INDEX}  # zips that only their own kind may replace, and what marks them
+_KEPT = {"backup": DATABASE, "bundle": BUNDLE_INDEX}  # zips that only their own kind may replace, and what marks them
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class Output(click.Path):
-    """Checked before the work, not after it."""
+    """A file to be written, whose name is checked before the work and not after it."""
 
     def __init__(self, *suffixes: str, kind: str | None = None) -> None:
         super().__init__(dir_okay=False, writable=True, path_type=Path)
@@ -49,18 +49,12 @@ class Output(click.Path):
 
 
 class FileOrName(click.ParamType[Any]):
-    """A `Path` if there is such a file."""
+    """A `Path` if there is such a file, and otherwise a record's name."""
 
     name = "FILE|NAME"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return Path(value) if Path(value).is_file() else value
-
-
-@click.group(context_settings={"max_content_width": 120})
-@click.version_option(ctcore.__version__)
-def main() -> None:
-    """Credibility Transformers for claim frequency, from a raw extract to a signed pack."""
 
 
 def command(name: str, access: Access | None) -> Callable[[Command], Command]:
@@ -102,7 +96,7 @@ def command(name: str, access: Access | None) -> Callable[[Command], Command]:
 
 
 def _refuse_to_overwrite_inputs(options: dict[str, Any]) -> None:
-    """Under any of a file's names: links, and letter case where the disk ignores it."""
+    """Refuse an output that is an input under any of its names: links, and letter case where the disk ignores it."""
     written = {p.name for p in click.get_current_context().command.params if isinstance(p.type, Output)}
     paths = {name: value for name, value in options.items() if isinstance(value, Path) and value.exists()}
     for output in (paths[name] for name in paths if name in written):

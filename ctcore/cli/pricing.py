@@ -11,13 +11,13 @@ from ctcore import outputs
 from ctcore.cli.commands import FILE, Output, command, stages, tell
 from ctcore.cli.reviewing import as_data
 from ctcore.errors import InputError
+from ctcore.portfolio.columns import CURRENT
 from ctcore.pricing import changes as kinds
 from ctcore.pricing.reading import read_changes
 from ctcore.review import proposal
-from ctcore.tariff.premium import CURRENT
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings
-from ctcore.workflows.governance import inventory
+from ctcore.workflows.governance import amending
 from ctcore.workflows.modelling import assessing
 from ctcore.workflows.pricing import proposing, quoting
 from ctcore.workspace import reviews
@@ -113,7 +113,7 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
 @_reading_options
 def price(workspace: Workspace, model: str, quotes: Path, out: Path, **answers: Any) -> None:
     """Price a file of quotes. A price is for a policy-year."""
-    found = inventory.finished_model(workspace, model)
+    found = amending.finished_model(workspace, model)
     read = quoting.read_quotes(workspace, found, quotes, **answers)
     prices = quoting.price_quotes(workspace, found, read.policies, None)[0]
     limits = kinds.standing(found.changes)[1]

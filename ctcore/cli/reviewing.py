@@ -22,33 +22,14 @@ from ctcore.review.thresholds import Thresholds
 from ctcore.workflows import tasks
 from ctcore.workflows.documents import reports
 from ctcore.workflows.documents.editions import Findings
-from ctcore.workflows.governance import inventory, monitoring
+from ctcore.workflows.governance import monitoring
 from ctcore.workflows.modelling import assessing, training
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.records import Model
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
 MONITORING_EXITS = {"keep": 0, "rebase": 3, "refit": 4, "breached": 5}
-
-
-@command("app", "create")
-@click.option("--port", default=8501, type=click.IntRange(1, 65535), show_default=True)
-@click.option(
-    "--host", default="127.0.0.1", show_default=True, help="Address to listen on. Beyond loopback it needs --login."
-)
-@click.option("--login", type=FILE, help="A TOML file of OIDC settings and roles.")
-@click.option(
-    "--allow-account", "guests", multiple=True, metavar="NAME", help="Let in another account on this machine."
-)
-@click.option("--no-browser", is_flag=True, help="Do not open a browser.")
-def app(
-    workspace: Workspace, port: int, host: str, login: Path | None, guests: tuple[str, ...], no_browser: bool
-) -> None:
-    """Open the dashboard."""
-    from ctcore.ui.server import serve
-
-    serve(workspace.folder, workspace.actor.name, host, port, login, browser=not no_browser, guests=guests)
 
 
 def _judgement_options(function: Command) -> Command:
@@ -144,16 +125,6 @@ def _write_report(workspace: Workspace, review: Review, kind: Any, out: Path, *,
     reports.generate(workspace, review, kind, form, out=out)
     if not quietly:
         click.echo(f"Wrote {out}, from review {review.id[:12]}.")
-
-
-@command("list", "read")
-def list_(workspace: Workspace) -> None:
-    """List portfolios, models and reviews. Other commands take an id or a name."""
-    named: list[Portfolio | Model] = [*workspace.records(Portfolio), *inventory.finished_models(workspace)]
-    for record in named:
-        click.echo(f"{record.kind:<11}{record.id[:12]}  {record.name}")
-    for found in reviews.every(workspace):
-        click.echo(f"{'review':<11}{found.id[:12]}  {found.name} ({found.status}, version {found.version})")
 
 
 @command("report", "write")

@@ -9,7 +9,7 @@ import click
 
 from ctcore.cli.commands import FILE, Output, command
 from ctcore.wording import counted
-from ctcore.workflows.governance import inventory, standing
+from ctcore.workflows.governance import amending, standing
 from ctcore.workflows.pricing import go_live, tariffs
 from ctcore.workspace.store import Workspace
 
@@ -21,7 +21,7 @@ MISMATCH = 3
 @click.option("--out", required=True, type=Output("zip"))
 def export(workspace: Workspace, model: str, out: Path) -> None:
     """Export a model's tariff as tables, a workbook, SQL and ONNX, marked as signed or as a draft."""
-    found = inventory.finished_model(workspace, model)
+    found = amending.finished_model(workspace, model)
     tariffs.export(workspace, found, out)
     click.echo(f"Wrote {out}. {standing.of(workspace, found).heading}")
 
@@ -36,7 +36,7 @@ def export(workspace: Workspace, model: str, out: Path) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def check_prices(workspace: Workspace, model: str, file: Path, as_json: bool, **answers: Any) -> None:
     """Check a rating engine's prices against a model's, and explain any that differ. Exits 3 if any do."""
-    found = inventory.finished_model(workspace, model)
+    found = amending.finished_model(workspace, model)
     check, signed = go_live.check_prices(workspace, found, file, **answers), standing.of(workspace, found)
     figures = check.figures
     if as_json:

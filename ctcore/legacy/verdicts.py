@@ -207,3 +207,8 @@ _RULES: list[tuple[str, str, str, Callable[[Results], Judged]]] = [
     ("group_outcomes", "Group outcomes", "groups", _group_outcomes),
 ]
 CHECK_IDS = {title: name for name, title, _, _ in _RULES}
+
+
+def from_bundle(colours: dict[str, Status]) -> list[Verdict]:
+    """Read a bundle's verdicts, which were colours by title."""
+    return [Verdict(CHECK_IDS[title], title, status, "", revision=REVISION) for title, status in colours.items()]

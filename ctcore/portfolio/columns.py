@@ -9,3 +9,5 @@ START = "_start"  # the first day of the row's cover, or the middle of its year,
 STOP = "_stop"  # the first day after the row's earned cover; format 2 did not store it, nor the next
 INCEPTION = "_inception"  # the first day of the term that the row is a part of
 OBSERVED = "_observed"  # the share of the row's claims that the files can hold, if they have gaps
+
+CURRENT = "current_price"  # what quotes and exports call a renewal's present price for a policy-year

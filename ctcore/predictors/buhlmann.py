@@ -14,7 +14,7 @@ from ctcore.models import saving
 from ctcore.models.fit import Fit, ManualFit
 from ctcore.models.manual.manual import Manual
 from ctcore.predictors import own_tables
-from ctcore.predictors.predictor import TARIFF, Experience, Relativities, Tabulated, Waterfall
+from ctcore.predictors.predictor import TARIFF, Relativities, Tabulated, TrainingSet, Waterfall
 from ctcore.predictors.transformers import Transformer
 from ctcore.recipes import Method, Recipe
 from ctcore.wording import capitalised, counted, listed
@@ -188,7 +188,7 @@ class Buhlmann(Transformer, Tabulated):
             notes.append("The prior is this policy's rate in the current tariff, which a what-if does not change.")
         return Waterfall(prior, table, " ".join(notes))
 
-    def relativities(self, experience: Experience) -> Relativities:
+    def relativities(self, training: TrainingSet) -> Relativities:
         model, options = self.model, self._about.options
         note = "These are the model's own tables, and they give its price exactly."
         if self._about.credibility:

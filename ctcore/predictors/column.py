@@ -11,25 +11,37 @@ from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import INCUMBENT
 from ctcore.portfolio.summary import Summary
-from ctcore.predictors.predictor import Experience, Predictor, Stage
-from ctcore.recipes import Method, Recipe
+from ctcore.predictors.predictor import Predictor, Trainable, TrainingSet
+from ctcore.recipes import Method, Recipe, Stage
 from ctcore.responses.response import Response
 
 
 @dataclass(frozen=True)
-class Column(Predictor):
+class SuppliedRates(Predictor):
+    """A rival in force, whose rates are a column of the portfolio."""
+
+    response: Response
+    column: str
+    rebasing: float = 1.0  # brings rates on another scale, such as premiums, to the learning data's total
+
+    def predict(self, policies: pd.DataFrame) -> Floats:
+        return self.rebasing * self.response.supplied_rates(policies, self.column)
+
+
+@dataclass(frozen=True)
+class Column(Trainable):
     id, title, short_name = "column", "Your own predictions", "supplied predictions"
     advice = "Reviews the incumbent's column against the challengers. No network is trained."
     is_rival = "incumbent"
 
     @classmethod
-    def refusal(cls, portfolio: Summary, response: Response) -> str | None:
+    def refusal(cls, portfolio: Summary, response: type[Response]) -> str | None:
         if cls.is_rival in response.supplied(portfolio):
             return None
-        return f"To review your own predictions, import the portfolio with them: a column of {response.name}."
+        return f"To review your own predictions, import the portfolio with them: a column of {response.title}."
 
     @classmethod
-    def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
+    def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
         return cls()
 
     @classmethod

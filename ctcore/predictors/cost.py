@@ -24,18 +24,19 @@ from ctcore.predictors.buhlmann import INTERACTIONS, LIMITATIONS, Buhlmann
 from ctcore.predictors.predictor import (
     TARIFF,
     Composite,
-    Experience,
     Exportable,
+    PerilPredictor,
     Relativities,
-    Stage,
     Tabulated,
+    Trainable,
+    TrainingSet,
     Waterfall,
 )
-from ctcore.pricing.book import Peril
-from ctcore.recipes import Method, Recipe
+from ctcore.recipes import Method, Recipe, Stage
 from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE, Part
 from ctcore.responses.response import Response
+from ctcore.responses.restated_claims import RestatedClaims
 from ctcore.wording import listed
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ _PRIORS = {"portfolio": "The portfolio's cost", "incumbent": "The incumbent's co
 
 
 @dataclass(frozen=True)
-class BurningCost(Tabulated, Exportable, Composite):
+class BurningCost(Trainable, Tabulated, Exportable, Composite):
     id, title, short_name = "burning-cost", "Credibility Transformers for frequency and severity", "CT"
     advice = "The usual choice: a frequency and a severity for each peril, with an interval for every price."
     options = ("interactions", "prior", "increasing", "decreasing", "members", "seed", "smooth")
@@ -62,9 +63,9 @@ class BurningCost(Tabulated, Exportable, Composite):
     prior_name: str = "portfolio"
 
     @classmethod
-    def refusal(cls, portfolio: Summary, response: Response) -> str | None:
-        if not isinstance(response, Cost):
-            return f"This model is for burning cost, so it cannot model {response.name}."
+    def refusal(cls, portfolio: Summary, response: type[Response]) -> str | None:
+        if response is not Cost:
+            return f"This model is for burning cost, so it cannot model {response.title}."
         return super().refusal(portfolio, response)
 
     @classmethod
@@ -72,16 +73,16 @@ class BurningCost(Tabulated, Exportable, Composite):
         return Buhlmann.name_for(recipe)
 
     @classmethod
-    def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
+    def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
         from ctcore.models.cost.fitting import Plan, fit_cost
 
-        rows, response, (categorical, continuous) = experience.rows, experience.response, experience.factors
-        assert isinstance(response, Cost) and response.basis and response.restated is not None
+        rows, outcomes, (categorical, continuous) = training.rows, training.outcomes, training.factors
+        assert isinstance(outcomes, RestatedClaims)
         options = Options.checked(rows, continuous, recipe.interactions, recipe.increasing, recipe.decreasing, None)
-        prior_col, policy = None if recipe.prior == "portfolio" else INCUMBENT, experience.mapping.policy or None
+        prior_col, policy = None if recipe.prior == "portfolio" else INCUMBENT, training.policy
         plan = Plan(categorical, continuous, options, recipe.smooth, policy, prior_col, recipe.members, recipe.seed)
         model = fit_cost(
-            rows, response.restated, response.basis, plan, executor, lambda done, _: stage("Training", done, [])
+            rows, outcomes.claims, outcomes.basis, plan, executor, lambda done, _: stage("Training", done, [])
         )
         return cls(model, prior_name=recipe.prior)
 
@@ -141,7 +142,7 @@ class BurningCost(Tabulated, Exportable, Composite):
     @classmethod
     def segment_variances(cls, path: Path, part: str) -> list[Callable[[Any], Floats]]:
         basis, manuals = _stored_manuals(path)
-        keys = (Part.named(part) if part else WHOLE).models(basis)
+        keys = (Part.named(part)).models(basis)
         return [manuals[Part(measure, k).id].segment_variance for k, measure in keys]
 
     def predict(self, policies: pd.DataFrame) -> Floats:
@@ -232,11 +233,11 @@ class BurningCost(Tabulated, Exportable, Composite):
     def is_described_by_tables(self) -> bool:
         return not (self.model.tariff or self.model.models[0, "frequency"].about.options.coordinates)
 
-    def perils(self) -> list[Peril]:
+    def perils(self) -> list[PerilPredictor]:
         perils = self.model.basis.perils
         parts = [replace(self, part=Part("cost", k)) for k in range(len(perils))] if len(perils) > 1 else []
         return [
-            Peril(peril.name, peril.not_covered, part.one_way_tables(), part.predict)
+            PerilPredictor(peril.name, peril.not_covered, part.one_way_tables(), part.predict)
             for peril, part in zip(perils, parts, strict=False)
         ]
 
@@ -264,11 +265,11 @@ class BurningCost(Tabulated, Exportable, Composite):
             )
         return Rating("cost", products, TARIFF if tariff else None)
 
-    def relativities(self, experience: Experience) -> Relativities:
+    def relativities(self, training: TrainingSet) -> Relativities:
         note = "Each table blends the perils' frequency and severity tables by their shares of cost."
         if self.model.tariff:
             note += " They are moves from the current tariff, which they leave out."
-        return Relativities.balanced(self, self.one_way_tables(), experience, note)
+        return Relativities.balanced(self.predict, self.grid(), self.one_way_tables(), training, note)
 
 
 @lru_cache(maxsize=4)

@@ -1,178 +1,210 @@
-"""The challenger GLM, adopted as a model."""
+"""A GLM of main effects for each of a response's components. It is a challenger, and can be adopted as a model."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ctcore.arrays import Floats
+from ctcore.errors import InputError
+from ctcore.families import LOG
 from ctcore.models.manual.cells import encoded, merge_rows
-from ctcore.models.manual.factors import Factor, encode, first_rows, row_labels, unseen_rows
-from ctcore.models.rivals.cost import CostGLM
+from ctcore.models.manual.factors import Codes, Factor, encode, first_rows, row_labels, unseen_rows
 from ctcore.models.rivals.glm import GLM
+from ctcore.models.shapley import PriceGiven
 from ctcore.portfolio.money import NotCovered
-from ctcore.predictors.predictor import Experience, Exportable, Relativities, Stage
-from ctcore.pricing.book import Peril
-from ctcore.recipes import Method, Recipe
-from ctcore.responses.cost import Cost
-from ctcore.responses.response import Response
+from ctcore.predictors.predictor import Exportable, PerilPredictor, Relativities, Trainable, TrainingSet
+from ctcore.recipes import Method, Recipe, Stage
+from ctcore.responses.response import ITSELF, Response
+from ctcore.tariff.rating import Product, Rating
+from ctcore.tariff.tables import Tariff
+from ctcore.wording import listed
 
-if TYPE_CHECKING:
-    from ctcore.tariff.rating import Rating
+
+def fit_components(
+    training: TrainingSet, factors: list[Factor], codes: Codes, fold: NDArray[np.int8]
+) -> dict[str, GLM]:
+    """Fit a GLM to each component of a response. `factors`, `codes` and `fold` are from `cells.encoded`."""
+    response, glms = training.response, {}
+    # A factor that has one value throughout gets no effects.
+    flags = np.array([factor.name in response.cover_flags for factor in factors])
+    codes = np.where(flags, codes[0], codes) if flags.any() else codes
+    for product in response.products:
+        totals = [training.outcomes.totals(training.rows, part) for part in product.components]
+        for part, (outcome, weight) in zip(product.components, totals, strict=True):
+            component, used = response.in_part(part), weight > 0
+            outcome = outcome[used]
+            if component.family.power >= 2:  # glum needs these above zero. So small a one does what a nil claim would.
+                outcome = outcome.clip(min=1e-6 * outcome.mean())
+            cells = merge_rows(codes[used], outcome, weight[used], fold[used])
+            glms[part] = GLM.fit(factors, cells, family=component.family, link=component.link)
+        if len(totals) > 1:
+            # Each component is balanced alone, but their product over the policies need not be.
+            expected = totals[0][1] @ np.exp(sum(glms[part].linear_predictor(codes) for part in product.components))
+            last = glms[product.components[-1]]
+            last.intercept += float(np.log(totals[-1][0].sum() / expected))
+    return glms
 
 
 @dataclass(frozen=True)
-class _Peril:
-    """Its frequency and severity, as one set of tables."""
+class _MergedProduct:
+    """One of a response's products, with its components' GLMs added into one set of effects."""
 
     name: str
     intercept: float
     effects: Floats
-    not_covered: NotCovered | None = None
+    not_covered: NotCovered | None
 
 
 @dataclass(frozen=True)
-class AdoptedGLM(Exportable):
+class GLMPredictor(Trainable, Exportable):
     id, title, short_name = "glm", "GLM of main effects", "GLM"
     advice = "The challenger, as a model that can be changed and signed. It has no intervals and no P."
     options = ("seed",)
     is_rival = "glm"
 
-    glm: GLM | CostGLM
-    output: str
+    response: Response
+    glms: dict[str, GLM]  # by component; they share one list of factors
 
     @classmethod
-    def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
-        rows, response, policy = experience.rows, experience.response, experience.mapping.policy or None
-        claims, exposure = response.outcomes(rows)
-        factors, codes, fold = encoded(rows, claims, exposure, experience.factors, policy, recipe.seed)
-        if isinstance(response, Cost):
-            assert response.basis and response.restated is not None
-            return cls(CostGLM.fit(rows, response.restated, response.basis, factors, codes, fold), response.id)
-        return cls(GLM.fit(factors, merge_rows(codes, claims, exposure, fold), family=response.family), response.id)
+    def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
+        factors, codes, fold = encoded(training.rows, *training.totals, training.factors, training.policy, recipe.seed)
+        return cls(training.response, fit_components(training, factors, codes, fold))
 
     @classmethod
     def load(cls, path: Path | None, response: Response) -> Self:
         assert path
-        return cls((CostGLM if isinstance(response, Cost) else GLM).model_validate_json(path.read_bytes()), response.id)
+        stored = json.loads(path.read_bytes())
+        if "glms" not in stored:
+            from ctcore.legacy.challengers import upgraded_glms
+
+            stored = {"glms": upgraded_glms(stored)}
+        return cls(response, {part: GLM.model_validate(glm) for part, glm in stored["glms"].items()})
 
     def save(self, path: Path) -> None:
-        path.write_text(self.glm.model_dump_json(), encoding="utf-8")
+        glms = {part: glm.model_dump(mode="json") for part, glm in self.glms.items()}
+        path.write_text(json.dumps({"glms": glms}), encoding="utf-8")
 
     def method(self) -> Method:
         note = (
-            "A generalised linear model with a log link and no interactions. Levels are shrunk towards the average, "
-            "and numbers are penalised cubic splines. The shrinkage is tuned on a fifth of the learning data."
+            f"A generalised linear model with a {self.response.link.name} link and no interactions. Levels are shrunk "
+            "towards the average, and numbers are penalised cubic splines. The shrinkage is tuned on a fifth of the "
+            "learning data."
         )
-        if isinstance(self.glm, CostGLM):
-            note += " Each peril has a Poisson frequency and a Gamma severity."
+        if len(self.glms) > 1:
+            components = [self.response.in_part(part) for part in self.response.products[0].components]
+            note += f" Each peril has {listed(f'a {part.family.name} {part.words.measure}' for part in components)}."
         return Method(title=self.title, notes=[note])
 
     def grid(self) -> list[Factor]:
-        return (self.glm.frequency[0] if isinstance(self.glm, CostGLM) else self.glm).factors
+        return next(iter(self.glms.values())).factors
 
     @property
-    def _perils(self) -> list[_Peril]:
-        if isinstance(self.glm, GLM):
-            return [_Peril("", self.glm.intercept, np.array(self.glm.effects))]
-        return [
-            _Peril(
-                peril.name,
-                f.intercept + s.intercept + np.log(peril.loading),
-                np.add(f.effects, s.effects),
-                peril.not_covered,
-            )
-            for peril, f, s in zip(self.glm.basis.perils, self.glm.frequency, self.glm.severity, strict=True)
-        ]
+    def cover_flags(self) -> list[str]:
+        return self.response.cover_flags
 
     def predict(self, policies: pd.DataFrame) -> Floats:
-        return self.glm.predict(policies)
+        return self.predict_parts(policies, [])[ITSELF]
+
+    def predict_parts(self, policies: pd.DataFrame, parts: Sequence[str]) -> dict[str, Floats]:
+        codes, link = encode(self.grid(), policies), self.response.link
+        rates = {part: link.inverse(glm.linear_predictor(codes)) for part, glm in self.glms.items()}
+        return {part: self.response.in_part(part).combine(rates, policies) for part in (ITSELF, *parts)}
 
     def unseen(self, policies: pd.DataFrame) -> pd.DataFrame:
-        found = {
-            f.name: (np.array(f.exposure)[f.rows_of(policies[f.name])] == 0) | (f.beyond(policies[f.name]) > 0)
-            for f in self.grid()
-        }
-        return pd.DataFrame(found, policies.index)
+        columns = {}
+        for factor in self.grid():
+            values = policies[factor.name]
+            columns[factor.name] = (np.array(factor.exposure)[factor.rows_of(values)] == 0) | (
+                factor.beyond(values) > 0
+            )
+        return pd.DataFrame(columns, policies.index)
 
-    def price_given(self, policies: pd.DataFrame) -> Callable[[np.ndarray], Floats]:
-        factors, perils = self.grid(), self._perils
+    def price_given(self, policies: pd.DataFrame) -> PriceGiven:
+        factors, products = self.grid(), self._products
         codes, names = np.vstack([encode(factors, policies), unseen_rows(factors)]), [factor.name for factor in factors]
-        covered = [np.append(~p.not_covered.holds(policies), True) if p.not_covered else None for p in perils]
+        covered = [np.append(~p.not_covered.holds(policies), True) if p.not_covered else None for p in products]
 
         def price(policy: np.ndarray) -> Floats:
-            own, total = codes[policy, np.arange(len(factors))], np.zeros(len(policy))
-            for peril, covers in zip(perils, covered, strict=True):
-                rates = np.exp(peril.intercept + peril.effects[own].sum(1))
-                if peril.not_covered and covers is not None:
-                    rates *= covers[policy[:, names.index(peril.not_covered.factor)]]
+            mixed, total = codes[policy, np.arange(len(factors))], np.zeros(len(policy))
+            for product, covers in zip(products, covered, strict=True):
+                rates = self.response.link.inverse(product.intercept + product.effects[mixed].sum(1))
+                if product.not_covered and covers is not None:
+                    rates *= covers[policy[:, names.index(product.not_covered.factor)]]
                 total += rates
             return total
 
         return price
 
     def one_way_tables(self) -> dict[str, pd.DataFrame]:
-        """Several perils' tables are blended, as for an average policy."""
-        factors, tables = self.grid(), {}
-        for factor, start in zip(factors, first_rows(factors), strict=True):
-            price = np.zeros(factor.n_rows)
-            for peril in self._perils:
-                every = [
-                    self._relativities(peril, other, first)
-                    for other, first in zip(factors, first_rows(factors), strict=True)
-                ]
-                means = np.prod([np.average(own, weights=f.exposure) for own, f in zip(every, factors, strict=True)])
-                own = self._relativities(peril, factor, start)
-                price += np.exp(peril.intercept) * means * own / np.average(own, weights=factor.exposure)
-            relativity = price / np.average(price, weights=factor.exposure)
-            tables[factor.name] = row_labels(factor).assign(relativity=relativity, exposure=factor.exposure)
-        return tables
-
-    def perils(self) -> list[Peril]:
-        factors, perils, found = self.grid(), self._perils, []
-        for peril in perils if len(perils) > 1 else ():
-            tables = {}
-            for factor, start in zip(factors, first_rows(factors), strict=True):
-                own = self._relativities(peril, factor, start)
-                tables[factor.name] = pd.DataFrame({"relativity": own / np.average(own, weights=factor.exposure)})
-            found.append(Peril(peril.name, peril.not_covered, tables, partial(self._price_of, peril)))
-        return found
-
-    def _price_of(self, peril: _Peril, policies: pd.DataFrame) -> Floats:
-        rates: Floats = np.exp(peril.intercept + peril.effects[encode(self.grid(), policies)].sum(1))
-        return np.where(peril.not_covered.holds(policies), 0, rates) if peril.not_covered else rates
-
-    @property
-    def cover_flags(self) -> list[str]:
-        return self.glm.basis.cover_flags if isinstance(self.glm, CostGLM) else []
-
-    @staticmethod
-    def _relativities(peril: _Peril, factor: Factor, start: int) -> Floats:
-        relativities: Floats = np.exp(peril.effects[start : start + factor.n_rows])
-        if peril.not_covered and peril.not_covered.factor == factor.name:
-            relativities[peril.not_covered.holds(pd.DataFrame({factor.name: factor.examples()}))] = 0
-        return relativities
-
-    def rating(self) -> "Rating":
-        from ctcore.tariff.rating import Product, Rating
-        from ctcore.tariff.tables import Tariff
-
-        perils = self._perils
-        products = [
-            Product(
-                p.name if len(perils) > 1 else "",
-                [Tariff(self.grid(), p.intercept, p.effects, [], None)],
-                1.0,
-                p.not_covered,
+        """Return its relativities, with several perils' blended as for an average policy. Only a log link has any."""
+        if self.response.link != LOG:
+            return {}
+        factors = self.grid()
+        prices = [np.zeros(factor.n_rows) for factor in factors]
+        for product in self._products:
+            relativities = self._relativities(product)
+            means = [np.average(table, weights=f.exposure) for table, f in zip(relativities, factors, strict=True)]
+            for price, table, mean in zip(prices, relativities, means, strict=True):
+                price += np.exp(product.intercept) * np.prod(means) * table / mean
+        return {
+            factor.name: row_labels(factor).assign(
+                relativity=price / np.average(price, weights=factor.exposure), exposure=factor.exposure
             )
-            for p in perils
-        ]
-        return Rating(self.output, products)
+            for factor, price in zip(factors, prices, strict=True)
+        }
 
-    def relativities(self, experience: Experience) -> Relativities:
-        return Relativities.balanced(self, self.one_way_tables(), experience, "These are the GLM's tables.")
+    def perils(self) -> list[PerilPredictor]:
+        perils = []
+        for product in self._products if len(self._products) > 1 else ():
+            tables = {
+                factor.name: pd.DataFrame({"relativity": table / np.average(table, weights=factor.exposure)})
+                for factor, table in zip(self.grid(), self._relativities(product), strict=True)
+            }
+            perils.append(PerilPredictor(product.name, product.not_covered, tables, partial(self._price_of, product)))
+        return perils
+
+    def rating(self) -> Rating:
+        if self.response.link != LOG:
+            raise InputError(f"A tariff multiplies, so a GLM with a {self.response.link.name} link cannot be exported.")
+        products = []
+        for product in self._products:
+            tariff = Tariff(self.grid(), product.intercept, product.effects, [], None)
+            products.append(
+                Product(product.name if len(self._products) > 1 else "", [tariff], 1.0, product.not_covered)
+            )
+        return Rating(self.response.id, products)
+
+    def relativities(self, training: TrainingSet) -> Relativities:
+        tables = self.one_way_tables()
+        return Relativities.balanced(self.predict, self.grid(), tables, training, "These are the GLM's tables.")
+
+    @cached_property
+    def _products(self) -> list[_MergedProduct]:
+        merged = []
+        for product in self.response.products:
+            glms = [self.glms[part] for part in product.components]
+            intercept = sum(glm.intercept for glm in glms) + np.log(product.multiplier)
+            effects = np.sum([glm.effects for glm in glms], axis=0)
+            merged.append(_MergedProduct(product.name, intercept, effects, product.not_covered))
+        return merged
+
+    def _price_of(self, product: _MergedProduct, policies: pd.DataFrame) -> Floats:
+        rates: Floats = np.exp(product.intercept + product.effects[encode(self.grid(), policies)].sum(1))
+        return np.where(product.not_covered.holds(policies), 0, rates) if product.not_covered else rates
+
+    def _relativities(self, product: _MergedProduct) -> list[Floats]:
+        """Return a product's table for each factor, with nil where there is no cover."""
+        factors, rule = self.grid(), product.not_covered
+        tables = np.split(np.exp(product.effects), first_rows(factors)[1:])
+        for factor, table in zip(factors, tables, strict=True):
+            if rule and rule.factor == factor.name:
+                table[rule.holds(pd.DataFrame({factor.name: factor.examples()}))] = 0
+        return tables

@@ -13,16 +13,16 @@ from ctcore.models.manual.factors import Factor
 from ctcore.models.shapley import PriceGiven
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE
 from ctcore.predictors.buhlmann import Buhlmann
-from ctcore.predictors.predictor import Credible, Experience, Stage, Waterfall
+from ctcore.predictors.predictor import Credible, Trainable, TrainingSet, Waterfall
 from ctcore.predictors.transformers import Base, Deep, Gated, Transformer
-from ctcore.recipes import Method, Recipe
+from ctcore.recipes import Method, Recipe, Stage
 from ctcore.responses.response import Response
 
 _BASES: dict[str, type[Transformer]] = {kind.id: kind for kind in (Buhlmann, Base, Deep)}
 
 
 @dataclass(frozen=True)
-class InContext(Credible):
+class InContext(Trainable, Credible):
     id, title, short_name = "in-context", "With in-context learning", "with ICL"
     advice = "Lets new experience move prices without retraining."
     lacking = "Only a model trained with in-context learning can use a reference pool."
@@ -36,17 +36,17 @@ class InContext(Credible):
         return (Gated if is_gated else _BASES[base.architecture])(base)
 
     @classmethod
-    def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
+    def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
         base = _BASES[recipe.architecture].fit(
-            experience, recipe, lambda name, done, curve: stage(name, done / 2, curve), executor
+            training, recipe, lambda name, done, curve: stage(name, done / 2, curve), executor
         )
         curve = base.method().learning_curve
         model = ctcore.ICLCredibilityTransformer(base.model).fit_icl(
-            experience.rows,
+            training.rows,
             CLAIMS,
             EXPOSURE,
-            policy_col=experience.mapping.policy or None,
-            time_col=experience.mapping.time or None,
+            policy_col=training.policy,
+            time_col=training.time,
             fine_tune=recipe.fine_tune,
             progress=lambda done, _: stage("Learning from context", (1 + done) / 2, curve),
         )

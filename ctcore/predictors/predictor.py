@@ -1,10 +1,10 @@
-"""What every predictor offers, and the further abilities that one may have.
+"""A predictor, which only predicts, and the further abilities that one may have.
 
 An ability is a base class, so a page can ask what a stored model can explain without opening it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ctcore.arrays import Floats
 from ctcore.models import shapley
 from ctcore.models.manual.factors import Factor, encode
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.money import NotCovered
 from ctcore.portfolio.summary import Summary
-from ctcore.pricing.book import Peril
-from ctcore.recipes import Method, Recipe
-from ctcore.responses.response import Response
+from ctcore.recipes import Method, Recipe, Stage
+from ctcore.responses.response import ITSELF, Outcomes, Response
 
 if TYPE_CHECKING:
     from ctcore.models.manual.manual import Manual
@@ -29,37 +29,113 @@ if TYPE_CHECKING:
 TARIFF = "current_tariff"  # what exports and quotes call the prior, if that is a column
 BALANCE = "Balance to the book's total"
 
-# Hears what is being done, the share of it that is done, and the learning curve so far.
-Stage = Callable[[str, float, list[float]], None]
-
 
 @dataclass(frozen=True)
-class Experience:
-    """A portfolio's learning rows. Audit-only columns are never among them."""
+class TrainingSet:
+    """The rows of a portfolio that a model learns from. Audit-only columns are never among them."""
 
     rows: pd.DataFrame
-    mapping: Mapping
     response: Response
+    outcomes: Outcomes
+    factors: tuple[list[str], list[str]]  # the categorical ones, and the continuous ones
+    policy: str | None = None  # this and the next are columns, if there are such
+    time: str | None = None
 
     @property
-    def factors(self) -> tuple[list[str], list[str]]:
-        """The categorical ones, and the continuous ones."""
-        return self.mapping.categorical or [], self.mapping.continuous or []
+    def totals(self) -> tuple[Floats, Floats]:
+        """Each row's outcome and weight."""
+        return self.outcomes.totals(self.rows)
 
 
 class Predictor(ABC):
+    """Anything that gives each policy a rate of some response. That is all that a rival needs."""
+
+    @abstractmethod
+    def predict(self, policies: pd.DataFrame) -> Floats:
+        """Return each policy's rate."""
+
+    def predict_parts(self, policies: pd.DataFrame, parts: Sequence[str]) -> dict[str, Floats]:
+        """Return the rates of the response itself, and of those of its `parts` for which it has any."""
+        return {ITSELF: self.predict(policies)}
+
+    def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
+        """Return its columns of the scored table."""
+        return pd.DataFrame({"price": self.predict(policies)}, policies.index)
+
+
+class Storable(Predictor):
+    """A predictor that a workspace can keep as a model, and so review.
+
+    Attributes
+    ----------
+    id
+        The name of its kind, in stored records and in `--architecture`.
+    title
+        That name for a reader.
+    is_rival
+        The id of a rival that gives the same rates, and so is no rival to it.
+    lacking
+        Of an ability: what to tell a user who asks it of a model without it.
+    """
+
     id: ClassVar[str]
     title: ClassVar[str]
-    short_name: ClassVar[str]  # in a model's default name
-    advice: ClassVar[str]  # on when to choose it
-    options: ClassVar[tuple[str, ...]] = ()  # fields of a `Recipe`
-    is_rival: ClassVar[str] = ""  # the id of a rival that gives the same prices, and so is no rival to it
-    is_slow: ClassVar[bool] = False  # so the user is first told how long it should take
-    lacking: ClassVar[str]  # of an ability: what to tell a user who asks it of a model without it
+    is_rival: ClassVar[str] = ""
+    lacking: ClassVar[str]
 
     @classmethod
-    def refusal(cls, portfolio: Summary, response: Response) -> str | None:
-        """Why it cannot be fitted to such a portfolio, if it cannot."""
+    @abstractmethod
+    def load(cls, path: Path | None, response: Response) -> Self:
+        """Open what `save` wrote. `path` is None if it wrote nothing."""
+
+    @abstractmethod
+    def save(self, path: Path) -> None: ...
+
+    @abstractmethod
+    def method(self) -> Method:
+        """Describe how it was made, for the model's documentation."""
+
+
+class Trainable(Storable):
+    """A kind of model that ctcore can make from a portfolio.
+
+    Attributes
+    ----------
+    short_name
+        What it adds to a model's default name.
+    advice
+        When to choose it.
+    options
+        The fields of a `Recipe` that it heeds.
+    is_slow
+        Whether the user is first told how long it should take.
+    """
+
+    short_name: ClassVar[str]
+    advice: ClassVar[str]
+    options: ClassVar[tuple[str, ...]] = ()
+    is_slow: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
+        """Learn from a training set.
+
+        Parameters
+        ----------
+        training
+            The rows, with their response and outcomes.
+        recipe
+            What the user chose.
+        stage
+            Hears of progress, and may raise to stop the fit.
+        executor
+            A cluster, if there is one.
+        """
+
+    @classmethod
+    def refusal(cls, portfolio: Summary, response: type[Response]) -> str | None:
+        """Say why it cannot be fitted to such a portfolio, if it cannot."""
         if portfolio.mapping.factors:
             return None
         return "This portfolio has no rating factors. Import it again and name some."
@@ -69,30 +145,23 @@ class Predictor(ABC):
         return cls.short_name
 
     @classmethod
-    def estimate_seconds(cls, experience: Experience, recipe: Recipe) -> float | None:
+    def estimate_seconds(cls, training: TrainingSet, recipe: Recipe) -> float | None:
         return None
 
-    @classmethod
-    @abstractmethod
-    def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self: ...
 
-    @classmethod
-    @abstractmethod
-    def load(cls, path: Path | None, response: Response) -> Self:
-        """`path` is None if `save` wrote nothing."""
+@dataclass(frozen=True)
+class PerilPredictor:
+    """One of several perils whose rates add up to a model's."""
 
-    @abstractmethod
-    def save(self, path: Path) -> None: ...
+    name: str
+    not_covered: NotCovered | None
+    own_tables: dict[str, pd.DataFrame]  # on the model's factors
+    predict: Callable[[pd.DataFrame], Floats]
 
-    @abstractmethod
-    def method(self) -> Method: ...
-
-    @abstractmethod
-    def predict(self, policies: pd.DataFrame) -> Floats: ...
-
-    def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
-        """Its columns of the scored table."""
-        return pd.DataFrame({"price": self.predict(policies)}, policies.index)
+    def uncovered_rows(self, factor: Factor) -> NDArray[np.bool_]:
+        if not self.not_covered or self.not_covered.factor != factor.name:
+            return np.zeros(factor.n_rows, dtype=bool)
+        return self.not_covered.holds(pd.DataFrame({factor.name: factor.examples()}))
 
 
 @dataclass(frozen=True)
@@ -104,34 +173,38 @@ class Waterfall:
     note: str  # on how the price was split
 
     def from_prior(self, prior: float) -> "Waterfall":
-        """With no factor known, a model's price can lie a little off its prior. That gets a step of its own."""
+        """Start from the prior, with a step of its own if the price with no factor known lies a little off it."""
         if np.isclose(self.start, prior):
             return self
         step = pd.DataFrame([{"name": BALANCE, "effect": self.start - prior, "multiplier": self.start / prior}])
         return Waterfall(prior, pd.concat([step.filter(self.steps.columns), self.steps], ignore_index=True), self.note)
 
 
-class Quoting(Predictor):
+def shapley_table(price: shapley.PriceGiven, grid: list[Factor], policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+    """Split some policies' prices among their factors, as `Quoting.shapley_values` describes."""
+    start, values = shapley.shapley_values(price, len(policies), len(grid))
+    return start, pd.DataFrame(values, policies.index, [factor.name for factor in grid])
+
+
+class Quoting(Storable):
     """Prices any policy from its factors, so it can say what drives a price."""
 
     lacking = "This needs a trained model. A column of predictions cannot price other policies."
 
     @abstractmethod
     def unseen(self, policies: pd.DataFrame) -> pd.DataFrame:
-        """For each policy and factor, whether the learning data had no such value."""
+        """Flag, for each policy and factor, a value that the learning data did not have."""
 
     @abstractmethod
     def price_given(self, policies: pd.DataFrame) -> shapley.PriceGiven:
-        """Prices any mixture of these policies' values and unknown ones."""
+        """Return a function that prices any mixture of these policies' values and unknown ones."""
 
     def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
-        """The price with no factor known, and each factor's part of the way from there to each policy's price."""
-        names = [factor.name for factor in self.grid()]
-        start, values = shapley.shapley_values(self.price_given(policies), len(policies), len(names))
-        return start, pd.DataFrame(values, policies.index, names)
+        """Return the price with no factor known, and each factor's part of the way to each policy's price."""
+        return shapley_table(self.price_given(policies), self.grid(), policies)
 
     def member_predictions(self, policies: pd.DataFrame) -> Floats:
-        """(policies, members) prices, before any in-context learning."""
+        """Return (policies, members) prices, before any in-context learning."""
         return self.predict(policies)[:, None]
 
     def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
@@ -143,15 +216,15 @@ class Quoting(Predictor):
         return Waterfall(start, steps, "The steps are Shapley values, and add up to the price.")
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
-        """The columns of a price list."""
+        """Return the columns of a price list."""
         return pd.DataFrame({"price": self.predict(policies)}, policies.index)
 
     @abstractmethod
     def grid(self) -> list[Factor]:
-        """The levels and bands by which it tells its factors' values apart."""
+        """Return the levels and bands by which it tells its factors' values apart."""
 
     def one_way_tables(self) -> dict[str, pd.DataFrame]:
-        """Any that it has, with a row for each of `grid`'s: `relativity`, and perhaps `lower` and `upper`."""
+        """Return its tables, if any, with a row for each of `grid`'s: `relativity`, and perhaps `lower` and `upper`."""
         return {}
 
     @property
@@ -159,8 +232,8 @@ class Quoting(Predictor):
         """Whether `one_way_tables` say all that each factor does alone."""
         return bool(self.one_way_tables())
 
-    def perils(self) -> list[Peril]:
-        """If its price is a sum over several."""
+    def perils(self) -> list[PerilPredictor]:
+        """Return the perils, if its price is a sum over several."""
         return []
 
     @property
@@ -194,7 +267,7 @@ class Tabulated(Credible):
 
     @abstractmethod
     def manuals(self) -> list[tuple["Manual", float]]:
-        """Each with its share of an average price."""
+        """Return each manual, with its share of an average price."""
 
     @abstractmethod
     def own_tables(self) -> dict[str, pd.DataFrame]:
@@ -216,7 +289,7 @@ class Composite(Quoting):
 
     @abstractmethod
     def scores_by_part(self, policies: pd.DataFrame, parts: list[str]) -> dict[str, pd.DataFrame]:
-        """Its own scores are under ""."""
+        """Return the scores of some parts, and its own under `ITSELF`."""
 
     @abstractmethod
     def by_peril(self, policy: pd.DataFrame) -> pd.DataFrame:
@@ -233,10 +306,10 @@ class Exportable(Quoting):
 
     @abstractmethod
     def rating(self) -> "Rating | None":
-        """None if no tables and short formula give its prices."""
+        """Return what a rating engine needs, or None if no tables and short formula give its prices."""
 
     @abstractmethod
-    def relativities(self, experience: Experience) -> "Relativities": ...
+    def relativities(self, training: TrainingSet) -> "Relativities": ...
 
 
 @dataclass(frozen=True)
@@ -249,13 +322,20 @@ class Relativities:
     note: str  # on how far they are the model
 
     @classmethod
-    def balanced(cls, predictor: Quoting, tables: dict[str, pd.DataFrame], experience: Experience, note: str) -> Self:
-        """With the base at which tables on a predictor's grid give its total."""
+    def balanced(
+        cls,
+        predict: Callable[[pd.DataFrame], Floats],
+        grid: list[Factor],
+        tables: dict[str, pd.DataFrame],
+        training: TrainingSet,
+        note: str,
+    ) -> Self:
+        """Find the base at which some tables on a `grid` give the same total as `predict` does."""
         relativities = np.concatenate([table["relativity"] for table in tables.values()])
 
         def shape(frame: pd.DataFrame) -> Floats:
-            return np.asarray(relativities[encode(predictor.grid(), frame)].prod(1))
+            return np.asarray(relativities[encode(grid, frame)].prod(1))
 
-        rows, exposure = experience.rows, experience.response.outcomes(experience.rows)[1]
-        base = float(predictor.predict(rows) @ exposure / (shape(rows) @ exposure))
+        rows, exposure = training.rows, training.totals[1]
+        base = float(predict(rows) @ exposure / (shape(rows) @ exposure))
         return cls(base, tables, lambda frame: base * shape(frame), note)

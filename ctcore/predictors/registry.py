@@ -4,17 +4,17 @@ from ctcore.errors import InputError
 from ctcore.predictors.buhlmann import Buhlmann
 from ctcore.predictors.column import Column
 from ctcore.predictors.cost import BurningCost
-from ctcore.predictors.glm import AdoptedGLM
+from ctcore.predictors.glm import GLMPredictor
 from ctcore.predictors.in_context import InContext
-from ctcore.predictors.predictor import Predictor
+from ctcore.predictors.predictor import Storable, Trainable
 from ctcore.predictors.transformers import Base, Deep, Gated
 from ctcore.recipes import Recipe
 
 # Those that a user can choose, in the order offered.
-PREDICTORS: dict[str, type[Predictor]] = {kind.id: kind for kind in (Buhlmann, Base, Deep, AdoptedGLM, Column)}
-_NOT_OFFERED: dict[str, type[Predictor]] = {InContext.id: InContext, Gated.id: Gated, BurningCost.id: BurningCost}
+PREDICTORS: dict[str, type[Trainable]] = {kind.id: kind for kind in (Buhlmann, Base, Deep, GLMPredictor, Column)}
+_NOT_OFFERED: dict[str, type[Trainable]] = {InContext.id: InContext, Gated.id: Gated, BurningCost.id: BurningCost}
 # Where a choice means another kind for another response.
-_FOR_RESPONSE: dict[tuple[str, str], type[Predictor]] = {(Buhlmann.id, "cost"): BurningCost}
+_FOR_RESPONSE: dict[tuple[str, str], type[Trainable]] = {(Buhlmann.id, "cost"): BurningCost}
 
 _PARTICULAR = {
     "in_context": "in-context learning",
@@ -25,16 +25,16 @@ _PARTICULAR = {
 }
 
 
-def stored_kind(name: str) -> type[Predictor]:
+def stored_kind(name: str) -> type[Storable]:
     return (_NOT_OFFERED | PREDICTORS)[name]
 
 
-def offered(response: str) -> dict[str, type[Predictor]]:
+def offered(response: str) -> dict[str, type[Trainable]]:
     return {name: _FOR_RESPONSE.get((name, response), kind) for name, kind in PREDICTORS.items()}
 
 
 def as_applied(recipe: Recipe) -> Recipe:
-    """Without the options that its kind would ignore, so that no record claims them."""
+    """Drop the options that its kind would ignore, so that no record claims them."""
     kind = offered(recipe.response)[recipe.architecture]
     ignored = {"members", "smooth"} - set(kind.options)
     if "interactions" in kind.options and recipe.interactions != "network":
@@ -44,7 +44,7 @@ def as_applied(recipe: Recipe) -> Recipe:
     return recipe.model_copy(update={name: getattr(Recipe(), name) for name in ignored})
 
 
-def kind_for(recipe: Recipe) -> type[Predictor]:
+def kind_for(recipe: Recipe) -> type[Trainable]:
     kind = offered(recipe.response)[recipe.architecture]
     for option, words in _PARTICULAR.items():
         if getattr(recipe, option) != getattr(Recipe(), option) and option not in kind.options:

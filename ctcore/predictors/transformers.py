@@ -10,13 +10,13 @@ import pandas as pd
 
 import ctcore
 from ctcore.arrays import Floats
-from ctcore.families import POISSON
 from ctcore.models import shapley
 from ctcore.models.manual.factors import Factor, first_rows, row_labels
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT
 from ctcore.portfolio.summary import Summary
-from ctcore.predictors.predictor import TARIFF, Credible, Experience, Exportable, Relativities, Stage, Waterfall
-from ctcore.recipes import Method, Recipe
+from ctcore.predictors.predictor import TARIFF, Credible, Exportable, Relativities, Trainable, TrainingSet, Waterfall
+from ctcore.recipes import Method, Recipe, Stage
+from ctcore.responses.frequency import Frequency
 from ctcore.responses.response import Response
 from ctcore.wording import listed
 
@@ -41,16 +41,16 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Transformer(Credible, Exportable):
+class Transformer(Trainable, Credible, Exportable):
     options: ClassVar[tuple[str, ...]] = ("members", "seed", "smooth", "in_context")
     description: ClassVar[str]
 
     model: "ctcore.CredibilityTransformer"
 
     @classmethod
-    def refusal(cls, portfolio: Summary, response: Response) -> str | None:
-        if response.family is not POISSON:
-            return f"A {cls.short_name} learns from claim counts, so it cannot model {response.name}."
+    def refusal(cls, portfolio: Summary, response: type[Response]) -> str | None:
+        if response is not Frequency:
+            return f"A {cls.short_name} learns from claim counts, so it cannot model {response.title}."
         return super().refusal(portfolio, response)
 
     @classmethod
@@ -61,17 +61,17 @@ class Transformer(Credible, Exportable):
         )
 
     @classmethod
-    def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
+    def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
         model = cls.unfitted(recipe).fit(
-            experience.rows,
+            training.rows,
             CLAIMS,
             EXPOSURE,
-            *experience.factors,
+            *training.factors,
             prior_col=INCUMBENT if recipe.prior == "incumbent" else None,
             increasing_cols=recipe.increasing,
             decreasing_cols=recipe.decreasing,
             smooth_cols=recipe.smooth,
-            policy_col=experience.mapping.policy or None,
+            policy_col=training.policy,
             progress=lambda done, curve: stage("Training", done, curve),
             executor=executor,
         )
@@ -163,11 +163,11 @@ class Transformer(Credible, Exportable):
         tariff = tariff_of(self.model)
         return Rating("frequency", [Product("", [replace(tariff, prior_col=None)])], tariff.prior_col and TARIFF)
 
-    def relativities(self, experience: Experience) -> Relativities:
+    def relativities(self, training: TrainingSet) -> Relativities:
         from ctcore.predictors.partial_dependence import partial_dependence
 
         model, factors = self.model, self.model.fit_.factors
-        rows = experience.rows.sample(min(len(experience.rows), MOST_ROWS), random_state=0)
+        rows = training.rows.sample(min(len(training.rows), MOST_ROWS), random_state=0)
         base, relativity = partial_dependence(model, model.encode(rows), rows[EXPOSURE].to_numpy())
         tables = {
             factor.name: row_labels(factor).assign(relativity=values, exposure=factor.exposure)
@@ -210,8 +210,8 @@ class Deep(Transformer):
     is_slow = True
 
     @classmethod
-    def estimate_seconds(cls, experience: Experience, recipe: Recipe) -> float:
-        return cls.unfitted(recipe).estimate_seconds(experience.rows, CLAIMS, EXPOSURE, *experience.factors)
+    def estimate_seconds(cls, training: TrainingSet, recipe: Recipe) -> float:
+        return cls.unfitted(recipe).estimate_seconds(training.rows, CLAIMS, EXPOSURE, *training.factors)
 
     def rating(self) -> None:
         """Its layers are no lookup table."""

@@ -1,6 +1,5 @@
 """The policies on which changes are tried, and the tables that they start from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -15,7 +14,7 @@ from ctcore.errors import InputError
 from ctcore.models.inputs import numbers
 from ctcore.models.manual.cells import at_most
 from ctcore.models.manual.factors import Factor
-from ctcore.portfolio.money import NotCovered
+from ctcore.predictors.predictor import PerilPredictor
 
 Rows = NDArray[np.int32]
 MOST_FITTED = 150_000  # rows, from which relativities are estimated
@@ -57,21 +56,6 @@ def main_effects(rows: list[Rows], start: list[Floats], prices: Floats, weights:
 
 
 @dataclass(frozen=True)
-class Peril:
-    """One of several whose sum is a model's price."""
-
-    name: str
-    not_covered: NotCovered | None
-    own_tables: dict[str, pd.DataFrame]  # on the model's factors
-    predict: Callable[[pd.DataFrame], Floats]
-
-    def uncovered_rows(self, factor: Factor) -> NDArray[np.bool_]:
-        if not self.not_covered or self.not_covered.factor != factor.name:
-            return np.zeros(factor.n_rows, dtype=bool)
-        return self.not_covered.holds(pd.DataFrame({factor.name: factor.examples()}))
-
-
-@dataclass(frozen=True)
 class Table:
     """One factor's relativities, by row. Those that are not known are NaN."""
 
@@ -108,7 +92,7 @@ class Book:
     is_premium: bool = False  # what is in force is a premium, and not a rate of the response
     level: float = 1.0  # the cost that all the experience implies, over the model's
     share: float = 1.0  # of the portfolio's rows that are here
-    perils: list[Peril] = field(default_factory=list)  # if the model has several
+    perils: list[PerilPredictor] = field(default_factory=list)  # if the model has several
     cover_flags: list[str] = field(default_factory=list)  # the factors that only switch a peril on or off
 
     def __getitem__(self, name: str) -> Floats:
@@ -195,7 +179,7 @@ class Book:
         tables = [replace(table, departures=np.array(own) / table.indicated) for table, own in by_factor]
         return tables, np.array(bases) / sum(bases)
 
-    def _tables_of(self, peril: Peril, rows: list[Rows], prices: Floats, exposure: Floats) -> list[Floats]:
+    def _tables_of(self, peril: PerilPredictor, rows: list[Rows], prices: Floats, exposure: Floats) -> list[Floats]:
         factors = [table.factor for table in self.start[0]]
         found = [
             peril.own_tables[factor.name]["relativity"].to_numpy()[model.rows_for(factor)]

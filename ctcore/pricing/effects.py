@@ -29,7 +29,7 @@ def effects(
     tables = impact.dislocation(renewing, renewing["charged" if book.has_current else "fitted"], layout, rebase=False)
     cost = best_estimate(book, proposed.changes)
     tables["proposal"] = pd.DataFrame([_summary(book, proposed, rate, price, cost / book.level)])
-    tables["proposal_changes"] = _changes(proposed, layout.response.currency)
+    tables["proposal_changes"] = _changes(proposed, layout.response.words.currency)
     tables["proposal_accuracy"] = _accuracy(book, proposed, price, layout)
     tables["proposal_groups"] = _groups(book, renewing.assign(cost=cost[book.renewing]), layout)
     tables["rates"] = pd.concat(

@@ -1,4 +1,4 @@
-"""Claims a policy-year."""
+"""Claim frequency: claims over exposure."""
 
 from types import MappingProxyType
 
@@ -6,20 +6,23 @@ import pandas as pd
 
 from ctcore.arrays import Floats
 from ctcore.families import POISSON
+from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT, OBSERVED
+from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.summary import Summary
-from ctcore.responses.response import Response
-from ctcore.wording import counted
+from ctcore.responses.response import ITSELF, Outcomes, Response
+from ctcore.responses.words import CLAIM_FREQUENCY
+
+
+class ClaimCounts(Outcomes):
+    def totals(self, rows: pd.DataFrame, part: str = ITSELF) -> tuple[Floats, Floats]:
+        return rows[CLAIMS].to_numpy(float), (rows[EXPOSURE] * rows.get(OBSERVED, 1.0)).to_numpy(float)
 
 
 class Frequency(Response):
-    id, family = "frequency", POISSON
-    count_column = "claims"
-
-    name, measure = "claim frequency", "frequency"
-    unit, scale, rate_style = "claims per 100 policy-years", 100.0, "rate"
-    claims_heading, exposure_unit = "Claims", "policy-years"
-    terms = MappingProxyType(
+    id, title = "frequency", CLAIM_FREQUENCY.name
+    family, words, count_column = POISSON, CLAIM_FREQUENCY, "claims"
+    glossary = MappingProxyType(
         {
             "Exposure": "Time on cover, in policy-years.",
             "Frequency": "Claims per policy-year. 7% is 7 claims per 100 policy-years.",
@@ -30,14 +33,13 @@ class Frequency(Response):
         "Claims are counted as reported. Nothing is added for claims incurred but not yet reported.",
     )
 
-    def columns(self, portfolio: Summary) -> list[str]:
-        return [CLAIMS, EXPOSURE, *([OBSERVED] if portfolio.money.gaps else []), *self.supplied(portfolio).values()]
+    @classmethod
+    def columns(cls, portfolio: Summary) -> list[str]:
+        return [CLAIMS, EXPOSURE, *([OBSERVED] if portfolio.money.gaps else []), *cls.supplied(portfolio).values()]
 
-    def supplied(self, portfolio: Summary) -> dict[str, str]:
+    @classmethod
+    def supplied(cls, portfolio: Summary) -> dict[str, str]:
         return {"incumbent": INCUMBENT} if portfolio.mapping.incumbent else {}
 
-    def outcomes(self, rows: pd.DataFrame) -> tuple[Floats, Floats]:
-        return rows[CLAIMS].to_numpy(float), (rows[EXPOSURE] * rows.get(OBSERVED, 1.0)).to_numpy(float)
-
-    def claims(self, total: float) -> str:
-        return counted(total, "claim")
+    def outcomes(self, dataset: Dataset, align: Alignment) -> Outcomes:
+        return ClaimCounts()

@@ -22,9 +22,10 @@ class Part:
 
     @classmethod
     def named(cls, name: str) -> Self:
+        """Return the part with this id, or the whole if the id is empty."""
         measure: Any
         measure, _, peril = name.partition("-")
-        return cls(measure, int(peril) if peril else None)
+        return cls(measure or "cost", int(peril) if peril else None)
 
     def perils(self, basis: Basis) -> Sequence[int]:
         return range(len(basis.perils)) if self.peril is None else [self.peril]

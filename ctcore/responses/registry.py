@@ -4,4 +4,4 @@ from ctcore.responses.cost import Cost
 from ctcore.responses.frequency import Frequency
 from ctcore.responses.response import Response
 
-RESPONSES: dict[str, Response] = {response.id: response for response in [Frequency(), Cost()]}
+RESPONSES: dict[str, type[Response]] = {kind.id: kind for kind in (Frequency, Cost)}

@@ -1,127 +1,158 @@
-"""What a review needs to know about the thing modelled. Analyses and sections take it as given."""
+"""What is modelled: an outcome, a weight, a family and a link. A rate is the outcome over the weight."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
-from ctcore.families import Family
+from ctcore.families import LOG, Family, Link
 from ctcore.indication.basis import Basis, Doubt
 from ctcore.indication.development import maturity
-from ctcore.portfolio.money import Money
+from ctcore.portfolio.alignment import Alignment
+from ctcore.portfolio.dataset import Dataset
+from ctcore.portfolio.money import Money, NotCovered
 from ctcore.portfolio.summary import Summary
-from ctcore.wording import Style, capitalised, in_money
+from ctcore.responses.words import Words
+
+ITSELF = ""  # the id of a response itself, among its parts
+
+
+@dataclass(frozen=True)
+class PerilProduct:
+    """One term of the sum that is a response's rate: a multiplier times its components' rates, where there is cover."""
+
+    name: str
+    components: tuple[str, ...]  # parts of the response, each of which has a model of its own
+    multiplier: float = 1.0
+    not_covered: NotCovered | None = None
+
+
+class Outcomes(ABC):
+    """A response, measured on one portfolio. It holds no file, so it can be sent to a cluster."""
+
+    @abstractmethod
+    def totals(self, rows: pd.DataFrame, part: str = ITSELF) -> tuple[Floats, Floats]:
+        """Return each row's outcome and weight. A row with no weight is left out of the review.
+
+        Scored tables call these `claims` and `exposure`, whatever they measure.
+        """
+
+    def as_known(self, rows: pd.DataFrame, money: Money, part: str = ITSELF) -> pd.DataFrame:
+        """Return each row's `claims` so far, with the columns of `maturity.maturity`."""
+        return maturity.as_reported(rows, money).assign(claims=self.totals(rows, part)[0])
+
+    def more_columns(self, rows: pd.DataFrame, part: str = ITSELF) -> dict[str, Any]:
+        """Return any further columns for the scored table."""
+        return {}
+
+    def tables(self, dataset: Dataset, align: Alignment) -> dict[str, pd.DataFrame]:
+        """Return the result tables that describe the outcomes, whatever the model."""
+        return {}
 
 
 class Response(ABC):
-    """A rate is `claims` over `exposure`. Claims may be counted or in money, and exposure is whatever they are spread
-    over: years for frequency, and the number of claims for severity.
+    """Something that a model can be fitted to and reviewed on. The class is the choice that a user is offered, and an
+    instance is the response as one model has it.
+
+    Attributes
+    ----------
+    id
+        Its name in `--response`, and in stored records.
+    title
+        Its name in a sentence.
+    needs_basis
+        Whether its claims are restated, on a basis that is estimated before any model is fitted.
+    glossary, limitations
+        The terms and the limits that documents print for it.
     """
 
-    id: str
-    family: Family
-    basis: Basis | None = None
-    needs_basis = False  # its claims are restated before they are modelled
-    count_column: str | None = None  # of its scored table, with claims as they were counted
+    id: ClassVar[str]
+    title: ClassVar[str]
+    needs_basis: ClassVar[bool] = False
+    glossary: ClassVar[Mapping[str, str]]
+    limitations: ClassVar[Sequence[str]]
 
-    name: str  # "claim frequency"
-    measure: str  # "frequency"
-    unit: str  # of a rate once it is multiplied by `scale`
-    scale: float = 1.0
-    rate_style: Style  # of a rate in a table
-    claims_heading: str
-    exposure_unit: str
-    currency = ""  # the sign before its totals and rates, if they are money
-    terms: Mapping[str, str]  # for the glossary
-    limitations: Sequence[str]
+    @classmethod
+    def of(cls, basis: Basis | None = None, part: str = ITSELF) -> Self:
+        """Return the response of a model on this basis, or one of its parts."""
+        return cls()
 
-    def refusal(self, portfolio: Summary) -> str | None:
-        """Why a portfolio cannot be reviewed for it, if it cannot."""
+    @classmethod
+    def refusal(cls, portfolio: Summary) -> str | None:
+        """Say why a portfolio cannot be reviewed for it, if it cannot."""
         return None
 
-    def on(self, basis: Basis | None, part: str | None = None) -> "Response":
-        """As one model has it, or one part of that model."""
-        return self
+    @classmethod
+    @abstractmethod
+    def columns(cls, portfolio: Summary) -> list[str]:
+        """Name the columns of a portfolio that it reads, besides the factors."""
 
-    @property
-    def parts(self) -> dict[str, "Response"]:
-        """By id: what it is made of, each of which can be reviewed alone."""
+    @classmethod
+    def supplied(cls, portfolio: Summary) -> dict[str, str]:
+        """Name the rivals in force that a portfolio holds, by id, with the column of each one's rates."""
         return {}
 
     @property
-    def doubt(self) -> Doubt:
-        """About the level of its outcomes, beyond the chance in claims."""
-        return Doubt()
+    @abstractmethod
+    def family(self) -> Family: ...
 
     @property
-    def restated_as(self) -> str:
-        """How its outcomes differ from what was reported, in a sentence."""
-        return ""
+    def link(self) -> Link:
+        return LOG
 
     @property
-    def scope(self) -> str:
-        """The perils that it adds up, if it knows of any."""
-        return ""
+    @abstractmethod
+    def words(self) -> Words: ...
 
     @abstractmethod
-    def columns(self, portfolio: Summary) -> list[str]:
-        """Those of a portfolio that it reads, besides the factors."""
+    def outcomes(self, dataset: Dataset, align: Alignment) -> Outcomes:
+        """Measure it on a portfolio, whose factors `align` gives the model's names."""
 
-    def supplied(self, portfolio: Summary) -> dict[str, str]:
-        """The rivals in force, by id, and the columns that hold their rates."""
-        return {}
+    def mismatch(self, portfolio: Summary) -> str | None:
+        """Say why a model of it cannot be tested on a portfolio, if it cannot."""
+        return self.refusal(portfolio)
 
     def supplied_rates(self, rows: pd.DataFrame, column: str) -> Floats:
+        """Read the rates of a rival in force."""
         rates: Floats = rows[column].to_numpy(float)
         return rates
 
-    def more_columns(self, rows: pd.DataFrame) -> dict[str, Any]:
-        """For its scored table."""
-        return {}
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Result tables on the portfolio's claims, whatever the model."""
-        return {}
-
-    @abstractmethod
-    def outcomes(self, rows: pd.DataFrame) -> tuple[Floats, Floats]:
-        """Each row's claims and exposure. A row with no exposure is left out of the review."""
-
-    def as_known(self, rows: pd.DataFrame, money: Money) -> pd.DataFrame:
-        """Each row's `claims` so far, with the columns of `indication.maturity`."""
-        return maturity.as_reported(rows, money).assign(claims=self.outcomes(rows)[0])
-
-    @abstractmethod
-    def claims(self, total: float) -> str:
-        """A total, with its unit."""
-
-    def exposure(self, total: float) -> str:
-        return f"{total:,.0f} {self.exposure_unit}"
-
-    def total(self, total: float) -> str:
-        """Beside another that has said what is counted."""
-        return in_money(total, self.currency, 1 if not self.currency and abs(total) < 100 else 0)
-
-    def figure(self, rate: float) -> str:
-        return in_money(self.scale * rate, self.currency, 2)
-
-    def heading(self, words: str) -> str:
-        """Of a column of its totals or rates."""
-        return f"{words} ({self.currency.strip()})" if self.currency else words
-
-    def rate(self, rate: float) -> str:
-        return f"{self.figure(rate)} {self.unit}"
-
-    def scaled(self, rates: Any) -> list[float]:
-        return list(self.scale * np.asarray(rates, dtype=float))
+    @property
+    def count_column(self) -> str | None:
+        """The column of its scored table that has claims as they were counted, if any does."""
+        return None
 
     @property
-    def axis(self) -> str:
-        return capitalised(self.unit)
+    def doubt(self) -> Doubt:
+        """The uncertainty in the level of its outcomes, beyond the chance in claims."""
+        return Doubt()
 
     @property
-    def exposure_heading(self) -> str:
-        return capitalised(self.exposure_unit)
+    def parts(self) -> list[str]:
+        """The ids of what it is made of, each of which can be reviewed alone."""
+        return []
+
+    def in_part(self, part: str) -> Self:
+        return self
+
+    @property
+    def products(self) -> list[PerilProduct]:
+        """The terms whose sum is its rate. Most responses are modelled directly, and so are their own one component."""
+        return [PerilProduct("", (ITSELF,))]
+
+    @property
+    def cover_flags(self) -> list[str]:
+        """The factors that only switch one of `products` on or off, and that no component may depend on."""
+        return []
+
+    @property
+    def outcome_factors(self) -> list[str]:
+        """The factors that its outcomes depend on, such as those that say who has cover."""
+        return []
+
+    def combine(self, rates: Mapping[str, Floats], policies: pd.DataFrame) -> Floats:
+        """Put its rate together from its components' rates, whichever models gave them."""
+        return rates[ITSELF]

@@ -28,24 +28,25 @@ def headline(results: Results) -> list[str]:
         cost = found.cost(whole) / whole["renewing"]
         lacks = "This peril has no premium of its own" if results.layout.part else "No premium was given"
         return [
-            f"Claims should cost {response.rate(cost)} (95% range {response.figure(cost * low)} to "
-            f"{response.figure(cost * high)}). {lacks}, so no rate change is indicated."
+            f"Claims should cost {response.words.rate(cost)} (95% range {response.words.figure(cost * low)} to "
+            f"{response.words.figure(cost * high)}). {lacks}, so no rate change is indicated."
         ]
     premium, ratio = whole["renewing_current"], found.loss_ratio()
     if not found.target:
         return [
             f"At today's rates the loss ratio is expected to be {with_interval(ratio, 'ratio', 'percent', 'range')}, "
             "on "
-            f"premium of {rounded_money(premium, response.currency)}{found.a_year}. No target has been set, so no rate "
+            f"premium of {rounded_money(premium, response.words.currency)}{found.a_year}. No target has been set, so "
+            "no rate "
             "change is indicated."
         ]
     change = found.change()
-    money = rounded_money(abs(change["change"]) * premium, response.currency)
+    money = rounded_money(abs(change["change"]) * premium, response.words.currency)
     return [
         f"To reach the target {'ratio' if found.fixed_expense else 'loss ratio'} of {found.ratio:.1%}, rates need to "
         f"change by {with_interval(change, 'change', 'change', 'range')}: "
         f"{money}{' less' if change['change'] < 0 else ''}{found.a_year}, on premium of "
-        f"{rounded_money(premium, response.currency)}. At today's rates the loss ratio is expected to be "
+        f"{rounded_money(premium, response.words.currency)}. At today's rates the loss ratio is expected to be "
         f"{ratio['ratio']:.1%}."
     ]
 
@@ -63,16 +64,16 @@ def provisos(results: Results) -> list[str]:
 def key_figures(results: Results) -> list[tuple[str, str, str]]:
     """A title, a figure, and what to set it against. The cost of a policy-year is last."""
     found, response = Indication(results), results.response
-    whole, (low, high), sign = found.whole, found.cost_range, response.currency
+    whole, (low, high), sign = found.whole, found.cost_range, response.words.currency
     cost = found.cost(whole) / whole["renewing"]
     each = (
         "Cost of a policy-year",
-        response.figure(cost),
-        f"95% range {response.total(cost * low)} to {response.total(cost * high)}",
+        response.words.figure(cost),
+        f"95% range {response.words.total(cost * low)} to {response.words.total(cost * high)}",
     )
     in_all = f"Claims cost{found.a_year}", rounded_money(found.cost(whole), sign)
     if not found.has_premium:
-        return [(*in_all, f"on {response.exposure(whole['renewing'])}"), each]
+        return [(*in_all, f"on {response.words.exposure(whole['renewing'])}"), each]
     premium, ratio, title = whole["renewing_current"], found.loss_ratio(), "Loss ratio at today's rates"
     if not found.target:
         between = f"95% range {ratio['ratio_low']:.1%} to {ratio['ratio_high']:.1%}"
@@ -144,7 +145,7 @@ def _waterfall(found: Indication) -> list[Block]:
     steps = found.steps()
     reached = [step.reached for step in steps]
     effect, gap = np.diff(reached), [np.nan]
-    what = "Loss ratio" if found.has_premium else response.axis
+    what = "Loss ratio" if found.has_premium else response.words.axis
     style: Style = "percent" if found.has_premium else "2"
     base = [0, *reached[:-1], 0]
     series = [
@@ -228,11 +229,11 @@ def _ratio_chart(
         title,
         list(table["segment"]),
         column,
-        "Loss ratio" if found.has_premium else response.axis,
+        "Loss ratio" if found.has_premium else response.words.axis,
         "percent" if found.has_premium else "count",
         series,
         list(table["exposure"]),
-        exposure_title=response.exposure_heading,
+        exposure_title=response.words.exposure_heading,
         ordered=ordered,
     )
 
@@ -240,17 +241,17 @@ def _ratio_chart(
 def _ratio_columns(found: Indication, first: str) -> Columns:
     response = found.results.response
     style: Style = "percent" if found.has_premium else "2"
-    columns: Columns = {"segment": (first, "text"), "exposure": (response.exposure_heading, "count")}
-    columns |= {"earned": (response.heading("Earned premium"), "count")} if found.has_premium else {}
+    columns: Columns = {"segment": (first, "text"), "exposure": (response.words.exposure_heading, "count")}
+    columns |= {"earned": (response.words.heading("Earned premium"), "count")} if found.has_premium else {}
     columns["count"] = ("Claims", "count")
-    columns["incurred"] = (response.heading("Incurred"), "count")
+    columns["incurred"] = (response.words.heading("Incurred"), "count")
     titles = {
         "reported": "As reported" if found.peril is None else "Reported, where covered",
         "actual": "Restated",
         "modelled": "Modelled",
     }
     return columns | {
-        name: (title if found.has_premium else response.heading(title), style) for name, title in titles.items()
+        name: (title if found.has_premium else response.words.heading(title), style) for name, title in titles.items()
     }
 
 
@@ -293,7 +294,7 @@ def by_segment(results: Results, j: int) -> list[Block]:
             series[1] = Series("Indicated, with the model's 95% interval", "price", "line", *ends)
         if "offered" in few:
             series.append(Series("Proposed", "gbm", "line", list(few["offered"])))
-        premium = response.heading("Mean premium")
+        premium = response.words.heading("Mean premium")
         blocks.append(
             Chart(
                 f"Current against indicated premium, by {name}",
@@ -306,10 +307,13 @@ def by_segment(results: Results, j: int) -> list[Block]:
             )
         )
         columns |= {
-            name: (response.heading(title), "2")
+            name: (response.words.heading(title), "2")
             for name, title in (("now", "Current"), ("indicated", "Indicated"), ("offered", "Proposed"))
         }
-        columns |= {"change": (_change_heading(found), "change"), "at_stake": (response.heading("In money"), "count")}
+        columns |= {
+            "change": (_change_heading(found), "change"),
+            "at_stake": (response.words.heading("In money"), "count"),
+        }
     return [*blocks, Table.of(title, every, columns, detail=True)]
 
 
@@ -337,12 +341,12 @@ def where_premium_is_wrong(results: Results) -> list[Block]:
     columns: Columns = {"segment": ("Segment", "text"), "actual": ("Restated loss ratio", "percent")}
     columns |= {"actual_low": ("95% from", "percent"), "actual_high": ("95% to", "percent")}
     columns |= {
-        "now": (response.heading("Current premium"), "count"),
-        "indicated": (response.heading("Indicated"), "count"),
+        "now": (response.words.heading("Current premium"), "count"),
+        "indicated": (response.words.heading("Indicated"), "count"),
     }
     columns |= {
         "change": (_change_heading(Indication(results)), "change"),
-        "beyond": (response.heading("Gap, beyond the overall change"), "count"),
+        "beyond": (response.words.heading("Gap, beyond the overall change"), "count"),
     }
     return [Table.of("Where premium is furthest from the model's cost (segments overlap)", table, columns)]
 

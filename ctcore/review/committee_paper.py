@@ -75,7 +75,7 @@ def what_is_modelled(submission: Submission) -> list[str]:
     dated = next((name for name in (mapping.start, mapping.time) if name and spans.get(name)), None)
     period = f"{spans[dated]} (column {dated})" if dated else "not known, since the data has no dates"
     counted_perils = portfolio.claims.perils if portfolio.claims else {}
-    perils = results.response.scope or listed(counted_perils, 6) or "all claims in the data, taken together"
+    perils = results.words.scope or listed(counted_perils, 6) or "all claims in the data, taken together"
     return [
         f"Book: {clipped(submission.book, 80)}. Perils: {clipped(perils, 200)}. Period: {period}. The data has "
         f"{used.exposure:,.0f} policy-years and {counted(used.claims, 'claim')}.",

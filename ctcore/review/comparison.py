@@ -44,19 +44,20 @@ def overview(compared: Compared) -> Section:
     table = pd.DataFrame(
         {"letter": compared.letters, "name": compared.names, "gini": scores["gini"], "mean": prices["mean"]}
     )
-    style: Style = "1" if response.currency else "3"
+    style: Style = "1" if response.words.currency else "3"
     table["lead"] = ["", *(with_interval(row, "shape_lead", style) for row in others.to_dict("records"))]
-    table["sets"] = np.where(prices["is_premium"], "Premium", response.measure.capitalize())
+    table["sets"] = np.where(prices["is_premium"], "Premium", response.words.measure.capitalize())
     table["change"] = (prices["mean"] / prices["current"] - 1).where(prices["is_premium"])
     table["apart"] = compared.tables["apart"]["model_0"]
     columns: Columns = {"letter": ("", "text"), "name": ("Review", "text"), "gini": ("Gini", "3")}
     columns |= {"lead": ("A's lead in deviance", "text"), "sets": ("It sets", "text")}
-    columns["mean"] = (response.heading("Mean price"), response.rate_style)
+    columns["mean"] = (response.words.heading("Mean price"), response.words.rate_style)
     columns |= {"change": ("On today's premium", "change")} if prices["is_premium"].any() else {}
     columns["apart"] = ("Over 10% from A, rebased", "percent")
     first = scores.iloc[0]
     basis = (
-        f"{first['rows']:,.0f} rows that none of them learned from, with {response.claims(first['claims'])}. Each is "
+        f"{first['rows']:,.0f} rows that none of them learned from, with {response.words.claims(first['claims'])}. "
+        "Each is "
         "rebased to that total, so only telling risks apart counts, and a proposal is judged on what it would charge."
     )
     return Section("Side by side", [finding, Table.of("", table, columns), *_since_in_force(compared)], basis=basis)
@@ -79,7 +80,7 @@ def _since_in_force(compared: Compared) -> list[Block]:
     )
     moved = table.loc[(table["change"].abs() * table["exposure"])[table["change"].abs() > 0.005].nlargest(10).index]
     moved = moved.assign(segment=[results.full_label(j, band) for j, band in moved[["column", "band"]].to_numpy()])
-    columns: Columns = {"segment": ("Where", "text"), "exposure": (results.response.exposure_heading, "count")}
+    columns: Columns = {"segment": ("Where", "text"), "exposure": (results.words.exposure_heading, "count")}
     columns |= {"before": ("In force", "3"), "after": ("A", "3"), "change": ("Change", "change")}
     return [said, Table.of("The estimated relativities that move most", moved, columns)] if len(moved) else [said]
 
@@ -116,20 +117,20 @@ def by_factor(compared: Compared, j: int) -> list[Block]:
             "2",
             series,
             list(few["exposure"]),
-            exposure_title=response.exposure_heading,
+            exposure_title=response.words.exposure_heading,
             ordered=banding.kind != "levels",
         )
 
-    columns: Columns = {"segment": (banding.name, "text"), "exposure": (response.exposure_heading, "count")}
+    columns: Columns = {"segment": (banding.name, "text"), "exposure": (response.words.exposure_heading, "count")}
     columns |= {f"model_{k}": (f"Relativity, {letter}", "3") for k, letter in enumerate(compared.letters)}
     columns |= {
-        f"mean_{k}": (response.heading(f"Mean price, {letter}"), response.rate_style)
+        f"mean_{k}": (response.words.heading(f"Mean price, {letter}"), response.words.rate_style)
         for k, letter in enumerate(compared.letters)
     }
     return [
         ESTIMATED,
         chart(f"Relativities by {banding.name}", "Relativity", "model", 1),
-        chart(f"Mean price by {banding.name}", response.axis, "mean", response.scale),
+        chart(f"Mean price by {banding.name}", response.words.axis, "mean", response.words.scale),
         Table.of(f"By {banding.name}", table, columns, detail=True),
     ]
 
@@ -140,11 +141,11 @@ def double_lifts(compared: Compared) -> list[Block]:
         totals = compared.tables["double_lift"].query(f"rival == 'model_{k}'")
         table, response = results.estimates(totals), results.response
         series = [
-            Series(letter, f"series {k}", "line", response.scaled(totals["other"] / totals["exposure"])),
-            Series("A", "series 0", "line", response.scaled(table["price"])),
+            Series(letter, f"series {k}", "line", response.words.scaled(totals["other"] / totals["exposure"])),
+            Series("A", "series 0", "line", response.words.scaled(table["price"])),
             observed(response, table),
         ]
         bands = [f"{low:.2f} to {high:.2f}" for low, high in zip(table["lowest"], table["highest"], strict=True)]
         title = f"A against {letter}: the better one follows the actual"
-        charts.append(Chart(title, bands, f"A's price over {letter}'s, both rebased", response.axis, "1", series))
+        charts.append(Chart(title, bands, f"A's price over {letter}'s, both rebased", response.words.axis, "1", series))
     return list(charts)

@@ -49,13 +49,13 @@ def thinnest(results: Results) -> Section:
         return Section(title, [])
     response, first, sample = results.response, table.iloc[0], rows_used(results)
     whole = _by_segment(results, int(first["column"]))
-    at_stake = response.claims(first["expected"])
-    if response.currency:
-        at_stake = rounded_money(first["expected"], response.currency) + " of claims"
+    at_stake = response.words.claims(first["expected"])
+    if response.words.currency:
+        at_stake = rounded_money(first["expected"], response.words.currency) + " of claims"
     said = (
         f"{first['segment']} leans most on the prior, with a P of {first['prior_weight']:.2f} against "
         f"{np.average(whole['prior_weight'], weights=whole['exposure']):.2f} for the whole book. The model expects "
-        f"{at_stake} on its {response.exposure(first['exposure'])}."
+        f"{at_stake} on its {response.words.exposure(first['exposure'])}."
     )
     if first.get("learned") == 0:
         said += " None of it was in the learning data."
@@ -63,12 +63,12 @@ def thinnest(results: Results) -> Section:
     columns: Columns = {
         "segment": ("Segment", "text"),
         "prior_weight": ("P", "2"),
-        "exposure": (response.exposure_heading, "count"),
+        "exposure": (response.words.exposure_heading, "count"),
         "learned": ("In the learning data", "count"),
         "expected": exhibits.expected(response)["expected"],
-        "price": (response.heading(f"{model} {response.measure}"), response.rate_style),
-        "price_low": ("95% from", response.rate_style),
-        "price_high": ("95% to", response.rate_style),
+        "price": (response.words.heading(f"{model} {response.words.measure}"), response.words.rate_style),
+        "price_low": ("95% from", response.words.rate_style),
+        "price_high": ("95% to", response.words.rate_style),
     }
     return Section(
         title,
@@ -117,7 +117,7 @@ def weights(results: Results) -> Section:
     if "weight_range_by_volume" in results.evidence:
         volume = volume.merge(results.evidence["weight_range_by_volume"], on="power")
     sizes: Columns = {
-        "segment": (f"{results.response.exposure_heading} in segment", "text"),
+        "segment": (f"{results.words.exposure_heading} in segment", "text"),
         "segments": ("Segments", "count"),
     }
     blocks: list[Block] = [
@@ -135,7 +135,7 @@ def weights(results: Results) -> Section:
         _weight_chart(
             results,
             f"P by size of segment ({summary['crossed']})",
-            f"{results.response.exposure_heading} in the segment",
+            f"{results.words.exposure_heading} in the segment",
             volume,
         ),
         Table.of("P by size of segment", volume, sizes | exhibits.claims(results.response) | _WEIGHTS, detail=True),
@@ -170,21 +170,23 @@ def prior_and_individual(results: Results) -> Section:
     if prior is None:
         return Section("Prior and individual estimates", [])
     histogram = results.evidence["price_histogram"]
-    start = f"The prior estimate is {response.rate(prior)}: the price before any factor is known."
+    start = f"The prior estimate is {response.words.rate(prior)}: the price before any factor is known."
     if results.layout.tariff:
-        start = f"A policy's prior estimate is its rate in the current tariff, which averages {response.rate(prior)}."
+        start = (
+            f"A policy's prior estimate is its rate in the current tariff, which averages {response.words.rate(prior)}."
+        )
     low, high = np.interp([0.05, 0.95], histogram["share"].cumsum() - histogram["share"] / 2, histogram["middle"])
     blocks: list[Block] = [
         f"{start} The individual estimate is the price. For nine-tenths of exposure it lies between about "
-        f"{response.figure(low)} and {response.figure(high)}.",
+        f"{response.words.figure(low)} and {response.words.figure(high)}.",
         Chart(
-            f"Individual estimates, around a mean prior of {response.figure(prior)}",
-            response.scaled(histogram["middle"]),
-            response.axis,
+            f"Individual estimates, around a mean prior of {response.words.figure(prior)}",
+            response.words.scaled(histogram["middle"]),
+            response.words.axis,
             "Share of exposure",
             "percent",
             [Series("Share of exposure", "price", "bar", list(histogram["share"]))],
-            x_style="count" if response.currency else "1",
+            x_style="count" if response.words.currency else "1",
         ),
     ]
     blocks.append(attention_chart("Where the model's attention goes", overall_attention(results)))
@@ -236,7 +238,7 @@ def estimates_by(results: Results, j: int) -> list[Block]:
             "percent",
             lines,
             list(few["exposure"]),
-            exposure_title=results.response.exposure_heading,
+            exposure_title=results.words.exposure_heading,
             ordered=ordered,
         ),
         Table.of(f"Attention by {name}", every, columns, detail=True),
@@ -281,6 +283,6 @@ def _weight_chart(results: Results, title: str, column: str, table: pd.DataFrame
         "2",
         series,
         list(table["exposure"]),
-        exposure_title=results.response.exposure_heading,
+        exposure_title=results.words.exposure_heading,
         ordered=ordered,
     )

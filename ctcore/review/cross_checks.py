@@ -26,7 +26,7 @@ def back_test(results: Results) -> list[Block]:
         return ["There is no back-test: that needs two years of claims for every peril."]
     forecast, now = tests[0].forecast, tests[0].now
     then, low, high, since = (
-        rounded_money(x, response.currency) for x in (forecast.value, forecast.low, forecast.high, now.value)
+        rounded_money(x, response.words.currency) for x in (forecast.value, forecast.low, forecast.high, now.value)
     )
     place = "inside" if forecast.low <= now.value <= forecast.high else "outside"
     said = (
@@ -48,7 +48,7 @@ def back_test(results: Results) -> list[Block]:
         for test in tests
     ]
     columns: list[tuple[str, Style]] = [("Peril", "text")]
-    columns += [(response.heading(name), "count") for name in ("Forecast", "95% from", "95% to", "Now put at")]
+    columns += [(response.words.heading(name), "count") for name in ("Forecast", "95% from", "95% to", "Now put at")]
     return [said, Table("The back-test", [*columns, ("Difference", "change")], rows)]
 
 
@@ -64,7 +64,7 @@ def _period(first: float, stop: float) -> str:
 def _loss_ratios(results: Results) -> list[Block]:
     found, table, response = Indication(results), results.evidence["by_period"], results.response
     then, now = ("charged", "current") if found.has_premium else ("exposure", "exposure")
-    what = "Loss ratio" if found.has_premium else response.heading("Cost of a policy-year")
+    what = "Loss ratio" if found.has_premium else response.words.heading("Cost of a policy-year")
     style: Style = "percent" if found.has_premium else "2"
     table = table.sort_values("stop").assign(
         period=lambda rows: [_period(*ends) for ends in rows[["first", "stop"]].to_numpy()]
@@ -88,7 +88,7 @@ def _loss_ratios(results: Results) -> list[Block]:
             style,
             series,
             list(whole["exposure"]),
-            exposure_title=response.exposure_heading,
+            exposure_title=response.words.exposure_heading,
         )
     ]
     of = " (each on the whole premium)" if found.has_premium and len(found.basis.perils) > 1 else ""
@@ -123,9 +123,9 @@ def _triangles(results: Results) -> list[Block]:
     found, response = Indication(results), results.response
     claims, perils = found.claims, found.basis.perils
     said = (
-        f"The plain chain ladder, on uncapped amounts and with no tail, adds {response.total(reserve)} to the "
-        f"{response.total(claims['incurred'])} reported. The review adds "
-        f"{response.total(claims['developed'] - claims['loaded'])} "
+        f"The plain chain ladder, on uncapped amounts and with no tail, adds {response.words.total(reserve)} to the "
+        f"{response.words.total(claims['incurred'])} reported. The review adds "
+        f"{response.words.total(claims['developed'] - claims['loaded'])} "
         "to its capped and loaded cost: it follows a curve by the month, and has a tail."
     )
     blocks: list[Block] = [said, *_triangle(results, None, "all perils" if len(perils) > 1 else "all claims")]
@@ -135,7 +135,7 @@ def _triangles(results: Results) -> list[Block]:
 
 
 def _triangle(results: Results, peril: int | None, name: str) -> list[Block]:
-    triangle, heading = triangle_of(results, peril), results.response.heading
+    triangle, heading = triangle_of(results, peril), results.words.heading
     links, projected = chain_ladder(triangle)
     length = float(triangle.columns.min()) * 30.4 if len(triangle) < 2 else float(np.diff(triangle.index).max())
     periods = [_period(stop - length, stop) for stop in triangle.index]

@@ -41,17 +41,18 @@ def level(results: Results, scored: Scored, view: View) -> Section:
     whole, response = results.estimates(together), results.response
     row = whole.iloc[0]
     summary = (
-        f"{response.claims(row['claims'])} against {response.total(row['expected'])} expected: A/E "
-        f"{with_interval(row, 'ae', '2')}, on {counted(row['rows'], 'row')} and {response.exposure(row['exposure'])}. "
-        f"The model predicts {response.rate(row['price'])}"
+        f"{response.words.claims(row['claims'])} against {response.words.total(row['expected'])} expected: A/E "
+        f"{with_interval(row, 'ae', '2')}, on {counted(row['rows'], 'row')} and "
+        f"{response.words.exposure(row['exposure'])}. "
+        f"The model predicts {response.words.rate(row['price'])}"
     )
     if "price_low" in row:
         of = "95% interval" if results.layout.estimate == "price" else "the fitted model's 95% interval is"
-        summary += f" ({of} {response.figure(row['price_low'])} to {response.figure(row['price_high'])})"
+        summary += f" ({of} {response.words.figure(row['price_low'])} to {response.words.figure(row['price_high'])})"
     if results.layout.tariff:
-        summary += f", against {response.figure(row[results.layout.tariff])} in the current tariff"
+        summary += f", against {response.words.figure(row[results.layout.tariff])} in the current tariff"
     if prior is not None:
-        summary += f", against a prior of {response.figure(prior)}"
+        summary += f", against a prior of {response.words.figure(prior)}"
     if "prior_weight" in row:
         summary += f". P, the weight on the prior, is {row['prior_weight']:.3f}"
     if row.get("spread", 0) > 1e-9:
@@ -96,7 +97,7 @@ def _heat_map(results: Results, scored: Scored, by: int, across: int) -> Block:
         return f"No level here is held by {LEAST_POLICIES} policies, so the two columns are not crossed."
     x, y = (sorted(cells.groupby(f"band_{j}")["exposure"].sum().nlargest(MOST_CELLS).index) for j in (by, across))
     cells["note"] = [
-        f"A/E {with_interval(row, 'ae', '2')}, {results.response.claims(row['claims'])}"
+        f"A/E {with_interval(row, 'ae', '2')}, {results.words.claims(row['claims'])}"
         for row in cells.to_dict("records")
     ]
     # A cell's colour would otherwise shout on a claim or two.

@@ -45,8 +45,8 @@ def importance(results: Results) -> Section:
         "factor": ("Factor", "text"),
         "attention": ("Attention", "3"),
         "shap": (
-            f"Mean SHAP size ({results.response.currency.strip() or results.response.measure})",
-            results.response.rate_style,
+            f"Mean SHAP size ({results.words.currency.strip() or results.words.measure})",
+            results.words.rate_style,
         ),
     }
     columns |= {
@@ -130,7 +130,7 @@ def _own_table(results: Results, name: str, table: pd.DataFrame) -> list[Block]:
     values, low, high = (list(drawn[column]) for column in ("relativity", "lower", "upper"))
     series = Series("Relativity, with 95% interval", "price", "line" if is_curve else "point", values, low, high)
     # A cost model's tables all hold the book's exposure, those of severity too.
-    heading = "Policy-years" if results.layout.basis else results.response.exposure_heading
+    heading = "Policy-years" if results.layout.basis else results.words.exposure_heading
     columns |= {"credibility": ("Z", "2"), "exposure": (heading, "count")}
     return [_chart(name, drawn, series, heading), Table.of(title, table, columns, detail=True)]
 
@@ -151,7 +151,7 @@ def _partial_dependence(results: Results, name: str) -> list[Block]:
     series = Series("Relativity, with the members' range", "price", "line" if is_curve else "point", values, low, high)
     columns: Columns = {"level": (name, "text"), "relativity": ("Relativity", "3")}
     columns |= {"low": ("Lowest member", "3"), "high": ("Highest member", "3")}
-    heading = f"Holdout {results.response.exposure_unit}"
+    heading = f"Holdout {results.words.exposure_unit}"
     columns["exposure"] = (heading, "count")
     return [_chart(name, curve, series, heading), Table.of(f"Relativity by {name}", curve, columns, detail=True)]
 

@@ -16,23 +16,23 @@ ROWS: Columns = {"rows": ("Rows", "count")}
 
 
 def claims(response: Response) -> Columns:
-    return {"claims": (response.claims_heading, "count")}
+    return {"claims": (response.words.claims_heading, "count")}
 
 
 def expected(response: Response) -> Columns:
-    return {"expected": (response.heading("Expected"), "count" if response.currency else "1"), **AE}
+    return {"expected": (response.words.heading("Expected"), "count" if response.words.currency else "1"), **AE}
 
 
 def volume(response: Response) -> Columns:
-    return {"exposure": (response.exposure_heading, "count"), **claims(response)}
+    return {"exposure": (response.words.exposure_heading, "count"), **claims(response)}
 
 
 def price(response: Response) -> Columns:
-    return {"price": (response.heading(f"Model {response.measure}"), response.rate_style)}
+    return {"price": (response.words.heading(f"Model {response.words.measure}"), response.words.rate_style)}
 
 
 def observed(response: Response, table: pd.DataFrame) -> Series:
-    values, low, high = (response.scaled(table[name]) for name in ("observed", "observed_low", "observed_high"))
+    values, low, high = (response.words.scaled(table[name]) for name in ("observed", "observed_low", "observed_high"))
     return Series("Actual, with 95% interval", "actual", "point", values, low, high)
 
 
@@ -47,10 +47,12 @@ def one_way_chart(
     ordered: bool = True,
 ) -> Chart:
     """Exposure bars, the actual rate with its interval, and each model's."""
-    lines = [Series(title_of(name), name, "line", response.scaled(table[name])) for name in models if name != FLAT.id]
+    lines = [
+        Series(title_of(name), name, "line", response.words.scaled(table[name])) for name in models if name != FLAT.id
+    ]
     if "price_low" in table:
         about = FITTED.id if FITTED.id in table else "price"
-        low, high = (response.scaled(table[end].fillna(table[about])) for end in ("price_low", "price_high"))
+        low, high = (response.words.scaled(table[end].fillna(table[about])) for end in ("price_low", "price_high"))
         lines = [
             replace(line, name=f"{line.name}, with 95% {'band' if ordered else 'interval'}", low=low, high=high)
             if line.meaning == about
@@ -61,19 +63,25 @@ def one_way_chart(
         title,
         list(table["segment"]),
         column,
-        response.axis,
-        "count" if response.currency else "1",
+        response.words.axis,
+        "count" if response.words.currency else "1",
         [*lines[::-1], observed(response, table)],
         list(table["exposure"]),
-        None if prior is None else (response.scale * prior, "Prior estimate"),
-        exposure_title=response.exposure_heading,
+        None if prior is None else (response.words.scale * prior, "Prior estimate"),
+        exposure_title=response.words.exposure_heading,
         ordered=ordered,
     )
 
 
 def segment_table(response: Response, title: str, column: str, table: pd.DataFrame) -> Table:
     columns: Columns = {"segment": (column, "text"), **ROWS, **volume(response), **expected(response)}
-    columns |= {"observed": (response.heading(f"Actual {response.measure}"), response.rate_style), **price(response)}
-    columns |= {"price_low": ("Model from", response.rate_style), "price_high": ("Model to", response.rate_style)}
+    columns |= {
+        "observed": (response.words.heading(f"Actual {response.words.measure}"), response.words.rate_style),
+        **price(response),
+    }
+    columns |= {
+        "price_low": ("Model from", response.words.rate_style),
+        "price_high": ("Model to", response.words.rate_style),
+    }
     columns |= {**P, "spread": ("Members' spread", "percent")}
     return Table.of(title, table, columns, detail=True)

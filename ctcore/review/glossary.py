@@ -39,6 +39,6 @@ TERMS = {
 }
 
 
-def glossary(responses: Iterable[Response]) -> dict[str, str]:
-    terms = TERMS | {term: meaning for response in responses for term, meaning in response.terms.items()}
+def glossary(responses: Iterable[type[Response]]) -> dict[str, str]:
+    terms = TERMS | {term: meaning for response in responses for term, meaning in response.glossary.items()}
     return dict(sorted(terms.items(), key=lambda pair: pair[0].lower()))

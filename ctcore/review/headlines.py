@@ -17,7 +17,13 @@ def _money(results: Results) -> list[Figure]:
     response = results.response
     if "rate_adequacy" not in results.evidence:
         mean = results.estimates(results.evidence["one_way"].query(f"column == {results.layout.segments[0]}"), 1)
-        return [(f"Predicted {response.measure}", response.figure(mean["price"].iloc[0]), f"{response.axis}, holdout")]
+        return [
+            (
+                f"Predicted {response.words.measure}",
+                response.words.figure(mean["price"].iloc[0]),
+                f"{response.words.axis}, holdout",
+            )
+        ]
     return adequacy.key_figures(results)[:3]
 
 

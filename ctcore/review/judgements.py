@@ -198,7 +198,7 @@ def development_and_trend(results: Results) -> Section:
 
 
 def _by_year(results: Results) -> Table:
-    years, heading = results.evidence["restating"].groupby("year").sum(), results.response.heading
+    years, heading = results.evidence["restating"].groupby("year").sum(), results.words.heading
     trended = years.get("trended", years["projected"])
     years = years.assign(
         name=years.index.astype(str),

@@ -16,15 +16,17 @@ def large_loss_finding(results: Results) -> str:
     basis, claims, largest = found.basis, found.claims, results.evidence["largest_claims"].iloc[0]
     verb = "returns" if basis.sources["loading"] == "estimated" else "is replaced by the preparer's figure, and returns"
     said = (
-        f"{counted(claims['above'], 'claim')} of {claims['count']:,.0f} exceed the cap of {response.total(basis.cap)}. "
+        f"{counted(claims['above'], 'claim')} of {claims['count']:,.0f} exceed the cap of "
+        f"{response.words.total(basis.cap)}. "
         f"The excess {verb} as a loading of {claims['excess'] / claims['capped']:.1%}. The largest claim, "
-        f"{response.total(largest['incurred'])}, is {largest['share']:.1%} of all cost."
+        f"{response.words.total(largest['incurred'])}, is {largest['share']:.1%} of all cost."
     )
     if doubt := large_loss_doubt(basis):
         said += f" Large losses leave the level of cost in doubt by about {doubt:.0%}."
     if claims["without_cover"]:
         said += (
-            f" Apart from that, {response.total(claims['without_cover'])} was claimed on policies without that cover, "
+            f" Apart from that, {response.words.total(claims['without_cover'])} was claimed on policies without that "
+            "cover, "
             f"and adds {claims['uncovered'] / claims['capped']:.1%}."
         )
     return said
@@ -74,7 +76,7 @@ def large_losses(results: Results) -> Section:
         },
     )
     columns: Columns = {"name": ("Peril", "text"), "count": ("Claims", "count"), "nil": ("Nil", "count")}
-    columns |= {"incurred": (response.heading("Incurred"), "count"), "above": ("Above the cap", "count")}
+    columns |= {"incurred": (response.words.heading("Incurred"), "count"), "above": ("Above the cap", "count")}
     columns |= {
         "excess": ("Large-loss loading", "change"),
         "credits": ("Recoveries and other", "change"),
@@ -84,10 +86,11 @@ def large_losses(results: Results) -> Section:
     suggested = (
         "It is the one suggested:"
         if basis.cap == basis.suggested_cap
-        else f"The suggestion was {response.total(basis.suggested_cap)}:"
+        else f"The suggestion was {response.words.total(basis.suggested_cap)}:"
     )
     blocks: list[Block] = [
-        f"Each claim counts in severity for at most {response.total(basis.cap)}. {suggested} a round sum that few "
+        f"Each claim counts in severity for at most {response.words.total(basis.cap)}. {suggested} a round sum that "
+        "few "
         "claims exceed. Nil claims and recoveries count as claims of no amount, in frequency and in severity alike. "
         "What the cap and they leave out returns in each peril's loading.",
         Table.of("The loading for each peril", perils, columns),
@@ -98,8 +101,8 @@ def large_losses(results: Results) -> Section:
             Chart(
                 "Mean excess over each threshold: the steeper it rises, the heavier the tail",
                 list(curve["threshold"]),
-                response.heading("Threshold"),
-                response.heading("Mean excess"),
+                response.words.heading("Threshold"),
+                response.words.heading("Mean excess"),
                 "count",
                 [Series("Mean excess", "price", "line", list(curve["mean_excess"]))],
                 x_style="count",
@@ -108,5 +111,5 @@ def large_losses(results: Results) -> Section:
     largest = results.evidence["largest_claims"]
     largest = largest.assign(name=names[largest["peril"]], year=[str(year or "n/a") for year in largest["year"]])
     columns = {"row": ("Row of the policy file", "count"), "name": ("Peril", "text"), "year": ("Year of loss", "text")}
-    columns |= {"incurred": (response.heading("Incurred"), "count"), "share": ("Share of all cost", "percent")}
+    columns |= {"incurred": (response.words.heading("Incurred"), "count"), "share": ("Share of all cost", "percent")}
     return Section("Large losses", [*blocks, Table.of("The largest claims", largest, columns)], basis="All rows.")

@@ -9,10 +9,11 @@ from ctcore.wording import counted, listed
 
 def summary(made: Method, training: Training, response: Response, *, supplied: bool) -> str:
     if supplied:
-        return f"Under review: predictions of {response.name} that were supplied with the data."
+        return f"Under review: predictions of {response.words.name} that were supplied with the data."
     return (
-        f"Under review: a model of {response.name}, in {response.unit}, on {counted(len(training.factors), 'factor')} "
-        f"({made.title}). It learned from {response.exposure(training.exposure)}."
+        f"Under review: a model of {response.words.name}, in {response.words.unit}, on "
+        f"{counted(len(training.factors), 'factor')} "
+        f"({made.title}). It learned from {response.words.exposure(training.exposure)}."
     )
 
 
@@ -23,10 +24,13 @@ def learning_curve(curve: list[float]) -> Chart:
 
 
 def facts(made: Method, training: Training, response: Response, basis: Basis | None = None) -> dict[str, str]:
-    volume = f"{training.rows:,} rows, {response.exposure(training.exposure)}, {response.claims(training.claims)}"
+    volume = (
+        f"{training.rows:,} rows, {response.words.exposure(training.exposure)}, "
+        f"{response.words.claims(training.claims)}"
+    )
     found = {"Model": made.title, "Learning data": volume, "Factors": listed(training.factors, 100) or "None"}
     if basis:
-        found["Cap"] = response.total(basis.cap)
+        found["Cap"] = response.words.total(basis.cap)
         found["Loadings"] = "; ".join(f"{peril.name} {peril.loading:.3f}" for peril in basis.perils)
         found["Trend"] = "Factors by year" if basis.trend_factors else f"{basis.trend:+.1%} a year"
     return found | dict(made.settings)

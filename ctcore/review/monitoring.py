@@ -147,7 +147,7 @@ def monitoring(
             "be known by now. The intervals allow for the doubt about that."
         )
     blocks: list[Block] = [
-        f"By {latest['period']}, the mix of business had moved the expected {layout.response.measure} by "
+        f"By {latest['period']}, the mix of business had moved the expected {layout.response.words.measure} by "
         f"{shown(latest['mix'], 'change')} from the review's. {restated}",
         _over_time(every, "ae", "A/E", (1, "As expected")),
         Table.of(

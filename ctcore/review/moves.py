@@ -41,7 +41,7 @@ def from_the_tariff(results: Results) -> Section:
     series = Series(
         "Move, with 95% interval", "price", "point", *(list(shown[f"move{end}"]) for end in ("", "_low", "_high"))
     )
-    columns: Columns = {"segment": ("Where", "text"), "exposure": (results.response.exposure_heading, "count")}
+    columns: Columns = {"segment": ("Where", "text"), "exposure": (results.words.exposure_heading, "count")}
     columns |= {"move": ("Move", "change"), "move_low": ("95% from", "change"), "move_high": ("95% to", "change")}
     columns["credibility"] = ("Credibility (Z)", "2")
     blocks: list[Block] = [

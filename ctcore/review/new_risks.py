@@ -17,10 +17,12 @@ _PRICES = {
 def new_risks(response: Response, prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
     """`prices` has a row for each quote, and `unseen` one for each value that the model never saw."""
     stages = {name: title for name, title in _PRICES.items() if name in prices}
-    columns: Columns = {name: (response.heading(title), response.rate_style) for name, title in stages.items()}
-    said = f"The mean price of {counted(len(prices), 'quote')} is {response.rate(prices['price'].mean())}"
+    columns: Columns = {
+        name: (response.words.heading(title), response.words.rate_style) for name, title in stages.items()
+    }
+    said = f"The mean price of {counted(len(prices), 'quote')} is {response.words.rate(prices['price'].mean())}"
     if "with_later" in prices:
-        said += f", or {response.figure(prices['with_later'].mean())} with the later portfolio"
+        said += f", or {response.words.figure(prices['with_later'].mean())} with the later portfolio"
     count = prices["unseen"].ne("").sum()
     blocks: list[Block] = [
         f"{said}. {f'{count:,}' if count else 'None'} of them {'have' if count > 1 else 'has'} a value that the model "
@@ -47,20 +49,20 @@ def new_risks(response: Response, prices: pd.DataFrame, unseen: pd.DataFrame) ->
         "unseen": ("Unseen in", "text"),
         "prior_weight": ("P (weight on the prior)", "3"),
     }
-    columns |= {"lower": ("95% from", response.rate_style), "upper": ("95% to", response.rate_style)}
+    columns |= {"lower": ("95% from", response.words.rate_style), "upper": ("95% to", response.words.rate_style)}
     return Section("New risks", [*blocks, Table.of("The first 200 quotes", prices.head(200), first | columns)])
 
 
 def comparables(response: Response, explained: "pd.Series", context: pd.DataFrame) -> Section:
     story = (
-        f"The CT prices this quote at {response.rate(explained['base'])}. Attention to the "
+        f"The CT prices this quote at {response.words.rate(explained['base'])}. Attention to the "
         f"{len(context)} comparable risks below, and to the pool's results on its factor values, takes that to "
-        f"{response.figure(explained['with_context'])}."
+        f"{response.words.figure(explained['with_context'])}."
     )
     if explained["experience_credibility"] > 0:
         story += (
             f" New experience multiplies the price by {explained['experience_multiplier']:.3f}, to "
-            f"{response.figure(explained['individual'])}. It counts most for {explained['experience_factor']} "
+            f"{response.words.figure(explained['individual'])}. It counts most for {explained['experience_factor']} "
             f"{explained['experience_level']}: {explained['experience_claims']:,.0f} claims against "
             f"{explained['experience_expected']:,.1f} expected, with credibility "
             f"{explained['experience_credibility']:.2f}."

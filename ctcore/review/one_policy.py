@@ -16,27 +16,30 @@ def one_policy(
     steps = steps.assign(value=[_shown(policy[name].iloc[0]) if name in policy else "" for name in steps["name"]])
     first = {"name": "Prior estimate", "effect": prior, "attention": scores.get("prior_weight")}
     rows = pd.DataFrame([first, *steps.to_dict("records"), {"name": "Price", "effect": price}])
-    rows = rows.assign(effect=response.scaled(rows["effect"])).dropna(axis=1, how="all").astype(object).fillna("")
+    rows = rows.assign(effect=response.words.scaled(rows["effect"])).dropna(axis=1, how="all").astype(object).fillna("")
     columns: Columns = {
         "name": ("Step", "text"),
         "value": ("Value", "text"),
         "multiplier": ("Multiplier", "3"),
-        "effect": (response.axis, "2" if response.currency else "3"),
+        "effect": (response.words.axis, "2" if response.words.currency else "3"),
     }
     columns |= {"z": ("Z (credibility of the value)", "3"), "attention": ("Attention", "3")}
 
-    sentences = [f"This risk is priced at {response.rate(price)}, against a prior of {response.figure(prior)}."]
+    sentences = [
+        f"This risk is priced at {response.words.rate(price)}, against a prior of {response.words.figure(prior)}."
+    ]
     if "proposed" in scores:
         sentences = [
-            f"The proposed premium is {response.rate(scores['proposed'])}. It rests on a {response.measure} of "
-            f"{response.figure(price)}, against a prior of {response.figure(prior)}."
+            f"The proposed premium is {response.words.rate(scores['proposed'])}. It rests on a "
+            f"{response.words.measure} of "
+            f"{response.words.figure(price)}, against a prior of {response.words.figure(prior)}."
         ]
     if "lower" in scores:
-        low, high = response.figure(scores["lower"]), response.figure(scores["upper"])
-        interval = f"95% interval of its true {response.measure} is {low} to {high}."
+        low, high = response.words.figure(scores["lower"]), response.words.figure(scores["upper"])
+        interval = f"95% interval of its true {response.words.measure} is {low} to {high}."
         if "fitted" in scores:
             sentences.append(
-                f"Before the changes, the model gives {response.figure(scores['fitted'])}, and the {interval}"
+                f"Before the changes, the model gives {response.words.figure(scores['fitted'])}, and the {interval}"
             )
         else:
             sentences.append(f"The {interval}")
@@ -45,8 +48,8 @@ def one_policy(
     blocks: list[Block] = []
     if as_written and not np.isclose(price, as_written):
         blocks.append(
-            f"Your changes move the predicted {response.measure} by {price / as_written - 1:+.1%}, from "
-            f"{response.rate(as_written)}."
+            f"Your changes move the predicted {response.words.measure} by {price / as_written - 1:+.1%}, from "
+            f"{response.words.rate(as_written)}."
         )
     blocks += [
         " ".join(sentences),
@@ -63,15 +66,17 @@ def by_peril(response: Response, perils: pd.DataFrame) -> Table:
         "frequency": ("Frequency", "rate"),
         "frequency_weight": ("Its P", "2"),
     }
-    columns |= {"severity": (response.heading("Capped severity"), "count"), "severity_weight": ("Its P", "2")}
-    columns |= {"loading": ("Loading", "3"), "cost": (response.heading("Cost"), "2")}
+    columns |= {"severity": (response.words.heading("Capped severity"), "count"), "severity_weight": ("Its P", "2")}
+    columns |= {"loading": ("Loading", "3"), "cost": (response.words.heading("Cost"), "2")}
     columns |= {"cost_low": ("95% from", "2"), "cost_high": ("95% to", "2")}
     return Table.of("Frequency x severity x loading, for each peril", perils.astype(object).fillna(""), columns)
 
 
 def to_premium(response: Response, steps: dict[str, float]) -> Table:
     return Table(
-        "From that cost to the premium", [("Step", "text"), (response.axis, "2")], [list(s) for s in steps.items()]
+        "From that cost to the premium",
+        [("Step", "text"), (response.words.axis, "2")],
+        [list(s) for s in steps.items()],
     )
 
 
@@ -84,10 +89,14 @@ def _shown(value: object) -> str:
 def _chart(response: Response, prior: float, steps: pd.DataFrame) -> Chart:
     effect, gap = steps["effect"], [np.nan]
     reached = prior + effect.cumsum()
-    base = response.scaled([0, *(reached - effect), 0])
+    base = response.words.scaled([0, *(reached - effect), 0])
     series = [
-        Series("Prior and price", "price", "bar", response.scaled([prior, *gap * len(steps), reached.iloc[-1]]), base),
-        Series("Raises the price", "up", "bar", response.scaled([*gap, *effect.where(effect >= 0), *gap]), base),
-        Series("Lowers the price", "down", "bar", response.scaled([*gap, *effect.where(effect < 0), *gap]), base),
+        Series(
+            "Prior and price", "price", "bar", response.words.scaled([prior, *gap * len(steps), reached.iloc[-1]]), base
+        ),
+        Series("Raises the price", "up", "bar", response.words.scaled([*gap, *effect.where(effect >= 0), *gap]), base),
+        Series("Lowers the price", "down", "bar", response.words.scaled([*gap, *effect.where(effect < 0), *gap]), base),
     ]
-    return Chart("From the prior to the price", ["Prior", *steps["name"], "Price"], "", response.axis, "2", series)
+    return Chart(
+        "From the prior to the price", ["Prior", *steps["name"], "Price"], "", response.words.axis, "2", series
+    )

@@ -67,13 +67,14 @@ def dislocation(results: Results, tables: Evidence, against: str) -> list[Block]
     change: Columns = {"change": ("Change", "change")}
     rebased, said = bool(shares.get("rebased", [1])[0]), []
     if rebased:
-        said.append(f"These are changes in predicted {response.name}, at the same total as {against}.")
+        said.append(f"These are changes in predicted {response.words.name}, at the same total as {against}.")
     if rebased and against != PREMIUM.phrase:
         said.append(f"Before rebasing, this model's total is {shares['level'].iloc[0]:+.1%} from it.")
     return [
         *filter(None, [" ".join(said)]),
         Chart(
-            f"Change in {f'predicted {response.measure}' if rebased else 'price'} (the end bars hold all larger moves)",
+            f"Change in {f'predicted {response.words.measure}' if rebased else 'price'} (the end bars hold all larger "
+            "moves)",
             list(middle),
             "Change",
             "Share of exposure",
@@ -97,8 +98,8 @@ def dislocation(results: Results, tables: Evidence, against: str) -> list[Block]
             {
                 "row": ("Row", "count"),
                 "factors": ("Rating factors", "text"),
-                "old": (response.heading("Before"), response.rate_style),
-                "new": (response.heading("After, rebased" if rebased else "After"), response.rate_style),
+                "old": (response.words.heading("Before"), response.words.rate_style),
+                "new": (response.words.heading("After, rebased" if rebased else "After"), response.words.rate_style),
                 **change,
             },
         ),

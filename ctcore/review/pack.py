@@ -30,7 +30,7 @@ def edition(submission: Submission, at: str) -> Edition:
     first_page, body = committee_paper.first_page(submission), committee_paper.body(submission, list(pins.values()))
     signatures = minute.signing(submission.signatures, submission.version)
     meeting_record = minute.minute(paper, verdicts, submission.done, submission.earlier_actions)
-    terms = Table.of_text("", ["Term", "Meaning"], glossary([results.response]).items())
+    terms = Table.of_text("", ["Term", "Meaning"], glossary([type(results.response)]).items())
     sections = {topic: topics.section(topic, results, verdicts) for topic in topics.TOPICS} | pins | first_page | body
     sections |= {
         "opening": Section("", scorecard.opening(results, verdicts)),
@@ -83,7 +83,7 @@ def annex(name: str, version: int, results: Results, verdicts: list[Verdict], at
     names += ["groups", "one_ways", "relativities"]
     sections = {topic: topics.section(topic, results, verdicts) for topic in names}
     sections["scorecard"] = scorecard.scorecard(verdicts, results.basis)
-    outline = Outline(f"Annex on {results.response.name}", ["scorecard"], names)
+    outline = Outline(f"Annex on {results.words.name}", ["scorecard"], names)
     status = f"Drawn from the scores of version {version}. An annex is no part of what is signed."
     return Edition(
         name, status, True, at, verdicts, results.thresholds.model_dump(), sections, dict.fromkeys(TITLES, outline)

@@ -13,10 +13,10 @@ from ctcore.wording import listed
 
 
 def accuracy(results: Results) -> Section:
-    bands, measure = results.estimates(results.evidence["calibration"]), results.response.measure
+    bands, measure = results.estimates(results.evidence["calibration"]), results.words.measure
     bands["segment"] = [str(place + 1) for place in range(len(bands))]
     scatter = f"claims whose variance is {results.dispersion:,.2f} times their mean"
-    if results.response.currency:
+    if results.words.currency:
         scatter = "the scatter of claims' amounts"
     off = int(((bands["ae_low"] > 1) | (bands["ae_high"] < 1)).sum())
     blocks: list[Block] = [
@@ -62,7 +62,7 @@ def challengers(results: Results) -> Section:
         Chart(
             "Lorenz curves: the lower, the better",
             shares,
-            f"Share of exposure, lowest predicted {results.response.measure} first",
+            f"Share of exposure, lowest predicted {results.words.measure} first",
             "Share of claims",
             "percent",
             [Series("No ranking", "flat", "line", shares), *curves],
@@ -108,14 +108,14 @@ def one_ways(results: Results) -> Section:
 def _double_lift(results: Results, rival: Rival, totals: pd.DataFrame) -> Chart:
     table, response = results.estimates(totals), results.response
     series = [
-        Series(rival.title, rival.id, "line", response.scaled(totals["other"] / totals["exposure"])),
-        Series(title_of("price"), "price", "line", response.scaled(table["price"])),
+        Series(rival.title, rival.id, "line", response.words.scaled(totals["other"] / totals["exposure"])),
+        Series(title_of("price"), "price", "line", response.words.scaled(table["price"])),
         observed(response, table),
     ]
     bands = [f"{low:.2f} to {high:.2f}" for low, high in zip(table["lowest"], table["highest"], strict=True)]
     title = f"Double lift against {rival.phrase}: the better model follows the actual"
-    ratio = f"This model's {response.measure} over that of {rival.phrase}, both rebased"
-    return Chart(title, bands, ratio, response.axis, "count" if response.currency else "1", series)
+    ratio = f"This model's {response.words.measure} over that of {rival.phrase}, both rebased"
+    return Chart(title, bands, ratio, response.words.axis, "count" if response.words.currency else "1", series)
 
 
 def segment_names(results: Results, table: pd.DataFrame, *, on_screen: bool = False) -> list[str]:
@@ -160,7 +160,7 @@ def where_to_look(results: Results) -> Section:
             **exhibits.claims(results.response),
             **exhibits.expected(results.response),
         }
-        columns["excess"] = (results.response.heading("Excess claims"), "count")
+        columns["excess"] = (results.words.heading("Excess claims"), "count")
         columns["overlap"] = ("Flagged segments that overlap it", "count")
         blocks += [
             "Expected claims are rebased to the actual total. Flagged segments that share a band and err the same way "
@@ -171,7 +171,7 @@ def where_to_look(results: Results) -> Section:
     anchor = "the prior" if results.layout.prior else "the mean prediction"
     in_force = results.layout.rivals_in("in force")[:1]
     anchors = listed([anchor, *(rival.phrase for rival in in_force)])
-    few = results.response.claims(FEW_CLAIMS * results.claim_size)
+    few = results.words.claims(FEW_CLAIMS * results.claim_size)
     if bold.empty:
         blocks.append(f"No segment with under {few} in the holdout has a bold price: one far from {anchors}.")
     else:

@@ -26,10 +26,10 @@ def scores(results: Results) -> pd.DataFrame:
         own[f"against_{rival}"] = [_lead(row) for row in leads.to_dict("records")]
     responses = [layout.of_part(part).response for part in own.index]
     return own.assign(
-        name=[response.name for response in responses],
+        name=[response.words.name for response in responses],
         peril=[layout.basis.perils[Part.named(part).peril or 0].name for part in own.index],
-        measure=[capitalised(response.measure) for response in responses],
-        actual=[response.claims(total) for response, total in zip(responses, own["claims"], strict=True)],
+        measure=[capitalised(response.words.measure) for response in responses],
+        actual=[response.words.claims(total) for response, total in zip(responses, own["claims"], strict=True)],
     )
 
 
@@ -68,10 +68,10 @@ def relativities(results: Results) -> Section:
             continue
         tables = evidence.in_part(part, results.evidence) | {"level_sizes": results.evidence["level_sizes"]}
         own = replace(results, evidence=tables, layout=results.layout.of_part(part))
-        name = capitalised(own.response.name)
+        name = capitalised(own.response.words.name)
         reach = (tables["own_tables"]["relativity"] - 1).abs().groupby(tables["own_tables"]["factor"], sort=False).max()
         flat, moving = list(reach.index[reach < NO_EFFECT]), list(reach.index[reach >= NO_EFFECT])
-        said = [f"{name} has a prior of {own.response.rate(own.layout.prior)}."] if own.layout.prior else []
+        said = [f"{name} has a prior of {own.response.words.rate(own.layout.prior)}."] if own.layout.prior else []
         if flat:
             said.append(f"Every relativity is 1.000 for {listed(flat, len(flat))}." if moving else f"{name} is flat.")
         blocks += filter(None, [" ".join(said)])

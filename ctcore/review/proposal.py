@@ -14,7 +14,7 @@ AGAINST = "Against the evidence"
 
 def _amount(results: Results, total: float) -> str:
     response = results.response
-    return rounded_money(total, response.currency) if response.currency else response.claims(total)
+    return rounded_money(total, response.words.currency) if response.words.currency else response.words.claims(total)
 
 
 def _a_year(results: Results) -> str:
@@ -31,7 +31,7 @@ def headline(results: Results, tables: Evidence) -> list[str]:
             "The proposal sets a burning cost and no premium, since its changes include no target. Its effects are "
             "shown at today's total premium."
         ]
-    what = "premium" if row["is_premium"] else f"predicted {results.response.measure}"
+    what = "premium" if row["is_premium"] else f"predicted {results.words.measure}"
     against = (
         "" if row["in_premium"] else " against the incumbent" if row["has_current"] else " against the fitted model"
     )
@@ -179,8 +179,14 @@ def groups(results: Results, tables: Evidence) -> list[Block]:
         }
     )
     response = results.response
-    columns: Columns = {"group": ("Group", "text"), "before": (response.heading("Mean now"), response.rate_style)}
-    columns |= {"after": (response.heading("Mean proposed"), response.rate_style), "change": ("Change", "change")}
+    columns: Columns = {
+        "group": ("Group", "text"),
+        "before": (response.words.heading("Mean now"), response.words.rate_style),
+    }
+    columns |= {
+        "after": (response.words.heading("Mean proposed"), response.words.rate_style),
+        "change": ("Change", "change"),
+    }
     if row["in_premium"]:
         for name in ("current", "proposed"):
             shown_table[name] = (table["cost"] / table[name]).to_numpy()

@@ -88,7 +88,7 @@ def chart(results: Results, table: pd.DataFrame, name: str) -> Chart:
         "2",
         series,
         list(held["exposure"]),
-        exposure_title=results.response.exposure_heading,
+        exposure_title=results.words.exposure_heading,
         ordered=is_number,
     )
 
@@ -112,7 +112,7 @@ def _in_few_bands(results: Results, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def columns(results: Results, name: str, table: pd.DataFrame) -> Columns:
-    found: Columns = {"level": (name, "text"), "exposure": (results.response.exposure_heading, "count")}
+    found: Columns = {"level": (name, "text"), "exposure": (results.words.exposure_heading, "count")}
     found |= {"current": ("Current, estimated", "3"), "observed": ("Observed", "2"), "indicated": ("Indicated", "3")}
     found |= {"lower": ("95% from", "3"), "upper": ("95% to", "3"), "proposed": ("Proposed", "3")}
     found["change"] = ("Price change, all factors", "change")

@@ -13,6 +13,7 @@ from ctcore.analysis.scored import Sample, estimates, largest
 from ctcore.portfolio.build.profiling import LEAST_POLICIES
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.response import Response
+from ctcore.responses.words import Words
 from ctcore.review import disclosure
 from ctcore.review.paper import Paper
 from ctcore.review.thresholds import Thresholds
@@ -32,6 +33,10 @@ class Results:
         return self.layout.response
 
     @property
+    def words(self) -> Words:
+        return self.response.words
+
+    @property
     def overall(self) -> "pd.Series":
         return self.evidence["overall"].iloc[0]
 
@@ -46,10 +51,10 @@ class Results:
     @property
     def basis(self) -> str:
         exposure, claims = (
-            self.response.exposure(self.overall["exposure"]),
-            self.response.claims(self.overall["claims"]),
+            self.words.exposure(self.overall["exposure"]),
+            self.words.claims(self.overall["claims"]),
         )
-        return f"Holdout data ({self.holdout}): {exposure}, {claims}. {self.response.restated_as}".strip()
+        return f"Holdout data ({self.holdout}): {exposure}, {claims}. {self.words.restated_as}".strip()
 
     def name(self, j: Any) -> str:
         return self.layout.bandings[int(j)].name

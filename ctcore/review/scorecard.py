@@ -76,12 +76,13 @@ def money(results: Results) -> list[str]:
     said, response = answer(results), results.response
     if "rate_adequacy" in results.evidence and not (found := Indication(results)).has_premium:
         said[-1] += (
-            f" In all, claims should cost {rounded_money(found.cost(found.whole), response.currency)}{found.a_year} on "
-            f"{response.exposure(found.whole['renewing'])}."
+            " In all, claims should cost "
+            f"{rounded_money(found.cost(found.whole), response.words.currency)}{found.a_year} on "
+            f"{response.words.exposure(found.whole['renewing'])}."
         )
     said += adequacy.provisos(results)
     if not said:
-        said.append(f"This review is of {response.name} alone, so it indicates no premium and no rate change.")
+        said.append(f"This review is of {response.words.name} alone, so it indicates no premium and no rate change.")
     in_force = results.layout.rivals_in("in force")
     if "impact_shares" in results.evidence and in_force:
         said.append(outcomes.movement(results.evidence, in_force[0].phrase)[1])

@@ -45,7 +45,12 @@ def _applied(found: Indication) -> list[tuple[str, str, Case]]:
     whole, claims, basis, response = found.whole, found.claims, found.basis, found.results.response
     estimated, rows = SOURCES["estimated"], []
     loadings = [
-        ("excess", "Large losses", f"cost capped at {response.total(basis.cap)}", SOURCES[basis.sources["loading"]]),
+        (
+            "excess",
+            "Large losses",
+            f"cost capped at {response.words.total(basis.cap)}",
+            SOURCES[basis.sources["loading"]],
+        ),
         ("credits", "Recoveries, and money with no claim", "capped cost", estimated),
         ("uncovered", "Claims on policies without that cover", "capped cost", estimated),
     ]
@@ -72,7 +77,7 @@ def _applied(found: Indication) -> list[tuple[str, str, Case]]:
             )
         )
     if found.has_premium and found.fixed_expense:
-        expense = f"{response.figure(found.fixed_expense)} a policy-year"
+        expense = f"{response.words.figure(found.fixed_expense)} a policy-year"
         rows.append((expense, SOURCES["set"], Case("Fixed expense", "None", fixed_expense=0)))
     return rows
 
@@ -107,13 +112,13 @@ def cases(found: Indication) -> list[Case]:
 def _measure(found: Indication) -> tuple[str, Style]:
     if found.has_premium:
         return ("Indicated change", "change") if found.target else ("Loss ratio", "percent")
-    return found.results.response.heading("Cost of a policy-year"), "2"
+    return found.results.words.heading("Cost of a policy-year"), "2"
 
 
 def _as_it_stands(found: Indication) -> str:
     stands = answer(found, Case("", ""))
     if not found.has_premium:
-        return f"As judged, claims should cost {found.results.response.rate(stands)}."
+        return f"As judged, claims should cost {found.results.words.rate(stands)}."
     if not found.target:
         return f"As judged, the loss ratio at today's rates is expected to be {stands:.1%}."
     return f"As judged, today's rates need to change by {shown(stands, 'change')} for a target of {found.ratio:.1%}."

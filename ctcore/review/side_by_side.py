@@ -22,8 +22,8 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
     first, second = (side.iloc[0] for side in sides)
     apart = (contributions.iloc[:, 0] - contributions.iloc[:, 1]).abs().sort_values(ascending=False, kind="stable")
     said = (
-        f"{names[0]} is priced at {response.rate(first['price'])}, with a P of {first['prior_weight']:.2f}. "
-        f"{names[1]} is priced at {response.figure(second['price'])}, with a P of {second['prior_weight']:.2f}."
+        f"{names[0]} is priced at {response.words.rate(first['price'])}, with a P of {first['prior_weight']:.2f}. "
+        f"{names[1]} is priced at {response.words.figure(second['price'])}, with a P of {second['prior_weight']:.2f}."
     )
     if apart.iloc[0] > 0:
         said += f" The factor that parts them most is {apart.index[0]}."
@@ -35,7 +35,12 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
 
     def bars(title: str, axis: str, table: pd.DataFrame, *, shares: bool) -> Chart:
         series = [
-            Series(name, f"series {k}", "bar", list(table.iloc[:, k]) if shares else response.scaled(table.iloc[:, k]))
+            Series(
+                name,
+                f"series {k}",
+                "bar",
+                list(table.iloc[:, k]) if shares else response.words.scaled(table.iloc[:, k]),
+            )
             for k, name in enumerate(names)
         ]
         return Chart(title, list(table.index), "", axis, "percent" if shares else "2", series)
@@ -43,7 +48,7 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
     blocks: list[Block] = [
         said,
         Table.of_text("", ["", *names], ([name, *(side[name] for side in figures)] for name in figures[0])),
-        bars("From the prior to the price, by factor", response.axis, added, shares=False),
+        bars("From the prior to the price, by factor", response.words.axis, added, shares=False),
         f"These are mean Shapley values over up to {SAMPLED} policies of each segment. The last bar is what they leave "
         "of the way from the prior to the price: they start from a policy with every cover, and carry the chance in "
         "that sample.",
@@ -61,18 +66,18 @@ def _figures(results: Results, row: "pd.Series") -> dict[str, str]:
     response, layout = results.response, results.layout
 
     def between(name: str) -> str:
-        return f"{response.figure(row[f'{name}_low'])} to {response.figure(row[f'{name}_high'])}"
+        return f"{response.words.figure(row[f'{name}_low'])} to {response.words.figure(row[f'{name}_high'])}"
 
     prior = _prior(results, row)
-    found = {"Prior estimate": response.figure(prior), "Individual estimate": response.figure(row["price"])}
+    found = {"Prior estimate": response.words.figure(prior), "Individual estimate": response.words.figure(row["price"])}
     if layout.estimate != "price":
-        found["As fitted"] = response.figure(row[layout.estimate])
+        found["As fitted"] = response.words.figure(row[layout.estimate])
     if "price_low" in row:
         found["Its 95% interval" if layout.estimate == "price" else "As fitted, 95% interval"] = between("price")
     return found | {
-        "Observed": response.figure(row["observed"]),
+        "Observed": response.words.figure(row["observed"]),
         "Observed, 95% interval": between("observed"),
         "P (weight on the prior)": shown(row["prior_weight"], "2"),
-        "Exposure": response.exposure(row["exposure"]),
-        "Claims": response.claims(row["claims"]),
+        "Exposure": response.words.exposure(row["exposure"]),
+        "Claims": response.words.claims(row["claims"]),
     }

@@ -29,7 +29,7 @@ def headline(found: Indication) -> tuple[str, Estimate, Style]:
     if not found.has_premium:
         cost, (low, high) = found.cost(found.whole) / found.whole["renewing"], found.cost_range
         return (
-            found.results.response.heading("Cost of a policy-year"),
+            found.results.words.heading("Cost of a policy-year"),
             Estimate(value=cost, low=cost * low, high=cost * high),
             "2",
         )

@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from ctcore.arrays import Floats
 
-CURRENT = "current_price"  # what quotes and exports call a renewal's present price for a policy-year
 LEAST_PREMIUM, MOST_PRICE = 0.005, 1e12  # less rounds to nil, and more is a slip in any currency
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.models.manual.factors import Factor
-from ctcore.tariff.premium import CURRENT
+from ctcore.portfolio.columns import CURRENT
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers.listing import as_typed
 

@@ -17,8 +17,9 @@ from ctcore.arrays import Floats
 from ctcore.models.constants import NORM_EPSILON
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows
 from ctcore.models.manual.manual import Grid
+from ctcore.portfolio.columns import CURRENT
 from ctcore.tariff.merging import banded, common_grid, rows_in
-from ctcore.tariff.premium import CURRENT, Pricing
+from ctcore.tariff.premium import Pricing
 
 if TYPE_CHECKING:
     from ctcore.tariff.rating import Rating

@@ -6,7 +6,7 @@ import streamlit as st
 
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.in_context import InContext
-from ctcore.predictors.predictor import Predictor, Quoting
+from ctcore.predictors.predictor import Quoting, Trainable
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
@@ -23,7 +23,7 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
     left, right = st.columns(2)
     with left:
         portfolio = session.choose_record("Portfolio", portfolios, st.session_state.pop("train on", None))
-        responses = {response.id: response.name.capitalize() for response in training.responses_for(portfolio)}
+        responses = {response.id: response.title.capitalize() for response in training.responses_for(portfolio)}
         response = session.kept_choice("What to model", responses) if len(responses) > 1 else next(iter(responses))
         if portfolio.summary.money.perils and (refusal := RESPONSES["cost"].refusal(portfolio.summary)):
             st.text(refusal)
@@ -71,7 +71,7 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
             st.rerun()
 
 
-def _form_of_model(kind: type[Predictor], portfolio: Portfolio, response: Response) -> dict[str, Any]:
+def _form_of_model(kind: type[Trainable], portfolio: Portfolio, response: type[Response]) -> dict[str, Any]:
     left, right = st.columns(2)
     chosen: dict[str, Any] = {}
     if "interactions" in kind.options:
@@ -86,7 +86,7 @@ def _form_of_model(kind: type[Predictor], portfolio: Portfolio, response: Respon
     return chosen
 
 
-def _options(kind: type[Predictor], portfolio: Portfolio) -> dict[str, Any]:
+def _options(kind: type[Trainable], portfolio: Portfolio) -> dict[str, Any]:
     """The boxes have no bounds of their own: one would drop a value beyond them, and the job would start without it."""
     options: dict[str, Any] = {}
     numbers = portfolio.summary.mapping.continuous or []

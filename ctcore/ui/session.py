@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from ctcore.errors import InputError
-from ctcore.predictors.predictor import Predictor
+from ctcore.predictors.predictor import Storable
 from ctcore.resources import folder
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.glossary import glossary
@@ -20,10 +20,11 @@ from ctcore.review.results import Results
 from ctcore.ui import forms, show
 from ctcore.ui.access import login, naming
 from ctcore.ui.evidence.parts import MEASURES, choose_part
-from ctcore.workflows.documents import editions, reports
+from ctcore.workflows.documents import reports
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.failures import explain
-from ctcore.workflows.modelling import assessing
+from ctcore.workflows.modelling import assessing, plans
+from ctcore.workflows.opening import migrate
 from ctcore.workspace import people, reviews
 from ctcore.workspace.identity import Actor, Role
 from ctcore.workspace.records import Model, Monitoring, Opening, Portfolio, Report
@@ -66,7 +67,7 @@ def sign_in() -> None:
         register = people.register(here)
         if not logged_in:
             naming.ask(here, register)
-    editions.migrate(here)
+    migrate(here)
     forms.report_refusal()
     if not logged_in:
         naming.query_a_new_name(here, register)
@@ -157,7 +158,7 @@ def choose(review_id: str) -> None:
 
 
 def open_review(
-    title: str, needs: type[Predictor] = Predictor, *, latest: bool = False, measures: Sequence[str] = MEASURES
+    title: str, needs: type[Storable] = Storable, *, latest: bool = False, measures: Sequence[str] = MEASURES
 ) -> Findings:
     """Heads a page, and gives it the chosen review. The choice is kept across pages, and in the address.
 
@@ -200,7 +201,7 @@ def open_review(
     basis = assessing.subjects(here, findings.review)[0].layout.basis
     if findings.review.signatures and basis and basis.is_outdated:  # an unsigned review's own checks say so
         show.flagged("Review again", f"This stays as it was signed. {OUTDATED}", "red")
-    if not findings.model.can(needs):
+    if not plans.can(findings.model, needs):
         st.info(needs.lacking)
         st.stop()
     return replace(findings, part=choose_part(findings, measures))

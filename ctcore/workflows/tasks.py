@@ -13,10 +13,9 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel
 
 from ctcore.errors import InputError
-from ctcore.predictors.predictor import Stage
 from ctcore.predictors.registry import PREDICTORS, as_applied
 from ctcore.pricing.changes import Changes
-from ctcore.recipes import Recipe
+from ctcore.recipes import Recipe, Stage
 from ctcore.responses.registry import RESPONSES
 from ctcore.review import pack
 from ctcore.review.paper import Target
@@ -101,7 +100,7 @@ def _in_words(recipe: Recipe) -> list[str]:
     judged = recipe.judgements.described().values()
     words = {
         "architecture": PREDICTORS[recipe.architecture].title,
-        "response": f"Models {RESPONSES[recipe.response].name}",
+        "response": f"Models {RESPONSES[recipe.response].title}",
         "interactions": "No interactions" if recipe.interactions == "none" else "Interactions as two-way tables",
         "prior": "Starts from the current tariff",
         "increasing": f"The price must rise with {listed(recipe.increasing, 20)}",
@@ -176,7 +175,7 @@ def task_of(job: jobs.Job) -> Task:
 
 def refit_with_directions(workspace: Workspace, review: reviews.Review) -> ReviewTask | None:
     """A task that enforces the factor register's directions, unless the model already does."""
-    if (model := assessing.subjects(workspace, review)[1]).parent:
+    if (model := assessing.subjects(workspace, review)[1]).is_proposal:
         return None
     numbers = aligning.trained_on(workspace, model).continuous or []
     register = {name: entry.direction for name, entry in review.paper.register_entries.items() if name in numbers}

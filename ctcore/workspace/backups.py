@@ -23,6 +23,8 @@ from ctcore.workspace.verifying import faults_in, verify
 
 _DAMAGED = (zipfile.BadZipFile, KeyError, zlib.error, lzma.LZMAError)
 
+BUNDLE_INDEX = "bundle.json"  # marks a zip as a bundle, as the database marks one as a backup
+
 
 def back_up(workspace: Workspace, target: Path) -> None:
     """Safe while the app runs: the database is copied first, and files are only ever added.

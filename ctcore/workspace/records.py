@@ -1,7 +1,7 @@
 """What a workspace stores. A record is hashed once, as the text that was stored, and that text never changes.
 
 A new field needs a default. To change a field's meaning, raise the class's `format`, and bring older bodies up to date
-as they are read, as `format_1` does.
+as they are read, as `legacy.records` does.
 """
 
 from typing import Annotated, Any, ClassVar, Literal
@@ -11,9 +11,6 @@ from pydantic import BaseModel, Field, TypeAdapter
 from ctcore.analysis.layout import Layout
 from ctcore.indication.basis import Basis
 from ctcore.portfolio.summary import Summary
-from ctcore.predictors.predictor import Predictor, Quoting
-from ctcore.predictors.proposal import Proposal
-from ctcore.predictors.registry import stored_kind
 from ctcore.pricing.changes import Changes
 from ctcore.recipes import Method, Recipe, Training
 from ctcore.responses.registry import RESPONSES
@@ -74,21 +71,16 @@ class Model(Record, frozen=True):
 
     @property
     def modelled(self) -> Response:
-        return RESPONSES[self.response].on(self.basis)
+        return RESPONSES[self.response].of(self.basis)
 
     @property
-    def tariff(self) -> str | None:
-        """The rival in force whose rate it needs for every policy: its prior, or its very price."""
-        if self.recipe.prior != "portfolio":
-            return self.recipe.prior
-        return None if self.can(Quoting) else self.predictor_class.is_rival
+    def is_proposal(self) -> bool:
+        return self.parent is not None
 
     @property
-    def predictor_class(self) -> type[Predictor]:
-        return stored_kind(self.predictor)
-
-    def can(self, ability: type[Predictor]) -> bool:
-        return issubclass(self.predictor_class, ability) and (not self.parent or issubclass(Proposal, ability))
+    def fitted(self) -> str:
+        """The id of the model as it was fitted: its own, or a proposal's parent's."""
+        return self.parent or self.id
 
 
 class Assessment(Record, frozen=True):

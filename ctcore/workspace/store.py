@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -17,7 +17,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from ctcore import outputs
 from ctcore.errors import InputError
-from ctcore.legacy import records as format_1
+from ctcore.portfolio.dataset import Dataset
 from ctcore.workspace import database, schema
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.log import NO_ENTRY, Entry, canonical, described, digest, entry_hash, file_digest, is_intact, now
@@ -108,6 +108,9 @@ class Workspace:
             if _digest_of(path, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns) == path.name:
                 return path
         raise AlteredError(f"The {role} file of log {described(record.entry)}")
+
+    def dataset(self, portfolio: Portfolio) -> Dataset:
+        return Dataset(portfolio.summary, partial(self.path, portfolio))
 
     def document(self, record: Record) -> bytes:
         with self.engine.connect() as connection:
@@ -257,7 +260,9 @@ def _read(text: str, entry: Entry) -> Record:
         raise AlteredError(f"The record of log {described(entry)}")
     body = json.loads(text)
     if "format" not in body:
-        body = format_1.upgraded(body)
+        from ctcore.legacy.records import upgraded
+
+        body = upgraded(body)
     record: Record = READERS[body["kind"]].validate_python(
         body | {"id": entry["record"], "stored": text, "entry": entry}
     )

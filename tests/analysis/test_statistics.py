@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from helpers import CATEGORICAL, CONTINUOUS
+from helpers import challengers, rivals_rates
 from sklearn.metrics import mean_poisson_deviance, roc_auc_score
 
 from ctcore.analysis import performance, statistics
@@ -10,8 +10,8 @@ from ctcore.analysis.banding import Banding
 from ctcore.families import POISSON
 from ctcore.models.manual.cells import folds, merge_rows
 from ctcore.models.manual.factors import encode, learn_factors
-from ctcore.models.rivals.fitted import Challengers
 from ctcore.models.rivals.glm import GLM
+from ctcore.predictors.challengers import Challengers
 
 
 def test_deviance_agrees_with_scikit_learn(book):
@@ -99,10 +99,8 @@ def test_the_glm_agrees_with_statsmodels(book):
 
 
 def test_challengers_recover_known_rates_and_survive_saving(book, fresh):
-    fitted = Challengers.start(
-        book, book["claims"].to_numpy(float), book["exposure"].to_numpy(), CATEGORICAL, CONTINUOUS
-    )()
-    predicted = Challengers.model_validate_json(fitted.model_dump_json()).predict(fresh)[""]
+    fitted = challengers(book, book["claims"], book["exposure"])
+    predicted = rivals_rates(Challengers.model_validate_json(fitted.model_dump_json()), fresh)
     errors = {name: np.log(rates / fresh["true_rate"]).std() for name, rates in predicted.items()}
     assert errors["glm"] < 0.45 * errors["flat"]
     assert errors["gbm"] < 0.7 * errors["flat"]

@@ -20,7 +20,7 @@ from ctcore.indication.restating import restated, whole_claims
 from ctcore.indication.trend.sampling import Term, sample
 from ctcore.portfolio.columns import EXPOSURE, RENEWING
 from ctcore.portfolio.periods import days
-from ctcore.responses.frequency import Frequency
+from ctcore.responses.frequency import ClaimCounts
 from ctcore.review import judgements as said
 
 
@@ -246,7 +246,7 @@ def test_missing_claims_are_asked_about_and_then_not_learned_from(tmp_path):
         imported(tmp_path, policies, kept := claims[claims["loss_date"] >= "2022"])
     portfolio = imported(tmp_path, policies, kept, claim_gaps="leave-out")
     assert holds(settled(portfolio).basis)
-    counts, exposure = Frequency().outcomes(portfolio.frame)
+    counts, exposure = ClaimCounts().totals(portfolio.frame)
     assert counts.sum() / exposure.sum() == pytest.approx(0.68, abs=0.02)
 
     flood = book(frequency=lambda t: 0.5 * (t > -1))[1]

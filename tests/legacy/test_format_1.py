@@ -23,9 +23,10 @@ from ctcore.review.checks.registry import CHECKS
 from ctcore.review.sections import STATUS_WORDS, Table
 from ctcore.workflows import tasks
 from ctcore.workflows.documents import reports
-from ctcore.workflows.documents.editions import Findings, open_workspace
+from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import monitoring, signing, writing
 from ctcore.workflows.modelling import assessing
+from ctcore.workflows.opening import open_workspace
 from ctcore.workspace import database, jobs, reviews, schema
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Report, SignedEdition

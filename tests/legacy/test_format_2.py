@@ -10,9 +10,10 @@ from helpers import ROOT, ctcore
 
 from ctcore import load_model
 from ctcore.review import adequacy
-from ctcore.workflows.documents.editions import Findings, open_workspace
+from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import inventory, monitoring
 from ctcore.workflows.modelling import bases
+from ctcore.workflows.opening import open_workspace
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.verifying import verify

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import torch
-from helpers import CATEGORICAL, CONTINUOUS
+from helpers import CATEGORICAL, CONTINUOUS, challengers, rivals_rates
 
 from ctcore import CredibilityTransformer
 from ctcore.families import Family
@@ -13,7 +13,6 @@ from ctcore.models.networks.architectures import choose_settings
 from ctcore.models.networks.settings import DataSize
 from ctcore.models.networks.training.batches import Batches, LearningSet
 from ctcore.models.networks.training.optimiser import orthogonalise
-from ctcore.models.rivals.fitted import Challengers
 from ctcore.models.rivals.glm import GLM
 
 
@@ -53,9 +52,7 @@ def test_a_thinned_pass_holds_every_claim_and_on_average_all_the_exposure(book):
 def test_a_small_portfolio_is_priced_nearer_the_truth_than_a_gbm_or_a_flat_rate_prices_it(book, fresh):
     rows = book.head(5000)
     model = CredibilityTransformer(n_runs=4).fit(rows, "claims", "exposure", CATEGORICAL, CONTINUOUS)
-    rivals = Challengers.start(rows, *rows[["claims", "exposure"]].to_numpy().T, CATEGORICAL, CONTINUOUS)().predict(
-        fresh
-    )[""]
+    rivals = rivals_rates(challengers(rows, rows["claims"], rows["exposure"]), fresh)
     ours, *theirs = (
         np.log(p / fresh["true_rate"]).std() for p in (model.predict(fresh), rivals["gbm"], rivals["flat"])
     )
@@ -83,16 +80,16 @@ def test_challengers_of_another_family_agree_with_statsmodels(book, power, objec
     )
     assert not np.allclose(poisson, reference, rtol=0.05)
 
-    fitted = Challengers.start(rows, amounts, exposure, names, [], family=Tweedie(power))()
+    fitted = challengers(rows, amounts, exposure, names, [], Tweedie(power))
     cells = merge_rows(
-        encode(fitted.glm.factors, rows),
+        encode(fitted.glms[""].factors, rows),
         amounts,
         exposure,
-        folds(encode(fitted.glm.factors, rows), amounts, exposure, None, 0),
+        folds(encode(fitted.glms[""].factors, rows), amounts, exposure, None, 0),
     )
-    unshrunken = GLM.fit(fitted.glm.factors, cells, [1e-3], Tweedie(power))
+    unshrunken = GLM.fit(fitted.glms[""].factors, cells, [1e-3], Tweedie(power))
     assert unshrunken.predict(rows) == pytest.approx(reference, rel=1e-3)
-    shrunken = GLM.fit(fitted.glm.factors, cells, [fitted.glm.level_penalty], Tweedie(power))
+    shrunken = GLM.fit(fitted.glms[""].factors, cells, [fitted.glms[""].level_penalty], Tweedie(power))
     assert fitted.predict(rows)[""]["glm"] == pytest.approx(shrunken.predict(rows), rel=1e-3)
     assert f"objective={objective}" in fitted.gbm.trees
     assert np.log(fitted.predict(rows)[""]["gbm"] / mean).std() < 0.1

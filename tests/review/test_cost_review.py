@@ -32,7 +32,7 @@ from ctcore.workflows.data import demo, portfolios
 from ctcore.workflows.documents import bundles
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import monitoring, signing
-from ctcore.workflows.modelling import assessing, bases, training
+from ctcore.workflows.modelling import assessing, bases, plans
 from ctcore.workflows.pricing import comparing, impact, policies, proposing
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
@@ -222,10 +222,10 @@ def test_what_is_quoted_is_what_was_reviewed_and_meets_the_target(workspace, fit
 
     policy = policies.find(workspace, proposal.review, int(quotes["driver_age"].idxmin()) + 1)
     for model in (fitted.model, proposal.model):
-        predictor = training.load(workspace, model, Quoting)
+        predictor = plans.load(workspace, model, Quoting)
         steps, (start, values) = predictor.waterfall(policy), predictor.shapley_values(policy)
-        assert steps.start + steps.steps["effect"].sum() == pytest.approx(predictor.predict(policy)[0])
-        assert start + values.sum(axis=1).item() == pytest.approx(predictor.predict(policy)[0])
+        assert steps.start + steps.steps["effect"].sum() == pytest.approx(predictor.rates(policy)[0])
+        assert start + values.sum(axis=1).item() == pytest.approx(predictor.rates(policy)[0])
 
 
 def test_a_draft_is_kept_and_undone_step_by_step_and_a_bad_change_loses_nothing(workspace, fitted):
@@ -379,7 +379,7 @@ def test_the_prior_has_one_value_and_two_segments_bars_add_up_to_their_prices(wo
     results, factor = fitted.results, fitted.results.layout.in_role("factor")[-1]
     policy = policies.typical(workspace, fitted.model)
     said = policies.explain(workspace, fitted.model, policy, policy).blocks[0]
-    assert f"against a prior of {results.response.figure(results.layout.prior)}" in said
+    assert f"against a prior of {results.words.figure(results.layout.prior)}" in said
     pair = (factor, 0), (factor, 1)
     shares = [policies.contributions(workspace, fitted.review, fitted.scored, segment) for segment in pair]
     chart = side_by_side(results, fitted.scored, pair, pd.concat(shares, axis=1)).blocks[2]
@@ -391,7 +391,7 @@ def test_the_prior_has_one_value_and_two_segments_bars_add_up_to_their_prices(wo
 
 def test_a_proposals_quote_lies_in_its_own_interval_and_impact_uses_its_premium(workspace, fitted, proposal):
     young = pd.concat([policies.typical(workspace, fitted.model).assign(driver_age=19)] * 2, ignore_index=True)
-    predictor = training.load(workspace, proposal.model, Quoting)
+    predictor = plans.load(workspace, proposal.model, Quoting)
     new, capped = (row for _, row in predictor.quote(young.assign(current_price=[np.nan, 100.0])).iterrows())
     assert new["lower"] < new["price"] < new["upper"] and new["price"] < 0.75 * new["fitted"]
     assert capped["lower"] == capped["price"] == capped["upper"] == pytest.approx(120)

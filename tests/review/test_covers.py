@@ -11,12 +11,11 @@ from engines import in_sqlite
 from helpers import ctcore
 
 from ctcore import InputError
-from ctcore.predictors.predictor import Quoting
 from ctcore.pricing import changes as kinds
 from ctcore.pricing.proposed import Proposed
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents import bundles
-from ctcore.workflows.modelling import assessing, training
+from ctcore.workflows.modelling import assessing, plans
 from ctcore.workflows.pricing import proposing, tariffs, updating
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
@@ -77,7 +76,7 @@ def reviewed(tmp_path_factory):
 
 
 def predictor_of(workspace, review):
-    return training.load(workspace, assessing.subjects(workspace, review)[1], Quoting)
+    return plans.load(workspace, assessing.subjects(workspace, review)[1]).model
 
 
 def rates(book, fitted, policies, *changes):

@@ -100,7 +100,7 @@ def test_the_learning_file_restated_is_no_holdout_but_its_renewals_are(tmp_path,
     model = SimpleNamespace(
         portfolio=first.id, tariff=None, parent=None, changes=(), modelled=None
     )  # all that the holdout depends on
-    held = portfolios.read(workspace, first, ["_holdout"])["_holdout"].to_numpy()
+    held = workspace.dataset(first).scan(["_holdout"])["_holdout"].to_numpy()
 
     def fresh(frame):
         later = imported(workspace, frame[columns].iloc[::-1])

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ctcore.families import GAMMA
 from ctcore.models.manual.factors import encode, unseen_rows
-from ctcore.models.rivals.fitted import Challengers
 from ctcore.models.shapley import from_codes
+from ctcore.predictors.challengers import Challengers
 from ctcore.predictors.predictor import Quoting
 from ctcore.recipes import Method
 from ctcore.responses.response import Response
@@ -74,7 +74,7 @@ class Linear(Quoting):
 DEAREST = Check(
     "dearest",
     "The dearest price",
-    lambda results: ("red", f"It is {results.response.rate(results.evidence['dearest']['price'].max())}."),
+    lambda results: ("red", f"It is {results.words.rate(results.evidence['dearest']['price'].max())}."),
     "accuracy",
     measure=lambda scored, _: {"dearest": scored.rows(["row", "price"]).nlargest(3, "price")},
     exhibits=lambda results: [Table.of("The three dearest", results.evidence["dearest"], {"price": ("Price", "2")})],

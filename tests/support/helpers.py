@@ -5,9 +5,13 @@ from click.testing import CliRunner
 
 from ctcore.cli import main
 from ctcore.demo.synthetic import FACTORS
+from ctcore.families import POISSON
 from ctcore.portfolio.build.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import read_files
+from ctcore.predictors.challengers import Challengers
+from ctcore.predictors.predictor import TrainingSet
+from ctcore.responses.frequency import ClaimCounts, Frequency
 from ctcore.review.paper import AcceptedRed
 from ctcore.workflows.governance import independence, signing, writing
 from ctcore.workspace import reviews
@@ -55,3 +59,14 @@ def free_port():
 
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def challengers(rows, claims, exposure, categorical=CATEGORICAL, continuous=CONTINUOUS, family=POISSON):
+    response = Frequency()
+    response.family = family
+    rows = rows.assign(_claims=claims, _exposure=exposure)
+    return Challengers.start(TrainingSet(rows, response, ClaimCounts(), (categorical, continuous)))()
+
+
+def rivals_rates(fitted, policies):
+    return {name: rival.predict(policies) for name, rival in fitted.predictors(Frequency()).items()}

@@ -8,10 +8,10 @@ import pandas as pd
 
 from ctcore import BurningCost
 from ctcore.models.manual.factors import Factor
-from ctcore.portfolio.columns import INCUMBENT
+from ctcore.portfolio.columns import CURRENT, INCUMBENT
 from ctcore.predictors import cost
 from ctcore.predictors.predictor import TARIFF
-from ctcore.tariff.premium import CURRENT, Pricing
+from ctcore.tariff.premium import Pricing
 from ctcore.tariff.tables import Tariff
 
 TRADE = '=trade "x"\''

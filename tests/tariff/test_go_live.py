@@ -11,13 +11,12 @@ from helpers import ctcore
 from ratings import PRICING, TRADE
 
 from ctcore.models.manual.factors import encode
+from ctcore.portfolio.columns import CURRENT
 from ctcore.pricing.changes import Limits, Scale
 from ctcore.tariff.checking import rounding
 from ctcore.tariff.checking.account import Evidence
 from ctcore.tariff.checking.diagnosis import diagnose
-from ctcore.tariff.premium import CURRENT
 from ctcore.tariff.rate_book import RateBook
-from ctcore.workflows.data import portfolios
 from ctcore.workflows.modelling import assessing
 from ctcore.workflows.pricing import proposing
 
@@ -128,7 +127,7 @@ def test_a_proposals_export_passes_the_check_until_a_relativity_is_mistyped(work
     assert ctcore("export", "Held", "--out", tmp_path / "held.zip", "--workspace", workspace.folder).exit_code == 0
     statements = [zipfile.Path(tmp_path / "held.zip", name).read_text("utf-8") for name in ("tables.sql", "price.sql")]
     _, model, portfolio = assessing.subjects(workspace, review)
-    quotes = portfolios.read(workspace, portfolio, model.training.factors).head(500).assign(quote_id=range(500))
+    quotes = workspace.dataset(portfolio).scan(model.training.factors).head(500).assign(quote_id=range(500))
     quotes[CURRENT] = np.where(quotes["quote_id"] % 3, np.nan, 0.08)
     quotes["engine"] = in_sqlite(*statements, quotes).round(6)
 

@@ -15,10 +15,11 @@ from engines import from_csv, in_duckdb, in_libreoffice, in_onnx, in_sqlite
 from helpers import approve, submit
 from ratings import TRADE, TRADES
 
+from ctcore.portfolio.columns import CURRENT
 from ctcore.predictors.predictor import TARIFF
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Condition
-from ctcore.tariff.premium import CURRENT, Pricing
+from ctcore.tariff.premium import Pricing
 from ctcore.tariff.quotes import made_up
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import dialects, listing, onnx, sql

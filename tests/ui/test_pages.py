@@ -130,7 +130,7 @@ def test_the_policy_named_is_the_one_explained(findings, opened):
     assert page.number_input("file row").value == 50
     page.number_input("file row").set_value(77).run()
     assert page.text_input("policy number").value == policies.number_of(workspace, review, 77)
-    assert findings.results.response.rate(prices[77]) in words(page)
+    assert findings.results.words.rate(prices[77]) in words(page)
 
 
 def test_two_segments_differ_by_their_own_factor(findings, opened):
@@ -141,7 +141,7 @@ def test_two_segments_differ_by_their_own_factor(findings, opened):
     assert (young - older).idxmax() == "driver_age"
     totals = findings.scored.within("all").by_segment(j)
     page = opened("credibility", tab="pair", first_factor=str(j), first_segment=f"{j}-1")
-    assert findings.results.response.rate(np.divide(*totals.loc[1, ["price", "exposure"]])) in words(page)
+    assert findings.results.words.rate(np.divide(*totals.loc[1, ["price", "exposure"]])) in words(page)
 
 
 def test_a_signed_version_opens_as_it_was_stored(workspace, approver, review, opened, no_printing, monkeypatch):

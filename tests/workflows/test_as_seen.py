@@ -23,7 +23,7 @@ from ctcore.ui.access import accounts, login
 from ctcore.workflows import failures, tasks
 from ctcore.workflows.documents import bundles, reports
 from ctcore.workflows.documents.editions import Findings
-from ctcore.workflows.governance import inventory, signing, versions, writing
+from ctcore.workflows.governance import amending, signing, versions, writing
 from ctcore.workflows.modelling import assessing
 from ctcore.workflows.pricing import proposing, tariffs
 from ctcore.workspace import jobs, people, reviews
@@ -215,7 +215,7 @@ def test_a_killed_proposal_blocks_nothing_and_takes_only_its_own_model_with_it(
     number = jobs.create(workspace, "The demo", {"task": tasks.ReviewTask().model_dump(mode="json")})
     jobs.end(workspace, number, "cancelled")
     tasks.dismiss(workspace, next(job for job in jobs.current(workspace) if job.id == number))
-    assert len(workspace.records(Model)) == 2 and len(inventory.finished_models(workspace)) == 1
+    assert len(workspace.records(Model)) == 2 and len(amending.finished_models(workspace)) == 1
 
 
 def test_a_failed_export_is_not_logged(workspace, review, tmp_path, monkeypatch, no_printing):

@@ -8,15 +8,12 @@ from helpers import approve, ctcore, submit
 from ctcore import InputError
 from ctcore.demo.synthetic import FACTORS, NEW_MAKE, motor_book
 from ctcore.portfolio.mapping import Mapping
-from ctcore.predictors.in_context import InContext
-from ctcore.predictors.predictor import Predictor
 from ctcore.recipes import Recipe
-from ctcore.responses.registry import RESPONSES
 from ctcore.review.paper import Condition
 from ctcore.workflows import tasks
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.governance import amending, inventory, monitoring, writing
-from ctcore.workflows.modelling import assessing, training
+from ctcore.workflows.modelling import assessing, plans, training
 from ctcore.workflows.pricing import policies, quoting
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
@@ -54,10 +51,7 @@ def test_a_planted_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path
 
 def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approver, review, tmp_path):
     def monitored(rows, multiplier=1.0):
-        expected = (
-            training.load(workspace, assessing.subjects(workspace, review)[1], Predictor).predict(rows)
-            * rows["exposure"]
-        )
+        expected = plans.load(workspace, assessing.subjects(workspace, review)[1]).rates(rows) * rows["exposure"]
         rows.assign(claims=np.random.default_rng(0).poisson(expected * multiplier)).to_parquet(
             tmp_path / "later.parquet"
         )
@@ -182,13 +176,13 @@ def test_a_later_portfolio_in_the_pool_moves_a_new_makes_price_and_is_recorded(w
     assert set(prices["unseen"].str[:4]) == {"make"}
     assert prices["with_later"].mean() > 1.25 * prices["price"].mean()
     assert (
-        training.load(workspace, model, InContext).model.pool_hash(quoting.reference_pool(workspace, model, later))
+        plans.load(workspace, model).model.model.pool_hash(quoting.reference_pool(workspace, model, later))
         in workspace.entries()[-1]["action"]
     )
     assert f"counts most for make {NEW_MAKE}" in quoting.comparables(workspace, model, quotes.head(1), later).blocks[0]
     table = policies.explain(workspace, model, quotes.head(1), quotes.head(1)).blocks[-1]
     steps = pd.DataFrame(table.rows, columns=[heading for heading, _ in table.columns])
-    effects = steps[RESPONSES[model.response].axis]
+    effects = steps[model.modelled.words.axis]
     assert effects.iloc[:-1].sum() == pytest.approx(effects.iloc[-1])
     assert effects.iloc[-1] == pytest.approx(100 * prices["price"].iloc[0])
     # The last step, from comparable risks, is added to what the multipliers give.

@@ -16,9 +16,10 @@ from ctcore.review.paper import Pin, View
 from ctcore.wording import moment
 from ctcore.workflows import failures
 from ctcore.workflows.data import portfolios
-from ctcore.workflows.documents import editions, reports
+from ctcore.workflows.documents import reports
 from ctcore.workflows.governance import monitoring, writing
 from ctcore.workflows.modelling import assessing
+from ctcore.workflows.opening import open_workspace
 from ctcore.workflows.pricing import policies
 from ctcore.workspace import database, reviews
 from ctcore.workspace.identity import Actor
@@ -151,7 +152,7 @@ def test_the_signed_pdf_shows_a_log_cut_before_its_signature(signed, tmp_path):
 def test_a_review_is_not_replayed_from_what_is_left(signed, script):
     tamper(signed, script)
     with pytest.raises(AlteredError):
-        reviews.load(editions.open_workspace(signed.folder, signed.actor), "motor: CT")
+        reviews.load(open_workspace(signed.folder, signed.actor), "motor: CT")
 
 
 @pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")])
@@ -169,7 +170,7 @@ def test_a_draft_is_not_confirmed_as_signed(workspace, review, tmp_path):
 def test_an_edited_date_is_named_and_the_log_can_still_be_listed(signed):
     tamper(signed, "UPDATE audit_log SET at = 'last week' WHERE number = 1")
     assert all(part in verify(signed)[0] for part in ("entry 1 ", "Preparer", "last week"))
-    rows = [as_row(entry) for entry in editions.open_workspace(signed.folder, signed.actor).entries()]
+    rows = [as_row(entry) for entry in open_workspace(signed.folder, signed.actor).entries()]
     assert [row["Entry"] for row in rows if row["What"].startswith("EDITED")] == [1]
     with pytest.raises(AlteredError, match="entry 1 "):
         signed.records(Portfolio)

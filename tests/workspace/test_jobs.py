@@ -11,7 +11,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.recipes import Recipe
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
-from ctcore.workflows.governance import inventory, signing, writing
+from ctcore.workflows.governance import amending, signing, writing
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Model, Portfolio, Report
@@ -55,7 +55,7 @@ def cancelled_while_scoring(folder, task):
     number = jobs.create(workspace, "Training", {"task": task.model_dump(), "actor": {"name": "Preparer"}})
 
     def scoring(*_):
-        assert (len(workspace.records(Model)), len(inventory.finished_models(workspace))) == (2, 1)
+        assert (len(workspace.records(Model)), len(amending.finished_models(workspace))) == (2, 1)
         jobs.end(workspace, number, "cancelled")
         time.sleep(60)
 

@@ -199,7 +199,7 @@ def test_documents_print_no_unmodelled_value_and_no_small_level_but_the_tariff_p
     model = assessing.subjects(workspace, review)[1]
     with zipfile.ZipFile(io.BytesIO(workspace.document(tariffs.export(workspace, model)))) as archive:
         tables, quotes = archive.read("tables.sql").decode(), json.loads(archive.read("test_quotes.json"))
-    learned = portfolios.read(workspace, portfolio, ["trade"], _holdout=False)["trade"]
+    learned = workspace.dataset(portfolio).scan(["trade"], _holdout=False)["trade"]
     assert all(f"'{level}'" in tables for level in learned.unique()) and "example.com" not in tables
     assert pd.DataFrame(quotes).merge(book, on=["trade", "size"]).empty
 

@@ -18,8 +18,8 @@ from ctcore.models.fit import Learning, Options
 from ctcore.models.manual.factors import categorical_factor, encode
 from ctcore.models.progress import Progress
 from ctcore.portfolio.columns import EXPOSURE
-from ctcore.responses.cost import outcomes
 from ctcore.responses.parts import Part, parts_of
+from ctcore.responses.restated_claims import outcomes
 from ctcore.wording import listed
 
 LEAST_CLAIMS = 30  # below which a peril is flat

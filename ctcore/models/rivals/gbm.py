@@ -17,7 +17,6 @@ from ctcore.models.manual.factors import Factor
 from ctcore.models.rivals import trees
 
 LEAVES = (7, 31)
-OBJECTIVES = {1.0: "poisson", 2.0: "gamma"}  # by power; any other is "tweedie"
 RATE, QUICK_RATE = 0.05, 0.15
 LARGE = 1_000_000  # rows, above which the rate is quick and most claim-free rows are left out
 
@@ -41,7 +40,7 @@ class GBM(BaseModel):
         leaves: Sequence[int] = LEAVES,
         family: Family = POISSON,
     ) -> Callable[[], Self]:
-        """The trees grow while the caller does other work. Calling the result waits for them."""
+        """Start growing the trees in another process. Calling the result waits for them."""
         held = held if claims[~held].any() else np.zeros_like(held)
 
         def rows(kept: NDArray[np.intp], chance: Floats | float = 1.0) -> trees.Rows:
@@ -61,9 +60,8 @@ class GBM(BaseModel):
 
 
 def _objective(family: Family) -> dict[str, Any]:
-    if name := OBJECTIVES.get(family.power):
-        return {"objective": name, "metric": name}
-    return {"objective": "tweedie", "metric": "tweedie", "tweedie_variance_power": family.power}
+    settings: dict[str, Any] = {"objective": family.lightgbm_objective, "metric": family.lightgbm_objective}
+    return settings | {"tweedie_variance_power": family.power} if family.lightgbm_objective == "tweedie" else settings
 
 
 def _features(factors: list[Factor], frame: pd.DataFrame) -> Any:

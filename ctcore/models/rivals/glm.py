@@ -11,11 +11,10 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 
 from ctcore.arrays import Floats
-from ctcore.families import POISSON, Family
+from ctcore.families import LOG, POISSON, Family, Link
 from ctcore.models.manual.cells import LEAST_TUNED, Cells, thinned
 from ctcore.models.manual.factors import Codes, Factor, encode, quantiles
 
-FAMILIES = {1.0: "poisson", 2.0: "gamma"}  # glum's names, by power
 KNOTS = 9
 LEVEL_PENALTIES = (1000.0, 200.0, 40.0, 8.0)  # a ridge of k shrinks a level as credibility with kappa = k claims would
 CURVE_PENALTY = 20.0  # on the differences between neighbouring spline coefficients
@@ -24,7 +23,7 @@ MOST_NEWTON_COLUMNS = 1000  # a Newton step costs the cube of their number
 
 
 class GLM(BaseModel):
-    """Log link, shrunken levels and penalised cubic splines. `effects` is by table row."""
+    """A GLM with shrunken levels and penalised cubic splines. `effects` is by table row, on the link's scale."""
 
     factors: list[Factor]
     intercept: float
@@ -33,33 +32,36 @@ class GLM(BaseModel):
 
     @staticmethod
     def fit(
-        factors: list[Factor], cells: Cells, penalties: Sequence[float] = LEVEL_PENALTIES, family: Family = POISSON
+        factors: list[Factor],
+        cells: Cells,
+        penalties: Sequence[float] = LEVEL_PENALTIES,
+        family: Family = POISSON,
+        link: Link = LOG,
     ) -> "GLM":
-        solver = _Solver(factors, cells, family)
+        solver = _PenaltyPath(factors, cells, family, link)
         return solver.solve(np.full(len(cells.fold), True), solver.best_of(penalties), LEAST_FITTED)
 
-    def log_frequency(self, codes: Codes) -> Floats:
+    def linear_predictor(self, codes: Codes) -> Floats:
         estimate: Floats = self.intercept + np.array(self.effects)[codes].sum(1)
         return estimate
 
-    def predict(self, frame: pd.DataFrame) -> Floats:
-        return np.exp(self.log_frequency(encode(self.factors, frame)))
+    def predict(self, frame: pd.DataFrame, link: Link = LOG) -> Floats:
+        return np.asarray(link.inverse(self.linear_predictor(encode(self.factors, frame))))
 
 
-class _Solver:
-    """Each fit starts from the one before."""
+class _PenaltyPath:
+    """Fits a GLM under one penalty after another, each starting from the last."""
 
-    def __init__(self, factors: list[Factor], cells: Cells, family: Family) -> None:
-        from glum import GeneralizedLinearRegressor, TweedieDistribution
+    def __init__(self, factors: list[Factor], cells: Cells, family: Family, link: Link) -> None:
+        from glum import GeneralizedLinearRegressor
 
-        self.factors, self.cells, self.family = factors, cells, family
+        self.factors, self.cells, self.family, self.link = factors, cells, family, link
         columns, on_levels, on_curves = zip(*map(_basis, factors), strict=True)
         self.basis = sparse.block_diag(columns, format="csr")
         self.on_levels, self.on_curves = (sparse.block_diag(parts, format="csc") for parts in (on_levels, on_curves))
-        distribution = FAMILIES.get(family.power) or TweedieDistribution(family.power)
         # glum's check of a penalty matrix fails from 2,000 columns.
         self.glum = GeneralizedLinearRegressor(
-            family=distribution, link="log", l1_ratio=0, warm_start=True, gradient_tol=1e-6, check_input=False
+            family=family.glum_name, link=link.name, l1_ratio=0, warm_start=True, gradient_tol=1e-6, check_input=False
         )
         if self.basis.shape[1] > MOST_NEWTON_COLUMNS:
             self.glum.set_params(solver="lbfgs", gradient_tol=1e-5, max_iter=5000)
@@ -73,7 +75,9 @@ class _Solver:
         codes, exposure = cells.codes[rows], cells.exposure[rows] / chance
         if np.ptp(rates := cells.claims[rows] / exposure) <= 1e-6 * rates.max():  # which glum refuses
             flat = [0.0] * self.basis.shape[0]
-            return GLM(factors=self.factors, intercept=np.log(rates.mean()), effects=flat, level_penalty=penalty)
+            return GLM(
+                factors=self.factors, intercept=self.link.of_rate(rates.mean()), effects=flat, level_penalty=penalty
+            )
         starts = np.arange(0, codes.size + 1, codes.shape[1])
         # A factor with one value here would repeat the intercept, and glum cannot standardise it.
         varies = np.tile(np.ptp(codes, axis=0) > 0, len(codes)).astype(float)
@@ -86,12 +90,13 @@ class _Solver:
         return GLM(factors=self.factors, intercept=self.glum.intercept_, effects=effects, level_penalty=penalty)
 
     def best_of(self, penalties: Sequence[float]) -> float:
-        """Judged on a fifth of the learning set."""
+        """Choose the penalty that does best on a fifth of the learning set."""
         cells, held = self.cells, self.cells.fold <= 1
 
         def loss(penalty: float) -> float:
-            estimate = self.solve(~held, penalty, LEAST_TUNED).log_frequency(cells.codes[held])
-            return float(self.family.loss(estimate, np.exp(estimate), cells.claims[held], cells.exposure[held]).sum())
+            estimate = self.solve(~held, penalty, LEAST_TUNED).linear_predictor(cells.codes[held])
+            rate = self.link.inverse(estimate)
+            return float(self.family.loss(np.log(rate), rate, cells.claims[held], cells.exposure[held]).sum())
 
         return min(penalties, key=loss) if len(penalties) > 1 else penalties[0]
 

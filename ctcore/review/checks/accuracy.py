@@ -46,11 +46,11 @@ def _overall(results: Results) -> Judgement:
     row, status = results.overall, ae_status(results.overall, results.thresholds)
     # Money is noisy enough for chance alone to pass the threshold, in the holdout or in the rows learned from.
     reach = row["ae"] - row["ae_low"] if row["ae"] > 1 else row["ae_high"] - row["ae"]
-    if status == "red" and results.response.currency and abs(row["ae"] - 1) < BEYOND_THE_INTERVAL * reach:
+    if status == "red" and results.words.currency and abs(row["ae"] - 1) < BEYOND_THE_INTERVAL * reach:
         status = "amber"
-    restated = ", as restated," if results.response.restated_as else ""
+    restated = ", as restated," if results.words.restated_as else ""
     finding = (
-        f"{results.response.claims(row['claims'])}{restated} against {results.response.total(row['expected'])} "
+        f"{results.words.claims(row['claims'])}{restated} against {results.words.total(row['expected'])} "
         "expected: A/E "
         f"{with_interval(row, 'ae', '2')}."
     )
@@ -90,8 +90,8 @@ def _segments(results: Results) -> Judgement:
     findings = mispriced(results)
     worst = findings.iloc[0]
     finding = (
-        f"The model is wrong for {worst['segment']}, with {results.response.claims(worst['claims'])} against "
-        f"{results.response.total(worst['expected'])} expected: A/E {with_interval(worst, 'ae', '2')}."
+        f"The model is wrong for {worst['segment']}, with {results.words.claims(worst['claims'])} against "
+        f"{results.words.total(worst['expected'])} expected: A/E {with_interval(worst, 'ae', '2')}."
     )
     if len(findings) > 1:
         finding += f" That is the largest of {counted(len(findings), 'finding')}."

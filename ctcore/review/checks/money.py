@@ -20,7 +20,7 @@ MOST_NAMED = 2  # shifts and events, in a finding
 
 
 def _is_cost(layout: Layout) -> bool:
-    return layout.basis is not None and layout.response.measure == "cost"
+    return layout.basis is not None and layout.response.words.measure == "cost"
 
 
 def _is_whole_cost(layout: Layout) -> bool:

@@ -25,7 +25,7 @@ def _sizes(rival: Rival, results: Results) -> str:
     )
     if abs(own["ae"] - row["ae"]) > results.thresholds.ae_green:
         said += f" Its overall A/E is {own['ae']:.2f} against {row['ae']:.2f}."
-    deviance = with_interval(row, "deviance_lead", "1" if results.response.currency else "3")
+    deviance = with_interval(row, "deviance_lead", "1" if results.words.currency else "3")
     return f"{said} The verdict rests on its lead in {results.layout.family.name} deviance: {deviance}."
 
 

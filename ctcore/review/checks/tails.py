@@ -29,8 +29,8 @@ def _tails(results: Results) -> Judgement:
         gap = np.abs(np.log(wrong["ae"].clip(lower=1e-9)))
         worst = wrong.loc[gap.idxmax()]
         return "red" if (gap[wrong["p"] < SURE] > np.log(FAR)).any() else "amber", (
-            f"The model is wrong at an edge: {_named(results, worst)} has {results.response.claims(worst['claims'])} "
-            f"against {results.response.total(worst['expected'])} expected, on all rows. "
+            f"The model is wrong at an edge: {_named(results, worst)} has {results.words.claims(worst['claims'])} "
+            f"against {results.words.total(worst['expected'])} expected, on all rows. "
             f"A/E is {with_interval(worst, 'ae', '2')}."
         )
     if not (table["expected"] >= ENOUGH_CLAIMS * results.claim_size).any():

@@ -7,7 +7,8 @@ from onnx import TensorProto, checker, helper, numpy_helper
 
 from ctcore.models.constants import NORM_EPSILON
 from ctcore.models.manual.factors import Factor, first_rows
-from ctcore.tariff.premium import CURRENT, Pricing
+from ctcore.portfolio.columns import CURRENT
+from ctcore.tariff.premium import Pricing
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.tables import Attention
 

@@ -12,8 +12,8 @@ import pandas as pd
 
 from ctcore.models.constants import NORM_EPSILON
 from ctcore.models.manual.factors import Factor, first_rows
+from ctcore.portfolio.columns import CURRENT
 from ctcore.portfolio.spelling import FLAGS
-from ctcore.tariff.premium import CURRENT
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.tables import Attention, Step
 from ctcore.tariff.writers.dialects import PORTABLE, Dialect

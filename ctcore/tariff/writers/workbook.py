@@ -9,7 +9,7 @@ import xlsxwriter
 from xlsxwriter.utility import xl_range_abs
 from xlsxwriter.utility import xl_rowcol_to_cell as cell
 
-from ctcore.tariff.premium import CURRENT
+from ctcore.portfolio.columns import CURRENT
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import listing
 from ctcore.tariff.writers.formulas import BASE_SHEET, FIRST_PERIL, FIRST_ROW, SETTINGS, Formulas

@@ -112,7 +112,7 @@ def register_entry(findings: Findings, factor: str) -> None:
             direction=st.selectbox(
                 options=get_args(paper.RegisterEntry.model_fields["direction"].annotation),
                 disabled=factor in findings.results.portfolio.mapping.levels,
-                **form.box(f"As it rises, {findings.results.response.measure} should be", entry.direction),
+                **form.box(f"As it rises, {findings.results.words.measure} should be", entry.direction),
             ),
         )
         recording(form, review, "Save to the factor register", reopen, lambda: written, submits=True)

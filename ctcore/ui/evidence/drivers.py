@@ -10,11 +10,12 @@ from ctcore.ui.forms import Form
 from ctcore.workflows import tasks
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import versions
+from ctcore.workflows.modelling import plans
 
 
 def drivers_and_register(findings: Findings) -> None:
     show.section(findings.section("importance"), heading=False)
-    if not findings.model.can(Quoting):
+    if not plans.can(findings.model, Quoting):
         session.link("models", "Train a model to see its drivers")
     if factors := findings.model.training.factors:
         st.subheader("One factor", anchor=False)

@@ -53,7 +53,7 @@ class Boxes:
     def draw(self) -> Callable[[], dict[str, Any]]:
         """What they hold is checked only when the result is called."""
         (left, right), given, chosen = st.columns(2), self.given, dict[str, Any]()
-        label, suggested = self.findings.results.response.heading("Cap"), f"{self.basis.suggested_cap:,.0f}"
+        label, suggested = self.findings.results.words.heading("Cap"), f"{self.basis.suggested_cap:,.0f}"
         chosen["cap"] = self._number(left, label, given.cap, step=1000.0, placeholder=f"{suggested}, as suggested")
         chosen["loading"] = self._share(right, "Large-loss loading (% of capped cost)", given.loading, LOADINGS)
         if self.basis.as_at:

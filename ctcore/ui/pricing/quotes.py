@@ -8,15 +8,14 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ctcore.errors import InputError
-from ctcore.portfolio.columns import INCUMBENT
+from ctcore.portfolio.columns import CURRENT, INCUMBENT
 from ctcore.portfolio.spelling import names_as_known
-from ctcore.predictors.in_context import InContext
 from ctcore.review.sections import Section
-from ctcore.tariff.premium import CURRENT
 from ctcore.ui import session, show
 from ctcore.ui.importing import uploads
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.modelling import plans
 from ctcore.workflows.pricing import policies, quoting
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -76,10 +75,10 @@ def new_quote(findings: Findings) -> None:
     with st.form(f"quote {model.id}"):
         st.caption("It starts as a typical risk. You can type a level that is not listed.")
         quote = _factor_boxes(findings, policies.typical(workspace, model))
-        if model.tariff:
+        if plans.needed_rival(model):
             rate = float(quote[INCUMBENT].iloc[0])
             quote[INCUMBENT] = st.number_input("Its annual rate in the current tariff", 1e-9, value=rate, format="%g")
-        if model.parent:
+        if model.is_proposal:
             now = st.number_input("What it pays now for a year, if it is a renewal", 0.0, value=None, format="%g")
             quote[CURRENT] = pd.Series(now, quote.index, float)
         st.form_submit_button("Price this quote", type="primary")
@@ -125,7 +124,7 @@ def file_of_quotes(findings: Findings) -> None:
         book = right.selectbox(
             "Or an imported portfolio", list(books), None, lambda key: books[key].name, disabled=bool(upload)
         )
-    if not model.can(InContext):
+    if not quoting.takes_a_pool(model):
         st.caption("For comparable policies, and prices that follow new experience, train with in-context learning.")
     elif books:
         added = right.selectbox(
@@ -142,7 +141,7 @@ def file_of_quotes(findings: Findings) -> None:
             show.download(
                 "Download every price", lambda: portfolios.as_csv(quoting.price_list(rows, prices)), "prices.csv"
             )
-            if model.can(InContext):
+            if quoting.takes_a_pool(model):
                 row = st.number_input(
                     "Show what is behind the price in row", 1, value=int(prices["unseen"].ne("").idxmax())
                 )

@@ -212,7 +212,7 @@ class Editor:
                     st.number_input(
                         step=1.0,
                         format="%g",
-                        **form.box(response.heading("Fixed expense for a policy-year"), float(held)),
+                        **form.box(response.words.heading("Fixed expense for a policy-year"), float(held)),
                     )
                     if money
                     else 0.0
@@ -230,7 +230,7 @@ class Editor:
                         value=None,
                         format="%g",
                         placeholder="None",
-                        **form.box(response.heading("Minimum premium"), least),
+                        **form.box(response.words.heading("Minimum premium"), least),
                     )
                     if money
                     else None

@@ -1,12 +1,12 @@
 """Bringing portfolios in, and reading them back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 import pandas as pd
-import pyarrow.parquet
 
 from ctcore.portfolio.build import building
+from ctcore.portfolio.dataset import write_files
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import SUFFIXES, read_files
 from ctcore.portfolio.spelling import folded
@@ -15,8 +15,6 @@ from ctcore.workspace import jobs
 from ctcore.workspace.log import file_digest
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
-
-PARTITION = 250_000  # rows
 
 
 def import_files(
@@ -42,38 +40,9 @@ def store(workspace: Workspace, portfolio: building.Portfolio, sources: dict[str
     jobs.sweep(workspace)
     record = Portfolio(name=name, sources=sources, summary=portfolio.summary)
     with workspace.scratch() as folder:
-        files = {"data": folder / "data", "excluded": folder / "excluded"}
-        for role, frame in (("data", portfolio.frame), ("excluded", portfolio.excluded)):
-            # As plain text: a dictionary of a million policy numbers would be written again with every partition.
-            wide = [
-                name
-                for name, column in frame.items()
-                if column.dtype == "category" and len(column.cat.categories) > 30_000
-            ]
-            frame.astype(dict.fromkeys(wide, "str")).to_parquet(files[role], index=False, row_group_size=PARTITION)
-        if portfolio.claims is not None:
-            files["claims"] = folder / "claims"
-            portfolio.claims.to_parquet(files["claims"], index=False)
+        files = write_files(folder, portfolio.frame, portfolio.excluded, portfolio.claims)
         with workspace.changing() as change:
             return change.add(record, f"Imported portfolio {record.name}", files)
-
-
-def read(workspace: Workspace, portfolio: Portfolio, columns: Sequence[str | None], **equal: object) -> pd.DataFrame:
-    filters = [(name, "==", value) for name, value in equal.items()] or None
-    return pd.read_parquet(
-        workspace.path(portfolio, "data"), columns=list(dict.fromkeys(filter(None, columns))), filters=filters
-    )
-
-
-def movements(workspace: Workspace, portfolio: Portfolio) -> pd.DataFrame:
-    """Its table of claims, as `portfolio.money` describes it."""
-    return pd.read_parquet(workspace.path(portfolio, "claims"))
-
-
-def partitions(workspace: Workspace, portfolio: Portfolio, columns: Sequence[str | None]) -> Iterator[pd.DataFrame]:
-    with pyarrow.parquet.ParquetFile(workspace.path(portfolio, "data")) as file:
-        for group in range(file.num_row_groups):
-            yield file.read_row_group(group, list(dict.fromkeys(filter(None, columns)))).to_pandas()
 
 
 def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_claims_file: bool) -> Portfolio | None:
@@ -96,7 +65,7 @@ def mapping_json(portfolio: Portfolio) -> bytes:
 
 
 def excluded_csv(workspace: Workspace, portfolio: Portfolio) -> bytes:
-    return as_csv(pd.read_parquet(workspace.path(portfolio, "excluded")))
+    return as_csv(workspace.dataset(portfolio).excluded())
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:

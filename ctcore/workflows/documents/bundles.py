@@ -16,14 +16,14 @@ from ctcore.analysis.layout import Layout
 from ctcore.analysis.rivals import GBM
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
-from ctcore.legacy import verdicts as format_1
 from ctcore.review.checks.registry import verdicts
 from ctcore.review.sections import Verdict
 from ctcore.wording import counted, listed
 from ctcore.workflows.documents import editions
 from ctcore.workflows.modelling import assessing, scoring
+from ctcore.workflows.opening import migrate
 from ctcore.workspace import reviews
-from ctcore.workspace.backups import unpack
+from ctcore.workspace.backups import BUNDLE_INDEX, unpack
 from ctcore.workspace.log import canonical
 from ctcore.workspace.records import Amendment, Event, Model, Portfolio, Record, Report, SignedEdition
 from ctcore.workspace.reviews import Review
@@ -31,7 +31,6 @@ from ctcore.workspace.store import FILES, Workspace
 from ctcore.workspace.verifying import files_in, record_faults
 
 BUNDLE_FORMAT = 3
-INDEX = "bundle.json"
 
 
 class Index(BaseModel):
@@ -48,7 +47,7 @@ def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> No
     review = reviews.load(workspace, review_id)
     assessment, model, portfolio = assessing.subjects(workspace, review)
     records: list[Record] = [workspace.get(Portfolio, model.portfolio), portfolio, model, assessment, review.opening]
-    records += [workspace.get(Model, model.parent)] if model.parent else []
+    records.append(workspace.get(Model, model.fitted))
     for kind in (Report, SignedEdition, Event):
         records += workspace.records(kind, review=review.id)
     records += [a for a in workspace.records(Amendment) if a.subject in {record.id for record in records}]
@@ -62,7 +61,7 @@ def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> No
     )
     whole = outputs.replacing(target) if isinstance(target, Path) else nullcontext(target)
     with whole as draft, zipfile.ZipFile(draft, "w") as archive:
-        archive.writestr(INDEX, json.dumps(index.model_dump()), zipfile.ZIP_DEFLATED)
+        archive.writestr(BUNDLE_INDEX, json.dumps(index.model_dump()), zipfile.ZIP_DEFLATED)
         for path in {workspace.path(record, role) for record in records for role in record.files}:
             archive.write(path, f"{FILES}/{path.name}")
         for name, record in {record.document: record for record in records if record.document}.items():
@@ -81,8 +80,8 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
     if workspace.entries():
         raise InputError("Recompute a bundle in an empty workspace: name a new folder with --workspace.")
     with workspace.scratch() as folder:
-        unpack(source, folder, INDEX)
-        index, holds = _read_index(folder / INDEX, source.name), files_in(folder / FILES)
+        unpack(source, folder, BUNDLE_INDEX)
+        index, holds = _read_index(folder / BUNDLE_INDEX, source.name), files_in(folder / FILES)
         texts = {name: canonical(body) for name, body in index.records.items()}
         if faults := record_faults(index.log, texts, holds, holds):
             return [], faults
@@ -126,10 +125,9 @@ def _read_index(path: Path, name: str) -> Index:
     try:
         index = json.loads(path.read_bytes())
         if index["format"] == 1:
-            index["verdicts"] = [
-                Verdict(format_1.CHECK_IDS[title], title, status, "", revision=format_1.REVISION)
-                for title, status in index["verdicts"].items()
-            ]
+            from ctcore.legacy.verdicts import from_bundle
+
+            index["verdicts"] = from_bundle(index["verdicts"])
         if index["format"] <= BUNDLE_FORMAT:
             return Index.model_validate(index)
     except (ValueError, KeyError, TypeError) as error:
@@ -151,7 +149,7 @@ def _load(workspace: Workspace, index: Index, files: Path) -> None:
             change.add_as_stored(
                 canonical(body), f"Loaded from an evidence bundle: {body['kind']} {body.get('name', '')}".strip()
             )
-    editions.migrate(workspace)
+    migrate(workspace)
 
 
 def _compare_scores(compared: Comparison, stored: Scored, path: Path, layout: Layout) -> None:
@@ -170,6 +168,8 @@ def _compare_verdicts(compared: Comparison, workspace: Workspace, review: Review
     """Each is judged again by the rule that gave it, where that is still here. Returns the ids of those that were."""
     # The stored tables were compared already. Judging on them keeps rounding, or a newer table, from moving a colour.
     results = assessing.results_of(workspace, review)
+    from ctcore.legacy import verdicts as format_1
+
     judge = format_1.verdicts if any(verdict.revision == format_1.REVISION for verdict in stated) else verdicts
     found, judged = {(verdict.id, verdict.revision): verdict.status for verdict in judge(results)}, []
     for verdict in stated:

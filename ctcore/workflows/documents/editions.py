@@ -5,7 +5,6 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ctcore.analysis.scored import Scored
-from ctcore.legacy import verdicts as format_1
 from ctcore.predictors.predictor import Quoting
 from ctcore.review import drilling, method, pack, topics
 from ctcore.review.checks.registry import verdicts
@@ -15,13 +14,12 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Verdict
 from ctcore.review.submission import Submission
 from ctcore.wording import day, listed
-from ctcore.workflows.modelling import assessing
-from ctcore.workspace import people, reviews
-from ctcore.workspace.identity import Actor
+from ctcore.workflows.modelling import assessing, plans
+from ctcore.workspace import reviews
 from ctcore.workspace.log import now
 from ctcore.workspace.records import Assessment, Model, SignedEdition
 from ctcore.workspace.reviews import Review
-from ctcore.workspace.store import Access, AlteredError, Change, Workspace
+from ctcore.workspace.store import Change, Workspace
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,9 @@ class Findings:
         elif stored := self.workspace.records(SignedEdition, pack_hash=decision.signature.pack_hash):
             record = stored[0]
         else:
-            return _of_format_1(self.workspace, self.review)
+            from ctcore.legacy.editions import edition_of_format_1
+
+            return edition_of_format_1(self.workspace, self.review)
         return _read(self.workspace.path(record, "edition"))
 
     @cached_property
@@ -79,11 +79,11 @@ class Findings:
 
 
 def compose(workspace: Workspace, review: Review) -> Edition:
-    """By today's code."""
+    """Work a version's edition out by today's code."""
     results = assessing.results_of(workspace, review)
     found = verdicts(results)
     change, differences = _change(workspace, review, results, found)
-    submission = _submission(workspace, review, found, change, {"Audit log head": workspace.head()})
+    submission = submission_of(workspace, review, found, change, {"Audit log head": workspace.head()})
     return pack.edition(replace(submission, differences=differences), now())
 
 
@@ -95,62 +95,16 @@ def store(change: Change, review: Review, edition: Edition, action: str) -> Sign
         return change.add(record, f"{action}: {review.name}, version {review.version}", {"edition": folder / "edition"})
 
 
-def open_workspace(folder: Path, actor: Actor, access: Access = "create") -> Workspace:
-    """Unless it is only to be read, one from an earlier release is first brought up to date."""
-    workspace = Workspace(folder, actor, access)
-    if access != "read":
-        migrate(workspace)
-    return workspace
-
-
-def migrate(workspace: Workspace) -> None:
-    """Store an edition for each version that format 1 signed. A run that is cut short is finished by the next.
-
-    An altered record is passed over here, and reported wherever it is used, so that the rest can still be read.
-    """
-    system = Workspace(workspace.folder, Actor(name=people.SYSTEM))
-    try:
-        stored = {record.pack_hash for record in system.records(SignedEdition)}
-        waiting = [d for d in reviews.decisions(system) if not d.edition and d.signature.pack_hash not in stored]
-    except AlteredError:
-        return
-    for decision in waiting:
-        try:
-            review = reviews.load(system, decision.review).at_version(decision.signature.version)
-            edition = _of_format_1(system, review)
-        except AlteredError:
-            continue
-        with system.changing() as change:
-            if not system.records(SignedEdition, pack_hash=decision.signature.pack_hash):
-                store(change, review, edition, "Stored the edition of a version signed in format 1")
-
-
-def _of_format_1(workspace: Workspace, review: Review) -> Edition:
-    note = (
-        "This version was signed before ctcore stored editions. Its figures and verdicts are those that were signed, "
-        "set out again by a later ctcore. The signed PDF is the record."
-    )
-    found = format_1.verdicts(assessing.results_of(workspace, review))
-    return pack.edition(
-        replace(
-            _submission(workspace, review, found, "Change since last time: see the signed PDF.", {}),
-            notices=[note],
-            thresholds=review.opening.thresholds.model_dump(exclude_unset=True),
-        ),
-        now(),
-    )
-
-
-def _submission(
+def submission_of(
     workspace: Workspace, review: Review, found: list[Verdict], change: str, more_hashes: dict[str, str]
 ) -> Submission:
     assessment, model, portfolio = assessing.subjects(workspace, review)
     results = assessing.results_of(workspace, review)
     hashes = {f"Source file {name}": value for name, value in portfolio.sources.items()}
     hashes |= {"Data": portfolio.id, "Model": model.id, "Scores and evidence": assessment.id, "Pack": review.pack_hash}
-    fitted = model
-    if model.parent:
-        fitted, hashes["Fitted model"] = workspace.get(Model, model.parent), model.parent
+    fitted = workspace.get(Model, model.fitted)
+    if model.is_proposal:
+        hashes["Fitted model"] = fitted.id
     return Submission(
         name=review.name,
         book=review.opening.book,
@@ -158,12 +112,12 @@ def _submission(
         status=review.status,
         preparers=review.preparers,
         results=results,
-        fitted=_results_on(workspace, fitted) if model.parent else None,
+        fitted=_results_on(workspace, fitted) if model.is_proposal else None,
         verdicts=found,
         pinned=[_pinned(workspace, review, results, pin) for pin in review.paper.of_kind(Pin).values()],
         made=model.method,
         training=model.training,
-        architecture=fitted.recipe.architecture if model.can(Quoting) else "",
+        architecture=fitted.recipe.architecture if plans.can(model, Quoting) else "",
         change_kinds=[each.kind for each in model.changes],
         change=change,
         differences=[],
@@ -188,7 +142,7 @@ def _pinned(workspace: Workspace, review: Review, results: Results, pin: Pin) ->
     part = pin.view.part
     results = assessing.results_of(workspace, review, part) if part else results
     level = drilling.level(results, assessing.scored_of(workspace, review, part), pin.view)
-    of = f" ({results.response.name})" if part else ""
+    of = f" ({results.words.name})" if part else ""
     return replace(level, title=f"Pinned: {level.title}{of}", blocks=[f"{pin.author}: {pin.comment}", *level.blocks])
 
 
@@ -215,7 +169,7 @@ def _change(workspace: Workspace, review: Review, results: Results, found: list[
             f"{before['gini']:.3f} to {results.overall['gini']:.3f}."
         )
     else:
-        said += f": that was a model of {old.modelled.name}, so its figures do not compare."
+        said += f": that was a model of {old.modelled.words.name}, so its figures do not compare."
     differences = method.differences(*(method.facts(m.method, m.training, m.modelled, m.basis) for m in (old, new)))
     return f"{said} Verdicts changed: {listed(moved, 20) or 'none'}.", differences
 

@@ -78,3 +78,19 @@ def _checked(workspace: Workspace, record: Amendable, reason: str) -> Amendable:
     if fixed := why_fixed(workspace, record):
         raise InputError(fixed)
     return record
+
+
+def finished_models(workspace: Workspace) -> list[Model]:
+    """A model whose job is still scoring it, or died doing so, is not offered."""
+    scored = {assessment.model for assessment in workspace.records(Assessment)}
+    return [model for model in workspace.records(Model) if model.id in scored]
+
+
+def finished_model(workspace: Workspace, reference: str) -> Model:
+    """By its id or name. An unfinished one does not hide an earlier one of the same name."""
+    model, finished = workspace.get(Model, reference), finished_models(workspace)
+    if found := [other for other in finished if other.id == model.id or other.name == reference]:
+        return found[-1]
+    raise InputError(
+        f"{model.name} was never checked: its job is still running, or was stopped. Wait, or make it again."
+    )

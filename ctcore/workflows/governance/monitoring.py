@@ -22,9 +22,10 @@ from ctcore.review.conditions import Breach
 from ctcore.review.paper import Condition, View
 from ctcore.review.sections import Section
 from ctcore.wording import day
-from ctcore.workflows.data import aligning, experience, portfolios
+from ctcore.workflows.data import aligning
+from ctcore.workflows.data.outcomes import as_known
 from ctcore.workflows.governance import writing
-from ctcore.workflows.modelling import assessing, bases, scoring
+from ctcore.workflows.modelling import assessing, bases, plans, scoring
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Explained, Model, Monitoring, Portfolio
 from ctcore.workspace.reviews import Review
@@ -102,10 +103,12 @@ def monitor(
     bandings = [baseline.layout.bandings[j] for j in baseline.layout.in_role("factor")]
     with workspace.scratch() as folder:
         basis = bases.for_monitoring(workspace, model, portfolio)
-        whole, _, response = scoring.score(
+        whole, _, outcomes = scoring.score(
             workspace, model, portfolio, basis, folder / "scores", progress, bandings=bandings
         )
-        known = experience.as_known(workspace, portfolio, response, aligning.alignment(workspace, model, portfolio))
+        known = as_known(
+            workspace.dataset(portfolio), whole.response, outcomes, aligning.alignment(workspace, model, portfolio)
+        )
         times, periods = _times(workspace, review, portfolio), _periods(workspace, portfolio)
         tables: evidence.Evidence = {}
         for part in ("", *whole.parts):
@@ -113,7 +116,7 @@ def monitor(
             columns = ["row", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(len(bandings)))]
             if "prior_weight" in layout.measures:
                 columns.append("prior_weight")
-            if model.can(Quoting):
+            if plans.can(model, Quoting):
                 columns.append("unseen")
             scored = Scored(scoring.part_path(folder / "scores", part), layout)
             rows = scored.rows([*columns, *(f"value_{j}" for j in layout.numbers)])
@@ -205,8 +208,8 @@ def _times(workspace: Workspace, review: Review, portfolio: Portfolio) -> tuple[
     ours, theirs = reviewed.summary.mapping.time, portfolio.summary.mapping.time
     if not (ours and theirs):
         return None
-    earlier = portfolios.read(workspace, reviewed, [ours])[ours]
-    later = portfolios.read(workspace, portfolio, [ROW, theirs]).set_index(ROW)[theirs]
+    earlier = workspace.dataset(reviewed).column(ours)
+    later = workspace.dataset(portfolio).scan([ROW, theirs]).set_index(ROW)[theirs]
     if (earlier.dtype.kind == "M") == (later.dtype.kind == "M"):
         return earlier, later
     earlier, later = (time.dt.year if time.dtype.kind == "M" else time for time in (earlier, later))
@@ -219,7 +222,7 @@ def _beyond_as_new(workspace: Workspace, review: Review, rows: pd.DataFrame, lay
     names = aligning.alignment(workspace, model, reviewed).names
     for j in layout.numbers:
         banding = layout.bandings[j]
-        known = portfolios.read(workspace, reviewed, [names[banding.name]]).iloc[:, 0].astype("float32")
+        known = workspace.dataset(reviewed).column(names[banding.name]).astype("float32")
         beyond = (rows[f"value_{j}"] < known.min()) | (rows[f"value_{j}"] > known.max())
         rows.loc[beyond, f"band_{j}"] = len(banding.labels) - 1
     return rows
@@ -231,7 +234,7 @@ def _periods(workspace: Workspace, portfolio: Portfolio) -> pd.DataFrame:
     Its `month` and `time` tell whether two extracts of one period overlap.
     """
     column = portfolio.summary.mapping.time
-    rows = portfolios.read(workspace, portfolio, [ROW, column]).set_index(ROW)
+    rows = workspace.dataset(portfolio).scan([ROW, column]).set_index(ROW)
     found = pd.DataFrame(
         {"period": pd.Series(portfolio.name, rows.index, dtype="category"), "month": 0, "time": np.nan}
     )

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache
+from importlib import import_module
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache, cached
 
 import ctcore
 from ctcore.analysis import drivers, evidence, performance
@@ -16,16 +19,14 @@ from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
-from ctcore.portfolio.columns import ROW
 from ctcore.predictors.predictor import Credible, Quoting, Tabulated
-from ctcore.predictors.proposal import Proposal
+from ctcore.predictors.registry import stored_kind
 from ctcore.pricing.effects import effects
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
-from ctcore.workflows.data import experience, portfolios
 from ctcore.workflows.data.aligning import alignment
-from ctcore.workflows.modelling import bases, scoring, training
+from ctcore.workflows.modelling import bases, plans, scoring
 from ctcore.workflows.pricing import books
 from ctcore.workspace.log import now
 from ctcore.workspace.records import Assessment, Model, Opening, Portfolio
@@ -47,29 +48,27 @@ def gather(
     executor: Executor | None = None,
 ) -> tuple[Layout, str, evidence.Evidence]:
     """Score into `target`, and work out every result table."""
-    layout, holdout, response = scoring.score(
+    layout, holdout, outcomes = scoring.score(
         workspace, model, portfolio, basis, target, lambda done: progress(0.5 * done), executor
     )
-    scored = _scored(workspace, model, target, layout)
+    scored, plan = _scored(workspace, model, target, layout), plans.load(workspace, model)
+    import_module("sklearn")  # both threads need it, and two that import it at once can each get it half made
     with ThreadPoolExecutor(1) as beside:
         from_the_scores = beside.submit(_from_the_scores, model, scored)
-        from_the_model = _from_the_model(workspace, model, portfolio, scored) if model.can(Quoting) else {}
+        from_the_model = _from_the_model(workspace, model, portfolio, scored) if plans.can(model, Quoting) else {}
         progress(0.7)
-        tables = from_the_scores.result() | response.tables() | from_the_model
-    tables |= experience.in_time(workspace, portfolio, response, alignment(workspace, model, portfolio))
-    if model.can(Tabulated):
-        tables |= training.load(workspace, model, Tabulated).own_tables()
-    if model.parent:
-        proposed = training.load(workspace, model, Quoting)
-        assert isinstance(proposed, Proposal)
+        tables = from_the_scores.result() | from_the_model
+    tables |= outcomes.tables(workspace.dataset(portfolio), alignment(workspace, model, portfolio))
+    tables |= plan.own_tables()
+    if proposed := plan.changes:
         book = books.of(workspace, model, portfolio, scored)
-        tables |= effects(book, proposed.proposed, proposed.proposed.rows(book.policies), layout)
+        tables |= effects(book, proposed, proposed.rows(book.policies), layout)
     summaries = []
     for part in layout.parts:
         own = Scored(scoring.part_path(target, part), layout.of_part(part))
         if len(rows := own.rows(["policy", "claims", "exposure", *own.layout.models])):
             summaries.append(performance.overall(rows, own.layout.models, own.layout.family).assign(part=part))
-        tables |= evidence.of_part(part, training.load(workspace, model, Tabulated, part).own_tables())
+        tables |= evidence.of_part(part, plan.in_part(part).own_tables())
     if summaries:
         tables["by_peril"] = pd.concat(summaries, ignore_index=True)
     return layout, holdout, tables
@@ -80,29 +79,29 @@ def _from_the_scores(model: Model, scored: Scored) -> evidence.Evidence:
     for check in CHECKS:
         if check.measure and check.applies(scored.layout):
             tables |= check.measure(scored, float(tables["overall"]["dispersion"].iloc[0]))
-    return tables | evidence.from_credibility(scored) if model.can(Credible) else tables
+    return tables | evidence.from_credibility(scored) if plans.can(model, Credible) else tables
 
 
 def _from_the_model(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored) -> evidence.Evidence:
     """The tables that need the model to price changed policies."""
-    predictor = training.load(workspace, model, Quoting, scored.layout.part)
+    plan = plans.load(workspace, model, Quoting).in_part(scored.layout.part)
     held = scored.rows(["row", "claims", "exposure"])
     held = held.iloc[np.random.default_rng(0).permutation(len(held))[:MOST_ROWS]]
     align = alignment(workspace, model, portfolio)
-    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW).loc[held["row"]]
+    rows = workspace.dataset(portfolio).take(held["row"], align.columns)
     policies, factors = align(rows), model.training.factors
     claims, exposure = held["claims"].to_numpy(), held["exposure"].to_numpy()
 
     def price(policies: pd.DataFrame) -> np.ndarray:
         # Shuffling can take a policy's cover away, and a nil price beside a claim has no deviance.
-        prices = predictor.member_predictions(policies).mean(1)
+        prices = plan.member_rates(policies).mean(1)
         return np.asarray(np.where(prices > 0, prices, prices.mean()))
 
     importance = drivers.permutation_importance(price, policies, factors, claims, exposure, scored.layout.family)
-    sizes = predictor.shapley_values(policies.head(SHAP_ROWS))[1].abs().mean()
+    sizes = plan.shapley_values(policies.head(SHAP_ROWS))[1].abs().mean()
     return {
         "importance": importance.assign(shap=sizes.to_numpy()),
-        "relativities": drivers.relativities(predictor.member_predictions, policies, factors, exposure),
+        "relativities": drivers.relativities(plan.member_rates, policies, factors, exposure),
     }
 
 
@@ -146,8 +145,8 @@ def open_review(
     model = workspace.get(Model, assessment.model)
     learned, scored = (workspace.get(Portfolio, source) for source in (model.portfolio, assessment.portfolio))
     preparers = [workspace.actor.name.strip(), model.logged_by, learned.logged_by, scored.logged_by]
-    if model.parent:
-        preparers += [workspace.get(Model, model.parent).logged_by, *(change.author for change in model.changes)]
+    if model.is_proposal:
+        preparers += [workspace.get(Model, model.fitted).logged_by, *(change.author for change in model.changes)]
     preparers += also
     with workspace.changing() as change:
         taken = {opening.name for opening in workspace.records(Opening)}
@@ -175,28 +174,25 @@ def results_of(workspace: Workspace, review: Review, part: str = "", *, with_dri
     if part:
         scored = scored_of(workspace, review, part)
         if scored.totals().empty:
-            raise InputError(f"The holdout has nothing on which to test {layout.response.name}. Choose another view.")
+            raise InputError(
+                f"The holdout has nothing on which to test {layout.response.words.name}. Choose another view."
+            )
         of_claims = {name: tables[name] for name in ("restating",) if name in tables}
-        tables = (
-            of_claims
-            | evidence.in_part(part, tables)
-            | _remembered(scored, "scores", lambda: _from_the_scores(model, scored))
-        )
+        tables = of_claims | evidence.in_part(part, tables) | _of_a_part(model, scored)
         if with_drivers:
-            tables |= _remembered(scored, "model", lambda: _from_the_model(workspace, model, portfolio, scored))
+            tables |= _drivers_of_a_part(workspace, model, portfolio, scored)
     return Results(tables, layout, portfolio.summary, assessment.holdout, review.opening.thresholds, review.paper)
 
 
-def _remembered(scored: Scored, stage: str, work_out: Callable[[], evidence.Evidence]) -> evidence.Evidence:
-    tables = _tables_of(scored.source, stage)
-    if not tables:
-        tables |= evidence.from_json(evidence.to_json(work_out()))
-    return tables
+# These two pass through JSON, so that a part's figures are rounded as the whole's stored ones are.
+@cached(LRUCache(32), key=lambda _, scored: scored.source, lock=Lock())
+def _of_a_part(model: Model, scored: Scored) -> evidence.Evidence:
+    return evidence.from_json(evidence.to_json(_from_the_scores(model, scored)))
 
 
-@lru_cache(maxsize=64)
-def _tables_of(scores: Path, stage: str) -> evidence.Evidence:
-    return {}
+@cached(LRUCache(32), key=lambda *arguments: arguments[-1].source, lock=Lock())
+def _drivers_of_a_part(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored) -> evidence.Evidence:
+    return evidence.from_json(evidence.to_json(_from_the_model(workspace, model, portfolio, scored)))
 
 
 def scored_of(workspace: Workspace, review: Review, part: str = "") -> Scored:
@@ -206,7 +202,7 @@ def scored_of(workspace: Workspace, review: Review, part: str = "") -> Scored:
 
 
 def _scored(workspace: Workspace, model: Model, path: Path, layout: Layout) -> Scored:
-    kind = model.predictor_class
+    kind = stored_kind(model.predictor)
     if not (layout.terms and issubclass(kind, Tabulated)):
         return Scored(path, layout)
     return Scored(path, layout, variances=kind.segment_variances(workspace.path(model, "model"), layout.part))

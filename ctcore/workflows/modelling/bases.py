@@ -13,11 +13,13 @@ from ctcore.indication.basis import Basis, Doubt
 from ctcore.indication.concluding import TimeModel
 from ctcore.indication.history import History
 from ctcore.indication.judgements import Judgements
+from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, ROW
 from ctcore.portfolio.periods import DAYS_A_YEAR, days, spans
-from ctcore.responses.registry import RESPONSES
-from ctcore.workflows.data import aligning, experience, portfolios
-from ctcore.workflows.data.aligning import Alignment
+from ctcore.responses.cost import Cost
+from ctcore.responses.response import ITSELF
+from ctcore.workflows.data import aligning
+from ctcore.workflows.data.outcomes import as_known
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
@@ -37,10 +39,10 @@ def settled(
     summary = portfolio.summary
     trained = aligning.trained_on(workspace, like) if like else summary.mapping
     align = Alignment.between(trained, summary.mapping).only(trained.factors or [])
-    rows = align.read(workspace, portfolio, [HOLDOUT, *RESPONSES["cost"].columns(summary)])
+    rows = align.read(workspace.dataset(portfolio), [HOLDOUT, *Cost.columns(summary)])
     return settle(
         rows,
-        portfolios.movements(workspace, portfolio),
+        workspace.dataset(portfolio).claims(),
         summary.money,
         (trained.categorical or [], trained.continuous or []),
         judgements,
@@ -51,7 +53,7 @@ def settled(
     )
 
 
-@cached(LRUCache(16), key=lambda _, model, portfolio: (model.parent or model.id, portfolio.id), lock=Lock())
+@cached(LRUCache(16), key=lambda _, model, portfolio: (model.fitted, portfolio.id), lock=Lock())
 def by_todays_method(workspace: Workspace, model: Model, portfolio: Portfolio) -> "Settled":
     """With the model's judgements or, on another portfolio, those of them that are not tied to its own years."""
     judgements = model.recipe.judgements
@@ -109,17 +111,17 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
         return basis
     from ctcore.indication.summarising import premium_history
 
-    trained, response = aligning.trained_on(workspace, model), RESPONSES[model.response].on(basis)
+    trained, response = aligning.trained_on(workspace, model), Cost(basis)
     align = Alignment.between(trained, portfolio.summary.mapping)
-    rows = align.only(trained.factors or []).read(workspace, portfolio, response.columns(portfolio.summary))
+    rows = align.only(trained.factors or []).read(workspace.dataset(portfolio), response.columns(portfolio.summary))
     end = days(money.as_at) + 1
     if end - spans(rows, end)[0].min() >= OWN_HISTORY * DAYS_A_YEAR - 10:
         own = by_todays_method(workspace, model, portfolio)
         kept = ("outlook", "on_level", "on_level_error", "rates_from", "term")
         return basis.model_copy(update={name: getattr(own.basis, name) for name in kept})
 
-    ready = experience.with_claims(workspace, portfolio, response, align)
-    known = experience.as_known(workspace, portfolio, ready, align)[""].loc[rows[ROW]]
+    dataset = workspace.dataset(portfolio)
+    known = as_known(dataset, response, response.outcomes(dataset, align), align)[ITSELF].loc[rows[ROW]]
     below, above = np.average(known[["below", "above"]], axis=0, weights=known["known"] * rows[EXPOSURE].to_numpy())
 
     def widened(doubt: Doubt) -> Doubt:

@@ -1,38 +1,33 @@
-"""Training a model and its challengers on a stored portfolio, and opening it again."""
+"""Training a model and its challengers on a stored portfolio."""
 
 from concurrent.futures import Executor
-from functools import lru_cache
-from pathlib import Path
-from typing import TypeVar
 
 from ctcore.analysis.rivals import RIVALS
 from ctcore.errors import InputError
 from ctcore.indication.judgements import Judgements
 from ctcore.models.inputs import LEAST_ROWS
-from ctcore.predictors.predictor import Composite, Experience, Predictor, Quoting, Stage
-from ctcore.predictors.proposal import Proposal
+from ctcore.predictors.challengers import Challengers
+from ctcore.predictors.predictor import Trainable, TrainingSet
 from ctcore.predictors.registry import PREDICTORS, as_applied, kind_for, offered
-from ctcore.pricing.proposed import Proposed
-from ctcore.recipes import Recipe, Training
+from ctcore.recipes import Recipe, Stage, Training
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.wording import listed
-from ctcore.workflows.data import experience as experiences
+from ctcore.workflows.data.outcomes import training_set
 from ctcore.workflows.modelling import bases
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 LONGEST_JUDGEMENTS = 70  # characters, in a name
-P = TypeVar("P", bound=Predictor)
 
 
-def responses_for(portfolio: Portfolio) -> list[Response]:
-    """Money first, since a committee decides in it."""
+def responses_for(portfolio: Portfolio) -> list[type[Response]]:
+    """List what a portfolio can be reviewed for. Cost is first, since a committee decides in money."""
     fit = [response for response in RESPONSES.values() if not response.refusal(portfolio.summary)]
-    return sorted(fit, key=lambda response: not response.currency)
+    return sorted(fit, key=lambda response: not response.needs_basis)
 
 
-def kinds_for(portfolio: Portfolio, response: str) -> dict[str, type[Predictor]]:
+def kinds_for(portfolio: Portfolio, response: str) -> dict[str, type[Trainable]]:
     kinds = offered(response)
     return {name: kind for name, kind in kinds.items() if not kind.refusal(portfolio.summary, RESPONSES[response])}
 
@@ -53,7 +48,7 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
     kind_for(recipe)
     if recipe.prior != "portfolio" and recipe.prior not in response.supplied(summary):
         raise InputError(
-            f"To start from {RIVALS[recipe.prior].phrase}, the portfolio needs it as a column, for {response.name}."
+            f"To start from {RIVALS[recipe.prior].phrase}, the portfolio needs it as a column, for {response.title}."
         )
     if recipe.judgements != Judgements() and not response.needs_basis:
         raise InputError("A cap, development, trend and on-levelling are for cost. Model cost, or leave them out.")
@@ -75,8 +70,6 @@ def train(
     stage: Stage,
     executor: Executor | None = None,
 ) -> Model:
-    from ctcore.predictors import challenging
-
     workspace.actor.require("preparer")
     check(portfolio, recipe)
     recipe = as_applied(recipe)
@@ -85,17 +78,17 @@ def train(
     if RESPONSES[recipe.response].needs_basis:
         settled = bases.settled(workspace, portfolio, recipe.judgements, with_back_test=True)
         basis, history = settled.basis, settled.history
-    experience = _experience(workspace, portfolio, RESPONSES[recipe.response].on(basis), recipe)
-    rows, response, (categorical, continuous) = experience.rows, experience.response, experience.factors
-    claims, exposure = response.outcomes(rows)
+    learning = _training_set(workspace, portfolio, RESPONSES[recipe.response].of(basis), recipe)
+    rows, response, (categorical, continuous) = learning.rows, learning.response, learning.factors
+    claims, exposure = learning.totals
     if not claims.any():
-        raise InputError(f"The learning rows hold no claims, so there is no {response.measure} to learn.")
+        raise InputError(f"The learning rows hold no claims, so there is no {response.words.measure} to learn.")
 
     stage("Fitting the challengers", 0, [])
-    finished_challengers = challenging.start(experience, recipe.seed)
+    finished_challengers = Challengers.start(learning, recipe.seed)
     stage("Training", 0.1, [])
     predictor = kind_for(recipe).fit(
-        experience, recipe, lambda step, done, curve: stage(step, 0.1 + 0.5 * done, curve), executor
+        learning, recipe, lambda step, done, curve: stage(step, 0.1 + 0.5 * done, curve), executor
     )
     method = predictor.method()
     stage("Fitting the challengers", 0.6, method.learning_curve)
@@ -114,7 +107,7 @@ def train(
             factors=categorical + continuous, rows=len(rows), claims=claims.sum(), exposure=exposure.sum()
         ),
         recipe=recipe,
-        method=method.model_copy(update={"settings": method.settings + challenging.settings(challengers, experience)}),
+        method=method.model_copy(update={"settings": method.settings + challengers.settings(learning)}),
         basis=basis,
         rebasing=rebasing,
     )
@@ -127,14 +120,14 @@ def train(
             return change.add(model, f"Trained model {model.name}", {path.name: path for path in folder.iterdir()})
 
 
-def _experience(workspace: Workspace, portfolio: Portfolio, response: Response, recipe: Recipe) -> Experience:
-    return experiences.of(workspace, portfolio, response, None if recipe.prior == "portfolio" else recipe.prior)
+def _training_set(workspace: Workspace, portfolio: Portfolio, response: Response, recipe: Recipe) -> TrainingSet:
+    return training_set(workspace.dataset(portfolio), response, None if recipe.prior == "portfolio" else recipe.prior)
 
 
 def default_name(portfolio: Portfolio, recipe: Recipe) -> str:
     kinds = dict.fromkeys([offered(recipe.response)[recipe.architecture], kind_for(recipe)])
     name = f"{portfolio.name}: {' '.join(kind.name_for(recipe) for kind in kinds)}"
-    name = name if recipe.response == Recipe().response else f"{name} for {RESPONSES[recipe.response].measure}"
+    name = name if recipe.response == Recipe().response else f"{name} for {recipe.response}"
     judged = list(recipe.judgements.described().values())
     if len("; ".join(judged)) > LONGEST_JUDGEMENTS:
         judged = [f"{listed((field.replace('_', ' ') for field in recipe.judgements.described()), 9)} set"]
@@ -142,35 +135,10 @@ def default_name(portfolio: Portfolio, recipe: Recipe) -> str:
 
 
 def estimate_seconds(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> float | None:
-    """None for a kind of predictor that is quick."""
+    """Estimate how long training will take, or return None for a kind of model that is quick."""
     workspace.actor.require("preparer")
     check(portfolio, recipe)
     kind = PREDICTORS[recipe.architecture]
     if not kind.is_slow:
         return None
-    return kind.estimate_seconds(_experience(workspace, portfolio, RESPONSES[recipe.response], recipe), recipe)
-
-
-def load(workspace: Workspace, model: Model, ability: type[P], part: str = "") -> P:
-    if not model.can(ability):
-        raise InputError(ability.lacking)
-    path = workspace.path(model, "model") if "model" in model.files else None
-    predictor = _load(model.predictor_class, path, model.response)
-    if model.parent:
-        assert isinstance(predictor, Quoting)
-        predictor = Proposal(predictor, _proposed(workspace.path(model, "proposed")), model.response)
-    if part:
-        assert isinstance(predictor, Composite)
-        predictor = predictor.in_part(part)
-    assert isinstance(predictor, ability)
-    return predictor
-
-
-@lru_cache(maxsize=4)
-def _proposed(path: Path) -> Proposed:
-    return Proposed.model_validate_json(path.read_bytes())
-
-
-@lru_cache(maxsize=2)
-def _load(kind: type[Predictor], path: Path | None, response: str) -> Predictor:
-    return kind.load(path, RESPONSES[response])
+    return kind.estimate_seconds(_training_set(workspace, portfolio, RESPONSES[recipe.response].of(), recipe), recipe)

@@ -3,12 +3,10 @@
 from dataclasses import replace
 
 from ctcore.analysis.scored import Scored
-from ctcore.portfolio.columns import ROW
 from ctcore.predictors.predictor import Quoting
-from ctcore.predictors.proposal import Proposal
 from ctcore.pricing.book import Book
-from ctcore.workflows.data import aligning, portfolios
-from ctcore.workflows.modelling import training
+from ctcore.workflows.data import aligning
+from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
@@ -28,13 +26,12 @@ def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored,
 
     whole_model = aligning.alignment(workspace, model, portfolio)
     align = replace(whole_model.only(model.training.factors), tariff=whole_model.tariff)
-    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW).loc[scores["row"]]
+    rows = workspace.dataset(portfolio).take(scores["row"], align.columns)
     level = float(whole["claims"] / whole[layout.estimate])
     if layout.basis:
         renewing = every.sums({"cost": f"sum(renewing * {layout.estimate})"})["cost"].item()
         level = layout.basis.level(None, level, renewing)
-    predictor = training.load(workspace, model, Quoting)
-    fitted = predictor.fitted if isinstance(predictor, Proposal) else predictor
+    fitted = plans.load(workspace, model, Quoting).quoting
     return Book(
         policies=align(rows).reset_index(drop=True),
         scores=scores,

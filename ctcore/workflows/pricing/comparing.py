@@ -1,11 +1,11 @@
 """Several models or proposals, side by side on the same rows."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache, cached
 
 from ctcore.analysis import performance
 from ctcore.analysis.evidence import Evidence
@@ -61,9 +61,7 @@ def compare(workspace: Workspace, chosen: list[Review]) -> Compared:
         raise InputError(f"Choose from {LEAST} to {MOST} reviews.")
     findings = [Findings(workspace, review) for review in chosen]
     scored = [each.scored for each in findings]
-    tables = _kept(tuple(each.source for each in scored))
-    if not tables:
-        tables |= _tables(scored)
+    tables = _tables(scored)
     approved = in_force(workspace, chosen[0])
     place = next(
         (k for k, review in enumerate(chosen) if approved and approved.here and review.id == approved.here.id), None
@@ -73,11 +71,7 @@ def compare(workspace: Workspace, chosen: list[Review]) -> Compared:
     )
 
 
-@lru_cache(maxsize=8)
-def _kept(scores: tuple[Path, ...]) -> Evidence:
-    return {}
-
-
+@cached(LRUCache(8), key=lambda scored: tuple(each.source for each in scored), lock=Lock())
 def _tables(scored: list[Scored]) -> Evidence:
     first, names = scored[0].within("all"), [f"model_{k}" for k in range(len(scored))]
     factors, step = first.layout.in_role("factor"), 1 + int(first.totals()["rows"].iloc[0]) // MOST_ROWS

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError
-from ctcore.portfolio.columns import INCUMBENT
+from ctcore.portfolio.columns import CURRENT, INCUMBENT
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.parsing import Decimal, Parser
 from ctcore.portfolio.sources.reading import read_table
@@ -17,11 +17,10 @@ from ctcore.review.go_live import PriceCheck
 from ctcore.tariff.checking import rounding
 from ctcore.tariff.checking.account import Evidence
 from ctcore.tariff.checking.diagnosis import diagnose
-from ctcore.tariff.premium import CURRENT
 from ctcore.tariff.rate_book import RateBook
 from ctcore.wording import counted, listed
 from ctcore.workflows.governance import standing
-from ctcore.workflows.modelling import training
+from ctcore.workflows.modelling import plans
 from ctcore.workflows.pricing import quoting
 from ctcore.workspace.log import file_digest
 from ctcore.workspace.records import Model
@@ -41,9 +40,9 @@ def check_prices(
 ) -> PriceCheck:
     """`price` names the column of the engine's prices for a policy-year. Logged with the file's hash."""
     workspace.actor.require("preparer", "approver")
-    predictor, signed = training.load(workspace, model, Exportable), standing.of(workspace, model)
-    rating, sign = predictor.rating(), model.modelled.currency
-    book = RateBook.of(rating) if rating else RateBook.flat(model.response, predictor.grid())
+    plan, signed = plans.load(workspace, model, Exportable), standing.of(workspace, model)
+    rating, sign = plan.rating(), model.modelled.words.currency
+    book = RateBook.of(rating) if rating else RateBook.flat(model.response, plan.grid())
     # A proposal of tables only has no use for the prior that its fitted model started from.
     reader = model if book.prior_col else model.model_copy(update={"recipe": Recipe()})
     quotes = quoting.read_quotes(workspace, reader, path, decimal, sheet, encoding).policies
@@ -53,7 +52,7 @@ def check_prices(
     source = Parser(read_table(path, sheet, encoding=encoding), decimal)
     quotes[CURRENT] = _numbers(source, CURRENT) if source.has(CURRENT) else np.nan
     column = price or _price_column(source, book.output, [*quotes.columns, TARIFF])
-    engine, expected = _numbers(source, column).to_numpy(float), predictor.quote(quotes)["price"].to_numpy(float)
+    engine, expected = _numbers(source, column).to_numpy(float), plan.quote(quotes)["price"].to_numpy(float)
     if np.isnan(engine).all():
         raise InputError(f"Column {column!r} of {path.name} holds no prices.")
     allowed = rounding.allowance(engine, is_money=bool(sign) or book.output == "premium")

@@ -26,7 +26,7 @@ def comparisons(findings: Findings) -> dict[str, str]:
         if other.id != own.id and other.layout.response_id == layout.response_id and not findings.part
     }
     others = [review for review in reviews.every(workspace) if review.opening.assessment in alike]
-    renewal = {RENEWAL: "What each policy pays now"} if findings.model.parent else {}
+    renewal = {RENEWAL: "What each policy pays now"} if findings.model.is_proposal else {}
     return renewal | {rival.id: rival.title for rival in rivals} | {review.id: review.name for review in others}
 
 
@@ -35,7 +35,7 @@ def against(findings: Findings, comparison: str) -> tuple[Section, pd.DataFrame]
     results, baseline = findings.results, findings.results.layout.impact_baseline
     if comparison == RENEWAL:
         return findings.section("impact"), results.evidence.get("impact_by_segment", pd.DataFrame())
-    if baseline and comparison == baseline.id and not findings.model.parent:
+    if baseline and comparison == baseline.id and not findings.model.is_proposal:
         tables = results.evidence if "impact_by_segment" in results.evidence else _moves(findings, comparison)[0]
         return findings.section("impact"), tables["impact_by_segment"]
     tables, name = _moves(findings, comparison)

@@ -3,26 +3,26 @@
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from pathlib import Path
+from threading import Lock
 
 import pandas as pd
+from cachetools import LRUCache, cached
 
 from ctcore.analysis.evidence import Evidence
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import ROW
-from ctcore.predictors.predictor import Quoting, Stage
-from ctcore.predictors.proposal import Proposal
+from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.book import Book
 from ctcore.pricing.changes import AnyChange, Changes, TargetRatio, standing
 from ctcore.pricing.effects import effects, prices
 from ctcore.pricing.proposed import Proposed, rates_after
+from ctcore.recipes import Stage
 from ctcore.review.paper import Target
 from ctcore.wording import counted
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.governance import amending, writing
 from ctcore.workflows.governance.amending import LONGEST_NAME
-from ctcore.workflows.modelling import assessing, training
+from ctcore.workflows.modelling import assessing, plans
 from ctcore.workflows.pricing import books
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Draft
@@ -32,23 +32,17 @@ from ctcore.workspace.store import Workspace
 MOST_TRIED = 750_000  # rows on which a draft is tried. A proposal is worked out on all of them.
 
 
+@cached(LRUCache(2), key=lambda workspace, review: (workspace.folder, review.opening.assessment), lock=Lock())
 def book_of(workspace: Workspace, review: Review) -> Book:
-    assessment, model, portfolio = assessing.subjects(workspace, review)
-    if not model.can(Quoting):
+    """Return the policies on which a review's draft of changes is tried."""
+    _, model, portfolio = assessing.subjects(workspace, review)
+    if not plans.can(model, Quoting):
         raise InputError("A column of predictions has no relativities to change. Train a model, or adopt the GLM.")
-    kept = _kept(workspace.path(assessment, "scores"))
-    if not kept:
-        book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review), MOST_TRIED)
-        if portfolio.id != model.portfolio:
-            held_back = portfolios.read(workspace, portfolio, [ROW])[ROW][aligning.held_back(workspace, portfolio)]
-            book = replace(book, scores=book.scores.assign(held_back=book.scores["row"].isin(held_back)))
-        kept.append(book)
-    return kept[0]
-
-
-@lru_cache(maxsize=2)
-def _kept(scores: Path) -> list[Book]:
-    return []
+    book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review), MOST_TRIED)
+    if portfolio.id == model.portfolio:
+        return book
+    held_back = workspace.dataset(portfolio).column(ROW)[aligning.held_back(workspace, portfolio)]
+    return replace(book, scores=book.scores.assign(held_back=book.scores["row"].isin(held_back)))
 
 
 def tried(workspace: Workspace, review: Review, changes: Changes, factor: str | None = None) -> Evidence:
@@ -140,7 +134,7 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
     if book.share < 1:
         book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
     proposed = Proposed.of(book, changes)
-    fields = {"name": name.strip(), "parent": model.parent or model.id, "drafted_on": model.drafted_on or review.id}
+    fields = {"name": name.strip(), "parent": model.fitted, "drafted_on": model.drafted_on or review.id}
     with workspace.scratch() as folder:
         for role in ("model", "challengers"):
             shutil.copyfile(workspace.path(model, role), folder / role)
@@ -180,17 +174,19 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     """
     workspace.actor.require("preparer", "approver")
     _, model, portfolio = assessing.subjects(workspace, review)
-    book, predictor = book_of(workspace, review), training.load(workspace, model, Quoting)
+    book = book_of(workspace, review)
     if book.share < 1:
         book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
-    is_stored = tuple(changes) == model.changes
-    proposed = predictor.proposed if isinstance(predictor, Proposal) and is_stored else Proposed.of(book, changes)
+    stored = plans.load(workspace, model).changes if tuple(changes) == model.changes else None
+    proposed = stored or Proposed.of(book, changes)
     rate = proposed.rate(book["fitted"], proposed.rows(book.policies))
     price, response = prices(book, proposed, rate), model.modelled
 
-    what = "premium" if book.is_premium else response.measure
+    what = "premium" if book.is_premium else response.words.measure
     unit, scale = (
-        (f"{response.currency.strip()} a policy-year", 1) if book.is_premium else (response.unit, response.scale)
+        (f"{response.words.currency.strip()} a policy-year", 1)
+        if book.is_premium
+        else (response.words.unit, response.words.scale)
     )
     now = book["charged" if book.has_current else "fitted"]
     rates = {f"{'Current' if book.has_current else 'Fitted'} {what}": now}
@@ -204,7 +200,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     figures["Weight in the overall change (policy-years)"] = book.years
 
     policy = portfolio.summary.mapping.policy
-    rows = portfolios.read(workspace, portfolio, [ROW, policy]).join(figures.round(6).set_axis(book["row"]), on=ROW)
+    rows = workspace.dataset(portfolio).scan([ROW, policy]).join(figures.round(6).set_axis(book["row"]), on=ROW)
     with workspace.changing() as change:
         change.log(f"Exported the current and proposed {what} of {counted(len(rows), 'row')}: {review.name}", model.id)
     return portfolios.as_csv(rows.rename(columns={ROW: "Row in the file"}))

@@ -6,22 +6,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import ctcore
 from ctcore.errors import InputError
 from ctcore.models.inputs import prior_rates
 from ctcore.models.manual.factors import Factor
-from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT, ROW
+from ctcore.portfolio.columns import CLAIMS, CURRENT, EXPOSURE, INCUMBENT, ROW
 from ctcore.portfolio.sources.column_types import refuse, typed_factors
 from ctcore.portfolio.sources.parsing import Decimal, Parser
 from ctcore.portfolio.sources.reading import read_table
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import TARIFF, Quoting
-from ctcore.predictors.proposal import Proposal
 from ctcore.review import new_risks
 from ctcore.review.sections import Section
-from ctcore.tariff.premium import CURRENT, LEAST_PREMIUM, MOST_PRICE
-from ctcore.workflows.data import aligning, portfolios
-from ctcore.workflows.modelling import training
+from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE
+from ctcore.workflows.data import aligning
+from ctcore.workflows.modelling import plans
 from ctcore.workflows.pricing import policies
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -50,7 +50,7 @@ def read_quotes(
     mapping = aligning.trained_on(workspace, model)
     parser = Parser(read_table(path, sheet, encoding=encoding), decimal)
     quotes = _not_too_many(typed_factors(parser, mapping))
-    if model.tariff:
+    if plans.needed_rival(model):
         # An incumbent given as expected claims is no annual rate.
         is_annual = model.response == "frequency" and mapping.incumbent_is == "rate"
         names = [TARIFF, mapping.incumbent or ""] if is_annual else [TARIFF]
@@ -60,7 +60,7 @@ def read_quotes(
                 f"named {names[-1]}."
             )
         quotes[INCUMBENT] = prior_rates(parser.numbers(found[0]).to_frame(found[0]), found[0])
-    if model.parent and parser.has(CURRENT):
+    if model.is_proposal and parser.has(CURRENT):
         quotes[CURRENT] = parser.numbers(CURRENT)
         refuse(
             parser,
@@ -74,7 +74,7 @@ def read_quotes(
 
 def quotes_in(workspace: Workspace, model: Model, portfolio: Portfolio) -> Quotes:
     align = aligning.alignment(workspace, model, portfolio)
-    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW)
+    rows = workspace.dataset(portfolio).scan([*align.columns, ROW]).set_index(ROW)
     aligned = _not_too_many(align(rows))
     return Quotes(aligned, aligned.rename(columns={INCUMBENT: TARIFF}))
 
@@ -86,16 +86,29 @@ def price_list(quotes: Quotes, prices: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([theirs, ours], axis=1)
 
 
+def takes_a_pool(model: Model) -> bool:
+    """Whether later experience can be added to a model's reference pool. A proposal's changes rest on its own."""
+    return plans.can(model, InContext) and not model.is_proposal
+
+
+def _in_context(workspace: Workspace, model: Model) -> "ctcore.ICLCredibilityTransformer":
+    if not takes_a_pool(model):
+        raise InputError(InContext.lacking)
+    return plans.load(workspace, model).model_as(InContext).model
+
+
 def reference_pool(workspace: Workspace, model: Model, later: Portfolio) -> pd.DataFrame:
     """The learning data, and the rows of a later portfolio that are not already in it."""
-    network, align = training.load(workspace, model, InContext).model, aligning.alignment(workspace, model, later)
+    network, align = _in_context(workspace, model), aligning.alignment(workspace, model, later)
     if absent := [
         name for name in (network.fit_.policy_col, network.fit_.time_col) if name and name not in align.names
     ]:
         raise InputError(
             f"To join the pool, {later.name} must be imported with a column that plays the part of {absent[0]}."
         )
-    rows = align.read(workspace, later, [CLAIMS, EXPOSURE])[aligning.not_learned(workspace, model, later, align)]
+    rows = align.read(workspace.dataset(later), [CLAIMS, EXPOSURE])[
+        aligning.not_learned(workspace, model, later, align)
+    ]
     return pd.concat([network.pool_, rows], ignore_index=True)
 
 
@@ -104,16 +117,16 @@ def price_quotes(
 ) -> tuple[pd.DataFrame, Section]:
     """Logged with the hash of the pool that was used."""
     workspace.actor.require("preparer", "approver")
-    predictor, action = training.load(workspace, model, Quoting), f"Priced {len(quotes):,} quotes with {model.name}"
-    unseen, prices = predictor.unseen(quotes), predictor.quote(quotes)
-    _refuse_absurd(prices["price"], is_premium=isinstance(predictor, Proposal) and predictor.proposed.is_premium)
+    plan, action = plans.load(workspace, model, Quoting), f"Priced {len(quotes):,} quotes with {model.name}"
+    unseen, prices = plan.quoting.unseen(quotes), plan.quote(quotes)
+    _refuse_absurd(prices["price"], is_premium=plan.sets_premium)
     if later:
-        in_context, pool = training.load(workspace, model, InContext).model, reference_pool(workspace, model, later)
+        in_context, pool = _in_context(workspace, model), reference_pool(workspace, model, later)
         prices["with_later"] = in_context.predict(quotes, pool)
         action += f", pool {in_context.pool_hash(pool)} (with portfolio {later.id})"
-    elif isinstance(predictor, InContext):
-        action += f", pool {predictor.model.pool_hash()}"
-    by_value = _unseen_values(predictor, quotes, unseen, prices)
+    elif isinstance(plan.model, InContext):
+        action += f", pool {plan.model.model.pool_hash()}"
+    by_value = _unseen_values(plan.grid(), quotes, unseen, prices)
     prices = prices.assign(
         row=quotes.index, unseen=[", ".join(unseen.columns[row]) if row.any() else "" for row in unseen.to_numpy()]
     )
@@ -133,11 +146,11 @@ def _refuse_absurd(prices: "pd.Series", *, is_premium: bool) -> None:
 
 
 def _unseen_values(
-    predictor: Quoting, quotes: pd.DataFrame, unseen: pd.DataFrame, prices: pd.DataFrame
+    grid: list[Factor], quotes: pd.DataFrame, unseen: pd.DataFrame, prices: pd.DataFrame
 ) -> pd.DataFrame:
     """For each: its `factor` and `level`, `how` it was priced, and the number and mean figures of its `quotes`."""
     tables = []
-    for factor in predictor.grid():
+    for factor in grid:
         if not (new := unseen[factor.name]).any():
             continue
         values = quotes.loc[new, factor.name]
@@ -169,7 +182,7 @@ def template(workspace: Workspace, model: Model) -> pd.DataFrame:
 
 
 def comparables(workspace: Workspace, model: Model, quote: pd.DataFrame, later: Portfolio | None) -> Section:
-    network, pool = training.load(workspace, model, InContext).model, later and reference_pool(workspace, model, later)
+    network, pool = _in_context(workspace, model), later and reference_pool(workspace, model, later)
     return new_risks.comparables(model.modelled, network.explain(quote, pool).iloc[0], network.comparables(quote, pool))
 
 

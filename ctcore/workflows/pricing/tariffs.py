@@ -16,6 +16,7 @@ from ctcore.errors import InputError
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.columns import INCUMBENT
 from ctcore.predictors.predictor import TARIFF, Exportable
+from ctcore.pricing.plan import PricePlan
 from ctcore.render.escaping import escaped
 from ctcore.resources import folder
 from ctcore.review.sections import Block, Columns, Section, Table
@@ -23,10 +24,10 @@ from ctcore.tariff.quotes import made_up
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import listing
 from ctcore.wording import capitalised, with_interval
-from ctcore.workflows.data import experience
+from ctcore.workflows.data.outcomes import training_set
 from ctcore.workflows.governance import standing
 from ctcore.workflows.governance.standing import Standing
-from ctcore.workflows.modelling import training
+from ctcore.workflows.modelling import plans
 from ctcore.workspace.log import digest
 from ctcore.workspace.records import Model, Portfolio, Report
 from ctcore.workspace.store import Workspace
@@ -38,13 +39,13 @@ AGREEMENT = 1e-5  # between a network's tables and its own prices, which are in 
 def export(workspace: Workspace, model: Model, out: Path | None = None) -> Report:
     """A zip, stored and logged like a report, but not unless any copy to `out` was written."""
     workspace.actor.require("preparer", "approver")
-    predictor, signed = training.load(workspace, model, Exportable), standing.of(workspace, model)
-    rating = predictor.rating()
+    plan, signed = plans.load(workspace, model, Exportable), standing.of(workspace, model)
+    rating = plan.rating()
     book = rating and RateBook.of(rating)
-    files, absent = _engine_files(book, _test_quotes(workspace, model, predictor, book), signed) if book else ({}, {})
+    files, absent = _engine_files(book, _test_quotes(workspace, model, plan, book), signed) if book else ({}, {})
     # Beside exact tables for each peril, one blended table would only mislead.
     if not book or book.networks or book.output == "frequency":
-        files["relativities.xlsx"] = _relativities(workspace, model, predictor, signed)
+        files["relativities.xlsx"] = _relativities(workspace, model, plan, signed)
     read_me = jinja2.Template(
         (folder("reports") / "tariff.txt").read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True
     )
@@ -94,14 +95,16 @@ def _stamp(signed: Standing) -> list[str]:
     return [f"{label + ':':<12}{' '.join(escaped(text).split())}" for label, text in signed.lines]
 
 
-def _test_quotes(workspace: Workspace, model: Model, predictor: Exportable, book: RateBook) -> pd.DataFrame:
+def _test_quotes(workspace: Workspace, model: Model, plan: PricePlan, book: RateBook) -> pd.DataFrame:
     """With the model's own price for each, which the tables must give too."""
     typical = 1.0
     if book.prior_col:
-        rows = experience.of(workspace, workspace.get(Portfolio, model.portfolio), model.modelled, model.tariff).rows
+        rows = training_set(
+            workspace.dataset(workspace.get(Portfolio, model.portfolio)), model.modelled, plans.needed_rival(model)
+        ).rows
         typical = rows[INCUMBENT].mean()
     quotes = made_up(book, typical)
-    expected = predictor.quote(quotes.assign(**{INCUMBENT: quotes.get(TARIFF, typical)}))["price"]
+    expected = plan.quote(quotes.assign(**{INCUMBENT: quotes.get(TARIFF, typical)}))["price"]
     np.testing.assert_allclose(book.prices(quotes), expected, AGREEMENT, err_msg="The tables are not the model.")
     return quotes.assign(**{f"expected_{book.output}": expected})
 
@@ -125,27 +128,27 @@ def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tup
     return files, sql.absent
 
 
-def _relativities(workspace: Workspace, model: Model, predictor: Exportable, signed: Standing) -> bytes:
+def _relativities(workspace: Workspace, model: Model, plan: PricePlan, signed: Standing) -> bytes:
     from ctcore.render.office import sheets
 
     portfolio, response = workspace.get(Portfolio, model.portfolio), model.modelled
-    tariff = predictor.relativities(experience.of(workspace, portfolio, response, model.tariff))
-    holdout = experience.of(workspace, portfolio, response, model.tariff, holdout=True)
-    held, (claims, exposure) = holdout.rows, holdout.response.outcomes(holdout.rows)
+    tariff = plan.relativities(training_set(workspace.dataset(portfolio), response, plans.needed_rival(model)))
+    holdout = training_set(workspace.dataset(portfolio), response, plans.needed_rival(model), holdout=True)
+    held, (claims, exposure) = holdout.rows, holdout.totals
     column = portfolio.summary.mapping.policy
     policy = policy_numbers(held[column]) if column else np.arange(len(held))
     rows = pd.DataFrame({"policy": policy, "claims": claims, "exposure": exposure})
-    rows = rows.assign(price=predictor.predict(held), tables=tariff.predict(held))
+    rows = rows.assign(price=plan.rates(held), tables=tariff.predict(held))
     exact, tabled = (row for _, row in performance.overall(rows, ["price", "tables"], response.family).iterrows())
     apart = np.average((rows["tables"] / rows["price"] - 1).abs() > 0.1, weights=rows["exposure"])
-    about = [f"Annual {response.name} = the base x one relativity from each table. {tariff.note}"]
+    about = [f"Annual {response.words.name} = the base x one relativity from each table. {tariff.note}"]
     if not np.allclose(rows["tables"], rows["price"]):
         about.append(
             f"On the holdout, the tables alone raise deviance by {with_interval(tabled, 'deviance_lead', 'signed')}, "
             f"from {exact['deviance']:.3f} to {tabled['deviance']:.3f}. Gini goes from {exact['gini']:.3f} to "
             f"{tabled['gini']:.3f}. For {apart:.1%} of exposure they differ from the model by over 10%."
         )
-    if not ((rating := predictor.rating()) and rating.is_multiplicative):
+    if not ((rating := plan.rating()) and rating.is_multiplicative):
         about.append('For tables that give the price exactly, make a proposal from this model with "tables only".')
     columns: Columns = {}
     for side, title in (("", ""), ("first_", "First factor: "), ("second_", "Second factor: ")):
@@ -153,7 +156,7 @@ def _relativities(workspace: Workspace, model: Model, predictor: Exportable, sig
         columns[f"{side}at_least"] = (capitalised(f"{title}at least"), "plain")
         columns[f"{side}below"] = (capitalised(f"{title}below"), "plain")
     columns |= {"relativity": ("Relativity", "3"), "lower": ("95% from", "3"), "upper": ("95% to", "3")}
-    columns |= {"credibility": ("Credibility", "2"), "exposure": (response.exposure_heading, "count")}
+    columns |= {"credibility": ("Credibility", "2"), "exposure": (response.words.exposure_heading, "count")}
     blocks: list[Block] = [Table("", [("Base", "plain")], [[tariff.base]]), *about]
     first = Section(
         "Base rate and accuracy", [*blocks, Table.of_text("", ["", ""], signed.lines)], basis=signed.heading

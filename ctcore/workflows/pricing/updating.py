@@ -8,13 +8,16 @@ from ctcore.errors import InputError
 from ctcore.indication.development import maturity
 from ctcore.models.manual.updating import Belief, Update, update
 from ctcore.portfolio.columns import EXPOSURE, ROW, START, STOP
-from ctcore.predictors.predictor import Stage, Tabulated
+from ctcore.predictors.predictor import Tabulated
 from ctcore.pricing import grid
 from ctcore.pricing.changes import Experience, Limits, TargetChange, TargetRatio
+from ctcore.recipes import Stage
+from ctcore.responses.response import ITSELF
 from ctcore.wording import counted, listed
-from ctcore.workflows.data import aligning, experience, portfolios
+from ctcore.workflows.data import aligning
+from ctcore.workflows.data.outcomes import as_known
 from ctcore.workflows.governance import monitoring
-from ctcore.workflows.modelling import assessing, bases, training
+from ctcore.workflows.modelling import assessing, bases, plans
 from ctcore.workflows.pricing import proposing
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Model, Portfolio
@@ -27,7 +30,7 @@ NAMED = 3  # of each factor's moves
 
 
 def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
-    if not assessing.subjects(workspace, review)[1].can(Tabulated):
+    if not plans.can(assessing.subjects(workspace, review)[1], Tabulated):
         raise InputError(Tabulated.lacking)
     monitoring.check(workspace, review, portfolio)
     model, money = assessing.subjects(workspace, review)[1], portfolio.summary.money
@@ -35,7 +38,7 @@ def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
         model.basis and (basis := bases.current(workspace, model)) and maturity.is_measured(basis, money)
     ):
         return
-    rows = portfolios.read(workspace, portfolio, [EXPOSURE, START, STOP if money.has_terms else None])
+    rows = workspace.dataset(portfolio).scan([EXPOSURE, START, STOP if money.has_terms else None])
     doubt = maturity.as_reported(rows, money, always=bool(model.basis))["above"]
     if np.average(doubt, weights=rows[EXPOSURE]) > MOST_UNSEEN:
         why = (
@@ -56,7 +59,7 @@ def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Sta
     """
     check(workspace, review, portfolio)
     signed = assessing.subjects(workspace, review)[1]
-    model = workspace.get(Model, signed.parent) if signed.parent else signed
+    model = workspace.get(Model, signed.fitted)
     assessment = assessing.assess(workspace, model, portfolio, lambda done: stage("Scoring", 0.9 * done, []))
     stage("Updating the tables", 1, [])
     opened = reviews.load(
@@ -82,12 +85,16 @@ def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portf
     scored, align = assessing.scored_of(workspace, review), aligning.alignment(workspace, model, portfolio)
     counts = scored.layout.response.count_column
     scores = scored.rows(['"row"', "claims", "exposure * price AS expected", f'"{counts}" AS counted'])
-    response = experience.with_claims(workspace, portfolio, scored.layout.response, align)
-    known = experience.as_known(workspace, portfolio, response, align)[""].loc[scores["row"]].set_axis(scores.index)
+    dataset, response = workspace.dataset(portfolio), scored.layout.response
+    known = (
+        as_known(dataset, response, response.outcomes(dataset, align), align)[ITSELF]
+        .loc[scores["row"]]
+        .set_axis(scores.index)
+    )
     scores = scores.assign(claims=known["claims"], expected=scores["expected"] * known["known"])
-    rows = portfolios.read(workspace, portfolio, [*align.columns, ROW]).set_index(ROW)
+    rows = workspace.dataset(portfolio).scan([*align.columns, ROW]).set_index(ROW)
     scores = scores[~scores["row"].isin(rows.index[aligning.held_back(workspace, portfolio)])]
-    policies, predictor = align(rows.loc[scores["row"]]), training.load(workspace, model, Tabulated)
+    policies, predictor = align(rows.loc[scores["row"]]), plans.load(workspace, model).model_as(Tabulated)
     factors = [factor for factor in predictor.grid() if factor.name not in predictor.cover_flags]
     belief = Belief.of(predictor.manuals(), factors, policies)
     places, dispersion = belief.rows(policies), assessing.results_of(workspace, review).dispersion

@@ -1,6 +1,6 @@
 """Format 2 has typed records and editions, which format 1's code would misread.
 
-The tables stay as they are. `workflows.editions` stores an edition for each version that format 1 signed.
+The tables stay as they are. `legacy.editions` stores an edition for each version that format 1 signed.
 """
 
 revision = "2"

@@ -1,0 +1,67 @@
+"""Reads another portfolio's columns under the names and spellings that a model learned."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ctcore.errors import InputError
+from ctcore.portfolio.columns import CURRENT, INCUMBENT
+from ctcore.portfolio.dataset import Dataset
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.spelling import folded, is_text, key_text, one_spelling
+from ctcore.wording import listed
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Renames and respells another portfolio's columns as those that a model was trained on."""
+
+    names: dict[str, str]  # the model's name -> the portfolio's
+    levels: dict[str, list[str]]
+    # The columns from which a model's tariff is worked out, and how.
+    tariff: tuple[list[str], Callable[[pd.DataFrame], np.ndarray]] | None = None
+    current: str | None = None  # the column of what each policy pays, which a proposal's limits need
+
+    @classmethod
+    def between(cls, trained: Mapping, other: Mapping) -> "Alignment":
+        theirs = {folded(name): name for name in other.columns}
+        if absent := [name for name in trained.factors or [] if folded(name) not in theirs]:
+            raise InputError(f"This data lacks {listed(absent, 20)}, which the model needs.")
+        names = {name: theirs[folded(name)] for name in trained.factors or []}
+        if barred := [name for name in names.values() if name in (other.audit_only or [])]:
+            raise InputError(f"The model uses {barred[0]}, which this portfolio keeps for audit only.")
+        names |= {
+            ours: it
+            for ours, it in ((trained.policy, other.policy), (trained.time, other.time))
+            if ours and it and ours not in names
+        }
+        return cls(names, trained.levels)
+
+    @property
+    def columns(self) -> list[str]:
+        """The portfolio's columns that aligning reads."""
+        return [*self.names.values(), *(self.tariff[0] if self.tariff else []), *filter(None, [self.current])]
+
+    def only(self, names: Sequence[str]) -> "Alignment":
+        levels = {name: self.levels[name] for name in names if name in self.levels}
+        return Alignment({name: self.names[name] for name in names}, levels)
+
+    def read(self, dataset: Dataset, more: Sequence[str], **equal: object) -> pd.DataFrame:
+        """Read the aligned columns, with `more` of the portfolio's own."""
+        return self.beside(dataset.scan([*self.columns, *more], **equal), more)
+
+    def beside(self, frame: pd.DataFrame, more: Sequence[str]) -> pd.DataFrame:
+        aligned = self(frame)
+        return aligned.join(frame[[name for name in dict.fromkeys(more) if name not in aligned]])
+
+    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
+        aligned = pd.DataFrame({ours: frame[theirs] for ours, theirs in self.names.items()}, frame.index)
+        for name, levels in self.levels.items():
+            aligned[name] = one_spelling(aligned[name] if is_text(aligned[name]) else key_text(aligned[name]), levels)
+        if self.tariff:
+            aligned[INCUMBENT] = self.tariff[1](frame)
+        if self.current:
+            aligned[CURRENT] = frame[self.current]
+        return aligned

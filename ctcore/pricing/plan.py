@@ -1,0 +1,243 @@
+"""From a model to what is charged: its rates, a committee's changes, loadings and limits.
+
+Every stored model is opened as a plan. A fitted model's has no changes, so its users need not ask which they hold.
+A *rate* is of the response, so it is a frequency or a cost. A *premium* has expenses, a target and limits too.
+"""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ctcore.arrays import Floats
+from ctcore.errors import InputError
+from ctcore.models.inputs import require_columns
+from ctcore.models.manual.factors import Factor, row_labels
+from ctcore.models.shapley import PriceGiven
+from ctcore.portfolio.columns import CURRENT
+from ctcore.predictors.predictor import (
+    Composite,
+    Exportable,
+    Quoting,
+    Relativities,
+    Storable,
+    Tabulated,
+    TrainingSet,
+    Waterfall,
+    shapley_table,
+)
+from ctcore.pricing.proposed import Proposed
+from ctcore.responses.response import ITSELF, Response
+from ctcore.tariff.rating import Product, Rating
+from ctcore.tariff.tables import Tariff
+
+A = TypeVar("A", bound=Storable)
+
+
+@dataclass(frozen=True)
+class PricePlan:
+    """A model's rates, as it was fitted."""
+
+    model: Storable
+    response: Response
+
+    def model_as(self, ability: type[A]) -> A:
+        """Return the model, or tell the user that it lacks an ability."""
+        if not isinstance(self.model, ability):
+            raise InputError(ability.lacking)
+        return self.model
+
+    @property
+    def quoting(self) -> Quoting:
+        return self.model_as(Quoting)
+
+    @property
+    def changes(self) -> Proposed | None:
+        """What a committee has changed, worked out."""
+        return None
+
+    @property
+    def sets_premium(self) -> bool:
+        """Whether its quotes are premiums, and not rates."""
+        return False
+
+    @property
+    def parts(self) -> list[str]:
+        """The parts of the response that it has rates for."""
+        return self.response.parts if isinstance(self.model, Composite) else []
+
+    def in_part(self, part: str) -> "PricePlan":
+        return PricePlan(self.model_as(Composite).in_part(part), self.response.in_part(part)) if part else self
+
+    def grid(self) -> list[Factor]:
+        """Return the levels and bands by which it tells its factors' values apart."""
+        return self.quoting.grid()
+
+    def rates(self, policies: pd.DataFrame) -> Floats:
+        return self.model.predict(policies)
+
+    def member_rates(self, policies: pd.DataFrame) -> Floats:
+        return self.quoting.member_predictions(policies)
+
+    def scores(self, policies: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """Return the columns of its scored table, and of each of its `parts`' tables."""
+        if isinstance(self.model, Composite):
+            return self.model.scores_by_part(policies, self.parts)
+        return {ITSELF: self.model.scores(policies)}
+
+    def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
+        """Return the columns of a price list."""
+        return self.quoting.quote(policies)
+
+    def price_given(self, policies: pd.DataFrame) -> PriceGiven:
+        return self.quoting.price_given(policies)
+
+    def shapley_values(self, policies: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+        """Return the rate with no factor known, and each factor's part of the way to each policy's rate."""
+        return shapley_table(self.price_given(policies), self.grid(), policies)
+
+    def waterfall(self, policy: pd.DataFrame) -> Waterfall:
+        return self.quoting.waterfall(policy)
+
+    def premium_steps(self, policy: pd.DataFrame) -> dict[str, float]:
+        """Return what one policy's rate has become at each step to its premium, if a premium is set."""
+        return {}
+
+    def own_tables(self) -> dict[str, pd.DataFrame]:
+        """Return the result tables of the model's own relativities, if it has any."""
+        return self.model.own_tables() if isinstance(self.model, Tabulated) else {}
+
+    def rating(self) -> Rating | None:
+        return self.model_as(Exportable).rating()
+
+    def relativities(self, training: TrainingSet) -> Relativities:
+        return self.model_as(Exportable).relativities(training)
+
+
+@dataclass(frozen=True)
+class ProposedPlan(PricePlan):
+    """A model's rates with a committee's changes, and perhaps the loadings and limits that make them premiums."""
+
+    proposed: Proposed
+
+    @property
+    def changes(self) -> Proposed:
+        return self.proposed
+
+    @property
+    def sets_premium(self) -> bool:
+        return self.proposed.is_premium
+
+    @property
+    def parts(self) -> list[str]:
+        """None, since changes are made to the whole."""
+        return []
+
+    def own_tables(self) -> dict[str, pd.DataFrame]:
+        """Return none: its tables are set beside the fitted model's under Rates."""
+        return {}
+
+    def grid(self) -> list[Factor]:
+        return [table.factor for table in self.proposed.tables]
+
+    def _changed(self, fitted: Floats, policies: pd.DataFrame) -> Floats:
+        require_columns(policies, [factor.name for factor in self.grid()])
+        return self.proposed.rate(fitted, self.proposed.rows(policies))
+
+    def _offered(self, rate: Floats, policies: pd.DataFrame) -> Floats:
+        current = policies[CURRENT].to_numpy(float) if CURRENT in policies else np.nan
+        return self.proposed.pricing.price(rate, current) if self.proposed.pricing else rate
+
+    def _rate(self, fitted: Floats, policies: pd.DataFrame) -> Floats:
+        rate = self._changed(fitted, policies)
+        return rate if self.proposed.is_premium else self._offered(rate, policies)
+
+    def rates(self, policies: pd.DataFrame) -> Floats:
+        return self._rate(self.quoting.predict(policies), policies)
+
+    def member_rates(self, policies: pd.DataFrame) -> Floats:
+        """Return each member's rates, before any limits."""
+        return self._changed(self.quoting.member_predictions(policies), policies)
+
+    def scores(self, policies: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """Add the model's own rate as `fitted` and, if a premium is set, that as `proposed`."""
+        scores = self.quoting.scores(policies)
+        fitted = scores["price"].to_numpy()
+        scores = scores.assign(fitted=fitted, price=self._rate(fitted, policies))
+        if self.proposed.is_premium:
+            scores["proposed"] = self._offered(scores["price"].to_numpy(), policies)
+        return {ITSELF: scores}
+
+    def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
+        """Quote the premium, if one is set. Each end of the interval goes through the same changes and limits."""
+        quotes = self.quoting.quote(policies)
+        fitted = quotes["price"].to_numpy()
+        rate = self._changed(fitted, policies)
+        for name in {"price", "lower", "upper"} & set(quotes):
+            multiple = np.divide(quotes[name].to_numpy(), fitted, out=np.ones(len(rate)), where=fitted > 0)
+            quotes[name] = self._offered(rate * multiple, policies)
+        if (pricing := self.proposed.pricing) and self.proposed.is_premium:
+            fitted = self.proposed.technical_scale * (fitted + pricing.fixed_expense)
+            quotes = quotes.drop(columns="prior", errors="ignore")  # it is a cost, and these are premiums
+        return quotes.assign(fitted=fitted)
+
+    def price_given(self, policies: pd.DataFrame) -> PriceGiven:
+        fitted = self.quoting.price_given(policies)
+        rows = [
+            np.append(known, f.unseen_row) for known, f in zip(self.proposed.rows(policies), self.grid(), strict=True)
+        ]
+        return lambda policy: self.proposed.rate(fitted(policy), [row[policy[:, t]] for t, row in enumerate(rows)])
+
+    def waterfall(self, policy: pd.DataFrame) -> Waterfall:
+        split, proposed = self.quoting.waterfall(policy), self.proposed
+        fitted, rows = float(self.quoting.predict(policy)[0]), [row[0] for row in proposed.rows(policy)]
+        moves = {
+            f"Change to {table.factor.name}": table.proposed[row] / table.indicated[row]
+            for table, row in zip(proposed.tables, rows, strict=True)
+        }
+        rest = self._changed(np.array([fitted]), policy)[0] / (fitted * np.prod(list(moves.values())))
+        moves["Tables only, and any rebasing" if proposed.tables_only else "Rebasing"] = rest
+        moves["Target and limits"] = self.rates(policy)[0] / (fitted * np.prod(list(moves.values())))
+        added = pd.Series(moves).loc[lambda multiples: ~np.isclose(multiples, 1, rtol=1e-12, atol=0)]
+        steps = added.rename_axis("name").reset_index(name="multiplier")
+        steps["effect"] = np.diff([fitted, *fitted * added.cumprod()])
+        return replace(split, steps=pd.concat([split.steps, steps], ignore_index=True) if len(steps) else split.steps)
+
+    def premium_steps(self, policy: pd.DataFrame) -> dict[str, float]:
+        pricing = self.proposed.pricing
+        if not (pricing and self.proposed.is_premium):
+            return {}
+        rate = self.rates(policy)
+        steps = {"With expenses, at the target": pricing.scale * (rate + pricing.fixed_expense)}
+        steps["New business, after the minimum"] = pricing.new_business(rate)
+        if CURRENT in policy and policy[CURRENT].iloc[0] > 0:
+            steps |= {
+                "What it pays now": policy[CURRENT].to_numpy(),
+                "Renewal, after the limits": self._offered(rate, policy),
+            }
+        return {name: float(values[0]) for name, values in steps.items()}
+
+    def rating(self) -> Rating | None:
+        proposed = self.proposed
+        output = "premium" if proposed.is_premium else self.response.id
+        tariff = Tariff(
+            self.grid(), float(np.log(proposed.base)), np.log(np.concatenate(proposed.multipliers())), [], None
+        )
+        if proposed.perils:
+            products = []
+            for peril in proposed.perils:
+                departures = np.concatenate(peril.departures)
+                # Where there is no cover, its rule gives the nil.
+                table = Tariff(self.grid(), np.log(peril.share), np.log(np.where(departures, departures, 1)), [], None)
+                products.append(Product(peril.name, [table], not_covered=peril.not_covered))
+            return Rating(output, products, overall=tariff, pricing=proposed.pricing)
+        if proposed.tables_only:
+            return Rating(output, [Product("", [tariff])], pricing=proposed.pricing)
+        fitted = self.model_as(Exportable).rating()
+        return fitted and replace(fitted, output=output, overall=tariff, pricing=proposed.pricing)
+
+    def relativities(self, training: TrainingSet) -> Relativities:
+        tables = {t.factor.name: row_labels(t.factor).assign(relativity=t.proposed) for t in self.proposed.tables}
+        note = "These are the proposed tables, before any expenses, target or limits."
+        return Relativities.balanced(self.rates, self.grid(), tables, training, note)

@@ -1,0 +1,121 @@
+"""The outcomes of a cost model: a portfolio's claims, restated on a basis."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ctcore.arrays import Floats
+from ctcore.indication import exhibits
+from ctcore.indication.basis import Basis
+from ctcore.indication.development import chain_ladder, maturity
+from ctcore.indication.restating import restated, whole_claims
+from ctcore.portfolio.alignment import Alignment
+from ctcore.portfolio.columns import EXPOSURE, INCEPTION, PREMIUM, RENEWING, ROW, START, STOP
+from ctcore.portfolio.dataset import Dataset
+from ctcore.portfolio.money import Money
+from ctcore.portfolio.periods import days, share_outside, spans, year_of
+from ctcore.responses.parts import Part
+from ctcore.responses.response import ITSELF, Outcomes
+
+_TOTALS = {"cost": "projected", "frequency": "ultimate_count", "severity": "severity_total"}
+LEAST_SHARE = 1e-6
+STEPS = ("incurred", "capped", "loaded", "developed", "ultimate")  # of restated claims, kept in a scored table
+
+
+def by_row(part: Part, claims: pd.DataFrame, rows: pd.DataFrame, *columns: str) -> list[Floats]:
+    """Sum some columns of restated claims for each of `rows`."""
+    claims = claims if part.peril is None else claims[claims["peril"] == part.peril]
+    place = pd.Index(rows[ROW]).get_indexer(claims["row"])
+    return [np.bincount(place[place >= 0], claims[c].to_numpy()[place >= 0], len(rows)).astype(float) for c in columns]
+
+
+def outcomes(part: Part, basis: Basis, claims: pd.DataFrame, rows: pd.DataFrame) -> tuple[Floats, Floats]:
+    """Return a part's outcome and weight on each row.
+
+    A policy has no exposure to a peril that it does not cover, or in a period that is left out.
+    """
+    totals, counts = by_row(part, claims, rows, _TOTALS[part.measure], "ultimate_count")
+    if part.measure == "severity":
+        return totals, counts
+    perils = [basis.perils[k] for k in part.perils(basis)]
+    covers = np.array([peril.covers(rows) for peril in perils])
+    exposure = rows[EXPOSURE].to_numpy(float) * covers.any(0)
+    timings = [peril.timing for peril in perils if peril.timing]
+    if not any(timing.left_out for timing in timings):
+        return totals, exposure
+    cover, undated = spans(rows, np.inf), not claims["dated"].all()
+    kept = [share_outside(*cover, timing.left_out, by_middle=undated) for timing in timings]
+    weights = covers * [[timing.cost if part.measure == "cost" else timing.claims] for timing in timings] + 1e-12
+    # A row that is wholly left out keeps a trace, since it may be one of the latest year's policies.
+    return totals, exposure * np.average(kept, axis=0, weights=weights).clip(min=LEAST_SHARE)
+
+
+def row_columns(money: Money) -> list[str]:
+    """Name the columns of a portfolio's rows on which its claims and premiums are restated."""
+    columns = [ROW, EXPOSURE, RENEWING]
+    columns += [START] if money.as_at else []
+    columns += [PREMIUM] if money.has_premium else []
+    columns += [STOP, INCEPTION] if money.has_terms else []
+    return columns + [f"{PREMIUM}_{k}" for k, peril in enumerate(money.perils) if peril.has_premium]
+
+
+@dataclass(frozen=True, eq=False)
+class RestatedClaims(Outcomes):
+    basis: Basis
+    money: Money
+    claims: pd.DataFrame  # a row for each, as `restating.restated` gives
+
+    @classmethod
+    def of(cls, basis: Basis, dataset: Dataset, align: Alignment) -> Self:
+        money = dataset.summary.money
+        claims = whole_claims(dataset.claims(), money, basis.perils, _rows(basis, dataset, align))
+        return cls(basis, money, restated(claims, basis, money))
+
+    def totals(self, rows: pd.DataFrame, part: str = ITSELF) -> tuple[Floats, Floats]:
+        return outcomes(Part.named(part), self.basis, self.claims, rows)
+
+    def as_known(self, rows: pd.DataFrame, money: Money, part: str = ITSELF) -> pd.DataFrame:
+        chosen = Part.named(part)
+        perils = [self.basis.perils[k] for k in chosen.perils(self.basis)]
+        is_count = chosen.measure == "frequency"
+        known = maturity.maturity(self.basis, perils, rows, money, counts=is_count)
+        if chosen.measure == "severity":  # whose exposure is the claims themselves, developed
+            return known.assign(known=1.0, claims=self.totals(rows, part)[0])
+        return known.assign(claims=by_row(chosen, self.claims, rows, "known_count" if is_count else "known_cost")[0])
+
+    def more_columns(self, rows: pd.DataFrame, part: str = ITSELF) -> dict[str, Any]:
+        """Add `count`, the claims as reported, and the premium for a policy-year: `charged`, and `current` on-level."""
+        chosen = Part.named(part)
+        names = {"cost": ["count", *STEPS], "frequency": ["count"], "severity": []}[chosen.measure]
+        columns: dict[str, Any] = dict(zip(names, by_row(chosen, self.claims, rows, *names), strict=True))
+        if chosen.measure != "cost":
+            return columns
+        columns["renewing"], columns["earned"] = rows[RENEWING], rows[EXPOSURE]
+        columns["year"] = year_of(days(rows[START])).astype(np.int16) if START in rows else np.int16(0)
+        if (premium := self._premium(rows, chosen)) is not None:
+            columns |= {"charged": premium, "current": self.basis.on_levelled(premium, rows)}
+        return columns
+
+    def tables(self, dataset: Dataset, align: Alignment) -> dict[str, pd.DataFrame]:
+        """Return the exhibits by which an actuary checks large losses, development and trend."""
+        tables = exhibits.tables(self.claims, self.basis)
+        if not self.money.as_at:
+            return tables
+        end = days(self.money.as_at) + 1
+        tables["by_period"] = exhibits.by_period(self.claims, _rows(self.basis, dataset, align), self.basis, end)
+        if self.money.has_booking_dates and self.money.has_loss_dates and len(self.claims):
+            tables["triangle"] = chain_ladder.triangles(dataset.claims(), self.claims["peril"], end)
+        return tables
+
+    def _premium(self, rows: pd.DataFrame, part: Part) -> "pd.Series | None":
+        if part.peril is None:
+            return rows.get(PREMIUM)
+        members = self.basis.perils[part.peril].members
+        names = [f"{PREMIUM}_{k}" for k, peril in enumerate(self.money.perils) if peril.name in members]
+        return rows[names].sum(axis=1) if names and all(name in rows for name in names) else None
+
+
+def _rows(basis: Basis, dataset: Dataset, align: Alignment) -> pd.DataFrame:
+    return align.only(basis.factors).read(dataset, row_columns(dataset.summary.money))

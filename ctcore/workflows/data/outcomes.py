@@ -1,0 +1,41 @@
+"""Reads a stored portfolio as a response has it: for learning from, and as far as it is yet known."""
+
+import pandas as pd
+
+from ctcore.portfolio.alignment import Alignment
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, ROW, START, STOP
+from ctcore.portfolio.dataset import Dataset
+from ctcore.predictors.predictor import TrainingSet
+from ctcore.responses.response import ITSELF, Outcomes, Response
+
+
+def training_set(dataset: Dataset, response: Response, rival: str | None, *, holdout: bool = False) -> TrainingSet:
+    """Read a model's own portfolio, with the rates of the `rival` in force that it needs, if any.
+
+    Audit-only columns are never read, so they cannot reach a model.
+    """
+    summary, mapping = dataset.summary, dataset.summary.mapping
+    outcomes = response.outcomes(dataset, Alignment.between(mapping, mapping))
+    columns = [*(mapping.factors or []), mapping.policy, mapping.time, *response.columns(summary)]
+    rows = dataset.scan(columns, **{HOLDOUT: holdout})
+    if rival:
+        rows[INCUMBENT] = response.supplied_rates(rows, response.supplied(summary)[rival])
+    exposed = outcomes.totals(rows)[1] > 0
+    factors = mapping.categorical or [], mapping.continuous or []
+    return TrainingSet(
+        rows if exposed.all() else rows[exposed],
+        response,
+        outcomes,
+        factors,
+        mapping.policy or None,
+        mapping.time or None,
+    )
+
+
+def as_known(dataset: Dataset, response: Response, outcomes: Outcomes, align: Alignment) -> dict[str, pd.DataFrame]:
+    """Return, for a response and each of its parts, `Outcomes.as_known` indexed by row."""
+    money, columns = dataset.summary.money, [ROW, EXPOSURE, *response.columns(dataset.summary)]
+    if money.as_at:
+        columns += [START, *([STOP] if money.has_terms else [])]
+    rows = align.only(response.outcome_factors).read(dataset, columns)
+    return {part: outcomes.as_known(rows, money, part).set_axis(rows[ROW]) for part in (ITSELF, *response.parts)}

@@ -1,0 +1,45 @@
+"""Opens a stored model, and says what it can do without opening it."""
+
+from pathlib import Path
+from threading import Lock
+
+from cachetools import LRUCache, cached
+
+from ctcore.errors import InputError
+from ctcore.predictors.predictor import Quoting, Storable
+from ctcore.predictors.registry import stored_kind
+from ctcore.pricing.plan import PricePlan, ProposedPlan
+from ctcore.pricing.proposed import Proposed
+from ctcore.workspace.records import Model
+from ctcore.workspace.store import Workspace
+
+
+def can(model: Model, ability: type[Storable]) -> bool:
+    return issubclass(stored_kind(model.predictor), ability)
+
+
+def needed_rival(model: Model) -> str | None:
+    """Name the rival in force whose rate a model needs for every policy: its prior, or its very price."""
+    if model.recipe.prior != "portfolio":
+        return model.recipe.prior
+    return None if can(model, Quoting) else stored_kind(model.predictor).is_rival
+
+
+def load(workspace: Workspace, model: Model, ability: type[Storable] = Storable) -> PricePlan:
+    """Open a model or a proposal. One that lacks `ability` is refused first, since opening can be slow."""
+    if not can(model, ability):
+        raise InputError(ability.lacking)
+    predictor = _predictor(model, workspace.path(model, "model") if "model" in model.files else None)
+    if model.is_proposal:
+        return ProposedPlan(predictor, model.modelled, _proposed(workspace.path(model, "proposed")))
+    return PricePlan(predictor, model.modelled)
+
+
+@cached(LRUCache(2), key=lambda model, path: (model.fitted, path), lock=Lock())
+def _predictor(model: Model, path: Path | None) -> Storable:
+    return stored_kind(model.predictor).load(path, model.modelled)
+
+
+@cached(LRUCache(4), lock=Lock())
+def _proposed(path: Path) -> Proposed:
+    return Proposed.model_validate_json(path.read_bytes())
