@@ -12,11 +12,9 @@ from reporting import paired, row, run
 
 from ctcore import BurningCost
 from ctcore.analysis import evidence, performance, segments
-from ctcore.analysis.adequacy import adequacy
 from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
-from ctcore.analysis.tails import tails
 from ctcore.demo import extracts
 from ctcore.demo.synthetic_cost import PERILS, cost_book
 from ctcore.families import GAMMA, TWEEDIE
@@ -35,12 +33,13 @@ from ctcore.portfolio.sources.reading import read_files
 from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE, Part
 from ctcore.responses.restated_claims import outcomes
-from ctcore.review.checks.accuracy import OVERALL_AE, SEGMENT_AE, true_ae_range
-from ctcore.review.checks.tails import TAILS
-from ctcore.review.indication import Indication
 from ctcore.review.paper import Paper
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.accuracy.judging import OVERALL_AE, SEGMENT_AE, TAILS, true_ae_range
+from ctcore.review.topics.accuracy.measuring import tails
+from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.adequacy.measuring import adequacy
 from ctcore.workflows.data.demo import TARGET
 
 FACTORS = ["make", "cover", "region"], ["driver_age", "ncd_years"]

@@ -14,7 +14,6 @@ from reporting import row
 
 from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
-from ctcore.analysis.monitoring import by_period
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.mix import relativities_but_for_time
 from ctcore.indication.restating import restated, whole_claims
@@ -22,9 +21,10 @@ from ctcore.indication.settling import settle
 from ctcore.portfolio.columns import HOLDOUT, ROW, START
 from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE
-from ctcore.review import monitoring
-from ctcore.review.monitored_periods import put_together
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.monitoring import judging as monitoring
+from ctcore.review.topics.monitoring.combining import put_together
+from ctcore.review.topics.monitoring.measuring import by_period
 
 
 def portfolio_of(path, kind, seed, **later):

@@ -15,7 +15,7 @@ from models import challengers
 from reporting import row, run, timed
 
 from ctcore import CredibilityTransformer, datasets
-from ctcore.analysis import evidence, statistics
+from ctcore.analysis import statistics
 from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.performance import overall
@@ -24,10 +24,11 @@ from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.families import POISSON
 from ctcore.predictors.buhlmann import Buhlmann
 from ctcore.pricing.changes import Limits, Scale, TargetChange
-from ctcore.review import performance
-from ctcore.review.checks import accuracy, rivals
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.accuracy import judging as accuracy
+from ctcore.review.topics.accuracy import presenting as performance
+from ctcore.review.topics.rivals import judging as rivals
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import onnx, sql
 from ctcore.workflows import tasks
@@ -40,6 +41,8 @@ from ctcore.workspace.store import Workspace
 sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
 import browsing
 import engines
+
+from ctcore.review import measuring
 
 BOOKS, BOOKS_FOR_COVERAGE = 200, 1000
 
@@ -78,7 +81,7 @@ def simulated(_):
 
     def reviewed(seed, expected, price):
         drawn = rows.assign(claims=np.random.default_rng(seed).poisson(expected).astype(float), price=price)
-        return Results(evidence.from_predictions(Scored(drawn, layout)), layout, None, "", Thresholds())
+        return Results(measuring.from_predictions(Scored(drawn, layout)), layout, None, "", Thresholds())
 
     results = []
     for seed in range(BOOKS_FOR_COVERAGE):

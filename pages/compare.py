@@ -2,7 +2,7 @@ from functools import partial
 
 import streamlit as st
 
-from ctcore.review import comparison
+from ctcore.review.topics.comparison import presenting as comparison
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
 from ctcore.workflows import tasks

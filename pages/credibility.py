@@ -1,8 +1,8 @@
 import streamlit as st
 
-from ctcore.analysis.credibility import range_by_segment
 from ctcore.predictors.predictor import Credible
-from ctcore.review import credibility
+from ctcore.review.topics.credibility import presenting as credibility
+from ctcore.review.topics.credibility.measuring import range_by_segment
 from ctcore.ui import session, show
 from ctcore.ui.evidence import pairing, views
 

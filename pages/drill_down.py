@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import streamlit as st
 
-from ctcore.review import drilling
 from ctcore.review.paper import Pin
+from ctcore.review.topics.drill_down import presenting as drilling
 from ctcore.ui import session, show
 from ctcore.ui.committee import paper_forms
 from ctcore.ui.evidence import views

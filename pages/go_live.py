@@ -6,8 +6,8 @@ import pandas as pd
 import streamlit as st
 
 from ctcore.predictors.predictor import Exportable
-from ctcore.review.go_live import go_live
 from ctcore.review.sections import Status, Table, Verdict
+from ctcore.review.topics.go_live.presenting import go_live
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from ctcore.review import outcomes
+from ctcore.review.topics.impact import presenting as outcomes
 from ctcore.ui import session, show
 from ctcore.ui.evidence import views
 from ctcore.workflows.pricing import impact

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from ctcore.review import method
+from ctcore.review.documents import method
 from ctcore.ui import progress, session, show
 from ctcore.ui.amending import amend_button
 from ctcore.ui.review_form import review_form

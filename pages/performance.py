@@ -1,4 +1,4 @@
-from ctcore.review import performance
+from ctcore.review.topics.accuracy import presenting as performance
 from ctcore.ui import session, show
 from ctcore.ui.evidence import views
 from ctcore.ui.evidence.drivers import drivers_and_register

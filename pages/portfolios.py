@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import streamlit as st
 
-from ctcore.review import data
-from ctcore.review.checks.data import on_import
+from ctcore.review.topics.data import presenting as data
+from ctcore.review.topics.data.judging import on_import
 from ctcore.ui import session, show
 from ctcore.ui.amending import amend_button
 from ctcore.ui.importing.importer import edit_button, importer

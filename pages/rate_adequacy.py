@@ -1,6 +1,6 @@
 import streamlit as st
 
-from ctcore.review import adequacy
+from ctcore.review.topics.adequacy import presenting as adequacy
 from ctcore.ui import session, show
 from ctcore.ui.pricing import judgement_forms
 

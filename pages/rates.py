@@ -2,8 +2,10 @@ import streamlit as st
 
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.changes import standing
-from ctcore.review import outcomes, proposal, rate_tables
 from ctcore.review.sections import Table
+from ctcore.review.topics.impact import presenting as outcomes
+from ctcore.review.topics.rates import presenting as proposal
+from ctcore.review.topics.rates import rate_tables
 from ctcore.ui import session, show
 from ctcore.ui.pricing import drafts
 from ctcore.ui.pricing.rate_forms import Editor

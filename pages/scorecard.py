@@ -1,6 +1,6 @@
 import streamlit as st
 
-from ctcore.review import scorecard
+from ctcore.review.documents import scorecard
 from ctcore.ui import session, show
 from ctcore.ui.amending import amend_button
 from ctcore.ui.evidence.opening import opening

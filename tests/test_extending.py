@@ -12,7 +12,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.predictors.registry import PREDICTORS
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
-from ctcore.review.checks.registry import CHECKS
+from ctcore.review.registry import CHECKS
 from ctcore.ui.navigation import PAGES
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios

@@ -8,7 +8,7 @@ import click
 
 from ctcore.cli.commands import ALTERED, FILE, Output, command
 from ctcore.errors import InputError
-from ctcore.review.edition import FORMAT_NAMES
+from ctcore.review.documents.edition import FORMAT_NAMES
 from ctcore.workflows.opening import open_workspace
 from ctcore.workspace import backups, verifying
 from ctcore.workspace.identity import Actor

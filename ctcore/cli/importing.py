@@ -10,8 +10,15 @@ import click
 from ctcore import outputs
 from ctcore.cli.commands import FILE, Command, FileOrName, Output, command, names_in, tell
 from ctcore.portfolio.mapping import REMEMBERED, Mapping
-from ctcore.review.checks.data import on_import
-from ctcore.review.data import in_money, money_headings, mostly_missing, other_columns, sources, what_was_counted
+from ctcore.review.topics.data.judging import on_import
+from ctcore.review.topics.data.presenting import (
+    in_money,
+    money_headings,
+    mostly_missing,
+    other_columns,
+    sources,
+    what_was_counted,
+)
 from ctcore.workflows.data import portfolios
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace

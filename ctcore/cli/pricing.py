@@ -14,7 +14,7 @@ from ctcore.errors import InputError
 from ctcore.portfolio.columns import CURRENT
 from ctcore.pricing import changes as kinds
 from ctcore.pricing.reading import read_changes
-from ctcore.review import proposal
+from ctcore.review.topics.rates import presenting as proposal
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import amending

@@ -15,10 +15,10 @@ from ctcore.predictors.column import Column
 from ctcore.predictors.registry import PREDICTORS, as_applied
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
-from ctcore.review import adequacy
-from ctcore.review.edition import FORMAT_NAMES, TITLES
+from ctcore.review.documents.edition import FORMAT_NAMES, TITLES
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.adequacy import presenting as adequacy
 from ctcore.workflows import tasks
 from ctcore.workflows.documents import reports
 from ctcore.workflows.documents.editions import Findings

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from ctcore.legacy import verdicts as format_1
-from ctcore.review import pack
-from ctcore.review.edition import Edition
+from ctcore.review.documents import pack
+from ctcore.review.documents.edition import Edition
 from ctcore.workflows.documents.editions import store, submission_of
 from ctcore.workflows.modelling import assessing
 from ctcore.workspace import reviews

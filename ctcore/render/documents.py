@@ -16,7 +16,7 @@ from ctcore.render.fonts import fonts_for
 from ctcore.render.pictures import picture
 from ctcore.render.theme import STATUS_COLOURS
 from ctcore.resources import folder
-from ctcore.review.edition import Document, Format
+from ctcore.review.documents.edition import Document, Format
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table
 from ctcore.wording import day, listed
 

@@ -15,7 +15,7 @@ from docx.oxml.ns import qn
 from docx.shared import Cm, Pt, RGBColor
 
 from ctcore.render.escaping import escaped
-from ctcore.review.edition import Document
+from ctcore.review.documents.edition import Document
 from ctcore.review.sections import STATUS_WORDS, Chart, Section, Table
 from ctcore.wording import Style
 

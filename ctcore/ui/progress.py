@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ctcore.review.method import learning_curve
+from ctcore.review.documents.method import learning_curve
 from ctcore.ui import session, show
 from ctcore.workflows import tasks
 from ctcore.workspace import jobs

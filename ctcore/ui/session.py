@@ -14,9 +14,9 @@ from ctcore.errors import InputError
 from ctcore.predictors.predictor import Storable
 from ctcore.resources import folder
 from ctcore.responses.registry import RESPONSES
-from ctcore.review.glossary import glossary
-from ctcore.review.judgements import OUTDATED
+from ctcore.review.documents.glossary import glossary
 from ctcore.review.results import Results
+from ctcore.review.topics.adequacy.judgements import OUTDATED
 from ctcore.ui import forms, show
 from ctcore.ui.access import login, naming
 from ctcore.ui.evidence.parts import MEASURES, choose_part

@@ -17,7 +17,7 @@ from ctcore.predictors.registry import PREDICTORS, as_applied
 from ctcore.pricing.changes import Changes
 from ctcore.recipes import Recipe, Stage
 from ctcore.responses.registry import RESPONSES
-from ctcore.review import pack
+from ctcore.review.documents import pack
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
 from ctcore.wording import listed

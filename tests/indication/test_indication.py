@@ -21,7 +21,7 @@ from ctcore.indication.trend.sampling import Term, sample
 from ctcore.portfolio.columns import EXPOSURE, RENEWING
 from ctcore.portfolio.periods import days
 from ctcore.responses.frequency import ClaimCounts
-from ctcore.review import judgements as said
+from ctcore.review.topics.adequacy import judgements as said
 
 
 def holds(basis, truth=TRUE_RATIO, widest=0.3):

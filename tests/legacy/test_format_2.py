@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT, ctcore
 
 from ctcore import load_model
-from ctcore.review import adequacy
+from ctcore.review.topics.adequacy import presenting as adequacy
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import inventory, monitoring
 from ctcore.workflows.modelling import bases

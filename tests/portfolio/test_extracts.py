@@ -15,8 +15,8 @@ from ctcore.portfolio.build.building import build_portfolio, parsers
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import read_files
 from ctcore.portfolio.suggest.roles import suggest
-from ctcore.review import data
-from ctcore.review.checks.data import on_import
+from ctcore.review.topics.data import presenting as data
+from ctcore.review.topics.data.judging import on_import
 
 N = 100
 PLAIN = pd.DataFrame(

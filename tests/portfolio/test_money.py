@@ -11,8 +11,8 @@ from test_extracts import DATED, PLAIN, UNCOUNTED, Extract
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import NotCovered
-from ctcore.review import data
-from ctcore.review.checks.data import on_import
+from ctcore.review.topics.data import presenting as data
+from ctcore.review.topics.data.judging import on_import
 from ctcore.workflows.data.portfolios import as_csv
 
 COSTED = PLAIN.assign(incurred=PLAIN["claims"] * 1000.0)

@@ -20,13 +20,14 @@ from ctcore.indication.judgements import Judgements
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing import changes as kinds
 from ctcore.recipes import Recipe
-from ctcore.review import adequacy, comparison, tries
-from ctcore.review.checks.accuracy import OVERALL_AE
-from ctcore.review.checks.money import BY_PERIL
-from ctcore.review.checks.registry import verdicts
-from ctcore.review.indication import Indication
 from ctcore.review.paper import Paper, Target
-from ctcore.review.side_by_side import side_by_side
+from ctcore.review.registry import verdicts
+from ctcore.review.topics.accuracy.judging import BY_PERIL, OVERALL_AE
+from ctcore.review.topics.adequacy import presenting as adequacy
+from ctcore.review.topics.adequacy import tries
+from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.comparison import presenting as comparison
+from ctcore.review.topics.credibility.side_by_side import side_by_side
 from ctcore.workflows import tasks
 from ctcore.workflows.data import demo, portfolios
 from ctcore.workflows.documents import bundles

@@ -17,12 +17,13 @@ from ctcore.analysis import segments
 from ctcore.analysis.layout import Layout
 from ctcore.indication.basis import Basis, PerilBasis
 from ctcore.render import documents, pictures, screen, theme
-from ctcore.review import paper, scorecard, sensitivity, support
-from ctcore.review.checks import registry
-from ctcore.review.edition import Document
+from ctcore.review import paper, registry
+from ctcore.review.documents import scorecard, support
+from ctcore.review.documents.edition import Document
 from ctcore.review.results import Results
 from ctcore.review.sections import Chart, Section, Series, Table, Verdict
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.adequacy import sensitivity
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents import editions, reports
 from ctcore.workflows.documents.editions import Findings

@@ -6,8 +6,7 @@ from dataclasses import replace
 from helpers import ROOT, approve, ctcore, submit
 
 from ctcore.render import pictures
-from ctcore.review import paper, topics
-from ctcore.review.checks import registry
+from ctcore.review import paper, registry
 from ctcore.review.sections import Section
 from ctcore.workflows.documents import editions, reports
 from ctcore.workflows.documents.editions import Findings
@@ -27,7 +26,7 @@ def test_a_signed_version_ignores_later_code_and_a_draft_follows_it(
 
     stricter = [replace(check, judge=lambda _: ("red", "Changed"), revision=99) for check in registry.CHECKS[:2]]
     monkeypatch.setattr(registry, "CHECKS", stricter + registry.CHECKS[2:])
-    monkeypatch.setitem(topics.TOPICS, "accuracy", lambda _: Section("Rewritten", ["Rewritten"]))
+    monkeypatch.setitem(registry.TOPICS, "accuracy", lambda _: Section("Rewritten", ["Rewritten"]))
     draft = reviews.load(workspace, review.id)
     first, second = Findings(workspace, draft.at_version(1)), Findings(workspace, draft)
     assert first.verdicts == verdicts and second.verdicts[1].status == "red"

@@ -12,9 +12,9 @@ from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.families import POISSON
 from ctcore.portfolio.mapping import Mapping
 from ctcore.recipes import Recipe
-from ctcore.review import moves
-from ctcore.review.checks.registry import verdicts
 from ctcore.review.paper import RegisterEntry
+from ctcore.review.registry import verdicts
+from ctcore.review.topics.drivers import moves
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents.editions import Findings

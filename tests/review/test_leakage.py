@@ -8,15 +8,15 @@ import pytest
 
 from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
-from ctcore.analysis.leakage import leakage
 from ctcore.analysis.scored import Scored
 from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import Mapping
 from ctcore.recipes import Recipe
-from ctcore.review.checks.leakage import LEAKAGE
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.data.judging import LEAKAGE
+from ctcore.review.topics.data.measuring import leakage
 from ctcore.workflows import tasks
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings

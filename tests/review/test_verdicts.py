@@ -8,16 +8,17 @@ import pytest
 from helpers import built, ctcore
 
 from ctcore import InputError
-from ctcore.analysis import drivers as measures
 from ctcore.analysis.segments import departures
 from ctcore.demo.synthetic import motor_book
 from ctcore.families import POISSON
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.suggest.protected import protection
 from ctcore.recipes import Recipe
-from ctcore.review import outcomes, performance
-from ctcore.review.checks.registry import verdicts
 from ctcore.review.paper import Paper, RegisterEntry
+from ctcore.review.registry import verdicts
+from ctcore.review.topics.accuracy import presenting as performance
+from ctcore.review.topics.drivers import measuring as measures
+from ctcore.review.topics.groups import presenting as groups
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.modelling import assessing
@@ -95,7 +96,7 @@ def test_a_group_gap_and_its_proxy_are_found_and_small_groups_hidden(results_for
         hobby=np.where(male ^ (large.index % 20 == 0), "a", "b"),
     )
     results = results_for(frame, large["true_rate"] * np.where(male, 1.2, 1), factors=["hobby", "use"])
-    section = outcomes.group_outcomes(results)
+    section = groups.group_outcomes(results)
     assert statuses(results)["group_outcomes"] == "amber"
     assert results.segments("groups", len(results.layout.bandings) - 2).set_index("segment").loc[
         "F", "gap"

@@ -12,7 +12,7 @@ from ctcore.predictors.challengers import Challengers
 from ctcore.predictors.predictor import Quoting
 from ctcore.recipes import Method
 from ctcore.responses.response import Response
-from ctcore.review.checks.check import Check
+from ctcore.review.check import Check
 from ctcore.review.sections import Table
 
 

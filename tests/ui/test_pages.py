@@ -10,13 +10,16 @@ import pytest
 from helpers import ROOT, approve, submit
 from streamlit.testing.v1 import AppTest
 
-from ctcore.analysis.credibility import range_by_segment
-from ctcore.analysis.evidence import from_credibility, from_predictions
 from ctcore.analysis.scored import Scored
 from ctcore.portfolio.mapping import Mapping
-from ctcore.review import credibility, outcomes, scorecard
-from ctcore.review.checks.registry import CHECKS
+from ctcore.review.documents import scorecard
+from ctcore.review.measuring import from_credibility, from_predictions
+from ctcore.review.registry import CHECKS
 from ctcore.review.sections import Table
+from ctcore.review.topics.credibility import presenting as credibility
+from ctcore.review.topics.credibility.measuring import range_by_segment
+from ctcore.review.topics.groups import presenting as groups
+from ctcore.review.topics.impact import presenting as outcomes
 from ctcore.ui import session
 from ctcore.ui.evidence import views
 from ctcore.workflows import tasks
@@ -90,12 +93,12 @@ def test_an_overcharged_group_is_named_and_the_incumbent_judged_apart(findings):
     j = column(results, "sex")
     rows.loc[rows[f"band_{j}"] == 1, "price"] *= 2
     results = replace(results, evidence=results.evidence | from_predictions(Scored(rows, results.layout)))
-    assert outcomes.who_pays_more(results, j).startswith(f"{results.label(j, 1)} is overcharged")
-    assert "too" not in outcomes.who_pays_more(results, j)
+    assert groups.who_pays_more(results, j).startswith(f"{results.label(j, 1)} is overcharged")
+    assert "too" not in groups.who_pays_more(results, j)
 
     sums = rows.assign(old=rows["incumbent"] * rows["exposure"]).groupby(f"band_{j}")[["claims", "old"]].sum()
     ae = sums["claims"] / sums["old"]
-    table = next(block for block in outcomes.group_outcomes(results).blocks if isinstance(block, Table))
+    table = next(block for block in groups.group_outcomes(results).blocks if isinstance(block, Table))
     assert table.rows[1][-1] == pytest.approx(ae[1] / ae[0] - 1, abs=0.002)
 
 

@@ -17,8 +17,12 @@ from ctcore.errors import InputError
 from ctcore.predictors.registry import as_applied
 from ctcore.pricing import changes
 from ctcore.recipes import Recipe
-from ctcore.review import outcomes, paper, proposal, support
-from ctcore.review.checks.outcomes import IMPACT
+from ctcore.review import paper
+from ctcore.review.documents import support
+from ctcore.review.topics.groups import presenting as groups
+from ctcore.review.topics.impact import presenting as outcomes
+from ctcore.review.topics.impact.judging import IMPACT
+from ctcore.review.topics.rates import presenting as proposal
 from ctcore.ui.access import accounts, login
 from ctcore.workflows import failures, tasks
 from ctcore.workflows.documents import bundles, reports
@@ -182,7 +186,7 @@ def test_a_gap_is_the_ratio_of_the_figures_beside_it(workspace, review):
     (j,) = (j for j in results.layout.in_role("audit") if results.name(j) == "sex")
     table = outcomes.large_groups(results, j)
     np.testing.assert_allclose(table["gap"], table["ae"] / table["ae"].to_numpy()[::-1] - 1)
-    assert f"{table['gap'].min():+.1%}" in outcomes.who_pays_more(results, j)
+    assert f"{table['gap'].min():+.1%}" in groups.who_pays_more(results, j)
 
 
 def stopped_proposal(workspace, review, name, monkeypatch):

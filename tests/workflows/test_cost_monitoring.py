@@ -10,8 +10,8 @@ from timed_books import book, saved, undated
 from ctcore import InputError
 from ctcore.portfolio.mapping import Mapping
 from ctcore.recipes import Recipe
-from ctcore.review import adequacy
 from ctcore.review.paper import Condition, Target
+from ctcore.review.topics.adequacy import presenting as adequacy
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.governance import monitoring, writing

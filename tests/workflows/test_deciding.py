@@ -10,8 +10,9 @@ from helpers import approve, decide, submit
 
 from ctcore import InputError
 from ctcore.render import documents, fonts
-from ctcore.review import minute, paper
-from ctcore.review.edition import Document
+from ctcore.review import paper
+from ctcore.review.documents import minute
+from ctcore.review.documents.edition import Document
 from ctcore.review.sections import Chart, Section, Series
 from ctcore.ui.access import login
 from ctcore.workflows.documents import editions

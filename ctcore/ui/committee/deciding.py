@@ -2,8 +2,9 @@
 
 import streamlit as st
 
-from ctcore.review import minute, proposal, scorecard
-from ctcore.review.edition import Kind
+from ctcore.review.documents import minute, scorecard
+from ctcore.review.documents.edition import Kind
+from ctcore.review.topics.rates import presenting as proposal
 from ctcore.ui import session, show
 from ctcore.ui.committee import decision_form, minute_forms, paper_forms
 from ctcore.ui.pricing import drafts

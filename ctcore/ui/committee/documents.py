@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ctcore.review.edition import FORMAT_NAMES, TITLES
+from ctcore.review.documents.edition import FORMAT_NAMES, TITLES
 from ctcore.ui import session, show
 from ctcore.wording import moment
 from ctcore.workflows.documents import bundles, reports

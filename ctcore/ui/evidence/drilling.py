@@ -5,10 +5,11 @@ from typing import Any
 
 import streamlit as st
 
-from ctcore.review import drilling, performance
 from ctcore.review.paper import View
 from ctcore.review.results import Results
 from ctcore.review.sections import Chart, HeatMap
+from ctcore.review.topics.accuracy import presenting as performance
+from ctcore.review.topics.drill_down import presenting as drilling
 from ctcore.ui import show
 from ctcore.ui.evidence import views
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from ctcore.predictors.predictor import Quoting
-from ctcore.review import drivers
+from ctcore.review.topics.drivers import presenting as drivers
 from ctcore.ui import session, show
 from ctcore.ui.committee import paper_forms
 from ctcore.ui.forms import Form

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ctcore.review import headlines, scorecard
+from ctcore.review.documents import headlines, scorecard
 from ctcore.review.sections import Block, Chart
 from ctcore.ui import show
 from ctcore.workflows.documents.editions import Findings

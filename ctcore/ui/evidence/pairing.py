@@ -3,8 +3,8 @@
 import pandas as pd
 import streamlit as st
 
-from ctcore.review import credibility
-from ctcore.review.side_by_side import Segment, side_by_side
+from ctcore.review.topics.credibility import presenting as credibility
+from ctcore.review.topics.credibility.side_by_side import Segment, side_by_side
 from ctcore.ui import session, show
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.pricing import policies

@@ -12,8 +12,8 @@ from ctcore.portfolio.build import building
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import RawTable, read_table
 from ctcore.portfolio.suggest import roles
-from ctcore.review import data
-from ctcore.review.checks.data import on_import
+from ctcore.review.topics.data import presenting as data
+from ctcore.review.topics.data.judging import on_import
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads

@@ -4,7 +4,7 @@ import streamlit as st
 
 from ctcore.analysis.evidence import Evidence
 from ctcore.pricing.changes import Changes
-from ctcore.review import proposal
+from ctcore.review.topics.rates import presenting as proposal
 from ctcore.ui import progress, session, show
 from ctcore.ui.forms import Form
 from ctcore.wording import counted, listed

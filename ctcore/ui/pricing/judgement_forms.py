@@ -7,10 +7,10 @@ import streamlit as st
 from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
 from ctcore.indication.judgements import Judgements
-from ctcore.review.judgements import by_peril, found_in_time
 from ctcore.review.paper import Target
 from ctcore.review.sections import says_something
-from ctcore.review.tries import side_by_side
+from ctcore.review.topics.adequacy.judgements import by_peril, found_in_time
+from ctcore.review.topics.adequacy.tries import side_by_side
 from ctcore.ui import session, show
 from ctcore.ui.committee import paper_forms
 from ctcore.ui.forms import Form

@@ -14,7 +14,7 @@ from ctcore.pricing import changes as kinds
 from ctcore.pricing.book import Book
 from ctcore.pricing.changes import AnyChange
 from ctcore.pricing.reading import read_changes, where
-from ctcore.review import rate_tables
+from ctcore.review.topics.rates import rate_tables
 from ctcore.ui import show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads

@@ -11,15 +11,15 @@ from pydantic import BaseModel
 
 from ctcore import outputs
 from ctcore.analysis import evidence
-from ctcore.analysis.comparing import TOLERANCE, Comparison
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.rivals import GBM
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
-from ctcore.review.checks.registry import verdicts
+from ctcore.review.registry import verdicts
 from ctcore.review.sections import Verdict
 from ctcore.wording import counted, listed
 from ctcore.workflows.documents import editions
+from ctcore.workflows.documents.recomputation import TOLERANCE, Comparison
 from ctcore.workflows.modelling import assessing, scoring
 from ctcore.workflows.opening import migrate
 from ctcore.workspace import reviews

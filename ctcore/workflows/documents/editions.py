@@ -6,13 +6,15 @@ from pathlib import Path
 
 from ctcore.analysis.scored import Scored
 from ctcore.predictors.predictor import Quoting
-from ctcore.review import drilling, method, pack, topics
-from ctcore.review.checks.registry import verdicts
-from ctcore.review.edition import Edition
+from ctcore.review import registry
+from ctcore.review.documents import method, pack
+from ctcore.review.documents.edition import Edition
+from ctcore.review.documents.submission import Submission
 from ctcore.review.paper import Pin
+from ctcore.review.registry import verdicts
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Verdict
-from ctcore.review.submission import Submission
+from ctcore.review.topics.drill_down import presenting as drilling
 from ctcore.wording import day, listed
 from ctcore.workflows.modelling import assessing, plans
 from ctcore.workspace import reviews
@@ -69,7 +71,7 @@ class Findings:
         results = self.results
         if self.part and topic == "importance":
             results = assessing.results_of(self.workspace, self.review, self.part, with_drivers=True)
-        return topics.section(topic, results, self.verdicts)
+        return registry.section(topic, results, self.verdicts)
 
     def edition(self) -> Edition:
         if self.part:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ctcore import outputs
-from ctcore.review.edition import FORMAT_NAMES, Edition, Format, Kind
+from ctcore.review.documents.edition import FORMAT_NAMES, Edition, Format, Kind
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workspace.records import Report
 from ctcore.workspace.reviews import Review

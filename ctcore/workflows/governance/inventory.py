@@ -3,10 +3,10 @@
 from datetime import date
 
 from ctcore.errors import InputError
-from ctcore.review import tries
-from ctcore.review.indication import Indication
-from ctcore.review.judgements import with_range
 from ctcore.review.sections import Block, Section, Table
+from ctcore.review.topics.adequacy import tries
+from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.adequacy.judgements import with_range
 from ctcore.wording import Style, day, listed
 from ctcore.workflows.governance import monitoring
 from ctcore.workflows.modelling import assessing, bases

@@ -9,18 +9,18 @@ import pandas as pd
 from ctcore.analysis import evidence
 from ctcore.analysis.banding import NEW
 from ctcore.analysis.layout import Layout
-from ctcore.analysis.monitoring import SEGMENT, by_period
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import ROW
 from ctcore.portfolio.periods import days
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import Quoting
-from ctcore.review import conditions, monitored_periods
-from ctcore.review import monitoring as advice
-from ctcore.review.conditions import Breach
 from ctcore.review.paper import Condition, View
 from ctcore.review.sections import Section
+from ctcore.review.topics.monitoring import combining, conditions, presenting
+from ctcore.review.topics.monitoring import judging as advice
+from ctcore.review.topics.monitoring.conditions import Breach
+from ctcore.review.topics.monitoring.measuring import SEGMENT, by_period
 from ctcore.wording import day
 from ctcore.workflows.data import aligning
 from ctcore.workflows.data.outcomes import as_known
@@ -153,7 +153,7 @@ def finding(workspace: Workspace, review: Review, part: str = "") -> Finding | N
     tables["periods"] = pd.concat([periods.head(1).assign(source="The review's holdout"), later], ignore_index=True)
 
     layout, thresholds = assessing.subjects(workspace, review)[0].layout.of_part(part), review.opening.thresholds
-    tables = monitored_periods.put_together(tables, layout.family)
+    tables = combining.put_together(tables, layout.family)
     paper = review.at_version(review.approval.version).paper if review.approval else review.paper
     advised, agreed = advice.advised(tables, layout, thresholds), {} if part else paper.of_kind(Condition)
     answers = {
@@ -163,13 +163,15 @@ def finding(workspace: Workspace, review: Review, part: str = "") -> Finding | N
     }
     breaches, standing = conditions.breaches(agreed, advised, answers), advised[advised["stands"]]
     overall = advice.overall(tables, standing, layout, thresholds)
-    section = advice.monitoring(
+    section = presenting.monitoring(
         tables, advised, layout, thresholds, [overall[1], *conditions.retest(agreed, advised, breaches)]
     )
     extracts = []
     for place in sorted({*standing["runs"].explode(), len(runs) - 1}):
         summary = workspace.get(Portfolio, records[place].portfolio).summary
-        extracts.append(advice.Extract(records[place].name, summary, int(later["rows"][later["run"] == place].sum())))
+        extracts.append(
+            presenting.Extract(records[place].name, summary, int(later["rows"][later["run"] == place].sum()))
+        )
     flagged = advice.mispriced(tables, layout)
     kept = set(zip(standing["run"], standing["period"], strict=True))
     segments = {
@@ -180,7 +182,7 @@ def finding(workspace: Workspace, review: Review, part: str = "") -> Finding | N
         for row in flagged.to_dict("records")
         if (row["run"], row["period"]) in kept and NEW not in row["segment"]  # the review has no such rows
     }
-    section = advice.with_extracts(section, extracts, thresholds)
+    section = presenting.with_extracts(section, extracts, thresholds)
     return Finding(section, overall[0], breaches, segments)
 
 

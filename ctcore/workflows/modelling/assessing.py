@@ -14,17 +14,19 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 import ctcore
-from ctcore.analysis import drivers, evidence, performance
+from ctcore.analysis import evidence, performance
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
 from ctcore.predictors.predictor import Credible, Quoting, Tabulated
 from ctcore.predictors.registry import stored_kind
-from ctcore.pricing.effects import effects
-from ctcore.review.checks.registry import CHECKS
+from ctcore.review import measuring
+from ctcore.review.registry import CHECKS
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.drivers import measuring as drivers
+from ctcore.review.topics.rates.measuring import effects
 from ctcore.workflows.data.aligning import alignment
 from ctcore.workflows.modelling import bases, plans, scoring
 from ctcore.workflows.pricing import books
@@ -75,11 +77,11 @@ def gather(
 
 
 def _from_the_scores(model: Model, scored: Scored) -> evidence.Evidence:
-    tables = evidence.from_predictions(scored)
+    tables = measuring.from_predictions(scored)
     for check in CHECKS:
         if check.measure and check.applies(scored.layout):
             tables |= check.measure(scored, float(tables["overall"]["dispersion"].iloc[0]))
-    return tables | evidence.from_credibility(scored) if plans.can(model, Credible) else tables
+    return tables | measuring.from_credibility(scored) if plans.can(model, Credible) else tables
 
 
 def _from_the_model(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored) -> evidence.Evidence:

@@ -12,7 +12,7 @@ from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.pricing.book import main_effects
-from ctcore.review.comparison import Compared
+from ctcore.review.topics.comparison.presenting import Compared
 from ctcore.workflows import tasks
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.modelling import assessing

@@ -13,7 +13,7 @@ from ctcore.portfolio.sources.reading import read_table
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import TARIFF, Exportable
 from ctcore.recipes import Recipe
-from ctcore.review.go_live import PriceCheck
+from ctcore.review.topics.go_live.presenting import PriceCheck
 from ctcore.tariff.checking import rounding
 from ctcore.tariff.checking.account import Evidence
 from ctcore.tariff.checking.diagnosis import diagnose

@@ -2,11 +2,12 @@
 
 import pandas as pd
 
-from ctcore.analysis import evidence, impact
+from ctcore.analysis import evidence
 from ctcore.analysis.rivals import RIVALS
 from ctcore.analysis.scored import Scored
-from ctcore.review import outcomes
 from ctcore.review.sections import Section
+from ctcore.review.topics.impact import measuring as impact
+from ctcore.review.topics.impact import presenting as outcomes
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.modelling import assessing
 from ctcore.workspace import reviews

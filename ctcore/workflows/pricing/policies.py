@@ -14,9 +14,9 @@ from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import Composite, Credible, Quoting
 from ctcore.responses.parts import Part
 from ctcore.responses.response import ITSELF
-from ctcore.review.one_policy import by_peril, one_policy, to_premium
 from ctcore.review.sections import Section
-from ctcore.review.side_by_side import SAMPLED, Segment
+from ctcore.review.topics.credibility.side_by_side import SAMPLED, Segment
+from ctcore.review.topics.quotes.presenting import by_peril, one_policy, to_premium
 from ctcore.wording import day
 from ctcore.workflows.data import aligning
 from ctcore.workflows.modelling import assessing, plans

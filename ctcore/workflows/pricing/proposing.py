@@ -14,10 +14,11 @@ from ctcore.portfolio.columns import ROW
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.book import Book
 from ctcore.pricing.changes import AnyChange, Changes, TargetRatio, standing
-from ctcore.pricing.effects import effects, prices
+from ctcore.pricing.effects import prices
 from ctcore.pricing.proposed import Proposed, rates_after
 from ctcore.recipes import Stage
 from ctcore.review.paper import Target
+from ctcore.review.topics.rates.measuring import effects
 from ctcore.wording import counted
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.governance import amending, writing

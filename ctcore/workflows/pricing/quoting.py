@@ -17,8 +17,8 @@ from ctcore.portfolio.sources.reading import read_table
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import TARIFF, Quoting
-from ctcore.review import new_risks
 from ctcore.review.sections import Section
+from ctcore.review.topics.quotes import new_risks
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE
 from ctcore.workflows.data import aligning
 from ctcore.workflows.modelling import plans

@@ -1,1 +1,0 @@
-"""Each check turns result tables and thresholds into a colour and a finding."""

@@ -1,0 +1,1 @@
+"""The committee paper and the model documentation, put together from the topics' sections."""

@@ -1,0 +1,154 @@
+"""The sections that only the model documentation has. It lets a validator rebuild the model and challenge it."""
+
+import tomllib
+from dataclasses import replace
+from typing import Any
+
+from ctcore.resources import folder
+from ctcore.review.documents import scorecard, support
+from ctcore.review.documents.committee_paper import what_is_modelled
+from ctcore.review.documents.submission import Submission
+from ctcore.review.paper import FIELDS, Condition, Paper
+from ctcore.review.results import Results
+from ctcore.review.sections import STATUS_WORDS, Block, Section, Table
+from ctcore.review.topics.accuracy import perils
+from ctcore.review.topics.data import presenting as data
+from ctcore.review.topics.drivers import presenting as drivers
+from ctcore.review.topics.monitoring.conditions import LEAST_ROWS
+from ctcore.review.topics.monitoring.judging import GINI_FALL, LEVEL_IN_ALL, LEVEL_IN_ONE
+from ctcore.review.topics.monitoring.measuring import SEGMENT_FALSE_DISCOVERY
+from ctcore.wording import counted, day, listed, with_interval
+
+LIMITATIONS = [
+    "A random holdout shows how the model does on the same period; only a holdout by time tests it on a later one.",
+    "Predictions supplied as a column may have been fitted on the holdout rows, which would flatter them.",
+    "The challengers are tuned automatically. A GLM or GBM built by hand may do better.",
+]
+
+
+def _written(paper: Paper, *names: str) -> list[Block]:
+    """What the preparer wrote, and one line for whatever is lacking."""
+    blocks: list[Block] = [f"{FIELDS[name]}: {paper.fields[name]}" for name in names if paper.fields.get(name)]
+    if lacking := [FIELDS[name].lower() for name in names if not paper.fields.get(name)]:
+        blocks.append(f"The preparer has not written: {'; '.join(lacking)}.")
+    return blocks
+
+
+def purpose(submission: Submission) -> Section:
+    results = submission.results
+    blocks: list[Block] = [
+        *submission.notices,
+        *what_is_modelled(submission),
+        *_written(results.paper, "decision_sought", "purpose", "owner", "senior_manager", "data_sources"),
+        f"Prepared by {listed(submission.preparers, 20)}.",
+        " ".join(scorecard.money(results)),
+        " ".join(support.sentences(results, submission.verdicts)),
+        submission.covered,
+        "The HTML and Excel forms of this document also hold the figures behind each chart.",
+    ]
+    return Section("Purpose and owners", blocks)
+
+
+def factors(results: Results) -> Section:
+    """Every column of the data: those that are in, with what each adds, and those that are out, with why."""
+    used = results.portfolio.mapping.factors or []
+    importance = results.evidence.get("importance")
+    tests = {} if importance is None else importance.set_index("factor").to_dict("index")
+    rows = [[name, *_what_it_adds(tests.get(name))] for name in used]
+    left_out = [[listed(names, len(names)), why] for why, names in data.other_columns(results.portfolio).items()]
+    blocks: list[Block] = [
+        f"Of {counted(len(results.portfolio.profile), 'column')}, {len(used)} went in as factors. They were chosen "
+        "when the data was imported, and none was dropped by a test. A factor is shown to help if shuffling its "
+        "values in the holdout makes the deviance clearly worse.",
+        Table.of_text("In", ["Factor", "On the holdout", "Rise in deviance if shuffled"], rows),
+        *drivers.register(results).blocks,
+        Table.of_text("Out", ["Columns", "Role, or why it is out"], left_out),
+    ]
+    return Section("Factors considered", blocks)
+
+
+def _what_it_adds(test: Any) -> list[str]:
+    if test is None:
+        return ["Not tested", ""]
+    return ["Helps" if test["permutation_low"] > 0 else "Not shown to help", with_interval(test, "permutation", "3")]
+
+
+def in_full(section: Section) -> Section:
+    """With the tables behind its charts printed."""
+    return replace(section, blocks=[replace(b, detail=False) if isinstance(b, Table) else b for b in section.blocks])
+
+
+def under_a_proposal(fitted: Results | None) -> Section:
+    """The fitted model's tables that Rates does not show."""
+    title = "The fitted model's other tables"
+    if not fitted:
+        return Section(title, ["Any tables by peril, and any two-way tables, are in the review of the fitted model."])
+    names = fitted.evidence["own_tables"]["factor"].unique() if "own_tables" in fitted.evidence else []
+    two_way = [name for name in names if name not in drivers.factors_of(fitted)]
+    blocks = drivers.relativities(fitted, two_way).blocks[1:] if two_way else []
+    tested = perils.by_peril(fitted)
+    if tested.blocks:
+        blocks += [f"The scores by peril are from the fitted model's own review. {tested.basis}", *tested.blocks]
+    return Section(title, [*blocks, *perils.relativities(fitted).blocks])
+
+
+def tests(submission: Submission) -> Section:
+    rows = [
+        [question, verdict.title, STATUS_WORDS[verdict.status]]
+        for question, verdicts in scorecard.by_question(submission.verdicts)
+        for question, verdict in zip([question] + [""] * len(verdicts), verdicts, strict=False)
+    ]
+    said = f"{scorecard.headline(submission.verdicts)} Each finding is set out with its evidence, in its own section."
+    return Section(
+        "All tests", [said, Table.of_text("", ["Question", "Check", "Verdict"], rows)], basis=submission.results.basis
+    )
+
+
+def limitations(submission: Submission) -> Section:
+    known = [*submission.results.response.limitations, *submission.made.limitations, *LIMITATIONS]
+    untested = [[v.title, v.finding] for v in submission.verdicts if v.status == "not tested"]
+    blocks: list[Block] = [
+        *_written(submission.results.paper, "limitations"),
+        Table.of_text("", ["Limits of the method"], ([text] for text in known)),
+        Table.of_text("Not tested", ["Check", "Why"], untested),
+    ]
+    return Section("Limitations and what was not tested", blocks)
+
+
+def monitoring_plan(submission: Submission) -> Section:
+    paper, limits = submission.results.paper, submission.results.thresholds
+    advice = [
+        [
+            "Refit",
+            f"Gini has fallen by {GINI_FALL} standard errors, a segment is flagged at a {SEGMENT_FALSE_DISCOVERY:.0%} "
+            f"false-discovery rate, or a stability index reaches {limits.stability_red:g}",
+        ],
+        [
+            "Rebase",
+            f"Otherwise, if A/E is over {100 * limits.ae_green:g}% from 1, by {LEVEL_IN_ALL} standard errors in all "
+            f"periods together or {LEVEL_IN_ONE} in a recent one",
+        ],
+        ["Keep", "Otherwise"],
+    ]
+    conditions = ([c.text, c.test or "By hand"] for c in paper.of_kind(Condition).values())
+    blocks: list[Block] = [
+        *_written(paper, "monitoring_plan"),
+        "Each period of a later portfolio is compared with this holdout. Ranking, stability and conditions are tested "
+        f"only on periods of {LEAST_ROWS} rows or more.",
+        Table.of_text("", ["Advice", "When"], advice),
+        Table.of_text("", ["Condition of approval", "Retest"], conditions),
+    ]
+    if submission.signature and submission.signature.next_review:
+        blocks.append(f"The next review is due on {day(submission.signature.next_review)}.")
+    return Section("Monitoring plan", blocks)
+
+
+def sources() -> Section:
+    table = tomllib.loads((folder("reports") / "sources.toml").read_text(encoding="utf-8"))
+    rows = ([source["title"], source["bears_on"], source["evidence"]] for source in table["source"])
+    note = (
+        "No UK rule prescribes a pricing-model document, statistic or threshold. This table shows where to find "
+        "evidence that bears on each source; it does not say that any rule is met. Sources are as at "
+        f"{table['as_at']}."
+    )
+    return Section("Regulatory sources", [note, Table.of_text("", ["Source", "Bears on", "Evidence here"], rows)])

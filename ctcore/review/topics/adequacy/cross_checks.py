@@ -1,0 +1,167 @@
+"""What an actuary checks by hand: the triangle and its chain ladder, each period's loss ratio, and a back-test."""
+
+import numpy as np
+import pandas as pd
+
+from ctcore.indication.development.chain_ladder import chain_ladder
+from ctcore.portfolio.periods import day_of
+from ctcore.review.results import Results
+from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.wording import Style, day, listed, rounded_money
+
+TITLE = "Cross-checks on development and trend"
+MOST_AGES = 6  # in one printed table
+
+
+def cross_checks(results: Results) -> Section:
+    if "by_period" not in results.evidence:
+        return Section(TITLE, [])
+    return Section(TITLE, [*back_test(results), *_loss_ratios(results), *_triangles(results)], basis="All rows.")
+
+
+def back_test(results: Results) -> list[Block]:
+    basis, response = Indication(results).basis, results.response
+    if not (basis.outlook and (tests := basis.outlook.back_test)):
+        return ["There is no back-test: that needs two years of claims for every peril."]
+    forecast, now = tests[0].forecast, tests[0].now
+    then, low, high, since = (
+        rounded_money(x, response.words.currency) for x in (forecast.value, forecast.low, forecast.high, now.value)
+    )
+    place = "inside" if forecast.low <= now.value <= forecast.high else "outside"
+    said = (
+        f"A year earlier, and with no trend or development set, the same method would have put the capped cost of the "
+        f"latest twelve months at {then} (95% range {low} to {high}). It is now put at {since}, which is {place} that "
+        "range."
+    )
+    missed = [test.peril for test in tests if not test.forecast.low <= test.now.value <= test.forecast.high]
+    if names := [basis.perils[k].name for k in missed if k is not None]:
+        said += f" Outside its own range: {listed(names, 6)}."
+    if basis.outlook.back_test_has_hindsight:
+        said += " No movements show the earlier claims as they then stood, so the test had today's amounts."
+    rows = [
+        [
+            "All perils" if test.peril is None else basis.perils[test.peril].name,
+            *(test.forecast.value, test.forecast.low, test.forecast.high, test.now.value),
+            test.now.value / test.forecast.value - 1,
+        ]
+        for test in tests
+    ]
+    columns: list[tuple[str, Style]] = [("Peril", "text")]
+    columns += [(response.words.heading(name), "count") for name in ("Forecast", "95% from", "95% to", "Now put at")]
+    return [said, Table("The back-test", [*columns, ("Difference", "change")], rows)]
+
+
+def _period(first: float, stop: float) -> str:
+    start, last = day_of(first), day_of(stop - 1)
+    if (last.month, last.day) == (12, 31) and stop - first > 100:
+        return str(last.year)
+    if day_of(stop).day == 1 and last.month % 3 == 0 and stop - first < 100:
+        return f"{last.year} Q{last.month // 3}"
+    return f"To {last:%b %Y}" if (day_of(stop).day == 1 or start.day == 1) else f"To {day(last)}"
+
+
+def _loss_ratios(results: Results) -> list[Block]:
+    found, table, response = Indication(results), results.evidence["by_period"], results.response
+    then, now = ("charged", "current") if found.has_premium else ("exposure", "exposure")
+    what = "Loss ratio" if found.has_premium else response.words.heading("Cost of a policy-year")
+    style: Style = "percent" if found.has_premium else "2"
+    table = table.sort_values("stop").assign(
+        period=lambda rows: [_period(*ends) for ends in rows[["first", "stop"]].to_numpy()]
+    )
+    volumes = dict.fromkeys(["exposure", then, now], "first")
+    whole = table.groupby("period", sort=False).agg(
+        dict.fromkeys(["incurred", "developed", "projected"], "sum") | volumes
+    )
+    ratios = {
+        "As reported": ("flat", whole["incurred"] / whole[then]),
+        "Smoothed and developed": ("glm", whole["developed"] / whole[then]),
+        "Restated to the rate period": ("price", (whole["projected"] / whole[now]).where(whole["projected"] > 0)),
+    }
+    series = [Series(name, meaning, "line", list(values)) for name, (meaning, values) in ratios.items()]
+    blocks: list[Block] = [
+        Chart(
+            f"{what} by period of loss",
+            list(whole.index),
+            "",
+            what,
+            style,
+            series,
+            list(whole["exposure"]),
+            exposure_title=response.words.exposure_heading,
+        )
+    ]
+    of = " (each on the whole premium)" if found.has_premium and len(found.basis.perils) > 1 else ""
+    for title, cost, volume in (("as reported", "incurred", then), ("restated", "projected", now)):
+        by_peril = table.assign(ratio=table[cost] / table[volume]).pivot(
+            index="period", columns="peril", values="ratio"
+        )
+        by_peril = by_peril.loc[whole.index].rename(columns=str)
+        columns: Columns = {"period": ("Period of loss", "text")}
+        columns |= {str(k): (peril.name, style) for k, peril in enumerate(found.basis.perils)}
+        columns |= {"all": ("All perils", style)} if len(found.basis.perils) > 1 else {}
+        blocks.append(
+            Table.of(f"{what} by peril, {title}{of}", by_peril.assign(all=by_peril.sum(axis=1)).reset_index(), columns)
+        )
+    return blocks
+
+
+def triangle_of(results: Results, peril: int | None = None) -> pd.DataFrame:
+    """Cumulative incurred, with a row for each period of loss and a column for each age in months."""
+    cells = results.evidence["triangle"]
+    cells = cells if peril is None else cells[cells["peril"] == peril]
+    return cells.pivot_table(index="origin", columns="age", values="incurred", aggfunc="sum")
+
+
+def chain_ladder_reserve(results: Results) -> float | None:
+    return float(chain_ladder(triangle_of(results))[1]["reserve"].sum()) if "triangle" in results.evidence else None
+
+
+def _triangles(results: Results) -> list[Block]:
+    if (reserve := chain_ladder_reserve(results)) is None:
+        return ["There is no triangle: that needs each claim's date of loss, and the dates of its movements."]
+    found, response = Indication(results), results.response
+    claims, perils = found.claims, found.basis.perils
+    said = (
+        f"The plain chain ladder, on uncapped amounts and with no tail, adds {response.words.total(reserve)} to the "
+        f"{response.words.total(claims['incurred'])} reported. The review adds "
+        f"{response.words.total(claims['developed'] - claims['loaded'])} "
+        "to its capped and loaded cost: it follows a curve by the month, and has a tail."
+    )
+    blocks: list[Block] = [said, *_triangle(results, None, "all perils" if len(perils) > 1 else "all claims")]
+    for k in results.evidence["triangle"]["peril"].unique() if len(perils) > 1 else ():
+        blocks += _triangle(results, int(k), perils[k].name)[-1:]
+    return blocks
+
+
+def _triangle(results: Results, peril: int | None, name: str) -> list[Block]:
+    triangle, heading = triangle_of(results, peril), results.words.heading
+    links, projected = chain_ladder(triangle)
+    length = float(triangle.columns.min()) * 30.4 if len(triangle) < 2 else float(np.diff(triangle.index).max())
+    periods = [_period(stop - length, stop) for stop in triangle.index]
+    steps = ["", *(f"{link:.3f}" for link in links)]
+    blocks: list[Block] = []
+    for start in range(0, triangle.shape[1], MOST_AGES):
+        part = triangle.iloc[:, start : start + MOST_AGES]
+        rows = [
+            [period, *("" if np.isnan(v) else v for v in row)]
+            for period, row in zip(periods, part.to_numpy(), strict=True)
+        ]
+        rows = [row for row in rows if any(cell != "" for cell in row[1:])]
+        columns: list[tuple[str, Style]] = [
+            ("Period of loss", "text"),
+            *((f"{age:.0f} months", "count") for age in part.columns),
+        ]
+        title = f"{heading(f'Reported cost of {name}')}, by age{', continued' if start else ''}"
+        blocks.append(Table(title, columns, [*rows, ["Link from the age before", *steps[start : start + MOST_AGES]]]))
+    total = (
+        projected.sum().to_frame().T.assign(factor=projected["ultimate"].sum() / (projected["latest"].sum() or np.nan))
+    )
+    ladder: Columns = {
+        "period": ("Period of loss", "text"),
+        "latest": (heading("Reported"), "count"),
+        "factor": ("Factor", "3"),
+    }
+    ladder |= {"ultimate": (heading("Ultimate"), "count"), "reserve": (heading("Still to come"), "count")}
+    table = pd.concat([projected, total]).assign(period=[*periods, "Total"])
+    return [*blocks, Table.of(f"The chain ladder for {name}", table, ladder)]

@@ -1,0 +1,216 @@
+"""Development, trends, shifts, events and the rate level: what was found, what was set, and what is still open."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from ctcore.indication.basis import Basis, Source
+from ctcore.indication.outlook import Cause, Estimate, Finding, Outlook
+from ctcore.review.results import Results
+from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.wording import Style, capitalised, day, listed, shown
+
+TITLE = "Development, trend and rate level"
+MATERIAL = 0.025  # the reach of a judgement's own doubt, in logarithms, from which it is open
+UNSETTLED = 1.15  # R-hat
+SOURCES: dict[Source, str] = {
+    "set": "Set by the preparer",
+    "estimated": "Estimated from the data",
+    "assumed": "Partly assumed: no movements show it",
+    "inferred": "Inferred from the latest year's shortfall",
+    "none": "None applied",
+}
+# What each is called, and how a person settles it.
+CAUSES: dict[Cause, tuple[str, str]] = {
+    "development": ("development", "Set the tail, or a factor for each year"),
+    "frequency_trend": ("the trend in frequency", "Set it, or the trend in cost"),
+    "severity_trend": ("the trend in severity", "Set it, or the trend in cost"),
+    "shifts": (
+        "shifts in level",
+        "Leave out the periods that are unlike today, or say that there were none",
+    ),
+    "events": ("the loading for events", "Set it"),
+    "large_losses": ("the large-loss loading", "Set it"),
+    "rate_level": ("today's rate level", "Give the rate changes, with their dates"),
+}
+OUTDATED = (
+    "Development and trend were settled by an earlier method, which is wrong on many extracts and gives too narrow a "
+    "range. Import the extract and review it again."
+)
+
+
+def with_range(estimate: Estimate, style: Style) -> str:
+    if estimate.is_set:
+        return f"{shown(estimate.value, style)}, as set"
+    return f"{shown(estimate.value, style)} ({shown(estimate.low, style)} to {shown(estimate.high, style)})"
+
+
+def open_causes(outlook: Outlook) -> list[Cause]:
+    """Those that leave the answer materially in doubt, and that a person could settle. The largest is first."""
+    causes = sorted(outlook.reach_without, key=lambda cause: -outlook.reach_of(cause))
+    return [cause for cause in causes if outlook.reach_of(cause) > MATERIAL]
+
+
+def still_open(basis: Basis) -> str:
+    """Which judgements are open, in a sentence or two; nothing if none is."""
+    if not basis.as_at:
+        return "The data has no dates, so nothing is allowed for development or trend."
+    if basis.is_outdated:
+        return OUTDATED
+    if not (outlook := basis.outlook):
+        return (
+            "This extract is too short to show its own development and trend, so they are carried over from the review."
+        )
+    if not (causes := open_causes(outlook)):
+        return ""
+    first, *others = (CAUSES[cause][0] for cause in causes)
+    narrower = 1 - outlook.reach_without[causes[0]] / outlook.reach
+    also = f" Also open: {listed(others, 6)}." if others else ""
+    return (
+        f"The open judgement that adds most to the range is {first}. Settling it would narrow the range by "
+        f"{narrower:.0%}.{also}"
+    )
+
+
+def rate_period(basis: Basis, today: date) -> str:
+    """The period that the rates cover, and whether it has passed."""
+    if not basis.rates_from:
+        return ""
+    last = (pd.Timestamp(basis.rates_from) + pd.DateOffset(years=1)).date() - timedelta(days=1)
+    said = f"The rates are for policies sold from {day(basis.rates_from)} to {day(last)}, each for {_term(basis.term)}."
+    if last < today:
+        return f"{said} That period has passed, so a later one would need more trend."
+    return f"{said} That period has already begun." if basis.rates_from < today else said
+
+
+def _term(years: float) -> str:
+    months = round(12 * years)
+    return f"{months} months" if months > 1 else f"{365.25 * years:.0f} days"
+
+
+def conflicts(basis: Basis) -> list[str]:
+    """Where a person's judgement is outside what the data shows, or the sampler has not settled."""
+    assert basis.outlook
+    found = []
+    for peril, own in zip(basis.perils, basis.outlook.perils, strict=True):
+        of = f" for {peril.name}" if len(basis.perils) > 1 else ""
+        given = {"frequency": own.frequency_trend, "severity": own.severity_trend}
+        seen = dict(zip(("frequency", "severity", "cost"), own.measured_trends, strict=True))
+        if all(trend.is_set for trend in given.values()):
+            cost = (1 + own.frequency_trend.value) * (1 + own.severity_trend.value) - 1
+            given = {"cost": own.severity_trend.model_copy(update={"value": cost})}
+        found += [
+            f"The trend in {name}{of} was set at {trend.value:+.1%} a year, but the data shows "
+            f"{with_range(seen[name], 'change')}."
+            for name, trend in given.items()
+            if trend.is_set and not seen[name].low <= trend.value <= seen[name].high
+        ]
+    if changed := [basis.perils[k].name for k in basis.outlook.changed_development]:
+        of = f" for {listed(changed)}" if len(basis.perils) > 1 else ""
+        found.append(
+            f"Claims{of} have lately developed unlike earlier ones. Has reserving or handling changed? The data cannot "
+            "say how much is still to come, so the range is wide until development is set for each year."
+        )
+    found += [
+        f"The data gives losses of {year} a development factor of {with_range(measured, '2')}, which excludes the one "
+        "that was set. A year that is not named gets 1."
+        for year, measured in list(basis.outlook.contradicted_development.items())[-2:]
+    ]
+    premium, measured = basis.outlook.premium, basis.outlook.measured_premium
+    if premium and measured and not 0.99 * measured.low <= premium.value <= 1.01 * measured.high:
+        found.append(
+            f"What like policies were charged puts today's rates {measured.value / premium.value - 1:+.1%} from those "
+            "that were set. A rate change may be missing, mistaken, or later than the data."
+        )
+    if basis.outlook.r_hat > UNSETTLED:
+        found.append("The data can be read in very different ways, and the sampler has not settled between them.")
+    return found
+
+
+def described(finding: Finding) -> str:
+    months = dict.fromkeys(f"{when:%B %Y}" for when in (finding.first, finding.last))
+    if finding.kind == "event":
+        way = "above" if finding.change > 0 else "below"
+        return f"An event put cost {abs(finding.change):.0%} {way} its usual level in {' to '.join(months)}"
+    when = f"between {' and '.join(months)}" if len(months) > 1 else f"around {next(iter(months))}"
+    return f"{capitalised(finding.measure)} shifted by {finding.change:+.0%} {when}"
+
+
+def found_in_time(basis: Basis) -> Table:
+    """The periods that were left out, and the shifts and events that were found."""
+    assert basis.outlook
+    rows = []
+    for peril, own in zip(basis.perils, basis.outlook.perils, strict=True):
+        for start, stop in peril.timing.left_out if peril.timing else []:
+            first, last = (pd.Timestamp(time, unit="D").date() for time in (start, stop - 1))
+            rows.append([peril.name, f"{day(first)} to {day(last)} is left out", "Nothing is learned from it"])
+        for finding in own.findings:
+            treated = "Earlier claims are brought to the later level"
+            if finding.kind == "event":
+                treated = "Taken out, and loaded for" if finding.change > 0 else "Taken out"
+            rows.append([peril.name, described(finding), treated])
+    return Table.of_text("Shifts, events and periods left out", ["Peril", "What", "How it is treated"], rows)
+
+
+def by_peril(basis: Basis) -> Table:
+    assert basis.outlook
+    rows = [
+        [
+            peril.name,
+            with_range(own.frequency_trend, "change"),
+            with_range(own.severity_trend, "change"),
+            with_range(own.tail, "3"),
+            with_range(own.event_loading, "percent"),
+        ]
+        for peril, own in zip(basis.perils, basis.outlook.perils, strict=True)
+    ]
+    headings = ["Peril", "Frequency, a year", "Severity, a year", "Tail factor", "Loading for events"]
+    return Table.of_text("Each peril's trends, tail and events, with 95% ranges", headings, rows)
+
+
+def _causes(outlook: Outlook) -> Table:
+    is_open = open_causes(outlook)
+    rows = [
+        [
+            capitalised(CAUSES[cause][0]),
+            f"±{np.expm1(outlook.reach_of(cause)):.1%}",
+            1 - outlook.reach_without[cause] / outlook.reach,
+            f"Open. {CAUSES[cause][1]}" if cause in is_open else "Not open: set, or of little doubt",
+        ]
+        for cause in sorted(outlook.reach_without, key=outlook.reach_without.__getitem__)
+    ]
+    columns: list[tuple[str, Style]] = [("Judgement", "text"), ("Its doubt, on cost", "text")]
+    columns += [("Settling it narrows the range by", "percent"), ("Standing", "text")]
+    return Table("What explains the range (the causes overlap, and chance is left over)", columns, rows)
+
+
+def development_and_trend(results: Results) -> Section:
+    if "restating" not in results.evidence or not (basis := Indication(results).basis).as_at:
+        return Section(TITLE, [])
+    as_at = results.portfolio.money.as_at or basis.as_at
+    carried = f" Development and trend were settled on data as at {day(basis.as_at)}." if as_at != basis.as_at else ""
+    blocks: list[Block] = [f"The data is as at {day(as_at)}.{carried} {rate_period(basis, date.today())}"]
+    if basis.outlook:
+        blocks += [_causes(basis.outlook), by_peril(basis), found_in_time(basis)]
+    return Section(TITLE, [*blocks, _by_year(results)], basis="All rows.")
+
+
+def _by_year(results: Results) -> Table:
+    years, heading = results.evidence["restating"].groupby("year").sum(), results.words.heading
+    trended = years.get("trended", years["projected"])
+    years = years.assign(
+        name=years.index.astype(str),
+        development=_over(years["developed"], years["loaded"]),
+        trend=_over(trended, years["developed"]),
+        other=_over(years["projected"], trended),
+    )
+    columns: Columns = {"name": ("Year of loss", "text"), "count": ("Claims", "count")}
+    columns |= {"incurred": (heading("Reported"), "count"), "loaded": (heading("Capped and loaded"), "count")}
+    columns |= {"development": ("Development", "3"), "trend": ("Trend", "3"), "other": ("Other timing", "3")}
+    return Table.of("The factors applied, on average", years, columns | {"projected": (heading("Restated"), "count")})
+
+
+def _over(top: "pd.Series", bottom: "pd.Series") -> "pd.Series":
+    return top / bottom.where(bottom > 0)

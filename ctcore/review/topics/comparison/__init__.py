@@ -1,0 +1,1 @@
+"""Which of several models or proposals is the better?"""

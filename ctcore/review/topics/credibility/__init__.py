@@ -1,0 +1,1 @@
+"""Where does the model stand on little evidence? P, attention and the stated intervals."""

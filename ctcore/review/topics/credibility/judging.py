@@ -1,0 +1,70 @@
+"""Where does the model stand on little evidence?"""
+
+import pandas as pd
+
+from ctcore.review.check import Check, Judgement
+from ctcore.review.results import Results
+from ctcore.review.sections import Status
+from ctcore.review.topics.credibility.presenting import NO_WEIGHTS
+from ctcore.review.topics.credibility.uncertainty import ALL, stated_against_real
+from ctcore.wording import listed, shown
+
+LEAST_ROWS = 10
+# Of the real errors over the stated ones.
+RULED_OUT, TOO_LARGE, FAR_TOO_LARGE = 3.0, 1.5, 2.0
+
+
+def _uncertainty(results: Results) -> Judgement:
+    if not results.layout.terms:
+        return "not tested", "This model states no intervals."
+    if results.evidence["uncertainty"].empty:
+        return "grey", "The holdout has no segments with claims to test the intervals on."
+    tests = results.evidence["uncertainty"]
+    failed = tests[(tests["p"] < 0.02) & (tests["multiple"] > TOO_LARGE)].sort_values("p")
+    row = (tests if failed.empty else failed).iloc[0]
+    of = "the holdout" if row["column"] == ALL else f"{results.layout.bandings[int(row['column'])].name} in the holdout"
+    where = f"Over {row['segments']:,.0f} segments of {of}"
+    if not failed.empty:
+        status: Status = "red" if row["p"] < 0.005 and row["multiple"] > FAR_TOO_LARGE else "amber"
+        return status, (
+            f"The intervals are too narrow. {where}, the model's errors are about {row['multiple']:.1f} times the size "
+            "that it states."
+        )
+    if row["multiple_high"] > RULED_OUT:
+        return "grey", (
+            f"The holdout has too few claims to test the intervals: errors {row['multiple_high']:.1f} times the stated "
+            "size cannot be ruled out."
+        )
+    return "green", (
+        f"{where}, the model's errors are in line with its intervals. On average, they are at most "
+        f"{row['multiple_high']:.1f} times the stated size."
+    )
+
+
+def _members_agree(results: Results) -> Judgement:
+    if "spread" not in results.layout.measures:
+        return "not tested", NO_WEIGHTS
+    segments = pd.concat(results.segments("one_way", j) for j in results.layout.in_role("factor"))
+    segments = segments[segments["rows"] >= LEAST_ROWS]
+    if not (segments["spread"] > 1e-9).any():
+        return "not tested", "No network's members count towards the price, or only one does."
+    limit = results.thresholds.spread
+    wide = segments[segments["spread"] > limit].sort_values("exposure", ascending=False)
+    if wide.empty:
+        most = shown(segments["spread"].max(), "percent")
+        return "green", f"Members' prices differ by at most {most} on average in any segment."
+    names = (f"{results.label(row['column'], row['band'])} ({row['spread']:.0%})" for _, row in wide.iterrows())
+    return "amber", (
+        f"Members' prices differ by over {limit:.0%} on average in {len(wide):,} of {len(segments):,} segments: "
+        f"{listed(names, 3)}."
+    )
+
+
+UNCERTAINTY = Check(
+    "uncertainty",
+    "Stated uncertainty",
+    _uncertainty,
+    "weights",
+    measure=lambda scored, dispersion: {"uncertainty": stated_against_real(scored, dispersion)},
+)
+MEMBERS_AGREE = Check("members_agree", "Agreement between members", _members_agree, "estimates", revision=2)

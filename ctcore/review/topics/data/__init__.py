@@ -1,0 +1,1 @@
+"""Is the data right? Reconciliation, control totals and leakage."""

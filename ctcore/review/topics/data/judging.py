@@ -1,0 +1,129 @@
+"""Is the data right?"""
+
+from functools import partial
+
+from ctcore.portfolio.money import symbol
+from ctcore.portfolio.reasons import COPIED_AMOUNT, DUPLICATE, OVERLAP
+from ctcore.portfolio.summary import Summary
+from ctcore.review.check import Check, Judgement
+from ctcore.review.results import Results
+from ctcore.review.sections import Status, Verdict
+from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.data.measuring import leakage
+from ctcore.review.topics.data.presenting import leakage_by_source, leakage_exhibits
+from ctcore.wording import capitalised, listed, with_interval
+
+
+def control_totals(summary: Summary, thresholds: Thresholds) -> Judgement:
+    """Whether the files are whole, and whether the portfolio kept what they hold."""
+    (files, against), (kept, lost) = _against_controls(summary, thresholds), _exclusions(summary, thresholds)
+    return kept if kept == "red" or (kept == "amber" and files != "red") else files, f"{against} {lost}"
+
+
+def _exclusions(summary: Summary, thresholds: Thresholds) -> Judgement:
+    steps, mapping = summary.reconciliation, summary.mapping
+    shares_of = partial(steps.shares, money=bool(summary.money.perils))
+    shares = shares_of(steps.faults)
+    if not any(shares.values()):
+        return "green", "Nothing was lost to faults in the files."
+    # Copies that the user said to leave out lose nothing, but a file with many deserves a second look.
+    chosen = {DUPLICATE: mapping.duplicates, OVERLAP: mapping.overlaps, COPIED_AMOUNT: mapping.claim_rows}
+    unasked = shares_of([step for step in steps.faults if not chosen.get(step.reason)])
+    status: Status = "amber" if round(max(shares.values()), 12) >= thresholds.excluded_amber else "green"
+    main = max(steps.faults, key=lambda step: max(shares_of([step]).values()))
+    lost = listed(
+        f"{f'{share:.1%}' if share >= 0.001 else 'under 0.1%'} of {n}" for n, share in shares.items() if share
+    )
+    return (
+        "red" if round(max(unasked.values()), 12) >= thresholds.excluded_red else status,
+        f"Faults in the files took out {lost}; the largest is “{main.reason}”.",
+    )
+
+
+def _against_controls(summary: Summary, thresholds: Thresholds) -> Judgement:
+    mapping, raw = summary.mapping, summary.reconciliation.raw
+    pairs = {
+        "rows": (raw.rows, mapping.control_rows),
+        "policy-years": (raw.exposure, mapping.control_exposure),
+        "claims": (raw.claims, mapping.control_claims),
+    }
+    money = {"of claims": (raw.amount, mapping.control_amount), "of premium": (raw.premium, mapping.control_premium)}
+    pairs |= money
+    gaps = {name: ours / theirs - 1 for name, (ours, theirs) in pairs.items() if theirs}
+    if not gaps:
+        return "not tested", "No control totals were given to check the files against."
+
+    def written(name: str, total: float | None) -> str:
+        return f"{symbol(summary.money.currency)}{total:,.2f}" if name in money else f"{total:,.0f}"
+
+    found = "; ".join(
+        f"{written(name, pairs[name][0])} {name} against your {written(name, pairs[name][1])} ({gap:+z.2%})"
+        for name, gap in gaps.items()
+    )
+    worst, finding = round(max(map(abs, gaps.values())), 12), f"The files hold {found}."
+    if worst >= thresholds.control_red:
+        return "red", finding
+    return "amber" if worst >= thresholds.control_amber else "green", finding
+
+
+CONTROL_TOTALS = Check(
+    "control_totals",
+    "Control totals",
+    lambda results: control_totals(results.portfolio, results.thresholds),
+    "data",
+    revision=3,
+)
+
+
+def on_import(summary: Summary, thresholds: Thresholds | None = None) -> list[Verdict]:
+    """What can be said of a portfolio outside a review, by default on the house thresholds."""
+    judgement = control_totals(summary, thresholds or Thresholds())
+    return [Verdict(CONTROL_TOTALS.id, CONTROL_TOTALS.title, *judgement, revision=CONTROL_TOTALS.revision)]
+
+
+# Of the lower end of a Gini's interval. A bonus-malus level, the strongest honest factor in motor, has about 0.2.
+SUSPECT, BEYOND_BELIEF = 0.5, 0.65
+ENOUGH_CLAIMS = 30
+_REMEDY = "Check that it was known before cover began; until then, no other result can be relied on."
+
+
+def _leakage(results: Results) -> Judgement:
+    if not results.response.count_column:
+        return "not tested", "This test is for counts of claims."
+    table = leakage_by_source(results)
+    leaks = table[(table["too_sure"] > 0) | (table["gini_low"] > BEYOND_BELIEF)]
+    if len(leaks):
+        # The model's prediction only repeats what its factors know.
+        leaks = leaks[leaks["source"] != "price"] if (leaks["source"] == "factor").any() else leaks
+        worst = leaks.iloc[0]
+        finding = f"{capitalised(worst['name'])} knows the claims better than chance allows: "
+        if worst["too_sure"]:
+            finding += (
+                f"of the {worst['picked']:,.0f} rows that it picks out, {worst['claim_free']:,.0f} are claim-free, "
+                f"where chance would leave about {worst['by_chance']:,.0f} or more."
+            )
+        else:
+            finding += f"alone, it has a Gini of {with_interval(worst, 'gini', '2')}."
+        others = f" The same goes for {listed(leaks['name'].iloc[1:])}." if len(leaks) > 1 else ""
+        return "red", f"{finding} {_REMEDY}{others}"
+    if len(suspect := table[table["gini_low"] > SUSPECT]):
+        return "amber", (
+            f"{capitalised(suspect['name'].iloc[0])} has a Gini of {with_interval(suspect.iloc[0], 'gini', '2')} "
+            "alone, which is rare for anything known in advance. Check that it was known before cover began."
+        )
+    if not (table["claims"] >= ENOUGH_CLAIMS).any() or (table["gini_high"] > BEYOND_BELIEF).any():
+        return "grey", "There are too few claims to tell whether a factor or a prediction was written after them."
+    return "green", (
+        f"No factor or prediction knows the claims better than chance allows. The strongest is {table['name'].iloc[0]}"
+        f", with a Gini of {table['gini'].iloc[0]:.2f}. A slight leak would look like a good factor, and pass."
+    )
+
+
+LEAKAGE = Check(
+    "leakage",
+    "Leakage",
+    _leakage,
+    "challengers",
+    measure=lambda scored, _: {"leakage": leakage(scored)},
+    exhibits=leakage_exhibits,
+)

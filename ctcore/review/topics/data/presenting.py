@@ -1,0 +1,186 @@
+"""Is the data right?"""
+
+import pandas as pd
+
+from ctcore.analysis.rivals import RIVALS
+from ctcore.portfolio.mapping import Surprise
+from ctcore.portfolio.money import symbol
+from ctcore.portfolio.periods import DAYS_A_YEAR
+from ctcore.portfolio.suggest.factor_roles import MOST_FACTORS
+from ctcore.portfolio.summary import Summary
+from ctcore.review.results import Results
+from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.wording import Style, capitalised, counted, listed
+
+_CONFIRMED: dict[Surprise, str] = {
+    "rows-lost": "most rows cannot be used",
+    "claims-lost": "most claims cannot be used",
+    "no-claims": "there are no claims",
+    "frequency": "the frequency is this high",
+    "predictions": "the predictions are this far from the claims",
+    "earned": "all the exposure is earned",
+    "blank-amounts": "blank amounts are nil",
+    "loss-ratio": "the loss ratio is this far from the usual",
+}
+
+
+def reconciliation(summary: Summary) -> Section:
+    raw, used = summary.reconciliation.raw, summary.reconciliation.used
+    profile: list[tuple[str, Style]] = [
+        ("Column", "text"),
+        ("Role", "text"),
+        ("Distinct", "count"),
+        ("Missing", "count"),
+        ("Values", "text"),
+    ]
+    blocks: list[Block] = [
+        f"{used.rows:,} of {counted(raw.rows, 'row')} were used, with {used.exposure:,.0f} policy-years and "
+        f"{counted(used.claims, 'claim')}: {100 * used.claims / used.exposure:.2f} claims per 100 policy-years. "
+        f"{' '.join([*in_money(summary), sources(summary)])}",
+        steps_table(summary, "From the files to the portfolio"),
+        *what_was_counted(summary),
+        *_perils_table(summary),
+        f"Factors: {listed(summary.mapping.factors or ['none'], MOST_FACTORS)}.",
+        *mostly_missing(summary),
+        *summary.notes,
+        Table(
+            "Columns",
+            profile,
+            [[c["column"], _role(c), c["distinct"], c["missing"], c["values"]] for c in summary.profile],
+        ),
+    ]
+    return Section("Data and reconciliation", blocks, basis="All rows.")
+
+
+def steps_table(summary: Summary, title: str) -> Table:
+    steps, money = summary.reconciliation, money_headings(summary)
+    columns: list[tuple[str, Style]] = [("Step", "text"), ("Rows", "count"), ("Policy-years", "2"), ("Claims", "count")]
+    columns += [(heading, "2") for heading in money.values()]
+    rows = [
+        [
+            f"Less: {step.reason}" if step in steps.excluded else step.reason,
+            *(getattr(step, measure) for measure in ("rows", "exposure", "claims", *money)),
+        ]
+        for step in (steps.raw, *steps.excluded, steps.used)
+    ]
+    return Table(title, columns, rows)
+
+
+def money_headings(summary: Summary) -> dict[str, str]:
+    """For each kind of money that the portfolio has, by its field of a step."""
+    money = summary.money
+    held = {"amount": bool(money.perils), "premium": money.has_premium}
+    return {name: f"{name.capitalize()} ({symbol(money.currency).strip()})" for name, has in held.items() if has}
+
+
+def in_money(summary: Summary) -> list[str]:
+    money, used, sign = summary.money, summary.reconciliation.used, symbol(summary.money.currency)
+    if not money.perils:
+        return []
+    found = f"The claims come to {sign}{used.amount:,.2f} as reported (column {summary.mapping.amount})"
+    if money.unknown_amounts:
+        return [f"{found}, without {counted(money.unknown_amounts, 'claim')} whose amount is not known."]
+    if money.has_premium and used.premium > 0:
+        found += (
+            f", against {sign}{used.premium:,.2f} of earned premium: a loss ratio of {used.amount / used.premium:.1%}"
+        )
+    return [f"{found}."]
+
+
+def _perils_table(summary: Summary) -> list[Table]:
+    if len(summary.money.perils) < 2:
+        return []
+    amount = money_headings(summary)["amount"]
+    columns: list[tuple[str, Style]] = [("Peril", "text"), ("Claims", "count"), (amount, "2"), ("Not covered", "text")]
+    rows = [
+        [p.name, p.claims, p.amount, f"{rule.factor}: {listed(rule.levels, 12)}" if (rule := p.not_covered) else ""]
+        for p in summary.money.perils
+    ]
+    return [Table("Perils", columns, rows)]
+
+
+def sources(summary: Summary) -> str:
+    mapping = summary.mapping
+    exposure = f"column {mapping.exposure}, in {mapping.exposure_unit or 'years'}"
+    if mapping.each_row:
+        exposure = f"one {mapping.each_row} for each row"
+    elif not mapping.exposure:
+        days = "" if mapping.vehicles else f" {summary.reconciliation.used.exposure * DAYS_A_YEAR:,.1f}"
+        exposure = (
+            f"the{days.removesuffix('.0')} days from {mapping.start} to {mapping.end}, end date "
+            f"{mapping.end_date or 'exclusive'}, at 365.25 days a year"
+        )
+    each = f", times the vehicles in column {mapping.vehicles}" if mapping.vehicles else ""
+    claims = f"joined on {listed(mapping.join, 20)}" if mapping.join else f"column {mapping.claims}"
+    valued = f" The valuation date is {mapping.valuation_date:%d %B %Y}." if mapping.valuation_date else ""
+    return f"Exposure is {exposure}{each}. Claims are {claims}.{valued}"
+
+
+def what_was_counted(summary: Summary) -> list[str]:
+    """Perils, nil claims and recoveries, and what the user confirmed."""
+    mapping, claims, lines = summary.mapping, summary.claims, []
+    if not mapping.join:
+        lines.append("The counts are taken as given, with whatever perils, nil claims and recoveries they include.")
+    elif claims:
+        commonest = sorted(claims.perils.items(), key=lambda peril: -peril[1])
+        perils = listed((f"{peril} ({count:,})" for peril, count in commonest), 12)
+        lines.append(f"Perils counted: {perils or mapping.peril or 'all, as no column of perils was found'}.")
+        if mapping.amount:
+            nil = "left out" if mapping.nil_claims == "exclude" else f"{claims.nil:,} counted"
+            recoveries = "left out" if mapping.recoveries == "exclude" else f"{claims.recoveries:,} counted as claims"
+            lines.append(f"Nil claims: {nil}. Recoveries (negative amounts): {recoveries}.")
+            if claims.no_amount:
+                lines[-1] += (
+                    f" Counted {counted(claims.no_amount, 'claim')} whose {mapping.amount} is blank or unreadable."
+                )
+        else:
+            lines.append("No column of amounts was used, so any nil claims and recoveries are counted.")
+    if confirmed := [words for name, words in _CONFIRMED.items() if name in (mapping.confirm or [])]:
+        lines.append(f"Confirmed at import: {listed(confirmed, 10)}.")
+    return lines
+
+
+def mostly_missing(summary: Summary) -> list[str]:
+    factors, rows = summary.mapping.factors or [], summary.reconciliation.used.rows
+    missing = {str(c["column"]): int(c["missing"]) / rows for c in summary.profile if c["column"] in factors}
+    sparse = [f"{name} ({share:.0%} of rows)" for name, share in missing.items() if share > 0.5]
+    return [f"Factors that are mostly missing: {listed(sparse, MOST_FACTORS)}."] if sparse else []
+
+
+def other_columns(summary: Summary) -> dict[str, list[str]]:
+    """The columns that are not factors, by their role or the reason."""
+    found: dict[str, list[str]] = {}
+    for column in summary.profile:
+        if column["column"] not in (summary.mapping.factors or []):
+            found.setdefault(_role(column), []).append(str(column["column"]))
+    return found
+
+
+def _role(column: dict[str, str | int]) -> str:
+    role, reason = str(column["role"]), str(column.get("reason", ""))
+    return role if reason in role else f"{role}: {reason}"
+
+
+def leakage_by_source(results: Results) -> pd.DataFrame:
+    """The strongest first."""
+    table = results.evidence["leakage"].sort_values("gini", ascending=False, kind="stable")
+    models = {rival.id: rival.phrase if rival.rebased else f"{rival.phrase}'s prediction" for rival in RIVALS.values()}
+    models["price"] = "this model's prediction"
+    names = [
+        f"the factor {results.name(j)}" if source == "factor" else models[source]
+        for source, j in zip(table["source"], table["column"], strict=True)
+    ]
+    return table.assign(name=names)
+
+
+def leakage_exhibits(results: Results) -> list[Block]:
+    if (table := leakage_by_source(results)).empty:
+        return []
+    columns: Columns = {"name": ("Taken alone", "text"), "gini": ("Gini", "2")}
+    columns |= {"gini_low": ("95% from", "2"), "gini_high": ("95% to", "2")}
+    shown = table.assign(name=table["name"].map(capitalised)).head(8)
+    return [
+        Table.of(
+            "What tells most about the claims, learned on half the policies and tested on the rest", shown, columns
+        )
+    ]

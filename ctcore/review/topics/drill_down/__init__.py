@@ -1,0 +1,1 @@
+"""What happens in a segment that the reader chooses?"""

@@ -1,0 +1,1 @@
+"""Why this price? Importance, relativities and the factor register."""

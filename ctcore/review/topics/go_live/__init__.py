@@ -1,0 +1,1 @@
+"""Are the rating engine's prices the model's?"""

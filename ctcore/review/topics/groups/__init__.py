@@ -1,0 +1,1 @@
+"""Is any audit-only group treated worse?"""

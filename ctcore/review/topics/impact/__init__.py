@@ -1,0 +1,1 @@
+"""Whose price moves, and how far?"""

@@ -1,0 +1,1 @@
+"""Did the decision hold? Later experience, and the conditions of approval."""

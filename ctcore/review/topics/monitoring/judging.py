@@ -1,0 +1,132 @@
+"""Did the decision hold? Advice for each period of later experience."""
+
+from typing import Literal, get_args
+
+import pandas as pd
+from natsort import natsort_keygen
+
+from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.layout import Layout
+from ctcore.analysis.segments import distinct
+from ctcore.review.sections import Status, Verdict
+from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.accuracy.judging import ae_status
+from ctcore.review.topics.monitoring.combining import in_all
+from ctcore.review.topics.monitoring.conditions import LEAST_ROWS
+from ctcore.review.topics.monitoring.measuring import PRICE, SEGMENT, SEGMENT_FALSE_DISCOVERY, ae_interval
+from ctcore.wording import listed, with_interval
+
+Advice = Literal["keep", "rebase", "refit"]
+
+# Every period is another chance of a false alarm, so this is stricter than a review's own test.
+GINI_FALL, LEVEL_IN_ALL, LEVEL_IN_ONE = 2.58, 2.12, 3.0  # standard errors
+IMMATURE = 0.15  # the reach of the doubt about what should be known, from which it hides the level
+
+
+def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.DataFrame:
+    """The later periods of `put_together`, each with its `advice` and the `reason` for it."""
+    periods = evidence["periods"].iloc[1:].astype({"stands": bool, "run": int})
+    periods["least_stable"] = [column_name(layout, j) for j in periods["column"]]
+    flagged = mispriced(evidence, layout).groupby(["run", "period"])["segment"].agg("; ".join)
+    periods["mispriced"] = [
+        flagged.get(key, "a segment") for key in zip(periods["run"], periods["period"], strict=True)
+    ]
+    periods[["advice", "reason"]] = [_advise(row, layout, thresholds) for _, row in periods.iterrows()]
+    if periods["period"].str.fullmatch(r"\d+( Q\d)?").all():
+        return periods.sort_values("period", key=natsort_keygen(), kind="stable")
+    return periods
+
+
+def mispriced(evidence: Evidence, layout: Layout) -> pd.DataFrame:
+    """The segments that each run flagged in each period, clearest first."""
+    flagged = named_segments(evidence, layout)
+    flagged = flagged[flagged["rank"] >= 0].sort_values("rank", kind="stable")
+    kept = [place for _, found in flagged.groupby(["run", "period"]) for place in distinct(found).index]
+    return flagged[flagged.index.isin(kept)]
+
+
+def named_segments(evidence: Evidence, layout: Layout) -> pd.DataFrame:
+    found = evidence.get("segments", pd.DataFrame(columns=["run", "period", "rank", *SEGMENT]))
+    names = [
+        " and ".join(f"{column_name(layout, j)}: {layout.bandings[j].labels[band]}" for j, band in pairs if j >= 0)
+        for pairs in found[SEGMENT].to_numpy(int).reshape(-1, 2, 2)
+    ]
+    return found.assign(segment=names).reset_index(drop=True)
+
+
+def _deciding(periods: pd.DataFrame) -> "pd.Series":
+    """The period with the gravest advice, among those last monitored and the latest that is large enough to test."""
+    large = periods.index[periods["rows"] >= LEAST_ROWS][-1:]
+    recent = periods[(periods["run"] == periods["run"].max()) | periods.index.isin(large)]
+    gravity = 2 * recent["advice"].map(get_args(Advice).index) + (recent["rows"] >= LEAST_ROWS)
+    return recent.loc[gravity.iloc[::-1].idxmax()]
+
+
+def overall(
+    evidence: Evidence, periods: pd.DataFrame, layout: Layout, thresholds: Thresholds
+) -> tuple[Advice, Verdict]:
+    """The advice, from all the periods that stand together, unless a recent one gives graver advice alone."""
+    whole, gravest = in_all(periods, evidence["periods"].iloc[0], layout.family), _deciding(periods)
+    span = (
+        period_name(gravest)
+        if len(periods) == 1
+        else f"all {len(periods)} periods together ({listed(periods['period'], 6)})"
+    )
+    advice: Advice = "rebase" if _is_off(whole, layout, thresholds, LEVEL_IN_ALL) else "keep"
+    finding = f"In {span}, {_level(whole, thresholds, is_off=advice == 'rebase')}."
+    if gravest["advice"] == "refit" or (gravest["advice"] == "rebase" and advice == "keep"):
+        advice, alone = gravest["advice"], f"{period_name(gravest)}, {gravest['reason']}."
+        finding = (
+            f"In {span}, A/E is {with_interval(whole, 'ae', '2')}. But in {alone}"
+            if len(periods) > 1
+            else f"In {alone}"
+        )
+    statuses: dict[str, Status] = {"refit": "red", "rebase": "amber"}
+    status = statuses.get(advice, "green" if _can_tell(whole, thresholds) else "grey")
+    return advice, Verdict("advice", f"Advice: {advice}", status, finding)
+
+
+def period_name(row: "pd.Series") -> str:
+    return str(row["period"]) if row["period"] == row["source"] else f"{row['period']} ({row['source']})"
+
+
+def column_name(layout: Layout, j: int) -> str:
+    return "the price" if j == PRICE else layout.bandings[int(j)].name
+
+
+def _advise(row: "pd.Series", layout: Layout, thresholds: Thresholds) -> tuple[Advice, str]:
+    ae = f"A/E is {with_interval(row, 'ae', '2')}"
+    large = row["rows"] >= LEAST_ROWS
+    if large and row["gini_change"] < -GINI_FALL * row["gini_change_error"]:
+        return "refit", f"Gini has fallen by {-row['gini_change']:.3f}, beyond chance; {ae}"
+    if row["least_segment_q"] <= SEGMENT_FALSE_DISCOVERY:
+        return "refit", f"even after rebasing, the price is wrong for {row['mispriced']}. Overall, {ae}"
+    if large and row["stability"] >= thresholds.stability_red:
+        return "refit", f"the mix of {row['least_stable']} is no longer the one approved; {ae}"
+    is_off = _is_off(row, layout, thresholds, LEVEL_IN_ONE)
+    return "rebase" if is_off else "keep", _level(row, thresholds, is_off=is_off)
+
+
+def _is_off(row: "pd.Series", layout: Layout, thresholds: Thresholds, errors: float) -> bool:
+    low, high = ae_interval(row, layout.family, errors)
+    return bool(abs(row["ae"] - 1) > thresholds.ae_green and not low <= 1 <= high)
+
+
+def _can_tell(row: "pd.Series", thresholds: Thresholds) -> bool:
+    """Whether the level is shown to be near enough."""
+    return ae_status(row, thresholds) != "grey" and (
+        abs(row["ae"] - 1) <= thresholds.ae_green or row["ae_low"] <= 1 <= row["ae_high"]
+    )
+
+
+def _level(row: "pd.Series", thresholds: Thresholds, *, is_off: bool) -> str:
+    ae = f"A/E is {with_interval(row, 'ae', '2')}"
+    if is_off:
+        ends = sorted(abs(row[end] - 1) for end in ("ae_low", "ae_high"))
+        way = "raise" if row["ae"] > 1 else "lower"
+        return f"{ae}: {way} the level by about {abs(row['ae'] - 1):.0%} (between {ends[0]:.0%} and {ends[1]:.0%})"
+    if _can_tell(row, thresholds):
+        return ae
+    if row["above"] > IMMATURE * row["expected"]:
+        return f"{ae}. The claims are too immature to tell, since too little shows how many are still to come"
+    return f"{ae}, which is too few claims to tell"

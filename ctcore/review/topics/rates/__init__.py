@@ -1,0 +1,1 @@
+"""What would a proposal do? Its premium, its limits and its relativities."""

@@ -1,0 +1,23 @@
+"""Judges whether a proposal's changes stay within the model's intervals."""
+
+from ctcore.analysis.rivals import FITTED
+from ctcore.review.check import Check, Judgement
+from ctcore.review.results import Results
+
+
+def _changes(results: Results) -> Judgement:
+    changes = results.evidence["proposal_changes"]
+    if results.evidence["rates"]["lower"].isna().all():
+        return "not tested", "The fitted model has no intervals to set the changes against."
+    if len(outside := changes[changes["outside"] > 0]):
+        return "amber", (
+            f"Against the evidence, since {'it leaves' if len(outside) == 1 else 'they leave'} a relativity outside "
+            f"the model's 95% interval: {'; '.join(outside['change'].head(3))}"
+            f"{f'; and {len(outside) - 3} more' if len(outside) > 3 else ''}."
+        )
+    return "green", "No change leaves a relativity outside the model's 95% interval."
+
+
+CHANGES = Check(
+    "changes", "Changes and the evidence", _changes, "proposal", applies=lambda layout: FITTED.id in layout.rivals
+)

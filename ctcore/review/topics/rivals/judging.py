@@ -1,0 +1,79 @@
+"""Does it beat what we run?"""
+
+from functools import partial
+
+from ctcore.analysis.layout import Layout
+from ctcore.analysis.rivals import FLAT, GBM, GLM, INCUMBENT, RIVALS, Rival
+from ctcore.review.check import Check, Judgement
+from ctcore.review.results import Results
+from ctcore.wording import capitalised, shown, with_interval
+
+ENOUGH_CLAIMS = 1000  # in the holdout, for a model with any real signal to show it
+
+
+def beats_flat(results: Results) -> bool:
+    """With both rebased, so that getting the overall level right is not enough."""
+    return bool(results.evidence["overall"].set_index("model").loc[FLAT.id, "shape_lead_low"] > 0)
+
+
+def _sizes(rival: Rival, results: Results) -> str:
+    """In a member's terms first. The colour rests on deviance, which also counts how far apart the prices are."""
+    own, row = results.overall, results.evidence["overall"].set_index("model").loc[rival.id]
+    said = (
+        f"This model ranks risks with a Gini of {shown(own['gini'], '3')} against {shown(row['gini'], '3')}, a lead of "
+        f"{with_interval(row, 'gini_lead', 'signed')}."
+    )
+    if abs(own["ae"] - row["ae"]) > results.thresholds.ae_green:
+        said += f" Its overall A/E is {own['ae']:.2f} against {row['ae']:.2f}."
+    deviance = with_interval(row, "deviance_lead", "1" if results.words.currency else "3")
+    return f"{said} The verdict rests on its lead in {results.layout.family.name} deviance: {deviance}."
+
+
+def _against(rival: Rival, results: Results) -> Judgement:
+    if rival.id not in results.layout.rivals:
+        if rival.role == "in force":
+            return "not tested", "No separate incumbent's predictions were given."
+        return "not tested", "There were no factors to fit it on."
+    row = results.evidence["overall"].set_index("model").loc[rival.id]
+    lead = _sizes(rival, results)
+    if row["claims"] == 0:
+        return "grey", "The holdout has no claims to compare on."
+    if rival.role == "underneath" and row["deviance_lead_high"] >= 0:
+        return "green", f"No loss of accuracy is shown. {lead}"
+    if row["deviance_lead_high"] < 0:
+        return "amber" if rival.role in (
+            "challenger",
+            "underneath",
+        ) else "red", f"{capitalised(rival.phrase)} wins. {lead}"
+    if rival.role == "baseline" and not beats_flat(results):
+        if row["claims"] < ENOUGH_CLAIMS * results.claim_size:
+            return "grey", f"The holdout has too few claims to show that this model beats one flat rate. {lead}"
+        return "red", f"This model is no better than one flat rate at telling risks apart. {lead}"
+    if row["deviance_lead_low"] > 0 and rival.role == "challenger" and not beats_flat(results):
+        return "grey", f"It leads, but that counts for nothing while it is no better than one flat rate. {lead}"
+    if row["deviance_lead_low"] <= 0:
+        return "grey", f"The holdout cannot tell the two apart. {lead}"
+    if row["shape_lead_high"] < 0:
+        return "amber", f"This model wins only on the overall level: rebased, {rival.phrase} wins. {lead}"
+    if row["shape_lead_low"] <= 0:
+        return "green", f"This model wins, but once both are rebased no difference is shown. {lead}"
+    return "green", f"This model wins. {lead}"
+
+
+def _applies(rival: Rival, layout: Layout) -> bool:
+    """A review says which of the usual rivals it lacks. Of the others, it has only those that it was given."""
+    usual = (GBM, GLM) if layout.rivals_in("in force") else (INCUMBENT, GBM, GLM)
+    return rival.id in layout.rivals or (rival in usual and not layout.part)
+
+
+AGAINST_EACH = [
+    Check(
+        f"against_{rival.id}",
+        f"Against {rival.phrase}",
+        partial(_against, rival),
+        "challengers",
+        revision=2,
+        applies=partial(_applies, rival),
+    )
+    for rival in RIVALS.values()
+]

@@ -1,0 +1,67 @@
+"""Shows the model beside its rivals: scores, Lorenz curves and double lifts."""
+
+import pandas as pd
+
+from ctcore.analysis.rivals import RIVALS, Rival, title_of
+from ctcore.review.exhibits import observed
+from ctcore.review.results import Results
+from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+
+
+def challengers(results: Results) -> Section:
+    overall = results.evidence["overall"].set_index("model", drop=False)
+    overall["name"] = overall["model"].map(title_of)
+    scores: Columns = {
+        "name": ("Model", "text"),
+        "deviance": ("Deviance", "3"),
+        "ae": ("A/E", "3"),
+    }
+    scores |= {"gini": ("Gini", "3"), "gini_low": ("95% from", "3"), "gini_high": ("95% to", "3")}
+    leads: Columns = {"name": ("Against", "text")}
+    for measure, title in (("deviance_lead", "Deviance lead"), ("gini_lead", "Gini lead")):
+        leads |= {
+            measure: (title, "signed"),
+            f"{measure}_low": ("95% from", "signed"),
+            f"{measure}_high": ("95% to", "signed"),
+        }
+    lorenz = results.evidence["lorenz"]
+    curves = [
+        Series(title_of(name), name, "line", list(lorenz[name]))
+        for name in reversed(results.layout.models)
+        if name in lorenz
+    ]
+    shares = list(lorenz["exposure_share"])
+    blocks: list[Block] = [
+        f"Deviance is 100 times the mean {results.layout.family.name} deviance per row; lower is better. Gini "
+        "measures how well a model ranks risks, weighted by exposure; higher is better. A lead above zero "
+        "favours this model.",
+        Table.of("Scores", overall, scores),
+        Table.of("This model's lead, paired policy by policy", overall.iloc[1:], leads),
+        Chart(
+            "Lorenz curves: the lower, the better",
+            shares,
+            f"Share of exposure, lowest predicted {results.words.measure} first",
+            "Share of claims",
+            "percent",
+            [Series("No ranking", "flat", "line", shares), *curves],
+            x_style="percent",
+        ),
+    ]
+    if len(lifts := results.evidence["double_lift"]):
+        blocks += [
+            _double_lift(results, RIVALS[str(rival)], table) for rival, table in lifts.groupby("rival", sort=False)
+        ]
+    return Section("Against challengers", blocks, basis=results.basis)
+
+
+def _double_lift(results: Results, rival: Rival, totals: pd.DataFrame) -> Chart:
+    table, response = results.estimates(totals), results.response
+    series = [
+        Series(rival.title, rival.id, "line", response.words.scaled(totals["other"] / totals["exposure"])),
+        Series(title_of("price"), "price", "line", response.words.scaled(table["price"])),
+        observed(response, table),
+    ]
+    bands = [f"{low:.2f} to {high:.2f}" for low, high in zip(table["lowest"], table["highest"], strict=True)]
+    title = f"Double lift against {rival.phrase}: the better model follows the actual"
+    ratio = f"This model's {response.words.measure} over that of {rival.phrase}, both rebased"
+    return Chart(title, bands, ratio, response.words.axis, "count" if response.words.currency else "1", series)

@@ -1,0 +1,51 @@
+"""Sets stored figures beside the same figures worked out again."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.segments import SEGMENT
+
+TOLERANCE = 1e-4  # relative; single-precision arithmetic differs a little between processors
+
+
+@dataclass
+class Comparison:
+    figures: int = 0  # that were compared
+    differences: list[str] = field(default_factory=list)
+    not_compared: list[str] = field(default_factory=list)
+
+    def add(self, stored: Evidence, again: Evidence) -> None:
+        """What only today's code works out was never signed, so it is no difference."""
+        for name, table in stored.items():
+            if name not in again:
+                self.not_compared.append(f"table {name}")
+            elif len(table) != len(again[name]):
+                self.differences.append(f"{name}: {len(table):,} rows became {len(again[name]):,}")
+            else:
+                self._add_columns(name, _in_one_order(table), _in_one_order(again[name]))
+
+    def _add_columns(self, name: str, stored: pd.DataFrame, again: pd.DataFrame) -> None:
+        for column in stored.columns:
+            if column not in again:
+                self.not_compared.append(f"{column} of table {name}")
+                continue
+            before, now = stored[column], again[column]
+            if before.dtype.kind in "fi" and now.dtype.kind in "fi":
+                self.figures += len(before)
+                # A figure near zero is judged on its column's scale.
+                floor = TOLERANCE * np.nan_to_num(before.abs().mean()) / 10 + 1e-9
+                if "gini" in column:  # two prices that all but tie can change places
+                    floor = TOLERANCE
+                same = np.allclose(before, now, rtol=TOLERANCE, atol=floor, equal_nan=True)
+            else:
+                same = before.equals(now)
+            if not same:
+                self.differences.append(f"{name}: {column} differs")
+
+
+def _in_one_order(table: pd.DataFrame) -> pd.DataFrame:
+    """Segments are ranked by size, and the two levels of a factor tie, so rounding decides which comes first."""
+    return table.sort_values(SEGMENT, ignore_index=True) if set(SEGMENT) <= set(table.columns) else table
