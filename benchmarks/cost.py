@@ -11,8 +11,10 @@ from product import measured
 from reporting import paired, row, run
 
 from ctcore import BurningCost
-from ctcore.analysis import evidence, performance, segments
+from ctcore.analysis import performance
 from ctcore.analysis.banding import Banding
+from ctcore.analysis.evidence import stored_together
+from ctcore.analysis.holdout import ScoredHoldout, measure_overall
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
 from ctcore.demo import extracts
@@ -37,9 +39,9 @@ from ctcore.review.paper import Paper
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.accuracy.judging import OVERALL_AE, SEGMENT_AE, TAILS, true_ae_range
-from ctcore.review.topics.accuracy.measuring import tails
+from ctcore.review.topics.accuracy.measuring import measure_tails, search_segments
 from ctcore.review.topics.adequacy.indication import Indication
-from ctcore.review.topics.adequacy.measuring import adequacy
+from ctcore.review.topics.adequacy.measuring import measure_adequacy
 from ctcore.workflows.data.demo import TARGET
 
 FACTORS = ["make", "cover", "region"], ["driver_age", "ncd_years"]
@@ -118,11 +120,8 @@ def one_book(rows, seed, perils):
         table |= {f"value_{j}": frame[banding.name]} if banding.kind == "numbers" else {}
     layout = Layout(bandings=bandings, rivals=[], response_id="cost", basis=basis)
     scored = Scored(pd.DataFrame(table), layout)
-    tested = evidence.holdout_rows(scored)
-    overall = performance.overall(tested, ["price"], TWEEDIE)
-    ae, dispersion = overall.loc[0, ["ae", "dispersion"]]
-    tables = {"overall": overall, "errors": segments.errors(segments.search(tested, layout), ae, dispersion, TWEEDIE)}
-    tables |= {"tails": tails(scored, dispersion)} | adequacy(scored) | response.tables()
+    holdout, measures = ScoredHoldout(scored), (measure_overall, search_segments, measure_tails, measure_adequacy)
+    tables = stored_together(measure(holdout) for measure in measures) | response.tables()
     results = Results(tables, layout, portfolio.summary, "", Thresholds(), Paper(items={"1": TARGET}))
 
     change, weight = Indication(results).change(), table["renewing"].to_numpy()

@@ -70,8 +70,7 @@ def one_book(path, kind, seed):
         rows = rows.assign(
             period=start.dt.to_period("Q").astype("str").astype("category"), month=start.dt.month, time=0
         )
-        tables = {key: table.assign(run=0) for key, table in by_period(baseline, rows, layout).items()}
-        tables = put_together(tables | {"periods": tables["periods"].assign(source="Later")}, layout.family)
+        tables = put_together([by_period(baseline, rows, layout)], ["Later"], layout.family)
         periods = monitoring.advised(tables, layout, Thresholds())
         advice, verdict = monitoring.overall(tables, periods, layout, Thresholds())
         found |= {

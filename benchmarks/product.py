@@ -27,7 +27,7 @@ from ctcore.pricing.changes import Limits, Scale, TargetChange
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.accuracy import judging as accuracy
-from ctcore.review.topics.accuracy import presenting as performance
+from ctcore.review.topics.accuracy import presenting as accuracy_sections
 from ctcore.review.topics.rivals import judging as rivals
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import onnx, sql
@@ -42,7 +42,9 @@ sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
 import browsing
 import engines
 
-from ctcore.review import measuring
+from ctcore.analysis.evidence import stored_together
+from ctcore.analysis.holdout import ScoredHoldout, measure_one_ways, measure_overall
+from ctcore.review.topics.accuracy.measuring import search_segments
 
 BOOKS, BOOKS_FOR_COVERAGE = 200, 1000
 
@@ -81,7 +83,9 @@ def simulated(_):
 
     def reviewed(seed, expected, price):
         drawn = rows.assign(claims=np.random.default_rng(seed).poisson(expected).astype(float), price=price)
-        return Results(measuring.from_predictions(Scored(drawn, layout)), layout, None, "", Thresholds())
+        holdout = ScoredHoldout(Scored(drawn, layout))
+        tables = stored_together(measure(holdout) for measure in (measure_overall, measure_one_ways, search_segments))
+        return Results(tables, layout, None, "", Thresholds())
 
     results = []
     for seed in range(BOOKS_FOR_COVERAGE):
@@ -97,7 +101,7 @@ def simulated(_):
     for seed in range(BOOKS):
         true, wrong = reviewed(seed, mean, rate), reviewed(seed, mean * scale * np.where(planted, 1.3, 1), rate * scale)
         regions, parts = (
-            true.segments("one_way", FACTORS.index("region")),
+            true.one_way(FACTORS.index("region")),
             (accuracy.OVERALL_AE, *rivals.AGAINST_EACH, accuracy.SEGMENT_AE),
         )
         found = [check.verdict(true).status for check in parts]
@@ -108,7 +112,7 @@ def simulated(_):
                 "overall A/E green": found[0] == "green",
                 "any segment flagged": found[-1] != "green",
                 "planted error found": f"region: {region} and use: {use}"
-                in list(performance.flagged_segments(wrong)["segment"]),
+                in list(accuracy_sections.flagged_segments(wrong)["segment"]),
             }
         )
     for name, share in pd.DataFrame(results).astype(float).mean().items():
@@ -126,10 +130,10 @@ def browse(workspace, every_page=True):
     )
 
     def answer(action, arrived):
-        user.page.evaluate("addEventListener('mousedown', () => window.clickedAt = performance.now(), true)")
+        user.page.evaluate("addEventListener('mousedown', () => window.clickedAt = accuracy_sections.now(), true)")
         action()
         seconds = user.page.wait_for_function(
-            f"{arrived} && {done} && {drawn} && (performance.now() - clickedAt) / 1000"
+            f"{arrived} && {done} && {drawn} && (accuracy_sections.now() - clickedAt) / 1000"
         ).json_value()
         user.settle()
         return seconds

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from ctcore.review.topics.impact import presenting as outcomes
+from ctcore.review.topics.impact import presenting as dislocation
 from ctcore.ui import session, show
 from ctcore.ui.evidence import views
 from ctcore.workflows.pricing import impact
@@ -20,7 +20,7 @@ with session.open_tab("impact", {"moves": "Whose price moves", "groups": "Group 
         if len(by_segment):
             st.subheader("By segment", anchor=False)
             column = session.choose_column(results, "Cut by", list(by_segment["column"].unique()))
-            show.blocks(outcomes.moves_by(results, by_segment, column), "cut", links=links)
+            show.blocks(dislocation.moves_by(results, by_segment, column), "cut", links=links)
     else:
         show.section(findings.section("impact"), heading=False)
         st.info("To compare, import the portfolio again with its rating factors, so that challengers can be fitted.")

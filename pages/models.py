@@ -26,4 +26,4 @@ if models:
         model = session.choose_record("Settings of", models)
         amend_button(workspace, model)
     with st.expander("How it was made"):
-        show.section(method.method(model.method, model.training, model.modelled), heading=False)
+        show.section(method.method(model.method, model.training, model.modelled.words), heading=False)

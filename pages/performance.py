@@ -1,4 +1,4 @@
-from ctcore.review.topics.accuracy import presenting as performance
+from ctcore.review.topics.accuracy import presenting as accuracy
 from ctcore.ui import session, show
 from ctcore.ui.evidence import views
 from ctcore.ui.evidence.drivers import drivers_and_register
@@ -11,8 +11,8 @@ titles |= {"challengers": "Against challengers", "drivers": "Drivers"}
 with session.open_tab("performance", titles) as tab:
     if tab == "one-way":
         column = session.choose_column(results, "Column")
-        show.basis(results.basis)
-        show.blocks(performance.one_way(results, column), "one way")
+        show.basis(results.holdout_caption)
+        show.blocks(accuracy.one_way(results, column), "one way")
     elif tab == "drivers":
         drivers_and_register(findings)
     elif tab == "segments":

@@ -1,12 +1,13 @@
 import streamlit as st
 
 from ctcore.review.topics.adequacy import presenting as adequacy
+from ctcore.review.topics.adequacy.tables import AdequacyTables, PeriodTables
 from ctcore.ui import session, show
 from ctcore.ui.pricing import judgement_forms
 
 findings = session.open_review("Rate adequacy", measures=["cost"])
 results = findings.results
-if "rate_adequacy" not in results.evidence:
+if not results.has(AdequacyTables):
     st.info("This review is not of cost. Import the portfolio with its claim amounts and premium, and model its cost.")
     session.link("portfolios", "Go to Portfolios")
     st.stop()
@@ -15,7 +16,7 @@ show.figures(adequacy.key_figures(results))
 titles = {"change": "The indicated change", "segments": "By segment"}
 if not findings.part:
     titles |= {"large-losses": "Large losses", "judgements": "Development and trend"}
-    titles |= {"cross-checks": "Cross-checks"} if "by_period" in results.evidence else {}
+    titles |= {"cross-checks": "Cross-checks"} if results.has(PeriodTables) else {}
 change, segments, *others = session.tabs("adequacy", titles)
 if change.open:
     with change:

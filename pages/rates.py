@@ -3,9 +3,10 @@ import streamlit as st
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.changes import standing
 from ctcore.review.sections import Table
-from ctcore.review.topics.impact import presenting as outcomes
+from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import rate_tables
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.ui import session, show
 from ctcore.ui.pricing import drafts
 from ctcore.ui.pricing.rate_forms import Editor
@@ -17,8 +18,10 @@ figures, summary = st.container(key="in-view"), st.container()
 names = {f"{place:03}": name for place, name in enumerate(model.training.factors)}
 name = names[session.kept_choice("Factor", names)]
 
-draft, tables, editor = proposing.draft(workspace, review.id), results.evidence, None
-if not model.is_proposal:
+draft, editor = proposing.draft(workspace, review.id), None
+if model.is_proposal:
+    tables = results.tables(ProposalTables)
+else:
     with st.spinner("Laying out the book"):
         book = proposing.book_of(workspace, review)
     tables = proposing.tried(workspace, review, draft.changes, name)
@@ -64,6 +67,6 @@ drafts.premiums(findings, model.changes if model.is_proposal else draft.changes)
 movers = st.expander("Who moves, and how far", key="movers", on_change="rerun")
 if movers.open:
     with movers:
-        show.blocks(outcomes.dislocation(results, tables, ""), "movers")
+        show.blocks(impact.dislocation(results, tables), "movers")
 if not model.is_proposal:
     drafts.make_proposal(findings, draft)

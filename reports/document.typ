@@ -58,7 +58,7 @@
 
 #let section(s) = {
   heading(s.title)
-  if s.basis != "" { block(sticky: true, text(7.6pt, muted, s.basis)) }
+  if s.caption != "" { block(sticky: true, text(7.6pt, muted, s.caption)) }
   if s.verdicts.len() > 0 { verdicts(s.verdicts) }
   for (place, b) in s.blocks.enumerate() {
     // A short finding stays on the page of the exhibit that follows it.

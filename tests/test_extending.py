@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from extensions import DEAREST, Linear, Severity
+from extensions import DEAREST, DEAREST_PRICES, Linear, Severity
 from helpers import ROOT, approve, ctcore, submit
 from streamlit.testing.v1 import AppTest
 
@@ -12,7 +12,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.predictors.registry import PREDICTORS
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
-from ctcore.review.registry import CHECKS
+from ctcore.review.registry import TOPICS
 from ctcore.ui.navigation import PAGES
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
@@ -28,9 +28,9 @@ from ctcore.workspace.records import Portfolio
 def registered(monkeypatch):
     monkeypatch.setitem(RESPONSES, Severity.id, Severity())
     monkeypatch.setitem(PREDICTORS, Linear.id, Linear)
-    CHECKS.append(DEAREST)
+    TOPICS.append(DEAREST_PRICES)
     yield
-    CHECKS.remove(DEAREST)
+    TOPICS.remove(DEAREST_PRICES)
 
 
 def shown_on(name, tab=""):

@@ -1,1 +1,1 @@
-"""A scored portfolio -> result tables. Pure functions, with an interval beside each estimate."""
+"""What every topic measures with: the scored table, its layout and bands, the statistics, and stored result tables."""

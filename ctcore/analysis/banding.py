@@ -13,13 +13,15 @@ from ctcore.arrays import Floats
 BANDS = 12
 OWN_BAND_UP_TO = 16  # distinct values
 MISSING, NEW = "(missing)", "(new)"
-EXPOSURE_BANDS = "Policy exposure"
+_POLICY_EXPOSURE_CUTS = [1 / 12, 0.25, 0.5, 0.75, 0.995]
 
 Role = Literal["factor", "other", "audit"]
 
 
 class Banding(BaseModel, frozen=True):
-    """The last two labels are for missing values and for levels that were not there when it was made."""
+    """The bands of one column. The last two are for missing values, and for levels that were not there when it was
+    made.
+    """
 
     name: str
     kind: Literal["levels", "numbers", "quarters"]
@@ -29,6 +31,7 @@ class Banding(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, column: "pd.Series", exposure: Floats, role: Role) -> Self:
+        """Band a column: dates by quarter, text by level, and a number of many values by shares of exposure."""
         name = str(column.name)
         if column.dtype.kind == "M":
             labels = [f"{q.year} Q{q.quarter}" for q in sorted(column.dropna().dt.to_period("Q").unique())]
@@ -40,13 +43,13 @@ class Banding(BaseModel, frozen=True):
                 labels=[*natsorted(map(str, column.dropna().unique())), MISSING, NEW],
                 role=role,
             )
-        years = pd.Series(exposure).groupby(column.to_numpy()).sum()
-        values, starts = years.index.to_numpy(float), np.arange(len(years))
-        if len(years) > OWN_BAND_UP_TO:
-            before = (years.cumsum() - years).to_numpy() / years.sum()
+        by_value = pd.Series(exposure).groupby(column.to_numpy()).sum()
+        values, starts = by_value.index.to_numpy(float), np.arange(len(by_value))
+        if len(by_value) > OWN_BAND_UP_TO:
+            before = (by_value.cumsum() - by_value).to_numpy() / by_value.sum()
             # The outermost bands are thin, because a model is most often wrong in the tails.
             shares = [0, 0.02, *np.arange(1, BANDS - 2) / (BANDS - 2), 0.98]
-            starts = np.unique(np.searchsorted(before, shares).clip(max=len(years) - 1))
+            starts = np.unique(np.searchsorted(before, shares).clip(max=len(by_value) - 1))
         lows, highs = values[starts], values[np.append(starts[1:], len(values))[: len(starts)] - 1]
         digits = next(d for d in range(3, 18) if len({f"{low:.{d}g}" for low in lows}) == len(lows))
 
@@ -64,7 +67,8 @@ class Banding(BaseModel, frozen=True):
         return cls(name=name, kind="numbers", labels=[*labels, MISSING, NEW], cuts=lows[1:].tolist(), role=role)
 
     @classmethod
-    def of_policy_exposure(cls, name: str) -> Self:
+    def of_policy_exposure(cls) -> Self:
+        """Band how long each row was on cover, in years."""
         labels = [
             "Under 1 month",
             "1 to 3 months",
@@ -73,14 +77,28 @@ class Banding(BaseModel, frozen=True):
             "9 to 12 months",
             "A full year or more",
         ]
-        return cls(name=name, kind="numbers", labels=[*labels, MISSING, NEW], cuts=[1 / 12, 0.25, 0.5, 0.75, 0.995])
+        return cls(name="Policy exposure", kind="numbers", labels=[*labels, MISSING, NEW], cuts=_POLICY_EXPOSURE_CUTS)
+
+    @property
+    def is_policy_exposure(self) -> bool:
+        """Say whether `of_policy_exposure` made it. A user's column of the same name is not mistaken for that."""
+        return self.role == "other" and self.cuts == _POLICY_EXPOSURE_CUTS
+
+    @property
+    def missing_band(self) -> int:
+        return len(self.labels) - 2
+
+    @property
+    def new_band(self) -> int:
+        return len(self.labels) - 1
 
     def codes(self, column: "pd.Series") -> NDArray[np.int32]:
+        """Return each value's band, as a place in `labels`."""
         if self.kind == "numbers":
             codes = np.searchsorted(self.cuts, column.to_numpy(float), side="right")
         else:
             place, values = pd.factorize(column.dt.to_period("Q") if self.kind == "quarters" else column)
             names = [f"{v.year} Q{v.quarter}" if self.kind == "quarters" else str(v) for v in values]
             known = pd.Index(self.labels[:-2], dtype="str").get_indexer(pd.Index(names, dtype="str"))
-            codes = np.append(np.where(known < 0, len(self.labels) - 1, known), 0)[place]
-        return np.where(column.isna(), len(self.labels) - 2, codes).astype(np.int32)
+            codes = np.append(np.where(known < 0, self.new_band, known), 0)[place]
+        return np.where(column.isna(), self.missing_band, codes).astype(np.int32)

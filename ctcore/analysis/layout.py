@@ -1,6 +1,6 @@
 """Describes a scored table: its segments, its rivals, and what the model says of each policy."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -10,9 +10,14 @@ from ctcore.families import Family
 from ctcore.indication.basis import Basis
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
+from ctcore.responses.words import Words
+
+Sample = Literal["holdout", "learning", "all"]
 
 
 class Layout(BaseModel, frozen=True):
+    """A description of a scored table's columns. Throughout the review, a column `j` is a place in its `bandings`."""
+
     bandings: list[Banding]
     rivals: list[str]  # their ids
     response_id: str = "frequency"
@@ -29,43 +34,66 @@ class Layout(BaseModel, frozen=True):
     def response(self) -> Response:
         return RESPONSES[self.response_id].of(self.basis, self.part)
 
+    @property
+    def words(self) -> Words:
+        return self.response.words
+
     def of_part(self, part: str) -> "Layout":
+        """Return the layout of one part's scored table."""
         return self.model_copy(update=self.parts[part] | {"part": part, "parts": {}, "tariff": None}) if part else self
 
     @property
     def family(self) -> Family:
         return self.response.family
 
+    @property
+    def has_weights(self) -> bool:
+        """Say whether the model gives each policy a P, a spread and attention."""
+        return "prior_weight" in self.measures
+
+    @property
+    def is_proposal(self) -> bool:
+        return FITTED.id in self.rivals
+
+    @property
+    def has_segments(self) -> bool:
+        """Say whether the portfolio has any column of its own to form segments from."""
+        return not all(self.bandings[j].is_policy_exposure for j in self.segments)
+
     def rivals_in(self, *roles: str) -> list[Rival]:
+        """Return the rivals that have any of these roles."""
         return [RIVALS[name] for name in self.rivals if RIVALS[name].role in roles]
 
     @property
     def impact_baseline(self) -> Rival | None:
-        """The rival in force or, for want of one, the plainest challenger."""
+        """Return the rival in force or, for want of one, the plainest challenger."""
         return next(iter(self.rivals_in("in force") or self.rivals_in("challenger")[-1:]), None)
 
     @property
     def estimate(self) -> str:
-        """The column that the model's errors are about. A proposal's changes do not move it."""
-        return FITTED.id if FITTED.id in self.rivals else "price"
+        """Name the column that the model's errors are about. A proposal's changes do not move it."""
+        return FITTED.id if self.is_proposal else "price"
 
     @property
     def flat_prior(self) -> float | None:
-        """The prior, if it is the same for every policy."""
+        """Return the prior, if it is the same for every policy."""
         return None if self.tariff else self.prior
 
     @property
     def numbers(self) -> list[int]:
+        """Return the factors that are numbers."""
         return [j for j in self.in_role("factor") if self.bandings[j].kind == "numbers"]
 
     def in_role(self, role: Role) -> list[int]:
+        """Return the columns that have a role."""
         return [j for j, banding in enumerate(self.bandings) if banding.role == role]
 
     @property
     def models(self) -> list[str]:
+        """Name the columns of rates: the reviewed model's, then its rivals'."""
         return ["price", *self.rivals]
 
     @property
     def segments(self) -> list[int]:
-        """Audit-only columns are left out: they appear only in group outcomes."""
+        """Return the columns by which results are broken down. Audit-only ones appear only in group outcomes."""
         return [j for j, banding in enumerate(self.bandings) if banding.role != "audit"]

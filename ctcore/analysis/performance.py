@@ -1,4 +1,4 @@
-"""Is the model right on data that it has not seen, and does it beat its rivals?"""
+"""Scores models against actual claims: A/E, deviance, Gini, and totals in bands of price."""
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ BANDS = 10
 
 
 def overall(rows: pd.DataFrame, models: list[str], family: Family) -> pd.DataFrame:
-    """A row for each model. Differences are paired, and signed so that above zero the reviewed model is the better.
+    """Score each of `models`, of which "price" is the first, and its lead over the others.
 
-    `deviance_lead` takes each model as it stands. `shape_lead` first rebases both to the actual claims.
+    Differences are paired, and signed so that above zero the reviewed model is the better. `deviance_lead` takes
+    each model as it stands. `shape_lead` first rebases both to the actual claims.
     """
     claims, exposure, policy = rows["claims"].to_numpy(), rows["exposure"].to_numpy(), pd.factorize(rows["policy"])[0]
     results = []
@@ -24,7 +25,7 @@ def overall(rows: pd.DataFrame, models: list[str], family: Family) -> pd.DataFra
         rebased = family.deviance(claims, exposure, rate * (claims.sum() / expected.sum() or 1.0))
         gini, influence = statistics.gini(claims, exposure, rate)
         if name == "price":
-            own = deviance, rebased, gini, influence
+            reviewed_deviance, reviewed_rebased, reviewed_gini, reviewed_influence = deviance, rebased, gini, influence
         dispersion = family.dispersion(claims, expected, policy)
         low, high = family.interval(claims.sum(), dispersion)
         result = {
@@ -42,9 +43,9 @@ def overall(rows: pd.DataFrame, models: list[str], family: Family) -> pd.DataFra
         }
         for measure, value, by_row in (
             ("gini", gini, influence),
-            ("deviance_lead", (deviance - own[0]).mean(), (deviance - own[0]) / len(rows)),
-            ("shape_lead", (rebased - own[1]).mean(), (rebased - own[1]) / len(rows)),
-            ("gini_lead", own[2] - gini, own[3] - influence),
+            ("deviance_lead", (deviance - reviewed_deviance).mean(), (deviance - reviewed_deviance) / len(rows)),
+            ("shape_lead", (rebased - reviewed_rebased).mean(), (rebased - reviewed_rebased) / len(rows)),
+            ("gini_lead", reviewed_gini - gini, reviewed_influence - influence),
         ):
             half = Z95 * standard_error(by_row, policy)
             result |= {measure: value, f"{measure}_low": value - half, f"{measure}_high": value + half}
@@ -53,12 +54,12 @@ def overall(rows: pd.DataFrame, models: list[str], family: Family) -> pd.DataFra
 
 
 def calibration(rows: pd.DataFrame) -> pd.DataFrame:
-    """Totals in bands of equal exposure, from the lowest price up."""
+    """Sum the rows in bands of equal exposure, from the lowest price up."""
     return _band_totals(rows, rows["price"], ["price"])
 
 
 def double_lift(rows: pd.DataFrame, rivals: list[str]) -> pd.DataFrame:
-    """Totals in bands of the price over each rival's, both rebased to the actual claims."""
+    """Sum the rows in bands of the price over each rival's, both rebased to the actual claims."""
     tables = []
     for rival in rivals:
         rebased = {
@@ -71,6 +72,7 @@ def double_lift(rows: pd.DataFrame, rivals: list[str]) -> pd.DataFrame:
 
 
 def lorenz_curves(rows: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+    """Return each model's share of claims at evenly spaced shares of exposure."""
     shares = np.linspace(0, 1, 51)
     curves = {
         name: np.interp(shares, *statistics.lorenz(*(rows[c].to_numpy() for c in ("claims", "exposure", name)))[:2])

@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Rival:
+    """A model that the reviewed one is set against. Only the one in force can colour Impact."""
+
     id: str
     title: str
     role: Literal["in force", "challenger", "baseline", "underneath"]
@@ -23,4 +25,5 @@ RIVALS = {rival.id: rival for rival in (PREMIUM, INCUMBENT, FITTED, GBM, GLM, FL
 
 
 def title_of(model: str) -> str:
+    """Return the heading of a column of rates."""
     return "This model" if model == "price" else RIVALS[model].title

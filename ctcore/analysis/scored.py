@@ -16,19 +16,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import duckdb
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ctcore.analysis.layout import Layout
+from ctcore.analysis.layout import Layout, Sample
 from ctcore.analysis.rivals import GBM
 from ctcore.arrays import Floats
 from ctcore.families import Z95
 
-Sample = Literal["holdout", "learning", "all"]
 Filters = Mapping[int, Sequence[int]]  # banding -> the bands kept
 MOST_SAMPLED, LEAST_SAMPLE = 40_000, 60  # rows from which segments' errors are worked out: in all, and in each
 _SCRAMBLER = 0xD6E8FEB86659FD93
@@ -37,6 +36,8 @@ _SCATTER = "sum((claims - exposure * price) ** 2) AS scatter"
 
 @dataclass(frozen=True)
 class Scored:
+    """A view of a scored table: one sample of its rows, perhaps kept to some bands."""
+
     source: Path | pd.DataFrame
     layout: Layout
     sample: Sample = "holdout"
@@ -46,19 +47,21 @@ class Scored:
 
     @property
     def shipped(self) -> str:
-        """The column of what would be charged: a proposal's premium, or else the model's price."""
+        """Name the column of what would be charged: a proposal's premium, or else the model's price."""
         return "proposed" if "proposed" in self.columns else "price"
 
     def within(self, sample: Sample, filters: Filters | None = None) -> "Scored":
+        """Return a view of other rows of the same table."""
         return replace(self, sample=sample, filters=filters)
 
     def rows(self, columns: Sequence[str], limit: int | None = None, *, one_in: int = 1) -> pd.DataFrame:
+        """Read some columns or expressions. `one_in` takes a sample that is always the same."""
         sample = f"AND {_draw()} % {int(one_in)} = 0 " if one_in > 1 else ""
         return self._query(", ".join(columns), sample + (f"LIMIT {int(limit)}" if limit else ""))
 
     @property
     def models(self) -> list[str]:
-        """The GBM has prices for the holdout alone."""
+        """Name the models that have rates for these rows. The GBM has them for the holdout alone."""
         return [name for name in self.layout.models if name != GBM.id or self.sample == "holdout"]
 
     @property
@@ -66,12 +69,13 @@ class Scored:
         return list(self.rows(["*"], 1).columns)
 
     def sums(self, sums: Mapping[str, str], *by: str) -> pd.DataFrame:
-        """`sums` gives each column's expression."""
+        """Aggregate the rows, in groups. `sums` gives each new column's expression."""
         select = ", ".join([*by, *(f'{expression} AS "{name}"' for name, expression in sums.items())])
         return self._query(select, "GROUP BY ALL ORDER BY ALL")
 
     def totals(self, *by: int, errors: bool = False) -> pd.DataFrame:
-        """Sums by band. Rates, P, spread and attention are summed over exposure, so any rows can be added up.
+        """Sum the rows by band. Rates, P, spread and attention are summed over exposure, so any rows can be added
+        up.
 
         `errors` adds `price_error`, the standard deviation of each row's log mean price, if the model knows it.
         """
@@ -92,7 +96,7 @@ class Scored:
         return totals
 
     def with_whole(self, j: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """`by_segment` and `totals`, both with errors, from half as many scans."""
+        """Return `by_segment` and `totals`, both with errors, from half as many scans."""
         totals = self.by_segment(j)
         whole = totals.drop(columns=["band", "segment"]).sum().to_frame().T
         if not (self.variances and len(totals)):
@@ -105,7 +109,7 @@ class Scored:
         )
 
     def _sampled(self, totals: pd.DataFrame, bands: list[str]) -> pd.DataFrame:
-        """An error depends only on a segment's mix of policies, so a sample of a large segment serves."""
+        """Sample each segment's rows. An error depends only on a segment's mix of policies, so a sample serves."""
         step = 1 + totals["rows"] // max(LEAST_SAMPLE, MOST_SAMPLED // len(totals))
         # Unsigned like the draw, or DuckDB divides in 128 bits, seven times slower.
         segments = totals[bands].assign(segment=range(len(totals)), step=step.astype(np.uint64))
@@ -113,33 +117,35 @@ class Scored:
         return self._query(select, f'AND {_draw()} % step = 0 ORDER BY "row"', segments)
 
     def _variance(self, rows: pd.DataFrame, segments: int) -> Floats:
+        """Return the variance of each segment's log mean price, from the terms that its policies share."""
         segment, variance = rows["segment"].to_numpy(), np.zeros(segments)
         whole = np.bincount(segment, rows["expected"], segments)
         for m, (count, variance_of) in enumerate(zip(self.layout.terms, self.variances, strict=True)):
             weight = (rows["expected"] * rows[f"share_{m}"]).to_numpy()
-            own, terms = np.bincount(segment, weight, segments), rows[[f"term_{m}_{k}" for k in range(count)]]
-            shares = (weight / own.clip(min=1e-300)[segment]).repeat(count)
+            in_manual, terms = np.bincount(segment, weight, segments), rows[[f"term_{m}_{k}" for k in range(count)]]
+            shares = (weight / in_manual.clip(min=1e-300)[segment]).repeat(count)
             places = segment.repeat(count), terms.to_numpy().ravel()
             matrix = sparse.coo_array((shares, places), (segments, places[1].max() + 1))
-            variance += (own / whole) ** 2 * variance_of(matrix)
+            variance += (in_manual / whole) ** 2 * variance_of(matrix)
         return variance
 
     def policies(self, j: int) -> "pd.Series":
-        """How many policies hold each band."""
+        """Count the policies that hold each band."""
         counts = self._query(f"band_{int(j)} AS band, count(DISTINCT policy) AS policies", "GROUP BY ALL ORDER BY ALL")
         return counts.set_index("band")["policies"]
 
     def by_value(self, j: int) -> pd.DataFrame:
-        """Sums for each value of a number, lowest first."""
+        """Sum the rows for each value of a number, lowest first."""
         sums = "count(*) AS rows, sum(exposure) AS exposure, sum(claims) AS claims, sum(exposure * price) AS price"
         return self._query(f"value_{int(j)} AS value, {sums}, {_SCATTER}", "GROUP BY ALL ORDER BY ALL").dropna()
 
     def by_segment(self, j: int, *, errors: bool = False) -> pd.DataFrame:
+        """Return one column's `totals`, with each `band` and its label as `segment`."""
         totals = self.totals(j, errors=errors).rename(columns={f"band_{j}": "band"})
         return totals.assign(segment=np.array(self.layout.bandings[j].labels, dtype=object)[totals["band"]])
 
     def _query(self, select: str, tail: str, joined: pd.DataFrame | None = None) -> pd.DataFrame:
-        """`joined` is matched on the bands that it has."""
+        """Run a query on these rows. `joined` is matched on the bands that it has."""
         kept = [{"holdout": "holdout", "learning": "NOT holdout", "all": "true"}[self.sample]]
         kept += [
             f"band_{int(j)} IN ({', '.join(str(int(b)) for b in bands)})" for j, bands in (self.filters or {}).items()
@@ -155,7 +161,7 @@ class Scored:
 
 
 def _draw() -> str:
-    """An expression that scrambles each row's number, so that every sample of rows is the same for good.
+    """Return an expression that scrambles each row's number, so that every sample of rows is the same for good.
 
     Stored figures rest on these samples. It is written out because DuckDB's hash(), which it equals in version 2.0, may
     change with any release.
@@ -168,7 +174,7 @@ def _draw() -> str:
 
 @cache
 def _engine() -> duckdb.DuckDBPyConnection:
-    """Starting one takes longer than most queries. It keeps nothing: each cursor's tables are its own."""
+    """Start DuckDB once, since that takes longer than most queries. Each cursor's tables are its own."""
     settings = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
     return duckdb.connect(config={**settings, "temp_directory": ""})
 
@@ -195,7 +201,7 @@ def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.Dat
 
 
 def largest(totals: pd.DataFrame, count: int) -> pd.DataFrame:
-    """At most `count` rows of segment totals: the largest by exposure, then the rest as one."""
+    """Cut segment totals to at most `count` rows: the largest by exposure, then the rest as one."""
     if len(totals) <= count:
         return totals
     ranked = totals.sort_values("exposure", ascending=False, kind="stable")

@@ -7,7 +7,6 @@ import pandas as pd
 from scipy import special
 from scipy.stats import false_discovery_control
 
-from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.layout import Layout
 from ctcore.families import POISSON, Family
 
@@ -22,7 +21,7 @@ SEGMENT = ["first", "first_band", "second", "second_band"]
 
 
 def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """Totals for every segment of ten rows or more. `second` is -1 for a one-way segment."""
+    """Sum every one- and two-way segment of ten rows or more. `second` is -1 for a one-way segment."""
     names = ["price", *(rival.id for rival in layout.rivals_in("in force"))]
     weights = {"exposure": rows["exposure"].to_numpy(), "claims": rows["claims"].to_numpy()}
     weights |= {name: rows[name].to_numpy() * weights["exposure"] for name in names}
@@ -30,7 +29,7 @@ def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         weights["scatter"] = (weights["claims"] - weights["price"]) ** 2
     bands = {j: rows[f"band_{j}"].to_numpy(np.int64) for j in layout.segments}
     # A policy's exposure is not known when it is priced, and a claim can cut it short.
-    bands = {j: codes for j, codes in bands.items() if np.ptp(codes) and layout.bandings[j].name != EXPOSURE_BANDS}
+    bands = {j: codes for j, codes in bands.items() if np.ptp(codes) and not layout.bandings[j].is_policy_exposure}
     tables = []
     for first, second in [*((j, -1) for j in bands), *combinations(bands, 2)]:
         width = 1 if second < 0 else len(layout.bandings[second].labels)
@@ -47,7 +46,7 @@ def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 
 def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float, family: Family) -> pd.DataFrame:
-    """The segments least likely under the model, with Benjamini-Hochberg q-values, largest excess first.
+    """Return the segments least likely under the model, with Benjamini-Hochberg q-values, largest excess first.
 
     Expected claims are first rebased to the actual total, so that an error in the overall level is not found again in
     every segment.
@@ -55,9 +54,9 @@ def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float, family:
     tested = segments.assign(expected=segments["price"] * overall_ae)
     tested = tested[tested["expected"] >= LEAST_EXPECTED * family.claim_size(dispersion)]
     claims, expected = tested["claims"].to_numpy(), tested["expected"].to_numpy()
-    own = np.asarray(family.dispersion_within(tested, dispersion))
-    p = family.two_sided_p(claims, expected, own)
-    low, high = family.interval(claims, own)
+    within = np.asarray(family.dispersion_within(tested, dispersion))
+    p = family.two_sided_p(claims, expected, within)
+    low, high = family.interval(claims, within)
     tested = tested.assign(
         p=p,
         q=false_discovery_control(p) if len(p) else p,
@@ -71,20 +70,20 @@ def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float, family:
     return kept.sort_values("excess", key=abs, ascending=False, kind="stable").reset_index(drop=True)
 
 
-def _sides(segments: pd.DataFrame) -> list[set[tuple[int, int]]]:
-    """The one or two (column, band) pairs that make each segment."""
-    pairs = segments[SEGMENT].to_numpy(int).reshape(-1, 2, 2)
-    return [{(j, band) for j, band in both if j >= 0} for both in pairs]
+def sides_of(segments: pd.DataFrame) -> list[list[tuple[int, int]]]:
+    """Return the one or two (column, band) pairs that make each segment."""
+    pairs = segments[SEGMENT].to_numpy(int).reshape(-1, 2, 2).tolist()
+    return [[(j, band) for j, band in both if j >= 0] for both in pairs]
 
 
 def merged(flagged: pd.DataFrame) -> pd.DataFrame:
-    """The findings behind flagged segments, clearest first, each with the number of others that `overlap` it.
+    """Merge flagged segments into findings, clearest first, counting the others that `overlap` each.
 
     The clearest segment stands for all that share a band with it and err the same way. If it is a slice of a one-way
     segment that is about as far off, that whole segment stands instead.
     """
     flagged = flagged.sort_values("p", kind="stable")
-    sides, error = _sides(flagged), flagged["ae"].to_numpy() - 1
+    sides, error = list(map(set, sides_of(flagged))), flagged["ae"].to_numpy() - 1
     left, overlaps = list(range(len(flagged))), {}
     while left:
         alike = [k for k in left if error[k] * error[left[0]] >= 0]
@@ -97,10 +96,10 @@ def merged(flagged: pd.DataFrame) -> pd.DataFrame:
 
 
 def distinct(segments: pd.DataFrame) -> pd.DataFrame:
-    """Without those that share a band with one that is kept above them."""
+    """Drop the segments that share a band with one that is kept above them."""
     seen: set[tuple[int, int]] = set()
     kept = []
-    for place, sides in enumerate(_sides(segments)):
+    for place, sides in enumerate(map(set, sides_of(segments))):
         if not sides & seen:
             kept.append(place)
             seen |= sides
@@ -108,7 +107,7 @@ def distinct(segments: pd.DataFrame) -> pd.DataFrame:
 
 
 def departures(segments: pd.DataFrame, prior: float, claim_size: float, in_force: str | None) -> pd.DataFrame:
-    """Segments of few claims priced far from the prior and, on the same side, from the rival in force.
+    """Find segments of few claims priced far from the prior and, on the same side, from the rival in force.
 
     A slice of well-evidenced one-way segments must also be far from what they imply, or one plain effect would fill
     the list. Ranked by the claims a year at stake: the smaller of the two gaps, times exposure.
@@ -129,12 +128,14 @@ def departures(segments: pd.DataFrame, prior: float, claim_size: float, in_force
     gaps = moves.assign(from_one_ways=moves["from_prior"] / (first * second))
     far = (gaps > FAR).all(axis=1) | (gaps < 1 / FAR).all(axis=1)
     stake = pd.DataFrame({name: (segments["price"] - anchor).abs() for name, anchor in anchors.items()}).min(axis=1)
-    found = segments.join(moves - 1).assign(stake=stake)[far & few]
-    return found.sort_values("stake", ascending=False, kind="stable").head(15).reset_index(drop=True)
+    candidates = segments.join(moves - 1).assign(stake=stake)[far & few]
+    return candidates.sort_values("stake", ascending=False, kind="stable").head(15).reset_index(drop=True)
 
 
 def findable_error(claims: float, dispersion: float, tested: int, false_discovery: float) -> float:
-    """The excess that the search would flag four times in five, in one segment with `STATED_SHARE` of the claims."""
+    """Return the excess that the search would flag four times in five, in a segment with `STATED_SHARE` of the
+    claims.
+    """
     z = special.ndtri(1 - false_discovery / (2 * tested)) + special.ndtri(0.8)
     # The square root of a count has a steady variance.
     return float((1 + z * np.sqrt(dispersion / (STATED_SHARE * claims)) / 2) ** 2 - 1)

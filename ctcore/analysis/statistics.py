@@ -11,12 +11,12 @@ from ctcore.families import Policies
 
 
 def standard_error(influence: Floats, policy: Policies) -> float:
-    """Of a statistic whose error is about the sum of `influence`."""
+    """Return the standard error, clustered by policy, of a statistic whose error is about the sum of `influence`."""
     return float(np.linalg.norm(np.bincount(policy, influence - influence.mean())))
 
 
 def lorenz(claims: Floats, exposure: Floats, rate: Floats) -> tuple[Floats, Floats, NDArray[np.intp]]:
-    """Cumulative shares of exposure and claims, from the lowest predicted rate up, and each row's step."""
+    """Return the cumulative shares of exposure and claims, from the lowest predicted rate up, and each row's step."""
     # Single precision, so that rates recovered from expected counts tie as the rates themselves would.
     step = np.unique(rate.astype(np.float32), return_inverse=True)[1]
     x, y = (
@@ -26,7 +26,7 @@ def lorenz(claims: Floats, exposure: Floats, rate: Floats) -> tuple[Floats, Floa
 
 
 def gini(claims: Floats, exposure: Floats, rate: Floats) -> tuple[float, Floats]:
-    """Twice the area between the diagonal and the Lorenz curve, and each row's influence on it."""
+    """Return twice the area between the diagonal and the Lorenz curve, and each row's influence on it."""
     if not claims.any():
         return np.nan, np.zeros(len(claims))
     x, y, step = lorenz(claims, exposure, rate)
@@ -39,7 +39,7 @@ def gini(claims: Floats, exposure: Floats, rate: Floats) -> tuple[float, Floats]
 
 
 def buhlmann_straub(rows: Floats, weight: Floats, total: Floats, squares: Floats) -> Floats:
-    """Each segment's Z, from the unbiased estimators of the variances within and between segments.
+    """Return each segment's Z, from the unbiased estimators of the variances within and between segments.
 
     Per segment: the number of observations, and the sums of w, w x and w x squared.
     """
@@ -53,18 +53,18 @@ def buhlmann_straub(rows: Floats, weight: Floats, total: Floats, squares: Floats
 
 
 def stability_index(before: Floats, after: Floats) -> float:
-    """Population stability index of two sets of exposures over the same bands. An empty band counts as 0.01%."""
+    """Return the population stability index of two sets of exposures. An empty band counts as 0.01%."""
     p, q = (np.maximum(shares / shares.sum(), 1e-4) for shares in (before, after))
     return float((q - p) @ np.log(q / p))
 
 
 def rank_correlation(a: Any, b: Any) -> float:
-    """Spearman's; NaN where either side is constant or there are under three pairs."""
+    """Return Spearman's correlation, or NaN where either side is constant or there are under three pairs."""
     ranks = pd.DataFrame({"a": np.asarray(a), "b": np.asarray(b)}).dropna().rank()
     return float(ranks["a"].corr(ranks["b"])) if len(ranks) > 2 and (ranks.nunique() > 1).all() else np.nan
 
 
 def equal_exposure_bands(values: Floats, exposure: Floats, count: int) -> NDArray[np.intp]:
-    """A band for each row, numbered upwards. Tied values share one."""
+    """Give each row one of `count` bands of about equal exposure, numbered upwards. Tied values share one."""
     x, _, step = lorenz(exposure, exposure, values)
     return np.unique((count * (x[:-1] + x[1:]) / 2).astype(int), return_inverse=True)[1][step]

@@ -15,6 +15,7 @@ from ctcore.portfolio.columns import CURRENT
 from ctcore.pricing import changes as kinds
 from ctcore.pricing.reading import read_changes
 from ctcore.review.topics.rates import presenting as proposal
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import amending
@@ -73,14 +74,12 @@ def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_
     with stages() as stage:
         opened = proposing.propose(workspace, found, (*model.changes, *proposing.authored(workspace, new)), name, stage)
     findings = Findings(workspace, reviews.load(workspace, opened))
-    results = findings.results
+    results, tables = findings.results, findings.results.tables(ProposalTables)
     if as_json:
-        click.echo(json.dumps(as_data(findings) | {"proposal": proposal.for_scripts(results.evidence)}, indent=2))
+        click.echo(json.dumps(as_data(findings) | {"proposal": proposal.for_scripts(tables)}, indent=2))
         return
     tell(findings.verdicts)
-    click.echo(
-        "\n".join([*proposal.headline(results, results.evidence), *proposal.consequences(results, results.evidence)])
-    )
+    click.echo("\n".join([*proposal.headline(results, tables), *proposal.consequences(results, tables)]))
     click.echo(f"Made model {findings.model.id[:12]} and review {opened[:12]}.")
 
 

@@ -15,6 +15,7 @@ from ctcore.workspace.store import AlteredError, Workspace
 
 
 def store_editions(system: Workspace, waiting: list[Decided]) -> None:
+    """Store an edition for each of these decisions, unless its records have been altered."""
     for decision in waiting:
         try:
             review = reviews.load(system, decision.review).at_version(decision.signature.version)
@@ -27,14 +28,15 @@ def store_editions(system: Workspace, waiting: list[Decided]) -> None:
 
 
 def edition_of_format_1(workspace: Workspace, review: Review) -> Edition:
+    """Set a signed version out again, with the verdicts that format 1 gave it."""
     note = (
         "This version was signed before ctcore stored editions. Its figures and verdicts are those that were signed, "
         "set out again by a later ctcore. The signed PDF is the record."
     )
-    found = format_1.verdicts(assessing.results_of(workspace, review))
+    verdicts = format_1.verdicts(assessing.results_of(workspace, review))
     return pack.edition(
         replace(
-            submission_of(workspace, review, found, "Change since last time: see the signed PDF.", {}),
+            submission_of(workspace, review, verdicts, "Change since last time: see the signed PDF."),
             notices=[note],
             thresholds=review.opening.thresholds.model_dump(exclude_unset=True),
         ),

@@ -1,5 +1,5 @@
 """The verdicts of workspace format 1, which did not store them. They are what was signed, so these rules never change,
-and share nothing with today's checks but the result tables.
+and share nothing with today's checks but the result tables, which they read by their stored names.
 """
 
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ctcore.review.check import Ruling
 from ctcore.review.results import Results
 from ctcore.review.sections import Status, Verdict
 from ctcore.wording import capitalised, listed, shown, with_interval
@@ -16,14 +17,13 @@ from ctcore.wording import capitalised, listed, shown, with_interval
 REVISION = 0
 _NO_NETWORK = "This model is a column of predictions, with no credibility weights or members."
 
-Judged = tuple[Status, str]
-
 
 def verdicts(results: Results) -> list[Verdict]:
+    """Give the verdicts that format 1 gave."""
     return [Verdict(name, title, *rule(results), topic, REVISION) for name, title, topic, rule in _RULES]
 
 
-def _control_totals(results: Results) -> Judged:
+def _control_totals(results: Results) -> Ruling:
     given, raw, limits = results.portfolio.mapping, results.portfolio.reconciliation.raw, results.thresholds
     totals = [
         ("rows", raw.rows, given.control_rows),
@@ -34,12 +34,14 @@ def _control_totals(results: Results) -> Judged:
     if not gaps:
         return "not tested", "No control totals were given to check the files against."
     worst = round(max(abs(gap) for *_, gap in gaps), 12)
-    found = "; ".join(f"{ours:,.0f} {name} against your {theirs:,.0f} ({gap:+.2%})" for name, ours, theirs, gap in gaps)
+    compared = "; ".join(
+        f"{ours:,.0f} {name} against your {theirs:,.0f} ({gap:+.2%})" for name, ours, theirs, gap in gaps
+    )
     status: Status = "red" if worst >= limits.control_red else "amber" if worst >= limits.control_amber else "green"
-    return status, f"The files hold {found}."
+    return status, f"The files hold {compared}."
 
 
-def _overall_ae(results: Results) -> Judged:
+def _overall_ae(results: Results) -> Ruling:
     row, limits = results.overall, results.thresholds
     finding = (
         f"{row['claims']:,.0f} claims against {row['expected']:,.0f} expected: A/E {with_interval(row, 'ae', '2')}."
@@ -52,7 +54,7 @@ def _overall_ae(results: Results) -> Judged:
     return "green" if abs(row["ae"] - 1) <= limits.ae_green else "amber", finding
 
 
-def _against(rival: str, name: str, results: Results) -> Judged:
+def _against(rival: str, name: str, results: Results) -> Ruling:
     overall = results.evidence["overall"].set_index("model")
     if rival == "incumbent" and rival not in overall.index:
         return "not tested", "No separate incumbent's predictions were given."
@@ -83,7 +85,7 @@ def _against(rival: str, name: str, results: Results) -> Judged:
     return next((status, finding) for holds, status, finding in outcomes if holds)
 
 
-def _segment_ae(results: Results) -> Judged:
+def _segment_ae(results: Results) -> Ruling:
     if all(results.name(j) == "Policy exposure" for j in results.layout.segments):
         return "not tested", "The portfolio has no column to form segments from."
     errors, limits = results.evidence["errors"], results.thresholds
@@ -103,7 +105,7 @@ def _segment_ae(results: Results) -> Judged:
     )
 
 
-def _thin_data(results: Results) -> Judged:
+def _thin_data(results: Results) -> Ruling:
     if results.layout.prior is None:
         return "not tested", _NO_NETWORK
     row = results.evidence["weight_behaviour"].iloc[0]
@@ -123,7 +125,7 @@ def _thin_data(results: Results) -> Judged:
     return "amber", f"{finding} Do not read P as a measure of evidence."
 
 
-def _members_agree(results: Results) -> Judged:
+def _members_agree(results: Results) -> Ruling:
     if results.layout.prior is None:
         return "not tested", _NO_NETWORK
     table, limit = results.evidence["one_way"], results.thresholds.spread
@@ -142,16 +144,16 @@ def _members_agree(results: Results) -> Judged:
     return "amber", f"Members' prices differ by over {limit:.0%} on average in {count} segments: {names}."
 
 
-def _directions(results: Results) -> Judged:
+def _directions(results: Results) -> Ruling:
     curves = results.evidence.get("relativities", pd.DataFrame(columns=["factor", "slope_low", "slope_high"]))
     slopes, tested, against = curves.groupby("factor")[["slope_low", "slope_high"]].first().dropna(), 0, []
     for factor in results.portfolio.mapping.factors or []:
         entry = results.paper.register_entries.get(factor)
         if entry and entry.direction in ("Rising", "Falling") and factor in slopes.index:
             low, high = slopes.loc[factor]
-            found, tested = "Rising" if low >= 0.5 else "Falling" if high <= -0.5 else "Mixed", tested + 1
-            if found != entry.direction:
-                against.append(f"{factor} (expected {entry.direction.lower()}, found {found.lower()})")
+            observed, tested = "Rising" if low >= 0.5 else "Falling" if high <= -0.5 else "Mixed", tested + 1
+            if observed != entry.direction:
+                against.append(f"{factor} (expected {entry.direction.lower()}, found {observed.lower()})")
     if not tested:
         return "not tested", "The factor register gives no expected direction that could be tested."
     if against:
@@ -159,7 +161,7 @@ def _directions(results: Results) -> Judged:
     return "green", f"All expected directions hold in every member ({tested} tested)."
 
 
-def _impact(results: Results) -> Judged:
+def _impact(results: Results) -> Ruling:
     if "impact_shares" not in results.evidence:
         return "not tested", "There is no other model to compare with."
     up, down = results.evidence["impact_shares"].set_index("move").loc[0.10, ["up", "down"]]
@@ -171,7 +173,7 @@ def _impact(results: Results) -> Judged:
     return "green", f"Against the incumbent, {moves}"
 
 
-def _group_outcomes(results: Results) -> Judged:
+def _group_outcomes(results: Results) -> Ruling:
     if "groups" not in results.evidence:
         return "not tested", "The portfolio has no audit-only column, such as sex or tenure."
     every, limit, gaps, thin = results.evidence["groups"], results.thresholds.group_gap, [], []
@@ -195,7 +197,7 @@ def _group_outcomes(results: Results) -> Judged:
 
 
 _RIVALS = {"incumbent": "the incumbent", "gbm": "the GBM", "glm": "the GLM", "flat": "one flat rate"}
-_RULES: list[tuple[str, str, str, Callable[[Results], Judged]]] = [
+_RULES: list[tuple[str, str, str, Callable[[Results], Ruling]]] = [
     ("control_totals", "Control totals", "data", _control_totals),
     ("overall_ae", "Overall A/E", "accuracy", _overall_ae),
     *((f"against_{r}", f"Against {name}", "challengers", partial(_against, r, name)) for r, name in _RIVALS.items()),

@@ -6,14 +6,33 @@ import pandas as pd
 from ctcore.models.fit import Options
 from ctcore.models.manual.factors import Factor
 
-COLUMNS = ["factor", "level", "value", "relativity", "lower", "upper", "credibility", "exposure", "direction"]
+COLUMNS = [
+    "factor",
+    "level",
+    "value",
+    "relativity",
+    "lower",
+    "upper",
+    "credibility",
+    "exposure",
+    "direction",
+    "row_kind",
+]
+
+
+def row_kinds(factor: Factor) -> np.ndarray:
+    """Say what each row of a factor's table is for: one "value" or band, "missing" values, or any "other" value."""
+    kinds = np.full(factor.n_rows, "other", dtype=object)
+    kinds[: len(factor.levels) + len(factor.points)] = "value"
+    kinds[factor.missing_row] = "missing"
+    return kinds
 
 
 def one_way(factors: list[Factor], relativities: dict[str, pd.DataFrame], options: Options) -> list[pd.DataFrame]:
     """Without the rows that no policy holds. Latitude and longitude are one surface, and have no such tables."""
     tables = []
     for factor in factors:
-        table = relativities[factor.name].copy()
+        table = relativities[factor.name].assign(row_kind=row_kinds(factor))
         if count := len(factor.points):
             table["value"] = pd.Series(factor.typical_values()).round(9)
             table.loc[: count - 1, "level"] = [

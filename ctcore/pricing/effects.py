@@ -9,7 +9,7 @@ from ctcore.pricing.solving import baseline
 
 
 def prices(book: Book, proposed: Proposed, rate: Floats) -> Floats:
-    """What each policy would be charged. Until a target sets the premium, the total is today's."""
+    """Return what each policy would be charged. Until a target sets the premium, the total is today's."""
     if book.is_premium and not proposed.is_premium:
         return np.asarray(rate * (baseline(book) @ book.years) / (rate @ book.years))
     charged = book["charged"] if book.has_current else baseline(book)
@@ -17,7 +17,7 @@ def prices(book: Book, proposed: Proposed, rate: Floats) -> Floats:
 
 
 def against_the_evidence(proposed: Proposed) -> list[np.ndarray]:
-    """For each table, the rows that a person has set outside the model's interval."""
+    """Mark, in each table, the rows that a person has set outside the model's interval."""
     return [
         (np.array(table.set_by) >= 0) & outside(*map(table.array, ("proposed", "lower", "upper")))
         for table in proposed.tables

@@ -1,4 +1,4 @@
-"""A document as PDF, HTML, Word or Excel."""
+"""Renders a document as PDF, HTML, Word or Excel."""
 
 import base64
 import json
@@ -24,6 +24,7 @@ MOST_PRINTED_ROWS = 240  # enough for every band of a number
 
 
 def render(document: Document, form: Format) -> bytes:
+    """Return a document's file. A signed PDF is refused if it would show an empty box for a letter."""
     if form == "xlsx":
         return office.workbook(document)
     document = escaped(document)
@@ -59,7 +60,7 @@ def _words_of(chart: Chart | HeatMap) -> str:
 
 
 def _outline(document: Document, draw: Callable[[Any], object], *, details: bool = False) -> dict[str, Any]:
-    """The document as plain data for a template, with its numbers formatted and its charts drawn."""
+    """Turn a document into plain data for a template, with its numbers formatted and its charts drawn."""
 
     def block(part: Block) -> dict[str, Any]:
         if isinstance(part, str):
@@ -94,7 +95,7 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
             for v in part.verdicts
         ]
         blocks = [block(b) for b in part.blocks if details or not (isinstance(b, Table) and b.detail)]
-        return {"title": part.title, "basis": part.basis, "verdicts": verdicts, "blocks": blocks}
+        return {"title": part.title, "caption": part.caption, "verdicts": verdicts, "blocks": blocks}
 
     return {
         "title": document.title,
@@ -108,6 +109,6 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
 
 
 def _width(heading: str, cells: list[str]) -> float:
-    """Long text can wrap, so it counts for less than a column name or a figure, which cannot."""
+    """Return a column's relative width. Long text can wrap, so it counts for less than a name or a figure."""
     longest = min(90, max([7, len(heading) // 2, *map(len, [*heading.split(), *cells])]))
     return 2 + min(longest, 24) + max(0, longest - 24) / 3

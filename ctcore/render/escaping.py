@@ -1,4 +1,4 @@
-"""Control characters, which no document can hold, written out so that two levels that differ by one still differ."""
+"""Writes out control characters, which no document can hold, so that two levels that differ by one still differ."""
 
 import dataclasses
 import re
@@ -13,20 +13,18 @@ _OVERRIDE = re.compile(f"[{_OVERRIDES}]")
 
 
 def escaped(part: Any, symbols: str = "") -> Any:
-    """A document, or any part of one, with `\\x1b` in place of that character in all its text, and the code of
-    each of `symbols`.
-    """
+    """Return a document, or any part of one, with each control character and each of `symbols` written as its code."""
     codes = {ord(symbol): f"[U+{ord(symbol):04X}]" for symbol in symbols}
     return _with_text(part, lambda text: _CONTROL.sub(_written_out, text.translate(codes).replace("\r\n", "\n")))
 
 
 def for_screen(part: Any) -> Any:
-    """A browser can hold any character, so only the overrides of direction are written out."""
+    """Write out only the overrides of direction, since a browser can hold any other character."""
     return _with_text(part, partial(_OVERRIDE.sub, _written_out))
 
 
-def _written_out(found: re.Match[str]) -> str:
-    return found[0].encode("unicode_escape").decode()
+def _written_out(match: re.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode()
 
 
 def _with_text(part: Any, changed: Callable[[str], str]) -> Any:

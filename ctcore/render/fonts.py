@@ -13,22 +13,25 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-OWN = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+BUNDLED = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 
 
 @dataclass(frozen=True)
 class Fonts:
+    """The fonts that one document needs."""
+
     files: list[Path]
     families: list[str]
     missing: list[str]  # the characters that none has
 
 
 def fonts_for(text: str) -> Fonts:
+    """Find the fonts that some text needs, starting with the bundled one."""
     # Spaces, joiners and the like draw nothing.
     wanted = {c for c in text if unicodedata.category(c) not in ("Cc", "Cf", "Zs", "Zl", "Zp")}
     wanted -= set(map(chr, range(0xFE00, 0xFE10)))
-    own = FT2Font(str(OWN))
-    files, families, wanted = [OWN], [own.family_name], _lacking(own, wanted)
+    bundled = FT2Font(str(BUNDLED))
+    files, families, wanted = [BUNDLED], [bundled.family_name], _lacking(bundled, wanted)
     for path in _installed() if wanted else []:
         with suppress(RuntimeError, OSError):  # not a font that can be read
             font = FT2Font(str(path))
@@ -40,7 +43,7 @@ def fonts_for(text: str) -> Fonts:
 
 
 def _installed() -> list[Path]:
-    """Plain faces first."""
+    """List the system's fonts, plain faces first."""
     return sorted(
         map(Path, font_manager.findSystemFonts()), key=lambda path: ("regular" not in path.name.lower(), path)
     )

@@ -1,4 +1,4 @@
-"""Word and Excel."""
+"""Writes Word and Excel files."""
 
 import io
 import math
@@ -36,6 +36,7 @@ _NUMBER_FORMATS: dict[Style, str] = {
 
 
 def word(outline: dict[str, Any], at: str) -> bytes:
+    """Write a document's outline as a Word file, dated `at`."""
     file = docx.Document()
     file.core_properties.created = file.core_properties.modified = datetime.fromisoformat(at).astimezone(UTC)
     file.core_properties.author, file.core_properties.comments, file.core_properties.title = "", "", outline["title"]
@@ -64,8 +65,8 @@ def word(outline: dict[str, Any], at: str) -> bytes:
 
 def _word_section(file: Any, title: str, section: dict[str, Any]) -> None:
     file.add_heading(title, 1)
-    if section["basis"]:
-        file.add_paragraph().add_run(section["basis"]).italic = True
+    if section["caption"]:
+        file.add_paragraph().add_run(section["caption"]).italic = True
     for verdict in section["verdicts"]:
         paragraph = file.add_paragraph()
         mark = paragraph.add_run(f"{verdict['word']}. {verdict['check']}. ")
@@ -97,13 +98,14 @@ def _word_table(file: Any, block: dict[str, Any]) -> None:
 
 
 def workbook(document: Document) -> bytes:
+    """Write a document as a workbook, after a sheet that says what it is."""
     status = f"DRAFT. {document.status}" if document.draft else document.status
     about = Section("About", [f"{document.title}: {document.subtitle}", status])
     return sheets([about, *document.front, *document.sections])
 
 
 def sheets(sections: Iterable[Section]) -> bytes:
-    """A sheet for each section, with all its figures. Text is never a formula."""
+    """Write a workbook with a sheet for each section, and all its figures. Text is never a formula."""
     content = io.BytesIO()
     with xlsxwriter.Workbook(
         content, {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
@@ -131,14 +133,14 @@ def _sheet(sheet: Any, section: Section, formats: dict[str, Any]) -> None:
         sheet.set_column(column, column, width)
 
     def paragraph(row: int, text: str, look: str) -> None:
-        """Excel fits a row to its wrapped text, unless the cells are merged."""
+        """Write text across merged cells, and set their height, which Excel will not do for those."""
         lines = sum(1 + int(len(line) / sum(widths[:PARAGRAPH_COLUMNS])) for line in text.split("\n"))
         sheet.merge_range(row, 0, row, PARAGRAPH_COLUMNS - 1, "", formats[look])
         sheet.write_string(row, 0, text, formats[look])
         sheet.set_row(row, min(15 * lines, TALLEST_ROW))
 
     paragraph(0, section.title, "title")
-    paragraph(1, section.basis, "words")
+    paragraph(1, section.caption, "words")
     row = 3
     for part in parts:
         if isinstance(part, str):
@@ -157,7 +159,7 @@ def _sheet(sheet: Any, section: Section, formats: dict[str, Any]) -> None:
 
 
 def _widths(tables: list[Table]) -> list[int]:
-    """In characters: wider for a column that holds sentences."""
+    """Return each column's width in characters: wider for one that holds sentences."""
     widths = [42] + [15] * max([PARAGRAPH_COLUMNS, *(len(table.columns) for table in tables)])
     for table in tables:
         for row in table.rows:

@@ -1,14 +1,14 @@
-"""Charts as pictures for documents, drawn by matplotlib, which needs no browser."""
+"""Draws charts as pictures for documents, with matplotlib, which needs no browser."""
 
 import io
 import pickle
 import threading
 import warnings
-from functools import lru_cache
 from typing import Any, Literal
 
 import matplotlib
 import numpy as np
+from cachetools import LRUCache, cached
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_svg import FigureCanvasSVG
@@ -37,14 +37,10 @@ LETTERS_ACROSS, MOST_SLANTED = (100, 88), 28
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
+# A chart holds lists, which cannot be hashed.
+@cached(LRUCache(256), key=lambda *request: pickle.dumps(request), lock=threading.Lock())
 def picture(chart: Chart | HeatMap, kind: Literal["svg", "png"], fonts: Fonts) -> bytes:
-    """Pictures are kept: they take most of a document's time, and a signed pack has those of its draft."""
-    return _drawn(pickle.dumps((chart, fonts)), kind)  # a chart holds lists, which cannot be hashed
-
-
-@lru_cache(maxsize=256)
-def _drawn(request: bytes, kind: Literal["svg", "png"]) -> bytes:
-    chart, fonts = pickle.loads(request)
+    """Draw a chart. Pictures are kept: they take most of a document's time, and a signed one has those of its draft."""
     with _DRAWING, matplotlib.rc_context(_STYLE | {"font.family": fonts.families}), warnings.catch_warnings():
         for path in set(map(str, fonts.files)) - {font.fname for font in fontManager.ttflist}:
             fontManager.addfont(path)
@@ -69,7 +65,7 @@ def _drawn(request: bytes, kind: Literal["svg", "png"]) -> bytes:
 def _label_places(axes: Axes, labels: Any, *, ordered: bool = False) -> None:
     places, letters = range(len(labels)), LETTERS_ACROSS[len(axes.figure.axes) > 1]
     if lines := theme.in_lines(list(map(str, labels)), letters // max(len(labels), 1) - 1, 4):
-        axes.set_xticks(places, ["\n".join(own) for own in lines], fontsize=7)
+        axes.set_xticks(places, ["\n".join(wrapped) for wrapped in lines], fontsize=7)
         return
     names = [theme.short(label) for label in labels]
     if len(names) > MOST_SLANTED and ordered:

@@ -1,4 +1,4 @@
-"""Charts for Plotly. Categories stand at numbered places, so `01` stays a label and a click names a place."""
+"""Draws charts with Plotly. Categories stand at numbered places, so `01` stays a label and a click names a place."""
 
 from html import escape
 from typing import Any
@@ -15,6 +15,7 @@ _AXIS: dict[str, Any] = {"automargin": True, "fixedrange": True, "tickfont": {"s
 
 
 def figure(chart: Chart | HeatMap, *, dark: bool = False) -> go.Figure:
+    """Draw a chart for the screen."""
     drawn = _heat_map(chart) if isinstance(chart, HeatMap) else _chart(chart, theme.PALE_INK if dark else theme.INK)
     return drawn.update_layout(
         title={"text": _text(chart.title), "font": {"size": 15}, "y": 0.98, "yanchor": "top"},
@@ -36,9 +37,9 @@ def _ticks(labels: Any) -> dict[str, Any]:
     lines = lines or [[theme.short(label)] for label in labels]
     return {
         "tickvals": list(range(len(labels))),
-        "ticktext": ["<br>".join(map(_text, own)) for own in lines],
+        "ticktext": ["<br>".join(map(_text, label_lines)) for label_lines in lines],
         # Slanted labels of two lines would run into each other.
-        "autotickangles": [0, 90] if any(len(own) > 1 for own in lines) else [0, 30, 90],
+        "autotickangles": [0, 90] if any(len(label_lines) > 1 for label_lines in lines) else [0, 30, 90],
         "ticklabeloverflow": "allow",  # or a slanted last label is dropped
         "zeroline": False,
         "showgrid": False,
@@ -142,7 +143,7 @@ def _add(drawn: go.Figure, series: Series, x: list[Any], colour: str, categorica
 
 
 def _heat_map(chart: HeatMap) -> go.Figure:
-    """Square markers lie over the cells, because Plotly's own heat map cannot be selected."""
+    """Draw a heat map under square markers, because Plotly's own cannot be selected."""
     values = np.array(chart.values, dtype=float)
     y, x = np.indices(values.shape).reshape(2, -1)
     low, high = theme.AE_RANGE

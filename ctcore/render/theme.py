@@ -39,43 +39,50 @@ STATUS_COLOURS: dict[Status, str] = {
 
 
 def short(label: str) -> str:
+    """Cut a label to fit under a chart."""
     return label if len(label) <= 26 else f"{label[:25]}…"
 
 
 def wrapped(title: str, width: int) -> list[str]:
+    """Wrap a title in at most two lines."""
     return textwrap.wrap(title, width, max_lines=2, placeholder="…")
 
 
 def in_lines(labels: list[str], width: int, most: int) -> list[list[str]] | None:
-    """Each label in at most so many lines, or None if one would have to be cut."""
+    """Wrap each label in at most so many lines, or return None if one would have to be cut."""
     lines = [textwrap.wrap(label, max(width, 1), break_long_words=False) for label in labels]
-    return lines if all(len(own) <= most and max(map(len, own), default=0) <= width for own in lines) else None
+    return (
+        lines
+        if all(len(label_lines) <= most and max(map(len, label_lines), default=0) <= width for label_lines in lines)
+        else None
+    )
 
 
 def is_marked(chart: Chart, series: Series) -> bool:
-    """Drawn as markers, with error bars if it has an interval."""
+    """Say whether a series is drawn as markers, with error bars if it has an interval."""
     return series.mark == "point" or (series.mark == "line" and not chart.ordered)
 
 
 def marker(series: Series) -> tuple[str, str]:
+    """Return a series' marker, by Plotly's name and by matplotlib's."""
     return ("circle", "o") if series.mark == "point" else MARKERS.get(series.meaning, OTHER_MARKER)
 
 
 def shift(chart: Chart, place: int) -> float:
-    """Unordered markers stand abreast, so that their error bars do not hide each other."""
+    """Return how far a series' markers stand aside, so that unordered ones' error bars do not hide each other."""
     if chart.ordered or chart.x_style != "text":
         return 0.0
     return (place - (len(chart.series) - 1) / 2) * min(0.16, 0.7 / len(chart.series))
 
 
 def side_by_side(chart: Chart) -> bool:
-    """Bars that never share a place each take the whole of it."""
+    """Say whether any bars share a place. Those that never do each take the whole of it."""
     bars = [np.isfinite(np.asarray(series.values, dtype=float)) for series in chart.series if series.mark == "bar"]
     return len(bars) > 1 and bool((np.sum(bars, axis=0) > 1).any())
 
 
 def y_range(chart: Chart) -> tuple[float, float] | None:
-    """Where an automatic axis would mislead, by magnifying a trifle or by making room for one thin interval."""
+    """Set the vertical axis where an automatic one would magnify a trifle, or make room for one thin interval."""
     values = np.concatenate([np.asarray(series.values, dtype=float) for series in chart.series])
     bounded = [series for series in chart.series if series.mark != "bar" and series.high is not None]
     if not bounded or not np.isfinite(values).any():

@@ -111,6 +111,10 @@ class Cost(Response):
         return np.where(rates > 0, rates, self.basis.mean_premium or rates.mean())
 
     @property
+    def is_money(self) -> bool:
+        return self.part.measure != "frequency"
+
+    @property
     def count_column(self) -> str | None:
         return None if self.part.measure == "severity" else "count"
 

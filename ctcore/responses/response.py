@@ -121,6 +121,11 @@ class Response(ABC):
         return rates
 
     @property
+    def is_money(self) -> bool:
+        """Whether its outcomes are amounts of money, which scatter far more than counts do."""
+        return False
+
+    @property
     def count_column(self) -> str | None:
         """The column of its scored table that has claims as they were counted, if any does."""
         return None

@@ -3,33 +3,53 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.evidence import ResultTables
 from ctcore.analysis.layout import Layout
-from ctcore.analysis.scored import Scored
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Status, Verdict
 
-Judgement = tuple[Status, str]  # a colour, and the finding behind it
+Ruling = tuple[Status, str]  # a colour, and the finding behind it
 
 
 @dataclass(frozen=True)
 class Check:
-    """A check with result tables of its own brings `measure` to work them out, and `exhibits` to show them."""
+    """A test that gives a review one verdict, from its result tables and thresholds. A `Topic` lists it.
+
+    Parameters
+    ----------
+    id
+        Its name in `--json`, in accepted reds and in signed editions. It never changes.
+    title
+        Its name on the scorecard.
+    judge
+        Returns its colour, and the finding behind that in a sentence or two.
+    section
+        The id of the section that shows its verdict and exhibits. It may be another topic's.
+    revision
+        Raise it when the same figures could get another colour. `recompute` then leaves older verdicts alone.
+    needs
+        The result that `judge` and `exhibits` read. A review that was scored without it gets "not tested".
+    exhibits
+        Returns blocks to add at the end of its section.
+    applies
+        Says whether a review of this layout has the check at all.
+    """
 
     id: str
     title: str
-    judge: Callable[[Results], Judgement]
-    topic: str  # the section that holds its evidence
-    revision: int = 1  # raise it when the same figures could get another colour
-    measure: Callable[[Scored, float], Evidence] | None = None  # given the dispersion; a table bears the check's id
+    judge: Callable[[Results], Ruling]
+    section: str
+    revision: int = 1
+    needs: type[ResultTables] | None = None
     exhibits: Callable[[Results], list[Block]] | None = None
-    applies: Callable[[Layout], bool] = lambda _: True  # or it is no part of the review at all
+    applies: Callable[[Layout], bool] = lambda _: True
 
     def is_measured(self, results: Results) -> bool:
-        return self.measure is None or self.id in results.evidence
+        return self.needs is None or results.has(self.needs)
 
     def verdict(self, results: Results) -> Verdict:
-        judgement: Judgement = "not tested", "This check is newer than the review. Score the model again to run it."
+        """Judge a review, unless it lacks the tables that the check needs."""
+        ruling: Ruling = "not tested", "This check is newer than the review. Score the model again to run it."
         if self.is_measured(results):
-            judgement = self.judge(results)
-        return Verdict(self.id, self.title, *judgement, self.topic, self.revision)
+            ruling = self.judge(results)
+        return Verdict(self.id, self.title, *ruling, self.section, self.revision)

@@ -13,11 +13,12 @@ SMALL_LEVEL = f"a level of under {LEAST_POLICIES} policies"
 
 
 def pooled_name(levels: int) -> str:
+    """Name the row that stands for so many small levels."""
     return f"{counted(levels, 'level')} of under {LEAST_POLICIES} policies"
 
 
 def pooled(totals: pd.DataFrame, small: "pd.Series") -> pd.DataFrame:
-    """Segment totals, with the `small` ones added up as a last row."""
+    """Add up the `small` rows of segment totals as one last row."""
     if not small.any():
         return totals
     sums = totals[small].drop(columns="price_error", errors="ignore").sum(numeric_only=True, min_count=1).to_dict()
@@ -26,7 +27,7 @@ def pooled(totals: pd.DataFrame, small: "pd.Series") -> pd.DataFrame:
 
 
 def at_most(totals: pd.DataFrame, small: "pd.Series", most: int | None) -> pd.DataFrame:
-    """As `pooled`, in at most so many rows."""
+    """Pool the `small` rows of segment totals, and keep to at most so many rows."""
     if not small.any():
         return largest(totals, most) if most else totals
     if not most or (~small).sum() < most:
@@ -38,25 +39,36 @@ def at_most(totals: pd.DataFrame, small: "pd.Series", most: int | None) -> pd.Da
     return table
 
 
-def pooled_relativities(tables: pd.DataFrame, small: dict[str, set[str]]) -> pd.DataFrame:
-    """A model's own tables. Each factor's `small` levels become one row, of their mean relativity and no interval."""
-    parts = []
-    for factor, table in tables.groupby("factor", sort=False):
-        if factor in small:
-            thin = table[table["level"].isin(small[str(factor)])]
-            parts.append(table.drop(thin.index))
-            if len(thin):
-                mean = np.average(thin["relativity"], weights=thin["exposure"])
-                row = {"level": pooled_name(len(thin)), "relativity": mean, "exposure": thin["exposure"].sum()}
-                parts.append(pd.DataFrame([{"factor": factor, "direction": 0} | row]))
-        else:
-            crossed = set().union(*(levels for name, levels in small.items() if name in str(factor).split(" x ")))
-            parts.append(
-                table.assign(level=[_without(crossed, label) for label in table["level"]]) if crossed else table
-            )
-    return pd.concat(parts, ignore_index=True) if parts else tables
+def row_kinds(relativities: pd.DataFrame) -> "pd.Series":
+    """Say what each row of a table of relativities is for: one "value" or band, "missing" values, or any "other"."""
+    if "row_kind" in relativities:
+        return relativities["row_kind"]
+    from ctcore.legacy import result_tables
+
+    return result_tables.row_kinds(relativities)
 
 
-def _without(levels: set[str], label: str) -> str:
-    """A two-way table's label lists the levels of each side."""
-    return "".join("a small level" if part in levels else part for part in re.split("(, | and )", label))
+def pooled_relativities(table: pd.DataFrame, small: "pd.Series") -> pd.DataFrame:
+    """Make the `small` rows of one factor's table one row, of their mean relativity and with no interval."""
+    if (thin := table[small]).empty:
+        return table
+    row = {
+        "factor": thin["factor"].iloc[0],
+        "direction": 0,
+        "level": pooled_name(len(thin)),
+        "relativity": np.average(thin["relativity"], weights=thin["exposure"]),
+        "exposure": thin["exposure"].sum(),
+    }
+    return pd.concat([table[~small], pd.DataFrame([row])], ignore_index=True)
+
+
+def without_levels(labels: "pd.Series", small: set[str]) -> "pd.Series":
+    """Take small levels out of a two-way table's labels, which list the levels of each side.
+
+    Each level is sought whole, since it may itself hold a comma or an "and".
+    """
+    if not small:
+        return labels
+    any_level = "|".join(map(re.escape, sorted(small, key=len, reverse=True)))
+    pattern = re.compile(rf"(?:\A|(?<=, )|(?<= and ))(?:{any_level})(?=\Z|, | and )")
+    return labels.map(lambda label: pattern.sub("a small level", label))

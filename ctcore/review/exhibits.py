@@ -5,8 +5,9 @@ from dataclasses import replace
 import pandas as pd
 
 from ctcore.analysis.rivals import FITTED, FLAT, title_of
-from ctcore.responses.response import Response
+from ctcore.responses.words import Words
 from ctcore.review.sections import Chart, Columns, Series, Table
+from ctcore.wording import Style
 
 MOST_BARS = 24
 WEIGHT = "P, the weight on the prior"
@@ -15,29 +16,44 @@ AE: Columns = {"ae": ("A/E", "2"), "ae_low": ("95% from", "2"), "ae_high": ("95%
 ROWS: Columns = {"rows": ("Rows", "count")}
 
 
-def claims(response: Response) -> Columns:
-    return {"claims": (response.words.claims_heading, "count")}
+def coarse_style(words: Words) -> Style:
+    """Return the format of an expected total, or of a rate on a chart: money is written without its pence."""
+    return "count" if words.currency else "1"
 
 
-def expected(response: Response) -> Columns:
-    return {"expected": (response.words.heading("Expected"), "count" if response.words.currency else "1"), **AE}
+def deviance_style(words: Words) -> Style:
+    """Return the format of a difference in deviance, which is far larger for money."""
+    return "1" if words.currency else "3"
 
 
-def volume(response: Response) -> Columns:
-    return {"exposure": (response.words.exposure_heading, "count"), **claims(response)}
+def claims(words: Words) -> Columns:
+    """Return the column of actual claims."""
+    return {"claims": (words.claims_heading, "count")}
 
 
-def price(response: Response) -> Columns:
-    return {"price": (response.words.heading(f"Model {response.words.measure}"), response.words.rate_style)}
+def expected(words: Words) -> Columns:
+    """Return the columns of expected claims and A/E."""
+    return {"expected": (words.heading("Expected"), coarse_style(words)), **AE}
 
 
-def observed(response: Response, table: pd.DataFrame) -> Series:
-    values, low, high = (response.words.scaled(table[name]) for name in ("observed", "observed_low", "observed_high"))
+def volume(words: Words) -> Columns:
+    """Return the columns of exposure and actual claims."""
+    return {"exposure": (words.exposure_heading, "count"), **claims(words)}
+
+
+def price(words: Words) -> Columns:
+    """Return the column of the model's rate."""
+    return {"price": (words.heading(f"Model {words.measure}"), words.rate_style)}
+
+
+def observed(words: Words, table: pd.DataFrame) -> Series:
+    """Return the actual rate with its interval, as points on a chart."""
+    values, low, high = (words.scaled(table[name]) for name in ("observed", "observed_low", "observed_high"))
     return Series("Actual, with 95% interval", "actual", "point", values, low, high)
 
 
 def one_way_chart(
-    response: Response,
+    words: Words,
     title: str,
     column: str,
     table: pd.DataFrame,
@@ -46,13 +62,11 @@ def one_way_chart(
     *,
     ordered: bool = True,
 ) -> Chart:
-    """Exposure bars, the actual rate with its interval, and each model's."""
-    lines = [
-        Series(title_of(name), name, "line", response.words.scaled(table[name])) for name in models if name != FLAT.id
-    ]
+    """Chart a table of estimates: exposure bars, the actual rate with its interval, and each model's rate."""
+    lines = [Series(title_of(name), name, "line", words.scaled(table[name])) for name in models if name != FLAT.id]
     if "price_low" in table:
         about = FITTED.id if FITTED.id in table else "price"
-        low, high = (response.words.scaled(table[end].fillna(table[about])) for end in ("price_low", "price_high"))
+        low, high = (words.scaled(table[end].fillna(table[about])) for end in ("price_low", "price_high"))
         lines = [
             replace(line, name=f"{line.name}, with 95% {'band' if ordered else 'interval'}", low=low, high=high)
             if line.meaning == about
@@ -63,25 +77,26 @@ def one_way_chart(
         title,
         list(table["segment"]),
         column,
-        response.words.axis,
-        "count" if response.words.currency else "1",
-        [*lines[::-1], observed(response, table)],
+        words.axis,
+        coarse_style(words),
+        [*lines[::-1], observed(words, table)],
         list(table["exposure"]),
-        None if prior is None else (response.words.scale * prior, "Prior estimate"),
-        exposure_title=response.words.exposure_heading,
+        None if prior is None else (words.scale * prior, "Prior estimate"),
+        exposure_title=words.exposure_heading,
         ordered=ordered,
     )
 
 
-def segment_table(response: Response, title: str, column: str, table: pd.DataFrame) -> Table:
-    columns: Columns = {"segment": (column, "text"), **ROWS, **volume(response), **expected(response)}
+def segment_table(words: Words, title: str, column: str, table: pd.DataFrame) -> Table:
+    """Tabulate the figures behind `one_way_chart`."""
+    columns: Columns = {"segment": (column, "text"), **ROWS, **volume(words), **expected(words)}
     columns |= {
-        "observed": (response.words.heading(f"Actual {response.words.measure}"), response.words.rate_style),
-        **price(response),
+        "observed": (words.heading(f"Actual {words.measure}"), words.rate_style),
+        **price(words),
     }
     columns |= {
-        "price_low": ("Model from", response.words.rate_style),
-        "price_high": ("Model to", response.words.rate_style),
+        "price_low": ("Model from", words.rate_style),
+        "price_high": ("Model to", words.rate_style),
     }
     columns |= {**P, "spread": ("Members' spread", "percent")}
     return Table.of(title, table, columns, detail=True)

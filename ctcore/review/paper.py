@@ -5,16 +5,27 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from ctcore.analysis.scored import Sample
+from ctcore.analysis.layout import Sample
 from ctcore.wording import counted, listed
 
 MISSING = "MISSING: not yet written"
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)]
 Outcome = Literal["approved", "approved with conditions", "rejected", "deferred"]
-Measure = Literal["ae", "gini", "stability", "unseen"]
-MEASURES: dict[Measure, str] = {"ae": "A/E", "gini": "Gini", "stability": "Stability index", "unseen": "Share unseen"}
+APPROVALS: tuple[Outcome, ...] = "approved", "approved with conditions"
+RetestedMeasure = Literal["ae", "gini", "stability", "unseen"]
+MEASURES: dict[RetestedMeasure, str] = {
+    "ae": "A/E",
+    "gini": "Gini",
+    "stability": "Stability index",
+    "unseen": "Share unseen",
+}
 # A bound outside its measure's range could never fail, or never pass.
-RANGES: dict[Measure, tuple[float, float]] = {"ae": (0, 5), "gini": (0, 1), "stability": (0, 5), "unseen": (0, 1)}
+RANGES: dict[RetestedMeasure, tuple[float, float]] = {
+    "ae": (0, 5),
+    "gini": (0, 1),
+    "stability": (0, 5),
+    "unseen": (0, 1),
+}
 
 # Written by the preparer. Changing one takes a submitted review back to draft.
 FIELDS = {
@@ -30,10 +41,13 @@ PEOPLE = "owner", "senior_manager"  # the fields that are picked from the regist
 
 
 class Item(BaseModel, frozen=True, extra="forbid"):
+    """An entry that a person adds to a review's paper or minute."""
+
     author: str = ""
 
     @property
     def described(self) -> str:
+        """Describe it in a line, for the log and the list of withdrawn entries."""
         values = self.model_dump()
         words = [values[name] for name in ("text", "name", "comment", "reason", "factor") if name in values]
         return f"{values['kind'].capitalize()}: {' / '.join(words)}"
@@ -53,6 +67,8 @@ class View(BaseModel, frozen=True):
 
 
 class RegisterEntry(Item):
+    """A factor's rationale, its source, and the way that it is expected to move the price."""
+
     kind: Literal["register"] = "register"
     factor: str = ""
     rationale: str = ""
@@ -61,7 +77,7 @@ class RegisterEntry(Item):
 
 
 class Target(Item):
-    """The latest stands."""
+    """The ratio that premium should reach. The latest stands."""
 
     kind: Literal["target"] = "target"
     ratio: float = Field(ge=0.05, le=1.5)  # claims and fixed expenses, over premium
@@ -73,6 +89,8 @@ class Target(Item):
 
 
 class Pin(Item):
+    """A view of the drill-down that goes into the documents, with a comment."""
+
     kind: Literal["pin"] = "pin"
     view: View
     comment: Text
@@ -113,17 +131,20 @@ class Action(Item):
 
 
 class Condition(Item):
-    """With a measure and a bound, monitoring retests it."""
+    """A condition of approval. If it has a measure and a bound, monitoring retests it."""
 
     kind: Literal["condition"] = "condition"
     text: Text
-    measure: Measure | None = None
+    measure: RetestedMeasure | None = None
     at_least: float | None = None
     at_most: float | None = None
 
     @property
     def bounds(self) -> dict[str, float]:
-        """Format 1 asked for a share with no unit. One of 1 or more can only have been meant as a percentage."""
+        """Return the bounds that were given, under "least" and "most".
+
+        Format 1 asked for a share with no unit. One of 1 or more can only have been meant as a percentage.
+        """
         given = {"least": self.at_least, "most": self.at_most}
         return {
             word: bound / 100 if self.measure == "unseen" and bound >= 1 else bound
@@ -132,17 +153,24 @@ class Condition(Item):
         }
 
     @property
+    def is_retested(self) -> bool:
+        return bool(self.measure and self.bounds)
+
+    @property
     def test(self) -> str:
+        """Describe how it is retested, or return nothing if it is not."""
         bounds = [f"at {word} {self.in_units(bound, '.10g')}" for word, bound in self.bounds.items()]
         return f"{MEASURES[self.measure]} {' and '.join(bounds)}" if self.measure and bounds else ""
 
     def in_units(self, value: float, digits: str) -> str:
+        """Write a value of its measure, in the format `digits`."""
         return f"{100 * value:{digits}}%" if self.measure == "unseen" else f"{value:{digits}}"
 
     def is_met_by(self, value: float) -> bool:
         return self.bounds.get("least", value) <= value <= self.bounds.get("most", value)
 
     def fault(self) -> str | None:
+        """Say why it cannot be added as it is, if it cannot."""
         given = [bound for bound in (self.at_least, self.at_most) if bound is not None]
         if bool(self.measure) != bool(given):
             return "A condition that is retested needs both a measure and at least one bound."
@@ -166,19 +194,25 @@ PreparersItem = RegisterEntry | Target  # the rest are the minute's
 
 
 class Lifting(BaseModel, frozen=True):
+    """A record that a condition no longer holds, and why."""
+
     condition: Condition
     reason: str
     author: str
 
 
 class Paper(BaseModel, frozen=True):
+    """All that people have written into one version of a review."""
+
     fields: dict[str, str] = {}
     items: dict[str, AnyItem] = {}  # by key, oldest first
     withdrawn: dict[str, AnyItem] = {}
     lifted: dict[str, Lifting] = {}  # by the condition's key
 
     def for_next_version(self, *, deferred: bool) -> "Paper":
-        """A meeting's minute belongs to its own version. Conditions stand until they are lifted, and a paper that was
+        """Return what carries over to the next version.
+
+        A meeting's minute belongs to its own version. Conditions stand until they are lifted, and a paper that was
         `deferred` comes back with the challenges that it has yet to answer.
         """
         answered = {answer.challenge for answer in self.of_kind(Answer).values()}
@@ -188,6 +222,7 @@ class Paper(BaseModel, frozen=True):
         return Paper(fields=self.fields, items=kept)
 
     def of_kind(self, kind: type[T]) -> dict[str, T]:
+        """Return the items of one kind, by key."""
         return {key: item for key, item in self.items.items() if isinstance(item, kind)}
 
     @property
@@ -199,7 +234,7 @@ class Paper(BaseModel, frozen=True):
         return next(reversed(self.of_kind(Target).values()), None)
 
     def gaps(self, factors: list[str]) -> str:
-        """What has not been written, in a sentence, or nothing."""
+        """Say what has not been written, in a sentence, or return nothing."""
         gaps = [label.lower() for name, label in FIELDS.items() if not self.fields.get(name)]
         entries = {factor: self.register_entries.get(factor, RegisterEntry()) for factor in factors}
         if bare := [factor for factor, entry in entries.items() if not (entry.rationale and entry.source)]:
@@ -208,7 +243,7 @@ class Paper(BaseModel, frozen=True):
 
 
 class Signature(BaseModel, frozen=True):
-    """Binds a decision to the hashes of what was decided on."""
+    """A decision, bound to the hashes of what was decided on."""
 
     outcome: Outcome
     version: int
@@ -222,3 +257,7 @@ class Signature(BaseModel, frozen=True):
     pack_hash: str
     notes: list[str] = []  # on who signed: their name if it is not their login, and why, if another was asked
     declaration: str = ""  # of independence, where no login could show it
+
+    @property
+    def is_approval(self) -> bool:
+        return self.outcome in APPROVALS

@@ -5,15 +5,19 @@ Signed editions store these classes, so a field keeps its meaning, and a new one
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import pandas as pd
+from pydantic import AliasChoices, Field
 
 from ctcore.wording import Style, shown
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Status = Literal["red", "amber", "grey", "not tested", "green"]
 Columns = dict[str, tuple[str, Style]]  # a frame's column -> its heading and style
 Numbers = Sequence[float]
+KeyFigure = tuple[str, str, str]  # a title, the figure, and what to set it against
 
 STATUS_WORDS: dict[Status, str] = {
     "red": "Red",
@@ -26,23 +30,29 @@ STATUS_WORDS: dict[Status, str] = {
 
 @dataclass(frozen=True)
 class Verdict:
+    """A check's colour for one review, and the finding behind it."""
+
     id: str  # of its check
     title: str
     status: Status
     finding: str
-    topic: str = ""
+    # The id of the section that shows it. Format 2 stored it as `topic`.
+    section: Annotated[str, Field(validation_alias=AliasChoices("section", "topic"))] = ""
     revision: int = 1
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table whose figures are kept as numbers, with a style for each column."""
+
     title: str
     columns: list[tuple[str, Style]]
     rows: list[list[Any]]
     detail: bool = False  # the figures behind a chart: folded away on screen, and left out of printed documents
 
     @classmethod
-    def of(cls, title: str, frame: pd.DataFrame, columns: Columns, *, detail: bool = False) -> "Table":
+    def of(cls, title: str, frame: "pd.DataFrame", columns: Columns, *, detail: bool = False) -> "Table":
+        """Make a table of a frame. Any of `columns` that the frame lacks is left out."""
         present = [name for name in columns if name in frame]
         return cls(
             title, [columns[name] for name in present], frame[present].astype(object).to_numpy().tolist(), detail
@@ -50,14 +60,18 @@ class Table:
 
     @classmethod
     def of_text(cls, title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> "Table":
+        """Make a table whose every column is text."""
         return cls(title, [(heading, "text") for heading in headings], [list(row) for row in rows])
 
     def cells(self) -> list[list[str]]:
+        """Return the rows as a reader sees them."""
         return [[shown(value, style) for value, (_, style) in zip(row, self.columns, strict=True)] for row in self.rows]
 
 
 @dataclass(frozen=True)
 class Series:
+    """One set of bars, line or points on a chart."""
+
     name: str
     meaning: str  # picks the colour
     mark: Literal["bar", "line", "point"]
@@ -68,6 +82,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
+    """A chart of some series over categories or a number."""
+
     title: str
     x: Sequence[str] | Numbers
     x_title: str
@@ -79,11 +95,12 @@ class Chart:
     x_style: Style = "text"
     exposure_title: str = ""
     ordered: bool = True  # so lines may join its places
+    bands: Sequence[int] = ()  # if it can be clicked, the band at each place; -1 stands for all that have none
 
 
 @dataclass(frozen=True)
 class HeatMap:
-    """A/E by two columns."""
+    """A chart of A/E by two columns."""
 
     title: str
     x: list[str]
@@ -92,13 +109,15 @@ class HeatMap:
     y_title: str
     values: list[list[float]]
     notes: list[list[str]]
+    x_bands: Sequence[int] = ()  # as `Chart.bands`
+    y_bands: Sequence[int] = ()
 
 
 Block = str | Table | Chart | HeatMap
 
 
 def says_something(block: Block) -> bool:
-    """A chart of one point does not, nor a table with no rows."""
+    """Say whether a block is worth showing. A chart of one point is not, nor a table with no rows."""
     if isinstance(block, Chart):
         return len(block.x) > 1
     return bool(block.rows) if isinstance(block, Table) else True
@@ -106,7 +125,10 @@ def says_something(block: Block) -> bool:
 
 @dataclass(frozen=True)
 class Section:
+    """A titled run of sentences, tables and charts, with any verdicts that they bear on."""
+
     title: str
     blocks: list[Block]
     verdicts: list[Verdict] = field(default_factory=list)
-    basis: str = ""  # which rows the figures come from
+    # Which rows the figures come from. Format 2 stored it as `basis`.
+    caption: Annotated[str, Field(validation_alias=AliasChoices("caption", "basis"))] = ""

@@ -8,6 +8,8 @@ PLAIN_NUMBERS = ("least_group", "stability_amber", "stability_red")  # the other
 
 
 class Thresholds(BaseModel, frozen=True, extra="forbid"):
+    """The limits at which checks change colour."""
+
     control_amber: float = Field(0.005, gt=0, title="Control totals: amber at a gap of")
     control_red: float = Field(0.01, gt=0, title="Control totals: red at a gap of")
     excluded_amber: float = Field(0.01, gt=0, title="Lost to faults in the files: amber at")

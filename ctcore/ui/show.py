@@ -79,7 +79,7 @@ _VERDICTS = _TEMPLATES.from_string(
     """<div class="fitted"><table class="words verdicts">
     {% if title %}<caption>{{ title }}</caption>{% endif %}{% for v in verdicts %}<tr>
     <td><b class="verdict" style="background: {{ colours[v.status] }}">{{ words[v.status] }}</b></td><th>
-    {%- if v.topic in links %}<a href="{{ links[v.topic] }}">{{ v.title }}</a>{% else %}{{ v.title }}{% endif -%}
+    {%- if v.section in links %}<a href="{{ links[v.section] }}">{{ v.title }}</a>{% else %}{{ v.title }}{% endif -%}
     </th><td>{{ v.finding }}</td></tr>{% endfor %}</table></div>"""
 )
 _TABLE = _TEMPLATES.from_string(
@@ -172,8 +172,8 @@ def section(part: Section, *, heading: bool = True, on_click: OnClick = None, li
         verdicts(part.verdicts)
     finding = list(takewhile(lambda block: isinstance(block, str), part.blocks))[:1]
     blocks(finding, part.title)
-    if part.basis:
-        basis(part.basis)
+    if part.caption:
+        basis(part.caption)
     blocks(part.blocks[len(finding) :], part.title, on_click, links)
 
 

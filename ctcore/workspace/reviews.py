@@ -183,7 +183,7 @@ def decisions(workspace: Workspace) -> list[Decided]:
 def last_approved(workspace: Workspace) -> dict[str, Review]:
     """For each book, the review approved last, though its model may since have been retired."""
     reviews = {review.id: review for review in every(workspace)}
-    approved = [reviews[d.review] for d in decisions(workspace) if d.signature.outcome.startswith("approved")]
+    approved = [reviews[d.review] for d in decisions(workspace) if d.signature.is_approval]
     return {review.opening.book: review for review in approved}
 
 

@@ -17,8 +17,7 @@ from helpers import ROOT, approve, contents, ctcore
 
 from ctcore import InputError
 from ctcore.legacy import verdicts as format_1
-from ctcore.review import measuring, paper
-from ctcore.review.registry import CHECKS
+from ctcore.review import paper, registry
 from ctcore.review.sections import STATUS_WORDS, Table
 from ctcore.workflows import tasks
 from ctcore.workflows.documents import reports
@@ -157,15 +156,16 @@ def test_a_bundle_still_recomputes(name, tmp_path):
 
 
 def test_a_new_table_or_check_is_no_alteration_and_a_retired_one_is_named(tmp_path, monkeypatch):
-    worked_out = measuring.from_predictions
+    worked_out = registry.measure_scores
 
     def later(scored):
         tables = worked_out(scored)
         tables["new"] = tables.pop("lorenz")
         return tables | {"overall": tables["overall"].drop(columns="gini").assign(more=1)}
 
-    monkeypatch.setattr(measuring, "from_predictions", later)
-    monkeypatch.setattr("ctcore.review.registry.CHECKS", [replace(CHECKS[0], judge=lambda _: ("green", ""))])
+    monkeypatch.setattr(registry, "measure_scores", later)
+    lenient = replace(registry.checks()[0], judge=lambda _: ("green", ""))
+    monkeypatch.setattr(registry, "checks", lambda: [lenient])
     result = ctcore("recompute", FIXTURES / "format-1/bundle.zip", "--workspace", tmp_path / "empty")
     assert result.exit_code == 0 and "table lorenz" in result.output and "gini of table overall" in result.output
 

@@ -12,6 +12,7 @@ from helpers import approve, ctcore, submit
 
 from ctcore import InputError
 from ctcore.analysis import evidence, segments
+from ctcore.analysis.holdout import OverallTables, ScoredHoldout
 from ctcore.analysis.scored import Scored
 from ctcore.demo.extracts import write_extract
 from ctcore.demo.synthetic import NEW_MAKE
@@ -23,9 +24,11 @@ from ctcore.recipes import Recipe
 from ctcore.review.paper import Paper, Target
 from ctcore.review.registry import verdicts
 from ctcore.review.topics.accuracy.judging import BY_PERIL, OVERALL_AE
+from ctcore.review.topics.accuracy.tables import PerilTables
 from ctcore.review.topics.adequacy import presenting as adequacy
 from ctcore.review.topics.adequacy import tries
 from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.adequacy.tables import LargeLossTables
 from ctcore.review.topics.comparison import presenting as comparison
 from ctcore.review.topics.credibility.side_by_side import side_by_side
 from ctcore.workflows import tasks
@@ -126,13 +129,14 @@ def test_each_money_check_can_fail(fitted):
     results = fitted.results
     assert colours(results)["by_peril"] in ("green", "grey")
 
-    table = results.evidence["by_peril"].copy()
+    table = results.tables(PerilTables).by_peril.copy()
     table.loc[table["part"] == "frequency-0", ["claims", "ae", "ae_low", "ae_high"]] *= 1.5
-    assert colours(replace(results, evidence=results.evidence | {"by_peril": table}))["by_peril"] == "red"
+    assert colours(results.with_tables(PerilTables(table)))["by_peril"] == "red"
     assert colours(replace(results, paper=Paper(items={"1": Target(ratio=0.4)})))["rate_adequacy"] == "red"
     assert colours(replace(results, paper=Paper()))["rate_adequacy"] == "not tested"
-    largest = results.evidence["largest_claims"].assign(share=0.17)
-    assert colours(replace(results, evidence=results.evidence | {"largest_claims": largest}))["large_losses"] == "amber"
+    tables = results.tables(LargeLossTables)
+    larger = replace(tables, largest_claims=tables.largest_claims.assign(share=0.17))
+    assert colours(results.with_tables(larger))["large_losses"] == "amber"
 
 
 def test_rate_adequacy_is_green_only_once_no_judgement_is_open(workspace, fitted):
@@ -172,7 +176,7 @@ def test_a_try_gives_what_the_review_that_adopts_it_gives(workspace, fitted):
 
 
 def test_a_few_large_claims_do_not_flag_a_segment_but_many_ordinary_ones_do(fitted):
-    layout, rows = fitted.results.layout, evidence.holdout_rows(fitted.scored)
+    layout, rows = fitted.results.layout, ScoredHoldout(fitted.scored).rows
     chosen = rows["band_0"] == rows["band_0"].value_counts().index[6]
     excess = 2 * (rows["price"] * rows["exposure"])[chosen].sum()
 
@@ -278,9 +282,7 @@ def test_a_proposal_is_signed_by_someone_else_then_recomputed_monitored_and_comp
     assert periods["periods"]["ae"].between(0.9, 1.1).all()
 
     compared = comparing.compare(workspace, [fitted.review, signed])
-    young = (
-        compared.tables["relativities"].query(f"column == {fitted.model.training.factors.index('driver_age')}").iloc[0]
-    )
+    young = compared.tables.relativities.query(f"column == {fitted.model.training.factors.index('driver_age')}").iloc[0]
     # Prices are compared as they ship, so the floor undoes most of the cut.
     assert compared.in_force == 1 and young["model_1"] < 0.97 * young["model_0"]
     assert comparison.overview(compared).blocks[-1].rows and comparison.double_lifts(compared)
@@ -331,7 +333,7 @@ def test_later_experience_becomes_a_proposal_that_is_tested_on_policies_it_did_n
     )
     assert updated.results.overall["rows"] == pytest.approx(6000, rel=0.05)
     assert colours(updated.results)["changes"] == "green"
-    drafted = proposing.tried(workspace, opened, changes[:-1])["proposal_accuracy"]
+    drafted = proposing.tried(workspace, opened, changes[:-1]).proposal_accuracy
     assert drafted["gini"][0] == pytest.approx(updated.results.overall["gini"], abs=1e-4)
 
 
@@ -361,8 +363,8 @@ def test_a_book_of_forty_equal_claims_with_a_part_year_is_reviewed(tmp_path):
 
 def test_a_holdout_by_time_that_helped_to_settle_the_basis_cannot_confirm_the_model(fitted):
     results = fitted.results
-    right = results.evidence["overall"].assign(ae=1.0, ae_low=0.97, ae_high=1.03)
-    results = replace(results, evidence=results.evidence | {"overall": right})
+    right = results.tables(OverallTables).overall.assign(ae=1.0, ae_low=0.97, ae_high=1.03)
+    results = results.with_tables(OverallTables(right))
     assert OVERALL_AE.judge(results)[0] == "green"
     by_time = results.portfolio.model_copy(update={"mapping": results.portfolio.mapping.with_(holdout="time")})
     circular = replace(results, portfolio=by_time)

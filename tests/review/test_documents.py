@@ -23,6 +23,7 @@ from ctcore.review.documents.edition import Document
 from ctcore.review.results import Results
 from ctcore.review.sections import Chart, Section, Series, Table, Verdict
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topic import Question
 from ctcore.review.topics.adequacy import sensitivity
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents import editions, reports
@@ -100,9 +101,9 @@ def test_the_paper_keeps_to_eight_pages_however_much_the_checks_find(workspace, 
         writing.add(workspace, review.id, paper.Condition(text=essay[:260].replace("\n", " ")))
     red = [
         replace(check, judge=lambda _: ("red", essay), applies=lambda _: True, exhibits=None)
-        for check in registry.CHECKS
+        for check in registry.checks()
     ]
-    monkeypatch.setattr(registry, "CHECKS", red)
+    monkeypatch.setattr(registry, "checks", lambda: red)
     document = editions.compose(workspace, reviews.load(workspace, review.id)).document("pack")
     pages = [page.extract_text() for page in pypdf.PdfReader(io.BytesIO(documents.render(document, "pdf"))).pages]
     assert 3 < next(place for place, text in enumerate(pages, 1) if "Minute and signatures" in text) <= 8
@@ -124,10 +125,11 @@ def test_the_evidence_is_said_to_beat_only_those_against_which_it_is_green(works
 
 
 def test_every_check_answers_one_of_the_committees_questions():
-    verdicts = [Verdict(check.id, "", "green", "") for check in registry.CHECKS]
+    verdicts = [Verdict(check.id, "", "green", "") for check in registry.checks()]
     old = Verdict("thin_data", "", "green", "", "weights")
     groups = dict(scorecard.by_question([old, *verdicts]))
-    assert list(groups) == list(scorecard.QUESTIONS) and sum(map(len, groups.values())) == len(verdicts) + 1
+    assert list(groups) == [question.value for question in Question if question is not Question.OTHER]
+    assert sum(map(len, groups.values())) == len(verdicts) + 1
     assert old in list(groups.values())[3]
 
 
@@ -147,6 +149,7 @@ def test_each_judgement_is_left_out_in_turn():
     )
     tables = {
         "rate_adequacy": pd.DataFrame([sums]),
+        "adequacy_by_segment": pd.DataFrame(),
         "restating": pd.DataFrame([sums | {"peril": 0, "year": 2023, "incurred": 55, "projected": 72.6}]),
     }
     layout, target = (

@@ -8,6 +8,7 @@ from helpers import ROOT, approve, ctcore, submit
 from ctcore.render import pictures
 from ctcore.review import paper, registry
 from ctcore.review.sections import Section
+from ctcore.review.topics.accuracy.topic import ACCURACY
 from ctcore.workflows.documents import editions, reports
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import writing
@@ -24,9 +25,10 @@ def test_a_signed_version_ignores_later_code_and_a_draft_follows_it(
     printed = workspace.document(reports.generate(workspace, signed, "documentation", "html"))
     writing.add(workspace, review.id, paper.Challenge(text="Afterwards"), reopen=True)
 
-    stricter = [replace(check, judge=lambda _: ("red", "Changed"), revision=99) for check in registry.CHECKS[:2]]
-    monkeypatch.setattr(registry, "CHECKS", stricter + registry.CHECKS[2:])
-    monkeypatch.setitem(registry.TOPICS, "accuracy", lambda _: Section("Rewritten", ["Rewritten"]))
+    stricter = [replace(check, judge=lambda _: ("red", "Changed"), revision=99) for check in registry.checks()[:2]]
+    checks = stricter + registry.checks()[2:]
+    monkeypatch.setattr(registry, "checks", lambda: checks)
+    monkeypatch.setitem(ACCURACY.sections, "accuracy", lambda _: Section("Rewritten", ["Rewritten"]))
     draft = reviews.load(workspace, review.id)
     first, second = Findings(workspace, draft.at_version(1)), Findings(workspace, draft)
     assert first.verdicts == verdicts and second.verdicts[1].status == "red"
@@ -47,7 +49,7 @@ def test_an_edition_renders_the_same_before_and_after_it_is_stored(workspace, re
     stored = type(edition).from_bytes(edition.to_bytes())
     assert stored.document("pack").contents is False
     printed = reports.produce(review, edition, "documentation", "html")
-    pictures._drawn.cache_clear()
+    pictures.picture.cache_clear()
     assert reports.produce(review, stored, "documentation", "html") == printed
 
 
@@ -70,5 +72,5 @@ def test_review_prints_json_and_nothing_else(tmp_path):
     listing = ctcore("list", "--workspace", tmp_path / "w").output
     assert found["review"][:12] in listing and found["model"][:12] in listing and found["factors"] == ["region", "use"]
     colours = {verdict["id"]: verdict["colour"] for verdict in found["verdicts"]}
-    assert list(colours) == [check.id for check in registry.CHECKS if check.id in colours] and len(colours) == 14
+    assert list(colours) == [check.id for check in registry.checks() if check.id in colours] and len(colours) == 14
     assert (colours["control_totals"], colours["overall_ae"]) == ("amber", "grey")

@@ -1,13 +1,12 @@
 """Verdicts that can fail: each is shown green on a true model, and red on a planted fault."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import CATEGORICAL, CONTINUOUS, ctcore
 
 from ctcore.analysis import segments
+from ctcore.analysis.holdout import OverallTables
 from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.families import POISSON
 from ctcore.portfolio.mapping import Mapping
@@ -15,6 +14,7 @@ from ctcore.recipes import Recipe
 from ctcore.review.paper import RegisterEntry
 from ctcore.review.registry import verdicts
 from ctcore.review.topics.drivers import moves
+from ctcore.review.topics.drivers.tables import RelativityTables
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents.editions import Findings
@@ -74,11 +74,11 @@ def test_a_tail_priced_as_average_is_red_though_the_holdout_cannot_see_it(review
 
 def test_no_better_than_flat_outranks_a_win_over_a_challenger(reviewed, large):
     results = reviewed(large, 0.1, CATEGORICAL).results
-    overall = results.evidence["overall"].copy()
+    overall = results.tables(OverallTables).overall.copy()
     overall.loc[
         overall["model"] == "gbm", ["deviance_lead_low", "deviance_lead_high", "shape_lead_low", "shape_lead_high"]
     ] = 1.0
-    found = {v.id: v.status for v in verdicts(replace(results, evidence=results.evidence | {"overall": overall}))}
+    found = {v.id: v.status for v in verdicts(results.with_tables(OverallTables(overall)))}
     assert (found["against_flat"], found["against_gbm"]) == ("red", "grey")
 
 
@@ -127,6 +127,6 @@ def test_a_direction_in_the_register_offers_a_refit_that_enforces_it(workspace, 
     refitted = task.run(workspace, lambda *_: None)
     writing.add(workspace, refitted, entry)
     findings = Findings(workspace, reviews.load(workspace, refitted))
-    curve = findings.results.evidence["own_tables"].query("factor == 'driver_age'")["relativity"]
+    curve = findings.results.tables(RelativityTables).own_tables.query("factor == 'driver_age'")["relativity"]
     assert curve.is_monotonic_decreasing and colours(findings)["directions"] == "green"
     assert tasks.refit_with_directions(workspace, findings.review) is None

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from ctcore.analysis.banding import Banding
+from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
 from ctcore.demo.synthetic import FACTORS, motor_book
@@ -16,7 +17,7 @@ from ctcore.recipes import Recipe
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.data.judging import LEAKAGE
-from ctcore.review.topics.data.measuring import leakage
+from ctcore.review.topics.data.measuring import measure_leakage
 from ctcore.workflows import tasks
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings
@@ -35,7 +36,7 @@ def verdict(claims, factor, incumbent=0.1):
     rows = pd.DataFrame({"policy": factor.index, "claims": claims, "value_0": factor, "incumbent": incumbent})
     layout = Layout(bandings=[Banding.of(factor, np.ones(len(rows)), "factor")], rivals=["incumbent"])
     scored = Scored(rows.assign(exposure=1.0, price=0.1, holdout=rows.index % 5 == 0), layout)
-    return LEAKAGE.verdict(Results({"leakage": leakage(scored)}, layout, None, "", Thresholds()))
+    return LEAKAGE.verdict(Results(measure_leakage(ScoredHoldout(scored)).to_stored(), layout, None, "", Thresholds()))
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,10 @@ from ctcore.portfolio.suggest.protected import protection
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Paper, RegisterEntry
 from ctcore.review.registry import verdicts
-from ctcore.review.topics.accuracy import presenting as performance
+from ctcore.review.topics.accuracy import presenting as accuracy
 from ctcore.review.topics.drivers import measuring as measures
 from ctcore.review.topics.groups import presenting as groups
+from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.modelling import assessing
@@ -81,8 +82,8 @@ def test_too_few_claims_are_grey(results_for, large):
 def test_a_planted_error_is_found_and_a_winning_challenger_is_named(results_for, large):
     wrong = (large["use"] == "Commuting") & (large["region"] == "London")
     results = results_for(large, large["true_rate"].mask(wrong, large["true_rate"] / 1.6))
-    assert "region: London and use: Commuting" in list(performance.flagged_segments(results).head(3)["segment"])
-    found = list(performance.mispriced(results)["segment"])
+    assert "region: London and use: Commuting" in list(accuracy.flagged_segments(results).head(3)["segment"])
+    found = list(accuracy.mispriced(results)["segment"])
     assert [name for name in found if "London" in name] == ["region: London and use: Commuting"]
     assert statuses(results)["segment_ae"] == "red"
     flat = results_for(large, 0.087, factors=["driver_age", "region"], holdout_share=0.5)
@@ -98,7 +99,7 @@ def test_a_group_gap_and_its_proxy_are_found_and_small_groups_hidden(results_for
     results = results_for(frame, large["true_rate"] * np.where(male, 1.2, 1), factors=["hobby", "use"])
     section = groups.group_outcomes(results)
     assert statuses(results)["group_outcomes"] == "amber"
-    assert results.segments("groups", len(results.layout.bandings) - 2).set_index("segment").loc[
+    assert groups.every_group(results, len(results.layout.bandings) - 2).set_index("segment").loc[
         "F", "gap"
     ] == pytest.approx(0.2, abs=0.08)
     assert "largely reveal sex" in str(section.blocks) and "proxy is hobby (0.95)" in str(section.blocks)
@@ -163,7 +164,7 @@ def test_impact_is_measured_after_rebasing(workspace, review):
     ratio = (
         rows["price"] / rows["incumbent"] * (rows["incumbent"] @ rows["exposure"]) / (rows["price"] @ rows["exposure"])
     )
-    shares = assessing.results_of(workspace, review).evidence["impact_shares"].set_index("move")
+    shares = assessing.results_of(workspace, review).tables(ImpactTables).impact_shares.set_index("move")
     assert shares.loc[0.1, "up"] == pytest.approx(np.average(ratio > 1.1, weights=rows["exposure"]))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ctcore.analysis.evidence import ResultTables
 from ctcore.families import GAMMA
 from ctcore.models.manual.factors import encode, unseen_rows
 from ctcore.models.shapley import from_codes
@@ -14,6 +15,7 @@ from ctcore.recipes import Method
 from ctcore.responses.response import Response
 from ctcore.review.check import Check
 from ctcore.review.sections import Table
+from ctcore.review.topic import Topic
 
 
 class Severity(Response):
@@ -71,11 +73,21 @@ class Linear(Quoting):
         return from_codes(lambda codes: np.exp(self.fitted.glm.log_frequency(codes)), self.grid(), policies)
 
 
+@dataclass(frozen=True)
+class DearestTables(ResultTables):
+    dearest: pd.DataFrame
+
+
 DEAREST = Check(
     "dearest",
     "The dearest price",
-    lambda results: ("red", f"It is {results.words.rate(results.evidence['dearest']['price'].max())}."),
+    lambda results: ("red", f"It is {results.words.rate(results.tables(DearestTables).dearest['price'].max())}."),
     "accuracy",
-    measure=lambda scored, _: {"dearest": scored.rows(["row", "price"]).nlargest(3, "price")},
-    exhibits=lambda results: [Table.of("The three dearest", results.evidence["dearest"], {"price": ("Price", "2")})],
+    needs=DearestTables,
+    exhibits=lambda results: [
+        Table.of("The three dearest", results.tables(DearestTables).dearest, {"price": ("Price", "2")})
+    ],
+)
+DEAREST_PRICES = Topic(
+    from_scores=[lambda holdout: DearestTables(holdout.rows[["row", "price"]].nlargest(3, "price"))], checks=[DEAREST]
 )

@@ -10,16 +10,18 @@ import pytest
 from helpers import ROOT, approve, submit
 from streamlit.testing.v1 import AppTest
 
+from ctcore.analysis.holdout import LevelSizeTables, ScoredHoldout, measure_overall
 from ctcore.analysis.scored import Scored
 from ctcore.portfolio.mapping import Mapping
 from ctcore.review.documents import scorecard
-from ctcore.review.measuring import from_credibility, from_predictions
-from ctcore.review.registry import CHECKS
+from ctcore.review.registry import checks
 from ctcore.review.sections import Table
 from ctcore.review.topics.credibility import presenting as credibility
-from ctcore.review.topics.credibility.measuring import range_by_segment
+from ctcore.review.topics.credibility.measuring import measure_weights, range_by_segment
 from ctcore.review.topics.groups import presenting as groups
-from ctcore.review.topics.impact import presenting as outcomes
+from ctcore.review.topics.groups.measuring import measure_groups
+from ctcore.review.topics.impact import presenting as impact
+from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.ui import session
 from ctcore.ui.evidence import views
 from ctcore.workflows import tasks
@@ -63,7 +65,7 @@ def test_a_level_new_in_the_holdout_is_ranked_and_linked(findings):
     j = column(results, "make")
     new = rows[f"band_{j}"] == 0
     rows.loc[new, ["holdout", "prior_weight"]] = True, 1.0
-    changed = replace(results, evidence=results.evidence | from_credibility(replace(findings.scored, source=rows)))
+    changed = results.with_tables(measure_weights(ScoredHoldout(replace(findings.scored, source=rows))))
 
     first = credibility.thin_segments(changed).iloc[0]
     assert list(first[["column", "band", "learned"]]) == [j, 0, 0]
@@ -92,7 +94,8 @@ def test_an_overcharged_group_is_named_and_the_incumbent_judged_apart(findings):
     results, rows = findings.results, findings.scored.rows(["*"])
     j = column(results, "sex")
     rows.loc[rows[f"band_{j}"] == 1, "price"] *= 2
-    results = replace(results, evidence=results.evidence | from_predictions(Scored(rows, results.layout)))
+    holdout = ScoredHoldout(Scored(rows, results.layout))
+    results = results.with_tables(measure_overall(holdout), measure_groups(holdout))
     assert groups.who_pays_more(results, j).startswith(f"{results.label(j, 1)} is overcharged")
     assert "too" not in groups.who_pays_more(results, j)
 
@@ -104,11 +107,11 @@ def test_an_overcharged_group_is_named_and_the_incumbent_judged_apart(findings):
 
 def test_movers_show_their_factors_but_no_small_level(findings):
     results = findings.results
-    j, sizes = column(results, "make"), results.evidence["level_sizes"]
-    band = results.evidence["impact_movers"][f"band_{j}"].iloc[0]
+    j, sizes = column(results, "make"), results.tables(LevelSizeTables).level_sizes
+    band = results.tables(ImpactTables).impact_movers[f"band_{j}"].iloc[0]
     small = sizes.assign(all=sizes["all"].mask((sizes["column"] == j) & (sizes["band"] == band), 3))
-    hidden = replace(results, evidence=results.evidence | {"level_sizes": small})
-    shown = [results.full_label(j, band) in outcomes.impact(each).blocks[-1].rows[0][1] for each in (results, hidden)]
+    hidden = results.with_tables(LevelSizeTables(small))
+    shown = [results.full_label(j, band) in impact.impact(each).blocks[-1].rows[0][1] for each in (results, hidden)]
     assert shown == [True, False]
 
 
@@ -159,8 +162,8 @@ def test_a_signed_version_opens_as_it_was_stored(workspace, approver, review, op
 
 def test_every_check_links_to_a_page_and_tab_that_exist(review):
     links = session.evidence_links(review)
-    for check in CHECKS:
-        address = urlsplit(links[check.topic])
+    for check in checks():
+        address = urlsplit(links[check.section])
         source = session.page(address.path).read_text(encoding="utf-8")
         assert all(f'"{tab}":' in source for tab in parse_qs(address.query).get("tab", []))
 
@@ -193,7 +196,7 @@ def test_rates_are_changed_undone_kept_and_proposed(workspace, review, opened, m
     (task,) = started
     assert [change.kind for change in task.changes] == ["scale", "scale", "target change"]
     # The second change to those ages does not clear the first.
-    assert list(proposing.tried(workspace, review, task.changes)["proposal_changes"]["outside"] > 0) == [1, 1, 0]
+    assert list(proposing.tried(workspace, review, task.changes).proposal_changes["outside"] > 0) == [1, 1, 0]
 
 
 def test_a_withdrawn_reviews_card_opens_no_other(opened, workspace, review):

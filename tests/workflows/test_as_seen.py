@@ -20,9 +20,11 @@ from ctcore.recipes import Recipe
 from ctcore.review import paper
 from ctcore.review.documents import support
 from ctcore.review.topics.groups import presenting as groups
-from ctcore.review.topics.impact import presenting as outcomes
+from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.impact.judging import IMPACT
+from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.ui.access import accounts, login
 from ctcore.workflows import failures, tasks
 from ctcore.workflows.documents import bundles, reports
@@ -109,13 +111,15 @@ def test_limits_cannot_hide_a_large_change(workspace, review):
     row = {"policies": 1000, "current": 100, "proposed": 103, "new_business": 116.9, "capped": 650}
     row |= {"above_new_business": 0, "in_premium": 0, "is_premium": 0, "has_current": 1}
     calm = pd.DataFrame({"move": [0.1], "up": [0.0], "down": [0.0], "rebased": [0]})
-    tables = results.evidence | {"proposal": pd.DataFrame([row]), "impact_shares": calm}
+    unread = dict.fromkeys(["proposal_changes", "proposal_accuracy", "proposal_groups", "rates"], pd.DataFrame())
+    moves = replace(results.tables(ImpactTables), impact_shares=calm)
+    tables = ProposalTables(**moves.to_stored(), **unread, proposal=pd.DataFrame([row]))
     lead = "New business prices change by +16.9%. Of renewals, limits hold 65.0% at the cap."
     assert proposal.headline(results, tables)[0].startswith(lead)
-    verdict = IMPACT.verdict(replace(results, evidence=tables))
+    verdict = IMPACT.verdict(results.with_tables(tables))
     assert verdict.status == "amber" and verdict.finding.startswith(lead)
-    free = tables | {"proposal": pd.DataFrame([row | {"capped": 0}])}
-    assert IMPACT.verdict(replace(results, evidence=free)).status == "green"
+    free = replace(tables, proposal=pd.DataFrame([row | {"capped": 0}]))
+    assert IMPACT.verdict(results.with_tables(free)).status == "green"
 
 
 def test_options_that_a_model_ignores_are_not_claimed():
@@ -184,7 +188,7 @@ def test_a_deferred_paper_comes_back_with_its_unanswered_challenges(workspace, a
 def test_a_gap_is_the_ratio_of_the_figures_beside_it(workspace, review):
     results = Findings(workspace, review).results
     (j,) = (j for j in results.layout.in_role("audit") if results.name(j) == "sex")
-    table = outcomes.large_groups(results, j)
+    table = impact.large_groups(results, j)
     np.testing.assert_allclose(table["gap"], table["ae"] / table["ae"].to_numpy()[::-1] - 1)
     assert f"{table['gap'].min():+.1%}" in groups.who_pays_more(results, j)
 

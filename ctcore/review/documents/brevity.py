@@ -11,10 +11,11 @@ ROWS = 10
 
 
 class Verbatim(str):
-    """A person's own words."""
+    """A person's own words, which are never cut."""
 
 
 def clipped(text: str, most: int) -> str:
+    """Cut text to at most so many characters, unless it is `Verbatim`."""
     if isinstance(text, Verbatim):
         return text
     text = " ".join(text.split())
@@ -22,13 +23,14 @@ def clipped(text: str, most: int) -> str:
 
 
 def brief(section: Section) -> Section:
+    """Cut a section's findings, paragraphs and tables to the lengths that the paper allows."""
     lengths = [len(verdict.finding) for verdict in section.verdicts]
     most = next(most for most in range(FINDING, 0, -10) if sum(min(n, most) for n in lengths) <= FINDINGS)
     return Section(
         section.title,
         [_block(block) for block in section.blocks if says_something(block)],
         [replace(verdict, finding=clipped(verdict.finding, most)) for verdict in section.verdicts],
-        clipped(section.basis, PARAGRAPH),
+        clipped(section.caption, PARAGRAPH),
     )
 
 

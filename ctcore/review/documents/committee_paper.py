@@ -7,16 +7,19 @@ from ctcore.review.documents import scorecard, support
 from ctcore.review.documents.brevity import ROWS, Verbatim, brief, clipped
 from ctcore.review.documents.method import summary
 from ctcore.review.documents.submission import Submission
-from ctcore.review.paper import FIELDS, PEOPLE, AcceptedRed, Condition, Pin
+from ctcore.review.paper import FIELDS, PEOPLE, AcceptedRed, Condition
 from ctcore.review.results import Results
-from ctcore.review.sections import Block, Chart, Columns, Section, Table
+from ctcore.review.sections import Block, Chart, Section, Table
 from ctcore.review.topics.adequacy import cross_checks, judgements, sensitivity
 from ctcore.review.topics.credibility import presenting as credibility
 from ctcore.review.topics.drivers import moves
 from ctcore.review.topics.drivers import presenting as drivers
-from ctcore.review.topics.impact import presenting as outcomes
+from ctcore.review.topics.drivers.tables import DriverTables
+from ctcore.review.topics.impact import presenting as impact
+from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import rate_tables
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted, listed
 
 MOST_CHARTS = 4  # of relativities
@@ -29,13 +32,14 @@ _EXTREMES = f"among values with at least {LEAST_SHARE:.1%} of exposure"
 
 
 def first_page(submission: Submission) -> dict[str, Section]:
+    """Write the sections of the first page, by id, with a chart if there is room for one."""
     results = submission.results
-    said = support.sentences(results, submission.verdicts)
+    supported = support.sentences(results, submission.verdicts)
     sections = {
         "modelled": Section("What is modelled", [*submission.notices, *what_is_modelled(submission)]),
         "decision": _decision(submission),
         "money": Section("The money at stake", [*scorecard.money(results)]),
-        "support": Section("What the evidence supports", [*said]),
+        "support": Section("What the evidence supports", [*supported]),
     }
     page = {name: brief(section) for name, section in sections.items()}
     blocks = [block for section in page.values() for block in section.blocks]
@@ -47,22 +51,24 @@ def first_page(submission: Submission) -> dict[str, Section]:
     return page
 
 
-def body(submission: Submission, pinned: list[Section]) -> dict[str, Section]:
-    results = submission.results
+def body(submission: Submission) -> dict[str, Section]:
+    """Write the sections between the first page and the minute, by id."""
+    results, proposed = submission.results, submission.results.find(ProposalTables)
     sections = {
         "responsibility": _responsibility(submission),
         "reds": _reds_and_gaps(submission),
-        "changes": _changes(results, submission.change_kinds),
-        "relativities": _proposed(results) if "rates" in results.evidence else _fitted(results),
+        "changes": _changes(results, proposed, submission.change_kinds) if proposed else Section("", []),
+        "relativities": _proposed(results, proposed) if proposed else _fitted(results),
         "who pays": _who_pays(results),
         "thinnest": credibility.thinnest(results),
         "judgements": _judgements(results),
-        "pins": _pins(results, pinned),
+        "pins": _pins(submission),
     }
     return {f"paper: {name}": brief(section) for name, section in sections.items()}
 
 
 def what_is_modelled(submission: Submission) -> list[str]:
+    """Say which book, perils and period the review is of, and what kind of model."""
     results, training = submission.results, submission.training
     portfolio = results.portfolio
     mapping, used = portfolio.mapping, portfolio.reconciliation.used
@@ -71,11 +77,12 @@ def what_is_modelled(submission: Submission) -> list[str]:
     period = f"{spans[dated]} (column {dated})" if dated else "not known, since the data has no dates"
     counted_perils = portfolio.claims.perils if portfolio.claims else {}
     perils = results.words.scope or listed(counted_perils, 6) or "all claims in the data, taken together"
+    proposed = results.find(ProposalTables)
     return [
         f"Book: {clipped(submission.book, 80)}. Perils: {clipped(perils, 200)}. Period: {period}. The data has "
         f"{used.exposure:,.0f} policy-years and {counted(used.claims, 'claim')}.",
-        summary(submission.made, training, results.response, supplied=not submission.architecture)
-        + (" It is proposed with changes." if len(results.evidence.get("proposal_changes", ())) else ""),
+        summary(submission.made, training, results.words, supplied=not submission.architecture)
+        + (" It is proposed with changes." if proposed and len(proposed.proposal_changes) else ""),
     ]
 
 
@@ -95,8 +102,8 @@ def _responsibility(submission: Submission) -> Section:
     written = submission.results.paper.fields
     rows = [[FIELDS[name], Verbatim(written.get(name) or "Not written")] for name in ("purpose", *PEOPLE)]
     rows.append(["Prepared by", Verbatim(listed(submission.preparers, len(submission.preparers)))])
-    if head := submission.hashes.get("Audit log head"):
-        rows.append(["Audit log head", head])
+    if submission.audit_head:
+        rows.append(["Audit log head", submission.audit_head])
     return Section("Purpose, and who answers for it", [Table.of_text("", ["Item", "Record"], rows)])
 
 
@@ -104,24 +111,24 @@ def _reds_and_gaps(submission: Submission) -> Section:
     verdicts, results = submission.verdicts, submission.results
     accepted = {red.check for red in results.paper.of_kind(AcceptedRed).values()}
     blocks: list[Block] = []
-    for words, is_accepted in (("Reds accepted, for the reasons in the minute", True), ("Reds not accepted", False)):
+    for opening, is_accepted in (("Reds accepted, for the reasons in the minute", True), ("Reds not accepted", False)):
         if reds := [v.title for v in verdicts if v.status == "red" and (v.id in accepted) == is_accepted]:
-            blocks.append(f"{words}: {listed(reds, 20)}.")
+            blocks.append(f"{opening}: {listed(reds, 20)}.")
     if greens := [verdict.title for verdict in verdicts if verdict.status == "green"]:
         blocks.append(f"The other checks are green: {'; '.join(greens)}.")
-    if own := results.paper.fields.get("limitations"):
-        blocks.append(Verbatim(f"Limitations known to the owner: {own}"))
+    if known := results.paper.fields.get("limitations"):
+        blocks.append(Verbatim(f"Limitations known to the owner: {known}"))
     blocks.append(" ".join(results.response.limitations))
     doubts = [verdict for verdict in scorecard.gravest_first(verdicts) if verdict.status != "green"]
-    basis = f"{results.basis} Grey means that the data cannot tell."
-    return Section("Reds, ambers and gaps", list(filter(None, blocks)), doubts, basis)
+    caption = f"{results.holdout_caption} Grey means that the data cannot tell."
+    return Section("Reds, ambers and gaps", list(filter(None, blocks)), doubts, caption)
 
 
-def _changes(results: Results, kinds: list[str]) -> Section:
-    """If there are too many to list, the target and limits are kept first, and then those against the evidence."""
-    if "proposal" not in results.evidence:
-        return Section("", [])
-    changes = results.evidence["proposal_changes"]
+def _changes(results: Results, proposed: ProposalTables, kinds: list[str]) -> Section:
+    """List the changes. If there are too many, the target and limits are kept first, and then those against the
+    evidence.
+    """
+    changes = proposed.proposal_changes
     changes = changes.assign(overall=[kind in _OVERALL for kind in kinds], against=changes["outside"] > 0)
     changes = changes[changes["replaced"] == 0]
     if len(changes) > ROWS:
@@ -130,20 +137,19 @@ def _changes(results: Results, kinds: list[str]) -> Section:
         [f"{proposal.AGAINST}: {row['change']}" if row["against"] else row["change"], Verbatim(row["reason"])]
         for row in changes.to_dict("records")
     ]
-    effects = proposal.consequences(results, results.evidence)[1:]
     blocks: list[Block] = [
         Table.of_text("The changes", ["Change", "Reason"], rows),
-        " ".join(effects[:-2]),
-        " ".join(effects[-2:]),
+        " ".join(proposal.effects_of_limits(results, proposed)),
+        " ".join(proposal.price_of_the_changes(results, proposed)),
     ]
-    return Section("What is proposed", list(filter(None, blocks)), basis=outcomes.RENEWING)
+    return Section("What is proposed", list(filter(None, blocks)), caption=impact.RENEWING)
 
 
 def _judgements(results: Results) -> Section:
     blocks, basis = sensitivity.effects(results), results.layout.basis
     if blocks and basis and basis.outlook:
         blocks += [judgements.by_peril(basis), judgements.found_in_time(basis), cross_checks.back_test(results)[0]]
-    return Section("Each judgement, and its effect", blocks, basis="All rows.")
+    return Section("Each judgement, and its effect", blocks, caption="All rows.")
 
 
 def _common(table: pd.DataFrame) -> pd.DataFrame:
@@ -156,12 +162,12 @@ def _charted(shown: int, every: int) -> str:
     )
 
 
-def _proposed(results: Results) -> Section:
+def _proposed(results: Results, proposed: ProposalTables) -> Section:
     tables = {
-        name: rate_tables.for_documents(results, rate_tables.of_factor(results, results.evidence, name), name)
-        for name in results.evidence["rates"]["factor"].unique()
+        name: rate_tables.for_documents(results, rate_tables.of_factor(results, proposed, name), name)
+        for name in proposed.rates["factor"].unique()
     }
-    has_current = results.evidence["rates"]["current"].notna().any()
+    has_current = proposed.rates["current"].notna().any()
     old, size, rows = "current" if has_current else "indicated", {}, {}
     for name, table in tables.items():
         table = table.assign(move=np.log(table["proposed"] / table[old])).dropna(subset="move")
@@ -173,19 +179,19 @@ def _proposed(results: Results) -> Section:
     # A table that a person has changed is what the committee is asked about.
     charted = sorted(order, key=lambda name: not tables[name]["changed"].any())[:MOST_CHARTS]
     moved = [name for name in order if size[name] > 0][:3]
-    said = [
+    sentences = [
         f"The relativities move most from the {old} ones for {listed(moved)}." if moved else "",
-        *rate_tables.how_current_is_known(results.evidence),
+        *rate_tables.how_current_is_known(proposed),
         _charted(len(charted), len(tables)),
     ]
     blocks: list[Block] = [
-        " ".join(filter(None, said)),
+        " ".join(filter(None, sentences)),
         Table.of_text(
             f"From {old} to proposed, {_EXTREMES}", ["Factor", "Rises most", "Falls most"], map(rows.__getitem__, order)
         ),
         *(rate_tables.chart(results, tables[name], name) for name in charted),
     ]
-    return Section(f"{old.capitalize()} against proposed relativities", blocks, basis="All rows.")
+    return Section(f"{old.capitalize()} against proposed relativities", blocks, caption="All rows.")
 
 
 def _from_to(end: pd.DataFrame, old: str) -> str:
@@ -197,19 +203,19 @@ def _from_to(end: pd.DataFrame, old: str) -> str:
 
 def _fitted(results: Results) -> Section:
     title = "The model's relativities"
-    if "importance" not in results.evidence:
+    if not (repriced := results.find(DriverTables)):
         return Section(title, [])
-    order = list(results.evidence["importance"].sort_values("shap", ascending=False)["factor"])
+    order = list(repriced.importance.sort_values("shap", ascending=False)["factor"])
     charts = [block for block in drivers.relativities(results, order[:MOST_CHARTS]).blocks if isinstance(block, Chart)]
     prior = "the current tariff" if results.layout.tariff else "the price"
-    said = f"The factors that do most to {prior} are {listed(order[:3])}. A relativity of 1.20 adds 20% to it."
-    blocks: list[Block] = [f"{said} {_charted(len(charts), len(order))}"]
+    finding = f"The factors that do most to {prior} are {listed(order[:3])}. A relativity of 1.20 adds 20% to it."
+    blocks: list[Block] = [f"{finding} {_charted(len(charts), len(order))}"]
     if results.layout.tariff:
-        blocks += moves.from_the_tariff(results.with_pooled_tables()).blocks[:1]
-    if "own_tables" in results.evidence:
-        own, rows = results.with_pooled_tables().evidence["own_tables"], []
+        blocks += moves.from_the_tariff(results).blocks[:1]
+    if tables := drivers.pooled_tables(results):
+        rows = []
         for name in order:
-            if len(ranked := _common(own[own["factor"] == name]).sort_values("relativity")):
+            if name in tables and len(ranked := _common(tables[name]).sort_values("relativity")):
                 ends = ranked.iloc[[0, -1]].to_dict("records")
                 quoted = [f"{end['relativity']:.2f} for {clipped(end['level'], 50)}" for end in ends]
                 rows.append([name, *(quoted if np.ptp(ranked["relativity"]) >= 0.005 else ["No effect"] * 2)])
@@ -219,44 +225,41 @@ def _fitted(results: Results) -> Section:
 
 def _who_pays(results: Results) -> Section:
     title, in_force = "Who pays more", results.layout.rivals_in("in force")
-    is_proposal = "proposal" in results.evidence
+    is_proposal = results.layout.is_proposal
     if not (in_force or is_proposal):
         return Section(title, ["The rates now in use were not given, so this paper cannot say whose price would move."])
     against = in_force[0].phrase if in_force else "the fitted model"
-    table = results.evidence["impact_segments"]
+    tables = results.tables(ImpactTables)
+    table = tables.impact_segments
     table = table[table["column"].isin(results.layout.in_role("factor"))]
     table = table.assign(segment=[results.label(j, band) for j, band in table[["column", "band"]].to_numpy()])
     up, down = table[table["change"] > 0], table[table["change"] < 0]
-    said = [] if in_force else ["The current prices were not given, so these moves are from the fitted model's."]
-    said.append(outcomes.movement(results.evidence, against)[1])
+    sentences = [] if in_force else ["The current prices were not given, so these moves are from the fitted model's."]
+    sentences.append(impact.movement(tables, against))
     for verb, ends in (("rise", up.head(1)), ("fall", down.tail(1))):
-        said += [
+        sentences += [
             f"The largest {verb} for a segment is {end['change']:+.0%}, for {end['segment']}."
             for end in ends.to_dict("records")
         ]
-    columns: Columns = {"segment": ("Segment", "text"), "share": ("Share of exposure", "percent")}
-    columns["change"] = ("Change", "change")
-    spread = [b for b in outcomes.dislocation(results, results.evidence, against) if isinstance(b, Chart)]
     blocks: list[Block] = [
-        " ".join(said),
-        *spread[:1],
+        " ".join(sentences),
+        impact.histogram(results.words, tables),
         Table.of(
             "The segments that move most (they overlap)",
             pd.concat([up.head(4 if len(down) else 8), down.tail(4 if len(up) else 8)]),
-            columns,
+            impact.SEGMENT_MOVES,
         ),
     ]
-    basis = (
-        outcomes.RENEWING
+    caption = (
+        impact.RENEWING
         if is_proposal
         else f"Holdout data, at the same total as {against}: any overall change comes on top."
     )
-    return Section(title, blocks, basis=basis)
+    return Section(title, blocks, caption=caption)
 
 
-def _pins(results: Results, pinned: list[Section]) -> Section:
-    pins = zip(results.paper.of_kind(Pin).values(), pinned, strict=True)
-    rows = [[view.title.removeprefix("Pinned: "), Verbatim(f"{pin.author}: {pin.comment}")] for pin, view in pins]
+def _pins(submission: Submission) -> Section:
+    rows = [[view.place, Verbatim(view.comment)] for view in submission.pinned]
     table = Table.of_text("", ["View", "Comment"], rows[:MOST_NOTES])
-    basis = f"The model documentation has {counted(len(rows), 'pinned view')} in full."
-    return Section("Views that members pinned", [table], basis=basis)
+    caption = f"The model documentation has {counted(len(rows), 'pinned view')} in full."
+    return Section("Views that members pinned", [table], caption=caption)

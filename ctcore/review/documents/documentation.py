@@ -14,6 +14,7 @@ from ctcore.review.sections import STATUS_WORDS, Block, Section, Table
 from ctcore.review.topics.accuracy import perils
 from ctcore.review.topics.data import presenting as data
 from ctcore.review.topics.drivers import presenting as drivers
+from ctcore.review.topics.drivers.tables import DriverTables
 from ctcore.review.topics.monitoring.conditions import LEAST_ROWS
 from ctcore.review.topics.monitoring.judging import GINI_FALL, LEVEL_IN_ALL, LEVEL_IN_ONE
 from ctcore.review.topics.monitoring.measuring import SEGMENT_FALSE_DISCOVERY
@@ -27,7 +28,7 @@ LIMITATIONS = [
 
 
 def _written(paper: Paper, *names: str) -> list[Block]:
-    """What the preparer wrote, and one line for whatever is lacking."""
+    """Return what the preparer wrote, and one line for whatever is lacking."""
     blocks: list[Block] = [f"{FIELDS[name]}: {paper.fields[name]}" for name in names if paper.fields.get(name)]
     if lacking := [FIELDS[name].lower() for name in names if not paper.fields.get(name)]:
         blocks.append(f"The preparer has not written: {'; '.join(lacking)}.")
@@ -35,6 +36,7 @@ def _written(paper: Paper, *names: str) -> list[Block]:
 
 
 def purpose(submission: Submission) -> Section:
+    """Write the opening section: what is modelled, for what and by whom, and the answer."""
     results = submission.results
     blocks: list[Block] = [
         *submission.notices,
@@ -50,10 +52,10 @@ def purpose(submission: Submission) -> Section:
 
 
 def factors(results: Results) -> Section:
-    """Every column of the data: those that are in, with what each adds, and those that are out, with why."""
+    """Write the section on every column: those that are in, with what each adds, and those that are out, with why."""
     used = results.portfolio.mapping.factors or []
-    importance = results.evidence.get("importance")
-    tests = {} if importance is None else importance.set_index("factor").to_dict("index")
+    repriced = results.find(DriverTables)
+    tests = repriced.importance.set_index("factor").to_dict("index") if repriced else {}
     rows = [[name, *_what_it_adds(tests.get(name))] for name in used]
     left_out = [[listed(names, len(names)), why] for why, names in data.other_columns(results.portfolio).items()]
     blocks: list[Block] = [
@@ -74,37 +76,42 @@ def _what_it_adds(test: Any) -> list[str]:
 
 
 def in_full(section: Section) -> Section:
-    """With the tables behind its charts printed."""
+    """Return a section with the tables behind its charts printed."""
     return replace(section, blocks=[replace(b, detail=False) if isinstance(b, Table) else b for b in section.blocks])
 
 
 def under_a_proposal(fitted: Results | None) -> Section:
-    """The fitted model's tables that Rates does not show."""
+    """Write the section of the fitted model's tables that Rates does not show."""
     title = "The fitted model's other tables"
     if not fitted:
         return Section(title, ["Any tables by peril, and any two-way tables, are in the review of the fitted model."])
-    names = fitted.evidence["own_tables"]["factor"].unique() if "own_tables" in fitted.evidence else []
-    two_way = [name for name in names if name not in drivers.factors_of(fitted)]
-    blocks = drivers.relativities(fitted, two_way).blocks[1:] if two_way else []
+    blocks: list[Block] = []
+    for name, table in drivers.pooled_tables(fitted).items():
+        if name not in fitted.factor_columns:  # a two-way table
+            blocks += drivers.own_table(fitted, name, table)
     tested = perils.by_peril(fitted)
     if tested.blocks:
-        blocks += [f"The scores by peril are from the fitted model's own review. {tested.basis}", *tested.blocks]
-    return Section(title, [*blocks, *perils.relativities(fitted).blocks])
+        blocks += [f"The scores by peril are from the fitted model's own review. {tested.caption}", *tested.blocks]
+    return Section(title, [*blocks, *drivers.relativities_by_peril(fitted).blocks])
 
 
 def tests(submission: Submission) -> Section:
+    """Write the section that lists every check's colour, under its question."""
     rows = [
         [question, verdict.title, STATUS_WORDS[verdict.status]]
         for question, verdicts in scorecard.by_question(submission.verdicts)
         for question, verdict in zip([question] + [""] * len(verdicts), verdicts, strict=False)
     ]
-    said = f"{scorecard.headline(submission.verdicts)} Each finding is set out with its evidence, in its own section."
+    tally = f"{scorecard.headline(submission.verdicts)} Each finding is set out with its evidence, in its own section."
     return Section(
-        "All tests", [said, Table.of_text("", ["Question", "Check", "Verdict"], rows)], basis=submission.results.basis
+        "All tests",
+        [tally, Table.of_text("", ["Question", "Check", "Verdict"], rows)],
+        caption=submission.results.holdout_caption,
     )
 
 
 def limitations(submission: Submission) -> Section:
+    """Write the section on the limits of the method, and the checks that were not run."""
     known = [*submission.results.response.limitations, *submission.made.limitations, *LIMITATIONS]
     untested = [[v.title, v.finding] for v in submission.verdicts if v.status == "not tested"]
     blocks: list[Block] = [
@@ -116,6 +123,7 @@ def limitations(submission: Submission) -> Section:
 
 
 def monitoring_plan(submission: Submission) -> Section:
+    """Write the section on how later experience will be tested."""
     paper, limits = submission.results.paper, submission.results.thresholds
     advice = [
         [
@@ -144,6 +152,7 @@ def monitoring_plan(submission: Submission) -> Section:
 
 
 def sources() -> Section:
+    """Write the section that points from each regulatory source to the evidence that bears on it."""
     table = tomllib.loads((folder("reports") / "sources.toml").read_text(encoding="utf-8"))
     rows = ([source["title"], source["bears_on"], source["evidence"]] for source in table["source"])
     note = (

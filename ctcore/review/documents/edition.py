@@ -9,14 +9,16 @@ from pydantic import TypeAdapter
 
 from ctcore.review.sections import Section, Verdict
 
-Kind = Literal["pack", "documentation"]
-TITLES: dict[Kind, str] = {"pack": "Committee paper", "documentation": "Model documentation"}
+DocumentKind = Literal["pack", "documentation"]
+TITLES: dict[DocumentKind, str] = {"pack": "Committee paper", "documentation": "Model documentation"}
 Format = Literal["pdf", "html", "docx", "xlsx"]
 FORMAT_NAMES: dict[Format, str] = {"pdf": "PDF", "html": "HTML", "docx": "Word", "xlsx": "Excel"}
 
 
 @dataclass(frozen=True)
 class Document:
+    """One document of an edition, ready to render."""
+
     title: str
     subtitle: str
     status: str
@@ -29,7 +31,7 @@ class Document:
 
 @dataclass(frozen=True)
 class Outline:
-    """A document, as the ids of its sections."""
+    """A document's plan, as the ids of its sections."""
 
     title: str
     front: list[str]
@@ -39,6 +41,8 @@ class Outline:
 
 @dataclass(frozen=True)
 class Edition:
+    """All the verdicts and sections of one version of a review, and the documents that are made of them."""
+
     name: str
     status: str
     draft: bool
@@ -48,7 +52,8 @@ class Edition:
     sections: dict[str, Section]
     outlines: dict[str, Outline]  # by kind of document
 
-    def document(self, kind: Kind) -> Document:
+    def document(self, kind: DocumentKind) -> Document:
+        """Put one document together, without the sections that have nothing to say."""
         outline = self.outlines[kind]
         front, body = ([self.sections[name] for name in names] for names in (outline.front, outline.sections))
         filled = [section for section in body if section.blocks or section.verdicts]

@@ -2,10 +2,12 @@
 
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Table
+from ctcore.review.topics.adequacy.tables import AdequacyTables
+from ctcore.review.topics.rates.tables import ProposalTables
 
-Rows = list[tuple[str, str]]
+Formulas = list[tuple[str, str]]  # each quantity, and how it is worked out. A model's start with its rate.
 
-_MANUAL: Rows = [
+_MANUAL: Formulas = [
     ("Rate", "prior x the relativity of each factor x interactions"),
     (
         "Relativities",
@@ -26,12 +28,12 @@ _MANUAL: Rows = [
     ),
     ("P", "v / the variance between risks, and at most 1"),
 ]
-_NETWORK: Rows = [
+_NETWORK: Formulas = [
     ("Rate", "The mean of the members' predictions, scaled so that expected equals actual on the learning data"),
     ("P", "The attention that the CLS token pays to itself, in the first layer. It is no measure of a price's error."),
 ]
-_GLM: Rows = [("Rate", "exp(intercept + one effect for each factor)")]
-_COST: Rows = [
+_GLM: Formulas = [("Rate", "exp(intercept + one effect for each factor)")]
+_COST: Formulas = [
     ("Burning cost", "Σ over the perils covered of frequency x capped severity x loading"),
     (
         "Loading",
@@ -52,12 +54,11 @@ _COST: Rows = [
     (
         "Trend",
         "(1 + yearly trend) ^ years from the loss to the rate period's average loss, unless factors were set by year. "
-        "A "
-        "trend that is set replaces the fitted one, about the average date of the known claims.",
+        "A trend that is set replaces the fitted one, about the average date of the known claims.",
     ),
     ("Rate level", "What like policies were charged, by the week in which their terms began, with steps and creep."),
 ]
-_PREMIUM: Rows = [
+_PREMIUM: Formulas = [
     (
         "Indicated premium",
         "(level x burning cost + fixed expense) / target ratio, where level = the cost that the model of time "
@@ -65,7 +66,7 @@ _PREMIUM: Rows = [
     ),
     ("Indicated change", "indicated premium / on-level premium - 1, on the policies written most lately"),
 ]
-_PROPOSED: Rows = [
+_PROPOSED: Formulas = [
     (
         "Proposed premium",
         "New business pays the greater of the minimum and scale x (proposed rate + fixed expense). A renewal is then "
@@ -76,25 +77,28 @@ _PROPOSED: Rows = [
 _UNIT_DEVIANCES = {1.0: "2 (y ln(y / m) - y + m)", 1.5: "4 (√y - √m)² / √m", 2.0: "2 (y / m - 1 - ln(y / m))"}
 
 
-def _model(results: Results, architecture: str) -> Rows:
-    rows = {"buhlmann": _MANUAL if results.layout.terms else [], "base": _NETWORK, "deep": _NETWORK, "glm": _GLM}.get(
-        architecture, []
-    )
+def _model(results: Results, architecture: str) -> Formulas:
+    by_architecture = {
+        "buhlmann": _MANUAL if results.layout.terms else [],
+        "base": _NETWORK,
+        "deep": _NETWORK,
+        "glm": _GLM,
+    }
+    rows = list(by_architecture.get(architecture, []))
     if results.layout.basis:
-        rows = [
-            _COST[0],
-            *((f"{n} (of each frequency and severity)" if n == "Rate" else n, how) for n, how in rows),
-            *_COST[1:],
-        ]
-        rows = rows if architecture else _COST[1:]
-    if "renewing_current" in results.evidence.get("rate_adequacy", ()):
-        rows = [*rows, *_PREMIUM]
-    if "proposal" in results.evidence and results.evidence["proposal"]["is_premium"].iloc[0]:
-        rows = [*rows, *_PROPOSED]
+        if rows:
+            rate, how = rows[0]
+            rows[0] = f"{rate} (of each frequency and severity)", how
+        burning_cost, *restating = _COST
+        rows = [burning_cost, *rows, *restating] if architecture else restating
+    if (sums := results.find(AdequacyTables)) and "renewing_current" in sums.rate_adequacy:
+        rows += _PREMIUM
+    if (proposed := results.find(ProposalTables)) and proposed.summary["is_premium"]:
+        rows += _PROPOSED
     return rows
 
 
-def _tests(results: Results) -> Rows:
+def _tests(results: Results) -> Formulas:
     family = results.layout.family
     unit = _UNIT_DEVIANCES.get(family.power, "the unit deviance")
     return [
@@ -120,23 +124,24 @@ def _tests(results: Results) -> Rows:
 
 
 def _assumptions(results: Results) -> list[str]:
-    found = [
+    assumed = [
         "Expected claims are in proportion to exposure.",
         "Policies are independent of each other. A storm or other shared event would make the intervals too narrow.",
         "The effects of the factors, as learned from past claims, will hold while the model is in use.",
     ]
     if results.layout.basis:
-        found += [
+        assumed += [
             "Given the factors, the number of claims and their amounts are independent.",
             "Within a peril and segment, cost above the cap is in proportion to capped cost.",
             "Claims will develop as earlier ones did, and the trend will hold until the rates have run off.",
         ]
-    if "proposal" in results.evidence:
-        found.append("The same policies renew, whatever their price.")
-    return found
+    if results.layout.is_proposal:
+        assumed.append("The same policies renew, whatever their price.")
+    return assumed
 
 
 def formulas(results: Results, architecture: str) -> Section:
+    """Write the section of formulas. `architecture` is the fitted model's, or empty for supplied predictions."""
     blocks: list[Block] = [
         Table.of_text("The price", ["Quantity", "How it is worked out"], _model(results, architecture)),
         Table.of_text("The tests", ["Quantity", "How it is worked out"], _tests(results)),

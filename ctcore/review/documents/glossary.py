@@ -40,5 +40,6 @@ TERMS = {
 
 
 def glossary(responses: Iterable[type[Response]]) -> dict[str, str]:
+    """Return every term, with those of these responses, in alphabetical order."""
     terms = TERMS | {term: meaning for response in responses for term, meaning in response.glossary.items()}
     return dict(sorted(terms.items(), key=lambda pair: pair[0].lower()))

@@ -1,39 +1,34 @@
 """The few figures that a member looks at first."""
 
 from ctcore.review.results import Results
+from ctcore.review.sections import KeyFigure
 from ctcore.review.topics.adequacy import presenting as adequacy
+from ctcore.review.topics.adequacy.tables import AdequacyTables
 from ctcore.review.topics.rates import presenting as proposal
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import shown
 
-Figure = tuple[str, str, str]  # a title, the figure, and what to set it against
 
-
-def figures(results: Results) -> list[Figure]:
-    if "proposal" in results.evidence:
-        return proposal.figures(results, results.evidence)
+def figures(results: Results) -> list[KeyFigure]:
+    """Return a proposal's figures, or else the answer in money and the model's accuracy."""
+    if proposed := results.find(ProposalTables):
+        return proposal.figures(results, proposed)
     return [*_money(results), *_accuracy(results)]
 
 
-def _money(results: Results) -> list[Figure]:
-    response = results.response
-    if "rate_adequacy" not in results.evidence:
-        mean = results.estimates(results.evidence["one_way"].query(f"column == {results.layout.segments[0]}"), 1)
-        return [
-            (
-                f"Predicted {response.words.measure}",
-                response.words.figure(mean["price"].iloc[0]),
-                f"{response.words.axis}, holdout",
-            )
-        ]
-    return adequacy.key_figures(results)[:3]
+def _money(results: Results) -> list[KeyFigure]:
+    if results.has(AdequacyTables):
+        return adequacy.key_figures(results)[:3]
+    words, mean = results.words, results.whole_holdout["price"].iloc[0]
+    return [(f"Predicted {words.measure}", words.figure(mean), f"{words.axis}, holdout")]
 
 
-def _accuracy(results: Results) -> list[Figure]:
-    own, gini = results.overall, results.evidence["overall"].set_index("model")["gini"]
+def _accuracy(results: Results) -> list[KeyFigure]:
+    reviewed, gini = results.overall, results.by_model["gini"]
     rival = results.layout.impact_baseline
-    between = f"95% interval {shown(own['ae_low'], '2')} to {shown(own['ae_high'], '2')}"
+    between = f"95% interval {shown(reviewed['ae_low'], '2')} to {shown(reviewed['ae_high'], '2')}"
     beside = f"{shown(gini[rival.id], '3')} for {rival.phrase}" if rival else "0 is no better than chance"
     return [
-        ("Holdout A/E", shown(own["ae"], "2"), between),
-        ("Ranking of risks (Gini)", shown(own["gini"], "3"), beside),
+        ("Holdout A/E", shown(reviewed["ae"], "2"), between),
+        ("Ranking of risks (Gini)", shown(reviewed["gini"], "3"), beside),
     ]

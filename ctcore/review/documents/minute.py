@@ -9,14 +9,15 @@ from ctcore.wording import day, listed, moment
 
 
 def challenges(paper: Paper) -> Section:
+    """Write the section of challenges and their answers, with any that were withdrawn."""
     every = Paper(items=dict(sorted((paper.items | paper.withdrawn).items(), key=lambda pair: int(pair[0]))))
 
-    def said(key: str, item: written.Challenge | written.Answer) -> str:
+    def quoted(key: str, item: written.Challenge | written.Answer) -> str:
         return f"{'Withdrawn: ' if key in paper.withdrawn else ''}{item.text} ({item.author})"
 
     answers = every.of_kind(written.Answer).items()
     rows = [
-        [said(key, c), "\n".join(said(k, a) for k, a in answers if a.challenge == key) or "Not answered"]
+        [quoted(key, c), "\n".join(quoted(k, a) for k, a in answers if a.challenge == key) or "Not answered"]
         for key, c in every.of_kind(written.Challenge).items()
     ]
     return Section(
@@ -25,10 +26,15 @@ def challenges(paper: Paper) -> Section:
     )
 
 
+def has_challenges(paper: Paper) -> bool:
+    """Say whether any challenge was made, even one since withdrawn."""
+    return any(isinstance(item, written.Challenge) for item in (paper.items | paper.withdrawn).values())
+
+
 def minute(
     paper: Paper, verdicts: list[Verdict], done: Collection[str], earlier: Sequence[written.Action] = ()
 ) -> list[Block]:
-    """`earlier` are the actions that are still open from earlier versions."""
+    """Set out the meeting's record. `earlier` are the actions that are still open from earlier versions."""
     titles = {verdict.id: verdict.title for verdict in verdicts}
     accepted = paper.of_kind(written.AcceptedRed).values()
     attendees = [attendee.name for attendee in paper.of_kind(written.Attendee).values()]
@@ -78,6 +84,7 @@ def minute(
 
 
 def signing(signatures: list[Signature], version: int) -> list[Block]:
+    """Tabulate each signature, and say if this version has none."""
     blocks: list[Block] = []
     for s in signatures:
         identity = "Confirmed by login" if s.verified else "Self-declared: the name was typed, and was not checked"

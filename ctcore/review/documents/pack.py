@@ -7,31 +7,41 @@ from ctcore.review.documents import committee_paper, documentation, formulas, me
 from ctcore.review.documents.edition import TITLES, Edition, Outline
 from ctcore.review.documents.glossary import glossary
 from ctcore.review.documents.submission import Submission
-from ctcore.review.paper import Pin
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Table, Verdict, says_something
 from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
 from ctcore.review.topics.adequacy import sensitivity
-from ctcore.review.topics.drill_down import presenting as drilling
 from ctcore.wording import day
+
+# The model documentation's sections, in order. A topic's section that is not named here follows those of testing.
+_MAKING = ["data", "method", "formulas", "factors"]
+_MONEY = ["large_losses", "judgements", "cross_checks", "adequacy", "sensitivity", "proposal", "moves"]
+_TESTING = ["tests", "accuracy", "perils", "challengers", "segments", "weights", "thinnest", "estimates"]
+_TESTING += ["importance", "impact", "groups"]
+_CLOSING = ["limitations", "since", "monitoring_plan", "challenges", "minute", "record", "sources"]
+_ANNEXES = ["tables", "other_tables", "one_ways", "adequacy_by_factor", "terms"]
+_NOT_PRINTED_ALONE = ["register", "rates", "relativities", "peril_relativities", "leading_factor", "weights_by_factor"]
 
 
 def edition(submission: Submission, at: str) -> Edition:
+    """Write every section of a version, and plan its two documents. `at` is the time, in ISO form."""
     results, verdicts, paper = submission.results, submission.verdicts, submission.results.paper
-    pinned = zip(paper.of_kind(Pin).values(), submission.pinned, strict=True)
-    pins = {f"pin {k}": drilling.for_documents(results, pin.view, level) for k, (pin, level) in enumerate(pinned)}
-    first_page, body = committee_paper.first_page(submission), committee_paper.body(submission, list(pins.values()))
+    pins = {f"pin {k}": view.section for k, view in enumerate(submission.pinned)}
+    first_page, body = committee_paper.first_page(submission), committee_paper.body(submission)
     signatures = minute.signing(submission.signatures, submission.version)
     meeting_record = minute.minute(paper, verdicts, submission.done, submission.earlier_actions)
     terms = Table.of_text("", ["Term", "Meaning"], glossary([type(results.response)]).items())
     sections = (
-        {topic: registry.section(topic, results, verdicts) for topic in registry.TOPICS} | pins | first_page | body
+        {name: registry.section(name, results, verdicts) for name in registry.section_writers()}
+        | pins
+        | first_page
+        | body
     )
     sections |= {
         "opening": Section("", scorecard.opening(results, verdicts)),
-        "scorecard": scorecard.scorecard(verdicts, results.basis),
+        "scorecard": scorecard.scorecard(verdicts, results.holdout_caption),
         "purpose": documentation.purpose(submission),
-        "method": method.method(submission.made, submission.training, results.response),
+        "method": method.method(submission.made, submission.training, results.words),
         "formulas": formulas.formulas(results, submission.architecture),
         "factors": replace(documentation.factors(results), verdicts=sections["register"].verdicts),
         "tests": documentation.tests(submission),
@@ -45,7 +55,7 @@ def edition(submission: Submission, at: str) -> Edition:
         "record": _record(submission),
         "terms": Section("What the terms mean", [terms]),
     }
-    if "proposal" in results.evidence:
+    if results.layout.is_proposal:
         sections["tables"] = documentation.in_full(sections["rates"])
         sections["other_tables"] = documentation.under_a_proposal(submission.fitted)
     else:
@@ -53,16 +63,14 @@ def edition(submission: Submission, at: str) -> Edition:
         sections["other_tables"] = sections["peril_relativities"]
     sections = {name: replace(s, blocks=list(filter(says_something, s.blocks))) for name, s in sections.items()}
 
-    making = ["data", "method", "formulas", "factors"]
-    money = ["large_losses", "judgements", "cross_checks", "adequacy", "sensitivity", "proposal", "moves"]
-    testing = ["tests", "accuracy", "perils", "challengers", "segments", "weights", "thinnest", "estimates"]
-    testing += ["importance", "impact", "groups", *pins]
-    closing = ["limitations", "since", "monitoring_plan", "challenges", "minute", "record", "sources"]
-    annexes = ["tables", "other_tables", "one_ways", "adequacy_by_factor", "terms"]
-    meeting = ["minute", "challenges"] if isinstance(sections["challenges"].blocks[0], Table) else ["minute"]
+    placed = {*_MAKING, *_MONEY, *_TESTING, *_CLOSING, *_ANNEXES, *_NOT_PRINTED_ALONE}
+    unplaced = [name for name in registry.section_writers() if name not in placed]
+    meeting = ["minute", "challenges"] if minute.has_challenges(paper) else ["minute"]
     outlines = {
         "pack": Outline(TITLES["pack"], list(first_page), [*body, *meeting], contents=False),
-        "documentation": Outline(TITLES["documentation"], ["purpose"], [*making, *money, *testing, *closing, *annexes]),
+        "documentation": Outline(
+            TITLES["documentation"], ["purpose"], [*_MAKING, *_MONEY, *_TESTING, *unplaced, *pins, *_CLOSING, *_ANNEXES]
+        ),
     }
 
     signed, standing = submission.signature, f"{submission.status.capitalize()}: not signed"
@@ -73,11 +81,11 @@ def edition(submission: Submission, at: str) -> Edition:
 
 
 def annex(name: str, version: int, results: Results, verdicts: list[Verdict], at: str) -> Edition:
-    """The evidence on one part of a model. Nobody signs it."""
+    """Write the evidence on one part of a model. Nobody signs it."""
     names = ["adequacy", "accuracy", "challengers", "segments", "weights", "estimates", "importance", "impact"]
     names += ["groups", "one_ways", "relativities"]
-    sections = {topic: registry.section(topic, results, verdicts) for topic in names}
-    sections["scorecard"] = scorecard.scorecard(verdicts, results.basis)
+    sections = {section: registry.section(section, results, verdicts) for section in names}
+    sections["scorecard"] = scorecard.scorecard(verdicts, results.holdout_caption)
     outline = Outline(f"Annex on {results.words.name}", ["scorecard"], names)
     status = f"Drawn from the scores of version {version}. An annex is no part of what is signed."
     return Edition(
@@ -86,16 +94,18 @@ def annex(name: str, version: int, results: Results, verdicts: list[Verdict], at
 
 
 def threshold_row(name: str, value: float) -> list[str]:
+    """Return a threshold's title and value, as they are printed."""
     return [str(Thresholds.model_fields[name].title), f"{value:g}" if name in PLAIN_NUMBERS else f"{100 * value:g}%"]
 
 
 def _record(submission: Submission) -> Section:
     limits = submission.results.thresholds
+    hashes = submission.hashes | ({"Audit log head": submission.audit_head} if submission.audit_head else {})
     thresholds = [threshold_row(name, value) for name, value in limits if name in submission.thresholds]
     blocks: list[Block] = [
         "To confirm that the workspace holds a signed document and its signature, give that file to ctcore verify, "
         "or to the Audit log page.",
-        Table.of_text("Hashes (SHA-256)", ["Of", "Hash"], submission.hashes.items()),
+        Table.of_text("Hashes (SHA-256)", ["Of", "Hash"], hashes.items()),
         Table.of_text("Thresholds: house defaults, not regulation", ["Threshold", "Value"], thresholds),
         "Scored with " + ", ".join(f"{name} {version}" for name, version in submission.versions.items()) + ".",
     ]

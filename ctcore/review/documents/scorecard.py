@@ -2,52 +2,23 @@
 
 from collections import Counter
 
+from ctcore.review import registry
 from ctcore.review.documents import support
 from ctcore.review.results import Results
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, Section, Verdict
-from ctcore.review.topics.accuracy import presenting as performance
+from ctcore.review.topic import Question
+from ctcore.review.topics.accuracy import presenting as accuracy
 from ctcore.review.topics.adequacy import presenting as adequacy
 from ctcore.review.topics.adequacy.indication import Indication
-from ctcore.review.topics.impact import presenting as outcomes
+from ctcore.review.topics.adequacy.tables import AdequacyTables
+from ctcore.review.topics.impact import presenting as impact
+from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.wording import listed, rounded_money
 
-_RIVALS, _OTHER = "Does it beat what we run?", "Other checks"
-# Each of the committee's questions, with the ids of its checks and then the topics of any others.
-QUESTIONS = {
-    "Is the data right?": ("control_totals", "leakage", "data"),
-    "Is the model right on data it has not seen?": (
-        "overall_ae",
-        "by_peril",
-        "segment_ae",
-        "tails",
-        "accuracy",
-        "segments",
-        "perils",
-    ),
-    _RIVALS: ("challengers",),
-    "Where does it stand on little evidence, and why this price?": (
-        "uncertainty",
-        "members_agree",
-        "directions",
-        "weights",
-        "estimates",
-        "importance",
-        "register",
-    ),
-    "Whose price moves, and is any group treated worse?": ("impact", "group_outcomes", "groups"),
-    "What should we charge, and what does it do to the loss ratio?": (
-        "rate_adequacy",
-        "changes",
-        "large_losses",
-        "judgements",
-        "adequacy",
-        "proposal",
-    ),
-}
-
 
 def opening(results: Results, verdicts: list[Verdict]) -> list[Block]:
+    """Return what Home and the Scorecard open with. The decision sought is first."""
     return [
         f"Decision sought: {decision_sought(results)}",
         *money(results),
@@ -57,13 +28,11 @@ def opening(results: Results, verdicts: list[Verdict]) -> list[Block]:
 
 
 def by_question(verdicts: list[Verdict]) -> list[tuple[str, list[Verdict]]]:
-    """Questions with no check are left out."""
-    places = {name: question for question, names in QUESTIONS.items() for name in names}
-    found: dict[str, list[Verdict]] = {question: [] for question in (*QUESTIONS, _OTHER)}
+    """Group verdicts under the committee's questions. A question with no check is left out."""
+    groups: dict[Question, list[Verdict]] = {question: [] for question in Question}
     for verdict in verdicts:
-        by_topic = _RIVALS if verdict.id.startswith("against_") else places.get(verdict.topic, _OTHER)
-        found[places.get(verdict.id, by_topic)].append(verdict)
-    return [(question, answers) for question, answers in found.items() if answers]
+        groups[registry.question_of(verdict)].append(verdict)
+    return [(question.value, answers) for question, answers in groups.items() if answers]
 
 
 def decision_sought(results: Results) -> str:
@@ -71,38 +40,39 @@ def decision_sought(results: Results) -> str:
 
 
 def answer(results: Results) -> list[str]:
-    """The money, before the checks."""
-    return [*proposal.headline(results, results.evidence), *adequacy.headline(results)]
+    """Say what a proposal does, and what change is indicated."""
+    return [*proposal.headline(results), *adequacy.headline(results)]
 
 
 def money(results: Results) -> list[str]:
-    """As `answer`, but it also says what is at stake where no rate change is worked out."""
-    said, response = answer(results), results.response
-    if "rate_adequacy" in results.evidence and not (found := Indication(results)).has_premium:
-        said[-1] += (
+    """Give the `answer`, or say what is at stake where no rate change is worked out."""
+    sentences, words = answer(results), results.words
+    if results.has(AdequacyTables) and not (indication := Indication(results)).has_premium:
+        sentences[-1] += (
             " In all, claims should cost "
-            f"{rounded_money(found.cost(found.whole), response.words.currency)}{found.a_year} on "
-            f"{response.words.exposure(found.whole['renewing'])}."
+            f"{rounded_money(indication.cost(indication.whole), words.currency)}{indication.a_year} on "
+            f"{words.exposure(indication.whole['renewing'])}."
         )
-    said += adequacy.provisos(results)
-    if not said:
-        said.append(f"This review is of {response.words.name} alone, so it indicates no premium and no rate change.")
+    sentences += adequacy.provisos(results)
+    if not sentences:
+        sentences.append(f"This review is of {words.name} alone, so it indicates no premium and no rate change.")
     in_force = results.layout.rivals_in("in force")
-    if "impact_shares" in results.evidence and in_force:
-        said.append(outcomes.movement(results.evidence, in_force[0].phrase)[1])
-    return said
+    if in_force and (moves := results.find(ImpactTables)):
+        sentences.append(impact.movement(moves, in_force[0].phrase))
+    return sentences
 
 
 def charts(results: Results) -> list[Chart]:
-    """The way to the answer in money, if there is one, and how well the model predicts."""
-    sections = adequacy.indicated_change(results), performance.accuracy(results)
+    """Pick the chart of the way to the answer in money, if there is one, and that of how well the model predicts."""
+    sections = adequacy.indicated_change(results), accuracy.accuracy(results)
     drawn = (
         [block for block in section.blocks if isinstance(block, Chart) and len(block.x) > 1] for section in sections
     )
-    return [found[0] for found in drawn if found]
+    return [of_section[0] for of_section in drawn if of_section]
 
 
 def headline(verdicts: list[Verdict]) -> str:
+    """Count the verdicts of each colour, in a sentence."""
     counts = Counter(verdict.status for verdict in verdicts)
     tally = listed((f"{counts[status]} {status}" for status in STATUS_WORDS if counts[status]), 5)
     return (
@@ -115,5 +85,6 @@ def gravest_first(verdicts: list[Verdict]) -> list[Verdict]:
     return sorted(verdicts, key=lambda verdict: list(STATUS_WORDS).index(verdict.status))
 
 
-def scorecard(verdicts: list[Verdict], basis: str) -> Section:
-    return Section("Scorecard", [headline(verdicts)], gravest_first(verdicts), basis)
+def scorecard(verdicts: list[Verdict], caption: str) -> Section:
+    """Write the section of all the verdicts, gravest first."""
+    return Section("Scorecard", [headline(verdicts)], gravest_first(verdicts), caption)

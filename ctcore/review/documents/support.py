@@ -1,4 +1,4 @@
-"""What the evidence supports, in a few sentences. They are worked out from the verdicts, and never say more."""
+"""Says what the evidence supports, in a few sentences. They are worked out from the verdicts, and never say more."""
 
 from ctcore.analysis.rivals import FITTED, FLAT, RIVALS
 from ctcore.review.results import Results
@@ -21,7 +21,7 @@ _FAULTS = {
 
 
 def sentences(results: Results, verdicts: list[Verdict]) -> list[str]:
-    """Is it right, does it beat the others, and what is left for the committee to weigh."""
+    """Say whether the model is right, whether it beats the others, and what is left for the committee to weigh."""
     colours = {verdict.id: verdict.status for verdict in verdicts}
     if colours.get("leakage") == "red":
         return [
@@ -35,20 +35,19 @@ def sentences(results: Results, verdicts: list[Verdict]) -> list[str]:
 
 def _accuracy(results: Results, colours: dict[str, Status]) -> str:
     overall = colours.get("overall_ae", "not tested")
-    said = (
+    level = (
         f"On the holdout, {_OVERALL[overall]}, with actual over expected claims (A/E) of "
         f"{with_interval(results.overall, 'ae', '2')}"
     )
     if faults := [where for check, where in _FAULTS.items() if colours.get(check) in ("red", "amber")]:
-        return f"{said}; it is wrong {listed(faults)}."
+        return f"{level}; it is wrong {listed(faults)}."
     if colours.get("segment_ae") == "green":
-        return f"{said}; no segment is shown to be mispriced."
-    return f"{said}; errors in segments cannot be ruled out."
+        return f"{level}; no segment is shown to be mispriced."
+    return f"{level}; errors in segments cannot be ruled out."
 
 
 def _rivals(results: Results, colours: dict[str, Status]) -> str:
-    scores = results.evidence["overall"].set_index("model")
-    found: dict[str, list[str]] = {"beats": [], "is not shown to beat": [], "falls behind": []}
+    scores, beaten, level, ahead = results.by_model, [], [], []
     for rival in RIVALS.values():
         status = colours.get(f"against_{rival.id}", "not tested")
         # Green against the fitted model says only that a proposal loses nothing.
@@ -56,21 +55,25 @@ def _rivals(results: Results, colours: dict[str, Status]) -> str:
             continue
         if status == "green":
             only_level = not scores["shape_lead_low"].get(rival.id, 0) > 0
-            found["beats"].append(f"{rival.phrase} (on the overall level only)" if only_level else rival.phrase)
+            beaten.append(f"{rival.phrase} (on the overall level only)" if only_level else rival.phrase)
         elif status == "grey" or (rival is FLAT and scores.loc[FLAT.id, "deviance_lead_high"] >= 0):
-            found["is not shown to beat"].append(rival.phrase)
+            level.append(rival.phrase)
         else:
-            found["falls behind"].append(rival.phrase)
-    clauses = [
-        f"{verb} {' or '.join(names) if 'not' in verb else listed(names, 6)}" for verb, names in found.items() if names
-    ]
+            ahead.append(rival.phrase)
+    clauses = []
+    if beaten:
+        clauses.append(f"beats {listed(beaten, 6)}")
+    if level:
+        clauses.append(f"is not shown to beat {' or '.join(level)}")
+    if ahead:
+        clauses.append(f"falls behind {listed(ahead, 6)}")
     if not results.layout.rivals_in("in force"):
         clauses.append("was not compared with the rates now in use")
-    return f"{'As proposed, it' if FITTED.id in results.layout.rivals else 'It'} {'; it '.join(clauses)}."
+    return f"{'As proposed, it' if results.layout.is_proposal else 'It'} {'; it '.join(clauses)}."
 
 
 def _reds(verdicts: list[Verdict]) -> list[str]:
-    """What was found, since a check's title does not say."""
+    """Quote what the first reds found, since a check's title does not say."""
     reds = [verdict for verdict in verdicts if verdict.status == "red"]
     return [f"{red.title} is red: {red.finding}" for red in reds[:MOST_REDS]]
 
@@ -83,7 +86,7 @@ def _to_weigh(verdicts: list[Verdict]) -> str:
         names = "; ".join(titles[:4]) + ("; and others" if titles[4:] else "")
         return f"{len(titles)} {'is' if len(titles) == 1 else 'are'} {status} ({names})"
 
-    said = f"Of {counted(len(verdicts), 'check')}, {those('red')} and {those('amber')}"
+    tally = f"Of {counted(len(verdicts), 'check')}, {those('red')} and {those('amber')}"
     if unsettled := sum(verdict.status in ("grey", "not tested") for verdict in verdicts):
-        return f"{said}; {unsettled} could not be settled, which is no pass."
-    return f"{said}."
+        return f"{tally}; {unsettled} could not be settled, which is no pass."
+    return f"{tally}."

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from ctcore.review.documents import minute, scorecard
-from ctcore.review.documents.edition import Kind
+from ctcore.review.documents.edition import DocumentKind
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.ui import session, show
 from ctcore.ui.committee import decision_form, minute_forms, paper_forms
@@ -17,7 +17,7 @@ from ctcore.workspace.records import Report
 def paper_to_decision(findings: Findings) -> None:
     workspace, review = findings.workspace, findings.review
     drafts.left_out(findings)
-    show.blocks(proposal.headline(findings.results, findings.results.evidence), "proposal")
+    show.blocks(proposal.headline(findings.results), "proposal")
     st.text(scorecard.headline(findings.verdicts))
     decision_form.in_force(workspace, review)
 
@@ -55,7 +55,7 @@ def paper_to_decision(findings: Findings) -> None:
         show.blocks(minute.signing(review.signatures, review.version), "signatures")
 
 
-def _draft(findings: Findings, kind: Kind, name: str) -> None:
+def _draft(findings: Findings, kind: DocumentKind, name: str) -> None:
     workspace, review = findings.workspace, findings.review
     show.download(
         f"Read the draft {name}",

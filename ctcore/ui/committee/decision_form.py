@@ -6,7 +6,7 @@ from typing import get_args
 import streamlit as st
 
 from ctcore.errors import InputError
-from ctcore.review.paper import Outcome
+from ctcore.review.paper import APPROVALS, Outcome
 from ctcore.ui import session, show
 from ctcore.ui.access import login
 from ctcore.ui.committee import paper_forms
@@ -77,7 +77,7 @@ def decision(findings: Findings, unrecorded: list[str]) -> None:
                 raise InputError("Choose a decision first.")
             if unrecorded:
                 raise InputError(f"The {unrecorded[0]} that you typed is not recorded. Record it, or clear it.")
-            due = next_review if outcome.startswith("approved") else None
+            due = next_review if outcome in APPROVALS else None
             signing.decide(workspace, review.id, outcome, review.pack_hash, comment, due, why_me, declared)
 
         if form.pressed("Sign", submits=True, type="primary"):

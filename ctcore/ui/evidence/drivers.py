@@ -1,4 +1,4 @@
-"""What drives the price, and the factor register."""
+"""Shows what drives the price, and the factor register."""
 
 import streamlit as st
 
@@ -14,6 +14,7 @@ from ctcore.workflows.modelling import plans
 
 
 def drivers_and_register(findings: Findings) -> None:
+    """Draw the tab of drivers, one factor's relativities, and the register with its forms."""
     show.section(findings.section("importance"), heading=False)
     if not plans.can(findings.model, Quoting):
         session.link("models", "Train a model to see its drivers")

@@ -9,18 +9,19 @@ from ctcore.workflows.documents.editions import Findings
 
 
 def opening(findings: Findings) -> None:
+    """Draw a version's opening: as it was signed, or else by today's code."""
     if signed := findings.signed:
         # Only what was stored. An earlier release's edition opens with its decision.
-        words, charts = _apart((signed.sections.get("opening") or signed.sections["decision"]).blocks)
+        text, charts = _apart((signed.sections.get("opening") or signed.sections["decision"]).blocks)
         show.basis(signed.status)
-        show.blocks(words, "opening")
+        show.blocks(text, "opening")
         _abreast(charts)
         return
-    (decision, *words), charts = _apart(scorecard.opening(findings.results, findings.verdicts))
+    (decision, *text), charts = _apart(scorecard.opening(findings.results, findings.verdicts))
     show.blocks([decision], "decision")
     show.figures(headlines.figures(findings.results))
     _abreast(charts)
-    show.blocks(words, "opening")
+    show.blocks(text, "opening")
 
 
 def _apart(blocks: list[Block]) -> tuple[list[Block], list[Chart]]:

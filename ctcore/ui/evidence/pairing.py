@@ -1,7 +1,10 @@
-"""Choosing two segments to set side by side."""
+"""Lets a reader choose two segments to set side by side."""
+
+from threading import Lock
 
 import pandas as pd
 import streamlit as st
+from cachetools import LRUCache, cached
 
 from ctcore.review.topics.credibility import presenting as credibility
 from ctcore.review.topics.credibility.side_by_side import Segment, side_by_side
@@ -11,7 +14,7 @@ from ctcore.workflows.pricing import policies
 
 
 def two_segments(findings: Findings) -> None:
-    """At first, the thinnest segment and the largest of the same factor."""
+    """Draw the pair: at first, the thinnest segment and the largest of the same factor."""
     thin = credibility.thin_segments(findings.results).query("band >= 0")
     j, band = (int(thin[name].iloc[0]) for name in ("column", "band")) if len(thin) else (0, -1)
     left, right = st.columns(2)
@@ -30,17 +33,14 @@ def _segment(findings: Findings, side: str, column: int, band: int = -1, other_t
     with st.container(horizontal=True):
         j = session.choose_column(results, f"{side} factor", results.layout.in_role("factor"), column)
         totals = findings.scored.within("all").by_segment(j)
-        offered = totals[[(j, own) != other_than for own in totals["band"]]]
+        offered = totals[[(j, each) != other_than for each in totals["band"]]]
         if j != column or band not in totals["band"].to_numpy():
             band = int((offered if len(offered) else totals).set_index("band")["exposure"].idxmax())
-        titles = {f"{j}-{own}": label for own, label in zip(totals["band"], totals["segment"], strict=True)}
+        titles = {f"{j}-{each}": label for each, label in zip(totals["band"], totals["segment"], strict=True)}
         chosen = session.kept_choice(f"{side} segment", titles, default=f"{j}-{band}")
     return j, int(chosen.partition("-")[2])
 
 
+@cached(LRUCache(64), key=lambda findings, segment: (findings.scored.source, segment), lock=Lock())
 def _contributions(findings: Findings, segment: Segment) -> "pd.Series":
-    key = f"contributions {findings.review.id} {findings.part} {segment}"
-    if key not in st.session_state:
-        st.session_state[key] = policies.contributions(findings.workspace, findings.review, findings.scored, segment)
-    found: pd.Series = st.session_state[key]
-    return found
+    return policies.contributions(findings.workspace, findings.review, findings.scored, segment)

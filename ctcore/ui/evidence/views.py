@@ -5,8 +5,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from ctcore.analysis.layout import Layout
-from ctcore.analysis.scored import Sample
+from ctcore.analysis.layout import Layout, Sample
 from ctcore.errors import InputError
 from ctcore.review import disclosure
 from ctcore.review.paper import View
@@ -17,6 +16,7 @@ MOST_IN_A_LINK = 500  # levels
 
 
 def from_address(layout: Layout) -> View:
+    """Read the view from the page's address, and refuse one that this review does not have."""
     address = st.query_params
     try:
         filters = [(j, bands.split(",")) for j, _, bands in (part.partition(":") for part in address.get_all("in"))]
@@ -43,6 +43,7 @@ def from_address(layout: Layout) -> View:
 
 
 def address_of(view: View) -> dict[str, Any]:
+    """Return the query that leads to a view."""
     place = {
         "in": [f"{j}:{','.join(map(str, bands))}" for j, bands in view.filters],
         "by": view.by,
@@ -54,7 +55,7 @@ def address_of(view: View) -> dict[str, Any]:
 
 
 def segment_links(findings: Findings, sample: Sample) -> dict[str, str]:
-    """The drill-down's address for each one-way segment, and each column's pooled levels, by their names in tables."""
+    """Return the drill-down's address for each one-way segment and each column's pooled levels, by name."""
     results = findings.results
     links: dict[str, str] = {}
     for j in results.layout.segments:
@@ -70,6 +71,7 @@ def segment_links(findings: Findings, sample: Sample) -> dict[str, str]:
 
 
 def go(view: View, **changes: object) -> None:
+    """Move to a view that differs from this one in some fields."""
     kept = {name: st.query_params[name] for name in ("review", "version", "part") if name in st.query_params}
     st.query_params.from_dict({**kept, **address_of(view.model_copy(update=changes))})
 
@@ -77,7 +79,7 @@ def go(view: View, **changes: object) -> None:
 def narrow(view: View, layout: Layout, chosen: dict[int, list[int]]) -> None:
     """Go into the chosen bands, and show the next column that is still open."""
     filters = {j: bands for j, bands in view.filters if j not in chosen} | chosen
-    still_open = [j for j in layout.segments if len(filters.get(j, "..")) > 1]
+    still_open = [j for j in layout.segments if j not in filters or len(filters[j]) > 1]
     go(
         view,
         filters=list(filters.items()),

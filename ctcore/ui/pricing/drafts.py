@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from ctcore.analysis.evidence import Evidence
 from ctcore.pricing.changes import Changes
 from ctcore.review.topics.rates import presenting as proposal
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.ui import progress, session, show
 from ctcore.ui.forms import Form
 from ctcore.wording import counted, listed
@@ -17,7 +17,7 @@ from ctcore.workspace.log import digest
 from ctcore.workspace.records import Draft
 
 
-def change_list(findings: Findings, draft: Draft, tables: Evidence) -> None:
+def change_list(findings: Findings, draft: Draft, tables: ProposalTables) -> None:
     workspace, review = findings.workspace, findings.review
     st.subheader("The changes", anchor=False)
     show.blocks(proposal.change_list(tables) or ["None yet: these are the fitted model's own rates."], "changes")
@@ -26,7 +26,7 @@ def change_list(findings: Findings, draft: Draft, tables: Evidence) -> None:
     form = Form(workspace, f"changes of {review.id}", versions.draft_of(review.id))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         undo = form.pressed("Undo", disabled=not (draft.changes or draft.before))
-        names = [f"{place}. {text}" for place, text in enumerate(tables["proposal_changes"]["change"], 1)]
+        names = [f"{place}. {text}" for place, text in enumerate(tables.proposal_changes["change"], 1)]
         # Its key changes with the draft, since a place in one list is another change in the next.
         key = f"out {review.id} {draft.number}"
         chosen = st.selectbox("Or take one out", range(len(names)), None, names.__getitem__, key=key) if names else None

@@ -11,6 +11,7 @@ import streamlit as st
 from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
 from ctcore.indication.judgements import EVERY_PERIL, LOADINGS, RATE_CHANGES, TRENDS, Judgements
+from ctcore.review.topics.adequacy.tables import AdequacyTables, RestatingTables
 from ctcore.workflows.documents.editions import Findings
 
 Limits = tuple[float, float]
@@ -136,7 +137,8 @@ class Boxes:
         results, titles, state = self.findings.results, dict(_BY_YEAR), st.session_state
         if results.portfolio.money.has_premium:
             titles["on_level"] = "On-level factor, by year written"
-        years = sorted({*results.evidence["restating"]["year"], *results.evidence["rate_adequacy"]["year"]})
+        of_loss, written = results.tables(RestatingTables).restating, results.tables(AdequacyTables).rate_adequacy
+        years = sorted({*of_loss["year"], *written["year"]})
         own = pd.DataFrame(
             {name: [getattr(self.given, name).get(y) for y in years] for name in titles}, years, dtype=float
         )

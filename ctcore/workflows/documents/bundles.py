@@ -19,7 +19,7 @@ from ctcore.review.registry import verdicts
 from ctcore.review.sections import Verdict
 from ctcore.wording import counted, listed
 from ctcore.workflows.documents import editions
-from ctcore.workflows.documents.recomputation import TOLERANCE, Comparison
+from ctcore.workflows.documents.recomputation import TOLERANCE, Recomputation
 from ctcore.workflows.modelling import assessing, scoring
 from ctcore.workflows.opening import migrate
 from ctcore.workspace import reviews
@@ -33,7 +33,9 @@ from ctcore.workspace.verifying import files_in, record_faults
 BUNDLE_FORMAT = 3
 
 
-class Index(BaseModel):
+class BundleIndex(BaseModel):
+    """A bundle's table of contents: its records and their log entries."""
+
     format: int
     review: str
     records: dict[str, dict[str, Any]]  # as stored
@@ -42,7 +44,7 @@ class Index(BaseModel):
 
 
 def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> None:
-    """The bundle holds the policy data, so it is as confidential as the portfolio."""
+    """Write a review's bundle. It holds the policy data, so it is as confidential as the portfolio."""
     workspace.actor.require("preparer", "approver")
     review = reviews.load(workspace, review_id)
     assessment, model, portfolio = assessing.subjects(workspace, review)
@@ -52,7 +54,7 @@ def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> No
         records += workspace.records(kind, review=review.id)
     records += [a for a in workspace.records(Amendment) if a.subject in {record.id for record in records}]
     bodies = {record.id: json.loads(record.stored) for record in records}
-    index = Index(
+    index = BundleIndex(
         format=BUNDLE_FORMAT,
         review=review.id,
         records=bodies,
@@ -71,12 +73,13 @@ def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> No
 
 
 def as_bytes(workspace: Workspace, review_id: str) -> bytes:
+    """Return a review's bundle, for a download."""
     export(workspace, review_id, content := io.BytesIO())
     return content.getvalue()
 
 
 def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]:
-    """Load a bundle into an empty workspace and rescore it. Returns what was confirmed, and what differs."""
+    """Load a bundle into an empty workspace and rescore it. Return what was confirmed, and what differs."""
     if workspace.entries():
         raise InputError("Recompute a bundle in an empty workspace: name a new folder with --workspace.")
     with workspace.scratch() as folder:
@@ -90,7 +93,7 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
         assessment, model, portfolio = assessing.subjects(workspace, review)
         basis = assessment.layout.basis
         layout, _, tables = assessing.gather(workspace, model, portfolio, basis, folder / "scores", lambda _: None)
-        tables, compared = evidence.from_json(evidence.to_json(tables)), Comparison()
+        tables, compared = evidence.rounded_as_stored(tables), Recomputation()
         compared.add(assessing.results_of(workspace, review).evidence, tables)
         figures = compared.figures
         for part in ("", *layout.parts):
@@ -103,7 +106,7 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
         if (signature.data_hash, signature.model_hash) != (portfolio.id, model.id):
             compared.differences.append(f"The signature on version {signed.version} is not for this data and model.")
         stated.append((signed, editions.Findings(workspace, signed).verdicts))
-    judged = {name for version, said in stated for name in _compare_verdicts(compared, workspace, version, said)}
+    judged = {name for version, given in stated for name in _compare_verdicts(compared, workspace, version, given)}
     faults = list(dict.fromkeys(compared.differences))
     with workspace.changing() as change:
         change.log(f"Recomputed {review.name}: {counted(len(faults), 'difference')}")
@@ -121,7 +124,7 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
     return confirmed + [f"Pack hash of version {number}: {hashes[number]}." for number in sorted(hashes)], faults
 
 
-def _read_index(path: Path, name: str) -> Index:
+def _read_index(path: Path, name: str) -> BundleIndex:
     try:
         index = json.loads(path.read_bytes())
         if index["format"] == 1:
@@ -129,7 +132,7 @@ def _read_index(path: Path, name: str) -> Index:
 
             index["verdicts"] = from_bundle(index["verdicts"])
         if index["format"] <= BUNDLE_FORMAT:
-            return Index.model_validate(index)
+            return BundleIndex.model_validate(index)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{name} is damaged: its index cannot be read.") from error
     raise InputError(
@@ -137,8 +140,8 @@ def _read_index(path: Path, name: str) -> Index:
     )
 
 
-def _load(workspace: Workspace, index: Index, files: Path) -> None:
-    """In the order of the original log, which a review's events depend on."""
+def _load(workspace: Workspace, index: BundleIndex, files: Path) -> None:
+    """Add a bundle's records in the order of the original log, which a review's events depend on."""
     with workspace.changing() as change:
         for name in {name for body in index.records.values() for name in body.get("files", {}).values()}:
             change.keep(files / name)
@@ -152,8 +155,8 @@ def _load(workspace: Workspace, index: Index, files: Path) -> None:
     migrate(workspace)
 
 
-def _compare_scores(compared: Comparison, stored: Scored, path: Path, layout: Layout) -> None:
-    """Pinned views are drawn from the stored scores, so those must match too, policy by policy."""
+def _compare_scores(compared: Recomputation, stored: Scored, path: Path, layout: Layout) -> None:
+    """Compare the scores policy by policy, since pinned views are drawn from them."""
     sides = [scored.within("all").rows(["*"]) for scored in (stored, Scored(path, layout))]
     for rows in (rows for rows in sides if GBM.id in rows):
         rows[GBM.id] = rows[GBM.id].where(rows["holdout"])  # nothing is drawn from the rest, which format 1 stored
@@ -164,16 +167,20 @@ def _compare_scores(compared: Comparison, stored: Scored, path: Path, layout: La
         compared.differences.append("The prior differs.")
 
 
-def _compare_verdicts(compared: Comparison, workspace: Workspace, review: Review, stated: list[Verdict]) -> list[str]:
-    """Each is judged again by the rule that gave it, where that is still here. Returns the ids of those that were."""
+def _compare_verdicts(
+    compared: Recomputation, workspace: Workspace, review: Review, stated: list[Verdict]
+) -> list[str]:
+    """Judge each verdict again by the rule that gave it, where that is still here. Return the ids of those that
+    were.
+    """
     # The stored tables were compared already. Judging on them keeps rounding, or a newer table, from moving a colour.
     results = assessing.results_of(workspace, review)
     from ctcore.legacy import verdicts as format_1
 
     judge = format_1.verdicts if any(verdict.revision == format_1.REVISION for verdict in stated) else verdicts
-    found, judged = {(verdict.id, verdict.revision): verdict.status for verdict in judge(results)}, []
+    statuses, judged = {(verdict.id, verdict.revision): verdict.status for verdict in judge(results)}, []
     for verdict in stated:
-        if (status := found.get((verdict.id, verdict.revision))) is None:
+        if (status := statuses.get((verdict.id, verdict.revision))) is None:
             compared.not_compared.append(f"the verdict on {verdict.title}")
             continue
         judged.append(verdict.id)

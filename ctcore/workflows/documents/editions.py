@@ -1,8 +1,11 @@
 """What a version of a review says: worked out by today's code until it is signed, and as stored from then on."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
+from threading import Lock
+
+from cachetools import LRUCache, cached
 
 from ctcore.analysis.scored import Scored
 from ctcore.predictors.predictor import Quoting
@@ -14,7 +17,7 @@ from ctcore.review.paper import Pin
 from ctcore.review.registry import verdicts
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Verdict
-from ctcore.review.topics.drill_down import presenting as drilling
+from ctcore.review.topics.drill_down.presenting import PinnedView, pinned_view
 from ctcore.wording import day, listed
 from ctcore.workflows.modelling import assessing, plans
 from ctcore.workspace import reviews
@@ -49,6 +52,7 @@ class Findings:
 
     @cached_property
     def signed(self) -> Edition | None:
+        """Return the edition that was stored at signing, if this version is signed."""
         if self.part or not (decision := self.review.decision):
             return None
         if decision.edition:
@@ -65,15 +69,17 @@ class Findings:
     def verdicts(self) -> list[Verdict]:
         return self.signed.verdicts if self.signed else verdicts(self.results)
 
-    def section(self, topic: str) -> Section:
+    def section(self, name: str) -> Section:
+        """Return one section, by id: as it was signed, or else by today's code."""
         if self.signed:
-            return self.signed.sections.get(topic) or Section("", ["This was no part of the signed version."])
+            return self.signed.sections.get(name) or Section("", ["This was no part of the signed version."])
         results = self.results
-        if self.part and topic == "importance":
+        if self.part and name == "importance":
             results = assessing.results_of(self.workspace, self.review, self.part, with_drivers=True)
-        return registry.section(topic, results, self.verdicts)
+        return registry.section(name, results, self.verdicts)
 
     def edition(self) -> Edition:
+        """Return the signed edition, or else a draft's or a part's."""
         if self.part:
             results = assessing.results_of(self.workspace, self.review, self.part, with_drivers=True)
             return pack.annex(self.review.name, self.review.version, results, self.verdicts, now())
@@ -83,13 +89,14 @@ class Findings:
 def compose(workspace: Workspace, review: Review) -> Edition:
     """Work a version's edition out by today's code."""
     results = assessing.results_of(workspace, review)
-    found = verdicts(results)
-    change, differences = _change(workspace, review, results, found)
-    submission = submission_of(workspace, review, found, change, {"Audit log head": workspace.head()})
-    return pack.edition(replace(submission, differences=differences), now())
+    given = verdicts(results)
+    change, differences = _change(workspace, review, results, given)
+    submission = submission_of(workspace, review, given, change)
+    return pack.edition(replace(submission, differences=differences, audit_head=workspace.head()), now())
 
 
 def store(change: Change, review: Review, edition: Edition, action: str) -> SignedEdition:
+    """Store the edition of a version that has just been signed."""
     assert review.decision
     record = SignedEdition(review=review.id, version=review.version, pack_hash=review.decision.signature.pack_hash)
     with change.workspace.scratch() as folder:
@@ -97,9 +104,8 @@ def store(change: Change, review: Review, edition: Edition, action: str) -> Sign
         return change.add(record, f"{action}: {review.name}, version {review.version}", {"edition": folder / "edition"})
 
 
-def submission_of(
-    workspace: Workspace, review: Review, found: list[Verdict], change: str, more_hashes: dict[str, str]
-) -> Submission:
+def submission_of(workspace: Workspace, review: Review, given: list[Verdict], change: str) -> Submission:
+    """Gather all that a version's documents are written from. `change` says what is new since the last approval."""
     assessment, model, portfolio = assessing.subjects(workspace, review)
     results = assessing.results_of(workspace, review)
     hashes = {f"Source file {name}": value for name, value in portfolio.sources.items()}
@@ -115,7 +121,7 @@ def submission_of(
         preparers=review.preparers,
         results=results,
         fitted=_results_on(workspace, fitted) if model.is_proposal else None,
-        verdicts=found,
+        verdicts=given,
         pinned=[_pinned(workspace, review, results, pin) for pin in review.paper.of_kind(Pin).values()],
         made=model.method,
         training=model.training,
@@ -126,56 +132,56 @@ def submission_of(
         signatures=review.signatures,
         done=review.done,
         earlier_actions=review.earlier_actions,
-        hashes=hashes | more_hashes,
+        hashes=hashes,
         versions=assessment.versions,
         thresholds=results.thresholds.model_dump(),
     )
 
 
 def _results_on(workspace: Workspace, model: Model) -> Results | None:
-    """Of any review of it: a model's own tables are the same in all of them."""
+    """Return the results of any review of a model, since its own tables are the same in all of them."""
     for review in reviews.every(workspace):
         if workspace.get(Assessment, review.opening.assessment).model == model.id:
             return assessing.results_of(workspace, review)
     return None
 
 
-def _pinned(workspace: Workspace, review: Review, results: Results, pin: Pin) -> Section:
+def _pinned(workspace: Workspace, review: Review, whole: Results, pin: Pin) -> PinnedView:
     part = pin.view.part
-    results = assessing.results_of(workspace, review, part) if part else results
-    level = drilling.level(results, assessing.scored_of(workspace, review, part), pin.view)
-    of = f" ({results.words.name})" if part else ""
-    return replace(level, title=f"Pinned: {level.title}{of}", blocks=[f"{pin.author}: {pin.comment}", *level.blocks])
+    results = assessing.results_of(workspace, review, part) if part else whole
+    return pinned_view(whole, results, assessing.scored_of(workspace, review, part), pin)
 
 
-def _change(workspace: Workspace, review: Review, results: Results, found: list[Verdict]) -> tuple[str, list[Block]]:
-    """Against the last version of the book that was approved before this review opened."""
+def _change(workspace: Workspace, review: Review, results: Results, given: list[Verdict]) -> tuple[str, list[Block]]:
+    """Say what has changed since the last version of the book that was approved before this review opened."""
     earlier = [
         (signature, other)
         for other in reviews.every(workspace)
         for signature in other.signatures
         if other.id != review.id and other.opening.book == review.opening.book
-        if signature.outcome.startswith("approved") and signature.at <= review.opening.opened
+        if signature.is_approval and signature.at <= review.opening.opened
     ]
     if not earlier:
         return "Change since last time: this workspace holds no earlier approval for this book.", []
     signature, last = max(earlier, key=lambda pair: pair[0].at)
     approved = Findings(workspace, last.at_version(signature.version))
     was, before = {verdict.id: verdict.status for verdict in approved.verdicts}, approved.results.overall
-    moved = [f"{v.title} from {was[v.id]} to {v.status}" for v in found if was.get(v.id, v.status) != v.status]
+    moved = [f"{v.title} from {was[v.id]} to {v.status}" for v in given if was.get(v.id, v.status) != v.status]
     old, new = approved.model, assessing.subjects(workspace, review)[1]
-    said = f"Change since {last.name}, approved on {day(signature.at)}"
+    since = f"Change since {last.name}, approved on {day(signature.at)}"
     if old.response == new.response:
-        said += (
+        since += (
             f", each on its own holdout: A/E from {before['ae']:.2f} to {results.overall['ae']:.2f}, and Gini from "
             f"{before['gini']:.3f} to {results.overall['gini']:.3f}."
         )
     else:
-        said += f": that was a model of {old.modelled.words.name}, so its figures do not compare."
-    differences = method.differences(*(method.facts(m.method, m.training, m.modelled, m.basis) for m in (old, new)))
-    return f"{said} Verdicts changed: {listed(moved, 20) or 'none'}.", differences
+        since += f": that was a model of {old.modelled.words.name}, so its figures do not compare."
+    differences = method.differences(
+        *(method.facts(m.method, m.training, m.modelled.words, m.basis) for m in (old, new))
+    )
+    return f"{since} Verdicts changed: {listed(moved, 20) or 'none'}.", differences
 
 
-@lru_cache(maxsize=8)
+@cached(LRUCache(8), lock=Lock())
 def _read(path: Path) -> Edition:
     return Edition.from_bytes(path.read_bytes())

@@ -5,20 +5,22 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.evidence import StoredTables
 from ctcore.analysis.segments import SEGMENT
 
 TOLERANCE = 1e-4  # relative; single-precision arithmetic differs a little between processors
 
 
 @dataclass
-class Comparison:
+class Recomputation:
+    """A tally of the stored figures that were worked out again, and of those that differ."""
+
     figures: int = 0  # that were compared
     differences: list[str] = field(default_factory=list)
     not_compared: list[str] = field(default_factory=list)
 
-    def add(self, stored: Evidence, again: Evidence) -> None:
-        """What only today's code works out was never signed, so it is no difference."""
+    def add(self, stored: StoredTables, again: StoredTables) -> None:
+        """Compare each stored table. What only today's code works out was never signed, so it is no difference."""
         for name, table in stored.items():
             if name not in again:
                 self.not_compared.append(f"table {name}")
@@ -47,5 +49,7 @@ class Comparison:
 
 
 def _in_one_order(table: pd.DataFrame) -> pd.DataFrame:
-    """Segments are ranked by size, and the two levels of a factor tie, so rounding decides which comes first."""
+    """Sort any segments by id. They are ranked by size, and a factor's two levels tie, so rounding decides their
+    order.
+    """
     return table.sort_values(SEGMENT, ignore_index=True) if set(SEGMENT) <= set(table.columns) else table

@@ -1,10 +1,10 @@
-"""Producing documents, which are stored in SQLite and download again byte for byte."""
+"""Produces documents, which are stored in SQLite and download again byte for byte."""
 
 import re
 from pathlib import Path
 
 from ctcore import outputs
-from ctcore.review.documents.edition import FORMAT_NAMES, Edition, Format, Kind
+from ctcore.review.documents.edition import FORMAT_NAMES, DocumentKind, Edition, Format
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workspace.records import Report
 from ctcore.workspace.reviews import Review
@@ -12,9 +12,9 @@ from ctcore.workspace.store import Workspace
 
 
 def generate(
-    workspace: Workspace, review: Review, kind: Kind, form: Format, part: str = "", out: Path | None = None
+    workspace: Workspace, review: Review, kind: DocumentKind, form: Format, part: str = "", out: Path | None = None
 ) -> Report:
-    """The PDFs of a signed version are the very ones that were signed. A `part` gets an annex of its own.
+    """Produce and store one document, or an annex on a `part`. A signed version's PDFs are the very ones signed.
 
     If a copy cannot be written to `out`, nothing is logged.
     """
@@ -34,7 +34,8 @@ def generate(
         return stored
 
 
-def produce(review: Review, edition: Edition, kind: Kind, form: Format) -> tuple[Report, bytes]:
+def produce(review: Review, edition: Edition, kind: DocumentKind, form: Format) -> tuple[Report, bytes]:
+    """Render one document of an edition, and return its record and content without storing them."""
     from ctcore.render.documents import render
 
     document, standing = edition.document(kind), "draft" if edition.draft else "signed"
@@ -50,6 +51,6 @@ def produce(review: Review, edition: Edition, kind: Kind, form: Format) -> tuple
 
 
 def file_name(report: Report) -> str:
-    """The hash is in the name because Streamlit can give two large downloads the same address otherwise."""
+    """Name a report's file. The hash is there because Streamlit can otherwise give two downloads one address."""
     stem = re.sub(r"[^A-Za-z0-9]+", "-", report.stem).strip("-")[:80]
     return f"{stem}-{report.document[:16]}.{report.suffix}"

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from ctcore.analysis.holdout import OverallTables
 from ctcore.errors import InputError
 from ctcore.review.sections import Block, Section, Table
 from ctcore.review.topics.adequacy import tries
@@ -50,7 +51,7 @@ def most_pressing(workspace: Workspace) -> tuple[Review, str] | None:
 def inventory(workspace: Workspace, today: date) -> list[Section]:
     in_force, overdue, waiting = [], [], []
     breaches: list[list[str]] = []
-    monitored: dict[str, monitoring.Finding | None] = {}
+    monitored: dict[str, monitoring.MonitoringReport | None] = {}
     for book, review in reviews.last_approved(workspace).items():
         if not (signed := review.approval):
             in_force.append([book, "None", f"{review.name}: {standing(review)}", "", ""])
@@ -120,7 +121,9 @@ def model_scores(workspace: Workspace) -> Section:
         title = model.name  # the assessment's own name dates from before any renaming
         if assessment.portfolio != model.portfolio:
             title += f", on {workspace.get(Portfolio, assessment.portfolio).name}"
-        scores = assessing.read_evidence(workspace.path(assessment, "evidence"))["overall"].set_index("model")
+        stored = OverallTables.from_stored(assessing.read_evidence(workspace.path(assessment, "evidence")))
+        assert stored
+        scores = stored.overall.set_index("model")
         challengers = [scores["deviance"].get(name) for name in ("glm", "gbm")]
         rows.append([title, model.method.title, *scores.loc["price", ["ae", "gini", "deviance"]], *challengers])
     columns: list[tuple[str, Style]] = [
@@ -132,5 +135,5 @@ def model_scores(workspace: Workspace) -> Section:
     ]
     columns += [("GLM's deviance", "3"), ("GBM's deviance", "3")]
     return Section(
-        "Holdout scores", [Table("", columns, rows)], basis="Scores can be compared only on the same portfolio."
+        "Holdout scores", [Table("", columns, rows)], caption="Scores can be compared only on the same portfolio."
     )

@@ -1,4 +1,4 @@
-"""Scoring later portfolios with an approved model."""
+"""Scores later portfolios with an approved model, and says whether the decision has held."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis import evidence
-from ctcore.analysis.banding import NEW
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
+from ctcore.analysis.segments import sides_of
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import ROW
 from ctcore.portfolio.periods import days
@@ -17,10 +17,10 @@ from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import Quoting
 from ctcore.review.paper import Condition, View
 from ctcore.review.sections import Section
-from ctcore.review.topics.monitoring import combining, conditions, presenting
-from ctcore.review.topics.monitoring import judging as advice
+from ctcore.review.topics.monitoring import combining, conditions, judging, presenting
 from ctcore.review.topics.monitoring.conditions import Breach
-from ctcore.review.topics.monitoring.measuring import SEGMENT, by_period
+from ctcore.review.topics.monitoring.measuring import by_period
+from ctcore.review.topics.monitoring.tables import CombinedRuns, MonitoringTables
 from ctcore.wording import day
 from ctcore.workflows.data import aligning
 from ctcore.workflows.data.outcomes import as_known
@@ -33,9 +33,11 @@ from ctcore.workspace.store import Workspace
 
 
 @dataclass(frozen=True)
-class Finding:
+class MonitoringReport:
+    """What all the monitoring of one review comes to."""
+
     section: Section
-    advice: advice.Advice
+    advice: judging.Advice
     breaches: list[Breach]  # of the conditions of approval
     segments: dict[str, View]  # those that are mispriced, by name
 
@@ -45,11 +47,12 @@ class Finding:
 
     @property
     def breached(self) -> bool:
-        """On the figures that now stand."""
+        """Say whether an unanswered breach is in the figures that now stand."""
         return any(breach.stands for breach in self.unanswered)
 
 
 def model_in_force(workspace: Workspace, book: str | None) -> Review:
+    """Return the review in force for a book, which need not be named if there is only one."""
     approved = reviews.in_force(workspace)
     if book in approved or (book is None and len(approved) == 1):
         return approved[book or next(iter(approved))]
@@ -61,22 +64,22 @@ def model_in_force(workspace: Workspace, book: str | None) -> Review:
 
 
 def in_force_for(workspace: Workspace, portfolio: Portfolio) -> list[Review]:
-    """The reviews in force whose model has not met this portfolio, and whose columns it has."""
-    found = []
+    """Return the reviews in force whose model has not met this portfolio, and whose columns it has."""
+    suitable = []
     for review in reviews.in_force(workspace).values():
         _, model, reviewed = assessing.subjects(workspace, review)
         if portfolio.id not in (reviewed.id, model.portfolio) and _has_its_columns(portfolio, model, reviewed):
-            found.append(review)
-    return found
+            suitable.append(review)
+    return suitable
 
 
 def later_portfolios(workspace: Workspace, review: Review) -> list[Portfolio]:
-    """The likeliest first: those with the model's columns, that are no other book's, and then the newest."""
+    """List the portfolios to monitor on, likeliest first: with the model's columns, no other book's, and newest."""
     _, model, reviewed = assessing.subjects(workspace, review)
     others = [other for other in reviews.every(workspace) if other.opening.book != review.opening.book]
     elsewhere = {assessing.subjects(workspace, other)[2].id for other in others}
-    found = [p for p in reversed(workspace.records(Portfolio)) if p.id not in (reviewed.id, model.portfolio)]
-    return sorted(found, key=lambda p: (not _has_its_columns(p, model, reviewed), p.id in elsewhere))
+    unseen = [p for p in reversed(workspace.records(Portfolio)) if p.id not in (reviewed.id, model.portfolio)]
+    return sorted(unseen, key=lambda p: (not _has_its_columns(p, model, reviewed), p.id in elsewhere))
 
 
 def _has_its_columns(portfolio: Portfolio, model: Model, reviewed: Portfolio) -> bool:
@@ -85,6 +88,7 @@ def _has_its_columns(portfolio: Portfolio, model: Model, reviewed: Portfolio) ->
 
 
 def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
+    """Refuse a portfolio that the model cannot be monitored on."""
     _, model, reviewed = assessing.subjects(workspace, review)
     if portfolio.id in (reviewed.id, model.portfolio):
         raise InputError("That is the portfolio on which the model was reviewed. Choose a later one.")
@@ -97,6 +101,7 @@ def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
 def monitor(
     workspace: Workspace, review: Review, portfolio: Portfolio, progress: Callable[[float], None] = lambda _: None
 ) -> None:
+    """Score a later portfolio, and store its result tables for the whole and for each part."""
     workspace.actor.require("preparer")
     check(workspace, review, portfolio)
     model, baseline = assessing.subjects(workspace, review)[1], assessing.scored_of(workspace, review)
@@ -110,11 +115,11 @@ def monitor(
             workspace.dataset(portfolio), whole.response, outcomes, aligning.alignment(workspace, model, portfolio)
         )
         times, periods = _times(workspace, review, portfolio), _periods(workspace, portfolio)
-        tables: evidence.Evidence = {}
+        tables: evidence.StoredTables = {}
         for part in ("", *whole.parts):
             layout = whole.of_part(part).model_copy(update={"rivals": []})
             columns = ["row", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(len(bandings)))]
-            if "prior_weight" in layout.measures:
+            if layout.has_weights:
                 columns.append("prior_weight")
             if plans.can(model, Quoting):
                 columns.append("unseen")
@@ -126,70 +131,68 @@ def monitor(
             before = assessing.scored_of(workspace, review, part).rows(columns)
             if not part or (len(rows) and before["claims"].any()):
                 rows = rows.drop(columns="claims").join(known[part], on="row").join(periods, on="row")
-                tables |= evidence.of_part(part, by_period(before, rows, layout))
+                tables |= evidence.of_part(part, by_period(before, rows, layout).to_stored())
         (folder / "evidence").write_bytes(evidence.to_json(tables))
         record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
         with workspace.changing() as change:
             change.add(record, f"Monitored {review.name} on {portfolio.name}", {"evidence": folder / "evidence"})
 
 
-def finding(workspace: Workspace, review: Review, part: str = "") -> Finding | None:
-    """Every period so far. The conditions of approval are on the whole, and not on a `part`."""
-    found = [
-        (record, evidence.in_part(part, assessing.read_evidence(workspace.path(record, "evidence"))))
-        for record in workspace.records(Monitoring, review=review.id)
-    ]
-    records, runs = [record for record, run in found if run], [run for _, run in found if run]
+def finding(workspace: Workspace, review: Review, part: str = "") -> MonitoringReport | None:
+    """Report on every period monitored so far. The conditions of approval are on the whole, and not on a `part`."""
+    records, runs = [], []
+    for record in workspace.records(Monitoring, review=review.id):
+        stored = evidence.in_part(part, assessing.read_evidence(workspace.path(record, "evidence")))
+        if run := MonitoringTables.from_stored(stored):
+            records.append(record)
+            runs.append(run)
     if not runs:
         return None
-    tables = {
-        name: pd.concat(
-            (run[name].assign(run=place) for place, run in enumerate(runs) if name in run), ignore_index=True
-        )
-        for name in {name for run in runs for name in run}
-    }
-    periods = tables["periods"].assign(source=[records[run].name for run in tables["periods"]["run"]])
-    later = periods[periods.groupby("run").cumcount() > 0]  # each run starts with the approval
-    tables["periods"] = pd.concat([periods.head(1).assign(source="The review's holdout"), later], ignore_index=True)
-
     layout, thresholds = assessing.subjects(workspace, review)[0].layout.of_part(part), review.opening.thresholds
-    tables = combining.put_together(tables, layout.family)
+    combined = combining.put_together(runs, [record.name for record in records], layout.family)
+    advised = judging.advised(combined, layout, thresholds)
+    standing = advised[advised["stands"]]
+    advice, verdict = judging.overall(combined, standing, layout, thresholds)
+
     paper = review.at_version(review.approval.version).paper if review.approval else review.paper
-    advised, agreed = advice.advised(tables, layout, thresholds), {} if part else paper.of_kind(Condition)
-    answers = {
+    agreed = {} if part else paper.of_kind(Condition)
+    breaches = conditions.breaches(agreed, advised, _answers(review))
+    retested = conditions.retest(agreed, advised, breaches)
+
+    extracts = []
+    for place in sorted({*standing["runs"].explode(), len(runs) - 1}):
+        summary = workspace.get(Portfolio, records[place].portfolio).summary
+        scored_rows = int(runs[place].periods["rows"].iloc[1:].sum())
+        extracts.append(presenting.MonitoredExtract(records[place].name, summary, scored_rows))
+    section = presenting.monitoring(combined, advised, layout, thresholds, verdict, retested)
+    section = presenting.with_extracts(section, extracts, thresholds)
+    return MonitoringReport(section, advice, breaches, _mispriced_views(combined, standing, layout))
+
+
+def _answers(review: Review) -> dict[str, str]:
+    """Return what was said of each breach, by the breach's key."""
+    return {
         event.breach: f"Answered by {event.author} on {day(event.logged_at)}: {event.text}"
         for event in review.events
         if isinstance(event, Explained)
     }
-    breaches, standing = conditions.breaches(agreed, advised, answers), advised[advised["stands"]]
-    overall = advice.overall(tables, standing, layout, thresholds)
-    section = presenting.monitoring(
-        tables, advised, layout, thresholds, [overall[1], *conditions.retest(agreed, advised, breaches)]
-    )
-    extracts = []
-    for place in sorted({*standing["runs"].explode(), len(runs) - 1}):
-        summary = workspace.get(Portfolio, records[place].portfolio).summary
-        extracts.append(
-            presenting.Extract(records[place].name, summary, int(later["rows"][later["run"] == place].sum()))
-        )
-    flagged = advice.mispriced(tables, layout)
-    kept = set(zip(standing["run"], standing["period"], strict=True))
-    segments = {
-        row["segment"]: View(
-            filters=[(int(row[j]), [int(row[band])]) for j, band in (SEGMENT[:2], SEGMENT[2:]) if row[j] >= 0],
-            sample="all",
-        )
-        for row in flagged.to_dict("records")
-        if (row["run"], row["period"]) in kept and NEW not in row["segment"]  # the review has no such rows
-    }
-    section = presenting.with_extracts(section, extracts, thresholds)
-    return Finding(section, overall[0], breaches, segments)
+
+
+def _mispriced_views(combined: CombinedRuns, standing: pd.DataFrame, layout: Layout) -> dict[str, View]:
+    """Return the drill-down's view of each flagged segment, unless it is of new values, which the review lacks."""
+    flagged, views = judging.mispriced(combined, layout), {}
+    stands = set(zip(standing["run"], standing["period"], strict=True))
+    for row, sides in zip(flagged.to_dict("records"), sides_of(flagged), strict=True):
+        is_new = any(band == layout.bandings[j].new_band for j, band in sides)
+        if (row["run"], row["period"]) in stands and not is_new:
+            views[row["segment"]] = View(filters=[(j, [band]) for j, band in sides], sample="all")
+    return views
 
 
 def unanswered(workspace: Workspace, review: Review) -> list[Breach]:
-    """Of a review that was ever approved with conditions, whether or not it is still in force."""
+    """Return the unanswered breaches of a review that was ever approved with conditions, in force or not."""
     agreed = any(signature.outcome == "approved with conditions" for signature in review.signatures)
-    return found.unanswered if agreed and (found := finding(workspace, review)) else []
+    return report.unanswered if agreed and (report := finding(workspace, review)) else []
 
 
 def answer(workspace: Workspace, review_id: str, breach: str, text: str) -> None:
@@ -198,14 +201,14 @@ def answer(workspace: Workspace, review_id: str, breach: str, text: str) -> None
         raise InputError("Say what has been decided or done about the breach.")
     with workspace.changing() as change:
         review = reviews.load(workspace, review_id)
-        found = finding(workspace, review)
-        if not found or breach not in (other.key for other in found.unanswered):
+        report = finding(workspace, review)
+        if not report or breach not in (other.key for other in report.unanswered):
             raise InputError("That breach is no longer waiting for an answer.")
         writing.append(change, review, "Answered a breach", Explained(breach=breach, text=text.strip()))
 
 
 def _times(workspace: Workspace, review: Review, portfolio: Portfolio) -> tuple["pd.Series", "pd.Series"] | None:
-    """Of the reviewed rows and of the portfolio's, if both have them. Dates set beside years are taken as years."""
+    """Return the times of the reviewed rows and the portfolio's, if both have them. Dates beside years become years."""
     reviewed = assessing.subjects(workspace, review)[2]
     ours, theirs = reviewed.summary.mapping.time, portfolio.summary.mapping.time
     if not (ours and theirs):
@@ -219,32 +222,32 @@ def _times(workspace: Workspace, review: Review, portfolio: Portfolio) -> tuple[
 
 
 def _beyond_as_new(workspace: Workspace, review: Review, rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """A number outside the reviewed range, such as -1 for unknown, would otherwise hide in an end band."""
+    """Band as new any number outside the reviewed range, such as -1 for unknown, or it would hide in an end band."""
     _, model, reviewed = assessing.subjects(workspace, review)
     names = aligning.alignment(workspace, model, reviewed).names
     for j in layout.numbers:
         banding = layout.bandings[j]
         known = workspace.dataset(reviewed).column(names[banding.name]).astype("float32")
         beyond = (rows[f"value_{j}"] < known.min()) | (rows[f"value_{j}"] > known.max())
-        rows.loc[beyond, f"band_{j}"] = len(banding.labels) - 1
+        rows.loc[beyond, f"band_{j}"] = banding.new_band
     return rows
 
 
 def _periods(workspace: Workspace, portfolio: Portfolio) -> pd.DataFrame:
-    """Each row's `period`: a quarter, a value of a column such as years, or else the whole portfolio.
+    """Return each row's `period`: a quarter, a value of a column such as years, or else the whole portfolio.
 
     Its `month` and `time` tell whether two extracts of one period overlap.
     """
     column = portfolio.summary.mapping.time
     rows = workspace.dataset(portfolio).scan([ROW, column]).set_index(ROW)
-    found = pd.DataFrame(
+    undated = pd.DataFrame(
         {"period": pd.Series(portfolio.name, rows.index, dtype="category"), "month": 0, "time": np.nan}
     )
     if column and rows[column].dtype.kind == "M":
         quarters = rows[column].dt.to_period("Q").astype("category")
         period = quarters.cat.rename_categories(lambda quarter: f"{quarter.year} Q{quarter.quarter}")
-        return found.assign(period=period, month=rows[column].dt.month, time=days(rows[column]))
+        return undated.assign(period=period, month=rows[column].dt.month, time=days(rows[column]))
     if column and rows[column].nunique() <= 40:
         period = rows[column].astype("category").cat.rename_categories(lambda value: f"{float(value):.10g}")
-        return found.assign(period=period)
-    return found
+        return undated.assign(period=period)
+    return undated

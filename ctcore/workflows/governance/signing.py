@@ -152,7 +152,7 @@ def _check_decision(workspace: Workspace, review: Review, outcome: Outcome, pack
         raise InputError(f"This review is {review.status}; only a submitted one can be decided.")
     if review.pack_hash != pack_hash:
         raise InputError("The review has changed since you opened it. Read it again before you sign.")
-    if outcome.startswith("approved"):
+    if outcome in paper.APPROVALS:
         _require_written(review, "approval")
         if reds := unaccepted_reds(workspace, review):
             raise InputError(

@@ -61,7 +61,7 @@ class Standing:
 def of(workspace: Workspace, model: Model) -> Standing:
     """By an approval that is in force, if it has one, and otherwise by its latest."""
     every = {review.id: review for review in reviews.every(workspace)}
-    approvals = [d for d in reviews.decisions(workspace) if d.signature.outcome.startswith("approved")]
+    approvals = [d for d in reviews.decisions(workspace) if d.signature.is_approval]
     found = [
         _by_approval(model, every, approval, approvals[place + 1 :])
         for place, approval in enumerate(approvals)

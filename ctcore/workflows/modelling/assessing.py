@@ -1,32 +1,30 @@
-"""From a model and a portfolio to stored evidence, and a draft review of it."""
+"""Turns a model and a portfolio into stored evidence, and opens a draft review of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from functools import lru_cache
 from importlib import import_module
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from threading import Lock
 
-import numpy as np
 import pandas as pd
 from cachetools import LRUCache, cached
 
 import ctcore
-from ctcore.analysis import evidence, performance
+from ctcore.analysis import evidence
+from ctcore.analysis.evidence import StoredTables
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
-from ctcore.predictors.predictor import Credible, Quoting, Tabulated
+from ctcore.predictors.predictor import Tabulated
 from ctcore.predictors.registry import stored_kind
-from ctcore.review import measuring
-from ctcore.review.registry import CHECKS
+from ctcore.review import registry
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
-from ctcore.review.topics.drivers import measuring as drivers
-from ctcore.review.topics.rates.measuring import effects
+from ctcore.review.topic import ModelUnderReview
+from ctcore.review.topics.adequacy.tables import RestatingTables
 from ctcore.workflows.data.aligning import alignment
 from ctcore.workflows.modelling import bases, plans, scoring
 from ctcore.workflows.pricing import books
@@ -35,8 +33,6 @@ from ctcore.workspace.records import Assessment, Model, Opening, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
-MOST_ROWS = 100_000  # for permutation importance
-SHAP_ROWS = 150
 LIBRARIES = ["torch", "lightgbm", "glum", "shap", "numpy", "pandas", "duckdb"]
 
 
@@ -48,63 +44,45 @@ def gather(
     target: Path,
     progress: Callable[[float], None],
     executor: Executor | None = None,
-) -> tuple[Layout, str, evidence.Evidence]:
-    """Score into `target`, and work out every result table."""
+) -> tuple[Layout, str, StoredTables]:
+    """Score a portfolio into `target`. Return its layout, a phrase for its holdout, and every result table."""
     layout, holdout, outcomes = scoring.score(
         workspace, model, portfolio, basis, target, lambda done: progress(0.5 * done), executor
     )
-    scored, plan = _scored(workspace, model, target, layout), plans.load(workspace, model)
+    scored = _scored(workspace, model, target, layout)
+    parts = {part: Scored(scoring.part_path(target, part), layout.of_part(part)) for part in layout.parts}
+    reviewed = _under_review(workspace, model, portfolio, scored, parts)
     import_module("sklearn")  # both threads need it, and two that import it at once can each get it half made
     with ThreadPoolExecutor(1) as beside:
-        from_the_scores = beside.submit(_from_the_scores, model, scored)
-        from_the_model = _from_the_model(workspace, model, portfolio, scored) if plans.can(model, Quoting) else {}
+        from_scores = beside.submit(registry.measure_scores, scored)
+        from_model = registry.measure_model(reviewed)
         progress(0.7)
-        tables = from_the_scores.result() | from_the_model
+        tables = from_scores.result() | from_model
+    # The response and the model each bring tables of their own, which need no measuring.
     tables |= outcomes.tables(workspace.dataset(portfolio), alignment(workspace, model, portfolio))
-    tables |= plan.own_tables()
-    if proposed := plan.changes:
-        book = books.of(workspace, model, portfolio, scored)
-        tables |= effects(book, proposed, proposed.rows(book.policies), layout)
-    summaries = []
-    for part in layout.parts:
-        own = Scored(scoring.part_path(target, part), layout.of_part(part))
-        if len(rows := own.rows(["policy", "claims", "exposure", *own.layout.models])):
-            summaries.append(performance.overall(rows, own.layout.models, own.layout.family).assign(part=part))
-        tables |= evidence.of_part(part, plan.in_part(part).own_tables())
-    if summaries:
-        tables["by_peril"] = pd.concat(summaries, ignore_index=True)
+    tables |= reviewed.plan.own_tables()
+    for part in parts:
+        tables |= evidence.of_part(part, reviewed.plan.in_part(part).own_tables())
     return layout, holdout, tables
 
 
-def _from_the_scores(model: Model, scored: Scored) -> evidence.Evidence:
-    tables = measuring.from_predictions(scored)
-    for check in CHECKS:
-        if check.measure and check.applies(scored.layout):
-            tables |= check.measure(scored, float(tables["overall"]["dispersion"].iloc[0]))
-    return tables | measuring.from_credibility(scored) if plans.can(model, Credible) else tables
+def _under_review(
+    workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, parts: Mapping[str, Scored]
+) -> ModelUnderReview:
+    plan, part = plans.load(workspace, model), scored.layout.part
 
+    def policies(rows: "pd.Series") -> pd.DataFrame:
+        align = alignment(workspace, model, portfolio)
+        return align(workspace.dataset(portfolio).take(rows, align.columns))
 
-def _from_the_model(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored) -> evidence.Evidence:
-    """The tables that need the model to price changed policies."""
-    plan = plans.load(workspace, model, Quoting).in_part(scored.layout.part)
-    held = scored.rows(["row", "claims", "exposure"])
-    held = held.iloc[np.random.default_rng(0).permutation(len(held))[:MOST_ROWS]]
-    align = alignment(workspace, model, portfolio)
-    rows = workspace.dataset(portfolio).take(held["row"], align.columns)
-    policies, factors = align(rows), model.training.factors
-    claims, exposure = held["claims"].to_numpy(), held["exposure"].to_numpy()
-
-    def price(policies: pd.DataFrame) -> np.ndarray:
-        # Shuffling can take a policy's cover away, and a nil price beside a claim has no deviance.
-        prices = plan.member_rates(policies).mean(1)
-        return np.asarray(np.where(prices > 0, prices, prices.mean()))
-
-    importance = drivers.permutation_importance(price, policies, factors, claims, exposure, scored.layout.family)
-    sizes = plan.shapley_values(policies.head(SHAP_ROWS))[1].abs().mean()
-    return {
-        "importance": importance.assign(shap=sizes.to_numpy()),
-        "relativities": drivers.relativities(plan.member_rates, policies, factors, exposure),
-    }
+    return ModelUnderReview(
+        plan=plan.in_part(part) if part else plan,
+        factors=model.training.factors,
+        scored=scored,
+        parts=parts,
+        policies=policies,
+        book=lambda: books.of(workspace, model, portfolio, scored),
+    )
 
 
 def assess(
@@ -114,6 +92,7 @@ def assess(
     progress: Callable[[float], None],
     executor: Executor | None = None,
 ) -> Assessment:
+    """Score a portfolio with a model, and store its scores and result tables."""
     workspace.actor.require("preparer")
     with workspace.scratch() as folder:
         files = {"scores": folder / "scores", "evidence": folder / "evidence"}
@@ -140,8 +119,9 @@ def open_review(
     book: str | None = None,
     also: Sequence[str] = (),
 ) -> str:
-    """Fixes the model, data, challengers and thresholds. Whoever imported or trained them is a preparer too, as
-    are those named in `also`.
+    """Open a review, which fixes the model, data, challengers and thresholds, and return its id.
+
+    Whoever imported or trained them is a preparer too, as are those named in `also`.
     """
     workspace.actor.require("preparer")
     model = workspace.get(Model, assessment.model)
@@ -165,39 +145,41 @@ def open_review(
 
 
 def subjects(workspace: Workspace, review: Review) -> tuple[Assessment, Model, Portfolio]:
+    """Return the records that a review is of."""
     assessment = workspace.get(Assessment, review.opening.assessment)
     return assessment, workspace.get(Model, assessment.model), workspace.get(Portfolio, assessment.portfolio)
 
 
 def results_of(workspace: Workspace, review: Review, part: str = "", *, with_drivers: bool = False) -> Results:
-    """A part's tables are worked out when it is first asked for. Its drivers need the model, so they wait longer."""
+    """Return what a review's checks and sections are written from, for the whole or for one part.
+
+    A part's tables are worked out when it is first asked for. Its drivers need the model, so they wait longer.
+    """
     assessment, model, portfolio = subjects(workspace, review)
     tables, layout = read_evidence(workspace.path(assessment, "evidence")), assessment.layout.of_part(part)
     if part:
         scored = scored_of(workspace, review, part)
         if scored.totals().empty:
-            raise InputError(
-                f"The holdout has nothing on which to test {layout.response.words.name}. Choose another view."
-            )
-        of_claims = {name: tables[name] for name in ("restating",) if name in tables}
-        tables = of_claims | evidence.in_part(part, tables) | _of_a_part(model, scored)
+            raise InputError(f"The holdout has nothing on which to test {layout.words.name}. Choose another view.")
+        of_claims = evidence.stored_together([RestatingTables.from_stored(tables)])
+        tables = of_claims | evidence.in_part(part, tables) | _of_a_part(scored)
         if with_drivers:
             tables |= _drivers_of_a_part(workspace, model, portfolio, scored)
     return Results(tables, layout, portfolio.summary, assessment.holdout, review.opening.thresholds, review.paper)
 
 
-# These two pass through JSON, so that a part's figures are rounded as the whole's stored ones are.
-@cached(LRUCache(32), key=lambda _, scored: scored.source, lock=Lock())
-def _of_a_part(model: Model, scored: Scored) -> evidence.Evidence:
-    return evidence.from_json(evidence.to_json(_from_the_scores(model, scored)))
+@cached(LRUCache(32), key=lambda scored: scored.source, lock=Lock())
+def _of_a_part(scored: Scored) -> StoredTables:
+    return evidence.rounded_as_stored(registry.measure_scores(scored))
 
 
 @cached(LRUCache(32), key=lambda *arguments: arguments[-1].source, lock=Lock())
-def _drivers_of_a_part(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored) -> evidence.Evidence:
-    return evidence.from_json(evidence.to_json(_from_the_model(workspace, model, portfolio, scored)))
+def _drivers_of_a_part(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored) -> StoredTables:
+    return evidence.rounded_as_stored(registry.measure_model(_under_review(workspace, model, portfolio, scored, {})))
 
 
 def scored_of(workspace: Workspace, review: Review, part: str = "") -> Scored:
+    """Return a review's scored table, or one part's."""
     assessment = workspace.get(Assessment, review.opening.assessment)
     model, path = workspace.get(Model, assessment.model), workspace.path(assessment, scoring.role_of(part))
     return _scored(workspace, model, path, assessment.layout.of_part(part))
@@ -210,7 +192,7 @@ def _scored(workspace: Workspace, model: Model, path: Path, layout: Layout) -> S
     return Scored(path, layout, variances=kind.segment_variances(workspace.path(model, "model"), layout.part))
 
 
-@lru_cache(maxsize=16)
-def read_evidence(path: Path) -> evidence.Evidence:
-    """Files are named by their content, so the cache cannot go stale."""
+@cached(LRUCache(16), lock=Lock())
+def read_evidence(path: Path) -> StoredTables:
+    """Read stored result tables. Files are named by their content, so the cache cannot go stale."""
     return evidence.from_json(path.read_bytes())

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from ctcore.analysis.banding import EXPOSURE_BANDS, Banding, Role
+from ctcore.analysis.banding import Banding, Role
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.rivals import FITTED, FLAT, GBM, GLM, RIVALS
 from ctcore.indication.basis import Basis
@@ -193,4 +193,4 @@ def _bandings(dataset: Dataset, align: Alignment, factors: list[str]) -> list[Ba
     for name, role in roles.items():
         exposure = dataset.sums(EXPOSURE, by=name)
         bandings.append(Banding.of(exposure.index.to_series(), exposure.to_numpy(), role))
-    return [*bandings, Banding.of_policy_exposure(EXPOSURE_BANDS)]
+    return [*bandings, Banding.of_policy_exposure()]

@@ -1,13 +1,13 @@
-"""Impact against a comparison of the user's own choosing."""
+"""Works out impact against a comparison of the user's own choosing."""
 
 import pandas as pd
 
-from ctcore.analysis import evidence
-from ctcore.analysis.rivals import RIVALS
+from ctcore.analysis.holdout import ScoredHoldout
+from ctcore.analysis.rivals import RIVALS, Rival
 from ctcore.analysis.scored import Scored
 from ctcore.review.sections import Section
-from ctcore.review.topics.impact import measuring as impact
-from ctcore.review.topics.impact import presenting as outcomes
+from ctcore.review.topics.impact import measuring, presenting
+from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.modelling import assessing
 from ctcore.workspace import reviews
@@ -17,14 +17,14 @@ RENEWAL = "renewal"
 
 
 def comparisons(findings: Findings) -> dict[str, str]:
-    """The titles of the review's rivals, the usual one first, then of other reviews of the same portfolio."""
+    """Return the titles of the review's rivals, the usual one first, then of other reviews of the same portfolio."""
     workspace, layout = findings.workspace, findings.results.layout
-    own = assessing.subjects(workspace, findings.review)[0]
+    assessment = assessing.subjects(workspace, findings.review)[0]
     rivals = [rival for rival in (layout.impact_baseline, *layout.rivals_in("in force", "challenger")) if rival]
     alike = {
         other.id
-        for other in workspace.records(Assessment, portfolio=own.portfolio)
-        if other.id != own.id and other.layout.response_id == layout.response_id and not findings.part
+        for other in workspace.records(Assessment, portfolio=assessment.portfolio)
+        if other.id != assessment.id and other.layout.response_id == layout.response_id and not findings.part
     }
     others = [review for review in reviews.every(workspace) if review.opening.assessment in alike]
     renewal = {RENEWAL: "What each policy pays now"} if findings.model.is_proposal else {}
@@ -32,31 +32,34 @@ def comparisons(findings: Findings) -> dict[str, str]:
 
 
 def against(findings: Findings, comparison: str) -> tuple[Section, pd.DataFrame]:
-    """With the moves in every segment, for a reader to cut."""
+    """Return the section on one of `comparisons`, and the moves in every segment for a reader to cut."""
     results, baseline = findings.results, findings.results.layout.impact_baseline
-    if comparison == RENEWAL:
-        return findings.section("impact"), results.evidence.get("impact_by_segment", pd.DataFrame())
-    if baseline and comparison == baseline.id and not findings.model.is_proposal:
-        tables = results.evidence if "impact_by_segment" in results.evidence else _moves(findings, comparison)[0]
-        return findings.section("impact"), tables["impact_by_segment"]
-    tables, name = _moves(findings, comparison)
-    return outcomes.impact_against(results, tables, name), tables["impact_by_segment"]
+    is_usual = baseline and comparison == baseline.id and not findings.model.is_proposal
+    if comparison == RENEWAL or is_usual:
+        section, tables = findings.section("impact"), results.tables(ImpactTables)
+        if is_usual and tables.impact_by_segment is None:  # an older review did not store them
+            tables = _moves(findings, comparison)[0]
+    else:
+        tables, rival = _moves(findings, comparison)
+        section = presenting.impact_against(results, tables, rival)
+    return section, pd.DataFrame() if tables.impact_by_segment is None else tables.impact_by_segment
 
 
 def _shipped(scored: Scored) -> "pd.Series":
-    """By row."""
+    """Return what each row would be charged, indexed by row."""
     return scored.within("all").rows(["row", scored.shipped]).set_index("row")[scored.shipped]
 
 
-def _moves(findings: Findings, comparison: str) -> tuple[evidence.Evidence, str]:
-    """With the comparison's name."""
+def _moves(findings: Findings, comparison: str) -> tuple[ImpactTables, Rival]:
+    """Measure the holdout's moves from a rival or another review, and say which that is."""
     scored = findings.scored
-    rows = evidence.holdout_rows(scored)
+    rows = ScoredHoldout(scored).rows
     rows = rows.assign(price=rows["row"].map(_shipped(scored)))
     if comparison in RIVALS:
-        old, name = rows[comparison], RIVALS[comparison].phrase
+        old, rival = rows[comparison], RIVALS[comparison]
     else:
         other = reviews.load(findings.workspace, comparison)
-        old, name = rows["row"].map(_shipped(assessing.scored_of(findings.workspace, other))), other.name
+        rival = Rival(other.id, other.name, "challenger", other.name)
+        old = rows["row"].map(_shipped(assessing.scored_of(findings.workspace, other)))
         rows, old = rows[old.notna()], old.dropna()
-    return impact.dislocation(rows, old, scored.layout), name
+    return measuring.dislocation(rows, old, scored.layout), rival

@@ -122,11 +122,11 @@ def explain(
     waterfall = plan.waterfall(policy)
     if isinstance(plan.model, Credible) and not plans.needed_rival(model):
         waterfall = waterfall.from_prior(plan.model.prior)
-    section = one_policy(plan.response, waterfall, policy, scores, before)
+    section = one_policy(plan.response.words, waterfall, policy, scores, before)
     if plan.parts:
-        section.blocks.append(by_peril(model.modelled, plan.model_as(Composite).by_peril(policy)))
+        section.blocks.append(by_peril(model.modelled.words, plan.model_as(Composite).by_peril(policy)))
     if steps := plan.premium_steps(policy):
-        section.blocks.append(to_premium(plan.response, steps))
+        section.blocks.append(to_premium(plan.response.words, steps))
     return section
 
 

@@ -8,7 +8,6 @@ from threading import Lock
 import pandas as pd
 from cachetools import LRUCache, cached
 
-from ctcore.analysis.evidence import Evidence
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import ROW
 from ctcore.predictors.predictor import Quoting
@@ -19,6 +18,7 @@ from ctcore.pricing.proposed import Proposed, rates_after
 from ctcore.recipes import Stage
 from ctcore.review.paper import Target
 from ctcore.review.topics.rates.measuring import effects
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.governance import amending, writing
@@ -46,7 +46,7 @@ def book_of(workspace: Workspace, review: Review) -> Book:
     return replace(book, scores=book.scores.assign(held_back=book.scores["row"].isin(held_back)))
 
 
-def tried(workspace: Workspace, review: Review, changes: Changes, factor: str | None = None) -> Evidence:
+def tried(workspace: Workspace, review: Review, changes: Changes, factor: str | None = None) -> ProposalTables:
     """The tables of what the changes would do, with one factor's relativities or all."""
     book, layout = book_of(workspace, review), assessing.subjects(workspace, review)[0].layout
     return effects(

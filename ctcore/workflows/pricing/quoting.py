@@ -132,7 +132,7 @@ def price_quotes(
     )
     with workspace.changing() as change:
         change.log(action, model.id)
-    return prices, new_risks.new_risks(model.modelled, prices, by_value)
+    return prices, new_risks.new_risks(model.modelled.words, prices, by_value)
 
 
 def _refuse_absurd(prices: "pd.Series", *, is_premium: bool) -> None:
@@ -183,7 +183,9 @@ def template(workspace: Workspace, model: Model) -> pd.DataFrame:
 
 def comparables(workspace: Workspace, model: Model, quote: pd.DataFrame, later: Portfolio | None) -> Section:
     network, pool = _in_context(workspace, model), later and reference_pool(workspace, model, later)
-    return new_risks.comparables(model.modelled, network.explain(quote, pool).iloc[0], network.comparables(quote, pool))
+    return new_risks.comparables(
+        model.modelled.words, network.explain(quote, pool).iloc[0], network.comparables(quote, pool)
+    )
 
 
 def _not_too_many(quotes: pd.DataFrame) -> pd.DataFrame:

@@ -1,27 +1,31 @@
-"""Is the model right on data that it has not seen?"""
+"""Judges whether the model is right on data that it has not seen."""
 
 from typing import Any
 
 import numpy as np
 
-from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.segments import findable_error
 from ctcore.indication.basis import Doubt
 from ctcore.responses.parts import Part
-from ctcore.review.check import Check, Judgement
+from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.accuracy import perils
-from ctcore.review.topics.accuracy.measuring import tails
 from ctcore.review.topics.accuracy.presenting import flagged_segments, mispriced, tail_exhibits, tail_name
+from ctcore.review.topics.accuracy.tables import PerilTables, SearchTables, TailTables
 from ctcore.wording import capitalised, counted, listed, with_interval
 
 BEYOND_THE_INTERVAL = 1.5
 CIRCULAR = "The latest claims helped to set the trend and development, so they cannot confirm the model's level."
+TAIL_AMBER_P, TAIL_RED_P = 0.05, 0.005
+TAIL_RED_RATIO = 1.25
+ENOUGH_IN_A_TAIL = 25  # expected in a tail, for a doubling there to be found
+PERIL_FALSE_ALARM = 0.02  # its chance, among all the perils' frequencies and severities
 
 
 def ae_status(row: Any, thresholds: Thresholds) -> Status:
+    """Colour an A/E, from a row that has it and its interval."""
     gap, could_be_right = abs(row["ae"] - 1), row["ae_low"] <= 1 <= row["ae_high"]
     if could_be_right and (row["ae_high"] - row["ae_low"]) / 2 > thresholds.ae_red:
         return "grey"
@@ -31,7 +35,7 @@ def ae_status(row: Any, thresholds: Thresholds) -> Status:
 
 
 def true_ae_range(results: Results) -> tuple[float, float]:
-    """The holdout's interval, widened by the doubt about how its claims were restated."""
+    """Return the holdout's interval, widened by the uncertainty in how its claims were restated."""
     row = results.overall
     return results.response.doubt.around(
         row["ae"], np.log(row["ae"] / row["ae_low"]), np.log(row["ae_high"] / row["ae"])
@@ -39,23 +43,23 @@ def true_ae_range(results: Results) -> tuple[float, float]:
 
 
 def is_circular(results: Results) -> bool:
-    """Whether the holdout is the latest experience, and was restated by a basis that it helped to settle."""
+    """Say whether the holdout is the latest experience, and was restated by a basis that it helped to settle."""
     basis = results.layout.basis
     settled_on_it = basis and ((basis.outlook and not basis.is_carried) or basis.sources["development"] == "inferred")
     return bool(settled_on_it and results.portfolio.mapping.holdout == "time")
 
 
-def _overall(results: Results) -> Judgement:
-    row, status = results.overall, ae_status(results.overall, results.thresholds)
+def _overall(results: Results) -> Ruling:
+    row, words = results.overall, results.words
+    status = ae_status(row, results.thresholds)
     # Money is noisy enough for chance alone to pass the threshold, in the holdout or in the rows learned from.
     reach = row["ae"] - row["ae_low"] if row["ae"] > 1 else row["ae_high"] - row["ae"]
-    if status == "red" and results.words.currency and abs(row["ae"] - 1) < BEYOND_THE_INTERVAL * reach:
+    if status == "red" and results.response.is_money and abs(row["ae"] - 1) < BEYOND_THE_INTERVAL * reach:
         status = "amber"
-    restated = ", as restated," if results.words.restated_as else ""
+    restated = ", as restated," if words.restated_as else ""
     finding = (
-        f"{results.words.claims(row['claims'])}{restated} against {results.words.total(row['expected'])} "
-        "expected: A/E "
-        f"{with_interval(row, 'ae', '2')}."
+        f"{words.claims(row['claims'])}{restated} against {words.total(row['expected'])} "
+        f"expected: A/E {with_interval(row, 'ae', '2')}."
     )
     if status == "grey":
         finding += " That is too few claims to tell."
@@ -70,10 +74,10 @@ def _overall(results: Results) -> Judgement:
     return status, finding
 
 
-def _segments(results: Results) -> Judgement:
-    if all(results.name(j) == EXPOSURE_BANDS for j in results.layout.segments):
+def _segments(results: Results) -> Ruling:
+    if not results.layout.has_segments:
         return "not tested", "The portfolio has no column to form segments from."
-    errors, flagged, limit = results.evidence["errors"], flagged_segments(results), results.thresholds.ae_red
+    errors, flagged, limit = results.tables(SearchTables).errors, flagged_segments(results), results.thresholds.ae_red
     rate = f"{results.thresholds.false_discovery:.0%} false-discovery rate"
     if errors.empty:
         return "grey", "The holdout has too few claims to show an error in a segment."
@@ -90,11 +94,11 @@ def _segments(results: Results) -> Judgement:
             f"None of {tested:,.0f} one- and two-way segments is flagged at a {rate}. The test would find {power}, "
             "four times in five."
         )
-    findings = mispriced(results)
+    findings, words = mispriced(results), results.words
     worst = findings.iloc[0]
     finding = (
-        f"The model is wrong for {worst['segment']}, with {results.words.claims(worst['claims'])} against "
-        f"{results.words.total(worst['expected'])} expected: A/E {with_interval(worst, 'ae', '2')}."
+        f"The model is wrong for {worst['segment']}, with {words.claims(worst['claims'])} against "
+        f"{words.total(worst['expected'])} expected: A/E {with_interval(worst, 'ae', '2')}."
     )
     if len(findings) > 1:
         finding += f" That is the largest of {counted(len(findings), 'finding')}."
@@ -104,16 +108,9 @@ def _segments(results: Results) -> Judgement:
     return "red" if far else "amber", finding
 
 
-OVERALL_AE = Check("overall_ae", "Overall A/E", _overall, "accuracy")
-SEGMENT_AE = Check("segment_ae", "Segment A/E", _segments, "segments", revision=2)
-
-TAIL_AMBER_P, TAIL_RED_P = 0.05, 0.005
-TAIL_RED_RATIO = 1.25
-ENOUGH_IN_A_TAIL = 25  # expected in a tail, for a doubling there to be found
-
-
-def _tails(results: Results) -> Judgement:
-    table = results.evidence["tails"]
+def _tails(results: Results) -> Ruling:
+    """Judge the most extreme risks, which are those that a comparison site would send."""
+    table, words = results.tables(TailTables).tails, results.words
     if not results.layout.numbers:
         return "not tested", "No factor is a number."
     wrong = table[table["p"] < TAIL_AMBER_P]
@@ -121,8 +118,8 @@ def _tails(results: Results) -> Judgement:
         gap = np.abs(np.log(wrong["ae"].clip(lower=1e-9)))
         worst = wrong.loc[gap.idxmax()]
         return "red" if (gap[wrong["p"] < TAIL_RED_P] > np.log(TAIL_RED_RATIO)).any() else "amber", (
-            f"The model is wrong at an edge: {tail_name(results, worst)} has {results.words.claims(worst['claims'])} "
-            f"against {results.words.total(worst['expected'])} expected, on all rows. "
+            f"The model is wrong at an edge: {tail_name(results, worst)} has {words.claims(worst['claims'])} "
+            f"against {words.total(worst['expected'])} expected, on all rows. "
             f"A/E is {with_interval(worst, 'ae', '2')}."
         )
     if not (table["expected"] >= ENOUGH_IN_A_TAIL * results.claim_size).any():
@@ -133,21 +130,9 @@ def _tails(results: Results) -> Judgement:
     )
 
 
-TAILS = Check(
-    "tails",
-    "A/E in the tails",
-    _tails,
-    "segments",
-    measure=lambda scored, dispersion: {"tails": tails(scored, dispersion)},
-    exhibits=tail_exhibits,
-)
-
-PERIL_FALSE_ALARM = 0.02  # of a false alarm among all the perils' frequencies and severities
-
-
-def _by_peril(results: Results) -> Judgement:
-    """Errors in frequency and severity, or in two perils, can cancel in the total."""
-    if "by_peril" not in results.evidence:
+def _by_peril(results: Results) -> Ruling:
+    """Judge each frequency and severity, since their errors, or two perils', can cancel in the total."""
+    if not results.has(PerilTables):
         return "grey", "The holdout has no claims."
     table, limits = perils.scores(results), results.thresholds
     table = table[[Part.named(part).measure != "cost" for part in table.index]]
@@ -167,4 +152,7 @@ def _by_peril(results: Results) -> Judgement:
     return "green", f"None of {len(table)} frequencies and severities is off beyond chance."
 
 
+OVERALL_AE = Check("overall_ae", "Overall A/E", _overall, "accuracy")
+SEGMENT_AE = Check("segment_ae", "Segment A/E", _segments, "segments", revision=2)
+TAILS = Check("tails", "A/E in the tails", _tails, "segments", needs=TailTables, exhibits=tail_exhibits)
 BY_PERIL = Check("by_peril", "A/E by peril", _by_peril, "perils", applies=lambda layout: bool(layout.parts))

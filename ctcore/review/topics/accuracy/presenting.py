@@ -1,107 +1,103 @@
-"""Is the model right on data that it has not seen, and does it beat what we run?"""
+"""Shows actual against expected claims, and the segments where a committee should look."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ctcore.analysis.banding import EXPOSURE_BANDS
-from ctcore.analysis.segments import FEW_CLAIMS, distinct, merged
+from ctcore.analysis.segments import FEW_CLAIMS, distinct, merged, sides_of
 from ctcore.review import exhibits
 from ctcore.review.exhibits import MOST_BARS, one_way_chart, segment_table
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.review.topics.accuracy.tables import CalibrationTables, SearchTables, TailTables
 from ctcore.wording import listed
 
 
 def accuracy(results: Results) -> Section:
-    bands, measure = results.estimates(results.evidence["calibration"]), results.words.measure
+    """Write the section on calibration: actual against expected, in bands of price."""
+    bands, measure = results.estimates(results.tables(CalibrationTables).calibration), results.words.measure
     bands["segment"] = [str(place + 1) for place in range(len(bands))]
     scatter = f"claims whose variance is {results.dispersion:,.2f} times their mean"
-    if results.words.currency:
+    if results.response.is_money:
         scatter = "the scatter of claims' amounts"
     off = int(((bands["ae_low"] > 1) | (bands["ae_high"] < 1)).sum())
     blocks: list[Block] = [
         f"In {len(bands) - off} of {len(bands)} bands of predicted {measure}, the prediction lies within the interval "
         f"of the actual {measure}. Intervals allow for {scatter}.",
         one_way_chart(
-            results.response, "Actual against predicted", f"Band of predicted {measure}, lowest first", bands, ["price"]
+            results.words, "Actual against predicted", f"Band of predicted {measure}, lowest first", bands, ["price"]
         ),
-        segment_table(results.response, "Calibration by band", "Band", bands),
+        segment_table(results.words, "Calibration by band", "Band", bands),
     ]
-    return Section("Actual against expected", blocks, basis=results.basis)
+    return Section("Actual against expected", blocks, caption=results.holdout_caption)
 
 
 def one_way(results: Results, j: int) -> list[Block]:
+    """Chart and tabulate the holdout by one column."""
     name = results.name(j)
     title = f"By {name} (not a factor)" if results.layout.bandings[j].role == "other" else f"By {name}"
     return [
         one_way_chart(
-            results.response,
+            results.words,
             title,
             name,
-            results.shown_segments("one_way", j, MOST_BARS),
+            results.pooled_one_way(j, MOST_BARS),
             results.layout.models,
-            ordered=results.layout.bandings[j].kind != "levels",
+            ordered=results.is_ordered(j),
         ),
-        segment_table(results.response, title, name, results.shown_segments("one_way", j)),
+        segment_table(results.words, title, name, results.pooled_one_way(j)),
     ]
 
 
 def one_ways(results: Results) -> Section:
-    return Section(
-        "One-way results",
-        [
-            block
-            for j in results.layout.segments
-            if results.is_printed(j) and len(results.segments("one_way", j)) > 1
-            for block in one_way(results, j)
-        ],
-        basis=results.basis,
-    )
+    """Write the section of one-way results, for every column that documents may show."""
+    columns = [j for j in results.layout.segments if results.is_printed(j) and len(results.one_way_totals(j)) > 1]
+    blocks = [block for j in columns for block in one_way(results, j)]
+    return Section("One-way results", blocks, caption=results.holdout_caption)
 
 
 def segment_names(results: Results, table: pd.DataFrame, *, on_screen: bool = False) -> list[str]:
+    """Name each segment of a search, as a document may print it or in full."""
     label = results.full_label if on_screen else results.label
-    return [
-        " and ".join(label(j, band) for j, band in ((a, a_band), (b, b_band)) if j >= 0)
-        for a, a_band, b, b_band in table[["first", "first_band", "second", "second_band"]].to_numpy()
-    ]
+    return [" and ".join(label(j, band) for j, band in sides) for sides in sides_of(table)]
 
 
 def flagged_segments(results: Results) -> pd.DataFrame:
-    errors = results.evidence["errors"]
+    """Return the segments that are flagged at the review's false-discovery rate, with their names."""
+    errors = results.tables(SearchTables).errors
     flagged = errors[errors["q"] <= results.thresholds.false_discovery]
     return flagged.assign(segment=segment_names(results, flagged))
 
 
 def mispriced(results: Results) -> pd.DataFrame:
-    """The few findings behind the flagged segments, largest first."""
+    """Return the few findings behind the flagged segments, largest first."""
     return merged(flagged_segments(results)).sort_values("excess", key=abs, ascending=False, kind="stable")
 
 
 def worth_a_look(results: Results) -> pd.DataFrame:
-    """The flagged segments or, if there are none, those least likely under the model; then the bold prices."""
-    flagged, bold = mispriced(results), distinct(results.evidence["departures"])
-    wrong = flagged.head(8) if len(flagged) else distinct(results.evidence["errors"].sort_values("p")).head(4)
-    found = pd.concat(
+    """Suggest the flagged segments or, if there are none, those least likely under the model; then the bold prices."""
+    flagged, bold = mispriced(results), distinct(results.tables(SearchTables).departures)
+    wrong = flagged.head(8) if len(flagged) else distinct(results.tables(SearchTables).errors.sort_values("p")).head(4)
+    suggested = pd.concat(
         [
             wrong.assign(why="Flagged as mispriced" if len(flagged) else "Furthest from expected, but within chance"),
             bold.head(4).assign(why="Bold prices on few claims"),
         ]
     )
-    return found.assign(segment=segment_names(results, found, on_screen=True))
+    return suggested.assign(segment=segment_names(results, suggested, on_screen=True))
 
 
 def where_to_look(results: Results) -> Section:
+    """Write the section on mispriced segments and bold prices."""
     blocks: list[Block] = []
-    if all(results.name(j) == EXPOSURE_BANDS for j in results.layout.segments):
+    if not results.layout.has_segments:
         return Section("Where to look", blocks)
     if len(flagged := mispriced(results)):
         columns: Columns = {
             "segment": ("Segment", "text"),
-            **exhibits.claims(results.response),
-            **exhibits.expected(results.response),
+            **exhibits.claims(results.words),
+            **exhibits.expected(results.words),
         }
         columns["excess"] = (results.words.heading("Excess claims"), "count")
         columns["overlap"] = ("Flagged segments that overlap it", "count")
@@ -110,7 +106,7 @@ def where_to_look(results: Results) -> Section:
             "are one finding, named by the clearest.",
             Table.of("Segments that the model gets wrong, largest first", flagged.head(20), columns),
         ]
-    bold = distinct(results.evidence["departures"])
+    bold = distinct(results.tables(SearchTables).departures)
     anchor = "the prior" if results.layout.prior else "the mean prediction"
     in_force = results.layout.rivals_in("in force")[:1]
     anchors = listed([anchor, *(rival.phrase for rival in in_force)])
@@ -118,9 +114,9 @@ def where_to_look(results: Results) -> Section:
     if bold.empty:
         blocks.append(f"No segment with under {few} in the holdout has a bold price: one far from {anchors}.")
     else:
-        moves: Columns = {"segment": ("Segment", "text"), **exhibits.volume(results.response)}
+        moves: Columns = {"segment": ("Segment", "text"), **exhibits.volume(results.words)}
         moves |= {
-            "price": exhibits.expected(results.response)["expected"],
+            "price": exhibits.expected(results.words)["expected"],
             "from_prior": (f"From {anchor}", "change"),
             "from_incumbent": (f"From {in_force[0].phrase}" if in_force else "", "change"),
         }
@@ -129,23 +125,25 @@ def where_to_look(results: Results) -> Section:
             "Slices of a segment that is listed, or of a larger one that is priced alike, are left out.",
             Table.of("Bold prices on few claims", bold.assign(segment=segment_names(results, bold)), moves),
         ]
-    return Section("Where to look", blocks, basis=results.basis)
+    return Section("Where to look", blocks, caption=results.holdout_caption)
 
 
 def tail_name(results: Results, row: Any) -> str:
+    """Name a row of the table of tails."""
     return f"{results.name(row['column'])} {row['value']:.6g} {'and above' if row['side'] > 0 else 'and below'}"
 
 
 def tail_exhibits(results: Results) -> list[Block]:
-    table = results.evidence["tails"]
+    """Tabulate the tails that are furthest from expected."""
+    table = results.tables(TailTables).tails
     if table.empty:
         return []
     table = table.assign(off=np.abs(table["claims"] - table["expected"]) / np.sqrt(table["expected"]))
     worst = table.sort_values("off", ascending=False).drop_duplicates(["column", "side"]).head(8)
     columns: Columns = {
         "tail": ("Tail", "text"),
-        **exhibits.volume(results.response),
-        **exhibits.expected(results.response),
+        **exhibits.volume(results.words),
+        **exhibits.expected(results.words),
     }
     named = worst.assign(tail=[tail_name(results, row) for row in worst.to_dict("records")])
     return [Table.of("The tails furthest from expected, on learning and holdout rows together", named, columns)]

@@ -1,13 +1,15 @@
-"""What an actuary checks by hand: the triangle and its chain ladder, each period's loss ratio, and a back-test."""
+"""Shows what an actuary checks by hand: the triangle, its chain ladder, loss ratios by period, and a back-test."""
 
 import numpy as np
 import pandas as pd
 
 from ctcore.indication.development.chain_ladder import chain_ladder
 from ctcore.portfolio.periods import day_of
+from ctcore.responses.words import Words
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.adequacy.tables import PeriodTables
 from ctcore.wording import Style, day, listed, rounded_money
 
 TITLE = "Cross-checks on development and trend"
@@ -15,30 +17,32 @@ MOST_AGES = 6  # in one printed table
 
 
 def cross_checks(results: Results) -> Section:
-    if "by_period" not in results.evidence:
+    """Write the section of cross-checks, for a portfolio with dates."""
+    if not results.has(PeriodTables):
         return Section(TITLE, [])
-    return Section(TITLE, [*back_test(results), *_loss_ratios(results), *_triangles(results)], basis="All rows.")
+    return Section(TITLE, [*back_test(results), *_loss_ratios(results), *_triangles(results)], caption="All rows.")
 
 
 def back_test(results: Results) -> list[Block]:
-    basis, response = Indication(results).basis, results.response
+    """Say how the method would have done a year earlier, and then tabulate that by peril."""
+    basis, words = Indication(results).basis, results.words
     if not (basis.outlook and (tests := basis.outlook.back_test)):
         return ["There is no back-test: that needs two years of claims for every peril."]
     forecast, now = tests[0].forecast, tests[0].now
     then, low, high, since = (
-        rounded_money(x, response.words.currency) for x in (forecast.value, forecast.low, forecast.high, now.value)
+        rounded_money(x, words.currency) for x in (forecast.value, forecast.low, forecast.high, now.value)
     )
     place = "inside" if forecast.low <= now.value <= forecast.high else "outside"
-    said = (
+    finding = (
         f"A year earlier, and with no trend or development set, the same method would have put the capped cost of the "
         f"latest twelve months at {then} (95% range {low} to {high}). It is now put at {since}, which is {place} that "
         "range."
     )
     missed = [test.peril for test in tests if not test.forecast.low <= test.now.value <= test.forecast.high]
     if names := [basis.perils[k].name for k in missed if k is not None]:
-        said += f" Outside its own range: {listed(names, 6)}."
+        finding += f" Outside its own range: {listed(names, 6)}."
     if basis.outlook.back_test_has_hindsight:
-        said += " No movements show the earlier claims as they then stood, so the test had today's amounts."
+        finding += " No movements show the earlier claims as they then stood, so the test had today's amounts."
     rows = [
         [
             "All perils" if test.peril is None else basis.perils[test.peril].name,
@@ -48,11 +52,12 @@ def back_test(results: Results) -> list[Block]:
         for test in tests
     ]
     columns: list[tuple[str, Style]] = [("Peril", "text")]
-    columns += [(response.words.heading(name), "count") for name in ("Forecast", "95% from", "95% to", "Now put at")]
-    return [said, Table("The back-test", [*columns, ("Difference", "change")], rows)]
+    columns += [(words.heading(name), "count") for name in ("Forecast", "95% from", "95% to", "Now put at")]
+    return [finding, Table("The back-test", [*columns, ("Difference", "change")], rows)]
 
 
 def _period(first: float, stop: float) -> str:
+    """Name the period from day `first` up to day `stop`."""
     start, last = day_of(first), day_of(stop - 1)
     if (last.month, last.day) == (12, 31) and stop - first > 100:
         return str(last.year)
@@ -62,10 +67,10 @@ def _period(first: float, stop: float) -> str:
 
 
 def _loss_ratios(results: Results) -> list[Block]:
-    found, table, response = Indication(results), results.evidence["by_period"], results.response
-    then, now = ("charged", "current") if found.has_premium else ("exposure", "exposure")
-    what = "Loss ratio" if found.has_premium else response.words.heading("Cost of a policy-year")
-    style: Style = "percent" if found.has_premium else "2"
+    indication, table, words = Indication(results), results.tables(PeriodTables).by_period, results.words
+    then, now = ("charged", "current") if indication.has_premium else ("exposure", "exposure")
+    what = "Loss ratio" if indication.has_premium else words.heading("Cost of a policy-year")
+    style: Style = "percent" if indication.has_premium else "2"
     table = table.sort_values("stop").assign(
         period=lambda rows: [_period(*ends) for ends in rows[["first", "stop"]].to_numpy()]
     )
@@ -88,54 +93,64 @@ def _loss_ratios(results: Results) -> list[Block]:
             style,
             series,
             list(whole["exposure"]),
-            exposure_title=response.words.exposure_heading,
+            exposure_title=words.exposure_heading,
         )
     ]
-    of = " (each on the whole premium)" if found.has_premium and len(found.basis.perils) > 1 else ""
+    of = " (each on the whole premium)" if indication.has_premium and len(indication.basis.perils) > 1 else ""
     for title, cost, volume in (("as reported", "incurred", then), ("restated", "projected", now)):
         by_peril = table.assign(ratio=table[cost] / table[volume]).pivot(
             index="period", columns="peril", values="ratio"
         )
         by_peril = by_peril.loc[whole.index].rename(columns=str)
         columns: Columns = {"period": ("Period of loss", "text")}
-        columns |= {str(k): (peril.name, style) for k, peril in enumerate(found.basis.perils)}
-        columns |= {"all": ("All perils", style)} if len(found.basis.perils) > 1 else {}
+        columns |= {str(k): (peril.name, style) for k, peril in enumerate(indication.basis.perils)}
+        columns |= {"all": ("All perils", style)} if len(indication.basis.perils) > 1 else {}
         blocks.append(
             Table.of(f"{what} by peril, {title}{of}", by_peril.assign(all=by_peril.sum(axis=1)).reset_index(), columns)
         )
     return blocks
 
 
-def triangle_of(results: Results, peril: int | None = None) -> pd.DataFrame:
-    """Cumulative incurred, with a row for each period of loss and a column for each age in months."""
-    cells = results.evidence["triangle"]
+def _cells(results: Results) -> pd.DataFrame | None:
+    return tables.triangle if (tables := results.find(PeriodTables)) else None
+
+
+def triangle_of(cells: pd.DataFrame, peril: int | None = None) -> pd.DataFrame:
+    """Lay out cumulative incurred, with a row for each period of loss and a column for each age in months."""
     cells = cells if peril is None else cells[cells["peril"] == peril]
     return cells.pivot_table(index="origin", columns="age", values="incurred", aggfunc="sum")
 
 
 def chain_ladder_reserve(results: Results) -> float | None:
-    return float(chain_ladder(triangle_of(results))[1]["reserve"].sum()) if "triangle" in results.evidence else None
+    """Return what the plain chain ladder adds to reported cost, if there is a triangle."""
+    cells = _cells(results)
+    return None if cells is None else float(chain_ladder(triangle_of(cells))[1]["reserve"].sum())
 
 
 def _triangles(results: Results) -> list[Block]:
-    if (reserve := chain_ladder_reserve(results)) is None:
+    cells, reserve = _cells(results), chain_ladder_reserve(results)
+    if cells is None or reserve is None:
         return ["There is no triangle: that needs each claim's date of loss, and the dates of its movements."]
-    found, response = Indication(results), results.response
-    claims, perils = found.claims, found.basis.perils
-    said = (
-        f"The plain chain ladder, on uncapped amounts and with no tail, adds {response.words.total(reserve)} to the "
-        f"{response.words.total(claims['incurred'])} reported. The review adds "
-        f"{response.words.total(claims['developed'] - claims['loaded'])} "
+    indication, words = Indication(results), results.words
+    claims, perils = indication.claims, indication.basis.perils
+    finding = (
+        f"The plain chain ladder, on uncapped amounts and with no tail, adds {words.total(reserve)} to the "
+        f"{words.total(claims['incurred'])} reported. The review adds "
+        f"{words.total(claims['developed'] - claims['loaded'])} "
         "to its capped and loaded cost: it follows a curve by the month, and has a tail."
     )
-    blocks: list[Block] = [said, *_triangle(results, None, "all perils" if len(perils) > 1 else "all claims")]
-    for k in results.evidence["triangle"]["peril"].unique() if len(perils) > 1 else ():
-        blocks += _triangle(results, int(k), perils[k].name)[-1:]
+    blocks: list[Block] = [
+        finding,
+        *_triangle(words, triangle_of(cells), "all perils" if len(perils) > 1 else "all claims"),
+    ]
+    for k in cells["peril"].unique() if len(perils) > 1 else ():
+        blocks += _triangle(words, triangle_of(cells, int(k)), perils[k].name)[-1:]
     return blocks
 
 
-def _triangle(results: Results, peril: int | None, name: str) -> list[Block]:
-    triangle, heading = triangle_of(results, peril), results.words.heading
+def _triangle(words: Words, triangle: pd.DataFrame, name: str) -> list[Block]:
+    """Tabulate a triangle, a few ages at a time, and last its chain ladder."""
+    heading = words.heading
     links, projected = chain_ladder(triangle)
     length = float(triangle.columns.min()) * 30.4 if len(triangle) < 2 else float(np.diff(triangle.index).max())
     periods = [_period(stop - length, stop) for stop in triangle.index]

@@ -1,4 +1,4 @@
-"""The rate change that experience indicates, from a review's sums of cost and premium and its target."""
+"""Works out the rate change that experience indicates, from a review's sums of cost and premium and its target."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +13,11 @@ from ctcore.indication.outlook import Estimate
 from ctcore.responses.parts import Part
 from ctcore.review.paper import Target
 from ctcore.review.results import Results
+from ctcore.review.topics.adequacy.tables import AdequacyTables, RestatingTables
 
 
 @dataclass(frozen=True)
-class Step:
+class WaterfallStep:
     """One step from reported to expected cost."""
 
     name: str
@@ -26,7 +27,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Indication:
-    """The level comes from all the experience. It is applied to the mix of the policies written most lately."""
+    """A review's indicated cost, loss ratio and rate change.
+
+    The level comes from all the experience. It is applied to the mix of the policies written most lately.
+    """
 
     results: Results
 
@@ -37,16 +41,18 @@ class Indication:
 
     @property
     def peril(self) -> int | None:
+        """Return the peril that is being looked at, or None for all of them."""
         return Part.named(part).peril if (part := self.results.layout.part) else None
 
     @cached_property
     def whole(self) -> "pd.Series":
-        return self.results.evidence["rate_adequacy"].sum()
+        """Return the sums of `AdequacyTables.rate_adequacy`, over all years."""
+        return self.results.tables(AdequacyTables).rate_adequacy.sum()
 
     @cached_property
     def claims(self) -> "pd.Series":
-        """Their totals at each step of restating, with the loading in its three parts."""
-        table = self.results.evidence["restating"]
+        """Return the claims' totals at each step of restating, with the loading in its three parts."""
+        table = self.results.tables(RestatingTables).restating
         table = table if self.peril is None else table[table["peril"] == self.peril]
         shares = np.array([[peril.credits, peril.uncovered] for peril in self.basis.perils])[table["peril"].astype(int)]
         sums = table.assign(credits=table["capped"] * shares[:, 0], uncovered=table["capped"] * shares[:, 1]).sum()
@@ -62,17 +68,17 @@ class Indication:
 
     @property
     def a_year(self) -> str:
-        """Without dates, sums are for all the rows, over however long they ran."""
+        """Return the words that follow an annual sum. Without dates, sums are for all rows, however long they ran."""
         return " a year" if self.results.portfolio.money.as_at else ""
 
     @property
     def model(self) -> str:
-        """The column that says what a policy costs: a proposal's changes do not alter that."""
+        """Name the column that says what a policy costs: a proposal's changes do not alter that."""
         return "fitted" if "fitted" in self.whole else "price"
 
     @property
     def level(self) -> float:
-        """The indicated cost over the model's."""
+        """Return the indicated cost over the model's."""
         whole = self.whole
         return float(self.basis.level(self.peril, whole["claims"] / whole[self.model], whole[f"renewing_{self.model}"]))
 
@@ -82,25 +88,26 @@ class Indication:
 
     @property
     def target(self) -> Target | None:
-        """Fixed expenses belong to no one peril, so a target that has them does not hold for one."""
+        """Return the target. Fixed expenses belong to no one peril, so a target that has them does not hold for one."""
         target = self.results.paper.target
         return None if target and target.fixed_expense and self.results.layout.part else target
 
     @property
     def ratio(self) -> float:
-        """The target or, for want of one, the loss ratio that is expected, at which premium keeps its total."""
+        """Return the target or, for want of one, the expected loss ratio, at which premium keeps its total."""
         return self.target.ratio if self.target else self.loss_ratio()["ratio"]
 
     def cost(self, totals: Any) -> Any:
-        """Of a year's renewing policies."""
+        """Return the indicated cost of a year's renewing policies, from their sums."""
         return self.level * totals[f"renewing_{self.model}"]
 
     def premium(self, totals: Any, cost: Any = None) -> Any:
+        """Return the premium at which their cost, or another `cost`, meets the target."""
         return ((self.cost(totals) if cost is None else cost) + self.fixed_expense * totals["renewing"]) / self.ratio
 
     @cached_property
     def cost_range(self) -> tuple[float, float]:
-        """95%, of the true expected cost over the projected one."""
+        """Return the 95% range of the true expected cost, as multiples of the projected one."""
         if outlook := self.basis.outlook:
             return _multiples((outlook if self.peril is None else outlook.perils[self.peril]).cost)
         total, layout = self.whole["claims"], self.results.layout
@@ -110,7 +117,7 @@ class Indication:
         return self.results.response.doubt.around(1.0, np.log(total / max(low, total / 100)), np.log(high / total))
 
     def _ratio_range(self, against: str) -> tuple[float, float]:
-        """As `cost_range`, with the doubt about today's rate level."""
+        """Return `cost_range`, widened by the uncertainty in today's rate level."""
         if against != "current":
             return self.cost_range
         if self.peril is None and self.basis.outlook and self.basis.outlook.loss_ratio:
@@ -119,18 +126,18 @@ class Indication:
         return low, high
 
     def loss_ratio(self) -> dict[str, float]:
-        """At today's rates, with its range."""
+        """Return the loss ratio at today's rates, with its range."""
         ratio, (low, high) = float(self.cost(self.whole) / self.whole["renewing_current"]), self._ratio_range("current")
         return {"ratio": ratio, "ratio_low": ratio * low, "ratio_high": ratio * high}
 
     def change(self, against: str = "current") -> dict[str, float]:
-        """From `current` or `proposed` premium, with its range."""
+        """Return the indicated change from `current` or `proposed` premium, with its range."""
         cost, premium = self.cost(self.whole), self.whole[f"renewing_{against}"]
         multiples = dict(zip(("change", "change_low", "change_high"), (1, *self._ratio_range(against)), strict=True))
         return {name: float(self.premium(self.whole, cost * k) / premium - 1) for name, k in multiples.items()}
 
-    def steps(self) -> list[Step]:
-        """The loss ratio, or without premium the cost of a policy-year, after each step that moves it."""
+    def steps(self) -> list[WaterfallStep]:
+        """Return the loss ratio, or without premium the cost of a policy-year, after each step that moves it."""
         whole, claims = self.whole, self.claims
         then, now = ("charged", "current") if self.has_premium else ("exposure", "exposure")
         earned = whole.get("earned_charged" if self.has_premium else "earned", whole[then])
@@ -146,14 +153,14 @@ class Indication:
             ("Trend", "Trend", claims["trended"]),
             ("Seasons, shifts, events and the weight of each month", "Other timing", claims["projected"]),
         ]
-        steps = [Step("As reported", "Reported", claims["incurred"] / earned)]
-        steps += [Step(name, label, total / whole[then]) for name, label, total in costs]
-        steps.append(Step("Rate changes already made", "On-level", claims["projected"] / whole[now]))
+        steps = [WaterfallStep("As reported", "Reported", claims["incurred"] / earned)]
+        steps += [WaterfallStep(name, label, total / whole[then]) for name, label, total in costs]
+        steps.append(WaterfallStep("Rate changes already made", "On-level", claims["projected"] / whole[now]))
         volume = whole["renewing_current" if self.has_premium else "renewing"]
         later = " and its later rate period" if self.basis.carried_forward != 1 else ""
-        steps.append(Step(f"Today's mix of business{later}", "Mix", self.cost(whole) / volume))
+        steps.append(WaterfallStep(f"Today's mix of business{later}", "Mix", self.cost(whole) / volume))
         if self.has_premium and self.fixed_expense:
-            steps.append(Step("Fixed expenses", "Expenses", self.premium(whole) * self.ratio / volume))
+            steps.append(WaterfallStep("Fixed expenses", "Expenses", self.premium(whole) * self.ratio / volume))
         moved = [
             step
             for step, before in zip(steps[1:], steps, strict=False)

@@ -1,4 +1,4 @@
-"""Development, trends, shifts, events and the rate level: what was found, what was set, and what is still open."""
+"""Shows development, trends, shifts, events and the rate level: what was found, what was set, and what is open."""
 
 from datetime import date, timedelta
 
@@ -10,6 +10,7 @@ from ctcore.indication.outlook import Cause, Estimate, Finding, Outlook
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.adequacy.tables import RestatingTables
 from ctcore.wording import Style, capitalised, day, listed, shown
 
 TITLE = "Development, trend and rate level"
@@ -42,19 +43,20 @@ OUTDATED = (
 
 
 def with_range(estimate: Estimate, style: Style) -> str:
+    """Write an estimate with its range, or say that it was set."""
     if estimate.is_set:
         return f"{shown(estimate.value, style)}, as set"
     return f"{shown(estimate.value, style)} ({shown(estimate.low, style)} to {shown(estimate.high, style)})"
 
 
 def open_causes(outlook: Outlook) -> list[Cause]:
-    """Those that leave the answer materially in doubt, and that a person could settle. The largest is first."""
+    """Return the causes that leave the answer materially in doubt and that a person could settle, largest first."""
     causes = sorted(outlook.reach_without, key=lambda cause: -outlook.reach_of(cause))
     return [cause for cause in causes if outlook.reach_of(cause) > MATERIAL]
 
 
 def still_open(basis: Basis) -> str:
-    """Which judgements are open, in a sentence or two; nothing if none is."""
+    """Say which judgements are open, in a sentence or two, or return nothing if none is."""
     if not basis.as_at:
         return "The data has no dates, so nothing is allowed for development or trend."
     if basis.is_outdated:
@@ -75,14 +77,16 @@ def still_open(basis: Basis) -> str:
 
 
 def rate_period(basis: Basis, today: date) -> str:
-    """The period that the rates cover, and whether it has passed."""
+    """Say which period the rates cover, and whether it has passed."""
     if not basis.rates_from:
         return ""
     last = (pd.Timestamp(basis.rates_from) + pd.DateOffset(years=1)).date() - timedelta(days=1)
-    said = f"The rates are for policies sold from {day(basis.rates_from)} to {day(last)}, each for {_term(basis.term)}."
+    period = (
+        f"The rates are for policies sold from {day(basis.rates_from)} to {day(last)}, each for {_term(basis.term)}."
+    )
     if last < today:
-        return f"{said} That period has passed, so a later one would need more trend."
-    return f"{said} That period has already begun." if basis.rates_from < today else said
+        return f"{period} That period has passed, so a later one would need more trend."
+    return f"{period} That period has already begun." if basis.rates_from < today else period
 
 
 def _term(years: float) -> str:
@@ -91,17 +95,17 @@ def _term(years: float) -> str:
 
 
 def conflicts(basis: Basis) -> list[str]:
-    """Where a person's judgement is outside what the data shows, or the sampler has not settled."""
+    """Say where a person's judgement is outside what the data shows, or the sampler has not settled."""
     assert basis.outlook
-    found = []
-    for peril, own in zip(basis.perils, basis.outlook.perils, strict=True):
+    sentences = []
+    for peril, outlook in zip(basis.perils, basis.outlook.perils, strict=True):
         of = f" for {peril.name}" if len(basis.perils) > 1 else ""
-        given = {"frequency": own.frequency_trend, "severity": own.severity_trend}
-        seen = dict(zip(("frequency", "severity", "cost"), own.measured_trends, strict=True))
+        given = {"frequency": outlook.frequency_trend, "severity": outlook.severity_trend}
+        seen = dict(zip(("frequency", "severity", "cost"), outlook.measured_trends, strict=True))
         if all(trend.is_set for trend in given.values()):
-            cost = (1 + own.frequency_trend.value) * (1 + own.severity_trend.value) - 1
-            given = {"cost": own.severity_trend.model_copy(update={"value": cost})}
-        found += [
+            cost = (1 + outlook.frequency_trend.value) * (1 + outlook.severity_trend.value) - 1
+            given = {"cost": outlook.severity_trend.model_copy(update={"value": cost})}
+        sentences += [
             f"The trend in {name}{of} was set at {trend.value:+.1%} a year, but the data shows "
             f"{with_range(seen[name], 'change')}."
             for name, trend in given.items()
@@ -109,27 +113,28 @@ def conflicts(basis: Basis) -> list[str]:
         ]
     if changed := [basis.perils[k].name for k in basis.outlook.changed_development]:
         of = f" for {listed(changed)}" if len(basis.perils) > 1 else ""
-        found.append(
+        sentences.append(
             f"Claims{of} have lately developed unlike earlier ones. Has reserving or handling changed? The data cannot "
             "say how much is still to come, so the range is wide until development is set for each year."
         )
-    found += [
+    sentences += [
         f"The data gives losses of {year} a development factor of {with_range(measured, '2')}, which excludes the one "
         "that was set. A year that is not named gets 1."
         for year, measured in list(basis.outlook.contradicted_development.items())[-2:]
     ]
     premium, measured = basis.outlook.premium, basis.outlook.measured_premium
     if premium and measured and not 0.99 * measured.low <= premium.value <= 1.01 * measured.high:
-        found.append(
+        sentences.append(
             f"What like policies were charged puts today's rates {measured.value / premium.value - 1:+.1%} from those "
             "that were set. A rate change may be missing, mistaken, or later than the data."
         )
     if basis.outlook.r_hat > UNSETTLED:
-        found.append("The data can be read in very different ways, and the sampler has not settled between them.")
-    return found
+        sentences.append("The data can be read in very different ways, and the sampler has not settled between them.")
+    return sentences
 
 
 def described(finding: Finding) -> str:
+    """Describe a shift or an event in a clause."""
     months = dict.fromkeys(f"{when:%B %Y}" for when in (finding.first, finding.last))
     if finding.kind == "event":
         way = "above" if finding.change > 0 else "below"
@@ -139,14 +144,14 @@ def described(finding: Finding) -> str:
 
 
 def found_in_time(basis: Basis) -> Table:
-    """The periods that were left out, and the shifts and events that were found."""
+    """Tabulate the periods that were left out, and the shifts and events that were found."""
     assert basis.outlook
     rows = []
-    for peril, own in zip(basis.perils, basis.outlook.perils, strict=True):
+    for peril, outlook in zip(basis.perils, basis.outlook.perils, strict=True):
         for start, stop in peril.timing.left_out if peril.timing else []:
             first, last = (pd.Timestamp(time, unit="D").date() for time in (start, stop - 1))
             rows.append([peril.name, f"{day(first)} to {day(last)} is left out", "Nothing is learned from it"])
-        for finding in own.findings:
+        for finding in outlook.findings:
             treated = "Earlier claims are brought to the later level"
             if finding.kind == "event":
                 treated = "Taken out, and loaded for" if finding.change > 0 else "Taken out"
@@ -155,16 +160,17 @@ def found_in_time(basis: Basis) -> Table:
 
 
 def by_peril(basis: Basis) -> Table:
+    """Tabulate each peril's trends, tail and loading for events."""
     assert basis.outlook
     rows = [
         [
             peril.name,
-            with_range(own.frequency_trend, "change"),
-            with_range(own.severity_trend, "change"),
-            with_range(own.tail, "3"),
-            with_range(own.event_loading, "percent"),
+            with_range(outlook.frequency_trend, "change"),
+            with_range(outlook.severity_trend, "change"),
+            with_range(outlook.tail, "3"),
+            with_range(outlook.event_loading, "percent"),
         ]
-        for peril, own in zip(basis.perils, basis.outlook.perils, strict=True)
+        for peril, outlook in zip(basis.perils, basis.outlook.perils, strict=True)
     ]
     headings = ["Peril", "Frequency, a year", "Severity, a year", "Tail factor", "Loading for events"]
     return Table.of_text("Each peril's trends, tail and events, with 95% ranges", headings, rows)
@@ -187,18 +193,19 @@ def _causes(outlook: Outlook) -> Table:
 
 
 def development_and_trend(results: Results) -> Section:
-    if "restating" not in results.evidence or not (basis := Indication(results).basis).as_at:
+    """Write the section on the judgements about time, for a portfolio with dates."""
+    if not results.has(RestatingTables) or not (basis := Indication(results).basis).as_at:
         return Section(TITLE, [])
     as_at = results.portfolio.money.as_at or basis.as_at
     carried = f" Development and trend were settled on data as at {day(basis.as_at)}." if as_at != basis.as_at else ""
     blocks: list[Block] = [f"The data is as at {day(as_at)}.{carried} {rate_period(basis, date.today())}"]
     if basis.outlook:
         blocks += [_causes(basis.outlook), by_peril(basis), found_in_time(basis)]
-    return Section(TITLE, [*blocks, _by_year(results)], basis="All rows.")
+    return Section(TITLE, [*blocks, _by_year(results)], caption="All rows.")
 
 
 def _by_year(results: Results) -> Table:
-    years, heading = results.evidence["restating"].groupby("year").sum(), results.words.heading
+    years, heading = results.tables(RestatingTables).restating.groupby("year").sum(), results.words.heading
     trended = years.get("trended", years["projected"])
     years = years.assign(
         name=years.index.astype(str),

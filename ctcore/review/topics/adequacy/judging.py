@@ -1,13 +1,14 @@
-"""The checks that only a review of cost has."""
+"""Judges the large losses, development and trend, and whether the premium meets its target."""
 
 from ctcore.analysis.layout import Layout
-from ctcore.review.check import Check, Judgement
+from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
 from ctcore.review.topics.adequacy import judgements
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.adequacy.large_losses import large_loss_doubt, large_loss_finding
-from ctcore.review.topics.adequacy.measuring import adequacy
+from ctcore.review.topics.adequacy.measuring import is_cost
 from ctcore.review.topics.adequacy.presenting import headline, where_premium_is_wrong
+from ctcore.review.topics.adequacy.tables import AdequacyTables, LargeLossTables
 from ctcore.wording import with_interval
 
 LARGEST_SHARE = 0.05  # of all cost, in one claim
@@ -15,24 +16,20 @@ WIDEST_DOUBT = 0.15
 MOST_NAMED = 2  # shifts and events, in a finding
 
 
-def _is_cost(layout: Layout) -> bool:
-    return layout.basis is not None and layout.response.words.measure == "cost"
-
-
 def _is_whole_cost(layout: Layout) -> bool:
     return layout.basis is not None and not layout.part
 
 
-def _large_losses(results: Results) -> Judgement:
-    if results.evidence["largest_claims"].empty:
+def _large_losses(results: Results) -> Ruling:
+    if (largest := results.tables(LargeLossTables).largest_claims).empty:
         return "grey", "There are no claims."
-    share, doubt = results.evidence["largest_claims"]["share"].iloc[0], large_loss_doubt(Indication(results).basis)
+    share, doubt = largest["share"].iloc[0], large_loss_doubt(Indication(results).basis)
     return "amber" if share > LARGEST_SHARE or doubt > WIDEST_DOUBT else "green", large_loss_finding(results)
 
 
-def _judgements(results: Results) -> Judgement:
-    found = Indication(results)
-    basis, claims = found.basis, found.claims
+def _judgements(results: Results) -> Ruling:
+    indication = Indication(results)
+    basis, claims = indication.basis, indication.claims
     if not basis.as_at:
         return (
             "not tested",
@@ -41,35 +38,35 @@ def _judgements(results: Results) -> Judgement:
     if not basis.outlook:
         return "red" if basis.is_outdated else "amber", judgements.still_open(basis)
     concerns = list(filter(None, [*judgements.conflicts(basis), judgements.still_open(basis)]))
-    said = (
+    effects = (
         f"Development moves cost by {claims['developed'] / claims['loaded'] - 1:+.1%}, and a trend of "
         f"{basis.trend:+.1%} a year by {claims['trended'] / claims['developed'] - 1:+.1%}."
     )
     named = [
         f"{judgements.described(finding)}{f' ({peril.name})' if len(basis.perils) > 1 else ''}."
-        for peril, own in zip(basis.perils, basis.outlook.perils, strict=True)
-        for finding in own.findings
+        for peril, outlook in zip(basis.perils, basis.outlook.perils, strict=True)
+        for finding in outlook.findings
     ]
     named = named if len(named) <= MOST_NAMED else [f"{len(named)} shifts and events were found, and allowed for."]
-    return "amber" if concerns else "green", " ".join([*(concerns or ["No judgement is open."]), said, *named])
+    return "amber" if concerns else "green", " ".join([*(concerns or ["No judgement is open."]), effects, *named])
 
 
-def _adequacy(results: Results) -> Judgement:
-    found, limits = Indication(results), results.thresholds
-    if not found.has_premium:
+def _adequacy(results: Results) -> Ruling:
+    indication, limits = Indication(results), results.thresholds
+    if not indication.has_premium:
         return "not tested", "There is no premium to set the cost against."
-    if not found.target:
+    if not indication.target:
         return "not tested", "No target ratio has been set."
-    change, finding = found.change(), headline(results)[0]
-    if "renewing_proposed" in found.whole:
-        change = found.change("proposed")
+    change, finding = indication.change(), headline(results)[0]
+    if "renewing_proposed" in indication.whole:
+        change = indication.change("proposed")
         needed = with_interval(change, "change", "change", "range")
-        finding = f"After this proposal, the target of {found.ratio:.1%} would need a further change of {needed}."
+        finding = f"After this proposal, the target of {indication.ratio:.1%} would need a further change of {needed}."
     if change["change_low"] > limits.ae_red:
         return "red", finding
     if change["change_low"] > 0 or change["change_high"] < 0:
         return "amber", finding
-    if judgements.still_open(found.basis):
+    if judgements.still_open(indication.basis):
         return "grey", f"{finding} That cannot be green while a judgement is open."
     return "green" if abs(change["change"]) <= limits.ae_green else "grey", finding
 
@@ -82,7 +79,7 @@ RATE_ADEQUACY = Check(
     _adequacy,
     "adequacy",
     revision=2,
-    measure=lambda scored, _: adequacy(scored),
+    needs=AdequacyTables,
     exhibits=where_premium_is_wrong,
-    applies=_is_cost,
+    applies=is_cost,
 )

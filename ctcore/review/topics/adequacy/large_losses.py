@@ -1,4 +1,4 @@
-"""The cap, and the loadings by which what it takes out comes back."""
+"""Shows the cap, and the loadings by which what it takes out comes back."""
 
 import numpy as np
 
@@ -6,41 +6,45 @@ from ctcore.indication.basis import Basis, ExcessTable
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.adequacy.tables import LargeLossTables, RestatingTables
 from ctcore.wording import Style, counted
 
 LEAST_SHOWN = 0.005  # by which a segment's loading differs from its peril's
 
 
 def large_loss_finding(results: Results) -> str:
-    found, response = Indication(results), results.response
-    basis, claims, largest = found.basis, found.claims, results.evidence["largest_claims"].iloc[0]
+    """Say how many claims exceed the cap, what loading that makes, and how uncertain it is."""
+    indication, words = Indication(results), results.words
+    basis, claims, largest = indication.basis, indication.claims, results.tables(LargeLossTables).largest_claims.iloc[0]
     verb = "returns" if basis.sources["loading"] == "estimated" else "is replaced by the preparer's figure, and returns"
-    said = (
+    finding = (
         f"{counted(claims['above'], 'claim')} of {claims['count']:,.0f} exceed the cap of "
-        f"{response.words.total(basis.cap)}. "
+        f"{words.total(basis.cap)}. "
         f"The excess {verb} as a loading of {claims['excess'] / claims['capped']:.1%}. The largest claim, "
-        f"{response.words.total(largest['incurred'])}, is {largest['share']:.1%} of all cost."
+        f"{words.total(largest['incurred'])}, is {largest['share']:.1%} of all cost."
     )
     if doubt := large_loss_doubt(basis):
-        said += f" Large losses leave the level of cost in doubt by about {doubt:.0%}."
+        finding += f" Large losses leave the level of cost in doubt by about {doubt:.0%}."
     if claims["without_cover"]:
-        said += (
-            f" Apart from that, {response.words.total(claims['without_cover'])} was claimed on policies without that "
-            "cover, "
-            f"and adds {claims['uncovered'] / claims['capped']:.1%}."
+        finding += (
+            f" Apart from that, {words.total(claims['without_cover'])} was claimed on policies without that "
+            f"cover, and adds {claims['uncovered'] / claims['capped']:.1%}."
         )
-    return said
+    return finding
 
 
 def large_loss_doubt(basis: Basis) -> float:
-    """As a share of cost. Where the basis has dates but no outlook, it cannot be told from the other doubts."""
+    """Return the uncertainty that large losses leave, as a share of cost.
+
+    Where the basis has dates but no outlook, it cannot be told from the other causes.
+    """
     if basis.outlook:
         return float(np.expm1(basis.outlook.reach_of("large_losses")))
     return 0.0 if basis.as_at else float(np.expm1(basis.doubt.above))
 
 
 def _by_segment(results: Results, basis: Basis) -> Table:
-    rows, places = [], {results.name(j): j for j in results.layout.in_role("factor")}
+    rows, places = [], results.factor_columns
     for peril in basis.perils:
         for table in peril.excess_tables:
             small = (
@@ -63,11 +67,12 @@ def _row_names(table: ExcessTable) -> list[str]:
 
 
 def large_losses(results: Results) -> Section:
-    if "restating" not in results.evidence:
+    """Write the section on the cap, the loadings and the largest claims."""
+    if not results.has(RestatingTables):
         return Section("Large losses", [])
-    basis, response = Indication(results).basis, results.response
+    basis, words = Indication(results).basis, results.words
     names = np.array([peril.name for peril in basis.perils], dtype=object)
-    perils = results.evidence["restating"].groupby("peril").sum()
+    perils = results.tables(RestatingTables).restating.groupby("peril").sum()
     perils = perils.assign(
         name=names[perils.index],
         **{
@@ -76,7 +81,7 @@ def large_losses(results: Results) -> Section:
         },
     )
     columns: Columns = {"name": ("Peril", "text"), "count": ("Claims", "count"), "nil": ("Nil", "count")}
-    columns |= {"incurred": (response.words.heading("Incurred"), "count"), "above": ("Above the cap", "count")}
+    columns |= {"incurred": (words.heading("Incurred"), "count"), "above": ("Above the cap", "count")}
     columns |= {
         "excess": ("Large-loss loading", "change"),
         "credits": ("Recoveries and other", "change"),
@@ -86,30 +91,30 @@ def large_losses(results: Results) -> Section:
     suggested = (
         "It is the one suggested:"
         if basis.cap == basis.suggested_cap
-        else f"The suggestion was {response.words.total(basis.suggested_cap)}:"
+        else f"The suggestion was {words.total(basis.suggested_cap)}:"
     )
     blocks: list[Block] = [
-        f"Each claim counts in severity for at most {response.words.total(basis.cap)}. {suggested} a round sum that "
-        "few "
-        "claims exceed. Nil claims and recoveries count as claims of no amount, in frequency and in severity alike. "
+        f"Each claim counts in severity for at most {words.total(basis.cap)}. {suggested} a round sum that "
+        "few claims exceed. Nil claims and recoveries count as claims of no amount, in frequency and in severity "
+        "alike. "
         "What the cap and they leave out returns in each peril's loading.",
         Table.of("The loading for each peril", perils, columns),
         _by_segment(results, basis),
     ]
-    if len(curve := results.evidence["mean_excess"]) > 2:
+    if len(curve := results.tables(LargeLossTables).mean_excess) > 2:
         blocks.append(
             Chart(
                 "Mean excess over each threshold: the steeper it rises, the heavier the tail",
                 list(curve["threshold"]),
-                response.words.heading("Threshold"),
-                response.words.heading("Mean excess"),
+                words.heading("Threshold"),
+                words.heading("Mean excess"),
                 "count",
                 [Series("Mean excess", "price", "line", list(curve["mean_excess"]))],
                 x_style="count",
             )
         )
-    largest = results.evidence["largest_claims"]
+    largest = results.tables(LargeLossTables).largest_claims
     largest = largest.assign(name=names[largest["peril"]], year=[str(year or "n/a") for year in largest["year"]])
     columns = {"row": ("Row of the policy file", "count"), "name": ("Peril", "text"), "year": ("Year of loss", "text")}
-    columns |= {"incurred": (response.words.heading("Incurred"), "count"), "share": ("Share of all cost", "percent")}
-    return Section("Large losses", [*blocks, Table.of("The largest claims", largest, columns)], basis="All rows.")
+    columns |= {"incurred": (words.heading("Incurred"), "count"), "share": ("Share of all cost", "percent")}
+    return Section("Large losses", [*blocks, Table.of("The largest claims", largest, columns)], caption="All rows.")

@@ -1,4 +1,4 @@
-"""The answer under other judgements, beside the review's own."""
+"""Shows the answer under other judgements, beside the review's own."""
 
 from dataclasses import replace
 
@@ -8,47 +8,49 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Table
 from ctcore.review.topics.adequacy import judgements
 from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.adequacy.tables import AdequacyTables
 from ctcore.wording import Style, capitalised
 
 
 def answer(results: Results, basis: Basis) -> tuple[str, Estimate, Style]:
-    """The review's headline figure, as it would be on another basis for the same portfolio."""
-    own = Indication(results)
+    """Return the review's `headline`, as it would be on another basis for the same portfolio."""
     assert basis.outlook
-    sums = results.evidence["rate_adequacy"]
-    if own.has_premium and basis.outlook.premium:
-        sums = sums.assign(
-            renewing_current=sums["renewing_current"] * basis.outlook.premium.value / own.whole["renewing_current"]
-        )
+    reviewed, tables = Indication(results), results.tables(AdequacyTables)
+    if reviewed.has_premium and basis.outlook.premium:
+        sums = tables.rate_adequacy
+        premium = sums["renewing_current"] * basis.outlook.premium.value / reviewed.whole["renewing_current"]
+        tables = replace(tables, rate_adequacy=sums.assign(renewing_current=premium))
     layout = results.layout.model_copy(update={"basis": basis})
-    return headline(Indication(replace(results, layout=layout, evidence=results.evidence | {"rate_adequacy": sums})))
+    return headline(Indication(replace(results, layout=layout).with_tables(tables)))
 
 
-def headline(found: Indication) -> tuple[str, Estimate, Style]:
-    """Its title, the figure, and how it is written."""
-    if not found.has_premium:
-        cost, (low, high) = found.cost(found.whole) / found.whole["renewing"], found.cost_range
+def headline(indication: Indication) -> tuple[str, Estimate, Style]:
+    """Return the title of the answer in money, its figure, and how that is written."""
+    if not indication.has_premium:
+        cost, (low, high) = indication.cost(indication.whole) / indication.whole["renewing"], indication.cost_range
         return (
-            found.results.words.heading("Cost of a policy-year"),
+            indication.results.words.heading("Cost of a policy-year"),
             Estimate(value=cost, low=cost * low, high=cost * high),
             "2",
         )
-    value, low, high = (found.change() if found.target else found.loss_ratio()).values()
+    value, low, high = (indication.change() if indication.target else indication.loss_ratio()).values()
     figure = Estimate(value=value, low=low, high=high)
     return (
-        ("Indicated change", figure, "change") if found.target else ("Loss ratio at today's rates", figure, "percent")
+        ("Indicated change", figure, "change")
+        if indication.target
+        else ("Loss ratio at today's rates", figure, "percent")
     )
 
 
 def side_by_side(results: Results, tries: list[tuple[list[str], Basis]]) -> list[Block]:
-    """Each try is what differs from the review, and the basis that gives. The latest is last."""
-    title, own, style = headline(Indication(results))
+    """Tabulate some tries, the latest last. Each is what differs from the review, and the basis that gives."""
+    title, reviewed, style = headline(Indication(results))
     rows = [
         [
             "This review, by the earlier method" if Indication(results).basis.is_outdated else "This review",
-            own.value,
-            own.low,
-            own.high,
+            reviewed.value,
+            reviewed.low,
+            reviewed.high,
         ]
     ]
     for differences, basis in tries:
@@ -56,5 +58,8 @@ def side_by_side(results: Results, tries: list[tuple[list[str], Basis]]) -> list
         rows.append([capitalised("; ".join(differences)), tried.value, tried.low, tried.high])
     columns: list[tuple[str, Style]] = [("Judgements", "text"), (title, style), ("95% from", style), ("95% to", style)]
     latest = tries[-1][1]
-    said = [judgements.still_open(latest) or "With the latest, no judgement is open.", *judgements.conflicts(latest)]
-    return [Table("What you have tried, beside this review", columns, rows), " ".join(said)]
+    sentences = [
+        judgements.still_open(latest) or "With the latest, no judgement is open.",
+        *judgements.conflicts(latest),
+    ]
+    return [Table("What you have tried, beside this review", columns, rows), " ".join(sentences)]

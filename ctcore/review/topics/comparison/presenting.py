@@ -1,15 +1,15 @@
-"""Several models or proposals, side by side. Each is known by a letter, since names are long."""
+"""Shows several models or proposals side by side. Each is known by a letter, since names are long."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ctcore.analysis.evidence import Evidence
-from ctcore.review.exhibits import MOST_BARS, observed
+from ctcore.review.exhibits import MOST_BARS, deviance_style, observed
 from ctcore.review.results import Results
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, Columns, Section, Series, Table, Verdict
-from ctcore.wording import Style, listed, shown, with_interval
+from ctcore.review.topics.comparison.tables import ComparisonTables
+from ctcore.wording import listed, shown, with_interval
 
 LETTERS = "ABCD"
 ESTIMATED = (
@@ -20,10 +20,12 @@ ESTIMATED = (
 
 @dataclass(frozen=True)
 class Compared:
+    """Some reviews of one portfolio, and the tables that compare them."""
+
     names: list[str]
     results: Results  # the first one's
     verdicts: list[list[Verdict]]
-    tables: Evidence
+    tables: ComparisonTables
     in_force: int | None  # its place among them
 
     @property
@@ -32,49 +34,52 @@ class Compared:
 
 
 def overview(compared: Compared) -> Section:
-    scores, prices, response = compared.tables["scores"], compared.tables["prices"], compared.results.response
+    """Write the section that scores each review against the first."""
+    scores, prices, words = compared.tables.scores, compared.tables.prices, compared.results.words
     others = scores.iloc[1:].set_axis(compared.letters[1:])
     ahead, behind = others["shape_lead_low"] > 0, others["shape_lead_high"] < 0
-    verdicts = {
+    outcomes = {
         "A is better than": ahead,
         "A is worse than": behind,
         "These rows cannot separate A from": ~ahead & ~behind,
     }
-    finding = " ".join(f"{words} {listed(others.index[which])}." for words, which in verdicts.items() if which.any())
+    finding = " ".join(
+        f"{opening} {listed(others.index[which])}." for opening, which in outcomes.items() if which.any()
+    )
     table = pd.DataFrame(
         {"letter": compared.letters, "name": compared.names, "gini": scores["gini"], "mean": prices["mean"]}
     )
-    style: Style = "1" if response.words.currency else "3"
+    style = deviance_style(words)
     table["lead"] = ["", *(with_interval(row, "shape_lead", style) for row in others.to_dict("records"))]
-    table["sets"] = np.where(prices["is_premium"], "Premium", response.words.measure.capitalize())
+    table["sets"] = np.where(prices["is_premium"], "Premium", words.measure.capitalize())
     table["change"] = (prices["mean"] / prices["current"] - 1).where(prices["is_premium"])
-    table["apart"] = compared.tables["apart"]["model_0"]
+    table["apart"] = compared.tables.apart["model_0"]
     columns: Columns = {"letter": ("", "text"), "name": ("Review", "text"), "gini": ("Gini", "3")}
     columns |= {"lead": ("A's lead in deviance", "text"), "sets": ("It sets", "text")}
-    columns["mean"] = (response.words.heading("Mean price"), response.words.rate_style)
+    columns["mean"] = (words.heading("Mean price"), words.rate_style)
     columns |= {"change": ("On today's premium", "change")} if prices["is_premium"].any() else {}
     columns["apart"] = ("Over 10% from A, rebased", "percent")
     first = scores.iloc[0]
-    basis = (
-        f"{first['rows']:,.0f} rows that none of them learned from, with {response.words.claims(first['claims'])}. "
-        "Each is "
-        "rebased to that total, so only telling risks apart counts, and a proposal is judged on what it would charge."
+    caption = (
+        f"{first['rows']:,.0f} rows that none of them learned from, with {words.claims(first['claims'])}. "
+        "Each is rebased to that total, so only telling risks apart counts, and a proposal is judged on what it would "
+        "charge."
     )
-    return Section("Side by side", [finding, Table.of("", table, columns), *_since_in_force(compared)], basis=basis)
+    return Section("Side by side", [finding, Table.of("", table, columns), *_since_in_force(compared)], caption=caption)
 
 
 def _since_in_force(compared: Compared) -> list[Block]:
     if not (old := compared.in_force):  # there is none, or it is the first
         return []
-    results, prices, table = compared.results, compared.tables["prices"], compared.tables["relativities"]
-    said = (
+    results, prices, table = compared.results, compared.tables.prices, compared.tables.relativities
+    finding = (
         f"Since the version in force ({LETTERS[old]}): at the same total, "
-        f"{compared.tables['apart'][f'model_{old}'].iloc[0]:.1%} of exposure moves by over 10%."
+        f"{compared.tables.apart[f'model_{old}'].iloc[0]:.1%} of exposure moves by over 10%."
     )
     if prices["is_premium"].iloc[0] == prices["is_premium"].iloc[old]:
-        said += f" The mean price moves by {shown(prices['mean'].iloc[0] / prices['mean'].iloc[old] - 1, 'change')}."
+        finding += f" The mean price moves by {shown(prices['mean'].iloc[0] / prices['mean'].iloc[old] - 1, 'change')}."
     if table.empty:
-        return [said]
+        return [finding]
     table = table.assign(
         before=table[f"model_{old}"], after=table["model_0"], change=table["model_0"] / table[f"model_{old}"] - 1
     )
@@ -82,19 +87,21 @@ def _since_in_force(compared: Compared) -> list[Block]:
     moved = moved.assign(segment=[results.full_label(j, band) for j, band in moved[["column", "band"]].to_numpy()])
     columns: Columns = {"segment": ("Where", "text"), "exposure": (results.words.exposure_heading, "count")}
     columns |= {"before": ("In force", "3"), "after": ("A", "3"), "change": ("Change", "change")}
-    return [said, Table.of("The estimated relativities that move most", moved, columns)] if len(moved) else [said]
+    return [finding, Table.of("The estimated relativities that move most", moved, columns)] if len(moved) else [finding]
 
 
 def scorecards(compared: Compared) -> Table:
+    """Tabulate each review's colour on each check."""
     titles = {verdict.id: verdict.title for verdicts in compared.verdicts for verdict in verdicts}
     colours = [{verdict.id: STATUS_WORDS[verdict.status] for verdict in verdicts} for verdicts in compared.verdicts]
-    rows = ([title, *(own.get(name, "") for own in colours)] for name, title in titles.items())
+    rows = ([title, *(of_review.get(name, "") for of_review in colours)] for name, title in titles.items())
     return Table.of_text("Each review's own checks", ["Check", *compared.letters], rows)
 
 
 def by_factor(compared: Compared, j: int) -> list[Block]:
-    results, table = compared.results, compared.tables["relativities"].query(f"column == {int(j)}")
-    banding, response = results.layout.bandings[j], results.response
+    """Chart and tabulate each one's estimated relativities and mean price, by one factor."""
+    results, table = compared.results, compared.tables.relativities.query(f"column == {int(j)}")
+    banding, words = results.layout.bandings[j], results.words
     table = table.assign(segment=np.array(banding.labels, dtype=object)[table["band"]])
     table = table.assign(
         **{
@@ -117,35 +124,36 @@ def by_factor(compared: Compared, j: int) -> list[Block]:
             "2",
             series,
             list(few["exposure"]),
-            exposure_title=response.words.exposure_heading,
+            exposure_title=words.exposure_heading,
             ordered=banding.kind != "levels",
         )
 
-    columns: Columns = {"segment": (banding.name, "text"), "exposure": (response.words.exposure_heading, "count")}
+    columns: Columns = {"segment": (banding.name, "text"), "exposure": (words.exposure_heading, "count")}
     columns |= {f"model_{k}": (f"Relativity, {letter}", "3") for k, letter in enumerate(compared.letters)}
     columns |= {
-        f"mean_{k}": (response.words.heading(f"Mean price, {letter}"), response.words.rate_style)
+        f"mean_{k}": (words.heading(f"Mean price, {letter}"), words.rate_style)
         for k, letter in enumerate(compared.letters)
     }
     return [
         ESTIMATED,
         chart(f"Relativities by {banding.name}", "Relativity", "model", 1),
-        chart(f"Mean price by {banding.name}", response.words.axis, "mean", response.words.scale),
+        chart(f"Mean price by {banding.name}", words.axis, "mean", words.scale),
         Table.of(f"By {banding.name}", table, columns, detail=True),
     ]
 
 
 def double_lifts(compared: Compared) -> list[Block]:
+    """Chart the first against each of the others."""
     results, charts = compared.results, []
     for k, letter in list(enumerate(compared.letters))[1:]:
-        totals = compared.tables["double_lift"].query(f"rival == 'model_{k}'")
-        table, response = results.estimates(totals), results.response
+        totals = compared.tables.double_lift.query(f"rival == 'model_{k}'")
+        table, words = results.estimates(totals), results.words
         series = [
-            Series(letter, f"series {k}", "line", response.words.scaled(totals["other"] / totals["exposure"])),
-            Series("A", "series 0", "line", response.words.scaled(table["price"])),
-            observed(response, table),
+            Series(letter, f"series {k}", "line", words.scaled(totals["other"] / totals["exposure"])),
+            Series("A", "series 0", "line", words.scaled(table["price"])),
+            observed(words, table),
         ]
         bands = [f"{low:.2f} to {high:.2f}" for low, high in zip(table["lowest"], table["highest"], strict=True)]
         title = f"A against {letter}: the better one follows the actual"
-        charts.append(Chart(title, bands, f"A's price over {letter}'s, both rebased", response.words.axis, "1", series))
+        charts.append(Chart(title, bands, f"A's price over {letter}'s, both rebased", words.axis, "1", series))
     return list(charts)

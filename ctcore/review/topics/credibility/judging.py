@@ -1,12 +1,13 @@
-"""Where does the model stand on little evidence?"""
+"""Judges whether the model's intervals can be trusted, and whether its members agree."""
 
 import pandas as pd
 
-from ctcore.review.check import Check, Judgement
+from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
 from ctcore.review.topics.credibility.presenting import NO_WEIGHTS
-from ctcore.review.topics.credibility.uncertainty import ALL, stated_against_real
+from ctcore.review.topics.credibility.tables import UncertaintyTables
+from ctcore.review.topics.credibility.uncertainty import ALL
 from ctcore.wording import listed, shown
 
 LEAST_ROWS = 10
@@ -14,15 +15,14 @@ LEAST_ROWS = 10
 RULED_OUT, TOO_LARGE, FAR_TOO_LARGE = 3.0, 1.5, 2.0
 
 
-def _uncertainty(results: Results) -> Judgement:
+def _uncertainty(results: Results) -> Ruling:
     if not results.layout.terms:
         return "not tested", "This model states no intervals."
-    if results.evidence["uncertainty"].empty:
+    if (tests := results.tables(UncertaintyTables).uncertainty).empty:
         return "grey", "The holdout has no segments with claims to test the intervals on."
-    tests = results.evidence["uncertainty"]
     failed = tests[(tests["p"] < 0.02) & (tests["multiple"] > TOO_LARGE)].sort_values("p")
     row = (tests if failed.empty else failed).iloc[0]
-    of = "the holdout" if row["column"] == ALL else f"{results.layout.bandings[int(row['column'])].name} in the holdout"
+    of = "the holdout" if row["column"] == ALL else f"{results.name(row['column'])} in the holdout"
     where = f"Over {row['segments']:,.0f} segments of {of}"
     if not failed.empty:
         status: Status = "red" if row["p"] < 0.005 and row["multiple"] > FAR_TOO_LARGE else "amber"
@@ -41,10 +41,10 @@ def _uncertainty(results: Results) -> Judgement:
     )
 
 
-def _members_agree(results: Results) -> Judgement:
-    if "spread" not in results.layout.measures:
+def _members_agree(results: Results) -> Ruling:
+    if not results.layout.has_weights:
         return "not tested", NO_WEIGHTS
-    segments = pd.concat(results.segments("one_way", j) for j in results.layout.in_role("factor"))
+    segments = pd.concat(results.one_way(j) for j in results.layout.in_role("factor"))
     segments = segments[segments["rows"] >= LEAST_ROWS]
     if not (segments["spread"] > 1e-9).any():
         return "not tested", "No network's members count towards the price, or only one does."
@@ -60,11 +60,5 @@ def _members_agree(results: Results) -> Judgement:
     )
 
 
-UNCERTAINTY = Check(
-    "uncertainty",
-    "Stated uncertainty",
-    _uncertainty,
-    "weights",
-    measure=lambda scored, dispersion: {"uncertainty": stated_against_real(scored, dispersion)},
-)
+UNCERTAINTY = Check("uncertainty", "Stated uncertainty", _uncertainty, "weights", needs=UncertaintyTables)
 MEMBERS_AGREE = Check("members_agree", "Agreement between members", _members_agree, "estimates", revision=2)

@@ -1,26 +1,53 @@
-"""Where does the model stand on little evidence? P is always the weight on the prior."""
+"""Measures how P, the weight on the prior, is spread, and sets it beside the classical credibility Z."""
 
 import numpy as np
 import pandas as pd
 
+from ctcore.analysis.evidence import stacked
+from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.scored import Scored
 from ctcore.analysis.statistics import buhlmann_straub, rank_correlation
 from ctcore.arrays import Floats
+from ctcore.review.topics.credibility.tables import WeightTables
+
+
+def measure_weights(holdout: ScoredHoldout) -> WeightTables | None:
+    """Measure P. It reflects the learning data's volumes, so it is set beside those if the portfolio has any."""
+    scored, layout = holdout.scored, holdout.layout
+    if not layout.has_weights:
+        return None
+    learning, every_row = scored.within("learning"), scored.within("all")
+    learning = learning if len(learning.totals()) else scored
+    rows, factors = scored.rows(["exposure", "price", "prior_weight"]), layout.in_role("factor")
+    volumes, behaviour = by_volume(learning)
+    by_segment = [learning.by_segment(j).assign(column=j) for j in layout.segments]
+    # A level that is new in the holdout is the thinnest of all, and the learning data alone would leave it out.
+    on_all_rows = [every_row.by_segment(j, errors=j in factors).assign(column=j) for j in layout.segments]
+    return WeightTables(
+        weight_histogram=histogram(rows["prior_weight"], rows["exposure"]),
+        price_histogram=histogram(rows["price"], rows["exposure"]),
+        weight_by_volume=volumes,
+        weight_behaviour=behaviour.assign(sample=learning.sample),
+        weight_by_segment=stacked([table.assign(z=classical_z(table) * table["exposure"]) for table in by_segment]),
+        weight_range_by_volume=range_by_volume(learning),
+        weight_on_all_rows=stacked(on_all_rows),
+    )
 
 
 def classical_z(totals: pd.DataFrame) -> Floats:
+    """Return each segment's Bühlmann-Straub credibility."""
     return buhlmann_straub(*(totals[name].to_numpy(float) for name in ("rows", "exposure", "claims", "squares")))
 
 
 def histogram(values: "pd.Series", exposure: "pd.Series", bins: int = 30) -> pd.DataFrame:
-    """Shares of exposure. The outermost bars also hold the 0.1% beyond them."""
+    """Return the share of exposure in each bar. The outermost bars also hold the 0.1% beyond them."""
     low, high = values.quantile([0.001, 0.999])
     years, edges = np.histogram(values.clip(low, high), bins, (low, max(high, low + 1e-4)), weights=exposure)
     return pd.DataFrame({"middle": (edges[:-1] + edges[1:]) / 2, "share": years / exposure.sum()})
 
 
 def by_volume(scored: Scored) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """P against the size of two-way segments, and a one-row summary of how P behaves."""
+    """Return P against the size of two-way segments, and a one-row summary of how P behaves."""
     bandings, crossed = scored.layout.bandings, _crossed(scored)
     cells = scored.totals(*crossed)
     cells = cells.assign(segments=1, z=classical_z(cells) * cells["exposure"])
@@ -41,12 +68,12 @@ def by_volume(scored: Scored) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def range_by_segment(scored: Scored, j: int) -> pd.DataFrame:
-    """For each band, the `low` and `high` between which P lies for nine-tenths of its exposure."""
+    """Return, for each band, the `low` and `high` between which P lies for nine-tenths of its exposure."""
     return _ranges(_exposure_by_weight(scored, [j]), f"band_{j}")
 
 
 def range_by_volume(scored: Scored) -> pd.DataFrame:
-    """The same, for each size of segment in `by_volume`."""
+    """Return the range of P, as `range_by_segment` does, for each size of segment in `by_volume`."""
     crossed = _crossed(scored)
     cells = _exposure_by_weight(scored, crossed)
     size = _power(cells.groupby([f"band_{j}" for j in crossed])["exposure"].transform("sum"))
@@ -54,7 +81,7 @@ def range_by_volume(scored: Scored) -> pd.DataFrame:
 
 
 def _crossed(scored: Scored) -> list[int]:
-    """The two categorical factors with most levels, which is where data runs thin."""
+    """Pick the two categorical factors with most levels, which is where data runs thin."""
     bandings = scored.layout.bandings
     return sorted(
         scored.layout.in_role("factor"), key=lambda j: (bandings[j].kind != "levels", -len(bandings[j].labels))

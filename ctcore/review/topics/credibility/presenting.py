@@ -1,16 +1,17 @@
-"""Where does the model stand on little evidence?"""
+"""Shows where the model stands on little evidence: P, the prior and individual estimates, and attention."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ctcore.analysis.scored import Sample
+from ctcore.analysis.layout import Sample
 from ctcore.portfolio.build.profiling import LEAST_POLICIES
 from ctcore.review import exhibits
 from ctcore.review.exhibits import MOST_BARS, ROWS, WEIGHT, P, one_way_chart, segment_table
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review.topics.credibility.tables import WeightTables
 from ctcore.wording import rounded_money
 
 NO_WEIGHTS = "This model has no credibility weights or members."
@@ -34,52 +35,56 @@ THINNEST, MOST_OF_A_FACTOR = 10, 3
 
 
 def meaning(results: Results) -> str:
+    """Say what P means for this kind of model."""
     return _FROM_VARIANCES if results.layout.terms else _FROM_ATTENTION
 
 
 def rows_used(results: Results) -> Sample:
-    """For P by segment. A review scored before all rows were used has only the holdout's totals with intervals."""
-    return "all" if "weight_on_all_rows" in results.evidence else "holdout"
+    """Say which rows P by segment is from. An older review has only the holdout's totals with intervals."""
+    tables = results.find(WeightTables)
+    return "all" if tables and tables.weight_on_all_rows is not None else "holdout"
 
 
 def thinnest(results: Results) -> Section:
-    """The segments that lean most on the prior, across all factors."""
+    """Write the section on the segments that lean most on the prior, across all factors."""
     title = "The thinnest evidence"
-    if "weight_by_segment" not in results.evidence or (table := thin_segments(results)).empty:
+    if not results.has(WeightTables) or (table := thin_segments(results)).empty:
         return Section(title, [])
-    response, first, sample = results.response, table.iloc[0], rows_used(results)
+    words, first, sample = results.words, table.iloc[0], rows_used(results)
     whole = _by_segment(results, int(first["column"]))
-    at_stake = response.words.claims(first["expected"])
-    if response.words.currency:
-        at_stake = rounded_money(first["expected"], response.words.currency) + " of claims"
-    said = (
+    at_stake = words.claims(first["expected"])
+    if results.response.is_money:
+        at_stake = rounded_money(first["expected"], words.currency) + " of claims"
+    finding = (
         f"{first['segment']} leans most on the prior, with a P of {first['prior_weight']:.2f} against "
         f"{np.average(whole['prior_weight'], weights=whole['exposure']):.2f} for the whole book. The model expects "
-        f"{at_stake} on its {response.words.exposure(first['exposure'])}."
+        f"{at_stake} on its {words.exposure(first['exposure'])}."
     )
     if first.get("learned") == 0:
-        said += " None of it was in the learning data."
-    model = "Model" if results.layout.estimate == "price" else "Fitted"
+        finding += " None of it was in the learning data."
+    model = "Fitted" if results.layout.is_proposal else "Model"
     columns: Columns = {
         "segment": ("Segment", "text"),
         "prior_weight": ("P", "2"),
-        "exposure": (response.words.exposure_heading, "count"),
+        "exposure": (words.exposure_heading, "count"),
         "learned": ("In the learning data", "count"),
-        "expected": exhibits.expected(response)["expected"],
-        "price": (response.words.heading(f"{model} {response.words.measure}"), response.words.rate_style),
-        "price_low": ("95% from", response.words.rate_style),
-        "price_high": ("95% to", response.words.rate_style),
+        "expected": exhibits.expected(words)["expected"],
+        "price": (words.heading(f"{model} {words.measure}"), words.rate_style),
+        "price_low": ("95% from", words.rate_style),
+        "price_high": ("95% to", words.rate_style),
     }
     return Section(
         title,
-        [said, Table.of("Segments that lean most on the prior", table, columns)],
-        basis=f"{_ROWS[sample]} At most {MOST_OF_A_FACTOR} segments of any one factor are listed, and none of "
+        [finding, Table.of("Segments that lean most on the prior", table, columns)],
+        caption=f"{_ROWS[sample]} At most {MOST_OF_A_FACTOR} segments of any one factor are listed, and none of "
         f"under {LEAST_POLICIES} rows. They overlap, so their figures do not add up.",
     )
 
 
 def thin_segments(results: Results) -> pd.DataFrame:
-    """Highest P first, and priced as fitted, since P and the interval are the fitted model's."""
+    """Return the segments of highest P, first. They are priced as fitted, since P and the interval are the fitted
+    model's.
+    """
     tables = [_by_segment(results, j).assign(column=j) for j in results.layout.in_role("factor")]
     every = pd.concat(tables, ignore_index=True)
     ranked = every[every["rows"] >= LEAST_POLICIES].sort_values(["prior_weight", "exposure"], ascending=False)
@@ -91,31 +96,34 @@ def thin_segments(results: Results) -> pd.DataFrame:
 
 
 def _by_segment(results: Results, j: int, most: int | None = None) -> pd.DataFrame:
-    """Estimates with small levels pooled, beside the classical Z and the exposure that the model `learned` from."""
-    sample = rows_used(results)
-    totals = results.evidence["weight_on_all_rows" if sample == "all" else "one_way"]
-    totals, learning = totals[totals["column"] == j], results.evidence["weight_by_segment"]
-    own = learning[learning["column"] == j].set_index("band").reindex(totals["band"]).set_axis(totals.index)
-    z = (own["z"] / own["exposure"]).where(own["exposure"].notna(), 0)
+    """Return estimates with small levels pooled, beside the classical Z and the exposure `learned` from."""
+    tables = results.tables(WeightTables)
+    totals = results.one_way_totals(j) if tables.weight_on_all_rows is None else tables.weight_on_all_rows
+    totals = totals[totals["column"] == j]
+    learning = tables.weight_by_segment[tables.weight_by_segment["column"] == j]
+    learning = learning.set_index("band").reindex(totals["band"]).set_axis(totals.index)
+    z = (learning["z"] / learning["exposure"]).where(learning["exposure"].notna(), 0)
     totals = totals.assign(z=z * totals["exposure"])
-    if results.evidence["weight_behaviour"]["sample"].iloc[0] == "learning":
-        totals["learned"] = own["exposure"].fillna(0)
-    table = results.pooled_estimates(totals, totals["band"].isin(results.small_bands(j, sample)), most)
+    if _has_learning_rows(tables):
+        totals["learned"] = learning["exposure"].fillna(0)
+    table = results.pooled_estimates(totals, totals["band"].isin(results.small_bands(j, rows_used(results))), most)
     return table.assign(z=table["z"] / table["exposure"])
 
 
+def _has_learning_rows(tables: WeightTables) -> bool:
+    return bool(tables.weight_behaviour["sample"].iloc[0] == "learning")
+
+
 def weights(results: Results) -> Section:
-    if "weight_histogram" not in results.evidence:
+    """Write the section on how P is spread, and how it falls as segments grow."""
+    if not (tables := results.find(WeightTables)):
         return Section("Credibility", [])
-    behaviour, histogram, volume = (
-        results.evidence[f"weight_{name}"] for name in ("behaviour", "histogram", "by_volume")
-    )
-    summary = behaviour.iloc[0]
+    summary, histogram, volume = tables.weight_behaviour.iloc[0], tables.weight_histogram, tables.weight_by_volume
     volume = volume.assign(
         segment=[f"{10.0**p:,g} to {10.0 ** (p + 1):,.0f}" if p >= 0 else "Under 1" for p in volume["power"]]
     )
-    if "weight_range_by_volume" in results.evidence:
-        volume = volume.merge(results.evidence["weight_range_by_volume"], on="power")
+    if tables.weight_range_by_volume is not None:
+        volume = volume.merge(tables.weight_range_by_volume, on="power")
     sizes: Columns = {
         "segment": (f"{results.words.exposure_heading} in segment", "text"),
         "segments": ("Segments", "count"),
@@ -138,77 +146,80 @@ def weights(results: Results) -> Section:
             f"{results.words.exposure_heading} in the segment",
             volume,
         ),
-        Table.of("P by size of segment", volume, sizes | exhibits.claims(results.response) | _WEIGHTS, detail=True),
+        Table.of("P by size of segment", volume, sizes | exhibits.claims(results.words) | _WEIGHTS, detail=True),
         "Classical Z (Bühlmann-Straub) treats each segment alone, whereas the model borrows from similar policies. So "
         "1 - Z and P should move the same way, but need not be equal.",
     ]
-    return Section("Credibility", blocks, basis=_basis(results))
+    return Section("Credibility", blocks, caption=_caption(tables))
 
 
 def weights_by_factor(results: Results) -> Section:
-    if "weight_by_segment" not in results.evidence:
+    """Write the section of P by each factor, and by the policy's exposure."""
+    if not results.has(WeightTables):
         return Section("P by factor", [])
     columns = [*results.layout.in_role("factor"), results.layout.segments[-1]]
     blocks = [block for j in columns for block in weights_by(results, j)]
-    return Section("P by factor", blocks, basis=f"{_ROWS[rows_used(results)]} Z is from the rows learned from.")
+    return Section("P by factor", blocks, caption=f"{_ROWS[rows_used(results)]} Z is from the rows learned from.")
 
 
 def weights_by(results: Results, j: int, ranges: pd.DataFrame | None = None) -> list[Block]:
-    """`ranges` has the `low` and `high` of the policies' P in each band."""
+    """Chart and tabulate P by one column. `ranges` has the `low` and `high` of the policies' P in each band."""
     name = results.name(j)
     few, every = (_by_segment(results, j, most) for most in (MOST_BARS, None))
     if ranges is not None:
         few, every = (table.join(ranges, on="band") for table in (few, every))
-    columns: Columns = {"segment": (name, "text"), **ROWS, **exhibits.volume(results.response)}
+    columns: Columns = {"segment": (name, "text"), **ROWS, **exhibits.volume(results.words)}
     columns |= {"learned": ("In the learning data", "count"), **_WEIGHTS}
     chart = _weight_chart(results, f"P by {name}", name, few, ordered=results.is_ordered(j))
     return [chart, Table.of(f"P by {name}", every, columns, detail=True)]
 
 
 def prior_and_individual(results: Results) -> Section:
-    prior, response = results.layout.prior, results.response
+    """Write the section on how far prices spread from the prior, and where attention goes."""
+    prior, words = results.layout.prior, results.words
     if prior is None:
         return Section("Prior and individual estimates", [])
-    histogram = results.evidence["price_histogram"]
-    start = f"The prior estimate is {response.words.rate(prior)}: the price before any factor is known."
+    histogram = results.tables(WeightTables).price_histogram
+    start = f"The prior estimate is {words.rate(prior)}: the price before any factor is known."
     if results.layout.tariff:
-        start = (
-            f"A policy's prior estimate is its rate in the current tariff, which averages {response.words.rate(prior)}."
-        )
+        start = f"A policy's prior estimate is its rate in the current tariff, which averages {words.rate(prior)}."
     low, high = np.interp([0.05, 0.95], histogram["share"].cumsum() - histogram["share"] / 2, histogram["middle"])
     blocks: list[Block] = [
         f"{start} The individual estimate is the price. For nine-tenths of exposure it lies between about "
-        f"{response.words.figure(low)} and {response.words.figure(high)}.",
+        f"{words.figure(low)} and {words.figure(high)}.",
         Chart(
-            f"Individual estimates, around a mean prior of {response.words.figure(prior)}",
-            response.words.scaled(histogram["middle"]),
-            response.words.axis,
+            f"Individual estimates, around a mean prior of {words.figure(prior)}",
+            words.scaled(histogram["middle"]),
+            words.axis,
             "Share of exposure",
             "percent",
             [Series("Share of exposure", "price", "bar", list(histogram["share"]))],
-            x_style="count" if response.words.currency else "1",
+            x_style=exhibits.coarse_style(words),
         ),
     ]
     blocks.append(attention_chart("Where the model's attention goes", overall_attention(results)))
-    return Section("Prior and individual estimates", blocks, basis=results.basis)
+    return Section("Prior and individual estimates", blocks, caption=results.holdout_caption)
 
 
 def leading_factor(results: Results) -> Section:
+    """Write the section on the factor that gets most attention."""
     title = "The factor that gets most attention"
     if not results.layout.factors:
         return Section(title, [])
     attention = overall_attention(results)
     leading = max(results.layout.in_role("factor"), key=lambda j: attention[results.name(j)])
-    return Section(title, estimates_by(results, leading), basis=results.basis)
+    return Section(title, estimates_by(results, leading), caption=results.holdout_caption)
 
 
 def overall_attention(results: Results) -> "pd.Series":
-    return mean_attention(results, results.segments("one_way", results.layout.segments[0], 1))
+    """Return `mean_attention` over the whole holdout."""
+    return mean_attention(results, results.whole_holdout)
 
 
 def estimates_by(results: Results, j: int) -> list[Block]:
+    """Chart and tabulate the prior and individual estimates, and attention, by one column."""
     name = results.name(j)
-    few, every = (results.shown_segments("one_way", j, most) for most in (MOST_BARS, None))
+    few, every = (results.pooled_one_way(j, most) for most in (MOST_BARS, None))
     models = ["price", *filter(None, [results.layout.tariff])]
     places = {factor: t for t, factor in enumerate(results.layout.factors)}
     shares = pd.DataFrame({factor: few[f"attention_{t}"] for factor, t in places.items()})
@@ -220,7 +231,7 @@ def estimates_by(results: Results, j: int) -> list[Block]:
     return [
         replace(
             one_way_chart(
-                results.response,
+                results.words,
                 f"Prior and individual estimates by {name}",
                 name,
                 few,
@@ -229,7 +240,7 @@ def estimates_by(results: Results, j: int) -> list[Block]:
             ),
             ordered=ordered,
         ),
-        segment_table(results.response, f"Estimates by {name}", name, every),
+        segment_table(results.words, f"Estimates by {name}", name, every),
         Chart(
             f"The factors whose attention differs most, by {name}",
             list(few["segment"]),
@@ -246,14 +257,15 @@ def estimates_by(results: Results, j: int) -> list[Block]:
 
 
 def mean_attention(results: Results, whole: pd.DataFrame) -> "pd.Series":
-    """From a one-row table of estimates. With P, it sums to 1."""
+    """Return each factor's attention, largest first, and then P, from a one-row table of estimates. They sum to 1."""
     row = whole.iloc[0]
     shares = pd.Series({factor: row[f"attention_{t}"] for t, factor in enumerate(results.layout.factors)})
     return pd.concat([shares.sort_values(ascending=False), pd.Series({WEIGHT: row["prior_weight"]})])
 
 
 def attention_chart(title: str, attention: "pd.Series") -> Chart:
-    is_prior = attention.index == WEIGHT
+    """Chart what `mean_attention` gives."""
+    is_prior = np.arange(len(attention)) == len(attention) - 1
     series = [
         Series("A factor", "price", "bar", list(attention.mask(is_prior))),
         Series(WEIGHT, "prior_weight", "bar", list(attention.where(is_prior))),
@@ -261,8 +273,8 @@ def attention_chart(title: str, attention: "pd.Series") -> Chart:
     return Chart(title, [*map(str, attention.index[:-1]), "Prior (P)"], "", "Share of attention", "percent", series)
 
 
-def _basis(results: Results) -> str:
-    if results.evidence["weight_behaviour"]["sample"].iloc[0] == "learning":
+def _caption(tables: WeightTables) -> str:
+    if _has_learning_rows(tables):
         return "Learning data, because P reflects the evidence that the model learned from."
     return "Holdout data."
 

@@ -1,4 +1,4 @@
-"""Two segments set beside each other: what each is priced at, on what evidence, and which factors part them."""
+"""Sets two segments beside each other: what each is priced at, on what evidence, and which factors part them."""
 
 from collections.abc import Sequence
 
@@ -16,17 +16,19 @@ SAMPLED = 80  # policies in each, from which factors' contributions are worked o
 
 
 def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], contributions: pd.DataFrame) -> Section:
-    """`contributions` has a row for each factor, and a column for each segment."""
-    response, names = results.response, [results.full_label(*segment) for segment in pair]
+    """Write the section on a pair of segments. `contributions` has a row for each factor, and a column for each
+    segment.
+    """
+    words, names = results.words, [results.full_label(*segment) for segment in pair]
     sides = [results.estimates(scored.within("all", {j: [band]}).totals(errors=True)) for j, band in pair]
     first, second = (side.iloc[0] for side in sides)
     apart = (contributions.iloc[:, 0] - contributions.iloc[:, 1]).abs().sort_values(ascending=False, kind="stable")
-    said = (
-        f"{names[0]} is priced at {response.words.rate(first['price'])}, with a P of {first['prior_weight']:.2f}. "
-        f"{names[1]} is priced at {response.words.figure(second['price'])}, with a P of {second['prior_weight']:.2f}."
+    finding = (
+        f"{names[0]} is priced at {words.rate(first['price'])}, with a P of {first['prior_weight']:.2f}. "
+        f"{names[1]} is priced at {words.figure(second['price'])}, with a P of {second['prior_weight']:.2f}."
     )
     if apart.iloc[0] > 0:
-        said += f" The factor that parts them most is {apart.index[0]}."
+        finding += f" The factor that parts them most is {apart.index[0]}."
     figures = [_figures(results, side.iloc[0]) for side in sides]
     attention = pd.concat([mean_attention(results, side) for side in sides], axis=1).iloc[:-1].reindex(apart.index)
 
@@ -39,22 +41,22 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
                 name,
                 f"series {k}",
                 "bar",
-                list(table.iloc[:, k]) if shares else response.words.scaled(table.iloc[:, k]),
+                list(table.iloc[:, k]) if shares else words.scaled(table.iloc[:, k]),
             )
             for k, name in enumerate(names)
         ]
         return Chart(title, list(table.index), "", axis, "percent" if shares else "2", series)
 
     blocks: list[Block] = [
-        said,
+        finding,
         Table.of_text("", ["", *names], ([name, *(side[name] for side in figures)] for name in figures[0])),
-        bars("From the prior to the price, by factor", response.words.axis, added, shares=False),
+        bars("From the prior to the price, by factor", words.axis, added, shares=False),
         f"These are mean Shapley values over up to {SAMPLED} policies of each segment. The last bar is what they leave "
         "of the way from the prior to the price: they start from a policy with every cover, and carry the chance in "
         "that sample.",
         bars("Attention to each factor", "Share of attention", attention, shares=True),
     ]
-    return Section("Side by side", blocks, basis="All rows. The learning data among them flatters the model.")
+    return Section("Side by side", blocks, caption="All rows. The learning data among them flatters the model.")
 
 
 def _prior(results: Results, row: "pd.Series") -> float:
@@ -63,21 +65,21 @@ def _prior(results: Results, row: "pd.Series") -> float:
 
 
 def _figures(results: Results, row: "pd.Series") -> dict[str, str]:
-    response, layout = results.response, results.layout
+    words, layout = results.words, results.layout
 
     def between(name: str) -> str:
-        return f"{response.words.figure(row[f'{name}_low'])} to {response.words.figure(row[f'{name}_high'])}"
+        return f"{words.figure(row[f'{name}_low'])} to {words.figure(row[f'{name}_high'])}"
 
     prior = _prior(results, row)
-    found = {"Prior estimate": response.words.figure(prior), "Individual estimate": response.words.figure(row["price"])}
-    if layout.estimate != "price":
-        found["As fitted"] = response.words.figure(row[layout.estimate])
+    figures = {"Prior estimate": words.figure(prior), "Individual estimate": words.figure(row["price"])}
+    if layout.is_proposal:
+        figures["As fitted"] = words.figure(row[layout.estimate])
     if "price_low" in row:
-        found["Its 95% interval" if layout.estimate == "price" else "As fitted, 95% interval"] = between("price")
-    return found | {
-        "Observed": response.words.figure(row["observed"]),
+        figures["As fitted, 95% interval" if layout.is_proposal else "Its 95% interval"] = between("price")
+    return figures | {
+        "Observed": words.figure(row["observed"]),
         "Observed, 95% interval": between("observed"),
         "P (weight on the prior)": shown(row["prior_weight"], "2"),
-        "Exposure": response.words.exposure(row["exposure"]),
-        "Claims": response.words.claims(row["claims"]),
+        "Exposure": words.exposure(row["exposure"]),
+        "Claims": words.claims(row["claims"]),
     }

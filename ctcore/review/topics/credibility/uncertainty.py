@@ -1,4 +1,4 @@
-"""Are a model's errors the size that it says they are?
+"""Measures whether a model's errors are the size that it says they are.
 
 In each segment of the holdout, actual less expected claims has two sources of variance: chance, and the model's own
 stated error. What chance does not account for is the real error, which is compared with the stated one.
@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.scored import Scored
+from ctcore.review.topics.credibility.tables import UncertaintyTables
 
 CROSSED = 4  # factors, those with most attention, whose pairs are segments too
 MOST_SEGMENTS = 1500  # the most telling
@@ -20,10 +22,13 @@ ALL = -1  # in place of a factor: all segments together
 COLUMNS = ["column", "segments", "multiple", "multiple_high", "p"]
 
 
-def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
-    """The real errors as a `multiple` of the stated, its upper bound, and `p` for their being no larger.
+def measure_uncertainty(holdout: ScoredHoldout) -> UncertaintyTables:
+    return UncertaintyTables(stated_against_real(holdout.scored, holdout.dispersion))
 
-    The first row is for all segments. Each factor has a row too, since the rest would drown a fault in one.
+
+def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
+    """Compare real with stated errors over all segments, then for each factor, since the rest would drown a fault in
+    one.
     """
     layout, whole = scored.layout, scored.totals().iloc[0]
     if not scored.variances or not whole["claims"]:
@@ -46,27 +51,28 @@ def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
     correlations = _correlations(scored, segments, cuts)
     rows = [[ALL, *_compared(segments, correlations, dispersion)]]
     for k, j in enumerate(factors):
-        if (own := (segments["cut"] == k).to_numpy()).any():
-            *figures, p = _compared(segments[own], correlations[np.ix_(own, own)], dispersion)
+        if (of_factor := (segments["cut"] == k).to_numpy()).any():
+            *figures, p = _compared(segments[of_factor], correlations[np.ix_(of_factor, of_factor)], dispersion)
             rows.append([j, *figures, min(1.0, p * len(factors))])
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def _compared(segments: pd.DataFrame, correlations: np.ndarray, dispersion: float) -> list[float]:
+    """Return a row of the table, from a weighted sum of squared residuals that is taken as a scaled chi-squared."""
     telling, variance = segments["telling"].to_numpy(), (segments["chance"] + segments["stated"]).to_numpy()
-    found = telling @ ((segments["claims"] - segments["expected"]).to_numpy() ** 2 / variance)
+    statistic = telling @ ((segments["claims"] - segments["expected"]).to_numpy() ** 2 / variance)
     usual, information = telling.sum(), telling @ telling
     # Overlapping segments repeat each other, and the square of a small count has a long tail.
     scatter = 2 * telling @ correlations**2 @ telling
     scatter += dispersion**2 * (telling / variance) ** 2 @ segments["chance"].to_numpy()
-    square = 1 + (found - usual) / information
+    square = 1 + (statistic - usual) / information
     high = max(square, 1) + ONE_SIDED_95 * np.sqrt(scatter) / information
-    p = special.gammaincc(usual**2 / scatter, found * usual / scatter)
+    p = special.gammaincc(usual**2 / scatter, statistic * usual / scatter)
     return [len(segments), np.sqrt(max(square, 0)), np.sqrt(high), p]
 
 
 def _correlations(scored: Scored, segments: pd.DataFrame, cuts: list[tuple[int, ...]]) -> np.ndarray:
-    """Between segments' residuals, from the expected claims that they share."""
+    """Return the correlations between segments' residuals, from the expected claims that they share."""
     bands = [f"band_{j}" for j in scored.layout.in_role("factor")]
     rows = scored.rows(["exposure * price AS expected", *bands])
     rows = rows.iloc[:: 1 + len(rows) // MOST_ROWS].reset_index(drop=True)

@@ -1,26 +1,33 @@
-"""Is the data right?"""
+"""Judges whether the files are whole, and whether a factor or a prediction was written after the claims."""
 
 from functools import partial
 
 from ctcore.portfolio.money import symbol
 from ctcore.portfolio.reasons import COPIED_AMOUNT, DUPLICATE, OVERLAP
 from ctcore.portfolio.summary import Summary
-from ctcore.review.check import Check, Judgement
+from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
 from ctcore.review.sections import Status, Verdict
 from ctcore.review.thresholds import Thresholds
-from ctcore.review.topics.data.measuring import leakage
 from ctcore.review.topics.data.presenting import leakage_by_source, leakage_exhibits
+from ctcore.review.topics.data.tables import LeakageTables
 from ctcore.wording import capitalised, listed, with_interval
 
+# Of the lower end of a Gini's interval. A bonus-malus level, the strongest honest factor in motor, has about 0.2.
+SUSPECT, BEYOND_BELIEF = 0.5, 0.65
+ENOUGH_CLAIMS = 30
+_REMEDY = "Check that it was known before cover began; until then, no other result can be relied on."
 
-def control_totals(summary: Summary, thresholds: Thresholds) -> Judgement:
-    """Whether the files are whole, and whether the portfolio kept what they hold."""
-    (files, against), (kept, lost) = _against_controls(summary, thresholds), _exclusions(summary, thresholds)
-    return kept if kept == "red" or (kept == "amber" and files != "red") else files, f"{against} {lost}"
+
+def control_totals(summary: Summary, thresholds: Thresholds) -> Ruling:
+    """Judge whether the files are whole, and whether the portfolio kept what they hold. The graver colour stands."""
+    of_files, against_controls = _against_controls(summary, thresholds)
+    of_exclusions, excluded = _exclusions(summary, thresholds)
+    is_graver = of_exclusions == "red" or (of_exclusions == "amber" and of_files != "red")
+    return of_exclusions if is_graver else of_files, f"{against_controls} {excluded}"
 
 
-def _exclusions(summary: Summary, thresholds: Thresholds) -> Judgement:
+def _exclusions(summary: Summary, thresholds: Thresholds) -> Ruling:
     steps, mapping = summary.reconciliation, summary.mapping
     shares_of = partial(steps.shares, money=bool(summary.money.perils))
     shares = shares_of(steps.faults)
@@ -40,7 +47,7 @@ def _exclusions(summary: Summary, thresholds: Thresholds) -> Judgement:
     )
 
 
-def _against_controls(summary: Summary, thresholds: Thresholds) -> Judgement:
+def _against_controls(summary: Summary, thresholds: Thresholds) -> Ruling:
     mapping, raw = summary.mapping, summary.reconciliation.raw
     pairs = {
         "rows": (raw.rows, mapping.control_rows),
@@ -56,11 +63,11 @@ def _against_controls(summary: Summary, thresholds: Thresholds) -> Judgement:
     def written(name: str, total: float | None) -> str:
         return f"{symbol(summary.money.currency)}{total:,.2f}" if name in money else f"{total:,.0f}"
 
-    found = "; ".join(
+    compared = "; ".join(
         f"{written(name, pairs[name][0])} {name} against your {written(name, pairs[name][1])} ({gap:+z.2%})"
         for name, gap in gaps.items()
     )
-    worst, finding = round(max(map(abs, gaps.values())), 12), f"The files hold {found}."
+    worst, finding = round(max(map(abs, gaps.values())), 12), f"The files hold {compared}."
     if worst >= thresholds.control_red:
         return "red", finding
     return "amber" if worst >= thresholds.control_amber else "green", finding
@@ -76,18 +83,12 @@ CONTROL_TOTALS = Check(
 
 
 def on_import(summary: Summary, thresholds: Thresholds | None = None) -> list[Verdict]:
-    """What can be said of a portfolio outside a review, by default on the house thresholds."""
-    judgement = control_totals(summary, thresholds or Thresholds())
-    return [Verdict(CONTROL_TOTALS.id, CONTROL_TOTALS.title, *judgement, revision=CONTROL_TOTALS.revision)]
+    """Give the verdicts that a portfolio can have outside a review, by default on the house thresholds."""
+    ruling = control_totals(summary, thresholds or Thresholds())
+    return [Verdict(CONTROL_TOTALS.id, CONTROL_TOTALS.title, *ruling, revision=CONTROL_TOTALS.revision)]
 
 
-# Of the lower end of a Gini's interval. A bonus-malus level, the strongest honest factor in motor, has about 0.2.
-SUSPECT, BEYOND_BELIEF = 0.5, 0.65
-ENOUGH_CLAIMS = 30
-_REMEDY = "Check that it was known before cover began; until then, no other result can be relied on."
-
-
-def _leakage(results: Results) -> Judgement:
+def _leakage(results: Results) -> Ruling:
     if not results.response.count_column:
         return "not tested", "This test is for counts of claims."
     table = leakage_by_source(results)
@@ -124,6 +125,6 @@ LEAKAGE = Check(
     "Leakage",
     _leakage,
     "challengers",
-    measure=lambda scored, _: {"leakage": leakage(scored)},
+    needs=LeakageTables,
     exhibits=leakage_exhibits,
 )

@@ -1,4 +1,4 @@
-"""Is the data right?"""
+"""Shows how the files became a portfolio, and what tells most about its claims."""
 
 import pandas as pd
 
@@ -10,6 +10,7 @@ from ctcore.portfolio.suggest.factor_roles import MOST_FACTORS
 from ctcore.portfolio.summary import Summary
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.review.topics.data.tables import LeakageTables
 from ctcore.wording import Style, capitalised, counted, listed
 
 _CONFIRMED: dict[Surprise, str] = {
@@ -25,6 +26,7 @@ _CONFIRMED: dict[Surprise, str] = {
 
 
 def reconciliation(summary: Summary) -> Section:
+    """Write the section on what was imported, what was left out, and each column's role."""
     raw, used = summary.reconciliation.raw, summary.reconciliation.used
     profile: list[tuple[str, Style]] = [
         ("Column", "text"),
@@ -49,10 +51,11 @@ def reconciliation(summary: Summary) -> Section:
             [[c["column"], _role(c), c["distinct"], c["missing"], c["values"]] for c in summary.profile],
         ),
     ]
-    return Section("Data and reconciliation", blocks, basis="All rows.")
+    return Section("Data and reconciliation", blocks, caption="All rows.")
 
 
 def steps_table(summary: Summary, title: str) -> Table:
+    """Tabulate the way from the files' totals to the portfolio's, one exclusion at a time."""
     steps, money = summary.reconciliation, money_headings(summary)
     columns: list[tuple[str, Style]] = [("Step", "text"), ("Rows", "count"), ("Policy-years", "2"), ("Claims", "count")]
     columns += [(heading, "2") for heading in money.values()]
@@ -67,24 +70,25 @@ def steps_table(summary: Summary, title: str) -> Table:
 
 
 def money_headings(summary: Summary) -> dict[str, str]:
-    """For each kind of money that the portfolio has, by its field of a step."""
+    """Return a heading for each kind of money that the portfolio has, by its field of a step."""
     money = summary.money
-    held = {"amount": bool(money.perils), "premium": money.has_premium}
-    return {name: f"{name.capitalize()} ({symbol(money.currency).strip()})" for name, has in held.items() if has}
+    present = {"amount": bool(money.perils), "premium": money.has_premium}
+    return {name: f"{name.capitalize()} ({symbol(money.currency).strip()})" for name, has in present.items() if has}
 
 
 def in_money(summary: Summary) -> list[str]:
+    """Say what the claims and premium come to, if they were imported."""
     money, used, sign = summary.money, summary.reconciliation.used, symbol(summary.money.currency)
     if not money.perils:
         return []
-    found = f"The claims come to {sign}{used.amount:,.2f} as reported (column {summary.mapping.amount})"
+    sentence = f"The claims come to {sign}{used.amount:,.2f} as reported (column {summary.mapping.amount})"
     if money.unknown_amounts:
-        return [f"{found}, without {counted(money.unknown_amounts, 'claim')} whose amount is not known."]
+        return [f"{sentence}, without {counted(money.unknown_amounts, 'claim')} whose amount is not known."]
     if money.has_premium and used.premium > 0:
-        found += (
+        sentence += (
             f", against {sign}{used.premium:,.2f} of earned premium: a loss ratio of {used.amount / used.premium:.1%}"
         )
-    return [f"{found}."]
+    return [f"{sentence}."]
 
 
 def _perils_table(summary: Summary) -> list[Table]:
@@ -100,6 +104,7 @@ def _perils_table(summary: Summary) -> list[Table]:
 
 
 def sources(summary: Summary) -> str:
+    """Say where exposure and claims came from."""
     mapping = summary.mapping
     exposure = f"column {mapping.exposure}, in {mapping.exposure_unit or 'years'}"
     if mapping.each_row:
@@ -117,7 +122,7 @@ def sources(summary: Summary) -> str:
 
 
 def what_was_counted(summary: Summary) -> list[str]:
-    """Perils, nil claims and recoveries, and what the user confirmed."""
+    """Say which perils, nil claims and recoveries were counted, and what the user confirmed."""
     mapping, claims, lines = summary.mapping, summary.claims, []
     if not mapping.join:
         lines.append("The counts are taken as given, with whatever perils, nil claims and recoveries they include.")
@@ -141,6 +146,7 @@ def what_was_counted(summary: Summary) -> list[str]:
 
 
 def mostly_missing(summary: Summary) -> list[str]:
+    """Name the factors that over half the rows lack, if there are any."""
     factors, rows = summary.mapping.factors or [], summary.reconciliation.used.rows
     missing = {str(c["column"]): int(c["missing"]) / rows for c in summary.profile if c["column"] in factors}
     sparse = [f"{name} ({share:.0%} of rows)" for name, share in missing.items() if share > 0.5]
@@ -148,12 +154,12 @@ def mostly_missing(summary: Summary) -> list[str]:
 
 
 def other_columns(summary: Summary) -> dict[str, list[str]]:
-    """The columns that are not factors, by their role or the reason."""
-    found: dict[str, list[str]] = {}
+    """Group the columns that are not factors by their role, or by the reason."""
+    by_role: dict[str, list[str]] = {}
     for column in summary.profile:
         if column["column"] not in (summary.mapping.factors or []):
-            found.setdefault(_role(column), []).append(str(column["column"]))
-    return found
+            by_role.setdefault(_role(column), []).append(str(column["column"]))
+    return by_role
 
 
 def _role(column: dict[str, str | int]) -> str:
@@ -162,8 +168,8 @@ def _role(column: dict[str, str | int]) -> str:
 
 
 def leakage_by_source(results: Results) -> pd.DataFrame:
-    """The strongest first."""
-    table = results.evidence["leakage"].sort_values("gini", ascending=False, kind="stable")
+    """Return the table of leakage, strongest first, with each source's `name` for a sentence."""
+    table = results.tables(LeakageTables).leakage.sort_values("gini", ascending=False, kind="stable")
     models = {rival.id: rival.phrase if rival.rebased else f"{rival.phrase}'s prediction" for rival in RIVALS.values()}
     models["price"] = "this model's prediction"
     names = [
@@ -174,6 +180,7 @@ def leakage_by_source(results: Results) -> pd.DataFrame:
 
 
 def leakage_exhibits(results: Results) -> list[Block]:
+    """Tabulate the sources that tell most about the claims."""
     if (table := leakage_by_source(results)).empty:
         return []
     columns: Columns = {"name": ("Taken alone", "text"), "gini": ("Gini", "2")}

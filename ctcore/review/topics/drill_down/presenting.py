@@ -1,14 +1,15 @@
-"""One level of the drill-down: the same view on screen and, once pinned, in the pack."""
+"""Shows one level of the drill-down: the same view on screen and, once pinned, in the documents."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from ctcore.analysis.scored import Sample, Scored
+from ctcore.analysis.layout import Sample
+from ctcore.analysis.scored import Scored
 from ctcore.portfolio.build.profiling import LEAST_POLICIES
 from ctcore.review.exhibits import MOST_BARS, one_way_chart, segment_table
-from ctcore.review.paper import View
+from ctcore.review.paper import Pin, View
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, HeatMap, Section
 from ctcore.review.topics.credibility.presenting import attention_chart, mean_attention
@@ -23,63 +24,86 @@ SAMPLES: dict[Sample, str] = {
 
 
 def crumb(results: Results, j: int, bands: list[int]) -> str:
+    """Name one filter of a view."""
     return f"{results.name(j)}: {listed(results.layout.bandings[j].labels[band] for band in bands)}"
 
 
-def bands_behind(results: Results, j: int, label: str, drawn: Sequence[object]) -> list[int]:
-    """The bands that a bar stands for: its own, or for the bar of all the others, every one that has no bar."""
-    labels = results.layout.bandings[j].labels
-    return [labels.index(label)] if label in labels else [band for band, name in enumerate(labels) if name not in drawn]
+def bands_behind(results: Results, j: int, drawn: Sequence[int], place: int) -> list[int]:
+    """Return the bands that a place on a chart stands for: its own or, for the pooled bar, all that have no bar."""
+    if drawn[place] >= 0:
+        return [drawn[place]]
+    return [band for band in range(len(results.layout.bandings[j].labels)) if band not in drawn]
 
 
 def level(results: Results, scored: Scored, view: View) -> Section:
+    """Write the section for one view: a sentence on its rows, and then their breakdown."""
     scored = scored.within(view.sample, dict(view.filters))
     title = "; ".join(crumb(results, j, bands) for j, bands in view.filters) or "The whole portfolio"
     (totals, together), name, prior = scored.with_whole(view.by), results.name(view.by), results.layout.flat_prior
     if totals.empty:
-        return Section(title, ["No policy matches. Step back, or choose other rows."], basis=f"{SAMPLES[view.sample]}.")
-    whole, response = results.estimates(together), results.response
-    row = whole.iloc[0]
+        return Section(
+            title, ["No policy matches. Step back, or choose other rows."], caption=f"{SAMPLES[view.sample]}."
+        )
+    whole, words = results.estimates(together), results.words
+    blocks: list[Block] = [_summary(results, whole.iloc[0])]
+    small = totals["band"].isin(_small_bands(scored, view.by))
+    if view.across is None or view.across == view.by:
+        bars = results.pooled_estimates(totals, small, MOST_BARS)
+        chart = one_way_chart(words, f"By {name}", name, bars, scored.models, prior)
+        blocks.append(replace(chart, ordered=results.is_ordered(view.by), bands=list(map(int, bars["band"]))))
+    else:
+        blocks.append(_heat_map(results, scored, view.by, view.across))
+    blocks.append(segment_table(results.words, f"By {name}", name, results.pooled_estimates(totals, small)))
+    if results.layout.factors:
+        blocks.append(attention_chart("Where the model's attention goes here", mean_attention(results, whole)))
+    return Section(title, blocks, caption=f"{SAMPLES[view.sample]}.")
+
+
+def _summary(results: Results, row: "pd.Series") -> str:
+    words, prior = results.words, results.layout.flat_prior
     summary = (
-        f"{response.words.claims(row['claims'])} against {response.words.total(row['expected'])} expected: A/E "
+        f"{words.claims(row['claims'])} against {words.total(row['expected'])} expected: A/E "
         f"{with_interval(row, 'ae', '2')}, on {counted(row['rows'], 'row')} and "
-        f"{response.words.exposure(row['exposure'])}. "
-        f"The model predicts {response.words.rate(row['price'])}"
+        f"{words.exposure(row['exposure'])}. "
+        f"The model predicts {words.rate(row['price'])}"
     )
     if "price_low" in row:
-        of = "95% interval" if results.layout.estimate == "price" else "the fitted model's 95% interval is"
-        summary += f" ({of} {response.words.figure(row['price_low'])} to {response.words.figure(row['price_high'])})"
+        of = "the fitted model's 95% interval is" if results.layout.is_proposal else "95% interval"
+        summary += f" ({of} {words.figure(row['price_low'])} to {words.figure(row['price_high'])})"
     if results.layout.tariff:
-        summary += f", against {response.words.figure(row[results.layout.tariff])} in the current tariff"
+        summary += f", against {words.figure(row[results.layout.tariff])} in the current tariff"
     if prior is not None:
-        summary += f", against a prior of {response.words.figure(prior)}"
+        summary += f", against a prior of {words.figure(prior)}"
     if "prior_weight" in row:
         summary += f". P, the weight on the prior, is {row['prior_weight']:.3f}"
     if row.get("spread", 0) > 1e-9:
         summary += f", and members' prices differ by {row['spread']:.1%}"
-    blocks: list[Block] = [f"{summary}."]
-    small = totals["band"].isin(_small_bands(scored, view.by))
-    if view.across is None or view.across == view.by:
-        bars = results.pooled_estimates(totals, small, MOST_BARS)
-        chart = one_way_chart(response, f"By {name}", name, bars, scored.models, prior)
-        blocks.append(replace(chart, ordered=results.is_ordered(view.by)))
-    else:
-        blocks.append(_heat_map(results, scored, view.by, view.across))
-    blocks.append(segment_table(results.response, f"By {name}", name, results.pooled_estimates(totals, small)))
-    if results.layout.factors:
-        blocks.append(attention_chart("Where the model's attention goes here", mean_attention(results, whole)))
-    return Section(title, blocks, basis=f"{SAMPLES[view.sample]}.")
+    return f"{summary}."
 
 
-def for_documents(results: Results, view: View, pinned: Section) -> Section:
-    """A pinned level, without the values that only the screen may show. Its comment and summary come first."""
-    if any(not results.is_printed(j) or results.small_bands(j) & set(bands) for j, bands in view.filters):
-        labels = dict.fromkeys(results.label(j, band) for j, bands in view.filters for band in bands)
-        pinned = replace(pinned, title=f"Pinned: {listed(labels, 6)}")
-    if unprinted := [results.name(j) for j in (view.by, view.across) if j is not None and not results.is_printed(j)]:
+@dataclass(frozen=True)
+class PinnedView:
+    """A pinned level of the drill-down, as documents may print it."""
+
+    place: str  # which segment it is
+    comment: str  # with its author
+    section: Section
+
+
+def pinned_view(whole: Results, results: Results, scored: Scored, pin: Pin) -> PinnedView:
+    """Write a pinned level without the values that only the screen may show.
+
+    `results` and `scored` are of the part that was pinned. What may be printed goes by the `whole` review.
+    """
+    view, comment = pin.view, f"{pin.author}: {pin.comment}"
+    section = level(results, scored, view)
+    place, blocks = f"{section.title} ({results.words.name})" if view.part else section.title, section.blocks
+    if any(not whole.is_printed(j) or whole.small_bands(j) & set(bands) for j, bands in view.filters):
+        place = listed(dict.fromkeys(whole.label(j, band) for j, bands in view.filters for band in bands), 6)
+    if unprinted := [whole.name(j) for j in (view.by, view.across) if j is not None and not whole.is_printed(j)]:
         note = f"The breakdown is on the Drill-down page alone, because {unprinted[0]} is neither modelled nor audited."
-        pinned = replace(pinned, blocks=[*pinned.blocks[:2], note])
-    return pinned
+        blocks = [blocks[0], note]
+    return PinnedView(place, comment, replace(section, title=f"Pinned: {place}", blocks=[comment, *blocks]))
 
 
 def _small_bands(scored: Scored, j: int) -> list[int]:
@@ -118,4 +142,6 @@ def _heat_map(results: Results, scored: Scored, by: int, across: int) -> Block:
         results.name(across),
         grid("ae").to_numpy().tolist(),
         grid("note").fillna("").to_numpy().tolist(),
+        list(map(int, x)),
+        list(map(int, y)),
     )

@@ -1,4 +1,4 @@
-"""What moves the price. These functions see a model only through its predictions."""
+"""Measures what moves the price. These functions see a model only through its predictions."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,36 @@ import pandas as pd
 
 from ctcore.arrays import Floats
 from ctcore.families import Z95, Family
+from ctcore.predictors.predictor import Quoting
+from ctcore.review.topic import ModelUnderReview
+from ctcore.review.topics.drivers.tables import DriverTables
 
 MOST_POINTS = 24
+MOST_ROWS = 100_000  # for permutation importance
+SHAP_ROWS = 150
+
+
+def measure_drivers(model: ModelUnderReview) -> DriverTables | None:
+    """Reprice a sample of the holdout with each factor changed, if the model can."""
+    plan, factors = model.plan, model.factors
+    if not isinstance(plan.model, Quoting):
+        return None
+    sample = model.scored.rows(["row", "claims", "exposure"])
+    sample = sample.iloc[np.random.default_rng(0).permutation(len(sample))[:MOST_ROWS]]
+    policies = model.policies(sample["row"])
+    claims, exposure = sample["claims"].to_numpy(), sample["exposure"].to_numpy()
+
+    def price(policies: pd.DataFrame) -> Floats:
+        # Shuffling can take a policy's cover away, and a nil price beside a claim has no deviance.
+        prices = plan.member_rates(policies).mean(1)
+        return np.asarray(np.where(prices > 0, prices, prices.mean()))
+
+    importance = permutation_importance(price, policies, factors, claims, exposure, model.scored.layout.family)
+    shapley_sizes = plan.shapley_values(policies.head(SHAP_ROWS))[1].abs().mean()
+    return DriverTables(
+        importance=importance.assign(shap=shapley_sizes.to_numpy()),
+        relativities=relativities(plan.member_rates, policies, factors, exposure),
+    )
 
 
 def permutation_importance(
@@ -19,7 +47,7 @@ def permutation_importance(
     exposure: Floats,
     family: Family,
 ) -> pd.DataFrame:
-    """The rise in deviance when each factor is shuffled."""
+    """Measure the rise in deviance when each factor is shuffled."""
     order = np.random.default_rng(0).permutation(len(frame))
     before = family.deviance(claims, exposure, predict(frame))
     rows = []
@@ -46,33 +74,30 @@ def relativities(
     exposure: Floats,
     policies: int = 400,
 ) -> pd.DataFrame:
-    """Partial dependence: the mean price of a sample of policies if all had each value, over their mean price as they
-    are.
-
-    `slope_low` and `slope_high` bound, over members, the exposure-weighted correlation of the curve with the value's
-    rank.
+    """Measure partial dependence: the mean price of a sample of policies if all had each value, over their mean
+    price as they are.
     """
     sample = frame.sample(min(policies, len(frame)), random_state=0)
     as_they_are = predict_members(sample).mean(0)
     tables = []
     for name in factors:
-        years = pd.Series(exposure, frame.index).groupby(frame[name], observed=True).sum()
+        by_value = pd.Series(exposure, frame.index).groupby(frame[name], observed=True).sum()
         numeric = frame[name].dtype.kind in "fiu"
-        if years.empty:
+        if by_value.empty:
             continue
-        if numeric and len(years) > 4 * MOST_POINTS:
-            shares = np.searchsorted(years.cumsum() / years.sum(), np.linspace(0.002, 0.998, 2 * MOST_POINTS))
-            years = pd.Series(1.0, years.index[shares]).groupby(level=0).sum()
+        if numeric and len(by_value) > 4 * MOST_POINTS:
+            shares = np.searchsorted(by_value.cumsum() / by_value.sum(), np.linspace(0.002, 0.998, 2 * MOST_POINTS))
+            by_value = pd.Series(1.0, by_value.index[shares]).groupby(level=0).sum()
         elif not numeric:
-            years = years.nlargest(MOST_POINTS)
-        varied = sample.iloc[np.tile(np.arange(len(sample)), len(years))].copy()
-        varied[name] = years.index.repeat(len(sample))
-        means = predict_members(varied).reshape(len(years), len(sample), -1).mean(1)
+            by_value = by_value.nlargest(MOST_POINTS)
+        varied = sample.iloc[np.tile(np.arange(len(sample)), len(by_value))].copy()
+        varied[name] = by_value.index.repeat(len(sample))
+        means = predict_members(varied).reshape(len(by_value), len(sample), -1).mean(1)
         curves = means / as_they_are
-        table = {"factor": name, "level": years.index.astype(str), "relativity": means.mean(1) / as_they_are.mean()}
-        table |= {"low": curves.min(1), "high": curves.max(1), "value": years.index if numeric else np.nan}
-        if numeric and len(years) > 1:
-            weights = years.to_numpy()
+        table = {"factor": name, "level": by_value.index.astype(str), "relativity": means.mean(1) / as_they_are.mean()}
+        table |= {"low": curves.min(1), "high": curves.max(1), "value": by_value.index if numeric else np.nan}
+        if numeric and len(by_value) > 1:
+            weights = by_value.to_numpy()
             covariance = np.cov(np.vstack([weights.cumsum() - weights / 2, np.log(curves.T)]), aweights=weights)
             slopes = covariance[0, 1:] / np.sqrt(covariance[0, 0] * covariance.diagonal()[1:]).clip(min=1e-12)
             table |= {"slope_low": slopes.min(), "slope_high": slopes.max()}

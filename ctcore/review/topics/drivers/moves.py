@@ -1,18 +1,22 @@
-"""Where has experience earned a move from the current tariff, how far, and with what credibility?"""
+"""Shows where experience has earned a move from the current tariff, how far, and with what credibility."""
 
 import numpy as np
 import pandas as pd
 
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review.topics.drivers.presenting import pooled_tables
+from ctcore.review.topics.drivers.tables import RelativityTables
 from ctcore.wording import listed, with_interval
 
 MOST_SHOWN = 15
 
 
 def earned(results: Results) -> pd.DataFrame:
-    """The values whose interval excludes no change, by the exposure moved. Neighbouring bands of a number are one."""
-    table = results.evidence["own_tables"].dropna(subset="exposure")
+    """Return the values whose interval excludes no change, by exposure moved. Neighbouring bands of a number are
+    one.
+    """
+    table = pd.concat(pooled_tables(results).values(), ignore_index=True).dropna(subset="exposure")
     way = np.sign(table["relativity"] - 1) * ((table["lower"] > 1) | (table["upper"] < 1))
     starts = (way != way.shift()) | (table["factor"] != table["factor"].shift()) | table["value"].isna()
     rows = []
@@ -25,16 +29,17 @@ def earned(results: Results) -> pd.DataFrame:
 
 
 def from_the_tariff(results: Results) -> Section:
+    """Write the section on those moves, for a model whose prior is the current tariff."""
     title = "Moves from the current tariff"
-    if not results.layout.tariff or "own_tables" not in results.evidence:
+    if not results.layout.tariff or not (stored := results.find(RelativityTables)):
         return Section(title, [])
     moves, overall = earned(results), "The tariff is first scaled to the cost of claims."
-    if "own_level" in results.evidence:
-        level = results.evidence["own_level"].iloc[0]
+    if stored.own_level is not None:
+        level = stored.own_level.iloc[0]
         overall = f"Overall, experience moves the tariff by {with_interval(level, 'level', 'change')}."
     if moves.empty:
         return Section(
-            title, [f"{overall} Beyond that, no value of any factor has earned a clear move."], basis="Learning data."
+            title, [f"{overall} Beyond that, no value of any factor has earned a clear move."], caption="Learning data."
         )
     shown = moves.head(MOST_SHOWN)
     largest = listed((f"{row['segment']} ({row['move']:+.0%})" for row in shown.head(3).to_dict("records")), 3)
@@ -64,4 +69,4 @@ def from_the_tariff(results: Results) -> Section:
         "Each move holds the other factors as they are, and is already cut down by its credibility. A range of a "
         "number shows its average. Every factor's whole table is under Relativities.",
     ]
-    return Section(title, blocks, basis="Learning data.")
+    return Section(title, blocks, caption="Learning data.")

@@ -1,19 +1,29 @@
-"""Why this price?"""
+"""Shows why a price is what it is: each factor's importance, its relativities, and the factor register."""
+
+from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 from natsort import natsort_keygen
 
+from ctcore.analysis.evidence import in_part
 from ctcore.analysis.statistics import rank_correlation
+from ctcore.responses.parts import Part
+from ctcore.review import disclosure
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.paper import RegisterEntry
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review.topics.accuracy import perils
+from ctcore.review.topics.accuracy.tables import PerilTables
 from ctcore.review.topics.credibility.presenting import overall_attention
-from ctcore.wording import listed, shown
+from ctcore.review.topics.drivers.tables import DriverTables, RelativityTables
+from ctcore.wording import capitalised, listed, shown
 
+NO_EFFECT = 0.0005  # a relativity this near to 1 is printed as 1
 CLEAR_DIRECTION = 0.5  # every member's curve must correlate with the factor's rank at least this strongly
-_OWN = (
+_MODELS_TABLES = (
     "These are the model's own tables: each relativity multiplies the prior, before any interaction. Z is the "
     "credibility of a value's own experience."
 )
@@ -28,11 +38,12 @@ _PARTIAL = (
 
 
 def importance(results: Results) -> Section:
-    if "importance" not in results.evidence:
+    """Write the section that ranks the factors by SHAP, permutation importance and attention."""
+    if not (tables := results.find(DriverTables)):
         return Section(
             "Drivers", ["Drivers need a model that can price changed policies; a column of predictions cannot."]
         )
-    table = results.evidence["importance"].sort_values("shap", ascending=False)
+    table, words = tables.importance.sort_values("shap", ascending=False), results.words
     measures = {"shap": "Mean size of SHAP value", "permutation": "Permutation importance"}
     moved = "moved from the current tariff" if results.layout.tariff else "moved"
     finding = f"By SHAP, the price is {moved} most by {listed(table['factor'].head(3))}."
@@ -44,10 +55,7 @@ def importance(results: Results) -> Section:
     columns: Columns = {
         "factor": ("Factor", "text"),
         "attention": ("Attention", "3"),
-        "shap": (
-            f"Mean SHAP size ({results.words.currency.strip() or results.words.measure})",
-            results.words.rate_style,
-        ),
+        "shap": (f"Mean SHAP size ({words.currency.strip() or words.measure})", words.rate_style),
     }
     columns |= {
         "permutation": ("Deviance rise if shuffled", "3"),
@@ -69,7 +77,7 @@ def importance(results: Results) -> Section:
         ),
         Table.of("Importance", table, columns),
     ]
-    return Section("Drivers", blocks, basis="Samples of the holdout, before any in-context learning.")
+    return Section("Drivers", blocks, caption="Samples of the holdout, before any in-context learning.")
 
 
 def _attention_as_a_guide(table: pd.DataFrame) -> str:
@@ -85,39 +93,80 @@ def _attention_as_a_guide(table: pd.DataFrame) -> str:
     )
 
 
-def factors_of(results: Results) -> list[str]:
-    return [results.name(j) for j in results.layout.in_role("factor")]
+def pooled_tables(results: Results) -> dict[str, pd.DataFrame]:
+    """Return each of the model's own tables, by name, as a document may show it: with no small level named."""
+    if not (stored := results.find(RelativityTables)):
+        return {}
+    tables = {str(name): table for name, table in stored.own_tables.groupby("factor", sort=False)}
+    small_levels: dict[str, set[str]] = {name: set() for name in results.factor_columns}
+    for name, j in results.factor_columns.items():
+        if name in tables:
+            is_small = results.is_small_row(j, tables[name])
+            small_levels[name] = set(tables[name]["level"][is_small])
+            tables[name] = disclosure.pooled_relativities(tables[name], is_small)
+    for first, second in permutations(small_levels, 2):
+        if (name := f"{first} x {second}") in tables and name not in small_levels:
+            labels = disclosure.without_levels(tables[name]["level"], small_levels[first] | small_levels[second])
+            tables[name] = tables[name].assign(level=labels)
+    return tables
 
 
 def relativities(results: Results, factors: list[str] | None = None) -> Section:
-    """The model's own tables where it has them, and otherwise its partial dependence."""
-    if not {"relativities", "own_tables"} & results.evidence.keys():
-        return Section("Relativities", [])
-    own = results.with_pooled_tables().evidence.get("own_tables", pd.DataFrame(columns=["factor"]))
-    names = factors or list(dict.fromkeys([*factors_of(results), *own["factor"]]))
+    """Write the section of relativities: the model's own tables where it has them, or else its partial dependence."""
+    tables, repriced = pooled_tables(results), results.find(DriverTables)
     blocks: list[Block] = []
     notes = []
-    for name in names:
-        if len(table := own[own["factor"] == name]):
-            blocks += _own_table(results, name, table)
-            notes.append(_ON_TARIFF if results.layout.tariff else _OWN)
+    for name in factors or dict.fromkeys([*results.factor_columns, *tables]):
+        if name in tables:
+            blocks += own_table(results, name, tables[name])
+            notes.append(_ON_TARIFF if results.layout.tariff else _MODELS_TABLES)
             if len(results.layout.terms) > 1:
                 notes.append(_BLENDED)
-        elif "relativities" in results.evidence:
-            blocks += _partial_dependence(results, name)
+        elif repriced:
+            blocks += _partial_dependence(results, name, repriced.relativities)
             notes.append(_PARTIAL)
     note = " ".join([*dict.fromkeys(notes), f"A large factor's chart shows its {MOST_BARS} largest levels."])
     return Section("Relativities", [note, *blocks] if blocks else [])
 
 
-def _own_table(results: Results, name: str, table: pd.DataFrame) -> list[Block]:
+def relativities_by_peril(results: Results) -> Section:
+    """Write the section of each peril's tables of frequency and severity. One that changes no price is only named."""
+    blocks: list[Block] = []
+    for part in perils.scores(results).index if results.has(PerilTables) else ():
+        stored = RelativityTables.from_stored(in_part(part, results.evidence))
+        if stored and Part.named(part).measure != "cost":
+            blocks += _of_one_part(replace(results, layout=results.layout.of_part(part)).with_tables(stored))
+    return Section("Relativities by peril", blocks)
+
+
+def _of_one_part(results: Results) -> list[Block]:
+    name, prior, rows = (
+        capitalised(results.words.name),
+        results.layout.prior,
+        results.tables(RelativityTables).own_tables,
+    )
+    reach = (rows["relativity"] - 1).abs().groupby(rows["factor"], sort=False).max()
+    flat, moving = list(reach.index[reach < NO_EFFECT]), list(reach.index[reach >= NO_EFFECT])
+    sentences = [f"{name} has a prior of {results.words.rate(prior)}."] if prior else []
+    if flat:
+        sentences.append(f"Every relativity is 1.000 for {listed(flat, len(flat))}." if moving else f"{name} is flat.")
+    blocks: list[Block] = [" ".join(sentences)] if sentences else []
+    tables = pooled_tables(results)
+    for factor in moving:
+        shown_as = own_table(results, factor, tables[factor], f"{name}: relativity by {factor}")
+        blocks += [replace(block, detail=False) for block in shown_as if isinstance(block, Table)]
+    return blocks
+
+
+def own_table(results: Results, name: str, table: pd.DataFrame, title: str = "") -> list[Block]:
+    """Chart and tabulate one of `pooled_tables`. A two-way table has only its clearest entries, and no chart."""
     columns: Columns = {
         "level": (name, "text"),
         "relativity": ("Relativity", "3"),
         "lower": ("95% from", "3"),
         "upper": ("95% to", "3"),
     }
-    title = f"Relativity by {name}"
+    title = title or f"Relativity by {name}"
     if table["exposure"].isna().all():  # a two-way table
         clearest = table.loc[
             (np.log(table["relativity"]) / np.log(table["upper"] / table["lower"])).abs().nlargest(12).index
@@ -135,18 +184,16 @@ def _own_table(results: Results, name: str, table: pd.DataFrame) -> list[Block]:
     return [_chart(name, drawn, series, heading), Table.of(title, table, columns, detail=True)]
 
 
-def _partial_dependence(results: Results, name: str) -> list[Block]:
-    curves = results.evidence["relativities"]
-    curve = curves[curves["factor"] == name]
-    j = next(j for j in results.layout.in_role("factor") if results.name(j) == name)
+def _partial_dependence(results: Results, name: str, curves: pd.DataFrame) -> list[Block]:
+    curve, j = curves[curves["factor"] == name], results.factor_columns[name]
     curve = curve[~curve["level"].isin(results.small_levels(j, curve["level"]))]
     if curve.empty:
         return [f"No level of {name} is held by enough policies to be shown."]
     is_curve = curve["value"].notna().all() and len(curve) > 2
     curve = curve if is_curve else curve.sort_values("level", key=natsort_keygen())
     if results.layout.bandings[j].kind == "levels":
-        held = results.segments("one_way", j).set_index("segment")["exposure"]
-        curve = curve.assign(exposure=curve["level"].map(held).fillna(0))
+        exposure = results.one_way(j).set_index("segment")["exposure"]
+        curve = curve.assign(exposure=curve["level"].map(exposure).fillna(0))
     values, low, high = (list(curve[column]) for column in ("relativity", "low", "high"))
     series = Series("Relativity, with the members' range", "price", "line" if is_curve else "point", values, low, high)
     columns: Columns = {"level": (name, "text"), "relativity": ("Relativity", "3")}
@@ -175,35 +222,35 @@ def _chart(name: str, table: pd.DataFrame, series: Series, exposure_title: str) 
 
 
 def directions_found(results: Results) -> dict[str, str]:
-    """Rising, Falling or Mixed, for each factor that has a curve."""
-    if "relativities" not in results.evidence:
+    """Return "Rising", "Falling" or "Mixed" for each factor that has a curve."""
+    if not (repriced := results.find(DriverTables)):
         return {}
-    slopes = (
-        results.evidence["relativities"].groupby("factor", sort=False)[["slope_low", "slope_high"]].first().dropna()
-    )
-    found = {
+    slopes = repriced.relativities.groupby("factor", sort=False)[["slope_low", "slope_high"]].first().dropna()
+    directions = {
         factor: "Rising" if low >= CLEAR_DIRECTION else "Falling" if high <= -CLEAR_DIRECTION else "Mixed"
         for factor, low, high in slopes.itertuples()
     }
-    if "own_tables" in results.evidence:  # an enforced direction holds even where the curve is flat
-        enforced = results.evidence["own_tables"].query("direction != 0")
-        found |= dict(zip(enforced["factor"], enforced["direction"].map({1: "Rising", -1: "Falling"}), strict=True))
-    return found
+    if stored := results.find(RelativityTables):  # an enforced direction holds even where the curve is flat
+        enforced = stored.own_tables.query("direction != 0")
+        directions |= dict(
+            zip(enforced["factor"], enforced["direction"].map({1: "Rising", -1: "Falling"}), strict=True)
+        )
+    return directions
 
 
 def register(results: Results) -> Section:
-    found, entries = directions_found(results), results.paper.register_entries
-    factors, rows = results.portfolio.mapping.factors or [], []
-    for factor in factors:
-        if (
-            (entry := entries.get(factor, RegisterEntry())).rationale
-            or entry.source
-            or entry.direction != "None expected"
-        ):
+    """Write the factor register: what the preparer expects of each factor, beside what was found."""
+    directions, entries = directions_found(results), results.paper.register_entries
+    rows, bare = [], []
+    for factor in results.portfolio.mapping.factors or []:
+        entry = entries.get(factor, RegisterEntry())
+        if entry.rationale or entry.source or entry.direction != "None expected":
             written = [entry.rationale or "Not written", entry.source or "Not written", entry.direction]
-            rows.append([factor, *written, found.get(factor, "Not tested")])
+            rows.append([factor, *written, directions.get(factor, "Not tested")])
+        else:
+            bare.append(factor)
     headings = ["Factor", "Rationale", "Source", "Expected direction", "Found"]
     blocks: list[Block] = [Table.of_text("", headings, rows)] if rows else []
-    if bare := [factor for factor in factors if factor not in [row[0] for row in rows]]:
+    if bare:
         blocks.append(f"No rationale, source or expected direction has been written for {listed(bare, len(bare))}.")
     return Section("Factor register", blocks)

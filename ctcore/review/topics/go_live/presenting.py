@@ -1,4 +1,4 @@
-"""Whether a rating engine's prices are the model's, and why not."""
+"""Shows whether a rating engine's prices are the model's, and why not."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +22,8 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class PriceCheck:
+    """A rating engine's prices beside the model's, with the causes of any differences."""
+
     prices: pd.DataFrame  # by row of the file: `engine`, `model`, `tolerance`, `matches` and `explained`
     faults: list[Fault]
     sign: str  # of the currency; empty if prices are not money
@@ -31,12 +33,15 @@ class PriceCheck:
 
     @property
     def wrong(self) -> pd.DataFrame:
+        """Return the prices that do not match, with their `difference`."""
         wrong = self.prices[~self.prices["matches"]]
         return wrong.assign(difference=wrong["engine"] - wrong["model"])
 
     @property
     def figures(self) -> dict[str, Any]:
-        """For a program. Differences are the engine's less the model's, with a policy-year for each quote."""
+        """Return the figures for `--json`. Differences are the engine's less the model's, with a policy-year a
+        quote.
+        """
         wrong = self.wrong
         return {
             "matches": wrong.empty,
@@ -60,25 +65,28 @@ class PriceCheck:
         return figures | {"quotes": len(rows), "net": net, "finding": _described(fault, self.sign)}
 
     def amount(self, value: float) -> str:
+        """Write a total, in money or in claims."""
         return in_money(value, self.sign, 2) if self.sign else f"{value:,.4g} claims"
 
     @property
     def finding(self) -> str:
-        found, model = self.figures, "the signed model" if self.is_signed else "this model, which is not in force"
-        if found["matches"]:
-            return f"{counted(found['quotes'], 'price')} checked, and every one matches {model}."
-        verb = "does" if found["mismatches"] == 1 else "do"
-        said = [
-            f"{found['mismatches']:,} of {counted(found['quotes'], 'price')} {verb} not match {model}.",
-            f"With a policy-year for each quote, the engine is {self.amount(found['overcharged'])} over and "
-            f"{self.amount(found['undercharged'])} under, in a total of {self.amount(self.prices['model'].sum())}.",
+        """Say how many prices match, and what the rest come to."""
+        figures, model = self.figures, "the signed model" if self.is_signed else "this model, which is not in force"
+        if figures["matches"]:
+            return f"{counted(figures['quotes'], 'price')} checked, and every one matches {model}."
+        verb = "does" if figures["mismatches"] == 1 else "do"
+        sentences = [
+            f"{figures['mismatches']:,} of {counted(figures['quotes'], 'price')} {verb} not match {model}.",
+            f"With a policy-year for each quote, the engine is {self.amount(figures['overcharged'])} over and "
+            f"{self.amount(figures['undercharged'])} under, in a total of {self.amount(self.prices['model'].sum())}.",
         ]
-        if found["unpriced"]:
-            said.append(f"It gave no price for {counted(found['unpriced'], 'quote')}.")
-        return " ".join(said)
+        if figures["unpriced"]:
+            sentences.append(f"It gave no price for {counted(figures['unpriced'], 'quote')}.")
+        return " ".join(sentences)
 
     @property
     def notes(self) -> list[str]:
+        """Say what was left unexplained or untried, and what was allowed for rounding."""
         wrong, notes = self.wrong, []
         if len(left := wrong[~wrong["explained"] & wrong["engine"].notna()]):
             notes.append(f"No exact cause was found for {counted(len(left), 'price')}.")
@@ -99,22 +107,22 @@ def _described(fault: Fault, sign: str) -> str:
     times = " to ".join(f"{multiplier:.5g}" for multiplier in fault.multipliers)
     match fault.kind:
         case "base rate":
-            said = f"The base rate{peril} is {times} times the model's."
+            cause = f"The base rate{peril} is {times} times the model's."
         case "relativity":
-            said = f"{fault.factor} {levels}: the relativity{peril} is {times} times the model's."
+            cause = f"{fault.factor} {levels}: the relativity{peril} is {times} times the model's."
         case "band edge":
             edge = f"the edge at {fault.signed:.10g} has moved"
-            said = f"{fault.factor} {levels} is priced as the band {fault.priced_as}: {edge}."
+            cause = f"{fault.factor} {levels} is priced as the band {fault.priced_as}: {edge}."
         case "pricing":
-            signed, found = (_setting(fault.factor, value, sign) for value in (fault.signed, fault.found))
-            said = f"The {_SETTINGS[fault.factor]} is {found} in the engine, and {signed} in the model."
+            signed, in_engine = (_setting(fault.factor, value, sign) for value in (fault.signed, fault.found))
+            cause = f"The {_SETTINGS[fault.factor]} is {in_engine} in the engine, and {signed} in the model."
         case "suspect":
-            said = f"Probably {fault.factor} {levels}: no price there is right, but the file does not prove why."
+            cause = f"Probably {fault.factor} {levels}: no price there is right, but the file does not prove why."
         case "pattern":
-            said = (
+            cause = (
                 f"Probably the table for {fault.factor}: it accounts for {fault.found:.0%} of how the differences vary."
             )
-    return f"{said} It could equally be {', or '.join(fault.alternatives)}." if fault.alternatives else said
+    return f"{cause} It could equally be {', or '.join(fault.alternatives)}." if fault.alternatives else cause
 
 
 def _setting(name: str, value: float | None, sign: str) -> str:
@@ -126,20 +134,21 @@ def _setting(name: str, value: float | None, sign: str) -> str:
 
 
 def go_live(check: PriceCheck) -> Section:
-    found, unit = check.figures, f" ({check.sign.strip()})" if check.sign else ""
+    """Write the section on a check of an engine's prices."""
+    figures, unit = check.figures, f" ({check.sign.strip()})" if check.sign else ""
     blocks: list[Block] = []
-    if found["faults"]:
+    if figures["faults"]:
         columns: Columns = {"finding": ("Cause", "text"), "quotes": ("Quotes", "count")}
         columns["net"] = (f"Engine less model{unit}", "2" if check.sign else "signed")
-        blocks.append(Table.of("What explains them", pd.DataFrame(found["faults"]), columns))
+        blocks.append(Table.of("What explains them", pd.DataFrame(figures["faults"]), columns))
         if np.sum([fault.quotes for fault in check.faults], axis=0).max() > 1:
             blocks.append("A quote with two causes is counted under both.")
-    if found["mismatches"]:
+    if figures["mismatches"]:
         wrong = check.wrong.sort_values("difference", key=abs, ascending=False, na_position="first").head(MOST_SHOWN)
         columns = {"row": ("Row of the file", "count")}
         for name in ("engine", "model", "difference"):
             columns[name] = (capitalised(name) + unit, "2" if check.sign else "plain")
         blocks.append(Table.of("The largest differences", wrong.reset_index(names="row"), columns))
     passed: Any = "green" if check.is_signed else "amber"
-    verdict = Verdict("go_live", "The engine's prices", passed if found["matches"] else "red", check.finding)
+    verdict = Verdict("go_live", "The engine's prices", passed if figures["matches"] else "red", check.finding)
     return Section("Go-live check", [*blocks, *check.notes], [verdict], f"The file's SHA-256 is {check.file_hash}.")

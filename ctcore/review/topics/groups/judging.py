@@ -1,14 +1,15 @@
 """Judges whether any audit-only group is charged more for its claims than others are."""
 
 from ctcore.analysis.segments import LEAST_EXPECTED
-from ctcore.review.check import Check, Judgement
+from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
 from ctcore.review.topics.groups.presenting import large_groups
+from ctcore.review.topics.groups.tables import GroupTables
 from ctcore.wording import listed, with_interval
 
 
-def _groups(results: Results) -> Judgement:
-    if "groups" not in results.evidence:
+def _groups(results: Results) -> Ruling:
+    if not results.has(GroupTables):
         return "not tested", "The portfolio has no audit-only column, such as sex or tenure."
     limit, gaps, thin = results.thresholds.group_gap, [], []
     for j in results.layout.in_role("audit"):

@@ -1,18 +1,32 @@
-"""Outcomes by audit-only group, and how well the rating factors stand in for the group."""
+"""Measures outcomes by audit-only group, and how well the rating factors stand in for the group."""
 
 import numpy as np
 import pandas as pd
 
+from ctcore.analysis.evidence import stacked
+from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.layout import Layout
 from ctcore.families import Z95, Family
+from ctcore.review.topics.groups.tables import GroupTables
 
 MOST_GROUPS = 6
 MOST_ROWS = 60_000
 LEAST_ROWS = 30
 
 
+def measure_groups(holdout: ScoredHoldout) -> GroupTables | None:
+    layout, rows = holdout.layout, holdout.rows
+    if not (audited := layout.in_role("audit")):
+        return None
+    groups = []
+    for j in audited:
+        policies = rows.groupby(f"band_{j}")["policy"].nunique()
+        groups.append(gaps(holdout.scored.by_segment(j), policies, holdout.dispersion, layout.family).assign(column=j))
+    return GroupTables(stacked(groups), stacked([proxy_strength(rows, layout, j) for j in audited]))
+
+
 def gaps(totals: pd.DataFrame, policies: "pd.Series", dispersion: float, family: Family) -> pd.DataFrame:
-    """Adds each group's A/E relative to everyone else's, less 1. Half a claim on each side steadies small counts."""
+    """Add each group's A/E relative to everyone else's, less 1. Half a claim on each side steadies small counts."""
     half = family.claim_size(dispersion) / 2
     claims, others = totals["claims"] + half, totals["claims"].sum() - totals["claims"] + half
     ratio = (claims / totals["price"]) / (others / (totals["price"].sum() - totals["price"]).replace(0, np.nan))
@@ -23,7 +37,7 @@ def gaps(totals: pd.DataFrame, policies: "pd.Series", dispersion: float, family:
 
 
 def proxy_strength(rows: pd.DataFrame, layout: Layout, j: int) -> pd.DataFrame:
-    """How well each factor, then all together, tell the groups of column `j` apart on rows not learned from.
+    """Measure how well each factor, then all together, tell the groups of column `j` apart on rows not learned from.
 
     The measure is the area under the ROC curve, averaged over groups: 0.5 is chance, and 1 gives the group away.
     """
@@ -31,7 +45,7 @@ def proxy_strength(rows: pd.DataFrame, layout: Layout, j: int) -> pd.DataFrame:
     from sklearn.metrics import roc_auc_score
 
     factors = layout.in_role("factor")
-    rows = rows[rows[f"band_{j}"] < len(layout.bandings[j].labels) - 2]
+    rows = rows[rows[f"band_{j}"] < layout.bandings[j].missing_band]
     rows = rows.sample(min(len(rows), MOST_ROWS), random_state=0)
     counts, third = rows[f"band_{j}"].value_counts(), pd.factorize(rows["policy"])[0] % 3
     areas, weights = [], []

@@ -10,14 +10,24 @@ from ctcore.review import exhibits
 from ctcore.review.exhibits import AE, MOST_BARS, one_way_chart
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.review.topics.groups.tables import GroupTables
 from ctcore.wording import capitalised, counted, shown, with_interval
 
 STRONG_PROXY = 0.8  # area under the ROC curve
 
 
+def every_group(results: Results, j: int) -> pd.DataFrame:
+    """Return the estimates for each group of an audit-only column, however small."""
+    totals = results.tables(GroupTables).groups
+    return results.estimates(totals[totals["column"] == j])
+
+
 def large_groups(results: Results, j: int) -> pd.DataFrame:
-    """A gap is the plain ratio of the A/Es that are shown. The stored one is steadied, for the sake of its interval."""
-    every = results.segments("groups", j)
+    """Return the groups that are large enough to show.
+
+    Each gap is the plain ratio of the A/Es that are shown. The stored one is steadied, for the sake of its interval.
+    """
+    every = every_group(results, j)
     claims, expected = every["claims"], every["expected"]
     others = ((claims.sum() - claims) / (expected.sum() - expected)).where(lambda ae: ae > 0)
     gap = claims / expected / others - 1
@@ -28,7 +38,8 @@ def large_groups(results: Results, j: int) -> pd.DataFrame:
 
 
 def group_outcomes(results: Results) -> Section:
-    if "groups" not in results.evidence:
+    """Write the section on outcomes by each audit-only column."""
+    if not results.has(GroupTables):
         return Section("Group outcomes", [])
     audited, in_force = results.layout.in_role("audit"), results.layout.rivals_in("in force")[:1]
     blocks: list[Block] = ["\n\n".join(who_pays_more(results, j) for j in audited)]
@@ -36,17 +47,17 @@ def group_outcomes(results: Results) -> Section:
         name, table = results.name(j), _with_rival_gap(results, j)
         columns: Columns = {
             "segment": (name, "text"),
-            **exhibits.volume(results.response),
-            **exhibits.price(results.response),
+            **exhibits.volume(results.words),
+            **exhibits.price(results.words),
             **AE,
         }
         columns |= {"gap": ("Gap", "change"), "gap_low": ("Gap from", "change"), "gap_high": ("Gap to", "change")}
         if in_force:
             columns["rival_gap"] = (f"Gap under {in_force[0].phrase}", "change")
         bars, models = table.nlargest(MOST_BARS, "exposure").sort_index(), ["price", *(rival.id for rival in in_force)]
-        chart = one_way_chart(results.response, f"Outcomes by {name}", name, bars, models)
+        chart = one_way_chart(results.words, f"Outcomes by {name}", name, bars, models)
         blocks += [replace(chart, ordered=results.is_ordered(j)), Table.of(f"Outcomes by {name}", table, columns)]
-        if hidden := len(results.segments("groups", j)) - len(table):
+        if hidden := len(every_group(results, j)) - len(table):
             blocks.append(f"Not shown: {counted(hidden, 'group')} of under {results.thresholds.least_group} policies.")
         blocks += _proxies(results, j)
     blocks.append(
@@ -54,37 +65,39 @@ def group_outcomes(results: Results) -> Section:
         "the group is charged more for its claims than others are. These figures are evidence to weigh, not a finding "
         "in law, and a check by tenure on a risk model is no test of the rules on renewal prices."
     )
-    return Section("Group outcomes", blocks, basis=results.basis)
+    return Section("Group outcomes", blocks, caption=results.holdout_caption)
 
 
 def who_pays_more(results: Results, j: int) -> str:
-    """The group of a column that is most clearly overcharged, and whether the rival in force does the same."""
+    """Name the group that is most clearly overcharged, and say whether the rival in force does the same."""
     table = _with_rival_gap(results, j)
     table = table[(table["expected"] >= LEAST_EXPECTED * results.claim_size) & table["gap"].notna()]
     if table.empty:
         return f"By {results.name(j)}, there are too few claims to say whether any group is overcharged."
     row = table.loc[table["gap_high"].idxmin()]
     label = results.label(j, row["band"])
-    own = f"its A/E gap to everyone else is {with_interval(row, 'gap', 'change')}."
+    gap = f"its A/E gap to everyone else is {with_interval(row, 'gap', 'change')}."
     is_clear = row["gap_high"] < 0
     if is_clear:
-        said = f"{label} is overcharged, since it claims less for its price: {own}"
+        finding = f"{label} is overcharged, since it claims less for its price: {gap}"
         if len(table) > 2:
-            said += f" Of {len(table)} groups, one can stand out by chance."
+            finding += f" Of {len(table)} groups, one can stand out by chance."
     else:
-        said = f"By {results.name(j)}, no group is clearly overcharged. The nearest is {label}, and {own}"
+        finding = f"By {results.name(j)}, no group is clearly overcharged. The nearest is {label}, and {gap}"
     for rival in results.layout.rivals_in("in force")[:1]:
         if (1 + row["gap_high"]) * row["rival_shift"] < 1:
             verb = "overcharges it too" if is_clear else "does overcharge it"
         else:
             verb = "is not shown to do so" if is_clear else "is not shown to overcharge it either"
-        said += f" {capitalised(rival.phrase)} {verb} (a gap of {shown(row['rival_gap'], 'change')})."
-    return said
+        finding += f" {capitalised(rival.phrase)} {verb} (a gap of {shown(row['rival_gap'], 'change')})."
+    return finding
 
 
 def _with_rival_gap(results: Results, j: int) -> pd.DataFrame:
-    """The claims are the same under the rival in force, so its gap differs only by the group's share of each total."""
-    table, every = large_groups(results, j), results.segments("groups", j)
+    """Add each group's gap under the rival in force. The claims are the same, so only the shares of each total
+    differ.
+    """
+    table, every = large_groups(results, j), every_group(results, j)
     for rival in results.layout.rivals_in("in force")[:1]:
         ours, theirs = (every[model] * every["exposure"] for model in ("price", rival.id))
         shift = (ours / (ours.sum() - ours)) / (theirs / (theirs.sum() - theirs))
@@ -93,7 +106,7 @@ def _with_rival_gap(results: Results, j: int) -> pd.DataFrame:
 
 
 def _proxies(results: Results, j: int) -> list[Block]:
-    table, name = results.evidence["proxies"].query(f"column == {j}"), results.name(j)
+    table, name = results.tables(GroupTables).proxies.query(f"column == {j}"), results.name(j)
     if table.empty:
         return [f"Whether the factors stand in for {name} was not tested: there are too few rows, or no factors."]
     together, single = (

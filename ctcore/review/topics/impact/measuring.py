@@ -1,17 +1,26 @@
-"""Whose price moves, as it stands or once the new prices are rebased to the old ones' total."""
+"""Measures whose price moves, as it stands or once the new prices are rebased to the old ones' total."""
 
 import numpy as np
 import pandas as pd
 
+from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.layout import Layout
+from ctcore.review.topics.impact.tables import ImpactTables
 
 MOVES = (0.05, 0.10, 0.25)
 LEAST_SHARE = 0.002  # of exposure, for a segment to be listed
 
 
-def dislocation(
-    rows: pd.DataFrame, old: "pd.Series", layout: Layout, *, rebase: bool = True
-) -> dict[str, pd.DataFrame]:
+def measure_impact(holdout: ScoredHoldout) -> ImpactTables | None:
+    """Measure the holdout's moves from the usual rival. A proposal's moves at renewal are measured under `rates`."""
+    layout = holdout.layout
+    if layout.is_proposal or not (baseline := layout.impact_baseline):
+        return None
+    return dislocation(holdout.rows, holdout.rows[baseline.id], layout)
+
+
+def dislocation(rows: pd.DataFrame, old: "pd.Series", layout: Layout, *, rebase: bool = True) -> ImpactTables:
+    """Measure the moves from the `old` rates to the `price` of some scored rows."""
     exposure = rows["exposure"]
     level = (rows["price"] @ exposure) / (old @ exposure)
     new = rows["price"] / level if rebase else rows["price"]
@@ -31,17 +40,14 @@ def dislocation(
     ranked = segments.drop(columns=["up", "down"]).sort_values("change", ascending=False, kind="stable")
     movers = pd.DataFrame({"row": rows["row"], "old": old, "new": new, "change": change})
     movers = movers.assign(**{f"band_{j}": rows[f"band_{j}"] for j in layout.in_role("factor")})
-    return {
-        "impact_shares": pd.DataFrame(
-            [
-                {"move": m, "up": share[change > m].sum(), "down": share[change < -m].sum(), "level": level - 1}
-                for m in MOVES
-            ]
-        ).assign(rebased=int(rebase)),
-        "impact_histogram": pd.DataFrame({"middle": steps, "share": histogram}),
-        "impact_segments": pd.concat([ranked[ranked["change"] > 0].head(8), ranked[ranked["change"] < 0].tail(8)]),
-        "impact_by_segment": segments.reset_index(drop=True),
-        "impact_movers": pd.concat(
-            [movers[change > 0].nlargest(5, "change"), movers[change < 0].nsmallest(5, "change")]
-        ),
-    }
+    shares = [
+        {"move": move, "up": share[change > move].sum(), "down": share[change < -move].sum(), "level": level - 1}
+        for move in MOVES
+    ]
+    return ImpactTables(
+        impact_shares=pd.DataFrame(shares).assign(rebased=int(rebase)),
+        impact_histogram=pd.DataFrame({"middle": steps, "share": histogram}),
+        impact_segments=pd.concat([ranked[ranked["change"] > 0].head(8), ranked[ranked["change"] < 0].tail(8)]),
+        impact_movers=pd.concat([movers[change > 0].nlargest(5, "change"), movers[change < 0].nsmallest(5, "change")]),
+        impact_by_segment=segments.reset_index(drop=True),
+    )

@@ -1,107 +1,112 @@
-"""Whose price moves, and is any group treated worse?"""
+"""Shows whose price moves, and how far."""
+
+from dataclasses import replace
 
 import pandas as pd
 
-from ctcore.analysis.evidence import Evidence
-from ctcore.analysis.rivals import PREMIUM
+from ctcore.analysis.rivals import Rival
+from ctcore.responses.words import Words
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.impact.measuring import LEAST_SHARE
+from ctcore.review.topics.impact.tables import ImpactTables
 
 RENEWING = "The latest policies, each against what it pays now. It assumes that the same policies renew."
 MOST_MOVING = 8  # segments each way
+SEGMENT_MOVES: Columns = {
+    "segment": ("Segment", "text"),
+    "share": ("Share of exposure", "percent"),
+    "change": ("Change", "change"),
+}
 
 
-def movement(tables: Evidence, against: str) -> tuple[float, str]:
-    """The share of exposure that moves by over 10%, and a sentence that says so."""
-    tenth = tables["impact_shares"].set_index("move").loc[0.10]
-    moved = tenth["up"] + tenth["down"]
-    if not tenth.get("rebased", 1):
-        return moved, (
+def movement(tables: ImpactTables, against: str = "") -> str:
+    """Say what share of exposure moves by over 10%. `against` names the old prices, unless the moves are at renewal."""
+    tenth, moved = tables.over_a_tenth, tables.share_moved
+    if not tables.is_rebased:
+        return (
             f"At renewal, {moved:.1%} of exposure moves by over 10%: {tenth['up']:.1%} up and {tenth['down']:.1%} down."
         )
-    return moved, (
+    return (
         f"Against {against}, {moved:.1%} of exposure moves by over 10% after rebasing: {tenth['up']:.1%} up and "
         f"{tenth['down']:.1%} down."
     )
 
 
 def impact(results: Results) -> Section:
-    baseline = results.layout.impact_baseline
-    if "proposal" in results.evidence:
-        return Section("Impact", dislocation(results, results.evidence, ""), basis=RENEWING)
-    blocks = dislocation(results, results.evidence, baseline.phrase) if baseline else []
-    return Section("Impact", blocks, basis=results.basis)
-
-
-def impact_against(results: Results, tables: Evidence, against: str) -> Section:
-    """A comparison of the user's own choosing, which gets no verdict."""
+    """Write the section on moves from the usual rival or, for a proposal, from what each policy pays now."""
+    if not (tables := results.find(ImpactTables)):
+        return Section("Impact", [], caption=results.holdout_caption)
+    # Moves by bands of a premium, or of another column that is no factor, say nothing of who pays more.
+    moves = tables.impact_segments
+    tables = replace(tables, impact_segments=moves[moves["column"].map(results.is_printed).astype(bool)])
+    if results.layout.is_proposal:
+        return Section("Impact", dislocation(results, tables), caption=RENEWING)
     return Section(
-        "Impact", [movement(tables, against)[1], *dislocation(results, tables, against)], basis=results.basis
+        "Impact", dislocation(results, tables, results.layout.impact_baseline), caption=results.holdout_caption
     )
 
 
-def dislocation(results: Results, tables: Evidence, against: str) -> list[Block]:
-    shares, histogram, movers = tables["impact_shares"], tables["impact_histogram"], tables["impact_movers"]
-    response, segments = results.response, _moving_most(results, tables)
-    if factors := [j for j in results.layout.in_role("factor") if f"band_{j}" in movers]:
-        described = [
-            "; ".join(results.label(j, row[f"band_{j}"]) for j in factors) for row in movers.to_dict("records")
-        ]
-        movers = movers.assign(factors=described)
-    middle, share = histogram["middle"], histogram["share"]
+def impact_against(results: Results, tables: ImpactTables, against: Rival) -> Section:
+    """Write the section for a comparison of the user's own choosing, which gets no verdict."""
+    blocks = [movement(tables, against.phrase), *dislocation(results, tables, against)]
+    return Section("Impact", blocks, caption=results.holdout_caption)
+
+
+def dislocation(results: Results, tables: ImpactTables, against: Rival | None = None) -> list[Block]:
+    """Chart and tabulate the moves. `against` is whose the old prices are, unless the moves are at renewal."""
+    words, shares, segments = results.words, tables.impact_shares, _moving_most(results, tables)
+    blocks: list[Block] = []
+    if against and tables.is_rebased:
+        note = f"These are changes in predicted {words.name}, at the same total as {against.phrase}."
+        if not against.rebased:
+            note += f" Before rebasing, this model's total is {shares['level'].iloc[0]:+.1%} from it."
+        blocks.append(note)
+    named = segments.assign(segment=[results.label(j, band) for j, band in segments[["column", "band"]].to_numpy()])
+    by_size: Columns = {"move": ("Moves by more than", "percent"), "up": ("Up", "percent"), "down": ("Down", "percent")}
+    return [
+        *blocks,
+        histogram(words, tables),
+        Table.of("Share of exposure by size of move", shares, by_size),
+        Table.of("Segments that rise and fall most", named, SEGMENT_MOVES),
+        _movers(results, tables),
+    ]
+
+
+def histogram(words: Words, tables: ImpactTables) -> Chart:
+    """Chart the share of exposure by size of move."""
+    middle, share = tables.impact_histogram["middle"], tables.impact_histogram["share"]
     bars = [
         Series("Falls", "down", "bar", list(share.where(middle < -0.01))),
         Series("Within 2.5%", "flat", "bar", list(share.where(middle.abs() < 0.01))),
         Series("Rises", "up", "bar", list(share.where(middle > 0.01))),
     ]
-    named = segments.assign(segment=[results.label(j, band) for j, band in segments[["column", "band"]].to_numpy()])
-    change: Columns = {"change": ("Change", "change")}
-    rebased, said = bool(shares.get("rebased", [1])[0]), []
-    if rebased:
-        said.append(f"These are changes in predicted {response.words.name}, at the same total as {against}.")
-    if rebased and against != PREMIUM.phrase:
-        said.append(f"Before rebasing, this model's total is {shares['level'].iloc[0]:+.1%} from it.")
-    return [
-        *filter(None, [" ".join(said)]),
-        Chart(
-            f"Change in {f'predicted {response.words.measure}' if rebased else 'price'} (the end bars hold all larger "
-            "moves)",
-            list(middle),
-            "Change",
-            "Share of exposure",
-            "percent",
-            bars,
-            x_style="change",
-        ),
-        Table.of(
-            "Share of exposure by size of move",
-            shares,
-            {"move": ("Moves by more than", "percent"), "up": ("Up", "percent"), "down": ("Down", "percent")},
-        ),
-        Table.of(
-            "Segments that rise and fall most",
-            named,
-            {"segment": ("Segment", "text"), "share": ("Share of exposure", "percent"), **change},
-        ),
-        Table.of(
-            "Largest movers",
-            movers,
-            {
-                "row": ("Row", "count"),
-                "factors": ("Rating factors", "text"),
-                "old": (response.words.heading("Before"), response.words.rate_style),
-                "new": (response.words.heading("After, rebased" if rebased else "After"), response.words.rate_style),
-                **change,
-            },
-        ),
-    ]
+    what = f"predicted {words.measure}" if tables.is_rebased else "price"
+    title = f"Change in {what} (the end bars hold all larger moves)"
+    return Chart(title, list(middle), "Change", "Share of exposure", "percent", bars, x_style="change")
 
 
-def _moving_most(results: Results, tables: Evidence) -> pd.DataFrame:
-    """Of the rating factors, where there are any: moves by a column such as the premium only restate themselves."""
-    segments = tables.get("impact_by_segment", tables["impact_segments"])
+def _movers(results: Results, tables: ImpactTables) -> Table:
+    words, movers = results.words, tables.impact_movers
+    if factors := [j for j in results.layout.in_role("factor") if f"band_{j}" in movers]:
+        described = [
+            "; ".join(results.label(j, row[f"band_{j}"]) for j in factors) for row in movers.to_dict("records")
+        ]
+        movers = movers.assign(factors=described)
+    columns: Columns = {
+        "row": ("Row", "count"),
+        "factors": ("Rating factors", "text"),
+        "old": (words.heading("Before"), words.rate_style),
+        "new": (words.heading("After, rebased" if tables.is_rebased else "After"), words.rate_style),
+        "change": ("Change", "change"),
+    }
+    return Table.of("Largest movers", movers, columns)
+
+
+def _moving_most(results: Results, tables: ImpactTables) -> pd.DataFrame:
+    """Pick from the rating factors, if there are any: moves by a column such as the premium only restate themselves."""
+    segments = tables.impact_segments if tables.impact_by_segment is None else tables.impact_by_segment
     if factors := results.layout.in_role("factor"):
         segments = segments[segments["column"].isin(factors)]
     ranked = segments.sort_values("change", ascending=False, kind="stable")
@@ -109,7 +114,7 @@ def _moving_most(results: Results, tables: Evidence) -> pd.DataFrame:
 
 
 def moves_by(results: Results, by_segment: pd.DataFrame, j: int) -> list[Block]:
-    """For the screen alone."""
+    """Chart and tabulate the moves by one column. It names every level, so it is for the screen alone."""
     name, table = results.name(j), by_segment[by_segment["column"] == j]
     labels = results.layout.bandings[j].labels
     table = table.assign(
@@ -118,9 +123,9 @@ def moves_by(results: Results, by_segment: pd.DataFrame, j: int) -> list[Block]:
         up=table["up"] / table["share"],
         down=table["down"] / table["share"],
     )
-    said = f"Segments of under {LEAST_SHARE:.1%} of exposure are left out."
+    note = f"Segments of under {LEAST_SHARE:.1%} of exposure are left out."
     if len(table) > MOST_BARS:
-        said = f"These are the {MOST_BARS} of {len(table):,} segments that move most. {said}"
+        note = f"These are the {MOST_BARS} of {len(table):,} segments that move most. {note}"
         table = table.loc[table["change"].abs().nlargest(MOST_BARS).index]
     table = table.sort_values("band") if results.is_ordered(j) else table.sort_values("change", ascending=False)
     change = table["change"]
@@ -128,10 +133,9 @@ def moves_by(results: Results, by_segment: pd.DataFrame, j: int) -> list[Block]:
         Series("Rises", "up", "bar", list(change.where(change >= 0))),
         Series("Falls", "down", "bar", list(change.where(change < 0))),
     ]
-    columns: Columns = {"segment": ("Segment", "text"), "share": ("Share of exposure", "percent")}
-    columns |= {"change": ("Change", "change"), "up": ("Up over 10%", "percent"), "down": ("Down over 10%", "percent")}
+    columns: Columns = {**SEGMENT_MOVES, "up": ("Up over 10%", "percent"), "down": ("Down over 10%", "percent")}
     return [
         Chart(f"Change by {name}", list(table["label"]), name, "Change", "change", bars),
         Table.of("", table, columns),
-        said,
+        note,
     ]

@@ -15,6 +15,9 @@ LEAST_ROWS = 500  # in a period, for its ranking, stability and conditions to be
 
 @dataclass(frozen=True)
 class Breach:
+    """A period in which a condition of approval was not met."""
+
+    condition: str  # its key in the paper
     key: str  # of the condition, the period and the figure, so that a restated breach needs a new answer
     finding: str
     answer: str
@@ -22,28 +25,29 @@ class Breach:
 
 
 def breaches(conditions: dict[str, Condition], periods: pd.DataFrame, answers: dict[str, str]) -> list[Breach]:
-    """Among figures since replaced too, or monitoring again would make a breach go away unanswered."""
-    found = {}
+    """Find every breach, among replaced figures too, or monitoring again would make one go away unanswered."""
+    latest = {}
     for place, condition in conditions.items():
         for _, row in _testable(condition, periods).sort_values("stands", kind="stable").iterrows():
             if not condition.is_met_by(row[str(condition.measure)]):
                 key = f"{place} {row['period']} {row[str(condition.measure)]:.4g}"
                 since = "" if row["stands"] else " Another extract's figures now stand for that period."
                 finding = f"Breached in {row['period']} ({row['source']}): {_stated(condition, row)}.{since}"
-                found[place, row["period"]] = Breach(key, finding, answers.get(key, ""), bool(row["stands"]))
-    return list(found.values())
+                latest[place, row["period"]] = Breach(place, key, finding, answers.get(key, ""), bool(row["stands"]))
+    return list(latest.values())
 
 
-def retest(conditions: dict[str, Condition], periods: pd.DataFrame, found: list[Breach]) -> list[Verdict]:
+def retest(conditions: dict[str, Condition], periods: pd.DataFrame, breached: list[Breach]) -> list[Verdict]:
+    """Give a verdict on each breach, and on each condition that has none."""
     verdicts = [
         Verdict(*CONDITION, "amber", f"{b.finding} {b.answer}") if b.answer else Verdict(*CONDITION, "red", b.finding)
-        for b in found
+        for b in breached
     ]
     standing = periods[periods["stands"]]
     for place, condition in conditions.items():
-        if not condition.test or standing[condition.measure].isna().all():
+        if not condition.is_retested or standing[condition.measure].isna().all():
             verdicts.append(Verdict(*CONDITION, "not tested", f"{condition.text} (to be checked by hand)"))
-        elif not any(breach.key.startswith(f"{place} ") for breach in found):
+        elif not any(breach.condition == place for breach in breached):
             verdicts.append(Verdict(*CONDITION, *_unbreached(condition, standing)))
     return verdicts
 
@@ -69,7 +73,7 @@ def _unbreached(condition: Condition, standing: pd.DataFrame) -> tuple[Status, s
 
 
 def _testable(condition: Condition, periods: pd.DataFrame) -> pd.DataFrame:
-    if not condition.test:
+    if not condition.is_retested:
         return periods.head(0)
     return periods[(periods["rows"] >= LEAST_ROWS) & periods[condition.measure].notna()]
 
@@ -78,5 +82,5 @@ def _stated(condition: Condition, row: "pd.Series") -> str:
     value = row[str(condition.measure)]
     low, high = (row.get(f"{condition.measure}_{end}", np.nan) for end in ("low", "high"))
     interval = "" if np.isnan(low) else f", with a 95% interval of {low:.3f} to {high:.3f}"
-    found = condition.in_units(value, ".2f" if condition.measure == "unseen" else ".3f")
-    return f"{condition.text} ({condition.test}; {row['period']} has {found}{interval})"
+    figure = condition.in_units(value, ".2f" if condition.measure == "unseen" else ".3f")
+    return f"{condition.text} ({condition.test}; {row['period']} has {figure}{interval})"

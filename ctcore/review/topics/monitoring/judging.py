@@ -1,19 +1,19 @@
-"""Did the decision hold? Advice for each period of later experience."""
+"""Judges whether the decision has held, and advises on each period of later experience."""
 
 from typing import Literal, get_args
 
 import pandas as pd
 from natsort import natsort_keygen
 
-from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.layout import Layout
-from ctcore.analysis.segments import distinct
+from ctcore.analysis.segments import SEGMENT, distinct, sides_of
 from ctcore.review.sections import Status, Verdict
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.accuracy.judging import ae_status
 from ctcore.review.topics.monitoring.combining import in_all
 from ctcore.review.topics.monitoring.conditions import LEAST_ROWS
-from ctcore.review.topics.monitoring.measuring import PRICE, SEGMENT, SEGMENT_FALSE_DISCOVERY, ae_interval
+from ctcore.review.topics.monitoring.measuring import PRICE, SEGMENT_FALSE_DISCOVERY, ae_interval
+from ctcore.review.topics.monitoring.tables import CombinedRuns
 from ctcore.wording import listed, with_interval
 
 Advice = Literal["keep", "rebase", "refit"]
@@ -23,11 +23,11 @@ GINI_FALL, LEVEL_IN_ALL, LEVEL_IN_ONE = 2.58, 2.12, 3.0  # standard errors
 IMMATURE = 0.15  # the reach of the doubt about what should be known, from which it hides the level
 
 
-def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.DataFrame:
-    """The later periods of `put_together`, each with its `advice` and the `reason` for it."""
-    periods = evidence["periods"].iloc[1:].astype({"stands": bool, "run": int})
+def advised(combined: CombinedRuns, layout: Layout, thresholds: Thresholds) -> pd.DataFrame:
+    """Return the later periods, each with its `advice` and the `reason` for it."""
+    periods = combined.periods.iloc[1:].astype({"stands": bool, "run": int})
     periods["least_stable"] = [column_name(layout, j) for j in periods["column"]]
-    flagged = mispriced(evidence, layout).groupby(["run", "period"])["segment"].agg("; ".join)
+    flagged = mispriced(combined, layout).groupby(["run", "period"])["segment"].agg("; ".join)
     periods["mispriced"] = [
         flagged.get(key, "a segment") for key in zip(periods["run"], periods["period"], strict=True)
     ]
@@ -37,25 +37,51 @@ def advised(evidence: Evidence, layout: Layout, thresholds: Thresholds) -> pd.Da
     return periods
 
 
-def mispriced(evidence: Evidence, layout: Layout) -> pd.DataFrame:
-    """The segments that each run flagged in each period, clearest first."""
-    flagged = named_segments(evidence, layout)
+def mispriced(combined: CombinedRuns, layout: Layout) -> pd.DataFrame:
+    """Return the segments that each run flagged in each period, clearest first."""
+    flagged = named_segments(combined, layout)
     flagged = flagged[flagged["rank"] >= 0].sort_values("rank", kind="stable")
-    kept = [place for _, found in flagged.groupby(["run", "period"]) for place in distinct(found).index]
+    kept = [place for _, in_period in flagged.groupby(["run", "period"]) for place in distinct(in_period).index]
     return flagged[flagged.index.isin(kept)]
 
 
-def named_segments(evidence: Evidence, layout: Layout) -> pd.DataFrame:
-    found = evidence.get("segments", pd.DataFrame(columns=["run", "period", "rank", *SEGMENT]))
+def named_segments(combined: CombinedRuns, layout: Layout) -> pd.DataFrame:
+    """Return the segments that are followed, each with its name as `segment`."""
+    table = (
+        pd.DataFrame(columns=["run", "period", "rank", *SEGMENT]) if combined.segments is None else combined.segments
+    )
     names = [
-        " and ".join(f"{column_name(layout, j)}: {layout.bandings[j].labels[band]}" for j, band in pairs if j >= 0)
-        for pairs in found[SEGMENT].to_numpy(int).reshape(-1, 2, 2)
+        " and ".join(f"{column_name(layout, j)}: {layout.bandings[j].labels[band]}" for j, band in sides)
+        for sides in sides_of(table)
     ]
-    return found.assign(segment=names).reset_index(drop=True)
+    return table.assign(segment=names).reset_index(drop=True)
+
+
+def stability_verdict(periods: pd.DataFrame, thresholds: Thresholds) -> Verdict:
+    """Judge how far the mix of business has moved, in the latest of the periods that stand."""
+    latest = latest_testable(periods)
+    index = latest["stability"]
+    status: Status = "green"
+    if latest["rows"] < LEAST_ROWS:
+        status = "grey"
+    elif index >= thresholds.stability_red:
+        status = "red"
+    elif index >= thresholds.stability_amber:
+        status = "amber"
+    finding = f"The largest stability index in {period_name(latest)} is {index:.3f}, for {latest['least_stable']}."
+    return Verdict("stability", "Stability", status, finding)
+
+
+def latest_testable(periods: pd.DataFrame) -> "pd.Series":
+    """Return the latest period that is large enough to test or, if none is, the latest."""
+    large = periods[periods["rows"] >= LEAST_ROWS]
+    return (large if len(large) else periods).iloc[-1]
 
 
 def _deciding(periods: pd.DataFrame) -> "pd.Series":
-    """The period with the gravest advice, among those last monitored and the latest that is large enough to test."""
+    """Pick the period with the gravest advice, among those last monitored and the latest that is large enough to
+    test.
+    """
     large = periods.index[periods["rows"] >= LEAST_ROWS][-1:]
     recent = periods[(periods["run"] == periods["run"].max()) | periods.index.isin(large)]
     gravity = 2 * recent["advice"].map(get_args(Advice).index) + (recent["rows"] >= LEAST_ROWS)
@@ -63,10 +89,10 @@ def _deciding(periods: pd.DataFrame) -> "pd.Series":
 
 
 def overall(
-    evidence: Evidence, periods: pd.DataFrame, layout: Layout, thresholds: Thresholds
+    combined: CombinedRuns, periods: pd.DataFrame, layout: Layout, thresholds: Thresholds
 ) -> tuple[Advice, Verdict]:
-    """The advice, from all the periods that stand together, unless a recent one gives graver advice alone."""
-    whole, gravest = in_all(periods, evidence["periods"].iloc[0], layout.family), _deciding(periods)
+    """Advise on all the periods that stand together, unless a recent one gives graver advice alone."""
+    whole, gravest = in_all(periods, combined.approval, layout.family), _deciding(periods)
     span = (
         period_name(gravest)
         if len(periods) == 1
@@ -87,10 +113,12 @@ def overall(
 
 
 def period_name(row: "pd.Series") -> str:
+    """Name a period, with the portfolio that it came from."""
     return str(row["period"]) if row["period"] == row["source"] else f"{row['period']} ({row['source']})"
 
 
 def column_name(layout: Layout, j: int) -> str:
+    """Name a column of the stability table, within a sentence."""
     return "the price" if j == PRICE else layout.bandings[int(j)].name
 
 
@@ -113,7 +141,7 @@ def _is_off(row: "pd.Series", layout: Layout, thresholds: Thresholds, errors: fl
 
 
 def _can_tell(row: "pd.Series", thresholds: Thresholds) -> bool:
-    """Whether the level is shown to be near enough."""
+    """Say whether the level is shown to be near enough."""
     return ae_status(row, thresholds) != "grey" and (
         abs(row["ae"] - 1) <= thresholds.ae_green or row["ae_low"] <= 1 <= row["ae_high"]
     )

@@ -1,4 +1,4 @@
-"""How later experience compares with the holdout on which a model was approved."""
+"""Measures how later experience compares with the holdout on which a model was approved."""
 
 from typing import Any
 
@@ -6,68 +6,81 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis import performance, segments
-from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.layout import Layout
+from ctcore.analysis.segments import SEGMENT
 from ctcore.analysis.statistics import stability_index
+from ctcore.arrays import Floats
 from ctcore.families import Z95, Family
+from ctcore.review.topics.monitoring.tables import MonitoringTables
 
 PRICE = -1  # stands for the price in the `column` of the stability table
 MOST_BANDS, KEPT_BANDS = 20, 60  # in a stability index, and stored so that extracts can be added up
 MOST_SEGMENTS = 3  # followed, of those flagged in each period
 SEGMENT_FALSE_DISCOVERY = 0.01  # stricter than a review's, since every period is another chance of a false alarm
-SEGMENT = segments.SEGMENT
+APPROVAL = "Approval"  # stands for the approval's holdout in the `period` of every table
 
 
-def by_period(baseline: pd.DataFrame, later: pd.DataFrame, layout: Layout) -> Evidence:
-    """Both frames are scored rows with the baseline's bands.
+def by_period(baseline: pd.DataFrame, later: pd.DataFrame, layout: Layout) -> MonitoringTables:
+    """Measure each period of `later` against `baseline`. Both are scored rows with the baseline's bands.
 
     Later rows also have their `period`, an ordered category, their `month` and `time`, and the columns of
     `indication.maturity`. Their claims are those known so far, and are set against the share that should be.
-    The observed rate over the baseline's = mix x level: mix is the change in the mean price, level the change in A/E.
     """
-    later, period = later.assign(earned=later["exposure"], exposure=later["exposure"] * later["known"]), later["period"]
+    later = later.assign(earned=later["exposure"], exposure=later["exposure"] * later["known"])
     baseline = baseline.assign(earned=baseline["exposure"])
-    first = _summary(baseline, layout).assign(period="Approval")
-    start = first.iloc[0]
-    cuts = np.unique(np.quantile(baseline["price"], np.arange(1, 10) / 10))
-    periods, indices, bands, flagged = [first], [], [], []
-    for name, rows in later.groupby(period, observed=True):
-        summary = _summary(rows, layout)
-        now = summary.iloc[0].copy()
-        now["dispersion"] = summary["dispersion"] = max(now["dispersion"], start["dispersion"])
-        gini_error = np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95
-        errors = segments.errors(segments.search(rows, layout), now["ae"], now["dispersion"], layout.family)
-        clearest = segments.merged(errors[errors["q"] <= SEGMENT_FALSE_DISCOVERY]).head(MOST_SEGMENTS)
+    approval = _summary(baseline, layout).assign(period=APPROVAL)
+    price_cuts = np.unique(np.quantile(baseline["price"], np.arange(1, 10) / 10))
+    summaries, indices, bands, flagged = [approval], [], [], []
+    for name, rows in later.groupby("period", observed=True):
+        summary, clearest = _one_period(name, rows, approval.iloc[0], layout)
+        summaries.append(summary)
         flagged += [(name, *map(int, segment)) for segment in clearest[SEGMENT].to_numpy()]
-        periods.append(
-            summary.assign(
-                period=name,
-                exposure=rows["earned"].sum(),
-                mix=(now["expected"] / now["exposure"]) / (start["expected"] / start["exposure"]) - 1,
-                level=now["ae"] / start["ae"] - 1 if start["ae"] else np.nan,
-                gini_change=now["gini"] - start["gini"],
-                gini_change_error=gini_error,
-                least_segment_q=errors["q"].min(),
-            )
-        )
         for j in [*layout.in_role("factor"), PRICE]:
-            before, after = (
-                r["earned"].groupby(np.searchsorted(cuts, r["price"]) if j == PRICE else r[f"band_{j}"]).sum()
-                for r in (baseline, rows)
-            )
+            before, after = _exposure_by_band(baseline, j, price_cuts), _exposure_by_band(rows, j, price_cuts)
             indices.append({"period": name, "column": j, "index": stability(before, after)})
             bands.append(_largest_bands(before, after, KEPT_BANDS).assign(period=name, column=j))
-    tables = {"periods": pd.concat(periods, ignore_index=True), "stability": pd.DataFrame(indices)}
-    dispersion = tables["periods"].set_index("period")["dispersion"]
-    tables |= {"bands": pd.concat(bands).reset_index(names="band"), "months": _by_month(later, dispersion)}
-    groups = [("Approval", baseline), *later.groupby(period, observed=True)]
-    followed = [
-        {"period": name, "rank": flagged.index((name, *segment)) if (name, *segment) in flagged else -1}
-        | _segment_ae(rows, segment, dispersion[str(name)], layout)
-        for segment in dict.fromkeys(found[1:] for found in flagged)
-        for name, rows in groups
-    ]
-    return tables | ({"segments": pd.DataFrame(followed).dropna()} if followed else {})
+    periods = pd.concat(summaries, ignore_index=True)
+    dispersion = periods.set_index("period")["dispersion"]
+
+    followed = []
+    every_period = [(APPROVAL, baseline), *later.groupby("period", observed=True)] if flagged else []
+    for segment in dict.fromkeys(flag[1:] for flag in flagged):
+        for name, rows in every_period:
+            rank = flagged.index((name, *segment)) if (name, *segment) in flagged else -1
+            followed.append({"period": name, "rank": rank} | _segment_ae(rows, segment, dispersion[str(name)], layout))
+    return MonitoringTables(
+        periods=periods,
+        stability=pd.DataFrame(indices),
+        bands=pd.concat(bands).reset_index(names="band"),
+        months=_by_month(later, dispersion),
+        segments=pd.DataFrame(followed).dropna() if followed else None,
+    )
+
+
+def _one_period(name: str, rows: pd.DataFrame, start: "pd.Series", layout: Layout) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a period's row of `periods`, and its most clearly mispriced segments. `start` is the approval's row.
+
+    The observed rate over the approval's = mix x level: mix is the change in the mean price, level the change in A/E.
+    """
+    summary = _summary(rows, layout)
+    now = summary.iloc[0]
+    dispersion = max(now["dispersion"], start["dispersion"])
+    errors = segments.errors(segments.search(rows, layout), now["ae"], dispersion, layout.family)
+    summary = summary.assign(
+        dispersion=dispersion,
+        period=name,
+        exposure=rows["earned"].sum(),
+        mix=(now["expected"] / now["exposure"]) / (start["expected"] / start["exposure"]) - 1,
+        level=now["ae"] / start["ae"] - 1 if start["ae"] else np.nan,
+        gini_change=now["gini"] - start["gini"],
+        gini_change_error=np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95,
+        least_segment_q=errors["q"].min(),
+    )
+    return summary, segments.merged(errors[errors["q"] <= SEGMENT_FALSE_DISCOVERY]).head(MOST_SEGMENTS)
+
+
+def _exposure_by_band(rows: pd.DataFrame, j: int, price_cuts: Floats) -> "pd.Series":
+    return rows["earned"].groupby(np.searchsorted(price_cuts, rows["price"]) if j == PRICE else rows[f"band_{j}"]).sum()
 
 
 def _segment_ae(rows: pd.DataFrame, segment: tuple[int, ...], dispersion: float, layout: Layout) -> dict[str, float]:
@@ -95,7 +108,7 @@ def _summary(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 
 def _by_month(later: pd.DataFrame, dispersion: "pd.Series") -> pd.DataFrame:
-    """Sums from which any months' A/E can be had. `below` and `above` are weighted by expected claims."""
+    """Return sums from which any months' A/E can be had."""
     expected = later["exposure"] * later["price"]
     sums = later[["claims"]].assign(
         rows=1, exposure=later["earned"], known_exposure=later["exposure"], expected=expected
@@ -108,7 +121,10 @@ def _by_month(later: pd.DataFrame, dispersion: "pd.Series") -> pd.DataFrame:
 
 
 def ae_interval(sums: Any, family: Family, z: float = Z95) -> tuple[float, float]:
-    """Of `_by_month`'s sums with a `dispersion`: chance, and the doubt about what should be known by now."""
+    """Return the interval of A/E, from the sums of some months and a `dispersion`.
+
+    It allows for chance, and for the uncertainty in what should be known by now.
+    """
     low, high = family.interval(sums["claims"], sums["dispersion"] * (z / Z95) ** 2)
     below, above = (z / Z95 * sums[side] / sums["expected"] for side in ("below", "above"))
     centre = max(sums["claims"], high / 4)  # with hardly a claim, there is no estimate to be near
@@ -118,13 +134,15 @@ def ae_interval(sums: Any, family: Family, z: float = Z95) -> tuple[float, float
 
 
 def stability(before: "pd.Series", after: "pd.Series") -> float:
-    """Small levels are pooled, or sampling noise alone would make a factor of many levels look unstable."""
+    """Return the stability index. Small levels are pooled, or noise would make a factor of many levels look
+    unstable.
+    """
     both = _largest_bands(before, after, MOST_BANDS)
     return stability_index(both["before"].to_numpy(), both["after"].to_numpy())
 
 
 def _largest_bands(before: "pd.Series", after: "pd.Series", count: int) -> pd.DataFrame:
-    """The exposure in each, with all the others as band -1."""
+    """Return the exposure in each of the largest bands, with all the others as band -1."""
     both = pd.DataFrame({"before": before, "after": after}).fillna(0)
     kept = (both / both.sum()).max(axis=1).nlargest(count).index
     return both.groupby(np.where(both.index.isin(kept), both.index, -1)).sum()

@@ -4,25 +4,29 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.layout import Layout
-from ctcore.analysis.segments import distinct
+from ctcore.analysis.segments import SEGMENT, distinct
 from ctcore.portfolio.summary import Summary
 from ctcore.review import exhibits
-from ctcore.review.sections import Block, Chart, Columns, Section, Series, Status, Table, Verdict
+from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table, Verdict
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.data import presenting as data
 from ctcore.review.topics.data.judging import on_import
-from ctcore.review.topics.monitoring.conditions import LEAST_ROWS
-from ctcore.review.topics.monitoring.judging import column_name, named_segments, period_name
-from ctcore.review.topics.monitoring.measuring import PRICE
+from ctcore.review.topics.monitoring.judging import (
+    column_name,
+    latest_testable,
+    named_segments,
+    stability_verdict,
+)
+from ctcore.review.topics.monitoring.measuring import APPROVAL, PRICE
+from ctcore.review.topics.monitoring.tables import CombinedRuns
 from ctcore.wording import counted, shown
 
 MOST_CHARTS = 3  # of segments
 
 
 @dataclass(frozen=True)
-class Extract:
+class MonitoredExtract:
     """A later portfolio, and how much of it was scored."""
 
     name: str
@@ -31,33 +35,23 @@ class Extract:
 
 
 def monitoring(
-    evidence: Evidence, runs: pd.DataFrame, layout: Layout, thresholds: Thresholds, found: list[Verdict]
+    combined: CombinedRuns,
+    runs: pd.DataFrame,
+    layout: Layout,
+    thresholds: Thresholds,
+    advice: Verdict,
+    conditions: list[Verdict],
 ) -> Section:
-    """`runs` is as `advised` gives it. `found` is the advice, and then the verdicts on the conditions."""
+    """Write the section on later experience. `runs` is as `judging.advised` gives it."""
     periods = runs[runs["stands"]]
-    every = pd.concat([evidence["periods"].head(1), periods], ignore_index=True)
-    large = periods[periods["rows"] >= LEAST_ROWS]
-    latest = (large if len(large) else periods).iloc[-1]
-    index = latest["stability"]
-    steady: Status = (
-        "red" if index >= thresholds.stability_red else "amber" if index >= thresholds.stability_amber else "green"
-    )
-    verdicts = [
-        found[0],
-        Verdict(
-            "stability",
-            "Stability",
-            steady if len(large) else "grey",
-            f"The largest stability index in {period_name(latest)} is {index:.3f}, for {latest['least_stable']}.",
-        ),
-        *found[1:],
-    ]
+    every, latest = pd.concat([combined.periods.head(1), periods], ignore_index=True), latest_testable(periods)
+    verdicts = [advice, stability_verdict(periods, thresholds), *conditions]
 
     period: Columns = {"period": ("Period", "text"), "source": ("From", "text")}
-    advice: Columns = {
+    advised: Columns = {
         "advice": ("Advice", "text"),
-        **exhibits.volume(layout.response),
-        **exhibits.expected(layout.response),
+        **exhibits.volume(layout.words),
+        **exhibits.expected(layout.words),
     }
     change: Columns = {
         "mix": ("From mix", "change"),
@@ -65,7 +59,7 @@ def monitoring(
         "gini": ("Gini", "3"),
     }
     change |= {"prior_weight": ("Mean P", "3"), "unseen": ("Exposure with an unseen value", "percent")}
-    indices = evidence["stability"].merge(periods[["run", "period"]])
+    indices = combined.stability.merge(periods[["run", "period"]])
     indices = indices.pivot(index="column", columns="period", values="index")[list(periods["period"])]
     indices = indices.sort_values(latest["period"], ascending=False)
     indices.insert(0, "", ["The price" if j == PRICE else column_name(layout, j) for j in indices.index])
@@ -73,19 +67,18 @@ def monitoring(
     if layout.basis and layout.basis.as_at:
         restated = (
             "Claims are capped, loaded and trended as in the review, and set against the share of their cost that "
-            "should "
-            "be known by now. The intervals allow for the doubt about that."
+            "should be known by now. The intervals allow for the doubt about that."
         )
     blocks: list[Block] = [
-        f"By {latest['period']}, the mix of business had moved the expected {layout.response.words.measure} by "
+        f"By {latest['period']}, the mix of business had moved the expected {layout.words.measure} by "
         f"{shown(latest['mix'], 'change')} from the review's. {restated}",
         _over_time(every, "ae", "A/E", (1, "As expected")),
         Table.of(
             "Advice by period",
             periods.assign(advice=periods["advice"].str.capitalize()),
-            period | advice,
+            period | advised,
         ),
-        *_segment_charts(evidence, every, layout),
+        *_segment_charts(combined, every, layout),
         _over_time(every, "gini", "Gini", (every["gini"].iloc[0], "At approval")),
         Table.of("What has changed since approval", every, period | change),
         Table.of(
@@ -94,7 +87,7 @@ def monitoring(
     ]
     if len(aside := runs[~runs["stands"]]):
         title = "Set aside: a later extract covers the period, or an earlier one does and this has only a few rows"
-        blocks.append(Table.of(title, aside.assign(advice=aside["advice"].str.capitalize()), period | advice))
+        blocks.append(Table.of(title, aside.assign(advice=aside["advice"].str.capitalize()), period | advised))
     return Section(
         "Monitoring", blocks, verdicts, "Later experience, against the holdout on which the model was reviewed."
     )
@@ -107,19 +100,21 @@ def _over_time(rows: pd.DataFrame, name: str, title: str, reference: tuple[float
     return Chart(heading, list(rows["period"]), "", title, "2", [series], reference=reference)
 
 
-def _segment_charts(evidence: Evidence, every: pd.DataFrame, layout: Layout) -> list[Chart]:
-    """Of the segments flagged in the periods that stand."""
-    followed = every[["run", "period"]].merge(named_segments(evidence, layout).astype({"run": int, "period": "str"}))
-    approval = named_segments(evidence, layout).query("period == 'Approval'")
-    flagged = distinct(followed[followed["rank"] >= 0].sort_values(["rank", "second"]))["segment"].head(MOST_CHARTS)
-    rows = pd.concat([approval, followed]).drop_duplicates(["segment", "period"])
-    return [
-        _over_time(rows[rows["segment"] == name], "ae", "A/E", (1, "As expected"), f" of {name}") for name in flagged
-    ]
+def _segment_charts(combined: CombinedRuns, every: pd.DataFrame, layout: Layout) -> list[Chart]:
+    """Chart A/E over time for the clearest segments that were flagged in the periods that stand."""
+    segments = named_segments(combined, layout)
+    followed = every[["run", "period"]].merge(segments.astype({"run": int, "period": "str"}))
+    rows = pd.concat([segments[segments["period"] == APPROVAL], followed]).drop_duplicates([*SEGMENT, "period"])
+    flagged = distinct(followed[followed["rank"] >= 0].sort_values(["rank", "second"])).head(MOST_CHARTS)
+    charts = []
+    for _, segment in flagged.iterrows():
+        is_same = (rows[SEGMENT] == segment[SEGMENT]).all(axis=1)
+        charts.append(_over_time(rows[is_same], "ae", "A/E", (1, "As expected"), f" of {segment['segment']}"))
+    return charts
 
 
-def with_extracts(section: Section, extracts: list[Extract], thresholds: Thresholds) -> Section:
-    """Adds what was left out of each portfolio on which the advice rests."""
+def with_extracts(section: Section, extracts: list[MonitoredExtract], thresholds: Thresholds) -> Section:
+    """Add what was left out of each portfolio on which the advice rests."""
     blocks, verdicts = list(section.blocks), list(section.verdicts)
     for extract in extracts:
         summary = extract.summary

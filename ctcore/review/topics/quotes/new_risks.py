@@ -1,8 +1,8 @@
-"""Prices for quotes or a new book, and what a reference pool does to them."""
+"""Shows the prices of quotes or a new book, and what a reference pool does to them."""
 
 import pandas as pd
 
-from ctcore.responses.response import Response
+from ctcore.responses.words import Words
 from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.wording import counted
 
@@ -14,18 +14,17 @@ _PRICES = {
 }
 
 
-def new_risks(response: Response, prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
-    """`prices` has a row for each quote, and `unseen` one for each value that the model never saw."""
+def new_risks(words: Words, prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
+    """Write the section on a file of quotes. `unseen` has a row for each value that the model never saw."""
     stages = {name: title for name, title in _PRICES.items() if name in prices}
-    columns: Columns = {
-        name: (response.words.heading(title), response.words.rate_style) for name, title in stages.items()
-    }
-    said = f"The mean price of {counted(len(prices), 'quote')} is {response.words.rate(prices['price'].mean())}"
+    columns: Columns = {name: (words.heading(title), words.rate_style) for name, title in stages.items()}
+    mean_price = f"The mean price of {counted(len(prices), 'quote')} is {words.rate(prices['price'].mean())}"
     if "with_later" in prices:
-        said += f", or {response.words.figure(prices['with_later'].mean())} with the later portfolio"
+        mean_price += f", or {words.figure(prices['with_later'].mean())} with the later portfolio"
     count = prices["unseen"].ne("").sum()
     blocks: list[Block] = [
-        f"{said}. {f'{count:,}' if count else 'None'} of them {'have' if count > 1 else 'has'} a value that the model "
+        f"{mean_price}. {f'{count:,}' if count else 'None'} of them {'have' if count > 1 else 'has'} a value that the "
+        "model "
         "did not see in training."
     ]
     if len(unseen):
@@ -49,20 +48,21 @@ def new_risks(response: Response, prices: pd.DataFrame, unseen: pd.DataFrame) ->
         "unseen": ("Unseen in", "text"),
         "prior_weight": ("P (weight on the prior)", "3"),
     }
-    columns |= {"lower": ("95% from", response.words.rate_style), "upper": ("95% to", response.words.rate_style)}
+    columns |= {"lower": ("95% from", words.rate_style), "upper": ("95% to", words.rate_style)}
     return Section("New risks", [*blocks, Table.of("The first 200 quotes", prices.head(200), first | columns)])
 
 
-def comparables(response: Response, explained: "pd.Series", context: pd.DataFrame) -> Section:
+def comparables(words: Words, explained: "pd.Series", context: pd.DataFrame) -> Section:
+    """Write the section on the comparable risks behind one quote's price."""
     story = (
-        f"The CT prices this quote at {response.words.rate(explained['base'])}. Attention to the "
+        f"The CT prices this quote at {words.rate(explained['base'])}. Attention to the "
         f"{len(context)} comparable risks below, and to the pool's results on its factor values, takes that to "
-        f"{response.words.figure(explained['with_context'])}."
+        f"{words.figure(explained['with_context'])}."
     )
     if explained["experience_credibility"] > 0:
         story += (
             f" New experience multiplies the price by {explained['experience_multiplier']:.3f}, to "
-            f"{response.words.figure(explained['individual'])}. It counts most for {explained['experience_factor']} "
+            f"{words.figure(explained['individual'])}. It counts most for {explained['experience_factor']} "
             f"{explained['experience_level']}: {explained['experience_claims']:,.0f} claims against "
             f"{explained['experience_expected']:,.1f} expected, with credibility "
             f"{explained['experience_credibility']:.2f}."

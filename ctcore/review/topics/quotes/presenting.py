@@ -1,45 +1,43 @@
-"""One policy's price, step by step."""
+"""Shows one policy's price, step by step."""
 
 import numpy as np
 import pandas as pd
 
 from ctcore.predictors.predictor import Waterfall
-from ctcore.responses.response import Response
+from ctcore.responses.words import Words
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 
 
 def one_policy(
-    response: Response, waterfall: Waterfall, policy: pd.DataFrame, scores: "pd.Series", as_written: float
+    words: Words, waterfall: Waterfall, policy: pd.DataFrame, scores: "pd.Series", as_written: float
 ) -> Section:
-    """`as_written` is the price before any what-if change."""
+    """Write the section that explains one price. `as_written` is the price before any what-if change."""
     steps, prior, price = waterfall.steps, waterfall.start, scores["price"]
     steps = steps.assign(value=[_shown(policy[name].iloc[0]) if name in policy else "" for name in steps["name"]])
     first = {"name": "Prior estimate", "effect": prior, "attention": scores.get("prior_weight")}
     rows = pd.DataFrame([first, *steps.to_dict("records"), {"name": "Price", "effect": price}])
-    rows = rows.assign(effect=response.words.scaled(rows["effect"])).dropna(axis=1, how="all").astype(object).fillna("")
+    rows = rows.assign(effect=words.scaled(rows["effect"])).dropna(axis=1, how="all").astype(object).fillna("")
     columns: Columns = {
         "name": ("Step", "text"),
         "value": ("Value", "text"),
         "multiplier": ("Multiplier", "3"),
-        "effect": (response.words.axis, "2" if response.words.currency else "3"),
+        "effect": (words.axis, "2" if words.currency else "3"),
     }
     columns |= {"z": ("Z (credibility of the value)", "3"), "attention": ("Attention", "3")}
 
-    sentences = [
-        f"This risk is priced at {response.words.rate(price)}, against a prior of {response.words.figure(prior)}."
-    ]
+    sentences = [f"This risk is priced at {words.rate(price)}, against a prior of {words.figure(prior)}."]
     if "proposed" in scores:
         sentences = [
-            f"The proposed premium is {response.words.rate(scores['proposed'])}. It rests on a "
-            f"{response.words.measure} of "
-            f"{response.words.figure(price)}, against a prior of {response.words.figure(prior)}."
+            f"The proposed premium is {words.rate(scores['proposed'])}. It rests on a "
+            f"{words.measure} of "
+            f"{words.figure(price)}, against a prior of {words.figure(prior)}."
         ]
     if "lower" in scores:
-        low, high = response.words.figure(scores["lower"]), response.words.figure(scores["upper"])
-        interval = f"95% interval of its true {response.words.measure} is {low} to {high}."
+        low, high = words.figure(scores["lower"]), words.figure(scores["upper"])
+        interval = f"95% interval of its true {words.measure} is {low} to {high}."
         if "fitted" in scores:
             sentences.append(
-                f"Before the changes, the model gives {response.words.figure(scores['fitted'])}, and the {interval}"
+                f"Before the changes, the model gives {words.figure(scores['fitted'])}, and the {interval}"
             )
         else:
             sentences.append(f"The {interval}")
@@ -48,34 +46,36 @@ def one_policy(
     blocks: list[Block] = []
     if as_written and not np.isclose(price, as_written):
         blocks.append(
-            f"Your changes move the predicted {response.words.measure} by {price / as_written - 1:+.1%}, from "
-            f"{response.words.rate(as_written)}."
+            f"Your changes move the predicted {words.measure} by {price / as_written - 1:+.1%}, from "
+            f"{words.rate(as_written)}."
         )
     blocks += [
         " ".join(sentences),
-        _chart(response, prior, steps),
+        _chart(words, prior, steps),
         waterfall.note,
         Table.of("The steps", rows, columns),
     ]
     return Section("Why this price", blocks)
 
 
-def by_peril(response: Response, perils: pd.DataFrame) -> Table:
+def by_peril(words: Words, perils: pd.DataFrame) -> Table:
+    """Tabulate one policy's frequency, severity and cost for each peril."""
     columns: Columns = {
         "peril": ("Peril", "text"),
         "frequency": ("Frequency", "rate"),
         "frequency_weight": ("Its P", "2"),
     }
-    columns |= {"severity": (response.words.heading("Capped severity"), "count"), "severity_weight": ("Its P", "2")}
-    columns |= {"loading": ("Loading", "3"), "cost": (response.words.heading("Cost"), "2")}
+    columns |= {"severity": (words.heading("Capped severity"), "count"), "severity_weight": ("Its P", "2")}
+    columns |= {"loading": ("Loading", "3"), "cost": (words.heading("Cost"), "2")}
     columns |= {"cost_low": ("95% from", "2"), "cost_high": ("95% to", "2")}
     return Table.of("Frequency x severity x loading, for each peril", perils.astype(object).fillna(""), columns)
 
 
-def to_premium(response: Response, steps: dict[str, float]) -> Table:
+def to_premium(words: Words, steps: dict[str, float]) -> Table:
+    """Tabulate the steps from one policy's cost to its premium."""
     return Table(
         "From that cost to the premium",
-        [("Step", "text"), (response.words.axis, "2")],
+        [("Step", "text"), (words.axis, "2")],
         [list(s) for s in steps.items()],
     )
 
@@ -86,17 +86,13 @@ def _shown(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def _chart(response: Response, prior: float, steps: pd.DataFrame) -> Chart:
+def _chart(words: Words, prior: float, steps: pd.DataFrame) -> Chart:
     effect, gap = steps["effect"], [np.nan]
     reached = prior + effect.cumsum()
-    base = response.words.scaled([0, *(reached - effect), 0])
+    base = words.scaled([0, *(reached - effect), 0])
     series = [
-        Series(
-            "Prior and price", "price", "bar", response.words.scaled([prior, *gap * len(steps), reached.iloc[-1]]), base
-        ),
-        Series("Raises the price", "up", "bar", response.words.scaled([*gap, *effect.where(effect >= 0), *gap]), base),
-        Series("Lowers the price", "down", "bar", response.words.scaled([*gap, *effect.where(effect < 0), *gap]), base),
+        Series("Prior and price", "price", "bar", words.scaled([prior, *gap * len(steps), reached.iloc[-1]]), base),
+        Series("Raises the price", "up", "bar", words.scaled([*gap, *effect.where(effect >= 0), *gap]), base),
+        Series("Lowers the price", "down", "bar", words.scaled([*gap, *effect.where(effect < 0), *gap]), base),
     ]
-    return Chart(
-        "From the prior to the price", ["Prior", *steps["name"], "Price"], "", response.words.axis, "2", series
-    )
+    return Chart("From the prior to the price", ["Prior", *steps["name"], "Price"], "", words.axis, "2", series)

@@ -1,13 +1,14 @@
 """Judges whether a proposal's changes stay within the model's intervals."""
 
-from ctcore.analysis.rivals import FITTED
-from ctcore.review.check import Check, Judgement
+from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
+from ctcore.review.topics.rates.tables import ProposalTables
 
 
-def _changes(results: Results) -> Judgement:
-    changes = results.evidence["proposal_changes"]
-    if results.evidence["rates"]["lower"].isna().all():
+def _changes(results: Results) -> Ruling:
+    tables = results.tables(ProposalTables)
+    changes = tables.proposal_changes
+    if tables.rates["lower"].isna().all():
         return "not tested", "The fitted model has no intervals to set the changes against."
     if len(outside := changes[changes["outside"] > 0]):
         return "amber", (
@@ -18,6 +19,4 @@ def _changes(results: Results) -> Judgement:
     return "green", "No change leaves a relativity outside the model's 95% interval."
 
 
-CHANGES = Check(
-    "changes", "Changes and the evidence", _changes, "proposal", applies=lambda layout: FITTED.id in layout.rivals
-)
+CHANGES = Check("changes", "Changes and the evidence", _changes, "proposal", applies=lambda layout: layout.is_proposal)

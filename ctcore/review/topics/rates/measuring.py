@@ -1,4 +1,4 @@
-"""What a proposal does, as result tables. The Rates page and the signed pack are both written from these."""
+"""Measures what a proposal, or a draft that is being tried, does to prices."""
 
 from collections import Counter
 from typing import Any
@@ -7,42 +7,55 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis import performance
-from ctcore.analysis.evidence import Evidence
+from ctcore.analysis.evidence import stacked
 from ctcore.analysis.layout import Layout
 from ctcore.arrays import Floats
+from ctcore.predictors.own_tables import row_kinds
 from ctcore.pricing import grid
 from ctcore.pricing.book import ROUNDING, Book
-from ctcore.pricing.changes import Experience, standing
+from ctcore.pricing.changes import Experience, Limits, TargetChange, TargetRatio, standing
 from ctcore.pricing.effects import against_the_evidence, prices
 from ctcore.pricing.proposed import Proposed, best_estimate
 from ctcore.pricing.solving import baseline
-from ctcore.review.topics.impact import measuring as impact
+from ctcore.review.topic import ModelUnderReview
+from ctcore.review.topics.impact.measuring import dislocation
+from ctcore.review.topics.rates.tables import ProposalTables
 
 MOST_TESTED = 150_000  # holdout rows, on which the accuracy given up is measured
 
 
+def measure_proposal(model: ModelUnderReview) -> ProposalTables | None:
+    layout = model.scored.layout
+    if layout.part or not (proposed := model.plan.changes):
+        return None
+    book = model.book()
+    return effects(book, proposed, proposed.rows(book.policies), layout)
+
+
 def effects(
     book: Book, proposed: Proposed, rows: list[np.ndarray], layout: Layout, factors: list[str] | None = None
-) -> Evidence:
-    """`rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted, or all."""
+) -> ProposalTables:
+    """Work out what some changes do to a book.
+
+    `rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted, or all.
+    """
     rate, years = proposed.rate(book["fitted"], rows), book.years
-    price = prices(book, proposed, rate)
+    price, cost = prices(book, proposed, rate), best_estimate(book, proposed.changes)
     renewing = book.scores.iloc[book.renewing].assign(price=price[book.renewing], exposure=years[book.renewing])
-    tables = impact.dislocation(renewing, renewing["charged" if book.has_current else "fitted"], layout, rebase=False)
-    cost = best_estimate(book, proposed.changes)
-    tables["proposal"] = pd.DataFrame([_summary(book, proposed, rate, price, cost / book.level)])
-    tables["proposal_changes"] = _changes(proposed, layout.response.words.currency)
-    tables["proposal_accuracy"] = _accuracy(book, proposed, price, layout)
-    tables["proposal_groups"] = _groups(book, renewing.assign(cost=cost[book.renewing]), layout)
-    tables["rates"] = pd.concat(
-        [
-            _table(book, proposed, t, rows[t], price)
-            for t, table in enumerate(proposed.tables)
-            if factors is None or table.factor.name in factors
-        ],
-        ignore_index=True,
+    moves = dislocation(renewing, renewing["charged" if book.has_current else "fitted"], layout, rebase=False)
+    rates = [
+        _table(book, proposed, t, rows[t], price)
+        for t, table in enumerate(proposed.tables)
+        if factors is None or table.factor.name in factors
+    ]
+    return ProposalTables(
+        **moves.to_stored(),
+        proposal=pd.DataFrame([_summary(book, proposed, rate, price, cost / book.level)]),
+        proposal_changes=_changes(proposed, layout.words.currency),
+        proposal_accuracy=_accuracy(book, proposed, price, layout),
+        proposal_groups=_groups(book, renewing.assign(cost=cost[book.renewing]), layout),
+        rates=pd.concat(rates, ignore_index=True),
     )
-    return tables
 
 
 def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estimate: Floats) -> dict[str, float]:
@@ -52,10 +65,10 @@ def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estima
     technical = fitted + (pricing.fixed_expense if pricing else 0)
 
     def subsidy(prices: Floats) -> float:
-        """What some pay above the fitted model's prices at the same total, and others below."""
+        """Return what some pay above the fitted model's prices at the same total, and others below."""
         return float((prices - technical * (prices @ years) / (technical @ years)).clip(min=0) @ years)
 
-    found: dict[str, Any] = {
+    summary: dict[str, Any] = {
         "policies": len(rows) / book.share,
         "sampled": book.share,
         "has_current": book.has_current,
@@ -80,14 +93,14 @@ def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estima
             "capped": below,
             "under_minimum": price < pricing.minimum * (1 - ROUNDING),
         }
-        found["new_business"] = offered @ years
+        summary["new_business"] = offered @ years
         counts["at_minimum"] = (offered <= pricing.minimum) & ~above & ~below
-        found |= {name: flags.sum() / book.share for name, flags in counts.items()}
-        found |= {
+        summary |= {name: flags.sum() / book.share for name, flags in counts.items()}
+        summary |= {
             "above_by": (price - offered)[above] @ years[above],
             "capped_by": (offered - price)[below] @ years[below],
         }
-    return {name: float(value) for name, value in found.items()}
+    return {name: float(value) for name, value in summary.items()}
 
 
 def _changes(proposed: Proposed, sign: str) -> pd.DataFrame:
@@ -106,7 +119,7 @@ def _changes(proposed: Proposed, sign: str) -> pd.DataFrame:
             "reason": change.reason,
             "outside": counts[place],
             "replaced": int(
-                change.kind in ("target ratio", "target change", "limits") and not any(change is c for c in last)
+                isinstance(change, TargetRatio | TargetChange | Limits) and not any(change is c for c in last)
             ),
         }
         for place, change in enumerate(proposed.changes)
@@ -115,18 +128,18 @@ def _changes(proposed: Proposed, sign: str) -> pd.DataFrame:
 
 
 def _accuracy(book: Book, proposed: Proposed, price: Floats, layout: Layout) -> pd.DataFrame:
-    """Of the prices as they would be charged, each brought to the holdout's total."""
-    held = np.flatnonzero(book["holdout"])
+    """Score the prices as they would be charged, each brought to the holdout's total."""
+    tested = np.flatnonzero(book["holdout"])
     if "held_back" in book.scores and any(isinstance(change, Experience) for change in proposed.changes):
-        held = held[book["held_back"][held] > 0]  # an update has learned from the others
-    held = held[:: 1 + len(held) // MOST_TESTED]
-    rows = book.scores[["policy", "claims", "exposure", "fitted"]].iloc[held].assign(price=price[held])
+        tested = tested[book["held_back"][tested] > 0]  # an update has learned from the others
+    tested = tested[:: 1 + len(tested) // MOST_TESTED]
+    rows = book.scores[["policy", "claims", "exposure", "fitted"]].iloc[tested].assign(price=price[tested])
     if book.has_current:
-        rows["current"] = book["current"][held]
+        rows["current"] = book["current"][tested]
     models = [name for name in ("price", "fitted", "current") if name in rows]
     rows[models] = rows[models].where(rows[models] > 0, rows[models].mean(), axis=1)
-    found = performance.overall(rows, models, layout.family)
-    return found.filter(regex="^(model|gini|gini_lead.*|shape_lead.*)$")
+    scores = performance.overall(rows, models, layout.family)
+    return scores.filter(regex="^(model|gini|gini_lead.*|shape_lead.*)$")
 
 
 def _groups(book: Book, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -136,7 +149,7 @@ def _groups(book: Book, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     sums["cost"] = renewing["cost"] * years
     for j in layout.in_role("audit"):
         tables.append(sums.groupby(renewing[f"band_{j}"].rename("band")).sum().reset_index().assign(column=j))
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["column"])
+    return stacked(tables)
 
 
 def _table(book: Book, proposed: Proposed, t: int, rows: np.ndarray, price: Floats) -> pd.DataFrame:
@@ -151,12 +164,13 @@ def _table(book: Book, proposed: Proposed, t: int, rows: np.ndarray, price: Floa
         "before": baseline(book) * years,
         "after": price * years,
     }
-    found = grid.names(table.factor, book.values[table.factor.name]).assign(
+    by_row = grid.names(table.factor, book.values[table.factor.name]).assign(
         factor=table.factor.name,
+        row_kind=row_kinds(table.factor),
         **{name: np.bincount(rows, values, table.factor.n_rows) for name, values in sums.items()},
         **{name: table.array(name) for name in ("current", "indicated", "lower", "upper", "proposed")},
         changed=(np.array(table.set_by) >= 0).astype(int),
         outside=against_the_evidence(proposed)[t].astype(int),
     )
-    found["exposure"] /= book.share
-    return found[(found["policies"] > 0) | (found["changed"] > 0) | (found.index == table.factor.unseen_row)]
+    by_row["exposure"] /= book.share
+    return by_row[(by_row["policies"] > 0) | (by_row["changed"] > 0) | (by_row.index == table.factor.unseen_row)]

@@ -1,11 +1,11 @@
-"""What a proposal does. `tables` are from `rates.effects`: a review's own, or those of a draft being tried."""
+"""Shows what a proposal does. `tables` are a review's own, or those of a draft that is being tried."""
 
 import pandas as pd
 
-from ctcore.analysis.evidence import Evidence
 from ctcore.review.results import Results
-from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.review.sections import Block, Columns, KeyFigure, Section, Table
 from ctcore.review.topics.impact.presenting import RENEWING, movement
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted, rounded_money, shown, with_interval
 
 TITLE = "The proposal"
@@ -13,19 +13,20 @@ AGAINST = "Against the evidence"
 
 
 def _amount(results: Results, total: float) -> str:
-    response = results.response
-    return rounded_money(total, response.words.currency) if response.words.currency else response.words.claims(total)
+    words = results.words
+    return rounded_money(total, words.currency) if results.response.is_money else words.claims(total)
 
 
 def _a_year(results: Results) -> str:
     return " a year" if results.layout.basis and results.portfolio.money.as_at else ""
 
 
-def headline(results: Results, tables: Evidence) -> list[str]:
-    if "proposal" not in tables:
+def headline(results: Results, tried: ProposalTables | None = None) -> list[str]:
+    """Say what a draft that was `tried`, or else the review's proposal, does overall. Any other review says nothing."""
+    if not (tables := tried or results.find(ProposalTables)):
         return []
-    row = tables["proposal"].iloc[0]
-    change, gap = row["proposed"] / row["current"] - 1, abs(row["proposed"] - row["current"])
+    row = tables.summary
+    change, gap = tables.overall_change, abs(row["proposed"] - row["current"])
     if row["in_premium"] and not row["is_premium"]:
         return [
             "The proposal sets a burning cost and no premium, since its changes include no target. Its effects are "
@@ -35,138 +36,146 @@ def headline(results: Results, tables: Evidence) -> list[str]:
     against = (
         "" if row["in_premium"] else " against the incumbent" if row["has_current"] else " against the fitted model"
     )
-    said = (
+    change_in_total = (
         f"The proposal changes {what} by {shown(change, 'change')}{against}: {_amount(results, gap)}"
         f"{_a_year(results)}, from {_amount(results, row['current'])} to {_amount(results, row['proposed'])}."
     )
     if row["is_premium"]:
-        said += (
+        change_in_total += (
             f" The expected loss ratio goes from {row['cost'] / row['current']:.1%} to "
             f"{row['cost'] / row['proposed']:.1%}."
         )
-    return [" ".join(filter(None, [held_by_limits(tables), said, "That assumes that the same policies renew."]))]
+    return [
+        " ".join(filter(None, [held_by_limits(tables), change_in_total, "That assumes that the same policies renew."]))
+    ]
 
 
-def new_business_change(tables: Evidence) -> float | None:
-    """None unless a cap or floor keeps some renewals from the new business price."""
-    row = tables["proposal"].iloc[0]
-    if row.get("capped", 0) + row.get("above_new_business", 0) < 1:
-        return None
-    return float(row["new_business"] / row["current"] - 1)
-
-
-def share_held(tables: Evidence) -> float:
-    """Of renewals, at the cap or the floor."""
-    row = tables["proposal"].iloc[0]
-    return float((row.get("capped", 0) + row.get("above_new_business", 0)) / row["policies"])
-
-
-def held_by_limits(tables: Evidence) -> str:
-    """Limits can make a large change look small, so this comes first."""
-    if (change := new_business_change(tables)) is None:
+def held_by_limits(tables: ProposalTables) -> str:
+    """Say what the limits hold back. They can make a large change look small, so this comes first."""
+    if (change := tables.new_business_change) is None:
         return ""
-    row, limits = tables["proposal"].iloc[0], {"capped": "cap", "above_new_business": "floor"}
-    held = [f"{row[name] / row['policies']:.1%} at the {limit}" for name, limit in limits.items() if row[name] >= 1]
-    return f"New business prices change by {change:+.1%}. Of renewals, limits hold {' and '.join(held)}."
+    row, limits = tables.summary, {"capped": "cap", "above_new_business": "floor"}
+    shares = [f"{row[name] / row['policies']:.1%} at the {limit}" for name, limit in limits.items() if row[name] >= 1]
+    return f"New business prices change by {change:+.1%}. Of renewals, limits hold {' and '.join(shares)}."
 
 
-def figures(results: Results, tables: Evidence) -> list[tuple[str, str, str]]:
-    """The few that a member looks at first: a title, the figure, and what to set it against."""
-    row, accuracy = tables["proposal"].iloc[0], tables["proposal_accuracy"].set_index("model")
-    change = row["proposed"] / row["current"] - 1
-    found = [
+def figures(results: Results, tables: ProposalTables) -> list[KeyFigure]:
+    """Return the few figures that a member looks at first."""
+    row, accuracy = tables.summary, tables.proposal_accuracy.set_index("model")
+    change = tables.overall_change
+    shown_first = [
         (
             "Overall change",
             shown(change, "change"),
             f"{_amount(results, row['proposed'] - row['current'])}{_a_year(results)}",
         )
     ]
-    if (for_new := new_business_change(tables)) is not None:
-        found.insert(0, ("New business", shown(for_new, "change"), f"{share_held(tables):.1%} of renewals at a limit"))
+    if (for_new := tables.new_business_change) is not None:
+        shown_first.insert(
+            0, ("New business", shown(for_new, "change"), f"{tables.share_at_a_limit:.1%} of renewals at a limit")
+        )
     if row["in_premium"]:
         ratios = row["cost"] / row["proposed"], row["cost"] / row["current"]
-        found.append(("Expected loss ratio", f"{ratios[0]:.1%}", f"{ratios[1]:.1%} at today's rates"))
-    tenth = tables["impact_shares"].set_index("move").loc[0.10]
-    found.append(
-        ("Move by over 10%", f"{tenth['up'] + tenth['down']:.1%}", f"{tenth['up']:.1%} up, {tenth['down']:.1%} down")
+        shown_first.append(("Expected loss ratio", f"{ratios[0]:.1%}", f"{ratios[1]:.1%} at today's rates"))
+    tenth = tables.over_a_tenth
+    shown_first.append(
+        ("Move by over 10%", f"{tables.share_moved:.1%}", f"{tenth['up']:.1%} up, {tenth['down']:.1%} down")
     )
-    found.append(
+    shown_first.append(
         ("Gini", shown(accuracy.loc["price", "gini"], "3"), f"{shown(accuracy.loc['fitted', 'gini'], '3')} as fitted")
     )
     now = f"{_amount(results, row['subsidy_now'])} today" if row["has_current"] else "None as fitted"
-    return [*found, ("Cross-subsidy", _amount(results, row["subsidy"]), now)]
+    return [*shown_first, ("Cross-subsidy", _amount(results, row["subsidy"]), now)]
 
 
-def for_scripts(tables: Evidence) -> dict[str, object]:
-    row = tables["proposal"].iloc[0]
-    found = {"change": row["proposed"] / row["current"] - 1, "cross_subsidy": row["subsidy"]}
+def for_scripts(tables: ProposalTables) -> dict[str, object]:
+    """Return the proposal's figures for `--json`."""
+    row = tables.summary
+    figures = {"change": tables.overall_change, "cross_subsidy": row["subsidy"]}
     if row["is_premium"]:
-        found |= {"premium": row["proposed"], "loss_ratio": row["cost"] / row["proposed"]}
-    found |= {name: round(row[name]) for name in ("capped", "above_new_business", "at_minimum") if name in row}
-    return found | {"changes": tables["proposal_changes"].to_dict("records")}
+        figures |= {"premium": row["proposed"], "loss_ratio": row["cost"] / row["proposed"]}
+    figures |= {name: round(row[name]) for name in ("capped", "above_new_business", "at_minimum") if name in row}
+    return figures | {"changes": tables.proposal_changes.to_dict("records")}
 
 
-def what_it_does(results: Results, tables: Evidence) -> Section:
-    if "proposal" not in tables:
+def what_it_does(results: Results) -> Section:
+    """Write the section on a review's proposal: its changes, and their consequences."""
+    if not (tables := results.find(ProposalTables)):
         return Section(TITLE, [])
-    blocks: list[Block] = [*headline(results, tables), *change_list(tables), *consequences(results, tables)]
-    return Section(TITLE, [*blocks, *groups(results, tables)], basis=RENEWING)
+    blocks: list[Block] = [*headline(results), *change_list(tables), *consequences(results, tables)]
+    return Section(TITLE, [*blocks, *groups(results, tables)], caption=RENEWING)
 
 
-def change_list(tables: Evidence) -> list[Block]:
+def change_list(tables: ProposalTables) -> list[Block]:
+    """Tabulate the changes, with who made each and why."""
     rows = [
         [str(place), row["change"], row["reason"], row["author"], note_on(row)]
-        for place, row in enumerate(tables["proposal_changes"].to_dict("records"), 1)
+        for place, row in enumerate(tables.proposal_changes.to_dict("records"), 1)
     ]
     return [Table.of_text("", ["", "Change", "Reason", "By", "Note"], rows)] if rows else []
 
 
 def note_on(change: dict[str, object]) -> str:
+    """Say if a row of `proposal_changes` was replaced, or is against the evidence."""
     return "Replaced by a later one" if change["replaced"] else AGAINST if change["outside"] else ""
 
 
-def consequences(results: Results, tables: Evidence) -> list[str]:
-    row, accuracy, year = tables["proposal"].iloc[0], tables["proposal_accuracy"].set_index("model"), _a_year(results)
-    said = [movement(tables, "")[1]]
+def consequences(results: Results, tables: ProposalTables) -> list[str]:
+    """Say what the changes do to renewals, to accuracy and to cross-subsidy."""
+    row, moved = tables.summary, movement(tables)
     if abs(row["charged"] / row["current"] - 1) > 0.002:
-        said[0] += (
+        moved += (
             f" On average a renewal moves by {row['proposed'] / row['charged'] - 1:+.1%}, since some rate changes "
             "have yet to reach it."
         )
+    sentences = [moved, *effects_of_limits(results, tables), *price_of_the_changes(results, tables)]
+    if row["sampled"] < 1:
+        sentences.append(
+            f"These figures are from {row['sampled']:.0%} of the rows. A proposal is worked out on all of them."
+        )
+    return sentences
+
+
+def effects_of_limits(results: Results, tables: ProposalTables) -> list[str]:
+    """Say how many renewals the cap, the floor and the minimum each hold, and at what cost."""
+    row, year, sentences = tables.summary, _a_year(results), []
     if row.get("capped", 0) >= 1:
-        said.append(
+        sentences.append(
             f"The cap holds {counted(row['capped'], 'renewal')} below the new business price, which forgoes "
             f"{_amount(results, row['capped_by'])}{year}."
         )
     if row.get("above_new_business", 0) >= 1:
-        said.append(
+        sentences.append(
             f"The floor leaves {counted(row['above_new_business'], 'renewal')} above the new business price, by "
             f"{_amount(results, row['above_by'])}{year} in all. For home and motor, that bears on FCA ICOBS 6B."
         )
     if row.get("at_minimum", 0) + row.get("under_minimum", 0) >= 1:
-        held = f" The cap keeps {row['under_minimum']:,.0f} below it." if row["under_minimum"] >= 1 else ""
-        said.append(f"The minimum sets the price of {counted(row['at_minimum'], 'renewal')}.{held}")
-    lost = {name.replace("gini_lead", "lost"): -value for name, value in accuracy.loc["fitted"].items()}
-    lost["lost_low"], lost["lost_high"] = lost["lost_high"], lost["lost_low"]
+        kept_below = f" The cap keeps {row['under_minimum']:,.0f} below it." if row["under_minimum"] >= 1 else ""
+        sentences.append(f"The minimum sets the price of {counted(row['at_minimum'], 'renewal')}.{kept_below}")
+    return sentences
+
+
+def price_of_the_changes(results: Results, tables: ProposalTables) -> list[str]:
+    """Say what accuracy the changes give up, and what cross-subsidy they leave."""
+    row, accuracy, year, sentences = tables.summary, tables.proposal_accuracy.set_index("model"), _a_year(results), []
+    lead = accuracy.loc["fitted"]
+    lost = {"lost": -lead["gini_lead"], "lost_low": -lead["gini_lead_high"], "lost_high": -lead["gini_lead_low"]}
     current = f", and today's have {shown(accuracy.loc['current', 'gini'], '3')}" if "current" in accuracy.index else ""
-    said.append(
+    sentences.append(
         f"On the holdout, these prices rank risks with a Gini of {shown(accuracy.loc['price', 'gini'], '3')}{current}. "
         f"Against the fitted model they give up {with_interval(lost, 'lost', '3')}."
     )
     today = f" Today it is {_amount(results, row['subsidy_now'])}." if row["has_current"] else ""
-    said.append(
+    sentences.append(
         f"The cross-subsidy is {_amount(results, row['subsidy'])}{year}: some pay that much more than the fitted model "
         f"would charge them at the same total, and others that much less.{today}"
     )
-    if row["sampled"] < 1:
-        said.append(
-            f"These figures are from {row['sampled']:.0%} of the rows. A proposal is worked out on all of them."
-        )
-    return said
+    return sentences
 
 
-def groups(results: Results, tables: Evidence) -> list[Block]:
-    table, row = tables["proposal_groups"], tables["proposal"].iloc[0]
+def groups(results: Results, tables: ProposalTables) -> list[Block]:
+    """Tabulate the effect on each audit-only group that is large enough to show."""
+    table, row = tables.proposal_groups, tables.summary
     if table.empty:
         return []
     table = table[table["policies"] >= results.thresholds.least_group]
@@ -178,13 +187,13 @@ def groups(results: Results, tables: Evidence) -> list[Block]:
             "change": (table["proposed"] / table["current"] - 1).to_numpy(),
         }
     )
-    response = results.response
+    words = results.words
     columns: Columns = {
         "group": ("Group", "text"),
-        "before": (response.words.heading("Mean now"), response.words.rate_style),
+        "before": (words.heading("Mean now"), words.rate_style),
     }
     columns |= {
-        "after": (response.words.heading("Mean proposed"), response.words.rate_style),
+        "after": (words.heading("Mean proposed"), words.rate_style),
         "change": ("Change", "change"),
     }
     if row["in_premium"]:

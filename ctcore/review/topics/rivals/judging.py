@@ -1,50 +1,51 @@
-"""Does it beat what we run?"""
+"""Judges whether the model beats each of its rivals."""
 
 from functools import partial
 
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.rivals import FLAT, GBM, GLM, INCUMBENT, RIVALS, Rival
-from ctcore.review.check import Check, Judgement
+from ctcore.review.check import Check, Ruling
+from ctcore.review.exhibits import deviance_style
 from ctcore.review.results import Results
+from ctcore.review.sections import Status
 from ctcore.wording import capitalised, shown, with_interval
 
 ENOUGH_CLAIMS = 1000  # in the holdout, for a model with any real signal to show it
 
 
 def beats_flat(results: Results) -> bool:
-    """With both rebased, so that getting the overall level right is not enough."""
-    return bool(results.evidence["overall"].set_index("model").loc[FLAT.id, "shape_lead_low"] > 0)
+    """Say whether the model beats one flat rate with both rebased, so that the right level is not enough."""
+    return bool(results.by_model.loc[FLAT.id, "shape_lead_low"] > 0)
 
 
 def _sizes(rival: Rival, results: Results) -> str:
-    """In a member's terms first. The colour rests on deviance, which also counts how far apart the prices are."""
-    own, row = results.overall, results.evidence["overall"].set_index("model").loc[rival.id]
-    said = (
-        f"This model ranks risks with a Gini of {shown(own['gini'], '3')} against {shown(row['gini'], '3')}, a lead of "
+    """Give the lead in a member's terms, and then in deviance, on which the colour rests."""
+    reviewed, row = results.overall, results.by_model.loc[rival.id]
+    ranking = (
+        f"This model ranks risks with a Gini of {shown(reviewed['gini'], '3')} against {shown(row['gini'], '3')}, a "
+        "lead of "
         f"{with_interval(row, 'gini_lead', 'signed')}."
     )
-    if abs(own["ae"] - row["ae"]) > results.thresholds.ae_green:
-        said += f" Its overall A/E is {own['ae']:.2f} against {row['ae']:.2f}."
-    deviance = with_interval(row, "deviance_lead", "1" if results.words.currency else "3")
-    return f"{said} The verdict rests on its lead in {results.layout.family.name} deviance: {deviance}."
+    if abs(reviewed["ae"] - row["ae"]) > results.thresholds.ae_green:
+        ranking += f" Its overall A/E is {reviewed['ae']:.2f} against {row['ae']:.2f}."
+    deviance = with_interval(row, "deviance_lead", deviance_style(results.words))
+    return f"{ranking} The verdict rests on its lead in {results.layout.family.name} deviance: {deviance}."
 
 
-def _against(rival: Rival, results: Results) -> Judgement:
+def _against(rival: Rival, results: Results) -> Ruling:
     if rival.id not in results.layout.rivals:
         if rival.role == "in force":
             return "not tested", "No separate incumbent's predictions were given."
         return "not tested", "There were no factors to fit it on."
-    row = results.evidence["overall"].set_index("model").loc[rival.id]
+    row = results.by_model.loc[rival.id]
     lead = _sizes(rival, results)
     if row["claims"] == 0:
         return "grey", "The holdout has no claims to compare on."
     if rival.role == "underneath" and row["deviance_lead_high"] >= 0:
         return "green", f"No loss of accuracy is shown. {lead}"
     if row["deviance_lead_high"] < 0:
-        return "amber" if rival.role in (
-            "challenger",
-            "underneath",
-        ) else "red", f"{capitalised(rival.phrase)} wins. {lead}"
+        status: Status = "amber" if rival.role in ("challenger", "underneath") else "red"
+        return status, f"{capitalised(rival.phrase)} wins. {lead}"
     if rival.role == "baseline" and not beats_flat(results):
         if row["claims"] < ENOUGH_CLAIMS * results.claim_size:
             return "grey", f"The holdout has too few claims to show that this model beats one flat rate. {lead}"
@@ -61,7 +62,7 @@ def _against(rival: Rival, results: Results) -> Judgement:
 
 
 def _applies(rival: Rival, layout: Layout) -> bool:
-    """A review says which of the usual rivals it lacks. Of the others, it has only those that it was given."""
+    """Keep the check against each rival that a review has, and against each usual one, to say that it lacks it."""
     usual = (GBM, GLM) if layout.rivals_in("in force") else (INCUMBENT, GBM, GLM)
     return rival.id in layout.rivals or (rival in usual and not layout.part)
 

@@ -3,14 +3,16 @@
 import pandas as pd
 
 from ctcore.analysis.rivals import RIVALS, Rival, title_of
-from ctcore.review.exhibits import observed
+from ctcore.review.exhibits import coarse_style, observed
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review.topics.rivals.tables import LiftTables
 
 
 def challengers(results: Results) -> Section:
-    overall = results.evidence["overall"].set_index("model", drop=False)
-    overall["name"] = overall["model"].map(title_of)
+    """Write the section that scores the model against each rival."""
+    tables, overall = results.tables(LiftTables), results.by_model
+    overall["name"] = overall.index.map(title_of)
     scores: Columns = {
         "name": ("Model", "text"),
         "deviance": ("Deviance", "3"),
@@ -24,7 +26,7 @@ def challengers(results: Results) -> Section:
             f"{measure}_low": ("95% from", "signed"),
             f"{measure}_high": ("95% to", "signed"),
         }
-    lorenz = results.evidence["lorenz"]
+    lorenz = tables.lorenz
     curves = [
         Series(title_of(name), name, "line", list(lorenz[name]))
         for name in reversed(results.layout.models)
@@ -47,21 +49,21 @@ def challengers(results: Results) -> Section:
             x_style="percent",
         ),
     ]
-    if len(lifts := results.evidence["double_lift"]):
+    if len(lifts := tables.double_lift):
         blocks += [
             _double_lift(results, RIVALS[str(rival)], table) for rival, table in lifts.groupby("rival", sort=False)
         ]
-    return Section("Against challengers", blocks, basis=results.basis)
+    return Section("Against challengers", blocks, caption=results.holdout_caption)
 
 
 def _double_lift(results: Results, rival: Rival, totals: pd.DataFrame) -> Chart:
-    table, response = results.estimates(totals), results.response
+    table, words = results.estimates(totals), results.words
     series = [
-        Series(rival.title, rival.id, "line", response.words.scaled(totals["other"] / totals["exposure"])),
-        Series(title_of("price"), "price", "line", response.words.scaled(table["price"])),
-        observed(response, table),
+        Series(rival.title, rival.id, "line", words.scaled(totals["other"] / totals["exposure"])),
+        Series(title_of("price"), "price", "line", words.scaled(table["price"])),
+        observed(words, table),
     ]
     bands = [f"{low:.2f} to {high:.2f}" for low, high in zip(table["lowest"], table["highest"], strict=True)]
     title = f"Double lift against {rival.phrase}: the better model follows the actual"
-    ratio = f"This model's {response.words.measure} over that of {rival.phrase}, both rebased"
-    return Chart(title, bands, ratio, response.words.axis, "count" if response.words.currency else "1", series)
+    ratio = f"This model's {words.measure} over that of {rival.phrase}, both rebased"
+    return Chart(title, bands, ratio, words.axis, coarse_style(words), series)

@@ -1,0 +1,84 @@
+"""What a topic is: the measurements, checks and sections that answer one of the committee's questions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+import pandas as pd
+
+from ctcore.analysis.evidence import ResultTables
+from ctcore.analysis.holdout import ScoredHoldout
+from ctcore.analysis.scored import Scored
+from ctcore.pricing.book import Book
+from ctcore.pricing.plan import PricePlan
+from ctcore.review.check import Check
+from ctcore.review.results import Results
+from ctcore.review.sections import Section
+
+
+class Question(Enum):
+    """A heading of the scorecard. They are shown in this order."""
+
+    DATA = "Is the data right?"
+    ACCURACY = "Is the model right on data it has not seen?"
+    RIVALS = "Does it beat what we run?"
+    EVIDENCE = "Where does it stand on little evidence, and why this price?"
+    OUTCOMES = "Whose price moves, and is any group treated worse?"
+    MONEY = "What should we charge, and what does it do to the loss ratio?"
+    OTHER = "Other checks"
+
+
+@dataclass(frozen=True)
+class ModelUnderReview:
+    """What a measurement is given if it needs more than the scores.
+
+    Parameters
+    ----------
+    plan
+        The model or proposal, or one part of it.
+    factors
+        The names of its factors.
+    scored
+        Its scored table, kept to the holdout.
+    parts
+        The scored table of each of its parts, by id.
+    policies
+        Reads the policies behind some numbers from the scored table's `row`, as the model takes them.
+    book
+        Lays the whole portfolio out for working out rate changes. That reads every policy.
+    """
+
+    plan: PricePlan
+    factors: list[str]
+    scored: Scored
+    parts: Mapping[str, Scored]
+    policies: Callable[["pd.Series"], pd.DataFrame]
+    book: Callable[[], Book]
+
+
+@dataclass(frozen=True)
+class Topic:
+    """One subject of every review. `registry.TOPICS` lists them all.
+
+    A measurement returns its result, or None if it does not apply. It is run once, when the portfolio is scored, and
+    again by `recompute`. For a part of a model, it is run when the part is first looked at.
+
+    Parameters
+    ----------
+    question
+        The heading of the scorecard under which its checks stand.
+    from_scores
+        Its measurements that need only the scored table.
+    from_model
+        Its measurements that need the model too. They run beside the others, on another thread.
+    checks
+        Its checks, in order.
+    sections
+        By id, the functions that write its sections. A section with nothing to say has no blocks.
+    """
+
+    question: Question = Question.OTHER
+    from_scores: Sequence[Callable[[ScoredHoldout], ResultTables | None]] = ()
+    from_model: Sequence[Callable[[ModelUnderReview], ResultTables | None]] = ()
+    checks: Sequence[Check] = ()
+    sections: Mapping[str, Callable[[Results], Section]] = field(default_factory=dict)

@@ -1,0 +1,68 @@
+"""The result tables on how close the model is to the claims."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ctcore.analysis.evidence import ResultTables
+
+
+@dataclass(frozen=True)
+class CalibrationTables(ResultTables):
+    """The holdout in bands of price.
+
+    Attributes
+    ----------
+    calibration
+        A row for each band of about equal exposure, cheapest first: the sums `rows`, `exposure`, `claims`, `price` and
+        `scatter`, and the `lowest` and `highest` rate.
+    """
+
+    calibration: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class SearchTables(ResultTables):
+    """What a search of the holdout's one- and two-way segments found.
+
+    A segment is a `first` column and `first_band` and, unless `second` is -1, a `second` and `second_band`.
+
+    Attributes
+    ----------
+    errors
+        The segments least likely under the model: their sums, `expected` claims after rebasing, `excess`, `ae` with its
+        interval, `p`, the Benjamini-Hochberg `q`, and the number of segments `tested`.
+    departures
+        The segments of few claims that are priced far from the prior: their sums, the move `from_prior` and any
+        `from_incumbent`, and the claims at `stake`.
+    """
+
+    errors: pd.DataFrame
+    departures: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class TailTables(ResultTables):
+    """A/E at the ends of each number's range, on all rows.
+
+    Attributes
+    ----------
+    tails
+        A row for each tail of a `column`: the values up to `value` (`side` -1) or from it (1). It has `rows`,
+        `exposure`, `claims`, `expected` after rebasing, `ae` with its interval, and Bonferroni's `p`.
+    """
+
+    tails: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class PerilTables(ResultTables):
+    """The holdout's scores for each part of a model.
+
+    Attributes
+    ----------
+    by_peril
+        The columns of `OverallTables.overall`, for each `part`.
+    """
+
+    by_peril: pd.DataFrame

@@ -1,0 +1,55 @@
+"""The result tables on P, the weight on the prior, and on the model's stated intervals."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ctcore.analysis.evidence import ResultTables
+
+
+@dataclass(frozen=True)
+class WeightTables(ResultTables):
+    """How P is spread, for a model that has one. "Learning" rows are the holdout's if the portfolio has no others.
+
+    Attributes
+    ----------
+    weight_histogram
+        The `share` of the holdout's exposure in each bar of P, by its `middle`.
+    price_histogram
+        The same, for the price.
+    weight_by_volume
+        Two-way segments of the learning rows, grouped by the `power` of ten of their exposure: the number of
+        `segments`, their `exposure` and `claims`, and their mean `prior_weight` and classical `z`.
+    weight_behaviour
+        One row: the factors that were `crossed`, the number of `segments`, P's rank correlation `with_volume`, its
+        `mean`, and the `sample` that stood for the learning rows.
+    weight_by_segment
+        As `OneWayTables.one_way`, on the learning rows, with the classical `z` times exposure.
+    weight_range_by_volume
+        For each `power`, the `low` and `high` of P for nine-tenths of exposure.
+    weight_on_all_rows
+        As `OneWayTables.one_way`, on all rows.
+    """
+
+    weight_histogram: pd.DataFrame
+    price_histogram: pd.DataFrame
+    weight_by_volume: pd.DataFrame
+    weight_behaviour: pd.DataFrame
+    weight_by_segment: pd.DataFrame
+    weight_range_by_volume: pd.DataFrame | None = None
+    weight_on_all_rows: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class UncertaintyTables(ResultTables):
+    """Whether the model's errors on the holdout are the size that it states.
+
+    Attributes
+    ----------
+    uncertainty
+        A row for all segments (`column` -1), then one for each factor: the number of `segments`, the real errors as a
+        `multiple` of the stated, its upper bound `multiple_high`, and `p` for their being no larger. It is empty if the
+        model states no intervals.
+    """
+
+    uncertainty: pd.DataFrame

@@ -1,0 +1,17 @@
+"""What the topic of credibility adds to every review."""
+
+from ctcore.review.topic import Question, Topic
+from ctcore.review.topics.credibility import judging, measuring, presenting, uncertainty
+
+CREDIBILITY = Topic(
+    question=Question.EVIDENCE,
+    from_scores=[measuring.measure_weights, uncertainty.measure_uncertainty],
+    checks=[judging.UNCERTAINTY, judging.MEMBERS_AGREE],
+    sections={
+        "weights": presenting.weights,
+        "weights_by_factor": presenting.weights_by_factor,
+        "thinnest": presenting.thinnest,
+        "estimates": presenting.prior_and_individual,
+        "leading_factor": presenting.leading_factor,
+    },
+)

@@ -1,0 +1,11 @@
+"""What the topic of data adds to every review."""
+
+from ctcore.review.topic import Question, Topic
+from ctcore.review.topics.data import judging, measuring, presenting
+
+DATA = Topic(
+    question=Question.DATA,
+    from_scores=[measuring.measure_leakage],
+    checks=[judging.CONTROL_TOTALS, judging.LEAKAGE],
+    sections={"data": lambda results: presenting.reconciliation(results.portfolio)},
+)

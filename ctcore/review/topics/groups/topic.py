@@ -1,0 +1,11 @@
+"""What the topic of groups adds to every review."""
+
+from ctcore.review.topic import Question, Topic
+from ctcore.review.topics.groups import judging, measuring, presenting
+
+GROUPS = Topic(
+    question=Question.OUTCOMES,
+    from_scores=[measuring.measure_groups],
+    checks=[judging.GROUP_OUTCOMES],
+    sections={"groups": presenting.group_outcomes},
+)

@@ -1,0 +1,66 @@
+"""The result tables on what a proposal does. The Rates page and the signed documents are both written from these."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ctcore.review.topics.impact.tables import ImpactTables
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProposalTables(ImpactTables):
+    """The effects of some changes, on a year of the latest policies. Its tables of impact are the moves at renewal.
+
+    Attributes
+    ----------
+    proposal
+        One row. The number of `policies`, and the share `sampled`. The totals `current`, `charged`, `proposed` and
+        `cost`, and the cross-subsidy as `subsidy` and `subsidy_now`. The flags `has_current`, `in_premium` (of the
+        book), `is_premium` (of the proposal), `tables_only` and `by_peril`. The `base` rate, and the share of current
+        rates that tables have `explained`. If there is a target or a limit: the `new_business` total; the renewals that
+        are `capped`, `above_new_business`, `at_minimum` and `under_minimum`; and the sums `capped_by` and `above_by`.
+    proposal_changes
+        A row for each `change`, in words, with its `author` and `reason`, how many rows it leaves `outside` the model's
+        interval, and whether a later one has `replaced` it.
+    proposal_accuracy
+        For each `model` ("price", "fitted" and any "current"), its `gini` on the holdout, and the proposal's
+        `gini_lead` and `shape_lead` with their intervals.
+    proposal_groups
+        For each audit-only `column` and `band`: `policies`, `years`, and the totals `current`, `proposed` and `cost`.
+    rates
+        A row for each `factor` and `level`, with a band's `lowest` and `highest` values, and the `row_kind`. The
+        relativities `current`, `indicated` (from `lower` to `upper`) and `proposed`. The sums `policies`, `exposure`,
+        `claims`, `expected` and `scatter`, and of prices `before` and `after`. Whether a person `changed` it, and left
+        it `outside` the interval.
+    """
+
+    proposal: pd.DataFrame
+    proposal_changes: pd.DataFrame
+    proposal_accuracy: pd.DataFrame
+    proposal_groups: pd.DataFrame
+    rates: pd.DataFrame
+
+    @property
+    def summary(self) -> "pd.Series":
+        """Return the one row of `proposal`."""
+        return self.proposal.iloc[0]
+
+    @property
+    def overall_change(self) -> float:
+        return float(self.summary["proposed"] / self.summary["current"] - 1)
+
+    @property
+    def renewals_at_a_limit(self) -> float:
+        """Count the renewals that the cap or the floor keeps from the new business price."""
+        return float(self.summary.get("capped", 0) + self.summary.get("above_new_business", 0))
+
+    @property
+    def share_at_a_limit(self) -> float:
+        return float(self.renewals_at_a_limit / self.summary["policies"])
+
+    @property
+    def new_business_change(self) -> float | None:
+        """Return the change in new business prices, if the limits make it differ from that at renewal."""
+        if self.renewals_at_a_limit < 1:
+            return None
+        return float(self.summary["new_business"] / self.summary["current"] - 1)
