@@ -23,7 +23,7 @@ from ctcore.analysis.scored import Scored
 from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.families import POISSON
 from ctcore.predictors.buhlmann import Buhlmann
-from ctcore.pricing.changes import Limits, Scale, TargetChange
+from ctcore.pricing.changes import Limits, Multiply, TargetChange
 from ctcore.review import performance
 from ctcore.review.checks import accuracy, rivals
 from ctcore.review.results import Results
@@ -164,7 +164,7 @@ def edits(folder):
     proposing.add(workspace, review, [TargetChange(change=0.05, **why), limits])
 
     def edit(level):
-        proposing.add(workspace, review, [Scale(factor=factor.name, levels=[level], multiplier=1.1, **why)])
+        proposing.add(workspace, review, [Multiply(factor=factor.name, levels=[level], multiplier=1.1, **why)])
         proposing.tried(workspace, review, proposing.draft(workspace, review.id).changes, factor.name)
 
     seconds = np.median([timed(edit, level)[1] for level in factor.levels[:5]])

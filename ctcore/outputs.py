@@ -9,8 +9,9 @@ from pathlib import Path
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """A path to write. It takes the place of `target` only once it is whole and on the disk, and only its owner may
-    read it.
+    """Give a path to write.
+
+    It takes the place of `target` only once it is whole and on the disk, and only its owner may read it.
     """
     target = target.resolve()
     with tempfile.TemporaryDirectory(prefix=".ctcore-", dir=target.parent) as folder:
@@ -25,14 +26,14 @@ def write(target: Path, content: bytes) -> None:
 
 
 def move(source: Path, target: Path) -> None:
-    """Within one disk. A rename outlasts a power cut only once its folder is synced too."""
+    """Move a file durably. Within one disk. A rename outlasts a power cut only once its folder is synced too."""
     secure(source)
     source.replace(target)
     sync_folder(target.parent)
 
 
 def secure(path: Path) -> None:
-    """Private, and on the disk."""
+    """Make a file private, and see that it is on the disk."""
     path.chmod(0o600)
     with path.open("r+b") as file:
         os.fsync(file.fileno())

@@ -34,7 +34,7 @@ def in_money(amount: float, sign: str, places: int = 0) -> str:
 
 
 def rounded_money(amount: float, sign: str) -> str:
-    """To three figures, for a sum that is an estimate."""
+    """Write a sum that is an estimate, to three figures."""
     rounded = float(f"{amount:.3g}")
     if abs(rounded) < 1e6:
         return in_money(rounded, sign)
@@ -52,12 +52,12 @@ def counted(count: float, noun: str) -> str:
 
 
 def capitalised(words: str) -> str:
-    """Unlike `str.capitalize`, it leaves "the GLM" its capitals."""
+    """Give the first letter a capital. Unlike `str.capitalize`, it leaves "the GLM" its capitals."""
     return words[:1].upper() + words[1:]
 
 
 def day(when: date | str) -> str:
-    """Text must be an ISO time, as records hold."""
+    """Write a date. Text must be an ISO time, as records hold."""
     when = datetime.fromisoformat(when) if isinstance(when, str) else when
     return f"{when.day} {when:%b %Y}"
 

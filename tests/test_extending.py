@@ -1,9 +1,11 @@
-"""The test of the design: one new file and a line of registration each reach every page and document."""
+"""The test of the design: a new outcome, predictor and check are registered, and reach every page and document."""
 
 import re
 
+import numpy as np
 import pytest
-from extensions import DEAREST, Linear, Severity
+from ctcore.workflows.modelling import plans
+from extensions import DEAREST, Complaining, Linear, with_complaints
 from helpers import ROOT, approve, ctcore, submit
 from streamlit.testing.v1 import AppTest
 
@@ -26,7 +28,7 @@ from ctcore.workspace.records import Portfolio
 
 @pytest.fixture
 def registered(monkeypatch):
-    monkeypatch.setitem(RESPONSES, Severity.id, Severity())
+    monkeypatch.setitem(RESPONSES, Complaining.id, Complaining)
     monkeypatch.setitem(PREDICTORS, Linear.id, Linear)
     CHECKS.append(DEAREST)
     yield
@@ -45,9 +47,14 @@ def test_a_new_response_predictor_and_check_reach_every_page_and_document(
     registered, workspace, approver, review, tmp_path, monkeypatch
 ):
     assert Findings(workspace, review).verdicts[-1].status == "not tested"
-    task = tasks.ReviewTask(
-        portfolio=workspace.records(Portfolio)[0].id, recipe=Recipe(architecture="linear", response="severity")
-    )
+    book, chance = with_complaints(motor_book(8000, 2021, 2022))
+    book.to_csv(tmp_path / "complaints.csv", index=False)
+    options = ["--outcomes", "complained", "--factors", ",".join(FACTORS), "--workspace", workspace.folder]
+    assert ctcore("import", tmp_path / "complaints.csv", "--user", "Preparer", *options).exit_code == 0
+    recipe, (without, portfolio) = Recipe(architecture="linear", response="complaints"), workspace.records(Portfolio)
+    with pytest.raises(ValueError, match="Import complained"):
+        tasks.ReviewTask(portfolio=without.id, recipe=recipe).checked_title(workspace)
+    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=recipe)
     review = reviews.load(workspace, task.run(workspace, lambda *_: None))
     findings = Findings(workspace, review)
     colours = {verdict.id: verdict.status for verdict in findings.verdicts}
@@ -57,33 +64,34 @@ def test_a_new_response_predictor_and_check_reach_every_page_and_document(
         "not tested",
         "red",
     ]
-    held = assessing.scored_of(workspace, reviews.every(workspace)[0]).rows(["claims"])["claims"]
-    assert list(findings.results.overall[["rows", "exposure"]]) == [(held > 0).sum(), held.sum()]
+    totals = findings.scored.within("all").totals().iloc[0]
+    assert (totals["claims"], totals["exposure"]) == (book["complained"].sum(), len(book))
+    assert np.abs(plans.load(workspace, findings.model).rates(book) - chance).mean() < 0.25 * chance.std()
 
     submit(workspace, review)
     review = approve(approver, review)
-    motor_book(8000, 2023, 2023).to_parquet(tmp_path / "later.parquet")
+    with_complaints(motor_book(8000, 2023, 2023))[0].to_parquet(tmp_path / "later.parquet")
     monitoring.monitor(
         workspace,
         review,
-        portfolios.import_files(workspace, tmp_path / "later.parquet", None, Mapping(factors=FACTORS)),
+        portfolios.import_files(workspace, tmp_path / "later.parquet", None, Mapping(factors=FACTORS, outcomes=["complained"])),
     )
     for kind in ("pack", "documentation"):
         edition = Findings(workspace, review).edition()
         text = workspace.document(reports.generate(workspace, review, kind, "html")).decode()
-        assert "pounds a claim" in text and Linear.title in text
-    assert all(words in text for words in ("The three dearest", "not capped", "Gamma"))
+        assert "complaints per 100 customers" in text and Linear.title in text
+    assert all(words in text for words in ("The three dearest", "A second complaint", "Binomial"))
     # The data's own reconciliation, and the table of sources, speak of years and counts whatever is modelled.
     worded = {name: section for name, section in edition.sections.items() if name not in ("data", "sources")}
-    assert not re.findall(r"(?i).{20}(?:frequency|per 100|poisson)", str(worded))
+    assert not re.findall(r"(?i).{20}(?:frequency|policy-year|poisson)", str(worded))
 
     monkeypatch.setenv("CTCORE_WORKSPACE", str(workspace.folder))
     monkeypatch.setattr("ctcore.ui.session.link", lambda *_, **__: None)  # a page run alone has no others to link to
     pages = {name: shown_on(name) for group in PAGES.values() for name in group}
     pages |= {"drivers": shown_on("performance", "drivers"), "groups": shown_on("impact", "groups")}
     assert all(DEAREST.title in pages[name] for name in ("scorecard", "performance", "sign_off"))
-    assert all("ounds a claim" in pages[name] for name in ("performance", "drill_down", "price_a_risk", "groups"))
-    assert all("severity" in pages[name] for name in ("models", "drivers", "impact", "monitoring"))
+    assert all("omplaints per 100 customers" in pages[name] for name in ("performance", "drill_down", "price_a_risk", "groups"))
+    assert all("complaint" in pages[name] for name in ("models", "drivers", "impact", "monitoring"))
     assert Linear.title in pages["models"]
     assert [name for name in pages if "frequency" in pages[name].lower()] == ["models"]
 

@@ -40,5 +40,5 @@ def list_(workspace: Workspace) -> None:
     named: list[Portfolio | Model] = [*workspace.records(Portfolio), *amending.finished_models(workspace)]
     for record in named:
         click.echo(f"{record.kind:<11}{record.id[:12]}  {record.name}")
-    for found in reviews.every(workspace):
-        click.echo(f"{'review':<11}{found.id[:12]}  {found.name} ({found.status}, version {found.version})")
+    for review in reviews.every(workspace):
+        click.echo(f"{'review':<11}{review.id[:12]}  {review.name} ({review.status}, version {review.version})")

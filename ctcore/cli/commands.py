@@ -58,7 +58,7 @@ class FileOrName(click.ParamType[Any]):
 
 
 def command(name: str, access: Access | None) -> Callable[[Command], Command]:
-    """Adds --workspace and --user, and turns a user's mistake into one message and exit code 2.
+    """Declare a command, with --workspace and --user. A user's mistake becomes one message and exit code 2.
 
     The command is given its workspace or, with no `access`, the folder and the actor.
     """

@@ -63,15 +63,17 @@ def _reading_options(function: Any) -> Any:
 @_reading_options
 def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_json: bool, **options: Any) -> None:
     """Make a model of a review's model with changes, and open a review of it. It rebases only when asked."""
-    found = reviews.load(workspace, review)
-    model = assessing.subjects(workspace, found)[1]
+    reviewed = reviews.load(workspace, review)
+    model = assessing.subjects(workspace, reviewed)[1]
     answers = {key: options[key] for key in ("sheet", "encoding", "decimal")}
     numbers = aligning.trained_on(workspace, model).continuous or []
     new = [*(read_changes(file, numbers, options["reason"], **answers) if file else ()), *_from_options(options, model)]
     if not new:
         raise InputError("There are no changes to propose.")
     with stages() as stage:
-        opened = proposing.propose(workspace, found, (*model.changes, *proposing.authored(workspace, new)), name, stage)
+        opened = proposing.propose(
+            workspace, reviewed, (*model.changes, *proposing.authored(workspace, new)), name, stage
+        )
     findings = Findings(workspace, reviews.load(workspace, opened))
     results = findings.results
     if as_json:
@@ -89,21 +91,21 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
         if (share := options[option]) is not None and not holds(share):
             raise InputError(f"--{option.replace('_', '-')} must be {rule}. It was given {share:g}.")
     steps = {"tables_only": "tables only", "refit": "refit", "rebase": "rebase"}
-    found: list[dict[str, Any]] = [{"kind": kind} for option, kind in steps.items() if options[option]]
+    changes: list[dict[str, Any]] = [{"kind": kind} for option, kind in steps.items() if options[option]]
     ratio, change, expense = options["target_ratio"], options["target_change"], options["fixed_expense"]
     if (ratio is not None and change is not None) or (expense and ratio is None and change is None):
         raise InputError("Give one target, --target-ratio or --target-change. A fixed expense needs one.")
     if ratio is not None:
-        found.append({"kind": "target ratio", "ratio": ratio, "fixed_expense": expense})
+        changes.append({"kind": "target ratio", "ratio": ratio, "fixed_expense": expense})
     if change is not None:
-        found.append({"kind": "target change", "change": change, "fixed_expense": expense})
+        changes.append({"kind": "target change", "change": change, "fixed_expense": expense})
     if options["cap"] is not None or options["floor"] is not None or options["minimum"]:
         given = {"cap": options["cap"], "floor": options["floor"], "minimum": options["minimum"] or None}
         # A limit that is not named stays as the proposal has it.
         held = limits.model_dump(include=set(given)) if (limits := kinds.standing(model.changes)[1]) else {}
-        found.append({"kind": "limits"} | held | {name: value for name, value in given.items() if value is not None})
+        changes.append({"kind": "limits"} | held | {name: value for name, value in given.items() if value is not None})
     reason = options["reason"].strip() or "Asked for on the command line; no reason was given."
-    return list(kinds.validated([fields | {"reason": reason} for fields in found]))
+    return list(kinds.validated([fields | {"reason": reason} for fields in changes]))
 
 
 @command("price", "write")
@@ -113,10 +115,10 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
 @_reading_options
 def price(workspace: Workspace, model: str, quotes: Path, out: Path, **answers: Any) -> None:
     """Price a file of quotes. A price is for a policy-year."""
-    found = amending.finished_model(workspace, model)
-    read = quoting.read_quotes(workspace, found, quotes, **answers)
-    prices = quoting.price_quotes(workspace, found, read.policies, None)[0]
-    limits = kinds.standing(found.changes)[1]
+    stored = amending.finished_model(workspace, model)
+    read = quoting.read_quotes(workspace, stored, quotes, **answers)
+    prices = quoting.price_quotes(workspace, stored, read.policies, None)[0]
+    limits = kinds.standing(stored.changes)[1]
     if limits and (limits.cap, limits.floor) != (None, None) and CURRENT not in read.policies:
         click.echo(f"The file has no {CURRENT} column, so every quote is priced as new business, with no cap or floor.")
     outputs.write(out, portfolios.as_csv(quoting.price_list(read, prices)))

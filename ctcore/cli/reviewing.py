@@ -134,8 +134,8 @@ def _write_report(workspace: Workspace, review: Review, kind: Any, out: Path, *,
 @click.option("--out", required=True, type=Output(*FORMAT_NAMES))
 def report(workspace: Workspace, review: str, kind: str, version: int | None, out: Path) -> None:
     """Write a review's committee paper or model documentation."""
-    found = reviews.load(workspace, review)
-    _write_report(workspace, found if version is None else found.at_version(version), kind, out)
+    reviewed = reviews.load(workspace, review)
+    _write_report(workspace, reviewed if version is None else reviewed.at_version(version), kind, out)
 
 
 @command("monitor", "write")
@@ -151,7 +151,7 @@ def monitor(workspace: Workspace, file: Path, book: str | None, **options: Any) 
     describe(portfolio)
     with stages() as stage:
         tasks.MonitoringTask(review=approved.id, portfolio=portfolio.id).run(workspace, stage)
-    found = monitoring.finding(workspace, approved)
-    assert found
-    tell(found.section.verdicts)
-    sys.exit(MONITORING_EXITS["breached" if found.breached else found.advice])
+    finding = monitoring.finding(workspace, approved)
+    assert finding
+    tell(finding.section.verdicts)
+    sys.exit(MONITORING_EXITS["breached" if finding.breached else finding.advice])

@@ -21,9 +21,9 @@ MISMATCH = 3
 @click.option("--out", required=True, type=Output("zip"))
 def export(workspace: Workspace, model: str, out: Path) -> None:
     """Export a model's tariff as tables, a workbook, SQL and ONNX, marked as signed or as a draft."""
-    found = amending.finished_model(workspace, model)
-    tariffs.export(workspace, found, out)
-    click.echo(f"Wrote {out}. {standing.of(workspace, found).heading}")
+    stored = amending.finished_model(workspace, model)
+    tariffs.export(workspace, stored, out)
+    click.echo(f"Wrote {out}. {standing.of(workspace, stored).heading}")
 
 
 @command("check-prices", "write")
@@ -36,11 +36,11 @@ def export(workspace: Workspace, model: str, out: Path) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def check_prices(workspace: Workspace, model: str, file: Path, as_json: bool, **answers: Any) -> None:
     """Check a rating engine's prices against a model's, and explain any that differ. Exits 3 if any do."""
-    found = amending.finished_model(workspace, model)
-    check, signed = go_live.check_prices(workspace, found, file, **answers), standing.of(workspace, found)
+    stored = amending.finished_model(workspace, model)
+    check, signed = go_live.check_prices(workspace, stored, file, **answers), standing.of(workspace, stored)
     figures = check.figures
     if as_json:
-        click.echo(json.dumps({"model": found.id, "status": signed.status} | figures, indent=2))
+        click.echo(json.dumps({"model": stored.id, "status": signed.status} | figures, indent=2))
     else:
         causes = [f"{fault['finding']} ({counted(fault['quotes'], 'quote')})" for fault in figures["faults"]]
         click.echo("\n".join([check.finding, *causes, *check.notes, signed.heading]))

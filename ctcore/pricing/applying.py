@@ -14,7 +14,7 @@ from ctcore.models.manual.cells import at_most
 from ctcore.portfolio.spelling import folded
 from ctcore.pricing import changes as kinds
 from ctcore.pricing import grid
-from ctcore.pricing.book import Book, Rows, Table
+from ctcore.pricing.book import RenewalBook, Rows, RelativityTable
 from ctcore.wording import listed
 
 T = TypeVar("T")
@@ -25,14 +25,14 @@ STEADYING = 20  # average policies that hold a refitted relativity to where it w
 
 
 @dataclass(frozen=True)
-class Rates:
+class WorkingRates:
     """rate = base x the fitted rate x the product of proposed over indicated; or, with only tables, base x proposed
 
     With only tables and several perils, that is also multiplied by the sum of `parts`.
     """
 
-    book: Book
-    tables: list[Table]
+    book: RenewalBook
+    tables: list[RelativityTable]
     rows: list[Rows]
     rate: Floats  # for each of the book's policies
     base: float = 1.0
@@ -45,8 +45,11 @@ class Rates:
     parts: Floats | None = None  # (perils, policies): each one's share of the base, times its departures
 
     @classmethod
-    def unchanged(cls, book: Book, *, by_peril: bool = False) -> Self:
-        """`by_peril` follows each peril's tables through the changes, which takes longer."""
+    def unchanged(cls, book: RenewalBook, *, by_peril: bool = False) -> Self:
+        """Start from a book's own tables.
+
+        `by_peril` follows each peril's tables through the changes, which takes longer.
+        """
         tables, rows, _ = book.start
         if by_peril:
             tables = book.start_by_peril[0]
@@ -58,15 +61,15 @@ class Rates:
             rows,
             book["fitted"],
             set_by=set_by,
-            left_outside_by=tuple(nobody * len(own) for own in set_by),
+            left_outside_by=tuple(nobody * len(setters) for setters in set_by),
         )
 
     def place(self, name: str) -> int:
         names = [table.factor.name for table in self.tables]
-        if found := [t for t, own in enumerate(names) if own == name] or [
-            t for t, own in enumerate(names) if folded(own) == folded(name)
+        if places := [t for t, known in enumerate(names) if known == name] or [
+            t for t, known in enumerate(names) if folded(known) == folded(name)
         ]:
-            return found[0]
+            return places[0]
         raise InputError(
             f"The model has no factor {name!r}. It has {listed(difflib.get_close_matches(name, names) or names, 20)}."
         )
@@ -92,7 +95,10 @@ class Rates:
         )
 
     def with_departures(self, t: int, departures: Floats) -> Self:
-        """Those of a factor that decides cover stay as they are, since they hold each peril's switch."""
+        """Replace the perils' departures from one table.
+
+        Those of a factor that decides cover stay as they are, since they hold each peril's switch.
+        """
         table = self.tables[t]
         if not len(departures) or self.book.decides_cover(table.factor.name):
             return self
@@ -124,12 +130,12 @@ class Rates:
         return self.scaled(float(self.book["fitted"] @ self.book["exposure"] / (self.rate @ self.book["exposure"])))
 
     def volumes(self, t: int) -> Floats:
-        """What each row's relativity multiplies, in all. A row that no policy holds gets next to nothing."""
+        """Return what each row's relativity multiplies, in all. A row that no policy holds gets next to nothing."""
         table = self.tables[t]
         volumes = np.bincount(self.rows[t], self.rate * self.book["exposure"], table.factor.n_rows) / table.proposed
         return np.asarray(volumes + 1e-12 * volumes.sum())
 
-    def after(self, change: kinds.AnyChange) -> "Rates":
+    def after(self, change: kinds.AnyChange) -> "WorkingRates":
         return replace(_apply(self, change), applied=self.applied + 1)
 
 
@@ -137,9 +143,9 @@ def _with(items: list[T], place: int, item: T) -> list[T]:
     return [*items[:place], item, *items[place + 1 :]]
 
 
-def _apply(rates: Rates, change: kinds.AnyChange) -> Rates:
+def _apply(rates: WorkingRates, change: kinds.AnyChange) -> WorkingRates:
     match change:
-        case kinds.Scale() | kinds.Set() | kinds.Group():
+        case kinds.Multiply() | kinds.Set() | kinds.Group():
             return _of_values(rates, change)
         case kinds.Band():
             return _banded(rates, change)
@@ -147,7 +153,7 @@ def _apply(rates: Rates, change: kinds.AnyChange) -> Rates:
             return _reshaped(rates, change)
         case kinds.PartWay():
             return _part_way(rates, change)
-        case kinds.Experience():
+        case kinds.EarnedChange():
             return _learned(rates, change)
         case kinds.TablesOnly():
             return _tables_only(rates)
@@ -158,7 +164,7 @@ def _apply(rates: Rates, change: kinds.AnyChange) -> Rates:
     return rates
 
 
-def _of_values(rates: Rates, change: kinds.Scale | kinds.Set | kinds.Group) -> Rates:
+def _of_values(rates: WorkingRates, change: kinds.Multiply | kinds.Set | kinds.Group) -> WorkingRates:
     t = rates.place(change.factor)
     factor = rates.tables[t].factor
     if change.levels:
@@ -173,7 +179,7 @@ def _of_values(rates: Rates, change: kinds.Scale | kinds.Set | kinds.Group) -> R
             f"The model never met a missing {factor.name}, so prices it as (any other value). Change that."
         )
     proposed, departures = rates.tables[t].proposed.copy(), rates.tables[t].departures.copy()
-    if isinstance(change, kinds.Scale):
+    if isinstance(change, kinds.Multiply):
         proposed[rows] *= change.multiplier
         return rates.with_proposed(t, proposed)
     if isinstance(change, kinds.Set):
@@ -185,18 +191,18 @@ def _of_values(rates: Rates, change: kinds.Scale | kinds.Set | kinds.Group) -> R
     return rates.with_proposed(t, proposed).with_departures(t, departures)
 
 
-def _pooled(rates: Rates, t: int, rows: NDArray[np.intp], pool: NDArray[np.intp]) -> Rates:
-    """Gives the `rows` in each pool one relativity, for all perils together and for each."""
+def _pooled(rates: WorkingRates, t: int, rows: NDArray[np.intp], pool: NDArray[np.intp]) -> WorkingRates:
+    """Give the `rows` in each pool one relativity, for all perils together and for each."""
     proposed, departures = rates.tables[t].proposed.copy(), rates.tables[t].departures.copy()
     volumes = rates.volumes(t)[rows]
     totals = volumes * proposed[rows]
     proposed[rows] = np.bincount(pool, totals)[pool] / np.bincount(pool, volumes)[pool]
-    for own in departures:
-        own[rows] = np.bincount(pool, totals * own[rows])[pool] / np.bincount(pool, totals)[pool]
+    for departure in departures:
+        departure[rows] = np.bincount(pool, totals * departure[rows])[pool] / np.bincount(pool, totals)[pool]
     return rates.with_proposed(t, proposed).with_departures(t, departures)
 
 
-def _banded(rates: Rates, change: kinds.Band) -> Rates:
+def _banded(rates: WorkingRates, change: kinds.Band) -> WorkingRates:
     t = rates.place(change.factor)
     factor = rates.tables[t].factor
     grid.require_number(factor)
@@ -209,8 +215,8 @@ def _banded(rates: Rates, change: kinds.Band) -> Rates:
     return _pooled(rates, t, np.arange(len(band)), band)
 
 
-def _reshaped(rates: Rates, change: kinds.Smooth | kinds.Monotone) -> Rates:
-    """Either leaves the total as it was."""
+def _reshaped(rates: WorkingRates, change: kinds.Smooth | kinds.Monotone) -> WorkingRates:
+    """Smooth a table, or make it rise or fall. Either leaves the total as it was."""
     t = rates.place(change.factor)
     table = rates.tables[t]
     grid.require_number(table.factor)
@@ -224,13 +230,13 @@ def _reshaped(rates: Rates, change: kinds.Smooth | kinds.Monotone) -> Rates:
     else:
         shaped = np.exp(_local_lines(points, np.log(curve), volumes, change.width))
         shaped *= volumes @ curve / (volumes @ shaped)
-        for own in departures:
-            own[:count] = np.exp(_local_lines(points, np.log(own[:count]), volumes, change.width))
+        for departure in departures:
+            departure[:count] = np.exp(_local_lines(points, np.log(departure[:count]), volumes, change.width))
     return rates.with_proposed(t, np.append(shaped, table.proposed[count:])).with_departures(t, departures)
 
 
 def _local_lines(x: Floats, y: Floats, weights: Floats, width: float) -> Floats:
-    """A weighted line through each point's neighbours, which unlike their mean does not flatten the ends."""
+    """Fit a weighted line through each point's neighbours, which unlike their mean does not flatten the ends."""
     gap = x - x[:, None]
     near = np.exp(-0.5 * (gap / width) ** 2) * weights
     near /= near.sum(1, keepdims=True)
@@ -240,7 +246,7 @@ def _local_lines(x: Floats, y: Floats, weights: Floats, width: float) -> Floats:
     return np.asarray(mean - slope * centre)
 
 
-def _part_way(rates: Rates, change: kinds.PartWay) -> Rates:
+def _part_way(rates: WorkingRates, change: kinds.PartWay) -> WorkingRates:
     if not rates.book.has_current:
         raise InputError("The current rates are not known. Import the portfolio with its premium or its incumbent.")
     for t in [rates.place(change.factor)] if change.factor else _of_risk(rates):
@@ -250,13 +256,13 @@ def _part_way(rates: Rates, change: kinds.PartWay) -> Rates:
     return rates
 
 
-def _of_risk(rates: Rates) -> list[int]:
-    """The places of all the tables but the cover flags'."""
+def _of_risk(rates: WorkingRates) -> list[int]:
+    """Return the places of all the tables but the cover flags'."""
     return [t for t, table in enumerate(rates.tables) if table.factor.name not in rates.book.cover_flags]
 
 
-def _learned(rates: Rates, change: kinds.Experience) -> Rates:
-    """The claims made it, so it is no judgement against them."""
+def _learned(rates: WorkingRates, change: kinds.EarnedChange) -> WorkingRates:
+    """Apply a change that later experience has earned. The claims made it, so it is no judgement against them."""
     if change.factor is None:
         return rates.scaled(change.multipliers[0])
     t = rates.place(change.factor)
@@ -271,7 +277,7 @@ def _learned(rates: Rates, change: kinds.Experience) -> Rates:
     return rates.with_proposed(t, rates.tables[t].proposed * multipliers, by_hand=False)
 
 
-def _tables_only(rates: Rates) -> Rates:
+def _tables_only(rates: WorkingRates) -> WorkingRates:
     product = np.prod([table.proposed[rows] for table, rows in zip(rates.tables, rates.rows, strict=True)], axis=0)
     parts = None
     if rates.book.perils:
@@ -283,7 +289,7 @@ def _tables_only(rates: Rates) -> Rates:
     return replace(rates, base=base, rate=base * product, tables_only=True, parts=parts)
 
 
-def _refitted(rates: Rates) -> Rates:
+def _refitted(rates: WorkingRates) -> WorkingRates:
     free = [t for t in _of_risk(rates) if (rates.set_by[t] < 0).all()]
     if not free or all((set_by < 0).all() for set_by in rates.set_by):
         raise InputError("A refit needs some factors that have been changed, and some that have not.")

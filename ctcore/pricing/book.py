@@ -28,13 +28,14 @@ def outside(proposed: Floats, lower: Floats, upper: Floats) -> NDArray[np.bool_]
 
 
 def main_effects(rows: list[Rows], start: list[Floats], prices: Floats, weights: Floats) -> tuple[list[Floats], float]:
-    """The tables whose product comes closest to `prices`, in logarithms, and the share of their variance explained.
+    """Find the tables whose product comes closest to `prices`, in logarithms, and the share of their variance
+    explained.
 
     Where two factors cannot be told apart, they stay as near as they can to `start`. Each table averages 1.
     """
     used = at_most(np.flatnonzero((prices > 0) & (weights > 0)), MOST_FITTED)
     firsts, root = np.cumsum([0, *map(len, start)]), np.sqrt(weights[used])
-    columns = np.column_stack([own[used] + first for own, first in zip(rows, firsts, strict=False)])
+    columns = np.column_stack([table_rows[used] + first for table_rows, first in zip(rows, firsts, strict=False)])
     logs, wanted = np.log(np.concatenate(start).clip(min=LEAST)), np.log(prices[used])
     left = wanted - logs[columns].sum(1)
     left -= np.average(left, weights=root**2)
@@ -50,13 +51,13 @@ def main_effects(rows: list[Rows], start: list[Floats], prices: Floats, weights:
     spread = np.cov(wanted, aweights=root**2, ddof=0)
     explained = 1 - np.cov(left - moves[columns].sum(1), aweights=root**2, ddof=0) / spread if spread > 1e-12 else 1.0
     tables = np.split(np.exp(logs + moves), firsts[1:-1])
-    return [table / np.average(table[own], weights=weights) for table, own in zip(tables, rows, strict=True)], float(
-        explained
-    )
+    return [
+        table / np.average(table[table_rows], weights=weights) for table, table_rows in zip(tables, rows, strict=True)
+    ], float(explained)
 
 
 @dataclass(frozen=True)
-class Table:
+class RelativityTable:
     """One factor's relativities, by row. Those that are not known are NaN."""
 
     factor: Factor
@@ -71,17 +72,19 @@ class Table:
     def outside(self) -> NDArray[np.bool_]:
         return outside(self.proposed, self.lower, self.upper)
 
-    def at(self, factor: Factor, rows: NDArray[np.intp]) -> "Table":
+    def at(self, factor: Factor, rows: NDArray[np.intp]) -> "RelativityTable":
         columns = self.indicated, self.lower, self.upper, self.current, self.proposed, self.departures
-        return Table(factor, *(values[..., rows] for values in columns))
+        return RelativityTable(factor, *(values[..., rows] for values in columns))
 
 
 @dataclass(frozen=True, eq=False)
-class Book:
-    """`scores` has a row for each of `policies`, with `exposure`, `claims`, `holdout`, `policy`, the model's `fitted`
+class RenewalBook:
+    """The policies on which changes are tried, with the model's tables.
+
+    `scores` has a row for each of `policies`, with `exposure`, `claims`, `holdout`, `policy`, the model's `fitted`
     rate, and `renewing`: its years in a year's business. If rates in force are known it has `current`, at today's
-    rates, and `charged`, which is what the policy itself pays. On a later portfolio, `held_back` marks the rows that
-    an update does not learn from.
+    rates, and `charged`, which is what the policy itself pays. On a later portfolio, `held_back` marks the rows that an
+    update does not learn from.
     """
 
     policies: pd.DataFrame
@@ -105,52 +108,55 @@ class Book:
 
     @cached_property
     def renewing(self) -> NDArray[np.intp]:
-        """A policy that is charged nothing has no price to move, and no limit could hold it."""
+        """The places of the policies that renew.
+
+        A policy that is charged nothing has no price to move, and no limit could hold it.
+        """
         return np.flatnonzero((self["renewing"] > 0) & (self["charged"] > 0 if self.has_current else True))
 
     @cached_property
     def years(self) -> Floats:
-        """Of a year's business, on each policy."""
+        """The exposure of a year's business, on each policy."""
         return np.bincount(self.renewing, self["renewing"][self.renewing], len(self.scores)).astype(float)
 
     @cached_property
     def values(self) -> dict[str, Floats]:
         """The distinct values of each factor that is a number, lowest first."""
-        found = {f.name: np.sort(pd.unique(numbers(self.policies[f.name]))) for f in self.factors if f.points}
-        return {factor.name: np.zeros(0) for factor in self.factors} | {n: v[~np.isnan(v)] for n, v in found.items()}
+        distinct = {f.name: np.sort(pd.unique(numbers(self.policies[f.name]))) for f in self.factors if f.points}
+        return {factor.name: np.zeros(0) for factor in self.factors} | {n: v[~np.isnan(v)] for n, v in distinct.items()}
 
     @cached_property
-    def start(self) -> tuple[list[Table], list[Rows], float]:
+    def start(self) -> tuple[list[RelativityTable], list[Rows], float]:
         """The tables before any change, each policy's row in them, and how much of the current rates they explain."""
         factors = [self._widened(factor) for factor in self.factors]
         rows = [factor.rows_of(self.policies[factor.name]) for factor in factors]
-        own = []
+        fitted_tables = []
         for model, factor in zip(self.factors, factors, strict=True):
             table = self.own_tables.get(factor.name, pd.DataFrame({"relativity": np.ones(model.n_rows)}))
             table = table.reindex(columns=["relativity", "lower", "upper"])
-            own.append(table.to_numpy()[model.rows_for(factor)].T.clip(min=LEAST))
-        indicated = [table[0] for table in own]
+            fitted_tables.append(table.to_numpy()[model.rows_for(factor)].T.clip(min=LEAST))
+        indicated = [table[0] for table in fitted_tables]
         if not self.described:
             indicated = main_effects(rows, indicated, self["fitted"], self["exposure"])[0]
         current, explained = [np.full(len(table), np.nan) for table in indicated], np.nan
         if self.has_current:
             current, explained = main_effects(rows, indicated, self["current"], self["exposure"])
         tables = [
-            Table(
+            RelativityTable(
                 factor,
-                found,
-                found * table[1] / table[0],
-                found * table[2] / table[0],
+                relativities,
+                relativities * table[1] / table[0],
+                relativities * table[2] / table[0],
                 now,
-                found,
+                relativities,
                 np.ones((0, factor.n_rows)),
             )
-            for factor, found, table, now in zip(factors, indicated, own, current, strict=True)
+            for factor, relativities, table, now in zip(factors, indicated, fitted_tables, current, strict=True)
         ]
         return tables, rows, explained
 
     def _widened(self, factor: Factor) -> Factor:
-        """With a row for each of the book's levels, and for each that has no cover for a peril."""
+        """Give a factor a row for each of the book's levels, and for each that has no cover for a peril."""
         factor = factor.with_levels_of(self.policies[factor.name])
         for rule in (peril.not_covered for peril in self.perils):
             if rule and rule.factor == factor.name:
@@ -161,33 +167,35 @@ class Book:
         return any(peril.not_covered and peril.not_covered.factor == name for peril in self.perils)
 
     @cached_property
-    def start_by_peril(self) -> tuple[list[Table], Floats]:
-        """As `start`, with each peril's own tables; and each peril's share of the base rate."""
+    def start_by_peril(self) -> tuple[list[RelativityTable], Floats]:
+        """The tables of `start`, with each peril's departures from them; and each peril's share of the base rate."""
         tables, rows, _ = self.start
         used = at_most(np.arange(len(self.scores)), MOST_FITTED)
-        exposure, rows = self["exposure"][used], [own[used] for own in rows]
-        bases, found = [], []
+        exposure, rows = self["exposure"][used], [values[used] for values in rows]
+        bases, by_peril = [], []
         for peril in self.perils:
             prices = peril.predict(self.policies.iloc[used])
-            found.append(self._tables_of(peril, rows, prices, exposure))
-            product = np.prod([table[own] for table, own in zip(found[-1], rows, strict=True)], axis=0)
+            by_peril.append(self._tables_of(peril, rows, prices, exposure))
+            product = np.prod([table[values] for table, values in zip(by_peril[-1], rows, strict=True)], axis=0)
             # A later portfolio may have no cover for a peril, which a quote could still ask for.
             if not product.any():
                 raise InputError(f"No policy here has cover for {peril.name}, so its tables cannot be worked out.")
             bases.append(prices @ exposure / (product @ exposure))
-        by_factor = zip(tables, zip(*found, strict=True), strict=True)
-        tables = [replace(table, departures=np.array(own) / table.indicated) for table, own in by_factor]
+        by_factor = zip(tables, zip(*by_peril, strict=True), strict=True)
+        tables = [replace(table, departures=np.array(values) / table.indicated) for table, values in by_factor]
         return tables, np.array(bases) / sum(bases)
 
     def _tables_of(self, peril: PerilPredictor, rows: list[Rows], prices: Floats, exposure: Floats) -> list[Floats]:
         factors = [table.factor for table in self.start[0]]
-        found = [
+        tables = [
             peril.own_tables[factor.name]["relativity"].to_numpy()[model.rows_for(factor)]
             for model, factor in zip(self.factors, factors, strict=True)
         ]
         if not self.described and prices.any():
             free = [t for t, factor in enumerate(factors) if factor.name not in self.cover_flags]
-            fitted = main_effects([rows[t] for t in free], [found[t] for t in free], prices, exposure * (prices > 0))[0]
+            fitted = main_effects([rows[t] for t in free], [tables[t] for t in free], prices, exposure * (prices > 0))[
+                0
+            ]
             for t, table in zip(free, fitted, strict=True):
-                found[t] = table
-        return [np.where(peril.uncovered_rows(factor), 0, table) for factor, table in zip(factors, found, strict=True)]
+                tables[t] = table
+        return [np.where(peril.uncovered_rows(factor), 0, table) for factor, table in zip(factors, tables, strict=True)]

@@ -11,21 +11,21 @@ Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, m
 Multiple = Annotated[float, Field(ge=0.01, le=100)]
 
 
-class Change(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class RateChange(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     reason: Reason
     author: str = ""
 
     def described(self, sign: str) -> str:
-        """`sign` is the currency's."""
+        """Say what it does, for a reader. `sign` is the currency's."""
         raise NotImplementedError
 
 
-class OfFactor(Change):
+class OfFactor(RateChange):
     factor: str
 
 
 class OfValues(OfFactor):
-    """Some levels, or the numbers from `low` to `high` with both included."""
+    """A change to some levels, or to the numbers from `low` to `high` with both included."""
 
     levels: tuple[str, ...] = ()
     low: float | None = None
@@ -50,7 +50,7 @@ class OfValues(OfFactor):
         return f"{self.factor} {' to '.join(dict.fromkeys([f'{self.low:.10g}', f'{self.high:.10g}']))}"
 
 
-class Scale(OfValues):
+class Multiply(OfValues):
     kind: Literal["scale"] = "scale"
     multiplier: Multiple
 
@@ -67,7 +67,7 @@ class Set(OfValues):
 
 
 class Group(OfValues):
-    """At the one relativity that leaves their total as it was."""
+    """Gives some values the one relativity that leaves their total as it was."""
 
     kind: Literal["group"] = "group"
 
@@ -101,7 +101,7 @@ class Monotone(OfFactor):
         return f"Make the table for {self.factor} never {'fall' if self.rising else 'rise'}"
 
 
-class PartWay(Change):
+class PartWay(RateChange):
     kind: Literal["part way"] = "part way"
     factor: str | None = None  # or every factor
     share: float = Field(ge=0, le=1)  # of the move from the current relativity, in logarithms
@@ -110,7 +110,7 @@ class PartWay(Change):
         return f"Go {100 * self.share:g}% of the way from the current relativities, for {self.factor or 'every factor'}"
 
 
-class Experience(Change):
+class EarnedChange(RateChange):
     """What a later portfolio's claims have earned: for one factor's `levels` or its bands, or else for the level."""
 
     kind: Literal["experience"] = "experience"
@@ -131,15 +131,15 @@ class Experience(Change):
         return self.finding
 
 
-class TablesOnly(Change):
+class TablesOnly(RateChange):
     kind: Literal["tables only"] = "tables only"
 
     def described(self, sign: str) -> str:
         return "Use a base rate and one table for each factor, and nothing else"
 
 
-class Refit(Change):
-    """Towards the fitted model's prices, and not the raw claims, so that thin levels keep their credibility."""
+class Refit(RateChange):
+    """Refits the other factors to the fitted model's prices, and not the raw claims, so thin levels stay credible."""
 
     kind: Literal["refit"] = "refit"
 
@@ -147,14 +147,14 @@ class Refit(Change):
         return "Refit the other factors around those changed so far"
 
 
-class Rebase(Change):
+class Rebase(RateChange):
     kind: Literal["rebase"] = "rebase"
 
     def described(self, sign: str) -> str:
         return "Rebase to the fitted model's total"
 
 
-class TargetRatio(Change):
+class TargetRatio(RateChange):
     kind: Literal["target ratio"] = "target ratio"
     ratio: float = Field(ge=0.05, le=1.5)  # claims and fixed expenses, over premium
     fixed_expense: float = Field(0, ge=0)
@@ -164,7 +164,7 @@ class TargetRatio(Change):
         return f"Aim at a ratio of {100 * self.ratio:g}%{expenses}"
 
 
-class TargetChange(Change):
+class TargetChange(RateChange):
     kind: Literal["target change"] = "target change"
     change: float = Field(ge=-0.9, le=3)
     fixed_expense: float = Field(0, ge=0)
@@ -174,7 +174,7 @@ class TargetChange(Change):
         return f"Aim at an overall change of {100 * self.change:+g}%{expenses}"
 
 
-class Limits(Change):
+class Limits(RateChange):
     kind: Literal["limits"] = "limits"
     floor: float | None = Field(None, gt=-1, le=0)  # -0.1 for a fall of at most 10%
     cap: float | None = Field(None, ge=0, le=10)
@@ -187,21 +187,23 @@ class Limits(Change):
         return self
 
     def described(self, sign: str) -> str:
-        said = [] if self.cap is None else [f"no renewal rises by more than {100 * self.cap:g}%"]
-        said += [] if self.floor is None else [f"no renewal falls by more than {abs(100 * self.floor):g}%"]
-        said += [f"the minimum is {in_money(self.minimum, sign, 2) if sign else self.minimum}"] if self.minimum else []
-        return f"Limits: {listed(said)}"
+        limits = [] if self.cap is None else [f"no renewal rises by more than {100 * self.cap:g}%"]
+        limits += [] if self.floor is None else [f"no renewal falls by more than {abs(100 * self.floor):g}%"]
+        limits += (
+            [f"the minimum is {in_money(self.minimum, sign, 2) if sign else self.minimum}"] if self.minimum else []
+        )
+        return f"Limits: {listed(limits)}"
 
 
 AnyChange = Annotated[
-    Scale
+    Multiply
     | Set
     | Group
     | Band
     | Smooth
     | Monotone
     | PartWay
-    | Experience
+    | EarnedChange
     | TablesOnly
     | Refit
     | Rebase
@@ -215,7 +217,7 @@ MOST_CHANGES = 2000
 
 
 def validated(changes: object) -> Changes:
-    """From JSON, or from a list of fields."""
+    """Read changes from JSON, or from a list of fields."""
     reader: TypeAdapter[Changes] = TypeAdapter(Changes)
     try:
         return reader.validate_json(changes) if isinstance(changes, bytes) else reader.validate_python(changes)
@@ -227,7 +229,7 @@ def validated(changes: object) -> Changes:
 
 
 def standing(changes: Changes) -> tuple[TargetRatio | TargetChange | None, Limits | None]:
-    """A later target replaces an earlier one, and so do later limits."""
+    """Return the target and the limits that apply. A later target replaces an earlier one, and so do later limits."""
     targets = [change for change in changes if isinstance(change, TargetRatio | TargetChange)]
     limits = [change for change in changes if isinstance(change, Limits)]
     return targets[-1] if targets else None, limits[-1] if limits else None

@@ -11,16 +11,16 @@ from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.layout import Layout
 from ctcore.arrays import Floats
 from ctcore.pricing import grid
-from ctcore.pricing.book import ROUNDING, Book, outside
-from ctcore.pricing.changes import Experience, standing
-from ctcore.pricing.proposed import Proposed, best_estimate
+from ctcore.pricing.book import ROUNDING, RenewalBook, outside
+from ctcore.pricing.changes import EarnedChange, standing
+from ctcore.pricing.proposed import ProposedRates, best_estimate
 from ctcore.pricing.solving import baseline
 
 MOST_TESTED = 150_000  # holdout rows, on which the accuracy given up is measured
 
 
 def effects(
-    book: Book, proposed: Proposed, rows: list[np.ndarray], layout: Layout, factors: list[str] | None = None
+    book: RenewalBook, proposed: ProposedRates, rows: list[np.ndarray], layout: Layout, factors: list[str] | None = None
 ) -> Evidence:
     """`rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted, or all."""
     rate, years = proposed.rate(book["fitted"], rows), book.years
@@ -43,7 +43,7 @@ def effects(
     return tables
 
 
-def prices(book: Book, proposed: Proposed, rate: Floats) -> Floats:
+def prices(book: RenewalBook, proposed: ProposedRates, rate: Floats) -> Floats:
     """What each policy would be charged. Until a target sets the premium, the total is today's."""
     if book.is_premium and not proposed.is_premium:
         return np.asarray(rate * (baseline(book) @ book.years) / (rate @ book.years))
@@ -51,7 +51,7 @@ def prices(book: Book, proposed: Proposed, rate: Floats) -> Floats:
     return proposed.pricing.price(rate, charged) if proposed.pricing else rate
 
 
-def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estimate: Floats) -> dict[str, float]:
+def _summary(book: RenewalBook, proposed: ProposedRates, rate: Floats, price: Floats, estimate: Floats) -> dict[str, float]:
     rows, pricing = book.renewing, proposed.pricing
     years, price, now = book.years[rows] / book.share, price[rows], baseline(book)[rows]
     charged, fitted = book["charged"][rows] if book.has_current else now, estimate[rows]
@@ -96,7 +96,7 @@ def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estima
     return {name: float(value) for name, value in found.items()}
 
 
-def against_the_evidence(proposed: Proposed) -> list[np.ndarray]:
+def against_the_evidence(proposed: ProposedRates) -> list[np.ndarray]:
     """For each table, the rows that a person has set outside the model's interval."""
     return [
         (np.array(table.set_by) >= 0) & outside(*map(table.array, ("proposed", "lower", "upper")))
@@ -104,7 +104,7 @@ def against_the_evidence(proposed: Proposed) -> list[np.ndarray]:
     ]
 
 
-def _changes(proposed: Proposed, sign: str) -> pd.DataFrame:
+def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
     # A later change to the same row, such as a smoothing, does not clear the one that first took it outside.
     counts = Counter(
         place
@@ -128,10 +128,10 @@ def _changes(proposed: Proposed, sign: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["change", "author", "reason", "outside", "replaced"])
 
 
-def _accuracy(book: Book, proposed: Proposed, price: Floats, layout: Layout) -> pd.DataFrame:
+def _accuracy(book: RenewalBook, proposed: ProposedRates, price: Floats, layout: Layout) -> pd.DataFrame:
     """Of the prices as they would be charged, each brought to the holdout's total."""
     held = np.flatnonzero(book["holdout"])
-    if "held_back" in book.scores and any(isinstance(change, Experience) for change in proposed.changes):
+    if "held_back" in book.scores and any(isinstance(change, EarnedChange) for change in proposed.changes):
         held = held[book["held_back"][held] > 0]  # an update has learned from the others
     held = held[:: 1 + len(held) // MOST_TESTED]
     rows = book.scores[["policy", "claims", "exposure", "fitted"]].iloc[held].assign(price=price[held])
@@ -143,7 +143,7 @@ def _accuracy(book: Book, proposed: Proposed, price: Floats, layout: Layout) -> 
     return found.filter(regex="^(model|gini|gini_lead.*|shape_lead.*)$")
 
 
-def _groups(book: Book, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+def _groups(book: RenewalBook, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     years, tables = renewing["exposure"], []
     now = renewing["current" if book.has_current else "fitted"]
     sums = pd.DataFrame({"policies": 1, "years": years, "current": now * years, "proposed": renewing["price"] * years})
@@ -153,7 +153,7 @@ def _groups(book: Book, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["column"])
 
 
-def _table(book: Book, proposed: Proposed, t: int, rows: np.ndarray, price: Floats) -> pd.DataFrame:
+def _table(book: RenewalBook, proposed: ProposedRates, t: int, rows: np.ndarray, price: Floats) -> pd.DataFrame:
     table, exposure, years = proposed.tables[t], book["exposure"], book.years
     expected = book.level * book["fitted"] * exposure
     sums = {

@@ -15,7 +15,10 @@ from ctcore.wording import listed
 
 
 def with_cuts(factor: Factor, cuts: list[float], values: Floats) -> tuple[Factor, NDArray[np.intp]]:
-    """Also returns the old row behind each new one. A piece that holds none of the book's `values` has no exposure."""
+    """Cut a factor's bands at more edges, and return the old row behind each new one.
+
+    A piece that holds none of the book's `values` has no exposure.
+    """
     every = sorted({*factor.cuts, *cuts})
     bands = np.append(0, np.searchsorted(factor.cuts, every, side="right"))
     old = np.append(bands, [factor.missing_row, factor.unseen_row])
@@ -27,12 +30,18 @@ def with_cuts(factor: Factor, cuts: list[float], values: Floats) -> tuple[Factor
 
 
 def offcuts(factor: Factor) -> NDArray[np.bool_]:
-    """The rows that a change's edge has cut from a band, and that no policy holds. They are priced, but not shown."""
+    """Find the rows that a change's edge has cut from a band, and that no policy holds.
+
+    They are priced, but not shown.
+    """
     return np.asarray((np.arange(factor.n_rows) < len(factor.points)) & (np.array(factor.exposure) == 0))
 
 
 def edges_of(change: OfValues, factor: Factor, values: Floats) -> tuple[float, float]:
-    """Exactly as written, since a quote may have a value that the book lacks. The upper edge is just outside."""
+    """Return the edges of a change's range.
+
+    Exactly as written, since a quote may have a value that the book lacks. The upper edge is just outside.
+    """
     require_number(factor)
     low = -np.inf if change.low is None else change.low
     high = np.inf if change.high is None else float(np.nextafter(change.high, np.inf))
@@ -65,7 +74,7 @@ def require_number(factor: Factor) -> None:
 
 
 def names(factor: Factor, values: Floats) -> pd.DataFrame:
-    """Each row's `level`, and for a band the `lowest` and `highest` of the book's values in it."""
+    """Return each row's `level`, and for a band the `lowest` and `highest` of the book's values in it."""
     table = row_labels(factor)[["level"]].assign(lowest=np.nan, highest=np.nan)
     if count := len(factor.points):
         ends = pd.Series(values).groupby(np.searchsorted(factor.cuts, values, side="right")).agg(["min", "max"])

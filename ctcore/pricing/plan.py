@@ -27,7 +27,7 @@ from ctcore.predictors.predictor import (
     Waterfall,
     shapley_table,
 )
-from ctcore.pricing.proposed import Proposed
+from ctcore.pricing.proposed import ProposedRates
 from ctcore.responses.response import ITSELF, Response
 from ctcore.tariff.rating import Product, Rating
 from ctcore.tariff.tables import Tariff
@@ -53,7 +53,7 @@ class PricePlan:
         return self.model_as(Quoting)
 
     @property
-    def changes(self) -> Proposed | None:
+    def changes(self) -> ProposedRates | None:
         """What a committee has changed, worked out."""
         return None
 
@@ -119,10 +119,10 @@ class PricePlan:
 class ProposedPlan(PricePlan):
     """A model's rates with a committee's changes, and perhaps the loadings and limits that make them premiums."""
 
-    proposed: Proposed
+    proposed: ProposedRates
 
     @property
-    def changes(self) -> Proposed:
+    def changes(self) -> ProposedRates:
         return self.proposed
 
     @property

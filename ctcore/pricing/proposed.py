@@ -12,9 +12,9 @@ from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models.manual.factors import Factor
 from ctcore.portfolio.money import NotCovered
-from ctcore.pricing.applying import Rates
-from ctcore.pricing.book import ROUNDING, Book
-from ctcore.pricing.changes import MOST_CHANGES, Changes, Experience, TablesOnly
+from ctcore.pricing.applying import WorkingRates
+from ctcore.pricing.book import ROUNDING, RenewalBook
+from ctcore.pricing.changes import MOST_CHANGES, Changes, EarnedChange, TablesOnly
 from ctcore.pricing.solving import solve
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE, Pricing
 
@@ -22,7 +22,7 @@ STRIDE = 50  # changes; a long list is worked out so many at a time, which bound
 
 
 class ProposedTable(BaseModel, frozen=True):
-    """By row. What is not known is None."""
+    """One factor's relativities in a proposal, by row. What is not known is None."""
 
     factor: Factor
     indicated: list[float]
@@ -38,7 +38,10 @@ class ProposedTable(BaseModel, frozen=True):
 
 
 class ProposedPeril(BaseModel, frozen=True):
-    """Its rate is the base, times its share, times each table's proposed relativity and its own departure from that."""
+    """One peril's share of a tariff of tables.
+
+    Its rate is the base, times its share, times each table's proposed relativity and its own departure from that.
+    """
 
     name: str
     share: float
@@ -46,7 +49,7 @@ class ProposedPeril(BaseModel, frozen=True):
     not_covered: NotCovered | None
 
 
-class Proposed(BaseModel, frozen=True):
+class ProposedRates(BaseModel, frozen=True):
     changes: Changes
     tables: list[ProposedTable]
     base: float
@@ -58,7 +61,7 @@ class Proposed(BaseModel, frozen=True):
     perils: list[ProposedPeril] = []  # if there are only tables, and each peril has its own
 
     @classmethod
-    def of(cls, book: Book, changes: Changes) -> Self:
+    def of(cls, book: RenewalBook, changes: Changes) -> Self:
         rates = rates_after(book, changes)
         cost = best_estimate(book, changes)
         pricing, scale = solve(book, rates.rate, cost, changes), 1.0
@@ -93,28 +96,34 @@ class Proposed(BaseModel, frozen=True):
         )
 
     def multipliers(self) -> list[Floats]:
-        """For each table: what multiplies the base and, unless there are only tables, the fitted model's rate."""
+        """Return what multiplies the base from each table.
+
+        Unless there are only tables, so does the fitted model's rate.
+        """
         return [t.array("proposed") / (1 if self.tables_only else t.array("indicated")) for t in self.tables]
 
     def rows(self, policies: pd.DataFrame) -> list[np.ndarray]:
         return [table.factor.rows_of(policies[table.factor.name]) for table in self.tables]
 
     def rate(self, fitted: Any, rows: list[np.ndarray]) -> Floats:
-        """`fitted` may have a column for each member."""
+        """Apply the changes to the fitted model's rates. `fitted` may have a column for each member."""
         multiple = np.full(len(rows[0]), self.base)
-        for multipliers, own in zip(self.multipliers(), rows, strict=True):
+        for multipliers, table_rows in zip(self.multipliers(), rows, strict=True):
             if (multipliers != 1).any():
-                multiple *= multipliers[own]
+                multiple *= multipliers[table_rows]
         if self.perils:
             multiple *= sum(
-                peril.share * math.prod(np.array(table)[own] for table, own in zip(peril.departures, rows, strict=True))
+                peril.share
+                * math.prod(
+                    np.array(table)[table_rows] for table, table_rows in zip(peril.departures, rows, strict=True)
+                )
                 for peril in self.perils
             )
         multiple = multiple.reshape(-1, *[1] * (np.ndim(fitted) - 1))
         return np.asarray(multiple if self.tables_only else multiple * fitted)
 
 
-def _perils(rates: Rates) -> list[ProposedPeril]:
+def _perils(rates: WorkingRates) -> list[ProposedPeril]:
     if rates.parts is None:
         return []
     return [
@@ -128,7 +137,7 @@ def _perils(rates: Rates) -> list[ProposedPeril]:
     ]
 
 
-def _refuse_absurd_prices(rates: Rates, pricing: Pricing | None) -> None:
+def _refuse_absurd_prices(rates: WorkingRates, pricing: Pricing | None) -> None:
     prices = pricing.new_business(rates.rate) if pricing else rates.rate
     if not prices.max() <= MOST_PRICE:
         raise InputError(f"These changes give a price of {prices.max():.3g}. Check the multipliers and the minimum.")
@@ -139,7 +148,7 @@ def _refuse_absurd_prices(rates: Rates, pricing: Pricing | None) -> None:
         )
 
 
-def _refuse_dearer_for_less_cover(rates: Rates) -> None:
+def _refuse_dearer_for_less_cover(rates: WorkingRates) -> None:
     for table in (rates.tables[rates.place(name)] for name in rates.book.cover_flags):
         move = dict(zip(table.factor.levels, table.proposed / table.indicated, strict=False))
         if move.get("No", 0) > move.get("Yes", np.inf) * (1 + ROUNDING):
@@ -153,14 +162,16 @@ def _listed(values: Floats) -> list[Any]:
     return [None if np.isnan(value) else value for value in values.tolist()]
 
 
-def best_estimate(book: Book, changes: Changes) -> Floats:
-    """Of each policy's rate, whatever it is charged: the fitted model with any new experience, at the book's level."""
-    if not (learned := tuple(change for change in changes if isinstance(change, Experience))):
+def best_estimate(book: RenewalBook, changes: Changes) -> Floats:
+    """Estimate each policy's rate, whatever it is charged: the fitted model with any new experience, at the book's
+    level.
+    """
+    if not (learned := tuple(change for change in changes if isinstance(change, EarnedChange))):
         return book.level * book["fitted"]
     return book.level * rates_after(book, learned).rebased().rate
 
 
-def rates_after(book: Book, changes: Changes) -> Rates:
+def rates_after(book: RenewalBook, changes: Changes) -> WorkingRates:
     if len(changes) > MOST_CHANGES:
         raise InputError(f"There are {len(changes):,} changes; the limit is {MOST_CHANGES:,}.")
     by_peril = bool(book.perils) and any(isinstance(change, TablesOnly) for change in changes)
@@ -168,10 +179,13 @@ def rates_after(book: Book, changes: Changes) -> Rates:
 
 
 @lru_cache(maxsize=12)
-def _remembered(book: Book, changes: Changes, by_peril: bool) -> Rates:
-    """An edit adds to the list before it, so only its own change is worked out."""
+def _remembered(book: RenewalBook, changes: Changes, by_peril: bool) -> WorkingRates:
+    """Apply some changes, and remember the result.
+
+    An edit adds to the list before it, so only its own change is worked out.
+    """
     if not changes:
-        return Rates.unchanged(book, by_peril=by_peril)
+        return WorkingRates.unchanged(book, by_peril=by_peril)
     done = len(changes) - 1 if len(changes) % STRIDE else len(changes) - STRIDE
     rates = _remembered(book, changes[:done], by_peril)
     for change in changes[done:]:

@@ -24,7 +24,7 @@ from ctcore.pricing.changes import (
     Limits,
     Rebase,
     Refit,
-    Scale,
+    Multiply,
     Set,
     TargetChange,
     TargetRatio,
@@ -45,13 +45,13 @@ _RANGES = {
 
 
 def where(level: str, *, is_number: bool) -> dict[str, Any]:
-    """A level as a change's fields. For a number it is a value or a range, such as 18 to 24, 80+ or under 25."""
+    """Read a level as a change's fields. For a number it is a value or a range, such as 18 to 24, 80+ or under 25."""
     # Our own downloads put an apostrophe before text that a spreadsheet would take for a formula.
     level = re.sub(r"^'(?=\s*[=+\-@])", "", level)
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", level.strip().lower())
     for pattern, ends in _RANGES.items() if is_number else ():
-        if found := re.fullmatch(pattern, text):
-            values = dict(zip(ends, map(float, found.groups()), strict=True))
+        if match := re.fullmatch(pattern, text):
+            values = dict(zip(ends, map(float, match.groups()), strict=True))
             if "both" in values:
                 return {"low": values["both"], "high": values["both"]}
             if "above" in values:
@@ -61,7 +61,9 @@ def where(level: str, *, is_number: bool) -> dict[str, Any]:
 
 
 def read_changes(path: Path, numbers: Collection[str], reason: str = "", **answers: Any) -> Changes:
-    """`numbers` are the factors that are numbers, and `reason` is for rows that give none. A JSON file holds a list of
+    """Read a file of changes.
+
+    `numbers` are the factors that are numbers, and `reason` is for rows that give none. A JSON file holds a list of
     changes of any kind. A row that leaves its figure blank changes nothing.
     """
     if path.suffix.lower() == ".json":
@@ -115,7 +117,7 @@ def _from_json(path: Path) -> Changes:
     if len(changes) > MOST_CHANGES:
         raise InputError(f"{path.name} makes {len(changes):,} changes; the limit is {MOST_CHANGES:,}.")
     numbered = dict(enumerate(changes, 1))
-    if twice := _overlapping({place: change for place, change in numbered.items() if isinstance(change, Scale | Set)}):
+    if twice := _overlapping({place: change for place, change in numbered.items() if isinstance(change, Multiply | Set)}):
         raise InputError(f"Change {twice} of {path.name} changes a value that an earlier one changes. Keep them apart.")
     firsts: dict[object, int] = {}
     for place, change in numbered.items():
@@ -125,7 +127,10 @@ def _from_json(path: Path) -> Changes:
 
 
 def _subject(change: AnyChange) -> object:
-    """What two changes share if the second would compound with the first, or undo it. None if it may come again."""
+    """Return what two changes share if the second would compound with the first, or undo it.
+
+    None if it may come again.
+    """
     match change:
         case TargetRatio() | TargetChange():
             return "target"
@@ -137,8 +142,8 @@ def _subject(change: AnyChange) -> object:
     return repr(fields | {"factor": folded(fields.get("factor") or "")})
 
 
-def _overlapping(changes: dict[int, Scale | Set]) -> int | None:
-    """The first row that would compound with an earlier one."""
+def _overlapping(changes: dict[int, Multiply | Set]) -> int | None:
+    """Find the first row that would compound with an earlier one."""
     named, ranges = set[tuple[str, str]](), dict[str, list[tuple[float, float]]]()
     for place, change in changes.items():
         factor = folded(change.factor)
@@ -155,13 +160,13 @@ def _overlapping(changes: dict[int, Scale | Set]) -> int | None:
     return None
 
 
-def _change(place: str, row: "pd.Series", reason: str, *, is_number: bool) -> Scale | Set:
+def _change(place: str, row: "pd.Series", reason: str, *, is_number: bool) -> Multiply | Set:
     given = row.drop(["factor", "level", "reason"]).dropna()
     if len(given) > 1 or not (row["factor"] and row["level"]):
         raise InputError(f"{place} needs a factor, a level, and either a multiplier or a relativity.")
     if not (why := row["reason"].strip() or reason.strip()):
         raise InputError(f"{place} has no reason. Every change needs one.")
-    kind = Scale if "multiplier" in given else Set
+    kind = Multiply if "multiplier" in given else Set
     try:
         return kind(factor=row["factor"], reason=why, **where(row["level"], is_number=is_number), **given.to_dict())
     except ValidationError as error:

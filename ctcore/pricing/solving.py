@@ -5,7 +5,7 @@ from scipy import optimize
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
-from ctcore.pricing.book import Book
+from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import Changes, TargetRatio, standing
 from ctcore.tariff.premium import MOST_PRICE, Pricing
 
@@ -13,13 +13,16 @@ FURTHEST = 1e6  # times the scale that would meet the target without limits
 NEAR_ENOUGH = 1e-9
 
 
-def baseline(book: Book) -> Floats:
-    """What a change is measured from: today's rates or, for want of them, the fitted model's."""
+def baseline(book: RenewalBook) -> Floats:
+    """Return what a change is measured from: today's rates or, for want of them, the fitted model's."""
     return book["current" if book.has_current else "fitted"]
 
 
-def solve(book: Book, rate: Floats, cost: Floats, changes: Changes) -> Pricing | None:
-    """On a year's renewing policies. A ratio is judged on `cost`, whatever `rate` a committee has chosen."""
+def solve(book: RenewalBook, rate: Floats, cost: Floats, changes: Changes) -> Pricing | None:
+    """Find the premium rule that meets the target and limits on a year's renewing policies.
+
+    A ratio is judged on `cost`, whatever `rate` a committee has chosen.
+    """
     target, limits = standing(changes)
     if not target and not limits:
         return None

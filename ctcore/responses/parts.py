@@ -31,12 +31,12 @@ class Part:
         return range(len(basis.perils)) if self.peril is None else [self.peril]
 
     def models(self, basis: Basis) -> list[tuple[int, Measure]]:
-        """The perils' frequency and severity models that it rests on."""
+        """List the perils' frequency and severity models that it rests on."""
         measures: list[Measure] = ["frequency", "severity"] if self.measure == "cost" else [self.measure]
         return [(k, measure) for k in self.perils(basis) for measure in measures]
 
     def amounts(self, basis: Basis, frequency: Sequence[Any], severity: Sequence[Any]) -> dict[int, Any]:
-        """Each peril's piece of the price. `frequency` is nil where a peril is not covered."""
+        """Return each peril's piece of the price. `frequency` is nil where a peril is not covered."""
         perils = self.perils(basis)
         if self.measure == "frequency":
             return {k: frequency[k] for k in perils}
@@ -55,6 +55,6 @@ WHOLE = Part()
 
 
 def parts_of(basis: Basis) -> list[Part]:
-    """The whole first."""
+    """List every part of a cost model, starting with the whole."""
     perils = [None, *range(len(basis.perils))] if len(basis.perils) > 1 else [None]
     return [Part(measure, peril) for peril in perils for measure in get_args(Measure)]

@@ -26,8 +26,8 @@ class Refusal:
 
 
 @dataclass
-class Memory:
-    """One browser tab's. Streamlit can cut a run short at any use of its own state, but not at a use of this."""
+class TabMemory:
+    """What one browser tab's forms hold. Streamlit can cut a run short at any use of its own state, but not of this."""
 
     own_entries: set[str] = field(default_factory=set)
     rounds: Counter[str] = field(default_factory=Counter)  # how often each form has acted
@@ -36,13 +36,16 @@ class Memory:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-def memory() -> Memory:
-    kept: Memory = st.session_state.setdefault("forms", Memory())
+def memory() -> TabMemory:
+    kept: TabMemory = st.session_state.setdefault("forms", TabMemory())
     return kept
 
 
 class Form:
-    """Its boxes keep what was typed until it has acted, whatever anyone else does meanwhile."""
+    """Boxes and buttons that write to the workspace.
+
+    Its boxes keep what was typed until it has acted, whatever anyone else does meanwhile.
+    """
 
     def __init__(self, workspace: Workspace, name: str, concerns: Concern) -> None:
         self.workspace, self.name, self.memory = workspace, name, memory()
@@ -52,7 +55,7 @@ class Form:
         self._button, self._drawn = "", set[str]()
 
     def box(self, label: str, stored: Any = None) -> dict[str, Any]:
-        """A box's label and key. Until it is changed, it follows the `stored` value."""
+        """Return a box's label and key. Until it is changed, it follows the `stored` value."""
         state, key = st.session_state, f"{self.key} {label}"
         shown = state.get(f"shown in {key}")
         self._drawn.add(key)
@@ -62,7 +65,10 @@ class Form:
         return {"label": label, "key": key, "persist_state": "session"}
 
     def typed(self) -> dict[str, str]:
-        """The words and numbers in its boxes, by their labels. If some are drawn, the hidden ones do not count."""
+        """Return the words and numbers in its boxes, by their labels.
+
+        If some are drawn, the hidden ones do not count.
+        """
         state, start = st.session_state, f"{self.key} "
         held = {str(key): value for key, value in state.items() if str(key).startswith(start)}
         held = {key: value for key, value in held.items() if key in self._drawn or not self._drawn}
@@ -73,17 +79,20 @@ class Form:
         }
 
     def for_a_new_session(self) -> dict[str, Any]:
-        """The state that would fill its boxes in there."""
+        """Return the state that would fill its boxes in a new session."""
         return {f"{self.name} [0] {label}": st.session_state[f"{self.key} {label}"] for label in self.typed()}
 
     def show_unsent(self) -> None:
-        """For when the form can no longer be drawn."""
+        """Show what was typed, when the form can no longer be drawn."""
         self.memory.presses = {key: press for key, press in self.memory.presses.items() if not key.endswith(self.key)}
         if typed := self.typed():
             show.flagged("Not recorded", _in_lines(typed), "orange")
 
     def pressed(self, label: str, *, submits: bool = False, **more: Any) -> bool:
-        """Draws a button. Streamlit's own answer is lost if another run starts before the button is reached."""
+        """Draw a button, and say whether it was pressed.
+
+        Streamlit's own answer is lost if another run starts before the button is reached.
+        """
         key = f"{label} of {self.key}"
         draw = st.form_submit_button if submits else st.button
         draw(label, key=key, on_click=self._press, args=(key, label, self._seen), **more)
@@ -112,7 +121,10 @@ class Form:
             then()
 
     def _press(self, key: str, label: str, seen: Seen) -> None:
-        """Checked here too, since the change may be one that takes the button off the page."""
+        """Note a press.
+
+        Its version is checked here too, since the change may be one that takes the button off the page.
+        """
         if self.memory.refusal:
             return
         try:
@@ -124,7 +136,10 @@ class Form:
 
 
 def forget_presses() -> None:
-    """Once a page is drawn to its end, a press that no button took must not act later."""
+    """Drop any press that is still waiting.
+
+    Once a page is drawn to its end, a press that no button took must not act later.
+    """
     memory().presses.clear()
 
 

@@ -16,13 +16,13 @@ _RESULTS = {
 
 
 def job_list(monitoring: str | None = None, kind: str | None = None) -> None:
-    """Every job, or those of one `kind`, or those that set later experience against the review `monitoring`."""
+    """Show every job, or those of one `kind`, or those that set later experience against the review `monitoring`."""
 
     def listed() -> list[jobs.Job]:
-        found = jobs.current(session.workspace())
+        shown_jobs = jobs.current(session.workspace())
         if monitoring:
-            return [job for job in found if tasks.follows_up(job, monitoring)]
-        return [job for job in found if kind in (None, tasks.task_of(job).kind)]
+            return [job for job in shown_jobs if tasks.follows_up(job, monitoring)]
+        return [job for job in shown_jobs if kind in (None, tasks.task_of(job).kind)]
 
     running = {job.id for job in listed() if job.state == "running"}
 

@@ -87,7 +87,10 @@ def _form_of_model(kind: type[Trainable], portfolio: Portfolio, response: type[R
 
 
 def _options(kind: type[Trainable], portfolio: Portfolio) -> dict[str, Any]:
-    """The boxes have no bounds of their own: one would drop a value beyond them, and the job would start without it."""
+    """Draw the boxes for a model's settings.
+
+    The boxes have no bounds of their own: one would drop a value beyond them, and the job would start without it.
+    """
     options: dict[str, Any] = {}
     numbers = portfolio.summary.mapping.continuous or []
     if "increasing" in kind.options:

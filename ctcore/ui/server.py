@@ -38,7 +38,7 @@ SETTINGS: dict[str, Any] = {
 
 
 class Gate:
-    """Answers only to its own name, and only to its own pages.
+    """Guards the dashboard, so that it answers only to its own name, and only to its own pages.
 
     That stops DNS rebinding, and keeps foreign origins from Streamlit, which would ask an outside service about them.
     Without a login, it also keeps out the machine's other accounts, but for `guests`.

@@ -54,7 +54,7 @@ _EVIDENCE = {
 
 
 def sign_in() -> None:
-    """Draws the bar above every page, and stops the page unless the visitor may see it."""
+    """Draw the bar above every page, and stop the page unless the visitor may see it."""
     settings = login.settings_now()
     logged_in = login.require(settings) if settings else None
     with st.container(horizontal=True, vertical_alignment="center", width="content", key="bar"):
@@ -71,12 +71,12 @@ def sign_in() -> None:
     forms.report_refusal()
     if not logged_in:
         naming.query_a_new_name(here, register)
-    elif may("preparer", "approver") and not ((own := register.find(logged_in.name)) and own.has_logged_in):
+    elif may("preparer", "approver") and not ((person := register.find(logged_in.name)) and person.has_logged_in):
         people.enter(here, logged_in.name, logged_in.name)
 
 
 def actor() -> Actor:
-    """Worked out anew each time, since callbacks and fragments run without `sign_in`."""
+    """Return who is here. It is worked out anew each time, since callbacks and fragments run without `sign_in`."""
     if not (settings := login.settings_now()):
         return Actor(name=naming.name(), also_used=naming.other_names())
     if not (logged_in := login.current(settings)):
@@ -85,7 +85,7 @@ def actor() -> Actor:
 
 
 def may(*roles: Role) -> bool:
-    """Nobody is offered a form that would refuse them."""
+    """Whether the visitor has one of these roles. Nobody is offered a form that would refuse them."""
     return bool(set(roles) & set(actor().roles))
 
 
@@ -100,7 +100,7 @@ def page(name: str) -> Path:
 
 
 def go_to_models() -> None:
-    """Where a job that trains one is followed."""
+    """Go to the page on which a job that trains a model is followed."""
     st.switch_page(page("models"))
 
 
@@ -109,7 +109,7 @@ def link(name: str, label: str, **address: Any) -> None:
 
 
 def place_of(review: Review, part: str = "") -> dict[str, str]:
-    """What an address needs, to lead back to this version and part."""
+    """Return what an address needs, to lead back to this version and part."""
     place = {"review": review.id[:12], "version": str(review.version) if review.decision else "", "part": part}
     return {name: value for name, value in place.items() if value}
 
@@ -135,7 +135,7 @@ def choose_record(label: str, records: Sequence[Named], first: str | None = None
 
 
 def kept_choice(label: str, titles: dict[str, str], first: str | None = None, default: str = "") -> str:
-    """A choice that is kept in the address, so that neither a refresh nor a new option changes it.
+    """Draw a choice that is kept in the address, so that neither a refresh nor a new option changes it.
 
     `first` overrides the address, and `default` serves if that names no option.
     """
@@ -160,7 +160,7 @@ def choose(review_id: str) -> None:
 def open_review(
     title: str, needs: type[Storable] = Storable, *, latest: bool = False, measures: Sequence[str] = MEASURES
 ) -> Findings:
-    """Heads a page, and gives it the chosen review. The choice is kept across pages, and in the address.
+    """Head a page, and give it the chosen review. The choice is kept across pages, and in the address.
 
     The page stops if the model lacks the ability that it `needs`. One that always acts on the `latest` version offers
     no other. A review of cost can be switched to one peril, and to any of `measures`.
@@ -174,15 +174,15 @@ def open_review(
         link("models", "Go to Models")
         st.stop()
     if asked := st.query_params.get("review"):
-        if not (found := [name for name in names if name.startswith(asked)]):
+        if not (matches := [name for name in names if name.startswith(asked)]):
             st.query_params.clear()
             raise InputError(
                 "That link's review was withdrawn, or is not in this workspace. Reload the page to see the latest."
             )
-        st.session_state["review"] = found[0]
+        st.session_state["review"] = matches[0]
     elif (chosen := st.session_state.get("review")) and (gone := here.amendments().get(chosen)) and gone.withdrawn:
-        said = f"{gone.name} was withdrawn by {gone.logged_by}: {gone.reason}. This is another review."
-        show.flagged("Withdrawn", said, "orange")
+        notice = f"{gone.name} was withdrawn by {gone.logged_by}: {gone.reason}. This is another review."
+        show.flagged("Withdrawn", notice, "orange")
     choose(st.session_state["review"] if st.session_state.get("review") in names else next(iter(names)))
 
     box = f"review {names}"
@@ -208,7 +208,7 @@ def open_review(
 
 
 def _choose_version(review: Review) -> Review:
-    """The latest, unless an earlier one is chosen."""
+    """Offer a review's versions, and return the latest unless an earlier one is chosen."""
     statuses = {s.version: str(s.outcome) for s in review.signatures} | {review.version: review.status}
     kept, box = f"version of {review.id} at {review.version}", "version"
     asked = st.query_params.get("version", "")
@@ -236,7 +236,10 @@ def asked_tab() -> str:
 
 
 def tabs(key: str, titles: dict[str, str]) -> Sequence[Any]:
-    """Only the open tab need be drawn. The address names it, as ?tab=, so that a reload or a link keeps it."""
+    """Draw a page's tabs.
+
+    Only the open tab need be drawn. The address names it, as ?tab=, so that a reload or a link keeps it.
+    """
     names, box = {title: name for name, title in titles.items()}, f"{key} {list(titles)}"
 
     def changed() -> None:
@@ -250,21 +253,21 @@ def tabs(key: str, titles: dict[str, str]) -> Sequence[Any]:
 
 @contextmanager
 def open_tab(key: str, titles: dict[str, str]) -> Iterator[str]:
-    """Draws within the open tab, and gives its name."""
+    """Draw within the open tab, and give its name."""
     name, tab = next((name, tab) for name, tab in zip(titles, tabs(key, titles), strict=True) if tab.open)
     with tab:
         yield name
 
 
 def choose_column(results: Results, label: str, columns: Sequence[int] = (), first: int | None = None) -> int:
-    """Among `columns`, or all that form segments. It is kept in the address."""
+    """Choose one of `columns`, or of all that form segments. The choice is kept in the address."""
     titles = {str(j): results.name(j) for j in columns or results.layout.segments}
     return int(kept_choice(label, titles, default="" if first is None else str(first)))
 
 
 @contextmanager
 def attempt() -> Iterator[None]:
-    """Shows a user's mistake where it was made, and lets the rest of the page be drawn."""
+    """Show a user's mistake where it was made, and let the rest of the page be drawn."""
     try:
         yield
     except Exception as error:

@@ -111,7 +111,7 @@ Links = Mapping[str, str] | None  # addresses, by the words that lead to them
 
 
 def literal(text: str) -> str:
-    """For labels that are always read as Markdown: inside a code span, nothing is."""
+    """Keep text literal in a label that is always read as Markdown, by putting it in a code span."""
     return "`" + re.sub(r"[`\s]+", " ", for_screen(text)).replace(":material/", ":material /") + "`"
 
 
@@ -126,11 +126,14 @@ def flagged(label: str, message: str, colour: Literal["red", "orange"]) -> None:
 
 
 def download(label: str, content: Any, file_name: str, **more: Any) -> None:
-    """`content` is bytes, or what makes them on request."""
+    """Draw a download button. `content` is bytes, or what makes them on request."""
     kind = mimetypes.guess_type(file_name)[0] or "application/octet-stream"
 
     def made_and_held() -> bytes:
-        """Streamlit clears such a file away once anyone's next two runs have ended, fetched or not."""
+        """Make a download, and keep it.
+
+        Streamlit clears such a file away once anyone's next two runs have ended, fetched or not.
+        """
         made: bytes = content()
         place = f"download {next(_downloads) % MOST_HELD}"
         runtime.get_instance().media_file_mgr.add(made, kind, place, file_name, is_for_static_download=True)
@@ -141,18 +144,22 @@ def download(label: str, content: Any, file_name: str, **more: Any) -> None:
     )
 
 
-def verdicts(found: Sequence[Verdict], links: Links = None, title: str = "") -> None:
-    """`links` gives the address of the evidence on each topic."""
+def verdicts(listed_verdicts: Sequence[Verdict], links: Links = None, title: str = "") -> None:
+    """Draw some verdicts. `links` gives the address of the evidence on each topic."""
     st.html(
         _VERDICTS.render(
-            verdicts=for_screen(found), links=links or {}, title=title, colours=STATUS_COLOURS, words=STATUS_WORDS
+            verdicts=for_screen(listed_verdicts),
+            links=links or {},
+            title=title,
+            colours=STATUS_COLOURS,
+            words=STATUS_WORDS,
         )
     )
 
 
-def figures(found: Sequence[tuple[str, str, str]]) -> None:
-    """Each is a title, a figure, and what to set it against."""
-    st.html(_FIGURES.render(figures=for_screen(found)))
+def figures(headlines: Sequence[tuple[str, str, str]]) -> None:
+    """Draw some headline figures. Each is a title, a figure, and what to set it against."""
+    st.html(_FIGURES.render(figures=for_screen(headlines)))
 
 
 def basis(text: str) -> None:
@@ -160,12 +167,12 @@ def basis(text: str) -> None:
 
 
 def name(text: str) -> None:
-    """A heading that may hold a user's text."""
+    """Draw a heading that may hold a user's text."""
     st.html(_HEADING.render(text=for_screen(text)))
 
 
 def section(part: Section, *, heading: bool = True, on_click: OnClick = None, links: Links = None) -> None:
-    """`on_click` hears of a click on the first chart. `links` are for tables' first columns."""
+    """Draw a section. `on_click` hears of a click on the first chart. `links` are for tables' first columns."""
     if heading:
         st.subheader(part.title, anchor=False)  # so it must hold no user's text
     if part.verdicts:

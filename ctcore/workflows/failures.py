@@ -12,7 +12,7 @@ DISK_FULL = "The disk is full, so this was not stored. What was stored before is
 
 
 def explain(error: BaseException) -> str | None:
-    """None for a fault in ctcore itself."""
+    """Put a failure into words, or return None for a fault in ctcore itself."""
     if isinstance(error, DBAPIError) and error.orig:
         error = error.orig
     if isinstance(error, InputError):

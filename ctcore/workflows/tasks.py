@@ -60,15 +60,15 @@ class ReviewTask(BaseModel, frozen=True):
 
     @property
     def settings(self) -> str:
-        """Those that are not the defaults."""
-        said = [] if self.model else _in_words(as_applied(self.recipe))
-        said += [f"For the book {self.book}"] if self.book else []
+        """Its settings that are not the defaults, in words."""
+        sentences = [] if self.model else _in_words(as_applied(self.recipe))
+        sentences += [f"For the book {self.book}"] if self.book else []
         changed = self.thresholds.model_dump(exclude_defaults=True)
-        said += [" ".join(pack.threshold_row(*limit)) for limit in changed.items()]
-        return " ".join(f"{sentence}." for sentence in said or ["Default settings"])
+        sentences += [" ".join(pack.threshold_row(*limit)) for limit in changed.items()]
+        return " ".join(f"{sentence}." for sentence in sentences or ["Default settings"])
 
     def run(self, workspace: Workspace, stage: Stage) -> str:
-        """Returns the id of the review that it opened."""
+        """Do the work, and return the id of the review that it opened."""
         if self.portfolio is None:
             stage("Making the synthetic book", 0, [])
             changes = {
@@ -174,7 +174,7 @@ def task_of(job: jobs.Job) -> Task:
 
 
 def refit_with_directions(workspace: Workspace, review: reviews.Review) -> ReviewTask | None:
-    """A task that enforces the factor register's directions, unless the model already does."""
+    """Return a task that enforces the factor register's directions, unless the model already does."""
     if (model := assessing.subjects(workspace, review)[1]).is_proposal:
         return None
     numbers = aligning.trained_on(workspace, model).continuous or []
@@ -193,14 +193,14 @@ def refit_with_directions(workspace: Workspace, review: reviews.Review) -> Revie
 
 
 def adopting_the_glm(workspace: Workspace, review: reviews.Review) -> ReviewTask:
-    """It is fitted again, to the same rows with the same seed."""
+    """Return a task that makes a model of the GLM. It is fitted again, to the same rows with the same seed."""
     recipe = assessing.subjects(workspace, review)[1].recipe
     plain = Recipe(architecture="glm", response=recipe.response, seed=recipe.seed, judgements=recipe.judgements)
     return refit(workspace, review).model_copy(update={"recipe": plain})
 
 
 def refit(workspace: Workspace, review: reviews.Review, **changes: object) -> ReviewTask:
-    """The same review again, but for some fields of its recipe."""
+    """Return a task that makes the same review again, but for some fields of its recipe."""
     model, opening, target = assessing.subjects(workspace, review)[1], review.opening, review.paper.target
     return ReviewTask(
         portfolio=model.portfolio,
@@ -212,7 +212,10 @@ def refit(workspace: Workspace, review: reviews.Review, **changes: object) -> Re
 
 
 def follows_up(job: jobs.Job, review_id: str) -> bool:
-    """A monitoring run that is done needs no card, since its findings are on the page."""
+    """Whether a job is shown on a review's Monitoring page.
+
+    A monitoring run that is done needs no card, since its findings are on the page.
+    """
     task = task_of(job)
     if isinstance(task, MonitoringTask):
         return task.review == review_id and job.state != "done"
@@ -220,7 +223,7 @@ def follows_up(job: jobs.Job, review_id: str) -> bool:
 
 
 def start(workspace: Workspace, task: Task) -> int:
-    """Returns the job, which may be one that was already doing the same."""
+    """Start a task in the background, and return its job, which may be one that was already doing the same."""
     workspace.actor.require("preparer")
     title = task.checked_title(workspace)
     jobs.sweep(workspace)
@@ -250,14 +253,17 @@ def dismiss(workspace: Workspace, job: jobs.Job) -> None:
 
 
 def _withdraw_model(workspace: Workspace, job: jobs.Job) -> None:
-    """A model is stored before it is scored, so a job that stops in between leaves one that nobody asked to keep."""
+    """Withdraw what a stopped job left.
+
+    A model is stored before it is scored, and nobody asked to keep one half done.
+    """
     in_use = {model for other in jobs.current(workspace) if other.state == "running" for model in other.models}
     if left := jobs.models_of(workspace, job.id) - in_use:  # another job may have made the very same model
         amending.withdraw_unreviewed(workspace, left, "Its job was stopped before a review was opened")
 
 
 def work(folder: Path, number: int) -> None:
-    """A job's own process. It stops within a heartbeat of a cancel; nothing half-made is ever stored."""
+    """Run a job, in its own process. It stops within a heartbeat of a cancel; nothing half-made is ever stored."""
     workspace = Workspace(folder, Actor(name="job"))
     job = next(job for job in jobs.current(workspace) if job.id == number)
     workspace.actor = Actor.model_validate(job.task["actor"])

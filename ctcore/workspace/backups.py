@@ -27,7 +27,9 @@ BUNDLE_INDEX = "bundle.json"  # marks a zip as a bundle, as the database marks o
 
 
 def back_up(workspace: Workspace, target: Path) -> None:
-    """Safe while the app runs: the database is copied first, and files are only ever added.
+    """Copy a workspace into a zip.
+
+    That is safe while the app runs: the database is copied first, and files are only ever added.
 
     An earlier backup is replaced only by one that verifies, and that holds all that it held.
     """
@@ -53,7 +55,7 @@ def back_up(workspace: Workspace, target: Path) -> None:
 
 
 def _faults_of(backup: Path, snapshot: Path) -> list[str]:
-    """Read back from the zip itself."""
+    """Verify a backup, by reading it back from the zip itself."""
     digests = {}
     with zipfile.ZipFile(backup) as archive:
         for name in archive.namelist():
@@ -65,7 +67,7 @@ def _faults_of(backup: Path, snapshot: Path) -> list[str]:
 
 
 def _head_of(backup: Path, scratch: Path) -> str | None:
-    """The last log hash in a backup, or None if the file is no backup that can be read."""
+    """Return the last log hash in a backup, or None if the file is no backup that can be read."""
     try:
         with zipfile.ZipFile(backup) as archive:
             path = Path(archive.extract(DATABASE, scratch))

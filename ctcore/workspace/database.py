@@ -26,18 +26,20 @@ def connect(path: Path, *, migrate: bool) -> Engine:
         connect_args={"timeout": 60},
     )
     with engine.connect() as connection:
-        found = _version(connection)
-    if found > SCHEMA:
+        stored_format = _version(connection)
+    if stored_format > SCHEMA:
         raise InputError(
-            f"This workspace has format {found}, and this ctcore reads up to {SCHEMA}. Upgrade ctcore to open it."
+            f"This workspace has format {stored_format}, and this ctcore reads up to {SCHEMA}. Upgrade ctcore to open "
+            "it."
         )
-    if found < SCHEMA and migrate:
-        if found and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+    if stored_format < SCHEMA and migrate:
+        if stored_format and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
             raise InputError(
-                f"The workspace in {path.parent} is read-only, and must be brought from format {found} to {SCHEMA} "
+                f"The workspace in {path.parent} is read-only, and must be brought from format {stored_format} to "
+                f"{SCHEMA} "
                 "for this. Use a copy that you can write to. ctcore verify, list and backup work on it as it is."
             )
-        if found:
+        if stored_format:
             with outputs.replacing(path.with_name(f"before-format-{SCHEMA}.sqlite")) as copy:
                 copy_database(path, copy)
         _migrate(engine)
@@ -46,7 +48,7 @@ def connect(path: Path, *, migrate: bool) -> Engine:
 
 @contextmanager
 def writing(engine: Engine, *, foreign_keys: bool = True) -> Iterator[Connection]:
-    """A transaction that holds the write lock from its start, so that two writers cannot fork the chain."""
+    """Open a transaction that holds the write lock from its start, so that two writers cannot fork the chain."""
     with engine.connect() as connection:
         for statement in (
             f"PRAGMA foreign_keys = {foreign_keys:d}",

@@ -12,7 +12,7 @@ ROLES: tuple[Role, ...] = ("viewer", "preparer", "approver")
 
 
 class Actor(BaseModel, frozen=True):
-    """A typed name carries every role. A login carries those that the administrator gave it."""
+    """Whoever is acting. A typed name carries every role. A login carries those that the administrator gave it."""
 
     name: str
     roles: tuple[Role, ...] = ROLES
@@ -28,6 +28,6 @@ class Actor(BaseModel, frozen=True):
 
 
 def same_person(a: str, b: str) -> bool:
-    """Whatever the case, accents, spacing and punctuation."""
+    """Whether two names are the same, whatever their case, accents, spacing and punctuation."""
     first, second = ("".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold())) for name in (a, b))
     return first == second

@@ -13,7 +13,7 @@ from sqlalchemy import func, insert, select, update
 from ctcore.workspace import database
 from ctcore.workspace.records import Model, Record
 from ctcore.workspace.schema import jobs
-from ctcore.workspace.store import Change, Workspace
+from ctcore.workspace.store import Transaction, Workspace
 
 State = Literal["running", "done", "failed", "cancelled", "dismissed"]
 SILENCE = 120.0  # seconds without a heartbeat after which a job is taken to have died
@@ -32,12 +32,12 @@ class Job:
 
     @property
     def models(self) -> list[str]:
-        """The ids of those that it has stored."""
+        """The ids of the models that it has stored."""
         return list(self.task.get("models", []))
 
 
 def create(workspace: Workspace, title: str, task: dict[str, Any]) -> int | None:
-    """None if the same task is already running, as after a second click."""
+    """Record a new job, or return None if the same task is already running, as after a second click."""
     row = {
         "title": title,
         "task": json.dumps(task),
@@ -62,15 +62,15 @@ def report(workspace: Workspace, job: int, **changes: Any) -> bool:
         return bool(connection.execute(running.values(heartbeat=time.time(), **changes)).rowcount)
 
 
-def note_model(job: int, change: Change, record: Record) -> None:
-    """In the transaction that stores it, so that however the job ends, what it left is known."""
+def note_model(job: int, change: Transaction, record: Record) -> None:
+    """Note a job's model in the transaction that stores it, so that however the job ends, what it left is known."""
     if isinstance(record, Model):
         noted = func.json_set(jobs.c.task, "$.models", func.json_array(record.id))
         change.connection.execute(update(jobs).where(jobs.c.id == job).values(task=noted))
 
 
 def models_of(workspace: Workspace, job: int) -> set[str]:
-    """As they now stand, even if it has been dismissed."""
+    """Return the ids of a job's models as they now stand, even if it has been dismissed."""
     with workspace.engine.connect() as connection:
         task = connection.execute(select(jobs.c.task).where(jobs.c.id == job)).scalar_one()
     return set(json.loads(task).get("models", []))
@@ -88,7 +88,7 @@ def end(workspace: Workspace, job: int, state: Literal["cancelled", "dismissed"]
 
 
 def current(workspace: Workspace) -> list[Job]:
-    """Jobs that have not been dismissed, newest first. One whose process has died is marked as failed."""
+    """List jobs that have not been dismissed, newest first. One whose process has died is marked as failed."""
     query = select(jobs).where(jobs.c.state != "dismissed").order_by(jobs.c.id.desc())
     with workspace.engine.connect() as connection:
         for row in connection.execute(query).all():
@@ -118,7 +118,7 @@ def sweep(workspace: Workspace) -> None:
 
 
 def _has_died(process: str) -> bool:
-    """A process on another machine is given the benefit of the doubt."""
+    """Whether a job's process has gone. A process on another machine is given the benefit of the doubt."""
     host, _, pid = process.rpartition(" ")
     try:
         return host == socket.gethostname() and psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE

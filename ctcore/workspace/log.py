@@ -40,7 +40,7 @@ def now() -> str:
 
 
 def time_of(entry: Entry) -> str:
-    """An edited entry's time may be anything, so it is shown as it stands."""
+    """Write an entry's time. An edited entry's time may be anything, so it is shown as it stands."""
     return moment(entry["at"]) if is_intact(entry) else str(entry["at"])
 
 

@@ -9,7 +9,7 @@ from itertools import permutations
 from ctcore.errors import InputError
 from ctcore.workspace.identity import Actor, same_person
 from ctcore.workspace.records import Person
-from ctcore.workspace.store import Change, Workspace
+from ctcore.workspace.store import Transaction, Workspace
 
 SYSTEM = "ctcore"  # the actor of migrations
 LONGEST_NAME = 100
@@ -45,13 +45,13 @@ class Register:
         return [other for other in self.names if not self.same(name, other) and self.may_be(name, other)]
 
     def seen_by(self, actor: Actor) -> "Register":
-        """An actor's login is a login, whether or not it has been entered."""
+        """Return the register as one actor sees it. An actor's login is a login, whether or not it has been entered."""
         if not actor.verified:
             return self
-        own = self.find(actor.name)
-        person = own or Person(name=actor.name)
+        entered = self.find(actor.name)
+        person = entered or Person(name=actor.name)
         person = person.model_copy(update={"logins": [*person.logins, actor.name], "has_logged_in": True})
-        return Register([person, *(other for other in self.people if other is not own)])
+        return Register([person, *(other for other in self.people if other is not entered)])
 
 
 def register(workspace: Workspace) -> Register:
@@ -65,7 +65,7 @@ def register(workspace: Workspace) -> Register:
 
 
 def resembles(a: str, b: str) -> bool:
-    """In any order, and with or without initials, titles or the rest of an e-mail address."""
+    """Whether two names are alike, in any order, and but for initials, titles or an e-mail domain."""
     few, many = sorted(map(_words, (a, b)), key=len)
     if not few:
         return False
@@ -86,8 +86,8 @@ def _words(name: str) -> list[str]:
     return [word for word in words if word not in _TITLES][:6]
 
 
-def pick(change: Change, name: str) -> str:
-    """The register's own name for someone. A new name is entered, unless it resembles an old one."""
+def pick(change: Transaction, name: str) -> str:
+    """Return the register's own name for someone. A new name is entered, unless it resembles an old one."""
     people = register(change.workspace)
     if person := people.find(name):
         return person.name
@@ -125,9 +125,9 @@ def enter(workspace: Workspace, name: str, login: str = "", *, same_as: str = ""
         if alike and not is_other and not is_own:
             raise InputError(f"{name} resembles {alike[0]}. Say whether they are the same person.")
         unlike = alike if is_other else []
-        said = [f"Entered {person.name} in the register of people", *(f"also {text}" for text in person.aliases)]
-        said += [f"not the same person as {text}" for text in unlike]
-        _store(change, person.model_copy(update={"unlike": [*person.unlike, *unlike]}), "; ".join(said))
+        phrases = [f"Entered {person.name} in the register of people", *(f"also {text}" for text in person.aliases)]
+        phrases += [f"not the same person as {text}" for text in unlike]
+        _store(change, person.model_copy(update={"unlike": [*person.unlike, *unlike]}), "; ".join(phrases))
 
 
 def untie(workspace: Workspace, alias: str, reason: str) -> None:
@@ -166,5 +166,5 @@ def _tidied(name: str) -> str:
     return name
 
 
-def _store(change: Change, person: Person, action: str) -> Person:
+def _store(change: Transaction, person: Person, action: str) -> Person:
     return change.add(person.model_copy(update={"number": len(change.workspace.records(Person))}), action)

@@ -238,7 +238,7 @@ class Retired(Event, frozen=True):
     reason: str
 
 
-class Explained(Event, frozen=True):
+class BreachAnswered(Event, frozen=True):
     """The answer to a breach of a condition."""
 
     event: Literal["explained"] = "explained"
@@ -247,7 +247,7 @@ class Explained(Event, frozen=True):
 
 
 AnyEvent = Annotated[
-    Wrote | Added | Withdrew | Lifted | Done | Submitted | Decided | Retired | Explained, Field(discriminator="event")
+    Wrote | Added | Withdrew | Lifted | Done | Submitted | Decided | Retired | BreachAnswered, Field(discriminator="event")
 ]
 
 _KINDS = Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Draft, Amendment, Person

@@ -44,30 +44,31 @@ class Review:
 
     @property
     def decision(self) -> Decided | None:
-        """On this version, if it is signed."""
+        """The decision on this version, if it is signed."""
         return next((d for d in self.decisions if d.signature.version == self.version), None)
 
     @property
     def open_actions(self) -> dict[str, Action]:
-        """By key, from the minute of any version."""
+        """The actions that are not yet done, by key, from the minute of any version."""
         closed = self.done | {event.key for event in self.events if isinstance(event, Withdrew)}
         added = {str(event.number): event.item for event in self.events if isinstance(event, Added)}
         return {key: item for key, item in added.items() if isinstance(item, Action) and key not in closed}
 
     @property
     def earlier_actions(self) -> list[Action]:
-        """Those still open from the minutes of earlier versions."""
+        """The actions that are still open from the minutes of earlier versions."""
         return [action for key, action in self.open_actions.items() if key not in self.paper.items]
 
     @property
     def paper_to_edit(self) -> Paper:
-        """What an addition would be made to."""
+        """The paper that an addition would be made to."""
         return self.paper.for_next_version(deferred=self.status == "deferred") if self.decision else self.paper
 
     @property
     def pack_hash(self) -> str:
-        """Of all that was written, as it was stored, so that no change to today's classes can move it. The opening
-        record names the evidence and thresholds by their hashes.
+        """The hash of all that was written, as it was stored, so that no change to today's classes can move it.
+
+        The opening record names the evidence and thresholds by their hashes.
         """
         written: dict[str, Any] = {"fields": self.paper.fields, "items": self._as_stored(self.paper.items)}
         if self.paper.withdrawn:
@@ -81,7 +82,7 @@ class Review:
         return {key: event["item"] | {"author": event["author"]} for key, event in events.items()}
 
     def reopened_by(self, *, changes_paper: bool) -> str | None:
-        """What an addition would undo, if anything. The paper is the preparers'; the minute is everyone's."""
+        """Say what an addition would undo, if anything. The paper is the preparers'; the minute is everyone's."""
         if self.decision:
             stays = f" The approval of version {self.approval.version} stands." if self.approval else ""
             starts = f"starts version {self.version + 1}, unsigned and with a minute of its own"
@@ -93,7 +94,7 @@ class Review:
         return None
 
     def at_version(self, version: int) -> "Review":
-        """As it stood when that version was signed, or as it stands."""
+        """Return the review as it stood when that version was signed, or as it stands."""
         if version == self.version:
             return self
         for place, event in enumerate(self.events, 1):
@@ -176,12 +177,12 @@ def replay(opening: Opening, events: list[Event]) -> Review:
 
 
 def decisions(workspace: Workspace) -> list[Decided]:
-    """Of every review, oldest first."""
+    """List the decisions on every review, oldest first."""
     return workspace.records(Decided, event="decided")
 
 
 def last_approved(workspace: Workspace) -> dict[str, Review]:
-    """For each book, the review approved last, though its model may since have been retired."""
+    """Return each book's review that was approved last, though its model may since have been retired."""
     reviews = {review.id: review for review in every(workspace)}
     approved = [reviews[d.review] for d in decisions(workspace) if d.signature.outcome.startswith("approved")]
     return {review.opening.book: review for review in approved}

@@ -58,13 +58,13 @@ class Workspace:
         self.opened_at = 0 if access == "read" else self._last_entry()[0]  # all that is read later is at least as new
         self.own_entries: set[str] = set()  # the hashes of the log entries that were made through this view
         self.precondition: Callable[[], None] | None = None  # raises, under the write lock, to refuse a change
-        self.on_record: Callable[[Change, Record], None] | None = None  # hears of each new record, as it is stored
+        self.on_record: Callable[[Transaction, Record], None] | None = None  # hears of each new record, as it is stored
 
     def records(self, kind: type[R], **matching: str | int) -> list[R]:
-        """Those that stand, oldest first."""
+        """List the records of a kind that stand, oldest first."""
         body = schema.records.c.body
         # A body that is no longer JSON might have matched, so it is read, and named as altered.
-        found = self._select(
+        selected = self._select(
             kind,
             *(
                 case((func.json_valid(body), func.json_extract(body, f"$.{k}") == v), else_=True)
@@ -72,21 +72,21 @@ class Workspace:
             ),
         )
         amended = self.amendments()
-        return [_as_amended(r, amended) for r in found if not (r.id in amended and amended[r.id].withdrawn)]
+        return [_as_amended(r, amended) for r in selected if not (r.id in amended and amended[r.id].withdrawn)]
 
     def ever(self, kind: type[R]) -> list[R]:
-        """As first stored, and with those that were withdrawn."""
+        """List the records of a kind as they were first stored, with those that were withdrawn."""
         return self._select(kind)
 
     def since(self, entry: int) -> list[Record]:
-        """Of every kind, those that were logged after that entry."""
+        """List the records of every kind that were logged after that entry."""
         log, records = schema.audit_log, schema.records
         query = select(records.c.body, log).select_from(records.join(log)).where(log.c.number > entry)
         with self.engine.connect() as connection:
             return [_of_row(row) for row in connection.execute(query.order_by(log.c.number)).mappings()]
 
     def get(self, kind: type[R], reference: str) -> R:
-        """By id, the start of an id, or else the latest of that name."""
+        """Find a record by its id, the start of its id, or else as the latest of that name."""
         by_id = self._select(kind, schema.records.c.id.startswith(reference, autoescape=True))
         if len(by_id) == 1 and len(reference) >= 6:
             amended = self.amendments()
@@ -97,15 +97,15 @@ class Workspace:
         return named[-1]
 
     def amendments(self) -> dict[str, Amendment]:
-        """The latest for each record that has one."""
+        """Return the latest amendment for each record that has one."""
         return {amendment.subject: amendment for amendment in self._select(Amendment)}
 
     def path(self, record: Record, role: str) -> Path:
-        """The only way to a stored file. It is checked when first used, and again if it changes."""
+        """Locate a stored file; nothing else may. It is checked when first used, and again if it changes."""
         path = self.folder / FILES / record.files[role]
         if path.is_file():
-            found = path.stat()
-            if _digest_of(path, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns) == path.name:
+            state = path.stat()
+            if _digest_of(path, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns) == path.name:
                 return path
         raise AlteredError(f"The {role} file of log {described(record.entry)}")
 
@@ -122,7 +122,10 @@ class Workspace:
         return content
 
     def require_whole(self) -> None:
-        """A deleted row would otherwise just be absent, and a review would replay without it."""
+        """Refuse a workspace that has lost a row.
+
+        A deleted row would otherwise just be absent, and a review would replay without it.
+        """
         log, records = schema.audit_log, schema.records
         unlogged = select(records.c.id).where(
             records.c.id.not_in(select(log.c.record).where(log.c.record.is_not(None)))
@@ -150,20 +153,23 @@ class Workspace:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A folder on the workspace's own disk, so that finished files are moved in whole or not at all."""
+        """Give a folder on the workspace's own disk, so that finished files are moved in whole or not at all."""
         with tempfile.TemporaryDirectory(
             prefix=f"scratch-{socket.gethostname()}@{os.getpid()}@", dir=self.folder
         ) as folder:
             yield Path(folder)
 
     @contextmanager
-    def changing(self) -> Iterator["Change"]:
-        """Nobody else writes until the block ends, and all of it is stored or none. Read before you add."""
+    def changing(self) -> Iterator["Transaction"]:
+        """Open a transaction.
+
+        Nobody else writes until the block ends, and all of it is stored or none. Read before you add.
+        """
         self.actor.require("preparer", "approver")
         with database.writing(self.engine) as connection:
             if self.precondition:
                 self.precondition()
-            yield Change(self, connection, self.amendments())
+            yield Transaction(self, connection, self.amendments())
 
     def _select(self, kind: type[R], *conditions: Any) -> list[R]:
         log, records = schema.audit_log, schema.records
@@ -174,14 +180,14 @@ class Workspace:
             rows = connection.execute(query.group_by(records.c.id).order_by("first")).mappings().all()
             latest = select(log.c.record, func.max(log.c.number)).group_by(log.c.record)
             last = dict(connection.execute(latest).all()) if kind is Portfolio else {}
-        found = [_of_row(row) for row in rows]
+        stored = [_of_row(row) for row in rows]
         if kind is Portfolio:  # one that is imported again is the latest again
-            found.sort(key=lambda record: last[record.id])
-        return [record for record in found if isinstance(record, kind)]
+            stored.sort(key=lambda record: last[record.id])
+        return [record for record in stored if isinstance(record, kind)]
 
 
 @dataclass(frozen=True)
-class Change:
+class Transaction:
     workspace: Workspace
     connection: Connection
     amended: dict[str, Amendment]  # when the change began

@@ -19,7 +19,7 @@ Holds = Callable[[str], bool]  # whether the content with this hash is there, in
 
 
 def audit(workspace: Workspace, head: str | None, document: bytes | None) -> tuple[list[str], list[str]]:
-    """What was confirmed, and the faults."""
+    """Verify a workspace and perhaps a signed document. Returns what was confirmed, and the faults."""
     if faults := verify(workspace, head):
         return [], faults
     count = len(workspace.entries())
@@ -29,7 +29,7 @@ def audit(workspace: Workspace, head: str | None, document: bytes | None) -> tup
 
 
 def verify(workspace: Workspace, head: str | None = None) -> list[str]:
-    """What has been altered, if anything. `head` is a log hash printed in a pack, which must still be there."""
+    """List what has been altered, if anything. `head` is a log hash printed in a pack, which must still be there."""
     if head is not None:
         head = "".join(head.split()).lower()
         if len(head) < LEAST_HEAD:
@@ -68,7 +68,7 @@ def faults_in(engine: Engine, holds_file: Holds, head: str | None = None) -> lis
 def record_faults(
     entries: Iterable[Entry], bodies: Mapping[str, str], holds_file: Holds, holds_document: Holds
 ) -> list[str]:
-    """Each fault names the entry that first logged the record."""
+    """Check each record against its hash and its log entry. Each fault names the entry that first logged the record."""
     faults, first = [], dict[str, Entry]()
     for entry in entries:
         if not is_intact(entry):

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from ctcore import InputError
 from ctcore.models.manual.factors import learn_factors
 from ctcore.pricing import changes as kinds
-from ctcore.pricing.book import Book
+from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.effects import against_the_evidence
-from ctcore.pricing.proposed import Proposed
+from ctcore.pricing.proposed import ProposedRates
 from ctcore.pricing.reading import read_changes
 
 AREAS, CURRENT_AREAS = {"Town": 1.4, "Suburb": 1.0, "=1+1": 0.7}, {"Town": 1.1, "Suburb": 1.0, "=1+1": 0.9}
@@ -45,11 +45,11 @@ def book():
     scores = pd.DataFrame({"exposure": exposure, "fitted": fitted, "current": current, "charged": current * 0.97})
     scores["renewing"] = exposure * (scores.index % 3 > 0)
     scores.loc[:9, "charged"] = 0
-    return Book(policies, scores, factors, tables, described=True, is_premium=True, level=1.05)
+    return RenewalBook(policies, scores, factors, tables, described=True, is_premium=True, level=1.05)
 
 
 def rate(book, *changes, policies=None):
-    proposed = Proposed.model_validate_json(Proposed.of(book, changes).model_dump_json())
+    proposed = ProposedRates.model_validate_json(ProposedRates.of(book, changes).model_dump_json())
     return proposed.rate(
         book["fitted"] if policies is None else np.ones(len(policies)),
         proposed.rows(book.policies if policies is None else policies),
@@ -63,8 +63,8 @@ def total(book, rates):
 def test_a_multiplier_moves_exactly_the_policies_named_and_nothing_is_rebased_unasked(book):
     area, value = book.policies["area"], book.policies["value"]
     changes = (
-        kinds.Scale(factor="Area", levels=("town",), multiplier=0.9, **WHY),
-        kinds.Scale(factor="value", low=8000, high=9000, multiplier=1.2, **WHY),
+        kinds.Multiply(factor="Area", levels=("town",), multiplier=0.9, **WHY),
+        kinds.Multiply(factor="value", low=8000, high=9000, multiplier=1.2, **WHY),
     )
     expected = np.where(area == "Town", 0.9, 1) * np.where(value.between(8000, 9000), 1.2, 1)
     assert rate(book, *changes) / book["fitted"] == pytest.approx(expected, rel=1e-12)
@@ -100,7 +100,7 @@ def test_current_relativities_are_recovered_from_the_premium_and_part_way_goes_b
         quotes = book.policies.iloc[[0, 0]].assign(area=["Town", "Suburb"])
         return np.divide(*rate(book, *changes, kinds.TablesOnly(**WHY), policies=quotes))
 
-    assert Proposed.of(book, ()).explained > 0.999
+    assert ProposedRates.of(book, ()).explained > 0.999
     for share in (0, 0.5, 1):
         assert town_over_suburb(kinds.PartWay(share=share, **WHY)) == pytest.approx(
             1.1 ** (1 - share) * 1.4**share, rel=1e-3
@@ -109,7 +109,7 @@ def test_current_relativities_are_recovered_from_the_premium_and_part_way_goes_b
 
 def test_a_refit_leaves_the_changed_factor_alone_and_recovers_some_of_what_it_gave_up(book):
     flatten = kinds.Group(factor="age", low=18, high=69, **WHY)
-    refitted = Proposed.of(book, (flatten, kinds.Refit(**WHY)))
+    refitted = ProposedRates.of(book, (flatten, kinds.Refit(**WHY)))
     assert np.ptp(refitted.tables[1].proposed[1:-3]) == 0
     town = (book.policies["area"] == "Town").to_numpy()
     shares = [
@@ -121,10 +121,10 @@ def test_a_refit_leaves_the_changed_factor_alone_and_recovers_some_of_what_it_ga
 
 def test_only_an_edit_outside_the_interval_is_against_the_evidence(book):
     changes = [
-        kinds.Scale(factor="area", levels=(level,), multiplier=by, **WHY)
+        kinds.Multiply(factor="area", levels=(level,), multiplier=by, **WHY)
         for level, by in (("Town", 0.85), ("Suburb", 1.09))
     ]
-    flags = against_the_evidence(Proposed.of(book, (*changes, kinds.Refit(**WHY))))
+    flags = against_the_evidence(ProposedRates.of(book, (*changes, kinds.Refit(**WHY))))
     assert [book.factors[0].levels[row] for row in np.flatnonzero(flags[0])] == ["Town"] and not flags[1].any()
 
 
@@ -150,19 +150,19 @@ def test_the_target_holds_after_the_limits_and_no_policy_is_outside_them(
     changes = (
         kinds.Limits(cap=cap, floor=floor, minimum=minimum, **WHY),
         target,
-        kinds.Scale(factor="age", high=30, multiplier=multiplier, **WHY),
+        kinds.Multiply(factor="age", high=30, multiplier=multiplier, **WHY),
     )
     high = np.where(charged > 0, charged * (1 + (1e9 if cap is None else cap)), np.inf)
     low = np.minimum(np.maximum(charged * (1 + (-1 if floor is None else floor)), minimum), high)
     if low @ years > now * (1 + change) * (1 - 1e-8):
         with pytest.raises(InputError, match="within those limits it is at least"):
-            Proposed.of(book, changes)
+            ProposedRates.of(book, changes)
         return
     if cap is not None and high[charged > 0] @ years[charged > 0] < now * (1 + change):
         with pytest.raises(InputError, match="within those limits it is at most"):
-            Proposed.of(book, changes)
+            ProposedRates.of(book, changes)
         return
-    prices = Proposed.of(book, changes).pricing.price(rate(book, *changes), charged)
+    prices = ProposedRates.of(book, changes).pricing.price(rate(book, *changes), charged)
     assert prices @ years / now - 1 == pytest.approx(change, abs=1e-7)
     assert ((prices >= low * (1 - 1e-12)) & (prices <= high * (1 + 1e-12))).all()
 
@@ -170,10 +170,10 @@ def test_the_target_holds_after_the_limits_and_no_policy_is_outside_them(
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (kinds.Scale(factor="aera", levels=("Town",), multiplier=2, **WHY), "no factor 'aera'. It has area"),
-        (kinds.Scale(factor="area", levels=("Twon",), multiplier=2, **WHY), "no level 'Twon'. It has Town"),
-        (kinds.Scale(factor="age", low=90, multiplier=2, **WHY), "from 18 to 69"),
-        (kinds.Scale(factor="age", levels=("young",), multiplier=2, **WHY), "is a number"),
+        (kinds.Multiply(factor="aera", levels=("Town",), multiplier=2, **WHY), "no factor 'aera'. It has area"),
+        (kinds.Multiply(factor="area", levels=("Twon",), multiplier=2, **WHY), "no level 'Twon'. It has Town"),
+        (kinds.Multiply(factor="age", low=90, multiplier=2, **WHY), "from 18 to 69"),
+        (kinds.Multiply(factor="age", levels=("young",), multiplier=2, **WHY), "is a number"),
         (kinds.Smooth(factor="area", **WHY), "has levels"),
         (kinds.Refit(**WHY), "some factors that have been changed"),
         (kinds.Limits(cap=0.1, **WHY), "first set a target"),
@@ -181,7 +181,7 @@ def test_the_target_holds_after_the_limits_and_no_policy_is_outside_them(
 )
 def test_a_change_that_cannot_be_made_names_its_cause(book, change, cause):
     with pytest.raises(InputError, match=cause):
-        Proposed.of(book, (change,))
+        ProposedRates.of(book, (change,))
 
 
 def test_a_file_of_changes_reads_as_people_write_it(book, tmp_path):
@@ -224,7 +224,7 @@ def test_a_file_of_changes_reads_as_people_write_it(book, tmp_path):
     ],
 )
 def test_a_range_moves_only_the_quotes_within_it_whatever_values_the_book_has(book, where, inside, outside):
-    change = kinds.Scale(factor="age", multiplier=1.25, **where, **WHY)
+    change = kinds.Multiply(factor="age", multiplier=1.25, **where, **WHY)
     quotes = pd.DataFrame({"area": "Town", "age": [*inside, *outside], "value": 8000})
     assert list(rate(book, change, policies=quotes)) == pytest.approx([1.25] * len(inside) + [1] * len(outside))
 
@@ -234,7 +234,7 @@ def test_a_band_starts_where_it_says_and_the_piece_cut_off_is_no_judgement(book)
     quotes = pd.DataFrame({"area": "Town", "age": [18, 24.9, 25, 69], "value": 8000})
     young, nearly, just, old = rate(book, *changes, policies=quotes)
     assert young == pytest.approx(nearly) and just == pytest.approx(old) and nearly > 1.3 * just
-    proposed = Proposed.of(book, changes)
+    proposed = ProposedRates.of(book, changes)
     assert set(np.flatnonzero(against_the_evidence(proposed)[1])) <= set(proposed.rows(book.policies)[1])
 
 
@@ -288,8 +288,8 @@ def test_a_json_change_may_not_give_a_field_twice(tmp_path):
 
 
 def test_changes_that_come_to_an_absurd_premium_are_refused(book):
-    target, town = kinds.TargetChange(change=0, **WHY), kinds.Scale(**TOWN | {"multiplier": 0.011}, **WHY)
-    young = kinds.Scale(factor="age", high=30, multiplier=0.011, **WHY)
+    target, town = kinds.TargetChange(change=0, **WHY), kinds.Multiply(**TOWN | {"multiplier": 0.011}, **WHY)
+    young = kinds.Multiply(factor="age", high=30, multiplier=0.011, **WHY)
     for changes, cause in (
         ([town] * 200, "10,000-fold"),
         ([town.model_copy(update={"multiplier": 100})] * 200, "10,000-fold"),
@@ -298,12 +298,12 @@ def test_changes_that_come_to_an_absurd_premium_are_refused(book):
         ([kinds.TargetRatio(ratio=0.7, fixed_expense=1e300, **WHY)], r"fixed expense of 1e\+300"),
     ):
         with pytest.raises(InputError, match=cause):
-            Proposed.of(book, tuple(changes))
-    assert Proposed.of(book, (town, town, young, target, kinds.Limits(minimum=50, **WHY))).pricing.minimum == 50
+            ProposedRates.of(book, tuple(changes))
+    assert ProposedRates.of(book, (town, town, young, target, kinds.Limits(minimum=50, **WHY))).pricing.minimum == 50
 
 
 def test_a_ratio_that_the_limits_rule_out_is_answered_with_a_ratio(book):
     years = book.years
     nearest = 1.05 * book["fitted"] @ years / (1.01 * book["charged"] @ years)
     with pytest.raises(InputError, match=f"a ratio of {nearest:.2%}"):
-        Proposed.of(book, (kinds.TargetRatio(ratio=0.3, **WHY), kinds.Limits(cap=0.01, **WHY)))
+        ProposedRates.of(book, (kinds.TargetRatio(ratio=0.3, **WHY), kinds.Limits(cap=0.01, **WHY)))

@@ -43,7 +43,7 @@ ROWS, FACTORS = 16_000, ["driver_age", "make", "cover"]
 BUSY = [replace(peril, share=5 * peril.share) for peril in PERILS[:2]]
 WHY = {"reason": "A test"}
 CHANGES = (
-    kinds.Scale(factor="driver_age", high=24, multiplier=0.6, author="Colleague", **WHY),
+    kinds.Multiply(factor="driver_age", high=24, multiplier=0.6, author="Colleague", **WHY),
     kinds.TargetChange(change=0.05, fixed_expense=30, **WHY),
     kinds.Limits(cap=0.2, floor=-0.1, minimum=300, **WHY),
 )

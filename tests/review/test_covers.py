@@ -12,7 +12,7 @@ from helpers import ctcore
 
 from ctcore import InputError
 from ctcore.pricing import changes as kinds
-from ctcore.pricing.proposed import Proposed
+from ctcore.pricing.proposed import ProposedRates
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents import bundles
 from ctcore.workflows.modelling import assessing, plans
@@ -80,7 +80,7 @@ def predictor_of(workspace, review):
 
 
 def rates(book, fitted, policies, *changes):
-    proposed = Proposed.model_validate_json(Proposed.of(book, changes).model_dump_json())
+    proposed = ProposedRates.model_validate_json(ProposedRates.of(book, changes).model_dump_json())
     return proposed.rate(fitted.predict(policies), proposed.rows(policies))
 
 
@@ -113,7 +113,7 @@ def test_no_proposal_makes_less_cover_dearer(reviewed, recipe):
         full, less = (rates(book, fitted, book.policies.assign(**{FLAG: x}), *changes, TABLES) for x in ("Yes", "No"))
         assert (less < full).all()
     with pytest.raises(InputError, match="less cover cost more"):
-        Proposed.of(book, (kinds.Scale(factor=FLAG, levels=("No",), multiplier=1.5, **WHY),))
+        ProposedRates.of(book, (kinds.Multiply(factor=FLAG, levels=("No",), multiplier=1.5, **WHY),))
 
 
 def test_with_tables_for_each_peril_a_band_or_a_group_still_has_one_price(reviewed):
@@ -131,7 +131,7 @@ def test_with_tables_for_each_peril_a_band_or_a_group_still_has_one_price(review
 @pytest.fixture(scope="module")
 def proposal(reviewed):
     workspace, review = reviewed()
-    young = kinds.Scale(factor="age", high=24, multiplier=1.2, **WHY)
+    young = kinds.Multiply(factor="age", high=24, multiplier=1.2, **WHY)
     changes = young, TABLES, TARGET, kinds.Limits(cap=0.3, floor=-0.2, **WHY)
     return workspace, reviews.load(workspace, proposing.propose(workspace, review, changes, "Spring", lambda *_: None))
 
@@ -159,10 +159,10 @@ def test_the_list_of_premiums_has_every_policy_at_the_proposals_price(reviewed, 
     assert new.sum() / now.sum() == pytest.approx(1.05) and listed["Change (%)"].between(-20, 30).all()
 
     monkeypatch.setattr(proposing, "MOST_TRIED", 1000)
-    proposing._kept.cache_clear()
+    proposing.book_of.cache_clear()
     assert proposing.book_of(*reviewed()).share < 0.2
     drafted = pd.read_csv(io.BytesIO(proposing.premiums_csv(*reviewed(), changes)))
-    proposing._kept.cache_clear()
+    proposing.book_of.cache_clear()
     pd.testing.assert_frame_equal(drafted, listed)
 
 

@@ -1,74 +1,104 @@
-"""A response, a kind of predictor and a check that the product has never heard of. The amounts are synthetic."""
+"""A response, a kind of predictor and a check that the product has never heard of."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from ctcore.families import GAMMA
+from ctcore.families import Link, Poisson
 from ctcore.models.manual.factors import encode, unseen_rows
 from ctcore.models.shapley import from_codes
 from ctcore.predictors.challengers import Challengers
-from ctcore.predictors.predictor import Quoting
+from ctcore.predictors.predictor import Quoting, Trainable
 from ctcore.recipes import Method
-from ctcore.responses.response import Response
+from ctcore.responses.response import Outcomes, Response
+from ctcore.responses.words import Words
 from ctcore.review.checks.check import Check
 from ctcore.review.sections import Table
 
+LOGIT = Link("logit", special.logit, special.expit)
 
-class Severity(Response):
-    id, family = "severity", GAMMA
-    name, measure, unit, rate_style = "claim severity", "severity", "pounds a claim", "count"
-    claims_heading, exposure_unit = "Pounds", "claims"
-    terms, limitations = {"Severity": "Pounds a claim."}, ("Amounts are not capped.",)
 
-    def columns(self, portfolio):
-        return ["_claims", "_exposure", "vehicle_age"]
+class Binomial(Poisson):
+    """Its intervals are Poisson's, which are a little wide for it."""
 
-    def outcomes(self, rows):
-        noise = 0.5 + pd.util.hash_pandas_object(rows[self.columns(None)], index=False).to_numpy() / 2.0**64
-        count = rows["_claims"].to_numpy(float)
-        return count * noise * 3000 * np.exp(-0.05 * rows["vehicle_age"].to_numpy(float)), count
+    name, glum_name, lightgbm_objective = "Binomial", "binomial", "cross_entropy"
 
-    def claims(self, total):
-        return f"£{total:,.0f}"
+    def loss(self, log_rate, rate, claims, exposure):
+        return -claims * log_rate - (exposure - claims) * np.log1p(-np.minimum(rate, 1 - 1e-12))
+
+    def saturated(self, claims, exposure):
+        return special.xlogy(claims, claims / exposure) + special.xlogy(exposure - claims, 1 - claims / exposure)
+
+
+class Complaints(Outcomes):
+    def totals(self, rows, part=""):
+        return rows["complained"].to_numpy(float), np.ones(len(rows))
+
+
+class Complaining(Response):
+    """Whether a customer complained, from a column that was imported as an outcome."""
+
+    id, title = "complaints", "the chance of a complaint"
+    family, link = Binomial(), LOGIT
+    words = Words(title, "complaints", "complaints per 100 customers", "rate", "Complaints", "customers", 100, "", "complaint")
+    glossary, limitations = {"Complaint": "One in writing."}, ("A second complaint is not counted.",)
+
+    @classmethod
+    def refusal(cls, portfolio):
+        return None if "complained" in (portfolio.mapping.outcomes or []) else "Import complained as an outcome."
+
+    @classmethod
+    def columns(cls, portfolio):
+        return ["complained"]
+
+    def outcomes(self, dataset, align):
+        return Complaints()
+
+
+def with_complaints(book, seed=0):
+    """A synthetic book in which the owners of old cars complain most. Also returns each one's true chance."""
+    chance = special.expit(-2.5 + 0.15 * book["vehicle_age"].to_numpy(float))
+    return book.assign(complained=(np.random.default_rng(seed).random(len(book)) < chance).astype(int)), chance
 
 
 @dataclass(frozen=True)
-class Linear(Quoting):
-    id, title, short_name, advice = "linear", "A plain linear tariff", "tariff", "For any response."
+class Linear(Trainable, Quoting):
+    id, title, short_name, advice = "linear", "A plain linear tariff", "tariff", "For any response without parts."
 
     fitted: Challengers
+    link: Link
 
     @classmethod
-    def fit(cls, experience, recipe, stage, executor):
-        rows, response = experience.rows, experience.response
-        return cls(Challengers.start(rows, *response.outcomes(rows), *experience.factors, family=response.family)())
+    def fit(cls, training, recipe, stage, executor):
+        return cls(Challengers.start(training)(), training.response.link)
 
     @classmethod
     def load(cls, path, response):
-        return cls(Challengers.model_validate_json(path.read_bytes()))
+        return cls(Challengers.load(path), response.link)
 
     def save(self, path):
         path.write_text(self.fitted.model_dump_json())
 
     def method(self):
-        return Method(title=self.title, notes=["One multiplier for each factor."])
+        return Method(title=self.title, notes=["One effect for each factor."])
 
     def predict(self, policies):
-        return self.fitted.glm.predict(policies)
+        return self.fitted.glms[""].predict(policies, self.link)
 
     def unseen(self, policies):
-        factors = self.fitted.glm.factors
+        factors = self.grid()
         return pd.DataFrame(
             encode(factors, policies) == unseen_rows(factors), policies.index, [f.name for f in factors]
         )
 
     def grid(self):
-        return self.fitted.glm.factors
+        return self.fitted.glms[""].factors
 
     def price_given(self, policies):
-        return from_codes(lambda codes: np.exp(self.fitted.glm.log_frequency(codes)), self.grid(), policies)
+        glm = self.fitted.glms[""]
+        return from_codes(lambda codes: self.link.inverse(glm.linear_predictor(codes)), self.grid(), policies)
 
 
 DEAREST = Check(

@@ -12,7 +12,7 @@ from ratings import PRICING, TRADE
 
 from ctcore.models.manual.factors import encode
 from ctcore.portfolio.columns import CURRENT
-from ctcore.pricing.changes import Limits, Scale
+from ctcore.pricing.changes import Limits, Multiply
 from ctcore.tariff.checking import rounding
 from ctcore.tariff.checking.account import Evidence
 from ctcore.tariff.checking.diagnosis import diagnose
@@ -122,7 +122,7 @@ def test_a_proposals_export_passes_the_check_until_a_relativity_is_mistyped(work
             "check-prices", "Held", tmp_path / "engine.csv", "--json", *options, "--workspace", workspace.folder
         )
 
-    changes = Scale(factor="driver_age", low=18, high=24, multiplier=0.9, reason="Held"), Limits(cap=0.1, reason="Held")
+    changes = Multiply(factor="driver_age", low=18, high=24, multiplier=0.9, reason="Held"), Limits(cap=0.1, reason="Held")
     proposing.propose(workspace, review, changes, "Held", lambda *_: None)
     assert ctcore("export", "Held", "--out", tmp_path / "held.zip", "--workspace", workspace.folder).exit_code == 0
     statements = [zipfile.Path(tmp_path / "held.zip", name).read_text("utf-8") for name in ("tables.sql", "price.sql")]

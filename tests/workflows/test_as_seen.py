@@ -31,7 +31,7 @@ from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Model, Report
 from ctcore.workspace.store import Workspace
 
-LOADING = changes.Scale(factor="driver_age", high=24, multiplier=1.5, reason="A trial")
+LOADING = changes.Multiply(factor="driver_age", high=24, multiplier=1.5, reason="A trial")
 
 
 def as_(workspace, name, **more):
@@ -248,7 +248,7 @@ def test_the_owners_own_connection_is_known_and_one_that_does_not_exist_is_not(h
 
 
 def test_a_new_token_on_an_old_login_cannot_sign(tmp_path):
-    settings = login.Settings(auth={}, roles={"approver": ["a@example.com"]})
+    settings = login.LoginSettings(auth={}, roles={"approver": ["a@example.com"]})
     claims = {"email": "a@example.com", "iat": 10_000}
     assert not login.actor_of(claims | {"auth_time": 5000}, settings, 10_010).recent
     assert not login.actor_of(claims, settings, 10_010).recent

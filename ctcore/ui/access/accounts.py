@@ -16,7 +16,7 @@ Address = tuple[str, int]
 
 
 def known(names: Collection[str]) -> list[str]:
-    """Refuses a misspelt account, which would otherwise let nobody in and say nothing."""
+    """Check the accounts that are let in. A misspelt one would otherwise let nobody in and say nothing."""
     if sys.platform != "win32":
         import pwd
 
@@ -29,7 +29,10 @@ def known(names: Collection[str]) -> list[str]:
 
 
 def may_connect(client: Address, server: Address, guests: Collection[str]) -> bool:
-    """The dashboard's own account may, and so may `guests` and root, which can read the workspace anyway."""
+    """Whether a connection's account is let in.
+
+    The dashboard's own account may, and so may `guests` and root, which can read the workspace anyway.
+    """
     if sys.platform == "linux":
         import pwd
 
@@ -38,7 +41,10 @@ def may_connect(client: Address, server: Address, guests: Collection[str]) -> bo
 
 
 def _socket_owner(client: Address, server: Address) -> int | None:
-    """The kernel's table names it even where the process cannot be inspected, as with a sandboxed browser."""
+    """Find the account that holds a socket.
+
+    The kernel's table names it even where the process cannot be inspected, as with a sandboxed browser.
+    """
     for table in ("tcp", "tcp6"):
         with suppress(FileNotFoundError):  # a machine without IPv6
             for line in Path("/proc/net", table).read_text(encoding="ascii").splitlines()[1:]:
@@ -61,6 +67,9 @@ def _is_held_by(accounts: set[str], client: Address, server: Address) -> bool:
     for process in psutil.process_iter(["username"]):
         if (process.info["username"] or "").rpartition("\\")[2].casefold() in wanted:
             with suppress(psutil.Error):
-                if any((own.laddr, own.raddr) == (client, server) for own in process.net_connections("tcp")):
+                if any(
+                    (connection.laddr, connection.raddr) == (client, server)
+                    for connection in process.net_connections("tcp")
+                ):
                     return True
     return False

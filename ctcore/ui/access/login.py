@@ -33,22 +33,25 @@ class Session(BaseModel, extra="forbid"):
     signing_minutes: float = Field(15, gt=0)
 
 
-class Settings(BaseModel):
+class LoginSettings(BaseModel):
     auth: dict[str, Any]
     roles: dict[Role, list[str]] = Field(min_length=1)
     session: Session = Session()
 
     @property
     def for_streamlit(self) -> dict[str, Any]:
-        """Left to itself, a provider may issue a new token on an old login. These ask for a new one, and its time."""
+        """The settings as Streamlit takes them.
+
+        Left to itself, a provider may issue a new token on an old login. These ask for a new one, and its time.
+        """
         provider = {name: self.auth[name] for name in ("client_id", "client_secret", "server_metadata_url")}
         provider["client_kwargs"] = {"prompt": "login"} | self.auth.get("client_kwargs", {})
         return self.auth | {"default": provider | {"authorize_params": {"max_age": "0"}}}
 
 
-def read_settings(path: Path) -> Settings:
+def read_settings(path: Path) -> LoginSettings:
     try:
-        settings = Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8")))
+        settings = LoginSettings.model_validate(tomllib.loads(path.read_text(encoding="utf-8")))
     except ValidationError as error:
         table = error.errors()[0]["loc"][0]
         needs = {"roles": f"lists of logins under {', '.join(ROLES)}", "session": ", ".join(Session.model_fields)}
@@ -67,8 +70,11 @@ def read_settings(path: Path) -> Settings:
     return settings
 
 
-def settings_now() -> Settings | None:
-    """Read anew each time, so that a leaver's roles end at once. None without a login."""
+def settings_now() -> LoginSettings | None:
+    """Read the login's settings, or return None without one.
+
+    They are read anew, so that a leaver's roles end at once.
+    """
     path = os.environ.get("CTCORE_LOGIN")
     return read_settings(Path(path)) if path else None
 
@@ -77,8 +83,8 @@ def workspace_folder() -> Path:
     return Path(os.environ.get("CTCORE_WORKSPACE") or default_folder())
 
 
-def actor_of(claims: dict[str, Any], settings: Settings, now: float) -> Actor | None:
-    """None if nobody is logged in, or the login has ended."""
+def actor_of(claims: dict[str, Any], settings: LoginSettings, now: float) -> Actor | None:
+    """Return who is logged in, or None if nobody is or the login has ended."""
     login, issued = _identity(claims, settings)
     if now - issued > 3600 * settings.session.hours or issued <= logouts.ended(workspace_folder(), login):
         return None
@@ -88,12 +94,12 @@ def actor_of(claims: dict[str, Any], settings: Settings, now: float) -> Actor | 
     return Actor(name=login or "This login", roles=roles, verified=True, recent=recent)
 
 
-def current(settings: Settings) -> Actor | None:
+def current(settings: LoginSettings) -> Actor | None:
     return actor_of(st.user.to_dict(), settings, time.time())
 
 
-def require(settings: Settings) -> Actor:
-    """Stops the page unless someone is logged in."""
+def require(settings: LoginSettings) -> Actor:
+    """Stop the page unless someone is logged in."""
     if not (actor := current(settings)):
         st.title("ctcore")
         if st.user.is_logged_in:
@@ -116,7 +122,7 @@ def require(settings: Settings) -> Actor:
 
     @st.fragment(run_every=SECONDS_BETWEEN_CHECKS)
     def watch() -> None:
-        """An idle tab must not go on showing what its login may no longer see."""
+        """Check the login from time to time. An idle tab must not go on showing what its login may no longer see."""
         latest = current(settings_now() or settings)
         if not latest or latest.roles != actor.roles:
             st.rerun()
@@ -125,9 +131,11 @@ def require(settings: Settings) -> Actor:
     return actor
 
 
-def button(label: str, settings: Settings) -> None:
-    """The provider sends everyone back to Home in a new session. So the page that was wanted waits in a cookie, and
-    what was typed waits here.
+def button(label: str, settings: LoginSettings) -> None:
+    """Draw the button that logs in.
+
+    The provider sends everyone back to Home in a new session. So the page that was wanted waits in a cookie, and what
+    was typed waits here.
     """
     page = urlsplit(st.context.url or "").path.rpartition("/")[2]
     cookies.write(_RETURN, f"{st.user.get('iat')} {page}?{urlencode(st.query_params.to_dict())}", 900)
@@ -143,17 +151,23 @@ def button(label: str, settings: Settings) -> None:
             st.login()
 
 
-def log_out(settings: Settings) -> None:
-    """Streamlit ends only this tab's login. Another tab may hold the same one, an earlier one or a later one."""
+def log_out(settings: LoginSettings) -> None:
+    """End all of a person's logins.
+
+    Streamlit ends only this tab's login. Another tab may hold the same one, an earlier one or a later one.
+    """
     login, issued = _identity(st.user.to_dict(), settings)
     logouts.record(workspace_folder(), login, max(issued, _newest.get(login, 0)))
     st.logout()
 
 
-def _identity(claims: dict[str, Any], settings: Settings) -> tuple[str, float]:
+def _identity(claims: dict[str, Any], settings: LoginSettings) -> tuple[str, float]:
     return str(claims.get(settings.session.claim) or "").lower(), _issued(claims)
 
 
 def _issued(claims: dict[str, Any]) -> float:
-    """Entra backdates `iat` by five minutes, which would put a new login before a recent logout."""
+    """Return when a login was made.
+
+    Entra backdates `iat` by five minutes, which would put a new login before a recent logout.
+    """
     return max(float(claims.get(name) or 0) for name in ("iat", "auth_time"))

@@ -64,7 +64,7 @@ def _remember_the_name() -> None:
 
 
 def query_a_new_name(workspace: Workspace, register: Register) -> None:
-    """Stops the page until it is settled whether a new name is someone already known."""
+    """Stop the page until it is settled whether a new name is someone already known."""
     if not name() or register.find(name()) or not (alike := register.lookalikes(name())):
         return
     st.title("Who are you?")
@@ -82,7 +82,7 @@ def query_a_new_name(workspace: Workspace, register: Register) -> None:
 
 
 def _starter(workspace: Workspace, register: Register) -> str:
-    """Only for the first browser, and only while nobody else has worked here."""
+    """Offer the name of whoever started the dashboard, to the first browser and while nobody else has worked here."""
     starter = os.environ.get("CTCORE_USER") or getpass.getuser()
     alone = all(register.same(starter, other) for other in register.names)
     return starter if alone and str(workspace.folder) not in _greeted else ""

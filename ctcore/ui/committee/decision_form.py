@@ -20,7 +20,7 @@ from ctcore.workspace.store import Workspace
 
 
 def in_force(workspace: Workspace, review: Review) -> None:
-    """What is in force for this review's book, whichever review or version is on the page."""
+    """Show what is in force for this review's book, whichever review or version is on the page."""
     book = review.opening.book
     if not (approved := reviews.last_approved(workspace).get(book)):
         return
@@ -96,7 +96,7 @@ def _retirement(workspace: Workspace, review: Review) -> None:
 
 
 def _may_sign(workspace: Workspace, review: Review, act: str) -> bool:
-    """If not, it says why."""
+    """Whether the user may sign. If not, the page says why."""
     settings = login.settings_now()
     if not workspace.actor.name:
         st.text("To sign, give your name at the top of the page.")

@@ -23,7 +23,7 @@ UNITS = {"ae": "a ratio, such as 1.1", "gini": "0 to 1", "stability": "such as 0
 
 
 def minute(workspace: Workspace, review: Review) -> list[str]:
-    """Returns the kinds of entry that have been typed, but not recorded."""
+    """Draw the minute's forms, and return the kinds of entry that have been typed but not recorded."""
     boxes: dict[str, Callable[[Form], Make]] = {
         "challenge": lambda form: partial(paper.Challenge, text=st.text_area(**form.box("Challenge"))),
         "answer": partial(_answer, review),

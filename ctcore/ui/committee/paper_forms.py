@@ -19,7 +19,7 @@ from ctcore.workspace.store import Workspace
 
 
 def may_write(workspace: Workspace, review: Review, place: str, *, changes_paper: bool) -> bool | None:
-    """None if no form is to be drawn. Otherwise, whether its user has been told that it reopens the review."""
+    """Return None if no form is to be drawn, or else whether its user has been told that it reopens the review."""
     if not (session.may("preparer") or (session.may("approver") and not changes_paper)):
         return None
     if review.version != reviews.load(workspace, review.id).version:
@@ -82,7 +82,7 @@ def person(
 def recording(
     form: Form, review: Review, label: str, reopen: bool, make: Callable[[], AnyItem], *, submits: bool = False
 ) -> None:
-    """A button that adds an item, which is made, and so checked, only then."""
+    """Draw a button that adds an item, which is made, and so checked, only then."""
     if form.pressed(label, submits=submits):
         form.do(lambda: writing.add(form.workspace, review.id, make(), reopen=reopen))
 

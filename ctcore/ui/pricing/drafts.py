@@ -56,7 +56,7 @@ def make_proposal(findings: Findings, draft: Draft) -> None:
 
 
 def premiums(findings: Findings, changes: Changes) -> None:
-    """Of the `changes` that are on the page, whatever the draft holds by the time of the click."""
+    """Offer the premiums under the `changes` on the page, whatever the draft holds by the time of the click."""
     workspace, review = findings.workspace, findings.review
     show.download(
         "Download every policy's current and proposed price (CSV)",
@@ -67,7 +67,7 @@ def premiums(findings: Findings, changes: Changes) -> None:
 
 
 def left_out(findings: Findings) -> None:
-    """Where the fitted model is signed or exported, nobody should take its draft to be part of it."""
+    """Say, where the fitted model is signed or exported, that its draft of changes is no part of it."""
     if changes := proposing.draft(findings.workspace, findings.review.id).changes:
         show.flagged(
             "Not included",
@@ -78,7 +78,10 @@ def left_out(findings: Findings) -> None:
 
 
 def change_again(findings: Findings) -> None:
-    """A proposal never changes. Its list goes back to the draft that it came from."""
+    """Offer to draft from a proposal's changes.
+
+    A proposal never changes. Its list goes back to the draft that it came from.
+    """
     workspace, fitted = findings.workspace, findings.model.drafted_on
     if not (session.may("preparer") and fitted):
         return

@@ -31,7 +31,7 @@ class Boxes:
     _faults: list[str] = field(default_factory=list)
 
     def _box(self, label: str, start: Any, of: str = "") -> dict[str, Any]:
-        """A box that is given its value in any other way cannot be emptied."""
+        """Start a box off with a value. A box that is given its value in any other way cannot be emptied."""
         st.session_state.setdefault(key := f"judged {self.findings.review.id} {label} {of}", start)
         return {"label": label, "key": key, "persist_state": "session"}
 
@@ -51,7 +51,7 @@ class Boxes:
         return round(percent / 100, 10)
 
     def draw(self) -> Callable[[], dict[str, Any]]:
-        """What they hold is checked only when the result is called."""
+        """Draw the boxes. What they hold is checked only when the result is called."""
         (left, right), given, chosen = st.columns(2), self.given, dict[str, Any]()
         label, suggested = self.findings.results.words.heading("Cap"), f"{self.basis.suggested_cap:,.0f}"
         chosen["cap"] = self._number(left, label, given.cap, step=1000.0, placeholder=f"{suggested}, as suggested")
@@ -117,13 +117,17 @@ class Boxes:
             if len(basis.perils) > 1:
                 st.text(peril.name)
             for column, (name, (label, limits)) in zip(st.columns(len(_BY_PERIL)), _BY_PERIL.items(), strict=True):
-                now, found = (
+                now, estimated = (
                     self.given.of_peril(name, peril.name),
                     basis.outlook and getattr(basis.outlook.perils[k], name),
                 )
                 hint = None
-                if found and not found.is_set:
-                    hint = f"{100 * found.value:z.1f}, as estimated" if limits else f"{found.value:.3f}, as estimated"
+                if estimated and not estimated.is_set:
+                    hint = (
+                        f"{100 * estimated.value:z.1f}, as estimated"
+                        if limits
+                        else f"{estimated.value:.3f}, as estimated"
+                    )
                 if limits:
                     value = self._share(column, label, now, limits, peril.name, placeholder=hint)
                 else:
@@ -137,12 +141,12 @@ class Boxes:
         if results.portfolio.money.has_premium:
             titles["on_level"] = "On-level factor, by year written"
         years = sorted({*results.evidence["restating"]["year"], *results.evidence["rate_adequacy"]["year"]})
-        own = pd.DataFrame(
+        factors = pd.DataFrame(
             {name: [getattr(self.given, name).get(y) for y in years] for name in titles}, years, dtype=float
         )
         # Streamlit forgets a grid's edits on another page, so it then starts from what it last held.
         if (key := f"judged by year {self.findings.review.id}") not in state:
-            state[f"start of {key}"] = state.get(f"last of {key}", own.rename(index=str).rename_axis("Year"))
+            state[f"start of {key}"] = state.get(f"last of {key}", factors.rename(index=str).rename_axis("Year"))
         columns = {name: st.column_config.NumberColumn(title, format="%.3f") for name, title in titles.items()}
         edited = state[f"last of {key}"] = st.data_editor(
             state[f"start of {key}"], column_config=columns, disabled=["Year"], placeholder="", key=key

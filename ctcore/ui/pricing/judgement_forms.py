@@ -50,7 +50,10 @@ def target(findings: Findings) -> None:
 
 
 def judgements(findings: Findings) -> None:
-    """A try is worked out at once, and stores nothing. Adopting it refits the model, and so opens a new review."""
+    """Draw the form that tries other judgements.
+
+    A try is worked out at once, and stores nothing. Adopting it refits the model, and so opens a new review.
+    """
     model, workspace = findings.model, findings.workspace
     if (
         not session.may("preparer")

@@ -40,7 +40,7 @@ def policy_in_the_book(findings: Findings) -> None:
 
 
 def _choose_row(findings: Findings) -> int:
-    """Both boxes always name the same row, which is kept in the address."""
+    """Choose a row by its number or its policy. Both boxes always name the same row, which is kept in the address."""
     workspace, review, state = findings.workspace, findings.review, st.session_state
     asked = st.query_params.get("row", "")
     row = int(asked) if re.fullmatch(r"[1-9][0-9]{0,11}", asked) else policies.first_row(workspace, review)
@@ -87,7 +87,7 @@ def new_quote(findings: Findings) -> None:
 
 
 def _factor_boxes(findings: Findings, policy: pd.DataFrame) -> pd.DataFrame:
-    """A box for each factor, starting from one policy's values. Returns the policy as changed."""
+    """Draw a box for each factor, starting from one policy's values, and return the policy as changed."""
     factors, levels = findings.model.training.factors, aligning.trained_on(findings.workspace, findings.model).levels
     changed = policy.astype(dict.fromkeys(levels, object))
     for place, factor in enumerate(factors):
@@ -157,7 +157,7 @@ def _priced(
     key: str,
     answers: dict[str, Any],
 ) -> tuple[quoting.Quotes, pd.DataFrame, Section]:
-    """The quotes, their prices and their section. Pricing is logged, so it is done once for each `key`."""
+    """Return the quotes, their prices and their section. Pricing is logged, so it is done once for each `key`."""
     if st.session_state.get("priced", [None])[0] != key:
         with st.spinner("Pricing"):
             if isinstance(source, Portfolio):
@@ -166,5 +166,5 @@ def _priced(
                 with uploads.on_disk(workspace, source) as path:
                     quotes = quoting.read_quotes(workspace, model, path, **answers)
             st.session_state["priced"] = key, (quotes, *quoting.price_quotes(workspace, model, quotes.policies, later))
-    found: tuple[quoting.Quotes, pd.DataFrame, Section] = st.session_state["priced"][1]
-    return found
+    priced: tuple[quoting.Quotes, pd.DataFrame, Section] = st.session_state["priced"][1]
+    return priced

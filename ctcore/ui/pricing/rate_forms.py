@@ -11,7 +11,7 @@ import streamlit as st
 from ctcore.errors import InputError
 from ctcore.models.manual.factors import Factor
 from ctcore.pricing import changes as kinds
-from ctcore.pricing.book import Book
+from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import AnyChange
 from ctcore.pricing.reading import read_changes, where
 from ctcore.review import rate_tables
@@ -30,7 +30,7 @@ Make = Callable[[str], Sequence[AnyChange]]  # given the reason
 @dataclass(frozen=True)
 class Editor:
     findings: Findings
-    book: Book
+    book: RenewalBook
 
     def _form(self, name: str) -> Form:
         review = self.findings.review.id
@@ -72,10 +72,10 @@ class Editor:
             high = st.number_input(value=None, format="%g", placeholder="The highest", **form.box("To, inclusive"))
 
         def chosen() -> dict[str, Any]:
-            found = {"low": low, "high": high} if factor.points else {"levels": tuple(levels)}
-            if all(value in (None, ()) for value in found.values()):
+            values = {"low": low, "high": high} if factor.points else {"levels": tuple(levels)}
+            if all(value in (None, ()) for value in values.values()):
                 raise InputError(f"Say which {'values' if factor.points else 'levels'} of {factor.name} to change.")
-            return {"factor": factor.name} | found
+            return {"factor": factor.name} | values
 
         return chosen
 
@@ -84,7 +84,7 @@ class Editor:
             self._where(form, factor),
             st.number_input(value=None, format="%g", placeholder="0.9 takes 10% off", **form.box("By")),
         )
-        return lambda reason: [kinds.Scale(**chosen(), multiplier=_given(by, "multiplier"), reason=reason)]
+        return lambda reason: [kinds.Multiply(**chosen(), multiplier=_given(by, "multiplier"), reason=reason)]
 
     def _set(self, form: Form, factor: Factor) -> Make:
         chosen, to = self._where(form, factor), st.number_input(value=None, format="%g", **form.box("Relativity"))
@@ -174,9 +174,9 @@ class Editor:
                 if not file:
                     raise InputError("Choose a file first.")
                 with uploads.on_disk(self.findings.workspace, file) as path:
-                    if not (found := read_changes(path, numbers, reason, **answers)):
+                    if not (changes := read_changes(path, numbers, reason, **answers)):
                         raise InputError(f"No row of {path.name} has a multiplier or a relativity filled in.")
-                    return found
+                    return changes
 
             self._apply(form, make, "Apply the file")
 

@@ -12,7 +12,7 @@ from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE, HOLDOUT, ROW, START
 from ctcore.portfolio.mapping import Mapping
-from ctcore.pricing.changes import Experience
+from ctcore.pricing.changes import EarnedChange
 from ctcore.workflows.data import overlap
 from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
@@ -52,26 +52,26 @@ def check(workspace: Workspace, model: Model, portfolio: Portfolio) -> None:
 
 
 def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> tuple[np.ndarray, str]:
-    """The rows that can test the model, and a phrase for them."""
+    """Return the rows that can test the model, and a phrase for them."""
     if model.portfolio == portfolio.id:
         return workspace.dataset(portfolio).column(HOLDOUT).to_numpy(), portfolio.summary.holdout
     fresh = not_learned(workspace, model, portfolio, align)
     if not fresh.any():
         raise InputError("The model learned from every row of this portfolio, so none can test it.")
-    if any(isinstance(change, Experience) and change.portfolio == portfolio.id for change in model.changes):
+    if any(isinstance(change, EarnedChange) and change.portfolio == portfolio.id for change in model.changes):
         return fresh & held_back(workspace, portfolio), "the fifth of the policies that were kept out of the update"
     phrase = "all rows" if fresh.all() else f"all but the {(~fresh).sum():,} rows that match the learning data"
     return fresh, phrase if _matched_by_policy(workspace, model, align) else f"{phrase}, not checked by policy number"
 
 
 def held_back(workspace: Workspace, portfolio: Portfolio) -> np.ndarray:
-    """The rows that an update from this portfolio does not learn from, so that they can test it."""
+    """Flag the rows that an update from this portfolio does not learn from, so that they can test it."""
     numbers = workspace.dataset(portfolio).column(portfolio.summary.mapping.policy or ROW)
     return np.asarray(pd.util.hash_array(policy_numbers(numbers)) % 5 == 0)
 
 
 def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> np.ndarray:
-    """Which rows of a portfolio are not in the model's learning set."""
+    """Flag the rows of a portfolio that are not in the model's learning set."""
     # A row is the same one even if the tariff has since changed.
     align = replace(align, tariff=None, current=None)
     trained = workspace.get(Portfolio, model.portfolio)

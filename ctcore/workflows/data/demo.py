@@ -11,7 +11,7 @@ TARGET = Target(ratio=TARGET_RATIO)
 
 
 def import_demo(workspace: Workspace) -> Portfolio:
-    """Three years to review, and a later year to monitor."""
+    """Store three years to review, and a later year to monitor."""
     records = []
     with workspace.scratch() as folder:
         for name, extract in EXTRACTS.items():

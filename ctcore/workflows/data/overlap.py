@@ -16,7 +16,10 @@ NEARLY_ALL = 0.9
 
 
 def by_policy(rows: pd.DataFrame, learned: pd.DataFrame, policy: str, time: str | None) -> Mask:
-    """A policy's period is the same experience whatever is now said of its factors. A blank number matches none."""
+    """Flag the rows whose policy and period were learned from.
+
+    A policy's period is the same experience whatever is now said of its factors. A blank number matches none.
+    """
     ours, theirs = (pd.DataFrame({"policy": _number(side[policy]), "claims": side[CLAIMS]}) for side in (rows, learned))
     if time:
         ours["time"], theirs["time"] = rows[time], learned[time]
@@ -30,7 +33,7 @@ def by_policy(rows: pd.DataFrame, learned: pd.DataFrame, policy: str, time: str 
 def by_values(
     rows: pd.DataFrame, learned: pd.DataFrame, whole: pd.DataFrame, factors: list[str], time: str | None
 ) -> Mask:
-    """Where the learning set's claims are there again, on rows that are alike in all that has not been restated.
+    """Flag the rows that repeat the learning set's claims, and are alike in all that has not been restated.
 
     `whole` is the portfolio that `learned` is part of.
     """
@@ -48,7 +51,7 @@ def by_values(
 def _restatements(
     rows: pd.DataFrame, whole: pd.DataFrame, factors: list[str]
 ) -> Iterator[tuple[pd.DataFrame, list[str]]]:
-    """The rows, and the factors that may be as they were: the likeliest first."""
+    """Yield the rows, and the factors that may be as they were: the likeliest first."""
     yield rows, factors
     numbers = [name for name in factors if rows[name].dtype.kind == "f"]
     shifts = {name: np.round(rows[name].mean() - whole[name].mean()) for name in numbers}
@@ -61,20 +64,23 @@ def _restatements(
 
 
 def _claims_recur(rows: pd.DataFrame, claimed: pd.DataFrame, columns: list[str]) -> bool:
-    """Nearly every learned row with a claim has a twin with a claim, and twins claim far more often than by chance."""
+    """Whether nearly every learned row with a claim has a twin with a claim, far more often than by chance."""
     with_claims = rows[rows[CLAIMS] > 0]
     theirs = _hashed(claimed[columns])
-    found = theirs.isin(_hashed(with_claims[columns]))
-    if claimed.empty or found.mean() < NEARLY_ALL:
+    recurs = theirs.isin(_hashed(with_claims[columns]))
+    if claimed.empty or recurs.mean() < NEARLY_ALL:
         return False
     # By chance, each twin would claim at the book's rate; twice that allows for their being the worse risks.
     twins = theirs.map(_hashed(rows[columns]).value_counts()).fillna(0)
     chance = float((1 - (1 - min(2 * len(with_claims) / len(rows), 1)) ** twins).mean())
-    return chance < 0.7 and bool(special.bdtrc(found.sum() - 1, len(found), chance) < CHANCE)
+    return chance < 0.7 and bool(special.bdtrc(recurs.sum() - 1, len(recurs), chance) < CHANCE)
 
 
 def _same_claims(ours: pd.DataFrame, theirs: pd.DataFrame) -> bool:
-    """With no time to go by, a renewal is told from a second extract by whether its policies had the same claims."""
+    """Whether two extracts' policies had the same claims.
+
+    With no time to go by, a renewal is told from a second extract by whether its policies had the same claims.
+    """
     now, then = (side["claims"].groupby(_hashed(side[["policy"]])).sum() for side in (ours, theirs))
     then = then[(then > 0) & then.index.isin(now.index)]
     same = int((now[then.index] == then).sum())
@@ -82,7 +88,10 @@ def _same_claims(ours: pd.DataFrame, theirs: pd.DataFrame) -> bool:
 
 
 def _number(policy: "pd.Series") -> "pd.Series":
-    """Letter case and leading zeros are often lost between extracts."""
+    """Return policy numbers in a form that can be matched.
+
+    Letter case and leading zeros are often lost between extracts.
+    """
     text = key_text(policy if policy.dtype.kind in "fi" else policy.astype("category"))
     return relabel(text, lambda levels: levels.str.replace(r"^0+(\d)", r"\1", regex=True))
 

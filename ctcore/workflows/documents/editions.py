@@ -19,7 +19,7 @@ from ctcore.workspace import reviews
 from ctcore.workspace.log import now
 from ctcore.workspace.records import Assessment, Model, SignedEdition
 from ctcore.workspace.reviews import Review
-from ctcore.workspace.store import Change, Workspace
+from ctcore.workspace.store import Transaction, Workspace
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def compose(workspace: Workspace, review: Review) -> Edition:
     return pack.edition(replace(submission, differences=differences), now())
 
 
-def store(change: Change, review: Review, edition: Edition, action: str) -> SignedEdition:
+def store(change: Transaction, review: Review, edition: Edition, action: str) -> SignedEdition:
     assert review.decision
     record = SignedEdition(review=review.id, version=review.version, pack_hash=review.decision.signature.pack_hash)
     with change.workspace.scratch() as folder:

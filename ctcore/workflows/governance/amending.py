@@ -12,18 +12,18 @@ LONGEST_NAME = 100
 
 
 def made_from(workspace: Workspace, record: Amendable) -> list[Amendable | Assessment]:
-    """All that rests on it, however indirectly."""
+    """List all that rests on a record, however indirectly."""
     ids = {record.id}
-    found: list[Amendable | Assessment] = []
+    dependants: list[Amendable | Assessment] = []
     kinds: list[type[Amendable | Assessment]] = [Model, Model, Assessment, Opening, Monitoring]
     for kind in kinds:  # each rests only on those before it; a proposal is a model that rests on a model
-        found += [other for other in workspace.records(kind) if other.rests_on & ids and other.id not in ids]
-        ids |= {other.id for other in found}
-    return found
+        dependants += [other for other in workspace.records(kind) if other.rests_on & ids and other.id not in ids]
+        ids |= {other.id for other in dependants}
+    return dependants
 
 
 def why_fixed(workspace: Workspace, record: Amendable) -> str | None:
-    """None unless a signed version rests on it."""
+    """Say why a record cannot be amended, if a signed version rests on it."""
     ids = {record.id, *(other.id for other in made_from(workspace, record))}
     for review in reviews.every(workspace):
         if review.signatures and review.id in ids:
@@ -43,7 +43,7 @@ def rename(workspace: Workspace, record: Amendable, name: str, reason: str) -> N
 
 
 def withdraw(workspace: Workspace, record: Amendable, reason: str) -> list[Amendable | Assessment]:
-    """It goes with all that was made from it. Returns what went."""
+    """Withdraw a record with all that was made from it, and return what went."""
     with workspace.changing() as change:
         gone = [_checked(workspace, record, reason), *made_from(workspace, record)]
         for run in (each for each in gone if isinstance(each, Monitoring)):
@@ -55,7 +55,7 @@ def withdraw(workspace: Workspace, record: Amendable, reason: str) -> list[Amend
 
 
 def reviewed_models(workspace: Workspace) -> list[Model]:
-    """Those on which a review was ever opened. Any other is a job's, unfinished."""
+    """List the models on which a review was ever opened. Any other is a job's, unfinished."""
     opened = {opening.assessment for opening in workspace.ever(Opening)}
     reviewed = {assessment.model for assessment in workspace.ever(Assessment) if assessment.id in opened}
     return [model for model in workspace.records(Model) if model.id in reviewed]
@@ -70,7 +70,7 @@ def withdraw_unreviewed(workspace: Workspace, ids: set[str], reason: str) -> Non
 
 
 def _checked(workspace: Workspace, record: Amendable, reason: str) -> Amendable:
-    """The record as it now stands: someone else may have changed it since it was shown."""
+    """Return the record as it now stands: someone else may have changed it since it was shown."""
     workspace.actor.require("preparer")
     if not reason.strip():
         raise InputError("Give a reason, for the log.")
@@ -81,16 +81,16 @@ def _checked(workspace: Workspace, record: Amendable, reason: str) -> Amendable:
 
 
 def finished_models(workspace: Workspace) -> list[Model]:
-    """A model whose job is still scoring it, or died doing so, is not offered."""
+    """List the models that can be used. A model whose job is still scoring it, or died doing so, is not offered."""
     scored = {assessment.model for assessment in workspace.records(Assessment)}
     return [model for model in workspace.records(Model) if model.id in scored]
 
 
 def finished_model(workspace: Workspace, reference: str) -> Model:
-    """By its id or name. An unfinished one does not hide an earlier one of the same name."""
+    """Find a model by its id or name. An unfinished one does not hide an earlier one of the same name."""
     model, finished = workspace.get(Model, reference), finished_models(workspace)
-    if found := [other for other in finished if other.id == model.id or other.name == reference]:
-        return found[-1]
+    if matches := [other for other in finished if other.id == model.id or other.name == reference]:
+        return matches[-1]
     raise InputError(
         f"{model.name} was never checked: its job is still running, or was stopped. Wait, or make it again."
     )

@@ -11,18 +11,21 @@ from ctcore.workspace.store import Workspace
 
 
 def involved(review: Review) -> list[str]:
-    """Its preparers, and its model's owner."""
+    """List a review's preparers, and its model's owner."""
     return list(dict.fromkeys(filter(None, [*review.preparers, review.paper.fields.get("owner")])))
 
 
 def declaration(review: Review) -> str:
-    """No comparison of typed names catches every spelling, so the signer answers for it."""
+    """Return what a signer with no login declares.
+
+    No comparison of typed names catches every spelling, so the signer answers for it.
+    """
     names = involved(review)
     return f"I did not prepare this paper and do not own its model: I am not {' or '.join(names)}, under any name."
 
 
 def shared_browser(workspace: Workspace, review: Review) -> list[str]:
-    """A note, if the actor's browser has also worked under the name of someone who is involved."""
+    """Return a note, if the actor's browser has also worked under the name of someone who is involved."""
     register, used = people.register(workspace), workspace.actor.also_used
     shared = [other for other in involved(review) if any(register.same(other, name) for name in used)]
     return (
@@ -31,7 +34,7 @@ def shared_browser(workspace: Workspace, review: Review) -> list[str]:
 
 
 def nobody_to_decide(register: Register, review: Review, approver: str, approvers: Collection[str]) -> str | None:
-    """Why a paper cannot go to `approver`, or to any approver if none is named. `approvers` are logins."""
+    """Say why a paper cannot go to `approver`, or to any approver if none is named. `approvers` are logins."""
     if approver and not any(register.same(approver, login) for login in approvers):
         return f"{approver} has no login with the role of approver. Choose from: {listed(sorted(approvers), 20)}."
     if not approver and all(objection(register, review, login, "decide it") for login in approvers):
@@ -40,7 +43,7 @@ def nobody_to_decide(register: Register, review: Review, approver: str, approver
 
 
 def objection(register: Register, review: Review, name: str, act: str) -> str | None:
-    """Why `name` cannot do this `act`, if they cannot."""
+    """Say why `name` cannot do this `act`, if they cannot."""
     parts = [(preparer, "prepared this review") for preparer in review.preparers]
     parts += [(owner, "owns this model")] if (owner := review.paper.fields.get("owner")) else []
     for other, part in parts:
@@ -57,17 +60,20 @@ def objection(register: Register, review: Review, name: str, act: str) -> str | 
 
 def own_objection(workspace: Workspace, review: Review, act: str) -> str | None:
     register = people.register(workspace).seen_by(workspace.actor)
-    found = objection(register, review, workspace.actor.name, act)
-    return found or (lacking_a_login(register, review) if workspace.actor.verified else None)
+    reason = objection(register, review, workspace.actor.name, act)
+    return reason or (lacking_a_login(register, review) if workspace.actor.verified else None)
 
 
 def require(workspace: Workspace, review: Review, act: str) -> None:
-    if found := own_objection(workspace, review, act):
-        raise InputError(found)
+    if reason := own_objection(workspace, review, act):
+        raise InputError(reason)
 
 
 def lacking_a_login(register: Register, review: Review) -> str | None:
-    """A login cannot be told from a name that is tied to none, such as one from the command line."""
+    """Name those involved who have no login.
+
+    A login cannot be told from a name that is tied to none, such as one from the command line.
+    """
     for name in reversed(involved(review)):
         if not ((person := register.find(name)) and person.logins):
             return (

@@ -17,7 +17,7 @@ from ctcore.workspace.store import Workspace
 
 
 def standing(review: Review) -> str:
-    """Of a review that was approved."""
+    """Say how a review that was approved now stands."""
     if signed := review.approval:
         return f"Version {signed.version}, {signed.outcome} by {signed.signer} on {day(signed.at)}"
     assert review.retirement
@@ -26,12 +26,12 @@ def standing(review: Review) -> str:
 
 
 def signed_pack(workspace: Workspace, review: Review) -> Report:
-    """Of the approved version."""
+    """Return the paper of the approved version."""
     return workspace.get(Report, next(d.report for d in review.decisions if d.signature == review.approval))
 
 
 def most_pressing(workspace: Workspace) -> tuple[Review, str] | None:
-    """The review that matters now, and why: one awaiting a decision, else the newest in draft or in force."""
+    """Return the review that matters now, and why: one awaiting a decision, else the newest in draft or in force."""
     newest = reviews.every(workspace)[::-1]
     if submitted := next((review for review in newest if review.status == "submitted"), None):
         return (
@@ -55,17 +55,17 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
         if not (signed := review.approval):
             in_force.append([book, "None", f"{review.name}: {standing(review)}", "", ""])
             continue
-        found = monitored[review.id] = monitoring.finding(workspace, review)
-        latest = found.advice.capitalize() if found else "Not yet monitored"
-        if found and found.unanswered:
+        finding = monitored[review.id] = monitoring.finding(workspace, review)
+        latest = finding.advice.capitalize() if finding else "Not yet monitored"
+        if finding and finding.unanswered:
             latest += "; a condition is breached"
         due = day(signed.next_review) if signed.next_review else "None set"
         in_force.append([book, review.name, standing(review), due, latest])
         if signed.next_review and signed.next_review < today:
             overdue.append([review.name, "The next review", review.paper.fields.get("owner", ""), due])
     for review in reviews.every(workspace):
-        found = monitored.get(review.id)
-        unanswered = found.unanswered if found else monitoring.unanswered(workspace, review)
+        finding = monitored.get(review.id)
+        unanswered = finding.unanswered if finding else monitoring.unanswered(workspace, review)
         breaches += [[review.name, breach.finding] for breach in unanswered]
         if review.status in ("draft", "deferred", "submitted"):
             whom = (review.approver or "Any approver") if review.status == "submitted" else listed(review.preparers)
@@ -92,8 +92,10 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
 
 
 def outdated_indications(workspace: Workspace) -> list[str]:
-    """A warning for each signed review whose indicated change today's method puts outside its range, or the reverse."""
-    found = []
+    """Return a warning for each signed review whose indicated change today's method puts outside its range, or the
+    reverse.
+    """
+    warnings = []
     for review in reviews.every(workspace):
         assessment, model, portfolio = assessing.subjects(workspace, review)
         if not (review.approval and (signed := assessment.layout.basis) and signed.is_outdated):
@@ -102,15 +104,15 @@ def outdated_indications(workspace: Workspace) -> list[str]:
         try:
             basis = bases.by_todays_method(workspace, model, portfolio).basis
         except InputError as error:
-            found.append(f"{review.name} was signed on an earlier method, and today's cannot repeat it. {error}")
+            warnings.append(f"{review.name} was signed on an earlier method, and today's cannot repeat it. {error}")
             continue
         (title, then, style), now = tries.headline(Indication(results)), tries.answer(results, basis)[1]
         if not (now.low <= then.value <= now.high and then.low <= now.value <= then.high):
-            found.append(
+            warnings.append(
                 f"{review.name} was signed on an earlier method. {title}: {with_range(then, style)} as signed, and "
                 f"{with_range(now, style)} by today's. It stays as signed. Import the extract and review it again."
             )
-    return found
+    return warnings
 
 
 def model_scores(workspace: Workspace) -> Section:

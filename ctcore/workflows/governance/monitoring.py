@@ -27,7 +27,7 @@ from ctcore.workflows.data.outcomes import as_known
 from ctcore.workflows.governance import writing
 from ctcore.workflows.modelling import assessing, bases, plans, scoring
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Explained, Model, Monitoring, Portfolio
+from ctcore.workspace.records import BreachAnswered, Model, Monitoring, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -159,7 +159,7 @@ def finding(workspace: Workspace, review: Review, part: str = "") -> Finding | N
     answers = {
         event.breach: f"Answered by {event.author} on {day(event.logged_at)}: {event.text}"
         for event in review.events
-        if isinstance(event, Explained)
+        if isinstance(event, BreachAnswered)
     }
     breaches, standing = conditions.breaches(agreed, advised, answers), advised[advised["stands"]]
     overall = advice.overall(tables, standing, layout, thresholds)
@@ -199,7 +199,7 @@ def answer(workspace: Workspace, review_id: str, breach: str, text: str) -> None
         found = finding(workspace, review)
         if not found or breach not in (other.key for other in found.unanswered):
             raise InputError("That breach is no longer waiting for an answer.")
-        writing.append(change, review, "Answered a breach", Explained(breach=breach, text=text.strip()))
+        writing.append(change, review, "Answered a breach", BreachAnswered(breach=breach, text=text.strip()))
 
 
 def _times(workspace: Workspace, review: Review, portfolio: Portfolio) -> tuple["pd.Series", "pd.Series"] | None:

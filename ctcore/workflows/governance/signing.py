@@ -21,7 +21,10 @@ NEEDED_TO_SUBMIT = ("decision_sought", "purpose", "owner", "senior_manager")
 
 
 def submit(workspace: Workspace, review_id: str, approver: str = "", approvers: Collection[str] | None = None) -> None:
-    """`approvers` are the logins that have that role. Without a login, everyone has it."""
+    """Put a review before the committee.
+
+    `approvers` are the logins that have that role. Without a login, everyone has it.
+    """
     actor = workspace.actor
     actor.require("preparer")
     with workspace.changing() as change:
@@ -43,15 +46,15 @@ def submit(workspace: Workspace, review_id: str, approver: str = "", approvers: 
 
 
 def stands_in_for(workspace: Workspace, review: Review) -> str:
-    """The approver named at submission, if that was someone else."""
+    """Name the approver named at submission, if that was someone else."""
     return "" if people.register(workspace).same(review.approver, workspace.actor.name) else review.approver
 
 
 def unaccepted_reds(workspace: Workspace, review: Review) -> dict[str, str]:
-    """Their titles, by id."""
+    """Return the titles of the red verdicts that nobody has accepted, by id."""
     accepted = {red.check for red in review.paper.of_kind(paper.AcceptedRed).values()}
-    found = editions.Findings(workspace, review).verdicts
-    return {verdict.id: verdict.title for verdict in found if verdict.status == "red" and verdict.id not in accepted}
+    verdicts = editions.Findings(workspace, review).verdicts
+    return {verdict.id: verdict.title for verdict in verdicts if verdict.status == "red" and verdict.id not in accepted}
 
 
 def decide(

@@ -32,7 +32,7 @@ class Standing:
 
     @property
     def lines(self) -> list[tuple[str, str]]:
-        """For a reader."""
+        """Its standing, as labelled lines for a reader."""
         lines = [("Standing", self.heading), ("Model", self.model.name), ("Model hash", self.model.id)]
         if signed := self.signature:
             lines += [
@@ -48,7 +48,7 @@ class Standing:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """For a program."""
+        """Its standing, as fields for a program."""
         facts: dict[str, Any] = {"status": self.status, "standing": self.heading}
         facts |= {"model": self.model.name, "model_hash": self.model.id}
         if signed := self.signature:
@@ -59,15 +59,15 @@ class Standing:
 
 
 def of(workspace: Workspace, model: Model) -> Standing:
-    """By an approval that is in force, if it has one, and otherwise by its latest."""
+    """Return a model's standing, by an approval that is in force if it has one, and otherwise by its latest."""
     every = {review.id: review for review in reviews.every(workspace)}
     approvals = [d for d in reviews.decisions(workspace) if d.signature.outcome.startswith("approved")]
-    found = [
+    approved = [
         _by_approval(model, every, approval, approvals[place + 1 :])
         for place, approval in enumerate(approvals)
         if approval.signature.model_hash == model.id
     ]
-    return ([standing for standing in found if standing.status == "signed"] or found or [Standing(model)])[-1]
+    return ([standing for standing in approved if standing.status == "signed"] or approved or [Standing(model)])[-1]
 
 
 def _by_approval(model: Model, every: dict[str, reviews.Review], approval: Decided, later: list[Decided]) -> Standing:

@@ -13,7 +13,7 @@ from ctcore.workspace.records import (
     Done,
     Draft,
     Event,
-    Explained,
+    BreachAnswered,
     Person,
     Record,
     Retired,
@@ -38,14 +38,17 @@ class Seen:
     concerns: Concern
 
     def require_current(self, workspace: Workspace) -> None:
-        """What was done through the same page has been seen."""
+        """Refuse an action on a version that has since changed. What was done through the same page has been seen."""
         later = [record for record in workspace.since(self.entry) if record.entry["hash"] not in workspace.own_entries]
         if changes := [_described(workspace, record) for record in later if self.concerns(record)]:
             raise StaleError(changes)
 
     @contextmanager
     def acting(self, workspace: Workspace) -> Iterator[None]:
-        """The block's writes are refused, under the write lock, if the version is no longer current."""
+        """Keep a block's writes to one version.
+
+        The block's writes are refused, under the write lock, if the version is no longer current.
+        """
         workspace.precondition = lambda: self.require_current(workspace)
         try:
             yield
@@ -58,14 +61,14 @@ def draft_of(review: str) -> Concern:
 
 
 def status_of(review: str) -> Concern:
-    """For what adds to a minute, which several members do at once."""
+    """Watch a review's status alone, for what adds to a minute, which several members do at once."""
     return lambda new: (
         (isinstance(new, Submitted | Decided | Retired) and new.review == review) or _withdraws(new, review)
     )
 
 
 def paper_of(review: str) -> Concern:
-    """Its status, and what its preparers write."""
+    """Watch a review's status, and what its preparers write."""
 
     def concerns(new: Record) -> bool:
         written = isinstance(new, Wrote) or (isinstance(new, Added) and isinstance(new.item, PreparersItem))
@@ -75,15 +78,15 @@ def paper_of(review: str) -> Concern:
 
 
 def whole_of(review: str) -> Concern:
-    """All that a signature on it would cover."""
+    """Watch all that a signature on a review would cover."""
     return lambda new: (
-        (isinstance(new, Event) and new.review == review and not isinstance(new, Done | Explained))
+        (isinstance(new, Event) and new.review == review and not isinstance(new, Done | BreachAnswered))
         or _withdraws(new, review)
     )
 
 
 def breaches_of(review: str) -> Concern:
-    return lambda new: (isinstance(new, Explained) and new.review == review) or _withdraws(new, review)
+    return lambda new: (isinstance(new, BreachAnswered) and new.review == review) or _withdraws(new, review)
 
 
 def anything_on(ids: set[str]) -> Concern:
@@ -91,7 +94,7 @@ def anything_on(ids: set[str]) -> Concern:
 
 
 def standings(new: Record) -> bool:
-    """Any approval can supersede another."""
+    """Watch every approval, since any can supersede another."""
     return isinstance(new, Decided | Retired)
 
 

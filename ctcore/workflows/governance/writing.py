@@ -12,11 +12,14 @@ from ctcore.workflows.governance import independence
 from ctcore.workspace import people, reviews
 from ctcore.workspace.records import Added, Done, Event, Lifted, Withdrew, Wrote
 from ctcore.workspace.reviews import Review
-from ctcore.workspace.store import Change, Workspace
+from ctcore.workspace.store import Transaction, Workspace
 
 
 def write(workspace: Workspace, review_id: str, field: str, text: str, was: str, *, reopen: bool = False) -> None:
-    """`was` is the text that the writer started from. If someone else has changed it since, both texts are kept."""
+    """Write one field of the paper.
+
+    `was` is the text that the writer started from. If someone else has changed it since, both texts are kept.
+    """
     workspace.actor.require("preparer")
     with workspace.changing() as change:
         review = reviews.load(workspace, review_id)
@@ -72,7 +75,10 @@ def withdraw(workspace: Workspace, review_id: str, key: str, *, reopen: bool = F
 
 
 def lift(workspace: Workspace, review_id: str, key: str, reason: str, *, reopen: bool = False) -> None:
-    """Any approver can lift a condition, whoever set it. A signed one binds until the next version is approved."""
+    """Lift a condition.
+
+    Any approver can lift a condition, whoever set it. A signed one binds until the next version is approved.
+    """
     workspace.actor.require("approver")
     if not reason.strip():
         raise InputError("Give a reason for lifting the condition.")
@@ -87,11 +93,11 @@ def lift(workspace: Workspace, review_id: str, key: str, reason: str, *, reopen:
 
 
 def complete(workspace: Workspace, review_id: str, key: str) -> None:
-    """An action being done is not a change to what was signed."""
+    """Mark an action as done. That is no change to what was signed."""
     _record(workspace, review_id, "Completed an action", lambda review: None if key in review.done else Done(key=key))
 
 
-def append(change: Change, review: Review, action: str, event: Event) -> None:
+def append(change: Transaction, review: Review, action: str, event: Event) -> None:
     place = {"review": review.id, "number": len(review.events) + 1, "author": change.workspace.actor.name.strip()}
     change.add(event.model_copy(update=place), f"{action}: {review.name}")
 

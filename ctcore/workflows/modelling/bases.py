@@ -33,7 +33,7 @@ _CARRIED = {"cap", "loading", "tail", "trend", "frequency_trend", "severity_tren
 def settled(
     workspace: Workspace, portfolio: Portfolio, judgements: Judgements, like: Model | None = None, **more: Any
 ) -> "Settled":
-    """With the factors and perils of the model `like`, if one is given. `more` is for `settle`."""
+    """Estimate a portfolio's basis, with the factors and perils of the model `like` if one is given."""
     from ctcore.indication.settling import settle
 
     summary = portfolio.summary
@@ -55,7 +55,7 @@ def settled(
 
 @cached(LRUCache(16), key=lambda _, model, portfolio: (model.fitted, portfolio.id), lock=Lock())
 def by_todays_method(workspace: Workspace, model: Model, portfolio: Portfolio) -> "Settled":
-    """With the model's judgements or, on another portfolio, those of them that are not tied to its own years."""
+    """Estimate a basis with a model's judgements or, on another portfolio, those not tied to its own years."""
     judgements = model.recipe.judgements
     if portfolio.id != model.portfolio:
         judgements = Judgements(**judgements.model_dump(include=_CARRIED))
@@ -63,7 +63,7 @@ def by_todays_method(workspace: Workspace, model: Model, portfolio: Portfolio) -
 
 
 def current(workspace: Workspace, model: Model) -> Basis | None:
-    """The model's basis or, if an earlier method settled that, the one that today's would."""
+    """Return the model's basis or, if an earlier method settled that, the one that today's would."""
     if model.basis and model.basis.is_outdated:
         return by_todays_method(workspace, model, workspace.get(Portfolio, model.portfolio)).basis
     return model.basis
@@ -75,20 +75,20 @@ def _time_model(history: Path) -> TimeModel:
 
 
 def warm_up(workspace: Workspace, model: Model) -> None:
-    """Fits what a first try would wait for."""
+    """Fit what a first try would wait for."""
     if "history" in model.files:
         _time_model(workspace.path(model, "history")).fits(model.recipe.judgements)
 
 
 @cached(LRUCache(4), key=lambda _, portfolio, cap: (portfolio.id, cap), lock=Lock())
 def _with_cap(workspace: Workspace, portfolio: Portfolio, cap: float | None) -> tuple[Basis, TimeModel]:
-    found = settled(workspace, portfolio, Judgements(cap=cap))
-    assert found.history
-    return found.basis, TimeModel(found.history)
+    estimated = settled(workspace, portfolio, Judgements(cap=cap))
+    assert estimated.history
+    return estimated.basis, TimeModel(estimated.history)
 
 
 def tried(workspace: Workspace, model: Model, judgements: Judgements) -> Basis:
-    """The basis that a new review with these judgements would have. Only another cap needs the claims again."""
+    """Return the basis that a new review with these judgements would have. Only another cap needs the claims again."""
     portfolio, basis = workspace.get(Portfolio, model.portfolio), model.basis
     judgements.check(portfolio.summary.money)
     if basis and "history" in model.files and judgements.cap == model.recipe.judgements.cap:
@@ -100,8 +100,10 @@ def tried(workspace: Workspace, model: Model, judgements: Judgements) -> Basis:
 
 
 def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> Basis | None:
-    """On which a model is tested on a portfolio. Another portfolio's claims are restated as the model's own were, so
-    that A/E tests the basis too, but its rates, its maturity and the year to be priced are its own.
+    """Return the basis on which a model is tested on a portfolio.
+
+    Another portfolio's claims are restated as the model's own were, so that A/E tests the basis too, but its rates, its
+    maturity and the year to be priced are its own.
     """
     if portfolio.id == model.portfolio or not model.basis:
         return model.basis
@@ -116,9 +118,9 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
     rows = align.only(trained.factors or []).read(workspace.dataset(portfolio), response.columns(portfolio.summary))
     end = days(money.as_at) + 1
     if end - spans(rows, end)[0].min() >= OWN_HISTORY * DAYS_A_YEAR - 10:
-        own = by_todays_method(workspace, model, portfolio)
+        afresh = by_todays_method(workspace, model, portfolio)
         kept = ("outlook", "on_level", "on_level_error", "rates_from", "term")
-        return basis.model_copy(update={name: getattr(own.basis, name) for name in kept})
+        return basis.model_copy(update={name: getattr(afresh.basis, name) for name in kept})
 
     dataset = workspace.dataset(portfolio)
     known = as_known(dataset, response, response.outcomes(dataset, align), align)[ITSELF].loc[rows[ROW]]
@@ -143,7 +145,10 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
 
 
 def for_monitoring(workspace: Workspace, model: Model, portfolio: Portfolio) -> Basis | None:
-    """The periods that were left out of the review stay out, and the extract's own gaps go too."""
+    """Return the basis on which a later extract is monitored.
+
+    The periods that were left out of the review stay out, and the extract's own gaps go too.
+    """
     if not (basis := current(workspace, model)):
         return None
     perils = []

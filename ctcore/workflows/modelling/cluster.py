@@ -17,7 +17,9 @@ class Cluster(Executor):
         return future
 
     def keep(self, value: Any) -> Any:
-        """As a task's result and not by scattering, so that the scheduler can restore it if its worker dies."""
+        """Put a value on the cluster as a task's result, and not by scattering, so that it can be restored if its
+        worker dies.
+        """
         return self._client.submit(_itself, value, pure=False)
 
 
@@ -27,7 +29,7 @@ def _itself(value: Any) -> Any:
 
 @contextmanager
 def connected(scheduler: str | None) -> Iterator[Executor | None]:
-    """Dask's executor if a scheduler's address is given."""
+    """Give Dask's executor, if a scheduler's address is given."""
     if not scheduler:
         yield None
         return

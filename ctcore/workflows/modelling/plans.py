@@ -9,7 +9,7 @@ from ctcore.errors import InputError
 from ctcore.predictors.predictor import Quoting, Storable
 from ctcore.predictors.registry import stored_kind
 from ctcore.pricing.plan import PricePlan, ProposedPlan
-from ctcore.pricing.proposed import Proposed
+from ctcore.pricing.proposed import ProposedRates
 from ctcore.workspace.records import Model
 from ctcore.workspace.store import Workspace
 
@@ -41,5 +41,5 @@ def _predictor(model: Model, path: Path | None) -> Storable:
 
 
 @cached(LRUCache(4), lock=Lock())
-def _proposed(path: Path) -> Proposed:
-    return Proposed.model_validate_json(path.read_bytes())
+def _proposed(path: Path) -> ProposedRates:
+    return ProposedRates.model_validate_json(path.read_bytes())

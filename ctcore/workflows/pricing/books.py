@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from ctcore.analysis.scored import Scored
 from ctcore.predictors.predictor import Quoting
-from ctcore.pricing.book import Book
+from ctcore.pricing.book import RenewalBook
 from ctcore.workflows.data import aligning
 from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 
-def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, most_rows: int | None = None) -> Book:
-    """With `most_rows`, a larger portfolio is sampled."""
+def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, most_rows: int | None = None) -> RenewalBook:
+    """Lay out a scored portfolio for trying changes on. With `most_rows`, a larger portfolio is sampled."""
     layout, present, every = scored.layout, scored.columns, scored.within("all")
     whole = every.totals().iloc[0]
     columns = ['"row"', "policy", "holdout", "claims", "exposure", f"{layout.estimate} AS fitted"]
@@ -32,7 +32,7 @@ def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored,
         renewing = every.sums({"cost": f"sum(renewing * {layout.estimate})"})["cost"].item()
         level = layout.basis.level(None, level, renewing)
     fitted = plans.load(workspace, model, Quoting).quoting
-    return Book(
+    return RenewalBook(
         policies=align(rows).reset_index(drop=True),
         scores=scores,
         factors=fitted.grid(),

@@ -38,7 +38,10 @@ def check_prices(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> PriceCheck:
-    """`price` names the column of the engine's prices for a policy-year. Logged with the file's hash."""
+    """Check a file of an engine's prices against a model's.
+
+    `price` names the column of the engine's prices for a policy-year. Logged with the file's hash.
+    """
     workspace.actor.require("preparer", "approver")
     plan, signed = plans.load(workspace, model, Exportable), standing.of(workspace, model)
     rating, sign = plan.rating(), model.modelled.words.currency
@@ -104,7 +107,10 @@ def _price_column(source: Parser, output: str, inputs: list[str]) -> str:
 
 
 def _untested(evidence: Evidence) -> list[str]:
-    """A file vouches only for the table rows and limits that set some price in it."""
+    """List what a file of quotes leaves untested.
+
+    A file vouches only for the table rows and limits that set some price in it.
+    """
     book, account, untested = evidence.book, evidence.as_signed, []
     rate = account.rates.sum(1)
     offered = account.pricing.scale * (rate + account.pricing.fixed_expense)

@@ -26,7 +26,7 @@ from ctcore.workspace.store import Workspace
 
 
 def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | None = None) -> pd.DataFrame:
-    """The policies in a view, with no column that is audit-only or not modelled."""
+    """List the policies in a view, with no column that is audit-only or not modelled."""
     portfolio = assessing.subjects(workspace, review)[2]
     summary = portfolio.summary
     response = scored.layout.response
@@ -51,7 +51,7 @@ def first_row(workspace: Workspace, review: Review) -> int:
 
 
 def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]:
-    """A policy's rows in the file, each described so that a reader can tell them apart."""
+    """Return a policy's rows in the file, each described so that a reader can tell them apart."""
     portfolio = assessing.subjects(workspace, review)[2]
     mapping = portfolio.summary.mapping
     assert mapping.policy
@@ -68,7 +68,7 @@ def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]
 
 
 def number_of(workspace: Workspace, review: Review, row: int) -> str:
-    """The policy number on a row, if there is one."""
+    """Return the policy number on a row, if there is one."""
     portfolio = assessing.subjects(workspace, review)[2]
     if not (column := portfolio.summary.mapping.policy):
         return ""
@@ -76,17 +76,17 @@ def number_of(workspace: Workspace, review: Review, row: int) -> str:
 
 
 def find(workspace: Workspace, review: Review, row: int) -> pd.DataFrame:
-    """One row's factors, as the model names them. It is indexed by its number in the file."""
+    """Read one row's factors, as the model names them. It is indexed by its number in the file."""
     _, model, portfolio = assessing.subjects(workspace, review)
     align = aligning.alignment(workspace, model, portfolio)
-    found = workspace.dataset(portfolio).scan(align.columns, **{ROW: row})
-    if found.empty:
+    rows = workspace.dataset(portfolio).scan(align.columns, **{ROW: row})
+    if rows.empty:
         raise InputError(f"The portfolio has no row {row}. It may have been excluded on import.")
-    return align(found).set_axis([row])
+    return align(rows).set_axis([row])
 
 
 def typical(workspace: Workspace, model: Model) -> pd.DataFrame:
-    """A made-up risk with the commonest level or the middle value of each factor, and no current price."""
+    """Return a made-up risk with the commonest level or the middle value of each factor, and no current price."""
     portfolio = workspace.get(Portfolio, model.portfolio)
     align = aligning.alignment(workspace, model, portfolio)
     rows = align(next(workspace.dataset(portfolio).partitions(align.columns)))
@@ -100,7 +100,7 @@ def typical(workspace: Workspace, model: Model) -> pd.DataFrame:
 
 
 def contributions(workspace: Workspace, review: Review, scored: Scored, segment: Segment) -> "pd.Series":
-    """Each factor's mean Shapley value over a segment's exposure, from a sample of it."""
+    """Return each factor's mean Shapley value over a segment's exposure, from a sample of it."""
     _, model, portfolio = assessing.subjects(workspace, review)
     held = scored.within("all", {segment[0]: [segment[1]]}).rows(["row", "exposure"]).sort_values("row")
     held = held.sample(min(len(held), SAMPLED), random_state=0)
@@ -131,7 +131,7 @@ def explain(
 
 
 def claims_on(workspace: Workspace, review: Review, rows: Iterable[int], part: str = "") -> pd.DataFrame:
-    """The claims on some rows of the reviewed portfolio, largest first. It must have their amounts."""
+    """List the claims on some rows of the reviewed portfolio, largest first. It must have their amounts."""
     _, model, portfolio = assessing.subjects(workspace, review)
     money, movements = portfolio.summary.money, workspace.dataset(portfolio).claims()
     sums = dict.fromkeys(["row", "reference", "peril", "lost"], "first") | {"count": "sum", "amount": "sum"}

@@ -12,10 +12,10 @@ from ctcore.analysis.evidence import Evidence
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import ROW
 from ctcore.predictors.predictor import Quoting
-from ctcore.pricing.book import Book
+from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import AnyChange, Changes, TargetRatio, standing
 from ctcore.pricing.effects import effects, prices
-from ctcore.pricing.proposed import Proposed, rates_after
+from ctcore.pricing.proposed import ProposedRates, rates_after
 from ctcore.recipes import Stage
 from ctcore.review.paper import Target
 from ctcore.wording import counted
@@ -33,7 +33,7 @@ MOST_TRIED = 750_000  # rows on which a draft is tried. A proposal is worked out
 
 
 @cached(LRUCache(2), key=lambda workspace, review: (workspace.folder, review.opening.assessment), lock=Lock())
-def book_of(workspace: Workspace, review: Review) -> Book:
+def book_of(workspace: Workspace, review: Review) -> RenewalBook:
     """Return the policies on which a review's draft of changes is tried."""
     _, model, portfolio = assessing.subjects(workspace, review)
     if not plans.can(model, Quoting):
@@ -46,10 +46,10 @@ def book_of(workspace: Workspace, review: Review) -> Book:
 
 
 def tried(workspace: Workspace, review: Review, changes: Changes, factor: str | None = None) -> Evidence:
-    """The tables of what the changes would do, with one factor's relativities or all."""
+    """Return the tables of what the changes would do, with one factor's relativities or all."""
     book, layout = book_of(workspace, review), assessing.subjects(workspace, review)[0].layout
     return effects(
-        book, Proposed.of(book, changes), rates_after(book, changes).rows, layout, [factor] if factor else None
+        book, ProposedRates.of(book, changes), rates_after(book, changes).rows, layout, [factor] if factor else None
     )
 
 
@@ -58,7 +58,7 @@ def draft(workspace: Workspace, review_id: str) -> Draft:
 
 
 def add(workspace: Workspace, review: Review, new: Sequence[AnyChange]) -> None:
-    """They follow whatever the draft holds by now, so two people's changes are both kept."""
+    """Add changes to the draft. They follow whatever the draft holds by now, so two people's changes are both kept."""
     if not new:
         raise InputError("That changes nothing.")
     signed = authored(workspace, new)
@@ -78,7 +78,7 @@ def start_from(workspace: Workspace, review: Review, changes: Changes) -> None:
 
 
 def undo(workspace: Workspace, review: Review, seen: int) -> None:
-    """`seen` is the number of the draft that the user was looking at."""
+    """Undo the draft's last step. `seen` is the number of the draft that the user was looking at."""
     workspace.actor.require("preparer")
     with workspace.changing() as change:
         drafts = {record.number: record for record in workspace.records(Draft, review=review.id)}
@@ -95,12 +95,15 @@ def authored(workspace: Workspace, changes: Sequence[AnyChange]) -> Changes:
 
 
 def _redraft(workspace: Workspace, review: Review, action: str, changed: Callable[[Draft], Changes]) -> None:
-    """A list that cannot be worked out is never stored. That can take long, so it is done without the write lock."""
+    """Store a changed draft.
+
+    A list that cannot be worked out is never stored. That can take long, so it is done without the write lock.
+    """
     workspace.actor.require("preparer")
     book = book_of(workspace, review)
     while True:
         now = draft(workspace, review.id)
-        Proposed.of(book, changes := changed(now))
+        ProposedRates.of(book, changes := changed(now))
         with workspace.changing() as change:
             if draft(workspace, review.id).number != now.number:
                 continue
@@ -116,7 +119,7 @@ def check(workspace: Workspace, review: Review, changes: Changes, name: str) -> 
     if not 0 < len(name.strip()) <= LONGEST_NAME:
         raise InputError(f"Give the proposal a name, of at most {LONGEST_NAME} characters.")
     _require_free(workspace, name.strip())
-    Proposed.of(book_of(workspace, review), changes)
+    ProposedRates.of(book_of(workspace, review), changes)
 
 
 def _require_free(workspace: Workspace, name: str) -> None:
@@ -125,7 +128,7 @@ def _require_free(workspace: Workspace, name: str) -> None:
 
 
 def propose(workspace: Workspace, review: Review, changes: Changes, name: str, stage: Stage) -> str:
-    """Stores a model, scores it, and returns the id of its review. The fitted model's files are shared, unchanged."""
+    """Store a proposal, score it, and return the id of its review. The fitted model's files are shared, unchanged."""
     workspace.actor.require("preparer")
     check(workspace, review, changes, name)
     stage("Working out the changes", 0, [])
@@ -133,7 +136,7 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
     book = book_of(workspace, review)
     if book.share < 1:
         book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
-    proposed = Proposed.of(book, changes)
+    proposed = ProposedRates.of(book, changes)
     fields = {"name": name.strip(), "parent": model.fitted, "drafted_on": model.drafted_on or review.id}
     with workspace.scratch() as folder:
         for role in ("model", "challengers"):
@@ -155,7 +158,7 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
 
 
 def carry_over(workspace: Workspace, review: Review, opened: str, changes: Changes) -> None:
-    """What was written about the model still holds. The decision sought does not."""
+    """Copy what was written about a model to a new review of it, but not the decision sought."""
     for name, text in review.paper.fields.items():
         if name != "decision_sought":
             writing.write(workspace, opened, name, text, "")
@@ -169,8 +172,9 @@ def carry_over(workspace: Workspace, review: Review, opened: str, changes: Chang
 
 
 def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> bytes:
-    """Every row of the portfolio, with its current and proposed premium. A proposal's own changes give its stored
-    prices. A row with no cover for any modelled peril is left blank.
+    """List every row of the portfolio, with its current and proposed premium.
+
+    A proposal's own changes give its stored prices. A row with no cover for any modelled peril is left blank.
     """
     workspace.actor.require("preparer", "approver")
     _, model, portfolio = assessing.subjects(workspace, review)
@@ -178,7 +182,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     if book.share < 1:
         book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
     stored = plans.load(workspace, model).changes if tuple(changes) == model.changes else None
-    proposed = stored or Proposed.of(book, changes)
+    proposed = stored or ProposedRates.of(book, changes)
     rate = proposed.rate(book["fitted"], proposed.rows(book.policies))
     price, response = prices(book, proposed, rate), model.modelled
 

@@ -44,8 +44,10 @@ def read_quotes(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Quotes:
-    """A file needs only the model's factors, and the current tariff's rate if that is its prior. A proposal's limits
-    apply to the quotes that have a `current_price`.
+    """Read a file of quotes.
+
+    A file needs only the model's factors, and the current tariff's rate if that is its prior. A proposal's limits apply
+    to the quotes that have a `current_price`.
     """
     mapping = aligning.trained_on(workspace, model)
     parser = Parser(read_table(path, sheet, encoding=encoding), decimal)
@@ -54,12 +56,12 @@ def read_quotes(
         # An incumbent given as expected claims is no annual rate.
         is_annual = model.response == "frequency" and mapping.incumbent_is == "rate"
         names = [TARIFF, mapping.incumbent or ""] if is_annual else [TARIFF]
-        if not (found := [title for title in parser.frame.columns if folded(title) in map(folded, names)]):
+        if not (titles := [title for title in parser.frame.columns if folded(title) in map(folded, names)]):
             raise InputError(
                 f"This model starts from the current tariff, so the file needs its annual rate, in a column "
                 f"named {names[-1]}."
             )
-        quotes[INCUMBENT] = prior_rates(parser.numbers(found[0]).to_frame(found[0]), found[0])
+        quotes[INCUMBENT] = prior_rates(parser.numbers(titles[0]).to_frame(titles[0]), titles[0])
     if model.is_proposal and parser.has(CURRENT):
         quotes[CURRENT] = parser.numbers(CURRENT)
         refuse(
@@ -80,7 +82,10 @@ def quotes_in(workspace: Workspace, model: Model, portfolio: Portfolio) -> Quote
 
 
 def price_list(quotes: Quotes, prices: pd.DataFrame) -> pd.DataFrame:
-    """The user's columns, then ours. One of theirs that has the name of one of ours is marked as theirs."""
+    """Put together the user's columns, then ours.
+
+    One of theirs that has the name of one of ours is marked as theirs.
+    """
     ours = prices.reindex(columns=[*_LISTED, *(name for name in ("with_later",) if name in prices)])
     theirs = quotes.as_given.rename(columns=lambda name: f"{name} (given)" if name in ours else name)
     return pd.concat([theirs, ours], axis=1)
@@ -98,7 +103,7 @@ def _in_context(workspace: Workspace, model: Model) -> "ctcore.ICLCredibilityTra
 
 
 def reference_pool(workspace: Workspace, model: Model, later: Portfolio) -> pd.DataFrame:
-    """The learning data, and the rows of a later portfolio that are not already in it."""
+    """Return the learning data, and the rows of a later portfolio that are not already in it."""
     network, align = _in_context(workspace, model), aligning.alignment(workspace, model, later)
     if absent := [
         name for name in (network.fit_.policy_col, network.fit_.time_col) if name and name not in align.names
@@ -115,7 +120,7 @@ def reference_pool(workspace: Workspace, model: Model, later: Portfolio) -> pd.D
 def price_quotes(
     workspace: Workspace, model: Model, quotes: pd.DataFrame, later: Portfolio | None
 ) -> tuple[pd.DataFrame, Section]:
-    """Logged with the hash of the pool that was used."""
+    """Price some quotes, and log it with the hash of any pool that was used."""
     workspace.actor.require("preparer", "approver")
     plan, action = plans.load(workspace, model, Quoting), f"Priced {len(quotes):,} quotes with {model.name}"
     unseen, prices = plan.quoting.unseen(quotes), plan.quote(quotes)
@@ -136,7 +141,7 @@ def price_quotes(
 
 
 def _refuse_absurd(prices: "pd.Series", *, is_premium: bool) -> None:
-    """A cost may be nil, for want of cover, but a premium may not."""
+    """Refuse a price that nobody could charge. A cost may be nil, for want of cover, but a premium may not."""
     if (absurd := ~prices.between(LEAST_PREMIUM if is_premium else 0, MOST_PRICE)).any():
         row = absurd.idxmax()
         raise InputError(
@@ -148,7 +153,7 @@ def _refuse_absurd(prices: "pd.Series", *, is_premium: bool) -> None:
 def _unseen_values(
     grid: list[Factor], quotes: pd.DataFrame, unseen: pd.DataFrame, prices: pd.DataFrame
 ) -> pd.DataFrame:
-    """For each: its `factor` and `level`, `how` it was priced, and the number and mean figures of its `quotes`."""
+    """Describe each unseen value: its `factor` and `level`, `how` it was priced, and its `quotes`' number and means."""
     tables = []
     for factor in grid:
         if not (new := unseen[factor.name]).any():
@@ -161,8 +166,8 @@ def _unseen_values(
             level = level.mask(values > high, f"Over {high:,g}")
         rows = factor.rows_of(values)
         hows = {row: _how_priced(factor, row) for row in np.unique(rows)}
-        own = prices[new].assign(level=level.mask(values.isna(), "(missing)"), how=[hows[row] for row in rows])
-        grouped = own.groupby(["level", "how"])
+        priced = prices[new].assign(level=level.mask(values.isna(), "(missing)"), how=[hows[row] for row in rows])
+        grouped = priced.groupby(["level", "how"])
         tables.append(grouped.mean().assign(factor=factor.name, quotes=grouped.size()).reset_index())
     return pd.concat(tables).sort_values("quotes", ascending=False, kind="stable") if tables else pd.DataFrame()
 
@@ -176,7 +181,7 @@ def _how_priced(factor: Factor, row: int) -> str:
 
 
 def template(workspace: Workspace, model: Model) -> pd.DataFrame:
-    """The columns that a file of quotes needs, with one made-up quote. Its reference is only carried through."""
+    """Return the columns that a file of quotes needs, with one made-up quote. Its reference is only carried through."""
     example = policies.typical(workspace, model).rename(columns={INCUMBENT: TARIFF})
     return pd.concat([pd.DataFrame({"quote reference": ["Example"]}), example], axis=1)
 

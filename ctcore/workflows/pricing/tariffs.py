@@ -37,7 +37,7 @@ AGREEMENT = 1e-5  # between a network's tables and its own prices, which are in 
 
 
 def export(workspace: Workspace, model: Model, out: Path | None = None) -> Report:
-    """A zip, stored and logged like a report, but not unless any copy to `out` was written."""
+    """Export a tariff as a zip. It is stored and logged like a report, but only once any copy to `out` is written."""
     workspace.actor.require("preparer", "approver")
     plan, signed = plans.load(workspace, model, Exportable), standing.of(workspace, model)
     rating = plan.rating()
@@ -69,7 +69,7 @@ def export(workspace: Workspace, model: Model, out: Path | None = None) -> Repor
 
 
 def latest_export(workspace: Workspace, signed: Standing) -> Report | None:
-    """Only one that was made under the model's present standing, since any other says something untrue of it."""
+    """Find the latest export under the model's present standing, since any other says something untrue of it."""
     wanted = _report(signed)
     stored = reversed(workspace.records(Report, model=signed.model.id))
     return next(
@@ -78,7 +78,7 @@ def latest_export(workspace: Workspace, signed: Standing) -> Report | None:
 
 
 def _report(signed: Standing) -> Report:
-    """The mark comes first, because a long file name is cut short."""
+    """Name an export. The mark comes first, because a long file name is cut short."""
     model, signature = signed.model, signed.signature
     mark = f"signed-v{signature.version}" if signature and signed.status == "signed" else signed.status.upper()
     return Report(
@@ -91,12 +91,12 @@ def _report(signed: Standing) -> Report:
 
 
 def _stamp(signed: Standing) -> list[str]:
-    """Each on one line, so that no user's text can end a comment."""
+    """Write a model's standing, with each fact on one line so that no user's text can end a comment."""
     return [f"{label + ':':<12}{' '.join(escaped(text).split())}" for label, text in signed.lines]
 
 
 def _test_quotes(workspace: Workspace, model: Model, plan: PricePlan, book: RateBook) -> pd.DataFrame:
-    """With the model's own price for each, which the tables must give too."""
+    """Make up test quotes, with the model's own price for each, which the tables must give too."""
     typical = 1.0
     if book.prior_col:
         rows = training_set(
@@ -110,7 +110,7 @@ def _test_quotes(workspace: Workspace, model: Model, plan: PricePlan, book: Rate
 
 
 def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tuple[Files, dict[str, str]]:
-    """Also returns why any database has no SQL."""
+    """Write the files that an engine loads, and say why any database has no SQL."""
     from ctcore.tariff.writers import onnx, workbook
     from ctcore.tariff.writers.scripts import scripts
 

@@ -10,7 +10,7 @@ from ctcore.models.manual.updating import Belief, Update, update
 from ctcore.portfolio.columns import EXPOSURE, ROW, START, STOP
 from ctcore.predictors.predictor import Tabulated
 from ctcore.pricing import grid
-from ctcore.pricing.changes import Experience, Limits, TargetChange, TargetRatio
+from ctcore.pricing.changes import EarnedChange, Limits, TargetChange, TargetRatio
 from ctcore.recipes import Stage
 from ctcore.responses.response import ITSELF
 from ctcore.wording import counted, listed
@@ -53,7 +53,7 @@ def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
 
 
 def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Stage) -> str:
-    """Reviews the fitted model on the later portfolio, and returns that review, with the changes in its draft.
+    """Review the fitted model on the later portfolio, and return that review, with the changes in its draft.
 
     A proposal's changes to tables follow them. Its target and limits were for their own day, and are left out.
     """
@@ -68,7 +68,7 @@ def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Sta
     proposing.carry_over(workspace, review, opened.id, ())
     learned = proposing.authored(workspace, _earned(workspace, opened, model, portfolio))
     # What earlier experience had earned is learned afresh.
-    kept = (c for c in signed.changes if not isinstance(c, Experience | TargetRatio | TargetChange | Limits))
+    kept = (c for c in signed.changes if not isinstance(c, EarnedChange | TargetRatio | TargetChange | Limits))
     proposing.start_from(workspace, opened, learned)
     for change in kept:
         try:
@@ -81,7 +81,7 @@ def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Sta
     return opened.id
 
 
-def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portfolio) -> list[Experience]:
+def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portfolio) -> list[EarnedChange]:
     scored, align = assessing.scored_of(workspace, review), aligning.alignment(workspace, model, portfolio)
     counts = scored.layout.response.count_column
     scores = scored.rows(['"row"', "claims", "exposure * price AS expected", f'"{counts}" AS counted'])
@@ -99,28 +99,28 @@ def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portf
     belief = Belief.of(predictor.manuals(), factors, policies)
     places, dispersion = belief.rows(policies), assessing.results_of(workspace, review).dispersion
     with threadpool_limits(1, "blas"):
-        found = update(belief, places, scores["claims"].to_numpy(), scores["expected"].to_numpy(), dispersion)
+        updated = update(belief, places, scores["claims"].to_numpy(), scores["expected"].to_numpy(), dispersion)
 
     source = {"portfolio": portfolio.id, "reason": f"The experience of {portfolio.name}, weighted by its credibility"}
-    level, changes = found.level, []
+    level, changes = updated.level, []
     for t, factor in enumerate(belief.factors):
         # A table moves only its shape, and its average goes to the level.
-        mean = float(np.log(np.average(np.exp(found.table(t)), weights=found.expected[t])))
-        level, moves = level + mean, (found.table(t) - mean)[: len(factor.levels) + len(factor.points)]
+        mean = float(np.log(np.average(np.exp(updated.table(t)), weights=updated.expected[t])))
+        level, moves = level + mean, (updated.table(t) - mean)[: len(factor.levels) + len(factor.points)]
         if len(moves) and np.abs(moves).max() > LEAST_MOVE:
             claims = np.bincount(places[t], scores["counted"], factor.n_rows)
-            finding = _what_moved(found, t, moves, claims, policies[factor.name])
+            finding = _what_moved(updated, t, moves, claims, policies[factor.name])
             shape = {"factor": factor.name, "levels": factor.levels, "cuts": factor.cuts}
-            changes.append(Experience(**source, **shape, multipliers=tuple(np.exp(moves)), finding=finding))
+            changes.append(EarnedChange(**source, **shape, multipliers=tuple(np.exp(moves)), finding=finding))
     learned = counted(scores["counted"].sum(), "new claim")
     overall = f"Move the overall level by {np.expm1(level):+.1%}, on {learned} (the rest are held back, to test it)"
-    return [Experience(**source, multipliers=(np.exp(level),), finding=overall), *changes]
+    return [EarnedChange(**source, multipliers=(np.exp(level),), finding=overall), *changes]
 
 
-def _what_moved(found: Update, t: int, moves: np.ndarray, claims: np.ndarray, column: "pd.Series") -> str:
-    """The moves that matter most in money or claims. A number is told in quarters of its exposure."""
-    factor, size = found.belief.factors[t], len(moves)
-    table = pd.DataFrame({"expected": found.expected[t][:size], "claims": claims[:size]})
+def _what_moved(updated: Update, t: int, moves: np.ndarray, claims: np.ndarray, column: "pd.Series") -> str:
+    """Describe the moves that matter most in money or claims. A number is told in quarters of its exposure."""
+    factor, size = updated.belief.factors[t], len(moves)
+    table = pd.DataFrame({"expected": updated.expected[t][:size], "claims": claims[:size]})
     table["after"] = table["expected"] * np.exp(moves)
     if factor.levels:
         table["name"] = factor.levels
@@ -137,8 +137,8 @@ def _what_moved(found: Update, t: int, moves: np.ndarray, claims: np.ndarray, co
     most = most[np.abs(np.log(most["after"] / most["expected"])) >= 0.0005]
     if most.empty:
         return f"Move {factor.name}, by under 0.1% wherever there is much business"
-    said = (
+    phrases = (
         f"{r['name']} by {r['after'] / r['expected'] - 1:+.1%} (on {counted(r['claims'], 'claim')})"
         for r in most.to_dict("records")
     )
-    return f"Move {factor.name}, most of all {listed(said)}"
+    return f"Move {factor.name}, most of all {listed(phrases)}"
