@@ -44,7 +44,7 @@ def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Po
         like = workspace.get(Portfolio, saved) if saved else like
         mapping = like.summary.mapping.for_next_file() if like else Mapping()
     given = {name: options[name] for name in Mapping.model_fields if options.get(name) is not None}
-    for name in given.keys() & {"factors", "categorical", "continuous", "audit_only", "join"}:
+    for name in given.keys() & {"factors", "categorical", "continuous", "audit_only", "outcomes", "join"}:
         given[name] = names_in(given[name])
     for name in given.keys() & {"peril_premiums", "not_covered"}:
         # A level may hold a comma, so only one before the next PERIL= parts two entries.

@@ -62,6 +62,8 @@ class Mapping(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     """Factors to treat as numbers."""
     audit_only: list[str] | None = None
     """Columns for group outcomes, which no model may use."""
+    outcomes: list[str] | None = None
+    """Further columns of numbers that are known only afterwards. They are kept, and are never factors."""
     incumbent: str | None = None
     """Column of an existing model's predictions."""
     incumbent_is: Literal["rate", "count"] | None = None

@@ -71,3 +71,16 @@ def test_a_name_that_starts_with_total_is_no_totals_row(build):
 def test_sex_is_known_by_its_values_too(build):
     summary = build(BOOK.assign(claims=COUNTS, col7=["M", "F", "F"] * 20)).summary
     assert summary.mapping.audit_only == ["col7"] and summary.profile[-1]["values"] == ""
+
+
+def test_a_further_outcome_is_stored_as_a_number_and_is_never_a_factor(build):
+    book = BOOK.assign(claims=COUNTS, left=["TRUE", "FALSE", "FALSE"] * 20)
+    assert build(book).summary.mapping.factors == ["area", "left"]
+    portfolio = build(book, outcomes=["LEFT"])
+    summary = portfolio.summary
+    assert (summary.mapping.factors, summary.profile[-1]["role"]) == (["area"], "Outcome")
+    assert portfolio.frame["left"].sum() == 20 and "left" not in summary.segments
+    with pytest.raises(InputError, match="is an outcome"):
+        build(book, outcomes=["left"], factors=["left"])
+    with pytest.raises(InputError, match="'area' is not a number"):
+        build(book, outcomes=["area"])

@@ -36,6 +36,7 @@ def role_of(policies: Parser, name: str, mapping: Mapping, counts: "pd.Series") 
         "Premium": mapping.premium_columns,
         "Premium tax": [mapping.tax],
         "Incumbent's cost": [mapping.incumbent_cost],
+        "Outcome": mapping.outcomes or [],
         "Holdout": [mapping.holdout_column],
     }
     if role := next((role for role, names in roles.items() if name in names), None):

@@ -25,13 +25,12 @@ def typed(policies: Parser, name: str, mapping: Mapping, notes: list[str]) -> "p
     elif name in (*(mapping.factors or []), *(mapping.audit_only or [])):
         # A look-up that found nothing is a missing value.
         policies.refuse_lost_cells(name, errors_too=False)
-    if name in (mapping.continuous or []):
+    if name in (*(mapping.continuous or []), *(mapping.outcomes or [])):
         numbers = policies.numbers(name)
         if is_text(column) and numbers.isna().any():
             numbers = numbers.fillna(column.str.lower().map(FLAGS).astype(float))
-        refuse(
-            policies, name, numbers.isna() & ~policies.blank(name), "is not a number", "Mend it, or make it categorical"
-        )
+        remedy = "Mend it, or make it categorical" if name in (mapping.continuous or []) else "Mend it"
+        refuse(policies, name, numbers.isna() & ~policies.blank(name), "is not a number", remedy)
         return numbers
     if name in (mapping.start, mapping.end):
         return policies.dates(name)

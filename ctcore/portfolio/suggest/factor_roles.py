@@ -69,8 +69,10 @@ def suggest_factors(policies: Parser, found: dict[str, Any], money: list[str | N
     columns, count = list(policies.frame.columns), count_policies(policies, found["policy"])
     typed = [*(found["categorical"] or []), *(found["continuous"] or [])]
     taken = {found[role] for role in ("claims", "exposure", "start", "end", "policy", "incumbent", "holdout_column")}
-    taken |= set(money)
-    found["audit_only"] += [name for name in columns if protection(name) and name not in found["audit_only"]]
+    taken |= {*money, *found["outcomes"]}
+    found["audit_only"] += [
+        name for name in columns if protection(name) and name not in (*found["audit_only"], *found["outcomes"])
+    ]
     named = {*typed, *(found["factors"] or []), *found["audit_only"], *taken, found["time"]}
     found["audit_only"] += [name for name in columns if name not in named and seems_protected(policies.column(name))]
     chosen = [*typed, *(found["factors"] or [])]
@@ -82,6 +84,8 @@ def suggest_factors(policies: Parser, found: dict[str, Any], money: list[str | N
         found["factors"] = list(dict.fromkeys([*usable, *typed]))
         found["suggested"]["factors"] = [name for name in usable if name not in typed]
     for name in found["factors"]:
+        if name in found["outcomes"]:
+            raise InputError(f"{name!r} is an outcome, so it cannot be a rating factor too.")
         if name in found["audit_only"]:
             reason = protection(name) or "it is marked audit-only"
             raise InputError(

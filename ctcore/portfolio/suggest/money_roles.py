@@ -52,6 +52,7 @@ def suggest_money(policies: Parser, claims: Parser | None, found: dict[str, Any]
     roles = ("claims", "exposure", "start", "end", "policy", "time", "vehicles", "incumbent", "incumbent_cost")
     taken = [found[role] for role in roles]
     taken += [name for role in ("factors", "categorical", "continuous", "audit_only") for name in found[role] or []]
+    taken += found["outcomes"]
     free = [name for name in policies.frame.columns if name not in taken]
     if found["amount"] is None:
         names = _amounts_of_claims(claims) if claims else _amounts_of_policies(policies, free, found["claims"])

@@ -41,6 +41,7 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping, notes: list
     # A remembered mapping can do without these; the import names the columns that have gone.
     gone = {name for name in given.columns if not policies.has(name)}
     found["audit_only"] = [name for name in given.audit_only or [] if name not in gone]
+    found["outcomes"] = [name for name in given.outcomes or [] if name not in gone]
     found |= {role: None for role in ("incumbent", "incumbent_cost", "premium", "tax") if found[role] in gone}
     if gone & {column for _, column in pairs(given.peril_premiums)}:
         found["peril_premiums"] = None
@@ -63,13 +64,17 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping, notes: list
         found["peril_premiums"] = [f"{peril}={policies.title(name)}" for peril, name in pairs(found["peril_premiums"])]
     if found["amount"]:
         found["amount"] = "+".join(amount_columns(claims or policies, found["amount"]))
-    for role in ("factors", "categorical", "continuous", "audit_only"):
+    for role in ("factors", "categorical", "continuous", "audit_only", "outcomes"):
         if found[role] is not None:
             found[role] = list(dict.fromkeys(map(policies.title, found[role])))
 
     def fill(role: str, source: Parser, *, dated: bool = False) -> None:
         if found[role] is None:
-            names = [name for name in _named_like(role, source) if name not in (found["factors"] or [])]
+            names = [
+                name
+                for name in _named_like(role, source)
+                if name not in (*(found["factors"] or []), *found["outcomes"])
+            ]
             names = [n for n in names if not dated or source.looks_like_dates(n) or _day_numbers(source, n)]
             names = _counts_among(source, names) if role == "claims" and len(names) > 1 else names
             if len(names) > 1 and role in _QUESTIONS:
@@ -95,6 +100,7 @@ def suggest(policies: Parser, claims: Parser | None, given: Mapping, notes: list
         roles_given = ["claims", "exposure", "start", "end", "time", "incumbent", "holdout_column"]
         roles_given += ["premium", "incumbent_cost"]
         taken = [*(found[role] for role in roles_given), *found["audit_only"], *(found["continuous"] or [])]
+        taken += found["outcomes"]
         factors = [*(found["factors"] or []), *(found["categorical"] or [])]
         found["policy"] = find_policy(policies, taken, factors, found["time"] or None)
     if claims:

@@ -140,6 +140,8 @@ def mapping_form(
             chosen["not_covered"] = None if find else []
     audited = suggested.audit_only or []
     chosen["audit_only"] = st.multiselect("Audit-only columns, such as sex", columns, audited, **common("audit_only"))
+    label = "Further outcomes, known only afterwards"
+    chosen["outcomes"] = st.multiselect(label, columns, suggested.outcomes or [], **common("outcomes"))
     chosen |= _factors(suggested, suggested.with_(**chosen), columns, key, suggest)
     with st.expander("What counts"):
         counting, dating = st.columns(2)
@@ -179,7 +181,11 @@ def _amounts(mapping: Mapping, options: list[str]) -> list[str]:
 
 def _with_a_role(mapping: Mapping) -> set[str]:
     amounts = [] if mapping.join or not mapping.amount else [mapping.amount, *mapping.amount.split("+")]
-    return {name for role in _ROLES if (name := getattr(mapping, role))} | {*amounts, *mapping.premium_columns}
+    return {name for role in _ROLES if (name := getattr(mapping, role))} | {
+        *amounts,
+        *mapping.premium_columns,
+        *(mapping.outcomes or []),
+    }
 
 
 def _kinds(mapping: Mapping) -> dict[str, str]:
