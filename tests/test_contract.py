@@ -6,9 +6,9 @@ import io
 import json
 import zipfile
 
-import numpy as np
 import pandas as pd
 import pytest
+from engines import in_onnx
 from helpers import ctcore
 
 from ctcore import InputError
@@ -30,8 +30,14 @@ from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
 
 FACTORS = ["ncd_years", "region", "cover"]
-LOADING = validated([{"kind": "scale", "factor": "region", "levels": ["London"], "multiplier": 1.2, "reason": "A test"}])
-CASES = {f"{response}-{kind}": ({"response": response, "architecture": kind}, ()) for response in RESPONSES for kind in PREDICTORS}
+LOADING = validated(
+    [{"kind": "scale", "factor": "region", "levels": ["London"], "multiplier": 1.2, "reason": "A test"}]
+)
+CASES = {
+    f"{response}-{kind}": ({"response": response, "architecture": kind}, ())
+    for response in RESPONSES
+    for kind in PREDICTORS
+}
 CASES["frequency-in-context"] = ({"in_context": True}, ())
 CASES |= {f"{response}-proposal": ({"response": response, "interactions": "none"}, LOADING) for response in RESPONSES}
 
@@ -45,7 +51,12 @@ def imported(tmp_path_factory):
     book = book.assign(exposure=1.0, rate=book["true_cost"] / book["true_cost"].mean() * book["claims"].mean())
     book[[*FACTORS, "claims", "amount", "exposure", "rate", "true_cost"]].to_parquet(folder / "book.parquet")
     mapping = Mapping(
-        factors=FACTORS, claims="claims", amount="amount", incumbent="rate", incumbent_cost="true_cost", incumbent_cost_is="annual"
+        factors=FACTORS,
+        claims="claims",
+        amount="amount",
+        incumbent="rate",
+        incumbent_cost="true_cost",
+        incumbent_cost_is="annual",
     )
     workspace = Workspace(folder / "workspace", Actor(name="Preparer"))
     return workspace, portfolios.import_files(workspace, folder / "book.parquet", None, mapping)
@@ -93,7 +104,9 @@ def test_a_model_scores_explains_saves_exports_and_recomputes(case, imported, tm
         with zipfile.ZipFile(io.BytesIO(workspace.document(tariffs.export(workspace, model)))) as archive:
             if plan.rating():
                 quotes = pd.DataFrame(json.loads(archive.read("test_quotes.json")))
-                assert onnx_prices(archive.read("tariff.onnx"), quotes) == pytest.approx(plan.quote(quotes)["price"].to_numpy(), rel=1e-4)
+                assert in_onnx(archive.read("tariff.onnx"), quotes) == pytest.approx(
+                    plan.quote(quotes)["price"].to_numpy(), rel=1e-4
+                )
             else:
                 assert "relativities.xlsx" in archive.namelist()
     else:

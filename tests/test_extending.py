@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pytest
-from ctcore.workflows.modelling import plans
 from extensions import DEAREST, Complaining, Linear, with_complaints
 from helpers import ROOT, approve, ctcore, submit
 from streamlit.testing.v1 import AppTest
@@ -21,7 +20,7 @@ from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents import reports
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import monitoring
-from ctcore.workflows.modelling import assessing
+from ctcore.workflows.modelling import plans
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Portfolio
 
@@ -58,12 +57,12 @@ def test_a_new_response_predictor_and_check_reach_every_page_and_document(
     review = reviews.load(workspace, task.run(workspace, lambda *_: None))
     findings = Findings(workspace, review)
     colours = {verdict.id: verdict.status for verdict in findings.verdicts}
-    assert [colours[name] for name in ("overall_ae", "against_flat", "against_incumbent", "dearest")] == [
-        "green",
+    assert [colours[name] for name in ("against_flat", "against_incumbent", "dearest")] == [
         "green",
         "not tested",
         "red",
     ]
+    assert findings.results.overall["ae_low"] < 1 < findings.results.overall["ae_high"]
     totals = findings.scored.within("all").totals().iloc[0]
     assert (totals["claims"], totals["exposure"]) == (book["complained"].sum(), len(book))
     assert np.abs(plans.load(workspace, findings.model).rates(book) - chance).mean() < 0.25 * chance.std()
@@ -74,7 +73,9 @@ def test_a_new_response_predictor_and_check_reach_every_page_and_document(
     monitoring.monitor(
         workspace,
         review,
-        portfolios.import_files(workspace, tmp_path / "later.parquet", None, Mapping(factors=FACTORS, outcomes=["complained"])),
+        portfolios.import_files(
+            workspace, tmp_path / "later.parquet", None, Mapping(factors=FACTORS, outcomes=["complained"])
+        ),
     )
     for kind in ("pack", "documentation"):
         edition = Findings(workspace, review).edition()
@@ -83,14 +84,16 @@ def test_a_new_response_predictor_and_check_reach_every_page_and_document(
     assert all(words in text for words in ("The three dearest", "A second complaint", "Binomial"))
     # The data's own reconciliation, and the table of sources, speak of years and counts whatever is modelled.
     worded = {name: section for name, section in edition.sections.items() if name not in ("data", "sources")}
-    assert not re.findall(r"(?i).{20}(?:frequency|policy-year|poisson)", str(worded))
+    assert not re.findall(r"(?i).{20}(?:frequency|claims per|poisson)", str(worded))
 
     monkeypatch.setenv("CTCORE_WORKSPACE", str(workspace.folder))
     monkeypatch.setattr("ctcore.ui.session.link", lambda *_, **__: None)  # a page run alone has no others to link to
     pages = {name: shown_on(name) for group in PAGES.values() for name in group}
     pages |= {"drivers": shown_on("performance", "drivers"), "groups": shown_on("impact", "groups")}
     assert all(DEAREST.title in pages[name] for name in ("scorecard", "performance", "sign_off"))
-    assert all("omplaints per 100 customers" in pages[name] for name in ("performance", "drill_down", "price_a_risk", "groups"))
+    assert all(
+        "omplaints per 100 customers" in pages[name] for name in ("performance", "drill_down", "price_a_risk", "groups")
+    )
     assert all("complaint" in pages[name] for name in ("models", "drivers", "impact", "monitoring"))
     assert Linear.title in pages["models"]
     assert [name for name in pages if "frequency" in pages[name].lower()] == ["models"]

@@ -16,7 +16,9 @@ SOURCES = sorted((ROOT / "ctcore").rglob("*.py"))
 def loaded_by(*arguments):
     """The modules that a command leaves loaded, in a process of its own."""
     script = "import sys; from ctcore.cli import main; main(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
-    done = subprocess.run([sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True, check=True
+    )
     return set(done.stdout.splitlines()[-1].split())
 
 
@@ -39,7 +41,7 @@ def test_each_command_in_the_help_exists(name):
 
 def test_no_folder_is_a_long_flat_list():
     sizes = Counter(path.parent for path in SOURCES if path.name != "__init__.py")
-    assert not [folder for folder, size in sizes.items() if size > 16]
+    assert not [folder for folder, size in sizes.items() if size > 15]
 
 
 def test_no_two_classes_share_a_name():

@@ -14,7 +14,7 @@ from ctcore.models.manual.cells import at_most
 from ctcore.portfolio.spelling import folded
 from ctcore.pricing import changes as kinds
 from ctcore.pricing import grid
-from ctcore.pricing.book import RenewalBook, Rows, RelativityTable
+from ctcore.pricing.book import RelativityTable, RenewalBook, Rows
 from ctcore.wording import listed
 
 T = TypeVar("T")

@@ -51,7 +51,9 @@ def prices(book: RenewalBook, proposed: ProposedRates, rate: Floats) -> Floats:
     return proposed.pricing.price(rate, charged) if proposed.pricing else rate
 
 
-def _summary(book: RenewalBook, proposed: ProposedRates, rate: Floats, price: Floats, estimate: Floats) -> dict[str, float]:
+def _summary(
+    book: RenewalBook, proposed: ProposedRates, rate: Floats, price: Floats, estimate: Floats
+) -> dict[str, float]:
     rows, pricing = book.renewing, proposed.pricing
     years, price, now = book.years[rows] / book.share, price[rows], baseline(book)[rows]
     charged, fitted = book["charged"][rows] if book.has_current else now, estimate[rows]

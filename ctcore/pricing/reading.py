@@ -22,9 +22,9 @@ from ctcore.pricing.changes import (
     AnyChange,
     Changes,
     Limits,
+    Multiply,
     Rebase,
     Refit,
-    Multiply,
     Set,
     TargetChange,
     TargetRatio,
@@ -117,7 +117,9 @@ def _from_json(path: Path) -> Changes:
     if len(changes) > MOST_CHANGES:
         raise InputError(f"{path.name} makes {len(changes):,} changes; the limit is {MOST_CHANGES:,}.")
     numbered = dict(enumerate(changes, 1))
-    if twice := _overlapping({place: change for place, change in numbered.items() if isinstance(change, Multiply | Set)}):
+    if twice := _overlapping(
+        {place: change for place, change in numbered.items() if isinstance(change, Multiply | Set)}
+    ):
         raise InputError(f"Change {twice} of {path.name} changes a value that an earlier one changes. Keep them apart.")
     firsts: dict[object, int] = {}
     for place, change in numbered.items():

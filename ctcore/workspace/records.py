@@ -247,7 +247,8 @@ class BreachAnswered(Event, frozen=True):
 
 
 AnyEvent = Annotated[
-    Wrote | Added | Withdrew | Lifted | Done | Submitted | Decided | Retired | BreachAnswered, Field(discriminator="event")
+    Wrote | Added | Withdrew | Lifted | Done | Submitted | Decided | Retired | BreachAnswered,
+    Field(discriminator="event"),
 ]
 
 _KINDS = Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Draft, Amendment, Person

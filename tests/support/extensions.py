@@ -42,7 +42,9 @@ class Complaining(Response):
 
     id, title = "complaints", "the chance of a complaint"
     family, link = Binomial(), LOGIT
-    words = Words(title, "complaints", "complaints per 100 customers", "rate", "Complaints", "customers", 100, "", "complaint")
+    words = Words(
+        title, "complaints", "complaints per 100 customers", "rate", "Complaints", "customers", 100, "", "complaint"
+    )
     glossary, limitations = {"Complaint": "One in writing."}, ("A second complaint is not counted.",)
 
     @classmethod

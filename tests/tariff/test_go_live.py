@@ -122,7 +122,10 @@ def test_a_proposals_export_passes_the_check_until_a_relativity_is_mistyped(work
             "check-prices", "Held", tmp_path / "engine.csv", "--json", *options, "--workspace", workspace.folder
         )
 
-    changes = Multiply(factor="driver_age", low=18, high=24, multiplier=0.9, reason="Held"), Limits(cap=0.1, reason="Held")
+    changes = (
+        Multiply(factor="driver_age", low=18, high=24, multiplier=0.9, reason="Held"),
+        Limits(cap=0.1, reason="Held"),
+    )
     proposing.propose(workspace, review, changes, "Held", lambda *_: None)
     assert ctcore("export", "Held", "--out", tmp_path / "held.zip", "--workspace", workspace.folder).exit_code == 0
     statements = [zipfile.Path(tmp_path / "held.zip", name).read_text("utf-8") for name in ("tables.sql", "price.sql")]

@@ -9,11 +9,11 @@ from ctcore.review.paper import PreparersItem
 from ctcore.workspace.records import (
     Added,
     Amendment,
+    BreachAnswered,
     Decided,
     Done,
     Draft,
     Event,
-    BreachAnswered,
     Person,
     Record,
     Retired,

@@ -11,7 +11,9 @@ from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 
-def of(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, most_rows: int | None = None) -> RenewalBook:
+def of(
+    workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, most_rows: int | None = None
+) -> RenewalBook:
     """Lay out a scored portfolio for trying changes on. With `most_rows`, a larger portfolio is sampled."""
     layout, present, every = scored.layout, scored.columns, scored.within("all")
     whole = every.totals().iloc[0]
