@@ -19,12 +19,12 @@ from ctcore.analysis.tails import tails
 from ctcore.demo import extracts
 from ctcore.demo.synthetic_cost import PERILS, cost_book
 from ctcore.families import GAMMA, TWEEDIE
+from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.restating import restated, whole_claims
-from ctcore.indication.settling import settle
 from ctcore.models.cost import frames
-from ctcore.models.cost.fitting import Plan
-from ctcore.models.fit import Options
+from ctcore.models.cost.fitting import CostSpecification
+from ctcore.models.fit import ManualOptions
 from ctcore.models.manual.cells import folds
 from ctcore.models.manual.factors import encode, learn_factors
 from ctcore.models.rivals.cost import CostChallengers
@@ -52,7 +52,7 @@ TRUTHS = {
 
 
 def _restated(frame, book, amount, basis):
-    plan = Plan(book.categorical, book.continuous, Options())
+    plan = CostSpecification(book.categorical, book.continuous, ManualOptions())
     rows, movements, money = frames.as_portfolio(frame, "claims", amount, "exposure", None, {}, plan)
     return rows, restated(whole_claims(movements, money, basis.perils, rows), basis, money)
 
@@ -104,7 +104,7 @@ def one_book(rows, seed, perils):
         )
     frame, money = portfolio.frame, portfolio.summary.money
     truth = cost_book(rows, seed=seed, perils=perils)[0].iloc[frame[ROW] - 1]
-    basis = settle(frame, portfolio.claims, money, FACTORS, Judgements()).basis
+    basis = estimate_basis(frame, portfolio.claims, money, FACTORS, Judgements()).basis
     response = Cost(
         basis, WHOLE, money, restated(whole_claims(portfolio.claims, money, basis.perils, frame), basis, money)
     )

@@ -14,8 +14,8 @@ import pandas as pd
 from reporting import row
 
 from ctcore.errors import AmbiguityError
+from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
-from ctcore.indication.settling import settle
 from ctcore.portfolio.build.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import read_files
@@ -54,7 +54,9 @@ def indicated(portfolio, judgements):
     """The headline comes from the basis alone, whichever model is then fitted."""
     mapping = portfolio.summary.mapping
     factors = mapping.categorical, mapping.continuous
-    outlook = settle(portfolio.frame, portfolio.claims, portfolio.summary.money, factors, judgements).basis.outlook
+    outlook = estimate_basis(
+        portfolio.frame, portfolio.claims, portfolio.summary.money, factors, judgements
+    ).basis.outlook
     ratio = outlook.loss_ratio
     return outlook, [figure / TARGET - 1 for figure in (ratio.value, ratio.low, ratio.high)]
 

@@ -209,7 +209,7 @@ def base(folder):
         book.deviances(model.predict(book.test)).mean(),
         np.mean(members),
     )
-    row("Prior over portfolio frequency", model.prior_ / model.fit_.frequency)
+    row("Prior over portfolio frequency", model.prior_ / model.fit_.mean_rate)
 
 
 def with_context(name, book, model, fine_tune):

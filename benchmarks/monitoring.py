@@ -15,10 +15,10 @@ from reporting import row
 from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.monitoring import by_period
+from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.mix import relativities_but_for_time
 from ctcore.indication.restating import restated, whole_claims
-from ctcore.indication.settling import settle
 from ctcore.portfolio.columns import HOLDOUT, ROW, START
 from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE
@@ -45,7 +45,7 @@ def one_book(path, kind, seed):
     reviewed = portfolio_of(path, kind, seed)
     frame, mapping = reviewed.frame, reviewed.summary.mapping
     factors, held = (mapping.categorical, mapping.continuous), frame[HOLDOUT].to_numpy()
-    basis = settle(frame, reviewed.claims, reviewed.summary.money, factors, Judgements()).basis
+    basis = estimate_basis(frame, reviewed.claims, reviewed.summary.money, factors, Judgements()).basis
     claims, exposure = response_on(reviewed, basis).outcomes(frame)
     bandings = [Banding.of(frame[name], exposure, "factor") for name in mapping.factors]
     layout = Layout(bandings=bandings, rivals=[], response_id="cost", basis=basis)

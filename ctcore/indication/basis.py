@@ -31,7 +31,7 @@ class Steps(BaseModel, frozen=True):
         return np.asarray(np.array(self.factors)[np.searchsorted(self.edges, values, side="right")])
 
 
-class Doubt(BaseModel, frozen=True):
+class LogRange(BaseModel, frozen=True):
     """How far below and above an estimate its 95% range reaches, in logarithms."""
 
     below: float = 0.0
@@ -42,7 +42,7 @@ class Doubt(BaseModel, frozen=True):
         return estimate / np.exp(np.hypot(self.below, below)), estimate * np.exp(np.hypot(self.above, above))
 
 
-class Index(BaseModel, frozen=True):
+class TrendIndex(BaseModel, frozen=True):
     """What brings a claim from the day of its loss to the rate period."""
 
     steps: Steps  # by that day, up to `until`
@@ -57,8 +57,8 @@ class Index(BaseModel, frozen=True):
 class Timing(BaseModel, frozen=True):
     """One peril's course in time."""
 
-    frequency: Index
-    severity: Index
+    frequency: TrendIndex
+    severity: TrendIndex
     claims: float  # this and the next are for a year of its cover in the rate period
     cost: float
     cap_trend: float  # a year, at which the cap is taken back to each loss
@@ -96,7 +96,7 @@ class PerilBasis(BaseModel, frozen=True):
     excess_tables: list[ExcessTable] = []
     credits: float = 0.0  # recoveries (below zero) and money with no claim, likewise
     uncovered: float = 0.0  # claims on policies without its cover, likewise; format 2 has them in `credits`
-    doubt: Doubt = Doubt()  # about its loading, development and trend
+    doubt: LogRange = LogRange()  # about its loading, development and trend
 
     @property
     def loading(self) -> float:
@@ -129,7 +129,7 @@ class Basis(BaseModel, frozen=True):
     suggested_cap: float
     perils: list[PerilBasis]
     sources: dict[str, Source]  # of "cap", "loading", "development", "trend" and "on_level"
-    doubt: Doubt = Doubt()
+    doubt: LogRange = LogRange()
     cover_flags: list[str] = []  # factors that only switch a peril on or off, and say nothing of any peril's risk
 
     as_at: date | None = None

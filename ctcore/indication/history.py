@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from ctcore.arrays import Floats
-from ctcore.indication.basis import Doubt
+from ctcore.indication.basis import LogRange
 from ctcore.portfolio.money import Gap
 
 Array = Annotated[Floats, PlainValidator(lambda values: np.asarray(values, float)), PlainSerializer(np.ndarray.tolist)]
@@ -50,7 +50,7 @@ class PerilHistory(BaseModel, frozen=True):
     renewing_claims: float  # those weighted by frequency
     renewing: float  # and by severity too
     renewing_excess: float = 1.0  # their relativity for cost above the cap
-    doubt: Doubt = Doubt()  # that large losses add
+    doubt: LogRange = LogRange()  # that large losses add
 
     def chance(self, cells: np.ndarray) -> float:
         """The standard deviation of the logarithm of some cells' capped cost."""
@@ -82,7 +82,7 @@ class History(BaseModel, frozen=True):
     has_booking_dates: bool = False
     tracked: float = 0.0  # from 0 to 1: how far the files show amounts being revised
     paid_only: bool = False
-    doubt: Doubt = Doubt()  # that large losses add to all perils together
+    doubt: LogRange = LogRange()  # that large losses add to all perils together
 
     @property
     def months(self) -> int:

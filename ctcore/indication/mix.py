@@ -7,7 +7,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ctcore.arrays import Floats
-from ctcore.models.fit import Learning, Options
+from ctcore.models.fit import ManualOptions, TrainingData
 from ctcore.models.manual.cells import at_most, thinned
 from ctcore.models.manual.factors import encode, unseen_rows
 from ctcore.models.manual.fitting import fit_manual
@@ -44,9 +44,9 @@ def relativities_but_for_time(
     if len(used) < LEAST_ROWS or not totals[used].any() or not (categorical or continuous):
         return np.ones(len(wanted))
     names = [*categorical, *continuous]
-    learning = Learning(
+    learning = TrainingData(
         frame=rows[names].iloc[used].assign(**{PERIOD: period[used]}),
-        claims=totals[used],
+        totals=totals[used],
         exposure=volume[used],
         volume=volume[used],
         categorical=[PERIOD, *categorical],
@@ -54,7 +54,7 @@ def relativities_but_for_time(
         smooth=(),
         policy=None,
         prior=totals[used].sum() / volume[used].sum(),
-        options=Options(interactions="none", amounts=amounts),
+        options=ManualOptions(interactions="none", amounts=amounts),
         seed=0,
         given={},
     )

@@ -19,7 +19,7 @@ class Estimate(BaseModel, frozen=True):
     is_set: bool = False
 
 
-class Finding(BaseModel, frozen=True):
+class ShiftOrEvent(BaseModel, frozen=True):
     """A lasting shift or an event that is more likely than not."""
 
     kind: Literal["shift", "event"]
@@ -36,7 +36,7 @@ class PerilOutlook(BaseModel, frozen=True):
     measured_trends: list[Estimate]  # those of frequency, severity and cost in the data, whatever was set
     tail: Estimate  # a factor, beyond the oldest age
     event_loading: Estimate
-    findings: list[Finding]
+    findings: list[ShiftOrEvent]
 
 
 class BackTest(BaseModel, frozen=True):
@@ -59,7 +59,7 @@ class Outlook(BaseModel, frozen=True):
     changed_development: list[int] = []  # the perils whose claims have lately developed otherwise, unless it was set
     contradicted_development: dict[int, Estimate] = {}  # by year of loss: the data's factor, if a set one is outside it
     back_test: list[BackTest] = []
-    back_test_has_hindsight: bool = False  # it had today's amounts, for want of dated movements
+    back_test_has_leakage: bool = False  # it had today's amounts, for want of dated movements
 
     def reach_of(self, cause: Cause) -> float:
         """The reach that one cause would give alone."""

@@ -10,7 +10,7 @@ from ctcore.errors import InputError
 from ctcore.indication.basis import Source, Steps
 from ctcore.indication.history import History, PremiumHistory
 from ctcore.indication.judgements import Judgements
-from ctcore.indication.trend.sampling import Term, sample
+from ctcore.indication.trend.sampling import SpikeSlabTerm, sample
 from ctcore.portfolio.periods import DAYS_A_YEAR, MONTH, days, new_year
 
 CHANGE_CHANCE = 0.08  # a month
@@ -31,12 +31,12 @@ def estimated(history: PremiumHistory) -> RateLevel:
     """From what like policies were charged in each period. Rates creep, and now and then change by a step."""
     count, months = len(history.starts), -np.diff(history.starts) / MONTH
     terms = {
-        "level": Term(np.ones((count, 1)), 3.0),
-        "trend": Term((history.starts[:, None] - history.starts[0]) / DAYS_A_YEAR, 1e-4, 0.05, chance=0.3),
-        "changes": Term(
+        "level": SpikeSlabTerm(np.ones((count, 1)), 3.0),
+        "trend": SpikeSlabTerm((history.starts[:, None] - history.starts[0]) / DAYS_A_YEAR, 1e-4, 0.05, chance=0.3),
+        "changes": SpikeSlabTerm(
             np.tri(count, count - 1, -1), months**0.5, 0.08, 1 - (1 - CHANGE_CHANCE) ** months, scales=CREEP
         ),
-        "scatter": Term(np.eye(count), 1.0, scales=SCATTER),
+        "scatter": SpikeSlabTerm(np.eye(count), 1.0, scales=SCATTER),
     }
     design = np.hstack([term.columns for term in terms.values()])
     weighted = design.T / history.variance

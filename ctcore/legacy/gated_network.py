@@ -13,14 +13,14 @@ from ctcore.arrays import Floats
 from ctcore.models import constants
 from ctcore.models.manual.factors import Factor
 from ctcore.models.networks.layers import Linear, constant
-from ctcore.models.networks.lookup import LookupNetwork, Table
+from ctcore.models.networks.lookup import AttentionTable, LookupNetwork
 from ctcore.models.networks.network import Decoder
 from ctcore.models.networks.piecewise import PiecewiseTokens
-from ctcore.models.networks.settings import Settings
-from ctcore.models.networks.steps import GELU, Residual, Step, run
+from ctcore.models.networks.settings import NetworkSettings
+from ctcore.models.networks.steps import GELU, Operation, Residual, run
 
 
-def row_credibility(factors: Sequence[Factor], settings: Settings, frequency: float) -> Floats:
+def row_credibility(factors: Sequence[Factor], settings: NetworkSettings, frequency: float) -> Floats:
     """Z = n / (n + kappa) for each table row, where n is the claims expected on the exposure behind it."""
     claims = frequency * np.concatenate([factor.support for factor in factors])
     kappas = [settings.kappa if factor.kind == "categorical" else settings.curve_kappa for factor in factors]
@@ -30,7 +30,7 @@ def row_credibility(factors: Sequence[Factor], settings: Settings, frequency: fl
 class GatedTokens(PiecewiseTokens):
     embedding_bound, position_bound, curve_bound = 0.05, 1.0, 1.0
 
-    def __init__(self, factors: Sequence[Factor], settings: Settings) -> None:
+    def __init__(self, factors: Sequence[Factor], settings: NetworkSettings) -> None:
         super().__init__(factors, settings, constants.GATED_PIECES)
 
     def fill_unseen(self, tokens: Tensor) -> Tensor:
@@ -42,7 +42,7 @@ class GatedNetwork(LookupNetwork):
     tokens: GatedTokens
     credibility: Tensor  # (V, 1)
 
-    def __init__(self, factors: Sequence[Factor], settings: Settings, frequency: float) -> None:
+    def __init__(self, factors: Sequence[Factor], settings: NetworkSettings, frequency: float) -> None:
         super().__init__(GatedTokens(factors, settings), settings)
         members, d = settings.members, 2 * settings.embedding_dim
         constant(self, "credibility", row_credibility(factors, settings, frequency)[:, None])
@@ -51,7 +51,7 @@ class GatedNetwork(LookupNetwork):
         self.contract = Linear(members, settings.feed_forward, d)
         self.decoder = Decoder(members, d, frequency)
 
-    def table(self) -> Table:
+    def table(self) -> AttentionTable:
         """As a gate shuts, the row's score becomes its factor's mean and its value becomes the CLS token's."""
         score, value, cls_value, cls_token = self.project()
         score = torch.lerp(self.tokens.factor_mean(score), score, self.credibility)
@@ -71,9 +71,9 @@ class GatedNetwork(LookupNetwork):
         mean, z = self.tokens.factor_mean, self.credibility
         return values - mean(values * z) / mean(z[None]) + cls_value + self.shared_value
 
-    def after_attention(self, table: Table) -> list[Step]:
+    def after_attention(self, table: AttentionTable) -> list[Operation]:
         return [Residual([self.expand, GELU, self.contract])]
 
-    def represent_prior(self, table: Table) -> Tensor:
+    def represent_prior(self, table: AttentionTable) -> Tensor:
         """As for a policy whose gates are all shut."""
         return run(self.after_attention(table), table.cls_value)

@@ -7,19 +7,19 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models import saving
 from ctcore.models.manual.factors import Codes, Factor
 from ctcore.models.manual.surface import find_coordinates
-from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.settings import NetworkSettings
 
 Interactions = Literal["network", "tables", "none"]
 
 
-class Options(BaseModel, frozen=True):
+class ManualOptions(BaseModel, frozen=True):
     """What only the default model takes."""
 
     interactions: Interactions = "network"
@@ -54,11 +54,11 @@ class Options(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Learning:
+class TrainingData:
     """Checked rows, all with some exposure, and what to make of them."""
 
     frame: pd.DataFrame
-    claims: Floats
+    totals: Floats  # claim counts or, for severity, money
     exposure: Floats
     volume: Floats  # exposure, times each row's prior rate over the mean of those
     categorical: Sequence[str]
@@ -66,52 +66,52 @@ class Learning:
     smooth: Sequence[str]
     policy: "pd.Series | None"
     prior: float  # the mean prior rate
-    options: Options
+    options: ManualOptions
     seed: int
-    given: dict[str, Any]  # fields of `Settings`; None where the default is wanted
+    given: dict[str, Any]  # fields of `NetworkSettings`; None where the default is wanted
     flat: bool = False  # there are too few claims to tell any risk from another
 
     @property
-    def frequency(self) -> float:
-        return float(self.claims.sum() / self.exposure.sum())
+    def mean_rate(self) -> float:
+        return float(self.totals.sum() / self.exposure.sum())
 
 
 class ManualFit(BaseModel, frozen=True):
-    options: Options
+    options: ManualOptions
     prior: float  # the mean prior rate
     between: float  # the variance between risks, of the log rate
     credibility: float  # lambda, of the network's interactions
     dispersion: float
 
 
-class Fit(BaseModel):
+class FitSummary(BaseModel):
     """Everything about a fitted model except its arrays."""
 
-    settings: Settings
+    settings: NetworkSettings
     factors: list[Factor]
     rows: int
-    claims: float
+    total: float = Field(validation_alias=AliasChoices("total", "claims"))  # formats 1 and 2 call it claims
     exposure: float
     learning_curve: list[float] = []
     balance: float = 1.0  # multiplies every price, so that expected equals actual claims on the training data
     manual: ManualFit | None = None
 
     @property
-    def frequency(self) -> float:
-        return self.claims / self.exposure
+    def mean_rate(self) -> float:
+        return self.total / self.exposure
 
 
-class Fitted(ABC):
+class FittedModel(ABC):
     """A policy's price is its `tariff` times the mean of its `member_rates`."""
 
-    fit: Fit
+    fit: FitSummary
     network: Any  # a torch module with `table`, `represent`, `decode` and `chunk`, which in-context learning builds on
 
     @property
     @abstractmethod
     def prior(self) -> float: ...
 
-    def tariff(self, frame: pd.DataFrame) -> Floats:
+    def prior_relativity(self, frame: pd.DataFrame) -> Floats:
         """Each policy's prior rate over the mean prior rate."""
         return np.ones(len(frame))
 

@@ -15,8 +15,8 @@ from ctcore.errors import InputError
 from ctcore.models import saving
 from ctcore.models.buhlmann import exhibits
 from ctcore.models.buhlmann.fitting import fit_buhlmann
-from ctcore.models.buhlmann.model import Buhlmann
-from ctcore.models.fit import Fit, Fitted, Interactions, Learning, Options
+from ctcore.models.buhlmann.model import BuhlmannModel
+from ctcore.models.fit import FitSummary, FittedModel, Interactions, ManualOptions, TrainingData
 from ctcore.models.inputs import LEAST_ROWS, Cloneable, Frame, as_pandas, outcomes, prior_rates, require_columns
 from ctcore.models.manual.factors import Codes, check_names, encode
 from ctcore.models.networks.architectures import NETWORKS
@@ -36,7 +36,7 @@ class CredibilityTransformer(Cloneable):
     data unless given. `device="auto"` trains the deep architecture on a GPU where there is one.
     """
 
-    _fitted: Fitted | None = None
+    _fitted: FittedModel | None = None
     _least_rows = LEAST_ROWS
 
     def __init__(
@@ -130,12 +130,12 @@ class CredibilityTransformer(Cloneable):
             model, data = NetworkModel.untrained(self.architecture, learning)
             return fitting.time_a_fit(model.network, data, self._device())
         rows = np.union1d(
-            np.arange(0, len(learning.claims), 1 + len(learning.claims) // TIMED_ROWS), learning.claims.argmax()
+            np.arange(0, len(learning.totals), 1 + len(learning.totals) // TIMED_ROWS), learning.totals.argmax()
         )
-        parts = {name: getattr(learning, name)[rows] for name in ("claims", "exposure", "volume")}
+        parts = {name: getattr(learning, name)[rows] for name in ("totals", "exposure", "volume")}
         start = time.perf_counter()
         fit_buhlmann(replace(learning, frame=learning.frame.iloc[rows], **parts), None, lambda *_: None)
-        return (time.perf_counter() - start) * float((len(learning.claims) / len(rows)) ** 0.6)
+        return (time.perf_counter() - start) * float((len(learning.totals) / len(rows)) ** 0.6)
 
     def predict(self, df: Frame) -> Floats:
         """Annual claim frequency, one per row."""
@@ -148,7 +148,7 @@ class CredibilityTransformer(Cloneable):
     def member_predictions(self, df: Frame) -> Floats:
         """(rows, members) annual frequencies, whose mean is the price."""
         df = as_pandas(df)
-        return np.asarray(self.fitted_.member_rates(self.encode(df)) * self.fitted_.tariff(df)[:, None])
+        return np.asarray(self.fitted_.member_rates(self.encode(df)) * self.fitted_.prior_relativity(df)[:, None])
 
     def member_credibility_weights(self, df: Frame) -> Floats:
         """(rows, members) weights on the prior, whose mean is P."""
@@ -189,13 +189,13 @@ class CredibilityTransformer(Cloneable):
         return exhibits.segments(self._on_a_manual(), df, [by] if isinstance(by, str) else list(by), exposure_col)
 
     @property
-    def fitted_(self) -> Fitted:
+    def fitted_(self) -> FittedModel:
         if self._fitted is None:
             raise InputError("This model has not been fitted. Call fit first.")
         return self._fitted
 
     @property
-    def fit_(self) -> Fit:
+    def fit_(self) -> FitSummary:
         return self.fitted_.fit
 
     @property
@@ -210,12 +210,12 @@ class CredibilityTransformer(Cloneable):
     @property
     def between_variance_(self) -> float:
         """Bühlmann's variance between risks, of the log rate. P is a price's own variance over this."""
-        return self._on_a_manual().about.between
+        return self._on_a_manual().manual_fit.between
 
     @property
     def interaction_credibility_(self) -> float:
         """Lambda: how far the network's interactions count, from 0 to 1."""
-        return self._on_a_manual().about.credibility
+        return self._on_a_manual().manual_fit.credibility
 
     @property
     def n_parameters_(self) -> int:
@@ -237,7 +237,7 @@ class CredibilityTransformer(Cloneable):
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: saving.Arrays) -> Self:
-        fit = Fit.model_validate(description["fit"])
+        fit = FitSummary.model_validate(description["fit"])
         s, interactions = fit.settings, fit.manual.options.interactions if fit.manual else "network"
         model = cls(
             s.embedding_dim,
@@ -248,15 +248,15 @@ class CredibilityTransformer(Cloneable):
             random_state=s.seed,
             epochs=s.epochs,
         )
-        model._fitted = (Buhlmann if fit.manual else NetworkModel).restore(fit, arrays)
+        model._fitted = (BuhlmannModel if fit.manual else NetworkModel).restore(fit, arrays)
         return model
 
     @property
     def _names(self) -> list[str]:
         return [factor.name for factor in self.fit_.factors]
 
-    def _on_a_manual(self) -> Buhlmann:
-        if not isinstance(self.fitted_, Buhlmann):
+    def _on_a_manual(self) -> BuhlmannModel:
+        if not isinstance(self.fitted_, BuhlmannModel):
             raise InputError("This model is a network throughout, with no manual rate. Fit the default architecture.")
         return self.fitted_
 
@@ -275,12 +275,12 @@ class CredibilityTransformer(Cloneable):
         increasing: Sequence[str],
         decreasing: Sequence[str],
         coordinates: Sequence[str] | None,
-    ) -> Options:
+    ) -> ManualOptions:
         if self.architecture != "buhlmann":
             if prior_col or increasing or decreasing or coordinates:
                 raise InputError("Only the default architecture takes a prior column, directions or coordinates.")
-            return Options()
-        options = Options.checked(df, continuous, self.interactions, increasing, decreasing, coordinates)
+            return ManualOptions()
+        options = ManualOptions.checked(df, continuous, self.interactions, increasing, decreasing, coordinates)
         return options.model_copy(update={"prior_col": prior_col})
 
     def _learning(
@@ -292,8 +292,8 @@ class CredibilityTransformer(Cloneable):
         continuous: Sequence[str],
         smooth: Sequence[str],
         policy_col: str | None,
-        options: Options,
-    ) -> Learning:
+        options: ManualOptions,
+    ) -> TrainingData:
         claims, exposure = outcomes(df, claims_col, exposure_col)
         if claims_col in [*categorical, *continuous, options.prior_col]:
             raise InputError(f"Column {claims_col!r} is the outcome, so it cannot be a factor or the prior too.")
@@ -317,7 +317,7 @@ class CredibilityTransformer(Cloneable):
             "seed": self.random_state,
         }
         policy = df[policy_col] if policy_col else None
-        return Learning(
+        return TrainingData(
             df,
             claims,
             exposure,

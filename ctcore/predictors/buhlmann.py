@@ -11,7 +11,7 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.families import POISSON
 from ctcore.models import saving
-from ctcore.models.fit import Fit, ManualFit
+from ctcore.models.fit import FitSummary, ManualFit
 from ctcore.models.manual.manual import Manual
 from ctcore.predictors import own_tables
 from ctcore.predictors.predictor import TARIFF, Experience, Relativities, Tabulated, Waterfall
@@ -147,9 +147,9 @@ class Buhlmann(Transformer, Tabulated):
             tables.append(
                 table.assign(factor=name, level=_side(table, "first") + " and " + _side(table, "second"), direction=0)
             )
-        low, high = POISSON.interval(fit.claims, self._about.dispersion)
+        low, high = POISSON.interval(fit.total, self._about.dispersion)
         expected = self.prior * fit.exposure
-        level = {"level": fit.claims / expected - 1, "level_low": low / expected - 1, "level_high": high / expected - 1}
+        level = {"level": fit.total / expected - 1, "level_low": low / expected - 1, "level_high": high / expected - 1}
         return {"own_tables": own_tables.stacked(tables), "own_level": pd.DataFrame([level])}
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
@@ -171,7 +171,7 @@ class Buhlmann(Transformer, Tabulated):
         for factor, unseen, rows in zip(
             self._manual.factors,
             self.unseen(policy).iloc[0],
-            self._manual.own_rows(self.model.encode(policy)),
+            self._manual.factor_rows(self.model.encode(policy)),
             strict=True,
         ):
             if unseen and rows[0] == factor.unseen_row:
@@ -193,7 +193,7 @@ class Buhlmann(Transformer, Tabulated):
         note = "These are the model's own tables, and they give its price exactly."
         if self._about.credibility:
             note = "These are the model's own tables. Its price is theirs times the network's interactions."
-        base = model.fit_.frequency
+        base = model.fit_.mean_rate
         if options.prior_col:
             base, note = (
                 base / self.prior,
@@ -215,4 +215,4 @@ def _side(table: pd.DataFrame, side: str) -> "pd.Series":
 @lru_cache(maxsize=4)
 def _stored_manual(path: Path) -> Manual:
     description, arrays = saving.read_model(path)
-    return Manual.restore(Fit.model_validate(description["fit"]).factors, saving.under("manual", arrays))
+    return Manual.restore(FitSummary.model_validate(description["fit"]).factors, saving.under("manual", arrays))

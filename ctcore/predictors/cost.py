@@ -13,7 +13,7 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.indication.basis import Basis
 from ctcore.models import saving
-from ctcore.models.fit import Fit, Options
+from ctcore.models.fit import FitSummary, ManualOptions
 from ctcore.models.manual.factors import Factor
 from ctcore.models.manual.manual import Manual
 from ctcore.models.shapley import PriceGiven
@@ -39,7 +39,7 @@ from ctcore.responses.response import Response
 from ctcore.wording import listed
 
 if TYPE_CHECKING:
-    from ctcore.models.cost.model import CostModel, Estimates
+    from ctcore.models.cost.model import CostEstimates, CostModel
     from ctcore.tariff.rating import Rating
 
 _DESCRIPTION = (
@@ -73,13 +73,17 @@ class BurningCost(Tabulated, Exportable, Composite):
 
     @classmethod
     def fit(cls, experience: Experience, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
-        from ctcore.models.cost.fitting import Plan, fit_cost
+        from ctcore.models.cost.fitting import CostSpecification, fit_cost
 
         rows, response, (categorical, continuous) = experience.rows, experience.response, experience.factors
         assert isinstance(response, Cost) and response.basis and response.restated is not None
-        options = Options.checked(rows, continuous, recipe.interactions, recipe.increasing, recipe.decreasing, None)
+        options = ManualOptions.checked(
+            rows, continuous, recipe.interactions, recipe.increasing, recipe.decreasing, None
+        )
         prior_col, policy = None if recipe.prior == "portfolio" else INCUMBENT, experience.mapping.policy or None
-        plan = Plan(categorical, continuous, options, recipe.smooth, policy, prior_col, recipe.members, recipe.seed)
+        plan = CostSpecification(
+            categorical, continuous, options, recipe.smooth, policy, prior_col, recipe.members, recipe.seed
+        )
         model = fit_cost(
             rows, response.restated, response.basis, plan, executor, lambda done, _: stage("Training", done, [])
         )
@@ -100,7 +104,7 @@ class BurningCost(Tabulated, Exportable, Composite):
 
     def method(self) -> Method:
         first = self.model.models[0, "frequency"]
-        options = first.about.options
+        options = first.manual_fit.options
         ways = [f"{name} ({'rising' if sign > 0 else 'falling'})" for name, sign in options.directions.items()]
         settings = [
             ("Prior", _PRIORS[self.prior_name]),
@@ -117,14 +121,14 @@ class BurningCost(Tabulated, Exportable, Composite):
             self.model.basis.perils[k],
             *(self.model.models[key] for key in WHOLE.models(self.model.basis)[2 * k : 2 * k + 2]),
         )
-        said = [f"Learned from {frequency.fit.claims:,.0f} claims."]
+        said = [f"Learned from {frequency.fit.total:,.0f} claims."]
         if len(peril.members) > 1:
             said.append(f"It pools {listed(peril.members, 30)}, which have too few claims to stand alone.")
         if peril.not_covered:
             said.append(f"Not covered where {peril.not_covered.factor} is {listed(peril.not_covered.levels, 10)}.")
         if frequency.manual.is_flat:
             return " ".join([*said, "That is too few to tell risks apart, so frequency and severity are flat."])
-        if credibility := frequency.about.credibility:
+        if credibility := frequency.manual_fit.credibility:
             said.append(f"Frequency has interactions, with a credibility of {credibility:.2f}.")
         flat = "Severity is flat: no factor's effect on it could be told from chance."
         return " ".join([*said, flat if severity.manual.is_flat else "Severity has tables of its own."])
@@ -171,10 +175,10 @@ class BurningCost(Tabulated, Exportable, Composite):
             tables[name] = pd.DataFrame(table | {"price": found.price, "unseen": unseen}, policies.index)
         return tables
 
-    def _estimates(self, policies: pd.DataFrame) -> "Estimates":
-        from ctcore.models.cost.model import Estimates
+    def _estimates(self, policies: pd.DataFrame) -> "CostEstimates":
+        from ctcore.models.cost.model import CostEstimates
 
-        return Estimates(self.model, policies)
+        return CostEstimates(self.model, policies)
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
         found = self._estimates(policies).explained(self.part)
@@ -230,7 +234,7 @@ class BurningCost(Tabulated, Exportable, Composite):
 
     @property
     def is_described_by_tables(self) -> bool:
-        return not (self.model.tariff or self.model.models[0, "frequency"].about.options.coordinates)
+        return not (self.model.tariff or self.model.models[0, "frequency"].manual_fit.options.coordinates)
 
     def perils(self) -> list[Peril]:
         perils = self.model.basis.perils
@@ -248,7 +252,7 @@ class BurningCost(Tabulated, Exportable, Composite):
         return [(own.manual, self.model.shares[k]) for (k, _), own in self.model.models.items()]
 
     def own_tables(self) -> dict[str, pd.DataFrame]:
-        options = self.model.models[0, "frequency"].about.options
+        options = self.model.models[0, "frequency"].manual_fit.options
         return {"own_tables": own_tables.stacked(own_tables.one_way(self.grid(), self.one_way_tables(), options))}
 
     def rating(self) -> "Rating":
@@ -275,7 +279,7 @@ class BurningCost(Tabulated, Exportable, Composite):
 def _stored_manuals(path: Path) -> tuple[Basis, dict[str, Manual]]:
     description, arrays = saving.read_model(path)
     manuals = {
-        name: Manual.restore(Fit.model_validate(fit).factors, saving.under(f"{name}.manual", arrays))
+        name: Manual.restore(FitSummary.model_validate(fit).factors, saving.under(f"{name}.manual", arrays))
         for name, fit in description["fits"].items()
     }
     return Basis.model_validate(description["basis"]), manuals

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.models.fit import Options
+from ctcore.models.fit import ManualOptions
 from ctcore.models.manual.factors import Factor
 
 COLUMNS = ["factor", "level", "value", "relativity", "lower", "upper", "credibility", "exposure", "direction"]
 
 
-def one_way(factors: list[Factor], relativities: dict[str, pd.DataFrame], options: Options) -> list[pd.DataFrame]:
+def one_way(factors: list[Factor], relativities: dict[str, pd.DataFrame], options: ManualOptions) -> list[pd.DataFrame]:
     """Without the rows that no policy holds. Latitude and longitude are one surface, and have no such tables."""
     tables = []
     for factor in factors:

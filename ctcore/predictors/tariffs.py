@@ -7,16 +7,16 @@ import torch
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
-from ctcore.models.buhlmann.model import Buhlmann
+from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.networks.layers import Linear, Norm
 from ctcore.models.networks.lookup import LookupNetwork
 from ctcore.models.networks.steps import Residual, ScaledNorm
 from ctcore.models.transformer import CredibilityTransformer
-from ctcore.tariff.tables import Attention, Step, Tariff
+from ctcore.tariff.tables import Attention, NetworkStep, Tariff
 
 
 def tariff_of(model: CredibilityTransformer) -> Tariff:
-    if isinstance(model.fitted_, Buhlmann):
+    if isinstance(model.fitted_, BuhlmannModel):
         return on_a_manual(model.fitted_)
     network = model.network_
     if not isinstance(network, LookupNetwork):
@@ -30,11 +30,11 @@ def tariff_of(model: CredibilityTransformer) -> Tariff:
     return Tariff(model.fit_.factors, offset, np.zeros(weights.shape[1]), [], attention)
 
 
-def on_a_manual(model: Buhlmann) -> Tariff:
-    network, attention, prior_col = model.network, None, model.about.options.prior_col
+def on_a_manual(model: BuhlmannModel) -> Tariff:
+    network, attention, prior_col = model.network, None, model.manual_fit.options.prior_col
     if network.credibility:
         values, at_zero = _array(network.table().values.transpose(0, 1)), _array(network.decoder.at_zero())[..., None]
-        credible = Step("scale", np.full_like(at_zero, network.credibility), -network.credibility * at_zero)
+        credible = NetworkStep("scale", np.full_like(at_zero, network.credibility), -network.credibility * at_zero)
         weights = np.tile(_array(network.weights), (len(values), 1, 1))
         attention = Attention(weights, values, 0 * values[:, :1], [*_translate(network.decoder.steps()), credible])
     base = model.base / model.prior if prior_col else model.base
@@ -43,23 +43,23 @@ def on_a_manual(model: Buhlmann) -> Tariff:
     )
 
 
-def _translate(path: Iterable[object]) -> Iterator[Step]:
+def _translate(path: Iterable[object]) -> Iterator[NetworkStep]:
     for layer in path:
         match layer:
             case Linear():
-                yield Step("linear", _array(layer.weight), _array(layer.bias))
+                yield NetworkStep("linear", _array(layer.weight), _array(layer.bias))
             case Norm():
-                yield Step("standardise")
-                yield Step("scale", _array(layer.gain), _array(layer.bias))
+                yield NetworkStep("standardise")
+                yield NetworkStep("scale", _array(layer.gain), _array(layer.bias))
             case ScaledNorm():
                 yield from _translate([layer.norm])
-                yield Step("scale", _array(layer.scale.expand_as(layer.shift)), _array(layer.shift))
+                yield NetworkStep("scale", _array(layer.scale.expand_as(layer.shift)), _array(layer.shift))
             case torch.nn.GELU():
-                yield Step("gelu")
+                yield NetworkStep("gelu")
             case Residual():
-                yield Step("keep")
+                yield NetworkStep("keep")
                 yield from _translate(layer.steps)
-                yield Step("add")
+                yield NetworkStep("add")
             case _:
                 raise TypeError(f"A tariff has no step for {layer!r}.")
 

@@ -16,7 +16,7 @@ from ctcore.pricing.applying import Rates
 from ctcore.pricing.book import ROUNDING, Book
 from ctcore.pricing.changes import MOST_CHANGES, Changes, Experience, TablesOnly
 from ctcore.pricing.solving import solve
-from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE, Pricing
+from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE, PremiumRule
 
 STRIDE = 50  # changes; a long list is worked out so many at a time, which bounds the recursion
 
@@ -51,7 +51,7 @@ class Proposed(BaseModel, frozen=True):
     tables: list[ProposedTable]
     base: float
     tables_only: bool
-    pricing: Pricing | None
+    pricing: PremiumRule | None
     is_premium: bool  # `pricing` gives a premium, and not a rate of the response
     technical_scale: float  # as `pricing.scale`, for the fitted model with no changes or limits, at the same total
     explained: float | None  # the share of the current rates' variance that their estimated tables explain
@@ -128,7 +128,7 @@ def _perils(rates: Rates) -> list[ProposedPeril]:
     ]
 
 
-def _refuse_absurd_prices(rates: Rates, pricing: Pricing | None) -> None:
+def _refuse_absurd_prices(rates: Rates, pricing: PremiumRule | None) -> None:
     prices = pricing.new_business(rates.rate) if pricing else rates.rate
     if not prices.max() <= MOST_PRICE:
         raise InputError(f"These changes give a price of {prices.max():.3g}. Check the multipliers and the minimum.")

@@ -7,7 +7,7 @@ from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.pricing.book import Book
 from ctcore.pricing.changes import Changes, TargetRatio, standing
-from ctcore.tariff.premium import MOST_PRICE, Pricing
+from ctcore.tariff.premium import MOST_PRICE, PremiumRule
 
 FURTHEST = 1e6  # times the scale that would meet the target without limits
 NEAR_ENOUGH = 1e-9
@@ -18,7 +18,7 @@ def baseline(book: Book) -> Floats:
     return book["current" if book.has_current else "fitted"]
 
 
-def solve(book: Book, rate: Floats, cost: Floats, changes: Changes) -> Pricing | None:
+def solve(book: Book, rate: Floats, cost: Floats, changes: Changes) -> PremiumRule | None:
     """On a year's renewing policies. A ratio is judged on `cost`, whatever `rate` a committee has chosen."""
     target, limits = standing(changes)
     if not target and not limits:
@@ -29,7 +29,7 @@ def solve(book: Book, rate: Floats, cost: Floats, changes: Changes) -> Pricing |
     ):
         if amount and amount > MOST_PRICE:
             raise InputError(f"The {name} of {amount:g} is beyond any price. It must be under {MOST_PRICE:,.0f}.")
-    pricing = Pricing(**(limits.model_dump(include={"floor", "cap", "minimum"}) if limits else {}))
+    pricing = PremiumRule(**(limits.model_dump(include={"floor", "cap", "minimum"}) if limits else {}))
     if pricing.has_limits and not book.has_current:
         raise InputError("A cap or a floor needs each policy's current price. Import the portfolio with its premium.")
     if not target:

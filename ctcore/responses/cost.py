@@ -10,7 +10,7 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.families import GAMMA, POISSON, TWEEDIE, Family
 from ctcore.indication import exhibits
-from ctcore.indication.basis import Basis, Doubt
+from ctcore.indication.basis import Basis, LogRange
 from ctcore.indication.development import maturity
 from ctcore.portfolio.columns import EXPOSURE, INCEPTION, INCUMBENT_COST, PREMIUM, RENEWING, ROW, START, STOP
 from ctcore.portfolio.money import ALL_CLAIMS, Money, symbol
@@ -122,9 +122,9 @@ class Cost(Response):
         return self.basis.perils[self.part.peril].name if self.basis and self.part.peril is not None else None
 
     @property
-    def doubt(self) -> Doubt:
+    def doubt(self) -> LogRange:
         if not self.basis or self.part.measure != "cost":
-            return Doubt()
+            return LogRange()
         return self.basis.doubt if self.part.peril is None else self.basis.perils[self.part.peril].doubt
 
     @property

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ctcore.arrays import Floats
 from ctcore.families import Family
-from ctcore.indication.basis import Basis, Doubt
+from ctcore.indication.basis import Basis, LogRange
 from ctcore.indication.development import maturity
 from ctcore.portfolio.money import Money
 from ctcore.portfolio.summary import Summary
@@ -52,9 +52,9 @@ class Response(ABC):
         return {}
 
     @property
-    def doubt(self) -> Doubt:
+    def doubt(self) -> LogRange:
         """About the level of its outcomes, beyond the chance in claims."""
-        return Doubt()
+        return LogRange()
 
     @property
     def restated_as(self) -> str:

@@ -37,7 +37,7 @@ def back_test(results: Results) -> list[Block]:
     missed = [test.peril for test in tests if not test.forecast.low <= test.now.value <= test.forecast.high]
     if names := [basis.perils[k].name for k in missed if k is not None]:
         said += f" Outside its own range: {listed(names, 6)}."
-    if basis.outlook.back_test_has_hindsight:
+    if basis.outlook.back_test_has_leakage:
         said += " No movements show the earlier claims as they then stood, so the test had today's amounts."
     rows = [
         [

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.review.sections import Block, Columns, Section, Table, Verdict
-from ctcore.tariff.checking.account import Fault
+from ctcore.tariff.checking.explanation import Fault
 from ctcore.wording import capitalised, counted, in_money, listed
 
 MOST_SHOWN = 10
@@ -106,13 +106,14 @@ def _described(fault: Fault, sign: str) -> str:
             edge = f"the edge at {fault.signed:.10g} has moved"
             said = f"{fault.factor} {levels} is priced as the band {fault.priced_as}: {edge}."
         case "pricing":
-            signed, found = (_setting(fault.factor, value, sign) for value in (fault.signed, fault.found))
+            signed, found = (_setting(fault.factor, value, sign) for value in (fault.signed, fault.observed))
             said = f"The {_SETTINGS[fault.factor]} is {found} in the engine, and {signed} in the model."
         case "suspect":
             said = f"Probably {fault.factor} {levels}: no price there is right, but the file does not prove why."
         case "pattern":
             said = (
-                f"Probably the table for {fault.factor}: it accounts for {fault.found:.0%} of how the differences vary."
+                f"Probably the table for {fault.factor}: it accounts for {fault.observed:.0%} of how the "
+                "differences vary."
             )
     return f"{said} It could equally be {', or '.join(fault.alternatives)}." if fault.alternatives else said
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.indication.basis import Basis, Source
-from ctcore.indication.outlook import Cause, Estimate, Finding, Outlook
+from ctcore.indication.outlook import Cause, Estimate, Outlook, ShiftOrEvent
 from ctcore.review.indication import Indication
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
@@ -129,7 +129,7 @@ def conflicts(basis: Basis) -> list[str]:
     return found
 
 
-def described(finding: Finding) -> str:
+def described(finding: ShiftOrEvent) -> str:
     months = dict.fromkeys(f"{when:%B %Y}" for when in (finding.first, finding.last))
     if finding.kind == "event":
         way = "above" if finding.change > 0 else "below"

@@ -11,7 +11,7 @@ CURRENT = "current_price"  # what quotes and exports call a renewal's present pr
 LEAST_PREMIUM, MOST_PRICE = 0.005, 1e12  # less rounds to nil, and more is a slip in any currency
 
 
-class Pricing(BaseModel, frozen=True):
+class PremiumRule(BaseModel, frozen=True):
     """new business = max(scale x (rate + fixed_expense), minimum)
 
     A renewal is then held between (1 + floor) and (1 + cap) times its current price, so the cap outranks the minimum. A

@@ -16,9 +16,9 @@ from scipy import special
 from ctcore.arrays import Floats
 from ctcore.models.constants import NORM_EPSILON
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows
-from ctcore.models.manual.manual import Grid
+from ctcore.models.manual.manual import TwoWayTable
 from ctcore.tariff.merging import banded, common_grid, rows_in
-from ctcore.tariff.premium import CURRENT, Pricing
+from ctcore.tariff.premium import CURRENT, PremiumRule
 
 if TYPE_CHECKING:
     from ctcore.tariff.rating import Rating
@@ -35,11 +35,11 @@ class RateBook:
     perils: list[str]
     base: Floats  # (K,)
     relativities: Floats  # (V, K); nil where a peril is not covered
-    pairs: list[Grid]  # of relativities, with a last axis of K
+    pairs: list[TwoWayTable]  # of relativities, with a last axis of K
     networks: list[tuple[int, "Attention"]]  # each with its peril
     prior_col: str | None
     cover_shares: Floats  # (K,)
-    pricing: Pricing | None
+    pricing: PremiumRule | None
 
     @classmethod
     def of(cls, rating: "Rating") -> "RateBook":
@@ -100,7 +100,7 @@ def _on_grid(rating: "Rating", factors: list[Factor]) -> RateBook:
         parts.append((rating.overall, list(range(len(products)))))
     base = np.array([product.multiplier for product in products], dtype=float)
     relativities = np.ones((sum(factor.n_rows for factor in factors), len(products)))
-    pairs: list[Grid] = []
+    pairs: list[TwoWayTable] = []
     networks = []
     for tariff, perils in parts:
         places = [names.index(factor.name) for factor in tariff.factors]
@@ -143,7 +143,7 @@ def _moved(table: Floats, source: Codes, target: Codes, n_rows: int) -> Floats:
     return moved
 
 
-def _add_pair(pairs: list[Grid], pair: tuple[int, int], first: Any, second: Any, values: Floats) -> None:
+def _add_pair(pairs: list[TwoWayTable], pair: tuple[int, int], first: Any, second: Any, values: Floats) -> None:
     """Into an earlier table of the same two factors, if there is one with room."""
     if pair[0] > pair[1]:
         pair, first, second, values = (pair[1], pair[0]), second, first, values.swapaxes(0, 1)
@@ -153,9 +153,9 @@ def _add_pair(pairs: list[Grid], pair: tuple[int, int], first: Any, second: Any,
             across, columns = np.unique(np.column_stack([earlier.second, second]), axis=0, return_inverse=True)
             if len(down) * len(across) <= MOST_CELLS:
                 both = earlier.values[np.ix_(down[:, 0], across[:, 0])] * values[np.ix_(down[:, 1], across[:, 1])]
-                pairs[place] = Grid(earlier.pair, rows, columns, both)
+                pairs[place] = TwoWayTable(earlier.pair, rows, columns, both)
                 return
-    pairs.append(Grid(np.array(pair), first, second, values))
+    pairs.append(TwoWayTable(np.array(pair), first, second, values))
 
 
 def _without_idle_edges(book: RateBook, t: int) -> Factor:

@@ -8,7 +8,7 @@ With a `prior_col`, the rate is also multiplied by that column and divided by th
 from dataclasses import dataclass
 
 from ctcore.portfolio.money import NotCovered
-from ctcore.tariff.premium import Pricing
+from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.tables import Tariff
 
 
@@ -27,7 +27,7 @@ class Rating:
     products: list[Product]
     prior_col: str | None = None
     overall: Tariff | None = None  # a committee's changes; one-way tables alone
-    pricing: Pricing | None = None
+    pricing: PremiumRule | None = None
 
     @property
     def tariffs(self) -> list[Tariff]:

@@ -12,11 +12,11 @@ from typing import Literal
 
 from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Factor
-from ctcore.models.manual.manual import Grid
+from ctcore.models.manual.manual import TwoWayTable
 
 
 @dataclass(frozen=True)
-class Step:
+class NetworkStep:
     """`linear`: x @ weight + bias. `scale`: x * weight + bias. `keep` notes x, and `add` adds what was noted."""
 
     kind: Literal["linear", "scale", "standardise", "gelu", "keep", "add"]
@@ -29,7 +29,7 @@ class Attention:
     weights: Floats  # (M, V, H)
     values: Floats  # (M, V, d), already weighted
     cls_value: Floats  # (M, 1, d)
-    steps: list[Step]
+    steps: list[NetworkStep]
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,6 @@ class Tariff:
     factors: list[Factor]
     offset: float
     effects: Floats  # (V,)
-    tables: list[Grid]
+    tables: list[TwoWayTable]
     network: Attention | None
     prior_col: str | None = None

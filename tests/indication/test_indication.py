@@ -13,11 +13,11 @@ from timed_books import END, PREMIUM, TRUE_RATIO, book, imported, settled, undat
 
 from ctcore import BurningCost, InputError
 from ctcore.errors import AmbiguityError
-from ctcore.indication.concluding import TimeModel
 from ctcore.indication.development.chain_ladder import chain_ladder, triangles
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.restating import restated, whole_claims
-from ctcore.indication.trend.sampling import Term, sample
+from ctcore.indication.time_model import TimeModel
+from ctcore.indication.trend.sampling import SpikeSlabTerm, sample
 from ctcore.portfolio.columns import EXPOSURE, RENEWING
 from ctcore.portfolio.periods import days
 from ctcore.responses.frequency import Frequency
@@ -49,7 +49,7 @@ def test_the_sampler_agrees_with_the_posterior_worked_out_in_full():
         )
         means.append(prior + variance @ design.T @ np.linalg.solve(scatter, y - design @ prior))
     data = design.T @ design / 0.25, design.T @ y / 0.25
-    found = sample({"all": Term(design, spike, slab, chance, centre)}, lambda _: data, np.ones(4), 1500, [0])
+    found = sample({"all": SpikeSlabTerm(design, spike, slab, chance, centre)}, lambda _: data, np.ones(4), 1500, [0])
     assert found.wide["all"].mean(0) == pytest.approx(np.average(states, 0, weights), abs=0.04)
     assert found.effects["all"].mean(0) == pytest.approx(np.average(means, 0, weights), abs=0.02)
     assert found.r_hat < 1.02
@@ -64,7 +64,7 @@ def test_a_plain_book_gives_its_truth_and_its_restated_claims_come_to_the_same_l
     each = claims["projected"].sum() / frame[EXPOSURE].sum()
     assert each == pytest.approx(basis.outlook.cost.value / frame[RENEWING].sum(), rel=0.003)
     (tested,) = basis.outlook.back_test
-    assert tested.forecast.low < tested.now.value < tested.forecast.high and not basis.outlook.back_test_has_hindsight
+    assert tested.forecast.low < tested.now.value < tested.forecast.high and not basis.outlook.back_test_has_leakage
 
 
 @pytest.mark.parametrize("layout", ["year ends", "quarter ends", "migrated", "opened at nil", "reviewed at year ends"])
@@ -144,10 +144,10 @@ def test_each_peril_keeps_a_trend_that_is_plainly_its_own(tmp_path):
         (0.2, 0.15), abs=0.045
     )
     model = TimeModel(found.history)
-    glass, theft = model.conclude(found.basis, Judgements(severity_trend="theft=0.02")).outlook.perils
+    glass, theft = model.project(found.basis, Judgements(severity_trend="theft=0.02")).outlook.perils
     assert glass == found.basis.outlook.perils[0] and theft.severity_trend.value == pytest.approx(0.02)
     with pytest.raises(InputError, match="no peril 'Fire'"):
-        model.conclude(found.basis, Judgements(tail="Fire=1.1"))
+        model.project(found.basis, Judgements(tail="Fire=1.1"))
 
 
 def test_a_new_deductible_counts_in_full_before_it_has_worked_through(tmp_path):
@@ -161,18 +161,18 @@ def test_a_new_deductible_counts_in_full_before_it_has_worked_through(tmp_path):
 
 def test_a_judgement_fixes_its_part_and_a_try_is_what_a_new_review_would_give(plain):
     portfolio, basis, model = plain
-    low, high = (model.conclude(basis, Judgements(trend=trend)) for trend in (0.05, 0.15))
+    low, high = (model.project(basis, Judgements(trend=trend)) for trend in (0.05, 0.15))
     assert holds(low, widest=0.1) and not said.open_causes(low.outlook) and "trend" in said.still_open(basis)
     # The average known loss is 1.8 years old, and the rate period's is a year ahead.
     assert high.outlook.cost.value / low.outlook.cost.value == pytest.approx((1.15 / 1.05) ** 2.8, rel=0.01)
     assert not said.conflicts(low) and "set at +15.0% a year" in said.conflicts(high)[0]
-    later = model.conclude(basis, Judgements(trend=0.05, rates_from="2026-01-01", term_months=6))
+    later = model.project(basis, Judgements(trend=0.05, rates_from="2026-01-01", term_months=6))
     assert later.outlook.cost.value / low.outlook.cost.value == pytest.approx(1.05**0.75, rel=0.003)
     assert "has passed" in said.rate_period(later, date(2027, 1, 1)) and "passed" not in said.rate_period(
         later, date(2026, 12, 31)
     )
     given = {"development": "2023=1.02,2024=1.3", "leave_out": "2021", "rate_changes": "2024-06-01=0.1"}
-    assert model.conclude(basis, Judgements(**given)).outlook == settled(portfolio, **given).basis.outlook
+    assert model.project(basis, Judgements(**given)).outlook == settled(portfolio, **given).basis.outlook
 
 
 def test_a_late_rate_change_is_found_or_can_be_given(tmp_path):
@@ -200,7 +200,7 @@ def test_a_late_rate_change_is_found_or_can_be_given(tmp_path):
 )
 def test_a_bad_judgement_names_its_cause(given, cause, plain):
     with pytest.raises((InputError, ValidationError), match=cause):
-        plain[2].conclude(plain[1], Judgements(**given))
+        plain[2].project(plain[1], Judgements(**given))
 
 
 def test_the_chain_ladder_matches_a_triangle_worked_by_hand():
@@ -322,7 +322,7 @@ def test_a_change_in_reserving_is_named_and_widens_the_range(plain, tmp_path):
 def test_a_set_development_that_the_triangle_contradicts_is_named(plain):
     _, basis, model = plain
     (conflict,) = (
-        c for c in said.conflicts(model.conclude(basis, Judgements(development={2023: 1.0}))) if "factor" in c
+        c for c in said.conflicts(model.project(basis, Judgements(development={2023: 1.0}))) if "factor" in c
     )
     assert "losses of 2024 a development factor of 1.2" in conflict
 

@@ -13,13 +13,13 @@ from ctcore import BurningCost, CredibilityTransformer, InputError, load_model
 from ctcore.demo import extracts
 from ctcore.demo.synthetic_cost import INFLATION, PERILS, RATE_RISE, cost_book
 from ctcore.families import GAMMA, TWEEDIE
+from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.large_losses import capping
 from ctcore.indication.restating import restated, whole_claims
-from ctcore.indication.settling import settle
 from ctcore.models.cost import frames
-from ctcore.models.cost.fitting import Plan
-from ctcore.models.fit import Options
+from ctcore.models.cost.fitting import CostSpecification
+from ctcore.models.fit import ManualOptions
 from ctcore.portfolio.columns import RENEWING
 
 SIZES = {"small": 0.6, "medium": 1.0, "large": 1.8}
@@ -190,7 +190,7 @@ def test_a_persons_judgements_are_applied_exactly():
     frame = simple_book(3000)
     model = fit(frame, "year", cap=1e9, development={2023: 1.1, 2024: 1.5}, trend=0.05, rates_from="2026-01-01")
     factors = frame["year"].map({2023: 1.1, 2024: 1.5}).fillna(1) * 1.05 ** (2026.5 - frame["year"])
-    plan = Plan(["size"], [], Options())
+    plan = CostSpecification(["size"], [], ManualOptions())
     rows, movements, money = frames.as_portfolio(frame, "claims", "amount", "exposure", "year", {}, plan)
     claims = restated(whole_claims(movements, money, model.basis_.perils, rows), model.basis_, money)
     assert claims["trended"].sum() == pytest.approx(frame["amount"] @ factors, rel=1e-3)
@@ -234,7 +234,7 @@ def test_development_trend_and_rate_level_recover_a_known_truth_from_the_files(t
     mapping = extracts.write_extract(tmp_path, 40_000, 2022, 2024, perils=slow).with_(factors=["region", "ncd_years"])
     portfolio = built(tmp_path / "policies.parquet", tmp_path / "claims.parquet", **mapping.model_dump())
     frame, money, truth = portfolio.frame, portfolio.summary.money, cost_book(40_000, perils=slow)[0]
-    basis = settle(frame, portfolio.claims, money, (["region"], ["ncd_years"]), Judgements()).basis
+    basis = estimate_basis(frame, portfolio.claims, money, (["region"], ["ncd_years"]), Judgements()).basis
     claims = restated(whole_claims(portfolio.claims, money, basis.perils, frame), basis, money)
     expected = truth["true_cost"] * frame["_exposure"]
     assert basis.trend == pytest.approx(INFLATION, abs=0.02)

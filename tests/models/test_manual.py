@@ -36,7 +36,7 @@ def test_the_tree_and_the_errors_agree_with_one_dense_solve(communes, monkeypatc
     solvers, run = [], fitting.Solver.run
     monkeypatch.setattr(fitting.Solver, "run", lambda self, *a: (solvers.append(self), run(self, *a)))
     monkeypatch.setattr(assembling, "FOR_INTERVALS", None)
-    monkeypatch.setattr("ctcore.models.manual.solving.SETTLED", 1e-4)
+    monkeypatch.setattr("ctcore.models.manual.solving.TOLERANCE", 1e-4)
     monkeypatch.setattr("ctcore.models.manual.pairs.MOST_FACTORS", 0)
     model = manual_only(communes, ["code", "zone"], ["age"])
     (solver,), manual, factor = solvers, model.fitted_.manual, model.fit_.factors[0]
@@ -57,10 +57,10 @@ def test_the_tree_and_the_errors_agree_with_one_dense_solve(communes, monkeypatc
     covariance = prior @ np.linalg.inv(np.eye(len(prior)) + information @ prior)
     # At the mode, the effects are the prior's covariance times the score.
     effects = np.append(solver.effects, solver.tree_effects[0][: len(factor.levels)])
-    assert x @ prior @ (x.T @ (solver.claims - fitted) / solver.dispersion) == pytest.approx(x @ effects, abs=0.01)
+    assert x @ prior @ (x.T @ (solver.totals - fitted) / solver.dispersion) == pytest.approx(x @ effects, abs=0.01)
 
     codes = model.encode(communes.head(400))
-    x = design(list(manual.own_rows(codes)))
+    x = design(list(manual.factor_rows(codes)))
     assert manual.variance(codes) == pytest.approx(np.diag(x @ covariance @ x.T), rel=0.02)
     zone = (communes["zone"].head(400).to_numpy() == np.arange(3)[:, None]) / 1.0
     zone /= zone.sum(1, keepdims=True)

@@ -11,7 +11,7 @@ from ctcore.models.manual.cells import folds, merge_rows
 from ctcore.models.manual.factors import encode, learn_factors
 from ctcore.models.networks.architectures import choose_settings
 from ctcore.models.networks.settings import DataSize
-from ctcore.models.networks.training.batches import Batches, LearningSet
+from ctcore.models.networks.training.batches import Batches, TrainingCells
 from ctcore.models.networks.training.optimiser import orthogonalise
 from ctcore.models.rivals.fitted import Challengers
 from ctcore.models.rivals.glm import GLM
@@ -41,11 +41,11 @@ def prepared(rows, architecture):
 
 def test_a_thinned_pass_holds_every_claim_and_on_average_all_the_exposure(book):
     factors, cells, settings = prepared(book, "base")
-    batches = Batches(LearningSet(factors, cells, settings), range(2))
+    batches = Batches(TrainingCells(factors, cells, settings), range(2))
     drawn = [batch for _ in range(30) for batch in batches.epoch()]
     passes = 30 * batches.passes
     assert sum(len(batch[0]) for batch in drawn) / passes < 0.5 * len(cells.fold)
-    for part, whole, tolerance in ((1, cells.claims, 1e-5), (2, cells.exposure, 0.005)):
+    for part, whole, tolerance in ((1, cells.totals, 1e-5), (2, cells.exposure, 0.005)):
         learned = [whole[cells.fold != member].sum() for member in range(2)]
         assert sum(batch[part].sum(1) for batch in drawn) / passes == pytest.approx(learned, rel=tolerance)
 
@@ -60,7 +60,7 @@ def test_a_small_portfolio_is_priced_nearer_the_truth_than_a_gbm_or_a_flat_rate_
         np.log(p / fresh["true_rate"]).std() for p in (model.predict(fresh), rivals["gbm"], rivals["flat"])
     )
     assert ours < min(theirs)
-    assert model.prior_ == pytest.approx(model.fit_.frequency, rel=0.03)
+    assert model.prior_ == pytest.approx(model.fit_.mean_rate, rel=0.03)
 
 
 def test_a_single_claim_is_enough_to_fit(book):

@@ -11,12 +11,12 @@ from ctcore.models.manual.factors import Factor
 from ctcore.portfolio.columns import INCUMBENT
 from ctcore.predictors import cost
 from ctcore.predictors.predictor import TARIFF
-from ctcore.tariff.premium import CURRENT, Pricing
+from ctcore.tariff.premium import CURRENT, PremiumRule
 from ctcore.tariff.tables import Tariff
 
 TRADE = '=trade "x"\''
 TRADES = ["=1+1", "*", "a?", "ab", "a*", "~a", "007", "7", "TRUE", "O'Neill", "a\\", "Łódź", "<r>&</r>", ">5", "#N/A"]
-PRICING = Pricing(scale=1.4, fixed_expense=25, minimum=320, floor=-0.1, cap=0.15)
+PRICING = PremiumRule(scale=1.4, fixed_expense=25, minimum=320, floor=-0.1, cap=0.15)
 CHANGES = Tariff(
     [
         Factor(name="age", kind="continuous", cuts=[21, float(np.nextafter(25, 99))], points=[0, 0, 0]),

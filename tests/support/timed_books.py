@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from helpers import built
 
+from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
-from ctcore.indication.settling import settle
 
 END, FREQUENCY, SIZE, PREMIUM = pd.Timestamp("2025-01-01"), 0.7, 1000.0, 1000.0
 TRUE_RATIO = FREQUENCY * SIZE * 1.05 / PREMIUM  # in a year's time, at 5% inflation
@@ -59,6 +59,6 @@ def imported(folder, policies, claims, **mapping):
 def settled(portfolio, with_back_test=False, **judgements):
     mapping = portfolio.summary.mapping
     factors, given = (mapping.categorical, mapping.continuous), Judgements(**judgements)
-    return settle(
+    return estimate_basis(
         portfolio.frame, portfolio.claims, portfolio.summary.money, factors, given, with_back_test=with_back_test
     )

@@ -13,8 +13,8 @@ from ratings import PRICING, TRADE
 from ctcore.models.manual.factors import encode
 from ctcore.pricing.changes import Limits, Scale
 from ctcore.tariff.checking import rounding
-from ctcore.tariff.checking.account import Evidence
 from ctcore.tariff.checking.diagnosis import diagnose
+from ctcore.tariff.checking.explanation import PricedQuotes
 from ctcore.tariff.premium import CURRENT
 from ctcore.tariff.rate_book import RateBook
 from ctcore.workflows.data import portfolios
@@ -41,7 +41,7 @@ def found(*wrong, given=None, places=2, **settings):
     current = quotes[CURRENT].to_numpy()
     prices = PRICING.model_copy(update=settings).price(rates.sum(1), current).round(places)
     tolerance = rounding.allowance(prices, is_money=True) + 1e-6 * prices
-    return diagnose(Evidence(book, quotes, np.ones(len(prices)), current, prices, tolerance))
+    return diagnose(PricedQuotes(book, quotes, np.ones(len(prices)), current, prices, tolerance))
 
 
 def named(result):
@@ -84,7 +84,7 @@ def test_two_faults_are_told_apart_even_where_they_mostly_overlap():
 )
 def test_a_wrong_step_to_the_price_is_named(name, value):
     (fault,), explained = found(**{name: value})
-    assert (fault.factor, fault.signed, fault.found) == (name, getattr(PRICING, name), value) and explained.all()
+    assert (fault.factor, fault.signed, fault.observed) == (name, getattr(PRICING, name), value) and explained.all()
 
 
 def test_a_moved_edge_is_named():

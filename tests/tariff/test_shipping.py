@@ -18,7 +18,7 @@ from ratings import TRADE, TRADES
 from ctcore.predictors.predictor import TARIFF
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Condition
-from ctcore.tariff.premium import CURRENT, Pricing
+from ctcore.tariff.premium import CURRENT, PremiumRule
 from ctcore.tariff.quotes import made_up
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import dialects, listing, onnx, sql
@@ -62,7 +62,7 @@ def test_a_quote_with_no_prior_rate_gets_no_price_not_the_minimum():
         assert np.isnan(prices).tolist() == [True, True, False]
 
 
-@pytest.mark.parametrize("pricing", [None, Pricing(scale=2), Pricing(cap=0.05), Pricing(floor=0)])
+@pytest.mark.parametrize("pricing", [None, PremiumRule(scale=2), PremiumRule(cap=0.05), PremiumRule(floor=0)])
 def test_each_step_of_pricing_can_be_left_out(pricing):
     book, quotes = proposal("tables", True)
     rates, book = ratings.proposed_rates(ratings.model("tables", True), quotes), replace(book, pricing=pricing)

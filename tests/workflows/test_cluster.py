@@ -51,9 +51,9 @@ def test_the_manuals_sums_are_the_same_whole_in_shards_and_on_workers(cluster, m
     book, kept = motor_book(6000).assign(code=lambda rows: (rows.index % 200).astype(str)), []
 
     class Watched(Cluster):
-        def keep(self, value):
+        def persist(self, value):
             kept.append(len(value.claims))
-            return super().keep(value)
+            return super().persist(value)
 
     def prices(executor=None):
         model = CredibilityTransformer(interactions="none")

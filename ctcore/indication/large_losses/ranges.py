@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
-from ctcore.indication.basis import Doubt
+from ctcore.indication.basis import LogRange
 from ctcore.indication.large_losses import capping
 
 MOST_DRAWS, LEAST_DRAWS, WORK = 600, 200, 6_000_000
 
 
-def doubts(claims: pd.DataFrame, perils: int) -> list[Doubt]:
+def doubts(claims: pd.DataFrame, perils: int) -> list[LogRange]:
     """For each peril and then for all: what the loading adds to the doubt about capped cost.
 
     `claims` has each one's `peril` and `place`, its whole `amount`, and what it comes to when capped and `loaded`.
@@ -42,7 +42,7 @@ def _reweightings(claims: pd.DataFrame, count: int) -> Iterator[Floats]:
         yield random.exponential(size=row.max() + 1)[row]
 
 
-def _beyond(wholes: list[Floats], capped: Floats, point: float) -> Doubt:
+def _beyond(wholes: list[Floats], capped: Floats, point: float) -> LogRange:
     """The reaches that, combined with those of the capped cost alone, give the widest of those of the whole."""
 
     def reaches(draws: Floats) -> Floats:
@@ -50,4 +50,4 @@ def _beyond(wholes: list[Floats], capped: Floats, point: float) -> Doubt:
 
     widest = np.max([reaches(draws) for draws in wholes], axis=0).clip(min=0)
     below, above = np.sqrt((widest**2 - reaches(capped) ** 2).clip(min=0))
-    return Doubt(below=below, above=above)
+    return LogRange(below=below, above=above)

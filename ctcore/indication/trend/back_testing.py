@@ -4,12 +4,12 @@ import numpy as np
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
-from ctcore.indication.concluding import TimeModel, estimate
 from ctcore.indication.history import History, PerilHistory
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.outlook import BackTest
+from ctcore.indication.time_model import TimeModel, estimate
 from ctcore.indication.trend.fitting import DRAWS, PerilFit, fit
-from ctcore.indication.trend.judging import kept_cells
+from ctcore.indication.trend.overrides import kept_cells
 from ctcore.indication.trend.priors import FUTURE
 
 YEAR, LEAST_MONTHS = 12, 23

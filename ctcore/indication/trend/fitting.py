@@ -13,7 +13,7 @@ from ctcore.arrays import Floats
 from ctcore.indication.history import History, Links, PerilHistory
 from ctcore.indication.trend import priors
 from ctcore.indication.trend.priors import FUTURE, OLDER, Calendar
-from ctcore.indication.trend.sampling import Mask, Normal, Posterior, Term, sample
+from ctcore.indication.trend.sampling import Mask, Normal, Posterior, SpikeSlabTerm, sample
 
 ROUNDS, LEAST_ROUNDS = 70, 16  # of each chain: for a book's only peril, and for its least
 DRAWS = 2000
@@ -22,7 +22,7 @@ BORROWED = 0.5  # of the chance that another peril had a shift or an event in a 
 
 
 @dataclass(frozen=True)
-class Series:
+class SeriesDraws:
     """Draws of one series' parts, in logarithms. The first three run over `Calendar.years`."""
 
     smooth: Floats  # its level, trend and drift
@@ -46,8 +46,8 @@ class Series:
 
 @dataclass(frozen=True)
 class PerilFit:
-    counts: Series
-    severity: Series
+    counts: SeriesDraws
+    severity: SeriesDraws
     excess_known: Floats  # by age: the logarithm of the excess's share known, over that of capped amounts
     kept: Mask  # the cells that it learned from
 
@@ -108,7 +108,7 @@ def _fresh(history: History) -> float:
     return 1.0 if history.by_loss_date else 0.5
 
 
-def _severity_curves(history: History, ages: int) -> dict[str, Term]:
+def _severity_curves(history: History, ages: int) -> dict[str, SpikeSlabTerm]:
     """Reserves may start too high or too low, and payments only too low. What no movement shows rests on its prior."""
     lean, slow = (1.0, 0.5) if history.paid_only else (0.25 * _fresh(history), 0.25)
     curves = {}
@@ -119,14 +119,14 @@ def _severity_curves(history: History, ages: int) -> dict[str, Term]:
     return curves
 
 
-def _shares(peril: PerilHistory, counts: Series, cells: Mask) -> Floats:
+def _shares(peril: PerilHistory, counts: SeriesDraws, cells: Mask) -> Floats:
     """(cells, months): when each cell's known claims happened."""
     months = peril.exposure.shape[1]
     expected = peril.exposure[cells] * np.exp((counts.past + counts.known[:, :months]).mean(0))
     return np.asarray(expected / expected.sum(1, keepdims=True))
 
 
-def _severity(peril: PerilHistory, counts: Series, cells: Mask) -> _Observed:
+def _severity(peril: PerilHistory, counts: SeriesDraws, cells: Mask) -> _Observed:
     expected = peril.usual[cells, None] * _shares(peril, counts, cells)
     # Young claims may still stand at nil, and so scatter more.
     nil = (peril.nil[cells] / peril.counts[cells] - peril.nil.sum() / peril.counts.sum()).clip(min=0)
@@ -135,7 +135,7 @@ def _severity(peril: PerilHistory, counts: Series, cells: Mask) -> _Observed:
     return _Observed(peril.amounts[cells], expected, dispersion, peril.severity_links)
 
 
-def _excess(history: History, peril: PerilHistory, counts: Series, cells: Mask, seed: tuple[int, int]) -> Floats:
+def _excess(history: History, peril: PerilHistory, counts: SeriesDraws, cells: Mask, seed: tuple[int, int]) -> Floats:
     """Large claims are often first reserved as usual ones, so the layer above the cap has a curve of its own."""
     ages, cells = history.months + OLDER, cells & (peril.amounts > 0)
     if not peril.excess[cells].any():
@@ -150,21 +150,21 @@ def _excess(history: History, peril: PerilHistory, counts: Series, cells: Mask, 
         peril.excess_dispersion / peril.deflator[cells],
         peril.excess_links if history.tracked else Links(),
     )
-    level = {"level": Term(np.ones((FUTURE + history.months, 1)), 3.0)}
+    level = {"level": SpikeSlabTerm(np.ones((FUTURE + history.months, 1)), 3.0)}
     found = _sampled(level, curves, observed, np.zeros(history.months), LEAST_ROUNDS * 2, seed)[0]
     return np.asarray(sum(found.effects[name] @ term.columns.T for name, term in curves.items()))
 
 
 def _series(
     calendar: Calendar,
-    terms: dict[str, Term],
-    curves: dict[str, Term],
+    terms: dict[str, SpikeSlabTerm],
+    curves: dict[str, SpikeSlabTerm],
     observed: _Observed,
     usual_trend: float,
     known: Floats | None,
     rounds: int,
     seed: tuple[int, int],
-) -> tuple[Series, Posterior]:
+) -> tuple[SeriesDraws, Posterior]:
     months = calendar.history.months
     if known is not None:
         curves, observed = {}, replace(observed, links=Links())
@@ -187,7 +187,7 @@ def _series(
     lulls, weights = events * ((events > priors.ONE_OFF) & (events < 0)), observed.expected.sum(0)
     scatter = found.scales["events"] ** 2 * (1 if calendar.by_year else 1 / calendar.blocks.sum(0)[0])
     smooth += (scatter / 2 + np.log(np.exp(lulls) @ weights / weights.sum()))[:, None]
-    series = Series(
+    series = SeriesDraws(
         smooth=smooth + reworded,
         season=part("season"),
         shifts=shifts - reworded,
@@ -202,7 +202,12 @@ def _series(
 
 
 def _sampled(
-    terms: dict[str, Term], curves: dict[str, Term], observed: _Observed, offset: Floats, rounds: int, seed: Any
+    terms: dict[str, SpikeSlabTerm],
+    curves: dict[str, SpikeSlabTerm],
+    observed: _Observed,
+    offset: Floats,
+    rounds: int,
+    seed: Any,
 ) -> tuple[Posterior, float]:
     """Also returns the logarithm of the plain average, from which the level is measured."""
     months, links = len(offset), observed.links
@@ -247,8 +252,8 @@ def _borrowing(fits: list[PerilFit]) -> list[PerilFit]:
 
 
 def _coupled(
-    each: list[Series], usual: float, spreads: tuple[float, float], random: np.random.Generator
-) -> list[Series]:
+    each: list[SeriesDraws], usual: float, spreads: tuple[float, float], random: np.random.Generator
+) -> list[SeriesDraws]:
     """By a grid over the book's common trend, given which the perils are independent."""
     common, weights = np.linspace(-3, 3, 25)[:, None], []
     for series in each:

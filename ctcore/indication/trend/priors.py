@@ -10,7 +10,7 @@ import numpy as np
 
 from ctcore.arrays import Floats
 from ctcore.indication.history import History
-from ctcore.indication.trend.sampling import Term
+from ctcore.indication.trend.sampling import SpikeSlabTerm
 
 FUTURE = 12  # months
 OLDER = 60  # months of development beyond the oldest age seen, for later extracts
@@ -50,7 +50,9 @@ class Calendar:
         """Whether nothing within the latest years can be seen."""
         return bool(self.blocks.sum(0)[:2].max() > 3)
 
-    def terms(self, trend: tuple[float, float], shifts: Floats, events: Floats, event: Term) -> dict[str, Term]:
+    def terms(
+        self, trend: tuple[float, float], shifts: Floats, events: Floats, event: SpikeSlabTerm
+    ) -> dict[str, SpikeSlabTerm]:
         """`shifts` and `events` are their chances in each block. `event` has the size of one."""
         years, lengths, span = self.years[:, None], self.blocks.sum(0), self.history.months / 12
         by_year = self.by_year
@@ -60,24 +62,24 @@ class Calendar:
         reworded = -np.arange(0.25, min(span - 0.4, 5), 0.25)
         renewed = ((years - reworded) / self.history.term).clip(0, 1)
         return {
-            "level": Term(np.ones_like(years), 3.0),
-            "trend": Term(years, *trend, chance=UNUSUAL),
-            "bends": Term(np.maximum(bends - years, 0), 1e-4, 0.07, chance=0.008),
-            "season": Term(
+            "level": SpikeSlabTerm(np.ones_like(years), 3.0),
+            "trend": SpikeSlabTerm(years, *trend, chance=UNUSUAL),
+            "bends": SpikeSlabTerm(np.maximum(bends - years, 0), 1e-4, 0.07, chance=0.008),
+            "season": SpikeSlabTerm(
                 np.hstack([np.cos(waves), np.sin(waves)]),
                 np.tile([0.02, 0.01, 0.005], 2),
                 np.tile([0.25, 0.12, 0.08], 2),
                 np.tile([0.4, 0.2, 0.1], 2),
             ),
-            "shifts": Term(
+            "shifts": SpikeSlabTerm(
                 np.cumsum(self.blocks[:, ::-1], axis=1)[:, ::-1][:, 1:],
                 np.sqrt(lengths[1:]),
                 0.25,
                 shifts[1:],
                 scales=DRIFT,
             ),
-            "cover": Term(renewed, 1e-4, 0.25, chance=COVER_CHANCE * shifts.any()),
-            "events": Term(
+            "cover": SpikeSlabTerm(renewed, 1e-4, 0.25, chance=COVER_CHANCE * shifts.any()),
+            "events": SpikeSlabTerm(
                 self.blocks,
                 1.0 if by_year else lengths**-0.5,
                 event.slab / np.sqrt(lengths),
@@ -92,18 +94,18 @@ class Calendar:
         return np.asarray(1 - (1 - monthly) ** self.blocks.sum(0))
 
 
-COUNT_EVENT = Term(np.zeros(0), 1.0, slab=1.0, slab_mean=0.4, learns_chance=True)
-SEVERITY_EVENT = Term(np.zeros(0), 1.0, slab=0.5)
+COUNT_EVENT = SpikeSlabTerm(np.zeros(0), 1.0, slab=1.0, slab_mean=0.4, learns_chance=True)
+SEVERITY_EVENT = SpikeSlabTerm(np.zeros(0), 1.0, slab=0.5)
 
 
-def changed_development(ages: int, change: float) -> Term:
+def changed_development(ages: int, change: float) -> SpikeSlabTerm:
     """How far the share known today may lie from the pattern, either way, if development has lately changed."""
     curves = development(ages, lean=0, slow=1, steps=False)
     slab = min(CHANGED * change, 0.35)
-    return Term(curves.columns[:, 3:], slab / 200, slab, 0.5, starts_wide=True)
+    return SpikeSlabTerm(curves.columns[:, 3:], slab / 200, slab, 0.5, starts_wide=True)
 
 
-def development(ages: int, *, lean: float, slow: float, size: float = 1.0, steps: bool = True) -> Term:
+def development(ages: int, *, lean: float, slow: float, size: float = 1.0, steps: bool = True) -> SpikeSlabTerm:
     """The logarithm of the share that is known at each age in months.
 
     `lean` is how many standard deviations short of ultimate a curve is expected to start, and `slow` the chance of each
@@ -123,4 +125,4 @@ def development(ages: int, *, lean: float, slow: float, size: float = 1.0, steps
         ]
     )
     leans = np.arange(len(slab)) < len(decays) + len(endings)
-    return Term(columns, slab / 200, slab, chance, -lean * slab * leans, starts_wide=True)
+    return SpikeSlabTerm(columns, slab / 200, slab, chance, -lean * slab * leans, starts_wide=True)

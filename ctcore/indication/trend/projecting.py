@@ -10,10 +10,10 @@ from scipy.special import logsumexp
 
 from ctcore.arrays import Floats
 from ctcore.families import Z95
-from ctcore.indication.basis import Doubt, Index, Steps, Timing
+from ctcore.indication.basis import LogRange, Steps, Timing, TrendIndex
 from ctcore.indication.history import History, PerilHistory
 from ctcore.indication.judgements import Judgements
-from ctcore.indication.trend.fitting import DRAWS, PerilFit, Series
+from ctcore.indication.trend.fitting import DRAWS, PerilFit, SeriesDraws
 from ctcore.indication.trend.priors import FUTURE, OLDER
 from ctcore.portfolio.periods import DAYS_A_YEAR, MONTH, days
 
@@ -47,7 +47,7 @@ class RatePeriod:
     def mean_years(self) -> float:
         return float(self.weights @ self.years)
 
-    def course(self, series: Series) -> Floats:
+    def course(self, series: SeriesDraws) -> Floats:
         """(draws, months of loss): the series' logarithm."""
         season = series.season[:, FUTURE - 1 - np.floor(12 * self.years).astype(int) % 12]
         return np.asarray(series.smooth[:, [FUTURE - 1]] + series.trend[:, None] * (self.years - 1 / 24) + season)
@@ -135,22 +135,22 @@ class PerilProjection:
             cost_error=self._forecast_error(counts, severity),
         )
 
-    def _forecast_error(self, *each: Series) -> Steps:
+    def _forecast_error(self, *each: SeriesDraws) -> Steps:
         """For a quarter of the next year. Errors in the level, and in how fast claims come in, partly cancel."""
         known = np.sum([series.smooth[:, [FUTURE // 2]] + series.known for series in each], axis=0)
         months = sum((series.scatter**2).mean() + series.season.var(0).mean() for series in each)
         drift = sum((series.drift**2).mean() for series in each)
         return self._by_age(np.sqrt(known.var(0) + months / 3 + drift * FUTURE / 2))
 
-    def _index(self, series: Series, then: float) -> Index:
+    def _index(self, series: SeriesDraws, then: float) -> TrendIndex:
         course = np.append((series.smooth + series.season)[:, :FUTURE].mean(0), series.past.mean(0))
         ahead = self.history.edges[0] + np.round(MONTH * np.arange(1, FUTURE))
         edges = np.append(self.history.edges[-2::-1], ahead)
         steps = Steps(edges=edges.tolist(), factors=np.exp(then - course)[::-1].round(6).tolist())
-        return Index(steps=steps, until=self.history.edges[0] + 365, trend=float(np.expm1(series.trend.mean())))
+        return TrendIndex(steps=steps, until=self.history.edges[0] + 365, trend=float(np.expm1(series.trend.mean())))
 
 
-def doubt_draws(doubt: Doubt, random: np.random.Generator) -> Floats:
+def doubt_draws(doubt: LogRange, random: np.random.Generator) -> Floats:
     """Logarithms whose 95% range has those reaches."""
     score = random.standard_normal(DRAWS) / Z95
     return np.asarray(score * np.where(score < 0, doubt.below, doubt.above))

@@ -16,13 +16,13 @@ from ctcore.arrays import Floats
 Mask = NDArray[np.bool_]
 Normal = tuple[Floats, Floats]  # a likelihood's precision matrix, and its precision times its mean
 BURN_IN, DRAWS_A_ROUND = 14, 10
-SETTLED = 1.05  # R-hat
+CONVERGED = 1.05  # R-hat
 MOST_RUNS = 3
 CHANCE_WORTH = 60  # effects, in the prior for a chance that is learned
 
 
 @dataclass(frozen=True)
-class Term:
+class SpikeSlabTerm:
     """Some columns of the design, and their prior. Each number may also be an array, with one for each column."""
 
     columns: Floats  # (months, effects)
@@ -46,7 +46,9 @@ class Posterior:
 
 
 class _Chain:
-    def __init__(self, terms: Sequence[Term], likelihood: Callable[[Floats], Normal], random: np.random.Generator):
+    def __init__(
+        self, terms: Sequence[SpikeSlabTerm], likelihood: Callable[[Floats], Normal], random: np.random.Generator
+    ):
         self.terms, self.likelihood, self.random = terms, likelihood, random
         sizes = [term.columns.shape[1] for term in terms]
         self.owner, self.design = np.repeat(range(len(terms)), sizes), np.hstack([term.columns for term in terms])
@@ -133,7 +135,11 @@ class _Chain:
 
 
 def sample(
-    terms: Mapping[str, Term], likelihood: Callable[[Floats], Normal], watched: Floats, rounds: int, seed: Sequence[int]
+    terms: Mapping[str, SpikeSlabTerm],
+    likelihood: Callable[[Floats], Normal],
+    watched: Floats,
+    rounds: int,
+    seed: Sequence[int],
 ) -> Posterior:
     """Runs two chains for `rounds` each, and longer while they disagree on `watched`, a sum of the effects."""
     chains = [_Chain(list(terms.values()), likelihood, np.random.default_rng([*seed, n])) for n in range(2)]
@@ -141,7 +147,7 @@ def sample(
     while True:
         halves = np.array([[draws @ watched for draws, _, _ in run] for run in runs]).reshape(4, -1)
         r_hat = float(np.sqrt(1 + halves.mean(1).var(ddof=1) / max(halves.var(1).mean(), 1e-12)))
-        if r_hat < SETTLED or len(runs[0]) >= MOST_RUNS * rounds:
+        if r_hat < CONVERGED or len(runs[0]) >= MOST_RUNS * rounds:
             break
         runs = [run + chain.run(rounds) for run, chain in zip(runs, chains, strict=True)]
     effects, wide, scales = zip(*runs[0], *runs[1], strict=True)

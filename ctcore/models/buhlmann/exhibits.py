@@ -5,27 +5,27 @@ import pandas as pd
 from scipy import sparse
 
 from ctcore.arrays import Floats
-from ctcore.models.buhlmann.model import Buhlmann
+from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.inputs import numbers, refuse_rows, require_columns
 from ctcore.models.manual.factors import Factor, encode, row_labels
-from ctcore.models.manual.manual import Grid, interval
+from ctcore.models.manual.manual import TwoWayTable, interval
 from ctcore.models.manual.terms import Places
 from ctcore.wording import listed
 
 LEVEL, INTERACTIONS = "overall level", "interactions"
 
 
-def waterfall(model: Buhlmann, frame: pd.DataFrame) -> pd.DataFrame:
-    manual, codes, tariff = model.manual, encode(model.fit.factors, frame), model.tariff(frame)
-    names, rows = [factor.name for factor in manual.factors], manual.own_rows(codes)
+def waterfall(model: BuhlmannModel, frame: pd.DataFrame) -> pd.DataFrame:
+    manual, codes, tariff = model.manual, encode(model.fit.factors, frame), model.prior_relativity(frame)
+    names, rows = [factor.name for factor in manual.factors], manual.factor_rows(codes)
     price = model.member_rates(codes).mean(1)
     steps = [("prior", tariff * model.prior)]
-    if model.about.options.prior_col:
-        steps.append((LEVEL, np.full(len(frame), model.fit.frequency / model.prior)))
+    if model.manual_fit.options.prior_col:
+        steps.append((LEVEL, np.full(len(frame), model.fit.mean_rate / model.prior)))
     logs = dict(zip(names, manual.effects[codes].T, strict=True))
     for grid in manual.tables:
         pair = tuple(names[t] for t in grid.pair)
-        own = sum(logs.pop(name) for name in pair) if pair == model.about.options.coordinates else 0
+        own = sum(logs.pop(name) for name in pair) if pair == model.manual_fit.options.coordinates else 0
         logs[table_name(model, grid)] = grid.at(rows) + own
     steps += [(name, np.exp(log)) for name, log in logs.items()]
     steps += [(INTERACTIONS, price / model.manual_rates(codes)), ("price", price * tariff)]
@@ -33,11 +33,11 @@ def waterfall(model: Buhlmann, frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(np.column_stack([values for _, values in steps]), frame.index, [name for name, _ in steps])
 
 
-def table_name(model: Buhlmann, grid: Grid) -> str:
+def table_name(model: BuhlmannModel, grid: TwoWayTable) -> str:
     return " x ".join(model.fit.factors[t].name for t in grid.pair)
 
 
-def relativities(model: Buhlmann) -> dict[str, pd.DataFrame]:
+def relativities(model: BuhlmannModel) -> dict[str, pd.DataFrame]:
     manual, tables = model.manual, {}
     credibility = model.credibility(np.arange(len(manual.effects), dtype=np.int32))
     for factor, span in zip(manual.factors, manual.spans, strict=True):
@@ -72,11 +72,11 @@ def _group_labels(factor: Factor, groups: Places) -> pd.DataFrame:
     return labels
 
 
-def segments(model: Buhlmann, frame: pd.DataFrame, by: list[str], exposure_col: str) -> pd.DataFrame:
+def segments(model: BuhlmannModel, frame: pd.DataFrame, by: list[str], exposure_col: str) -> pd.DataFrame:
     require_columns(frame, [*by, exposure_col])
     exposure, codes = numbers(frame[exposure_col]), encode(model.fit.factors, frame)
     refuse_rows(frame[exposure_col], ~(exposure >= 0), "missing or negative")
-    expected = exposure * model.member_rates(codes).mean(1) * model.tariff(frame)
+    expected = exposure * model.member_rates(codes).mean(1) * model.prior_relativity(frame)
     grouped = pd.DataFrame({"exposure": exposure, "expected": expected}).groupby(
         [frame[name].reset_index(drop=True) for name in by], observed=True, dropna=False
     )

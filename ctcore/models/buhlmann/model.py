@@ -13,7 +13,7 @@ import torch
 from ctcore.arrays import Floats
 from ctcore.models import saving
 from ctcore.models.buhlmann.network import InteractionNetwork
-from ctcore.models.fit import Fit, Fitted, ManualFit, spread
+from ctcore.models.fit import FitSummary, FittedModel, ManualFit, spread
 from ctcore.models.inputs import prior_rates
 from ctcore.models.manual.factors import Codes, encode
 from ctcore.models.manual.manual import Manual, interval
@@ -23,7 +23,7 @@ MOST_BEYOND = 1.0  # variance added for a number outside the learning range
 
 
 @dataclass(frozen=True)
-class Estimate:
+class RateEstimate:
     codes: Codes
     members: Floats  # (policies, members) rates, at the mean prior rate
     variance: Floats  # of the log price
@@ -32,8 +32,8 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Buhlmann(Fitted):
-    fit: Fit
+class BuhlmannModel(FittedModel):
+    fit: FitSummary
     network: InteractionNetwork
 
     @property
@@ -41,34 +41,34 @@ class Buhlmann(Fitted):
         return self.network.manual
 
     @property
-    def about(self) -> ManualFit:
+    def manual_fit(self) -> ManualFit:
         assert self.fit.manual
         return self.fit.manual
 
     @property
     def prior(self) -> float:
-        return self.about.prior
+        return self.manual_fit.prior
 
     @property
     def base(self) -> float:
-        return self.fit.frequency * self.fit.balance
+        return self.fit.mean_rate * self.fit.balance
 
-    def tariff(self, frame: pd.DataFrame) -> Floats:
-        column = self.about.options.prior_col
+    def prior_relativity(self, frame: pd.DataFrame) -> Floats:
+        column = self.manual_fit.options.prior_col
         return prior_rates(frame, column) / self.prior if column else np.ones(len(frame))
 
     def member_rates(self, codes: Codes) -> Floats:
         rates = self.manual_rates(codes)[:, None]
-        if not self.about.credibility:
+        if not self.manual_fit.credibility:
             return np.repeat(rates, self.fit.settings.members, axis=1)
         members = self.network.moves(codes)
-        members *= self.about.credibility
+        members *= self.manual_fit.credibility
         np.exp(members, out=members)
         members *= rates
         return members
 
     def rates(self, codes: Codes) -> Floats:
-        return np.asarray(self.member_rates(codes).mean(1)) if self.about.credibility else self.manual_rates(codes)
+        return np.asarray(self.member_rates(codes).mean(1)) if self.manual_fit.credibility else self.manual_rates(codes)
 
     def manual_rates(self, codes: Codes) -> Floats:
         return np.asarray(self.base * np.exp(self.manual.log_relativity(codes)))
@@ -98,14 +98,14 @@ class Buhlmann(Fitted):
         return np.repeat(self.weights(frame)[:, None], self.fit.settings.members, axis=1)
 
     def _weight(self, variance: Floats, codes: Codes) -> Floats:
-        weight: Floats = (variance / self.about.between).clip(max=1)
+        weight: Floats = (variance / self.manual_fit.between).clip(max=1)
         # Only a policy of unseen values can have nothing explained, and its variance is large.
         doubtful = np.flatnonzero(self.manual.explained[codes[:, 0]] == 0)
         weight[doubtful[self.manual.explained[codes[doubtful]].sum(1) == 0]] = 1
         return weight
 
     def explain(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
-        found, tariff = self.estimate(frame), self.tariff(frame)
+        found, tariff = self.estimate(frame), self.prior_relativity(frame)
         members = found.members * tariff[:, None]
         price = members.mean(1)
         lower, upper = interval(price, found.variance)
@@ -120,12 +120,12 @@ class Buhlmann(Fitted):
         }
         return columns, found.attention
 
-    def estimate(self, frame: pd.DataFrame) -> "Estimate":
+    def estimate(self, frame: pd.DataFrame) -> "RateEstimate":
         codes = encode(self.fit.factors, frame)
         variance, explained = self.variance(frame, codes), self.manual.explained[codes]
         weight = self._weight(variance, codes)
         attention = explained * ((1 - weight) / explained.sum(1).clip(min=1e-300))[:, None]
-        return Estimate(codes, self.member_rates(codes), variance, weight, attention)
+        return RateEstimate(codes, self.member_rates(codes), variance, weight, attention)
 
     def credibility(self, codes: Codes) -> Floats:
         manual = self.manual
@@ -135,7 +135,7 @@ class Buhlmann(Fitted):
         found = [
             (factor.beyond(frame[factor.name]) > 0) | (np.array(factor.exposure)[rows] == 0)
             for factor, rows in zip(
-                self.fit.factors, self.manual.own_rows(encode(self.fit.factors, frame)), strict=True
+                self.fit.factors, self.manual.factor_rows(encode(self.fit.factors, frame)), strict=True
             )
         ]
         return np.column_stack(found)
@@ -144,10 +144,10 @@ class Buhlmann(Fitted):
         return super().arrays() | saving.prefixed("manual", self.manual.arrays())
 
     @classmethod
-    def restore(cls, fit: Fit, arrays: saving.Arrays) -> Self:
+    def restore(cls, fit: FitSummary, arrays: saving.Arrays) -> Self:
         assert fit.manual
         manual = Manual.restore(fit.factors, saving.under("manual", arrays))
         with seeded(0):
-            network = InteractionNetwork(manual, fit.settings, fit.frequency, fit.manual.credibility)
+            network = InteractionNetwork(manual, fit.settings, fit.mean_rate, fit.manual.credibility)
         network.load_state_dict({k: torch.tensor(v) for k, v in saving.under("network", arrays).items()})
         return cls(fit, network.eval().requires_grad_(False))

@@ -17,23 +17,23 @@ from ctcore.models.manual.factors import Codes
 from ctcore.models.manual.manual import Manual
 from ctcore.models.networks.ensemble import in_chunks
 from ctcore.models.networks.layers import Linear, row_sums
-from ctcore.models.networks.settings import Settings
-from ctcore.models.networks.steps import GELU, Step, run
+from ctcore.models.networks.settings import NetworkSettings
+from ctcore.models.networks.steps import GELU, Operation, run
 
 LEAST_VARIANCE = 1e-3  # the CLS token's own weight in the first head, beside the variances
 
 
-class Decoder(nn.Module):
+class InteractionDecoder(nn.Module):
     """CLS tokens (M, B, d) -> log multipliers (M, B). A token of zeros, as when nothing is known, gives 0."""
 
-    def __init__(self, members: int, settings: Settings) -> None:
+    def __init__(self, members: int, settings: NetworkSettings) -> None:
         super().__init__()
         self.first = Linear(members, 2 * settings.embedding_dim, settings.feed_forward)
         self.second = Linear(members, settings.feed_forward, settings.feed_forward // 2)
         self.output = Linear(members, settings.feed_forward // 2, 1)
         self.output.weight.data *= 0.05
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[Operation]:
         return [self.first, GELU, self.second, GELU, self.output]
 
     def at_zero(self) -> Tensor:
@@ -68,7 +68,7 @@ def attend(values: Tensor, scales: Tensor, codes: Tensor) -> Tensor:
     return (sums * scales.repeat_interleave(sums.shape[2] // scales.shape[1], 1)[:, None]).transpose(0, 1)
 
 
-class Table(NamedTuple):
+class ValueTable(NamedTuple):
     values: Tensor  # (V, M, d)
 
 
@@ -79,19 +79,19 @@ class InteractionNetwork(nn.Module):
     gains: Tensor
     chunk = 4096
 
-    def __init__(self, manual: Manual, settings: Settings, frequency: float, credibility: float) -> None:
+    def __init__(self, manual: Manual, settings: NetworkSettings, frequency: float, credibility: float) -> None:
         super().__init__()
         self.manual, self.offset, self.credibility = manual, float(np.log(frequency)), credibility
         rows = len(manual.effects)
         self.values = nn.Parameter(torch.zeros(settings.members, rows, 2 * settings.embedding_dim))
-        self.decoder = Decoder(settings.members, settings)
+        self.decoder = InteractionDecoder(settings.members, settings)
         self.register_buffer("weights", torch.zeros(rows, settings.heads))
         self.register_buffer("gains", torch.zeros(rows, settings.heads))
 
-    def table(self) -> Table:
-        return Table(weighted(self.values.transpose(0, 1), self.gains))
+    def table(self) -> ValueTable:
+        return ValueTable(weighted(self.values.transpose(0, 1), self.gains))
 
-    def represent(self, table: Table, codes: Tensor) -> Tensor:
+    def represent(self, table: ValueTable, codes: Tensor) -> Tensor:
         return attend(table.values, head_scales(self.weights, codes), codes)
 
     def moves(self, codes: Codes) -> Floats:

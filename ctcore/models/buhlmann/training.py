@@ -15,14 +15,14 @@ from torch import Tensor, nn
 
 from ctcore.arrays import Floats
 from ctcore.families import POISSON
-from ctcore.models.buhlmann.network import Decoder, attend, head_scales, weighted
+from ctcore.models.buhlmann.network import InteractionDecoder, attend, head_scales, weighted
 from ctcore.models.manual.cells import FOLDS
 from ctcore.models.manual.factors import Codes, Factor, quantiles
 from ctcore.models.manual.manual import Manual, is_known
 from ctcore.models.manual.terms import Places
 from ctcore.models.networks.ensemble import cores
 from ctcore.models.networks.layers import seeded
-from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.settings import NetworkSettings
 from ctcore.models.progress import Progress
 
 THINNING = 1.5  # claim-free cells drawn in an epoch, for each claim
@@ -44,7 +44,7 @@ class Residuals:
     features: list[NDArray[np.float32]]  # for each factor, (rows, features)
     weights: Floats
     gains: Floats
-    settings: Settings
+    settings: NetworkSettings
 
 
 def features(manual: Manual) -> list[NDArray[np.float32]]:
@@ -83,7 +83,7 @@ class Team(nn.Module):
         with seeded(int(np.random.SeedSequence([settings.seed, members.start]).generate_state(1)[0])):
             width = len(members) * 2 * settings.embedding_dim
             self.embedding = nn.Parameter(FIRST_SIZE * torch.randn(sum(f.shape[1] for f in self.features), width))
-            self.decoder = Decoder(len(members), settings)
+            self.decoder = InteractionDecoder(len(members), settings)
 
         # Claims carry nearly all the information, so an epoch takes every cell that has one and a sample of the rest.
         # Weighting each by one over its chance leaves the expected loss as it was.
@@ -161,7 +161,7 @@ def _pooled(teams: tuple[tuple[float, float], ...]) -> float:
     return sum(change for change, _ in teams) / max(sum(volume for _, volume in teams), 1e-12)
 
 
-def credibility(moves: Floats, data: Residuals, own_rows: list[Places], dispersion: float) -> float:
+def credibility(moves: Floats, data: Residuals, factor_rows: list[Places], dispersion: float) -> float:
     """Lambda: the slope of the residual claims on the members' `moves` (policies, members), where each did not learn.
 
     It is shrunk to 0 when that slope cannot be told from noise.
@@ -175,7 +175,7 @@ def credibility(moves: Floats, data: Residuals, own_rows: list[Places], dispersi
     unseen, together = (move - np.average(move, weights=expected) for move in (unseen, moves.mean(1)[rows]))
     # Chance effects of one factor in the rows learned from are reversed in the rest, since together they were raked.
     fold = data.fold[rows].astype(np.intp)
-    for own in own_rows:
+    for own in factor_rows:
         cell = own[rows] * FOLDS + fold
         unseen -= (np.bincount(cell, unseen * expected) / np.bincount(cell, expected).clip(min=1e-300))[cell]
     slope = unseen @ (claims - expected * claims.sum() / expected.sum())

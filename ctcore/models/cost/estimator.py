@@ -12,14 +12,14 @@ from pydantic import ValidationError
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
+from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.restating import restated, whole_claims
-from ctcore.indication.settling import settle
 from ctcore.models import saving
 from ctcore.models.cost import frames
-from ctcore.models.cost.fitting import Plan, fit_cost
-from ctcore.models.cost.model import CostModel, Estimates
-from ctcore.models.fit import Interactions, Options
+from ctcore.models.cost.fitting import CostSpecification, fit_cost
+from ctcore.models.cost.model import CostEstimates, CostModel
+from ctcore.models.fit import Interactions, ManualOptions
 from ctcore.models.inputs import Cloneable, Frame, as_pandas
 from ctcore.models.manual.factors import check_names
 from ctcore.models.progress import Progress, or_progress_bar
@@ -103,8 +103,8 @@ class BurningCost(Cloneable):
         """
         df = as_pandas(df)
         check_names(df, categorical_cols, continuous_cols, smooth_cols, increasing_cols, decreasing_cols)
-        options = Options.checked(df, continuous_cols, self.interactions, increasing_cols, decreasing_cols, None)
-        plan = Plan(
+        options = ManualOptions.checked(df, continuous_cols, self.interactions, increasing_cols, decreasing_cols, None)
+        plan = CostSpecification(
             categorical_cols,
             continuous_cols,
             options,
@@ -118,7 +118,7 @@ class BurningCost(Cloneable):
             df, claims_col, amount_col, exposure_col, time_col, not_covered or {}, plan
         )
         with or_progress_bar(progress, "Training") as report:
-            basis = settle(
+            basis = estimate_basis(
                 rows, movements, money, (categorical_cols, continuous_cols), self._judgements(), has_cover_dates=False
             ).basis
             claims = restated(whole_claims(movements, money, basis.perils, rows), basis, money)
@@ -136,7 +136,7 @@ class BurningCost(Cloneable):
         """
         df = as_pandas(df)
         model, k = self.model_, self._place(peril)
-        estimates = Estimates(model, df)
+        estimates = CostEstimates(model, df)
         cost = estimates.explained(Part("cost", k))
         measures: list[Measure] = ["frequency", "severity"]
         sides = {measure: estimates.explained(Part(measure, k)) for measure in measures}
@@ -163,7 +163,7 @@ class BurningCost(Cloneable):
 
     def credibility_weights(self, df: Frame) -> Floats:
         """P, the weight on the prior, one per row."""
-        return Estimates(self.model_, as_pandas(df)).explained(WHOLE).weight
+        return CostEstimates(self.model_, as_pandas(df)).explained(WHOLE).weight
 
     def unseen(self, df: Frame) -> pd.DataFrame:
         """For each row and factor, whether training saw no such level, or no number so far out."""

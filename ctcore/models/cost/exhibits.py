@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
-from ctcore.models.buhlmann.model import Buhlmann
+from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.cost.model import CostModel, Key
 from ctcore.models.manual.factors import Factor, encode, row_labels, unseen_rows
 from ctcore.models.manual.manual import interval
@@ -112,7 +112,7 @@ def _covered_shares(model: CostModel) -> list[float]:
     return [model.models[k, "frequency"].fit.exposure / whole for k in range(len(model.basis.perils))]
 
 
-def _rows_in(own: Buhlmann, t: int, factor: Factor) -> np.ndarray:
+def _rows_in(own: BuhlmannModel, t: int, factor: Factor) -> np.ndarray:
     return np.asarray(own.fit.factors[t].rows_for(factor) + own.manual.spans[t].start)
 
 

@@ -12,9 +12,9 @@ from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
 from ctcore.models.buhlmann.fitting import fit_buhlmann
-from ctcore.models.buhlmann.model import Buhlmann
+from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.cost.model import CostModel, Key, TariffPrior
-from ctcore.models.fit import Learning, Options
+from ctcore.models.fit import ManualOptions, TrainingData
 from ctcore.models.manual.factors import categorical_factor, encode
 from ctcore.models.progress import Progress
 from ctcore.portfolio.columns import EXPOSURE
@@ -27,12 +27,12 @@ LEAST_FOR_A_NETWORK = 1000  # claims; on fewer its interactions hardly ever prov
 
 
 @dataclass(frozen=True)
-class Plan:
+class CostSpecification:
     """What every peril's models are given."""
 
     categorical: Sequence[str]
     continuous: Sequence[str]
-    options: Options
+    options: ManualOptions
     smooth: Sequence[str] = ()
     policy_col: str | None = None
     prior_col: str | None = None
@@ -41,7 +41,12 @@ class Plan:
 
 
 def fit_cost(
-    rows: pd.DataFrame, claims: pd.DataFrame, basis: Basis, plan: Plan, executor: Executor | None, progress: Progress
+    rows: pd.DataFrame,
+    claims: pd.DataFrame,
+    basis: Basis,
+    plan: CostSpecification,
+    executor: Executor | None,
+    progress: Progress,
 ) -> CostModel:
     """`claims` is restated. Those that are not on `rows` are ignored."""
     perils = range(len(basis.perils))
@@ -59,7 +64,7 @@ def fit_cost(
     if not (plan.categorical or plan.continuous):
         raise InputError(f"Name a rating factor besides {listed(names)}, which can only say who has cover.")
 
-    models: dict[Key, Buhlmann] = {}
+    models: dict[Key, BuhlmannModel] = {}
     means = []
     for k in perils:
         counts, exposure = outcomes(Part("frequency", k), basis, claims, rows)
@@ -94,16 +99,23 @@ def _share_of(progress: Progress, place: int, count: int, done: float, curve: li
 
 
 def _learning(
-    rows: pd.DataFrame, claims: Floats, exposure: Floats, volume: Floats, plan: Plan, options: Options, *, flat: bool
-) -> Learning:
+    rows: pd.DataFrame,
+    claims: Floats,
+    exposure: Floats,
+    volume: Floats,
+    plan: CostSpecification,
+    options: ManualOptions,
+    *,
+    flat: bool,
+) -> TrainingData:
     kept = exposure > 0
     frame = rows if kept.all() else rows[kept]
     if options.coordinates and not all(frame[name].nunique() > 1 for name in options.coordinates):
         options = options.model_copy(update={"coordinates": None})
     members = plan.members if options.interactions == "network" else None
-    return Learning(
+    return TrainingData(
         frame=frame,
-        claims=claims[kept],
+        totals=claims[kept],
         exposure=exposure[kept],
         volume=volume[kept],
         categorical=plan.categorical,
@@ -118,9 +130,9 @@ def _learning(
     )
 
 
-def _rates(model: Buhlmann, frame: pd.DataFrame) -> Floats:
+def _rates(model: BuhlmannModel, frame: pd.DataFrame) -> Floats:
     return model.rates(encode(model.fit.factors, frame))
 
 
-def _balanced(model: Buhlmann, balance: float) -> Buhlmann:
+def _balanced(model: BuhlmannModel, balance: float) -> BuhlmannModel:
     return replace(model, fit=model.fit.model_copy(update={"balance": float(balance)}))

@@ -10,7 +10,7 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.indication.restating import middles
-from ctcore.models.cost.fitting import Plan
+from ctcore.models.cost.fitting import CostSpecification
 from ctcore.models.inputs import LEAST_ROWS, numbers, outcomes, refuse_rows, require_columns
 from ctcore.models.manual.factors import labels
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, RENEWING, ROW, START
@@ -25,7 +25,7 @@ def as_portfolio(
     exposure_col: str,
     time_col: str | None,
     not_covered: Mapping[str, tuple[str, Sequence[Any]]],
-    plan: Plan,
+    plan: CostSpecification,
 ) -> tuple[pd.DataFrame, pd.DataFrame, Money]:
     """Its rows, its table of claims, and what they hold."""
     counts, amounts = ({ALL_CLAIMS: c} if isinstance(c, str) else dict(c) for c in (claims_col, amount_col))
@@ -80,7 +80,7 @@ def _starts(time: "pd.Series", exposure: Floats) -> tuple[Any, date]:
     )
 
 
-def _cover(frame: pd.DataFrame, factor: str, levels: Sequence[Any], plan: Plan) -> NotCovered:
+def _cover(frame: pd.DataFrame, factor: str, levels: Sequence[Any], plan: CostSpecification) -> NotCovered:
     if factor not in plan.categorical or isinstance(levels, str):
         raise InputError("not_covered must give each peril one of categorical_cols, and a list of its levels.")
     names = list(labels(pd.Series(list(levels))))

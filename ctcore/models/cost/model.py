@@ -13,8 +13,8 @@ from ctcore.arrays import Floats
 from ctcore.families import Z95
 from ctcore.indication.basis import Basis
 from ctcore.models import saving
-from ctcore.models.buhlmann.model import Buhlmann, Estimate
-from ctcore.models.fit import Fit, spread
+from ctcore.models.buhlmann.model import BuhlmannModel, RateEstimate
+from ctcore.models.fit import FitSummary, spread
 from ctcore.models.inputs import prior_rates, require_columns
 from ctcore.models.manual.factors import Factor, encode
 from ctcore.responses.parts import WHOLE, Measure, Part
@@ -37,7 +37,7 @@ class TariffPrior(BaseModel, frozen=True):
 @dataclass(frozen=True)
 class CostModel:
     basis: Basis
-    models: dict[Key, Buhlmann]
+    models: dict[Key, BuhlmannModel]
     priors: dict[str, float]  # each part's mean rate on the learning data
     shares: list[float]  # each peril's, of the learning data's cost
     tariff: TariffPrior | None = None
@@ -129,21 +129,21 @@ class CostModel:
         basis, models = Basis.model_validate(description["basis"]), {}
         for k, measure in WHOLE.models(basis):
             name = Part(measure, k).id
-            models[k, measure] = Buhlmann.restore(
-                Fit.model_validate(description["fits"][name]), saving.under(name, arrays)
+            models[k, measure] = BuhlmannModel.restore(
+                FitSummary.model_validate(description["fits"][name]), saving.under(name, arrays)
             )
         tariff = description["tariff"] and TariffPrior.model_validate(description["tariff"])
         flags = {t: Factor.model_validate(flag) for t, flag in description.get("flags", [])}
         return cls(basis, models, description["priors"], description["shares"], tariff, flags)
 
 
-def _as_members(model: Buhlmann, codes: np.ndarray) -> Floats:
+def _as_members(model: BuhlmannModel, codes: np.ndarray) -> Floats:
     """One column stands for all the members of a model without a network."""
-    return model.member_rates(codes) if model.about.credibility else model.manual_rates(codes)[:, None]
+    return model.member_rates(codes) if model.manual_fit.credibility else model.manual_rates(codes)[:, None]
 
 
 @dataclass(frozen=True)
-class Explained:
+class PartEstimate:
     """One part of the model, for some policies."""
 
     price: Floats
@@ -156,7 +156,7 @@ class Explained:
 
 
 @dataclass(frozen=True)
-class Estimates:
+class CostEstimates:
     """What each of a cost model's models says of some policies. Every part is put together from these."""
 
     model: CostModel
@@ -167,7 +167,7 @@ class Estimates:
         return self.model.scales(self.frame)
 
     @cached_property
-    def each(self) -> dict[Key, Estimate]:
+    def each(self) -> dict[Key, RateEstimate]:
         return {key: model.estimate(self.frame) for key, model in self.model.models.items()}
 
     @cached_property
@@ -177,7 +177,7 @@ class Estimates:
     def price(self, part: Part) -> Floats:
         return np.asarray(self.model.combined(part, self.scales, self._rates.__getitem__))
 
-    def explained(self, part: Part) -> Explained:
+    def explained(self, part: Part) -> PartEstimate:
         """The models' errors are independent. P and attention are theirs, weighted by their share of the price and by
         their variance between risks.
         """
@@ -186,7 +186,7 @@ class Estimates:
         price = np.asarray(sum(amounts.values()))
         # A policy with no cover has no price to share out.
         shares = [np.where(price > 0, amounts[k] / np.maximum(price, 1e-300), 1 / len(amounts)) for k, _ in keys]
-        says = [share * self.model.models[key].about.between for share, key in zip(shares, keys, strict=True)]
+        says = [share * self.model.models[key].manual_fit.between for share, key in zip(shares, keys, strict=True)]
         total = sum(says)
         (variance, weight), attention = np.zeros((2, len(price))), np.zeros((len(price), len(self.model.factors)))
         for share, say, key in zip(shares, says, keys, strict=True):
@@ -202,7 +202,7 @@ class Estimates:
         if part.measure == "cost":
             below, above = self._with_the_basis(part, amounts, price, below)
         members = self.model.combined(part, [scale[:, None] for scale in self.scales], self._members)
-        return Explained(
+        return PartEstimate(
             price,
             price / np.exp(np.sqrt(below)),
             price * np.exp(np.sqrt(above)),
@@ -212,7 +212,7 @@ class Estimates:
             shares,
         )
 
-    def without_loading(self, severity: Explained, peril: int | None) -> Explained:
+    def without_loading(self, severity: PartEstimate, peril: int | None) -> PartEstimate:
         """A severity model learns each segment's relative large-loss loading with its claims. This takes it out."""
         part, basis = Part("severity", peril), self.model.basis
         amounts = part.amounts(basis, *self.model.sides(part, self.scales, self._rates.__getitem__))
@@ -225,7 +225,7 @@ class Estimates:
 
     def _members(self, key: Key) -> Floats:
         members = self.each[key].members
-        return members if self.model.models[key].about.credibility else members[:, :1]
+        return members if self.model.models[key].manual_fit.credibility else members[:, :1]
 
     def _with_the_basis(self, part: Part, amounts: dict[int, Floats], price: Floats, square: Any) -> tuple[Any, Any]:
         """Squared reaches. The doubt about the loading, development and trend follows each policy's mix of perils."""

@@ -40,7 +40,7 @@ class Borrowing:
         count = len(factor.levels)
         if factor.parents.names or not LEAST_LEVELS <= count <= MOST_LEVELS or len(manual.factors) < 2:
             return None
-        rows = manual.own_rows(codes[at_most(np.arange(len(codes)), MOST_ROWS)]).astype(np.intp)
+        rows = manual.factor_rows(codes[at_most(np.arange(len(codes)), MOST_ROWS)]).astype(np.intp)
         rows = rows[:, rows[t] < count]
         likeness = {}
         for other, theirs in enumerate(manual.factors):

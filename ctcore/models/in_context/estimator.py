@@ -14,7 +14,7 @@ from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.families import Z95
 from ctcore.models import saving
-from ctcore.models.fit import Options, spread
+from ctcore.models.fit import ManualOptions, spread
 from ctcore.models.in_context.phases import ContextNetwork, Examples, train_phase
 from ctcore.models.in_context.pool import Context, Pool, Risks
 from ctcore.models.in_context.reference import Reference, tokens, unit
@@ -96,7 +96,7 @@ class ICLCredibilityTransformer(Cloneable):
         )
         claims, exposure = outcomes(df, claims_col, exposure_col)
         self._start(df)
-        exposure = exposure * self.base_ct.fitted_.tariff(df)
+        exposure = exposure * self.base_ct.fitted_.prior_relativity(df)
         df, claims, exposure = df[exposure > 0], claims[exposure > 0], exposure[exposure > 0]
         seed, codes = self.base_ct.fit_.settings.seed, self.base_ct.encode(df)
         fold = folds(codes, claims, exposure, df[policy_col] if policy_col else None, seed)
@@ -226,8 +226,8 @@ class ICLCredibilityTransformer(Cloneable):
         return unit(tokens(self.base_ct, self.base_ct.encode(df)))
 
     @property
-    def _options(self) -> Options:
-        return self.base_ct.fit_.manual.options if self.base_ct.fit_.manual else Options()
+    def _options(self) -> ManualOptions:
+        return self.base_ct.fit_.manual.options if self.base_ct.fit_.manual else ManualOptions()
 
     def _start(self, df: pd.DataFrame) -> None:
         fit, settings = self.fit_, self.base_ct.fit_.settings
@@ -248,7 +248,7 @@ class ICLCredibilityTransformer(Cloneable):
         claims, exposure = outcomes(df, fit.claims_col, fit.exposure_col, need_claims=False)
         if not exposure.any():
             raise InputError("The reference pool has no exposure.")
-        return Pool(self._risks(df), claims, exposure * self.base_ct.fitted_.tariff(df))
+        return Pool(self._risks(df), claims, exposure * self.base_ct.fitted_.prior_relativity(df))
 
     def _reference(self, df: Frame | None) -> Reference:
         if not hasattr(self, "network_"):
@@ -290,5 +290,5 @@ class ICLCredibilityTransformer(Cloneable):
             parts = [self._attend(own, context, reference) for _, own, context in self._contexts(df, reference)]
         else:
             parts = [self.base_ct.fitted_.member_rates(codes)]
-        scale = self.base_ct.fitted_.tariff(df) * reference.borrowed(codes)
+        scale = self.base_ct.fitted_.prior_relativity(df) * reference.borrowed(codes)
         return np.concatenate(parts) * scale[:, None], reference.experience(self._risks(df))

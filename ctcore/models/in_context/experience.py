@@ -16,7 +16,7 @@ from ctcore.families import POISSON
 from ctcore.models.in_context.pool import Keys, Risks
 from ctcore.models.manual.factors import Codes, row_labels
 from ctcore.models.manual.manual import Manual
-from ctcore.models.manual.updating import Belief, Update, update
+from ctcore.models.manual.updating import Update, UpdatePrior, update
 
 FOLDS, MOMENTS = 5, 8
 _NOTHING = {"factor": "", "level": "", "claims": 0.0, "expected": 0.0, "credibility": 0.0, "multiplier": 1.0}
@@ -35,8 +35,8 @@ class NewExperience:
     _updates: dict[tuple[int, int, bool], Update] = field(default_factory=dict)
 
     @cached_property
-    def _belief(self) -> Belief:
-        return Belief.of([(self.manual, 1.0)], self.manual.factors, self.risks.values)
+    def _belief(self) -> UpdatePrior:
+        return UpdatePrior.of([(self.manual, 1.0)], self.manual.factors, self.risks.values)
 
     @cached_property
     def _rows(self) -> list[Codes]:

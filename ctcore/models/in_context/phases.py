@@ -19,7 +19,7 @@ from ctcore.models.in_context.layers import ContextLayers, Neighbours
 from ctcore.models.in_context.pool import Context
 from ctcore.models.manual.cells import FOLDS
 from ctcore.models.manual.factors import Codes
-from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.settings import NetworkSettings
 
 BATCH = 1024
 EPOCHS = 4
@@ -28,7 +28,7 @@ RATES = {2: 1e-3, 3: 1e-4}
 
 
 @dataclass(frozen=True)
-class Memory:
+class PoolTokens:
     """The pool's cells as the base model sees them."""
 
     tokens: Tensor  # (M, cells, d)
@@ -43,7 +43,7 @@ class Memory:
 class ContextNetwork(nn.Module):
     """A copy of the base network, and the layers between its CLS token and its decoder."""
 
-    def __init__(self, base: Any, settings: Settings, factors: int, kappa: float) -> None:
+    def __init__(self, base: Any, settings: NetworkSettings, factors: int, kappa: float) -> None:
         super().__init__()
         self.network = copy.deepcopy(base)
         self.layers = ContextLayers(settings.members, 2 * settings.embedding_dim, kappa)
@@ -69,7 +69,7 @@ class Examples:
 def train_phase(
     phase: int,
     model: ContextNetwork,
-    memory: Memory,
+    memory: PoolTokens,
     examples: Examples,
     seed: int,
     on_step: Callable[[float], None],

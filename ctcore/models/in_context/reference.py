@@ -10,10 +10,10 @@ import torch
 from numpy.typing import NDArray
 
 from ctcore.arrays import Floats
-from ctcore.models.buhlmann.model import Buhlmann
+from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.in_context.borrowing import Borrowing
 from ctcore.models.in_context.experience import NewExperience
-from ctcore.models.in_context.phases import Memory
+from ctcore.models.in_context.phases import PoolTokens
 from ctcore.models.in_context.pool import Pool, Risks
 from ctcore.models.in_context.search import Vectors
 from ctcore.models.manual.factors import Codes, unseen_rows
@@ -45,9 +45,9 @@ class Reference:
         return self.base.encode(self.pool.cells.values)
 
     @cached_property
-    def memory(self) -> Memory:
+    def memory(self) -> PoolTokens:
         found = torch.from_numpy(tokens(self.base, self._codes)).transpose(0, 1).contiguous()
-        return Memory(found, torch.tensor(self.base.price_of(self._codes), dtype=torch.float32))
+        return PoolTokens(found, torch.tensor(self.base.price_of(self._codes), dtype=torch.float32))
 
     @cached_property
     def keys(self) -> Vectors:
@@ -70,19 +70,19 @@ class Reference:
     def borrowed(self, codes: Codes) -> Floats:
         """What each policy's price is multiplied by, for its unseen levels."""
         fitted, learned, moves = self.base.fitted_, self.learned or self, np.zeros(len(codes))
-        if not isinstance(fitted, Buhlmann):
+        if not isinstance(fitted, BuhlmannModel):
             return np.exp(moves)
         is_unseen = codes == unseen_rows(fitted.fit.factors)
         for t in np.flatnonzero(is_unseen.any(0)).tolist():
             if t not in learned._borrowings:
                 learned._borrowings[t] = Borrowing.of(fitted.manual, t, learned._codes)
             if borrowing := learned._borrowings[t]:
-                moves[is_unseen[:, t]] += borrowing.move(fitted.manual.own_rows(codes[is_unseen[:, t]]))
+                moves[is_unseen[:, t]] += borrowing.move(fitted.manual.factor_rows(codes[is_unseen[:, t]]))
         return np.exp(moves)
 
     @cached_property
     def _new_experience(self) -> NewExperience:
-        assert isinstance(self.base.fitted_, Buhlmann)
+        assert isinstance(self.base.fitted_, BuhlmannModel)
         rows = np.flatnonzero(self.new)
         risks, share = self.pool.risks.take(rows), self.new[rows]
         codes = self.base.encode(risks.values)
@@ -91,7 +91,7 @@ class Reference:
 
     def experience(self, risks: Risks) -> pd.DataFrame:
         """A network throughout has no posterior, so only one level of each policy is updated."""
-        if isinstance(self.base.fitted_, Buhlmann):
+        if isinstance(self.base.fitted_, BuhlmannModel):
             return self._new_experience.of(risks)
         fit = self.base.fit_
-        return self.pool.level_experience(risks, fit.factors, self.expected, self.new, fit.frequency)
+        return self.pool.level_experience(risks, fit.factors, self.expected, self.new, fit.mean_rate)

@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 
 from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Factor, first_rows
-from ctcore.models.manual.manual import Grid, Manual, is_known
-from ctcore.models.manual.solving import FOR_INTERVALS, Solution, Solver
+from ctcore.models.manual.manual import Manual, TwoWayTable, is_known
+from ctcore.models.manual.solving import FOR_INTERVALS, ManualSolver, Solution
 from ctcore.models.manual.terms import Places
 
 DIRECTIONS = 24  # kept of the errors that the largest factor shares with the other tables
@@ -28,7 +28,7 @@ class _Errors:
 
 
 class Assembly:
-    def __init__(self, solver: Solver, factors: list[Factor]) -> None:
+    def __init__(self, solver: ManualSolver, factors: list[Factor]) -> None:
         self.solver, self.factors, self.starts = solver, factors, first_rows(factors)
         self.spans = [slice(start, start + f.n_rows) for start, f in zip(self.starts, factors, strict=True)]
         self.size, self.no_error = self.spans[-1].stop, len(solver.effects)
@@ -77,7 +77,7 @@ class Assembly:
             left,
             cell=self.cell,
             table_cells=table_cells,
-            doubts=[],
+            interaction_variances=[],
             **vars(errors),
         )
         return manual, strength
@@ -92,15 +92,15 @@ class Assembly:
         tables = sum(np.bincount(cells, self.weight, term.size) @ prior[span] for term, span, cells in by_term)
         return float(tables + sum(variances.sum() for variances in self.solver.tree_variances))
 
-    def _effects(self) -> tuple[Floats, list[Grid], list[Grid]]:
+    def _effects(self) -> tuple[Floats, list[TwoWayTable], list[TwoWayTable]]:
         solver, effects, tables, cells = self.solver, np.zeros(self.size), [], []
         for term, span, table in zip(solver.terms, solver.spans, solver.tables(), strict=True):
             if len(term.factors) == 1:
                 effects[self.spans[term.factors[0]]] += table[term.groups[0]]
             else:
                 axes = np.array(term.factors), term.groups[0], term.groups[1]
-                tables.append(Grid(*axes, table.reshape(term.shape)))
-                cells.append(Grid(*axes, (span.start + term.cell).reshape(term.shape).astype(np.int32)))
+                tables.append(TwoWayTable(*axes, table.reshape(term.shape)))
+                cells.append(TwoWayTable(*axes, (span.start + term.cell).reshape(term.shape).astype(np.int32)))
         for tree, table in zip(solver.trees, solver.tree_tables(), strict=True):
             effects[self.spans[tree.t]] += table
         for t, sign in solver.directions.items():  # exactly, whatever the rounding

@@ -22,7 +22,7 @@ class Cells:
     """The learning set with identical rows merged, which leaves any Tweedie loss as it was."""
 
     codes: Codes
-    claims: NDArray[np.float32]
+    totals: NDArray[np.float32]  # claim counts, or money
     exposure: NDArray[np.float32]
     fold: NDArray[np.int8]
     fold_rows: Floats  # rows in each fold before merging

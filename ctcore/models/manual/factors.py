@@ -25,7 +25,7 @@ NEIGHBOURHOOD = 0.25  # standard deviations either side of a value whose exposur
 Codes = NDArray[np.int32]
 
 
-class Scale(BaseModel, frozen=True):
+class Standardiser(BaseModel, frozen=True):
     """Standardises a number, on a log-like scale if it has a `unit`."""
 
     unit: float | None = None
@@ -33,7 +33,7 @@ class Scale(BaseModel, frozen=True):
     deviation: float = 1.0
 
     @classmethod
-    def of(cls, distinct: Floats, years: Floats) -> "Scale":
+    def of(cls, distinct: Floats, years: Floats) -> "Standardiser":
         """Log-like if that takes most of a strong skew away."""
         # Trimmed, so that a stray 999999 does not set the scale.
         trimmed = distinct.clip(*quantiles(distinct, years, np.array([0.001, 0.999])))
@@ -62,7 +62,7 @@ class Factor(BaseModel, frozen=True):
     points: list[float] = []  # each band's place on the standardised scale
     reach: tuple[float, float] | None = None  # in a gated network, values outside it count as unseen
     span: tuple[float, float] | None = None  # the lowest and highest values learned from
-    scale: Scale = Scale()
+    scale: Standardiser = Standardiser()
     parents: Parents = Parents()
     smooth: bool = False
     exposure: list[float] = []  # training years in each row
@@ -238,7 +238,7 @@ def continuous_factor(column: "pd.Series", exposure: Floats, most_bands: int, *,
 
     place, distinct = pd.factorize(values[present], sort=True)
     years = np.bincount(place, exposure[present]).astype(float)
-    scale = Scale.of(distinct, years)
+    scale = Standardiser.of(distinct, years)
     position = scale.standardise(distinct)
     starts = _band_starts(position, years, most_bands)
     band_years = np.add.reduceat(years, starts)

@@ -8,15 +8,15 @@ import numpy as np
 
 from ctcore.arrays import Floats
 from ctcore.families import POISSON
-from ctcore.models.fit import Learning
+from ctcore.models.fit import TrainingData
 from ctcore.models.inputs import policy_numbers
 from ctcore.models.manual import pairs, terms
 from ctcore.models.manual.assembling import Assembly
 from ctcore.models.manual.cells import Cells, folds, merge_rows
 from ctcore.models.manual.factors import MOST_BANDS, Factor, encode, first_rows, learn_factors
-from ctcore.models.manual.manual import Grid, Manual
+from ctcore.models.manual.manual import Manual, TwoWayTable
 from ctcore.models.manual.parents import find_parents
-from ctcore.models.manual.solving import Solver
+from ctcore.models.manual.solving import ManualSolver
 from ctcore.models.manual.surface import surface
 from ctcore.models.manual.tree import Tree
 
@@ -32,35 +32,37 @@ class ManualRate:
     strength: Floats  # the variance of each factor's effects
     between: float  # the variance between risks that the tables stand for
     cells: Cells
-    solver: Solver
+    solver: ManualSolver
     ordinary: list[int]  # the factors that are neither trees nor coordinates
     open_pairs: list[pairs.Pair]  # that have no table
 
-    def with_doubts(self, manual: Manual, expected: Floats, priced: Floats) -> Manual:
+    def with_interaction_variances(self, manual: Manual, expected: Floats, priced: Floats) -> Manual:
         """`expected` is the claims on each cell by the manual alone, and `priced` by the finished model."""
-        sums = (self.solver.claims - priced, priced - expected, expected)
-        doubts = pairs.doubts(self.open_pairs, *(amounts * self.solver.evidence_in(expected) for amounts in sums))
+        sums = (self.solver.totals - priced, priced - expected, expected)
+        doubts = pairs.interaction_variances(
+            self.open_pairs, *(amounts * self.solver.evidence_in(expected) for amounts in sums)
+        )
         grids = []
         for term, doubt in zip((pair.term for pair in self.open_pairs), doubts, strict=True):
             # The last group of each factor is for a value that is not known, which could be any.
             doubt[-1], doubt[:, -1] = doubt[:-1].mean(0), doubt[:, :-1].mean(1)
-            grids.append(Grid(np.array(term.factors), term.groups[0], term.groups[1], doubt))
-        return replace(manual, doubts=grids)
+            grids.append(TwoWayTable(np.array(term.factors), term.groups[0], term.groups[1], doubt))
+        return replace(manual, interaction_variances=grids)
 
 
-def fit_manual(learning: Learning, on_step: Callable[[], None], executor: Executor | None = None) -> ManualRate:
+def fit_manual(learning: TrainingData, on_step: Callable[[], None], executor: Executor | None = None) -> ManualRate:
     options, factors = learning.options, _factors(learning)
     names, codes = [factor.name for factor in factors], encode(factors, learning.frame)
-    fold = folds(codes, learning.claims, learning.volume, learning.policy, learning.seed)
-    cells = merge_rows(codes, learning.claims, learning.volume, fold)
+    fold = folds(codes, learning.totals, learning.volume, learning.policy, learning.seed)
+    cells = merge_rows(codes, learning.totals, learning.volume, fold)
     directions = {names.index(name): sign for name, sign in options.directions.items()}
     coordinates, trees = [names.index(name) for name in options.coordinates or ()], _trees(factors)
     ordinary = [t for t in range(len(factors)) if t not in (*coordinates, *(tree.t for tree in trees))]
 
     rows = [own.astype(np.int32) - int(first) for own, first in zip(cells.codes.T, first_rows(factors), strict=True)]
-    expected = cells.exposure.astype(float) * learning.frequency
+    expected = cells.exposure.astype(float) * learning.mean_rate
     counts = cells.exposure.astype(float) if options.amounts else None
-    solver = Solver(rows, cells.claims.astype(float), expected, trees, directions, factors, counts)
+    solver = ManualSolver(rows, cells.totals.astype(float), expected, trees, directions, factors, counts)
     for t, factor in enumerate(factors):
         if t in ordinary:
             solver.add([terms.one_way(t, factor)])
@@ -76,8 +78,8 @@ def fit_manual(learning: Learning, on_step: Callable[[], None], executor: Execut
     def dispersion() -> float:
         expected = learning.volume * np.exp(solver.log_relativity(policy_rows))
         if options.amounts:
-            return _variation(learning.claims / expected, learning.exposure, policy)
-        return POISSON.dispersion(learning.claims, expected, policy)
+            return _variation(learning.totals / expected, learning.exposure, policy)
+        return POISSON.dispersion(learning.totals, expected, policy)
 
     solver.run(on_step, dispersion, executor)
     assembly = Assembly(solver, factors)
@@ -88,7 +90,7 @@ def fit_manual(learning: Learning, on_step: Callable[[], None], executor: Execut
     open_pairs = pairs.candidates(factors, {t: strength[t] for t in ordinary}, rows, weight, fine=fine)
     if options.interactions == "tables":
         free = [pair for pair in open_pairs if not directions.keys() & set(pair.term.factors)]
-        if chosen := pairs.choose(free, solver.claims / solver.dispersion, weight, rows):
+        if chosen := pairs.choose(free, solver.totals / solver.dispersion, weight, rows):
             solver.add(chosen)
             solver.run(on_step, dispersion, executor)
             assembly = Assembly(solver, factors)
@@ -105,7 +107,7 @@ def _variation(ratio: Floats, counts: Floats, policy: np.ndarray) -> float:
     return float((residual @ residual + USUAL_CLAIMS * USUAL_VARIATION) / (counts.sum() - 1 + USUAL_CLAIMS))
 
 
-def _factors(learning: Learning) -> list[Factor]:
+def _factors(learning: TrainingData) -> list[Factor]:
     bands = int(np.clip(BANDS_IN_ALL / max(len(learning.continuous), 1), LEAST_BANDS, MOST_BANDS))
     names = learning.categorical, learning.continuous, learning.smooth
     factors = learn_factors(learning.frame, learning.exposure, *names, bands)

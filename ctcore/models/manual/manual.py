@@ -19,10 +19,11 @@ from ctcore.models.manual.terms import Places
 from ctcore.models.saving import Arrays, prefixed, under
 
 CHUNK = 32_768  # policies, few enough to stay in the processor's cache
+_STORED_NAMES = {"tables": "tables", "table_cells": "table_cells", "interaction_variances": "doubts"}
 
 
 @dataclass(frozen=True)
-class Grid:
+class TwoWayTable:
     """A figure for each pair of two factors' groups."""
 
     pair: Places  # the two factors
@@ -39,25 +40,25 @@ class Grid:
 class Manual:
     factors: list[Factor]
     effects: Floats  # (V,) log relativities
-    tables: list[Grid]  # log relativities of two-way tables; the first is the surface, if there is one
+    tables: list[TwoWayTable]  # log relativities of two-way tables; the first is the surface, if there is one
     explained: Floats  # (V,) the variance that the claims have taken off each row: prior less posterior
     unexplained: Floats  # (V,) and what they have left
 
     # The error of a log price is the sum of its cells' errors, its rows' own, and the interactions that it lacks.
     covariance: Floats  # (D, D); cell 0 is the base, and the last has no error
     cell: Places  # (V,)
-    table_cells: list[Grid]
+    table_cells: list[TwoWayTable]
     shocks: Any  # sparse (V, 2V): each row's part in errors that are independent of all else
     loadings: Floats  # (V, R) and (D, R): the errors that a factor of many levels shares with the cells
     cell_loadings: Floats
-    doubts: list[Grid]  # variances
+    interaction_variances: list[TwoWayTable]  # of the interactions that it lacks
 
     @cached_property
     def spans(self) -> list[slice]:
         starts = first_rows(self.factors).tolist()
         return [slice(start, start + factor.n_rows) for start, factor in zip(starts, self.factors, strict=True)]
 
-    def own_rows(self, codes: Codes) -> Codes:
+    def factor_rows(self, codes: Codes) -> Codes:
         return np.ascontiguousarray((codes - first_rows(self.factors)).T)
 
     def log_relativity(self, codes: Codes) -> Floats:
@@ -65,7 +66,7 @@ class Manual:
         for column in codes.T:
             total += self.effects.take(column)
         if self.tables:
-            rows = self.own_rows(codes)
+            rows = self.factor_rows(codes)
             total += sum(table.at(rows) for table in self.tables)
         return total
 
@@ -75,7 +76,7 @@ class Manual:
         return np.concatenate([self._variance(codes[start : start + CHUNK]) for start in starts]).clip(min=0)
 
     def _variance(self, codes: Codes) -> Floats:
-        rows = self.own_rows(codes)
+        rows = self.factor_rows(codes)
         total = sum(own.take(rows[t]) for t, own in enumerate(self._by_row))
         for (a, b), block in self._by_pair.items():
             total += block.take(rows[a] * block.shape[1] + rows[b])
@@ -107,7 +108,7 @@ class Manual:
 
     @cached_property
     def _by_pair(self) -> dict[tuple[int, int], NDArray[np.float32]]:
-        doubts, blocks = {tuple(grid.pair): grid for grid in self.doubts}, {}
+        doubts, blocks = {tuple(grid.pair): grid for grid in self.interaction_variances}, {}
         for a, b in combinations((t for t in range(len(self.factors)) if t not in self._wide), 2):
             block = 2 * self.covariance[np.ix_(self.cell[self.spans[a]], self.cell[self.spans[b]])]
             if grid := doubts.get((a, b)):
@@ -123,7 +124,7 @@ class Manual:
 
     def terms(self, codes: Codes) -> Codes:
         """(policies, factors + two-way tables): table rows, then V + cells. Sums by these give any segment's error."""
-        rows = self.own_rows(codes)
+        rows = self.factor_rows(codes)
         return np.column_stack([codes, *(len(self.effects) + grid.at(rows) for grid in self.table_cells)]).astype(
             np.int32
         )
@@ -141,10 +142,12 @@ class Manual:
         variance += np.einsum("sr,sr->s", shared, shared + 2 * by_cell @ self.cell_loadings)
         # An interaction averages out over a segment as far as the segment's mix is the portfolio's.
         axes = {
-            t: groups for grid in self.doubts for t, groups in zip(grid.pair, (grid.first, grid.second), strict=True)
+            t: groups
+            for grid in self.interaction_variances
+            for t, groups in zip(grid.pair, (grid.first, grid.second), strict=True)
         }
         mixes = {t: self._mix(by_row, t, groups) for t, groups in axes.items()}
-        for grid in self.doubts:
+        for grid in self.interaction_variances:
             variance += np.einsum("sg,sg->s", mixes[grid.pair[0]] @ grid.values, mixes[grid.pair[1]])
         return np.asarray(variance.clip(min=0))
 
@@ -184,7 +187,7 @@ class Manual:
             value = getattr(self, name)
             if isinstance(value, list):
                 for place, grid in enumerate(value):
-                    arrays |= prefixed(f"{name}.{place}", vars(grid))
+                    arrays |= prefixed(f"{_STORED_NAMES[name]}.{place}", vars(grid))
             elif name == "shocks":
                 arrays |= prefixed(name, {"data": value.data, "indices": value.indices, "indptr": value.indptr})
             else:
@@ -194,9 +197,9 @@ class Manual:
     @classmethod
     def restore(cls, factors: list[Factor], arrays: Arrays) -> Self:
         found: dict[str, Any] = {name: array for name, array in arrays.items() if "." not in name}
-        for name in ("tables", "table_cells", "doubts"):
-            count = len(under(name, arrays)) // len(fields(Grid))
-            found[name] = [Grid(**under(f"{name}.{place}", arrays)) for place in range(count)]
+        for name, stored in _STORED_NAMES.items():
+            count = len(under(stored, arrays)) // len(fields(TwoWayTable))
+            found[name] = [TwoWayTable(**under(f"{stored}.{place}", arrays)) for place in range(count)]
         parts, size = under("shocks", arrays), len(arrays["effects"])
         shocks = sparse.csr_array((parts["data"], parts["indices"], parts["indptr"]), (size, 2 * size))
         return cls(factors=factors, shocks=shocks, **found)

@@ -87,7 +87,7 @@ def choose(pairs: list[Pair], claims: Floats, expected: Floats, rows: list[Place
     return chosen
 
 
-def doubts(pairs: list[Pair], left: Floats, taken: Floats, weight: Floats) -> list[Floats]:
+def interaction_variances(pairs: list[Pair], left: Floats, taken: Floats, weight: Floats) -> list[Floats]:
     """For each pair's cells, the expected square of the interaction that the price still lacks, or has wrongly.
 
     `left` is the residual claims of the finished model, and `taken` those that its network accounts for. The clearest

@@ -18,14 +18,14 @@ SHARD = 250_000  # rows
 
 
 @runtime_checkable
-class Keeping(Protocol):
-    """An executor whose workers can hold a value. What `keep` returns stands for it in a task's arguments."""
+class PersistingExecutor(Protocol):
+    """An executor whose workers can hold a value. What `persist` returns stands for it in a task's arguments."""
 
-    def keep(self, value: Any) -> Any: ...
+    def persist(self, value: Any) -> Any: ...
 
 
 @dataclass(frozen=True)
-class Fit:
+class CurrentFit:
     """All that a shard must be told for one step."""
 
     base: float
@@ -39,14 +39,14 @@ class Fit:
 class Shard:
     entries: list[Places]  # each row's place in each table
     cells: list[Places]  # and among each term's cells
-    claims: Floats
+    totals: Floats  # claim counts, or money
     expected: Floats
     counts: Floats | None
 
     def part(self, rows: slice) -> "Shard":
         entries, cells = ([places[rows] for places in each] for each in (self.entries, self.cells))
         return Shard(
-            entries, cells, self.claims[rows], self.expected[rows], None if self.counts is None else self.counts[rows]
+            entries, cells, self.totals[rows], self.expected[rows], None if self.counts is None else self.counts[rows]
         )
 
 
@@ -59,14 +59,14 @@ def crossed(first: Places, height: int, second: Places, width: int, weight: Floa
     return np.asarray(np.bincount(first * width + second, weight, height * width).reshape(height, width))
 
 
-def sums_of(shard: Shard, fit: Fit) -> list[Floats]:
+def sums_of(shard: Shard, fit: CurrentFit) -> list[Floats]:
     """The information and the residuals by cell; with a tree, also its rows' overlap with the cells and residuals."""
-    log_relativity = np.full(len(shard.claims), fit.base)
+    log_relativity = np.full(len(shard.totals), fit.base)
     for table, found in zip(fit.tables, shard.entries, strict=True):
         log_relativity += table[found]
     fitted = shard.expected * np.exp(log_relativity)
     evidence = evidence_in(fitted, shard.counts, fit.dispersion)
-    weight, residual = fitted * evidence, (shard.claims - fitted) * evidence
+    weight, residual = fitted * evidence, (shard.totals - fitted) * evidence
 
     edges = np.cumsum([1, *fit.sizes])
     terms = list(zip(shard.cells, fit.sizes, (slice(*ends) for ends in pairwise(edges)), strict=True))
@@ -87,17 +87,17 @@ def sums_of(shard: Shard, fit: Fit) -> list[Floats]:
     return [information, score, overlap, np.bincount(rows, residual, height).astype(float, copy=False)]
 
 
-def summing(whole: Shard, executor: Executor | None) -> Callable[[Fit], list[Floats]]:
+def summing(whole: Shard, executor: Executor | None) -> Callable[[CurrentFit], list[Floats]]:
     """On a cluster each shard is sent once, and its sums are then taken where it lies."""
-    shards = [whole.part(slice(start, start + SHARD)) for start in range(0, len(whole.claims), SHARD)]
-    kept = [executor.keep(shard) for shard in shards] if isinstance(executor, Keeping) else None
+    shards = [whole.part(slice(start, start + SHARD)) for start in range(0, len(whole.totals), SHARD)]
+    kept = [executor.persist(shard) for shard in shards] if isinstance(executor, PersistingExecutor) else None
 
-    def each(fit: Fit) -> Iterator[list[Floats]]:
+    def each(fit: CurrentFit) -> Iterator[list[Floats]]:
         if executor and kept:
             return executor.map(sums_of, kept, [fit] * len(kept))
         return (sums_of(shard, fit) for shard in shards)
 
-    def total(fit: Fit) -> list[Floats]:
+    def total(fit: CurrentFit) -> list[Floats]:
         found = each(fit)
         totals = [values.copy() for values in next(found)]
         for more in found:

@@ -17,19 +17,19 @@ from ctcore.errors import InputError
 from ctcore.models.manual import shards
 from ctcore.models.manual.factors import Factor
 from ctcore.models.manual.terms import Places, Term
-from ctcore.models.manual.tree import Posterior, Tree
+from ctcore.models.manual.tree import Tree, TreePosterior
 
 BASE_VARIANCE = 10.0
 FIRST_VARIANCE = 0.01
 UPDATES = 4  # of the variances, in each Newton step
 LEAST_STEPS, MOST_STEPS = 4, 40
 LONGEST_STEP = 1.5  # in any log relativity
-SETTLED = 0.03  # the largest last move of a log relativity
+TOLERANCE = 0.03  # the largest last move of a log relativity
 MARGIN = 2.0  # of log-likelihood, for the variances having been estimated from the same claims
 
 
 @dataclass(frozen=True)
-class Pull:
+class VariancePrior:
     """A belief that a variance is near `spread` squared, worth `weight` degrees of freedom."""
 
     spread: float
@@ -39,9 +39,9 @@ class Pull:
         return (fit + self.weight * self.spread**2) / (freedom + self.weight)
 
 
-FOR_PRICES = Pull(0.05, 0.3)
+FOR_PRICES = VariancePrior(0.05, 0.3)
 # A variance that the claims hardly tell is probably small, which suits prices. Intervals must allow that it is not.
-FOR_INTERVALS = Pull(0.14, 0.25)
+FOR_INTERVALS = VariancePrior(0.14, 0.25)
 
 
 @dataclass(frozen=True)
@@ -60,18 +60,18 @@ class Solution:
     covariance: Floats  # (D, D)
     fit: Floats  # for each kernel
     freedom: Floats
-    tree: Posterior | None
+    tree: TreePosterior | None
 
 
 @dataclass
-class Solver:
+class ManualSolver:
     """`expected` is each policy's claims at the prior's rate. Trees are solved one at a time, largest last.
 
     With `counts` it fits severity: claims are money, and their variance is Gamma's.
     """
 
     rows: list[Places]
-    claims: Floats
+    totals: Floats  # claim counts, or money
     expected: Floats
     trees: list[Tree]
     directions: dict[int, int]  # a factor -> 1 if it must rise, or -1
@@ -122,9 +122,9 @@ class Solver:
 
     def beats_flat(self) -> bool:
         """Whether the tables fit better than one flat rate by more than chance would give, as Akaike judges it."""
-        fitted, flat = self.fitted(), self.expected * self.claims.sum() / self.expected.sum()
+        fitted, flat = self.fitted(), self.expected * self.totals.sum() / self.expected.sum()
         assert self.counts is not None
-        flat_loss, loss = (self.counts @ (self.claims / mean + np.log(mean)) for mean in (flat, fitted))
+        flat_loss, loss = (self.counts @ (self.totals / mean + np.log(mean)) for mean in (flat, fitted))
         solutions = self.posteriors()
         freedom = solutions[-1].freedom.sum() + sum(s.tree.freedom.sum() for s in solutions if s.tree)
         return bool((flat_loss - loss) / self.dispersion > freedom + MARGIN)
@@ -134,22 +134,22 @@ class Solver:
     ) -> None:
         """`dispersion` measures that of the fit so far."""
         entries = [*self.entries, *(self.rows[tree.t] for tree in self.trees)]
-        summed = shards.summing(shards.Shard(entries, self.cells, self.claims, self.expected, self.counts), executor)
+        summed = shards.summing(shards.Shard(entries, self.cells, self.totals, self.expected, self.counts), executor)
         for step in range(1, MOST_STEPS + 1):
             self.last_sums = []
             moved = max(self._step(k, self._sums(k, summed), 1 if step == 1 else UPDATES) for k in self._turns)
             on_step()
-            if step >= LEAST_STEPS and moved < SETTLED:
+            if step >= LEAST_STEPS and moved < TOLERANCE:
                 return
             # An unfinished fit overstates it, so it is measured until the big moves are over.
-            if step <= 2 or moved > 10 * SETTLED:
+            if step <= 2 or moved > 10 * TOLERANCE:
                 self.dispersion = dispersion()
         if not moved < LONGEST_STEP:
             raise InputError(
                 "Training did not settle. Look for claim counts that are far too large for their exposure."
             )
 
-    def posteriors(self, pull: Pull | None = None) -> list[Solution]:
+    def posteriors(self, pull: VariancePrior | None = None) -> list[Solution]:
         """One for each tree, or just one. With a `pull`, the variances are first estimated afresh under it."""
         found = []
         for k, sums in zip(self._turns, self.last_sums, strict=True):
@@ -191,9 +191,9 @@ class Solver:
             novelty[tier.rows] = variances[depth + 1 :].sum()
         return novelty
 
-    def _sums(self, k: int | None, summed: Callable[[shards.Fit], list[Floats]]) -> Sums:
+    def _sums(self, k: int | None, summed: Callable[[shards.CurrentFit], list[Floats]]) -> Sums:
         tables, sizes = [*self.tables(), *self.tree_tables()], [term.size for term in self.terms]
-        fit = shards.Fit(self.effects[0], tables, sizes, self.dispersion, None if k is None else len(sizes) + k)
+        fit = shards.CurrentFit(self.effects[0], tables, sizes, self.dispersion, None if k is None else len(sizes) + k)
         information, score, *of_tree = summed(fit)
         score += information @ self.effects
         if k is None:
@@ -245,7 +245,7 @@ class Solver:
         return np.asarray(solution.effects + moves @ force)
 
 
-def _updated(solution: Solution, tiers: Floats | None, pull: Pull) -> tuple[Floats, Floats | None]:
+def _updated(solution: Solution, tiers: Floats | None, pull: VariancePrior) -> tuple[Floats, Floats | None]:
     variances, tree = pull.variance(solution.fit, solution.freedom), solution.tree
     if tree is None or tiers is None:
         return variances, None

@@ -22,7 +22,7 @@ class Tier:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TierSums:
     """What the claims below each node of a tier say of its effect."""
 
     information: Floats  # (N,)
@@ -32,7 +32,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Posterior:
+class TreePosterior:
     """By table row. A node's error is its own, plus `keep` x its parent's, less `leaning` @ the other tables'."""
 
     effects: Floats
@@ -55,17 +55,17 @@ class Tree:
         starts = [-1, *(span.start for span in spans[:-1])]
         self.tiers = [Tier(span, above[span] - start) for span, start in zip(spans, starts, strict=True)]
 
-    def gather(self, variances: Floats, information: Floats, score: Floats, overlap: Floats) -> list[Evidence]:
+    def gather(self, variances: Floats, information: Floats, score: Floats, overlap: Floats) -> list[TierSums]:
         """From the leaves' sums, up. Widest tier first."""
-        found: list[Evidence] = []
+        found: list[TierSums] = []
         for tier, variance in zip(self.tiers[::-1], variances[::-1], strict=True):
             keep = 1 / (1 + variance * information)
-            found.insert(0, Evidence(information, score, overlap, keep))
+            found.insert(0, TierSums(information, score, overlap, keep))
             upward: Any = sparse.csr_array((keep, (tier.parent, np.arange(len(keep)))))
             information, score, overlap = upward @ information, upward @ score, upward @ overlap
         return found
 
-    def explained(self, variances: Floats, evidence: list[Evidence]) -> tuple[Floats, Floats]:
+    def explained(self, variances: Floats, evidence: list[TierSums]) -> tuple[Floats, Floats]:
         """What the tree takes from the other tables' information (D, D) and score (D,)."""
         information, score = 0.0, 0.0
         for variance, tier in zip(variances, evidence, strict=True):
@@ -74,7 +74,7 @@ class Tree:
             score += (variance * tier.keep * tier.score) @ tier.overlap
         return np.asarray(information), np.asarray(score)
 
-    def spread(self, variances: Floats, evidence: list[Evidence], others: Floats, covariance: Floats) -> Posterior:
+    def spread(self, variances: Floats, evidence: list[TierSums], others: Floats, covariance: Floats) -> TreePosterior:
         """From the widest tier down, given the other tables' effects and their covariance."""
         rows, size = self.factor.n_rows, len(others)
         effects, keep, own, given = np.zeros((4, rows))
@@ -92,4 +92,4 @@ class Tree:
             credibility = (1 - doubt / variance).clip(min=0)
             sums.append([departure @ departure, credibility.sum(), credibility @ credibility])
             above = tier.rows
-        return Posterior(effects, leaning, keep, own, given, *np.array(sums).T)
+        return TreePosterior(effects, leaning, keep, own, given, *np.array(sums).T)

@@ -23,11 +23,11 @@ MOST_JOINT_ROWS = 250  # a table with more is updated row by row
 CHANCE = 0.005  # of finding a drift that is not there, in each table
 FIRST_DRIFT, UPDATES = 0.01, 6
 NOVELTY = 0.2**2  # the least variance of a new level, however alike the known ones are
-MOST_STEPS, SETTLED = 25, 0.002
+MOST_STEPS, TOLERANCE = 25, 0.002
 
 
 @dataclass(frozen=True)
-class Belief:
+class UpdatePrior:
     """How wrong a model's log prices may be, by the rows of `factors`."""
 
     factors: list[Factor]
@@ -85,7 +85,7 @@ class Belief:
 
 @dataclass(frozen=True)
 class Update:
-    belief: Belief
+    belief: UpdatePrior
     joint: Floats  # (V,) moves of the logarithm
     covariance: Floats  # (V, V) of their errors
     moves_alone: dict[int, Floats]
@@ -115,7 +115,7 @@ class Update:
         return total
 
 
-def update(belief: Belief, rows: list[Codes], claims: Floats, expected: Floats, dispersion: float) -> Update:
+def update(belief: UpdatePrior, rows: list[Codes], claims: Floats, expected: Floats, dispersion: float) -> Update:
     """Newton steps, in which the tables that are solved alone take turns with the rest."""
     shapes, variances = belief.drifts(), dict[int, float]()
     joint, moves = np.zeros(len(belief.covariance)), {t: np.zeros(len(own)) for t, own in belief.alone.items()}
@@ -137,7 +137,7 @@ def update(belief: Belief, rows: list[Codes], claims: Floats, expected: Floats, 
             left[t] = variance / (1 + variance * weight)
             step = (left[t] * (residual + weight * moves[t]) - moves[t]).clip(-LONGEST_STEP, LONGEST_STEP)
             moves[t], moved = moves[t] + step, max(moved, float(np.abs(step).max()))
-        if moved < SETTLED:
+        if moved < TOLERANCE:
             break
     totals = [
         [np.bincount(own, v, f.n_rows).astype(float) for own, f in zip(rows, belief.factors, strict=True)]
@@ -146,7 +146,7 @@ def update(belief: Belief, rows: list[Codes], claims: Floats, expected: Floats, 
     return Update(belief, joint, covariance, moves, left, totals[0], totals[1])
 
 
-def _sums(belief: Belief, rows: list[Codes], weight: Floats, residual: Floats) -> tuple[Floats, Floats]:
+def _sums(belief: UpdatePrior, rows: list[Codes], weight: Floats, residual: Floats) -> tuple[Floats, Floats]:
     size = len(belief.covariance)
     information, score = np.zeros((size, size)), np.zeros(size)
     tables = [(slice(0, 1), np.zeros(len(weight), dtype=np.intp))]
@@ -161,7 +161,11 @@ def _sums(belief: Belief, rows: list[Codes], weight: Floats, residual: Floats) -
 
 
 def _solved(
-    belief: Belief, shapes: list[tuple[slice, Floats]], variances: dict[int, float], information: Floats, score: Floats
+    belief: UpdatePrior,
+    shapes: list[tuple[slice, Floats]],
+    variances: dict[int, float],
+    information: Floats,
+    score: Floats,
 ) -> tuple[Floats, Floats]:
     """The moves and their covariance. It adds to `variances` each drift that is called for, clearest first."""
     while True:

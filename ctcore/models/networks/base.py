@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from ctcore.models.manual.factors import Factor
 from ctcore.models.networks.layers import Linear, Norm
-from ctcore.models.networks.lookup import LookupNetwork, Table
+from ctcore.models.networks.lookup import AttentionTable, LookupNetwork
 from ctcore.models.networks.network import Decoder
-from ctcore.models.networks.settings import MUON, DataSize, Settings
-from ctcore.models.networks.steps import GELU, Residual, ScaledNorm, Step
+from ctcore.models.networks.settings import MUON, DataSize, NetworkSettings
+from ctcore.models.networks.steps import GELU, Operation, Residual, ScaledNorm
 from ctcore.models.networks.tokens import Tokens
 
 
@@ -21,7 +21,7 @@ class BaseTokens(Tokens):
 
 
 class BaseNetwork(LookupNetwork):
-    def __init__(self, factors: Sequence[Factor], settings: Settings, frequency: float) -> None:
+    def __init__(self, factors: Sequence[Factor], settings: NetworkSettings, frequency: float) -> None:
         super().__init__(BaseTokens(factors, settings), settings)
         members, d = settings.members, 2 * settings.embedding_dim
         self.attention_scale = nn.Parameter(torch.ones(members, 1, 1))
@@ -45,15 +45,15 @@ class BaseNetwork(LookupNetwork):
             "muon": MUON,
         }
 
-    def table(self) -> Table:
+    def table(self) -> AttentionTable:
         score, value, cls_value, cls_token = self.project()
         return self.tabulate(score, value, cls_value, cls_token, gate=score.new_ones(score.shape[1], 1))
 
-    def after_attention(self, table: Table) -> list[Step]:
+    def after_attention(self, table: AttentionTable) -> list[Operation]:
         return [ScaledNorm(self.attention_norm, self.attention_scale, table.cls_token), self._feed_forward()]
 
-    def represent_prior(self, table: Table) -> Tensor:
+    def represent_prior(self, table: AttentionTable) -> Tensor:
         return self._feed_forward()(table.cls_value)
 
-    def _feed_forward(self) -> Step:
+    def _feed_forward(self) -> Operation:
         return Residual([self.inner_norm, self.expand, GELU, self.contract, self.output_norm])

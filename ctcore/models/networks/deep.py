@@ -12,7 +12,7 @@ from ctcore.models.manual.factors import Factor
 from ctcore.models.networks.layers import Linear, Norm, uniform
 from ctcore.models.networks.network import Decoder, Network
 from ctcore.models.networks.piecewise import PiecewiseTokens
-from ctcore.models.networks.settings import MUON, DataSize, Settings
+from ctcore.models.networks.settings import MUON, DataSize, NetworkSettings
 
 
 class DeepTokens(PiecewiseTokens):
@@ -20,7 +20,7 @@ class DeepTokens(PiecewiseTokens):
 
     embedding_bound, position_bound, curve_bound = 0.05, 0.1, 1.0
 
-    def __init__(self, factors: Sequence[Factor], settings: Settings) -> None:
+    def __init__(self, factors: Sequence[Factor], settings: NetworkSettings) -> None:
         super().__init__(factors, settings, constants.DEEP_PIECES)
         self.log_stretch = nn.Parameter(torch.zeros(settings.members, *self.widths.shape))
 
@@ -28,7 +28,7 @@ class DeepTokens(PiecewiseTokens):
         return self.widths * self.log_stretch.exp()
 
 
-class Table(NamedTuple):
+class TokenTable(NamedTuple):
     """Row 0 is the CLS token. The first layer's projections depend on one token each, so they are looked up too."""
 
     tokens: Tensor  # (M, 1 + V, d)
@@ -36,7 +36,7 @@ class Table(NamedTuple):
 
 
 class Layer(nn.Module):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
         members, d = settings.members, 2 * settings.embedding_dim
         self.heads = settings.heads
@@ -74,7 +74,7 @@ class DeepNetwork(Network):
     chunk = 256
     heavy = True
 
-    def __init__(self, factors: Sequence[Factor], settings: Settings, frequency: float) -> None:
+    def __init__(self, factors: Sequence[Factor], settings: NetworkSettings, frequency: float) -> None:
         super().__init__()
         members, d = settings.members, 2 * settings.embedding_dim
         self.tokens = DeepTokens(factors, settings)
@@ -101,21 +101,21 @@ class DeepNetwork(Network):
             "muon": MUON,
         }
 
-    def penalty(self, table: Table) -> Tensor:
+    def penalty(self, table: TokenTable) -> Tensor:
         return self.tokens.own_effect_penalty()
 
-    def table(self) -> Table:
+    def table(self) -> TokenTable:
         tokens = torch.cat([self.cls, self.tokens() * self.factor_scale[:, self.tokens.factor_of_row]], 1)
-        return Table(tokens, self.first.project(tokens))
+        return TokenTable(tokens, self.first.project(tokens))
 
-    def represent(self, table: Table, codes: Tensor) -> Tensor:
+    def represent(self, table: TokenTable, codes: Tensor) -> Tensor:
         return self._through_layers(_look_up(table.tokens, codes), _look_up(table.projected, codes))
 
-    def represent_prior(self, table: Table) -> Tensor:
+    def represent_prior(self, table: TokenTable) -> Tensor:
         """The CLS token through the same layers, with only itself to attend to."""
         return self._through_layers(table.tokens[:, None, :1], table.projected[:, None, :1])
 
-    def attention(self, table: Table, codes: Tensor) -> Tensor:
+    def attention(self, table: TokenTable, codes: Tensor) -> Tensor:
         """The first layer's: after it the CLS token carries the factors, and its own share is no weight on a prior."""
         return self.first.attend(_look_up(table.projected, codes), 1)[0].mean(2)[:, :, 0, 1:]
 

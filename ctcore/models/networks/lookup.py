@@ -13,12 +13,12 @@ from torch.nn import functional
 
 from ctcore.models.networks.layers import Linear, Norm, row_sums, uniform
 from ctcore.models.networks.network import Network
-from ctcore.models.networks.settings import Settings
-from ctcore.models.networks.steps import Step, run
+from ctcore.models.networks.settings import NetworkSettings
+from ctcore.models.networks.steps import Operation, run
 from ctcore.models.networks.tokens import Tokens
 
 
-class Table(NamedTuple):
+class AttentionTable(NamedTuple):
     """A policy's attended token is (sum of weight x value + cls_value) / (sum of weight + 1), in each head."""
 
     weight: Tensor  # (M, V, H) exp(score), relative to the CLS token's own
@@ -34,7 +34,7 @@ class LookupNetwork(Network):
 
     chunk = 4096
 
-    def __init__(self, tokens: Tokens, settings: Settings) -> None:
+    def __init__(self, tokens: Tokens, settings: NetworkSettings) -> None:
         super().__init__()
         members, d = settings.members, 2 * settings.embedding_dim
         self.heads = settings.heads
@@ -44,10 +44,10 @@ class LookupNetwork(Network):
         self.query_key_value = Linear(members, d, 3 * d)
 
     @abstractmethod
-    def table(self) -> Table: ...
+    def table(self) -> AttentionTable: ...
 
     @abstractmethod
-    def after_attention(self, table: Table) -> list[Step]:
+    def after_attention(self, table: AttentionTable) -> list[Operation]:
         """From the attended token to c_trans."""
 
     def project(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -57,23 +57,25 @@ class LookupNetwork(Network):
         score = (query[:, :1] * (key[:, 1:] - key[:, :1])).sum(3) * key.shape[3] ** -0.5
         return score, value[:, 1:], value[:, :1], tokens[:, :1]
 
-    def tabulate(self, score: Tensor, value: Tensor, cls_value: Tensor, cls_token: Tensor, gate: Tensor) -> Table:
+    def tabulate(
+        self, score: Tensor, value: Tensor, cls_value: Tensor, cls_token: Tensor, gate: Tensor
+    ) -> AttentionTable:
         # Each factor carries an equal part of the CLS token's own term, which saves two passes over the batch.
         weight, part = score.exp()[..., None], 1 / len(self.tokens.share)
         terms = torch.stack([weight * value + part * cls_value, (weight + part).expand_as(value)]).movedim(2, 0)
-        return Table(weight[..., 0], value, cls_value.flatten(2), cls_token, gate, terms.flatten(1))
+        return AttentionTable(weight[..., 0], value, cls_value.flatten(2), cls_token, gate, terms.flatten(1))
 
-    def represent(self, table: Table, codes: Tensor) -> Tensor:
+    def represent(self, table: AttentionTable, codes: Tensor) -> Tensor:
         sums = row_sums(table.terms, codes)
         values, weights = sums.view(len(codes), 2, len(table.value), -1).unbind(1)
         return run(self.after_attention(table), (values / weights).transpose(0, 1))
 
-    def attention(self, table: Table, codes: Tensor) -> Tensor:
+    def attention(self, table: AttentionTable, codes: Tensor) -> Tensor:
         weight = functional.embedding(codes, table.weight.transpose(0, 1).flatten(1))
         share = (weight / (1 + weight.sum(1, keepdim=True))).unflatten(2, (-1, self.heads)).mean(3)
         return torch.permute(share * table.gate[codes], (2, 0, 1))
 
-    def prior_weight(self, table: Table, codes: Tensor) -> Tensor:
+    def prior_weight(self, table: AttentionTable, codes: Tensor) -> Tensor:
         weights = torch.stack([table.weight * table.gate, table.weight]).permute(2, 0, 1, 3)
         sums = functional.embedding_bag(codes, weights.flatten(1).contiguous(), mode="sum")
         credible, total = sums.view(len(codes), *weights.shape[1:]).unbind(1)

@@ -13,7 +13,7 @@ from torch import Tensor
 from ctcore.arrays import Floats
 from ctcore.legacy.gated_network import row_credibility
 from ctcore.models import saving
-from ctcore.models.fit import Fit, Fitted, Learning, spread
+from ctcore.models.fit import FitSummary, FittedModel, TrainingData, spread
 from ctcore.models.manual.cells import folds, merge_rows
 from ctcore.models.manual.factors import Codes, encode, learn_factors, unseen_rows
 from ctcore.models.networks.architectures import NETWORKS, choose_settings
@@ -22,37 +22,44 @@ from ctcore.models.networks.layers import seeded
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.settings import Architecture, DataSize
 from ctcore.models.networks.training import fitting
-from ctcore.models.networks.training.batches import LearningSet
+from ctcore.models.networks.training.batches import TrainingCells
 from ctcore.models.progress import Progress
 
 
 @dataclass(frozen=True)
-class NetworkModel(Fitted):
-    fit: Fit
+class NetworkModel(FittedModel):
+    fit: FitSummary
     network: Network
 
     @classmethod
-    def untrained(cls, architecture: Architecture, learning: Learning) -> tuple[Self, LearningSet]:
-        frame, claims, exposure = learning.frame, learning.claims, learning.exposure
+    def untrained(cls, architecture: Architecture, learning: TrainingData) -> tuple[Self, TrainingCells]:
+        frame, claims, exposure = learning.frame, learning.totals, learning.exposure
         factors = learn_factors(frame, exposure, learning.categorical, learning.continuous, learning.smooth)
         codes = encode(factors, frame)
         cells = merge_rows(codes, claims, exposure, folds(codes, claims, exposure, learning.policy, learning.seed))
         settings = choose_settings(architecture, DataSize(len(frame), len(cells.fold), claims.sum()), **learning.given)
-        fit = Fit(settings=settings, factors=factors, rows=len(frame), claims=claims.sum(), exposure=exposure.sum())
-        return cls(fit, _new_network(fit)), LearningSet(factors, cells, settings)
+        fit = FitSummary(
+            settings=settings, factors=factors, rows=len(frame), total=claims.sum(), exposure=exposure.sum()
+        )
+        return cls(fit, _new_network(fit)), TrainingCells(factors, cells, settings)
 
     @classmethod
     def trained(
-        cls, architecture: Architecture, learning: Learning, device: str, executor: Executor | None, progress: Progress
+        cls,
+        architecture: Architecture,
+        learning: TrainingData,
+        device: str,
+        executor: Executor | None,
+        progress: Progress,
     ) -> Self:
         model, data = cls.untrained(architecture, learning)
         model.fit.learning_curve = fitting.train(model.network, data, device, executor, progress)
         model.network.eval().requires_grad_(False)
-        model.fit.balance = model.fit.claims / float(model.member_rates(data.cells.codes).mean(1) @ data.cells.exposure)
+        model.fit.balance = model.fit.total / float(model.member_rates(data.cells.codes).mean(1) @ data.cells.exposure)
         return model
 
     @classmethod
-    def restore(cls, fit: Fit, arrays: saving.Arrays) -> Self:
+    def restore(cls, fit: FitSummary, arrays: saving.Arrays) -> Self:
         network = _new_network(fit).eval().requires_grad_(False)
         network.load_state_dict({k: torch.tensor(v) for k, v in saving.under("network", arrays).items()})
         return cls(fit, network)
@@ -79,7 +86,7 @@ class NetworkModel(Fitted):
         return columns, self._by_policy(codes, lambda table, chunk: self.network.attention(table, chunk).mean(0).T)
 
     def credibility(self, codes: Codes) -> Floats:
-        return np.asarray(row_credibility(self.fit.factors, self.fit.settings, self.fit.frequency)[codes])
+        return np.asarray(row_credibility(self.fit.factors, self.fit.settings, self.fit.mean_rate)[codes])
 
     def unseen(self, frame: pd.DataFrame) -> np.ndarray:
         factors = self.fit.factors
@@ -93,6 +100,6 @@ class NetworkModel(Fitted):
         return np.ascontiguousarray(found, dtype=np.float64)
 
 
-def _new_network(fit: Fit) -> Network:
+def _new_network(fit: FitSummary) -> Network:
     with seeded(fit.settings.seed):
-        return NETWORKS[fit.settings.architecture](fit.factors, fit.settings, fit.frequency)
+        return NETWORKS[fit.settings.architecture](fit.factors, fit.settings, fit.mean_rate)

@@ -10,7 +10,7 @@ from ctcore.errors import InputError
 from ctcore.models import constants
 from ctcore.models.networks.layers import Linear
 from ctcore.models.networks.settings import DataSize
-from ctcore.models.networks.steps import GELU, Step, run
+from ctcore.models.networks.steps import GELU, Operation, run
 from ctcore.models.networks.tokens import Tokens
 
 
@@ -26,7 +26,7 @@ class Decoder(nn.Module):
         nn.init.zeros_(self.output.bias)
         self.output.weight.data *= 0.1
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[Operation]:
         """All but the offset."""
         return [self.hidden, GELU, self.output]
 

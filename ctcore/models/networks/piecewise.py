@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ctcore.models import constants
 from ctcore.models.manual.factors import Factor, quantiles
 from ctcore.models.networks.layers import constant
-from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.settings import NetworkSettings
 from ctcore.models.networks.tokens import Tokens
 
 
@@ -21,7 +21,7 @@ class PiecewiseTokens(Tokens):
     band_share: Tensor  # (C, N, 1) of the curve's exposure
     own_scale: Tensor  # (C, N, 1)
 
-    def __init__(self, factors: Sequence[Factor], settings: Settings, pieces: int) -> None:
+    def __init__(self, factors: Sequence[Factor], settings: NetworkSettings, pieces: int) -> None:
         super().__init__(factors, settings)
         members, b, (curves, longest, _) = settings.members, settings.embedding_dim, self.points.shape
         own_scale, band_share = np.zeros((2, curves, longest, 1))

@@ -12,7 +12,7 @@ THINNING = 4.0  # claim-free cells drawn in each pass, for each claim
 MUON = 0.15
 
 
-class Settings(BaseModel, frozen=True):
+class NetworkSettings(BaseModel, frozen=True):
     """Saved in the model file, so a field outlasts the training that used it."""
 
     architecture: Architecture

@@ -7,11 +7,11 @@ from torch import Tensor, nn
 
 from ctcore.models.networks.layers import Norm
 
-Step = Callable[[Tensor], Tensor]  # (M, B, inputs) -> (M, B, outputs)
+Operation = Callable[[Tensor], Tensor]  # (M, B, inputs) -> (M, B, outputs)
 GELU = nn.GELU()
 
 
-def run(steps: Sequence[Step], x: Tensor) -> Tensor:
+def run(steps: Sequence[Operation], x: Tensor) -> Tensor:
     for step in steps:
         x = step(x)
     return x
@@ -21,7 +21,7 @@ def run(steps: Sequence[Step], x: Tensor) -> Tensor:
 class Residual:
     """Adds what its steps give to what it was given."""
 
-    steps: Sequence[Step]
+    steps: Sequence[Operation]
 
     def __call__(self, x: Tensor) -> Tensor:
         return run(self.steps, x).add_(x)

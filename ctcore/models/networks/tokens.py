@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ctcore.models.manual.factors import Factor
 from ctcore.models.networks.layers import constant, uniform
-from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.settings import NetworkSettings
 
 
 class Tokens(nn.Module):
@@ -30,7 +30,7 @@ class Tokens(nn.Module):
     share: Tensor  # (T, V) of each factor's exposure
     unseen: Tensor  # (V, 1)
 
-    def __init__(self, factors: Sequence[Factor], settings: Settings) -> None:
+    def __init__(self, factors: Sequence[Factor], settings: NetworkSettings) -> None:
         super().__init__()
         members, b = settings.members, settings.embedding_dim
         curves = [factor for factor in factors if factor.points]

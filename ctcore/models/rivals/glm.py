@@ -67,11 +67,11 @@ class _Solver:
     def solve(self, chosen: NDArray[np.bool_], penalty: float, least: int) -> GLM:
         cells = self.cells
         # With no claim there is no rate to fit.
-        rows = np.flatnonzero(chosen if cells.claims[chosen].any() else cells.exposure)
-        kept, chance = thinned(cells.claims[rows], cells.exposure[rows], least)
+        rows = np.flatnonzero(chosen if cells.totals[chosen].any() else cells.exposure)
+        kept, chance = thinned(cells.totals[rows], cells.exposure[rows], least)
         rows = rows[kept]
         codes, exposure = cells.codes[rows], cells.exposure[rows] / chance
-        if np.ptp(rates := cells.claims[rows] / exposure) <= 1e-6 * rates.max():  # which glum refuses
+        if np.ptp(rates := cells.totals[rows] / exposure) <= 1e-6 * rates.max():  # which glum refuses
             flat = [0.0] * self.basis.shape[0]
             return GLM(factors=self.factors, intercept=np.log(rates.mean()), effects=flat, level_penalty=penalty)
         starts = np.arange(0, codes.size + 1, codes.shape[1])
@@ -91,7 +91,7 @@ class _Solver:
 
         def loss(penalty: float) -> float:
             estimate = self.solve(~held, penalty, LEAST_TUNED).log_frequency(cells.codes[held])
-            return float(self.family.loss(estimate, np.exp(estimate), cells.claims[held], cells.exposure[held]).sum())
+            return float(self.family.loss(estimate, np.exp(estimate), cells.totals[held], cells.exposure[held]).sum())
 
         return min(penalties, key=loss) if len(penalties) > 1 else penalties[0]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.segments import findable_error
-from ctcore.indication.basis import Doubt
+from ctcore.indication.basis import LogRange
 from ctcore.review.checks.check import Check, Judgement
 from ctcore.review.performance import flagged_segments, mispriced
 from ctcore.review.results import Results
@@ -58,7 +58,7 @@ def _overall(results: Results) -> Judgement:
         finding += " That is too few claims to tell."
     if status == "green" and is_circular(results):
         return "grey", f"{finding} {CIRCULAR}"
-    if results.response.doubt != Doubt() and row["claims"]:
+    if results.response.doubt != LogRange() and row["claims"]:
         low, high = true_ae_range(results)
         finding += (
             f" Large losses are smoothed. With the doubt about them, and about any development and trend, the true "

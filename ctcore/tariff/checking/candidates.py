@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
-from ctcore.tariff.checking.account import Account, Fault, Lookup, Mask
+from ctcore.tariff.checking.explanation import Explanation, Fault, Lookup, Mask
 
 # What each kind of fault costs. Of two that explain the same quotes, the simpler wins.
 SETTING_COST, EDGE_COST, BASE_COST, MULTIPLIER_COST, LEVEL_COST, PERIL_COST = 0.5, 0.9, 1.0, 0.6, 0.7, 0.05
@@ -18,38 +18,38 @@ REACH = 6  # bands by which an edge may have moved
 SAMPLE = 300  # wrong prices on which edges are first tried
 
 
-def every(account: Account) -> Iterator[Account]:
-    yield from _settings(account)
-    for t, factor in enumerate(account.evidence.book.factors):
+def every(explanation: Explanation) -> Iterator[Explanation]:
+    yield from _settings(explanation)
+    for t, factor in enumerate(explanation.priced.book.factors):
         if factor.cuts:
-            yield from _edges(account, t)
-    yield from multipliers(account, np.full(len(account.rates), True))
-    if len(account.evidence.book.perils) > 1:
-        for lookup in account.evidence.lookups:
-            yield from _each_peril(account, lookup)
+            yield from _edges(explanation, t)
+    yield from multipliers(explanation, np.full(len(explanation.rates), True))
+    if len(explanation.priced.book.perils) > 1:
+        for lookup in explanation.priced.lookups:
+            yield from _each_peril(explanation, lookup)
 
 
-def multipliers(account: Account, among: Mask) -> Iterator[Account]:
+def multipliers(explanation: Explanation, among: Mask) -> Iterator[Explanation]:
     """On the base rate or on levels, for all perils or for one, judging only by some quotes."""
-    perils, total = account.evidence.book.perils, account.rates.sum(1)
+    perils, total = explanation.priced.book.perils, explanation.rates.sum(1)
     for k in [None, *range(len(perils))] if len(perils) > 1 else [None]:
-        part = total if k is None else account.rates[:, k]
-        low, high = ((end - (total - part)) / np.where(part > 0, part, np.nan) for end in account.implied)
+        part = total if k is None else explanation.rates[:, k]
+        low, high = ((end - (total - part)) / np.where(part > 0, part, np.nan) for end in explanation.implied)
         low, usable = low.clip(min=0), among & (high >= 0)
-        for _, least, most, _ in _best(account, np.zeros(len(total), int), low, high, usable).itertuples():
+        for _, least, most, _ in _best(explanation, np.zeros(len(total), int), low, high, usable).itertuples():
             multiplier = _between(least, most)
-            yield _scaled(account, k, np.full(len(total), multiplier), BASE_COST, kind="base rate")
-        for lookup in account.evidence.lookups:
-            best = _best(account, lookup.rows, low, high, usable)
-            yield from _levels(account, k, lookup, best)
+            yield _scaled(explanation, k, np.full(len(total), multiplier), BASE_COST, kind="base rate")
+        for lookup in explanation.priced.lookups:
+            best = _best(explanation, lookup.rows, low, high, usable)
+            yield from _levels(explanation, k, lookup, best)
 
 
-def _best(account: Account, rows: Any, low: Floats, high: Floats, usable: Mask) -> pd.DataFrame:
+def _best(explanation: Explanation, rows: Any, low: Floats, high: Floats, usable: Mask) -> pd.DataFrame:
     """For each table row that earns one, the range of multiplier at which most of its quotes agree, and the gain."""
     size = rows.max() + 1
     wrong, right, telling = (
         np.bincount(rows[usable & quotes], minlength=size)
-        for quotes in (~account.agrees, account.agrees, account.tells_rate)
+        for quotes in (~explanation.agrees, explanation.agrees, explanation.tells_rate)
     )
     quotes = np.flatnonzero(usable & (wrong > telling / 5)[rows])
     ends, row = np.concatenate([low[quotes], high[quotes]]), np.tile(rows[quotes], 2)
@@ -61,7 +61,7 @@ def _best(account: Account, rows: Any, low: Floats, high: Floats, usable: Mask) 
     return best[gain >= np.maximum(LEAST_SHARE * wrong[peaks.index], wrong[peaks.index].clip(max=2))]
 
 
-def _levels(account: Account, k: int | None, lookup: Lookup, best: pd.DataFrame) -> Iterator[Account]:
+def _levels(explanation: Explanation, k: int | None, lookup: Lookup, best: pd.DataFrame) -> Iterator[Explanation]:
     """Levels that one multiplier suits are one fault."""
     ranges: list[list[Any]] = []
     for row, least, most, gain in best.sort_values("most").itertuples():
@@ -75,14 +75,14 @@ def _levels(account: Account, k: int | None, lookup: Lookup, best: pd.DataFrame)
             found.append((gain - cost, cost, _between(least, most), rows))
     choices = [[max(found)]] if found else []
     # A fine table can match a few prices on each of many rows by chance, but not most prices.
-    if len(found) >= MANY and sum(gain + cost for gain, cost, _, _ in found) > (~account.agrees).sum() / 2:
+    if len(found) >= MANY and sum(gain + cost for gain, cost, _, _ in found) > (~explanation.agrees).sum() / 2:
         choices.append(found)
     for chosen in choices:
         table = np.ones(lookup.size)
         for _, _, multiplier, rows in chosen:
             table[rows] = multiplier
         yield _scaled(
-            account,
+            explanation,
             k,
             table[lookup.rows],
             sum(cost for _, cost, _, _ in chosen),
@@ -92,14 +92,16 @@ def _levels(account: Account, k: int | None, lookup: Lookup, best: pd.DataFrame)
         )
 
 
-def _each_peril(account: Account, lookup: Lookup) -> Iterator[Account]:
+def _each_peril(explanation: Explanation, lookup: Lookup) -> Iterator[Explanation]:
     """Levels whose perils are wrong by different multipliers, as when an engine takes one level for another."""
-    low, high = account.implied
-    wrong, perils = account.tells_rate & ~account.agrees, account.rates.shape[1]
-    likely = (lookup.counts(wrong) >= perils + SPARE) & (lookup.counts(account.tells_rate & account.agrees) == 0)
+    low, high = explanation.implied
+    wrong, perils = explanation.tells_rate & ~explanation.agrees, explanation.rates.shape[1]
+    likely = (lookup.counts(wrong) >= perils + SPARE) & (
+        lookup.counts(explanation.tells_rate & explanation.agrees) == 0
+    )
     table, quotes = np.ones((lookup.size, perils)), np.flatnonzero(wrong & likely[lookup.rows])
     for row, own in pd.Series(quotes).groupby(lookup.rows[quotes]):
-        rates = account.rates[own]
+        rates = explanation.rates[own]
         change = np.linalg.lstsq(rates, (low[own] + high[own]) / 2 - rates.sum(1))[0]
         fitted = rates @ (1 + change)
         if change.min() > -1 and ((low[own] <= fitted) & (fitted <= high[own])).mean() > 0.8:
@@ -108,7 +110,7 @@ def _each_peril(account: Account, lookup: Lookup) -> Iterator[Account]:
         ends = float(table[rows].min()), float(table[rows].max())
         fault = Fault("relativity", np.isin(lookup.rows, rows), lookup.name, lookup.labels(rows), multipliers=ends)
         cost = (perils + MULTIPLIER_COST) * len(rows)
-        yield account.with_fault(fault, cost, rates=account.rates * table[lookup.rows])
+        yield explanation.with_fault(fault, cost, rates=explanation.rates * table[lookup.rows])
 
 
 def _between(least: float, most: float) -> float:
@@ -118,25 +120,29 @@ def _between(least: float, most: float) -> float:
     return most * (1 - 1e-9) if least == 0 else (least + most) / 2
 
 
-def _scaled(account: Account, k: int | None, by: Floats, cost: float, **about: Any) -> Account:
-    rates, perils = account.rates.copy(), slice(None) if k is None else slice(k, k + 1)
+def _scaled(explanation: Explanation, k: int | None, by: Floats, cost: float, **about: Any) -> Explanation:
+    rates, perils = explanation.rates.copy(), slice(None) if k is None else slice(k, k + 1)
     rates[:, perils] *= by[:, None]
     used = np.unique(by[by != 1]).tolist()
     fault = Fault(
-        quotes=(rates != account.rates).any(1),
-        peril="" if k is None else account.evidence.book.perils[k],
+        quotes=(rates != explanation.rates).any(1),
+        peril="" if k is None else explanation.priced.book.perils[k],
         multipliers=tuple(used if len(used) < 2 else [used[0], used[-1]]),
         **about,
     )
-    return account.with_fault(fault, cost if k is None else cost + PERIL_COST, rates=rates)
+    return explanation.with_fault(fault, cost if k is None else cost + PERIL_COST, rates=rates)
 
 
-def _settings(account: Account) -> Iterator[Account]:
+def _settings(explanation: Explanation) -> Iterator[Explanation]:
     """A step from rate to price that was left out, or that has another figure."""
-    evidence, pricing, wrong = account.evidence, account.pricing, ~account.agrees & (account.evidence.prices > 0)
-    if not (evidence.book.pricing and wrong.any()):
+    priced, pricing, wrong = (
+        explanation.priced,
+        explanation.pricing,
+        ~explanation.agrees & (explanation.priced.prices > 0),
+    )
+    if not (priced.book.pricing and wrong.any()):
         return
-    prices, rates, current = evidence.prices[wrong], account.rates.sum(1)[wrong], evidence.current[wrong]
+    prices, rates, current = priced.prices[wrong], explanation.rates.sum(1)[wrong], priced.current[wrong]
     changes = pd.Series(prices[current > 0] / current[current > 0] - 1).round(3)
     guesses = {
         "cap": changes[changes >= 0].mode(),
@@ -151,45 +157,45 @@ def _settings(account: Account) -> Iterator[Account]:
         for value, cost in [(left_out, SETTING_COST), *((float(value), BASE_COST + 0.01) for value in guess.head(1))]:
             if value != signed and not (name == "scale" and value <= 0):
                 changed = pricing.model_copy(update={name: value})
-                moved = changed.price(account.rates.sum(1), evidence.current) != account.prices
-                fault = Fault("pricing", moved, name, signed=signed, found=value)
-                yield account.with_fault(fault, cost, pricing=changed)
+                moved = changed.price(explanation.rates.sum(1), priced.current) != explanation.prices
+                fault = Fault("pricing", moved, name, signed=signed, observed=value)
+                yield explanation.with_fault(fault, cost, pricing=changed)
 
 
-def _edges(account: Account, t: int) -> Iterator[Account]:
+def _edges(explanation: Explanation, t: int) -> Iterator[Explanation]:
     """Values next to a band, which the engine takes to be in it."""
-    lookup, factor = account.evidence.lookups[t], account.evidence.book.factors[t]
-    bands, values = lookup.rows, account.evidence.quotes[factor.name].to_numpy(float)
+    lookup, factor = explanation.priced.lookups[t], explanation.priced.book.factors[t]
+    bands, values = lookup.rows, explanation.priced.quotes[factor.name].to_numpy(float)
     in_band = bands < len(factor.points)
-    wrong = np.flatnonzero(~account.agrees & account.tells_rate & in_band)
+    wrong = np.flatnonzero(~explanation.agrees & explanation.tells_rate & in_band)
     wrong = wrong[:: 1 + len(wrong) // SAMPLE]
     shifts = [shift for shift in range(-REACH, REACH + 1) if shift]
     tried, shift = np.repeat(wrong, len(shifts)), np.tile(shifts, len(wrong))
     targets = (bands[tried] + shift).clip(0, len(factor.cuts))
-    hits = _in_band(account, t, tried, targets)[1]
+    hits = _in_band(explanation, t, tried, targets)[1]
     likely = pd.DataFrame({"target": targets[hits], "side": -np.sign(shift[hits])}).value_counts().head(3)
     for target, side in likely.index:
         distance = side * (bands - target)
         near = np.flatnonzero(in_band & (distance > 0) & (distance <= REACH))
-        rates, agrees = _in_band(account, t, near, target)
-        gains = pd.Series(agrees.astype(int) - account.agrees[near]).groupby(side * values[near]).sum().cumsum()
+        rates, agrees = _in_band(explanation, t, near, target)
+        gains = pd.Series(agrees.astype(int) - explanation.agrees[near]).groupby(side * values[near]).sum().cumsum()
         moved = side * values[near] <= gains.idxmax()
         # A chance agreement among many wrong prices proves nothing.
-        if gains.max() <= (~account.agrees[near[moved]]).sum() / 2:
+        if gains.max() <= (~explanation.agrees[near[moved]]).sum() / 2:
             continue
-        changed, quotes = account.rates.copy(), np.isin(np.arange(len(bands)), near[moved])
+        changed, quotes = explanation.rates.copy(), np.isin(np.arange(len(bands)), near[moved])
         changed[quotes] = rates[moved]
         ends = dict.fromkeys(f"{value:.10g}" for value in (values[quotes].min(), values[quotes].max()))
         edge, label = factor.cuts[target if side > 0 else target - 1], lookup.labels([target])[0]
         fault = Fault("band edge", quotes, factor.name, (" to ".join(ends),), priced_as=label, signed=edge)
-        yield account.with_fault(fault, EDGE_COST, rates=changed)
+        yield explanation.with_fault(fault, EDGE_COST, rates=changed)
 
 
-def _in_band(account: Account, t: int, quotes: Any, bands: Any) -> tuple[Floats, Mask]:
+def _in_band(explanation: Explanation, t: int, quotes: Any, bands: Any) -> tuple[Floats, Mask]:
     """Some quotes' rates if they were in other bands, and whether those give the engine's prices."""
-    evidence, codes = account.evidence, account.evidence.codes[quotes]
-    codes[:, t] += bands - evidence.lookups[t].rows[quotes]
-    signed = evidence.as_signed.rates[quotes]
-    rates = account.rates[quotes] * evidence.book.rates(codes, evidence.prior[quotes]) / np.where(signed > 0, signed, 1)
-    low, high = (end[quotes] for end in account.implied)
+    priced, codes = explanation.priced, explanation.priced.codes[quotes]
+    codes[:, t] += bands - priced.lookups[t].rows[quotes]
+    signed = priced.as_signed.rates[quotes]
+    rates = explanation.rates[quotes] * priced.book.rates(codes, priced.prior[quotes]) / np.where(signed > 0, signed, 1)
+    low, high = (end[quotes] for end in explanation.implied)
     return rates, (low <= rates.sum(1)) & (rates.sum(1) <= high)

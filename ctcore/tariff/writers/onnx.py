@@ -7,7 +7,7 @@ from onnx import TensorProto, checker, helper, numpy_helper
 
 from ctcore.models.constants import NORM_EPSILON
 from ctcore.models.manual.factors import Factor, first_rows
-from ctcore.tariff.premium import CURRENT, Pricing
+from ctcore.tariff.premium import CURRENT, PremiumRule
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.tables import Attention
 
@@ -73,7 +73,7 @@ def onnx_model(book: RateBook, metadata: dict[str, str] | None = None) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _priced(node: _Graph, rate: str, pricing: Pricing) -> str:
+def _priced(node: _Graph, rate: str, pricing: PremiumRule) -> str:
     """By comparisons, since runtimes differ on the greater of a number and NaN."""
     price = node("Mul", node("Add", rate, float(pricing.fixed_expense)), float(pricing.scale))
     price = node("Where", node("Less", price, float(pricing.minimum)), float(pricing.minimum), price)

@@ -15,7 +15,7 @@ from ctcore.models.manual.factors import Factor, first_rows
 from ctcore.portfolio.spelling import FLAGS
 from ctcore.tariff.premium import CURRENT
 from ctcore.tariff.rate_book import RateBook
-from ctcore.tariff.tables import Attention, Step
+from ctcore.tariff.tables import Attention, NetworkStep
 from ctcore.tariff.writers.dialects import PORTABLE, Dialect
 
 LEAST, MOST = 1e-300, 1e300  # sizes of number that every database reads
@@ -295,7 +295,7 @@ def _member(network: Attention, n: int, member: int) -> dict[str, str]:
     return {f"{name}_{'done' if place == len(selects) - 1 else place}": select for place, select in enumerate(selects)}
 
 
-def _affine(step: Step, member: int) -> list[str]:
+def _affine(step: NetworkStep, member: int) -> list[str]:
     assert step.weight is not None and step.bias is not None
     weight, columns = step.weight[member], []
     for j, bias in enumerate(step.bias[member, 0]):

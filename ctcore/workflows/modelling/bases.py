@@ -9,10 +9,10 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from ctcore.indication import rate_level
-from ctcore.indication.basis import Basis, Doubt
-from ctcore.indication.concluding import TimeModel
+from ctcore.indication.basis import Basis, LogRange
 from ctcore.indication.history import History
 from ctcore.indication.judgements import Judgements
+from ctcore.indication.time_model import TimeModel
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, ROW
 from ctcore.portfolio.periods import DAYS_A_YEAR, days, spans
 from ctcore.responses.registry import RESPONSES
@@ -22,7 +22,7 @@ from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 if TYPE_CHECKING:
-    from ctcore.indication.settling import Settled
+    from ctcore.indication.estimating import BasisEstimate
 
 OWN_HISTORY = 2  # years of a later extract, from which it shows its own trends better than the review's carry forward
 _CARRIED = {"cap", "loading", "tail", "trend", "frequency_trend", "severity_trend", "event_loading", "term_months"}
@@ -30,15 +30,15 @@ _CARRIED = {"cap", "loading", "tail", "trend", "frequency_trend", "severity_tren
 
 def settled(
     workspace: Workspace, portfolio: Portfolio, judgements: Judgements, like: Model | None = None, **more: Any
-) -> "Settled":
-    """With the factors and perils of the model `like`, if one is given. `more` is for `settle`."""
-    from ctcore.indication.settling import settle
+) -> "BasisEstimate":
+    """With the factors and perils of the model `like`, if one is given. `more` is for `estimate_basis`."""
+    from ctcore.indication.estimating import estimate_basis
 
     summary = portfolio.summary
     trained = aligning.trained_on(workspace, like) if like else summary.mapping
     align = Alignment.between(trained, summary.mapping).only(trained.factors or [])
     rows = align.read(workspace, portfolio, [HOLDOUT, *RESPONSES["cost"].columns(summary)])
-    return settle(
+    return estimate_basis(
         rows,
         portfolios.movements(workspace, portfolio),
         summary.money,
@@ -52,7 +52,7 @@ def settled(
 
 
 @cached(LRUCache(16), key=lambda _, model, portfolio: (model.parent or model.id, portfolio.id), lock=Lock())
-def by_todays_method(workspace: Workspace, model: Model, portfolio: Portfolio) -> "Settled":
+def by_todays_method(workspace: Workspace, model: Model, portfolio: Portfolio) -> "BasisEstimate":
     """With the model's judgements or, on another portfolio, those of them that are not tied to its own years."""
     judgements = model.recipe.judgements
     if portfolio.id != model.portfolio:
@@ -93,7 +93,7 @@ def tried(workspace: Workspace, model: Model, judgements: Judgements) -> Basis:
         time_model = _time_model(workspace.path(model, "history"))
     else:
         basis, time_model = _with_cap(workspace, portfolio, judgements.cap)
-    concluded: Basis = time_model.conclude(basis, judgements)
+    concluded: Basis = time_model.project(basis, judgements)
     return concluded
 
 
@@ -107,7 +107,7 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
     basis, money = for_monitoring(workspace, model, portfolio), portfolio.summary.money
     if not (basis and basis.as_at and money.as_at):
         return basis
-    from ctcore.indication.summarising import premium_history
+    from ctcore.indication.aggregating import premium_history
 
     trained, response = aligning.trained_on(workspace, model), RESPONSES[model.response].on(basis)
     align = Alignment.between(trained, portfolio.summary.mapping)
@@ -122,8 +122,8 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
     known = experience.as_known(workspace, portfolio, ready, align)[""].loc[rows[ROW]]
     below, above = np.average(known[["below", "above"]], axis=0, weights=known["known"] * rows[EXPOSURE].to_numpy())
 
-    def widened(doubt: Doubt) -> Doubt:
-        return Doubt(below=float(np.hypot(doubt.below, below)), above=float(np.hypot(doubt.above, above)))
+    def widened(doubt: LogRange) -> LogRange:
+        return LogRange(below=float(np.hypot(doubt.below, below)), above=float(np.hypot(doubt.above, above)))
 
     assert basis.rates_from
     later = max(money.as_at - basis.as_at, timedelta())

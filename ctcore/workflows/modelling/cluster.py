@@ -16,7 +16,7 @@ class Cluster(Executor):
         future: Future[Any] = self._executor.submit(work, *arguments, **named)
         return future
 
-    def keep(self, value: Any) -> Any:
+    def persist(self, value: Any) -> Any:
         """As a task's result and not by scattering, so that the scheduler can restore it if its worker dies."""
         return self._client.submit(_itself, value, pure=False)
 

@@ -15,8 +15,8 @@ from ctcore.predictors.predictor import TARIFF, Exportable
 from ctcore.recipes import Recipe
 from ctcore.review.go_live import PriceCheck
 from ctcore.tariff.checking import rounding
-from ctcore.tariff.checking.account import Evidence
 from ctcore.tariff.checking.diagnosis import diagnose
+from ctcore.tariff.checking.explanation import PricedQuotes
 from ctcore.tariff.premium import CURRENT
 from ctcore.tariff.rate_book import RateBook
 from ctcore.wording import counted, listed
@@ -66,7 +66,7 @@ def check_prices(
     prior = quotes[INCUMBENT].to_numpy(float) if rating else expected
     # A price that is plainly wrong may have been rounded more than once on its way.
     tolerance = np.where(np.abs(engine - expected) > 10 * tolerance, 2 * tolerance, tolerance)
-    evidence = Evidence(book, quotes, prior, quotes[CURRENT].to_numpy(float), engine, tolerance)
+    evidence = PricedQuotes(book, quotes, prior, quotes[CURRENT].to_numpy(float), engine, tolerance)
     faults, explained = ([], matches) if matches.all() else diagnose(evidence)
     prices = {"engine": engine, "model": expected, "tolerance": allowed, "matches": matches, "explained": explained}
     check = PriceCheck(
@@ -104,7 +104,7 @@ def _price_column(source: Parser, output: str, inputs: list[str]) -> str:
     raise AmbiguityError(question, "price", {title: title for title in choices})
 
 
-def _untested(evidence: Evidence) -> list[str]:
+def _untested(evidence: PricedQuotes) -> list[str]:
     """A file vouches only for the table rows and limits that set some price in it."""
     book, account, untested = evidence.book, evidence.as_signed, []
     rate = account.rates.sum(1)

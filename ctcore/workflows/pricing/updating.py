@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from ctcore.errors import InputError
 from ctcore.indication.development import maturity
-from ctcore.models.manual.updating import Belief, Update, update
+from ctcore.models.manual.updating import Update, UpdatePrior, update
 from ctcore.portfolio.columns import EXPOSURE, ROW, START, STOP
 from ctcore.predictors.predictor import Stage, Tabulated
 from ctcore.pricing import grid
@@ -89,7 +89,7 @@ def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portf
     scores = scores[~scores["row"].isin(rows.index[aligning.held_back(workspace, portfolio)])]
     policies, predictor = align(rows.loc[scores["row"]]), training.load(workspace, model, Tabulated)
     factors = [factor for factor in predictor.grid() if factor.name not in predictor.cover_flags]
-    belief = Belief.of(predictor.manuals(), factors, policies)
+    belief = UpdatePrior.of(predictor.manuals(), factors, policies)
     places, dispersion = belief.rows(policies), assessing.results_of(workspace, review).dispersion
     with threadpool_limits(1, "blas"):
         found = update(belief, places, scores["claims"].to_numpy(), scores["expected"].to_numpy(), dispersion)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ctcore.arrays import Floats
 from ctcore.models.manual.cells import FOLDS, Cells
 from ctcore.models.manual.factors import Codes, Factor, first_rows
-from ctcore.models.networks.settings import LEAST_STEPS, THINNING, Settings
+from ctcore.models.networks.settings import LEAST_STEPS, THINNING, NetworkSettings
 
 BLUR = 0.15  # standard deviations
 
@@ -20,12 +20,12 @@ Batch = tuple[Codes, Claims, NDArray[np.float32]]  # codes (B, T), claims (M, B)
 
 
 @dataclass(frozen=True)
-class LearningSet:
+class TrainingCells:
     """All that a team needs besides its network, wherever it trains."""
 
     factors: list[Factor]
     cells: Cells
-    settings: Settings
+    settings: NetworkSettings
 
     def examples(
         self, rows: NDArray[np.intp], held_out: NDArray[np.intp], random: np.random.Generator
@@ -37,7 +37,7 @@ class LearningSet:
             known = codes[:, t] < start + len(points)
             moved = points[codes[known, t] - start] + random.normal(0, BLUR, known.sum())
             codes[known, t] = start + np.searchsorted((points[:-1] + points[1:]) / 2, moved)
-        return codes, self.cells.claims[rows]
+        return codes, self.cells.totals[rows]
 
     @cached_property
     def _smooth(self) -> list[tuple[int, int, Floats]]:
@@ -46,7 +46,7 @@ class LearningSet:
 
 
 class Batches:
-    def __init__(self, learning: LearningSet, team: range) -> None:
+    def __init__(self, learning: TrainingCells, team: range) -> None:
         self.learning = learning
         self.random = np.random.default_rng([learning.settings.seed, team.start])
         self.held_out = np.array(team) % FOLDS
@@ -74,5 +74,5 @@ def _chance_of_draw(cells: Cells) -> NDArray[np.float32]:
 
     Weighting each drawn cell by one over its chance leaves the expected loss as it was.
     """
-    expected = cells.exposure * (cells.claims.sum() / cells.exposure.sum())
-    return np.where(cells.claims > 0, 1, np.minimum(1, THINNING * expected)).astype(np.float32)
+    expected = cells.exposure * (cells.totals.sum() / cells.exposure.sum())
+    return np.where(cells.totals > 0, 1, np.minimum(1, THINNING * expected)).astype(np.float32)

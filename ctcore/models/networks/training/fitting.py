@@ -12,13 +12,13 @@ import torch
 from ctcore.errors import InputError
 from ctcore.models.networks.ensemble import cores
 from ctcore.models.networks.network import Network
-from ctcore.models.networks.training.batches import LearningSet
+from ctcore.models.networks.training.batches import TrainingCells
 from ctcore.models.networks.training.teams import Epoch, teams, train_team
 from ctcore.models.progress import Progress
 
 
 def train(
-    network: Network, learning: LearningSet, device: str, executor: Executor | None, progress: Progress
+    network: Network, learning: TrainingCells, device: str, executor: Executor | None, progress: Progress
 ) -> list[float]:
     """Leaves `network` at its best epoch, and returns the validation deviance of each."""
     settings = learning.settings
@@ -68,7 +68,7 @@ def train(
     return curve
 
 
-def time_a_fit(network: Network, learning: LearningSet, device: str) -> float:
+def time_a_fit(network: Network, learning: TrainingCells, device: str) -> float:
     """Seconds that `train` should take here, from timing a few of its steps."""
     marks: list[tuple[float, float]] = []
 

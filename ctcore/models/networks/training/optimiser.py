@@ -9,7 +9,7 @@ from torch.optim.swa_utils import AveragedModel
 
 from ctcore.models.networks.layers import Linear
 from ctcore.models.networks.network import Network
-from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.settings import NetworkSettings
 
 WARM_UP, AVERAGED = 0.1, 0.18  # shares of all the steps
 MOMENTUM = 0.95
@@ -21,7 +21,7 @@ class Optimiser:
     torch's own Muon takes one matrix at a time, and ours hold every member.
     """
 
-    def __init__(self, network: Network, settings: Settings, steps: int) -> None:
+    def __init__(self, network: Network, settings: NetworkSettings, steps: int) -> None:
         self.settings, self.steps, self.done = settings, steps, 0
         self.network = network
         self.live: list[Tensor] = list(network.parameters())

@@ -19,7 +19,7 @@ from torch import Tensor
 from ctcore.families import POISSON
 from ctcore.models.manual.cells import Cells
 from ctcore.models.networks.network import Network
-from ctcore.models.networks.training.batches import Batches, LearningSet
+from ctcore.models.networks.training.batches import Batches, TrainingCells
 from ctcore.models.networks.training.optimiser import Optimiser
 
 Weights = dict[str, Tensor]
@@ -50,7 +50,7 @@ def members_of(network: Network, team: range) -> Network:
 def train_team(
     network: Network,
     team: range,
-    learning: LearningSet,
+    learning: TrainingCells,
     device: str,
     on_step: Callable[[float, Epoch | None], None] | None = None,
 ) -> list[Epoch]:
@@ -59,7 +59,7 @@ def train_team(
     network = members_of(network, team).to(device).train()
     batches = Batches(learning, team)
     optimiser = Optimiser(network, settings, settings.epochs * batches.per_epoch)
-    total_claims = max(1.0, float(cells.claims.sum()))
+    total_claims = max(1.0, float(cells.totals.sum()))
     mixed_precision = network.heavy and device.startswith("cuda")
     history = []
     for _ in range(settings.epochs):
@@ -98,6 +98,6 @@ def _validate(network: Network, held_out: NDArray[np.intp], cells: Cells, device
             chunk = rows[start : start + network.chunk]
             codes = torch.from_numpy(cells.codes[chunk]).to(device)
             estimate = alone.log_frequency(table, codes)[0].double().cpu().numpy()
-            loss += POISSON.loss(estimate, np.exp(estimate), cells.claims[chunk], cells.exposure[chunk]).sum()
+            loss += POISSON.loss(estimate, np.exp(estimate), cells.totals[chunk], cells.exposure[chunk]).sum()
     weights = {name: value.cpu().clone() for name, value in network.state_dict().items()}
     return Epoch(weights, 2 * loss, cells.fold_rows[held_out].sum())

@@ -9,7 +9,7 @@ from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.indication.history import History, PerilHistory
 from ctcore.indication.judgements import Judgements
-from ctcore.indication.trend.fitting import PerilFit, Series, fit
+from ctcore.indication.trend.fitting import PerilFit, SeriesDraws, fit
 from ctcore.indication.trend.priors import FUTURE, Calendar
 from ctcore.indication.trend.sampling import Mask
 from ctcore.portfolio.money import Gap
@@ -123,7 +123,7 @@ def _with_trends(
     return replace(own, counts=counts, severity=sizes)
 
 
-def _pivoted(series: Series, known: Floats, trend: float, course: Floats) -> Series:
+def _pivoted(series: SeriesDraws, known: Floats, trend: float, course: Floats) -> SeriesDraws:
     """Puts a person's course in place of the fitted trend and drift, so that what is `known` adds up as before."""
     level = logsumexp(known, axis=1) - logsumexp(known - series.smooth[:, FUTURE:] + course[FUTURE:], axis=1)
     nil = np.zeros(len(level))

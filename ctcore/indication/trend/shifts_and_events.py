@@ -7,7 +7,7 @@ import numpy as np
 
 from ctcore.arrays import Floats
 from ctcore.indication.history import History
-from ctcore.indication.outlook import Finding
+from ctcore.indication.outlook import ShiftOrEvent
 from ctcore.indication.trend.fitting import PerilFit
 from ctcore.indication.trend.priors import FUTURE
 from ctcore.portfolio.periods import day_of
@@ -16,7 +16,7 @@ LEAST_SHIFT, LEAST_EVENT = 0.05, 0.15  # in logarithms
 WINDOW = 6  # months within which a shift's date may be in doubt
 
 
-def findings(history: History, fit: PerilFit) -> list[Finding]:
+def findings(history: History, fit: PerilFit) -> list[ShiftOrEvent]:
     """Oldest first. Those that are less sure are not named, but still count in the answer and its range."""
     found = list(_events(history, fit.counts.events + fit.severity.events))
     found += _shifts(history, fit.counts.shifts[:, FUTURE - 1 :], "frequency")
@@ -24,17 +24,17 @@ def findings(history: History, fit: PerilFit) -> list[Finding]:
     return sorted(found, key=lambda finding: finding.first)
 
 
-def _events(history: History, events: Floats) -> Iterator[Finding]:
+def _events(history: History, events: Floats) -> Iterator[ShiftOrEvent]:
     size = np.median(events, axis=0)
     for sign in (1, -1):
         for newest, stop in _runs(sign * size > LEAST_EVENT):
             first, last = day_of(history.edges[stop]), day_of(history.edges[newest] - 1)
-            yield Finding(
+            yield ShiftOrEvent(
                 kind="event", measure="cost", first=first, last=last, change=np.expm1(size[newest:stop]).mean()
             )
 
 
-def _shifts(history: History, path: Floats, measure: Literal["frequency", "severity"]) -> Iterator[Finding]:
+def _shifts(history: History, path: Floats, measure: Literal["frequency", "severity"]) -> Iterator[ShiftOrEvent]:
     """`path` starts with the first future month."""
     months = np.arange(path.shape[1])
     newer, older = (months - WINDOW // 2).clip(min=0), (months + WINDOW // 2).clip(max=months[-1])
@@ -47,7 +47,7 @@ def _shifts(history: History, path: Floats, measure: Literal["frequency", "sever
             change = np.expm1(np.median(path[:, newest] - path[:, stop]))
             if len(busy) and sign * change > LEAST_SHIFT:
                 first, last = (day_of(min(history.edges[at], history.edges[0] - 1)) for at in (busy[-1], busy[0]))
-                yield Finding(kind="shift", measure=measure, first=first, last=last, change=change)
+                yield ShiftOrEvent(kind="shift", measure=measure, first=first, last=last, change=change)
 
 
 def _runs(flags: np.ndarray) -> list[tuple[int, int]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
-from ctcore.indication.basis import Basis, Doubt
+from ctcore.indication.basis import Basis, LogRange
 from ctcore.indication.development import link_ratios
 from ctcore.indication.history import History, PerilHistory, PremiumHistory
 from ctcore.indication.mix import Factors, relativities_but_for_time
@@ -49,7 +49,7 @@ def _growth_in_size(claims: pd.DataFrame, as_at: float) -> float:
 
 
 @dataclass(frozen=True)
-class Summariser:
+class HistoryBuilder:
     """`claims` is from `with_layers`. `doubts` are what large losses add to each peril, and then to all."""
 
     rows: pd.DataFrame
@@ -58,7 +58,7 @@ class Summariser:
     money: Money
     basis: Basis
     factors: Factors
-    doubts: list[Doubt]
+    doubts: list[LogRange]
     has_cover_dates: bool
 
     @property

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows, row_labels
-from ctcore.tariff.premium import Pricing
+from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.rate_book import RateBook
 
 Mask = NDArray[np.bool_]
@@ -26,13 +26,13 @@ Kind = Literal["base rate", "relativity", "band edge", "pricing", "suspect", "pa
 class Fault:
     kind: Kind
     quotes: Mask  # those that it bears on
-    factor: str = ""  # or a field of `Pricing`
+    factor: str = ""  # or a field of `PremiumRule`
     levels: tuple[str, ...] = ()
     peril: str = ""  # empty for all
     multipliers: tuple[float, ...] = ()  # the engine's figure over the model's: one, or the least and the greatest
     priced_as: str = ""  # for a band edge
     signed: float | None = None  # the model's setting or edge
-    found: float | None = None  # the engine's setting; for a pattern, the share of the variance that it explains
+    observed: float | None = None  # the engine's setting; for a pattern, the share of the variance that it explains
     alternatives: tuple[str, ...] = ()  # which these quotes cannot tell from it
 
 
@@ -90,7 +90,7 @@ def _label(factor: Factor, rows: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PricedQuotes:
     book: RateBook
     quotes: pd.DataFrame
     prior: Floats  # ones if the book has none
@@ -115,28 +115,28 @@ class Evidence:
         return found
 
     @cached_property
-    def as_signed(self) -> "Account":
-        return Account(self, self.book.rates(self.codes, self.prior), self.book.pricing or Pricing())
+    def as_signed(self) -> "Explanation":
+        return Explanation(self, self.book.rates(self.codes, self.prior), self.book.pricing or PremiumRule())
 
 
 @dataclass(frozen=True)
-class Account:
-    evidence: Evidence
+class Explanation:
+    priced: PricedQuotes
     rates: Floats  # (quotes, perils)
-    pricing: Pricing
+    pricing: PremiumRule
     faults: tuple[Fault, ...] = ()
     cost: float = 0.0  # of its faults, in quotes: a figure that is free to choose can always explain one
 
-    def with_fault(self, fault: Fault, cost: float, **changes: Any) -> "Account":
+    def with_fault(self, fault: Fault, cost: float, **changes: Any) -> "Explanation":
         return replace(self, faults=(*self.faults, fault), cost=self.cost + cost, **changes)
 
     @cached_property
     def prices(self) -> Floats:
-        return self.pricing.price(self.rates.sum(1), self.evidence.current)
+        return self.pricing.price(self.rates.sum(1), self.priced.current)
 
     @cached_property
     def agrees(self) -> Mask:
-        return np.abs(self.prices - self.evidence.prices) <= self.evidence.tolerance
+        return np.abs(self.prices - self.priced.prices) <= self.priced.tolerance
 
     @property
     def score(self) -> float:
@@ -145,9 +145,9 @@ class Account:
     @cached_property
     def implied(self) -> tuple[Floats, Floats]:
         """The least and greatest rate that would give each of the engine's prices; NaN if none would."""
-        evidence, pricing = self.evidence, self.pricing
-        low, high = evidence.prices - evidence.tolerance, evidence.prices + evidence.tolerance
-        least, most = (pricing.price(np.full(len(low), rate), evidence.current) for rate in (0.0, np.inf))
+        priced, pricing = self.priced, self.pricing
+        low, high = priced.prices - priced.tolerance, priced.prices + priced.tolerance
+        least, most = (pricing.price(np.full(len(low), rate), priced.current) for rate in (0.0, np.inf))
         possible = np.where((high >= least) & (low <= most), 1, np.nan)
         return (
             possible * np.where(low <= least, 0, low / pricing.scale - pricing.fixed_expense),

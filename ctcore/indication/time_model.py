@@ -10,17 +10,17 @@ from threadpoolctl import threadpool_limits
 from ctcore.arrays import Floats
 from ctcore.families import Z95
 from ctcore.indication import rate_level
-from ctcore.indication.basis import Basis, Doubt, PerilBasis, Source
+from ctcore.indication.basis import Basis, LogRange, PerilBasis, Source
 from ctcore.indication.history import History
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.large_losses import capping
 from ctcore.indication.outlook import Cause, Estimate, Outlook, PerilOutlook
 from ctcore.indication.rate_level import RateLevel
-from ctcore.indication.trend import judging
-from ctcore.indication.trend.findings import findings
+from ctcore.indication.trend import overrides
 from ctcore.indication.trend.fitting import DRAWS, PerilFit, fit
 from ctcore.indication.trend.priors import FUTURE
 from ctcore.indication.trend.projecting import PerilProjection, RatePeriod, doubt_draws
+from ctcore.indication.trend.shifts_and_events import findings
 from ctcore.portfolio.periods import DAYS_A_YEAR
 
 NOTABLE_CHANGE = 0.03  # in development, for the paper to name it. Any change widens the range.
@@ -36,7 +36,7 @@ class TimeModel:
     def fits(self, judgements: Judgements) -> list[PerilFit]:
         """With the periods and shifts that they allow, and nothing else set."""
         if (fits := self._latest.get(key := (*judgements.leave_out, judgements.lasting_shifts))) is None:
-            kept = judging.kept_cells(self.history, judgements.leave_out)
+            kept = overrides.kept_cells(self.history, judgements.leave_out)
             fits = fit(self.history, kept, with_shifts=judgements.lasting_shifts == "estimate")
             self._latest.clear()
             self._latest[key] = fits
@@ -47,18 +47,18 @@ class TimeModel:
         return rate_level.estimated(self.history.premium) if self.history.premium else None
 
     @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
-    def conclude(self, basis: Basis, judgements: Judgements) -> Basis:
+    def project(self, basis: Basis, judgements: Judgements) -> Basis:
         """`basis` gives the cap and the perils. All that depends on time is settled afresh."""
         history = self.history
-        judging.check(history, judgements)
+        overrides.check(history, judgements)
         period, free = RatePeriod.of(history, judgements), self.fits(judgements)
-        fits = judging.judged(history, free, judgements, period.mean_years)
+        fits = overrides.judged(history, free, judgements, period.mean_years)
         each = [
             PerilProjection(history, peril, own, period, judgements.of_peril("event_loading", peril.name), k)
             for k, (peril, own) in enumerate(zip(history.perils, fits, strict=True))
         ]
         level = rate_level.as_set(history, judgements) or self.rate_level
-        costs = _Costs(each, judgements, level)
+        costs = _CostDraws(each, judgements, level)
         perils = [costs.peril_basis(k, peril) for k, peril in enumerate(basis.perils)]
         outlook = costs.outlook(free, self.rate_level)
         trend = np.log1p([[own.frequency_trend.value, own.severity_trend.value] for own in outlook.perils]).sum(1)
@@ -100,16 +100,16 @@ def _yearly(logs: Floats) -> Estimate:
     return estimate(np.expm1(logs), round(float(np.expm1(logs.mean())), 12), is_set=bool(np.ptp(logs) == 0))
 
 
-def _beyond_chance(cost: Estimate, chance: float) -> Doubt:
+def _beyond_chance(cost: Estimate, chance: float) -> LogRange:
     """A price's own interval has the chance in capped cost already."""
     below, above = np.sqrt(
         (np.log([cost.value / cost.low, cost.high / cost.value]) ** 2 - (Z95 * chance) ** 2).clip(min=0)
     )
-    return Doubt(below=below, above=above)
+    return LogRange(below=below, above=above)
 
 
 @dataclass(frozen=True)
-class _Costs:
+class _CostDraws:
     """Arrays have a row for each peril, and a column for each draw."""
 
     each: list[PerilProjection]
@@ -155,8 +155,8 @@ class _Costs:
         """The standard deviation of the logarithm of each peril's capped cost."""
         return np.array([own.peril.chance(own.fit.kept) for own in self.each])
 
-    def _large_losses(self, doubt: Doubt) -> Floats:
-        return doubt_draws(doubt if self.judgements.loading is None else Doubt(), np.random.default_rng(1))
+    def _large_losses(self, doubt: LogRange) -> Floats:
+        return doubt_draws(doubt if self.judgements.loading is None else LogRange(), np.random.default_rng(1))
 
     def of_peril(self, k: int) -> Estimate:
         draws = (self.capped * self.events * self.loadings)[k] * np.exp(self._large_losses(self.each[k].peril.doubt))
@@ -202,7 +202,7 @@ class _Costs:
     def _peril_outlook(self, k: int, free: PerilFit) -> PerilOutlook:
         own = self.each[k]
         counts, severity = own.fit.counts, own.fit.severity
-        tail = -(counts.known + severity.known)[:, judging.oldest_age(own.peril, own.fit)]
+        tail = -(counts.known + severity.known)[:, overrides.oldest_age(own.peril, own.fit)]
         return PerilOutlook(
             cost=self.of_peril(k),
             frequency_trend=_yearly(counts.trend),
@@ -231,7 +231,7 @@ def _changed(history: History) -> list[int]:
 
 def _contradicted(history: History, free: list[PerilFit], factors: dict[int, float]) -> dict[int, Estimate]:
     found = {}
-    for year, draws in judging.factors_by_year(history, free).items() if factors else ():
+    for year, draws in overrides.factors_by_year(history, free).items() if factors else ():
         measured = estimate(draws, float(np.median(draws)))
         if not 0.98 * measured.low <= factors.get(year, 1.0) <= 1.02 * measured.high:
             found[year] = measured

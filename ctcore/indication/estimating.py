@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
-from ctcore.indication.basis import Basis, Doubt, Index, PerilBasis, Source, Steps
-from ctcore.indication.concluding import TimeModel
+from ctcore.indication.aggregating import HistoryBuilder, beside_the_claims, with_layers
+from ctcore.indication.basis import Basis, LogRange, PerilBasis, Source, Steps, TrendIndex
 from ctcore.indication.history import History
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.large_losses import capping, ranges
@@ -16,7 +16,7 @@ from ctcore.indication.large_losses.segment_loading import excess_tables
 from ctcore.indication.mix import Factors
 from ctcore.indication.pooling import pooled
 from ctcore.indication.restating import restated, whole_claims
-from ctcore.indication.summarising import Summariser, beside_the_claims, with_layers
+from ctcore.indication.time_model import TimeModel
 from ctcore.indication.trend.back_testing import back_test
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, PREMIUM, ROW
 from ctcore.portfolio.money import Money
@@ -24,12 +24,12 @@ from ctcore.portfolio.periods import share_outside
 
 
 @dataclass(frozen=True)
-class Settled:
+class BasisEstimate:
     basis: Basis
     history: History | None  # None if the portfolio has no dates
 
 
-def settle(
+def estimate_basis(
     rows: pd.DataFrame,
     movements: pd.DataFrame,
     money: Money,
@@ -40,7 +40,7 @@ def settle(
     perils: list[PerilBasis] | None = None,
     with_back_test: bool = False,
     cover_flags: Sequence[str] = (),
-) -> Settled:
+) -> BasisEstimate:
     """`has_cover_dates` says that cover has real dates, and not only years. `perils` are pooled here unless given."""
     judgements.check(money)
     perils = perils or pooled(money, movements, movements["row"].isin(rows.loc[~rows[HOLDOUT], ROW]))
@@ -56,16 +56,16 @@ def settle(
     basis, doubts = _loaded(basis, rows, claims, basis.risk_factors(factors))
     if not money.as_at:
         basis = _as_reported(basis, claims, doubts, judgements.loading)
-        return Settled(with_mean_premium(basis, rows), None)
+        return BasisEstimate(with_mean_premium(basis, rows), None)
 
-    summariser = Summariser(rows, claims, movements, money, basis, factors, doubts, has_cover_dates)
+    summariser = HistoryBuilder(rows, claims, movements, money, basis, factors, doubts, has_cover_dates)
     model = TimeModel(summariser.history())
-    basis = _balanced(model.conclude(basis, judgements), summariser)
+    basis = _balanced(model.project(basis, judgements), summariser)
     if with_back_test and basis.outlook:
         earlier = summariser.a_year_earlier()
-        tested = {"back_test": back_test(model, earlier, judgements), "back_test_has_hindsight": not earlier}
+        tested = {"back_test": back_test(model, earlier, judgements), "back_test_has_leakage": not earlier}
         basis = basis.model_copy(update={"outlook": basis.outlook.model_copy(update=tested)})
-    return Settled(with_mean_premium(basis, rows), model.history)
+    return BasisEstimate(with_mean_premium(basis, rows), model.history)
 
 
 def with_mean_premium(basis: Basis, rows: pd.DataFrame) -> Basis:
@@ -75,7 +75,7 @@ def with_mean_premium(basis: Basis, rows: pd.DataFrame) -> Basis:
     return basis.model_copy(update={"mean_premium": float(mean)})
 
 
-def _loaded(basis: Basis, rows: pd.DataFrame, claims: pd.DataFrame, factors: Factors) -> tuple[Basis, list[Doubt]]:
+def _loaded(basis: Basis, rows: pd.DataFrame, claims: pd.DataFrame, factors: Factors) -> tuple[Basis, list[LogRange]]:
     """With each peril's loading as the claims stand, and its tables, which the holdout plays no part in."""
     perils, learning = [], ~rows[HOLDOUT].to_numpy()[claims["place"]]
     capped, excess = (claims[name] * claims["deflator"] for name in ("capped", "excess"))
@@ -102,19 +102,19 @@ def _loaded(basis: Basis, rows: pd.DataFrame, claims: pd.DataFrame, factors: Fac
     return basis.model_copy(update={"perils": perils}), doubts
 
 
-def _as_reported(basis: Basis, claims: pd.DataFrame, doubts: list[Doubt], given: float | None) -> Basis:
+def _as_reported(basis: Basis, claims: pd.DataFrame, doubts: list[LogRange], given: float | None) -> Basis:
     """For a portfolio with no dates, on a person's loading if one is `given`."""
     excess = np.array([peril.excess for peril in basis.perils])
     if given is not None:
         capped = np.bincount(claims["peril"], claims["capped"], len(excess)).astype(float)
-        excess, doubts = capping.shared_out(given, excess, capped), [Doubt()] * len(doubts)
+        excess, doubts = capping.shared_out(given, excess, capped), [LogRange()] * len(doubts)
     perils = [p.model_copy(update={"excess": float(excess[k]), "doubt": doubts[k]}) for k, p in enumerate(basis.perils)]
     if worthless := [peril.name for peril in perils if peril.loading <= 0]:
         raise capping.outweighed(worthless[0])
     return basis.model_copy(update={"perils": perils, "doubt": doubts[-1]})
 
 
-def _balanced(basis: Basis, summariser: Summariser) -> Basis:
+def _balanced(basis: Basis, summariser: HistoryBuilder) -> Basis:
     """Scales the past until the restated claims come to the level that the model of time found.
 
     A plain sum would give a month of which little is yet known as much say as any other.
@@ -134,7 +134,7 @@ def _balanced(basis: Basis, summariser: Summariser) -> Basis:
     return basis.model_copy(update={"perils": perils})
 
 
-def _scaled(index: Index, scale: float, end: float) -> Index:
+def _scaled(index: TrendIndex, scale: float, end: float) -> TrendIndex:
     past = np.append(-np.inf, index.steps.edges) < end
     factors = np.where(past, scale, 1.0) * index.steps.factors
     return index.model_copy(update={"steps": Steps(edges=index.steps.edges, factors=factors.tolist())})
