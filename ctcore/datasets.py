@@ -19,14 +19,37 @@ _ADVICE = "The papers' split needs both tables whole and unchanged, as OpenML ha
 
 
 def fetch_french_mtpl() -> pd.DataFrame:
-    """Download the two tables from openml.org, and prepare them. scikit-learn caches the download."""
+    """Download the two tables from openml.org, and prepare them. scikit-learn caches the download.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each policy, with `ClaimNb`, `ClaimTotal`, `Exposure`, the factors, and `Sample`, which is "learn" or
+        "test".
+    """
     from sklearn.datasets import fetch_openml
 
     return prepare_french_mtpl(*(fetch_openml(data_id=table, as_frame=True).frame for table in (41214, 41215)))
 
 
 def prepare_french_mtpl(policies: pd.DataFrame, claims: pd.DataFrame) -> pd.DataFrame:
-    """The papers' book, from the two whole tables. One row more or fewer would change the whole split."""
+    """Clean and split the two tables as the papers do.
+
+    They must be whole, since one row more or fewer would change the whole split.
+
+    Parameters
+    ----------
+    policies : pandas.DataFrame
+        The table freMTPL2freq.
+    claims : pandas.DataFrame
+        The table freMTPL2sev.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each policy, with `ClaimNb`, `ClaimTotal`, `Exposure`, the factors, and `Sample`, which is "learn" or
+        "test".
+    """
     _check_table("policies", policies, ["IDpol", "ClaimNb", "Exposure", *CATEGORICAL, *CONTINUOUS], POLICIES)
     _check_table("claims", claims, ["IDpol", "ClaimAmount"], CLAIMS)
     known = policies["IDpol"].astype("int64")

@@ -5,7 +5,7 @@ Times are days since 1970, as floats. An age is the days from a loss to the day 
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -123,6 +123,18 @@ class PerilBasis(BaseModel, frozen=True):
         return np.asarray(variance * (self.excess * relativity / self.loading / self.relative_loading(relativity)) ** 2)
 
 
+class RestatingFactors(NamedTuple):
+    """What takes each claim from its reported amount to the rate period."""
+
+    kept: Floats  # its share in periods that are not left out
+    deflator: Floats  # to the money in which the cap is stated
+    count_development: Floats
+    amount_development: Floats
+    trend: Floats  # alone, without seasons, shifts and events
+    frequency: Floats  # the whole change in each, between the loss and the rate period
+    severity: Floats
+
+
 class Basis(BaseModel, frozen=True):
     currency: str
     cap: float  # in the money of a year after the data
@@ -154,7 +166,11 @@ class Basis(BaseModel, frozen=True):
     @property
     def middle_of_rate_period(self) -> float:
         """Its average date of loss. Format 2 took yearly policies to be sold evenly."""
-        return float(days(self.rates_from) + DAYS_A_YEAR if self.loss_date is None else self.loss_date)
+        if self.loss_date is None:
+            from ctcore.legacy.basis import average_loss_date
+
+            return average_loss_date(self)
+        return self.loss_date
 
     @property
     def factors(self) -> list[str]:
@@ -172,7 +188,7 @@ class Basis(BaseModel, frozen=True):
             return restated_over_model * self.carried_forward
         return (self.outlook if peril is None else self.outlook.perils[peril]).cost.value / renewing
 
-    def plain_trend(self, peril: PerilBasis, lost: Floats) -> Floats:
+    def plain_trend(self, yearly: float, lost: Floats) -> Floats:
         """What the trend alone adds between each loss and the rate period."""
         if not self.rates_from:
             return np.ones(len(lost))
@@ -180,12 +196,14 @@ class Basis(BaseModel, frozen=True):
             years, last = year_of(lost), max(self.trend_factors)
             by_year = pd.Series(self.trend_factors).sort_index().reindex(np.unique(years), method="nearest")
             return np.asarray(by_year[years].to_numpy() / (1 + self.trend) ** (years - last).clip(min=0))
-        yearly = (
-            (1 + peril.timing.frequency.trend) * (1 + peril.timing.severity.trend) if peril.timing else 1 + self.trend
-        )
         return np.asarray(yearly ** ((self.middle_of_rate_period - lost) / DAYS_A_YEAR))
 
     def on_levelled(self, premium: "pd.Series", rows: pd.DataFrame) -> Floats:
         rates: Floats = premium.to_numpy(float)
-        began = rows.get(START if self.is_outdated or INCEPTION not in rows else INCEPTION)
+        if self.is_outdated:
+            from ctcore.legacy.basis import term_starts
+
+            began = term_starts(rows)
+        else:
+            began = rows.get(INCEPTION if INCEPTION in rows else START)
         return rates if began is None else rates * self.on_level.at(days(began))

@@ -1,15 +1,19 @@
-"""What a person sets. Whatever is left unset is estimated, its doubt widens the range, and the pack says which."""
+"""What a person sets. Whatever is left unset is estimated, its uncertainty widens the range, and the pack says which.
+
+Command-line help is generated from this module, so it loads pandas and NumPy only when it must.
+"""
 
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-import pandas as pd
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from ctcore.errors import InputError
-from ctcore.portfolio.money import Gap, Money
-from ctcore.portfolio.spelling import folded
+from ctcore.portfolio.gap import Gap
 from ctcore.wording import day, listed
+
+if TYPE_CHECKING:
+    from ctcore.portfolio.money import Money
 
 EVERY_PERIL = ""
 ByYear = dict[Annotated[int, Field(ge=1900, le=2200)], Annotated[float, Field(ge=0.2, le=20)]]
@@ -90,7 +94,7 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
             raise ValueError(f"the period from {backwards[0].span} ends before it starts")
         return self
 
-    def check(self, money: Money) -> None:
+    def check(self, money: "Money") -> None:
         if self.model_dump(exclude_defaults=True, exclude={"cap", "loading"}) and not money.as_at:
             raise InputError(
                 "Development, trend and on-levelling need dates or years, and this portfolio has none. Import it again "
@@ -105,6 +109,8 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
 
     def check_perils(self, perils: dict[str, list[str]]) -> None:
         """`perils` has the members of each peril as it is modelled."""
+        from ctcore.portfolio.spelling import folded
+
         pooled = {folded(member): name for name, members in perils.items() for member in members}
         named = [*(name for field in BY_PERIL for name in getattr(self, field)), *(g.peril for g in self.leave_out)]
         for name in filter(None, named):
@@ -116,6 +122,8 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
 
     def of_peril(self, field: str, peril: str) -> float | None:
         """What is set for a peril by name, or else for all of them."""
+        from ctcore.portfolio.spelling import folded
+
         given = {folded(name): float(value) for name, value in getattr(self, field).items()}
         return given.get(folded(peril), given.get(EVERY_PERIL))
 
@@ -173,6 +181,8 @@ def _pairs(text: str) -> list[tuple[str, str]]:
 
 
 def _period(peril: str, text: str) -> Gap:
+    import pandas as pd
+
     ends = [end.replace(" ", "").upper() for end in text.split(":")]
     units = [{4: "Y", 6: "Q", 7: "M", 10: "D"}.get(len(end)) if end[:4].isdigit() else None for end in ends]
     try:

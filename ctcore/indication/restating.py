@@ -7,7 +7,7 @@ import pandas as pd
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
-from ctcore.indication.basis import Basis, PerilBasis
+from ctcore.indication.basis import Basis, PerilBasis, RestatingFactors
 from ctcore.portfolio import periods
 from ctcore.portfolio.columns import EXPOSURE, ROW, START
 from ctcore.portfolio.money import Money
@@ -102,7 +102,7 @@ def restated(claims: pd.DataFrame, basis: Basis, money: Money) -> pd.DataFrame:
             "This model restates claims by their dates, and this portfolio has none. Give it a time column."
         )
     peril, incurred, counted = (claims[name].to_numpy() for name in ("peril", "incurred", "counted"))
-    factors, relative = np.ones((7, len(claims))), np.ones(len(claims))
+    factors, relative = np.ones((len(RestatingFactors._fields), len(claims))), np.ones(len(claims))
     for k, own in enumerate(basis.perils):
         relative[peril == k] = own.relative_loading(claims["excess_relativity"].to_numpy()[peril == k])
         if basis.as_at and money.as_at and (peril == k).any():
@@ -127,24 +127,25 @@ def restated(claims: pd.DataFrame, basis: Basis, money: Money) -> pd.DataFrame:
     )
 
 
-def _factors(claims: pd.DataFrame, peril: PerilBasis, basis: Basis, as_at: float) -> list[Floats]:
-    """In the order that `restated` takes them."""
-    lost, first, stop = (claims[name].to_numpy() for name in ("lost", "first", "stop"))
-    curves, trend = (peril.count_development, peril.amount_development), basis.plain_trend(peril, lost)
-    if not (timing := peril.timing):  # as format 2 restated its claims
-        age = as_at - (claims["middle"].to_numpy() if basis.sources["development"] == "inferred" else lost)
-        return [np.ones(len(lost)), trend, *(curve.at(age) for curve in curves), trend, np.ones(len(lost)), trend]
+def _factors(claims: pd.DataFrame, peril: PerilBasis, basis: Basis, as_at: float) -> RestatingFactors:
+    """Return the factors for one peril's claims."""
+    timing = peril.timing
+    if not timing:
+        from ctcore.legacy.basis import restating_factors
 
-    def factor(at: Callable[[Floats], Floats]) -> Floats:
-        """A claim with no date gets the factor that is right for its row as a whole."""
+        return restating_factors(claims, peril, basis, as_at)
+    lost, first, stop = (claims[name].to_numpy() for name in ("lost", "first", "stop"))
+
+    def over_span(at: Callable[[Floats], Floats]) -> Floats:
+        """Return a factor for each claim. One with no date gets the factor that is right for its row as a whole."""
         return 1 / mean_over(lambda times: 1 / at(times), first, stop)
 
-    return [
-        periods.share_outside(first, stop, timing.left_out, by_middle=True),
-        cap_deflator(timing.cap_trend, days(basis.as_at), lost),
-        factor(lambda times: curves[0].at(as_at - times)),
-        factor(lambda times: curves[1].at(as_at - times)),
-        trend,
-        factor(timing.frequency.at),
-        factor(timing.severity.at),
-    ]
+    return RestatingFactors(
+        kept=periods.share_outside(first, stop, timing.left_out, by_middle=True),
+        deflator=cap_deflator(timing.cap_trend, days(basis.as_at), lost),
+        count_development=over_span(lambda times: peril.count_development.at(as_at - times)),
+        amount_development=over_span(lambda times: peril.amount_development.at(as_at - times)),
+        trend=basis.plain_trend((1 + timing.frequency.trend) * (1 + timing.severity.trend), lost),
+        frequency=over_span(timing.frequency.at),
+        severity=over_span(timing.severity.at),
+    )

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache, cachedmethod
 from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
@@ -24,6 +26,7 @@ from ctcore.indication.trend.shifts_and_events import findings
 from ctcore.portfolio.periods import DAYS_A_YEAR
 
 NOTABLE_CHANGE = 0.03  # in development, for the paper to name it. Any change widens the range.
+_CACHING = Lock()
 
 
 @dataclass(frozen=True)
@@ -31,15 +34,17 @@ class TimeModel:
     """A history with what has been fitted to it, so that most judgements need no new fit."""
 
     history: History
-    _latest: dict[tuple[object, ...], list[PerilFit]] = field(default_factory=dict)
+    _fits: LRUCache[object, list[PerilFit]] = field(default_factory=lambda: LRUCache(1))
 
+    @cachedmethod(
+        lambda self: self._fits,
+        key=lambda _, judgements: (*judgements.leave_out, judgements.lasting_shifts),
+        lock=lambda _: _CACHING,
+    )
     def fits(self, judgements: Judgements) -> list[PerilFit]:
-        """With the periods and shifts that they allow, and nothing else set."""
-        if (fits := self._latest.get(key := (*judgements.leave_out, judgements.lasting_shifts))) is None:
-            kept = overrides.kept_cells(self.history, judgements.leave_out)
-            fits = fit(self.history, kept, with_shifts=judgements.lasting_shifts == "estimate")
-            self._latest.clear()
-            self._latest[key] = fits
+        """Fit each peril with the periods and shifts that the judgements allow, and nothing else set."""
+        kept = overrides.kept_cells(self.history, judgements.leave_out)
+        fits: list[PerilFit] = fit(self.history, kept, with_shifts=judgements.lasting_shifts == "estimate")
         return fits
 
     @cached_property

@@ -4,34 +4,30 @@ It is kept so that stored models give their prices, and is no longer trained.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ctcore.arrays import Floats
-from ctcore.models import constants
+from ctcore.errors import InputError
 from ctcore.models.manual.factors import Factor
 from ctcore.models.networks.layers import Linear, constant
 from ctcore.models.networks.lookup import AttentionTable, LookupNetwork
 from ctcore.models.networks.network import Decoder
 from ctcore.models.networks.piecewise import PiecewiseTokens
-from ctcore.models.networks.settings import NetworkSettings
+from ctcore.models.networks.settings import DataSize, NetworkSettings, row_credibility
 from ctcore.models.networks.steps import GELU, Operation, Residual, run
 
-
-def row_credibility(factors: Sequence[Factor], settings: NetworkSettings, frequency: float) -> Floats:
-    """Z = n / (n + kappa) for each table row, where n is the claims expected on the exposure behind it."""
-    claims = frequency * np.concatenate([factor.support for factor in factors])
-    kappas = [settings.kappa if factor.kind == "categorical" else settings.curve_kappa for factor in factors]
-    return np.asarray(claims / (claims + np.repeat(kappas, [factor.n_rows for factor in factors])))
+# Stored models depend on these, and do not hold them.
+GAIN = 4.0  # on what attention adds to the prior's value, which is an average over the factors
+GATED_PIECES = 16
 
 
 class GatedTokens(PiecewiseTokens):
     embedding_bound, position_bound, curve_bound = 0.05, 1.0, 1.0
 
     def __init__(self, factors: Sequence[Factor], settings: NetworkSettings) -> None:
-        super().__init__(factors, settings, constants.GATED_PIECES)
+        super().__init__(factors, settings, GATED_PIECES)
 
     def fill_unseen(self, tokens: Tensor) -> Tensor:
         """An unseen value's gate is shut, so its token is never read."""
@@ -51,6 +47,10 @@ class GatedNetwork(LookupNetwork):
         self.contract = Linear(members, settings.feed_forward, d)
         self.decoder = Decoder(members, d, frequency)
 
+    @staticmethod
+    def default_settings(size: DataSize, embedding_dim: int | None) -> dict[str, Any]:
+        raise InputError("Stored models of this architecture can be scored, but new ones cannot be trained.")
+
     def table(self) -> AttentionTable:
         """As a gate shuts, the row's score becomes its factor's mean and its value becomes the CLS token's."""
         score, value, cls_value, cls_token = self.project()
@@ -59,7 +59,7 @@ class GatedNetwork(LookupNetwork):
         value = torch.lerp(cls_value, value, self.credibility[..., None])
         # Only the departure from the CLS token's value goes on, by a fixed gain. A norm would magnify the faint signal
         # that a nearly shut gate lets through.
-        departure = constants.GAIN * (value - cls_value)
+        departure = GAIN * (value - cls_value)
         return self.tabulate(score, departure, torch.zeros_like(cls_value), cls_token, gate=self.credibility)
 
     def own_values(self, values: Tensor, cls_value: Tensor) -> Tensor:

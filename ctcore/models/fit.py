@@ -12,7 +12,7 @@ from pydantic import AliasChoices, BaseModel, Field
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models import saving
-from ctcore.models.manual.factors import Codes, Factor
+from ctcore.models.manual.factors import Codes, Factor, encode
 from ctcore.models.manual.surface import find_coordinates
 from ctcore.models.networks.settings import NetworkSettings
 
@@ -102,45 +102,96 @@ class FitSummary(BaseModel):
 
 
 class FittedModel(ABC):
-    """A policy's price is its `tariff` times the mean of its `member_rates`."""
+    """A fitted model of one rate, which prices and explains pandas frames without scikit-learn.
+
+    A policy's price is its `prior_relativity` times the mean of its `member_rates`.
+    """
 
     fit: FitSummary
     network: Any  # a torch module with `table`, `represent`, `decode` and `chunk`, which in-context learning builds on
 
     @property
     @abstractmethod
-    def prior(self) -> float: ...
-
-    def prior_relativity(self, frame: pd.DataFrame) -> Floats:
-        """Each policy's prior rate over the mean prior rate."""
-        return np.ones(len(frame))
+    def prior(self) -> float:
+        """The rate before any factor is looked at, or the mean of the prior's column."""
 
     @abstractmethod
     def member_rates(self, codes: Codes) -> Floats:
-        """(policies, members)"""
+        """Return (policies, members) rates, at the mean prior rate."""
 
     @abstractmethod
-    def member_weights(self, frame: pd.DataFrame) -> Floats:
-        """(policies, members) weights on the prior"""
-
-    def weights(self, frame: pd.DataFrame) -> Floats:
-        return np.asarray(self.member_weights(frame).mean(1))
-
-    @abstractmethod
-    def explain(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
-        """Named columns, and attention (policies, factors)."""
+    def member_credibility_weights(self, frame: pd.DataFrame) -> Floats:
+        """Return (policies, members) weights on the prior."""
 
     @abstractmethod
     def credibility(self, codes: Codes) -> Floats:
-        """(policies, factors) Z"""
+        """Return (policies, factors) Z."""
 
     @abstractmethod
-    def unseen(self, frame: pd.DataFrame) -> np.ndarray:
-        """(policies, factors)"""
+    def unseen_mask(self, frame: pd.DataFrame) -> np.ndarray:
+        """Return (policies, factors) flags on the values that training never saw."""
+
+    @abstractmethod
+    def _explanation(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
+        """Return the named columns of `explain`, and attention (policies, factors)."""
+
+    @property
+    def factor_names(self) -> list[str]:
+        return [factor.name for factor in self.fit.factors]
+
+    @property
+    def n_parameters(self) -> int:
+        """The size of one member's network."""
+        return sum(parameter[0].numel() for parameter in self.network.parameters())
+
+    def encode(self, frame: pd.DataFrame) -> Codes:
+        """Return (policies, factors) rows of the factors' stacked tables."""
+        return encode(self.fit.factors, frame)
+
+    def prior_relativity(self, frame: pd.DataFrame) -> Floats:
+        """Return each policy's prior rate over the mean prior rate."""
+        return np.ones(len(frame))
+
+    def price_of(self, codes: Codes) -> Floats:
+        """Return the price of each encoded policy, at the mean prior rate."""
+        return np.asarray(self.member_rates(codes).mean(1))
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        """Return each policy's annual rate."""
+        return np.asarray(self.member_predictions(frame).mean(1))
+
+    def member_predictions(self, frame: pd.DataFrame) -> Floats:
+        """Return (policies, members) rates, whose mean is the price."""
+        return np.asarray(self.member_rates(self.encode(frame)) * self.prior_relativity(frame)[:, None])
+
+    def credibility_weights(self, frame: pd.DataFrame) -> Floats:
+        """Return P, each policy's weight on the prior."""
+        return np.asarray(self.member_credibility_weights(frame).mean(1))
+
+    def explain(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return the table that `CredibilityTransformer.explain` describes."""
+        columns, attention = self._explanation(frame)
+        names = [f"attention_{name}" for name in self.factor_names]
+        return pd.DataFrame(columns | dict(zip(names, attention.T, strict=True)), index=frame.index)
+
+    def factor_credibility(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return Z for each policy and factor."""
+        return pd.DataFrame(self.credibility(self.encode(frame)), frame.index, self.factor_names)
+
+    def unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return, for each policy and factor, whether training saw no such level, or no number so far out."""
+        return pd.DataFrame(self.unseen_mask(frame), frame.index, self.factor_names)
 
     def arrays(self) -> saving.Arrays:
-        weights = {name: np.ascontiguousarray(weight.numpy()) for name, weight in self.network.state_dict().items()}
-        return saving.prefixed("network", weights)
+        """Return the arrays of its file."""
+        return saving.prefixed("network", saving.weights_of(self.network))
+
+    def contents(self) -> tuple[dict[str, Any], saving.Arrays]:
+        """Return the description and the arrays of its file."""
+        return {"fit": self.fit.model_dump()}, self.arrays()
+
+    def save(self, path: saving.PathLike) -> None:
+        saving.write_model(path, *self.contents())
 
 
 def spread(members: Floats) -> Floats:

@@ -1,9 +1,8 @@
 """Checks on the data frames and settings that models are given."""
 
-import inspect
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
@@ -17,25 +16,6 @@ from ctcore.portfolio.spelling import FLAGS
 
 Frame: TypeAlias = pd.DataFrame | IntoFrame
 LEAST_ROWS = 100  # to learn from
-
-
-class Cloneable:
-    """What `sklearn.base.clone` needs, without the cost of importing scikit-learn."""
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
-    def set_params(self, **changes: Any) -> Self:
-        settings = self.get_params()
-        if unknown := changes.keys() - settings.keys():
-            raise InputError(f"{type(self).__name__} has no setting {min(unknown)!r}.")
-        type(self)(**settings | changes)  # which checks them
-        vars(self).update(changes)
-        return self
-
-    def __sklearn_clone__(self) -> Self:
-        """Settings are shared and not cloned, so that a base model stays fitted."""
-        return type(self)(**self.get_params())
 
 
 def is_frame(data: object) -> bool:

@@ -1,15 +1,66 @@
-"""Opens a model file as the estimator that wrote it."""
+"""Opens a model file, as a fitted model or as the estimator that wrote it."""
 
-from ctcore.models.cost.estimator import BurningCost
-from ctcore.models.in_context.estimator import ICLCredibilityTransformer
-from ctcore.models.saving import PathLike, read_model
-from ctcore.models.transformer import CredibilityTransformer
+from typing import TYPE_CHECKING, Any
+
+from ctcore.models.buhlmann.model import BuhlmannModel
+from ctcore.models.cost.model import CostModel
+from ctcore.models.fit import FitSummary, FittedModel
+from ctcore.models.saving import Arrays, PathLike, read_model
+
+if TYPE_CHECKING:
+    from ctcore.models.cost.estimator import BurningCost
+    from ctcore.models.in_context.estimator import ICLCredibilityTransformer
+    from ctcore.models.in_context.model import InContextModel
+    from ctcore.models.transformer import CredibilityTransformer
 
 
-def load_model(path: PathLike) -> CredibilityTransformer | ICLCredibilityTransformer | BurningCost:
-    """Open a model written by `save`. It scores on the CPU, wherever it was trained."""
+def load_model(path: PathLike) -> "CredibilityTransformer | ICLCredibilityTransformer | BurningCost":
+    """Open a model that an estimator's `save` wrote.
+
+    It scores on the CPU, wherever it was trained. A model whose price is only tables never loads torch.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model's file.
+
+    Returns
+    -------
+    CredibilityTransformer, ICLCredibilityTransformer or BurningCost
+        A fitted estimator of the class that wrote the file.
+    """
+    from ctcore.models.cost.estimator import BurningCost
+    from ctcore.models.transformer import CredibilityTransformer
+
     description, arrays = read_model(path)
+    model = _restore(description, arrays)
+    if isinstance(model, CostModel):
+        return BurningCost._around(model, description.get("arguments", {}))
+    if isinstance(model, FittedModel):
+        return CredibilityTransformer._around(model)
+    from ctcore.models.in_context.estimator import ICLCredibilityTransformer
+
+    return ICLCredibilityTransformer._around(model)
+
+
+def load_fitted(path: PathLike) -> "FittedModel | CostModel | InContextModel":
+    """Open a model file with no estimator around it, and so without the time that scikit-learn takes to import."""
+    return _restore(*read_model(path))
+
+
+def _restore(description: dict[str, Any], arrays: Arrays) -> "FittedModel | CostModel | InContextModel":
     if "basis" in description:
-        return BurningCost.restore(description, arrays)
-    kind = ICLCredibilityTransformer if "context" in description else CredibilityTransformer
-    return kind.restore(description, arrays)
+        return CostModel.restore(description, arrays)
+    model: FittedModel
+    fit = FitSummary.model_validate(description["fit"])
+    if fit.manual:
+        model = BuhlmannModel.restore(fit, arrays)
+    else:
+        from ctcore.models.networks.model import NetworkModel
+
+        model = NetworkModel.restore(fit, arrays)
+    if "context" not in description:
+        return model
+    from ctcore.models.in_context.model import InContextModel
+
+    return InContextModel.restore(model, description, arrays)

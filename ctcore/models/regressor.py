@@ -7,13 +7,14 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_tweedie_score
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
+from ctcore.models.estimator import Estimator
 from ctcore.models.fit import Interactions
 from ctcore.models.inputs import LEAST_ROWS, Frame, as_pandas, is_frame, refuse_rows
 from ctcore.models.networks.settings import Architecture
@@ -28,12 +29,27 @@ class _OnFewRows(CredibilityTransformer):
     _least_rows = 1
 
 
-class CredibilityRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """A `CredibilityTransformer` for which `y` is claims a year, and `sample_weight` is years of exposure.
+class CredibilityRegressor(RegressorMixin, Estimator[CredibilityTransformer]):  # type: ignore[misc]
+    """A `CredibilityTransformer` with scikit-learn's `fit(X, y, sample_weight)`.
 
-    The weights' scale matters, since credibility rests on the number of claims, `y * sample_weight`. By default,
-    columns of categories, text or booleans are categorical. Features are given by name or position. On fewer than 100
-    rows the default architecture has no interactions. `model_` is the fitted `CredibilityTransformer`.
+    The weights' scale matters, since credibility rests on the number of claims, `y * sample_weight`. On fewer than 100
+    rows the default architecture has no interactions.
+
+    Parameters
+    ----------
+    categorical_features : sequence of str or int, or "from_dtype", default "from_dtype"
+        The categorical features, by name or position. By default, those that hold categories, text or booleans.
+    increasing_features, decreasing_features : sequence of str or int
+        Continuous features with which the price must never fall, or never rise.
+    architecture, interactions, embedding_dim, n_runs, epochs
+        As for `CredibilityTransformer`.
+    random_state : int, RandomState or None, default 0
+        The seed, or a generator to draw it from.
+
+    Attributes
+    ----------
+    model_ : CredibilityTransformer
+        The fitted model.
     """
 
     # Where metadata routing is on, exposure reaches both without being asked for.
@@ -59,6 +75,21 @@ class CredibilityRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_runs, self.epochs, self.random_state = n_runs, epochs, random_state
 
     def fit(self, X: Frame | ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from claims a year, weighted by exposure.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (rows, features)
+            The rating factors.
+        y : array-like of shape (rows,)
+            Claims a year.
+        sample_weight : array-like of shape (rows,), optional
+            Years of exposure, which are 1 by default.
+
+        Returns
+        -------
+        self
+        """
         frame = self._frame(X, reset=True)
         claims, exposure = _claims_and_exposure(frame, y, sample_weight)
         if isinstance(self.categorical_features, str) and self.categorical_features == "from_dtype":
@@ -69,7 +100,7 @@ class CredibilityRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not is_frame(X):
             frame = frame.fillna(np.nan).astype(dict.fromkeys(continuous, float))
         claims_col, exposure_col = _unused("y", frame), _unused("sample_weight", frame)
-        self.model_ = self._unfitted(int((exposure > 0).sum())).fit(
+        self._model = self._unfitted(int((exposure > 0).sum())).fit(
             frame.assign(**{claims_col: claims, exposure_col: exposure}),
             claims_col,
             exposure_col,
@@ -82,12 +113,35 @@ class CredibilityRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Frame | ArrayLike) -> Floats:
-        """Annual claim frequency, one per row."""
-        check_is_fitted(self, "model_")
+        """Return each row's annual claim frequency.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (rows, features)
+            The rating factors.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self.model_.predict(self._frame(X, reset=False))
 
     def score(self, X: Frame | ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """D²: the share of a flat rate's Poisson deviance that the prices explain. Weight it by exposure."""
+        """Return D², the share of a flat rate's Poisson deviance that the prices explain.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (rows, features)
+            The rating factors.
+        y : array-like of shape (rows,)
+            Claims a year.
+        sample_weight : array-like of shape (rows,), optional
+            Years of exposure, which are 1 by default.
+
+        Returns
+        -------
+        float
+        """
         return float(d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1))
 
     def __sklearn_tags__(self) -> Tags:
@@ -104,14 +158,14 @@ class CredibilityRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             kind = object if isinstance(X, list | tuple) else None
             X = check_array(X, dtype=kind, ensure_all_finite=False, estimator=self, input_name="X")
         validate_data(self, X, reset=reset, skip_check_array=True)
-        return pd.DataFrame(X).set_axis(self._names, axis=1)
-
-    @property
-    def _names(self) -> list[str]:
-        return list(getattr(self, "feature_names_in_", [f"x{place}" for place in range(self.n_features_in_)]))
+        if reset:
+            # Kept apart from `feature_names_in_`, which shap sets to None before it passes bare arrays.
+            unnamed = [f"x{place}" for place in range(self.n_features_in_)]
+            self._columns: list[str] = list(getattr(self, "feature_names_in_", unnamed))
+        return pd.DataFrame(X).set_axis(self._columns, axis=1)
 
     def _named(self, setting: str) -> list[str]:
-        given, names = getattr(self, setting), self._names
+        given, names = getattr(self, setting), self._columns
         if isinstance(given, str) or not np.iterable(given):
             raise InputError(f"{setting} must be a list of column names or positions, not {given!r}.")
         by_place = dict(enumerate(names))

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
@@ -38,6 +39,18 @@ def read_model(path: PathLike) -> tuple[dict[str, Any], Arrays]:
             "Upgrade ctcore to open it."
         )
     return description, arrays
+
+
+def weights_of(network: Any) -> Arrays:
+    """Return a torch module's state as arrays."""
+    return {name: np.ascontiguousarray(weight.numpy()) for name, weight in network.state_dict().items()}
+
+
+def load_weights(network: Any, arrays: Arrays) -> None:
+    """Give a torch module the state that `weights_of` took."""
+    import torch
+
+    network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
 
 
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:

@@ -8,7 +8,6 @@ from typing import Any, Self, get_args
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
@@ -16,27 +15,43 @@ from ctcore.models import saving
 from ctcore.models.buhlmann import exhibits
 from ctcore.models.buhlmann.fitting import fit_buhlmann
 from ctcore.models.buhlmann.model import BuhlmannModel
+from ctcore.models.estimator import Estimator
 from ctcore.models.fit import FitSummary, FittedModel, Interactions, ManualOptions, TrainingData
-from ctcore.models.inputs import LEAST_ROWS, Cloneable, Frame, as_pandas, outcomes, prior_rates, require_columns
-from ctcore.models.manual.factors import Codes, check_names, encode
-from ctcore.models.networks.architectures import NETWORKS
-from ctcore.models.networks.model import NetworkModel
+from ctcore.models.inputs import LEAST_ROWS, Frame, as_pandas, outcomes, prior_rates, require_columns
+from ctcore.models.manual.factors import Codes, check_names
+from ctcore.models.manual.manual import Manual
 from ctcore.models.networks.settings import Architecture
-from ctcore.models.networks.training import fitting
 from ctcore.models.progress import Progress, or_progress_bar
 
 TIMED_ROWS = 50_000
 
 
-class CredibilityTransformer(Cloneable):
+class CredibilityTransformer(Estimator[FittedModel]):
     """An ensemble of Credibility Transformers for annual claim frequency.
 
-    The default, `buhlmann`, is a manual rate with `interactions` from a network, from two-way tables, or none.
-    `embedding_dim`, `alpha`, `n_runs` (the number of members) and `epochs` are chosen from the architecture and the
-    data unless given. `device="auto"` trains the deep architecture on a GPU where there is one.
+    Parameters
+    ----------
+    embedding_dim : int, optional
+        The width of a value's embedding. By default the architecture chooses it.
+    alpha : float, optional
+        For `base` and `deep`, the weight in training on the individual estimate and not the prior: above 0, and at most
+        1.
+    n_runs : int, optional
+        The number of members. By default the architecture chooses it.
+    loss : {"poisson_deviance"}
+        The only loss.
+    architecture : {"buhlmann", "base", "deep"}, default "buhlmann"
+        A manual rate with interactions, or one of the two published networks.
+    interactions : {"network", "tables", "none"}, default "network"
+        For `buhlmann`: interactions from a network, from two-way tables, or none. Only the first needs torch.
+    random_state : int, default 0
+        The same seed gives the same model on the same kind of processor.
+    device : str, default "auto"
+        The torch device to train on. "auto" takes a GPU for `deep`, if there is one.
+    epochs : int, optional
+        Passes over the data. By default they are chosen from its size.
     """
 
-    _fitted: FittedModel | None = None
     _least_rows = LEAST_ROWS
 
     def __init__(
@@ -54,8 +69,10 @@ class CredibilityTransformer(Cloneable):
     ) -> None:
         if loss != "poisson_deviance":
             raise InputError(f"The only loss is 'poisson_deviance', not {loss!r}.")
-        if architecture not in NETWORKS:
-            raise InputError(f"architecture must be one of {', '.join(map(repr, NETWORKS))}, not {architecture!r}.")
+        if architecture not in (architectures := get_args(Architecture)):
+            raise InputError(
+                f"architecture must be one of {', '.join(map(repr, architectures))}, not {architecture!r}."
+            )
         if interactions not in get_args(Interactions):
             raise InputError(f"interactions must be 'network', 'tables' or 'none', not {interactions!r}.")
         if interactions != "network" and architecture != "buhlmann":
@@ -92,25 +109,51 @@ class CredibilityTransformer(Cloneable):
     ) -> Self:
         """Learn from claim counts and years of exposure.
 
-        `prior_col` holds the current tariff's annual rates, which prices then depart from, and need. The price never
-        falls as one of `increasing_cols` rises, nor rises with one of `decreasing_cols`. `smooth_cols` get no effect
-        for single values. `coordinate_cols` are a latitude and a longitude, found by name unless given. `policy_col`
-        keeps a policy's rows together in validation. `executor` trains the members elsewhere, such as on Dask.
+        Parameters
+        ----------
+        df : data frame
+            The learning data, from pandas, Polars or Arrow. At least 100 rows must have exposure.
+        claims_col : str, default "claims"
+            The column of claim counts.
+        exposure_col : str, default "exposure"
+            The column of years of exposure.
+        categorical_cols, continuous_cols : sequence of str
+            The rating factors. Name at least one.
+        prior_col : str, optional
+            The column of the current tariff's claims a year, which prices then depart from, and need.
+        increasing_cols, decreasing_cols : sequence of str
+            Continuous factors with which the price must never fall, or never rise.
+        smooth_cols : sequence of str
+            Continuous factors whose single values get no effect of their own.
+        coordinate_cols : sequence of str, optional
+            A latitude and a longitude, to be fitted as one surface. By default they are found by name.
+        policy_col : str, optional
+            The column that identifies a policy, whose rows are then kept together in validation.
+        progress : callable, optional
+            Is called as `progress(share, learning_curve)` in place of the progress bar, and can raise to stop the fit.
+        executor : concurrent.futures.Executor, optional
+            Where to train the members, such as on Dask.
+
+        Returns
+        -------
+        self
         """
         df = as_pandas(df)
         check_names(
             df, categorical_cols, continuous_cols, smooth_cols, increasing_cols, decreasing_cols, coordinate_cols or ()
         )
         options = self._options(df, continuous_cols, prior_col, increasing_cols, decreasing_cols, coordinate_cols)
-        learning = self._learning(
+        learning = self._training_data(
             df, claims_col, exposure_col, categorical_cols, continuous_cols, smooth_cols, policy_col, options
         )
         device = self._device()
         with or_progress_bar(progress, "Training") as report:
             if self.architecture == "buhlmann":
-                self._fitted = fit_buhlmann(learning, executor, report)
+                self._model = fit_buhlmann(learning, executor, report)
             else:
-                self._fitted = NetworkModel.trained(self.architecture, learning, device, executor, report)
+                from ctcore.models.networks.model import NetworkModel
+
+                self._model = NetworkModel.trained(self.architecture, learning, device, executor, report)
         return self
 
     def estimate_seconds(
@@ -121,14 +164,30 @@ class CredibilityTransformer(Cloneable):
         categorical_cols: Sequence[str] = (),
         continuous_cols: Sequence[str] = (),
     ) -> float:
-        """How long `fit` should take on this machine, from timing its first steps or a fit of a sample."""
+        """Estimate how long `fit` should take on this machine, by timing its first steps or a fit of a sample.
+
+        Parameters
+        ----------
+        df, claims_col, exposure_col, categorical_cols, continuous_cols
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            Seconds.
+        """
         df = as_pandas(df)
         check_names(df, categorical_cols, continuous_cols)
         options = self._options(df, continuous_cols, None, (), (), None)
-        learning = self._learning(df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None, options)
+        learning = self._training_data(
+            df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None, options
+        )
         if self.architecture != "buhlmann":
-            model, data = NetworkModel.untrained(self.architecture, learning)
-            return fitting.time_a_fit(model.network, data, self._device())
+            from ctcore.models.networks.model import NetworkModel
+            from ctcore.models.networks.training.fitting import time_a_fit
+
+            model, cells = NetworkModel.untrained(self.architecture, learning)
+            return time_a_fit(model.network, cells, self._device())
         rows = np.union1d(
             np.arange(0, len(learning.totals), 1 + len(learning.totals) // TIMED_ROWS), learning.totals.argmax()
         )
@@ -138,74 +197,210 @@ class CredibilityTransformer(Cloneable):
         return (time.perf_counter() - start) * float((len(learning.totals) / len(rows)) ** 0.6)
 
     def predict(self, df: Frame) -> Floats:
-        """Annual claim frequency, one per row."""
-        return np.asarray(self.member_predictions(df).mean(1))
+        """Return each row's annual claim frequency.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
+        return self.model_.predict(as_pandas(df))
 
     def credibility_weights(self, df: Frame) -> Floats:
-        """P, the weight on the prior, one per row."""
-        return self.fitted_.weights(as_pandas(df))
+        """Return P, each row's weight on the prior.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
+        return self.model_.credibility_weights(as_pandas(df))
 
     def member_predictions(self, df: Frame) -> Floats:
-        """(rows, members) annual frequencies, whose mean is the price."""
-        df = as_pandas(df)
-        return np.asarray(self.fitted_.member_rates(self.encode(df)) * self.fitted_.prior_relativity(df)[:, None])
+        """Return each member's annual frequencies, whose mean is the price.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        ndarray of shape (rows, members)
+        """
+        return self.model_.member_predictions(as_pandas(df))
 
     def member_credibility_weights(self, df: Frame) -> Floats:
-        """(rows, members) weights on the prior, whose mean is P."""
-        return self.fitted_.member_weights(as_pandas(df))
+        """Return each member's weights on the prior, whose mean is P.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        ndarray of shape (rows, members)
+        """
+        return self.model_.member_credibility_weights(as_pandas(df))
 
     def explain(self, df: Frame) -> pd.DataFrame:
-        """Per row: `prior`, `individual` (the price), `prior_weight` (P), `spread` and `attention_<factor>`.
+        """Return each row's price, with what it rests on.
 
-        `spread` is the members' standard deviation as a share of the price. P and the attentions sum to 1. The default
-        model adds `manual`, the price without the network, and `lower` and `upper`, the true rate's 95% interval.
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `prior`; `individual`, the price; `prior_weight`, P; `spread`, the members' standard deviation as a share of
+            the price; and `attention_<factor>`, which with P sum to 1. The default architecture adds `manual`, the
+            price without the network, and `lower` and `upper`, the true rate's 95% interval.
         """
-        df = as_pandas(df)
-        columns, attention = self.fitted_.explain(df)
-        names = [f"attention_{name}" for name in self._names]
-        return pd.DataFrame(columns | dict(zip(names, attention.T, strict=True)), index=df.index)
+        return self.model_.explain(as_pandas(df))
 
     def factor_credibility(self, df: Frame) -> pd.DataFrame:
-        """For each row and factor, Z: the share of the doubt about that value which the claims have removed."""
-        df = as_pandas(df)
-        return pd.DataFrame(self.fitted_.credibility(self.encode(df)), df.index, self._names)
+        """Return Z, the credibility of each row's value of each factor.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each factor, from 0 to 1.
+        """
+        return self.model_.factor_credibility(as_pandas(df))
 
     def unseen(self, df: Frame) -> pd.DataFrame:
-        """For each row and factor, whether training saw no such level, or no number so far out."""
-        df = as_pandas(df)
-        return pd.DataFrame(self.fitted_.unseen(df), df.index, self._names)
+        """Flag the levels that training never saw, and the numbers outside its range.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column of booleans for each factor.
+        """
+        return self.model_.unseen(as_pandas(df))
 
     def waterfall(self, df: Frame) -> pd.DataFrame:
-        """Per row: `prior`, a multiplier for each step, and their product, `price`."""
+        """Take each row from the prior to its price, step by step. It needs the default architecture.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `prior`, a multiplier for each step, and their product, `price`.
+        """
         return exhibits.waterfall(self._on_a_manual(), as_pandas(df))
 
     def relativities(self) -> dict[str, pd.DataFrame]:
-        """The manual's own tables by name, with each relativity's 95% interval."""
+        """Return the manual's own tables. It needs the default architecture.
+
+        Returns
+        -------
+        dict of str to pandas.DataFrame
+            By name, each with its `relativity` and the 95% interval from `lower` to `upper`.
+        """
         return exhibits.relativities(self._on_a_manual())
 
     def segments(self, df: Frame, by: str | Sequence[str], exposure_col: str = "exposure") -> pd.DataFrame:
-        """For each segment, its `exposure`, its mean `price`, and the 95% interval of its true mean rate."""
-        df = as_pandas(df)
-        return exhibits.segments(self._on_a_manual(), df, [by] if isinstance(by, str) else list(by), exposure_col)
+        """Return each segment's mean price, with its interval. It needs the default architecture.
 
-    @property
-    def fitted_(self) -> FittedModel:
-        if self._fitted is None:
-            raise InputError("This model has not been fitted. Call fit first.")
-        return self._fitted
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+        by : str or sequence of str
+            The columns whose values make the segments.
+        exposure_col : str, default "exposure"
+            The column of years of exposure.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `exposure`, `price`, and the 95% interval of the true mean rate, from `lower` to `upper`.
+        """
+        columns = [by] if isinstance(by, str) else list(by)
+        return exhibits.segments(self._on_a_manual(), as_pandas(df), columns, exposure_col)
+
+    def encode(self, df: Frame) -> Codes:
+        """Return each value's row in the factors' stacked tables.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        ndarray of shape (rows, factors)
+        """
+        return self.model_.encode(as_pandas(df))
+
+    def price_of(self, codes: Codes) -> Floats:
+        """Return the annual frequency of encoded rows, at the mean prior rate if the prior is a column.
+
+        Parameters
+        ----------
+        codes : ndarray of shape (rows, factors)
+            As `encode` gives them.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
+        return self.model_.price_of(codes)
+
+    def save(self, path: saving.PathLike) -> None:
+        """Write the fitted model as one file, which `ctcore.load_model` opens.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. Its folder must exist.
+        """
+        self.model_.save(path)
 
     @property
     def fit_(self) -> FitSummary:
-        return self.fitted_.fit
+        """The settings that were used, the factors, and the totals of the learning data."""
+        return self.model_.fit
+
+    @property
+    def manual_(self) -> Manual:
+        """The default architecture's tables, with their errors."""
+        return self._on_a_manual().manual
 
     @property
     def network_(self) -> Any:
-        return self.fitted_.network
+        """The torch module."""
+        return self.model_.network
 
     @property
     def prior_(self) -> float:
         """The prior estimate: the annual frequency before any factor is looked at, or the mean of `prior_col`."""
-        return self.fitted_.prior
+        return self.model_.prior
 
     @property
     def between_variance_(self) -> float:
@@ -219,53 +414,36 @@ class CredibilityTransformer(Cloneable):
 
     @property
     def n_parameters_(self) -> int:
-        """Of one member."""
-        return sum(parameter[0].numel() for parameter in self.network_.parameters())
-
-    def encode(self, df: Frame) -> Codes:
-        return encode(self.fit_.factors, as_pandas(df))
-
-    def price_of(self, codes: Codes) -> Floats:
-        """At the mean prior rate, if the prior is a column."""
-        return np.asarray(self.fitted_.member_rates(codes).mean(1))
-
-    def save(self, path: saving.PathLike) -> None:
-        saving.write_model(path, *self.contents())
-
-    def contents(self) -> tuple[dict[str, Any], saving.Arrays]:
-        return {"fit": self.fit_.model_dump()}, self.fitted_.arrays()
+        """The size of one member's network."""
+        return self.model_.n_parameters
 
     @classmethod
-    def restore(cls, description: dict[str, Any], arrays: saving.Arrays) -> Self:
-        fit = FitSummary.model_validate(description["fit"])
-        s, interactions = fit.settings, fit.manual.options.interactions if fit.manual else "network"
-        model = cls(
-            s.embedding_dim,
-            s.alpha,
-            s.members,
-            architecture=s.architecture,
-            interactions=interactions,
-            random_state=s.seed,
-            epochs=s.epochs,
+    def _around(cls, model: FittedModel) -> Self:
+        """Return an estimator that holds a fitted model, and has the settings that it was fitted with."""
+        settings, manual_fit = model.fit.settings, model.fit.manual
+        estimator = cls(
+            settings.embedding_dim,
+            settings.alpha,
+            settings.members,
+            architecture=settings.architecture,
+            interactions=manual_fit.options.interactions if manual_fit else "network",
+            random_state=settings.seed,
+            epochs=settings.epochs,
         )
-        model._fitted = (BuhlmannModel if fit.manual else NetworkModel).restore(fit, arrays)
-        return model
-
-    @property
-    def _names(self) -> list[str]:
-        return [factor.name for factor in self.fit_.factors]
+        estimator._model = model
+        return estimator
 
     def _on_a_manual(self) -> BuhlmannModel:
-        if not isinstance(self.fitted_, BuhlmannModel):
+        if not isinstance(self.model_, BuhlmannModel):
             raise InputError("This model is a network throughout, with no manual rate. Fit the default architecture.")
-        return self.fitted_
+        return self.model_
 
     def _device(self) -> str:
-        if self.device == "auto":
-            return "cuda" if NETWORKS[self.architecture].heavy and torch.cuda.is_available() else "cpu"
-        if self.device.startswith("cuda") and not torch.cuda.is_available():
-            raise InputError("No GPU is available to torch here. Use device='auto' or 'cpu'.")
-        return self.device
+        if self.architecture == "buhlmann" and self.device in ("auto", "cpu"):
+            return "cpu"  # which takes no torch to tell
+        from ctcore.models.networks.architectures import choose_device
+
+        return choose_device(self.architecture, self.device)
 
     def _options(
         self,
@@ -283,7 +461,7 @@ class CredibilityTransformer(Cloneable):
         options = ManualOptions.checked(df, continuous, self.interactions, increasing, decreasing, coordinates)
         return options.model_copy(update={"prior_col": prior_col})
 
-    def _learning(
+    def _training_data(
         self,
         df: pd.DataFrame,
         claims_col: str,
@@ -316,20 +494,19 @@ class CredibilityTransformer(Cloneable):
             "epochs": self.epochs,
             "seed": self.random_state,
         }
-        policy = df[policy_col] if policy_col else None
         return TrainingData(
-            df,
-            claims,
-            exposure,
-            volume,
-            categorical,
-            continuous,
-            smooth,
-            policy,
-            prior,
-            options,
-            self.random_state,
-            given,
+            frame=df,
+            totals=claims,
+            exposure=exposure,
+            volume=volume,
+            categorical=categorical,
+            continuous=continuous,
+            smooth=smooth,
+            policy=df[policy_col] if policy_col else None,
+            prior=prior,
+            options=options,
+            seed=self.random_state,
+            given=given,
         )
 
 

@@ -20,8 +20,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from ctcore.portfolio import spelling
-from ctcore.portfolio.spelling import folded
-from ctcore.wording import day
+from ctcore.portfolio.gap import Gap
 
 ALL_CLAIMS = "All claims"  # the one peril of a portfolio that names none
 _SYMBOLS = {"GBP": "£", "EUR": "€", "USD": "$"}
@@ -54,21 +53,6 @@ class Peril(BaseModel, frozen=True):
     amount: float
     not_covered: NotCovered | None = None
     has_premium: bool = False  # of its own
-
-
-class Gap(BaseModel, frozen=True):
-    """A period of loss from which nothing is learned."""
-
-    peril: str | None = None  # None for all of them
-    first: date
-    last: date
-
-    def is_for(self, perils: list[str]) -> bool:
-        return self.peril is None or folded(self.peril) in map(folded, perils)
-
-    @property
-    def span(self) -> str:
-        return f"{day(self.first)} to {day(self.last)}"
 
 
 class Money(BaseModel, frozen=True):

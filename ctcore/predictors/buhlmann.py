@@ -58,8 +58,7 @@ class Buhlmann(Transformer, Tabulated):
 
     @property
     def _manual(self) -> Manual:
-        manual: Manual = self.model.network_.manual
-        return manual
+        return self.model.manual_
 
     @property
     def terms(self) -> list[int]:

@@ -3,20 +3,20 @@
 import numpy as np
 
 from ctcore.arrays import Floats
+from ctcore.models.fit import FittedModel
 from ctcore.models.manual.factors import Codes, first_rows
-from ctcore.models.transformer import CredibilityTransformer
 
 PRICES = 200_000  # in all, shared among the table rows
 LEAST_POLICIES, MOST_POLICIES = 20, 400
 
 
-def partial_dependence(model: CredibilityTransformer, codes: Codes, exposure: Floats) -> tuple[float, Floats]:
+def partial_dependence(model: FittedModel, codes: Codes, exposure: Floats) -> tuple[float, Floats]:
     """A base rate, and for each table row the mean price if a sample of policies all had that value.
 
     Every row is put to the same policies, so a thin level is not credited with its few policies' other factors. Each
     factor's relativities average 1 over exposure.
     """
-    factors = model.fit_.factors
+    factors = model.fit.factors
     count = int(np.clip(PRICES / sum(factor.n_rows for factor in factors), LEAST_POLICIES, MOST_POLICIES))
     sample = codes[np.random.default_rng(0).choice(len(codes), count, p=exposure / exposure.sum())]
     tables = []

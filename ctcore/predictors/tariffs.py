@@ -1,68 +1,29 @@
-"""Turns a fitted Credibility Transformer into the tables and steps that a rating engine loads."""
-
-from collections.abc import Iterable, Iterator
+"""Turns a fitted Credibility Transformer into a tariff. One of tables alone needs no torch."""
 
 import numpy as np
-import torch
 
-from ctcore.arrays import Floats
-from ctcore.errors import InputError
 from ctcore.models.buhlmann.model import BuhlmannModel
-from ctcore.models.networks.layers import Linear, Norm
-from ctcore.models.networks.lookup import LookupNetwork
-from ctcore.models.networks.steps import Residual, ScaledNorm
-from ctcore.models.transformer import CredibilityTransformer
-from ctcore.tariff.tables import Attention, NetworkStep, Tariff
+from ctcore.models.fit import FittedModel
+from ctcore.tariff.tables import Tariff
 
 
-def tariff_of(model: CredibilityTransformer) -> Tariff:
-    if isinstance(model.fitted_, BuhlmannModel):
-        return on_a_manual(model.fitted_)
-    network = model.network_
-    if not isinstance(network, LookupNetwork):
-        raise InputError("Only a one-layer model (buhlmann or base) is a set of factor tables.")
-    table = network.table()
-    steps = list(_translate([*network.after_attention(table), *network.decoder.steps()]))
-    weights = _array(table.weight)
-    values = (weights[..., None] * _array(table.value)).reshape(*weights.shape[:2], -1)
-    attention = Attention(weights, values, _array(table.cls_value), steps)
-    offset = network.decoder.offset + float(np.log(model.fit_.balance))
-    return Tariff(model.fit_.factors, offset, np.zeros(weights.shape[1]), [], attention)
+def tariff_of(model: FittedModel) -> Tariff:
+    """Return the tariff that gives a one-layer model's prices."""
+    if isinstance(model, BuhlmannModel):
+        return on_a_manual(model)
+    from ctcore.predictors.network_tariffs import of_lookup_network
+
+    return of_lookup_network(model)
 
 
 def on_a_manual(model: BuhlmannModel) -> Tariff:
-    network, attention, prior_col = model.network, None, model.manual_fit.options.prior_col
-    if network.credibility:
-        values, at_zero = _array(network.table().values.transpose(0, 1)), _array(network.decoder.at_zero())[..., None]
-        credible = NetworkStep("scale", np.full_like(at_zero, network.credibility), -network.credibility * at_zero)
-        weights = np.tile(_array(network.weights), (len(values), 1, 1))
-        attention = Attention(weights, values, 0 * values[:, :1], [*_translate(network.decoder.steps()), credible])
+    """Return the default model's tables, with its network if that has a part in the price."""
+    attention, prior_col = None, model.manual_fit.options.prior_col
+    if model.uses_network:
+        from ctcore.predictors.network_tariffs import interactions_of
+
+        attention = interactions_of(model.network)
     base = model.base / model.prior if prior_col else model.base
     return Tariff(
         model.fit.factors, float(np.log(base)), model.manual.effects, model.manual.tables, attention, prior_col
     )
-
-
-def _translate(path: Iterable[object]) -> Iterator[NetworkStep]:
-    for layer in path:
-        match layer:
-            case Linear():
-                yield NetworkStep("linear", _array(layer.weight), _array(layer.bias))
-            case Norm():
-                yield NetworkStep("standardise")
-                yield NetworkStep("scale", _array(layer.gain), _array(layer.bias))
-            case ScaledNorm():
-                yield from _translate([layer.norm])
-                yield NetworkStep("scale", _array(layer.scale.expand_as(layer.shift)), _array(layer.shift))
-            case torch.nn.GELU():
-                yield NetworkStep("gelu")
-            case Residual():
-                yield NetworkStep("keep")
-                yield from _translate(layer.steps)
-                yield NetworkStep("add")
-            case _:
-                raise TypeError(f"A tariff has no step for {layer!r}.")
-
-
-def _array(tensor: torch.Tensor) -> Floats:
-    return tensor.detach().double().numpy()

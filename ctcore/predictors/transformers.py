@@ -160,7 +160,7 @@ class Transformer(Credible, Exportable):
         from ctcore.predictors.tariffs import tariff_of
         from ctcore.tariff.rating import Product, Rating
 
-        tariff = tariff_of(self.model)
+        tariff = tariff_of(self.model.model_)
         return Rating("frequency", [Product("", [replace(tariff, prior_col=None)])], tariff.prior_col and TARIFF)
 
     def relativities(self, experience: Experience) -> Relativities:
@@ -168,7 +168,7 @@ class Transformer(Credible, Exportable):
 
         model, factors = self.model, self.model.fit_.factors
         rows = experience.rows.sample(min(len(experience.rows), MOST_ROWS), random_state=0)
-        base, relativity = partial_dependence(model, model.encode(rows), rows[EXPOSURE].to_numpy())
+        base, relativity = partial_dependence(model.model_, model.encode(rows), rows[EXPOSURE].to_numpy())
         tables = {
             factor.name: row_labels(factor).assign(relativity=values, exposure=factor.exposure)
             for factor, values in zip(factors, np.split(relativity, first_rows(factors)[1:]), strict=True)

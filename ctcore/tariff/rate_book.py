@@ -14,9 +14,9 @@ import pandas as pd
 from scipy import special
 
 from ctcore.arrays import Floats
-from ctcore.models.constants import NORM_EPSILON
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows
 from ctcore.models.manual.manual import TwoWayTable
+from ctcore.models.networks.settings import NORM_EPSILON
 from ctcore.tariff.merging import banded, common_grid, rows_in
 from ctcore.tariff.premium import CURRENT, PremiumRule
 

@@ -174,7 +174,7 @@ def test_an_old_bundles_changed_price_or_verdict_is_a_difference(tmp_path, monke
     with zipfile.ZipFile(FIXTURES / "format-1/bundle.zip") as real, zipfile.ZipFile(tmp_path / "b.zip", "w") as forged:
         for name in real.namelist():
             forged.writestr(name, real.read(name).replace(b'"Impact": "amber"', b'"Impact": "green"'))
-    monkeypatch.setattr("ctcore.models.constants.GAIN", 4.1)
+    monkeypatch.setattr("ctcore.legacy.gated_network.GAIN", 4.1)
     result = ctcore("recompute", tmp_path / "b.zip", "--workspace", tmp_path / "empty")
     assert result.exit_code == 1 and "Impact: green became amber" in result.output
     assert "scores: price differs" in result.output

@@ -1,12 +1,13 @@
 """A model that a released version stored says the same for ever. See fixtures/README.md."""
 
+from pkgutil import resolve_name
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT
 
 from ctcore import load_model
-from ctcore.models import constants
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 MODELS = sorted(path.stem for path in FORMAT_1.glob("*.safetensors"))
@@ -32,32 +33,32 @@ def test_a_model_says_what_it_said(name):
 @pytest.mark.parametrize(
     ("constant", "value", "name", "column"),
     [
-        ("GAIN", 4.1, "buhlmann", "individual"),
-        ("OWN_EFFECT_YEARS", 21.0, "buhlmann", "individual"),
-        ("OWN_EFFECT_YEARS", 40.0, "deep", "individual"),
-        ("LEVEL_KAPPA", 26.0, "in-context-base", "individual"),
-        ("LEVEL_KAPPA", 26.0, "in-context-base", "with_later"),
-        ("TRUST_SCALE", 11.0, "in-context-base", "individual"),
-        ("NORM_EPSILON", 1e-3, "base", "individual"),
+        ("legacy.gated_network.GAIN", 4.1, "buhlmann", "individual"),
+        ("models.networks.piecewise.OWN_EFFECT_YEARS", 21.0, "buhlmann", "individual"),
+        ("models.networks.piecewise.OWN_EFFECT_YEARS", 40.0, "deep", "individual"),
+        ("models.in_context.pool.LEVEL_KAPPA", 26.0, "in-context-base", "individual"),
+        ("models.in_context.pool.LEVEL_KAPPA", 26.0, "in-context-base", "with_later"),
+        ("models.in_context.phases.TRUST_SCALE", 11.0, "in-context-base", "individual"),
+        ("models.networks.layers.NORM_EPSILON", 1e-3, "base", "individual"),
     ],
 )
 def test_a_changed_constant_is_noticed(monkeypatch, constant, value, name, column):
-    monkeypatch.setattr(constants, constant, value)
+    monkeypatch.setattr(f"ctcore.{constant}", value)
     assert column in changed_columns(name)
 
 
 @pytest.mark.parametrize(
     ("constant", "name"),
     [
-        ("GATED_PIECES", "buhlmann"),
-        ("DEEP_PIECES", "deep"),
-        ("DEEP_LAYERS", "deep"),
-        ("DECODER_WIDTH", "base"),
-        ("CONTEXT_LAYERS", "in-context-base"),
-        ("OUTCOME_WIDTH", "in-context-base"),
+        ("legacy.gated_network.GATED_PIECES", "buhlmann"),
+        ("models.networks.deep.DEEP_PIECES", "deep"),
+        ("models.networks.deep.DEEP_LAYERS", "deep"),
+        ("models.networks.network.DECODER_WIDTH", "base"),
+        ("models.in_context.layers.CONTEXT_LAYERS", "in-context-base"),
+        ("models.in_context.layers.OUTCOME_WIDTH", "in-context-base"),
     ],
 )
 def test_a_changed_size_is_noticed(monkeypatch, constant, name):
-    monkeypatch.setattr(constants, constant, getattr(constants, constant) + 1)
+    monkeypatch.setattr(f"ctcore.{constant}", resolve_name(f"ctcore.{constant}") + 1)
     with pytest.raises(RuntimeError, match="state_dict"):
         load_model(FORMAT_1 / f"{name}.safetensors")

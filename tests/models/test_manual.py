@@ -39,7 +39,7 @@ def test_the_tree_and_the_errors_agree_with_one_dense_solve(communes, monkeypatc
     monkeypatch.setattr("ctcore.models.manual.solving.TOLERANCE", 1e-4)
     monkeypatch.setattr("ctcore.models.manual.pairs.MOST_FACTORS", 0)
     model = manual_only(communes, ["code", "zone"], ["age"])
-    (solver,), manual, factor = solvers, model.fitted_.manual, model.fit_.factors[0]
+    (solver,), manual, factor = solvers, model.manual_, model.fit_.factors[0]
 
     def design(rows):
         columns = [np.ones((len(rows[0]), 1)), *(np.eye(term.size)[term.entries(rows)] for term in solver.terms)]

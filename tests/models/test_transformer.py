@@ -11,8 +11,7 @@ from scipy.stats import spearmanr
 from torch.nn import functional
 
 from ctcore import CredibilityTransformer, InputError, load_model
-from ctcore.legacy.gated_network import GatedNetwork
-from ctcore.models import constants
+from ctcore.legacy.gated_network import GAIN, GatedNetwork
 from ctcore.models.networks.steps import run
 from ctcore.predictors.buhlmann import Buhlmann
 
@@ -36,7 +35,7 @@ def full_attention(network, codes):
         value = torch.cat(
             [value[:, :1], z * network.own_values(value[:, 1:], value[:, :1]) + (1 - z) * value[:, :1]], 1
         )
-        value = constants.GAIN * (value - value[:, :1])
+        value = GAIN * (value - value[:, :1])
     rows = functional.pad(codes.long() + 1, (1, 0))
     query, key, value = (x[:, rows].view(members, *rows.shape, heads, -1).transpose(2, 3) for x in (query, key, value))
     attended = functional.scaled_dot_product_attention(query, key, value)[:, :, :, 0].flatten(2)

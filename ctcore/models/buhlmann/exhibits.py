@@ -7,7 +7,7 @@ from scipy import sparse
 from ctcore.arrays import Floats
 from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.inputs import numbers, refuse_rows, require_columns
-from ctcore.models.manual.factors import Factor, encode, row_labels
+from ctcore.models.manual.factors import Factor, row_labels
 from ctcore.models.manual.manual import TwoWayTable, interval
 from ctcore.models.manual.terms import Places
 from ctcore.wording import listed
@@ -16,7 +16,7 @@ LEVEL, INTERACTIONS = "overall level", "interactions"
 
 
 def waterfall(model: BuhlmannModel, frame: pd.DataFrame) -> pd.DataFrame:
-    manual, codes, tariff = model.manual, encode(model.fit.factors, frame), model.prior_relativity(frame)
+    manual, codes, tariff = model.manual, model.encode(frame), model.prior_relativity(frame)
     names, rows = [factor.name for factor in manual.factors], manual.factor_rows(codes)
     price = model.member_rates(codes).mean(1)
     steps = [("prior", tariff * model.prior)]
@@ -74,7 +74,7 @@ def _group_labels(factor: Factor, groups: Places) -> pd.DataFrame:
 
 def segments(model: BuhlmannModel, frame: pd.DataFrame, by: list[str], exposure_col: str) -> pd.DataFrame:
     require_columns(frame, [*by, exposure_col])
-    exposure, codes = numbers(frame[exposure_col]), encode(model.fit.factors, frame)
+    exposure, codes = numbers(frame[exposure_col]), model.encode(frame)
     refuse_rows(frame[exposure_col], ~(exposure >= 0), "missing or negative")
     expected = exposure * model.member_rates(codes).mean(1) * model.prior_relativity(frame)
     grouped = pd.DataFrame({"exposure": exposure, "expected": expected}).groupby(

@@ -5,21 +5,27 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-import torch
 from threadpoolctl import threadpool_limits
 
 from ctcore.arrays import Floats
 from ctcore.families import POISSON
-from ctcore.models.buhlmann import training
 from ctcore.models.buhlmann.model import BuhlmannModel
-from ctcore.models.buhlmann.network import InteractionNetwork, attention_terms
+from ctcore.models.buhlmann.residuals import (
+    STANDARDISED_EFFECTS,
+    THINNING,
+    Residuals,
+    attention_terms,
+    interaction_credibility,
+    standardised_effects,
+    token_features,
+)
 from ctcore.models.fit import FitSummary, ManualFit, TrainingData
 from ctcore.models.manual.cells import Cells, raked
 from ctcore.models.manual.fitting import ManualRate, fit_manual
 from ctcore.models.manual.manual import Manual
-from ctcore.models.networks.layers import seeded
 from ctcore.models.networks.settings import LEAST_STEPS, NetworkSettings
 from ctcore.models.progress import Progress
+from ctcore.models.saving import Arrays
 
 MANUAL_SHARE, NETWORK_SHARE = 0.45, 0.45  # of the progress bar
 SAMPLE = 100_000  # cells, over which the variance between risks is taken
@@ -34,7 +40,7 @@ def default_settings(claims: float, given: dict[str, Any], *, has_network: bool)
         "feed_forward": 32,
         "alpha": 1.0,  # the prior is exact, so nothing is trained for it
         "epochs": int(np.clip(round(12 * (25_000 / claims) ** 0.5), 3, 12)),
-        "batch": int(np.clip((1 + training.THINNING) * claims / LEAST_STEPS, 128, 2048)),
+        "batch": int(np.clip((1 + THINNING) * claims / LEAST_STEPS, 128, 2048)),
         "learning_rate": 0.025,
         "weight_decay": 0.1,
     }
@@ -44,64 +50,76 @@ def default_settings(claims: float, given: dict[str, Any], *, has_network: bool)
 
 # NumPy's and SciPy's threads fight over the cores on matrices this small, and one thread gives one answer everywhere.
 @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
-def fit_buhlmann(learning: TrainingData, executor: Executor | None, progress: Progress) -> BuhlmannModel:
+def fit_buhlmann(data: TrainingData, executor: Executor | None, progress: Progress) -> BuhlmannModel:
+    """Fit the default model. It loads torch only if there is a network to train."""
     steps = count(1)
-    rate = fit_manual(learning, lambda: progress(MANUAL_SHARE * (1 - 0.7 ** next(steps)), []), executor)
-    claims, cells = learning.totals.sum(), rate.cells
+    rate = fit_manual(data, lambda: progress(MANUAL_SHARE * (1 - 0.7 ** next(steps)), []), executor)
+    total, cells = data.totals.sum(), rate.cells
     by_manual = rate.solver.expected * np.exp(rate.manual.log_relativity(cells.codes))
-    expected = by_manual * claims / by_manual.sum()
+    expected = by_manual * total / by_manual.sum()
 
-    heard = [factor.name not in learning.options.directions for factor in rate.manual.factors]
-    has_network = learning.options.interactions == "network" and sum(heard) > 1 and not learning.flat
-    settings = default_settings(claims, learning.given, has_network=has_network)
-    data = _residuals(rate, expected, heard, settings)
-    deviance = _deviance(cells, expected)
+    # A factor with a direction is kept from the network, which could undo it.
+    in_network = [factor.name not in data.options.directions for factor in rate.manual.factors]
+    has_network = data.options.interactions == "network" and sum(in_network) > 1 and not data.flat
+    settings = default_settings(total, data.given, has_network=has_network)
+    weights, gains = attention_terms(rate.manual, in_network, rate.strength.sum() + 1e-3, settings.heads)
+    standardised = standardised_effects(rate.manual)
+    network_arrays = {"weights": weights.astype(np.float32), "gains": gains.astype(np.float32)}
+
     curve: list[float] = []
-
-    def on_epoch(done: float, changes: list[float]) -> None:
-        curve[:] = [deviance + 200 * change * claims / len(learning.totals) for change in changes]
-        progress(MANUAL_SHARE + NETWORK_SHARE * done, list(curve))
-
-    # Without interactions it stays untrained: in-context learning still compares policies by their tokens.
-    state = (
-        training.train(data, executor, on_epoch)
-        if has_network
-        else training.Team(data, range(settings.members)).state()
-    )
-    with seeded(0):
-        network = InteractionNetwork(rate.manual, settings, learning.mean_rate, 0.0).eval().requires_grad_(False)
-    network.load_state_dict(state | {"weights": torch.tensor(data.weights), "gains": torch.tensor(data.gains)})
-    multiplier = np.ones(len(expected))
     if has_network:
-        moves, factor_rows = network.moves(cells.codes), [rate.solver.rows[t] for t in rate.ordinary]
-        network.credibility = training.credibility(moves, data, factor_rows, rate.solver.dispersion)
-        multiplier = np.asarray(sum(np.exp(network.credibility * own) for own in moves.T)) / settings.members
-        del moves  # a column for each member, which on a large book is the most held at once
+        deviance = _deviance(cells, expected)
 
-    balance = claims / (by_manual @ multiplier)
+        def on_epoch(done: float, changes: list[float]) -> None:
+            curve[:] = [deviance + 200 * change * total / len(data.totals) for change in changes]
+            progress(MANUAL_SHARE + NETWORK_SHARE * done, list(curve))
+
+        offset, features = (
+            raked(expected, rate.solver.totals, rate.solver.rows),
+            token_features(rate.manual, standardised),
+        )
+        residuals = Residuals(cells.codes, rate.solver.totals, offset, cells.fold, features, weights, gains, settings)
+        network_arrays, credibility, multiplier = _fit_network(rate, residuals, network_arrays, executor, on_epoch)
+    else:
+        network_arrays[STANDARDISED_EFFECTS] = standardised
+        credibility, multiplier = 0.0, np.ones(len(expected))
+
+    balance = total / (by_manual @ multiplier)
     priced = by_manual * multiplier * balance
     balanced = rate.manual if rate.manual.is_flat else rate.manual.shifted(np.log(balance), rate.strength)
-    network.manual = rate.with_interaction_variances(balanced, expected, priced)
-    about = ManualFit(
-        options=learning.options,
-        prior=learning.prior,
-        between=_between(rate, network.manual, multiplier),
-        credibility=network.credibility,
-        dispersion=rate.solver.dispersion,
+    manual = rate.with_interaction_variances(balanced, expected, priced)
+    summary = FitSummary(
+        settings=settings,
+        factors=manual.factors,
+        rows=len(data.totals),
+        total=total,
+        exposure=data.exposure.sum(),
+        learning_curve=curve,
+        manual=ManualFit(
+            options=data.options,
+            prior=data.prior,
+            between=_between(rate, manual, multiplier),
+            credibility=credibility,
+            dispersion=rate.solver.dispersion,
+        ),
     )
-    totals = {"rows": len(learning.totals), "total": claims, "exposure": learning.exposure.sum()}
     progress(1.0, curve)
-    return BuhlmannModel(
-        FitSummary(settings=settings, factors=rate.manual.factors, learning_curve=curve, manual=about, **totals),
-        network,
-    )
+    return BuhlmannModel(summary, manual, network_arrays)
 
 
-def _residuals(rate: ManualRate, expected: Floats, heard: list[bool], settings: NetworkSettings) -> training.Residuals:
-    weights, gains = attention_terms(rate.manual, heard, rate.strength.sum() + 1e-3, settings.heads)
-    claims, features = rate.solver.totals, training.features(rate.manual)
-    offset = raked(expected, claims, rate.solver.rows)
-    return training.Residuals(rate.cells.codes, claims, offset, rate.cells.fold, features, weights, gains, settings)
+def _fit_network(
+    rate: ManualRate, residuals: Residuals, attention: Arrays, executor: Executor | None, on_epoch: Progress
+) -> tuple[Arrays, float, Floats]:
+    """Train the network, and return its arrays, its credibility, and its multiplier on each cell."""
+    from ctcore.models.buhlmann.network import InteractionNetwork
+    from ctcore.models.buhlmann.training import train
+
+    arrays, settings = attention | train(residuals, executor, on_epoch), residuals.settings
+    network = InteractionNetwork.restore(rate.manual, settings, mean_rate=1.0, credibility=0.0, weights=arrays)
+    moves, factor_rows = network.moves(residuals.codes), [rate.solver.rows[t] for t in rate.ordinary]
+    credibility = interaction_credibility(moves, residuals, factor_rows, rate.solver.dispersion)
+    multiplier = np.asarray(sum(np.exp(credibility * member) for member in moves.T)) / settings.members
+    return arrays, credibility, multiplier
 
 
 def _deviance(cells: Cells, expected: Floats) -> float:

@@ -3,21 +3,23 @@
 log price = log prior + the sum of each factor's effect + lambda x the decoder's reading of the CLS token
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ctcore.arrays import Floats
 from ctcore.models import saving
-from ctcore.models.buhlmann.network import InteractionNetwork
+from ctcore.models.buhlmann.residuals import STANDARDISED_EFFECTS, token_features
 from ctcore.models.fit import FitSummary, FittedModel, ManualFit, spread
 from ctcore.models.inputs import prior_rates
-from ctcore.models.manual.factors import Codes, encode
+from ctcore.models.manual.factors import Codes
 from ctcore.models.manual.manual import Manual, interval
-from ctcore.models.networks.layers import seeded
+
+if TYPE_CHECKING:
+    from ctcore.models.buhlmann.network import InteractionNetwork
 
 MOST_BEYOND = 1.0  # variance added for a number outside the learning range
 
@@ -33,12 +35,38 @@ class RateEstimate:
 
 @dataclass(frozen=True)
 class BuhlmannModel(FittedModel):
+    """A manual rate, times the interactions of a network as far as they are credible.
+
+    Unless `uses_network`, nothing but `network` and `n_parameters` loads torch.
+    """
+
     fit: FitSummary
-    network: InteractionNetwork
+    manual: Manual
+    network_arrays: saving.Arrays
+
+    @cached_property
+    def network(self) -> "InteractionNetwork":
+        """The network, built on first use. One that was never trained still gives in-context learning its tokens."""
+        from ctcore.models.buhlmann.network import InteractionNetwork
+        from ctcore.models.buhlmann.training import Members
+
+        weights, settings = dict(self.network_arrays), self.fit.settings
+        standardised = weights.pop(STANDARDISED_EFFECTS, None)
+        if standardised is not None:
+            weights |= Members(token_features(self.manual, standardised), settings, range(settings.members)).arrays()
+        return InteractionNetwork.restore(
+            self.manual, settings, self.fit.mean_rate, self.manual_fit.credibility, weights
+        )
 
     @property
-    def manual(self) -> Manual:
-        return self.network.manual
+    def uses_network(self) -> bool:
+        """Whether the network has any part in the price."""
+        return bool(self.manual_fit.credibility)
+
+    def without_network(self) -> Self:
+        """Return the model that prices by the manual alone. Its variances, P and attention are the same."""
+        manual_fit = self.manual_fit.model_copy(update={"credibility": 0.0})
+        return replace(self, fit=self.fit.model_copy(update={"manual": manual_fit}))
 
     @property
     def manual_fit(self) -> ManualFit:
@@ -59,7 +87,7 @@ class BuhlmannModel(FittedModel):
 
     def member_rates(self, codes: Codes) -> Floats:
         rates = self.manual_rates(codes)[:, None]
-        if not self.manual_fit.credibility:
+        if not self.uses_network:
             return np.repeat(rates, self.fit.settings.members, axis=1)
         members = self.network.moves(codes)
         members *= self.manual_fit.credibility
@@ -68,7 +96,7 @@ class BuhlmannModel(FittedModel):
         return members
 
     def rates(self, codes: Codes) -> Floats:
-        return np.asarray(self.member_rates(codes).mean(1)) if self.manual_fit.credibility else self.manual_rates(codes)
+        return np.asarray(self.member_rates(codes).mean(1)) if self.uses_network else self.manual_rates(codes)
 
     def manual_rates(self, codes: Codes) -> Floats:
         return np.asarray(self.base * np.exp(self.manual.log_relativity(codes)))
@@ -89,13 +117,13 @@ class BuhlmannModel(FittedModel):
                 variance += (slope * (distance + distance**2)).clip(max=MOST_BEYOND)
         return variance
 
-    def weights(self, frame: pd.DataFrame) -> Floats:
-        codes = encode(self.fit.factors, frame)
+    def credibility_weights(self, frame: pd.DataFrame) -> Floats:
+        codes = self.encode(frame)
         return self._weight(self.variance(frame, codes), codes)
 
-    def member_weights(self, frame: pd.DataFrame) -> Floats:
+    def member_credibility_weights(self, frame: pd.DataFrame) -> Floats:
         """The members share one manual, so they share P."""
-        return np.repeat(self.weights(frame)[:, None], self.fit.settings.members, axis=1)
+        return np.repeat(self.credibility_weights(frame)[:, None], self.fit.settings.members, axis=1)
 
     def _weight(self, variance: Floats, codes: Codes) -> Floats:
         weight: Floats = (variance / self.manual_fit.between).clip(max=1)
@@ -104,7 +132,7 @@ class BuhlmannModel(FittedModel):
         weight[doubtful[self.manual.explained[codes[doubtful]].sum(1) == 0]] = 1
         return weight
 
-    def explain(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
+    def _explanation(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
         found, tariff = self.estimate(frame), self.prior_relativity(frame)
         members = found.members * tariff[:, None]
         price = members.mean(1)
@@ -121,7 +149,7 @@ class BuhlmannModel(FittedModel):
         return columns, found.attention
 
     def estimate(self, frame: pd.DataFrame) -> "RateEstimate":
-        codes = encode(self.fit.factors, frame)
+        codes = self.encode(frame)
         variance, explained = self.variance(frame, codes), self.manual.explained[codes]
         weight = self._weight(variance, codes)
         attention = explained * ((1 - weight) / explained.sum(1).clip(min=1e-300))[:, None]
@@ -131,23 +159,17 @@ class BuhlmannModel(FittedModel):
         manual = self.manual
         return np.asarray((manual.explained / (manual.explained + manual.unexplained).clip(min=1e-300))[codes])
 
-    def unseen(self, frame: pd.DataFrame) -> np.ndarray:
-        found = [
-            (factor.beyond(frame[factor.name]) > 0) | (np.array(factor.exposure)[rows] == 0)
-            for factor, rows in zip(
-                self.fit.factors, self.manual.factor_rows(encode(self.fit.factors, frame)), strict=True
-            )
-        ]
-        return np.column_stack(found)
+    def unseen_mask(self, frame: pd.DataFrame) -> np.ndarray:
+        by_factor = []
+        for factor, rows in zip(self.fit.factors, self.manual.factor_rows(self.encode(frame)), strict=True):
+            has_no_exposure = np.array(factor.exposure)[rows] == 0
+            by_factor.append(has_no_exposure | (factor.beyond(frame[factor.name]) > 0))
+        return np.column_stack(by_factor)
 
     def arrays(self) -> saving.Arrays:
-        return super().arrays() | saving.prefixed("manual", self.manual.arrays())
+        return saving.prefixed("network", self.network_arrays) | saving.prefixed("manual", self.manual.arrays())
 
     @classmethod
     def restore(cls, fit: FitSummary, arrays: saving.Arrays) -> Self:
-        assert fit.manual
-        manual = Manual.restore(fit.factors, saving.under("manual", arrays))
-        with seeded(0):
-            network = InteractionNetwork(manual, fit.settings, fit.mean_rate, fit.manual.credibility)
-        network.load_state_dict({k: torch.tensor(v) for k, v in saving.under("network", arrays).items()})
-        return cls(fit, network.eval().requires_grad_(False))
+        """Rebuild a model from the arrays of its file."""
+        return cls(fit, Manual.restore(fit.factors, saving.under("manual", arrays)), saving.under("network", arrays))

@@ -5,7 +5,7 @@ left unexplained, so the network fades where data is thin. In the first head the
 that each explains; in the others they share it evenly.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,14 +13,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ctcore.arrays import Floats
+from ctcore.models import saving
 from ctcore.models.manual.factors import Codes
 from ctcore.models.manual.manual import Manual
 from ctcore.models.networks.ensemble import in_chunks
-from ctcore.models.networks.layers import Linear, row_sums
+from ctcore.models.networks.layers import Linear, row_sums, seeded
 from ctcore.models.networks.settings import NetworkSettings
 from ctcore.models.networks.steps import GELU, Operation, run
-
-LEAST_VARIANCE = 1e-3  # the CLS token's own weight in the first head, beside the variances
 
 
 class InteractionDecoder(nn.Module):
@@ -46,17 +45,6 @@ class InteractionDecoder(nn.Module):
         return outputs[:, :-1] - outputs[:, -1:]
 
 
-def attention_terms(manual: Manual, heard: list[bool], between: float, heads: int) -> tuple[Floats, Floats]:
-    """(V, H) what each row adds to a head's weights, and by what it multiplies its value. A factor that is not `heard`
-    adds nothing to either, so it cannot move the network's answer.
-    """
-    counts = np.repeat(heard, [factor.n_rows for factor in manual.factors])[:, None]
-    weights, gains = np.tile(manual.unexplained[:, None] / between, heads), np.ones((len(counts), heads))
-    weights[:, 0] = (manual.explained + manual.unexplained) / LEAST_VARIANCE
-    gains[:, 0] = manual.explained / LEAST_VARIANCE
-    return weights * counts, gains * counts
-
-
 def head_scales(weights: Tensor, codes: Tensor) -> Tensor:
     """(B, H) one over each head's total weight, the CLS token's own included."""
     return 1 / (1 + functional.embedding_bag(codes, weights, mode="sum"))
@@ -79,14 +67,24 @@ class InteractionNetwork(nn.Module):
     gains: Tensor
     chunk = 4096
 
-    def __init__(self, manual: Manual, settings: NetworkSettings, frequency: float, credibility: float) -> None:
+    def __init__(self, manual: Manual, settings: NetworkSettings, mean_rate: float, credibility: float) -> None:
         super().__init__()
-        self.manual, self.offset, self.credibility = manual, float(np.log(frequency)), credibility
+        self._manual, self.offset, self.credibility = manual, float(np.log(mean_rate)), credibility
         rows = len(manual.effects)
         self.values = nn.Parameter(torch.zeros(settings.members, rows, 2 * settings.embedding_dim))
         self.decoder = InteractionDecoder(settings.members, settings)
         self.register_buffer("weights", torch.zeros(rows, settings.heads))
         self.register_buffer("gains", torch.zeros(rows, settings.heads))
+
+    @classmethod
+    def restore(
+        cls, manual: Manual, settings: NetworkSettings, mean_rate: float, credibility: float, weights: saving.Arrays
+    ) -> Self:
+        """Build a network with these weights, ready to score."""
+        with seeded(0):
+            network = cls(manual, settings, mean_rate, credibility)
+        saving.load_weights(network, weights)
+        return network.eval().requires_grad_(False)
 
     def table(self) -> ValueTable:
         return ValueTable(weighted(self.values.transpose(0, 1), self.gains))
@@ -102,7 +100,7 @@ class InteractionNetwork(nn.Module):
 
     def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
         """(M, B) log frequency."""
-        manual = torch.tensor(self.offset + self.manual.log_relativity(codes.numpy()), dtype=tokens.dtype)
+        manual = torch.tensor(self.offset + self._manual.log_relativity(codes.numpy()), dtype=tokens.dtype)
         return torch.add(manual, self.decoder.forward(tokens), alpha=self.credibility)
 
 

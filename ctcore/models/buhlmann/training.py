@@ -1,4 +1,4 @@
-"""Trains the network on what the manual leaves, and finds how far to believe it.
+"""Trains the network on what the manual leaves.
 
 Members train in two teams, each on one thread, so the model does not depend on how many cores or machines share the
 work. Member m never learns from fold m mod 10.
@@ -6,84 +6,59 @@ work. Member m never learns from fold m mod 10.
 
 import math
 from concurrent.futures import Executor
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ctcore.arrays import Floats
 from ctcore.families import POISSON
+from ctcore.models import saving
 from ctcore.models.buhlmann.network import InteractionDecoder, attend, head_scales, weighted
+from ctcore.models.buhlmann.residuals import (
+    THINNING,
+    Residuals,
+)
 from ctcore.models.manual.cells import FOLDS
-from ctcore.models.manual.factors import Codes, Factor, quantiles
-from ctcore.models.manual.manual import Manual, is_known
-from ctcore.models.manual.terms import Places
 from ctcore.models.networks.ensemble import cores
 from ctcore.models.networks.layers import seeded
 from ctcore.models.networks.settings import NetworkSettings
 from ctcore.models.progress import Progress
 
-THINNING = 1.5  # claim-free cells drawn in an epoch, for each claim
-PIECES = 16
-MOST_EMBEDDED = 40  # of a factor's levels; the rest are known to the network by their relativity alone
-HALF_EMBEDDED = 0.003  # the share of exposure at which a level's own embedding has half its variance
 FIRST_SIZE = 0.3
 WARM_UP = 0.1
 
 
-@dataclass(frozen=True)
-class Residuals:
-    """All that a team needs, wherever it trains."""
+class Members(nn.Module):
+    """The weights of some of the ensemble's members, which start at random."""
 
-    codes: Codes
-    claims: Floats
-    expected: Floats  # by the manual, raked
-    fold: NDArray[np.int8]
-    features: list[NDArray[np.float32]]  # for each factor, (rows, features)
-    weights: Floats
-    gains: Floats
-    settings: NetworkSettings
-
-
-def features(manual: Manual) -> list[NDArray[np.float32]]:
-    """What a token is made from: the value's standardised effect, and where it lies or which level it is."""
-    found = []
-    for factor, span in zip(manual.factors, manual.spans, strict=True):
-        share, effects = np.array(factor.exposure) / sum(factor.exposure), manual.effects[span]
-        effects = effects - share @ effects
-        standardised = (effects / (np.sqrt(share @ effects**2) + 0.03)).clip(-4, 4)
-        detail = _pieces(factor, share) if factor.points else _levels(share)
-        columns = np.column_stack([standardised, detail - share @ detail]) * is_known(factor)[:, None]
-        found.append(columns.astype(np.float32))
-    return found
-
-
-def _pieces(factor: Factor, share: Floats) -> Floats:
-    """How far each band is through each of the number's quantiles. A smooth factor has only its trend."""
-    points = np.array(factor.points)
-    edges = np.unique(quantiles(points, share[: len(points)], np.linspace(0, 1, PIECES + 1)))
-    edges = np.unique(points[[0, -1]]) if factor.smooth else edges
-    through = ((points[:, None] - edges[:-1]) / np.diff(edges)).clip(0, 1) / 2
-    return np.vstack([through, np.tile(share[: len(points)] @ through / share[: len(points)].sum(), (2, 1))])
-
-
-def _levels(share: Floats) -> Floats:
-    largest = np.argsort(-share, kind="stable")[:MOST_EMBEDDED]
-    return np.asarray((np.arange(len(share))[:, None] == largest) * np.sqrt(share / (share + HALF_EMBEDDED))[:, None])
-
-
-class Team(nn.Module):
-    def __init__(self, data: Residuals, members: range) -> None:
+    def __init__(self, features: list[NDArray[np.float32]], settings: NetworkSettings, members: range) -> None:
         super().__init__()
-        self.data, self.members, settings = data, members, data.settings
-        self.features = [torch.from_numpy(block) for block in data.features]
-        self.weights, self.gains = (torch.tensor(terms, dtype=torch.float32) for terms in (data.weights, data.gains))
+        self.members, self.features = members, [torch.from_numpy(block) for block in features]
         with seeded(int(np.random.SeedSequence([settings.seed, members.start]).generate_state(1)[0])):
             width = len(members) * 2 * settings.embedding_dim
             self.embedding = nn.Parameter(FIRST_SIZE * torch.randn(sum(f.shape[1] for f in self.features), width))
             self.decoder = InteractionDecoder(len(members), settings)
+
+    def values(self) -> Tensor:
+        """Return (V, M, d) each table row's value."""
+        parts = self.embedding.split([block.shape[1] for block in self.features])
+        table = torch.cat([block @ part for block, part in zip(self.features, parts, strict=True)])
+        return table.view(len(table), len(self.members), -1)
+
+    def arrays(self) -> saving.Arrays:
+        """Return the weights under the names that `InteractionNetwork` has for them."""
+        values = np.ascontiguousarray(self.values().detach().transpose(0, 1).numpy())
+        return saving.prefixed("decoder", saving.weights_of(self.decoder)) | {"values": values}
+
+
+class Team(Members):
+    """Members that train together, on one thread."""
+
+    def __init__(self, data: Residuals, members: range) -> None:
+        super().__init__(data.features, data.settings, members)
+        self.data, settings = data, data.settings
+        self.weights, self.gains = (torch.tensor(terms, dtype=torch.float32) for terms in (data.weights, data.gains))
 
         # Claims carry nearly all the information, so an epoch takes every cell that has one and a sample of the rest.
         # Weighting each by one over its chance leaves the expected loss as it was.
@@ -98,12 +73,6 @@ class Team(nn.Module):
     def _rate(self, step: int) -> float:
         done = (step + 0.5) / (self.steps * self.data.settings.epochs)
         return min(done / WARM_UP, (1 + math.cos(math.pi * min(done, 1))) / 2)
-
-    def values(self) -> Tensor:
-        """(V, M, d)"""
-        parts = self.embedding.split([block.shape[1] for block in self.features])
-        table = torch.cat([block @ part for block, part in zip(self.features, parts, strict=True)])
-        return table.view(len(table), len(self.members), -1)
 
     def epoch(self) -> tuple[float, float]:
         """Returns the change in loss on validation rows as the epoch went by, and those rows' expected claims."""
@@ -127,58 +96,35 @@ class Team(nn.Module):
         move, claims, expected = torch.cat(moves), claims[:, None] * ~learns, expected[:, None] * ~learns
         return float((POISSON.loss(move, move.exp(), claims, expected) - expected).sum()), float(expected.sum())
 
-    def state(self) -> dict[str, Tensor]:
-        decoder = {f"decoder.{name}": weight for name, weight in self.decoder.state_dict().items()}
-        return decoder | {"values": self.values().detach().transpose(0, 1)}
 
+def train(data: Residuals, executor: Executor | None, progress: Progress) -> saving.Arrays:
+    """Train every member, and return their weights.
 
-def train(data: Residuals, executor: Executor | None, progress: Progress) -> dict[str, Tensor]:
-    """`progress` hears, for each epoch, the change in loss for each expected claim on validation rows."""
+    `progress` is given, for each epoch, the change in loss for each expected claim on validation rows.
+    """
     settings = data.settings
     groups = [range(part[0], part[-1] + 1) for part in np.array_split(range(settings.members), 2) if len(part)]
     if executor:
-        results = [future.result() for future in [executor.submit(_train_alone, data, group) for group in groups]]
-        states, curve = [state for state, _ in results], list(map(_pooled, zip(*(r[1] for r in results), strict=True)))
-        progress(1.0, curve)
+        futures = [executor.submit(_train_alone, data, group) for group in groups]
+        results = [future.result() for future in futures]
+        by_team, histories = [weights for weights, _ in results], [history for _, history in results]
+        progress(1.0, [_pooled(epoch) for epoch in zip(*histories, strict=True)])
     else:
         teams, curve = [Team(data, group) for group in groups], []
         with cores() as threads:
             for epoch in range(1, settings.epochs + 1):
                 curve.append(_pooled(tuple(threads.map(Team.epoch, teams))))
                 progress(epoch / settings.epochs, curve)
-            states = list(threads.map(Team.state, teams))
-    return {name: torch.cat([state[name] for state in states]) for name in states[0]}
+            by_team = list(threads.map(Team.arrays, teams))
+    return {name: np.concatenate([weights[name] for weights in by_team]) for name in by_team[0]}
 
 
-def _train_alone(data: Residuals, members: range) -> tuple[dict[str, Tensor], list[tuple[float, float]]]:
+def _train_alone(data: Residuals, members: range) -> tuple[saving.Arrays, list[tuple[float, float]]]:
     team = Team(data, members)
     with cores() as threads:
         history = [threads.submit(team.epoch).result() for _ in range(data.settings.epochs)]
-        return threads.submit(team.state).result(), history
+        return threads.submit(team.arrays).result(), history
 
 
 def _pooled(teams: tuple[tuple[float, float], ...]) -> float:
     return sum(change for change, _ in teams) / max(sum(volume for _, volume in teams), 1e-12)
-
-
-def credibility(moves: Floats, data: Residuals, factor_rows: list[Places], dispersion: float) -> float:
-    """Lambda: the slope of the residual claims on the members' `moves` (policies, members), where each did not learn.
-
-    It is shrunk to 0 when that slope cannot be told from noise.
-    """
-    held = data.fold[:, None] == np.arange(moves.shape[1]) % FOLDS
-    rows = held.any(1)
-    claims, expected = data.claims[rows], data.expected[rows]
-    if not claims.any() or not expected.any():
-        return 0.0
-    unseen = moves.sum(1, where=held)[rows] / held.sum(1)[rows]
-    unseen, together = (move - np.average(move, weights=expected) for move in (unseen, moves.mean(1)[rows]))
-    # Chance effects of one factor in the rows learned from are reversed in the rest, since together they were raked.
-    fold = data.fold[rows].astype(np.intp)
-    for own in factor_rows:
-        cell = own[rows] * FOLDS + fold
-        unseen -= (np.bincount(cell, unseen * expected) / np.bincount(cell, expected).clip(min=1e-300))[cell]
-    slope = unseen @ (claims - expected * claims.sum() / expected.sum())
-    z = slope / np.sqrt(dispersion * (unseen**2 @ expected) + 1e-12)
-    # The ensemble has the same signal as one member, and less noise.
-    return float(min(1.0, slope / (together**2 @ expected) * (1 - 1 / z**2))) if z > 1 else 0.0

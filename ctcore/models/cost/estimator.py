@@ -19,8 +19,9 @@ from ctcore.models import saving
 from ctcore.models.cost import frames
 from ctcore.models.cost.fitting import CostSpecification, fit_cost
 from ctcore.models.cost.model import CostEstimates, CostModel
+from ctcore.models.estimator import Estimator
 from ctcore.models.fit import Interactions, ManualOptions
-from ctcore.models.inputs import Cloneable, Frame, as_pandas
+from ctcore.models.inputs import Frame, as_pandas
 from ctcore.models.manual.factors import check_names
 from ctcore.models.progress import Progress, or_progress_bar
 from ctcore.responses.parts import WHOLE, Measure, Part
@@ -38,16 +39,37 @@ _JUDGED = (
 )
 
 
-class BurningCost(Cloneable):
+class BurningCost(Estimator[CostModel]):
     """The expected claims cost of a policy-year: frequency x capped severity x a loading, summed over perils.
 
-    `cap` is suggested from the data unless given. `development` (factors by year) and `trend` (0.06 for 6% a year)
-    need `fit`'s `time_col`, and are estimated unless given. So are `frequency_trend`, `severity_trend`, `tail` and
-    `event_loading`, each one figure or a mapping by peril. `leave_out` names periods to learn nothing from, as
-    "2020" or "2020:2021,Theft=2023". `rates_from` starts the year that is to be priced.
-    """
+    The settings from `development` to `rates_from` need `fit`'s `time_col`. Development, trends, the tail and the event
+    loading are estimated unless given.
 
-    _model: CostModel | None = None
+    Parameters
+    ----------
+    cap : float, optional
+        The most that one claim counts for in severity. By default it is suggested from the data.
+    development : mapping of int to float, optional
+        Factors to ultimate, by year of loss.
+    trend : float, optional
+        The yearly change in cost: 0.06 for 6%.
+    frequency_trend, severity_trend : float or mapping of str to float, optional
+        The yearly change in each, for all perils or by peril.
+    tail : float or mapping of str to float, optional
+        The factor to ultimate beyond the oldest claims' age.
+    event_loading : float or mapping of str to float, optional
+        The cost of storms and other events in an average year, as a share of the rest.
+    leave_out : str, optional
+        Periods of loss to learn nothing from, as "2020" or "2020:2021,Theft=2023".
+    rates_from : date or str, optional
+        The first day of the year that is to be priced. By default it follows the data.
+    interactions : {"network", "tables", "none"}, default "network"
+        Interactions in frequency: from a network, from two-way tables, or none.
+    n_runs : int, optional
+        The number of members in each network.
+    random_state : int, default 0
+        The same seed gives the same model on the same kind of processor.
+    """
 
     def __init__(
         self,
@@ -96,10 +118,37 @@ class BurningCost(Cloneable):
     ) -> Self:
         """Learn from each row's claim count, total amount and years of exposure.
 
-        For several perils, `claims_col` and `amount_col` map each one's name to its column, and `not_covered` maps a
-        name to a categorical factor and those of its levels that have no such cover. `prior_col` holds a burning cost
-        or a premium for a policy-year, which prices then depart from, and need. `time_col` holds the years or dates on
-        which cover starts. The rest is as for `CredibilityTransformer.fit`.
+        Parameters
+        ----------
+        df : data frame
+            The learning data, from pandas, Polars or Arrow. At least 100 rows must have exposure.
+        claims_col, amount_col : str or mapping of str to str
+            The columns of claim counts and of their total amounts. For several perils, each maps a peril's name to its
+            column.
+        exposure_col : str, default "exposure"
+            The column of years of exposure.
+        categorical_cols, continuous_cols : sequence of str
+            The rating factors. Name at least one.
+        prior_col : str, optional
+            The column of a burning cost or a premium for a policy-year, which prices then depart from, and need.
+        increasing_cols, decreasing_cols : sequence of str
+            Continuous factors with which the price must never fall, or never rise.
+        time_col : str, optional
+            The column of the years or dates on which cover starts.
+        not_covered : mapping of str to (str, sequence), optional
+            For a peril, a categorical factor and those of its levels that have no such cover.
+        smooth_cols : sequence of str
+            Continuous factors whose single values get no effect of their own.
+        policy_col : str, optional
+            The column that identifies a policy, whose rows are then kept together in validation.
+        progress : callable, optional
+            Is called as `progress(share, learning_curve)` in place of the progress bar, and can raise to stop the fit.
+        executor : concurrent.futures.Executor, optional
+            Where to train the members, such as on Dask.
+
+        Returns
+        -------
+        self
         """
         df = as_pandas(df)
         check_names(df, categorical_cols, continuous_cols, smooth_cols, increasing_cols, decreasing_cols)
@@ -126,13 +175,35 @@ class BurningCost(Cloneable):
         return self
 
     def predict(self, df: Frame) -> Floats:
-        """The expected cost of a policy-year, large losses included, one per row."""
+        """Return each row's expected cost for a policy-year, large losses included.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self.model_.prices(as_pandas(df))
 
     def explain(self, df: Frame, peril: str | None = None) -> pd.DataFrame:
-        """Per row, for all perils or one: `frequency`, capped `severity` and `loading`, whose product is `individual`
-        (the price); `lower` and `upper`, the true cost's 95% interval; `prior`; `prior_weight` (P); and
-        `attention_<factor>`. Frequency and severity have their own `_prior`, `_prior_weight`, `_lower` and `_upper`.
+        """Return each row's cost, with the frequency and severity that it rests on.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+        peril : str, optional
+            One of `perils_`. By default, all of them together.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `frequency`, capped `severity` and `loading`, whose product is `individual`, the price; `lower` and `upper`,
+            the true cost's 95% interval; `prior`; `prior_weight`, P; and `attention_<factor>`. Frequency and severity
+            have their own `_prior`, `_prior_weight`, `_lower` and `_upper`.
         """
         df = as_pandas(df)
         model, k = self.model_, self._place(peril)
@@ -154,27 +225,41 @@ class BurningCost(Cloneable):
         if model.tariff:
             columns["prior"] = model.combined(Part("cost", k), estimates.scales, lambda key: model.models[key].base)
         for measure, side in sides.items():
-            own = {"prior": model.priors[Part(measure, k).id], "prior_weight": side.weight}
-            columns |= {
-                f"{measure}_{name}": v for name, v in (own | {"lower": side.lower, "upper": side.upper}).items()
-            }
+            columns[f"{measure}_prior"] = model.priors[Part(measure, k).id]
+            columns[f"{measure}_prior_weight"] = side.weight
+            columns[f"{measure}_lower"], columns[f"{measure}_upper"] = side.lower, side.upper
         columns |= {f"attention_{name}": share for name, share in zip(model.factors, cost.attention.T, strict=True)}
         return pd.DataFrame(columns, index=df.index)
 
     def credibility_weights(self, df: Frame) -> Floats:
-        """P, the weight on the prior, one per row."""
+        """Return P, each row's weight on the prior.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return CostEstimates(self.model_, as_pandas(df)).explained(WHOLE).weight
 
     def unseen(self, df: Frame) -> pd.DataFrame:
-        """For each row and factor, whether training saw no such level, or no number so far out."""
+        """Flag the levels that training never saw, and the numbers outside its range.
+
+        Parameters
+        ----------
+        df : data frame
+            The policies, with the factor columns, and `prior_col` if the model has one.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column of booleans for each factor.
+        """
         df = as_pandas(df)
         return pd.DataFrame(self.model_.unseen(df), df.index, self.model_.factors)
-
-    @property
-    def model_(self) -> CostModel:
-        if self._model is None:
-            raise InputError("This model has not been fitted. Call fit first.")
-        return self._model
 
     @property
     def basis_(self) -> Basis:
@@ -183,10 +268,17 @@ class BurningCost(Cloneable):
 
     @property
     def perils_(self) -> list[str]:
-        """As they are modelled: thin ones are pooled."""
+        """The names of the perils as they are modelled. Thin ones are pooled."""
         return [peril.name for peril in self.basis_.perils]
 
     def save(self, path: saving.PathLike) -> None:
+        """Write the fitted model as one file, which `ctcore.load_model` opens.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. Its folder must exist.
+        """
         description, arrays = self.model_.contents()
         # So that a loaded model, or its clone, is refitted as it was.
         arguments = self._judgements().model_dump(mode="json", include=set(_JUDGED), exclude_defaults=True)
@@ -196,9 +288,10 @@ class BurningCost(Cloneable):
         saving.write_model(path, description | {"arguments": arguments}, arrays)
 
     @classmethod
-    def restore(cls, description: dict[str, Any], arrays: saving.Arrays) -> Self:
-        estimator = cls(**description.get("arguments", {}))
-        estimator._model = CostModel.restore(description, arrays)
+    def _around(cls, model: CostModel, arguments: dict[str, Any]) -> Self:
+        """Return an estimator with these arguments, which holds a fitted model."""
+        estimator = cls(**arguments)
+        estimator._model = model
         return estimator
 
     def _place(self, peril: str | None) -> int | None:

@@ -21,7 +21,7 @@ def waterfall(model: CostModel, part: Part, policy: pd.DataFrame) -> tuple[float
 
     Cover goes with its factor, and until then is the book's average.
     """
-    codes = {key: encode(own.fit.factors, policy) for key, own in model.models.items()}
+    codes = {key: own.encode(policy) for key, own in model.models.items()}
     logs = dict.fromkeys(model.models, 0.0)
     scales, reached = [scale[0] for scale in model.scales(policy)], dict[str, float]()
 

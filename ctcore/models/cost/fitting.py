@@ -15,7 +15,7 @@ from ctcore.models.buhlmann.fitting import fit_buhlmann
 from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.cost.model import CostModel, Key, TariffPrior
 from ctcore.models.fit import ManualOptions, TrainingData
-from ctcore.models.manual.factors import categorical_factor, encode
+from ctcore.models.manual.factors import categorical_factor
 from ctcore.models.progress import Progress
 from ctcore.portfolio.columns import EXPOSURE
 from ctcore.responses.cost import outcomes
@@ -131,7 +131,7 @@ def _learning(
 
 
 def _rates(model: BuhlmannModel, frame: pd.DataFrame) -> Floats:
-    return model.rates(encode(model.fit.factors, frame))
+    return model.rates(model.encode(frame))
 
 
 def _balanced(model: BuhlmannModel, balance: float) -> BuhlmannModel:

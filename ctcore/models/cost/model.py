@@ -16,7 +16,7 @@ from ctcore.models import saving
 from ctcore.models.buhlmann.model import BuhlmannModel, RateEstimate
 from ctcore.models.fit import FitSummary, spread
 from ctcore.models.inputs import prior_rates, require_columns
-from ctcore.models.manual.factors import Factor, encode
+from ctcore.models.manual.factors import Factor
 from ctcore.responses.parts import WHOLE, Measure, Part
 
 Key = tuple[int, Measure]  # a peril, and its frequency or its severity
@@ -91,24 +91,31 @@ class CostModel:
         """(policies, members)"""
 
         def rates(key: Key) -> Floats:
-            return _as_members(self.models[key], encode(self.models[key].fit.factors, frame))
+            return _as_members(self.models[key], self.models[key].encode(frame))
 
         return np.asarray(self.combined(part, [scale[:, None] for scale in self.scales(frame)], rates))
 
     def prices(self, frame: pd.DataFrame, part: Part = WHOLE) -> Floats:
         def rates(key: Key) -> Floats:
-            return self.models[key].rates(encode(self.models[key].fit.factors, frame))
+            return self.models[key].rates(self.models[key].encode(frame))
 
         return np.asarray(self.combined(part, self.scales(frame), rates))
 
     def unseen(self, frame: pd.DataFrame) -> np.ndarray:
         """(policies, factors) values that no peril's frequency met."""
-        found = [self.models[k, "frequency"].unseen(frame) for k in range(len(self.basis.perils))]
+        found = [self.models[k, "frequency"].unseen_mask(frame) for k in range(len(self.basis.perils))]
         unseen = np.zeros((len(frame), len(self.factors)), dtype=bool)
         unseen[:, self.places] = np.all(found, axis=0)
         for t, flag in self.flags.items():
             unseen[:, t] = flag.rows_of(frame[flag.name]) == flag.unseen_row
         return unseen
+
+    def without_networks(self) -> Self:
+        """Return the model that prices by its manuals alone, and so never loads torch."""
+        return replace(self, models={key: model.without_network() for key, model in self.models.items()})
+
+    def save(self, path: saving.PathLike) -> None:
+        saving.write_model(path, *self.contents())
 
     def contents(self) -> tuple[dict[str, Any], saving.Arrays]:
         arrays: saving.Arrays = {}
@@ -139,7 +146,7 @@ class CostModel:
 
 def _as_members(model: BuhlmannModel, codes: np.ndarray) -> Floats:
     """One column stands for all the members of a model without a network."""
-    return model.member_rates(codes) if model.manual_fit.credibility else model.manual_rates(codes)[:, None]
+    return model.member_rates(codes) if model.uses_network else model.manual_rates(codes)[:, None]
 
 
 @dataclass(frozen=True)
@@ -225,7 +232,7 @@ class CostEstimates:
 
     def _members(self, key: Key) -> Floats:
         members = self.each[key].members
-        return members if self.model.models[key].manual_fit.credibility else members[:, :1]
+        return members if self.model.models[key].uses_network else members[:, :1]
 
     def _with_the_basis(self, part: Part, amounts: dict[int, Floats], price: Floats, square: Any) -> tuple[Any, Any]:
         """Squared reaches. The doubt about the loading, development and trend follows each policy's mix of perils."""

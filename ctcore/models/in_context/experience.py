@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from cachetools import cachedmethod
 from threadpoolctl import threadpool_limits
 
 from ctcore.arrays import Floats
@@ -32,7 +33,7 @@ class NewExperience:
     risks: Risks
     claims: Floats
     expected: Floats
-    _updates: dict[tuple[int, int, bool], Update] = field(default_factory=dict)
+    _updates: dict[object, Update] = field(default_factory=dict)
 
     @cached_property
     def _belief(self) -> UpdatePrior:
@@ -67,16 +68,16 @@ class NewExperience:
                 found.iloc[places] = steps[found.columns]
         return found
 
-    @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
+    @cachedmethod(lambda self: self._updates)
     def _update(self, moment: int, fold: int, by_policy: bool) -> Update:
-        if (key := (moment, fold, by_policy)) not in self._updates:
-            owner = _owner(self.risks, by_policy)
-            used = (self.risks.time <= self._moments[moment]) & ((owner % FOLDS).astype(int) != fold)
-            claims, expected = self.claims[used], self.expected[used]
-            policy = np.arange(used.sum()) if self.risks.policy is None else pd.factorize(self.risks.policy[used])[0]
+        """Return the update from the rows up to a moment, without one fold of policies."""
+        owner = _owner(self.risks, by_policy)
+        used = (self.risks.time <= self._moments[moment]) & ((owner % FOLDS).astype(int) != fold)
+        claims, expected = self.claims[used], self.expected[used]
+        policy = np.arange(used.sum()) if self.risks.policy is None else pd.factorize(self.risks.policy[used])[0]
+        with threadpool_limits(1, "blas"):
             dispersion = POISSON.dispersion(claims, expected, policy)
-            self._updates[key] = update(self._belief, [own[used] for own in self._rows], claims, expected, dispersion)
-        return self._updates[key]
+            return update(self._belief, [rows[used] for rows in self._rows], claims, expected, dispersion)
 
     def _steps(self, found: Update, rows: list[Codes]) -> pd.DataFrame:
         leading = np.abs([found.table(t)[own] for t, own in enumerate(rows)]).argmax(0)

@@ -7,8 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcore.models import constants
 from ctcore.models.networks.layers import Linear
+
+# Stored models depend on these, and do not hold them.
+CONTEXT_LAYERS = 2
+OUTCOME_WIDTH = 8
 
 
 class Neighbours(NamedTuple):
@@ -25,10 +28,10 @@ class ContextLayers(nn.Module):
     def __init__(self, members: int, width: int, kappa: float) -> None:
         super().__init__()
         self.log_kappa = nn.Parameter(torch.full((members, 1, 1), math.log(kappa)))
-        self.outcome_in = Linear(members, 2, constants.OUTCOME_WIDTH)
-        self.outcome_out = Linear(members, constants.OUTCOME_WIDTH, width)
-        self.query = nn.ModuleList(Linear(members, width, width) for _ in range(constants.CONTEXT_LAYERS))
-        self.output = nn.ModuleList(Linear(members, width, width) for _ in range(constants.CONTEXT_LAYERS))
+        self.outcome_in = Linear(members, 2, OUTCOME_WIDTH)
+        self.outcome_out = Linear(members, OUTCOME_WIDTH, width)
+        self.query = nn.ModuleList(Linear(members, width, width) for _ in range(CONTEXT_LAYERS))
+        self.output = nn.ModuleList(Linear(members, width, width) for _ in range(CONTEXT_LAYERS))
         for parameter in self.output.parameters():
             nn.init.zeros_(parameter)
 

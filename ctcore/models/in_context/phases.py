@@ -14,12 +14,14 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from ctcore.arrays import Floats
 from ctcore.families import POISSON
-from ctcore.models import constants
 from ctcore.models.in_context.layers import ContextLayers, Neighbours
 from ctcore.models.in_context.pool import Context
 from ctcore.models.manual.cells import FOLDS
 from ctcore.models.manual.factors import Codes
 from ctcore.models.networks.settings import NetworkSettings
+
+# Stored models depend on this, and do not hold it.
+TRUST_SCALE = 10.0  # a factor's residual counts by this multiple of its stored trust
 
 BATCH = 1024
 EPOCHS = 4
@@ -52,9 +54,7 @@ class ContextNetwork(nn.Module):
     def forward(self, codes: Tensor, neighbours: Neighbours) -> tuple[Tensor, Tensor]:
         """Log frequency (M, B) and attention (M, B, K)."""
         token, attention = self.layers(self.network.represent(self.network.table(), codes), neighbours)
-        return self.network.decode(
-            token, codes
-        ) + constants.TRUST_SCALE * self.trust @ neighbours.residuals.T, attention
+        return self.network.decode(token, codes) + TRUST_SCALE * self.trust @ neighbours.residuals.T, attention
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def train_phase(
             optimiser.step()
             with torch.no_grad():
                 # A residual leaves the policy's own claims out, so a negative weight could read them back.
-                model.trust.clamp_(0, 1 / constants.TRUST_SCALE)
+                model.trust.clamp_(0, 1 / TRUST_SCALE)
             average.update_parameters(model)
             on_step(1 / (EPOCHS * per_epoch))
         curve.append(validate())

@@ -13,10 +13,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ctcore.arrays import Floats
-from ctcore.models import constants
 from ctcore.models.in_context.search import Vectors, nearest
 from ctcore.models.inputs import numbers, refuse_rows, require_columns
 from ctcore.models.manual.factors import Factor, labels
+
+# Stored models depend on these, and do not hold them.
+LEVEL_KAPPA = 25.0  # expected claims at which a new level is half credible: levels differ by about 1 / sqrt(25) = 20%
+SPARE = 16  # neighbours fetched beyond the context's size, to stand in for any that are ruled out
 
 Keys = NDArray[np.uint64]
 Places = NDArray[np.intp]
@@ -86,7 +89,7 @@ class Pool:
 
     def neighbours(self, risks: Risks, queries: Vectors, keys: Vectors, size: int, candidates: int) -> Found:
         """The `size` nearest cells that each policy may see, among at most `candidates`, and their outcomes."""
-        first = min(size + constants.SPARE, candidates)
+        first = min(size + SPARE, candidates)
         context = self._admit(risks, nearest(keys, queries, first), size)
         short = np.flatnonzero((context[0][:, -1] < 0) & (risks.time > self.cells.time.min()))
         if first < min(candidates, len(keys)):
@@ -104,7 +107,7 @@ class Pool:
             ours, theirs = factor.rows_of(risks.values[factor.name]), factor.rows_of(self.risks.values[factor.name])
             seen = np.flatnonzero(theirs != factor.unseen_row)
             claims, volume = self._others_before(risks, ours, owners, seen, theirs[seen], amounts[seen]).T
-            logs[:, t] = np.log((claims + constants.LEVEL_KAPPA) / (volume + constants.LEVEL_KAPPA))
+            logs[:, t] = np.log((claims + LEVEL_KAPPA) / (volume + LEVEL_KAPPA))
         return logs
 
     def level_experience(
@@ -133,7 +136,7 @@ class Pool:
             amounts = np.column_stack([self.claims, expected])[rows] * share[rows, None]
             theirs, names = pd.factorize(pooled.iloc[rows], use_na_sentinel=False)
             claims, volume = self._others_before(risks, names.get_indexer(level), owners, rows, theirs, amounts).T
-            credibility = volume / (volume + constants.LEVEL_KAPPA + learned[factor.rows_of(level)])
+            credibility = volume / (volume + LEVEL_KAPPA + learned[factor.rows_of(level)])
             found = {
                 "factor": factor.name,
                 "level": level.fillna("(missing)").array,

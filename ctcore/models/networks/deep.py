@@ -7,12 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcore.models import constants
 from ctcore.models.manual.factors import Factor
 from ctcore.models.networks.layers import Linear, Norm, uniform
 from ctcore.models.networks.network import Decoder, Network
 from ctcore.models.networks.piecewise import PiecewiseTokens
 from ctcore.models.networks.settings import MUON, DataSize, NetworkSettings
+
+# Stored models depend on these, and do not hold them.
+DEEP_PIECES = 10
+DEEP_LAYERS = 3
 
 
 class DeepTokens(PiecewiseTokens):
@@ -21,7 +24,7 @@ class DeepTokens(PiecewiseTokens):
     embedding_bound, position_bound, curve_bound = 0.05, 0.1, 1.0
 
     def __init__(self, factors: Sequence[Factor], settings: NetworkSettings) -> None:
-        super().__init__(factors, settings, constants.DEEP_PIECES)
+        super().__init__(factors, settings, DEEP_PIECES)
         self.log_stretch = nn.Parameter(torch.zeros(settings.members, *self.widths.shape))
 
     def piece_widths(self) -> Tensor:
@@ -81,7 +84,7 @@ class DeepNetwork(Network):
         self.factor_scale = nn.Parameter(torch.ones(members, len(factors), 1))
         self.cls = uniform(0.1, members, 1, d)
         self.first = Layer(settings)
-        self.later = nn.ModuleList(Layer(settings) for _ in range(constants.DEEP_LAYERS - 1))
+        self.later = nn.ModuleList(Layer(settings) for _ in range(DEEP_LAYERS - 1))
         self.output_norm = Norm(members, d)
         self.decoder = Decoder(members, d, frequency)
 

@@ -15,22 +15,17 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcore.models import constants
+from ctcore.models.networks.settings import NORM_EPSILON
 
 _SEEDING = threading.Lock()
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Draw from torch's and NumPy's global generators with `seed`, leaving the caller's random state as it was."""
+    """Draw from torch's global generator with `seed`, leaving the caller's random state as it was."""
     with _SEEDING, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        state = np.random.get_state()  # noqa: NPY002
-        np.random.seed(seed % 2**32)  # noqa: NPY002
-        try:
-            yield
-        finally:
-            np.random.set_state(state)  # noqa: NPY002
+        yield
 
 
 def uniform(bound: float, *shape: int) -> nn.Parameter:
@@ -65,7 +60,7 @@ class Norm(nn.Module):
 
     def forward(self, x: Tensor, scale: Tensor | float = 1.0, shift: Tensor | float = 0.0) -> Tensor:
         """`scale` and `shift` act on the result. Folded into the norm's own, they cost no pass over the batch."""
-        standardised = functional.layer_norm(x, x.shape[-1:], eps=constants.NORM_EPSILON)
+        standardised = functional.layer_norm(x, x.shape[-1:], eps=NORM_EPSILON)
         return torch.addcmul(self.bias * scale + shift, standardised, self.gain * scale)
 
 

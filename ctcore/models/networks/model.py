@@ -7,20 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
 
 from ctcore.arrays import Floats
-from ctcore.legacy.gated_network import row_credibility
 from ctcore.models import saving
 from ctcore.models.fit import FitSummary, FittedModel, TrainingData, spread
 from ctcore.models.manual.cells import folds, merge_rows
 from ctcore.models.manual.factors import Codes, encode, learn_factors, unseen_rows
-from ctcore.models.networks.architectures import NETWORKS, choose_settings
+from ctcore.models.networks.architectures import choose_settings, network_class
 from ctcore.models.networks.ensemble import in_chunks
 from ctcore.models.networks.layers import seeded
 from ctcore.models.networks.network import Network
-from ctcore.models.networks.settings import Architecture, DataSize
+from ctcore.models.networks.settings import Architecture, DataSize, row_credibility
 from ctcore.models.networks.training import fitting
 from ctcore.models.networks.training.batches import TrainingCells
 from ctcore.models.progress import Progress
@@ -61,7 +59,7 @@ class NetworkModel(FittedModel):
     @classmethod
     def restore(cls, fit: FitSummary, arrays: saving.Arrays) -> Self:
         network = _new_network(fit).eval().requires_grad_(False)
-        network.load_state_dict({k: torch.tensor(v) for k, v in saving.under("network", arrays).items()})
+        saving.load_weights(network, saving.under("network", arrays))
         return cls(fit, network)
 
     @property
@@ -71,10 +69,10 @@ class NetworkModel(FittedModel):
     def member_rates(self, codes: Codes) -> Floats:
         return np.exp(self._by_policy(codes, self.network.log_frequency)) * self.fit.balance
 
-    def member_weights(self, frame: pd.DataFrame) -> Floats:
+    def member_credibility_weights(self, frame: pd.DataFrame) -> Floats:
         return self._by_policy(encode(self.fit.factors, frame), self.network.prior_weight)
 
-    def explain(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
+    def _explanation(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
         codes = encode(self.fit.factors, frame)
         members = self.member_rates(codes)
         columns = {
@@ -88,7 +86,7 @@ class NetworkModel(FittedModel):
     def credibility(self, codes: Codes) -> Floats:
         return np.asarray(row_credibility(self.fit.factors, self.fit.settings, self.fit.mean_rate)[codes])
 
-    def unseen(self, frame: pd.DataFrame) -> np.ndarray:
+    def unseen_mask(self, frame: pd.DataFrame) -> np.ndarray:
         factors = self.fit.factors
         beyond = np.column_stack([factor.beyond(frame[factor.name]) > 0 for factor in factors])
         return np.asarray((encode(factors, frame) == unseen_rows(factors)) | beyond)
@@ -102,4 +100,4 @@ class NetworkModel(FittedModel):
 
 def _new_network(fit: FitSummary) -> Network:
     with seeded(fit.settings.seed):
-        return NETWORKS[fit.settings.architecture](fit.factors, fit.settings, fit.mean_rate)
+        return network_class(fit.settings.architecture)(fit.factors, fit.settings, fit.mean_rate)

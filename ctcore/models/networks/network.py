@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from ctcore.errors import InputError
-from ctcore.models import constants
 from ctcore.models.networks.layers import Linear
 from ctcore.models.networks.settings import DataSize
 from ctcore.models.networks.steps import GELU, Operation, run
 from ctcore.models.networks.tokens import Tokens
+
+# Stored models depend on this, and do not hold it.
+DECODER_WIDTH = 16
 
 
 class Decoder(nn.Module):
@@ -19,8 +20,8 @@ class Decoder(nn.Module):
 
     def __init__(self, members: int, width: int, frequency: float) -> None:
         super().__init__()
-        self.hidden = Linear(members, width, constants.DECODER_WIDTH)
-        self.output = Linear(members, constants.DECODER_WIDTH, 1)
+        self.hidden = Linear(members, width, DECODER_WIDTH)
+        self.output = Linear(members, DECODER_WIDTH, 1)
         # Kept apart from the bias, which weight decay pulls towards zero.
         self.offset = float(np.log(frequency))
         nn.init.zeros_(self.output.bias)
@@ -75,9 +76,9 @@ class Network(nn.Module, ABC):
         return 1 - self.attention(table, codes).sum(2)
 
     @staticmethod
+    @abstractmethod
     def default_settings(size: DataSize, embedding_dim: int | None) -> dict[str, Any]:
-        """Fields of `Settings`. `embedding_dim` is the user's, on which others may depend."""
-        raise InputError("Stored models of this architecture can be scored, but new ones cannot be trained.")
+        """Return defaults for the fields of `NetworkSettings`. Some may depend on the user's `embedding_dim`."""
 
     def penalty(self, table: Any) -> Tensor | float:
         """In units of log-likelihood."""

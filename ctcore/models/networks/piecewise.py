@@ -6,11 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ctcore.models import constants
 from ctcore.models.manual.factors import Factor, quantiles
 from ctcore.models.networks.layers import constant
 from ctcore.models.networks.settings import NetworkSettings
 from ctcore.models.networks.tokens import Tokens
+
+# Stored models depend on this, and do not hold it.
+OWN_EFFECT_YEARS = 20.0  # exposure at which a single value's own embedding counts by half
 
 
 class PiecewiseTokens(Tokens):
@@ -33,7 +35,7 @@ class PiecewiseTokens(Tokens):
             if not curve.smooth:
                 edges = np.unique(quantiles(np.array(curve.points), years, np.linspace(0, 1, pieces + 1)))
                 lowest[c], widths[c, 0, : len(edges) - 1] = edges[0], np.diff(edges)
-                own_scale[c, :n, 0] = years / (years + constants.OWN_EFFECT_YEARS)
+                own_scale[c, :n, 0] = years / (years + OWN_EFFECT_YEARS)
         constant(self, "lowest", lowest)
         constant(self, "widths", widths)
         constant(self, "band_share", band_share)

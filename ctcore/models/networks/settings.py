@@ -1,15 +1,23 @@
 """A network's size and training schedule, and what their defaults are chosen from."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel
+
+from ctcore.arrays import Floats
+from ctcore.models.manual.factors import Factor
 
 Architecture = Literal["buhlmann", "base", "deep"]
 LEAST_STEPS = 32  # in an epoch: small portfolios get small batches, and those of few distinct rows get several passes
 THINNING = 4.0  # claim-free cells drawn in each pass, for each claim
 MUON = 0.15
+
+# Stored models depend on this, and do not hold it. It is here so that exports can have it without torch.
+NORM_EPSILON = 1e-5
 
 
 class NetworkSettings(BaseModel, frozen=True):
@@ -54,3 +62,10 @@ class DataSize:
     def batch(self) -> int:
         drawn = min(self.rows, (1 + THINNING) * self.claims + 100 * LEAST_STEPS)  # about as many cells as a pass takes
         return min(4096, self.cells, math.ceil(drawn / LEAST_STEPS))
+
+
+def row_credibility(factors: Sequence[Factor], settings: NetworkSettings, frequency: float) -> Floats:
+    """Z = n / (n + kappa) for each table row, where n is the claims expected on the exposure behind it."""
+    claims = frequency * np.concatenate([factor.support for factor in factors])
+    kappas = [settings.kappa if factor.kind == "categorical" else settings.curve_kappa for factor in factors]
+    return np.asarray(claims / (claims + np.repeat(kappas, [factor.n_rows for factor in factors])))

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
-from ctcore.models.constants import NORM_EPSILON
 from ctcore.models.manual.factors import Factor, first_rows
+from ctcore.models.networks.settings import NORM_EPSILON
 from ctcore.tariff.premium import CURRENT, PremiumRule
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.tables import Attention

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctcore.models.constants import NORM_EPSILON
 from ctcore.models.manual.factors import Factor, first_rows
+from ctcore.models.networks.settings import NORM_EPSILON
 from ctcore.portfolio.spelling import FLAGS
 from ctcore.tariff.premium import CURRENT
 from ctcore.tariff.rate_book import RateBook

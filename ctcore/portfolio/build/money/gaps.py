@@ -11,8 +11,8 @@ from ctcore.errors import AmbiguityError
 from ctcore.portfolio import periods
 from ctcore.portfolio.build.money.perils import NOT_GIVEN
 from ctcore.portfolio.columns import EXPOSURE
+from ctcore.portfolio.gap import Gap
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.money import Gap
 from ctcore.wording import counted, day, listed
 
 SURELY_SOME = 15  # expected days with a loss. Claims are not counted, since one storm brings many.
