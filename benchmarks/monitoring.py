@@ -17,7 +17,7 @@ from ctcore.analysis.layout import Layout
 from ctcore.analysis.monitoring import by_period
 from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
-from ctcore.indication.mix import relativities_but_for_time
+from ctcore.indication.mix import mix_relativities
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.portfolio.columns import HOLDOUT, ROW, START
 from ctcore.responses.cost import Cost
@@ -52,7 +52,7 @@ def one_book(path, kind, seed):
 
     def relativities(rows):
         size, period = claims @ claims / claims.sum(), np.zeros(len(frame), int)
-        return relativities_but_for_time(frame, claims / size, exposure * ~held, period, factors, rows)
+        return mix_relativities(frame, claims / size, exposure * ~held, period, factors, rows)
 
     level = claims[~held].sum() / (relativities(frame) @ (exposure * ~held))
 

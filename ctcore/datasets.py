@@ -59,10 +59,10 @@ def prepare_french_mtpl(policies: pd.DataFrame, claims: pd.DataFrame) -> pd.Data
         "claims that match a policy": (claims["IDpol"].astype("int64").isin(known).sum(), CLAIMS_ON_POLICIES),
         "euros of claims": (claims["ClaimAmount"].sum(), AMOUNT),
     }
-    for what, (found, published) in totals.items():
+    for what, (actual, published) in totals.items():
         # Amounts and years may have been rounded in a copy; counts must be exact.
-        if not np.isclose(found, published, rtol=1e-5 if isinstance(published, float) else 0):
-            raise InputError(f"The tables have {found:,.0f} {what}, and freMTPL2 has {published:,.0f}. {_ADVICE}")
+        if not np.isclose(actual, published, rtol=1e-5 if isinstance(published, float) else 0):
+            raise InputError(f"The tables have {actual:,.0f} {what}, and freMTPL2 has {published:,.0f}. {_ADVICE}")
     return apply_recipe(policies, claims)
 
 
@@ -89,7 +89,7 @@ def apply_recipe(policies: pd.DataFrame, claims: pd.DataFrame) -> pd.DataFrame:
 
 
 def r_sample(population: int, size: int, seed: int) -> NDArray[np.intp]:
-    """What `set.seed(seed); sample(population, size) - 1` gave in R before version 3.6."""
+    """Return what `set.seed(seed); sample(population, size) - 1` gave in R before version 3.6."""
     state = []
     for _ in range(51 + 624):
         seed = (69069 * seed + 1) % 2**32

@@ -11,7 +11,7 @@ from ctcore.arrays import Floats
 from ctcore.indication.basis import Basis, LogRange
 from ctcore.indication.development import link_ratios
 from ctcore.indication.history import History, PerilHistory, PremiumHistory
-from ctcore.indication.mix import Factors, relativities_but_for_time
+from ctcore.indication.mix import Factors, mix_relativities
 from ctcore.indication.restating import cap_deflator
 from ctcore.indication.trend.priors import INFLATION, SEVERITY_TREND
 from ctcore.portfolio import periods
@@ -25,19 +25,19 @@ USUAL_VARIATION = 1.5  # a claim's variance over its squared mean, as a belief t
 
 
 def with_layers(claims: pd.DataFrame, basis: Basis, as_at: date | None) -> pd.DataFrame:
-    """Adds to `whole_claims` each one's `cap_trend` and `deflator`, and its `capped` part and `excess` as reported."""
+    """Add to `whole_claims` each one's `cap_trend` and `deflator`, and its `capped` part and `excess` as reported."""
     trend, deflator = np.zeros(len(claims)), np.ones(len(claims))
     for k in range(len(basis.perils)) if as_at else ():
-        own = (claims["peril"] == k).to_numpy()
-        trend[own] = growth = _growth_in_size(claims[own], days(as_at))
-        deflator[own] = cap_deflator(growth, days(as_at), claims["lost"].to_numpy()[own])
+        in_peril = (claims["peril"] == k).to_numpy()
+        trend[in_peril] = growth = _growth_in_size(claims[in_peril], days(as_at))
+        deflator[in_peril] = cap_deflator(growth, days(as_at), claims["lost"].to_numpy()[in_peril])
     gross = claims["incurred"].clip(lower=0) * (claims["counted"] > 0)
     capped = np.minimum(gross, basis.cap * claims["counted"] / deflator)
     return claims.assign(cap_trend=trend, deflator=deflator, capped=capped, excess=gross - capped)
 
 
 def _growth_in_size(claims: pd.DataFrame, as_at: float) -> float:
-    """A rough yearly trend, by which the cap keeps its place among the claims. The youngest count for less."""
+    """Return a rough yearly trend, by which the cap keeps its place among the claims. The youngest count for less."""
     claims = claims[(claims["incurred"] > 0) & (claims["counted"] > 0)]
     if len(claims) < 3:
         return INFLATION
@@ -50,7 +50,10 @@ def _growth_in_size(claims: pd.DataFrame, as_at: float) -> float:
 
 @dataclass(frozen=True)
 class HistoryBuilder:
-    """`claims` is from `with_layers`. `doubts` are what large losses add to each peril, and then to all."""
+    """The sums by month that the model of time is fitted to, and the figures by row that they come from.
+
+    `claims` is from `with_layers`. `loss_ranges` are what large losses add to each peril, and then to all.
+    """
 
     rows: pd.DataFrame
     claims: pd.DataFrame
@@ -58,7 +61,7 @@ class HistoryBuilder:
     money: Money
     basis: Basis
     factors: Factors
-    doubts: list[LogRange]
+    loss_ranges: list[LogRange]
     has_cover_dates: bool
 
     @property
@@ -87,7 +90,7 @@ class HistoryBuilder:
 
     @cached_property
     def cell(self) -> np.ndarray:
-        """Of each claim."""
+        """Each claim's cell."""
         if self.dated:
             return periods.month_of(self.claims["lost"].to_numpy(), self.edges)
         return np.asarray(self.cell_of_row[self.claims["place"]])
@@ -98,23 +101,23 @@ class HistoryBuilder:
 
     @cached_property
     def mixes(self) -> list[tuple[Floats, Floats]]:
-        """For each peril, the frequency and the severity that each row's factors imply."""
+        """The frequency and the severity that each row's factors imply, for each peril."""
         mixes, exposure = [], self.rows[EXPOSURE].to_numpy(float)
         factors = self.basis.risk_factors(self.factors)
         for k, peril in enumerate(self.basis.perils):
-            own, covered = (self.claims["peril"] == k).to_numpy(), peril.covers(self.rows)
-            place, counted = self.claims["place"].to_numpy()[own], self.claims["counted"].to_numpy()[own]
-            counts, amounts = np.bincount(place, counted, len(self.rows)), self.claims["capped"].to_numpy()[own]
-            frequency = relativities_but_for_time(self.rows, counts, exposure * covered, self.cell_of_row // 6, factors)
-            severity = relativities_but_for_time(
-                self.rows.iloc[place], amounts, counted, self.cell[own] // 6, factors, self.rows, amounts=True
+            in_peril, covered = (self.claims["peril"] == k).to_numpy(), peril.covers(self.rows)
+            place, counted = self.claims["place"].to_numpy()[in_peril], self.claims["counted"].to_numpy()[in_peril]
+            counts, amounts = np.bincount(place, counted, len(self.rows)), self.claims["capped"].to_numpy()[in_peril]
+            frequency = mix_relativities(self.rows, counts, exposure * covered, self.cell_of_row // 6, factors)
+            severity = mix_relativities(
+                self.rows.iloc[place], amounts, counted, self.cell[in_peril] // 6, factors, self.rows, amounts=True
             )
             mixes.append((frequency * covered, severity))
         return mixes
 
     @cached_property
     def booked(self) -> pd.DataFrame | None:
-        """The movements, as `links` takes them. Development can be followed only on losses that have dates."""
+        """The movements, as `link_ratios` takes them. Development can be followed only on losses that have dates."""
         if not (self.money.has_booking_dates and self.dated):
             return None
         claim = self.claims.index.get_indexer(self.movements["claim"])
@@ -132,13 +135,14 @@ class HistoryBuilder:
         return pd.DataFrame(columns).query("counted > 0")
 
     def history(self) -> History:
+        """Return the history as the files stand."""
         assert self.money.as_at
         return self._history(self.claims, self.booked, 0).model_copy(
             update={"premium": premium_history(self.rows, self.end, self.factors)}
         )
 
     def a_year_earlier(self) -> History | None:
-        """As the files would have stood then, if their movements can show that."""
+        """Return the history as the files would have stood a year earlier, if their movements can show that."""
         months = len(self.edges) - 1
         if (
             self.booked is None
@@ -148,10 +152,8 @@ class HistoryBuilder:
             return None
         booked = self.booked[self.booked["booked"] >= 12]
         known = booked.groupby("claim").agg({"amount": "sum", "cap": "first"}).reindex(range(len(self.claims)))
-        gross, counted = (
-            known["amount"].fillna(0).clip(lower=0).to_numpy(),
-            self.claims["counted"] * known["cap"].notna().to_numpy(),
-        )
+        gross = known["amount"].fillna(0).clip(lower=0).to_numpy()
+        counted = self.claims["counted"] * known["cap"].notna().to_numpy()
         capped = np.minimum(gross, known["cap"].fillna(0).to_numpy())
         claims = self.claims.assign(counted=counted, capped=capped, excess=gross - capped)
         return self._history(claims, booked.assign(origin=booked["origin"] - 12, booked=booked["booked"] - 12), 12)
@@ -172,7 +174,7 @@ class HistoryBuilder:
             has_booking_dates=booked is not None,
             tracked=link_ratios.tracked(booked) if booked is not None and dates is not None and len(dates) > 1 else 0.0,
             paid_only=self.money.paid_only,
-            doubt=self.doubts[-1],
+            large_loss_range=self.loss_ranges[-1],
         )
 
     def _blocks(self, edges: Floats) -> Floats:
@@ -184,7 +186,7 @@ class HistoryBuilder:
         return np.asarray(month - month % size, float)
 
     def _renewals(self) -> Floats:
-        """Nil, which means evenly, unless a whole year's real dates are known."""
+        """Return the share of business that began in each month. Without a whole year's dates it is nil: even."""
         began = _began(self.rows, self.end)
         if not self.has_cover_dates or self.end - began.min() < DAYS_A_YEAR - 10:
             return np.zeros(12)
@@ -196,20 +198,23 @@ class HistoryBuilder:
         if self.dated:
             return np.diag(periods.by_month(first, stop, weights, self.edges))
         exposure = np.zeros((len(self.edges) - 1,) * 2)
-        for cell, own in pd.Series(weights).groupby(self.cell_of_row).indices.items():
-            exposure[cell] = periods.by_month(first[own], stop[own], weights[own], self.edges)
+        for cell, places in pd.Series(weights).groupby(self.cell_of_row).indices.items():
+            exposure[cell] = periods.by_month(first[places], stop[places], weights[places], self.edges)
         return exposure
 
     def _peril(
         self, k: int, claims: pd.DataFrame, booked: pd.DataFrame | None, dates: np.ndarray | None, back: int
     ) -> PerilHistory:
         peril, (frequency, severity), chosen = self.basis.perils[k], self.mixes[k], (claims["peril"] == k).to_numpy()
-        own, cell, cells = claims[chosen], self.cell[chosen], len(self.edges) - 1
-        usual = own["counted"].to_numpy() * severity[own["place"]]
-        capped = (own["capped"] * own["deflator"]).to_numpy()
+        peril_claims, cell, cells = claims[chosen], self.cell[chosen], len(self.edges) - 1
+        usual = peril_claims["counted"].to_numpy() * severity[peril_claims["place"]]
+        capped = (peril_claims["capped"] * peril_claims["deflator"]).to_numpy()
         mean = capped.sum() / max(usual.sum(), 1e-300)
-        squares = np.bincount(pd.factorize(own["place"])[0], capped - mean * usual) ** 2
-        excess, counted = (own["excess"] * own["deflator"]).to_numpy(), max(own["counted"].sum(), 1)
+        squares = np.bincount(pd.factorize(peril_claims["place"])[0], capped - mean * usual) ** 2
+        excess, counted = (
+            (peril_claims["excess"] * peril_claims["deflator"]).to_numpy(),
+            max(peril_claims["counted"].sum(), 1),
+        )
         size = capped.sum() / counted
 
         def by_cell(values: "pd.Series | Floats") -> Floats:
@@ -217,17 +222,17 @@ class HistoryBuilder:
 
         measured = () if booked is None or dates is None else link_ratios.measure(booked[booked["peril"] == k], dates)
         renewing = self.renewing * frequency * severity
-        credits, uncovered = beside_the_claims(own)
-        trend = float(own["cap_trend"].iloc[0])
+        credits, uncovered = credits_and_uncovered(peril_claims)
+        trend = float(peril_claims["cap_trend"].iloc[0])
         return PerilHistory(
             name=peril.name,
             members=peril.members,
             exposure=self._exposure(self.rows[EXPOSURE].to_numpy() * frequency)[back:, back:],
-            counts=by_cell(own["counted"]),
-            nil=by_cell(own["counted"] * (own["capped"] == 0)),
+            counts=by_cell(peril_claims["counted"]),
+            nil=by_cell(peril_claims["counted"] * (peril_claims["capped"] == 0)),
             usual=by_cell(usual),
-            amounts=by_cell(own["capped"]),
-            excess=by_cell(own["excess"]),
+            amounts=by_cell(peril_claims["capped"]),
+            excess=by_cell(peril_claims["excess"]),
             deflator=cap_deflator(trend, self.end - 1, (self.edges[:-1] + self.edges[1:])[back:] / 2),
             amount_dispersion=(squares.sum() + USUAL_VARIATION * size**2) / max(capped.sum(), 1e-300) or 1.0,
             excess_dispersion=excess @ excess / excess.sum() if excess.any() else 1.0,
@@ -239,24 +244,27 @@ class HistoryBuilder:
             renewing_claims=max(self.renewing @ frequency, 1e-9),
             renewing=max(renewing.sum(), 1e-9),
             renewing_excess=np.average(peril.excess_relativity(self.rows), weights=renewing + 1e-300),
-            doubt=self.doubts[k],
+            large_loss_range=self.loss_ranges[k],
         )
 
 
-def beside_the_claims(claims: pd.DataFrame) -> tuple[float, float]:
-    """Recoveries with money that has no claim, and claims that had no cover, as shares of one peril's capped cost."""
+def credits_and_uncovered(claims: pd.DataFrame) -> tuple[float, float]:
+    """Return the money outside one peril's claims, as two shares of its capped cost.
+
+    The first is recoveries with money that has no claim, and the second is claims that had no cover.
+    """
     rest = (claims["incurred"] - claims["capped"] - claims["excess"]) * claims["deflator"]
     capped = max(claims["capped"] @ claims["deflator"], 1e-300)
     return float(rest[claims["covered"]].sum() / capped), float(rest[~claims["covered"]].sum() / capped)
 
 
 def _began(rows: pd.DataFrame, end: float) -> Floats:
-    """When each row's term began or, if it gives only its year, when that did."""
+    """Return when each row's term began or, if it gives only its year, when that did."""
     return np.asarray(np.minimum(days(rows[INCEPTION if INCEPTION in rows else START]), periods.spans(rows, end)[0]))
 
 
 def premium_history(rows: pd.DataFrame, end: float, factors: Factors) -> PremiumHistory | None:
-    """What like policies were charged over time. `end` is the day after the data."""
+    """Return what like policies were charged over time. `end` is the day after the data."""
     if PREMIUM not in rows or not rows[RENEWING] @ rows[PREMIUM] > 0:
         return None
     paid = (rows[PREMIUM] > 0).to_numpy()
@@ -265,9 +273,7 @@ def premium_history(rows: pd.DataFrame, end: float, factors: Factors) -> Premium
     weeks = (began.max() - began) // 7
     ends = np.concatenate([np.arange(WEEKLY), np.arange(WEEKLY, 5 * WEEKLY, 4), np.arange(5 * WEEKLY, weeks.max(), 26)])
     period = np.unique(np.searchsorted(ends, weeks, side="right"), return_inverse=True)[1]
-    usual = relativities_but_for_time(
-        rows, premium, np.ones(len(rows)), (weeks // 9).astype(int), factors, amounts=True
-    )
+    usual = mix_relativities(rows, premium, np.ones(len(rows)), (weeks // 9).astype(int), factors, amounts=True)
     # Rows count by their money, but not so far that a few large ones decide.
     weight = usual * rows[EXPOSURE].to_numpy()
     weight, logs = weight.clip(max=np.quantile(weight, 0.99)), np.log(premium / usual)

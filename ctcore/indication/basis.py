@@ -1,4 +1,4 @@
-"""The basis of a cost review: its cap, loadings, development, trend and on-levelling, settled before any fit.
+"""The basis of a cost review: its cap, loadings, development, trend and on-levelling, all fixed before any fit.
 
 Times are days since 1970, as floats. An age is the days from a loss to the day that the files were drawn.
 """
@@ -28,17 +28,18 @@ class Steps(BaseModel, frozen=True):
     factors: list[float] = [1.0]
 
     def at(self, values: Floats) -> Floats:
+        """Return the factor that applies at each value."""
         return np.asarray(np.array(self.factors)[np.searchsorted(self.edges, values, side="right")])
 
 
 class LogRange(BaseModel, frozen=True):
-    """How far below and above an estimate its 95% range reaches, in logarithms."""
+    """A 95% range, as how far it reaches below and above its estimate, in logarithms."""
 
     below: float = 0.0
     above: float = 0.0
 
     def around(self, estimate: Any, below: Any = 0.0, above: Any = 0.0) -> tuple[Any, Any]:
-        """With a further, independent doubt of those reaches."""
+        """Return the range's ends about an estimate, widened by independent reaches `below` and `above`."""
         return estimate / np.exp(np.hypot(self.below, below)), estimate * np.exp(np.hypot(self.above, above))
 
 
@@ -50,6 +51,7 @@ class TrendIndex(BaseModel, frozen=True):
     trend: float
 
     def at(self, lost: Floats) -> Floats:
+        """Return the factor for each day of loss."""
         years = np.floor((lost - self.until) / DAYS_A_YEAR + 1).clip(min=0)
         return np.asarray(self.steps.at(lost - years * DAYS_A_YEAR) / (1 + self.trend) ** years)
 
@@ -77,6 +79,7 @@ class ExcessTable(BaseModel, frozen=True):
     variances: list[float]  # of their logarithms
 
     def rows(self, policies: pd.DataFrame) -> np.ndarray:
+        """Return each policy's row, or -1 for the last."""
         if self.levels:
             return places_among(policies[self.factor], self.levels)
         values = pd.to_numeric(policies[self.factor], errors="coerce").to_numpy(float)
@@ -96,27 +99,29 @@ class PerilBasis(BaseModel, frozen=True):
     excess_tables: list[ExcessTable] = []
     credits: float = 0.0  # recoveries (below zero) and money with no claim, likewise
     uncovered: float = 0.0  # claims on policies without its cover, likewise; format 2 has them in `credits`
-    doubt: LogRange = LogRange()  # about its loading, development and trend
+    doubt: LogRange = LogRange()  # the range that its loading, development and trend add; a stored name
 
     @property
     def loading(self) -> float:
         return 1 + self.excess + self.credits + self.uncovered
 
     def covers(self, policies: pd.DataFrame) -> np.ndarray:
+        """Return whether each policy has this cover."""
         return ~self.not_covered.holds(policies) if self.not_covered else np.full(len(policies), True)
 
     def excess_relativity(self, policies: pd.DataFrame) -> Floats:
+        """Return each policy's relativity for cost above the cap."""
         relativity = np.ones(len(policies))
         for table in self.excess_tables:
             relativity *= np.array(table.relativities)[table.rows(policies)]
         return relativity
 
     def relative_loading(self, excess_relativity: Any) -> Any:
-        """A segment's loading over the peril's."""
+        """Return a segment's loading over the peril's."""
         return 1 + self.excess * (excess_relativity - 1) / self.loading
 
     def loading_variance(self, policies: pd.DataFrame) -> Floats:
-        """Of the logarithm of each policy's relative loading."""
+        """Return the variance of the logarithm of each policy's relative loading."""
         relativity, variance = self.excess_relativity(policies), np.zeros(len(policies))
         for table in self.excess_tables:
             variance += np.array(table.variances)[table.rows(policies)]
@@ -136,12 +141,14 @@ class RestatingFactors(NamedTuple):
 
 
 class Basis(BaseModel, frozen=True):
+    """Everything that takes reported claims and premiums to the rate period, and where each part came from."""
+
     currency: str
     cap: float  # in the money of a year after the data
     suggested_cap: float
     perils: list[PerilBasis]
     sources: dict[str, Source]  # of "cap", "loading", "development", "trend" and "on_level"
-    doubt: LogRange = LogRange()
+    doubt: LogRange = LogRange()  # as in `PerilBasis`, for all perils together
     cover_flags: list[str] = []  # factors that only switch a peril on or off, and say nothing of any peril's risk
 
     as_at: date | None = None
@@ -160,12 +167,12 @@ class Basis(BaseModel, frozen=True):
 
     @property
     def is_outdated(self) -> bool:
-        """Whether it was settled by format 2's method, which is wrong on many extracts."""
+        """Whether it was estimated by format 2's method, which is wrong on many extracts."""
         return self.as_at is not None and self.perils[0].timing is None
 
     @property
     def middle_of_rate_period(self) -> float:
-        """Its average date of loss. Format 2 took yearly policies to be sold evenly."""
+        """The rate period's average date of loss."""
         if self.loss_date is None:
             from ctcore.legacy.basis import average_loss_date
 
@@ -174,22 +181,27 @@ class Basis(BaseModel, frozen=True):
 
     @property
     def factors(self) -> list[str]:
-        """Those on which cover or the loading depends."""
+        """The factors on which cover or the loading depends."""
         covers = [peril.not_covered.factor for peril in self.perils if peril.not_covered]
         return list(dict.fromkeys([*covers, *(table.factor for p in self.perils for table in p.excess_tables)]))
 
     def risk_factors(self, factors: tuple[Sequence[str], Sequence[str]]) -> tuple[list[str], list[str]]:
-        """Of the categorical factors and the continuous ones, those on which frequency and severity may depend."""
+        """Return the categorical factors and the continuous ones on which frequency and severity may depend."""
         return [name for name in factors[0] if name not in self.cover_flags], list(factors[1])
 
     def level(self, peril: int | None, restated_over_model: float, renewing: float) -> float:
-        """What takes a model's cost to the one indicated. `renewing` is the model's, for the latest year's policies."""
+        """Return what takes a model's cost to the one indicated. `renewing` is the model's, for the latest year's
+        policies.
+        """
         if not self.outlook:
             return restated_over_model * self.carried_forward
         return (self.outlook if peril is None else self.outlook.perils[peril]).cost.value / renewing
 
     def plain_trend(self, yearly: float, lost: Floats) -> Floats:
-        """What the trend alone adds between each loss and the rate period."""
+        """Return what a `yearly` trend factor alone adds between each loss and the rate period.
+
+        Any `trend_factors` take its place.
+        """
         if not self.rates_from:
             return np.ones(len(lost))
         if self.trend_factors:
@@ -199,6 +211,7 @@ class Basis(BaseModel, frozen=True):
         return np.asarray(yearly ** ((self.middle_of_rate_period - lost) / DAYS_A_YEAR))
 
     def on_levelled(self, premium: "pd.Series", rows: pd.DataFrame) -> Floats:
+        """Return each row's premium at today's rates."""
         rates: Floats = premium.to_numpy(float)
         if self.is_outdated:
             from ctcore.legacy.basis import term_starts

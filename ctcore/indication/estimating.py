@@ -1,4 +1,4 @@
-"""Settles a basis from a person's judgements and, for the rest, from all of a portfolio's rows."""
+"""Estimates a basis from a person's judgements and, for the rest, from all of a portfolio's rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
-from ctcore.indication.aggregating import HistoryBuilder, beside_the_claims, with_layers
+from ctcore.indication.aggregating import HistoryBuilder, credits_and_uncovered, with_layers
 from ctcore.indication.basis import Basis, LogRange, PerilBasis, Source, Steps, TrendIndex
 from ctcore.indication.history import History
 from ctcore.indication.judgements import Judgements
@@ -25,6 +25,8 @@ from ctcore.portfolio.periods import share_outside
 
 @dataclass(frozen=True)
 class BasisEstimate:
+    """A basis, with the history that its model of time was fitted to."""
+
     basis: Basis
     history: History | None  # None if the portfolio has no dates
 
@@ -41,7 +43,10 @@ def estimate_basis(
     with_back_test: bool = False,
     cover_flags: Sequence[str] = (),
 ) -> BasisEstimate:
-    """`has_cover_dates` says that cover has real dates, and not only years. `perils` are pooled here unless given."""
+    """Estimate a portfolio's basis: whatever the judgements leave unset.
+
+    `has_cover_dates` says that cover has real dates, and not only years. `perils` are pooled here unless given.
+    """
     judgements.check(money)
     perils = perils or pooled(money, movements, movements["row"].isin(rows.loc[~rows[HOLDOUT], ROW]))
     claims = whole_claims(movements, money, perils, rows)
@@ -53,22 +58,23 @@ def estimate_basis(
     basis = Basis(currency=money.currency, cap=cap, suggested_cap=suggested, perils=perils, sources=sources)
     basis = basis.model_copy(update={"cover_flags": [name for name in factors[0] if name in cover_flags]})
     claims = with_layers(claims, basis, money.as_at)
-    basis, doubts = _loaded(basis, rows, claims, basis.risk_factors(factors))
+    basis, loss_ranges = _loaded(basis, rows, claims, basis.risk_factors(factors))
     if not money.as_at:
-        basis = _as_reported(basis, claims, doubts, judgements.loading)
+        basis = _as_reported(basis, claims, loss_ranges, judgements.loading)
         return BasisEstimate(with_mean_premium(basis, rows), None)
 
-    summariser = HistoryBuilder(rows, claims, movements, money, basis, factors, doubts, has_cover_dates)
-    model = TimeModel(summariser.history())
-    basis = _balanced(model.project(basis, judgements), summariser)
+    builder = HistoryBuilder(rows, claims, movements, money, basis, factors, loss_ranges, has_cover_dates)
+    model = TimeModel(builder.history())
+    basis = _balanced(model.project(basis, judgements), builder)
     if with_back_test and basis.outlook:
-        earlier = summariser.a_year_earlier()
+        earlier = builder.a_year_earlier()
         tested = {"back_test": back_test(model, earlier, judgements), "back_test_has_leakage": not earlier}
         basis = basis.model_copy(update={"outlook": basis.outlook.model_copy(update=tested)})
     return BasisEstimate(with_mean_premium(basis, rows), model.history)
 
 
 def with_mean_premium(basis: Basis, rows: pd.DataFrame) -> Basis:
+    """Return the basis with the rows' mean on-level premium, if they have one."""
     if PREMIUM not in rows:
         return basis
     mean = np.average(basis.on_levelled(rows[PREMIUM], rows), weights=rows[EXPOSURE])
@@ -76,60 +82,67 @@ def with_mean_premium(basis: Basis, rows: pd.DataFrame) -> Basis:
 
 
 def _loaded(basis: Basis, rows: pd.DataFrame, claims: pd.DataFrame, factors: Factors) -> tuple[Basis, list[LogRange]]:
-    """With each peril's loading as the claims stand, and its tables, which the holdout plays no part in."""
+    """Return the basis with each peril's loading as the claims stand, and the ranges that large losses add.
+
+    The holdout plays no part in the loading's tables.
+    """
     perils, learning = [], ~rows[HOLDOUT].to_numpy()[claims["place"]]
     capped, excess = (claims[name] * claims["deflator"] for name in ("capped", "excess"))
     for k, peril in enumerate(basis.perils):
-        own = claims["peril"] == k
-        if not (capped[own].sum() > 0 and (claims["incurred"] * claims["deflator"])[own].sum() > 0):
+        in_peril = claims["peril"] == k
+        if not (capped[in_peril].sum() > 0 and (claims["incurred"] * claims["deflator"])[in_peril].sum() > 0):
             raise InputError(
                 f"{peril.name} has no cost on the policies that cover it. Check which policies are said not to."
             )
-        used = own & learning & (capped > 0)
+        used = in_peril & learning & (capped > 0)
         tables = excess_tables(
             rows.iloc[claims["place"][used]], capped[used].to_numpy(), excess[used].to_numpy(), factors
         )
-        credits, uncovered = beside_the_claims(claims[own])
-        update = {"excess": excess[own].sum() / capped[own].sum(), "credits": credits, "uncovered": uncovered}
+        credits, uncovered = credits_and_uncovered(claims[in_peril])
+        update = {"excess": excess[in_peril].sum() / capped[in_peril].sum(), "credits": credits, "uncovered": uncovered}
         peril = peril.model_copy(update=update | {"excess_tables": tables})
         if tables:  # so that they share the excess out over all the claims, and add nothing to it
-            mean = np.average(peril.excess_relativity(rows.iloc[claims["place"][own]]), weights=capped[own])
+            mean = np.average(peril.excess_relativity(rows.iloc[claims["place"][in_peril]]), weights=capped[in_peril])
             first = tables[0].model_copy(update={"relativities": [r / mean for r in tables[0].relativities]})
             peril = peril.model_copy(update={"excess_tables": [first, *tables[1:]]})
         perils.append(peril)
     loaded = capped * np.array([peril.loading for peril in perils])[claims["peril"]]
-    doubts = ranges.doubts(claims.assign(amount=claims["incurred"] * claims["deflator"], loaded=loaded), len(perils))
-    return basis.model_copy(update={"perils": perils}), doubts
+    loss_ranges = ranges.large_loss_ranges(
+        claims.assign(amount=claims["incurred"] * claims["deflator"], loaded=loaded), len(perils)
+    )
+    return basis.model_copy(update={"perils": perils}), loss_ranges
 
 
-def _as_reported(basis: Basis, claims: pd.DataFrame, doubts: list[LogRange], given: float | None) -> Basis:
-    """For a portfolio with no dates, on a person's loading if one is `given`."""
+def _as_reported(basis: Basis, claims: pd.DataFrame, loss_ranges: list[LogRange], given: float | None) -> Basis:
+    """Return the basis of a portfolio with no dates, on a person's loading if one is `given`."""
     excess = np.array([peril.excess for peril in basis.perils])
     if given is not None:
         capped = np.bincount(claims["peril"], claims["capped"], len(excess)).astype(float)
-        excess, doubts = capping.shared_out(given, excess, capped), [LogRange()] * len(doubts)
-    perils = [p.model_copy(update={"excess": float(excess[k]), "doubt": doubts[k]}) for k, p in enumerate(basis.perils)]
+        excess, loss_ranges = capping.shared_out(given, excess, capped), [LogRange()] * len(loss_ranges)
+    perils = [
+        p.model_copy(update={"excess": float(excess[k]), "doubt": loss_ranges[k]}) for k, p in enumerate(basis.perils)
+    ]
     if worthless := [peril.name for peril in perils if peril.loading <= 0]:
         raise capping.outweighed(worthless[0])
-    return basis.model_copy(update={"perils": perils, "doubt": doubts[-1]})
+    return basis.model_copy(update={"perils": perils, "doubt": loss_ranges[-1]})
 
 
-def _balanced(basis: Basis, summariser: HistoryBuilder) -> Basis:
-    """Scales the past until the restated claims come to the level that the model of time found.
+def _balanced(basis: Basis, builder: HistoryBuilder) -> Basis:
+    """Scale the past until the restated claims come to the level that the model of time found.
 
     A plain sum would give a month of which little is yet known as much say as any other.
     """
     assert basis.outlook
-    rows, perils = summariser.rows, []
-    claims = restated(whole_claims(summariser.movements, summariser.money, basis.perils, rows), basis, summariser.money)
+    rows, perils = builder.rows, []
+    claims = restated(whole_claims(builder.movements, builder.money, basis.perils, rows), basis, builder.money)
     for k, peril in enumerate(basis.perils):
         assert peril.timing
-        frequency, severity = summariser.mixes[k]
-        kept = share_outside(*summariser.spans, peril.timing.left_out, by_middle=not summariser.dated)
+        frequency, severity = builder.mixes[k]
+        kept = share_outside(*builder.spans, peril.timing.left_out, by_middle=not builder.dated)
         rate = frequency * severity * peril.relative_loading(peril.excess_relativity(rows))
         wanted = basis.outlook.perils[k].cost.value * (rows[EXPOSURE].to_numpy() * kept @ rate)
-        found = claims.loc[claims["peril"] == k, "projected"].sum() * (summariser.renewing @ rate)
-        index = _scaled(peril.timing.frequency, wanted / found if found > 0 else 1.0, summariser.end)
+        restated_cost = claims.loc[claims["peril"] == k, "projected"].sum() * (builder.renewing @ rate)
+        index = _scaled(peril.timing.frequency, wanted / restated_cost if restated_cost > 0 else 1.0, builder.end)
         perils.append(peril.model_copy(update={"timing": peril.timing.model_copy(update={"frequency": index})}))
     return basis.model_copy(update={"perils": perils})
 

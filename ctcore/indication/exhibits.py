@@ -14,7 +14,10 @@ MOST_QUARTERS = 24  # beyond which the periods are years
 
 
 def tables(claims: pd.DataFrame, basis: Basis) -> dict[str, pd.DataFrame]:
-    """`claims` is restated. A row of several claims counts as that many of its average size."""
+    """Return the tables on restating and on large losses.
+
+    `claims` is restated. A row of several claims counts as that many of its average size.
+    """
     year = np.zeros(len(claims), dtype=int) if claims["lost"].isna().any() else year_of(claims["lost"].to_numpy())
     each = claims["in_rate_period"] / claims["count"].clip(lower=1)
     claims = claims.assign(
@@ -36,7 +39,7 @@ def tables(claims: pd.DataFrame, basis: Basis) -> dict[str, pd.DataFrame]:
 
 
 def by_period(claims: pd.DataFrame, rows: pd.DataFrame, basis: Basis, end: float) -> pd.DataFrame:
-    """Each peril's claims by period of loss, beside the exposure and the whole premium that were earned in it.
+    """Return each peril's claims by period of loss, beside the exposure and the whole premium that were earned in it.
 
     Periods are counted back from `end`. If losses have no dates, rows go whole to the period of their middle.
     """
@@ -63,9 +66,8 @@ def by_period(claims: pd.DataFrame, rows: pd.DataFrame, basis: Basis, end: float
     )
     place = period[periods.month_of(((claims["first"] + claims["stop"]) / 2).to_numpy(), edges)]
     sums = claims[["count", "incurred", "developed", "projected"]]
-    each = [
-        table.join(sums[own].groupby(place[own]).sum()).fillna(0).assign(peril=k)
-        for k in range(len(basis.perils))
-        for own in [(claims["peril"] == k).to_numpy()]
-    ]
+    each = []
+    for k in range(len(basis.perils)):
+        in_peril = (claims["peril"] == k).to_numpy()
+        each.append(table.join(sums[in_peril].groupby(place[in_peril]).sum()).fillna(0).assign(peril=k))
     return pd.concat(each, ignore_index=True).query("exposure > 0")

@@ -23,11 +23,14 @@ class Links(BaseModel, frozen=True):
     after: Array = np.zeros(0)
     growth: Array = np.zeros(0)  # its logarithm
     variance: Array = np.zeros(0)
-    change: float = 0.0  # as `links.Growth.change`
+    change: float = 0.0  # as `link_ratios.Growth.change`
 
 
 class PerilHistory(BaseModel, frozen=True):
-    """A cell is a month of loss or, if losses have no dates, the rows whose cover is centred on a month."""
+    """One peril's exposure and claims, by cell.
+
+    A cell is a month of loss or, if losses have no dates, the rows whose cover is centred on a month.
+    """
 
     name: str
     members: list[str]
@@ -50,10 +53,10 @@ class PerilHistory(BaseModel, frozen=True):
     renewing_claims: float  # those weighted by frequency
     renewing: float  # and by severity too
     renewing_excess: float = 1.0  # their relativity for cost above the cap
-    doubt: LogRange = LogRange()  # that large losses add
+    large_loss_range: LogRange = LogRange()  # that large losses add
 
     def chance(self, cells: np.ndarray) -> float:
-        """The standard deviation of the logarithm of some cells' capped cost."""
+        """Return the standard deviation of the logarithm of some cells' capped cost."""
         cost = max((self.amounts * self.deflator)[cells].sum(), self.amount_dispersion)
         return float(np.sqrt(1 / max(self.counts[cells].sum(), 1) + self.amount_dispersion / cost))
 
@@ -69,6 +72,8 @@ class PremiumHistory(BaseModel, frozen=True):
 
 
 class History(BaseModel, frozen=True):
+    """A portfolio's claims and premiums by month, with what is known of how its files were drawn."""
+
     as_at: date
     edges: Array
     blocks: Array  # for each month, the first of those that the data cannot tell from it
@@ -82,7 +87,7 @@ class History(BaseModel, frozen=True):
     has_booking_dates: bool = False
     tracked: float = 0.0  # from 0 to 1: how far the files show amounts being revised
     paid_only: bool = False
-    doubt: LogRange = LogRange()  # that large losses add to all perils together
+    large_loss_range: LogRange = LogRange()  # that large losses add to all perils together
 
     @property
     def months(self) -> int:

@@ -24,6 +24,8 @@ BY_PERIL = ("frequency_trend", "severity_trend", "tail", "event_loading")
 
 
 class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False):
+    """The parts of a basis that a person has set."""
+
     cap: float | None = Field(None, gt=0)
     """The most that one claim counts for in severity."""
     loading: Loading | None = None
@@ -81,10 +83,8 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
 
     @model_validator(mode="after")
     def _each_said_once(self) -> Self:
-        if (
-            sum([self.trend is not None, bool(self.trend_factors), bool(self.frequency_trend or self.severity_trend)])
-            > 1
-        ):
+        trends = [self.trend is not None, bool(self.trend_factors), bool(self.frequency_trend or self.severity_trend)]
+        if sum(trends) > 1:
             raise ValueError("give only one of a trend in cost, trend factors, and trends in frequency and severity")
         if self.on_level and self.rate_changes:
             raise ValueError("give on-level factors or dated rate changes, not both")
@@ -95,6 +95,7 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
         return self
 
     def check(self, money: "Money") -> None:
+        """Refuse any that need dates or premiums which the portfolio lacks."""
         if self.model_dump(exclude_defaults=True, exclude={"cap", "loading"}) and not money.as_at:
             raise InputError(
                 "Development, trend and on-levelling need dates or years, and this portfolio has none. Import it again "
@@ -108,7 +109,10 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
             raise InputError(f"The rates cannot start on {day(self.rates_from)}: the data ends on {day(money.as_at)}.")
 
     def check_perils(self, perils: dict[str, list[str]]) -> None:
-        """`perils` has the members of each peril as it is modelled."""
+        """Refuse any that name an unknown or a pooled peril.
+
+        `perils` has the members of each peril as it is modelled.
+        """
         from ctcore.portfolio.spelling import folded
 
         pooled = {folded(member): name for name, members in perils.items() for member in members}
@@ -121,14 +125,14 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
             raise InputError(f"There is no peril {name!r}. The perils are: {listed(perils, 10)}.")
 
     def of_peril(self, field: str, peril: str) -> float | None:
-        """What is set for a peril by name, or else for all of them."""
+        """Return what is set for a peril by name, or else for all of them."""
         from ctcore.portfolio.spelling import folded
 
         given = {folded(name): float(value) for name, value in getattr(self, field).items()}
         return given.get(folded(peril), given.get(EVERY_PERIL))
 
     def described(self) -> dict[str, str]:
-        """Each that is set, in a few words."""
+        """Return each that is set, in a few words, by the name of its field."""
 
         def by_key(given: dict[Any, float], style: str) -> str:
             keys = (day(key) if isinstance(key, date) else key for key in given)
@@ -157,7 +161,7 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
         return {name: words[name] for name in self.model_dump(exclude_defaults=True)}
 
     def differences(self, earlier: "Judgements") -> list[str]:
-        """What has been set, changed or unset since."""
+        """Return what has been set, changed or unset since."""
         now, before = self.described(), earlier.described()
         changed = [words for name, words in now.items() if getattr(self, name) != getattr(earlier, name)]
         return changed + [
@@ -168,7 +172,9 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
 
 
 def _pairs(text: str) -> list[tuple[str, str]]:
-    """Each KEY=VALUE, or VALUE with an empty key. A key may hold commas, so a part with no figure joins the next."""
+    """Return each KEY=VALUE, or VALUE with an empty key. A key may hold commas, so a part with no figure joins the
+    next.
+    """
     pairs, carried = [], ""
     for part in filter(str.strip, text.replace(";", ",").replace("\n", ",").split(",")):
         if "=" not in part and not any(map(str.isdigit, part)):

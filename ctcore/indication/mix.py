@@ -18,7 +18,7 @@ LEAST_ROWS, MOST_ROWS = 100, 60_000  # from which the mix of business is measure
 
 
 @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
-def relativities_but_for_time(
+def mix_relativities(
     rows: pd.DataFrame,
     totals: Floats,
     volume: Floats,
@@ -28,7 +28,9 @@ def relativities_but_for_time(
     *,
     amounts: bool = False,
 ) -> Floats:
-    """For the `wanted` rows, or else for `rows`, from a manual in which the period is one more factor.
+    """Return the relativities of the `wanted` rows, or else of `rows`, net of time.
+
+    They come from a manual in which the period is one more factor.
 
     `amounts` says that totals are money, not counts.
     """
@@ -44,7 +46,7 @@ def relativities_but_for_time(
     if len(used) < LEAST_ROWS or not totals[used].any() or not (categorical or continuous):
         return np.ones(len(wanted))
     names = [*categorical, *continuous]
-    learning = TrainingData(
+    data = TrainingData(
         frame=rows[names].iloc[used].assign(**{PERIOD: period[used]}),
         totals=totals[used],
         exposure=volume[used],
@@ -58,7 +60,7 @@ def relativities_but_for_time(
         seed=0,
         given={},
     )
-    manual = fit_manual(learning, lambda: None).manual
+    manual = fit_manual(data, lambda: None).manual
     codes = encode(manual.factors, wanted[names].assign(**{PERIOD: period[used][0]}))
     codes[:, 0] = unseen_rows(manual.factors)[0]
     return np.asarray(np.exp(manual.log_relativity(codes)))

@@ -1,4 +1,4 @@
-"""What the model of time concluded, as it is stored with a basis."""
+"""What the model of time projects, as it is stored with a basis."""
 
 import math
 from datetime import date
@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-# The judgements that a person can settle.
+# The judgements that a person can set.
 Cause = Literal["development", "frequency_trend", "severity_trend", "shifts", "events", "large_losses", "rate_level"]
 
 
@@ -30,6 +30,8 @@ class ShiftOrEvent(BaseModel, frozen=True):
 
 
 class PerilOutlook(BaseModel, frozen=True):
+    """One peril's cost in the rate period, and the estimates behind it."""
+
     cost: Estimate  # of the latest year's policies, renewed at the new rates
     frequency_trend: Estimate  # a year
     severity_trend: Estimate
@@ -48,13 +50,15 @@ class BackTest(BaseModel, frozen=True):
 
 
 class Outlook(BaseModel, frozen=True):
+    """The cost, premium and loss ratio of the rate period, and the causes of their uncertainty."""
+
     cost: Estimate
     premium: Estimate | None  # of the same policies, at today's rates
     measured_premium: Estimate | None  # the same as the data shows it, whatever was set
     loss_ratio: Estimate | None
     perils: list[PerilOutlook]
     reach: float  # half the width of the answer's range, in logarithms
-    reach_without: dict[Cause, float]  # what would be left of it, were each cause settled
+    reach_without: dict[Cause, float]  # what would be left of it, were each cause set
     r_hat: float  # the worst among the samplers; 1 is full agreement between chains
     changed_development: list[int] = []  # the perils whose claims have lately developed otherwise, unless it was set
     contradicted_development: dict[int, Estimate] = {}  # by year of loss: the data's factor, if a set one is outside it
@@ -62,5 +66,5 @@ class Outlook(BaseModel, frozen=True):
     back_test_has_leakage: bool = False  # it had today's amounts, for want of dated movements
 
     def reach_of(self, cause: Cause) -> float:
-        """The reach that one cause would give alone."""
+        """Return the reach that one cause would give alone."""
         return math.sqrt(max(self.reach**2 - self.reach_without[cause] ** 2, 0))

@@ -13,7 +13,10 @@ MOST_PERILS = 8
 
 
 def pooled(money: Money, movements: pd.DataFrame, learning: "pd.Series") -> list[PerilBasis]:
-    """Thin perils are pooled with those that have the same cover. `learning` marks the movements learned from."""
+    """Return the perils as they are modelled.
+
+    Thin perils are pooled with those that have the same cover. `learning` marks the movements learned from.
+    """
     size = len(money.perils)
     claims = np.bincount(movements["peril"], movements["count"] * learning, size)
     whole = movements.groupby("claim")["amount"].transform("sum")  # a claim may be opened at nil

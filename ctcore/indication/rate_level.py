@@ -21,6 +21,8 @@ ROUNDS = 50
 
 @dataclass(frozen=True)
 class RateLevel:
+    """The on-level factors, and the latest year's premium that they give."""
+
     factors: Steps  # by the day that a term began
     source: Source
     premium: float  # of the latest year's policies, at today's rates
@@ -28,7 +30,7 @@ class RateLevel:
 
 
 def estimated(history: PremiumHistory) -> RateLevel:
-    """From what like policies were charged in each period. Rates creep, and now and then change by a step."""
+    """Estimate the rate level from what like policies were charged. Rates creep, and now and then change by a step."""
     count, months = len(history.starts), -np.diff(history.starts) / MONTH
     terms = {
         "level": SpikeSlabTerm(np.ones((count, 1)), 3.0),
@@ -41,8 +43,8 @@ def estimated(history: PremiumHistory) -> RateLevel:
     design = np.hstack([term.columns for term in terms.values()])
     weighted = design.T / history.variance
     data = weighted @ design, weighted @ history.level
-    found = sample(terms, lambda _: data, design[0] * (np.arange(design.shape[1]) == 0), ROUNDS, [0])
-    path = sum(found.effects[name] @ terms[name].columns.T for name in ("trend", "changes"))
+    posterior = sample(terms, lambda _: data, design[0] * (np.arange(design.shape[1]) == 0), ROUNDS, [0])
+    path = sum(posterior.effects[name] @ terms[name].columns.T for name in ("trend", "changes"))
     factors = Steps(edges=history.starts[-2::-1].tolist(), factors=np.exp(-np.mean(path, axis=0))[::-1].tolist())
     period = np.searchsorted(factors.edges, history.renewing_days, side="right")
     drawn = np.exp(-path)[:, ::-1] @ np.bincount(period, history.renewing, count)
@@ -51,6 +53,7 @@ def estimated(history: PremiumHistory) -> RateLevel:
 
 
 def as_set(history: History, judgements: Judgements) -> RateLevel | None:
+    """Return the rate level that a person's rate changes or on-level factors give, if they set either."""
     if not history.premium:
         return None
     if judgements.rate_changes:

@@ -20,14 +20,15 @@ POINTS = 24  # in a span of cover, at which a factor is taken
 
 
 def middles(rows: pd.DataFrame) -> Floats:
-    """Of each row's cover. A row of several vehicles has more exposure than it has time."""
+    """Return the middle of each row's cover. A row of several vehicles has more exposure than it has time."""
     if START not in rows:
         return np.full(len(rows), np.nan)
     return np.asarray(days(rows[START]) + rows[EXPOSURE].to_numpy().clip(max=1) * DAYS_A_YEAR / 2)
 
 
 def whole_claims(movements: pd.DataFrame, money: Money, perils: list[PerilBasis], rows: pd.DataFrame) -> pd.DataFrame:
-    """A row for each claim, indexed by its number, with `peril` as a place in `perils`, and `kind` in the portfolio's.
+    """Return a row for each claim, indexed by its number, with `peril` as a place in `perils`, and `kind` in the
+    portfolio's.
 
     `counted` leaves out a claim on a peril that its policy does not cover. The loss was between `first` and `stop`,
     which are its own date if the portfolio's losses are `dated`, and otherwise the ends of its row's cover.
@@ -65,7 +66,10 @@ def whole_claims(movements: pd.DataFrame, money: Money, perils: list[PerilBasis]
 
 
 def _places(money: Money, perils: list[PerilBasis]) -> np.ndarray:
-    """A peril that is new joins the smallest, so that no money is lost."""
+    """Return the place in `perils` of each of the portfolio's.
+
+    A peril that is new joins the smallest, so that no money is lost.
+    """
     known = {folded(member): k for k, peril in enumerate(perils) for member in peril.members}
     new = [peril for peril in money.perils if folded(peril.name) not in known]
     if sum(abs(peril.amount) for peril in new) > MOST_UNKNOWN * sum(abs(peril.amount) for peril in money.perils):
@@ -77,7 +81,7 @@ def _places(money: Money, perils: list[PerilBasis]) -> np.ndarray:
 
 
 def mean_over(value: Callable[[Floats], Floats], first: Floats, stop: Floats) -> Floats:
-    """The mean of something that varies in time, over each span."""
+    """Return the mean of something that varies in time, over each span."""
     if (first == stop).all():
         return value(first)
     spans, place = np.unique(first + 1j * stop, return_inverse=True)
@@ -86,12 +90,12 @@ def mean_over(value: Callable[[Floats], Floats], first: Floats, stop: Floats) ->
 
 
 def cap_deflator(cap_trend: float, as_at: float, lost: Floats) -> Floats:
-    """What takes each claim to the money in which the cap is stated."""
+    """Return what takes each claim to the money in which the cap is stated."""
     return np.asarray((1 + cap_trend) ** ((as_at + DAYS_A_YEAR - lost) / DAYS_A_YEAR))
 
 
 def restated(claims: pd.DataFrame, basis: Basis, money: Money) -> pd.DataFrame:
-    """Adds to `whole_claims` each step of the way from `incurred`: `kept` (in periods that are not left out), `capped`,
+    """Add to `whole_claims` each step of the way from `incurred`: `kept` (in periods that are not left out), `capped`,
     `loaded`, `developed`, `trended` and `projected`.
 
     `ultimate_count` and `severity_total` are what the models learn from, and `ultimate` is the whole projected claim.
@@ -103,13 +107,13 @@ def restated(claims: pd.DataFrame, basis: Basis, money: Money) -> pd.DataFrame:
         )
     peril, incurred, counted = (claims[name].to_numpy() for name in ("peril", "incurred", "counted"))
     factors, relative = np.ones((len(RestatingFactors._fields), len(claims))), np.ones(len(claims))
-    for k, own in enumerate(basis.perils):
-        relative[peril == k] = own.relative_loading(claims["excess_relativity"].to_numpy()[peril == k])
+    for k, peril_basis in enumerate(basis.perils):
+        relative[peril == k] = peril_basis.relative_loading(claims["excess_relativity"].to_numpy()[peril == k])
         if basis.as_at and money.as_at and (peril == k).any():
-            factors[:, peril == k] = _factors(claims[peril == k], own, basis, days(money.as_at))
+            factors[:, peril == k] = _factors(claims[peril == k], peril_basis, basis, days(money.as_at))
     kept, deflator, by_count, by_amount, trend, frequency, severity = factors
     capped = kept * incurred.clip(0, basis.cap * counted / deflator)
-    loaded = capped * relative * np.array([own.loading for own in basis.perils])[peril]
+    loaded = capped * relative * np.array([peril_basis.loading for peril_basis in basis.perils])[peril]
     return claims.assign(
         kept=kept * incurred,
         capped=capped,

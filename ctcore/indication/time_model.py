@@ -1,4 +1,4 @@
-"""From a history and a person's judgements to a basis, with the cost that it indicates and the causes of its doubt."""
+"""From a history and a person's judgements to a basis, with the cost that it indicates and the causes of its range."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,8 +21,8 @@ from ctcore.indication.rate_level import RateLevel
 from ctcore.indication.trend import overrides
 from ctcore.indication.trend.fitting import DRAWS, PerilFit, fit
 from ctcore.indication.trend.priors import FUTURE
-from ctcore.indication.trend.projecting import PerilProjection, RatePeriod, doubt_draws
-from ctcore.indication.trend.shifts_and_events import findings
+from ctcore.indication.trend.projecting import PerilProjection, RatePeriod, draws_within
+from ctcore.indication.trend.shifts_and_events import shifts_and_events
 from ctcore.portfolio.periods import DAYS_A_YEAR
 
 NOTABLE_CHANGE = 0.03  # in development, for the paper to name it. Any change widens the range.
@@ -53,20 +53,25 @@ class TimeModel:
 
     @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
     def project(self, basis: Basis, judgements: Judgements) -> Basis:
-        """`basis` gives the cap and the perils. All that depends on time is settled afresh."""
+        """Return a basis with the cap and the perils of `basis`, and all that depends on time estimated afresh."""
         history = self.history
         overrides.check(history, judgements)
         period, free = RatePeriod.of(history, judgements), self.fits(judgements)
-        fits = overrides.judged(history, free, judgements, period.mean_years)
+        fits = overrides.with_judgements(history, free, judgements, period.mean_years)
         each = [
-            PerilProjection(history, peril, own, period, judgements.of_peril("event_loading", peril.name), k)
-            for k, (peril, own) in enumerate(zip(history.perils, fits, strict=True))
+            PerilProjection(history, peril, peril_fit, period, judgements.of_peril("event_loading", peril.name), k)
+            for k, (peril, peril_fit) in enumerate(zip(history.perils, fits, strict=True))
         ]
         level = rate_level.as_set(history, judgements) or self.rate_level
         costs = _CostDraws(each, judgements, level)
         perils = [costs.peril_basis(k, peril) for k, peril in enumerate(basis.perils)]
         outlook = costs.outlook(free, self.rate_level)
-        trend = np.log1p([[own.frequency_trend.value, own.severity_trend.value] for own in outlook.perils]).sum(1)
+        trend = np.log1p(
+            [
+                [peril_outlook.frequency_trend.value, peril_outlook.severity_trend.value]
+                for peril_outlook in outlook.perils
+            ]
+        ).sum(1)
         update = {
             "perils": perils,
             "sources": basis.sources
@@ -88,7 +93,7 @@ class TimeModel:
 
 
 def _sources(history: History, judgements: Judgements, outlook: Outlook) -> dict[str, Source]:
-    trends = [trend.is_set for own in outlook.perils for trend in (own.frequency_trend, own.severity_trend)]
+    trends = [trend.is_set for peril in outlook.perils for trend in (peril.frequency_trend, peril.severity_trend)]
     return {
         "loading": "estimated" if judgements.loading is None else "set",
         "development": "set" if judgements.development else "estimated" if history.tracked > 0.5 else "assumed",
@@ -97,6 +102,7 @@ def _sources(history: History, judgements: Judgements, outlook: Outlook) -> dict
 
 
 def estimate(draws: Floats, value: float, *, is_set: bool = False) -> Estimate:
+    """Return a value with the 95% range of some draws, widened if need be to hold it."""
     low, high = np.quantile(draws, [0.025, 0.975])
     return Estimate(value=value, low=min(low, value), high=max(high, value), is_set=is_set)
 
@@ -106,7 +112,7 @@ def _yearly(logs: Floats) -> Estimate:
 
 
 def _beyond_chance(cost: Estimate, chance: float) -> LogRange:
-    """A price's own interval has the chance in capped cost already."""
+    """Return a cost's range less the chance in capped cost, which a price's own interval has already."""
     below, above = np.sqrt(
         (np.log([cost.value / cost.low, cost.high / cost.value]) ** 2 - (Z95 * chance) ** 2).clip(min=0)
     )
@@ -115,7 +121,7 @@ def _beyond_chance(cost: Estimate, chance: float) -> LogRange:
 
 @dataclass(frozen=True)
 class _CostDraws:
-    """Arrays have a row for each peril, and a column for each draw."""
+    """The draws of each part of the rate period's cost, with a row for each peril and a column for each draw."""
 
     each: list[PerilProjection]
     judgements: Judgements
@@ -123,15 +129,15 @@ class _CostDraws:
 
     @cached_property
     def capped(self) -> Floats:
-        return np.array([own.peril.renewing * np.exp(own.log_cost) for own in self.each])
+        return np.array([projection.peril.renewing * np.exp(projection.log_cost) for projection in self.each])
 
     @cached_property
     def events(self) -> Floats:
-        return 1 + np.array([own.event_loading for own in self.each])
+        return 1 + np.array([projection.event_loading for projection in self.each])
 
     @cached_property
     def excess(self) -> Floats:
-        drawn = np.array([own.excess for own in self.each])
+        drawn = np.array([projection.excess for projection in self.each])
         if self.judgements.loading is None:
             return drawn
         capped = _central(self.capped) * _central(self.events)
@@ -140,8 +146,8 @@ class _CostDraws:
 
     @cached_property
     def loadings(self) -> Floats:
-        rest = np.array([[1 + own.peril.credits + own.peril.uncovered] for own in self.each])
-        loadings = rest + self.excess * [[own.peril.renewing_excess] for own in self.each]
+        rest = np.array([[1 + projection.peril.credits + projection.peril.uncovered] for projection in self.each])
+        loadings = rest + self.excess * [[projection.peril.renewing_excess] for projection in self.each]
         if (worthless := np.flatnonzero(loadings.min(1) <= 0)).size:
             raise capping.outweighed(self.each[worthless[0]].peril.name)
         return np.asarray(loadings)
@@ -158,31 +164,36 @@ class _CostDraws:
     @cached_property
     def chance(self) -> Floats:
         """The standard deviation of the logarithm of each peril's capped cost."""
-        return np.array([own.peril.chance(own.fit.kept) for own in self.each])
+        return np.array([projection.peril.chance(projection.fit.kept) for projection in self.each])
 
-    def _large_losses(self, doubt: LogRange) -> Floats:
-        return doubt_draws(doubt if self.judgements.loading is None else LogRange(), np.random.default_rng(1))
+    def _large_losses(self, log_range: LogRange) -> Floats:
+        return draws_within(log_range if self.judgements.loading is None else LogRange(), np.random.default_rng(1))
 
     def of_peril(self, k: int) -> Estimate:
-        draws = (self.capped * self.events * self.loadings)[k] * np.exp(self._large_losses(self.each[k].peril.doubt))
+        """Return one peril's cost, with its range."""
+        draws = (self.capped * self.events * self.loadings)[k] * np.exp(
+            self._large_losses(self.each[k].peril.large_loss_range)
+        )
         return estimate(draws, self.values[k])
 
     def peril_basis(self, k: int, peril: PerilBasis) -> PerilBasis:
-        own = self.each[k]
-        counts, amounts = own.development()
+        """Return a peril with its development, timing and loading."""
+        projection = self.each[k]
+        counts, amounts = projection.development()
         update = {
             "count_development": counts,
             "amount_development": amounts,
-            "timing": own.timing(float(self.values[k])),
+            "timing": projection.timing(float(self.values[k])),
             "excess": float(np.median(self.excess[k])),
-            "credits": own.peril.credits,
-            "uncovered": own.peril.uncovered,
+            "credits": projection.peril.credits,
+            "uncovered": projection.peril.uncovered,
             "doubt": _beyond_chance(self.of_peril(k), self.chance[k]),
         }
         return peril.model_copy(update=update)
 
     def outlook(self, free: list[PerilFit], measured: RateLevel | None) -> Outlook:
-        large = self._large_losses(self.each[0].history.doubt)
+        """Return the outlook. `free` and `measured` are what the data shows, whatever was set."""
+        large = self._large_losses(self.each[0].history.large_loss_range)
         cost, value = (self.capped * self.events * self.loadings).sum(0) * np.exp(large), float(self.values.sum())
         rates = (
             np.resize(self.level.errors, DRAWS)[np.random.default_rng(2).permutation(DRAWS)] if self.level else 0 * cost
@@ -196,18 +207,22 @@ class _CostDraws:
             premium=estimate(premium * np.exp(rates), premium) if premium else None,
             measured_premium=measured and estimate(measured.premium * np.exp(measured.errors), measured.premium),
             loss_ratio=estimate(np.exp(answer) / premium, value / premium) if premium else None,
-            perils=[self._peril_outlook(k, own) for k, own in enumerate(free)],
+            perils=[self._peril_outlook(k, peril_fit) for k, peril_fit in enumerate(free)],
             changed_development=[] if self.judgements.development else _changed(self.each[0].history),
             contradicted_development=_contradicted(self.each[0].history, free, self.judgements.development),
             reach=reach,
             reach_without={cause: reach * _unexplained(answer, draws) for cause, draws in causes.items()},
-            r_hat=max(float(series.r_hat[0]) for own in self.each for series in (own.fit.counts, own.fit.severity)),
+            r_hat=max(
+                float(series.r_hat[0])
+                for projection in self.each
+                for series in (projection.fit.counts, projection.fit.severity)
+            ),
         )
 
     def _peril_outlook(self, k: int, free: PerilFit) -> PerilOutlook:
-        own = self.each[k]
-        counts, severity = own.fit.counts, own.fit.severity
-        tail = -(counts.known + severity.known)[:, overrides.oldest_age(own.peril, own.fit)]
+        projection = self.each[k]
+        counts, severity = projection.fit.counts, projection.fit.severity
+        tail = -(counts.known + severity.known)[:, overrides.oldest_age(projection.peril, projection.fit)]
         return PerilOutlook(
             cost=self.of_peril(k),
             frequency_trend=_yearly(counts.trend),
@@ -218,15 +233,17 @@ class _CostDraws:
             ],
             tail=estimate(np.exp(tail), float(np.exp(tail.mean())), is_set=bool(np.ptp(tail) < 1e-9)),
             event_loading=estimate(
-                own.event_loading, float(_central(self.events)[k] - 1), is_set=own.set_event_loading is not None
+                projection.event_loading,
+                float(_central(self.events)[k] - 1),
+                is_set=projection.set_event_loading is not None,
             ),
-            findings=findings(own.history, own.fit),
+            findings=shifts_and_events(projection.history, projection.fit),
         )
 
     def _causes(self) -> dict[Cause, Floats]:
-        """For each cause, the draws of what settling it would fix, weighted over the perils by their cost."""
-        parts = [_parts(own) for own in self.each]
-        return {cause: np.tensordot(self.shares, [own[cause] for own in parts], 1) for cause in parts[0]}
+        """Return the draws that setting each judgement would fix, weighted over the perils by their cost."""
+        parts = [_parts(projection) for projection in self.each]
+        return {cause: np.tensordot(self.shares, [by_cause[cause] for by_cause in parts], 1) for cause in parts[0]}
 
 
 def _changed(history: History) -> list[int]:
@@ -235,30 +252,30 @@ def _changed(history: History) -> list[int]:
 
 
 def _contradicted(history: History, free: list[PerilFit], factors: dict[int, float]) -> dict[int, Estimate]:
-    found = {}
+    contradicted = {}
     for year, draws in overrides.factors_by_year(history, free).items() if factors else ():
         measured = estimate(draws, float(np.median(draws)))
         if not 0.98 * measured.low <= factors.get(year, 1.0) <= 1.02 * measured.high:
-            found[year] = measured
-    return found
+            contradicted[year] = measured
+    return contradicted
 
 
-def _parts(own: PerilProjection) -> dict[Cause, Floats]:
-    counts, severity, months = own.fit.counts, own.fit.severity, own.history.months
-    weights = own.peril.exposure[own.fit.kept].sum(0)
+def _parts(projection: PerilProjection) -> dict[Cause, Floats]:
+    counts, severity, months = projection.fit.counts, projection.fit.severity, projection.history.months
+    weights = projection.peril.exposure[projection.fit.kept].sum(0)
     weights, known = weights / weights.sum(), (counts.known + severity.known)[:, :months]
     latest = weights * (np.arange(months) < 12)
-    ahead = own.period.mean_years - 1 / 24
+    ahead = projection.period.mean_years - 1 / 24
     trends = [
         series.smooth[:, FUTURE - 1] + series.trend * ahead + drift - series.smooth[:, FUTURE:] @ weights
-        for series, drift in zip((counts, severity), own.drifts, strict=True)
+        for series, drift in zip((counts, severity), projection.drifts, strict=True)
     ]
     return {
-        "development": np.array([logsumexp(known, 1, weights), known @ latest, np.log1p(own.excess)]),
+        "development": np.array([logsumexp(known, 1, weights), known @ latest, np.log1p(projection.excess)]),
         "frequency_trend": trends[0][None],
         "severity_trend": trends[1][None],
         "shifts": ((counts.shifts + severity.shifts)[:, FUTURE:] @ weights)[None],
-        "events": np.log1p(own.event_loading)[None],
+        "events": np.log1p(projection.event_loading)[None],
     }
 
 
@@ -267,6 +284,6 @@ def _central(draws: Floats) -> Floats:
 
 
 def _unexplained(answer: Floats, draws: Floats) -> float:
-    """The share of the answer's standard deviation that knowing some other draws would leave."""
+    """Return the share of the answer's standard deviation that knowing some other draws would leave."""
     design = np.vstack([np.ones(len(answer)), draws[draws.std(1) > 1e-7]]).T
     return min(float((answer - design @ np.linalg.lstsq(design, answer)[0]).std() / answer.std()), 1.0)

@@ -24,17 +24,21 @@ GATED_PIECES = 16
 
 
 class GatedTokens(PiecewiseTokens):
+    """The gated network's tokens."""
+
     embedding_bound, position_bound, curve_bound = 0.05, 1.0, 1.0
 
     def __init__(self, factors: Sequence[Factor], settings: NetworkSettings) -> None:
         super().__init__(factors, settings, GATED_PIECES)
 
     def fill_unseen(self, tokens: Tensor) -> Tensor:
-        """An unseen value's gate is shut, so its token is never read."""
+        """Return the tokens as they are. An unseen value's gate is shut, so its token is never read."""
         return tokens
 
 
 class GatedNetwork(LookupNetwork):
+    """One layer of attention, in which each value counts as far as it is credible."""
+
     tokens: GatedTokens
     credibility: Tensor  # (V, 1)
 
@@ -52,7 +56,10 @@ class GatedNetwork(LookupNetwork):
         raise InputError("Stored models of this architecture can be scored, but new ones cannot be trained.")
 
     def table(self) -> AttentionTable:
-        """As a gate shuts, the row's score becomes its factor's mean and its value becomes the CLS token's."""
+        """Return the gated table.
+
+        As a gate shuts, the row's score becomes its factor's mean and its value becomes the CLS token's.
+        """
         score, value, cls_value, cls_token = self.project()
         score = torch.lerp(self.tokens.factor_mean(score), score, self.credibility)
         value = self.own_values(value.flatten(2), cls_value.flatten(2)).view_as(value)
@@ -75,5 +82,5 @@ class GatedNetwork(LookupNetwork):
         return [Residual([self.expand, GELU, self.contract])]
 
     def represent_prior(self, table: AttentionTable) -> Tensor:
-        """As for a policy whose gates are all shut."""
+        """Return c_prior, the token of a policy whose gates are all shut."""
         return run(self.after_attention(table), table.cls_value)

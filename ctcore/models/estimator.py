@@ -15,7 +15,7 @@ class UnfittedError(InputError, NotFittedError):  # type: ignore[misc]
 
 
 class Estimator(BaseEstimator, Generic[ModelT]):  # type: ignore[misc]
-    """Settings, and the fitted model that they lead to. A subclass's `fit` puts that in `_model`."""
+    """An estimator's settings, and the fitted model that they lead to. A subclass's `fit` puts that in `_model`."""
 
     _model: ModelT | None = None
     _fitted_by: ClassVar[str] = "fit"

@@ -38,7 +38,7 @@ class ManualOptions(BaseModel, frozen=True):
         decreasing: Sequence[str],
         coordinates: Sequence[str] | None,
     ) -> Self:
-        """`coordinates` are found by name if they are None."""
+        """Check a user's choices, and return them as options. `coordinates` are found by name if they are None."""
         directions = dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1)
         if both := [name for name in increasing if name in decreasing]:
             raise InputError(f"{both[0]!r} cannot both rise and fall.")
@@ -55,7 +55,7 @@ class ManualOptions(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Checked rows, all with some exposure, and what to make of them."""
+    """The checked rows to learn from, all with some exposure, and what to make of them."""
 
     frame: pd.DataFrame
     totals: Floats  # claim counts or, for severity, money
@@ -77,6 +77,8 @@ class TrainingData:
 
 
 class ManualFit(BaseModel, frozen=True):
+    """What only the default model records of its fit."""
+
     options: ManualOptions
     prior: float  # the mean prior rate
     between: float  # the variance between risks, of the log rate
@@ -195,5 +197,5 @@ class FittedModel(ABC):
 
 
 def spread(members: Floats) -> Floats:
-    """The members' standard deviation as a share of their mean; NaN for a single member."""
+    """Return the members' standard deviation as a share of their mean; NaN for a single member."""
     return members.std(1, ddof=1) / members.mean(1) if members.shape[1] > 1 else np.full(len(members), np.nan)

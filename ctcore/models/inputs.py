@@ -19,23 +19,24 @@ LEAST_ROWS = 100  # to learn from
 
 
 def is_frame(data: object) -> bool:
+    """Return whether it is a frame of pandas, or of any library that narwhals knows."""
     return isinstance(data, pd.DataFrame) or isinstance(
         nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame
     )
 
 
 def as_pandas(data: Frame) -> pd.DataFrame:
-    """Any frame that narwhals knows, such as Polars' or Arrow's. A lazy one is collected."""
+    """Return any frame that narwhals knows, such as Polars' or Arrow's, in pandas. A lazy one is collected."""
     if isinstance(data, pd.DataFrame):
         return data
     if not is_frame(data):
         raise InputError(f"Give a data frame, such as pandas', Polars' or Arrow's, not a {type(data).__name__}.")
-    found: Any = nw.from_native(data)
-    if isinstance(found, nw.LazyFrame):
-        found = found.collect()
+    wrapped: Any = nw.from_native(data)
+    if isinstance(wrapped, nw.LazyFrame):
+        wrapped = wrapped.collect()
     # Arrow would hand dates over as Python objects.
-    dates = [nw.col(name).cast(nw.Datetime("us")) for name, kind in found.schema.items() if kind == nw.Date]
-    frame = (found.with_columns(dates) if dates else found).to_pandas()
+    dates = [nw.col(name).cast(nw.Datetime("us")) for name, kind in wrapped.schema.items() if kind == nw.Date]
+    frame = (wrapped.with_columns(dates) if dates else wrapped).to_pandas()
     for name in frame.select_dtypes("category"):
         # The order in which levels happen to be stored must not decide the validation folds.
         if not frame[name].cat.ordered:
@@ -44,6 +45,7 @@ def as_pandas(data: Frame) -> pd.DataFrame:
 
 
 def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:
+    """Raise unless the frame has exactly one column of each name."""
     present = Counter(frame.columns)
     if absent := [name for name in names if name not in present]:
         raise InputError(f"The data has no column {', '.join(map(repr, absent))}.")
@@ -61,7 +63,7 @@ def refuse_rows(column: "pd.Series", bad: NDArray[np.bool_], fault: str) -> None
 
 
 def numbers(column: "pd.Series") -> Floats:
-    """The column as floats, with NaN where it is missing."""
+    """Return the column as floats, with NaN where it is missing."""
     if column.dtype.kind in "mM":
         raise InputError(f"Column {column.name!r} holds dates or durations; turn it into a number first.")
     values: Floats = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
@@ -76,7 +78,7 @@ def numbers(column: "pd.Series") -> Floats:
 def outcomes(
     frame: pd.DataFrame, claims_col: str, exposure_col: str, *, need_claims: bool = True
 ) -> tuple[Floats, Floats]:
-    """Claim counts and years of exposure, fit to be learned from."""
+    """Return claim counts and years of exposure, fit to be learned from."""
     require_columns(frame, [claims_col, exposure_col])
     claims, exposure = numbers(frame[claims_col]), numbers(frame[exposure_col])
     for name, values in ((claims_col, claims), (exposure_col, exposure)):
@@ -89,6 +91,7 @@ def outcomes(
 
 
 def prior_rates(frame: pd.DataFrame, column: str) -> Floats:
+    """Return a column of prior rates, which must all be above zero."""
     require_columns(frame, [column])
     rates = numbers(frame[column])
     refuse_rows(frame[column], np.isnan(rates), "missing")
@@ -97,5 +100,5 @@ def prior_rates(frame: pd.DataFrame, column: str) -> Floats:
 
 
 def policy_numbers(column: "pd.Series") -> NDArray[np.intp]:
-    """A row with no policy number is a policy of its own."""
+    """Number each row's policy. A row with no policy number is a policy of its own."""
     return np.where(column.isna(), len(column) + np.arange(len(column)), pd.factorize(column)[0])

@@ -15,6 +15,7 @@ _processes: dict[str, Any] = {}  # by library
 
 
 def run(library: str, work: Callable[..., T], *arguments: Any) -> "Future[T]":
+    """Run `work` in the library's own process, which is started if need be."""
     if library not in _processes:
         _processes[library] = _process()
     try:
@@ -36,7 +37,7 @@ def _process() -> Any:
 
 
 def _end_with(parent: int) -> None:
-    """A cancelled job must not leave its work running."""
+    """End this process when its parent ends, since a cancelled job must not leave its work running."""
 
     def watch() -> None:
         psutil.Process(parent).wait()

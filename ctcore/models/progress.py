@@ -11,7 +11,7 @@ Progress = Callable[[float, list[float]], None]
 
 @contextmanager
 def or_progress_bar(progress: Progress | None, label: str) -> Iterator[Progress]:
-    """The caller's own callback, or else a bar that appears once a fit has taken a few seconds."""
+    """Yield the caller's own callback, or else a bar that appears once a fit has taken a few seconds."""
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} to go"
     with tqdm(total=1000, desc=label, delay=3, leave=False, bar_format=layout, disable=bool(progress)) as bar:
 

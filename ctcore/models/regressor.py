@@ -24,7 +24,7 @@ Features = Sequence[str | int]  # names or positions
 
 
 class _OnFewRows(CredibilityTransformer):
-    """scikit-learn expects a fit on any number of rows. A manual rate can give one, as it shrinks to the mean."""
+    """A model for any number of rows, as scikit-learn expects. A manual rate can be one, as it shrinks to the mean."""
 
     _least_rows = 1
 
@@ -169,13 +169,13 @@ class CredibilityRegressor(RegressorMixin, Estimator[CredibilityTransformer]):  
         if isinstance(given, str) or not np.iterable(given):
             raise InputError(f"{setting} must be a list of column names or positions, not {given!r}.")
         by_place = dict(enumerate(names))
-        found = []
+        chosen = []
         for feature in given:
             # A mask's True and False would otherwise be read as columns 1 and 0.
             if isinstance(feature, bool | np.bool_) or by_place.get(feature, feature) not in names:
                 raise InputError(f"{setting} has {feature!r}, which is not the name or position of a column of X.")
-            found.append(by_place.get(feature, feature))
-        return [name for name in names if name in found]
+            chosen.append(by_place.get(feature, feature))
+        return [name for name in names if name in chosen]
 
     def _unfitted(self, rows: int) -> CredibilityTransformer:
         seed = self.random_state

@@ -18,6 +18,7 @@ PathLike = str | os.PathLike[str]
 
 
 def write_model(path: PathLike, description: dict[str, Any], arrays: Arrays) -> None:
+    """Write a model file in today's format, whole or not at all."""
     target = Path(path)
     if not target.parent.is_dir():
         raise InputError(f"There is no folder {target.parent} to save the model in.")
@@ -27,6 +28,7 @@ def write_model(path: PathLike, description: dict[str, Any], arrays: Arrays) -> 
 
 
 def read_model(path: PathLike) -> tuple[dict[str, Any], Arrays]:
+    """Return a model file's description and arrays."""
     try:
         with safetensors.safe_open(Path(path), "numpy") as file:
             description = json.loads(file.metadata()["ctcore"])
@@ -54,8 +56,10 @@ def load_weights(network: Any, arrays: Arrays) -> None:
 
 
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    """Return the arrays with a prefix on their names."""
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:
+    """Return the arrays whose names have a prefix, without it."""
     return {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}

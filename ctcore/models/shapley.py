@@ -18,19 +18,20 @@ PriceGiven = Callable[[np.ndarray], Floats]
 
 
 def from_codes(price_of: Callable[[Codes], Floats], factors: list[Factor], frame: pd.DataFrame) -> PriceGiven:
+    """Return a `PriceGiven` for some policies, from a function that prices codes."""
     codes, columns = np.vstack([encode(factors, frame), unseen_rows(factors)]), np.arange(len(factors))
     return lambda policy: price_of(codes[policy, columns])
 
 
 def shapley_values(price: PriceGiven, policies: int, factors: int) -> tuple[float, Floats]:
-    """The price with no factor known, and each factor's part of the way from it to each policy's price.
+    """Return the price with no factor known, and each factor's part of the way from it to each policy's price.
 
     On a manual rate the starting point is the prior. The other architectures use each factor's average token.
     """
     import shap
 
     def prices(known: np.ndarray) -> Floats:
-        """A column for each policy. All share the same coalitions, so they are priced in one batch."""
+        """Return a column of prices for each policy. All share the same coalitions, so they are priced in one batch."""
         given = np.where(known[:, None, :] > 0, np.arange(policies)[:, None], -1)
         return price(given.reshape(-1, factors)).reshape(len(known), policies)
 

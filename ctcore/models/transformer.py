@@ -143,17 +143,17 @@ class CredibilityTransformer(Estimator[FittedModel]):
             df, categorical_cols, continuous_cols, smooth_cols, increasing_cols, decreasing_cols, coordinate_cols or ()
         )
         options = self._options(df, continuous_cols, prior_col, increasing_cols, decreasing_cols, coordinate_cols)
-        learning = self._training_data(
+        data = self._training_data(
             df, claims_col, exposure_col, categorical_cols, continuous_cols, smooth_cols, policy_col, options
         )
         device = self._device()
         with or_progress_bar(progress, "Training") as report:
             if self.architecture == "buhlmann":
-                self._model = fit_buhlmann(learning, executor, report)
+                self._model = fit_buhlmann(data, executor, report)
             else:
                 from ctcore.models.networks.model import NetworkModel
 
-                self._model = NetworkModel.trained(self.architecture, learning, device, executor, report)
+                self._model = NetworkModel.trained(self.architecture, data, device, executor, report)
         return self
 
     def estimate_seconds(
@@ -179,22 +179,18 @@ class CredibilityTransformer(Estimator[FittedModel]):
         df = as_pandas(df)
         check_names(df, categorical_cols, continuous_cols)
         options = self._options(df, continuous_cols, None, (), (), None)
-        learning = self._training_data(
-            df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None, options
-        )
+        data = self._training_data(df, claims_col, exposure_col, categorical_cols, continuous_cols, (), None, options)
         if self.architecture != "buhlmann":
             from ctcore.models.networks.model import NetworkModel
             from ctcore.models.networks.training.fitting import time_a_fit
 
-            model, cells = NetworkModel.untrained(self.architecture, learning)
+            model, cells = NetworkModel.untrained(self.architecture, data)
             return time_a_fit(model.network, cells, self._device())
-        rows = np.union1d(
-            np.arange(0, len(learning.totals), 1 + len(learning.totals) // TIMED_ROWS), learning.totals.argmax()
-        )
-        parts = {name: getattr(learning, name)[rows] for name in ("totals", "exposure", "volume")}
+        rows = np.union1d(np.arange(0, len(data.totals), 1 + len(data.totals) // TIMED_ROWS), data.totals.argmax())
+        parts = {name: getattr(data, name)[rows] for name in ("totals", "exposure", "volume")}
         start = time.perf_counter()
-        fit_buhlmann(replace(learning, frame=learning.frame.iloc[rows], **parts), None, lambda *_: None)
-        return (time.perf_counter() - start) * float((len(learning.totals) / len(rows)) ** 0.6)
+        fit_buhlmann(replace(data, frame=data.frame.iloc[rows], **parts), None, lambda *_: None)
+        return (time.perf_counter() - start) * float((len(data.totals) / len(rows)) ** 0.6)
 
     def predict(self, df: Frame) -> Floats:
         """Return each row's annual claim frequency.

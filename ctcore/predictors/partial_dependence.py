@@ -11,7 +11,7 @@ LEAST_POLICIES, MOST_POLICIES = 20, 400
 
 
 def partial_dependence(model: FittedModel, codes: Codes, exposure: Floats) -> tuple[float, Floats]:
-    """A base rate, and for each table row the mean price if a sample of policies all had that value.
+    """Return a base rate, and for each table row the mean price if a sample of policies all had that value.
 
     Every row is put to the same policies, so a thin level is not credited with its few policies' other factors. Each
     factor's relativities average 1 over exposure.

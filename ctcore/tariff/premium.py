@@ -12,7 +12,9 @@ LEAST_PREMIUM, MOST_PRICE = 0.005, 1e12  # less rounds to nil, and more is a sli
 
 
 class PremiumRule(BaseModel, frozen=True):
-    """new business = max(scale x (rate + fixed_expense), minimum)
+    """The rule that takes a cost to a premium.
+
+        new business = max(scale x (rate + fixed_expense), minimum)
 
     A renewal is then held between (1 + floor) and (1 + cap) times its current price, so the cap outranks the minimum. A
     quote whose current price is missing, nil or negative is new business.
@@ -29,9 +31,11 @@ class PremiumRule(BaseModel, frozen=True):
         return self.floor is not None or self.cap is not None
 
     def new_business(self, rate: Floats) -> Floats:
+        """Return the premium before any limits on a renewal's change."""
         return np.maximum(self.scale * (rate + self.fixed_expense), self.minimum)
 
     def price(self, rate: Floats, current: Any = np.nan) -> Floats:
+        """Return the premium, held within the limits wherever there is a `current` price."""
         offered = self.new_business(rate)
         if not self.has_limits:
             return offered

@@ -15,7 +15,10 @@ UNSEEN = "AN UNSEEN LEVEL"
 
 
 def made_up(book: RateBook, typical_prior: float = 1.0) -> pd.DataFrame:
-    """Missing and unseen values, the edges of bands, and renewals either side of each limit are among them."""
+    """Return made-up quotes for a rate book.
+
+    Missing and unseen values, the edges of bands, and renewals either side of each limit are among them.
+    """
     random = np.random.default_rng(0)
     quotes = pd.DataFrame({factor.name: _values(factor, random) for factor in book.factors})
     if book.prior_col:
@@ -28,7 +31,7 @@ def made_up(book: RateBook, typical_prior: float = 1.0) -> pd.DataFrame:
 
 
 def _values(factor: Factor, random: np.random.Generator) -> "pd.Series":
-    """The first quote's is an ordinary value."""
+    """Return one factor's values. The first quote's is an ordinary one."""
     if factor.kind == "categorical":
         starts = [key.partition(":") for key in factor.parents.prefixes]
         new_codes = [start.ljust(int(length), "Z") for length, _, start in starts]
@@ -40,7 +43,7 @@ def _values(factor: Factor, random: np.random.Generator) -> "pd.Series":
 
 
 def _mixed(usual: list[Any], unusual: list[list[Any]], random: np.random.Generator) -> "pd.Series":
-    """Each usual value comes up once before any comes up twice."""
+    """Return usual values mixed with a few of each unusual kind. Each usual one comes up once before any twice."""
     few = COUNT // 20
     values = list(np.resize(random.permutation(np.array(usual, dtype=object)), COUNT - few * len(unusual)))
     for choices in unusual:

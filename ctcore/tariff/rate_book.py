@@ -30,6 +30,8 @@ CHUNK = 4096  # quotes that a network prices at once
 
 @dataclass(frozen=True)
 class RateBook:
+    """A base rate for each peril, a table for each factor, and any two-way tables, networks and premium rule."""
+
     output: str
     factors: list[Factor]
     perils: list[str]
@@ -43,17 +45,18 @@ class RateBook:
 
     @classmethod
     def of(cls, rating: "Rating") -> "RateBook":
-        own: dict[str, list[Factor]] = {}
+        """Merge a rating's tariffs into one table for each factor."""
+        by_name: dict[str, list[Factor]] = {}
         for factor in (factor for tariff in rating.tariffs for factor in tariff.factors):
-            own.setdefault(factor.name, []).append(factor)
+            by_name.setdefault(factor.name, []).append(factor)
         for rule in (product.not_covered for product in rating.products if product.not_covered):
-            own.setdefault(rule.factor, []).append(Factor(name=rule.factor, kind="categorical", levels=rule.levels))
-        finest = _on_grid(rating, [common_grid(factors) for factors in own.values()])
-        return _on_grid(rating, [_without_idle_edges(finest, t) for t in range(len(own))])
+            by_name.setdefault(rule.factor, []).append(Factor(name=rule.factor, kind="categorical", levels=rule.levels))
+        finest = _on_grid(rating, [common_grid(factors) for factors in by_name.values()])
+        return _on_grid(rating, [_without_idle_edges(finest, t) for t in range(len(by_name))])
 
     @classmethod
     def flat(cls, output: str, factors: list[Factor]) -> "RateBook":
-        """For a model with no tables: each quote's rate is whatever is given as its prior."""
+        """Return a book for a model with no tables: each quote's rate is whatever is given as its prior."""
         grids, one = [common_grid([factor]) for factor in factors], np.ones(1)
         return cls(output, grids, [""], one, np.ones((sum(f.n_rows for f in grids), 1)), [], [], "price", one, None)
 
@@ -72,7 +75,7 @@ class RateBook:
         return [name for name in (self.prior_col, self.needs_current and CURRENT) if name]
 
     def rates(self, codes: Codes, prior: Any = None) -> Floats:
-        """(quotes, K)"""
+        """Return (quotes, K) each peril's rate."""
         rates, rows = np.tile(self.base, (len(codes), 1)), (codes - first_rows(self.factors)).T
         for column in codes.T:
             rates *= self.relativities[column]
@@ -86,6 +89,7 @@ class RateBook:
         return rates
 
     def prices(self, quotes: pd.DataFrame) -> Floats:
+        """Return each quote's price."""
         prior = quotes[self.prior_col].to_numpy(float) if self.prior_col else None
         rate: Floats = self.rates(encode(self.factors, quotes), prior).sum(1)
         if not self.pricing:
@@ -106,7 +110,9 @@ def _on_grid(rating: "Rating", factors: list[Factor]) -> RateBook:
         places = [names.index(factor.name) for factor in tariff.factors]
         rows = [rows_in(factor, factors[t]) for factor, t in zip(tariff.factors, places, strict=True)]
         # Which of the tariff's stacked rows counts towards which of the book's.
-        source = np.concatenate([start + own for start, own in zip(first_rows(tariff.factors), rows, strict=True)])
+        source = np.concatenate(
+            [start + factor_rows for start, factor_rows in zip(first_rows(tariff.factors), rows, strict=True)]
+        )
         target = np.concatenate([starts[t] + np.arange(factors[t].n_rows) for t in places])
         applies = np.isin(np.arange(len(products)), perils)
         base[applies] *= np.exp(tariff.offset)
@@ -144,7 +150,7 @@ def _moved(table: Floats, source: Codes, target: Codes, n_rows: int) -> Floats:
 
 
 def _add_pair(pairs: list[TwoWayTable], pair: tuple[int, int], first: Any, second: Any, values: Floats) -> None:
-    """Into an earlier table of the same two factors, if there is one with room."""
+    """Add a two-way table to `pairs`, merging it into an earlier one of the same factors if that has room."""
     if pair[0] > pair[1]:
         pair, first, second, values = (pair[1], pair[0]), second, first, values.swapaxes(0, 1)
     for place, earlier in enumerate(pairs):
@@ -159,13 +165,13 @@ def _add_pair(pairs: list[TwoWayTable], pair: tuple[int, int], first: Any, secon
 
 
 def _without_idle_edges(book: RateBook, t: int) -> Factor:
-    """Neighbouring bands are one band if nothing prices them differently."""
+    """Return a factor whose neighbouring bands are one band if nothing prices them differently."""
     factor, start = book.factors[t], first_rows(book.factors)[t]
     if factor.kind == "categorical":
         return factor
     figures: list[Any] = [book.tables[t]]
     for grid in book.pairs:
-        figures += [groups for own, groups in zip(grid.pair, (grid.first, grid.second), strict=True) if own == t]
+        figures += [groups for axis, groups in zip(grid.pair, (grid.first, grid.second), strict=True) if axis == t]
     for _, network in book.networks:
         for table in (network.weights, network.values):
             figures.append(table[:, start : start + factor.n_rows].swapaxes(0, 1).reshape(factor.n_rows, -1))

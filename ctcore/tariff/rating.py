@@ -14,6 +14,8 @@ from ctcore.tariff.tables import Tariff
 
 @dataclass(frozen=True)
 class Product:
+    """One peril's rate, as a product of tariffs."""
+
     name: str  # of its peril; empty if there is only one
     tariffs: list[Tariff]
     multiplier: float = 1.0
@@ -23,6 +25,8 @@ class Product:
 
 @dataclass(frozen=True)
 class Rating:
+    """A sum of products, and any steps from there to a premium."""
+
     output: str  # what the price is called: "frequency", "cost" or "premium"
     products: list[Product]
     prior_col: str | None = None

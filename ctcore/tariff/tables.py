@@ -17,7 +17,10 @@ from ctcore.models.manual.manual import TwoWayTable
 
 @dataclass(frozen=True)
 class NetworkStep:
-    """`linear`: x @ weight + bias. `scale`: x * weight + bias. `keep` notes x, and `add` adds what was noted."""
+    """One operation of an exported network.
+
+    `linear`: x @ weight + bias. `scale`: x * weight + bias. `keep` notes x, and `add` adds what was noted.
+    """
 
     kind: Literal["linear", "scale", "standardise", "gelu", "keep", "add"]
     weight: Floats | None = None  # (M, inputs, outputs) or (M, 1, width)
@@ -26,6 +29,8 @@ class NetworkStep:
 
 @dataclass(frozen=True)
 class Attention:
+    """A one-layer network as tables to look up, and the steps that follow."""
+
     weights: Floats  # (M, V, H)
     values: Floats  # (M, V, d), already weighted
     cls_value: Floats  # (M, 1, d)
@@ -34,6 +39,8 @@ class Attention:
 
 @dataclass(frozen=True)
 class Tariff:
+    """One model's tables of log relativities, and any network."""
+
     factors: list[Factor]
     offset: float
     effects: Floats  # (V,)

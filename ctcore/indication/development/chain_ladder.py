@@ -11,7 +11,7 @@ MOST_QUARTERS = 12  # of history, beyond which the triangle is by years
 
 
 def triangles(movements: pd.DataFrame, peril_of_claim: "pd.Series", end: float) -> pd.DataFrame:
-    """Cumulative incurred by `peril`, `origin` (the day after it ends) and `age` in months, at each valuation.
+    """Return cumulative incurred by `peril`, `origin` (the day after it ends) and `age` in months, at each valuation.
 
     Periods are counted back from `end`, so that the latest diagonal is whole.
     """
@@ -42,7 +42,8 @@ def triangles(movements: pd.DataFrame, peril_of_claim: "pd.Series", end: float) 
 
 
 def chain_ladder(triangle: pd.DataFrame) -> tuple[Floats, pd.DataFrame]:
-    """The volume-weighted links, and each origin's `latest`, `factor`, `ultimate` and `reserve`. There is no tail.
+    """Return the volume-weighted links, and each origin's `latest`, `factor`, `ultimate` and `reserve`. There is no
+    tail.
 
     `triangle` has a row for each origin and a column for each age, with NaN where there is no valuation.
     """

@@ -21,7 +21,7 @@ CHANCE = 3.5  # standard deviations, that a change in development may be put dow
 
 
 def valuations(movements: pd.DataFrame, months: int) -> Months:
-    """The months at whose end the files' values are up to date, oldest first. The latest always is.
+    """Return the months at whose end the files' values are up to date, oldest first. The latest always is.
 
     That is every month if movements are dated by the day, and none before an opening balance.
     """
@@ -43,7 +43,7 @@ def _are_revisions(movements: pd.DataFrame) -> NDArray[np.bool_]:
 
 
 def tracked(movements: pd.DataFrame) -> float:
-    """From 0 to 1: how far the files hold claims' histories, and not just today's amounts under an old date."""
+    """Return how far, from 0 to 1, the files hold claims' histories, and not just today's amounts under an old date."""
     sums = dict.fromkeys(["revised", "peril", "origin", "booked"], "max")
     claims = movements.assign(revised=_are_revisions(movements)).groupby("claim").agg(sums)
     # Only a claim that was first valued young, and long enough ago, has had much chance to move.
@@ -55,7 +55,7 @@ def tracked(movements: pd.DataFrame) -> float:
 
 @dataclass(frozen=True)
 class Growth:
-    """Sums for each pair of ages."""
+    """The totals at the start and the end of each pair of ages, and the variance of their ratio."""
 
     before: Months
     after: Months
@@ -67,7 +67,10 @@ class Growth:
 
     @classmethod
     def of(cls, claim: Months, origin: Months, place: Months, value: Floats, dates: Months) -> "Growth":
-        """`value` is a claim's total at the valuation in `place`, wherever it may have changed, in order of time."""
+        """Sum claims' values for each pair of ages.
+
+        `value` is a claim's total at the valuation in `place`, wherever it may have changed, in order of time.
+        """
         previous = np.where(np.append(False, claim[1:] == claim[:-1]), np.roll(value, 1), 0.0)
         change, shape = value - previous, (int(max(origin.max(), dates[0])) + 1, len(dates))
 
@@ -99,7 +102,7 @@ class Growth:
         return cls(ages[0], ages[1], start, end, variance, chance, lately)
 
     def change(self) -> float:
-        """How far development has lately differed from before, beyond chance, in logarithms.
+        """Return how far development has lately differed from before, beyond chance, in logarithms.
 
         After a change in reserving or in handling, the old pattern does not say how much of today's claims is known.
         """
@@ -118,15 +121,18 @@ class Growth:
 
 
 def _smoothed(scatter: Floats, size: Floats, moves: Floats, ages: Months) -> Floats:
-    """Scatter for a unit of size. Links that happened not to move would otherwise count for most, and hide a tail."""
+    """Return each link's scatter for a unit of size, borrowing from its neighbours.
+
+    Links that happened not to move would otherwise count for most, and hide a tail.
+    """
     gap, age = ages[1] - ages[0], np.log(ages.mean(0) + 1)
     near = np.exp(-0.5 * ((age[:, None] - age) / 0.25) ** 2)
-    own = moves / (moves + OWN_VARIANCE)
-    return np.asarray(own * scatter / size + (1 - own) * gap * (near @ scatter) / (near @ (size * gap)))
+    credibility = moves / (moves + OWN_VARIANCE)
+    return np.asarray(credibility * scatter / size + (1 - credibility) * gap * (near @ scatter) / (near @ (size * gap)))
 
 
 def measure(movements: pd.DataFrame, dates: Months) -> tuple[Links, Links, Links]:
-    """One peril's links for counts, for severity, and for the excess over the cap beyond those two.
+    """Return one peril's links for counts, for severity, and for the excess over the cap beyond those two.
 
     `movements` has `claim`, `origin` and `booked` (as months), `amount`, and the claim's `counted` and `cap`.
     """

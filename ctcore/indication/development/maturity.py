@@ -1,4 +1,4 @@
-"""How much of a later extract's cost should be known by now, and how far that is in doubt."""
+"""How much of a later extract's cost should be known by now, and how uncertain that is."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,27 +15,34 @@ from ctcore.portfolio.periods import DAYS_A_YEAR, MONTH, days, spans
 
 
 def unseen_development(age: Floats) -> Floats:
-    """How far short of ultimate claims of an age in days may be, in logarithms, when nothing shows their maturity."""
+    """Return how far short of ultimate claims of an age in days may be, in logarithms, when nothing shows their
+    maturity.
+    """
     years = age / DAYS_A_YEAR
     return np.asarray(1.5 * np.exp(-years / 0.3) + 0.15 * np.exp(-years / 1.5))
 
 
 def as_reported(rows: pd.DataFrame, money: Money, *, always: bool = False) -> pd.DataFrame:
-    """As `maturity`, for claims that are not developed. Without loss dates, they are taken as whole unless `always`."""
-    found = pd.DataFrame({"known": 1.0, "below": 0.0, "above": 0.0}, rows.index)
+    """Return what `maturity` does, for claims that are not developed.
+
+    Without loss dates, they are taken as whole unless `always`.
+    """
+    table = pd.DataFrame({"known": 1.0, "below": 0.0, "above": 0.0}, rows.index)
     if money.as_at and (always or money.has_loss_dates):
         as_at = days(money.as_at)
-        found["above"] = mean_over(lambda lost: unseen_development(as_at - lost), *spans(rows, as_at + 1))
-    return found
+        table["above"] = mean_over(lambda lost: unseen_development(as_at - lost), *spans(rows, as_at + 1))
+    return table
 
 
 def is_measured(basis: Basis, money: Money) -> bool:
-    """Whether booking dates, in the review's files and in the extract, say how mature its claims are."""
+    """Return whether booking dates, in the review's files and in the extract, say how mature its claims are."""
     return basis.has_booking_dates and money.has_booking_dates
 
 
 def _weighted(value: Callable[[Floats], Floats], development: Steps, as_at: float, lost: Floats) -> Floats:
-    """A value by age, times the share known then. That rises within a month, where a new book's losses are not even."""
+    """Return a value by age, times the share known then. That rises within a month, where a new book's losses are not
+    even.
+    """
     age, known = as_at - lost, 1 / np.array(development.factors)
     month = np.searchsorted(development.edges, age, side="right")
     within = ((age + 0.5 - np.append(0, development.edges)[month]) / MONTH).clip(0, 1) - 0.5
@@ -46,8 +53,10 @@ def _weighted(value: Callable[[Floats], Floats], development: Steps, as_at: floa
 def maturity(
     basis: Basis, perils: Sequence[PerilBasis], rows: pd.DataFrame, money: Money, *, counts: bool
 ) -> pd.DataFrame:
-    """For each row: the share of its claims that should be `known`, and how far `below` and `above` their A/E the true
-    one may lie, beyond chance. Those are the reaches of a 95% interval, in logarithms.
+    """Return the share of each row's claims that should be `known`, with its uncertainty.
+
+    `below` and `above` are how far the true A/E may lie from theirs beyond chance: the reaches of a 95% interval, in
+    logarithms.
     """
     if not (basis.as_at and money.as_at):
         return as_reported(rows, money)
@@ -59,11 +68,16 @@ def maturity(
         timing, curve = peril.timing, peril.count_development if counts else peril.amount_development
         error = timing.count_error if counts else timing.cost_error
         share = (timing.claims if counts else timing.cost) * peril.covers(rows)
-        own, doubt, lacking = (
+        peril_known, deviation, lacking = (
             share * mean_over(partial(_weighted, of, curve, as_at), first, stop)
             for of in (np.ones_like, error.at, unseen_development)
         )
-        whole, known, square, unseen = whole + share, known + own, square + (Z95 * doubt) ** 2, unseen + lacking
+        whole, known, square, unseen = (
+            whole + share,
+            known + peril_known,
+            square + (Z95 * deviation) ** 2,
+            unseen + lacking,
+        )
     known, square, unseen = (values / whole.clip(min=1e-300) for values in (known, np.sqrt(square), unseen))
     known = np.where(whole > 0, known, 1.0)
     below = above = square / known

@@ -1,4 +1,4 @@
-"""The cap, and what the few largest claims leave in doubt."""
+"""The cap, and the tail of the few largest claims."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ MOST_IN_TAIL = 400
 
 
 def suggested_cap(amounts: Floats) -> float:
-    """A round sum that about one claim in a hundred exceeds; on a small book, up to one in twenty."""
+    """Return a round sum that about one claim in a hundred exceeds; on a small book, up to one in twenty."""
     sizes = amounts[amounts > 0]
     share = float(np.clip(10 / len(sizes), 0.01, 0.05))
     size = float(np.quantile(sizes, 1 - share))
@@ -22,17 +22,21 @@ def suggested_cap(amounts: Floats) -> float:
 
 
 def shared_out(loading: float, excess: Floats, capped: Floats) -> Floats:
-    """Each peril's part of a loading for them all. It falls where the excess fell or, if none did, evenly."""
+    """Return each peril's part of a loading for them all. It falls where the excess fell or, if none did, evenly."""
     shares = excess if excess @ capped > 1e-9 * capped.sum() else np.ones(len(capped))
     return np.asarray(loading * shares * capped.sum() / (shares @ capped))
 
 
 def outweighed(peril: str) -> InputError:
+    """Return the error for a loading that leaves a peril with no cost."""
     return InputError(f"With that loading, recoveries outweigh the claims of {peril}. Raise it, or the cap.")
 
 
 def mean_excess(amounts: Floats, points: int = 30) -> pd.DataFrame:
-    """For thresholds from the median to the eleventh largest claim. A line that rises is a heavy tail."""
+    """Return the mean excess over each of some thresholds.
+
+    For thresholds from the median to the eleventh largest claim. A line that rises is a heavy tail.
+    """
     sizes = np.sort(amounts[amounts > 0])[::-1]
     if len(sizes) < 24:
         return pd.DataFrame(columns=["threshold", "claims", "mean_excess"], dtype=float)
@@ -44,7 +48,10 @@ def mean_excess(amounts: Floats, points: int = 30) -> pd.DataFrame:
 
 
 def tail_threshold(amounts: Floats) -> float:
-    """Where the tail starts. It has nothing to do with the cap, which may leave too few claims above it to tell by."""
+    """Return the amount at which the tail starts.
+
+    It has nothing to do with the cap, which may leave too few claims above it to tell by.
+    """
     sizes = np.sort(amounts[amounts > 0])[::-1]
     if len(sizes) < 20:
         return 0.0
@@ -52,7 +59,7 @@ def tail_threshold(amounts: Floats) -> float:
 
 
 def true_mean_excess(excesses: Floats, draws: int, random: np.random.Generator) -> Floats:
-    """Draws from what is known of a tail's true mean, which may be far above that of the claims seen so far.
+    """Draw from what is known of a tail's true mean, which may be far above that of the claims seen so far.
 
     The posterior of a generalised Pareto distribution, with flat priors on its shape and its log scale.
     """

@@ -1,4 +1,4 @@
-"""How far large losses leave the true cost in doubt."""
+"""How uncertain large losses leave the true cost."""
 
 from collections.abc import Iterator
 
@@ -12,8 +12,8 @@ from ctcore.indication.large_losses import capping
 MOST_DRAWS, LEAST_DRAWS, WORK = 600, 200, 6_000_000
 
 
-def doubts(claims: pd.DataFrame, perils: int) -> list[LogRange]:
-    """For each peril and then for all: what the loading adds to the doubt about capped cost.
+def large_loss_ranges(claims: pd.DataFrame, perils: int) -> list[LogRange]:
+    """Return what the loading adds to the range of capped cost, for each peril and then for all.
 
     `claims` has each one's `peril` and `place`, its whole `amount`, and what it comes to when capped and `loaded`.
     """
@@ -36,14 +36,17 @@ def doubts(claims: pd.DataFrame, perils: int) -> list[LogRange]:
 
 
 def _reweightings(claims: pd.DataFrame, count: int) -> Iterator[Floats]:
-    """Of a Bayesian bootstrap, left unnormalised so that the number of claims varies too. A row's claims share one."""
+    """Yield the weights of a Bayesian bootstrap, unnormalised so that the number of claims varies too.
+
+    A row's claims share one weight.
+    """
     row, random = pd.factorize(claims["place"])[0], np.random.default_rng(0)
     for _ in range(count):
         yield random.exponential(size=row.max() + 1)[row]
 
 
 def _beyond(wholes: list[Floats], capped: Floats, point: float) -> LogRange:
-    """The reaches that, combined with those of the capped cost alone, give the widest of those of the whole."""
+    """Return the reaches that, combined with those of the capped cost alone, give the widest of those of the whole."""
 
     def reaches(draws: Floats) -> Floats:
         return np.asarray(np.log((np.quantile(draws, [0.025, 0.975]) / point).clip(min=0.01)) * [-1, 1])

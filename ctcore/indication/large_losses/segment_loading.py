@@ -23,19 +23,22 @@ LEAST_MOVE = 0.02  # in logarithms, on average, for a table to be worth keeping
 def excess_tables(
     policies: pd.DataFrame, capped: Floats, excess: Floats, factors: tuple[Sequence[str], Sequence[str]]
 ) -> list[ExcessTable]:
-    """`policies` has each claim's factors. The strongest factor is taken first, and the others from what it leaves."""
+    """Return a table for each factor by which cost above the cap credibly varies.
+
+    `policies` has each claim's factors. The strongest factor is taken first, and the others from what it leaves.
+    """
     if not excess.any():
         return []
-    held = np.minimum(excess, np.quantile(excess[excess > 0], LARGEST))
-    lumps = held * held.sum() / (held @ held)
+    winsorised = np.minimum(excess, np.quantile(excess[excess > 0], LARGEST))
+    lumps = winsorised * winsorised.sum() / (winsorised @ winsorised)
     expected = capped * lumps.sum() / capped.sum()
     bands = [_of_levels(name, policies[name]) for name in factors[0]]
     bands += [_of_numbers(name, policies[name]) for name in factors[1]]
     waiting, tables = [(table, table.rows(policies) % len(table.relativities)) for table in bands if table], []
     while waiting:
-        found = [_credible(rows, len(table.relativities), lumps, expected) for table, rows in waiting]
-        best = int(np.argmax([evidence for _, _, evidence in found]))
-        (table, rows), (relativities, variances, _) = waiting.pop(best), found[best]
+        estimates = [_credible(rows, len(table.relativities), lumps, expected) for table, rows in waiting]
+        best = int(np.argmax([evidence for _, _, evidence in estimates]))
+        (table, rows), (relativities, variances, _) = waiting.pop(best), estimates[best]
         if np.average(np.abs(np.log(relativities[rows])), weights=expected) < LEAST_MOVE:
             break
         relativities /= np.average(relativities[rows], weights=expected)
@@ -63,15 +66,13 @@ def _of_numbers(name: str, column: "pd.Series") -> ExcessTable | None:
 
 
 def _credible(rows: np.ndarray, size: int, lumps: Floats, expected: Floats) -> tuple[Floats, Floats, float]:
-    """Each band's relativity, the variance of its logarithm, and the evidence that the bands differ."""
-    actual, usual, shape = (
-        np.bincount(rows, lumps, size),
-        np.bincount(rows, expected, size),
-        np.array([*SHAPES])[:, None],
-    )
-    fit = (
+    """Return each band's relativity, the variance of its logarithm, and the evidence that the bands differ."""
+    actual, usual = np.bincount(rows, lumps, size), np.bincount(rows, expected, size)
+    shape = np.array([*SHAPES])[:, None]
+    by_band = (
         gammaln(shape + actual) - gammaln(shape) + shape * np.log(shape) - (shape + actual) * np.log(shape + usual)
-    ).sum(1)
+    )
+    fit = by_band.sum(1)  # the log marginal likelihood of each shape
     chance = np.exp(fit - fit.max()) * list(SHAPES.values())
     chance /= chance.sum()
     means = (shape + actual) / (shape + usual)

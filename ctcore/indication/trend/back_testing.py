@@ -17,11 +17,14 @@ EFFORT = 0.4  # of a full fit's rounds
 
 
 def back_test(model: TimeModel, earlier: History | None, judgements: Judgements) -> list[BackTest]:
-    """`earlier` is the history as it stood then. Without it, the earlier losses have today's amounts."""
+    """Compare the forecast of a year earlier with the outcome, for all perils and then for each.
+
+    `earlier` is the history as it stood then. Without it, the earlier losses have today's amounts.
+    """
     history, now = model.history, model.fits(judgements)
-    if history.months < LEAST_MONTHS or not all(own.kept[:YEAR].any() for own in now):
+    if history.months < LEAST_MONTHS or not all(peril_fit.kept[:YEAR].any() for peril_fit in now):
         return []
-    older = [own.kept & (np.arange(len(own.kept)) >= YEAR) for own in now]
+    older = [peril_fit.kept & (np.arange(len(peril_fit.kept)) >= YEAR) for peril_fit in now]
     if not all(peril.amounts[cells].any() for peril, cells in zip(history.perils, older, strict=True)):
         return []
     try:
@@ -33,15 +36,15 @@ def back_test(model: TimeModel, earlier: History | None, judgements: Judgements)
     except InputError:  # a peril had no claims by then
         return []
     random, forecasts, outcomes, chances = np.random.default_rng(0), [], [], []
-    for peril, before, own in zip(history.perils, then, now, strict=True):
-        cells = own.kept & (np.arange(len(own.kept)) < YEAR)
+    for peril, before, peril_fit in zip(history.perils, then, now, strict=True):
+        cells = peril_fit.kept & (np.arange(len(peril_fit.kept)) < YEAR)
         months, usual = history.months, peril.usual[cells].sum() / max(peril.counts[cells].sum(), 1) or 1.0
         course = before.counts.past + before.severity.past
         if earlier:
             ahead = sum(series.smooth + series.season for series in (before.counts, before.severity))
             course = np.hstack([np.asarray(ahead)[:, :FUTURE], course])
         forecasts.append(usual * np.exp(course[:, :months]) @ peril.exposure[cells].sum(0))
-        outcomes.append(_developed(peril, own, cells))
+        outcomes.append(_developed(peril, peril_fit, cells))
         scatter = sum(
             series.scatter**2 / YEAR + series.drift**2 * YEAR / 3 for series in (before.counts, before.severity)
         )
@@ -60,9 +63,9 @@ def back_test(model: TimeModel, earlier: History | None, judgements: Judgements)
     return [tested(None), *(tested(k) for k in range(len(now)) if len(now) > 1)]
 
 
-def _developed(peril: PerilHistory, own: PerilFit, cells: np.ndarray) -> Floats:
-    """Draws of those cells' capped cost at ultimate, with the share known taken over all of them together."""
+def _developed(peril: PerilHistory, peril_fit: PerilFit, cells: np.ndarray) -> Floats:
+    """Return draws of some cells' capped cost at ultimate, with the share known taken over all of them together."""
     months = peril.exposure.shape[1]
-    ultimate = np.exp(own.counts.past + own.severity.past) * peril.exposure[cells].sum(0)
-    known = ultimate * np.exp((own.counts.known + own.severity.known)[:, :months])
+    ultimate = np.exp(peril_fit.counts.past + peril_fit.severity.past) * peril.exposure[cells].sum(0)
+    known = ultimate * np.exp((peril_fit.counts.known + peril_fit.severity.known)[:, :months])
     return np.asarray(peril.amounts[cells].sum() * ultimate.sum(1) / known.sum(1))

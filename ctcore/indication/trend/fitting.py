@@ -23,7 +23,7 @@ BORROWED = 0.5  # of the chance that another peril had a shift or an event in a 
 
 @dataclass(frozen=True)
 class SeriesDraws:
-    """Draws of one series' parts, in logarithms. The first three run over `Calendar.years`."""
+    """The draws of one series' parts, in logarithms. The first three run over `Calendar.years`."""
 
     smooth: Floats  # its level, trend and drift
     season: Floats
@@ -46,6 +46,8 @@ class SeriesDraws:
 
 @dataclass(frozen=True)
 class PerilFit:
+    """The draws of one peril's counts, severity and large losses."""
+
     counts: SeriesDraws
     severity: SeriesDraws
     excess_known: Floats  # by age: the logarithm of the excess's share known, over that of capped amounts
@@ -54,7 +56,7 @@ class PerilFit:
 
 @dataclass(frozen=True)
 class _Observed:
-    """Totals that scatter as Poisson counts of lumps the size of their dispersion."""
+    """Some totals that scatter as Poisson counts of lumps the size of their dispersion."""
 
     actual: Floats
     expected: Floats  # (cells, months)
@@ -71,7 +73,10 @@ def fit(
     with_shifts: bool = True,
     effort: float = 1.0,
 ) -> list[PerilFit]:
-    """`kept` marks each peril's cells to learn from. `known` fixes the development of its counts and severity."""
+    """Fit every peril, each borrowing from the others.
+
+    `kept` marks each peril's cells to learn from. `known` fixes the development of its counts and severity.
+    """
     calendar, ages = Calendar(history), history.months + OLDER
     shifts, events = calendar.chances(priors.SHIFT_CHANCE * with_shifts), calendar.chances(priors.EVENT_CHANCE)
     costs, fits = np.array([peril.amounts.sum() + peril.excess.sum() for peril in history.perils]), {}
@@ -83,12 +88,11 @@ def fit(
         seen = (calendar.blocks[FUTURE:].T @ peril.exposure[cells].sum(0)) > 0
 
         terms = calendar.terms(priors.FREQUENCY_TREND, shifts, events * seen, priors.COUNT_EVENT)
-        curves = {
-            "development": priors.development(ages, lean=0.8 * _fresh(history), slow=0.3 if history.paid_only else 0.08)
-        }
+        slow = 0.3 if history.paid_only else 0.08
+        curves = {"development": priors.development(ages, lean=0.8 * _fresh(history), slow=slow)}
         observed = _Observed(peril.counts[cells], peril.exposure[cells], np.ones(cells.sum()), peril.count_links)
-        counts, found = _series(calendar, terms, curves, observed, 0.0, fixed[0], rounds, (k, 0))
-        struck, shifted = found.wide["events"].mean(0), np.append(0, found.wide["shifts"].mean(0))
+        counts, posterior = _series(calendar, terms, curves, observed, 0.0, fixed[0], rounds, (k, 0))
+        struck, shifted = posterior.wide["events"].mean(0), np.append(0, posterior.wide["shifts"].mean(0))
         shifts, events = np.maximum(shifts, BORROWED * shifted), np.maximum(events, BORROWED * struck)
 
         claimed = cells & (peril.usual > 0)
@@ -104,12 +108,15 @@ def fit(
 
 
 def _fresh(history: History) -> float:
-    """The chance that the files were drawn as their data ends. Those without dates of loss are often much older."""
+    """Return the chance that the files were drawn as their data ends. Those without loss dates are often older."""
     return 1.0 if history.by_loss_date else 0.5
 
 
 def _severity_curves(history: History, ages: int) -> dict[str, SpikeSlabTerm]:
-    """Reserves may start too high or too low, and payments only too low. What no movement shows rests on its prior."""
+    """Return the priors of severity's development.
+
+    Reserves may start too high or too low, and payments only too low. What no movement shows rests on its prior.
+    """
     lean, slow = (1.0, 0.5) if history.paid_only else (0.25 * _fresh(history), 0.25)
     curves = {}
     if history.has_booking_dates:
@@ -120,7 +127,7 @@ def _severity_curves(history: History, ages: int) -> dict[str, SpikeSlabTerm]:
 
 
 def _shares(peril: PerilHistory, counts: SeriesDraws, cells: Mask) -> Floats:
-    """(cells, months): when each cell's known claims happened."""
+    """Return (cells, months) when each cell's known claims happened."""
     months = peril.exposure.shape[1]
     expected = peril.exposure[cells] * np.exp((counts.past + counts.known[:, :months]).mean(0))
     return np.asarray(expected / expected.sum(1, keepdims=True))
@@ -136,7 +143,10 @@ def _severity(peril: PerilHistory, counts: SeriesDraws, cells: Mask) -> _Observe
 
 
 def _excess(history: History, peril: PerilHistory, counts: SeriesDraws, cells: Mask, seed: tuple[int, int]) -> Floats:
-    """Large claims are often first reserved as usual ones, so the layer above the cap has a curve of its own."""
+    """Return draws of the excess's development.
+
+    Large claims are often first reserved as usual ones, so the layer above the cap has a curve of its own.
+    """
     ages, cells = history.months + OLDER, cells & (peril.amounts > 0)
     if not peril.excess[cells].any():
         return np.zeros((1, ages))
@@ -151,8 +161,8 @@ def _excess(history: History, peril: PerilHistory, counts: SeriesDraws, cells: M
         peril.excess_links if history.tracked else Links(),
     )
     level = {"level": SpikeSlabTerm(np.ones((FUTURE + history.months, 1)), 3.0)}
-    found = _sampled(level, curves, observed, np.zeros(history.months), LEAST_ROUNDS * 2, seed)[0]
-    return np.asarray(sum(found.effects[name] @ term.columns.T for name, term in curves.items()))
+    posterior = _sampled(level, curves, observed, np.zeros(history.months), LEAST_ROUNDS * 2, seed)[0]
+    return np.asarray(sum(posterior.effects[name] @ term.columns.T for name, term in curves.items()))
 
 
 def _series(
@@ -172,20 +182,20 @@ def _series(
         curves = curves | {"changed": priors.changed_development(months + OLDER, change)}
     fixed = np.zeros(months + OLDER) if known is None else known
     offset = usual_trend * calendar.years
-    found, usual = _sampled(terms, curves, observed, offset[FUTURE:] + fixed[:months], rounds, seed)
+    posterior, usual = _sampled(terms, curves, observed, offset[FUTURE:] + fixed[:months], rounds, seed)
 
     def part(name: str, chosen: Any = True) -> Floats:
-        return np.asarray((found.effects[name] * chosen) @ (terms | curves)[name].columns.T)
+        return np.asarray((posterior.effects[name] * chosen) @ (terms | curves)[name].columns.T)
 
     # A change of cover counts in full for new policies, though some claims are still on the old terms.
-    shifts = part("shifts", found.wide["shifts"]) + part("cover")
-    reworded = found.effects["cover"].sum(1, keepdims=True)
+    shifts = part("shifts", posterior.wide["shifts"]) + part("cover")
+    reworded = posterior.effects["cover"].sum(1, keepdims=True)
     shifts[:, :FUTURE] = reworded
-    smooth = usual + offset + part("level") + part("trend") + part("bends") + part("shifts", ~found.wide["shifts"])
+    smooth = usual + offset + part("level") + part("trend") + part("bends") + part("shifts", ~posterior.wide["shifts"])
     # A lull is part of an ordinary year, as scatter is. Only what is loaded for, or will not recur, is taken out.
-    events = part("events", found.wide["events"])[:, FUTURE:]
+    events = part("events", posterior.wide["events"])[:, FUTURE:]
     lulls, weights = events * ((events > priors.ONE_OFF) & (events < 0)), observed.expected.sum(0)
-    scatter = found.scales["events"] ** 2 * (1 if calendar.by_year else 1 / calendar.blocks.sum(0)[0])
+    scatter = posterior.scales["events"] ** 2 * (1 if calendar.by_year else 1 / calendar.blocks.sum(0)[0])
     smooth += (scatter / 2 + np.log(np.exp(lulls) @ weights / weights.sum()))[:, None]
     series = SeriesDraws(
         smooth=smooth + reworded,
@@ -193,12 +203,12 @@ def _series(
         shifts=shifts - reworded,
         events=events - lulls,
         known=sum((part(name) for name in curves), np.tile(fixed, (len(smooth), 1))),
-        trend=usual_trend + found.effects["trend"][:, 0],
-        drift=found.scales["shifts"],
-        scatter=found.scales["events"] * (12**0.5 if calendar.by_year else 1),
-        r_hat=np.full(len(smooth), found.r_hat),
+        trend=usual_trend + posterior.effects["trend"][:, 0],
+        drift=posterior.scales["shifts"],
+        scatter=posterior.scales["events"] * (12**0.5 if calendar.by_year else 1),
+        r_hat=np.full(len(smooth), posterior.r_hat),
     )
-    return series, found
+    return series, posterior
 
 
 def _sampled(
@@ -209,18 +219,18 @@ def _sampled(
     rounds: int,
     seed: Any,
 ) -> tuple[Posterior, float]:
-    """Also returns the logarithm of the plain average, from which the level is measured."""
+    """Return one series' posterior, and the logarithm of the plain average, from which its level is measured."""
     months, links = len(offset), observed.links
     every = {name: replace(term, columns=term.columns[FUTURE:]) for name, term in terms.items()}
     every |= {name: replace(term, columns=term.columns[:months]) for name, term in curves.items()}
     design = np.hstack([term.columns for term in every.values()])
-    moved = np.hstack(
-        [
-            (name == "development") * (term.columns[links.after.astype(int)] - term.columns[links.before.astype(int)])
-            for name, term in every.items()
-        ]
+    # A link measures the change in the development curve between two ages, and nothing else.
+    before, after = links.before.astype(int), links.after.astype(int)
+    link_design = np.hstack(
+        [(name == "development") * (term.columns[after] - term.columns[before]) for name, term in every.items()]
     )
-    of_links = moved.T / links.variance @ moved, moved.T @ (links.growth / links.variance)
+    link_information = link_design.T / links.variance @ link_design
+    link_score = link_design.T @ (links.growth / links.variance)
     start = observed.expected * np.exp(offset)
     usual = float(np.log(observed.actual.sum() / start.sum()))
 
@@ -229,9 +239,8 @@ def _sampled(
         fitted = by_month.sum(1)
         slopes = by_month / fitted[:, None] @ design
         weighted = slopes.T * (fitted / observed.dispersion)
-        return weighted @ slopes + of_links[0], weighted @ (slopes @ effects + observed.actual / fitted - 1) + of_links[
-            1
-        ]
+        working_response = slopes @ effects + observed.actual / fitted - 1
+        return weighted @ slopes + link_information, weighted @ working_response + link_score
 
     # What the chains must agree on: the level a year on, and otherwise the excess's.
     watched = np.concatenate(
@@ -241,7 +250,7 @@ def _sampled(
 
 
 def _borrowing(fits: list[PerilFit]) -> list[PerilFit]:
-    """Reweights each peril's draws for what the others say of trends. One that is plainly different keeps its own."""
+    """Reweight each peril's draws for what the others say of trends. One that is plainly different keeps its own."""
     random = np.random.default_rng(0)
     counts = _coupled([fit.counts for fit in fits], 0.0, priors.FREQUENCY_TREND, random)
     severity = _coupled([fit.severity for fit in fits], priors.INFLATION, priors.SEVERITY_TREND, random)
@@ -254,7 +263,7 @@ def _borrowing(fits: list[PerilFit]) -> list[PerilFit]:
 def _coupled(
     each: list[SeriesDraws], usual: float, spreads: tuple[float, float], random: np.random.Generator
 ) -> list[SeriesDraws]:
-    """By a grid over the book's common trend, given which the perils are independent."""
+    """Resample each peril's draws, by a grid over the book's common trend, given which the perils are independent."""
     common, weights = np.linspace(-3, 3, 25)[:, None], []
     for series in each:
         score = (series.trend - usual) / np.sqrt(
@@ -263,17 +272,21 @@ def _coupled(
         log_ratio = (score**2 - (score - ALIKE**0.5 * common) ** 2 / (1 - ALIKE) - np.log(1 - ALIKE)) / 2
         weights.append(1 - SHARED + SHARED * np.exp(log_ratio))
     # Perils also share their good and bad years, so several say less of the common trend than their number implies.
-    evidence = np.prod([own.mean(1) for own in weights], axis=0) ** (len(each) ** -0.5)
+    evidence = np.prod([peril_weights.mean(1) for peril_weights in weights], axis=0) ** (len(each) ** -0.5)
     chance = np.exp(-(common[:, 0] ** 2) / 2) * evidence
     numbers = np.diff(np.round(DRAWS * np.append(0, chance.cumsum()) / chance.sum())).astype(int)
     order = random.permutation(DRAWS)
     return [
-        series[np.concatenate([_drawn(row, number, random) for row, number in zip(own, numbers, strict=True)])[order]]
-        for series, own in zip(each, weights, strict=True)
+        series[
+            np.concatenate([_drawn(row, number, random) for row, number in zip(peril_weights, numbers, strict=True)])[
+                order
+            ]
+        ]
+        for series, peril_weights in zip(each, weights, strict=True)
     ]
 
 
 def _drawn(weights: Floats, number: int, random: np.random.Generator) -> np.ndarray:
-    """Systematic resampling, in a random order."""
+    """Return `number` places by systematic resampling, in a random order."""
     points = (np.arange(number) + random.random()) / max(number, 1)
     return random.permutation(np.searchsorted(weights.cumsum() / weights.sum(), points).clip(max=len(weights) - 1))

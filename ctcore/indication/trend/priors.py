@@ -32,18 +32,20 @@ CHANGED = 1.5  # the size of each curve after a change in development, over the 
 
 @dataclass(frozen=True)
 class Calendar:
+    """The months of a history and of the year after it, and the terms that run over them."""
+
     history: History
 
     @cached_property
     def years(self) -> Floats:
-        """From the day that the files were drawn to the middle of each month."""
+        """The years from the day that the files were drawn to the middle of each month."""
         return -(np.arange(-FUTURE, self.history.months) + 0.5) / 12
 
     @cached_property
     def blocks(self) -> Floats:
-        """(months, blocks): the runs of months that share an event, and between which the level can shift."""
-        own = self.history.blocks[:, None] == np.unique(self.history.blocks)
-        return np.vstack([np.zeros((FUTURE, own.shape[1])), own])
+        """The runs of months that share an event, and between which the level can shift: (months, blocks)."""
+        in_block = self.history.blocks[:, None] == np.unique(self.history.blocks)
+        return np.vstack([np.zeros((FUTURE, in_block.shape[1])), in_block])
 
     @property
     def by_year(self) -> bool:
@@ -53,7 +55,10 @@ class Calendar:
     def terms(
         self, trend: tuple[float, float], shifts: Floats, events: Floats, event: SpikeSlabTerm
     ) -> dict[str, SpikeSlabTerm]:
-        """`shifts` and `events` are their chances in each block. `event` has the size of one."""
+        """Return the terms of one series, by name.
+
+        `shifts` and `events` are their chances in each block. `event` has the size of one.
+        """
         years, lengths, span = self.years[:, None], self.blocks.sum(0), self.history.months / 12
         by_year = self.by_year
         waves = 2 * np.pi * years * [1, 2, 3]
@@ -91,6 +96,7 @@ class Calendar:
         }
 
     def chances(self, monthly: float) -> Floats:
+        """Return each block's chance of something that has a `monthly` chance."""
         return np.asarray(1 - (1 - monthly) ** self.blocks.sum(0))
 
 
@@ -99,14 +105,14 @@ SEVERITY_EVENT = SpikeSlabTerm(np.zeros(0), 1.0, slab=0.5)
 
 
 def changed_development(ages: int, change: float) -> SpikeSlabTerm:
-    """How far the share known today may lie from the pattern, either way, if development has lately changed."""
+    """Return the prior of how far today's share known may lie from the pattern, if development has lately changed."""
     curves = development(ages, lean=0, slow=1, steps=False)
     slab = min(CHANGED * change, 0.35)
     return SpikeSlabTerm(curves.columns[:, 3:], slab / 200, slab, 0.5, starts_wide=True)
 
 
 def development(ages: int, *, lean: float, slow: float, size: float = 1.0, steps: bool = True) -> SpikeSlabTerm:
-    """The logarithm of the share that is known at each age in months.
+    """Return the prior of the logarithm of the share that is known at each age in months.
 
     `lean` is how many standard deviations short of ultimate a curve is expected to start, and `slow` the chance of each
     curve that lasts for years.

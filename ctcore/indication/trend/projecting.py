@@ -22,7 +22,7 @@ LONGEST_RETURN = 50  # years, between events like the largest that was seen
 
 @dataclass(frozen=True)
 class RatePeriod:
-    """When the losses will fall on policies that are sold in the year from `start`."""
+    """The times at which losses will fall on policies that are sold in the year from `start`."""
 
     start: date
     term: float
@@ -31,6 +31,7 @@ class RatePeriod:
 
     @classmethod
     def of(cls, history: History, judgements: Judgements) -> Self:
+        """Return the period that the judgements set or, by default, the one that follows the data."""
         start = judgements.rates_from or history.as_at + timedelta(days=1)
         term = judgements.term_months / 12 if judgements.term_months else history.term
         wait = (days(start) - history.edges[0]) / DAYS_A_YEAR
@@ -48,14 +49,14 @@ class RatePeriod:
         return float(self.weights @ self.years)
 
     def course(self, series: SeriesDraws) -> Floats:
-        """(draws, months of loss): the series' logarithm."""
+        """Return (draws, months of loss) the series' logarithm."""
         season = series.season[:, FUTURE - 1 - np.floor(12 * self.years).astype(int) % 12]
         return np.asarray(series.smooth[:, [FUTURE - 1]] + series.trend[:, None] * (self.years - 1 / 24) + season)
 
 
 @dataclass(frozen=True)
 class PerilProjection:
-    """Draws of one peril's cost in the rate period, part by part."""
+    """The draws of one peril's cost in the rate period, part by part."""
 
     history: History
     peril: PerilHistory
@@ -69,7 +70,7 @@ class PerilProjection:
 
     @cached_property
     def drifts(self) -> Floats:
-        """Of frequency and of severity, between the data's end and the rate period."""
+        """The drifts of frequency and of severity, between the data's end and the rate period."""
         spreads = np.array([self.fit.counts.drift, self.fit.severity.drift]) * np.sqrt(12 * abs(self.period.mean_years))
         half = self._random(0).standard_normal((2, DRAWS // 2))
         return np.asarray(spreads * np.hstack([half, -half]))
@@ -80,13 +81,16 @@ class PerilProjection:
 
     @cached_property
     def log_cost(self) -> Floats:
-        """Capped, and without events, for a policy-year whose factors' relativity is 1."""
+        """The log capped cost, without events, of a policy-year whose factors' relativity is 1."""
         both = self.period.course(self.fit.counts) + self.period.course(self.fit.severity)
         return np.asarray(logsumexp(both, 1, self.period.weights) + self.drifts.sum(0))
 
     @cached_property
     def event_loading(self) -> Floats:
-        """Events that recur are loaded at the rate at which they came. A lone one's return period is unknown."""
+        """The cost of events in an average year, as a share of the rest.
+
+        Events that recur are loaded at the rate at which they came. A lone one's return period is unknown.
+        """
         if self.set_event_loading is not None:
             return np.full(DRAWS, self.set_event_loading)
         counts, severity, random = self.fit.counts, self.fit.severity, self._random(1)
@@ -108,7 +112,7 @@ class PerilProjection:
         return np.asarray((peril.excess * peril.deflator)[kept].sum() / known)
 
     def development(self) -> tuple[Steps, Steps]:
-        """Factors to ultimate by age, for counts and for capped amounts."""
+        """Return factors to ultimate by age, for counts and for capped amounts."""
         counts, severity = self.fit.counts.known.mean(0), self.fit.severity.known.mean(0)
         return self._by_age(np.exp(-counts)), self._by_age(np.exp(-counts - severity))
 
@@ -118,7 +122,7 @@ class PerilProjection:
         return Steps(edges=edges.tolist(), factors=values.round(6).tolist())
 
     def timing(self, cost: float) -> Timing:
-        """`cost` is of all the latest year's policies."""
+        """Return the peril's course in time, given the `cost` of all the latest year's policies."""
         counts, severity = self.fit.counts, self.fit.severity
         frequency = self.log_frequency.mean() + np.log1p(self.event_loading).mean()
         size = self.log_cost.mean() - self.log_frequency.mean()
@@ -136,7 +140,10 @@ class PerilProjection:
         )
 
     def _forecast_error(self, *each: SeriesDraws) -> Steps:
-        """For a quarter of the next year. Errors in the level, and in how fast claims come in, partly cancel."""
+        """Return the error in forecasting a quarter of the next year, by age.
+
+        Errors in the level, and in how fast claims come in, partly cancel.
+        """
         known = np.sum([series.smooth[:, [FUTURE // 2]] + series.known for series in each], axis=0)
         months = sum((series.scatter**2).mean() + series.season.var(0).mean() for series in each)
         drift = sum((series.drift**2).mean() for series in each)
@@ -150,7 +157,7 @@ class PerilProjection:
         return TrendIndex(steps=steps, until=self.history.edges[0] + 365, trend=float(np.expm1(series.trend.mean())))
 
 
-def doubt_draws(doubt: LogRange, random: np.random.Generator) -> Floats:
-    """Logarithms whose 95% range has those reaches."""
+def draws_within(log_range: LogRange, random: np.random.Generator) -> Floats:
+    """Draw logarithms whose 95% range is the given one."""
     score = random.standard_normal(DRAWS) / Z95
-    return np.asarray(score * np.where(score < 0, doubt.below, doubt.above))
+    return np.asarray(score * np.where(score < 0, log_range.below, log_range.above))

@@ -37,7 +37,7 @@ class SpikeSlabTerm:
 
 @dataclass(frozen=True)
 class Posterior:
-    """Draws, by the name of their term."""
+    """The draws, by the name of their term."""
 
     effects: dict[str, Floats]  # (draws, effects)
     wide: dict[str, Mask]  # whether each is in its slab
@@ -46,6 +46,8 @@ class Posterior:
 
 
 class _Chain:
+    """One Markov chain over which effects are in their slabs, and over the spikes' scales."""
+
     def __init__(
         self, terms: Sequence[SpikeSlabTerm], likelihood: Callable[[Floats], Normal], random: np.random.Generator
     ):
@@ -63,19 +65,19 @@ class _Chain:
         self.scaled = [place for place, term in enumerate(terms) if len(term.scales) > 1]
 
     def prior(self, wide: Mask, scale: Floats) -> tuple[Floats, Floats]:
-        """Each effect's precision and mean."""
+        """Return each effect's precision and mean."""
         return np.where(wide, self.slab, self.spike * scale[self.owner]) ** -2.0, wide * self.slab_mean
 
     def solved(self, data: Normal, scale: Floats) -> tuple[Floats, Floats, float]:
-        """The posterior precision's Cholesky factor, the posterior mean, and the log marginal likelihood."""
+        """Return the posterior precision's Cholesky factor, the posterior mean, and the log marginal likelihood."""
         precision, centre = self.prior(self.wide, scale)
-        factor, pull = cholesky(data[0] + np.diag(precision), check_finite=False), data[1] + precision * centre
-        mean = cho_solve((factor, False), pull, check_finite=False)
-        fit = (pull @ mean - precision @ centre**2 + np.log(precision).sum()) / 2 - np.log(factor.diagonal()).sum()
+        factor, score = cholesky(data[0] + np.diag(precision), check_finite=False), data[1] + precision * centre
+        mean = cho_solve((factor, False), score, check_finite=False)
+        fit = (score @ mean - precision @ centre**2 + np.log(precision).sum()) / 2 - np.log(factor.diagonal()).sum()
         return factor, mean, float(fit)
 
     def rescaled(self, data: Normal, number: int) -> tuple[Floats, Floats]:
-        """One Metropolis step on one term's scale."""
+        """Take one Metropolis step on one term's scale, and return the Cholesky factor and the mean."""
         factor, mean, fit = self.solved(data, self.scale)
         if self.scaled:
             place = self.scaled[number % len(self.scaled)]
@@ -90,38 +92,43 @@ class _Chain:
         return factor, mean
 
     def log_odds(self) -> Floats:
+        """Return each effect's prior log odds of being in its slab, drawing any chance that is learned."""
         chance = self.chance.copy()
         for place, term in enumerate(self.terms):
-            if term.learns_chance and (own := (self.owner == place) & (chance > 0)).any():
-                usual, wide = chance[own].mean(), self.wide[own].sum()
-                learned = self.random.beta(CHANCE_WORTH * usual + wide, CHANCE_WORTH * (1 - usual) + own.sum() - wide)
-                chance[own] = (chance[own] * learned / usual).clip(1e-9, 0.7)
+            if term.learns_chance and (in_term := (self.owner == place) & (chance > 0)).any():
+                usual, wide = chance[in_term].mean(), self.wide[in_term].sum()
+                learned = self.random.beta(
+                    CHANCE_WORTH * usual + wide, CHANCE_WORTH * (1 - usual) + in_term.sum() - wide
+                )
+                chance[in_term] = (chance[in_term] * learned / usual).clip(1e-9, 0.7)
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(chance / (1 - chance)))
 
     def sweep(self, covariance: Floats, mean: Floats) -> None:
-        """A Gibbs scan. Few effects change, so it jumps to the next that does, and makes a rank-one update."""
+        """Make a Gibbs scan. Few effects change, so it jumps to the next that does, and makes a rank-one update."""
         (old, old_mean), (new, new_mean) = self.prior(self.wide, self.scale), self.prior(~self.wide, self.scale)
-        tighter, pull = new - old, new * new_mean - old * old_mean
+        tighter, score_change = new - old, new * new_mean - old * old_mean
         needed = self.random.logistic(size=len(mean)) - np.where(self.wide, -1, 1) * self.log_odds()
         needed -= (np.log(new / old) - new * new_mean**2 + old * old_mean**2) / 2
         place = 0
         while True:
             variance = covariance.diagonal()
             shrink = np.maximum(1 + tighter * variance, 1e-12)
-            gain = ((pull**2 * variance + 2 * pull * mean - tighter * mean**2) / shrink - np.log(shrink)) / 2
+            gain = (
+                (score_change**2 * variance + 2 * score_change * mean - tighter * mean**2) / shrink - np.log(shrink)
+            ) / 2
             changes = np.flatnonzero(gain[place:] > needed[place:])
             if not len(changes):
                 return
             j = place + changes[0]
             column = covariance[j].copy()
-            mean = mean + column * (pull[j] - tighter[j] * mean[j]) / shrink[j]
+            mean = mean + column * (score_change[j] - tighter[j] * mean[j]) / shrink[j]
             # Effects that the scan has passed are not looked at again.
             covariance[j:, j:] -= np.outer(column[j:], column[j:] * (tighter[j] / shrink[j]))
             self.wide[j], place = not self.wide[j], j + 1
 
     def run(self, rounds: int) -> list[tuple[Floats, Mask, Floats]]:
-        """Each round's draws of the effects, which of them were wide, and the terms' scales."""
+        """Return each round's draws of the effects, which of them were wide, and the terms' scales."""
         kept = []
         for number in range(rounds):
             factor, mean = self.rescaled(self.likelihood(self.mode), number)
@@ -141,7 +148,7 @@ def sample(
     rounds: int,
     seed: Sequence[int],
 ) -> Posterior:
-    """Runs two chains for `rounds` each, and longer while they disagree on `watched`, a sum of the effects."""
+    """Run two chains for `rounds` each, and longer while they disagree on `watched`, a sum of the effects."""
     chains = [_Chain(list(terms.values()), likelihood, np.random.default_rng([*seed, n])) for n in range(2)]
     runs = [chain.run(BURN_IN + rounds)[BURN_IN:] for chain in chains]
     while True:
@@ -154,8 +161,8 @@ def sample(
     owners = {name: chains[0].owner == place for place, name in enumerate(terms)}
     every, slabs = np.vstack(effects), np.repeat(wide, DRAWS_A_ROUND, axis=0)
     return Posterior(
-        {name: every[:, own] for name, own in owners.items()},
-        {name: slabs[:, own] for name, own in owners.items()},
+        {name: every[:, in_term] for name, in_term in owners.items()},
+        {name: slabs[:, in_term] for name, in_term in owners.items()},
         dict(zip(terms, np.repeat(scales, DRAWS_A_ROUND, axis=0).T, strict=True)),
         r_hat,
     )

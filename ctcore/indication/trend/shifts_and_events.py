@@ -16,12 +16,15 @@ LEAST_SHIFT, LEAST_EVENT = 0.05, 0.15  # in logarithms
 WINDOW = 6  # months within which a shift's date may be in doubt
 
 
-def findings(history: History, fit: PerilFit) -> list[ShiftOrEvent]:
-    """Oldest first. Those that are less sure are not named, but still count in the answer and its range."""
-    found = list(_events(history, fit.counts.events + fit.severity.events))
-    found += _shifts(history, fit.counts.shifts[:, FUTURE - 1 :], "frequency")
-    found += _shifts(history, fit.severity.shifts[:, FUTURE - 1 :], "severity")
-    return sorted(found, key=lambda finding: finding.first)
+def shifts_and_events(history: History, fit: PerilFit) -> list[ShiftOrEvent]:
+    """Return one peril's likely shifts and events.
+
+    Oldest first. Those that are less sure are not named, but still count in the answer and its range.
+    """
+    likely = list(_events(history, fit.counts.events + fit.severity.events))
+    likely += _shifts(history, fit.counts.shifts[:, FUTURE - 1 :], "frequency")
+    likely += _shifts(history, fit.severity.shifts[:, FUTURE - 1 :], "severity")
+    return sorted(likely, key=lambda finding: finding.first)
 
 
 def _events(history: History, events: Floats) -> Iterator[ShiftOrEvent]:
@@ -35,7 +38,7 @@ def _events(history: History, events: Floats) -> Iterator[ShiftOrEvent]:
 
 
 def _shifts(history: History, path: Floats, measure: Literal["frequency", "severity"]) -> Iterator[ShiftOrEvent]:
-    """`path` starts with the first future month."""
+    """Yield the likely shifts in a `path`, which starts with the first future month."""
     months = np.arange(path.shape[1])
     newer, older = (months - WINDOW // 2).clip(min=0), (months + WINDOW // 2).clip(max=months[-1])
     size, steps = np.median(path[:, newer] - path[:, older], axis=0), -np.diff(path.mean(0))

@@ -16,6 +16,7 @@ LEVEL, INTERACTIONS = "overall level", "interactions"
 
 
 def waterfall(model: BuhlmannModel, frame: pd.DataFrame) -> pd.DataFrame:
+    """Return each policy's prior, a multiplier for each step, and its price."""
     manual, codes, tariff = model.manual, model.encode(frame), model.prior_relativity(frame)
     names, rows = [factor.name for factor in manual.factors], manual.factor_rows(codes)
     price = model.member_rates(codes).mean(1)
@@ -23,21 +24,23 @@ def waterfall(model: BuhlmannModel, frame: pd.DataFrame) -> pd.DataFrame:
     if model.manual_fit.options.prior_col:
         steps.append((LEVEL, np.full(len(frame), model.fit.mean_rate / model.prior)))
     logs = dict(zip(names, manual.effects[codes].T, strict=True))
-    for grid in manual.tables:
-        pair = tuple(names[t] for t in grid.pair)
-        own = sum(logs.pop(name) for name in pair) if pair == model.manual_fit.options.coordinates else 0
-        logs[table_name(model, grid)] = grid.at(rows) + own
+    for table in manual.tables:
+        pair = tuple(names[t] for t in table.pair)
+        coordinate_effects = sum(logs.pop(name) for name in pair) if pair == model.manual_fit.options.coordinates else 0
+        logs[table_name(model, table)] = table.at(rows) + coordinate_effects
     steps += [(name, np.exp(log)) for name, log in logs.items()]
     steps += [(INTERACTIONS, price / model.manual_rates(codes)), ("price", price * tariff)]
     # Built by position, since a factor may share a step's name.
     return pd.DataFrame(np.column_stack([values for _, values in steps]), frame.index, [name for name, _ in steps])
 
 
-def table_name(model: BuhlmannModel, grid: TwoWayTable) -> str:
-    return " x ".join(model.fit.factors[t].name for t in grid.pair)
+def table_name(model: BuhlmannModel, table: TwoWayTable) -> str:
+    """Return a two-way table's name."""
+    return " x ".join(model.fit.factors[t].name for t in table.pair)
 
 
 def relativities(model: BuhlmannModel) -> dict[str, pd.DataFrame]:
+    """Return the one-way and two-way tables by name, with their intervals."""
     manual, tables = model.manual, {}
     credibility = model.credibility(np.arange(len(manual.effects), dtype=np.int32))
     for factor, span in zip(manual.factors, manual.spans, strict=True):
@@ -60,7 +63,7 @@ def _with_interval(labels: pd.DataFrame, effects: Floats, variance: Floats) -> p
 
 
 def _group_labels(factor: Factor, groups: Places) -> pd.DataFrame:
-    """As `row_labels`, for rows merged into groups."""
+    """Return what `row_labels` does, for rows that are merged into groups."""
     rows = row_labels(factor)
     by_group = rows.groupby(groups)
     labels = pd.DataFrame({"level": by_group["level"].agg(lambda names: listed(filter(None, names), len(names)))})
@@ -73,6 +76,7 @@ def _group_labels(factor: Factor, groups: Places) -> pd.DataFrame:
 
 
 def segments(model: BuhlmannModel, frame: pd.DataFrame, by: list[str], exposure_col: str) -> pd.DataFrame:
+    """Return each segment's exposure, its mean price, and the 95% interval of its true mean rate."""
     require_columns(frame, [*by, exposure_col])
     exposure, codes = numbers(frame[exposure_col]), model.encode(frame)
     refuse_rows(frame[exposure_col], ~(exposure >= 0), "missing or negative")

@@ -1,4 +1,4 @@
-"""One fit of the default model: the manual, then its interactions, then what doubt is left."""
+"""One fit of the default model: the manual, then its interactions, then the variance that is left."""
 
 from concurrent.futures import Executor
 from itertools import count
@@ -32,6 +32,7 @@ SAMPLE = 100_000  # cells, over which the variance between risks is taken
 
 
 def default_settings(claims: float, given: dict[str, Any], *, has_network: bool) -> NetworkSettings:
+    """Return the network's defaults for this many claims, with any of `given` that are set."""
     width = given["embedding_dim"] or 8
     defaults = {
         "members": 6 if has_network else 1,
@@ -129,7 +130,7 @@ def _deviance(cells: Cells, expected: Floats) -> float:
 
 
 def _between(rate: ManualRate, manual: Manual, multiplier: Floats) -> float:
-    """Bühlmann's variance between risks: of the tables, of the network's interactions, and of those still in doubt."""
+    """Return Bühlmann's variance between risks: of the tables, of the network's interactions, and of any others."""
     rows = slice(None, None, 1 + len(multiplier) // SAMPLE)
     logs, share = np.log(multiplier[rows]), rate.solver.expected[rows] / rate.solver.expected[rows].sum()
     factor_rows = manual.factor_rows(rate.cells.codes[rows])

@@ -26,6 +26,8 @@ MOST_BEYOND = 1.0  # variance added for a number outside the learning range
 
 @dataclass(frozen=True)
 class RateEstimate:
+    """Some policies' rates, with how sure each is and what it rests on."""
+
     codes: Codes
     members: Floats  # (policies, members) rates, at the mean prior rate
     variance: Floats  # of the log price
@@ -96,17 +98,21 @@ class BuhlmannModel(FittedModel):
         return members
 
     def rates(self, codes: Codes) -> Floats:
+        """Return the members' mean rate, at the mean prior rate. Without a network it skips the members."""
         return np.asarray(self.member_rates(codes).mean(1)) if self.uses_network else self.manual_rates(codes)
 
     def manual_rates(self, codes: Codes) -> Floats:
+        """Return the rates without the network, at the mean prior rate."""
         return np.asarray(self.base * np.exp(self.manual.log_relativity(codes)))
 
     def variance(self, frame: pd.DataFrame, codes: Codes) -> Floats:
-        """Of the log price."""
+        """Return the variance of each policy's log price."""
         return self.manual.variance(codes) + self.variance_beyond(frame)
 
     def variance_beyond(self, frame: pd.DataFrame) -> Floats:
-        """Outside the learning range the price stays at the edge, while the true curve may go on."""
+        """Return the variance added outside the learning range, where the price stays at the edge but the truth may
+        not.
+        """
         variance = np.zeros(len(frame))
         for t, factor in enumerate(self.fit.factors):
             if (distance := factor.beyond(frame[factor.name])).any():
@@ -122,33 +128,34 @@ class BuhlmannModel(FittedModel):
         return self._weight(self.variance(frame, codes), codes)
 
     def member_credibility_weights(self, frame: pd.DataFrame) -> Floats:
-        """The members share one manual, so they share P."""
+        """Return P for each member. They share one manual, so they share P."""
         return np.repeat(self.credibility_weights(frame)[:, None], self.fit.settings.members, axis=1)
 
     def _weight(self, variance: Floats, codes: Codes) -> Floats:
         weight: Floats = (variance / self.manual_fit.between).clip(max=1)
         # Only a policy of unseen values can have nothing explained, and its variance is large.
-        doubtful = np.flatnonzero(self.manual.explained[codes[:, 0]] == 0)
-        weight[doubtful[self.manual.explained[codes[doubtful]].sum(1) == 0]] = 1
+        suspects = np.flatnonzero(self.manual.explained[codes[:, 0]] == 0)
+        weight[suspects[self.manual.explained[codes[suspects]].sum(1) == 0]] = 1
         return weight
 
     def _explanation(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
-        found, tariff = self.estimate(frame), self.prior_relativity(frame)
-        members = found.members * tariff[:, None]
+        estimate, prior_relativity = self.estimate(frame), self.prior_relativity(frame)
+        members = estimate.members * prior_relativity[:, None]
         price = members.mean(1)
-        lower, upper = interval(price, found.variance)
+        lower, upper = interval(price, estimate.variance)
         columns = {
-            "prior": tariff * self.prior,
+            "prior": prior_relativity * self.prior,
             "individual": price,
-            "prior_weight": found.weight,
+            "prior_weight": estimate.weight,
             "spread": spread(members),
-            "manual": self.manual_rates(found.codes) * tariff,
+            "manual": self.manual_rates(estimate.codes) * prior_relativity,
             "lower": lower,
             "upper": upper,
         }
-        return columns, found.attention
+        return columns, estimate.attention
 
     def estimate(self, frame: pd.DataFrame) -> "RateEstimate":
+        """Return the members' rates, with their variance, P and attention."""
         codes = self.encode(frame)
         variance, explained = self.variance(frame, codes), self.manual.explained[codes]
         weight = self._weight(variance, codes)

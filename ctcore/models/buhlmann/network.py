@@ -23,7 +23,7 @@ from ctcore.models.networks.steps import GELU, Operation, run
 
 
 class InteractionDecoder(nn.Module):
-    """CLS tokens (M, B, d) -> log multipliers (M, B). A token of zeros, as when nothing is known, gives 0."""
+    """The layers from CLS tokens (M, B, d) to log multipliers (M, B). A token of zeros, for nothing known, gives 0."""
 
     def __init__(self, members: int, settings: NetworkSettings) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ class InteractionDecoder(nn.Module):
         return [self.first, GELU, self.second, GELU, self.output]
 
     def at_zero(self) -> Tensor:
-        """(M, 1)"""
+        """Return (M, 1) the steps' output for a token of zeros, which `forward` takes off."""
         return run(self.steps(), self.first.bias.new_zeros(len(self.first.bias), 1, self.first.weight.shape[1]))[..., 0]
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -46,17 +46,19 @@ class InteractionDecoder(nn.Module):
 
 
 def head_scales(weights: Tensor, codes: Tensor) -> Tensor:
-    """(B, H) one over each head's total weight, the CLS token's own included."""
+    """Return (B, H) one over each head's total weight, the CLS token's own included."""
     return 1 / (1 + functional.embedding_bag(codes, weights, mode="sum"))
 
 
 def attend(values: Tensor, scales: Tensor, codes: Tensor) -> Tensor:
-    """Weighted `values` (V, M, d) -> CLS tokens (M, B, d)."""
+    """Return CLS tokens (M, B, d), from weighted `values` (V, M, d)."""
     sums = row_sums(values.flatten(1), codes).view(len(codes), values.shape[1], -1)
     return (sums * scales.repeat_interleave(sums.shape[2] // scales.shape[1], 1)[:, None]).transpose(0, 1)
 
 
 class ValueTable(NamedTuple):
+    """The rows' values, each multiplied by its gain."""
+
     values: Tensor  # (V, M, d)
 
 
@@ -90,21 +92,22 @@ class InteractionNetwork(nn.Module):
         return ValueTable(weighted(self.values.transpose(0, 1), self.gains))
 
     def represent(self, table: ValueTable, codes: Tensor) -> Tensor:
+        """Return (M, B, d) CLS tokens."""
         return attend(table.values, head_scales(self.weights, codes), codes)
 
     def moves(self, codes: Codes) -> Floats:
-        """(policies, members) log multipliers, before their credibility."""
+        """Return (policies, members) log multipliers, before their credibility."""
         table = self.table()
-        found = in_chunks(lambda chunk: self.decoder.forward(self.represent(table, chunk)).T, self.chunk, codes)
-        return np.ascontiguousarray(found, dtype=np.float64)
+        moves = in_chunks(lambda chunk: self.decoder.forward(self.represent(table, chunk)).T, self.chunk, codes)
+        return np.ascontiguousarray(moves, dtype=np.float64)
 
     def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
-        """(M, B) log frequency."""
+        """Return (M, B) log frequency, from these policies' CLS tokens."""
         manual = torch.tensor(self.offset + self._manual.log_relativity(codes.numpy()), dtype=tokens.dtype)
         return torch.add(manual, self.decoder.forward(tokens), alpha=self.credibility)
 
 
 def weighted(values: Tensor, gains: Tensor) -> Tensor:
-    """(V, M, d), with each head's channels multiplied by its gain."""
+    """Return the values (V, M, d), with each head's channels multiplied by its gain."""
     by_head = torch.unflatten(values, 2, (gains.shape[1], -1))
     return (by_head * gains[:, None, :, None]).flatten(2).contiguous()

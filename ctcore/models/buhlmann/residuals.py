@@ -60,7 +60,7 @@ def _shares(factor: Factor) -> Floats:
 
 
 def _pieces(factor: Factor, share: Floats) -> Floats:
-    """How far each band is through each of the number's quantiles. A smooth factor has only its trend."""
+    """Return how far each band is through each of the number's quantiles. A smooth factor has only its trend."""
     points = np.array(factor.points)
     edges = np.unique(quantiles(points, share[: len(points)], np.linspace(0, 1, PIECES + 1)))
     edges = np.unique(points[[0, -1]]) if factor.smooth else edges
@@ -74,21 +74,21 @@ def _levels(share: Floats) -> Floats:
 
 
 def interaction_credibility(moves: Floats, data: Residuals, factor_rows: list[Places], dispersion: float) -> float:
-    """Lambda: the slope of the residual claims on the members' `moves` (policies, members), where each did not learn.
+    """Return lambda: the slope of the residual claims on the members' `moves`, where each member did not learn.
 
     It is shrunk to 0 when that slope cannot be told from noise.
     """
-    held = data.fold[:, None] == np.arange(moves.shape[1]) % FOLDS
-    rows = held.any(1)
+    held_out = data.fold[:, None] == np.arange(moves.shape[1]) % FOLDS
+    rows = held_out.any(1)
     claims, expected = data.claims[rows], data.expected[rows]
     if not claims.any() or not expected.any():
         return 0.0
-    unseen = moves.sum(1, where=held)[rows] / held.sum(1)[rows]
+    unseen = moves.sum(1, where=held_out)[rows] / held_out.sum(1)[rows]
     unseen, together = (move - np.average(move, weights=expected) for move in (unseen, moves.mean(1)[rows]))
     # Chance effects of one factor in the rows learned from are reversed in the rest, since together they were raked.
     fold = data.fold[rows].astype(np.intp)
-    for own in factor_rows:
-        cell = own[rows] * FOLDS + fold
+    for table_rows in factor_rows:
+        cell = table_rows[rows] * FOLDS + fold
         unseen -= (np.bincount(cell, unseen * expected) / np.bincount(cell, expected).clip(min=1e-300))[cell]
     slope = unseen @ (claims - expected * claims.sum() / expected.sum())
     z = slope / np.sqrt(dispersion * (unseen**2 @ expected) + 1e-12)
@@ -96,11 +96,12 @@ def interaction_credibility(moves: Floats, data: Residuals, factor_rows: list[Pl
     return float(min(1.0, slope / (together**2 @ expected) * (1 - 1 / z**2))) if z > 1 else 0.0
 
 
-def attention_terms(manual: Manual, heard: list[bool], between: float, heads: int) -> tuple[Floats, Floats]:
-    """(V, H) what each row adds to a head's weights, and by what it multiplies its value. A factor that is not `heard`
-    adds nothing to either, so it cannot move the network's answer.
+def attention_terms(manual: Manual, in_network: list[bool], between: float, heads: int) -> tuple[Floats, Floats]:
+    """Return (V, H) what each row adds to a head's weights, and by what it multiplies its value.
+
+    A factor that is not `in_network` adds nothing to either, so it cannot move the network's answer.
     """
-    counts = np.repeat(heard, [factor.n_rows for factor in manual.factors])[:, None]
+    counts = np.repeat(in_network, [factor.n_rows for factor in manual.factors])[:, None]
     weights, gains = np.tile(manual.unexplained[:, None] / between, heads), np.ones((len(counts), heads))
     weights[:, 0] = (manual.explained + manual.unexplained) / LEAST_VARIANCE
     gains[:, 0] = manual.explained / LEAST_VARIANCE

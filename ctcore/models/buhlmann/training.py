@@ -53,7 +53,7 @@ class Members(nn.Module):
 
 
 class Team(Members):
-    """Members that train together, on one thread."""
+    """Some members that train together, on one thread."""
 
     def __init__(self, data: Residuals, members: range) -> None:
         super().__init__(data.features, data.settings, members)
@@ -75,7 +75,7 @@ class Team(Members):
         return min(done / WARM_UP, (1 + math.cos(math.pi * min(done, 1))) / 2)
 
     def epoch(self) -> tuple[float, float]:
-        """Returns the change in loss on validation rows as the epoch went by, and those rows' expected claims."""
+        """Train for an epoch, and return the change in loss on validation rows, and those rows' expected claims."""
         drawn = np.flatnonzero(self.random.random(len(self.chance), np.float32) < self.chance)
         rows = self.random.permutation(drawn)
         codes, chance = torch.from_numpy(self.data.codes.take(rows, axis=0)), self.chance[rows]

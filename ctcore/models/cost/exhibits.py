@@ -17,11 +17,11 @@ INTERACTIONS = "Interactions"
 
 
 def waterfall(model: CostModel, part: Part, policy: pd.DataFrame) -> tuple[float, dict[str, float]]:
-    """The price with no factor known, and that reached after each factor and then the interactions.
+    """Return the price with no factor known, and that reached after each factor and then the interactions.
 
     Cover goes with its factor, and until then is the book's average.
     """
-    codes = {key: own.encode(policy) for key, own in model.models.items()}
+    codes = {key: fitted.encode(policy) for key, fitted in model.models.items()}
     logs = dict.fromkeys(model.models, 0.0)
     scales, reached = [scale[0] for scale in model.scales(policy)], dict[str, float]()
 
@@ -33,8 +33,8 @@ def waterfall(model: CostModel, part: Part, policy: pd.DataFrame) -> tuple[float
     start = price(set())
     for t, name in enumerate(model.factors):
         if t not in model.flags:
-            for key, own in model.models.items():
-                logs[key] += own.manual.effects[codes[key][0, model.places.index(t)]]
+            for key, fitted in model.models.items():
+                logs[key] += fitted.manual.effects[codes[key][0, model.places.index(t)]]
         reached[name] = price({*reached, name})
     whole = float(model.prices(policy, part)[0])
     if not np.isclose(whole, price(set(reached)), rtol=1e-9):
@@ -43,7 +43,7 @@ def waterfall(model: CostModel, part: Part, policy: pd.DataFrame) -> tuple[float
 
 
 def price_given(model: CostModel, part: Part, frame: pd.DataFrame) -> PriceGiven:
-    """For Shapley values. Unknown cover is full cover, and on a tariff, prices are at its mean."""
+    """Return the price function for Shapley values. Unknown cover is full cover, and a tariff is at its mean."""
     keys = [key for key in model.models if key[0] in part.perils(model.basis)]
     codes = {
         key: np.vstack([encode(model.models[key].fit.factors, frame), unseen_rows(model.models[key].fit.factors)])
@@ -55,56 +55,69 @@ def price_given(model: CostModel, part: Part, frame: pd.DataFrame) -> PriceGiven
 
     def price(policy: np.ndarray) -> Floats:
         scales = [covers[policy[:, t]] for covers, t in zip(covered, deciding, strict=True)]
-        own = policy[:, model.places]
-        return np.asarray(model.combined(part, scales, lambda key: model.models[key].rates(codes[key][own, columns])))
+        sources = policy[:, model.places]
+        return np.asarray(
+            model.combined(part, scales, lambda key: model.models[key].rates(codes[key][sources, columns]))
+        )
 
     return price
 
 
 def grid(model: CostModel) -> list[Factor]:
-    """The factors of the frequency model that met most exposure, and the cover flags."""
-    frequencies = [own for (_, measure), own in model.models.items() if measure == "frequency"]
-    return model.with_flags(max(frequencies, key=lambda own: own.fit.exposure).fit.factors)
+    """Return the factors of the frequency model that met most exposure, and the cover flags."""
+    frequencies = [fitted for (_, measure), fitted in model.models.items() if measure == "frequency"]
+    return model.with_flags(max(frequencies, key=lambda fitted: fitted.fit.exposure).fit.factors)
 
 
 def relativities(model: CostModel, part: Part) -> dict[str, pd.DataFrame]:
-    """For each row of `grid`: the price of a policy that is average but for that value, over the average policy's."""
-    basis, tables = model.basis, {}
-    for t, factor in enumerate(grid(model)):
-        place = None if t in model.flags else model.places.index(t)
-        rows = {} if place is None else {key: _rows_in(own, place, factor) for key, own in model.models.items()}
-        values = pd.DataFrame({factor.name: factor.examples()})
-        scales = [
-            peril.covers(values) / np.average(peril.covers(values), weights=factor.exposure) * share
-            if peril.not_covered and peril.not_covered.factor == factor.name
-            else np.full(len(values), share)
-            for peril, share in zip(basis.perils, _covered_shares(model), strict=True)
-        ]
-        amounts = part.amounts(basis, *model.sides(part, scales, partial(_with_one_value, model, rows, len(values))))
-        price = sum(amounts.values())
-        variance, before, left = np.zeros((3, len(values)))
-        for key in part.models(basis) if rows else ():
-            manual, square = model.models[key].manual, (amounts[key[0]] / np.maximum(price, 1e-300)) ** 2
-            variance += square * manual.row_variance[rows[key]]
-            before += square * (manual.explained + manual.unexplained)[rows[key]]
-            left += square * manual.unexplained[rows[key]]
-        covered = np.any([scales[k] > 0 for k in amounts], axis=0)
-        exposure = np.array(factor.exposure) * covered
-        relativity = price / np.average(price, weights=exposure)
-        if part.peril is not None and place is not None:
-            # Its own exposure, shared among the rows that its table lumps together.
-            own = model.models[part.peril, "frequency"].fit.factors[place]
-            theirs = own.rows_for(factor)
-            exposure *= np.array(own.exposure)[theirs] / np.bincount(theirs, exposure)[theirs].clip(min=1e-300)
-        lower, upper = interval(relativity, variance)
-        tables[factor.name] = row_labels(factor).assign(
-            relativity=relativity,
-            lower=lower,
-            upper=upper,
-            credibility=1 - np.divide(left, before, out=np.ones(len(left)), where=before > 0),
-            exposure=exposure,
-        )
-    return tables
+    """Return a table for each factor of `grid`.
+
+    A relativity is the price of a policy that is average but for that value, over the average policy's.
+    """
+    return {factor.name: _one_way_table(model, part, t, factor) for t, factor in enumerate(grid(model))}
+
+
+def _one_way_table(model: CostModel, part: Part, t: int, factor: Factor) -> pd.DataFrame:
+    # A cover flag is in none of the perils' models, so it has no place or rows in them.
+    place = None if t in model.flags else model.places.index(t)
+    rows = {} if place is None else {key: _rows_in(fitted, place, factor) for key, fitted in model.models.items()}
+    scales = _cover_by_row(model, factor)
+    frequency, severity = model.sides(part, scales, partial(_with_one_value, model, rows, factor.n_rows))
+    amounts = part.amounts(model.basis, frequency, severity)
+    price = sum(amounts.values())
+
+    variance, prior_variance, posterior_variance = np.zeros((3, factor.n_rows))
+    for key in part.models(model.basis) if rows else ():
+        manual, squared_share = model.models[key].manual, (amounts[key[0]] / np.maximum(price, 1e-300)) ** 2
+        variance += squared_share * manual.row_variance[rows[key]]
+        prior_variance += squared_share * (manual.explained + manual.unexplained)[rows[key]]
+        posterior_variance += squared_share * manual.unexplained[rows[key]]
+    unexplained = np.divide(posterior_variance, prior_variance, out=np.ones(factor.n_rows), where=prior_variance > 0)
+
+    exposure = np.array(factor.exposure) * np.any([scales[k] > 0 for k in amounts], axis=0)
+    relativity = price / np.average(price, weights=exposure)
+    if part.peril is not None and place is not None:
+        # The peril's own exposure, shared among the rows that its table lumps together.
+        peril_factor = model.models[part.peril, "frequency"].fit.factors[place]
+        peril_rows = peril_factor.rows_for(factor)
+        lumped = np.bincount(peril_rows, exposure)[peril_rows].clip(min=1e-300)
+        exposure *= np.array(peril_factor.exposure)[peril_rows] / lumped
+    lower, upper = interval(relativity, variance)
+    return row_labels(factor).assign(
+        relativity=relativity, lower=lower, upper=upper, credibility=1 - unexplained, exposure=exposure
+    )
+
+
+def _cover_by_row(model: CostModel, factor: Factor) -> list[Floats]:
+    """Return each peril's share of policies with cover, for each of a factor's rows."""
+    values, by_peril = pd.DataFrame({factor.name: factor.examples()}), []
+    for peril, share in zip(model.basis.perils, _covered_shares(model), strict=True):
+        if peril.not_covered and peril.not_covered.factor == factor.name:
+            covers = peril.covers(values)
+            by_peril.append(covers / np.average(covers, weights=factor.exposure) * share)
+        else:
+            by_peril.append(np.full(len(values), share))
+    return by_peril
 
 
 def _covered_shares(model: CostModel) -> list[float]:
@@ -112,11 +125,11 @@ def _covered_shares(model: CostModel) -> list[float]:
     return [model.models[k, "frequency"].fit.exposure / whole for k in range(len(model.basis.perils))]
 
 
-def _rows_in(own: BuhlmannModel, t: int, factor: Factor) -> np.ndarray:
-    return np.asarray(own.fit.factors[t].rows_for(factor) + own.manual.spans[t].start)
+def _rows_in(model: BuhlmannModel, t: int, factor: Factor) -> np.ndarray:
+    return np.asarray(model.fit.factors[t].rows_for(factor) + model.manual.spans[t].start)
 
 
 def _with_one_value(model: CostModel, rows: dict[Key, np.ndarray], count: int, key: Key) -> Floats:
-    """A cover flag has no `rows`."""
-    own = model.models[key]
-    return np.asarray(own.base * np.exp(own.manual.effects[rows[key]] if rows else np.zeros(count)))
+    """Return one model's rate for each row of a factor, with no other factor known. A cover flag has no `rows`."""
+    fitted = model.models[key]
+    return np.asarray(fitted.base * np.exp(fitted.manual.effects[rows[key]] if rows else np.zeros(count)))

@@ -44,24 +44,26 @@ def fit_cost(
     rows: pd.DataFrame,
     claims: pd.DataFrame,
     basis: Basis,
-    plan: CostSpecification,
+    specification: CostSpecification,
     executor: Executor | None,
     progress: Progress,
 ) -> CostModel:
-    """`claims` is restated. Those that are not on `rows` are ignored."""
+    """Fit each peril's frequency and severity. `claims` is restated. Those that are not on `rows` are ignored."""
     perils = range(len(basis.perils))
     totals = {part.id: [side.sum() for side in outcomes(part, basis, claims, rows)] for part in parts_of(basis)}
     costs = np.array([[side.sum() for side in outcomes(Part("cost", k), basis, claims, rows)] for k in perils])
     tariff, rates = None, np.ones(len(rows))
-    if plan.prior_col:
+    if specification.prior_col:
         full_cover = costs[:, 0] / costs[:, 1]
-        tariff = TariffPrior(column=plan.prior_col, shares=list(full_cover / full_cover.sum()), means=[])
+        tariff = TariffPrior(column=specification.prior_col, shares=list(full_cover / full_cover.sum()), means=[])
         rates = tariff.grossed_up(rows, [peril.covers(rows) for peril in basis.perils])
 
-    names, years = [*plan.categorical, *plan.continuous], rows[EXPOSURE].to_numpy(float)
+    names, years = [*specification.categorical, *specification.continuous], rows[EXPOSURE].to_numpy(float)
     flags = {names.index(name): categorical_factor(rows[name], years) for name in basis.cover_flags}
-    plan = replace(plan, categorical=basis.risk_factors((plan.categorical, plan.continuous))[0])
-    if not (plan.categorical or plan.continuous):
+    specification = replace(
+        specification, categorical=basis.risk_factors((specification.categorical, specification.continuous))[0]
+    )
+    if not (specification.categorical or specification.continuous):
         raise InputError(f"Name a rating factor besides {listed(names)}, which can only say who has cover.")
 
     models: dict[Key, BuhlmannModel] = {}
@@ -72,21 +74,21 @@ def fit_cost(
         means.append(float(np.average(rates, weights=exposure)))
         volume, few = exposure * rates / means[k], counts.sum() < LEAST_CLAIMS
 
-        options = plan.options
+        options = specification.options
         if options.interactions == "network" and counts.sum() < LEAST_FOR_A_NETWORK:
             options = options.model_copy(update={"interactions": "none"})
-        learning = _learning(rows, counts, exposure, volume, plan, options, flat=few)
-        frequency = fit_buhlmann(learning, executor, partial(_share_of, progress, k, len(perils)))
-        options = plan.options.model_copy(update={"interactions": "none", "amounts": True})
+        data = _training_data(rows, counts, exposure, volume, specification, options, flat=few)
+        frequency = fit_buhlmann(data, executor, partial(_share_of, progress, k, len(perils)))
+        options = specification.options.model_copy(update={"interactions": "none", "amounts": True})
         severity = fit_buhlmann(
-            _learning(rows, amounts, counts, counts, plan, options, flat=few), None, lambda *_: None
+            _training_data(rows, amounts, counts, counts, specification, options, flat=few), None, lambda *_: None
         )
 
         # Each is balanced alone, but their product over the policies need not be.
-        expected = _rates(frequency, learning.frame) * learning.volume
+        expected = _rates(frequency, data.frame) * data.volume
         frequency = _balanced(frequency, counts.sum() / expected.sum())
         expected *= frequency.fit.balance
-        severity = _balanced(severity, amounts.sum() / (expected @ _rates(severity, learning.frame)))
+        severity = _balanced(severity, amounts.sum() / (expected @ _rates(severity, data.frame)))
         models[k, "frequency"], models[k, "severity"] = frequency, severity
 
     priors = {name: float(total / volume) for name, (total, volume) in totals.items()}
@@ -98,12 +100,12 @@ def _share_of(progress: Progress, place: int, count: int, done: float, curve: li
     progress((place + done) / count, [])
 
 
-def _learning(
+def _training_data(
     rows: pd.DataFrame,
-    claims: Floats,
+    totals: Floats,
     exposure: Floats,
     volume: Floats,
-    plan: CostSpecification,
+    specification: CostSpecification,
     options: ManualOptions,
     *,
     flat: bool,
@@ -112,20 +114,20 @@ def _learning(
     frame = rows if kept.all() else rows[kept]
     if options.coordinates and not all(frame[name].nunique() > 1 for name in options.coordinates):
         options = options.model_copy(update={"coordinates": None})
-    members = plan.members if options.interactions == "network" else None
+    members = specification.members if options.interactions == "network" else None
     return TrainingData(
         frame=frame,
-        totals=claims[kept],
+        totals=totals[kept],
         exposure=exposure[kept],
         volume=volume[kept],
-        categorical=plan.categorical,
-        continuous=plan.continuous,
-        smooth=plan.smooth,
-        policy=frame[plan.policy_col] if plan.policy_col else None,
-        prior=float(claims.sum() / exposure.sum()),
+        categorical=specification.categorical,
+        continuous=specification.continuous,
+        smooth=specification.smooth,
+        policy=frame[specification.policy_col] if specification.policy_col else None,
+        prior=float(totals.sum() / exposure.sum()),
         options=options,
-        seed=plan.seed,
-        given={"members": members, "embedding_dim": None, "seed": plan.seed},
+        seed=specification.seed,
+        given={"members": members, "embedding_dim": None, "seed": specification.seed},
         flat=flat,
     )
 

@@ -30,12 +30,15 @@ class TariffPrior(BaseModel, frozen=True):
     means: list[float]  # of the grossed-up column, over the exposure that each peril learned from
 
     def grossed_up(self, frame: pd.DataFrame, covered: Sequence[Any]) -> Floats:
+        """Return the column's rates as they would be for full cover."""
         share = sum(share * covers for share, covers in zip(self.shares, covered, strict=True))
         return np.asarray(prior_rates(frame, self.column) / np.maximum(share, 1e-12))
 
 
 @dataclass(frozen=True)
 class CostModel:
+    """A frequency model and a severity model for each peril, and the basis that they were fitted on."""
+
     basis: Basis
     models: dict[Key, BuhlmannModel]
     priors: dict[str, float]  # each part's mean rate on the learning data
@@ -48,25 +51,25 @@ class CostModel:
     def factors(self) -> list[str]:
         return [factor.name for factor in self.with_flags(self.models[0, "frequency"].fit.factors)]
 
-    def with_flags(self, own: list[Factor]) -> list[Factor]:
-        """All the factors, given those of one of `models`."""
-        every = list(own)
+    def with_flags(self, rated: list[Factor]) -> list[Factor]:
+        """Return all the factors, given those of one of `models`."""
+        every = list(rated)
         for place in sorted(self.flags):
             every.insert(place, self.flags[place])
         return every
 
     @property
     def places(self) -> list[int]:
-        """Of the factors that `models` have, among all."""
+        """The places, among all the factors, of those that `models` have."""
         return [t for t in range(len(self.factors)) if t not in self.flags]
 
     def covered(self, frame: pd.DataFrame) -> list[np.ndarray]:
-        """For each peril."""
+        """Return, for each peril, whether each policy has its cover."""
         require_columns(frame, self.factors)
         return [peril.covers(frame) for peril in self.basis.perils]
 
     def scales(self, frame: pd.DataFrame) -> list[Floats]:
-        """What multiplies each peril's frequency: nil without cover, and any prior's rate over its mean."""
+        """Return what multiplies each peril's frequency: nil without cover, and any prior's rate over its mean."""
         covered = self.covered(frame)
         if not self.tariff:
             return [covers.astype(float) for covers in covered]
@@ -74,11 +77,11 @@ class CostModel:
         return [covers * rates / mean for covers, mean in zip(covered, self.tariff.means, strict=True)]
 
     def combined(self, part: Part, scales: Sequence[Any], rates: Callable[[Key], Any]) -> Any:
-        """A part's price, from what `rates` gives for each model."""
+        """Return a part's price, from what `rates` gives for each model."""
         return part.price(self.basis, *self.sides(part, scales, rates))
 
     def sides(self, part: Part, scales: Sequence[Any], rates: Callable[[Key], Any]) -> tuple[list[Any], list[Any]]:
-        """Each peril's frequency and severity, or None where the part does not need it."""
+        """Return each peril's frequency and severity, or None where the part does not need it."""
         frequency: list[Any] = [None] * len(scales)
         severity: list[Any] = [None] * len(scales)
         for k in part.perils(self.basis):
@@ -88,7 +91,7 @@ class CostModel:
         return frequency, severity
 
     def member_prices(self, frame: pd.DataFrame, part: Part = WHOLE) -> Floats:
-        """(policies, members)"""
+        """Return (policies, members) prices of a part."""
 
         def rates(key: Key) -> Floats:
             return _as_members(self.models[key], self.models[key].encode(frame))
@@ -96,16 +99,18 @@ class CostModel:
         return np.asarray(self.combined(part, [scale[:, None] for scale in self.scales(frame)], rates))
 
     def prices(self, frame: pd.DataFrame, part: Part = WHOLE) -> Floats:
+        """Return each policy's price for a part."""
+
         def rates(key: Key) -> Floats:
             return self.models[key].rates(self.models[key].encode(frame))
 
         return np.asarray(self.combined(part, self.scales(frame), rates))
 
     def unseen(self, frame: pd.DataFrame) -> np.ndarray:
-        """(policies, factors) values that no peril's frequency met."""
-        found = [self.models[k, "frequency"].unseen_mask(frame) for k in range(len(self.basis.perils))]
+        """Return (policies, factors) flags on the values that no peril's frequency met."""
+        by_peril = [self.models[k, "frequency"].unseen_mask(frame) for k in range(len(self.basis.perils))]
         unseen = np.zeros((len(frame), len(self.factors)), dtype=bool)
-        unseen[:, self.places] = np.all(found, axis=0)
+        unseen[:, self.places] = np.all(by_peril, axis=0)
         for t, flag in self.flags.items():
             unseen[:, t] = flag.rows_of(frame[flag.name]) == flag.unseen_row
         return unseen
@@ -118,6 +123,7 @@ class CostModel:
         saving.write_model(path, *self.contents())
 
     def contents(self) -> tuple[dict[str, Any], saving.Arrays]:
+        """Return the description and the arrays of its file."""
         arrays: saving.Arrays = {}
         for (k, measure), model in self.models.items():
             arrays |= saving.prefixed(Part(measure, k).id, model.arrays())
@@ -133,6 +139,7 @@ class CostModel:
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: saving.Arrays) -> Self:
+        """Rebuild a model from the contents of its file."""
         basis, models = Basis.model_validate(description["basis"]), {}
         for k, measure in WHOLE.models(basis):
             name = Part(measure, k).id
@@ -145,7 +152,7 @@ class CostModel:
 
 
 def _as_members(model: BuhlmannModel, codes: np.ndarray) -> Floats:
-    """One column stands for all the members of a model without a network."""
+    """Return (policies, members) rates. One column stands for all the members of a model without a network."""
     return model.member_rates(codes) if model.uses_network else model.manual_rates(codes)[:, None]
 
 
@@ -182,10 +189,13 @@ class CostEstimates:
         return {key: estimate.members.mean(1) for key, estimate in self.each.items()}
 
     def price(self, part: Part) -> Floats:
+        """Return each policy's price for a part."""
         return np.asarray(self.model.combined(part, self.scales, self._rates.__getitem__))
 
     def explained(self, part: Part) -> PartEstimate:
-        """The models' errors are independent. P and attention are theirs, weighted by their share of the price and by
+        """Return a part's price, with its interval, P and attention.
+
+        The models' errors are independent. P and attention are theirs, weighted by their share of the price and by
         their variance between risks.
         """
         basis, keys = self.model.basis, part.models(self.model.basis)
@@ -193,13 +203,17 @@ class CostEstimates:
         price = np.asarray(sum(amounts.values()))
         # A policy with no cover has no price to share out.
         shares = [np.where(price > 0, amounts[k] / np.maximum(price, 1e-300), 1 / len(amounts)) for k, _ in keys]
-        says = [share * self.model.models[key].manual_fit.between for share, key in zip(shares, keys, strict=True)]
-        total = sum(says)
-        (variance, weight), attention = np.zeros((2, len(price))), np.zeros((len(price), len(self.model.factors)))
-        for share, say, key in zip(shares, says, keys, strict=True):
-            variance += share**2 * self.each[key].variance
-            weight += say / total * self.each[key].weight
-            attention[:, self.model.places] += (say / total)[:, None] * self.each[key].attention
+        between = [share * self.model.models[key].manual_fit.between for share, key in zip(shares, keys, strict=True)]
+        total_between = sum(between)
+        variance, weight = np.zeros((2, len(price)))
+        attention = np.zeros((len(price), len(self.model.factors)))
+        for share, model_between, key in zip(shares, between, keys, strict=True):
+            estimate, influence = self.each[key], model_between / total_between
+            variance += share**2 * estimate.variance
+            weight += influence * estimate.weight
+            attention[:, self.model.places] += influence[:, None] * estimate.attention
+
+        # The squares of how far the interval reaches each way, in logarithms.
         below = above = Z95**2 * variance
         if part.measure != "frequency":
             for k, amount in amounts.items():
@@ -210,17 +224,19 @@ class CostEstimates:
             below, above = self._with_the_basis(part, amounts, price, below)
         members = self.model.combined(part, [scale[:, None] for scale in self.scales], self._members)
         return PartEstimate(
-            price,
-            price / np.exp(np.sqrt(below)),
-            price * np.exp(np.sqrt(above)),
-            weight,
-            np.nan_to_num(spread(np.maximum(members, 1e-300))),
-            attention,
-            shares,
+            price=price,
+            lower=price / np.exp(np.sqrt(below)),
+            upper=price * np.exp(np.sqrt(above)),
+            weight=weight,
+            spread=np.nan_to_num(spread(np.maximum(members, 1e-300))),
+            attention=attention,
+            shares=shares,
         )
 
     def without_loading(self, severity: PartEstimate, peril: int | None) -> PartEstimate:
-        """A severity model learns each segment's relative large-loss loading with its claims. This takes it out."""
+        """Return a severity without each segment's relative large-loss loading, which the model learned with its
+        claims.
+        """
         part, basis = Part("severity", peril), self.model.basis
         amounts = part.amounts(basis, *self.model.sides(part, self.scales, self._rates.__getitem__))
         plain = sum(
@@ -235,13 +251,13 @@ class CostEstimates:
         return members if self.model.models[key].uses_network else members[:, :1]
 
     def _with_the_basis(self, part: Part, amounts: dict[int, Floats], price: Floats, square: Any) -> tuple[Any, Any]:
-        """Squared reaches. The doubt about the loading, development and trend follows each policy's mix of perils."""
+        """Add the basis's range to an interval's squared reaches. That range follows each policy's mix of perils."""
         basis, sides = self.model.basis, []
         for side in ("below", "above"):
-            own = {k: getattr(basis.perils[k].doubt, side) for k in amounts}
-            reach = sum(own[k] * amounts[k] for k in amounts) / np.maximum(price, 1e-300)
-            if len(amounts) > 1:  # perils' doubts partly offset each other, as they do over the whole book
-                usual = sum(own[k] * self.model.shares[k] for k in amounts)
+            by_peril = {k: getattr(basis.perils[k].doubt, side) for k in amounts}
+            reach = sum(by_peril[k] * amounts[k] for k in amounts) / np.maximum(price, 1e-300)
+            if len(amounts) > 1:  # perils' errors partly offset each other, as they do over the whole book
+                usual = sum(by_peril[k] * self.model.shares[k] for k in amounts)
                 reach = reach * getattr(basis.doubt, side) / max(usual, 1e-12)
             sides.append(square + reach**2)
         return sides[0], sides[1]

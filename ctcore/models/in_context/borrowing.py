@@ -25,7 +25,7 @@ TEMPER = 0.5  # since the other factors repeat each other
 
 @dataclass(frozen=True)
 class Borrowing:
-    """For one factor."""
+    """What one factor's unseen levels can borrow from its known ones."""
 
     effects: Floats  # (levels,)
     weights: Floats  # (levels,) logarithms of how well each is known
@@ -35,7 +35,10 @@ class Borrowing:
 
     @classmethod
     def of(cls, manual: Manual, t: int, codes: Codes) -> Self | None:
-        """`codes` are the learning rows'. None where nothing is to be borrowed; a code has its parents instead."""
+        """Learn what factor `t` can borrow.
+
+        `codes` are the learning rows'. None where nothing is to be borrowed; a code has its parents instead.
+        """
         factor = manual.factors[t]
         count = len(factor.levels)
         if factor.parents.names or not LEAST_LEVELS <= count <= MOST_LEVELS or len(manual.factors) < 2:
@@ -51,9 +54,9 @@ class Borrowing:
                 likeness[other] = (
                     TEMPER * np.log((counts + STEADYING * usual) / (counts.sum(0) + STEADYING) / usual)[groups]
                 )
-        own = slice(manual.spans[t].start, manual.spans[t].start + count)
-        known = manual.explained[own] / (manual.explained + manual.unexplained)[own].clip(min=1e-300) + 1e-9
-        effects = manual.effects[own]
+        levels = slice(manual.spans[t].start, manual.spans[t].start + count)
+        known = manual.explained[levels] / (manual.explained + manual.unexplained)[levels].clip(min=1e-300) + 1e-9
+        effects = manual.effects[levels]
         untrusted = cls(effects, np.log(known), likeness)
 
         borrowed = untrusted._borrowed(rows, without=rows[t])
@@ -77,5 +80,5 @@ class Borrowing:
         return np.asarray((special.softmax(scores, axis=1) * self.effects).sum(1))
 
     def move(self, rows: np.ndarray) -> Floats:
-        """Of the log price. `rows` is (factors, policies)."""
+        """Return the move in each log price. `rows` is (factors, policies)."""
         return self.trust * (self._borrowed(rows) - self.centre)

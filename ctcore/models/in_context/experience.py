@@ -29,6 +29,8 @@ def _owner(risks: Risks, by_policy: bool) -> Keys:
 
 @dataclass(frozen=True)
 class NewExperience:
+    """The rows of a pool that a manual has not learned from, and the updates that they give."""
+
     manual: Manual
     risks: Risks
     claims: Floats
@@ -50,23 +52,25 @@ class NewExperience:
         return np.unique(times[np.ceil(np.arange(1, MOMENTS + 1) * len(times) / MOMENTS).astype(int) - 1])
 
     def of(self, risks: Risks) -> pd.DataFrame:
-        """Each policy's `multiplier` and `variance`, the change in its log price's; and the value that moves it most,
-        with that value's new `claims`, those `expected`, and their `credibility`.
+        """Return each policy's `multiplier` and `variance`, the change in its log price's; and the value that moves it
+        most, with that value's new `claims`, those `expected`, and their `credibility`.
         """
-        found = pd.DataFrame(_NOTHING | {"variance": 0.0}, range(len(risks.time)))
+        table = pd.DataFrame(_NOTHING | {"variance": 0.0}, range(len(risks.time)))
         if not len(self.claims):
-            return found
+            return table
         by_policy = risks.policy is not None and self.risks.policy is not None
         owner, rows = _owner(risks, by_policy), self._belief.rows(risks.values)
         moment = np.where(np.isinf(risks.time), len(self._moments), np.searchsorted(self._moments, risks.time)) - 1
         # A policy's own rows matter only once they are early enough to be used.
         first = pd.Series(self.risks.time).groupby(_owner(self.risks, by_policy)).min().reindex(owner).to_numpy()
         fold = np.where(first <= self._moments[moment], (owner % FOLDS).astype(int), -1)
-        for (when, without), places in found.groupby([moment, fold]).indices.items():
+        for (when, without), places in table.groupby([moment, fold]).indices.items():
             if when >= 0:
-                steps = self._steps(self._update(when, without, by_policy), [own[places] for own in rows])
-                found.iloc[places] = steps[found.columns]
-        return found
+                steps = self._steps(
+                    self._update(when, without, by_policy), [factor_rows[places] for factor_rows in rows]
+                )
+                table.iloc[places] = steps[table.columns]
+        return table
 
     @cachedmethod(lambda self: self._updates)
     def _update(self, moment: int, fold: int, by_policy: bool) -> Update:
@@ -79,23 +83,23 @@ class NewExperience:
             dispersion = POISSON.dispersion(claims, expected, policy)
             return update(self._belief, [rows[used] for rows in self._rows], claims, expected, dispersion)
 
-    def _steps(self, found: Update, rows: list[Codes]) -> pd.DataFrame:
-        leading = np.abs([found.table(t)[own] for t, own in enumerate(rows)]).argmax(0)
+    def _steps(self, updated: Update, rows: list[Codes]) -> pd.DataFrame:
+        leading = np.abs([updated.table(t)[factor_rows] for t, factor_rows in enumerate(rows)]).argmax(0)
         tables = []
-        for t, factor in enumerate(found.belief.factors):
+        for t, factor in enumerate(updated.belief.factors):
             levels = row_labels(factor)["level"]
             levels[: len(factor.points)] = [f"{value:.6g}" for value in factor.typical_values()]
-            span = found.belief.spans.get(t)
-            left = found.covariance.diagonal()[span] if span else found.variances_alone[t]
-            before = found.belief.covariance.diagonal()[span] if span else found.belief.alone[t]
+            span = updated.belief.spans.get(t)
+            left = updated.covariance.diagonal()[span] if span else updated.variances_alone[t]
+            before = updated.belief.covariance.diagonal()[span] if span else updated.belief.alone[t]
             credibility = (1 - left / before.clip(min=1e-300)).clip(0, 1)
             table = {
                 "level": levels,
-                "claims": found.claims[t],
-                "expected": found.expected[t],
+                "claims": updated.claims[t],
+                "expected": updated.expected[t],
                 "credibility": credibility,
             }
             tables.append(pd.DataFrame(table).assign(factor=factor.name))
         firsts = np.cumsum([0, *map(len, tables)])
         steps = pd.concat(tables).iloc[firsts[leading] + np.array(rows)[leading, np.arange(len(leading))]]
-        return steps.assign(multiplier=np.exp(found.move(rows)), variance=found.change_in_variance(rows))
+        return steps.assign(multiplier=np.exp(updated.move(rows)), variance=updated.change_in_variance(rows))

@@ -15,6 +15,8 @@ OUTCOME_WIDTH = 8
 
 
 class Neighbours(NamedTuple):
+    """Each policy's context, as the layers take it."""
+
     tokens: Tensor  # (M, B, K, d)
     claims: Tensor  # (B, K)
     exposure: Tensor  # (B, K), zero in an empty place
@@ -23,7 +25,7 @@ class Neighbours(NamedTuple):
 
 
 class ContextLayers(nn.Module):
-    """Starts as the identity: each layer's output weights are zero."""
+    """The layers that attend to a context. They start as the identity, since their output weights are zero."""
 
     def __init__(self, members: int, width: int, kappa: float) -> None:
         super().__init__()
@@ -36,11 +38,11 @@ class ContextLayers(nn.Module):
             nn.init.zeros_(parameter)
 
     def credibility(self, exposure: Tensor) -> Tensor:
-        """v / (v + kappa), (M, B, K)"""
+        """Return (M, B, K) each neighbour's credibility, v / (v + kappa)."""
         return exposure / (exposure + self.log_kappa.exp())
 
     def forward(self, target: Tensor, neighbours: Neighbours) -> tuple[Tensor, Tensor]:
-        """The target's new token (M, B, d), and the attention that it paid each neighbour (M, B, K).
+        """Return the target's new token (M, B, d), and the attention that it paid each neighbour (M, B, K).
 
         Keys and values are linear in the decorated tokens, so their weights are folded into the query and the output,
         and the decorator's last layer is applied once to the weighted sum and not K times.
@@ -51,16 +53,16 @@ class ContextLayers(nn.Module):
         outcome = functional.relu(self.outcome_in(surprise.expand(members, -1, -1))).view(members, policies, size, -1)
         credibility = self.credibility(exposure)
         # Distances from the target make "nearer" learnable by a linear query. The target's own is zero.
-        apart = tokens - target[:, :, None]
+        offsets = tokens - target[:, :, None]
         mask = torch.where(exposure > 0, 0.0, -torch.inf)
         paid = []
         for query, output in zip(self.query, self.output, strict=True):
-            score = (apart @ query(target)[..., None]).squeeze(3) * width**-0.5 + mask
+            score = (offsets @ query(target)[..., None]).squeeze(3) * width**-0.5 + mask
             weights = functional.pad(score, (1, 0)).softmax(2)[..., 1:]
             credible = weights * credibility
             decoration = (credible[:, :, None] @ outcome).squeeze(2) @ self.outcome_out.weight
             decoration = decoration + credible.sum(2, keepdim=True) * self.outcome_out.bias
             # Neighbours' outcomes differ by little once averaged, so they are magnified to learn at the same pace.
-            target = target + output((weights[:, :, None] @ apart).squeeze(2) + size * decoration)
+            target = target + output((weights[:, :, None] @ offsets).squeeze(2) + size * decoration)
             paid.append(weights)
         return target, torch.stack(paid).mean(0)

@@ -37,6 +37,7 @@ class PoolTokens:
     frequency: Tensor  # (cells,)
 
     def neighbours(self, cell: Tensor, claims: Tensor, exposure: Tensor, residuals: Tensor) -> Neighbours:
+        """Look up the tokens and the expected claims of a context's cells."""
         cell = cell.clamp(min=0)
         tokens = self.tokens.index_select(1, cell.flatten()).unflatten(1, cell.shape)
         return Neighbours(tokens, claims, exposure, exposure * self.frequency[cell], residuals)
@@ -52,13 +53,16 @@ class ContextNetwork(nn.Module):
         self.trust = nn.Parameter(torch.zeros(settings.members, factors))  # in each factor's residual
 
     def forward(self, codes: Tensor, neighbours: Neighbours) -> tuple[Tensor, Tensor]:
-        """Log frequency (M, B) and attention (M, B, K)."""
+        """Return log frequency (M, B) and attention (M, B, K)."""
         token, attention = self.layers(self.network.represent(self.network.table(), codes), neighbours)
-        return self.network.decode(token, codes) + TRUST_SCALE * self.trust @ neighbours.residuals.T, attention
+        log_frequency = self.network.decode(token, codes)
+        return log_frequency + TRUST_SCALE * self.trust @ neighbours.residuals.T, attention
 
 
 @dataclass(frozen=True)
 class Examples:
+    """The rows that phases 2 and 3 learn from, each with its context."""
+
     codes: Codes
     context: Context
     claims: Floats
@@ -76,7 +80,9 @@ def train_phase(
     *,
     must_be_clear: bool = False,
 ) -> list[float]:
-    """Leaves `model` at its best, which may be where it began. Returns the validation deviance, from the start on.
+    """Train one phase, and return the validation deviance from the start on.
+
+    It leaves `model` at its best, which may be where it began.
 
     With `must_be_clear`, it goes back to where it began unless its gain is beyond chance.
     """

@@ -23,12 +23,12 @@ SPARE = 16  # neighbours fetched beyond the context's size, to stand in for any 
 
 Keys = NDArray[np.uint64]
 Places = NDArray[np.intp]
-Found = tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float32]]  # cells, claims, exposure
+NearestCells = tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float32]]  # cells, claims, exposure
 
 
 @dataclass(frozen=True)
 class Risks:
-    """Rows reduced to what decides their context."""
+    """Some rows, reduced to what decides their context."""
 
     values: pd.DataFrame  # factor values: text for categorical factors, floats for continuous ones
     profile: Keys  # a hash of them
@@ -37,6 +37,7 @@ class Risks:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, factors: list[Factor], policy_col: str | None, time_col: str | None) -> "Risks":
+        """Reduce a frame. Its policy and time columns are used only if it has them."""
         require_columns(frame, [factor.name for factor in factors])
         values = pd.DataFrame(
             {
@@ -48,8 +49,10 @@ class Risks:
         profile, policy = hashed(values), None
         if policy_col and policy_col in frame:
             # A row with no policy number is a policy of its own, which is known again by its values and time.
-            own = hashed(pd.DataFrame({"profile": profile, "time": time}))
-            policy = np.where(frame[policy_col].isna(), own, hashed(pd.DataFrame({"": labels(frame[policy_col])})))
+            unnumbered = hashed(pd.DataFrame({"profile": profile, "time": time}))
+            policy = np.where(
+                frame[policy_col].isna(), unnumbered, hashed(pd.DataFrame({"": labels(frame[policy_col])}))
+            )
         return cls(values, profile, policy, time)
 
     def take(self, rows: Places | slice) -> "Risks":
@@ -57,12 +60,15 @@ class Risks:
         return Risks(self.values.iloc[rows], self.profile[rows], policy, self.time[rows])
 
     def identity(self, exposure: Floats) -> Keys:
-        """Tells rows apart without their claims, so that a claim reported late does not make an old row new."""
+        """Return a hash of each row without its claims, so that a claim reported late does not make an old row new."""
         return hashed(pd.DataFrame({"a": self.profile, "b": self.policy, "c": self.time, "d": exposure.round(6)}))
 
 
 class Context(NamedTuple):
-    """(policies, K) arrays, where an empty place has cell -1 and no exposure; then a column for each factor."""
+    """Each policy's nearest cells, (policies, K), and its residuals, (policies, factors).
+
+    An empty place has cell -1 and no exposure.
+    """
 
     cell: NDArray[np.int32]
     claims: NDArray[np.float32]
@@ -71,7 +77,7 @@ class Context(NamedTuple):
 
 
 class Pool:
-    """Rows in a canonical order, merged into cells that share factor values and time."""
+    """A pool's rows in a canonical order, merged into cells that share factor values and time."""
 
     def __init__(self, risks: Risks, claims: Floats, exposure: Floats) -> None:
         # Claims come last, so that changing one cannot reorder the cells.
@@ -87,8 +93,8 @@ class Pool:
         self._totals = np.column_stack([np.bincount(self.cell, v) for v in (self.claims, self.exposure)])
         self.digest = hashlib.sha256(self.identity.tobytes() + self.claims.tobytes()).hexdigest()
 
-    def neighbours(self, risks: Risks, queries: Vectors, keys: Vectors, size: int, candidates: int) -> Found:
-        """The `size` nearest cells that each policy may see, among at most `candidates`, and their outcomes."""
+    def neighbours(self, risks: Risks, queries: Vectors, keys: Vectors, size: int, candidates: int) -> NearestCells:
+        """Return the `size` nearest cells that each policy may see, among at most `candidates`, and their outcomes."""
         first = min(size + SPARE, candidates)
         context = self._admit(risks, nearest(keys, queries, first), size)
         short = np.flatnonzero((context[0][:, -1] < 0) & (risks.time > self.cells.time.min()))
@@ -100,7 +106,7 @@ class Pool:
         return context
 
     def residuals(self, risks: Risks, factors: list[Factor], expected: Floats, new: Floats) -> NDArray[np.float32]:
-        """For each factor, the shrunken log A/E of learned rows with the same value."""
+        """Return, for each policy and factor, the shrunken log A/E of learned rows with the same value."""
         amounts = np.column_stack([self.claims, expected]) * (1 - new[:, None])
         owners, logs = self._owners(risks), np.zeros((len(risks.time), len(factors)), dtype=np.float32)
         for t, factor in enumerate(factors):
@@ -113,12 +119,11 @@ class Pool:
     def level_experience(
         self, risks: Risks, factors: list[Factor], expected: Floats, new: Floats, rate: float
     ) -> pd.DataFrame:
-        """Bühlmann's update for the one level of each policy on which the pool has most to add.
+        """Return Bühlmann's update for the one level of each policy on which the pool has most to add.
 
-        `new` is the share of each pool row that the model has not learned from. A row with a level that it never
-        saw is all new, and counts towards that level alone.
-        The credibility of E newly expected claims is E / (E + kappa + the claims expected on the level in training).
-        Only one level counts, so that no claim is counted twice.
+        `new` is the share of each pool row that the model has not learned from. A row with a level that it never saw is
+        all new, and counts towards that level alone. The credibility of E newly expected claims is E / (E + kappa + the
+        claims expected on the level in training). Only one level counts, so that no claim is counted twice.
         """
         best = pd.DataFrame(
             {"factor": "", "level": "", "claims": 0.0, "expected": 0.0, "credibility": 0.0}, range(len(risks.time))
@@ -137,26 +142,26 @@ class Pool:
             theirs, names = pd.factorize(pooled.iloc[rows], use_na_sentinel=False)
             claims, volume = self._others_before(risks, names.get_indexer(level), owners, rows, theirs, amounts).T
             credibility = volume / (volume + LEVEL_KAPPA + learned[factor.rows_of(level)])
-            found = {
+            columns = {
                 "factor": factor.name,
                 "level": level.fillna("(missing)").array,
                 "claims": claims,
                 "expected": volume,
             }
             better = credibility > best["credibility"].to_numpy()
-            best[better] = pd.DataFrame(found | {"credibility": credibility})[better]
+            best[better] = pd.DataFrame(columns | {"credibility": credibility})[better]
         ratio = (best["claims"] / best["expected"]).where(best["expected"] > 0, 1.0)
         return best.assign(multiplier=1 + best["credibility"] * (ratio - 1))
 
     def share_not_in(self, identity: Keys) -> Floats:
-        """For each row, the share of the rows just like it that `identity` lacks."""
+        """Return, for each row, the share of the rows just like it that `identity` lacks."""
         distinct, place, count = np.unique(self.identity, return_inverse=True, return_counts=True)
         known = pd.Series(identity).value_counts().reindex(distinct, fill_value=0).to_numpy()
         share: Floats = ((count - known).clip(min=0) / count)[place]
         return share
 
     def _owners(self, risks: Risks) -> tuple[Places, Places]:
-        """A number for the policy behind each priced row, -1 if it is not in the pool, and behind each pool row."""
+        """Number the policy behind each priced row, -1 if it is not in the pool, and behind each pool row."""
         by_policy = risks.policy is not None and self.risks.policy is not None
         theirs, names = pd.factorize(self.risks.policy if by_policy else self.risks.profile)
         return pd.Index(names).get_indexer(risks.policy if by_policy else risks.profile), theirs
@@ -164,38 +169,44 @@ class Pool:
     def _others_before(
         self, risks: Risks, ours: Any, owners: tuple[Places, Places], rows: Places, theirs: Any, amounts: Floats
     ) -> Floats:
-        """For each priced row, the sum of `amounts` over other policies' earlier `rows` that have the same key."""
+        """Sum `amounts`, for each priced row, over other policies' earlier `rows` that have the same key."""
         time, span = self.risks.time[rows], int(theirs.max(initial=0)) + 2
         known = np.where(ours < span - 1, ours, -1)
-        own = _sum_before(owners[1][rows] * span + theirs, time, amounts, owners[0] * span + known, risks.time)
-        return (_sum_before(theirs, time, amounts, known, risks.time) - own).round(9)
+        same_policy = _sum_before(owners[1][rows] * span + theirs, time, amounts, owners[0] * span + known, risks.time)
+        return (_sum_before(theirs, time, amounts, known, risks.time) - same_policy).round(9)
 
-    def _admit(self, risks: Risks, found: NDArray[np.int32], size: int) -> Found:
+    def _admit(self, risks: Risks, candidates: NDArray[np.int32], size: int) -> NearestCells:
+        """Return the first `size` candidates that each policy may see, without its own claims and exposure."""
         mine, owner = self._owners(risks)
         n_cells = len(self._totals)
         pairs, place = np.unique(owner * n_cells + self.cell, return_inverse=True)
         own_totals = np.column_stack([np.bincount(place, v) for v in (self.claims, self.exposure)])
-        wanted = mine[:, None] * n_cells + found
+        wanted = mine[:, None] * n_cells + candidates
         at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
-        totals, own = self._totals[found], pairs[at] == wanted
-        totals[own] -= own_totals[at[own]]
-        earlier = (self.cells.time[found] < risks.time[:, None]) | np.isinf(risks.time)[:, None]
-        allowed = (found >= 0) & earlier & (totals[..., 1] > 1e-9)
+        totals, has_own_rows = self._totals[candidates], pairs[at] == wanted
+        totals[has_own_rows] -= own_totals[at[has_own_rows]]
+        earlier = (self.cells.time[candidates] < risks.time[:, None]) | np.isinf(risks.time)[:, None]
+        allowed = (candidates >= 0) & earlier & (totals[..., 1] > 1e-9)
         first = np.argsort(~allowed, axis=1, kind="stable")[:, :size]
 
         def kept(values: NDArray[Any], empty: int) -> NDArray[Any]:
             return np.take_along_axis(np.where(allowed, values, empty), first, axis=1)
 
-        return (kept(found, -1), kept(totals[..., 0], 0).astype(np.float32), kept(totals[..., 1], 0).astype(np.float32))
+        return (
+            kept(candidates, -1),
+            kept(totals[..., 0], 0).astype(np.float32),
+            kept(totals[..., 1], 0).astype(np.float32),
+        )
 
 
 def hashed(frame: pd.DataFrame) -> Keys:
+    """Return a hash of each row."""
     keys: Keys = pd.util.hash_pandas_object(frame, index=False).to_numpy()
     return keys
 
 
 def as_time(column: "pd.Series") -> Floats:
-    """Dates as days; numbers, such as years, as they are."""
+    """Return dates as days; numbers, such as years, as they are."""
     refuse_rows(column, column.isna().to_numpy(), "missing")
     if pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64"):
         days: Floats = (
@@ -206,7 +217,7 @@ def as_time(column: "pd.Series") -> Floats:
 
 
 def _sum_before(keys: Places, times: Floats, amounts: Floats, wanted: Places, before: Floats) -> Floats:
-    """For each wanted key, the sum of the amounts with that key and an earlier time. Infinite times see them all."""
+    """Sum the amounts with each wanted key and an earlier time. Infinite times see them all."""
     key, distinct = pd.factorize(keys)
     moment, moments = pd.factorize(times, sort=True)
     span = len(moments) + 1

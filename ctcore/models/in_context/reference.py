@@ -23,6 +23,7 @@ from ctcore.models.networks.ensemble import in_chunks
 
 
 def tokens(model: FittedModel, codes: Codes) -> NDArray[np.float32]:
+    """Return (policies, members, width) CLS tokens."""
     # In double precision, so that rounding cannot change a policy's neighbours from one batch to the next.
     network = copy.deepcopy(model.network).double()
     table = network.table()
@@ -30,6 +31,7 @@ def tokens(model: FittedModel, codes: Codes) -> NDArray[np.float32]:
 
 
 def unit(tokens: NDArray[np.float32]) -> Vectors:
+    """Return each policy's tokens, end to end, as a vector of length 1."""
     flat = np.ascontiguousarray(tokens).reshape(len(tokens), tokens.shape[1] * tokens.shape[2])
     vectors: Vectors = flat / np.linalg.norm(flat, axis=1, keepdims=True).clip(min=1e-12)
     return vectors
@@ -37,6 +39,8 @@ def unit(tokens: NDArray[np.float32]) -> Vectors:
 
 @dataclass(frozen=True)
 class Reference:
+    """A pool as one base model sees it."""
+
     base: FittedModel
     pool: Pool
     learned: "Reference | None" = None  # the base model's learning set, unless this is it
@@ -48,8 +52,8 @@ class Reference:
 
     @cached_property
     def pool_tokens(self) -> PoolTokens:
-        found = torch.from_numpy(tokens(self.base, self._codes)).transpose(0, 1).contiguous()
-        return PoolTokens(found, torch.tensor(self.base.price_of(self._codes), dtype=torch.float32))
+        by_member = torch.from_numpy(tokens(self.base, self._codes)).transpose(0, 1).contiguous()
+        return PoolTokens(by_member, torch.tensor(self.base.price_of(self._codes), dtype=torch.float32))
 
     @cached_property
     def keys(self) -> Vectors:
@@ -91,7 +95,10 @@ class Reference:
         return NewExperience(self.base.manual, risks, share * self.pool.claims[rows], share * expected)
 
     def experience(self, risks: Risks) -> pd.DataFrame:
-        """A network throughout has no posterior, so only one level of each policy is updated."""
+        """Return what the pool's new rows say of each policy.
+
+        A network throughout has no posterior, so only one level of each policy is updated.
+        """
         if isinstance(self.base, BuhlmannModel):
             return self._new_experience.of(risks)
         fit = self.base.fit

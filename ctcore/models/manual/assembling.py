@@ -17,17 +17,22 @@ DIRECTIONS = 24  # kept of the errors that the largest factor shares with the ot
 
 @dataclass(frozen=True)
 class _Errors:
+    """The fields of a `Manual` that give its errors."""
+
     covariance: Floats
     loadings: Floats
     cell_loadings: Floats
     shocks: Any
 
     def by_row(self, cell: Places) -> Floats:
-        own = self.shocks.multiply(self.shocks).sum(1)
-        return np.asarray(self.covariance[cell, cell] + own + (self.loadings**2).sum(1))
+        """Return the variance of each row's log relativity."""
+        independent = self.shocks.multiply(self.shocks).sum(1)
+        return np.asarray(self.covariance[cell, cell] + independent + (self.loadings**2).sum(1))
 
 
 class Assembly:
+    """The mapping from a solver's cells to a manual's rows."""
+
     def __init__(self, solver: ManualSolver, factors: list[Factor]) -> None:
         self.solver, self.factors, self.starts = solver, factors, first_rows(factors)
         self.spans = [slice(start, start + f.n_rows) for start, f in zip(self.starts, factors, strict=True)]
@@ -49,7 +54,7 @@ class Assembly:
         self.cell[~self.known] = self.no_error
 
     def manual(self) -> tuple[Manual, Floats]:
-        """Also the variance of each factor's effects over the portfolio."""
+        """Return the manual, and the variance of each factor's effects over the portfolio."""
         effects, tables, table_cells = self._effects()
         strength = np.array([_variance(effects[span], self.share[span]) for span in self.spans])
 
@@ -83,7 +88,7 @@ class Assembly:
         return manual, strength
 
     def between(self) -> float:
-        """The variance between risks that the tables stand for, before any claim is seen.
+        """Return the variance between risks that the tables stand for, before any claim is seen.
 
         It is the one behind the prices. With the intervals' wider one, P would be low even on pure noise.
         """
@@ -141,16 +146,16 @@ class Assembly:
         return _Errors(covariance, loadings.astype(np.float32), cell_loadings.astype(np.float32), shocks)
 
     def _inherited(self, k: int, solution: Solution) -> Any:
-        """(V, V) each node's part in its own error and in its ancestors'."""
-        tree, found = self.solver.trees[k], solution.tree
-        assert found
+        """Return (V, V) each node's part in its own error and in its ancestors'."""
+        tree, posterior = self.solver.trees[k], solution.tree
+        assert posterior
         above = np.array(tree.factor.parents.parent_of or [-1] * tree.factor.missing_row)
         rows = nodes = np.arange(tree.factor.missing_row)
         part, total, start = np.ones(len(rows)), sparse.csr_array((self.size, self.size)), self.starts[tree.t]
         while len(rows):
-            total += sparse.csr_array((part * found.own[nodes] ** 0.5, (start + rows, start + nodes)), total.shape)
+            total += sparse.csr_array((part * posterior.own[nodes] ** 0.5, (start + rows, start + nodes)), total.shape)
             more = above[nodes] >= 0
-            rows, part, nodes = rows[more], (part * found.keep[nodes])[more], above[nodes][more]
+            rows, part, nodes = rows[more], (part * posterior.keep[nodes])[more], above[nodes][more]
         return total
 
 

@@ -30,7 +30,7 @@ class Cells:
 
 
 def cell_of_row(codes: Codes) -> NDArray[np.intp]:
-    """Numbers the distinct rows of `codes` in lexical order."""
+    """Number the distinct rows of `codes` in lexical order."""
     key, size = np.zeros(len(codes), dtype=np.int64), 1
     for column in codes.T:
         low, span = int(column.min()), int(np.ptp(column)) + 1
@@ -41,15 +41,17 @@ def cell_of_row(codes: Codes) -> NDArray[np.intp]:
 
 
 def folds(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None", seed: int) -> NDArray[np.int8]:
-    """Rows of one policy share a fold. With no policy column, a handful of identical rows is taken to be one policy."""
+    """Return each row's validation fold.
+
+    Rows of one policy share a fold. With no policy column, a handful of identical rows is taken to be one policy.
+    """
     if policy is None:
         cell = cell_of_row(codes)
         # Many identical rows are many policies. They are numbered in an order that does not depend on the frame's.
         crowded = np.flatnonzero(np.bincount(cell)[cell] > MOST_ROWS_A_POLICY)
         group = cell.copy()
-        group[crowded[np.lexsort((claims[crowded], exposure[crowded], cell[crowded]))]] = len(cell) + np.arange(
-            len(crowded)
-        )
+        order = np.lexsort((claims[crowded], exposure[crowded], cell[crowded]))
+        group[crowded[order]] = len(cell) + np.arange(len(crowded))
     else:
         group = pd.factorize(policy, sort=True)[0]
         # A row with no policy number is a policy of its own.
@@ -67,31 +69,32 @@ def encoded(
     policy_col: str | None,
     seed: int,
 ) -> tuple[list[Factor], Codes, NDArray[np.int8]]:
-    """The factors, codes and folds that the challengers share. `names` is the categories, then the numbers."""
+    """Return the factors, codes and folds that the challengers share. `names` is the categories, then the numbers."""
     factors = learn_factors(frame, exposure, *names, ())
     codes = encode(factors, frame)
     return factors, codes, folds(codes, claims, exposure, frame[policy_col] if policy_col else None, seed)
 
 
-def merge_rows(codes: Codes, claims: Floats, exposure: Floats, fold: NDArray[np.int8]) -> Cells:
+def merge_rows(codes: Codes, totals: Floats, exposure: Floats, fold: NDArray[np.int8]) -> Cells:
+    """Merge the rows that share their codes and their fold."""
     _, first, cell = np.unique(cell_of_row(codes) * FOLDS + fold, return_index=True, return_inverse=True)
     return Cells(
         codes[first],
-        np.bincount(cell, claims).astype(np.float32),
+        np.bincount(cell, totals).astype(np.float32),
         np.bincount(cell, exposure).astype(np.float32),
         fold[first],
         np.bincount(fold, minlength=FOLDS).astype(float),
-        np.bincount(fold, POISSON.saturated(claims, exposure), FOLDS).astype(float),
+        np.bincount(fold, POISSON.saturated(totals, exposure), FOLDS).astype(float),
     )
 
 
 def at_most(rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
-    """All of `rows`, or a sample of them that is the same each time."""
+    """Return all of `rows`, or a sample of them that is the same each time."""
     return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def thinned(claims: np.ndarray, exposure: np.ndarray, least: int) -> tuple[NDArray[np.intp], Floats]:
-    """Every row with a claim, and a sample of the rest; and each one's chance of being drawn.
+    """Return every row with a claim, and a sample of the rest; and each one's chance of being drawn.
 
     Claims carry nearly all the evidence. Dividing a row's exposure by its chance leaves the expected loss as it was.
     """
@@ -105,11 +108,14 @@ def thinned(claims: np.ndarray, exposure: np.ndarray, least: int) -> tuple[NDArr
 
 
 def raked(expected: Floats, claims: Floats, rows: list[NDArray[np.intp]]) -> Floats:
-    """Scaled to the actual claims on every row of every factor's table.
+    """Scale the expected claims to the actual ones, on every row of every factor's table.
 
-    The manual shrinks on purpose, so its own rows always show some effect left over. Interactions must not pick
-    that up, and no validation fold would catch it: the manual has seen them all.
+    The manual shrinks on purpose, so its own rows always show some effect left over. Interactions must not pick that
+    up, and no validation fold would catch it: the manual has seen them all.
     """
-    for own in [*rows, *rows]:
-        expected = expected * (np.bincount(own, claims) / np.bincount(own, expected).clip(min=1e-300))[own]
+    for factor_rows in [*rows, *rows]:
+        expected = (
+            expected
+            * (np.bincount(factor_rows, claims) / np.bincount(factor_rows, expected).clip(min=1e-300))[factor_rows]
+        )
     return expected

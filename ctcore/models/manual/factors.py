@@ -26,7 +26,7 @@ Codes = NDArray[np.int32]
 
 
 class Standardiser(BaseModel, frozen=True):
-    """Standardises a number, on a log-like scale if it has a `unit`."""
+    """A way to standardise a number, on a log-like scale if it has a `unit`."""
 
     unit: float | None = None
     mean: float = 0.0
@@ -34,7 +34,7 @@ class Standardiser(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, distinct: Floats, years: Floats) -> "Standardiser":
-        """Log-like if that takes most of a strong skew away."""
+        """Fit a scale, which is log-like if that takes most of a strong skew away."""
         # Trimmed, so that a stray 999999 does not set the scale.
         trimmed = distinct.clip(*quantiles(distinct, years, np.array([0.001, 0.999])))
         sizes = np.abs(trimmed[trimmed != 0])
@@ -48,6 +48,7 @@ class Standardiser(BaseModel, frozen=True):
         return ((np.arcsinh(values / self.unit) if self.unit else values) - self.mean) / self.deviation
 
     def restore(self, position: Floats) -> Floats:
+        """Return the values at these standardised positions."""
         values = position * self.deviation + self.mean
         return np.sinh(values) * self.unit if self.unit else values
 
@@ -81,7 +82,7 @@ class Factor(BaseModel, frozen=True):
         return self.missing_row + 2
 
     def rows_of(self, column: "pd.Series") -> Codes:
-        """The table row of each value."""
+        """Return the table row of each value."""
         if self.kind == "categorical":
             codes, names = _labelled(column, self.levels)
             known = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(names, dtype=object))
@@ -104,11 +105,11 @@ class Factor(BaseModel, frozen=True):
         return self.parents.row_of(name, self.parents.row_of(tidied.upper(), self.unseen_row))
 
     def band_values(self) -> Floats:
-        """A typical value for each band."""
+        """Return a typical value for each band."""
         return self.scale.restore(np.array(self.points))
 
     def typical_values(self) -> Floats:
-        """As `band_values`, but each is sure to lie in its band."""
+        """Return `band_values`, each moved if need be to lie in its band."""
         low, high = self.span or self.reach or (-np.inf, np.inf)
         below = np.nextafter(self.cuts, -np.inf)
         if self.cuts:  # a committee's cuts may lie beyond what was learned from
@@ -116,12 +117,14 @@ class Factor(BaseModel, frozen=True):
         return np.asarray(np.clip(self.band_values(), [low, *self.cuts], [*below, high]) if self.points else [])
 
     def examples(self) -> "pd.Series":
-        """A value for each table row. Those for parents and for unseen values are missing, like the missing row's."""
+        """Return a value for each table row. Those for parents and for unseen values are missing, like the missing
+        row's.
+        """
         known = self.levels if self.kind == "categorical" else list(self.typical_values())
         return pd.Series(known, dtype=object if self.kind == "categorical" else float).reindex(range(self.n_rows))
 
     def rows_for(self, other: "Factor") -> Codes:
-        """Its table row for each of another table's, of the same column."""
+        """Return its table row for each of another table's, of the same column."""
         rows = self.rows_of(other.examples())
         by_parent = {row: prefix for prefix, row in other.parents.prefixes.items()}
         for row in range(len(other.levels) + len(other.points), other.missing_row):
@@ -132,7 +135,7 @@ class Factor(BaseModel, frozen=True):
         return rows
 
     def beyond(self, column: "pd.Series") -> Floats:
-        """How many standard deviations each value lies outside the learning range."""
+        """Return how many standard deviations each value lies outside the learning range."""
         distance = np.zeros(len(column))
         if self.span:
             values = numbers(column)
@@ -142,7 +145,7 @@ class Factor(BaseModel, frozen=True):
         return distance
 
     def with_levels_of(self, column: "pd.Series") -> "Factor":
-        """With a row for each level that it lacks, for pricing and not for fitting."""
+        """Return the factor with a row for each level that it lacks, for pricing and not for fitting."""
         if self.kind != "categorical":
             return self
         names = pd.Series(sorted({*_labelled(column, self.levels)[1]} - {*self.levels}), dtype="str")
@@ -155,12 +158,13 @@ class Factor(BaseModel, frozen=True):
         )
 
     def with_parents(self, parents: Parents) -> "Factor":
+        """Return the factor with a row for each parent."""
         years = [*self.exposure[:-2], *[0.0] * len(parents.names), *self.exposure[-2:]]
         return self.model_copy(update={"parents": parents, "exposure": years, "support": years})
 
 
 def encode(factors: Sequence[Factor], frame: pd.DataFrame) -> Codes:
-    """(policies, factors) rows of the table made by stacking every factor's rows."""
+    """Return (policies, factors) rows of the table made by stacking every factor's rows."""
     require_columns(frame, [factor.name for factor in factors])
     codes = np.empty((len(frame), len(factors)), dtype=np.int32)
     for t, (factor, start) in enumerate(zip(factors, first_rows(factors), strict=True)):
@@ -169,7 +173,7 @@ def encode(factors: Sequence[Factor], frame: pd.DataFrame) -> Codes:
 
 
 def row_labels(factor: Factor) -> pd.DataFrame:
-    """What each table row is for: a `level`, or a band from `at_least` to `below`, where a blank is no limit."""
+    """Return what each table row is for: a `level`, or a band from `at_least` to `below`, where a blank is no limit."""
     parents = [f"(any other in {name})" for name in factor.parents.names]
     table = pd.DataFrame(
         {"level": [*factor.levels, *[""] * len(factor.points), *parents, "(missing)", "(any other value)"]}
@@ -181,17 +185,22 @@ def row_labels(factor: Factor) -> pd.DataFrame:
 
 
 def first_rows(factors: Sequence[Factor]) -> Codes:
+    """Return where each factor starts in the stacked table."""
     return np.cumsum([0] + [factor.n_rows for factor in factors[:-1]], dtype=np.int32)
 
 
 def unseen_rows(factors: Sequence[Factor]) -> Codes:
+    """Return each factor's row for unseen values, in the stacked table."""
     return first_rows(factors) + np.array([factor.unseen_row for factor in factors], dtype=np.int32)
 
 
 def check_names(
     frame: pd.DataFrame, categorical: Sequence[str], continuous: Sequence[str], *numbers_only: Sequence[str]
 ) -> None:
-    """Each of `numbers_only` is a list of factors that must be among the continuous ones."""
+    """Check the names that a user gave for the factors.
+
+    Each of `numbers_only` is a list of factors that must be among the continuous ones.
+    """
     if any(isinstance(given, str) for given in (categorical, continuous, *numbers_only)):
         raise InputError("Give factor columns as a list of names, even if there is only one.")
     names = [*categorical, *continuous]
@@ -214,13 +223,14 @@ def learn_factors(
     smooth: Sequence[str],
     most_bands: int = MOST_BANDS,
 ) -> list[Factor]:
-    """Every row must have some exposure."""
+    """Learn each column's levels or bands. Every row must have some exposure."""
     return [categorical_factor(frame[name], exposure) for name in categorical] + [
         continuous_factor(frame[name], exposure, most_bands, smooth=name in smooth) for name in continuous
     ]
 
 
 def categorical_factor(column: "pd.Series", exposure: Floats) -> Factor:
+    """Learn a column's levels, and the exposure on each."""
     codes, names = _labelled(column)
     counts = pd.Series(np.bincount(codes + 1, minlength=len(names) + 1)[1:])
     levels = {level for level in spelling.commonest(pd.Series(names, dtype="str"), counts) if level.strip()}
@@ -230,6 +240,7 @@ def categorical_factor(column: "pd.Series", exposure: Floats) -> Factor:
 
 
 def continuous_factor(column: "pd.Series", exposure: Floats, most_bands: int, *, smooth: bool) -> Factor:
+    """Learn a column's scale and bands, and the exposure on each."""
     values = numbers(column)
     present = ~np.isnan(values)
     missing_years = [float(exposure[~present].sum()), 0.0]
@@ -264,7 +275,7 @@ def continuous_factor(column: "pd.Series", exposure: Floats, most_bands: int, *,
 
 
 def quantiles(ordered: Floats, weights: Floats, shares: Floats) -> Floats:
-    """Weighted quantiles of values that are already in order.
+    """Return weighted quantiles of values that are already in order.
 
     Stored networks place their pieces with this. `np.quantile` rounds differently where a share falls on a step.
     """
@@ -284,13 +295,13 @@ def _band_starts(position: Floats, years: Floats, most: int) -> NDArray[np.intp]
 
 
 def labels(column: "pd.Series", known: Sequence[str] = ()) -> "pd.Series":
-    """The column as the text that names its levels."""
+    """Return the column as the text that names its levels."""
     codes, names = _labelled(column, known)
     return pd.Series(pd.array(names, dtype="str").take(codes, allow_fill=True))
 
 
 def _labelled(column: "pd.Series", known: Sequence[str] = ()) -> tuple[NDArray[np.intp], list[str]]:
-    """Codes (-1 where missing) and text labels, spelt as the `known` levels are. 7, 7.0 and "7" are one level."""
+    """Return codes (-1 where missing) and labels, spelt as the `known` levels are. 7, 7.0 and "7" are one level."""
     codes, distinct = pd.factorize(column)
     # An index would widen a float32 of 1.2 to 1.2000000476837158.
     values = np.asarray(distinct) if np.asarray(distinct[:1]).dtype == np.float32 else distinct
@@ -301,7 +312,7 @@ def _labelled(column: "pd.Series", known: Sequence[str] = ()) -> tuple[NDArray[n
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[float, float, float]:
-    """Mean, standard deviation and skewness."""
+    """Return the weighted mean, standard deviation and skewness."""
     if values[0] == values[-1]:
         return float(values[0]), 1.0, 0.0
     mean = float(np.average(values, weights=weights))

@@ -28,6 +28,8 @@ USUAL_VARIATION, USUAL_CLAIMS = 1.5, 5  # a belief about claims' amounts, and ho
 
 @dataclass(frozen=True)
 class ManualRate:
+    """A fitted manual, with the workings that fitting its interactions needs."""
+
     manual: Manual
     strength: Floats  # the variance of each factor's effects
     between: float  # the variance between risks that the tables stand for
@@ -37,30 +39,37 @@ class ManualRate:
     open_pairs: list[pairs.Pair]  # that have no table
 
     def with_interaction_variances(self, manual: Manual, expected: Floats, priced: Floats) -> Manual:
-        """`expected` is the claims on each cell by the manual alone, and `priced` by the finished model."""
+        """Return the manual with the variances of the interactions that the finished model lacks.
+
+        `expected` is the claims on each cell by the manual alone, and `priced` by the finished model.
+        """
         sums = (self.solver.totals - priced, priced - expected, expected)
-        doubts = pairs.interaction_variances(
+        variances = pairs.interaction_variances(
             self.open_pairs, *(amounts * self.solver.evidence_in(expected) for amounts in sums)
         )
-        grids = []
-        for term, doubt in zip((pair.term for pair in self.open_pairs), doubts, strict=True):
+        tables = []
+        for term, variance in zip((pair.term for pair in self.open_pairs), variances, strict=True):
             # The last group of each factor is for a value that is not known, which could be any.
-            doubt[-1], doubt[:, -1] = doubt[:-1].mean(0), doubt[:, :-1].mean(1)
-            grids.append(TwoWayTable(np.array(term.factors), term.groups[0], term.groups[1], doubt))
-        return replace(manual, interaction_variances=grids)
+            variance[-1], variance[:, -1] = variance[:-1].mean(0), variance[:, :-1].mean(1)
+            tables.append(TwoWayTable(np.array(term.factors), term.groups[0], term.groups[1], variance))
+        return replace(manual, interaction_variances=tables)
 
 
-def fit_manual(learning: TrainingData, on_step: Callable[[], None], executor: Executor | None = None) -> ManualRate:
-    options, factors = learning.options, _factors(learning)
-    names, codes = [factor.name for factor in factors], encode(factors, learning.frame)
-    fold = folds(codes, learning.totals, learning.volume, learning.policy, learning.seed)
-    cells = merge_rows(codes, learning.totals, learning.volume, fold)
+def fit_manual(data: TrainingData, on_step: Callable[[], None], executor: Executor | None = None) -> ManualRate:
+    """Fit a table for each factor, and any two-way tables that are asked for and earn a place."""
+    options, factors = data.options, _factors(data)
+    names, codes = [factor.name for factor in factors], encode(factors, data.frame)
+    fold = folds(codes, data.totals, data.volume, data.policy, data.seed)
+    cells = merge_rows(codes, data.totals, data.volume, fold)
     directions = {names.index(name): sign for name, sign in options.directions.items()}
     coordinates, trees = [names.index(name) for name in options.coordinates or ()], _trees(factors)
     ordinary = [t for t in range(len(factors)) if t not in (*coordinates, *(tree.t for tree in trees))]
 
-    rows = [own.astype(np.int32) - int(first) for own, first in zip(cells.codes.T, first_rows(factors), strict=True)]
-    expected = cells.exposure.astype(float) * learning.mean_rate
+    rows = [
+        cell_codes.astype(np.int32) - int(first)
+        for cell_codes, first in zip(cells.codes.T, first_rows(factors), strict=True)
+    ]
+    expected = cells.exposure.astype(float) * data.mean_rate
     counts = cells.exposure.astype(float) if options.amounts else None
     solver = ManualSolver(rows, cells.totals.astype(float), expected, trees, directions, factors, counts)
     for t, factor in enumerate(factors):
@@ -72,14 +81,14 @@ def fit_manual(learning: TrainingData, on_step: Callable[[], None], executor: Ex
         solver.add([surface((coordinates[0], coordinates[1]), factors, rows, expected)])
 
     # Dispersion is between whole policies, so that renewals of one bad risk are not evidence about its segment.
-    policy = np.arange(len(codes)) if learning.policy is None else policy_numbers(learning.policy)
+    policy = np.arange(len(codes)) if data.policy is None else policy_numbers(data.policy)
     policy_rows = [column - int(first) for column, first in zip(codes.T, first_rows(factors), strict=True)]
 
     def dispersion() -> float:
-        expected = learning.volume * np.exp(solver.log_relativity(policy_rows))
+        expected = data.volume * np.exp(solver.log_relativity(policy_rows))
         if options.amounts:
-            return _variation(learning.totals / expected, learning.exposure, policy)
-        return POISSON.dispersion(learning.totals, expected, policy)
+            return _variation(data.totals / expected, data.exposure, policy)
+        return POISSON.dispersion(data.totals, expected, policy)
 
     solver.run(on_step, dispersion, executor)
     assembly = Assembly(solver, factors)
@@ -96,26 +105,26 @@ def fit_manual(learning: TrainingData, on_step: Callable[[], None], executor: Ex
             assembly = Assembly(solver, factors)
             manual, strength = assembly.manual()
             open_pairs = [pair for pair in open_pairs if not any(pair.term is term for term in chosen)]
-    if learning.flat or (options.amounts and not solver.beats_flat()):
+    if data.flat or (options.amounts and not solver.beats_flat()):
         manual = manual.flattened()
     return ManualRate(manual, strength, assembly.between(), cells, solver, ordinary, open_pairs)
 
 
 def _variation(ratio: Floats, counts: Floats, policy: np.ndarray) -> float:
-    """The variance of one claim's amount over its squared mean. A handful of claims cannot show it to be small."""
+    """Return the variance of one claim's amount over its squared mean. A few claims cannot show it to be small."""
     residual = np.bincount(policy, counts * (ratio / np.average(ratio, weights=counts) - 1))
     return float((residual @ residual + USUAL_CLAIMS * USUAL_VARIATION) / (counts.sum() - 1 + USUAL_CLAIMS))
 
 
-def _factors(learning: TrainingData) -> list[Factor]:
-    bands = int(np.clip(BANDS_IN_ALL / max(len(learning.continuous), 1), LEAST_BANDS, MOST_BANDS))
-    names = learning.categorical, learning.continuous, learning.smooth
-    factors = learn_factors(learning.frame, learning.exposure, *names, bands)
+def _factors(data: TrainingData) -> list[Factor]:
+    bands = int(np.clip(BANDS_IN_ALL / max(len(data.continuous), 1), LEAST_BANDS, MOST_BANDS))
+    names = data.categorical, data.continuous, data.smooth
+    factors = learn_factors(data.frame, data.exposure, *names, bands)
     return [factor.with_parents(find_parents(factor.levels)) if factor.levels else factor for factor in factors]
 
 
 def _trees(factors: list[Factor]) -> list[Tree]:
-    """Largest last."""
+    """Return the factors that are solved as trees, largest last."""
     trees, room = [], LEVELS_IN_ALL
     for t in sorted(range(len(factors)), key=lambda t: len(factors[t].levels)):
         room -= len(factors[t].levels)

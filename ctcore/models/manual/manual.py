@@ -32,12 +32,14 @@ class TwoWayTable:
     values: NDArray[Any]
 
     def at(self, rows: Codes) -> NDArray[Any]:
-        """`rows` is (factors, policies): each one's row in that factor's own table."""
+        """Return each policy's figure. `rows` is (factors, policies): each one's row in that factor's own table."""
         return np.asarray(self.values[self.first[rows[self.pair[0]]], self.second[rows[self.pair[1]]]])
 
 
 @dataclass(frozen=True)
 class Manual:
+    """A log relativity for every value of every factor, with the joint errors of them all."""
+
     factors: list[Factor]
     effects: Floats  # (V,) log relativities
     tables: list[TwoWayTable]  # log relativities of two-way tables; the first is the surface, if there is one
@@ -59,9 +61,11 @@ class Manual:
         return [slice(start, start + factor.n_rows) for start, factor in zip(starts, self.factors, strict=True)]
 
     def factor_rows(self, codes: Codes) -> Codes:
+        """Return (factors, policies) each policy's row in each factor's own table."""
         return np.ascontiguousarray((codes - first_rows(self.factors)).T)
 
     def log_relativity(self, codes: Codes) -> Floats:
+        """Return the sum of each policy's effects."""
         total = np.zeros(len(codes))
         for column in codes.T:
             total += self.effects.take(column)
@@ -71,26 +75,25 @@ class Manual:
         return total
 
     def variance(self, codes: Codes) -> Floats:
-        """Of each policy's log price."""
+        """Return the variance of each policy's log price."""
         starts = range(0, max(len(codes), 1), CHUNK)
         return np.concatenate([self._variance(codes[start : start + CHUNK]) for start in starts]).clip(min=0)
 
     def _variance(self, codes: Codes) -> Floats:
         rows = self.factor_rows(codes)
-        total = sum(own.take(rows[t]) for t, own in enumerate(self._by_row))
+        total = sum(variances.take(rows[t]) for t, variances in enumerate(self._by_row))
         for (a, b), block in self._by_pair.items():
             total += block.take(rows[a] * block.shape[1] + rows[b])
         if not (self._wide or self.table_cells or self.loadings.size):
             return np.asarray(total, dtype=float)
+
         # What `_by_pair` leaves out: a wide factor's cell for missing values, the two-way tables, and the loadings.
-        own = [self.cell[span][rows[t]] for t, span in enumerate(self.spans)]
-        counted, two_way = (
-            [cells for t, cells in enumerate(own) if t not in self._wide],
-            [g.at(rows) for g in self.table_cells],
-        )
+        one_way = [self.cell[span][rows[t]] for t, span in enumerate(self.spans)]
+        two_way = [table.at(rows) for table in self.table_cells]
+        counted = [cells for t, cells in enumerate(one_way) if t not in self._wide]
         for cells in two_way:
             total += self.covariance[cells, cells] + 2 * self.covariance[0, cells]
-        for cells in [*(own[t] for t in self._wide), *two_way]:
+        for cells in [*(one_way[t] for t in self._wide), *two_way]:
             total += 2 * sum(self.covariance[cells, other] for other in counted)
             counted.append(cells)
         shared = self.cell_loadings[0] + sum(self.cell_loadings[cells] for cells in counted)
@@ -103,42 +106,44 @@ class Manual:
 
     @cached_property
     def _by_row(self) -> list[Floats]:
-        own = self.row_variance + 2 * self.covariance[0, self.cell] + self.covariance[0, 0] / len(self.factors)
-        return [own[span] for span in self.spans]
+        variance = self.row_variance + 2 * self.covariance[0, self.cell] + self.covariance[0, 0] / len(self.factors)
+        return [variance[span] for span in self.spans]
 
     @cached_property
     def _by_pair(self) -> dict[tuple[int, int], NDArray[np.float32]]:
-        doubts, blocks = {tuple(grid.pair): grid for grid in self.interaction_variances}, {}
+        interactions, blocks = {tuple(grid.pair): grid for grid in self.interaction_variances}, {}
         for a, b in combinations((t for t in range(len(self.factors)) if t not in self._wide), 2):
             block = 2 * self.covariance[np.ix_(self.cell[self.spans[a]], self.cell[self.spans[b]])]
-            if grid := doubts.get((a, b)):
+            if grid := interactions.get((a, b)):
                 block += grid.values[np.ix_(grid.first, grid.second)]
             blocks[a, b] = block.astype(np.float32)
         return blocks
 
     @cached_property
     def row_variance(self) -> Floats:
-        """(V,) of each log relativity, about its factor's average."""
-        own = self.shocks.multiply(self.shocks).sum(1)
-        return np.asarray(self.covariance[self.cell, self.cell] + own + (self.loadings**2).sum(1))
+        """The variance of each log relativity about its factor's average, (V,)."""
+        independent = self.shocks.multiply(self.shocks).sum(1)
+        return np.asarray(self.covariance[self.cell, self.cell] + independent + (self.loadings**2).sum(1))
 
     def terms(self, codes: Codes) -> Codes:
-        """(policies, factors + two-way tables): table rows, then V + cells. Sums by these give any segment's error."""
+        """Return (policies, factors + two-way tables) table rows, then V + cells. A segment's error sums by these."""
         rows = self.factor_rows(codes)
-        return np.column_stack([codes, *(len(self.effects) + grid.at(rows) for grid in self.table_cells)]).astype(
-            np.int32
-        )
+        two_way = [len(self.effects) + table.at(rows) for table in self.table_cells]
+        return np.column_stack([codes, *two_way]).astype(np.int32)
 
     def segment_variance(self, shares: Any) -> Floats:
-        """Of each segment's log mean price. `shares` is sparse, (segments, terms): the share of its expected claims."""
+        """Return the variance of each segment's log mean price.
+
+        `shares` is sparse, (segments, terms): the share of its expected claims.
+        """
         size, cells = len(self.effects), len(self.covariance)
         shares = sparse.csr_array(shares)
         shares.resize((shares.shape[0], size + cells))
         by_row = shares[:, :size]
         by_cell = (by_row @ _one_hot(self.cell, cells) + shares[:, size:]).toarray()
         by_cell[:, 0] = 1
-        own, shared = by_row @ self.shocks, by_row @ self.loadings
-        variance = np.einsum("sd,sd->s", by_cell @ self.covariance, by_cell) + own.multiply(own).sum(1)
+        independent, shared = by_row @ self.shocks, by_row @ self.loadings
+        variance = np.einsum("sd,sd->s", by_cell @ self.covariance, by_cell) + independent.multiply(independent).sum(1)
         variance += np.einsum("sr,sr->s", shared, shared + 2 * by_cell @ self.cell_loadings)
         # An interaction averages out over a segment as far as the segment's mix is the portfolio's.
         axes = {
@@ -152,13 +157,15 @@ class Manual:
         return np.asarray(variance.clip(min=0))
 
     def _mix(self, by_row: Any, t: int, groups: Places) -> Floats:
-        """(segments, groups) the square of how far each group is over its share of the portfolio, where 1 is all."""
+        """Return (segments, groups) the square of how far each group is over its share of the portfolio, where 1 is
+        all.
+        """
         usual = np.bincount(groups, self.factors[t].exposure) / sum(self.factors[t].exposure)
         gap = (by_row[:, self.spans[t]] @ _one_hot(groups, len(usual))).toarray() - usual
         return np.asarray((gap.clip(min=0) / (1 - usual).clip(min=1e-9)) ** 2)
 
     def shifted(self, amount: float, strength: Floats) -> Self:
-        """With `amount` added to every known policy's log relativity, shared among the factors by their `strength`.
+        """Add `amount` to every known policy's log relativity, shared among the factors by their `strength`.
 
         An unseen value stays at 1, so a policy of which nothing is known is priced at the prior.
         """
@@ -168,7 +175,7 @@ class Manual:
         return replace(self, effects=effects)
 
     def flattened(self) -> Self:
-        """Every relativity is 1. The doubt stays, since the true ones may not be."""
+        """Return the manual with every relativity at 1. The variances stay, since the true ones may not be 1."""
         return replace(
             self,
             effects=0 * self.effects,
@@ -182,6 +189,7 @@ class Manual:
         return not self.explained.any()
 
     def arrays(self) -> Arrays:
+        """Return the arrays that `restore` takes."""
         arrays: Arrays = {}
         for name in (field.name for field in fields(self) if field.name != "factors"):
             value = getattr(self, name)
@@ -196,23 +204,24 @@ class Manual:
 
     @classmethod
     def restore(cls, factors: list[Factor], arrays: Arrays) -> Self:
-        found: dict[str, Any] = {name: array for name, array in arrays.items() if "." not in name}
+        """Rebuild a manual from its factors and its arrays."""
+        values: dict[str, Any] = {name: array for name, array in arrays.items() if "." not in name}
         for name, stored in _STORED_NAMES.items():
             count = len(under(stored, arrays)) // len(fields(TwoWayTable))
-            found[name] = [TwoWayTable(**under(f"{stored}.{place}", arrays)) for place in range(count)]
+            values[name] = [TwoWayTable(**under(f"{stored}.{place}", arrays)) for place in range(count)]
         parts, size = under("shocks", arrays), len(arrays["effects"])
         shocks = sparse.csr_array((parts["data"], parts["indices"], parts["indptr"]), (size, 2 * size))
-        return cls(factors=factors, shocks=shocks, **found)
+        return cls(factors=factors, shocks=shocks, **values)
 
 
 def interval(price: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """95%, for a true rate whose logarithm has this variance about the price's."""
+    """Return the 95% interval of a true rate whose logarithm has this variance about the price's."""
     reach = np.exp(Z95 * np.sqrt(variance))
     return price / reach, price * reach
 
 
 def is_known(factor: Factor) -> NDArray[np.bool_]:
-    """For each table row, whether the learning data says anything of it."""
+    """Return, for each table row, whether the learning data says anything of it."""
     known = np.arange(factor.n_rows) < factor.missing_row
     known[factor.missing_row] = factor.exposure[factor.missing_row] > 0
     return known

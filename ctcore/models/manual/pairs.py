@@ -1,4 +1,4 @@
-"""What the manual leaves in each pair of factors: which pairs earn a table, and how much doubt the rest leave."""
+"""What the manual leaves in each pair of factors: which pairs earn a table, and how much variance the rest leave."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -30,15 +30,16 @@ class Pair:
     belief: Floats  # the log chance of each of `_VARIANCES`
 
     def scores(self, residual: Floats) -> Floats:
+        """Return the residual claims' score in each direction."""
         return np.asarray(np.bincount(self.entries, residual, len(self.directions)) @ self.directions)
 
     def evidence(self, scores: Floats) -> Floats:
-        """The log marginal likelihood of each variance, against none."""
+        """Return the log marginal likelihood of each variance, against none."""
         ratio = 1 + np.outer(_VARIANCES, self.information)
         return np.asarray((_VARIANCES[:, None] * scores**2 / ratio - np.log(ratio)).sum(1) / 2)
 
     def posterior(self, scores: Floats) -> tuple[Floats, Floats]:
-        """In each direction, the mean of the posterior variance, and the variance of the posterior mean."""
+        """Return, in each direction, the mean of the posterior variance, and the variance of the posterior mean."""
         chance = special.softmax(self.belief + self.evidence(scores))
         variance = _VARIANCES[:, None] / (1 + np.outer(_VARIANCES, self.information))
         return chance @ variance, (chance @ variance**2 - (chance @ variance) ** 2) * scores**2
@@ -47,7 +48,10 @@ class Pair:
 def candidates(
     factors: list[Factor], strength: dict[int, float], rows: list[Places], weight: Floats, *, fine: bool
 ) -> list[Pair]:
-    """`strength` is the variance of each factor's own effects, for those that can be in a table."""
+    """Return a possible table for each pair of the strongest factors.
+
+    `strength` is the variance of each factor's own effects, for those that can be in a table.
+    """
     chosen = sorted(sorted(strength, key=strength.__getitem__, reverse=True)[:MOST_FACTORS])
     shares = {
         pair: ((strength[pair[0]] + 1e-3) * (strength[pair[1]] + 1e-3)) ** 0.5 for pair in combinations(chosen, 2)
@@ -65,13 +69,13 @@ def candidates(
 
 
 def _belief(mean: float) -> Floats:
-    """A gamma, and a small chance of any size at all, so that plain evidence always wins."""
+    """Return a log prior on a pair's variance: a gamma, and a small chance of any size, so that plain evidence wins."""
     chance = np.diff(special.gammainc(SHAPE, np.append(0, _VARIANCES * 1.2) * SHAPE / mean))
     return np.asarray(np.log(chance + 1e-4))
 
 
 def choose(pairs: list[Pair], claims: Floats, expected: Floats, rows: list[Places]) -> list[Term]:
-    """The best by marginal likelihood, then the best for what that leaves, while each beats the luck of the search."""
+    """Choose tables one at a time by marginal likelihood, for as long as each beats the luck of the search."""
     chosen: list[Term] = []
     left, bar = list(pairs), 1 + np.log(max(len(pairs), 1))
     while left and len(chosen) < MOST_TABLES:
@@ -88,19 +92,19 @@ def choose(pairs: list[Pair], claims: Floats, expected: Floats, rows: list[Place
 
 
 def interaction_variances(pairs: list[Pair], left: Floats, taken: Floats, weight: Floats) -> list[Floats]:
-    """For each pair's cells, the expected square of the interaction that the price still lacks, or has wrongly.
+    """Return, for each pair's cells, the expected square of the interaction that the price lacks or has wrongly.
 
     `left` is the residual claims of the finished model, and `taken` those that its network accounts for. The clearest
     pairs go first, so that one interaction is not counted again in every pair that resembles its own.
     """
-    found = {}
+    by_pair = {}
     before = left + taken
     for k in sorted(range(len(pairs)), key=lambda k: -pairs[k].evidence(pairs[k].scores(before)).max()):
         pair = pairs[k]
         scores = pair.scores(before)
         variance, unsure = pair.posterior(scores)
         missed = pair.directions @ (variance * pair.scores(left))
-        found[k] = pair.directions**2 @ (variance + unsure) + missed**2
+        by_pair[k] = pair.directions**2 @ (variance + unsure) + missed**2
         before = before - weight * (pair.directions @ (variance * scores))[pair.entries]
         left = left - weight * missed[pair.entries]
-    return [found[k].reshape(pair.term.shape) for k, pair in enumerate(pairs)]
+    return [by_pair[k].reshape(pair.term.shape) for k, pair in enumerate(pairs)]

@@ -22,10 +22,11 @@ class Parents(BaseModel, frozen=True):
     prefixes: dict[str, int] = {}  # "the code's length:its first characters" -> a parent's row
 
     def prefix_lengths(self) -> list[int]:
-        """Longest first."""
+        """Return the lengths of the known prefixes, longest first."""
         return sorted({len(key.partition(":")[2]) for key in self.prefixes}, reverse=True)
 
     def row_of(self, code: str, otherwise: int) -> int:
+        """Return the row of a code's nearest known parent, or `otherwise`."""
         for end in range(min(len(code), LONGEST_PREFIX), 0, -1):
             if (row := self.prefixes.get(f"{len(code)}:{code[:end]}")) is not None:
                 return row
@@ -33,11 +34,14 @@ class Parents(BaseModel, frozen=True):
 
 
 def find_parents(levels: Sequence[str]) -> Parents:
-    """Candidates only: a tier that explains nothing is given next to no variance when the manual is fitted."""
+    """Find the parents of some codes.
+
+    They are only candidates: a tier that explains nothing is given next to no variance when the manual is fitted.
+    """
     postcodes = [_POSTCODE.fullmatch(level) for level in levels]
-    found = [match for match in postcodes if match]
+    matches = [match for match in postcodes if match]
     # A few codes such as B1 and B12 are more likely a brand than a district.
-    is_postcode = len(found) > 0.8 * len(levels) and (len(levels) >= LEAST_LEVELS or any(m[5] for m in found))
+    is_postcode = len(matches) > 0.8 * len(levels) and (len(levels) >= LEAST_LEVELS or any(m[5] for m in matches))
     if is_postcode:
         lineages, starts = _of_postcodes(postcodes)
     elif len(levels) >= LEAST_LEVELS:
@@ -60,7 +64,10 @@ def find_parents(levels: Sequence[str]) -> Parents:
 
 
 def _of_postcodes(matches: Sequence[re.Match[str] | None]) -> tuple[list[Lineage], dict[str, Lineage]]:
-    """Without its space, only a postcode's length tells district E1 from E11."""
+    """Return each postcode's lineage, and that of each prefix.
+
+    Without its space, only a postcode's length tells district E1 from E11.
+    """
     whole = any(match and match[5] for match in matches)
     depth = 3 if whole else 2 if any(match and match[3] for match in matches) else 1
     lineages: list[Lineage] = []

@@ -37,6 +37,8 @@ class CurrentFit:
 
 @dataclass(frozen=True)
 class Shard:
+    """Some of the rows that the manual is fitted to."""
+
     entries: list[Places]  # each row's place in each table
     cells: list[Places]  # and among each term's cells
     totals: Floats  # claim counts, or money
@@ -51,19 +53,22 @@ class Shard:
 
 
 def evidence_in(fitted: Floats, counts: Floats | None, dispersion: float) -> Floats | float:
-    """What turns claims, and their fitted values, into Poisson counts that carry the same evidence."""
+    """Return what turns claims, and their fitted values, into Poisson counts that carry the same evidence."""
     return 1 / dispersion if counts is None else counts / (fitted * dispersion)
 
 
 def crossed(first: Places, height: int, second: Places, width: int, weight: Floats) -> Floats:
+    """Sum the weights by two sets of places, as a (height, width) table."""
     return np.asarray(np.bincount(first * width + second, weight, height * width).reshape(height, width))
 
 
 def sums_of(shard: Shard, fit: CurrentFit) -> list[Floats]:
-    """The information and the residuals by cell; with a tree, also its rows' overlap with the cells and residuals."""
+    """Return the information and the residuals by cell; with a tree, also its rows' overlap with the cells and
+    residuals.
+    """
     log_relativity = np.full(len(shard.totals), fit.base)
-    for table, found in zip(fit.tables, shard.entries, strict=True):
-        log_relativity += table[found]
+    for table, entries in zip(fit.tables, shard.entries, strict=True):
+        log_relativity += table[entries]
     fitted = shard.expected * np.exp(log_relativity)
     evidence = evidence_in(fitted, shard.counts, fit.dispersion)
     weight, residual = fitted * evidence, (shard.totals - fitted) * evidence
@@ -73,8 +78,8 @@ def sums_of(shard: Shard, fit: CurrentFit) -> list[Floats]:
     information, score = np.zeros((edges[-1], edges[-1])), np.zeros(edges[-1])
     information[0, 0], score[0] = weight.sum(), residual.sum()
     for a, (cells, size, span) in enumerate(terms):
-        own = np.bincount(cells, weight, size)
-        information[span, span], information[0, span], information[span, 0] = np.diag(own), own, own
+        by_cell = np.bincount(cells, weight, size)
+        information[span, span], information[0, span], information[span, 0] = np.diag(by_cell), by_cell, by_cell
         score[span] = np.bincount(cells, residual, size)
         for other_cells, other_size, other_span in terms[:a]:
             block = crossed(cells, size, other_cells, other_size, weight)
@@ -88,7 +93,10 @@ def sums_of(shard: Shard, fit: CurrentFit) -> list[Floats]:
 
 
 def summing(whole: Shard, executor: Executor | None) -> Callable[[CurrentFit], list[Floats]]:
-    """On a cluster each shard is sent once, and its sums are then taken where it lies."""
+    """Return a function that takes the sums over all the shards.
+
+    On a cluster each shard is sent once, and its sums are then taken where it lies.
+    """
     shards = [whole.part(slice(start, start + SHARD)) for start in range(0, len(whole.totals), SHARD)]
     kept = [executor.persist(shard) for shard in shards] if isinstance(executor, PersistingExecutor) else None
 
@@ -98,9 +106,9 @@ def summing(whole: Shard, executor: Executor | None) -> Callable[[CurrentFit], l
         return (sums_of(shard, fit) for shard in shards)
 
     def total(fit: CurrentFit) -> list[Floats]:
-        found = each(fit)
-        totals = [values.copy() for values in next(found)]
-        for more in found:
+        by_shard = each(fit)
+        totals = [values.copy() for values in next(by_shard)]
+        for more in by_shard:
             for running, values in zip(totals, more, strict=True):
                 running += values
         return totals

@@ -30,12 +30,13 @@ MARGIN = 2.0  # of log-likelihood, for the variances having been estimated from 
 
 @dataclass(frozen=True)
 class VariancePrior:
-    """A belief that a variance is near `spread` squared, worth `weight` degrees of freedom."""
+    """A prior that a variance is near `spread` squared, worth `weight` degrees of freedom."""
 
     spread: float
     weight: float
 
     def variance(self, fit: Floats, freedom: Floats) -> Floats:
+        """Return the Fellner-Schall update, given the sum of squared effects and their degrees of freedom."""
         return (fit + self.weight * self.spread**2) / (freedom + self.weight)
 
 
@@ -55,6 +56,8 @@ class Sums:
 
 @dataclass(frozen=True)
 class Solution:
+    """The posterior of the cells, at one set of variances."""
+
     effects: Floats  # (D,)
     prior: Floats  # (D, D)
     covariance: Floats  # (D, D)
@@ -65,7 +68,9 @@ class Solution:
 
 @dataclass
 class ManualSolver:
-    """`expected` is each policy's claims at the prior's rate. Trees are solved one at a time, largest last.
+    """A Newton solver for the manual's tables and their variances.
+
+    `expected` is each policy's total at the prior's rate. Trees are solved one at a time, largest last.
 
     With `counts` it fits severity: claims are money, and their variance is Gamma's.
     """
@@ -90,6 +95,7 @@ class ManualSolver:
         self.last_sums: list[Sums] = []
 
     def add(self, terms: list[Term]) -> None:
+        """Add tables, whose effects start at zero."""
         for term in terms:
             self.terms.append(term)
             self.entries.append(term.entries(self.rows).astype(np.int32))
@@ -99,29 +105,33 @@ class ManualSolver:
             self.variances = np.append(self.variances, np.full(len(term.kernels), FIRST_VARIANCE))
 
     def tables(self) -> list[Floats]:
-        """Each term's log relativities. A level's is that of its mean rate, which exceeds its median by `lift`."""
+        """Return each term's log relativities. A level's is that of its mean rate: its median's, plus `lift`."""
         effects = self.effects + self.lift
         return [term.table(effects[span]) for term, span in zip(self.terms, self.spans, strict=True)]
 
     def tree_tables(self) -> list[Floats]:
+        """Return each tree's log relativities."""
         return [effects + lift for effects, lift in zip(self.tree_effects, self.tree_lift, strict=True)]
 
     def log_relativity(self, rows: list[Places], entries: list[Places] | None = None) -> Floats:
+        """Return each policy's log relativity. `entries` saves working them out from `rows` again."""
         total = np.full(len(rows[0]), self.effects[0])
-        for table, found in zip(self.tables(), entries or (term.entries(rows) for term in self.terms), strict=True):
-            total += table[found]
+        by_term = entries or (term.entries(rows) for term in self.terms)
+        for table, table_entries in zip(self.tables(), by_term, strict=True):
+            total += table[table_entries]
         for table, tree in zip(self.tree_tables(), self.trees, strict=True):
             total += table[rows[tree.t]]
         return total
 
     def fitted(self) -> Floats:
+        """Return each policy's total by the fit so far."""
         return np.asarray(self.expected * np.exp(self.log_relativity(self.rows, self.entries)))
 
     def evidence_in(self, fitted: Floats) -> Floats | float:
         return shards.evidence_in(fitted, self.counts, self.dispersion)
 
     def beats_flat(self) -> bool:
-        """Whether the tables fit better than one flat rate by more than chance would give, as Akaike judges it."""
+        """Return whether the tables beat one flat rate by more than chance would give, as Akaike judges it."""
         fitted, flat = self.fitted(), self.expected * self.totals.sum() / self.expected.sum()
         assert self.counts is not None
         flat_loss, loss = (self.counts @ (self.totals / mean + np.log(mean)) for mean in (flat, fitted))
@@ -132,7 +142,7 @@ class ManualSolver:
     def run(
         self, on_step: Callable[[], None], dispersion: Callable[[], float], executor: Executor | None = None
     ) -> None:
-        """`dispersion` measures that of the fit so far."""
+        """Take Newton steps until they converge. `dispersion` measures that of the fit so far."""
         entries = [*self.entries, *(self.rows[tree.t] for tree in self.trees)]
         summed = shards.summing(shards.Shard(entries, self.cells, self.totals, self.expected, self.counts), executor)
         for step in range(1, MOST_STEPS + 1):
@@ -149,15 +159,15 @@ class ManualSolver:
                 "Training did not settle. Look for claim counts that are far too large for their exposure."
             )
 
-    def posteriors(self, pull: VariancePrior | None = None) -> list[Solution]:
-        """One for each tree, or just one. With a `pull`, the variances are first estimated afresh under it."""
-        found = []
+    def posteriors(self, variance_prior: VariancePrior | None = None) -> list[Solution]:
+        """Return a solution for each tree, or just one. A `variance_prior` has the variances estimated afresh."""
+        solutions = []
         for k, sums in zip(self._turns, self.last_sums, strict=True):
             variances, tiers = self.variances, None if k is None else self.tree_variances[k]
-            for _ in range(UPDATES if pull else 0):
-                variances, tiers = _updated(self._solve(sums, variances, k, tiers), tiers, pull or FOR_PRICES)
-            found.append(self._solve(sums, variances, k, tiers))
-        return found
+            for _ in range(UPDATES if variance_prior else 0):
+                variances, tiers = _updated(self._solve(sums, variances, k, tiers), tiers, variance_prior or FOR_PRICES)
+            solutions.append(self._solve(sums, variances, k, tiers))
+        return solutions
 
     @property
     def _turns(self) -> list[int | None]:
@@ -184,7 +194,7 @@ class ManualSolver:
         return moved
 
     def novelty(self, k: int) -> Floats:
-        """For each parent's row, the variance of an unseen code about that parent."""
+        """Return, for each parent's row, the variance of an unseen code about that parent."""
         tree, variances = self.trees[k], self.tree_variances[k]
         novelty = np.zeros(tree.factor.n_rows)
         for depth, tier in enumerate(tree.tiers):
@@ -207,7 +217,7 @@ class ManualSolver:
     def _solve(self, sums: Sums, variances: Floats, k: int | None, tiers: Floats | None) -> Solution:
         information, score = sums.information, sums.score
         if k is not None and sums.leaves and tiers is not None:
-            evidence = self.trees[k].gather(tiers, *sums.leaves)
+            evidence = self.trees[k].upward_pass(tiers, *sums.leaves)
             taken = self.trees[k].explained(tiers, evidence)
             information, score = information - taken[0], score - taken[1]
         kernels = [(span, kernel) for term, span in zip(self.terms, self.spans, strict=True) for kernel in term.kernels]
@@ -219,16 +229,16 @@ class ManualSolver:
         spans = [slice(1), *self.spans]
         system = np.eye(len(score)) + _times_blocks(information, prior, spans)
         solved = linalg.lu_solve(linalg.lu_factor(system, check_finite=False), np.column_stack([score, information]))
-        pull, precision = solved[:, 0], solved[:, 1:]
-        fit = variances**2 * [pull[span] @ kernel @ pull[span] for span, kernel in kernels]
+        dual, precision = solved[:, 0], solved[:, 1:]
+        fit = variances**2 * [dual[span] @ kernel @ dual[span] for span, kernel in kernels]
         freedom = variances * [(precision[span, span] * kernel).sum() for span, kernel in kernels]
-        effects = prior @ pull
+        effects = prior @ dual
         covariance = prior - _times_blocks(_times_blocks(precision, prior, spans).T, prior, spans)
-        tree = None if k is None or tiers is None else self.trees[k].spread(tiers, evidence, effects, covariance)
+        tree = None if k is None or tiers is None else self.trees[k].downward_pass(tiers, evidence, effects, covariance)
         return Solution(effects, prior, covariance, fit, freedom, tree)
 
     def _constrained(self, solution: Solution) -> Floats:
-        """The most probable effects among those that rise and fall as they must. The other tables make room."""
+        """Return the most probable effects among those that rise and fall as they must. The other tables make room."""
         steps = []
         for term, span in zip(self.terms, self.spans, strict=True):
             if sign := self.directions.get(term.factors[0]):
@@ -245,15 +255,15 @@ class ManualSolver:
         return np.asarray(solution.effects + moves @ force)
 
 
-def _updated(solution: Solution, tiers: Floats | None, pull: VariancePrior) -> tuple[Floats, Floats | None]:
-    variances, tree = pull.variance(solution.fit, solution.freedom), solution.tree
+def _updated(solution: Solution, tiers: Floats | None, prior: VariancePrior) -> tuple[Floats, Floats | None]:
+    variances, tree = prior.variance(solution.fit, solution.freedom), solution.tree
     if tree is None or tiers is None:
         return variances, None
     # On thin levels the plain update creeps, so it is lengthened towards a step of Fisher scoring.
-    length = (0.6 * (tree.freedom + pull.weight) / (tree.sharpness + pull.weight)).clip(min=1)
-    return variances, tiers * np.exp((length * np.log(pull.variance(tree.fit, tree.freedom) / tiers)).clip(-1, 1))
+    length = (0.6 * (tree.freedom + prior.weight) / (tree.sharpness + prior.weight)).clip(min=1)
+    return variances, tiers * np.exp((length * np.log(prior.variance(tree.fit, tree.freedom) / tiers)).clip(-1, 1))
 
 
 def _times_blocks(matrix: Floats, blocks: Floats, spans: list[slice]) -> Floats:
-    """`blocks` is block-diagonal."""
+    """Multiply a matrix by a block-diagonal one."""
     return np.hstack([matrix[:, span] @ blocks[span, span] for span in spans])

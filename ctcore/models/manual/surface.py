@@ -19,17 +19,24 @@ _WORDS = ({"lat", "latitude"}, {"lon", "lng", "long", "longitude"})
 
 
 def find_coordinates(frame: pd.DataFrame, continuous: Sequence[str]) -> tuple[str, str] | None:
-    """The one column called a latitude and the one called a longitude, if their values could be degrees."""
+    """Return the one column called a latitude and the one called a longitude, if their values could be degrees."""
     words = {name: set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())) for name in continuous}
-    found = [
+    candidates = [
         [name for name in continuous if words[name] & wanted and not (np.abs(numbers(frame[name])) > limit).any()]
         for wanted, limit in zip(_WORDS, (90, 360), strict=True)
     ]
-    return (found[0][0], found[1][0]) if [len(names) for names in found] == [1, 1] and found[0] != found[1] else None
+    return (
+        (candidates[0][0], candidates[1][0])
+        if [len(names) for names in candidates] == [1, 1] and candidates[0] != candidates[1]
+        else None
+    )
 
 
 def surface(pair: tuple[int, int], factors: list[Factor], rows: list[Places], exposure: Floats) -> Term:
-    """The effects are estimated at knots, which follow the exposure, and interpolated to every pair of bands."""
+    """Return the term for a latitude and a longitude.
+
+    The effects are estimated at knots, which follow the exposure, and interpolated to every pair of bands.
+    """
     latitude, longitude = (factors[t] for t in pair)
     north, east = latitude.band_values(), longitude.band_values()
     if np.abs(north).max() <= 90:
@@ -43,27 +50,27 @@ def surface(pair: tuple[int, int], factors: list[Factor], rows: list[Places], ex
     spots /= np.sqrt(np.cov(spots.T, aweights=years, ddof=0).trace())
 
     knots = _knots(spots, years)
-    distance, apart = cdist(spots, knots), cdist(knots, knots)
+    distance, between_knots = cdist(spots, knots), cdist(knots, knots)
     nearest = distance.argmin(1)
     share = np.bincount(nearest, years, len(knots)) / years.sum()
-    kernels = [np.pad(standardised(matern(apart / length), share), (0, 1)) for length in LENGTHS]
+    kernels = [np.pad(standardised(matern(between_knots / length), share), (0, 1)) for length in LENGTHS]
     # The last cell, which has no effect, is for a place that is not known.
     cell, blend = np.full(len(is_place), len(knots)), np.zeros((len(is_place), len(knots) + 1))
     cell[is_place] = nearest
-    blend[is_place, :-1] = linalg.solve(_smoother(apart) + 1e-6 * np.eye(len(knots)), _smoother(distance).T).T
+    blend[is_place, :-1] = linalg.solve(_smoother(between_knots) + 1e-6 * np.eye(len(knots)), _smoother(distance).T).T
     return Term(pair, (np.arange(shape[0]), np.arange(shape[1])), shape, kernels, cell, blend)
 
 
 def _smoother(distance: Floats) -> Floats:
-    """Rough enough never to overshoot between knots. Far from all of them it levels off."""
+    """Return a kernel that is rough enough never to overshoot between knots, and levels off far from them all."""
     return np.asarray(np.exp(-distance / LENGTHS[0]))
 
 
 def _knots(spots: Floats, years: Floats) -> Floats:
-    """Each goes where the most exposure is furthest from any so far."""
+    """Place knots one at a time, each where the most exposure is furthest from any so far."""
     chosen, gap = [int(years.argmax())], np.full(len(spots), np.inf)
-    pull = np.where(years > 1e-9, years**0.25, 0)
-    for _ in range(min(KNOTS, int(np.count_nonzero(pull))) - 1):
+    weight = np.where(years > 1e-9, years**0.25, 0)
+    for _ in range(min(KNOTS, int(np.count_nonzero(weight))) - 1):
         gap = np.minimum(gap, np.hypot(*(spots - spots[chosen[-1]]).T))
-        chosen.append(int((gap * pull).argmax()))
+        chosen.append(int((gap * weight).argmax()))
     return np.asarray(spots[chosen])

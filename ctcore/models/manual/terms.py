@@ -40,29 +40,33 @@ class Term:
         return len(self.kernels[0])
 
     def entries(self, rows: list[Places]) -> Places:
-        """`rows` holds every factor's table row for each policy."""
+        """Return each policy's entry. `rows` holds every factor's table row for each policy."""
         places = [groups[rows[t]] for t, groups in zip(self.factors, self.groups, strict=True)]
         return places[0] if len(places) == 1 else places[0] * self.shape[1] + places[1]
 
     def table(self, effects: Floats) -> Floats:
+        """Return each entry's effect, given the cells'."""
         return effects[self.cell] if self.blend is None else self.blend @ effects
 
 
 def one_way(t: int, factor: Factor) -> Term:
+    """Return one factor's table."""
     rows = np.arange(factor.n_rows)
     kernels = _of_a_number(factor) if factor.points else [np.eye(factor.n_rows)]
     return Term((t,), (rows,), (factor.n_rows,), kernels, rows)
 
 
 def missing_only(t: int, factor: Factor) -> Term:
-    """For a factor whose other rows are estimated elsewhere."""
+    """Return a table of just the missing row, for a factor whose other rows are estimated elsewhere."""
     is_missing = (np.arange(factor.n_rows) == factor.missing_row).astype(np.intp)
     return Term((t,), (is_missing,), (2,), [np.diag([0.0, 1.0])], np.arange(2))
 
 
 def _of_a_number(factor: Factor) -> list[Floats]:
-    """A trend, a curve, steps and single values' own effects. The first two are on a scale halfway between the value
-    and its rank, so that a long thin tail neither rules the trend nor is squeezed out of it.
+    """Return kernels for a trend, a curve, steps and single values' own effects.
+
+    The first two are on a scale halfway between the value and its rank, so that a long thin tail neither rules the
+    trend nor is squeezed out of it.
     """
     n = len(factor.points)
     value, share = np.array(factor.points), np.array(factor.exposure[:n]) / sum(factor.exposure[:n])
@@ -81,12 +85,12 @@ def _of_a_number(factor: Factor) -> list[Floats]:
 
 
 def matern(distance: Floats) -> Floats:
-    """Of order 3/2."""
+    """Return the Matérn kernel of order 3/2."""
     return np.asarray((1 + 3**0.5 * distance) * np.exp(-(3**0.5) * distance))
 
 
 def standardised(kernel: Floats, share: Floats) -> Floats:
-    """Centred on the portfolio's mean, with an average variance of 1; or zero, if nothing varies."""
+    """Return a kernel centred on the portfolio's mean, with an average variance of 1; or zero, if nothing varies."""
     mean = kernel @ share
     centred = kernel - mean - mean[:, None] + share @ mean
     size = share @ np.diag(centred)
@@ -95,7 +99,7 @@ def standardised(kernel: Floats, share: Floats) -> Floats:
 
 
 def groups_of(factor: Factor, cuts: Floats) -> Places:
-    """A factor's table rows, merged for a two-way table. The last group is for values of which nothing is known."""
+    """Return a factor's table rows, merged for a two-way table. The last group is for unknown values."""
     years, n = np.array(factor.exposure), len(factor.points)
     if n:
         share = years[:n] / years[:n].sum()
@@ -107,7 +111,7 @@ def groups_of(factor: Factor, cuts: Floats) -> Places:
 
 
 def two_way(pair: tuple[int, int], factors: list[Factor], cuts: Floats) -> Term:
-    """Only what the two factors' own tables cannot say: both axes are centred."""
+    """Return a table of only what the two factors' own tables cannot say: both axes are centred."""
     groups = tuple(groups_of(factors[t], cuts) for t in pair)
     smooth, rough = zip(*(_axis(factors[t], g) for t, g in zip(pair, groups, strict=True)), strict=True)
     kernels = [np.kron(*rough)]

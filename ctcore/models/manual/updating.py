@@ -38,7 +38,10 @@ class UpdatePrior:
 
     @classmethod
     def of(cls, manuals: Sequence[tuple[Manual, float]], factors: list[Factor], new: pd.DataFrame) -> Self:
-        """Each manual comes with its share of the price. A level that only `new` has gets a row of its own."""
+        """Return the prior that some manuals' posteriors give.
+
+        Each manual comes with its share of the price. A level that only `new` has gets a row of its own.
+        """
         wider = [factor.with_levels_of(new[factor.name]) for factor in factors]
         # A new code has its parents to go by.
         added = [
@@ -52,13 +55,14 @@ class UpdatePrior:
         alone = {t: np.zeros(factor.n_rows) for t, factor in enumerate(factors) if t not in joint}
         for manual, share in manuals:
             rows = [
-                span.start + own.rows_for(f) for own, f, span in zip(manual.factors, factors, manual.spans, strict=True)
+                span.start + fitted.rows_for(factor)
+                for fitted, factor, span in zip(manual.factors, factors, manual.spans, strict=True)
             ]
             stacked = np.concatenate([np.zeros(0, dtype=int), *(rows[t] for t in joint)])
             cells = np.append(0, manual.cell[stacked])
             shared = manual.covariance[np.ix_(cells, cells)]
-            own = np.append(0, manual.row_variance[stacked] - shared.diagonal()[1:])
-            covariance += share**2 * (shared + np.diag(own))
+            independent = np.append(0, manual.row_variance[stacked] - shared.diagonal()[1:])
+            covariance += share**2 * (shared + np.diag(independent))
             for t in alone:
                 alone[t] += share**2 * manual.row_variance[rows[t]]
         spans = {t: slice(*ends[k : k + 2]) for k, t in enumerate(joint)}
@@ -70,21 +74,24 @@ class UpdatePrior:
         return cls(factors, spans, covariance, alone, [span for span in novel if span.stop > span.start])
 
     def rows(self, frame: pd.DataFrame) -> list[Codes]:
+        """Return each policy's row in each factor's table."""
         return [factor.rows_of(frame[factor.name]) for factor in self.factors]
 
     def drifts(self) -> list[tuple[slice, Floats]]:
-        """The shapes that a drift may take: new levels being unlike the rest; the overall level; a number's trend or
-        curve; or a factor's levels, one by one.
+        """Return the shapes that a drift may take: new levels being unlike the rest; the overall level; a number's
+        trend or curve; or a factor's levels, one by one.
         """
-        found = [(span, np.eye(span.stop - span.start)) for span in (*self.novel, slice(0, 1))]
+        shapes = [(span, np.eye(span.stop - span.start)) for span in (*self.novel, slice(0, 1))]
         for t, span in self.spans.items():
             factor = self.factors[t]
-            found += [(span, kernel) for kernel in terms.one_way(t, factor).kernels[:2] if kernel.any()]
-        return found
+            shapes += [(span, kernel) for kernel in terms.one_way(t, factor).kernels[:2] if kernel.any()]
+        return shapes
 
 
 @dataclass(frozen=True)
 class Update:
+    """The moves that new experience makes in a model's log prices, with their errors."""
+
     belief: UpdatePrior
     joint: Floats  # (V,) moves of the logarithm
     covariance: Floats  # (V, V) of their errors
@@ -98,13 +105,18 @@ class Update:
         return float(self.joint[0])
 
     def table(self, t: int) -> Floats:
+        """Return the move in each row of one factor's table."""
         return self.joint[self.belief.spans[t]] if t in self.belief.spans else self.moves_alone[t]
 
     def move(self, rows: list[Codes]) -> Floats:
-        return np.asarray(self.level + sum(self.table(t)[own] for t, own in enumerate(rows)))
+        """Return the move in each policy's log price."""
+        return np.asarray(self.level + sum(self.table(t)[factor_rows] for t, factor_rows in enumerate(rows)))
 
     def change_in_variance(self, rows: list[Codes]) -> Floats:
-        """Of each policy's log price. It falls, unless a drift leaves more doubt than the new claims take away."""
+        """Return the change in the variance of each policy's log price.
+
+        It falls, unless a drift adds more than the new claims take away.
+        """
         change = self.covariance - self.belief.covariance
         places = [np.zeros(len(rows[0]), dtype=int), *(span.start + rows[t] for t, span in self.belief.spans.items())]
         total = np.zeros(len(rows[0]))
@@ -116,14 +128,17 @@ class Update:
 
 
 def update(belief: UpdatePrior, rows: list[Codes], claims: Floats, expected: Floats, dispersion: float) -> Update:
-    """Newton steps, in which the tables that are solved alone take turns with the rest."""
+    """Update a prior from new claims, by Newton steps in which the tables solved alone take turns with the rest."""
     shapes, variances = belief.drifts(), dict[int, float]()
-    joint, moves = np.zeros(len(belief.covariance)), {t: np.zeros(len(own)) for t, own in belief.alone.items()}
+    joint, moves = (
+        np.zeros(len(belief.covariance)),
+        {t: np.zeros(len(variance)) for t, variance in belief.alone.items()},
+    )
     left = dict(belief.alone)
 
     def fitted() -> Floats:
         move = joint[0] + sum(joint[span][rows[t]] for t, span in belief.spans.items())
-        return np.asarray(expected * np.exp(move + sum(own[rows[t]] for t, own in moves.items())))
+        return np.asarray(expected * np.exp(move + sum(table[rows[t]] for t, table in moves.items())))
 
     for _ in range(MOST_STEPS):
         now = fitted()
@@ -140,7 +155,10 @@ def update(belief: UpdatePrior, rows: list[Codes], claims: Floats, expected: Flo
         if moved < TOLERANCE:
             break
     totals = [
-        [np.bincount(own, v, f.n_rows).astype(float) for own, f in zip(rows, belief.factors, strict=True)]
+        [
+            np.bincount(factor_rows, v, f.n_rows).astype(float)
+            for factor_rows, f in zip(rows, belief.factors, strict=True)
+        ]
         for v in (claims, expected)
     ]
     return Update(belief, joint, covariance, moves, left, totals[0], totals[1])
@@ -151,11 +169,11 @@ def _sums(belief: UpdatePrior, rows: list[Codes], weight: Floats, residual: Floa
     information, score = np.zeros((size, size)), np.zeros(size)
     tables = [(slice(0, 1), np.zeros(len(weight), dtype=np.intp))]
     tables += [(span, rows[t].astype(np.intp)) for t, span in belief.spans.items()]
-    for a, (span, own) in enumerate(tables):
+    for a, (span, table_rows) in enumerate(tables):
         height = span.stop - span.start
-        score[span] = np.bincount(own, residual, height)
-        for other, theirs in tables[: a + 1]:
-            block = crossed(own, height, theirs, other.stop - other.start, weight)
+        score[span] = np.bincount(table_rows, residual, height)
+        for other, other_rows in tables[: a + 1]:
+            block = crossed(table_rows, height, other_rows, other.stop - other.start, weight)
             information[span, other], information[other, span] = block, block.T
     return information, score
 
@@ -167,7 +185,7 @@ def _solved(
     information: Floats,
     score: Floats,
 ) -> tuple[Floats, Floats]:
-    """The moves and their covariance. It adds to `variances` each drift that is called for, clearest first."""
+    """Return the moves and their covariance. It adds to `variances` each drift that is called for, clearest first."""
     while True:
         for _ in range(UPDATES if variances else 1):
             prior = belief.covariance.copy()
@@ -175,26 +193,26 @@ def _solved(
                 prior[shapes[k][0], shapes[k][0]] += variance * shapes[k][1]
             system = linalg.lu_factor(np.eye(len(score)) + information @ prior, check_finite=False)
             solved = linalg.lu_solve(system, np.column_stack([score, information]), check_finite=False)
-            pull, precision = solved[:, 0], solved[:, 1:]
+            dual, precision = solved[:, 0], solved[:, 1:]
             for k in variances:  # Fellner and Schall's update
                 span, kernel = shapes[k]
-                variances[k] *= (pull[span] @ kernel @ pull[span]) / max((precision[span, span] * kernel).sum(), 1e-300)
+                variances[k] *= (dual[span] @ kernel @ dual[span]) / max((precision[span, span] * kernel).sum(), 1e-300)
         chances = {
-            k: _chance(pull[span], precision[span, span], kernel)
+            k: _chance(dual[span], precision[span, span], kernel)
             for k, (span, kernel) in enumerate(shapes)
             if k not in variances
         }
         if not chances or min(chances.values()) > CHANCE:
-            return prior @ pull, prior - prior @ precision @ prior
+            return prior @ dual, prior - prior @ precision @ prior
         # What a new level could explain is never laid on the whole book.
         novel = [k for k in chances if k < len(belief.novel) and chances[k] <= CHANCE]
         variances[min(novel or chances, key=chances.__getitem__)] = FIRST_DRIFT
 
 
-def _chance(pull: Floats, precision: Floats, kernel: Floats) -> float:
-    """Of so much leaning in this shape if nothing has drifted: a score test, with Satterthwaite's approximation."""
+def _chance(dual: Floats, precision: Floats, kernel: Floats) -> float:
+    """Return the p-value of no drift in this shape: a score test, with Satterthwaite's approximation."""
     product = kernel @ precision
     mean, variance = np.trace(product), 2 * (product * product.T).sum()
     if not (mean > 1e-12 and variance > 0):
         return 1.0
-    return float(special.gammaincc(mean**2 / variance, max(pull @ kernel @ pull, 0) * mean / variance))
+    return float(special.gammaincc(mean**2 / variance, max(dual @ kernel @ dual, 0) * mean / variance))

@@ -16,11 +16,15 @@ from ctcore.models.networks.tokens import Tokens
 
 
 class BaseTokens(Tokens):
+    """The published model's tokens."""
+
     # The small network is all that can bend a curve, so it starts well bent.
     embedding_bound, position_bound, curve_bound = 0.3, 0.3, 2.0
 
 
 class BaseNetwork(LookupNetwork):
+    """One attention layer with one head, and a feed-forward block."""
+
     def __init__(self, factors: Sequence[Factor], settings: NetworkSettings, frequency: float) -> None:
         super().__init__(BaseTokens(factors, settings), settings)
         members, d = settings.members, 2 * settings.embedding_dim

@@ -32,13 +32,15 @@ class DeepTokens(PiecewiseTokens):
 
 
 class TokenTable(NamedTuple):
-    """Row 0 is the CLS token. The first layer's projections depend on one token each, so they are looked up too."""
+    """The tokens, with the CLS token in row 0, and their projections in the first layer, which can be looked up too."""
 
     tokens: Tensor  # (M, 1 + V, d)
     projected: Tensor  # (M, 1 + V, 3d)
 
 
 class Layer(nn.Module):
+    """A multi-head attention layer, and a SwiGLU block."""
+
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
         members, d = settings.members, 2 * settings.embedding_dim
@@ -51,16 +53,17 @@ class Layer(nn.Module):
         self.contract = Linear(members, settings.feed_forward, d)
 
     def project(self, tokens: Tensor) -> Tensor:
+        """Return each token's query, key and value, end to end."""
         projected: Tensor = self.query_key_value(self.attention_norm(tokens.flatten(1, -2)))
         return projected.view(*tokens.shape[:-1], -1)
 
     def attend(self, projected: Tensor, rows: int) -> tuple[Tensor, Tensor]:
-        """Attention (M, B, H, rows, 1 + T) of the first `rows` tokens, and the values that it weighs."""
+        """Return attention (M, B, H, rows, 1 + T) of the first `rows` tokens, and the values that it weighs."""
         query, key, value = projected.unflatten(3, (3, self.heads, -1)).permute(3, 0, 1, 4, 2, 5)
         return (query[..., :rows, :] @ key.mT * key.shape[-1] ** -0.5).softmax(-1), value
 
     def forward(self, tokens: Tensor, projected: Tensor, rows: int) -> Tensor:
-        """(M, B, 1 + T, d) -> (M, B, rows, d)"""
+        """Return the first `rows` of the tokens (M, B, 1 + T, d), after this layer."""
         weights, value = self.attend(projected, rows)
         attended = (weights @ value * self.head_scale).transpose(2, 3).flatten(3).flatten(1, 2)
         mixed = tokens[:, :, :rows].flatten(1, 2) + self.output(attended)
@@ -73,6 +76,8 @@ class Layer(nn.Module):
 
 
 class DeepNetwork(Network):
+    """A stack of attention layers, the last of which works out only the CLS token."""
+
     tokens: DeepTokens
     chunk = 256
     heavy = True
@@ -115,11 +120,11 @@ class DeepNetwork(Network):
         return self._through_layers(_look_up(table.tokens, codes), _look_up(table.projected, codes))
 
     def represent_prior(self, table: TokenTable) -> Tensor:
-        """The CLS token through the same layers, with only itself to attend to."""
+        """Return the CLS token through the same layers, with only itself to attend to."""
         return self._through_layers(table.tokens[:, None, :1], table.projected[:, None, :1])
 
     def attention(self, table: TokenTable, codes: Tensor) -> Tensor:
-        """The first layer's: after it the CLS token carries the factors, and its own share is no weight on a prior."""
+        """Return the first layer's. After it the CLS token carries the factors, and stands for no prior."""
         return self.first.attend(_look_up(table.projected, codes), 1)[0].mean(2)[:, :, 0, 1:]
 
     def _through_layers(self, tokens: Tensor, projected: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 @contextmanager
 def cores() -> Iterator[ThreadPoolExecutor]:
-    """A thread for each core, each running torch on one thread: small operations share cores badly."""
+    """Yield a thread for each core, each running torch on one thread: small operations share cores badly."""
     count = torch.get_num_threads()
     try:
         with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,)) as executor:

@@ -29,6 +29,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def uniform(bound: float, *shape: int) -> nn.Parameter:
+    """Return a parameter that is drawn evenly between plus and minus `bound`."""
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
 
@@ -39,7 +40,7 @@ def constant(module: nn.Module, name: str, values: NDArray[Any]) -> None:
 
 
 class Linear(nn.Module):
-    """(M, B, inputs) -> (M, B, outputs)"""
+    """A linear layer for each member: (M, B, inputs) -> (M, B, outputs)."""
 
     def __init__(self, members: int, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -51,7 +52,7 @@ class Linear(nn.Module):
 
 
 class Norm(nn.Module):
-    """Layer norm over the last axis of (M, B, width)."""
+    """A layer norm over the last axis of (M, B, width)."""
 
     def __init__(self, members: int, width: int) -> None:
         super().__init__()
@@ -59,19 +60,19 @@ class Norm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(members, 1, width))
 
     def forward(self, x: Tensor, scale: Tensor | float = 1.0, shift: Tensor | float = 0.0) -> Tensor:
-        """`scale` and `shift` act on the result. Folded into the norm's own, they cost no pass over the batch."""
+        """Return the norm times `scale`, plus `shift`. Folded into its own, they cost no pass over the batch."""
         standardised = functional.layer_norm(x, x.shape[-1:], eps=NORM_EPSILON)
         return torch.addcmul(self.bias * scale + shift, standardised, self.gain * scale)
 
 
 def row_sums(table: Tensor, codes: Tensor) -> Tensor:
-    """(V, width) and (B, T) -> (B, width)"""
+    """Sum the rows of a table (V, width) that each policy's codes (B, T) pick."""
     sums: Tensor = _RowSums.apply(table, codes)  # type: ignore[no-untyped-call]
     return sums
 
 
 class _RowSums(torch.autograd.Function):
-    """`embedding_bag`, whose own gradient is four times slower on a CPU than a second bag over sorted rows."""
+    """An `embedding_bag` with a faster gradient: a second bag over sorted rows is four times as quick on a CPU."""
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, codes: Tensor) -> Tensor:

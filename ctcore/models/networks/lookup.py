@@ -19,7 +19,10 @@ from ctcore.models.networks.tokens import Tokens
 
 
 class AttentionTable(NamedTuple):
-    """A policy's attended token is (sum of weight x value + cls_value) / (sum of weight + 1), in each head."""
+    """The weights and values of every table row.
+
+    A policy's attended token is (sum of weight x value + cls_value) / (sum of weight + 1), in each head.
+    """
 
     weight: Tensor  # (M, V, H) exp(score), relative to the CLS token's own
     value: Tensor  # (M, V, H, d / H)
@@ -30,7 +33,10 @@ class AttentionTable(NamedTuple):
 
 
 class LookupNetwork(Network):
-    """An architecture makes its `table` with `project` and `tabulate`, and declares what comes `after_attention`."""
+    """A network of one attention layer.
+
+    An architecture makes its `table` with `project` and `tabulate`, and declares what comes `after_attention`.
+    """
 
     chunk = 4096
 
@@ -48,10 +54,12 @@ class LookupNetwork(Network):
 
     @abstractmethod
     def after_attention(self, table: AttentionTable) -> list[Operation]:
-        """From the attended token to c_trans."""
+        """Return the steps from the attended token to c_trans."""
 
     def project(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Scores (M, V, H), values (M, V, H, d / H), and the CLS token's value (M, 1, H, d / H) and self (M, 1, d)."""
+        """Return scores (M, V, H), values (M, V, H, d / H), and the CLS token's value (M, 1, H, d / H) and self (M, 1,
+        d).
+        """
         tokens = self.input_norm(torch.cat([self.cls, self.tokens()], 1))
         query, key, value = functional.gelu(self.query_key_value(tokens)).unflatten(2, (3, self.heads, -1)).unbind(2)
         score = (query[:, :1] * (key[:, 1:] - key[:, :1])).sum(3) * key.shape[3] ** -0.5
@@ -60,6 +68,7 @@ class LookupNetwork(Network):
     def tabulate(
         self, score: Tensor, value: Tensor, cls_value: Tensor, cls_token: Tensor, gate: Tensor
     ) -> AttentionTable:
+        """Return the table for these scores and values."""
         # Each factor carries an equal part of the CLS token's own term, which saves two passes over the batch.
         weight, part = score.exp()[..., None], 1 / len(self.tokens.share)
         terms = torch.stack([weight * value + part * cls_value, (weight + part).expand_as(value)]).movedim(2, 0)

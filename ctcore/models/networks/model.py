@@ -26,16 +26,19 @@ from ctcore.models.progress import Progress
 
 @dataclass(frozen=True)
 class NetworkModel(FittedModel):
+    """An ensemble of networks, with no manual rate."""
+
     fit: FitSummary
     network: Network
 
     @classmethod
-    def untrained(cls, architecture: Architecture, learning: TrainingData) -> tuple[Self, TrainingCells]:
-        frame, claims, exposure = learning.frame, learning.totals, learning.exposure
-        factors = learn_factors(frame, exposure, learning.categorical, learning.continuous, learning.smooth)
+    def untrained(cls, architecture: Architecture, data: TrainingData) -> tuple[Self, TrainingCells]:
+        """Return a model with its starting weights, and the cells to train it on."""
+        frame, claims, exposure = data.frame, data.totals, data.exposure
+        factors = learn_factors(frame, exposure, data.categorical, data.continuous, data.smooth)
         codes = encode(factors, frame)
-        cells = merge_rows(codes, claims, exposure, folds(codes, claims, exposure, learning.policy, learning.seed))
-        settings = choose_settings(architecture, DataSize(len(frame), len(cells.fold), claims.sum()), **learning.given)
+        cells = merge_rows(codes, claims, exposure, folds(codes, claims, exposure, data.policy, data.seed))
+        settings = choose_settings(architecture, DataSize(len(frame), len(cells.fold), claims.sum()), **data.given)
         fit = FitSummary(
             settings=settings, factors=factors, rows=len(frame), total=claims.sum(), exposure=exposure.sum()
         )
@@ -45,19 +48,23 @@ class NetworkModel(FittedModel):
     def trained(
         cls,
         architecture: Architecture,
-        learning: TrainingData,
+        data: TrainingData,
         device: str,
         executor: Executor | None,
         progress: Progress,
     ) -> Self:
-        model, data = cls.untrained(architecture, learning)
-        model.fit.learning_curve = fitting.train(model.network, data, device, executor, progress)
+        """Train a model, and balance it on its learning data."""
+        model, training = cls.untrained(architecture, data)
+        model.fit.learning_curve = fitting.train(model.network, training, device, executor, progress)
         model.network.eval().requires_grad_(False)
-        model.fit.balance = model.fit.total / float(model.member_rates(data.cells.codes).mean(1) @ data.cells.exposure)
+        model.fit.balance = model.fit.total / float(
+            model.member_rates(training.cells.codes).mean(1) @ training.cells.exposure
+        )
         return model
 
     @classmethod
     def restore(cls, fit: FitSummary, arrays: saving.Arrays) -> Self:
+        """Rebuild a model from the arrays of its file."""
         network = _new_network(fit).eval().requires_grad_(False)
         saving.load_weights(network, saving.under("network", arrays))
         return cls(fit, network)
@@ -92,10 +99,10 @@ class NetworkModel(FittedModel):
         return np.asarray((encode(factors, frame) == unseen_rows(factors)) | beyond)
 
     def _by_policy(self, codes: Codes, compute: Callable[[Any, Tensor], Tensor]) -> Floats:
-        """`compute` has the policies on its last axis."""
+        """Run `compute`, which has the policies on its last axis, and return its results with them on the first."""
         table = self.network.table()
-        found = in_chunks(lambda chunk: compute(table, chunk).T, self.network.chunk, codes)
-        return np.ascontiguousarray(found, dtype=np.float64)
+        results = in_chunks(lambda chunk: compute(table, chunk).T, self.network.chunk, codes)
+        return np.ascontiguousarray(results, dtype=np.float64)
 
 
 def _new_network(fit: FitSummary) -> Network:

@@ -16,7 +16,7 @@ DECODER_WIDTH = 16
 
 
 class Decoder(nn.Module):
-    """CLS tokens (M, B, d) -> log frequency (M, B)"""
+    """The layers from CLS tokens (M, B, d) to log frequency (M, B)."""
 
     def __init__(self, members: int, width: int, frequency: float) -> None:
         super().__init__()
@@ -28,7 +28,7 @@ class Decoder(nn.Module):
         self.output.weight.data *= 0.1
 
     def steps(self) -> list[Operation]:
-        """All but the offset."""
+        """Return every step but the offset."""
         return [self.hidden, GELU, self.output]
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -45,34 +45,34 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def table(self) -> Any:
-        """Whatever depends on the weights alone, computed once for any number of batches."""
+        """Return whatever depends on the weights alone, computed once for any number of batches."""
 
     @abstractmethod
     def represent(self, table: Any, codes: Tensor) -> Tensor:
-        """c_trans, (M, B, d)"""
+        """Return (M, B, d) c_trans, each policy's CLS token."""
 
     @abstractmethod
     def represent_prior(self, table: Any) -> Tensor:
-        """c_prior, (M, 1, d)"""
+        """Return (M, 1, d) c_prior, the CLS token when no factor is looked at."""
 
     @abstractmethod
     def attention(self, table: Any, codes: Tensor) -> Tensor:
-        """Each factor's attention, averaged over heads, (M, B, T). The rest of 1 is P."""
+        """Return each factor's attention, averaged over heads, (M, B, T). The rest of 1 is P."""
 
     def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
-        """Log frequency (M, B), from these policies' CLS tokens."""
+        """Return log frequency (M, B), from these policies' CLS tokens."""
         return self.decoder.forward(tokens)
 
     def log_frequency(self, table: Any, codes: Tensor) -> Tensor:
-        """(M, B)"""
+        """Return (M, B) each policy's log frequency."""
         return self.decoder.forward(self.represent(table, codes))
 
     def prior_log_frequency(self, table: Any) -> Tensor:
-        """(M,)"""
+        """Return (M,) the prior's log frequency."""
         return self.decoder.forward(self.represent_prior(table))[:, 0]
 
     def prior_weight(self, table: Any, codes: Tensor) -> Tensor:
-        """P, (M, B)"""
+        """Return (M, B) P, the weight on the prior."""
         return 1 - self.attention(table, codes).sum(2)
 
     @staticmethod
@@ -81,5 +81,5 @@ class Network(nn.Module, ABC):
         """Return defaults for the fields of `NetworkSettings`. Some may depend on the user's `embedding_dim`."""
 
     def penalty(self, table: Any) -> Tensor | float:
-        """In units of log-likelihood."""
+        """Return the penalty on the weights, in units of log-likelihood."""
         return 0.0

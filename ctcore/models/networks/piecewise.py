@@ -16,7 +16,10 @@ OWN_EFFECT_YEARS = 20.0  # exposure at which a single value's own embedding coun
 
 
 class PiecewiseTokens(Tokens):
-    """A band also gets a piecewise-linear encoding and an effect of its own, unless its factor is kept smooth."""
+    """The tokens of a network whose curves may be jagged.
+
+    A band also gets a piecewise-linear encoding and an effect of its own, unless its factor is kept smooth.
+    """
 
     lowest: Tensor  # (C, 1, 1) where the first piece starts
     widths: Tensor  # (C, 1, P) of pieces with equal exposure; zero for those that a curve does not need
@@ -49,14 +52,15 @@ class PiecewiseTokens(Tokens):
         return super().bands() + self._encoding() @ self.piece_weight + self.own_scale * self.own_effect
 
     def piece_widths(self) -> Tensor:
-        """(C, 1, P), or (M, C, 1, P) where they are learned."""
+        """Return the pieces' widths: (C, 1, P), or (M, C, 1, P) where they are learned."""
         return self.widths
 
     def own_effect_penalty(self) -> Tensor:
+        """Return the lasso penalty on single values' own effects."""
         return self.lasso * self.own_effect.abs().sum()
 
     def _encoding(self) -> Tensor:
-        """(..., C, N, P): how far each band is through each piece, centred on the portfolio's mean."""
+        """Return (..., C, N, P) how far each band is through each piece, centred on the portfolio's mean."""
         widths = self.piece_widths()
         through = ((self.points - self.lowest - (widths.cumsum(-1) - widths)) / widths.clamp(min=1e-6)).clamp(0, 1)
         through = through * (self.widths > 0)

@@ -21,7 +21,7 @@ NORM_EPSILON = 1e-5
 
 
 class NetworkSettings(BaseModel, frozen=True):
-    """Saved in the model file, so a field outlasts the training that used it."""
+    """A network's size and training schedule. It is saved, so a field outlasts the training that used it."""
 
     architecture: Architecture
     members: int
@@ -44,18 +44,20 @@ class NetworkSettings(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class DataSize:
+    """The size of a learning set, and the defaults that follow from it."""
+
     rows: int
     cells: int  # distinct rows
     claims: float
 
     @property
     def epoch_scale(self) -> float:
-        """Fewer epochs suffice on a larger portfolio."""
+        """The multiple of the usual epochs. Fewer suffice on a larger portfolio."""
         return min(1.25, math.pow(500_000 / self.cells, 0.3))
 
     @property
     def lasso(self) -> float:
-        """More of a larger portfolio's single values could fit noise."""
+        """The penalty on single values' effects. More of a larger portfolio's could fit noise."""
         return min(6.0, max(0.25, 2.0 * math.pow(self.claims / 10_000, 0.8)))
 
     @property
@@ -65,7 +67,7 @@ class DataSize:
 
 
 def row_credibility(factors: Sequence[Factor], settings: NetworkSettings, frequency: float) -> Floats:
-    """Z = n / (n + kappa) for each table row, where n is the claims expected on the exposure behind it."""
+    """Return Z = n / (n + kappa) for each table row, where n is the claims expected on the exposure behind it."""
     claims = frequency * np.concatenate([factor.support for factor in factors])
     kappas = [settings.kappa if factor.kind == "categorical" else settings.curve_kappa for factor in factors]
     return np.asarray(claims / (claims + np.repeat(kappas, [factor.n_rows for factor in factors])))

@@ -1,4 +1,4 @@
-"""A path through a network as a list of steps, which scoring runs and `export.tariff` translates."""
+"""A path through a network as a list of steps, which scoring runs and `predictors.network_tariffs` translates."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ GELU = nn.GELU()
 
 
 def run(steps: Sequence[Operation], x: Tensor) -> Tensor:
+    """Apply each step in turn."""
     for step in steps:
         x = step(x)
     return x
@@ -19,7 +20,7 @@ def run(steps: Sequence[Operation], x: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Residual:
-    """Adds what its steps give to what it was given."""
+    """A step that adds what its own steps give to what it was given."""
 
     steps: Sequence[Operation]
 
@@ -29,7 +30,7 @@ class Residual:
 
 @dataclass(frozen=True)
 class ScaledNorm:
-    """norm(x) * scale + shift"""
+    """A step that gives norm(x) * scale + shift."""
 
     norm: Norm
     scale: Tensor  # (M, 1, 1)

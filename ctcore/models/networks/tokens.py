@@ -14,7 +14,7 @@ from ctcore.models.networks.settings import NetworkSettings
 
 
 class Tokens(nn.Module):
-    """Categorical levels are embedded; continuous bands pass through a small network, one per curve.
+    """The tokens of every table row. Levels are embedded; bands pass through a small network, one for each curve.
 
     Each token then gets its factor's position, which doubles its width.
     """
@@ -54,18 +54,18 @@ class Tokens(nn.Module):
         self.position = uniform(self.position_bound, members, len(factors), b)
 
     def forward(self) -> Tensor:
-        """(M, V, d)"""
+        """Return (M, V, d) every row's token."""
         bands = self.bands()
         zero = bands.new_zeros(len(bands), 1, bands.shape[-1])
         tokens = torch.cat([self.embedding, bands.flatten(1, 2), zero], 1).index_select(1, self.order)
         return torch.cat([self.fill_unseen(tokens), self.position.index_select(1, self.factor_of_row)], 2)
 
     def bands(self) -> Tensor:
-        """(M, C, N, b)"""
+        """Return (M, C, N, b) every band's embedding."""
         return torch.tanh((self.points * self.slope + self.intercept) @ self.weight + self.bias)
 
     def fill_unseen(self, tokens: Tensor) -> Tensor:
-        """An unseen value takes its factor's average token, (M, V, b)."""
+        """Give each unseen value its factor's average token, (M, V, b)."""
         return torch.where(self.unseen, self.factor_mean(tokens), tokens)
 
     def factor_mean(self, table: Tensor) -> Tensor:
@@ -81,7 +81,7 @@ def _embedded_rows(factor: Factor) -> list[int]:
 
 
 def _table_order(factors: Sequence[Factor], curves: int, longest: int) -> NDArray[Any]:
-    """Tokens are made as [embedded rows, bands padded to one length, a zero]. Each table row's place among them."""
+    """Return each table row's place among the tokens as they are made: embedded rows, padded bands, then a zero."""
     embedded = [_embedded_rows(factor) for factor in factors]
     n_embedded = sum(map(len, embedded))
     order, next_embedded, next_band = [], 0, n_embedded

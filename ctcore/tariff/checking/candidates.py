@@ -1,6 +1,7 @@
-"""The faults that might be added to an account."""
+"""The faults that might be added to an explanation."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ SAMPLE = 300  # wrong prices on which edges are first tried
 
 
 def every(explanation: Explanation) -> Iterator[Explanation]:
+    """Yield the explanation with each fault that might be added to it."""
     yield from _settings(explanation)
     for t, factor in enumerate(explanation.priced.book.factors):
         if factor.cuts:
@@ -30,7 +32,7 @@ def every(explanation: Explanation) -> Iterator[Explanation]:
 
 
 def multipliers(explanation: Explanation, among: Mask) -> Iterator[Explanation]:
-    """On the base rate or on levels, for all perils or for one, judging only by some quotes."""
+    """Yield faults in the base rate or in levels, for all perils or for one, judging only by some quotes."""
     perils, total = explanation.priced.book.perils, explanation.rates.sum(1)
     for k in [None, *range(len(perils))] if len(perils) > 1 else [None]:
         part = total if k is None else explanation.rates[:, k]
@@ -45,7 +47,7 @@ def multipliers(explanation: Explanation, among: Mask) -> Iterator[Explanation]:
 
 
 def _best(explanation: Explanation, rows: Any, low: Floats, high: Floats, usable: Mask) -> pd.DataFrame:
-    """For each table row that earns one, the range of multiplier at which most of its quotes agree, and the gain."""
+    """Return, for each row that earns one, the range of multiplier at which most of its quotes agree, and the gain."""
     size = rows.max() + 1
     wrong, right, telling = (
         np.bincount(rows[usable & quotes], minlength=size)
@@ -61,31 +63,50 @@ def _best(explanation: Explanation, rows: Any, low: Floats, high: Floats, usable
     return best[gain >= np.maximum(LEAST_SHARE * wrong[peaks.index], wrong[peaks.index].clip(max=2))]
 
 
+@dataclass
+class _LevelGroup:
+    """Some rows of a table, and the range of multiplier that suits them all."""
+
+    least: float
+    most: float
+    rows: list[int] = field(default_factory=list)
+    gain: int = 0  # in quotes that agree
+    cost: float = 0.0
+
+    @property
+    def multiplier(self) -> float:
+        return _between(self.least, self.most)
+
+
 def _levels(explanation: Explanation, k: int | None, lookup: Lookup, best: pd.DataFrame) -> Iterator[Explanation]:
-    """Levels that one multiplier suits are one fault."""
-    ranges: list[list[Any]] = []
+    """Yield faults in one table. Levels that one multiplier suits are one fault."""
+    groups: list[_LevelGroup] = []
     for row, least, most, gain in best.sort_values("most").itertuples():
-        if not ranges or least > ranges[-1][1]:
-            ranges.append([least, most, 0, []])
-        ranges[-1][0], ranges[-1][2] = max(ranges[-1][0], least), ranges[-1][2] + gain
-        ranges[-1][3].append(row)
-    found = []
-    for least, most, gain, rows in ranges:
-        if gain > 1 and gain > (cost := MULTIPLIER_COST + LEVEL_COST * len(lookup.runs(rows)) + 1e-3 * len(rows)):
-            found.append((gain - cost, cost, _between(least, most), rows))
-    choices = [[max(found)]] if found else []
+        if not groups or least > groups[-1].most:
+            groups.append(_LevelGroup(least, most))
+        group = groups[-1]
+        group.least, group.gain = max(group.least, least), group.gain + gain
+        group.rows.append(row)
+    for group in groups:
+        if group.gain > 1:
+            group.cost = MULTIPLIER_COST + LEVEL_COST * len(lookup.runs(group.rows)) + 1e-3 * len(group.rows)
+    groups = [group for group in groups if group.gain > max(1, group.cost)]
+    if not groups:
+        return
+
+    choices = [[max(groups, key=lambda group: (group.gain - group.cost, group.cost, group.multiplier))]]
     # A fine table can match a few prices on each of many rows by chance, but not most prices.
-    if len(found) >= MANY and sum(gain + cost for gain, cost, _, _ in found) > (~explanation.agrees).sum() / 2:
-        choices.append(found)
+    if len(groups) >= MANY and sum(group.gain for group in groups) > (~explanation.agrees).sum() / 2:
+        choices.append(groups)
     for chosen in choices:
         table = np.ones(lookup.size)
-        for _, _, multiplier, rows in chosen:
-            table[rows] = multiplier
+        for group in chosen:
+            table[group.rows] = group.multiplier
         yield _scaled(
             explanation,
             k,
             table[lookup.rows],
-            sum(cost for _, cost, _, _ in chosen),
+            sum(group.cost for group in chosen),
             kind="relativity",
             factor=lookup.name,
             levels=lookup.labels(np.flatnonzero(table != 1)),
@@ -93,18 +114,18 @@ def _levels(explanation: Explanation, k: int | None, lookup: Lookup, best: pd.Da
 
 
 def _each_peril(explanation: Explanation, lookup: Lookup) -> Iterator[Explanation]:
-    """Levels whose perils are wrong by different multipliers, as when an engine takes one level for another."""
+    """Yield a fault for levels whose perils are wrong by different multipliers, as when one is taken for another."""
     low, high = explanation.implied
     wrong, perils = explanation.tells_rate & ~explanation.agrees, explanation.rates.shape[1]
     likely = (lookup.counts(wrong) >= perils + SPARE) & (
         lookup.counts(explanation.tells_rate & explanation.agrees) == 0
     )
     table, quotes = np.ones((lookup.size, perils)), np.flatnonzero(wrong & likely[lookup.rows])
-    for row, own in pd.Series(quotes).groupby(lookup.rows[quotes]):
-        rates = explanation.rates[own]
-        change = np.linalg.lstsq(rates, (low[own] + high[own]) / 2 - rates.sum(1))[0]
+    for row, row_quotes in pd.Series(quotes).groupby(lookup.rows[quotes]):
+        rates = explanation.rates[row_quotes]
+        change = np.linalg.lstsq(rates, (low[row_quotes] + high[row_quotes]) / 2 - rates.sum(1))[0]
         fitted = rates @ (1 + change)
-        if change.min() > -1 and ((low[own] <= fitted) & (fitted <= high[own])).mean() > 0.8:
+        if change.min() > -1 and ((low[row_quotes] <= fitted) & (fitted <= high[row_quotes])).mean() > 0.8:
             table[row] += change
     if len(rows := np.flatnonzero((table != 1).any(1))):
         ends = float(table[rows].min()), float(table[rows].max())
@@ -114,7 +135,7 @@ def _each_peril(explanation: Explanation, lookup: Lookup) -> Iterator[Explanatio
 
 
 def _between(least: float, most: float) -> float:
-    """Where limits hide one end of the range, the other is the smallest fault that would do."""
+    """Return a range's middle. Where limits hide one end, the other is the smallest fault that would do."""
     if np.isinf(most):
         return least * (1 + 1e-9)
     return most * (1 - 1e-9) if least == 0 else (least + most) / 2
@@ -134,7 +155,7 @@ def _scaled(explanation: Explanation, k: int | None, by: Floats, cost: float, **
 
 
 def _settings(explanation: Explanation) -> Iterator[Explanation]:
-    """A step from rate to price that was left out, or that has another figure."""
+    """Yield faults in which a step from rate to price was left out, or has another figure."""
     priced, pricing, wrong = (
         explanation.priced,
         explanation.pricing,
@@ -163,7 +184,7 @@ def _settings(explanation: Explanation) -> Iterator[Explanation]:
 
 
 def _edges(explanation: Explanation, t: int) -> Iterator[Explanation]:
-    """Values next to a band, which the engine takes to be in it."""
+    """Yield faults in which the engine takes values next to a band to be in it."""
     lookup, factor = explanation.priced.lookups[t], explanation.priced.book.factors[t]
     bands, values = lookup.rows, explanation.priced.quotes[factor.name].to_numpy(float)
     in_band = bands < len(factor.points)
@@ -192,7 +213,7 @@ def _edges(explanation: Explanation, t: int) -> Iterator[Explanation]:
 
 
 def _in_band(explanation: Explanation, t: int, quotes: Any, bands: Any) -> tuple[Floats, Mask]:
-    """Some quotes' rates if they were in other bands, and whether those give the engine's prices."""
+    """Return some quotes' rates if they were in other bands, and whether those give the engine's prices."""
     priced, codes = explanation.priced, explanation.priced.codes[quotes]
     codes[:, t] += bands - priced.lookups[t].rows[quotes]
     signed = priced.as_signed.rates[quotes]

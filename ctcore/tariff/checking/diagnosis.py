@@ -19,7 +19,7 @@ LEAST_FOR_PATTERN, LEAST_EXPLAINED = 20, 0.3  # quotes, and the share of the var
 
 
 def diagnose(priced: PricedQuotes) -> tuple[list[Fault], Mask]:
-    """The faults, and the quotes that agree once the proved ones are allowed for."""
+    """Return the faults, and the quotes that agree once the proved ones are allowed for."""
     start = priced.as_signed
     best = _completed(start)
     if 0 < len(best.faults) <= MOST_RETRIED and (len(best.faults) > 1 or not best.agrees.all()):
@@ -50,19 +50,19 @@ def _completed(explanation: Explanation) -> Explanation:
 
 
 def _is_beyond_chance(before: Explanation, after: Explanation) -> bool:
-    """Among many wrong prices, a few will suit some multiplier."""
+    """Return whether a fault explains enough. Among many wrong prices, a few will suit some multiplier."""
     return bool(after.agrees.sum() - before.agrees.sum() >= min(BEYOND_CHANCE, (~after.agrees).sum() / 20))
 
 
-def _ranked(explanation: Explanation, found: Iterable[Explanation], count: int) -> list[Explanation]:
-    better = (other for other in _sound(explanation, found) if other.score > explanation.score)
+def _ranked(explanation: Explanation, others: Iterable[Explanation], count: int) -> list[Explanation]:
+    better = (other for other in _sound(explanation, others) if other.score > explanation.score)
     return nlargest(count, better, lambda other: other.score)
 
 
-def _sound(explanation: Explanation, found: Iterable[Explanation]) -> Iterator[Explanation]:
-    """A true fault upsets no price that was right all along, but for the few in which two faults cancel."""
+def _sound(explanation: Explanation, others: Iterable[Explanation]) -> Iterator[Explanation]:
+    """Yield those that upset no price that was right all along, but for the few in which two faults cancel."""
     right = explanation.agrees & explanation.priced.as_signed.agrees
-    for other in found:
+    for other in others:
         if (right & ~other.agrees).sum() < (other.agrees & ~explanation.agrees).sum() / 20:
             yield other
 
@@ -77,8 +77,8 @@ def _leads(explanation: Explanation) -> list[Fault]:
 
 
 def _suspect(explanation: Explanation, left: Mask) -> Fault | None:
-    """Levels on which no price is right, where that is too much for chance."""
-    cleared, found = explanation.agrees & explanation.tells_rate, []
+    """Return levels on which no price is right, where that is too much for chance."""
+    cleared, suspects = explanation.agrees & explanation.tells_rate, []
     share = left.sum() / (left | cleared).sum()
     for lookup in explanation.priced.lookups:
         wrong, right = lookup.counts(left), lookup.counts(cleared)
@@ -86,16 +86,18 @@ def _suspect(explanation: Explanation, left: Mask) -> Fault | None:
         rows = np.flatnonzero((wrong > 0) & (right == 0) & (is_telling | (left.sum() <= FEW < cleared.sum())))
         if len(rows):
             worth = wrong[rows].sum() - candidates.LEVEL_COST * len(lookup.runs(rows))
-            found.append((worth, Fault("suspect", left & np.isin(lookup.rows, rows), lookup.name, lookup.labels(rows))))
-    if not found:
+            suspects.append(
+                (worth, Fault("suspect", left & np.isin(lookup.rows, rows), lookup.name, lookup.labels(rows)))
+            )
+    if not suspects:
         return None
-    best = max(found, key=lambda pair: pair[0])[1]
-    twins = [other for _, other in found if other is not best and (other.quotes >= best.quotes).all()]
+    best = max(suspects, key=lambda pair: pair[0])[1]
+    twins = [other for _, other in suspects if other is not best and (other.quotes >= best.quotes).all()]
     return replace(best, alternatives=tuple(f"{other.factor} {listed(other.levels)}" for other in twins))
 
 
 def _patterns(explanation: Explanation, left: Mask) -> Iterator[Fault]:
-    """Tables that the differences follow, as when a whole table is out of date."""
+    """Yield tables that the differences follow, as when a whole table is out of date."""
     used = explanation.tells_rate & (explanation.rates.sum(1) > 0) & (left | explanation.agrees)
     if used.sum() < LEAST_FOR_PATTERN:
         return

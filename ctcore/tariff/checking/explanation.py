@@ -1,4 +1,4 @@
-"""An engine's prices, and an account of them: the rate book, and the faults found in it so far.
+"""An engine's prices, and an explanation of them: the rate book, and the faults found in it so far.
 
 Prices have no noise but their rounding. So a fault is judged by how many quotes it brings into agreement, and a quote
 that agrees already clears its levels.
@@ -24,6 +24,8 @@ Kind = Literal["base rate", "relativity", "band edge", "pricing", "suspect", "pa
 
 @dataclass(frozen=True)
 class Fault:
+    """One way in which an engine differs from the rate book."""
+
     kind: Kind
     quotes: Mask  # those that it bears on
     factor: str = ""  # or a field of `PremiumRule`
@@ -50,10 +52,11 @@ class Lookup:
         return int(self.rows.max()) + 1
 
     def counts(self, quotes: Mask) -> NDArray[np.intp]:
+        """Return how many of these quotes each row has."""
         return np.bincount(self.rows[quotes], minlength=self.size)
 
     def runs(self, rows: Any) -> list[Any]:
-        """Bands go together if no quote lies between them."""
+        """Split rows into runs. Bands go together if no quote lies between them."""
         rows, factor = np.sort(rows), self.factors[0]
         if self.groups or factor.kind == "categorical":
             return list(rows[:, None])
@@ -65,6 +68,7 @@ class Lookup:
         return np.flatnonzero(np.bincount(self.rows))
 
     def labels(self, rows: Any) -> tuple[str, ...]:
+        """Return some rows in words."""
         if not self.groups:
             return tuple(_label(self.factors[0], run) for run in self.runs(rows))
         first, second = self.groups
@@ -91,6 +95,8 @@ def _label(factor: Factor, rows: Any) -> str:
 
 @dataclass(frozen=True)
 class PricedQuotes:
+    """The quotes that an engine priced, and the rate book that it should have priced them by."""
+
     book: RateBook
     quotes: pd.DataFrame
     prior: Floats  # ones if the book has none
@@ -107,12 +113,14 @@ class PricedQuotes:
         """The factors' first."""
         factors = self.book.factors
         rows = np.ascontiguousarray((self.codes - first_rows(factors)).T)
-        found = [Lookup(factor.name, own, [factor], []) for factor, own in zip(factors, rows, strict=True)]
+        lookups = [
+            Lookup(factor.name, factor_rows, [factor], []) for factor, factor_rows in zip(factors, rows, strict=True)
+        ]
         for grid in self.book.pairs:
             (a, b), across = grid.pair, grid.second.max() + 1
             cells, both = grid.first[rows[a]] * across + grid.second[rows[b]], [factors[a], factors[b]]
-            found.append(Lookup(" x ".join(f.name for f in both), cells, both, [grid.first, grid.second]))
-        return found
+            lookups.append(Lookup(" x ".join(f.name for f in both), cells, both, [grid.first, grid.second]))
+        return lookups
 
     @cached_property
     def as_signed(self) -> "Explanation":
@@ -121,6 +129,8 @@ class PricedQuotes:
 
 @dataclass(frozen=True)
 class Explanation:
+    """The rates and the premium rule that some faults give, and how well they match the engine's prices."""
+
     priced: PricedQuotes
     rates: Floats  # (quotes, perils)
     pricing: PremiumRule
@@ -128,6 +138,7 @@ class Explanation:
     cost: float = 0.0  # of its faults, in quotes: a figure that is free to choose can always explain one
 
     def with_fault(self, fault: Fault, cost: float, **changes: Any) -> "Explanation":
+        """Return the explanation with one more fault, and the `changes` that it makes."""
         return replace(self, faults=(*self.faults, fault), cost=self.cost + cost, **changes)
 
     @cached_property

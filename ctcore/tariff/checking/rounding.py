@@ -9,7 +9,7 @@ MOST_FIGURES = 12
 
 
 def allowance(prices: Floats, *, is_money: bool) -> Floats:
-    """Half a unit in the file's last decimal place or significant figure, and for money at least a penny."""
+    """Return half a unit in the file's last decimal place or significant figure, and for money at least a penny."""
     given = np.abs(prices[np.isfinite(prices) & (prices != 0)])
     places = _digits(given)
     figures = _digits(given / 10 ** np.floor(np.log10(given)))
@@ -20,6 +20,6 @@ def allowance(prices: Floats, *, is_money: bool) -> Floats:
 
 
 def _digits(values: Floats) -> int:
-    """After the decimal point."""
+    """Return the digits that the values have after the decimal point."""
     rounded = (n for n in range(MOST_FIGURES) if np.allclose(values.round(n), values, rtol=1e-13, atol=0))
     return next(rounded, MOST_FIGURES)

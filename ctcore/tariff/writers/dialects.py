@@ -11,6 +11,8 @@ MEGABYTE = 1_000_000
 
 @dataclass(frozen=True)
 class Dialect:
+    """One database's types and limits."""
+
     name: str  # sqlglot's
     text: str
     number: str
@@ -24,10 +26,12 @@ class Dialect:
         return f"{self.text} COLLATE {CASE_SENSITIVE}" if self.name == "tsql" else self.text
 
     def value(self, number: str) -> str:
+        """Return a number as it is written in a list of VALUES."""
         # Snowflake first gives a column of VALUES one decimal type, which cannot hold both 1e300 and a long fraction.
         return f"CAST('{number}' AS {self.number})" if self.name == "snowflake" else number
 
     def literal(self, text: str) -> str:
+        """Return text as a quoted literal."""
         # Without its N, SQL Server turns whatever its code page lacks into question marks.
         return (exp.National(this=text) if self.name == "tsql" else exp.Literal.string(text)).sql(self.name)
 
@@ -50,7 +54,7 @@ DIALECTS = {
 
 
 def translated(query: str, dialect: Dialect) -> str:
-    """A portable query in a dialect."""
+    """Translate a portable query into a dialect."""
     return query if dialect is PORTABLE else _written(sqlglot.parse_one(query, PORTABLE.name), dialect)
 
 

@@ -21,16 +21,19 @@ SETTINGS = {
 
 
 class Formulas:
+    """The formulas for one rate book's workbook."""
+
     def __init__(self, book: RateBook) -> None:
         self.book, self.sheets = book, listing.table_names(book)
         self.tables = [listing.one_way(book, t) for t in range(len(book.factors))]
         self.settings_row = FIRST_ROW + len(book.perils) + 1
 
     def column(self, t: int, column: int) -> str:
+        """Return the address of one column of a factor's table."""
         return f"'{self.sheets[t]}'!{xl_range_abs(FIRST_ROW, column, FIRST_ROW + len(self.tables[t]) - 1, column)}"
 
     def place(self, t: int, value: str) -> str:
-        """Which row of its factor's table a value takes. It is an array formula."""
+        """Return an array formula for the row of its factor's table that a value takes."""
         factor, last = self.book.factors[t], len(self.tables[t])
         match, first, second = (self.column(t, column) for column in range(FIRST_PERIL))
         if factor.kind == "continuous":
@@ -43,15 +46,15 @@ class Formulas:
         return f"IF(LEN({value})=0,{last - 1},IFERROR({level},{otherwise}))"
 
     def matched(self, t: int, place: str) -> str:
-        """That row, in words."""
+        """Return a formula for that row, in words."""
         match, first, second = (f"INDEX({self.column(t, column)},{place})" for column in range(FIRST_PERIL))
         if self.book.factors[t].kind == "categorical":
             return f'IF({match}="{listing.OTHER}","any other level",{match}&IF(LEN({first})>0,": "&{first},""))'
         return f'{match}&IF(ISNUMBER({first})," from "&{first},"")&IF(ISNUMBER({second})," below "&{second},"")'
 
     def relativities(self, k: int, places: list[str]) -> list[str]:
-        """One peril's, from each factor's table and then each two-way table."""
-        found = [f"INDEX({self.column(t, FIRST_PERIL + k)},{place})" for t, place in enumerate(places)]
+        """Return formulas for one peril's relativities, from each factor's table and then each two-way table."""
+        formulas = [f"INDEX({self.column(t, FIRST_PERIL + k)},{place})" for t, place in enumerate(places)]
         for j, grid in enumerate(self.book.pairs):
             first, second = (
                 f"INDEX({self.column(t, self.tables[t].columns.get_loc(listing.group_column(j)))},{places[t]})"
@@ -59,16 +62,19 @@ class Formulas:
             )
             down, across = grid.values.shape[:2]
             cells = xl_range_abs(FIRST_ROW, 2 + k, FIRST_ROW + down * across - 1, 2 + k)
-            found.append(f"INDEX('{self.sheets[len(places) + j]}'!{cells},({first}-1)*{across}+{second})")
-        return found
+            formulas.append(f"INDEX('{self.sheets[len(places) + j]}'!{cells},({first}-1)*{across}+{second})")
+        return formulas
 
     def base(self, k: int) -> str:
+        """Return the address of a peril's base rate."""
         return _on_base_sheet(FIRST_ROW + k, 1)
 
     def setting(self, name: str) -> str:
+        """Return the address of a field of the premium rule."""
         return _on_base_sheet(self.settings_row + list(SETTINGS).index(name), 1)
 
     def rate(self, perils: list[str], prior: str) -> str:
+        """Return a formula for the sum of the perils' rates, on the prior if there is one."""
         total = "+".join(perils)
         if not self.book.prior_col:
             return total
@@ -79,13 +85,13 @@ class Formulas:
         return f"MAX({self.setting('scale')}*({rate}+{self.setting('fixed_expense')}),{self.setting('minimum')})"
 
     def limit(self, name: str, current: str) -> str:
-        """A renewal's lowest price or its highest."""
+        """Return a formula for a renewal's lowest price or its highest."""
         setting = self.setting(name)
         renewal = f'IF({current}*1>0,(1+{setting})*{current},"none")'
         return f'IF(ISNUMBER({setting})*LEN({current})>0,{renewal},"none")'
 
     def limited(self, offered: str, lowest: str, highest: str) -> str:
-        """MIN and MAX pass over a cell that holds text."""
+        """Return a formula for a price within its limits. MIN and MAX pass over a cell that holds text."""
         return f"MIN(MAX({offered},{lowest}),{highest})"
 
 

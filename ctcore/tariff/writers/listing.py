@@ -14,7 +14,10 @@ _TYPED = decimal.Context(prec=13, rounding=decimal.ROUND_CEILING)
 
 
 def as_typed(edge: float) -> float:
-    """Spreadsheets take 0.3 for 0.30000000000000004. Rounded up, an edge parts numbers of 13 figures as it did."""
+    """Return a band's edge as a spreadsheet can hold it.
+
+    Spreadsheets take 0.3 for 0.30000000000000004. Rounded up, an edge parts numbers of 13 figures as it did.
+    """
     return max(float(_TYPED.create_decimal(repr(edge))), 1e-300 if edge > 0 else -np.inf)
 
 
@@ -23,11 +26,11 @@ def relativity_columns(book: RateBook) -> list[str]:
 
 
 def one_way(book: RateBook, t: int) -> pd.DataFrame:
-    """`match`, two columns that say what is matched, the relativities, and a group for each two-way table."""
+    """Return a factor's table: `match`, two columns of what is matched, the relativities, and any pairs' groups."""
     factor = book.factors[t]
     if factor.kind == "categorical":
         starts = [(key.split(":", 1), row) for key, row in factor.parents.prefixes.items()]
-        starts.sort(key=lambda found: (-len(found[0][1]), found[0][1]))
+        starts.sort(key=lambda entry: (-len(entry[0][1]), entry[0][1]))
         table = pd.DataFrame(
             [
                 *((LEVEL, level, None, row) for row, level in enumerate(factor.levels)),
@@ -50,8 +53,8 @@ def one_way(book: RateBook, t: int) -> pd.DataFrame:
     rows = table.pop("row").to_numpy()
     table[relativity_columns(book)] = book.tables[t][rows]
     for j, grid in enumerate(book.pairs):
-        for own, groups in zip(grid.pair, (grid.first, grid.second), strict=True):
-            if own == t:
+        for axis, groups in zip(grid.pair, (grid.first, grid.second), strict=True):
+            if axis == t:
                 table[group_column(j)] = groups[rows] + 1
     return table
 
@@ -61,6 +64,7 @@ def group_column(j: int) -> str:
 
 
 def two_way(book: RateBook, j: int) -> pd.DataFrame:
+    """Return a two-way table, with a row for each pair of groups."""
     values = book.pairs[j].values
     first, second = np.indices(values.shape[:2]).reshape(2, -1) + 1
     table = pd.DataFrame({"first_group": first, "second_group": second})
@@ -69,7 +73,7 @@ def two_way(book: RateBook, j: int) -> pd.DataFrame:
 
 
 def table_names(book: RateBook) -> list[str]:
-    """The factors' and then the pairs', fit to name a file or a sheet."""
+    """Return the names of the factors' tables and then the pairs', fit to name a file or a sheet."""
     plain = [re.sub(r"[^A-Za-z0-9]+", "_", factor.name).strip("_") for factor in book.factors]
     names = [f"{t + 1:02}_{name}" for t, name in enumerate(plain)]
     names += [f"pair_{j + 1}_" + "_x_".join(plain[t][:10] for t in grid.pair) for j, grid in enumerate(book.pairs)]
@@ -77,6 +81,7 @@ def table_names(book: RateBook) -> list[str]:
 
 
 def csv_files(book: RateBook) -> dict[str, str]:
+    """Return the text of each CSV file, by its name."""
     names, factors = [f"{name}.csv" for name in table_names(book)], [factor.name for factor in book.factors]
     keys = [*([name, None] for name in factors), *([factors[t] for t in grid.pair] for grid in book.pairs)]
     index = pd.DataFrame(keys, names, ["factor", "second_factor"], dtype="str").reset_index(names="file")
@@ -92,7 +97,7 @@ def csv_files(book: RateBook) -> dict[str, str]:
 
 
 def _guarded(table: pd.DataFrame) -> pd.DataFrame:
-    """Text that a spreadsheet would run gets a leading apostrophe, and its row says so to whatever loads it."""
+    """Put an apostrophe before any text that a spreadsheet would run, and say so in its row."""
     table, marked = table.copy(), np.full(len(table), False)
     for name in table.columns.intersection(["level", "factor", "second_factor"]):
         text = table[name]

@@ -13,6 +13,8 @@ from ctcore.tariff.tables import Attention
 
 
 class _Graph:
+    """The nodes and constants of a graph, as they are added."""
+
     def __init__(self) -> None:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
@@ -29,7 +31,10 @@ class _Graph:
 
 
 def onnx_model(book: RateBook, metadata: dict[str, str] | None = None) -> bytes:
-    """An input for each factor: strings ("" for missing) or doubles (NaN for missing). There is one output."""
+    """Return the ONNX file of a rate book.
+
+    It has an input for each factor, of strings ("" for missing) or doubles (NaN for missing), and one output.
+    """
     node, starts, perils = _Graph(), first_rows(book.factors).tolist(), np.arange(len(book.perils))
     rows = [_rows(node, factor, start) for factor, start in zip(book.factors, starts, strict=True)]
     picked = node("Concat", *(node("Unsqueeze", row, [1]) for row in rows), axis=1)
@@ -74,7 +79,7 @@ def onnx_model(book: RateBook, metadata: dict[str, str] | None = None) -> bytes:
 
 
 def _priced(node: _Graph, rate: str, pricing: PremiumRule) -> str:
-    """By comparisons, since runtimes differ on the greater of a number and NaN."""
+    """Add the premium rule, by comparisons, since runtimes differ on the greater of a number and NaN."""
     price = node("Mul", node("Add", rate, float(pricing.fixed_expense)), float(pricing.scale))
     price = node("Where", node("Less", price, float(pricing.minimum)), float(pricing.minimum), price)
     for beyond, change in (("Less", pricing.floor), ("Greater", pricing.cap)):
@@ -108,7 +113,9 @@ def _multiplier(node: _Graph, network: Attention, picked: str) -> str:
 
 
 def _parent_rows(node: _Graph, factor: Factor, start: int) -> str:
-    """The row of each code's nearest known parent. ONNX cannot cut a string, so the prefix is spelt out by regexes."""
+    """Return the row of each code's nearest known parent. ONNX cannot cut a string, so the prefix is spelt out by
+    regexes.
+    """
 
     def piece(pattern: str, text: str) -> str:
         return node(
@@ -131,13 +138,13 @@ def _parent_rows(node: _Graph, factor: Factor, start: int) -> str:
                 for name, parent in factor.parents.prefixes.items()
                 if len(name.split(":", 1)[1]) == end
             }
-            found = _encoded(node, key, known)
-            row = node("Where", node("Less", found, 0), row, found)
+            parent_row = _encoded(node, key, known)
+            row = node("Where", node("Less", parent_row, 0), row, parent_row)
     return row
 
 
 def _encoded(node: _Graph, text: str, known: dict[str, int]) -> str:
-    """-1 for any other text."""
+    """Add a look-up of text among the `known`, which gives -1 for any other."""
     return node(
         "LabelEncoder",
         text,
@@ -152,9 +159,9 @@ def _rows(node: _Graph, factor: Factor, start: int) -> str:
     missing, unseen = start + factor.missing_row, start + factor.unseen_row
     if factor.kind == "categorical":
         known = {"": missing} | {level: start + row for row, level in enumerate(factor.levels)}
-        found = _encoded(node, factor.name, known)
+        level_row = _encoded(node, factor.name, known)
         otherwise = _parent_rows(node, factor, start) if factor.parents.prefixes else unseen
-        return node("Where", node("Less", found, 0), otherwise, found)
+        return node("Where", node("Less", level_row, 0), otherwise, level_row)
     passed = node("GreaterOrEqual", node("Unsqueeze", factor.name, [1]), np.array([-np.inf, *factor.cuts]))
     row = node("Add", node("ReduceSum", node("Cast", passed, to=TensorProto.INT64), [1], keepdims=0), start - 1)
     return node("Where", node("IsNaN", factor.name), missing, row)

@@ -9,30 +9,32 @@ from ctcore.tariff.writers.dialects import DIALECTS, Dialect, translated
 
 @dataclass(frozen=True)
 class Scripts:
+    """The SQL files of an export, and the databases that have none."""
+
     files: dict[str, str] = field(default_factory=dict)  # by their path in the export
     absent: dict[str, str] = field(default_factory=dict)  # why a database has none
 
 
 def scripts(book: RateBook, comment: str) -> Scripts:
-    """`comment` heads every file."""
+    """Return the SQL for every database that can run it. `comment` heads each file."""
     query = sql.query(book)
-    found = Scripts({"tables.sql": comment + sql.create_tables(book), "price.sql": comment + query})
+    written = Scripts({"tables.sql": comment + sql.create_tables(book), "price.sql": comment + query})
     for name, dialect in DIALECTS.items():
         if book.networks and dialect.no_networks:
-            found.absent[name] = dialect.no_networks
+            written.absent[name] = dialect.no_networks
             continue
         heading = dialect.mark + comment
         files = _table_files(book, dialect, heading) | {"price.sql": heading + translated(query, dialect)}
         size = max(len(text.encode()) for text in files.values())
         if dialect.longest and size > dialect.longest:
-            found.absent[name] = f"A statement would have {size:,} bytes, and the limit is {dialect.longest:,}."
+            written.absent[name] = f"A statement would have {size:,} bytes, and the limit is {dialect.longest:,}."
         else:
-            found.files.update({f"sql/{name}/{file}": text for file, text in files.items()})
-    return found
+            written.files.update({f"sql/{name}/{file}": text for file, text in files.items()})
+    return written
 
 
 def _table_files(book: RateBook, dialect: Dialect, heading: str) -> dict[str, str]:
-    """As few as fit, since a file may be sent as one request."""
+    """Return the statements that make the tables, in as few files as fit, since a file may be sent as one request."""
     parts, room = [list[str]()], (dialect.longest or float("inf")) - len(heading.encode())
     used = 0
     for statement in sql.table_statements(book, dialect):

@@ -24,7 +24,10 @@ _ERF_SCALE, _ERF_TERMS = 0.3275911, (0.254829592, -0.284496736, 1.421413741, -1.
 
 
 def tables(book: RateBook) -> dict[str, pd.DataFrame]:
-    """The levels, spellings, parents and bands give a value's table row. The other tables hold its numbers."""
+    """Return the tables that the query reads, by name.
+
+    The levels, spellings, parents and bands give a value's table row. The other tables hold its numbers.
+    """
     levels, spellings, parents, bands = [], [], [], []
     starts = first_rows(book.factors).tolist()
     for t, (factor, start) in enumerate(zip(book.factors, starts, strict=True)):
@@ -44,7 +47,7 @@ def tables(book: RateBook) -> dict[str, pd.DataFrame]:
         logs = np.log(grid.values.reshape(-1, len(book.perils)))
         pairs += [(j, entry, k, effect) for (entry, k), effect in np.ndenumerate(logs) if effect]
     perils = list(zip(range(len(book.perils)), book.base, book.cover_shares, book.perils, strict=True))
-    found = {
+    by_name = {
         "tariff_perils": _frame(perils, peril_no=int, base_rate=float, cover_share=float, peril_name=str),
         "tariff_levels": _frame(levels, factor_no=int, level_name=str, table_row=int),
         "tariff_spellings": _frame(spellings, factor_no=int, spelling=str, table_row=int),
@@ -64,12 +67,12 @@ def tables(book: RateBook) -> dict[str, pd.DataFrame]:
         }
         rows |= {f"w{h}": network.weights[..., h].ravel() for h in range(heads)}
         rows |= {f"v{i}": network.values[..., i].ravel() for i in range(network.values.shape[2])}
-        found[f"tariff_network_{n}"] = pd.DataFrame(rows)
-    return found
+        by_name[f"tariff_network_{n}"] = pd.DataFrame(rows)
+    return by_name
 
 
 def _trimmed_levels(factor: Factor) -> dict[str, int]:
-    """Without trailing spaces, which SQL Server ignores, and with which a column of fixed width is padded."""
+    """Return each level's row, without trailing spaces: SQL Server ignores them, and fixed-width columns add them."""
     rows: dict[str, int] = {}
     for row, level in enumerate(factor.levels):
         rows.setdefault(level.rstrip(" "), row)
@@ -77,7 +80,9 @@ def _trimmed_levels(factor: Factor) -> dict[str, int]:
 
 
 def _spellings(factor: Factor) -> dict[str, int]:
-    """The row of each level that a boolean or a number may stand for, under the text that `_plain` makes of that."""
+    """Return the row of each level that a boolean or a number may stand for, under the text that `_plain` makes of
+    that.
+    """
     numbers = [level for level in factor.levels if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", level)]
     if not numbers and not any(level.lower() in FLAGS for level in factor.levels):
         return {}
@@ -92,10 +97,12 @@ def _frame(rows: list[Any], **kinds: type) -> pd.DataFrame:
 
 
 def create_tables(book: RateBook, dialect: Dialect = PORTABLE) -> str:
+    """Return a script that creates and fills the tables."""
     return "".join(table_statements(book, dialect))
 
 
 def table_statements(book: RateBook, dialect: Dialect) -> list[str]:
+    """Return the statements that create and fill the tables."""
     statements = []
     kinds = {"i": "INTEGER", "f": dialect.number}
     writers: dict[str, Callable[[Any], str]] = {"i": str, "f": lambda value: dialect.value(_number(value))}
@@ -113,7 +120,7 @@ def table_statements(book: RateBook, dialect: Dialect) -> list[str]:
 
 
 def query(book: RateBook) -> str:
-    """Prices a table `quotes`, which has a unique `quote_id`, a column for each factor, and any other inputs.
+    """Return a query that prices a table `quotes`, which has a unique `quote_id`, the factors, and any other inputs.
 
     A quote gets no price unless it finds exactly one row for each factor.
     """
@@ -167,7 +174,7 @@ def query(book: RateBook) -> str:
 
 
 def _last_steps(book: RateBook) -> dict[str, str]:
-    """From the sum of the perils to the price. Each is a formula in the amount before it."""
+    """Return the steps from the sum of the perils to the price. Each is a formula in the amount before it."""
     steps = {}
     if book.prior_col:
         # A quote with no prior rate gets no price.
@@ -188,7 +195,7 @@ def _last_steps(book: RateBook) -> dict[str, str]:
 
 
 def _number(value: float) -> str:
-    """With an exponent, or DuckDB would read it as a decimal of limited range."""
+    """Write a number with an exponent, or DuckDB would read it as a decimal of limited range."""
     return f"{value:.17e}"
 
 
@@ -207,10 +214,10 @@ def _look_up(t: int, factor: Factor, start: int) -> str:
 
 def _look_up_level(t: int, factor: Factor, start: int, column: str) -> str:
     code = text = f"rtrim(CAST({column} AS VARCHAR))"
-    joins, found, readable = [f"tariff_levels AS f ON f.factor_no = {t} AND f.level_name = {text}"], ["f.table_row"], ""
+    joins, rows, readable = [f"tariff_levels AS f ON f.factor_no = {t} AND f.level_name = {text}"], ["f.table_row"], ""
     if _spellings(factor):
         joins.append(f"tariff_spellings AS s ON s.factor_no = {t} AND s.spelling = lower({_plain(text)})")
-        found.append("s.table_row")
+        rows.append("s.table_row")
         readable = (
             f" WHERE {column} IS NULL OR f.table_row IS NOT NULL OR s.table_row IS NOT NULL OR NOT {_garbled(text)}"
         )
@@ -222,16 +229,16 @@ def _look_up_level(t: int, factor: Factor, start: int, column: str) -> str:
             f"tariff_parents AS p{end} ON p{end}.factor_no = {t} AND p{end}.code_start = substr({code}, 1, {end}) "
             f"AND p{end}.start_length = {end} AND p{end}.code_length = length({code})"
         )
-        found.append(f"p{end}.table_row")
+        rows.append(f"p{end}.table_row")
     return (
         f"SELECT q.quote_id, CASE WHEN {column} IS NULL OR length({text}) = 0 THEN {start + factor.missing_row} "
-        f"ELSE coalesce({', '.join(found)}, {start + factor.unseen_row}) END AS table_row "
+        f"ELSE coalesce({', '.join(rows)}, {start + factor.unseen_row}) END AS table_row "
         f"FROM quotes AS q LEFT JOIN {' LEFT JOIN '.join(joins)}{readable}"
     )
 
 
 def _plain(text: str) -> str:
-    """A number without the zeros that end its fraction. One engine writes 2 as 2.0, and another as 2.00."""
+    """Return a number without the zeros that end its fraction. One engine writes 2 as 2.0, and another as 2.00."""
     # Only spaces can be trimmed in every engine, so the zeros become spaces for a while.
     no_zeros = f"replace(rtrim(replace({text}, '0', ' ')), ' ', '0')"
     is_decimal = f"{_like_a_number(text)} AND {text} LIKE '%.%' AND lower({text}) NOT LIKE '%e%'"
@@ -239,7 +246,7 @@ def _plain(text: str) -> str:
 
 
 def _garbled(text: str) -> str:
-    """Whether it is a number whose text may hide a level, as 1.0E7, 1e+07 and 1.2000000476837158 do."""
+    """Return whether it is a number whose text may hide a level, as 1.0E7, 1e+07 and 1.2000000476837158 do."""
     forms = " OR ".join(f"lower({text}) LIKE '{form}'" for form in ("%e+%", "%e-%", "%.%e%", f"%.{'_' * 9}%"))
     return f"(lower({text}) = 'nan' OR ({_like_a_number(text)} AND ({forms})))"
 
@@ -305,7 +312,7 @@ def _affine(step: NetworkStep, member: int) -> list[str]:
 
 
 def _gelu(x: str) -> str:
-    """x Phi(x) = max(x, 0) - |x| erfc(|x| / sqrt 2) / 2"""
+    """Return SQL for x Phi(x) = max(x, 0) - |x| erfc(|x| / sqrt 2) / 2."""
     polynomial = "0"
     for term in reversed(_ERF_TERMS):
         polynomial = f"({term:.9e} + {polynomial}) / (1 + {_ERF_SCALE / 2**0.5:.12e} * abs({x}))"

@@ -27,7 +27,10 @@ _GUIDE = {
 
 
 def workbook(book: RateBook, quotes: pd.DataFrame, heading: str, facts: Sequence[tuple[str, str]]) -> bytes:
-    """`quotes` has the expected price of each. `heading` says on every sheet whether it is signed."""
+    """Return the Excel file of a rate book.
+
+    `quotes` has the expected price of each. `heading` says on every sheet whether it is signed.
+    """
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as file:
         writer = _Writer(file, book, heading)
@@ -40,6 +43,8 @@ def workbook(book: RateBook, quotes: pd.DataFrame, heading: str, facts: Sequence
 
 
 class _Writer:
+    """The writer of a workbook, with a method for each kind of sheet."""
+
     def __init__(self, file: Any, book: RateBook, heading: str) -> None:
         self.file, self.book, self.heading, self.formulas = file, book, heading, Formulas(book)
         self.perils = [peril or "Relativity" for peril in book.perils]
@@ -105,7 +110,7 @@ class _Writer:
             self._formula(sheet, row, 1, formula, "total" if is_price else "rate")
 
     def _steps(self, perils: list[str], inputs: dict[str, str], cells: list[str]) -> dict[str, str]:
-        """From the perils' rates to the price, which is the last. Each step goes in the next of `cells`."""
+        """Return the formulas from the perils' rates to the price, which is last. Each goes in the next of `cells`."""
         book, formulas = self.book, self.formulas
         price, rate = f"Annual {book.output}", formulas.rate(perils, inputs.get(book.prior_col or "", ""))
         if not book.pricing:
@@ -206,7 +211,7 @@ class _Writer:
             self._put(sheet, FIRST_ROW - 1, column, heading, "heading" if column < first_figures else "over figures")
 
     def _input(self, sheet: Any, row: int, label: str, value: Any, levels_of: int | None) -> None:
-        """A cell that is formatted as text keeps what is typed or picked, such as 007, as it is."""
+        """Write a cell to type in. One formatted as text keeps what is typed or picked, such as 007, as it is."""
         self._put(sheet, row, 0, label)
         self._put(sheet, row, 1, value, "typed text" if isinstance(value, str) else "typed number")
         if levels_of is not None:
@@ -225,5 +230,5 @@ class _Writer:
             sheet.write_string(row, column, value, self.styles[style])
 
     def _formula(self, sheet: Any, row: int, column: int, formula: str, style: str, *, array: bool = False) -> None:
-        """With no stored result, so that a spreadsheet must work it out."""
+        """Write a formula with no stored result, so that a spreadsheet must work it out."""
         sheet.write_formula(row, column, f"{{={formula}}}" if array else f"={formula}", self.styles[style], "")

@@ -30,7 +30,7 @@ class TrainingCells:
     def examples(
         self, rows: NDArray[np.intp], held_out: NDArray[np.intp], random: np.random.Generator
     ) -> tuple[Codes, Claims]:
-        """Codes (B, T), and claims: (B,), or (M, B) if they depend on the fold that each member holds out."""
+        """Return codes (B, T), and claims: (B,), or (M, B) if they depend on the fold that each member holds out."""
         codes = self.cells.codes[rows]
         # Smooth factors are jittered, or the later layers could still single out one value.
         for t, start, points in self._smooth:
@@ -46,31 +46,36 @@ class TrainingCells:
 
 
 class Batches:
-    def __init__(self, learning: TrainingCells, team: range) -> None:
-        self.learning = learning
-        self.random = np.random.default_rng([learning.settings.seed, team.start])
+    """The batches that one team is shown."""
+
+    def __init__(self, data: TrainingCells, team: range) -> None:
+        self.data = data
+        self.random = np.random.default_rng([data.settings.seed, team.start])
         self.held_out = np.array(team) % FOLDS
-        self.chance = _chance_of_draw(learning.cells)
+        self.chance = _chance_of_draw(data.cells)
         if len(team) == 1:
-            self.chance[learning.cells.fold == self.held_out[0]] = 0
-        self.per_pass = max(1, math.ceil(self.chance.sum() / learning.settings.batch))
+            self.chance[data.cells.fold == self.held_out[0]] = 0
+        self.per_pass = max(1, math.ceil(self.chance.sum() / data.settings.batch))
         self.passes = max(1, round(LEAST_STEPS / self.per_pass))
         self.per_epoch = self.passes * self.per_pass
 
     def epoch(self) -> Iterator[Batch]:
+        """Yield one epoch's batches."""
         for _ in range(self.passes):
             drawn = np.flatnonzero(self.random.random(len(self.chance), np.float32) < self.chance)
             yield from map(self._batch, np.array_split(self.random.permutation(drawn), self.per_pass))
 
     def _batch(self, rows: NDArray[np.intp]) -> Batch:
-        cells = self.learning.cells
-        codes, claims = self.learning.examples(rows, self.held_out, self.random)
+        cells = self.data.cells
+        codes, claims = self.data.examples(rows, self.held_out, self.random)
         weight = (cells.fold[rows] != self.held_out[:, None]) / self.chance[rows]
         return codes, claims * weight, cells.exposure[rows] * weight
 
 
 def _chance_of_draw(cells: Cells) -> NDArray[np.float32]:
-    """Claims carry nearly all the information, so a pass takes every cell that has one and a sample of the rest.
+    """Return each cell's chance of being drawn in a pass.
+
+    Claims carry nearly all the information, so a pass takes every cell that has one and a sample of the rest.
 
     Weighting each drawn cell by one over its chance leaves the expected loss as it was.
     """

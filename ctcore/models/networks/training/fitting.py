@@ -18,10 +18,10 @@ from ctcore.models.progress import Progress
 
 
 def train(
-    network: Network, learning: TrainingCells, device: str, executor: Executor | None, progress: Progress
+    network: Network, data: TrainingCells, device: str, executor: Executor | None, progress: Progress
 ) -> list[float]:
-    """Leaves `network` at its best epoch, and returns the validation deviance of each."""
-    settings = learning.settings
+    """Train a network, leave it at its best epoch, and return the validation deviance of each."""
+    settings = data.settings
     groups = teams(network, settings.members)
     histories: list[list[Epoch]] = [[] for _ in groups]
     epochs_done, lock, stopped = 0.0, threading.Lock(), threading.Event()
@@ -40,7 +40,7 @@ def train(
                 stopped.set()
                 raise
 
-    task = partial(train_team, network, learning=learning, device=device)
+    task = partial(train_team, network, data=data, device=device)
     if executor:
         for team, future in enumerate([executor.submit(_on_one_thread, task, group) for group in groups]):
             for epoch in future.result():
@@ -68,8 +68,8 @@ def train(
     return curve
 
 
-def time_a_fit(network: Network, learning: TrainingCells, device: str) -> float:
-    """Seconds that `train` should take here, from timing a few of its steps."""
+def time_a_fit(network: Network, data: TrainingCells, device: str) -> float:
+    """Estimate the seconds that `train` should take here, by timing a few of its steps."""
     marks: list[tuple[float, float]] = []
 
     def mark(share: float, _: list[float]) -> None:
@@ -78,23 +78,23 @@ def time_a_fit(network: Network, learning: TrainingCells, device: str) -> float:
             raise TimeoutError
 
     try:
-        train(network, learning, device, None, mark)
+        train(network, data, device, None, mark)
     except TimeoutError:
         marks = marks[3:]  # the first steps pay for allocation
     return (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])
 
 
 def _on_one_thread(task: Callable[[range], list[Epoch]], team: range) -> list[Epoch]:
-    """As a team runs locally, so that a cluster gives the same model."""
+    """Run a team as it would run locally, so that a cluster gives the same model."""
     with cores() as local:
         return local.submit(task, team).result()
 
 
 class _StoppedError(Exception):
-    """Ends a team's work because another's failed, or the caller was interrupted."""
+    """The end of a team's work because another's failed, or the caller was interrupted."""
 
 
 def _learning_curve(histories: list[list[Epoch]]) -> list[float]:
-    """Deviance (100 x the mean per row) over the validation folds of the teams that have started."""
+    """Return each epoch's deviance (100 x the mean per row) on the validation folds of the teams that have started."""
     epochs = zip(*filter(None, histories), strict=False)
     return [100 * sum(e.deviance for e in epoch) / max(1.0, sum(e.rows for e in epoch)) for epoch in epochs]

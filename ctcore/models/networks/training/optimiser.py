@@ -16,7 +16,7 @@ MOMENTUM = 0.95
 
 
 class Optimiser:
-    """AdamW, and Muon (Jordan and others, 2024) for the hidden layers if `settings.muon` is set.
+    """An optimiser: AdamW, and Muon (Jordan and others, 2024) for the hidden layers if `settings.muon` is set.
 
     torch's own Muon takes one matrix at a time, and ours hold every member.
     """
@@ -38,6 +38,7 @@ class Optimiser:
         self.adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True)
 
     def step(self, loss: Tensor) -> None:
+        """Move the weights against the loss's gradient, and update their running mean."""
         self.done += 1
         rate = self.settings.learning_rate * min(1.0, self.done / (WARM_UP * self.steps))
         for weight in self.live:
@@ -55,7 +56,7 @@ class Optimiser:
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
-    """Brings each matrix's singular values near to 1, by five Newton-Schulz steps with Muon's coefficients."""
+    """Bring each matrix's singular values near to 1, by five Newton-Schulz steps with Muon's coefficients."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
     x = matrices / (matrices.square().sum((1, 2), keepdim=True).sqrt() + 1e-12)

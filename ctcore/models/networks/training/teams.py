@@ -35,12 +35,13 @@ class Epoch:
 
 
 def teams(network: Network, members: int) -> list[range]:
-    """An even number of teams of at most five members. A heavy member fills a machine by itself."""
+    """Split the members into an even number of teams of at most five. A heavy member fills a machine by itself."""
     count = members if network.heavy else 2 * math.ceil(members / 10)
     return [range(part[0], part[-1] + 1) for part in np.array_split(range(members), count) if len(part)]
 
 
 def members_of(network: Network, team: range) -> Network:
+    """Return a copy of the network with only a team's members."""
     part = copy.deepcopy(network)
     for parameter in part.parameters():
         parameter.data = parameter.data[team.start : team.stop].clone()
@@ -50,14 +51,14 @@ def members_of(network: Network, team: range) -> Network:
 def train_team(
     network: Network,
     team: range,
-    learning: TrainingCells,
+    data: TrainingCells,
     device: str,
     on_step: Callable[[float, Epoch | None], None] | None = None,
 ) -> list[Epoch]:
     """Train the members in `team`. `on_step` is given the share of an epoch just done, then the epoch's result."""
-    settings, cells = learning.settings, learning.cells
+    settings, cells = data.settings, data.cells
     network = members_of(network, team).to(device).train()
-    batches = Batches(learning, team)
+    batches = Batches(data, team)
     optimiser = Optimiser(network, settings, settings.epochs * batches.per_epoch)
     total_claims = max(1.0, float(cells.totals.sum()))
     mixed_precision = network.heavy and device.startswith("cuda")
@@ -77,7 +78,7 @@ def train_team(
 
 
 def _loss(network: Network, table: Any, alpha: float, codes: Tensor, claims: Tensor, exposure: Tensor) -> Tensor:
-    """Weighting the two losses by alpha is the mean of the paper's random switch, without its noise."""
+    """Return the two losses weighted by alpha, which is the mean of the paper's random switch, without its noise."""
     individual = network.log_frequency(table, codes)
     prior = network.prior_log_frequency(table)
     on_individual = POISSON.loss(individual, individual.exp(), claims, exposure).sum()
