@@ -17,8 +17,9 @@ from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows
 from ctcore.models.manual.manual import TwoWayTable
 from ctcore.models.networks.settings import NORM_EPSILON
+from ctcore.portfolio.columns import CURRENT
 from ctcore.tariff.merging import banded, common_grid, rows_in
-from ctcore.tariff.premium import CURRENT, PremiumRule
+from ctcore.tariff.premium import PremiumRule
 
 if TYPE_CHECKING:
     from ctcore.tariff.rating import Rating
