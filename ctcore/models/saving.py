@@ -48,13 +48,6 @@ def weights_of(network: Any) -> Arrays:
     return {name: np.ascontiguousarray(weight.numpy()) for name, weight in network.state_dict().items()}
 
 
-def load_weights(network: Any, arrays: Arrays) -> None:
-    """Give a torch module the state that `weights_of` took."""
-    import torch
-
-    network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
-
-
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:
     """Return the arrays with a prefix on their names."""
     return {f"{prefix}.{name}": array for name, array in arrays.items()}

@@ -1,14 +1,19 @@
 """Other libraries' frames and `clone`, on the estimators that take column names. Every book is synthetic."""
 
+import pickle
+from copy import deepcopy
 from datetime import date
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_html_repr
+from sklearn.utils.validation import check_is_fitted
 
-from ctcore import BurningCost, CredibilityTransformer, ICLCredibilityTransformer, InputError
+from ctcore import BurningCost, CredibilityRegressor, CredibilityTransformer, ICLCredibilityTransformer, InputError
 
 FACTORS = {"categorical_cols": ["area", "fuel"], "continuous_cols": ["age"]}
 
@@ -95,3 +100,24 @@ def test_a_clone_has_the_settings_and_not_the_fit(frames, base):
         with pytest.raises(InputError, match="epoch"):
             copy.set_params(**wrong)
     assert copy.epochs == 3
+
+
+def test_every_estimator_is_scikit_learns_and_says_when_it_is_not_fitted(frames, base):
+    in_context = clone(ICLCredibilityTransformer(base, context_k=4))
+    assert in_context.base_ct is base
+    for estimator in (CredibilityTransformer(), BurningCost(), CredibilityRegressor(), in_context):
+        assert isinstance(estimator, BaseEstimator) and type(estimator).__name__ in estimator_html_repr(estimator)
+        with pytest.raises(InputError, match="not been fitted") as raised:
+            estimator.predict(frames[0])
+        assert isinstance(raised.value, NotFittedError)
+    check_is_fitted(base)
+    with pytest.raises(InputError, match="base_ct__epochs"):
+        in_context.set_params(base_ct__epochs=2)
+
+
+def test_an_in_context_model_can_be_copied_after_it_has_used_another_pool(frames, base):
+    model = ICLCredibilityTransformer(base, context_k=4).fit_icl(frames[0].head(300))
+    policies = frames[0].head(5).assign(fuel="electric")
+    prices = model.predict(policies, frames[0])
+    for copy in (deepcopy(model), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.predict(policies, frames[0]), prices)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import shap
 import sklearn
 from helpers import CATEGORICAL, CONTINUOUS
 from sklearn.compose import make_column_transformer
@@ -80,3 +81,28 @@ def test_a_search_over_a_pipeline_is_scored_on_deviance_weighted_by_exposure(dat
         search = GridSearchCV(pipeline, grid, cv=folds, refit=False).fit(X, y, sample_weight=years)
     assert scores == pytest.approx(by_hand)
     assert search.best_score_ == pytest.approx(np.mean(by_hand))
+
+
+def test_shap_splits_a_price_among_numbers_text_and_categories():
+    random, rows = np.random.default_rng(0), 4000
+    X = pd.DataFrame(
+        {
+            "age": random.integers(20, 60, rows),
+            "area": random.choice(["town", "country"], rows),
+            "group": pd.Categorical(random.choice([1, 2], rows)),
+            "noise": random.choice(["a", "b", "c", None], rows),
+        }
+    )
+    rate = np.exp((40 - X["age"]) / 40) * np.where(X["area"] == "town", 2, 1) * np.where(X["group"] == 2, 1.5, 1)
+    regressor = CredibilityRegressor(interactions="none").fit(X, random.poisson(5 * rate) / 5, np.full(rows, 5))
+    explainer, policies = shap.KernelExplainer(regressor.predict, X.head(40)), X.tail(20)
+    values = pd.DataFrame(explainer.shap_values(policies, silent=True), policies.index, X.columns)
+
+    np.testing.assert_allclose(explainer.expected_value + values.sum(axis=1), regressor.predict(policies))
+    assert explainer.expected_value == pytest.approx(regressor.predict(X.head(40)).mean())
+    assert ((values["area"] > 0) == (policies["area"] == "town")).all()
+    assert ((values["group"] > 0) == (policies["group"] == 2)).all()
+    assert values["age"].corr(policies["age"]) < -0.9
+    sizes = values.abs().mean()
+    assert sizes["noise"] < 0.1 * sizes.drop("noise").min()
+    assert list(regressor.feature_names_in_) == list(X)

@@ -17,7 +17,7 @@ from ctcore.models import saving
 from ctcore.models.manual.factors import Codes
 from ctcore.models.manual.manual import Manual
 from ctcore.models.networks.ensemble import in_chunks
-from ctcore.models.networks.layers import Linear, row_sums, seeded
+from ctcore.models.networks.layers import Linear, load_weights, row_sums, seeded
 from ctcore.models.networks.settings import NetworkSettings
 from ctcore.models.networks.steps import GELU, Operation, run
 
@@ -85,7 +85,7 @@ class InteractionNetwork(nn.Module):
         """Build a network with these weights, ready to score."""
         with seeded(0):
             network = cls(manual, settings, mean_rate, credibility)
-        saving.load_weights(network, weights)
+        load_weights(network, weights)
         return network.eval().requires_grad_(False)
 
     def table(self) -> ValueTable:

@@ -25,7 +25,7 @@ from ctcore.models.inputs import outcomes, require_columns
 from ctcore.models.manual.factors import Codes
 from ctcore.models.manual.manual import interval
 from ctcore.models.networks.ensemble import in_chunks
-from ctcore.models.networks.layers import seeded
+from ctcore.models.networks.layers import load_weights, seeded
 
 ROWS_AT_A_TIME = 100_000
 CHUNK = 256
@@ -151,7 +151,7 @@ class InContextModel:
         """Rebuild a model on its base, from the contents of its file."""
         default_pool = pd.read_parquet(io.BytesIO(arrays["pool"].tobytes()))
         model = cls(base, ContextFit.model_validate(description["context"]), default_pool)
-        saving.load_weights(model.network, saving.under("context", arrays))
+        load_weights(model.network, saving.under("context", arrays))
         return model
 
     def _price(self, frame: pd.DataFrame, reference: Reference) -> tuple[Floats, pd.DataFrame]:

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ctcore.models.networks.settings import NORM_EPSILON
+from ctcore.models.saving import Arrays
 
 _SEEDING = threading.Lock()
 
@@ -26,6 +27,11 @@ def seeded(seed: int) -> Iterator[None]:
     with _SEEDING, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+def load_weights(network: nn.Module, arrays: Arrays) -> None:
+    """Give a network the state that `saving.weights_of` took."""
+    network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
 
 
 def uniform(bound: float, *shape: int) -> nn.Parameter:

@@ -16,7 +16,7 @@ from ctcore.models.manual.cells import folds, merge_rows
 from ctcore.models.manual.factors import Codes, encode, learn_factors, unseen_rows
 from ctcore.models.networks.architectures import choose_settings, network_class
 from ctcore.models.networks.ensemble import in_chunks
-from ctcore.models.networks.layers import seeded
+from ctcore.models.networks.layers import load_weights, seeded
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.settings import Architecture, DataSize, row_credibility
 from ctcore.models.networks.training import fitting
@@ -66,7 +66,7 @@ class NetworkModel(FittedModel):
     def restore(cls, fit: FitSummary, arrays: saving.Arrays) -> Self:
         """Rebuild a model from the arrays of its file."""
         network = _new_network(fit).eval().requires_grad_(False)
-        saving.load_weights(network, saving.under("network", arrays))
+        load_weights(network, saving.under("network", arrays))
         return cls(fit, network)
 
     @property
