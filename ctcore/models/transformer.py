@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -188,6 +189,8 @@ class CredibilityTransformer(Estimator[FittedModel]):
             return time_a_fit(model.network, cells, self._device())
         rows = np.union1d(np.arange(0, len(data.totals), 1 + len(data.totals) // TIMED_ROWS), data.totals.argmax())
         parts = {name: getattr(data, name)[rows] for name in ("totals", "exposure", "volume")}
+        if self.interactions == "network":
+            import_module("ctcore.models.buhlmann.training")  # so that loading torch is not timed
         start = time.perf_counter()
         fit_buhlmann(replace(data, frame=data.frame.iloc[rows], **parts), None, lambda *_: None)
         return (time.perf_counter() - start) * float((len(data.totals) / len(rows)) ** 0.6)

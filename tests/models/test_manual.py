@@ -33,8 +33,8 @@ def communes():
 
 
 def test_the_tree_and_the_errors_agree_with_one_dense_solve(communes, monkeypatch):
-    solvers, run = [], fitting.Solver.run
-    monkeypatch.setattr(fitting.Solver, "run", lambda self, *a: (solvers.append(self), run(self, *a)))
+    solvers, run = [], fitting.ManualSolver.run
+    monkeypatch.setattr(fitting.ManualSolver, "run", lambda self, *a: (solvers.append(self), run(self, *a)))
     monkeypatch.setattr(assembling, "FOR_INTERVALS", None)
     monkeypatch.setattr("ctcore.models.manual.solving.TOLERANCE", 1e-4)
     monkeypatch.setattr("ctcore.models.manual.pairs.MOST_FACTORS", 0)

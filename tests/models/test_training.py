@@ -90,9 +90,9 @@ def test_challengers_of_another_family_agree_with_statsmodels(book, power, objec
     unshrunken = GLM.fit(fitted.glms[""].factors, cells, [1e-3], Tweedie(power))
     assert unshrunken.predict(rows) == pytest.approx(reference, rel=1e-3)
     shrunken = GLM.fit(fitted.glms[""].factors, cells, [fitted.glms[""].level_penalty], Tweedie(power))
-    assert fitted.predict(rows)[""]["glm"] == pytest.approx(shrunken.predict(rows), rel=1e-3)
+    assert rivals_rates(fitted, rows)["glm"] == pytest.approx(shrunken.predict(rows), rel=1e-3)
     assert f"objective={objective}" in fitted.gbm.trees
-    assert np.log(fitted.predict(rows)[""]["gbm"] / mean).std() < 0.1
+    assert np.log(rivals_rates(fitted, rows)["gbm"] / mean).std() < 0.1
 
 
 @pytest.mark.parametrize("shape", [(3, 16, 32), (3, 32, 16)])

@@ -52,7 +52,7 @@ def test_the_manuals_sums_are_the_same_whole_in_shards_and_on_workers(cluster, m
 
     class Watched(Cluster):
         def persist(self, value):
-            kept.append(len(value.claims))
+            kept.append(len(value.totals))
             return super().persist(value)
 
     def prices(executor=None):
