@@ -7,19 +7,19 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models import saving
-from ctcore.models.manual.factors import Codes, Factor
+from ctcore.models.manual.factors import Codes, Factor, encode
 from ctcore.models.manual.surface import find_coordinates
-from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.settings import NetworkSettings
 
 Interactions = Literal["network", "tables", "none"]
 
 
-class Options(BaseModel, frozen=True):
+class ManualOptions(BaseModel, frozen=True):
     """What only the default model takes."""
 
     interactions: Interactions = "network"
@@ -38,7 +38,7 @@ class Options(BaseModel, frozen=True):
         decreasing: Sequence[str],
         coordinates: Sequence[str] | None,
     ) -> Self:
-        """`coordinates` are found by name if they are None."""
+        """Check a user's choices, and return them as options. `coordinates` are found by name if they are None."""
         directions = dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1)
         if both := [name for name in increasing if name in decreasing]:
             raise InputError(f"{both[0]!r} cannot both rise and fall.")
@@ -54,11 +54,11 @@ class Options(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Learning:
-    """Checked rows, all with some exposure, and what to make of them."""
+class TrainingData:
+    """The checked rows to learn from, all with some exposure, and what to make of them."""
 
     frame: pd.DataFrame
-    claims: Floats
+    totals: Floats  # claim counts or, for severity, money
     exposure: Floats
     volume: Floats  # exposure, times each row's prior rate over the mean of those
     categorical: Sequence[str]
@@ -66,83 +66,136 @@ class Learning:
     smooth: Sequence[str]
     policy: "pd.Series | None"
     prior: float  # the mean prior rate
-    options: Options
+    options: ManualOptions
     seed: int
-    given: dict[str, Any]  # fields of `Settings`; None where the default is wanted
+    given: dict[str, Any]  # fields of `NetworkSettings`; None where the default is wanted
     flat: bool = False  # there are too few claims to tell any risk from another
 
     @property
-    def frequency(self) -> float:
-        return float(self.claims.sum() / self.exposure.sum())
+    def mean_rate(self) -> float:
+        return float(self.totals.sum() / self.exposure.sum())
 
 
 class ManualFit(BaseModel, frozen=True):
-    options: Options
+    """What only the default model records of its fit."""
+
+    options: ManualOptions
     prior: float  # the mean prior rate
     between: float  # the variance between risks, of the log rate
     credibility: float  # lambda, of the network's interactions
     dispersion: float
 
 
-class Fit(BaseModel):
+class FitSummary(BaseModel):
     """Everything about a fitted model except its arrays."""
 
-    settings: Settings
+    settings: NetworkSettings
     factors: list[Factor]
     rows: int
-    claims: float
+    total: float = Field(validation_alias=AliasChoices("total", "claims"))  # formats 1 and 2 call it claims
     exposure: float
     learning_curve: list[float] = []
     balance: float = 1.0  # multiplies every price, so that expected equals actual claims on the training data
     manual: ManualFit | None = None
 
     @property
-    def frequency(self) -> float:
-        return self.claims / self.exposure
+    def mean_rate(self) -> float:
+        return self.total / self.exposure
 
 
-class Fitted(ABC):
-    """A policy's price is its `tariff` times the mean of its `member_rates`."""
+class FittedModel(ABC):
+    """A fitted model of one rate, which prices and explains pandas frames without scikit-learn.
 
-    fit: Fit
+    A policy's price is its `prior_relativity` times the mean of its `member_rates`.
+    """
+
+    fit: FitSummary
     network: Any  # a torch module with `table`, `represent`, `decode` and `chunk`, which in-context learning builds on
 
     @property
     @abstractmethod
-    def prior(self) -> float: ...
-
-    def tariff(self, frame: pd.DataFrame) -> Floats:
-        """Each policy's prior rate over the mean prior rate."""
-        return np.ones(len(frame))
+    def prior(self) -> float:
+        """The rate before any factor is looked at, or the mean of the prior's column."""
 
     @abstractmethod
     def member_rates(self, codes: Codes) -> Floats:
-        """(policies, members)"""
+        """Return (policies, members) rates, at the mean prior rate."""
 
     @abstractmethod
-    def member_weights(self, frame: pd.DataFrame) -> Floats:
-        """(policies, members) weights on the prior"""
-
-    def weights(self, frame: pd.DataFrame) -> Floats:
-        return np.asarray(self.member_weights(frame).mean(1))
-
-    @abstractmethod
-    def explain(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
-        """Named columns, and attention (policies, factors)."""
+    def member_credibility_weights(self, frame: pd.DataFrame) -> Floats:
+        """Return (policies, members) weights on the prior."""
 
     @abstractmethod
     def credibility(self, codes: Codes) -> Floats:
-        """(policies, factors) Z"""
+        """Return (policies, factors) Z."""
 
     @abstractmethod
-    def unseen(self, frame: pd.DataFrame) -> np.ndarray:
-        """(policies, factors)"""
+    def unseen_mask(self, frame: pd.DataFrame) -> np.ndarray:
+        """Return (policies, factors) flags on the values that training never saw."""
+
+    @abstractmethod
+    def _explanation(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
+        """Return the named columns of `explain`, and attention (policies, factors)."""
+
+    @property
+    def factor_names(self) -> list[str]:
+        return [factor.name for factor in self.fit.factors]
+
+    @property
+    def n_parameters(self) -> int:
+        """The size of one member's network."""
+        return sum(parameter[0].numel() for parameter in self.network.parameters())
+
+    def encode(self, frame: pd.DataFrame) -> Codes:
+        """Return (policies, factors) rows of the factors' stacked tables."""
+        return encode(self.fit.factors, frame)
+
+    def prior_relativity(self, frame: pd.DataFrame) -> Floats:
+        """Return each policy's prior rate over the mean prior rate."""
+        return np.ones(len(frame))
+
+    def price_of(self, codes: Codes) -> Floats:
+        """Return the price of each encoded policy, at the mean prior rate."""
+        return np.asarray(self.member_rates(codes).mean(1))
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        """Return each policy's annual rate."""
+        return np.asarray(self.member_predictions(frame).mean(1))
+
+    def member_predictions(self, frame: pd.DataFrame) -> Floats:
+        """Return (policies, members) rates, whose mean is the price."""
+        return np.asarray(self.member_rates(self.encode(frame)) * self.prior_relativity(frame)[:, None])
+
+    def credibility_weights(self, frame: pd.DataFrame) -> Floats:
+        """Return P, each policy's weight on the prior."""
+        return np.asarray(self.member_credibility_weights(frame).mean(1))
+
+    def explain(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return the table that `CredibilityTransformer.explain` describes."""
+        columns, attention = self._explanation(frame)
+        names = [f"attention_{name}" for name in self.factor_names]
+        return pd.DataFrame(columns | dict(zip(names, attention.T, strict=True)), index=frame.index)
+
+    def factor_credibility(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return Z for each policy and factor."""
+        return pd.DataFrame(self.credibility(self.encode(frame)), frame.index, self.factor_names)
+
+    def unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return, for each policy and factor, whether training saw no such level, or no number so far out."""
+        return pd.DataFrame(self.unseen_mask(frame), frame.index, self.factor_names)
 
     def arrays(self) -> saving.Arrays:
-        weights = {name: np.ascontiguousarray(weight.numpy()) for name, weight in self.network.state_dict().items()}
-        return saving.prefixed("network", weights)
+        """Return the arrays of its file."""
+        return saving.prefixed("network", saving.weights_of(self.network))
+
+    def contents(self) -> tuple[dict[str, Any], saving.Arrays]:
+        """Return the description and the arrays of its file."""
+        return {"fit": self.fit.model_dump()}, self.arrays()
+
+    def save(self, path: saving.PathLike) -> None:
+        saving.write_model(path, *self.contents())
 
 
 def spread(members: Floats) -> Floats:
-    """The members' standard deviation as a share of their mean; NaN for a single member."""
+    """Return the members' standard deviation as a share of their mean; NaN for a single member."""
     return members.std(1, ddof=1) / members.mean(1) if members.shape[1] > 1 else np.full(len(members), np.nan)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ctcore.arrays import Floats
 from ctcore.families import LOG, Family, Link
-from ctcore.indication.basis import Basis, Doubt
+from ctcore.indication.basis import Basis, LogRange
 from ctcore.indication.development import maturity
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.dataset import Dataset
@@ -126,9 +126,9 @@ class Response(ABC):
         return None
 
     @property
-    def doubt(self) -> Doubt:
+    def doubt(self) -> LogRange:
         """The uncertainty in the level of its outcomes, beyond the chance in claims."""
-        return Doubt()
+        return LogRange()
 
     @property
     def parts(self) -> list[str]:

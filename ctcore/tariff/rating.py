@@ -8,12 +8,14 @@ With a `prior_col`, the rate is also multiplied by that column and divided by th
 from dataclasses import dataclass
 
 from ctcore.portfolio.money import NotCovered
-from ctcore.tariff.premium import Pricing
+from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.tables import Tariff
 
 
 @dataclass(frozen=True)
 class Product:
+    """One peril's rate, as a product of tariffs."""
+
     name: str  # of its peril; empty if there is only one
     tariffs: list[Tariff]
     multiplier: float = 1.0
@@ -23,11 +25,13 @@ class Product:
 
 @dataclass(frozen=True)
 class Rating:
+    """A sum of products, and any steps from there to a premium."""
+
     output: str  # what the price is called: "frequency", "cost" or "premium"
     products: list[Product]
     prior_col: str | None = None
     overall: Tariff | None = None  # a committee's changes; one-way tables alone
-    pricing: Pricing | None = None
+    pricing: PremiumRule | None = None
 
     @property
     def tariffs(self) -> list[Tariff]:

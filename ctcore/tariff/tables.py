@@ -12,12 +12,15 @@ from typing import Literal
 
 from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Factor
-from ctcore.models.manual.manual import Grid
+from ctcore.models.manual.manual import TwoWayTable
 
 
 @dataclass(frozen=True)
-class Step:
-    """`linear`: x @ weight + bias. `scale`: x * weight + bias. `keep` notes x, and `add` adds what was noted."""
+class NetworkStep:
+    """One operation of an exported network.
+
+    `linear`: x @ weight + bias. `scale`: x * weight + bias. `keep` notes x, and `add` adds what was noted.
+    """
 
     kind: Literal["linear", "scale", "standardise", "gelu", "keep", "add"]
     weight: Floats | None = None  # (M, inputs, outputs) or (M, 1, width)
@@ -26,17 +29,21 @@ class Step:
 
 @dataclass(frozen=True)
 class Attention:
+    """A one-layer network as tables to look up, and the steps that follow."""
+
     weights: Floats  # (M, V, H)
     values: Floats  # (M, V, d), already weighted
     cls_value: Floats  # (M, 1, d)
-    steps: list[Step]
+    steps: list[NetworkStep]
 
 
 @dataclass(frozen=True)
 class Tariff:
+    """One model's tables of log relativities, and any network."""
+
     factors: list[Factor]
     offset: float
     effects: Floats  # (V,)
-    tables: list[Grid]
+    tables: list[TwoWayTable]
     network: Attention | None
     prior_col: str | None = None

@@ -5,7 +5,7 @@ left unexplained, so the network fades where data is thin. In the first head the
 that each explains; in the others they share it evenly.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,31 +13,30 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ctcore.arrays import Floats
+from ctcore.models import saving
 from ctcore.models.manual.factors import Codes
 from ctcore.models.manual.manual import Manual
 from ctcore.models.networks.ensemble import in_chunks
-from ctcore.models.networks.layers import Linear, row_sums
-from ctcore.models.networks.settings import Settings
-from ctcore.models.networks.steps import GELU, Step, run
-
-LEAST_VARIANCE = 1e-3  # the CLS token's own weight in the first head, beside the variances
+from ctcore.models.networks.layers import Linear, load_weights, row_sums, seeded
+from ctcore.models.networks.settings import NetworkSettings
+from ctcore.models.networks.steps import GELU, Operation, run
 
 
-class Decoder(nn.Module):
-    """CLS tokens (M, B, d) -> log multipliers (M, B). A token of zeros, as when nothing is known, gives 0."""
+class InteractionDecoder(nn.Module):
+    """The layers from CLS tokens (M, B, d) to log multipliers (M, B). A token of zeros, for nothing known, gives 0."""
 
-    def __init__(self, members: int, settings: Settings) -> None:
+    def __init__(self, members: int, settings: NetworkSettings) -> None:
         super().__init__()
         self.first = Linear(members, 2 * settings.embedding_dim, settings.feed_forward)
         self.second = Linear(members, settings.feed_forward, settings.feed_forward // 2)
         self.output = Linear(members, settings.feed_forward // 2, 1)
         self.output.weight.data *= 0.05
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[Operation]:
         return [self.first, GELU, self.second, GELU, self.output]
 
     def at_zero(self) -> Tensor:
-        """(M, 1)"""
+        """Return (M, 1) the steps' output for a token of zeros, which `forward` takes off."""
         return run(self.steps(), self.first.bias.new_zeros(len(self.first.bias), 1, self.first.weight.shape[1]))[..., 0]
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -46,29 +45,20 @@ class Decoder(nn.Module):
         return outputs[:, :-1] - outputs[:, -1:]
 
 
-def attention_terms(manual: Manual, heard: list[bool], between: float, heads: int) -> tuple[Floats, Floats]:
-    """(V, H) what each row adds to a head's weights, and by what it multiplies its value. A factor that is not `heard`
-    adds nothing to either, so it cannot move the network's answer.
-    """
-    counts = np.repeat(heard, [factor.n_rows for factor in manual.factors])[:, None]
-    weights, gains = np.tile(manual.unexplained[:, None] / between, heads), np.ones((len(counts), heads))
-    weights[:, 0] = (manual.explained + manual.unexplained) / LEAST_VARIANCE
-    gains[:, 0] = manual.explained / LEAST_VARIANCE
-    return weights * counts, gains * counts
-
-
 def head_scales(weights: Tensor, codes: Tensor) -> Tensor:
-    """(B, H) one over each head's total weight, the CLS token's own included."""
+    """Return (B, H) one over each head's total weight, the CLS token's own included."""
     return 1 / (1 + functional.embedding_bag(codes, weights, mode="sum"))
 
 
 def attend(values: Tensor, scales: Tensor, codes: Tensor) -> Tensor:
-    """Weighted `values` (V, M, d) -> CLS tokens (M, B, d)."""
+    """Return CLS tokens (M, B, d), from weighted `values` (V, M, d)."""
     sums = row_sums(values.flatten(1), codes).view(len(codes), values.shape[1], -1)
     return (sums * scales.repeat_interleave(sums.shape[2] // scales.shape[1], 1)[:, None]).transpose(0, 1)
 
 
-class Table(NamedTuple):
+class ValueTable(NamedTuple):
+    """The rows' values, each multiplied by its gain."""
+
     values: Tensor  # (V, M, d)
 
 
@@ -79,34 +69,45 @@ class InteractionNetwork(nn.Module):
     gains: Tensor
     chunk = 4096
 
-    def __init__(self, manual: Manual, settings: Settings, frequency: float, credibility: float) -> None:
+    def __init__(self, manual: Manual, settings: NetworkSettings, mean_rate: float, credibility: float) -> None:
         super().__init__()
-        self.manual, self.offset, self.credibility = manual, float(np.log(frequency)), credibility
+        self._manual, self.offset, self.credibility = manual, float(np.log(mean_rate)), credibility
         rows = len(manual.effects)
         self.values = nn.Parameter(torch.zeros(settings.members, rows, 2 * settings.embedding_dim))
-        self.decoder = Decoder(settings.members, settings)
+        self.decoder = InteractionDecoder(settings.members, settings)
         self.register_buffer("weights", torch.zeros(rows, settings.heads))
         self.register_buffer("gains", torch.zeros(rows, settings.heads))
 
-    def table(self) -> Table:
-        return Table(weighted(self.values.transpose(0, 1), self.gains))
+    @classmethod
+    def restore(
+        cls, manual: Manual, settings: NetworkSettings, mean_rate: float, credibility: float, weights: saving.Arrays
+    ) -> Self:
+        """Build a network with these weights, ready to score."""
+        with seeded(0):
+            network = cls(manual, settings, mean_rate, credibility)
+        load_weights(network, weights)
+        return network.eval().requires_grad_(False)
 
-    def represent(self, table: Table, codes: Tensor) -> Tensor:
+    def table(self) -> ValueTable:
+        return ValueTable(weighted(self.values.transpose(0, 1), self.gains))
+
+    def represent(self, table: ValueTable, codes: Tensor) -> Tensor:
+        """Return (M, B, d) CLS tokens."""
         return attend(table.values, head_scales(self.weights, codes), codes)
 
     def moves(self, codes: Codes) -> Floats:
-        """(policies, members) log multipliers, before their credibility."""
+        """Return (policies, members) log multipliers, before their credibility."""
         table = self.table()
-        found = in_chunks(lambda chunk: self.decoder.forward(self.represent(table, chunk)).T, self.chunk, codes)
-        return np.ascontiguousarray(found, dtype=np.float64)
+        moves = in_chunks(lambda chunk: self.decoder.forward(self.represent(table, chunk)).T, self.chunk, codes)
+        return np.ascontiguousarray(moves, dtype=np.float64)
 
     def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
-        """(M, B) log frequency."""
-        manual = torch.tensor(self.offset + self.manual.log_relativity(codes.numpy()), dtype=tokens.dtype)
+        """Return (M, B) log frequency, from these policies' CLS tokens."""
+        manual = torch.tensor(self.offset + self._manual.log_relativity(codes.numpy()), dtype=tokens.dtype)
         return torch.add(manual, self.decoder.forward(tokens), alpha=self.credibility)
 
 
 def weighted(values: Tensor, gains: Tensor) -> Tensor:
-    """(V, M, d), with each head's channels multiplied by its gain."""
+    """Return the values (V, M, d), with each head's channels multiplied by its gain."""
     by_head = torch.unflatten(values, 2, (gains.shape[1], -1))
     return (by_head * gains[:, None, :, None]).flatten(2).contiguous()

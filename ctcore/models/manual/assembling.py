@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 
 from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Factor, first_rows
-from ctcore.models.manual.manual import Grid, Manual, is_known
-from ctcore.models.manual.solving import FOR_INTERVALS, Solution, Solver
+from ctcore.models.manual.manual import Manual, TwoWayTable, is_known
+from ctcore.models.manual.solving import FOR_INTERVALS, ManualSolver, Solution
 from ctcore.models.manual.terms import Places
 
 DIRECTIONS = 24  # kept of the errors that the largest factor shares with the other tables
@@ -17,18 +17,23 @@ DIRECTIONS = 24  # kept of the errors that the largest factor shares with the ot
 
 @dataclass(frozen=True)
 class _Errors:
+    """The fields of a `Manual` that give its errors."""
+
     covariance: Floats
     loadings: Floats
     cell_loadings: Floats
     shocks: Any
 
     def by_row(self, cell: Places) -> Floats:
-        own = self.shocks.multiply(self.shocks).sum(1)
-        return np.asarray(self.covariance[cell, cell] + own + (self.loadings**2).sum(1))
+        """Return the variance of each row's log relativity."""
+        independent = self.shocks.multiply(self.shocks).sum(1)
+        return np.asarray(self.covariance[cell, cell] + independent + (self.loadings**2).sum(1))
 
 
 class Assembly:
-    def __init__(self, solver: Solver, factors: list[Factor]) -> None:
+    """The mapping from a solver's cells to a manual's rows."""
+
+    def __init__(self, solver: ManualSolver, factors: list[Factor]) -> None:
         self.solver, self.factors, self.starts = solver, factors, first_rows(factors)
         self.spans = [slice(start, start + f.n_rows) for start, f in zip(self.starts, factors, strict=True)]
         self.size, self.no_error = self.spans[-1].stop, len(solver.effects)
@@ -49,7 +54,7 @@ class Assembly:
         self.cell[~self.known] = self.no_error
 
     def manual(self) -> tuple[Manual, Floats]:
-        """Also the variance of each factor's effects over the portfolio."""
+        """Return the manual, and the variance of each factor's effects over the portfolio."""
         effects, tables, table_cells = self._effects()
         strength = np.array([_variance(effects[span], self.share[span]) for span in self.spans])
 
@@ -77,13 +82,13 @@ class Assembly:
             left,
             cell=self.cell,
             table_cells=table_cells,
-            doubts=[],
+            interaction_variances=[],
             **vars(errors),
         )
         return manual, strength
 
     def between(self) -> float:
-        """The variance between risks that the tables stand for, before any claim is seen.
+        """Return the variance between risks that the tables stand for, before any claim is seen.
 
         It is the one behind the prices. With the intervals' wider one, P would be low even on pure noise.
         """
@@ -92,15 +97,15 @@ class Assembly:
         tables = sum(np.bincount(cells, self.weight, term.size) @ prior[span] for term, span, cells in by_term)
         return float(tables + sum(variances.sum() for variances in self.solver.tree_variances))
 
-    def _effects(self) -> tuple[Floats, list[Grid], list[Grid]]:
+    def _effects(self) -> tuple[Floats, list[TwoWayTable], list[TwoWayTable]]:
         solver, effects, tables, cells = self.solver, np.zeros(self.size), [], []
         for term, span, table in zip(solver.terms, solver.spans, solver.tables(), strict=True):
             if len(term.factors) == 1:
                 effects[self.spans[term.factors[0]]] += table[term.groups[0]]
             else:
                 axes = np.array(term.factors), term.groups[0], term.groups[1]
-                tables.append(Grid(*axes, table.reshape(term.shape)))
-                cells.append(Grid(*axes, (span.start + term.cell).reshape(term.shape).astype(np.int32)))
+                tables.append(TwoWayTable(*axes, table.reshape(term.shape)))
+                cells.append(TwoWayTable(*axes, (span.start + term.cell).reshape(term.shape).astype(np.int32)))
         for tree, table in zip(solver.trees, solver.tree_tables(), strict=True):
             effects[self.spans[tree.t]] += table
         for t, sign in solver.directions.items():  # exactly, whatever the rounding
@@ -141,16 +146,16 @@ class Assembly:
         return _Errors(covariance, loadings.astype(np.float32), cell_loadings.astype(np.float32), shocks)
 
     def _inherited(self, k: int, solution: Solution) -> Any:
-        """(V, V) each node's part in its own error and in its ancestors'."""
-        tree, found = self.solver.trees[k], solution.tree
-        assert found
+        """Return (V, V) each node's part in its own error and in its ancestors'."""
+        tree, posterior = self.solver.trees[k], solution.tree
+        assert posterior
         above = np.array(tree.factor.parents.parent_of or [-1] * tree.factor.missing_row)
         rows = nodes = np.arange(tree.factor.missing_row)
         part, total, start = np.ones(len(rows)), sparse.csr_array((self.size, self.size)), self.starts[tree.t]
         while len(rows):
-            total += sparse.csr_array((part * found.own[nodes] ** 0.5, (start + rows, start + nodes)), total.shape)
+            total += sparse.csr_array((part * posterior.own[nodes] ** 0.5, (start + rows, start + nodes)), total.shape)
             more = above[nodes] >= 0
-            rows, part, nodes = rows[more], (part * found.keep[nodes])[more], above[nodes][more]
+            rows, part, nodes = rows[more], (part * posterior.keep[nodes])[more], above[nodes][more]
         return total
 
 

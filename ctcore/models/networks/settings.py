@@ -1,19 +1,27 @@
 """A network's size and training schedule, and what their defaults are chosen from."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel
+
+from ctcore.arrays import Floats
+from ctcore.models.manual.factors import Factor
 
 Architecture = Literal["buhlmann", "base", "deep"]
 LEAST_STEPS = 32  # in an epoch: small portfolios get small batches, and those of few distinct rows get several passes
 THINNING = 4.0  # claim-free cells drawn in each pass, for each claim
 MUON = 0.15
 
+# Stored models depend on this, and do not hold it. It is here so that exports can have it without torch.
+NORM_EPSILON = 1e-5
 
-class Settings(BaseModel, frozen=True):
-    """Saved in the model file, so a field outlasts the training that used it."""
+
+class NetworkSettings(BaseModel, frozen=True):
+    """A network's size and training schedule. It is saved, so a field outlasts the training that used it."""
 
     architecture: Architecture
     members: int
@@ -36,21 +44,30 @@ class Settings(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class DataSize:
+    """The size of a learning set, and the defaults that follow from it."""
+
     rows: int
     cells: int  # distinct rows
     claims: float
 
     @property
     def epoch_scale(self) -> float:
-        """Fewer epochs suffice on a larger portfolio."""
+        """The multiple of the usual epochs. Fewer suffice on a larger portfolio."""
         return min(1.25, math.pow(500_000 / self.cells, 0.3))
 
     @property
     def lasso(self) -> float:
-        """More of a larger portfolio's single values could fit noise."""
+        """The penalty on single values' effects. More of a larger portfolio's could fit noise."""
         return min(6.0, max(0.25, 2.0 * math.pow(self.claims / 10_000, 0.8)))
 
     @property
     def batch(self) -> int:
         drawn = min(self.rows, (1 + THINNING) * self.claims + 100 * LEAST_STEPS)  # about as many cells as a pass takes
         return min(4096, self.cells, math.ceil(drawn / LEAST_STEPS))
+
+
+def row_credibility(factors: Sequence[Factor], settings: NetworkSettings, frequency: float) -> Floats:
+    """Return Z = n / (n + kappa) for each table row, where n is the claims expected on the exposure behind it."""
+    claims = frequency * np.concatenate([factor.support for factor in factors])
+    kappas = [settings.kappa if factor.kind == "categorical" else settings.curve_kappa for factor in factors]
+    return np.asarray(claims / (claims + np.repeat(kappas, [factor.n_rows for factor in factors])))

@@ -16,7 +16,7 @@ class Cluster(Executor):
         future: Future[Any] = self._executor.submit(work, *arguments, **named)
         return future
 
-    def keep(self, value: Any) -> Any:
+    def persist(self, value: Any) -> Any:
         """Put a value on the cluster as a task's result, and not by scattering, so that it can be restored if its
         worker dies.
         """

@@ -9,19 +9,19 @@ from torch.optim.swa_utils import AveragedModel
 
 from ctcore.models.networks.layers import Linear
 from ctcore.models.networks.network import Network
-from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.settings import NetworkSettings
 
 WARM_UP, AVERAGED = 0.1, 0.18  # shares of all the steps
 MOMENTUM = 0.95
 
 
 class Optimiser:
-    """AdamW, and Muon (Jordan and others, 2024) for the hidden layers if `settings.muon` is set.
+    """An optimiser: AdamW, and Muon (Jordan and others, 2024) for the hidden layers if `settings.muon` is set.
 
     torch's own Muon takes one matrix at a time, and ours hold every member.
     """
 
-    def __init__(self, network: Network, settings: Settings, steps: int) -> None:
+    def __init__(self, network: Network, settings: NetworkSettings, steps: int) -> None:
         self.settings, self.steps, self.done = settings, steps, 0
         self.network = network
         self.live: list[Tensor] = list(network.parameters())
@@ -38,6 +38,7 @@ class Optimiser:
         self.adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True)
 
     def step(self, loss: Tensor) -> None:
+        """Move the weights against the loss's gradient, and update their running mean."""
         self.done += 1
         rate = self.settings.learning_rate * min(1.0, self.done / (WARM_UP * self.steps))
         for weight in self.live:
@@ -55,7 +56,7 @@ class Optimiser:
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
-    """Brings each matrix's singular values near to 1, by five Newton-Schulz steps with Muon's coefficients."""
+    """Bring each matrix's singular values near to 1, by five Newton-Schulz steps with Muon's coefficients."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
     x = matrices / (matrices.square().sum((1, 2), keepdim=True).sqrt() + 1e-12)
