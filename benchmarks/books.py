@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from ctcore import datasets
-from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.families import POISSON
 from ctcore.portfolio.build.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import read_files
+from ctcore.portfolio.synthetic import FACTORS, motor_book
 
 
 @dataclass(frozen=True)

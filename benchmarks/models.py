@@ -14,12 +14,12 @@ from truths import TRUTHS, coverage
 
 from ctcore import CredibilityTransformer, ICLCredibilityTransformer
 from ctcore.analysis.statistics import rank_correlation
-from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.models.in_context.search import nearest
 from ctcore.models.manual.cells import folds, merge_rows
 from ctcore.models.manual.factors import encode, learn_factors
 from ctcore.models.rivals.gbm import GBM
 from ctcore.models.rivals.glm import GLM
+from ctcore.portfolio.synthetic import FACTORS, motor_book
 
 SEEDS = (0, 1, 2)
 

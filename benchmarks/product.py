@@ -20,9 +20,9 @@ from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.performance import overall
 from ctcore.analysis.scored import Scored
-from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.families import POISSON
-from ctcore.predictors.buhlmann import Buhlmann
+from ctcore.portfolio.synthetic import FACTORS, motor_book
+from ctcore.predictors.buhlmann import BuhlmannPredictor
 from ctcore.pricing.changes import Limits, Multiply, TargetChange
 from ctcore.review import performance
 from ctcore.review.checks import accuracy, rivals
@@ -248,7 +248,7 @@ def exports(folder):
     for name in names:
         draw = random.random(len(quotes))
         quotes[name] = quotes[name].mask(draw < 0.02, "unseen" if name in book.categorical else 1e7).mask(draw < 0.01)
-    tariff, expected = RateBook.of(Buhlmann(model).rating()), model.predict(quotes)
+    tariff, expected = RateBook.of(BuhlmannPredictor(model.model_).rating()), model.predict(quotes)
     statements = sql.create_tables(tariff), sql.query(tariff)
     for name, engine, export in (
         ("DuckDB", engines.in_duckdb, statements),

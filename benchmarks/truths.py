@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from books import Book
 
-from ctcore.demo.synthetic import FACTORS, motor_book
+from ctcore.portfolio.synthetic import FACTORS, motor_book
 
 
 def motor(rows, seed):

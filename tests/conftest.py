@@ -8,8 +8,8 @@ from helpers import CATEGORICAL, CONTINUOUS, blank_picture
 from hostile import hostile_workspace
 
 from ctcore import CredibilityTransformer
-from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.recipes import Recipe
 from ctcore.review.thresholds import Thresholds
 from ctcore.workflows import tasks

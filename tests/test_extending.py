@@ -8,8 +8,8 @@ from extensions import DEAREST, Complaining, Linear, with_complaints
 from helpers import ROOT, approve, ctcore, submit
 from streamlit.testing.v1 import AppTest
 
-from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.predictors.registry import PREDICTORS
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES

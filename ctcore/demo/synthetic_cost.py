@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ctcore.demo import synthetic
+from ctcore.portfolio import synthetic
 from ctcore.portfolio.periods import DAYS_A_YEAR
 
 FACTORS = [*synthetic.FACTORS, "postcode"]

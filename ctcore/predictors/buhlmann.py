@@ -1,17 +1,14 @@
 """The default: a Credibility Transformer on a manual rate."""
 
-from collections.abc import Callable
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from ctcore.arrays import Floats
 from ctcore.families import POISSON
-from ctcore.models import saving
-from ctcore.models.fit import FitSummary, ManualFit
+from ctcore.models.buhlmann import exhibits
+from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.manual.manual import Manual
 from ctcore.predictors import own_tables
 from ctcore.predictors.predictor import TARIFF, Relativities, Tabulated, TrainingSet, Waterfall
@@ -37,10 +34,13 @@ LIMITATIONS = [
 ]
 
 
-class Buhlmann(Transformer, Tabulated):
+@dataclass(frozen=True)
+class BuhlmannPredictor(Transformer, Tabulated):
     id, title, short_name = "buhlmann", "Credibility Transformer on a manual rate", "CT"
     advice = "The usual choice: the quickest and most accurate, with an interval for every price."
     options = ("interactions", "prior", "increasing", "decreasing", *Transformer.options)
+
+    model: BuhlmannModel
 
     @classmethod
     def name_for(cls, recipe: Recipe) -> str:
@@ -52,20 +52,11 @@ class Buhlmann(Transformer, Tabulated):
         return ", ".join(parts)
 
     @property
-    def _about(self) -> ManualFit:
-        assert self.model.fit_.manual
-        return self.model.fit_.manual
-
-    @property
-    def _manual(self) -> Manual:
-        return self.model.manual_
-
-    @property
     def terms(self) -> list[int]:
-        return [len(self._manual.factors) + len(self._manual.tables)]
+        return [len(self.model.manual.factors) + len(self.model.manual.tables)]
 
     def method(self) -> Method:
-        fit, about, options = self.model.fit_, self._about, self._about.options
+        fit, about, options = self.model.fit, self.model.manual_fit, self.model.manual_fit.options
         ways = [f"{name} ({'rising' if sign > 0 else 'falling'})" for name, sign in options.directions.items()]
         settings = [
             ("Prior", "The incumbent's rate for each policy" if options.prior_col else "The portfolio's rate"),
@@ -95,7 +86,7 @@ class Buhlmann(Transformer, Tabulated):
         )
 
     def _interactions(self) -> str:
-        options, credibility = self._about.options, self._about.credibility
+        options, credibility = self.model.manual_fit.options, self.model.manual_fit.credibility
         if options.interactions == "none":
             return "There are no interactions: the price is the prior times one relativity for each factor."
         if options.interactions == "tables":
@@ -116,47 +107,46 @@ class Buhlmann(Transformer, Tabulated):
         )
 
     def _two_way_names(self) -> list[str]:
-        return [" x ".join(self._manual.factors[t].name for t in grid.pair) for grid in self._manual.tables]
+        return [exhibits.table_name(self.model, table) for table in self.model.manual.tables]
 
     def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
-        terms = self._manual.terms(self.model.encode(policies))
+        terms = self.model.manual.terms(self.model.encode(policies))
         columns = {f"term_0_{k}": column for k, column in enumerate(terms.T)}
         return super().scores(policies).assign(share_0=np.float32(1), **columns)
 
-    @classmethod
-    def segment_variances(cls, path: Path, part: str) -> list[Callable[[Any], Floats]]:
-        return [_stored_manual(path).segment_variance]
+    def without_networks(self) -> Self:
+        return replace(self, model=self.model.without_network())
 
     def one_way_tables(self) -> dict[str, pd.DataFrame]:
-        tables = self.model.relativities()
+        tables = exhibits.relativities(self.model)
         return {factor.name: tables[factor.name] for factor in self.grid()}
 
     @property
     def is_described_by_tables(self) -> bool:
-        return not (self._about.options.prior_col or self._about.options.coordinates)
+        return not (self.model.manual_fit.options.prior_col or self.model.manual_fit.options.coordinates)
 
     def manuals(self) -> list[tuple[Manual, float]]:
-        return [(self._manual, 1.0)]
+        return [(self.model.manual, 1.0)]
 
     def own_tables(self) -> dict[str, pd.DataFrame]:
-        fit, options, relativities = self.model.fit_, self._about.options, self.model.relativities()
+        fit, options, relativities = self.model.fit, self.model.manual_fit.options, exhibits.relativities(self.model)
         tables = own_tables.one_way(fit.factors, relativities, options)
         for name in self._two_way_names()[bool(options.coordinates) :]:
             table = relativities[name]
             tables.append(
                 table.assign(factor=name, level=_side(table, "first") + " and " + _side(table, "second"), direction=0)
             )
-        low, high = POISSON.interval(fit.total, self._about.dispersion)
+        low, high = POISSON.interval(fit.total, self.model.manual_fit.dispersion)
         expected = self.prior * fit.exposure
         level = {"level": fit.total / expected - 1, "level_low": low / expected - 1, "level_high": high / expected - 1}
         return {"own_tables": own_tables.stacked(tables), "own_level": pd.DataFrame([level])}
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
-        steps, explained = self.model.waterfall(policy).iloc[0], self.model.explain(policy).iloc[0]
+        steps, explained = exhibits.waterfall(self.model, policy).iloc[0], self.model.explain(policy).iloc[0]
         prior, multipliers = steps.iloc[0], steps.iloc[1:-1]
-        if not self._about.credibility:
+        if not self.model.manual_fit.credibility:
             multipliers = multipliers.iloc[:-1]
-        reached, factors = prior * multipliers.cumprod(), [factor.name for factor in self._manual.factors]
+        reached, factors = prior * multipliers.cumprod(), [factor.name for factor in self.model.manual.factors]
         table = pd.DataFrame(
             {
                 "name": [name if name in factors or " x " in name else capitalised(name) for name in multipliers.index],
@@ -168,9 +158,9 @@ class Buhlmann(Transformer, Tabulated):
         table["attention"] = [explained.get(f"attention_{name}") for name in table["name"]]
         notes = ["Each step multiplies the one before, so the steps add up to the price exactly."]
         for factor, unseen, rows in zip(
-            self._manual.factors,
+            self.model.manual.factors,
             self.unseen(policy).iloc[0],
-            self._manual.factor_rows(self.model.encode(policy)),
+            self.model.manual.factor_rows(self.model.encode(policy)),
             strict=True,
         ):
             if unseen and rows[0] == factor.unseen_row:
@@ -183,35 +173,31 @@ class Buhlmann(Transformer, Tabulated):
             elif unseen:
                 parent = factor.parents.names[rows[0] - len(factor.levels)]
                 notes.append(f"The model never saw this {factor.name}, and prices it as a new code within {parent}.")
-        if self._about.options.prior_col:
+        if self.model.manual_fit.options.prior_col:
             notes.append("The prior is this policy's rate in the current tariff, which a what-if does not change.")
         return Waterfall(prior, table, " ".join(notes))
 
     def relativities(self, training: TrainingSet) -> Relativities:
-        model, options = self.model, self._about.options
+        model, options = self.model, self.model.manual_fit.options
         note = "These are the model's own tables, and they give its price exactly."
-        if self._about.credibility:
+        if self.model.manual_fit.credibility:
             note = "These are the model's own tables. Its price is theirs times the network's interactions."
-        base = model.fit_.mean_rate
+        base = model.fit.mean_rate
         if options.prior_col:
             base, note = (
                 base / self.prior,
                 f"{note} The base multiplies each policy's rate in the current tariff ({TARIFF}).",
             )
-        return Relativities(base, model.relativities(), lambda frame: model.explain(frame)["manual"].to_numpy(), note)
+        return Relativities(
+            base, exhibits.relativities(model), lambda frame: model.explain(frame)["manual"].to_numpy(), note
+        )
 
 
 def _side(table: pd.DataFrame, side: str) -> "pd.Series":
-    """The labels of one axis of a two-way table."""
+    """Return the labels of one axis of a two-way table."""
     labels = table[f"{side}_level"].str[:40]
     if f"{side}_below" not in table:
         return labels
     low, high = table[f"{side}_at_least"], table[f"{side}_below"]
     ranges = (low.map("{:g}".format) + " to " + high.map("{:g}".format)).mask(low.isna(), high.map("under {:g}".format))
     return ranges.mask(high.isna(), low.map("over {:g}".format)).where(labels == "", labels)
-
-
-@lru_cache(maxsize=4)
-def _stored_manual(path: Path) -> Manual:
-    description, arrays = saving.read_model(path)
-    return Manual.restore(FitSummary.model_validate(description["fit"]).factors, saving.under("manual", arrays))

@@ -1,26 +1,25 @@
 """The default model of burning cost."""
 
-from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
-from ctcore.indication.basis import Basis
 from ctcore.models import saving
-from ctcore.models.fit import FitSummary, ManualOptions
+from ctcore.models.cost import exhibits
+from ctcore.models.cost.model import CostEstimates, CostModel
+from ctcore.models.fit import ManualOptions
 from ctcore.models.manual.factors import Factor
 from ctcore.models.manual.manual import Manual
 from ctcore.models.shapley import PriceGiven
 from ctcore.portfolio.columns import INCUMBENT
 from ctcore.portfolio.summary import Summary
 from ctcore.predictors import own_tables
-from ctcore.predictors.buhlmann import INTERACTIONS, LIMITATIONS, Buhlmann
+from ctcore.predictors.buhlmann import INTERACTIONS, LIMITATIONS, BuhlmannPredictor
 from ctcore.predictors.predictor import (
     TARIFF,
     Composite,
@@ -32,16 +31,14 @@ from ctcore.predictors.predictor import (
     TrainingSet,
     Waterfall,
 )
+from ctcore.predictors.tariffs import on_a_manual
 from ctcore.recipes import Method, Recipe, Stage
 from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE, Part
 from ctcore.responses.response import Response
 from ctcore.responses.restated_claims import RestatedClaims
+from ctcore.tariff.rating import Product, Rating
 from ctcore.wording import listed
-
-if TYPE_CHECKING:
-    from ctcore.models.cost.model import CostEstimates, CostModel
-    from ctcore.tariff.rating import Rating
 
 _DESCRIPTION = (
     "For each peril, cost is frequency times capped severity times a loading for large losses. Frequency and severity "
@@ -53,12 +50,12 @@ _PRIORS = {"portfolio": "The portfolio's cost", "incumbent": "The incumbent's co
 
 
 @dataclass(frozen=True)
-class BurningCost(Trainable, Tabulated, Exportable, Composite):
+class CostPredictor(Trainable, Tabulated, Exportable, Composite):
     id, title, short_name = "burning-cost", "Credibility Transformers for frequency and severity", "CT"
     advice = "The usual choice: a frequency and a severity for each peril, with an interval for every price."
     options = ("interactions", "prior", "increasing", "decreasing", "members", "seed", "smooth")
 
-    model: "CostModel"
+    model: CostModel
     part: Part = WHOLE
     prior_name: str = "portfolio"
 
@@ -70,7 +67,7 @@ class BurningCost(Trainable, Tabulated, Exportable, Composite):
 
     @classmethod
     def name_for(cls, recipe: Recipe) -> str:
-        return Buhlmann.name_for(recipe)
+        return BuhlmannPredictor.name_for(recipe)
 
     @classmethod
     def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
@@ -92,8 +89,6 @@ class BurningCost(Trainable, Tabulated, Exportable, Composite):
 
     @classmethod
     def load(cls, path: Path | None, response: Response) -> Self:
-        from ctcore.models.cost.model import CostModel
-
         assert path
         return cls(CostModel.restore(*saving.read_model(path)))
 
@@ -122,17 +117,17 @@ class BurningCost(Trainable, Tabulated, Exportable, Composite):
             self.model.basis.perils[k],
             *(self.model.models[key] for key in WHOLE.models(self.model.basis)[2 * k : 2 * k + 2]),
         )
-        said = [f"Learned from {frequency.fit.total:,.0f} claims."]
+        sentences = [f"Learned from {frequency.fit.total:,.0f} claims."]
         if len(peril.members) > 1:
-            said.append(f"It pools {listed(peril.members, 30)}, which have too few claims to stand alone.")
+            sentences.append(f"It pools {listed(peril.members, 30)}, which have too few claims to stand alone.")
         if peril.not_covered:
-            said.append(f"Not covered where {peril.not_covered.factor} is {listed(peril.not_covered.levels, 10)}.")
+            sentences.append(f"Not covered where {peril.not_covered.factor} is {listed(peril.not_covered.levels, 10)}.")
         if frequency.manual.is_flat:
-            return " ".join([*said, "That is too few to tell risks apart, so frequency and severity are flat."])
+            return " ".join([*sentences, "That is too few to tell risks apart, so frequency and severity are flat."])
         if credibility := frequency.manual_fit.credibility:
-            said.append(f"Frequency has interactions, with a credibility of {credibility:.2f}.")
+            sentences.append(f"Frequency has interactions, with a credibility of {credibility:.2f}.")
         flat = "Severity is flat: no factor's effect on it could be told from chance."
-        return " ".join([*said, flat if severity.manual.is_flat else "Severity has tables of its own."])
+        return " ".join([*sentences, flat if severity.manual.is_flat else "Severity has tables of its own."])
 
     @property
     def prior(self) -> float:
@@ -143,11 +138,8 @@ class BurningCost(Trainable, Tabulated, Exportable, Composite):
         manuals = (self.model.models[key].manual for key in self.part.models(self.model.basis))
         return [len(manual.factors) + len(manual.tables) for manual in manuals]
 
-    @classmethod
-    def segment_variances(cls, path: Path, part: str) -> list[Callable[[Any], Floats]]:
-        basis, manuals = _stored_manuals(path)
-        keys = (Part.named(part)).models(basis)
-        return [manuals[Part(measure, k).id].segment_variance for k, measure in keys]
+    def without_networks(self) -> Self:
+        return replace(self, model=self.model.without_networks())
 
     def predict(self, policies: pd.DataFrame) -> Floats:
         return self.model.prices(policies, self.part)
@@ -162,53 +154,54 @@ class BurningCost(Trainable, Tabulated, Exportable, Composite):
         return self.scores_by_part(policies, [])[""]
 
     def scores_by_part(self, policies: pd.DataFrame, parts: list[str]) -> dict[str, pd.DataFrame]:
-        estimates, unseen = self._estimates(policies), self.model.unseen(policies).any(1)
-        terms = {key: own.manual.terms(estimates.each[key].codes) for key, own in self.model.models.items()}
+        estimates, unseen = CostEstimates(self.model, policies), self.model.unseen(policies).any(1)
+        terms = {key: model.manual.terms(estimates.each[key].codes) for key, model in self.model.models.items()}
         tables = {}
         for name, part in ({"": self.part} | {name: Part.named(name) for name in parts}).items():
-            found = estimates.explained(part)
-            columns = {"prior_weight": found.weight, "spread": found.spread, "lower": found.lower, "upper": found.upper}
-            columns |= {f"attention_{t}": share for t, share in enumerate(found.attention.T)}
-            columns |= {f"share_{j}": share for j, share in enumerate(found.shares)}
+            explained = estimates.explained(part)
+            columns = {
+                "prior_weight": explained.weight,
+                "spread": explained.spread,
+                "lower": explained.lower,
+                "upper": explained.upper,
+            }
+            columns |= {f"attention_{t}": share for t, share in enumerate(explained.attention.T)}
+            columns |= {f"share_{j}": share for j, share in enumerate(explained.shares)}
             table: dict[str, Any] = {column: values.astype(np.float32) for column, values in columns.items()}
             for j, key in enumerate(part.models(self.model.basis)):
                 table |= {f"term_{j}_{k}": column for k, column in enumerate(terms[key].T)}
-            tables[name] = pd.DataFrame(table | {"price": found.price, "unseen": unseen}, policies.index)
+            tables[name] = pd.DataFrame(table | {"price": explained.price, "unseen": unseen}, policies.index)
         return tables
 
-    def _estimates(self, policies: pd.DataFrame) -> "CostEstimates":
-        from ctcore.models.cost.model import CostEstimates
-
-        return CostEstimates(self.model, policies)
-
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
-        found = self._estimates(policies).explained(self.part)
-        columns = {"price": found.price, "lower": found.lower, "upper": found.upper, "prior_weight": found.weight}
+        explained = CostEstimates(self.model, policies).explained(self.part)
+        columns = {
+            "price": explained.price,
+            "lower": explained.lower,
+            "upper": explained.upper,
+            "prior_weight": explained.weight,
+        }
         return pd.DataFrame({"prior": self.prior} | columns, policies.index)
 
     def by_peril(self, policy: pd.DataFrame) -> pd.DataFrame:
-        estimates, rows = self._estimates(policy), []
+        estimates, rows = CostEstimates(self.model, policy), []
         for k, peril in enumerate(self.model.basis.perils):
             row: dict[str, Any] = {"peril": peril.name, "loading": peril.loading}
             for measure in ("frequency", "severity", "cost"):
-                found = estimates.explained(Part(measure, k))
-                row |= {measure: found.price[0], f"{measure}_weight": found.weight[0]}
-                row |= {f"{measure}_low": found.lower[0], f"{measure}_high": found.upper[0]}
+                explained = estimates.explained(Part(measure, k))
+                row |= {measure: explained.price[0], f"{measure}_weight": explained.weight[0]}
+                row |= {f"{measure}_low": explained.lower[0], f"{measure}_high": explained.upper[0]}
             rows.append(row if peril.covers(policy)[0] else {"peril": f"{peril.name} (not covered)", "cost": 0.0})
         return pd.DataFrame(rows)
 
     def price_given(self, policies: pd.DataFrame) -> PriceGiven:
-        from ctcore.models.cost import exhibits
-
         return exhibits.price_given(self.model, self.part, policies)
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
-        from ctcore.models.cost import exhibits
-
         start, reached = exhibits.waterfall(self.model, self.part, policy)
         prices, attention = (
             np.array([start, *reached.values()]),
-            self._estimates(policy).explained(self.part).attention[0],
+            CostEstimates(self.model, policy).explained(self.part).attention[0],
         )
         steps = pd.DataFrame({"name": list(reached), "effect": np.diff(prices)})
         steps["multiplier"] = np.divide(prices[1:], prices[:-1], out=np.ones(len(steps)), where=prices[:-1] > 0)
@@ -224,13 +217,9 @@ class BurningCost(Trainable, Tabulated, Exportable, Composite):
         return Waterfall(start, steps, " ".join(notes))
 
     def grid(self) -> list[Factor]:
-        from ctcore.models.cost import exhibits
-
         return exhibits.grid(self.model)
 
     def one_way_tables(self) -> dict[str, pd.DataFrame]:
-        from ctcore.models.cost import exhibits
-
         return exhibits.relativities(self.model, self.part)
 
     @property
@@ -250,16 +239,16 @@ class BurningCost(Trainable, Tabulated, Exportable, Composite):
         return [flag.name for flag in self.model.flags.values()]
 
     def manuals(self) -> list[tuple[Manual, float]]:
-        return [(own.manual, self.model.shares[k]) for (k, _), own in self.model.models.items()]
+        return [
+            (self.model.models[k, measure].manual, self.model.shares[k])
+            for k, measure in self.part.models(self.model.basis)
+        ]
 
     def own_tables(self) -> dict[str, pd.DataFrame]:
         options = self.model.models[0, "frequency"].manual_fit.options
         return {"own_tables": own_tables.stacked(own_tables.one_way(self.grid(), self.one_way_tables(), options))}
 
-    def rating(self) -> "Rating":
-        from ctcore.predictors.tariffs import on_a_manual
-        from ctcore.tariff.rating import Product, Rating
-
+    def rating(self) -> Rating:
         products, tariff, perils = [], self.model.tariff, self.model.basis.perils
         for k, peril in enumerate(perils):
             tariffs = [on_a_manual(self.model.models[key]) for key in Part("cost", k).models(self.model.basis)]
@@ -274,13 +263,3 @@ class BurningCost(Trainable, Tabulated, Exportable, Composite):
         if self.model.tariff:
             note += " They are moves from the current tariff, which they leave out."
         return Relativities.balanced(self.predict, self.grid(), self.one_way_tables(), training, note)
-
-
-@lru_cache(maxsize=4)
-def _stored_manuals(path: Path) -> tuple[Basis, dict[str, Manual]]:
-    description, arrays = saving.read_model(path)
-    manuals = {
-        name: Manual.restore(FitSummary.model_validate(fit).factors, saving.under(f"{name}.manual", arrays))
-        for name, fit in description["fits"].items()
-    }
-    return Basis.model_validate(description["basis"]), manuals

@@ -3,22 +3,26 @@
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
 import ctcore
 from ctcore.arrays import Floats
+from ctcore.models.loading import load_fitted
 from ctcore.models.manual.factors import Factor
 from ctcore.models.shapley import PriceGiven
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE
-from ctcore.predictors.buhlmann import Buhlmann
+from ctcore.predictors.buhlmann import BuhlmannPredictor
 from ctcore.predictors.predictor import Credible, Trainable, TrainingSet, Waterfall
 from ctcore.predictors.transformers import Base, Deep, Gated, Transformer
 from ctcore.recipes import Method, Recipe, Stage
 from ctcore.responses.response import Response
 
-_BASES: dict[str, type[Transformer]] = {kind.id: kind for kind in (Buhlmann, Base, Deep)}
+if TYPE_CHECKING:
+    from ctcore.models.in_context.model import InContextModel
+
+_BASES: dict[str, type[Transformer]] = {kind.id: kind for kind in (BuhlmannPredictor, Base, Deep)}
 
 
 @dataclass(frozen=True)
@@ -27,21 +31,21 @@ class InContext(Trainable, Credible):
     advice = "Lets new experience move prices without retraining."
     lacking = "Only a model trained with in-context learning can use a reference pool."
 
-    model: "ctcore.ICLCredibilityTransformer"
+    model: "InContextModel"
 
     @property
     def base(self) -> Transformer:
-        base = self.model.base_ct
-        is_gated = base.architecture == Buhlmann.id and not base.fit_.manual
-        return (Gated if is_gated else _BASES[base.architecture])(base)
+        base = self.model.base
+        is_gated = base.fit.settings.architecture == BuhlmannPredictor.id and not base.fit.manual
+        return (Gated if is_gated else _BASES[base.fit.settings.architecture])(base)
 
     @classmethod
     def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
-        base = _BASES[recipe.architecture].fit(
+        base = _BASES[recipe.architecture].estimator(
             training, recipe, lambda name, done, curve: stage(name, done / 2, curve), executor
         )
-        curve = base.method().learning_curve
-        model = ctcore.ICLCredibilityTransformer(base.model).fit_icl(
+        curve = base.fit_.learning_curve
+        model = ctcore.ICLCredibilityTransformer(base).fit_icl(
             training.rows,
             CLAIMS,
             EXPOSURE,
@@ -50,20 +54,22 @@ class InContext(Trainable, Credible):
             fine_tune=recipe.fine_tune,
             progress=lambda done, _: stage("Learning from context", (1 + done) / 2, curve),
         )
-        return cls(model)
+        return cls(model.model_)
 
     @classmethod
     def load(cls, path: Path | None, response: Response) -> Self:
+        from ctcore.models.in_context.model import InContextModel
+
         assert path
-        model = ctcore.load_model(path)
-        assert isinstance(model, ctcore.ICLCredibilityTransformer)
+        model = load_fitted(path)
+        assert isinstance(model, InContextModel)
         return cls(model)
 
     def save(self, path: Path) -> None:
         self.model.save(path)
 
     def method(self) -> Method:
-        base, fit = self.base.method(), self.model.fit_
+        base, fit = self.base.method(), self.model.fit
         settings = list(base.settings)
         for phase, curve in fit.learning_curves.items():
             gain = curve[0] - min(curve)

@@ -232,6 +232,10 @@ class Quoting(Storable):
         """Whether `one_way_tables` say all that each factor does alone."""
         return bool(self.one_way_tables())
 
+    def without_networks(self) -> Self:
+        """Return it with only its tables' part in its prices, if it has tables. That needs no torch."""
+        return self
+
     def perils(self) -> list[PerilPredictor]:
         """Return the perils, if its price is a sum over several."""
         return []
@@ -271,12 +275,11 @@ class Tabulated(Credible):
 
     @abstractmethod
     def own_tables(self) -> dict[str, pd.DataFrame]:
-        """Result tables: `own_tables`, with a row for each relativity, and perhaps `own_level`."""
+        """Return its result tables: `own_tables`, with a row for each relativity, and perhaps `own_level`."""
 
-    @classmethod
-    @abstractmethod
-    def segment_variances(cls, path: Path, part: str) -> list[Callable[[Any], Floats]]:
-        """For each manual, from segments' sparse shares of its terms to their log prices' variance. Without torch."""
+    def segment_variances(self) -> list[Callable[[Any], Floats]]:
+        """Return a function for each manual, from segments' shares of its terms to their log prices' variance."""
+        return [manual.segment_variance for manual, _ in self.manuals()]
 
 
 class Composite(Quoting):
@@ -293,7 +296,7 @@ class Composite(Quoting):
 
     @abstractmethod
     def by_peril(self, policy: pd.DataFrame) -> pd.DataFrame:
-        """One policy's `frequency`, `severity`, `loading` and `cost` for each `peril`."""
+        """Return one policy's `frequency`, `severity`, `loading` and `cost` for each `peril`."""
 
 
 class Exportable(Quoting):

@@ -1,9 +1,9 @@
 """Every kind of predictor."""
 
 from ctcore.errors import InputError
-from ctcore.predictors.buhlmann import Buhlmann
+from ctcore.predictors.buhlmann import BuhlmannPredictor
 from ctcore.predictors.column import Column
-from ctcore.predictors.cost import BurningCost
+from ctcore.predictors.cost import CostPredictor
 from ctcore.predictors.glm import GLMPredictor
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Storable, Trainable
@@ -11,10 +11,12 @@ from ctcore.predictors.transformers import Base, Deep, Gated
 from ctcore.recipes import Recipe
 
 # Those that a user can choose, in the order offered.
-PREDICTORS: dict[str, type[Trainable]] = {kind.id: kind for kind in (Buhlmann, Base, Deep, GLMPredictor, Column)}
-_NOT_OFFERED: dict[str, type[Trainable]] = {InContext.id: InContext, Gated.id: Gated, BurningCost.id: BurningCost}
+PREDICTORS: dict[str, type[Trainable]] = {
+    kind.id: kind for kind in (BuhlmannPredictor, Base, Deep, GLMPredictor, Column)
+}
+_NOT_OFFERED: dict[str, type[Trainable]] = {InContext.id: InContext, Gated.id: Gated, CostPredictor.id: CostPredictor}
 # Where a choice means another kind for another response.
-_FOR_RESPONSE: dict[tuple[str, str], type[Trainable]] = {(Buhlmann.id, "cost"): BurningCost}
+_FOR_RESPONSE: dict[tuple[str, str], type[Trainable]] = {(BuhlmannPredictor.id, "cost"): CostPredictor}
 
 _PARTICULAR = {
     "in_context": "in-context learning",

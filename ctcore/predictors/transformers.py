@@ -11,6 +11,8 @@ import pandas as pd
 import ctcore
 from ctcore.arrays import Floats
 from ctcore.models import shapley
+from ctcore.models.fit import FittedModel
+from ctcore.models.loading import load_fitted
 from ctcore.models.manual.factors import Factor, first_rows, row_labels
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT
 from ctcore.portfolio.summary import Summary
@@ -45,7 +47,7 @@ class Transformer(Trainable, Credible, Exportable):
     options: ClassVar[tuple[str, ...]] = ("members", "seed", "smooth", "in_context")
     description: ClassVar[str]
 
-    model: "ctcore.CredibilityTransformer"
+    model: FittedModel
 
     @classmethod
     def refusal(cls, portfolio: Summary, response: type[Response]) -> str | None:
@@ -62,7 +64,13 @@ class Transformer(Trainable, Credible, Exportable):
 
     @classmethod
     def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
-        model = cls.unfitted(recipe).fit(
+        return cls(cls.estimator(training, recipe, stage, executor).model_)
+
+    @classmethod
+    def estimator(
+        cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None
+    ) -> "ctcore.CredibilityTransformer":
+        return cls.unfitted(recipe).fit(
             training.rows,
             CLAIMS,
             EXPOSURE,
@@ -75,20 +83,19 @@ class Transformer(Trainable, Credible, Exportable):
             progress=lambda done, curve: stage("Training", done, curve),
             executor=executor,
         )
-        return cls(model)
 
     @classmethod
     def load(cls, path: Path | None, response: Response) -> Self:
         assert path
-        model = ctcore.load_model(path)
-        assert isinstance(model, ctcore.CredibilityTransformer)
+        model = load_fitted(path)
+        assert isinstance(model, FittedModel)
         return cls(model)
 
     def save(self, path: Path) -> None:
         self.model.save(path)
 
     def settings_rows(self) -> list[tuple[str, str]]:
-        chosen = self.model.fit_.settings.model_dump()
+        chosen = self.model.fit.settings.model_dump()
         return [
             (title, f"{chosen[name]:.3g}" if isinstance(chosen[name], float) else str(chosen[name]))
             for name, title in _SETTINGS.items()
@@ -96,9 +103,9 @@ class Transformer(Trainable, Credible, Exportable):
         ]
 
     def method(self) -> Method:
-        fit, settings = self.model.fit_, self.settings_rows()
+        fit, settings = self.model.fit, self.settings_rows()
         settings += [
-            ("Parameters in one member", f"{self.model.n_parameters_:,}"),
+            ("Parameters in one member", f"{self.model.n_parameters:,}"),
             ("Factors kept smooth", listed((factor.name for factor in fit.factors if factor.smooth), 100) or "None"),
             ("Rescaling to balance the learning data", f"{fit.balance:.4f}"),
         ]
@@ -112,7 +119,7 @@ class Transformer(Trainable, Credible, Exportable):
 
     @property
     def prior(self) -> float:
-        return self.model.prior_
+        return self.model.prior
 
     def predict(self, policies: pd.DataFrame) -> Floats:
         return self.model.predict(policies)
@@ -127,7 +134,7 @@ class Transformer(Trainable, Credible, Exportable):
         return self.scores_from(self.model.explain(policies), policies)
 
     def scores_from(self, explained: pd.DataFrame, policies: pd.DataFrame) -> pd.DataFrame:
-        names = {f"attention_{factor.name}": f"attention_{t}" for t, factor in enumerate(self.model.fit_.factors)}
+        names = {f"attention_{factor.name}": f"attention_{t}" for t, factor in enumerate(self.model.fit.factors)}
         # Single precision halves the file, and is all that the network computes in.
         measures = (
             explained.filter(["prior_weight", "spread", "lower", "upper", *names])
@@ -146,7 +153,7 @@ class Transformer(Trainable, Credible, Exportable):
         return shapley.from_codes(self.model.price_of, self.grid(), policies)
 
     def grid(self) -> list[Factor]:
-        return self.model.fit_.factors
+        return self.model.fit.factors
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
         split, explained = super().waterfall(policy), self.model.explain(policy).iloc[0]
@@ -160,15 +167,15 @@ class Transformer(Trainable, Credible, Exportable):
         from ctcore.predictors.tariffs import tariff_of
         from ctcore.tariff.rating import Product, Rating
 
-        tariff = tariff_of(self.model.model_)
+        tariff = tariff_of(self.model)
         return Rating("frequency", [Product("", [replace(tariff, prior_col=None)])], tariff.prior_col and TARIFF)
 
     def relativities(self, training: TrainingSet) -> Relativities:
         from ctcore.predictors.partial_dependence import partial_dependence
 
-        model, factors = self.model, self.model.fit_.factors
+        model, factors = self.model, self.model.fit.factors
         rows = training.rows.sample(min(len(training.rows), MOST_ROWS), random_state=0)
-        base, relativity = partial_dependence(model.model_, model.encode(rows), rows[EXPOSURE].to_numpy())
+        base, relativity = partial_dependence(model, model.encode(rows), rows[EXPOSURE].to_numpy())
         tables = {
             factor.name: row_labels(factor).assign(relativity=values, exposure=factor.exposure)
             for factor, values in zip(factors, np.split(relativity, first_rows(factors)[1:]), strict=True)
@@ -214,4 +221,4 @@ class Deep(Transformer):
         return cls.unfitted(recipe).estimate_seconds(training.rows, CLAIMS, EXPOSURE, *training.factors)
 
     def rating(self) -> None:
-        """Its layers are no lookup table."""
+        """Return none, since its layers are no lookup table."""

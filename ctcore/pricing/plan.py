@@ -141,6 +141,11 @@ class ProposedPlan(PricePlan):
     def grid(self) -> list[Factor]:
         return [table.factor for table in self.proposed.tables]
 
+    @property
+    def _underlying(self) -> Quoting:
+        """The model whose rates are changed. Tables alone take only intervals from it, which need no network."""
+        return self.quoting.without_networks() if self.proposed.tables_only else self.quoting
+
     def _changed(self, fitted: Floats, policies: pd.DataFrame) -> Floats:
         require_columns(policies, [factor.name for factor in self.grid()])
         return self.proposed.rate(fitted, self.proposed.rows(policies))
@@ -154,7 +159,7 @@ class ProposedPlan(PricePlan):
         return rate if self.proposed.is_premium else self._offered(rate, policies)
 
     def rates(self, policies: pd.DataFrame) -> Floats:
-        return self._rate(self.quoting.predict(policies), policies)
+        return self._rate(self._underlying.predict(policies), policies)
 
     def member_rates(self, policies: pd.DataFrame) -> Floats:
         """Return each member's rates, before any limits."""
@@ -171,16 +176,13 @@ class ProposedPlan(PricePlan):
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
         """Quote the premium, if one is set. Each end of the interval goes through the same changes and limits."""
-        quotes = self.quoting.quote(policies)
+        quotes = self._underlying.quote(policies)
         fitted = quotes["price"].to_numpy()
         rate = self._changed(fitted, policies)
         for name in {"price", "lower", "upper"} & set(quotes):
             multiple = np.divide(quotes[name].to_numpy(), fitted, out=np.ones(len(rate)), where=fitted > 0)
             quotes[name] = self._offered(rate * multiple, policies)
-        if (pricing := self.proposed.pricing) and self.proposed.is_premium:
-            fitted = self.proposed.technical_scale * (fitted + pricing.fixed_expense)
-            quotes = quotes.drop(columns="prior", errors="ignore")  # it is a cost, and these are premiums
-        return quotes.assign(fitted=fitted)
+        return quotes.drop(columns="prior", errors="ignore") if self.sets_premium else quotes  # the prior is a cost
 
     def price_given(self, policies: pd.DataFrame) -> PriceGiven:
         fitted = self.quoting.price_given(policies)

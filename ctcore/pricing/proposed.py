@@ -56,7 +56,6 @@ class ProposedRates(BaseModel, frozen=True):
     tables_only: bool
     pricing: PremiumRule | None
     is_premium: bool  # `pricing` gives a premium, and not a rate of the response
-    technical_scale: float  # as `pricing.scale`, for the fitted model with no changes or limits, at the same total
     explained: float | None  # the share of the current rates' variance that their estimated tables explain
     perils: list[ProposedPeril] = []  # if there are only tables, and each peril has its own
 
@@ -64,12 +63,9 @@ class ProposedRates(BaseModel, frozen=True):
     def of(cls, book: RenewalBook, changes: Changes) -> Self:
         rates = rates_after(book, changes)
         cost = best_estimate(book, changes)
-        pricing, scale = solve(book, rates.rate, cost, changes), 1.0
+        pricing = solve(book, rates.rate, cost, changes)
         _refuse_absurd_prices(rates, pricing)
         _refuse_dearer_for_less_cover(rates)
-        if pricing and book.is_premium:
-            prices = pricing.price(rates.rate, book["charged"])
-            scale = float(prices @ book.years / ((book["fitted"] + pricing.fixed_expense) @ book.years))
         tables = [
             ProposedTable(
                 factor=table.factor,
@@ -90,7 +86,6 @@ class ProposedRates(BaseModel, frozen=True):
             tables_only=rates.tables_only,
             pricing=pricing,
             is_premium=bool(pricing) and book.is_premium,
-            technical_scale=scale,
             explained=book.start[2] if book.has_current else None,
             perils=_perils(rates),
         )

@@ -7,7 +7,7 @@ import torch
 from helpers import CATEGORICAL, CONTINUOUS
 
 from ctcore import CredibilityTransformer, ICLCredibilityTransformer, InputError, load_model
-from ctcore.demo.synthetic import motor_book
+from ctcore.portfolio.synthetic import motor_book
 
 NAMES = ["group", "fuel"], ["age", "score", "noise"]
 

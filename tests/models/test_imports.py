@@ -11,6 +11,12 @@ from helpers import CATEGORICAL, CONTINUOUS, ROOT, ctcore
 
 from ctcore import BurningCost, CredibilityTransformer, ICLCredibilityTransformer, load_model
 from ctcore.models.loading import load_fitted
+from ctcore.predictors.buhlmann import BuhlmannPredictor
+from ctcore.workflows import tasks
+from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.modelling import plans
+from ctcore.workspace import reviews
+from ctcore.workspace.records import Portfolio
 
 FACTORS = {"categorical_cols": ["area"], "continuous_cols": ["age"]}
 
@@ -95,7 +101,9 @@ def test_an_in_context_model_stores_the_untrained_network_that_finds_its_neighbo
 
 
 @pytest.mark.slow
-def test_the_commands_price_and_export_tables_without_torch(plain_book, tmp_path, no_charts):
+def test_the_commands_price_and_export_tables_without_torch(
+    plain_book, book, fitted, workspace, tmp_path, no_charts, monkeypatch
+):
     plain_book.to_csv(tmp_path / "book.csv", index=False)
     plain_book[["age", "area"]].head(20).to_csv(tmp_path / "quotes.csv", index=False)
     models = {}
@@ -105,11 +113,20 @@ def test_the_commands_price_and_export_tables_without_torch(plain_book, tmp_path
         result = ctcore("review", tmp_path / "book.csv", *options)
         assert result.exit_code == 0, result.output
         models[response] = json.loads(result.stdout)["model"]
+    monkeypatch.setattr(BuhlmannPredictor, "fit", lambda *_: BuhlmannPredictor(fitted().model_))
+    task = tasks.ReviewTask(portfolio=workspace.get(Portfolio, "motor").id)
+    network = reviews.load(workspace, task.run(workspace, lambda *_: None))
+    assert plans.load(workspace, Findings(workspace, network).model).model.model.uses_network
+    proposed = ctcore("propose", network.id, "--tables-only", "--name", "Tables", "--workspace", workspace.folder)
+    assert proposed.exit_code == 0, proposed.output
+    book.head(20).to_csv(tmp_path / "motor.csv", index=False)
     script = f"""
 from ctcore.cli import main
 for name, model in {models}.items():
     main(["price", model, "quotes.csv", "--out", name + ".csv", "--workspace", "workspace"], standalone_mode=False)
     main(["export", model, "--out", name + ".zip", "--workspace", "workspace"], standalone_mode=False)
+main(["price", "Tables", "motor.csv", "--out", "tables.csv", "--workspace", "workspace"], standalone_mode=False)
+main(["export", "Tables", "--out", "tables.zip", "--workspace", "workspace"], standalone_mode=False)
 """
     assert "torch" not in modules_after(script, tmp_path)
     for response in models:

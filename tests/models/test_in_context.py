@@ -5,8 +5,8 @@ import torch
 from helpers import CATEGORICAL, CONTINUOUS
 
 from ctcore import CredibilityTransformer, ICLCredibilityTransformer, load_model
-from ctcore.demo.synthetic import motor_book
 from ctcore.models.in_context.search import nearest
+from ctcore.portfolio.synthetic import motor_book
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from torch.nn import functional
 from ctcore import CredibilityTransformer, InputError, load_model
 from ctcore.legacy.gated_network import GAIN, GatedNetwork
 from ctcore.models.networks.steps import run
-from ctcore.predictors.buhlmann import Buhlmann
+from ctcore.predictors.buhlmann import BuhlmannPredictor
 
 ARCHITECTURES = ["buhlmann", "base", "deep"]
 
@@ -135,7 +135,7 @@ def test_p_rises_where_data_is_thin(fitted, book):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_shapley_values_add_up_to_the_price(fitted, fresh, architecture):
     model, rows = fitted(architecture), fresh.head(2).assign(make="new")
-    start, effects = Buhlmann(model).shapley_values(rows)
+    start, effects = BuhlmannPredictor(model.model_).shapley_values(rows)
     assert np.allclose(start + effects.sum(axis=1), model.predict(rows), rtol=1e-9)
     assert effects["make"].abs().max() < 1e-7  # single precision
     assert architecture != "buhlmann" or start == pytest.approx(model.prior_, rel=1e-5)

@@ -9,12 +9,12 @@ from helpers import ROOT, ctcore
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctcore.demo.synthetic import motor_book
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.portfolio.build.building import build_portfolio, parsers
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import read_files
 from ctcore.portfolio.suggest.roles import suggest
+from ctcore.portfolio.synthetic import motor_book
 from ctcore.review import data
 from ctcore.review.checks.data import on_import
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctcore import InputError, datasets
-from ctcore.demo.synthetic import write_samples
 from ctcore.portfolio.mapping import Surprise
+from ctcore.portfolio.synthetic import write_samples
 
 POLICIES = """policy_id,start_date,end_date,area
 007,2024-01-01,2024-07-01,North

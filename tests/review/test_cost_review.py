@@ -14,9 +14,9 @@ from ctcore import InputError
 from ctcore.analysis import evidence, segments
 from ctcore.analysis.scored import Scored
 from ctcore.demo.extracts import write_extract
-from ctcore.demo.synthetic import NEW_MAKE
 from ctcore.demo.synthetic_cost import PERILS, TARGET_RATIO, cost_book
 from ctcore.indication.judgements import Judgements
+from ctcore.portfolio.synthetic import NEW_MAKE
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing import changes as kinds
 from ctcore.recipes import Recipe

@@ -8,9 +8,9 @@ import pytest
 from helpers import CATEGORICAL, CONTINUOUS, ctcore
 
 from ctcore.analysis import segments
-from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.families import POISSON
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.recipes import Recipe
 from ctcore.review import moves
 from ctcore.review.checks.registry import verdicts

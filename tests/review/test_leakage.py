@@ -10,9 +10,9 @@ from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.leakage import leakage
 from ctcore.analysis.scored import Scored
-from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.recipes import Recipe
 from ctcore.review.checks.leakage import LEAKAGE
 from ctcore.review.results import Results

@@ -10,10 +10,10 @@ from helpers import built, ctcore
 from ctcore import InputError
 from ctcore.analysis import drivers as measures
 from ctcore.analysis.segments import departures
-from ctcore.demo.synthetic import motor_book
 from ctcore.families import POISSON
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.suggest.protected import protection
+from ctcore.portfolio.synthetic import motor_book
 from ctcore.recipes import Recipe
 from ctcore.review import outcomes, performance
 from ctcore.review.checks.registry import verdicts

@@ -4,11 +4,11 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from ctcore.cli import main
-from ctcore.demo.synthetic import FACTORS
 from ctcore.families import POISSON
 from ctcore.portfolio.build.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import read_files
+from ctcore.portfolio.synthetic import FACTORS
 from ctcore.predictors.challengers import Challengers
 from ctcore.predictors.predictor import TrainingSet
 from ctcore.responses.frequency import ClaimCounts, Frequency

@@ -1,7 +1,7 @@
 """A review whose column names, levels and comments are markup, formulas and SQL."""
 
-from ctcore.demo.synthetic import motor_book
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import motor_book
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Challenge, Pin, View
 from ctcore.workflows import tasks

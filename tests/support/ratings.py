@@ -69,7 +69,7 @@ def model(interactions, prior=False):
         INCUMBENT if prior else None,
         not_covered={"=Damage": ("cover", ["Third party"])},
     )
-    return cost.BurningCost(fitted.model_)
+    return cost.CostPredictor(fitted.model_)
 
 
 def proposed(predictor):

@@ -59,7 +59,7 @@ def test_sql_and_onnx_reproduce_the_model(book, settings, options):
     quotes.loc[:4, "make"], quotes.loc[5:9, "make"], quotes.loc[20:21, "lat"] = "never seen", None, [np.nan, 90]
     quotes.loc[10:13, "driver_age"] = [np.nan, -5, 400, model.fit_.factors[3].cuts[3]]
     quotes.loc[30:37, "postcode"] = ["E1 1ZZ", "E11ZZ", "E111ZZ", "EC2 9ZZ", "N9 1AA", "NX1 1AA", "é", None]
-    tariff, expected = RateBook.of(Base(model).rating()), model.predict(quotes)
+    tariff, expected = RateBook.of(Base(model.model_).rating()), model.predict(quotes)
     quotes = quotes.rename(columns={"current": "current_tariff"})
     assert bool(tariff.networks) == ("interactions" not in settings)
     statements = sql.create_tables(tariff), sql.query(tariff)
@@ -78,7 +78,7 @@ def test_a_stored_model_still_exports_and_its_tables_say_what_it_does(name):
         load_model(FORMAT_1 / f"{name}.safetensors"),
         pd.read_csv(FORMAT_1 / "quotes.csv").assign(quote_id=range(300)),
     )
-    tariff = RateBook.of(Base(model).rating())
+    tariff = RateBook.of(Base(model.model_).rating())
     np.testing.assert_allclose(
         in_sqlite(sql.create_tables(tariff), sql.query(tariff), quotes), model.predict(quotes), rtol=1e-5
     )

@@ -6,8 +6,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from ctcore import CredibilityTransformer
-from ctcore.demo.synthetic import motor_book
 from ctcore.models.manual import shards
+from ctcore.portfolio.synthetic import motor_book
 from ctcore.recipes import Recipe
 from ctcore.workflows import tasks
 from ctcore.workflows.modelling import assessing

@@ -6,8 +6,8 @@ import pytest
 from helpers import approve, ctcore, submit
 
 from ctcore import InputError
-from ctcore.demo.synthetic import FACTORS, NEW_MAKE, motor_book
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import FACTORS, NEW_MAKE, motor_book
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Condition
 from ctcore.workflows import tasks

@@ -1,7 +1,6 @@
 """Renaming or withdrawing what was stored by mistake. Nothing is deleted, and the log keeps the reason."""
 
 from ctcore.errors import InputError
-from ctcore.workflows.governance import monitoring
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Assessment, Model, Monitoring, Opening, Portfolio
 from ctcore.workspace.store import Workspace
@@ -47,6 +46,8 @@ def withdraw(workspace: Workspace, record: Amendable, reason: str) -> list[Amend
     with workspace.changing() as change:
         gone = [_checked(workspace, record, reason), *made_from(workspace, record)]
         for run in (each for each in gone if isinstance(each, Monitoring)):
+            from ctcore.workflows.governance import monitoring  # which listing records must not wait for
+
             if monitoring.unanswered(workspace, review := reviews.load(workspace, run.review)):
                 raise InputError(f"{review.name} has a breach waiting for an answer. Answer it on Monitoring first.")
         for each in gone:

@@ -20,7 +20,6 @@ from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
 from ctcore.predictors.predictor import Credible, Quoting, Tabulated
-from ctcore.predictors.registry import stored_kind
 from ctcore.pricing.effects import effects
 from ctcore.review.checks.registry import CHECKS
 from ctcore.review.results import Results
@@ -202,10 +201,10 @@ def scored_of(workspace: Workspace, review: Review, part: str = "") -> Scored:
 
 
 def _scored(workspace: Workspace, model: Model, path: Path, layout: Layout) -> Scored:
-    kind = stored_kind(model.predictor)
-    if not (layout.terms and issubclass(kind, Tabulated)):
+    if not layout.terms:
         return Scored(path, layout)
-    return Scored(path, layout, variances=kind.segment_variances(workspace.path(model, "model"), layout.part))
+    predictor = plans.load(workspace, model).in_part(layout.part).model_as(Tabulated)
+    return Scored(path, layout, variances=predictor.segment_variances())
 
 
 @lru_cache(maxsize=16)

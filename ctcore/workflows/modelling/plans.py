@@ -35,7 +35,7 @@ def load(workspace: Workspace, model: Model, ability: type[Storable] = Storable)
     return PricePlan(predictor, model.modelled)
 
 
-@cached(LRUCache(2), key=lambda model, path: (model.fitted, path), lock=Lock())
+@cached(LRUCache(4), key=lambda model, path: (model.fitted, path), lock=Lock())
 def _predictor(model: Model, path: Path | None) -> Storable:
     return stored_kind(model.predictor).load(path, model.modelled)
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-import ctcore
 from ctcore.errors import InputError
 from ctcore.models.inputs import prior_rates
 from ctcore.models.manual.factors import Factor
@@ -25,6 +25,9 @@ from ctcore.workflows.modelling import plans
 from ctcore.workflows.pricing import policies
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
+
+if TYPE_CHECKING:
+    from ctcore.models.in_context.model import InContextModel
 
 MOST_QUOTES = 1_000_000
 _LISTED = ["price", "lower", "upper", "prior_weight", "unseen"]
@@ -96,7 +99,7 @@ def takes_a_pool(model: Model) -> bool:
     return plans.can(model, InContext) and not model.is_proposal
 
 
-def _in_context(workspace: Workspace, model: Model) -> "ctcore.ICLCredibilityTransformer":
+def _in_context(workspace: Workspace, model: Model) -> "InContextModel":
     if not takes_a_pool(model):
         raise InputError(InContext.lacking)
     return plans.load(workspace, model).model_as(InContext).model
@@ -105,16 +108,14 @@ def _in_context(workspace: Workspace, model: Model) -> "ctcore.ICLCredibilityTra
 def reference_pool(workspace: Workspace, model: Model, later: Portfolio) -> pd.DataFrame:
     """Return the learning data, and the rows of a later portfolio that are not already in it."""
     network, align = _in_context(workspace, model), aligning.alignment(workspace, model, later)
-    if absent := [
-        name for name in (network.fit_.policy_col, network.fit_.time_col) if name and name not in align.names
-    ]:
+    if absent := [name for name in (network.fit.policy_col, network.fit.time_col) if name and name not in align.names]:
         raise InputError(
             f"To join the pool, {later.name} must be imported with a column that plays the part of {absent[0]}."
         )
     rows = align.read(workspace.dataset(later), [CLAIMS, EXPOSURE])[
         aligning.not_learned(workspace, model, later, align)
     ]
-    return pd.concat([network.pool_, rows], ignore_index=True)
+    return pd.concat([network.default_pool, rows], ignore_index=True)
 
 
 def price_quotes(
