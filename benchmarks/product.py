@@ -20,10 +20,9 @@ from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.performance import overall
 from ctcore.analysis.scored import Scored
-from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.families import POISSON
-from ctcore.predictors.buhlmann import Buhlmann
-from ctcore.pricing.changes import Limits, Scale, TargetChange
+from ctcore.predictors.buhlmann import BuhlmannPredictor
+from ctcore.pricing.changes import Limits, Multiply, TargetChange
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.accuracy import judging as accuracy
@@ -44,6 +43,7 @@ import engines
 
 from ctcore.analysis.evidence import stored_together
 from ctcore.analysis.holdout import ScoredHoldout, measure_one_ways, measure_overall
+from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.review.topics.accuracy.measuring import search_segments
 
 BOOKS, BOOKS_FOR_COVERAGE = 200, 1000
@@ -171,7 +171,7 @@ def edits(folder):
     proposing.add(workspace, review, [TargetChange(change=0.05, **why), limits])
 
     def edit(level):
-        proposing.add(workspace, review, [Scale(factor=factor.name, levels=[level], multiplier=1.1, **why)])
+        proposing.add(workspace, review, [Multiply(factor=factor.name, levels=[level], multiplier=1.1, **why)])
         proposing.tried(workspace, review, proposing.draft(workspace, review.id).changes, factor.name)
 
     seconds = np.median([timed(edit, level)[1] for level in factor.levels[:5]])
@@ -255,7 +255,7 @@ def exports(folder):
     for name in names:
         draw = random.random(len(quotes))
         quotes[name] = quotes[name].mask(draw < 0.02, "unseen" if name in book.categorical else 1e7).mask(draw < 0.01)
-    tariff, expected = RateBook.of(Buhlmann(model).rating()), model.predict(quotes)
+    tariff, expected = RateBook.of(BuhlmannPredictor(model.model_).rating()), model.predict(quotes)
     statements = sql.create_tables(tariff), sql.query(tariff)
     for name, engine, export in (
         ("DuckDB", engines.in_duckdb, statements),

@@ -19,14 +19,37 @@ _ADVICE = "The papers' split needs both tables whole and unchanged, as OpenML ha
 
 
 def fetch_french_mtpl() -> pd.DataFrame:
-    """Download the two tables from openml.org, and prepare them. scikit-learn caches the download."""
+    """Download the two tables from openml.org, and prepare them. scikit-learn caches the download.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each policy, with `ClaimNb`, `ClaimTotal`, `Exposure`, the factors, and `Sample`, which is "learn" or
+        "test".
+    """
     from sklearn.datasets import fetch_openml
 
     return prepare_french_mtpl(*(fetch_openml(data_id=table, as_frame=True).frame for table in (41214, 41215)))
 
 
 def prepare_french_mtpl(policies: pd.DataFrame, claims: pd.DataFrame) -> pd.DataFrame:
-    """The papers' book, from the two whole tables. One row more or fewer would change the whole split."""
+    """Clean and split the two tables as the papers do.
+
+    They must be whole, since one row more or fewer would change the whole split.
+
+    Parameters
+    ----------
+    policies : pandas.DataFrame
+        The table freMTPL2freq.
+    claims : pandas.DataFrame
+        The table freMTPL2sev.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each policy, with `ClaimNb`, `ClaimTotal`, `Exposure`, the factors, and `Sample`, which is "learn" or
+        "test".
+    """
     _check_table("policies", policies, ["IDpol", "ClaimNb", "Exposure", *CATEGORICAL, *CONTINUOUS], POLICIES)
     _check_table("claims", claims, ["IDpol", "ClaimAmount"], CLAIMS)
     known = policies["IDpol"].astype("int64")
@@ -36,10 +59,10 @@ def prepare_french_mtpl(policies: pd.DataFrame, claims: pd.DataFrame) -> pd.Data
         "claims that match a policy": (claims["IDpol"].astype("int64").isin(known).sum(), CLAIMS_ON_POLICIES),
         "euros of claims": (claims["ClaimAmount"].sum(), AMOUNT),
     }
-    for what, (found, published) in totals.items():
+    for what, (actual, published) in totals.items():
         # Amounts and years may have been rounded in a copy; counts must be exact.
-        if not np.isclose(found, published, rtol=1e-5 if isinstance(published, float) else 0):
-            raise InputError(f"The tables have {found:,.0f} {what}, and freMTPL2 has {published:,.0f}. {_ADVICE}")
+        if not np.isclose(actual, published, rtol=1e-5 if isinstance(published, float) else 0):
+            raise InputError(f"The tables have {actual:,.0f} {what}, and freMTPL2 has {published:,.0f}. {_ADVICE}")
     return apply_recipe(policies, claims)
 
 
@@ -66,7 +89,7 @@ def apply_recipe(policies: pd.DataFrame, claims: pd.DataFrame) -> pd.DataFrame:
 
 
 def r_sample(population: int, size: int, seed: int) -> NDArray[np.intp]:
-    """What `set.seed(seed); sample(population, size) - 1` gave in R before version 3.6."""
+    """Return what `set.seed(seed); sample(population, size) - 1` gave in R before version 3.6."""
     state = []
     for _ in range(51 + 624):
         seed = (69069 * seed + 1) % 2**32

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
-from ctcore.indication.basis import Basis, PerilBasis
+from ctcore.indication.basis import Basis, PerilBasis, RestatingFactors
 from ctcore.portfolio import periods
 from ctcore.portfolio.columns import EXPOSURE, ROW, START
 from ctcore.portfolio.money import Money
@@ -20,14 +20,15 @@ POINTS = 24  # in a span of cover, at which a factor is taken
 
 
 def middles(rows: pd.DataFrame) -> Floats:
-    """Of each row's cover. A row of several vehicles has more exposure than it has time."""
+    """Return the middle of each row's cover. A row of several vehicles has more exposure than it has time."""
     if START not in rows:
         return np.full(len(rows), np.nan)
     return np.asarray(days(rows[START]) + rows[EXPOSURE].to_numpy().clip(max=1) * DAYS_A_YEAR / 2)
 
 
 def whole_claims(movements: pd.DataFrame, money: Money, perils: list[PerilBasis], rows: pd.DataFrame) -> pd.DataFrame:
-    """A row for each claim, indexed by its number, with `peril` as a place in `perils`, and `kind` in the portfolio's.
+    """Return a row for each claim, indexed by its number, with `peril` as a place in `perils`, and `kind` in the
+    portfolio's.
 
     `counted` leaves out a claim on a peril that its policy does not cover. The loss was between `first` and `stop`,
     which are its own date if the portfolio's losses are `dated`, and otherwise the ends of its row's cover.
@@ -65,7 +66,10 @@ def whole_claims(movements: pd.DataFrame, money: Money, perils: list[PerilBasis]
 
 
 def _places(money: Money, perils: list[PerilBasis]) -> np.ndarray:
-    """A peril that is new joins the smallest, so that no money is lost."""
+    """Return the place in `perils` of each of the portfolio's.
+
+    A peril that is new joins the smallest, so that no money is lost.
+    """
     known = {folded(member): k for k, peril in enumerate(perils) for member in peril.members}
     new = [peril for peril in money.perils if folded(peril.name) not in known]
     if sum(abs(peril.amount) for peril in new) > MOST_UNKNOWN * sum(abs(peril.amount) for peril in money.perils):
@@ -77,7 +81,7 @@ def _places(money: Money, perils: list[PerilBasis]) -> np.ndarray:
 
 
 def mean_over(value: Callable[[Floats], Floats], first: Floats, stop: Floats) -> Floats:
-    """The mean of something that varies in time, over each span."""
+    """Return the mean of something that varies in time, over each span."""
     if (first == stop).all():
         return value(first)
     spans, place = np.unique(first + 1j * stop, return_inverse=True)
@@ -86,12 +90,12 @@ def mean_over(value: Callable[[Floats], Floats], first: Floats, stop: Floats) ->
 
 
 def cap_deflator(cap_trend: float, as_at: float, lost: Floats) -> Floats:
-    """What takes each claim to the money in which the cap is stated."""
+    """Return what takes each claim to the money in which the cap is stated."""
     return np.asarray((1 + cap_trend) ** ((as_at + DAYS_A_YEAR - lost) / DAYS_A_YEAR))
 
 
 def restated(claims: pd.DataFrame, basis: Basis, money: Money) -> pd.DataFrame:
-    """Adds to `whole_claims` each step of the way from `incurred`: `kept` (in periods that are not left out), `capped`,
+    """Add to `whole_claims` each step of the way from `incurred`: `kept` (in periods that are not left out), `capped`,
     `loaded`, `developed`, `trended` and `projected`.
 
     `ultimate_count` and `severity_total` are what the models learn from, and `ultimate` is the whole projected claim.
@@ -102,14 +106,14 @@ def restated(claims: pd.DataFrame, basis: Basis, money: Money) -> pd.DataFrame:
             "This model restates claims by their dates, and this portfolio has none. Give it a time column."
         )
     peril, incurred, counted = (claims[name].to_numpy() for name in ("peril", "incurred", "counted"))
-    factors, relative = np.ones((7, len(claims))), np.ones(len(claims))
-    for k, own in enumerate(basis.perils):
-        relative[peril == k] = own.relative_loading(claims["excess_relativity"].to_numpy()[peril == k])
+    factors, relative = np.ones((len(RestatingFactors._fields), len(claims))), np.ones(len(claims))
+    for k, peril_basis in enumerate(basis.perils):
+        relative[peril == k] = peril_basis.relative_loading(claims["excess_relativity"].to_numpy()[peril == k])
         if basis.as_at and money.as_at and (peril == k).any():
-            factors[:, peril == k] = _factors(claims[peril == k], own, basis, days(money.as_at))
+            factors[:, peril == k] = _factors(claims[peril == k], peril_basis, basis, days(money.as_at))
     kept, deflator, by_count, by_amount, trend, frequency, severity = factors
     capped = kept * incurred.clip(0, basis.cap * counted / deflator)
-    loaded = capped * relative * np.array([own.loading for own in basis.perils])[peril]
+    loaded = capped * relative * np.array([peril_basis.loading for peril_basis in basis.perils])[peril]
     return claims.assign(
         kept=kept * incurred,
         capped=capped,
@@ -127,24 +131,25 @@ def restated(claims: pd.DataFrame, basis: Basis, money: Money) -> pd.DataFrame:
     )
 
 
-def _factors(claims: pd.DataFrame, peril: PerilBasis, basis: Basis, as_at: float) -> list[Floats]:
-    """In the order that `restated` takes them."""
-    lost, first, stop = (claims[name].to_numpy() for name in ("lost", "first", "stop"))
-    curves, trend = (peril.count_development, peril.amount_development), basis.plain_trend(peril, lost)
-    if not (timing := peril.timing):  # as format 2 restated its claims
-        age = as_at - (claims["middle"].to_numpy() if basis.sources["development"] == "inferred" else lost)
-        return [np.ones(len(lost)), trend, *(curve.at(age) for curve in curves), trend, np.ones(len(lost)), trend]
+def _factors(claims: pd.DataFrame, peril: PerilBasis, basis: Basis, as_at: float) -> RestatingFactors:
+    """Return the factors for one peril's claims."""
+    timing = peril.timing
+    if not timing:
+        from ctcore.legacy.basis import restating_factors
 
-    def factor(at: Callable[[Floats], Floats]) -> Floats:
-        """A claim with no date gets the factor that is right for its row as a whole."""
+        return restating_factors(claims, peril, basis, as_at)
+    lost, first, stop = (claims[name].to_numpy() for name in ("lost", "first", "stop"))
+
+    def over_span(at: Callable[[Floats], Floats]) -> Floats:
+        """Return a factor for each claim. One with no date gets the factor that is right for its row as a whole."""
         return 1 / mean_over(lambda times: 1 / at(times), first, stop)
 
-    return [
-        periods.share_outside(first, stop, timing.left_out, by_middle=True),
-        cap_deflator(timing.cap_trend, days(basis.as_at), lost),
-        factor(lambda times: curves[0].at(as_at - times)),
-        factor(lambda times: curves[1].at(as_at - times)),
-        trend,
-        factor(timing.frequency.at),
-        factor(timing.severity.at),
-    ]
+    return RestatingFactors(
+        kept=periods.share_outside(first, stop, timing.left_out, by_middle=True),
+        deflator=cap_deflator(timing.cap_trend, days(basis.as_at), lost),
+        count_development=over_span(lambda times: peril.count_development.at(as_at - times)),
+        amount_development=over_span(lambda times: peril.amount_development.at(as_at - times)),
+        trend=basis.plain_trend((1 + timing.frequency.trend) * (1 + timing.severity.trend), lost),
+        frequency=over_span(timing.frequency.at),
+        severity=over_span(timing.severity.at),
+    )

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ctcore.arrays import Floats
-from ctcore.pricing.book import Book, outside
-from ctcore.pricing.proposed import Proposed
+from ctcore.pricing.book import RenewalBook, outside
+from ctcore.pricing.proposed import ProposedRates
 from ctcore.pricing.solving import baseline
 
 
-def prices(book: Book, proposed: Proposed, rate: Floats) -> Floats:
+def prices(book: RenewalBook, proposed: ProposedRates, rate: Floats) -> Floats:
     """Return what each policy would be charged. Until a target sets the premium, the total is today's."""
     if book.is_premium and not proposed.is_premium:
         return np.asarray(rate * (baseline(book) @ book.years) / (rate @ book.years))
@@ -16,7 +16,7 @@ def prices(book: Book, proposed: Proposed, rate: Floats) -> Floats:
     return proposed.pricing.price(rate, charged) if proposed.pricing else rate
 
 
-def against_the_evidence(proposed: Proposed) -> list[np.ndarray]:
+def against_the_evidence(proposed: ProposedRates) -> list[np.ndarray]:
     """Mark, in each table, the rows that a person has set outside the model's interval."""
     return [
         (np.array(table.set_by) >= 0) & outside(*map(table.array, ("proposed", "lower", "upper")))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ctcore.arrays import Floats
 from ctcore.families import GAMMA, POISSON, TWEEDIE, Family
-from ctcore.indication.basis import Basis, Doubt
+from ctcore.indication.basis import Basis, LogRange
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import INCUMBENT_COST, PREMIUM
 from ctcore.portfolio.dataset import Dataset
@@ -119,9 +119,9 @@ class Cost(Response):
         return None if self.part.measure == "severity" else "count"
 
     @property
-    def doubt(self) -> Doubt:
+    def doubt(self) -> LogRange:
         if self.part.measure != "cost":
-            return Doubt()
+            return LogRange()
         return self.basis.doubt if self.part.peril is None else self.basis.perils[self.part.peril].doubt
 
     @property

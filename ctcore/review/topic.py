@@ -9,7 +9,7 @@ import pandas as pd
 from ctcore.analysis.evidence import ResultTables
 from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.scored import Scored
-from ctcore.pricing.book import Book
+from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.plan import PricePlan
 from ctcore.review.check import Check
 from ctcore.review.results import Results
@@ -53,7 +53,7 @@ class ModelUnderReview:
     scored: Scored
     parts: Mapping[str, Scored]
     policies: Callable[["pd.Series"], pd.DataFrame]
-    book: Callable[[], Book]
+    book: Callable[[], RenewalBook]
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ import pandas as pd
 from scipy import special
 
 from ctcore.arrays import Floats
-from ctcore.models.constants import NORM_EPSILON
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows
-from ctcore.models.manual.manual import Grid
+from ctcore.models.manual.manual import TwoWayTable
+from ctcore.models.networks.settings import NORM_EPSILON
 from ctcore.portfolio.columns import CURRENT
 from ctcore.tariff.merging import banded, common_grid, rows_in
-from ctcore.tariff.premium import Pricing
+from ctcore.tariff.premium import PremiumRule
 
 if TYPE_CHECKING:
     from ctcore.tariff.rating import Rating
@@ -31,30 +31,33 @@ CHUNK = 4096  # quotes that a network prices at once
 
 @dataclass(frozen=True)
 class RateBook:
+    """A base rate for each peril, a table for each factor, and any two-way tables, networks and premium rule."""
+
     output: str
     factors: list[Factor]
     perils: list[str]
     base: Floats  # (K,)
     relativities: Floats  # (V, K); nil where a peril is not covered
-    pairs: list[Grid]  # of relativities, with a last axis of K
+    pairs: list[TwoWayTable]  # of relativities, with a last axis of K
     networks: list[tuple[int, "Attention"]]  # each with its peril
     prior_col: str | None
     cover_shares: Floats  # (K,)
-    pricing: Pricing | None
+    pricing: PremiumRule | None
 
     @classmethod
     def of(cls, rating: "Rating") -> "RateBook":
-        own: dict[str, list[Factor]] = {}
+        """Merge a rating's tariffs into one table for each factor."""
+        by_name: dict[str, list[Factor]] = {}
         for factor in (factor for tariff in rating.tariffs for factor in tariff.factors):
-            own.setdefault(factor.name, []).append(factor)
+            by_name.setdefault(factor.name, []).append(factor)
         for rule in (product.not_covered for product in rating.products if product.not_covered):
-            own.setdefault(rule.factor, []).append(Factor(name=rule.factor, kind="categorical", levels=rule.levels))
-        finest = _on_grid(rating, [common_grid(factors) for factors in own.values()])
-        return _on_grid(rating, [_without_idle_edges(finest, t) for t in range(len(own))])
+            by_name.setdefault(rule.factor, []).append(Factor(name=rule.factor, kind="categorical", levels=rule.levels))
+        finest = _on_grid(rating, [common_grid(factors) for factors in by_name.values()])
+        return _on_grid(rating, [_without_idle_edges(finest, t) for t in range(len(by_name))])
 
     @classmethod
     def flat(cls, output: str, factors: list[Factor]) -> "RateBook":
-        """For a model with no tables: each quote's rate is whatever is given as its prior."""
+        """Return a book for a model with no tables: each quote's rate is whatever is given as its prior."""
         grids, one = [common_grid([factor]) for factor in factors], np.ones(1)
         return cls(output, grids, [""], one, np.ones((sum(f.n_rows for f in grids), 1)), [], [], "price", one, None)
 
@@ -73,7 +76,7 @@ class RateBook:
         return [name for name in (self.prior_col, self.needs_current and CURRENT) if name]
 
     def rates(self, codes: Codes, prior: Any = None) -> Floats:
-        """(quotes, K)"""
+        """Return (quotes, K) each peril's rate."""
         rates, rows = np.tile(self.base, (len(codes), 1)), (codes - first_rows(self.factors)).T
         for column in codes.T:
             rates *= self.relativities[column]
@@ -87,6 +90,7 @@ class RateBook:
         return rates
 
     def prices(self, quotes: pd.DataFrame) -> Floats:
+        """Return each quote's price."""
         prior = quotes[self.prior_col].to_numpy(float) if self.prior_col else None
         rate: Floats = self.rates(encode(self.factors, quotes), prior).sum(1)
         if not self.pricing:
@@ -101,13 +105,15 @@ def _on_grid(rating: "Rating", factors: list[Factor]) -> RateBook:
         parts.append((rating.overall, list(range(len(products)))))
     base = np.array([product.multiplier for product in products], dtype=float)
     relativities = np.ones((sum(factor.n_rows for factor in factors), len(products)))
-    pairs: list[Grid] = []
+    pairs: list[TwoWayTable] = []
     networks = []
     for tariff, perils in parts:
         places = [names.index(factor.name) for factor in tariff.factors]
         rows = [rows_in(factor, factors[t]) for factor, t in zip(tariff.factors, places, strict=True)]
         # Which of the tariff's stacked rows counts towards which of the book's.
-        source = np.concatenate([start + own for start, own in zip(first_rows(tariff.factors), rows, strict=True)])
+        source = np.concatenate(
+            [start + factor_rows for start, factor_rows in zip(first_rows(tariff.factors), rows, strict=True)]
+        )
         target = np.concatenate([starts[t] + np.arange(factors[t].n_rows) for t in places])
         applies = np.isin(np.arange(len(products)), perils)
         base[applies] *= np.exp(tariff.offset)
@@ -144,8 +150,8 @@ def _moved(table: Floats, source: Codes, target: Codes, n_rows: int) -> Floats:
     return moved
 
 
-def _add_pair(pairs: list[Grid], pair: tuple[int, int], first: Any, second: Any, values: Floats) -> None:
-    """Into an earlier table of the same two factors, if there is one with room."""
+def _add_pair(pairs: list[TwoWayTable], pair: tuple[int, int], first: Any, second: Any, values: Floats) -> None:
+    """Add a two-way table to `pairs`, merging it into an earlier one of the same factors if that has room."""
     if pair[0] > pair[1]:
         pair, first, second, values = (pair[1], pair[0]), second, first, values.swapaxes(0, 1)
     for place, earlier in enumerate(pairs):
@@ -154,19 +160,19 @@ def _add_pair(pairs: list[Grid], pair: tuple[int, int], first: Any, second: Any,
             across, columns = np.unique(np.column_stack([earlier.second, second]), axis=0, return_inverse=True)
             if len(down) * len(across) <= MOST_CELLS:
                 both = earlier.values[np.ix_(down[:, 0], across[:, 0])] * values[np.ix_(down[:, 1], across[:, 1])]
-                pairs[place] = Grid(earlier.pair, rows, columns, both)
+                pairs[place] = TwoWayTable(earlier.pair, rows, columns, both)
                 return
-    pairs.append(Grid(np.array(pair), first, second, values))
+    pairs.append(TwoWayTable(np.array(pair), first, second, values))
 
 
 def _without_idle_edges(book: RateBook, t: int) -> Factor:
-    """Neighbouring bands are one band if nothing prices them differently."""
+    """Return a factor whose neighbouring bands are one band if nothing prices them differently."""
     factor, start = book.factors[t], first_rows(book.factors)[t]
     if factor.kind == "categorical":
         return factor
     figures: list[Any] = [book.tables[t]]
     for grid in book.pairs:
-        figures += [groups for own, groups in zip(grid.pair, (grid.first, grid.second), strict=True) if own == t]
+        figures += [groups for axis, groups in zip(grid.pair, (grid.first, grid.second), strict=True) if axis == t]
     for _, network in book.networks:
         for table in (network.weights, network.values):
             figures.append(table[:, start : start + factor.n_rows].swapaxes(0, 1).reshape(factor.n_rows, -1))

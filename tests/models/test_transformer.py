@@ -11,10 +11,9 @@ from scipy.stats import spearmanr
 from torch.nn import functional
 
 from ctcore import CredibilityTransformer, InputError, load_model
-from ctcore.legacy.gated_network import GatedNetwork
-from ctcore.models import constants
+from ctcore.legacy.gated_network import GAIN, GatedNetwork
 from ctcore.models.networks.steps import run
-from ctcore.predictors.buhlmann import Buhlmann
+from ctcore.predictors.buhlmann import BuhlmannPredictor
 
 ARCHITECTURES = ["buhlmann", "base", "deep"]
 
@@ -36,7 +35,7 @@ def full_attention(network, codes):
         value = torch.cat(
             [value[:, :1], z * network.own_values(value[:, 1:], value[:, :1]) + (1 - z) * value[:, :1]], 1
         )
-        value = constants.GAIN * (value - value[:, :1])
+        value = GAIN * (value - value[:, :1])
     rows = functional.pad(codes.long() + 1, (1, 0))
     query, key, value = (x[:, rows].view(members, *rows.shape, heads, -1).transpose(2, 3) for x in (query, key, value))
     attended = functional.scaled_dot_product_attention(query, key, value)[:, :, :, 0].flatten(2)
@@ -136,7 +135,7 @@ def test_p_rises_where_data_is_thin(fitted, book):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_shapley_values_add_up_to_the_price(fitted, fresh, architecture):
     model, rows = fitted(architecture), fresh.head(2).assign(make="new")
-    start, effects = Buhlmann(model).shapley_values(rows)
+    start, effects = BuhlmannPredictor(model.model_).shapley_values(rows)
     assert np.allclose(start + effects.sum(axis=1), model.predict(rows), rtol=1e-9)
     assert effects["make"].abs().max() < 1e-7  # single precision
     assert architecture != "buhlmann" or start == pytest.approx(model.prior_, rel=1e-5)

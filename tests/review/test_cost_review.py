@@ -15,9 +15,9 @@ from ctcore.analysis import evidence, segments
 from ctcore.analysis.holdout import OverallTables, ScoredHoldout
 from ctcore.analysis.scored import Scored
 from ctcore.demo.extracts import write_extract
-from ctcore.demo.synthetic import NEW_MAKE
 from ctcore.demo.synthetic_cost import PERILS, TARGET_RATIO, cost_book
 from ctcore.indication.judgements import Judgements
+from ctcore.portfolio.synthetic import NEW_MAKE
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing import changes as kinds
 from ctcore.recipes import Recipe
@@ -47,7 +47,7 @@ ROWS, FACTORS = 16_000, ["driver_age", "make", "cover"]
 BUSY = [replace(peril, share=5 * peril.share) for peril in PERILS[:2]]
 WHY = {"reason": "A test"}
 CHANGES = (
-    kinds.Scale(factor="driver_age", high=24, multiplier=0.6, author="Colleague", **WHY),
+    kinds.Multiply(factor="driver_age", high=24, multiplier=0.6, author="Colleague", **WHY),
     kinds.TargetChange(change=0.05, fixed_expense=30, **WHY),
     kinds.Limits(cap=0.2, floor=-0.1, minimum=300, **WHY),
 )

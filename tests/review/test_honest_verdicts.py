@@ -7,9 +7,9 @@ from helpers import CATEGORICAL, CONTINUOUS, ctcore
 
 from ctcore.analysis import segments
 from ctcore.analysis.holdout import OverallTables
-from ctcore.demo.synthetic import FACTORS, motor_book
 from ctcore.families import POISSON
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.recipes import Recipe
 from ctcore.review.paper import RegisterEntry
 from ctcore.review.registry import verdicts

@@ -12,10 +12,10 @@ from ratings import PRICING, TRADE
 
 from ctcore.models.manual.factors import encode
 from ctcore.portfolio.columns import CURRENT
-from ctcore.pricing.changes import Limits, Scale
+from ctcore.pricing.changes import Limits, Multiply
 from ctcore.tariff.checking import rounding
-from ctcore.tariff.checking.account import Evidence
 from ctcore.tariff.checking.diagnosis import diagnose
+from ctcore.tariff.checking.explanation import PricedQuotes
 from ctcore.tariff.rate_book import RateBook
 from ctcore.workflows.modelling import assessing
 from ctcore.workflows.pricing import proposing
@@ -40,7 +40,7 @@ def found(*wrong, given=None, places=2, **settings):
     current = quotes[CURRENT].to_numpy()
     prices = PRICING.model_copy(update=settings).price(rates.sum(1), current).round(places)
     tolerance = rounding.allowance(prices, is_money=True) + 1e-6 * prices
-    return diagnose(Evidence(book, quotes, np.ones(len(prices)), current, prices, tolerance))
+    return diagnose(PricedQuotes(book, quotes, np.ones(len(prices)), current, prices, tolerance))
 
 
 def named(result):
@@ -83,7 +83,7 @@ def test_two_faults_are_told_apart_even_where_they_mostly_overlap():
 )
 def test_a_wrong_step_to_the_price_is_named(name, value):
     (fault,), explained = found(**{name: value})
-    assert (fault.factor, fault.signed, fault.found) == (name, getattr(PRICING, name), value) and explained.all()
+    assert (fault.factor, fault.signed, fault.observed) == (name, getattr(PRICING, name), value) and explained.all()
 
 
 def test_a_moved_edge_is_named():
@@ -122,7 +122,10 @@ def test_a_proposals_export_passes_the_check_until_a_relativity_is_mistyped(work
             "check-prices", "Held", tmp_path / "engine.csv", "--json", *options, "--workspace", workspace.folder
         )
 
-    changes = Scale(factor="driver_age", low=18, high=24, multiplier=0.9, reason="Held"), Limits(cap=0.1, reason="Held")
+    changes = (
+        Multiply(factor="driver_age", low=18, high=24, multiplier=0.9, reason="Held"),
+        Limits(cap=0.1, reason="Held"),
+    )
     proposing.propose(workspace, review, changes, "Held", lambda *_: None)
     assert ctcore("export", "Held", "--out", tmp_path / "held.zip", "--workspace", workspace.folder).exit_code == 0
     statements = [zipfile.Path(tmp_path / "held.zip", name).read_text("utf-8") for name in ("tables.sql", "price.sql")]

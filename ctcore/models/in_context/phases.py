@@ -14,12 +14,14 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from ctcore.arrays import Floats
 from ctcore.families import POISSON
-from ctcore.models import constants
 from ctcore.models.in_context.layers import ContextLayers, Neighbours
 from ctcore.models.in_context.pool import Context
 from ctcore.models.manual.cells import FOLDS
 from ctcore.models.manual.factors import Codes
-from ctcore.models.networks.settings import Settings
+from ctcore.models.networks.settings import NetworkSettings
+
+# Stored models depend on this, and do not hold it.
+TRUST_SCALE = 10.0  # a factor's residual counts by this multiple of its stored trust
 
 BATCH = 1024
 EPOCHS = 4
@@ -28,13 +30,14 @@ RATES = {2: 1e-3, 3: 1e-4}
 
 
 @dataclass(frozen=True)
-class Memory:
+class PoolTokens:
     """The pool's cells as the base model sees them."""
 
     tokens: Tensor  # (M, cells, d)
     frequency: Tensor  # (cells,)
 
     def neighbours(self, cell: Tensor, claims: Tensor, exposure: Tensor, residuals: Tensor) -> Neighbours:
+        """Look up the tokens and the expected claims of a context's cells."""
         cell = cell.clamp(min=0)
         tokens = self.tokens.index_select(1, cell.flatten()).unflatten(1, cell.shape)
         return Neighbours(tokens, claims, exposure, exposure * self.frequency[cell], residuals)
@@ -43,22 +46,23 @@ class Memory:
 class ContextNetwork(nn.Module):
     """A copy of the base network, and the layers between its CLS token and its decoder."""
 
-    def __init__(self, base: Any, settings: Settings, factors: int, kappa: float) -> None:
+    def __init__(self, base: Any, settings: NetworkSettings, factors: int, kappa: float) -> None:
         super().__init__()
         self.network = copy.deepcopy(base)
         self.layers = ContextLayers(settings.members, 2 * settings.embedding_dim, kappa)
         self.trust = nn.Parameter(torch.zeros(settings.members, factors))  # in each factor's residual
 
     def forward(self, codes: Tensor, neighbours: Neighbours) -> tuple[Tensor, Tensor]:
-        """Log frequency (M, B) and attention (M, B, K)."""
+        """Return log frequency (M, B) and attention (M, B, K)."""
         token, attention = self.layers(self.network.represent(self.network.table(), codes), neighbours)
-        return self.network.decode(
-            token, codes
-        ) + constants.TRUST_SCALE * self.trust @ neighbours.residuals.T, attention
+        log_frequency = self.network.decode(token, codes)
+        return log_frequency + TRUST_SCALE * self.trust @ neighbours.residuals.T, attention
 
 
 @dataclass(frozen=True)
 class Examples:
+    """The rows that phases 2 and 3 learn from, each with its context."""
+
     codes: Codes
     context: Context
     claims: Floats
@@ -69,14 +73,16 @@ class Examples:
 def train_phase(
     phase: int,
     model: ContextNetwork,
-    memory: Memory,
+    memory: PoolTokens,
     examples: Examples,
     seed: int,
     on_step: Callable[[float], None],
     *,
     must_be_clear: bool = False,
 ) -> list[float]:
-    """Leaves `model` at its best, which may be where it began. Returns the validation deviance, from the start on.
+    """Train one phase, and return the validation deviance from the start on.
+
+    It leaves `model` at its best, which may be where it began.
 
     With `must_be_clear`, it goes back to where it began unless its gain is beyond chance.
     """
@@ -117,7 +123,7 @@ def train_phase(
             optimiser.step()
             with torch.no_grad():
                 # A residual leaves the policy's own claims out, so a negative weight could read them back.
-                model.trust.clamp_(0, 1 / constants.TRUST_SCALE)
+                model.trust.clamp_(0, 1 / TRUST_SCALE)
             average.update_parameters(model)
             on_step(1 / (EPOCHS * per_epoch))
         curve.append(validate())

@@ -7,12 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcore.models import constants
 from ctcore.models.manual.factors import Factor
 from ctcore.models.networks.layers import Linear, Norm, uniform
 from ctcore.models.networks.network import Decoder, Network
 from ctcore.models.networks.piecewise import PiecewiseTokens
-from ctcore.models.networks.settings import MUON, DataSize, Settings
+from ctcore.models.networks.settings import MUON, DataSize, NetworkSettings
+
+# Stored models depend on these, and do not hold them.
+DEEP_PIECES = 10
+DEEP_LAYERS = 3
 
 
 class DeepTokens(PiecewiseTokens):
@@ -20,23 +23,25 @@ class DeepTokens(PiecewiseTokens):
 
     embedding_bound, position_bound, curve_bound = 0.05, 0.1, 1.0
 
-    def __init__(self, factors: Sequence[Factor], settings: Settings) -> None:
-        super().__init__(factors, settings, constants.DEEP_PIECES)
+    def __init__(self, factors: Sequence[Factor], settings: NetworkSettings) -> None:
+        super().__init__(factors, settings, DEEP_PIECES)
         self.log_stretch = nn.Parameter(torch.zeros(settings.members, *self.widths.shape))
 
     def piece_widths(self) -> Tensor:
         return self.widths * self.log_stretch.exp()
 
 
-class Table(NamedTuple):
-    """Row 0 is the CLS token. The first layer's projections depend on one token each, so they are looked up too."""
+class TokenTable(NamedTuple):
+    """The tokens, with the CLS token in row 0, and their projections in the first layer, which can be looked up too."""
 
     tokens: Tensor  # (M, 1 + V, d)
     projected: Tensor  # (M, 1 + V, 3d)
 
 
 class Layer(nn.Module):
-    def __init__(self, settings: Settings) -> None:
+    """A multi-head attention layer, and a SwiGLU block."""
+
+    def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
         members, d = settings.members, 2 * settings.embedding_dim
         self.heads = settings.heads
@@ -48,16 +53,17 @@ class Layer(nn.Module):
         self.contract = Linear(members, settings.feed_forward, d)
 
     def project(self, tokens: Tensor) -> Tensor:
+        """Return each token's query, key and value, end to end."""
         projected: Tensor = self.query_key_value(self.attention_norm(tokens.flatten(1, -2)))
         return projected.view(*tokens.shape[:-1], -1)
 
     def attend(self, projected: Tensor, rows: int) -> tuple[Tensor, Tensor]:
-        """Attention (M, B, H, rows, 1 + T) of the first `rows` tokens, and the values that it weighs."""
+        """Return attention (M, B, H, rows, 1 + T) of the first `rows` tokens, and the values that it weighs."""
         query, key, value = projected.unflatten(3, (3, self.heads, -1)).permute(3, 0, 1, 4, 2, 5)
         return (query[..., :rows, :] @ key.mT * key.shape[-1] ** -0.5).softmax(-1), value
 
     def forward(self, tokens: Tensor, projected: Tensor, rows: int) -> Tensor:
-        """(M, B, 1 + T, d) -> (M, B, rows, d)"""
+        """Return the first `rows` of the tokens (M, B, 1 + T, d), after this layer."""
         weights, value = self.attend(projected, rows)
         attended = (weights @ value * self.head_scale).transpose(2, 3).flatten(3).flatten(1, 2)
         mixed = tokens[:, :, :rows].flatten(1, 2) + self.output(attended)
@@ -70,18 +76,20 @@ class Layer(nn.Module):
 
 
 class DeepNetwork(Network):
+    """A stack of attention layers, the last of which works out only the CLS token."""
+
     tokens: DeepTokens
     chunk = 256
     heavy = True
 
-    def __init__(self, factors: Sequence[Factor], settings: Settings, frequency: float) -> None:
+    def __init__(self, factors: Sequence[Factor], settings: NetworkSettings, frequency: float) -> None:
         super().__init__()
         members, d = settings.members, 2 * settings.embedding_dim
         self.tokens = DeepTokens(factors, settings)
         self.factor_scale = nn.Parameter(torch.ones(members, len(factors), 1))
         self.cls = uniform(0.1, members, 1, d)
         self.first = Layer(settings)
-        self.later = nn.ModuleList(Layer(settings) for _ in range(constants.DEEP_LAYERS - 1))
+        self.later = nn.ModuleList(Layer(settings) for _ in range(DEEP_LAYERS - 1))
         self.output_norm = Norm(members, d)
         self.decoder = Decoder(members, d, frequency)
 
@@ -101,22 +109,22 @@ class DeepNetwork(Network):
             "muon": MUON,
         }
 
-    def penalty(self, table: Table) -> Tensor:
+    def penalty(self, table: TokenTable) -> Tensor:
         return self.tokens.own_effect_penalty()
 
-    def table(self) -> Table:
+    def table(self) -> TokenTable:
         tokens = torch.cat([self.cls, self.tokens() * self.factor_scale[:, self.tokens.factor_of_row]], 1)
-        return Table(tokens, self.first.project(tokens))
+        return TokenTable(tokens, self.first.project(tokens))
 
-    def represent(self, table: Table, codes: Tensor) -> Tensor:
+    def represent(self, table: TokenTable, codes: Tensor) -> Tensor:
         return self._through_layers(_look_up(table.tokens, codes), _look_up(table.projected, codes))
 
-    def represent_prior(self, table: Table) -> Tensor:
-        """The CLS token through the same layers, with only itself to attend to."""
+    def represent_prior(self, table: TokenTable) -> Tensor:
+        """Return the CLS token through the same layers, with only itself to attend to."""
         return self._through_layers(table.tokens[:, None, :1], table.projected[:, None, :1])
 
-    def attention(self, table: Table, codes: Tensor) -> Tensor:
-        """The first layer's: after it the CLS token carries the factors, and its own share is no weight on a prior."""
+    def attention(self, table: TokenTable, codes: Tensor) -> Tensor:
+        """Return the first layer's. After it the CLS token carries the factors, and stands for no prior."""
         return self.first.attend(_look_up(table.projected, codes), 1)[0].mean(2)[:, :, 0, 1:]
 
     def _through_layers(self, tokens: Tensor, projected: Tensor) -> Tensor:

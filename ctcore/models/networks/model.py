@@ -7,54 +7,66 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
 
 from ctcore.arrays import Floats
-from ctcore.legacy.gated_network import row_credibility
 from ctcore.models import saving
-from ctcore.models.fit import Fit, Fitted, Learning, spread
+from ctcore.models.fit import FitSummary, FittedModel, TrainingData, spread
 from ctcore.models.manual.cells import folds, merge_rows
 from ctcore.models.manual.factors import Codes, encode, learn_factors, unseen_rows
-from ctcore.models.networks.architectures import NETWORKS, choose_settings
+from ctcore.models.networks.architectures import choose_settings, network_class
 from ctcore.models.networks.ensemble import in_chunks
-from ctcore.models.networks.layers import seeded
+from ctcore.models.networks.layers import load_weights, seeded
 from ctcore.models.networks.network import Network
-from ctcore.models.networks.settings import Architecture, DataSize
+from ctcore.models.networks.settings import Architecture, DataSize, row_credibility
 from ctcore.models.networks.training import fitting
-from ctcore.models.networks.training.batches import LearningSet
+from ctcore.models.networks.training.batches import TrainingCells
 from ctcore.models.progress import Progress
 
 
 @dataclass(frozen=True)
-class NetworkModel(Fitted):
-    fit: Fit
+class NetworkModel(FittedModel):
+    """An ensemble of networks, with no manual rate."""
+
+    fit: FitSummary
     network: Network
 
     @classmethod
-    def untrained(cls, architecture: Architecture, learning: Learning) -> tuple[Self, LearningSet]:
-        frame, claims, exposure = learning.frame, learning.claims, learning.exposure
-        factors = learn_factors(frame, exposure, learning.categorical, learning.continuous, learning.smooth)
+    def untrained(cls, architecture: Architecture, data: TrainingData) -> tuple[Self, TrainingCells]:
+        """Return a model with its starting weights, and the cells to train it on."""
+        frame, claims, exposure = data.frame, data.totals, data.exposure
+        factors = learn_factors(frame, exposure, data.categorical, data.continuous, data.smooth)
         codes = encode(factors, frame)
-        cells = merge_rows(codes, claims, exposure, folds(codes, claims, exposure, learning.policy, learning.seed))
-        settings = choose_settings(architecture, DataSize(len(frame), len(cells.fold), claims.sum()), **learning.given)
-        fit = Fit(settings=settings, factors=factors, rows=len(frame), claims=claims.sum(), exposure=exposure.sum())
-        return cls(fit, _new_network(fit)), LearningSet(factors, cells, settings)
+        cells = merge_rows(codes, claims, exposure, folds(codes, claims, exposure, data.policy, data.seed))
+        settings = choose_settings(architecture, DataSize(len(frame), len(cells.fold), claims.sum()), **data.given)
+        fit = FitSummary(
+            settings=settings, factors=factors, rows=len(frame), total=claims.sum(), exposure=exposure.sum()
+        )
+        return cls(fit, _new_network(fit)), TrainingCells(factors, cells, settings)
 
     @classmethod
     def trained(
-        cls, architecture: Architecture, learning: Learning, device: str, executor: Executor | None, progress: Progress
+        cls,
+        architecture: Architecture,
+        data: TrainingData,
+        device: str,
+        executor: Executor | None,
+        progress: Progress,
     ) -> Self:
-        model, data = cls.untrained(architecture, learning)
-        model.fit.learning_curve = fitting.train(model.network, data, device, executor, progress)
+        """Train a model, and balance it on its learning data."""
+        model, training = cls.untrained(architecture, data)
+        model.fit.learning_curve = fitting.train(model.network, training, device, executor, progress)
         model.network.eval().requires_grad_(False)
-        model.fit.balance = model.fit.claims / float(model.member_rates(data.cells.codes).mean(1) @ data.cells.exposure)
+        model.fit.balance = model.fit.total / float(
+            model.member_rates(training.cells.codes).mean(1) @ training.cells.exposure
+        )
         return model
 
     @classmethod
-    def restore(cls, fit: Fit, arrays: saving.Arrays) -> Self:
+    def restore(cls, fit: FitSummary, arrays: saving.Arrays) -> Self:
+        """Rebuild a model from the arrays of its file."""
         network = _new_network(fit).eval().requires_grad_(False)
-        network.load_state_dict({k: torch.tensor(v) for k, v in saving.under("network", arrays).items()})
+        load_weights(network, saving.under("network", arrays))
         return cls(fit, network)
 
     @property
@@ -64,10 +76,10 @@ class NetworkModel(Fitted):
     def member_rates(self, codes: Codes) -> Floats:
         return np.exp(self._by_policy(codes, self.network.log_frequency)) * self.fit.balance
 
-    def member_weights(self, frame: pd.DataFrame) -> Floats:
+    def member_credibility_weights(self, frame: pd.DataFrame) -> Floats:
         return self._by_policy(encode(self.fit.factors, frame), self.network.prior_weight)
 
-    def explain(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
+    def _explanation(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
         codes = encode(self.fit.factors, frame)
         members = self.member_rates(codes)
         columns = {
@@ -79,20 +91,20 @@ class NetworkModel(Fitted):
         return columns, self._by_policy(codes, lambda table, chunk: self.network.attention(table, chunk).mean(0).T)
 
     def credibility(self, codes: Codes) -> Floats:
-        return np.asarray(row_credibility(self.fit.factors, self.fit.settings, self.fit.frequency)[codes])
+        return np.asarray(row_credibility(self.fit.factors, self.fit.settings, self.fit.mean_rate)[codes])
 
-    def unseen(self, frame: pd.DataFrame) -> np.ndarray:
+    def unseen_mask(self, frame: pd.DataFrame) -> np.ndarray:
         factors = self.fit.factors
         beyond = np.column_stack([factor.beyond(frame[factor.name]) > 0 for factor in factors])
         return np.asarray((encode(factors, frame) == unseen_rows(factors)) | beyond)
 
     def _by_policy(self, codes: Codes, compute: Callable[[Any, Tensor], Tensor]) -> Floats:
-        """`compute` has the policies on its last axis."""
+        """Run `compute`, which has the policies on its last axis, and return its results with them on the first."""
         table = self.network.table()
-        found = in_chunks(lambda chunk: compute(table, chunk).T, self.network.chunk, codes)
-        return np.ascontiguousarray(found, dtype=np.float64)
+        results = in_chunks(lambda chunk: compute(table, chunk).T, self.network.chunk, codes)
+        return np.ascontiguousarray(results, dtype=np.float64)
 
 
-def _new_network(fit: Fit) -> Network:
+def _new_network(fit: FitSummary) -> Network:
     with seeded(fit.settings.seed):
-        return NETWORKS[fit.settings.architecture](fit.factors, fit.settings, fit.frequency)
+        return network_class(fit.settings.architecture)(fit.factors, fit.settings, fit.mean_rate)

@@ -6,28 +6,29 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from ctcore.errors import InputError
-from ctcore.models import constants
 from ctcore.models.networks.layers import Linear
 from ctcore.models.networks.settings import DataSize
-from ctcore.models.networks.steps import GELU, Step, run
+from ctcore.models.networks.steps import GELU, Operation, run
 from ctcore.models.networks.tokens import Tokens
+
+# Stored models depend on this, and do not hold it.
+DECODER_WIDTH = 16
 
 
 class Decoder(nn.Module):
-    """CLS tokens (M, B, d) -> log frequency (M, B)"""
+    """The layers from CLS tokens (M, B, d) to log frequency (M, B)."""
 
     def __init__(self, members: int, width: int, frequency: float) -> None:
         super().__init__()
-        self.hidden = Linear(members, width, constants.DECODER_WIDTH)
-        self.output = Linear(members, constants.DECODER_WIDTH, 1)
+        self.hidden = Linear(members, width, DECODER_WIDTH)
+        self.output = Linear(members, DECODER_WIDTH, 1)
         # Kept apart from the bias, which weight decay pulls towards zero.
         self.offset = float(np.log(frequency))
         nn.init.zeros_(self.output.bias)
         self.output.weight.data *= 0.1
 
-    def steps(self) -> list[Step]:
-        """All but the offset."""
+    def steps(self) -> list[Operation]:
+        """Return every step but the offset."""
         return [self.hidden, GELU, self.output]
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -44,41 +45,41 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def table(self) -> Any:
-        """Whatever depends on the weights alone, computed once for any number of batches."""
+        """Return whatever depends on the weights alone, computed once for any number of batches."""
 
     @abstractmethod
     def represent(self, table: Any, codes: Tensor) -> Tensor:
-        """c_trans, (M, B, d)"""
+        """Return (M, B, d) c_trans, each policy's CLS token."""
 
     @abstractmethod
     def represent_prior(self, table: Any) -> Tensor:
-        """c_prior, (M, 1, d)"""
+        """Return (M, 1, d) c_prior, the CLS token when no factor is looked at."""
 
     @abstractmethod
     def attention(self, table: Any, codes: Tensor) -> Tensor:
-        """Each factor's attention, averaged over heads, (M, B, T). The rest of 1 is P."""
+        """Return each factor's attention, averaged over heads, (M, B, T). The rest of 1 is P."""
 
     def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
-        """Log frequency (M, B), from these policies' CLS tokens."""
+        """Return log frequency (M, B), from these policies' CLS tokens."""
         return self.decoder.forward(tokens)
 
     def log_frequency(self, table: Any, codes: Tensor) -> Tensor:
-        """(M, B)"""
+        """Return (M, B) each policy's log frequency."""
         return self.decoder.forward(self.represent(table, codes))
 
     def prior_log_frequency(self, table: Any) -> Tensor:
-        """(M,)"""
+        """Return (M,) the prior's log frequency."""
         return self.decoder.forward(self.represent_prior(table))[:, 0]
 
     def prior_weight(self, table: Any, codes: Tensor) -> Tensor:
-        """P, (M, B)"""
+        """Return (M, B) P, the weight on the prior."""
         return 1 - self.attention(table, codes).sum(2)
 
     @staticmethod
+    @abstractmethod
     def default_settings(size: DataSize, embedding_dim: int | None) -> dict[str, Any]:
-        """Fields of `Settings`. `embedding_dim` is the user's, on which others may depend."""
-        raise InputError("Stored models of this architecture can be scored, but new ones cannot be trained.")
+        """Return defaults for the fields of `NetworkSettings`. Some may depend on the user's `embedding_dim`."""
 
     def penalty(self, table: Any) -> Tensor | float:
-        """In units of log-likelihood."""
+        """Return the penalty on the weights, in units of log-likelihood."""
         return 0.0

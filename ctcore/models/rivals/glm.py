@@ -69,11 +69,11 @@ class _PenaltyPath:
     def solve(self, chosen: NDArray[np.bool_], penalty: float, least: int) -> GLM:
         cells = self.cells
         # With no claim there is no rate to fit.
-        rows = np.flatnonzero(chosen if cells.claims[chosen].any() else cells.exposure)
-        kept, chance = thinned(cells.claims[rows], cells.exposure[rows], least)
+        rows = np.flatnonzero(chosen if cells.totals[chosen].any() else cells.exposure)
+        kept, chance = thinned(cells.totals[rows], cells.exposure[rows], least)
         rows = rows[kept]
         codes, exposure = cells.codes[rows], cells.exposure[rows] / chance
-        if np.ptp(rates := cells.claims[rows] / exposure) <= 1e-6 * rates.max():  # which glum refuses
+        if np.ptp(rates := cells.totals[rows] / exposure) <= 1e-6 * rates.max():  # which glum refuses
             flat = [0.0] * self.basis.shape[0]
             return GLM(
                 factors=self.factors, intercept=self.link.of_rate(rates.mean()), effects=flat, level_penalty=penalty
@@ -96,7 +96,7 @@ class _PenaltyPath:
         def loss(penalty: float) -> float:
             estimate = self.solve(~held, penalty, LEAST_TUNED).linear_predictor(cells.codes[held])
             rate = self.link.inverse(estimate)
-            return float(self.family.loss(np.log(rate), rate, cells.claims[held], cells.exposure[held]).sum())
+            return float(self.family.loss(np.log(rate), rate, cells.totals[held], cells.exposure[held]).sum())
 
         return min(penalties, key=loss) if len(penalties) > 1 else penalties[0]
 

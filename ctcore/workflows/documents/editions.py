@@ -24,7 +24,7 @@ from ctcore.workspace import reviews
 from ctcore.workspace.log import now
 from ctcore.workspace.records import Assessment, Model, SignedEdition
 from ctcore.workspace.reviews import Review
-from ctcore.workspace.store import Change, Workspace
+from ctcore.workspace.store import Transaction, Workspace
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def compose(workspace: Workspace, review: Review) -> Edition:
     return pack.edition(replace(submission, differences=differences, audit_head=workspace.head()), now())
 
 
-def store(change: Change, review: Review, edition: Edition, action: str) -> SignedEdition:
+def store(change: Transaction, review: Review, edition: Edition, action: str) -> SignedEdition:
     """Store the edition of a version that has just been signed."""
     assert review.decision
     record = SignedEdition(review=review.id, version=review.version, pack_hash=review.decision.signature.pack_hash)

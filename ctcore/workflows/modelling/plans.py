@@ -9,7 +9,7 @@ from ctcore.errors import InputError
 from ctcore.predictors.predictor import Quoting, Storable
 from ctcore.predictors.registry import stored_kind
 from ctcore.pricing.plan import PricePlan, ProposedPlan
-from ctcore.pricing.proposed import Proposed
+from ctcore.pricing.proposed import ProposedRates
 from ctcore.workspace.records import Model
 from ctcore.workspace.store import Workspace
 
@@ -35,11 +35,11 @@ def load(workspace: Workspace, model: Model, ability: type[Storable] = Storable)
     return PricePlan(predictor, model.modelled)
 
 
-@cached(LRUCache(2), key=lambda model, path: (model.fitted, path), lock=Lock())
+@cached(LRUCache(4), key=lambda model, path: (model.fitted, path), lock=Lock())
 def _predictor(model: Model, path: Path | None) -> Storable:
     return stored_kind(model.predictor).load(path, model.modelled)
 
 
 @cached(LRUCache(4), lock=Lock())
-def _proposed(path: Path) -> Proposed:
-    return Proposed.model_validate_json(path.read_bytes())
+def _proposed(path: Path) -> ProposedRates:
+    return ProposedRates.model_validate_json(path.read_bytes())

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ctcore.analysis.segments import findable_error
-from ctcore.indication.basis import Doubt
+from ctcore.indication.basis import LogRange
 from ctcore.responses.parts import Part
 from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
@@ -65,7 +65,7 @@ def _overall(results: Results) -> Ruling:
         finding += " That is too few claims to tell."
     if status == "green" and is_circular(results):
         return "grey", f"{finding} {CIRCULAR}"
-    if results.response.doubt != Doubt() and row["claims"]:
+    if results.response.doubt != LogRange() and row["claims"]:
         low, high = true_ae_range(results)
         finding += (
             f" Large losses are smoothed. With the doubt about them, and about any development and trend, the true "

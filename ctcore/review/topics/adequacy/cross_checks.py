@@ -41,7 +41,7 @@ def back_test(results: Results) -> list[Block]:
     missed = [test.peril for test in tests if not test.forecast.low <= test.now.value <= test.forecast.high]
     if names := [basis.perils[k].name for k in missed if k is not None]:
         finding += f" Outside its own range: {listed(names, 6)}."
-    if basis.outlook.back_test_has_hindsight:
+    if basis.outlook.back_test_has_leakage:
         finding += " No movements show the earlier claims as they then stood, so the test had today's amounts."
     rows = [
         [

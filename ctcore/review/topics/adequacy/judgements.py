@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.indication.basis import Basis, Source
-from ctcore.indication.outlook import Cause, Estimate, Finding, Outlook
+from ctcore.indication.outlook import Cause, Estimate, Outlook, ShiftOrEvent
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.adequacy.indication import Indication
@@ -133,7 +133,7 @@ def conflicts(basis: Basis) -> list[str]:
     return sentences
 
 
-def described(finding: Finding) -> str:
+def described(finding: ShiftOrEvent) -> str:
     """Describe a shift or an event in a clause."""
     months = dict.fromkeys(f"{when:%B %Y}" for when in (finding.first, finding.last))
     if finding.kind == "event":

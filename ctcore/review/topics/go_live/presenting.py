@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.review.sections import Block, Columns, Section, Table, Verdict
-from ctcore.tariff.checking.account import Fault
+from ctcore.tariff.checking.explanation import Fault
 from ctcore.wording import capitalised, counted, in_money, listed
 
 MOST_SHOWN = 10
@@ -114,13 +114,14 @@ def _described(fault: Fault, sign: str) -> str:
             edge = f"the edge at {fault.signed:.10g} has moved"
             cause = f"{fault.factor} {levels} is priced as the band {fault.priced_as}: {edge}."
         case "pricing":
-            signed, in_engine = (_setting(fault.factor, value, sign) for value in (fault.signed, fault.found))
+            signed, in_engine = (_setting(fault.factor, value, sign) for value in (fault.signed, fault.observed))
             cause = f"The {_SETTINGS[fault.factor]} is {in_engine} in the engine, and {signed} in the model."
         case "suspect":
             cause = f"Probably {fault.factor} {levels}: no price there is right, but the file does not prove why."
         case "pattern":
             cause = (
-                f"Probably the table for {fault.factor}: it accounts for {fault.found:.0%} of how the differences vary."
+                f"Probably the table for {fault.factor}: it accounts for {fault.observed:.0%} of how the differences "
+                "vary."
             )
     return f"{cause} It could equally be {', or '.join(fault.alternatives)}." if fault.alternatives else cause
 

@@ -12,10 +12,10 @@ from ctcore.analysis.layout import Layout
 from ctcore.arrays import Floats
 from ctcore.predictors.own_tables import row_kinds
 from ctcore.pricing import grid
-from ctcore.pricing.book import ROUNDING, Book
-from ctcore.pricing.changes import Experience, Limits, TargetChange, TargetRatio, standing
+from ctcore.pricing.book import ROUNDING, RenewalBook
+from ctcore.pricing.changes import EarnedChange, Limits, TargetChange, TargetRatio, standing
 from ctcore.pricing.effects import against_the_evidence, prices
-from ctcore.pricing.proposed import Proposed, best_estimate
+from ctcore.pricing.proposed import ProposedRates, best_estimate
 from ctcore.pricing.solving import baseline
 from ctcore.review.topic import ModelUnderReview
 from ctcore.review.topics.impact.measuring import dislocation
@@ -33,7 +33,7 @@ def measure_proposal(model: ModelUnderReview) -> ProposalTables | None:
 
 
 def effects(
-    book: Book, proposed: Proposed, rows: list[np.ndarray], layout: Layout, factors: list[str] | None = None
+    book: RenewalBook, proposed: ProposedRates, rows: list[np.ndarray], layout: Layout, factors: list[str] | None = None
 ) -> ProposalTables:
     """Work out what some changes do to a book.
 
@@ -58,7 +58,9 @@ def effects(
     )
 
 
-def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estimate: Floats) -> dict[str, float]:
+def _summary(
+    book: RenewalBook, proposed: ProposedRates, rate: Floats, price: Floats, estimate: Floats
+) -> dict[str, float]:
     rows, pricing = book.renewing, proposed.pricing
     years, price, now = book.years[rows] / book.share, price[rows], baseline(book)[rows]
     charged, fitted = book["charged"][rows] if book.has_current else now, estimate[rows]
@@ -103,7 +105,7 @@ def _summary(book: Book, proposed: Proposed, rate: Floats, price: Floats, estima
     return {name: float(value) for name, value in summary.items()}
 
 
-def _changes(proposed: Proposed, sign: str) -> pd.DataFrame:
+def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
     # A later change to the same row, such as a smoothing, does not clear the one that first took it outside.
     counts = Counter(
         place
@@ -127,10 +129,10 @@ def _changes(proposed: Proposed, sign: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["change", "author", "reason", "outside", "replaced"])
 
 
-def _accuracy(book: Book, proposed: Proposed, price: Floats, layout: Layout) -> pd.DataFrame:
+def _accuracy(book: RenewalBook, proposed: ProposedRates, price: Floats, layout: Layout) -> pd.DataFrame:
     """Score the prices as they would be charged, each brought to the holdout's total."""
     tested = np.flatnonzero(book["holdout"])
-    if "held_back" in book.scores and any(isinstance(change, Experience) for change in proposed.changes):
+    if "held_back" in book.scores and any(isinstance(change, EarnedChange) for change in proposed.changes):
         tested = tested[book["held_back"][tested] > 0]  # an update has learned from the others
     tested = tested[:: 1 + len(tested) // MOST_TESTED]
     rows = book.scores[["policy", "claims", "exposure", "fitted"]].iloc[tested].assign(price=price[tested])
@@ -142,7 +144,7 @@ def _accuracy(book: Book, proposed: Proposed, price: Floats, layout: Layout) -> 
     return scores.filter(regex="^(model|gini|gini_lead.*|shape_lead.*)$")
 
 
-def _groups(book: Book, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+def _groups(book: RenewalBook, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     years, tables = renewing["exposure"], []
     now = renewing["current" if book.has_current else "fitted"]
     sums = pd.DataFrame({"policies": 1, "years": years, "current": now * years, "proposed": renewing["price"] * years})
@@ -152,7 +154,7 @@ def _groups(book: Book, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     return stacked(tables)
 
 
-def _table(book: Book, proposed: Proposed, t: int, rows: np.ndarray, price: Floats) -> pd.DataFrame:
+def _table(book: RenewalBook, proposed: ProposedRates, t: int, rows: np.ndarray, price: Floats) -> pd.DataFrame:
     table, exposure, years = proposed.tables[t], book["exposure"], book.years
     expected = book.level * book["fitted"] * exposure
     sums = {

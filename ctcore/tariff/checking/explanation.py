@@ -1,4 +1,4 @@
-"""An engine's prices, and an account of them: the rate book, and the faults found in it so far.
+"""An engine's prices, and an explanation of them: the rate book, and the faults found in it so far.
 
 Prices have no noise but their rounding. So a fault is judged by how many quotes it brings into agreement, and a quote
 that agrees already clears its levels.
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows, row_labels
-from ctcore.tariff.premium import Pricing
+from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.rate_book import RateBook
 
 Mask = NDArray[np.bool_]
@@ -24,15 +24,17 @@ Kind = Literal["base rate", "relativity", "band edge", "pricing", "suspect", "pa
 
 @dataclass(frozen=True)
 class Fault:
+    """One way in which an engine differs from the rate book."""
+
     kind: Kind
     quotes: Mask  # those that it bears on
-    factor: str = ""  # or a field of `Pricing`
+    factor: str = ""  # or a field of `PremiumRule`
     levels: tuple[str, ...] = ()
     peril: str = ""  # empty for all
     multipliers: tuple[float, ...] = ()  # the engine's figure over the model's: one, or the least and the greatest
     priced_as: str = ""  # for a band edge
     signed: float | None = None  # the model's setting or edge
-    found: float | None = None  # the engine's setting; for a pattern, the share of the variance that it explains
+    observed: float | None = None  # the engine's setting; for a pattern, the share of the variance that it explains
     alternatives: tuple[str, ...] = ()  # which these quotes cannot tell from it
 
 
@@ -50,10 +52,11 @@ class Lookup:
         return int(self.rows.max()) + 1
 
     def counts(self, quotes: Mask) -> NDArray[np.intp]:
+        """Return how many of these quotes each row has."""
         return np.bincount(self.rows[quotes], minlength=self.size)
 
     def runs(self, rows: Any) -> list[Any]:
-        """Bands go together if no quote lies between them."""
+        """Split rows into runs. Bands go together if no quote lies between them."""
         rows, factor = np.sort(rows), self.factors[0]
         if self.groups or factor.kind == "categorical":
             return list(rows[:, None])
@@ -65,6 +68,7 @@ class Lookup:
         return np.flatnonzero(np.bincount(self.rows))
 
     def labels(self, rows: Any) -> tuple[str, ...]:
+        """Return some rows in words."""
         if not self.groups:
             return tuple(_label(self.factors[0], run) for run in self.runs(rows))
         first, second = self.groups
@@ -90,7 +94,9 @@ def _label(factor: Factor, rows: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PricedQuotes:
+    """The quotes that an engine priced, and the rate book that it should have priced them by."""
+
     book: RateBook
     quotes: pd.DataFrame
     prior: Floats  # ones if the book has none
@@ -107,36 +113,41 @@ class Evidence:
         """The factors' first."""
         factors = self.book.factors
         rows = np.ascontiguousarray((self.codes - first_rows(factors)).T)
-        found = [Lookup(factor.name, own, [factor], []) for factor, own in zip(factors, rows, strict=True)]
+        lookups = [
+            Lookup(factor.name, factor_rows, [factor], []) for factor, factor_rows in zip(factors, rows, strict=True)
+        ]
         for grid in self.book.pairs:
             (a, b), across = grid.pair, grid.second.max() + 1
             cells, both = grid.first[rows[a]] * across + grid.second[rows[b]], [factors[a], factors[b]]
-            found.append(Lookup(" x ".join(f.name for f in both), cells, both, [grid.first, grid.second]))
-        return found
+            lookups.append(Lookup(" x ".join(f.name for f in both), cells, both, [grid.first, grid.second]))
+        return lookups
 
     @cached_property
-    def as_signed(self) -> "Account":
-        return Account(self, self.book.rates(self.codes, self.prior), self.book.pricing or Pricing())
+    def as_signed(self) -> "Explanation":
+        return Explanation(self, self.book.rates(self.codes, self.prior), self.book.pricing or PremiumRule())
 
 
 @dataclass(frozen=True)
-class Account:
-    evidence: Evidence
+class Explanation:
+    """The rates and the premium rule that some faults give, and how well they match the engine's prices."""
+
+    priced: PricedQuotes
     rates: Floats  # (quotes, perils)
-    pricing: Pricing
+    pricing: PremiumRule
     faults: tuple[Fault, ...] = ()
     cost: float = 0.0  # of its faults, in quotes: a figure that is free to choose can always explain one
 
-    def with_fault(self, fault: Fault, cost: float, **changes: Any) -> "Account":
+    def with_fault(self, fault: Fault, cost: float, **changes: Any) -> "Explanation":
+        """Return the explanation with one more fault, and the `changes` that it makes."""
         return replace(self, faults=(*self.faults, fault), cost=self.cost + cost, **changes)
 
     @cached_property
     def prices(self) -> Floats:
-        return self.pricing.price(self.rates.sum(1), self.evidence.current)
+        return self.pricing.price(self.rates.sum(1), self.priced.current)
 
     @cached_property
     def agrees(self) -> Mask:
-        return np.abs(self.prices - self.evidence.prices) <= self.evidence.tolerance
+        return np.abs(self.prices - self.priced.prices) <= self.priced.tolerance
 
     @property
     def score(self) -> float:
@@ -145,9 +156,9 @@ class Account:
     @cached_property
     def implied(self) -> tuple[Floats, Floats]:
         """The least and greatest rate that would give each of the engine's prices; NaN if none would."""
-        evidence, pricing = self.evidence, self.pricing
-        low, high = evidence.prices - evidence.tolerance, evidence.prices + evidence.tolerance
-        least, most = (pricing.price(np.full(len(low), rate), evidence.current) for rate in (0.0, np.inf))
+        priced, pricing = self.priced, self.pricing
+        low, high = priced.prices - priced.tolerance, priced.prices + priced.tolerance
+        least, most = (pricing.price(np.full(len(low), rate), priced.current) for rate in (0.0, np.inf))
         possible = np.where((high >= least) & (low <= most), 1, np.nan)
         return (
             possible * np.where(low <= least, 0, low / pricing.scale - pricing.fixed_expense),
