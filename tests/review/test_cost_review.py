@@ -396,7 +396,8 @@ def test_a_proposals_quote_lies_in_its_own_interval_and_impact_uses_its_premium(
     young = pd.concat([policies.typical(workspace, fitted.model).assign(driver_age=19)] * 2, ignore_index=True)
     predictor = plans.load(workspace, proposal.model, Quoting)
     new, capped = (row for _, row in predictor.quote(young.assign(current_price=[np.nan, 100.0])).iterrows())
-    assert new["lower"] < new["price"] < new["upper"] and new["price"] < 0.75 * new["fitted"]
+    as_fitted = plans.load(workspace, fitted.model).rates(young)[0]
+    assert new["lower"] < new["price"] < new["upper"] and new["price"] < 0.75 * as_fitted
     assert capped["lower"] == capped["price"] == capped["upper"] == pytest.approx(120)
 
     moves = impact.against(proposal, fitted.review.id)[1].set_index(["column", "band"])["change"]

@@ -98,9 +98,8 @@ def test_the_learning_file_restated_is_no_holdout_but_its_renewals_are(tmp_path,
     renewed = book.assign(year=2022, claims=np.random.default_rng(0).poisson(book["true_rate"] * book["exposure"]))
     columns = [name for name in ("policy_id", "year", "exposure", "claims", *FACTORS) if name not in dropped]
     first = imported(workspace, book[columns], incumbent="")
-    model = SimpleNamespace(
-        portfolio=first.id, tariff=None, parent=None, changes=(), modelled=None
-    )  # all that the holdout depends on
+    # All that the holdout depends on.
+    model = SimpleNamespace(portfolio=first.id, is_proposal=False, modelled=None, recipe=Recipe(), predictor="glm")
     held = workspace.dataset(first).scan(["_holdout"])["_holdout"].to_numpy()
 
     def fresh(frame):

@@ -20,7 +20,6 @@ from ctcore.recipes import Recipe
 from ctcore.review import paper
 from ctcore.review.documents import support
 from ctcore.review.topics.groups import presenting as groups
-from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.impact.judging import IMPACT
 from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
@@ -61,7 +60,7 @@ def test_a_change_that_lands_after_the_press_is_still_caught(workspace, review):
 
 
 def test_a_draft_is_worked_out_without_the_write_lock(workspace, review, monkeypatch):
-    worked_out, calls = proposing.Proposed.of, []
+    worked_out, calls = proposing.ProposedRates.of, []
 
     def meanwhile(book, tried):
         calls.append(tried)
@@ -69,7 +68,7 @@ def test_a_draft_is_worked_out_without_the_write_lock(workspace, review, monkeyp
             proposing.add(as_(workspace, "Colleague"), review, [LOADING])
         return worked_out(book, tried)
 
-    monkeypatch.setattr(proposing.Proposed, "of", meanwhile)
+    monkeypatch.setattr(proposing.ProposedRates, "of", meanwhile)
     proposing.add(workspace, review, [LOADING])
     assert [change.author for change in proposing.draft(workspace, review.id).changes] == ["Colleague", "Preparer"]
 
@@ -188,7 +187,7 @@ def test_a_deferred_paper_comes_back_with_its_unanswered_challenges(workspace, a
 def test_a_gap_is_the_ratio_of_the_figures_beside_it(workspace, review):
     results = Findings(workspace, review).results
     (j,) = (j for j in results.layout.in_role("audit") if results.name(j) == "sex")
-    table = impact.large_groups(results, j)
+    table = groups.large_groups(results, j)
     np.testing.assert_allclose(table["gap"], table["ae"] / table["ae"].to_numpy()[::-1] - 1)
     assert f"{table['gap'].min():+.1%}" in groups.who_pays_more(results, j)
 
