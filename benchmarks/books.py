@@ -7,7 +7,7 @@ import pandas as pd
 
 from ctcore import datasets
 from ctcore.families import POISSON
-from ctcore.portfolio.build.building import build_portfolio
+from ctcore.portfolio.importing import import_tables
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import read_files
 from ctcore.portfolio.synthetic import FACTORS, motor_book
@@ -55,7 +55,7 @@ def belgian(folder: Path):
 def fleet(folder: Path):
     """With the importer's own suggestions, and 2013 held out."""
     mapping = Mapping(holdout_from="2013")
-    portfolio = build_portfolio(
+    portfolio = import_tables(
         read_files(folder / "fleet_policies.csv.gz", folder / "fleet_claims.csv", mapping), mapping
     )
     frame, found = (

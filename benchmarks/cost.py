@@ -23,14 +23,14 @@ from ctcore.families import GAMMA, TWEEDIE
 from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.restating import restated, whole_claims
-from ctcore.models.cost import frames
 from ctcore.models.cost.fitting import CostSpecification
+from ctcore.models.cost.inputs import as_portfolio
 from ctcore.models.fit import ManualOptions
 from ctcore.models.manual.cells import folds
 from ctcore.models.manual.factors import encode, learn_factors
 from ctcore.models.rivals.gbm import GBM
-from ctcore.portfolio.build.building import build_portfolio
 from ctcore.portfolio.columns import HOLDOUT, ROW
+from ctcore.portfolio.importing import import_tables
 from ctcore.portfolio.sources.reading import read_files
 from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE, Part
@@ -54,7 +54,7 @@ TRUTHS = {
 
 def _restated(frame, book, amount, basis):
     plan = CostSpecification(book.categorical, book.continuous, ManualOptions())
-    rows, movements, money = frames.as_portfolio(frame, "claims", amount, "exposure", None, {}, plan)
+    rows, movements, money = as_portfolio(frame, "claims", amount, "exposure", None, {}, plan)
     return rows, restated(whole_claims(movements, money, basis.perils, rows), basis, money)
 
 
@@ -100,9 +100,7 @@ def one_book(rows, seed, perils):
     with tempfile.TemporaryDirectory() as scratch:
         mapping = extracts.write_extract(folder := Path(scratch), rows, 2022, 2024, seed=seed, perils=perils)
         mapping = mapping.with_(factors=[*FACTORS[0], *FACTORS[1]])
-        portfolio = build_portfolio(
-            read_files(folder / "policies.parquet", folder / "claims.parquet", mapping), mapping
-        )
+        portfolio = import_tables(read_files(folder / "policies.parquet", folder / "claims.parquet", mapping), mapping)
     frame, money = portfolio.frame, portfolio.summary.money
     truth = cost_book(rows, seed=seed, perils=perils)[0].iloc[frame[ROW] - 1]
     basis = estimate_basis(frame, portfolio.claims, money, FACTORS, Judgements()).basis

@@ -16,7 +16,7 @@ from reporting import row
 from ctcore.errors import AmbiguityError
 from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
-from ctcore.portfolio.build.building import build_portfolio
+from ctcore.portfolio.importing import import_tables
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import read_files
 
@@ -44,8 +44,9 @@ def imported(policies, claims, valuation, **options):
     tables = read_files(policies, claims, mapping)
     while True:
         try:
-            return build_portfolio(tables, mapping), mapping, asked
-        except AmbiguityError as question:
+            return import_tables(tables, mapping), mapping, asked
+        except AmbiguityError as doubt:
+            question = doubt.questions[0]
             asked.append(question.setting)
             mapping = mapping.with_(**{question.setting: ANSWERS.get(question.setting) or next(iter(question.choices))})
 

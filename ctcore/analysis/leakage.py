@@ -6,7 +6,7 @@ import pandas as pd
 from ctcore.analysis import statistics
 from ctcore.analysis.scored import Scored
 from ctcore.families import Z95
-from ctcore.portfolio.suggest import leakage as hindsight
+from ctcore.portfolio.suggest.leakage import Groups, from_other_half, groups_of, picked_out
 
 MOST_ROWS = 1_000_000
 COLUMNS = ["source", "column", "claims", "gini", "gini_low", "gini_high", "picked", "claim_free", "by_chance"]
@@ -36,14 +36,14 @@ def leakage(scored: Scored) -> pd.DataFrame:
     return pd.DataFrame(found, columns=COLUMNS)
 
 
-def _measures(rows: pd.DataFrame, name: str, half: hindsight.Groups) -> dict[str, float]:
+def _measures(rows: pd.DataFrame, name: str, half: Groups) -> dict[str, float]:
     claims, exposure = rows["claims"].to_numpy(float), rows["exposure"].to_numpy()
-    groups = hindsight.groups_of(rows[name])
+    groups = groups_of(rows[name])
     # Each group's rate is steadied by the exposure that one claim takes.
-    rate = hindsight.from_other_half(groups, half, claims, exposure, exposure.sum() / claims.sum())
+    rate = from_other_half(groups, half, claims, exposure, exposure.sum() / claims.sum())
     gini, influence = statistics.gini(claims, exposure, rate)
     reach = Z95 * statistics.standard_error(influence, pd.factorize(rows["policy"])[0])
-    picked = hindsight.picked_out(groups, half, claims)
+    picked = picked_out(groups, half, claims)
     return {
         "claims": claims.sum(),
         "gini": gini,

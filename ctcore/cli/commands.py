@@ -84,9 +84,7 @@ def command(name: str, access: Access | None) -> Callable[[Command], Command]:
                 if (message := explain(error)) is None:
                     raise
                 if isinstance(error, AmbiguityError):
-                    message += (
-                        f" Say so with --{error.setting.replace('_', '-')} {' or '.join(map(repr, error.choices))}."
-                    )
+                    message = "\n".join(question.with_options for question in error.questions)
                 click.echo(f"Error: {message}", err=True)
                 sys.exit(MISTAKE)
 

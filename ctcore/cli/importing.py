@@ -9,21 +9,27 @@ import click
 
 from ctcore import outputs
 from ctcore.cli.commands import FILE, Command, FileOrName, Output, command, names_in, tell
-from ctcore.portfolio.mapping import REMEMBERED, Mapping
+from ctcore.portfolio.mapping import Mapping, Remembered
 from ctcore.review.checks.data import on_import
 from ctcore.review.data import in_money, money_headings, mostly_missing, other_columns, sources, what_was_counted
 from ctcore.workflows.data import portfolios
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
+_BY_PERIL = {
+    "perils": "NAME=COUNT[:AMOUNT],...",
+    "peril_premiums": "PERIL=COLUMN,...",
+    "not_covered": "PERIL=FACTOR:LEVEL,...",
+}
+
 
 def import_options(function: Command) -> Command:
-    """An option for each field of a mapping."""
+    """Give a command an option for each field of a mapping that a user may set."""
     for name, field in reversed(Mapping.model_fields.items()):
         kinds = [field.annotation, *get_args(field.annotation)]
         choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
-        if name not in REMEMBERED:
-            shown = "A,B" if list in map(get_origin, kinds) else None if choices else "VALUE"
+        if name not in Remembered.model_fields:
+            shown = _BY_PERIL.get(name, "A,B") if list in map(get_origin, kinds) else None if choices else "VALUE"
             function = click.option(
                 f"--{name.replace('_', '-')}",
                 type=click.Choice(choices) if choices else str,
@@ -37,7 +43,7 @@ def import_options(function: Command) -> Command:
 
 
 def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Portfolio | None = None) -> Portfolio:
-    """With the mapping that was named, or else that of `like`, or else none; and then the options."""
+    """Import a file with the options, laid over the mapping that was named, or else that of `like`."""
     if isinstance(saved := options["mapping"], Path):
         mapping = Mapping.model_validate_json(saved.read_bytes())
     else:
@@ -46,9 +52,11 @@ def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Po
     given = {name: options[name] for name in Mapping.model_fields if options.get(name) is not None}
     for name in given.keys() & {"factors", "categorical", "continuous", "audit_only", "outcomes", "join"}:
         given[name] = names_in(given[name])
-    for name in given.keys() & {"peril_premiums", "not_covered"}:
+    for name in given.keys() & _BY_PERIL.keys():
         # A level may hold a comma, so only one before the next PERIL= parts two entries.
         given[name] = [entry.strip() for entry in re.split(r",(?=[^,|]*=)", given[name]) if entry.strip()]
+    if given.get("perils"):  # they replace a saved mapping's one column of claims
+        given = {"claims": "", "amount": ""} | given
     given["suggested"] = {role: names for role, names in mapping.suggested.items() if role not in given}
     if "premium" in given and given["premium"] != mapping.premium:
         given.setdefault("premium_is", None)
@@ -80,6 +88,7 @@ def import_(
 
 
 def described(portfolio: Portfolio) -> dict[str, Any]:
+    """Return what `import --json` prints."""
     summary, used = portfolio.summary, portfolio.summary.reconciliation.used
     result = used.model_dump(exclude={"reason"}) | {
         "claims": round(used.claims),
@@ -97,8 +106,9 @@ def described(portfolio: Portfolio) -> dict[str, Any]:
 
 
 def describe(portfolio: Portfolio) -> None:
+    """Print a portfolio's reconciliation, and what became of each column."""
     summary = portfolio.summary
-    mapping, steps = summary.mapping, summary.reconciliation
+    schema, steps = summary.schema, summary.reconciliation
     click.echo(f"Imported {portfolio.name} ({portfolio.id[:12]}).")
     money = money_headings(summary)
     click.echo(f"{'':52}{'Rows':>12}{'Policy-years':>16}{'Claims':>10}" + "".join(f"{h:>20}" for h in money.values()))
@@ -107,10 +117,10 @@ def describe(portfolio: Portfolio) -> None:
         sums = "".join(f"{getattr(step, measure):z20,.2f}" for measure in money)
         click.echo(f"{reason:52}{step.rows:12,}{step.exposure:16,.2f}{step.claims:10,.0f}{sums}")
     click.echo("\n".join([sources(summary), *in_money(summary), *what_was_counted(summary)]))
-    for role, names in {"Categorical factors": mapping.categorical, "Continuous factors": mapping.continuous}.items():
+    for role, names in {"Categorical factors": schema.categorical, "Continuous factors": schema.continuous}.items():
         if names:
             click.echo(f"{role}: {', '.join(names)}")
-    click.echo("Not factors:" if mapping.factors else "There are no factors:")
+    click.echo("Not factors:" if schema.factors else "There are no factors:")
     for role, columns in other_columns(summary).items():
         click.echo(f"  {', '.join(columns)} - {role}")
     click.echo("\n".join([*mostly_missing(summary), f"Holdout: {summary.holdout}", *summary.notes]))

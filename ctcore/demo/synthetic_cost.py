@@ -22,7 +22,7 @@ _REPAIRS = {"Maple": 1.45, "Hazel": 1.25, "Willow": 1.5, "Elm": 0.8, "Birch": 0.
 
 
 @dataclass(frozen=True)
-class Peril:
+class SyntheticPeril:
     name: str
     share: float  # of the book's true frequency, under full cover
     mean: float  # pounds, of an ordinary claim
@@ -37,16 +37,20 @@ class Peril:
 
 LARGE_FROM = 40_000  # pounds
 PERILS = (
-    Peril("Own damage", 0.7, 2100, 12, ("Comprehensive",), repairs=1),
-    Peril("Third-party injury", 0.16, 7500, 100, large=0.025, reserved=0.75),
-    Peril("Third-party damage", 0.5, 2300, 30),
-    Peril("Theft", 0.08, 3500, 5, ("Comprehensive", "Third party, fire and theft"), repairs=1, local=2.5),
-    Peril("Windscreen", 0.4, 260, 5, ("Comprehensive",), repairs=0.5, local=0),
+    SyntheticPeril("Own damage", 0.7, 2100, 12, ("Comprehensive",), repairs=1),
+    SyntheticPeril("Third-party injury", 0.16, 7500, 100, large=0.025, reserved=0.75),
+    SyntheticPeril("Third-party damage", 0.5, 2300, 30),
+    SyntheticPeril("Theft", 0.08, 3500, 5, ("Comprehensive", "Third party, fire and theft"), repairs=1, local=2.5),
+    SyntheticPeril("Windscreen", 0.4, 260, 5, ("Comprehensive",), repairs=0.5, local=0),
 )
 
 
 def cost_book(
-    rows: int, first_year: int = 2022, last_year: int = 2024, seed: int = 0, perils: Sequence[Peril] = PERILS[:3]
+    rows: int,
+    first_year: int = 2022,
+    last_year: int = 2024,
+    seed: int = 0,
+    perils: Sequence[SyntheticPeril] = PERILS[:3],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Policies, and their claims' movements as known at the end of `last_year`.
 
@@ -89,7 +93,7 @@ def _inflation(when: "pd.Series | pd.Timestamp") -> np.ndarray:
 
 
 def _movements(
-    book: pd.DataFrame, peril: Peril, frequency: np.ndarray, size: np.ndarray, random: np.random.Generator
+    book: pd.DataFrame, peril: SyntheticPeril, frequency: np.ndarray, size: np.ndarray, random: np.random.Generator
 ) -> pd.DataFrame:
     place = np.repeat(np.arange(len(book)), random.poisson(frequency * book["exposure"]))
     on, count = book.iloc[place].reset_index(drop=True), len(place)

@@ -1,6 +1,7 @@
 """What a portfolio holds in money.
 
-Its table of claims has a row for each movement of a counted claim, or for each policy row with claims or an amount:
+Its table of claims has a row for each movement of a counted claim, or for each policy row and peril that has claims
+or an amount:
 
     row          the policy row's number
     claim        a number from 0, shared by a claim's movements
@@ -31,7 +32,7 @@ def symbol(currency: str) -> str:
 
 
 def places_among(column: "pd.Series", levels: list[str]) -> NDArray[np.intp]:
-    """Each value's place among some levels, or -1. They are matched as every factor's are, whatever their case."""
+    """Return each value's place among some levels, or -1. They are matched as every factor's are, in any case."""
     place, values = pd.factorize(column)
     names = [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values]
     return np.asarray(np.append(pd.Index(levels).get_indexer(spelling.names_as_known(names, levels)), -1)[place])
@@ -47,7 +48,9 @@ class NotCovered(BaseModel, frozen=True):
         return places_among(policies[self.factor], self.levels) >= 0
 
 
-class Peril(BaseModel, frozen=True):
+class PerilTotals(BaseModel, frozen=True):
+    """One peril's claims and their amount, and who has no cover for it."""
+
     name: str
     claims: float
     amount: float
@@ -56,8 +59,10 @@ class Peril(BaseModel, frozen=True):
 
 
 class Money(BaseModel, frozen=True):
+    """What a portfolio's amounts and premiums are, and what is known of their dates."""
+
     currency: str = "GBP"  # ISO 4217
-    perils: list[Peril] = []  # dearest first; none if there are no amounts
+    perils: list[PerilTotals] = []  # dearest first; none if there are no amounts
     unknown_amounts: int = 0  # claims whose amount is blank or unreadable, unless the user said that they are nil
     has_premium: bool = False
     has_loss_dates: bool = False

@@ -20,7 +20,7 @@ _EPOCH = pd.Timestamp(0)
 
 
 def days(when: Any) -> Any:
-    """The time of a date, or of a column of them."""
+    """Return the time of a date, or of a column of them."""
     if isinstance(when, pd.Series):
         return ((when - _EPOCH) / pd.Timedelta(days=1)).to_numpy(float)
     return float((pd.Timestamp(when) - _EPOCH).days)
@@ -35,24 +35,24 @@ def year_of(times: Floats) -> NDArray[np.int64]:
 
 
 def new_year(years: Any) -> Floats:
-    """The time of each year's 1 January."""
+    """Return the time of each year's 1 January."""
     return np.asarray((np.asarray(years) - 1970).astype("datetime64[Y]").astype("datetime64[D]").astype(float))
 
 
 def month_edges(first: float, end: float) -> Floats:
-    """The months' bounds, from `end` back to `first` or just before it."""
+    """Return the months' bounds, from `end` back to `first` or just before it."""
     latest, most = pd.Timestamp(day_of(end)), int(max(end - first, 0) / MONTH) + 3
     edges = np.array([days(latest - pd.DateOffset(months=back)) for back in range(most)])
     return edges[: max(int((edges > first).sum()), 1) + 1]
 
 
 def month_of(times: Floats, edges: Floats) -> NDArray[np.intp]:
-    """A time beyond either end counts in the month at that end."""
+    """Return each time's month. One beyond either end counts in the month at that end."""
     return np.asarray((np.searchsorted(-edges, -times, side="left") - 1).clip(0, len(edges) - 2))
 
 
 def spans(rows: pd.DataFrame, end: float) -> tuple[Floats, Floats]:
-    """When each row's exposure starts and stops. A row that gives only its year may lie anywhere in it."""
+    """Return when each row's exposure starts and stops. A row that gives only its year may lie anywhere in it."""
     first, length = days(rows[START]), rows[EXPOSURE].to_numpy().clip(max=1) * DAYS_A_YEAR
     stop = days(rows[STOP]) if STOP in rows else first + length
     middle = (first + stop) / 2
@@ -64,13 +64,13 @@ def spans(rows: pd.DataFrame, end: float) -> tuple[Floats, Floats]:
 
 
 def fall_on_cover(lost: Floats, first: Floats, stop: Floats) -> bool:
-    """Whether claims have dates that can be set against their rows' exposure, and are not just its middle."""
+    """Return whether claims have dates that can be set against their rows' exposure, and are not just its middle."""
     on_cover, stand_in = (first - 1 <= lost) & (lost <= stop), np.abs(lost - (first + stop) / 2) < 2.5
     return not len(lost) or bool(on_cover.mean() > 0.95 and stand_in[stop - first > 20].sum() < len(lost) / 2)
 
 
 def by_month(first: Floats, stop: Floats, totals: Floats, edges: Floats) -> Floats:
-    """Spreads each total evenly over its span, and adds up what falls in each month."""
+    """Spread each total evenly over its span, and add up what falls in each month."""
     origin, length = edges[-1], int(edges[0] - edges[-1])
     daily = np.zeros(length + 1)
     for times, sign in ((first, 1), (stop, -1)):
@@ -81,7 +81,7 @@ def by_month(first: Floats, stop: Floats, totals: Floats, edges: Floats) -> Floa
 
 
 def share_outside(first: Floats, stop: Floats, periods: Sequence[tuple[float, float]], *, by_middle: bool) -> Floats:
-    """How much of each span lies outside some periods: all or nothing, if `by_middle`."""
+    """Return how much of each span lies outside some periods: all or nothing, if `by_middle`."""
     share, middle, reached = np.ones(len(first)), (first + stop) / 2, -np.inf
     for start, end in sorted(periods):
         start, reached = max(start, reached), max(end, reached)  # they may overlap

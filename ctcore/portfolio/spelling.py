@@ -16,8 +16,8 @@ _STRAIGHT = {"[\u2018\u2019\u02bc\u2032\u00b4]": "'", "[\u201c\u201d\u201e]": '"
 
 
 def keys(names: "pd.Series") -> "pd.Series":
-    """Equal for spellings that differ only in case, spaces, the style of an apostrophe, quotation mark or dash, or a
-    last full stop; for 1, 1.0 and True.
+    """Return a key that is equal for spellings that differ only in case, spaces, the style of an apostrophe, quotation
+    mark or dash, or a last full stop; and for 1, 1.0 and True.
     """
     if names.str.contains("[^ -~]").any():
         for marks, straight in _STRAIGHT.items():
@@ -26,29 +26,29 @@ def keys(names: "pd.Series") -> "pd.Series":
 
 
 def _keys_with_marks(names: "pd.Series") -> "pd.Series":
-    """A stored model may hold one name with each style of mark, as two levels."""
-    found = names.str.lower()
-    if (flags := found.isin(list(FLAGS))).any():
-        found[flags] = found[flags].map(FLAGS)
-    if (odd := found.str.contains(r"[^!-~]|\.(?:0|$)")).any():
-        text = found[odd].str.normalize("NFKC").str.replace(r"\s+", " ", regex=True).str.strip()
+    """Return keys that keep each style of mark, since a stored model may hold one name with each, as two levels."""
+    spelt = names.str.lower()
+    if (flags := spelt.isin(list(FLAGS))).any():
+        spelt[flags] = spelt[flags].map(FLAGS)
+    if (odd := spelt.str.contains(r"[^!-~]|\.(?:0|$)")).any():
+        text = spelt[odd].str.normalize("NFKC").str.replace(r"\s+", " ", regex=True).str.strip()
         text = text.str.replace(r"([a-z])\.$", r"\1", regex=True)
         text = text.str.replace(_FULL_POSTCODE, r"\1\2", regex=True)
         # A space between digits has meaning: sector E1 1 is not district E11.
         text = text.str.replace(r"(\D) ", r"\1", regex=True).str.replace(r" (\D)", r"\1", regex=True)
-        found[odd] = text.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True).replace(FLAGS)
-    return found
+        spelt[odd] = text.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True).replace(FLAGS)
+    return spelt
 
 
 def as_known(names: "pd.Series", known: Sequence[str]) -> "pd.Series":
-    """Each name as the one known level that it stands for, or else as it is."""
+    """Return each name as the one known level that it stands for, or else as it is."""
     levels = pd.Series(known, dtype="str")
-    found = names.where(names.isin(levels))
+    spelt = names.where(names.isin(levels))
     for key in (_keys_with_marks, keys, _number_keys):
-        if len(levels) and (left := found.isna()).any():
+        if len(levels) and (left := spelt.isna()).any():
             by_key = levels.set_axis(key(levels))
-            found[left] = key(names[left]).map(by_key[~by_key.index.duplicated(keep=False)]).astype("str")
-    return found.fillna(names)
+            spelt[left] = key(names[left]).map(by_key[~by_key.index.duplicated(keep=False)]).astype("str")
+    return spelt.fillna(names)
 
 
 def names_as_known(names: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -58,12 +58,12 @@ def names_as_known(names: Sequence[str], known: Sequence[str]) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _respelt(names: tuple[str, ...], known: tuple[str, ...]) -> dict[str, str]:
-    """Every model of a book asks about the same few names, again and again."""
+    """Return each name's known spelling. It is cached, as every model of a book asks about the same few names."""
     return dict(zip(names, as_known(pd.Series(names, dtype="str"), known), strict=True))
 
 
 def commonest(names: "pd.Series", counts: "pd.Series") -> "pd.Series":
-    """Each name as the commonest of its spellings."""
+    """Return each name as the commonest of its spellings."""
     ranked = pd.DataFrame({"name": names, "key": keys(names), "count": counts})
     if ranked["key"].is_unique:
         return names
@@ -72,7 +72,7 @@ def commonest(names: "pd.Series", counts: "pd.Series") -> "pd.Series":
 
 
 def _number_keys(names: "pd.Series") -> "pd.Series":
-    """Without what a number gains or loses when a file is saved again. One file may still hold both 01 and 1."""
+    """Return keys without what a number gains or loses when a file is saved again. One file may hold 01 and 1."""
     text = keys(names).str.replace(r"^(-?\d+),(\d\d?)$", r"\1.\2", regex=True)
     text = text.mask(text.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+"), text.str.replace(",", ""))
     # Binary fractions, such as 1.2000000476837158, are good to seven figures at least.
@@ -83,7 +83,7 @@ def _number_keys(names: "pd.Series") -> "pd.Series":
 
 
 def folded(name: str) -> str:
-    """A column's name without its case, spaces and underscores, for matching."""
+    """Return a column's name without its case, spaces and underscores, for matching."""
     return re.sub(r"[\s_]+", "", name).casefold()
 
 
@@ -110,7 +110,7 @@ def one_spelling(column: "pd.Series", known: list[str]) -> "pd.Series":
 
 
 def key_text(column: "pd.Series") -> "pd.Series":
-    """A key as lower-case text, so that 7, 7.0 and "7" match."""
+    """Return a key as lower-case text, so that 7, 7.0 and "7" match."""
     if not is_text(column):
         codes, values = pd.factorize(column)
         names = pd.Series(values).astype(
@@ -120,3 +120,9 @@ def key_text(column: "pd.Series") -> "pd.Series":
             pd.Categorical.from_codes(codes, pd.Index(names.astype("str"))), column.index, name=column.name
         )
     return relabel(column, lambda levels: levels.str.lower().str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
+
+
+def words(name: str) -> str:
+    """Return a column's name as lower-case words: DrivAge and driv_age both give "driv age"."""
+    parted = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d)", " ", name)
+    return " ".join(re.split(r"[\W_]+", parted.lower())).strip()

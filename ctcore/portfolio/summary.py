@@ -8,10 +8,13 @@ from pydantic import BaseModel
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import Money
 from ctcore.portfolio.reasons import INTENDED, NO_EXPOSURE
+from ctcore.portfolio.schema import ExtractFacts, Schema
+
+LEAST_POLICIES = 10  # that must hold a level before a document names it
 
 
 class CountedClaims(BaseModel, frozen=True):
-    """What the claims that were counted from a claims file are."""
+    """What the claims that were counted are."""
 
     perils: dict[str, int] = {}
     nil: int = 0
@@ -19,7 +22,9 @@ class CountedClaims(BaseModel, frozen=True):
     no_amount: int = 0  # blank, or not a number
 
 
-class Step(BaseModel, frozen=True):
+class ReconciliationLine(BaseModel, frozen=True):
+    """The totals that were in the files, that were used, or that left for one reason."""
+
     reason: str
     rows: int = 0
     exposure: float = 0.0  # years
@@ -29,7 +34,7 @@ class Step(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Flow:
+class MoneyFlow:
     """Where one kind of money went."""
 
     raw: float
@@ -38,21 +43,21 @@ class Flow:
 
 
 class Reconciliation(BaseModel, frozen=True):
-    """raw = used + the sum of `excluded`"""
+    """The way from the files' totals to the portfolio's: raw = used + the sum of `excluded`."""
 
-    raw: Step
-    excluded: list[Step]
-    used: Step
+    raw: ReconciliationLine
+    excluded: list[ReconciliationLine]
+    used: ReconciliationLine
 
     @property
-    def faults(self) -> list[Step]:
+    def faults(self) -> list[ReconciliationLine]:
         return [step for step in self.excluded if not step.reason.startswith(INTENDED)]
 
-    def shares(self, steps: list[Step], *, money: bool = False) -> dict[str, float]:
-        """What some faults took, as shares of the rows, policy-years, claims and money that should have been used."""
+    def shares(self, steps: list[ReconciliationLine], *, money: bool = False) -> dict[str, float]:
+        """Return what some faults took, as shares of the rows, policy-years, claims and money meant for use."""
         names = ["rows", "policy-years", "claims", "claim amounts", "premium"]
 
-        def sizes(of: list[Step]) -> np.ndarray:
+        def sizes(of: list[ReconciliationLine]) -> np.ndarray:
             # A row that was never on cover is no loss, unless it holds claims.
             each = [[s.rows * (s.reason != NO_EXPOSURE), s.exposure, s.claims, s.amount, s.premium] for s in of]
             return np.asarray(np.abs(np.reshape(each, (-1, len(names)))).sum(axis=0))
@@ -60,11 +65,14 @@ class Reconciliation(BaseModel, frozen=True):
         shares = sizes(steps) / np.maximum(sizes([self.used, *self.faults]), 1e-12)
         return dict(zip(names if money else names[:3], map(float, shares), strict=False))
 
-    def with_money(self, measure: str, flow: Flow) -> "Reconciliation":
+    def with_money(self, measure: str, flow: MoneyFlow) -> "Reconciliation":
+        """Return the reconciliation with one kind of money, "amount" or "premium", on each line."""
         steps = {step.reason: step for step in self.excluded}
         for reason, money in flow.taken.items():
             if reason in steps or abs(money) > 1e-4:
-                steps[reason] = steps.get(reason, Step(reason=reason)).model_copy(update={measure: float(money)})
+                steps[reason] = steps.get(reason, ReconciliationLine(reason=reason)).model_copy(
+                    update={measure: float(money)}
+                )
         return Reconciliation(
             raw=self.raw.model_copy(update={measure: float(flow.raw)}),
             excluded=list(steps.values()),
@@ -75,12 +83,23 @@ class Reconciliation(BaseModel, frozen=True):
 class Summary(BaseModel, frozen=True):
     """Everything about a portfolio except its rows."""
 
-    mapping: Mapping
+    mapping: Mapping  # with its gaps filled: what the user said, and what the next extract starts from
     reconciliation: Reconciliation
     notes: list[str]
     holdout: str
     holdout_rows: int
     segments: list[str]  # the columns that results are broken down by
     profile: list[dict[str, str | int]]
-    claims: CountedClaims | None = None  # from a claims file
+    claims: CountedClaims | None = None  # from a claims file, or from perils in columns
     money: Money = Money()
+
+    @property
+    def schema(self) -> Schema:  # type: ignore[override]  # pydantic's method of that name is deprecated
+        """What each column is."""
+        rules = {peril.name: peril.not_covered for peril in self.money.perils if peril.not_covered}
+        return Schema.of(self.mapping, rules)
+
+    @property
+    def extract(self) -> ExtractFacts:
+        """What was settled for this extract alone."""
+        return ExtractFacts.of(self.mapping, self.money.gaps)

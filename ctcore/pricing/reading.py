@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from ctcore.errors import InputError
 from ctcore.models.manual.factors import labels
 from ctcore.portfolio import spelling
-from ctcore.portfolio.sources.parsing import Parser
 from ctcore.portfolio.sources.reading import read_table
+from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.pricing.changes import (
     MOST_CHANGES,
@@ -68,7 +68,9 @@ def read_changes(path: Path, numbers: Collection[str], reason: str = "", **answe
     """
     if path.suffix.lower() == ".json":
         return _from_json(path)
-    source = Parser(read_table(path, answers.get("sheet"), encoding=answers.get("encoding")), answers.get("decimal"))
+    source = TypedTable(
+        read_table(path, answers.get("sheet"), encoding=answers.get("encoding")), answers.get("decimal")
+    )
     # The reader drops what looks like a total or a remark, which here could be a change.
     if dropped := [note for note in source.table.notes if "set aside" in note and "above the header" not in note]:
         raise InputError(f"{dropped[0].rstrip('.')}. Every row under the header must be a change: mend or remove it.")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis.scored import Sample
-from ctcore.portfolio.build.profiling import LEAST_POLICIES
+from ctcore.portfolio.summary import LEAST_POLICIES
 from ctcore.review import exhibits
 from ctcore.review.exhibits import MOST_BARS, ROWS, WEIGHT, P, one_way_chart, segment_table
 from ctcore.review.results import Results

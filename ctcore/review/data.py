@@ -3,7 +3,7 @@
 from ctcore.portfolio.mapping import Surprise
 from ctcore.portfolio.money import symbol
 from ctcore.portfolio.periods import DAYS_A_YEAR
-from ctcore.portfolio.suggest.factor_roles import MOST_FACTORS
+from ctcore.portfolio.schema import MOST_FACTORS
 from ctcore.portfolio.summary import Summary
 from ctcore.review.sections import Block, Section, Table
 from ctcore.wording import Style, counted, listed
@@ -73,7 +73,7 @@ def in_money(summary: Summary) -> list[str]:
     money, used, sign = summary.money, summary.reconciliation.used, symbol(summary.money.currency)
     if not money.perils:
         return []
-    found = f"The claims come to {sign}{used.amount:,.2f} as reported (column {summary.mapping.amount})"
+    found = f"The claims come to {sign}{used.amount:,.2f} as reported ({_columns(summary.schema.amounts)})"
     if money.unknown_amounts:
         return [f"{found}, without {counted(money.unknown_amounts, 'claim')} whose amount is not known."]
     if money.has_premium and used.premium > 0:
@@ -107,7 +107,7 @@ def sources(summary: Summary) -> str:
             f"{mapping.end_date or 'exclusive'}, at 365.25 days a year"
         )
     each = f", times the vehicles in column {mapping.vehicles}" if mapping.vehicles else ""
-    claims = f"joined on {listed(mapping.join, 20)}" if mapping.join else f"column {mapping.claims}"
+    claims = f"joined on {listed(mapping.join, 20)}" if mapping.join else _columns(summary.schema.counts)
     valued = f" The valuation date is {mapping.valuation_date:%d %B %Y}." if mapping.valuation_date else ""
     return f"Exposure is {exposure}{each}. Claims are {claims}.{valued}"
 
@@ -115,7 +115,10 @@ def sources(summary: Summary) -> str:
 def what_was_counted(summary: Summary) -> list[str]:
     """Perils, nil claims and recoveries, and what the user confirmed."""
     mapping, claims, lines = summary.mapping, summary.claims, []
-    if not mapping.join:
+    if summary.schema.has_named_perils and claims:
+        perils = listed((f"{peril} ({count:,})" for peril, count in claims.perils.items()), 12)
+        lines.append(f"Perils counted: {perils}. The counts are taken as given, and a row's claims are their sum.")
+    elif not mapping.join:
         lines.append("The counts are taken as given, with whatever perils, nil claims and recoveries they include.")
     elif claims:
         commonest = sorted(claims.perils.items(), key=lambda peril: -peril[1])
@@ -150,6 +153,10 @@ def other_columns(summary: Summary) -> dict[str, list[str]]:
         if column["column"] not in (summary.mapping.factors or []):
             found.setdefault(_role(column), []).append(str(column["column"]))
     return found
+
+
+def _columns(names: list[str]) -> str:
+    return f"column {names[0]}" if len(names) == 1 else f"columns {listed(names, 12)}"
 
 
 def _role(column: dict[str, str | int]) -> str:

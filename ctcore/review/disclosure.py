@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis.scored import largest
-from ctcore.portfolio.build.profiling import LEAST_POLICIES
+from ctcore.portfolio.summary import LEAST_POLICIES
 from ctcore.wording import counted
 
 SMALL_LEVEL = f"a level of under {LEAST_POLICIES} policies"

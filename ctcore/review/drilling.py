@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ctcore.analysis.scored import Sample, Scored
-from ctcore.portfolio.build.profiling import LEAST_POLICIES
+from ctcore.portfolio.summary import LEAST_POLICIES
 from ctcore.review.credibility import attention_chart, mean_attention
 from ctcore.review.exhibits import MOST_BARS, one_way_chart, segment_table
 from ctcore.review.paper import View

@@ -10,8 +10,7 @@ from ctcore.analysis.banding import EXPOSURE_BANDS
 from ctcore.analysis.evidence import Evidence
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Sample, estimates, largest
-from ctcore.portfolio.build.profiling import LEAST_POLICIES
-from ctcore.portfolio.summary import Summary
+from ctcore.portfolio.summary import LEAST_POLICIES, Summary
 from ctcore.responses.response import Response
 from ctcore.responses.words import Words
 from ctcore.review import disclosure

@@ -17,8 +17,8 @@ from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.large_losses import capping
 from ctcore.indication.restating import restated, whole_claims
-from ctcore.models.cost import frames
 from ctcore.models.cost.fitting import CostSpecification
+from ctcore.models.cost.inputs import as_portfolio
 from ctcore.models.fit import ManualOptions
 from ctcore.portfolio.columns import RENEWING
 
@@ -191,7 +191,7 @@ def test_a_persons_judgements_are_applied_exactly():
     model = fit(frame, "year", cap=1e9, development={2023: 1.1, 2024: 1.5}, trend=0.05, rates_from="2026-01-01")
     factors = frame["year"].map({2023: 1.1, 2024: 1.5}).fillna(1) * 1.05 ** (2026.5 - frame["year"])
     plan = CostSpecification(["size"], [], ManualOptions())
-    rows, movements, money = frames.as_portfolio(frame, "claims", "amount", "exposure", "year", {}, plan)
+    rows, movements, money = as_portfolio(frame, "claims", "amount", "exposure", "year", {}, plan)
     claims = restated(whole_claims(movements, money, model.basis_.perils, rows), model.basis_, money)
     assert claims["trended"].sum() == pytest.approx(frame["amount"] @ factors, rel=1e-3)
     # What is left is the weight of each year, which follows how much of it is known.

@@ -14,16 +14,17 @@ import xlsxwriter
 
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.column_types import typed
-from ctcore.portfolio.sources.parsing import Parser
 from ctcore.portfolio.sources.reading import read_table
+from ctcore.portfolio.sources.typed_table import TypedTable
 
 
 @pytest.fixture
 def from_text(tmp_path):
     def parser(**columns):
         pd.DataFrame(columns).assign(area="x").to_csv(tmp_path / "book.csv", index=False)
-        return Parser(read_table(tmp_path / "book.csv"))
+        return TypedTable(read_table(tmp_path / "book.csv"))
 
     return parser
 
@@ -33,7 +34,7 @@ def from_parquet(tmp_path):
     def parser(int96=False, **columns):
         path = tmp_path / "book.parquet"
         pyarrow.parquet.write_table(pa.table(columns), path, use_deprecated_int96_timestamps=int96)
-        return Parser(read_table(path))
+        return TypedTable(read_table(path))
 
     return parser
 
@@ -54,7 +55,7 @@ def test_decimals_and_short_floats_are_the_numbers_that_were_written(from_parque
         exact=pa.array(map(Decimal, sizes), pa.decimal128(20, 10)), short=pa.array(map(float, sizes), pa.float32())
     )
     for name in ("exact", "short"):
-        assert list(typed(book, name, Mapping(categorical=[name]), [])) == sizes
+        assert list(typed(book, name, Schema.of(Mapping(categorical=[name])), [])) == sizes
 
 
 def test_bytes_are_read_as_text(from_parquet):
@@ -153,7 +154,7 @@ def workbook(path, change):
         sheet.append([None, f"P{n}", date(2024, 1, 1 + n), date(2024, 6, 1 + n), n % 2, "xy"[n % 2]])
     change(sheet)
     book.save(path / "book.xlsx")
-    return Parser(read_table(path / "book.xlsx"))
+    return TypedTable(read_table(path / "book.xlsx"))
 
 
 @pytest.mark.parametrize(
@@ -178,7 +179,7 @@ def test_formulas_stored_as_zero_are_named(tmp_path):
         for row, cells in enumerate([["policy", "claims"], ["P1", "=1+1"], ["P2", 1]]):
             sheet.write_row(row, 0, cells)
     with pytest.raises(InputError, match="no stored value at B2"):
-        typed(Parser(read_table(tmp_path / "book.xlsx")), "claims", Mapping(claims="claims"), [])
+        typed(TypedTable(read_table(tmp_path / "book.xlsx")), "claims", Schema.of(Mapping(claims="claims")), [])
 
 
 def test_a_whole_column_of_formulas_is_named(tmp_path):
@@ -192,10 +193,15 @@ def test_errors_stop_nothing_when_numbers_are_only_tried_as_dates(from_text):
 
 def test_a_factor_may_have_errors_but_not_merges(tmp_path):
     book = workbook(tmp_path, lambda sheet: sheet.cell(5, 6, "#N/A"))
-    assert typed(book, "area", Mapping(factors=["area"]), []).isna().sum() == 1
+    assert typed(book, "area", Schema.of(Mapping(factors=["area"])), []).isna().sum() == 1
     assert "at F5, read as blank" in book.table.notes[-1]
     with pytest.raises(InputError, match="merged cells at F6"):
-        typed(workbook(tmp_path, lambda sheet: sheet.merge_cells("F5:F6")), "area", Mapping(factors=["area"]), [])
+        typed(
+            workbook(tmp_path, lambda sheet: sheet.merge_cells("F5:F6")),
+            "area",
+            Schema.of(Mapping(factors=["area"])),
+            [],
+        )
 
 
 @pytest.mark.parametrize("error", ["#N/A", "#REF!", "#WERT!", "########"])
@@ -265,7 +271,9 @@ def test_text_that_is_not_utf_8_is_a_question(tmp_path, content, answer, towns):
     (path := tmp_path / "book.csv").write_bytes(content)
     with pytest.raises(AmbiguityError, match=r"Line 3 of book\.csv") as doubt:
         read_table(path)
-    assert doubt.value.setting == "encoding" and doubt.value.choices[answer].endswith(towns[1])
+    assert doubt.value.questions[0].setting == "encoding" and doubt.value.questions[0].choices[answer].endswith(
+        towns[1]
+    )
     assert list(read_table(path, encoding=answer).frame["town"]) == towns
 
 

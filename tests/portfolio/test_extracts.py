@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctcore.errors import AmbiguityError, InputError
-from ctcore.portfolio.build.building import build_portfolio, parsers
+from ctcore.portfolio.importing import import_tables
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.reading import read_files
-from ctcore.portfolio.suggest.roles import suggest
+from ctcore.portfolio.suggest.suggesting import suggest_roles
 from ctcore.portfolio.synthetic import motor_book
 from ctcore.review import data
 from ctcore.review.checks.data import on_import
@@ -45,7 +46,7 @@ class Extract:
         key = repr(choices)
         if key not in self.built:
             mapping = Mapping(**choices)
-            self.built[key] = build_portfolio(read_files(*self.paths, mapping), mapping)
+            self.built[key] = import_tables(read_files(*self.paths, mapping), mapping)
         return self.built[key]
 
     def used(self, **choices):
@@ -58,8 +59,8 @@ class Extract:
     def question(self, setting, **choices):
         with pytest.raises(AmbiguityError) as doubt:
             self.build(**choices)
-        assert doubt.value.setting == setting, doubt.value
-        return doubt.value
+        assert doubt.value.questions[0].setting == setting, doubt.value
+        return doubt.value.questions[0]
 
     def remembered(self, **choices):
         return self.build(**choices).summary.mapping.for_next_file().model_dump()
@@ -248,7 +249,7 @@ def test_a_factor_that_knows_the_claims_is_kept_only_if_it_was_chosen(extract):
     book = extract(policies, policies.loc[policies["handler"] == "A", ["policy_id"]])
     assert book.build(factors=["handler"]).summary.mapping.factors == ["handler"]
     # The page's form names every factor, and says which of them were only suggested.
-    form = suggest(*parsers(read_files(*book.paths, Mapping()), Mapping()), Mapping())
+    form = suggest_roles(open_files(read_files(*book.paths, Mapping()), Mapping(), {}, []), Mapping()).mapping
     assert (form.factors, book.build(**form.model_dump()).summary.mapping.factors) == (["handler"], [])
 
 
@@ -306,7 +307,7 @@ def test_a_remembered_mapping_does_not_go_on_without_its_claims_file(extract):
 def test_the_implausible_stops_until_it_is_confirmed(extract, frames, choices, answer, cause):
     book = extract(*frames)
     doubt = book.question("confirm", **choices)
-    assert cause in str(doubt) and list(doubt.choices) == [answer]
+    assert cause in doubt.wording and list(doubt.choices) == [answer]
     assert book.remembered(**choices | {"confirm": answer})["confirm"] is None
 
 

@@ -110,7 +110,7 @@ def test_a_workbook_with_two_tables_asks_which(tmp_path):
         CLEAN.to_excel(writer, sheet_name="New", index=False)
     with pytest.raises(AmbiguityError) as doubt:
         built(path)
-    assert (doubt.value.setting, list(doubt.value.choices)) == ("sheet", ["Old", "New"])
+    assert (doubt.value.questions[0].setting, list(doubt.value.questions[0].choices)) == ("sheet", ["Old", "New"])
     assert_clean(path, sheet="New")
 
 
@@ -133,7 +133,7 @@ def test_true_ambiguity_is_a_question(tmp_path, text, setting, answer, column, v
     (path := tmp_path / "book.csv").write_text(text)
     with pytest.raises(AmbiguityError) as doubt:
         built(path)
-    assert doubt.value.setting == setting
+    assert doubt.value.questions[0].setting == setting
     assert built(path, **{setting: answer}).frame[column][0] == value
 
 

@@ -38,7 +38,7 @@ def build(tmp_path):
 def test_rival_readings_are_a_question(build, columns, setting):
     with pytest.raises(AmbiguityError) as doubt:
         build(BOOK.assign(claims=COUNTS, **columns))
-    assert doubt.value.setting == setting
+    assert doubt.value.questions[0].setting == setting
 
 
 def test_a_valuation_date_is_asked_for_again_and_never_cuts_exposure_twice(build):

@@ -10,7 +10,7 @@ from helpers import ROOT, built
 from ctcore import load_model
 from ctcore.models.inputs import numbers
 from ctcore.models.manual.factors import Factor, categorical_factor
-from ctcore.portfolio.build.building import build_portfolio
+from ctcore.portfolio.importing import import_tables
 from ctcore.portfolio.sources.reading import read_files
 
 SAME = [
@@ -37,7 +37,7 @@ def book(path, values):
 
 def later(path, first):
     mapping = first.summary.mapping.for_next_file()
-    return build_portfolio(read_files(path, None, mapping), mapping)
+    return import_tables(read_files(path, None, mapping), mapping)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from ctcore.cli import main
 from ctcore.families import POISSON
-from ctcore.portfolio.build.building import build_portfolio
+from ctcore.portfolio.importing import import_tables
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import read_files
 from ctcore.portfolio.synthetic import FACTORS
@@ -22,7 +22,7 @@ CONTINUOUS, CATEGORICAL = FACTORS[:4], FACTORS[4:]
 
 def built(path, claims=None, /, **mapping):
     mapping = Mapping(**mapping)
-    return build_portfolio(read_files(path, claims, mapping), mapping)
+    return import_tables(read_files(path, claims, mapping), mapping)
 
 
 def ctcore(*arguments):

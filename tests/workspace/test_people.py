@@ -12,8 +12,8 @@ from helpers import built
 from ctcore import CredibilityTransformer, ICLCredibilityTransformer
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.models.manual.cells import folds
-from ctcore.portfolio.build.profiling import profile
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.profiling import profile
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Pin, View
 from ctcore.workflows import tasks
@@ -80,7 +80,7 @@ def test_with_no_time_the_policy_is_known_by_its_details_or_asked_for(build):
     vague = timeless.assign(xk=each("K{}", RANDOM.permutation(len(WHO)) // 3))
     with pytest.raises(AmbiguityError) as doubt:
         build(vague)
-    assert (doubt.value.setting, list(doubt.value.choices)) == ("policy", ["xk", ""])
+    assert (doubt.value.questions[0].setting, list(doubt.value.questions[0].choices)) == ("policy", ["xk", ""])
     assert build(vague, policy="").summary.holdout.endswith("of rows")
 
 
@@ -88,7 +88,7 @@ def test_a_vehicles_key_is_not_taken_for_its_fleets(build):
     details = {name: RANDOM.integers(5, size=POLICIES)[WHO // 3] for name in ("trade", "channel", "excess")}
     with pytest.raises(AmbiguityError) as doubt:
         build(BOOK.assign(xk=each("V{}"), xf=each("F{}", WHO // 3), colour=cycle(1, 2, 3), **details))
-    assert set(doubt.value.choices) == {"xk", "xf", ""}
+    assert set(doubt.value.questions[0].choices) == {"xk", "xf", ""}
 
 
 def test_classes_and_measures_are_not_the_policy(build):

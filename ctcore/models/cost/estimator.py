@@ -16,8 +16,8 @@ from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.models import saving
-from ctcore.models.cost import frames
 from ctcore.models.cost.fitting import CostSpecification, fit_cost
+from ctcore.models.cost.inputs import as_portfolio
 from ctcore.models.cost.model import CostEstimates, CostModel
 from ctcore.models.estimator import Estimator
 from ctcore.models.fit import Interactions, ManualOptions
@@ -163,7 +163,7 @@ class BurningCost(Estimator[CostModel]):
             self.n_runs,
             self.random_state,
         )
-        rows, movements, money = frames.as_portfolio(
+        rows, movements, money = as_portfolio(
             df, claims_col, amount_col, exposure_col, time_col, not_covered or {}, plan
         )
         with or_progress_bar(progress, "Training") as report:

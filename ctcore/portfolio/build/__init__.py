@@ -1,1 +1,1 @@
-"""Builds a reconciled portfolio from a file's columns."""
+"""Builds a reconciled portfolio from typed columns and a settled `Schema`. It asks nothing: see `building`."""

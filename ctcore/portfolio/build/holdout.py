@@ -6,37 +6,38 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
-from ctcore.portfolio.build.reconciliation import Mask
+from ctcore.portfolio.build.ledger import Mask
 from ctcore.portfolio.columns import ROW
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.spelling import key_text
 
 AT_A_TIME = 500_000  # policy numbers; hashing makes a Python string of each
 
 
-def choose_holdout(frame: pd.DataFrame, mapping: Mapping) -> tuple[Mask, str]:
-    """The holdout rows, and a phrase that describes them."""
-    if mapping.holdout == "column":
-        if not (mapping.holdout_column and mapping.holdout_value):
+def choose_holdout(frame: pd.DataFrame, schema: Schema) -> tuple[Mask, str]:
+    """Return the holdout rows, and a phrase that describes them."""
+    rule = schema.holdout
+    if rule.by == "column":
+        if not (rule.column and rule.value):
             raise InputError("For a holdout by column, give the column and the value that marks its rows.")
-        chosen = key_text(frame[mapping.holdout_column]) == mapping.holdout_value.strip().lower()
-        return chosen.to_numpy(), f"rows where {mapping.holdout_column} is {mapping.holdout_value}"
-    if mapping.holdout == "time":
-        if not mapping.time:
+        chosen = key_text(frame[rule.column]) == rule.value.strip().lower()
+        return chosen.to_numpy(), f"rows where {rule.column} is {rule.value}"
+    if rule.by == "time":
+        if not schema.time:
             raise InputError("For a holdout by time, say which column holds the dates or years.")
-        first = _first_held_out(frame[mapping.time], mapping.holdout_from, mapping.holdout_share)
+        first = _first_held_out(frame[schema.time], rule.first, rule.share)
         shown = f"{first.day} {first:%B %Y}" if isinstance(first, pd.Timestamp) else f"{first:g}"
-        return (frame[mapping.time] >= first).to_numpy(), f"rows with {mapping.time} from {shown}"
+        return (frame[schema.time] >= first).to_numpy(), f"rows with {schema.time} from {shown}"
     # A hash keeps each policy on the same side in every extract, whatever the order of the rows.
     draws = pd.util.hash_array(frame[ROW].to_numpy())
-    if mapping.policy:
-        policy = key_text(frame[mapping.policy])
+    if schema.policy:
+        policy = key_text(frame[schema.policy])
         parts = (policy.iloc[start : start + AT_A_TIME].astype("str") for start in range(0, len(policy), AT_A_TIME))
         hashes = np.concatenate([pd.util.hash_pandas_object(part, index=False) for part in parts])
         draws = np.where(policy.isna(), draws, hashes)
     return (
-        draws / 2.0**64 < mapping.holdout_share,
-        f"a random {mapping.holdout_share:.0%} of {'policies' if mapping.policy else 'rows'}",
+        draws / 2.0**64 < rule.share,
+        f"a random {rule.share:.0%} of {'policies' if schema.policy else 'rows'}",
     )
 
 

@@ -3,38 +3,39 @@
 import pandas as pd
 
 from ctcore.errors import InputError
-from ctcore.portfolio.build.money.perils import add_cover_flags
-from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.sources.parsing import Parser
+from ctcore.portfolio.schema import MOST_LEVELS, Schema
+from ctcore.portfolio.sources.derived import with_cover_flags
+from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import FLAGS, folded, is_text, key_text, one_spelling
-from ctcore.portfolio.suggest.factor_roles import MOST_LEVELS
-from ctcore.wording import counted, listed
+from ctcore.wording import counted
 
 
-def typed_factors(source: Parser, mapping: Mapping) -> pd.DataFrame:
-    """Only a mapping's factors, and its policy column if the file has one: all that a quote needs."""
-    add_cover_flags(source, mapping)
-    names = [*(mapping.factors or []), *([mapping.policy] if mapping.policy and source.has(mapping.policy) else [])]
-    return pd.DataFrame({name: typed(source, name, mapping, []) for name in names})
+def typed_factors(source: TypedTable, schema: Schema) -> pd.DataFrame:
+    """Return all that a quote needs: the factors, and the policy column if the file has one."""
+    source = with_cover_flags(source, schema.cover_flags)
+    names = [*schema.factors, *([schema.policy] if schema.policy and source.has(schema.policy) else [])]
+    return pd.DataFrame({name: typed(source, name, schema, []) for name in names})
 
 
-def typed(policies: Parser, name: str, mapping: Mapping, notes: list[str]) -> "pd.Series":
+def typed(policies: TypedTable, name: str, schema: Schema, notes: list[str]) -> "pd.Series":
+    """Return a column as its role needs it, or as its values allow if it has none."""
     column = policies.column(name)
-    if name in (mapping.claims, mapping.exposure, mapping.policy, mapping.incumbent, mapping.holdout_column):
+    needed = schema.cover.exposure, schema.policy, schema.incumbent, schema.holdout.column
+    if name in (*needed, *schema.counts, *schema.outcomes):
         policies.refuse_lost_cells(name)
-    elif name in (*(mapping.factors or []), *(mapping.audit_only or [])):
+    elif name in (*schema.factors, *schema.audit_only):
         # A look-up that found nothing is a missing value.
         policies.refuse_lost_cells(name, errors_too=False)
-    if name in (*(mapping.continuous or []), *(mapping.outcomes or [])):
+    if name in (*schema.continuous, *schema.outcomes):
         numbers = policies.numbers(name)
         if is_text(column) and numbers.isna().any():
             numbers = numbers.fillna(column.str.lower().map(FLAGS).astype(float))
-        remedy = "Mend it, or make it categorical" if name in (mapping.continuous or []) else "Mend it"
+        remedy = "Mend it, or make it categorical" if name in schema.continuous else "Mend it"
         refuse(policies, name, numbers.isna() & ~policies.blank(name), "is not a number", remedy)
         return numbers
-    if name in (mapping.start, mapping.end):
+    if name in (schema.cover.start, schema.cover.end):
         return policies.dates(name)
-    if name not in (*(mapping.categorical or []), mapping.policy):
+    if name not in (*schema.categorical, schema.policy):
         try:
             if policies.looks_like_dates(name):
                 return policies.dates(name)
@@ -43,19 +44,20 @@ def typed(policies: Parser, name: str, mapping: Mapping, notes: list[str]) -> "p
         except InputError:
             pass  # Nothing is computed from this column, so it can stay as it was written.
     column = (column if is_text(column) else key_text(column)).cat.remove_unused_categories()
-    if name in (mapping.categorical or []) and len(column.cat.categories) > MOST_LEVELS:
+    if name in schema.categorical and len(column.cat.categories) > MOST_LEVELS:
         raise InputError(
             f"Factor {name!r} has {len(column.cat.categories):,} levels; the limit is {MOST_LEVELS:,}. Group them "
             "first."
         )
-    known = {folded(title): levels for title, levels in mapping.levels.items()}.get(folded(name), [])
+    known = {folded(title): levels for title, levels in schema.levels.items()}.get(folded(name), [])
     merged = one_spelling(column, known)
     if lost := len(column.cat.categories) - len(merged.cat.categories):
         notes.append(f"{name}: merged {counted(lost, 'spelling')} with another spelling of the same level.")
     return merged
 
 
-def refuse(source: Parser, name: str, bad: "pd.Series", fault: str, remedy: str) -> None:
+def refuse(source: TypedTable, name: str, bad: "pd.Series", fault: str, remedy: str) -> None:
+    """Stop if any row is `bad`, naming the column, the first such row and its value."""
     if bad.any():
         source.refuse_lost_cells(name)
         row = bad.idxmax()
@@ -64,15 +66,3 @@ def refuse(source: Parser, name: str, bad: "pd.Series", fault: str, remedy: str)
         raise InputError(
             f"Column {name!r} {fault} in {counted(bad.sum(), 'row')}, first in row {row}{example}. {remedy}."
         )
-
-
-def changes(saved: Mapping, columns: list[str], levels: dict[str, list[str]]) -> list[str]:
-    """How the file differs from the one that a remembered mapping was made for."""
-    known = {folded(name): set(values) for name, values in saved.levels.items()}
-    found = {
-        "New columns": [name for name in columns if saved.columns and folded(name) not in map(folded, saved.columns)],
-        "Columns no longer there": [name for name in saved.columns if folded(name) not in map(folded, columns)],
-    }
-    for name, values in levels.items():
-        found[f"New levels of {name}"] = [v for v in values if folded(name) in known and v not in known[folded(name)]]
-    return [f"{what}: {listed(names, 20)}." for what, names in found.items() if names]

@@ -29,7 +29,7 @@ _FAR_ZONES = [
 
 
 def orders(levels: "pd.Series") -> set[DateOrder]:
-    """The order that the column's dates imply. One mistyped date does not outvote the rest."""
+    """Return the order that the column's dates imply. One mistyped date does not outvote the rest."""
     days = _without_clock(levels)
     parts = days[days.str.match(_SHORT_DATE)].drop_duplicates().str.extract(_SHORT_DATE).astype(float)
     only = [parts[a].between(13, 31) & (parts[1 - a] <= 12) for a in (0, 1)]
@@ -48,7 +48,7 @@ def text_dates(text: "pd.Series", order: DateOrder) -> "pd.Series":
 
 
 def numbered_dates(numbers: "pd.Series") -> "pd.Series":
-    """20250403, or a count of days as Excel or SAS keeps it, whose fraction is the time of day."""
+    """Read numbers as dates: 20250403, or a count of days as Excel or SAS keeps it, with a fraction for the time."""
     written = numbers.where(numbers.between(18_000_101, 99_991_231)).dropna().astype("int64").astype("str")
     days = numbers.where(numbers.between(3_000, 2_958_466, inclusive="left"))
     # An open end says nothing about which program counted the days.
@@ -62,7 +62,7 @@ def numbered_dates(numbers: "pd.Series") -> "pd.Series":
 
 
 def may_be_open(text: "pd.Series") -> "pd.Series":
-    """Dates such as 31/12/99, which old systems write for cover with no end."""
+    """Mark dates such as 31/12/99, which old systems write for cover with no end."""
     return _without_clock(text).str.fullmatch(_OPEN_ENDS)
 
 
@@ -71,7 +71,7 @@ def has_clock(dates: "pd.Series") -> bool:
 
 
 def local_zone(columns: Sequence["pd.Series"]) -> str | None:
-    """The zone in which the columns that keep to a few times of day all stand at midnight, if they are UTC.
+    """Return the zone in which the columns that keep to a few times of day all stand at midnight, if they are UTC.
 
     That is how databases export days: 1 July in London is 23:00 on 30 June.
     """
@@ -92,7 +92,7 @@ def in_zone(dates: "pd.Series", zone: str) -> "pd.Series":
 
 
 def _in_our_time(dates: "pd.Series") -> "pd.Series":
-    """Without blanks and placeholders, and the years before clocks changed as they do now."""
+    """Drop blanks and placeholders, and the years before clocks changed as they do now."""
     return dates[dates.between(pd.Timestamp("1972-01-01"), pd.Timestamp("2090-01-01"))]
 
 
@@ -119,6 +119,6 @@ def _days(text: "pd.Series", order: DateOrder) -> "pd.Series":
     for values, layouts in ((text, _PLAIN_DATES), (short, ["%d/%m/%y", "%d/%m/%Y"]), (named, _NAMED_DATES)):
         for layout in layouts:
             if parsed.isna().any():
-                found = pd.to_datetime(values[parsed.isna()], format=layout, errors="coerce").astype("datetime64[us]")
-                parsed = parsed.fillna(found[found.dt.year >= 1800])
+                read = pd.to_datetime(values[parsed.isna()], format=layout, errors="coerce").astype("datetime64[us]")
+                parsed = parsed.fillna(read[read.dt.year >= 1800])
     return parsed

@@ -8,7 +8,6 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -20,11 +19,12 @@ import pyarrow.csv
 import pyarrow.parquet
 import pyreadstat
 
-from ctcore.errors import AmbiguityError, InputError
-from ctcore.portfolio.mapping import Mapping
+from ctcore.errors import AmbiguityError, InputError, Question
+from ctcore.portfolio.mapping import ReadingOptions
+from ctcore.portfolio.sources.raw_table import LostCells, RawTable, RawTables
 from ctcore.portfolio.sources.sas import read_sas
 from ctcore.portfolio.sources.tidying import HEAD_ROWS, column_title, header_position, tidy
-from ctcore.portfolio.sources.workbooks import LostCells, Sheet, read_sheet
+from ctcore.portfolio.sources.workbooks import Sheet, read_sheet
 from ctcore.wording import counted
 
 MOST_BYTES = 4 * 2**30
@@ -59,29 +59,17 @@ _DAMAGE = (
 )
 
 
-@dataclass
-class RawTable:
-    """Text columns are categorical; the index is each row's number in the table, from 1."""
-
-    name: str
-    frame: pd.DataFrame
-    notes: list[str] = field(default_factory=list)
-    separator: str | None = None
-    sheets: list[str] = field(default_factory=list)  # of a workbook
-    sheet: str | None = None  # the one that was read
-    lost: dict[str, list[LostCells]] = field(default_factory=dict)  # by column: cells that are blank but should not be
-
-
-def read_files(path: Path, claims_path: Path | None, mapping: Mapping) -> tuple[RawTable, RawTable | None]:
-    policies = read_table(path, mapping.sheet, encoding=mapping.encoding)
-    claims = read_table(claims_path, mapping.claims_sheet, "claims_sheet", mapping.encoding) if claims_path else None
+def read_files(path: Path, claims_path: Path | None, options: ReadingOptions) -> RawTables:
+    """Return the table of the policy file, and of the claims file if there is one."""
+    policies = read_table(path, options.sheet, encoding=options.encoding)
+    claims = read_table(claims_path, options.claims_sheet, "claims_sheet", options.encoding) if claims_path else None
     return policies, claims
 
 
 def read_table(
     path: Path, sheet: str | None = None, sheet_setting: str = "sheet", encoding: str | None = None
 ) -> RawTable:
-    """`encoding` is for text that is not UTF-8, so that a remembered one cannot garble a file that is."""
+    """Return a file's table. `encoding` is only for text that is not UTF-8, so it cannot garble a file that is."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     _check_size(path.name, path.stat().st_size, MOST_BYTES, "")
@@ -120,12 +108,12 @@ def read_table(
 
 
 def _lost_cells(sheet: Sheet, frame: pd.DataFrame) -> dict[str, list[LostCells]]:
-    """Those among the data: a total's formula or a merged footnote is no loss."""
-    found: dict[str, list[LostCells]] = {}
+    """Return the lost cells among the data: a total's formula or a merged footnote is no loss."""
+    by_title: dict[str, list[LostCells]] = {}
     for (place, fault), cells in sheet.lost[sheet.lost["row"].isin(frame.index)].groupby(["column", "fault"]):
         if (title := column_title(sheet.table.column_names[place], place)) in frame:
-            found.setdefault(title, []).append(LostCells(fault, list(cells["cell"])))
-    return found
+            by_title.setdefault(title, []).append(LostCells(fault, list(cells["cell"])))
+    return by_title
 
 
 def _check_size(name: str, size: int, most: int, state: str) -> None:
@@ -194,7 +182,7 @@ def _text(name: str, content: bytes, encoding: str | None, notes: list[str]) -> 
 
 
 def _which_encoding(name: str, content: bytes, place: int) -> AmbiguityError:
-    """The same bytes are good text in many encodings, so only a person can tell which one is meant."""
+    """Ask which encoding is meant. The same bytes are good text in many, so only a person can tell."""
     field = rb'[^,;|"\t\r\n]{0,20}'
     before, after = (
         re.findall(field, content[max(0, place - 20) : place][::-1]),
@@ -203,11 +191,13 @@ def _which_encoding(name: str, content: bytes, place: int) -> AmbiguityError:
     cell, line = before[0][::-1] + after[0], content.count(b"\n", 0, place) + 1
     readings = {encoding: cell.decode(encoding, "replace").strip() for encoding in ENCODINGS}
     return AmbiguityError(
-        f"Line {line:,} of {name} is not UTF-8 text. It has {readings['cp1252']!r} if the file is Western European "
-        f"(cp1252, as Excel saves in the UK), or {readings['cp1250']!r} if Central European (cp1250). If the "
-        "rest of the file is UTF-8, that line is damaged. Which is it?",
-        "encoding",
-        {encoding: f"{words}: {readings[encoding]}" for encoding, words in ENCODINGS.items()},
+        Question(
+            "encoding",
+            f"Line {line:,} of {name} is not UTF-8 text. It has {readings['cp1252']!r} if the file is Western European "
+            f"(cp1252, as Excel saves in the UK), or {readings['cp1250']!r} if Central European (cp1250). If the "
+            "rest of the file is UTF-8, that line is damaged. Which is it?",
+            {encoding: f"{words}: {readings[encoding]}" for encoding, words in ENCODINGS.items()},
+        )
     )
 
 
@@ -262,7 +252,7 @@ def _fields_explained(lines: list[str], separator: str) -> int:
 
 
 def _explain_ragged(name: str, row: Any, separator: str, skipped: int, rows: int, notes: list[str]) -> None:
-    """Blank lines, comments and a closing remark are no loss. Any other row of the wrong length stops the import."""
+    """Refuse a row of the wrong length, unless it is a blank line, a comment or a closing remark."""
     text = row.text.strip(f"{separator} \t\x1a")
     remark = (
         row.actual_columns <= 2 and row.number > rows - 3 and re.search(r"[^\W\d]{3,}.* |total", text, re.IGNORECASE)

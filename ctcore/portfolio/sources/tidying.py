@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ctcore.errors import InputError
-from ctcore.portfolio.sources.cells import plain_column
+from ctcore.portfolio.sources.arrow_types import plain_column
 from ctcore.portfolio.spelling import folded, is_text, relabel
 from ctcore.wording import counted
 
@@ -27,7 +27,7 @@ _NAMES_A_TOTAL = (
 
 
 def header_position(name: str, rows: list[list[str]], notes: list[str]) -> int:
-    """The first of the rows with the most distinct words: titles have fewer, and data has numbers."""
+    """Find the header: the first row with the most distinct words. Titles have fewer, and data has numbers."""
     words = [len({cell.strip() for cell in row if _WORDS.search(cell)}) for row in rows]
     if not any(words):
         raise InputError(f"{name} has no header row that names its columns.")
@@ -41,7 +41,7 @@ def header_position(name: str, rows: list[list[str]], notes: list[str]) -> int:
 
 
 def tidy(name: str, table: pa.Table, notes: list[str]) -> pd.DataFrame:
-    """The rows of data, each labelled with its place in the table."""
+    """Return the rows of data, each labelled with its place in the table."""
     columns = []
     for place, (title, values) in enumerate(zip(table.column_names, table.columns, strict=True)):
         column = plain_column(title, values)

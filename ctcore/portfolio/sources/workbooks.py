@@ -13,16 +13,10 @@ import pandas as pd
 import pyarrow as pa
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
-from ctcore.errors import AmbiguityError, InputError
+from ctcore.errors import AmbiguityError, InputError, Question
+from ctcore.portfolio.sources.raw_table import ERROR, MERGED, UNCALCULATED, LostCells
 from ctcore.portfolio.sources.tidying import HEAD_ROWS, header_position
-from ctcore.wording import listed
 
-ERROR, MERGED, UNCALCULATED = "error", "merged", "uncalculated"
-_FAULTS = {
-    ERROR: ("an error, such as #N/A or #REF!,", "Mend or clear each one"),
-    MERGED: ("merged cells", "Unmerge them, and give each row its own value"),
-    UNCALCULATED: ("a formula with no stored value", "Open the workbook in Excel, recalculate it and save it"),
-}
 _FORMULA = re.compile(
     rb"<(?:\w+:)?c ([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</(?:\w+:)?f>)\s*(?:<(?:\w+:)?v\b[^>]*>([^<\s]*))?"
 )
@@ -40,21 +34,6 @@ class Sheet:
     names: list[str]  # of all the workbook's sheets
     table: pa.Table
     lost: pd.DataFrame  # cells with no value: their `row` and `column` in the table, `cell` in the sheet, and `fault`
-
-
-@dataclass(frozen=True)
-class LostCells:
-    """One column's cells that hold no value, for one reason."""
-
-    fault: str
-    cells: list[str]
-
-    @property
-    def described(self) -> str:
-        return f"{_FAULTS[self.fault][0]} at {listed(self.cells, 6)}"
-
-    def refusal(self, column: str, file: str) -> InputError:
-        return InputError(f"Column {column!r} of {file} has {self.described}. {_FAULTS[self.fault][1]}.")
 
 
 def read_sheet(path: Path, name: str | None, setting: str, notes: list[str]) -> Sheet:
@@ -87,12 +66,12 @@ def read_sheet(path: Path, name: str | None, setting: str, notes: list[str]) -> 
         if row > header and 0 <= column - left < table.num_columns
     ]
     cells = pd.DataFrame(lost, columns=["row", "column", "cell", "fault"])
-    for place, found in cells[cells["fault"] == UNCALCULATED].groupby("column"):
-        stand_ins = np.isin(np.arange(table.num_rows), found["row"])
+    for place, uncalculated in cells[cells["fault"] == UNCALCULATED].groupby("column"):
+        stand_ins = np.isin(np.arange(table.num_rows), uncalculated["row"])
         values = table.column(place).take(pa.array(np.arange(table.num_rows), mask=stand_ins))
-        if values.null_count == len(values) and len(found) > 1:
+        if values.null_count == len(values) and len(uncalculated) > 1:
             # With no value at all, nothing shows what the column is or whether it is needed.
-            raise LostCells(UNCALCULATED, list(found["cell"])).refusal(rows[header][place], path.name)
+            raise LostCells(UNCALCULATED, list(uncalculated["cell"])).refusal(rows[header][place], path.name)
         table = table.set_column(place, rows[header][place], values)
     return Sheet(name, book.sheet_names, table, cells)
 
@@ -105,7 +84,9 @@ def _only_table(book: fastexcel.ExcelReader, file: str, setting: str) -> str:
 
     tables = list(filter(holds_a_table, book.sheet_names)) if len(book.sheet_names) > 1 else []
     if len(tables) > 1:
-        raise AmbiguityError(f"Which sheet of {file} holds the data?", setting, {name: name for name in tables})
+        raise AmbiguityError(
+            Question(setting, f"Which sheet of {file} holds the data?", {name: name for name in tables})
+        )
     return (tables or book.sheet_names)[0]
 
 

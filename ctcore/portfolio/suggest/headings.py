@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ctcore.portfolio.sources.parsing import words
+from ctcore.portfolio.spelling import words
 
 _NUMBER = r"(i ?d|no|nb|nbr|nr|n|num\w*|ref|reference|key|ident\w*)"
 _CODE = r"(code?|cd|codice|codigo)"
@@ -57,7 +57,7 @@ MEASURE = (
     r"lat|long?|latitude|longitude)\b"
 )
 
-EXPOSURE = (
+TIME_ON_COVER = (
     r"^(earned )?expo|^(policy|vehicle|car|earned) ?(years|months|days)$|"
     r"^(days|months|years) ?on ?(cover|risk)$"
 )
@@ -86,6 +86,6 @@ NOT_A_PRICE = (
 
 
 def says(name: str, pattern: str) -> bool:
-    """Whether the heading, as lower-case words without accents, matches."""
+    """Return whether the heading, as lower-case words without accents, matches."""
     letters = unicodedata.normalize("NFKD", words(name).casefold().translate(str.maketrans("łøæ", "loa")))
     return bool(re.search(pattern, "".join(letter for letter in letters if not unicodedata.combining(letter))))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.portfolio.sources.parsing import Parser
+from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text
 from ctcore.portfolio.suggest import headings
 from ctcore.portfolio.suggest.headings import says
@@ -33,7 +33,7 @@ _POSTCODE = (
 
 
 def share_like(column: "pd.Series", pattern: str) -> float:
-    """The share of a text column's distinct values that match, in lower case."""
+    """Return the share of a text column's distinct values that match, in lower case."""
     if not is_text(column) or not len(levels := column.cat.categories):
         return 0.0
     sample = pd.Series(levels[:: 1 + len(levels) // SAMPLED], dtype="str")
@@ -41,7 +41,7 @@ def share_like(column: "pd.Series", pattern: str) -> float:
 
 
 def is_personal(column: "pd.Series") -> bool:
-    """A person's name, or a way to reach or trace them."""
+    """Return whether a column holds a person's name, or a way to reach or trace them."""
     name = str(column.name)
     if says(name, headings.PERSONAL):
         return is_text(column)
@@ -59,13 +59,16 @@ def is_personal(column: "pd.Series") -> bool:
 
 
 def is_class(column: "pd.Series") -> bool:
-    """A place or a kind of risk, whose levels may be thin without being anybody's own."""
+    """Return whether a column is a place or a kind of risk, whose levels may be thin without being anybody's own."""
     name = str(column.name)
     return says(name, headings.PLACE) or says(name, headings.CLASS) or share_like(column, _POSTCODE) > 0.8
 
 
 def is_named_identifier(column: "pd.Series", policies: int, holders: int) -> bool:
-    """Headed as one, with under `holders` policies to a value: `policy_code` may instead name three products."""
+    """Return whether a column is headed as an identifier, and has under `holders` policies to a value.
+
+    `policy_code` may instead name three products.
+    """
     name = str(column.name)
     patterns = (headings.IDENTIFIER, headings.NUMBERED, headings.POLICY_NUMBER, headings.POLICY, headings.CUSTOMER)
     if not any(says(name, pattern) for pattern in patterns) or says(name, r"^column \d|^unnamed|year|date"):
@@ -73,8 +76,8 @@ def is_named_identifier(column: "pd.Series", policies: int, holders: int) -> boo
     return not is_class(column) and column.nunique() > max(min(50, policies / 2), FEW_LEVELS, policies / holders)
 
 
-def seems_identifier(source: Parser, name: str, policies: int) -> bool:
-    """Whether its values are each held by a policy or a few, however many rows those have."""
+def seems_identifier(source: TypedTable, name: str, policies: int) -> bool:
+    """Return whether a column's values are each held by a policy or a few, however many rows those have."""
     column = source.column(name)
     distinct = column.nunique()
     if distinct <= min(max(50, policies / 5), max(FEW_LEVELS, 0.9 * policies)) or is_class(column):
@@ -83,7 +86,7 @@ def seems_identifier(source: Parser, name: str, policies: int) -> bool:
 
 
 def is_serial(numbers: "pd.Series") -> bool:
-    """Whole numbers that were issued, not measured: in order, with few gaps, or all long and of one length."""
+    """Return whether numbers were issued, not measured: in order, with few gaps, or all long and of one length."""
     values = pd.Series(numbers.dropna().unique())
     if len(values) < 2 or (values % 1 != 0).any() or values.min() < 0:
         return False
@@ -92,7 +95,7 @@ def is_serial(numbers: "pd.Series") -> bool:
     return bool(long or values.is_monotonic_increasing or high - low < 2 * len(values))
 
 
-def count_policies(source: Parser, policy: str | None) -> int:
+def count_policies(source: TypedTable, policy: str | None) -> int:
     if not policy:
         return len(source.frame)
     column = source.column(policy)

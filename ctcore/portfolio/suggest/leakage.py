@@ -1,4 +1,4 @@
-"""Does a column know the claims better than chance allows?
+"""Detects leakage: a column that knows the claims better than chance allows.
 
 Claims fall by chance even where the risk is known. Rows that average m claims leave a share of at least exp(-m)
 claim-free, however their risks and exposures differ. So a column that picks out rows of which far fewer are claim-free
@@ -25,7 +25,7 @@ Groups = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Picked:
+class LikelyClaimants:
     """The rows that a column says are likely to have a claim."""
 
     rows: int
@@ -35,7 +35,7 @@ class Picked:
 
 
 def groups_of(column: "pd.Series") -> Groups:
-    """Levels as they are, and numbers in narrow bands. Missing values are a group."""
+    """Return each row's group: levels as they are, and numbers in narrow bands. Missing values are a group."""
     if column.dtype.kind != "f" or column.isna().all():
         return np.asarray(pd.factorize(column)[0] + 1)
     cuts = np.unique(np.nanquantile(column, _CUTS, method="lower"))
@@ -45,22 +45,22 @@ def groups_of(column: "pd.Series") -> Groups:
 
 
 def from_other_half(groups: Groups, half: Groups, claims: Floats, volume: Floats, shrinkage: float) -> Floats:
-    """Each row's group's claims for a unit of volume, in the half (0 or 1) of the book that the row is not in."""
+    """Return each row's group's claims for a unit of volume, in the half (0 or 1) of the book that it is not in."""
     size, other = 2 * groups.max() + 2, 2 * groups + 1 - half
     claimed, seen = (np.bincount(2 * groups + half, values, size)[other] for values in (claims, volume))
     return np.asarray((claimed + shrinkage * claims.sum() / volume.sum()) / (seen + shrinkage))
 
 
-def picked_out(groups: Groups, half: Groups, claims: Floats) -> Picked:
+def picked_out(groups: Groups, half: Groups, claims: Floats) -> LikelyClaimants:
     likely = from_other_half(groups, half, claims, np.ones(len(claims)), 2) > max(LIKELY, claims.mean())
     rows, free = int(likely.sum()), int((claims[likely] == 0).sum())
     if rows in (0, len(claims)):
-        return Picked(0, 0, 0.0, False)
+        return LikelyClaimants(0, 0, 0.0, False)
     share = float(np.exp(-claims[likely].mean()))
     # Where claims are capped, or nearly every row has one, the other rows have as few claim-free.
     least = min(share, float(np.mean(claims[~likely] == 0)))
     too_sure = free < FAR_FEWER * least * rows and special.bdtr(free, rows, least) < CHANCE
-    return Picked(rows, free, share * rows, bool(too_sure))
+    return LikelyClaimants(rows, free, share * rows, bool(too_sure))
 
 
 def knows_the_claims(column: "pd.Series", claims: "pd.Series") -> bool:

@@ -5,31 +5,31 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from ctcore.errors import AmbiguityError
-from ctcore.portfolio.sources.parsing import Parser
+from ctcore.errors import AmbiguityError, Question
+from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text
 from ctcore.portfolio.suggest import headings
 from ctcore.portfolio.suggest.headings import says
 from ctcore.portfolio.suggest.identifiers import is_class, is_personal, is_serial, share_like
 
-LEAST_POLICIES = 20
+LEAST_KEYS = 20
 MOST_ROWS_A_POLICY = 100  # on average
 SAMPLED_ROWS = 50_000
 
 
-def find_policy(source: Parser, taken: Collection[str], factors: Collection[str], time: str | None) -> str:
-    """The column's name, or "" if each row is a policy of its own. `taken` columns have other roles."""
+def find_policy(source: TypedTable, taken: Collection[str], factors: Collection[str], time: str | None) -> str:
+    """Return the policy column, or "" if each row is a policy of its own. `taken` columns have other roles."""
     free = [str(name) for name in source.frame.columns if name not in taken and source.frame[name].dtype.kind != "M"]
     headed = [name for name in free if name not in factors]
     numbered = [name for name in headed if says(name, headings.POLICY_NUMBER) and not _is_a_count(source, name)]
     others = [name for name in headed if name not in numbered]
-    if found := numbered + _with_many_values(source, others, headings.POLICY):
-        if len(found) == 1:
-            return found[0]
+    if candidates := numbered + _with_many_values(source, others, headings.POLICY):
+        if len(candidates) == 1:
+            return candidates[0]
         # A contract may be a whole scheme's, and a certificate lasts only until renewal.
-        return min(found, key=lambda name: (not _has_many_values(source.column(name)), not says(name, "pol")))
-    if found := _with_many_values(source, headed, headings.CUSTOMER):
-        return min(found, key=lambda name: is_personal(source.column(name)))
+        return min(candidates, key=lambda name: (not _has_many_values(source.column(name)), not says(name, "pol")))
+    if candidates := _with_many_values(source, headed, headings.CUSTOMER):
+        return min(candidates, key=lambda name: is_personal(source.column(name)))
 
     keys = [name for name in free if _could_be_a_key(source, name)]
     repeating = [name for name in keys if source.column(name).nunique() < 0.98 * source.column(name).count()]
@@ -55,10 +55,13 @@ def find_policy(source: Parser, taken: Collection[str], factors: Collection[str]
         return sure[0]
     if sure or doubtful:
         raise AmbiguityError(
-            f"Which column of {source.table.name} says which rows are the same policy? A policy's rows must stay on "
-            "one side of the holdout, or the model is tested on customers that it has learned from.",
-            "policy",
-            {name: name for name in sizes} | {"": "None: each row is a policy of its own"},
+            Question(
+                "policy",
+                f"Which column of {source.table.name} says which rows are the same policy? A policy's rows must stay "
+                "on "
+                "one side of the holdout, or the model is tested on customers that it has learned from.",
+                {name: name for name in sizes} | {"": "None: each row is a policy of its own"},
+            )
         )
     # A number for each row changes no split, but lets a later extract be matched with this one.
     single = [name for name in keys if name in headed and name not in repeating]
@@ -68,32 +71,32 @@ def find_policy(source: Parser, taken: Collection[str], factors: Collection[str]
     )
 
 
-def _with_many_values(source: Parser, names: list[str], heading: str) -> list[str]:
+def _with_many_values(source: TypedTable, names: list[str], heading: str) -> list[str]:
     return [name for name in names if says(name, heading) and _has_many_values(source.column(name))]
 
 
 def _has_many_values(column: "pd.Series") -> bool:
     filled = column.count()
-    return bool(filled and column.nunique() >= max(min(LEAST_POLICIES, filled / 3), filled / MOST_ROWS_A_POLICY))
+    return bool(filled and column.nunique() >= max(min(LEAST_KEYS, filled / 3), filled / MOST_ROWS_A_POLICY))
 
 
-def _is_a_count(source: Parser, name: str) -> bool:
-    """NumPol may be how many policies a customer holds."""
+def _is_a_count(source: TypedTable, name: str) -> bool:
+    """Tell a count from a number: NumPol may be how many policies a customer holds."""
     column = source.column(name)
     if not says(name, r"^(n|nb|no|nr|num\w*) ?(of )?[pc]") or _has_many_values(column):
         return False
-    return source.numeric_share(name) == 1 and bool(source.numbers(name).max() < LEAST_POLICIES)
+    return source.numeric_share(name) == 1 and bool(source.numbers(name).max() < LEAST_KEYS)
 
 
-def _could_be_a_key(source: Parser, name: str) -> bool:
+def _could_be_a_key(source: TypedTable, name: str) -> bool:
     column = source.column(name)
-    if column.count() < len(column) / 2 or column.nunique() < LEAST_POLICIES or not _has_many_values(column):
+    if column.count() < len(column) / 2 or column.nunique() < LEAST_KEYS or not _has_many_values(column):
         return False
     return not is_class(column) and not source.looks_like_dates(name)
 
 
-def _is_a_code(source: Parser, name: str) -> bool:
-    """Text, or whole numbers that are no measure of anything."""
+def _is_a_code(source: TypedTable, name: str) -> bool:
+    """Return whether a column is text, or whole numbers that are no measure of anything."""
     if says(name, f"{headings.PRICE}|{headings.PREDICTION}|{headings.OUTCOME}|{headings.MEASURE}"):
         return False
     if source.numeric_share(name) < 0.95:
@@ -128,7 +131,7 @@ def _agreement(key: "pd.Series", other: "pd.Series") -> tuple[float, float, floa
 
 
 def _once_a_period(key: "pd.Series", time: "pd.Series") -> bool:
-    """A renewal comes once a year, whereas two policies in one class often share a year."""
+    """Return whether a key comes once a period, as a renewal does. Two policies in one class often share a year."""
     _, clashes, by_chance = _agreement(key, time)
     return by_chance >= 10 and clashes < by_chance / 4
 

@@ -55,12 +55,12 @@ _OTHER_INITIALS = set("uxnodc")  # unknown, not stated, other, diverse, company
 
 
 def protection(name: str) -> str | None:
-    """Why a column may not be a rating factor, if its name says so."""
+    """Return why a column may not be a rating factor, if its name says so."""
     return next((reason for pattern, reason in _BY_LAW.items() if says(name, pattern)), None)
 
 
 def seems_protected(column: "pd.Series") -> bool:
-    """M and F may mean something else, so a column that only seems protected can still be named as a factor."""
+    """Return whether a column seems protected. M and F may mean something else, so it can still be made a factor."""
     if says(str(column.name), _LIKE_TENURE):
         return True
     if not is_text(column) or len(column.cat.categories) > MOST_GROUPS:
@@ -70,5 +70,5 @@ def seems_protected(column: "pd.Series") -> bool:
     letters = {level for level in shares.index if len(level) == 1 and level.isalpha()}
     if any(letters - _OTHER_INITIALS == pair and shares[list(pair)].sum() > 0.2 for pair in _INITIALS):
         return True
-    found = (shares[shares.index.isin(group.split())] for group in _GROUPS)
-    return any(len(levels) > 1 and levels.sum() > 0.1 and len(letters) < 3 for levels in found)
+    by_group = (shares[shares.index.isin(group.split())] for group in _GROUPS)
+    return any(len(levels) > 1 and levels.sum() > 0.1 and len(letters) < 3 for levels in by_group)

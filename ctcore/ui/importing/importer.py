@@ -7,11 +7,13 @@ from uuid import UUID, uuid4
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from ctcore.errors import AmbiguityError
-from ctcore.portfolio.build import building
+from ctcore.errors import AmbiguityError, Question
+from ctcore.portfolio.importing import ImportedPortfolio, import_tables
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.sources.reading import RawTable, read_table
-from ctcore.portfolio.suggest import roles
+from ctcore.portfolio.sources.files import open_files
+from ctcore.portfolio.sources.raw_table import RawTable, RawTables
+from ctcore.portfolio.sources.reading import read_table
+from ctcore.portfolio.suggest.suggesting import suggest_roles
 from ctcore.review import data
 from ctcore.review.checks.data import on_import
 from ctcore.ui import session, show
@@ -24,7 +26,6 @@ from ctcore.workspace.log import file_digest
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
-Tables = tuple[RawTable, RawTable | None]
 MOST_ROWS_AT_ONCE = 200_000  # a larger file's totals wait to be asked for
 SHEETS = "sheet", "claims_sheet"
 HOW_TO_READ = *SHEETS, "encoding"
@@ -32,7 +33,7 @@ NOT_BEHIND_TOTALS = {"factors", "categorical", "continuous", "audit_only", "sugg
 
 
 @dataclass
-class Draft:
+class ImportDraft:
     """An import that is under way."""
 
     files: list[UploadedFile]
@@ -42,13 +43,13 @@ class Draft:
     chosen: Mapping | None = None  # what the form now says
     remembered: str = ""  # the portfolio whose mapping it started from
     answers: list[str] = field(default_factory=list)
-    hindsight: list[str] = field(default_factory=list)  # suggested factors that proved to know the claims
+    leaks: list[str] = field(default_factory=list)  # suggested factors that proved to know the claims
     before_answers: Mapping | None = None
     confirmed: list[str] = field(default_factory=list)  # the answers that say that surprising totals are so
     confirmed_for: dict[str, Any] | None = None  # the mapping behind those totals
     stored_as: str = ""  # the portfolio's id, once it is imported
     form: UUID = field(default_factory=uuid4)  # changed to draw the form anew
-    held: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    cache: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # by name: what it was made from, and the result
 
     @property
     def key(self) -> str:
@@ -57,20 +58,20 @@ class Draft:
     def start_from(self, mapping: Mapping | None) -> None:
         self.given, self.chosen, self.form = mapping, None, uuid4()
 
-    def answer(self, doubt: AmbiguityError, answer: str) -> None:
+    def answer(self, question: Question, answer: str) -> None:
         if not self.answers:
             self.before_answers = self.chosen
-        if doubt.setting not in SHEETS:  # a sheet has a box of its own
-            self.answers.append(f"{doubt} {doubt.choices[answer]}")
-        if doubt.setting == "confirm":
+        if question.setting not in SHEETS:  # a sheet has a box of its own
+            self.answers.append(f"{question.wording} {question.choices[answer]}")
+        if question.setting == "confirm":
             self.confirmed, self.confirmed_for = [*self.confirmed, self.answers[-1]], None
-        if doubt.setting in HOW_TO_READ:
-            self.reading[doubt.setting] = answer
+        if question.setting in HOW_TO_READ:
+            self.reading[question.setting] = answer
         else:
-            self.start_from((self.chosen or self.given or Mapping()).with_(**{doubt.setting: answer}))
+            self.start_from((self.chosen or self.given or Mapping()).with_(**{question.setting: answer}))
 
     def doubt_again(self, chosen: Mapping) -> bool:
-        """Totals were confirmed under one mapping, and are others under the next. Returns whether that has happened."""
+        """Withdraw the confirmation of totals that a change of mapping has moved, and return whether there was one."""
         behind_totals = chosen.model_dump(exclude=NOT_BEHIND_TOTALS)
         self.confirmed_for = self.confirmed_for or behind_totals
         if not self.confirmed or behind_totals == self.confirmed_for:
@@ -83,19 +84,19 @@ class Draft:
 
     def leave_out(self, chosen: Mapping, factors: list[str]) -> None:
         """Take suggested factors off the form. Any that the user then puts back is their own choice."""
-        self.hindsight = [*self.hindsight, *factors]
+        self.leaks = [*self.leaks, *factors]
         lists = chosen.model_dump(include={"factors", "categorical", "continuous"})
         kept = {role: [name for name in names if name not in factors] for role, names in lists.items()}
         self.start_from(chosen.with_(**kept, suggested=chosen.suggested | {"factors": []}))
 
     def start_again(self, mapping: Mapping | None) -> None:
         self.reading.pop("encoding", None)
-        self.answers, self.confirmed, self.hindsight, self.remembered = [], [], [], ""
+        self.answers, self.confirmed, self.leaks, self.remembered = [], [], [], ""
         self.start_from(mapping)
 
 
 def importer(workspace: Workspace) -> bool:
-    """Whether an import is under way."""
+    """Draw the import form, and return whether an import is under way."""
     state = st.session_state
     if state.get("editing"):
         st.button("Leave it as it is", on_click=state.update, kwargs={"editing": False})
@@ -106,7 +107,7 @@ def importer(workspace: Workspace) -> bool:
         try:
             _import(workspace, draft)
         except AmbiguityError as doubt:
-            uploads.ask(doubt, draft.key, draft.answer)
+            uploads.ask(doubt.questions, draft.key, draft.answer)
     if draft.answers:
         st.text("\n".join(["You have answered:", *draft.answers]))
         st.button("Change my answers", on_click=draft.start_again, args=(draft.before_answers,))
@@ -114,20 +115,20 @@ def importer(workspace: Workspace) -> bool:
 
 
 def edit_button(portfolio: Portfolio) -> None:
-    """The files themselves are not stored, so only the latest import's are at hand."""
+    """Offer to edit the latest import's mapping. The files are not stored, so no earlier one's are at hand."""
     if not session.may("preparer"):
         return
     imported, draft = st.session_state.get("imported", (None, None))
     if imported != portfolio.id:
         st.button("Edit the mapping", disabled=True, help="Upload its files again, and its mapping is filled in.")
     elif st.button("Edit the mapping"):
-        copy = replace(draft, name=portfolio.name, reading=dict(draft.reading), answers=[], held={})
+        copy = replace(draft, name=portfolio.name, reading=dict(draft.reading), answers=[], cache={})
         copy.start_from(draft.chosen)
         st.session_state["editing"] = copy
         st.rerun()
 
 
-def _uploaded() -> Draft | None:
+def _uploaded() -> ImportDraft | None:
     state = st.session_state
     round_ = state.setdefault("imports", 0)
     left, right = st.columns(2)
@@ -139,12 +140,12 @@ def _uploaded() -> Draft | None:
     files = [policies, claims] if claims else [policies]
     if "draft" not in state or state["draft"].files != files:
         state.pop("imported", None)
-        state["draft"] = Draft(files, portfolios.name_of(policies.name))
-    draft: Draft = state["draft"]
+        state["draft"] = ImportDraft(files, portfolios.name_of(policies.name))
+    draft: ImportDraft = state["draft"]
     return draft
 
 
-def _import(workspace: Workspace, draft: Draft) -> None:
+def _import(workspace: Workspace, draft: ImportDraft) -> None:
     files = [_read(workspace, draft, upload, setting) for upload, setting in zip(draft.files, SHEETS, strict=False)]
     tables = files[0][0], files[1][0] if len(files) > 1 else None
     sources = {table.name: digest for table, digest in files}
@@ -155,19 +156,21 @@ def _import(workspace: Workspace, draft: Draft) -> None:
         st.rerun()
 
     st.subheader("What will be imported", anchor=False)
-    if draft.held.get("built", [None])[0] != draft.chosen:
+    if draft.cache.get("built", [None])[0] != draft.chosen:
         if len(tables[0].frame) > MOST_ROWS_AT_ONCE and not st.button("Work out the totals", type="primary"):
             return
         with st.spinner("Working out the totals"):
-            draft.held["built"] = draft.chosen, building.build_portfolio(tables, draft.chosen)
-    built: building.Portfolio = draft.held["built"][1]
-    factors = built.summary.mapping.factors or []
+            draft.cache["built"] = draft.chosen, _portfolio_or_questions(tables, draft.chosen)
+    built: ImportedPortfolio | tuple[Question, ...] = draft.cache["built"][1]
+    if isinstance(built, tuple):
+        raise AmbiguityError(*built)
+    factors = built.summary.schema.factors
     if leaks := [name for name in draft.chosen.factors or [] if name not in factors]:
         draft.leave_out(draft.chosen, leaks)
         st.rerun()
     totals = data.reconciliation(built.summary)
     show.blocks(totals.blocks[:1], "totals")
-    outcomes = [name for name in draft.hindsight if name not in factors]
+    outcomes = [name for name in draft.leaks if name not in factors]
     for note in [*built.left_out, *(f"{name} was left out of the factors: it is an outcome." for name in outcomes)]:
         st.text(note)
     show.verdicts(on_import(built.summary))
@@ -181,7 +184,7 @@ def _import(workspace: Workspace, draft: Draft) -> None:
         record = portfolios.store(workspace, built, sources, draft.name or portfolios.name_of(tables[0].name))
         if replaced and replaced.id != record.id:
             amending.withdraw(workspace, replaced, f"Replaced by {record.name} ({record.id[:6]})")
-        draft.held.clear()
+        draft.cache.clear()
         draft.stored_as = record.id
 
     def show_it() -> None:
@@ -196,12 +199,20 @@ def _import(workspace: Workspace, draft: Draft) -> None:
             form.do(store, then=show_it)
 
 
-def _read(workspace: Workspace, draft: Draft, upload: UploadedFile, setting: str) -> tuple[RawTable, str]:
+def _portfolio_or_questions(tables: RawTables, mapping: Mapping) -> ImportedPortfolio | tuple[Question, ...]:
+    """Return the questions as a result, so that they stay on the page while each is answered."""
+    try:
+        return import_tables(tables, mapping)
+    except AmbiguityError as doubt:
+        return doubt.questions
+
+
+def _read(workspace: Workspace, draft: ImportDraft, upload: UploadedFile, setting: str) -> tuple[RawTable, str]:
     how = draft.reading.get(setting), setting, draft.reading.get("encoding")
-    if draft.held.get(setting, [None])[0] != how:
+    if draft.cache.get(setting, [None])[0] != how:
         with uploads.on_disk(workspace, upload) as path, st.spinner("Reading the file"):
-            draft.held[setting] = how, (read_table(path, *how), file_digest(path))
-    table, digest = draft.held[setting][1]
+            draft.cache[setting] = how, (read_table(path, *how), file_digest(path))
+    table, digest = draft.cache[setting][1]
     if len(table.sheets) > 1:
         box = f"{setting} {draft.key} {table.sheet}"
 
@@ -214,7 +225,7 @@ def _read(workspace: Workspace, draft: Draft, upload: UploadedFile, setting: str
     return table, digest
 
 
-def _mapping(workspace: Workspace, tables: Tables, draft: Draft) -> Mapping:
+def _mapping(workspace: Workspace, tables: RawTables, draft: ImportDraft) -> Mapping:
     columns = list(tables[0].frame.columns)
     if draft.given is None:
         earlier = portfolios.remembered_mapping(workspace, columns, has_claims_file=bool(tables[1]))
@@ -230,12 +241,15 @@ def _mapping(workspace: Workspace, tables: Tables, draft: Draft) -> Mapping:
             st.dataframe(table.frame.head(10).astype("str"), hide_index=True, placeholder="")
 
     def suggested(given: Mapping, notes: list[str] | None = None) -> Mapping:
-        return roles.suggest(*building.parsers(tables, given), given, notes)
+        enquiry = suggest_roles(open_files(tables, given, given.cover_flags, []), given)
+        if notes is not None:
+            notes += enquiry.not_taken
+        return enquiry.mapping
 
-    if draft.held.get("suggested", [None])[0] != draft.form:
+    if draft.cache.get("suggested", [None])[0] != draft.form:
         notes: list[str] = []
-        draft.held["suggested"] = draft.form, (suggested(draft.given, notes), notes)
-    mapping, doubts = draft.held["suggested"][1]
+        draft.cache["suggested"] = draft.form, (suggested(draft.given, notes), notes)
+    mapping, doubts = draft.cache["suggested"][1]
     for doubt in doubts:
         st.text(doubt)
     columns += [name for name in mapping.cover_flags if name not in columns]
@@ -243,8 +257,8 @@ def _mapping(workspace: Workspace, tables: Tables, draft: Draft) -> Mapping:
     return mapping_form(mapping, columns, claim_columns, draft.key, suggested)
 
 
-def _to_replace(workspace: Workspace, sources: dict[str, str], draft: Draft) -> Portfolio | None:
-    """An earlier import of the same file or under the same name, if the user wants it withdrawn."""
+def _to_replace(workspace: Workspace, sources: dict[str, str], draft: ImportDraft) -> Portfolio | None:
+    """Return an earlier import of the same file or under the same name, if the user wants it withdrawn."""
     digest = next(iter(sources.values()))
     alike = [p for p in workspace.records(Portfolio) if p.name == draft.name or digest in p.sources.values()]
     if not alike or amending.why_fixed(workspace, earlier := alike[-1]):

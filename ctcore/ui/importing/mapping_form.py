@@ -8,6 +8,8 @@ import streamlit as st
 
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.schema import ClaimsFileSchema, Schema
+from ctcore.portfolio.spelling import folded
 from ctcore.ui import show
 
 _HOLDOUTS = {"random": "At random, by policy", "time": "By time", "column": "By a column"}
@@ -22,6 +24,7 @@ def mapping_form(
     key: str,
     suggest: Callable[[Mapping], Mapping],
 ) -> Mapping:
+    """Draw a box for each setting, filled in as `suggested`, and return what the boxes now say."""
     chosen: dict[str, Any] = {}
 
     def common(name: str) -> dict[str, Any]:
@@ -74,8 +77,15 @@ def mapping_form(
             chosen["vehicles"] = None
     with claims:
         if claim_columns is None:
-            column("claims", "Claim count")
+            count_box = st.container()
+            lines("perils", "Or perils in columns, one to a line", "Peril=count column:amount column")
+            if chosen["perils"]:
+                chosen["claims"] = ""
+            else:
+                with count_box:
+                    column("claims", "Claim count")
         else:
+            chosen["perils"] = None
             chosen["join"] = _keys(suggested, columns, claim_columns, key)
             column("loss_date", "Loss date", claim_columns)
             column("claim_id", "Claim number", claim_columns)
@@ -108,8 +118,12 @@ def mapping_form(
     with amounts:
         options = columns if claim_columns is None else claim_columns
         label = "Claim amount (several are added up)"
-        chosen["amount"] = "+".join(st.multiselect(label, options, _amounts(suggested, options), **common("amount")))
-        if chosen["amount"]:
+        chosen["amount"] = ""
+        if not chosen["perils"]:
+            chosen["amount"] = "+".join(
+                st.multiselect(label, options, _amounts(suggested, options), **common("amount"))
+            )
+        if chosen["amount"] or chosen["perils"]:
             choice("amounts_are", "Amounts are")
         if claim_columns is not None:
             column("report_date", "Date reported or booked", claim_columns)
@@ -121,7 +135,7 @@ def mapping_form(
         chosen["confirm"] = [*others, *["blank-amounts"] * nil] or None
     with premiums:
         column("premium", "Premium")
-        if chosen["premium"] or (claim_columns is not None and chosen["amount"]):
+        if chosen["premium"] or chosen["perils"] or (claim_columns is not None and chosen["amount"]):
             choice("premium_is", "Premiums are")
         if chosen["premium"]:
             column("tax", "Premium tax")
@@ -163,7 +177,7 @@ def mapping_form(
 
 
 def _keys(suggested: Mapping, columns: list[str], claim_columns: list[str], key: str) -> list[str]:
-    pairs = {ours: theirs for ours, theirs in suggested.key_pairs if ours in columns}
+    pairs = {ours: theirs for ours, theirs in ClaimsFileSchema.of(suggested).keys if ours in columns}
     join = []
     for ours in st.multiselect("Join claims to policies on", columns, list(pairs), wrap=True, key=f"join {key}"):
         now = pairs.get(ours, ours)
@@ -179,13 +193,13 @@ def _amounts(mapping: Mapping, options: list[str]) -> list[str]:
     return [amount] if amount in options else [name for name in amount.split("+") if name in options]
 
 
-def _with_a_role(mapping: Mapping) -> set[str]:
-    amounts = [] if mapping.join or not mapping.amount else [mapping.amount, *mapping.amount.split("+")]
-    return {name for role in _ROLES if (name := getattr(mapping, role))} | {
-        *amounts,
-        *mapping.premium_columns,
-        *(mapping.outcomes or []),
-    }
+def _with_a_role(mapping: Mapping, columns: list[str]) -> set[str]:
+    schema = Schema.of(mapping)
+    names = [getattr(mapping, role) for role in _ROLES] + schema.counts + schema.outcomes + schema.premium.columns
+    for amount in [] if schema.claims_file else [mapping.amount or "", *schema.amounts]:
+        names += [amount, *amount.split("+")]
+    taken = {folded(name) for name in names if name}  # a peril's columns are as the user typed them
+    return {name for name in columns if folded(name) in taken}
 
 
 def _kinds(mapping: Mapping) -> dict[str, str]:
@@ -195,15 +209,15 @@ def _kinds(mapping: Mapping) -> dict[str, str]:
 def _factors(
     suggested: Mapping, now: Mapping, columns: list[str], key: str, suggest: Callable[[Mapping], Mapping]
 ) -> dict[str, list[str]]:
-    """Giving a column a role takes it out of these lists, and undoing that puts it back."""
+    """Draw the lists of factors. Giving a column a role takes it out of them, and undoing that puts it back."""
     kinds: dict[str, str] = st.session_state.setdefault(f"kinds {key}", _kinds(suggested))
-    unplaced: set[str] = st.session_state.setdefault(f"unplaced {key}", _with_a_role(suggested))
-    if freed := unplaced - _with_a_role(now):
+    unplaced: set[str] = st.session_state.setdefault(f"unplaced {key}", _with_a_role(suggested, columns))
+    if freed := unplaced - _with_a_role(now, columns):
         unplaced -= freed
         with suppress(InputError):  # the totals raise it again, where it can be answered
             afresh = _kinds(suggest(now.with_(factors=None, categorical=None, continuous=None, audit_only=None)))
             kinds |= {name: afresh[name] for name in freed & afresh.keys()}
-    taken = _with_a_role(now) | {*(now.audit_only or [])}
+    taken = _with_a_role(now, columns) | {*(now.audit_only or [])}
     free, chosen = [name for name in columns if name not in taken], {}
     for kind, label in _FACTORS.items():
         was = [name for name in free if kinds.get(name) == kind]
@@ -215,7 +229,7 @@ def _factors(
 
 
 def extract_form(mapping: Mapping, key: str) -> Mapping:
-    """What belongs to this extract alone, and so is never remembered."""
+    """Draw the settings that belong to this extract alone, and return the mapping with them."""
     totals = {
         "control_rows": "Your total of rows",
         "control_exposure": "Your total of policy-years",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ctcore.portfolio.build.reconciliation import Mask
+from ctcore.portfolio.build.ledger import Mask
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE
 from ctcore.portfolio.spelling import key_text, relabel
 

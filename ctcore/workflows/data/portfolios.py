@@ -5,8 +5,8 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
-from ctcore.portfolio.build import building
 from ctcore.portfolio.dataset import write_files
+from ctcore.portfolio.importing import ImportedPortfolio, import_tables
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import SUFFIXES, read_files
 from ctcore.portfolio.spelling import folded
@@ -20,21 +20,22 @@ from ctcore.workspace.store import Workspace
 def import_files(
     workspace: Workspace, path: Path, claims_path: Path | None, mapping: Mapping, name: str | None = None
 ) -> Portfolio:
+    """Import a policy file, and any claims file, as a stored portfolio. Open questions raise `AmbiguityError`."""
     workspace.actor.require("preparer")
-    portfolio = building.build_portfolio(read_files(path, claims_path, mapping), mapping)
+    portfolio = import_tables(read_files(path, claims_path, mapping), mapping)
     sources = {file.name: file_digest(file) for file in (path, claims_path) if file}
     return store(workspace, portfolio, sources, name or name_of(path.name))
 
 
 def name_of(file_name: str) -> str:
-    """Without the endings that say what kind of file it is, such as .csv.gz."""
+    """Return a file's name without the endings that say what kind of file it is, such as .csv.gz."""
     name = PurePath(file_name)
     while name.suffix.lower() in SUFFIXES:
         name = name.with_suffix("")
     return name.name
 
 
-def store(workspace: Workspace, portfolio: building.Portfolio, sources: dict[str, str], name: str) -> Portfolio:
+def store(workspace: Workspace, portfolio: ImportedPortfolio, sources: dict[str, str], name: str) -> Portfolio:
     """`sources` gives the hash of each file that it was built from."""
     workspace.actor.require("preparer")
     jobs.sweep(workspace)
@@ -46,21 +47,23 @@ def store(workspace: Workspace, portfolio: building.Portfolio, sources: dict[str
 
 
 def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_claims_file: bool) -> Portfolio | None:
-    """The latest portfolio whose file had nearly these columns, among them all that its mapping needs."""
+    """Return the latest portfolio whose file had nearly these columns, among them all that its mapping needs."""
     ours = set(map(folded, columns))
     for portfolio in reversed(workspace.records(Portfolio)):
-        mapping = portfolio.summary.mapping
-        flags = set(map(folded, mapping.cover_flags))
-        theirs = set(map(folded, mapping.columns)) - flags
-        roles = mapping.claims, mapping.exposure, mapping.start, mapping.end, mapping.policy, mapping.time
-        needed = {folded(name) for name in (*roles, *(mapping.factors or []), *mapping.cover_flags.values()) if name}
-        needed -= flags
-        if len(ours & theirs) >= 0.8 * len(ours | theirs) and needed <= ours and (mapping.join or not has_claims_file):
+        schema = portfolio.summary.schema
+        flags = set(map(folded, schema.cover_flags))
+        theirs = set(map(folded, schema.columns)) - flags
+        roles = schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.time
+        names = *roles, *schema.counts, *schema.factors, *schema.cover_flags.values()
+        needed = {folded(name) for name in names if name} - flags
+        alike = len(ours & theirs) >= 0.8 * len(ours | theirs)
+        if alike and needed <= ours and (schema.claims_file or not has_claims_file):
             return portfolio
     return None
 
 
 def mapping_json(portfolio: Portfolio) -> bytes:
+    """Return the file that `--mapping` takes, to import the next extract as this portfolio was."""
     return portfolio.summary.mapping.for_next_file().model_dump_json(indent=2).encode()
 
 

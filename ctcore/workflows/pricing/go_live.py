@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ctcore.errors import AmbiguityError, InputError
+from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.columns import CURRENT, INCUMBENT
 from ctcore.portfolio.sources.column_types import refuse
-from ctcore.portfolio.sources.parsing import Decimal, Parser
+from ctcore.portfolio.sources.numbers import DecimalMark
 from ctcore.portfolio.sources.reading import read_table
+from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import TARIFF, Exportable
 from ctcore.recipes import Recipe
@@ -34,7 +35,7 @@ def check_prices(
     model: Model,
     path: Path,
     price: str | None = None,
-    decimal: Decimal | None = None,
+    decimal: DecimalMark | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> PriceCheck:
@@ -52,7 +53,7 @@ def check_prices(
     quotes[INCUMBENT] = quotes.get(INCUMBENT, 1.0)
     if quotes.empty:
         raise InputError(f"{path.name} has no quotes.")
-    source = Parser(read_table(path, sheet, encoding=encoding), decimal)
+    source = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
     quotes[CURRENT] = _numbers(source, CURRENT) if source.has(CURRENT) else np.nan
     column = price or _price_column(source, book.output, [*quotes.columns, TARIFF])
     engine, expected = _numbers(source, column).to_numpy(float), plan.quote(quotes)["price"].to_numpy(float)
@@ -89,13 +90,13 @@ def check_prices(
     return check
 
 
-def _numbers(source: Parser, name: str) -> "pd.Series":
+def _numbers(source: TypedTable, name: str) -> "pd.Series":
     numbers = source.numbers(name)
     refuse(source, name, numbers.isna() & ~source.blank(name), "is not a number", "Mend it, or leave it blank")
     return numbers
 
 
-def _price_column(source: Parser, output: str, inputs: list[str]) -> str:
+def _price_column(source: TypedTable, output: str, inputs: list[str]) -> str:
     others = [str(title) for title in source.frame.columns if folded(title) not in map(folded, inputs)]
     for name in ("price", output):
         if folded(name) in map(folded, others):
@@ -103,7 +104,7 @@ def _price_column(source: Parser, output: str, inputs: list[str]) -> str:
     if not (choices := [title for title in others if source.numeric_share(title) > 0.5]):
         raise InputError(f"{source.table.name} has no column of the engine's prices. Add one, named price.")
     question = f"Which column of {source.table.name} holds the engine's prices?"
-    raise AmbiguityError(question, "price", {title: title for title in choices})
+    raise AmbiguityError(Question("price", question, {title: title for title in choices}))
 
 
 def _untested(evidence: PricedQuotes) -> list[str]:

@@ -11,9 +11,11 @@ from ctcore.errors import InputError
 from ctcore.models.inputs import prior_rates
 from ctcore.models.manual.factors import Factor
 from ctcore.portfolio.columns import CLAIMS, CURRENT, EXPOSURE, INCUMBENT, ROW
+from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.column_types import refuse, typed_factors
-from ctcore.portfolio.sources.parsing import Decimal, Parser
+from ctcore.portfolio.sources.numbers import DecimalMark
 from ctcore.portfolio.sources.reading import read_table
+from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import TARIFF, Quoting
@@ -43,7 +45,7 @@ def read_quotes(
     workspace: Workspace,
     model: Model,
     path: Path,
-    decimal: Decimal | None = None,
+    decimal: DecimalMark | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Quotes:
@@ -53,8 +55,8 @@ def read_quotes(
     to the quotes that have a `current_price`.
     """
     mapping = aligning.trained_on(workspace, model)
-    parser = Parser(read_table(path, sheet, encoding=encoding), decimal)
-    quotes = _not_too_many(typed_factors(parser, mapping))
+    parser = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
+    quotes = _not_too_many(typed_factors(parser, Schema.of(mapping)))
     if plans.needed_rival(model):
         # An incumbent given as expected claims is no annual rate.
         is_annual = model.response == "frequency" and mapping.incumbent_is == "rate"

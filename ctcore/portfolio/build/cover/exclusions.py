@@ -1,48 +1,61 @@
-"""The policy rows, and parts of rows, whose cover cannot be counted."""
+"""Excludes the policy rows, and parts of rows, whose cover cannot be counted."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from ctcore.portfolio.build.cover.cover import Cover, cutoffs, from_dates, look_inclusive
-from ctcore.portfolio.build.cover.repeats import exclude_duplicates, settle_overlaps
+from ctcore.portfolio.build.cover.exposure import Cover, cutoffs
+from ctcore.portfolio.build.cover.repeats import Overlaps, Repetition, exclude_duplicates, resolve_overlaps
 from ctcore.portfolio.build.cover.reversals import Reversals
-from ctcore.portfolio.build.reconciliation import Ledger
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.build.ledger import Ledger
 from ctcore.portfolio.reasons import IMMATURE, NO_EXPOSURE, UNEARNED
+from ctcore.portfolio.schema import ExtractFacts, Schema
+from ctcore.portfolio.sources.typed_table import TypedTable
 
 
-def exclude_bad_cover(ledger: Ledger, cover: Cover, mapping: Mapping, notes: list[str]) -> Cover:
-    """Returns the cover as reversals and adjustments leave it."""
-    if mapping.vehicles:
-        ledger.exclude("Count of vehicles missing or not a number", ledger.policies.numbers(mapping.vehicles).isna())
-    ledger.exclude("Exposure missing or not a number" if mapping.exposure else "Bad date", cover.years.isna())
-    reversals = Reversals(ledger, mapping)
+@dataclass(frozen=True)
+class CoveredRows:
+    """The policy file's rows, with the ledger of those whose cover counts."""
+
+    ledger: Ledger
+    written: Cover
+    adjusted: Cover  # as reversals and mid-term adjustments leave it
+    duplicates: Repetition
+    overlaps: Overlaps
+
+
+def exclude_bad_cover(
+    policies: TypedTable, written: Cover, schema: Schema, extract: ExtractFacts, notes: list[str]
+) -> CoveredRows:
+    """Open the ledger, and take from it cover that is unreadable, reversed, repeated or not yet earned."""
+    counts: dict[int, pd.Series | float]
+    counts = {0: 0.0} if schema.claims_file else dict(enumerate(map(policies.numbers, schema.counts)))
+    ledger = Ledger(policies, written.years, pd.DataFrame(counts, policies.frame.index))
+    if schema.cover.vehicles:
+        ledger.exclude("Count of vehicles missing or not a number", policies.numbers(schema.cover.vehicles).isna())
+    ledger.exclude("Exposure missing or not a number" if schema.cover.exposure else "Bad date", written.years.isna())
+    reversals = Reversals(ledger, schema)
     ledger.exclude(NO_EXPOSURE, (ledger.exposure <= 0) & ~reversals.negative)
     reversals.cancel_opposites()
-    exclude_duplicates(ledger, mapping)
-    cover = reversals.net_the_rest(cover)
+    duplicates = exclude_duplicates(ledger, schema)
+    cover = reversals.net_the_rest(written)
     ledger.exclude(NO_EXPOSURE, ledger.exposure <= 0)
     cover = replace(cover, years=pd.Series(ledger.exposure, cover.years.index, copy=True))
     if cover.start is None or cover.stop is None or cover.endless is None:
-        return cover
+        return CoveredRows(ledger, written, cover, duplicates, Overlaps())
 
-    if mapping.valuation_date or mapping.loss_date:
+    if extract.valuation_date or schema.loss_date:
         ledger.exclude("Bad date", cover.start.isna() | (cover.stop.isna() & ~cover.endless))
-    if mapping.end_date is None and from_dates(mapping) and look_inclusive(cover.start, cover.stop):
-        notes.append(
-            "Most rows end the day before an anniversary. If that day is on cover, say that end dates are inclusive."
-        )
-    cover = settle_overlaps(ledger, cover, mapping, notes)
-    if mapping.valuation_date and not mapping.loss_date:
+    cover, overlaps = resolve_overlaps(ledger, cover, schema, notes)
+    if extract.valuation_date and not schema.loss_date:
         notes.append("The claims have no loss dates, so all are taken to have happened by the valuation date.")
-    for reason, cutoff in zip((UNEARNED, IMMATURE), cutoffs(mapping), strict=True):
+    for reason, cutoff in zip((UNEARNED, IMMATURE), cutoffs(schema, extract), strict=True):
         if cutoff is None:
             continue
-        if reason == IMMATURE and not mapping.loss_date:
+        if reason == IMMATURE and not schema.loss_date:
             # With no loss dates, a row's claims cannot be parted between its mature and immature days.
             assert cover.stop is not None
             ledger.exclude(reason, cover.stop > cutoff)
         else:
             ledger.shorten(reason, cover.until(cutoff).years)
-    return cover
+    return CoveredRows(ledger, written, cover, duplicates, overlaps)

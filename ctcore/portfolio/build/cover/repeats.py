@@ -1,69 +1,79 @@
 """Rows of one policy that repeat or overlap: copies, mid-term adjustments, or other vehicles."""
 
-import re
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ctcore.errors import AmbiguityError, InputError
-from ctcore.portfolio.build.cover.cover import DAY, Cover, from_dates, key_codes
-from ctcore.portfolio.build.reconciliation import Ledger, Mask
-from ctcore.portfolio.mapping import Mapping
+from ctcore.errors import InputError
+from ctcore.portfolio.build.cover.exposure import DAY, Cover, key_codes
+from ctcore.portfolio.build.ledger import Ledger, Mask
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.reasons import ADJUSTED, DUPLICATE, OVERLAP
-from ctcore.portfolio.sources.parsing import Parser, words
+from ctcore.portfolio.schema import Schema
+from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.wording import counted
 
-# Fewer rows, or less of the exposure, are slips. More are how the file is kept, which only its owner knows.
-FEW_ROWS, SMALL_SHARE = 3, 0.01
-_VEHICLE = (
-    r"^(veh\w*|car|risk|unit|item|lic\w*|fahrzeug|voertuig) ?(id|no|nb|nr|num|number|ref|seq)$|"
-    r"^(\w+ )?(reg|registration|vrn|vrm|vin|plate|immat\w*|kennzeichen|kenteken|targa|matr[ií]cula)( no| number)?$"
-)
+_FEW_FLEETS = 0.01  # of rows, that start together with another vehicle of their policy
 
 
-def exclude_duplicates(ledger: Ledger, mapping: Mapping) -> None:
+@dataclass(frozen=True)
+class Repetition:
+    """How much exposure repeats other exposure, whatever was then done with it."""
+
+    rows: int = 0
+    years: float = 0.0
+    all_years: float = 0.0  # that were in use when it was found
+
+    @classmethod
+    def of(cls, years: np.ndarray, ledger: Ledger) -> "Repetition":
+        return cls(int((years > 0).sum()), float(years.sum()), float(ledger.exposure[ledger.used].sum()))
+
+
+@dataclass(frozen=True)
+class Overlaps:
+    """The overlapping cover that was kept as other vehicles, or left out as copies."""
+
+    covered_again: Repetition = Repetition()  # by a later row
+    alike: Repetition = Repetition()  # in all but dates
+
+
+def exclude_duplicates(ledger: Ledger, schema: Schema) -> Repetition:
+    """Exclude the rows that repeat an earlier row of their policy in every column, and return how many did."""
     policies = ledger.policies
-    if not mapping.policy or mapping.duplicates == "keep":
-        return
-    shared = key_codes(policies, [mapping.policy]).duplicated(keep=False) & policies.column(mapping.policy).notna()
+    if not schema.policy or schema.cover.duplicates == "keep":
+        return Repetition()
+    shared = key_codes(policies, [schema.policy]).duplicated(keep=False) & policies.column(schema.policy).notna()
     copies = policies.frame[shared & ledger.used].duplicated().reindex(shared.index, fill_value=False).to_numpy()
-    years = np.abs(ledger.exposure) * copies
-    # Two rows that name the same vehicle cannot be two vehicles.
-    if mapping.duplicates is None and _matters(ledger, years) and not _vehicle_columns(policies, mapping):
-        raise AmbiguityError(
-            f"{counted(copies.sum(), 'row')}, with {years.sum():,.0f} policy-years, repeat an earlier row of the same "
-            "policy in every column. What are they?",
-            "duplicates",
-            {"keep": "Other vehicles that are alike: count them", "exclude": "Copies: leave them out"},
-        )
+    duplicates = Repetition.of(np.abs(ledger.exposure) * copies, ledger)
     ledger.exclude(DUPLICATE, copies)
+    return duplicates
 
 
-def settle_overlaps(ledger: Ledger, cover: Cover, mapping: Mapping, notes: list[str]) -> Cover:
-    policies, start, stop = ledger.policies, cover.start, cover.stop
-    if not mapping.policy or start is None or stop is None:
-        return cover
-    dated = (mapping.start, mapping.end)
-    risk = list(dict.fromkeys([mapping.policy, *(policies.title(name) for name, _ in mapping.key_pairs)]))
+def resolve_overlaps(ledger: Ledger, cover: Cover, schema: Schema, notes: list[str]) -> tuple[Cover, Overlaps]:
+    """Apply the schema's rule to overlapping cover. Return the cover that it leaves, and what overlapped."""
+    policies, start, stop, overlaps = ledger.policies, cover.start, cover.stop, Overlaps()
+    if not schema.policy or start is None or stop is None:
+        return cover, overlaps
+    dated, keys = (schema.cover.start, schema.cover.end), schema.claims_file.keys if schema.claims_file else []
+    risk = list(dict.fromkeys([schema.policy, *(policies.title(name) for name, _ in keys)]))
     risk = [name for name in risk if name not in dated]
-    known = ledger.used & policies.column(mapping.policy).notna().to_numpy()
+    known = ledger.used & policies.column(schema.policy).notna().to_numpy()
     spans = _Spans(policies, start, stop)
     clashes = spans.overlapping(risk, known)
     if not clashes.any():
-        return cover
+        return cover, overlaps
 
-    how = mapping.overlaps or ("keep" if mapping.duplicates == "keep" else "same-details")
-    ends_twice = mapping.end_date == "inclusive" and how != "keep"
+    how = schema.cover.overlaps
+    ends_twice = schema.cover.end_date == "inclusive" and how != "keep"
     if ends_twice and not _by_more_than_a_day(start, stop, key_codes(policies, risk), clashes):
         raise InputError("Each row ends on the day that the next begins, so the end date is exclusive, not inclusive.")
-    details = [
-        n for n in policies.frame.columns if n not in (*dated, mapping.exposure, mapping.claims, mapping.incumbent)
-    ]
+    measures = *dated, schema.cover.exposure, schema.incumbent, *schema.counts, *schema.outcomes
+    details = [name for name in policies.frame.columns if name not in measures]
     if how == "adjustments":
-        if mapping.duplicates != "keep":
-            ledger.exclude(OVERLAP, spans.overlapping([*details, str(mapping.start)], known))
-        cover = _adjusted(cover, spans, risk, known & ledger.used, mapping)
+        if schema.cover.duplicates != "keep":
+            ledger.exclude(OVERLAP, spans.overlapping([*details, str(schema.cover.start)], known))
+        cover = _adjusted(cover, spans, risk, known & ledger.used, schema)
         ledger.shorten(ADJUSTED, cover.years)
         assert cover.stop is not None
         clashes = _Spans(policies, start, cover.stop).overlapping(risk, known & ledger.used)
@@ -71,17 +81,16 @@ def settle_overlaps(ledger: Ledger, cover: Cover, mapping: Mapping, notes: list[
         ledger.exclude(OVERLAP, clashes)
     else:
         alike = spans.overlapping(details, known) & (how == "same-details")
-        if mapping.overlaps is None:
-            twice = cover.years - _adjusted(cover, spans, risk, known, mapping).years
-            _ask(ledger, twice.fillna(0).to_numpy(), ledger.exposure * alike)
+        again = (cover.years - _adjusted(cover, spans, risk, known, schema).years).fillna(0).to_numpy()
+        overlaps = Overlaps(Repetition.of(again, ledger), Repetition.of(ledger.exposure * alike, ledger))
         ledger.exclude(OVERLAP, alike)
     if kept := int((clashes & ledger.used).sum()):
         notes.append(f"Kept {counted(kept, 'row')} overlapping other cover on the same policy, as other vehicles.")
-    return cover
+    return cover, overlaps
 
 
 class _Spans:
-    def __init__(self, policies: Parser, start: "pd.Series", stop: "pd.Series") -> None:
+    def __init__(self, policies: TypedTable, start: "pd.Series", stop: "pd.Series") -> None:
         self.policies, self.start = policies, start
         # Some hours' overlap at a renewal is only how its times were written.
         self.stop = stop.mask(stop - start > 7 * DAY, stop.dt.normalize())
@@ -99,60 +108,25 @@ class _Spans:
         return np.asarray((rows["start"] < ended).reindex(self.start.index, fill_value=False))
 
 
-def _adjusted(cover: Cover, spans: _Spans, risk: list[str], among: Mask, mapping: Mapping) -> Cover:
-    """The cover, if each row ends where the next for the same risk starts."""
+def _adjusted(cover: Cover, spans: _Spans, risk: list[str], among: Mask, schema: Schema) -> Cover:
+    """Return the cover, if each row ends where the next for the same risk starts."""
     # A column of exposure that is already shorter than its dates has allowed for the change.
-    whole = (cover.years > (spans.stop - spans.start) / DAY / DAYS_A_YEAR - 0.01) | from_dates(mapping)
-    vehicle = _several_vehicles(spans.policies, mapping, spans.start)
+    whole = (cover.years > (spans.stop - spans.start) / DAY / DAYS_A_YEAR - 0.01) | schema.cover.from_dates
+    vehicle = _several_vehicles(spans.policies, schema, spans.start)
     rows = spans.in_order(list(dict.fromkeys([*risk, *vehicle])), among)
     following = rows.groupby("key")["start"].shift(-1)
     following = following.where((following > rows["start"]) & (following < rows["stop"]))
     return cover.until(following.reindex(whole.index).where(whole))
 
 
-def _ask(ledger: Ledger, twice: np.ndarray, alike: np.ndarray) -> None:
-    """`twice` is the exposure that a later row also covers, and `alike` that of rows alike in all but dates."""
-    choices = {
-        "adjustments": "Mid-term adjustments: each replaces the earlier row from its start date",
-        "keep": "Other vehicles: count them all",
-    }
-    if _matters(ledger, alike):
-        choices["same-details"] = "Copies, where they are alike in all but dates: leave those out"
-    elif not _matters(ledger, twice):
-        return
-    years = max(twice, alike, key=np.sum)
-    raise AmbiguityError(
-        f"{counted((years > 0).sum(), 'row')} overlap other cover on the same policy, by up to {years.sum():,.0f} "
-        "policy-years in all. What are the later rows?",
-        "overlaps",
-        choices,
-    )
-
-
-def _matters(ledger: Ledger, years: np.ndarray) -> bool:
-    return bool((years > 0).sum() >= FEW_ROWS and years.sum() > SMALL_SHARE * ledger.exposure[ledger.used].sum())
-
-
-def _vehicle_columns(policies: Parser, mapping: Mapping) -> list[str]:
-    """Those that tell a policy's vehicles apart: named so, and either differing within policies or nearly unique."""
-    policy, found = key_codes(policies, [str(mapping.policy)]), []
-    for name in policies.frame.columns:
-        if re.search(_VEHICLE, words(name)) and name not in (mapping.vehicles, mapping.policy):
-            column = policies.column(name)
-            varies = key_codes(policies, [str(mapping.policy), name]).nunique() > 1.05 * policy.nunique()
-            if column.notna().mean() > 0.95 and (varies or column.nunique() > 0.9 * policy.nunique()):
-                found.append(name)
-    return found
-
-
-def _several_vehicles(policies: Parser, mapping: Mapping, start: "pd.Series") -> list[str]:
-    """The columns that name vehicles, if policies start with several. If none does, a new one may be a replacement."""
-    names = _vehicle_columns(policies, mapping)
+def _several_vehicles(policies: TypedTable, schema: Schema, start: "pd.Series") -> list[str]:
+    """Return the columns that name vehicles, if policies start with several. If not, a new one is a replacement."""
+    names = schema.cover.vehicle_ids
     if not names:
         return []
-    rows = pd.DataFrame({"policy": key_codes(policies, [str(mapping.policy)]), "start": start})
+    rows = pd.DataFrame({"policy": key_codes(policies, [str(schema.policy)]), "start": start})
     together = rows.assign(vehicle=key_codes(policies, names)).drop_duplicates().duplicated(["policy", "start"])
-    return names if together.mean() > SMALL_SHARE else []
+    return names if together.mean() > _FEW_FLEETS else []
 
 
 def _by_more_than_a_day(start: "pd.Series", stop: "pd.Series", key: "pd.Series", clashes: Mask) -> bool:

@@ -5,49 +5,49 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ctcore.portfolio.build.cover.cover import Cover, key_codes
-from ctcore.portfolio.build.reconciliation import Ledger, Netted
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.build.cover.exposure import Cover, key_codes
+from ctcore.portfolio.build.ledger import Ledger, Netting
 from ctcore.portfolio.reasons import REVERSAL, REVERSED
+from ctcore.portfolio.schema import Schema
 
 _NOTHING = 1e-9  # years
 
 
 class Reversals:
-    """Exposure and claims only move between rows here, so the ledger's totals stand."""
+    """The netting of a ledger's negative rows. Exposure and claims only move between rows, so its totals stand."""
 
-    def __init__(self, ledger: Ledger, mapping: Mapping) -> None:
-        self.ledger, self.mapping, source = ledger, mapping, ledger.policies
+    def __init__(self, ledger: Ledger, schema: Schema) -> None:
+        self.ledger, self.schema, source = ledger, schema, ledger.policies
         # Dates the wrong way round are a mistake, not a booking.
-        self.negative = (ledger.exposure < 0) & bool(mapping.exposure or mapping.vehicles)
+        self.negative = (ledger.exposure < 0) & bool(schema.cover.exposure or schema.cover.vehicles)
         self.keys = pd.DataFrame()
         if not self.negative.any():
             return
         # With no policy numbers, rows alike in every factor stand for the policy.
-        whose = [mapping.policy] if mapping.policy else mapping.factors
+        whose = [schema.policy] if schema.policy else schema.factors
         named = {
             "policy": whose,
-            "details": mapping.factors,
-            "end": [mapping.end] if mapping.end else None,
-            "time": [mapping.time] if mapping.time else None,
+            "details": schema.factors,
+            "end": [schema.cover.end] if schema.cover.end else None,
+            "time": [schema.time] if schema.time else None,
         }
         keys = pd.DataFrame(
             {key: key_codes(source, names).to_numpy() if names else 0 for key, names in named.items()},
             pd.RangeIndex(len(ledger.used)),
         ).assign(size=np.abs(ledger.exposure).round(6))
-        known = ledger.used & (source.column(mapping.policy).notna().to_numpy() if mapping.policy else True)
+        known = ledger.used & (source.column(schema.policy).notna().to_numpy() if schema.policy else True)
         self.keys = keys[known & keys["policy"].isin(keys.loc[self.negative, "policy"])]
 
     def cancel_opposites(self) -> None:
-        """Before duplicates are looked for, because cover that is reversed and booked again repeats its first row."""
+        """Net exact opposites, before duplicates are sought: cover that is booked again repeats its first row."""
         if len(self.keys):
             self._net(["policy", "details", "end", "time", "size"])
 
     def net_the_rest(self, cover: Cover) -> Cover:
-        """Against the most alike of the policy's rows."""
+        """Net each other reversal against the most alike of its policy's rows, and return the cover that is left."""
         if not len(self.keys):
             return cover
-        if self.mapping.end and cover.start is not None and cover.stop is not None:
+        if self.schema.cover.end and cover.start is not None and cover.stop is not None:
             before = self.ledger.exposure.copy()
             self._net(["policy", "details", "end"])
             # A reversal that ends when its cover does takes the last of that cover's days.
@@ -68,32 +68,32 @@ class Reversals:
         spent[rows] = (np.abs(ledger.exposure[rows]) < _NOTHING) & (before != 0)
         wider = [keys.groupby(wide, sort=False).ngroup().to_numpy() for wide in (["policy", "time"], ["policy"])]
         heirs = self._pass_on_claims(rows, spent[rows], [group, *wider])
-        ledger.history.append(Netted(rows, group, before, ledger.exposure[rows], heirs))
+        ledger.history.append(Netting(rows, group, before, ledger.exposure[rows], heirs))
         ledger.exclude(REVERSAL, spent & self.negative)
         ledger.exclude(REVERSED, spent)
 
     def _pass_on_claims(self, rows: np.ndarray, spent: np.ndarray, groupings: list[np.ndarray]) -> np.ndarray:
-        """A reversal's negative count cancels a claim, and a claim on a spent row goes to cover that remains.
+        """Cancel each reversal's negative count against a claim, and move a spent row's claims to cover that remains.
 
         Returns the row that each spent row's claims go to, or -1.
         """
-        claims, passed_to = self.ledger.claims[rows], np.full(len(rows), -1)
+        claims, passed_to = self.ledger.counts[rows], np.full(len(rows), -1)
         remains = ~spent & (self.ledger.exposure[rows] > 0)
         for group in groupings:
-            claims = _offset(claims, group)
+            claims = np.column_stack([_offset(of_peril, group) for of_peril in claims.T])
             heirs = pd.Series(np.flatnonzero(remains), group[remains])
             heir = heirs[~heirs.index.duplicated(keep="last")].reindex(group).to_numpy()
-            moving = spent & (claims > 0) & ~np.isnan(heir)
-            np.add.at(claims, heir[moving].astype(int), claims[moving])
-            claims[moving] = 0
+            moving, peril = np.nonzero((spent & ~np.isnan(heir))[:, None] & (claims > 0))
+            np.add.at(claims, (heir[moving].astype(int), peril), claims[moving, peril])
+            claims[moving, peril] = 0
             first = spent & (passed_to < 0) & ~np.isnan(heir)
             passed_to[first] = rows[heir[first].astype(int)]
-        self.ledger.claims[rows] = claims
+        self.ledger.counts[rows] = claims
         return passed_to
 
 
 def _offset(amounts: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """What is left once each group's negative and positive amounts have cancelled, latest rows first."""
+    """Return what is left once each group's negative and positive amounts have cancelled, latest rows first."""
     sides = [pd.Series(np.nan_to_num(side).clip(min=0)) for side in (amounts, -amounts)]
     cancelled = np.minimum(*(side.groupby(group).transform("sum") for side in sides))
     positive, negative = (

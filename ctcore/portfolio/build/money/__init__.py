@@ -1,1 +1,1 @@
-"""Attaches claims, amounts and premiums to a portfolio's rows."""
+"""Earns premiums and an incumbent's predictions with the exposure, and traces money through the exclusions."""

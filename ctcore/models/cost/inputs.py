@@ -1,0 +1,107 @@
+"""Checks the arguments of `BurningCost.fit`, and hands its data frame to the builder that files go through."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ctcore.arrays import Floats
+from ctcore.errors import InputError
+from ctcore.indication.restating import middles
+from ctcore.models.cost.fitting import CostSpecification
+from ctcore.models.inputs import LEAST_ROWS, numbers, outcomes, refuse_rows, require_columns
+from ctcore.models.manual.factors import labels
+from ctcore.portfolio.build.building import build_portfolio
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, RENEWING, ROW, START
+from ctcore.portfolio.money import ALL_CLAIMS, Money, NotCovered
+from ctcore.portfolio.periods import DAYS_A_YEAR
+from ctcore.portfolio.schema import CoverSchema, ExtractFacts, HoldoutSchema, PerilColumns, Schema
+from ctcore.portfolio.sources.files import SourceFiles
+from ctcore.portfolio.sources.raw_table import RawTable
+from ctcore.portfolio.sources.typed_table import TypedTable
+
+
+def as_portfolio(
+    frame: pd.DataFrame,
+    claims_col: str | Mapping[str, str],
+    amount_col: str | Mapping[str, str],
+    exposure_col: str,
+    time_col: str | None,
+    not_covered: Mapping[str, tuple[str, Sequence[Any]]],
+    plan: CostSpecification,
+) -> tuple[pd.DataFrame, pd.DataFrame, Money]:
+    """Return a frame's rows with exposure, its table of claims, and what they hold. Nothing is suggested or asked."""
+    counts, amounts = ({ALL_CLAIMS: c} if isinstance(c, str) else dict(c) for c in (claims_col, amount_col))
+    if counts.keys() != amounts.keys() or not counts or not not_covered.keys() <= counts.keys():
+        raise InputError("claims_col and amount_col must name the same perils, and not_covered only those.")
+    inputs = [*plan.categorical, *plan.continuous, *filter(None, [plan.prior_col])]
+    if used := [name for name in (*counts.values(), *amounts.values()) if name in inputs]:
+        raise InputError(f"Column {used[0]!r} is the outcome, so it cannot be a factor or the prior too.")
+    kept = list(dict.fromkeys([*inputs, *filter(None, [plan.policy_col])]))
+    require_columns(frame, [*kept, *amounts.values(), *filter(None, [time_col])])
+    checked = {}
+    for name in counts:
+        checked[str(counts[name])], checked[str(amounts[name])] = _outcomes(
+            frame, counts[name], amounts[name], exposure_col
+        )
+    exposure = checked[str(exposure_col)] = numbers(frame[exposure_col])
+    if (exposed := int((exposure > 0).sum())) < LEAST_ROWS:
+        raise InputError(f"{exposed} rows with exposure are too few to learn from; the least is {LEAST_ROWS}.")
+
+    schema = Schema(
+        CoverSchema(exposure=str(exposure_col)),
+        holdout=HoldoutSchema(share=0.0),
+        perils=[PerilColumns(name, str(counts[name]), str(amounts[name])) for name in counts],
+        not_covered={name: _cover(frame, factor, levels, plan) for name, (factor, levels) in not_covered.items()},
+    )
+    files = SourceFiles(TypedTable(RawTable("The data", pd.DataFrame(checked))))
+    built = build_portfolio(files, schema, ExtractFacts(), [])
+    assert built.claims is not None
+    # The factors stay as the caller typed them, as they will be in `predict`.
+    places = built.frame[ROW].to_numpy()
+    rows = frame[kept].iloc[places]
+    rows = rows.assign(**{name: built.frame[name].to_numpy() for name in (ROW, EXPOSURE, RENEWING, HOLDOUT)})
+    if not time_col:
+        return rows, built.claims, built.money
+    starts, as_at = _starts(frame[time_col], exposure)
+    rows[START] = starts[places]
+    lost = pd.to_datetime(middles(rows), unit="D")[places.searchsorted(built.claims["row"])]
+    return rows, built.claims.assign(lost=lost), built.money.model_copy(update={"as_at": as_at})
+
+
+def _outcomes(frame: pd.DataFrame, claims_col: str, amount_col: str, exposure_col: str) -> tuple[Floats, Floats]:
+    claims, exposure = outcomes(frame, claims_col, exposure_col, need_claims=False)
+    amount = numbers(frame[amount_col])
+    refuse_rows(frame[amount_col], np.isnan(amount) & (claims > 0), "missing beside a claim")
+    amount = np.nan_to_num(amount)
+    refuse_rows(frame[exposure_col], (exposure == 0) & (amount != 0), "zero beside an amount")
+    return claims, amount
+
+
+def _starts(time: "pd.Series", exposure: Floats) -> tuple[Any, date]:
+    """Return when each row's cover starts, and the last day of any. A year's cover is centred on the middle of it.
+
+    A file's rows are dated in whole days, and only its latest year's are taken to renew. A frame's are dated exactly,
+    and all of them stand for the book that is to be priced.
+    """
+    refuse_rows(time, time.isna().to_numpy(), "missing")
+    length = pd.to_timedelta(exposure.clip(max=1) * DAYS_A_YEAR, "D")
+    if time.dtype.kind == "M":
+        start = pd.DatetimeIndex(time).tz_localize(None)
+        return start, (start + length).max().date()
+    years = numbers(time)
+    refuse_rows(time, ~((years >= 1900) & (years <= 2200) & (years % 1 == 0)), "neither a date nor a year")
+    return pd.to_datetime(pd.DataFrame({"year": years, "month": 7, "day": 2})).to_numpy() - length / 2, date(
+        int(years.max()), 12, 31
+    )
+
+
+def _cover(frame: pd.DataFrame, factor: str, levels: Sequence[Any], plan: CostSpecification) -> NotCovered:
+    if factor not in plan.categorical or isinstance(levels, str):
+        raise InputError("not_covered must give each peril one of categorical_cols, and a list of its levels.")
+    names = list(labels(pd.Series(list(levels))))
+    if stray := set(names) - set(labels(frame[factor])):
+        raise InputError(f"Factor {factor!r} has no level {min(stray)!r}.")
+    return NotCovered(factor=factor, levels=names)

@@ -1,0 +1,75 @@
+"""Lays claims and their amounts out as the table that `money` describes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ctcore.portfolio.build.ledger import Ledger
+from ctcore.portfolio.build.money.tracing import trace_amounts
+from ctcore.portfolio.schema import ExtractFacts, Schema
+from ctcore.portfolio.sources.amounts import read_amounts
+from ctcore.portfolio.summary import MoneyFlow
+from ctcore.wording import counted
+
+_CLAIM_COLUMNS = {
+    "row": "int64",
+    "claim": "int64",
+    "reference": "str",
+    "peril": "int64",
+    "count": "float64",
+    "amount": "float64",
+    "lost": "datetime64[us]",
+    "booked": "datetime64[us]",
+}
+
+
+@dataclass(frozen=True)
+class ClaimAmounts:
+    """The claims as the files give them: perils by name, and amounts marked `blank` or `unreadable`."""
+
+    rows: pd.DataFrame
+    perils: list[str]  # dearest first
+    flow: MoneyFlow
+
+    def table(self) -> pd.DataFrame:
+        """Return the table of claims as it is stored."""
+        rows = self.rows.assign(peril=pd.Index(self.perils).get_indexer(pd.Index(self.rows["peril"])))
+        return rows[list(_CLAIM_COLUMNS)].astype(_CLAIM_COLUMNS).reset_index(drop=True)
+
+
+def amounts_in_columns(ledger: Ledger, schema: Schema, extract: ExtractFacts, notes: list[str]) -> ClaimAmounts:
+    """Return an entry for each used row and peril that has claims or an amount."""
+    used, by_peril, flows = ledger.used, {}, []
+    for place, peril in enumerate(schema.perils):
+        assert peril.amount
+        written = read_amounts(ledger.policies, peril.amount, blanks_are_nil=extract.blank_amounts_are_nil)
+        left, flow = trace_amounts(ledger, written["amount"].to_numpy(float))
+        rows = written[used].assign(count=ledger.counts[used, place], amount=left[used].round(9))
+        # A claim that a reversal passed on to a row has brought its amount.
+        rows["blank"] = written["amount"].isna()[used] & (rows["count"] > 0) & (left[used] == 0)
+        rows = rows[(rows["count"] > 0) | (rows["amount"] != 0) | rows["unreadable"]]
+        by_peril[peril.name] = rows.assign(row=rows.index, peril=peril.name)
+        flows.append(flow)
+    perils = sorted(by_peril, key=lambda name: -by_peril[name]["amount"].sum())
+    rows = pd.concat([by_peril[name] for name in perils], ignore_index=True)
+    if alone := rows.loc[(rows["count"] == 0) & (rows["amount"] != 0), "row"].nunique():
+        notes.append(f"Kept the amount on {counted(alone, 'row')} with no claims.")
+    rows = rows.assign(claim=np.arange(len(rows)), reference=rows["row"].astype("str"), lost=pd.NaT, booked=pd.NaT)
+    taken = {reason: sum(flow.taken[reason] for flow in flows) for reason in flows[0].taken}
+    return ClaimAmounts(rows, perils, MoneyFlow(sum(f.raw for f in flows), taken, sum(f.used for f in flows)))
+
+
+def count_unknown_amounts(amounts: ClaimAmounts, schema: Schema, extract: ExtractFacts, notes: list[str]) -> int:
+    """Return how many claims have an amount that is unreadable, or blank and not known to be nil."""
+    rows = amounts.rows
+    doubtful = rows["unreadable"] | (rows["blank"] & (not extract.blank_amounts_are_nil))
+    counts = rows[rows["claim"].isin(rows.loc[doubtful, "claim"])].groupby("claim")["count"].sum()
+    if unknown := int(counts.clip(lower=1).sum()):
+        remedy = "Mend them" if rows["unreadable"].any() else "If blanks are nil, say so (--confirm blank-amounts)"
+        faulty = [peril.amount for peril in schema.perils if peril.name in set(rows.loc[doubtful, "peril"])]
+        columns = " or ".join(filter(None, faulty)) or schema.amounts[0]
+        notes.append(
+            f"Cost cannot be reviewed, as {columns} is blank or unreadable for {counted(unknown, 'claim')}. {remedy}."
+        )
+    return unknown

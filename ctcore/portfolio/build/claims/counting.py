@@ -1,0 +1,66 @@
+"""Gives each row in use its claims, from its own columns or from a claims file. That closes the ledger."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ctcore.errors import InputError
+from ctcore.portfolio.build.claims.claim_rows import ClaimRows
+from ctcore.portfolio.build.claims.joining import JoinedClaims, join_claims
+from ctcore.portfolio.build.cover.exclusions import CoveredRows
+from ctcore.portfolio.schema import ExtractFacts, Schema
+from ctcore.portfolio.sources.column_types import refuse
+from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.summary import CountedClaims
+
+
+@dataclass(frozen=True)
+class CountedRows:
+    """The rows that survive every exclusion, under the file's row numbers."""
+
+    covered: CoveredRows
+    policies: TypedTable  # only those rows; the ledger's has them all
+    claims: "pd.Series"
+    time: "pd.Series | None"
+    joined: JoinedClaims | None  # if there is a claims file
+    tally: CountedClaims | None
+
+
+def count_claims(
+    covered: CoveredRows, claim_rows: ClaimRows | None, schema: Schema, extract: ExtractFacts, notes: list[str]
+) -> CountedRows:
+    """Exclude the rows with no time or a negative count, and return the rest with their claims."""
+    ledger, policies = covered.ledger, covered.ledger.policies
+    if not claim_rows:
+        # Dropping blank counts would raise the frequency if they mean "no claims", and reading them as zero would lower
+        # it if not.
+        for name in schema.counts:
+            blank = policies.numbers(name).isna() & ledger.used
+            refuse(policies, name, blank, "is blank or not a number", "Write 0 for no claims")
+        ledger.exclude("Negative claim count", (ledger.counts < 0).any(axis=1))
+    time = _time(policies, schema.time) if schema.time else None
+    if time is not None:
+        ledger.exclude("Bad date", time.isna())
+    joined = join_claims(covered, claim_rows, schema, extract, notes) if claim_rows else None
+    if not ledger.used.any():
+        reasons = "; ".join(f"{step.reason} ({step.rows:,})" for step in ledger.steps if step.rows)
+        raise InputError(f"No row can be used: {reasons}.")
+
+    tally = joined.counted if joined else None
+    if schema.has_named_perils:
+        totals = ledger.counts[ledger.used].sum(axis=0)
+        tally = CountedClaims(perils={peril.name: round(totals[k]) for k, peril in enumerate(schema.perils)})
+    if not ledger.used.all():
+        policies = policies.with_rows(ledger.used)
+    claims = pd.Series(ledger.claims[ledger.used], policies.frame.index)
+    return CountedRows(covered, policies, claims, time, joined, tally)
+
+
+def _time(policies: TypedTable, name: str) -> "pd.Series":
+    if policies.looks_like_dates(name):
+        return policies.dates(name).dt.normalize()
+    numbers = policies.numbers(name)
+    if numbers.isna().all():
+        raise InputError(f"Column {name!r} must hold dates or numbers, such as years, to order the rows by time.")
+    dates = policies.dates(name).dt.normalize()
+    return dates if dates.dt.year.between(1985, 2060).mean() > 0.9 else numbers

@@ -1,0 +1,142 @@
+"""When each row was on cover, when its claims happened, and how far the files' knowledge runs."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from ctcore.portfolio.build.cover.exposure import DAY, Cover, cutoffs
+from ctcore.portfolio.build.ledger import Ledger
+from ctcore.portfolio.columns import EXPOSURE, START, STOP
+from ctcore.portfolio.periods import DAYS_A_YEAR
+from ctcore.portfolio.reasons import UNEARNED_CLAIM
+from ctcore.portfolio.schema import ExtractFacts, Schema
+from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.wording import counted, day
+
+
+@dataclass(frozen=True)
+class CoverDays:
+    """The days that bound each used row's cover."""
+
+    start: "pd.Series"
+    stop: "pd.Series"
+    middle: "pd.Series"
+    last: "pd.Series"  # on which it may have been on cover
+
+
+def add_dates(
+    frame: pd.DataFrame,
+    claims: pd.DataFrame,
+    ledger: Ledger,
+    cover: Cover,
+    schema: Schema,
+    extract: ExtractFacts,
+    notes: list[str],
+) -> date | None:
+    """Give `frame` its starts and stops, fill the gaps in the claims' dates, and return the files' last day."""
+    lost, booked, times = (
+        claims["lost"],
+        _booked(claims, ledger, extract),
+        _on_cover(frame, ledger.policies, cover, schema, extract),
+    )
+    # A loss date that was found to fall on cover is no slip, however late.
+    known = [pd.Timestamp(extract.valuation_date)] if extract.valuation_date else []
+    known += [lost.max()] if cover.start is not None and lost.notna().any() else []
+    as_at = _known_until(pd.concat([lost, booked]), max(known, default=None), notes)
+    if times:
+        frame[START], frame[STOP] = times.start, times.stop
+        as_at = as_at or _known_until(times.last, None, notes)
+    if as_at is None:
+        return None
+    dated = lost.where(lost <= as_at)
+    if times:
+        dated = dated.fillna(times.middle.reindex(claims["row"]).set_axis(claims.index))
+    dated = dated.fillna(booked.groupby(claims["claim"]).transform("min"))
+    claims["lost"] = _days(dated.fillna(dated.median()).fillna(as_at).clip(upper=as_at))
+    if schema.claims_file and booked.notna().any():
+        booked = _at_period_ends(booked, lost, as_at)
+        if amiss := int((booked.isna() | (booked < lost)).sum()):
+            notes.append(
+                f"{schema.claims_file.report_date} is missing or before the loss in {counted(amiss, 'row')}, so the "
+                "loss date stands in."
+            )
+        claims["booked"] = booked.where((booked > claims["lost"]) & (booked <= as_at), claims["lost"])
+    return date(as_at.year, as_at.month, as_at.day)
+
+
+def _booked(claims: pd.DataFrame, ledger: Ledger, extract: ExtractFacts) -> "pd.Series":
+    """Return the booking dates. Those at the end of a period that was still running become the valuation date."""
+    booked: pd.Series = claims["booked"]
+    if not extract.valuation_date or any(step.reason == UNEARNED_CLAIM and step.claims for step in ledger.steps):
+        return booked
+    valued = pd.Timestamp(extract.valuation_date)
+    return booked.mask(booked > valued, valued) if booked[booked > valued].nunique() == 1 else booked
+
+
+def _at_period_ends(booked: "pd.Series", lost: "pd.Series", as_at: pd.Timestamp) -> "pd.Series":
+    """Move bookings that all bear the first day of their month or quarter, and so precede losses, to its end."""
+    if (booked.dropna().dt.day == 1).mean() < 0.95 or (booked < lost).mean() < 0.01:
+        return booked
+    firsts = booked[booked.dt.day == 1].drop_duplicates()
+    months = int(np.gcd.reduce(np.diff(np.sort(12 * firsts.dt.year + firsts.dt.month)))) or 1
+    return booked.mask(booked.dt.day == 1, (booked + pd.DateOffset(months=months) - DAY).clip(upper=as_at))
+
+
+def _on_cover(
+    frame: pd.DataFrame, policies: TypedTable, cover: Cover, schema: Schema, extract: ExtractFacts
+) -> CoverDays | None:
+    """Return when the used rows in `frame` were on cover, from their dates or else from their time."""
+    years = frame[EXPOSURE] / (
+        policies.numbers(schema.cover.vehicles).abs()[frame.index] if schema.cover.vehicles else 1
+    )
+    length = pd.to_timedelta((years.clip(upper=1) * DAYS_A_YEAR * 86_400).round(), unit="s")
+    time = frame[schema.time] if schema.time else None
+    if cover.start is not None and cover.stop is not None and cover.start[frame.index].notna().any():
+        start, stop = cover.start[frame.index], cover.stop[frame.index]
+        start = start.fillna(stop - length).fillna(start.median())
+        stop = stop.where(stop > start, start + length)
+        if cutoff := min(filter(None, cutoffs(schema, extract)), default=None):
+            stop = stop.clip(upper=cutoff)
+    elif time is not None and time.dtype.kind == "M":
+        start, stop = time, time + length
+    elif time is not None and (time.between(1950, 2100) & (time % 1 == 0)).all():
+        year = (time.to_numpy(int) - 1970).astype("datetime64[Y]")
+        first, middle, last = (
+            pd.Series((year + np.timedelta64(months, "M")).astype("datetime64[us]"), frame.index)
+            for months in (0, 6, 12)
+        )
+        start = _days((middle - length / 2).clip(lower=first))
+        return CoverDays(start, _days(start + length.clip(lower=DAY)), middle, last - DAY)
+    else:
+        return None
+    last = _days((stop - DAY / 2).clip(lower=start))
+    return CoverDays(_days(start), _days(last + DAY), _days(start + (stop - start) / 2), last)
+
+
+def _known_until(dates: "pd.Series", sure: pd.Timestamp | None, notes: list[str]) -> pd.Timestamp | None:
+    """Return the latest of the dates and the `sure` one, without a few that stand far beyond all the others."""
+    dates = dates.dropna()
+    days = pd.DatetimeIndex([*dates.unique(), *([sure] if sure else [])]).unique().sort_values()
+    if days.empty:
+        return None
+    last: pd.Timestamp = days[-1]
+    for place in range(len(days) - 1, 0, -1):
+        beyond = int((dates >= days[place]).sum())
+        if beyond > max(1, len(dates) // 200) or (sure and days[place] <= sure):
+            break
+        earlier = days[max(0, place - 21) : place]
+        usual = (earlier[-1] - earlier[0]) / (len(earlier) - 1) if len(earlier) > 1 else 366 * DAY
+        if days[place] - earlier[-1] > min(max(60 * DAY, 10 * usual), 5 * 366 * DAY):
+            last = earlier[-1]
+    if strays := int((dates > last).sum()):
+        notes.append(
+            f"The files are taken to run to {day(last)}. That sets aside {counted(strays, 'date')} far beyond the "
+            f"rest, up to {day(days[-1])}; no claim is left out for it."
+        )
+    return last
+
+
+def _days(moments: "pd.Series") -> "pd.Series":
+    return moments.dt.normalize().astype("datetime64[us]")

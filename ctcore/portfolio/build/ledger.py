@@ -1,0 +1,123 @@
+"""Accounts for every row, year of exposure, claim and penny between the raw files and the portfolio."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.summary import Reconciliation, ReconciliationLine
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Removal:
+    """Rows, or parts of their cover, that left for one reason."""
+
+    reason: str
+    rows: np.ndarray
+    years: np.ndarray
+    share: np.ndarray | float  # of what each row had
+    whole: bool
+
+
+@dataclass(frozen=True)
+class Netting:
+    """The exposure of some rows before and after the reversals in each group were netted."""
+
+    rows: np.ndarray
+    group: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    heirs: np.ndarray  # the row that takes a spent row's claims, or -1
+
+
+class Ledger:
+    """The policy rows still in use. A row leaves for the first reason that applies to it."""
+
+    def __init__(self, policies: TypedTable, exposure: "pd.Series", counts: pd.DataFrame) -> None:
+        self.policies = policies
+        self.exposure = exposure.fillna(0).to_numpy(float, copy=True)
+        self.counts = counts.fillna(0).to_numpy(float, copy=True)  # a column for each peril that has one
+        self.used = np.ones(len(exposure), dtype=bool)
+        self.raw = self._total("In the files", self.used)
+        self.steps: list[ReconciliationLine] = []
+        self.history: list[Removal | Netting] = []  # through which money is traced
+        self._rows: list[pd.DataFrame] = []
+        self._left: dict[str, Mask] = {}
+
+    @property
+    def claims(self) -> np.ndarray:
+        """Each row's claims, of all perils."""
+        return np.asarray(self.counts.sum(axis=1))
+
+    def exclude(self, reason: str, rows: "Mask | pd.Series") -> None:
+        rows = np.asarray(rows, dtype=bool) & self.used
+        if rows.any():
+            self.steps.append(self._total(reason, rows))
+            self.history.append(Removal(reason, np.flatnonzero(rows), self.exposure[rows], 1.0, whole=True))
+            self.used &= ~rows
+            self._left[reason] = self.left_for(reason) | rows
+            self._keep_for_download(reason, self.policies, rows)
+
+    def left_for(self, reason: str) -> Mask:
+        return self._left.get(reason, np.zeros(len(self.used), dtype=bool))
+
+    def shorten(self, reason: str, exposure: "pd.Series") -> None:
+        """Cut rows' exposure down to `exposure`."""
+        self.exclude(reason, exposure <= 0)
+        rows = self.used & (exposure.to_numpy() < self.exposure)
+        if rows.any():
+            reason, cut = f"{reason} (part of a row)", (self.exposure - exposure.to_numpy())[rows]
+            self.steps.append(ReconciliationLine(reason=reason, exposure=cut.sum()))
+            self.history.append(Removal(reason, np.flatnonzero(rows), cut, cut / self.exposure[rows], whole=False))
+            self.exposure[rows] = exposure[rows]
+            self._keep_for_download(reason, self.policies, rows)
+
+    def years_cut(self, reason: str) -> np.ndarray:
+        """Return the years that `shorten` took from each row for a reason."""
+        years = np.zeros(len(self.used))
+        for event in self.history:
+            if isinstance(event, Removal) and not event.whole and event.reason.startswith(reason):
+                years[event.rows] += event.years
+        return years
+
+    def receive_claims(self, rows: int) -> None:
+        self.raw = self.raw.model_copy(update={"claims": float(rows)})
+
+    def exclude_claims(self, reason: str, claims: TypedTable, rows: Mask) -> None:
+        if rows.any():
+            self.steps.append(ReconciliationLine(reason=reason, claims=rows.sum()))
+            self._keep_for_download(reason, claims, rows)
+
+    def reconciliation(self) -> Reconciliation:
+        """Return the totals so far, with one line for each reason."""
+        steps: dict[str, ReconciliationLine] = {}
+        for step in self.steps:
+            so_far = steps.get(step.reason, ReconciliationLine(reason=step.reason))
+            steps[step.reason] = ReconciliationLine(
+                reason=step.reason,
+                rows=so_far.rows + step.rows,
+                exposure=so_far.exposure + step.exposure,
+                claims=so_far.claims + step.claims,
+            )
+        return Reconciliation(raw=self.raw, excluded=list(steps.values()), used=self._total("Used", self.used))
+
+    def excluded_rows(self) -> pd.DataFrame:
+        return (
+            pd.concat(self._rows, ignore_index=True)
+            if self._rows
+            else pd.DataFrame({"_reason": pd.Series(dtype="str")})
+        )
+
+    def _total(self, reason: str, rows: Mask) -> ReconciliationLine:
+        return ReconciliationLine(
+            reason=reason, rows=int(rows.sum()), exposure=self.exposure[rows].sum(), claims=self.claims[rows].sum()
+        )
+
+    def _keep_for_download(self, reason: str, source: TypedTable, rows: Mask) -> None:
+        cells = source.frame[rows]
+        labels = pd.DataFrame({"_reason": reason, "_file": source.table.name, "_row": cells.index}, cells.index)
+        self._rows.append(labels.join(cells.astype("str")))

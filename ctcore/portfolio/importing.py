@@ -1,0 +1,91 @@
+"""Takes a file's tables to a portfolio that can be stored: open, suggest, build and describe."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ctcore.portfolio.build.building import complete
+from ctcore.portfolio.columns import HOLDOUT
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.profiling import profile, role_of
+from ctcore.portfolio.schema import Schema
+from ctcore.portfolio.sources.amounts import amount_columns
+from ctcore.portfolio.sources.files import SourceFiles, open_files
+from ctcore.portfolio.sources.raw_table import RawTables
+from ctcore.portfolio.spelling import folded
+from ctcore.portfolio.suggest.factor_roles import PERSONAL_DETAILS
+from ctcore.portfolio.suggest.suggesting import suggest_schema
+from ctcore.portfolio.summary import Summary
+from ctcore.wording import listed
+
+
+@dataclass(frozen=True)
+class ImportedPortfolio:
+    """Everything that is stored of a portfolio."""
+
+    frame: pd.DataFrame
+    excluded: pd.DataFrame
+    summary: Summary
+    claims: pd.DataFrame | None  # as `money` describes, if there are amounts
+    left_out: list[str]  # the notes on suggested columns that proved unusable
+
+
+def import_tables(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
+    """Return the portfolio in some tables, or raise `AmbiguityError` with every question that is open."""
+    notes: list[str] = []
+    enquiry = suggest_schema(open_files(tables, asked, asked.cover_flags, notes), asked)
+    notes += [*enquiry.left_out, *enquiry.not_taken, *enquiry.notes]
+    schema, rows = enquiry.schema, enquiry.laid_out
+    built = complete(rows, schema, enquiry.extract, notes)
+
+    frame, counted = built.frame, rows.counted
+    columns = [name for name in frame.columns if not name.startswith("_")]
+    levels = {name: sorted(frame[name].cat.categories) for name in schema.categorical}
+    perils = list(dict.fromkeys([*rows.perils, *asked.known_perils]))
+    notes += enquiry.cover_notes
+    if schema.incumbent:
+        kind = "claims a year" if schema.incumbent_is == "rate" else "expected claim counts"
+        notes.append(f"{schema.incumbent} was read as {kind}.")
+    notes += _changes(asked, columns, levels)
+    roles = {name: role_of(counted.policies, name, schema, counted.claims) for name in columns}
+    policy = frame[schema.policy] if schema.policy else None
+    summary = Summary(
+        mapping=enquiry.mapping.with_(levels=levels, columns=columns, known_perils=perils),
+        reconciliation=built.reconciliation,
+        notes=notes,
+        holdout=rows.holdout,
+        holdout_rows=int(frame[HOLDOUT].sum()),
+        segments=[name for name in columns if name in schema.factors or roles[name] in ("Time", "Not modelled")],
+        profile=[profile(frame[name], role, policy) for name, role in roles.items()],
+        claims=counted.tally,
+        money=built.money,
+    )
+    # What is never stored cannot reach a bundle or a backup.
+    personal = [name for name, role in roles.items() if role == f"Unused: {PERSONAL_DETAILS}"]
+    frame = frame.drop(columns=personal).reset_index(drop=True)
+    excluded = _with_used_columns(counted.covered.ledger.excluded_rows(), enquiry.files, schema)
+    return ImportedPortfolio(frame, excluded, summary, built.claims, enquiry.left_out)
+
+
+def _changes(saved: Mapping, columns: list[str], levels: dict[str, list[str]]) -> list[str]:
+    """Return how the file differs from the one that a remembered mapping was made for."""
+    known = {folded(name): set(values) for name, values in saved.levels.items()}
+    news = {
+        "New columns": [name for name in columns if saved.columns and folded(name) not in map(folded, saved.columns)],
+        "Columns no longer there": [name for name in saved.columns if folded(name) not in map(folded, columns)],
+    }
+    for name, values in levels.items():
+        news[f"New levels of {name}"] = [v for v in values if folded(name) in known and v not in known[folded(name)]]
+    return [f"{what}: {listed(names, 20)}." for what, names in news.items() if names]
+
+
+def _with_used_columns(excluded: pd.DataFrame, files: SourceFiles, schema: Schema) -> pd.DataFrame:
+    """Keep only the excluded rows' columns that have a part to play. A row's number leads to the rest."""
+    cover, source = schema.cover, files.claims or files.policies
+    used = [schema.policy, schema.time, cover.start, cover.end, cover.exposure, cover.vehicles]
+    used += [*schema.factors, *schema.counts, *schema.outcomes, *schema.premium.columns]
+    used += [name for amount in schema.amounts for name in amount_columns(source, amount)]
+    if file := schema.claims_file:
+        used += [file.claim_id, file.loss_date, file.report_date, file.peril_column]
+        used += [name for pair in file.keys for name in pair]
+    return excluded[[name for name in excluded.columns if name in used or name.startswith("_")]]

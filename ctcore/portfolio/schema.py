@@ -1,0 +1,263 @@
+"""What a portfolio's files hold, once every doubt is settled. Here None means that there is no such column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+from ctcore.errors import InputError
+from ctcore.portfolio.gap import Gap
+from ctcore.portfolio.mapping import ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
+from ctcore.portfolio.money import ALL_CLAIMS, NotCovered
+
+MOST_FACTORS, MOST_LEVELS = 100, 20_000
+
+
+@dataclass(frozen=True)
+class CoverSchema:
+    """What a row is, and where its exposure comes from: a column, a fixed length, or else its dates."""
+
+    exposure: str | None = None
+    unit: ExposureUnit = "years"  # of that column
+    each_row: Literal["year", "quarter", "month"] | None = None
+    start: str | None = None
+    end: str | None = None
+    end_date: Literal["exclusive", "inclusive"] = "exclusive"
+    vehicles: str | None = None  # a count, by which the exposure is multiplied
+    vehicle_ids: list[str] = field(default_factory=list)
+    duplicates: Literal["exclude", "keep"] = "exclude"
+    overlaps: Literal["same-details", "adjustments", "exclude", "keep"] = "same-details"
+    immature_months: int = 0
+
+    @classmethod
+    def of(cls, mapping: Mapping) -> "CoverSchema":
+        return cls(
+            exposure=mapping.exposure or None,
+            unit=mapping.exposure_unit or "years",
+            each_row=mapping.each_row,
+            start=mapping.start or None,
+            end=mapping.end or None,
+            end_date=mapping.end_date or "exclusive",
+            vehicles=mapping.vehicles or None,
+            vehicle_ids=mapping.vehicle_ids,
+            duplicates=mapping.duplicates or "exclude",
+            overlaps=mapping.overlaps or ("keep" if mapping.duplicates == "keep" else "same-details"),
+            immature_months=mapping.immature_months,
+        )
+
+    @property
+    def from_dates(self) -> bool:
+        return bool(self.start and self.end and not self.exposure and not self.each_row)
+
+
+@dataclass(frozen=True)
+class PerilColumns:
+    """The columns of the policy file that hold one peril's claims."""
+
+    name: str
+    count: str
+    amount: str | None = None  # a column, or several written as A+B
+
+    @classmethod
+    def parsed(cls, entries: list[str] | None) -> list["PerilColumns"]:
+        """Return the perils that are written as NAME=COUNT or NAME=COUNT:AMOUNT."""
+        perils = []
+        for name, columns in pairs(entries):
+            count, colon, amount = (part.strip() for part in columns.partition(":"))
+            if not count or (colon and not amount):
+                raise InputError(f"Write the peril {name!r} as NAME=COUNT or NAME=COUNT:AMOUNT, not with {columns!r}.")
+            perils.append(cls(name, count, amount or None))
+        return perils
+
+    @property
+    def written(self) -> str:
+        return f"{self.name}={self.count}:{self.amount}" if self.amount else f"{self.name}={self.count}"
+
+
+@dataclass(frozen=True)
+class ClaimsFileSchema:
+    """How a file with a row for each claim, or for each movement, is joined and counted."""
+
+    keys: list[tuple[str, str]]  # the policy file's column, and the claims file's
+    amount: str | None = None  # a column, or several written as A+B
+    loss_date: str | None = None
+    report_date: str | None = None
+    claim_id: str | None = None
+    rows_are: Literal["movements", "totals", "copies"] = "movements"  # those that share a claim number
+    excludes_nil_claims: bool = False
+    excludes_recoveries: bool = False
+    peril_column: str | None = None
+    only_peril: str | None = None
+    known_perils: list[str] = field(default_factory=list)  # whose spellings are kept
+
+    @classmethod
+    def of(cls, mapping: Mapping) -> "ClaimsFileSchema":
+        return cls(
+            keys=[(key.partition("=")[0], key.partition("=")[2] or key) for key in mapping.join or []],
+            amount=mapping.amount or None,
+            loss_date=mapping.loss_date or None,
+            report_date=mapping.report_date or None,
+            claim_id=mapping.claim_id or None,
+            rows_are=mapping.claim_rows or "movements",
+            excludes_nil_claims=mapping.nil_claims == "exclude",
+            excludes_recoveries=mapping.recoveries == "exclude",
+            peril_column=mapping.peril_column or None,
+            only_peril=mapping.peril or None,
+            known_perils=mapping.known_perils,
+        )
+
+
+@dataclass(frozen=True)
+class PremiumSchema:
+    """The columns of premium, and what they pay for."""
+
+    total: str | None = None
+    by_peril: dict[str, str] = field(default_factory=dict)
+    basis: PremiumBasis = "written"
+    tax: str | None = None
+    includes_tax: bool = False
+
+    @classmethod
+    def of(cls, mapping: Mapping) -> "PremiumSchema":
+        return cls(
+            total=mapping.premium or None,
+            by_peril=dict(pairs(mapping.peril_premiums)),
+            basis=mapping.premium_is or "written",
+            tax=mapping.tax or None,
+            includes_tax=mapping.premium_tax == "included",
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        return [*filter(None, [self.total]), *self.by_peril.values()]
+
+    @property
+    def whole(self) -> list[str]:
+        """The columns that add up to a row's premium."""
+        return [self.total] if self.total else self.columns
+
+
+@dataclass(frozen=True)
+class HoldoutSchema:
+    """Which rows no model may learn from."""
+
+    by: Literal["random", "column", "time"] = "random"
+    share: float = 0.2
+    column: str | None = None
+    value: str | None = None  # of that column, on holdout rows
+    first: str | None = None  # date or year
+
+    @classmethod
+    def of(cls, mapping: Mapping) -> "HoldoutSchema":
+        return cls(
+            by=mapping.holdout or "random",
+            share=mapping.holdout_share,
+            column=mapping.holdout_column or None,
+            value=mapping.holdout_value or None,
+            first=mapping.holdout_from or None,
+        )
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The role of each column, what a row is, and when each column is known."""
+
+    cover: CoverSchema
+    policy: str | None = None
+    time: str | None = None
+    holdout: HoldoutSchema = HoldoutSchema()
+    columns: list[str] = field(default_factory=list)  # all of the policy file's
+
+    # Known at inception.
+    factors: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    continuous: list[str] = field(default_factory=list)
+    levels: dict[str, list[str]] = field(default_factory=dict)  # of each categorical factor
+    cover_flags: dict[str, str] = field(default_factory=dict)  # factor -> the premium that it is worked out from
+    not_covered: dict[str, NotCovered] = field(default_factory=dict)  # by peril
+    audit_only: list[str] = field(default_factory=list)
+    premium: PremiumSchema = field(default_factory=PremiumSchema)
+    incumbent: str | None = None
+    incumbent_is: Literal["rate", "count"] = "rate"
+    incumbent_cost: str | None = None
+    incumbent_cost_is: PremiumBasis = "written"
+
+    # Known afterwards. Claims are in `perils` or in `claims_file`. One plain column of them is the peril ALL_CLAIMS.
+    perils: list[PerilColumns] = field(default_factory=list)
+    claims_file: ClaimsFileSchema | None = None
+    paid_only: bool = False  # the amounts leave out what is outstanding
+    outcomes: list[str] = field(default_factory=list)  # further ones, kept as numbers
+
+    currency: str = "GBP"
+
+    @classmethod
+    def of(cls, mapping: Mapping, not_covered: dict[str, NotCovered] | None = None) -> "Schema":
+        """Return what a mapping with its gaps filled says. Its rules on cover are given, as read against the data."""
+        perils = PerilColumns.parsed(mapping.perils)
+        if mapping.claims and not perils:
+            perils = [PerilColumns(ALL_CLAIMS, mapping.claims, None if mapping.join else mapping.amount or None)]
+        return cls(
+            cover=CoverSchema.of(mapping),
+            policy=mapping.policy or None,
+            time=mapping.time or None,
+            holdout=HoldoutSchema.of(mapping),
+            columns=mapping.columns,
+            factors=mapping.factors or [],
+            categorical=mapping.categorical or [],
+            continuous=mapping.continuous or [],
+            levels=mapping.levels,
+            cover_flags=mapping.cover_flags,
+            not_covered=not_covered or {},
+            audit_only=mapping.audit_only or [],
+            premium=PremiumSchema.of(mapping),
+            incumbent=mapping.incumbent or None,
+            incumbent_is=mapping.incumbent_is or "rate",
+            incumbent_cost=mapping.incumbent_cost or None,
+            incumbent_cost_is=mapping.incumbent_cost_is or "written",
+            perils=perils,
+            claims_file=ClaimsFileSchema.of(mapping) if mapping.join else None,
+            paid_only=mapping.amounts_are == "paid",
+            outcomes=mapping.outcomes or [],
+            currency=mapping.currency or "GBP",
+        )
+
+    @property
+    def counts(self) -> list[str]:
+        """The policy file's columns of claim counts. A claims file overrules them."""
+        return [peril.count for peril in self.perils]
+
+    @property
+    def amounts(self) -> list[str]:
+        """The columns of claim amounts, in whichever file holds the claims."""
+        amounts = [self.claims_file.amount] if self.claims_file else [peril.amount for peril in self.perils]
+        return list(filter(None, amounts))
+
+    @property
+    def has_named_perils(self) -> bool:
+        """Whether the policy file has perils in columns, and not one plain column of claims."""
+        return any(peril.name != ALL_CLAIMS for peril in self.perils)
+
+    @property
+    def loss_date(self) -> str | None:
+        return self.claims_file.loss_date if self.claims_file else None
+
+    @property
+    def only_peril(self) -> str | None:
+        return self.claims_file.only_peril if self.claims_file else None
+
+
+@dataclass(frozen=True)
+class ExtractFacts:
+    """What is settled for one extract alone."""
+
+    valuation_date: date | None = None
+    confirmed: Sequence[Surprise] = ()
+    gaps: Sequence[Gap] = ()  # from which nothing is to be learned
+
+    @classmethod
+    def of(cls, mapping: Mapping, gaps: Sequence[Gap] = ()) -> "ExtractFacts":
+        return cls(mapping.valuation_date, mapping.confirm or (), gaps)
+
+    @property
+    def blank_amounts_are_nil(self) -> bool:
+        return "blank-amounts" in self.confirmed

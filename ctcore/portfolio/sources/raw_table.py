@@ -1,0 +1,46 @@
+"""A file's table as it was read, before any text is interpreted."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from ctcore.errors import InputError
+from ctcore.wording import listed
+
+ERROR, MERGED, UNCALCULATED = "error", "merged", "uncalculated"
+_FAULTS = {
+    ERROR: ("an error, such as #N/A or #REF!,", "Mend or clear each one"),
+    MERGED: ("merged cells", "Unmerge them, and give each row its own value"),
+    UNCALCULATED: ("a formula with no stored value", "Open the workbook in Excel, recalculate it and save it"),
+}
+
+
+@dataclass(frozen=True)
+class LostCells:
+    """One column's cells that hold no value, for one reason."""
+
+    fault: str
+    cells: list[str]
+
+    @property
+    def described(self) -> str:
+        return f"{_FAULTS[self.fault][0]} at {listed(self.cells, 6)}"
+
+    def refusal(self, column: str, file: str) -> InputError:
+        return InputError(f"Column {column!r} of {file} has {self.described}. {_FAULTS[self.fault][1]}.")
+
+
+@dataclass
+class RawTable:
+    """A file's rows of data. Text columns are categorical, and the index is each row's number, from 1."""
+
+    name: str
+    frame: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+    separator: str | None = None
+    sheets: list[str] = field(default_factory=list)  # of a workbook
+    sheet: str | None = None  # the one that was read
+    lost: dict[str, list[LostCells]] = field(default_factory=dict)  # by column: cells that are blank but should not be
+
+
+RawTables = tuple[RawTable, RawTable | None]  # the policies, and the claims if they have a file of their own

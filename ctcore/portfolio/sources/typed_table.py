@@ -1,0 +1,254 @@
+"""A file's columns as numbers, dates or text, read by the conventions that its own values show."""
+
+from contextlib import suppress
+from copy import copy
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ctcore.errors import AmbiguityError, InputError, Question
+from ctcore.portfolio.sources.dates import (
+    NO_END,
+    DateOrder,
+    has_clock,
+    in_zone,
+    local_zone,
+    may_be_open,
+    numbered_dates,
+    orders,
+    text_dates,
+)
+from ctcore.portfolio.sources.numbers import DecimalMark, number_readings
+from ctcore.portfolio.sources.raw_table import ERROR, RawTable
+from ctcore.portfolio.spelling import folded, is_text
+from ctcore.wording import counted
+
+T = TypeVar("T")
+
+MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "?"]  # in a column of numbers or dates
+_SHEET_ERROR = r"(?i)#(?:N/A|N/V|N/D|NV|[A-Z/0ÉÜ¡¿]{3,8}[!?]|#+)"  # as a spreadsheet writes them into a text file
+
+
+class TypedTable:
+    """One file's columns, by name, as text, numbers or dates. What cannot be read comes back missing.
+
+    Each distinct value is parsed once, when its column is first asked for. So a doubt about a column that plays no part
+    is never put to the user.
+    """
+
+    def __init__(
+        self, table: RawTable, decimal: DecimalMark | None = None, date_order: DateOrder | None = None
+    ) -> None:
+        self.table, self.frame, self.decimal, self.date_order = table, table.frame, decimal, date_order
+        self._numbers: dict[str, dict[str, pd.Series]] = {}
+        self._dates: dict[tuple[str, DateOrder | None], pd.Series] = {}
+
+    def with_rows(self, rows: "slice | np.ndarray") -> "TypedTable":
+        """Return some of the rows, read by the conventions that the whole file has shown."""
+        part = copy(self)
+        part.frame = self.frame.iloc[rows]
+        return part
+
+    def with_column(self, name: str, values: "pd.Series") -> "TypedTable":
+        """Return the table with a column added or replaced."""
+        changed = copy(self)
+        changed.frame = self.frame.assign(**{name: values})
+        changed._numbers = {title: readings for title, readings in self._numbers.items() if title != name}
+        changed._dates = {key: dates for key, dates in self._dates.items() if key[0] != name}
+        return changed
+
+    def has(self, name: str) -> bool:
+        return name in self.frame.columns or folded(name) in map(folded, self.frame.columns)
+
+    def title(self, name: str) -> str:
+        """Return the file's own spelling of a column's name."""
+        if name in self.frame.columns:
+            return name
+        if not self.has(name):
+            shown = ", ".join(self.frame.columns[:40])
+            raise InputError(f"{self.table.name} has no column {name!r}. Its columns are: {shown}.")
+        return next(str(title) for title in self.frame.columns if folded(title) == folded(name))
+
+    def column(self, name: str) -> "pd.Series":
+        return self.frame[self.title(name)]
+
+    def blank(self, name: str) -> "pd.Series":
+        column = self.column(name)
+        return column.isna() | (_by_row(column, self._missing(name), False) if is_text(column) else False)
+
+    def refuse_lost_cells(self, name: str, *, errors_too: bool = True) -> None:
+        """Stop at a workbook's cells that would pass for blanks."""
+        for lost in self.table.lost.get(self.title(name), []):
+            if errors_too or lost.fault != ERROR:
+                raise lost.refusal(name, self.table.name)
+
+    def numeric_share(self, name: str) -> float:
+        """Return the share of filled cells that are numbers. Codes with leading zeros are not."""
+        column = self.column(name)
+        if not is_text(column):
+            return float(column.dtype.kind == "f")
+        counts = np.bincount(column.cat.codes + 1, minlength=len(column.cat.categories) + 1)[1:]
+        levels, readings = _levels(column), self._readings(name)
+        if counts[levels.str.fullmatch(r"0\d+").to_numpy(bool)].any():
+            return 0.0
+        filled = counts[~self._missing(name).to_numpy()].sum()
+        return float(counts[(readings["point"].notna() | readings["comma"].notna()).to_numpy()].sum() / max(filled, 1))
+
+    def numbers(self, name: str) -> "pd.Series":
+        column = self.column(name)
+        if column.dtype.kind == "M":
+            raise InputError(f"Column {name!r} of {self.table.name} holds dates, where numbers are needed.")
+        if not is_text(column):
+            return column.where(np.isfinite(column))
+        readings = self._readings(name)
+        alike = readings["point"].equals(readings["comma"])
+        mark = self.decimal or ("point" if alike else _one_of(self._marks(name)) or self._file_mark)
+        if not mark:
+            example = _levels(column)[
+                (readings["point"] - readings["comma"]).fillna(1).ne(0) & readings["comma"].notna()
+            ].iloc[0]
+            raise AmbiguityError(
+                Question(
+                    "decimal",
+                    f"Column {name!r} of {self.table.name} holds {example}. Which is the decimal mark?",
+                    {"point": "A point: 1,234.5", "comma": "A comma: 1.234,5"},
+                )
+            )
+        return _by_row(column, readings[mark], np.nan)
+
+    def looks_like_dates(self, name: str) -> bool:
+        column = self.column(name)
+        if not is_text(column):
+            return bool(column.dtype.kind == "M")
+        sample = column.dropna().head(200).astype("str")
+        sample = sample[~sample.str.fullmatch(_SHEET_ERROR)]
+        if not sample.str.contains(r"\d[^.]{3,}\d|\d\.\d+\.\d").mean() > 0.8 or sample.str.isdigit().all():
+            return False
+        either = text_dates(sample, "day-first").notna() | text_dates(sample, "month-first").notna()
+        return bool(either.mean() > 0.8)
+
+    def dates(self, name: str) -> "pd.Series":
+        """Return a column as dates, with their clock times. An open end such as 31/12/99 is in the year 9999."""
+        column, written = self.column(name), self._written_dates(name)
+        if written.isna().any() and (self.looks_like_dates(name) or _are_day_numbers(written, self.blank(name))):
+            # A blank end date means still on cover, so nothing may pass for one.
+            self.refuse_lost_cells(name)
+            self._refuse_written_errors(name)
+        zone = self._zone if (is_text(column) or column.dtype.kind == "M") and has_clock(written) else None
+        return in_zone(written, zone) if zone else written
+
+    def _refuse_written_errors(self, name: str) -> None:
+        if is_text(column := self.column(name)):
+            errors = _by_row(column, _levels(column).str.fullmatch(_SHEET_ERROR), False)
+            if errors.any():
+                raise InputError(
+                    f"Column {name!r} of {self.table.name} has a spreadsheet error in {counted(errors.sum(), 'row')}, "
+                    f"first in row {errors.idxmax()} ({column[errors.idxmax()]}). Mend or clear each one."
+                )
+
+    def _written_dates(self, name: str) -> "pd.Series":
+        column = self.column(name)
+        if column.dtype.kind == "M":
+            return column.dt.round("s")
+        if not is_text(column):
+            return numbered_dates(column)
+        parsed = self._level_dates(name)
+        if (open_ends := may_be_open(_levels(column))).any():
+            # Among dates of the 1990s it is one of them. A column of nothing else is judged by the file's other dates.
+            others = parsed[~open_ends].dropna()
+            if others.empty:
+                others = pd.Series([dates.max() for dates in self._dated(without=self.title(name))], dtype=parsed.dtype)
+            if others.min() >= pd.Timestamp("2005-01-01"):
+                parsed = parsed.mask(open_ends, NO_END)
+        return _by_row(column, parsed, np.datetime64("NaT", "us"))
+
+    def _level_dates(self, name: str) -> "pd.Series":
+        """Each distinct value of a text column as a date."""
+        if (name, self.date_order) not in self._dates:
+            levels = _levels(self.column(name))
+            order = self.date_order or _one_of(orders(levels)) or self.file_date_order
+            parsed = text_dates(levels, order or "day-first")
+            if not order and not parsed.equals(other := text_dates(levels, "month-first")):
+                example = levels[(parsed != other) & parsed.notna()].iloc[0]
+                raise AmbiguityError(
+                    Question(
+                        "date_order",
+                        f"Column {name!r} of {self.table.name} holds dates such as {example}. Which comes first?",
+                        {"day-first": "The day, as in the UK", "month-first": "The month, as in the US"},
+                    )
+                )
+            if parsed.isna().any():
+                parsed = parsed.fillna(numbered_dates(self._readings(name)["point"]))
+            self._dates[name, self.date_order] = parsed
+        return self._dates[name, self.date_order]
+
+    def _dated(self, without: str = "") -> list["pd.Series"]:
+        """The values of each column of dates that can be read."""
+        dated = []
+        for name, column in self.frame.items():
+            if name != without and self.looks_like_dates(name):
+                with suppress(InputError):
+                    dated.append(self._level_dates(name) if is_text(column) else column)
+        return dated
+
+    @cached_property
+    def _zone(self) -> str | None:
+        """The time zone of the whole file, so that the time between two of its columns is kept."""
+        return local_zone([column for column in self._dated() if has_clock(column)])
+
+    @cached_property
+    def file_date_order(self) -> DateOrder | None:
+        dated = [column for name, column in self.frame.items() if is_text(column) and self.looks_like_dates(str(name))]
+        return _one_of(set().union(*(orders(_levels(column)) for column in dated)))
+
+    @cached_property
+    def _file_mark(self) -> DecimalMark | None:
+        names = [name for name in self.frame.columns if is_text(self.frame[name]) and self.numeric_share(name) > 0.9]
+        marks: set[DecimalMark] = set().union(*map(self._marks, names))
+        # Where commas part the fields, or in a workbook's own cells, 1.234 is a decimal unless something says
+        # otherwise.
+        commas = any(_levels(self.frame[name]).str.contains(",").any() for name in names)
+        return "point" if not marks and not commas and self.table.separator in (",", None) else _one_of(marks)
+
+    def _marks(self, name: str) -> set[DecimalMark]:
+        """The decimal marks that some value of the column can only have."""
+        point, comma = (reading.notna() for reading in self._readings(name).values())
+        implied: dict[DecimalMark, bool] = {"point": (point & ~comma).any(), "comma": (comma & ~point).any()}
+        if all(implied.values()) and self.numeric_share(name) > 0.9:
+            examples = [_levels(self.column(name))[only].iloc[0] for only in (point & ~comma, comma & ~point)]
+            raise InputError(f"Column {name!r} of {self.table.name} mixes decimal marks: {' and '.join(examples)}.")
+        return {mark for mark, seen in implied.items() if seen}
+
+    def _missing(self, name: str) -> "pd.Series":
+        """Which distinct values stand for a missing number or date."""
+        levels = _levels(self.column(name))
+        missing = levels.str.lower().isin(MISSING)
+        return missing & self._readings(name)["point"].isna() if "-" in levels[missing].array else missing
+
+    def _readings(self, name: str) -> dict[str, "pd.Series"]:
+        """Each distinct value as a number, under either decimal mark."""
+        if name not in self._numbers:
+            self._numbers[name] = number_readings(_levels(self.column(name)))
+        return self._numbers[name]
+
+
+def _are_day_numbers(dates: "pd.Series", blank: "pd.Series") -> bool:
+    """Tell day numbers from a column such as mileages, most of which would be dates of the 1970s."""
+    years = dates.dt.year[~blank]
+    return bool(years.empty or (years.between(1985, 2060) | (years == NO_END.year)).mean() > 0.8)
+
+
+def _levels(column: "pd.Series") -> "pd.Series":
+    return pd.Series(column.cat.categories, dtype="str")
+
+
+def _by_row(column: "pd.Series", by_level: "pd.Series", missing: object) -> "pd.Series":
+    return pd.Series(
+        np.append(by_level.to_numpy(), np.array(missing))[column.cat.codes], column.index, name=column.name
+    )
+
+
+def _one_of(values: set[T]) -> T | None:
+    return next(iter(values)) if len(values) == 1 else None

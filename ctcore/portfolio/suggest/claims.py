@@ -1,0 +1,94 @@
+"""Settles where the claims come from and, if that is a second file, how it joins the policies."""
+
+from ctcore.errors import AmbiguityError, InputError, Question
+from ctcore.portfolio.mapping import ClaimsFileOptions
+from ctcore.portfolio.schema import Schema
+from ctcore.portfolio.sources.column_types import refuse
+from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.spelling import folded
+from ctcore.portfolio.suggest import headings
+from ctcore.portfolio.suggest.enquiry import Enquiry
+from ctcore.portfolio.suggest.factor_roles import AN_IDENTIFIER, why_not_a_factor
+from ctcore.portfolio.suggest.roles import fill_by_heading, named_like
+
+
+def suggest_claim_columns(enquiry: Enquiry) -> None:
+    """Find a claims file's loss dates and claim numbers."""
+    if claims := enquiry.files.claims:
+        _refuse_summarised(claims)
+        fill_by_heading(enquiry, "loss_date", claims, dated=True)
+        fill_by_heading(enquiry, "claim_id", claims)
+
+
+def suggest_join(enquiry: Enquiry) -> None:
+    if (claims := enquiry.files.claims) and not enquiry.mapping.join:
+        enquiry.settle(join=_keys(enquiry.files.policies, claims, enquiry.schema, enquiry.mapping.loss_date))
+
+
+def settle_source(enquiry: Enquiry) -> None:
+    """With no claims file, see that columns hold the claims, and drop the settings that only such a file can use."""
+    if enquiry.files.claims:
+        return
+    asked, schema = enquiry.asked, enquiry.schema
+    if asked.columns and asked.join:
+        missing = "The remembered mapping counts claims from a claims file, and none was given. Add the claims file"
+        if not schema.counts:
+            raise InputError(f"{missing}.")
+        if not (asked.claims or asked.perils):
+            wording = (
+                f"{missing}. Or are claims now to be counted from a column, with none left out by peril or amount?"
+            )
+            choices = {name: f"Count them from column {name}" for name in schema.counts}
+            raise AmbiguityError(Question("claims", wording, choices))
+        enquiry.notes.append(
+            "The remembered mapping counted claims from a claims file, so they may not be like for like."
+        )
+    elif asked.peril and asked.perils:
+        raise InputError("To count one peril of those in columns, name only that one among the perils.")
+    elif asked.peril or "exclude" in (asked.nil_claims, asked.recoveries):
+        raise InputError("A column of counts cannot be parted by peril or amount. Add a claims file.")
+    if not schema.counts:
+        raise InputError("Say which column holds claim counts, or add a claims file.")
+    if schema.cover.exposure in schema.counts:
+        raise InputError(f"{schema.cover.exposure!r} cannot hold both claims and exposure.")
+    enquiry.settle(**ClaimsFileOptions().model_dump())
+
+
+def refuse_fractions(enquiry: Enquiry) -> None:
+    """Refuse a column of counts that holds fractions, since it must be something else."""
+    policies, used = enquiry.files.policies, enquiry.covered.ledger.used
+    for name in [] if enquiry.files.claims else enquiry.schema.counts:
+        refuse(policies, name, (policies.numbers(name) % 1 > 0) & used, "is not a whole number", "It must count claims")
+
+
+def _keys(policies: TypedTable, claims: TypedTable, schema: Schema, loss_date: str | None) -> list[str]:
+    """Return the policy number and, if that leaves a choice of rows, the other identifiers and dates in both files."""
+    shared = [name for name in policies.frame.columns if claims.has(name)]
+    if schema.policy and schema.policy in shared and policies.column(schema.policy).dropna().is_unique:
+        return [schema.policy]
+    dating = [schema.cover.start, schema.cover.end]
+    if not (loss_date and schema.cover.start):
+        dating.append(schema.time)
+    return [
+        name
+        for name in shared
+        if name in (schema.policy, *dating)
+        or (
+            folded(name) not in ("id", "rowid", "column1")
+            and (
+                headings.says(name, headings.IDENTIFIER)
+                or why_not_a_factor(policies, name, None, len(policies.frame)) == AN_IDENTIFIER
+            )
+        )
+    ]
+
+
+def _refuse_summarised(claims: TypedTable) -> None:
+    for name in named_like("claims", claims):
+        if claims.numeric_share(name) == 1 and claims.numbers(name).max() < 50 and (claims.numbers(name) != 1).any():
+            if folded(name).endswith(("no", "number")) and (claims.numbers(name) > 0).all():
+                continue
+            raise InputError(
+                f"{claims.table.name} has a column of counts, {name!r}, but a claims file needs a row for each claim. "
+                "Put the counts in the policy file."
+            )

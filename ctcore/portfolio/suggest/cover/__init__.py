@@ -1,0 +1,1 @@
+"""Settles what a row is, and how long it is on cover."""

@@ -1,0 +1,112 @@
+"""Asks for a valuation date when cover runs past the time for which claims are known."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from ctcore.errors import AmbiguityError, Question
+from ctcore.portfolio.build.cover.exposure import DAY, Cover
+from ctcore.portfolio.periods import DAYS_A_YEAR
+from ctcore.portfolio.suggest.cover.exposure_fit import log_likelihood_ratio
+from ctcore.portfolio.suggest.enquiry import Enquiry
+from ctcore.wording import counted, day
+
+SMALL_SHARE = 0.01  # of the exposure
+SURELY_SOME = 5.0  # so many expected days with a loss leave under a 1% chance of none
+BEYOND_CHANCE = 8.0  # a lead in log-likelihood
+RULED_OUT = -4.0  # the true cut falls so far behind in under 2% of books
+LARGE_SHARE, ALL_YEAR = 0.05, 6  # of the exposure; months in which cover starts
+_SAMPLE = 200_000
+_WHEN = "Up to what day are claims known? Give the extract's valuation date."
+
+
+def ask_about_open_cover(enquiry: Enquiry) -> None:
+    """Ask for the valuation date if some cover has no end."""
+    cover, claims, mapping = enquiry.written_cover, enquiry.files.claims, enquiry.mapping
+    if mapping.valuation_date or not enquiry.schema.cover.from_dates or cover.endless is None or cover.start is None:
+        return
+    if cover.endless.mean() > SMALL_SHARE / 10:
+        seen = [cover.start, *([claims.dates(mapping.loss_date)] if claims and mapping.loss_date else [])]
+        latest = min(pd.concat(seen).max().normalize(), pd.Timestamp(date.today()))
+        raise AmbiguityError(
+            Question(
+                "valuation_date",
+                f"The cover has no end in {counted(cover.endless.sum(), 'row')}, so it is still running. {_WHEN}",
+                _choices(latest),
+            )
+        )
+
+
+def ask_about_unearned_cover(enquiry: Enquiry) -> None:
+    """Ask for the valuation date if cover runs on after the claims stop, or after today."""
+    ledger, cover, mapping = enquiry.covered.ledger, enquiry.covered.adjusted, enquiry.mapping
+    losses = enquiry.counted.joined.losses if enquiry.counted.joined else None
+    if mapping.valuation_date or cover.start is None or cover.stop is None:
+        return
+    rows = np.flatnonzero(ledger.used & cover.start.notna() & cover.stop.notna())
+    if not len(rows):
+        return
+    sample = rows[:: 1 + len(rows) // _SAMPLE]
+    book = Cover(cover.years.iloc[sample], cover.start.iloc[sample], cover.stop.iloc[sample])
+    if losses is not None:
+        last = _losses_stop(book, losses)
+    else:
+        last = _counts_thin_out(book, ledger.claims[sample]) if enquiry.schema.cover.from_dates else None
+    why = "when the losses stop" if losses is not None else "and the claim counts do not show that it has run"
+    if last is None and _share_after(book, today := pd.Timestamp(date.today())) > SMALL_SHARE:
+        last, why = today, "which is today"
+    if last is None:
+        return
+    finding = f"{_share_after(book, last):.0%} of the exposure falls after {day(last)}, {why}."
+    if enquiry.schema.cover.from_dates:
+        ended = cover.stop.iloc[rows].max().ceil("D") - DAY
+        choices = _choices(last) | {f"{ended:%Y-%m-%d}": f"{day(ended)}: all the cover has run"}
+        raise AmbiguityError(Question("valuation_date", f"{finding} {_WHEN}", choices))
+    assert book.start is not None and book.stop is not None
+    # A column that is shorter than its dates has been cut already.
+    if book.years.sum() > 0.99 * ((book.stop - book.start) / DAY).sum() / DAYS_A_YEAR:
+        remedy = "To leave out cover not yet earned, take exposure from the cover's dates and give a valuation date."
+        enquiry.surprised("earned", f"{finding} {remedy}")
+
+
+def _share_after(book: Cover, last: pd.Timestamp) -> float:
+    return float(1 - book.until(last + DAY).years.clip(lower=0).sum() / book.years.sum())
+
+
+def _losses_stop(book: Cover, losses: "pd.Series") -> pd.Timestamp | None:
+    """Return the last day with losses, if the cover after it would surely have had more."""
+    latest_first = losses.dropna().sort_values(ascending=False)
+    # A few mistyped dates must not hide the end.
+    for strays in dict.fromkeys([0, len(latest_first) // 200] if len(latest_first) else []):
+        last: pd.Timestamp = latest_first.iloc[strays]
+        share = _share_after(book, last)
+        odds = share / max(1 - share, 1e-9)
+        # Days are counted, not claims, because one storm or one default date gives many claims at once.
+        if share > SMALL_SHARE and odds * losses.nunique() > SURELY_SOME and odds * len(losses) > 10 * strays:
+            return last
+    return None
+
+
+def _counts_thin_out(book: Cover, claims: np.ndarray) -> pd.Timestamp | None:
+    """Return the day at which cutting the cover best explains the claims, unless they favour no cut."""
+    assert book.start is not None
+    latest, today = book.start.max().normalize(), pd.Timestamp(date.today())
+    needed = {latest + pd.DateOffset(months=months): BEYOND_CHANCE for months in (0, 3, 6)}
+    # Where policies start all year round, their stopping is itself a sign that the extract was taken then. A small
+    # book has too few claims to confirm that, so it is asked about unless they rule it out.
+    if book.start.dt.month.nunique() >= ALL_YEAR and _share_after(book, latest) > LARGE_SHARE:
+        needed[latest] = RULED_OUT
+    needed = {last: bar for last, bar in needed.items() if last < today}
+    leads = {}
+    for last, bar in needed.items():
+        if _share_after(book, last) > SMALL_SHARE:
+            earned = book.until(last + DAY).years.clip(lower=1e-6).to_numpy()
+            if (gain := log_likelihood_ratio(claims, earned, book.years.to_numpy())) > bar:
+                leads[last] = gain
+    return max(leads, key=leads.__getitem__, default=None)
+
+
+def _choices(last: pd.Timestamp) -> dict[str, str]:
+    ends = (last + offset for offset in (pd.offsets.MonthEnd(0), pd.offsets.QuarterEnd(0), pd.offsets.YearEnd(0)))
+    return {f"{when:%Y-%m-%d}": day(when) for when in (last, *ends)}

@@ -1,0 +1,219 @@
+"""Suggests the columns of amounts, perils and premiums. Where the headings leave a doubt, it suggests none."""
+
+import re
+
+import pandas as pd
+
+from ctcore.errors import InputError
+from ctcore.portfolio.build.claims.perils import MOST_PERILS, read_perils
+from ctcore.portfolio.sources.amounts import added_up
+from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.spelling import words
+from ctcore.portfolio.suggest import headings
+from ctcore.portfolio.suggest.enquiry import Enquiry
+from ctcore.portfolio.suggest.headings import says
+from ctcore.portfolio.suggest.names import known_afterwards
+from ctcore.wording import listed
+
+_INCURRED = r"incurred|\bcharge\b|aufwand|schadelast"
+_PAID = r"\bpaid\b|payments?\b|payout|\bregle|\bpaye|zahlung|betaald|pagato|pagado"
+_OUTSTANDING = r"outstanding|\bo ?s\b|reserve|estimate|provision"
+_AMOUNT = (
+    r"amount|\bamt\b|\bcosts?\b|montant|\bcout\b|betrag|bedrag|import[eo]\b|kwota|movement$|"
+    r"^(claims?|loss(es)?) (total|value|size)$|^(total )?loss(es)?$|^total claims?$"
+)
+_NOT_AN_AMOUNT = (
+    r"\b(av(era)?ge?|mean|moyen\w*|per|severity|insured|si|limit|excess|deductible|recover\w*|salvage|reinsur\w*|ceded|"
+    r"capped|largest|max\w*|initial|ultimate|ibnr|burn\w*|date|year|month|count|number|no|nb|flag|code|type|cent(re|er)|"
+    rf"band|ratio)\b|{headings.PREDICTION}|{headings.HISTORY}|\bprem"
+)
+_PREMIUM = r"\b(prem|premiums?|primes?|prima|premio|prae?mie|premie|beitrag|cotisation|skladka|[gn][we]p)\b"
+# Any other word may make it a part of the premium, or another premium than the one charged.
+_OF_THE_WHOLE = (
+    r"\b(total|tot|gross|net|written|earned|annual(i[sz]ed)?|policy|current|charged|actual|amount|amt|of|in|"
+    r"(ex|excl\w*|net of) (ipt|tax)|gbp|eur|usd|acquise|emise|annuelle|totale)\b"
+)
+_COST = (
+    r"\bburn(ing)? cost|\b(risk|pure) prem|\bloss cost|"
+    r"\b(incumbent|predicted|pred|expected|modell?ed|glm|gbm|technical) (claims? )?(cost|loss)"
+)
+_TAX = r"\b(ipt|tax(es?)?|gst|levy|impuesto|imposta)\b|steuer|belasting"
+_WITHOUT_TAX = r"\b(ex|excl\w*|net of|before|pre|hors) (ipt|tax)"
+_PERIL = (
+    r"\b(p[eé]rils?|cause|garantie|guarantee|schadenart|oorzaak|causa)\b|"
+    r"^(claim|loss|damage|incident) ?(type|kind|category)$|^type( of (claim|loss)| (de )?sinistre)?$"
+)
+_ROLES = ["amount", "premium", "peril_premiums", "tax", "incumbent_cost"]
+_REPORTED = r"report|notif|advi[sc]ed|book|\btrans|movement|posted|posting|payment|declar|melde|\bas at\b|valuation"
+
+
+def suggest_money(enquiry: Enquiry) -> None:
+    """Fill the roles of money that the user left open, afresh, and record which of them were suggested."""
+    asked, mapping, claims = enquiry.asked, enquiry.mapping, enquiry.files.claims
+    enquiry.not_taken = []
+    if claims and mapping.peril_column is None:
+        offer(enquiry, "peril_column", find_peril_column(claims))
+    roles = [*_ROLES, "report_date"] if claims else _ROLES
+    suggested = {role: names for role, names in enquiry.mapping.suggested.items() if role not in roles}
+    suggested |= {role: names for role, names in asked.suggested.items() if role in roles}
+    enquiry.settle(**asked.model_dump(include=set(roles)), suggested=suggested)
+
+    policies, schema = enquiry.files.policies, enquiry.schema
+    taken = [schema.cover.exposure, schema.cover.start, schema.cover.end, schema.cover.vehicles, schema.policy]
+    taken += [schema.time, schema.incumbent, schema.incumbent_cost, *known_afterwards(enquiry)]
+    for names in (asked.factors, asked.categorical, asked.continuous, asked.audit_only):
+        taken += names or []
+    free = [name for name in policies.frame.columns if name not in taken]
+    if asked.amount is None:
+        amounts = _amounts_of_claims(claims) if claims else _amounts_of_policies(policies, free, mapping.claims)
+        offer(enquiry, "amount", _whole_amount(claims or policies, amounts, enquiry.not_taken))
+    if not (enquiry.mapping.amount or enquiry.schema.amounts):
+        return
+    if claims and asked.report_date is None:
+        dated = [name for name in claims.frame.columns if name != mapping.loss_date and says(name, _REPORTED)]
+        dated = [name for name in dated if claims.looks_like_dates(name)]
+        # A movement's own date differs between a claim's rows, and so has more values than the date of the report.
+        offer(enquiry, "report_date", max(dated, key=lambda name: claims.column(name).nunique(), default=""))
+    if asked.incumbent_cost is None:
+        costs = [name for name in free if says(name, _COST) and policies.numeric_share(name) > 0.9]
+        offer(enquiry, "incumbent_cost", costs[0] if len(costs) == 1 else "")
+    _suggest_premiums(enquiry, free)
+
+
+def _suggest_premiums(enquiry: Enquiry, free: list[str]) -> None:
+    policies, asked = enquiry.files.policies, enquiry.asked
+    priced = [name for name in free if says(name, _PREMIUM) and not says(name, f"{_COST}|{headings.NOT_A_PRICE}")]
+    priced = [name for name in priced if policies.numeric_share(name) > 0.9]
+    totals = [name for name in priced if not _other_words(name)]
+    parts = [name for name in priced if name not in totals and name != asked.premium]
+    if asked.premium is None:
+        offer(enquiry, "premium", _whole_premium(totals))
+    if asked.peril_premiums is None:
+        perils = _peril_names(enquiry)
+        matched = _by_peril(perils, parts)
+        # With no total they are added up, so none may be missing.
+        whole = enquiry.mapping.premium or asked.peril or len(matched) == len(perils) == len(parts)
+        offer(enquiry, "peril_premiums", matched if whole else [])
+    premium = enquiry.schema.premium.whole
+    if asked.tax is None and premium and not says(premium[0], _WITHOUT_TAX):
+        taxes = [name for name in free if name not in premium and _is_tax(policies, name, premium)]
+        offer(enquiry, "tax", taxes[0] if taxes else "")
+    if priced and not premium and ("amount" in enquiry.mapping.suggested or asked.perils):
+        enquiry.not_taken.append(f"No premium was taken from {listed(priced, 8)}. For loss ratios, say which holds it.")
+
+
+def offer(enquiry: Enquiry, role: str, value: str | list[str]) -> None:
+    """Fill a role, and record that its columns were only suggested."""
+    recorded = {role: [value] if isinstance(value, str) else value} if value else {}
+    enquiry.settle(**{role: value}, suggested=enquiry.mapping.suggested | recorded)
+
+
+def find_peril_column(claims: TypedTable) -> str:
+    """Return a claims file's column of perils, or "" if it has none."""
+    named = [name for name in claims.frame.columns if re.search(_PERIL, words(name))]
+    return next((name for name in named if claims.column(name).nunique() <= MOST_PERILS), "")
+
+
+def _peril_names(enquiry: Enquiry) -> list[str]:
+    claims, column, schema = enquiry.files.claims, enquiry.mapping.peril_column, enquiry.schema
+    if claims and column:
+        return list(read_perils(claims, column, []).cat.categories)
+    return [peril.name for peril in schema.perils] if schema.has_named_perils else []
+
+
+def seems_paid(amount: str) -> bool:
+    """Return whether the heading speaks of payments, and of nothing outstanding."""
+    return says(amount, _PAID) and not says(amount, f"{_INCURRED}|{_OUTSTANDING}")
+
+
+def _is_tax(policies: TypedTable, name: str, premium: list[str]) -> bool:
+    """Tell premium tax from a band of road tax or a rate: it is a small part of the premium, and moves with it."""
+    if not says(name, _TAX) or policies.numeric_share(name) < 0.9:
+        return False
+    try:
+        tax, whole = policies.numbers(name), added_up(policies, premium)
+    except InputError:
+        return False
+    charged = (tax > 0) & (whole > 0)
+    share, tax, whole = (tax / whole)[charged], tax[charged], whole[charged]
+    in_step = share.std() < 0.02 * share.mean() or (tax.std() > 0 < whole.std() and tax.corr(whole) > 0.8)
+    return bool(0.005 < share.median() < 0.35 and in_step)
+
+
+def _amounts_of_claims(source: TypedTable) -> list[str]:
+    named = [name for name in source.frame.columns if says(name, f"{_INCURRED}|{_PAID}|{_OUTSTANDING}|{_AMOUNT}")]
+    return [name for name in named if not says(name, _NOT_AN_AMOUNT) and source.numeric_share(name) > 0.5]
+
+
+def _amounts_of_policies(policies: TypedTable, free: list[str], counts: str | None) -> list[str]:
+    """Return the columns that may be claim amounts. Unlike a loan's, those are nil on rows with no claims."""
+    matches = []
+    for name in _amounts_of_claims(policies) if counts else []:
+        try:
+            claimed, size = policies.numbers(str(counts)).fillna(0) != 0, policies.numbers(name).abs().fillna(0)
+        except InputError:
+            continue
+        stray = (size[~claimed] > 0).sum()
+        if (
+            name in free
+            and stray <= (size[claimed] > 0).sum() / 2
+            and stray <= (~claimed).sum() / 5
+            and size.max() > 50
+        ):
+            matches.append(name)
+    return matches
+
+
+def _whole_amount(source: TypedTable, names: list[str], notes: list[str]) -> str:
+    incurred = [name for name in names if says(name, _INCURRED)]
+    outstanding = [name for name in names if says(name, _OUTSTANDING)]
+    plain = [name for name in names if name not in outstanding and not says(name, _PAID)]
+    best = incurred or plain or ([] if outstanding else names)
+    if len(best) > 1:
+        best = [name for name in best if says(name, r"\btot") or _is_the_sum(source, name, best)]
+    # Beside paid and outstanding, a plain "cost" may be the cost of anything.
+    if len(best) == 1 and (incurred or not outstanding or len(names) == 2 or _is_a_total(source, best[0], names)):
+        return best[0]
+    if names:
+        notes.append(
+            f"No claim amounts were taken, as none of {listed(names, 8)} is plainly the total incurred. Name the "
+            "column, or the columns to add up (--amount 'Paid+Outstanding')."
+        )
+    return ""
+
+
+def _is_a_total(source: TypedTable, name: str, names: list[str]) -> bool:
+    return says(name, r"\btot|claim|loss") or _is_the_sum(source, name, names)
+
+
+def _is_the_sum(source: TypedTable, name: str, names: list[str]) -> bool:
+    try:
+        gap: pd.Series = source.numbers(name) - added_up(source, [other for other in names if other != name])
+    except InputError:
+        return False
+    return len(names) > 2 and bool((gap.dropna().abs() < 0.05).mean() > 0.99)
+
+
+def _other_words(name: str) -> str:
+    return " ".join(re.sub(f"{_PREMIUM}|{_OF_THE_WHOLE}", " ", words(name).replace("ä", "a")).split())
+
+
+def _whole_premium(names: list[str]) -> str:
+    """Return the whole premium, if it is plain. Written and earned come to the same, but gross and net do not."""
+    if len({says(name, r"\bnet\b|\bn[we]p\b|\bex") for name in names}) > 1:
+        return ""
+    for kind in (r"earned|\b[gn]ep\b", r"written|\b[gn]wp\b", r"\btot", ""):
+        if len(alike := [name for name in names if says(name, kind)]) == 1:
+            return alike[0]
+    return ""
+
+
+def _by_peril(perils: list[str], columns: list[str]) -> list[str]:
+    """Match each peril with the column that names it, in full or by its initials."""
+    matches = []
+    for peril in perils:
+        parts = words(peril).split()
+        spellings = {"".join(parts), *(["".join(part[0] for part in parts)] if len(parts) > 1 else [])}
+        if len(naming := [name for name in columns if _other_words(name).replace(" ", "") in spellings]) == 1:
+            matches.append(f"{peril}={naming[0]}")
+    return matches

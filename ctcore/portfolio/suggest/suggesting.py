@@ -1,0 +1,122 @@
+"""Settles a schema by making each decision in turn, and gathers every question that is open.
+
+A decision is a function of an `Enquiry`. It settles something, runs a stage of the builder so that later ones can see
+the rows, or raises `AmbiguityError`. It is listed with the earlier decisions that it needs, and is put off while any
+of those is open. All the others still run, so that their questions are asked in the same round.
+"""
+
+from collections.abc import Callable
+
+from ctcore.errors import AmbiguityError, InputError, Question
+from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.sources.files import SourceFiles
+from ctcore.portfolio.suggest import claims, factor_roles, names, plausibility, roles, stages
+from ctcore.portfolio.suggest.cover import length, repeats, units, valuation, vehicles
+from ctcore.portfolio.suggest.enquiry import Enquiry
+from ctcore.portfolio.suggest.money import amounts, coverage, gaps, incumbents, premiums
+from ctcore.portfolio.suggest.money.roles import suggest_money
+
+Decision = Callable[[Enquiry], None]
+
+# From the headings and each column's own values: enough to fill in the page's form.
+_ROLES: dict[Decision, list[Decision]] = {
+    names.spell_names: [],
+    roles.suggest_start: [],
+    roles.suggest_end: [],
+    roles.suggest_exposure: [roles.suggest_start, roles.suggest_end],
+    roles.suggest_time: [roles.suggest_start],
+    roles.suggest_claims: [],
+    roles.suggest_policy: [roles.suggest_exposure, roles.suggest_time],
+    claims.suggest_claim_columns: [],
+    claims.suggest_join: [claims.suggest_claim_columns, roles.suggest_policy],
+    roles.suggest_holdout: [],
+    suggest_money: [roles.suggest_claims],
+    factor_roles.suggest_factors: [claims.suggest_join, suggest_money],
+}
+# From the rows, as the builder's stages leave them.
+_ROWS: dict[Decision, list[Decision]] = {
+    claims.settle_source: [roles.suggest_claims],
+    length.settle_source: [roles.suggest_exposure],
+    units.settle_unit: [length.settle_source],
+    length.check_valuation: [length.settle_source],
+    stages.read_cover: [units.settle_unit, length.check_valuation],
+    length.ask_about_end_date: [stages.read_cover],
+    valuation.ask_about_open_cover: [stages.read_cover, claims.suggest_claim_columns],
+    stages.key_claim_rows: [claims.suggest_join, claims.settle_source],
+    amounts.settle_amounts: [stages.key_claim_rows, suggest_money],
+    amounts.ask_whether_paid: [amounts.settle_amounts],
+    premiums.ask_about_tax: [amounts.settle_amounts],
+    repeats.find_vehicle_ids: [roles.suggest_policy, length.settle_source],
+    stages.exclude_bad_cover: [
+        length.ask_about_end_date,
+        valuation.ask_about_open_cover,
+        stages.key_claim_rows,
+        repeats.find_vehicle_ids,
+        factor_roles.suggest_factors,
+    ],
+    repeats.ask_about_duplicates: [stages.exclude_bad_cover],
+    repeats.ask_about_overlaps: [repeats.ask_about_duplicates],
+    claims.refuse_fractions: [stages.exclude_bad_cover],
+    stages.count_claims: [repeats.ask_about_overlaps, claims.refuse_fractions, amounts.settle_amounts],
+    plausibility.check_losses: [stages.count_claims],
+    vehicles.ask_about_vehicles: [stages.count_claims],
+    valuation.ask_about_unearned_cover: [stages.count_claims],
+    plausibility.check_frequency: [vehicles.ask_about_vehicles, valuation.ask_about_unearned_cover],
+    factor_roles.drop_leaks: [stages.count_claims],
+    stages.lay_out: [factor_roles.drop_leaks],
+    gaps.settle_gaps: [stages.lay_out, valuation.ask_about_unearned_cover],
+    premiums.settle_premiums: [
+        stages.lay_out,
+        premiums.ask_about_tax,
+        vehicles.ask_about_vehicles,
+        valuation.ask_about_unearned_cover,
+    ],
+    incumbents.tell_cost_from_frequency: [stages.lay_out, vehicles.ask_about_vehicles],
+    incumbents.settle_cost: [incumbents.tell_cost_from_frequency, valuation.ask_about_unearned_cover],
+    amounts.settle_currency: [premiums.settle_premiums, incumbents.settle_cost],
+    coverage.settle_coverage: [amounts.settle_currency],
+    incumbents.settle_frequency: [incumbents.tell_cost_from_frequency],
+    plausibility.check_predictions: [incumbents.settle_frequency, valuation.ask_about_unearned_cover],
+    plausibility.check_holdout: [stages.lay_out],
+}
+
+
+def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
+    """Return the finished enquiry, whose `schema` is settled, or raise `AmbiguityError` with every open question."""
+    enquiry = Enquiry(files, asked)
+    _decide(enquiry, _ROLES | _ROWS)
+    return enquiry
+
+
+def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:
+    """Return an enquiry that has given each column its role, without the work of excluding rows."""
+    enquiry = Enquiry(files, asked)
+    try:
+        _decide(enquiry, _ROLES)
+    except AmbiguityError:
+        return suggest_schema(files, asked)  # which raises the same questions, and any others that are open
+    return enquiry
+
+
+def _decide(enquiry: Enquiry, decisions: dict[Decision, list[Decision]]) -> None:
+    questions: dict[str, Question] = {}
+    made: set[Decision] = set()
+    for decision, needs in decisions.items():
+        if not made.issuperset(needs):
+            assert questions or enquiry.surprises, f"{decision.__name__} is listed before a decision that it needs"
+            continue
+        try:
+            decision(enquiry)
+        except AmbiguityError as doubt:
+            for question in doubt.questions:
+                questions.setdefault(question.setting, question)
+        except InputError:
+            # An answer may put the fault right. If not, it is met again in the next round.
+            if not (questions or enquiry.surprises):
+                raise
+        else:
+            made.add(decision)
+    if enquiry.surprises:
+        questions["confirm"] = enquiry.confirmation(enquiry.surprises)
+    if questions:
+        raise AmbiguityError(*questions.values())
