@@ -23,7 +23,7 @@ MAPPING = Mapping(
 
 
 def write_extract(folder: Path, rows: int, first_year: int, last_year: int, **more: object) -> Mapping:
-    """Writes policies.parquet and claims.parquet, without the truth. Returns their mapping, with control totals."""
+    """Write policies.parquet and claims.parquet, without the truth. Return their mapping, with control totals."""
     book, claims = cost_book(rows, first_year, last_year, **more)  # type: ignore[arg-type]
     book.drop(columns=TRUTH).to_parquet(folder / "policies.parquet")
     claims.to_parquet(folder / "claims.parquet")
@@ -36,7 +36,7 @@ def write_extract(folder: Path, rows: int, first_year: int, last_year: int, **mo
 
 
 def extract_csv(file: Literal["policies", "claims"]) -> bytes:
-    """One of the two files behind the demo's review."""
+    """Return one of the two files behind the demo's review."""
     book, claims = cost_book(*EXTRACTS[BOOK])
     text: str = (book.drop(columns=TRUTH) if file == "policies" else claims).to_csv(index=False)
     return text.encode()

@@ -52,7 +52,7 @@ def cost_book(
     seed: int = 0,
     perils: Sequence[SyntheticPeril] = PERILS[:3],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Policies, and their claims' movements as known at the end of `last_year`.
+    """Return policies, and their claims' movements as known at the end of `last_year`.
 
     `true_cost` is for a policy-year, in the money of a year after that. `true_premium` is at that day's rates.
     """

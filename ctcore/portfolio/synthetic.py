@@ -29,7 +29,7 @@ _USES: _Levels = {"Social": (40, 0.92), "Commuting": (50, 1.0), "Business": (10,
 
 
 def motor_book(rows: int, first_year: int = 2022, last_year: int = 2024, seed: int = 0) -> pd.DataFrame:
-    """One row per policy. `true_rate` is the truth; `incumbent_rate` is a banded main-effects GLM's view of it."""
+    """Return a row for each policy. `true_rate` is the truth, and `incumbent_rate` a banded GLM's view of it."""
     random = np.random.default_rng([seed, first_year])
 
     def draw(levels: _Levels) -> tuple[pd.Categorical, np.ndarray]:
@@ -80,7 +80,7 @@ def motor_book(rows: int, first_year: int = 2022, last_year: int = 2024, seed: i
 
 
 def write_samples(folder: Path) -> None:
-    """The walk-through's extracts, with a few of the faults that real ones have."""
+    """Write the walk-through's extracts, with a few of the faults that real ones have."""
     for suffix, rows, years in (("", 9000, (2022, 2024)), ("_2025", 4000, (2025, 2025))):
         book, random = motor_book(rows, *years), np.random.default_rng(rows)
         book["policy_id"] = [f"P{years[0] % 100}{number:05}" for number in range(rows)]
