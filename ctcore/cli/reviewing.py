@@ -87,7 +87,7 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
     portfolio = imported(workspace, file, options)
     if not as_json:
         describe(portfolio)
-    if not portfolio.summary.mapping.factors and not Column.refusal(portfolio.summary, RESPONSES[recipe.response]):
+    if not portfolio.summary.schema.factors and not Column.refusal(portfolio.summary, RESPONSES[recipe.response]):
         recipe = recipe.model_copy(update={"architecture": Column.id})
     applied = workspace.get(Model, options["model"]).recipe if options["model"] else as_applied(recipe)
     if ignored := [

@@ -16,7 +16,7 @@ from ctcore.indication.restating import cap_deflator
 from ctcore.indication.trend.priors import INFLATION, SEVERITY_TREND
 from ctcore.portfolio import periods
 from ctcore.portfolio.columns import EXPOSURE, INCEPTION, PREMIUM, RENEWING, START
-from ctcore.portfolio.money import Money
+from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import DAYS_A_YEAR, days
 
 MONTHLY, QUARTERLY = 72, 144  # months of history in which the level can shift by the month, and by the quarter
@@ -58,7 +58,7 @@ class HistoryBuilder:
     rows: pd.DataFrame
     claims: pd.DataFrame
     movements: pd.DataFrame
-    money: Money
+    money: MoneyFacts
     basis: Basis
     factors: Factors
     loss_ranges: list[LogRange]

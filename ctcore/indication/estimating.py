@@ -19,7 +19,7 @@ from ctcore.indication.restating import restated, whole_claims
 from ctcore.indication.time_model import TimeModel
 from ctcore.indication.trend.back_testing import back_test
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, PREMIUM, ROW
-from ctcore.portfolio.money import Money
+from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import share_outside
 
 
@@ -34,7 +34,7 @@ class BasisEstimate:
 def estimate_basis(
     rows: pd.DataFrame,
     movements: pd.DataFrame,
-    money: Money,
+    money: MoneyFacts,
     factors: Factors,
     judgements: Judgements,
     *,

@@ -13,7 +13,7 @@ from ctcore.portfolio.gap import Gap
 from ctcore.wording import day, listed
 
 if TYPE_CHECKING:
-    from ctcore.portfolio.money import Money
+    from ctcore.portfolio.money import MoneyFacts
 
 EVERY_PERIL = ""
 ByYear = dict[Annotated[int, Field(ge=1900, le=2200)], Annotated[float, Field(ge=0.2, le=20)]]
@@ -94,7 +94,7 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
             raise ValueError(f"the period from {backwards[0].span} ends before it starts")
         return self
 
-    def check(self, money: "Money") -> None:
+    def check(self, money: "MoneyFacts") -> None:
         """Refuse any that need dates or premiums which the portfolio lacks."""
         if self.model_dump(exclude_defaults=True, exclude={"cap", "loading"}) and not money.as_at:
             raise InputError(

@@ -5,14 +5,14 @@ import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.indication.basis import PerilBasis
-from ctcore.portfolio.money import Money
+from ctcore.portfolio.money import MoneyFacts
 from ctcore.wording import listed
 
 LEAST_CLAIMS = 100  # to learn from, for a peril to stand alone
 MOST_PERILS = 8
 
 
-def pooled(money: Money, movements: pd.DataFrame, learning: "pd.Series") -> list[PerilBasis]:
+def pooled(money: MoneyFacts, movements: pd.DataFrame, learning: "pd.Series") -> list[PerilBasis]:
     """Return the perils as they are modelled.
 
     Thin perils are pooled with those that have the same cover. `learning` marks the movements learned from.

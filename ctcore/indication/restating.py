@@ -10,7 +10,7 @@ from ctcore.errors import InputError
 from ctcore.indication.basis import Basis, PerilBasis, RestatingFactors
 from ctcore.portfolio import periods
 from ctcore.portfolio.columns import EXPOSURE, ROW, START
-from ctcore.portfolio.money import Money
+from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import DAYS_A_YEAR, days
 from ctcore.portfolio.spelling import folded
 from ctcore.wording import listed
@@ -26,7 +26,9 @@ def middles(rows: pd.DataFrame) -> Floats:
     return np.asarray(days(rows[START]) + rows[EXPOSURE].to_numpy().clip(max=1) * DAYS_A_YEAR / 2)
 
 
-def whole_claims(movements: pd.DataFrame, money: Money, perils: list[PerilBasis], rows: pd.DataFrame) -> pd.DataFrame:
+def whole_claims(
+    movements: pd.DataFrame, money: MoneyFacts, perils: list[PerilBasis], rows: pd.DataFrame
+) -> pd.DataFrame:
     """Return a row for each claim, indexed by its number, with `peril` as a place in `perils`, and `kind` in the
     portfolio's.
 
@@ -65,7 +67,7 @@ def whole_claims(movements: pd.DataFrame, money: Money, perils: list[PerilBasis]
     )
 
 
-def _places(money: Money, perils: list[PerilBasis]) -> np.ndarray:
+def _places(money: MoneyFacts, perils: list[PerilBasis]) -> np.ndarray:
     """Return the place in `perils` of each of the portfolio's.
 
     A peril that is new joins the smallest, so that no money is lost.
@@ -94,7 +96,7 @@ def cap_deflator(cap_trend: float, as_at: float, lost: Floats) -> Floats:
     return np.asarray((1 + cap_trend) ** ((as_at + DAYS_A_YEAR - lost) / DAYS_A_YEAR))
 
 
-def restated(claims: pd.DataFrame, basis: Basis, money: Money) -> pd.DataFrame:
+def restated(claims: pd.DataFrame, basis: Basis, money: MoneyFacts) -> pd.DataFrame:
     """Add to `whole_claims` each step of the way from `incurred`: `kept` (in periods that are not left out), `capped`,
     `loaded`, `developed`, `trended` and `projected`.
 

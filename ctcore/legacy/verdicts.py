@@ -145,7 +145,7 @@ def _members_agree(results: Results) -> Judged:
 def _directions(results: Results) -> Judged:
     curves = results.evidence.get("relativities", pd.DataFrame(columns=["factor", "slope_low", "slope_high"]))
     slopes, tested, against = curves.groupby("factor")[["slope_low", "slope_high"]].first().dropna(), 0, []
-    for factor in results.portfolio.mapping.factors or []:
+    for factor in results.portfolio.schema.factors:
         entry = results.paper.register_entries.get(factor)
         if entry and entry.direction in ("Rising", "Falling") and factor in slopes.index:
             low, high = slopes.loc[factor]

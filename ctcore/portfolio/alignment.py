@@ -9,7 +9,7 @@ import pandas as pd
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import CURRENT, INCUMBENT
 from ctcore.portfolio.dataset import Dataset
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.spelling import folded, is_text, key_text, one_spelling
 from ctcore.wording import listed
 
@@ -25,12 +25,12 @@ class Alignment:
     current: str | None = None  # the column of what each policy pays, which a proposal's limits need
 
     @classmethod
-    def between(cls, trained: Mapping, other: Mapping) -> "Alignment":
+    def between(cls, trained: Schema, other: Schema) -> "Alignment":
         theirs = {folded(name): name for name in other.columns}
-        if absent := [name for name in trained.factors or [] if folded(name) not in theirs]:
+        if absent := [name for name in trained.factors if folded(name) not in theirs]:
             raise InputError(f"This data lacks {listed(absent, 20)}, which the model needs.")
-        names = {name: theirs[folded(name)] for name in trained.factors or []}
-        if barred := [name for name in names.values() if name in (other.audit_only or [])]:
+        names = {name: theirs[folded(name)] for name in trained.factors}
+        if barred := [name for name in names.values() if name in other.audit_only]:
             raise InputError(f"The model uses {barred[0]}, which this portfolio keeps for audit only.")
         names |= {
             ours: it

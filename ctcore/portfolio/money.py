@@ -6,7 +6,7 @@ or an amount:
     row          the policy row's number
     claim        a number from 0, shared by a claim's movements
     reference    the user's claim number, or else the row of the claims file; text
-    peril        a place in `Money.perils`
+    peril        a place in `MoneyFacts.perils`
     count        the claims that it adds: 1 for a claim's first movement and 0 for the rest, or a policy row's count
     amount       as given; 0 where it is not known
     lost         the loss date, or else the middle of the row's cover; missing only if the portfolio has no dates
@@ -58,7 +58,7 @@ class PerilTotals(BaseModel, frozen=True):
     has_premium: bool = False  # of its own
 
 
-class Money(BaseModel, frozen=True):
+class MoneyFacts(BaseModel, frozen=True):
     """What a portfolio's amounts and premiums are, and what is known of their dates."""
 
     currency: str = "GBP"  # ISO 4217

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.money import Money
+from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.reasons import INTENDED, NO_EXPOSURE
 from ctcore.portfolio.schema import ExtractFacts, Schema
 
@@ -91,7 +91,7 @@ class Summary(BaseModel, frozen=True):
     segments: list[str]  # the columns that results are broken down by
     profile: list[dict[str, str | int]]
     claims: CountedClaims | None = None  # from a claims file, or from perils in columns
-    money: Money = Money()
+    money: MoneyFacts = MoneyFacts()
 
     @property
     def schema(self) -> Schema:  # type: ignore[override]  # pydantic's method of that name is deprecated

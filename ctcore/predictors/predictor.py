@@ -136,7 +136,7 @@ class Trainable(Storable):
     @classmethod
     def refusal(cls, portfolio: Summary, response: type[Response]) -> str | None:
         """Say why it cannot be fitted to such a portfolio, if it cannot."""
-        if portfolio.mapping.factors:
+        if portfolio.schema.factors:
             return None
         return "This portfolio has no rating factors. Import it again and name some."
 

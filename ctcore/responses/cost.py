@@ -78,12 +78,12 @@ class Cost(Response):
 
     @classmethod
     def columns(cls, portfolio: Summary) -> list[str]:
-        return [*row_columns(portfolio.money), *([INCUMBENT_COST] if portfolio.mapping.incumbent_cost else [])]
+        return [*row_columns(portfolio.money), *([INCUMBENT_COST] if portfolio.schema.incumbent_cost else [])]
 
     @classmethod
     def supplied(cls, portfolio: Summary) -> dict[str, str]:
         columns = {"premium": PREMIUM} if portfolio.money.has_premium else {}
-        return columns | ({"incumbent": INCUMBENT_COST} if portfolio.mapping.incumbent_cost else {})
+        return columns | ({"incumbent": INCUMBENT_COST} if portfolio.schema.incumbent_cost else {})
 
     @property
     def family(self) -> Family:

@@ -39,7 +39,7 @@ class Frequency(Response):
 
     @classmethod
     def supplied(cls, portfolio: Summary) -> dict[str, str]:
-        return {"incumbent": INCUMBENT} if portfolio.mapping.incumbent else {}
+        return {"incumbent": INCUMBENT} if portfolio.schema.incumbent else {}
 
     def outcomes(self, dataset: Dataset, align: Alignment) -> Outcomes:
         return ClaimCounts()

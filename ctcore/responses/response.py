@@ -13,7 +13,7 @@ from ctcore.indication.basis import Basis, LogRange
 from ctcore.indication.development import maturity
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.dataset import Dataset
-from ctcore.portfolio.money import Money, NotCovered
+from ctcore.portfolio.money import MoneyFacts, NotCovered
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.words import Words
 
@@ -40,7 +40,7 @@ class Outcomes(ABC):
         Scored tables call these `claims` and `exposure`, whatever they measure.
         """
 
-    def as_known(self, rows: pd.DataFrame, money: Money, part: str = ITSELF) -> pd.DataFrame:
+    def as_known(self, rows: pd.DataFrame, money: MoneyFacts, part: str = ITSELF) -> pd.DataFrame:
         """Return each row's `claims` so far, with the columns of `maturity.maturity`."""
         return maturity.as_reported(rows, money).assign(claims=self.totals(rows, part)[0])
 

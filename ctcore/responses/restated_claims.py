@@ -14,7 +14,7 @@ from ctcore.indication.restating import restated, whole_claims
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import EXPOSURE, INCEPTION, PREMIUM, RENEWING, ROW, START, STOP
 from ctcore.portfolio.dataset import Dataset
-from ctcore.portfolio.money import Money
+from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import days, share_outside, spans, year_of
 from ctcore.responses.parts import Part
 from ctcore.responses.response import ITSELF, Outcomes
@@ -52,7 +52,7 @@ def outcomes(part: Part, basis: Basis, claims: pd.DataFrame, rows: pd.DataFrame)
     return totals, exposure * np.average(kept, axis=0, weights=weights).clip(min=LEAST_SHARE)
 
 
-def row_columns(money: Money) -> list[str]:
+def row_columns(money: MoneyFacts) -> list[str]:
     """Name the columns of a portfolio's rows on which its claims and premiums are restated."""
     columns = [ROW, EXPOSURE, RENEWING]
     columns += [START] if money.as_at else []
@@ -64,7 +64,7 @@ def row_columns(money: Money) -> list[str]:
 @dataclass(frozen=True, eq=False)
 class RestatedClaims(Outcomes):
     basis: Basis
-    money: Money
+    money: MoneyFacts
     claims: pd.DataFrame  # a row for each, as `restating.restated` gives
 
     @classmethod
@@ -76,7 +76,7 @@ class RestatedClaims(Outcomes):
     def totals(self, rows: pd.DataFrame, part: str = ITSELF) -> tuple[Floats, Floats]:
         return outcomes(Part.named(part), self.basis, self.claims, rows)
 
-    def as_known(self, rows: pd.DataFrame, money: Money, part: str = ITSELF) -> pd.DataFrame:
+    def as_known(self, rows: pd.DataFrame, money: MoneyFacts, part: str = ITSELF) -> pd.DataFrame:
         chosen = Part.named(part)
         perils = [self.basis.perils[k] for k in chosen.perils(self.basis)]
         is_count = chosen.measure == "frequency"

@@ -70,9 +70,9 @@ def body(submission: Submission, pinned: list[Section]) -> dict[str, Section]:
 def what_is_modelled(submission: Submission) -> list[str]:
     results, training = submission.results, submission.training
     portfolio = results.portfolio
-    mapping, used = portfolio.mapping, portfolio.reconciliation.used
+    schema, used = portfolio.schema, portfolio.reconciliation.used
     spans = {str(column["column"]): str(column["values"]) for column in portfolio.profile}
-    dated = next((name for name in (mapping.start, mapping.time) if name and spans.get(name)), None)
+    dated = next((name for name in (schema.cover.start, schema.time) if name and spans.get(name)), None)
     period = f"{spans[dated]} (column {dated})" if dated else "not known, since the data has no dates"
     counted_perils = portfolio.claims.perils if portfolio.claims else {}
     perils = results.words.scope or listed(counted_perils, 6) or "all claims in the data, taken together"

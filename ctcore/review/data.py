@@ -36,7 +36,7 @@ def reconciliation(summary: Summary) -> Section:
         steps_table(summary, "From the files to the portfolio"),
         *what_was_counted(summary),
         *_perils_table(summary),
-        f"Factors: {listed(summary.mapping.factors or ['none'], MOST_FACTORS)}.",
+        f"Factors: {listed(summary.schema.factors or ['none'], MOST_FACTORS)}.",
         *mostly_missing(summary),
         *summary.notes,
         Table(
@@ -96,51 +96,51 @@ def _perils_table(summary: Summary) -> list[Table]:
 
 
 def sources(summary: Summary) -> str:
-    mapping = summary.mapping
-    exposure = f"column {mapping.exposure}, in {mapping.exposure_unit or 'years'}"
-    if mapping.each_row:
-        exposure = f"one {mapping.each_row} for each row"
-    elif not mapping.exposure:
-        days = "" if mapping.vehicles else f" {summary.reconciliation.used.exposure * DAYS_A_YEAR:,.1f}"
+    schema, cover, valuation = summary.schema, summary.schema.cover, summary.extract.valuation_date
+    exposure = f"column {cover.exposure}, in {cover.unit}"
+    if cover.each_row:
+        exposure = f"one {cover.each_row} for each row"
+    elif not cover.exposure:
+        days = "" if cover.vehicles else f" {summary.reconciliation.used.exposure * DAYS_A_YEAR:,.1f}"
         exposure = (
-            f"the{days.removesuffix('.0')} days from {mapping.start} to {mapping.end}, end date "
-            f"{mapping.end_date or 'exclusive'}, at 365.25 days a year"
+            f"the{days.removesuffix('.0')} days from {cover.start} to {cover.end}, end date "
+            f"{cover.end_date}, at 365.25 days a year"
         )
-    each = f", times the vehicles in column {mapping.vehicles}" if mapping.vehicles else ""
-    claims = f"joined on {listed(mapping.join, 20)}" if mapping.join else _columns(summary.schema.counts)
-    valued = f" The valuation date is {mapping.valuation_date:%d %B %Y}." if mapping.valuation_date else ""
+    each = f", times the vehicles in column {cover.vehicles}" if cover.vehicles else ""
+    claims = f"joined on {listed(summary.mapping.join, 20)}" if summary.mapping.join else _columns(schema.counts)
+    valued = f" The valuation date is {valuation:%d %B %Y}." if valuation else ""
     return f"Exposure is {exposure}{each}. Claims are {claims}.{valued}"
 
 
 def what_was_counted(summary: Summary) -> list[str]:
     """Perils, nil claims and recoveries, and what the user confirmed."""
-    mapping, claims, lines = summary.mapping, summary.claims, []
+    file, claims, lines = summary.schema.claims_file, summary.claims, []
     if summary.schema.has_named_perils and claims:
         perils = listed((f"{peril} ({count:,})" for peril, count in claims.perils.items()), 12)
         lines.append(f"Perils counted: {perils}. The counts are taken as given, and a row's claims are their sum.")
-    elif not mapping.join:
+    elif not file:
         lines.append("The counts are taken as given, with whatever perils, nil claims and recoveries they include.")
     elif claims:
         commonest = sorted(claims.perils.items(), key=lambda peril: -peril[1])
         perils = listed((f"{peril} ({count:,})" for peril, count in commonest), 12)
-        lines.append(f"Perils counted: {perils or mapping.peril or 'all, as no column of perils was found'}.")
-        if mapping.amount:
-            nil = "left out" if mapping.nil_claims == "exclude" else f"{claims.nil:,} counted"
-            recoveries = "left out" if mapping.recoveries == "exclude" else f"{claims.recoveries:,} counted as claims"
+        lines.append(f"Perils counted: {perils or file.only_peril or 'all, as no column of perils was found'}.")
+        if file.amount:
+            nil = "left out" if file.excludes_nil_claims else f"{claims.nil:,} counted"
+            recoveries = "left out" if file.excludes_recoveries else f"{claims.recoveries:,} counted as claims"
             lines.append(f"Nil claims: {nil}. Recoveries (negative amounts): {recoveries}.")
             if claims.no_amount:
                 lines[-1] += (
-                    f" Counted {counted(claims.no_amount, 'claim')} whose {mapping.amount} is blank or unreadable."
+                    f" Counted {counted(claims.no_amount, 'claim')} whose {file.amount} is blank or unreadable."
                 )
         else:
             lines.append("No column of amounts was used, so any nil claims and recoveries are counted.")
-    if confirmed := [words for name, words in _CONFIRMED.items() if name in (mapping.confirm or [])]:
+    if confirmed := [words for name, words in _CONFIRMED.items() if name in summary.extract.confirmed]:
         lines.append(f"Confirmed at import: {listed(confirmed, 10)}.")
     return lines
 
 
 def mostly_missing(summary: Summary) -> list[str]:
-    factors, rows = summary.mapping.factors or [], summary.reconciliation.used.rows
+    factors, rows = summary.schema.factors, summary.reconciliation.used.rows
     missing = {str(c["column"]): int(c["missing"]) / rows for c in summary.profile if c["column"] in factors}
     sparse = [f"{name} ({share:.0%} of rows)" for name, share in missing.items() if share > 0.5]
     return [f"Factors that are mostly missing: {listed(sparse, MOST_FACTORS)}."] if sparse else []
@@ -150,7 +150,7 @@ def other_columns(summary: Summary) -> dict[str, list[str]]:
     """The columns that are not factors, by their role or the reason."""
     found: dict[str, list[str]] = {}
     for column in summary.profile:
-        if column["column"] not in (summary.mapping.factors or []):
+        if column["column"] not in summary.schema.factors:
             found.setdefault(_role(column), []).append(str(column["column"]))
     return found
 

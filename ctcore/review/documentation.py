@@ -48,7 +48,7 @@ def purpose(submission: Submission) -> Section:
 
 def factors(results: Results) -> Section:
     """Every column of the data: those that are in, with what each adds, and those that are out, with why."""
-    used = results.portfolio.mapping.factors or []
+    used = results.portfolio.schema.factors
     importance = results.evidence.get("importance")
     tests = {} if importance is None else importance.set_index("factor").to_dict("index")
     rows = [[name, *_what_it_adds(tests.get(name))] for name in used]

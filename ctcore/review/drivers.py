@@ -193,7 +193,7 @@ def directions_found(results: Results) -> dict[str, str]:
 
 def register(results: Results) -> Section:
     found, entries = directions_found(results), results.paper.register_entries
-    factors, rows = results.portfolio.mapping.factors or [], []
+    factors, rows = results.portfolio.schema.factors, []
     for factor in factors:
         if (
             (entry := entries.get(factor, RegisterEntry())).rationale

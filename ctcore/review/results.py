@@ -67,10 +67,10 @@ class Results:
 
         A portfolio with no factors is for auditing supplied predictions, by every column that could be one.
         """
-        mapping, banding = self.portfolio.mapping, self.layout.bandings[int(j)]
-        if banding.role != "other" or not mapping.factors:
+        schema, banding = self.portfolio.schema, self.layout.bandings[int(j)]
+        if banding.role != "other" or not schema.factors:
             return True
-        return banding.name in (*mapping.factors, mapping.time, EXPOSURE_BANDS)
+        return banding.name in (*schema.factors, schema.time, EXPOSURE_BANDS)
 
     def small_bands(self, j: Any, sample: Sample = "all") -> set[int]:
         """The levels that too few of a sample's policies hold for a document to show them."""

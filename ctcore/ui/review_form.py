@@ -92,7 +92,7 @@ def _options(kind: type[Trainable], portfolio: Portfolio) -> dict[str, Any]:
     The boxes have no bounds of their own: one would drop a value beyond them, and the job would start without it.
     """
     options: dict[str, Any] = {}
-    numbers = portfolio.summary.mapping.continuous or []
+    numbers = portfolio.summary.schema.continuous
     if "increasing" in kind.options:
         options["increasing"] = st.multiselect("Factors that must raise the price as they rise", numbers)
         options["decreasing"] = st.multiselect("Factors that must lower the price as they rise", numbers)

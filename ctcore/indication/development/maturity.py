@@ -10,7 +10,7 @@ from ctcore.arrays import Floats
 from ctcore.families import Z95
 from ctcore.indication.basis import Basis, PerilBasis, Steps
 from ctcore.indication.restating import mean_over
-from ctcore.portfolio.money import Money
+from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import DAYS_A_YEAR, MONTH, days, spans
 
 
@@ -22,7 +22,7 @@ def unseen_development(age: Floats) -> Floats:
     return np.asarray(1.5 * np.exp(-years / 0.3) + 0.15 * np.exp(-years / 1.5))
 
 
-def as_reported(rows: pd.DataFrame, money: Money, *, always: bool = False) -> pd.DataFrame:
+def as_reported(rows: pd.DataFrame, money: MoneyFacts, *, always: bool = False) -> pd.DataFrame:
     """Return what `maturity` does, for claims that are not developed.
 
     Without loss dates, they are taken as whole unless `always`.
@@ -34,7 +34,7 @@ def as_reported(rows: pd.DataFrame, money: Money, *, always: bool = False) -> pd
     return table
 
 
-def is_measured(basis: Basis, money: Money) -> bool:
+def is_measured(basis: Basis, money: MoneyFacts) -> bool:
     """Return whether booking dates, in the review's files and in the extract, say how mature its claims are."""
     return basis.has_booking_dates and money.has_booking_dates
 
@@ -51,7 +51,7 @@ def _weighted(value: Callable[[Floats], Floats], development: Steps, as_at: floa
 
 
 def maturity(
-    basis: Basis, perils: Sequence[PerilBasis], rows: pd.DataFrame, money: Money, *, counts: bool
+    basis: Basis, perils: Sequence[PerilBasis], rows: pd.DataFrame, money: MoneyFacts, *, counts: bool
 ) -> pd.DataFrame:
     """Return the share of each row's claims that should be `known`, with its uncertainty.
 

@@ -15,7 +15,7 @@ from ctcore.models.inputs import LEAST_ROWS, numbers, outcomes, refuse_rows, req
 from ctcore.models.manual.factors import labels
 from ctcore.portfolio.build.building import build_portfolio
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, RENEWING, ROW, START
-from ctcore.portfolio.money import ALL_CLAIMS, Money, NotCovered
+from ctcore.portfolio.money import ALL_CLAIMS, MoneyFacts, NotCovered
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.schema import CoverSchema, ExtractFacts, HoldoutSchema, PerilColumns, Schema
 from ctcore.portfolio.sources.files import SourceFiles
@@ -31,7 +31,7 @@ def as_portfolio(
     time_col: str | None,
     not_covered: Mapping[str, tuple[str, Sequence[Any]]],
     plan: CostSpecification,
-) -> tuple[pd.DataFrame, pd.DataFrame, Money]:
+) -> tuple[pd.DataFrame, pd.DataFrame, MoneyFacts]:
     """Return a frame's rows with exposure, its table of claims, and what they hold. Nothing is suggested or asked."""
     counts, amounts = ({ALL_CLAIMS: c} if isinstance(c, str) else dict(c) for c in (claims_col, amount_col))
     if counts.keys() != amounts.keys() or not counts or not not_covered.keys() <= counts.keys():

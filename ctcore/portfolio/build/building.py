@@ -14,7 +14,7 @@ from ctcore.portfolio.build.money.earning import BASES, PremiumEarner
 from ctcore.portfolio.build.money.incumbents import incumbent_costs, incumbent_rates
 from ctcore.portfolio.build.money.premiums import add_premiums, peril_premium
 from ctcore.portfolio.columns import INCUMBENT, INCUMBENT_COST, OBSERVED
-from ctcore.portfolio.money import Money, PerilTotals
+from ctcore.portfolio.money import MoneyFacts, PerilTotals
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.derived import cover_flag
 from ctcore.portfolio.sources.files import SourceFiles
@@ -27,7 +27,7 @@ class BuiltPortfolio:
 
     frame: pd.DataFrame  # under the file's row numbers
     claims: pd.DataFrame | None  # as `money` describes, if there are amounts
-    money: Money
+    money: MoneyFacts
     reconciliation: Reconciliation
 
 
@@ -65,7 +65,7 @@ def complete(rows: LaidOutRows, schema: Schema, extract: ExtractFacts, notes: li
     return BuiltPortfolio(frame, claims, _money(rows, frame, schema, extract), reconciliation)
 
 
-def _money(rows: LaidOutRows, frame: pd.DataFrame, schema: Schema, extract: ExtractFacts) -> Money:
+def _money(rows: LaidOutRows, frame: pd.DataFrame, schema: Schema, extract: ExtractFacts) -> MoneyFacts:
     perils = []
     for place, name in enumerate(rows.perils):
         assert rows.claims is not None

@@ -10,7 +10,7 @@ from ctcore.portfolio.build.cover.dating import add_dates
 from ctcore.portfolio.build.cover.terms import inceptions, renewing, usual_term
 from ctcore.portfolio.build.holdout import choose_holdout
 from ctcore.portfolio.columns import AMOUNT, CLAIMS, EXPOSURE, HOLDOUT, INCEPTION, RENEWING, ROW, START
-from ctcore.portfolio.money import Money
+from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.column_types import typed
 from ctcore.portfolio.summary import MoneyFlow
@@ -23,7 +23,7 @@ class LaidOutRows:
     counted: CountedRows
     frame: pd.DataFrame  # under the file's row numbers
     holdout: str  # a phrase for those rows
-    money: Money = field(default_factory=Money)  # what is known of the amounts and their dates
+    money: MoneyFacts = field(default_factory=MoneyFacts)  # what is known of the amounts and their dates
     claims: pd.DataFrame | None = None  # as `money` describes, if there are amounts
     perils: list[str] = field(default_factory=list)  # dearest first
     amounts: MoneyFlow | None = None
@@ -53,7 +53,7 @@ def lay_out(counted: CountedRows, schema: Schema, extract: ExtractFacts, notes: 
         notes.append(
             f"{' + '.join(schema.amounts)} holds payments alone, so what is outstanding is left to development."
         )
-    money = Money(
+    money = MoneyFacts(
         unknown_amounts=unknown,
         has_loss_dates=has_loss_dates,
         has_booking_dates=has_booking_dates,

@@ -39,7 +39,7 @@ def is_circular(results: Results) -> bool:
     """Whether the holdout is the latest experience, and was restated by a basis that it helped to settle."""
     basis = results.layout.basis
     settled_on_it = basis and ((basis.outlook and not basis.is_carried) or basis.sources["development"] == "inferred")
-    return bool(settled_on_it and results.portfolio.mapping.holdout == "time")
+    return bool(settled_on_it and results.portfolio.schema.holdout.by == "time")
 
 
 def _overall(results: Results) -> Judgement:

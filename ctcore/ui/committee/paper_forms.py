@@ -111,7 +111,7 @@ def register_entry(findings: Findings, factor: str) -> None:
             source=st.text_input(**form.box("Where its data comes from", entry.source)).strip(),
             direction=st.selectbox(
                 options=get_args(paper.RegisterEntry.model_fields["direction"].annotation),
-                disabled=factor in findings.results.portfolio.mapping.levels,
+                disabled=factor in findings.results.portfolio.schema.levels,
                 **form.box(f"As it rises, {findings.results.words.measure} should be", entry.direction),
             ),
         )

@@ -56,7 +56,7 @@ def _choose_row(findings: Findings) -> int:
 
     number = policies.number_of(workspace, review, row)
     with st.container(horizontal=True):
-        if findings.results.portfolio.mapping.policy:
+        if findings.results.portfolio.schema.policy:
             state["policy number"] = number
             st.text_input("Policy number", key="policy number", on_change=to_policy)
         if number and len(rows := policies.rows_of(workspace, review, number)) > 1:

@@ -11,7 +11,7 @@ from ctcore.errors import InputError
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE, HOLDOUT, ROW, START
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.schema import Schema
 from ctcore.pricing.changes import EarnedChange
 from ctcore.workflows.data import overlap
 from ctcore.workflows.modelling import plans
@@ -19,12 +19,12 @@ from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 
-def trained_on(workspace: Workspace, model: Model) -> Mapping:
-    return workspace.get(Portfolio, model.portfolio).summary.mapping
+def trained_on(workspace: Workspace, model: Model) -> Schema:
+    return workspace.get(Portfolio, model.portfolio).summary.schema
 
 
 def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
-    align = Alignment.between(trained_on(workspace, model), portfolio.summary.mapping)
+    align = Alignment.between(trained_on(workspace, model), portfolio.summary.schema)
     response, summary = model.modelled, portfolio.summary
     if model.is_proposal:
         align = replace(align, current=next(iter(response.supplied(summary).values()), None))
@@ -66,7 +66,7 @@ def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Ali
 
 def held_back(workspace: Workspace, portfolio: Portfolio) -> np.ndarray:
     """Flag the rows that an update from this portfolio does not learn from, so that they can test it."""
-    numbers = workspace.dataset(portfolio).column(portfolio.summary.mapping.policy or ROW)
+    numbers = workspace.dataset(portfolio).column(portfolio.summary.schema.policy or ROW)
     return np.asarray(pd.util.hash_array(policy_numbers(numbers)) % 5 == 0)
 
 
@@ -77,18 +77,16 @@ def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align:
     trained = workspace.get(Portfolio, model.portfolio)
     whole = workspace.dataset(trained).scan([*align.names, EXPOSURE, CLAIMS, HOLDOUT])
     learned = whole[~whole[HOLDOUT]].drop(columns=HOLDOUT)
-    rows, mapping = align.read(workspace.dataset(portfolio), [EXPOSURE, CLAIMS]), trained.summary.mapping
-    policy = mapping.policy if mapping.policy in align.names else None
+    rows, schema = align.read(workspace.dataset(portfolio), [EXPOSURE, CLAIMS]), trained.summary.schema
+    policy = schema.policy if schema.policy in align.names else None
     # Years cannot be set beside dates.
-    time = (
-        mapping.time if mapping.time in align.names and rows[mapping.time].dtype == whole[mapping.time].dtype else None
-    )
+    time = schema.time if schema.time in align.names and rows[schema.time].dtype == whole[schema.time].dtype else None
 
     repeated = _unchanged(rows, learned, list(align.names), by_policy=bool(policy and time))
     if policy:
         repeated |= overlap.by_policy(rows, learned, policy, time)
     if repeated.sum() < overlap.NEARLY_ALL * len(learned):
-        repeated |= overlap.by_values(rows, learned, whole, mapping.factors or [], time)
+        repeated |= overlap.by_values(rows, learned, whole, schema.factors, time)
     return ~repeated
 
 

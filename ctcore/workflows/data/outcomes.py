@@ -14,21 +14,21 @@ def training_set(dataset: Dataset, response: Response, rival: str | None, *, hol
 
     Audit-only columns are never read, so they cannot reach a model.
     """
-    summary, mapping = dataset.summary, dataset.summary.mapping
-    outcomes = response.outcomes(dataset, Alignment.between(mapping, mapping))
-    columns = [*(mapping.factors or []), mapping.policy, mapping.time, *response.columns(summary)]
+    summary, schema = dataset.summary, dataset.summary.schema
+    outcomes = response.outcomes(dataset, Alignment.between(schema, schema))
+    columns = [*schema.factors, schema.policy, schema.time, *response.columns(summary)]
     rows = dataset.scan(columns, **{HOLDOUT: holdout})
     if rival:
         rows[INCUMBENT] = response.supplied_rates(rows, response.supplied(summary)[rival])
     exposed = outcomes.totals(rows)[1] > 0
-    factors = mapping.categorical or [], mapping.continuous or []
+    factors = schema.categorical, schema.continuous
     return TrainingSet(
         rows if exposed.all() else rows[exposed],
         response,
         outcomes,
         factors,
-        mapping.policy or None,
-        mapping.time or None,
+        schema.policy,
+        schema.time,
     )
 
 

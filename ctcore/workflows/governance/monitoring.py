@@ -80,8 +80,8 @@ def later_portfolios(workspace: Workspace, review: Review) -> list[Portfolio]:
 
 
 def _has_its_columns(portfolio: Portfolio, model: Model, reviewed: Portfolio) -> bool:
-    needed = model.training.factors or [reviewed.summary.mapping.incumbent or ""]
-    return set(map(folded, portfolio.summary.mapping.columns)) >= set(map(folded, needed))
+    needed = model.training.factors or [reviewed.summary.schema.incumbent or ""]
+    return set(map(folded, portfolio.summary.schema.columns)) >= set(map(folded, needed))
 
 
 def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
@@ -205,7 +205,7 @@ def answer(workspace: Workspace, review_id: str, breach: str, text: str) -> None
 def _times(workspace: Workspace, review: Review, portfolio: Portfolio) -> tuple["pd.Series", "pd.Series"] | None:
     """Of the reviewed rows and of the portfolio's, if both have them. Dates set beside years are taken as years."""
     reviewed = assessing.subjects(workspace, review)[2]
-    ours, theirs = reviewed.summary.mapping.time, portfolio.summary.mapping.time
+    ours, theirs = reviewed.summary.schema.time, portfolio.summary.schema.time
     if not (ours and theirs):
         return None
     earlier = workspace.dataset(reviewed).column(ours)
@@ -233,7 +233,7 @@ def _periods(workspace: Workspace, portfolio: Portfolio) -> pd.DataFrame:
 
     Its `month` and `time` tell whether two extracts of one period overlap.
     """
-    column = portfolio.summary.mapping.time
+    column = portfolio.summary.schema.time
     rows = workspace.dataset(portfolio).scan([ROW, column]).set_index(ROW)
     found = pd.DataFrame(
         {"period": pd.Series(portfolio.name, rows.index, dtype="category"), "month": 0, "time": np.nan}

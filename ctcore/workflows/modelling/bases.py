@@ -37,16 +37,16 @@ def settled(
     from ctcore.indication.estimating import estimate_basis
 
     summary = portfolio.summary
-    trained = aligning.trained_on(workspace, like) if like else summary.mapping
-    align = Alignment.between(trained, summary.mapping).only(trained.factors or [])
+    trained = aligning.trained_on(workspace, like) if like else summary.schema
+    align = Alignment.between(trained, summary.schema).only(trained.factors)
     rows = align.read(workspace.dataset(portfolio), [HOLDOUT, *Cost.columns(summary)])
     return estimate_basis(
         rows,
         workspace.dataset(portfolio).claims(),
         summary.money,
-        (trained.categorical or [], trained.continuous or []),
+        (trained.categorical, trained.continuous),
         judgements,
-        has_cover_dates=bool(summary.mapping.start),
+        has_cover_dates=bool(summary.schema.cover.start),
         perils=like.basis.perils if like and like.basis else None,
         cover_flags=list(trained.cover_flags),
         **more,
@@ -114,8 +114,8 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
     from ctcore.indication.aggregating import premium_history
 
     trained, response = aligning.trained_on(workspace, model), Cost(basis)
-    align = Alignment.between(trained, portfolio.summary.mapping)
-    rows = align.only(trained.factors or []).read(workspace.dataset(portfolio), response.columns(portfolio.summary))
+    align = Alignment.between(trained, portfolio.summary.schema)
+    rows = align.only(trained.factors).read(workspace.dataset(portfolio), response.columns(portfolio.summary))
     end = days(money.as_at) + 1
     if end - spans(rows, end)[0].min() >= OWN_HISTORY * DAYS_A_YEAR - 10:
         afresh = by_todays_method(workspace, model, portfolio)
@@ -137,7 +137,7 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
         "rates_from": basis.rates_from + later,
         "carried_forward": (1 + basis.trend) ** (later.days / DAYS_A_YEAR),
     }
-    if history := premium_history(rows, end, (trained.categorical or [], trained.continuous or [])):
+    if history := premium_history(rows, end, (trained.categorical, trained.continuous)):
         level = rate_level.estimated(history)
         update |= {"on_level": level.factors, "on_level_error": float(level.errors.std())}
         update["sources"] = basis.sources | {"on_level": "estimated"}

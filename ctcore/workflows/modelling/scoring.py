@@ -117,7 +117,7 @@ def score(
     layout = _layout(model, plan, basis, bandings, [name for name in RIVALS if name in present])
 
     holdout, phrase = aligning.holdout(workspace, model, portfolio, align)
-    policy = policy_numbers(dataset.column(portfolio.summary.mapping.policy or ROW))
+    policy = policy_numbers(dataset.column(portfolio.summary.schema.policy or ROW))
     outcome_columns = response.columns(portfolio.summary)
     wanted = [*align.columns, *(name for name in banded_columns if name not in factors), ROW, *outcome_columns]
 
@@ -188,7 +188,7 @@ def _bandings(dataset: Dataset, align: Alignment, factors: list[str]) -> list[Ba
     aligned = align.only(factors).read(dataset, [EXPOSURE])
     bandings = [Banding.of(aligned[name], aligned[EXPOSURE].to_numpy(), "factor") for name in factors]
     roles: dict[str, Role] = {name: "other" for name in summary.segments if name not in map(align.names.get, factors)}
-    for name in summary.mapping.audit_only or []:
+    for name in summary.schema.audit_only:
         roles[name] = "audit"
     for name, role in roles.items():
         exposure = dataset.sums(EXPOSURE, by=name)

@@ -54,7 +54,7 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
         raise InputError("A cap, development, trend and on-levelling are for cost. Model cost, or leave them out.")
     recipe.judgements.check(summary.money)
     for name in (*recipe.smooth, *recipe.increasing, *recipe.decreasing):
-        if name not in (summary.mapping.continuous or []):
+        if name not in summary.schema.continuous:
             raise InputError(f"{name!r} is not one of this portfolio's continuous factors.")
     if both := set(recipe.increasing) & set(recipe.decreasing):
         raise InputError(f"{min(both)!r} cannot both rise and fall.")

@@ -41,7 +41,7 @@ def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | N
     if "prior_weight" in scored.layout.measures:
         titles["prior_weight"] = "P (weight on the prior)"
     scores = scored.rows(["row", *titles], limit).set_index("row").rename(columns=titles)
-    columns = [summary.mapping.policy, *(summary.mapping.factors or summary.segments), summary.mapping.time]
+    columns = [summary.schema.policy, *(summary.schema.factors or summary.segments), summary.schema.time]
     rows = workspace.dataset(portfolio).take(scores.index, columns)
     return rows.join(scores, suffixes=(" (file)", "")).reset_index(names="Row of the file")
 
@@ -53,15 +53,15 @@ def first_row(workspace: Workspace, review: Review) -> int:
 def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]:
     """Return a policy's rows in the file, each described so that a reader can tell them apart."""
     portfolio = assessing.subjects(workspace, review)[2]
-    mapping = portfolio.summary.mapping
-    assert mapping.policy
-    table = workspace.dataset(portfolio).scan([mapping.policy, ROW, mapping.time, EXPOSURE])
-    table = table[table[mapping.policy].astype("str").str.lower() == policy.strip().lower()]
+    schema = portfolio.summary.schema
+    assert schema.policy
+    table = workspace.dataset(portfolio).scan([schema.policy, ROW, schema.time, EXPOSURE])
+    table = table[table[schema.policy].astype("str").str.lower() == policy.strip().lower()]
     if table.empty:
         raise InputError(f"The portfolio has no policy {policy}. It may have been excluded on import.")
     described = {}
     for row in table.to_dict("records"):
-        when = row.get(mapping.time or "")
+        when = row.get(schema.time or "")
         dated = "" if pd.isna(when) else f"{day(when) if isinstance(when, date) else when}, "
         described[int(row[ROW])] = f"Row {row[ROW]:,}: {dated}{row[EXPOSURE]:.2f} policy-years"
     return described
@@ -70,7 +70,7 @@ def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]
 def number_of(workspace: Workspace, review: Review, row: int) -> str:
     """Return the policy number on a row, if there is one."""
     portfolio = assessing.subjects(workspace, review)[2]
-    if not (column := portfolio.summary.mapping.policy):
+    if not (column := portfolio.summary.schema.policy):
         return ""
     return next(iter(workspace.dataset(portfolio).scan([column], **{ROW: row})[column].dropna().astype("str")), "")
 

@@ -203,7 +203,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     figures["Change (%)"] = 100 * (price / pd.Series(now).where(now > 0) - 1)
     figures["Weight in the overall change (policy-years)"] = book.years
 
-    policy = portfolio.summary.mapping.policy
+    policy = portfolio.summary.schema.policy
     rows = workspace.dataset(portfolio).scan([ROW, policy]).join(figures.round(6).set_axis(book["row"]), on=ROW)
     with workspace.changing() as change:
         change.log(f"Exported the current and proposed {what} of {counted(len(rows), 'row')}: {review.name}", model.id)

@@ -11,7 +11,6 @@ from ctcore.errors import InputError
 from ctcore.models.inputs import prior_rates
 from ctcore.models.manual.factors import Factor
 from ctcore.portfolio.columns import CLAIMS, CURRENT, EXPOSURE, INCUMBENT, ROW
-from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.column_types import refuse, typed_factors
 from ctcore.portfolio.sources.numbers import DecimalMark
 from ctcore.portfolio.sources.reading import read_table
@@ -54,13 +53,13 @@ def read_quotes(
     A file needs only the model's factors, and the current tariff's rate if that is its prior. A proposal's limits apply
     to the quotes that have a `current_price`.
     """
-    mapping = aligning.trained_on(workspace, model)
+    schema = aligning.trained_on(workspace, model)
     parser = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
-    quotes = _not_too_many(typed_factors(parser, Schema.of(mapping)))
+    quotes = _not_too_many(typed_factors(parser, schema))
     if plans.needed_rival(model):
         # An incumbent given as expected claims is no annual rate.
-        is_annual = model.response == "frequency" and mapping.incumbent_is == "rate"
-        names = [TARIFF, mapping.incumbent or ""] if is_annual else [TARIFF]
+        is_annual = model.response == "frequency" and schema.incumbent_is == "rate"
+        names = [TARIFF, schema.incumbent] if schema.incumbent and is_annual else [TARIFF]
         if not (titles := [title for title in parser.frame.columns if folded(title) in map(folded, names)]):
             raise InputError(
                 f"This model starts from the current tariff, so the file needs its annual rate, in a column "

@@ -135,7 +135,7 @@ def _relativities(workspace: Workspace, model: Model, plan: PricePlan, signed: S
     tariff = plan.relativities(training_set(workspace.dataset(portfolio), response, plans.needed_rival(model)))
     holdout = training_set(workspace.dataset(portfolio), response, plans.needed_rival(model), holdout=True)
     held, (claims, exposure) = holdout.rows, holdout.totals
-    column = portfolio.summary.mapping.policy
+    column = portfolio.summary.schema.policy
     policy = policy_numbers(held[column]) if column else np.arange(len(held))
     rows = pd.DataFrame({"policy": policy, "claims": claims, "exposure": exposure})
     rows = rows.assign(price=plan.rates(held), tables=tariff.predict(held))
