@@ -92,6 +92,8 @@ class PerilBasis(BaseModel, frozen=True):
     name: str
     members: list[str]
     not_covered: NotCovered | None = None
+    # For a book with no counts: the claims in a unit of exposure that would scatter as its costs do.
+    equivalent_frequency: float | None = None
     count_development: Steps = Steps()  # by age
     amount_development: Steps = Steps()
     timing: Timing | None = None  # None without dates, and in format 2
@@ -149,6 +151,7 @@ class Basis(BaseModel, frozen=True):
     perils: list[PerilBasis]
     sources: dict[str, Source]  # of "cap", "loading", "development", "trend" and "on_level"
     doubt: LogRange = LogRange()  # as in `PerilBasis`, for all perils together
+    has_counts: bool = True  # as in `Money`
     cover_flags: list[str] = []  # factors that only switch a peril on or off, and say nothing of any peril's risk
 
     as_at: date | None = None

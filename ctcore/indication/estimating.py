@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
+from ctcore.families import POISSON
 from ctcore.indication.aggregating import HistoryBuilder, credits_and_uncovered, with_layers
 from ctcore.indication.basis import Basis, LogRange, PerilBasis, Source, Steps, TrendIndex
 from ctcore.indication.history import History
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.large_losses import capping, ranges
 from ctcore.indication.large_losses.segment_loading import excess_tables
-from ctcore.indication.mix import Factors
+from ctcore.indication.mix import Factors, mix_relativities
 from ctcore.indication.pooling import pooled
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.indication.time_model import TimeModel
@@ -48,7 +49,9 @@ def estimate_basis(
     `has_cover_dates` says that cover has real dates, and not only years. `perils` are pooled here unless given.
     """
     judgements.check(money)
-    perils = perils or pooled(money, movements, movements["row"].isin(rows.loc[~rows[HOLDOUT], ROW]))
+    if not perils:
+        perils = pooled(money, movements, movements["row"].isin(rows.loc[~rows[HOLDOUT], ROW]))
+        perils = perils if money.has_counts else _with_equivalent_frequencies(perils, rows, movements, money, factors)
     claims = whole_claims(movements, money, perils, rows)
     suggested = capping.suggested_cap((claims["incurred"] / claims["count"].clip(lower=1)).to_numpy())
     sources: dict[str, Source] = {"development": "none", "trend": "none", "on_level": "none"}
@@ -56,7 +59,8 @@ def estimate_basis(
     sources["loading"] = "estimated" if judgements.loading is None else "set"
     cap = judgements.cap or suggested
     basis = Basis(currency=money.currency, cap=cap, suggested_cap=suggested, perils=perils, sources=sources)
-    basis = basis.model_copy(update={"cover_flags": [name for name in factors[0] if name in cover_flags]})
+    flags, has_counts = [name for name in factors[0] if name in cover_flags], not perils[0].equivalent_frequency
+    basis = basis.model_copy(update={"cover_flags": flags, "has_counts": has_counts})
     claims = with_layers(claims, basis, money.as_at)
     basis, loss_ranges = _loaded(basis, rows, claims, basis.risk_factors(factors))
     if not money.as_at:
@@ -71,6 +75,28 @@ def estimate_basis(
         tested = {"back_test": back_test(model, earlier, judgements), "back_test_has_leakage": not earlier}
         basis = basis.model_copy(update={"outlook": basis.outlook.model_copy(update=tested)})
     return BasisEstimate(with_mean_premium(basis, rows), model.history)
+
+
+def _with_equivalent_frequencies(
+    perils: list[PerilBasis], rows: pd.DataFrame, movements: pd.DataFrame, money: Money, factors: Factors
+) -> list[PerilBasis]:
+    """Say how many claims a row stands for, when the book has no counts, so that a large row is not one large claim."""
+    claims, measured = whole_claims(movements, money, perils, rows), []
+    for k, peril in enumerate(perils):
+        in_peril = claims[(claims["peril"] == k) & claims["covered"]]
+        cost = np.bincount(in_peril["place"], in_peril["incurred"].clip(lower=0), len(rows)).astype(float)
+        exposure = rows[EXPOSURE].to_numpy(float) * peril.covers(rows)
+        if not cost.any():
+            raise _no_cost(peril)
+        size = cost[cost > 0].mean() / 100  # a manual learns from counts, and finds their dispersion if it is over 1
+        expected = exposure * mix_relativities(rows, cost / size, exposure, np.zeros(len(rows), int), factors)
+        claim = size * POISSON.dispersion(cost / size, expected, np.arange(len(rows)))
+        measured.append(peril.model_copy(update={"equivalent_frequency": float(cost.sum() / exposure.sum() / claim)}))
+    return measured
+
+
+def _no_cost(peril: PerilBasis) -> InputError:
+    return InputError(f"{peril.name} has no cost on the policies that cover it. Check which policies are said not to.")
 
 
 def with_mean_premium(basis: Basis, rows: pd.DataFrame) -> Basis:
@@ -91,9 +117,7 @@ def _loaded(basis: Basis, rows: pd.DataFrame, claims: pd.DataFrame, factors: Fac
     for k, peril in enumerate(basis.perils):
         in_peril = claims["peril"] == k
         if not (capped[in_peril].sum() > 0 and (claims["incurred"] * claims["deflator"])[in_peril].sum() > 0):
-            raise InputError(
-                f"{peril.name} has no cost on the policies that cover it. Check which policies are said not to."
-            )
+            raise _no_cost(peril)
         used = in_peril & learning & (capped > 0)
         tables = excess_tables(
             rows.iloc[claims["place"][used]], capped[used].to_numpy(), excess[used].to_numpy(), factors

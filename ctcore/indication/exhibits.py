@@ -16,7 +16,8 @@ MOST_QUARTERS = 24  # beyond which the periods are years
 def tables(claims: pd.DataFrame, basis: Basis) -> dict[str, pd.DataFrame]:
     """Return the tables on restating and on large losses.
 
-    `claims` is restated. A row of several claims counts as that many of its average size.
+    `claims` is restated. A row of a few claims counts as that many of its average size, and a cell of many is not
+    among the largest.
     """
     year = np.zeros(len(claims), dtype=int) if claims["lost"].isna().any() else year_of(claims["lost"].to_numpy())
     each = claims["in_rate_period"] / claims["count"].clip(lower=1)
@@ -30,11 +31,11 @@ def tables(claims: pd.DataFrame, basis: Basis) -> dict[str, pd.DataFrame]:
     )
     sums = ["count", "ultimate_count", "above", "nil", "recoveries", "uncounted", "incurred", "capped", "loaded"]
     sums += ["developed", "projected", "ultimate", "kept", "without_cover", "trended", "developed_count"]
-    largest = claims.nlargest(LARGEST, "incurred")[["row", "peril", "year", "incurred"]]
+    largest = claims[~capping.is_cell(claims)].nlargest(LARGEST, "incurred")[["row", "peril", "year", "incurred"]]
     return {
         "restating": claims.groupby(["peril", "year"], as_index=False)[sums].sum(),
         "largest_claims": largest.assign(share=largest["incurred"] / (claims["incurred"].sum() or np.nan)),
-        "mean_excess": capping.mean_excess(each.to_numpy()),
+        "mean_excess": capping.mean_excess(each[~capping.is_cell(claims)].to_numpy()),
     }
 
 

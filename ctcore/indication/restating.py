@@ -43,6 +43,9 @@ def whole_claims(movements: pd.DataFrame, money: Money, perils: list[PerilBasis]
     )
     place = pd.Index(rows[ROW]).get_indexer(claims["row"])
     peril, on, each = _places(money, perils)[claims["peril"]], rows.iloc[place], np.arange(len(claims))
+    if any(basis.equivalent_frequency for basis in perils):
+        frequency = np.array([basis.equivalent_frequency for basis in perils])[peril]
+        claims["count"] = (claims["incurred"] > 0) * np.maximum(frequency * on[EXPOSURE].to_numpy(), 1)
     covered = np.column_stack([basis.covers(on) for basis in perils])[each, peril]
     first = stop = lost = days(pd.to_datetime(claims["lost"]))
     dated = True

@@ -59,6 +59,7 @@ class Money(BaseModel, frozen=True):
     currency: str = "GBP"  # ISO 4217
     perils: list[Peril] = []  # dearest first; none if there are no amounts
     unknown_amounts: int = 0  # claims whose amount is blank or unreadable, unless the user said that they are nil
+    has_counts: bool = True  # if not, each row with an amount above nil is counted as one claim
     has_premium: bool = False
     has_loss_dates: bool = False
     has_booking_dates: bool = False

@@ -34,7 +34,7 @@ from ctcore.predictors.predictor import (
 from ctcore.predictors.tariffs import on_a_manual
 from ctcore.recipes import Method, Recipe, Stage
 from ctcore.responses.cost import Cost
-from ctcore.responses.parts import WHOLE, Part
+from ctcore.responses.parts import WHOLE, Part, components, multiplier
 from ctcore.responses.response import Response
 from ctcore.responses.restated_claims import RestatedClaims
 from ctcore.tariff.rating import Product, Rating
@@ -45,6 +45,12 @@ _DESCRIPTION = (
     "each have a manual rate, in which a value's own claims count as far as their credibility allows, so each has its "
     "own prior, P and interval. Frequency may also have interactions. Severity is flat unless its tables beat chance. "
     "The holdout plays no part in fitting them."
+)
+_TWEEDIE_TITLE = "Tweedie manual rate"
+_TWEEDIE_DESCRIPTION = (
+    "The book has no claim counts, so each peril's cost has one manual rate, fitted by Tweedie deviance. A value's own "
+    "cost counts as far as its credibility allows, so each price has its prior, P and interval. The holdout plays no "
+    "part in fitting it."
 )
 _PRIORS = {"portfolio": "The portfolio's cost", "incumbent": "The incumbent's cost", "premium": "The current premium"}
 
@@ -99,29 +105,34 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         return replace(self, part=Part.named(part))
 
     def method(self) -> Method:
-        first = self.model.models[0, "frequency"]
+        first, has_counts = self.model.first(), self.model.basis.has_counts
         options = first.manual_fit.options
         ways = [f"{name} ({'rising' if sign > 0 else 'falling'})" for name, sign in options.directions.items()]
         settings = [
             ("Prior", _PRIORS[self.prior_name]),
-            ("Interactions in frequency", INTERACTIONS[options.interactions]),
+            ("Interactions in frequency" if has_counts else "Interactions", INTERACTIONS[options.interactions]),
             ("Directions enforced", listed(ways, 100) or "None"),
             ("Factors kept smooth", listed((f.name for f in first.fit.factors if f.smooth), 100) or "None"),
             ("Random seed", str(first.fit.settings.seed)),
             *((peril.name, self._how(k)) for k, peril in enumerate(self.model.basis.perils)),
         ]
-        return Method(title=self.title, notes=[_DESCRIPTION], settings=settings, limitations=LIMITATIONS)
+        title, note = (self.title, _DESCRIPTION) if has_counts else (_TWEEDIE_TITLE, _TWEEDIE_DESCRIPTION)
+        return Method(title=title, notes=[note], settings=settings, limitations=LIMITATIONS)
 
     def _how(self, k: int) -> str:
-        peril, frequency, severity = (
-            self.model.basis.perils[k],
-            *(self.model.models[key] for key in WHOLE.models(self.model.basis)[2 * k : 2 * k + 2]),
-        )
-        sentences = [f"Learned from {frequency.fit.total:,.0f} claims."]
+        peril, frequency, has_counts = self.model.basis.perils[k], self.model.first(k), self.model.basis.has_counts
+        sentences = [
+            f"Learned from {frequency.fit.total:,.0f} claims."
+            if has_counts
+            else f"Learned from {frequency.fit.rows:,} rows."
+        ]
         if len(peril.members) > 1:
             sentences.append(f"It pools {listed(peril.members, 30)}, which have too few claims to stand alone.")
         if peril.not_covered:
             sentences.append(f"Not covered where {peril.not_covered.factor} is {listed(peril.not_covered.levels, 10)}.")
+        if not has_counts:
+            return " ".join([*sentences, *["Too few have a loss to tell risks apart."] * frequency.manual.is_flat])
+        severity = self.model.models[k, "severity"]
         if frequency.manual.is_flat:
             return " ".join([*sentences, "That is too few to tell risks apart, so frequency and severity are flat."])
         if credibility := frequency.manual_fit.credibility:
@@ -187,7 +198,7 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         estimates, rows = CostEstimates(self.model, policy), []
         for k, peril in enumerate(self.model.basis.perils):
             row: dict[str, Any] = {"peril": peril.name, "loading": peril.loading}
-            for measure in ("frequency", "severity", "cost"):
+            for measure in (*components(self.model.basis), "cost"):
                 explained = estimates.explained(Part(measure, k))
                 row |= {measure: explained.price[0], f"{measure}_weight": explained.weight[0]}
                 row |= {f"{measure}_low": explained.lower[0], f"{measure}_high": explained.upper[0]}
@@ -224,7 +235,7 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
 
     @property
     def is_described_by_tables(self) -> bool:
-        return not (self.model.tariff or self.model.models[0, "frequency"].manual_fit.options.coordinates)
+        return not (self.model.tariff or self.model.first().manual_fit.options.coordinates)
 
     def perils(self) -> list[PerilPredictor]:
         perils = self.model.basis.perils
@@ -245,21 +256,20 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         ]
 
     def own_tables(self) -> dict[str, pd.DataFrame]:
-        options = self.model.models[0, "frequency"].manual_fit.options
+        options = self.model.first().manual_fit.options
         return {"own_tables": own_tables.stacked(own_tables.one_way(self.grid(), self.one_way_tables(), options))}
 
     def rating(self) -> Rating:
         products, tariff, perils = [], self.model.tariff, self.model.basis.perils
         for k, peril in enumerate(perils):
             tariffs = [on_a_manual(self.model.models[key]) for key in Part("cost", k).models(self.model.basis)]
-            multiplier, share = (peril.loading / tariff.means[k], tariff.shares[k]) if tariff else (peril.loading, 1.0)
-            products.append(
-                Product(peril.name if len(perils) > 1 else "", tariffs, multiplier, peril.not_covered, share)
-            )
+            loading = multiplier(self.model.basis, k)
+            scale, share = (loading / tariff.means[k], tariff.shares[k]) if tariff else (loading, 1.0)
+            products.append(Product(peril.name if len(perils) > 1 else "", tariffs, scale, peril.not_covered, share))
         return Rating("cost", products, TARIFF if tariff else None)
 
     def relativities(self, training: TrainingSet) -> Relativities:
-        note = "Each table blends the perils' frequency and severity tables by their shares of cost."
+        note = "Each table blends the perils' own tables by their shares of cost."
         if self.model.tariff:
             note += " They are moves from the current tariff, which they leave out."
         return Relativities.balanced(self.predict, self.grid(), self.one_way_tables(), training, note)

@@ -17,7 +17,7 @@ from ctcore.portfolio.columns import INCUMBENT_COST, PREMIUM
 from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.money import ALL_CLAIMS, symbol
 from ctcore.portfolio.summary import Summary
-from ctcore.responses.parts import WHOLE, Measure, Part, parts_of
+from ctcore.responses.parts import WHOLE, Measure, Part, components, multiplier, parts_of
 from ctcore.responses.response import ITSELF, PerilProduct, Response
 from ctcore.responses.restated_claims import RestatedClaims, row_columns
 from ctcore.responses.words import CLAIM_FREQUENCY, Words
@@ -112,7 +112,7 @@ class Cost(Response):
 
     @property
     def count_column(self) -> str | None:
-        return None if self.part.measure == "severity" else "count"
+        return None if self.part.measure == "severity" or not self.basis.has_counts else "count"
 
     @property
     def doubt(self) -> LogRange:
@@ -131,7 +131,10 @@ class Cost(Response):
     def products(self) -> list[PerilProduct]:
         return [
             PerilProduct(
-                peril.name, (Part("frequency", k).id, Part("severity", k).id), peril.loading, peril.not_covered
+                peril.name,
+                tuple(Part(measure, k).id for measure in components(self.basis)),
+                multiplier(self.basis, k),
+                peril.not_covered,
             )
             for k, peril in enumerate(self.basis.perils)
         ]
@@ -145,11 +148,8 @@ class Cost(Response):
         return self.basis.factors
 
     def combine(self, rates: Mapping[str, Floats], policies: pd.DataFrame) -> Floats:
-        frequency, severity = [], []
-        for k, peril in enumerate(self.basis.perils):
-            frequency.append(rates[Part("frequency", k).id] * peril.covers(policies))
-            severity.append(rates[Part("severity", k).id])
-        return np.asarray(self.part.price(self.basis, frequency, severity))
+        covered = [peril.covers(policies) for peril in self.basis.perils]
+        return np.asarray(self.part.price(self.basis, covered, lambda key: rates[Part(key[1], key[0]).id]))
 
 
 def _words(basis: Basis, part: Part) -> Words:

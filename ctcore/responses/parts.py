@@ -1,6 +1,6 @@
 """A cost model can be looked at whole or in part: its cost, frequency or severity, for all perils or for one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
@@ -9,6 +9,17 @@ import numpy as np
 from ctcore.indication.basis import Basis
 
 Measure = Literal["cost", "frequency", "severity"]
+Key = tuple[int, Measure]  # names a model by its peril, and by what it measures
+
+
+def components(basis: Basis) -> tuple[Measure, ...]:
+    """Name the models whose product is a peril's cost. With no counts, one Tweedie model gives it whole."""
+    return ("frequency", "severity") if basis.has_counts else ("cost",)
+
+
+def multiplier(basis: Basis, peril: int) -> float:
+    """Return what multiplies that product. A model of cost has learned the large-loss loading with the claims."""
+    return basis.perils[peril].loading if basis.has_counts else 1.0
 
 
 @dataclass(frozen=True)
@@ -30,25 +41,30 @@ class Part:
     def perils(self, basis: Basis) -> Sequence[int]:
         return range(len(basis.perils)) if self.peril is None else [self.peril]
 
-    def models(self, basis: Basis) -> list[tuple[int, Measure]]:
-        """List the perils' frequency and severity models that it rests on."""
-        measures: list[Measure] = ["frequency", "severity"] if self.measure == "cost" else [self.measure]
+    def models(self, basis: Basis) -> list[Key]:
+        """List the perils' models that it rests on."""
+        measures = components(basis) if self.measure == "cost" else (self.measure,)
         return [(k, measure) for k in self.perils(basis) for measure in measures]
 
-    def amounts(self, basis: Basis, frequency: Sequence[Any], severity: Sequence[Any]) -> dict[int, Any]:
-        """Return each peril's piece of the price. `frequency` is nil where a peril is not covered."""
-        perils = self.perils(basis)
-        if self.measure == "frequency":
-            return {k: frequency[k] for k in perils}
-        if self.measure == "cost":
-            return {k: frequency[k] * severity[k] * basis.perils[k].loading for k in perils}
-        if len(perils) == 1:
-            return {k: severity[k] for k in perils}
-        claims = np.maximum(sum(frequency[k] for k in perils), 1e-300)
-        return {k: severity[k] * frequency[k] / claims for k in perils}
+    def amounts(self, basis: Basis, scales: Sequence[Any], rates: Callable[[Key], Any]) -> dict[int, Any]:
+        """Return each peril's piece of the price.
 
-    def price(self, basis: Basis, frequency: Sequence[Any], severity: Sequence[Any]) -> Any:
-        return sum(self.amounts(basis, frequency, severity).values())
+        `rates` gives each model's rates. `scales` multiply each peril's first, and are nil where it is not covered.
+        """
+        perils = self.perils(basis)
+        first = {k: rates((k, components(basis)[0])) * scales[k] for k in perils}
+        if self.measure == "frequency" or not basis.has_counts:
+            return first
+        severity = {k: rates((k, "severity")) for k in perils}
+        if self.measure == "cost":
+            return {k: first[k] * severity[k] * basis.perils[k].loading for k in perils}
+        if len(perils) == 1:
+            return severity
+        claims = np.maximum(sum(first.values()), 1e-300)
+        return {k: severity[k] * first[k] / claims for k in perils}
+
+    def price(self, basis: Basis, scales: Sequence[Any], rates: Callable[[Key], Any]) -> Any:
+        return sum(self.amounts(basis, scales, rates).values())
 
 
 WHOLE = Part()
@@ -57,4 +73,5 @@ WHOLE = Part()
 def parts_of(basis: Basis) -> list[Part]:
     """List every part of a cost model, starting with the whole."""
     perils = [None, *range(len(basis.perils))] if len(basis.perils) > 1 else [None]
-    return [Part(measure, peril) for peril in perils for measure in get_args(Measure)]
+    measures = get_args(Measure) if basis.has_counts else ("cost",)
+    return [Part(measure, peril) for peril in perils for measure in measures]

@@ -10,6 +10,12 @@ ROUND_SUMS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 7.5, 10])
 # Of a generalised Pareto tail. At 1 its mean would be infinite, which no insured loss's is.
 SHAPES = np.linspace(0.01, 0.9, 46)
 MOST_IN_TAIL = 400
+FEW = 5  # claims. A total of no more may be nearly all one of them.
+
+
+def is_cell(claims: pd.DataFrame) -> np.ndarray:
+    """Flag the entries that are the total of many claims."""
+    return np.asarray(claims["count"] > FEW)
 
 
 def suggested_cap(amounts: Floats) -> float:

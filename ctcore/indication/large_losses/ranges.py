@@ -15,11 +15,14 @@ MOST_DRAWS, LEAST_DRAWS, WORK = 600, 200, 6_000_000
 def large_loss_ranges(claims: pd.DataFrame, perils: int) -> list[LogRange]:
     """Return what the loading adds to the range of capped cost, for each peril and then for all.
 
-    `claims` has each one's `peril` and `place`, its whole `amount`, and what it comes to when capped and `loaded`.
+    `claims` has each one's `peril`, `place` and `count`, its whole `amount`, and that capped and `loaded`.
     """
     count, random = int(np.clip(WORK / len(claims), LEAST_DRAWS, MOST_DRAWS)), np.random.default_rng(1)
     peril, amount, loaded = (claims[name].to_numpy() for name in ("peril", "amount", "loaded"))
-    thresholds = np.array([capping.tail_threshold(amount[peril == k]) for k in range(perils)])[peril]
+    # A cell's total is many claims, and no part of the tail.
+    is_single = ~capping.is_cell(claims)
+    thresholds = np.array([capping.tail_threshold(amount[(peril == k) & is_single]) for k in range(perils)])[peril]
+    thresholds = np.where(is_single, thresholds, np.inf)
     in_tail = amount > thresholds
     excess = [
         capping.true_mean_excess((amount - thresholds)[(peril == k) & in_tail], count, random) for k in range(perils)
@@ -38,11 +41,12 @@ def large_loss_ranges(claims: pd.DataFrame, perils: int) -> list[LogRange]:
 def _reweightings(claims: pd.DataFrame, count: int) -> Iterator[Floats]:
     """Yield the weights of a Bayesian bootstrap, unnormalised so that the number of claims varies too.
 
-    A row's claims share one weight.
+    A row's claims share one weight, which varies less on a row of many.
     """
     row, random = pd.factorize(claims["place"])[0], np.random.default_rng(0)
+    shape = (np.bincount(row, claims["count"]) / capping.FEW).clip(min=1)
     for _ in range(count):
-        yield random.exponential(size=row.max() + 1)[row]
+        yield (random.standard_gamma(shape) / shape)[row]
 
 
 def _beyond(wholes: list[Floats], capped: Floats, point: float) -> LogRange:

@@ -223,7 +223,7 @@ class BurningCost(Estimator[CostModel]):
             "upper": cost.upper,
         }
         if model.tariff:
-            columns["prior"] = model.combined(Part("cost", k), estimates.scales, lambda key: model.models[key].base)
+            columns["prior"] = Part("cost", k).price(model.basis, estimates.scales, lambda key: model.models[key].base)
         for measure, side in sides.items():
             columns[f"{measure}_prior"] = model.priors[Part(measure, k).id]
             columns[f"{measure}_prior_weight"] = side.weight

@@ -7,11 +7,11 @@ import pandas as pd
 
 from ctcore.arrays import Floats
 from ctcore.models.buhlmann.model import BuhlmannModel
-from ctcore.models.cost.model import CostModel, Key
+from ctcore.models.cost.model import CostModel
 from ctcore.models.manual.factors import Factor, encode, row_labels, unseen_rows
 from ctcore.models.manual.manual import interval
 from ctcore.models.shapley import PriceGiven
-from ctcore.responses.parts import Part
+from ctcore.responses.parts import Key, Part
 
 INTERACTIONS = "Interactions"
 
@@ -28,7 +28,7 @@ def waterfall(model: CostModel, part: Part, policy: pd.DataFrame) -> tuple[float
     def price(known: set[str]) -> float:
         waiting = [p.not_covered and p.not_covered.factor not in known and not model.tariff for p in model.basis.perils]
         now = np.where(np.array(waiting, dtype=bool), _covered_shares(model), scales)
-        return float(model.combined(part, list(now), lambda key: model.models[key].base * np.exp(logs[key])))
+        return float(part.price(model.basis, list(now), lambda key: model.models[key].base * np.exp(logs[key])))
 
     start = price(set())
     for t, name in enumerate(model.factors):
@@ -57,16 +57,16 @@ def price_given(model: CostModel, part: Part, frame: pd.DataFrame) -> PriceGiven
         scales = [covers[policy[:, t]] for covers, t in zip(covered, deciding, strict=True)]
         sources = policy[:, model.places]
         return np.asarray(
-            model.combined(part, scales, lambda key: model.models[key].rates(codes[key][sources, columns]))
+            part.price(model.basis, scales, lambda key: model.models[key].rates(codes[key][sources, columns]))
         )
 
     return price
 
 
 def grid(model: CostModel) -> list[Factor]:
-    """Return the factors of the frequency model that met most exposure, and the cover flags."""
-    frequencies = [fitted for (_, measure), fitted in model.models.items() if measure == "frequency"]
-    return model.with_flags(max(frequencies, key=lambda fitted: fitted.fit.exposure).fit.factors)
+    """Return the factors of the model that met most exposure, and the cover flags."""
+    firsts = [model.first(k) for k in range(len(model.basis.perils))]
+    return model.with_flags(max(firsts, key=lambda fitted: fitted.fit.exposure).fit.factors)
 
 
 def relativities(model: CostModel, part: Part) -> dict[str, pd.DataFrame]:
@@ -82,8 +82,7 @@ def _one_way_table(model: CostModel, part: Part, t: int, factor: Factor) -> pd.D
     place = None if t in model.flags else model.places.index(t)
     rows = {} if place is None else {key: _rows_in(fitted, place, factor) for key, fitted in model.models.items()}
     scales = _cover_by_row(model, factor)
-    frequency, severity = model.sides(part, scales, partial(_with_one_value, model, rows, factor.n_rows))
-    amounts = part.amounts(model.basis, frequency, severity)
+    amounts = part.amounts(model.basis, scales, partial(_with_one_value, model, rows, factor.n_rows))
     price = sum(amounts.values())
 
     variance, prior_variance, posterior_variance = np.zeros((3, factor.n_rows))
@@ -98,7 +97,7 @@ def _one_way_table(model: CostModel, part: Part, t: int, factor: Factor) -> pd.D
     relativity = price / np.average(price, weights=exposure)
     if part.peril is not None and place is not None:
         # The peril's own exposure, shared among the rows that its table lumps together.
-        peril_factor = model.models[part.peril, "frequency"].fit.factors[place]
+        peril_factor = model.first(part.peril).fit.factors[place]
         peril_rows = peril_factor.rows_for(factor)
         lumped = np.bincount(peril_rows, exposure)[peril_rows].clip(min=1e-300)
         exposure *= np.array(peril_factor.exposure)[peril_rows] / lumped
@@ -122,7 +121,7 @@ def _cover_by_row(model: CostModel, factor: Factor) -> list[Floats]:
 
 def _covered_shares(model: CostModel) -> list[float]:
     whole = sum(grid(model)[model.places[0]].exposure)
-    return [model.models[k, "frequency"].fit.exposure / whole for k in range(len(model.basis.perils))]
+    return [model.first(k).fit.exposure / whole for k in range(len(model.basis.perils))]
 
 
 def _rows_in(model: BuhlmannModel, t: int, factor: Factor) -> np.ndarray:

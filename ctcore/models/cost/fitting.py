@@ -1,4 +1,4 @@
-"""Fits each peril's frequency and severity to restated claims."""
+"""Fits each peril's models to restated claims."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -13,12 +13,13 @@ from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
 from ctcore.models.buhlmann.fitting import fit_buhlmann
 from ctcore.models.buhlmann.model import BuhlmannModel
-from ctcore.models.cost.model import CostModel, Key, TariffPrior
+from ctcore.models.buhlmann.tweedie import fit_tweedie
+from ctcore.models.cost.model import CostModel, TariffPrior
 from ctcore.models.fit import ManualOptions, TrainingData
 from ctcore.models.manual.factors import categorical_factor
 from ctcore.models.progress import Progress
 from ctcore.portfolio.columns import EXPOSURE
-from ctcore.responses.parts import Part, parts_of
+from ctcore.responses.parts import Key, Part, parts_of
 from ctcore.responses.restated_claims import outcomes
 from ctcore.wording import listed
 
@@ -48,7 +49,7 @@ def fit_cost(
     executor: Executor | None,
     progress: Progress,
 ) -> CostModel:
-    """Fit each peril's frequency and severity. `claims` is restated. Those that are not on `rows` are ignored."""
+    """Fit each peril's frequency and severity, or its cost. Restated `claims` that are not on `rows` are ignored."""
     perils = range(len(basis.perils))
     totals = {part.id: [side.sum() for side in outcomes(part, basis, claims, rows)] for part in parts_of(basis)}
     costs = np.array([[side.sum() for side in outcomes(Part("cost", k), basis, claims, rows)] for k in perils])
@@ -75,8 +76,13 @@ def fit_cost(
         volume, few = exposure * rates / means[k], counts.sum() < LEAST_CLAIMS
 
         options = specification.options
-        if options.interactions == "network" and counts.sum() < LEAST_FOR_A_NETWORK:
+        if options.interactions == "network" and (counts.sum() < LEAST_FOR_A_NETWORK or not basis.has_counts):
             options = options.model_copy(update={"interactions": "none"})
+        if not basis.has_counts:
+            cost = outcomes(Part("cost", k), basis, claims, rows)[0]
+            data = _training_data(rows, cost, exposure, volume, specification, options, flat=few)
+            models[k, "cost"] = fit_tweedie(data, executor, partial(_share_of, progress, k, len(perils)))
+            continue
         data = _training_data(rows, counts, exposure, volume, specification, options, flat=few)
         frequency = fit_buhlmann(data, executor, partial(_share_of, progress, k, len(perils)))
         options = specification.options.model_copy(update={"interactions": "none", "amounts": True})

@@ -1,6 +1,6 @@
-"""A fitted cost model: for each peril, a frequency model and a severity model."""
+"""A fitted cost model: for each peril, models of frequency and severity or, with no counts, one of cost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,9 +17,7 @@ from ctcore.models.buhlmann.model import BuhlmannModel, RateEstimate
 from ctcore.models.fit import FitSummary, spread
 from ctcore.models.inputs import prior_rates, require_columns
 from ctcore.models.manual.factors import Factor
-from ctcore.responses.parts import WHOLE, Measure, Part
-
-Key = tuple[int, Measure]  # a peril, and its frequency or its severity
+from ctcore.responses.parts import WHOLE, Key, Part, components
 
 
 class TariffPrior(BaseModel, frozen=True):
@@ -37,7 +35,7 @@ class TariffPrior(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class CostModel:
-    """A frequency model and a severity model for each peril, and the basis that they were fitted on."""
+    """Each peril's models, and the basis that they were fitted on."""
 
     basis: Basis
     models: dict[Key, BuhlmannModel]
@@ -49,7 +47,7 @@ class CostModel:
 
     @property
     def factors(self) -> list[str]:
-        return [factor.name for factor in self.with_flags(self.models[0, "frequency"].fit.factors)]
+        return [factor.name for factor in self.with_flags(self.first().fit.factors)]
 
     def with_flags(self, rated: list[Factor]) -> list[Factor]:
         """Return all the factors, given those of one of `models`."""
@@ -76,19 +74,9 @@ class CostModel:
         rates = self.tariff.grossed_up(frame, covered)
         return [covers * rates / mean for covers, mean in zip(covered, self.tariff.means, strict=True)]
 
-    def combined(self, part: Part, scales: Sequence[Any], rates: Callable[[Key], Any]) -> Any:
-        """Return a part's price, from what `rates` gives for each model."""
-        return part.price(self.basis, *self.sides(part, scales, rates))
-
-    def sides(self, part: Part, scales: Sequence[Any], rates: Callable[[Key], Any]) -> tuple[list[Any], list[Any]]:
-        """Return each peril's frequency and severity, or None where the part does not need it."""
-        frequency: list[Any] = [None] * len(scales)
-        severity: list[Any] = [None] * len(scales)
-        for k in part.perils(self.basis):
-            frequency[k] = rates((k, "frequency")) * scales[k]
-            if part.measure != "frequency":
-                severity[k] = rates((k, "severity"))
-        return frequency, severity
+    def first(self, peril: int = 0) -> BuhlmannModel:
+        """Return the model of a peril that learned from every policy with its cover: of its frequency, or its cost."""
+        return self.models[peril, components(self.basis)[0]]
 
     def member_prices(self, frame: pd.DataFrame, part: Part = WHOLE) -> Floats:
         """Return (policies, members) prices of a part."""
@@ -96,7 +84,7 @@ class CostModel:
         def rates(key: Key) -> Floats:
             return _as_members(self.models[key], self.models[key].encode(frame))
 
-        return np.asarray(self.combined(part, [scale[:, None] for scale in self.scales(frame)], rates))
+        return np.asarray(part.price(self.basis, [scale[:, None] for scale in self.scales(frame)], rates))
 
     def prices(self, frame: pd.DataFrame, part: Part = WHOLE) -> Floats:
         """Return each policy's price for a part."""
@@ -104,11 +92,11 @@ class CostModel:
         def rates(key: Key) -> Floats:
             return self.models[key].rates(self.models[key].encode(frame))
 
-        return np.asarray(self.combined(part, self.scales(frame), rates))
+        return np.asarray(part.price(self.basis, self.scales(frame), rates))
 
     def unseen(self, frame: pd.DataFrame) -> np.ndarray:
         """Return (policies, factors) flags on the values that no peril's frequency met."""
-        by_peril = [self.models[k, "frequency"].unseen_mask(frame) for k in range(len(self.basis.perils))]
+        by_peril = [self.first(k).unseen_mask(frame) for k in range(len(self.basis.perils))]
         unseen = np.zeros((len(frame), len(self.factors)), dtype=bool)
         unseen[:, self.places] = np.all(by_peril, axis=0)
         for t, flag in self.flags.items():
@@ -190,7 +178,7 @@ class CostEstimates:
 
     def price(self, part: Part) -> Floats:
         """Return each policy's price for a part."""
-        return np.asarray(self.model.combined(part, self.scales, self._rates.__getitem__))
+        return np.asarray(part.price(self.model.basis, self.scales, self._rates.__getitem__))
 
     def explained(self, part: Part) -> PartEstimate:
         """Return a part's price, with its interval, P and attention.
@@ -199,7 +187,7 @@ class CostEstimates:
         their variance between risks.
         """
         basis, keys = self.model.basis, part.models(self.model.basis)
-        amounts = part.amounts(basis, *self.model.sides(part, self.scales, self._rates.__getitem__))
+        amounts = part.amounts(basis, self.scales, self._rates.__getitem__)
         price = np.asarray(sum(amounts.values()))
         # A policy with no cover has no price to share out.
         shares = [np.where(price > 0, amounts[k] / np.maximum(price, 1e-300), 1 / len(amounts)) for k, _ in keys]
@@ -222,7 +210,7 @@ class CostEstimates:
                     below = above = below + Z95**2 * share**2 * basis.perils[k].loading_variance(self.frame)
         if part.measure == "cost":
             below, above = self._with_the_basis(part, amounts, price, below)
-        members = self.model.combined(part, [scale[:, None] for scale in self.scales], self._members)
+        members = part.price(self.model.basis, [scale[:, None] for scale in self.scales], self._members)
         return PartEstimate(
             price=price,
             lower=price / np.exp(np.sqrt(below)),
@@ -238,7 +226,7 @@ class CostEstimates:
         claims.
         """
         part, basis = Part("severity", peril), self.model.basis
-        amounts = part.amounts(basis, *self.model.sides(part, self.scales, self._rates.__getitem__))
+        amounts = part.amounts(basis, self.scales, self._rates.__getitem__)
         plain = sum(
             amount / basis.perils[k].relative_loading(basis.perils[k].excess_relativity(self.frame))
             for k, amount in amounts.items()
