@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import MoneyFacts
+from ctcore.portfolio.rate_unit import RateUnit
 from ctcore.portfolio.reasons import INTENDED, NO_EXPOSURE
 from ctcore.portfolio.schema import ExtractFacts, Schema
 
@@ -27,7 +28,7 @@ class ReconciliationLine(BaseModel, frozen=True):
 
     reason: str
     rows: int = 0
-    exposure: float = 0.0  # years
+    exposure: float = 0.0  # in the portfolio's `RateUnit`
     claims: float = 0.0
     amount: float = 0.0
     premium: float = 0.0
@@ -92,6 +93,7 @@ class Summary(BaseModel, frozen=True):
     profile: list[dict[str, str | int]]
     claims: CountedClaims | None = None  # from a claims file, or from perils in columns
     money: MoneyFacts = MoneyFacts()
+    unit: RateUnit = RateUnit()
 
     @property
     def schema(self) -> Schema:  # type: ignore[override]  # pydantic's method of that name is deprecated
