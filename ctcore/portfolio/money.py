@@ -1,11 +1,12 @@
 """What a portfolio holds in money.
 
-Its table of claims has a row for each movement of a counted claim, or for each policy row with claims or an amount:
+Its table of claims has a row for each movement of a counted claim, or for each policy row and peril that has claims
+or an amount:
 
     row          the policy row's number
     claim        a number from 0, shared by a claim's movements
     reference    the user's claim number, or else the row of the claims file; text
-    peril        a place in `Money.perils`
+    peril        a place in `MoneyFacts.perils`
     count        the claims that it adds: 1 for a claim's first movement and 0 for the rest, or a policy row's count
     amount       as given; 0 where it is not known
     lost         the loss date, or else the middle of the row's cover; missing only if the portfolio has no dates
@@ -31,7 +32,7 @@ def symbol(currency: str) -> str:
 
 
 def places_among(column: "pd.Series", levels: list[str]) -> NDArray[np.intp]:
-    """Each value's place among some levels, or -1. They are matched as every factor's are, whatever their case."""
+    """Return each value's place among some levels, or -1. They are matched as every factor's are, in any case."""
     place, values = pd.factorize(column)
     names = [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values]
     return np.asarray(np.append(pd.Index(levels).get_indexer(spelling.names_as_known(names, levels)), -1)[place])
@@ -47,7 +48,9 @@ class NotCovered(BaseModel, frozen=True):
         return places_among(policies[self.factor], self.levels) >= 0
 
 
-class Peril(BaseModel, frozen=True):
+class PerilTotals(BaseModel, frozen=True):
+    """One peril's claims and their amount, and who has no cover for it."""
+
     name: str
     claims: float
     amount: float
@@ -55,10 +58,13 @@ class Peril(BaseModel, frozen=True):
     has_premium: bool = False  # of its own
 
 
-class Money(BaseModel, frozen=True):
+class MoneyFacts(BaseModel, frozen=True):
+    """What a portfolio's amounts and premiums are, and what is known of their dates."""
+
     currency: str = "GBP"  # ISO 4217
-    perils: list[Peril] = []  # dearest first; none if there are no amounts
+    perils: list[PerilTotals] = []  # dearest first; none if there are no amounts
     unknown_amounts: int = 0  # claims whose amount is blank or unreadable, unless the user said that they are nil
+    has_counts: bool = True  # if not, each row with an amount above nil is counted as one claim
     has_premium: bool = False
     has_loss_dates: bool = False
     has_booking_dates: bool = False

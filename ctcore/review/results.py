@@ -11,8 +11,7 @@ from ctcore.analysis.evidence import ResultTables, StoredTables, stored_together
 from ctcore.analysis.holdout import LevelSizeTables, OneWayTables, OverallTables
 from ctcore.analysis.layout import Layout, Sample
 from ctcore.analysis.scored import estimates, largest
-from ctcore.portfolio.build.profiling import LEAST_POLICIES
-from ctcore.portfolio.summary import Summary
+from ctcore.portfolio.summary import LEAST_POLICIES, Summary
 from ctcore.responses.response import Response
 from ctcore.responses.words import Words
 from ctcore.review import disclosure
@@ -118,10 +117,10 @@ class Results:
 
         A portfolio with no factors is for auditing supplied predictions, by every column that could be one.
         """
-        mapping, banding = self.portfolio.mapping, self.layout.bandings[int(j)]
-        if banding.role != "other" or banding.is_policy_exposure or not mapping.factors:
+        schema, banding = self.portfolio.schema, self.layout.bandings[int(j)]
+        if banding.role != "other" or banding.is_policy_exposure or not schema.factors:
             return True
-        return banding.name in (*mapping.factors, mapping.time)
+        return banding.name in (*schema.factors, schema.time)
 
     def small_bands(self, j: Any, sample: Sample = "all") -> set[int]:
         """Return the levels that too few of a sample's policies hold for a document to show them."""

@@ -53,7 +53,7 @@ def purpose(submission: Submission) -> Section:
 
 def factors(results: Results) -> Section:
     """Write the section on every column: those that are in, with what each adds, and those that are out, with why."""
-    used = results.portfolio.mapping.factors or []
+    used = results.portfolio.schema.factors
     repriced = results.find(DriverTables)
     tests = repriced.importance.set_index("factor").to_dict("index") if repriced else {}
     rows = [[name, *_what_it_adds(tests.get(name))] for name in used]

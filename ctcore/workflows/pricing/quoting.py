@@ -12,8 +12,9 @@ from ctcore.models.inputs import prior_rates
 from ctcore.models.manual.factors import Factor
 from ctcore.portfolio.columns import CLAIMS, CURRENT, EXPOSURE, INCUMBENT, ROW
 from ctcore.portfolio.sources.column_types import refuse, typed_factors
-from ctcore.portfolio.sources.parsing import Decimal, Parser
+from ctcore.portfolio.sources.numbers import DecimalMark
 from ctcore.portfolio.sources.reading import read_table
+from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import TARIFF, Quoting
@@ -43,7 +44,7 @@ def read_quotes(
     workspace: Workspace,
     model: Model,
     path: Path,
-    decimal: Decimal | None = None,
+    decimal: DecimalMark | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Quotes:
@@ -52,13 +53,13 @@ def read_quotes(
     A file needs only the model's factors, and the current tariff's rate if that is its prior. A proposal's limits apply
     to the quotes that have a `current_price`.
     """
-    mapping = aligning.trained_on(workspace, model)
-    parser = Parser(read_table(path, sheet, encoding=encoding), decimal)
-    quotes = _not_too_many(typed_factors(parser, mapping))
+    schema = aligning.trained_on(workspace, model)
+    parser = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
+    quotes = _not_too_many(typed_factors(parser, schema))
     if plans.needed_rival(model):
         # An incumbent given as expected claims is no annual rate.
-        is_annual = model.response == "frequency" and mapping.incumbent_is == "rate"
-        names = [TARIFF, mapping.incumbent or ""] if is_annual else [TARIFF]
+        is_annual = model.response == "frequency" and schema.incumbent_is == "rate"
+        names = [TARIFF, schema.incumbent] if schema.incumbent and is_annual else [TARIFF]
         if not (titles := [title for title in parser.frame.columns if folded(title) in map(folded, names)]):
             raise InputError(
                 f"This model starts from the current tariff, so the file needs its annual rate, in a column "

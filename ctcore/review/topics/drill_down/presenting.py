@@ -7,7 +7,7 @@ import pandas as pd
 
 from ctcore.analysis.layout import Sample
 from ctcore.analysis.scored import Scored
-from ctcore.portfolio.build.profiling import LEAST_POLICIES
+from ctcore.portfolio.summary import LEAST_POLICIES
 from ctcore.review.exhibits import MOST_BARS, one_way_chart, segment_table
 from ctcore.review.paper import Pin, View
 from ctcore.review.results import Results

@@ -242,7 +242,7 @@ def register(results: Results) -> Section:
     """Write the factor register: what the preparer expects of each factor, beside what was found."""
     directions, entries = directions_found(results), results.paper.register_entries
     rows, bare = [], []
-    for factor in results.portfolio.mapping.factors or []:
+    for factor in results.portfolio.schema.factors:
         entry = entries.get(factor, RegisterEntry())
         if entry.rationale or entry.source or entry.direction != "None expected":
             written = [entry.rationale or "Not written", entry.source or "Not written", entry.direction]
