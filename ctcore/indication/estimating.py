@@ -78,7 +78,7 @@ def estimate_basis(
 
 
 def _with_equivalent_frequencies(
-    perils: list[PerilBasis], rows: pd.DataFrame, movements: pd.DataFrame, money: Money, factors: Factors
+    perils: list[PerilBasis], rows: pd.DataFrame, movements: pd.DataFrame, money: MoneyFacts, factors: Factors
 ) -> list[PerilBasis]:
     """Say how many claims a row stands for, when the book has no counts, so that a large row is not one large claim."""
     claims, measured = whole_claims(movements, money, perils, rows), []

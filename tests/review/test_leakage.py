@@ -99,7 +99,9 @@ def test_the_learning_file_restated_is_no_holdout_but_its_renewals_are(tmp_path,
     columns = [name for name in ("policy_id", "year", "exposure", "claims", *FACTORS) if name not in dropped]
     first = imported(workspace, book[columns], incumbent="")
     # All that the holdout depends on.
-    model = SimpleNamespace(portfolio=first.id, is_proposal=False, modelled=None, recipe=Recipe(), predictor="glm")
+    model = SimpleNamespace(
+        portfolio=first.id, is_proposal=False, changes=(), modelled=None, recipe=Recipe(), predictor="glm"
+    )
     held = workspace.dataset(first).scan(["_holdout"])["_holdout"].to_numpy()
 
     def fresh(frame):
