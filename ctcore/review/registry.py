@@ -9,7 +9,7 @@ from ctcore.analysis.scored import Scored
 from ctcore.review.check import Check
 from ctcore.review.results import Results
 from ctcore.review.sections import Section, Verdict, says_something
-from ctcore.review.topic import ModelUnderReview, Question, Topic
+from ctcore.review.topic import CommitteeQuestion, ModelUnderReview, Topic
 from ctcore.review.topics.accuracy.topic import ACCURACY
 from ctcore.review.topics.adequacy.topic import ADEQUACY
 from ctcore.review.topics.credibility.topic import CREDIBILITY
@@ -51,11 +51,11 @@ def verdicts(results: Results) -> list[Verdict]:
     return [check.verdict(results) for check in checks() if check.applies(results.layout)]
 
 
-def question_of(verdict: Verdict) -> Question:
+def question_of(verdict: Verdict) -> CommitteeQuestion:
     """Return the question that a verdict answers. That of a check since retired goes by its section."""
     by_check = {check.id: topic.question for topic in TOPICS for check in topic.checks}
     by_section = {name: topic.question for topic in TOPICS for name in topic.sections}
-    return by_check.get(verdict.id) or by_section.get(verdict.section, Question.OTHER)
+    return by_check.get(verdict.id) or by_section.get(verdict.section, CommitteeQuestion.OTHER)
 
 
 def section_writers() -> dict[str, Callable[[Results], Section]]:

@@ -16,7 +16,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Section
 
 
-class Question(Enum):
+class CommitteeQuestion(Enum):
     """A heading of the scorecard. They are shown in this order."""
 
     DATA = "Is the data right?"
@@ -77,7 +77,7 @@ class Topic:
         By id, the functions that write its sections. A section with nothing to say has no blocks.
     """
 
-    question: Question = Question.OTHER
+    question: CommitteeQuestion = CommitteeQuestion.OTHER
     from_scores: Sequence[Callable[[ScoredHoldout], ResultTables | None]] = ()
     from_model: Sequence[Callable[[ModelUnderReview], ResultTables | None]] = ()
     checks: Sequence[Check] = ()

@@ -24,7 +24,7 @@ from ctcore.review.documents.edition import Document
 from ctcore.review.results import Results
 from ctcore.review.sections import Chart, Section, Series, Table, Verdict
 from ctcore.review.thresholds import Thresholds
-from ctcore.review.topic import Question
+from ctcore.review.topic import CommitteeQuestion
 from ctcore.review.topics.adequacy import sensitivity
 from ctcore.review.topics.drill_down.presenting import bands_behind
 from ctcore.workflows.data import portfolios
@@ -130,7 +130,7 @@ def test_every_check_answers_one_of_the_committees_questions():
     verdicts = [Verdict(check.id, "", "green", "") for check in registry.checks()]
     old = Verdict("thin_data", "", "green", "", "weights")
     groups = dict(scorecard.by_question([old, *verdicts]))
-    assert list(groups) == [question.value for question in Question if question is not Question.OTHER]
+    assert list(groups) == [question.value for question in CommitteeQuestion if question is not CommitteeQuestion.OTHER]
     assert sum(map(len, groups.values())) == len(verdicts) + 1
     assert old in list(groups.values())[3]
 

@@ -6,7 +6,7 @@ from ctcore.review import registry
 from ctcore.review.documents import support
 from ctcore.review.results import Results
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, Section, Verdict
-from ctcore.review.topic import Question
+from ctcore.review.topic import CommitteeQuestion
 from ctcore.review.topics.accuracy import presenting as accuracy
 from ctcore.review.topics.adequacy import presenting as adequacy
 from ctcore.review.topics.adequacy.indication import Indication
@@ -29,7 +29,7 @@ def opening(results: Results, verdicts: list[Verdict]) -> list[Block]:
 
 def by_question(verdicts: list[Verdict]) -> list[tuple[str, list[Verdict]]]:
     """Group verdicts under the committee's questions. A question with no check is left out."""
-    groups: dict[Question, list[Verdict]] = {question: [] for question in Question}
+    groups: dict[CommitteeQuestion, list[Verdict]] = {question: [] for question in CommitteeQuestion}
     for verdict in verdicts:
         groups[registry.question_of(verdict)].append(verdict)
     return [(question.value, answers) for question, answers in groups.items() if answers]

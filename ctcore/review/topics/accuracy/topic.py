@@ -1,10 +1,10 @@
 """What the topic of accuracy adds to every review."""
 
-from ctcore.review.topic import Question, Topic
+from ctcore.review.topic import CommitteeQuestion, Topic
 from ctcore.review.topics.accuracy import judging, measuring, perils, presenting
 
 ACCURACY = Topic(
-    question=Question.ACCURACY,
+    question=CommitteeQuestion.ACCURACY,
     from_scores=[measuring.measure_calibration, measuring.search_segments, measuring.measure_tails],
     from_model=[measuring.measure_perils],
     checks=[judging.OVERALL_AE, judging.BY_PERIL, judging.SEGMENT_AE, judging.TAILS],

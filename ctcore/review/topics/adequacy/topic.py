@@ -1,10 +1,10 @@
 """What the topic of adequacy adds to every review."""
 
-from ctcore.review.topic import Question, Topic
+from ctcore.review.topic import CommitteeQuestion, Topic
 from ctcore.review.topics.adequacy import cross_checks, judgements, judging, large_losses, measuring, presenting
 
 ADEQUACY = Topic(
-    question=Question.MONEY,
+    question=CommitteeQuestion.MONEY,
     from_scores=[measuring.measure_adequacy],
     checks=[judging.LARGE_LOSSES, judging.JUDGEMENTS, judging.RATE_ADEQUACY],
     sections={

@@ -1,10 +1,10 @@
 """What the topic of credibility adds to every review."""
 
-from ctcore.review.topic import Question, Topic
+from ctcore.review.topic import CommitteeQuestion, Topic
 from ctcore.review.topics.credibility import judging, measuring, presenting, uncertainty
 
 CREDIBILITY = Topic(
-    question=Question.EVIDENCE,
+    question=CommitteeQuestion.EVIDENCE,
     from_scores=[measuring.measure_weights, uncertainty.measure_uncertainty],
     checks=[judging.UNCERTAINTY, judging.MEMBERS_AGREE],
     sections={

@@ -1,10 +1,10 @@
 """What the topic of data adds to every review."""
 
-from ctcore.review.topic import Question, Topic
+from ctcore.review.topic import CommitteeQuestion, Topic
 from ctcore.review.topics.data import judging, measuring, presenting
 
 DATA = Topic(
-    question=Question.DATA,
+    question=CommitteeQuestion.DATA,
     from_scores=[measuring.measure_leakage],
     checks=[judging.CONTROL_TOTALS, judging.LEAKAGE],
     sections={"data": lambda results: presenting.reconciliation(results.portfolio)},

@@ -1,10 +1,10 @@
 """What the topic of drivers adds to every review."""
 
-from ctcore.review.topic import Question, Topic
+from ctcore.review.topic import CommitteeQuestion, Topic
 from ctcore.review.topics.drivers import judging, measuring, moves, presenting
 
 DRIVERS = Topic(
-    question=Question.EVIDENCE,
+    question=CommitteeQuestion.EVIDENCE,
     from_model=[measuring.measure_drivers],
     checks=[judging.DIRECTIONS],
     sections={
