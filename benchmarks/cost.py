@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 from books import belgian, french
-from ctcore.models.rivals.cost import CostChallengers
 from product import measured
 from reporting import paired, row, run
 
@@ -20,6 +19,7 @@ from ctcore.analysis.scored import Scored
 from ctcore.demo import extracts
 from ctcore.demo.synthetic_cost import PERILS, cost_book
 from ctcore.families import GAMMA, TWEEDIE
+from ctcore.indication import exhibits
 from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.restating import restated, whole_claims
@@ -32,9 +32,11 @@ from ctcore.models.rivals.gbm import GBM
 from ctcore.portfolio.columns import HOLDOUT, ROW
 from ctcore.portfolio.importing import import_tables
 from ctcore.portfolio.sources.reading import read_files
+from ctcore.predictors.challengers import Challengers
+from ctcore.predictors.predictor import TrainingSet
 from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE, Part
-from ctcore.responses.restated_claims import outcomes
+from ctcore.responses.restated_claims import RestatedClaims, outcomes
 from ctcore.review.paper import Paper
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
@@ -66,8 +68,12 @@ def accuracy(folder):
         model = BurningCost().fit(book.learn, "claims", amount, "exposure", *factors)
         basis = model.basis_
         (learn, claims), (test, later) = (_restated(rows, book, amount, basis) for rows in (book.learn, book.test))
-        rivals = CostChallengers.start(learn, claims, basis, factors)()
-        rates = rivals.predict(test, ["severity"])
+        response = Cost(basis)
+        rivals = Challengers.start(TrainingSet(learn, response, RestatedClaims(basis, None, claims), factors))()
+        by_rival = {
+            kind: rival.predict_parts(test, ["severity"]) for kind, rival in rivals.predictors(response).items()
+        }
+        rates = {part: {kind: of[part] for kind, of in by_rival.items() if part in of} for part in ("", "severity")}
         row(name, f"cap {basis.cap:,.0f}", f"loading {basis.perils[0].loading:.3f}")
 
         totals, counts = outcomes(Part("severity"), basis, claims, learn)
@@ -105,10 +111,10 @@ def one_book(rows, seed, perils):
     frame, money = portfolio.frame, portfolio.summary.money
     truth = cost_book(rows, seed=seed, perils=perils)[0].iloc[frame[ROW] - 1]
     basis = estimate_basis(frame, portfolio.claims, money, FACTORS, Judgements()).basis
-    response = Cost(
-        basis, WHOLE, money, restated(whole_claims(portfolio.claims, money, basis.perils, frame), basis, money)
+    response = RestatedClaims(
+        basis, money, restated(whole_claims(portfolio.claims, money, basis.perils, frame), basis, money)
     )
-    (claims, exposure), held, cost = response.outcomes(frame), frame[HOLDOUT].to_numpy(), truth["true_cost"].to_numpy()
+    (claims, exposure), held, cost = response.totals(frame), frame[HOLDOUT].to_numpy(), truth["true_cost"].to_numpy()
     scale = claims[~held].sum() / (cost @ (exposure * ~held))
     bandings = [Banding.of(frame[name], exposure, "factor") for name in mapping.factors]
     table = {"row": frame[ROW], "policy": frame.index, "holdout": held, "claims": claims, "exposure": exposure}
@@ -119,7 +125,7 @@ def one_book(rows, seed, perils):
     layout = Layout(bandings=bandings, rivals=[], response_id="cost", basis=basis)
     scored = Scored(pd.DataFrame(table), layout)
     holdout, measures = ScoredHoldout(scored), (measure_overall, search_segments, measure_tails, measure_adequacy)
-    tables = stored_together(measure(holdout) for measure in measures) | response.tables()
+    tables = stored_together(measure(holdout) for measure in measures) | exhibits.tables(response.claims, basis)
     results = Results(tables, layout, portfolio.summary, "", Thresholds(), Paper(items={"1": TARGET}))
 
     change, weight = Indication(results).change(), table["renewing"].to_numpy()

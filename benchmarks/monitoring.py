@@ -19,8 +19,7 @@ from ctcore.indication.judgements import Judgements
 from ctcore.indication.mix import mix_relativities
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.portfolio.columns import HOLDOUT, ROW, START
-from ctcore.responses.cost import Cost
-from ctcore.responses.parts import WHOLE
+from ctcore.responses.restated_claims import RestatedClaims
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.monitoring import judging as monitoring
 from ctcore.review.topics.monitoring.combining import put_together
@@ -37,7 +36,7 @@ def portfolio_of(path, kind, seed, **later):
 def response_on(portfolio, basis):
     money = portfolio.summary.money
     claims = whole_claims(portfolio.claims, money, basis.perils, portfolio.frame)
-    return Cost(basis, WHOLE, money, restated(claims, basis, money))
+    return RestatedClaims(basis, money, restated(claims, basis, money))
 
 
 def one_book(path, kind, seed):
@@ -46,7 +45,7 @@ def one_book(path, kind, seed):
     frame, mapping = reviewed.frame, reviewed.summary.mapping
     factors, held = (mapping.categorical, mapping.continuous), frame[HOLDOUT].to_numpy()
     basis = estimate_basis(frame, reviewed.claims, reviewed.summary.money, factors, Judgements()).basis
-    claims, exposure = response_on(reviewed, basis).outcomes(frame)
+    claims, exposure = response_on(reviewed, basis).totals(frame)
     bandings = [Banding.of(frame[name], exposure, "factor") for name in mapping.factors]
     layout = Layout(bandings=bandings, rivals=[], response_id="cost", basis=basis)
 
@@ -59,7 +58,7 @@ def one_book(path, kind, seed):
     def scored(portfolio):
         rows = portfolio.frame
         bands = {f"band_{j}": banding.codes(rows[banding.name]) for j, banding in enumerate(bandings)}
-        own = dict(zip(("claims", "exposure"), response_on(portfolio, basis).outcomes(rows), strict=True))
+        own = dict(zip(("claims", "exposure"), response_on(portfolio, basis).totals(rows), strict=True))
         return pd.DataFrame({"row": rows[ROW], "policy": rows.index, "price": level * relativities(rows)} | own | bands)
 
     found, baseline = {}, scored(reviewed)[held]

@@ -50,7 +50,8 @@ if not may_act:
     st.info("A check is recorded in the log, so it needs the role of preparer or approver.")
     st.stop()
 upload = st.file_uploader(
-    "Quotes that the engine has priced: the model's factors, the price for a policy-year and, for renewals, "
+    f"Quotes that the engine has priced: the model's factors, the price ({model.modelled.words.each}) and, for "
+    "renewals, "
     "current_price",
     uploads.KINDS,
 )

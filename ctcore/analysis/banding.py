@@ -1,5 +1,6 @@
 """Cuts a column into the segments by which results are shown."""
 
+from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 
 from ctcore.arrays import Floats
 
-BANDS = 12
+BANDS, SIZE_BANDS = 12, 6
 OWN_BAND_UP_TO = 16  # distinct values
 MISSING, NEW = "(missing)", "(new)"
 _POLICY_EXPOSURE_CUTS = [1 / 12, 0.25, 0.5, 0.75, 0.995]
@@ -28,6 +29,7 @@ class Banding(BaseModel, frozen=True):
     labels: list[str]
     cuts: list[float] = []
     role: Role = "other"
+    is_size: bool = False  # `of_size` made it
 
     @classmethod
     def of(cls, column: "pd.Series", exposure: Floats, role: Role) -> Self:
@@ -79,10 +81,20 @@ class Banding(BaseModel, frozen=True):
         ]
         return cls(name="Policy exposure", kind="numbers", labels=[*labels, MISSING, NEW], cuts=_POLICY_EXPOSURE_CUTS)
 
+    @classmethod
+    def of_size(cls, exposure: "pd.Series", size: float, name: str) -> Self:
+        """Band each row's exposure where that is not time, with labels in the file's own units."""
+        ranks = exposure.quantile(np.arange(1, SIZE_BANDS) / SIZE_BANDS) * size
+        edges = sorted({float(f"{edge:.2g}") for edge in ranks})
+        shown = [f"{edge:,.0f}" if edge >= 10 else f"{edge:g}" for edge in edges]
+        labels = [f"Under {shown[0]}", *(f"{low} to {high}" for low, high in pairwise(shown)), f"{shown[-1]} or more"]
+        cuts = [edge / size for edge in edges]
+        return cls(name=f"{name} on a row", kind="numbers", labels=[*labels, MISSING, NEW], cuts=cuts, is_size=True)
+
     @property
     def is_policy_exposure(self) -> bool:
-        """Say whether `of_policy_exposure` made it. A user's column of the same name is not mistaken for that."""
-        return self.role == "other" and self.cuts == _POLICY_EXPOSURE_CUTS
+        """Say whether it bands the rows' own exposure. A user's column of the same name is not mistaken for that."""
+        return self.is_size or (self.role == "other" and self.cuts == _POLICY_EXPOSURE_CUTS)
 
     @property
     def missing_band(self) -> int:

@@ -10,6 +10,7 @@ from ctcore.families import Family
 from ctcore.indication.basis import Basis
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
+from ctcore.responses.units import Units
 from ctcore.responses.words import Words
 
 Sample = Literal["holdout", "learning", "all"]
@@ -27,12 +28,13 @@ class Layout(BaseModel, frozen=True):
     tariff: str | None = None  # the rival whose rates are each policy's prior; `prior` is then their mean
     terms: list[int] = []  # how many each of the model's manuals has
     basis: Basis | None = None
+    units: Units = Units()
     part: str = ""  # of the response; empty for the whole
     parts: dict[str, dict[str, Any]] = {}  # by id, the fields in which each part's layout differs
 
     @property
     def response(self) -> Response:
-        return RESPONSES[self.response_id].of(self.basis, self.part)
+        return RESPONSES[self.response_id].of(self.units, self.basis, self.part)
 
     @property
     def words(self) -> Words:

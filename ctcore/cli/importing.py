@@ -35,7 +35,7 @@ def import_options(function: Command) -> Command:
     for name, field in reversed(Mapping.model_fields.items()):
         kinds = [field.annotation, *get_args(field.annotation)]
         choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
-        if name not in Remembered.model_fields:
+        if name not in (*Remembered.model_fields, "derived"):
             shown = _BY_PERIL.get(name, "A,B") if list in map(get_origin, kinds) else None if choices else "VALUE"
             function = click.option(
                 f"--{name.replace('_', '-')}",

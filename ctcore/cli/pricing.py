@@ -55,7 +55,7 @@ def _reading_options(function: Any) -> Any:
 @click.option("--rebase", is_flag=True, help="Bring the total back to the fitted model's.")
 @click.option("--target-ratio", type=float, help="Claims and fixed expenses over premium, such as 0.7.")
 @click.option("--target-change", type=float, help="Or the overall change, such as 0.05.")
-@click.option("--fixed-expense", type=float, default=0.0, help="For each policy-year.")
+@click.option("--fixed-expense", type=float, default=0.0, help="For each unit of exposure, such as a policy-year.")
 @click.option("--cap", type=float, help="The largest rise at renewal, such as 0.15.")
 @click.option("--floor", type=float, help="The largest fall at renewal, such as -0.1.")
 @click.option("--minimum", type=float, default=0.0, help="The minimum premium.")
@@ -113,7 +113,7 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
 @click.option("--out", required=True, type=Output("csv"), help="Your columns, then the price and its interval.")
 @_reading_options
 def price(workspace: Workspace, model: str, quotes: Path, out: Path, **answers: Any) -> None:
-    """Price a file of quotes. A price is for a policy-year."""
+    """Price a file of quotes. A price is for one unit of the model's exposure, such as a policy-year."""
     stored = amending.finished_model(workspace, model)
     read = quoting.read_quotes(workspace, stored, quotes, **answers)
     prices = quoting.price_quotes(workspace, stored, read.policies, None)[0]

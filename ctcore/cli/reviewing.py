@@ -65,7 +65,9 @@ def _judgement_options(function: Command) -> Command:
 )
 @_judgement_options
 @click.option("--target-ratio", type=float, help="For cost: claims and fixed expenses over premium, such as 0.7.")
-@click.option("--fixed-expense", type=float, default=0.0, help="With --target-ratio: expense for each policy-year.")
+@click.option(
+    "--fixed-expense", type=float, default=0.0, help="With --target-ratio: expense for each unit of exposure."
+)
 @click.option("--increasing", default="", type=names_in, metavar="A,B", help="Factors that must raise the price.")
 @click.option("--decreasing", default="", type=names_in, metavar="A,B", help="Factors that must lower the price.")
 @click.option("--members", type=int, help="Members of the ensemble.")

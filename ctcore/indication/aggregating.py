@@ -63,6 +63,7 @@ class HistoryBuilder:
     factors: Factors
     loss_ranges: list[LogRange]
     has_cover_dates: bool
+    usual_trends: tuple[float, float] = (0.0, INFLATION)
 
     @property
     def end(self) -> float:
@@ -173,6 +174,7 @@ class HistoryBuilder:
             by_year=self.start_with_years and not self.has_cover_dates,
             has_booking_dates=booked is not None,
             tracked=link_ratios.tracked(booked) if booked is not None and dates is not None and len(dates) > 1 else 0.0,
+            usual_trends=self.usual_trends,
             paid_only=self.money.paid_only,
             large_loss_range=self.loss_ranges[-1],
         )

@@ -151,6 +151,7 @@ class Basis(BaseModel, frozen=True):
     perils: list[PerilBasis]
     sources: dict[str, Source]  # of "cap", "loading", "development", "trend" and "on_level"
     doubt: LogRange = LogRange()  # as in `PerilBasis`, for all perils together
+    has_cells: bool = False  # some entries are the total of many claims; format 2 took each for one
     has_counts: bool = True  # as in `Money`
     cover_flags: list[str] = []  # factors that only switch a peril on or off, and say nothing of any peril's risk
 

@@ -19,6 +19,7 @@ from ctcore.indication.pooling import pooled
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.indication.time_model import TimeModel
 from ctcore.indication.trend.back_testing import back_test
+from ctcore.indication.trend.priors import INFLATION
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, PREMIUM, ROW
 from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import share_outside
@@ -43,6 +44,7 @@ def estimate_basis(
     perils: list[PerilBasis] | None = None,
     with_back_test: bool = False,
     cover_flags: Sequence[str] = (),
+    exposure_is_money: bool = False,
 ) -> BasisEstimate:
     """Estimate a portfolio's basis: whatever the judgements leave unset.
 
@@ -60,14 +62,25 @@ def estimate_basis(
     cap = judgements.cap or suggested
     basis = Basis(currency=money.currency, cap=cap, suggested_cap=suggested, perils=perils, sources=sources)
     flags, has_counts = [name for name in factors[0] if name in cover_flags], not perils[0].equivalent_frequency
-    basis = basis.model_copy(update={"cover_flags": flags, "has_counts": has_counts})
+    has_cells = bool(capping.is_cell(claims).any())
+    basis = basis.model_copy(update={"cover_flags": flags, "has_counts": has_counts, "has_cells": has_cells})
     claims = with_layers(claims, basis, money.as_at)
     basis, loss_ranges = _loaded(basis, rows, claims, basis.risk_factors(factors))
     if not money.as_at:
         basis = _as_reported(basis, claims, loss_ranges, judgements.loading)
         return BasisEstimate(with_mean_premium(basis, rows), None)
 
-    builder = HistoryBuilder(rows, claims, movements, money, basis, factors, loss_ranges, has_cover_dates)
+    builder = HistoryBuilder(
+        rows,
+        claims,
+        movements,
+        money,
+        basis,
+        factors,
+        loss_ranges,
+        has_cover_dates,
+        _usual_trends(basis, exposure_is_money),
+    )
     model = TimeModel(builder.history())
     basis = _balanced(model.project(basis, judgements), builder)
     if with_back_test and basis.outlook:
@@ -93,6 +106,14 @@ def _with_equivalent_frequencies(
         claim = size * POISSON.dispersion(cost / size, expected, np.arange(len(rows)))
         measured.append(peril.model_copy(update={"equivalent_frequency": float(cost.sum() / exposure.sum() / claim)}))
     return measured
+
+
+def _usual_trends(basis: Basis, exposure_is_money: bool) -> tuple[float, float]:
+    """Return where the trends in frequency and severity start from. Payroll, say, inflates along with the claims."""
+    if not exposure_is_money:
+        return 0.0, INFLATION
+    # Equivalent claims keep step with exposure, so they show none of that.
+    return (-INFLATION, INFLATION) if basis.has_counts else (0.0, 0.0)
 
 
 def _no_cost(peril: PerilBasis) -> InputError:

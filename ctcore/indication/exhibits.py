@@ -31,11 +31,12 @@ def tables(claims: pd.DataFrame, basis: Basis) -> dict[str, pd.DataFrame]:
     )
     sums = ["count", "ultimate_count", "above", "nil", "recoveries", "uncounted", "incurred", "capped", "loaded"]
     sums += ["developed", "projected", "ultimate", "kept", "without_cover", "trended", "developed_count"]
-    largest = claims[~capping.is_cell(claims)].nlargest(LARGEST, "incurred")[["row", "peril", "year", "incurred"]]
+    singles = ~(capping.is_cell(claims) & basis.has_cells)
+    largest = claims[singles].nlargest(LARGEST, "incurred")[["row", "peril", "year", "incurred"]]
     return {
         "restating": claims.groupby(["peril", "year"], as_index=False)[sums].sum(),
         "largest_claims": largest.assign(share=largest["incurred"] / (claims["incurred"].sum() or np.nan)),
-        "mean_excess": capping.mean_excess(each[~capping.is_cell(claims)].to_numpy()),
+        "mean_excess": capping.mean_excess(each[singles].to_numpy()),
     }
 
 

@@ -87,6 +87,7 @@ class History(BaseModel, frozen=True):
     has_booking_dates: bool = False
     tracked: float = 0.0  # from 0 to 1: how far the files show amounts being revised
     paid_only: bool = False
+    usual_trends: tuple[float, float]  # a year: where those of frequency and of severity start from
     large_loss_range: LogRange = LogRange()  # that large losses add to all perils together
 
     @property

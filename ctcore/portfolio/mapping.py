@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from ctcore.errors import InputError
+from ctcore.portfolio.derivations import Derivation
 
 ExposureUnit = Literal["years", "months", "days"]
 PremiumBasis = Literal["written", "earned", "annual"]
@@ -195,6 +196,8 @@ class ReadingOptions(_Options, frozen=True):
     """Decimal mark, where the file leaves it in doubt."""
     date_order: Literal["day-first", "month-first"] | None = None
     """Order of dates such as 03/04/2025, where the file leaves it in doubt."""
+    derived: list[Derivation] = []
+    """Factors that are worked out from other columns. They are made on the page, or in a saved mapping."""
 
 
 class Remembered(_Options, frozen=True):

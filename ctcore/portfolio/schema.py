@@ -6,6 +6,7 @@ from datetime import date
 from typing import Literal
 
 from ctcore.errors import InputError
+from ctcore.portfolio.derivations import Derivation
 from ctcore.portfolio.gap import Gap
 from ctcore.portfolio.mapping import ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
 from ctcore.portfolio.money import ALL_CLAIMS, NotCovered
@@ -175,6 +176,7 @@ class Schema:
     levels: dict[str, list[str]] = field(default_factory=dict)  # of each categorical factor
     cover_flags: dict[str, str] = field(default_factory=dict)  # factor -> the premium that it is worked out from
     not_covered: dict[str, NotCovered] = field(default_factory=dict)  # by peril
+    derived: list[Derivation] = field(default_factory=list)
     audit_only: list[str] = field(default_factory=list)
     premium: PremiumSchema = field(default_factory=PremiumSchema)
     incumbent: str | None = None
@@ -208,6 +210,7 @@ class Schema:
             levels=mapping.levels,
             cover_flags=mapping.cover_flags,
             not_covered=not_covered or {},
+            derived=mapping.derived,
             audit_only=mapping.audit_only or [],
             premium=PremiumSchema.of(mapping),
             incumbent=mapping.incumbent or None,

@@ -195,7 +195,7 @@ class BuhlmannPredictor(Transformer, Tabulated):
 
 def _side(table: pd.DataFrame, side: str) -> "pd.Series":
     """Return the labels of one axis of a two-way table."""
-    labels = table[f"{side}_level"].str[:40]
+    labels = table[f"{side}_level"].str[: own_tables.SIDE]
     if f"{side}_below" not in table:
         return labels
     low, high = table[f"{side}_at_least"], table[f"{side}_below"]

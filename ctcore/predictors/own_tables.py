@@ -6,6 +6,7 @@ import pandas as pd
 from ctcore.models.fit import ManualOptions
 from ctcore.models.manual.factors import Factor
 
+SIDE = 40  # characters of a two-way table's label, for each of its factors
 COLUMNS = [
     "factor",
     "level",
@@ -29,7 +30,7 @@ def row_kinds(factor: Factor) -> np.ndarray:
 
 
 def one_way(factors: list[Factor], relativities: dict[str, pd.DataFrame], options: ManualOptions) -> list[pd.DataFrame]:
-    """Without the rows that no policy holds. Latitude and longitude are one surface, and have no such tables."""
+    """Return each factor's table, without the rows that no policy holds. Coordinates are a surface, and have none."""
     tables = []
     for factor in factors:
         table = relativities[factor.name].assign(row_kind=row_kinds(factor))

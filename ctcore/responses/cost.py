@@ -20,7 +20,8 @@ from ctcore.portfolio.summary import Summary
 from ctcore.responses.parts import WHOLE, Measure, Part, components, multiplier, parts_of
 from ctcore.responses.response import ITSELF, PerilProduct, Response
 from ctcore.responses.restated_claims import RestatedClaims, row_columns
-from ctcore.responses.words import CLAIM_FREQUENCY, Words
+from ctcore.responses.units import POUNDS_AND_YEARS, Units
+from ctcore.responses.words import Words, frequency_words
 from ctcore.wording import counted, in_money, listed
 
 _FAMILIES: dict[Measure, Family] = {"cost": TWEEDIE, "frequency": POISSON, "severity": GAMMA}
@@ -32,12 +33,13 @@ class Cost(Response):
 
     basis: Basis
     part: Part = WHOLE
+    units: Units = POUNDS_AND_YEARS
 
     id, title = "cost", "burning cost"
     needs_basis = True
     glossary = MappingProxyType(
         {
-            "Burning cost": "The expected claims cost of a policy-year: frequency x capped severity x a loading.",
+            "Burning cost": "The expected claims cost of a unit of exposure, large losses included.",
             "Cap": "The most that one claim counts for in severity. The cost above it returns as the loading.",
             "Development": "What recent periods still lack: late claims, and growth in amounts.",
             "Indicated change": "The change in premium that would bring the loss ratio to its target.",
@@ -61,9 +63,9 @@ class Cost(Response):
     )
 
     @classmethod
-    def of(cls, basis: Basis | None = None, part: str = ITSELF) -> Self:
+    def of(cls, units: Units, basis: Basis | None = None, part: str = ITSELF) -> Self:
         assert basis, "A model of cost is always stored with its basis."
-        return cls(basis, Part.named(part))
+        return cls(basis, Part.named(part), units)
 
     @classmethod
     def refusal(cls, portfolio: Summary) -> str | None:
@@ -91,14 +93,16 @@ class Cost(Response):
 
     @cached_property
     def words(self) -> Words:
-        return _words(self.basis, self.part)
+        return _words(self.basis, self.part, self.units)
 
     def outcomes(self, dataset: Dataset, align: Alignment) -> RestatedClaims:
         return RestatedClaims.of(self.basis, dataset, align)
 
     def mismatch(self, portfolio: Summary) -> str | None:
-        if refusal := self.refusal(portfolio):
+        if refusal := super().mismatch(portfolio):
             return refusal
+        if self.basis.has_counts and not portfolio.money.has_counts:
+            return "The model is of frequency and severity, and this portfolio has no claim counts."
         if self.basis.currency != portfolio.money.currency:
             return f"The model is in {self.basis.currency}, and this portfolio in {portfolio.money.currency}."
         return None
@@ -156,15 +160,14 @@ class Cost(Response):
         return np.asarray(self.part.price(self.basis, covered, lambda key: rates[Part(key[1], key[0]).id]))
 
 
-def _words(basis: Basis, part: Part) -> Words:
-    currency = symbol(basis.currency)
-    in_currency = replace(
-        CLAIM_FREQUENCY, scale=1.0, currency=currency, rate_style="2", claims_heading=f"Cost ({currency.strip()})"
-    )
+def _words(basis: Basis, part: Part, units: Units) -> Words:
+    currency, frequency = symbol(basis.currency), frequency_words(units.exposure, units.sign)
+    money = replace(frequency, scale=1.0, currency=currency, noun="", rate_style="2")
+    money = replace(money, claims_heading=money.heading("Cost"))
     words = {
-        "frequency": CLAIM_FREQUENCY,
-        "severity": replace(in_currency, name="capped severity", per="a claim", exposure_unit="claims"),
-        "cost": replace(in_currency, name=Cost.title, per="a policy-year"),
+        "frequency": frequency,
+        "severity": replace(money, name="capped severity", per="a claim", weights="claims"),
+        "cost": replace(money, name=Cost.title, per=money.each),
     }[part.measure]
     words = replace(words, measure=part.measure, restated_as=_restated_as(basis, part))
     if part.peril is not None:

@@ -11,7 +11,7 @@ from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT, OBSERVED
 from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.response import ITSELF, Outcomes, Response
-from ctcore.responses.words import CLAIM_FREQUENCY
+from ctcore.responses.words import Words, frequency_words
 
 
 class ClaimCounts(Outcomes):
@@ -20,12 +20,12 @@ class ClaimCounts(Outcomes):
 
 
 class Frequency(Response):
-    id, title = "frequency", CLAIM_FREQUENCY.name
-    family, words, count_column = POISSON, CLAIM_FREQUENCY, "claims"
+    id, title = "frequency", "claim frequency"
+    family, count_column = POISSON, "claims"
     glossary = MappingProxyType(
         {
-            "Exposure": "Time on cover, in policy-years.",
-            "Frequency": "Claims per policy-year. 7% is 7 claims per 100 policy-years.",
+            "Exposure": "How much risk was carried: most often time on cover. Each section gives its unit.",
+            "Frequency": "Claims for each unit of exposure. 7% is 7 claims for every 100 units.",
         }
     )
     limitations = (
@@ -34,12 +34,22 @@ class Frequency(Response):
     )
 
     @classmethod
+    def refusal(cls, portfolio: Summary) -> str | None:
+        if portfolio.money.has_counts:
+            return None
+        return "This portfolio has no claim counts, so only its cost can be modelled (--response cost)."
+
+    @classmethod
     def columns(cls, portfolio: Summary) -> list[str]:
         return [CLAIMS, EXPOSURE, *([OBSERVED] if portfolio.money.gaps else []), *cls.supplied(portfolio).values()]
 
     @classmethod
     def supplied(cls, portfolio: Summary) -> dict[str, str]:
         return {"incumbent": INCUMBENT} if portfolio.schema.incumbent else {}
+
+    @property
+    def words(self) -> Words:
+        return frequency_words(self.units.exposure, self.units.sign)
 
     def outcomes(self, dataset: Dataset, align: Alignment) -> Outcomes:
         return ClaimCounts()

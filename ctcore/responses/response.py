@@ -15,6 +15,7 @@ from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.money import MoneyFacts, NotCovered
 from ctcore.portfolio.summary import Summary
+from ctcore.responses.units import POUNDS_AND_YEARS, Units
 from ctcore.responses.words import Words
 
 ITSELF = ""  # the id of a response itself, among its parts
@@ -75,10 +76,13 @@ class Response(ABC):
     glossary: ClassVar[Mapping[str, str]]
     limitations: ClassVar[Sequence[str]]
 
+    def __init__(self, units: Units = POUNDS_AND_YEARS) -> None:
+        self.units = units
+
     @classmethod
-    def of(cls, basis: Basis | None = None, part: str = ITSELF) -> Self:
-        """Return the response of a model on this basis, or one of its parts."""
-        return cls()
+    def of(cls, units: Units, basis: Basis | None = None, part: str = ITSELF) -> Self:
+        """Return the response of a model with these units and on this basis, or one of its parts."""
+        return cls(units)
 
     @classmethod
     def refusal(cls, portfolio: Summary) -> str | None:
@@ -113,7 +117,7 @@ class Response(ABC):
 
     def mismatch(self, portfolio: Summary) -> str | None:
         """Say why a model of it cannot be tested on a portfolio, if it cannot."""
-        return self.refusal(portfolio)
+        return self.refusal(portfolio) or self.units.mismatch(portfolio)
 
     def supplied_rates(self, rows: pd.DataFrame, column: str) -> Floats:
         """Read the rates of a rival in force."""

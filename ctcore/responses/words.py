@@ -1,11 +1,14 @@
 """How a response's figures are named and written for a reader. No statistic depends on any of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ctcore.portfolio.rate_unit import RateUnit
 from ctcore.wording import Style, capitalised, counted, in_money
+
+POLICY_YEAR = RateUnit()
 
 
 @dataclass(frozen=True)
@@ -24,18 +27,20 @@ class Words:
         The format of a rate in a table.
     claims_heading
         The heading of a column of totals.
-    exposure_unit
-        What the weights count, such as "policy-years".
+    weights
+        What the weights count, if they are not the portfolio's exposure, such as "claims".
     scale
         What a rate is multiplied by to be in the unit of `per`.
     currency
-        The sign before totals and rates, if they are money.
+        The sign before totals and rates, if they are money and its currency is known.
     noun
-        What a total counts, if it is not money.
+        What a total counts. It is empty for money.
     restated_as
         A sentence on how the outcomes differ from what was reported.
     scope
         The perils that are added up, if any are named.
+    rate_unit, unit_sign
+        The unit of the portfolio's exposure, and the sign before it if it is money.
     """
 
     name: str
@@ -43,12 +48,14 @@ class Words:
     per: str
     rate_style: Style
     claims_heading: str
-    exposure_unit: str
+    weights: str = ""
     scale: float = 1.0
     currency: str = ""
     noun: str = "claim"
     restated_as: str = ""
     scope: str = ""
+    rate_unit: RateUnit = POLICY_YEAR
+    unit_sign: str = ""
 
     @property
     def unit(self) -> str:
@@ -60,19 +67,39 @@ class Words:
         return capitalised(self.unit)
 
     @property
+    def exposure_unit(self) -> str:
+        """What the weights count."""
+        return self.weights or self.rate_unit.counted_in(self.unit_sign)
+
+    @property
     def exposure_heading(self) -> str:
         return capitalised(self.exposure_unit)
 
+    @property
+    def book_exposure_heading(self) -> str:
+        """The heading of a column of the portfolio's exposure, whatever the weights are."""
+        return capitalised(self.rate_unit.counted_in(self.unit_sign))
+
+    @property
+    def each(self) -> str:
+        """What a cost or a premium is for, such as "a policy-year" or "per 200,000 hours"."""
+        return self.rate_unit.per(self.unit_sign)
+
+    def of_each(self, title: str, joined_by: str = "of") -> str:
+        """Title a figure for one unit of exposure, as in "Cost of a policy-year" or "Cost per 200,000 hours"."""
+        return f"{title} {joined_by} {self.each}" if self.rate_unit.is_time else f"{title} {self.each}"
+
     def claims(self, total: float) -> str:
         """Write a total with its unit."""
-        return self.total(total) if self.currency else counted(total, self.noun)
+        return counted(total, self.noun) if self.noun else self.total(total)
 
     def total(self, total: float) -> str:
         """Write a total beside another that has already said what is counted."""
-        return in_money(total, self.currency, 1 if not self.currency and abs(total) < 100 else 0)
+        return in_money(total, self.currency, 1 if self.noun and abs(total) < 100 else 0)
 
     def exposure(self, total: float) -> str:
-        return f"{total:,.0f} {self.exposure_unit}"
+        """Write a total of the weights, with its unit."""
+        return f"{total:,.0f} {self.weights}" if self.weights else self.rate_unit.amount(total, self.unit_sign)
 
     def figure(self, rate: float) -> str:
         """Write a rate without its unit."""
@@ -91,12 +118,9 @@ class Words:
         return f"{title} ({self.currency.strip()})" if self.currency else title
 
 
-CLAIM_FREQUENCY = Words(
-    name="claim frequency",
-    measure="frequency",
-    per="claims per 100 policy-years",
-    rate_style="rate",
-    claims_heading="Claims",
-    exposure_unit="policy-years",
-    scale=100.0,
-)
+def frequency_words(unit: RateUnit, sign: str) -> Words:
+    """Return the words for claims over exposure. A year on cover has few claims, so those are given per 100."""
+    words = Words(
+        "claim frequency", "frequency", f"claims {unit.per(sign)}", "3", "Claims", rate_unit=unit, unit_sign=sign
+    )
+    return replace(words, per=f"claims per 100 {unit.noun}", rate_style="rate", scale=100.0) if unit.is_time else words

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ctcore.analysis.scored import largest
 from ctcore.portfolio.summary import LEAST_POLICIES
+from ctcore.predictors.own_tables import SIDE
 from ctcore.wording import counted
 
 SMALL_LEVEL = f"a level of under {LEAST_POLICIES} policies"
@@ -71,4 +72,14 @@ def without_levels(labels: "pd.Series", small: set[str]) -> "pd.Series":
         return labels
     any_level = "|".join(map(re.escape, sorted(small, key=len, reverse=True)))
     pattern = re.compile(rf"(?:\A|(?<=, )|(?<= and ))(?:{any_level})(?=\Z|, | and )")
-    return labels.map(lambda label: pattern.sub("a small level", label))
+    starts = {level[:end] for level in small for end in range(1, len(level))}
+
+    def hidden(label: str) -> str:
+        # Each side is cut at SIDE characters, which can leave the start of a level.
+        for end in dict.fromkeys([len(label), SIDE]) if len(label) > SIDE else ():
+            firsts = (0, *(match.end() for match in re.finditer(", | and ", label[:end])))
+            if (first := next((first for first in firsts if label[first:end] in starts), None)) is not None:
+                label = f"{label[:first]}a small level{label[end:]}"
+        return pattern.sub("a small level", label)
+
+    return labels.map(hidden)

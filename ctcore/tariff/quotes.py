@@ -11,6 +11,7 @@ from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers.listing import as_typed
 
 COUNT = 200
+YEAR_OF_COVER = 2030.0
 UNSEEN = "AN UNSEEN LEVEL"
 
 
@@ -21,6 +22,15 @@ def made_up(book: RateBook, typical_prior: float = 1.0) -> pd.DataFrame:
     """
     random = np.random.default_rng(0)
     quotes = pd.DataFrame({factor.name: _values(factor, random) for factor in book.factors})
+    for formula in book.formulas:
+        # Unless they are factors too, its columns are given values that lead back to those just made up.
+        (first, second), value = formula.columns, quotes.pop(formula.name)
+        if formula.kind == "ratio":
+            quotes[second] = quotes.get(second, pd.Series(np.resize([2.0] * 19 + [0.0], COUNT)))
+            quotes[first] = quotes.get(first, value * quotes[second])
+        else:
+            quotes[first] = quotes.get(first, YEAR_OF_COVER)
+            quotes[second] = quotes.get(second, quotes[first] - value.round().clip(-100, 200))
     if book.prior_col:
         quotes[book.prior_col] = _short(typical_prior * np.linspace(0.5, 2, COUNT))
     if book.needs_current:

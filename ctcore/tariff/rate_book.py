@@ -6,7 +6,7 @@
 Shapes: V rows of the factors' stacked tables, K perils.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ctcore.models.manual.factors import Codes, Factor, encode, first_rows
 from ctcore.models.manual.manual import TwoWayTable
 from ctcore.models.networks.settings import NORM_EPSILON
 from ctcore.portfolio.columns import CURRENT
+from ctcore.portfolio.derivations import Derivation
 from ctcore.tariff.merging import banded, common_grid, rows_in
 from ctcore.tariff.premium import PremiumRule
 
@@ -43,6 +44,7 @@ class RateBook:
     prior_col: str | None
     cover_shares: Floats  # (K,)
     pricing: PremiumRule | None
+    formulas: list[Derivation] = field(default_factory=list)  # of the factors that are ratios or ages
 
     @classmethod
     def of(cls, rating: "Rating") -> "RateBook":
@@ -71,6 +73,15 @@ class RateBook:
         return bool(self.pricing and self.pricing.has_limits)
 
     @property
+    def source_inputs(self) -> list[str]:
+        """The numbers that `formulas` need, and that are not factors themselves."""
+        factors = {factor.name for factor in self.factors}
+        return list(dict.fromkeys(name for each in self.formulas for name in each.columns if name not in factors))
+
+    def formula_of(self, factor: Factor) -> Derivation | None:
+        return next((each for each in self.formulas if each.name == factor.name), None)
+
+    @property
     def other_inputs(self) -> list[str]:
         """The numbers that a quote needs besides its factors."""
         return [name for name in (self.prior_col, self.needs_current and CURRENT) if name]
@@ -91,6 +102,7 @@ class RateBook:
 
     def prices(self, quotes: pd.DataFrame) -> Floats:
         """Return each quote's price."""
+        quotes = quotes.assign(**{each.name: each.applied(quotes) for each in self.formulas})
         prior = quotes[self.prior_col].to_numpy(float) if self.prior_col else None
         rate: Floats = self.rates(encode(self.factors, quotes), prior).sum(1)
         if not self.pricing:

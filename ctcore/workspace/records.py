@@ -15,6 +15,7 @@ from ctcore.pricing.changes import Changes
 from ctcore.recipes import Method, Recipe, Training
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
+from ctcore.responses.units import Units
 from ctcore.review.paper import AnyItem, Signature
 from ctcore.review.thresholds import Thresholds
 
@@ -63,6 +64,7 @@ class Model(Record, frozen=True):
     method: Method
     recipe: Recipe = Recipe()
     basis: Basis | None = None  # on which its claims were restated
+    units: Units = Units()
     rebasing: dict[str, float] = {}  # by rival: what brings its rates to the learning data's total
     # A proposal is its parent's predictor, with changes that were drafted on the review `drafted_on`.
     parent: str | None = None
@@ -71,7 +73,7 @@ class Model(Record, frozen=True):
 
     @property
     def modelled(self) -> Response:
-        return RESPONSES[self.response].of(self.basis)
+        return RESPONSES[self.response].of(self.units, self.basis)
 
     @property
     def is_proposal(self) -> bool:

@@ -91,7 +91,9 @@ def fit(
         slow = 0.3 if history.paid_only else 0.08
         curves = {"development": priors.development(ages, lean=0.8 * _fresh(history), slow=slow)}
         observed = _Observed(peril.counts[cells], peril.exposure[cells], np.ones(cells.sum()), peril.count_links)
-        counts, posterior = _series(calendar, terms, curves, observed, 0.0, fixed[0], rounds, (k, 0))
+        counts, posterior = _series(
+            calendar, terms, curves, observed, history.usual_trends[0], fixed[0], rounds, (k, 0)
+        )
         struck, shifted = posterior.wide["events"].mean(0), np.append(0, posterior.wide["shifts"].mean(0))
         shifts, events = np.maximum(shifts, BORROWED * shifted), np.maximum(events, BORROWED * struck)
 
@@ -100,11 +102,11 @@ def fit(
         rarely = np.maximum(calendar.chances(priors.EVENT_CHANCE / 5), BORROWED * struck) * seen
         terms = calendar.terms(priors.SEVERITY_TREND, shifts, rarely, priors.SEVERITY_EVENT)
         curves = _severity_curves(history, ages)
-        severity = _series(calendar, terms, curves, observed, priors.INFLATION, fixed[1], rounds, (k, 1))[0]
+        severity = _series(calendar, terms, curves, observed, history.usual_trends[1], fixed[1], rounds, (k, 1))[0]
 
         excess = np.zeros((1, ages)) if known else _excess(history, peril, counts, claimed, (k, 2))
         fits[k] = PerilFit(counts, severity, excess, cells)
-    return _borrowing([fits[k] for k in range(len(fits))])
+    return _borrowing([fits[k] for k in range(len(fits))], history.usual_trends)
 
 
 def _fresh(history: History) -> float:
@@ -249,11 +251,11 @@ def _sampled(
     return sample(every, likelihood, watched, rounds, seed), usual
 
 
-def _borrowing(fits: list[PerilFit]) -> list[PerilFit]:
+def _borrowing(fits: list[PerilFit], usual: tuple[float, float]) -> list[PerilFit]:
     """Reweight each peril's draws for what the others say of trends. One that is plainly different keeps its own."""
     random = np.random.default_rng(0)
-    counts = _coupled([fit.counts for fit in fits], 0.0, priors.FREQUENCY_TREND, random)
-    severity = _coupled([fit.severity for fit in fits], priors.INFLATION, priors.SEVERITY_TREND, random)
+    counts = _coupled([fit.counts for fit in fits], usual[0], priors.FREQUENCY_TREND, random)
+    severity = _coupled([fit.severity for fit in fits], usual[1], priors.SEVERITY_TREND, random)
     return [
         PerilFit(pair[0], pair[1], fit.excess_known[random.integers(len(fit.excess_known), size=DRAWS)], fit.kept)
         for fit, *pair in zip(fits, counts, severity, strict=True)

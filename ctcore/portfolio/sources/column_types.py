@@ -4,7 +4,7 @@ import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.portfolio.schema import MOST_LEVELS, Schema
-from ctcore.portfolio.sources.derived import with_cover_flags
+from ctcore.portfolio.sources.derived import with_cover_flags, with_derived
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import FLAGS, folded, is_text, key_text, one_spelling
 from ctcore.wording import counted
@@ -13,6 +13,7 @@ from ctcore.wording import counted
 def typed_factors(source: TypedTable, schema: Schema) -> pd.DataFrame:
     """Return all that a quote needs: the factors, and the policy column if the file has one."""
     source = with_cover_flags(source, schema.cover_flags)
+    source = with_derived(source, [each for each in schema.derived if each.name in schema.factors])
     names = [*schema.factors, *([schema.policy] if schema.policy and source.has(schema.policy) else [])]
     return pd.DataFrame({name: typed(source, name, schema, []) for name in names})
 

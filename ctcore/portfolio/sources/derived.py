@@ -3,7 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from ctcore.errors import InputError
+from ctcore.portfolio.derivations import Derivation
 from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.spelling import is_text, key_text, one_spelling
 
 
 def cover_flag(premium: "pd.Series") -> "pd.Series":
@@ -17,3 +20,34 @@ def with_cover_flags(source: TypedTable, flags: dict[str, str]) -> TypedTable:
         if not source.has(factor) and source.has(premium):
             source = source.with_column(factor, cover_flag(source.numbers(premium)))
     return source
+
+
+def with_derived(source: TypedTable, derived: list[Derivation]) -> TypedTable:
+    """Return the table with each derived factor. A file may give the factor itself in place of its columns."""
+    for factor in derived:
+        if absent := [name for name in factor.columns if not source.has(name)]:
+            if source.has(factor.name):
+                continue
+            raise InputError(
+                f"{source.table.name} has no column {absent[0]!r}, from which {factor.name} is worked out."
+            )
+        values = factor.applied(pd.DataFrame({name: _read(source, name, factor) for name in factor.columns}))
+        name = source.title(factor.name) if source.has(factor.name) else factor.name
+        source = source.with_column(name, values.astype("str").astype("category") if factor.is_grouping else values)
+    return source
+
+
+def _read(source: TypedTable, name: str, factor: Derivation) -> "pd.Series":
+    column = source.column(name)
+    if factor.is_grouping:
+        return one_spelling(column if is_text(column) else key_text(column), list(factor.group_of))
+    is_age = factor.kind == "age"
+    values = source.dates(name).dt.year if is_age and source.looks_like_dates(name) else source.numbers(name)
+    unread = ~source.blank(name) & (~values.between(1800, 2200) if is_age else values.isna())
+    if unread.any():
+        raise InputError(
+            f"{factor.name} is worked out from column {name!r}, which is not "
+            f"{'a year or a date' if is_age else 'a number'} "
+            f"in row {unread.idxmax()} ({column[unread.idxmax()]}). Mend it, or leave it blank."
+        )
+    return values

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ctcore.portfolio.mapping import ReadingOptions
-from ctcore.portfolio.sources.derived import with_cover_flags
+from ctcore.portfolio.sources.derived import with_cover_flags, with_derived
 from ctcore.portfolio.sources.raw_table import RawTables
 from ctcore.portfolio.sources.totals_row import without_totals_row
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -30,6 +30,7 @@ def open_files(
         claims.date_order = claims.file_date_order or policies.file_date_order
     notes += [note for table in tables if table for note in table.notes]
     policies = without_totals_row(with_cover_flags(policies, cover_flags), notes)
+    policies = with_derived(policies, options.derived)
     return SourceFiles(policies, claims and without_totals_row(claims, notes))
 
 

@@ -12,6 +12,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.files import SourceFiles
 from ctcore.portfolio.suggest import claims, factor_roles, names, plausibility, roles, stages
 from ctcore.portfolio.suggest.cover import length, repeats, units, valuation, vehicles
+from ctcore.portfolio.suggest.derived import settle_derived
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money import amounts, coverage, gaps, incumbents, premiums
 from ctcore.portfolio.suggest.money.roles import suggest_money
@@ -32,6 +33,7 @@ _ROLES: dict[Decision, list[Decision]] = {
     roles.suggest_holdout: [],
     suggest_money: [roles.suggest_claims],
     factor_roles.suggest_factors: [claims.suggest_join, suggest_money],
+    settle_derived: [factor_roles.suggest_factors],
 }
 # From the rows, as the builder's stages leave them.
 _ROWS: dict[Decision, list[Decision]] = {

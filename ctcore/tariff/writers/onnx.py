@@ -37,6 +37,13 @@ def onnx_model(book: RateBook, metadata: dict[str, str] | None = None) -> bytes:
     It has an input for each factor, of strings ("" for missing) or doubles (NaN for missing), and one output.
     """
     node, starts, perils = _Graph(), first_rows(book.factors).tolist(), np.arange(len(book.perils))
+    for formula in book.formulas:
+        first, second = formula.columns
+        if formula.kind == "ratio":
+            node("Div", first, node("Where", node("Equal", second, 0.0), np.nan, second))
+        else:
+            node("Sub", first, second)
+        node.nodes[-1].output[0] = formula.name
     rows = [_rows(node, factor, start) for factor, start in zip(book.factors, starts, strict=True)]
     picked = node("Concat", *(node("Unsqueeze", row, [1]) for row in rows), axis=1)
     rates = node("Identity", book.base)
@@ -62,8 +69,10 @@ def onnx_model(book: RateBook, metadata: dict[str, str] | None = None) -> bytes:
     precision = TensorProto.FLOAT if book.output == "frequency" else TensorProto.DOUBLE
     node("Cast", price, to=precision)
     kinds = {f.name: TensorProto.STRING if f.kind == "categorical" else TensorProto.DOUBLE for f in book.factors}
-    kinds |= dict.fromkeys(book.other_inputs, TensorProto.DOUBLE)
+    kinds |= dict.fromkeys([*book.source_inputs, *book.other_inputs], TensorProto.DOUBLE)
     node.nodes[-1].output[0] = output = f"{book.output}_out" if book.output in kinds else book.output
+    for formula in book.formulas:
+        del kinds[formula.name]
     graph = helper.make_graph(
         node.nodes,
         "tariff",

@@ -125,7 +125,10 @@ def query(book: RateBook) -> str:
     A quote gets no price unless it finds exactly one row for each factor.
     """
     starts = first_rows(book.factors).tolist()
-    look_ups = [_look_up(t, factor, start) for t, (factor, start) in enumerate(zip(book.factors, starts, strict=True))]
+    look_ups = [
+        _look_up(t, factor, start, _value(book, factor))
+        for t, (factor, start) in enumerate(zip(book.factors, starts, strict=True))
+    ]
     stages = {"picked": "\nUNION ALL ".join(look_ups)}
     logs = [
         "SELECT p.quote_id, e.peril_no, e.effect, e.covered, 1 AS looked_up FROM picked AS p "
@@ -199,8 +202,19 @@ def _number(value: float) -> str:
     return f"{value:.17e}"
 
 
-def _look_up(t: int, factor: Factor, start: int) -> str:
-    column = 'q."' + factor.name.replace('"', '""') + '"'
+def _value(book: RateBook, factor: Factor) -> str:
+    """Return a quote's value of a factor: its column, or its formula."""
+
+    def column(name: str) -> str:
+        return 'q."' + name.replace('"', '""') + '"'
+
+    if not (formula := book.formula_of(factor)):
+        return column(factor.name)
+    first, second = (f"CAST({column(name)} AS DOUBLE)" for name in formula.columns)
+    return f"({first} / nullif({second}, 0))" if formula.kind == "ratio" else f"({first} - {second})"
+
+
+def _look_up(t: int, factor: Factor, start: int, column: str) -> str:
     if factor.kind == "categorical":
         return _look_up_level(t, factor, start, column)
     # Not an outer join, which BigQuery refuses without an equality between its sides.

@@ -10,6 +10,7 @@ from xlsxwriter.utility import xl_range_abs
 from xlsxwriter.utility import xl_rowcol_to_cell as cell
 
 from ctcore.portfolio.columns import CURRENT
+from ctcore.portfolio.derivations import Derivation
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import listing
 from ctcore.tariff.writers.formulas import BASE_SHEET, FIRST_PERIL, FIRST_ROW, SETTINGS, Formulas
@@ -26,14 +27,17 @@ _GUIDE = {
 }
 
 
-def workbook(book: RateBook, quotes: pd.DataFrame, heading: str, facts: Sequence[tuple[str, str]]) -> bytes:
+def workbook(
+    book: RateBook, quotes: pd.DataFrame, heading: str, facts: Sequence[tuple[str, str]], unit: str = "a policy-year"
+) -> bytes:
     """Return the Excel file of a rate book.
 
-    `quotes` has the expected price of each. `heading` says on every sheet whether it is signed.
+    `quotes` has the expected price of each. `heading` says on every sheet whether it is signed, and `unit` what
+    exposure a price is for.
     """
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as file:
-        writer = _Writer(file, book, heading)
+        writer = _Writer(file, book, heading, unit)
         writer.about(facts)
         writer.calculator(quotes.iloc[0])
         writer.test_quotes(quotes)
@@ -42,10 +46,19 @@ def workbook(book: RateBook, quotes: pd.DataFrame, heading: str, facts: Sequence
     return content.getvalue()
 
 
+def _derived(factor: Derivation, inputs: dict[str, str]) -> str:
+    """Return the formula of a ratio or an age, from the cells of the quote's inputs."""
+    first, second = (inputs[name] for name in factor.columns)
+    if factor.kind == "ratio":
+        return f'IF(OR(LEN({first})=0,LEN({second})=0,{second}=0),"",{first}/{second})'
+    return f'IF(OR(LEN({first})=0,LEN({second})=0),"",{first}-{second})'
+
+
 class _Writer:
     """The writer of a workbook, with a method for each kind of sheet."""
 
-    def __init__(self, file: Any, book: RateBook, heading: str) -> None:
+    def __init__(self, file: Any, book: RateBook, heading: str, unit: str) -> None:
+        self.unit = unit
         self.file, self.book, self.heading, self.formulas = file, book, heading, Formulas(book)
         self.perils = [peril or "Relativity" for peril in book.perils]
         price = "0.000000" if book.output == "frequency" else "#,##0.00"
@@ -84,25 +97,32 @@ class _Writer:
         self._headings(sheet, ["Factor", "Value", "Priced as", *self.perils, "Table row"], 3)
         first, places = FIRST_ROW + 1, []
         self._put(sheet, FIRST_ROW, 0, "Base rate")
+        last = first + len(book.factors) + len(book.pairs)
+        others = dict(enumerate([*book.source_inputs, *book.other_inputs], last + 2))
+        inputs = {factor.name: cell(first + t, 1) for t, factor in enumerate(book.factors)}
+        inputs |= {name: cell(row, 1) for row, name in others.items()}
         for t, factor in enumerate(book.factors):
-            self._input(sheet, first + t, factor.name, quote[factor.name], t if factor.levels else None)
+            if derived := book.formula_of(factor):
+                self._put(sheet, first + t, 0, factor.name)
+                self._formula(sheet, first + t, 1, _derived(derived, inputs), "left")
+            else:
+                self._input(sheet, first + t, factor.name, quote[factor.name], t if factor.levels else None)
             places.append(cell(first + t, 3 + count))
             self._formula(sheet, first + t, 3 + count, formulas.place(t, cell(first + t, 1)), "note", array=True)
             self._formula(sheet, first + t, 2, formulas.matched(t, places[t]), "note")
         for row, grid in enumerate(book.pairs, first + len(places)):
             self._put(sheet, row, 0, " x ".join(book.factors[t].name for t in grid.pair))
-        last = first + len(places) + len(book.pairs)
         self._put(sheet, last, 0, "Base rate x relativities", "label")
         for k in range(count):
             self._formula(sheet, FIRST_ROW, 3 + k, formulas.base(k), "relativity" if book.prior_col else "rate")
             for row, formula in enumerate(formulas.relativities(k, places), first):
                 self._formula(sheet, row, 3 + k, formula, "relativity")
             self._formula(sheet, last, 3 + k, f"PRODUCT({xl_range_abs(FIRST_ROW, 3 + k, last - 1, 3 + k)})", "product")
-        inputs = {name: cell(row, 1) for row, name in enumerate(book.other_inputs, last + 2)}
-        for row, name in enumerate(inputs, last + 2):
+        for row, name in others.items():
             self._input(sheet, row, name, quote[name], None)
-            self._put(sheet, row, 2, "blank for new business" if name == CURRENT else "for a policy-year", "note")
-        start = last + 2 + len(inputs)
+            if name in book.other_inputs:
+                self._put(sheet, row, 2, "blank for new business" if name == CURRENT else f"for {self.unit}", "note")
+        start = last + 2 + len(others)
         steps = self._steps([cell(last, 3 + k) for k in range(count)], inputs, [cell(start + i, 1) for i in range(5)])
         for row, (label, formula) in enumerate(steps.items(), start):
             is_price = row == start + len(steps) - 1
@@ -112,7 +132,10 @@ class _Writer:
     def _steps(self, perils: list[str], inputs: dict[str, str], cells: list[str]) -> dict[str, str]:
         """Return the formulas from the perils' rates to the price, which is last. Each goes in the next of `cells`."""
         book, formulas = self.book, self.formulas
-        price, rate = f"Annual {book.output}", formulas.rate(perils, inputs.get(book.prior_col or "", ""))
+        price, rate = (
+            f"{capitalised(book.output)} for {self.unit}",
+            formulas.rate(perils, inputs.get(book.prior_col or "", "")),
+        )
         if not book.pricing:
             return {price: rate}
         if not book.needs_current:
@@ -127,7 +150,7 @@ class _Writer:
 
     def test_quotes(self, quotes: pd.DataFrame) -> None:
         book, formulas, factors = self.book, self.formulas, [factor.name for factor in self.book.factors]
-        names, expected = [*factors, *book.other_inputs], f"expected_{book.output}"
+        names, expected = [*factors, *book.source_inputs, *book.other_inputs], f"expected_{book.output}"
         first_place = 4 + len(names)
         first_peril = first_place + len(factors)
         first_step = first_peril + len(self.perils)
@@ -135,8 +158,13 @@ class _Writer:
         for row, quote in enumerate(quotes.to_dict("records"), FIRST_ROW):
             self._put(sheet, row, 0, quote["quote_id"], "left")
             self._put(sheet, row, 1, quote[expected], "rate")
+            inputs = {name: cell(row, column) for column, name in enumerate(names, 4)}
+            derived = {each.name: _derived(each, inputs) for each in book.formulas}
             for column, name in enumerate(names, 4):
-                self._put(sheet, row, column, quote[name], "text" if isinstance(quote[name], str) else "left")
+                if name in derived:
+                    self._formula(sheet, row, column, derived[name], "left")
+                else:
+                    self._put(sheet, row, column, quote[name], "text" if isinstance(quote[name], str) else "left")
             for t in range(len(factors)):
                 self._formula(sheet, row, first_place + t, formulas.place(t, cell(row, 4 + t)), "note", array=True)
             places = [cell(row, column) for column in range(first_place, first_peril)]
@@ -145,7 +173,7 @@ class _Writer:
                 self._formula(sheet, row, first_peril + k, product, "rate")
             steps = self._steps(
                 [cell(row, column) for column in range(first_peril, first_step)],
-                {name: cell(row, column) for column, name in enumerate(names, 4)},
+                inputs,
                 [cell(row, first_step + i) for i in range(5)],
             )
             for column, formula in enumerate(steps.values(), first_step):

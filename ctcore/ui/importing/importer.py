@@ -13,12 +13,14 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.raw_table import RawTable, RawTables
 from ctcore.portfolio.sources.reading import read_table
+from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest.suggesting import suggest_roles
 from ctcore.review.topics.data import presenting as data
 from ctcore.review.topics.data.judging import on_import
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads
+from ctcore.ui.importing.derived_form import derived_form
 from ctcore.ui.importing.mapping_form import extract_form, mapping_form
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.governance import amending, versions
@@ -29,7 +31,7 @@ from ctcore.workspace.store import Workspace
 MOST_ROWS_AT_ONCE = 200_000  # a larger file's totals wait to be asked for
 SHEETS = "sheet", "claims_sheet"
 HOW_TO_READ = *SHEETS, "encoding"
-NOT_BEHIND_TOTALS = {"factors", "categorical", "continuous", "audit_only", "suggested", "confirm"}
+NOT_BEHIND_TOTALS = {"factors", "categorical", "continuous", "audit_only", "suggested", "confirm", "derived"}
 
 
 @dataclass
@@ -170,7 +172,8 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
         st.rerun()
     totals = data.reconciliation(built.summary)
     show.blocks(totals.blocks[:1], "totals")
-    outcomes = [name for name in draft.leaks if name not in factors]
+    grouped = [each.columns[0] for each in draft.chosen.derived if each.is_grouping and each.name in factors]
+    outcomes = [name for name in draft.leaks if name not in (*factors, *grouped)]
     for note in [*built.left_out, *(f"{name} was left out of the factors: it is an outcome." for name in outcomes)]:
         st.text(note)
     show.verdicts(on_import(built.summary))
@@ -252,9 +255,13 @@ def _mapping(workspace: Workspace, tables: RawTables, draft: ImportDraft) -> Map
     mapping, doubts = draft.cache["suggested"][1]
     for doubt in doubts:
         st.text(doubt)
-    columns += [name for name in mapping.cover_flags if name not in columns]
+    columns += [
+        name for name in (*mapping.cover_flags, *(each.name for each in mapping.derived)) if name not in columns
+    ]
     claim_columns = list(tables[1].frame.columns) if tables[1] else None
-    return mapping_form(mapping, columns, claim_columns, draft.key, suggested)
+    chosen = mapping_form(mapping, columns, claim_columns, draft.key, suggested)
+    derived_form(chosen, TypedTable(tables[0], chosen.decimal, chosen.date_order), draft.key, draft.start_from)
+    return chosen
 
 
 def _to_replace(workspace: Workspace, sources: dict[str, str], draft: ImportDraft) -> Portfolio | None:

@@ -43,7 +43,7 @@ def target(findings: Findings) -> None:
             help="Claims and fixed expenses, over premium.",
             **form.box("Target ratio (%)", 100 * now.ratio if now else None),
         )
-        label = findings.results.words.heading("Fixed expense for a policy-year")
+        label = findings.results.words.heading(findings.results.words.of_each("Fixed expense", "for"))
         expense = st.number_input(format="%g", step=5.0, **form.box(label, float(now.fixed_expense) if now else 0.0))
         make = partial(target_of, ratio or 0, expense)
         paper_forms.recording(form, review, "Set the target", reopen, make, submits=True)

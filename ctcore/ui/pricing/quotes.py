@@ -77,9 +77,11 @@ def new_quote(findings: Findings) -> None:
         quote = _factor_boxes(findings, policies.typical(workspace, model))
         if plans.needed_rival(model):
             rate = float(quote[INCUMBENT].iloc[0])
-            quote[INCUMBENT] = st.number_input("Its annual rate in the current tariff", 1e-9, value=rate, format="%g")
+            quote[INCUMBENT] = st.number_input("Its rate in the current tariff", 1e-9, value=rate, format="%g")
         if model.is_proposal:
-            now = st.number_input("What it pays now for a year, if it is a renewal", 0.0, value=None, format="%g")
+            now = st.number_input(
+                f"What it pays now ({model.modelled.words.each}), if it is a renewal", 0.0, value=None, format="%g"
+            )
             quote[CURRENT] = pd.Series(now, quote.index, float)
         st.form_submit_button("Price this quote", type="primary")
     with st.spinner("Working it out"):

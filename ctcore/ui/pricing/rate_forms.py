@@ -212,7 +212,7 @@ class Editor:
                     st.number_input(
                         step=1.0,
                         format="%g",
-                        **form.box(response.words.heading("Fixed expense for a policy-year"), float(held)),
+                        **form.box(response.words.heading(response.words.of_each("Fixed expense", "for")), float(held)),
                     )
                     if money
                     else 0.0

@@ -51,10 +51,11 @@ def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_clai
     ours = set(map(folded, columns))
     for portfolio in reversed(workspace.records(Portfolio)):
         schema = portfolio.summary.schema
-        flags = set(map(folded, schema.cover_flags))
+        flags = set(map(folded, [*schema.cover_flags, *(each.name for each in schema.derived)]))
         theirs = set(map(folded, schema.columns)) - flags
         roles = schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.time
         names = *roles, *schema.counts, *schema.factors, *schema.cover_flags.values()
+        names += tuple(name for each in schema.derived for name in each.columns)
         needed = {folded(name) for name in names if name} - flags
         alike = len(ours & theirs) >= 0.8 * len(ours | theirs)
         if alike and needed <= ours and (schema.claims_file or not has_claims_file):

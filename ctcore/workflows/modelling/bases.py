@@ -49,6 +49,7 @@ def settled(
         has_cover_dates=bool(summary.schema.cover.start),
         perils=like.basis.perils if like and like.basis else None,
         cover_flags=list(trained.cover_flags),
+        exposure_is_money=summary.unit.is_money,
         **more,
     )
 
@@ -113,7 +114,7 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
         return basis
     from ctcore.indication.aggregating import premium_history
 
-    trained, response = aligning.trained_on(workspace, model), Cost(basis)
+    trained, response = aligning.trained_on(workspace, model), Cost(basis, units=model.units)
     align = Alignment.between(trained, portfolio.summary.schema)
     rows = align.only(trained.factors).read(workspace.dataset(portfolio), response.columns(portfolio.summary))
     end = days(money.as_at) + 1

@@ -27,6 +27,7 @@ from ctcore.predictors.predictor import Credible, Predictor, Tabulated
 from ctcore.pricing.plan import PricePlan
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import ITSELF, Outcomes
+from ctcore.wording import capitalised
 from ctcore.workflows.data import aligning
 from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
@@ -99,7 +100,7 @@ def score(
     """
     aligning.check(workspace, model, portfolio)
     align, dataset = aligning.alignment(workspace, model, portfolio), workspace.dataset(portfolio)
-    response, factors = RESPONSES[model.response].of(basis), model.training.factors
+    response, factors = RESPONSES[model.response].of(model.units, basis), model.training.factors
     outcomes, plan = response.outcomes(dataset, align), plans.load(workspace, model)
     rivals = Challengers.load(workspace.path(model, "challengers")).predictors(model.modelled)
     if bandings is None:
@@ -168,7 +169,9 @@ def _layout(model: Model, plan: PricePlan, basis: Basis | None, bandings: list[B
         fields |= {"factors": factors, "measures": measures, "tariff": plans.needed_rival(model)}
     of_parts = {"rivals": [name for name in rivals if name in (GLM.id, FLAT.id)]}
     fields["parts"] = {part: model_fields(plan.in_part(part).model) | of_parts for part in plan.parts}
-    return Layout(bandings=bandings, rivals=rivals, response_id=model.response, basis=basis, **fields)
+    return Layout(
+        bandings=bandings, rivals=rivals, response_id=model.response, basis=basis, units=model.units, **fields
+    )
 
 
 def _mapped(scorer: _Scorer, frames: Iterable[pd.DataFrame], executor: Executor | None) -> Iterator[Tables]:
@@ -193,4 +196,6 @@ def _bandings(dataset: Dataset, align: Alignment, factors: list[str]) -> list[Ba
     for name, role in roles.items():
         exposure = dataset.sums(EXPOSURE, by=name)
         bandings.append(Banding.of(exposure.index.to_series(), exposure.to_numpy(), role))
-    return [*bandings, Banding.of_policy_exposure()]
+    if summary.unit.is_time:
+        return [*bandings, Banding.of_policy_exposure()]
+    return [*bandings, Banding.of_size(aligned[EXPOSURE], summary.unit.size, capitalised(summary.unit.noun))]

@@ -12,6 +12,7 @@ from ctcore.predictors.registry import PREDICTORS, as_applied, kind_for, offered
 from ctcore.recipes import Recipe, Stage, Training
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
+from ctcore.responses.units import Units
 from ctcore.wording import listed
 from ctcore.workflows.data.outcomes import training_set
 from ctcore.workflows.modelling import bases
@@ -75,10 +76,11 @@ def train(
     recipe = as_applied(recipe)
     stage("Reading the claims", 0, [])
     basis = history = None
+    units = Units.of(portfolio.summary)
     if RESPONSES[recipe.response].needs_basis:
         settled = bases.settled(workspace, portfolio, recipe.judgements, with_back_test=True)
         basis, history = settled.basis, settled.history
-    learning = _training_set(workspace, portfolio, RESPONSES[recipe.response].of(basis), recipe)
+    learning = _training_set(workspace, portfolio, RESPONSES[recipe.response].of(units, basis), recipe)
     rows, response, (categorical, continuous) = learning.rows, learning.response, learning.factors
     claims, exposure = learning.totals
     if not claims.any():
@@ -109,6 +111,7 @@ def train(
         recipe=recipe,
         method=method.model_copy(update={"settings": method.settings + challengers.settings(learning)}),
         basis=basis,
+        units=units,
         rebasing=rebasing,
     )
     with workspace.scratch() as folder:
@@ -141,4 +144,6 @@ def estimate_seconds(workspace: Workspace, portfolio: Portfolio, recipe: Recipe)
     kind = PREDICTORS[recipe.architecture]
     if not kind.is_slow:
         return None
-    return kind.estimate_seconds(_training_set(workspace, portfolio, RESPONSES[recipe.response].of(), recipe), recipe)
+    return kind.estimate_seconds(
+        _training_set(workspace, portfolio, RESPONSES[recipe.response].of(Units.of(portfolio.summary)), recipe), recipe
+    )

@@ -14,6 +14,7 @@ from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import Composite, Credible, Quoting
 from ctcore.responses.parts import Part
 from ctcore.responses.response import ITSELF
+from ctcore.responses.units import Units
 from ctcore.review.sections import Section
 from ctcore.review.topics.credibility.side_by_side import SAMPLED, Segment
 from ctcore.review.topics.quotes.presenting import by_peril, one_policy, to_premium
@@ -32,7 +33,12 @@ def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | N
     response = scored.layout.response
     titles = {"exposure": response.words.exposure_heading, "claims": response.words.claims_heading}
     titles["price"] = response.words.heading(f"Model {response.words.measure}")
-    more = {"incurred": "Incurred, as reported", "charged": "Premium for a year", "proposed": "Proposed for a year"}
+    words = response.words
+    more = {
+        "incurred": "Incurred, as reported",
+        "charged": words.of_each("Premium", "for"),
+        "proposed": words.of_each("Proposed", "for"),
+    }
     titles |= {name: response.words.heading(more[name]) for name in scored.columns if name in more}
     titles |= {rival.id: response.words.heading(rival.title) for rival in scored.layout.rivals_in("in force")}
     titles["holdout"] = "In the holdout"
@@ -59,11 +65,13 @@ def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]
     table = table[table[schema.policy].astype("str").str.lower() == policy.strip().lower()]
     if table.empty:
         raise InputError(f"The portfolio has no policy {policy}. It may have been excluded on import.")
-    described = {}
+    described, units = {}, Units.of(portfolio.summary)
     for row in table.to_dict("records"):
         when = row.get(schema.time or "")
         dated = "" if pd.isna(when) else f"{day(when) if isinstance(when, date) else when}, "
-        described[int(row[ROW])] = f"Row {row[ROW]:,}: {dated}{row[EXPOSURE]:.2f} policy-years"
+        described[int(row[ROW])] = (
+            f"Row {row[ROW]:,}: {dated}{row[EXPOSURE]:,.2f} {units.exposure.counted_in(units.sign)}"
+        )
     return described
 
 

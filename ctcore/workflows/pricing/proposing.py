@@ -189,7 +189,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
 
     what = "premium" if book.is_premium else response.words.measure
     unit, scale = (
-        (f"{response.words.currency.strip()} a policy-year", 1)
+        (f"{response.words.currency.strip()} {response.words.each}".strip(), 1)
         if book.is_premium
         else (response.words.unit, response.words.scale)
     )
@@ -202,7 +202,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
         rates[f"Proposed {what} as new business"] = proposed.pricing.new_business(rate)
     figures = pd.DataFrame({f"{name} ({unit})": scale * values for name, values in rates.items()})
     figures["Change (%)"] = 100 * (price / pd.Series(now).where(now > 0) - 1)
-    figures["Weight in the overall change (policy-years)"] = book.years
+    figures[f"Weight in the overall change ({model.units.exposure.counted_in(model.units.sign)})"] = book.years
 
     policy = portfolio.summary.schema.policy
     rows = workspace.dataset(portfolio).scan([ROW, policy]).join(figures.round(6).set_axis(book["row"]), on=ROW)

@@ -62,8 +62,7 @@ def read_quotes(
         names = [TARIFF, schema.incumbent] if schema.incumbent and is_annual else [TARIFF]
         if not (titles := [title for title in parser.frame.columns if folded(title) in map(folded, names)]):
             raise InputError(
-                f"This model starts from the current tariff, so the file needs its annual rate, in a column "
-                f"named {names[-1]}."
+                f"This model starts from the current tariff, so the file needs its rate, in a column named {names[-1]}."
             )
         quotes[INCUMBENT] = prior_rates(parser.numbers(titles[0]).to_frame(titles[0]), titles[0])
     if model.is_proposal and parser.has(CURRENT):

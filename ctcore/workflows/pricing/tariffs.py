@@ -15,15 +15,18 @@ from ctcore.analysis import performance
 from ctcore.errors import InputError
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.columns import INCUMBENT
+from ctcore.portfolio.derivations import Derivation
 from ctcore.predictors.predictor import TARIFF, Exportable
 from ctcore.pricing.plan import PricePlan
 from ctcore.render.escaping import escaped
 from ctcore.resources import folder
 from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.tariff.deriving import on_source_columns
 from ctcore.tariff.quotes import made_up
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import listing
 from ctcore.wording import capitalised, with_interval
+from ctcore.workflows.data import aligning
 from ctcore.workflows.data.outcomes import training_set
 from ctcore.workflows.governance import standing
 from ctcore.workflows.governance.standing import Standing
@@ -41,8 +44,11 @@ def export(workspace: Workspace, model: Model, out: Path | None = None) -> Repor
     workspace.actor.require("preparer", "approver")
     plan, signed = plans.load(workspace, model, Exportable), standing.of(workspace, model)
     rating = plan.rating()
-    book = rating and RateBook.of(rating)
-    files, absent = _engine_files(book, _test_quotes(workspace, model, plan, book), signed) if book else ({}, {})
+    derived = [each for each in aligning.trained_on(workspace, model).derived if each.name in model.training.factors]
+    book = rating and on_source_columns(RateBook.of(rating), derived)
+    files, absent = (
+        _engine_files(book, _test_quotes(workspace, model, plan, book, derived), signed) if book else ({}, {})
+    )
     # Beside exact tables for each peril, one blended table would only mislead.
     if not book or book.networks or book.output == "frequency":
         files["relativities.xlsx"] = _relativities(workspace, model, plan, signed)
@@ -50,7 +56,9 @@ def export(workspace: Workspace, model: Model, out: Path | None = None) -> Repor
         (folder("reports") / "tariff.txt").read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True
     )
     currency = model.basis.currency if model.basis else ""
-    about = read_me.render(stamp=_stamp(signed), book=book, files=files, absent=absent, currency=currency)
+    about = read_me.render(
+        stamp=_stamp(signed), book=book, files=files, absent=absent, currency=currency, unit=_unit(model)
+    )
     files = {"README.txt": about} | files
     hashes = {name: digest(content) for name, content in files.items()}
     files["manifest.json"] = json.dumps(signed.facts | {"ctcore": ctcore.__version__, "sha256": hashes}, indent=1)
@@ -90,12 +98,18 @@ def _report(signed: Standing) -> Report:
     )
 
 
+def _unit(model: Model) -> str:
+    return model.units.exposure.one(model.units.sign)
+
+
 def _stamp(signed: Standing) -> list[str]:
     """Write a model's standing, with each fact on one line so that no user's text can end a comment."""
     return [f"{label + ':':<12}{' '.join(escaped(text).split())}" for label, text in signed.lines]
 
 
-def _test_quotes(workspace: Workspace, model: Model, plan: PricePlan, book: RateBook) -> pd.DataFrame:
+def _test_quotes(
+    workspace: Workspace, model: Model, plan: PricePlan, book: RateBook, derived: list[Derivation]
+) -> pd.DataFrame:
     """Make up test quotes, with the model's own price for each, which the tables must give too."""
     typical = 1.0
     if book.prior_col:
@@ -104,7 +118,8 @@ def _test_quotes(workspace: Workspace, model: Model, plan: PricePlan, book: Rate
         ).rows
         typical = rows[INCUMBENT].mean()
     quotes = made_up(book, typical)
-    expected = plan.quote(quotes.assign(**{INCUMBENT: quotes.get(TARIFF, typical)}))["price"]
+    factors = quotes.assign(**{each.name: each.applied(quotes) for each in derived})
+    expected = plan.quote(factors.assign(**{INCUMBENT: quotes.get(TARIFF, typical)}))["price"]
     np.testing.assert_allclose(book.prices(quotes), expected, AGREEMENT, err_msg="The tables are not the model.")
     return quotes.assign(**{f"expected_{book.output}": expected})
 
@@ -123,7 +138,9 @@ def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tup
         "test_quotes.json": json.dumps(records, indent=1),
     }
     if not book.networks:
-        files["calculator.xlsx"] = workbook.workbook(book, quotes, signed.heading, escaped(signed.lines))
+        files["calculator.xlsx"] = workbook.workbook(
+            book, quotes, signed.heading, escaped(signed.lines), _unit(signed.model)
+        )
         files |= {f"tables/{name}": text for name, text in listing.csv_files(book).items()}
     return files, sql.absent
 
@@ -141,7 +158,10 @@ def _relativities(workspace: Workspace, model: Model, plan: PricePlan, signed: S
     rows = rows.assign(price=plan.rates(held), tables=tariff.predict(held))
     exact, tabled = (row for _, row in performance.overall(rows, ["price", "tables"], response.family).iterrows())
     apart = np.average((rows["tables"] / rows["price"] - 1).abs() > 0.1, weights=rows["exposure"])
-    about = [f"Annual {response.words.name} = the base x one relativity from each table. {tariff.note}"]
+    about = [
+        f"{capitalised(response.words.name)} for {_unit(model)} = the base x one relativity from each table. "
+        f"{tariff.note}"
+    ]
     if not np.allclose(rows["tables"], rows["price"]):
         about.append(
             f"On the holdout, the tables alone raise deviance by {with_interval(tabled, 'deviance_lead', 'signed')}, "

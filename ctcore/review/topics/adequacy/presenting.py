@@ -67,7 +67,7 @@ def key_figures(results: Results) -> list[KeyFigure]:
     whole, (low, high), sign = indication.whole, indication.cost_range, words.currency
     cost = indication.cost(whole) / whole["renewing"]
     each = (
-        "Cost of a policy-year",
+        words.of_each("Cost"),
         words.figure(cost),
         f"95% range {words.total(cost * low)} to {words.total(cost * high)}",
     )
@@ -265,7 +265,9 @@ def _ratio_columns(indication: Indication, first: str) -> Columns:
 def _by_year(indication: Indication) -> list[Block]:
     totals = indication.results.tables(AdequacyTables).rate_adequacy
     table = _ratios(indication, totals.assign(segment=[str(year or "All") for year in totals["year"]]))
-    title = f"{'Loss ratio' if indication.has_premium else 'Cost of a policy-year'} by the year in which cover started"
+    title = (
+        "Loss ratio" if indication.has_premium else indication.results.words.of_each("Cost")
+    ) + " by the year in which cover started"
     figures = Table.of(title if len(table) > 1 else "The experience", table, _ratio_columns(indication, "Year"))
     return [_ratio_chart(indication, title, "", table, as_reported=True), figures] if len(table) > 1 else [figures]
 
@@ -287,7 +289,9 @@ def by_segment(results: Results, j: int) -> list[Block]:
     """Chart and tabulate the loss ratio, and current against indicated premium, by one factor."""
     indication, name, words = Indication(results), results.name(j), results.words
     few, every = segments(results, j, MOST_BARS), segments(results, j)
-    title = f"Loss ratio at today's rates, by {name}" if indication.has_premium else f"Cost of a policy-year, by {name}"
+    title = (
+        "Loss ratio at today's rates" if indication.has_premium else indication.results.words.of_each("Cost")
+    ) + f", by {name}"
     ordered = results.is_ordered(j)
     blocks: list[Block] = [_ratio_chart(indication, title, name, few, as_reported=False, ordered=ordered)]
     columns = _ratio_columns(indication, name)

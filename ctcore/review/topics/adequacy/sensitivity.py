@@ -103,7 +103,7 @@ def _on_premium(indication: Indication) -> list[AppliedJudgement]:
     as_charged = Scenario("As charged", premium=whole["renewing_charged"] / whole["renewing_current"])
     applied = [AppliedJudgement("On-level premium", effect, indication.basis.sources["on_level"], as_charged)]
     if indication.fixed_expense:
-        expense = f"{indication.results.words.figure(indication.fixed_expense)} a policy-year"
+        expense = f"{indication.results.words.figure(indication.fixed_expense)} {indication.results.words.each}"
         applied.append(AppliedJudgement("Fixed expense", expense, "set", Scenario("None", fixed_expense=0)))
     return applied
 
@@ -147,7 +147,7 @@ def _scenarios(indication: Indication) -> list[tuple[str, Scenario]]:
 def _measure(indication: Indication) -> tuple[str, Style]:
     if indication.has_premium:
         return ("Indicated change", "change") if indication.target else ("Loss ratio", "percent")
-    return indication.results.words.heading("Cost of a policy-year"), "2"
+    return indication.results.words.heading(indication.results.words.of_each("Cost")), "2"
 
 
 def _as_it_stands(indication: Indication) -> str:

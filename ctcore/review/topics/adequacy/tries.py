@@ -29,7 +29,7 @@ def headline(indication: Indication) -> tuple[str, Estimate, Style]:
     if not indication.has_premium:
         cost, (low, high) = indication.cost(indication.whole) / indication.whole["renewing"], indication.cost_range
         return (
-            indication.results.words.heading("Cost of a policy-year"),
+            indication.results.words.heading(indication.results.words.of_each("Cost")),
             Estimate(value=cost, low=cost * low, high=cost * high),
             "2",
         )

@@ -179,7 +179,7 @@ def own_table(results: Results, name: str, table: pd.DataFrame, title: str = "")
     values, low, high = (list(drawn[column]) for column in ("relativity", "lower", "upper"))
     series = Series("Relativity, with 95% interval", "price", "line" if is_curve else "point", values, low, high)
     # A cost model's tables all hold the book's exposure, those of severity too.
-    heading = "Policy-years" if results.layout.basis else results.words.exposure_heading
+    heading = results.words.book_exposure_heading
     columns |= {"credibility": ("Z", "2"), "exposure": (heading, "count")}
     return [_chart(name, drawn, series, heading), Table.of(title, table, columns, detail=True)]
 

@@ -77,7 +77,7 @@ class PriceCheck:
         verb = "does" if figures["mismatches"] == 1 else "do"
         sentences = [
             f"{figures['mismatches']:,} of {counted(figures['quotes'], 'price')} {verb} not match {model}.",
-            f"With a policy-year for each quote, the engine is {self.amount(figures['overcharged'])} over and "
+            f"With one unit of exposure for each quote, the engine is {self.amount(figures['overcharged'])} over and "
             f"{self.amount(figures['undercharged'])} under, in a total of {self.amount(self.prices['model'].sum())}.",
         ]
         if figures["unpriced"]:

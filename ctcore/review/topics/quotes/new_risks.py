@@ -68,7 +68,7 @@ def comparables(words: Words, explained: "pd.Series", context: pd.DataFrame) -> 
             f"{explained['experience_credibility']:.2f}."
         )
     columns: Columns = {
-        "context_exposure": ("Policy-years", "2"),
+        "context_exposure": (words.exposure_heading, "2"),
         "context_claims": ("Claims", "count"),
     }
     columns |= {"context_credibility": ("v / (v + kappa)", "3"), "context_attention": ("Attention", "3")}
