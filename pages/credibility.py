@@ -16,7 +16,7 @@ with session.open_tab("credibility", titles) as tab:
         as_signed = findings.signed and findings.signed.sections.get("paper: thinnest")
         links = views.segment_links(findings, credibility.rows_used(results))
         show.section(as_signed or credibility.thinnest(results), heading=False, links=links)
-        show.basis(f"{credibility.meaning(results)} Click a segment to look into it.")
+        show.caption(f"{credibility.meaning(results)} Click a segment to look into it.")
     elif tab == "pair":
         pairing.two_segments(findings)
     else:

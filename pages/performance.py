@@ -11,7 +11,7 @@ titles |= {"challengers": "Against challengers", "drivers": "Drivers"}
 with session.open_tab("performance", titles) as tab:
     if tab == "one-way":
         column = session.choose_column(results, "Column")
-        show.basis(results.holdout_caption)
+        show.caption(results.holdout_caption)
         show.blocks(accuracy.one_way(results, column), "one way")
     elif tab == "drivers":
         drivers_and_register(findings)

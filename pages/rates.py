@@ -37,7 +37,7 @@ table = rate_tables.of_factor(results, tables, name)
 show.chart(rate_tables.chart(results, table, name), "rates")
 for finding in rate_tables.against_the_evidence(table):
     show.flagged(proposal.AGAINST, finding, "orange")
-show.basis(" ".join(rate_tables.how_current_is_known(tables)))
+show.caption(" ".join(rate_tables.how_current_is_known(tables)))
 if editor:
     factor = next(factor for factor in (t.factor for t in book.start[0]) if factor.name == name)
     titles = {"factor": "This factor", "table": "Its table", "upload": "Upload", "all": "All factors"}

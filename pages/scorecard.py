@@ -13,7 +13,7 @@ with session.open_tab("scorecard", {"answer": "The answer and the checks", "data
         opening(findings)
         st.subheader("The checks", anchor=False)
         st.text(scorecard.headline(findings.verdicts))
-        show.basis(f"{findings.results.holdout_caption} Click a check to see its evidence.")
+        show.caption(f"{findings.results.holdout_caption} Click a check to see its evidence.")
         links = session.evidence_links(findings.review, findings.part)
         for question, verdicts in scorecard.by_question(findings.verdicts):
             show.verdicts(scorecard.gravest_first(verdicts), links, question)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tomllib
 
+import pytest
 from helpers import ROOT, ctcore
 
 import ctcore as package
@@ -17,6 +18,7 @@ def code(page, language):
     return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_readmes_python_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -24,6 +26,7 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch):
     assert len(names["prices"]) == len(names["later"]) and names["prices"].min() > 0
 
 
+@pytest.mark.slow
 def test_the_walk_throughs_commands_run(tmp_path, monkeypatch, no_charts):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)

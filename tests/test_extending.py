@@ -42,6 +42,7 @@ def shown_on(name, tab=""):
     return " ".join(str(element.proto) for element in page.main if getattr(element, "proto", None))
 
 
+@pytest.mark.slow
 def test_a_new_response_predictor_and_check_reach_every_page_and_document(
     registered, workspace, approver, review, tmp_path, monkeypatch
 ):

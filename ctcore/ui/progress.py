@@ -63,7 +63,7 @@ def _job(job: jobs.Job) -> None:
             tasks.dismiss(workspace, job)
             st.rerun()
     if isinstance(task, tasks.ReviewTask):
-        show.basis(task.settings)
+        show.caption(task.settings)
     if job.state == "failed":
         show.problem(job.result)
     if job.state == "running":

@@ -162,7 +162,7 @@ def figures(headlines: Sequence[tuple[str, str, str]]) -> None:
     st.html(_FIGURES.render(figures=for_screen(headlines)))
 
 
-def basis(text: str) -> None:
+def caption(text: str) -> None:
     st.html(_BASIS.render(text=for_screen(text)))
 
 
@@ -180,7 +180,7 @@ def section(part: Section, *, heading: bool = True, on_click: OnClick = None, li
     finding = list(takewhile(lambda block: isinstance(block, str), part.blocks))[:1]
     blocks(finding, part.title)
     if part.caption:
-        basis(part.caption)
+        caption(part.caption)
     blocks(part.blocks[len(finding) :], part.title, on_click, links)
 
 

@@ -108,6 +108,7 @@ def test_the_indicated_change_starts_from_the_files_and_its_range_holds_the_trut
     assert with_expenses.change()["change"] == pytest.approx((loss_ratio + 50 / mean_premium) / 0.8 - 1, abs=0.002)
 
 
+@pytest.mark.slow
 def test_the_parts_multiply_and_add_up_to_the_whole_and_each_has_its_sections(fitted):
     def column(part, name="price"):
         return replace(fitted, part=part).scored.within("all").rows(["row", name]).set_index("row")[name]
@@ -257,6 +258,7 @@ def test_a_draft_is_kept_and_undone_step_by_step_and_a_bad_change_loses_nothing(
         proposing.add(Workspace(workspace.folder, Actor(name="Member", roles=["approver"])), fitted.review, CHANGES[:1])
 
 
+@pytest.mark.slow
 def test_a_proposal_is_signed_by_someone_else_then_recomputed_monitored_and_compared(
     workspace, fitted, proposal, tmp_path, no_printing
 ):
@@ -315,6 +317,7 @@ def test_the_glm_is_adopted_as_it_was_and_changed_from_the_command_line(workspac
     assert "already a model called Dearer" in ctcore(*arguments).output
 
 
+@pytest.mark.slow
 def test_later_experience_becomes_a_proposal_that_is_tested_on_policies_it_did_not_learn_from(
     workspace, proposal, tmp_path
 ):

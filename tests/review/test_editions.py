@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import pytest
 from helpers import ROOT, approve, ctcore, submit
 
 from ctcore.render import pictures
@@ -15,6 +16,7 @@ from ctcore.workflows.governance import writing
 from ctcore.workspace import reviews
 
 
+@pytest.mark.slow
 def test_a_signed_version_ignores_later_code_and_a_draft_follows_it(
     workspace, approver, review, tmp_path, monkeypatch, no_charts
 ):
@@ -42,6 +44,7 @@ def test_a_signed_version_ignores_later_code_and_a_draft_follows_it(
     assert result.exit_code == 0 and "the verdict on Overall A/E" in result.output
 
 
+@pytest.mark.slow
 def test_an_edition_renders_the_same_before_and_after_it_is_stored(workspace, review):
     writing.add(workspace, review.id, paper.Pin(view=paper.View(by=1, across=2), comment="A heat map"))
     review = reviews.load(workspace, review.id)

@@ -49,6 +49,7 @@ def colours(findings):
     return {verdict.id: verdict.status for verdict in findings.verdicts}
 
 
+@pytest.mark.slow
 def test_honest_intervals_are_green_and_a_holdout_that_belies_them_is_red(reviewed, large):
     found = colours(reviewed(large, large["true_rate"], FACTORS))
     assert [found[name] for name in ("uncertainty", "tails", "segment_ae", "against_flat")] == ["green"] * 4
@@ -72,6 +73,7 @@ def test_a_tail_priced_as_average_is_red_though_the_holdout_cannot_see_it(review
     assert verdict.status == "red" and "annual_mileage" in verdict.finding and colours(findings)["segment_ae"] != "red"
 
 
+@pytest.mark.slow
 def test_no_better_than_flat_outranks_a_win_over_a_challenger(reviewed, large):
     results = reviewed(large, 0.1, CATEGORICAL).results
     overall = results.tables(OverallTables).overall.copy()
@@ -93,6 +95,7 @@ def test_the_error_that_the_segment_search_claims_to_find_is_found_four_times_in
     assert np.mean(found) == pytest.approx(0.8, abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_review_from_the_tariff_names_the_move_and_prices_quotes_and_later_books(reviewed, large, tmp_path):
     frame = large.assign(incumbent_rate=large["true_rate"] / np.where(large["use"] == "Business", 1.5, 1))
     findings = reviewed(frame, large["true_rate"], prior="incumbent")
@@ -119,6 +122,7 @@ def test_a_review_from_the_tariff_names_the_move_and_prices_quotes_and_later_boo
     assert ctcore("recompute", tmp_path / "bundle.zip", "--workspace", tmp_path / "empty").exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_direction_in_the_register_offers_a_refit_that_enforces_it(workspace, review):
     assert tasks.refit_with_directions(workspace, review) is None
     entry = RegisterEntry(factor="driver_age", direction="Falling")

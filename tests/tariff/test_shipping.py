@@ -125,6 +125,7 @@ def exported(workspace, model):
     return report, manifest, places, files
 
 
+@pytest.mark.slow
 def test_an_export_says_whether_it_is_signed_and_a_stale_one_is_not_offered(workspace, approver, review, no_printing):
     def offered():
         return tariffs.latest_export(workspace, standing.of(workspace, model))

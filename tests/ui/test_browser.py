@@ -13,7 +13,10 @@ from ctcore.ui.navigation import PAGES
 from ctcore.workflows.governance import signing
 from ctcore.workspace import people, reviews
 
-pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
+pytestmark = [
+    pytest.mark.browser,
+    pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium"),
+]
 TITLES = [title for group in PAGES.values() for title in group.values()]
 TABS_WITH_USERS_TEXT = {
     "Performance": ["Drivers"],

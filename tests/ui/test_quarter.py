@@ -18,6 +18,7 @@ from ctcore.workspace.store import Workspace
 PREPARER, APPROVER, MEMBER = (f"{name}@example.test" for name in ("preparer", "approver", "member"))
 
 
+@pytest.mark.browser
 @pytest.mark.skipif(
     not (CHROMIUM and shutil.which("oidc-provider-mock")) and not os.environ.get("CI"),
     reason="needs Chromium and oidc-provider-mock",

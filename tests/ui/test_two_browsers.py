@@ -17,7 +17,10 @@ from ctcore.workflows.pricing import proposing
 from ctcore.workspace import jobs, people, reviews
 from ctcore.workspace.records import Report
 
-pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
+pytestmark = [
+    pytest.mark.browser,
+    pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium"),
+]
 
 
 def arrive(user, address, name):

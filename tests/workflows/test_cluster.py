@@ -26,6 +26,7 @@ def cluster():
         yield running
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(workspace, review, cluster):
     killed = []
 

@@ -23,6 +23,7 @@ from ctcore.workspace.store import Workspace
 pytestmark = pytest.mark.usefixtures("no_printing")
 
 
+@pytest.mark.slow
 def test_a_planted_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path):
     workspace, books = Workspace(tmp_path / "workspace", Actor(name="Preparer")), []
     for extract in ((120_000, 2022, 2024), (60_000, 2025, 2025)):
@@ -49,6 +50,7 @@ def test_a_planted_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path
     assert tables["What has changed since approval"][-1][-1] == pytest.approx(0.03, abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approver, review, tmp_path):
     def monitored(rows, multiplier=1.0):
         expected = plans.load(workspace, assessing.subjects(workspace, review)[1]).rates(rows) * rows["exposure"]

@@ -217,6 +217,7 @@ def test_a_bundle_recomputes_in_an_empty_workspace(signed, tmp_path):
     assert ctcore("recompute", tmp_path / "forged.zip", "--workspace", tmp_path / "other").exit_code == 1
 
 
+@pytest.mark.slow
 def test_recomputing_finds_figures_that_were_wrong_when_stored(workspace, review, tmp_path, monkeypatch):
     _, model, portfolio = assessing.subjects(workspace, review)
     with monkeypatch.context() as patched:
@@ -245,6 +246,7 @@ def write_twenty(folder, name):
             change.add(Done(author=name, key=str(number)), "Wrote")
 
 
+@pytest.mark.slow
 def test_eight_writers_keep_one_chain(tmp_path, processes):
     writers = [processes.Process(target=write_twenty, args=(tmp_path / "w", str(n))) for n in range(8)]
     for writer in writers:

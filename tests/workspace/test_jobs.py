@@ -109,6 +109,7 @@ def busy(action, folder, review, acknowledge):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a fork server")
+@pytest.mark.slow
 def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(workspace, review, processes):
     submit(workspace, review)
     moments = random.Random(0)
@@ -128,4 +129,7 @@ def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(workspace, r
             head = heard.recv()
         assert verify(workspace, head) == []
         assert {job.state for job in jobs.current(workspace)} <= {"failed", "done"}
-    assert len(reviews.load(workspace, review.id).signatures) == len(workspace.records(Report))
+    decisions = reviews.load(workspace, review.id).decisions
+    assert {report.id for report in workspace.records(Report)} == {
+        name for d in decisions for name in (d.report, d.documentation)
+    }

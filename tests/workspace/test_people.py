@@ -194,7 +194,7 @@ def test_documents_print_no_unmodelled_value_and_no_small_level_but_the_tariff_p
     text = str(edition)
     assert not [word for word in ("Rare", "Handler", "example.com") if word in text]
     assert all(words in text for words in ("Usual1", "20 levels of under 10 policies", "handler: one of its values"))
-    assert results.shown_segments("one_way", trade)["claims"].sum() == results.overall["claims"]
+    assert results.pooled_one_way(trade)["claims"].sum() == results.overall["claims"]
 
     model = assessing.subjects(workspace, review)[1]
     with zipfile.ZipFile(io.BytesIO(workspace.document(tariffs.export(workspace, model)))) as archive:

@@ -13,7 +13,7 @@ def opening(findings: Findings) -> None:
     if signed := findings.signed:
         # Only what was stored. An earlier release's edition opens with its decision.
         text, charts = _apart((signed.sections.get("opening") or signed.sections["decision"]).blocks)
-        show.basis(signed.status)
+        show.caption(signed.status)
         show.blocks(text, "opening")
         _abreast(charts)
         return
