@@ -101,8 +101,17 @@ def described(portfolio: Portfolio) -> dict[str, Any]:
     result |= summary.model_dump(include={"reconciliation", "holdout", "holdout_rows", "notes"})
     result["columns"] = {column["column"]: column["role"] for column in summary.profile}
     result["money"] = summary.money.model_dump(mode="json")
+    if not summary.money.has_counts:
+        _blank_counts(result)
     result["claims_counted"] = summary.claims and summary.claims.model_dump()
     return result | {verdict.id: verdict.status for verdict in on_import(summary)}
+
+
+def _blank_counts(result: dict[str, Any]) -> None:
+    """Take out every number of claims. In a book with no counts it is only the number of rows with a cost."""
+    steps = result["reconciliation"]
+    for line in (result, steps["raw"], *steps["excluded"], steps["used"], *result["money"]["perils"]):
+        line["claims"] = None
 
 
 def describe(portfolio: Portfolio) -> None:
@@ -111,11 +120,13 @@ def describe(portfolio: Portfolio) -> None:
     schema, steps = summary.schema, summary.reconciliation
     click.echo(f"Imported {portfolio.name} ({portfolio.id[:12]}).")
     money = money_headings(summary)
-    click.echo(f"{'':52}{'Rows':>12}{'Policy-years':>16}{'Claims':>10}" + "".join(f"{h:>20}" for h in money.values()))
+    claims = f"{'Claims':>10}" if summary.money.has_counts else ""
+    click.echo(f"{'':52}{'Rows':>12}{'Policy-years':>16}{claims}" + "".join(f"{h:>20}" for h in money.values()))
     for step in (steps.raw, *steps.excluded, steps.used):
         reason = f"Less: {step.reason}" if step in steps.excluded else step.reason
         sums = "".join(f"{getattr(step, measure):z20,.2f}" for measure in money)
-        click.echo(f"{reason:52}{step.rows:12,}{step.exposure:16,.2f}{step.claims:10,.0f}{sums}")
+        claims = f"{step.claims:10,.0f}" if summary.money.has_counts else ""
+        click.echo(f"{reason:52}{step.rows:12,}{step.exposure:16,.2f}{claims}{sums}")
     click.echo("\n".join([sources(summary), *in_money(summary), *what_was_counted(summary)]))
     for role, names in {"Categorical factors": schema.categorical, "Continuous factors": schema.continuous}.items():
         if names:

@@ -12,11 +12,13 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from ctcore.errors import InputError
 
 ExposureUnit = Literal["years", "months", "days"]
+DayOrigin = Literal["sas", "r", "excel"]
 PremiumBasis = Literal["written", "earned", "annual"]
 Surprise = Literal[
     "rows-lost", "claims-lost", "no-claims", "frequency", "predictions", "no-holdout", "earned", "blank-amounts",
     "loss-ratio",
 ]  # fmt: skip
+NO_COUNTS = "none"  # in place of a column of claims: the book has costs, and no counts
 
 
 def pairs(entries: list[str] | None) -> list[tuple[str, str]]:
@@ -60,9 +62,9 @@ class RoleOptions(_Options, frozen=True):
     """The part that each other column of the policy file plays."""
 
     claims: str | None = None
-    """Column of claim counts."""
+    """Column of claim counts, or none for a book that has amounts and no counts."""
     perils: list[str] | None = None
-    """Perils in columns, each as NAME=COUNT or NAME=COUNT:AMOUNT, in place of one column of claims."""
+    """Perils in columns, each as NAME=COUNT, NAME=COUNT:AMOUNT or NAME=:AMOUNT, in place of one column of claims."""
     outcomes: list[str] | None = None
     """Further columns of numbers that are known only afterwards. They are kept, and are never factors."""
     policy: str | None = None
@@ -195,6 +197,10 @@ class ReadingOptions(_Options, frozen=True):
     """Decimal mark, where the file leaves it in doubt."""
     date_order: Literal["day-first", "month-first"] | None = None
     """Order of dates such as 03/04/2025, where the file leaves it in doubt."""
+    day_origin: DayOrigin | None = None
+    """What the policy file's day numbers count from: 1960 (sas), 1970 (r) or 1899 (excel)."""
+    claims_day_origin: DayOrigin | None = None
+    """What the claims file's day numbers count from."""
 
 
 class Remembered(_Options, frozen=True):
@@ -246,18 +252,22 @@ class Mapping(
     def only_suggested(self, role: str) -> bool:
         """Return whether a role's columns are ones that were suggested, and not ones that the user chose."""
         value = getattr(self, role)
-        if role == "amount" and "exclude" in (self.nil_claims, self.recoveries):
-            return False  # the counts depend on it
+        if role == "amount" and self._counts_need_amounts:
+            return False
         return bool(value) and self.suggested.get(role) == ([value] if isinstance(value, str) else value)
+
+    @property
+    def _counts_need_amounts(self) -> bool:
+        return self.claims == NO_COUNTS or "exclude" in (self.nil_claims, self.recoveries)
 
     def for_next_file(self) -> "Mapping":
         """Return the mapping without what belongs to one extract alone."""
         # With no currency, the amounts only ever told nil claims from the rest, and may be just a part of the cost.
-        unsure = self.amount and not self.currency and "exclude" not in (self.nil_claims, self.recoveries)
+        unsure = self.amount and not self.currency and not self._counts_need_amounts
         return self.with_(
             **ExtractOptions().model_dump(),
             needs_valuation_date=self.needs_valuation_date or self.valuation_date is not None,
             amount=None if unsure else self.amount,
             peril_column=self.peril_column if self.currency else self.peril_column or None,
-            claims=None if self.join else self.claims,
+            claims=None if self.join and self.claims != NO_COUNTS else self.claims,
         )

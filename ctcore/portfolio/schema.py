@@ -7,7 +7,7 @@ from typing import Literal
 
 from ctcore.errors import InputError
 from ctcore.portfolio.gap import Gap
-from ctcore.portfolio.mapping import ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
+from ctcore.portfolio.mapping import NO_COUNTS, ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
 from ctcore.portfolio.money import ALL_CLAIMS, NotCovered
 
 MOST_FACTORS, MOST_LEVELS = 100, 20_000
@@ -55,23 +55,28 @@ class PerilColumns:
     """The columns of the policy file that hold one peril's claims."""
 
     name: str
-    count: str
+    count: str | None  # None in a book with no counts
     amount: str | None = None  # a column, or several written as A+B
 
     @classmethod
     def parsed(cls, entries: list[str] | None) -> list["PerilColumns"]:
-        """Return the perils that are written as NAME=COUNT or NAME=COUNT:AMOUNT."""
+        """Return the perils that are written as NAME=COUNT, NAME=COUNT:AMOUNT or NAME=:AMOUNT."""
         perils = []
         for name, columns in pairs(entries):
             count, colon, amount = (part.strip() for part in columns.partition(":"))
-            if not count or (colon and not amount):
-                raise InputError(f"Write the peril {name!r} as NAME=COUNT or NAME=COUNT:AMOUNT, not with {columns!r}.")
-            perils.append(cls(name, count, amount or None))
+            if colon and not amount:
+                raise InputError(
+                    f"Write the peril {name!r} as NAME=COUNT or NAME=COUNT:AMOUNT, or as NAME=:AMOUNT if there are no "
+                    f"counts, not with {columns!r}."
+                )
+            perils.append(cls(name, count or None, amount or None))
+        if 0 < len(bare := [peril.name for peril in perils if not peril.count]) < len(perils):
+            raise InputError(f"The peril {bare[0]!r} has no column of counts. Give every peril one, or give none.")
         return perils
 
     @property
     def written(self) -> str:
-        return f"{self.name}={self.count}:{self.amount}" if self.amount else f"{self.name}={self.count}"
+        return f"{self.name}={self.count or ''}:{self.amount}" if self.amount else f"{self.name}={self.count}"
 
 
 @dataclass(frozen=True)
@@ -195,7 +200,8 @@ class Schema:
         """Return what a mapping with its gaps filled says. Its rules on cover are given, as read against the data."""
         perils = PerilColumns.parsed(mapping.perils)
         if mapping.claims and not perils:
-            perils = [PerilColumns(ALL_CLAIMS, mapping.claims, None if mapping.join else mapping.amount or None)]
+            count = None if mapping.claims == NO_COUNTS else mapping.claims
+            perils = [PerilColumns(ALL_CLAIMS, count, None if mapping.join else mapping.amount or None)]
         return cls(
             cover=CoverSchema.of(mapping),
             policy=mapping.policy or None,
@@ -224,7 +230,12 @@ class Schema:
     @property
     def counts(self) -> list[str]:
         """The policy file's columns of claim counts. A claims file overrules them."""
-        return [peril.count for peril in self.perils]
+        return [peril.count for peril in self.perils if peril.count]
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether claims are counted. If not, each row and peril with an amount above nil stands for one claim."""
+        return all(peril.count for peril in self.perils)
 
     @property
     def amounts(self) -> list[str]:

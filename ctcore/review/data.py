@@ -108,6 +108,8 @@ def sources(summary: Summary) -> str:
         )
     each = f", times the vehicles in column {cover.vehicles}" if cover.vehicles else ""
     claims = f"joined on {listed(summary.mapping.join, 20)}" if summary.mapping.join else _columns(schema.counts)
+    if not (schema.has_counts or summary.mapping.join):
+        claims = f"the costs in {_columns(schema.amounts)}"
     valued = f" The valuation date is {valuation:%d %B %Y}." if valuation else ""
     return f"Exposure is {exposure}{each}. Claims are {claims}.{valued}"
 
@@ -115,7 +117,9 @@ def sources(summary: Summary) -> str:
 def what_was_counted(summary: Summary) -> list[str]:
     """Perils, nil claims and recoveries, and what the user confirmed."""
     file, claims, lines = summary.schema.claims_file, summary.claims, []
-    if summary.schema.has_named_perils and claims:
+    if not summary.money.has_counts:
+        lines.append("The book has costs and no counts of claims, so frequency and severity cannot be told apart.")
+    elif summary.schema.has_named_perils and claims:
         perils = listed((f"{peril} ({count:,})" for peril, count in claims.perils.items()), 12)
         lines.append(f"Perils counted: {perils}. The counts are taken as given, and a row's claims are their sum.")
     elif not file:

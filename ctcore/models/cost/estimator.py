@@ -100,7 +100,7 @@ class BurningCost(Estimator[CostModel]):
     def fit(
         self,
         df: Frame,
-        claims_col: str | Mapping[str, str] = "claims",
+        claims_col: str | Mapping[str, str] | None = "claims",
         amount_col: str | Mapping[str, str] = "amount",
         exposure_col: str = "exposure",
         categorical_cols: Sequence[str] = (),
@@ -124,7 +124,7 @@ class BurningCost(Estimator[CostModel]):
             The learning data, from pandas, Polars or Arrow. At least 100 rows must have exposure.
         claims_col, amount_col : str or mapping of str to str
             The columns of claim counts and of their total amounts. For several perils, each maps a peril's name to its
-            column.
+            column. With `claims_col=None` there are no counts, and the amounts alone are modelled, by a Tweedie manual.
         exposure_col : str, default "exposure"
             The column of years of exposure.
         categorical_cols, continuous_cols : sequence of str

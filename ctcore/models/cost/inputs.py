@@ -25,7 +25,7 @@ from ctcore.portfolio.sources.typed_table import TypedTable
 
 def as_portfolio(
     frame: pd.DataFrame,
-    claims_col: str | Mapping[str, str],
+    claims_col: str | Mapping[str, str] | None,
     amount_col: str | Mapping[str, str],
     exposure_col: str,
     time_col: str | None,
@@ -33,8 +33,10 @@ def as_portfolio(
     plan: CostSpecification,
 ) -> tuple[pd.DataFrame, pd.DataFrame, MoneyFacts]:
     """Return a frame's rows with exposure, its table of claims, and what they hold. Nothing is suggested or asked."""
-    counts, amounts = ({ALL_CLAIMS: c} if isinstance(c, str) else dict(c) for c in (claims_col, amount_col))
-    if counts.keys() != amounts.keys() or not counts or not not_covered.keys() <= counts.keys():
+    amounts = _by_peril(amount_col)
+    counts = {} if claims_col is None else _by_peril(claims_col)
+    alike = claims_col is None or counts.keys() == amounts.keys()
+    if not (alike and amounts and not_covered.keys() <= amounts.keys()):
         raise InputError("claims_col and amount_col must name the same perils, and not_covered only those.")
     inputs = [*plan.categorical, *plan.continuous, *filter(None, [plan.prior_col])]
     if used := [name for name in (*counts.values(), *amounts.values()) if name in inputs]:
@@ -42,10 +44,11 @@ def as_portfolio(
     kept = list(dict.fromkeys([*inputs, *filter(None, [plan.policy_col])]))
     require_columns(frame, [*kept, *amounts.values(), *filter(None, [time_col])])
     checked = {}
-    for name in counts:
-        checked[str(counts[name])], checked[str(amounts[name])] = _outcomes(
-            frame, counts[name], amounts[name], exposure_col
-        )
+    for peril, amount in amounts.items():
+        if counts:
+            checked[str(counts[peril])], checked[str(amount)] = _outcomes(frame, counts[peril], amount, exposure_col)
+        else:
+            checked[str(amount)] = _costs(frame, amount, exposure_col)
     exposure = checked[str(exposure_col)] = numbers(frame[exposure_col])
     if (exposed := int((exposure > 0).sum())) < LEAST_ROWS:
         raise InputError(f"{exposed} rows with exposure are too few to learn from; the least is {LEAST_ROWS}.")
@@ -53,7 +56,7 @@ def as_portfolio(
     schema = Schema(
         CoverSchema(exposure=str(exposure_col)),
         holdout=HoldoutSchema(share=0.0),
-        perils=[PerilColumns(name, str(counts[name]), str(amounts[name])) for name in counts],
+        perils=[PerilColumns(name, str(counts[name]) if counts else None, str(amounts[name])) for name in amounts],
         not_covered={name: _cover(frame, factor, levels, plan) for name, (factor, levels) in not_covered.items()},
     )
     files = SourceFiles(TypedTable(RawTable("The data", pd.DataFrame(checked))))
@@ -69,6 +72,21 @@ def as_portfolio(
     rows[START] = starts[places]
     lost = pd.to_datetime(middles(rows), unit="D")[places.searchsorted(built.claims["row"])]
     return rows, built.claims.assign(lost=lost), built.money.model_copy(update={"as_at": as_at})
+
+
+def _by_peril(columns: str | Mapping[str, str]) -> dict[str, str]:
+    return {ALL_CLAIMS: columns} if isinstance(columns, str) else dict(columns)
+
+
+def _costs(frame: pd.DataFrame, amount_col: str, exposure_col: str) -> Floats:
+    """Return the amounts of a frame with no counts. Nothing else can say that a missing one is nil."""
+    require_columns(frame, [exposure_col])
+    amount, exposure = numbers(frame[amount_col]), numbers(frame[exposure_col])
+    for name, values in ((amount_col, amount), (exposure_col, exposure)):
+        refuse_rows(frame[name], np.isnan(values), "missing")
+    refuse_rows(frame[exposure_col], exposure < 0, "negative")
+    refuse_rows(frame[exposure_col], (exposure == 0) & (amount != 0), "zero beside an amount")
+    return amount
 
 
 def _outcomes(frame: pd.DataFrame, claims_col: str, amount_col: str, exposure_col: str) -> tuple[Floats, Floats]:

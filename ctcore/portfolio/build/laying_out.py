@@ -55,6 +55,7 @@ def lay_out(counted: CountedRows, schema: Schema, extract: ExtractFacts, notes: 
         )
     money = MoneyFacts(
         unknown_amounts=unknown,
+        has_counts=schema.has_counts,
         has_loss_dates=has_loss_dates,
         has_booking_dates=has_booking_dates,
         as_at=as_at,

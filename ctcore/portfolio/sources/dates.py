@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
+from ctcore.portfolio.mapping import DayOrigin
 
 DateOrder = Literal["day-first", "month-first"]
 
@@ -20,7 +21,8 @@ _CLOCK = (
 _SHORT_DATE = r"^(\d{1,2})[/.\- ](\d{1,2})[/.\- ](\d{4}|\d{2})$"
 _PLAIN_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
 _NAMED_DATES = ["%d%b%y", "%d%b%Y", "%d%B%Y", "%b%d%Y", "%B%d%Y"]
-_EXCEL_FROM = 30_000  # a day number below this is SAS's (before 2042); above it, Excel's (after 1982)
+_ORIGINS: dict[DayOrigin, str] = {"excel": "1899-12-30", "sas": "1960-01-01", "r": "1970-01-01"}
+_EXCEL_FROM = 30_000  # larger day numbers can only be Excel's (after 1982): SAS's would be after 2042
 _HOME_ZONES = ["Europe/London", "Europe/Paris", "Europe/Athens"]
 _FAR_ZONES = [
     *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
@@ -47,18 +49,31 @@ def text_dates(text: "pd.Series", order: DateOrder) -> "pd.Series":
     return parsed + _clock(text) if text.str.contains(":", regex=False).any() else parsed
 
 
-def numbered_dates(numbers: "pd.Series") -> "pd.Series":
-    """Read numbers as dates: 20250403, or a count of days as Excel or SAS keeps it, with a fraction for the time."""
-    written = numbers.where(numbers.between(18_000_101, 99_991_231)).dropna().astype("int64").astype("str")
-    days = numbers.where(numbers.between(3_000, 2_958_466, inclusive="left"))
+def needs_origin(numbers: "pd.Series") -> bool:
+    """Return whether numbers are mostly days that SAS, R or Excel might have counted."""
+    days = _day_counts(numbers).dropna()
     # An open end says nothing about which program counted the days.
-    usual = days[days < 100_000] if (days < 100_000).any() else days.dropna()
-    origin = "1899-12-30" if len(usual) and usual.median() >= _EXCEL_FROM else "1960-01-01"
+    usual = days[days < 100_000]
+    return bool(len(days) > numbers.count() / 2 and len(usual) and usual.median() < _EXCEL_FROM)
+
+
+def numbered_dates(numbers: "pd.Series", origin: DayOrigin = "sas") -> "pd.Series":
+    """Read numbers as dates: 20250403, or a count of days with a fraction for the time.
+
+    `origin` is for the counts that need one. Larger counts are Excel's.
+    """
+    written = numbers.where(numbers.between(18_000_101, 99_991_231)).dropna().astype("int64").astype("str")
+    days = _day_counts(numbers)
+    first = np.datetime64(_ORIGINS[origin if needs_origin(days) else "excel"], "m")
     # A fraction is seldom written to the second.
     minutes = np.minimum((days * 1440).round(), np.floor(days) * 1440 + 1439).to_numpy().astype("timedelta64[m]")
-    counted = pd.Series((np.datetime64(origin, "m") + minutes).astype("datetime64[us]"), numbers.index)
+    counted = pd.Series((first + minutes).astype("datetime64[us]"), numbers.index)
     dates = counted.fillna(pd.to_datetime(written, format="%Y%m%d", errors="coerce"))
     return dates.mask(numbers == 99_999_999, NO_END).rename(numbers.name)
+
+
+def _day_counts(numbers: "pd.Series") -> "pd.Series":
+    return numbers.where(numbers.between(3_000, 2_958_466, inclusive="left"))
 
 
 def may_be_open(text: "pd.Series") -> "pd.Series":

@@ -24,8 +24,10 @@ def open_files(
     tables: RawTables, options: ReadingOptions, cover_flags: dict[str, str], notes: list[str]
 ) -> SourceFiles:
     """Return the tables as typed columns, with any derived factors, and without a last row of totals."""
-    policies = TypedTable(tables[0], options.decimal, options.date_order)
+    policies = TypedTable(tables[0], options.decimal, options.date_order).with_day_origin(options.day_origin or "sas")
     claims = TypedTable(tables[1], options.decimal, options.date_order) if tables[1] else None
+    if claims:
+        claims = claims.with_day_origin(options.claims_day_origin or "sas")
     if claims and not claims.date_order:
         claims.date_order = claims.file_date_order or policies.file_date_order
     notes += [note for table in tables if table for note in table.notes]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError, Question
+from ctcore.portfolio.mapping import DayOrigin
 from ctcore.portfolio.sources.dates import (
     NO_END,
     DateOrder,
@@ -42,6 +43,7 @@ class TypedTable:
         self, table: RawTable, decimal: DecimalMark | None = None, date_order: DateOrder | None = None
     ) -> None:
         self.table, self.frame, self.decimal, self.date_order = table, table.frame, decimal, date_order
+        self.day_origin: DayOrigin = "sas"
         self._numbers: dict[str, dict[str, pd.Series]] = {}
         self._dates: dict[tuple[str, DateOrder | None], pd.Series] = {}
 
@@ -57,6 +59,12 @@ class TypedTable:
         changed.frame = self.frame.assign(**{name: values})
         changed._numbers = {title: readings for title, readings in self._numbers.items() if title != name}
         changed._dates = {key: dates for key, dates in self._dates.items() if key[0] != name}
+        return changed
+
+    def with_day_origin(self, origin: DayOrigin) -> "TypedTable":
+        """Return the table with its day numbers counted from another origin."""
+        changed = copy(self)
+        changed.day_origin, changed._dates = origin, {}
         return changed
 
     def has(self, name: str) -> bool:
@@ -153,7 +161,7 @@ class TypedTable:
         if column.dtype.kind == "M":
             return column.dt.round("s")
         if not is_text(column):
-            return numbered_dates(column)
+            return numbered_dates(column, self.day_origin)
         parsed = self._level_dates(name)
         if (open_ends := may_be_open(_levels(column))).any():
             # Among dates of the 1990s it is one of them. A column of nothing else is judged by the file's other dates.
@@ -180,7 +188,7 @@ class TypedTable:
                     )
                 )
             if parsed.isna().any():
-                parsed = parsed.fillna(numbered_dates(self._readings(name)["point"]))
+                parsed = parsed.fillna(numbered_dates(self._readings(name)["point"], self.day_origin))
             self._dates[name, self.date_order] = parsed
         return self._dates[name, self.date_order]
 

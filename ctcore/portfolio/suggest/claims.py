@@ -1,7 +1,7 @@
 """Settles where the claims come from and, if that is a second file, how it joins the policies."""
 
 from ctcore.errors import AmbiguityError, InputError, Question
-from ctcore.portfolio.mapping import ClaimsFileOptions
+from ctcore.portfolio.mapping import NO_COUNTS, ClaimsFileOptions
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -32,7 +32,7 @@ def settle_source(enquiry: Enquiry) -> None:
     asked, schema = enquiry.asked, enquiry.schema
     if asked.columns and asked.join:
         missing = "The remembered mapping counts claims from a claims file, and none was given. Add the claims file"
-        if not schema.counts:
+        if not schema.perils:
             raise InputError(f"{missing}.")
         if not (asked.claims or asked.perils):
             wording = (
@@ -47,8 +47,13 @@ def settle_source(enquiry: Enquiry) -> None:
         raise InputError("To count one peril of those in columns, name only that one among the perils.")
     elif asked.peril or "exclude" in (asked.nil_claims, asked.recoveries):
         raise InputError("A column of counts cannot be parted by peril or amount. Add a claims file.")
-    if not schema.counts:
-        raise InputError("Say which column holds claim counts, or add a claims file.")
+    if not schema.perils:
+        raise InputError(
+            "Say which column holds claim counts, or add a claims file. If the file has costs and no counts, say so "
+            f"(--claims {NO_COUNTS}), and name the column of costs (--amount)."
+        )
+    if not (schema.has_counts or schema.amounts):
+        raise InputError("A book with no counts needs amounts. Say which column holds them (--amount).")
     if schema.cover.exposure in schema.counts:
         raise InputError(f"{schema.cover.exposure!r} cannot hold both claims and exposure.")
     enquiry.settle(**ClaimsFileOptions().model_dump())

@@ -4,7 +4,7 @@ from typing import Any
 
 from ctcore.errors import InputError
 from ctcore.portfolio.build.claims.perils import MOST_PERILS
-from ctcore.portfolio.mapping import Mapping, pairs
+from ctcore.portfolio.mapping import NO_COUNTS, Mapping, pairs
 from ctcore.portfolio.schema import PerilColumns
 from ctcore.portfolio.sources.amounts import amount_columns
 from ctcore.portfolio.sources.files import SourceFiles
@@ -24,8 +24,11 @@ def spell_names(enquiry: Enquiry) -> None:
     policies, claims = enquiry.files.policies, enquiry.files.claims
     mapping = _without_lost_columns(enquiry.files, enquiry.asked)
     spelt: dict[str, Any] = {}
+    if mapping.claims and folded(mapping.claims) == NO_COUNTS:
+        spelt["claims"] = NO_COUNTS
     for source, roles in ((policies, _OF_POLICIES), (claims, _OF_CLAIMS)):
-        spelt |= {role: source.title(name) for role in roles if source and (name := getattr(mapping, role))}
+        named = {role: name for role in roles if role not in spelt and (name := getattr(mapping, role))}
+        spelt |= {role: source.title(name) for role, name in named.items() if source}
     if mapping.peril_premiums:
         spelt["peril_premiums"] = [f"{peril}={policies.title(name)}" for peril, name in pairs(mapping.peril_premiums)]
     if mapping.amount:
@@ -67,9 +70,9 @@ def _peril_columns(files: SourceFiles, mapping: Mapping) -> list[str]:
     policies, perils = files.policies, PerilColumns.parsed(mapping.perils)
     if files.claims:
         raise InputError("Claims come from perils in columns or from a claims file, not both. Leave one of them out.")
-    if mapping.claims or mapping.amount:
+    if mapping.claims not in (None, "", NO_COUNTS) or mapping.amount:
         raise InputError(
-            f"The perils' columns give the claims and their amounts, so {mapping.claims or mapping.amount!r} cannot "
+            f"The perils' columns give the claims and their amounts, so {mapping.amount or mapping.claims!r} cannot "
             "too. Leave one of them out."
         )
     if len(perils) > MOST_PERILS:
@@ -80,8 +83,8 @@ def _peril_columns(files: SourceFiles, mapping: Mapping) -> list[str]:
             "or give none."
         )
     amounts = [amount_columns(policies, peril.amount) for peril in perils]
-    counts = [policies.title(peril.count) for peril in perils]
-    columns = [*counts, *(name for names in amounts for name in names)]
+    counts = [peril.count and policies.title(peril.count) for peril in perils]
+    columns = [*filter(None, counts), *(name for names in amounts for name in names)]
     for what, names in (("peril", [peril.name for peril in perils]), ("column", columns)):
         keys = list(map(folded, names))
         if twice := [name for name in names if keys.count(folded(name)) > 1]:

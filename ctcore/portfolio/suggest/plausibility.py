@@ -51,6 +51,11 @@ def check_frequency(enquiry: Enquiry) -> None:
     raw, used, counts = steps.raw, steps.used, " + ".join(schema.counts)
     if used.rows < FEW_ROWS:
         return
+    if not schema.has_counts:
+        if not used.claims:
+            cause = f"No row has a cost in {listed(schema.amounts)}. Check that it holds the claims' amounts."
+            enquiry.surprised("no-claims", cause)
+        return
     if not used.claims and (not raw.claims or used.exposure >= FEW_YEARS):
         cause = f"Column {counts!r} holds no claims. Check that it is the column of claim counts."
         if raw.claims or schema.claims_file:
@@ -82,7 +87,7 @@ def _by_the_hour(enquiry: Enquiry) -> bool:
 def check_predictions(enquiry: Enquiry) -> None:
     """Doubt an incumbent whose predictions come to far more claims than there are, or far fewer."""
     frame, schema = enquiry.laid_out.frame, enquiry.schema
-    if len(frame) < FEW_ROWS or not schema.incumbent:
+    if len(frame) < FEW_ROWS or not schema.incumbent or not schema.has_counts:
         return
     expected, claims = float(incumbent_rates(enquiry.counted, schema) @ frame[EXPOSURE]), frame[CLAIMS].sum()
     too_high = expected > FURTHEST_PREDICTION * (claims + 3)

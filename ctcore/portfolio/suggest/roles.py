@@ -5,6 +5,7 @@ import re
 from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.build.cover.exposure import PER_YEAR
 from ctcore.portfolio.periods import DAYS_A_YEAR
+from ctcore.portfolio.sources.day_numbers import could_be_dates
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import words
 from ctcore.portfolio.suggest import headings
@@ -100,7 +101,7 @@ def fill_by_heading(enquiry: Enquiry, role: str, source: TypedTable, *, dated: b
         name for name in named_like(role, source) if name not in (mapping.factors or []) + (mapping.outcomes or [])
     ]
     if dated:
-        names = [name for name in names if source.looks_like_dates(name) or _day_numbers(source, name)]
+        names = [name for name in names if source.looks_like_dates(name) or could_be_dates(source, name)]
     if role == "claims" and len(names) > 1:
         names = _counts_among(source, names)
     if len(names) > 1 and role in _QUESTIONS:
@@ -114,10 +115,6 @@ def _suggest_cover_date(enquiry: Enquiry, role: str) -> None:
     policies = enquiry.files.policies
     if not (enquiry.mapping.exposure and len(named_like(role, policies)) > 1 and not enquiry.files.claims):
         fill_by_heading(enquiry, role, policies, dated=True)
-
-
-def _day_numbers(source: TypedTable, name: str) -> bool:
-    return source.numeric_share(name) > 0.9 and bool(source.dates(name).dt.year.between(1985, 2060).mean() > 0.9)
 
 
 def named_like(role: str, source: TypedTable) -> list[str]:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.files import SourceFiles
-from ctcore.portfolio.suggest import claims, factor_roles, names, plausibility, roles, stages
+from ctcore.portfolio.suggest import claims, day_origins, factor_roles, names, plausibility, roles, stages
 from ctcore.portfolio.suggest.cover import length, repeats, units, valuation, vehicles
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money import amounts, coverage, gaps, incumbents, premiums
@@ -35,7 +35,9 @@ _ROLES: dict[Decision, list[Decision]] = {
 }
 # From the rows, as the builder's stages leave them.
 _ROWS: dict[Decision, list[Decision]] = {
-    claims.settle_source: [roles.suggest_claims],
+    # Nothing waits for it: a book has the same shape in either decade.
+    day_origins.settle_day_origins: [roles.suggest_end, roles.suggest_time, claims.suggest_claim_columns],
+    claims.settle_source: [roles.suggest_claims, suggest_money],
     length.settle_source: [roles.suggest_exposure],
     units.settle_unit: [length.settle_source],
     length.check_valuation: [length.settle_source],
@@ -116,6 +118,8 @@ def _decide(enquiry: Enquiry, decisions: dict[Decision, list[Decision]]) -> None
                 raise
         else:
             made.add(decision)
+    if questions.keys() & day_origins.SETTINGS:
+        questions.pop("valuation_date", None)  # its choices are days, which that answer moves
     if enquiry.surprises:
         questions["confirm"] = enquiry.confirmation(enquiry.surprises)
     if questions:

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import streamlit as st
 
 from ctcore.errors import InputError
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.mapping import NO_COUNTS, Mapping
 from ctcore.portfolio.schema import ClaimsFileSchema, Schema
 from ctcore.portfolio.spelling import folded
 from ctcore.ui import show
@@ -48,7 +48,7 @@ def mapping_form(
             label,
             options,
             index,
-            lambda v: v.replace("-", " ").capitalize(),
+            lambda v: "SAS" if v == "sas" else v.replace("-", " ").capitalize(),
             placeholder={"end_date": "Exclusive", "exposure_unit": "Years"}.get(name, "Tell from the file"),
             **common(name),
         )
@@ -83,7 +83,7 @@ def mapping_form(
                 chosen["claims"] = ""
             else:
                 with count_box:
-                    column("claims", "Claim count")
+                    column("claims", "Claim count", [*columns, NO_COUNTS])
         else:
             chosen["perils"] = None
             chosen["join"] = _keys(suggested, columns, claim_columns, key)
@@ -171,7 +171,9 @@ def mapping_form(
             chosen["immature_months"] = st.number_input(
                 "Immature months to leave out", value=suggested.immature_months, **common("immature_months")
             )
+            choice("day_origin", "Day numbers are counted as in")
             if claim_columns is not None:
+                choice("claims_day_origin", "In the claims file, as in")
                 chosen["peril"] = st.text_input("Count only this peril", suggested.peril or "", **common("peril"))
     return suggested.with_(**chosen, factors=chosen["categorical"] + chosen["continuous"])
 

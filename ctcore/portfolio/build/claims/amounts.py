@@ -48,13 +48,22 @@ def amounts_in_columns(ledger: Ledger, schema: Schema, extract: ExtractFacts, no
         rows = written[used].assign(count=ledger.counts[used, place], amount=left[used].round(9))
         # A claim that a reversal passed on to a row has brought its amount.
         rows["blank"] = written["amount"].isna()[used] & (rows["count"] > 0) & (left[used] == 0)
-        rows = rows[(rows["count"] > 0) | (rows["amount"] != 0) | rows["unreadable"]]
+        if not schema.has_counts:
+            # With no count to say otherwise, a blank is nil, unless the column writes nil as 0.
+            writes_nil = (written["amount"] == 0).any() and not extract.blank_amounts_are_nil
+            rows["blank"] = written["amount"].isna()[used] & (left[used] == 0) & writes_nil
+        rows = rows[(rows["count"] > 0) | (rows["amount"] != 0) | rows["unreadable"] | rows["blank"]]
         by_peril[peril.name] = rows.assign(row=rows.index, peril=peril.name)
         flows.append(flow)
     perils = sorted(by_peril, key=lambda name: -by_peril[name]["amount"].sum())
     rows = pd.concat([by_peril[name] for name in perils], ignore_index=True)
     if alone := rows.loc[(rows["count"] == 0) & (rows["amount"] != 0), "row"].nunique():
-        notes.append(f"Kept the amount on {counted(alone, 'row')} with no claims.")
+        where = counted(alone, "row")
+        notes.append(
+            f"Kept the amount on {where} with no claims."
+            if schema.has_counts
+            else f"Kept the negative amount on {where}."
+        )
     rows = rows.assign(claim=np.arange(len(rows)), reference=rows["row"].astype("str"), lost=pd.NaT, booked=pd.NaT)
     taken = {reason: sum(flow.taken[reason] for flow in flows) for reason in flows[0].taken}
     return ClaimAmounts(rows, perils, MoneyFlow(sum(f.raw for f in flows), taken, sum(f.used for f in flows)))
@@ -69,7 +78,6 @@ def count_unknown_amounts(amounts: ClaimAmounts, schema: Schema, extract: Extrac
         remedy = "Mend them" if rows["unreadable"].any() else "If blanks are nil, say so (--confirm blank-amounts)"
         faulty = [peril.amount for peril in schema.perils if peril.name in set(rows.loc[doubtful, "peril"])]
         columns = " or ".join(filter(None, faulty)) or schema.amounts[0]
-        notes.append(
-            f"Cost cannot be reviewed, as {columns} is blank or unreadable for {counted(unknown, 'claim')}. {remedy}."
-        )
+        number = counted(unknown, "claim" if schema.has_counts else "row")
+        notes.append(f"Cost cannot be reviewed, as {columns} is blank or unreadable for {number}. {remedy}.")
     return unknown

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.portfolio.build.claims.claim_rows import ClaimRows
 from ctcore.portfolio.build.claims.joining import JoinedClaims, join_claims
 from ctcore.portfolio.build.cover.exclusions import CoveredRows
+from ctcore.portfolio.build.ledger import Ledger
+from ctcore.portfolio.build.money.tracing import trace_amounts
 from ctcore.portfolio.schema import ExtractFacts, Schema
+from ctcore.portfolio.sources.amounts import added_up, amount_columns
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.summary import CountedClaims
@@ -42,18 +46,30 @@ def count_claims(
     if time is not None:
         ledger.exclude("Bad date", time.isna())
     joined = join_claims(covered, claim_rows, schema, extract, notes) if claim_rows else None
+    if not (joined or schema.has_counts):
+        _count_rows_with_costs(ledger, schema)
     if not ledger.used.any():
         reasons = "; ".join(f"{step.reason} ({step.rows:,})" for step in ledger.steps if step.rows)
         raise InputError(f"No row can be used: {reasons}.")
 
     tally = joined.counted if joined else None
-    if schema.has_named_perils:
+    if schema.has_named_perils and schema.has_counts:
         totals = ledger.counts[ledger.used].sum(axis=0)
         tally = CountedClaims(perils={peril.name: round(totals[k]) for k, peril in enumerate(schema.perils)})
     if not ledger.used.all():
         policies = policies.with_rows(ledger.used)
     claims = pd.Series(ledger.claims[ledger.used], policies.frame.index)
     return CountedRows(covered, policies, claims, time, joined, tally)
+
+
+def _count_rows_with_costs(ledger: Ledger, schema: Schema) -> None:
+    """Count one claim for each used row and peril whose amount is above nil, once reversals are netted."""
+    costs = []
+    for amount in schema.amounts:
+        written = added_up(ledger.policies, amount_columns(ledger.policies, amount))
+        costs.append(trace_amounts(ledger, written.to_numpy(float))[0].round(9))
+    ledger.counts = ((np.column_stack(costs) > 0) & ledger.used[:, None]).astype(float)
+    ledger.receive_claims(int(ledger.counts.sum()))
 
 
 def _time(policies: TypedTable, name: str) -> "pd.Series":

@@ -29,7 +29,9 @@ def exclude_bad_cover(
 ) -> CoveredRows:
     """Open the ledger, and take from it cover that is unreadable, reversed, repeated or not yet earned."""
     counts: dict[int, pd.Series | float]
-    counts = {0: 0.0} if schema.claims_file else dict(enumerate(map(policies.numbers, schema.counts)))
+    counts = (
+        {0: 0.0} if schema.claims_file or not schema.counts else dict(enumerate(map(policies.numbers, schema.counts)))
+    )
     ledger = Ledger(policies, written.years, pd.DataFrame(counts, policies.frame.index))
     if schema.cover.vehicles:
         ledger.exclude("Count of vehicles missing or not a number", policies.numbers(schema.cover.vehicles).isna())
