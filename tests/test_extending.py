@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from extensions import DEAREST, Complaining, Linear, with_complaints
+from extensions import DEAREST, DEAREST_PRICES, Complaining, Linear, with_complaints
 from helpers import ROOT, approve, ctcore, submit
 from streamlit.testing.v1 import AppTest
 
@@ -13,7 +13,7 @@ from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.predictors.registry import PREDICTORS
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
-from ctcore.review.checks.registry import CHECKS
+from ctcore.review.registry import TOPICS
 from ctcore.ui.navigation import PAGES
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
@@ -29,9 +29,9 @@ from ctcore.workspace.records import Portfolio
 def registered(monkeypatch):
     monkeypatch.setitem(RESPONSES, Complaining.id, Complaining)
     monkeypatch.setitem(PREDICTORS, Linear.id, Linear)
-    CHECKS.append(DEAREST)
+    TOPICS.append(DEAREST_PRICES)
     yield
-    CHECKS.remove(DEAREST)
+    TOPICS.remove(DEAREST_PRICES)
 
 
 def shown_on(name, tab=""):

@@ -1,128 +1,79 @@
-"""Every result table of a review. Verdicts come later, from these tables and the review's thresholds.
+"""Result tables: the typed form in which topics hand them over, and the JSON in which they are stored.
 
 A table or column keeps its name only while it keeps its method, because `recompute` compares stored figures by name.
 """
 
 import json
-from typing import get_args
+from collections.abc import Iterable
+from dataclasses import MISSING, dataclass, fields
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from ctcore.analysis import credibility, groups, impact, performance, segments
-from ctcore.analysis.scored import Sample, Scored
-
-Evidence = dict[str, pd.DataFrame]
+StoredTables = dict[str, pd.DataFrame]  # by name, as a record's `evidence` file holds them
 
 
-def holdout_rows(scored: Scored) -> pd.DataFrame:
-    layout = scored.layout
-    return scored.rows(
-        ["row", "policy", "claims", "exposure", *layout.models, *(f"band_{j}" for j in range(len(layout.bandings)))]
-    )
+@dataclass(frozen=True)
+class ResultTables:
+    """The base of a topic's result: some tables that are worked out together.
+
+    A subclass is a frozen dataclass with a data frame in each field. A field's name is its table's stored name, so no
+    two results may share one. A table that is not always there, or that earlier releases lacked, defaults to None.
+    An interval is 95%, in the columns `<name>_low` and `<name>_high`. Indexes are not stored.
+    """
+
+    @classmethod
+    def from_stored(cls, stored: StoredTables) -> Self | None:
+        """Pick this result out of the stored tables, or return None if it was not measured."""
+        if any(field.default is MISSING and field.name not in stored for field in fields(cls)):
+            return None
+        return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
+
+    def to_stored(self) -> StoredTables:
+        """Return the tables that it has, by name."""
+        return {field.name: table for field in fields(self) if (table := getattr(self, field.name)) is not None}
 
 
-def from_predictions(scored: Scored) -> Evidence:
-    """What can be said of any model, given only its predictions."""
-    layout, rows = scored.layout, holdout_rows(scored)
-    overall = performance.overall(rows, layout.models, layout.family)
-    ae, dispersion = overall.loc[0, ["ae", "dispersion"]]
-    searched = segments.search(rows, layout)
-    rivals = [rival.id for rival in layout.rivals_in("in force", "challenger")]
-    evidence = {
-        "overall": overall,
-        "calibration": performance.calibration(rows),
-        "lorenz": performance.lorenz_curves(rows, ["price", *rivals]),
-        "double_lift": performance.double_lift(rows, rivals),
-        "one_way": _stacked([scored.by_segment(j, errors=True).assign(column=j) for j in layout.segments]),
-        "level_sizes": _level_sizes(scored),
-        "errors": segments.errors(searched, ae, dispersion, layout.family),
-        "departures": segments.departures(
-            searched,
-            layout.prior or float(np.average(rows["price"], weights=rows["exposure"])),
-            layout.family.claim_size(dispersion),
-            next((rival.id for rival in layout.rivals_in("in force")), None),
-        ),
-    }
-    if baseline := layout.impact_baseline:
-        evidence |= impact.dislocation(rows, rows[baseline.id], layout)
-    if audited := layout.in_role("audit"):
-        evidence["groups"] = _stacked(
-            [
-                groups.gaps(
-                    scored.by_segment(j), rows.groupby(f"band_{j}")["policy"].nunique(), dispersion, layout.family
-                ).assign(column=j)
-                for j in audited
-            ]
-        )
-        evidence["proxies"] = _stacked([groups.proxy_strength(rows, layout, j) for j in audited])
-    return evidence
+def stored_together(measured: Iterable[ResultTables | None]) -> StoredTables:
+    """Return all the tables of some results, by name. A later table replaces an earlier one of the same name."""
+    return {name: table for result in measured if result for name, table in result.to_stored().items()}
 
 
-def _level_sizes(scored: Scored) -> pd.DataFrame:
-    """The policies that hold each level, in each sample."""
-    tables = [
-        pd.DataFrame({sample: scored.within(sample).policies(j) for sample in get_args(Sample)})
-        .fillna(0)
-        .sort_index()
-        .reset_index()
-        .assign(column=j)
-        for j in scored.layout.segments
-        if scored.layout.bandings[j].kind == "levels"
-    ]
-    return _stacked(tables)
-
-
-def from_credibility(scored: Scored) -> Evidence:
-    """P is set beside the learning data's volumes where the portfolio holds them, since P reflects those."""
-    learning = scored.within("learning")
-    basis = learning if len(learning.totals()) else scored
-    rows = scored.rows(["exposure", "price", "prior_weight"])
-    every, factors = scored.within("all"), scored.layout.in_role("factor")
-    by_volume, behaviour = credibility.by_volume(basis)
-    by_segment = [basis.by_segment(j).assign(column=j) for j in scored.layout.segments]
-    return {
-        "weight_histogram": credibility.histogram(rows["prior_weight"], rows["exposure"]),
-        "price_histogram": credibility.histogram(rows["price"], rows["exposure"]),
-        "weight_by_volume": by_volume,
-        "weight_range_by_volume": credibility.range_by_volume(basis),
-        "weight_behaviour": behaviour.assign(sample=basis.sample),
-        "weight_by_segment": _stacked(
-            [table.assign(z=credibility.classical_z(table) * table["exposure"]) for table in by_segment]
-        ),
-        # A level that is new in the holdout is the thinnest of all, and the learning data alone would leave it out.
-        "weight_on_all_rows": _stacked(
-            [every.by_segment(j, errors=j in factors).assign(column=j) for j in scored.layout.segments]
-        ),
-    }
-
-
-def of_part(part: str, tables: Evidence) -> Evidence:
-    """Named so that they can be stored beside the whole's."""
+def of_part(part: str, tables: StoredTables) -> StoredTables:
+    """Rename a part's tables, so that they can be stored beside the whole's."""
     return {f"{part}/{name}" if part else name: table for name, table in tables.items()}
 
 
-def in_part(part: str, tables: Evidence) -> Evidence:
+def in_part(part: str, tables: StoredTables) -> StoredTables:
+    """Pick out one part's tables, under the names that they had before `of_part`."""
     return {name.rpartition("/")[2]: table for name, table in tables.items() if name.rpartition("/")[0] == part}
 
 
-def to_json(evidence: Evidence) -> bytes:
-    """Ten significant figures: beyond that, a parallel sum depends on its order."""
+def to_json(stored: StoredTables) -> bytes:
+    """Write tables to ten significant figures: beyond that, a parallel sum depends on its order."""
 
     def plain(value: object) -> object:
         return (float(f"{value:.10g}") if np.isfinite(value) else None) if isinstance(value, float) else value
 
-    tables = {name: {c: list(map(plain, table[c].tolist())) for c in table.columns} for name, table in evidence.items()}
+    tables = {name: {c: list(map(plain, table[c].tolist())) for c in table.columns} for name, table in stored.items()}
     return json.dumps(tables).encode()
 
 
-def from_json(content: bytes) -> Evidence:
+def from_json(content: bytes) -> StoredTables:
+    """Read what `to_json` wrote."""
     return {
         name: pd.DataFrame({column: [np.nan if v is None else v for v in values] for column, values in table.items()})
         for name, table in json.loads(content).items()
     }
 
 
-def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+def rounded_as_stored(tables: StoredTables) -> StoredTables:
+    """Return tables as they would read back from a file."""
+    return from_json(to_json(tables))
+
+
+def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join tables that each have a `column` of their own into one, which has that column even if it is empty."""
     filled = [table for table in tables if len(table)]
     return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=["column"])

@@ -16,8 +16,8 @@ from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.reading import read_files
 from ctcore.portfolio.suggest.suggesting import suggest_roles
 from ctcore.portfolio.synthetic import motor_book
-from ctcore.review import data
-from ctcore.review.checks.data import on_import
+from ctcore.review.topics.data import presenting as data
+from ctcore.review.topics.data.judging import on_import
 
 N = 100
 PLAIN = pd.DataFrame(

@@ -7,16 +7,17 @@ import pandas as pd
 import pytest
 
 from ctcore.analysis.banding import Banding
+from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.layout import Layout
-from ctcore.analysis.leakage import leakage
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.recipes import Recipe
-from ctcore.review.checks.leakage import LEAKAGE
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.data.judging import LEAKAGE
+from ctcore.review.topics.data.measuring import measure_leakage
 from ctcore.workflows import tasks
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings
@@ -35,7 +36,7 @@ def verdict(claims, factor, incumbent=0.1):
     rows = pd.DataFrame({"policy": factor.index, "claims": claims, "value_0": factor, "incumbent": incumbent})
     layout = Layout(bandings=[Banding.of(factor, np.ones(len(rows)), "factor")], rivals=["incumbent"])
     scored = Scored(rows.assign(exposure=1.0, price=0.1, holdout=rows.index % 5 == 0), layout)
-    return LEAKAGE.verdict(Results({"leakage": leakage(scored)}, layout, None, "", Thresholds()))
+    return LEAKAGE.verdict(Results(measure_leakage(ScoredHoldout(scored)).to_stored(), layout, None, "", Thresholds()))
 
 
 @pytest.mark.parametrize(
@@ -97,9 +98,10 @@ def test_the_learning_file_restated_is_no_holdout_but_its_renewals_are(tmp_path,
     renewed = book.assign(year=2022, claims=np.random.default_rng(0).poisson(book["true_rate"] * book["exposure"]))
     columns = [name for name in ("policy_id", "year", "exposure", "claims", *FACTORS) if name not in dropped]
     first = imported(workspace, book[columns], incumbent="")
+    # All that the holdout depends on.
     model = SimpleNamespace(
-        portfolio=first.id, tariff=None, parent=None, changes=(), modelled=None
-    )  # all that the holdout depends on
+        portfolio=first.id, is_proposal=False, changes=(), modelled=None, recipe=Recipe(), predictor="glm"
+    )
     held = workspace.dataset(first).scan(["_holdout"])["_holdout"].to_numpy()
 
     def fresh(frame):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ctcore.analysis.evidence import ResultTables
 from ctcore.families import Link, Poisson
 from ctcore.models.manual.factors import encode, unseen_rows
 from ctcore.models.shapley import from_codes
@@ -14,8 +15,9 @@ from ctcore.predictors.predictor import Quoting, Trainable
 from ctcore.recipes import Method
 from ctcore.responses.response import Outcomes, Response
 from ctcore.responses.words import Words
-from ctcore.review.checks.check import Check
+from ctcore.review.check import Check
 from ctcore.review.sections import Table
+from ctcore.review.topic import Topic
 
 LOGIT = Link("logit", special.logit, special.expit)
 
@@ -103,11 +105,21 @@ class Linear(Trainable, Quoting):
         return from_codes(lambda codes: self.link.inverse(glm.linear_predictor(codes)), self.grid(), policies)
 
 
+@dataclass(frozen=True)
+class DearestTables(ResultTables):
+    dearest: pd.DataFrame
+
+
 DEAREST = Check(
     "dearest",
     "The dearest price",
-    lambda results: ("red", f"It is {results.words.rate(results.evidence['dearest']['price'].max())}."),
+    lambda results: ("red", f"It is {results.words.rate(results.tables(DearestTables).dearest['price'].max())}."),
     "accuracy",
-    measure=lambda scored, _: {"dearest": scored.rows(["row", "price"]).nlargest(3, "price")},
-    exhibits=lambda results: [Table.of("The three dearest", results.evidence["dearest"], {"price": ("Price", "2")})],
+    needs=DearestTables,
+    exhibits=lambda results: [
+        Table.of("The three dearest", results.tables(DearestTables).dearest, {"price": ("Price", "2")})
+    ],
+)
+DEAREST_PRICES = Topic(
+    from_scores=[lambda holdout: DearestTables(holdout.rows[["row", "price"]].nlargest(3, "price"))], checks=[DEAREST]
 )

@@ -159,7 +159,7 @@ def _relativities(workspace: Workspace, model: Model, plan: PricePlan, signed: S
     columns |= {"credibility": ("Credibility", "2"), "exposure": (response.words.exposure_heading, "count")}
     blocks: list[Block] = [Table("", [("Base", "plain")], [[tariff.base]]), *about]
     first = Section(
-        "Base rate and accuracy", [*blocks, Table.of_text("", ["", ""], signed.lines)], basis=signed.heading
+        "Base rate and accuracy", [*blocks, Table.of_text("", ["", ""], signed.lines)], caption=signed.heading
     )
     return sheets(
         [

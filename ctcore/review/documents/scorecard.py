@@ -1,0 +1,90 @@
+"""What a member reads first: the decision, the money and the evidence, and then the verdicts."""
+
+from collections import Counter
+
+from ctcore.review import registry
+from ctcore.review.documents import support
+from ctcore.review.results import Results
+from ctcore.review.sections import STATUS_WORDS, Block, Chart, Section, Verdict
+from ctcore.review.topic import CommitteeQuestion
+from ctcore.review.topics.accuracy import presenting as accuracy
+from ctcore.review.topics.adequacy import presenting as adequacy
+from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.adequacy.tables import AdequacyTables
+from ctcore.review.topics.impact import presenting as impact
+from ctcore.review.topics.impact.tables import ImpactTables
+from ctcore.review.topics.rates import presenting as proposal
+from ctcore.wording import listed, rounded_money
+
+
+def opening(results: Results, verdicts: list[Verdict]) -> list[Block]:
+    """Return what Home and the Scorecard open with. The decision sought is first."""
+    return [
+        f"Decision sought: {decision_sought(results)}",
+        *money(results),
+        " ".join(support.sentences(results, verdicts)),
+        *charts(results),
+    ]
+
+
+def by_question(verdicts: list[Verdict]) -> list[tuple[str, list[Verdict]]]:
+    """Group verdicts under the committee's questions. A question with no check is left out."""
+    groups: dict[CommitteeQuestion, list[Verdict]] = {question: [] for question in CommitteeQuestion}
+    for verdict in verdicts:
+        groups[registry.question_of(verdict)].append(verdict)
+    return [(question.value, answers) for question, answers in groups.items() if answers]
+
+
+def decision_sought(results: Results) -> str:
+    return results.paper.fields.get("decision_sought") or "The preparer has yet to write it."
+
+
+def answer(results: Results) -> list[str]:
+    """Say what a proposal does, and what change is indicated."""
+    return [*proposal.headline(results), *adequacy.headline(results)]
+
+
+def money(results: Results) -> list[str]:
+    """Give the `answer`, or say what is at stake where no rate change is worked out."""
+    sentences, words = answer(results), results.words
+    if results.has(AdequacyTables) and not (indication := Indication(results)).has_premium:
+        sentences[-1] += (
+            " In all, claims should cost "
+            f"{rounded_money(indication.cost(indication.whole), words.currency)}{indication.a_year} on "
+            f"{words.exposure(indication.whole['renewing'])}."
+        )
+    sentences += adequacy.provisos(results)
+    if not sentences:
+        sentences.append(f"This review is of {words.name} alone, so it indicates no premium and no rate change.")
+    in_force = results.layout.rivals_in("in force")
+    if in_force and (moves := results.find(ImpactTables)):
+        sentences.append(impact.movement(moves, in_force[0].phrase))
+    return sentences
+
+
+def charts(results: Results) -> list[Chart]:
+    """Pick the chart of the way to the answer in money, if there is one, and that of how well the model predicts."""
+    sections = adequacy.indicated_change(results), accuracy.accuracy(results)
+    drawn = (
+        [block for block in section.blocks if isinstance(block, Chart) and len(block.x) > 1] for section in sections
+    )
+    return [of_section[0] for of_section in drawn if of_section]
+
+
+def headline(verdicts: list[Verdict]) -> str:
+    """Count the verdicts of each colour, in a sentence."""
+    counts = Counter(verdict.status for verdict in verdicts)
+    tally = listed((f"{counts[status]} {status}" for status in STATUS_WORDS if counts[status]), 5)
+    return (
+        f"Of {len(verdicts)} checks: {tally}. Grey means that the data cannot tell; neither it nor an untested check "
+        "is a pass."
+    )
+
+
+def gravest_first(verdicts: list[Verdict]) -> list[Verdict]:
+    return sorted(verdicts, key=lambda verdict: list(STATUS_WORDS).index(verdict.status))
+
+
+def scorecard(verdicts: list[Verdict], caption: str) -> Section:
+    """Write the section of all the verdicts, gravest first."""
+    return Section("Scorecard", [headline(verdicts)], gravest_first(verdicts), caption)

@@ -1,0 +1,178 @@
+"""Measures what a proposal, or a draft that is being tried, does to prices."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ctcore.analysis import performance
+from ctcore.analysis.evidence import stacked
+from ctcore.analysis.layout import Layout
+from ctcore.arrays import Floats
+from ctcore.predictors.own_tables import row_kinds
+from ctcore.pricing import grid
+from ctcore.pricing.book import ROUNDING, RenewalBook
+from ctcore.pricing.changes import EarnedChange, Limits, TargetChange, TargetRatio, standing
+from ctcore.pricing.effects import against_the_evidence, prices
+from ctcore.pricing.proposed import ProposedRates, best_estimate
+from ctcore.pricing.solving import baseline
+from ctcore.review.topic import ModelUnderReview
+from ctcore.review.topics.impact.measuring import dislocation
+from ctcore.review.topics.rates.tables import ProposalTables
+
+MOST_TESTED = 150_000  # holdout rows, on which the accuracy given up is measured
+
+
+def measure_proposal(model: ModelUnderReview) -> ProposalTables | None:
+    layout = model.scored.layout
+    if layout.part or not (proposed := model.plan.changes):
+        return None
+    book = model.book()
+    return effects(book, proposed, proposed.rows(book.policies), layout)
+
+
+def effects(
+    book: RenewalBook, proposed: ProposedRates, rows: list[np.ndarray], layout: Layout, factors: list[str] | None = None
+) -> ProposalTables:
+    """Work out what some changes do to a book.
+
+    `rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted, or all.
+    """
+    rate, years = proposed.rate(book["fitted"], rows), book.years
+    price, cost = prices(book, proposed, rate), best_estimate(book, proposed.changes)
+    renewing = book.scores.iloc[book.renewing].assign(price=price[book.renewing], exposure=years[book.renewing])
+    moves = dislocation(renewing, renewing["charged" if book.has_current else "fitted"], layout, rebase=False)
+    rates = [
+        _table(book, proposed, t, rows[t], price)
+        for t, table in enumerate(proposed.tables)
+        if factors is None or table.factor.name in factors
+    ]
+    return ProposalTables(
+        **moves.to_stored(),
+        proposal=pd.DataFrame([_summary(book, proposed, rate, price, cost / book.level)]),
+        proposal_changes=_changes(proposed, layout.words.currency),
+        proposal_accuracy=_accuracy(book, proposed, price, layout),
+        proposal_groups=_groups(book, renewing.assign(cost=cost[book.renewing]), layout),
+        rates=pd.concat(rates, ignore_index=True),
+    )
+
+
+def _summary(
+    book: RenewalBook, proposed: ProposedRates, rate: Floats, price: Floats, estimate: Floats
+) -> dict[str, float]:
+    rows, pricing = book.renewing, proposed.pricing
+    years, price, now = book.years[rows] / book.share, price[rows], baseline(book)[rows]
+    charged, fitted = book["charged"][rows] if book.has_current else now, estimate[rows]
+    technical = fitted + (pricing.fixed_expense if pricing else 0)
+
+    def subsidy(prices: Floats) -> float:
+        """Return what some pay above the fitted model's prices at the same total, and others below."""
+        return float((prices - technical * (prices @ years) / (technical @ years)).clip(min=0) @ years)
+
+    summary: dict[str, Any] = {
+        "policies": len(rows) / book.share,
+        "sampled": book.share,
+        "has_current": book.has_current,
+        "in_premium": book.is_premium,
+        "is_premium": proposed.is_premium,
+        "tables_only": proposed.tables_only,
+        "by_peril": bool(proposed.perils),
+        "base": proposed.base,
+        "explained": np.nan if proposed.explained is None else proposed.explained,
+        "current": now @ years,
+        "charged": charged @ years,
+        "proposed": price @ years,
+        "cost": book.level * fitted @ years,
+        "subsidy": subsidy(price),
+        "subsidy_now": subsidy(now),
+    }
+    if pricing:
+        offered = pricing.new_business(rate[rows])
+        above, below = price > offered * (1 + ROUNDING), price < offered * (1 - ROUNDING)
+        counts = {
+            "above_new_business": above,
+            "capped": below,
+            "under_minimum": price < pricing.minimum * (1 - ROUNDING),
+        }
+        summary["new_business"] = offered @ years
+        counts["at_minimum"] = (offered <= pricing.minimum) & ~above & ~below
+        summary |= {name: flags.sum() / book.share for name, flags in counts.items()}
+        summary |= {
+            "above_by": (price - offered)[above] @ years[above],
+            "capped_by": (offered - price)[below] @ years[below],
+        }
+    return {name: float(value) for name, value in summary.items()}
+
+
+def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
+    # A later change to the same row, such as a smoothing, does not clear the one that first took it outside.
+    counts = Counter(
+        place
+        for table, flags in zip(proposed.tables, against_the_evidence(proposed), strict=True)
+        for row in np.flatnonzero(flags)
+        for place in {table.set_by[row], *(table.left_outside_by[row] if table.left_outside_by else ())}
+    )
+    last = standing(proposed.changes)
+    rows = [
+        {
+            "change": change.described(sign),
+            "author": change.author,
+            "reason": change.reason,
+            "outside": counts[place],
+            "replaced": int(
+                isinstance(change, TargetRatio | TargetChange | Limits) and not any(change is c for c in last)
+            ),
+        }
+        for place, change in enumerate(proposed.changes)
+    ]
+    return pd.DataFrame(rows, columns=["change", "author", "reason", "outside", "replaced"])
+
+
+def _accuracy(book: RenewalBook, proposed: ProposedRates, price: Floats, layout: Layout) -> pd.DataFrame:
+    """Score the prices as they would be charged, each brought to the holdout's total."""
+    tested = np.flatnonzero(book["holdout"])
+    if "held_back" in book.scores and any(isinstance(change, EarnedChange) for change in proposed.changes):
+        tested = tested[book["held_back"][tested] > 0]  # an update has learned from the others
+    tested = tested[:: 1 + len(tested) // MOST_TESTED]
+    rows = book.scores[["policy", "claims", "exposure", "fitted"]].iloc[tested].assign(price=price[tested])
+    if book.has_current:
+        rows["current"] = book["current"][tested]
+    models = [name for name in ("price", "fitted", "current") if name in rows]
+    rows[models] = rows[models].where(rows[models] > 0, rows[models].mean(), axis=1)
+    scores = performance.overall(rows, models, layout.family)
+    return scores.filter(regex="^(model|gini|gini_lead.*|shape_lead.*)$")
+
+
+def _groups(book: RenewalBook, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    years, tables = renewing["exposure"], []
+    now = renewing["current" if book.has_current else "fitted"]
+    sums = pd.DataFrame({"policies": 1, "years": years, "current": now * years, "proposed": renewing["price"] * years})
+    sums["cost"] = renewing["cost"] * years
+    for j in layout.in_role("audit"):
+        tables.append(sums.groupby(renewing[f"band_{j}"].rename("band")).sum().reset_index().assign(column=j))
+    return stacked(tables)
+
+
+def _table(book: RenewalBook, proposed: ProposedRates, t: int, rows: np.ndarray, price: Floats) -> pd.DataFrame:
+    table, exposure, years = proposed.tables[t], book["exposure"], book.years
+    expected = book.level * book["fitted"] * exposure
+    sums = {
+        "policies": None,
+        "exposure": exposure,
+        "claims": book["claims"],
+        "expected": expected,
+        "scatter": (book["claims"] - expected) ** 2,
+        "before": baseline(book) * years,
+        "after": price * years,
+    }
+    by_row = grid.names(table.factor, book.values[table.factor.name]).assign(
+        factor=table.factor.name,
+        row_kind=row_kinds(table.factor),
+        **{name: np.bincount(rows, values, table.factor.n_rows) for name, values in sums.items()},
+        **{name: table.array(name) for name in ("current", "indicated", "lower", "upper", "proposed")},
+        changed=(np.array(table.set_by) >= 0).astype(int),
+        outside=against_the_evidence(proposed)[t].astype(int),
+    )
+    by_row["exposure"] /= book.share
+    return by_row[(by_row["policies"] > 0) | (by_row["changed"] > 0) | (by_row.index == table.factor.unseen_row)]
