@@ -14,7 +14,6 @@ from reporting import row
 
 from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
-from ctcore.analysis.monitoring import by_period
 from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.mix import mix_relativities
@@ -22,9 +21,10 @@ from ctcore.indication.restating import restated, whole_claims
 from ctcore.portfolio.columns import HOLDOUT, ROW, START
 from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE
-from ctcore.review import monitoring
-from ctcore.review.monitored_periods import put_together
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.monitoring import judging as monitoring
+from ctcore.review.topics.monitoring.combining import put_together
+from ctcore.review.topics.monitoring.measuring import by_period
 
 
 def portfolio_of(path, kind, seed, **later):
@@ -70,8 +70,7 @@ def one_book(path, kind, seed):
         rows = rows.assign(
             period=start.dt.to_period("Q").astype("str").astype("category"), month=start.dt.month, time=0
         )
-        tables = {key: table.assign(run=0) for key, table in by_period(baseline, rows, layout).items()}
-        tables = put_together(tables | {"periods": tables["periods"].assign(source="Later")}, layout.family)
+        tables = put_together([by_period(baseline, rows, layout)], ["Later"], layout.family)
         periods = monitoring.advised(tables, layout, Thresholds())
         advice, verdict = monitoring.overall(tables, periods, layout, Thresholds())
         found |= {

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from ctcore.review import method
+from ctcore.review.documents import method
 from ctcore.ui import progress, session, show
 from ctcore.ui.amending import amend_button
 from ctcore.ui.review_form import review_form
@@ -26,4 +26,4 @@ if models:
         model = session.choose_record("Settings of", models)
         amend_button(workspace, model)
     with st.expander("How it was made"):
-        show.section(method.method(model.method, model.training, model.modelled), heading=False)
+        show.section(method.method(model.method, model.training, model.modelled.words), heading=False)

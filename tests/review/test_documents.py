@@ -14,15 +14,19 @@ from hostile import HOSTILE
 from matplotlib.figure import Figure
 
 from ctcore.analysis import segments
+from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.indication.basis import Basis, PerilBasis
 from ctcore.render import documents, pictures, screen, theme
-from ctcore.review import paper, scorecard, sensitivity, support
-from ctcore.review.checks import registry
-from ctcore.review.edition import Document
+from ctcore.review import disclosure, paper, registry
+from ctcore.review.documents import scorecard, support
+from ctcore.review.documents.edition import Document
 from ctcore.review.results import Results
 from ctcore.review.sections import Chart, Section, Series, Table, Verdict
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topic import CommitteeQuestion
+from ctcore.review.topics.adequacy import sensitivity
+from ctcore.review.topics.drill_down.presenting import bands_behind
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents import editions, reports
 from ctcore.workflows.documents.editions import Findings
@@ -99,9 +103,9 @@ def test_the_paper_keeps_to_eight_pages_however_much_the_checks_find(workspace, 
         writing.add(workspace, review.id, paper.Condition(text=essay[:260].replace("\n", " ")))
     red = [
         replace(check, judge=lambda _: ("red", essay), applies=lambda _: True, exhibits=None)
-        for check in registry.CHECKS
+        for check in registry.checks()
     ]
-    monkeypatch.setattr(registry, "CHECKS", red)
+    monkeypatch.setattr(registry, "checks", lambda: red)
     document = editions.compose(workspace, reviews.load(workspace, review.id)).document("pack")
     pages = [page.extract_text() for page in pypdf.PdfReader(io.BytesIO(documents.render(document, "pdf"))).pages]
     assert 3 < next(place for place, text in enumerate(pages, 1) if "Minute and signatures" in text) <= 8
@@ -123,10 +127,11 @@ def test_the_evidence_is_said_to_beat_only_those_against_which_it_is_green(works
 
 
 def test_every_check_answers_one_of_the_committees_questions():
-    verdicts = [Verdict(check.id, "", "green", "") for check in registry.CHECKS]
+    verdicts = [Verdict(check.id, "", "green", "") for check in registry.checks()]
     old = Verdict("thin_data", "", "green", "", "weights")
     groups = dict(scorecard.by_question([old, *verdicts]))
-    assert list(groups) == list(scorecard.QUESTIONS) and sum(map(len, groups.values())) == len(verdicts) + 1
+    assert list(groups) == [question.value for question in CommitteeQuestion if question is not CommitteeQuestion.OTHER]
+    assert sum(map(len, groups.values())) == len(verdicts) + 1
     assert old in list(groups.values())[3]
 
 
@@ -146,6 +151,7 @@ def test_each_judgement_is_left_out_in_turn():
     )
     tables = {
         "rate_adequacy": pd.DataFrame([sums]),
+        "adequacy_by_segment": pd.DataFrame(),
         "restating": pd.DataFrame([sums | {"peril": 0, "year": 2023, "incurred": 55, "projected": 72.6}]),
     }
     layout, target = (
@@ -187,3 +193,21 @@ def test_word_has_its_date_and_excel_wraps():
     sheet = openpyxl.load_workbook(io.BytesIO(documents.render(document, "xlsx"))).worksheets[1]
     long = [cell for row in sheet for cell in row if len(cell.value or "") > 400]
     assert [cell.alignment.wrap_text for cell in long] == [True, True] and sheet.row_dimensions[long[0].row].height > 45
+
+
+def test_a_small_level_is_hidden_whatever_it_is_called(workspace, review):
+    labels = pd.Series(["Oak, Smith and Sons and under 25", "Smithy and under 25"])
+    hidden = disclosure.without_levels(labels, {"Smith and Sons", "Smith"})
+    assert list(hidden) == ["Oak, a small level and under 25", "Smithy and under 25"]
+
+    results = Findings(workspace, review).results
+    rows = pd.DataFrame({"level": ["(any other Smith)", "(any other value)"], "row_kind": ["value", "other"]})
+    assert list(results.is_small_row(results.factor_columns["make"], rows)) == [True, False]
+    assert not Banding.of(pd.Series([0.5, 1.0], name="Policy exposure"), [1, 1], "other").is_policy_exposure
+
+
+def test_a_click_on_the_pooled_bar_opens_every_level_that_has_no_bar(workspace, review):
+    results = Findings(workspace, review).results
+    j = results.factor_columns["make"]
+    others = list(range(2, len(results.layout.bandings[j].labels)))
+    assert [bands_behind(results, j, [1, 0, -1], place) for place in range(3)] == [[1], [0], others]

@@ -1,9 +1,9 @@
-"""What drives the price, and the factor register."""
+"""Shows what drives the price, and the factor register."""
 
 import streamlit as st
 
 from ctcore.predictors.predictor import Quoting
-from ctcore.review import drivers
+from ctcore.review.topics.drivers import presenting as drivers
 from ctcore.ui import session, show
 from ctcore.ui.committee import paper_forms
 from ctcore.ui.forms import Form
@@ -14,6 +14,7 @@ from ctcore.workflows.modelling import plans
 
 
 def drivers_and_register(findings: Findings) -> None:
+    """Draw the tab of drivers, one factor's relativities, and the register with its forms."""
     show.section(findings.section("importance"), heading=False)
     if not plans.can(findings.model, Quoting):
         session.link("models", "Train a model to see its drivers")

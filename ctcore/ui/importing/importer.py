@@ -14,8 +14,8 @@ from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.raw_table import RawTable, RawTables
 from ctcore.portfolio.sources.reading import read_table
 from ctcore.portfolio.suggest.suggesting import suggest_roles
-from ctcore.review import data
-from ctcore.review.checks.data import on_import
+from ctcore.review.topics.data import presenting as data
+from ctcore.review.topics.data.judging import on_import
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads

@@ -14,9 +14,9 @@ from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import Composite, Credible, Quoting
 from ctcore.responses.parts import Part
 from ctcore.responses.response import ITSELF
-from ctcore.review.one_policy import by_peril, one_policy, to_premium
 from ctcore.review.sections import Section
-from ctcore.review.side_by_side import SAMPLED, Segment
+from ctcore.review.topics.credibility.side_by_side import SAMPLED, Segment
+from ctcore.review.topics.quotes.presenting import by_peril, one_policy, to_premium
 from ctcore.wording import day
 from ctcore.workflows.data import aligning
 from ctcore.workflows.modelling import assessing, plans
@@ -122,11 +122,11 @@ def explain(
     waterfall = plan.waterfall(policy)
     if isinstance(plan.model, Credible) and not plans.needed_rival(model):
         waterfall = waterfall.from_prior(plan.model.prior)
-    section = one_policy(plan.response, waterfall, policy, scores, before)
+    section = one_policy(plan.response.words, waterfall, policy, scores, before)
     if plan.parts:
-        section.blocks.append(by_peril(model.modelled, plan.model_as(Composite).by_peril(policy)))
+        section.blocks.append(by_peril(model.modelled.words, plan.model_as(Composite).by_peril(policy)))
     if steps := plan.premium_steps(policy):
-        section.blocks.append(to_premium(plan.response, steps))
+        section.blocks.append(to_premium(plan.response.words, steps))
     return section
 
 

@@ -18,8 +18,8 @@ from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import TARIFF, Quoting
-from ctcore.review import new_risks
 from ctcore.review.sections import Section
+from ctcore.review.topics.quotes import new_risks
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE
 from ctcore.workflows.data import aligning
 from ctcore.workflows.modelling import plans
@@ -139,7 +139,7 @@ def price_quotes(
     )
     with workspace.changing() as change:
         change.log(action, model.id)
-    return prices, new_risks.new_risks(model.modelled, prices, by_value)
+    return prices, new_risks.new_risks(model.modelled.words, prices, by_value)
 
 
 def _refuse_absurd(prices: "pd.Series", *, is_premium: bool) -> None:
@@ -190,7 +190,9 @@ def template(workspace: Workspace, model: Model) -> pd.DataFrame:
 
 def comparables(workspace: Workspace, model: Model, quote: pd.DataFrame, later: Portfolio | None) -> Section:
     network, pool = _in_context(workspace, model), later and reference_pool(workspace, model, later)
-    return new_risks.comparables(model.modelled, network.explain(quote, pool).iloc[0], network.comparables(quote, pool))
+    return new_risks.comparables(
+        model.modelled.words, network.explain(quote, pool).iloc[0], network.comparables(quote, pool)
+    )
 
 
 def _not_too_many(quotes: pd.DataFrame) -> pd.DataFrame:

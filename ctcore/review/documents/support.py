@@ -1,0 +1,92 @@
+"""Says what the evidence supports, in a few sentences. They are worked out from the verdicts, and never say more."""
+
+from ctcore.analysis.rivals import FITTED, FLAT, RIVALS
+from ctcore.review.results import Results
+from ctcore.review.sections import Status, Verdict
+from ctcore.wording import counted, listed, with_interval
+
+MOST_REDS = 2  # that are quoted
+_OVERALL: dict[Status, str] = {
+    "green": "the model is close to the claims overall",
+    "amber": "the model is not shown to be right overall",
+    "red": "the model is wrong overall",
+    "grey": "there are too few claims to tell whether the model is right overall",
+    "not tested": "the model's overall level was not tested",
+}
+_FAULTS = {
+    "segment_ae": "in some segments",
+    "tails": "at the edge of a factor's range",
+    "by_peril": "for part of a peril",
+}
+
+
+def sentences(results: Results, verdicts: list[Verdict]) -> list[str]:
+    """Say whether the model is right, whether it beats the others, and what is left for the committee to weigh."""
+    colours = {verdict.id: verdict.status for verdict in verdicts}
+    if colours.get("leakage") == "red":
+        return [
+            "No result here can be relied on yet, because a factor or a prediction seems to know the claims already.",
+            "Until that is explained, a lead over another model counts for nothing.",
+            *_reds(verdicts),
+            _to_weigh(verdicts),
+        ]
+    return [_accuracy(results, colours), _rivals(results, colours), *_reds(verdicts), _to_weigh(verdicts)]
+
+
+def _accuracy(results: Results, colours: dict[str, Status]) -> str:
+    overall = colours.get("overall_ae", "not tested")
+    level = (
+        f"On the holdout, {_OVERALL[overall]}, with actual over expected claims (A/E) of "
+        f"{with_interval(results.overall, 'ae', '2')}"
+    )
+    if faults := [where for check, where in _FAULTS.items() if colours.get(check) in ("red", "amber")]:
+        return f"{level}; it is wrong {listed(faults)}."
+    if colours.get("segment_ae") == "green":
+        return f"{level}; no segment is shown to be mispriced."
+    return f"{level}; errors in segments cannot be ruled out."
+
+
+def _rivals(results: Results, colours: dict[str, Status]) -> str:
+    scores, beaten, level, ahead = results.by_model, [], [], []
+    for rival in RIVALS.values():
+        status = colours.get(f"against_{rival.id}", "not tested")
+        # Green against the fitted model says only that a proposal loses nothing.
+        if status == "not tested" or (rival is FITTED and status == "green"):
+            continue
+        if status == "green":
+            only_level = not scores["shape_lead_low"].get(rival.id, 0) > 0
+            beaten.append(f"{rival.phrase} (on the overall level only)" if only_level else rival.phrase)
+        elif status == "grey" or (rival is FLAT and scores.loc[FLAT.id, "deviance_lead_high"] >= 0):
+            level.append(rival.phrase)
+        else:
+            ahead.append(rival.phrase)
+    clauses = []
+    if beaten:
+        clauses.append(f"beats {listed(beaten, 6)}")
+    if level:
+        clauses.append(f"is not shown to beat {' or '.join(level)}")
+    if ahead:
+        clauses.append(f"falls behind {listed(ahead, 6)}")
+    if not results.layout.rivals_in("in force"):
+        clauses.append("was not compared with the rates now in use")
+    return f"{'As proposed, it' if results.layout.is_proposal else 'It'} {'; it '.join(clauses)}."
+
+
+def _reds(verdicts: list[Verdict]) -> list[str]:
+    """Quote what the first reds found, since a check's title does not say."""
+    reds = [verdict for verdict in verdicts if verdict.status == "red"]
+    return [f"{red.title} is red: {red.finding}" for red in reds[:MOST_REDS]]
+
+
+def _to_weigh(verdicts: list[Verdict]) -> str:
+    def those(status: Status) -> str:
+        titles = [verdict.title for verdict in verdicts if verdict.status == status]
+        if not titles:
+            return f"none is {status}"
+        names = "; ".join(titles[:4]) + ("; and others" if titles[4:] else "")
+        return f"{len(titles)} {'is' if len(titles) == 1 else 'are'} {status} ({names})"
+
+    tally = f"Of {counted(len(verdicts), 'check')}, {those('red')} and {those('amber')}"
+    if unsettled := sum(verdict.status in ("grey", "not tested") for verdict in verdicts):
+        return f"{tally}; {unsettled} could not be settled, which is no pass."
+    return f"{tally}."

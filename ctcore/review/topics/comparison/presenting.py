@@ -1,0 +1,159 @@
+"""Shows several models or proposals side by side. Each is known by a letter, since names are long."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ctcore.review.exhibits import MOST_BARS, deviance_style, observed
+from ctcore.review.results import Results
+from ctcore.review.sections import STATUS_WORDS, Block, Chart, Columns, Section, Series, Table, Verdict
+from ctcore.review.topics.comparison.tables import ComparisonTables
+from ctcore.wording import listed, shown, with_interval
+
+LETTERS = "ABCD"
+ESTIMATED = (
+    "These relativities are estimated from each one's prices, after any limits, on the same bands. They can differ "
+    "from its own tables on the Rates page, most of all where factors overlap."
+)
+
+
+@dataclass(frozen=True)
+class Compared:
+    """Some reviews of one portfolio, and the tables that compare them."""
+
+    names: list[str]
+    results: Results  # the first one's
+    verdicts: list[list[Verdict]]
+    tables: ComparisonTables
+    in_force: int | None  # its place among them
+
+    @property
+    def letters(self) -> list[str]:
+        return list(LETTERS[: len(self.names)])
+
+
+def overview(compared: Compared) -> Section:
+    """Write the section that scores each review against the first."""
+    scores, prices, words = compared.tables.scores, compared.tables.prices, compared.results.words
+    others = scores.iloc[1:].set_axis(compared.letters[1:])
+    ahead, behind = others["shape_lead_low"] > 0, others["shape_lead_high"] < 0
+    outcomes = {
+        "A is better than": ahead,
+        "A is worse than": behind,
+        "These rows cannot separate A from": ~ahead & ~behind,
+    }
+    finding = " ".join(
+        f"{opening} {listed(others.index[which])}." for opening, which in outcomes.items() if which.any()
+    )
+    table = pd.DataFrame(
+        {"letter": compared.letters, "name": compared.names, "gini": scores["gini"], "mean": prices["mean"]}
+    )
+    style = deviance_style(words)
+    table["lead"] = ["", *(with_interval(row, "shape_lead", style) for row in others.to_dict("records"))]
+    table["sets"] = np.where(prices["is_premium"], "Premium", words.measure.capitalize())
+    table["change"] = (prices["mean"] / prices["current"] - 1).where(prices["is_premium"])
+    table["apart"] = compared.tables.apart["model_0"]
+    columns: Columns = {"letter": ("", "text"), "name": ("Review", "text"), "gini": ("Gini", "3")}
+    columns |= {"lead": ("A's lead in deviance", "text"), "sets": ("It sets", "text")}
+    columns["mean"] = (words.heading("Mean price"), words.rate_style)
+    columns |= {"change": ("On today's premium", "change")} if prices["is_premium"].any() else {}
+    columns["apart"] = ("Over 10% from A, rebased", "percent")
+    first = scores.iloc[0]
+    caption = (
+        f"{first['rows']:,.0f} rows that none of them learned from, with {words.claims(first['claims'])}. "
+        "Each is rebased to that total, so only telling risks apart counts, and a proposal is judged on what it would "
+        "charge."
+    )
+    return Section("Side by side", [finding, Table.of("", table, columns), *_since_in_force(compared)], caption=caption)
+
+
+def _since_in_force(compared: Compared) -> list[Block]:
+    if not (old := compared.in_force):  # there is none, or it is the first
+        return []
+    results, prices, table = compared.results, compared.tables.prices, compared.tables.relativities
+    finding = (
+        f"Since the version in force ({LETTERS[old]}): at the same total, "
+        f"{compared.tables.apart[f'model_{old}'].iloc[0]:.1%} of exposure moves by over 10%."
+    )
+    if prices["is_premium"].iloc[0] == prices["is_premium"].iloc[old]:
+        finding += f" The mean price moves by {shown(prices['mean'].iloc[0] / prices['mean'].iloc[old] - 1, 'change')}."
+    if table.empty:
+        return [finding]
+    table = table.assign(
+        before=table[f"model_{old}"], after=table["model_0"], change=table["model_0"] / table[f"model_{old}"] - 1
+    )
+    moved = table.loc[(table["change"].abs() * table["exposure"])[table["change"].abs() > 0.005].nlargest(10).index]
+    moved = moved.assign(segment=[results.full_label(j, band) for j, band in moved[["column", "band"]].to_numpy()])
+    columns: Columns = {"segment": ("Where", "text"), "exposure": (results.words.exposure_heading, "count")}
+    columns |= {"before": ("In force", "3"), "after": ("A", "3"), "change": ("Change", "change")}
+    return [finding, Table.of("The estimated relativities that move most", moved, columns)] if len(moved) else [finding]
+
+
+def scorecards(compared: Compared) -> Table:
+    """Tabulate each review's colour on each check."""
+    titles = {verdict.id: verdict.title for verdicts in compared.verdicts for verdict in verdicts}
+    colours = [{verdict.id: STATUS_WORDS[verdict.status] for verdict in verdicts} for verdicts in compared.verdicts]
+    rows = ([title, *(of_review.get(name, "") for of_review in colours)] for name, title in titles.items())
+    return Table.of_text("Each review's own checks", ["Check", *compared.letters], rows)
+
+
+def by_factor(compared: Compared, j: int) -> list[Block]:
+    """Chart and tabulate each one's estimated relativities and mean price, by one factor."""
+    results, table = compared.results, compared.tables.relativities.query(f"column == {int(j)}")
+    banding, words = results.layout.bandings[j], results.words
+    table = table.assign(segment=np.array(banding.labels, dtype=object)[table["band"]])
+    table = table.assign(
+        **{
+            f"mean_{k}": table[f"total_model_{k}"] / table["years"].where(table["years"] > 0)
+            for k in range(len(compared.names))
+        }
+    )
+    few = table.nlargest(MOST_BARS, "exposure").sort_index()
+
+    def chart(title: str, axis: str, column: str, scale: float) -> Chart:
+        series = [
+            Series(letter, f"series {k}", "line", list(scale * few[f"{column}_{k}"]))
+            for k, letter in enumerate(compared.letters)
+        ]
+        return Chart(
+            title,
+            list(few["segment"]),
+            banding.name,
+            axis,
+            "2",
+            series,
+            list(few["exposure"]),
+            exposure_title=words.exposure_heading,
+            ordered=banding.kind != "levels",
+        )
+
+    columns: Columns = {"segment": (banding.name, "text"), "exposure": (words.exposure_heading, "count")}
+    columns |= {f"model_{k}": (f"Relativity, {letter}", "3") for k, letter in enumerate(compared.letters)}
+    columns |= {
+        f"mean_{k}": (words.heading(f"Mean price, {letter}"), words.rate_style)
+        for k, letter in enumerate(compared.letters)
+    }
+    return [
+        ESTIMATED,
+        chart(f"Relativities by {banding.name}", "Relativity", "model", 1),
+        chart(f"Mean price by {banding.name}", words.axis, "mean", words.scale),
+        Table.of(f"By {banding.name}", table, columns, detail=True),
+    ]
+
+
+def double_lifts(compared: Compared) -> list[Block]:
+    """Chart the first against each of the others."""
+    results, charts = compared.results, []
+    for k, letter in list(enumerate(compared.letters))[1:]:
+        totals = compared.tables.double_lift.query(f"rival == 'model_{k}'")
+        table, words = results.estimates(totals), results.words
+        series = [
+            Series(letter, f"series {k}", "line", words.scaled(totals["other"] / totals["exposure"])),
+            Series("A", "series 0", "line", words.scaled(table["price"])),
+            observed(words, table),
+        ]
+        bands = [f"{low:.2f} to {high:.2f}" for low, high in zip(table["lowest"], table["highest"], strict=True)]
+        title = f"A against {letter}: the better one follows the actual"
+        charts.append(Chart(title, bands, f"A's price over {letter}'s, both rebased", words.axis, "1", series))
+    return list(charts)
