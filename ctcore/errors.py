@@ -1,6 +1,8 @@
 """The errors that are shown to a user as they stand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+Answers = dict[str, str | list[str]]  # by setting
 
 
 class InputError(ValueError):
@@ -13,7 +15,19 @@ class Question:
 
     setting: str  # the field of a mapping, and the option, that takes the answer
     wording: str
-    choices: dict[str, str]  # the words for each answer, by its value
+    choices: dict[str, str]  # the words for each answer, by its value; the best guess comes first
+    is_likely: bool = False  # the guess is safe, or well supported; if not, it is the user's to check
+    takes_list: bool = False  # any number of the choices may be given, and the guess is none
+    answers: dict[str, Answers] = field(default_factory=dict)  # for each choice that is not just the setting's value
+    depth: int = 0  # it arises if every question of less depth is answered by its guess
+
+    @property
+    def guess(self) -> str | list[str]:
+        return [] if self.takes_list else next(iter(self.choices))
+
+    def settings(self, answer: str | list[str]) -> Answers:
+        """Return the settings that give an answer."""
+        return self.answers.get(answer, {self.setting: answer}) if isinstance(answer, str) else {self.setting: answer}
 
     @property
     def with_options(self) -> str:
@@ -24,9 +38,10 @@ class Question:
 class AmbiguityError(InputError):
     """A file that can be read in more than one way, with the questions that would settle it."""
 
-    def __init__(self, *questions: Question) -> None:
+    def __init__(self, *questions: Question, obstacle: str = "") -> None:
         super().__init__(*questions)
         self.questions = questions
+        self.obstacle = obstacle  # the fault that would be met next, if the best guesses were given
 
     def __str__(self) -> str:
         return "\n".join(question.wording for question in self.questions)

@@ -13,6 +13,7 @@ import click
 from tqdm import tqdm
 
 from ctcore.cli import main
+from ctcore.cli.questions import RepeatableCommand, questions_and_command
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.recipes import Stage
 from ctcore.review.sections import STATUS_WORDS, Verdict
@@ -64,7 +65,7 @@ def command(name: str, access: Access | None) -> Callable[[Command], Command]:
     """
 
     def decorate(function: Command) -> Command:
-        @main.command(name)
+        @main.command(name, cls=RepeatableCommand)
         @click.option(
             "--workspace",
             type=click.Path(file_okay=False, path_type=Path),
@@ -84,7 +85,7 @@ def command(name: str, access: Access | None) -> Callable[[Command], Command]:
                 if (message := explain(error)) is None:
                     raise
                 if isinstance(error, AmbiguityError):
-                    message = "\n".join(question.with_options for question in error.questions)
+                    message = questions_and_command(error)
                 click.echo(f"Error: {message}", err=True)
                 sys.exit(MISTAKE)
 

@@ -10,6 +10,7 @@ import click
 from ctcore import outputs
 from ctcore.cli.commands import FILE, Command, FileOrName, Output, command, names_in, tell
 from ctcore.portfolio.mapping import Mapping, Remembered
+from ctcore.portfolio.profiling import role_in_words
 from ctcore.review.topics.data.judging import on_import
 from ctcore.review.topics.data.presenting import (
     in_money,
@@ -57,7 +58,15 @@ def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Po
         like = workspace.get(Portfolio, saved) if saved else like
         mapping = like.summary.mapping.for_next_file() if like else Mapping()
     given = {name: options[name] for name in Mapping.model_fields if options.get(name) is not None}
-    for name in given.keys() & {"factors", "categorical", "continuous", "audit_only", "outcomes", "join"}:
+    for name in given.keys() & {
+        "factors",
+        "categorical",
+        "continuous",
+        "audit_only",
+        "outcomes",
+        "known_at_inception",
+        "join",
+    }:
         given[name] = names_in(given[name])
     for name in given.keys() & _BY_PERIL.keys():
         # A level may hold a comma, so only one before the next PERIL= parts two entries.
@@ -106,7 +115,7 @@ def described(portfolio: Portfolio) -> dict[str, Any]:
     }
     result |= summary.mapping.model_dump(include={"factors", "categorical", "continuous", "audit_only", "levels"})
     result |= summary.model_dump(include={"reconciliation", "holdout", "holdout_rows", "notes"})
-    result["columns"] = {column["column"]: column["role"] for column in summary.profile}
+    result["columns"] = {column.column: role_in_words(column) for column in summary.profile}
     result["money"] = summary.money.model_dump(mode="json")
     if not summary.money.has_counts:
         _blank_counts(result)

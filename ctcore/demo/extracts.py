@@ -17,6 +17,7 @@ MAPPING = Mapping(
     report_date="booked_date",
     premium="premium",
     premium_is="written",
+    currency="GBP",
     holdout="random",
     holdout_share=0.3,
 )

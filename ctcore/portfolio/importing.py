@@ -1,19 +1,22 @@
 """Takes a file's tables to a portfolio that can be stored: open, suggest, build and describe."""
 
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
 from ctcore.portfolio.build.building import complete
 from ctcore.portfolio.columns import HOLDOUT
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.profiling import profile, role_of
+from ctcore.portfolio.profiling import profile
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.amounts import amount_columns
 from ctcore.portfolio.sources.files import SourceFiles, open_files
 from ctcore.portfolio.sources.raw_table import RawTables
+from ctcore.portfolio.sources.reading import read_files
 from ctcore.portfolio.spelling import folded
-from ctcore.portfolio.suggest.factor_roles import PERSONAL_DETAILS
+from ctcore.portfolio.suggest.asking.rounds import in_one_round
 from ctcore.portfolio.suggest.suggesting import suggest_schema
 from ctcore.portfolio.summary import Summary
 from ctcore.wording import listed
@@ -32,6 +35,22 @@ class ImportedPortfolio:
 
 def import_tables(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
     """Return the portfolio in some tables, or raise `AmbiguityError` with every question that is open."""
+    return in_one_round(partial(_import, tables), asked)
+
+
+def import_paths(path: Path, claims_path: Path | None, asked: Mapping) -> ImportedPortfolio:
+    """Return the portfolio in some files. A doubt about how to read them is asked together with all the others."""
+    tables: list[RawTables] = []
+
+    def attempt(mapping: Mapping) -> ImportedPortfolio:
+        if not tables:
+            tables.append(read_files(path, claims_path, mapping))
+        return _import(tables[0], mapping)
+
+    return in_one_round(attempt, asked)
+
+
+def _import(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
     notes: list[str] = []
     enquiry = suggest_schema(open_files(tables, asked, asked.cover_flags, notes), asked)
     notes += [*enquiry.left_out, *enquiry.not_taken, *enquiry.notes]
@@ -47,21 +66,23 @@ def import_tables(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
         kind = "claims a year" if schema.incumbent_is == "rate" else "expected claim counts"
         notes.append(f"{schema.incumbent} was read as {kind}.")
     notes += _changes(asked, columns, levels)
-    roles = {name: role_of(counted.policies, name, schema, counted.claims) for name in columns}
     policy = frame[schema.policy] if schema.policy else None
+    profiles = [profile(enquiry, frame[name], policy) for name in columns]
     summary = Summary(
         mapping=enquiry.mapping.with_(levels=levels, columns=columns, known_perils=perils),
         reconciliation=built.reconciliation,
         notes=notes,
         holdout=rows.holdout,
         holdout_rows=int(frame[HOLDOUT].sum()),
-        segments=[name for name in columns if name in schema.factors or roles[name] in ("Time", "Not modelled")],
-        profile=[profile(frame[name], role, policy) for name, role in roles.items()],
+        segments=[
+            each.column for each in profiles if each.column in schema.factors or each.role in ("time", "not-modelled")
+        ],
+        profile=profiles,
         claims=counted.tally,
         money=built.money,
     )
     # What is never stored cannot reach a bundle or a backup.
-    personal = [name for name, role in roles.items() if role == f"Unused: {PERSONAL_DETAILS}"]
+    personal = [each.column for each in profiles if each.reason == "personal"]
     frame = frame.drop(columns=personal).reset_index(drop=True)
     excluded = _with_used_columns(counted.covered.ledger.excluded_rows(), enquiry.files, schema)
     return ImportedPortfolio(frame, excluded, summary, built.claims, enquiry.left_out)

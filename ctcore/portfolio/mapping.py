@@ -19,6 +19,7 @@ Surprise = Literal[
     "rows-lost", "claims-lost", "no-claims", "frequency", "predictions", "no-holdout", "earned", "blank-amounts",
     "loss-ratio",
 ]  # fmt: skip
+NO_CURRENCY = "XXX"  # ISO 4217's code for none: neither the files nor the user said which
 NO_COUNTS = "none"  # in place of a column of claims: the book has costs, and no counts
 
 
@@ -68,6 +69,8 @@ class RoleOptions(_Options, frozen=True):
     """Perils in columns, each as NAME=COUNT, NAME=COUNT:AMOUNT or NAME=:AMOUNT, in place of one column of claims."""
     outcomes: list[str] | None = None
     """Further columns of numbers that are known only afterwards. They are kept, and are never factors."""
+    known_at_inception: list[str] | None = None
+    """Columns that look like outcomes, but were known when cover began, such as earlier years' claims."""
     policy: str | None = None
     """Column that identifies a policy."""
     time: str | None = None
@@ -110,7 +113,7 @@ class MoneyOptions(_Options, frozen=True):
     not_covered: list[str] | None = None
     """Who has no cover for a peril, as PERIL=FACTOR:LEVEL|LEVEL."""
     currency: str | None = Field(None, pattern="^[A-Z]{3}$")
-    """Currency of the money, as a code such as GBP."""
+    """Currency of the money, as a code such as GBP. If the files show none either, no sign is printed."""
 
     @field_validator("currency", mode="before")
     @classmethod

@@ -22,13 +22,25 @@ from pydantic import BaseModel
 
 from ctcore.portfolio import spelling
 from ctcore.portfolio.gap import Gap
+from ctcore.portfolio.mapping import NO_CURRENCY
 
 ALL_CLAIMS = "All claims"  # the one peril of a portfolio that names none
-_SYMBOLS = {"GBP": "£", "EUR": "€", "USD": "$"}
+_SYMBOLS = {"GBP": "£", "EUR": "€", "USD": "$", NO_CURRENCY: ""}
 
 
 def symbol(currency: str) -> str:
+    """Return what is written before a sum of money, which is nothing if the currency is not known."""
     return _SYMBOLS.get(currency, f"{currency} ")
+
+
+def money_heading(title: str, currency: str) -> str:
+    """Return the heading of a column of money, with the currency if it is known."""
+    return f"{title} ({sign})" if (sign := symbol(currency).strip()) else title
+
+
+def may_be_alike(currency: str, other: str) -> bool:
+    """Return whether two currencies could be the same. One that is not known could be any."""
+    return currency == other or NO_CURRENCY in (currency, other)
 
 
 def places_among(column: "pd.Series", levels: list[str]) -> NDArray[np.intp]:
@@ -61,7 +73,7 @@ class PerilTotals(BaseModel, frozen=True):
 class MoneyFacts(BaseModel, frozen=True):
     """What a portfolio's amounts and premiums are, and what is known of their dates."""
 
-    currency: str = "GBP"  # ISO 4217
+    currency: str = "GBP"  # ISO 4217; formats 1 and 2 took it to be pounds unless told
     perils: list[PerilTotals] = []  # dearest first; none if there are no amounts
     unknown_amounts: int = 0  # claims whose amount is blank or unreadable, unless the user said that they are nil
     has_counts: bool = True  # if not, each row with an amount above nil is counted as one claim

@@ -4,70 +4,119 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ctcore.errors import AmbiguityError
-from ctcore.portfolio.schema import Schema
+from ctcore.portfolio.schema import MOST_LEVELS, Schema
 from ctcore.portfolio.sources.amounts import amount_columns
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text
-from ctcore.portfolio.suggest.factor_roles import why_not_a_factor
-from ctcore.portfolio.suggest.identifiers import count_policies
-from ctcore.portfolio.summary import LEAST_POLICIES
+from ctcore.portfolio.suggest.enquiry import Enquiry
+from ctcore.portfolio.suggest.timing import signs
+from ctcore.portfolio.summary import LEAST_POLICIES, ColumnProfile, ColumnRole, UnusedReason
 from ctcore.wording import day, listed
 
-_UNPRINTED = ("Audit only", "Policy", "Not modelled", "Unused", "Claim amount")
-_REASONS = {
-    "Not modelled": "not chosen as a factor",
-    "Audit only": "a protected trait, tenure or a stand-in, or marked as audit-only",
+_UNPRINTED: tuple[ColumnRole, ...] = ("audit-only", "policy", "not-modelled", "unused", "amount")
+_ROLES: dict[ColumnRole, str] = {
+    "categorical": "Factor (categories)",
+    "continuous": "Factor (number)",
+    "audit-only": "Audit only",
+    "time": "Time",
+    "claims": "Claims",
+    "exposure": "Exposure",
+    "cover-date": "Cover date",
+    "policy": "Policy",
+    "incumbent": "Incumbent",
+    "amount": "Claim amount",
+    "premium": "Premium",
+    "tax": "Premium tax",
+    "incumbent-cost": "Incumbent's cost",
+    "outcome": "Outcome",
+    "holdout": "Holdout",
+    "not-modelled": "Not modelled",
+    "unused": "Unused",
+}
+_REASONS: dict[UnusedReason, str] = {
+    "prediction": "a prediction",
+    "outcome": "an outcome",
+    "possible-outcome": "perhaps an outcome",
+    "price": "a premium or price",
+    "constant": "the same on every row",
+    "date": "a date",
+    "calendar-year": "the calendar year",
+    "exposure": "exposure",
+    "personal": "personal details",
+    "identifier": "an identifier",
+    "many-levels": f"over {MOST_LEVELS:,} levels",
+    "ambiguous": "its values can be read in more than one way",
+}
+_EXPLANATIONS: dict[ColumnRole, str] = {
+    "not-modelled": "not chosen as a factor",
+    "audit-only": "a protected trait, tenure or a stand-in, or marked as audit-only",
 }
 
 
-def role_of(policies: TypedTable, name: str, schema: Schema, counts: "pd.Series") -> str:
-    """Return a column's role in words or, if it has none, why not. `policies` and `counts` are of the used rows."""
-    roles: dict[str, Sequence[str | None]] = {
-        "Factor (categories)": schema.categorical,
-        "Factor (number)": schema.continuous,
-        "Audit only": schema.audit_only,
-        "Time": [schema.time],
-        "Claims": schema.counts,
-        "Exposure": [schema.cover.exposure],
-        "Cover date": [schema.cover.start, schema.cover.end],
-        "Policy": [schema.policy],
-        "Incumbent": [schema.incumbent],
-        "Claim amount": [column for peril in schema.perils for column in amount_columns(policies, peril.amount)],
-        "Premium": schema.premium.columns,
-        "Premium tax": [schema.premium.tax],
-        "Incumbent's cost": [schema.incumbent_cost],
-        "Outcome": schema.outcomes,
-        "Holdout": [schema.holdout.column],
-    }
-    if role := next((role for role, names in roles.items() if name in names), None):
-        return role
-    try:
-        reason = why_not_a_factor(policies, name, counts, count_policies(policies, schema.policy))
-    except AmbiguityError:
-        reason = "its values can be read in more than one way"
-    return f"Unused: {reason}" if reason else "Not modelled"
+def role_in_words(column: ColumnProfile) -> str:
+    """Return a column's role as a short label, such as "Unused: an identifier"."""
+    return f"{_ROLES[column.role]}: {_REASONS[column.reason]}" if column.reason else _ROLES[column.role]
 
 
-def profile(column: "pd.Series", role: str, policy: "pd.Series | None" = None) -> dict[str, str | int]:
-    """Describe a column for the reader. `reason` says why one with no other part to play is not a factor."""
-    if role.startswith(_UNPRINTED):
-        values = ""
-    elif is_text(column):
-        values = _commonest(column, policy)
-    elif column.dtype.kind == "M":
-        values = f"{day(column.min())} to {day(column.max())}" if column.notna().any() else ""
-    else:
-        ends = column.dropna().astype(float).agg(["min", "max"]).dropna()
-        values = " to ".join(f"{end:,.0f}" if abs(end) >= 10_000 else f"{end:.4g}" for end in ends)
-    return {
-        "column": str(column.name),
-        "role": role,
-        "distinct": column.nunique(),
-        "missing": int(column.isna().sum()),
-        "values": values,
-        "reason": role.partition("Unused: ")[2] or _REASONS.get(role, ""),
+def role_explained(column: ColumnProfile) -> str:
+    """Return a column's role, with the reason for it where that is not plain."""
+    if column.timing and (column.reason in ("outcome", "possible-outcome") or column.timing == "earlier-claims"):
+        return f"{role_in_words(column)} (it {signs.WORDS[column.timing]})"
+    return ": ".join(filter(None, [role_in_words(column), _EXPLANATIONS.get(column.role)]))
+
+
+def profile(enquiry: Enquiry, column: "pd.Series", policy: "pd.Series | None") -> ColumnProfile:
+    """Describe a column of the used rows, as a finished enquiry has settled it."""
+    name = str(column.name)
+    role, reason, timing = _role(enquiry.counted.policies, name, enquiry.schema), None, enquiry.timing.get(name)
+    if role is None:
+        reason = enquiry.reasons.get(name)
+        if timing in signs.AFTERWARDS:
+            reason = "outcome"
+        elif timing in signs.DOUBTFUL:
+            reason = reason or "possible-outcome"
+        elif timing == "earlier-claims":
+            reason = None
+        role = "unused" if reason else "not-modelled"
+    return ColumnProfile(
+        column=name,
+        role=role,
+        reason=reason,
+        timing=timing,
+        distinct=column.nunique(),
+        missing=int(column.isna().sum()),
+        values="" if role in _UNPRINTED else _values(column, policy),
+    )
+
+
+def _role(policies: TypedTable, name: str, schema: Schema) -> ColumnRole | None:
+    roles: dict[ColumnRole, Sequence[str | None]] = {
+        "categorical": schema.categorical,
+        "continuous": schema.continuous,
+        "audit-only": schema.audit_only,
+        "time": [schema.time],
+        "claims": schema.counts,
+        "exposure": [schema.cover.exposure],
+        "cover-date": [schema.cover.start, schema.cover.end],
+        "policy": [schema.policy],
+        "incumbent": [schema.incumbent],
+        "amount": [column for peril in schema.perils for column in amount_columns(policies, peril.amount)],
+        "premium": schema.premium.columns,
+        "tax": [schema.premium.tax],
+        "incumbent-cost": [schema.incumbent_cost],
+        "outcome": schema.outcomes,
+        "holdout": [schema.holdout.column],
     }
+    return next((role for role, names in roles.items() if name in names), None)
+
+
+def _values(column: "pd.Series", policy: "pd.Series | None") -> str:
+    if is_text(column):
+        return _commonest(column, policy)
+    if column.dtype.kind == "M":
+        return f"{day(column.min())} to {day(column.max())}" if column.notna().any() else ""
+    ends = column.dropna().astype(float).agg(["min", "max"]).dropna()
+    return " to ".join(f"{end:,.0f}" if abs(end) >= 10_000 else f"{end:.4g}" for end in ends)
 
 
 def _commonest(column: "pd.Series", policy: "pd.Series | None") -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 from ctcore.errors import InputError
 from ctcore.portfolio.derivations import Derivation
 from ctcore.portfolio.gap import Gap
-from ctcore.portfolio.mapping import NO_COUNTS, ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
+from ctcore.portfolio.mapping import NO_COUNTS, NO_CURRENCY, ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
 from ctcore.portfolio.money import ALL_CLAIMS, NotCovered
 
 MOST_FACTORS, MOST_LEVELS = 100, 20_000
@@ -195,7 +195,7 @@ class Schema:
     paid_only: bool = False  # the amounts leave out what is outstanding
     outcomes: list[str] = field(default_factory=list)  # further ones, kept as numbers
 
-    currency: str = "GBP"
+    currency: str = NO_CURRENCY
 
     @classmethod
     def of(cls, mapping: Mapping, not_covered: dict[str, NotCovered] | None = None) -> "Schema":
@@ -227,7 +227,7 @@ class Schema:
             claims_file=ClaimsFileSchema.of(mapping) if mapping.join else None,
             paid_only=mapping.amounts_are == "paid",
             outcomes=mapping.outcomes or [],
-            currency=mapping.currency or "GBP",
+            currency=mapping.currency or NO_CURRENCY,
         )
 
     @property

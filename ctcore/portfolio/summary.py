@@ -1,9 +1,10 @@
 """What is recorded of a portfolio beside its rows."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import MoneyFacts
@@ -12,6 +13,40 @@ from ctcore.portfolio.reasons import INTENDED, NO_EXPOSURE
 from ctcore.portfolio.schema import ExtractFacts, Schema
 
 LEAST_POLICIES = 10  # that must hold a level before a document names it
+
+ColumnRole = Literal[
+    "categorical", "continuous", "audit-only", "time", "claims", "exposure", "cover-date", "policy", "incumbent",
+    "amount", "premium", "tax", "incumbent-cost", "outcome", "holdout", "not-modelled", "unused",
+]  # fmt: skip
+UnusedReason = Literal[
+    "prediction", "outcome", "possible-outcome", "price", "constant", "date", "calendar-year", "exposure", "personal",
+    "identifier", "many-levels", "ambiguous",
+]  # fmt: skip
+TimingSign = Literal[
+    "own-claims", "other-claims", "later-claims", "from-exposure", "cover-end", "renewal",
+    "like-claims", "like-exposure", "like-date", "like-ending", "earlier-claims",
+]  # fmt: skip
+
+
+class ColumnProfile(BaseModel, frozen=True):
+    """What became of one column of the policy file, and what it holds."""
+
+    column: str
+    role: ColumnRole
+    reason: UnusedReason | None = None  # why an unused column could not be a factor
+    timing: TimingSign | None = None  # what showed when it was known, if anything did
+    distinct: int
+    missing: int
+    values: str  # for a reader; empty if they may not be printed
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_words(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields["role"][:1].isupper():
+            from ctcore.legacy.profiles import upgraded
+
+            return upgraded(fields)
+        return fields
 
 
 class CountedClaims(BaseModel, frozen=True):
@@ -90,7 +125,7 @@ class Summary(BaseModel, frozen=True):
     holdout: str
     holdout_rows: int
     segments: list[str]  # the columns that results are broken down by
-    profile: list[dict[str, str | int]]
+    profile: list[ColumnProfile]
     claims: CountedClaims | None = None  # from a claims file, or from perils in columns
     money: MoneyFacts = MoneyFacts()
     unit: RateUnit = RateUnit()

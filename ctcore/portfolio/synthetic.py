@@ -91,6 +91,7 @@ def write_samples(folder: Path) -> None:
         claims.insert(0, "claim_id", [f"C{years[0] % 100}{number:05}" for number in range(len(claims))])
         claims["peril"] = random.choice(["Accident", "Theft", "Windscreen"], len(claims), p=[0.7, 0.1, 0.2])
         claims["incurred"] = (random.lognormal(7, 1.1, len(claims)) * (random.random(len(claims)) > 0.04)).round(2)
+        claims["currency"] = "GBP"
         policies = book.drop(columns=["exposure", "claims", "true_rate"]).round({"incumbent_rate": 4})
         never_started = policies.tail(3).assign(
             policy_id=["P9900001", "P9900002", "P9900003"], end_date=lambda p: p["start_date"]

@@ -15,7 +15,7 @@ from ctcore.indication.basis import Basis, LogRange
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import INCUMBENT_COST, PREMIUM
 from ctcore.portfolio.dataset import Dataset
-from ctcore.portfolio.money import ALL_CLAIMS, symbol
+from ctcore.portfolio.money import ALL_CLAIMS, may_be_alike, symbol
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.parts import WHOLE, Measure, Part, components, multiplier, parts_of
 from ctcore.responses.response import ITSELF, PerilProduct, Response
@@ -103,7 +103,7 @@ class Cost(Response):
             return refusal
         if self.basis.has_counts and not portfolio.money.has_counts:
             return "The model is of frequency and severity, and this portfolio has no claim counts."
-        if self.basis.currency != portfolio.money.currency:
+        if not may_be_alike(self.basis.currency, portfolio.money.currency):
             return f"The model is in {self.basis.currency}, and this portfolio in {portfolio.money.currency}."
         return None
 

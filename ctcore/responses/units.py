@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from ctcore.portfolio.money import symbol
+from ctcore.portfolio.money import may_be_alike, symbol
 from ctcore.portfolio.rate_unit import RateUnit
 from ctcore.portfolio.summary import Summary
 
@@ -24,7 +24,9 @@ class Units(BaseModel, frozen=True):
     def mismatch(self, portfolio: Summary) -> str | None:
         """Say why rates in these units cannot be set against a portfolio's exposure, if they cannot."""
         other = self.of(portfolio)
-        if other.exposure == self.exposure and (other.currency == self.currency or not self.exposure.is_money):
+        if other.exposure == self.exposure and (
+            may_be_alike(other.currency, self.currency) or not self.exposure.is_money
+        ):
             return None
         return (
             f"The model's rates are {self.exposure.per(self.sign)}, and this portfolio's "

@@ -60,7 +60,11 @@ class Words:
     @property
     def unit(self) -> str:
         """The unit of a scaled rate, such as "£ a claim"."""
-        return f"{self.currency.strip()} {self.per}".strip()
+        return f"{self.currency.strip() or (self.measure if self.is_money else '')} {self.per}".strip()
+
+    @property
+    def is_money(self) -> bool:
+        return not self.noun
 
     @property
     def axis(self) -> str:

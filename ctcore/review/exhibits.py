@@ -18,12 +18,12 @@ ROWS: Columns = {"rows": ("Rows", "count")}
 
 def coarse_style(words: Words) -> Style:
     """Return the format of an expected total, or of a rate on a chart: money is written without its pence."""
-    return "count" if words.currency else "1"
+    return "count" if words.is_money else "1"
 
 
 def deviance_style(words: Words) -> Style:
     """Return the format of a difference in deviance, which is far larger for money."""
-    return "1" if words.currency else "3"
+    return "1" if words.is_money else "3"
 
 
 def claims(words: Words) -> Columns:

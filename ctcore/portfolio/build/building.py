@@ -80,6 +80,4 @@ def _money(rows: LaidOutRows, frame: pd.DataFrame, schema: Schema, extract: Extr
             )
         )
     facts = {"perils": perils, "gaps": list(extract.gaps), "has_premium": bool(schema.premium.columns)}
-    if perils or schema.premium.columns or schema.incumbent_cost:
-        facts["currency"] = schema.currency
-    return rows.money.model_copy(update=facts)
+    return rows.money.model_copy(update=facts | {"currency": schema.currency})

@@ -8,7 +8,7 @@ from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.suggest import headings
 from ctcore.portfolio.suggest.enquiry import Enquiry
-from ctcore.portfolio.suggest.factor_roles import AN_IDENTIFIER, why_not_a_factor
+from ctcore.portfolio.suggest.factor_roles import why_not_a_factor
 from ctcore.portfolio.suggest.roles import fill_by_heading, named_like
 
 
@@ -82,7 +82,7 @@ def _keys(policies: TypedTable, claims: TypedTable, schema: Schema, loss_date: s
             folded(name) not in ("id", "rowid", "column1")
             and (
                 headings.says(name, headings.IDENTIFIER)
-                or why_not_a_factor(policies, name, None, len(policies.frame)) == AN_IDENTIFIER
+                or why_not_a_factor(policies, name, None, len(policies.frame)) == "identifier"
             )
         )
     ]

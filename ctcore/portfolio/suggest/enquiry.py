@@ -11,6 +11,7 @@ from ctcore.portfolio.mapping import Mapping, Surprise
 from ctcore.portfolio.money import NotCovered
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.files import SourceFiles
+from ctcore.portfolio.summary import TimingSign, UnusedReason
 
 
 class Enquiry:
@@ -30,6 +31,9 @@ class Enquiry:
         self.not_covered: dict[str, NotCovered] = {}
         self.gaps: list[Gap] = []
         self.surprises: dict[str, Surprise] = {}  # by cause
+        self.asides: list[Question] = []  # worth asking if there are other questions, but not worth stopping for
+        self.reasons: dict[str, UnusedReason | None] = {}  # for each column with no role, why it could not be a factor
+        self.timing: dict[str, TimingSign] = {}  # for each column that shows when it was known
         self.left_out: list[str] = []  # notes on suggested columns that proved unusable
         self.not_taken: list[str] = []  # notes on columns of money that were too doubtful to suggest
         self.notes: list[str] = []

@@ -13,42 +13,47 @@ from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.headings import says
 from ctcore.portfolio.suggest.identifiers import count_policies, is_named_identifier, is_personal, seems_identifier
 from ctcore.portfolio.suggest.leakage import knows_the_claims
-from ctcore.portfolio.suggest.names import known_afterwards
+from ctcore.portfolio.suggest.names import columns_with_roles, known_afterwards
 from ctcore.portfolio.suggest.protected import protection, seems_protected
+from ctcore.portfolio.suggest.values.calendar import is_calendar_year
+from ctcore.portfolio.suggest.values.codes import is_numbered_class
+from ctcore.portfolio.suggest.values.shapes import numeric_columns
+from ctcore.portfolio.summary import UnusedReason
 
 _CODED = r"code$|\bzip|\bid$|\bregion|\bdistrict|^(plz|postleitzahl|code postal|codigo postal|commune|insee)$"
-AN_IDENTIFIER, PERSONAL_DETAILS, AN_OUTCOME = "an identifier", "personal details", "an outcome"
 
 
-def why_not_a_factor(source: TypedTable, name: str, claims: "pd.Series | None", policies: int) -> str | None:
+def why_not_a_factor(source: TypedTable, name: str, claims: "pd.Series | None", policies: int) -> UnusedReason | None:
     """Return why a column is not to be suggested as a factor, if it is not. `policies` is how many the file holds."""
     column = source.column(name)
     distinct = column.nunique()
     if says(name, headings.PREDICTION):
-        return "a prediction"
+        return "prediction"
     if says(name, headings.OUTCOME) and not says(name, headings.HISTORY):
-        return AN_OUTCOME
+        return "outcome"
     if says(name, headings.PRICE) and not says(name, headings.NOT_A_PRICE) and source.numeric_share(name) > 0.5:
-        return "a premium or price"
+        return "price"
     if distinct < 2:
-        return "the same on every row"
+        return "constant"
     if source.looks_like_dates(name):
-        return "a date"
+        return "date"
+    if is_calendar_year(source, name):
+        return "calendar-year"
     if says(name, headings.TIME_ON_COVER):
         return "exposure"
     if reason := _points_to_someone(column, policies, holders=20):
         return reason
     if claims is not None and (gives_claims_away(column, claims) or leaks_claims(source, name, claims)):
-        return AN_OUTCOME
+        return "outcome"
     if seems_identifier(source, name, policies):
-        return AN_IDENTIFIER
-    return f"over {MOST_LEVELS:,} levels" if distinct > MOST_LEVELS and source.numeric_share(name) < 0.95 else None
+        return "identifier"
+    return "many-levels" if distinct > MOST_LEVELS and source.numeric_share(name) < 0.95 else None
 
 
-def _points_to_someone(column: "pd.Series", policies: int, holders: int) -> str | None:
+def _points_to_someone(column: "pd.Series", policies: int, holders: int) -> UnusedReason | None:
     if is_personal(column):
-        return PERSONAL_DETAILS
-    return AN_IDENTIFIER if is_named_identifier(column, policies, holders) else None
+        return "personal"
+    return "identifier" if is_named_identifier(column, policies, holders) else None
 
 
 def leaks_claims(source: TypedTable, name: str, claims: "pd.Series") -> bool:
@@ -73,8 +78,7 @@ def suggest_factors(enquiry: Enquiry) -> None:
     policies, mapping, schema = enquiry.files.policies, enquiry.mapping, enquiry.schema
     columns, count = list(policies.frame.columns), count_policies(policies, schema.policy)
     typed, outcomes = [*schema.categorical, *schema.continuous], known_afterwards(enquiry)
-    taken = {schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.holdout.column}
-    taken |= {schema.incumbent, schema.incumbent_cost, schema.premium.tax, *schema.premium.columns, *outcomes}
+    taken = columns_with_roles(enquiry)
 
     # A benefit such as maternity is a peril, whatever its heading suggests.
     exempt = outcomes if schema.has_named_perils else schema.outcomes
@@ -84,13 +88,17 @@ def suggest_factors(enquiry: Enquiry) -> None:
     audit_only += [name for name in columns if name not in named and seems_protected(policies.column(name))]
 
     factors, suggested = schema.factors, mapping.suggested
+    vouched = mapping.known_at_inception or []
+    if earlier := suggested.get("factors"):
+        # The page's form holds the factors that were suggested, of which an answer may since have taken some.
+        factors = [name for name in dict.fromkeys([*factors, *vouched]) if name not in {*taken} & {*earlier}]
     if mapping.factors is None:
         keys = {folded(name) for name, _ in schema.claims_file.keys} if schema.claims_file else set()
         free = [name for name in columns if name not in {*taken, schema.time, *audit_only} and folded(name) not in keys]
         claims = added_up(policies, schema.counts) if schema.counts else None
         usable = [name for name in free if not why_not_a_factor(policies, name, claims, count)]
-        factors = list(dict.fromkeys([*usable, *typed]))
-        suggested = suggested | {"factors": [name for name in usable if name not in typed]}
+        factors = list(dict.fromkeys([*usable, *typed, *vouched]))
+        suggested = suggested | {"factors": [name for name in usable if name not in (*typed, *vouched)]}
     for name in factors:
         if name in exempt:
             raise InputError(f"{name!r} is an outcome, so it cannot be a rating factor too.")
@@ -103,7 +111,10 @@ def suggest_factors(enquiry: Enquiry) -> None:
             role = "says which rows are one policy" if name == schema.policy else "already has another role"
             raise InputError(f"{name!r} {role}, so it cannot be a rating factor too.")
         # A user may know better about a code that several policies share, such as a broker's.
-        if name in (*typed, *schema.factors) and (what := _points_to_someone(policies.column(name), count, holders=3)):
+        if name in (*typed, *schema.factors, *vouched) and (
+            held := _points_to_someone(policies.column(name), count, 3)
+        ):
+            what = "personal details" if held == "personal" else "an identifier"
             raise InputError(
                 f"{name!r} cannot be a rating factor: it holds {what}, which would be printed in the tariff. Take it "
                 "out of the factors."
@@ -126,25 +137,6 @@ def suggest_factors(enquiry: Enquiry) -> None:
 
 def _is_a_quantity(source: TypedTable, name: str) -> bool:
     enough = 0.95 if source.column(name).nunique() > 30 else 0.9999
-    return source.numeric_share(name) > enough and not says(name, _CODED)
-
-
-def drop_leaks(enquiry: Enquiry) -> None:
-    """Drop each suggested factor that gives away the claims as they were counted, and refuse a chosen one.
-
-    Claims from a second file are known only now, after the factors were suggested.
-    """
-    policies, claims, schema = enquiry.counted.policies, enquiry.counted.claims, enquiry.schema
-    suggested = enquiry.mapping.suggested.get("factors", [])
-    leaks = [name for name in schema.factors if gives_claims_away(policies.column(name), claims)]
-    if named := [name for name in leaks if name not in suggested]:
-        raise InputError(f"{named[0]!r} differs only on rows with claims, so it is an outcome, and cannot be a factor.")
-    if schema.claims_file:
-        leaks += [name for name in schema.factors if name in suggested and leaks_claims(policies, name, claims)]
-    enquiry.settle(
-        factors=[name for name in schema.factors if name not in leaks],
-        categorical=[name for name in schema.categorical if name not in leaks],
-        continuous=[name for name in schema.continuous if name not in leaks],
-        # Those that are left are settled: a later extract must have the same factors.
-        suggested={role: names for role, names in enquiry.mapping.suggested.items() if role != "factors"},
-    )
+    if source.numeric_share(name) <= enough or says(name, _CODED):
+        return False
+    return not any(is_numbered_class(name, values) for values in numeric_columns(source, [name]).values())

@@ -65,10 +65,15 @@ HISTORY = (
     r"\bno ?claim|\bnc[db]\b|prior|previous|\bprev\b|\bpast\b|histor|free|\blast\b|since|"
     r"frei|vrij|vorschad|anterieur|anteced|preced|anterior|pregress"
 )
-OUTCOME = (
+CLAIMS = (
     r"claim|\bclm|incurred|\bpaid\b|\bloss|severity|reserve|^cost$|sinist|siniestr|schad(e|en)|szkod|\bskade|"
-    r"\b(lapsed?|cancell?ed|cancell?ation|renewed|churn\w*|recover(y|ies)|payout|indemnity paid)\b"
+    r"\b(recover(y|ies)|payout)\b"
 )
+RENEWAL = r"\b(lapsed?|cancell?ed|cancell?ation|renewed|churn\w*)\b"
+OUTCOME = f"{CLAIMS}|{RENEWAL}"
+ENDING = r"\b(cancel|renews?|retained|surrender\w*|terminat\w*|resili[ae]\w*|storno\w*)\b"
+COUNT = r"^(n|nb|nbr|no)\b|^num|\b(count|cnt|nb)$"
+SUM = r"\b(value|val|sum|amount|mileage|miles|km|income|limit|price|weight)\b"
 PREDICTION = (
     r"incumbent|predict|\bpred\b|\bglm|\bgbm|\bxgb|\blgbm|expected(?! (annual )?(mile|km|us))|fitted|forecast|"
     r"true ?(rate|freq)|\by ?hat\b|^(lambda|freq|frequency)$|modell?ed|model (score|rate|freq|output)|"

@@ -25,6 +25,7 @@ _CONTACT = "|".join(
         r"^\d{1,3}(?:\.\d{1,3}){3}$",  # internet address
     ]
 )
+_FRACTION = r"^\+?0[.,]\d+$"
 # British, Dutch, Canadian, Polish and Portuguese. Those of digits alone are known by their heading.
 _POSTCODE = (
     r"^(?:[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]{1,2}\d[a-z\d]? \d|\d{4} ?[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d|"
@@ -49,7 +50,8 @@ def is_personal(column: "pd.Series") -> bool:
         return True
     if says(name, headings.PLACE) or says(name, headings.CLASS):
         return share_like(column, "@") > 0.3
-    if share_like(column, _CONTACT) > 0.3:
+    # A share with nine decimals has the digits of a telephone number.
+    if share_like(column, _CONTACT) > 0.3 and share_like(column, _FRACTION) < 0.3:
         return True
     # Years at an address, or the value of a phone, are small numbers.
     long = share_like(column, r"[^\d.,]|\d{7}") > 0.5 if is_text(column) else column.dtype.kind == "f"

@@ -16,7 +16,7 @@ _OF_POLICIES = (
     *("premium", "tax", "incumbent_cost"),
 )
 _OF_CLAIMS = "loss_date", "claim_id", "report_date", "peril_column"
-_LISTS = "factors", "categorical", "continuous", "audit_only", "outcomes"
+_LISTS = "factors", "categorical", "continuous", "audit_only", "outcomes", "known_at_inception"
 
 
 def spell_names(enquiry: Enquiry) -> None:
@@ -48,6 +48,8 @@ def _without_lost_columns(files: SourceFiles, saved: Mapping) -> Mapping:
     changes: dict[str, Any] = {
         role: [name for name in getattr(saved, role) or [] if name not in gone] for role in ("audit_only", "outcomes")
     }
+    if saved.known_at_inception:
+        changes["known_at_inception"] = [name for name in saved.known_at_inception if name not in gone]
     for role in ("incumbent", "incumbent_cost", "premium", "tax"):
         if getattr(saved, role) in gone:
             changes[role] = None
@@ -104,3 +106,19 @@ def known_afterwards(enquiry: Enquiry) -> list[str]:
         *(name for amount in amounts for name in amount_columns(policies, amount)),
         *schema.outcomes,
     ]
+
+
+def columns_with_roles(enquiry: Enquiry) -> set[str]:
+    """Return the policy file's columns whose roles keep them from being factors."""
+    schema = enquiry.schema
+    names = [schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.holdout.column]
+    names += [schema.incumbent, schema.incumbent_cost, schema.premium.tax, *schema.premium.columns]
+    return {*filter(None, names), *known_afterwards(enquiry)}
+
+
+def without_a_role(enquiry: Enquiry) -> list[str]:
+    """Return the policy file's columns that the user has not named, and that have been given no role so far."""
+    schema = enquiry.schema
+    taken = {*columns_with_roles(enquiry), schema.time, schema.cover.vehicles, *schema.audit_only}
+    taken |= {*schema.factors, *schema.categorical, *schema.continuous, *(enquiry.mapping.known_at_inception or [])}
+    return [name for name in enquiry.files.policies.frame.columns if name not in taken]

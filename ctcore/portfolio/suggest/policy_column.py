@@ -14,6 +14,7 @@ from ctcore.portfolio.suggest.identifiers import is_class, is_personal, is_seria
 
 LEAST_KEYS = 20
 MOST_ROWS_A_POLICY = 100  # on average
+MOST_CLASSES = 300
 SAMPLED_ROWS = 50_000
 
 
@@ -40,7 +41,12 @@ def find_policy(source: TypedTable, taken: Collection[str], factors: Collection[
             continue
         rows = _whole_groups(source.frame, name)
         shared = _shared_details(rows, name, [other for other in free if other not in keys])
-        if time is not None and _once_a_period(rows[name], rows[time]):
+        if _may_be_a_class(source, name, shared):
+            # With nothing else to rate on, it is the class. A row for each class and year is common in commercial
+            # lines.
+            if len(free) > 1 and name not in factors and time is not None and _once_a_period(rows[name], rows[time]):
+                doubtful.append(name)
+        elif time is not None and _once_a_period(rows[name], rows[time]):
             sure.append(name)
         elif name in factors:
             continue
@@ -69,6 +75,12 @@ def find_policy(source: TypedTable, taken: Collection[str], factors: Collection[
     return next(
         (n for n in headed if says(n, "^id$")), next((n for n in codes if not is_personal(source.column(n))), "")
     )
+
+
+def _may_be_a_class(source: TypedTable, name: str, shared: list[bool]) -> bool:
+    """Return whether a column numbers a few hundred things at most, whose rows have no other detail in common."""
+    is_few = source.numeric_share(name) == 1 and source.numbers(name).max() < MOST_CLASSES
+    return bool(is_few and not any(shared) and not says(name, headings.IDENTIFIER))
 
 
 def _with_many_values(source: TypedTable, names: list[str], heading: str) -> list[str]:

@@ -10,15 +10,18 @@ from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import words
 from ctcore.portfolio.suggest import headings
 from ctcore.portfolio.suggest.enquiry import Enquiry
-from ctcore.portfolio.suggest.names import known_afterwards
+from ctcore.portfolio.suggest.headings import says
+from ctcore.portfolio.suggest.names import known_afterwards, without_a_role
 from ctcore.portfolio.suggest.policy_column import find_policy
+from ctcore.portfolio.suggest.values.calendar import is_calendar_year, numbers_periods_of
+from ctcore.portfolio.suggest.values.shapes import MOST_ROWS
 
 _NAMES = {
     "claims": r"^(n|no|nb|num|number)? ?(of )?(claims?|clms?) ?(n|no|nb|num|number|count|cnt)?s?$",
     "exposure": headings.TIME_ON_COVER,
     "start": r"start|begin|incept|effective|\bfrom\b",
     "end": r"\bend|end ?date|expir|\bto\b",
-    "time": r"^((underwriting|uw|policy|accident|calendar|cover) ?)?(year|period|quarter|month|date)$",
+    "time": r"^((underwriting|uw|policy|accident|calendar|cal|cover) ?)?(year|yr|period|quarter|month|date)$",
     "loss_date": r"(loss|accident|incident|occurrence|event|claim) ?(date|dt)|date ?of ?(loss|accident|incident)",
     "claim_id": r"^claim ?(id|no|number|ref|reference|key)$",
 }
@@ -29,6 +32,7 @@ _QUESTIONS = {
     "end": "the end of cover",
     "loss_date": "the date of loss",
 }
+_OF_A_POLICY = r"veh|\bcar\b|driver|member|item|risk|unit|cover|peril|section"  # which are numbered too
 _HOLDOUT_WORDS = {"test", "holdout", "hold-out", "hold out"}
 _LEARNING_WORDS = {"train", "training", "learn", "learning", "valid", "validation"}
 
@@ -53,13 +57,32 @@ def suggest_exposure(enquiry: Enquiry) -> None:
 
 
 def suggest_time(enquiry: Enquiry) -> None:
-    """Order the rows by a column of years or dates that is headed as such, or else by the start of cover."""
+    """Order the rows by a column of years or dates that is headed as such, the start of cover, or the calendar year."""
     policies = enquiry.files.policies
     if enquiry.mapping.time is None:
         fill_by_heading(enquiry, "time", policies)
         time = enquiry.mapping.time
         if not (time and (policies.looks_like_dates(time) or policies.numeric_share(time) > 0.9)):
-            enquiry.settle(time=enquiry.mapping.start)
+            years = (name for name in without_a_role(enquiry) if is_calendar_year(policies, name))
+            enquiry.settle(time=enquiry.mapping.start or next(years, enquiry.mapping.start))
+
+
+def suggest_period(enquiry: Enquiry) -> None:
+    """With no other time, find a column that numbers each policy's periods. If it may number a class's, ask."""
+    policies, policy = enquiry.files.policies, enquiry.schema.policy
+    if enquiry.mapping.time or enquiry.asked.time is not None:
+        return
+    names = without_a_role(enquiry)
+    # A row for each class and period makes a small file.
+    for key in [policy] if policy else names if len(policies.frame) <= MOST_ROWS else []:
+        for name in (name for name in names if name != key and numbers_periods_of(policies, name, key)):
+            if policy and not says(name, _OF_A_POLICY):
+                enquiry.settle(time=name)
+                return
+            if not policy and not says(name, f"{_OF_A_POLICY}|{headings.PLACE}|{headings.CLASS}|{headings.MEASURE}"):
+                wording = f"Each value of {key} comes once with each number in {name}. Does {name} number the periods?"
+                choices = {name: "Yes: it is time, and not a factor", "": "No: it describes the risk"}
+                raise AmbiguityError(Question("time", wording, choices))
 
 
 def suggest_claims(enquiry: Enquiry) -> None:
@@ -103,7 +126,8 @@ def fill_by_heading(enquiry: Enquiry, role: str, source: TypedTable, *, dated: b
     if dated:
         names = [name for name in names if source.looks_like_dates(name) or could_be_dates(source, name)]
     if role == "claims" and len(names) > 1:
-        names = _counts_among(source, names)
+        # The best guess is the one that is oftenest nil: "no claims" may be a discount's years.
+        names = sorted(_counts_among(source, names), key=lambda name: -(source.numbers(name) == 0).mean())
     if len(names) > 1 and role in _QUESTIONS:
         wording = f"Which column of {source.table.name} holds {_QUESTIONS[role]}?"
         raise AmbiguityError(Question(role, wording, {name: name for name in names}))

@@ -3,6 +3,7 @@
 A decision is a function of an `Enquiry`. It settles something, runs a stage of the builder so that later ones can see
 the rows, or raises `AmbiguityError`. It is listed with the earlier decisions that it needs, and is put off while any
 of those is open. All the others still run, so that their questions are asked in the same round.
+Those that were put off are reached by `asking.rounds`, which tries again with each best guess.
 """
 
 from collections.abc import Callable
@@ -11,11 +12,15 @@ from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.files import SourceFiles
 from ctcore.portfolio.suggest import claims, day_origins, factor_roles, names, plausibility, roles, stages
+from ctcore.portfolio.suggest.asking.likeliest_claims import ask_for_claims
+from ctcore.portfolio.suggest.asking.likeliest_exposure import ask_for_exposure
 from ctcore.portfolio.suggest.cover import length, repeats, units, valuation, vehicles
 from ctcore.portfolio.suggest.derived import settle_derived
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money import amounts, coverage, gaps, incumbents, premiums
 from ctcore.portfolio.suggest.money.roles import suggest_money
+from ctcore.portfolio.suggest.timing.deciding import settle_timing
+from ctcore.portfolio.suggest.values.codes import settle_codes
 
 Decision = Callable[[Enquiry], None]
 
@@ -27,20 +32,23 @@ _ROLES: dict[Decision, list[Decision]] = {
     roles.suggest_exposure: [roles.suggest_start, roles.suggest_end],
     roles.suggest_time: [roles.suggest_start],
     roles.suggest_claims: [],
-    roles.suggest_policy: [roles.suggest_exposure, roles.suggest_time],
+    ask_for_claims: [roles.suggest_claims],
+    ask_for_exposure: [roles.suggest_exposure, ask_for_claims],
+    roles.suggest_policy: [ask_for_exposure, roles.suggest_time],
+    roles.suggest_period: [roles.suggest_policy],
     claims.suggest_claim_columns: [],
     claims.suggest_join: [claims.suggest_claim_columns, roles.suggest_policy],
     roles.suggest_holdout: [],
-    suggest_money: [roles.suggest_claims],
-    factor_roles.suggest_factors: [claims.suggest_join, suggest_money],
+    suggest_money: [ask_for_claims],
+    factor_roles.suggest_factors: [claims.suggest_join, suggest_money, roles.suggest_period],
     settle_derived: [factor_roles.suggest_factors],
 }
 # From the rows, as the builder's stages leave them.
 _ROWS: dict[Decision, list[Decision]] = {
     # Nothing waits for it: a book has the same shape in either decade.
     day_origins.settle_day_origins: [roles.suggest_end, roles.suggest_time, claims.suggest_claim_columns],
-    claims.settle_source: [roles.suggest_claims, suggest_money],
-    length.settle_source: [roles.suggest_exposure],
+    claims.settle_source: [ask_for_claims, suggest_money],
+    length.settle_source: [ask_for_exposure],
     units.settle_unit: [length.settle_source],
     length.check_valuation: [length.settle_source],
     stages.read_cover: [units.settle_unit, length.check_valuation],
@@ -66,8 +74,9 @@ _ROWS: dict[Decision, list[Decision]] = {
     vehicles.ask_about_vehicles: [stages.count_claims],
     valuation.ask_about_unearned_cover: [stages.count_claims],
     plausibility.check_frequency: [vehicles.ask_about_vehicles, valuation.ask_about_unearned_cover],
-    factor_roles.drop_leaks: [stages.count_claims],
-    stages.lay_out: [factor_roles.drop_leaks],
+    settle_timing: [stages.count_claims],
+    settle_codes: [settle_timing],
+    stages.lay_out: [settle_codes],
     gaps.settle_gaps: [stages.lay_out, valuation.ask_about_unearned_cover],
     premiums.settle_premiums: [
         stages.lay_out,
@@ -95,10 +104,7 @@ def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
 def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return an enquiry that has given each column its role, without the work of excluding rows."""
     enquiry = Enquiry(files, asked)
-    try:
-        _decide(enquiry, _ROLES)
-    except AmbiguityError:
-        return suggest_schema(files, asked)  # which raises the same questions, and any others that are open
+    _decide(enquiry, _ROLES)
     return enquiry
 
 
@@ -125,4 +131,4 @@ def _decide(enquiry: Enquiry, decisions: dict[Decision, list[Decision]]) -> None
     if enquiry.surprises:
         questions["confirm"] = enquiry.confirmation(enquiry.surprises)
     if questions:
-        raise AmbiguityError(*questions.values())
+        raise AmbiguityError(*questions.values(), *enquiry.asides)

@@ -72,7 +72,7 @@ def what_is_modelled(submission: Submission) -> list[str]:
     results, training = submission.results, submission.training
     portfolio = results.portfolio
     schema, used = portfolio.schema, portfolio.reconciliation.used
-    spans = {str(column["column"]): str(column["values"]) for column in portfolio.profile}
+    spans = {column.column: column.values for column in portfolio.profile}
     dated = next((name for name in (schema.cover.start, schema.time) if name and spans.get(name)), None)
     period = f"{spans[dated]} (column {dated})" if dated else "not known, since the data has no dates"
     counted_perils = portfolio.claims.perils if portfolio.claims else {}

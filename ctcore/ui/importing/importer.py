@@ -10,11 +10,13 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.importing import ImportedPortfolio, import_tables
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.raw_table import RawTable, RawTables
 from ctcore.portfolio.sources.reading import read_table
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest.suggesting import suggest_roles
+from ctcore.portfolio.suggest.timing.signs import WORDS
 from ctcore.review.topics.data import presenting as data
 from ctcore.review.topics.data.judging import on_import
 from ctcore.ui import session, show
@@ -22,6 +24,7 @@ from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads
 from ctcore.ui.importing.derived_form import derived_form
 from ctcore.ui.importing.mapping_form import extract_form, mapping_form
+from ctcore.wording import listed
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.governance import amending, versions
 from ctcore.workspace.log import file_digest
@@ -31,7 +34,8 @@ from ctcore.workspace.store import Workspace
 MOST_ROWS_AT_ONCE = 200_000  # a larger file's totals wait to be asked for
 SHEETS = "sheet", "claims_sheet"
 HOW_TO_READ = *SHEETS, "encoding"
-NOT_BEHIND_TOTALS = {"factors", "categorical", "continuous", "audit_only", "suggested", "confirm", "derived"}
+FACTORS = "factors", "categorical", "continuous"
+NOT_BEHIND_TOTALS = {*FACTORS, "audit_only", "suggested", "confirm", "derived", "known_at_inception"}
 
 
 @dataclass
@@ -45,7 +49,6 @@ class ImportDraft:
     chosen: Mapping | None = None  # what the form now says
     remembered: str = ""  # the portfolio whose mapping it started from
     answers: list[str] = field(default_factory=list)
-    leaks: list[str] = field(default_factory=list)  # suggested factors that proved to know the claims
     before_answers: Mapping | None = None
     confirmed: list[str] = field(default_factory=list)  # the answers that say that surprising totals are so
     confirmed_for: dict[str, Any] | None = None  # the mapping behind those totals
@@ -60,17 +63,18 @@ class ImportDraft:
     def start_from(self, mapping: Mapping | None) -> None:
         self.given, self.chosen, self.form = mapping, None, uuid4()
 
-    def answer(self, question: Question, answer: str) -> None:
+    def answer(self, question: Question, answer: str | list[str]) -> None:
         if not self.answers:
             self.before_answers = self.chosen
         if question.setting not in SHEETS:  # a sheet has a box of its own
-            self.answers.append(f"{question.wording} {question.choices[answer]}")
+            words = question.choices[answer] if isinstance(answer, str) else listed(answer or ["None"], 100)
+            self.answers.append(f"{question.wording} {words}")
         if question.setting == "confirm":
             self.confirmed, self.confirmed_for = [*self.confirmed, self.answers[-1]], None
         if question.setting in HOW_TO_READ:
             self.reading[question.setting] = answer
         else:
-            self.start_from((self.chosen or self.given or Mapping()).with_(**{question.setting: answer}))
+            self.start_from((self.chosen or self.given or Mapping()).with_(**question.settings(answer)))
 
     def doubt_again(self, chosen: Mapping) -> bool:
         """Withdraw the confirmation of totals that a change of mapping has moved, and return whether there was one."""
@@ -84,16 +88,22 @@ class ImportDraft:
         )
         return True
 
-    def leave_out(self, chosen: Mapping, factors: list[str]) -> None:
-        """Take suggested factors off the form. Any that the user then puts back is their own choice."""
-        self.leaks = [*self.leaks, *factors]
-        lists = chosen.model_dump(include={"factors", "categorical", "continuous"})
-        kept = {role: [name for name in names if name not in factors] for role, names in lists.items()}
-        self.start_from(chosen.with_(**kept, suggested=chosen.suggested | {"factors": []}))
+    def take_up(self, chosen: Mapping, schema: Schema) -> bool:
+        """Put on the form what the rows showed of the suggested factors, and return whether that changed it.
+
+        Whatever the user then changes is their own choice.
+        """
+        lists = {role: [name for name in getattr(schema, role) if name not in schema.cover_flags] for role in FACTORS}
+        if all({*names} == {*getattr(chosen, role)} - {*schema.cover_flags} for role, names in lists.items()):
+            return False
+        for role, names in lists.items():
+            names += [name for name in getattr(chosen, role) if name in schema.cover_flags]
+        self.start_from(chosen.with_(**lists, suggested=chosen.suggested | {"factors": []}))
+        return True
 
     def start_again(self, mapping: Mapping | None) -> None:
         self.reading.pop("encoding", None)
-        self.answers, self.confirmed, self.leaks, self.remembered = [], [], [], ""
+        self.answers, self.confirmed, self.remembered = [], [], ""
         self.start_from(mapping)
 
 
@@ -109,7 +119,7 @@ def importer(workspace: Workspace) -> bool:
         try:
             _import(workspace, draft)
         except AmbiguityError as doubt:
-            uploads.ask(doubt.questions, draft.key, draft.answer)
+            uploads.ask(doubt, draft.key, draft.answer)
     if draft.answers:
         st.text("\n".join(["You have answered:", *draft.answers]))
         st.button("Change my answers", on_click=draft.start_again, args=(draft.before_answers,))
@@ -163,18 +173,15 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
             return
         with st.spinner("Working out the totals"):
             draft.cache["built"] = draft.chosen, _portfolio_or_questions(tables, draft.chosen)
-    built: ImportedPortfolio | tuple[Question, ...] = draft.cache["built"][1]
-    if isinstance(built, tuple):
-        raise AmbiguityError(*built)
-    factors = built.summary.schema.factors
-    if leaks := [name for name in draft.chosen.factors or [] if name not in factors]:
-        draft.leave_out(draft.chosen, leaks)
+    built: ImportedPortfolio | AmbiguityError = draft.cache["built"][1]
+    if isinstance(built, AmbiguityError):
+        raise built
+    if draft.take_up(draft.chosen, built.summary.schema):
         st.rerun()
     totals = data.reconciliation(built.summary)
     show.blocks(totals.blocks[:1], "totals")
-    grouped = [each.columns[0] for each in draft.chosen.derived if each.is_grouping and each.name in factors]
-    outcomes = [name for name in draft.leaks if name not in (*factors, *grouped)]
-    for note in [*built.left_out, *(f"{name} was left out of the factors: it is an outcome." for name in outcomes)]:
+    signs = {each.column: each.timing for each in built.summary.profile if each.role == "unused" and each.timing}
+    for note in [*built.left_out, *(f"{name} is not a factor: it {WORDS[sign]}." for name, sign in signs.items())]:
         st.text(note)
     show.verdicts(on_import(built.summary))
     with st.expander("The reconciliation, and what became of each column"):
@@ -202,12 +209,12 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
             form.do(store, then=show_it)
 
 
-def _portfolio_or_questions(tables: RawTables, mapping: Mapping) -> ImportedPortfolio | tuple[Question, ...]:
+def _portfolio_or_questions(tables: RawTables, mapping: Mapping) -> ImportedPortfolio | AmbiguityError:
     """Return the questions as a result, so that they stay on the page while each is answered."""
     try:
         return import_tables(tables, mapping)
     except AmbiguityError as doubt:
-        return doubt.questions
+        return doubt.with_traceback(None)
 
 
 def _read(workspace: Workspace, draft: ImportDraft, upload: UploadedFile, setting: str) -> tuple[RawTable, str]:
@@ -251,7 +258,13 @@ def _mapping(workspace: Workspace, tables: RawTables, draft: ImportDraft) -> Map
 
     if draft.cache.get("suggested", [None])[0] != draft.form:
         notes: list[str] = []
-        draft.cache["suggested"] = draft.form, (suggested(draft.given, notes), notes)
+        try:
+            draft.cache["suggested"] = draft.form, (suggested(draft.given, notes), notes)
+        except AmbiguityError:
+            with st.spinner("Finding every question"):
+                draft.cache["suggested"] = draft.form, _portfolio_or_questions(tables, draft.given)
+    if isinstance(draft.cache["suggested"][1], AmbiguityError):
+        raise draft.cache["suggested"][1]
     mapping, doubts = draft.cache["suggested"][1]
     for doubt in doubts:
         st.text(doubt)

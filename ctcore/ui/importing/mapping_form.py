@@ -7,7 +7,7 @@ from typing import Any, get_args
 import streamlit as st
 
 from ctcore.errors import InputError
-from ctcore.portfolio.mapping import NO_COUNTS, Mapping
+from ctcore.portfolio.mapping import NO_COUNTS, NO_CURRENCY, Mapping
 from ctcore.portfolio.schema import ClaimsFileSchema, Schema
 from ctcore.portfolio.spelling import folded
 from ctcore.ui import show
@@ -128,7 +128,11 @@ def mapping_form(
         if claim_columns is not None:
             column("report_date", "Date reported or booked", claim_columns)
         chosen["currency"] = st.text_input(
-            "Currency", suggested.currency or "", max_chars=3, placeholder="Tell from the file", **common("currency")
+            "Currency",
+            (suggested.currency or "").replace(NO_CURRENCY, ""),
+            max_chars=3,
+            placeholder="Tell from the file",
+            **common("currency"),
         )
         others = [name for name in suggested.confirm or [] if name != "blank-amounts"]
         nil = st.checkbox("Blank amounts are nil", "blank-amounts" in (suggested.confirm or []), key=f"blanks {key}")
@@ -158,6 +162,13 @@ def mapping_form(
     chosen["outcomes"] = st.multiselect(label, columns, suggested.outcomes or [], **common("outcomes"))
     chosen |= _factors(suggested, suggested.with_(**chosen), columns, key, suggest)
     with st.expander("What counts"):
+        factors, vouched = chosen["categorical"] + chosen["continuous"], suggested.known_at_inception
+        chosen["known_at_inception"] = st.multiselect(
+            "Factors that look like outcomes, but were known when cover began",
+            factors,
+            [name for name in vouched or [] if name in factors],
+            key=f"known at inception {factors} {key}",
+        ) or (None if vouched is None else [])  # leaving the box alone answers nothing
         counting, dating = st.columns(2)
         with counting:
             choice("duplicates", "Duplicate rows")

@@ -1,7 +1,7 @@
 """Uploaded files, and the questions that reading them can raise."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,24 +33,46 @@ def answers(key: str) -> Iterator[dict[str, Any]]:
     try:
         yield given
     except AmbiguityError as doubt:
-        ask(doubt.questions, key, lambda question, answer: given.update({question.setting: answer}))
+        ask(doubt, key, lambda question, answer: given.update(question.settings(answer)))
 
 
-def ask(questions: Sequence[Question], key: str, on_answer: Callable[[Question, str], None]) -> None:
-    """Show every question. The answers are passed on together, so that the files are gone through only once more."""
-    settings = " ".join(question.setting for question in questions)
-    boxes = [f"{question.setting} answer among {settings} {key}" for question in questions]
+def ask(doubt: AmbiguityError, key: str, on_answer: Callable[[Question, str | list[str]], None]) -> None:
+    """Show every question, with the guesses that are safe filled in. The answers are passed on together."""
+    settings = " ".join(question.setting for question in doubt.questions)
+    boxes = [f"answer {place} among {settings} {key}" for place in range(len(doubt.questions))]
 
-    def answered() -> None:
-        chosen = [st.session_state.get(box) for box in boxes]
-        if None not in chosen:
-            for question, answer in zip(questions, chosen, strict=True):
-                on_answer(question, str(answer))
+    def answers_so_far() -> list[tuple[Question, Any]]:
+        """Return each question with its answer, without those that follow from a guess that was not taken."""
+        pairs = [
+            (question, st.session_state.get(box, question.guess if question.is_likely else None))
+            for question, box in zip(doubt.questions, boxes, strict=True)
+        ]
+        changed = [question.depth for question, answer in pairs if answer not in (None, question.guess)]
+        return [pair for pair in pairs if not changed or pair[0].depth <= min(changed)]
 
-    if len(questions) > 1:
-        st.text(f"There are {len(questions)} questions. The import goes on once each has its answer.")
-    for number, (question, box) in enumerate(zip(questions, boxes, strict=True), 1):
+    def submit() -> None:
+        if all(answer is not None for _, answer in answers_so_far()):
+            for question, answer in answers_so_far():
+                on_answer(question, answer)
+
+    # A guess that is filled in must not be taken without a press.
+    needs_press = any(question.is_likely for question in doubt.questions)
+    shown = answers_so_far()
+    if len(shown) > 1:
+        st.text(f"There are {len(shown)} questions. The import goes on once each has its answer.")
+    for number, ((question, _), box) in enumerate(zip(shown, boxes, strict=False), 1):
         with st.container(border=True):
             st.text(question.wording)
-            label = f"Your answer to question {number}" if len(questions) > 1 else "Your answer"
-            st.selectbox(label, list(question.choices), None, question.choices.__getitem__, key=box, on_change=answered)
+            label = f"Your answer to question {number}" if len(shown) > 1 else "Your answer"
+            options, words = list(question.choices), question.choices.__getitem__
+            if question.takes_list:
+                st.text("\n".join(question.choices.values()))
+                st.multiselect(label, options, key=box, placeholder="None: leave them out")
+            else:
+                first = 0 if question.is_likely else None
+                st.selectbox(label, options, first, words, key=box, on_change=None if needs_press else submit)
+    if doubt.obstacle and len(shown) == len(doubt.questions):
+        st.text(f"With the likeliest answers, something else must be put right too: {doubt.obstacle}")
+    if needs_press:
+        is_complete = all(answer is not None for _, answer in shown)
+        st.button("Use these answers", type="primary", disabled=not is_complete, on_click=submit, key=f"use {key}")

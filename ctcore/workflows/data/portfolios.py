@@ -6,9 +6,9 @@ from pathlib import Path, PurePath
 import pandas as pd
 
 from ctcore.portfolio.dataset import write_files
-from ctcore.portfolio.importing import ImportedPortfolio, import_tables
+from ctcore.portfolio.importing import ImportedPortfolio, import_paths
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.sources.reading import SUFFIXES, read_files
+from ctcore.portfolio.sources.reading import SUFFIXES
 from ctcore.portfolio.spelling import folded
 from ctcore.render.escaping import escaped
 from ctcore.workspace import jobs
@@ -22,7 +22,7 @@ def import_files(
 ) -> Portfolio:
     """Import a policy file, and any claims file, as a stored portfolio. Open questions raise `AmbiguityError`."""
     workspace.actor.require("preparer")
-    portfolio = import_tables(read_files(path, claims_path, mapping), mapping)
+    portfolio = import_paths(path, claims_path, mapping)
     sources = {file.name: file_digest(file) for file in (path, claims_path) if file}
     return store(workspace, portfolio, sources, name or name_of(path.name))
 

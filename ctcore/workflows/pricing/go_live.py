@@ -45,7 +45,8 @@ def check_prices(
     """
     workspace.actor.require("preparer", "approver")
     plan, signed = plans.load(workspace, model, Exportable), standing.of(workspace, model)
-    rating, sign = plan.rating(), model.modelled.words.currency
+    rating, words = plan.rating(), model.modelled.words
+    sign = words.currency if words.is_money else None
     book = RateBook.of(rating) if rating else RateBook.flat(model.response, plan.grid())
     # A proposal of tables only has no use for the prior that its fitted model started from.
     reader = model if book.prior_col else model.model_copy(update={"recipe": Recipe()})
@@ -59,7 +60,7 @@ def check_prices(
     engine, expected = _numbers(source, column).to_numpy(float), plan.quote(quotes)["price"].to_numpy(float)
     if np.isnan(engine).all():
         raise InputError(f"Column {column!r} of {path.name} holds no prices.")
-    allowed = rounding.allowance(engine, is_money=bool(sign) or book.output == "premium")
+    allowed = rounding.allowance(engine, is_money=words.is_money or book.output == "premium")
     # A network's own prices are in single precision.
     tolerance = allowed + expected * (1e-6 if rating and rating.is_multiplicative else 1e-5)
     matches = np.abs(engine - expected) <= tolerance

@@ -9,7 +9,7 @@ import pandas as pd
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import CURRENT, EXPOSURE, INCUMBENT, ROW
-from ctcore.portfolio.money import symbol
+from ctcore.portfolio.money import money_heading
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import Composite, Credible, Quoting
 from ctcore.responses.parts import Part
@@ -156,5 +156,5 @@ def claims_on(workspace: Workspace, review: Review, rows: Iterable[int], part: s
     }
     if money.has_loss_dates:
         columns["Loss date"] = claims["lost"].dt.strftime("%Y-%m-%d")
-    columns |= {"Claims": claims["count"], f"Incurred ({symbol(money.currency).strip()})": claims["amount"].round(2)}
+    columns |= {"Claims": claims["count"], money_heading("Incurred", money.currency): claims["amount"].round(2)}
     return pd.DataFrame(columns).reset_index(drop=True)

@@ -16,6 +16,7 @@ from ctcore.errors import InputError
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.columns import INCUMBENT
 from ctcore.portfolio.derivations import Derivation
+from ctcore.portfolio.mapping import NO_CURRENCY
 from ctcore.predictors.predictor import TARIFF, Exportable
 from ctcore.pricing.plan import PricePlan
 from ctcore.render.escaping import escaped
@@ -55,7 +56,7 @@ def export(workspace: Workspace, model: Model, out: Path | None = None) -> Repor
     read_me = jinja2.Template(
         (folder("reports") / "tariff.txt").read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True
     )
-    currency = model.basis.currency if model.basis else ""
+    currency = model.basis.currency if model.basis and model.basis.currency != NO_CURRENCY else ""
     about = read_me.render(
         stamp=_stamp(signed), book=book, files=files, absent=absent, currency=currency, unit=_unit(model)
     )

@@ -4,6 +4,7 @@ import numpy as np
 
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.claims.movements import SharedRows, shared_rows, written_amounts
+from ctcore.portfolio.mapping import NO_CURRENCY
 from ctcore.portfolio.sources.amounts import amount_columns, currency_in, read_amounts
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest.enquiry import Enquiry
@@ -39,15 +40,21 @@ def ask_whether_paid(enquiry: Enquiry) -> None:
 
 
 def settle_currency(enquiry: Enquiry) -> None:
-    """Record the currency of a portfolio that has money. It is the default if nothing has shown another."""
+    """Record the currency of a portfolio that has money, or that nothing has shown it."""
     schema = enquiry.schema
     if schema.amounts or schema.premium.columns or schema.incumbent_cost:
         enquiry.settle(currency=schema.currency)
+        if schema.currency == NO_CURRENCY:
+            enquiry.notes.append(
+                "The files do not show the currency, so money has no sign. To give one: --currency GBP."
+            )
 
 
 def agreed_currency(source: TypedTable, names: list[str], so_far: str | None) -> str | None:
     """Return the portfolio's currency once some columns are added to it, or refuse them if they are in another."""
     shown = currency_in(source, names)
+    if so_far == NO_CURRENCY:
+        return shown or so_far
     # Many currencies are dollars.
     if shown and so_far and shown != so_far and (shown != "USD" or so_far in ("GBP", "EUR")):
         raise InputError(f"The money in {listed(names)} is in {shown}, but the portfolio's currency is {so_far}.")

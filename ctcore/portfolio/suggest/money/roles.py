@@ -1,18 +1,28 @@
 """Suggests the columns of amounts, perils and premiums. Where the headings leave a doubt, it suggests none."""
 
 import re
+import shlex
 
 import pandas as pd
 
-from ctcore.errors import InputError
+from ctcore.errors import InputError, Question
 from ctcore.portfolio.build.claims.perils import MOST_PERILS, read_perils
+from ctcore.portfolio.schema import ClaimsFileSchema
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.typed_table import TypedTable
-from ctcore.portfolio.spelling import words
+from ctcore.portfolio.spelling import folded, words
 from ctcore.portfolio.suggest import headings
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.headings import says
 from ctcore.portfolio.suggest.names import known_afterwards
+from ctcore.portfolio.suggest.values.shapes import (
+    ClaimShapes,
+    is_long_tailed,
+    numeric_columns,
+    sampled,
+    shared_letters,
+    togetherness,
+)
 from ctcore.wording import listed
 
 _INCURRED = r"incurred|\bcharge\b|aufwand|schadelast"
@@ -50,7 +60,7 @@ _REPORTED = r"report|notif|advi[sc]ed|book|\btrans|movement|posted|posting|payme
 def suggest_money(enquiry: Enquiry) -> None:
     """Fill the roles of money that the user left open, afresh, and record which of them were suggested."""
     asked, mapping, claims = enquiry.asked, enquiry.mapping, enquiry.files.claims
-    enquiry.not_taken = []
+    enquiry.not_taken, enquiry.asides = [], []
     if claims and mapping.peril_column is None:
         offer(enquiry, "peril_column", find_peril_column(claims))
     roles = [*_ROLES, "report_date"] if claims else _ROLES
@@ -67,6 +77,8 @@ def suggest_money(enquiry: Enquiry) -> None:
     if asked.amount is None:
         amounts = _amounts_of_claims(claims) if claims else _amounts_of_policies(policies, free, mapping.claims)
         offer(enquiry, "amount", _whole_amount(claims or policies, amounts, enquiry.not_taken))
+        if not amounts:
+            _suggest_unheaded_amount(enquiry, free)
     if not (enquiry.mapping.amount or enquiry.schema.amounts):
         return
     if claims and asked.report_date is None:
@@ -78,6 +90,29 @@ def suggest_money(enquiry: Enquiry) -> None:
         costs = [name for name in free if says(name, _COST) and policies.numeric_share(name) > 0.9]
         offer(enquiry, "incumbent_cost", costs[0] if len(costs) == 1 else "")
     _suggest_premiums(enquiry, free)
+
+
+def _suggest_unheaded_amount(enquiry: Enquiry, free: list[str]) -> None:
+    """Find the amount from the values. It is taken only if it is named like its count, and otherwise offered."""
+    claims, mapping = enquiry.files.claims, enquiry.mapping
+    source, count = sampled(claims or enquiry.files.policies), "" if claims else mapping.claims or ""
+    if claims:
+        keys = (mapping.claim_id, mapping.loss_date, *(theirs for _, theirs in ClaimsFileSchema.of(mapping).keys))
+        columns = numeric_columns(source, [name for name in source.frame.columns if name not in keys])
+        names = [
+            name for name, values in columns.items() if is_long_tailed(values) and not says(name, headings.IDENTIFIER)
+        ]
+    else:
+        names = ClaimShapes.of(numeric_columns(source, [*free, *enquiry.schema.counts])).amounts_of(count)
+    names = [name for name in names if not says(name, _NOT_AN_AMOUNT)]
+    if len(names) == 1 and shared_letters(folded(names[0])[::-1], folded(count)[::-1]) >= 4:
+        offer(enquiry, "amount", names[0])
+    elif names:
+        wording = f"Which column of {source.table.name} holds the cost of the claims?"
+        enquiry.asides.append(Question("amount", wording, {name: name for name in names} | {"": "None of them"}))
+        enquiry.not_taken.append(
+            f"No claim amounts were taken. If {names[0]} holds them, say so (--amount {shlex.quote(names[0])})."
+        )
 
 
 def _suggest_premiums(enquiry: Enquiry, free: list[str]) -> None:
@@ -161,7 +196,21 @@ def _amounts_of_policies(policies: TypedTable, free: list[str], counts: str | No
             and size.max() > 50
         ):
             matches.append(name)
-    return matches
+    if not matches:
+        return []
+    # An amount that fits another count better is the cost of that.
+    shapes = ClaimShapes.of(numeric_columns(sampled(policies), [*free, str(counts)]))
+    return [name for name in matches if not _has_another_count(shapes, name, str(counts))]
+
+
+def _has_another_count(shapes: ClaimShapes, amount: str, count: str) -> bool:
+    owner = shapes.owners.get(amount, count)
+    if owner == count or count not in shapes.counts:
+        return False
+    ours, theirs = (togetherness(shapes.counts[name], shapes.amounts[amount]) for name in (count, owner))
+    # A flag that only says whether there was a cost is no rival.
+    is_flag = shapes.counts[owner].max() == 1 and (ours > 0.5 or says(owner, headings.CLAIMS))
+    return theirs > ours and not is_flag
 
 
 def _whole_amount(source: TypedTable, names: list[str], notes: list[str]) -> str:

@@ -4,7 +4,8 @@ from functools import partial
 
 from ctcore.portfolio.money import symbol
 from ctcore.portfolio.reasons import COPIED_AMOUNT, DUPLICATE, OVERLAP
-from ctcore.portfolio.summary import Summary
+from ctcore.portfolio.suggest.timing.signs import AFTERWARDS, DOUBTFUL, WORDS
+from ctcore.portfolio.summary import Summary, TimingSign
 from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
 from ctcore.review.sections import Status, Verdict
@@ -16,6 +17,7 @@ from ctcore.wording import capitalised, listed, with_interval
 # Of the lower end of a Gini's interval. A bonus-malus level, the strongest honest factor in motor, has about 0.2.
 SUSPECT, BEYOND_BELIEF = 0.5, 0.65
 ENOUGH_CLAIMS = 30
+_UNCONFIRMED = "Take it out, or say at import that it was known when cover began."
 _REMEDY = "Check that it was known before cover began; until then, no other result can be relied on."
 
 
@@ -89,10 +91,37 @@ def on_import(summary: Summary, thresholds: Thresholds | None = None) -> list[Ve
 
 
 def _leakage(results: Results) -> Ruling:
+    """Judge what the import saw of each factor's timing, and what the scores show. The graver colour stands."""
+    signs = {c.column: c.timing for c in results.portfolio.profile if c.timing and c.column in results.factor_columns}
+    vouched = (results.portfolio.mapping.known_at_inception or []) if signs else []
+    status, finding = _from_scores(results, [name for name, sign in signs.items() if sign == "earlier-claims"])
+    if status == "red":
+        return status, finding
+    afterwards = [name for name, sign in signs.items() if sign in AFTERWARDS]
+    doubtful = [name for name, sign in signs.items() if sign in DOUBTFUL]
+    if proven := [name for name in afterwards if name not in vouched]:
+        return "red", _timing_finding(proven, signs, _REMEDY)
+    if suspect := [*afterwards, *(name for name in doubtful if name not in vouched)]:
+        remedy = "It was said at import to be known when cover began, but its values say otherwise."
+        return "amber", _timing_finding(suspect, signs, remedy if afterwards else _UNCONFIRMED)
+    if doubtful:
+        finding += f" It rests on the preparer's word that {listed(doubtful)} came before cover began."
+    return status, finding
+
+
+def _timing_finding(names: list[str], signs: dict[str, TimingSign], remedy: str) -> str:
+    others = f" Check {listed(names[1:])} too." if len(names) > 1 else ""
+    return f"The factor {names[0]} {WORDS[signs[names[0]]]}. {remedy}{others}"
+
+
+def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
+    """Judge how well each factor and prediction tells the claims. `earlier_claims` are known to have come before."""
     if not results.response.count_column:
         return "not tested", "This test is for counts of claims."
     table = leakage_by_source(results)
-    leaks = table[(table["too_sure"] > 0) | (table["gini_low"] > BEYOND_BELIEF)]
+    proven = [results.factor_columns[name] for name in earlier_claims]
+    unproven = table[~((table["source"] == "factor") & table["column"].isin(proven))]
+    leaks = unproven[(unproven["too_sure"] > 0) | (unproven["gini_low"] > BEYOND_BELIEF)]
     if len(leaks):
         # The model's prediction only repeats what its factors know.
         leaks = leaks[leaks["source"] != "price"] if (leaks["source"] == "factor").any() else leaks
@@ -107,7 +136,7 @@ def _leakage(results: Results) -> Ruling:
             finding += f"alone, it has a Gini of {with_interval(worst, 'gini', '2')}."
         others = f" The same goes for {listed(leaks['name'].iloc[1:])}." if len(leaks) > 1 else ""
         return "red", f"{finding} {_REMEDY}{others}"
-    if len(suspect := table[table["gini_low"] > SUSPECT]):
+    if len(suspect := unproven[unproven["gini_low"] > SUSPECT]):
         return "amber", (
             f"{capitalised(suspect['name'].iloc[0])} has a Gini of {with_interval(suspect.iloc[0], 'gini', '2')} "
             "alone, which is rare for anything known in advance. Check that it was known before cover began."

@@ -4,8 +4,9 @@ import pandas as pd
 
 from ctcore.analysis.rivals import RIVALS
 from ctcore.portfolio.mapping import Surprise
-from ctcore.portfolio.money import symbol
+from ctcore.portfolio.money import money_heading, symbol
 from ctcore.portfolio.periods import DAYS_A_YEAR
+from ctcore.portfolio.profiling import role_explained
 from ctcore.portfolio.schema import MOST_FACTORS
 from ctcore.portfolio.summary import Summary
 from ctcore.review.results import Results
@@ -48,7 +49,7 @@ def reconciliation(summary: Summary) -> Section:
         Table(
             "Columns",
             profile,
-            [[c["column"], _role(c), c["distinct"], c["missing"], c["values"]] for c in summary.profile],
+            [[c.column, role_explained(c), c.distinct, c.missing, c.values] for c in summary.profile],
         ),
     ]
     return Section("Data and reconciliation", blocks, caption="All rows.")
@@ -73,7 +74,7 @@ def money_headings(summary: Summary) -> dict[str, str]:
     """Return a heading for each kind of money that the portfolio has, by its field of a step."""
     money = summary.money
     present = {"amount": bool(money.perils), "premium": money.has_premium}
-    return {name: f"{name.capitalize()} ({symbol(money.currency).strip()})" for name, has in present.items() if has}
+    return {name: money_heading(name.capitalize(), money.currency) for name, has in present.items() if has}
 
 
 def in_money(summary: Summary) -> list[str]:
@@ -155,7 +156,7 @@ def what_was_counted(summary: Summary) -> list[str]:
 def mostly_missing(summary: Summary) -> list[str]:
     """Name the factors that over half the rows lack, if there are any."""
     factors, rows = summary.schema.factors, summary.reconciliation.used.rows
-    missing = {str(c["column"]): int(c["missing"]) / rows for c in summary.profile if c["column"] in factors}
+    missing = {c.column: c.missing / rows for c in summary.profile if c.column in factors}
     sparse = [f"{name} ({share:.0%} of rows)" for name, share in missing.items() if share > 0.5]
     return [f"Factors that are mostly missing: {listed(sparse, MOST_FACTORS)}."] if sparse else []
 
@@ -164,18 +165,13 @@ def other_columns(summary: Summary) -> dict[str, list[str]]:
     """Group the columns that are not factors by their role, or by the reason."""
     by_role: dict[str, list[str]] = {}
     for column in summary.profile:
-        if column["column"] not in summary.schema.factors:
-            by_role.setdefault(_role(column), []).append(str(column["column"]))
+        if column.column not in summary.schema.factors:
+            by_role.setdefault(role_explained(column), []).append(column.column)
     return by_role
 
 
 def _columns(names: list[str]) -> str:
     return f"column {names[0]}" if len(names) == 1 else f"columns {listed(names, 12)}"
-
-
-def _role(column: dict[str, str | int]) -> str:
-    role, reason = str(column["role"]), str(column.get("reason", ""))
-    return role if reason in role else f"{role}: {reason}"
 
 
 def leakage_by_source(results: Results) -> pd.DataFrame:

@@ -26,7 +26,7 @@ class PriceCheck:
 
     prices: pd.DataFrame  # by row of the file: `engine`, `model`, `tolerance`, `matches` and `explained`
     faults: list[Fault]
-    sign: str  # of the currency; empty if prices are not money
+    sign: str | None  # of the currency, and empty if that is not known; None if prices are not money
     is_signed: bool
     untested: list[str]  # what no quote in the file tries
     file_hash: str
@@ -66,7 +66,7 @@ class PriceCheck:
 
     def amount(self, value: float) -> str:
         """Write a total, in money or in claims."""
-        return in_money(value, self.sign, 2) if self.sign else f"{value:,.4g} claims"
+        return in_money(value, self.sign, 2) if self.sign is not None else f"{value:,.4g} claims"
 
     @property
     def finding(self) -> str:
@@ -98,11 +98,13 @@ class PriceCheck:
         if self.untested:
             notes.append(f"Not tried by any quote in the file: {'; '.join(self.untested)}.")
         allowed = self.prices["tolerance"].min()
-        notes.append(f"Allowed for rounding: {self.amount(allowed) if self.sign else f'{allowed:.2g}'} on a price.")
+        notes.append(
+            f"Allowed for rounding: {self.amount(allowed) if self.sign is not None else f'{allowed:.2g}'} on a price."
+        )
         return notes
 
 
-def _described(fault: Fault, sign: str) -> str:
+def _described(fault: Fault, sign: str | None) -> str:
     levels, peril = listed(fault.levels, 6), f" for {fault.peril}" if fault.peril else ""
     times = " to ".join(f"{multiplier:.5g}" for multiplier in fault.multipliers)
     match fault.kind:
@@ -126,12 +128,12 @@ def _described(fault: Fault, sign: str) -> str:
     return f"{cause} It could equally be {', or '.join(fault.alternatives)}." if fault.alternatives else cause
 
 
-def _setting(name: str, value: float | None, sign: str) -> str:
+def _setting(name: str, value: float | None, sign: str | None) -> str:
     if value is None or (not value and name in ("minimum", "fixed_expense")):
         return "absent"
     if name in ("cap", "floor"):
         return f"{100 * value:+.4g}%"
-    return in_money(value, sign, 2) if sign and name != "scale" else f"{value:.6g}"
+    return in_money(value, sign, 2) if sign is not None and name != "scale" else f"{value:.6g}"
 
 
 def go_live(check: PriceCheck) -> Section:
@@ -140,7 +142,7 @@ def go_live(check: PriceCheck) -> Section:
     blocks: list[Block] = []
     if figures["faults"]:
         columns: Columns = {"finding": ("Cause", "text"), "quotes": ("Quotes", "count")}
-        columns["net"] = (f"Engine less model{unit}", "2" if check.sign else "signed")
+        columns["net"] = (f"Engine less model{unit}", "2" if check.sign is not None else "signed")
         blocks.append(Table.of("What explains them", pd.DataFrame(figures["faults"]), columns))
         if np.sum([fault.quotes for fault in check.faults], axis=0).max() > 1:
             blocks.append("A quote with two causes is counted under both.")
@@ -148,7 +150,7 @@ def go_live(check: PriceCheck) -> Section:
         wrong = check.wrong.sort_values("difference", key=abs, ascending=False, na_position="first").head(MOST_SHOWN)
         columns = {"row": ("Row of the file", "count")}
         for name in ("engine", "model", "difference"):
-            columns[name] = (capitalised(name) + unit, "2" if check.sign else "plain")
+            columns[name] = (capitalised(name) + unit, "2" if check.sign is not None else "plain")
         blocks.append(Table.of("The largest differences", wrong.reset_index(names="row"), columns))
     passed: Any = "green" if check.is_signed else "amber"
     verdict = Verdict("go_live", "The engine's prices", passed if figures["matches"] else "red", check.finding)

@@ -21,7 +21,7 @@ def one_policy(
         "name": ("Step", "text"),
         "value": ("Value", "text"),
         "multiplier": ("Multiplier", "3"),
-        "effect": (words.axis, "2" if words.currency else "3"),
+        "effect": (words.axis, "2" if words.is_money else "3"),
     }
     columns |= {"z": ("Z (credibility of the value)", "3"), "attention": ("Attention", "3")}
 

@@ -1,0 +1,82 @@
+"""Prints the open questions, and the whole command that answers them."""
+
+import os
+import shlex
+import subprocess
+
+import click
+
+from ctcore.errors import AmbiguityError, Answers, Question
+from ctcore.wording import listed
+
+_ARGUMENTS = "ctcore.arguments"
+
+
+class RepeatableCommand(click.Command):
+    """A command that keeps its arguments as they were typed, so that it can be printed with more."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_ARGUMENTS] = list(args)
+        return super().parse_args(ctx, args)
+
+
+def questions_and_command(doubt: AmbiguityError) -> str:
+    """Return each question with its choices, then the running command with the best guesses added."""
+    context, questions = click.get_current_context(), doubt.questions
+    guesses = {name: value for question in questions for name, value in question.settings(question.guess).items()}
+    if not guesses.keys() <= {parameter.name for parameter in context.command.params}:
+        return "\n".join(question.with_options for question in questions)
+    lines = ["One question is open." if len(questions) == 1 else f"{len(questions)} questions are open."]
+    for number, question in enumerate(questions, 1):
+        lines += ["", f"{number}. {question.wording}", *_choices(question)]
+    lines.append("")
+    if unsure := [question for question in questions if not question.is_likely]:
+        options = dict.fromkeys(_option(name) for question in unsure for name in question.settings(question.guess))
+        lines.append(f"The files cannot vouch for {listed(options, len(options))}: check before you go on.")
+    if later := [number for number, question in enumerate(questions, 1) if question.depth]:
+        lines.append(
+            f"From question {later[0]} on, each follows from the guesses before it. If you change a guess, leave out "
+            "the options after it."
+        )
+    if doubt.obstacle:
+        lines.append(f"With these guesses, something else must be put right first: {doubt.obstacle}")
+    return "\n".join([*lines, "This command gives the best guesses:", "", _command(context, guesses)])
+
+
+def _choices(question: Question) -> list[str]:
+    if question.takes_list:
+        lines = [f"   {_quoted(_options(question.settings([])))}", "       None: leave them out [the safe answer]"]
+        lines.append(f"   {_option(question.setting)} A,B")
+        return [*lines, "       Any of these:", *(f"       - {words}" for words in question.choices.values())]
+    lines = []
+    for answer, words in question.choices.items():
+        mark = " [best guess]" if question.is_likely else " [a guess: check it]"
+        options = _quoted(_options(question.settings(answer)))
+        lines += [f"   {options}", f"       {words}{mark if answer == question.guess else ''}"]
+    return lines
+
+
+def _command(context: click.Context, guesses: Answers) -> str:
+    typed, replaced = context.meta[_ARGUMENTS], [_option(name) for name in guesses]
+    end = typed.index("--") if "--" in typed else len(typed)
+    kept = [
+        word
+        for before, word in zip(["", *typed], typed[:end], strict=False)
+        if before not in replaced and word.partition("=")[0] not in replaced
+    ]
+    program = str(context.find_root().info_name)
+    start = program.split() if program.endswith(" -m ctcore") else ["ctcore"]
+    return _quoted([*start, str(context.info_name), *kept, *_options(guesses), *typed[end:]])
+
+
+def _option(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
+
+
+def _options(answers: Answers) -> list[str]:
+    values = {name: value if isinstance(value, str) else ",".join(value) for name, value in answers.items()}
+    return [word for name, value in values.items() for word in (_option(name), value)]
+
+
+def _quoted(words: list[str]) -> str:
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

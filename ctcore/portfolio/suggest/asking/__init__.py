@@ -1,0 +1,1 @@
+"""Puts the questions: all in one round, each with its likeliest answers first."""

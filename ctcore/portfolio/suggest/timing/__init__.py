@@ -1,0 +1,1 @@
+"""Tells whether each column was known at inception, or only afterwards."""

@@ -1,0 +1,1 @@
+"""Tells what a column holds from its values, whatever its heading."""
