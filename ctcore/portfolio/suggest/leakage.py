@@ -17,6 +17,7 @@ from ctcore.arrays import Floats
 MOST_ROWS = 200_000  # that are looked at
 LIKELY = 0.5  # claims a row, for a group to be picked out
 CHANCE = 1e-4
+COMMON = 0.5  # of rows
 FAR_FEWER = 0.6
 _TAIL = np.array([0.001, 0.003, 0.01])
 _CUTS = np.concatenate([_TAIL, np.arange(1, 40) / 40, 1 - _TAIL[::-1]])
@@ -67,4 +68,6 @@ def knows_the_claims(column: "pd.Series", claims: "pd.Series") -> bool:
     random = np.random.default_rng(0)
     rows = random.permutation(np.arange(0, len(claims), 1 + len(claims) // MOST_ROWS))
     counts = claims.iloc[rows].fillna(0).clip(lower=0).to_numpy(float)
+    if counts.max(initial=0) <= 1 and counts.sum() > COMMON * len(counts):
+        return False  # A flag may then stand for many claims, and a large risk is sure to have some.
     return bool(counts.any()) and picked_out(groups_of(column.iloc[rows]), np.arange(len(rows)) % 2, counts).too_sure
