@@ -86,6 +86,6 @@ def _with_used_columns(excluded: pd.DataFrame, files: SourceFiles, schema: Schem
     used += [*schema.factors, *schema.counts, *schema.outcomes, *schema.premium.columns]
     used += [name for amount in schema.amounts for name in amount_columns(source, amount)]
     if file := schema.claims_file:
-        used += [file.claim_id, file.loss_date, file.report_date, file.peril_column]
+        used += [file.claim_id, file.count, file.loss_date, file.report_date, file.peril_column]
         used += [name for pair in file.keys for name in pair]
     return excluded[[name for name in excluded.columns if name in used or name.startswith("_")]]

@@ -16,7 +16,7 @@ DayOrigin = Literal["sas", "r", "excel"]
 PremiumBasis = Literal["written", "earned", "annual"]
 Surprise = Literal[
     "rows-lost", "claims-lost", "no-claims", "frequency", "predictions", "no-holdout", "earned", "blank-amounts",
-    "loss-ratio",
+    "loss-ratio", "shared-claims",
 ]  # fmt: skip
 NO_COUNTS = "none"  # in place of a column of claims: the book has costs, and no counts
 
@@ -95,7 +95,7 @@ class MoneyOptions(_Options, frozen=True):
     premium: str | None = None
     """Column of premiums."""
     peril_premiums: list[str] | None = None
-    """Each peril's premium, as PERIL=COLUMN. With no column of premiums, these are added up."""
+    """Each peril's premium, as PERIL=COLUMN or PERIL=A+B. With no column of premiums, these are added up."""
     premium_is: PremiumBasis | None = None
     """Whether a premium is for the row's whole cover (written), the part that has run (earned), or a year (annual)."""
     tax: str | None = None
@@ -124,6 +124,10 @@ class ClaimsFileOptions(_Options, frozen=True):
     """Key columns shared with the claims file; write POLICY_COL=CLAIMS_COL where the names differ."""
     loss_date: str | None = None
     """Claims file: column of loss dates."""
+    year_is: Literal["calendar", "underwriting"] | None = None
+    """Whether a policy row's year is the one that it covers (calendar), or the one in which it began (underwriting)."""
+    claim_count: str | None = None
+    """Claims file: column of counts, if a row stands for several claims or for none."""
     claim_id: str | None = None
     """Claims file: rows that share this column's value are one claim."""
     claim_rows: Literal["movements", "totals", "copies"] | None = None
@@ -138,6 +142,11 @@ class ClaimsFileOptions(_Options, frozen=True):
     """Claims file: column of perils."""
     peril: str | None = None
     """The one peril to count."""
+
+    @field_validator("join", mode="before")
+    @classmethod
+    def _keys_in_an_answer(cls, value: object) -> object:
+        return [key.strip() for key in value.split(",") if key.strip()] if isinstance(value, str) else value
 
 
 class HoldoutOptions(_Options, frozen=True):

@@ -12,6 +12,7 @@ OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY = (
     "Recovery",
 )
 EARLIER_TOTAL, COPIED_AMOUNT = "Earlier total of the same claim", "Amount on a copy of a claim's row"
+NO_SUCH_POLICY, NO_ROW_THEN = "Orphan claim: no such policy", "Orphan claim: no policy row for that period"
 OFF_COVER = "Premium for time outside the exposure"
 TAX = "Premium tax"
 # What leaves for these reasons was never meant to be counted. Every other reason is a fault in the files.

@@ -81,12 +81,14 @@ class PerilColumns:
 
 @dataclass(frozen=True)
 class ClaimsFileSchema:
-    """How a file with a row for each claim, or for each movement, is joined and counted."""
+    """How a file with a row for each claim, for each movement or for each total is joined and counted."""
 
     keys: list[tuple[str, str]]  # the policy file's column, and the claims file's
     amount: str | None = None  # a column, or several written as A+B
     loss_date: str | None = None
     report_date: str | None = None
+    year_is: Literal["calendar", "underwriting"] = "calendar"  # of a policy row that has a year and no dates
+    count: str | None = None  # the column that says how many claims a row stands for
     claim_id: str | None = None
     rows_are: Literal["movements", "totals", "copies"] = "movements"  # those that share a claim number
     excludes_nil_claims: bool = False
@@ -102,6 +104,8 @@ class ClaimsFileSchema:
             amount=mapping.amount or None,
             loss_date=mapping.loss_date or None,
             report_date=mapping.report_date or None,
+            year_is=mapping.year_is or "calendar",
+            count=mapping.claim_count or None,
             claim_id=mapping.claim_id or None,
             rows_are=mapping.claim_rows or "movements",
             excludes_nil_claims=mapping.nil_claims == "exclude",
@@ -117,16 +121,19 @@ class PremiumSchema:
     """The columns of premium, and what they pay for."""
 
     total: str | None = None
-    by_peril: dict[str, str] = field(default_factory=dict)
+    by_peril: dict[str, list[str]] = field(default_factory=dict)  # the columns that add up to it
     basis: PremiumBasis = "written"
     tax: str | None = None
     includes_tax: bool = False
 
     @classmethod
     def of(cls, mapping: Mapping) -> "PremiumSchema":
+        by_peril: dict[str, list[str]] = {}
+        for peril, column in pairs(mapping.peril_premiums):
+            by_peril.setdefault(peril, []).append(column)
         return cls(
             total=mapping.premium or None,
-            by_peril=dict(pairs(mapping.peril_premiums)),
+            by_peril=by_peril,
             basis=mapping.premium_is or "written",
             tax=mapping.tax or None,
             includes_tax=mapping.premium_tax == "included",
@@ -134,7 +141,7 @@ class PremiumSchema:
 
     @property
     def columns(self) -> list[str]:
-        return [*filter(None, [self.total]), *self.by_peril.values()]
+        return [*filter(None, [self.total]), *(name for names in self.by_peril.values() for name in names)]
 
     @property
     def whole(self) -> list[str]:

@@ -57,9 +57,9 @@ def test_an_outcome_is_no_factor_when_claims_come_from_a_second_file(build):
         build(leaky, CLAIMS, factors=["x"])
 
 
-def test_each_files_own_row_numbers_are_no_key_and_counts_are_no_claims_file(build):
+def test_each_files_own_row_numbers_are_no_key_and_counts_beside_loss_dates_are_asked_about(build):
     assert build(BOOK.assign(id=range(N)).iloc[:, ::-1], CLAIMS.assign(id=range(10))).frame["_claims"].sum() == 10
-    with pytest.raises(InputError, match="a row for each claim"):
+    with pytest.raises(InputError, match=r"Is each row of claims\.csv one claim"):
         build(BOOK, CLAIMS.assign(claim_count=[2, 0] * 5))
 
 

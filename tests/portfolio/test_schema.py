@@ -14,7 +14,7 @@ from ctcore.portfolio.build.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.reading import read_files
-from ctcore.review import data
+from ctcore.review.topics.data import presenting as data
 
 ROWS = np.arange(100)
 TWO_PERILS = PLAIN.drop(columns="claims").assign(

@@ -61,7 +61,7 @@ def complete(rows: LaidOutRows, schema: Schema, extract: ExtractFacts, notes: li
         frame[INCUMBENT] = incumbent_rates(rows.counted, schema)
     for factor, premium in schema.cover_flags.items():
         if factor in schema.factors and factor not in frame:
-            frame[factor] = cover_flag(covered.ledger.policies.numbers(premium))
+            frame[factor] = cover_flag(covered.ledger.policies, premium)
     return BuiltPortfolio(frame, claims, _money(rows, frame, schema, extract), reconciliation)
 
 

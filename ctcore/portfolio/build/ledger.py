@@ -84,12 +84,12 @@ class Ledger:
                 years[event.rows] += event.years
         return years
 
-    def receive_claims(self, rows: int) -> None:
-        self.raw = self.raw.model_copy(update={"claims": float(rows)})
+    def receive_claims(self, claims: float) -> None:
+        self.raw = self.raw.model_copy(update={"claims": float(claims)})
 
-    def exclude_claims(self, reason: str, claims: TypedTable, rows: Mask) -> None:
+    def exclude_claims(self, reason: str, claims: TypedTable, rows: Mask, count: float) -> None:
         if rows.any():
-            self.steps.append(ReconciliationLine(reason=reason, claims=rows.sum()))
+            self.steps.append(ReconciliationLine(reason=reason, claims=count))
             self._keep_for_download(reason, claims, rows)
 
     def reconciliation(self) -> Reconciliation:

@@ -5,12 +5,13 @@ import re
 import pandas as pd
 
 from ctcore.errors import InputError
+from ctcore.portfolio.sources.numbers import CURRENCY_CODES, CURRENCY_SIGNS, MISREAD_EURO
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text, words
 from ctcore.wording import listed
 
-_SIGNS = {"£": "GBP", "€": "EUR", "$": "USD", "¥": "JPY", "₹": "INR", "zł": "PLN", "Kč": "CZK"}
-_MARK = "|".join([*map(re.escape, _SIGNS), r"\b(?:GBP|USD|EUR|CHF|PLN|CZK|SEK|NOK|DKK)\b"])
+_SIGNS = CURRENCY_SIGNS | {MISREAD_EURO: "EUR"}
+_MARK = "|".join([*map(re.escape, _SIGNS), rf"(?<![A-Za-z])(?:{CURRENCY_CODES})(?![A-Za-z])"])
 
 
 def amount_columns(source: TypedTable, amount: str | None) -> list[str]:
@@ -27,13 +28,16 @@ def added_up(source: TypedTable, names: list[str]) -> "pd.Series":
 
 
 def read_amounts(source: TypedTable, amount: str, *, blanks_are_nil: bool) -> pd.DataFrame:
-    """Return each row's `amount`, missing if it has none, and whether any of it is `unreadable`."""
+    """Return each row's `amount`, missing if it has none, whether any of it is `unreadable`, and that `text`."""
     names = amount_columns(source, amount)
     if blanks_are_nil:
         for name in names:
             source.refuse_lost_cells(name)
     unreadable = pd.DataFrame({name: source.numbers(name).isna() & ~source.blank(name) for name in names})
-    return pd.DataFrame({"amount": added_up(source, names), "unreadable": unreadable.any(axis=1)})
+    rows = pd.DataFrame({"amount": added_up(source, names), "unreadable": unreadable.any(axis=1), "text": None})
+    for name in names:
+        rows.loc[unreadable[name], "text"] = source.column(name)[unreadable[name]].astype("str")
+    return rows
 
 
 def currency_in(source: TypedTable, names: list[str]) -> str | None:

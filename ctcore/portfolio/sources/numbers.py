@@ -11,15 +11,24 @@ _NUMBER = {
     "point": r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?%?",
     "comma": r"[+-]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?%?",
 }
-_CURRENCY = (
-    "[£$€¥₹]|^(?:GBP|USD|EUR|CHF|PLN|CZK|[SND][EOK]K|kr\\.?) | (?:GBP|USD|EUR|CHF|PLN|CZK|[SND][EOK]K|kr\\.?|zł|Kč)$"
-)
+CURRENCY_SIGNS = {
+    **{"US$": "USD", "CA$": "CAD", "AU$": "AUD", "NZ$": "NZD", "HK$": "HKD", "A$": "AUD", "C$": "CAD", "S$": "SGD"},
+    **{"R$": "BRL", "$": "USD", "£": "GBP", "€": "EUR", "¥": "JPY", "₹": "INR", "₩": "KRW", "₺": "TRY", "₪": "ILS"},
+    **{"₦": "NGN", "₱": "PHP", "฿": "THB", "zł": "PLN", "Kč": "CZK"},
+}
+CURRENCY_CODES = "GBP|USD|EUR|CHF|PLN|CZK|SEK|NOK|DKK|CAD|AUD|NZD|HKD|SGD|JPY|INR|ZAR|BRL|HUF"
+_SIGNS = "|".join(sign.replace("$", r"\$") for sign in CURRENCY_SIGNS)
+# A UTF-8 file that is opened as Western European, and saved again, has Â£ for £, and this for €.
+MISREAD_EURO = "€".encode().decode("cp1252")
+_CURRENCY = f"Â£|{MISREAD_EURO}|{_SIGNS}|^(?:{CURRENCY_CODES}|kr\\.?) | ?(?:{CURRENCY_CODES})$| kr\\.?$"
+# With no space, a code must be followed by more than the one digit of a class such as EUR6.
+_CODE_FIRST = rf"^(?:{CURRENCY_CODES})(-?\d[\d.,]{{2,}})$"
 _DASHES = "[\u2010-\u2015\u2212]"
 
 
 def number_readings(written: "pd.Series") -> dict[str, "pd.Series"]:
     """Return each text as a number under each decimal mark, and as missing where it is not one."""
-    text = written.str.replace(f"{_CURRENCY}|^'", "", regex=True)
+    text = written.str.replace(_CODE_FIRST, r"\1", regex=True).str.replace(f"{_CURRENCY}|^'", "", regex=True)
     priced = text != written.str.lstrip("'")
     text = text.str.replace(_DASHES, "-", regex=True).str.strip()
     # Accounts write nothing as a dash: £-, or a bare one among sums of money of which none is 0.

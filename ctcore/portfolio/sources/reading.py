@@ -43,6 +43,13 @@ ENCODINGS = {
     "cp1251": "Cyrillic",
     "utf-8": "UTF-8 with some damaged characters",
 }
+# What people give in place of a table, by the bytes that such a file starts with.
+_NOT_TABLES = {
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\x00|MM\x00\*|BM....\x00{4}|RIFF....WEBP": "a picture",
+    rb"....ftyp(?:hei|mif1|avif)|(?:<\?xml[^>]*>\s*)?<svg": "a picture",
+    rb"%PDF-": "a PDF document",
+}
+_DOCUMENTS = {"word/document.xml": "a Word document", "ppt/presentation.xml": "a PowerPoint presentation"}
 _DAMAGE = (
     OSError,
     ElementTree.ParseError,
@@ -76,6 +83,7 @@ def read_table(
     suffix, separator, chosen = path.suffix.lower(), None, None
     notes: list[str] = []
     try:
+        _refuse_other_kinds(path)
         if suffix == ".parquet":
             table = _parquet(path)
         elif suffix in WORKBOOKS:
@@ -105,6 +113,27 @@ def read_table(
         for title, faults in raw.lost.items():
             notes += [f"{path.name}: column {title!r} has {lost.described}, read as blank." for lost in faults]
     return raw
+
+
+def _refuse_other_kinds(path: Path) -> None:
+    """Name a file that is no table at all, whatever its ending, and a workbook or Parquet file with the wrong one."""
+    with path.open("rb") as file:
+        start = file.read(200)
+    kinds = [kind for signature, kind in _NOT_TABLES.items() if re.match(signature, start, re.DOTALL)]
+    members = []
+    if start.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(path) as archive:
+            members = archive.namelist()
+    if kinds := kinds + [kind for member, kind in _DOCUMENTS.items() if member in members]:
+        raise InputError(
+            f"{path.name} is {kinds[0]}, and not a table of data. Export the rows themselves from the system or "
+            "spreadsheet that holds them, as CSV or as a workbook."
+        )
+    suffix = path.suffix.lower()
+    if "xl/workbook.xml" in members and suffix not in WORKBOOKS:
+        raise InputError(f"{path.name} is an Excel workbook. Rename it to end in .xlsx.")
+    if start.startswith(b"PAR1\x15") and suffix != ".parquet":
+        raise InputError(f"{path.name} is a Parquet file. Rename it to end in .parquet.")
 
 
 def _lost_cells(sheet: Sheet, frame: pd.DataFrame) -> dict[str, list[LostCells]]:
@@ -169,6 +198,8 @@ def _text(name: str, content: bytes, encoding: str | None, notes: list[str]) -> 
     except UnicodeDecodeError as error:
         if marked:
             raise
+        if not encoding and _only_signs_of_money(content):
+            return content.decode("cp1252")
         if not encoding:
             raise _which_encoding(name, error.object, error.start) from error
     try:
@@ -179,6 +210,13 @@ def _text(name: str, content: bytes, encoding: str | None, notes: list[str]) -> 
         count, line = counted(text.count("\ufffd"), "character"), text.count("\n", 0, first) + 1
         notes.append(f"{name}: {count} could not be read as {encoding}, first on line {line:,}. Each shows as \ufffd.")
     return text
+
+
+def _only_signs_of_money(content: bytes) -> bool:
+    """Return whether each byte beyond ASCII is a £ or € as Excel saves it: beside no letter."""
+    if not content.translate(None, b"\xa3\x80").isascii():
+        return False
+    return not re.search(rb"[A-Za-z][\xa3\x80]|[\xa3\x80][A-Za-z\xa3\x80]", content)
 
 
 def _which_encoding(name: str, content: bytes, place: int) -> AmbiguityError:

@@ -1,35 +1,48 @@
 """Settles where the claims come from and, if that is a second file, how it joins the policies."""
 
 from ctcore.errors import AmbiguityError, InputError, Question
+from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.mapping import NO_COUNTS, ClaimsFileOptions
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.suggest import headings
+from ctcore.portfolio.suggest.claims_file.keys import key_by_values, no_keys
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.factor_roles import AN_IDENTIFIER, why_not_a_factor
-from ctcore.portfolio.suggest.roles import fill_by_heading, named_like
+from ctcore.portfolio.suggest.roles import fill_by_heading
 
 
 def suggest_claim_columns(enquiry: Enquiry) -> None:
     """Find a claims file's loss dates and claim numbers."""
     if claims := enquiry.files.claims:
-        _refuse_summarised(claims)
         fill_by_heading(enquiry, "loss_date", claims, dated=True)
         fill_by_heading(enquiry, "claim_id", claims)
 
 
 def suggest_join(enquiry: Enquiry) -> None:
-    if (claims := enquiry.files.claims) and not enquiry.mapping.join:
-        enquiry.settle(join=_keys(enquiry.files.policies, claims, enquiry.schema, enquiry.mapping.loss_date))
+    """Join on the keys that the files head alike, and on the policy number under whatever heading it has."""
+    policies, claims, schema = enquiry.files.policies, enquiry.files.claims, enquiry.schema
+    if not claims or enquiry.mapping.join:
+        return
+    keys = _keys(policies, claims, schema, enquiry.mapping.loss_date)
+    if not set(keys) - {schema.time, schema.cover.start, schema.cover.end}:
+        # Dates alone would join a claim to every policy that has them.
+        if key := schema.policy and key_by_values(policies, claims, schema.policy, keys):
+            keys = [key, *keys]
+        elif not keys or key_codes(policies, keys).duplicated().any():
+            raise no_keys(policies, claims)
+    enquiry.settle(join=keys)
 
 
 def settle_source(enquiry: Enquiry) -> None:
     """With no claims file, see that columns hold the claims, and drop the settings that only such a file can use."""
+    asked, schema = enquiry.asked, enquiry.schema
+    if schema.perils and not (schema.has_counts or schema.amounts):
+        raise InputError("A book with no counts needs amounts. Say which column holds them (--amount).")
     if enquiry.files.claims:
         return
-    asked, schema = enquiry.asked, enquiry.schema
     if asked.columns and asked.join:
         missing = "The remembered mapping counts claims from a claims file, and none was given. Add the claims file"
         if not schema.perils:
@@ -52,8 +65,6 @@ def settle_source(enquiry: Enquiry) -> None:
             "Say which column holds claim counts, or add a claims file. If the file has costs and no counts, say so "
             f"(--claims {NO_COUNTS}), and name the column of costs (--amount)."
         )
-    if not (schema.has_counts or schema.amounts):
-        raise InputError("A book with no counts needs amounts. Say which column holds them (--amount).")
     if schema.cover.exposure in schema.counts:
         raise InputError(f"{schema.cover.exposure!r} cannot hold both claims and exposure.")
     enquiry.settle(**ClaimsFileOptions().model_dump())
@@ -86,14 +97,3 @@ def _keys(policies: TypedTable, claims: TypedTable, schema: Schema, loss_date: s
             )
         )
     ]
-
-
-def _refuse_summarised(claims: TypedTable) -> None:
-    for name in named_like("claims", claims):
-        if claims.numeric_share(name) == 1 and claims.numbers(name).max() < 50 and (claims.numbers(name) != 1).any():
-            if folded(name).endswith(("no", "number")) and (claims.numbers(name) > 0).all():
-                continue
-            raise InputError(
-                f"{claims.table.name} has a column of counts, {name!r}, but a claims file needs a row for each claim. "
-                "Put the counts in the policy file."
-            )

@@ -15,7 +15,7 @@ _OF_POLICIES = (
     *("claims", "exposure", "start", "end", "policy", "time", "incumbent", "holdout_column"),
     *("premium", "tax", "incumbent_cost"),
 )
-_OF_CLAIMS = "loss_date", "claim_id", "report_date", "peril_column"
+_OF_CLAIMS = "loss_date", "claim_count", "claim_id", "report_date", "peril_column"
 _LISTS = "factors", "categorical", "continuous", "audit_only", "outcomes"
 
 
@@ -23,6 +23,8 @@ def spell_names(enquiry: Enquiry) -> None:
     """Spell each named column as its file does, and refuse one that the file lacks."""
     policies, claims = enquiry.files.policies, enquiry.files.claims
     mapping = _without_lost_columns(enquiry.files, enquiry.asked)
+    if claims and mapping.claims and claims.has(mapping.claims) and not policies.has(mapping.claims):
+        mapping = mapping.with_(claims=None, claim_count=mapping.claims)
     spelt: dict[str, Any] = {}
     if mapping.claims and folded(mapping.claims) == NO_COUNTS:
         spelt["claims"] = NO_COUNTS
@@ -30,7 +32,9 @@ def spell_names(enquiry: Enquiry) -> None:
         named = {role: name for role in roles if role not in spelt and (name := getattr(mapping, role))}
         spelt |= {role: source.title(name) for role, name in named.items() if source}
     if mapping.peril_premiums:
-        spelt["peril_premiums"] = [f"{peril}={policies.title(name)}" for peril, name in pairs(mapping.peril_premiums)]
+        # A sum becomes an entry for each column, since a column's own name may hold a plus sign.
+        sums = [(peril, amount_columns(policies, columns)) for peril, columns in pairs(mapping.peril_premiums)]
+        spelt["peril_premiums"] = list(dict.fromkeys(f"{peril}={name}" for peril, names in sums for name in names))
     if mapping.amount:
         spelt["amount"] = "+".join(amount_columns(claims or policies, mapping.amount))
     for role in _LISTS:

@@ -10,6 +10,7 @@ from ctcore.portfolio.build.money.incumbents import incumbent_rates
 from ctcore.portfolio.columns import AMOUNT, CLAIMS, EXPOSURE, HOLDOUT
 from ctcore.portfolio.reasons import DUPLICATE, OVERLAP
 from ctcore.portfolio.sources.dates import has_clock
+from ctcore.portfolio.suggest.claims_file.matching import join_advice
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.summary import ReconciliationLine
 from ctcore.wording import counted, listed
@@ -34,14 +35,14 @@ def check_losses(enquiry: Enquiry) -> None:
         cause = f"{rows:,} of {counted(raw.rows, 'row')} cannot be used: {_reasons(unusable, 'rows')}."
         enquiry.surprised("rows-lost", f"{cause} Check {source}.")
         return
-    if used.rows < FEW_ROWS:
+    if used.rows < FEW_ROWS or "claims-lost" in enquiry.surprises.values():
         return
     lost = [step for step in steps.faults if step.claims > 0 and step.reason not in (DUPLICATE, OVERLAP)]
     if (claims := sum(step.claims for step in lost)) > used.claims:
         cause = f"{claims:,.0f} of {counted(claims + used.claims, 'claim')} cannot be used: {_reasons(lost, 'claims')}."
         remedy = "Check the exposure on the rows that have claims."
-        if join := enquiry.mapping.join:
-            remedy = f"Check that the files cover the same book and period, and agree on {listed(join)}."
+        if (joined := enquiry.counted.joined) and joined.unmatched.any():
+            remedy = join_advice(enquiry, joined.unmatched)
         enquiry.surprised("claims-lost", f"{cause} {remedy}")
 
 

@@ -11,6 +11,7 @@ from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.files import SourceFiles
 from ctcore.portfolio.suggest import claims, day_origins, factor_roles, names, plausibility, roles, stages
+from ctcore.portfolio.suggest.claims_file import counts, keys, matching, mix_ups
 from ctcore.portfolio.suggest.cover import length, repeats, units, valuation, vehicles
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money import amounts, coverage, gaps, incumbents, premiums
@@ -20,6 +21,7 @@ Decision = Callable[[Enquiry], None]
 
 # From the headings and each column's own values: enough to fill in the page's form.
 _ROLES: dict[Decision, list[Decision]] = {
+    mix_ups.refuse_mix_ups: [],
     names.spell_names: [],
     roles.suggest_start: [],
     roles.suggest_end: [],
@@ -29,6 +31,8 @@ _ROLES: dict[Decision, list[Decision]] = {
     roles.suggest_policy: [roles.suggest_exposure, roles.suggest_time],
     claims.suggest_claim_columns: [],
     claims.suggest_join: [claims.suggest_claim_columns, roles.suggest_policy],
+    keys.find_loss_date: [claims.suggest_join, roles.suggest_time],
+    counts.settle_count_column: [claims.suggest_join],
     roles.suggest_holdout: [],
     suggest_money: [roles.suggest_claims],
     factor_roles.suggest_factors: [claims.suggest_join, suggest_money],
@@ -45,6 +49,8 @@ _ROWS: dict[Decision, list[Decision]] = {
     length.ask_about_end_date: [stages.read_cover],
     valuation.ask_about_open_cover: [stages.read_cover, claims.suggest_claim_columns],
     stages.key_claim_rows: [claims.suggest_join, claims.settle_source],
+    matching.settle_kind_of_year: [stages.key_claim_rows, day_origins.settle_day_origins],
+    matching.check_join: [matching.settle_kind_of_year, counts.settle_count_column],
     amounts.settle_amounts: [stages.key_claim_rows, suggest_money],
     amounts.ask_whether_paid: [amounts.settle_amounts],
     premiums.ask_about_tax: [amounts.settle_amounts],
@@ -60,6 +66,7 @@ _ROWS: dict[Decision, list[Decision]] = {
     repeats.ask_about_overlaps: [repeats.ask_about_duplicates],
     claims.refuse_fractions: [stages.exclude_bad_cover],
     stages.count_claims: [repeats.ask_about_overlaps, claims.refuse_fractions, amounts.settle_amounts],
+    matching.check_shared_claims: [stages.count_claims],
     plausibility.check_losses: [stages.count_claims],
     vehicles.ask_about_vehicles: [stages.count_claims],
     valuation.ask_about_unearned_cover: [stages.count_claims],

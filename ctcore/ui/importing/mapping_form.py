@@ -89,6 +89,9 @@ def mapping_form(
             chosen["join"] = _keys(suggested, columns, claim_columns, key)
             column("loss_date", "Loss date", claim_columns)
             column("claim_id", "Claim number", claim_columns)
+            column("claim_count", "Claim count, if a row is not one claim", claim_columns)
+            if not chosen["claim_count"] and suggested.claim_count is None:  # leaving the box alone answers nothing
+                chosen["claim_count"] = None
         column("incumbent", "Incumbent's predictions")
         if chosen["incumbent"]:
             choice("incumbent_is", "Those predictions are a")
@@ -147,7 +150,7 @@ def mapping_form(
     with perils:
         if claim_columns is not None:
             column("peril_column", "Peril column", claim_columns)
-        lines("peril_premiums", "Premiums by peril, one to a line", "Peril=column")
+        lines("peril_premiums", "Premiums by peril, one to a line", "Peril=column+column")
         lines("not_covered", "Who is not covered, one peril to a line", "Peril=factor:level|level")
         if not chosen["not_covered"]:
             find = st.checkbox("Tell that from the files", suggested.not_covered is None, key=f"find cover {key}")
@@ -165,6 +168,7 @@ def mapping_form(
             choice("claim_gaps", "Stretches of cover with no claims")
             if claim_columns is not None:
                 choice("claim_rows", "Rows that share a claim number are")
+                choice("year_is", "A policy row's year is by")
                 choice("nil_claims", "Nil claims")
                 choice("recoveries", "Recoveries")
         with dating:

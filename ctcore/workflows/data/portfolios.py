@@ -54,7 +54,12 @@ def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_clai
         flags = set(map(folded, schema.cover_flags))
         theirs = set(map(folded, schema.columns)) - flags
         roles = schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.time
-        names = *roles, *schema.counts, *schema.factors, *schema.cover_flags.values()
+        paid = [
+            name
+            for name in schema.premium.columns
+            if any(name in (p, *p.split("+")) for p in schema.cover_flags.values())
+        ]
+        names = *roles, *schema.counts, *schema.factors, *paid
         needed = {folded(name) for name in names if name} - flags
         alike = len(ours & theirs) >= 0.8 * len(ours | theirs)
         if alike and needed <= ours and (schema.claims_file or not has_claims_file):

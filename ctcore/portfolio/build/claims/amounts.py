@@ -1,6 +1,6 @@
 """Lays claims and their amounts out as the table that `money` describes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,21 @@ class ClaimAmounts:
     rows: pd.DataFrame
     perils: list[str]  # dearest first
     flow: MoneyFlow
+
+    def without_counts(self) -> "ClaimAmounts":
+        """Return one entry for each policy row and peril, which counts as one claim if its amount is above nil."""
+        rules = {
+            "amount": "sum",
+            "blank": "any",
+            "unreadable": "any",
+            "text": "first",
+            "reference": "first",
+            "lost": "min",
+            "booked": "max",
+        }
+        rows = self.rows.groupby(["row", "peril"], as_index=False).agg(rules)
+        rows = rows.assign(claim=np.arange(len(rows)), count=(rows["amount"].round(9) > 0).astype(float))
+        return replace(self, rows=rows)
 
     def table(self) -> pd.DataFrame:
         """Return the table of claims as it is stored."""
@@ -75,7 +90,9 @@ def count_unknown_amounts(amounts: ClaimAmounts, schema: Schema, extract: Extrac
     doubtful = rows["unreadable"] | (rows["blank"] & (not extract.blank_amounts_are_nil))
     counts = rows[rows["claim"].isin(rows.loc[doubtful, "claim"])].groupby("claim")["count"].sum()
     if unknown := int(counts.clip(lower=1).sum()):
-        remedy = "Mend them" if rows["unreadable"].any() else "If blanks are nil, say so (--confirm blank-amounts)"
+        remedy = "If blanks are nil, say so (--confirm blank-amounts)"
+        if rows["unreadable"].any():
+            remedy = f"Mend them: {rows.loc[rows['unreadable'], 'text'].iloc[0][:20]!r}, for one, is not a number"
         faulty = [peril.amount for peril in schema.perils if peril.name in set(rows.loc[doubtful, "peril"])]
         columns = " or ".join(filter(None, faulty)) or schema.amounts[0]
         number = counted(unknown, "claim" if schema.has_counts else "row")

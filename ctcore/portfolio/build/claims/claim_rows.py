@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.portfolio.build.claims.perils import read_perils
 from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.build.ledger import Mask
 from ctcore.portfolio.schema import ClaimsFileSchema, Schema
+from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.files import SourceFiles
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import key_text, relabel
@@ -27,12 +29,26 @@ class ClaimRows:
     def perils(self, file: ClaimsFileSchema) -> "pd.Series | None":
         return read_perils(self.table, file.peril_column, file.known_perils) if file.peril_column else None
 
+    def counts(self, file: ClaimsFileSchema) -> Floats:
+        """Return how many claims each row stands for, before a claim's further rows are set aside."""
+        if not file.count:
+            return np.ones(len(self.claim))
+        counts = self.table.numbers(file.count)
+        refuse(self.table, file.count, counts.isna(), "is blank or not a number", "Write 0 for no claims")
+        refuse(self.table, file.count, (counts < 0) | (counts % 1 > 0), "is not a count", "It must count claims")
+        return np.asarray(counts, dtype=float)
+
+    def pairs(self) -> pd.DataFrame:
+        """Return the place of each `claim` beside that of each policy `row` with the same key."""
+        rows = pd.DataFrame({"key": self.policy_keys, "row": np.arange(len(self.policy_keys))}).query("key >= 0")
+        return pd.DataFrame({"key": self.claim_keys, "claim": np.arange(len(self.claim))}).merge(rows, on="key")
+
     def for_counted_perils(self, file: ClaimsFileSchema) -> Mask:
         """Mark the rows of the one peril that is counted, or else all."""
         if not file.only_peril:
             return np.ones(len(self.claim), dtype=bool)
         if (perils := self.perils(file)) is None:
-            raise InputError("To count one peril, say which column of the claims file holds perils.")
+            raise InputError("To count one peril, say which column of the claims file holds perils (--peril-column).")
         if not (chosen := key_text(perils) == file.only_peril.strip().lower()).any():
             names = ", ".join(perils.cat.categories[:20])
             raise InputError(f"No claim has the peril {file.only_peril!r}. The perils are: {names}.")
@@ -45,10 +61,10 @@ def key_claim_rows(files: SourceFiles, schema: Schema) -> ClaimRows | None:
     if not claims:
         return None
     if not file:
-        raise InputError("Say which columns join the claims file to the policies.")
+        raise InputError("Say which columns join the claims file to the policies (--join).")
     for name in filter(None, [*(theirs for _, theirs in file.keys), file.claim_id]):
         claims.refuse_lost_cells(name)
-    policy_keys, claim_keys = _keys(files.policies, claims, file, schema)
+    policy_keys, claim_keys = join_keys(files.policies, claims, file.keys, schema)
     # Rows with no claim number, or on different policies, are different claims.
     claim = pd.Series(np.arange(len(claim_keys)), claims.frame.index)
     if file.claim_id:
@@ -57,13 +73,17 @@ def key_claim_rows(files: SourceFiles, schema: Schema) -> ClaimRows | None:
     return ClaimRows(claims, policy_keys, claim_keys, claim)
 
 
-def _keys(
-    policies: TypedTable, claims: TypedTable, file: ClaimsFileSchema, schema: Schema
+def is_dated_key(policies: TypedTable, name: str, schema: Schema) -> bool:
+    return policies.title(name) in (schema.cover.start, schema.cover.end) or policies.looks_like_dates(name)
+
+
+def join_keys(
+    policies: TypedTable, claims: TypedTable, keys: list[tuple[str, str]], schema: Schema
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return one number for each row of either file, equal where the keys are; -1 where a key is missing."""
     columns = {}
-    for ours, theirs in file.keys:
-        if policies.title(ours) in (schema.cover.start, schema.cover.end) or policies.looks_like_dates(ours):
+    for ours, theirs in keys:
+        if is_dated_key(policies, ours, schema):
             sides = [policies.dates(ours), claims.dates(theirs)]
             days = [side.dt.normalize() for side in sides]
             # One file may give times of day where the other does not.

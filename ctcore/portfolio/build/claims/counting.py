@@ -69,7 +69,7 @@ def _count_rows_with_costs(ledger: Ledger, schema: Schema) -> None:
         written = added_up(ledger.policies, amount_columns(ledger.policies, amount))
         costs.append(trace_amounts(ledger, written.to_numpy(float))[0].round(9))
     ledger.counts = ((np.column_stack(costs) > 0) & ledger.used[:, None]).astype(float)
-    ledger.receive_claims(int(ledger.counts.sum()))
+    ledger.receive_claims(ledger.counts.sum())
 
 
 def _time(policies: TypedTable, name: str) -> "pd.Series":

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.portfolio import reasons
 from ctcore.portfolio.build.claims.amounts import ClaimAmounts
-from ctcore.portfolio.build.claims.claim_rows import ClaimRows
+from ctcore.portfolio.build.claims.claim_rows import ClaimRows, join_keys
+from ctcore.portfolio.build.claims.examples import join_examples
 from ctcore.portfolio.build.claims.movements import ClaimMovements, read_movements
 from ctcore.portfolio.build.claims.perils import MOST_PERILS, NOT_GIVEN
+from ctcore.portfolio.build.claims.row_periods import RowPeriods, joins_on_time, row_periods
 from ctcore.portfolio.build.cover.exclusions import CoveredRows
-from ctcore.portfolio.build.cover.exposure import DAY, cutoffs
-from ctcore.portfolio.build.ledger import Mask
+from ctcore.portfolio.build.cover.exposure import DAY, Cover, cutoffs
+from ctcore.portfolio.build.ledger import Ledger, Mask
 from ctcore.portfolio.money import ALL_CLAIMS
 from ctcore.portfolio.schema import ClaimsFileSchema, ExtractFacts, Schema
 from ctcore.portfolio.sources.amounts import amount_columns
@@ -22,7 +25,9 @@ from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text, key_text
 from ctcore.portfolio.summary import CountedClaims, MoneyFlow
-from ctcore.wording import counted
+from ctcore.wording import counted, listed
+
+POOR_JOIN = 0.05  # of the claims file's rows, unmatched
 
 
 @dataclass(frozen=True)
@@ -30,93 +35,194 @@ class JoinedClaims:
     """What a claims file gave the policy rows, beside their counts."""
 
     counted: CountedClaims
-    losses: "pd.Series | None"  # the loss dates, if they were used, of all the file's rows that fall on cover
+    losses: "pd.Series | None"  # the loss dates, if set against cover dates, of all the file's rows that fall on cover
     amounts: ClaimAmounts | None
+    unmatched: Mask  # the file's rows that found no policy row
+    drawn: float  # the claims that had a choice of rows, and went to one at random
+
+
+class _Join:
+    """The rows of a claims file that are still being counted, and the policy rows to which each might go."""
+
+    def __init__(self, ledger: Ledger, rows: ClaimRows, counts: Floats) -> None:
+        self.ledger, self.table, self.counts = ledger, rows.table, counts
+        self.pairs = rows.pairs().assign(doubt=0)
+        self.counting = np.ones(len(counts), dtype=bool)
+        self.left_for = np.full(len(counts), "", dtype=object)
+        ledger.receive_claims(counts.sum())
+
+    def exclude(self, reason: str, rows: "Mask | pd.Series") -> None:
+        rows = np.asarray(rows, dtype=bool) & self.counting
+        self.ledger.exclude_claims(reason, self.table, rows, self.counts[rows].sum())
+        self.counting[rows], self.left_for[rows] = False, reason
+
+    def among(self, claims: "pd.Series") -> Mask:
+        return np.isin(np.arange(len(self.counts)), claims)
+
+    def unmatched(self) -> Mask:
+        return ~self.among(self.pairs["claim"])
 
 
 def join_claims(
     covered: CoveredRows, claim_rows: ClaimRows, schema: Schema, extract: ExtractFacts, notes: list[str]
 ) -> JoinedClaims:
     """Count each claim on its policy row in the ledger, or exclude it there with its reason."""
-    ledger, cover, claims, file = covered.ledger, covered.adjusted, claim_rows.table, schema.claims_file
+    ledger, claims, file = covered.ledger, claim_rows.table, schema.claims_file
     assert file
-    policy_key, claim_key = claim_rows.policy_keys, claim_rows.claim_keys
-    counting = np.ones(len(claims.frame), dtype=bool)
-    ledger.receive_claims(len(counting))
-    left_for = np.full(len(counting), "", dtype=object)
-
-    def exclude(reason: str, rows: "Mask | pd.Series") -> None:
-        rows = np.asarray(rows, dtype=bool) & counting
-        ledger.exclude_claims(reason, claims, rows)
-        counting[rows], left_for[rows] = False, reason
-
-    exclude(reasons.OTHER_PERIL, ~claim_rows.for_counted_perils(file))
+    # In a book with no counts, the rows with a cost are counted once the money has found them.
+    join = _Join(ledger, claim_rows, claim_rows.counts(file) * schema.has_counts)
+    join.exclude(reasons.OTHER_PERIL, ~claim_rows.for_counted_perils(file))
     movements = read_movements(claim_rows, file, extract, notes) if file.amount else None
     net = _net_amounts(claims, movements, file, extract)
-    exclude(reasons.SAME_CLAIM, claim_rows.claim.where(counting).duplicated())
-    exclude(reasons.NIL, (net == 0) & file.excludes_nil_claims)
-    exclude(reasons.RECOVERY, (net < 0) & file.excludes_recoveries)
-    if not file.claim_id and (alike := int(claims.frame[counting].duplicated().sum())):
+    join.exclude(reasons.SAME_CLAIM, claim_rows.claim.where(join.counting).duplicated())
+    join.exclude(reasons.NIL, (net == 0) & file.excludes_nil_claims)
+    join.exclude(reasons.RECOVERY, (net < 0) & file.excludes_recoveries)
+    if not file.claim_id and (alike := int(claims.frame[join.counting].duplicated().sum())):
         notes.append(
             f"Counted {counted(alike, 'exact repeat')} in the claims file, which has no claim number to tell by."
         )
 
-    pairs = pd.DataFrame({"key": claim_key, "claim": np.arange(len(counting))}).merge(
-        pd.DataFrame({"key": policy_key, "row": np.arange(len(policy_key))}).query("key >= 0"), on="key"
-    )
+    _exclude_unknown_keys(join, schema)
+    periods = row_periods(ledger.policies, schema, claim_rows.policy_keys)
+    losses = _match_loss_dates(join, covered.adjusted, periods, schema, extract, notes)
+    unmatched = join.unmatched()
+    if unmatched.mean() > POOR_JOIN:
+        notes.append(_poor_join(join, claim_rows, schema))
+    _keep_likeliest_used_rows(join)
+    if losses is not None and (at_the_end := int((join.pairs["doubt"] == _DAY_OF_CANCELLATION).sum())):
+        notes.append(f"Counted {counted(at_the_end, 'claim')} on the day that the cover was cancelled.")
+    by_period = bool(periods) or (joins_on_time(schema) and not schema.cover.end)
+    drawn = _draw_rows(join, notes) if by_period else 0.0
+    _refuse_choice_of_rows(join, schema)
 
-    def unmatched() -> Mask:
-        return ~np.isin(np.arange(len(counting)), pairs["claim"])
+    pairs = join.pairs
+    ledger.counts[:, 0] = np.bincount(pairs["row"], join.counts[pairs["claim"]], len(ledger.used))
+    amounts = None
+    if movements:
+        policy_row = pd.Series(ledger.policies.frame.index[pairs["row"]], claims.frame.index[pairs["claim"]])
+        amounts = _amounts(join, movements, policy_row, file, notes)
+    if amounts and not schema.has_counts:
+        amounts = amounts.without_counts()
+        by_row = amounts.rows.groupby("row")["count"].sum()
+        ledger.counts[:, 0] = by_row.reindex(ledger.policies.frame.index, fill_value=0)
+        ledger.receive_claims(by_row.sum())
+    return JoinedClaims(_tally(join, claim_rows.perils(file), net), losses, amounts, unmatched, drawn)
 
-    exclude("Orphan claim: no such policy", unmatched())
-    losses = None
-    if file.loss_date and cover.start is not None and cover.stop is not None:
-        lost = claims.dates(file.loss_date)
-        exclude("Claim with a bad loss date", lost.isna())
-        for reason, cutoff in zip(
-            (reasons.UNEARNED_CLAIM, reasons.IMMATURE_CLAIM), cutoffs(schema, extract), strict=True
-        ):
-            exclude(reason, lost >= cutoff if cutoff else ~counting)
-        pairs = _on_cover(pairs, lost, cover.start, cover.stop, schema)
-        exclude("Orphan claim: not on cover at the loss date", unmatched())
-        losses = lost[~unmatched()].dropna().dt.normalize()
-    elif file.loss_date:
+
+def _exclude_unknown_keys(join: _Join, schema: Schema) -> None:
+    """Exclude the claims that join no row. If the year is among the keys, their policy may have other years'."""
+    assert schema.claims_file
+    keys, policies = schema.claims_file.keys, join.ledger.policies
+    timeless = [(ours, theirs) for ours, theirs in keys if policies.title(ours) != schema.time]
+    if 0 < len(timeless) < len(keys) and not schema.cover.end and join.unmatched().any():
+        policy_keys, claim_keys = join_keys(policies, join.table, timeless, schema)
+        join.exclude(reasons.NO_ROW_THEN, join.unmatched() & np.isin(claim_keys, policy_keys[policy_keys >= 0]))
+    join.exclude(reasons.NO_SUCH_POLICY, join.unmatched())
+
+
+def _match_loss_dates(
+    join: _Join, cover: Cover, periods: RowPeriods | None, schema: Schema, extract: ExtractFacts, notes: list[str]
+) -> "pd.Series | None":
+    """Keep the pairs whose row was on cover at the loss. If rows have cover dates, return the losses that are left."""
+    file = schema.claims_file
+    if not (file and file.loss_date):
+        return None
+    if not periods and (cover.start is None or cover.stop is None):
         notes.append(
-            "The policies have no cover dates, so loss dates were not used: every claim that joins is counted."
+            "The policies have no cover dates, so loss dates were not used to choose a claim's row: every claim that "
+            "joins is counted."
         )
-    if (orphans := unmatched().mean()) > 0.05:
-        notes.append(f"{orphans:.0%} of the claims file's rows match no cover. Check the columns that it is joined on.")
-    every, pairs = pairs, pairs[ledger.used[pairs["row"]]]
-    for row_left, reason in ((reasons.UNEARNED, reasons.UNEARNED_CLAIM), (reasons.IMMATURE, reasons.IMMATURE_CLAIM)):
-        on_such_a_row = every.loc[ledger.left_for(row_left)[every["row"]], "claim"]
-        exclude(reason, unmatched() & np.isin(np.arange(len(counting)), on_such_a_row))
-    exclude("Claim on an excluded policy row", unmatched())
+        return None
+    lost = join.table.dates(file.loss_date)
+    join.exclude("Claim with a bad loss date", lost.isna())
+    if periods:
+        by_inception = periods.are_years and file.year_is == "underwriting"
+        join.pairs = periods.holding(join.pairs, lost, by_inception=by_inception)
+        join.exclude(reasons.NO_ROW_THEN, join.unmatched())
+        notes.append(
+            f"{schema.time} was read as the year in which cover began. Where a policy has rows for both years, a loss "
+            "up to June went to the year before's, and a later one to its own year's."
+            if by_inception
+            else f"Each claim went to its policy's row for the {'year' if periods.are_years else 'period'} of "
+            f"{file.loss_date}."
+        )
+        return None
+    assert cover.start is not None and cover.stop is not None
+    for reason, cutoff in zip((reasons.UNEARNED_CLAIM, reasons.IMMATURE_CLAIM), cutoffs(schema, extract), strict=True):
+        if cutoff:
+            join.exclude(reason, lost >= cutoff)
+    join.pairs = _on_cover(join.pairs, lost, cover.start, cover.stop, schema)
+    join.exclude("Orphan claim: not on cover at the loss date", join.unmatched())
+    return lost[~join.unmatched()].dropna().dt.normalize()
 
-    pairs = pairs[counting[pairs["claim"]]]
-    if losses is not None:
-        pairs = pairs[pairs["doubt"] == pairs.groupby("claim")["doubt"].transform("min")]
-        if at_the_end := int((pairs["doubt"] == _DAY_OF_CANCELLATION).sum()):
-            notes.append(f"Counted {counted(at_the_end, 'claim')} on the day that the cover was cancelled.")
-    if len(twice := pairs.loc[pairs["claim"].duplicated(), "claim"]):
-        raise InputError(
-            f"There is more than one policy row for {counted(twice.nunique(), 'claim')}, first at row "
-            f"{twice.iloc[0] + 1} of {claims.table.name}. Join on more columns, give a loss date, or exclude "
-            "overlapping cover."
+
+def _poor_join(join: _Join, claim_rows: ClaimRows, schema: Schema) -> str:
+    unmatched = join.unmatched()
+    finding = f"{unmatched.mean():.0%} of the claims file's rows match no cover."
+    if (join.left_for == reasons.NO_ROW_THEN).sum() > 0.9 * unmatched.sum():
+        advice = "Their policies are in the policy file, but have no row for the period. Check that it is complete."
+    else:
+        advice = "Check the columns that it is joined on."
+    return f"{finding} {advice} {join_examples(join.ledger.policies, claim_rows, schema, unmatched, masked=True)}"
+
+
+def _keep_likeliest_used_rows(join: _Join) -> None:
+    ledger, every = join.ledger, join.pairs
+    join.pairs = every[ledger.used[every["row"]]]
+    for row_left, reason in ((reasons.UNEARNED, reasons.UNEARNED_CLAIM), (reasons.IMMATURE, reasons.IMMATURE_CLAIM)):
+        join.exclude(reason, join.unmatched() & join.among(every.loc[ledger.left_for(row_left)[every["row"]], "claim"]))
+    join.exclude("Claim on an excluded policy row", join.unmatched())
+    pairs = join.pairs[join.counting[join.pairs["claim"]]]
+    join.pairs = pairs[pairs["doubt"] == pairs.groupby("claim")["doubt"].transform("min")]
+
+
+def _draw_rows(join: _Join, notes: list[str]) -> float:
+    """Send each claim with several rows in one period to one, drawn by exposure, and return how many there were."""
+    pairs = join.pairs
+    drawn = join.counts[pairs.loc[pairs["claim"].duplicated(), "claim"].unique()].sum()
+    waits = np.random.default_rng(0).exponential(size=len(pairs)) / join.ledger.exposure[pairs["row"]]
+    join.pairs = pairs.iloc[np.argsort(waits, kind="stable")].drop_duplicates("claim").sort_values("claim")
+    if drawn:
+        notes.append(
+            f"For {counted(drawn, 'claim')} the policy has more than one row in the period, so one was drawn at "
+            "random, in proportion to exposure."
         )
-    ledger.counts[:, 0] = np.bincount(pairs["row"], minlength=len(policy_key))
-    perils = claim_rows.perils(file)
-    by_peril = {} if perils is None else perils[counting].astype("str").fillna(NOT_GIVEN).value_counts().to_dict()
-    tally = CountedClaims(
-        perils=by_peril if len(by_peril) <= MOST_PERILS else {},
-        nil=(net[counting] == 0).sum(),
-        recoveries=(net[counting] < 0).sum(),
-        no_amount=net[counting].isna().sum(),
+    return float(drawn)
+
+
+def _refuse_choice_of_rows(join: _Join, schema: Schema) -> None:
+    twice = join.pairs.loc[join.pairs["claim"].duplicated(), "claim"]
+    if twice.empty:
+        return
+    remedies = ["join on more columns (--join)"]
+    if schema.cover.start and schema.cover.end:
+        overlaps = "say that overlapping rows are adjustments, or exclude them (--overlaps)"
+        overlaps += "" if schema.policy else ", with the column of policy numbers (--policy)"
+        remedies.append(overlaps if schema.loss_date or joins_on_time(schema) else "give a loss date (--loss-date)")
+    elif not schema.loss_date:
+        remedies.append("give a loss date (--loss-date), with the policy file's column of years or dates (--time)")
+    else:
+        remedies.append("name a column of the policy file that holds each row's calendar year or first day (--time)")
+    rows = join.ledger.policies.frame.index[join.pairs.loc[join.pairs["claim"] == twice.iloc[0], "row"]]
+    raise InputError(
+        f"There is more than one policy row for {counted(twice.nunique(), 'claim')}, first at row "
+        f"{twice.iloc[0] + 1} of {join.table.table.name}, which fits rows {listed(map(str, rows), 4)} of "
+        f"{join.ledger.policies.table.name}. Either {', or '.join(remedies)}."
     )
-    if movements is None:
-        return JoinedClaims(tally, losses, None)
-    policy_row = pd.Series(ledger.policies.frame.index[pairs["row"]], claims.frame.index[pairs["claim"]])
-    amounts = _amounts(claims, movements, pd.Series(left_for, claims.frame.index), policy_row, file, notes)
-    return JoinedClaims(tally, losses, amounts)
+
+
+def _tally(join: _Join, perils: "pd.Series | None", net: "pd.Series") -> CountedClaims:
+    counts = pd.Series(join.counts * join.counting, net.index).astype(int)
+    by_peril = pd.Series(dtype=int)
+    if perils is not None:
+        by_peril = counts.groupby(perils.astype("str").fillna(NOT_GIVEN), sort=False).sum()
+        by_peril = by_peril[by_peril > 0].sort_values(ascending=False, kind="stable")
+    return CountedClaims(
+        perils=by_peril.to_dict() if len(by_peril) <= MOST_PERILS else {},
+        nil=counts[net == 0].sum(),
+        recoveries=counts[net < 0].sum(),
+        no_amount=counts[net.isna()].sum(),
+    )
 
 
 def _net_amounts(
@@ -127,7 +233,7 @@ def _net_amounts(
     if movements is None:
         if needed:
             raise InputError(
-                "To leave out nil claims or recoveries, say which column of the claims file holds amounts."
+                "To leave out nil claims or recoveries, say which column of the claims file holds amounts (--amount)."
             )
         return pd.Series(np.nan, claims.frame.index)
     rows = movements.amounts
@@ -141,15 +247,15 @@ def _net_amounts(
 
 
 def _amounts(
-    claims: TypedTable,
+    join: _Join,
     movements: ClaimMovements,
-    left_for: "pd.Series",
     row: "pd.Series",
     file: ClaimsFileSchema,
     notes: list[str],
 ) -> ClaimAmounts:
-    """Send each claim's money where its first row went: to a policy's `row`, or out for the reason in `left_for`."""
-    rows = movements.amounts
+    """Send each claim's money where its first row went: to a policy's `row`, or out for the same reason."""
+    claims, rows = join.table, movements.amounts
+    left_for = pd.Series(join.left_for, claims.frame.index)
     first = rows.index.to_series().groupby(rows["claim"]).transform("first")
     went = rows["amount"].groupby(first.map(left_for)).sum()
     taken = movements.set_aside | {str(reason): amount for reason, amount in went.items() if reason}
@@ -176,6 +282,10 @@ def _amounts(
         blank=rows["amount"].isna() & ~rows["unreadable"],
         amount=rows["amount"].fillna(0),
     )
+    if file.count:
+        rows["count"] = pd.Series(join.counts, claims.frame.index)
+        rows = rows[(rows["count"] > 0) | (rows["amount"] != 0) | rows["unreadable"]]
+        rows = rows.assign(claim=np.arange(len(rows)))
     totals = rows.groupby("peril")["amount"].sum().sort_values(ascending=False, kind="stable")
     return ClaimAmounts(rows, list(totals.index) or [file.only_peril or ALL_CLAIMS], flow)
 

@@ -24,24 +24,25 @@ class PremiumColumns:
     """The columns of premium for the perils that are counted."""
 
     whole: list[str]  # which add up to a row's premium
-    by_peril: dict[str, str]
+    by_peril: dict[str, list[str]]
     is_summed: bool  # the whole is the sum of the perils' premiums
     is_for_one_peril: bool  # only one peril is counted, and this is its premium
 
     @classmethod
     def of(cls, schema: Schema) -> "PremiumColumns":
         by_peril, only = schema.premium.by_peril, [schema.only_peril or ""]
-        if of_that_peril := {peril: name for peril, name in by_peril.items() if place_of(peril, only) == 0}:
-            return cls(list(of_that_peril.values()), of_that_peril, is_summed=True, is_for_one_peril=True)
+        if of_that_peril := {peril: names for peril, names in by_peril.items() if place_of(peril, only) == 0}:
+            whole = [name for names in of_that_peril.values() for name in names]
+            return cls(whole, of_that_peril, is_summed=True, is_for_one_peril=True)
         return cls(schema.premium.whole, by_peril, is_summed=not schema.premium.total, is_for_one_peril=False)
 
     @property
     def name(self) -> str:
         return " + ".join(self.whole)
 
-    def by_place(self, perils: list[str]) -> dict[int, str]:
-        """Return the column of each of `perils` that has one, by its place among them."""
-        return {k: column for peril, column in self.by_peril.items() if (k := place_of(peril, perils)) is not None}
+    def by_place(self, perils: list[str]) -> dict[int, list[str]]:
+        """Return the columns of each of `perils` that has any, by its place among them."""
+        return {k: names for peril, names in self.by_peril.items() if (k := place_of(peril, perils)) is not None}
 
 
 class EarnedPremiums:
@@ -55,9 +56,9 @@ class EarnedPremiums:
         if tax := float(np.nansum(self.written)) - self.flow.raw:
             self.flow = MoneyFlow(self.flow.raw + tax, {TAX: tax} | self.flow.taken, self.flow.used)
 
-    def rates_of(self, column: str) -> Floats:
-        """Return the rates in one peril's column."""
-        values = self._earner.ledger.policies.numbers(column).to_numpy(float)
+    def rates_of(self, columns: list[str]) -> Floats:
+        """Return the rates in the sum of some columns."""
+        values = added_up(self._earner.ledger.policies, columns).to_numpy(float)
         return self._earner.rates(values * self._kept, self._basis, self.written)[0]
 
 
@@ -77,12 +78,14 @@ def add_premiums(
         notes.append(f"The premium is zero on {counted(nil, 'row')}.")
     notes.append(f"{columns.name} was read as the premium {BASES[schema.premium.basis]}, and earned with the exposure.")
     by_place = columns.by_place(perils)
-    for place, column in by_place.items():
-        frame[peril_premium(place)] = premiums.rates_of(column)
+    for place, names in by_place.items():
+        frame[peril_premium(place)] = premiums.rates_of(names)
     if perils not in ([], [ALL_CLAIMS]):
-        for peril, column in columns.by_peril.items():
+        for peril, names in columns.by_peril.items():
             if place_of(peril, perils) is None:
-                notes.append(f"No claim has the peril {peril}, so {column} counts only towards the whole premium.")
+                notes.append(
+                    f"No claim has the peril {peril}, so {' + '.join(names)} counts only towards the whole premium."
+                )
         if columns.is_summed and (bare := [peril for place, peril in enumerate(perils) if place not in by_place]):
             notes.append(f"The premium is the sum of the perils' premiums, with none for {listed(bare, 12)}.")
     return premiums.flow

@@ -12,7 +12,7 @@ from ctcore.portfolio.money import NotCovered, symbol
 from ctcore.portfolio.sources.derived import cover_flag
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.suggest.enquiry import Enquiry
-from ctcore.portfolio.suggest.money.premiums import is_common
+from ctcore.portfolio.suggest.money.premiums import claims_despite_no_premium, is_common
 from ctcore.wording import counted, listed
 
 # Of a factor that claims alone, or premiums, may show to be the kind of cover.
@@ -25,7 +25,9 @@ def settle_coverage(enquiry: Enquiry) -> None:
     rows, schema = enquiry.laid_out, enquiry.schema
     if rows.claims is None:
         return
-    frame, premiums = rows.frame.copy(deep=False), PremiumColumns.of(schema).by_place(rows.perils)
+    frame, premiums = rows.frame.copy(deep=False), {}
+    for place, names in PremiumColumns.of(schema).by_place(rows.perils).items():
+        premiums[place] = "+".join(names)
     if premiums:
         add_premiums(frame, PremiumEarner(enquiry.covered, schema), rows.perils, schema, [])
     rules = _given_rules(frame, rows.perils, enquiry.mapping)
@@ -60,6 +62,13 @@ def _find_rule(
         nil = frame[peril_premium(place)] == 0
         if nil.all() or not nil.any():
             return None
+        if claimed := claims_despite_no_premium(frame, claims[claims["peril"] == place], nil):
+            enquiry.cover_notes.append(
+                f"Every policy is taken to have cover for {perils[place]}, as those with no {premium} have nearly "
+                "their "
+                f"share of its claims ({claimed:,.0f})."
+            )
+            return None
         # A row with no premium at all says nothing about one peril, unless that is the only one.
         telling = nil.astype(float).where((frame[PREMIUM] > 0) | bool(schema.only_peril))
         rule = _rule_from_premium(frame, telling, schema.categorical)
@@ -84,7 +93,7 @@ def _add_flag(enquiry: Enquiry, frame: pd.DataFrame, peril: str, premium: str) -
     policies, schema, factor = enquiry.files.policies, enquiry.schema, f"{peril} covered".lstrip("_")
     while policies.has(factor):
         factor += " (by premium)"
-    frame[factor] = cover_flag(policies.numbers(premium))
+    frame[factor] = cover_flag(policies, premium)
     enquiry.settle(
         factors=[*schema.factors, factor],
         categorical=[*schema.categorical, factor],

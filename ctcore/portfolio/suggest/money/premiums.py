@@ -4,24 +4,28 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError, Question
-from ctcore.portfolio.build.claims.perils import place_of
+from ctcore.portfolio.build.claims.perils import MOST_PERILS, place_of
 from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.build.money.earning import PremiumEarner
 from ctcore.portfolio.build.money.premiums import EarnedPremiums, PremiumColumns
-from ctcore.portfolio.columns import EXPOSURE
+from ctcore.portfolio.columns import AMOUNT, EXPOSURE
+from ctcore.portfolio.mapping import pairs
 from ctcore.portfolio.reasons import ADJUSTED
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest.enquiry import Enquiry
+from ctcore.portfolio.suggest.headings import PRICE, says
 from ctcore.portfolio.suggest.money.amounts import agreed_currency
 from ctcore.portfolio.suggest.money.basis import tell_basis
 from ctcore.portfolio.suggest.money.leaving_out import proves_usable
+from ctcore.portfolio.suggest.money.peril_premiums import add_up_to
 from ctcore.portfolio.suggest.plausibility import check_loss_ratio
-from ctcore.wording import counted
+from ctcore.wording import counted, listed
 
 FEW_ROWS, SMALL_SHARE = 2, 0.01  # of the exposure
-_MEND = "Mend it, or import without it"
+_MEND = "Mend it, or import without it (--premium '' --peril-premiums '')"
+_MEND_PERIL = "Mend it, or import without it, by leaving its peril out of --peril-premiums"
 
 
 def ask_about_tax(enquiry: Enquiry) -> None:
@@ -61,7 +65,9 @@ def _role_of_whole(enquiry: Enquiry) -> str:
 def _check_whole(enquiry: Enquiry) -> None:
     policies, mapping, columns = enquiry.files.policies, enquiry.mapping, PremiumColumns.of(enquiry.schema)
     if mapping.peril and not columns.is_for_one_peril and (columns.is_summed or mapping.only_suggested("premium")):
-        raise InputError(f"Only {mapping.peril} is counted. Say which column holds the premium for it alone.")
+        raise InputError(
+            f"Only {mapping.peril} is counted. Say which column holds the premium for it alone (--premium)."
+        )
     currency = agreed_currency(policies, columns.whole, mapping.currency)
     earner, written = PremiumEarner(enquiry.covered, enquiry.schema), added_up(policies, columns.whole).to_numpy(float)
     enquiry.settle(
@@ -117,30 +123,86 @@ def _refuse_additional_premiums(enquiry: Enquiry, name: str, rate: np.ndarray) -
 
 
 def _check_by_peril(enquiry: Enquiry) -> None:
-    policies, schema, rows = enquiry.files.policies, enquiry.schema, enquiry.laid_out
+    """Check each peril's premium. Beside a total, a suggested one that is faulty is left out, and the rest are kept."""
+    schema = enquiry.schema
     if not (by_peril := PremiumColumns.of(schema).by_peril):
         return
-    premiums, rates = EarnedPremiums(PremiumEarner(enquiry.covered, schema), schema), {}
-    for peril, column in by_peril.items():
-        enquiry.settle(currency=agreed_currency(policies, [column], enquiry.mapping.currency))
-        rates[peril] = pd.Series(premiums.rates_of(column), rows.frame.index)
-        policies.refuse_lost_cells(column)
-        unreadable = policies.numbers(column).isna() & ~policies.blank(column) & enquiry.covered.ledger.used
-        refuse(policies, column, unreadable, "is not a number", _MEND)
-        refuse(policies, column, rates[peril] < 0, "is negative", _MEND)
-    for peril, column in by_peril.items():
-        if rows.claims is not None and (place := place_of(peril, rows.perils)) is not None:
-            _refuse_blanks_with_claims(
-                rows.frame, rows.claims[rows.claims["peril"] == place], rates[peril] == 0, column
-            )
+    premiums = EarnedPremiums(PremiumEarner(enquiry.covered, schema), schema)
+    dispensable = enquiry.mapping.only_suggested("peril_premiums") and not PremiumColumns.of(schema).is_summed
+    for peril, names in by_peril.items():
+        try:
+            _check_one_peril(enquiry, premiums, peril, names)
+        except InputError as fault:
+            if not dispensable or isinstance(fault, AmbiguityError):
+                raise
+            enquiry.left_out.append(f"The premium for {peril} was left out. {fault}")
+            kept = [f"{other}={name}" for other, name in pairs(enquiry.mapping.peril_premiums) if other != peril]
+            enquiry.settle(peril_premiums=kept, suggested=enquiry.mapping.suggested | {"peril_premiums": kept})
+    _note_premium_with_no_peril(enquiry, premiums)
 
 
-def _refuse_blanks_with_claims(frame: pd.DataFrame, claims: pd.DataFrame, nil: "pd.Series", column: str) -> None:
-    """Refuse a peril's premium if the rows on which it is `nil` have nearly their share of that peril's `claims`."""
+def _check_one_peril(enquiry: Enquiry, premiums: EarnedPremiums, peril: str, names: list[str]) -> None:
+    policies, rows, total = enquiry.files.policies, enquiry.laid_out, enquiry.schema.premium.total
+    currency = agreed_currency(policies, names, enquiry.mapping.currency)
+    for name in names:
+        policies.refuse_lost_cells(name)
+        unreadable = policies.numbers(name).isna() & ~policies.blank(name) & enquiry.covered.ledger.used
+        refuse(policies, name, unreadable, "is not a number", _MEND_PERIL)
+    rates = pd.Series(premiums.rates_of(names), rows.frame.index)
+    _refuse(
+        policies,
+        " + ".join(names),
+        (rates < 0).reindex(policies.frame.index, fill_value=False).to_numpy(),
+        "is negative",
+    )
+    enquiry.settle(currency=currency)
+    if rows.claims is None or (place := place_of(peril, rows.perils)) is None:
+        return
+    claimed = claims_despite_no_premium(rows.frame, rows.claims[rows.claims["peril"] == place], rates == 0)
+    # Where the parts add up to the whole, nothing is missing from any of them.
+    if claimed and not (total and add_up_to(policies, _parts_of_total(enquiry), total)):
+        raise InputError(
+            f"Column {' + '.join(names)!r} is blank or zero on policies with {counted(claimed, 'claim')} for its "
+            "peril, "
+            f"so that cannot mean that they have no cover. {_MEND_PERIL}."
+        )
+
+
+def claims_despite_no_premium(frame: pd.DataFrame, claims: pd.DataFrame, nil: "pd.Series") -> float:
+    """Return one peril's claims on the rows where its premium is `nil`, if they are nearly those rows' share, or 0."""
     claimed = claims.loc[claims["row"].isin(frame.index[nil]), "count"].sum()
     usual = claims["count"].sum() * np.average(nil, weights=frame[EXPOSURE])
-    if claimed >= max(5, usual / 2) and is_common(frame, nil):
-        raise InputError(
-            f"Column {column!r} is blank or zero on policies with {counted(claimed, 'claim')} for its peril, so that "
-            f"cannot mean that they have no cover. {_MEND}."
-        )
+    return float(claimed) if claimed >= max(5, usual / 2) and is_common(frame, nil) else 0.0
+
+
+def _parts_of_total(enquiry: Enquiry) -> list[str]:
+    """Return the perils' columns of premium, and every other but the total that is headed as a premium."""
+    policies, premium = enquiry.files.policies, enquiry.schema.premium
+    headed = [name for name in policies.frame.columns if says(name, PRICE) and policies.numeric_share(name) > 0.9]
+    others = [name for name in headed if name not in (premium.tax, enquiry.schema.incumbent_cost)]
+    return [name for name in dict.fromkeys([*premium.columns, *others]) if name != premium.total]
+
+
+def _note_premium_with_no_peril(enquiry: Enquiry, premiums: EarnedPremiums) -> None:
+    """Say which premium is each peril's, and how much is for no peril that has claims, as it lowers the loss ratio."""
+    rows, schema, policies = enquiry.laid_out, enquiry.schema, enquiry.files.policies
+    by_place = PremiumColumns.of(schema).by_place(rows.perils)
+    if not by_place or schema.only_peril:
+        return
+    matches = [f"{rows.perils[place]} ({' + '.join(names)})" for place, names in sorted(by_place.items())]
+    bare = [peril for place, peril in enumerate(rows.perils) if place not in by_place]
+    none = f" None is matched to {listed(bare, 12)}." if bare else ""
+    enquiry.notes.append(f"Premiums are matched to {listed(matches, MOST_PERILS)}.{none}")
+
+    matched = list(dict.fromkeys(name for names in by_place.values() for name in names))
+    whole, of_perils = (rates @ rows.frame[EXPOSURE] for rates in (premiums.rates, premiums.rates_of(matched)))
+    if not 0 < of_perils < (1 - SMALL_SHARE) * whole:
+        return
+    parts = _parts_of_total(enquiry) if schema.premium.total else schema.premium.columns
+    is_itemised = not schema.premium.total or add_up_to(policies, parts, schema.premium.total)
+    rest = listed([name for name in parts if name not in matched], 12) if is_itemised else "the rest of the premium"
+    amount, perhaps = rows.frame[AMOUNT].sum(), f", unless they are under {listed(bare, 12)}" if bare else ""
+    enquiry.notes.append(
+        f"The files hold no claims for {rest}{perhaps}. That is {1 - of_perils / whole:.1%} of the premium, and it is "
+        f"counted in the loss ratio of {amount / whole:.1%}. Without it, the loss ratio is {amount / of_perils:.1%}."
+    )

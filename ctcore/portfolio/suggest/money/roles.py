@@ -12,6 +12,7 @@ from ctcore.portfolio.spelling import words
 from ctcore.portfolio.suggest import headings
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.headings import says
+from ctcore.portfolio.suggest.money.peril_premiums import match_premiums
 from ctcore.portfolio.suggest.names import known_afterwards
 from ctcore.wording import listed
 
@@ -90,7 +91,9 @@ def _suggest_premiums(enquiry: Enquiry, free: list[str]) -> None:
         offer(enquiry, "premium", _whole_premium(totals))
     if asked.peril_premiums is None:
         perils = _peril_names(enquiry)
-        matched = _by_peril(perils, parts)
+        matched = match_premiums(
+            policies, perils, {name: _other_words(name) for name in parts}, enquiry.mapping.premium
+        )
         # With no total they are added up, so none may be missing.
         whole = enquiry.mapping.premium or asked.peril or len(matched) == len(perils) == len(parts)
         offer(enquiry, "peril_premiums", matched if whole else [])
@@ -206,14 +209,3 @@ def _whole_premium(names: list[str]) -> str:
         if len(alike := [name for name in names if says(name, kind)]) == 1:
             return alike[0]
     return ""
-
-
-def _by_peril(perils: list[str], columns: list[str]) -> list[str]:
-    """Match each peril with the column that names it, in full or by its initials."""
-    matches = []
-    for peril in perils:
-        parts = words(peril).split()
-        spellings = {"".join(parts), *(["".join(part[0] for part in parts)] if len(parts) > 1 else [])}
-        if len(naming := [name for name in columns if _other_words(name).replace(" ", "") in spellings]) == 1:
-            matches.append(f"{peril}={naming[0]}")
-    return matches

@@ -22,6 +22,7 @@ _CONFIRMED: dict[Surprise, str] = {
     "earned": "all the exposure is earned",
     "blank-amounts": "blank amounts are nil",
     "loss-ratio": "the loss ratio is this far from the usual",
+    "shared-claims": "claims with a choice of rows may go to one at random",
 }
 
 
@@ -117,6 +118,8 @@ def sources(summary: Summary) -> str:
         )
     each = f", times the vehicles in column {cover.vehicles}" if cover.vehicles else ""
     claims = f"joined on {listed(summary.mapping.join, 20)}" if summary.mapping.join else _columns(schema.counts)
+    if schema.claims_file and schema.claims_file.count:
+        claims = f"counted in column {schema.claims_file.count} of the claims file, and {claims}"
     if not (schema.has_counts or summary.mapping.join):
         claims = f"the costs in {_columns(schema.amounts)}"
     valued = f" The valuation date is {valuation:%d %B %Y}." if valuation else ""
