@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from ctcore.errors import InputError
+from ctcore.portfolio.derivations import Derivation
 
 ExposureUnit = Literal["years", "months", "days"]
 DayOrigin = Literal["sas", "r", "excel"]
@@ -210,6 +211,8 @@ class ReadingOptions(_Options, frozen=True):
     """What the policy file's day numbers count from: 1960 (sas), 1970 (r) or 1899 (excel)."""
     claims_day_origin: DayOrigin | None = None
     """What the claims file's day numbers count from."""
+    derived: list[Derivation] = []
+    """Factors that are worked out from other columns. They are made on the page, or in a saved mapping."""
 
 
 class Remembered(_Options, frozen=True):

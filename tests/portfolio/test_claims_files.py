@@ -116,8 +116,14 @@ def test_losing_most_claims_is_confirmed_in_the_first_round_with_examples(extrac
         assert shown in asked["confirm"].wording
 
 
+def test_a_gap_in_the_claims_is_asked_about_in_the_first_round(extract):
+    claims = LOSSES[~LOSSES["loss_date"].between("2003-03-01", "2003-12-31")]
+    claims = pd.concat([claims.assign(loss_date=claims["loss_date"] + pd.Timedelta(days=n)) for n in (0, 1, 2)])
+    assert list(questions(extract(YEARS, claims))) == ["each_row", "claim_gaps"]
+
+
 def test_a_poor_join_shows_the_form_of_the_keys_and_no_policy_number(extract):
-    claims = LOSSES.head(100).copy()
+    claims = LOSSES.copy()
     claims.loc[::5, "policy_id"] = claims["policy_id"].str.replace("P", "P-")
     text = notes(extract(YEARS, claims).build(each_row="year"))
     assert "'A999'" in text
@@ -180,7 +186,7 @@ def test_two_origins_that_fit_are_asked_about_once_and_remembered(extract):
     book = extract(rows, claims)
     asked = questions(book)
     assert list(asked) == ["day_origin"]
-    assert "January 2002" in asked["day_origin"].choices["sas"]
+    assert "December 2002" in asked["day_origin"].choices["sas"]
     assert "January 2012" in asked["day_origin"].choices["r"]
     again = book.build(**book.remembered(day_origin="r", report_date="reported"))
     assert first_start(again) == pd.Timestamp("2012-01-01")

@@ -13,6 +13,7 @@ from ctcore.portfolio.sources.files import SourceFiles
 from ctcore.portfolio.suggest import claims, day_origins, factor_roles, names, plausibility, roles, stages
 from ctcore.portfolio.suggest.claims_file import counts, keys, matching, mix_ups
 from ctcore.portfolio.suggest.cover import length, repeats, units, valuation, vehicles
+from ctcore.portfolio.suggest.derived import settle_derived
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money import amounts, coverage, gaps, incumbents, premiums
 from ctcore.portfolio.suggest.money.roles import suggest_money
@@ -36,6 +37,7 @@ _ROLES: dict[Decision, list[Decision]] = {
     roles.suggest_holdout: [],
     suggest_money: [roles.suggest_claims],
     factor_roles.suggest_factors: [claims.suggest_join, suggest_money],
+    settle_derived: [factor_roles.suggest_factors],
 }
 # From the rows, as the builder's stages leave them.
 _ROWS: dict[Decision, list[Decision]] = {
@@ -93,8 +95,24 @@ _ROWS: dict[Decision, list[Decision]] = {
 def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return the finished enquiry, whose `schema` is settled, or raise `AmbiguityError` with every open question."""
     enquiry = Enquiry(files, asked)
-    _decide(enquiry, _ROLES | _ROWS)
+    try:
+        _decide(enquiry, _ROLES | _ROWS)
+    except AmbiguityError as doubt:
+        raise AmbiguityError(*doubt.questions, *_foreseen_gaps(files, asked, doubt)) from None
     return enquiry
+
+
+def _foreseen_gaps(files: SourceFiles, asked: Mapping, doubt: AmbiguityError) -> list[Question]:
+    """Return the question on gaps in the claims, if it waits only for the length of a row, which does not move them."""
+    if "each_row" not in [question.setting for question in doubt.questions]:
+        return []
+    try:
+        _decide(Enquiry(files, asked.with_(each_row="year")), _ROLES | _ROWS)
+    except AmbiguityError as later:
+        return [question for question in later.questions if question.setting == "claim_gaps"]
+    except InputError:
+        pass  # It is met in the next round, if the answers leave it.
+    return []
 
 
 def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:
