@@ -10,6 +10,7 @@ import click
 from ctcore import outputs
 from ctcore.cli.commands import FILE, Command, FileOrName, Output, command, names_in, tell
 from ctcore.portfolio.mapping import Mapping, Remembered
+from ctcore.portfolio.summary import Summary
 from ctcore.review.topics.data.judging import on_import
 from ctcore.review.topics.data.presenting import (
     in_money,
@@ -19,6 +20,7 @@ from ctcore.review.topics.data.presenting import (
     sources,
     what_was_counted,
 )
+from ctcore.wording import capitalised
 from ctcore.workflows.data import portfolios
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
@@ -67,6 +69,8 @@ def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Po
     given["suggested"] = {role: names for role, names in mapping.suggested.items() if role not in given}
     if "premium" in given and given["premium"] != mapping.premium:
         given.setdefault("premium_is", None)
+    if given.get("exposure") == "":  # the dates have no unit
+        given.setdefault("exposure_unit", None)
     if mapping.columns and "exposure_unit" in given:
         given.setdefault("extract_unit", given["exposure_unit"])
     return portfolios.import_files(workspace, file, options["claims_file"], mapping.with_(**given), options["name"])
@@ -98,6 +102,8 @@ def described(portfolio: Portfolio) -> dict[str, Any]:
     """Return what `import --json` prints."""
     summary, used = portfolio.summary, portfolio.summary.reconciliation.used
     result = used.model_dump(exclude={"reason"}) | {
+        "exposure": used.exposure * summary.unit.size,
+        "unit": summary.unit.model_dump(),
         "claims": round(used.claims),
         "amount": round(used.amount, 2),
         "premium": round(used.premium, 2),
@@ -105,7 +111,8 @@ def described(portfolio: Portfolio) -> dict[str, Any]:
         "name": portfolio.name,
     }
     result |= summary.mapping.model_dump(include={"factors", "categorical", "continuous", "audit_only", "levels"})
-    result |= summary.model_dump(include={"reconciliation", "holdout", "holdout_rows", "notes"})
+    result |= summary.model_dump(include={"holdout", "holdout_rows", "notes"})
+    result["reconciliation"] = summary.reconciliation.with_exposure_times(summary.unit.size).model_dump()
     result["columns"] = {column["column"]: column["role"] for column in summary.profile}
     result["money"] = summary.money.model_dump(mode="json")
     if not summary.money.has_counts:
@@ -121,19 +128,30 @@ def _blank_counts(result: dict[str, Any]) -> None:
         line["claims"] = None
 
 
+def _reconciliation_lines(summary: Summary) -> list[str]:
+    """Return the reconciliation as a table of text, with exposure in the file's own units."""
+    steps, money = summary.reconciliation.with_exposure_times(summary.unit.size), money_headings(summary)
+    exposure = "Sum insured x years" if summary.unit.measure == "sum-insured" else capitalised(summary.unit.noun)
+    table = [["", "Rows", exposure, "Claims", *money.values()]]
+    for step in (steps.raw, *steps.excluded, steps.used):
+        reason = f"Less: {step.reason}" if step in steps.excluded else step.reason
+        sums = [f"{getattr(step, measure):z,.2f}" for measure in money]
+        table.append([reason, f"{step.rows:,}", f"{step.exposure:,.2f}", f"{step.claims:,.0f}", *sums])
+    if not summary.money.has_counts:
+        table = [[*row[:3], *row[4:]] for row in table]
+    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    return [
+        "    ".join([reason.ljust(first), *(cell.rjust(width) for cell, width in zip(cells, widths, strict=True))])
+        for reason, *cells in table
+    ]
+
+
 def describe(portfolio: Portfolio) -> None:
     """Print a portfolio's reconciliation, and what became of each column."""
     summary = portfolio.summary
-    schema, steps = summary.schema, summary.reconciliation
+    schema = summary.schema
     click.echo(f"Imported {portfolio.name} ({portfolio.id[:12]}).")
-    money = money_headings(summary)
-    claims = f"{'Claims':>10}" if summary.money.has_counts else ""
-    click.echo(f"{'':52}{'Rows':>12}{'Policy-years':>16}{claims}" + "".join(f"{h:>20}" for h in money.values()))
-    for step in (steps.raw, *steps.excluded, steps.used):
-        reason = f"Less: {step.reason}" if step in steps.excluded else step.reason
-        sums = "".join(f"{getattr(step, measure):z20,.2f}" for measure in money)
-        claims = f"{step.claims:10,.0f}" if summary.money.has_counts else ""
-        click.echo(f"{reason:52}{step.rows:12,}{step.exposure:16,.2f}{claims}{sums}")
+    click.echo("\n".join(_reconciliation_lines(summary)))
     click.echo("\n".join([sources(summary), *in_money(summary), *what_was_counted(summary)]))
     for role, names in {"Categorical factors": schema.categorical, "Continuous factors": schema.continuous}.items():
         if names:

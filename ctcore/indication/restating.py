@@ -20,10 +20,11 @@ POINTS = 24  # in a span of cover, at which a factor is taken
 
 
 def middles(rows: pd.DataFrame) -> Floats:
-    """Return the middle of each row's cover. A row of several vehicles has more exposure than it has time."""
+    """Return the middle of each row's cover."""
     if START not in rows:
         return np.full(len(rows), np.nan)
-    return np.asarray(days(rows[START]) + rows[EXPOSURE].to_numpy().clip(max=1) * DAYS_A_YEAR / 2)
+    first, stop = periods.cover_days(rows)
+    return (first + stop) / 2
 
 
 def whole_claims(

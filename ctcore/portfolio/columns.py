@@ -3,8 +3,8 @@
 # The columns that a portfolio adds to the user's own, which never start with an underscore.
 CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW = "_claims", "_exposure", "_holdout", "_incumbent", "_row"
 AMOUNT = "_amount"  # incurred on the row
-PREMIUM, INCUMBENT_COST = "_premium", "_incumbent_cost"  # for a policy-year; a peril's own premium is _premium_<k>
-RENEWING = "_renewing"  # the years written on the row if it is among the last twelve months' business, or else 0
+PREMIUM, INCUMBENT_COST = "_premium", "_incumbent_cost"  # for one `RateUnit`; a peril's own premium is _premium_<k>
+RENEWING = "_renewing"  # the exposure written on the row if it is among the last twelve months' business, or else 0
 START = "_start"  # the first day of the row's cover, or the middle of its year, if the portfolio has dates or years
 STOP = "_stop"  # the first day after the row's earned cover; format 2 did not store it, nor the next
 INCEPTION = "_inception"  # the first day of the term that the row is a part of

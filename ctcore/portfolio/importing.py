@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ctcore.portfolio.build.building import complete
+from ctcore.portfolio.build.cover.exposure import stock_total
 from ctcore.portfolio.columns import HOLDOUT
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.money import symbol
 from ctcore.portfolio.profiling import profile, role_of
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.amounts import amount_columns
@@ -43,8 +45,12 @@ def import_tables(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
     levels = {name: sorted(frame[name].cat.categories) for name in schema.categorical}
     perils = list(dict.fromkeys([*rows.perils, *asked.known_perils]))
     notes += enquiry.cover_notes
+    unit = schema.cover.rate_unit
+    if schema.cover.is_volume and not unit.is_time:
+        notes.append(f"Rates are {unit.per(symbol(schema.currency))}. For another size, give --rate-per.")
     if schema.incumbent:
-        kind = "claims a year" if schema.incumbent_is == "rate" else "expected claim counts"
+        per = "a year" if unit.is_time else unit.per(symbol(schema.currency))
+        kind = f"claims {per}" if schema.incumbent_is == "rate" else "expected claim counts"
         notes.append(f"{schema.incumbent} was read as {kind}.")
     notes += _changes(asked, columns, levels)
     roles = {name: role_of(counted.policies, name, schema, counted.claims) for name in columns}
@@ -59,6 +65,8 @@ def import_tables(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
         profile=[profile(frame[name], role, policy) for name, role in roles.items()],
         claims=counted.tally,
         money=built.money,
+        unit=unit,
+        stock_total=stock_total(enquiry.files.policies, schema),
     )
     # What is never stored cannot reach a bundle or a backup.
     personal = [name for name, role in roles.items() if role == f"Unused: {PERSONAL_DETAILS}"]

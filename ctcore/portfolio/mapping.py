@@ -12,7 +12,9 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from ctcore.errors import InputError
 from ctcore.portfolio.derivations import Derivation
 
-ExposureUnit = Literal["years", "months", "days"]
+ExposureUnit = Literal[
+    "years", "months", "days", "member-years", "members", "hours", "payroll", "turnover", "sum-insured", "units",
+]  # fmt: skip
 DayOrigin = Literal["sas", "r", "excel"]
 PremiumBasis = Literal["written", "earned", "annual"]
 Surprise = Literal[
@@ -39,9 +41,11 @@ class CoverOptions(_Options, frozen=True):
     exposure: str | None = None
     """Column of exposure."""
     exposure_unit: ExposureUnit | None = None
-    """Unit of the exposure column."""
+    """Unit of the exposure column. Members and sums insured are multiplied by the row's years on cover."""
+    rate_per: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """How much of an exposure that is not time each rate is for, such as 200000 hours. By default, a power of ten."""
     each_row: Literal["year", "quarter", "month"] | None = None
-    """Time on cover of every row, for a file with no exposure or cover dates."""
+    """Time on cover of every row, for a file with no cover dates and no column that gives it."""
     vehicles: str | None = None
     """Column that counts the vehicles on a row, by which its exposure is multiplied."""
     start: str | None = None
@@ -83,7 +87,7 @@ class RoleOptions(_Options, frozen=True):
     incumbent: str | None = None
     """Column of an existing model's predictions."""
     incumbent_is: Literal["rate", "count"] | None = None
-    """Whether those are claims a year (rate) or expected claims (count)."""
+    """Whether those are claims for a year or other unit of exposure (rate) or expected claims (count)."""
 
 
 class MoneyOptions(_Options, frozen=True):
@@ -168,7 +172,7 @@ class ExtractOptions(_Options, frozen=True):
     control_rows: float | None = Field(None, gt=0)
     """Your own count of the file's rows."""
     control_exposure: float | None = Field(None, gt=0)
-    """Your own total of the file's exposure, in years."""
+    """Your own total of the file's exposure: in years if it is time, or else of its column."""
     control_claims: float | None = Field(None, gt=0)
     """Your own count of claims."""
     control_amount: float | None = Field(None, gt=0)
@@ -213,6 +217,8 @@ class Remembered(_Options, frozen=True):
     """The mapping was saved with a valuation date, so each later extract must give its own."""
     long_exposure: float | None = None
     """The upper quartile of the exposure column, as written, when the mapping was saved."""
+    pooled_years: bool = False
+    """The exposure column holds more years than its rows are on cover, as cells of many policies do."""
     levels: dict[str, list[str]] = {}
     """The levels of each categorical factor when the mapping was saved."""
     columns: list[str] = []

@@ -51,15 +51,20 @@ def month_of(times: Floats, edges: Floats) -> NDArray[np.intp]:
     return np.asarray((np.searchsorted(-edges, -times, side="left") - 1).clip(0, len(edges) - 2))
 
 
+def cover_days(rows: pd.DataFrame) -> tuple[Floats, Floats]:
+    """Return the bounds of each row's cover. Rows with no stored stop are in years, so their exposure gives it."""
+    first = days(rows[START])
+    return first, days(rows[STOP]) if STOP in rows else first + rows[EXPOSURE].to_numpy().clip(max=1) * DAYS_A_YEAR
+
+
 def spans(rows: pd.DataFrame, end: float) -> tuple[Floats, Floats]:
     """Return when each row's exposure starts and stops. A row that gives only its year may lie anywhere in it."""
-    first, length = days(rows[START]), rows[EXPOSURE].to_numpy().clip(max=1) * DAYS_A_YEAR
-    stop = days(rows[STOP]) if STOP in rows else first + length
-    middle = (first + stop) / 2
+    first, stop = cover_days(rows)
+    middle, length = (first + stop) / 2, stop - first
     opening = new_year(years := year_of(middle))
     if (np.abs(middle - opening - DAYS_A_YEAR / 2) < 3).all():
         first, stop = opening, new_year(years + 1)
-    # Exposure that is shorter than its dates has been earned already.
+    # Exposure that is shorter than its year has been earned already.
     return first, np.minimum(stop, np.maximum(end, np.floor(first + length))).clip(min=first + 1)
 
 

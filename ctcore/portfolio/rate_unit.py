@@ -4,7 +4,14 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from ctcore.portfolio.mapping import ExposureUnit
+
 ExposureMeasure = Literal["policy-years", "member-years", "hours", "payroll", "turnover", "sum-insured", "units"]
+MEASURES: dict[ExposureUnit, ExposureMeasure] = {
+    "years": "policy-years", "months": "policy-years", "days": "policy-years",
+    "member-years": "member-years", "members": "member-years",
+    "hours": "hours", "payroll": "payroll", "turnover": "turnover", "sum-insured": "sum-insured", "units": "units",
+}  # fmt: skip
 
 
 class RateUnit(BaseModel, frozen=True):

@@ -10,6 +10,7 @@ from ctcore.portfolio.derivations import Derivation
 from ctcore.portfolio.gap import Gap
 from ctcore.portfolio.mapping import NO_COUNTS, ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
 from ctcore.portfolio.money import ALL_CLAIMS, NotCovered
+from ctcore.portfolio.rate_unit import MEASURES, RateUnit
 
 MOST_FACTORS, MOST_LEVELS = 100, 20_000
 
@@ -20,6 +21,8 @@ class CoverSchema:
 
     exposure: str | None = None
     unit: ExposureUnit = "years"  # of that column
+    rate_per: float = 1.0  # so much of it is a stored exposure of 1
+    pooled_years: bool = False  # its years are of many policies or terms, and say nothing of when a row was on cover
     each_row: Literal["year", "quarter", "month"] | None = None
     start: str | None = None
     end: str | None = None
@@ -34,7 +37,9 @@ class CoverSchema:
     def of(cls, mapping: Mapping) -> "CoverSchema":
         return cls(
             exposure=mapping.exposure or None,
-            unit=mapping.exposure_unit or "years",
+            unit=(mapping.exposure and mapping.exposure_unit) or "years",
+            rate_per=mapping.rate_per or 1.0,
+            pooled_years=mapping.pooled_years,
             each_row=mapping.each_row,
             start=mapping.start or None,
             end=mapping.end or None,
@@ -49,6 +54,30 @@ class CoverSchema:
     @property
     def from_dates(self) -> bool:
         return bool(self.start and self.end and not self.exposure and not self.each_row)
+
+    @property
+    def rate_unit(self) -> RateUnit:
+        return RateUnit(measure=MEASURES[self.unit], size=self.rate_per)
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether the column is what stands at risk at any one time, and so is multiplied by the years on cover."""
+        return self.unit in ("members", "sum-insured")
+
+    @property
+    def is_volume(self) -> bool:
+        """Whether the column is a stock or an amount over the row's whole period, and not a length of time."""
+        return self.is_stock or not self.rate_unit.is_time
+
+    @property
+    def is_time_on_cover(self) -> bool:
+        """Whether a row's exposure, for each of its vehicles, is how long it was on cover."""
+        return not (self.is_volume or self.pooled_years)
+
+    @property
+    def is_earned_by_dates(self) -> bool:
+        """Whether the exposure is surely for the whole of the cover's dates, so that a valuation date can cut it."""
+        return self.from_dates or bool(self.start and self.end and self.is_volume)
 
 
 @dataclass(frozen=True)

@@ -54,9 +54,9 @@ class Reconciliation(BaseModel, frozen=True):
     def faults(self) -> list[ReconciliationLine]:
         return [step for step in self.excluded if not step.reason.startswith(INTENDED)]
 
-    def shares(self, steps: list[ReconciliationLine], *, money: bool = False) -> dict[str, float]:
-        """Return what some faults took, as shares of the rows, policy-years, claims and money meant for use."""
-        names = ["rows", "policy-years", "claims", "claim amounts", "premium"]
+    def shares(self, steps: list[ReconciliationLine], unit: RateUnit, *, money: bool = False) -> dict[str, float]:
+        """Return what some faults took, as shares of the rows, exposure, claims and money meant for use."""
+        names = ["rows", unit.noun, "claims", "claim amounts", "premium"]
 
         def sizes(of: list[ReconciliationLine]) -> np.ndarray:
             # A row that was never on cover is no loss, unless it holds claims.
@@ -65,6 +65,14 @@ class Reconciliation(BaseModel, frozen=True):
 
         shares = sizes(steps) / np.maximum(sizes([self.used, *self.faults]), 1e-12)
         return dict(zip(names if money else names[:3], map(float, shares), strict=False))
+
+    def with_exposure_times(self, factor: float) -> "Reconciliation":
+        """Return the reconciliation with its exposure on another scale."""
+        raw, *excluded, used = (
+            step.model_copy(update={"exposure": step.exposure * factor})
+            for step in (self.raw, *self.excluded, self.used)
+        )
+        return Reconciliation(raw=raw, excluded=excluded, used=used)
 
     def with_money(self, measure: str, flow: MoneyFlow) -> "Reconciliation":
         """Return the reconciliation with one kind of money, "amount" or "premium", on each line."""
@@ -94,6 +102,14 @@ class Summary(BaseModel, frozen=True):
     claims: CountedClaims | None = None  # from a claims file, or from perils in columns
     money: MoneyFacts = MoneyFacts()
     unit: RateUnit = RateUnit()
+    stock_total: float | None = None  # of a column of members or sums insured, before any is multiplied by its years
+
+    @property
+    def exposure_in_file(self) -> tuple[str, float]:
+        """The name and the total of the exposure as the user would add it up, for their control total."""
+        if self.stock_total is None:
+            return self.unit.noun, self.reconciliation.raw.exposure * self.unit.size
+        return "members" if self.unit.is_time else self.unit.noun, self.stock_total
 
     @property
     def schema(self) -> Schema:  # type: ignore[override]  # pydantic's method of that name is deprecated

@@ -14,7 +14,7 @@ from ctcore.portfolio.build.building import build_portfolio
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.reading import read_files
-from ctcore.review import data
+from ctcore.review.topics.data import presenting as data
 
 ROWS = np.arange(100)
 TWO_PERILS = PLAIN.drop(columns="claims").assign(
@@ -34,13 +34,13 @@ def open_settings(book, **choices):
     return [question.setting for question in doubt.value.questions]
 
 
-def test_independent_questions_come_together_and_a_dependent_one_waits(extract):
+def test_the_open_questions_come_together(extract):
     premium = 200.0 + ROWS
     rows = PLAIN.assign(exposure=12, paid=PLAIN["claims"] * 900, premium=premium, ipt=premium * 0.1)
     book = extract(pd.concat([rows, rows.head(20)]))
-    assert open_settings(book) == ["exposure_unit", "amounts_are", "premium_tax"]
+    assert open_settings(book) == ["exposure_unit", "amounts_are", "premium_tax", "duplicates"]
     printed = ctcore("import", book.paths[0])
-    assert printed.exit_code == 2 and printed.output.count("Say so with --") == 3
+    assert printed.exit_code == 2 and printed.output.count("Say so with --") == 4
     answers = {"exposure_unit": "months", "amounts_are": "paid", "premium_tax": "excluded"}
     assert open_settings(book, **answers) == ["duplicates"]
     assert book.used(**answers, duplicates="exclude") == (100, 14)

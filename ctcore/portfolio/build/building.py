@@ -13,7 +13,7 @@ from ctcore.portfolio.build.laying_out import LaidOutRows, lay_out
 from ctcore.portfolio.build.money.earning import BASES, PremiumEarner
 from ctcore.portfolio.build.money.incumbents import incumbent_costs, incumbent_rates
 from ctcore.portfolio.build.money.premiums import add_premiums, peril_premium
-from ctcore.portfolio.columns import INCUMBENT, INCUMBENT_COST, OBSERVED
+from ctcore.portfolio.columns import EXPOSURE, INCUMBENT, INCUMBENT_COST, OBSERVED, PREMIUM, RENEWING
 from ctcore.portfolio.money import MoneyFacts, PerilTotals
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.derived import cover_flag
@@ -62,7 +62,19 @@ def complete(rows: LaidOutRows, schema: Schema, extract: ExtractFacts, notes: li
     for factor, premium in schema.cover_flags.items():
         if factor in schema.factors and factor not in frame:
             frame[factor] = cover_flag(covered.ledger.policies.numbers(premium))
+    if (size := schema.cover.rate_per) != 1:
+        _restate_per(size, frame)
+        reconciliation = reconciliation.with_exposure_times(1 / size)
     return BuiltPortfolio(frame, claims, _money(rows, frame, schema, extract), reconciliation)
+
+
+def _restate_per(size: float, frame: pd.DataFrame) -> None:
+    """Count exposure in lots of `size`, and make each rate one for a lot. Until now both were in the file's units."""
+    for name in list(frame.columns):
+        if name in (EXPOSURE, RENEWING):
+            frame[name] = frame[name] / size
+        elif name in (INCUMBENT, INCUMBENT_COST) or name.startswith(PREMIUM):
+            frame[name] = frame[name] * size
 
 
 def _money(rows: LaidOutRows, frame: pd.DataFrame, schema: Schema, extract: ExtractFacts) -> MoneyFacts:

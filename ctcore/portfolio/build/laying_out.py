@@ -6,10 +6,10 @@ import pandas as pd
 
 from ctcore.portfolio.build.claims.amounts import amounts_in_columns, count_unknown_amounts
 from ctcore.portfolio.build.claims.counting import CountedRows
-from ctcore.portfolio.build.cover.dating import add_dates
+from ctcore.portfolio.build.cover.dating import add_dates, earned_stops
 from ctcore.portfolio.build.cover.terms import inceptions, renewing, usual_term
 from ctcore.portfolio.build.holdout import choose_holdout
-from ctcore.portfolio.columns import AMOUNT, CLAIMS, EXPOSURE, HOLDOUT, INCEPTION, RENEWING, ROW, START
+from ctcore.portfolio.columns import AMOUNT, CLAIMS, EXPOSURE, HOLDOUT, INCEPTION, RENEWING, ROW, START, STOP
 from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.column_types import typed
@@ -49,6 +49,8 @@ def lay_out(counted: CountedRows, schema: Schema, extract: ExtractFacts, notes: 
     if START in frame:
         frame[INCEPTION] = inceptions(frame, cover, schema, term)
     frame[RENEWING] = renewing(frame, cover, schema, extract, term)
+    if START in frame and as_at and schema.cover.is_time_on_cover:
+        frame[STOP] = earned_stops(frame, as_at)
     if schema.paid_only:
         notes.append(
             f"{' + '.join(schema.amounts)} holds payments alone, so what is outstanding is left to development."

@@ -1,4 +1,4 @@
-"""Accounts for every row, year of exposure, claim and penny between the raw files and the portfolio."""
+"""Accounts for every row, unit of exposure, claim and penny between the raw files and the portfolio."""
 
 from dataclasses import dataclass
 

@@ -15,7 +15,7 @@ from ctcore.portfolio.summary import ReconciliationLine
 from ctcore.wording import counted, listed
 
 FEW_ROWS, FEW_CLAIMS, FEW_YEARS = 10, 20, 30  # below these, chance can explain almost anything
-MOST_CLAIMS_A_YEAR = 1.0
+MOST_CLAIMS_A_YEAR, MOST_CLAIMS_A_MEMBER = 1.0, 50.0
 CHANCE = 1e-3
 FURTHEST_PREDICTION = 20  # times the claims, or that fraction of them
 LOSS_RATIOS = 0.05, 5.0
@@ -62,7 +62,10 @@ def check_frequency(enquiry: Enquiry) -> None:
             left_out = _reasons([step for step in steps.excluded if step.claims], "claims")
             cause = f"No claim is left to count: {left_out}. Check what is excluded."
         enquiry.surprised("no-claims", cause)
-    most = MOST_CLAIMS_A_YEAR * used.exposure
+    unit = schema.cover.rate_unit
+    if not unit.is_time:
+        return
+    most = (MOST_CLAIMS_A_YEAR if unit.measure == "policy-years" else MOST_CLAIMS_A_MEMBER) * used.exposure
     if used.claims >= FEW_CLAIMS:
         absurd = used.claims - 3 * math.sqrt(used.claims) > most
     else:
@@ -71,7 +74,7 @@ def check_frequency(enquiry: Enquiry) -> None:
         counting = "a claim has one row or a claim number" if schema.claims_file else f"{counts!r} counts claims"
         enquiry.surprised(
             "frequency",
-            f"There are {100 * used.claims / used.exposure:,.0f} claims per 100 policy-years. Check the unit of "
+            f"There are {100 * used.claims / used.exposure:,.0f} claims per 100 {unit.noun}. Check the unit of "
             f"exposure, that a row is one vehicle, and that {counting}.",
         )
 

@@ -9,6 +9,7 @@ from ctcore.portfolio.sources.day_numbers import could_be_dates
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import words
 from ctcore.portfolio.suggest import headings
+from ctcore.portfolio.suggest.cover.likely_units import headed_unit
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.names import known_afterwards
 from ctcore.portfolio.suggest.policy_column import find_policy
@@ -122,6 +123,8 @@ def named_like(role: str, source: TypedTable) -> list[str]:
 
 
 def _unit_in(name: str) -> str | None:
+    if headed_unit(name) not in (None, *PER_YEAR):
+        return None  # such as hours a year
     return next((unit for unit in PER_YEAR if unit[:-1] in words(name)), None)
 
 

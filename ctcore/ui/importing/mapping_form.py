@@ -8,7 +8,7 @@ import streamlit as st
 
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import NO_COUNTS, Mapping
-from ctcore.portfolio.schema import ClaimsFileSchema, Schema
+from ctcore.portfolio.schema import ClaimsFileSchema, CoverSchema, Schema
 from ctcore.portfolio.spelling import folded
 from ctcore.ui import show
 
@@ -64,11 +64,24 @@ def mapping_form(
         column("exposure", "Exposure (or leave it to the dates)")
         if chosen["exposure"]:
             choice("exposure_unit", "Exposure is in")
+        else:
+            chosen["exposure_unit"] = None
+        measured = CoverSchema.of(suggested.with_(**chosen))
+        chosen["rate_per"] = None
+        if not measured.rate_unit.is_time:
+            chosen["rate_per"] = st.number_input(
+                "Rates are per",
+                0.001,
+                value=suggested.rate_per,
+                format="%g",
+                placeholder="A power of ten",
+                **common("rate_per"),
+            )
         column("start", "Cover starts")
         column("end", "Cover ends")
         if chosen["end"]:
             choice("end_date", "The end date is")
-        if not (chosen["exposure"] or chosen["start"] or chosen["end"]):
+        if not ((chosen["start"] and chosen["end"]) or (chosen["exposure"] and measured.is_time_on_cover)):
             choice("each_row", "Each row is on cover for one")
         else:
             chosen["each_row"] = None
@@ -234,7 +247,7 @@ def extract_form(mapping: Mapping, key: str) -> Mapping:
     """Draw the settings that belong to this extract alone, and return the mapping with them."""
     totals = {
         "control_rows": "Your total of rows",
-        "control_exposure": "Your total of policy-years",
+        "control_exposure": "Your total of exposure",
         "control_claims": "Your total of claims",
         "control_amount": "Your total of claim amounts",
         "control_premium": "Your total of premium",

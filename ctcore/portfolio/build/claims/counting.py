@@ -8,7 +8,7 @@ import pandas as pd
 from ctcore.errors import InputError
 from ctcore.portfolio.build.claims.claim_rows import ClaimRows
 from ctcore.portfolio.build.claims.joining import JoinedClaims, join_claims
-from ctcore.portfolio.build.cover.exclusions import CoveredRows
+from ctcore.portfolio.build.cover.exclusions import CoveredRows, exclude_unearned_periods
 from ctcore.portfolio.build.ledger import Ledger
 from ctcore.portfolio.build.money.tracing import trace_amounts
 from ctcore.portfolio.schema import ExtractFacts, Schema
@@ -45,6 +45,7 @@ def count_claims(
     time = _time(policies, schema.time) if schema.time else None
     if time is not None:
         ledger.exclude("Bad date", time.isna())
+        exclude_unearned_periods(ledger, time, schema, extract)
     joined = join_claims(covered, claim_rows, schema, extract, notes) if claim_rows else None
     if not (joined or schema.has_counts):
         _count_rows_with_costs(ledger, schema)

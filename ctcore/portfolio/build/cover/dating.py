@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from ctcore.portfolio.build.cover.exposure import DAY, Cover, cutoffs
+from ctcore.portfolio.build.cover.exposure import DAY, ROW_YEARS, Cover, are_years, cutoffs, whole_periods
 from ctcore.portfolio.build.ledger import Ledger
 from ctcore.portfolio.columns import EXPOSURE, START, STOP
 from ctcore.portfolio.periods import DAYS_A_YEAR
@@ -66,6 +66,12 @@ def add_dates(
     return date(as_at.year, as_at.month, as_at.day)
 
 
+def earned_stops(frame: pd.DataFrame, as_at: date) -> "pd.Series":
+    """Return the stops, brought back towards the files' last day where exposure is only the time that has run."""
+    run = pd.to_timedelta(np.floor(frame[EXPOSURE].clip(upper=1) * DAYS_A_YEAR + 1e-6).clip(lower=1), unit="D")
+    return _days(frame[STOP].clip(upper=(frame[START] + run).clip(lower=pd.Timestamp(as_at) + DAY)))
+
+
 def _booked(claims: pd.DataFrame, ledger: Ledger, extract: ExtractFacts) -> "pd.Series":
     """Return the booking dates. Those at the end of a period that was still running become the valuation date."""
     booked: pd.Series = claims["booked"]
@@ -91,6 +97,8 @@ def _on_cover(
     years = frame[EXPOSURE] / (
         policies.numbers(schema.cover.vehicles).abs()[frame.index] if schema.cover.vehicles else 1
     )
+    if not schema.cover.is_time_on_cover:
+        years = pd.Series(ROW_YEARS[schema.cover.each_row or "year"], frame.index)
     length = pd.to_timedelta((years.clip(upper=1) * DAYS_A_YEAR * 86_400).round(), unit="s")
     time = frame[schema.time] if schema.time else None
     if cover.start is not None and cover.stop is not None and cover.start[frame.index].notna().any():
@@ -99,9 +107,13 @@ def _on_cover(
         stop = stop.where(stop > start, start + length)
         if cutoff := min(filter(None, cutoffs(schema, extract)), default=None):
             stop = stop.clip(upper=cutoff)
+    elif time is not None and not schema.cover.is_time_on_cover and (periods := whole_periods(time, schema)):
+        start, stop = periods
+        if cutoff := cutoffs(schema, extract)[0]:
+            stop = stop.clip(upper=cutoff)
     elif time is not None and time.dtype.kind == "M":
         start, stop = time, time + length
-    elif time is not None and (time.between(1950, 2100) & (time % 1 == 0)).all():
+    elif time is not None and are_years(time):
         year = (time.to_numpy(int) - 1970).astype("datetime64[Y]")
         first, middle, last = (
             pd.Series((year + np.timedelta64(months, "M")).astype("datetime64[us]"), frame.index)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from ctcore.portfolio.build.cover.exposure import Cover, cutoffs
+from ctcore.portfolio.build.cover.exposure import Cover, cutoffs, whole_periods, years_on_cover
 from ctcore.portfolio.build.cover.repeats import Overlaps, Repetition, exclude_duplicates, resolve_overlaps
 from ctcore.portfolio.build.cover.reversals import Reversals
 from ctcore.portfolio.build.ledger import Ledger
@@ -24,6 +24,16 @@ class CoveredRows:
     overlaps: Overlaps
 
 
+def exclude_unearned_periods(ledger: Ledger, time: "pd.Series", schema: Schema, extract: ExtractFacts) -> None:
+    """Cut, at the valuation date, the exposure of rows that have only a year or one date, unless it is time."""
+    cutoff, rule = cutoffs(schema, extract)[0], schema.cover
+    if cutoff is None or not rule.is_volume or rule.is_earned_by_dates:
+        return
+    if periods := whole_periods(time[ledger.used], schema):
+        start, stop = (side.reindex(time.index) for side in periods)
+        ledger.shorten(UNEARNED, Cover(pd.Series(ledger.exposure, time.index), start, stop).until(cutoff).years)
+
+
 def exclude_bad_cover(
     policies: TypedTable, written: Cover, schema: Schema, extract: ExtractFacts, notes: list[str]
 ) -> CoveredRows:
@@ -35,6 +45,8 @@ def exclude_bad_cover(
     ledger = Ledger(policies, written.years, pd.DataFrame(counts, policies.frame.index))
     if schema.cover.vehicles:
         ledger.exclude("Count of vehicles missing or not a number", policies.numbers(schema.cover.vehicles).isna())
+    if schema.cover.is_stock:
+        ledger.exclude("Bad date", years_on_cover(written, schema).isna())
     ledger.exclude("Exposure missing or not a number" if schema.cover.exposure else "Bad date", written.years.isna())
     reversals = Reversals(ledger, schema)
     ledger.exclude(NO_EXPOSURE, (ledger.exposure <= 0) & ~reversals.negative)

@@ -1,4 +1,4 @@
-"""Time on cover: exposure from a column, from dates, or the same for every row."""
+"""Each row's exposure, from a column, from dates, or the same for every row; and when it was on cover."""
 
 from dataclasses import dataclass, replace
 
@@ -21,9 +21,9 @@ _STILL_RUNNING = (
 
 @dataclass(frozen=True)
 class Cover:
-    """Each row's years of exposure and, if the file has them, its dates."""
+    """Each row's exposure and, if the file has them, its dates."""
 
-    years: "pd.Series"
+    years: "pd.Series"  # or, where exposure is not time, so much of the file's own unit
     start: "pd.Series | None" = None
     stop: "pd.Series | None" = None  # the first moment off cover
     endless: "pd.Series | None" = None  # rows still on cover, which have no stop until there is a valuation date
@@ -44,7 +44,9 @@ def read_cover(policies: TypedTable, schema: Schema, extract: ExtractFacts) -> C
     if rule.start and rule.end:
         start, stop, endless = _dates(policies, rule.start, rule.end, schema, extract)
     if rule.exposure:
-        years = policies.numbers(rule.exposure) / PER_YEAR[rule.unit]
+        years = policies.numbers(rule.exposure) / PER_YEAR.get(rule.unit, 1.0)
+        if rule.is_stock:
+            years = years * years_on_cover(Cover(years, start, stop), schema)
     elif rule.each_row:
         years = pd.Series(ROW_YEARS[rule.each_row], policies.frame.index)
     else:
@@ -52,6 +54,34 @@ def read_cover(policies: TypedTable, schema: Schema, extract: ExtractFacts) -> C
         years = (stop - start) / DAY / DAYS_A_YEAR
         years = years.where(years.abs() <= LONGEST_YEARS)
     return Cover(years * policies.numbers(rule.vehicles) if rule.vehicles else years, start, stop, endless)
+
+
+def years_on_cover(cover: Cover, schema: Schema) -> "pd.Series":
+    """Return how long each row was on cover, without looking at its exposure. Bad dates give a missing value."""
+    if cover.start is None or cover.stop is None:
+        return pd.Series(ROW_YEARS[schema.cover.each_row or "year"], cover.years.index)
+    years = (cover.stop - cover.start) / DAY / DAYS_A_YEAR
+    return years.where(years.between(0, LONGEST_YEARS))
+
+
+def are_years(time: "pd.Series") -> bool:
+    """Return whether a column of time holds calendar years, and not dates or the numbers of periods."""
+    return time.dtype.kind != "M" and bool((time.between(1950, 2100) & (time % 1 == 0)).all())
+
+
+def whole_periods(time: "pd.Series", schema: Schema) -> tuple["pd.Series", "pd.Series"] | None:
+    """Return the starts and stops of rows that have only a year or one date. The numbers of periods give none."""
+    if time.dtype.kind == "M":
+        return time, time + pd.DateOffset(months=round(12 * ROW_YEARS[schema.cover.each_row or "year"]))
+    if not are_years(time):
+        return None
+    start = pd.Series((time.to_numpy(int) - 1970).astype("datetime64[Y]").astype("datetime64[us]"), time.index)
+    return start, start + pd.DateOffset(years=1)
+
+
+def stock_total(policies: TypedTable, schema: Schema) -> float | None:
+    """Return the total of a column of members or sums insured."""
+    return float(policies.numbers(str(schema.cover.exposure)).sum()) if schema.cover.is_stock else None
 
 
 def _dates(

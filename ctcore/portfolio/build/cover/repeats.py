@@ -68,7 +68,9 @@ def resolve_overlaps(ledger: Ledger, cover: Cover, schema: Schema, notes: list[s
     ends_twice = schema.cover.end_date == "inclusive" and how != "keep"
     if ends_twice and not _by_more_than_a_day(start, stop, key_codes(policies, risk), clashes):
         raise InputError("Each row ends on the day that the next begins, so the end date is exclusive, not inclusive.")
-    measures = *dated, schema.cover.exposure, schema.incumbent, *schema.counts, *schema.outcomes
+    # Rows with different payrolls or sums insured are different risks, whatever else they share.
+    length = schema.cover.exposure if schema.cover.is_time_on_cover else None
+    measures = *dated, length, schema.incumbent, *schema.counts, *schema.outcomes
     details = [name for name in policies.frame.columns if name not in measures]
     if how == "adjustments":
         if schema.cover.duplicates != "keep":
@@ -85,8 +87,14 @@ def resolve_overlaps(ledger: Ledger, cover: Cover, schema: Schema, notes: list[s
         overlaps = Overlaps(Repetition.of(again, ledger), Repetition.of(ledger.exposure * alike, ledger))
         ledger.exclude(OVERLAP, alike)
     if kept := int((clashes & ledger.used).sum()):
-        notes.append(f"Kept {counted(kept, 'row')} overlapping other cover on the same policy, as other vehicles.")
+        others = other_risks(schema)
+        notes.append(f"Kept {counted(kept, 'row')} overlapping other cover on the same policy, as {others}.")
     return cover, overlaps
+
+
+def other_risks(schema: Schema) -> str:
+    """Name what a policy's further rows for the same dates would be."""
+    return "other vehicles" if schema.cover.rate_unit.measure == "policy-years" else "other risks"
 
 
 class _Spans:
@@ -111,7 +119,8 @@ class _Spans:
 def _adjusted(cover: Cover, spans: _Spans, risk: list[str], among: Mask, schema: Schema) -> Cover:
     """Return the cover, if each row ends where the next for the same risk starts."""
     # A column of exposure that is already shorter than its dates has allowed for the change.
-    whole = (cover.years > (spans.stop - spans.start) / DAY / DAYS_A_YEAR - 0.01) | schema.cover.from_dates
+    whole = cover.years > (spans.stop - spans.start) / DAY / DAYS_A_YEAR - 0.01
+    whole |= schema.cover.from_dates or not schema.cover.is_time_on_cover
     vehicle = _several_vehicles(spans.policies, schema, spans.start)
     rows = spans.in_order(list(dict.fromkeys([*risk, *vehicle])), among)
     following = rows.groupby("key")["start"].shift(-1)

@@ -10,7 +10,7 @@ from ctcore.portfolio.build.ledger import Ledger, Netting
 from ctcore.portfolio.reasons import REVERSAL, REVERSED
 from ctcore.portfolio.schema import Schema
 
-_NOTHING = 1e-9  # years
+_NOTHING = 1e-9  # years, or that share of a larger exposure
 
 
 class Reversals:
@@ -65,7 +65,7 @@ class Reversals:
         before = ledger.exposure[rows]
         ledger.exposure[rows] = _offset(before, group)
         spent = np.zeros(len(ledger.used), dtype=bool)
-        spent[rows] = (np.abs(ledger.exposure[rows]) < _NOTHING) & (before != 0)
+        spent[rows] = (np.abs(ledger.exposure[rows]) < _NOTHING * np.abs(before).clip(min=1)) & (before != 0)
         wider = [keys.groupby(wide, sort=False).ngroup().to_numpy() for wide in (["policy", "time"], ["policy"])]
         heirs = self._pass_on_claims(rows, spent[rows], [group, *wider])
         ledger.history.append(Netting(rows, group, before, ledger.exposure[rows], heirs))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ctcore.portfolio.build.cover.exposure import DAY, Cover, cutoffs
+from ctcore.portfolio.build.cover.exposure import DAY, ROW_YEARS, Cover, cutoffs
 from ctcore.portfolio.columns import EXPOSURE, INCEPTION, START, STOP
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.schema import ExtractFacts, Schema
@@ -62,17 +62,20 @@ def inceptions(frame: pd.DataFrame, cover: Cover, schema: Schema, term: float) -
 
 
 def renewing(frame: pd.DataFrame, cover: Cover, schema: Schema, extract: ExtractFacts, term: float) -> "pd.Series":
-    """Return each row's years of the business written in the latest twelve months; without dates, its exposure."""
+    """Return each row's exposure in the business written in the latest twelve months, if those can be told."""
     exposure = frame[EXPOSURE]
     if START not in frame:
-        return exposure
+        return _in_latest_periods(frame, schema)
     began, written = frame[INCEPTION], exposure
+    if cover.stop is None and schema.cover.is_volume:
+        written = cover.years[frame.index]  # for the whole period, of which a valuation date may have cut some
     if cover.stop is not None and (ends := [end for end in cutoffs(schema, extract) if end]):
         written = exposure.mask(cover.stop[frame.index] > min(ends), cover.years[frame.index])
     latest, has_dates = began.max(), cover.stop is not None or frame[schema.time].dtype.kind == "M"
     recent = began > latest - YEAR if has_dates else began.dt.year == latest.year
-    passed = 1.0 if has_dates else _share_passed(latest.year, extract)
-    size = written[recent].mean() / written[~recent].mean() if cover.stop is None and not recent.all() else 1.0
+    passed = 1.0 if has_dates or schema.cover.is_volume else _share_passed(latest.year, extract)
+    may_be_cut = cover.stop is None and schema.cover.is_time_on_cover and not recent.all()
+    size = written[recent].mean() / written[~recent].mean() if may_be_cut else 1.0
     # With no end dates, the latest rows may hold only what they have earned so far. In part of a year, rows by the year
     # of writing would be about passed / 2 of the usual size, and rows by calendar year 2 passed / (1 + passed).
     if size < (SHORT if passed == 1 else passed / np.sqrt(1 + passed)):
@@ -85,6 +88,26 @@ def renewing(frame: pd.DataFrame, cover: Cover, schema: Schema, extract: Extract
     if total < SHORT * (earned := _earned_in_a_year(frame)) and not _runs_on(frame, cover):
         total = earned
     return written * total / written.sum()
+
+
+def _in_latest_periods(frame: pd.DataFrame, schema: Schema) -> "pd.Series":
+    """Return a year's exposure in the latest of some numbered periods, if the same risks run through them; or else all.
+
+    Numbers that no risk runs through, such as the month of inception, part one year's business.
+    """
+    exposure, risk = frame[EXPOSURE], [schema.policy] if schema.policy else schema.factors
+    if not (schema.time and risk) or len(numbers := np.sort(frame[schema.time].unique())) < 2:
+        return exposure
+    key = frame.groupby(risk, observed=True, dropna=False).ngroup()
+    before, latest = (key[frame[schema.time] == number] for number in numbers[-2:])
+    if latest.isin(before).mean() < 0.5 or not (schema.policy or latest.is_unique):
+        return exposure
+    length = ROW_YEARS[schema.cover.each_row or "year"]
+    if schema.cover.is_time_on_cover and not schema.cover.vehicles:
+        length = min(exposure.quantile(0.9), 1.0)
+    in_a_year = min((1, 2, 4, 12, 52), key=lambda count: abs(np.log(count * length)))
+    recent = numbers[-in_a_year:]
+    return exposure.where(frame[schema.time].isin(recent), 0.0) * in_a_year / len(recent)
 
 
 def _share_passed(year: int, extract: ExtractFacts) -> float:

@@ -1,9 +1,9 @@
-"""Turns a column of written, earned or annual money into a rate for a policy-year."""
+"""Turns a column of written, earned or annual money into a rate for one of the file's units of exposure."""
 
 import numpy as np
 
 from ctcore.portfolio.build.cover.exclusions import CoveredRows
-from ctcore.portfolio.build.cover.exposure import DAY
+from ctcore.portfolio.build.cover.exposure import DAY, years_on_cover
 from ctcore.portfolio.build.ledger import Netting
 from ctcore.portfolio.build.money.tracing import trace_premium, trace_rate
 from ctcore.portfolio.mapping import PremiumBasis
@@ -30,7 +30,12 @@ class PremiumEarner:
         if schema.cover.vehicles:
             self.vehicles = ledger.policies.numbers(schema.cover.vehicles).abs().replace(0, 1).fillna(1).to_numpy(float)
         self.written = np.abs(self.exposure)
-        if whole.start is not None and whole.stop is not None and not schema.cover.from_dates:
+        self._volume_a_year: np.ndarray | None = None
+        may_be_earned = schema.cover.is_time_on_cover and not schema.cover.from_dates
+        if schema.cover.is_volume:
+            a_year = (whole.years.abs() / years_on_cover(whole, schema)).fillna(whole.years.abs())
+            self._volume_a_year = a_year.where(a_year > 0, 1.0).to_numpy(float)
+        elif may_be_earned and whole.start is not None and whole.stop is not None:
             # A column of exposure may hold only the earned part of the dates. A few days are its rounding.
             dated = ((whole.stop - whole.start) / DAY / DAYS_A_YEAR).to_numpy(float) * self.vehicles
             self.written = np.where(dated > self.written + 0.011 * self.vehicles, dated, self.written)
@@ -45,7 +50,7 @@ class PremiumEarner:
         return {"written": self.written, "earned": earned, "annual": self._a_year(values)}
 
     def rates(self, values: np.ndarray, basis: PremiumBasis, total: np.ndarray) -> tuple[np.ndarray, MoneyFlow]:
-        """Return the used rows' money for a policy-year, and where the rest went. `values` may be part of `total`."""
+        """Return the used rows' rates of money, and where the rest went. `values` may be part of `total`."""
         used, raw = self.ledger.used, float(np.nansum(values))
         if basis == "annual":
             rates = np.nan_to_num(values) / self._a_year(total)
@@ -60,6 +65,8 @@ class PremiumEarner:
 
     def _a_year(self, values: np.ndarray) -> np.ndarray:
         """Return the exposure that annual money pays for: all the row's vehicles, unless it ignores their number."""
+        if self._volume_a_year is not None:
+            return self._volume_a_year
         rows = self.ledger.used & (values > 0)
         slope, error = regression_slope(np.log(self.vehicles[rows]), np.log(values[rows]))
         return np.ones(len(values)) if slope + 2 * error < 0.5 else self.vehicles

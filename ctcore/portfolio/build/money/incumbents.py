@@ -1,4 +1,4 @@
-"""An existing model's predictions, as rates for a policy-year."""
+"""An existing model's predictions, as rates for one of the file's units of exposure."""
 
 import numpy as np
 import pandas as pd
@@ -9,14 +9,16 @@ from ctcore.portfolio.schema import Schema
 
 
 def incumbent_rates(rows: CountedRows, schema: Schema) -> "pd.Series":
-    """Return each used row's predicted claims a year. An expected count is for the row's whole cover."""
+    """Return each used row's predicted frequency. An expected count is for the row's whole cover."""
     assert schema.incumbent
     values = rows.policies.numbers(schema.incumbent)
-    return values / rows.covered.written.years[values.index] if schema.incumbent_is == "count" else values
+    return values / (
+        rows.covered.written.years[values.index] if schema.incumbent_is == "count" else schema.cover.rate_per
+    )
 
 
 def incumbent_costs(earner: PremiumEarner, schema: Schema) -> np.ndarray:
-    """Return each used row's predicted cost for a policy-year."""
+    """Return each used row's predicted cost for one unit of exposure."""
     assert schema.incumbent_cost
     values, used = earner.ledger.policies.numbers(schema.incumbent_cost).to_numpy(float), earner.ledger.used
     # A prediction is for the row as it was written, so no refund or cut changes its rate.

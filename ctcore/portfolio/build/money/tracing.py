@@ -35,7 +35,7 @@ def trace_premium(ledger: Ledger, premiums: np.ndarray, *, earned: bool) -> tupl
 
 
 def trace_rate(ledger: Ledger, rates: np.ndarray) -> dict[str, float]:
-    """Return what left for each reason, at each row's own rate for a policy-year."""
+    """Return what left for each reason, at each row's own rate for a unit of exposure."""
     taken: dict[str, float] = {}
     for event in ledger.history:
         if not isinstance(event, Netting):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ctcore.errors import AmbiguityError, InputError, Question
-from ctcore.portfolio.build.cover.exposure import DAY, ROW_YEARS
+from ctcore.portfolio.build.cover.exposure import DAY, PER_YEAR, ROW_YEARS
 from ctcore.portfolio.sources.files import without_stand_in_numbers
 from ctcore.portfolio.sources.totals_row import without_totals_row
 from ctcore.portfolio.suggest.enquiry import Enquiry
@@ -12,10 +12,13 @@ from ctcore.portfolio.suggest.enquiry import Enquiry
 def settle_source(enquiry: Enquiry) -> None:
     """Choose among a column, the dates and one length for every row, and tidy the columns that say what a row is."""
     asked, policies = enquiry.asked, enquiry.files.policies
-    if asked.each_row and (asked.exposure or (asked.start and asked.end and not asked.columns)):
+    has_volume = bool(enquiry.mapping.exposure) and enquiry.schema.cover.is_volume
+    if asked.each_row and asked.start and asked.end and (asked.exposure or not asked.columns):
         enquiry.settle(each_row=None)
-    elif asked.each_row:
+    elif asked.each_row and not (asked.exposure or has_volume):
         enquiry.settle(exposure="")
+    if not enquiry.mapping.exposure and asked.exposure_unit not in (None, *PER_YEAR):
+        raise InputError(f"Say which column holds the {asked.exposure_unit} (--exposure), or give no unit.")
     if asked.vehicles:
         enquiry.settle(vehicles=policies.title(asked.vehicles))
     schema = enquiry.schema
@@ -24,11 +27,16 @@ def settle_source(enquiry: Enquiry) -> None:
     if schema.cover.exposure:
         policies = without_totals_row(policies, enquiry.notes, schema.cover.exposure)
     enquiry.files = replace(enquiry.files, policies=policies)
-    cover = schema.cover
+
+
+def ask_how_long(enquiry: Enquiry) -> None:
+    """Ask how long each row is on cover, if nothing says. Later decisions go on as if it were a year."""
+    cover = enquiry.schema.cover
     if not (cover.exposure or cover.each_row or cover.from_dates):
+        enquiry.settle(each_row="year")
         wording = (
-            "No exposure was found. If a column holds it, or two hold the cover's start and end dates, name them. "
-            "If not, how long is each row on cover?"
+            "No exposure was found. If a column holds it (--exposure), or two hold the cover's dates (--start and "
+            "--end), name them. If not, how long is each row on cover?"
         )
         raise AmbiguityError(Question("each_row", wording, {length: f"One {length}" for length in ROW_YEARS}))
 
@@ -39,16 +47,20 @@ def check_valuation(enquiry: Enquiry) -> None:
     if not (cover.start and cover.end):
         return
     if mapping.valuation_date is None and (cover.immature_months or mapping.needs_valuation_date):
-        raise InputError("Give this extract's valuation date: its mapping cuts cover off there.")
-    if mapping.valuation_date and not cover.from_dates:
+        raise InputError("Give this extract's valuation date (--valuation-date): its mapping cuts cover off there.")
+    if mapping.valuation_date and not cover.is_earned_by_dates:
         # A column of exposure may be earned already, and would then be cut twice.
-        raise InputError("With a valuation date, exposure must come from the cover's dates, and not from a column.")
+        remedy = "Leave out the valuation date" if cover.pooled_years else "Leave out one, or give --exposure ''"
+        raise InputError(
+            f"With a valuation date, exposure must come from the cover's dates, and not from a column. {remedy}."
+        )
 
 
 def ask_about_end_date(enquiry: Enquiry) -> None:
     """If rows end a day short of whole months, ask whether that day counts. In a year it matters too little to ask."""
     start, stop = enquiry.written_cover.start, enquiry.written_cover.stop
-    if enquiry.mapping.end_date or not enquiry.schema.cover.from_dates or start is None or stop is None:
+    cover = enquiry.schema.cover
+    if enquiry.mapping.end_date or not (cover.from_dates or cover.is_stock) or start is None or stop is None:
         return
     if not ((stop + DAY).dt.day == start.dt.day).mean() > 0.8:
         return
@@ -56,5 +68,6 @@ def ask_about_end_date(enquiry: Enquiry) -> None:
         wording = "Most rows end the day before a month is up. Is the end date itself a day on cover?"
         raise AmbiguityError(Question("end_date", wording, {"inclusive": "Yes", "exclusive": "No"}))
     enquiry.notes.append(
-        "Most rows end the day before an anniversary. If that day is on cover, say that end dates are inclusive."
+        "Most rows end the day before an anniversary. If that day is on cover, say that end dates are inclusive "
+        "(--end-date inclusive)."
     )

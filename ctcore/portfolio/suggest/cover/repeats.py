@@ -4,10 +4,11 @@ import re
 
 from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.build.cover.exposure import key_codes
-from ctcore.portfolio.build.cover.repeats import Repetition
+from ctcore.portfolio.build.cover.repeats import Repetition, other_risks
 from ctcore.portfolio.spelling import words
+from ctcore.portfolio.suggest import stages
 from ctcore.portfolio.suggest.enquiry import Enquiry
-from ctcore.wording import counted
+from ctcore.wording import capitalised, counted
 
 # Fewer rows, or less of the exposure, are slips. More are how the file is kept, which only its owner knows.
 FEW_ROWS, SMALL_SHARE = 3, 0.01
@@ -34,10 +35,11 @@ def ask_about_duplicates(enquiry: Enquiry) -> None:
     # Two rows that name the same vehicle cannot be two vehicles.
     if enquiry.mapping.duplicates is None and _matters(copies) and not enquiry.schema.cover.vehicle_ids:
         wording = (
-            f"{counted(copies.rows, 'row')}, with {copies.years:,.0f} policy-years, repeat an earlier row of the same "
+            f"{counted(copies.rows, 'row')}, with {_share(copies)}, repeat an earlier row of the same "
             "policy in every column. What are they?"
         )
-        choices = {"keep": "Other vehicles that are alike: count them", "exclude": "Copies: leave them out"}
+        others = capitalised(other_risks(enquiry.schema))
+        choices = {"keep": f"{others} that are alike: count them", "exclude": "Copies: leave them out"}
         raise AmbiguityError(Question("duplicates", wording, choices))
 
 
@@ -47,16 +49,23 @@ def ask_about_overlaps(enquiry: Enquiry) -> None:
         return
     choices = {
         "adjustments": "Mid-term adjustments: each replaces the earlier row from its start date",
-        "keep": "Other vehicles: count them all",
+        "keep": f"{capitalised(other_risks(enquiry.schema))}: count them all",
     }
     if _matters(alike):
         choices["same-details"] = "Copies, where they are alike in all but dates: leave those out"
     most = max(again, alike, key=lambda overlap: overlap.years)
     wording = (
-        f"{counted(most.rows, 'row')} overlap other cover on the same policy, by up to {most.years:,.0f} policy-years "
-        "in all. What are the later rows?"
+        f"{counted(most.rows, 'row')} overlap other cover on the same policy, by up to {_share(most)}. What are the "
+        "later rows?"
     )
+    # Later decisions go on as if they were adjustments, as a claim must then fit one row.
+    enquiry.settle(overlaps="adjustments")
+    stages.exclude_bad_cover(enquiry)
     raise AmbiguityError(Question("overlaps", wording, choices))
+
+
+def _share(repetition: Repetition) -> str:
+    return f"{repetition.years / repetition.all_years:.1%} of the exposure"
 
 
 def _matters(repetition: Repetition) -> bool:

@@ -24,7 +24,8 @@ _WHEN = "Up to what day are claims known? Give the extract's valuation date."
 def ask_about_open_cover(enquiry: Enquiry) -> None:
     """Ask for the valuation date if some cover has no end."""
     cover, claims, mapping = enquiry.written_cover, enquiry.files.claims, enquiry.mapping
-    if mapping.valuation_date or not enquiry.schema.cover.from_dates or cover.endless is None or cover.start is None:
+    needs_an_end = enquiry.schema.cover.from_dates or enquiry.schema.cover.is_stock
+    if mapping.valuation_date or not needs_an_end or cover.endless is None or cover.start is None:
         return
     if cover.endless.mean() > SMALL_SHARE / 10:
         seen = [cover.start, *([claims.dates(mapping.loss_date)] if claims and mapping.loss_date else [])]
@@ -52,21 +53,26 @@ def ask_about_unearned_cover(enquiry: Enquiry) -> None:
     if losses is not None:
         last = _losses_stop(book, losses)
     else:
-        last = _counts_thin_out(book, ledger.claims[sample]) if enquiry.schema.cover.from_dates else None
+        last = _counts_thin_out(book, ledger.claims[sample]) if enquiry.schema.cover.is_earned_by_dates else None
     why = "when the losses stop" if losses is not None else "and the claim counts do not show that it has run"
     if last is None and _share_after(book, today := pd.Timestamp(date.today())) > SMALL_SHARE:
         last, why = today, "which is today"
     if last is None:
         return
     finding = f"{_share_after(book, last):.0%} of the exposure falls after {day(last)}, {why}."
-    if enquiry.schema.cover.from_dates:
+    if enquiry.schema.cover.is_earned_by_dates:
         ended = cover.stop.iloc[rows].max().ceil("D") - DAY
         choices = _choices(last) | {f"{ended:%Y-%m-%d}": f"{day(ended)}: all the cover has run"}
         raise AmbiguityError(Question("valuation_date", f"{finding} {_WHEN}", choices))
     assert book.start is not None and book.stop is not None
+    if enquiry.schema.cover.pooled_years:
+        enquiry.surprised("earned", f"{finding} Check that the file holds only the exposure that was earned by then.")
     # A column that is shorter than its dates has been cut already.
-    if book.years.sum() > 0.99 * ((book.stop - book.start) / DAY).sum() / DAYS_A_YEAR:
-        remedy = "To leave out cover not yet earned, take exposure from the cover's dates and give a valuation date."
+    elif book.years.sum() > 0.99 * ((book.stop - book.start) / DAY).sum() / DAYS_A_YEAR:
+        remedy = (
+            "To leave out cover not yet earned, take exposure from the cover's dates (--exposure '') and give a "
+            "valuation date (--valuation-date)."
+        )
         enquiry.surprised("earned", f"{finding} {remedy}")
 
 

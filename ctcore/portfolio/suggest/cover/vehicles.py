@@ -24,7 +24,8 @@ _SAMPLE = 200_000
 def ask_about_vehicles(enquiry: Enquiry) -> None:
     """Ask about a column named as a count, unless the claims ignore it; and about any other that they rise with."""
     ledger, mapping = enquiry.covered.ledger, enquiry.mapping
-    if mapping.vehicles is not None:
+    cover = enquiry.schema.cover
+    if mapping.vehicles is not None or cover.rate_unit.measure != "policy-years":
         return
     policies, rows = ledger.policies, np.flatnonzero(ledger.used)
     rows = rows[:: 1 + len(rows) // _SAMPLE]
@@ -39,7 +40,8 @@ def ask_about_vehicles(enquiry: Enquiry) -> None:
         else:
             in_step = years * counts
             doubtful = (
-                counts.min() == 1
+                cover.is_time_on_cover
+                and counts.min() == 1
                 and np.average(counts, weights=years) > 2 * np.quantile(counts, 0.25)
                 and log_likelihood_ratio(claims, in_step, years) > BEYOND_CHANCE
                 and all(log_likelihood_ratio(claims, in_step, years * counts**power) > 0 for power in (0.6, 1.4))

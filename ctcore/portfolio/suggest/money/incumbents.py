@@ -51,7 +51,12 @@ def settle_frequency(enquiry: Enquiry) -> None:
         slope = spread[0, 1] / spread[0, 0]
         kind = "rate" if abs(slope) < 0.25 else "count" if abs(slope - 1) < 0.25 else None
     if kind is None and not np.allclose(exposure, 1):
-        choices = {"rate": "Claims a year", "count": "Expected claims over the row's exposure"}
+        choices = {
+            "rate": "Claims a year"
+            if enquiry.schema.cover.rate_unit.is_time
+            else "Claims for a set amount of exposure",
+            "count": "Expected claims over the row's exposure",
+        }
         raise AmbiguityError(Question("incumbent_is", f"What does column {name!r} predict?", choices))
     enquiry.settle(incumbent_is=kind or "rate")
 

@@ -29,7 +29,7 @@ def control_totals(summary: Summary, thresholds: Thresholds) -> Ruling:
 
 def _exclusions(summary: Summary, thresholds: Thresholds) -> Ruling:
     steps, mapping = summary.reconciliation, summary.mapping
-    shares_of = partial(steps.shares, money=bool(summary.money.perils))
+    shares_of = partial(steps.shares, unit=summary.unit, money=bool(summary.money.perils))
     shares = shares_of(steps.faults)
     if not any(shares.values()):
         return "green", "Nothing was lost to faults in the files."
@@ -49,9 +49,10 @@ def _exclusions(summary: Summary, thresholds: Thresholds) -> Ruling:
 
 def _against_controls(summary: Summary, thresholds: Thresholds) -> Ruling:
     mapping, raw = summary.mapping, summary.reconciliation.raw
+    noun, exposure = summary.exposure_in_file
     pairs = {
         "rows": (raw.rows, mapping.control_rows),
-        "policy-years": (raw.exposure, mapping.control_exposure),
+        f"of {noun}" if summary.unit.is_money else noun: (exposure, mapping.control_exposure),
         "claims": (raw.claims, mapping.control_claims),
     }
     money = {"of claims": (raw.amount, mapping.control_amount), "of premium": (raw.premium, mapping.control_premium)}

@@ -106,8 +106,10 @@ def _perils_table(summary: Summary) -> list[Table]:
 def sources(summary: Summary) -> str:
     """Say where exposure and claims came from."""
     schema, cover, valuation = summary.schema, summary.schema.cover, summary.extract.valuation_date
-    exposure = f"column {cover.exposure}, in {cover.unit}"
-    if cover.each_row:
+    exposure = f"column {cover.exposure}, in {summary.unit.noun if cover.unit == 'sum-insured' else cover.unit}"
+    if cover.is_stock:
+        exposure += ", times each row's years on cover"
+    elif cover.each_row and not cover.exposure:
         exposure = f"one {cover.each_row} for each row"
     elif not cover.exposure:
         days = "" if cover.vehicles else f" {summary.reconciliation.used.exposure * DAYS_A_YEAR:,.1f}"
