@@ -11,6 +11,7 @@ from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.files import SourceFiles
 from ctcore.portfolio.suggest import claims, day_origins, factor_roles, names, plausibility, roles, stages
+from ctcore.portfolio.suggest.claims_file import counts, keys, matching, mix_ups
 from ctcore.portfolio.suggest.cover import length, repeats, units, valuation, vehicles
 from ctcore.portfolio.suggest.derived import settle_derived
 from ctcore.portfolio.suggest.enquiry import Enquiry
@@ -21,6 +22,7 @@ Decision = Callable[[Enquiry], None]
 
 # From the headings and each column's own values: enough to fill in the page's form.
 _ROLES: dict[Decision, list[Decision]] = {
+    mix_ups.refuse_mix_ups: [],
     names.spell_names: [],
     roles.suggest_start: [],
     roles.suggest_end: [],
@@ -30,6 +32,8 @@ _ROLES: dict[Decision, list[Decision]] = {
     roles.suggest_policy: [roles.suggest_exposure, roles.suggest_time],
     claims.suggest_claim_columns: [],
     claims.suggest_join: [claims.suggest_claim_columns, roles.suggest_policy],
+    keys.find_loss_date: [claims.suggest_join, roles.suggest_time],
+    counts.settle_count_column: [claims.suggest_join],
     roles.suggest_holdout: [],
     suggest_money: [roles.suggest_claims],
     factor_roles.suggest_factors: [claims.suggest_join, suggest_money],
@@ -49,6 +53,8 @@ _ROWS: dict[Decision, list[Decision]] = {
     length.ask_about_end_date: [stages.read_cover],
     valuation.ask_about_open_cover: [stages.read_cover, claims.suggest_claim_columns],
     stages.key_claim_rows: [claims.suggest_join, claims.settle_source],
+    matching.settle_kind_of_year: [stages.key_claim_rows, day_origins.settle_day_origins],
+    matching.check_join: [matching.settle_kind_of_year, counts.settle_count_column],
     amounts.settle_amounts: [stages.key_claim_rows, suggest_money],
     amounts.ask_whether_paid: [amounts.settle_amounts],
     premiums.ask_about_tax: [amounts.settle_amounts],
@@ -64,6 +70,7 @@ _ROWS: dict[Decision, list[Decision]] = {
     repeats.ask_about_overlaps: [stages.exclude_bad_cover],
     claims.refuse_fractions: [stages.exclude_bad_cover],
     stages.count_claims: [claims.refuse_fractions, amounts.settle_amounts],
+    matching.check_shared_claims: [stages.count_claims],
     plausibility.check_losses: [stages.count_claims],
     vehicles.ask_about_vehicles: [stages.count_claims],
     valuation.ask_about_unearned_cover: [stages.count_claims],
@@ -98,8 +105,24 @@ _ROWS: dict[Decision, list[Decision]] = {
 def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return the finished enquiry, whose `schema` is settled, or raise `AmbiguityError` with every open question."""
     enquiry = Enquiry(files, asked)
-    _decide(enquiry, _ROLES | _ROWS)
+    try:
+        _decide(enquiry, _ROLES | _ROWS)
+    except AmbiguityError as doubt:
+        raise AmbiguityError(*doubt.questions, *_foreseen_gaps(files, asked, doubt)) from None
     return enquiry
+
+
+def _foreseen_gaps(files: SourceFiles, asked: Mapping, doubt: AmbiguityError) -> list[Question]:
+    """Return the question on gaps in the claims, if it waits only for the length of a row, which does not move them."""
+    if "each_row" not in [question.setting for question in doubt.questions]:
+        return []
+    try:
+        _decide(Enquiry(files, asked.with_(each_row="year")), _ROLES | _ROWS)
+    except AmbiguityError as later:
+        return [question for question in later.questions if question.setting == "claim_gaps"]
+    except InputError:
+        pass  # It is met in the next round, if the answers leave it.
+    return []
 
 
 def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:
