@@ -109,7 +109,7 @@ def _signs(
     earned = pd.Series(ledger.exposure, ledger.policies.frame.index)[rows].to_numpy()
     # As it was written: a valuation date cuts short every row of a new product.
     exposure = written.years[rows].fillna(pd.Series(earned, rows)).abs().to_numpy()
-    is_time = bool(np.quantile(exposure, 0.99) <= LONGEST_TERM) and schema.cover.unit in ("years", "months", "days")
+    is_time = bool(np.quantile(exposure, 0.99) <= LONGEST_TERM) and not schema.cover.is_volume
     time = None if enquiry.counted.time is None else enquiry.counted.time[rows]
     start = written.start[rows] if written.start is not None else time
     panel = _panel(sample, schema.policy, start)
@@ -132,7 +132,9 @@ def _signs(
         if dated.get(name) == "cover-end" or not says(name, f"{headings.PLACE}|{headings.SUM}"):
             found.append(dated.get(name))
         if name != schema.cover.vehicles:
-            found.append(cover.sign_from_exposure(column, exposure))
+            sign = cover.sign_from_exposure(column, exposure)
+            # A sum insured, or a count of members, is itself known at inception.
+            found.append("like-exposure" if sign and schema.cover.is_stock else sign)
         found.append(like_claims.get(name))
         if (says(name, headings.ENDING) and not is_history) or (is_time and cover.marks_short_cover(column, exposure)):
             found.append("like-ending")
