@@ -12,12 +12,17 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from ctcore.errors import InputError
 from ctcore.portfolio.derivations import Derivation
 
-ExposureUnit = Literal["years", "months", "days"]
+ExposureUnit = Literal[
+    "years", "months", "days", "member-years", "members", "hours", "payroll", "turnover", "sum-insured", "units",
+]  # fmt: skip
+DayOrigin = Literal["sas", "r", "excel"]
 PremiumBasis = Literal["written", "earned", "annual"]
 Surprise = Literal[
     "rows-lost", "claims-lost", "no-claims", "frequency", "predictions", "no-holdout", "earned", "blank-amounts",
-    "loss-ratio",
+    "loss-ratio", "shared-claims",
 ]  # fmt: skip
+NO_CURRENCY = "XXX"  # ISO 4217's code for none: neither the files nor the user said which
+NO_COUNTS = "none"  # in place of a column of claims: the book has costs, and no counts
 
 
 def pairs(entries: list[str] | None) -> list[tuple[str, str]]:
@@ -37,9 +42,11 @@ class CoverOptions(_Options, frozen=True):
     exposure: str | None = None
     """Column of exposure."""
     exposure_unit: ExposureUnit | None = None
-    """Unit of the exposure column."""
+    """Unit of the exposure column. Members and sums insured are multiplied by the row's years on cover."""
+    rate_per: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """How much of an exposure that is not time each rate is for, such as 200000 hours. By default, a power of ten."""
     each_row: Literal["year", "quarter", "month"] | None = None
-    """Time on cover of every row, for a file with no exposure or cover dates."""
+    """Time on cover of every row, for a file with no cover dates and no column that gives it."""
     vehicles: str | None = None
     """Column that counts the vehicles on a row, by which its exposure is multiplied."""
     start: str | None = None
@@ -61,11 +68,13 @@ class RoleOptions(_Options, frozen=True):
     """The part that each other column of the policy file plays."""
 
     claims: str | None = None
-    """Column of claim counts."""
+    """Column of claim counts, or none for a book that has amounts and no counts."""
     perils: list[str] | None = None
-    """Perils in columns, each as NAME=COUNT or NAME=COUNT:AMOUNT, in place of one column of claims."""
+    """Perils in columns, each as NAME=COUNT, NAME=COUNT:AMOUNT or NAME=:AMOUNT, in place of one column of claims."""
     outcomes: list[str] | None = None
     """Further columns of numbers that are known only afterwards. They are kept, and are never factors."""
+    known_at_inception: list[str] | None = None
+    """Columns that look like outcomes, but were known when cover began, such as earlier years' claims."""
     policy: str | None = None
     """Column that identifies a policy."""
     time: str | None = None
@@ -81,7 +90,7 @@ class RoleOptions(_Options, frozen=True):
     incumbent: str | None = None
     """Column of an existing model's predictions."""
     incumbent_is: Literal["rate", "count"] | None = None
-    """Whether those are claims a year (rate) or expected claims (count)."""
+    """Whether those are claims for a year or other unit of exposure (rate) or expected claims (count)."""
 
 
 class MoneyOptions(_Options, frozen=True):
@@ -94,7 +103,7 @@ class MoneyOptions(_Options, frozen=True):
     premium: str | None = None
     """Column of premiums."""
     peril_premiums: list[str] | None = None
-    """Each peril's premium, as PERIL=COLUMN. With no column of premiums, these are added up."""
+    """Each peril's premium, as PERIL=COLUMN or PERIL=A+B. With no column of premiums, these are added up."""
     premium_is: PremiumBasis | None = None
     """Whether a premium is for the row's whole cover (written), the part that has run (earned), or a year (annual)."""
     tax: str | None = None
@@ -108,7 +117,7 @@ class MoneyOptions(_Options, frozen=True):
     not_covered: list[str] | None = None
     """Who has no cover for a peril, as PERIL=FACTOR:LEVEL|LEVEL."""
     currency: str | None = Field(None, pattern="^[A-Z]{3}$")
-    """Currency of the money, as a code such as GBP."""
+    """Currency of the money, as a code such as GBP. If the files show none either, no sign is printed."""
 
     @field_validator("currency", mode="before")
     @classmethod
@@ -123,6 +132,10 @@ class ClaimsFileOptions(_Options, frozen=True):
     """Key columns shared with the claims file; write POLICY_COL=CLAIMS_COL where the names differ."""
     loss_date: str | None = None
     """Claims file: column of loss dates."""
+    year_is: Literal["calendar", "underwriting"] | None = None
+    """Whether a policy row's year is the one that it covers (calendar), or the one in which it began (underwriting)."""
+    claim_count: str | None = None
+    """Claims file: column of counts, if a row stands for several claims or for none."""
     claim_id: str | None = None
     """Claims file: rows that share this column's value are one claim."""
     claim_rows: Literal["movements", "totals", "copies"] | None = None
@@ -137,6 +150,11 @@ class ClaimsFileOptions(_Options, frozen=True):
     """Claims file: column of perils."""
     peril: str | None = None
     """The one peril to count."""
+
+    @field_validator("join", mode="before")
+    @classmethod
+    def _keys_in_an_answer(cls, value: object) -> object:
+        return [key.strip() for key in value.split(",") if key.strip()] if isinstance(value, str) else value
 
 
 class HoldoutOptions(_Options, frozen=True):
@@ -166,7 +184,7 @@ class ExtractOptions(_Options, frozen=True):
     control_rows: float | None = Field(None, gt=0)
     """Your own count of the file's rows."""
     control_exposure: float | None = Field(None, gt=0)
-    """Your own total of the file's exposure, in years."""
+    """Your own total of the file's exposure: in years if it is time, or else of its column."""
     control_claims: float | None = Field(None, gt=0)
     """Your own count of claims."""
     control_amount: float | None = Field(None, gt=0)
@@ -196,6 +214,10 @@ class ReadingOptions(_Options, frozen=True):
     """Decimal mark, where the file leaves it in doubt."""
     date_order: Literal["day-first", "month-first"] | None = None
     """Order of dates such as 03/04/2025, where the file leaves it in doubt."""
+    day_origin: DayOrigin | None = None
+    """What the policy file's day numbers count from: 1960 (sas), 1970 (r) or 1899 (excel)."""
+    claims_day_origin: DayOrigin | None = None
+    """What the claims file's day numbers count from."""
     derived: list[Derivation] = []
     """Factors that are worked out from other columns. They are made on the page, or in a saved mapping."""
 
@@ -207,6 +229,8 @@ class Remembered(_Options, frozen=True):
     """The mapping was saved with a valuation date, so each later extract must give its own."""
     long_exposure: float | None = None
     """The upper quartile of the exposure column, as written, when the mapping was saved."""
+    pooled_years: bool = False
+    """The exposure column holds more years than its rows are on cover, as cells of many policies do."""
     levels: dict[str, list[str]] = {}
     """The levels of each categorical factor when the mapping was saved."""
     columns: list[str] = []
@@ -249,18 +273,22 @@ class Mapping(
     def only_suggested(self, role: str) -> bool:
         """Return whether a role's columns are ones that were suggested, and not ones that the user chose."""
         value = getattr(self, role)
-        if role == "amount" and "exclude" in (self.nil_claims, self.recoveries):
-            return False  # the counts depend on it
+        if role == "amount" and self._counts_need_amounts:
+            return False
         return bool(value) and self.suggested.get(role) == ([value] if isinstance(value, str) else value)
+
+    @property
+    def _counts_need_amounts(self) -> bool:
+        return self.claims == NO_COUNTS or "exclude" in (self.nil_claims, self.recoveries)
 
     def for_next_file(self) -> "Mapping":
         """Return the mapping without what belongs to one extract alone."""
         # With no currency, the amounts only ever told nil claims from the rest, and may be just a part of the cost.
-        unsure = self.amount and not self.currency and "exclude" not in (self.nil_claims, self.recoveries)
+        unsure = self.amount and not self.currency and not self._counts_need_amounts
         return self.with_(
             **ExtractOptions().model_dump(),
             needs_valuation_date=self.needs_valuation_date or self.valuation_date is not None,
             amount=None if unsure else self.amount,
             peril_column=self.peril_column if self.currency else self.peril_column or None,
-            claims=None if self.join else self.claims,
+            claims=None if self.join and self.claims != NO_COUNTS else self.claims,
         )

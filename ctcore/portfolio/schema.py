@@ -8,8 +8,9 @@ from typing import Literal
 from ctcore.errors import InputError
 from ctcore.portfolio.derivations import Derivation
 from ctcore.portfolio.gap import Gap
-from ctcore.portfolio.mapping import ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
+from ctcore.portfolio.mapping import NO_COUNTS, NO_CURRENCY, ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
 from ctcore.portfolio.money import ALL_CLAIMS, NotCovered
+from ctcore.portfolio.rate_unit import MEASURES, RateUnit
 
 MOST_FACTORS, MOST_LEVELS = 100, 20_000
 
@@ -20,6 +21,8 @@ class CoverSchema:
 
     exposure: str | None = None
     unit: ExposureUnit = "years"  # of that column
+    rate_per: float = 1.0  # so much of it is a stored exposure of 1
+    pooled_years: bool = False  # its years are of many policies or terms, and say nothing of when a row was on cover
     each_row: Literal["year", "quarter", "month"] | None = None
     start: str | None = None
     end: str | None = None
@@ -34,7 +37,9 @@ class CoverSchema:
     def of(cls, mapping: Mapping) -> "CoverSchema":
         return cls(
             exposure=mapping.exposure or None,
-            unit=mapping.exposure_unit or "years",
+            unit=(mapping.exposure and mapping.exposure_unit) or "years",
+            rate_per=mapping.rate_per or 1.0,
+            pooled_years=mapping.pooled_years,
             each_row=mapping.each_row,
             start=mapping.start or None,
             end=mapping.end or None,
@@ -50,39 +55,70 @@ class CoverSchema:
     def from_dates(self) -> bool:
         return bool(self.start and self.end and not self.exposure and not self.each_row)
 
+    @property
+    def rate_unit(self) -> RateUnit:
+        return RateUnit(measure=MEASURES[self.unit], size=self.rate_per)
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether the column is what stands at risk at any one time, and so is multiplied by the years on cover."""
+        return self.unit in ("members", "sum-insured")
+
+    @property
+    def is_volume(self) -> bool:
+        """Whether the column is a stock or an amount over the row's whole period, and not a length of time."""
+        return self.is_stock or not self.rate_unit.is_time
+
+    @property
+    def is_time_on_cover(self) -> bool:
+        """Whether a row's exposure, for each of its vehicles, is how long it was on cover."""
+        return not (self.is_volume or self.pooled_years)
+
+    @property
+    def is_earned_by_dates(self) -> bool:
+        """Whether the exposure is surely for the whole of the cover's dates, so that a valuation date can cut it."""
+        return self.from_dates or bool(self.start and self.end and self.is_volume)
+
 
 @dataclass(frozen=True)
 class PerilColumns:
     """The columns of the policy file that hold one peril's claims."""
 
     name: str
-    count: str
+    count: str | None  # None in a book with no counts
     amount: str | None = None  # a column, or several written as A+B
 
     @classmethod
     def parsed(cls, entries: list[str] | None) -> list["PerilColumns"]:
-        """Return the perils that are written as NAME=COUNT or NAME=COUNT:AMOUNT."""
+        """Return the perils that are written as NAME=COUNT, NAME=COUNT:AMOUNT or NAME=:AMOUNT."""
         perils = []
         for name, columns in pairs(entries):
             count, colon, amount = (part.strip() for part in columns.partition(":"))
-            if not count or (colon and not amount):
-                raise InputError(f"Write the peril {name!r} as NAME=COUNT or NAME=COUNT:AMOUNT, not with {columns!r}.")
-            perils.append(cls(name, count, amount or None))
+            if colon and not amount:
+                raise InputError(
+                    f"Write the peril {name!r} as NAME=COUNT or NAME=COUNT:AMOUNT, or as NAME=:AMOUNT if there are no "
+                    f"counts, not with {columns!r}."
+                )
+            perils.append(cls(name, count or None, amount or None))
+        if 0 < len(bare := [peril.name for peril in perils if not peril.count]) < len(perils):
+            raise InputError(f"The peril {bare[0]!r} has no column of counts. Give every peril one, or give none.")
         return perils
 
     @property
     def written(self) -> str:
-        return f"{self.name}={self.count}:{self.amount}" if self.amount else f"{self.name}={self.count}"
+        return f"{self.name}={self.count or ''}:{self.amount}" if self.amount else f"{self.name}={self.count}"
 
 
 @dataclass(frozen=True)
 class ClaimsFileSchema:
-    """How a file with a row for each claim, or for each movement, is joined and counted."""
+    """How a file with a row for each claim, for each movement or for each total is joined and counted."""
 
     keys: list[tuple[str, str]]  # the policy file's column, and the claims file's
     amount: str | None = None  # a column, or several written as A+B
     loss_date: str | None = None
     report_date: str | None = None
+    year_is: Literal["calendar", "underwriting"] = "calendar"  # of a policy row that has a year and no dates
+    count: str | None = None  # the column that says how many claims a row stands for
     claim_id: str | None = None
     rows_are: Literal["movements", "totals", "copies"] = "movements"  # those that share a claim number
     excludes_nil_claims: bool = False
@@ -98,6 +134,8 @@ class ClaimsFileSchema:
             amount=mapping.amount or None,
             loss_date=mapping.loss_date or None,
             report_date=mapping.report_date or None,
+            year_is=mapping.year_is or "calendar",
+            count=mapping.claim_count or None,
             claim_id=mapping.claim_id or None,
             rows_are=mapping.claim_rows or "movements",
             excludes_nil_claims=mapping.nil_claims == "exclude",
@@ -113,16 +151,19 @@ class PremiumSchema:
     """The columns of premium, and what they pay for."""
 
     total: str | None = None
-    by_peril: dict[str, str] = field(default_factory=dict)
+    by_peril: dict[str, list[str]] = field(default_factory=dict)  # the columns that add up to it
     basis: PremiumBasis = "written"
     tax: str | None = None
     includes_tax: bool = False
 
     @classmethod
     def of(cls, mapping: Mapping) -> "PremiumSchema":
+        by_peril: dict[str, list[str]] = {}
+        for peril, column in pairs(mapping.peril_premiums):
+            by_peril.setdefault(peril, []).append(column)
         return cls(
             total=mapping.premium or None,
-            by_peril=dict(pairs(mapping.peril_premiums)),
+            by_peril=by_peril,
             basis=mapping.premium_is or "written",
             tax=mapping.tax or None,
             includes_tax=mapping.premium_tax == "included",
@@ -130,7 +171,7 @@ class PremiumSchema:
 
     @property
     def columns(self) -> list[str]:
-        return [*filter(None, [self.total]), *self.by_peril.values()]
+        return [*filter(None, [self.total]), *(name for names in self.by_peril.values() for name in names)]
 
     @property
     def whole(self) -> list[str]:
@@ -190,14 +231,15 @@ class Schema:
     paid_only: bool = False  # the amounts leave out what is outstanding
     outcomes: list[str] = field(default_factory=list)  # further ones, kept as numbers
 
-    currency: str = "GBP"
+    currency: str = NO_CURRENCY
 
     @classmethod
     def of(cls, mapping: Mapping, not_covered: dict[str, NotCovered] | None = None) -> "Schema":
         """Return what a mapping with its gaps filled says. Its rules on cover are given, as read against the data."""
         perils = PerilColumns.parsed(mapping.perils)
         if mapping.claims and not perils:
-            perils = [PerilColumns(ALL_CLAIMS, mapping.claims, None if mapping.join else mapping.amount or None)]
+            count = None if mapping.claims == NO_COUNTS else mapping.claims
+            perils = [PerilColumns(ALL_CLAIMS, count, None if mapping.join else mapping.amount or None)]
         return cls(
             cover=CoverSchema.of(mapping),
             policy=mapping.policy or None,
@@ -221,13 +263,18 @@ class Schema:
             claims_file=ClaimsFileSchema.of(mapping) if mapping.join else None,
             paid_only=mapping.amounts_are == "paid",
             outcomes=mapping.outcomes or [],
-            currency=mapping.currency or "GBP",
+            currency=mapping.currency or NO_CURRENCY,
         )
 
     @property
     def counts(self) -> list[str]:
         """The policy file's columns of claim counts. A claims file overrules them."""
-        return [peril.count for peril in self.perils]
+        return [peril.count for peril in self.perils if peril.count]
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether claims are counted. If not, each row and peril with an amount above nil stands for one claim."""
+        return all(peril.count for peril in self.perils)
 
     @property
     def amounts(self) -> list[str]:

@@ -1,9 +1,10 @@
 """What is recorded of a portfolio beside its rows."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import MoneyFacts
@@ -12,6 +13,40 @@ from ctcore.portfolio.reasons import INTENDED, NO_EXPOSURE
 from ctcore.portfolio.schema import ExtractFacts, Schema
 
 LEAST_POLICIES = 10  # that must hold a level before a document names it
+
+ColumnRole = Literal[
+    "categorical", "continuous", "audit-only", "time", "claims", "exposure", "cover-date", "policy", "incumbent",
+    "amount", "premium", "tax", "incumbent-cost", "outcome", "holdout", "not-modelled", "unused",
+]  # fmt: skip
+UnusedReason = Literal[
+    "prediction", "outcome", "possible-outcome", "price", "constant", "date", "calendar-year", "exposure", "personal",
+    "identifier", "many-levels", "ambiguous",
+]  # fmt: skip
+TimingSign = Literal[
+    "own-claims", "other-claims", "later-claims", "from-exposure", "cover-end", "renewal",
+    "like-claims", "like-exposure", "like-date", "like-ending", "earlier-claims",
+]  # fmt: skip
+
+
+class ColumnProfile(BaseModel, frozen=True):
+    """What became of one column of the policy file, and what it holds."""
+
+    column: str
+    role: ColumnRole
+    reason: UnusedReason | None = None  # why an unused column could not be a factor
+    timing: TimingSign | None = None  # what showed when it was known, if anything did
+    distinct: int
+    missing: int
+    values: str  # for a reader; empty if they may not be printed
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_words(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields["role"][:1].isupper():
+            from ctcore.legacy.profiles import upgraded
+
+            return upgraded(fields)
+        return fields
 
 
 class CountedClaims(BaseModel, frozen=True):
@@ -54,9 +89,9 @@ class Reconciliation(BaseModel, frozen=True):
     def faults(self) -> list[ReconciliationLine]:
         return [step for step in self.excluded if not step.reason.startswith(INTENDED)]
 
-    def shares(self, steps: list[ReconciliationLine], *, money: bool = False) -> dict[str, float]:
-        """Return what some faults took, as shares of the rows, policy-years, claims and money meant for use."""
-        names = ["rows", "policy-years", "claims", "claim amounts", "premium"]
+    def shares(self, steps: list[ReconciliationLine], unit: RateUnit, *, money: bool = False) -> dict[str, float]:
+        """Return what some faults took, as shares of the rows, exposure, claims and money meant for use."""
+        names = ["rows", unit.noun, "claims", "claim amounts", "premium"]
 
         def sizes(of: list[ReconciliationLine]) -> np.ndarray:
             # A row that was never on cover is no loss, unless it holds claims.
@@ -65,6 +100,14 @@ class Reconciliation(BaseModel, frozen=True):
 
         shares = sizes(steps) / np.maximum(sizes([self.used, *self.faults]), 1e-12)
         return dict(zip(names if money else names[:3], map(float, shares), strict=False))
+
+    def with_exposure_times(self, factor: float) -> "Reconciliation":
+        """Return the reconciliation with its exposure on another scale."""
+        raw, *excluded, used = (
+            step.model_copy(update={"exposure": step.exposure * factor})
+            for step in (self.raw, *self.excluded, self.used)
+        )
+        return Reconciliation(raw=raw, excluded=excluded, used=used)
 
     def with_money(self, measure: str, flow: MoneyFlow) -> "Reconciliation":
         """Return the reconciliation with one kind of money, "amount" or "premium", on each line."""
@@ -90,10 +133,18 @@ class Summary(BaseModel, frozen=True):
     holdout: str
     holdout_rows: int
     segments: list[str]  # the columns that results are broken down by
-    profile: list[dict[str, str | int]]
+    profile: list[ColumnProfile]
     claims: CountedClaims | None = None  # from a claims file, or from perils in columns
     money: MoneyFacts = MoneyFacts()
     unit: RateUnit = RateUnit()
+    stock_total: float | None = None  # of a column of members or sums insured, before any is multiplied by its years
+
+    @property
+    def exposure_in_file(self) -> tuple[str, float]:
+        """The name and the total of the exposure as the user would add it up, for their control total."""
+        if self.stock_total is None:
+            return self.unit.noun, self.reconciliation.raw.exposure * self.unit.size
+        return "members" if self.unit.is_time else self.unit.noun, self.stock_total
 
     @property
     def schema(self) -> Schema:  # type: ignore[override]  # pydantic's method of that name is deprecated

@@ -57,9 +57,9 @@ def test_an_outcome_is_no_factor_when_claims_come_from_a_second_file(build):
         build(leaky, CLAIMS, factors=["x"])
 
 
-def test_each_files_own_row_numbers_are_no_key_and_counts_are_no_claims_file(build):
+def test_each_files_own_row_numbers_are_no_key_and_counts_beside_loss_dates_are_asked_about(build):
     assert build(BOOK.assign(id=range(N)).iloc[:, ::-1], CLAIMS.assign(id=range(10))).frame["_claims"].sum() == 10
-    with pytest.raises(InputError, match="a row for each claim"):
+    with pytest.raises(InputError, match=r"Is each row of claims\.csv one claim"):
         build(BOOK, CLAIMS.assign(claim_count=[2, 0] * 5))
 
 
@@ -70,7 +70,7 @@ def test_a_name_that_starts_with_total_is_no_totals_row(build):
 
 def test_sex_is_known_by_its_values_too(build):
     summary = build(BOOK.assign(claims=COUNTS, col7=["M", "F", "F"] * 20)).summary
-    assert summary.mapping.audit_only == ["col7"] and summary.profile[-1]["values"] == ""
+    assert summary.mapping.audit_only == ["col7"] and summary.profile[-1].values == ""
 
 
 def test_a_further_outcome_is_stored_as_a_number_and_is_never_a_factor(build):
@@ -78,7 +78,7 @@ def test_a_further_outcome_is_stored_as_a_number_and_is_never_a_factor(build):
     assert build(book).summary.mapping.factors == ["area", "left"]
     portfolio = build(book, outcomes=["LEFT"])
     summary = portfolio.summary
-    assert (summary.mapping.factors, summary.profile[-1]["role"]) == (["area"], "Outcome")
+    assert (summary.mapping.factors, summary.profile[-1].role) == (["area"], "outcome")
     assert portfolio.frame["left"].sum() == 20 and "left" not in summary.segments
     with pytest.raises(InputError, match="is an outcome"):
         build(book, outcomes=["left"], factors=["left"])

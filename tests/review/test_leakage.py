@@ -31,12 +31,20 @@ NOISE = RANDOM.poisson(0.12, N)
 SINCE = np.where(NOISE > 0, RANDOM.integers(12, size=N), RANDOM.integers(12, 60, N))
 
 
-def verdict(claims, factor, incumbent=0.1):
-    factor = pd.Series(factor, name="x", dtype=float)
+def verdict(claims, factor, incumbent=0.1, name="x", summary=None):
+    factor = pd.Series(factor, name=name, dtype=float)
     rows = pd.DataFrame({"policy": factor.index, "claims": claims, "value_0": factor, "incumbent": incumbent})
     layout = Layout(bandings=[Banding.of(factor, np.ones(len(rows)), "factor")], rivals=["incumbent"])
     scored = Scored(rows.assign(exposure=1.0, price=0.1, holdout=rows.index % 5 == 0), layout)
-    return LEAKAGE.verdict(Results(measure_leakage(ScoredHoldout(scored)).to_stored(), layout, None, "", Thresholds()))
+    return LEAKAGE.verdict(
+        Results(
+            measure_leakage(ScoredHoldout(scored)).to_stored(),
+            layout,
+            summary or SimpleNamespace(profile=[]),
+            "",
+            Thresholds(),
+        )
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,3 +128,32 @@ def test_the_learning_file_restated_is_no_holdout_but_its_renewals_are(tmp_path,
         found = fresh(restated)
         assert not found[~held].any() and found[held].mean() > 0.95
     assert fresh(renewed.assign(**older)).all()
+
+
+YEARS = np.where(RANDOM.random(N) < 0.3, RANDOM.uniform(0.05, 1, N), 1.0)
+THEFTS = RANDOM.poisson(0.2 * YEARS)
+PLANTED = {
+    "logged": (np.log(YEARS), "red"),
+    "closing": (np.round(18_000 + np.arange(N) % 700 + 365 * YEARS), "red"),
+    "state": (np.where(RANDOM.random(N) < 0.2, "Lapsed", "In force"), "red"),
+    "x1": (THEFTS, "red"),
+    "x2": (THEFTS * RANDOM.lognormal(7, 1, N), "red"),
+    "cut": ((YEARS < 1) * 1, "amber"),
+    "claims_2019": (RANDOM.poisson(0.2, N), "amber"),
+    "age": (RANDOM.integers(18, 80, N), "green"),
+}
+
+
+def test_a_factor_that_the_import_saw_to_come_afterwards_is_never_green(tmp_path):
+    workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
+    book = pd.DataFrame({name: values for name, (values, _) in PLANTED.items()})
+    book = book.assign(claims=RANDOM.poisson(0.15 * YEARS), exposure=YEARS, opening=18_000 + np.arange(N) % 700)
+
+    def judged(name, **mapping):
+        summary = imported(workspace, book, factors=[name], **mapping).summary
+        return verdict(book["claims"], pd.factorize(book[name], sort=True)[0], name=name, summary=summary)
+
+    assert {name: judged(name).status for name in PLANTED} == {name: colour for name, (_, colour) in PLANTED.items()}
+    vouched = judged("claims_2019", known_at_inception=["claims_2019"])
+    assert vouched.status == "green" and "preparer's word that claims_2019" in vouched.finding
+    assert judged("logged", known_at_inception=["logged"]).status == "amber"

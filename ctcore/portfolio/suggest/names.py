@@ -4,7 +4,7 @@ from typing import Any
 
 from ctcore.errors import InputError
 from ctcore.portfolio.build.claims.perils import MOST_PERILS
-from ctcore.portfolio.mapping import Mapping, pairs
+from ctcore.portfolio.mapping import NO_COUNTS, Mapping, pairs
 from ctcore.portfolio.schema import PerilColumns
 from ctcore.portfolio.sources.amounts import amount_columns
 from ctcore.portfolio.sources.files import SourceFiles
@@ -15,19 +15,26 @@ _OF_POLICIES = (
     *("claims", "exposure", "start", "end", "policy", "time", "incumbent", "holdout_column"),
     *("premium", "tax", "incumbent_cost"),
 )
-_OF_CLAIMS = "loss_date", "claim_id", "report_date", "peril_column"
-_LISTS = "factors", "categorical", "continuous", "audit_only", "outcomes"
+_LISTS = "factors", "categorical", "continuous", "audit_only", "outcomes", "known_at_inception"
+_OF_CLAIMS = "loss_date", "claim_count", "claim_id", "report_date", "peril_column"
 
 
 def spell_names(enquiry: Enquiry) -> None:
     """Spell each named column as its file does, and refuse one that the file lacks."""
     policies, claims = enquiry.files.policies, enquiry.files.claims
     mapping = _without_lost_columns(enquiry.files, enquiry.asked)
+    if claims and mapping.claims and claims.has(mapping.claims) and not policies.has(mapping.claims):
+        mapping = mapping.with_(claims=None, claim_count=mapping.claims)
     spelt: dict[str, Any] = {}
+    if mapping.claims and folded(mapping.claims) == NO_COUNTS:
+        spelt["claims"] = NO_COUNTS
     for source, roles in ((policies, _OF_POLICIES), (claims, _OF_CLAIMS)):
-        spelt |= {role: source.title(name) for role in roles if source and (name := getattr(mapping, role))}
+        named = {role: name for role in roles if role not in spelt and (name := getattr(mapping, role))}
+        spelt |= {role: source.title(name) for role, name in named.items() if source}
     if mapping.peril_premiums:
-        spelt["peril_premiums"] = [f"{peril}={policies.title(name)}" for peril, name in pairs(mapping.peril_premiums)]
+        # A sum becomes an entry for each column, since a column's own name may hold a plus sign.
+        sums = [(peril, amount_columns(policies, columns)) for peril, columns in pairs(mapping.peril_premiums)]
+        spelt["peril_premiums"] = list(dict.fromkeys(f"{peril}={name}" for peril, names in sums for name in names))
     if mapping.amount:
         spelt["amount"] = "+".join(amount_columns(claims or policies, mapping.amount))
     for role in _LISTS:
@@ -45,6 +52,8 @@ def _without_lost_columns(files: SourceFiles, saved: Mapping) -> Mapping:
     changes: dict[str, Any] = {
         role: [name for name in getattr(saved, role) or [] if name not in gone] for role in ("audit_only", "outcomes")
     }
+    if saved.known_at_inception:
+        changes["known_at_inception"] = [name for name in saved.known_at_inception if name not in gone]
     for role in ("incumbent", "incumbent_cost", "premium", "tax"):
         if getattr(saved, role) in gone:
             changes[role] = None
@@ -67,9 +76,9 @@ def _peril_columns(files: SourceFiles, mapping: Mapping) -> list[str]:
     policies, perils = files.policies, PerilColumns.parsed(mapping.perils)
     if files.claims:
         raise InputError("Claims come from perils in columns or from a claims file, not both. Leave one of them out.")
-    if mapping.claims or mapping.amount:
+    if mapping.claims not in (None, "", NO_COUNTS) or mapping.amount:
         raise InputError(
-            f"The perils' columns give the claims and their amounts, so {mapping.claims or mapping.amount!r} cannot "
+            f"The perils' columns give the claims and their amounts, so {mapping.amount or mapping.claims!r} cannot "
             "too. Leave one of them out."
         )
     if len(perils) > MOST_PERILS:
@@ -80,8 +89,8 @@ def _peril_columns(files: SourceFiles, mapping: Mapping) -> list[str]:
             "or give none."
         )
     amounts = [amount_columns(policies, peril.amount) for peril in perils]
-    counts = [policies.title(peril.count) for peril in perils]
-    columns = [*counts, *(name for names in amounts for name in names)]
+    counts = [peril.count and policies.title(peril.count) for peril in perils]
+    columns = [*filter(None, counts), *(name for names in amounts for name in names)]
     for what, names in (("peril", [peril.name for peril in perils]), ("column", columns)):
         keys = list(map(folded, names))
         if twice := [name for name in names if keys.count(folded(name)) > 1]:
@@ -101,3 +110,19 @@ def known_afterwards(enquiry: Enquiry) -> list[str]:
         *(name for amount in amounts for name in amount_columns(policies, amount)),
         *schema.outcomes,
     ]
+
+
+def columns_with_roles(enquiry: Enquiry) -> set[str]:
+    """Return the policy file's columns whose roles keep them from being factors."""
+    schema = enquiry.schema
+    names = [schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.holdout.column]
+    names += [schema.incumbent, schema.incumbent_cost, schema.premium.tax, *schema.premium.columns]
+    return {*filter(None, names), *known_afterwards(enquiry)}
+
+
+def without_a_role(enquiry: Enquiry) -> list[str]:
+    """Return the policy file's columns that the user has not named, and that have been given no role so far."""
+    schema = enquiry.schema
+    taken = {*columns_with_roles(enquiry), schema.time, schema.cover.vehicles, *schema.audit_only}
+    taken |= {*schema.factors, *schema.categorical, *schema.continuous, *(enquiry.mapping.known_at_inception or [])}
+    return [name for name in enquiry.files.policies.frame.columns if name not in taken]

@@ -10,12 +10,13 @@ from ctcore.portfolio.build.money.incumbents import incumbent_rates
 from ctcore.portfolio.columns import AMOUNT, CLAIMS, EXPOSURE, HOLDOUT
 from ctcore.portfolio.reasons import DUPLICATE, OVERLAP
 from ctcore.portfolio.sources.dates import has_clock
+from ctcore.portfolio.suggest.claims_file.matching import join_advice
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.summary import ReconciliationLine
 from ctcore.wording import counted, listed
 
 FEW_ROWS, FEW_CLAIMS, FEW_YEARS = 10, 20, 30  # below these, chance can explain almost anything
-MOST_CLAIMS_A_YEAR = 1.0
+MOST_CLAIMS_A_YEAR, MOST_CLAIMS_A_MEMBER = 1.0, 50.0
 CHANCE = 1e-3
 FURTHEST_PREDICTION = 20  # times the claims, or that fraction of them
 LOSS_RATIOS = 0.05, 5.0
@@ -34,14 +35,14 @@ def check_losses(enquiry: Enquiry) -> None:
         cause = f"{rows:,} of {counted(raw.rows, 'row')} cannot be used: {_reasons(unusable, 'rows')}."
         enquiry.surprised("rows-lost", f"{cause} Check {source}.")
         return
-    if used.rows < FEW_ROWS:
+    if used.rows < FEW_ROWS or "claims-lost" in enquiry.surprises.values():
         return
     lost = [step for step in steps.faults if step.claims > 0 and step.reason not in (DUPLICATE, OVERLAP)]
     if (claims := sum(step.claims for step in lost)) > used.claims:
         cause = f"{claims:,.0f} of {counted(claims + used.claims, 'claim')} cannot be used: {_reasons(lost, 'claims')}."
         remedy = "Check the exposure on the rows that have claims."
-        if join := enquiry.mapping.join:
-            remedy = f"Check that the files cover the same book and period, and agree on {listed(join)}."
+        if (joined := enquiry.counted.joined) and joined.unmatched.any():
+            remedy = join_advice(enquiry, joined.unmatched)
         enquiry.surprised("claims-lost", f"{cause} {remedy}")
 
 
@@ -51,13 +52,21 @@ def check_frequency(enquiry: Enquiry) -> None:
     raw, used, counts = steps.raw, steps.used, " + ".join(schema.counts)
     if used.rows < FEW_ROWS:
         return
+    if not schema.has_counts:
+        if not used.claims:
+            cause = f"No row has a cost in {listed(schema.amounts)}. Check that it holds the claims' amounts."
+            enquiry.surprised("no-claims", cause)
+        return
     if not used.claims and (not raw.claims or used.exposure >= FEW_YEARS):
         cause = f"Column {counts!r} holds no claims. Check that it is the column of claim counts."
         if raw.claims or schema.claims_file:
             left_out = _reasons([step for step in steps.excluded if step.claims], "claims")
             cause = f"No claim is left to count: {left_out}. Check what is excluded."
         enquiry.surprised("no-claims", cause)
-    most = MOST_CLAIMS_A_YEAR * used.exposure
+    unit = schema.cover.rate_unit
+    if not unit.is_time:
+        return
+    most = (MOST_CLAIMS_A_YEAR if unit.measure == "policy-years" else MOST_CLAIMS_A_MEMBER) * used.exposure
     if used.claims >= FEW_CLAIMS:
         absurd = used.claims - 3 * math.sqrt(used.claims) > most
     else:
@@ -66,7 +75,7 @@ def check_frequency(enquiry: Enquiry) -> None:
         counting = "a claim has one row or a claim number" if schema.claims_file else f"{counts!r} counts claims"
         enquiry.surprised(
             "frequency",
-            f"There are {100 * used.claims / used.exposure:,.0f} claims per 100 policy-years. Check the unit of "
+            f"There are {100 * used.claims / used.exposure:,.0f} claims per 100 {unit.noun}. Check the unit of "
             f"exposure, that a row is one vehicle, and that {counting}.",
         )
 
@@ -82,7 +91,7 @@ def _by_the_hour(enquiry: Enquiry) -> bool:
 def check_predictions(enquiry: Enquiry) -> None:
     """Doubt an incumbent whose predictions come to far more claims than there are, or far fewer."""
     frame, schema = enquiry.laid_out.frame, enquiry.schema
-    if len(frame) < FEW_ROWS or not schema.incumbent:
+    if len(frame) < FEW_ROWS or not schema.incumbent or not schema.has_counts:
         return
     expected, claims = float(incumbent_rates(enquiry.counted, schema) @ frame[EXPOSURE]), frame[CLAIMS].sum()
     too_high = expected > FURTHEST_PREDICTION * (claims + 3)

@@ -3,6 +3,7 @@
 A decision is a function of an `Enquiry`. It settles something, runs a stage of the builder so that later ones can see
 the rows, or raises `AmbiguityError`. It is listed with the earlier decisions that it needs, and is put off while any
 of those is open. All the others still run, so that their questions are asked in the same round.
+Those that were put off are reached by `asking.rounds`, which tries again with each best guess.
 """
 
 from collections.abc import Callable
@@ -10,41 +11,58 @@ from collections.abc import Callable
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.files import SourceFiles
-from ctcore.portfolio.suggest import claims, factor_roles, names, plausibility, roles, stages
+from ctcore.portfolio.suggest import claims, day_origins, factor_roles, names, plausibility, roles, stages
+from ctcore.portfolio.suggest.asking.likeliest_claims import ask_for_claims
+from ctcore.portfolio.suggest.asking.likeliest_exposure import ask_for_exposure
+from ctcore.portfolio.suggest.claims_file import counts, keys, matching, mix_ups
 from ctcore.portfolio.suggest.cover import length, repeats, units, valuation, vehicles
 from ctcore.portfolio.suggest.derived import settle_derived
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money import amounts, coverage, gaps, incumbents, premiums
 from ctcore.portfolio.suggest.money.roles import suggest_money
+from ctcore.portfolio.suggest.timing.deciding import settle_timing
+from ctcore.portfolio.suggest.values.codes import settle_codes
 
 Decision = Callable[[Enquiry], None]
 
 # From the headings and each column's own values: enough to fill in the page's form.
 _ROLES: dict[Decision, list[Decision]] = {
+    mix_ups.refuse_mix_ups: [],
     names.spell_names: [],
     roles.suggest_start: [],
     roles.suggest_end: [],
     roles.suggest_exposure: [roles.suggest_start, roles.suggest_end],
     roles.suggest_time: [roles.suggest_start],
     roles.suggest_claims: [],
-    roles.suggest_policy: [roles.suggest_exposure, roles.suggest_time],
+    ask_for_claims: [roles.suggest_claims],
+    ask_for_exposure: [roles.suggest_exposure, ask_for_claims],
+    roles.suggest_policy: [ask_for_exposure, roles.suggest_time],
+    roles.suggest_period: [roles.suggest_policy],
     claims.suggest_claim_columns: [],
     claims.suggest_join: [claims.suggest_claim_columns, roles.suggest_policy],
+    keys.find_loss_date: [claims.suggest_join, roles.suggest_time],
+    counts.settle_count_column: [claims.suggest_join],
     roles.suggest_holdout: [],
-    suggest_money: [roles.suggest_claims],
-    factor_roles.suggest_factors: [claims.suggest_join, suggest_money],
+    suggest_money: [ask_for_claims],
+    factor_roles.suggest_factors: [claims.suggest_join, suggest_money, roles.suggest_period],
     settle_derived: [factor_roles.suggest_factors],
 }
 # From the rows, as the builder's stages leave them.
 _ROWS: dict[Decision, list[Decision]] = {
-    claims.settle_source: [roles.suggest_claims],
-    length.settle_source: [roles.suggest_exposure],
+    # Nothing waits for it: a book has the same shape in either decade.
+    day_origins.settle_day_origins: [roles.suggest_end, roles.suggest_time, claims.suggest_claim_columns],
+    claims.settle_source: [ask_for_claims, suggest_money],
+    length.settle_source: [ask_for_exposure],
+    # These two leave their likeliest answer in place as they ask, so only the checks on totals wait for them.
+    length.ask_how_long: [length.settle_source],
     units.settle_unit: [length.settle_source],
     length.check_valuation: [length.settle_source],
-    stages.read_cover: [units.settle_unit, length.check_valuation],
+    stages.read_cover: [length.check_valuation],
     length.ask_about_end_date: [stages.read_cover],
     valuation.ask_about_open_cover: [stages.read_cover, claims.suggest_claim_columns],
     stages.key_claim_rows: [claims.suggest_join, claims.settle_source],
+    matching.settle_kind_of_year: [stages.key_claim_rows, day_origins.settle_day_origins],
+    matching.check_join: [matching.settle_kind_of_year, counts.settle_count_column],
     amounts.settle_amounts: [stages.key_claim_rows, suggest_money],
     amounts.ask_whether_paid: [amounts.settle_amounts],
     premiums.ask_about_tax: [amounts.settle_amounts],
@@ -57,15 +75,24 @@ _ROWS: dict[Decision, list[Decision]] = {
         factor_roles.suggest_factors,
     ],
     repeats.ask_about_duplicates: [stages.exclude_bad_cover],
-    repeats.ask_about_overlaps: [repeats.ask_about_duplicates],
+    repeats.ask_about_overlaps: [stages.exclude_bad_cover],
     claims.refuse_fractions: [stages.exclude_bad_cover],
-    stages.count_claims: [repeats.ask_about_overlaps, claims.refuse_fractions, amounts.settle_amounts],
+    stages.count_claims: [claims.refuse_fractions, amounts.settle_amounts],
+    matching.check_shared_claims: [stages.count_claims],
     plausibility.check_losses: [stages.count_claims],
     vehicles.ask_about_vehicles: [stages.count_claims],
     valuation.ask_about_unearned_cover: [stages.count_claims],
-    plausibility.check_frequency: [vehicles.ask_about_vehicles, valuation.ask_about_unearned_cover],
-    factor_roles.drop_leaks: [stages.count_claims],
-    stages.lay_out: [factor_roles.drop_leaks],
+    plausibility.check_frequency: [
+        length.ask_how_long,
+        units.settle_unit,
+        repeats.ask_about_duplicates,
+        repeats.ask_about_overlaps,
+        vehicles.ask_about_vehicles,
+        valuation.ask_about_unearned_cover,
+    ],
+    settle_timing: [stages.count_claims],
+    settle_codes: [settle_timing],
+    stages.lay_out: [settle_codes],
     gaps.settle_gaps: [stages.lay_out, valuation.ask_about_unearned_cover],
     premiums.settle_premiums: [
         stages.lay_out,
@@ -78,7 +105,8 @@ _ROWS: dict[Decision, list[Decision]] = {
     amounts.settle_currency: [premiums.settle_premiums, incumbents.settle_cost],
     coverage.settle_coverage: [amounts.settle_currency],
     incumbents.settle_frequency: [incumbents.tell_cost_from_frequency],
-    plausibility.check_predictions: [incumbents.settle_frequency, valuation.ask_about_unearned_cover],
+    units.settle_rate_size: [length.ask_how_long, units.settle_unit, incumbents.settle_frequency],
+    plausibility.check_predictions: [units.settle_rate_size, valuation.ask_about_unearned_cover],
     plausibility.check_holdout: [stages.lay_out],
 }
 
@@ -86,17 +114,30 @@ _ROWS: dict[Decision, list[Decision]] = {
 def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return the finished enquiry, whose `schema` is settled, or raise `AmbiguityError` with every open question."""
     enquiry = Enquiry(files, asked)
-    _decide(enquiry, _ROLES | _ROWS)
+    try:
+        _decide(enquiry, _ROLES | _ROWS)
+    except AmbiguityError as doubt:
+        raise AmbiguityError(*doubt.questions, *_foreseen_gaps(files, asked, doubt)) from None
     return enquiry
+
+
+def _foreseen_gaps(files: SourceFiles, asked: Mapping, doubt: AmbiguityError) -> list[Question]:
+    """Return the question on gaps in the claims, if it waits only for the length of a row, which does not move them."""
+    if "each_row" not in [question.setting for question in doubt.questions]:
+        return []
+    try:
+        _decide(Enquiry(files, asked.with_(each_row="year")), _ROLES | _ROWS)
+    except AmbiguityError as later:
+        return [question for question in later.questions if question.setting == "claim_gaps"]
+    except InputError:
+        pass  # It is met in the next round, if the answers leave it.
+    return []
 
 
 def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return an enquiry that has given each column its role, without the work of excluding rows."""
     enquiry = Enquiry(files, asked)
-    try:
-        _decide(enquiry, _ROLES)
-    except AmbiguityError:
-        return suggest_schema(files, asked)  # which raises the same questions, and any others that are open
+    _decide(enquiry, _ROLES)
     return enquiry
 
 
@@ -118,7 +159,9 @@ def _decide(enquiry: Enquiry, decisions: dict[Decision, list[Decision]]) -> None
                 raise
         else:
             made.add(decision)
+    if questions.keys() & day_origins.SETTINGS:
+        questions.pop("valuation_date", None)  # its choices are days, which that answer moves
     if enquiry.surprises:
         questions["confirm"] = enquiry.confirmation(enquiry.surprises)
     if questions:
-        raise AmbiguityError(*questions.values())
+        raise AmbiguityError(*questions.values(), *enquiry.asides)

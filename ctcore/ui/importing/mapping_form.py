@@ -7,8 +7,8 @@ from typing import Any, get_args
 import streamlit as st
 
 from ctcore.errors import InputError
-from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.schema import ClaimsFileSchema, Schema
+from ctcore.portfolio.mapping import NO_COUNTS, NO_CURRENCY, Mapping
+from ctcore.portfolio.schema import ClaimsFileSchema, CoverSchema, Schema
 from ctcore.portfolio.spelling import folded
 from ctcore.ui import show
 
@@ -48,7 +48,7 @@ def mapping_form(
             label,
             options,
             index,
-            lambda v: v.replace("-", " ").capitalize(),
+            lambda v: "SAS" if v == "sas" else v.replace("-", " ").capitalize(),
             placeholder={"end_date": "Exclusive", "exposure_unit": "Years"}.get(name, "Tell from the file"),
             **common(name),
         )
@@ -64,11 +64,24 @@ def mapping_form(
         column("exposure", "Exposure (or leave it to the dates)")
         if chosen["exposure"]:
             choice("exposure_unit", "Exposure is in")
+        else:
+            chosen["exposure_unit"] = None
+        measured = CoverSchema.of(suggested.with_(**chosen))
+        chosen["rate_per"] = None
+        if not measured.rate_unit.is_time:
+            chosen["rate_per"] = st.number_input(
+                "Rates are per",
+                0.001,
+                value=suggested.rate_per,
+                format="%g",
+                placeholder="A power of ten",
+                **common("rate_per"),
+            )
         column("start", "Cover starts")
         column("end", "Cover ends")
         if chosen["end"]:
             choice("end_date", "The end date is")
-        if not (chosen["exposure"] or chosen["start"] or chosen["end"]):
+        if not ((chosen["start"] and chosen["end"]) or (chosen["exposure"] and measured.is_time_on_cover)):
             choice("each_row", "Each row is on cover for one")
         else:
             chosen["each_row"] = None
@@ -83,12 +96,15 @@ def mapping_form(
                 chosen["claims"] = ""
             else:
                 with count_box:
-                    column("claims", "Claim count")
+                    column("claims", "Claim count", [*columns, NO_COUNTS])
         else:
             chosen["perils"] = None
             chosen["join"] = _keys(suggested, columns, claim_columns, key)
             column("loss_date", "Loss date", claim_columns)
             column("claim_id", "Claim number", claim_columns)
+            column("claim_count", "Claim count, if a row is not one claim", claim_columns)
+            if not chosen["claim_count"] and suggested.claim_count is None:  # leaving the box alone answers nothing
+                chosen["claim_count"] = None
         column("incumbent", "Incumbent's predictions")
         if chosen["incumbent"]:
             choice("incumbent_is", "Those predictions are a")
@@ -128,7 +144,11 @@ def mapping_form(
         if claim_columns is not None:
             column("report_date", "Date reported or booked", claim_columns)
         chosen["currency"] = st.text_input(
-            "Currency", suggested.currency or "", max_chars=3, placeholder="Tell from the file", **common("currency")
+            "Currency",
+            (suggested.currency or "").replace(NO_CURRENCY, ""),
+            max_chars=3,
+            placeholder="Tell from the file",
+            **common("currency"),
         )
         others = [name for name in suggested.confirm or [] if name != "blank-amounts"]
         nil = st.checkbox("Blank amounts are nil", "blank-amounts" in (suggested.confirm or []), key=f"blanks {key}")
@@ -147,7 +167,7 @@ def mapping_form(
     with perils:
         if claim_columns is not None:
             column("peril_column", "Peril column", claim_columns)
-        lines("peril_premiums", "Premiums by peril, one to a line", "Peril=column")
+        lines("peril_premiums", "Premiums by peril, one to a line", "Peril=column+column")
         lines("not_covered", "Who is not covered, one peril to a line", "Peril=factor:level|level")
         if not chosen["not_covered"]:
             find = st.checkbox("Tell that from the files", suggested.not_covered is None, key=f"find cover {key}")
@@ -158,6 +178,13 @@ def mapping_form(
     chosen["outcomes"] = st.multiselect(label, columns, suggested.outcomes or [], **common("outcomes"))
     chosen |= _factors(suggested, suggested.with_(**chosen), columns, key, suggest)
     with st.expander("What counts"):
+        factors, vouched = chosen["categorical"] + chosen["continuous"], suggested.known_at_inception
+        chosen["known_at_inception"] = st.multiselect(
+            "Factors that look like outcomes, but were known when cover began",
+            factors,
+            [name for name in vouched or [] if name in factors],
+            key=f"known at inception {factors} {key}",
+        ) or (None if vouched is None else [])  # leaving the box alone answers nothing
         counting, dating = st.columns(2)
         with counting:
             choice("duplicates", "Duplicate rows")
@@ -165,13 +192,16 @@ def mapping_form(
             choice("claim_gaps", "Stretches of cover with no claims")
             if claim_columns is not None:
                 choice("claim_rows", "Rows that share a claim number are")
+                choice("year_is", "A policy row's year is by")
                 choice("nil_claims", "Nil claims")
                 choice("recoveries", "Recoveries")
         with dating:
             chosen["immature_months"] = st.number_input(
                 "Immature months to leave out", value=suggested.immature_months, **common("immature_months")
             )
+            choice("day_origin", "Day numbers are counted as in")
             if claim_columns is not None:
+                choice("claims_day_origin", "In the claims file, as in")
                 chosen["peril"] = st.text_input("Count only this peril", suggested.peril or "", **common("peril"))
     return suggested.with_(**chosen, factors=chosen["categorical"] + chosen["continuous"])
 
@@ -232,7 +262,7 @@ def extract_form(mapping: Mapping, key: str) -> Mapping:
     """Draw the settings that belong to this extract alone, and return the mapping with them."""
     totals = {
         "control_rows": "Your total of rows",
-        "control_exposure": "Your total of policy-years",
+        "control_exposure": "Your total of exposure",
         "control_claims": "Your total of claims",
         "control_amount": "Your total of claim amounts",
         "control_premium": "Your total of premium",
