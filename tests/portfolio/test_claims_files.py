@@ -286,5 +286,8 @@ def test_swapped_or_repeated_files_are_named(extract):
     for choices in ({}, {"each_row": "year", "loss_date": "loss_date"}):
         with pytest.raises(InputError, match=r"wrong way round: policies\.csv looks like the claims"):
             extract(LOSSES, priced).build(**choices)
+    saved = extract(priced, LOSSES).remembered(each_row="year")
+    with pytest.raises(InputError, match="wrong way round"):
+        extract(LOSSES, priced).build(**saved)
     with pytest.raises(InputError, match="the same table"):
         extract(priced, priced).build(each_row="year")

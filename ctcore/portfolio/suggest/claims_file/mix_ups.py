@@ -21,7 +21,11 @@ def refuse_mix_ups(enquiry: Enquiry) -> None:
             f"The policies and the claims are the same table, from {claims.table.name}. Give the claims' own file or "
             "sheet, or none if the policy file counts them."
         )
-    if _are_swapped(policies, claims):
+    if remembered := enquiry.asked.columns:
+        swapped = sum(map(claims.has, remembered)) > sum(map(policies.has, remembered))
+    else:
+        swapped = _are_swapped(policies, claims, trust_width=not enquiry.asked.join)
+    if swapped:
         raise InputError(
             f"The files seem to be the wrong way round: {policies.table.name} looks like the claims, and "
             f"{claims.table.name} like the policies. Give {claims.table.name} as the policies, and "
@@ -29,7 +33,7 @@ def refuse_mix_ups(enquiry: Enquiry) -> None:
         )
 
 
-def _are_swapped(first: TypedTable, second: TypedTable) -> bool:
+def _are_swapped(first: TypedTable, second: TypedTable, *, trust_width: bool) -> bool:
     """Return whether every row of the first file is in the second, as a claim's is, and it looks more like claims."""
     if len(first.frame) < FEW_ROWS or _has_own(first, second, "exposure") or _has_own(second, first, "loss_date"):
         return False
@@ -46,7 +50,7 @@ def _are_swapped(first: TypedTable, second: TypedTable) -> bool:
     dated = _has_own(second, first, "start") and _has_own(second, first, "end")
     like_policies = _has_own(second, first, "exposure") or dated or priced == [False, True]
     narrower = len(first.frame.columns) < len(second.frame.columns) and not _has_own(second, first, "claim_id")
-    return bool(theirs.isin(ours).mean() < 0.8 and (like_policies or narrower))
+    return bool(theirs.isin(ours).mean() < 0.8 and (like_policies or (narrower and trust_width)))
 
 
 def _has_own(table: TypedTable, other: TypedTable, role: str) -> bool:
