@@ -13,7 +13,7 @@ from ctcore import CredibilityTransformer, ICLCredibilityTransformer
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.models.manual.cells import folds
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.profiling import profile
+from ctcore.portfolio.profiling import profile, role_in_words
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Pin, View
 from ctcore.workflows import tasks
@@ -126,8 +126,8 @@ def test_peoples_details_prices_and_outcomes_are_no_factors_and_are_not_printed(
     kept |= {"has_email": cycle("Y", "N"), "prior_claims": cycle(0, 0, 1), "premium_frequency": cycle(1, 12)}
     summary = build(NUMBERED.assign(**{name: values for name, (values, _) in columns.items()}, **kept)).summary
     assert summary.mapping.factors == ["region", "age", *kept]
-    said = {row["column"]: (row["reason"], row["values"]) for row in summary.profile if row["column"] in columns}
-    assert said == {name: (reason, "") for name, (_, reason) in columns.items()}
+    said = {row.column: (role_in_words(row), row.values) for row in summary.profile if row.column in columns}
+    assert said == {name: (f"Unused: {reason}", "") for name, (_, reason) in columns.items()}
 
 
 @pytest.mark.parametrize("values", [each("customer{}@example.com"), each("K{}")])

@@ -7,8 +7,8 @@ from typing import Any, get_args
 import streamlit as st
 
 from ctcore.errors import InputError
-from ctcore.portfolio.mapping import NO_COUNTS, Mapping
-from ctcore.portfolio.schema import ClaimsFileSchema, Schema
+from ctcore.portfolio.mapping import NO_COUNTS, NO_CURRENCY, Mapping
+from ctcore.portfolio.schema import ClaimsFileSchema, CoverSchema, Schema
 from ctcore.portfolio.spelling import folded
 from ctcore.ui import show
 
@@ -64,11 +64,24 @@ def mapping_form(
         column("exposure", "Exposure (or leave it to the dates)")
         if chosen["exposure"]:
             choice("exposure_unit", "Exposure is in")
+        else:
+            chosen["exposure_unit"] = None
+        measured = CoverSchema.of(suggested.with_(**chosen))
+        chosen["rate_per"] = None
+        if not measured.rate_unit.is_time:
+            chosen["rate_per"] = st.number_input(
+                "Rates are per",
+                0.001,
+                value=suggested.rate_per,
+                format="%g",
+                placeholder="A power of ten",
+                **common("rate_per"),
+            )
         column("start", "Cover starts")
         column("end", "Cover ends")
         if chosen["end"]:
             choice("end_date", "The end date is")
-        if not (chosen["exposure"] or chosen["start"] or chosen["end"]):
+        if not ((chosen["start"] and chosen["end"]) or (chosen["exposure"] and measured.is_time_on_cover)):
             choice("each_row", "Each row is on cover for one")
         else:
             chosen["each_row"] = None
@@ -131,7 +144,11 @@ def mapping_form(
         if claim_columns is not None:
             column("report_date", "Date reported or booked", claim_columns)
         chosen["currency"] = st.text_input(
-            "Currency", suggested.currency or "", max_chars=3, placeholder="Tell from the file", **common("currency")
+            "Currency",
+            (suggested.currency or "").replace(NO_CURRENCY, ""),
+            max_chars=3,
+            placeholder="Tell from the file",
+            **common("currency"),
         )
         others = [name for name in suggested.confirm or [] if name != "blank-amounts"]
         nil = st.checkbox("Blank amounts are nil", "blank-amounts" in (suggested.confirm or []), key=f"blanks {key}")
@@ -161,6 +178,13 @@ def mapping_form(
     chosen["outcomes"] = st.multiselect(label, columns, suggested.outcomes or [], **common("outcomes"))
     chosen |= _factors(suggested, suggested.with_(**chosen), columns, key, suggest)
     with st.expander("What counts"):
+        factors, vouched = chosen["categorical"] + chosen["continuous"], suggested.known_at_inception
+        chosen["known_at_inception"] = st.multiselect(
+            "Factors that look like outcomes, but were known when cover began",
+            factors,
+            [name for name in vouched or [] if name in factors],
+            key=f"known at inception {factors} {key}",
+        ) or (None if vouched is None else [])  # leaving the box alone answers nothing
         counting, dating = st.columns(2)
         with counting:
             choice("duplicates", "Duplicate rows")
@@ -238,7 +262,7 @@ def extract_form(mapping: Mapping, key: str) -> Mapping:
     """Draw the settings that belong to this extract alone, and return the mapping with them."""
     totals = {
         "control_rows": "Your total of rows",
-        "control_exposure": "Your total of policy-years",
+        "control_exposure": "Your total of exposure",
         "control_claims": "Your total of claims",
         "control_amount": "Your total of claim amounts",
         "control_premium": "Your total of premium",
