@@ -33,7 +33,7 @@ def questions_and_command(doubt: AmbiguityError) -> str:
     if unsure := [question for question in questions if not question.is_likely]:
         options = dict.fromkeys(_option(name) for question in unsure for name in question.settings(question.guess))
         lines.append(f"The files cannot vouch for {listed(options, len(options))}: check before you go on.")
-    if later := [number for number, question in enumerate(questions, 1) if question.depth]:
+    if later := [number for number, question in enumerate(questions, 1) if question.depth > questions[0].depth]:
         lines.append(
             f"From question {later[0]} on, each follows from the guesses before it. If you change a guess, leave out "
             "the options after it."

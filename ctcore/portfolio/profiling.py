@@ -85,7 +85,7 @@ def profile(enquiry: Enquiry, column: "pd.Series", policy: "pd.Series | None") -
         timing=timing,
         distinct=column.nunique(),
         missing=int(column.isna().sum()),
-        values="" if role in _UNPRINTED else _values(column, policy),
+        values="" if role in _UNPRINTED else values_in_words(column, policy),
     )
 
 
@@ -110,7 +110,8 @@ def _role(policies: TypedTable, name: str, schema: Schema) -> ColumnRole | None:
     return next((role for role, names in roles.items() if name in names), None)
 
 
-def _values(column: "pd.Series", policy: "pd.Series | None") -> str:
+def values_in_words(column: "pd.Series", policy: "pd.Series | None") -> str:
+    """Return a column's range, or its commonest levels. None is named that few policies hold."""
     if is_text(column):
         return _commonest(column, policy)
     if column.dtype.kind == "M":

@@ -339,5 +339,5 @@ def test_the_command_and_the_pack_say_what_was_done(extract):
 def test_the_command_stores_nothing_until_a_surprise_is_confirmed(extract):
     path = extract(PLAIN.assign(claims=0)).paths[0]
     stopped = ctcore("import", path)
-    assert stopped.exit_code == 2 and "--confirm 'no-claims'" in stopped.output and not ctcore("list").output
+    assert stopped.exit_code == 2 and "--confirm no-claims" in stopped.output and not ctcore("list").output
     assert "Confirmed at import: there are no claims" in ctcore("import", path, "--confirm", "no-claims").output

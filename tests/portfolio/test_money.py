@@ -220,7 +220,7 @@ def test_the_command_takes_rules_and_prints_money(extract):
     policies, claims = perils_book(np.ones(300))
     files = extract(policies.assign(premium=500), claims).paths
     command = "import", files[0], "--claims-file", files[1], "--not-covered", "theft=cover:third party, fire"
-    result = json.loads(ctcore(*command, "--control-premium", 140_000, "--json").output)
+    result = json.loads(ctcore(*command, "--control-premium", 140_000, "--currency", "GBP", "--json").output)
     assert (result["amount"], result["premium"], result["control_totals"]) == (110_000, 150_000, "red")
     assert result["money"]["perils"][1]["not_covered"]["levels"] == ["Third party, fire"]
     assert any("20 claims, for £10,000.00" in note for note in result["notes"])

@@ -40,7 +40,7 @@ def test_the_open_questions_come_together(extract):
     book = extract(pd.concat([rows, rows.head(20)]))
     assert open_settings(book) == ["exposure_unit", "amounts_are", "premium_tax", "duplicates"]
     printed = ctcore("import", book.paths[0])
-    assert printed.exit_code == 2 and printed.output.count("Say so with --") == 4
+    assert printed.exit_code == 2 and "4 questions are open" in printed.output
     answers = {"exposure_unit": "months", "amounts_are": "paid", "premium_tax": "excluded"}
     assert open_settings(book, **answers) == ["duplicates"]
     assert book.used(**answers, duplicates="exclude") == (100, 14)

@@ -75,7 +75,7 @@ def test_honest_factors_that_look_like_claims_raise_no_question(summary):
         "prior_claims": THEFTS[::-1],
         "prior_cost": cost_of(THEFTS[::-1]),
         "accessories": RANDOM.binomial(1, 0.2, N) * RANDOM.integers(1, 30, N) * 50,
-        "car_value": RANDOM.integers(8000, 12_000, N),
+        "car_value": RANDOM.integers(160, 240, N) * 50,
         "year_built": RANDOM.integers(1950, 2020, N),
         "PCT_OFFICE": [f"{share:.9f}" for share in RANDOM.random(N)],
     }

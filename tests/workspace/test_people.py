@@ -13,7 +13,7 @@ from ctcore import CredibilityTransformer, ICLCredibilityTransformer
 from ctcore.errors import AmbiguityError, InputError
 from ctcore.models.manual.cells import folds
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.profiling import profile, role_in_words
+from ctcore.portfolio.profiling import role_in_words, values_in_words
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Pin, View
 from ctcore.workflows import tasks
@@ -124,7 +124,8 @@ def test_peoples_details_prices_and_outcomes_are_no_factors_and_are_not_printed(
     }
     kept = {"years_at_address": shared, "vehicle_price": 500 * shared, "make_name": cycle("Elm", "Yew")}
     kept |= {"has_email": cycle("Y", "N"), "prior_claims": cycle(0, 0, 1), "premium_frequency": cycle(1, 12)}
-    summary = build(NUMBERED.assign(**{name: values for name, (values, _) in columns.items()}, **kept)).summary
+    book = NUMBERED.assign(**{name: values for name, (values, _) in columns.items()}, **kept)
+    summary = build(book, known_at_inception=[]).summary
     assert summary.mapping.factors == ["region", "age", *kept]
     said = {row.column: (role_in_words(row), row.values) for row in summary.profile if row.column in columns}
     assert said == {name: (f"Unused: {reason}", "") for name, (_, reason) in columns.items()}
@@ -149,7 +150,7 @@ def test_protected_traits_tenure_and_stand_ins_are_audit_only(build):
 
 def test_the_profile_names_no_level_that_few_policies_hold():
     column = pd.Series(np.where(WHO < 2, "Rare", "Usual"), dtype="category", name="x")
-    assert profile(column, "Factor (categories)", pd.Series(WHO))["values"] == "Usual and 1 more"
+    assert values_in_words(column, pd.Series(WHO)) == "Usual and 1 more"
 
 
 def test_rows_with_no_policy_number_are_each_a_policy(build):

@@ -39,7 +39,11 @@ def settle_unit(enquiry: Enquiry) -> None:
     if unit is None and (doubt := _doubt(policies, mapping, amounts, long)):
         units = likeliest_units(mapping.exposure, amounts, _dated_years(policies, mapping), _claims(enquiry))
         choices = {str(name): UNITS[name].wording for name in units}
-        question, unit = Question("exposure_unit", f"{doubt}. In what unit is it?", choices), units[0]
+        is_headed = headed_unit(mapping.exposure) == units[0]
+        question, unit = (
+            Question("exposure_unit", f"{doubt}. In what unit is it?", choices, is_likely=is_headed),
+            units[0],
+        )
     elif unit and mapping.columns and not mapping.extract_unit and _contradicts(long, unit, mapping):
         question = _changed_unit(_typical(mapping.exposure, amounts), unit, long / (mapping.long_exposure or long))
     enquiry.settle(exposure_unit=unit, extract_unit=None, long_exposure=long)

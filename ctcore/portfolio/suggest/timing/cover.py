@@ -8,16 +8,21 @@ from ctcore.portfolio.periods import DAYS_A_YEAR, days
 from ctcore.portfolio.summary import TimingSign
 
 LEAST_ROWS, FEW_VALUES = 50, 12
+FIXED_TERMS = 4  # so few lengths are terms that were sold, none cut short
 A_FUNCTION, CLOSE = 0.02, 0.25  # shares of a column's variation that the exposure leaves unexplained
 _DAY_NUMBERS = 7_300, 50_000  # from 1980 as SAS counts, to 2036 as Excel does
 _LONGEST_BOOK = 12 * DAYS_A_YEAR
 _SECONDS_A_DAY = 86_400
 
 
-def sign_from_exposure(column: "pd.Series", exposure: Floats) -> TimingSign | None:
+def sign_from_exposure(column: "pd.Series", exposure: Floats, *, is_time: bool) -> TimingSign | None:
     """Return whether a column is a function of exposure, or nearly. Rows next to each other in exposure then agree."""
-    lengths = len(np.unique(exposure.round(6)))
+    lengths = len(np.unique(exposure.round(2) if is_time else exposure))
     if len(column) < LEAST_ROWS or lengths < 2 or column.nunique(dropna=False) < 2:
+        return None
+    # A class of risk has its usual size, and a product its term. Neither tells how long cover ran.
+    is_worked_out = column.dtype.kind == "f" and (column.nunique() > FEW_VALUES or (column.abs() % 1 > 0).any())
+    if not is_worked_out and (lengths <= FIXED_TERMS or not is_time):
         return None
     shuffled = np.random.default_rng(0).permutation(len(column))  # so that the file's own order plays no part
     in_order = column.iloc[shuffled[np.argsort(exposure[shuffled], kind="stable")]]

@@ -109,6 +109,8 @@ def _signs(
     earned = pd.Series(ledger.exposure, ledger.policies.frame.index)[rows].to_numpy()
     # As it was written: a valuation date cuts short every row of a new product.
     exposure = written.years[rows].fillna(pd.Series(earned, rows)).abs().to_numpy()
+    if schema.cover.vehicles:
+        exposure = exposure / sample.numbers(schema.cover.vehicles).abs().clip(lower=1).to_numpy()
     is_time = bool(np.quantile(exposure, 0.99) <= LONGEST_TERM) and not schema.cover.is_volume
     time = None if enquiry.counted.time is None else enquiry.counted.time[rows]
     start = written.start[rows] if written.start is not None else time
@@ -132,7 +134,7 @@ def _signs(
         if dated.get(name) == "cover-end" or not says(name, f"{headings.PLACE}|{headings.SUM}"):
             found.append(dated.get(name))
         if name != schema.cover.vehicles:
-            sign = cover.sign_from_exposure(column, exposure)
+            sign = cover.sign_from_exposure(column, exposure, is_time=is_time)
             # A sum insured, or a count of members, is itself known at inception.
             found.append("like-exposure" if sign and schema.cover.is_stock else sign)
         found.append(like_claims.get(name))

@@ -52,7 +52,8 @@ def is_count(values: Floats) -> bool:
     if nil_share(values) > 0.7 and np.median(above) <= 10:
         return True
     sizes = pd.Series(above).value_counts()
-    return bool(above.min() <= 2 and sizes[above.min()] >= 0.6 * sizes.max())
+    tails_off = np.median(above) <= max(2, 0.9 * above.mean())
+    return bool(tails_off and above.min() <= 2 and sizes[above.min()] >= 0.6 * sizes.max())
 
 
 def is_amount(values: Floats) -> bool:
