@@ -8,6 +8,7 @@ from ctcore.analysis.banding import Banding, Role
 from ctcore.analysis.rivals import FITTED, RIVALS, Rival
 from ctcore.families import Family
 from ctcore.indication.basis import Basis
+from ctcore.portfolio.summary import LEAST_POLICIES
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.responses.units import Units
@@ -29,6 +30,7 @@ class Layout(BaseModel, frozen=True):
     terms: list[int] = []  # how many each of the model's manuals has
     basis: Basis | None = None
     units: Units = Units()
+    least_policies: int = LEAST_POLICIES  # that hold any level which a document names; a cell is enough alone
     part: str = ""  # of the response; empty for the whole
     parts: dict[str, dict[str, Any]] = {}  # by id, the fields in which each part's layout differs
 

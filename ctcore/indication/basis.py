@@ -170,6 +170,11 @@ class Basis(BaseModel, frozen=True):
     mean_premium: float = 0.0  # on-level, a policy-year
 
     @property
+    def sees_each_claim(self) -> bool:
+        """Whether the book shows single claims' amounts, and not only totals of many."""
+        return self.has_counts and not self.has_cells
+
+    @property
     def is_outdated(self) -> bool:
         """Whether it was estimated by format 2's method, which is wrong on many extracts."""
         return self.as_at is not None and self.perils[0].timing is None

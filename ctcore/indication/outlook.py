@@ -7,7 +7,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 # The judgements that a person can set.
-Cause = Literal["development", "frequency_trend", "severity_trend", "shifts", "events", "large_losses", "rate_level"]
+Cause = Literal[
+    "development", "frequency_trend", "severity_trend", "cost_trend", "shifts", "events", "large_losses", "rate_level"
+]
 
 
 class Estimate(BaseModel, frozen=True):
@@ -35,6 +37,7 @@ class PerilOutlook(BaseModel, frozen=True):
     cost: Estimate  # of the latest year's policies, renewed at the new rates
     frequency_trend: Estimate  # a year
     severity_trend: Estimate
+    cost_trend: Estimate | None = None  # the two together, for a book with no counts, which cannot tell them apart
     measured_trends: list[Estimate]  # those of frequency, severity and cost in the data, whatever was set
     tail: Estimate  # a factor, beyond the oldest age
     event_loading: Estimate

@@ -63,7 +63,7 @@ class TimeModel:
             for k, (peril, peril_fit) in enumerate(zip(history.perils, fits, strict=True))
         ]
         level = rate_level.as_set(history, judgements) or self.rate_level
-        costs = _CostDraws(each, judgements, level)
+        costs = _CostDraws(each, judgements, level, basis.has_counts)
         perils = [costs.peril_basis(k, peril) for k, peril in enumerate(basis.perils)]
         outlook = costs.outlook(free, self.rate_level)
         trend = np.log1p(
@@ -126,6 +126,7 @@ class _CostDraws:
     each: list[PerilProjection]
     judgements: Judgements
     level: RateLevel | None
+    has_counts: bool
 
     @cached_property
     def capped(self) -> Floats:
@@ -223,10 +224,14 @@ class _CostDraws:
         projection = self.each[k]
         counts, severity = projection.fit.counts, projection.fit.severity
         tail = -(counts.known + severity.known)[:, overrides.oldest_age(projection.peril, projection.fit)]
+        findings = shifts_and_events(projection.history, projection.fit)
+        if not self.has_counts:
+            findings = [finding.model_copy(update={"measure": "cost"}) for finding in findings]
         return PerilOutlook(
             cost=self.of_peril(k),
             frequency_trend=_yearly(counts.trend),
             severity_trend=_yearly(severity.trend),
+            cost_trend=None if self.has_counts else _yearly(counts.trend + severity.trend),
             measured_trends=[
                 _yearly(logs)
                 for logs in (free.counts.trend, free.severity.trend, free.counts.trend + free.severity.trend)
@@ -237,12 +242,14 @@ class _CostDraws:
                 float(_central(self.events)[k] - 1),
                 is_set=projection.set_event_loading is not None,
             ),
-            findings=shifts_and_events(projection.history, projection.fit),
+            findings=findings,
         )
 
     def _causes(self) -> dict[Cause, Floats]:
         """Return the draws that setting each judgement would fix, weighted over the perils by their cost."""
         parts = [_parts(projection) for projection in self.each]
+        for by_cause in () if self.has_counts else parts:
+            by_cause["cost_trend"] = by_cause.pop("frequency_trend") + by_cause.pop("severity_trend")
         return {cause: np.tensordot(self.shares, [by_cause[cause] for by_cause in parts], 1) for cause in parts[0]}
 
 

@@ -1,5 +1,6 @@
 """Takes a file's tables to a portfolio that can be stored: open, suggest, build and describe."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,7 @@ import pandas as pd
 
 from ctcore.portfolio.build.building import complete
 from ctcore.portfolio.build.cover.exposure import stock_total
-from ctcore.portfolio.columns import HOLDOUT
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import symbol
 from ctcore.portfolio.profiling import profile
@@ -20,7 +21,7 @@ from ctcore.portfolio.sources.reading import read_files
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.suggest.asking.rounds import in_one_round
 from ctcore.portfolio.suggest.suggesting import suggest_schema
-from ctcore.portfolio.summary import Summary
+from ctcore.portfolio.summary import LEAST_POLICIES, Summary
 from ctcore.wording import listed
 
 
@@ -87,6 +88,7 @@ def _import(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
         claims=counted.tally,
         money=built.money,
         unit=unit,
+        rows_are_cells=_rows_are_cells(frame, schema),
         stock_total=stock_total(enquiry.files.policies, schema),
     )
     # What is never stored cannot reach a bundle or a backup.
@@ -94,6 +96,15 @@ def _import(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
     frame = frame.drop(columns=personal).reset_index(drop=True)
     excluded = _with_used_columns(counted.covered.ledger.excluded_rows(), enquiry.files, schema)
     return ImportedPortfolio(frame, excluded, summary, built.claims, enquiry.left_out)
+
+
+def _rows_are_cells(frame: pd.DataFrame, schema: Schema) -> bool:
+    """Say whether the rows are a tariff's cells: one for each of most combinations of the factors, and no policy's."""
+    keys = [*schema.factors, *([schema.time] if schema.time in frame else [])]
+    if schema.policy or not keys or (schema.cover.rate_unit.is_time and frame[EXPOSURE].mean() < LEAST_POLICIES):
+        return False
+    combinations = math.prod(int(frame[name].nunique(dropna=False)) for name in keys)
+    return len(frame) >= combinations / 2 and not frame.duplicated(keys).any()
 
 
 def _changes(saved: Mapping, columns: list[str], levels: dict[str, list[str]]) -> list[str]:

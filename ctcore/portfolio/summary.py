@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import BaseModel, model_validator
 
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.money import MoneyFacts
+from ctcore.portfolio.money import MoneyFacts, symbol
 from ctcore.portfolio.rate_unit import RateUnit
 from ctcore.portfolio.reasons import INTENDED, NO_EXPOSURE
 from ctcore.portfolio.schema import ExtractFacts, Schema
+from ctcore.wording import counted
 
 LEAST_POLICIES = 10  # that must hold a level before a document names it
 
@@ -137,7 +138,15 @@ class Summary(BaseModel, frozen=True):
     claims: CountedClaims | None = None  # from a claims file, or from perils in columns
     money: MoneyFacts = MoneyFacts()
     unit: RateUnit = RateUnit()
+    rows_are_cells: bool = False  # of a tariff, so that even a level of one row is many policies
     stock_total: float | None = None  # of a column of members or sums insured, before any is multiplied by its years
+
+    @property
+    def size(self) -> str:
+        """The exposure that is used and its claims, in words."""
+        used, sign = self.reconciliation.used, symbol(self.money.currency)
+        claims = counted(used.claims, "claim") if self.money.has_counts else f"{sign}{used.amount:,.0f} of claims"
+        return f"{self.unit.amount(used.exposure, sign)} and {claims}"
 
     @property
     def exposure_in_file(self) -> tuple[str, float]:

@@ -17,7 +17,7 @@ from ctcore.errors import InputError
 from ctcore.families import LOG
 from ctcore.models.manual.cells import encoded, merge_rows
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows, row_labels, unseen_rows
-from ctcore.models.rivals.glm import GLM
+from ctcore.models.rivals.glm import GLM, LEVEL_PENALTIES, MONEY_PENALTIES
 from ctcore.models.shapley import PriceGiven
 from ctcore.portfolio.money import NotCovered
 from ctcore.predictors.predictor import Exportable, PerilPredictor, Relativities, Trainable, TrainingSet
@@ -43,8 +43,13 @@ def fit_components(
             outcome = outcome[used]
             if component.family.power >= 2:  # glum needs these above zero. So small a one does what a nil claim would.
                 outcome = outcome.clip(min=1e-6 * outcome.mean())
-            cells = merge_rows(codes[used], outcome, weight[used], fold[used])
-            glms[part] = GLM.fit(factors, cells, family=component.family, link=component.link)
+            weight, penalties = weight[used], LEVEL_PENALTIES
+            if 1 < (power := component.family.power) < 2:
+                # Penalties are in claims, so money is weighted until a row with a cost tells what one claim would.
+                scale = np.count_nonzero(outcome) / (weight.sum() * (outcome.sum() / weight.sum()) ** (2 - power))
+                outcome, weight, penalties = outcome * scale, weight * scale, MONEY_PENALTIES
+            cells = merge_rows(codes[used], outcome, weight, fold[used])
+            glms[part] = GLM.fit(factors, cells, penalties, component.family, component.link)
         if len(totals) > 1:
             # Each component is balanced alone, but their product over the policies need not be.
             expected = totals[0][1] @ np.exp(sum(glms[part].linear_predictor(codes) for part in product.components))

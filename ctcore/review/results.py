@@ -11,7 +11,7 @@ from ctcore.analysis.evidence import ResultTables, StoredTables, stored_together
 from ctcore.analysis.holdout import LevelSizeTables, OneWayTables, OverallTables
 from ctcore.analysis.layout import Layout, Sample
 from ctcore.analysis.scored import estimates, largest
-from ctcore.portfolio.summary import LEAST_POLICIES, Summary
+from ctcore.portfolio.summary import Summary
 from ctcore.responses.response import Response
 from ctcore.responses.words import Words
 from ctcore.review import disclosure
@@ -126,7 +126,7 @@ class Results:
         """Return the levels that too few of a sample's policies hold for a document to show them."""
         if not (tables := self.find(LevelSizeTables)) or (sizes := tables.level_sizes).empty:
             return set()
-        return set(sizes.loc[(sizes["column"] == j) & (sizes[sample] < LEAST_POLICIES), "band"])
+        return set(sizes.loc[(sizes["column"] == j) & (sizes[sample] < self.layout.least_policies), "band"])
 
     def full_label(self, j: Any, band: Any) -> str:
         """Name a segment for the screen, which may show any value."""

@@ -204,18 +204,21 @@ class BurningCost(Estimator[CostModel]):
             `frequency`, capped `severity` and `loading`, whose product is `individual`, the price; `lower` and `upper`,
             the true cost's 95% interval; `prior`; `prior_weight`, P; and `attention_<factor>`. Frequency and severity
             have their own `_prior`, `_prior_weight`, `_lower` and `_upper`.
+            With no counts, they and `loading` are absent.
         """
         df = as_pandas(df)
         model, k = self.model_, self._place(peril)
         estimates = CostEstimates(model, df)
         cost = estimates.explained(Part("cost", k))
-        measures: list[Measure] = ["frequency", "severity"]
+        measures: list[Measure] = ["frequency", "severity"] if model.basis.has_counts else []
         sides = {measure: estimates.explained(Part(measure, k)) for measure in measures}
-        sides["severity"] = estimates.without_loading(sides["severity"], k)
-        capped = sides["frequency"].price * sides["severity"].price
-        columns: dict[str, Any] = {str(measure): side.price for measure, side in sides.items()}
+        columns: dict[str, Any] = {}
+        if sides:
+            sides["severity"] = estimates.without_loading(sides["severity"], k)
+            capped = sides["frequency"].price * sides["severity"].price
+            columns = {str(measure): side.price for measure, side in sides.items()}
+            columns["loading"] = np.divide(cost.price, capped, out=np.ones(len(df)), where=capped > 0)
         columns |= {
-            "loading": np.divide(cost.price, capped, out=np.ones(len(df)), where=capped > 0),
             "individual": cost.price,
             "prior": model.priors[Part("cost", k).id],
             "prior_weight": cost.weight,

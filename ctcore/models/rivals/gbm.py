@@ -18,6 +18,7 @@ from ctcore.models.rivals import trees
 
 LEAVES = (7, 31)
 RATE, QUICK_RATE = 0.05, 0.15
+CLAIMING_ROWS = 20  # that a leaf of under 100 rows should expect
 LARGE = 1_000_000  # rows, above which the rate is quick and most claim-free rows are left out
 
 
@@ -49,6 +50,9 @@ class GBM(BaseModel):
 
         settings = _objective(family) | {"learning_rate": QUICK_RATE if len(frame) > LARGE else RATE, "seed": seed}
         settings["levels"] = [t for t, factor in enumerate(factors) if factor.kind == "categorical"]
+        # Where most rows have claims, far fewer make a credible leaf.
+        least = int(np.clip(CLAIMING_ROWS * len(claims) / max(int(np.count_nonzero(claims)), 1), 5, 100))
+        settings |= {"min_data_in_leaf": least, "min_data_per_group": least}
         # The leaves are chosen on whole rows: thinning favours small trees, and so would weaken the rival.
         search = rows(at_most(np.arange(len(frame)), LARGE))
         whole = rows(*thinned(claims, exposure, LARGE)) if len(frame) > LARGE else None

@@ -16,7 +16,13 @@ from ctcore.models.manual.cells import LEAST_TUNED, Cells, thinned
 from ctcore.models.manual.factors import Codes, Factor, encode, quantiles
 
 KNOTS = 9
-LEVEL_PENALTIES = (1000.0, 200.0, 40.0, 8.0)  # a ridge of k shrinks a level as credibility with kappa = k claims would
+LEVEL_PENALTIES: Sequence[float] = (
+    1000.0,
+    200.0,
+    40.0,
+    8.0,
+)  # a ridge of k shrinks a level as credibility with kappa = k claims would
+MONEY_PENALTIES = (*LEVEL_PENALTIES, 1.5, 0.3, 0.05)  # a row's cost may be that of many claims
 CURVE_PENALTY = 20.0  # on the differences between neighbouring spline coefficients
 LEAST_FITTED = 600_000  # claim-free cells; of more than that, a sample is used
 MOST_NEWTON_COLUMNS = 1000  # a Newton step costs the cube of their number
@@ -83,7 +89,7 @@ class _PenaltyPath:
         varies = np.tile(np.ptp(codes, axis=0) > 0, len(codes)).astype(float)
         one_hot = sparse.csr_matrix((varies, codes.ravel(), starts), (len(codes), self.basis.shape[0]))
         # Amounts may hold next to no signal, so their curves are tuned with their levels.
-        on_curves = CURVE_PENALTY if self.family is POISSON else max(CURVE_PENALTY, penalty)
+        on_curves = CURVE_PENALTY if self.family is POISSON else np.clip(CURVE_PENALTY, penalty, 2.5 * penalty)
         self.glum.set_params(alpha=1 / exposure.sum(), P2=penalty * self.on_levels + on_curves * self.on_curves)
         self.glum.fit((one_hot @ self.basis).tocsc(), rates, sample_weight=exposure)
         effects = (self.basis @ self.glum.coef_).tolist()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 SETTINGS = {"feature_fraction": 0.8, "early_stopping_round": 50, "deterministic": True, "force_row_wise": True}
-SETTINGS |= {"verbose": -1, "feature_pre_filter": False, "min_data_in_leaf": 100}
+SETTINGS |= {"verbose": -1, "feature_pre_filter": False}
 
 
 @dataclass(frozen=True)

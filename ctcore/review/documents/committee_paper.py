@@ -71,7 +71,7 @@ def what_is_modelled(submission: Submission) -> list[str]:
     """Say which book, perils and period the review is of, and what kind of model."""
     results, training = submission.results, submission.training
     portfolio = results.portfolio
-    schema, used = portfolio.schema, portfolio.reconciliation.used
+    schema = portfolio.schema
     spans = {column.column: column.values for column in portfolio.profile}
     dated = next((name for name in (schema.cover.start, schema.time) if name and spans.get(name)), None)
     period = f"{spans[dated]} (column {dated})" if dated else "not known, since the data has no dates"
@@ -80,7 +80,7 @@ def what_is_modelled(submission: Submission) -> list[str]:
     proposed = results.find(ProposalTables)
     return [
         f"Book: {clipped(submission.book, 80)}. Perils: {clipped(perils, 200)}. Period: {period}. The data has "
-        f"{used.exposure:,.0f} policy-years and {counted(used.claims, 'claim')}.",
+        f"{portfolio.size}.",
         summary(submission.made, training, results.words, supplied=not submission.architecture)
         + (" It is proposed with changes." if proposed and len(proposed.proposal_changes) else ""),
     ]
@@ -218,7 +218,11 @@ def _fitted(results: Results) -> Section:
             if name in tables and len(ranked := _common(tables[name]).sort_values("relativity")):
                 ends = ranked.iloc[[0, -1]].to_dict("records")
                 quoted = [f"{end['relativity']:.2f} for {clipped(end['level'], 50)}" for end in ends]
-                rows.append([name, *(quoted if np.ptp(ranked["relativity"]) >= 0.005 else ["No effect"] * 2)])
+                if len(ranked) == 1:
+                    quoted = ["Too few common values to say"] * 2
+                elif np.ptp(ranked["relativity"]) < 0.005:
+                    quoted = ["No effect"] * 2
+                rows.append([name, *quoted])
         blocks.append(Table.of_text(f"Each factor's range, {_EXTREMES}", ["Factor", "Lowest", "Highest"], rows))
     return Section(title, [*blocks, *charts])
 

@@ -58,6 +58,11 @@ _COST: Formulas = [
     ),
     ("Rate level", "What like policies were charged, by the week in which their terms began, with steps and creep."),
 ]
+_WITHOUT_COUNTS = (
+    "Burning cost",
+    "Σ over the perils covered of one rate, fitted to capped and loaded cost by Tweedie's equations with power 1.5. "
+    "With no counts, a row stands for as many claims as would scatter as its cost does.",
+)
 _PREMIUM: Formulas = [
     (
         "Indicated premium",
@@ -85,11 +90,13 @@ def _model(results: Results, architecture: str) -> Formulas:
         "glm": _GLM,
     }
     rows = list(by_architecture.get(architecture, []))
-    if results.layout.basis:
-        if rows:
+    if basis := results.layout.basis:
+        burning_cost, *restating = _COST
+        if not basis.has_counts:
+            burning_cost = _WITHOUT_COUNTS
+        elif rows:
             rate, how = rows[0]
             rows[0] = f"{rate} (of each frequency and severity)", how
-        burning_cost, *restating = _COST
         rows = [burning_cost, *rows, *restating] if architecture else restating
     if (sums := results.find(AdequacyTables)) and "renewing_current" in sums.rate_adequacy:
         rows += _PREMIUM
@@ -129,9 +136,11 @@ def _assumptions(results: Results) -> list[str]:
         "Policies are independent of each other. A storm or other shared event would make the intervals too narrow.",
         "The effects of the factors, as learned from past claims, will hold while the model is in use.",
     ]
-    if results.layout.basis:
+    if basis := results.layout.basis:
         assumed += [
-            "Given the factors, the number of claims and their amounts are independent.",
+            "Given the factors, the number of claims and their amounts are independent."
+            if basis.has_counts
+            else "The variance of a row's cost grows as its rate to the power of 1.5.",
             "Within a peril and segment, cost above the cap is in proportion to capped cost.",
             "Claims will develop as earlier ones did, and the trend will hold until the rates have run off.",
         ]

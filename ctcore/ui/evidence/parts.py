@@ -21,6 +21,7 @@ def choose_part(findings: Findings, measures: Sequence[str]) -> str:
     layout = assessing.subjects(findings.workspace, findings.review)[0].layout
     if not (layout.basis and layout.parts and measures):
         return ""
+    measures = measures if layout.basis.has_counts else ["cost"]
     kept, asked = f"part of {findings.review.id}", st.query_params.get("part")
     if asked in layout.parts:
         st.session_state[kept] = asked

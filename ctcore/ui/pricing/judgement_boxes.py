@@ -114,10 +114,11 @@ class Boxes:
 
     def _by_peril(self) -> dict[str, dict[str, float]]:
         basis, chosen = self.basis, {name: dict[str, float]() for name in _BY_PERIL}
+        boxes = {name: box for name, box in _BY_PERIL.items() if basis.has_counts or not name.endswith("_trend")}
         for k, peril in enumerate(basis.perils):
             if len(basis.perils) > 1:
                 st.text(peril.name)
-            for column, (name, (label, limits)) in zip(st.columns(len(_BY_PERIL)), _BY_PERIL.items(), strict=True):
+            for column, (name, (label, limits)) in zip(st.columns(len(boxes)), boxes.items(), strict=True):
                 now, estimated = (
                     self.given.of_peril(name, peril.name),
                     basis.outlook and getattr(basis.outlook.perils[k], name),

@@ -116,6 +116,8 @@ def score(
     }
     present = {*rivals, *supplied, *([FITTED.id] if plan.changes else [])} - {plan.model.is_rival}
     layout = _layout(model, plan, basis, bandings, [name for name in RIVALS if name in present])
+    if portfolio.summary.rows_are_cells:
+        layout = layout.model_copy(update={"least_policies": 1})
 
     holdout, phrase = aligning.holdout(workspace, model, portfolio, align)
     policy = policy_numbers(dataset.column(portfolio.summary.schema.policy or ROW))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.indication.basis import Basis, Source
-from ctcore.indication.outlook import Cause, Estimate, Outlook, ShiftOrEvent
+from ctcore.indication.outlook import Cause, Estimate, Outlook, PerilOutlook, ShiftOrEvent
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.adequacy.indication import Indication
@@ -28,6 +28,7 @@ CAUSES: dict[Cause, tuple[str, str]] = {
     "development": ("development", "Set the tail, or a factor for each year"),
     "frequency_trend": ("the trend in frequency", "Set it, or the trend in cost"),
     "severity_trend": ("the trend in severity", "Set it, or the trend in cost"),
+    "cost_trend": ("the trend in cost", "Set it"),
     "shifts": (
         "shifts in level",
         "Leave out the periods that are unlike today, or say that there were none",
@@ -165,15 +166,20 @@ def by_peril(basis: Basis) -> Table:
     rows = [
         [
             peril.name,
-            with_range(outlook.frequency_trend, "change"),
-            with_range(outlook.severity_trend, "change"),
+            *(with_range(trend, "change") for trend in _trends(outlook).values()),
             with_range(outlook.tail, "3"),
             with_range(outlook.event_loading, "percent"),
         ]
         for peril, outlook in zip(basis.perils, basis.outlook.perils, strict=True)
     ]
-    headings = ["Peril", "Frequency, a year", "Severity, a year", "Tail factor", "Loading for events"]
+    headings = ["Peril", *_trends(basis.outlook.perils[0]), "Tail factor", "Loading for events"]
     return Table.of_text("Each peril's trends, tail and events, with 95% ranges", headings, rows)
+
+
+def _trends(outlook: PerilOutlook) -> dict[str, Estimate]:
+    if outlook.cost_trend:
+        return {"Cost, a year": outlook.cost_trend}
+    return {"Frequency, a year": outlook.frequency_trend, "Severity, a year": outlook.severity_trend}
 
 
 def _causes(outlook: Outlook) -> Table:
@@ -213,7 +219,8 @@ def _by_year(results: Results) -> Table:
         trend=_over(trended, years["developed"]),
         other=_over(years["projected"], trended),
     )
-    columns: Columns = {"name": ("Year of loss", "text"), "count": ("Claims", "count")}
+    columns: Columns = {"name": ("Year of loss", "text")}
+    columns |= {"count": ("Claims", "count")} if Indication(results).basis.has_counts else {}
     columns |= {"incurred": (heading("Reported"), "count"), "loaded": (heading("Capped and loaded"), "count")}
     columns |= {"development": ("Development", "3"), "trend": ("Trend", "3"), "other": ("Other timing", "3")}
     return Table.of("The factors applied, on average", years, columns | {"projected": (heading("Restated"), "count")})

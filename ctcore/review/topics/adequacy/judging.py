@@ -21,10 +21,15 @@ def _is_whole_cost(layout: Layout) -> bool:
 
 
 def _large_losses(results: Results) -> Ruling:
-    if (largest := results.tables(LargeLossTables).largest_claims).empty:
+    indication, largest = Indication(results), results.tables(LargeLossTables).largest_claims
+    if not indication.claims["capped"]:
         return "grey", "There are no claims."
-    share, doubt = largest["share"].iloc[0], large_loss_doubt(Indication(results).basis)
-    return "amber" if share > LARGEST_SHARE or doubt > WIDEST_DOUBT else "green", large_loss_finding(results)
+    finding = large_loss_finding(results)
+    if (largest["share"] > LARGEST_SHARE).any() or large_loss_doubt(indication.basis) > WIDEST_DOUBT:
+        return "amber", finding
+    if indication.basis.has_cells:
+        return "grey", f"A large claim inside a row's total cannot be seen. {finding}"
+    return "green", finding
 
 
 def _judgements(results: Results) -> Ruling:
@@ -71,7 +76,7 @@ def _adequacy(results: Results) -> Ruling:
     return "green" if abs(change["change"]) <= limits.ae_green else "grey", finding
 
 
-LARGE_LOSSES = Check("large_losses", "Large losses", _large_losses, "large_losses", 2, applies=_is_whole_cost)
+LARGE_LOSSES = Check("large_losses", "Large losses", _large_losses, "large_losses", 3, applies=_is_whole_cost)
 JUDGEMENTS = Check("judgements", "Development and trend", _judgements, "judgements", 2, applies=_is_whole_cost)
 RATE_ADEQUACY = Check(
     "rate_adequacy",

@@ -15,14 +15,18 @@ LEAST_SHOWN = 0.005  # by which a segment's loading differs from its peril's
 def large_loss_finding(results: Results) -> str:
     """Say how many claims exceed the cap, what loading that makes, and how uncertain it is."""
     indication, words = Indication(results), results.words
-    basis, claims, largest = indication.basis, indication.claims, results.tables(LargeLossTables).largest_claims.iloc[0]
+    basis, claims, largest = indication.basis, indication.claims, results.tables(LargeLossTables).largest_claims
     verb = "returns" if basis.sources["loading"] == "estimated" else "is replaced by the preparer's figure, and returns"
-    finding = (
-        f"{counted(claims['above'], 'claim')} of {claims['count']:,.0f} exceed the cap of "
-        f"{words.total(basis.cap)}. "
-        f"The excess {verb} as a loading of {claims['excess'] / claims['capped']:.1%}. The largest claim, "
-        f"{words.total(largest['incurred'])}, is {largest['share']:.1%} of all cost."
-    )
+    if basis.sees_each_claim:
+        finding = (
+            f"{counted(claims['above'], 'claim')} of {claims['count']:,.0f} exceed the cap of {words.total(basis.cap)}."
+        )
+    else:
+        finding = _how_totals_are_capped(results, basis)
+    finding += f" The excess {verb} as a loading of {claims['excess'] / claims['capped']:.1%}."
+    if len(largest) and not basis.has_cells:
+        entry, top = "claim" if basis.has_counts else "cost on one row", largest.iloc[0]
+        finding += f" The largest {entry}, {words.total(top['incurred'])}, is {top['share']:.1%} of all cost."
     if doubt := large_loss_doubt(basis):
         finding += f" Large losses leave the level of cost in doubt by about {doubt:.0%}."
     if claims["without_cover"]:
@@ -31,6 +35,13 @@ def large_loss_finding(results: Results) -> str:
             f"cover, and adds {claims['uncovered'] / claims['capped']:.1%}."
         )
     return finding
+
+
+def _how_totals_are_capped(results: Results, basis: Basis) -> str:
+    cap = results.words.total(basis.cap)
+    if basis.has_counts:
+        return f"Some rows give only the total of many claims, which is capped at {cap} for each of them."
+    return f"With no claim counts, a row's cost is capped at {cap}, or more in step with the size of a large row."
 
 
 def large_loss_doubt(basis: Basis) -> float:
@@ -88,16 +99,22 @@ def large_losses(results: Results) -> Section:
         **({"uncovered": ("Claims without cover", "change")} if perils["uncovered"].any() else {}),
         "loading": ("In all", "3"),
     }
+    if not basis.has_counts:
+        columns = {name: column for name, column in columns.items() if name not in ("count", "nil", "above")}
     suggested = (
         "It is the one suggested:"
         if basis.cap == basis.suggested_cap
         else f"The suggestion was {words.total(basis.suggested_cap)}:"
     )
-    blocks: list[Block] = [
+    method = (
         f"Each claim counts in severity for at most {words.total(basis.cap)}. {suggested} a round sum that "
         "few claims exceed. Nil claims and recoveries count as claims of no amount, in frequency and in severity "
-        "alike. "
-        "What the cap and they leave out returns in each peril's loading.",
+        "alike. What the cap and they leave out returns in each peril's loading."
+    )
+    if not basis.sees_each_claim:
+        method = f"{_how_totals_are_capped(results, basis)} What the cap leaves out returns in each peril's loading."
+    blocks: list[Block] = [
+        method,
         Table.of("The loading for each peril", perils, columns),
         _by_segment(results, basis),
     ]
@@ -117,4 +134,5 @@ def large_losses(results: Results) -> Section:
     largest = largest.assign(name=names[largest["peril"]], year=[str(year or "n/a") for year in largest["year"]])
     columns = {"row": ("Row of the policy file", "count"), "name": ("Peril", "text"), "year": ("Year of loss", "text")}
     columns |= {"incurred": (words.heading("Incurred"), "count"), "share": ("Share of all cost", "percent")}
-    return Section("Large losses", [*blocks, Table.of("The largest claims", largest, columns)], caption="All rows.")
+    title = "The largest claims" if basis.sees_each_claim else "The largest costs on rows that hold few claims"
+    return Section("Large losses", [*blocks, Table.of(title, largest, columns)], caption="All rows.")

@@ -250,7 +250,7 @@ def _ratio_columns(indication: Indication, first: str) -> Columns:
     style: Style = "percent" if indication.has_premium else "2"
     columns: Columns = {"segment": (first, "text"), "exposure": (words.exposure_heading, "count")}
     columns |= {"earned": (words.heading("Earned premium"), "count")} if indication.has_premium else {}
-    columns["count"] = ("Claims", "count")
+    columns |= {"count": ("Claims", "count")} if indication.basis.has_counts else {}
     columns["incurred"] = (words.heading("Incurred"), "count")
     titles = {
         "reported": "As reported" if indication.peril is None else "Reported, where covered",

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis.layout import Sample
-from ctcore.portfolio.summary import LEAST_POLICIES
 from ctcore.review import exhibits
 from ctcore.review.exhibits import MOST_BARS, ROWS, WEIGHT, P, one_way_chart, segment_table
 from ctcore.review.results import Results
@@ -73,11 +72,12 @@ def thinnest(results: Results) -> Section:
         "price_low": ("95% from", words.rate_style),
         "price_high": ("95% to", words.rate_style),
     }
+    few = f", and none of under {least} rows" if (least := results.layout.least_policies) > 1 else ""
     return Section(
         title,
         [finding, Table.of("Segments that lean most on the prior", table, columns)],
-        caption=f"{_ROWS[sample]} At most {MOST_OF_A_FACTOR} segments of any one factor are listed, and none of "
-        f"under {LEAST_POLICIES} rows. They overlap, so their figures do not add up.",
+        caption=f"{_ROWS[sample]} At most {MOST_OF_A_FACTOR} segments of any one factor are listed{few}. "
+        "They overlap, so their figures do not add up.",
     )
 
 
@@ -87,7 +87,9 @@ def thin_segments(results: Results) -> pd.DataFrame:
     """
     tables = [_by_segment(results, j).assign(column=j) for j in results.layout.in_role("factor")]
     every = pd.concat(tables, ignore_index=True)
-    ranked = every[every["rows"] >= LEAST_POLICIES].sort_values(["prior_weight", "exposure"], ascending=False)
+    ranked = every[every["rows"] >= results.layout.least_policies].sort_values(
+        ["prior_weight", "exposure"], ascending=False
+    )
     # A factor of many levels would otherwise fill the list.
     kept = ranked.groupby("column").head(MOST_OF_A_FACTOR).head(THINNEST).reset_index(drop=True)
     names = [f"{results.name(j)}: {label}" for j, label in zip(kept["column"], kept["segment"], strict=True)]

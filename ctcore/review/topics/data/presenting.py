@@ -9,6 +9,7 @@ from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.profiling import role_explained
 from ctcore.portfolio.schema import MOST_FACTORS
 from ctcore.portfolio.summary import Summary
+from ctcore.responses.words import frequency_words
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.data.tables import LeakageTables
@@ -37,9 +38,10 @@ def reconciliation(summary: Summary) -> Section:
         ("Missing", "count"),
         ("Values", "text"),
     ]
+    words = frequency_words(summary.unit, symbol(summary.money.currency))
+    frequency = f": {words.rate(used.claims / used.exposure)}" if summary.money.has_counts else ""
     blocks: list[Block] = [
-        f"{used.rows:,} of {counted(raw.rows, 'row')} were used, with {used.exposure:,.0f} policy-years and "
-        f"{counted(used.claims, 'claim')}: {100 * used.claims / used.exposure:.2f} claims per 100 policy-years. "
+        f"{used.rows:,} of {counted(raw.rows, 'row')} were used, with {summary.size}{frequency}. "
         f"{' '.join([*in_money(summary), sources(summary)])}",
         steps_table(summary, "From the files to the portfolio"),
         *what_was_counted(summary),
@@ -59,16 +61,18 @@ def reconciliation(summary: Summary) -> Section:
 def steps_table(summary: Summary, title: str) -> Table:
     """Tabulate the way from the files' totals to the portfolio's, one exclusion at a time."""
     steps, money = summary.reconciliation, money_headings(summary)
-    columns: list[tuple[str, Style]] = [("Step", "text"), ("Rows", "count"), ("Policy-years", "2"), ("Claims", "count")]
-    columns += [(heading, "2") for heading in money.values()]
+    exposure = capitalised(summary.unit.counted_in(symbol(summary.money.currency)))
+    columns: Columns = {"rows": ("Rows", "count"), "exposure": (exposure, "2")}
+    columns |= {"claims": ("Claims", "count")} if summary.money.has_counts else {}
+    columns |= {measure: (heading, "2") for measure, heading in money.items()}
     rows = [
         [
             f"Less: {step.reason}" if step in steps.excluded else step.reason,
-            *(getattr(step, measure) for measure in ("rows", "exposure", "claims", *money)),
+            *(getattr(step, measure) for measure in columns),
         ]
         for step in (steps.raw, *steps.excluded, steps.used)
     ]
-    return Table(title, columns, rows)
+    return Table(title, [("Step", "text"), *columns.values()], rows)
 
 
 def money_headings(summary: Summary) -> dict[str, str]:
@@ -97,7 +101,8 @@ def _perils_table(summary: Summary) -> list[Table]:
     if len(summary.money.perils) < 2:
         return []
     amount = money_headings(summary)["amount"]
-    columns: list[tuple[str, Style]] = [("Peril", "text"), ("Claims", "count"), (amount, "2"), ("Not covered", "text")]
+    entries = "Claims" if summary.money.has_counts else "Rows with a cost"
+    columns: list[tuple[str, Style]] = [("Peril", "text"), (entries, "count"), (amount, "2"), ("Not covered", "text")]
     rows = [
         [p.name, p.claims, p.amount, f"{rule.factor}: {listed(rule.levels, 12)}" if (rule := p.not_covered) else ""]
         for p in summary.money.perils

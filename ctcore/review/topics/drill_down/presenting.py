@@ -110,7 +110,7 @@ def _small_bands(scored: Scored, j: int) -> list[int]:
     if scored.layout.bandings[j].kind != "levels":
         return []
     policies = scored.policies(j)
-    return list(policies.index[policies < LEAST_POLICIES])
+    return list(policies.index[policies < scored.layout.least_policies])
 
 
 def _heat_map(results: Results, scored: Scored, by: int, across: int) -> Block:

@@ -62,13 +62,16 @@ def by_peril(words: Words, perils: pd.DataFrame) -> Table:
     """Tabulate one policy's frequency, severity and cost for each peril."""
     columns: Columns = {
         "peril": ("Peril", "text"),
-        "frequency": ("Frequency", "rate"),
+        "frequency": ("Frequency", "rate" if words.rate_unit.is_time else "3"),
         "frequency_weight": ("Its P", "2"),
     }
     columns |= {"severity": (words.heading("Capped severity"), "count"), "severity_weight": ("Its P", "2")}
     columns |= {"loading": ("Loading", "3"), "cost": (words.heading("Cost"), "2")}
     columns |= {"cost_low": ("95% from", "2"), "cost_high": ("95% to", "2")}
-    return Table.of("Frequency x severity x loading, for each peril", perils.astype(object).fillna(""), columns)
+    title = "Frequency x severity x loading, for each peril"
+    if "frequency" not in perils:
+        title, perils = "The cost of each peril", perils.drop(columns="loading", errors="ignore")
+    return Table.of(title, perils.astype(object).fillna(""), columns)
 
 
 def to_premium(words: Words, steps: dict[str, float]) -> Table:
