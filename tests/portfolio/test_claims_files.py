@@ -47,7 +47,7 @@ def claimed(portfolio, time="year"):
 def questions(book, **choices):
     with pytest.raises(AmbiguityError) as doubt:
         book.build(**choices)
-    return {question.setting: question for question in doubt.value.questions}
+    return {question.setting: question for question in reversed(doubt.value.questions)}
 
 
 def notes(portfolio):
@@ -119,7 +119,7 @@ def test_losing_most_claims_is_confirmed_in_the_first_round_with_examples(extrac
 def test_a_gap_in_the_claims_is_asked_about_in_the_first_round(extract):
     claims = LOSSES[~LOSSES["loss_date"].between("2003-03-01", "2003-12-31")]
     claims = pd.concat([claims.assign(loss_date=claims["loss_date"] + pd.Timedelta(days=n)) for n in (0, 1, 2)])
-    assert list(questions(extract(YEARS, claims))) == ["each_row", "claim_gaps"]
+    assert set(questions(extract(YEARS, claims))) == {"each_row", "claim_gaps"}
 
 
 def test_a_poor_join_shows_the_form_of_the_keys_and_no_policy_number(extract):

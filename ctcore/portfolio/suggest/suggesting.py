@@ -114,24 +114,8 @@ _ROWS: dict[Decision, list[Decision]] = {
 def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return the finished enquiry, whose `schema` is settled, or raise `AmbiguityError` with every open question."""
     enquiry = Enquiry(files, asked)
-    try:
-        _decide(enquiry, _ROLES | _ROWS)
-    except AmbiguityError as doubt:
-        raise AmbiguityError(*doubt.questions, *_foreseen_gaps(files, asked, doubt)) from None
+    _decide(enquiry, _ROLES | _ROWS)
     return enquiry
-
-
-def _foreseen_gaps(files: SourceFiles, asked: Mapping, doubt: AmbiguityError) -> list[Question]:
-    """Return the question on gaps in the claims, if it waits only for the length of a row, which does not move them."""
-    if "each_row" not in [question.setting for question in doubt.questions]:
-        return []
-    try:
-        _decide(Enquiry(files, asked.with_(each_row="year")), _ROLES | _ROWS)
-    except AmbiguityError as later:
-        return [question for question in later.questions if question.setting == "claim_gaps"]
-    except InputError:
-        pass  # It is met in the next round, if the answers leave it.
-    return []
 
 
 def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:
