@@ -10,4 +10,11 @@ STOP = "_stop"  # the first day after the row's earned cover; format 2 did not s
 INCEPTION = "_inception"  # the first day of the term that the row is a part of
 OBSERVED = "_observed"  # the share of the row's claims that the files can hold, if they have gaps
 
+YEARS_A_ROW = 10_000  # where a file has a column for each year, ROW is so many times its row, plus the year
+
 CURRENT = "current_price"  # what quotes and exports call a renewal's present price for a policy-year
+
+
+def row_name(row: int, years_in_columns: list[int]) -> str:
+    """Return a `ROW` as the user would find it in their file, such as "17" or "17, for 2021"."""
+    return "{}, for {}".format(*divmod(row, YEARS_A_ROW)) if years_in_columns else str(row)

@@ -66,6 +66,7 @@ def import_tables(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
         claims=counted.tally,
         money=built.money,
         unit=unit,
+        years_in_columns=enquiry.files.policies.table.years,
         stock_total=stock_total(enquiry.files.policies, schema),
     )
     # What is never stored cannot reach a bundle or a backup.
@@ -90,7 +91,7 @@ def _changes(saved: Mapping, columns: list[str], levels: dict[str, list[str]]) -
 def _with_used_columns(excluded: pd.DataFrame, files: SourceFiles, schema: Schema) -> pd.DataFrame:
     """Keep only the excluded rows' columns that have a part to play. A row's number leads to the rest."""
     cover, source = schema.cover, files.claims or files.policies
-    used = [schema.policy, schema.time, cover.start, cover.end, cover.exposure, cover.vehicles]
+    used = [schema.policy, schema.time, cover.start, cover.end, cover.cancel_date, cover.exposure, cover.vehicles]
     used += [*schema.factors, *schema.counts, *schema.outcomes, *schema.premium.columns]
     used += [name for amount in schema.amounts for name in amount_columns(source, amount)]
     if file := schema.claims_file:

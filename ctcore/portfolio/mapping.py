@@ -54,6 +54,8 @@ class CoverOptions(_Options, frozen=True):
     """Column of cover end dates."""
     end_date: Literal["exclusive", "inclusive"] | None = None
     """Whether the end date is a day on cover (inclusive) or, as is assumed, not."""
+    cancel_date: str | None = None
+    """Column of cancellation dates, which end cover early."""
     immature_months: int = Field(0, ge=0, le=120)
     """Months before the valuation date to leave out."""
     duplicates: Literal["exclude", "keep"] | None = None
@@ -103,6 +105,10 @@ class MoneyOptions(_Options, frozen=True):
     """Each peril's premium, as PERIL=COLUMN or PERIL=A+B. With no column of premiums, these are added up."""
     premium_is: PremiumBasis | None = None
     """Whether a premium is for the row's whole cover (written), the part that has run (earned), or a year (annual)."""
+    cancelled_premium: Literal["full", "net"] | None = None
+    """Whether a row with a cancellation date holds its whole term's premium (full), or what was kept of it (net)."""
+    adjustment_premium: Literal["whole", "additional"] | None = None
+    """Whether a mid-term adjustment's row holds the whole premium for its cover, or only the additional premium."""
     tax: str | None = None
     """Column of premium tax."""
     premium_tax: Literal["included", "excluded"] | None = None
@@ -209,6 +215,8 @@ class ReadingOptions(_Options, frozen=True):
     """Character encoding of text files that are not UTF-8, such as cp1252."""
     decimal: Literal["point", "comma"] | None = None
     """Decimal mark, where the file leaves it in doubt."""
+    year_columns: Literal["rows", "keep"] | None = None
+    """Columns such as claims_2021 and claims_2022: make a row for each policy and year, or keep them as they are."""
     date_order: Literal["day-first", "month-first"] | None = None
     """Order of dates such as 03/04/2025, where the file leaves it in doubt."""
     day_origin: DayOrigin | None = None

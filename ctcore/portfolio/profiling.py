@@ -30,7 +30,7 @@ def role_of(policies: TypedTable, name: str, schema: Schema, counts: "pd.Series"
         "Time": [schema.time],
         "Claims": schema.counts,
         "Exposure": [schema.cover.exposure],
-        "Cover date": [schema.cover.start, schema.cover.end],
+        "Cover date": [schema.cover.start, schema.cover.end, schema.cover.cancel_date],
         "Policy": [schema.policy],
         "Incumbent": [schema.incumbent],
         "Claim amount": [column for peril in schema.perils for column in amount_columns(policies, peril.amount)],

@@ -3,6 +3,8 @@
 UNEARNED, IMMATURE = "After the valuation date", "Immature months"
 REVERSAL, REVERSED = "Reversal, netted against the cover it cancels", "Cover reversed in full"
 ADJUSTED = "Replaced by a mid-term adjustment"
+CANCELLED, AFTER_CANCELLATION = "Cancelled", "Claim after the cancellation date"
+NOT_THAT_YEAR = "Not on cover that year"
 DUPLICATE, OVERLAP, NO_EXPOSURE = "Duplicate row", "Overlapping cover", "Zero or negative exposure"
 UNEARNED_CLAIM, IMMATURE_CLAIM = "Claim after the valuation date", "Claim in immature months"
 OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY = (
@@ -17,7 +19,7 @@ OFF_COVER = "Premium for time outside the exposure"
 TAX = "Premium tax"
 # What leaves for these reasons was never meant to be counted. Every other reason is a fault in the files.
 INTENDED = (
-    *(UNEARNED, IMMATURE, REVERSAL, REVERSED, ADJUSTED),
+    *(UNEARNED, IMMATURE, REVERSAL, REVERSED, ADJUSTED, CANCELLED, NOT_THAT_YEAR),
     *(UNEARNED_CLAIM, IMMATURE_CLAIM, OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY),
     *(EARLIER_TOTAL, OFF_COVER, TAX),
 )

@@ -27,6 +27,7 @@ class CoverSchema:
     start: str | None = None
     end: str | None = None
     end_date: Literal["exclusive", "inclusive"] = "exclusive"
+    cancel_date: str | None = None
     vehicles: str | None = None  # a count, by which the exposure is multiplied
     vehicle_ids: list[str] = field(default_factory=list)
     duplicates: Literal["exclude", "keep"] = "exclude"
@@ -44,6 +45,7 @@ class CoverSchema:
             start=mapping.start or None,
             end=mapping.end or None,
             end_date=mapping.end_date or "exclusive",
+            cancel_date=mapping.cancel_date or None,
             vehicles=mapping.vehicles or None,
             vehicle_ids=mapping.vehicle_ids,
             duplicates=mapping.duplicates or "exclude",
@@ -155,6 +157,8 @@ class PremiumSchema:
     basis: PremiumBasis = "written"
     tax: str | None = None
     includes_tax: bool = False
+    is_net_of_refunds: bool = False  # on rows with a cancellation date
+    is_additional: bool = False  # on the rows of mid-term adjustments
 
     @classmethod
     def of(cls, mapping: Mapping) -> "PremiumSchema":
@@ -167,6 +171,9 @@ class PremiumSchema:
             basis=mapping.premium_is or "written",
             tax=mapping.tax or None,
             includes_tax=mapping.premium_tax == "included",
+            is_net_of_refunds=mapping.cancelled_premium == "net"
+            or (mapping.cancelled_premium is None and mapping.premium_is == "earned"),
+            is_additional=mapping.adjustment_premium == "additional" and mapping.overlaps == "adjustments",
         )
 
     @property

@@ -1,15 +1,20 @@
 """What is recorded of a portfolio beside its rows."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import BaseModel
 
+from ctcore.portfolio.columns import YEARS_A_ROW
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.rate_unit import RateUnit
 from ctcore.portfolio.reasons import INTENDED, NO_EXPOSURE
 from ctcore.portfolio.schema import ExtractFacts, Schema
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LEAST_POLICIES = 10  # that must hold a level before a document names it
 
@@ -102,7 +107,16 @@ class Summary(BaseModel, frozen=True):
     claims: CountedClaims | None = None  # from a claims file, or from perils in columns
     money: MoneyFacts = MoneyFacts()
     unit: RateUnit = RateUnit()
+    years_in_columns: list[int] = []  # if the file has a column for each year; each of its rows then gave one for each
     stock_total: float | None = None  # of a column of members or sums insured, before any is multiplied by its years
+
+    @property
+    def rows_in_file(self) -> int:
+        return self.reconciliation.raw.rows // max(len(self.years_in_columns), 1)
+
+    def file_rows(self, rows: "pd.Series") -> "pd.Series":
+        """Return the numbers that some stored rows have in the user's file."""
+        return rows // YEARS_A_ROW if self.years_in_columns else rows
 
     @property
     def exposure_in_file(self) -> tuple[str, float]:

@@ -161,8 +161,8 @@ def test_money_follows_reversals_and_adjustments(extract):
     choices = {"overlaps": "adjustments", "premium": "premium", "premium_is": "written"}
     portfolio = reconciled(extract(pd.concat([dated, changed])), **choices)
     assert left(portfolio, "premium") == {"Replaced by a mid-term adjustment (part of a row)": 30 * 183}
-    with pytest.raises(InputError, match="only the additional premium"):
-        extract(pd.concat([dated, changed.assign(premium=15.0)])).build(**choices)
+    portfolio = reconciled(extract(pd.concat([dated, changed.assign(premium=15.0)])), **choices)
+    assert portfolio.summary.reconciliation.used.premium == pytest.approx(36_500 + 30 * 15)
 
 
 @pytest.mark.parametrize(

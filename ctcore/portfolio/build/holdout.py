@@ -7,14 +7,13 @@ import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.portfolio.build.ledger import Mask
-from ctcore.portfolio.columns import ROW
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.spelling import key_text
 
 AT_A_TIME = 500_000  # policy numbers; hashing makes a Python string of each
 
 
-def choose_holdout(frame: pd.DataFrame, schema: Schema) -> tuple[Mask, str]:
+def choose_holdout(frame: pd.DataFrame, file_rows: "pd.Index", schema: Schema) -> tuple[Mask, str]:
     """Return the holdout rows, and a phrase that describes them."""
     rule = schema.holdout
     if rule.by == "column":
@@ -29,7 +28,7 @@ def choose_holdout(frame: pd.DataFrame, schema: Schema) -> tuple[Mask, str]:
         shown = f"{first.day} {first:%B %Y}" if isinstance(first, pd.Timestamp) else f"{first:g}"
         return (frame[schema.time] >= first).to_numpy(), f"rows with {schema.time} from {shown}"
     # A hash keeps each policy on the same side in every extract, whatever the order of the rows.
-    draws = pd.util.hash_array(frame[ROW].to_numpy())
+    draws = pd.util.hash_array(file_rows.to_numpy())
     if schema.policy:
         policy = key_text(frame[schema.policy])
         parts = (policy.iloc[start : start + AT_A_TIME].astype("str") for start in range(0, len(policy), AT_A_TIME))

@@ -36,7 +36,7 @@ def lay_out(counted: CountedRows, schema: Schema, extract: ExtractFacts, notes: 
     if schema.time and counted.time is not None:
         frame[schema.time] = counted.time
     frame[ROW], frame[CLAIMS], frame[EXPOSURE] = frame.index, counted.claims, ledger.exposure[ledger.used]
-    frame[HOLDOUT], holdout = choose_holdout(frame, schema)
+    frame[HOLDOUT], holdout = choose_holdout(frame, policies.file_rows(frame.index), schema)
     if not schema.amounts:
         return LaidOutRows(counted, frame, holdout)
 

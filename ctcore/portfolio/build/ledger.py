@@ -119,5 +119,7 @@ class Ledger:
 
     def _keep_for_download(self, reason: str, source: TypedTable, rows: Mask) -> None:
         cells = source.frame[rows]
-        labels = pd.DataFrame({"_reason": reason, "_file": source.table.name, "_row": cells.index}, cells.index)
+        labels = pd.DataFrame(
+            {"_reason": reason, "_file": source.table.name, "_row": source.file_rows(cells.index)}, cells.index
+        )
         self._rows.append(labels.join(cells.astype("str")))

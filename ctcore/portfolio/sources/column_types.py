@@ -34,7 +34,7 @@ def typed(policies: TypedTable, name: str, schema: Schema, notes: list[str]) -> 
         remedy = "Mend it, or make it categorical" if name in schema.continuous else "Mend it"
         refuse(policies, name, numbers.isna() & ~policies.blank(name), "is not a number", remedy)
         return numbers
-    if name in (schema.cover.start, schema.cover.end):
+    if name in (schema.cover.start, schema.cover.end, schema.cover.cancel_date):
         return policies.dates(name)
     if name not in (*schema.categorical, schema.policy):
         try:
@@ -65,5 +65,6 @@ def refuse(source: TypedTable, name: str, bad: "pd.Series", fault: str, remedy: 
         value = source.column(name)[row]
         example = "" if pd.isna(value) else f" ({value})"
         raise InputError(
-            f"Column {name!r} {fault} in {counted(bad.sum(), 'row')}, first in row {row}{example}. {remedy}."
+            f"Column {name!r} {fault} in {counted(bad.sum(), 'row')}, first in row {source.row_name(row)}{example}. "
+            f"{remedy}."
         )

@@ -50,6 +50,6 @@ def _read(source: TypedTable, name: str, factor: Derivation) -> "pd.Series":
         raise InputError(
             f"{factor.name} is worked out from column {name!r}, which is not "
             f"{'a year or a date' if is_age else 'a number'} "
-            f"in row {unread.idxmax()} ({column[unread.idxmax()]}). Mend it, or leave it blank."
+            f"in row {source.row_name(unread.idxmax())} ({column[unread.idxmax()]}). Mend it, or leave it blank."
         )
     return values

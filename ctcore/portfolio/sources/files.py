@@ -7,6 +7,8 @@ from ctcore.portfolio.sources.derived import with_cover_flags, with_derived
 from ctcore.portfolio.sources.raw_table import RawTables
 from ctcore.portfolio.sources.totals_row import without_totals_row
 from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.sources.wide.stacking import stacked
+from ctcore.portfolio.sources.wide.year_columns import YearColumns
 from ctcore.portfolio.spelling import is_text
 
 _NO_POLICY_NUMBER = ("null", "na", "n/a", "nan", "none", "unknown", "-", ".", "?")
@@ -31,8 +33,10 @@ def open_files(
     if claims and not claims.date_order:
         claims.date_order = claims.file_date_order or policies.file_date_order
     notes += [note for table in tables if table for note in table.notes]
-    policies = without_totals_row(with_cover_flags(policies, cover_flags), notes)
-    policies = with_derived(policies, options.derived)
+    policies = without_totals_row(policies, notes)
+    if options.year_columns == "rows" and (layout := YearColumns.among(policies.frame.columns, one_will_do=True)):
+        policies = stacked(policies, layout, notes)
+    policies = with_derived(with_cover_flags(policies, cover_flags), options.derived)
     return SourceFiles(policies, claims and without_totals_row(claims, notes))
 
 

@@ -41,6 +41,10 @@ class RawTable:
     sheets: list[str] = field(default_factory=list)  # of a workbook
     sheet: str | None = None  # the one that was read
     lost: dict[str, list[LostCells]] = field(default_factory=dict)  # by column: cells that are blank but should not be
+    # If the file has a column for each year, and each of its rows was made one for each: see `columns.YEARS_A_ROW`.
+    years: list[int] = field(default_factory=list)
+    yearly: list[str] = field(default_factory=list)  # the columns that differ by year; the first is the year itself
+    renamed: dict[str, str] = field(default_factory=dict)  # what each year's heading, folded, became
 
 
 RawTables = tuple[RawTable, RawTable | None]  # the policies, and the claims if they have a file of their own

@@ -1,5 +1,6 @@
 """A file's columns as numbers, dates or text, read by the conventions that its own values show."""
 
+from collections.abc import Hashable
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError, Question
+from ctcore.portfolio.columns import YEARS_A_ROW, row_name
 from ctcore.portfolio.mapping import DayOrigin
 from ctcore.portfolio.sources.dates import (
     NO_END,
@@ -68,12 +70,14 @@ class TypedTable:
         return changed
 
     def has(self, name: str) -> bool:
-        return name in self.frame.columns or folded(name) in map(folded, self.frame.columns)
+        return name in self.frame.columns or folded(name) in (*map(folded, self.frame.columns), *self.table.renamed)
 
     def title(self, name: str) -> str:
         """Return the file's own spelling of a column's name."""
         if name in self.frame.columns:
             return name
+        if folded(name) in self.table.renamed:
+            return self.table.renamed[folded(name)]
         if not self.has(name):
             shown = ", ".join(self.frame.columns[:40])
             raise InputError(f"{self.table.name} has no column {name!r}. Its columns are: {shown}.")
@@ -81,6 +85,14 @@ class TypedTable:
 
     def column(self, name: str) -> "pd.Series":
         return self.frame[self.title(name)]
+
+    def file_rows(self, labels: "pd.Index") -> "pd.Index":
+        """Return the numbers that some rows have in the user's file."""
+        return labels // YEARS_A_ROW if self.table.years else labels
+
+    def row_name(self, label: Hashable) -> str:
+        """Return how a message names a row, to follow the word "row"."""
+        return row_name(int(str(label)), self.table.years)
 
     def blank(self, name: str) -> "pd.Series":
         column = self.column(name)
@@ -153,7 +165,8 @@ class TypedTable:
             if errors.any():
                 raise InputError(
                     f"Column {name!r} of {self.table.name} has a spreadsheet error in {counted(errors.sum(), 'row')}, "
-                    f"first in row {errors.idxmax()} ({column[errors.idxmax()]}). Mend or clear each one."
+                    f"first in row {self.row_name(errors.idxmax())} ({column[errors.idxmax()]}). Mend or clear each "
+                    "one."
                 )
 
     def _written_dates(self, name: str) -> "pd.Series":

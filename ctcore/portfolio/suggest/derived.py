@@ -34,6 +34,7 @@ def _refuse_barred(enquiry: Enquiry, factor: Derivation, name: str) -> None:
             *schema.outcomes,
             schema.cover.exposure,
             schema.cover.end,
+            schema.cover.cancel_date,
         ],
         "is a price or a prediction": [*schema.premium.columns, schema.incumbent, schema.incumbent_cost],
         "says which rows are one policy": [schema.policy],

@@ -76,6 +76,8 @@ def suggest_factors(enquiry: Enquiry) -> None:
     taken = {schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.holdout.column}
     taken |= {schema.incumbent, schema.incumbent_cost, schema.premium.tax, *schema.premium.columns, *outcomes}
 
+    taken.add(schema.cover.cancel_date)
+
     # A benefit such as maternity is a peril, whatever its heading suggests.
     exempt = outcomes if schema.has_named_perils else schema.outcomes
     audit_only = list(schema.audit_only)

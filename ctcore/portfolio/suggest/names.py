@@ -13,7 +13,7 @@ from ctcore.portfolio.suggest.enquiry import Enquiry
 
 _OF_POLICIES = (
     *("claims", "exposure", "start", "end", "policy", "time", "incumbent", "holdout_column"),
-    *("premium", "tax", "incumbent_cost"),
+    *("premium", "tax", "incumbent_cost", "cancel_date"),
 )
 _OF_CLAIMS = "loss_date", "claim_count", "claim_id", "report_date", "peril_column"
 _LISTS = "factors", "categorical", "continuous", "audit_only", "outcomes"

@@ -12,7 +12,16 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.files import SourceFiles
 from ctcore.portfolio.suggest import claims, day_origins, factor_roles, names, plausibility, roles, stages
 from ctcore.portfolio.suggest.claims_file import counts, keys, matching, mix_ups
-from ctcore.portfolio.suggest.cover import length, repeats, units, valuation, vehicles
+from ctcore.portfolio.suggest.cover import (
+    adjustments,
+    cancellations,
+    length,
+    repeats,
+    units,
+    valuation,
+    vehicles,
+    years,
+)
 from ctcore.portfolio.suggest.derived import settle_derived
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money import amounts, coverage, gaps, incumbents, premiums
@@ -23,6 +32,7 @@ Decision = Callable[[Enquiry], None]
 # From the headings and each column's own values: enough to fill in the page's form.
 _ROLES: dict[Decision, list[Decision]] = {
     mix_ups.refuse_mix_ups: [],
+    years.settle_year_columns: [],
     names.spell_names: [],
     roles.suggest_start: [],
     roles.suggest_end: [],
@@ -36,6 +46,8 @@ _ROLES: dict[Decision, list[Decision]] = {
     counts.settle_count_column: [claims.suggest_join],
     roles.suggest_holdout: [],
     suggest_money: [roles.suggest_claims],
+    years.check_yearly_roles: [roles.suggest_exposure, suggest_money],
+    cancellations.suggest_cancel_date: [roles.suggest_start, roles.suggest_end],
     factor_roles.suggest_factors: [claims.suggest_join, suggest_money],
     settle_derived: [factor_roles.suggest_factors],
 }
@@ -59,6 +71,7 @@ _ROWS: dict[Decision, list[Decision]] = {
     amounts.ask_whether_paid: [amounts.settle_amounts],
     premiums.ask_about_tax: [amounts.settle_amounts],
     repeats.find_vehicle_ids: [roles.suggest_policy, length.settle_source],
+    adjustments.tell_additional_premiums: [stages.read_cover, repeats.find_vehicle_ids, suggest_money],
     stages.exclude_bad_cover: [
         length.ask_about_end_date,
         valuation.ask_about_open_cover,
@@ -68,6 +81,8 @@ _ROWS: dict[Decision, list[Decision]] = {
     ],
     repeats.ask_about_duplicates: [stages.exclude_bad_cover],
     repeats.ask_about_overlaps: [stages.exclude_bad_cover],
+    adjustments.ask_about_adjustments: [stages.exclude_bad_cover],
+    cancellations.settle_refunds: [stages.exclude_bad_cover],
     claims.refuse_fractions: [stages.exclude_bad_cover],
     stages.count_claims: [claims.refuse_fractions, amounts.settle_amounts],
     matching.check_shared_claims: [stages.count_claims],
@@ -88,6 +103,7 @@ _ROWS: dict[Decision, list[Decision]] = {
     premiums.settle_premiums: [
         stages.lay_out,
         premiums.ask_about_tax,
+        adjustments.ask_about_adjustments,
         vehicles.ask_about_vehicles,
         valuation.ask_about_unearned_cover,
     ],
@@ -105,24 +121,8 @@ _ROWS: dict[Decision, list[Decision]] = {
 def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return the finished enquiry, whose `schema` is settled, or raise `AmbiguityError` with every open question."""
     enquiry = Enquiry(files, asked)
-    try:
-        _decide(enquiry, _ROLES | _ROWS)
-    except AmbiguityError as doubt:
-        raise AmbiguityError(*doubt.questions, *_foreseen_gaps(files, asked, doubt)) from None
+    _decide(enquiry, _ROLES | _ROWS)
     return enquiry
-
-
-def _foreseen_gaps(files: SourceFiles, asked: Mapping, doubt: AmbiguityError) -> list[Question]:
-    """Return the question on gaps in the claims, if it waits only for the length of a row, which does not move them."""
-    if "each_row" not in [question.setting for question in doubt.questions]:
-        return []
-    try:
-        _decide(Enquiry(files, asked.with_(each_row="year")), _ROLES | _ROWS)
-    except AmbiguityError as later:
-        return [question for question in later.questions if question.setting == "claim_gaps"]
-    except InputError:
-        pass  # It is met in the next round, if the answers leave it.
-    return []
 
 
 def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:

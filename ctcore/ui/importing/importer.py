@@ -255,12 +255,19 @@ def _mapping(workspace: Workspace, tables: RawTables, draft: ImportDraft) -> Map
     mapping, doubts = draft.cache["suggested"][1]
     for doubt in doubts:
         st.text(doubt)
+    policies = TypedTable(tables[0], mapping.decimal, mapping.date_order)
+    if mapping.year_columns == "rows":
+        policies = open_files(tables, mapping.with_(derived=[]), {}, []).policies
+        columns = list(dict.fromkeys([*policies.frame.columns, *filter(None, [mapping.policy])]))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(f"The file has a column for each year, so each row is read as {len(policies.table.years)} rows.")
+            st.button("Keep the columns as they are", on_click=draft.start_again, args=(Mapping(year_columns="keep"),))
     columns += [
         name for name in (*mapping.cover_flags, *(each.name for each in mapping.derived)) if name not in columns
     ]
     claim_columns = list(tables[1].frame.columns) if tables[1] else None
     chosen = mapping_form(mapping, columns, claim_columns, draft.key, suggested)
-    derived_form(chosen, TypedTable(tables[0], chosen.decimal, chosen.date_order), draft.key, draft.start_from)
+    derived_form(chosen, policies, draft.key, draft.start_from)
     return chosen
 
 

@@ -13,7 +13,18 @@ from ctcore.portfolio.spelling import folded
 from ctcore.ui import show
 
 _HOLDOUTS = {"random": "At random, by policy", "time": "By time", "column": "By a column"}
-_ROLES = "claims", "exposure", "start", "end", "policy", "vehicles", "incumbent", "incumbent_cost", "holdout_column"
+_ROLES = (
+    "claims",
+    "exposure",
+    "start",
+    "end",
+    "policy",
+    "vehicles",
+    "incumbent",
+    "incumbent_cost",
+    "holdout_column",
+    "cancel_date",
+)
 _FACTORS = {"categorical": "Rating factors that are categories", "continuous": "Rating factors that are numbers"}
 
 
@@ -85,6 +96,10 @@ def mapping_form(
             choice("each_row", "Each row is on cover for one")
         else:
             chosen["each_row"] = None
+        if chosen["start"]:
+            column("cancel_date", "Cancellation date")
+        if not chosen.get("cancel_date"):
+            chosen["cancel_date"] = None if suggested.cancel_date is None else ""
         column("vehicles", "Number of vehicles on a row")
         if not chosen["vehicles"] and suggested.vehicles is None:  # leaving the box alone answers nothing
             chosen["vehicles"] = None
@@ -153,6 +168,8 @@ def mapping_form(
         column("premium", "Premium")
         if chosen["premium"] or chosen["perils"] or (claim_columns is not None and chosen["amount"]):
             choice("premium_is", "Premiums are")
+        if chosen["premium"] and chosen["cancel_date"]:
+            choice("cancelled_premium", "On a cancelled row, the premium is")
         if chosen["premium"]:
             column("tax", "Premium tax")
             if chosen["tax"]:
@@ -178,6 +195,7 @@ def mapping_form(
         with counting:
             choice("duplicates", "Duplicate rows")
             choice("overlaps", "Overlapping cover")
+            choice("adjustment_premium", "On a mid-term adjustment's row, the premium is")
             choice("claim_gaps", "Stretches of cover with no claims")
             if claim_columns is not None:
                 choice("claim_rows", "Rows that share a claim number are")

@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ctcore.errors import InputError
-from ctcore.portfolio.columns import CURRENT, INCUMBENT
+from ctcore.portfolio.columns import CURRENT, INCUMBENT, row_name
 from ctcore.portfolio.spelling import names_as_known
 from ctcore.review.sections import Section
 from ctcore.ui import session, show
@@ -25,7 +25,9 @@ def policy_in_the_book(findings: Findings) -> None:
     workspace, review = findings.workspace, findings.review
     row = _choose_row(findings)
     policy, number = policies.find(workspace, review, row), policies.number_of(workspace, review, row)
-    show.name(f"Policy {number}, row {row:,} of the file" if number else f"Row {row:,} of the file")
+    years = findings.results.portfolio.years_in_columns
+    place = f"{row_name(row, years)}," if years else f"{row:,}"
+    show.name(f"Policy {number}, row {place} of the file" if number else f"Row {place} of the file")
     with st.expander("What if? Change its factors"), st.form(f"what if {review.id} {row}", border=False):
         changed = _factor_boxes(findings, policy)
         st.form_submit_button("Price these changes", type="primary")
@@ -64,7 +66,8 @@ def _choose_row(findings: Findings) -> int:
             label = f"Which of its {len(rows)} rows"
             st.selectbox(label, list(rows), format_func=rows.__getitem__, key=box, on_change=to_row, args=(box,))
         state["file row"] = row
-        st.number_input("Row of the file", 1, key="file row", on_change=to_row, args=("file row",))
+        label = "Row of the file, then its year" if findings.results.portfolio.years_in_columns else "Row of the file"
+        st.number_input(label, 1, key="file row", on_change=to_row, args=("file row",))
     if problem := state.pop("no such policy", None):
         show.problem(problem)
     return row

@@ -9,6 +9,7 @@ from ctcore.portfolio.dataset import write_files
 from ctcore.portfolio.importing import ImportedPortfolio, import_tables
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import SUFFIXES, read_files
+from ctcore.portfolio.sources.wide.year_columns import ROW_NUMBER, YearColumns
 from ctcore.portfolio.spelling import folded
 from ctcore.render.escaping import escaped
 from ctcore.workspace import jobs
@@ -48,9 +49,12 @@ def store(workspace: Workspace, portfolio: ImportedPortfolio, sources: dict[str,
 
 def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_claims_file: bool) -> Portfolio | None:
     """Return the latest portfolio whose file had nearly these columns, among them all that its mapping needs."""
-    ours = set(map(folded, columns))
+    layout = YearColumns.among(columns, one_will_do=True)
     for portfolio in reversed(workspace.records(Portfolio)):
-        schema = portfolio.summary.schema
+        schema, ours = portfolio.summary.schema, set(map(folded, columns))
+        if layout and portfolio.summary.years_in_columns:
+            added = [schema.time, *([ROW_NUMBER] if schema.policy == ROW_NUMBER else [])]
+            ours = {folded(name) for name in (*map(layout.name_of, columns), *added) if name}
         flags = set(map(folded, [*schema.cover_flags, *(each.name for each in schema.derived)]))
         theirs = set(map(folded, schema.columns)) - flags
         roles = schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.time

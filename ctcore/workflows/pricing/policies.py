@@ -8,7 +8,7 @@ import pandas as pd
 
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
-from ctcore.portfolio.columns import CURRENT, EXPOSURE, INCUMBENT, ROW
+from ctcore.portfolio.columns import CURRENT, EXPOSURE, INCUMBENT, ROW, YEARS_A_ROW
 from ctcore.portfolio.money import symbol
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import Composite, Credible, Quoting
@@ -49,7 +49,8 @@ def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | N
     scores = scored.rows(["row", *titles], limit).set_index("row").rename(columns=titles)
     columns = [summary.schema.policy, *(summary.schema.factors or summary.segments), summary.schema.time]
     rows = workspace.dataset(portfolio).take(scores.index, columns)
-    return rows.join(scores, suffixes=(" (file)", "")).reset_index(names="Row of the file")
+    rows = rows.join(scores, suffixes=(" (file)", ""))
+    return rows.set_axis(summary.file_rows(rows.index.to_series())).reset_index(names="Row of the file")
 
 
 def first_row(workspace: Workspace, review: Review) -> int:
@@ -70,7 +71,8 @@ def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]
         when = row.get(schema.time or "")
         dated = "" if pd.isna(when) else f"{day(when) if isinstance(when, date) else when}, "
         described[int(row[ROW])] = (
-            f"Row {row[ROW]:,}: {dated}{row[EXPOSURE]:,.2f} {units.exposure.counted_in(units.sign)}"
+            f"Row {row[ROW] // (YEARS_A_ROW if portfolio.summary.years_in_columns else 1):,}: "
+            f"{dated}{row[EXPOSURE]:,.2f} {units.exposure.counted_in(units.sign)}"
         )
     return described
 
@@ -150,7 +152,7 @@ def claims_on(workspace: Workspace, review: Review, rows: Iterable[int], part: s
             claims["peril"].isin([j for j, peril in enumerate(money.perils) if folded(peril.name) in members])
         ]
     columns = {
-        "Row of the file": claims["row"],
+        "Row of the file": portfolio.summary.file_rows(claims["row"]),
         "Claim": claims["reference"],
         "Peril": [money.perils[k].name for k in claims["peril"]],
     }

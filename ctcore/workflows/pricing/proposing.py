@@ -9,7 +9,7 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from ctcore.errors import InputError
-from ctcore.portfolio.columns import ROW
+from ctcore.portfolio.columns import ROW, YEARS_A_ROW
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import AnyChange, Changes, TargetRatio, standing
@@ -208,4 +208,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     rows = workspace.dataset(portfolio).scan([ROW, policy]).join(figures.round(6).set_axis(book["row"]), on=ROW)
     with workspace.changing() as change:
         change.log(f"Exported the current and proposed {what} of {counted(len(rows), 'row')}: {review.name}", model.id)
+    if portfolio.summary.years_in_columns:
+        rows.insert(1, "Year of cover", rows[ROW] % YEARS_A_ROW)
+        rows[ROW] = portfolio.summary.file_rows(rows[ROW])
     return portfolios.as_csv(rows.rename(columns={ROW: "Row in the file"}))

@@ -79,7 +79,12 @@ def amounts_in_columns(ledger: Ledger, schema: Schema, extract: ExtractFacts, no
             if schema.has_counts
             else f"Kept the negative amount on {where}."
         )
-    rows = rows.assign(claim=np.arange(len(rows)), reference=rows["row"].astype("str"), lost=pd.NaT, booked=pd.NaT)
+    rows = rows.assign(
+        claim=np.arange(len(rows)),
+        reference=ledger.policies.file_rows(pd.Index(rows["row"])).astype("str"),
+        lost=pd.NaT,
+        booked=pd.NaT,
+    )
     taken = {reason: sum(flow.taken[reason] for flow in flows) for reason in flows[0].taken}
     return ClaimAmounts(rows, perils, MoneyFlow(sum(f.raw for f in flows), taken, sum(f.used for f in flows)))
 

@@ -83,6 +83,10 @@ def join_claims(
         )
 
     _exclude_unknown_keys(join, schema)
+    if covered.cancellations and file.loss_date:
+        join.exclude(
+            reasons.AFTER_CANCELLATION, covered.cancellations.precede(join.pairs, claims.dates(file.loss_date))
+        )
     periods = row_periods(ledger.policies, schema, claim_rows.policy_keys)
     losses = _match_loss_dates(join, covered.adjusted, periods, schema, extract, notes)
     unmatched = join.unmatched()
@@ -206,7 +210,8 @@ def _refuse_choice_of_rows(join: _Join, schema: Schema) -> None:
     rows = join.ledger.policies.frame.index[join.pairs.loc[join.pairs["claim"] == twice.iloc[0], "row"]]
     raise InputError(
         f"There is more than one policy row for {counted(twice.nunique(), 'claim')}, first at row "
-        f"{twice.iloc[0] + 1} of {join.table.table.name}, which fits rows {listed(map(str, rows), 4)} of "
+        f"{twice.iloc[0] + 1} of {join.table.table.name}, which fits rows "
+        f"{listed(map(join.ledger.policies.row_name, rows), 4)} of "
         f"{join.ledger.policies.table.name}. Either {', or '.join(remedies)}."
     )
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from ctcore.portfolio.columns import YEARS_A_ROW
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.schema import ExtractFacts, Schema
+from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text, key_text
 
@@ -43,6 +45,8 @@ def read_cover(policies: TypedTable, schema: Schema, extract: ExtractFacts) -> C
     start = stop = endless = None
     if rule.start and rule.end:
         start, stop, endless = _dates(policies, rule.start, rule.end, schema, extract)
+        if policies.table.years and rule.start not in policies.table.yearly:
+            start, stop, endless = _within_the_year(policies, start, stop, endless)
     if rule.exposure:
         years = policies.numbers(rule.exposure) / PER_YEAR.get(rule.unit, 1.0)
         if rule.is_stock:
@@ -75,8 +79,11 @@ def whole_periods(time: "pd.Series", schema: Schema) -> tuple["pd.Series", "pd.S
         return time, time + pd.DateOffset(months=round(12 * ROW_YEARS[schema.cover.each_row or "year"]))
     if not are_years(time):
         return None
-    start = pd.Series((time.to_numpy(int) - 1970).astype("datetime64[Y]").astype("datetime64[us]"), time.index)
-    return start, start + pd.DateOffset(years=1)
+    return _new_years(time), _new_years(time + 1)
+
+
+def _new_years(years: "pd.Series") -> "pd.Series":
+    return pd.Series((years.to_numpy(int) - 1970).astype("datetime64[Y]").astype("datetime64[us]"), years.index)
 
 
 def stock_total(policies: TypedTable, schema: Schema) -> float | None:
@@ -94,10 +101,34 @@ def _dates(
     stop = stop.mask(ends_at >= DAY - pd.Timedelta(minutes=1), stop.dt.normalize() + DAY)
     if schema.cover.end_date == "inclusive" and (ends_at > pd.Timedelta(0)).mean() <= 0.5:
         stop = stop.mask(ends_at == pd.Timedelta(0), stop + DAY)
+    if schema.cover.cancel_date:
+        cancelled = cancellation_dates(policies, schema.cover.cancel_date, start, schema)
+        stop, endless = stop.mask(endless & cancelled.notna(), cancelled), endless & cancelled.isna()
     cutoff = cutoffs(schema, extract)[0]
     if endless.any():
         stop = stop.mask(endless, (start + DAY).clip(lower=cutoff) if cutoff else pd.NaT)
     return start, stop, endless
+
+
+def _within_the_year(
+    policies: TypedTable, start: "pd.Series", stop: "pd.Series", endless: "pd.Series"
+) -> tuple["pd.Series", "pd.Series", "pd.Series"]:
+    """Return the part of a policy's one pair of dates that falls in each of its years."""
+    opening = _new_years(pd.Series(start.index % YEARS_A_ROW, start.index))
+    closing = opening + pd.DateOffset(years=1)
+    stop = stop.mask(endless, closing)
+    return start.clip(opening, closing), stop.clip(opening, closing), endless & False
+
+
+def cancellation_dates(policies: TypedTable, name: str, start: "pd.Series", schema: Schema) -> "pd.Series":
+    """Return the first moment off cover on each row that has a cancellation date. It is read as an end date is."""
+    dates = policies.dates(name)
+    blank = _endless(policies, name, start, dates)
+    refuse(policies, name, dates.isna() & ~blank, "is not a date", "Mend it, or leave it blank")
+    dates = dates.mask(blank)
+    if schema.cover.end_date == "inclusive":
+        dates = dates.mask((dates > start) & (dates == dates.dt.normalize()), dates + DAY)
+    return dates
 
 
 def _endless(policies: TypedTable, name: str, start: "pd.Series", stop: "pd.Series") -> "pd.Series":

@@ -7,13 +7,16 @@ import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.portfolio.build.cover.exposure import DAY, Cover, key_codes
-from ctcore.portfolio.build.ledger import Ledger, Mask
+from ctcore.portfolio.build.ledger import Ledger, Mask, Netting
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.reasons import ADJUSTED, DUPLICATE, OVERLAP
 from ctcore.portfolio.schema import Schema
+from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.wording import counted
 
+SMALL_PREMIUM = 0.5  # of the rate at which a term began: less is an additional premium, and no whole one
+SAME_END = 3 * DAY
 _FEW_FLEETS = 0.01  # of rows, that start together with another vehicle of their policy
 
 
@@ -36,6 +39,7 @@ class Overlaps:
 
     covered_again: Repetition = Repetition()  # by a later row
     alike: Repetition = Repetition()  # in all but dates
+    adjustments: pd.DataFrame | None = None  # as `find_adjustments` gives them, if they hold only additional premiums
 
 
 def exclude_duplicates(ledger: Ledger, schema: Schema) -> Repetition:
@@ -50,14 +54,14 @@ def exclude_duplicates(ledger: Ledger, schema: Schema) -> Repetition:
     return duplicates
 
 
-def resolve_overlaps(ledger: Ledger, cover: Cover, schema: Schema, notes: list[str]) -> tuple[Cover, Overlaps]:
-    """Apply the schema's rule to overlapping cover. Return the cover that it leaves, and what overlapped."""
+def resolve_overlaps(
+    ledger: Ledger, written: Cover, cover: Cover, schema: Schema, notes: list[str]
+) -> tuple[Cover, Overlaps]:
+    """Apply the schema's rule to the `cover` still in use. Return what it leaves, and what overlapped."""
     policies, start, stop, overlaps = ledger.policies, cover.start, cover.stop, Overlaps()
     if not schema.policy or start is None or stop is None:
         return cover, overlaps
-    dated, keys = (schema.cover.start, schema.cover.end), schema.claims_file.keys if schema.claims_file else []
-    risk = list(dict.fromkeys([schema.policy, *(policies.title(name) for name, _ in keys)]))
-    risk = [name for name in risk if name not in dated]
+    dated, risk = (schema.cover.start, schema.cover.end), _risk_columns(policies, schema)
     known = ledger.used & policies.column(schema.policy).notna().to_numpy()
     spans = _Spans(policies, start, stop)
     clashes = spans.overlapping(risk, known)
@@ -75,6 +79,10 @@ def resolve_overlaps(ledger: Ledger, cover: Cover, schema: Schema, notes: list[s
     if how == "adjustments":
         if schema.cover.duplicates != "keep":
             ledger.exclude(OVERLAP, spans.overlapping([*details, str(schema.cover.start)], known))
+        if schema.premium.is_additional and schema.premium.whole:
+            adjustments = find_adjustments(policies, written, schema, ledger.used)
+            _replace_on_the_day(ledger, adjustments)
+            overlaps = Overlaps(adjustments=adjustments)
         cover = _adjusted(cover, spans, risk, known & ledger.used, schema)
         ledger.shorten(ADJUSTED, cover.years)
         assert cover.stop is not None
@@ -90,6 +98,50 @@ def resolve_overlaps(ledger: Ledger, cover: Cover, schema: Schema, notes: list[s
         others = other_risks(schema)
         notes.append(f"Kept {counted(kept, 'row')} overlapping other cover on the same policy, as {others}.")
     return cover, overlaps
+
+
+def _risk_columns(policies: TypedTable, schema: Schema) -> list[str]:
+    keys = schema.claims_file.keys if schema.claims_file else []
+    names = dict.fromkeys([str(schema.policy), *(policies.title(name) for name, _ in keys)])
+    return [name for name in names if name not in (schema.cover.start, schema.cover.end)]
+
+
+def find_adjustments(policies: TypedTable, cover: Cover, schema: Schema, among: Mask) -> pd.DataFrame:
+    """Return each row that would adjust another in its term, by their places: `later` and `earlier`.
+
+    `size` is its premium for a day, over that of the term's first row. A row that starts
+    on the `same_day` as another is an adjustment only if that is small, since it may be another vehicle.
+    """
+    assert cover.start is not None and cover.stop is not None
+    names = [*_risk_columns(policies, schema), *_several_vehicles(policies, schema, cover.start)]
+    among = among & (cover.stop > cover.start).to_numpy() & policies.column(str(schema.policy)).notna().to_numpy()
+    rows = _Spans(policies, cover.start, cover.stop).in_order(list(dict.fromkeys(names)), among)
+    rows["place"] = cover.start.index.get_indexer(rows.index)
+    before = rows.groupby("key").shift()
+    # A row that runs on beyond the earlier one is a renewal or a new policy, with a premium of its own.
+    adjusts = (rows["start"] < before["stop"]) & (rows["stop"] <= before["stop"] + SAME_END)
+    daily = added_up(policies, schema.premium.whole)[rows.index] / ((rows["stop"] - rows["start"]) / DAY)
+    term = (~adjusts).cumsum()
+    size = daily / daily.groupby(term).transform("first").where(lambda first: first > 0)
+    same_day = rows["start"] == before["start"]
+    links = pd.DataFrame({"later": rows["place"], "earlier": before["place"], "size": size, "same_day": same_day})
+    small, at_inception = size < SMALL_PREMIUM, rows["start"] == rows.groupby(term)["start"].transform("first")
+    if (adjusts & at_inception & ~small).any():  # policies start with several vehicles, and some may be cheap
+        small &= ~at_inception
+    return links[adjusts & (~same_day | small)].astype({"earlier": int})
+
+
+def _replace_on_the_day(ledger: Ledger, adjustments: pd.DataFrame) -> None:
+    """Exclude each row that was adjusted on its first day, and pass its claims to the row that stands in its place."""
+    links = adjustments[adjustments["same_day"]]
+    if links.empty:
+        return
+    run = (links["earlier"] != links["later"].shift()).cumsum()
+    rows, heirs = links["earlier"].to_numpy(), links["later"].groupby(run).transform("last").to_numpy()
+    np.add.at(ledger.counts, heirs, np.nan_to_num(ledger.counts[rows]))
+    ledger.counts[rows] = 0
+    ledger.history.append(Netting(rows, run.to_numpy(), ledger.exposure[rows], ledger.exposure[rows], heirs))
+    ledger.exclude(ADJUSTED, np.isin(np.arange(len(ledger.used)), rows))
 
 
 def other_risks(schema: Schema) -> str:

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from ctcore.portfolio.build.cover.cancellations import ROUNDING
 from ctcore.portfolio.build.cover.exclusions import CoveredRows
 from ctcore.portfolio.build.cover.exposure import DAY, years_on_cover
 from ctcore.portfolio.build.ledger import Netting
+from ctcore.portfolio.build.money.adjustments import whole_premiums
 from ctcore.portfolio.build.money.tracing import trace_premium, trace_rate
 from ctcore.portfolio.mapping import PremiumBasis
 from ctcore.portfolio.periods import DAYS_A_YEAR
-from ctcore.portfolio.reasons import IMMATURE, OFF_COVER
+from ctcore.portfolio.reasons import ADJUSTED, CANCELLED, IMMATURE, OFF_COVER, UNEARNED
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.summary import MoneyFlow
 
@@ -38,11 +40,19 @@ class PremiumEarner:
         elif may_be_earned and whole.start is not None and whole.stop is not None:
             # A column of exposure may hold only the earned part of the dates. A few days are its rounding.
             dated = ((whole.stop - whole.start) / DAY / DAYS_A_YEAR).to_numpy(float) * self.vehicles
-            self.written = np.where(dated > self.written + 0.011 * self.vehicles, dated, self.written)
+            self.written = np.where(dated > self.written + ROUNDING * self.vehicles, dated, self.written)
         self.netted = np.zeros(len(self.exposure), dtype=bool)
         for event in ledger.history:
             if isinstance(event, Netting):
                 self.netted[event.rows[event.before != event.after]] = True
+        self._covered, self._is_net = covered, schema.premium.is_net_of_refunds
+        self._share_run = np.ones(len(self.exposure))
+        if covered.cancellations:
+            self._share_run = covered.cancellations.share_run.to_numpy(float)
+        # Rows whose money follows rules of its own, and so says nothing of how the column is kept.
+        self.altered = self.netted | (self._share_run < 1)
+        if (adjustments := covered.overlaps.adjustments) is not None:
+            self.altered[adjustments[["earlier", "later"]].to_numpy().ravel()] = True
 
     def years(self, values: np.ndarray) -> dict[PremiumBasis, np.ndarray]:
         """Return the exposure that each row's money pays for, under each reading."""
@@ -52,16 +62,33 @@ class PremiumEarner:
     def rates(self, values: np.ndarray, basis: PremiumBasis, total: np.ndarray) -> tuple[np.ndarray, MoneyFlow]:
         """Return the used rows' rates of money, and where the rest went. `values` may be part of `total`."""
         used, raw = self.ledger.used, float(np.nansum(values))
+        twice = 0.0
+        if self._covered.overlaps.adjustments is not None:
+            values, twice = whole_premiums(values, self._covered, basis)
         if basis == "annual":
             rates = np.nan_to_num(values) / self._a_year(total)
             left, taken = rates * self.ledger.exposure, trace_rate(self.ledger, rates)
+            twice = sum(money for reason, money in taken.items() if reason.startswith(ADJUSTED)) if twice else 0.0
         else:
-            on_cover = np.divide(np.abs(self.exposure), self.written, np.ones(len(values)), where=self.written > 0)
-            earned = basis == "earned"
-            left, taken = trace_premium(self.ledger, values if earned else values * on_cover, earned=earned)
+            spent = (*((ADJUSTED, UNEARNED) if basis == "earned" else ()), *((CANCELLED,) if self._is_net else ()))
+            left, taken = trace_premium(self.ledger, values * self._share_on_cover(basis), spent=spent)
+        # What an adjustment's row carries on has not left.
+        for reason in (reason for cause in (ADJUSTED, CANCELLED) for reason in taken if reason.startswith(cause)):
+            carried_on = min(max(twice, 0), max(taken[reason], 0))
+            taken[reason], twice = taken[reason] - carried_on, twice - carried_on
         kept = left[used].sum()
         taken[OFF_COVER] = raw - kept - sum(taken.values())
         return left[used].round(9) / self.ledger.exposure[used], MoneyFlow(raw, taken, kept)
+
+    def _share_on_cover(self, basis: PremiumBasis) -> np.ndarray:
+        """Return the share of each row's money that is for its exposure, which may be less than its dates."""
+        exposure, paid_for = np.abs(self.exposure), self.written
+        if self._is_net:
+            exposure, paid_for = exposure - self.ledger.years_cut(CANCELLED), paid_for * self._share_run
+        share = np.divide(exposure, paid_for, np.ones(len(exposure)), where=paid_for > 0)
+        if self._is_net:
+            share[(self._share_run < 1) & np.isclose(exposure, paid_for, atol=ROUNDING)] = 1
+        return np.ones(len(exposure)) if basis == "earned" else share
 
     def _a_year(self, values: np.ndarray) -> np.ndarray:
         """Return the exposure that annual money pays for: all the row's vehicles, unless it ignores their number."""

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from ctcore.portfolio.build.ledger import Ledger, Netting
-from ctcore.portfolio.reasons import IMMATURE
 from ctcore.portfolio.summary import MoneyFlow
 
 
@@ -21,13 +20,15 @@ def trace_amounts(ledger: Ledger, amounts: np.ndarray) -> tuple[np.ndarray, Mone
     return left, MoneyFlow(float(np.nansum(amounts)), taken, left[ledger.used].sum())
 
 
-def trace_premium(ledger: Ledger, premiums: np.ndarray, *, earned: bool) -> tuple[np.ndarray, dict[str, float]]:
-    """Return what each row keeps, and what left for each reason. Earned premium has had most of its cuts already."""
+def trace_premium(
+    ledger: Ledger, premiums: np.ndarray, *, spent: tuple[str, ...]
+) -> tuple[np.ndarray, dict[str, float]]:
+    """Return what each row keeps, and what left for each reason. It has been cut already for the `spent` ones."""
     left, taken = np.nan_to_num(premiums), dict[str, float]()
     for event in ledger.history:
         if isinstance(event, Netting):
             left[event.rows] = _refunded(left[event.rows], event)
-        elif event.whole or not earned or event.reason.startswith(IMMATURE):
+        elif event.whole or not event.reason.startswith(spent):
             cut = left[event.rows] * event.share
             taken[event.reason] = taken.get(event.reason, 0.0) + cut.sum()
             left[event.rows] -= cut

@@ -45,7 +45,9 @@ def ask_about_duplicates(enquiry: Enquiry) -> None:
 
 def ask_about_overlaps(enquiry: Enquiry) -> None:
     again, alike = enquiry.covered.overlaps.covered_again, enquiry.covered.overlaps.alike
-    if enquiry.mapping.overlaps or not (_matters(again) or _matters(alike)):
+    # However few they are, rows that hold an additional premium would be priced wrongly as other vehicles.
+    priced_as_changes = enquiry.mapping.adjustment_premium == "additional" and again.rows >= FEW_ROWS
+    if enquiry.mapping.overlaps or not (_matters(again) or _matters(alike) or priced_as_changes):
         return
     choices = {
         "adjustments": "Mid-term adjustments: each replaces the earlier row from its start date",

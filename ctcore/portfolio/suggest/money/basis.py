@@ -17,7 +17,7 @@ _HEADED: dict[PremiumBasis, str] = {
 
 def tell_basis(earner: PremiumEarner, name: str, values: np.ndarray, setting: str) -> PremiumBasis | None:
     """Return the basis of a column's `values`, or None if others come to the same as written. If in doubt, ask."""
-    rows = earner.ledger.used & ~earner.netted & (values > 0)
+    rows = earner.ledger.used & ~earner.altered & (values > 0)
     years = {basis: span[rows] for basis, span in earner.years(values).items()}
     earned = {basis: values[rows] / span * earner.ledger.exposure[rows] for basis, span in years.items()}
     rivals = {

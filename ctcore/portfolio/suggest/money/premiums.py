@@ -5,12 +5,10 @@ import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.claims.perils import MOST_PERILS, place_of
-from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.build.money.earning import PremiumEarner
 from ctcore.portfolio.build.money.premiums import EarnedPremiums, PremiumColumns
 from ctcore.portfolio.columns import AMOUNT, EXPOSURE
 from ctcore.portfolio.mapping import pairs
-from ctcore.portfolio.reasons import ADJUSTED
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -93,7 +91,6 @@ def _refuse_faults(enquiry: Enquiry, earner: PremiumEarner, premiums: EarnedPrem
     many = nil.sum() > FEW_ROWS and ledger.exposure[nil].sum() > SMALL_SHARE * ledger.exposure[used].sum()
     if many or nil.sum() == used.sum():
         _refuse(policies, name, nil, "is zero")
-    _refuse_additional_premiums(enquiry, name, rate)
 
 
 def _refuse(policies: TypedTable, name: str, rows: np.ndarray, fault: str) -> None:
@@ -101,25 +98,8 @@ def _refuse(policies: TypedTable, name: str, rows: np.ndarray, fault: str) -> No
     if policies.has(name):
         refuse(policies, name, pd.Series(rows, policies.frame.index), fault, _MEND)
     elif rows.any():
-        first = policies.frame.index[rows][0]
+        first = policies.row_name(policies.frame.index[rows][0])
         raise InputError(f"{name} {fault} in {counted(rows.sum(), 'row')}, first in row {first}. {_MEND}.")
-
-
-def _refuse_additional_premiums(enquiry: Enquiry, name: str, rate: np.ndarray) -> None:
-    """Refuse a file that books only the additional premium on a mid-term adjustment's row."""
-    ledger, start, policy = enquiry.covered.ledger, enquiry.written_cover.start, enquiry.schema.policy
-    replaced = ledger.years_cut(ADJUSTED) > 0
-    if replaced.sum() <= FEW_ROWS or not policy or start is None:
-        return
-    rows = pd.DataFrame(
-        {"policy": key_codes(ledger.policies, [policy]), "start": start, "rate": rate, "replaced": replaced}
-    )
-    rows = rows[ledger.used].sort_values("start")
-    if (rows.groupby("policy")["rate"].shift(-1) / rows["rate"])[rows["replaced"]].median() < 0.5:
-        raise InputError(
-            f"On mid-term adjustments, {name} seems to hold only the additional premium. Give each row the whole "
-            "premium for its cover, or import without it."
-        )
 
 
 def _check_by_peril(enquiry: Enquiry) -> None:

@@ -51,7 +51,7 @@ def _against_controls(summary: Summary, thresholds: Thresholds) -> Ruling:
     mapping, raw = summary.mapping, summary.reconciliation.raw
     noun, exposure = summary.exposure_in_file
     pairs = {
-        "rows": (raw.rows, mapping.control_rows),
+        "rows": (summary.rows_in_file, mapping.control_rows),
         f"of {noun}" if summary.unit.is_money else noun: (exposure, mapping.control_exposure),
         "claims": (raw.claims, mapping.control_claims),
     }
