@@ -30,6 +30,11 @@ def test_a_cancellation_date_ends_the_cover(extract, blank):
     assert portfolio.frame["_stop"].iloc[0] == pd.Timestamp("2023-01-31")
 
 
+def test_the_reason_for_a_cancellation_is_no_factor(extract):
+    book = extract(CANCELLED.assign(z9=np.where(DATES.isna(), "a", "b")))
+    assert list(book.question("known_at_inception").choices) == ["z9"]
+
+
 def test_a_date_that_could_be_another_is_asked_about_unless_it_follows_the_claims(extract):
     book = extract(COSTED.assign(d3=DATES))
     assert list(book.question("cancel_date").choices) == ["d3", ""]

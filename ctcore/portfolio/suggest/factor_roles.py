@@ -80,8 +80,6 @@ def suggest_factors(enquiry: Enquiry) -> None:
     typed, outcomes = [*schema.categorical, *schema.continuous], known_afterwards(enquiry)
     taken = columns_with_roles(enquiry)
 
-    taken.add(schema.cover.cancel_date)
-
     # A benefit such as maternity is a peril, whatever its heading suggests.
     exempt = outcomes if schema.has_named_perils else schema.outcomes
     audit_only = list(schema.audit_only)

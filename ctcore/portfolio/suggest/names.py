@@ -117,6 +117,7 @@ def columns_with_roles(enquiry: Enquiry) -> set[str]:
     schema = enquiry.schema
     names = [schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.holdout.column]
     names += [schema.incumbent, schema.incumbent_cost, schema.premium.tax, *schema.premium.columns]
+    names += [schema.cover.cancel_date]
     return {*filter(None, names), *known_afterwards(enquiry)}
 
 

@@ -27,13 +27,8 @@ def settle_source(enquiry: Enquiry) -> None:
     if schema.cover.exposure:
         policies = without_totals_row(policies, enquiry.notes, schema.cover.exposure)
     enquiry.files = replace(enquiry.files, policies=policies)
-
-
-def ask_how_long(enquiry: Enquiry) -> None:
-    """Ask how long each row is on cover, if nothing says. Later decisions go on as if it were a year."""
-    cover = enquiry.schema.cover
+    cover = schema.cover
     if not (cover.exposure or cover.each_row or cover.from_dates):
-        enquiry.settle(each_row="year")
         wording = (
             "No exposure was found. If a column holds it (--exposure), or two hold the cover's dates (--start and "
             "--end), name them. If not, how long is each row on cover?"

@@ -6,7 +6,6 @@ from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.build.cover.repeats import Repetition, other_risks
 from ctcore.portfolio.spelling import words
-from ctcore.portfolio.suggest import stages
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.wording import capitalised, counted
 
@@ -60,9 +59,6 @@ def ask_about_overlaps(enquiry: Enquiry) -> None:
         f"{counted(most.rows, 'row')} overlap other cover on the same policy, by up to {_share(most)}. What are the "
         "later rows?"
     )
-    # Later decisions go on as if they were adjustments, as a claim must then fit one row.
-    enquiry.settle(overlaps="adjustments")
-    stages.exclude_bad_cover(enquiry)
     raise AmbiguityError(Question("overlaps", wording, choices))
 
 

@@ -26,7 +26,7 @@ _SAMPLE = 100_000
 
 
 def settle_unit(enquiry: Enquiry) -> None:
-    """Settle the exposure column's unit, or ask for it. Later decisions then go on as if it were the likeliest."""
+    """Settle the exposure column's unit, or ask for it if the values leave it in doubt."""
     policies, mapping = enquiry.files.policies, enquiry.mapping
     if not mapping.exposure:
         enquiry.settle(long_exposure=None, pooled_years=False)
@@ -35,24 +35,19 @@ def settle_unit(enquiry: Enquiry) -> None:
     if not (amounts > 0).any():
         return
     long, unit = float(amounts[amounts > 0].quantile(0.75)), mapping.extract_unit or mapping.exposure_unit
-    question = None
     if unit is None and (doubt := _doubt(policies, mapping, amounts, long)):
         units = likeliest_units(mapping.exposure, amounts, _dated_years(policies, mapping), _claims(enquiry))
         choices = {str(name): UNITS[name].wording for name in units}
         is_headed = headed_unit(mapping.exposure) == units[0]
-        question, unit = (
-            Question("exposure_unit", f"{doubt}. In what unit is it?", choices, is_likely=is_headed),
-            units[0],
-        )
-    elif unit and mapping.columns and not mapping.extract_unit and _contradicts(long, unit, mapping):
-        question = _changed_unit(_typical(mapping.exposure, amounts), unit, long / (mapping.long_exposure or long))
+        raise AmbiguityError(Question("exposure_unit", f"{doubt}. In what unit is it?", choices, is_likely=is_headed))
+    if unit and mapping.columns and not mapping.extract_unit and _contradicts(long, unit, mapping):
+        growth = long / (mapping.long_exposure or long)
+        raise AmbiguityError(_changed_unit(_typical(mapping.exposure, amounts), unit, growth))
     enquiry.settle(exposure_unit=unit, extract_unit=None, long_exposure=long)
 
     cover = enquiry.schema.cover
     pooled = not cover.is_volume and _are_pooled(amounts / PER_YEAR.get(cover.unit, 1), _dated_years(policies, mapping))
     enquiry.settle(pooled_years=pooled, each_row=mapping.each_row if pooled or cover.is_volume else None)
-    if question:
-        raise AmbiguityError(question)
     if cover.is_stock and not (cover.each_row or cover.is_earned_by_dates):
         enquiry.notes.append(
             f"Nothing says how long a row is on cover, so each row's {cover.exposure} counts for one year. If that is "

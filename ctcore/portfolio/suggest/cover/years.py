@@ -24,8 +24,8 @@ from ctcore.wording import listed
 
 
 def settle_year_columns(enquiry: Enquiry) -> None:
-    """Make a row for each year, if that is what the columns mean. If in doubt, ask, and go on with the likelier."""
-    asked, policies, question = enquiry.asked, enquiry.files.policies, None
+    """Make a row for each year, if that is what the columns mean. If in doubt, ask."""
+    asked, policies = enquiry.asked, enquiry.files.policies
     layout = None if policies.table.years else YearColumns.among(policies.frame.columns)
     if asked.year_columns == "rows" and not policies.table.years:
         if not asked.columns:
@@ -37,14 +37,13 @@ def settle_year_columns(enquiry: Enquiry) -> None:
         _set_later_years_aside(enquiry, layout)
     elif layout:
         as_rows, is_sure = _are_experience(enquiry, layout)
-        question = None if is_sure else _question(layout, as_rows=as_rows)
+        if not is_sure:
+            raise AmbiguityError(_question(layout, as_rows=as_rows))
         if as_rows:
             enquiry.files = replace(enquiry.files, policies=stacked(policies, layout, enquiry.notes))
             enquiry.asked = asked.with_(year_columns="rows")
     if enquiry.files.policies.table.years:
         _settle_time_and_policy(enquiry)
-    if question:
-        raise AmbiguityError(question)
 
 
 def _named_outcomes(enquiry: Enquiry) -> list[str]:

@@ -112,6 +112,7 @@ def _signs(
     if schema.cover.vehicles:
         exposure = exposure / sample.numbers(schema.cover.vehicles).abs().clip(lower=1).to_numpy()
     is_time = bool(np.quantile(exposure, 0.99) <= LONGEST_TERM) and not schema.cover.is_volume
+    ran = exposure * (cancelled.share_run[rows].to_numpy() if (cancelled := enquiry.covered.cancellations) else 1)
     time = None if enquiry.counted.time is None else enquiry.counted.time[rows]
     start = written.start[rows] if written.start is not None else time
     panel = _panel(sample, schema.policy, start)
@@ -138,7 +139,7 @@ def _signs(
             # A sum insured, or a count of members, is itself known at inception.
             found.append("like-exposure" if sign and schema.cover.is_stock else sign)
         found.append(like_claims.get(name))
-        if (says(name, headings.ENDING) and not is_history) or (is_time and cover.marks_short_cover(column, exposure)):
+        if (says(name, headings.ENDING) and not is_history) or (is_time and cover.marks_short_cover(column, ran)):
             found.append("like-ending")
         if says(name, headings.CLAIMS) and not is_history:
             found.append("like-claims")
