@@ -6,7 +6,6 @@ from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.build.cover.repeats import Repetition, other_risks
 from ctcore.portfolio.spelling import words
-from ctcore.portfolio.suggest import stages
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.wording import capitalised, counted
 
@@ -45,7 +44,9 @@ def ask_about_duplicates(enquiry: Enquiry) -> None:
 
 def ask_about_overlaps(enquiry: Enquiry) -> None:
     again, alike = enquiry.covered.overlaps.covered_again, enquiry.covered.overlaps.alike
-    if enquiry.mapping.overlaps or not (_matters(again) or _matters(alike)):
+    # However few they are, rows that hold an additional premium would be priced wrongly as other vehicles.
+    priced_as_changes = enquiry.mapping.adjustment_premium == "additional" and again.rows >= FEW_ROWS
+    if enquiry.mapping.overlaps or not (_matters(again) or _matters(alike) or priced_as_changes):
         return
     choices = {
         "adjustments": "Mid-term adjustments: each replaces the earlier row from its start date",
@@ -58,9 +59,6 @@ def ask_about_overlaps(enquiry: Enquiry) -> None:
         f"{counted(most.rows, 'row')} overlap other cover on the same policy, by up to {_share(most)}. What are the "
         "later rows?"
     )
-    # Later decisions go on as if they were adjustments, as a claim must then fit one row.
-    enquiry.settle(overlaps="adjustments")
-    stages.exclude_bad_cover(enquiry)
     raise AmbiguityError(Question("overlaps", wording, choices))
 
 
