@@ -97,7 +97,7 @@ def _role(policies: TypedTable, name: str, schema: Schema) -> ColumnRole | None:
         "time": [schema.time],
         "claims": schema.counts,
         "exposure": [schema.cover.exposure],
-        "cover-date": [schema.cover.start, schema.cover.end],
+        "cover-date": [schema.cover.start, schema.cover.end, schema.cover.cancel_date],
         "policy": [schema.policy],
         "incumbent": [schema.incumbent],
         "amount": [column for peril in schema.perils for column in amount_columns(policies, peril.amount)],

@@ -15,7 +15,16 @@ from ctcore.portfolio.suggest import claims, day_origins, factor_roles, names, p
 from ctcore.portfolio.suggest.asking.likeliest_claims import ask_for_claims
 from ctcore.portfolio.suggest.asking.likeliest_exposure import ask_for_exposure
 from ctcore.portfolio.suggest.claims_file import counts, keys, matching, mix_ups
-from ctcore.portfolio.suggest.cover import length, repeats, units, valuation, vehicles
+from ctcore.portfolio.suggest.cover import (
+    adjustments,
+    cancellations,
+    length,
+    repeats,
+    units,
+    valuation,
+    vehicles,
+    years,
+)
 from ctcore.portfolio.suggest.derived import settle_derived
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money import amounts, coverage, gaps, incumbents, premiums
@@ -28,22 +37,25 @@ Decision = Callable[[Enquiry], None]
 # From the headings and each column's own values: enough to fill in the page's form.
 _ROLES: dict[Decision, list[Decision]] = {
     mix_ups.refuse_mix_ups: [],
-    names.spell_names: [],
-    roles.suggest_start: [],
-    roles.suggest_end: [],
+    years.settle_year_columns: [],
+    names.spell_names: [years.settle_year_columns],
+    roles.suggest_start: [names.spell_names],
+    roles.suggest_end: [names.spell_names],
     roles.suggest_exposure: [roles.suggest_start, roles.suggest_end],
     roles.suggest_time: [roles.suggest_start],
-    roles.suggest_claims: [],
+    roles.suggest_claims: [names.spell_names],
     ask_for_claims: [roles.suggest_claims],
+    cancellations.suggest_cancel_date: [roles.suggest_start, roles.suggest_end, ask_for_claims],
     ask_for_exposure: [roles.suggest_exposure, ask_for_claims],
     roles.suggest_policy: [ask_for_exposure, roles.suggest_time],
     roles.suggest_period: [roles.suggest_policy],
-    claims.suggest_claim_columns: [],
+    claims.suggest_claim_columns: [names.spell_names],
     claims.suggest_join: [claims.suggest_claim_columns, roles.suggest_policy],
     keys.find_loss_date: [claims.suggest_join, roles.suggest_time],
     counts.settle_count_column: [claims.suggest_join],
-    roles.suggest_holdout: [],
+    roles.suggest_holdout: [names.spell_names],
     suggest_money: [ask_for_claims],
+    years.check_yearly_roles: [ask_for_exposure, suggest_money],
     factor_roles.suggest_factors: [claims.suggest_join, suggest_money, roles.suggest_period],
     settle_derived: [factor_roles.suggest_factors],
 }
@@ -53,10 +65,8 @@ _ROWS: dict[Decision, list[Decision]] = {
     day_origins.settle_day_origins: [roles.suggest_end, roles.suggest_time, claims.suggest_claim_columns],
     claims.settle_source: [ask_for_claims, suggest_money],
     length.settle_source: [ask_for_exposure],
-    # These two leave their likeliest answer in place as they ask, so only the checks on totals wait for them.
-    length.ask_how_long: [length.settle_source],
     units.settle_unit: [length.settle_source],
-    length.check_valuation: [length.settle_source],
+    length.check_valuation: [units.settle_unit],
     stages.read_cover: [length.check_valuation],
     length.ask_about_end_date: [stages.read_cover],
     valuation.ask_about_open_cover: [stages.read_cover, claims.suggest_claim_columns],
@@ -67,6 +77,7 @@ _ROWS: dict[Decision, list[Decision]] = {
     amounts.ask_whether_paid: [amounts.settle_amounts],
     premiums.ask_about_tax: [amounts.settle_amounts],
     repeats.find_vehicle_ids: [roles.suggest_policy, length.settle_source],
+    adjustments.tell_additional_premiums: [stages.read_cover, repeats.find_vehicle_ids, suggest_money],
     stages.exclude_bad_cover: [
         length.ask_about_end_date,
         valuation.ask_about_open_cover,
@@ -75,21 +86,16 @@ _ROWS: dict[Decision, list[Decision]] = {
         factor_roles.suggest_factors,
     ],
     repeats.ask_about_duplicates: [stages.exclude_bad_cover],
-    repeats.ask_about_overlaps: [stages.exclude_bad_cover],
+    repeats.ask_about_overlaps: [repeats.ask_about_duplicates],
+    adjustments.ask_about_adjustments: [repeats.ask_about_overlaps],
+    cancellations.settle_refunds: [adjustments.ask_about_adjustments],
     claims.refuse_fractions: [stages.exclude_bad_cover],
-    stages.count_claims: [claims.refuse_fractions, amounts.settle_amounts],
+    stages.count_claims: [repeats.ask_about_overlaps, claims.refuse_fractions, amounts.settle_amounts],
     matching.check_shared_claims: [stages.count_claims],
     plausibility.check_losses: [stages.count_claims],
     vehicles.ask_about_vehicles: [stages.count_claims],
     valuation.ask_about_unearned_cover: [stages.count_claims],
-    plausibility.check_frequency: [
-        length.ask_how_long,
-        units.settle_unit,
-        repeats.ask_about_duplicates,
-        repeats.ask_about_overlaps,
-        vehicles.ask_about_vehicles,
-        valuation.ask_about_unearned_cover,
-    ],
+    plausibility.check_frequency: [vehicles.ask_about_vehicles, valuation.ask_about_unearned_cover],
     settle_timing: [stages.count_claims],
     settle_codes: [settle_timing],
     stages.lay_out: [settle_codes],
@@ -97,6 +103,7 @@ _ROWS: dict[Decision, list[Decision]] = {
     premiums.settle_premiums: [
         stages.lay_out,
         premiums.ask_about_tax,
+        cancellations.settle_refunds,
         vehicles.ask_about_vehicles,
         valuation.ask_about_unearned_cover,
     ],
@@ -105,7 +112,7 @@ _ROWS: dict[Decision, list[Decision]] = {
     amounts.settle_currency: [premiums.settle_premiums, incumbents.settle_cost],
     coverage.settle_coverage: [amounts.settle_currency],
     incumbents.settle_frequency: [incumbents.tell_cost_from_frequency],
-    units.settle_rate_size: [length.ask_how_long, units.settle_unit, incumbents.settle_frequency],
+    units.settle_rate_size: [incumbents.settle_frequency],
     plausibility.check_predictions: [units.settle_rate_size, valuation.ask_about_unearned_cover],
     plausibility.check_holdout: [stages.lay_out],
 }
@@ -114,24 +121,8 @@ _ROWS: dict[Decision, list[Decision]] = {
 def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return the finished enquiry, whose `schema` is settled, or raise `AmbiguityError` with every open question."""
     enquiry = Enquiry(files, asked)
-    try:
-        _decide(enquiry, _ROLES | _ROWS)
-    except AmbiguityError as doubt:
-        raise AmbiguityError(*doubt.questions, *_foreseen_gaps(files, asked, doubt)) from None
+    _decide(enquiry, _ROLES | _ROWS)
     return enquiry
-
-
-def _foreseen_gaps(files: SourceFiles, asked: Mapping, doubt: AmbiguityError) -> list[Question]:
-    """Return the question on gaps in the claims, if it waits only for the length of a row, which does not move them."""
-    if "each_row" not in [question.setting for question in doubt.questions]:
-        return []
-    try:
-        _decide(Enquiry(files, asked.with_(each_row="year")), _ROLES | _ROWS)
-    except AmbiguityError as later:
-        return [question for question in later.questions if question.setting == "claim_gaps"]
-    except InputError:
-        pass  # It is met in the next round, if the answers leave it.
-    return []
 
 
 def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:
