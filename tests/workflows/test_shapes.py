@@ -81,9 +81,9 @@ def test_a_book_goes_from_its_file_to_monitoring(shape, tmp_path):
     assert money["burning_cost_low"] < truth < money["burning_cost_high"] < 1.6 * truth
     assert money["incurred"] == pytest.approx(book["cost"].sum())
     paper = words_in((tmp_path / "p.html").read_text())
-    assert each in paper and "Trade F5" in paper and "under 10 policies" not in paper
+    assert each in paper and "trade: Trade " in paper and "under 10 policies" not in paper
 
-    proposed = ctcore("propose", answer["review"], "--name", "New", "--target-ratio", 0.7, "--json", *place)
+    proposed = ctcore("propose", answer["review"], "--name", "New", "--tables-only", "--json", *place)
     proposal = json.loads(proposed.stdout)
     workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
     submit(workspace, review := reviews.load(workspace, proposal["review"]))
@@ -92,7 +92,7 @@ def test_a_book_goes_from_its_file_to_monitoring(shape, tmp_path):
     with zipfile.ZipFile(io.BytesIO((tmp_path / "tariff.zip").read_bytes())) as archive:
         readme, quotes = archive.read("README.txt").decode(), pd.DataFrame(json.loads(archive.read("test_quotes.json")))
     true_costs = 200 * quotes["trade"].map(TRADES) * quotes["zone"].map(ZONES) / units
-    assert (0.7 * quotes.filter(like="premium").iloc[:, -1] / true_costs).median() == pytest.approx(1, abs=0.15)
+    assert (quotes["expected_cost"] / true_costs).median() == pytest.approx(1, abs=0.15)
     ctcore("report", proposal["review"], "--kind", "documentation", "--out", tmp_path / "d.html", *place)
     texts = f"{paper} {readme} {words_in((tmp_path / 'd.html').read_text())}"
     assert each.removeprefix("per ") in readme
