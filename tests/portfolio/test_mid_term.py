@@ -103,6 +103,7 @@ def test_additional_premiums_carry_on_the_earlier_rate(extract):
     assert [question.setting for question in doubt.value.questions] == ["overlaps"]
     portfolio = reconciled(book, overlaps="adjustments")
     assert book.used(overlaps="adjustments") == (100 * YEAR, 14) and left(portfolio, "premium") == {}
+    assert (portfolio.frame["_inception"] == "2023-01-01").all()
     daily = portfolio.frame.groupby("area", observed=True)["_premium"].agg(["min", "max"]) / 365.25
     assert np.allclose(daily.loc[["x", "z", "w"]].T, [1, 1.1, 0.6])
     valued = reconciled(

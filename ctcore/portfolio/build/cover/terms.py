@@ -45,7 +45,8 @@ def _run_for_whole_years(policy: "pd.Series", cover: Cover) -> bool:
 def inceptions(frame: pd.DataFrame, cover: Cover, schema: Schema, term: float) -> "pd.Series":
     """Return the day on which each row's term began. An adjustment's row starts later, but keeps that day's rates."""
     start = frame[START]
-    if not schema.policy or not _runs_on(frame, cover):
+    is_adjusted = cover.stop is not None and schema.cover.overlaps == "adjustments"
+    if not schema.policy or not (is_adjusted or _runs_on(frame, cover)):
         return start
     assert cover.stop is not None
     rows = pd.DataFrame({"policy": pd.factorize(frame[schema.policy])[0], "start": start}, frame.index)
