@@ -124,3 +124,19 @@ def test_the_next_extract_is_read_alike_with_other_years(extract, tmp_path):
         printed = ctcore("import", extract(later).paths[0], "--mapping", "First", "--json", "--workspace", folder)
         result = json.loads(printed.output)
         assert (result["exposure"], result["claims"], result["factors"]) == (*totals, ["area", "age"])
+
+
+@pytest.mark.parametrize(
+    ("given", "remedy"),
+    [
+        (["--exposure", "once"], ["--exposure", "", "--each-row", "year"]),
+        (["--amount", "once"], ["--amount", ""]),
+        (["--premium", "once"], ["--premium-is", "annual"]),
+    ],
+)
+def test_a_column_that_is_not_by_year_is_refused_with_a_remedy_that_works(extract, given, remedy):
+    path = extract(wide().assign(once=200 if "--exposure" not in given else 1)).paths[0]
+    options = "import", path, "--year-columns", "rows", *given
+    refusal = ctcore(*options)
+    assert refusal.exit_code == 2 and " ".join(word or "''" for word in remedy) in refusal.output
+    assert json.loads(ctcore(*options, *remedy, "--json").output)["claims"] == 18
