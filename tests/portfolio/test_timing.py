@@ -117,12 +117,14 @@ def test_a_panel_shows_which_claims_came_earlier(summary):
         "claims_b": (BY_POLICY.cumsum() - PANEL["claims"] + before_files, "earlier-claims"),
         "claims_c": ((BY_POLICY.shift().fillna(0) > 0) * 1, "earlier-claims"),
         "prior_claims": (BY_POLICY.cumsum() + before_files, "later-claims"),
+        "claims_d": ((BY_POLICY.cumsum() - PANEL["claims"]) / BY_POLICY.cumcount(), "earlier-claims"),
+        "w": (BY_POLICY.transform("mean"), "later-claims"),
         "x": (BY_POLICY.shift(-1), "later-claims"),
         "bonus": (50 + before_files + 25 * BY_POLICY.cumsum() - (PANEL["year"] - 2019), "later-claims"),
     }
     book = PANEL.assign(**{name: values for name, (values, _) in planted.items()}).sample(frac=1, random_state=0)
     found = summary(book)
-    assert found.schema.factors == ["claims_a", "claims_b", "claims_c"]
+    assert found.schema.factors == ["claims_a", "claims_b", "claims_c", "claims_d"]
     assert signs(found) == {name: sign for name, (_, sign) in planted.items()}
 
 

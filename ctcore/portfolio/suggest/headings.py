@@ -71,7 +71,7 @@ CLAIMS = (
 )
 RENEWAL = r"\b(lapsed?|cancell?ed|cancell?ation|renewed|churn\w*)\b"
 OUTCOME = f"{CLAIMS}|{RENEWAL}"
-ENDING = r"\b(cancel|renews?|retained|surrender\w*|terminat\w*|resili[ae]\w*|storno\w*)\b"
+ENDING = r"\b(end|expir\w*|cancel|renews?|retained|surrender\w*|terminat\w*|resili[ae]\w*|storno\w*)\b"
 COUNT = r"^(n|nb|nbr|no)\b|^num|\b(count|cnt|nb)$"
 SUM = r"\b(value|val|sum|amount|mileage|miles|km|income|limit|price|weight)\b"
 PREDICTION = (

@@ -24,7 +24,8 @@ def ask_for_claims(enquiry: Enquiry) -> None:
     if enquiry.files.claims or mapping.claims or mapping.perils or asked.claims is not None or asked.join:
         return
     policies = sampled(enquiry.files.policies)
-    names = [name for name in without_a_role(enquiry) if not says(name, f"{headings.PRICE}|{headings.PREDICTION}")]
+    priced = f"{headings.PRICE}|{headings.PREDICTION}"
+    names = [name for name in without_a_role(enquiry) if not says(name, priced) or says(name, "^cost$")]
     names += [asked.amount] if asked.amount and asked.amount in policies.frame.columns else []
     shapes = ClaimShapes.of(numeric_columns(policies, names))
     points = {name: _points_as_count(name, shapes) for name in shapes.counts}
@@ -80,6 +81,8 @@ def _points_as_count(name: str, shapes: ClaimShapes) -> int:
         return 0
     points = 1 + 3 * is_headed + 3 * has_amount + (np.nanmax(values) > 1) + says(name, headings.COUNT)
     points -= 3 * shapes.is_flag_of_another(name) + 6 * says(name, f"{headings.HISTORY}|{headings.RENEWAL}")
+    # A number in a heading of claims is often an earlier year.
+    points -= 2 * (is_headed and says(name, r"\d"))
     return max(int(points), 1)
 
 

@@ -46,7 +46,7 @@ def settle_currency(enquiry: Enquiry) -> None:
         enquiry.settle(currency=schema.currency)
         if schema.currency == NO_CURRENCY:
             enquiry.notes.append(
-                "The files do not show the currency, so money has no sign. To give one: --currency GBP."
+                "The files do not show the currency, so money has no sign. Give its code with --currency."
             )
 
 

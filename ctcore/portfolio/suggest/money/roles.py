@@ -137,7 +137,9 @@ def _suggest_premiums(enquiry: Enquiry, free: list[str]) -> None:
         taxes = [name for name in free if name not in premium and _is_tax(policies, name, premium)]
         offer(enquiry, "tax", taxes[0] if taxes else "")
     if priced and not premium and ("amount" in enquiry.mapping.suggested or asked.perils):
-        enquiry.not_taken.append(f"No premium was taken from {listed(priced, 8)}. For loss ratios, say which holds it.")
+        enquiry.not_taken.append(
+            f"No premium was taken from {listed(priced, 8)}. For loss ratios, say which holds it (--premium)."
+        )
 
 
 def offer(enquiry: Enquiry, role: str, value: str | list[str]) -> None:
@@ -227,9 +229,11 @@ def _whole_amount(source: TypedTable, names: list[str], notes: list[str]) -> str
     if len(best) == 1 and (incurred or not outstanding or len(names) == 2 or _is_a_total(source, best[0], names)):
         return best[0]
     if names:
+        parts = [name for name in names if says(name, _PAID)][:1] + outstanding[:1]
+        example = "+".join(dict.fromkeys(parts)) if outstanding else names[0]
         notes.append(
             f"No claim amounts were taken, as none of {listed(names, 8)} is plainly the total incurred. Name the "
-            "column, or the columns to add up (--amount 'Paid+Outstanding')."
+            f"column, or the columns to add up (such as --amount {shlex.quote(example)})."
         )
     return ""
 

@@ -18,7 +18,7 @@ from ctcore.portfolio.suggest.names import columns_with_roles, known_afterwards
 from ctcore.portfolio.suggest.timing import cover, other_claims
 from ctcore.portfolio.suggest.timing.panel import Panel
 from ctcore.portfolio.suggest.timing.signs import AFTERWARDS, DOUBTFUL, WORDS
-from ctcore.portfolio.suggest.values.shapes import MOST_ROWS, ClaimShapes, numeric_columns
+from ctcore.portfolio.suggest.values.shapes import MOST_ROWS, ClaimShapes, nil_share, numeric_columns
 from ctcore.portfolio.summary import TimingSign
 from ctcore.wording import listed
 
@@ -174,7 +174,7 @@ def _sign_from_panel(
     panel: Panel, name: str, values: Floats, claims: Floats, shapes: ClaimShapes, enquiry: Enquiry
 ) -> TimingSign | None:
     """Read a column against the policy's claims, and against each column that holds their parts or their cost."""
-    if name in shapes.counts or name in shapes.amounts or says(name, headings.CLAIMS):
+    if name in shapes.counts | shapes.amounts or nil_share(values) > 0.3 or says(name, headings.CLAIMS):
         alike = shapes.amounts if name in shapes.amounts else shapes.counts
         parts = [alike[other] for other in known_afterwards(enquiry) if other in alike]
         for reference in (claims, *(part for part in parts if not np.array_equal(part, claims))):

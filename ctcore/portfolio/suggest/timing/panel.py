@@ -47,12 +47,12 @@ class Panel:
             return [totals, *(totals - earlier for earlier in whole)]
 
         last = by_policy.shift()
-        if _agrees(added, last) or any(_equals(ours, each) for each in (*latest(before), by_policy.shift(2))):
-            return "earlier-claims"
-        later = (*latest(so_far), by_policy.shift(-1), by_policy.transform("sum"))
-        if _agrees(added, theirs.where(added.notna())) or any(_equals(ours, each) for each in later):
-            return "later-claims"
-        return None
+        earlier = _best_agreement(ours, [*latest(before), by_policy.shift(2)], added, last)
+        wholes = [*latest(so_far), by_policy.shift(-1), by_policy.transform("sum")]
+        later = _best_agreement(ours, wholes, added, theirs.where(added.notna()))
+        if max(earlier, later) < AGREEMENT:
+            return None
+        return "earlier-claims" if earlier > later else "later-claims"
 
     def moves_with_claims(self, values: Floats, claims: Floats) -> bool:
         """Return whether a column's change since the last row tells this row's claims, as a closing bonus does."""
@@ -74,14 +74,20 @@ class Panel:
         return bool(last[is_leaving].sum() >= max(2 * FEW_ROWS, 0.3 * last.sum()))
 
 
-def _equals(ours: "pd.Series", theirs: "pd.Series") -> bool:
-    """Return whether a column is a sum of claims, or that sum cut off at the column's largest value, as a flag is."""
-    return _agrees(ours, theirs.clip(upper=ours.max()))
+def _best_agreement(ours: "pd.Series", sums: list["pd.Series"], added: "pd.Series", step: "pd.Series") -> float:
+    """Return how nearly a column is one of some `sums` of claims, or rises from row to row by a `step` of them.
+
+    It may be cut off at its largest value, or only be nil on the same rows, as a flag, an average or a cost is.
+    """
+    shares = [_agreement(added, step), *(_agreement(ours, each.clip(upper=ours.max())) for each in sums)]
+    if (ours == 0).mean() > 0.3:
+        shares += [_agreement(ours.mask(ours > 0, 1.0), each.mask(each > 0, 1.0)) for each in sums]
+    return max(shares)
 
 
-def _agrees(ours: "pd.Series", theirs: "pd.Series") -> bool:
-    """Return whether two columns are the same on nearly every row on which both are known, and either is not nil."""
+def _agreement(ours: "pd.Series", theirs: "pd.Series") -> float:
+    """Return the share of rows on which two columns are the same, among those where both are known, and not nil."""
     telling = ours.notna() & theirs.notna() & ((ours != 0) | (theirs != 0))
     if telling.sum() < FEW_ROWS:
-        return False
-    return bool(np.isclose(ours[telling], theirs[telling], rtol=0.005).mean() > AGREEMENT)
+        return 0.0
+    return float(np.isclose(ours[telling], theirs[telling], rtol=0.005).mean())

@@ -12,7 +12,7 @@ AFTERWARDS: dict[TimingSign, str] = {
     "renewal": "tells whether the policy was renewed or cancelled",
 }
 DOUBTFUL: dict[TimingSign, str] = {
-    "like-claims": "looks like claims or their cost, which may be from this period or an earlier one",
+    "like-claims": "looks like claims or their cost, of this period or an earlier one",
     "like-exposure": "moves closely with the exposure",
     "like-date": "looks like a date written as a number",
     "like-ending": "may tell whether cover ended early or was renewed",

@@ -61,7 +61,7 @@ def settle_codes(enquiry: Enquiry) -> None:
         enquiry.settle(categorical=[name for name in schema.factors if name not in continuous], continuous=continuous)
         enquiry.notes.append(
             f"Taken as categories, since the claims do not follow the order of the numbers: {listed(codes, 20)}. "
-            "Name any that is a quantity as continuous."
+            "If one is a quantity, say so (--continuous)."
         )
 
 
