@@ -13,7 +13,7 @@ from ctcore.portfolio.suggest.enquiry import Enquiry
 
 _OF_POLICIES = (
     *("claims", "exposure", "start", "end", "policy", "time", "incumbent", "holdout_column"),
-    *("premium", "tax", "incumbent_cost"),
+    *("premium", "tax", "incumbent_cost", "cancel_date"),
 )
 _LISTS = "factors", "categorical", "continuous", "audit_only", "outcomes", "known_at_inception"
 _OF_CLAIMS = "loss_date", "claim_count", "claim_id", "report_date", "peril_column"
@@ -117,6 +117,7 @@ def columns_with_roles(enquiry: Enquiry) -> set[str]:
     schema = enquiry.schema
     names = [schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.holdout.column]
     names += [schema.incumbent, schema.incumbent_cost, schema.premium.tax, *schema.premium.columns]
+    names += [schema.cover.cancel_date]
     return {*filter(None, names), *known_afterwards(enquiry)}
 
 
