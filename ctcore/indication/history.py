@@ -11,7 +11,7 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from ctcore.arrays import Floats
 from ctcore.indication.basis import LogRange
-from ctcore.portfolio.gap import Gap
+from ctcore.portfolio.options.gap import Gap
 
 Array = Annotated[Floats, PlainValidator(lambda values: np.asarray(values, float)), PlainSerializer(np.ndarray.tolist)]
 

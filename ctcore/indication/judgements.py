@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from ctcore.errors import InputError
-from ctcore.portfolio.gap import Gap
+from ctcore.portfolio.options.gap import Gap
 from ctcore.wording import day, listed
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from ctcore.errors import InputError
-from ctcore.portfolio.derivations import Derivation
+from ctcore.portfolio.options.derivations import Derivation
 
 ExposureUnit = Literal[
     "years", "months", "days", "member-years", "members", "hours", "payroll", "turnover", "sum-insured", "units",

@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from ctcore.portfolio import spelling
-from ctcore.portfolio.gap import Gap
 from ctcore.portfolio.mapping import NO_CURRENCY
+from ctcore.portfolio.options.gap import Gap
 
 ALL_CLAIMS = "All claims"  # the one peril of a portfolio that names none
 _SYMBOLS = {"GBP": "£", "EUR": "€", "USD": "$", NO_CURRENCY: ""}

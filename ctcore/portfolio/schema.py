@@ -6,10 +6,10 @@ from datetime import date
 from typing import Literal
 
 from ctcore.errors import InputError
-from ctcore.portfolio.derivations import Derivation
-from ctcore.portfolio.gap import Gap
 from ctcore.portfolio.mapping import NO_COUNTS, NO_CURRENCY, ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
 from ctcore.portfolio.money import ALL_CLAIMS, NotCovered
+from ctcore.portfolio.options.derivations import Derivation
+from ctcore.portfolio.options.gap import Gap
 from ctcore.portfolio.rate_unit import MEASURES, RateUnit
 
 MOST_FACTORS, MOST_LEVELS = 100, 20_000

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.models.manual.factors import Factor, first_rows
-from ctcore.portfolio.derivations import Derivation
+from ctcore.portfolio.options.derivations import Derivation
 from ctcore.tariff.rate_book import RateBook
 
 

@@ -18,7 +18,7 @@ from ctcore.models.manual.factors import Codes, Factor, encode, first_rows
 from ctcore.models.manual.manual import TwoWayTable
 from ctcore.models.networks.settings import NORM_EPSILON
 from ctcore.portfolio.columns import CURRENT
-from ctcore.portfolio.derivations import Derivation
+from ctcore.portfolio.options.derivations import Derivation
 from ctcore.tariff.merging import banded, common_grid, rows_in
 from ctcore.tariff.premium import PremiumRule
 

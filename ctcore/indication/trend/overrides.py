@@ -12,7 +12,7 @@ from ctcore.indication.judgements import Judgements
 from ctcore.indication.trend.fitting import PerilFit, SeriesDraws, fit
 from ctcore.indication.trend.priors import FUTURE, Calendar
 from ctcore.indication.trend.sampling import Mask
-from ctcore.portfolio.gap import Gap
+from ctcore.portfolio.options.gap import Gap
 from ctcore.portfolio.periods import days, year_of
 from ctcore.wording import day, listed
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
-from ctcore.portfolio.derivations import Derivation
+from ctcore.portfolio.options.derivations import Derivation
 from ctcore.portfolio.sources.amounts import added_up, amount_columns
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text, key_text, one_spelling

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ctcore.errors import InputError
-from ctcore.portfolio.derivations import Derivation
+from ctcore.portfolio.options.derivations import Derivation
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.suggest.enquiry import Enquiry
 

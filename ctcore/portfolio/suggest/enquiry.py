@@ -6,9 +6,9 @@ from ctcore.portfolio.build.claims.counting import CountedRows
 from ctcore.portfolio.build.cover.exclusions import CoveredRows
 from ctcore.portfolio.build.cover.exposure import Cover
 from ctcore.portfolio.build.laying_out import LaidOutRows
-from ctcore.portfolio.gap import Gap
 from ctcore.portfolio.mapping import Mapping, Surprise
 from ctcore.portfolio.money import NotCovered
+from ctcore.portfolio.options.gap import Gap
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.files import SourceFiles
 from ctcore.portfolio.summary import TimingSign, UnusedReason

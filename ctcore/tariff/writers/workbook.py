@@ -10,7 +10,7 @@ from xlsxwriter.utility import xl_range_abs
 from xlsxwriter.utility import xl_rowcol_to_cell as cell
 
 from ctcore.portfolio.columns import CURRENT
-from ctcore.portfolio.derivations import Derivation
+from ctcore.portfolio.options.derivations import Derivation
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import listing
 from ctcore.tariff.writers.formulas import BASE_SHEET, FIRST_PERIL, FIRST_ROW, SETTINGS, Formulas

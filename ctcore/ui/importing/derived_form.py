@@ -7,8 +7,8 @@ import pandas as pd
 import streamlit as st
 
 from ctcore.errors import InputError
-from ctcore.portfolio.derivations import Derivation
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.options.derivations import Derivation
 from ctcore.portfolio.sources.derived import with_derived
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded, is_text, key_text, one_spelling

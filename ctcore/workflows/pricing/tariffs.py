@@ -15,8 +15,8 @@ from ctcore.analysis import performance
 from ctcore.errors import InputError
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.columns import INCUMBENT
-from ctcore.portfolio.derivations import Derivation
 from ctcore.portfolio.mapping import NO_CURRENCY
+from ctcore.portfolio.options.derivations import Derivation
 from ctcore.predictors.predictor import TARIFF, Exportable
 from ctcore.pricing.plan import PricePlan
 from ctcore.render.escaping import escaped

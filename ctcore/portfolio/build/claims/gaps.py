@@ -9,7 +9,7 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.portfolio import periods
 from ctcore.portfolio.columns import EXPOSURE
-from ctcore.portfolio.gap import Gap
+from ctcore.portfolio.options.gap import Gap
 
 
 def observed_shares(

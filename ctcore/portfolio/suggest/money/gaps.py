@@ -11,7 +11,7 @@ from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio import periods
 from ctcore.portfolio.build.claims.perils import NOT_GIVEN
 from ctcore.portfolio.columns import EXPOSURE
-from ctcore.portfolio.gap import Gap
+from ctcore.portfolio.options.gap import Gap
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.wording import counted, day, listed
 

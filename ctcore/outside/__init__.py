@@ -1,0 +1,1 @@
+"""Tariffs and models that were made outside ctcore."""

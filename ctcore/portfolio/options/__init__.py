@@ -1,0 +1,1 @@
+"""The options of a mapping that are more than one value."""
