@@ -36,7 +36,7 @@ class OutsideTariff(OutsideRates, frozen=True):
     covers: list[str]  # one, with no name, if the tariff names none
     base: list[float]  # by cover
     relativities: list[list[float | None]]  # by stacked table row and cover. Nil is no cover, and None no price.
-    pairs: list[PairTable] = []
+    pairs: tuple[PairTable, ...] = ()
     pricing: PremiumRule | None = None
 
     @property
@@ -65,7 +65,7 @@ class OutsideTariff(OutsideRates, frozen=True):
 
     def unlisted(self, policies: pd.DataFrame) -> pd.DataFrame:
         """Flag, for each policy and factor, a value that has no price."""
-        has_no_price = np.isnan(self.book.relativities).any(1)
+        has_no_price = np.isnan(self.book.relativities.sum(1))
         return pd.DataFrame(has_no_price[encode(self.factors, policies)], policies.index, self.inputs)
 
     def with_unlisted_at_one(self) -> Self:
