@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from ctcore.indication.judgements import Judgements
+from ctcore.portfolio.adopted import LearnedFrom
 
 # Hears what is being done, the share of it that is done, and the learning curve so far.
 Stage = Callable[[str, float, list[float]], None]
@@ -25,6 +26,8 @@ class Recipe(BaseModel, frozen=True):
     smooth: list[str] = []
     in_context: bool = False
     fine_tune: bool = False
+    adopted: str | None = None  # the id of the tariff or model from outside that is to be reviewed
+    learned_from: LearnedFrom = "unknown"  # for predictions that were supplied as a column
     judgements: Judgements = Judgements()  # for cost
 
 
@@ -36,6 +39,7 @@ class Method(BaseModel, frozen=True):
     settings: list[tuple[str, str]] = []
     limitations: list[str] = []
     learning_curve: list[float] = []
+    is_adopted: bool = False  # so it learned nothing here
 
 
 class Training(BaseModel, frozen=True):

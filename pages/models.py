@@ -5,7 +5,7 @@ from ctcore.ui import progress, session, show
 from ctcore.ui.amending import amend_button
 from ctcore.ui.review_form import review_form
 from ctcore.workflows.governance import amending, inventory
-from ctcore.workspace.records import Portfolio
+from ctcore.workspace.records import Adopted, Portfolio
 
 workspace = session.workspace()
 st.title("Models")
@@ -19,6 +19,13 @@ if not portfolios:
 if session.may("preparer"):
     st.subheader("Start a review", anchor=False)
     review_form(workspace, portfolios, models)
+
+if adopted := workspace.records(Adopted)[::-1]:
+    with st.expander("Adopted tariffs and models"):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            chosen = session.choose_record("Adopted", adopted)
+            amend_button(workspace, chosen)
+        st.text("\n".join([chosen.described, *chosen.notes]))
 
 if models:
     show.section(inventory.model_scores(workspace))

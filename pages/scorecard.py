@@ -9,6 +9,8 @@ findings = session.open_review("Scorecard")
 with session.open_tab("scorecard", {"answer": "The answer and the checks", "data": "The data"}) as tab:
     if tab == "data":
         show.section(findings.section("data"), heading=False)
+        if findings.results.portfolio.in_force:
+            show.section(findings.section("live_tariff"))
     else:
         opening(findings)
         st.subheader("The checks", anchor=False)

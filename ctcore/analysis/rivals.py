@@ -18,10 +18,11 @@ class Rival:
 PREMIUM = Rival("premium", "Current premium, scaled to cost", "in force", "the current premium", rebased=True)
 INCUMBENT = Rival("incumbent", "Incumbent", "in force", "the incumbent")
 FITTED = Rival("fitted", "Fitted model", "underneath", "the fitted model")  # of a proposal
+OUTSIDE = Rival("outside", "Your rival model", "challenger", "your rival model")  # adopted, and not in force
 GBM = Rival("gbm", "GBM challenger", "challenger", "the GBM")
 GLM = Rival("glm", "GLM challenger", "challenger", "the GLM")
 FLAT = Rival("flat", "One flat rate", "baseline", "one flat rate")
-RIVALS = {rival.id: rival for rival in (PREMIUM, INCUMBENT, FITTED, GBM, GLM, FLAT)}
+RIVALS = {rival.id: rival for rival in (PREMIUM, INCUMBENT, FITTED, OUTSIDE, GBM, GLM, FLAT)}
 
 
 def title_of(model: str) -> str:

@@ -10,6 +10,7 @@ import ctcore
 COMMANDS = {
     "app": ("serving", "Open the dashboard."),
     "import": ("importing", "Import and reconcile a portfolio."),
+    "adopt": ("adopting", "Take in a tariff or a model that was made elsewhere."),
     "review": ("reviewing", "Import, train, and write the draft committee paper."),
     "propose": ("pricing", "Propose changes to a review's model."),
     "price": ("pricing", "Price a file of quotes."),

@@ -5,7 +5,7 @@ import click
 from ctcore.cli.commands import command
 from ctcore.workflows.governance import amending
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Assessment, Model, Portfolio
+from ctcore.workspace.records import Adopted, Assessment, Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 KIND = click.argument("kind", type=click.Choice(list(amending.KINDS)))
@@ -37,7 +37,11 @@ def withdraw(workspace: Workspace, kind: str, name: str, reason: str) -> None:
 @command("list", "read")
 def list_(workspace: Workspace) -> None:
     """List portfolios, models and reviews. Other commands take an id or a name."""
-    named: list[Portfolio | Model] = [*workspace.records(Portfolio), *amending.finished_models(workspace)]
+    named: list[Portfolio | Adopted | Model] = [
+        *workspace.records(Portfolio),
+        *workspace.records(Adopted),
+        *amending.finished_models(workspace),
+    ]
     for record in named:
         click.echo(f"{record.kind:<11}{record.id[:12]}  {record.name}")
     for review in reviews.every(workspace):

@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import click
+from pydantic.fields import FieldInfo
 
 from ctcore import outputs
 from ctcore.cli.commands import FILE, Command, FileOrName, Output, command, names_in, tell
@@ -33,19 +35,20 @@ _BY_PERIL = {
 }
 
 
+def option_for(name: str, field: FieldInfo) -> Callable[[Command], Command]:
+    """Return the option that sets one field of some settings."""
+    kinds = [field.annotation, *get_args(field.annotation)]
+    choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
+    shown = _BY_PERIL.get(name, "A,B") if list in map(get_origin, kinds) else None if choices else "VALUE"
+    kind = click.Choice(choices) if choices else str
+    return click.option(f"--{name.replace('_', '-')}", type=kind, metavar=shown, help=field.description)
+
+
 def import_options(function: Command) -> Command:
     """Give a command an option for each field of a mapping that a user may set."""
     for name, field in reversed(Mapping.model_fields.items()):
-        kinds = [field.annotation, *get_args(field.annotation)]
-        choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
         if name not in (*Remembered.model_fields, "derived"):
-            shown = _BY_PERIL.get(name, "A,B") if list in map(get_origin, kinds) else None if choices else "VALUE"
-            function = click.option(
-                f"--{name.replace('_', '-')}",
-                type=click.Choice(choices) if choices else str,
-                metavar=shown,
-                help=field.description,
-            )(function)
+            function = option_for(name, field)(function)
     saved = "A saved mapping: a JSON file, or the name of an imported portfolio."
     function = click.option("--mapping", type=FileOrName(), help=saved)(function)
     function = click.option("--claims-file", type=FILE, help="A second file, with a row for each claim.")(function)

@@ -23,7 +23,11 @@ class RepeatableCommand(click.Command):
 def questions_and_command(doubt: AmbiguityError) -> str:
     """Return each question with its choices, then the running command with the best guesses added."""
     context, questions = click.get_current_context(), doubt.questions
-    guesses = {name: value for question in questions for name, value in question.settings(question.guess).items()}
+    guesses: Answers = {}
+    for question in questions:
+        for name, value in question.settings(question.guess).items():
+            is_another = isinstance(value, str) and "=" in value and name in guesses  # of a list of NAME=VALUE
+            guesses[name] = f"{guesses[name]},{value}" if is_another else value
     if not guesses.keys() <= {parameter.name for parameter in context.command.params}:
         return "\n".join(question.with_options for question in questions)
     lines = ["One question is open." if len(questions) == 1 else f"{len(questions)} questions are open."]

@@ -10,9 +10,10 @@ import click
 from ctcore.cli.commands import FILE, Command, Output, command, names_in, stages, tell
 from ctcore.cli.importing import describe, described, import_options, imported
 from ctcore.indication.judgements import Judgements
+from ctcore.portfolio.adopted import LearnedFrom
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.column import Column
-from ctcore.predictors.registry import PREDICTORS, as_applied
+from ctcore.predictors.registry import PREDICTORS, as_applied, chosen_in
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.documents.edition import FORMAT_NAMES, TITLES
@@ -25,7 +26,7 @@ from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import monitoring
 from ctcore.workflows.modelling import assessing, training
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Model
+from ctcore.workspace.records import Adopted, Model
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -61,7 +62,16 @@ def _judgement_options(function: Command) -> Command:
     "--prior",
     type=click.Choice(get_args(Recipe.model_fields["prior"].annotation)),
     default=Recipe().prior,
-    help="'incumbent' starts from the current tariff, given as --incumbent; for cost, 'premium' from --premium.",
+    help="Start from the rates in force (--in-force, --incumbent or --premium): 'premium' if they are premiums.",
+)
+@click.option("--in-force", help="An adopted tariff or model that gives the rates now in use.")
+@click.option("--rival", help="An adopted tariff or model to compare with.")
+@click.option("--adopted", help="Review this adopted tariff or model, and train none.")
+@click.option(
+    "--learned-from",
+    type=click.Choice(get_args(LearnedFrom)),
+    default=Recipe().learned_from,
+    help="For 'column': which rows the predictions were fitted to.",
 )
 @_judgement_options
 @click.option("--target-ratio", type=float, help="For cost: claims and fixed expenses over premium, such as 0.7.")
@@ -82,6 +92,8 @@ def _judgement_options(function: Command) -> Command:
 def review(workspace: Workspace, file: Path, out: Path, as_json: bool, thresholds: Path | None, **options: Any) -> None:
     """Import a portfolio, train a model and its challengers, and write the draft committee paper."""
     options["judgements"] = {name: options[name] for name in Judgements.model_fields if options[name] is not None}
+    for role in ("in_force", "rival", "adopted"):
+        options[role] = options[role] and workspace.get(Adopted, options[role]).id
     recipe, target = Recipe(**{name: options[name] for name in Recipe.model_fields}), None
     if options["target_ratio"] is not None or options["fixed_expense"]:
         target = Target(ratio=options["target_ratio"], fixed_expense=options["fixed_expense"])
@@ -98,9 +110,13 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
         if value not in (getattr(applied, name), getattr(Recipe(), name))
     ]:
         click.echo(f"Not applied, since this model has no use for it: {', '.join(ignored)}.", err=True)
-    if not options["model"] and (seconds := training.estimate_seconds(workspace, portfolio, recipe)):
+    if (
+        not options["model"]
+        and chosen_in(recipe).is_slow
+        and (seconds := training.estimate_seconds(workspace, portfolio, recipe))
+    ):
         click.echo(f"Training should take about {seconds / 60:.1f} minutes.", err=True)
-    chosen = {name: options[name] for name in ("model", "book", "scheduler")}
+    chosen = {name: options[name] for name in ("model", "book", "scheduler", "in_force", "rival")}
     task = tasks.ReviewTask(portfolio=portfolio.id, recipe=recipe, thresholds=limits, target=target, **chosen)
     with stages() as stage:
         findings = Findings(workspace, reviews.load(workspace, task.run(workspace, stage)))

@@ -16,6 +16,7 @@ from ctcore.portfolio.periods import DAYS_A_YEAR
 FACTORS = [*synthetic.FACTORS, "postcode"]
 INFLATION, RATE_RISE = 0.07, 0.04  # a year
 TARGET_RATIO = 0.7
+LOADING, OLDEST_LOADING = 1.13 / TARGET_RATIO, 1.2  # in the premium
 DISTRICTS = 8  # in each region
 _BASE_DATE = pd.Timestamp("2022-01-01")
 _REPAIRS = {"Maple": 1.45, "Hazel": 1.25, "Willow": 1.5, "Elm": 0.8, "Birch": 0.9, synthetic.NEW_MAKE: 1.6}
@@ -33,6 +34,11 @@ class SyntheticPeril:
     reserved: float = 1.0  # the share of its amount that is booked when it is reported
     repairs: float = 0.0  # how far its amounts follow the make and the vehicle's age
     local: float = 1.0  # how far its frequency follows the postcode
+
+    @property
+    def severity(self) -> float:
+        """The mean of all its claims, large ones included."""
+        return (1 - self.large) * self.mean + self.large * LARGE_FROM * self.shape / (self.shape - 1)
 
 
 LARGE_FROM = 40_000  # pounds
@@ -72,13 +78,14 @@ def cost_book(
         covered = book["cover"].isin(peril.covers).to_numpy() if peril.covers else np.full(rows, True)
         frequency = peril.share * covered * book["true_rate"].to_numpy() * np.exp(peril.local * local)
         size = np.exp(peril.repairs * repairs.to_numpy()) * (young if peril.large else 1)
-        mean = (1 - peril.large) * peril.mean + peril.large * LARGE_FROM * peril.shape / (peril.shape - 1)
-        true_cost += frequency * size * mean
-        rated += peril.share * covered * mean
+        true_cost += frequency * size * peril.severity
+        rated += peril.share * covered * peril.severity
         movements.append(_movements(book, peril, frequency, size, random))
 
-    tariff = rated * book["incumbent_rate"] * np.where(book["driver_age"] >= 70, 1.2, 1) * 1.13 / TARGET_RATIO
-    tariff *= random.lognormal(0, 0.04, rows)
+    tariff = rated * book["incumbent_rate"] * np.where(book["driver_age"] >= 70, OLDEST_LOADING, 1) * LOADING
+    # Neither is in the tariff's tables: a discount for new cars, and underwriters' own adjustments.
+    tariff *= np.where(book["vehicle_age"] == 0, 0.9, 1)
+    tariff *= np.where(random.random(rows) < 0.03, random.lognormal(0, 0.1, rows), 1)
     book["premium"] = (tariff * (1 + RATE_RISE) ** (book["start_date"].dt.year - 2022) * book["exposure"]).round(2)
     book["true_premium"] = tariff * (1 + RATE_RISE) ** (last_year - 2022)
     book["true_cost"] = true_cost * _inflation(as_at + pd.Timedelta(days=DAYS_A_YEAR))

@@ -15,7 +15,7 @@ from ctcore.indication.mix import Factors, mix_relativities
 from ctcore.indication.restating import cap_deflator
 from ctcore.indication.trend.priors import INFLATION, SEVERITY_TREND
 from ctcore.portfolio import periods
-from ctcore.portfolio.columns import EXPOSURE, INCEPTION, PREMIUM, RENEWING, START
+from ctcore.portfolio.columns import EXPOSURE, INCEPTION, ON_LEVEL, PREMIUM, RENEWING, START
 from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import DAYS_A_YEAR, days
 
@@ -138,9 +138,10 @@ class HistoryBuilder:
     def history(self) -> History:
         """Return the history as the files stand."""
         assert self.money.as_at
-        return self._history(self.claims, self.booked, 0).model_copy(
-            update={"premium": premium_history(self.rows, self.end, self.factors)}
-        )
+        update: dict[str, object] = {"premium": premium_history(self.rows, self.end, self.factors)}
+        if self.money.is_rerated:
+            update["rerated_premium"] = self.rows[RENEWING] @ self.basis.on_levelled(self.rows[PREMIUM], self.rows)
+        return self._history(self.claims, self.booked, 0).model_copy(update=update)
 
     def a_year_earlier(self) -> History | None:
         """Return the history as the files would have stood a year earlier, if their movements can show that."""
@@ -267,7 +268,7 @@ def _began(rows: pd.DataFrame, end: float) -> Floats:
 
 def premium_history(rows: pd.DataFrame, end: float, factors: Factors) -> PremiumHistory | None:
     """Return what like policies were charged over time. `end` is the day after the data."""
-    if PREMIUM not in rows or not rows[RENEWING] @ rows[PREMIUM] > 0:
+    if PREMIUM not in rows or ON_LEVEL in rows or not rows[RENEWING] @ rows[PREMIUM] > 0:
         return None
     paid = (rows[PREMIUM] > 0).to_numpy()
     rows, began = rows[paid], _began(rows, end)[paid]

@@ -13,12 +13,12 @@ from pydantic import BaseModel
 
 from ctcore.arrays import Floats
 from ctcore.indication.outlook import Outlook
-from ctcore.portfolio.columns import INCEPTION, START
+from ctcore.portfolio.columns import INCEPTION, ON_LEVEL, PREMIUM, START
 from ctcore.portfolio.money import NotCovered, places_among
 from ctcore.portfolio.periods import DAYS_A_YEAR, days, year_of
 
 # Development is "assumed" where no dated movements show it. Only format 2 has "inferred".
-Source = Literal["set", "estimated", "assumed", "inferred", "none"]
+Source = Literal["set", "estimated", "assumed", "inferred", "rerated", "none"]
 
 
 class Steps(BaseModel, frozen=True):
@@ -222,6 +222,9 @@ class Basis(BaseModel, frozen=True):
     def on_levelled(self, premium: "pd.Series", rows: pd.DataFrame) -> Floats:
         """Return each row's premium at today's rates."""
         rates: Floats = premium.to_numpy(float)
+        if ON_LEVEL in rows:  # a peril's premium keeps its share of the whole
+            whole = rows[PREMIUM].to_numpy(float)
+            return np.asarray(rows[ON_LEVEL].to_numpy() * np.divide(rates, whole, out=0 * whole, where=whole > 0))
         if self.is_outdated:
             from ctcore.legacy.basis import term_starts
 

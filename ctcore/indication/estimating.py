@@ -56,7 +56,8 @@ def estimate_basis(
         perils = perils if money.has_counts else _with_equivalent_frequencies(perils, rows, movements, money, factors)
     claims = whole_claims(movements, money, perils, rows)
     suggested = capping.suggested_cap((claims["incurred"] / claims["count"].clip(lower=1)).to_numpy())
-    sources: dict[str, Source] = {"development": "none", "trend": "none", "on_level": "none"}
+    sources: dict[str, Source] = {"development": "none", "trend": "none"}
+    sources["on_level"] = "rerated" if money.is_rerated else "none"
     sources["cap"] = "estimated" if judgements.cap is None else "set"
     sources["loading"] = "estimated" if judgements.loading is None else "set"
     cap = judgements.cap or suggested

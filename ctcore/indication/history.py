@@ -80,6 +80,7 @@ class History(BaseModel, frozen=True):
     by_loss_date: bool
     perils: list[PerilHistory]
     premium: PremiumHistory | None = None
+    rerated_premium: float | None = None  # the latest year's on the live tariff, which takes the place of `premium`
     gaps: list[Gap] = []
     term: float = 1.0
     renewals: Array = np.zeros(0)  # by month of the latest year, the share of its business that began then

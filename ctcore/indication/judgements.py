@@ -105,6 +105,8 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
             raise InputError(
                 "There is no premium to bring to today's rates. Import the portfolio again with its premium."
             )
+        if (self.on_level or self.rate_changes) and money.is_rerated:
+            raise InputError("Every policy is re-rated on the live tariff, so past rate changes need not be given.")
         if self.rates_from and money.as_at and abs(self.rates_from.year - money.as_at.year) > 15:
             raise InputError(f"The rates cannot start on {day(self.rates_from)}: the data ends on {day(money.as_at)}.")
 

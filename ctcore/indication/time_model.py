@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from ctcore.arrays import Floats
 from ctcore.families import Z95
 from ctcore.indication import rate_level
-from ctcore.indication.basis import Basis, LogRange, PerilBasis, Source
+from ctcore.indication.basis import Basis, LogRange, PerilBasis, Source, Steps
 from ctcore.indication.history import History
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.large_losses import capping
@@ -49,6 +49,8 @@ class TimeModel:
 
     @cached_property
     def rate_level(self) -> RateLevel | None:
+        if premium := self.history.rerated_premium:
+            return RateLevel(Steps(), "rerated", premium, np.zeros(1))
         return rate_level.estimated(self.history.premium) if self.history.premium else None
 
     @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]

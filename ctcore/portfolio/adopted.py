@@ -1,5 +1,69 @@
 """What is recorded of a tariff or model from outside, and of a portfolio that was re-rated on one."""
 
+from datetime import date
 from typing import Literal
 
+from pydantic import BaseModel
+
 Gives = Literal["premium", "cost", "frequency"]
+LearnedFrom = Literal["other-data", "learning-rows", "all-rows", "unknown"]
+TOLERANCE = 0.005  # within which a premium is the tariff's. Rounding and leap years come to less.
+
+
+class Departure(BaseModel, frozen=True):
+    """One way in which the premium charged differs from the tariff's."""
+
+    what: str
+    rows: int
+    change: float  # of the tariff's premium on those rows
+    money: float
+
+
+class PeriodPremium(BaseModel, frozen=True):
+    """The earned premium of the policies that began in one period."""
+
+    period: str
+    charged: float
+    rerated: float
+    matched: float  # the share of its rows
+
+
+class PremiumReconciliation(BaseModel, frozen=True):
+    """The premium that was charged against the tariff's, on the business written since rates last changed."""
+
+    since: date | None  # None if that is all the rows
+    rows: int
+    charged: float
+    rerated: float
+    matched: float  # the share of rows that pay the tariff's premium
+    departures: list[Departure]
+    unexplained: float  # the share of rows that still differ after those
+    typical_gap: float  # on those rows, either way
+    by_period: list[PeriodPremium]
+    is_on_tariff: bool  # as far as the premiums show
+    is_newer: bool = False  # the user said that the tariff came in after these policies were written
+
+    @property
+    def collected(self) -> float:
+        """The share of the tariff's premium that is really charged."""
+        return 1.0 if self.is_newer else self.charged / self.rerated
+
+
+class AdoptedRates(BaseModel, frozen=True):
+    """A tariff or model from outside, as it stands beside one portfolio."""
+
+    adopted: str  # the id of its record
+    name: str
+    gives: Gives
+    may_have_seen_holdout: bool
+    at_one: list[str] = []  # the values that it does not list, which the user said to price at 1
+    reconciliation: PremiumReconciliation | None = None  # if it gives premiums, and the portfolio has its own
+
+    def serves(self, response: str) -> bool:
+        """Say whether its rates can be set against a response's."""
+        return self.gives == response or (self.gives, response) == ("premium", "cost")
+
+    @property
+    def as_rival(self) -> str:
+        """The id of the rival in force that holds its rates."""
+        return "premium" if self.gives == "premium" else "incumbent"

@@ -4,6 +4,8 @@
 CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW = "_claims", "_exposure", "_holdout", "_incumbent", "_row"
 AMOUNT = "_amount"  # incurred on the row
 PREMIUM, INCUMBENT_COST = "_premium", "_incumbent_cost"  # for one `RateUnit`; a peril's own premium is _premium_<k>
+# Only in a re-rated portfolio: the live tariff's premium; that times the share of it that is charged; a rival's rates.
+RERATED, ON_LEVEL, RIVAL = "_rerated", "_on_level", "_rival"
 RENEWING = "_renewing"  # the exposure written on the row if it is among the last twelve months' business, or else 0
 START = "_start"  # the first day of the row's cover, or the middle of its year, if the portfolio has dates or years
 STOP = "_stop"  # the first day after the row's earned cover; format 2 did not store it, nor the next

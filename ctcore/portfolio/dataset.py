@@ -35,6 +35,10 @@ class Dataset:
         filters = [(name, "==", value) for name, value in equal.items()]
         return pd.read_parquet(self.locate("data"), columns=_distinct(columns), filters=filters or None)
 
+    def whole(self) -> pd.DataFrame:
+        """Read every column of every row."""
+        return pd.read_parquet(self.locate("data"))
+
     def column(self, name: str) -> "pd.Series":
         return self.scan([name])[name]
 

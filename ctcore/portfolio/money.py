@@ -78,6 +78,7 @@ class MoneyFacts(BaseModel, frozen=True):
     unknown_amounts: int = 0  # claims whose amount is blank or unreadable, unless the user said that they are nil
     has_counts: bool = True  # if not, each row with an amount above nil is counted as one claim
     has_premium: bool = False
+    is_rerated: bool = False  # its rows have the live tariff's premium
     has_loss_dates: bool = False
     has_booking_dates: bool = False
     as_at: date | None = None  # the last day of which the files know; None if they have no dates or years

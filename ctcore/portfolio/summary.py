@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import BaseModel, model_validator
 
+from ctcore.portfolio.adopted import AdoptedRates
 from ctcore.portfolio.columns import YEARS_A_ROW
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import MoneyFacts, symbol
@@ -143,8 +144,14 @@ class Summary(BaseModel, frozen=True):
     money: MoneyFacts = MoneyFacts()
     unit: RateUnit = RateUnit()
     years_in_columns: list[int] = []  # if the file has a column for each year; each of its rows then gave one for each
+    in_force: AdoptedRates | None = None  # this and the next are on a portfolio that was re-rated
+    rival: AdoptedRates | None = None
     rows_are_cells: bool = False  # of a tariff, so that even a level of one row is many policies
     stock_total: float | None = None  # of a column of members or sums insured, before any is multiplied by its years
+
+    def rated_on(self, gives: str) -> bool:
+        """Say whether it was re-rated on adopted rates in force of this kind."""
+        return bool(self.in_force and self.in_force.gives == gives)
 
     @property
     def size(self) -> str:

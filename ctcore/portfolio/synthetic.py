@@ -26,6 +26,12 @@ _MAKES: _Levels = {
 }  # fmt: skip
 _COVERS: _Levels = {"Comprehensive": (85, 1.0), "Third party, fire and theft": (11, 0.8), "Third party only": (4, 0.75)}
 _USES: _Levels = {"Social": (40, 0.92), "Commuting": (50, 1.0), "Business": (10, 1.2)}
+LEVELS = {"region": _REGIONS, "make": _MAKES, "cover": _COVERS, "use": _USES}
+BASE, NCD_STEP = 0.135, 0.94
+# The incumbent's relativities are the means of the true ones over coarse bands, given here by where each starts.
+INCUMBENT_LEVEL = 0.885
+AGE_BANDS = {17: 1.9, 25: 1.33, 30: 1.06, 45: 1.01, 70: 1.2}
+MILEAGE_BANDS = {0: 0.81, 5000: 1.0, 10_000: 1.25}
 
 
 def motor_book(rows: int, first_year: int = 2022, last_year: int = 2024, seed: int = 0) -> pd.DataFrame:
@@ -51,15 +57,16 @@ def motor_book(rows: int, first_year: int = 2022, last_year: int = 2024, seed: i
     make = make.add_categories([NEW_MAKE])
     make[launched], vehicle_age[launched] = NEW_MAKE, 0
 
-    common = 0.135 * by_region * by_cover * by_use * 0.94**ncd
+    common = BASE * by_region * by_cover * by_use * NCD_STEP**ncd
     by_age = 1 + 1.4 * np.exp(-(age - 18) / 6) + 0.5 / (1 + np.exp(-(age - 76) / 3))
     young_in_fast_cars = np.where((age < 28) & (by_make >= 1.2), 1.5, 1.0)
     rate = common * by_age * young_in_fast_cars * (mileage / 7000) ** 0.35 * np.exp(-0.02 * vehicle_age)
     rate *= np.where(launched, 1.5, by_make)
-    # The incumbent's relativities are the means of the true ones over coarse bands, with no interaction.
-    banded_age = np.array([1.9, 1.33, 1.06, 1.01, 1.2])[np.digitize(age, [25, 30, 45, 70])]
-    banded_mileage = np.array([0.81, 1.0, 1.25])[np.digitize(mileage, [5000, 10_000])]
-    incumbent = 0.885 * common * banded_age * banded_mileage * np.where(launched, 1.0, by_make)
+    banded_age, banded_mileage = (
+        np.array(list(bands.values()))[np.digitize(values, list(bands)[1:])]
+        for bands, values in ((AGE_BANDS, age), (MILEAGE_BANDS, mileage))
+    )
+    incumbent = INCUMBENT_LEVEL * common * banded_age * banded_mileage * np.where(launched, 1.0, by_make)
     rate *= np.where(start >= DRIFT_FROM, DRIFT, 1.0)
     return pd.DataFrame(
         {

@@ -32,6 +32,7 @@ class SuppliedRates(Predictor):
 class Column(Trainable):
     id, title, short_name = "column", "Your own predictions", "supplied predictions"
     advice = "Reviews the incumbent's column against the challengers. No network is trained."
+    options = ("learned_from",)
     is_rival = "incumbent"
 
     @classmethod

@@ -24,7 +24,10 @@ from ctcore.responses.response import ITSELF, Outcomes, Response
 
 if TYPE_CHECKING:
     from ctcore.models.manual.manual import Manual
+    from ctcore.outside.rates import OutsideRates
+    from ctcore.tariff.premium import PremiumRule
     from ctcore.tariff.rating import Rating
+    from ctcore.tariff.tables import Tariff
 
 TARIFF = "current_tariff"  # what exports and quotes call the prior, if that is a column
 BALANCE = "Balance to the book's total"
@@ -40,6 +43,7 @@ class TrainingSet:
     factors: tuple[list[str], list[str]]  # the categorical ones, and the continuous ones
     policy: str | None = None  # this and the next are columns, if there are such
     time: str | None = None
+    outside: "OutsideRates | None" = None  # what is to be reviewed, if nothing is to be fitted
 
     @property
     def totals(self) -> tuple[Floats, Floats]:
@@ -232,6 +236,11 @@ class Quoting(Storable):
         """Whether `one_way_tables` say all that each factor does alone."""
         return bool(self.one_way_tables())
 
+    @property
+    def own_prices(self) -> "tuple[str, PremiumRule] | None":
+        """If what it charges is not its rate: what that is called, and the rule that gives it."""
+        return None
+
     def without_networks(self) -> Self:
         """Return it with only its tables' part in its prices, if it has tables. That needs no torch."""
         return self
@@ -310,6 +319,10 @@ class Exportable(Quoting):
     @abstractmethod
     def rating(self) -> "Rating | None":
         """Return what a rating engine needs, or None if no tables and short formula give its prices."""
+
+    def gaps(self) -> "Tariff | None":
+        """Return tables of 1, with NaN for each value that it has no price for, if there can be any."""
+        return None
 
     @abstractmethod
     def relativities(self, training: TrainingSet) -> "Relativities": ...

@@ -1,6 +1,7 @@
 """Every kind of predictor."""
 
 from ctcore.errors import InputError
+from ctcore.predictors.adopted import AdoptedPredictor
 from ctcore.predictors.buhlmann import BuhlmannPredictor
 from ctcore.predictors.column import Column
 from ctcore.predictors.cost import CostPredictor
@@ -14,7 +15,9 @@ from ctcore.recipes import Recipe
 PREDICTORS: dict[str, type[Trainable]] = {
     kind.id: kind for kind in (BuhlmannPredictor, Base, Deep, GLMPredictor, Column)
 }
-_NOT_OFFERED: dict[str, type[Trainable]] = {InContext.id: InContext, Gated.id: Gated, CostPredictor.id: CostPredictor}
+_NOT_OFFERED: dict[str, type[Trainable]] = {
+    kind.id: kind for kind in (InContext, Gated, CostPredictor, AdoptedPredictor)
+}
 # Where a choice means another kind for another response.
 _FOR_RESPONSE: dict[tuple[str, str], type[Trainable]] = {(BuhlmannPredictor.id, "cost"): CostPredictor}
 
@@ -35,10 +38,15 @@ def offered(response: str) -> dict[str, type[Trainable]]:
     return {name: _FOR_RESPONSE.get((name, response), kind) for name, kind in PREDICTORS.items()}
 
 
+def chosen_in(recipe: Recipe) -> type[Trainable]:
+    """Return the kind that a recipe names, before any in-context learning."""
+    return AdoptedPredictor if recipe.adopted else offered(recipe.response)[recipe.architecture]
+
+
 def as_applied(recipe: Recipe) -> Recipe:
     """Drop the options that its kind would ignore, so that no record claims them."""
-    kind = offered(recipe.response)[recipe.architecture]
-    ignored = {"members", "smooth"} - set(kind.options)
+    kind = chosen_in(recipe)
+    ignored = {"members", "smooth", "learned_from"} - set(kind.options)
     if "interactions" in kind.options and recipe.interactions != "network":
         ignored.add("members")  # only networks differ between members
     if not recipe.in_context:
@@ -47,7 +55,7 @@ def as_applied(recipe: Recipe) -> Recipe:
 
 
 def kind_for(recipe: Recipe) -> type[Trainable]:
-    kind = offered(recipe.response)[recipe.architecture]
+    kind = chosen_in(recipe)
     for option, words in _PARTICULAR.items():
         if getattr(recipe, option) != getattr(Recipe(), option) and option not in kind.options:
             raise InputError(f"{kind.title} cannot have {words}. Leave that out, or choose the default model.")

@@ -15,6 +15,7 @@ from ctcore.models.inputs import numbers
 from ctcore.models.manual.cells import at_most
 from ctcore.models.manual.factors import Factor
 from ctcore.predictors.predictor import PerilPredictor
+from ctcore.pricing import grid
 
 Rows = NDArray[np.int32]
 MOST_FITTED = 150_000  # rows, from which relativities are estimated
@@ -96,6 +97,7 @@ class RenewalBook:
     level: float = 1.0  # the cost that all the experience implies, over the model's
     share: float = 1.0  # of the portfolio's rows that are here
     perils: list[PerilPredictor] = field(default_factory=list)  # if the model has several
+    live: dict[str, tuple[Factor, Floats]] = field(default_factory=dict)  # the tables in force, if they were adopted
     cover_flags: list[str] = field(default_factory=list)  # the factors that only switch a peril on or off
 
     def __getitem__(self, name: str) -> Floats:
@@ -139,7 +141,9 @@ class RenewalBook:
         if not self.described:
             indicated = main_effects(rows, indicated, self["fitted"], self["exposure"])[0]
         current, explained = [np.full(len(table), np.nan) for table in indicated], np.nan
-        if self.has_current:
+        if self.live:
+            current = [self._in_force(factor, own) for factor, own in zip(factors, rows, strict=True)]
+        elif self.has_current:
             current, explained = main_effects(rows, indicated, self["current"], self["exposure"])
         tables = [
             RelativityTable(
@@ -155,9 +159,26 @@ class RenewalBook:
         ]
         return tables, rows, explained
 
+    def _in_force(self, factor: Factor, rows: Rows) -> Floats:
+        """Return the live tariff's relativity for each of a factor's rows. It has 1 for a factor that it ignores."""
+        if factor.name not in self.live:
+            return np.ones(factor.n_rows)
+        theirs, table = self.live[factor.name]
+        relativities = table[theirs.rows_for(factor)]
+        relativities[rows] = table[theirs.rows_of(self.policies[factor.name])]
+        return np.asarray(relativities.clip(min=LEAST))
+
     def _widened(self, factor: Factor) -> Factor:
-        """Give a factor a row for each of the book's levels, and for each that has no cover for a peril."""
+        """Give a factor a row for each of the book's levels, and for each that has no cover for a peril.
+
+        A band is cut wherever the live tariff prices its policies differently.
+        """
         factor = factor.with_levels_of(self.policies[factor.name])
+        if factor.points and factor.name in self.live:
+            values = self.values[factor.name]
+            ours, theirs = (np.diff(f.rows_of(pd.Series(values))) for f in (factor, self.live[factor.name][0]))
+            if len(cuts := values[1:][(theirs != 0) & (ours == 0)]):
+                factor = grid.with_cuts(factor, cuts.tolist(), values)[0]
         for rule in (peril.not_covered for peril in self.perils):
             if rule and rule.factor == factor.name:
                 factor = factor.with_levels_of(pd.Series(rule.levels))

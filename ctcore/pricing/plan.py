@@ -29,6 +29,7 @@ from ctcore.predictors.predictor import (
 )
 from ctcore.pricing.proposed import ProposedRates
 from ctcore.responses.response import ITSELF, Response
+from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.rating import Product, Rating
 from ctcore.tariff.tables import Tariff
 
@@ -113,6 +114,34 @@ class PricePlan:
 
     def relativities(self, training: TrainingSet) -> Relativities:
         return self.model_as(Exportable).relativities(training)
+
+
+@dataclass(frozen=True)
+class AdoptedPlan(PricePlan):
+    """A tariff from outside, which is tested at the level of its response, but charges what it always did."""
+
+    output: str
+    rule: PremiumRule  # from its rates to its prices
+
+    @property
+    def sets_premium(self) -> bool:
+        return self.output == "premium"
+
+    def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
+        current = policies[CURRENT].to_numpy(float) if CURRENT in policies else np.nan
+        return pd.DataFrame({"price": self.rule.price(self.rates(policies), current)}, policies.index)
+
+    def premium_steps(self, policy: pd.DataFrame) -> dict[str, float]:
+        return {"As the adopted tariff charges": float(self.quote(policy)["price"].iloc[0])}
+
+    def rating(self) -> Rating | None:
+        """Return its rating with its own base rates, and a premium rule only if it has one."""
+        if not (rating := super().rating()):
+            return None
+        scale = self.rule.scale
+        products = [replace(product, multiplier=product.multiplier * scale) for product in rating.products]
+        rule = self.rule.model_copy(update={"scale": 1.0, "fixed_expense": self.rule.fixed_expense * scale})
+        return Rating(self.output, products, pricing=None if rule == PremiumRule() else rule)
 
 
 @dataclass(frozen=True)

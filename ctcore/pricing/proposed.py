@@ -86,7 +86,7 @@ class ProposedRates(BaseModel, frozen=True):
             tables_only=rates.tables_only,
             pricing=pricing,
             is_premium=bool(pricing) and book.is_premium,
-            explained=book.start[2] if book.has_current else None,
+            explained=book.start[2] if book.has_current and not book.live else None,
             perils=_perils(rates),
         )
 

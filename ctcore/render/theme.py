@@ -17,7 +17,7 @@ BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY = (
 )
 INK, PALE_INK = "#1F2430", "#ECEEF2"
 COLOURS = {
-    "price": BLUE, "incumbent": ORANGE, "gbm": GREEN, "glm": PURPLE, "flat": GREY, "classical": GREY,
+    "price": BLUE, "incumbent": ORANGE, "outside": ORANGE, "gbm": GREEN, "glm": PURPLE, "flat": GREY, "classical": GREY,
     "prior_weight": "#8465C9", "up": VERMILION, "down": SKY, "premium": VERMILION, "fitted": SKY,
     **{f"series {i}": colour for i, colour in enumerate([BLUE, "#B8A024", "#2AA6A6", "#8C564B", GREY])},
 }  # fmt: skip

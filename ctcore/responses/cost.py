@@ -13,7 +13,7 @@ from ctcore.arrays import Floats
 from ctcore.families import GAMMA, POISSON, TWEEDIE, Family
 from ctcore.indication.basis import Basis, LogRange
 from ctcore.portfolio.alignment import Alignment
-from ctcore.portfolio.columns import INCUMBENT_COST, PREMIUM
+from ctcore.portfolio.columns import INCUMBENT_COST, PREMIUM, RERATED
 from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.money import ALL_CLAIMS, may_be_alike, symbol
 from ctcore.portfolio.summary import Summary
@@ -80,12 +80,13 @@ class Cost(Response):
 
     @classmethod
     def columns(cls, portfolio: Summary) -> list[str]:
-        return [*row_columns(portfolio.money), *([INCUMBENT_COST] if portfolio.schema.incumbent_cost else [])]
+        return [*row_columns(portfolio.money), *([INCUMBENT_COST] if "incumbent" in cls.supplied(portfolio) else [])]
 
     @classmethod
     def supplied(cls, portfolio: Summary) -> dict[str, str]:
         columns = {"premium": PREMIUM} if portfolio.money.has_premium else {}
-        return columns | ({"incumbent": INCUMBENT_COST} if portfolio.schema.incumbent_cost else {})
+        has_incumbent = portfolio.schema.incumbent_cost or portfolio.rated_on(cls.id)
+        return columns | ({"incumbent": INCUMBENT_COST} if has_incumbent else {})
 
     @property
     def family(self) -> Family:
@@ -111,6 +112,8 @@ class Cost(Response):
         """Read a rival's rates. A policy that was charged nothing says nothing of its risk, so it counts as average."""
         if column != PREMIUM:
             return super().supplied_rates(rows, column)
+        if RERATED in rows:
+            return super().supplied_rates(rows, RERATED)
         rates = self.basis.on_levelled(rows[PREMIUM], rows)
         return np.where(rates > 0, rates, self.basis.mean_premium or rates.mean())
 

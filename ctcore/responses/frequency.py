@@ -45,7 +45,7 @@ class Frequency(Response):
 
     @classmethod
     def supplied(cls, portfolio: Summary) -> dict[str, str]:
-        return {"incumbent": INCUMBENT} if portfolio.schema.incumbent else {}
+        return {"incumbent": INCUMBENT} if portfolio.schema.incumbent or portfolio.rated_on(cls.id) else {}
 
     @property
     def words(self) -> Words:

@@ -12,7 +12,7 @@ from ctcore.indication.basis import Basis
 from ctcore.indication.development import chain_ladder, maturity
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.portfolio.alignment import Alignment
-from ctcore.portfolio.columns import EXPOSURE, INCEPTION, PREMIUM, RENEWING, ROW, START, STOP
+from ctcore.portfolio.columns import EXPOSURE, INCEPTION, ON_LEVEL, PREMIUM, RENEWING, RERATED, ROW, START, STOP
 from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import days, share_outside, spans, year_of
@@ -57,6 +57,7 @@ def row_columns(money: MoneyFacts) -> list[str]:
     columns = [ROW, EXPOSURE, RENEWING]
     columns += [START] if money.as_at else []
     columns += [PREMIUM] if money.has_premium else []
+    columns += [RERATED, ON_LEVEL] if money.is_rerated else []
     columns += [STOP, INCEPTION] if money.has_terms else []
     return columns + [f"{PREMIUM}_{k}" for k, peril in enumerate(money.perils) if peril.has_premium]
 

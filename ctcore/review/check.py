@@ -9,6 +9,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Status, Verdict
 
 Ruling = tuple[Status, str]  # a colour, and the finding behind it
+SEEN_HOLDOUT = "The model may have learned from the holdout, so doing well there shows nothing."
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Check:
         Returns blocks to add at the end of its section.
     applies
         Says whether a review of this layout has the check at all.
+    needs_holdout
+        Whether it is a test on rows that the model has not seen. If the model may have seen them, it is never green.
     """
 
     id: str
@@ -43,6 +46,7 @@ class Check:
     needs: type[ResultTables] | None = None
     exhibits: Callable[[Results], list[Block]] | None = None
     applies: Callable[[Layout], bool] = lambda _: True
+    needs_holdout: bool = False
 
     def is_measured(self, results: Results) -> bool:
         return self.needs is None or results.has(self.needs)
@@ -52,4 +56,6 @@ class Check:
         ruling: Ruling = "not tested", "This check is newer than the review. Score the model again to run it."
         if self.is_measured(results):
             ruling = self.judge(results)
+        if self.needs_holdout and ruling[0] == "green" and "price" in results.layout.seen_holdout:
+            ruling = "grey", f"{SEEN_HOLDOUT} On those rows: {ruling[1]}"
         return Verdict(self.id, self.title, *ruling, self.section, self.revision)

@@ -22,6 +22,10 @@ def made_up(book: RateBook, typical_prior: float = 1.0) -> pd.DataFrame:
     """
     random = np.random.default_rng(0)
     quotes = pd.DataFrame({factor.name: _values(factor, random) for factor in book.factors})
+    for factor, table in zip(book.factors, book.tables, strict=True):
+        values = quotes[factor.name]
+        if (no_price := np.isnan(table.sum(1))[factor.rows_of(values)]).any():
+            quotes.loc[no_price, factor.name] = np.resize(values[~no_price], no_price.sum())
     for formula in book.formulas:
         # Unless they are factors too, its columns are given values that lead back to those just made up.
         (first, second), value = formula.columns, quotes.pop(formula.name)

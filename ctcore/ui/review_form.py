@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from ctcore.predictors.adopted import AdoptedPredictor
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Quoting, Trainable
@@ -12,10 +13,12 @@ from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
 from ctcore.ui import session
+from ctcore.ui.importing.adopting import adoption_form
 from ctcore.ui.pricing.judgement_forms import target_of
 from ctcore.workflows import tasks
-from ctcore.workflows.modelling import training
-from ctcore.workspace.records import Model, Portfolio
+from ctcore.workflows.data import rerating
+from ctcore.workflows.modelling import adopting, training
+from ctcore.workspace.records import Adopted, Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 
@@ -27,8 +30,16 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
         response = session.kept_choice("What to model", responses) if len(responses) > 1 else next(iter(responses))
         if portfolio.summary.money.perils and (refusal := RESPONSES["cost"].refusal(portfolio.summary)):
             st.text(refusal)
+    with st.expander("Adopt your live tariff, or your own model"):
+        adoption_form(workspace, portfolio)
+    adopted = {each.id: each for each in rerating.suitable(workspace, portfolio.summary, response)}
+    outside = _outside_rates(adopted)
+    if in_force := adopted.get(outside.get("in_force") or ""):
+        portfolio = portfolio.model_copy(update={"summary": rerating.with_in_force(portfolio.summary, in_force, None)})
     kinds = training.kinds_for(portfolio, response)
     titles = {name: kind.title for name, kind in kinds.items()}
+    titles |= {key: f"Adopted: {each.name} ({key[:6]})" for key, each in adopted.items()}
+    kinds |= dict.fromkeys(adopted, AdoptedPredictor)
     titles |= {m.id: f"Already trained: {m.name} ({m.id[:6]})" for m in models if m.response == response}
     with right:
         chosen = session.kept_choice("Model", titles)
@@ -50,25 +61,47 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
                 placeholder="The portfolio's name",
                 help="One model is in force for each book. To replace one, give its book's name.",
             )
-            options = _options(kind, portfolio) | {"architecture": chosen} if kind else {}
+            options = (
+                _options(kind, portfolio) | {"adopted" if chosen in adopted else "architecture": chosen} if kind else {}
+            )
         limits = _thresholds(columns)
 
     with session.attempt():
         recipe = Recipe(response=response, **form, **options)
         if kind and kind.is_slow:
             _warn_of_time(workspace, portfolio, recipe)
-        if st.button("Train and review" if kind and issubclass(kind, Quoting) else "Score and review", type="primary"):
+        if st.button(
+            "Train and review" if kind and issubclass(kind, Quoting) and chosen not in adopted else "Score and review",
+            type="primary",
+        ):
             model = None if kind else chosen
             task = tasks.ReviewTask(
                 portfolio=portfolio.id,
                 model=model,
                 recipe=recipe,
+                in_force=outside.get("in_force"),
+                rival=outside.get("rival"),
                 book=book,
                 thresholds=Thresholds(**limits),
                 target=None if ratio is None else target_of(ratio),
             )
             tasks.start(workspace, task)
             st.rerun()
+
+
+def _outside_rates(adopted: dict[str, Adopted]) -> dict[str, str | None]:
+    """Draw the choice of adopted rates in force and of an adopted rival, if there are any to choose from."""
+    if not adopted:
+        return {}
+    titles = {"none": "None"} | {key: f"{each.name} ({key[:6]})" for key, each in adopted.items()}
+    latest = adopted.get(st.session_state.pop("just adopted", ""))
+    first = latest.id if latest and latest.gives == "premium" else None
+    left, right = st.columns(2)
+    with left:
+        in_force = session.kept_choice("Adopted rates in force", titles, first)
+    with right:
+        rival = session.kept_choice("Adopted rival", titles)
+    return {role: key if key in adopted else None for role, key in (("in_force", in_force), ("rival", rival))}
 
 
 def _form_of_model(kind: type[Trainable], portfolio: Portfolio, response: type[Response]) -> dict[str, Any]:
@@ -83,6 +116,11 @@ def _form_of_model(kind: type[Trainable], portfolio: Portfolio, response: type[R
         priors = {"portfolio": "The portfolio's rate"} | {name: tariffs[name] for name in supplied}
         advice = "From the current tariff, the model moves a price only as far as experience has earned it."
         chosen["prior"] = left.selectbox("Start from", list(priors), format_func=priors.__getitem__, help=advice)
+    if "learned_from" in kind.options:
+        choices = adopting.what_it_learned_from(portfolio.summary).choices
+        advice = "If they may have seen the holdout, no test on the holdout can pass them."
+        label = "Which claims were the predictions fitted to?"
+        chosen["learned_from"] = left.selectbox(label, list(choices), format_func=choices.__getitem__, help=advice)
     return chosen
 
 

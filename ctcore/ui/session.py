@@ -27,11 +27,11 @@ from ctcore.workflows.modelling import assessing, plans
 from ctcore.workflows.opening import migrate
 from ctcore.workspace import people, reviews
 from ctcore.workspace.identity import Actor, Role
-from ctcore.workspace.records import Model, Monitoring, Opening, Portfolio, Report
+from ctcore.workspace.records import Adopted, Model, Monitoring, Opening, Portfolio, Report
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
-Named = TypeVar("Named", Portfolio, Model, Monitoring)
+Named = TypeVar("Named", Adopted, Portfolio, Model, Monitoring)
 
 # Where each topic is shown.
 _EVIDENCE = {
@@ -41,6 +41,7 @@ _EVIDENCE = {
     "proposal": "rates?",
     "perils": "performance?tab=perils&",
     "data": "scorecard?tab=data&",
+    "live_tariff": "scorecard?tab=data&",
     "accuracy": "performance?",
     "challengers": "performance?tab=challengers&",
     "segments": "performance?tab=segments&",

@@ -13,7 +13,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel
 
 from ctcore.errors import InputError
-from ctcore.predictors.registry import PREDICTORS, as_applied
+from ctcore.predictors.registry import as_applied, chosen_in
 from ctcore.pricing.changes import Changes
 from ctcore.recipes import Recipe, Stage
 from ctcore.responses.registry import RESPONSES
@@ -21,14 +21,14 @@ from ctcore.review.documents import pack
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
 from ctcore.wording import listed
-from ctcore.workflows.data import aligning, demo
+from ctcore.workflows.data import aligning, demo, rerating
 from ctcore.workflows.failures import explain
 from ctcore.workflows.governance import amending, monitoring, writing
 from ctcore.workflows.modelling import assessing, cluster, training
 from ctcore.workflows.pricing import proposing, updating
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
-from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.records import Adopted, Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 
@@ -39,6 +39,8 @@ class ReviewTask(BaseModel, frozen=True):
     portfolio: str | None = None
     model: str | None = None
     recipe: Recipe = Recipe()
+    in_force: str | None = None  # this and the next are adopted rates, on which the portfolio is first re-rated
+    rival: str | None = None
     name: str | None = None
     book: str | None = None
     thresholds: Thresholds = Thresholds()
@@ -49,6 +51,7 @@ class ReviewTask(BaseModel, frozen=True):
         if not self.portfolio:
             return "The demo"
         portfolio = workspace.get(Portfolio, self.portfolio)
+        portfolio = self._as_rerated(workspace, portfolio)
         if self.model:
             model = workspace.get(Model, self.model)
             aligning.check(workspace, model, portfolio)
@@ -56,12 +59,30 @@ class ReviewTask(BaseModel, frozen=True):
         training.check(portfolio, self.recipe)
         if self.target and not (RESPONSES[self.recipe.response].needs_basis and portfolio.summary.money.has_premium):
             raise InputError("A target ratio needs a review of cost, on a portfolio that has its premium (--premium).")
-        return self.name or training.default_name(portfolio, self.recipe)
+        return self.name or training.default_name(workspace, portfolio, self.recipe)
+
+    def _as_rerated(self, workspace: Workspace, portfolio: Portfolio) -> Portfolio:
+        """Check the adopted rates that it names, and describe the portfolio as it will be once it is re-rated."""
+        summary = portfolio.summary
+        response = workspace.get(Model, self.model).response if self.model else self.recipe.response
+        if self.recipe.adopted and self.recipe.adopted == self.rival:
+            raise InputError("A model cannot be its own rival.")
+        if self.rival:
+            rerating.check(workspace.get(Adopted, self.rival), summary, response)
+        if self.recipe.adopted:
+            rerating.check(workspace.get(Adopted, self.recipe.adopted), summary, response, as_model=True)
+        if self.in_force:
+            summary = rerating.with_in_force(summary, workspace.get(Adopted, self.in_force), None)
+        if in_force := summary.in_force:
+            is_prior = in_force.as_rival == self.recipe.prior
+            rerating.check(workspace.get(Adopted, in_force.adopted), summary, response, as_model=is_prior)
+        return portfolio.model_copy(update={"summary": summary})
 
     @property
     def settings(self) -> str:
         """Its settings that are not the defaults, in words."""
         sentences = [] if self.model else _in_words(as_applied(self.recipe))
+        sentences += ["Re-rated on adopted rates"] if self.in_force or self.rival else []
         sentences += [f"For the book {self.book}"] if self.book else []
         changed = self.thresholds.model_dump(exclude_defaults=True)
         sentences += [" ".join(pack.threshold_row(*limit)) for limit in changed.items()]
@@ -71,14 +92,20 @@ class ReviewTask(BaseModel, frozen=True):
         """Do the work, and return the id of the review that it opened."""
         if self.portfolio is None:
             stage("Making the synthetic book", 0, [])
+            portfolio = demo.import_demo(workspace)
             changes = {
-                "portfolio": demo.import_demo(workspace).id,
+                "portfolio": portfolio.id,
+                "in_force": demo.adopt_live_tariff(workspace, portfolio).id,
                 "recipe": Recipe(response="cost"),
                 "target": demo.TARGET,
             }
             return self.model_copy(update=changes).run(workspace, stage)
         portfolio = workspace.get(Portfolio, self.portfolio)
         self.checked_title(workspace)
+        if self.in_force or self.rival:
+            stage("Re-rating the portfolio", 0, [])
+            in_force, rival = (workspace.get(Adopted, name) if name else None for name in (self.in_force, self.rival))
+            portfolio = rerating.rerate(workspace, portfolio, in_force, rival)
         with cluster.connected(self.scheduler) as executor:
             if self.model:
                 model, start = workspace.get(Model, self.model), 0.0
@@ -99,7 +126,8 @@ class ReviewTask(BaseModel, frozen=True):
 def _in_words(recipe: Recipe) -> list[str]:
     judged = recipe.judgements.described().values()
     words = {
-        "architecture": PREDICTORS[recipe.architecture].title,
+        "architecture": chosen_in(recipe).title,
+        "adopted": chosen_in(recipe).title,
         "response": f"Models {RESPONSES[recipe.response].title}",
         "interactions": "No interactions" if recipe.interactions == "none" else "Interactions as two-way tables",
         "prior": "Starts from the current tariff",
@@ -185,6 +213,7 @@ def refit_with_directions(workspace: Workspace, review: reviews.Review) -> Revie
         return None
     changes = {
         "architecture": Recipe().architecture,
+        "adopted": None,
         "in_context": False,
         "increasing": [name for name in wanted if wanted[name] == "Rising"],
         "decreasing": [name for name in wanted if wanted[name] == "Falling"],

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from ctcore.analysis.layout import Layout
 from ctcore.indication.basis import Basis
+from ctcore.portfolio.adopted import Gives, LearnedFrom
 from ctcore.portfolio.summary import Summary
 from ctcore.pricing.changes import Changes
 from ctcore.recipes import Method, Recipe, Training
@@ -18,6 +19,7 @@ from ctcore.responses.response import Response
 from ctcore.responses.units import Units
 from ctcore.review.paper import AnyItem, Signature
 from ctcore.review.thresholds import Thresholds
+from ctcore.wording import listed
 
 
 class Record(BaseModel, frozen=True):
@@ -46,16 +48,44 @@ class Record(BaseModel, frozen=True):
         return {getattr(self, field) for field in self.made_from} - {None}
 
 
+class Adopted(Record, frozen=True):
+    """A tariff or model that was made outside ctcore."""
+
+    kind = "adopted"
+    name: str
+    sources: dict[str, str]  # file name -> hash
+    title: str  # of its kind
+    gives: Gives
+    inputs: list[str]
+    units: Units
+    learned_from: LearnedFrom
+    holdout: str  # of the portfolio that it was adopted on
+    tariff_is: Literal["in-force", "newer"] | None = None  # if that portfolio's premiums could not tell
+    at_one: list[str] = []  # as in `AdoptedRates`
+    notes: list[str] = []
+
+    @property
+    def described(self) -> str:
+        unit = self.units.exposure.one(self.units.sign)
+        return f"It is {self.title}, which gives {self.gives} for {unit} from {listed(self.inputs, 30)}."
+
+
 class Portfolio(Record, frozen=True):
     kind = "portfolio"
     name: str
     sources: dict[str, str]  # file name -> hash
     summary: Summary
+    rerated_from: str | None = None
+
+    @property
+    def rests_on(self) -> set[str]:
+        adopted = (rates.adopted for rates in (self.summary.in_force, self.summary.rival) if rates)
+        return {*filter(None, [self.rerated_from]), *adopted}
 
 
 class Model(Record, frozen=True):
     kind = "model"
-    made_from = ("portfolio", "parent")
+    made_from = ("portfolio", "parent", "adopted")
     name: str
     portfolio: str
     predictor: str
@@ -66,6 +96,7 @@ class Model(Record, frozen=True):
     basis: Basis | None = None  # on which its claims were restated
     units: Units = Units()
     rebasing: dict[str, float] = {}  # by rival: what brings its rates to the learning data's total
+    may_have_seen_holdout: bool = False  # as one from outside may
     # A proposal is its parent's predictor, with changes that were drafted on the review `drafted_on`.
     parent: str | None = None
     drafted_on: str | None = None
@@ -74,6 +105,10 @@ class Model(Record, frozen=True):
     @property
     def modelled(self) -> Response:
         return RESPONSES[self.response].of(self.units, self.basis)
+
+    @property
+    def adopted(self) -> str | None:
+        return self.recipe.adopted
 
     @property
     def is_proposal(self) -> bool:
@@ -253,6 +288,6 @@ AnyEvent = Annotated[
     Field(discriminator="event"),
 ]
 
-_KINDS = Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Draft, Amendment, Person
+_KINDS = Adopted, Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Draft, Amendment, Person
 READERS: dict[str, TypeAdapter[Any]] = {kind.kind: TypeAdapter(kind) for kind in _KINDS}
 READERS[Event.kind] = TypeAdapter(AnyEvent)

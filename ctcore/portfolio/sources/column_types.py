@@ -10,11 +10,11 @@ from ctcore.portfolio.spelling import FLAGS, folded, is_text, key_text, one_spel
 from ctcore.wording import counted
 
 
-def typed_factors(source: TypedTable, schema: Schema) -> pd.DataFrame:
-    """Return all that a quote needs: the factors, and the policy column if the file has one."""
+def typed_factors(source: TypedTable, schema: Schema, factors: list[str]) -> pd.DataFrame:
+    """Return all that a quote needs: some factors, and the policy column if the file has one."""
     source = with_cover_flags(source, schema.cover_flags)
-    source = with_derived(source, [each for each in schema.derived if each.name in schema.factors])
-    names = [*schema.factors, *([schema.policy] if schema.policy and source.has(schema.policy) else [])]
+    source = with_derived(source, [each for each in schema.derived if each.name in factors])
+    names = [*factors, *([schema.policy] if schema.policy and source.has(schema.policy) else [])]
     return pd.DataFrame({name: typed(source, name, schema, []) for name in names})
 
 

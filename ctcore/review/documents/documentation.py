@@ -53,11 +53,13 @@ def purpose(submission: Submission) -> Section:
 
 def factors(results: Results) -> Section:
     """Write the section on every column: those that are in, with what each adds, and those that are out, with why."""
-    used = results.portfolio.schema.factors
+    used = list(results.factor_columns)
     repriced = results.find(DriverTables)
     tests = repriced.importance.set_index("factor").to_dict("index") if repriced else {}
     rows = [[name, *_what_it_adds(tests.get(name))] for name in used]
     left_out = [[listed(names, len(names)), why] for why, names in data.other_columns(results.portfolio).items()]
+    if ignored := [name for name in results.portfolio.schema.factors if name not in used]:
+        left_out.append([listed(ignored, len(ignored)), "Factors of the challengers, which this model does not use"])
     blocks: list[Block] = [
         f"Of {counted(len(results.portfolio.profile), 'column')}, {len(used)} went in as factors. They were chosen "
         "when the data was imported, and none was dropped by a test. A factor is shown to help if shuffling its "

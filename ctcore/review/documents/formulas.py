@@ -88,9 +88,12 @@ def _model(results: Results, architecture: str) -> Formulas:
         "base": _NETWORK,
         "deep": _NETWORK,
         "glm": _GLM,
+        "adopted": [("Rate", "As the adopted file gives it. Its owner documents the method.")],
     }
     rows = list(by_architecture.get(architecture, []))
-    if basis := results.layout.basis:
+    if architecture == "adopted" and results.layout.basis:
+        rows += _COST[1:]
+    elif basis := results.layout.basis:
         burning_cost, *restating = _COST
         if not basis.has_counts:
             burning_cost = _WITHOUT_COUNTS

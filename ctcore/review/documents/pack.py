@@ -14,7 +14,7 @@ from ctcore.review.topics.adequacy import sensitivity
 from ctcore.wording import day
 
 # The model documentation's sections, in order. A topic's section that is not named here follows those of testing.
-_MAKING = ["data", "method", "formulas", "factors"]
+_MAKING = ["data", "live_tariff", "method", "formulas", "factors"]
 _MONEY = ["large_losses", "judgements", "cross_checks", "adequacy", "sensitivity", "proposal", "moves"]
 _TESTING = ["tests", "accuracy", "perils", "challengers", "segments", "weights", "thinnest", "estimates"]
 _TESTING += ["importance", "impact", "groups"]

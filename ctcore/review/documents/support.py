@@ -35,6 +35,12 @@ def sentences(results: Results, verdicts: list[Verdict]) -> list[str]:
 
 def _accuracy(results: Results, colours: dict[str, Status]) -> str:
     overall = colours.get("overall_ae", "not tested")
+    if "price" in results.layout.seen_holdout and overall in ("grey", "not tested"):
+        faults = [where for check, where in _FAULTS.items() if colours.get(check) in ("red", "amber")]
+        wrong = f" Even so, it is wrong {listed(faults)}." if faults else ""
+        return (
+            f"The model may have learned from the holdout, so nothing here shows that it is right on new data.{wrong}"
+        )
     level = (
         f"On the holdout, {_OVERALL[overall]}, with actual over expected claims (A/E) of "
         f"{with_interval(results.overall, 'ae', '2')}"

@@ -39,6 +39,7 @@ def tables(book: RateBook) -> dict[str, pd.DataFrame]:
         edges = [-MOST, *(LEAST if 0 < cut < LEAST else cut for cut in factor.cuts), MOST]
         bands += [(t, edges[row], edges[row + 1], start + row) for row in range(len(factor.points))]
     effects = [(row, k, np.log(value or 1), value > 0) for (row, k), value in np.ndenumerate(book.relativities)]
+    effects = [effect for effect in effects if not np.isnan(effect[2])]  # a quote that finds none gets no price
     # An entry of a two-way table is the sum of its two rows' parts.
     axes, pairs = [], []
     for j, grid in enumerate(book.pairs):

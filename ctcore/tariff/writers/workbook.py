@@ -220,7 +220,10 @@ class _Writer:
         for column, (_, values) in enumerate(table.items()):
             style = "left" if column < keys else "relativity" if column < keys + len(self.perils) else "plain"
             for row, value in enumerate(values.tolist(), FIRST_ROW):
-                self._put(sheet, row, column, value, "text" if isinstance(value, str) else style)
+                if style == "relativity" and pd.isna(value):  # a blank cell would price at nil
+                    self._formula(sheet, row, column, "NA()", style)
+                else:
+                    self._put(sheet, row, column, value, "text" if isinstance(value, str) else style)
         sheet.freeze_panes(FIRST_ROW, 0)
 
     def _sheet(self, name: str, title: str, widths: list[int], *, fit: bool = True) -> Any:

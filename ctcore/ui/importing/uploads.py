@@ -59,7 +59,7 @@ def ask(doubt: AmbiguityError, key: str, on_answer: Callable[[Question, str | li
     needs_press = any(question.is_likely for question in doubt.questions)
     shown = answers_so_far()
     if len(shown) > 1:
-        st.text(f"There are {len(shown)} questions. The import goes on once each has its answer.")
+        st.text(f"There are {len(shown)} questions. It goes on once each has its answer.")
     for number, ((question, _), box) in enumerate(zip(shown, boxes, strict=False), 1):
         with st.container(border=True):
             st.text(question.wording)

@@ -9,11 +9,13 @@ import pandas as pd
 from ctcore.analysis.rivals import RIVALS
 from ctcore.errors import InputError
 from ctcore.models.inputs import policy_numbers
+from ctcore.outside.pricing import priced
+from ctcore.portfolio.adopted import AdoptedRates
 from ctcore.portfolio.alignment import Alignment
-from ctcore.portfolio.columns import CLAIMS, EXPOSURE, HOLDOUT, ROW, START
+from ctcore.portfolio.columns import CLAIMS, EXPOSURE, HOLDOUT, RERATED, ROW, START
 from ctcore.portfolio.schema import Schema
 from ctcore.pricing.changes import EarnedChange
-from ctcore.workflows.data import overlap
+from ctcore.workflows.data import overlap, rerating
 from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -23,6 +25,12 @@ def trained_on(workspace: Workspace, model: Model) -> Schema:
     return workspace.get(Portfolio, model.portfolio).summary.schema
 
 
+def adopted_prior(workspace: Workspace, model: Model) -> AdoptedRates | None:
+    """Return the adopted rates that a model starts from, if it does. They are then worked out from its factors."""
+    in_force = workspace.get(Portfolio, model.portfolio).summary.in_force
+    return in_force if in_force and in_force.as_rival == model.recipe.prior else None
+
+
 def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
     align = Alignment.between(trained_on(workspace, model), portfolio.summary.schema)
     response, summary = model.modelled, portfolio.summary
@@ -30,6 +38,10 @@ def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Align
         align = replace(align, current=next(iter(response.supplied(summary).values()), None))
     if not (rival := plans.needed_rival(model)):
         return align
+    if prior := adopted_prior(workspace, model):
+        rates = rerating.rates_of(workspace, prior.adopted)
+        inputs = align.only(rates.inputs)
+        return replace(align, tariff=(inputs.columns, partial(priced, rates, align=inputs)))
     if not (column := response.supplied(summary).get(rival)):
         raise InputError(
             f"This model needs each policy's rate under {RIVALS[rival].phrase}. Import the portfolio again "
@@ -38,7 +50,7 @@ def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Align
     return replace(
         align,
         tariff=(
-            [name for name in (column, START) if name in response.columns(summary)],
+            [name for name in (column, START, RERATED) if name in response.columns(summary)],
             partial(response.supplied_rates, column=column),
         ),
     )

@@ -4,7 +4,9 @@ from ctcore.demo.extracts import EXTRACTS, write_extract
 from ctcore.demo.synthetic_cost import TARGET_RATIO
 from ctcore.review.paper import Target
 from ctcore.workflows.data import portfolios
-from ctcore.workspace.records import Portfolio
+from ctcore.workspace.records import Adopted, Portfolio
+from ctcore.workflows.modelling import adopting
+from ctcore.demo import live_tariff
 from ctcore.workspace.store import Workspace
 
 TARGET = Target(ratio=TARGET_RATIO)
@@ -19,3 +21,11 @@ def import_demo(workspace: Workspace) -> Portfolio:
             files = folder / "policies.parquet", folder / "claims.parquet"
             records.append(portfolios.import_files(workspace, *files, mapping, name))
     return records[0]
+
+
+def adopt_live_tariff(workspace: Workspace, portfolio: Portfolio) -> Adopted:
+    """Store the tariff that the demo's premiums were charged on."""
+    options = adopting.AdoptionOptions(gives="premium", learned_from="other-data")
+    with workspace.scratch() as folder:
+        (path := folder / f"{live_tariff.NAME}.xlsx").write_bytes(live_tariff.workbook())
+        return adopting.store(workspace, adopting.examine(workspace, path, portfolio, options))

@@ -50,6 +50,8 @@ def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> No
     assessment, model, portfolio = assessing.subjects(workspace, review)
     records: list[Record] = [workspace.get(Portfolio, model.portfolio), portfolio, model, assessment, review.opening]
     records.append(workspace.get(Model, model.fitted))
+    for source in (model, portfolio, workspace.get(Portfolio, model.portfolio)):
+        records += assessing.sources_of(workspace, source)
     for kind in (Report, SignedEdition, Event):
         records += workspace.records(kind, review=review.id)
     records += [a for a in workspace.records(Amendment) if a.subject in {record.id for record in records}]

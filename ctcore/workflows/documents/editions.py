@@ -9,6 +9,7 @@ from cachetools import LRUCache, cached
 
 from ctcore.analysis.scored import Scored
 from ctcore.predictors.predictor import Quoting
+from ctcore.predictors.registry import chosen_in
 from ctcore.review import registry
 from ctcore.review.documents import method, pack
 from ctcore.review.documents.edition import Edition
@@ -125,7 +126,7 @@ def submission_of(workspace: Workspace, review: Review, given: list[Verdict], ch
         pinned=[_pinned(workspace, review, results, pin) for pin in review.paper.of_kind(Pin).values()],
         made=model.method,
         training=model.training,
-        architecture=fitted.recipe.architecture if plans.can(model, Quoting) else "",
+        architecture=chosen_in(fitted.recipe).id if plans.can(model, Quoting) else "",
         change_kinds=[each.kind for each in model.changes],
         change=change,
         differences=[],

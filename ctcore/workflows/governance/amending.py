@@ -2,11 +2,11 @@
 
 from ctcore.errors import InputError
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Assessment, Model, Monitoring, Opening, Portfolio
+from ctcore.workspace.records import Adopted, Assessment, Model, Monitoring, Opening, Portfolio
 from ctcore.workspace.store import Workspace
 
-Amendable = Portfolio | Model | Opening | Monitoring
-KINDS: dict[str, type[Amendable]] = {kind.kind: kind for kind in (Portfolio, Model, Opening, Monitoring)}
+Amendable = Adopted | Portfolio | Model | Opening | Monitoring
+KINDS: dict[str, type[Amendable]] = {kind.kind: kind for kind in (Portfolio, Adopted, Model, Opening, Monitoring)}
 LONGEST_NAME = 100
 
 
@@ -14,7 +14,7 @@ def made_from(workspace: Workspace, record: Amendable) -> list[Amendable | Asses
     """List all that rests on a record, however indirectly."""
     ids = {record.id}
     dependants: list[Amendable | Assessment] = []
-    kinds: list[type[Amendable | Assessment]] = [Model, Model, Assessment, Opening, Monitoring]
+    kinds: list[type[Amendable | Assessment]] = [Portfolio, Model, Model, Assessment, Opening, Monitoring]
     for kind in kinds:  # each rests only on those before it; a proposal is a model that rests on a model
         dependants += [other for other in workspace.records(kind) if other.rests_on & ids and other.id not in ids]
         ids |= {other.id for other in dependants}

@@ -28,7 +28,7 @@ from ctcore.workflows.data.aligning import alignment
 from ctcore.workflows.modelling import bases, plans, scoring
 from ctcore.workflows.pricing import books
 from ctcore.workspace.log import now
-from ctcore.workspace.records import Assessment, Model, Opening, Portfolio
+from ctcore.workspace.records import Adopted, Assessment, Model, Opening, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -129,18 +129,28 @@ def open_review(
     if model.is_proposal:
         preparers += [workspace.get(Model, model.fitted).logged_by, *(change.author for change in model.changes)]
     preparers += also
+    for source in (model, learned, scored):
+        preparers += [each.logged_by for each in sources_of(workspace, source)]
     with workspace.changing() as change:
         taken = {opening.name for opening in workspace.records(Opening)}
         names = (f"{assessment.name} ({number})" if number > 1 else assessment.name for number in count(1))
         opening = Opening(
             name=next(name for name in names if name not in taken),
             assessment=assessment.id,
-            book=(book or "").strip() or learned.name,
+            book=(book or "").strip() or workspace.get(Portfolio, learned.rerated_from or learned.id).name,
             opened=now(),
             preparers=list(dict.fromkeys(preparers)),
             thresholds=thresholds,
         )
         return change.add(opening, f"Opened review {opening.name}").id
+
+
+def sources_of(workspace: Workspace, record: Model | Portfolio) -> list[Adopted | Portfolio]:
+    """Return the adopted rates that a record rests on, and any portfolio that it was re-rated from."""
+    if isinstance(record, Model):
+        return [workspace.get(Adopted, record.adopted)] if record.adopted else []
+    adopted = [workspace.get(Adopted, each.adopted) for each in (record.summary.in_force, record.summary.rival) if each]
+    return [*adopted, *([workspace.get(Portfolio, record.rerated_from)] if record.rerated_from else [])]
 
 
 def subjects(workspace: Workspace, review: Review) -> tuple[Assessment, Model, Portfolio]:

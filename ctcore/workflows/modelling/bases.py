@@ -121,7 +121,8 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
     if end - spans(rows, end)[0].min() >= OWN_HISTORY * DAYS_A_YEAR - 10:
         afresh = by_todays_method(workspace, model, portfolio)
         kept = ("outlook", "on_level", "on_level_error", "rates_from", "term")
-        return basis.model_copy(update={name: getattr(afresh.basis, name) for name in kept})
+        sources = basis.sources | {"on_level": afresh.basis.sources["on_level"]}
+        return basis.model_copy(update={name: getattr(afresh.basis, name) for name in kept} | {"sources": sources})
 
     dataset = workspace.dataset(portfolio)
     known = as_known(dataset, response, response.outcomes(dataset, align), align)[ITSELF].loc[rows[ROW]]
@@ -142,6 +143,8 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
         level = rate_level.estimated(history)
         update |= {"on_level": level.factors, "on_level_error": float(level.errors.std())}
         update["sources"] = basis.sources | {"on_level": "estimated"}
+    elif money.is_rerated:
+        update |= {"on_level_error": 0.0, "sources": basis.sources | {"on_level": "rerated"}}
     return basis.model_copy(update=update)
 
 

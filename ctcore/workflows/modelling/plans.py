@@ -8,7 +8,7 @@ from cachetools import LRUCache, cached
 from ctcore.errors import InputError
 from ctcore.predictors.predictor import Quoting, Storable
 from ctcore.predictors.registry import stored_kind
-from ctcore.pricing.plan import PricePlan, ProposedPlan
+from ctcore.pricing.plan import AdoptedPlan, PricePlan, ProposedPlan
 from ctcore.pricing.proposed import ProposedRates
 from ctcore.workspace.records import Model
 from ctcore.workspace.store import Workspace
@@ -32,6 +32,8 @@ def load(workspace: Workspace, model: Model, ability: type[Storable] = Storable)
     predictor = _predictor(model, workspace.path(model, "model") if "model" in model.files else None)
     if model.is_proposal:
         return ProposedPlan(predictor, model.modelled, _proposed(workspace.path(model, "proposed")))
+    if isinstance(predictor, Quoting) and predictor.own_prices:
+        return AdoptedPlan(predictor, model.modelled, *predictor.own_prices)
     return PricePlan(predictor, model.modelled)
 
 

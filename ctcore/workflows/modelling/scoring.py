@@ -15,12 +15,13 @@ import pyarrow.parquet
 
 from ctcore.analysis.banding import Banding, Role
 from ctcore.analysis.layout import Layout
-from ctcore.analysis.rivals import FITTED, FLAT, GBM, GLM, RIVALS
+from ctcore.analysis.rivals import FITTED, FLAT, GBM, GLM, OUTSIDE, RIVALS
 from ctcore.indication.basis import Basis
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.alignment import Alignment
-from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, ROW
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, RIVAL, ROW
 from ctcore.portfolio.dataset import Dataset
+from ctcore.portfolio.summary import Summary
 from ctcore.predictors.challengers import Challengers
 from ctcore.predictors.column import SuppliedRates
 from ctcore.predictors.predictor import Credible, Predictor, Tabulated
@@ -103,6 +104,7 @@ def score(
     response, factors = RESPONSES[model.response].of(model.units, basis), model.training.factors
     outcomes, plan = response.outcomes(dataset, align), plans.load(workspace, model)
     rivals = Challengers.load(workspace.path(model, "challengers")).predictors(model.modelled)
+    is_reduced = bandings is not None
     if bandings is None:
         bandings = _bandings(dataset, align, factors)
         banded_columns = [*(banding.name for banding in bandings[:-1]), EXPOSURE]
@@ -114,15 +116,21 @@ def score(
         # A rival that must be rebased needs the portfolio that the model learned from to have had it too.
         if name in model.rebasing or not RIVALS[name].rebased
     }
+    outside = None if is_reduced else portfolio.summary.rival
+    if outside and (outside.gives == response.id or (outside.serves(response.id) and OUTSIDE.id in model.rebasing)):
+        supplied[OUTSIDE.id] = SuppliedRates(response, RIVAL, model.rebasing.get(OUTSIDE.id, 1.0))
+    if prior := aligning.adopted_prior(workspace, model):
+        supplied.pop(prior.as_rival, None)
+        rivals[prior.as_rival] = SuppliedRates(response, INCUMBENT, model.rebasing.get(prior.as_rival, 1.0))
     present = {*rivals, *supplied, *([FITTED.id] if plan.changes else [])} - {plan.model.is_rival}
     layout = _layout(model, plan, basis, bandings, [name for name in RIVALS if name in present])
-    if portfolio.summary.rows_are_cells:
-        layout = layout.model_copy(update={"least_policies": 1})
+    layout = _for_portfolio(layout, model, portfolio.summary)
 
     holdout, phrase = aligning.holdout(workspace, model, portfolio, align)
     policy = policy_numbers(dataset.column(portfolio.summary.schema.policy or ROW))
     outcome_columns = response.columns(portfolio.summary)
     wanted = [*align.columns, *(name for name in banded_columns if name not in factors), ROW, *outcome_columns]
+    wanted += [RIVAL] if OUTSIDE.id in supplied else []
 
     # The GBM is by far the slowest to score, and on the rows that it learned from it would only flatter itself.
     gbm = rivals.pop(GBM.id, None)
@@ -135,7 +143,9 @@ def score(
             frame = frame.assign(**{_POLICY: policy[rows], HOLDOUT: holdout[rows]})
             if gbm:
                 tested = frame[frame[HOLDOUT]]
-                frame[_GBM] = pd.Series(gbm.predict(align.only(factors)(tested)), tested.index)
+                frame[_GBM] = pd.Series(
+                    gbm.predict(align.only(aligning.trained_on(workspace, model).factors)(tested)), tested.index
+                )
             yield frame
 
     scorer = _Scorer(plan, rivals, supplied, align, layout, banded_columns, outcomes, outcome_columns)
@@ -174,6 +184,17 @@ def _layout(model: Model, plan: PricePlan, basis: Basis | None, bandings: list[B
     return Layout(
         bandings=bandings, rivals=rivals, response_id=model.response, basis=basis, units=model.units, **fields
     )
+
+
+def _for_portfolio(layout: Layout, model: Model, summary: Summary) -> Layout:
+    """Add what the portfolio decides: how far its levels may be named, and which rates may have seen its holdout."""
+    seen = ["price"] if model.may_have_seen_holdout else []
+    if summary.in_force and summary.in_force.may_have_seen_holdout:
+        seen.append(summary.in_force.as_rival)
+    if summary.rival and summary.rival.may_have_seen_holdout:
+        seen.append(OUTSIDE.id)
+    fields = {"is_rerated": summary.in_force is not None, "seen_holdout": seen}
+    return layout.model_copy(update=fields | ({"least_policies": 1} if summary.rows_are_cells else {}))
 
 
 def _mapped(scorer: _Scorer, frames: Iterable[pd.DataFrame], executor: Executor | None) -> Iterator[Tables]:

@@ -1,22 +1,25 @@
 """Training a model and its challengers on a stored portfolio."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 
-from ctcore.analysis.rivals import RIVALS
+from ctcore.analysis.rivals import OUTSIDE, RIVALS
 from ctcore.errors import InputError
 from ctcore.indication.judgements import Judgements
 from ctcore.models.inputs import LEAST_ROWS
+from ctcore.portfolio.columns import HOLDOUT, RIVAL
 from ctcore.predictors.challengers import Challengers
 from ctcore.predictors.predictor import Trainable, TrainingSet
-from ctcore.predictors.registry import PREDICTORS, as_applied, kind_for, offered
+from ctcore.predictors.registry import as_applied, chosen_in, kind_for, offered
 from ctcore.recipes import Recipe, Stage, Training
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.responses.units import Units
 from ctcore.wording import listed
+from ctcore.workflows.data import rerating
 from ctcore.workflows.data.outcomes import training_set
 from ctcore.workflows.modelling import bases
-from ctcore.workspace.records import Model, Portfolio
+from ctcore.workspace.records import Adopted, Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 LONGEST_JUDGEMENTS = 70  # characters, in a name
@@ -59,7 +62,7 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
             raise InputError(f"{name!r} is not one of this portfolio's continuous factors.")
     if both := set(recipe.increasing) & set(recipe.decreasing):
         raise InputError(f"{min(both)!r} cannot both rise and fall.")
-    if refusal := offered(recipe.response)[recipe.architecture].refusal(summary, response):
+    if refusal := chosen_in(recipe).refusal(summary, response):
         raise InputError(refusal)
 
 
@@ -83,6 +86,9 @@ def train(
     learning = _training_set(workspace, portfolio, RESPONSES[recipe.response].of(units, basis), recipe)
     rows, response, (categorical, continuous) = learning.rows, learning.response, learning.factors
     claims, exposure = learning.totals
+    factors, adopted = categorical + continuous, recipe.adopted and workspace.get(Adopted, recipe.adopted)
+    if adopted:
+        learning, factors = replace(learning, outside=rerating.rates_of(workspace, adopted.id)), adopted.inputs
     if not claims.any():
         raise InputError(f"The learning rows hold no claims, so there is no {response.words.measure} to learn.")
 
@@ -100,19 +106,21 @@ def train(
         for rival, column in response.supplied(portfolio.summary).items()
         if RIVALS[rival].rebased
     }
+    if (rival := portfolio.summary.rival) and rival.gives == "premium":
+        theirs = workspace.dataset(portfolio).scan([RIVAL], **{HOLDOUT: False})[RIVAL][rows.index]
+        rebasing[OUTSIDE.id] = claims.sum() / (theirs.to_numpy() @ exposure)
     model = Model(
-        name=name or default_name(portfolio, recipe),
+        name=name or default_name(workspace, portfolio, recipe),
         portfolio=portfolio.id,
         predictor=predictor.id,
         response=response.id,
-        training=Training(
-            factors=categorical + continuous, rows=len(rows), claims=claims.sum(), exposure=exposure.sum()
-        ),
+        training=Training(factors=factors, rows=len(rows), claims=claims.sum(), exposure=exposure.sum()),
         recipe=recipe,
         method=method.model_copy(update={"settings": method.settings + challengers.settings(learning)}),
         basis=basis,
         units=units,
         rebasing=rebasing,
+        may_have_seen_holdout=_may_have_seen_holdout(workspace, portfolio, recipe),
     )
     with workspace.scratch() as folder:
         predictor.save(folder / "model")
@@ -123,14 +131,28 @@ def train(
             return change.add(model, f"Trained model {model.name}", {path.name: path for path in folder.iterdir()})
 
 
+def _may_have_seen_holdout(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> bool:
+    """Say whether a model's prices may rest on the holdout's claims, as those from outside may."""
+    summary = portfolio.summary
+    if recipe.adopted:
+        return rerating.beside(workspace.get(Adopted, recipe.adopted), summary, None).may_have_seen_holdout
+    is_column = "learned_from" in chosen_in(recipe).options
+    if (in_force := summary.in_force) and in_force.as_rival == ("incumbent" if is_column else recipe.prior):
+        return in_force.may_have_seen_holdout
+    left_it_out = recipe.learned_from == "learning-rows" and summary.schema.holdout.by != "random"
+    return is_column and not (left_it_out or recipe.learned_from == "other-data")
+
+
 def _training_set(workspace: Workspace, portfolio: Portfolio, response: Response, recipe: Recipe) -> TrainingSet:
     return training_set(workspace.dataset(portfolio), response, None if recipe.prior == "portfolio" else recipe.prior)
 
 
-def default_name(portfolio: Portfolio, recipe: Recipe) -> str:
-    kinds = dict.fromkeys([offered(recipe.response)[recipe.architecture], kind_for(recipe)])
+def default_name(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> str:
+    kinds = dict.fromkeys([chosen_in(recipe), kind_for(recipe)])
     name = f"{portfolio.name}: {' '.join(kind.name_for(recipe) for kind in kinds)}"
     name = name if recipe.response == Recipe().response else f"{name} for {recipe.response}"
+    if recipe.adopted:
+        name = f"{portfolio.name}: {workspace.get(Adopted, recipe.adopted).name}"
     judged = list(recipe.judgements.described().values())
     if len("; ".join(judged)) > LONGEST_JUDGEMENTS:
         judged = [f"{listed((field.replace('_', ' ') for field in recipe.judgements.described()), 9)} set"]
@@ -141,7 +163,7 @@ def estimate_seconds(workspace: Workspace, portfolio: Portfolio, recipe: Recipe)
     """Estimate how long training will take, or return None for a kind of model that is quick."""
     workspace.actor.require("preparer")
     check(portfolio, recipe)
-    kind = PREDICTORS[recipe.architecture]
+    kind = chosen_in(recipe)
     if not kind.is_slow:
         return None
     return kind.estimate_seconds(

@@ -2,10 +2,16 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from ctcore.analysis.scored import Scored
+from ctcore.arrays import Floats
+from ctcore.models.manual.factors import Factor
+from ctcore.outside.blending import blended_tables, exposure_by_row
+from ctcore.outside.tariff import OutsideTariff
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.book import RenewalBook
-from ctcore.workflows.data import aligning
+from ctcore.workflows.data import aligning, rerating
 from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -43,6 +49,21 @@ def of(
         perils=fitted.perils(),
         cover_flags=fitted.cover_flags,
         is_premium="current" in present,
+        live=_live_tables(workspace, portfolio, model, scores) if "current" in scores else {},
         level=level,
         share=len(scores) / whole["rows"],
     )
+
+
+def _live_tables(
+    workspace: Workspace, portfolio: Portfolio, model: Model, scores: pd.DataFrame
+) -> dict[str, tuple[Factor, Floats]]:
+    """Return the tables of the tariff that the portfolio was re-rated on, if that gives the current prices."""
+    in_force, supplied = portfolio.summary.in_force, model.modelled.supplied(portfolio.summary)
+    if not in_force or not in_force.serves(model.response) or in_force.as_rival != next(iter(supplied)):
+        return {}
+    if not isinstance(tariff := rerating.rates_of(workspace, in_force.adopted), OutsideTariff):
+        return {}
+    policies = workspace.dataset(portfolio).take(scores["row"], tariff.inputs)
+    tables = blended_tables(tariff, exposure_by_row(tariff, policies, scores["exposure"].to_numpy()))
+    return {factor.name: (factor, tables[factor.name]) for factor in tariff.factors}

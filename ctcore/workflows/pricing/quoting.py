@@ -10,6 +10,7 @@ import pandas as pd
 from ctcore.errors import InputError
 from ctcore.models.inputs import prior_rates
 from ctcore.models.manual.factors import Factor
+from ctcore.outside.pricing import priced
 from ctcore.portfolio.columns import CLAIMS, CURRENT, EXPOSURE, INCUMBENT, ROW
 from ctcore.portfolio.sources.column_types import refuse, typed_factors
 from ctcore.portfolio.sources.numbers import DecimalMark
@@ -21,7 +22,7 @@ from ctcore.predictors.predictor import TARIFF, Quoting
 from ctcore.review.sections import Section
 from ctcore.review.topics.quotes import new_risks
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE
-from ctcore.workflows.data import aligning
+from ctcore.workflows.data import aligning, rerating
 from ctcore.workflows.modelling import plans
 from ctcore.workflows.pricing import policies
 from ctcore.workspace.records import Model, Portfolio
@@ -55,8 +56,10 @@ def read_quotes(
     """
     schema = aligning.trained_on(workspace, model)
     parser = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
-    quotes = _not_too_many(typed_factors(parser, schema))
-    if plans.needed_rival(model):
+    quotes = _not_too_many(typed_factors(parser, schema, model.training.factors))
+    if (prior := aligning.adopted_prior(workspace, model)) and not parser.has(TARIFF):
+        quotes[INCUMBENT] = priced(rerating.rates_of(workspace, prior.adopted), quotes)
+    elif plans.needed_rival(model):
         # An incumbent given as expected claims is no annual rate.
         is_annual = model.response == "frequency" and schema.incumbent_is == "rate"
         names = [TARIFF, schema.incumbent] if schema.incumbent and is_annual else [TARIFF]
@@ -65,7 +68,7 @@ def read_quotes(
                 f"This model starts from the current tariff, so the file needs its rate, in a column named {names[-1]}."
             )
         quotes[INCUMBENT] = prior_rates(parser.numbers(titles[0]).to_frame(titles[0]), titles[0])
-    if model.is_proposal and parser.has(CURRENT):
+    if (model.is_proposal or model.adopted) and parser.has(CURRENT):
         quotes[CURRENT] = parser.numbers(CURRENT)
         refuse(
             parser,
@@ -133,6 +136,8 @@ def price_quotes(
     elif isinstance(plan.model, InContext):
         action += f", pool {plan.model.model.pool_hash()}"
     by_value = _unseen_values(plan.grid(), quotes, unseen, prices)
+    if model.adopted and len(by_value):
+        by_value["how"] = "As the adopted file prices any such value"
     prices = prices.assign(
         row=quotes.index, unseen=[", ".join(unseen.columns[row]) if row.any() else "" for row in unseen.to_numpy()]
     )
@@ -167,8 +172,8 @@ def _unseen_values(
             level = level.mask(values > high, f"Over {high:,g}")
         rows = factor.rows_of(values)
         hows = {row: _how_priced(factor, row) for row in np.unique(rows)}
-        priced = prices[new].assign(level=level.mask(values.isna(), "(missing)"), how=[hows[row] for row in rows])
-        grouped = priced.groupby(["level", "how"])
+        described = prices[new].assign(level=level.mask(values.isna(), "(missing)"), how=[hows[row] for row in rows])
+        grouped = described.groupby(["level", "how"])
         tables.append(grouped.mean().assign(factor=factor.name, quotes=grouped.size()).reset_index())
     return pd.concat(tables).sort_values("quotes", ascending=False, kind="stable") if tables else pd.DataFrame()
 

@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
@@ -45,6 +46,8 @@ def export(workspace: Workspace, model: Model, out: Path | None = None) -> Repor
     workspace.actor.require("preparer", "approver")
     plan, signed = plans.load(workspace, model, Exportable), standing.of(workspace, model)
     rating = plan.rating()
+    if rating and (gaps := plan.model_as(Exportable).gaps()):
+        rating = replace(rating, products=[replace(each, tariffs=[*each.tariffs, gaps]) for each in rating.products])
     derived = [each for each in aligning.trained_on(workspace, model).derived if each.name in model.training.factors]
     book = rating and on_source_columns(RateBook.of(rating), derived)
     files, absent = (

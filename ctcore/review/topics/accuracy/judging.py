@@ -152,7 +152,11 @@ def _by_peril(results: Results) -> Ruling:
     return "green", f"None of {len(table)} frequencies and severities is off beyond chance."
 
 
-OVERALL_AE = Check("overall_ae", "Overall A/E", _overall, "accuracy")
-SEGMENT_AE = Check("segment_ae", "Segment A/E", _segments, "segments", revision=2)
-TAILS = Check("tails", "A/E in the tails", _tails, "segments", needs=TailTables, exhibits=tail_exhibits)
-BY_PERIL = Check("by_peril", "A/E by peril", _by_peril, "perils", applies=lambda layout: bool(layout.parts))
+OVERALL_AE = Check("overall_ae", "Overall A/E", _overall, "accuracy", needs_holdout=True)
+SEGMENT_AE = Check("segment_ae", "Segment A/E", _segments, "segments", revision=2, needs_holdout=True)
+TAILS = Check(
+    "tails", "A/E in the tails", _tails, "segments", needs=TailTables, exhibits=tail_exhibits, needs_holdout=True
+)
+BY_PERIL = Check(
+    "by_peril", "A/E by peril", _by_peril, "perils", applies=lambda layout: bool(layout.parts), needs_holdout=True
+)

@@ -21,6 +21,7 @@ SOURCES: dict[Source, str] = {
     "estimated": "Estimated from the data",
     "assumed": "Partly assumed: no movements show it",
     "inferred": "Inferred from the latest year's shortfall",
+    "rerated": "Re-rated on the live tariff",
     "none": "None applied",
 }
 # What each is called, and how a person settles it.

@@ -60,5 +60,7 @@ def _members_agree(results: Results) -> Ruling:
     )
 
 
-UNCERTAINTY = Check("uncertainty", "Stated uncertainty", _uncertainty, "weights", needs=UncertaintyTables)
+UNCERTAINTY = Check(
+    "uncertainty", "Stated uncertainty", _uncertainty, "weights", needs=UncertaintyTables, needs_holdout=True
+)
 MEMBERS_AGREE = Check("members_agree", "Agreement between members", _members_agree, "estimates", revision=2)

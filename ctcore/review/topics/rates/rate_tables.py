@@ -137,6 +137,11 @@ def how_current_is_known(tables: ProposalTables) -> list[str]:
     row = tables.summary
     if not row["has_current"]:
         return ["The current rates are not known, since the portfolio has no premium and no incumbent."]
+    if np.isnan(row["explained"]):
+        return [
+            "The current relativities are the live tariff's one-way tables, each over its mean. Several covers' are "
+            "put together as for an average policy."
+        ]
     return [
         f"The current relativities are estimated from the {'premium' if row['in_premium'] else 'incumbent'} column, of "
         f"whose variation they explain {row['explained']:.0%}."

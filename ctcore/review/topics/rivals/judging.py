@@ -4,7 +4,7 @@ from functools import partial
 
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.rivals import FLAT, GBM, GLM, INCUMBENT, RIVALS, Rival
-from ctcore.review.check import Check, Ruling
+from ctcore.review.check import SEEN_HOLDOUT, Check, Ruling
 from ctcore.review.exhibits import deviance_style
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
@@ -43,6 +43,11 @@ def _against(rival: Rival, results: Results) -> Ruling:
         return "grey", "The holdout has no claims to compare on."
     if rival.role == "underneath" and row["deviance_lead_high"] >= 0:
         return "green", f"No loss of accuracy is shown. {lead}"
+    seen = results.layout.seen_holdout
+    if row["deviance_lead_high"] < 0 and rival.id in seen:
+        return "amber", f"{capitalised(rival.phrase)} wins, but may have learned from the holdout. {lead}"
+    if row["deviance_lead_low"] > 0 and "price" in seen and (rival.role != "baseline" or beats_flat(results)):
+        return "grey", f"{SEEN_HOLDOUT} {lead}"
     if row["deviance_lead_high"] < 0:
         status: Status = "amber" if rival.role in ("challenger", "underneath") else "red"
         return status, f"{capitalised(rival.phrase)} wins. {lead}"

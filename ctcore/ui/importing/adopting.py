@@ -1,0 +1,63 @@
+"""The form that adopts a tariff or a model from outside."""
+
+from typing import Any
+
+import streamlit as st
+
+from ctcore.errors import AmbiguityError, Question
+from ctcore.outside.opening import SUFFIXES
+from ctcore.review.sections import Section, Verdict, says_something
+from ctcore.review.topics.data import live_tariff
+from ctcore.ui import session, show
+from ctcore.ui.importing import uploads
+from ctcore.workflows.modelling import adopting
+from ctcore.workflows.modelling.adopting import AdoptionOptions, Examined
+from ctcore.workspace.records import Portfolio
+from ctcore.workspace.store import Workspace
+
+
+def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
+    """Take a file, ask what it leaves open, show how it prices the portfolio, and store it on a press."""
+    done = st.session_state.setdefault("adoptions", 0)
+    upload = st.file_uploader(
+        "A tariff (a workbook, a table or ctcore's export) or a model (LightGBM, XGBoost or ONNX)",
+        [suffix[1:] for suffix in SUFFIXES],
+        key=f"to adopt {done}",
+    )
+    if not upload:
+        return
+    key = f"adopting {upload.file_id} {portfolio.id}"
+    given: dict[str, Any] = st.session_state.setdefault(key, {})
+
+    def answered(question: Question, answer: str | list[str]) -> None:
+        for setting, value in question.settings(answer).items():
+            if AdoptionOptions.model_fields[setting].default == []:
+                value = [*given.get(setting, []), *([value] if isinstance(value, str) else value)]
+            given[setting] = value
+
+    if given:
+        st.button("Answer again", on_click=given.clear)
+    with session.attempt():
+        if st.session_state.get("examined", [None])[0] != (tried := (key, repr(given))):
+            with uploads.on_disk(workspace, upload) as path, st.spinner("Re-rating the portfolio"):
+                try:
+                    outcome: Any = adopting.examine(workspace, path, portfolio, AdoptionOptions(**given))
+                except AmbiguityError as doubt:
+                    outcome = doubt
+            st.session_state["examined"] = tried, outcome
+        if isinstance(outcome := st.session_state["examined"][1], AmbiguityError):
+            uploads.ask(outcome, key, answered)
+            return
+        show.section(_findings(outcome, portfolio.summary.money.currency), heading=False)
+        name = st.text_input("Call it", outcome.record.name, max_chars=100, key=f"name {key}")
+        if st.button("Adopt it", type="primary"):
+            st.session_state["just adopted"] = adopting.store(workspace, outcome, name).id
+            st.session_state["adoptions"] += 1
+            st.rerun()
+
+
+def _findings(examined: Examined, currency: str) -> Section:
+    record, beside, check = examined.record, examined.beside, live_tariff.LIVE_TARIFF
+    blocks = [record.described, *record.notes, *filter(says_something, live_tariff.exhibits(beside, currency))]
+    verdict = Verdict(check.id, check.title, *live_tariff.ruling(beside, currency))
+    return Section("", blocks, [verdict] if beside.reconciliation or beside.at_one else [])

@@ -1,0 +1,182 @@
+"""Re-rates a portfolio on an adopted tariff or model, which gives a new portfolio with those rates beside each row."""
+
+from contextlib import suppress
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+import pandas as pd
+from cachetools import LRUCache, cached
+
+from ctcore.arrays import Floats
+from ctcore.errors import InputError
+from ctcore.outside import opening
+from ctcore.outside.pricing import priced
+from ctcore.outside.rates import OutsideRates
+from ctcore.outside.tariff import OutsideTariff
+from ctcore.portfolio.adopted import AdoptedRates, PremiumReconciliation
+from ctcore.portfolio.columns import (
+    EXPOSURE,
+    INCEPTION,
+    INCUMBENT,
+    INCUMBENT_COST,
+    ON_LEVEL,
+    PREMIUM,
+    RERATED,
+    RIVAL,
+    START,
+)
+from ctcore.portfolio.dataset import write_files
+from ctcore.portfolio.money import MoneyFacts, symbol
+from ctcore.portfolio.spelling import folded
+from ctcore.portfolio.summary import Summary
+from ctcore.wording import listed
+from ctcore.workspace.records import Adopted, Portfolio
+from ctcore.workspace.store import Workspace
+
+_IN_ADVANCE = ("categorical", "continuous", "audit-only", "time", "not-modelled")
+_UNUSED_IN_ADVANCE = ("constant", "calendar-year", "many-levels")
+
+
+def rates_of(workspace: Workspace, adopted: str) -> OutsideRates:
+    """Open an adopted tariff or model, by its id."""
+    return _opened(workspace.path(workspace.get(Adopted, adopted), "rates"))
+
+
+@cached(LRUCache(4), lock=Lock())
+def _opened(path: Path) -> OutsideRates:
+    return opening.load(path.read_bytes())
+
+
+def known_in_advance(summary: Summary) -> list[str]:
+    """Name the columns that a price may depend on."""
+    return [c.column for c in summary.profile if c.role in _IN_ADVANCE or c.reason in _UNUSED_IN_ADVANCE]
+
+
+def check(adopted: Adopted, summary: Summary, response: str, *, as_model: bool = False) -> None:
+    """Refuse a portfolio or a response that it cannot be set beside. A model may use only the rating factors."""
+    if refusal := adopted.units.mismatch(summary):
+        raise InputError(refusal)
+    if not beside(adopted, summary, None).serves(response):
+        other = "frequency" if adopted.gives == "frequency" else "cost"
+        raise InputError(
+            f"{adopted.name} gives {adopted.gives}, so it is for a review of {other} (--response {other})."
+        )
+    allowed = summary.schema.factors if as_model else known_in_advance(summary)
+    if absent := [name for name in adopted.inputs if name not in allowed]:
+        role = "a rating factor" if as_model else "a column that is known when cover begins"
+        raise InputError(
+            f"{adopted.name} prices from {listed(absent, 8)}, which is not {role} in this portfolio. Import it again "
+            "with that as a factor."
+        )
+
+
+def suitable(workspace: Workspace, summary: Summary, response: str) -> list[Adopted]:
+    """List the adopted rates that can be set beside a portfolio and a response, newest first."""
+    passed = []
+    for adopted in reversed(workspace.records(Adopted)):
+        with suppress(InputError):
+            check(adopted, summary, response)
+            passed.append(adopted)
+    return passed
+
+
+def reconciled(summary: Summary, rows: pd.DataFrame, premiums: Floats) -> PremiumReconciliation | None:
+    """Set a tariff's premiums against those that were charged, if the portfolio has any."""
+    if not summary.schema.premium.columns:
+        return None
+    from ctcore.outside.reconciling import reconcile
+
+    rows, premiums = rows[premiums > 0], premiums[premiums > 0]
+    roles = {c.column: c.role for c in summary.profile}
+    searched = [name for name in known_in_advance(summary) if roles[name] not in ("time", "unused")]
+    return reconcile(
+        rows[PREMIUM].to_numpy(float),
+        premiums,
+        rows[EXPOSURE].to_numpy(float),
+        rows.get(INCEPTION if INCEPTION in rows else START),
+        rows[searched].select_dtypes(["number", "category", "bool"]),
+        symbol(summary.money.currency),
+    )
+
+
+def beside(adopted: Adopted, summary: Summary, reconciliation: PremiumReconciliation | None) -> AdoptedRates:
+    """Say how it stands beside a portfolio."""
+    if reconciliation and not reconciliation.is_on_tariff:
+        if not adopted.tariff_is:
+            raise InputError(
+                f"This portfolio's latest policies do not pay the premiums of {adopted.name}. If it is still the live "
+                "tariff, adopt it again on this portfolio, and say why."
+            )
+        reconciliation = reconciliation.model_copy(update={"is_newer": adopted.tariff_is == "newer"})
+    left_it_out = adopted.learned_from == "learning-rows" and adopted.holdout == summary.holdout
+    return AdoptedRates(
+        adopted=adopted.id,
+        name=adopted.name,
+        gives=adopted.gives,
+        may_have_seen_holdout=not (left_it_out or adopted.learned_from == "other-data"),
+        at_one=adopted.at_one,
+        reconciliation=reconciliation,
+    )
+
+
+def with_in_force(summary: Summary, adopted: Adopted, reconciliation: PremiumReconciliation | None) -> Summary:
+    """Describe a portfolio that has been re-rated on the rates in force."""
+    money = summary.money
+    if adopted.gives == "premium":
+        money = money.model_copy(update={"has_premium": True, "is_rerated": True})
+    return summary.model_copy(update={"in_force": beside(adopted, summary, reconciliation), "money": money})
+
+
+def rerate(workspace: Workspace, portfolio: Portfolio, in_force: Adopted | None, rival: Adopted | None) -> Portfolio:
+    """Store a portfolio with the rates of the tariff or model in force, of a rival, or of both."""
+    workspace.actor.require("preparer")
+    if portfolio.rerated_from:
+        portfolio = workspace.get(Portfolio, portfolio.rerated_from)
+    dataset = workspace.dataset(portfolio)
+    rows, summary, names = dataset.whole(), portfolio.summary, [portfolio.name]
+    if in_force:
+        summary = _put_in_force(rates_of(workspace, in_force.id), in_force, summary, rows)
+        names.append(f"on {in_force.name}")
+    if rival:
+        rows[RIVAL] = _above_nil(priced(rates_of(workspace, rival.id), rows))
+        summary = summary.model_copy(update={"rival": beside(rival, summary, None)})
+        names.append(f"beside {rival.name}")
+    record = Portfolio(name=", ".join(names), sources=portfolio.sources, summary=summary, rerated_from=portfolio.id)
+    with workspace.scratch() as folder:
+        files = write_files(folder, rows, dataset.excluded(), dataset.claims() if "claims" in portfolio.files else None)
+        with workspace.changing() as change:
+            return change.add(record, f"Re-rated portfolio {record.name}", files)
+
+
+def _above_nil(rates: Floats) -> Floats:
+    """Return rates that each have a deviance. Only a row with no cover, and so no claims, was at nil."""
+    return rates.clip(min=1e-9 * rates.mean())
+
+
+def _put_in_force(rates: OutsideRates, adopted: Adopted, summary: Summary, rows: pd.DataFrame) -> Summary:
+    """Add the columns of the rates in force to `rows`, and return the summary that describes them."""
+    prices = priced(rates, rows)
+    if adopted.gives != "premium":
+        rows[INCUMBENT if adopted.gives == "frequency" else INCUMBENT_COST] = _above_nil(prices)
+        return with_in_force(summary, adopted, None)
+    if not summary.money.has_premium:
+        rows[PREMIUM] = prices
+    summary = with_in_force(summary, adopted, reconciled(summary, rows, prices))
+    compared = summary.in_force and summary.in_force.reconciliation
+    rows[RERATED], rows[ON_LEVEL] = _above_nil(prices), prices * (compared.collected if compared else 1.0)
+    if isinstance(rates, OutsideTariff):
+        return summary.model_copy(update={"money": _shared_among_perils(rates, summary.money, rows)})
+    return summary
+
+
+def _shared_among_perils(tariff: OutsideTariff, money: MoneyFacts, rows: pd.DataFrame) -> MoneyFacts:
+    """Give each peril that has no premium of its own, but is one of the tariff's covers, that cover's share."""
+    by_cover, covers, perils = tariff.by_cover(rows), list(map(folded, tariff.covers)), []
+    shares = by_cover / np.maximum(by_cover.sum(1, keepdims=True), 1e-300)
+    for k, peril in enumerate(money.perils):
+        if len(money.perils) > 1 and not peril.has_premium and folded(peril.name) in covers:
+            rows[f"{PREMIUM}_{k}"] = rows[PREMIUM] * shares[:, covers.index(folded(peril.name))]
+            peril = peril.model_copy(update={"has_premium": True})
+        perils.append(peril)
+    return money.model_copy(update={"perils": perils})
