@@ -153,7 +153,7 @@ def test_the_list_of_premiums_has_every_policy_at_the_proposals_price(reviewed, 
     changes = assessing.subjects(workspace, review)[1].changes
     listed = pd.read_csv(io.BytesIO(proposing.premiums_csv(workspace, review, changes)))
     scores = assessing.scored_of(workspace, review).within("all").rows(["charged", "proposed"])
-    now, new = (listed[f"{name} premium (£ a policy-year)"] for name in ("Current", "Proposed"))
+    now, new = (listed[f"{name} premium (a policy-year)"] for name in ("Current", "Proposed"))
     assert list(listed["policy"]) == [f"P{n}" for n in range(ROWS)]
     assert np.allclose(now, scores["charged"]) and np.allclose(new, scores["proposed"])
     assert new.sum() / now.sum() == pytest.approx(1.05) and listed["Change (%)"].between(-20, 30).all()

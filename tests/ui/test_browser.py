@@ -159,7 +159,7 @@ def test_every_question_is_answered_with_one_press_and_only_safe_guesses_are_fil
     random = np.random.default_rng(0)
     months = np.where(random.random(2000) < 0.5, random.integers(1, 12, 2000), 12)
     rows = {"area": random.choice(["N", "S"], 2000), "run": months, "num_events": random.poisson(0.03 * months)}
-    earlier = {name: random.binomial(1, 0.2, 2000) for name in ("claims_2018", "claims_2019")}
+    earlier = {name: random.binomial(1, 0.2, 2000) for name in ("claims_lag2", "claims_lag1")}
     pd.DataFrame(rows | earlier).assign(cost=rows["num_events"] * 750).to_csv(tmp_path / "book.csv", index=False)
     with dashboard(tmp_path / "workspace") as address, visitor() as user:
         user.open(f"{address}/portfolios")
@@ -168,9 +168,9 @@ def test_every_question_is_answered_with_one_press_and_only_safe_guesses_are_fil
         user.sees("There are 4 questions")
         assert user.page.get_by_role("button", name="Use these answers").is_disabled()
         user.choose("Your answer to question 3", "Months")
-        user.choose("Your answer to question 4", "claims_2019")
+        user.choose("Your answer to question 4", "claims_lag1")
         user.page.keyboard.press("Escape")
         user.press("Use these answers")
-        user.sees("claims_2018 is not a factor")
+        user.sees("claims_lag2 is not a factor")
         user.press("Import")
-        user.sees("Factors: area and claims_2019.")
+        user.sees("Factors: area and claims_lag1.")
