@@ -3,7 +3,7 @@ from functools import partial
 
 import streamlit as st
 
-from ctcore.demo import extracts
+from ctcore.demo import extracts, live_tariff
 from ctcore.ui import progress, session, show
 from ctcore.ui.evidence.opening import opening
 from ctcore.workflows import tasks
@@ -17,6 +17,7 @@ def offer_the_extract() -> None:
     with st.container(horizontal=True):
         for file in ("policies", "claims"):
             show.download(f"Synthetic {file} (CSV)", partial(extracts.extract_csv, file), f"synthetic_motor_{file}.csv")
+        show.download("Their live tariff (Excel)", live_tariff.workbook, "synthetic_motor_tariff.xlsx")
 
 
 workspace = session.workspace()

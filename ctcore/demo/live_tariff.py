@@ -1,6 +1,7 @@
 """The tariff behind the synthetic book's latest premiums, as a pricing team would keep it in a workbook."""
 
 import io
+from itertools import pairwise
 
 import pandas as pd
 
@@ -48,5 +49,5 @@ def workbook() -> bytes:
 
 def _ranges(bands: dict[int, float]) -> dict[str, float]:
     starts = list(bands)
-    names = [*(f"{start} to {stop - 1}" for start, stop in zip(starts, starts[1:], strict=False)), f"{starts[-1]}+"]
+    names = [*(f"{start} to {stop - 1}" for start, stop in pairwise(starts)), f"{starts[-1]}+"]
     return dict(zip(names, bands.values(), strict=True))

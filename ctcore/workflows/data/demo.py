@@ -1,12 +1,12 @@
 """Stores the demo's synthetic extracts in a workspace."""
 
+from ctcore.demo import live_tariff
 from ctcore.demo.extracts import EXTRACTS, write_extract
 from ctcore.demo.synthetic_cost import TARGET_RATIO
 from ctcore.review.paper import Target
 from ctcore.workflows.data import portfolios
-from ctcore.workspace.records import Adopted, Portfolio
 from ctcore.workflows.modelling import adopting
-from ctcore.demo import live_tariff
+from ctcore.workspace.records import Adopted, Portfolio
 from ctcore.workspace.store import Workspace
 
 TARGET = Target(ratio=TARGET_RATIO)
