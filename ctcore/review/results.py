@@ -97,7 +97,8 @@ class Results:
         """Say which rows are the holdout, and how large it is, for a section that is measured on it."""
         words = self.words
         exposure, claims = words.exposure(self.overall["exposure"]), words.claims(self.overall["claims"])
-        return f"Holdout data ({self.holdout}): {exposure}, {claims}. {words.restated_as}".strip()
+        of = " of claims" if words.is_money else ""
+        return f"Holdout data ({self.holdout}): {exposure}, {claims}{of}. {words.restated_as}".strip()
 
     def name(self, j: Any) -> str:
         """Return a column's name."""

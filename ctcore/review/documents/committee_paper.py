@@ -208,7 +208,8 @@ def _fitted(results: Results) -> Section:
     order = list(repriced.importance.sort_values("shap", ascending=False)["factor"])
     charts = [block for block in drivers.relativities(results, order[:MOST_CHARTS]).blocks if isinstance(block, Chart)]
     prior = "the current tariff" if results.layout.tariff else "the price"
-    finding = f"The factors that do most to {prior} are {listed(order[:3])}. A relativity of 1.20 adds 20% to it."
+    leading = f"The factors that do most to {prior} are" if len(order) > 1 else f"The one factor behind {prior} is"
+    finding = f"{leading} {listed(order[:3])}. A relativity of 1.20 adds 20% to it."
     blocks: list[Block] = [f"{finding} {_charted(len(charts), len(order))}"]
     if results.layout.tariff:
         blocks += moves.from_the_tariff(results).blocks[:1]
