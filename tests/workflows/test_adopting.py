@@ -127,7 +127,8 @@ def test_a_tariff_under_review_still_charges_its_own_prices(live, tmp_path):
     prices = priced(workspace, model, quotes, tmp_path)
     assert np.mean(np.isclose(prices, book["true_premium"], rtol=1e-9)) > 0.94  # the rest were adjusted by hand
     assert "no price for region Atlantis" in priced(workspace, model, quotes.assign(region="Atlantis"), tmp_path)
-    assert policies.explain(workspace, findings.review, policies.find(workspace, findings.review, 5)).blocks
+    policy = policies.find(workspace, findings.review, 5)
+    assert policies.explain(workspace, model, policy, policy).blocks
 
     assert ctcore("export", model.id, "--out", tmp_path / "Again.zip", *place).exit_code == 0
     again = adopt(workspace, tmp_path / "Again.zip", portfolio, learned_from="other-data")
