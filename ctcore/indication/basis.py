@@ -152,6 +152,7 @@ class Basis(BaseModel, frozen=True):
     sources: dict[str, Source]  # of "cap", "loading", "development", "trend" and "on_level"
     doubt: LogRange = LogRange()  # as in `PerilBasis`, for all perils together
     has_cells: bool = False  # some entries are the total of many claims; format 2 took each for one
+    cell_share: float = 0.0  # of the cost, in those
     has_counts: bool = True  # as in `Money`
     cover_flags: list[str] = []  # factors that only switch a peril on or off, and say nothing of any peril's risk
 
@@ -170,9 +171,14 @@ class Basis(BaseModel, frozen=True):
     mean_premium: float = 0.0  # on-level, a policy-year
 
     @property
+    def hides_large_claims(self) -> bool:
+        """Whether enough of the cost is in cells for a large claim to lie unseen."""
+        return self.cell_share > 0.05
+
+    @property
     def sees_each_claim(self) -> bool:
         """Whether the book shows single claims' amounts, and not only totals of many."""
-        return self.has_counts and not self.has_cells
+        return self.has_counts and not self.hides_large_claims
 
     @property
     def is_outdated(self) -> bool:

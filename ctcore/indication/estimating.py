@@ -62,8 +62,9 @@ def estimate_basis(
     cap = judgements.cap or suggested
     basis = Basis(currency=money.currency, cap=cap, suggested_cap=suggested, perils=perils, sources=sources)
     flags, has_counts = [name for name in factors[0] if name in cover_flags], not perils[0].equivalent_frequency
-    has_cells = bool(capping.is_cell(claims).any())
-    basis = basis.model_copy(update={"cover_flags": flags, "has_counts": has_counts, "has_cells": has_cells})
+    is_cell, cost = capping.is_cell(claims), claims["incurred"].clip(lower=0)
+    cells = {"has_cells": bool(is_cell.any()), "cell_share": float(cost[is_cell].sum() / cost.sum())}
+    basis = basis.model_copy(update={"cover_flags": flags, "has_counts": has_counts} | cells)
     claims = with_layers(claims, basis, money.as_at)
     basis, loss_ranges = _loaded(basis, rows, claims, basis.risk_factors(factors))
     if not money.as_at:

@@ -27,7 +27,7 @@ def _large_losses(results: Results) -> Ruling:
     finding = large_loss_finding(results)
     if (largest["share"] > LARGEST_SHARE).any() or large_loss_doubt(indication.basis) > WIDEST_DOUBT:
         return "amber", finding
-    if indication.basis.has_cells:
+    if indication.basis.hides_large_claims:
         return "grey", f"A large claim inside a row's total cannot be seen. {finding}"
     return "green", finding
 

@@ -24,7 +24,7 @@ def large_loss_finding(results: Results) -> str:
     else:
         finding = _how_totals_are_capped(results, basis)
     finding += f" The excess {verb} as a loading of {claims['excess'] / claims['capped']:.1%}."
-    if len(largest) and not basis.has_cells:
+    if len(largest) and not basis.hides_large_claims:
         entry, top = "claim" if basis.has_counts else "cost on one row", largest.iloc[0]
         finding += f" The largest {entry}, {words.total(top['incurred'])}, is {top['share']:.1%} of all cost."
     if doubt := large_loss_doubt(basis):
