@@ -50,7 +50,7 @@ _NOT_TABLES = {
     rb"%PDF-": "a PDF document",
 }
 _DOCUMENTS = {"word/document.xml": "a Word document", "ppt/presentation.xml": "a PowerPoint presentation"}
-_DAMAGE = (
+DAMAGE = (
     OSError,
     ElementTree.ParseError,
     pa.ArrowException,
@@ -83,11 +83,11 @@ def read_table(
     suffix, separator, chosen = path.suffix.lower(), None, None
     notes: list[str] = []
     try:
-        _refuse_other_kinds(path)
+        refuse_other_kinds(path)
         if suffix == ".parquet":
             table = _parquet(path)
         elif suffix in WORKBOOKS:
-            _check_workbook_size(path)
+            check_workbook_size(path)
             chosen = read_sheet(path, sheet, sheet_setting, notes)
             table = chosen.table
         elif suffix in (".sas7bdat", ".xpt"):
@@ -98,7 +98,7 @@ def read_table(
         frame = tidy(path.name, table, notes)
     except (PermissionError, MemoryError):
         raise
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise InputError(
             f"{path.name} could not be read. It may be damaged, cut short, locked with a password, or not the kind of "
             "file that its name says. Save or export it again."
@@ -115,7 +115,7 @@ def read_table(
     return raw
 
 
-def _refuse_other_kinds(path: Path) -> None:
+def refuse_other_kinds(path: Path) -> None:
     """Name a file that is no table at all, whatever its ending, and a workbook or Parquet file with the wrong one."""
     with path.open("rb") as file:
         start = file.read(200)
@@ -167,7 +167,7 @@ def _parquet(path: Path) -> pa.Table:
     return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
 
 
-def _check_workbook_size(path: Path) -> None:
+def check_workbook_size(path: Path) -> None:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             _check_size(path.name, sum(m.file_size for m in archive.infolist()), MOST_UNPACKED_BYTES, " once unpacked")
@@ -189,7 +189,7 @@ def _unpacked(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _text(name: str, content: bytes, encoding: str | None, notes: list[str]) -> str:
+def decoded(name: str, content: bytes, encoding: str | None, notes: list[str]) -> str:
     marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if not content.strip() or (not marked and b"\0" in content[:10_000].partition(b"\n")[0]):
         raise InputError(f"{name} is empty, or is not text. The kinds of file read are {', '.join(SUFFIXES)}.")
@@ -240,11 +240,11 @@ def _which_encoding(name: str, content: bytes, place: int) -> AmbiguityError:
 
 
 def _delimited(path: Path, encoding: str | None, notes: list[str]) -> tuple[pa.Table, str]:
-    text = _text(path.name, _unpacked(path), encoding, notes)
+    text = decoded(path.name, _unpacked(path), encoding, notes)
     if not text:
         raise InputError(f"{path.name} is empty.")
     lines = io.StringIO(text[:2_000_000], newline="").readlines()[: 2 * HEAD_ROWS]
-    separator = max(",;\t|", key=lambda candidate: _fields_explained(lines, candidate))
+    separator = max(",;\t|", key=lambda candidate: fields_explained(lines, candidate))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
     header = header_position(path.name, list(rows), notes)
@@ -284,7 +284,7 @@ def _delimited(path: Path, encoding: str | None, notes: list[str]) -> tuple[pa.T
     return table.rename_columns([*names, *[""] * width][:width]), separator
 
 
-def _fields_explained(lines: list[str], separator: str) -> int:
+def fields_explained(lines: list[str], separator: str) -> int:
     widths = Counter(map(len, csv.reader(lines, delimiter=separator)))
     return max((width - 1) * count * count for width, count in widths.items())
 

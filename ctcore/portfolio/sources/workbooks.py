@@ -134,3 +134,8 @@ def _merged(markup: bytes, text: pa.RecordBatch, left: int, first_row: int) -> l
             )
             cells += [(row, column) for row in rows for column in columns if not filled(row, column)]
     return cells
+
+
+def uncalculated_cells(path: Path, name: str) -> list[Cell]:
+    """Return the cells of a sheet whose formulas have never been worked out."""
+    return _uncalculated(*_markup(path, name)) if path.suffix.lower() in (".xlsx", ".xlsm") else []
