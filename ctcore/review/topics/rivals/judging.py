@@ -52,7 +52,7 @@ def _against(rival: Rival, results: Results) -> Ruling:
         status: Status = "amber" if rival.role in ("challenger", "underneath") else "red"
         return status, f"{capitalised(rival.phrase)} wins. {lead}"
     if rival.role == "baseline" and not beats_flat(results):
-        if row["claims"] < ENOUGH_CLAIMS * results.claim_size:
+        if row["claims"] < ENOUGH_CLAIMS * results.dispersion:
             return "grey", f"The holdout has too few claims to show that this model beats one flat rate. {lead}"
         return "red", f"This model is no better than one flat rate at telling risks apart. {lead}"
     if row["deviance_lead_low"] > 0 and rival.role == "challenger" and not beats_flat(results):
