@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
-from ctcore.models.manual.factors import Factor
+from ctcore.models.manual.factors import Factor, unseen_rows
 from ctcore.models.manual.parents import Parents
 from ctcore.outside.context import FileContext, is_numeric
 from ctcore.outside.rates import OutsideRates
@@ -66,6 +66,8 @@ def read_export(path: Path, context: FileContext) -> OutsideRates:
         if "index.csv" not in names or "cover_share" in (bases := table("base_rates.csv")):
             return read_onnx(content("tariff.onnx"), context)
         index = table("index.csv")
+        if names - {*index["file"], "index.csv", "base_rates.csv", "pricing.csv"}:
+            return read_onnx(content("tariff.onnx"), context)  # it has a step that tables alone would leave out
         is_pair = index["second_factor"] != ""
         factors = index.loc[~is_pair, "factor"].str.replace(r"^'(?=\s*[=+\-@]|[\t\r])", "", regex=True)
         tables = _Listing(
@@ -82,8 +84,9 @@ def read_export(path: Path, context: FileContext) -> OutsideRates:
         current = quotes[CURRENT].to_numpy(float) if CURRENT in quotes else np.nan
         prices = tariff.pricing.price(rates, current) if tariff.pricing else rates
         if not np.allclose(prices, quotes[expected], rtol=AGREEMENT, atol=0):
-            context.note(
-                "The tables do not give the prices of the export's own test quotes. They may have been edited."
+            raise InputError(
+                f"The tables of {path.name} do not give the prices of its own test quotes, so it has been changed. "
+                "Export it again. To adopt other relativities, edit its calculator.xlsx and give that."
             )
     return _tied(tariff, context)
 
@@ -148,8 +151,8 @@ def _parsed(tables: _Listing, gives: str) -> OutsideTariff:
             raise ValueError("A two-way table is not complete.")
         groups = [(ordered[t][group].to_numpy(int) - 1).tolist() for t in (first, second)]
         pairs.append(PairTable(pair=(first, second), first=groups[0], second=groups[1], relativities=values.tolist()))
-    relativities = np.concatenate([rows[columns].to_numpy(object).astype(float) for rows in ordered])
-    if not (relativities >= 0).all():
+    relativities = np.concatenate([rows[columns].replace("", "nan").to_numpy(object).astype(float) for rows in ordered])
+    if (relativities < 0).any():
         raise ValueError("A relativity is negative.")
     return OutsideTariff.model_validate(
         {
@@ -157,7 +160,7 @@ def _parsed(tables: _Listing, gives: str) -> OutsideTariff:
             "factors": factors,
             "covers": [column.removeprefix(_PREFIX).removeprefix(" ") for column in columns],
             "base": [float(rate) for rate in tables.bases.values()],
-            "relativities": relativities.tolist(),
+            "relativities": [[None if np.isnan(value) else value for value in row] for row in relativities.tolist()],
             "pairs": pairs,
             "pricing": {name: value for name, value in tables.pricing.items() if value} or None,
         }
@@ -191,12 +194,12 @@ def _factor(name: str, table: pd.DataFrame) -> tuple[Factor, pd.DataFrame]:
 def _tied(tariff: OutsideTariff, context: FileContext) -> OutsideTariff:
     """Return the tariff under the portfolio's names."""
     factors = []
-    for factor in tariff.factors:
+    for factor, unseen_row in zip(tariff.factors, unseen_rows(tariff.factors), strict=True):
         if column := context.column_named(factor.name):
             factors.append(factor.model_copy(update={"name": column}))
             values = context.counts(column)
             unseen = values[factor.rows_of(values.index.to_series()) == factor.unseen_row]
-            if len(unseen):
+            if len(unseen) and None not in tariff.relativities[unseen_row]:
                 context.note(
                     f"The export's row for other values of {column} prices {unseen.sum():,} of the portfolio's rows, "
                     f"such as those with {str(unseen.index[0])!r}."

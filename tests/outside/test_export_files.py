@@ -57,7 +57,28 @@ def test_an_export_is_adopted_at_its_own_prices(book, route, tmp_path):
     expected = book.prices(quotes.assign(**{CURRENT: np.nan}))
     np.testing.assert_allclose(rates.predict(as_portfolio(quotes)), expected, rtol=1e-12)
     assert rates.gives == "premium" and isinstance(rates, OutsideTariff) == (route != "onnx")
-    assert any("new business" in note for note in notes) and not any("edited" in note for note in notes)
+    assert any("new business" in note for note in notes)
+
+
+def test_a_gap_stays_a_gap_and_changed_tables_are_refused(book, tmp_path):
+    quotes = exported(book, path := tmp_path / "export.zip")
+    with zipfile.ZipFile(path) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+
+    def with_tables(other):
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, text in (files | {f"tables/{k}": text for k, text in listing.csv_files(other).items()}).items():
+                archive.writestr(name, text)
+        return opening.read(path, as_portfolio(quotes), FileOptions(), [])
+
+    with pytest.raises(InputError, match="has been changed"):
+        with_tables(replace(book, base=book.base * 1.01))
+    relativities, first = book.relativities.copy(), book.factors[0]
+    relativities[first.missing_row] = np.nan
+    is_missing = quotes[first.name].isna()
+    files["test_quotes.json"] = quotes[~is_missing].to_json(orient="records", double_precision=15)
+    rates = with_tables(replace(book, relativities=relativities))
+    assert is_missing.any() and (np.isnan(rates.predict(quotes)) == is_missing).all()
 
 
 def test_a_renamed_column_is_asked_about(book, tmp_path):

@@ -126,8 +126,8 @@ def _described(entry: WrittenEntry) -> str:
 def _refuse_holes(values: Floats, cover: int, sources: dict[tuple[int, ...], WrittenEntry]) -> None:
     is_given = ~np.isnan(values[..., cover])
     for first, second in np.argwhere(np.outer(is_given.any(1), is_given.any(0)) & ~is_given)[:1].tolist():
-        down = sources[first, is_given[first].argmax(), cover].labels[0]
-        across = sources[is_given[:, second].argmax(), second, cover].labels[1]
+        down = sources[first, int(is_given[first].argmax()), cover].labels[0]
+        across = sources[int(is_given[:, second].argmax()), second, cover].labels[1]
         raise InputError(
             f"The two-way table at {down.where} has no relativity for {down.text!r} with {across.text!r}. It must have "
             "one for every pair of its levels."

@@ -59,7 +59,7 @@ def level_codes(column: "pd.Series", levels: Sequence[str]) -> Floats:
     places = {level: place for place, level in enumerate(levels)}
     # LightGBM writes a space in a feature's name as an underscore.
     distinct_codes = [places.get(name, places.get(name.replace(" ", "_"), -1)) for name in names]
-    return np.array([*distinct_codes, np.nan], dtype=float).take(codes)
+    return np.asarray(np.append(distinct_codes, np.nan)[codes], dtype=float)
 
 
 def feature_matrix(features: Sequence[ModelFeature], policies: pd.DataFrame) -> Floats:

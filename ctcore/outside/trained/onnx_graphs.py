@@ -80,7 +80,8 @@ class OnnxRates(TrainedRates, frozen=True):
 
     def _text(self, feature: ModelFeature, policies: pd.DataFrame) -> np.ndarray:
         codes, distinct = pd.factorize(policies[feature.column])
-        return np.array([*labels(pd.Series(distinct), self.texts), self.missing_text], dtype=object).take(codes)
+        texts = np.array([*labels(pd.Series(distinct), self.texts), self.missing_text], dtype=object)
+        return np.asarray(texts[codes])
 
     def _run(self, feeds: dict[str, np.ndarray], rows: np.ndarray) -> Floats:
         rates, session = np.full(len(rows), np.nan), _session(self)
