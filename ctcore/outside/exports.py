@@ -97,7 +97,8 @@ def is_calculator(sheets: list[SheetGrid]) -> bool:
 
 def read_calculator(sheets: list[SheetGrid], context: FileContext) -> OutsideTariff:
     """Read the tables of an export's calculator.xlsx."""
-    _, calculator, _, base_sheet, *table_sheets = ([[c.text for c in row] for row in each.rows] for each in sheets)
+    texts = ([["" if cell.fault else cell.text for cell in row] for row in sheet.rows] for sheet in sheets)
+    _, calculator, _, base_sheet, *table_sheets = texts
     if "Cover share" in base_sheet[FIRST_ROW - 1]:
         raise InputError(
             f"{NEEDS_PRIOR} If the portfolio has that column, give the export's zip and not its calculator."

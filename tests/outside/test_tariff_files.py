@@ -280,6 +280,12 @@ def test_a_glms_coefficients_and_intercept_are_asked_about(read):
     assert_prices(read(text, **guesses(questions_of(read, text))), np.exp([-2.1, -2.3] * 4))
 
 
+def test_a_product_may_share_its_name_with_a_cover(read):
+    book = pd.DataFrame({"cover": pd.Categorical(["Full", "TPL"])})
+    sheets = {"Base": [["TPL", 60], ["OD", 40]], "Cover": [["Cover", "TPL", "OD"], ["Full", 1, 1], ["TPL", 1.5, 0]]}
+    assert_prices(read(sheets, book), [100, 90], cover=["Full", "TPL"])
+
+
 def test_a_cover_with_no_base_rate_is_asked_about(read):
     sheets = {
         "Base": [["TPL", 60], ["Own damage", 40]],

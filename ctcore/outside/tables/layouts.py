@@ -160,6 +160,8 @@ def _plain_columns(
     """Find the one or two factors of a table that is for them alone, and any column of covers."""
     sides: list[_LabelColumns] = []
     cover = None
+    # With a column for each cover, one headed "Cover" is a factor, such as the product that was bought.
+    may_list_covers = len(block.names) > 2 and not cover_keys & {name_key(cover_name(name)) for name in block.names}
     for place, name in enumerate(block.names):
         texts = [cell.text for cell in block.column(place)]
         is_column = any(map(context.column_named, headings.spellings(name)))
@@ -171,7 +173,7 @@ def _plain_columns(
                 sides.append(_LabelColumns())
             sides[-1].name = sides[-1].name if without(sides[-1].name, headings.LEVEL) else bare
             sides[-1].high, sides[-1].low = (place, sides[-1].low) if is_high else (sides[-1].high, place)
-        elif says(name, headings.COVER) and cover_keys & set(map(name_key, texts)) and len(block.names) > 2:
+        elif says(name, headings.COVER) and cover_keys & set(map(name_key, texts)) and may_list_covers:
             cover = place
         elif not sides:
             is_row_number = name and says(name, headings.ROW_NUMBER) and not is_column and len(block.names) > 2
