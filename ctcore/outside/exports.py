@@ -17,7 +17,7 @@ from ctcore.outside.context import FileContext, is_numeric
 from ctcore.outside.rates import OutsideRates
 from ctcore.outside.tables.grids import SheetGrid
 from ctcore.outside.tariff import OutsideTariff, PairTable
-from ctcore.outside.trained.onnx_graphs import NEEDS_PRIOR, NEW_BUSINESS, read_onnx
+from ctcore.outside.trained.onnx_graphs import NEEDS_PRIOR, NEW_BUSINESS, WITHOUT_TAX, read_onnx
 from ctcore.portfolio.adopted import Gives
 from ctcore.portfolio.columns import CURRENT
 from ctcore.portfolio.sources.reading import check_workbook_size
@@ -97,6 +97,7 @@ def is_calculator(sheets: list[SheetGrid]) -> bool:
 
 def read_calculator(sheets: list[SheetGrid], context: FileContext) -> OutsideTariff:
     """Read the tables of an export's calculator.xlsx."""
+    sheets = [sheet for sheet in sheets if sheet.name != "Build-up"]  # its figures are in the tables already
     texts = ([["" if cell.fault else cell.text for cell in row] for row in sheet.rows] for sheet in sheets)
     _, calculator, _, base_sheet, *table_sheets = texts
     if "Cover share" in base_sheet[FIRST_ROW - 1]:
@@ -125,13 +126,16 @@ def read_calculator(sheets: list[SheetGrid], context: FileContext) -> OutsideTar
         else:
             two_way.append(table)
     bases = {column: rate for column, (_, rate) in zip(columns, rows, strict=False)}
-    gives = [row[0] for row in calculator if row[0]][-1].split()[0].lower()
+    prices = [row[0].partition(" for ")[0].lower() for row in calculator if " for " in row[0]]
+    gives = prices[-1] if prices else ""
     return _tied(_tariff(_Listing(bases, one_way, two_way, pricing), gives, context), context)
 
 
 def _tariff(tables: _Listing, gives: str, context: FileContext) -> OutsideTariff:
     if unknown := set(tables.pricing) - set(PremiumRule.model_fields):
         raise InputError(f"{context.file} has a pricing step, {min(unknown)!r}, that cannot be read from it.")
+    if "tax" in tables.pricing:
+        context.note(WITHOUT_TAX)
     try:
         return _parsed(tables, gives)
     except (KeyError, ValueError, IndexError) as error:

@@ -32,6 +32,7 @@ from ctcore.wording import listed
 PRIOR = "current_tariff"  # what an export calls the rate that it starts from
 NEEDS_PRIOR = f"This export multiplies the rate of the tariff that was in force, so it needs a column named {PRIOR}."
 NEW_BUSINESS = "The export limits each renewal's change. Those limits are left out, so its prices are for new business."
+WITHOUT_TAX = "The export also gives the price paid. Its rates here are premiums without add-ons or tax."
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _CLASSIFIERS = ("LinearClassifier", "SVMClassifier", "TreeEnsembleClassifier", "ZipMap")
 _TYPES = {1: "float32", 6: "int32", 7: "int64", 8: "object", 9: "bool", 11: "float64"}  # by TensorProto's number
@@ -122,14 +123,17 @@ def read_onnx(content: bytes, context: FileContext) -> OnnxRates:
     parts = list(_messages(model))
     nodes = [part for part in parts if isinstance(part, onnx.NodeProto)]
     tensors = [part for part in parts if isinstance(part, onnx.TensorProto)]
-    _check_graph(model, nodes, tensors, context.file)
-    gives = model.graph.output[0].name.removesuffix("_out")
+    gives = model.graph.output[0].name.removesuffix("_out") if model.graph.output else ""
     is_export = model.graph.name == "tariff" and gives in get_args(Gives)
-    if is_export:
-        _take_derived_factors(model.graph, context)
+    _check_graph(model, nodes, tensors, context.file)
     texts = {text for node in nodes for attribute in node.attribute for text in attribute.strings}
     texts |= {text for tensor in tensors for text in tensor.string_data}
     known = sorted(text.decode(errors="replace") for text in texts)
+    if is_export:
+        _trim_export(model.graph, context)
+    if len(model.graph.output) > 1:
+        outputs = listed(output.name for output in model.graph.output)
+        raise InputError(f"{context.file} has the outputs {outputs}. Save it with one, which is the rate.")
 
     graph_inputs = _graph_inputs(model.graph, context.file)
     declared = _declared(graph_inputs, context)
@@ -180,16 +184,17 @@ def _check_graph(model: Any, nodes: list[Any], tensors: list[Any], file: str) ->
     outputs = [output.name for output in model.graph.output]
     if any(node.op_type in _CLASSIFIERS for node in nodes) or any("probabilit" in name for name in outputs):
         raise InputError(f"{file} is a classifier, which gives no rate. Give a model of frequency, cost or premium.")
-    if len(outputs) > 1:
-        raise InputError(f"{file} has the outputs {listed(outputs)}. Save it with one, which is the rate.")
 
 
-def _take_derived_factors(graph: Any, context: FileContext) -> None:
-    """Make an export's ratios and ages into inputs, where the portfolio has them as columns."""
+def _trim_export(graph: Any, context: FileContext) -> None:
+    """Keep only the steps to an export's price, and make its ratios and ages inputs if the portfolio has them."""
     import onnx
 
-    derived = [node.output[0] for node in graph.node[:-1] if not node.output[0].startswith("_node")]
-    taken = [name for name in derived if context.column_named(name)]
+    outputs = [output.name for output in graph.output]
+    if len(outputs) > 1:
+        context.note(WITHOUT_TAX)
+    named = [node.output[0] for node in graph.node if not node.output[0].startswith("_node")]
+    taken = [name for name in named if name not in outputs and context.column_named(name)]
     needed, kept = {graph.output[0].name}, []
     for node in reversed(graph.node):
         if node.output[0] in needed and node.output[0] not in taken:
@@ -197,8 +202,7 @@ def _take_derived_factors(graph: Any, context: FileContext) -> None:
             kept.append(node)
     inputs = [each for each in graph.input if each.name in needed]
     inputs += [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, ["quotes"]) for name in taken]
-    if taken:
-        graph.CopyFrom(onnx.helper.make_graph(kept[::-1], graph.name, inputs, graph.output, graph.initializer))
+    graph.CopyFrom(onnx.helper.make_graph(kept[::-1], graph.name, inputs, graph.output[:1], graph.initializer))
 
 
 def _graph_inputs(graph: Any, file: str) -> list[GraphInput]:
