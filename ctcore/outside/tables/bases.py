@@ -108,13 +108,13 @@ def _take_by_cover(block: CellBlock, bases: BaseEntries, context: FileContext) -
 
 def _take_row(block: CellBlock, row: GridRow, bases: BaseEntries, context: FileContext) -> bool:
     """Take a row if it is labelled as a base rate or a minimum premium."""
-    is_long = any(says(name, headings.FACTOR) and not block.holds_figures(k) for k, name in enumerate(block.names))
     for place, cell in enumerate(row.cells[:3]):
         if cell.is_figure or not cell.text:
             continue
         is_minimum = says(cell.text, headings.MINIMUM)
         if not (is_minimum or is_base(cell.text)) or not (places := _figure_places(block, row, place + 1, context)):
             continue
+        is_long = any(says(name, headings.FACTOR) and not block.holds_figures(k) for k, name in enumerate(block.names))
         # "Base" alone may be a level, such as the plainest of three products.
         if not is_minimum and not mentions(cell.text, headings.BASE):
             earlier = [

@@ -75,6 +75,8 @@ class _LabelColumns:
 def tables_of(block: CellBlock, is_alone: bool, covers: list[str], context: FileContext) -> list[WrittenTable]:
     """Return a block's tables, or none if it holds no relativities. `is_alone` says that its sheet has no other."""
     block.rows = [row for row in block.rows if not says(row.cells[0].text, headings.TOTAL)]
+    if not block.rows:
+        return []
     cover_keys = set(map(name_key, covers)) - {""}
     sides, cover_place = _long_columns(block)
     is_long = bool(sides)
@@ -87,7 +89,7 @@ def tables_of(block: CellBlock, is_alone: bool, covers: list[str], context: File
             context.note(f"The columns headed {block.names[place]!r} were left out, as asked.")
     places = [place for place in places if not context.is_ignored(block.names[place])]
     titles = [block.sheet.name, *block.titles] if is_alone else [*block.titles, block.sheet.name]
-    if not block.rows or not places:
+    if not places:
         return []
     if not is_long and len(sides) == 1 and _is_matrix(block, places, titles, cover_keys, context):
         return _matrix(block, sides[0], places, titles, cover_place, context)
