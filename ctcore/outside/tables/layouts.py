@@ -75,6 +75,8 @@ class _LabelColumns:
 def tables_of(block: CellBlock, is_alone: bool, covers: list[str], context: FileContext) -> list[WrittenTable]:
     """Return a block's tables, or none if it holds no relativities. `is_alone` says that its sheet has no other."""
     block.rows = [row for row in block.rows if not says(row.cells[0].text, headings.TOTAL)]
+    if not block.rows:
+        return []
     cover_keys = set(map(name_key, covers)) - {""}
     sides, cover_place = _long_columns(block)
     is_long = bool(sides)
@@ -87,7 +89,7 @@ def tables_of(block: CellBlock, is_alone: bool, covers: list[str], context: File
             context.note(f"The columns headed {block.names[place]!r} were left out, as asked.")
     places = [place for place in places if not context.is_ignored(block.names[place])]
     titles = [block.sheet.name, *block.titles] if is_alone else [*block.titles, block.sheet.name]
-    if not block.rows or not places:
+    if not places:
         return []
     if not is_long and len(sides) == 1 and _is_matrix(block, places, titles, cover_keys, context):
         return _matrix(block, sides[0], places, titles, cover_place, context)
@@ -160,6 +162,8 @@ def _plain_columns(
     """Find the one or two factors of a table that is for them alone, and any column of covers."""
     sides: list[_LabelColumns] = []
     cover = None
+    # With a column for each cover, one headed "Cover" is a factor, such as the product that was bought.
+    may_list_covers = len(block.names) > 2 and not cover_keys & {name_key(cover_name(name)) for name in block.names}
     for place, name in enumerate(block.names):
         texts = [cell.text for cell in block.column(place)]
         is_column = any(map(context.column_named, headings.spellings(name)))
@@ -171,7 +175,7 @@ def _plain_columns(
                 sides.append(_LabelColumns())
             sides[-1].name = sides[-1].name if without(sides[-1].name, headings.LEVEL) else bare
             sides[-1].high, sides[-1].low = (place, sides[-1].low) if is_high else (sides[-1].high, place)
-        elif says(name, headings.COVER) and cover_keys & set(map(name_key, texts)) and len(block.names) > 2:
+        elif says(name, headings.COVER) and cover_keys & set(map(name_key, texts)) and may_list_covers:
             cover = place
         elif not sides:
             is_row_number = name and says(name, headings.ROW_NUMBER) and not is_column and len(block.names) > 2
