@@ -41,16 +41,23 @@ show.caption(" ".join(rate_tables.how_current_is_known(tables)))
 if editor:
     factor = next(factor for factor in (t.factor for t in book.start[0]) if factor.name == name)
     titles = {"factor": "This factor", "table": "Its table", "upload": "Upload", "all": "All factors"}
-    own, edits, upload, every, level = session.tabs("rates", titles | {"level": "Target and limits"})
-    with next(tab for tab in (own, edits, upload, every, level) if tab.open):
-        if own.open:
+    titles |= {"peril": "One peril"} if book.perils else {}
+    titles |= {"build-up": "Build-up"} if book.is_premium else {}
+    titles["level"] = "Target and limits"
+    opened, tab = next(pair for pair in zip(titles, session.tabs("rates", titles), strict=True) if pair[1].open)
+    with tab:
+        if opened == "factor":
             editor.of_factor(factor)
-        elif edits.open:
+        elif opened == "table":
             editor.table(factor, table)
-        elif upload.open:
+        elif opened == "upload":
             editor.upload(factor, table)
-        elif every.open:
+        elif opened == "all":
             editor.of_all_factors()
+        elif opened == "peril":
+            editor.of_peril(factor)
+        elif opened == "build-up":
+            editor.of_build_up(draft.changes)
         else:
             editor.of_level(draft.changes)
 else:
@@ -62,7 +69,8 @@ if model.is_proposal:
 else:
     drafts.change_list(findings, draft, tables)
 st.subheader("What it does", anchor=False)
-show.blocks([*proposal.consequences(results, tables), *proposal.groups(results, tables)], "consequences")
+exhibits = [*proposal.where_premium_goes(tables), *proposal.groups(results, tables)]
+show.blocks([*proposal.consequences(results, tables), *exhibits], "consequences")
 drafts.premiums(findings, model.changes if model.is_proposal else draft.changes)
 movers = st.expander("Who moves, and how far", key="movers", on_change="rerun")
 if movers.open:

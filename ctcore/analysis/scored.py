@@ -6,6 +6,7 @@ Its columns have fixed names, and segments are stored as numbers, so no user's t
     price, and a column for each rival    rates of the layout's response
     prior_weight, spread, attention_<t>   `Layout.measures`, if any; t counts `Layout.factors`
     lower, upper, share_<m>, term_<m>_<k> for a model with tables of its own; m and k count `Layout.terms`
+    cost_<k>                              the fitted cost of each peril, for a model that has several
     value_<j>                             of each factor that is a number
     band_<j>                              a place in `Layout.bandings[j].labels`
 

@@ -11,8 +11,9 @@ from ctcore import outputs
 from ctcore.cli.commands import FILE, Output, command, stages, tell
 from ctcore.cli.reviewing import as_data
 from ctcore.errors import InputError
-from ctcore.portfolio.columns import CURRENT
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PRICE_PAID
 from ctcore.pricing import changes as kinds
+from ctcore.pricing.build_up_file import read_build_up
 from ctcore.pricing.reading import read_changes
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates.tables import ProposalTables
@@ -55,6 +56,7 @@ def _reading_options(function: Any) -> Any:
 @click.option("--rebase", is_flag=True, help="Bring the total back to the fitted model's.")
 @click.option("--target-ratio", type=float, help="Claims and fixed expenses over premium, such as 0.7.")
 @click.option("--target-change", type=float, help="Or the overall change, such as 0.05.")
+@click.option("--build-up", type=FILE, help="Or the premium's build-up, which --target-change may then scale.")
 @click.option("--fixed-expense", type=float, default=0.0, help="For each unit of exposure, such as a policy-year.")
 @click.option("--cap", type=float, help="The largest rise at renewal, such as 0.15.")
 @click.option("--floor", type=float, help="The largest fall at renewal, such as -0.1.")
@@ -94,9 +96,14 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
     ratio, change, expense = options["target_ratio"], options["target_change"], options["fixed_expense"]
     if (ratio is not None and change is not None) or (expense and ratio is None and change is None):
         raise InputError("Give one target, --target-ratio or --target-change. A fixed expense needs one.")
-    if ratio is not None:
+    if path := options["build_up"]:
+        if ratio is not None or expense:
+            raise InputError("A build-up has its own ratios and expenses, so give them in its file.")
+        build_up = read_build_up(path, **{key: options[key] for key in ("encoding", "decimal")})
+        changes.append({"kind": "build-up", "build_up": build_up, "change": change})
+    elif ratio is not None:
         changes.append({"kind": "target ratio", "ratio": ratio, "fixed_expense": expense})
-    if change is not None:
+    elif change is not None:
         changes.append({"kind": "target change", "change": change, "fixed_expense": expense})
     if options["cap"] is not None or options["floor"] is not None or options["minimum"]:
         given = {"cap": options["cap"], "floor": options["floor"], "minimum": options["minimum"] or None}
@@ -120,6 +127,9 @@ def price(workspace: Workspace, model: str, quotes: Path, out: Path, **answers: 
     limits = kinds.standing(stored.changes)[1]
     if limits and (limits.cap, limits.floor) != (None, None) and CURRENT not in read.policies:
         click.echo(f"The file has no {CURRENT} column, so every quote is priced as new business, with no cap or floor.")
+    has_add_ons = PRICE_PAID in prices and aligning.trained_on(workspace, stored).premium.add_ons
+    if has_add_ons and ADD_ON_PREMIUM not in read.policies:
+        click.echo(f"The file has no {ADD_ON_PREMIUM} column, so the price paid is for a policy with no add-ons.")
     outputs.write(out, portfolios.as_csv(quoting.price_list(read, prices)))
     click.echo(
         f"Wrote {len(prices):,} prices to {out}. {prices['unseen'].ne('').sum():,} have a value never seen in training."

@@ -14,6 +14,7 @@ from ctcore.portfolio.adopted import LearnedFrom
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.column import Column
 from ctcore.predictors.registry import PREDICTORS, as_applied, chosen_in
+from ctcore.pricing.build_up_file import read_build_up
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.review.documents.edition import FORMAT_NAMES, TITLES
@@ -78,6 +79,7 @@ def _judgement_options(function: Command) -> Command:
 @click.option(
     "--fixed-expense", type=float, default=0.0, help="With --target-ratio: expense for each unit of exposure."
 )
+@click.option("--build-up", type=FILE, help="Or the premium's build-up: a table of item and value, or JSON.")
 @click.option("--increasing", default="", type=names_in, metavar="A,B", help="Factors that must raise the price.")
 @click.option("--decreasing", default="", type=names_in, metavar="A,B", help="Factors that must lower the price.")
 @click.option("--members", type=int, help="Members of the ensemble.")
@@ -95,8 +97,9 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
     for role in ("in_force", "rival", "adopted"):
         options[role] = options[role] and workspace.get(Adopted, options[role]).id
     recipe, target = Recipe(**{name: options[name] for name in Recipe.model_fields}), None
-    if options["target_ratio"] is not None or options["fixed_expense"]:
-        target = Target(ratio=options["target_ratio"], fixed_expense=options["fixed_expense"])
+    build_up = options["build_up"] and read_build_up(options["build_up"], decimal=options["decimal"])
+    if options["target_ratio"] is not None or options["fixed_expense"] or build_up:
+        target = Target(ratio=options["target_ratio"], fixed_expense=options["fixed_expense"], build_up=build_up)
     limits = Thresholds.model_validate_json(thresholds.read_bytes() if thresholds else "{}")
     portfolio = imported(workspace, file, options)
     if not as_json:

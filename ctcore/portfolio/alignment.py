@@ -1,7 +1,7 @@
 """Reads another portfolio's columns under the names and spellings that a model learned."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ class Alignment:
     # The columns from which a model's tariff is worked out, and how.
     tariff: tuple[list[str], Callable[[pd.DataFrame], np.ndarray]] | None = None
     current: str | None = None  # the column of what each policy pays, which a proposal's limits need
+    premium_inputs: dict[str, str] = field(default_factory=dict)  # a proposal's channel and add-ons, as in `names`
 
     @classmethod
     def between(cls, trained: Schema, other: Schema) -> "Alignment":
@@ -42,7 +43,8 @@ class Alignment:
     @property
     def columns(self) -> list[str]:
         """The portfolio's columns that aligning reads."""
-        return [*self.names.values(), *(self.tariff[0] if self.tariff else []), *filter(None, [self.current])]
+        for_premium = [*filter(None, [self.current]), *self.premium_inputs.values()]
+        return [*self.names.values(), *(self.tariff[0] if self.tariff else []), *for_premium]
 
     def only(self, names: Sequence[str]) -> "Alignment":
         levels = {name: self.levels[name] for name in names if name in self.levels}
@@ -64,4 +66,6 @@ class Alignment:
             aligned[INCUMBENT] = self.tariff[1](frame)
         if self.current:
             aligned[CURRENT] = frame[self.current]
+        for ours, theirs in self.premium_inputs.items():
+            aligned[ours] = frame[theirs]
         return aligned

@@ -106,6 +106,8 @@ class MoneyOptions(_Options, frozen=True):
     """Column of premiums."""
     peril_premiums: list[str] | None = None
     """Each peril's premium, as PERIL=COLUMN or PERIL=A+B. With no column of premiums, these are added up."""
+    add_ons: list[str] | None = None
+    """Columns of premium for add-ons with no claims in the files. It passes through, outside every ratio and limit."""
     premium_is: PremiumBasis | None = None
     """Whether a premium is for the row's whole cover (written), the part that has run (earned), or a year (annual)."""
     cancelled_premium: Literal["full", "net"] | None = None
@@ -274,6 +276,12 @@ class Mapping(
 
             return upgraded(fields)
         return fields
+
+    @model_validator(mode="before")
+    @classmethod
+    def _saved_without_add_ons(cls, fields: Any) -> Any:
+        """Keep the premium whole under a mapping that was saved before any passed through, as its models expect."""
+        return {"add_ons": []} | fields if isinstance(fields, dict) and fields.get("columns") else fields
 
     def with_(self, **changes: object) -> "Mapping":
         return Mapping.model_validate(self.model_dump() | changes)

@@ -79,6 +79,7 @@ class MoneyFacts(BaseModel, frozen=True):
     has_counts: bool = True  # if not, each row with an amount above nil is counted as one claim
     has_premium: bool = False
     is_rerated: bool = False  # its rows have the live tariff's premium
+    has_add_ons: bool = False  # its rows have `ADD_ONS`
     has_loss_dates: bool = False
     has_booking_dates: bool = False
     as_at: date | None = None  # the last day of which the files know; None if they have no dates or years

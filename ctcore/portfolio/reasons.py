@@ -17,9 +17,10 @@ EARLIER_TOTAL, COPIED_AMOUNT = "Earlier total of the same claim", "Amount on a c
 NO_SUCH_POLICY, NO_ROW_THEN = "Orphan claim: no such policy", "Orphan claim: no policy row for that period"
 OFF_COVER = "Premium for time outside the exposure"
 TAX = "Premium tax"
+PASSED_THROUGH = "Add-ons, whose premium passes through"
 # What leaves for these reasons was never meant to be counted. Every other reason is a fault in the files.
 INTENDED = (
     *(UNEARNED, IMMATURE, REVERSAL, REVERSED, ADJUSTED, CANCELLED, NOT_THAT_YEAR),
     *(UNEARNED_CLAIM, IMMATURE_CLAIM, OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY),
-    *(EARLIER_TOTAL, OFF_COVER, TAX),
+    *(EARLIER_TOTAL, OFF_COVER, TAX, PASSED_THROUGH),
 )

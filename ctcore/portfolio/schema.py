@@ -154,6 +154,7 @@ class PremiumSchema:
 
     total: str | None = None
     by_peril: dict[str, list[str]] = field(default_factory=dict)  # the columns that add up to it
+    add_ons: list[str] = field(default_factory=list)  # within the whole, and passing through
     basis: PremiumBasis = "written"
     tax: str | None = None
     includes_tax: bool = False
@@ -168,6 +169,7 @@ class PremiumSchema:
         return cls(
             total=mapping.premium or None,
             by_peril=by_peril,
+            add_ons=(mapping.add_ons or []) if mapping.premium or by_peril else [],
             basis=mapping.premium_is or "written",
             tax=mapping.tax or None,
             includes_tax=mapping.premium_tax == "included",
@@ -178,7 +180,8 @@ class PremiumSchema:
 
     @property
     def columns(self) -> list[str]:
-        return [*filter(None, [self.total]), *(name for names in self.by_peril.values() for name in names)]
+        named = [*filter(None, [self.total]), *(name for names in self.by_peril.values() for name in names)]
+        return [*named, *(name for name in self.add_ons if name not in named)]
 
     @property
     def whole(self) -> list[str]:

@@ -98,6 +98,8 @@ class RenewalBook:
     share: float = 1.0  # of the portfolio's rows that are here
     perils: list[PerilPredictor] = field(default_factory=list)  # if the model has several
     live: dict[str, tuple[Factor, Floats]] = field(default_factory=dict)  # the tables in force, if they were adopted
+    peril_levels: list[float] = field(default_factory=list)  # as `level`, for each of them
+    channels: dict[str, tuple[int, list[str]]] = field(default_factory=dict)  # a possible column's `j` and levels
     cover_flags: list[str] = field(default_factory=list)  # the factors that only switch a peril on or off
 
     def __getitem__(self, name: str) -> Floats:
@@ -120,6 +122,21 @@ class RenewalBook:
     def years(self) -> Floats:
         """The exposure of a year's business, on each policy."""
         return np.bincount(self.renewing, self["renewing"][self.renewing], len(self.scores)).astype(float)
+
+    @cached_property
+    def peril_rates(self) -> Floats:
+        """The fitted rate of each policy for each of the `perils`."""
+        if "cost_0" in self.scores:
+            return np.column_stack([self[f"cost_{k}"] for k in range(len(self.perils))])
+        return np.column_stack([peril.predict(self.policies) for peril in self.perils])
+
+    def channel(self, column: str | None) -> pd.DataFrame:
+        """Return each policy's value of one of the `channels`, or no column if none is named."""
+        if column is None:
+            return self.scores[[]]
+        j, levels = self.channels[column]
+        codes = np.where(self[f"band_{j}"] < len(levels), self[f"band_{j}"], -1)
+        return pd.DataFrame({column: pd.Categorical.from_codes(codes, levels)})
 
     @cached_property
     def values(self) -> dict[str, Floats]:

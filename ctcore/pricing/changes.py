@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError, model_validator
 
 from ctcore.errors import InputError
+from ctcore.indication.build_up import BuildUp
 from ctcore.wording import in_money, listed
 
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -56,6 +57,33 @@ class Multiply(OfValues):
 
     def described(self, sign: str) -> str:
         return f"Multiply {self.where} by {self.multiplier:.6g}"
+
+
+class MultiplyPeril(RateChange):
+    """Multiplies one peril's rate, on every policy or for some values of a factor."""
+
+    kind: Literal["scale peril"] = "scale peril"
+    peril: str
+    multiplier: Multiple
+    factor: str | None = None
+    levels: tuple[str, ...] = ()
+    low: float | None = None
+    high: float | None = None
+
+    @model_validator(mode="after")
+    def _of_a_factor(self) -> Self:
+        if not self.values and (self.levels or self.low is not None or self.high is not None):
+            raise ValueError("name the factor")
+        return self
+
+    @property
+    def values(self) -> OfValues | None:
+        fields = self.model_dump(include={"reason", "factor", "levels", "low", "high"})
+        return OfValues(**fields) if self.factor else None
+
+    def described(self, sign: str) -> str:
+        where = f", for {values.where}" if (values := self.values) else ""
+        return f"Multiply {self.peril} by {self.multiplier:.6g}{where}"
 
 
 class Set(OfValues):
@@ -174,6 +202,21 @@ class TargetChange(RateChange):
         return f"Aim at an overall change of {100 * self.change:+g}%{expenses}"
 
 
+class TargetBuildUp(RateChange):
+    """Builds the premium up by cover. With a `change`, it is then scaled to that overall change."""
+
+    kind: Literal["build-up"] = "build-up"
+    build_up: BuildUp
+    change: float | None = Field(None, ge=-0.9, le=3)
+
+    def described(self, sign: str) -> str:
+        overall = "" if self.change is None else f", at an overall change of {100 * self.change:+g}%"
+        return f"Build the premium up{overall}: {self.build_up.described(sign)}"
+
+
+AnyTarget = TargetRatio | TargetChange | TargetBuildUp
+
+
 class Limits(RateChange):
     kind: Literal["limits"] = "limits"
     floor: float | None = Field(None, gt=-1, le=0)  # -0.1 for a fall of at most 10%
@@ -197,6 +240,7 @@ class Limits(RateChange):
 
 AnyChange = Annotated[
     Multiply
+    | MultiplyPeril
     | Set
     | Group
     | Band
@@ -209,6 +253,7 @@ AnyChange = Annotated[
     | Rebase
     | TargetRatio
     | TargetChange
+    | TargetBuildUp
     | Limits,
     Field(discriminator="kind"),
 ]
@@ -228,8 +273,13 @@ def validated(changes: object) -> Changes:
         raise InputError(f"{subject.capitalize()}: {fault}.") from error
 
 
-def standing(changes: Changes) -> tuple[TargetRatio | TargetChange | None, Limits | None]:
+def standing(changes: Changes) -> tuple[AnyTarget | None, Limits | None]:
     """Return the target and the limits that apply. A later target replaces an earlier one, and so do later limits."""
-    targets = [change for change in changes if isinstance(change, TargetRatio | TargetChange)]
+    targets = [change for change in changes if isinstance(change, AnyTarget)]
     limits = [change for change in changes if isinstance(change, Limits)]
     return targets[-1] if targets else None, limits[-1] if limits else None
+
+
+def build_up_in(changes: Changes) -> BuildUp | None:
+    """Return the build-up that applies, if the target is one."""
+    return target.build_up if isinstance(target := standing(changes)[0], TargetBuildUp) else None

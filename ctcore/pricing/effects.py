@@ -8,6 +8,11 @@ from ctcore.pricing.proposed import ProposedRates
 from ctcore.pricing.solving import baseline
 
 
+def loaded_rates(book: RenewalBook, proposed: ProposedRates, rows: list[np.ndarray]) -> Floats:
+    """Return the rates from which `prices` starts. `rows` are the policies' in the proposal's tables."""
+    return proposed.loaded_on(book, proposed.rate(book["fitted"], rows), rows)
+
+
 def prices(book: RenewalBook, proposed: ProposedRates, rate: Floats) -> Floats:
     """Return what each policy would be charged. Until a target sets the premium, the total is today's."""
     if book.is_premium and not proposed.is_premium:

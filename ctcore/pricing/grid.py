@@ -73,6 +73,11 @@ def require_number(factor: Factor) -> None:
         raise InputError(f"{factor.name} has levels, not numbers, so it has no ranges, bands or curve.")
 
 
+def refuse_cover_flag(factor: Factor, cover_flags: list[str]) -> None:
+    if factor.name in cover_flags:
+        raise InputError(f"{factor.name} only switches a peril on or off, so no peril's rate can depend on it.")
+
+
 def names(factor: Factor, values: Floats) -> pd.DataFrame:
     """Return each row's `level`, and for a band the `lowest` and `highest` of the book's values in it."""
     table = row_labels(factor)[["level"]].assign(lowest=np.nan, highest=np.nan)

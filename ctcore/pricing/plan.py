@@ -12,10 +12,11 @@ import pandas as pd
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
+from ctcore.indication.build_up import USES
 from ctcore.models.inputs import require_columns
 from ctcore.models.manual.factors import Factor, row_labels
 from ctcore.models.shapley import PriceGiven
-from ctcore.portfolio.columns import CURRENT
+from ctcore.portfolio.columns import CURRENT, PRICE_PAID
 from ctcore.predictors.predictor import (
     Composite,
     Exportable,
@@ -28,8 +29,9 @@ from ctcore.predictors.predictor import (
     shapley_table,
 )
 from ctcore.pricing.proposed import ProposedRates
+from ctcore.responses.parts import Part
 from ctcore.responses.response import ITSELF, Response
-from ctcore.tariff.premium import PremiumRule
+from ctcore.tariff.premium import PAYS_NOW, PremiumRule, add_ons_of
 from ctcore.tariff.rating import Product, Rating
 from ctcore.tariff.tables import Tariff
 
@@ -84,8 +86,15 @@ class PricePlan:
     def scores(self, policies: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Return the columns of its scored table, and of each of its `parts`' tables."""
         if isinstance(self.model, Composite):
-            return self.model.scores_by_part(policies, self.parts)
-        return {ITSELF: self.model.scores(policies)}
+            scores = self.model.scores_by_part(policies, self.parts)
+            perils = [(part.peril, part.id) for part in map(Part.named, self.parts) if part.measure == "cost"]
+            costs = {f"cost_{k}": scores[part]["price"] for k, part in perils}
+            return scores | {ITSELF: scores[ITSELF].assign(**costs)}
+        return {ITSELF: self.model.scores(policies).assign(**self._peril_costs(policies))}
+
+    def _peril_costs(self, policies: pd.DataFrame) -> dict[str, Floats]:
+        perils = self.model.perils() if isinstance(self.model, Quoting) else []
+        return {f"cost_{k}": peril.predict(policies) for k, peril in enumerate(perils)}
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
         """Return the columns of a price list."""
@@ -129,7 +138,8 @@ class AdoptedPlan(PricePlan):
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
         current = policies[CURRENT].to_numpy(float) if CURRENT in policies else np.nan
-        return pd.DataFrame({"price": self.rule.price(self.rates(policies), current)}, policies.index)
+        price = self.rule.price(self.rates(policies), current)
+        return pd.DataFrame({"price": price} | self.rule.beside(price, add_ons_of(policies)), policies.index)
 
     def premium_steps(self, policy: pd.DataFrame) -> dict[str, float]:
         return {"As the adopted tariff charges": float(self.quote(policy)["price"].iloc[0])}
@@ -175,42 +185,58 @@ class ProposedPlan(PricePlan):
         """The model whose rates are changed. Tables alone take only intervals from it, which need no network."""
         return self.quoting.without_networks() if self.proposed.tables_only else self.quoting
 
-    def _changed(self, fitted: Floats, policies: pd.DataFrame) -> Floats:
-        require_columns(policies, [factor.name for factor in self.grid()])
-        return self.proposed.rate(fitted, self.proposed.rows(policies))
+    def _fitted_by_peril(self, policies: pd.DataFrame) -> Floats:
+        return np.column_stack(list(self._peril_costs(policies).values()))
 
-    def _offered(self, rate: Floats, policies: pd.DataFrame) -> Floats:
+    def _by_cover(self, fitted: Floats, policies: pd.DataFrame, by_peril: Floats | None = None) -> Floats:
+        """Return (policies, covers) rates after every change. `by_peril` saves working out the fitted ones again."""
+        require_columns(policies, [factor.name for factor in self.grid()])
+        rows = self.proposed.rows(policies)
+        rate = self.proposed.rate(fitted, rows)
+        return self.proposed.by_cover(
+            rate, rows, lambda: self._fitted_by_peril(policies) if by_peril is None else by_peril
+        )
+
+    def _offered(self, by_cover: Floats, policies: pd.DataFrame) -> Floats:
         current = policies[CURRENT].to_numpy(float) if CURRENT in policies else np.nan
+        rate = self.proposed.loaded(by_cover, policies)
         return self.proposed.pricing.price(rate, current) if self.proposed.pricing else rate
 
-    def _rate(self, fitted: Floats, policies: pd.DataFrame) -> Floats:
-        rate = self._changed(fitted, policies)
-        return rate if self.proposed.is_premium else self._offered(rate, policies)
+    def _rate(self, by_cover: Floats, policies: pd.DataFrame) -> Floats:
+        return by_cover.sum(1) if self.proposed.is_premium else self._offered(by_cover, policies)
 
     def rates(self, policies: pd.DataFrame) -> Floats:
-        return self._rate(self._underlying.predict(policies), policies)
+        return self._rate(self._by_cover(self._underlying.predict(policies), policies), policies)
 
     def member_rates(self, policies: pd.DataFrame) -> Floats:
         """Return each member's rates, before any limits."""
-        return self._changed(self.quoting.member_predictions(policies), policies)
+        members, rows = self.quoting.member_predictions(policies), self.proposed.rows(policies)
+        rates = self.proposed.rate(members, rows)
+        if not self.proposed.peril_multipliers:
+            return rates
+        moves = self.proposed.by_cover(np.ones(len(policies)), rows, lambda: self._fitted_by_peril(policies))
+        return np.asarray(rates * moves.sum(1, keepdims=True))
 
     def scores(self, policies: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Add the model's own rate as `fitted` and, if a premium is set, that as `proposed`."""
-        scores = self.quoting.scores(policies)
+        scores, costs = self.quoting.scores(policies), self._peril_costs(policies)
         fitted = scores["price"].to_numpy()
-        scores = scores.assign(fitted=fitted, price=self._rate(fitted, policies))
+        by_cover = self._by_cover(fitted, policies, np.column_stack(list(costs.values())) if costs else None)
+        scores = scores.assign(**costs, fitted=fitted, price=self._rate(by_cover, policies))
         if self.proposed.is_premium:
-            scores["proposed"] = self._offered(scores["price"].to_numpy(), policies)
+            scores["proposed"] = self._offered(by_cover, policies)
         return {ITSELF: scores}
 
     def quote(self, policies: pd.DataFrame) -> pd.DataFrame:
         """Quote the premium, if one is set. Each end of the interval goes through the same changes and limits."""
         quotes = self._underlying.quote(policies)
         fitted = quotes["price"].to_numpy()
-        rate = self._changed(fitted, policies)
+        by_cover = self._by_cover(fitted, policies)
         for name in {"price", "lower", "upper"} & set(quotes):
-            multiple = np.divide(quotes[name].to_numpy(), fitted, out=np.ones(len(rate)), where=fitted > 0)
-            quotes[name] = self._offered(rate * multiple, policies)
+            multiple = np.divide(quotes[name].to_numpy(), fitted, out=np.ones(len(fitted)), where=fitted > 0)
+            quotes[name] = self._offered(by_cover * multiple[:, None], policies)
+        if pricing := self.proposed.pricing:
+            quotes = quotes.assign(**pricing.beside(quotes["price"].to_numpy(), add_ons_of(policies)))
         return quotes.drop(columns="prior", errors="ignore") if self.sets_premium else quotes  # the prior is a cost
 
     def price_given(self, policies: pd.DataFrame) -> PriceGiven:
@@ -218,7 +244,20 @@ class ProposedPlan(PricePlan):
         rows = [
             np.append(known, f.unseen_row) for known, f in zip(self.proposed.rows(policies), self.grid(), strict=True)
         ]
-        return lambda policy: self.proposed.rate(fitted(policy), [row[policy[:, t]] for t, row in enumerate(rows)])
+        proposed, shares = self.proposed, np.zeros((len(policies) + 1, 0))
+        if proposed.peril_multipliers and not proposed.perils:
+            # A policy keeps its own mix of perils while any of its factors is known. With none, it has an even one.
+            by_peril = self._fitted_by_peril(policies)
+            shares = np.vstack([by_peril, np.ones(by_peril.shape[1])])
+
+        def price(policy: np.ndarray) -> Floats:
+            known = [row[policy[:, t]] for t, row in enumerate(rows)]
+            rate = proposed.rate(fitted(policy), known)
+            if not proposed.peril_multipliers:
+                return rate
+            return np.asarray(proposed.by_cover(rate, known, lambda: shares[policy.max(1)]).sum(1))
+
+        return price
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
         split, proposed = self.quoting.waterfall(policy), self.proposed
@@ -227,8 +266,10 @@ class ProposedPlan(PricePlan):
             f"Change to {table.factor.name}": table.proposed[row] / table.indicated[row]
             for table, row in zip(proposed.tables, rows, strict=True)
         }
-        rest = self._changed(np.array([fitted]), policy)[0] / (fitted * np.prod(list(moves.values())))
+        rest = proposed.rate(np.array([fitted]), proposed.rows(policy))[0] / (fitted * np.prod(list(moves.values())))
         moves["Tables only, and any rebasing" if proposed.tables_only else "Rebasing"] = rest
+        changed = self._by_cover(np.array([fitted]), policy).sum()
+        moves["Changes to perils"] = changed / (fitted * np.prod(list(moves.values())))
         moves["Target and limits"] = self.rates(policy)[0] / (fitted * np.prod(list(moves.values())))
         added = pd.Series(moves).loc[lambda multiples: ~np.isclose(multiples, 1, rtol=1e-12, atol=0)]
         steps = added.rename_axis("name").reset_index(name="multiplier")
@@ -239,17 +280,38 @@ class ProposedPlan(PricePlan):
         pricing = self.proposed.pricing
         if not (pricing and self.proposed.is_premium):
             return {}
-        rate = self.rates(policy)
-        steps = {"With expenses, at the target": pricing.scale * (rate + pricing.fixed_expense)}
+        by_cover = self._by_cover(self._underlying.predict(policy), policy)
+        rate, premium = self.proposed.loaded(by_cover, policy), self._offered(by_cover, policy)
+        steps: dict[str, Floats] = {}
+        if loadings := self.proposed.loadings:
+            reached = loadings.uses(by_cover, loadings.commission(policy)).cumsum()
+            steps = {title: reached[[use]].to_numpy() for use, title in USES.items()}
+        scaled = "Scaled to the target" if loadings else "With expenses, at the target"
+        steps[scaled] = pricing.scale * (rate + pricing.fixed_expense)
         steps["New business, after the minimum"] = pricing.new_business(rate)
         if CURRENT in policy and policy[CURRENT].iloc[0] > 0:
-            steps |= {
-                "What it pays now": policy[CURRENT].to_numpy(),
-                "Renewal, after the limits": self._offered(rate, policy),
-            }
+            steps |= {PAYS_NOW: policy[CURRENT].to_numpy(), "Renewal, after the limits": premium}
+        if pricing.has_add_ons:
+            steps["Add-ons"] = premium + add_ons_of(policy)
+        if pricing.tax:
+            steps["Premium tax"] = pricing.beside(premium, add_ons_of(policy))[PRICE_PAID]
         return {name: float(values[0]) for name, values in steps.items()}
 
     def rating(self) -> Rating | None:
+        if not (rating := self._rating_of_tables()):
+            return None
+        products = list(rating.products)
+        for change in self.proposed.peril_multipliers:
+            product = products[change.peril]
+            if change.table is None:
+                products[change.peril] = replace(product, multiplier=product.multiplier * change.multipliers[0])
+            else:
+                table = Tariff([self.grid()[change.table]], 0.0, np.log(change.multipliers), [], None)
+                products[change.peril] = replace(product, tariffs=[*product.tariffs, table])
+        rating = replace(rating, products=products)
+        return rating.built_up(self.proposed.loadings) if self.proposed.loadings else rating
+
+    def _rating_of_tables(self) -> Rating | None:
         proposed = self.proposed
         output = "premium" if proposed.is_premium else self.response.id
         tariff = Tariff(
@@ -270,5 +332,5 @@ class ProposedPlan(PricePlan):
 
     def relativities(self, training: TrainingSet) -> Relativities:
         tables = {t.factor.name: row_labels(t.factor).assign(relativity=t.proposed) for t in self.proposed.tables}
-        note = "These are the proposed tables, before any expenses, target or limits."
+        note = "These are the proposed tables, before any change to one peril, expenses, target or limits."
         return Relativities.balanced(self.rates, self.grid(), tables, training, note)

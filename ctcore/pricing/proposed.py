@@ -1,6 +1,7 @@
 """A proposal, worked out: all that is needed to price with it, beside the fitted model."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Self
 
@@ -8,14 +9,18 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from ctcore.analysis.covers import ONE_COVER
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models.manual.factors import Factor
 from ctcore.portfolio.money import NotCovered
+from ctcore.pricing import perils as peril_changes
 from ctcore.pricing.applying import WorkingRates
 from ctcore.pricing.book import ROUNDING, RenewalBook
-from ctcore.pricing.changes import MOST_CHANGES, Changes, EarnedChange, TablesOnly
+from ctcore.pricing.changes import MOST_CHANGES, Changes, EarnedChange, TablesOnly, build_up_in
+from ctcore.pricing.perils import PerilMultipliers
 from ctcore.pricing.solving import solve
+from ctcore.tariff.loadings import CoverLoadings
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE, PremiumRule
 
 STRIDE = 50  # changes; a long list is worked out so many at a time, which bounds the recursion
@@ -58,13 +63,12 @@ class ProposedRates(BaseModel, frozen=True):
     is_premium: bool  # `pricing` gives a premium, and not a rate of the response
     explained: float | None  # the share of the current rates' variance that their estimated tables explain
     perils: list[ProposedPeril] = []  # if there are only tables, and each peril has its own
+    peril_multipliers: list[PerilMultipliers] = []
+    loadings: CoverLoadings | None = None  # with a build-up, what takes the rate to that on which `pricing` acts
 
     @classmethod
     def of(cls, book: RenewalBook, changes: Changes) -> Self:
         rates = rates_after(book, changes)
-        cost = best_estimate(book, changes)
-        pricing = solve(book, rates.rate, cost, changes)
-        _refuse_absurd_prices(rates, pricing)
         _refuse_dearer_for_less_cover(rates)
         tables = [
             ProposedTable(
@@ -79,16 +83,51 @@ class ProposedRates(BaseModel, frozen=True):
             )
             for table, set_by, left_by in zip(rates.tables, rates.set_by, rates.left_outside_by, strict=True)
         ]
-        return cls(
+        unpriced = cls(
             changes=changes,
             tables=tables,
             base=rates.base,
             tables_only=rates.tables_only,
-            pricing=pricing,
-            is_premium=bool(pricing) and book.is_premium,
+            pricing=None,
+            is_premium=False,
             explained=book.start[2] if book.has_current and not book.live else None,
             perils=_perils(rates),
+            peril_multipliers=peril_changes.multipliers(rates, changes),
+            loadings=_loadings(book, changes),
         )
+        loaded = unpriced.loaded_on(book, rates.rate, rates.rows)
+        pricing = solve(book, loaded, unpriced.indicated_on(book), changes)
+        _refuse_absurd_prices(book, loaded, pricing)
+        return unpriced.model_copy(update={"pricing": pricing, "is_premium": bool(pricing) and book.is_premium})
+
+    def by_cover(self, rate: Floats, rows: list[np.ndarray], fitted_by_peril: Callable[[], Floats]) -> Floats:
+        """Split what `rate` gives among the perils, and apply their own changes. Shape (policies, covers).
+
+        It stays whole, in one column, unless some peril has a change or a loading of its own.
+        """
+        if not (self.peril_multipliers or (self.loadings and self.loadings.covers != ONE_COVER)):
+            return rate[:, None]
+        by_cover = split(rate, np.column_stack(self._peril_parts(rows)) if self.perils else fitted_by_peril())
+        for change in self.peril_multipliers:
+            by_cover[:, change.peril] *= np.array(change.multipliers)[0 if change.table is None else rows[change.table]]
+        return by_cover
+
+    def loaded(self, by_cover: Floats, policies: pd.DataFrame) -> Floats:
+        """Return the rate on which `pricing` acts. With a build-up, it is a premium already."""
+        if self.loadings:
+            by_cover = self.loadings.premiums(by_cover, self.loadings.commission(policies))
+        return np.asarray(by_cover.sum(1))
+
+    def loaded_on(self, book: RenewalBook, rate: Floats, rows: list[np.ndarray]) -> Floats:
+        """Return `loaded` for a book's policies."""
+        channel = book.channel(self.loadings.build_up.channel_column if self.loadings else None)
+        return self.loaded(self.by_cover(rate, rows, lambda: book.peril_rates), channel)
+
+    def indicated_on(self, book: RenewalBook) -> Floats:
+        """Return what a target is judged on: each policy's `best_estimate` or, with a build-up, the premium for it."""
+        if not self.loadings:
+            return best_estimate(book, self.changes)
+        return self.loaded(estimate_by_cover(book, self.changes), book.channel(self.loadings.build_up.channel_column))
 
     def multipliers(self) -> list[Floats]:
         """Return what multiplies the base from each table.
@@ -107,15 +146,34 @@ class ProposedRates(BaseModel, frozen=True):
             if (multipliers != 1).any():
                 multiple *= multipliers[table_rows]
         if self.perils:
-            multiple *= sum(
-                peril.share
-                * math.prod(
-                    np.array(table)[table_rows] for table, table_rows in zip(peril.departures, rows, strict=True)
-                )
-                for peril in self.perils
-            )
+            multiple *= sum(self._peril_parts(rows))
         multiple = multiple.reshape(-1, *[1] * (np.ndim(fitted) - 1))
         return np.asarray(multiple if self.tables_only else multiple * fitted)
+
+    def _peril_parts(self, rows: list[np.ndarray]) -> list[Any]:
+        return [
+            peril.share * math.prod(np.array(table)[at] for table, at in zip(peril.departures, rows, strict=True))
+            for peril in self.perils
+        ]
+
+
+def split(rate: Floats, parts: Floats) -> Floats:
+    """Split each policy's rate in proportion to its (policies, perils) `parts`."""
+    whole = parts.sum(1)
+    return np.asarray(parts * np.divide(rate, whole, out=np.zeros(len(rate)), where=whole > 0)[:, None])
+
+
+def _loadings(book: RenewalBook, changes: Changes) -> CoverLoadings | None:
+    if not (build_up := build_up_in(changes)):
+        return None
+    if not book.is_premium:
+        raise InputError("A build-up needs a review of cost, on a portfolio that has its premium.")
+    covers = [peril.name for peril in book.perils] or ONE_COVER
+    return CoverLoadings(
+        build_up=build_up.spelt_as(covers, {name: levels for name, (_, levels) in book.channels.items()}),
+        covers=covers,
+        levels=book.peril_levels or [book.level] * len(covers),
+    )
 
 
 def _perils(rates: WorkingRates) -> list[ProposedPeril]:
@@ -132,11 +190,11 @@ def _perils(rates: WorkingRates) -> list[ProposedPeril]:
     ]
 
 
-def _refuse_absurd_prices(rates: WorkingRates, pricing: PremiumRule | None) -> None:
-    prices = pricing.new_business(rates.rate) if pricing else rates.rate
+def _refuse_absurd_prices(book: RenewalBook, rate: Floats, pricing: PremiumRule | None) -> None:
+    prices = pricing.new_business(rate) if pricing else rate
     if not prices.max() <= MOST_PRICE:
         raise InputError(f"These changes give a price of {prices.max():.3g}. Check the multipliers and the minimum.")
-    if pricing and rates.book.is_premium and (nil := int((prices < LEAST_PREMIUM).sum())):
+    if pricing and book.is_premium and (nil := int((prices < LEAST_PREMIUM).sum())):
         raise InputError(
             f"These changes leave {nil:,} of the policies with a premium of nil. Check the multipliers and the target, "
             "or set a minimum premium."
@@ -166,11 +224,17 @@ def best_estimate(book: RenewalBook, changes: Changes) -> Floats:
     return book.level * rates_after(book, learned).rebased().rate
 
 
+def estimate_by_cover(book: RenewalBook, changes: Changes) -> Floats:
+    """Return (policies, covers) the `best_estimate`, at the model's own level."""
+    rate = best_estimate(book, changes) / book.level
+    return split(rate, book.peril_rates) if book.perils else rate[:, None]
+
+
 def rates_after(book: RenewalBook, changes: Changes) -> WorkingRates:
     if len(changes) > MOST_CHANGES:
         raise InputError(f"There are {len(changes):,} changes; the limit is {MOST_CHANGES:,}.")
     by_peril = bool(book.perils) and any(isinstance(change, TablesOnly) for change in changes)
-    return _remembered(book, changes, by_peril)
+    return peril_changes.with_edges(_remembered(book, changes, by_peril), changes)
 
 
 @lru_cache(maxsize=12)

@@ -23,9 +23,11 @@ from ctcore.pricing.changes import (
     Changes,
     Limits,
     Multiply,
+    MultiplyPeril,
     Rebase,
     Refit,
     Set,
+    TargetBuildUp,
     TargetChange,
     TargetRatio,
     validated,
@@ -77,11 +79,11 @@ def read_changes(path: Path, numbers: Collection[str], reason: str = "", **answe
     figures = [name for name in ("multiplier", "relativity") if source.has(name)]
     if not (source.has("factor") and source.has("level") and figures):
         raise InputError(f"{path.name} needs columns named factor, level, multiplier (or relativity) and reason.")
-    texts = [name for name in ("factor", "level", "reason") if source.has(name)]
+    texts = [name for name in ("factor", "level", "peril", "reason") if source.has(name)]
     for name in ("factor", "level", *figures):
         source.refuse_lost_cells(name)
     table = pd.DataFrame({name: labels(source.column(name)).set_axis(source.frame.index) for name in texts})
-    table = table.reindex(columns=["factor", "level", "reason"]).astype(object).fillna("")
+    table = table.reindex(columns=["factor", "level", "peril", "reason"]).astype(object).fillna("")
     for name in figures:
         table[name] = source.numbers(name)
         # 5% could be meant as 0.05 or as 1.05.
@@ -120,7 +122,7 @@ def _from_json(path: Path) -> Changes:
         raise InputError(f"{path.name} makes {len(changes):,} changes; the limit is {MOST_CHANGES:,}.")
     numbered = dict(enumerate(changes, 1))
     if twice := _overlapping(
-        {place: change for place, change in numbered.items() if isinstance(change, Multiply | Set)}
+        {place: change for place, change in numbered.items() if isinstance(change, Multiply | MultiplyPeril | Set)}
     ):
         raise InputError(f"Change {twice} of {path.name} changes a value that an earlier one changes. Keep them apart.")
     firsts: dict[object, int] = {}
@@ -136,7 +138,7 @@ def _subject(change: AnyChange) -> object:
     None if it may come again.
     """
     match change:
-        case TargetRatio() | TargetChange():
+        case TargetRatio() | TargetChange() | TargetBuildUp():
             return "target"
         case Limits():
             return "limits"
@@ -146,11 +148,11 @@ def _subject(change: AnyChange) -> object:
     return repr(fields | {"factor": folded(fields.get("factor") or "")})
 
 
-def _overlapping(changes: dict[int, Multiply | Set]) -> int | None:
+def _overlapping(changes: dict[int, Multiply | MultiplyPeril | Set]) -> int | None:
     """Find the first row that would compound with an earlier one."""
     named, ranges = set[tuple[str, str]](), dict[str, list[tuple[float, float]]]()
     for place, change in changes.items():
-        factor = folded(change.factor)
+        factor = f"{folded(getattr(change, 'peril', ''))}/{folded(change.factor or '')}"
         if change.levels:
             keys = {(factor, key) for key in spelling.keys(pd.Series(change.levels, dtype="str"))}
             if keys & named:
@@ -164,15 +166,22 @@ def _overlapping(changes: dict[int, Multiply | Set]) -> int | None:
     return None
 
 
-def _change(place: str, row: "pd.Series", reason: str, *, is_number: bool) -> Multiply | Set:
-    given = row.drop(["factor", "level", "reason"]).dropna()
-    if len(given) > 1 or not (row["factor"] and row["level"]):
+def _change(place: str, row: "pd.Series", reason: str, *, is_number: bool) -> Multiply | MultiplyPeril | Set:
+    given = row.drop(["factor", "level", "peril", "reason"]).dropna()
+    if row["peril"] and "relativity" in given:
+        raise InputError(f"{place} is for one peril, so it needs a multiplier, and no relativity.")
+    is_whole_peril = row["peril"] and not (row["factor"] or row["level"])
+    if len(given) > 1 or not (is_whole_peril or (row["factor"] and row["level"])):
         raise InputError(f"{place} needs a factor, a level, and either a multiplier or a relativity.")
     if not (why := row["reason"].strip() or reason.strip()):
         raise InputError(f"{place} has no reason. Every change needs one.")
-    kind = Multiply if "multiplier" in given else Set
+    fields = {"reason": why} | given.to_dict()
+    if not is_whole_peril:
+        fields |= {"factor": row["factor"]} | where(row["level"], is_number=is_number)
     try:
-        return kind(factor=row["factor"], reason=why, **where(row["level"], is_number=is_number), **given.to_dict())
+        if row["peril"]:
+            return MultiplyPeril(peril=row["peril"], **fields)
+        return Multiply(**fields) if "multiplier" in given else Set(**fields)
     except ValidationError as error:
         first = error.errors()[0]
         fault = first["msg"].replace("Input should", f"the {''.join(map(str, first['loc']))} must")

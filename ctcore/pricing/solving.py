@@ -6,7 +6,7 @@ from scipy import optimize
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.pricing.book import RenewalBook
-from ctcore.pricing.changes import Changes, TargetRatio, standing
+from ctcore.pricing.changes import Changes, TargetBuildUp, TargetChange, TargetRatio, standing
 from ctcore.tariff.premium import MOST_PRICE, PremiumRule
 
 FURTHEST = 1e6  # times the scale that would meet the target without limits
@@ -21,14 +21,15 @@ def baseline(book: RenewalBook) -> Floats:
 def solve(book: RenewalBook, rate: Floats, cost: Floats, changes: Changes) -> PremiumRule | None:
     """Find the premium rule that meets the target and limits on a year's renewing policies.
 
-    A ratio is judged on `cost`, whatever `rate` a committee has chosen.
+    A ratio is judged on `cost`, whatever `rate` a committee has chosen. With a build-up, both are already premiums.
     """
     target, limits = standing(changes)
+    expense = target.fixed_expense if isinstance(target, TargetRatio | TargetChange) else 0.0
     if not target and not limits:
         return None
     for name, amount in (
         ("minimum premium", limits and limits.minimum),
-        ("fixed expense", target and target.fixed_expense),
+        ("fixed expense", expense),
     ):
         if amount and amount > MOST_PRICE:
             raise InputError(f"The {name} of {amount:g} is beyond any price. It must be under {MOST_PRICE:,.0f}.")
@@ -39,18 +40,24 @@ def solve(book: RenewalBook, rate: Floats, cost: Floats, changes: Changes) -> Pr
         if book.is_premium:
             raise InputError("Limits are on premium, so first set a target ratio or an overall change.")
         return pricing
-    if not book.is_premium and (isinstance(target, TargetRatio) or target.fixed_expense):
+    if not book.is_premium and (not isinstance(target, TargetChange) or expense):
         raise InputError("A ratio or an expense needs a review of cost, on a portfolio that has its premium.")
 
     rows = book.renewing
     years, rate, now = book.years[rows], rate[rows], baseline(book)[rows] @ book.years[rows]
     charged = book["charged"][rows] if book.has_current else np.nan
     if isinstance(target, TargetRatio):
-        wanted = (cost[rows] + target.fixed_expense) @ years / target.ratio
+        wanted = (cost[rows] + expense) @ years / target.ratio
+    elif target.change is None:
+        wanted = cost[rows] @ years
     else:
         wanted = (1 + target.change) * now
     # The expense is in real money, and rates are at the model's level.
-    pricing = pricing.model_copy(update={"fixed_expense": target.fixed_expense / book.level})
+    pricing = pricing.model_copy(
+        update={"fixed_expense": expense / book.level, "has_add_ons": "add_ons" in book.scores}
+    )
+    if isinstance(target, TargetBuildUp):
+        pricing = pricing.model_copy(update={"tax": target.build_up.tax})
     plain = float(wanted / ((rate + pricing.fixed_expense) @ years))
     if not limits:
         return pricing.model_copy(update={"scale": plain})

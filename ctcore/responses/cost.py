@@ -41,6 +41,7 @@ class Cost(Response):
         {
             "Burning cost": "The expected claims cost of a unit of exposure, large losses included.",
             "Cap": "The most that one claim counts for in severity. The cost above it returns as the loading.",
+            "Combined ratio": "Claims, reinsurance, expenses and commission, over premium.",
             "Development": "What recent periods still lack: late claims, and growth in amounts.",
             "Indicated change": "The change in premium that would bring the loss ratio to its target.",
             "Loading": "The cost above the cap, spread over policies in proportion to their capped cost.",
@@ -55,7 +56,8 @@ class Cost(Response):
         }
     )
     limitations = (
-        "Cost is claims cost alone. Reinsurance, investment income, demand and fair value are outside this review.",
+        "Cost is claims cost alone. Reinsurance is counted only as a build-up gives it. Investment income, demand "
+        "and fair value are outside this review.",
         "Actual cost has large losses smoothed: each claim is capped, and the excess returns as a loading, which "
         "varies by segment as far as the large claims can show.",
         "The cap, loading, development and trend are settled on all rows before any model is fitted. So the holdout "

@@ -12,7 +12,18 @@ from ctcore.indication.basis import Basis
 from ctcore.indication.development import chain_ladder, maturity
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.portfolio.alignment import Alignment
-from ctcore.portfolio.columns import EXPOSURE, INCEPTION, ON_LEVEL, PREMIUM, RENEWING, RERATED, ROW, START, STOP
+from ctcore.portfolio.columns import (
+    ADD_ONS,
+    EXPOSURE,
+    INCEPTION,
+    ON_LEVEL,
+    PREMIUM,
+    RENEWING,
+    RERATED,
+    ROW,
+    START,
+    STOP,
+)
 from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import days, share_outside, spans, year_of
@@ -58,6 +69,7 @@ def row_columns(money: MoneyFacts) -> list[str]:
     columns += [START] if money.as_at else []
     columns += [PREMIUM] if money.has_premium else []
     columns += [RERATED, ON_LEVEL] if money.is_rerated else []
+    columns += [ADD_ONS] if money.has_add_ons else []
     columns += [STOP, INCEPTION] if money.has_terms else []
     return columns + [f"{PREMIUM}_{k}" for k, peril in enumerate(money.perils) if peril.has_premium]
 
@@ -97,6 +109,16 @@ class RestatedClaims(Outcomes):
         columns["year"] = year_of(days(rows[START])).astype(np.int16) if START in rows else np.int16(0)
         if (premium := self._premium(rows, chosen)) is not None:
             columns |= {"charged": premium, "current": self.basis.on_levelled(premium, rows)}
+        return columns | (self._for_a_build_up(rows) if chosen.peril is None else {})
+
+    def _for_a_build_up(self, rows: pd.DataFrame) -> dict[str, Any]:
+        """Return `add_ons`, and each peril's premium as `current_<k>`. With no outlook, `claims_<k>` set its level."""
+        columns: dict[str, Any] = {"add_ons": rows[ADD_ONS]} if self.money.has_add_ons else {}
+        for k in range(len(self.basis.perils)) if len(self.basis.perils) > 1 else ():
+            if (premium := self._premium(rows, Part("cost", k))) is not None:
+                columns[f"current_{k}"] = self.basis.on_levelled(premium, rows)
+            if not self.basis.outlook:
+                columns[f"claims_{k}"] = by_row(Part("cost", k), self.claims, rows, _TOTALS["cost"])[0]
         return columns
 
     def tables(self, dataset: Dataset, align: Alignment) -> dict[str, pd.DataFrame]:

@@ -1,11 +1,12 @@
 """What people write into a review."""
 
 from datetime import date
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from ctcore.analysis.layout import Sample
+from ctcore.indication.build_up import BuildUp
 from ctcore.wording import counted, listed
 
 MISSING = "MISSING: not yet written"
@@ -77,14 +78,24 @@ class RegisterEntry(Item):
 
 
 class Target(Item):
-    """The ratio that premium should reach. The latest stands."""
+    """The ratio that premium should reach, or its build-up. The latest stands."""
 
     kind: Literal["target"] = "target"
-    ratio: float = Field(ge=0.05, le=1.5)  # claims and fixed expenses, over premium
+    ratio: float | None = Field(None, ge=0.05, le=1.5)  # claims and fixed expenses, over premium
     fixed_expense: float = Field(0, ge=0, allow_inf_nan=False)  # for a policy-year
+    build_up: BuildUp | None = None
+
+    @model_validator(mode="after")
+    def _one_or_the_other(self) -> Self:
+        if (self.ratio is None) == (self.build_up is None) or (self.build_up and self.fixed_expense):
+            raise ValueError("give a target ratio, with any fixed expense, or else a build-up")
+        return self
 
     @property
     def described(self) -> str:
+        if self.build_up:
+            return f"Target: a build-up, with {self.build_up.described('')}"
+        assert self.ratio
         return f"Target: a ratio of {100 * self.ratio:g}%, with a fixed expense of {self.fixed_expense:g}"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.models.manual.factors import Factor
-from ctcore.portfolio.columns import CURRENT
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers.listing import as_typed
 
@@ -41,6 +41,8 @@ def made_up(book: RateBook, typical_prior: float = 1.0) -> pd.DataFrame:
         offered = book.prices(quotes.assign(**{CURRENT: np.nan}))
         current = pd.Series(_short(offered * random.lognormal(0, 0.3, COUNT)))
         quotes[CURRENT] = current.mask(np.arange(COUNT) % 3 == 2)
+    if ADD_ON_PREMIUM in book.other_inputs:
+        quotes[ADD_ON_PREMIUM] = pd.Series(random.uniform(5, 100, COUNT).round(2)).mask(np.arange(COUNT) % 4 == 3)
     return quotes.assign(quote_id=np.arange(COUNT))
 
 

@@ -17,8 +17,9 @@ from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows
 from ctcore.models.manual.manual import TwoWayTable
 from ctcore.models.networks.settings import NORM_EPSILON
-from ctcore.portfolio.columns import CURRENT
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT
 from ctcore.portfolio.options.derivations import Derivation
+from ctcore.tariff.loadings import CoverLoadings
 from ctcore.tariff.merging import banded, common_grid, rows_in
 from ctcore.tariff.premium import PremiumRule
 
@@ -45,6 +46,7 @@ class RateBook:
     cover_shares: Floats  # (K,)
     pricing: PremiumRule | None
     formulas: list[Derivation] = field(default_factory=list)  # of the factors that are ratios or ages
+    loadings: CoverLoadings | None = None  # any build-up that is in its tables
 
     @classmethod
     def of(cls, rating: "Rating") -> "RateBook":
@@ -73,6 +75,16 @@ class RateBook:
         return bool(self.pricing and self.pricing.has_limits)
 
     @property
+    def adds_to_premium(self) -> bool:
+        """Whether it gives the tax and the price paid, beside the premium."""
+        return bool(self.pricing and self.pricing.adds_to_premium)
+
+    @property
+    def cost_count(self) -> int:
+        """How many of its `perils` are for claims. The rest, which come last, are fixed expenses."""
+        return len(self.perils) - (len(self.loadings.expenses) if self.loadings else 0)
+
+    @property
     def source_inputs(self) -> list[str]:
         """The numbers that `formulas` need, and that are not factors themselves."""
         factors = {factor.name for factor in self.factors}
@@ -84,7 +96,8 @@ class RateBook:
     @property
     def other_inputs(self) -> list[str]:
         """The numbers that a quote needs besides its factors."""
-        return [name for name in (self.prior_col, self.needs_current and CURRENT) if name]
+        add_ons = self.pricing and self.pricing.has_add_ons and ADD_ON_PREMIUM
+        return [name for name in (self.prior_col, self.needs_current and CURRENT, add_ons) if isinstance(name, str)]
 
     def rates(self, codes: Codes, prior: Any = None) -> Floats:
         """Return (quotes, K) each peril's rate."""
@@ -97,7 +110,7 @@ class RateBook:
             for start in range(0, len(codes), CHUNK):
                 rates[start : start + CHUNK, k] *= _multiplier(network, codes[start : start + CHUNK])
         if self.prior_col:
-            rates *= (prior / ((rates > 0) @ self.cover_shares).clip(min=1e-12))[:, None]
+            rates[:, : self.cost_count] *= (prior / ((rates > 0) @ self.cover_shares).clip(min=1e-12))[:, None]
         return rates
 
     def prices(self, quotes: pd.DataFrame) -> Floats:
@@ -153,6 +166,7 @@ def _on_grid(rating: "Rating", factors: list[Factor]) -> RateBook:
         prior_col=rating.prior_col,
         cover_shares=np.array([product.cover_share for product in products]),
         pricing=rating.pricing,
+        loadings=rating.loadings,
     )
 
 

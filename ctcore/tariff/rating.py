@@ -3,11 +3,15 @@
     rate = overall x the sum, over the products that a policy covers, of multiplier x each of its tariffs' prices
 
 With a `prior_col`, the rate is also multiplied by that column and divided by the covered products' `cover_share`s.
+A build-up's fixed expenses are further products, which come last, and which the prior does not multiply.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ctcore.portfolio.money import NotCovered
+from ctcore.tariff.loadings import CoverLoadings
 from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.tables import Tariff
 
@@ -32,6 +36,27 @@ class Rating:
     prior_col: str | None = None
     overall: Tariff | None = None  # a committee's changes; one-way tables alone
     pricing: PremiumRule | None = None
+    loadings: CoverLoadings | None = None  # any build-up that is in its products
+
+    def built_up(self, loadings: CoverLoadings) -> "Rating":
+        """Return it with a build-up: a table of channels in each product, and a product for each fixed expense."""
+        changes = [self.overall] if self.overall else []  # they are to cost, and never to an expense
+        products = [replace(product, tariffs=[*product.tariffs, *changes]) for product in self.products]
+        for k in loadings.expenses:
+            cover = self.products[k] if k < len(loadings.covers) else Product("Policy", [])
+            products.append(Product(f"{cover.name} fixed expense", [], 1.0, cover.not_covered, 0.0))
+        by_channel = loadings.by_product(len(products), loadings.build_up.commissions)
+        for place, (product, multipliers) in enumerate(zip(products, by_channel.T, strict=True)):
+            # The base is for any other channel, so a table has 1 there and for a missing value.
+            effects = np.log(np.append(multipliers, multipliers[-1]) / multipliers[-1])
+            tables = [Tariff([channel], 0.0, effects, [], None)] if (channel := loadings.channel) else []
+            products[place] = replace(
+                product,
+                name=product.name or "Claims" * bool(loadings.expenses),
+                tariffs=[*product.tariffs, *tables],
+                multiplier=product.multiplier * multipliers[-1],
+            )
+        return replace(self, products=products, overall=None, loadings=loadings)
 
     @property
     def tariffs(self) -> list[Tariff]:

@@ -13,6 +13,9 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel
 
 from ctcore.errors import InputError
+from ctcore.indication.build_up import BuildUp, peril_named
+from ctcore.portfolio.spelling import folded
+from ctcore.portfolio.summary import Summary
 from ctcore.predictors.registry import as_applied, chosen_in
 from ctcore.pricing.changes import Changes
 from ctcore.recipes import Recipe, Stage
@@ -59,6 +62,8 @@ class ReviewTask(BaseModel, frozen=True):
         training.check(portfolio, self.recipe)
         if self.target and not (RESPONSES[self.recipe.response].needs_basis and portfolio.summary.money.has_premium):
             raise InputError("A target ratio needs a review of cost, on a portfolio that has its premium (--premium).")
+        if self.target and self.target.build_up:
+            _check_build_up(self.target.build_up, portfolio.summary)
         return self.name or training.default_name(workspace, portfolio, self.recipe)
 
     def _as_rerated(self, workspace: Workspace, portfolio: Portfolio) -> Portfolio:
@@ -121,6 +126,14 @@ class ReviewTask(BaseModel, frozen=True):
         if self.target:
             writing.add(workspace, review, self.target)
         return review
+
+
+def _check_build_up(build_up: BuildUp, summary: Summary) -> None:
+    """Refuse, before any training, a build-up that names a peril or a column which the portfolio lacks."""
+    for terms in build_up.covers:
+        peril_named(terms.cover, [peril.name for peril in summary.money.perils])
+    if (column := build_up.channel_column) and folded(column) not in map(folded, summary.segments):
+        raise InputError(f"The portfolio has no column {column!r} that could give the channel.")
 
 
 def _in_words(recipe: Recipe) -> list[str]:

@@ -13,7 +13,7 @@ from ctcore.portfolio.build.laying_out import LaidOutRows, lay_out
 from ctcore.portfolio.build.money.earning import BASES, PremiumEarner
 from ctcore.portfolio.build.money.incumbents import incumbent_costs, incumbent_rates
 from ctcore.portfolio.build.money.premiums import add_premiums, peril_premium
-from ctcore.portfolio.columns import EXPOSURE, INCUMBENT, INCUMBENT_COST, OBSERVED, PREMIUM, RENEWING
+from ctcore.portfolio.columns import ADD_ONS, EXPOSURE, INCUMBENT, INCUMBENT_COST, OBSERVED, PREMIUM, RENEWING
 from ctcore.portfolio.money import MoneyFacts, PerilTotals
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.derived import cover_flag
@@ -92,4 +92,4 @@ def _money(rows: LaidOutRows, frame: pd.DataFrame, schema: Schema, extract: Extr
             )
         )
     facts = {"perils": perils, "gaps": list(extract.gaps), "has_premium": bool(schema.premium.columns)}
-    return rows.money.model_copy(update=facts | {"currency": schema.currency})
+    return rows.money.model_copy(update=facts | {"currency": schema.currency, "has_add_ons": ADD_ONS in frame})

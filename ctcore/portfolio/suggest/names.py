@@ -31,6 +31,8 @@ def spell_names(enquiry: Enquiry) -> None:
     for source, roles in ((policies, _OF_POLICIES), (claims, _OF_CLAIMS)):
         named = {role: name for role in roles if role not in spelt and (name := getattr(mapping, role))}
         spelt |= {role: source.title(name) for role, name in named.items() if source}
+    if mapping.add_ons:
+        spelt["add_ons"] = list(dict.fromkeys(n for each in mapping.add_ons for n in amount_columns(policies, each)))
     if mapping.peril_premiums:
         # A sum becomes an entry for each column, since a column's own name may hold a plus sign.
         sums = [(peril, amount_columns(policies, columns)) for peril, columns in pairs(mapping.peril_premiums)]
@@ -59,6 +61,8 @@ def _without_lost_columns(files: SourceFiles, saved: Mapping) -> Mapping:
             changes[role] = None
     if gone & {column for _, column in pairs(saved.peril_premiums)}:
         changes["peril_premiums"] = None
+    if gone & set(saved.add_ons or []):
+        changes["add_ons"] = None
     if saved.premium in gone:
         changes["premium_is"] = None
     for role, source in (("amount", claims or policies), ("report_date", claims), ("peril_column", claims)):

@@ -10,7 +10,7 @@ from ctcore.review.documents.submission import Submission
 from ctcore.review.paper import FIELDS, PEOPLE, AcceptedRed, Condition
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Section, Table
-from ctcore.review.topics.adequacy import cross_checks, judgements, sensitivity
+from ctcore.review.topics.adequacy import build_up, cross_checks, judgements, sensitivity
 from ctcore.review.topics.credibility import presenting as credibility
 from ctcore.review.topics.drivers import moves
 from ctcore.review.topics.drivers import presenting as drivers
@@ -27,7 +27,7 @@ MOST_CHARTS = 4  # of relativities
 ROOM_FOR_A_CHART, PARAGRAPH_END = 2700, 90
 MOST_NOTES = 3  # conditions, or pinned views
 LEAST_SHARE = 0.005  # of exposure, for a value to be quoted as a factor's extreme
-_OVERALL = ("target ratio", "target change", "limits")  # kinds of change
+_OVERALL = ("target ratio", "target change", "build-up", "limits")  # kinds of change
 _EXTREMES = f"among values with at least {LEAST_SHARE:.1%} of exposure"
 
 
@@ -58,6 +58,7 @@ def body(submission: Submission) -> dict[str, Section]:
         "responsibility": _responsibility(submission),
         "reds": _reds_and_gaps(submission),
         "changes": _changes(results, proposed, submission.change_kinds) if proposed else Section("", []),
+        "build-up": build_up.for_the_committee(results),
         "relativities": _proposed(results, proposed) if proposed else _fitted(results),
         "who pays": _who_pays(results),
         "thinnest": credibility.thinnest(results),

@@ -2,7 +2,7 @@
 
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Table
-from ctcore.review.topics.adequacy.tables import AdequacyTables
+from ctcore.review.topics.adequacy.tables import AdequacyTables, BuildUpTables
 from ctcore.review.topics.rates.tables import ProposalTables
 
 Formulas = list[tuple[str, str]]  # each quantity, and how it is worked out. A model's start with its rate.
@@ -71,6 +71,16 @@ _PREMIUM: Formulas = [
     ),
     ("Indicated change", "indicated premium / on-level premium - 1, on the policies written most lately"),
 ]
+_BUILD_UP: Formulas = [
+    (
+        "Indicated premium",
+        "Σ over the covers of (cost + reinsurance + fixed expense) / (1 - commission - variable expense - profit), "
+        "with each cover's cost at its own level. A cover's target ratio takes the place of that divisor. The policy's "
+        "own fixed expense is one more term. In a proposal, this sum on the proposed rates is what is scaled.",
+    ),
+    _PREMIUM[1],
+    ("Combined ratio", "(claims + reinsurance + expenses + commission) / premium, without add-ons or premium tax"),
+]
 _PROPOSED: Formulas = [
     (
         "Proposed premium",
@@ -102,7 +112,7 @@ def _model(results: Results, architecture: str) -> Formulas:
             rows[0] = f"{rate} (of each frequency and severity)", how
         rows = [burning_cost, *rows, *restating] if architecture else restating
     if (sums := results.find(AdequacyTables)) and "renewing_current" in sums.rate_adequacy:
-        rows += _PREMIUM
+        rows += _BUILD_UP if results.has(BuildUpTables) else _PREMIUM
     if (proposed := results.find(ProposalTables)) and proposed.summary["is_premium"]:
         rows += _PROPOSED
     return rows

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
+from ctcore.tariff.checking import build_up_faults
 from ctcore.tariff.checking.explanation import Explanation, Fault, Lookup, Mask
 
 # What each kind of fault costs. Of two that explain the same quotes, the simpler wins.
@@ -22,6 +23,7 @@ SAMPLE = 300  # wrong prices on which edges are first tried
 def every(explanation: Explanation) -> Iterator[Explanation]:
     """Yield the explanation with each fault that might be added to it."""
     yield from _settings(explanation)
+    yield from build_up_faults.every(explanation, SETTING_COST)
     for t, factor in enumerate(explanation.priced.book.factors):
         if factor.cuts:
             yield from _edges(explanation, t)
@@ -163,12 +165,13 @@ def _settings(explanation: Explanation) -> Iterator[Explanation]:
     )
     if not (priced.book.pricing and wrong.any()):
         return
-    prices, rates, current = priced.prices[wrong], explanation.rates.sum(1)[wrong], priced.current[wrong]
+    prices = pricing.premium_in(priced.prices, priced.add_ons)[wrong]
+    rates, current = explanation.rates.sum(1)[wrong], priced.current[wrong]
     changes = pd.Series(prices[current > 0] / current[current > 0] - 1).round(3)
     guesses = {
         "cap": changes[changes >= 0].mode(),
         "floor": changes[changes <= 0].mode(),
-        "minimum": pd.Series(prices).mode(),
+        "minimum": pd.Series(prices).round(2 if pricing.adds_to_premium else 12).mode(),
         "fixed_expense": pd.Series(np.median(prices / pricing.scale - rates)).round(2),
         # With no fixed expense, this is the same as a wrong base rate.
         "scale": pd.Series([np.median(prices / (rates + pricing.fixed_expense))] if pricing.fixed_expense else []),
@@ -178,7 +181,7 @@ def _settings(explanation: Explanation) -> Iterator[Explanation]:
         for value, cost in [(left_out, SETTING_COST), *((float(value), BASE_COST + 0.01) for value in guess.head(1))]:
             if value != signed and not (name == "scale" and value <= 0):
                 changed = pricing.model_copy(update={name: value})
-                moved = changed.price(explanation.rates.sum(1), priced.current) != explanation.prices
+                moved = changed.price(explanation.rates.sum(1), priced.current) != explanation.premiums
                 fault = Fault("pricing", moved, name, signed=signed, observed=value)
                 yield explanation.with_fault(fault, cost, pricing=changed)
 

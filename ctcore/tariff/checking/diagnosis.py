@@ -45,7 +45,9 @@ def _completed(explanation: Explanation) -> Explanation:
             for other in ranked[1:]
             if other.faults[-1].levels and other.faults[-1].factor != fault.factor and other.score > best.score - 0.1
         ]
-        explanation = replace(best, faults=(*earlier, replace(fault, alternatives=tuple(dict.fromkeys(twins)))))
+        explanation = replace(
+            best, faults=(*earlier, replace(fault, alternatives=(*fault.alternatives, *dict.fromkeys(twins))))
+        )
     return explanation
 
 

@@ -13,13 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ctcore.arrays import Floats
+from ctcore.indication.build_up import BuildUp
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows, row_labels
 from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.rate_book import RateBook
 
 Mask = NDArray[np.bool_]
 # The last two are not proved, since no one figure gives the engine's prices.
-Kind = Literal["base rate", "relativity", "band edge", "pricing", "suspect", "pattern"]
+Kind = Literal["base rate", "relativity", "band edge", "pricing", "build-up", "suspect", "pattern"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Fault:
 
     kind: Kind
     quotes: Mask  # those that it bears on
-    factor: str = ""  # or a field of `PremiumRule`
+    factor: str = ""  # or a field of `PremiumRule` or `BuildUp`
     levels: tuple[str, ...] = ()
     peril: str = ""  # empty for all
     multipliers: tuple[float, ...] = ()  # the engine's figure over the model's: one, or the least and the greatest
@@ -103,10 +104,17 @@ class PricedQuotes:
     current: Floats
     prices: Floats  # the engine's
     tolerance: Floats
+    add_ons: Floats | float = 0.0  # their premium, where the engine's prices are those paid
 
     @cached_property
     def codes(self) -> Codes:
         return encode(self.book.factors, self.quotes)
+
+    @cached_property
+    def channel_rows(self) -> NDArray[np.intp]:
+        """Each quote's place among the commissions of the book's build-up."""
+        assert self.book.loadings
+        return self.book.loadings.channel_rows(self.quotes)
 
     @cached_property
     def lookups(self) -> list[Lookup]:
@@ -124,7 +132,10 @@ class PricedQuotes:
 
     @cached_property
     def as_signed(self) -> "Explanation":
-        return Explanation(self, self.book.rates(self.codes, self.prior), self.book.pricing or PremiumRule())
+        rates, loadings = self.book.rates(self.codes, self.prior), self.book.loadings
+        return Explanation(
+            self, rates, self.book.pricing or PremiumRule(), build_up=loadings.build_up if loadings else None
+        )
 
 
 @dataclass(frozen=True)
@@ -136,14 +147,19 @@ class Explanation:
     pricing: PremiumRule
     faults: tuple[Fault, ...] = ()
     cost: float = 0.0  # of its faults, in quotes: a figure that is free to choose can always explain one
+    build_up: BuildUp | None = None  # that is in its `rates`
 
     def with_fault(self, fault: Fault, cost: float, **changes: Any) -> "Explanation":
         """Return the explanation with one more fault, and the `changes` that it makes."""
         return replace(self, faults=(*self.faults, fault), cost=self.cost + cost, **changes)
 
     @cached_property
-    def prices(self) -> Floats:
+    def premiums(self) -> Floats:
         return self.pricing.price(self.rates.sum(1), self.priced.current)
+
+    @cached_property
+    def prices(self) -> Floats:
+        return self.pricing.paid(self.premiums, self.priced.add_ons)
 
     @cached_property
     def agrees(self) -> Mask:
@@ -157,7 +173,7 @@ class Explanation:
     def implied(self) -> tuple[Floats, Floats]:
         """The least and greatest rate that would give each of the engine's prices; NaN if none would."""
         priced, pricing = self.priced, self.pricing
-        low, high = priced.prices - priced.tolerance, priced.prices + priced.tolerance
+        low, high = (pricing.premium_in(priced.prices + side * priced.tolerance, priced.add_ons) for side in (-1, 1))
         least, most = (pricing.price(np.full(len(low), rate), priced.current) for rate in (0.0, np.inf))
         possible = np.where((high >= least) & (low <= most), 1, np.nan)
         return (

@@ -17,6 +17,7 @@ SETTINGS = {
     "minimum": "Minimum price",
     "floor": "Floor on a renewal's change",
     "cap": "Cap on a renewal's change",
+    "tax": "Premium tax",
 }
 
 
@@ -75,11 +76,12 @@ class Formulas:
 
     def rate(self, perils: list[str], prior: str) -> str:
         """Return a formula for the sum of the perils' rates, on the prior if there is one."""
-        total = "+".join(perils)
         if not self.book.prior_col:
-            return total
+            return "+".join(perils)
         covered = "+".join(f"({peril}>0)*{_on_base_sheet(FIRST_ROW + k, 2)}" for k, peril in enumerate(perils))
-        return f"IF(N({prior})>0,({total})*{prior}/MAX({covered},1E-12),NA())"
+        cost, expenses = "+".join(perils[: self.book.cost_count]), perils[self.book.cost_count :]
+        rate = "+".join([f"({cost})*{prior}/MAX({covered},1E-12)", *expenses])
+        return f"IF(N({prior})>0,{rate},NA())"
 
     def new_business(self, rate: str) -> str:
         return f"MAX({self.setting('scale')}*({rate}+{self.setting('fixed_expense')}),{self.setting('minimum')})"

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from ctcore.indication.build_up import BuildUp
 from ctcore.tariff.rate_book import RateBook
 
 # What a row is for. A value takes the first row that it matches.
@@ -90,16 +91,23 @@ def csv_files(book: RateBook) -> dict[str, str]:
         base["cover_share"] = book.cover_shares
     tables = {"index.csv": index, "base_rates.csv": base}
     if book.pricing:
-        tables["pricing.csv"] = pd.DataFrame([book.pricing.model_dump()])
+        unused = set() if book.adds_to_premium else {"tax", "has_add_ons"}
+        tables["pricing.csv"] = pd.DataFrame([book.pricing.model_dump(exclude=unused)])
     listed = [*(one_way(book, t) for t in range(len(factors))), *(two_way(book, j) for j in range(len(book.pairs)))]
     tables |= dict(zip(names, listed, strict=True))
     return {name: _guarded(table).to_csv(index=False, lineterminator="\r\n") for name, table in tables.items()}
 
 
+def build_up_file(build_up: BuildUp) -> str:
+    """Return the text of a CSV file of a build-up's figures, which can be read as a build-up again."""
+    table = build_up.as_table().astype(dict.fromkeys(["cover", "column", "level"], "str"))
+    return str(_guarded(table).to_csv(index=False, lineterminator="\r\n"))
+
+
 def _guarded(table: pd.DataFrame) -> pd.DataFrame:
     """Put an apostrophe before any text that a spreadsheet would run, and say so in its row."""
     table, marked = table.copy(), np.full(len(table), False)
-    for name in table.columns.intersection(["level", "factor", "second_factor"]):
+    for name in table.columns.intersection(["level", "factor", "second_factor", "cover", "column"]):
         text = table[name]
         risky = (text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[+-]?[\d.,]+")).to_numpy(bool)
         table[name], marked = text.mask(risky, "'" + text), marked | risky

@@ -7,7 +7,7 @@ from onnx import TensorProto, checker, helper, numpy_helper
 
 from ctcore.models.manual.factors import Factor, first_rows
 from ctcore.models.networks.settings import NORM_EPSILON
-from ctcore.portfolio.columns import CURRENT
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PREMIUM_TAX, PRICE_PAID
 from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.tables import Attention
@@ -34,7 +34,8 @@ class _Graph:
 def onnx_model(book: RateBook, metadata: dict[str, str] | None = None) -> bytes:
     """Return the ONNX file of a rate book.
 
-    It has an input for each factor, of strings ("" for missing) or doubles (NaN for missing), and one output.
+    It has an input for each factor, of strings ("" for missing) or doubles (NaN for missing), and the price as its
+    first output. With add-ons or tax, the tax and the price paid follow.
     """
     node, starts, perils = _Graph(), first_rows(book.factors).tolist(), np.arange(len(book.perils))
     for formula in book.formulas:
@@ -58,26 +59,36 @@ def onnx_model(book: RateBook, metadata: dict[str, str] | None = None) -> bytes:
     for k, network in book.networks:
         multiplier = node("Unsqueeze", node("Cast", _multiplier(node, network, picked), to=TensorProto.DOUBLE), [1])
         rates = node("Mul", rates, node("Where", perils == k, multiplier, 1.0))
-    price = node("ReduceSum", rates, [1], keepdims=0)
+    is_cost = perils < (book.cost_count if book.prior_col else len(perils))
+    price = node("ReduceSum", node("Where", is_cost, rates, 0.0), [1], keepdims=0)
     if prior := book.prior_col:
         share = node("ReduceSum", node("Where", node("Greater", rates, 0.0), book.cover_shares, 0.0), [1], keepdims=0)
         price = node("Div", price, node("Max", share, 1e-12))
         price = node("Mul", price, node("Where", node("Greater", prior, 0.0), prior, np.nan))
+        price = node("Add", price, node("ReduceSum", node("Where", is_cost, 0.0, rates), [1], keepdims=0))
     if book.pricing:
         price = _priced(node, price, book.pricing)
     # Single precision cannot hold a large sum of money to the penny.
     precision = TensorProto.FLOAT if book.output == "frequency" else TensorProto.DOUBLE
-    node("Cast", price, to=precision)
+    results = {book.output: price}
+    if book.pricing and book.pricing.adds_to_premium:
+        if book.pricing.has_add_ons:
+            price = node("Add", price, node("Where", node("IsNaN", ADD_ON_PREMIUM), 0.0, ADD_ON_PREMIUM))
+        tax = float(book.pricing.tax)
+        results |= {PREMIUM_TAX: node("Mul", price, tax), PRICE_PAID: node("Mul", price, 1 + tax)}
     kinds = {f.name: TensorProto.STRING if f.kind == "categorical" else TensorProto.DOUBLE for f in book.factors}
     kinds |= dict.fromkeys([*book.source_inputs, *book.other_inputs], TensorProto.DOUBLE)
-    node.nodes[-1].output[0] = output = f"{book.output}_out" if book.output in kinds else book.output
+    outputs = [f"{name}_out" if name in kinds else name for name in results]
+    for output, result in zip(outputs, results.values(), strict=True):
+        node("Cast", result, to=precision)
+        node.nodes[-1].output[0] = output
     for formula in book.formulas:
         del kinds[formula.name]
     graph = helper.make_graph(
         node.nodes,
         "tariff",
         [helper.make_tensor_value_info(name, kind, ["quotes"]) for name, kind in kinds.items()],
-        [helper.make_tensor_value_info(output, precision, ["quotes"])],
+        [helper.make_tensor_value_info(output, precision, ["quotes"]) for output in outputs],
         node.constants,
     )
     model = helper.make_model(

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ctcore.models.manual.factors import Factor, first_rows
 from ctcore.models.networks.settings import NORM_EPSILON
-from ctcore.portfolio.columns import CURRENT
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PREMIUM_TAX, PRICE_PAID
 from ctcore.portfolio.spelling import FLAGS
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.tables import Attention, NetworkStep
@@ -159,8 +159,15 @@ def query(book: RateBook) -> str:
         f"CASE WHEN sum(looked_up) = {len(book.factors)} THEN exp(sum(effect)) END AS relativity "
         f"FROM (\n{steps}) AS steps GROUP BY quote_id, peril_no"
     )
+    amount = "r.covered * b.base_rate * r.relativity"
+    amounts = f"sum({amount}) AS amount"
+    if _has_expenses_beside_prior(book):
+        amounts = (
+            f"sum(CASE WHEN r.peril_no < {book.cost_count} THEN {amount} ELSE 0 END) AS amount, "
+            f"sum(CASE WHEN r.peril_no < {book.cost_count} THEN 0 ELSE {amount} END) AS expenses"
+        )
     stages["summed"] = (
-        "SELECT r.quote_id, sum(r.covered * b.base_rate * r.relativity) AS amount, "
+        f"SELECT r.quote_id, {amounts}, "
         "sum(r.covered * b.cover_share) AS cover_share FROM by_peril AS r "
         "JOIN tariff_perils AS b ON b.peril_no = r.peril_no GROUP BY r.quote_id"
     )
@@ -172,9 +179,22 @@ def query(book: RateBook) -> str:
     # Without MATERIALIZED, an engine that substitutes each stage into the next builds an expression of enormous size.
     named = ",\n".join(f"{name} AS MATERIALIZED (\n{select})" for name, select in stages.items())
     return (
-        f"WITH {named}\nSELECT q.quote_id, s.amount AS {book.output} FROM quotes AS q "
+        f"WITH {named}\nSELECT q.quote_id, s.amount AS {book.output}{_beside_premium(book)} FROM quotes AS q "
         f"LEFT JOIN {list(stages)[-1]} AS s ON s.quote_id = q.quote_id ORDER BY q.quote_id;\n"
     )
+
+
+def _has_expenses_beside_prior(book: RateBook) -> bool:
+    return bool(book.prior_col) and book.cost_count < len(book.perils)
+
+
+def _beside_premium(book: RateBook) -> str:
+    """Return the further columns of the result: the tax and the price paid, if there are add-ons or tax."""
+    if not (book.pricing and book.pricing.adds_to_premium):
+        return ""
+    taxed = f"(s.amount + coalesce(q.{ADD_ON_PREMIUM}, 0))" if book.pricing.has_add_ons else "s.amount"
+    tax = book.pricing.tax
+    return f", {_number(tax)} * {taxed} AS {PREMIUM_TAX}, {_number(1 + tax)} * {taxed} AS {PRICE_PAID}"
 
 
 def _last_steps(book: RateBook) -> dict[str, str]:
@@ -183,7 +203,8 @@ def _last_steps(book: RateBook) -> dict[str, str]:
     if book.prior_col:
         # A quote with no prior rate gets no price.
         prior = f"q.{book.prior_col}"
-        steps["on_prior"] = f"CASE WHEN {prior} > 0 THEN s.amount * {prior} / coalesce(nullif(s.cover_share, 0), 1) END"
+        rate = f"s.amount * {prior} / coalesce(nullif(s.cover_share, 0), 1)"
+        steps["on_prior"] = f"CASE WHEN {prior} > 0 THEN {rate}{' + s.expenses' * _has_expenses_beside_prior(book)} END"
     if pricing := book.pricing:
         loaded = f"{_number(pricing.scale)} * (s.amount + {_number(pricing.fixed_expense)})"
         minimum = _number(pricing.minimum)

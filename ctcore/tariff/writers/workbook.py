@@ -9,7 +9,7 @@ import xlsxwriter
 from xlsxwriter.utility import xl_range_abs
 from xlsxwriter.utility import xl_rowcol_to_cell as cell
 
-from ctcore.portfolio.columns import CURRENT
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PRICE_PAID
 from ctcore.portfolio.options.derivations import Derivation
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import listing
@@ -18,6 +18,8 @@ from ctcore.wording import capitalised
 
 _INPUT = {"bg_color": "#FFF6D6", "border": 1, "border_color": "#BBBBBB", "align": "left"}
 _HEADING = {"bold": True, "bottom": 1, "text_wrap": True}
+_IF_BLANK = {CURRENT: "blank for new business", ADD_ON_PREMIUM: "blank for none"}
+MOST_STEPS = 7  # from the perils' rates to the price paid
 _GUIDE = {
     "Calculator": "Type or pick a quote's values in the yellow cells, and see each relativity and the price.",
     "Test quotes": "Made-up quotes priced by the same formulas, beside the model's own price.",
@@ -42,6 +44,7 @@ def workbook(
         writer.calculator(quotes.iloc[0])
         writer.test_quotes(quotes)
         writer.base_rates()
+        writer.build_up()
         writer.tables()
     return content.getvalue()
 
@@ -121,9 +124,11 @@ class _Writer:
         for row, name in others.items():
             self._input(sheet, row, name, quote[name], None)
             if name in book.other_inputs:
-                self._put(sheet, row, 2, "blank for new business" if name == CURRENT else f"for {self.unit}", "note")
+                self._put(sheet, row, 2, _IF_BLANK.get(name, f"for {self.unit}"), "note")
         start = last + 2 + len(others)
-        steps = self._steps([cell(last, 3 + k) for k in range(count)], inputs, [cell(start + i, 1) for i in range(5)])
+        steps = self._steps(
+            [cell(last, 3 + k) for k in range(count)], inputs, [cell(start + i, 1) for i in range(MOST_STEPS)]
+        )
         for row, (label, formula) in enumerate(steps.items(), start):
             is_price = row == start + len(steps) - 1
             self._put(sheet, row, 0, label, "label" if is_price else "plain")
@@ -131,6 +136,18 @@ class _Writer:
 
     def _steps(self, perils: list[str], inputs: dict[str, str], cells: list[str]) -> dict[str, str]:
         """Return the formulas from the perils' rates to the price, which is last. Each goes in the next of `cells`."""
+        steps = self._to_premium(perils, inputs, cells)
+        if not self.book.adds_to_premium:
+            return steps
+        taxed = cells[len(steps) - 1]
+        if ADD_ON_PREMIUM in inputs:
+            taxed = f"({taxed}+IF(LEN({inputs[ADD_ON_PREMIUM]})=0,0,{inputs[ADD_ON_PREMIUM]}))"
+        return steps | {
+            "Premium tax": f"{self.formulas.setting('tax')}*{taxed}",
+            "Price paid": f"{taxed}+{cells[len(steps)]}",
+        }
+
+    def _to_premium(self, perils: list[str], inputs: dict[str, str], cells: list[str]) -> dict[str, str]:
         book, formulas = self.book, self.formulas
         price, rate = (
             f"{capitalised(book.output)} for {self.unit}",
@@ -150,11 +167,12 @@ class _Writer:
 
     def test_quotes(self, quotes: pd.DataFrame) -> None:
         book, formulas, factors = self.book, self.formulas, [factor.name for factor in self.book.factors]
-        names, expected = [*factors, *book.source_inputs, *book.other_inputs], f"expected_{book.output}"
+        names = [*factors, *book.source_inputs, *book.other_inputs]
+        expected = f"expected_{PRICE_PAID if book.adds_to_premium else book.output}"
         first_place = 4 + len(names)
         first_peril = first_place + len(factors)
         first_step = first_peril + len(self.perils)
-        sheet = self._sheet("Test quotes", "Test quotes", [9, 13, 13, 9, *[17] * (first_step + 1)], fit=False)
+        sheet = self._sheet("Test quotes", "Test quotes", [9, 13, 13, 9, *[17] * (first_step + 3)], fit=False)
         for row, quote in enumerate(quotes.to_dict("records"), FIRST_ROW):
             self._put(sheet, row, 0, quote["quote_id"], "left")
             self._put(sheet, row, 1, quote[expected], "rate")
@@ -174,7 +192,7 @@ class _Writer:
             steps = self._steps(
                 [cell(row, column) for column in range(first_peril, first_step)],
                 inputs,
-                [cell(row, first_step + i) for i in range(5)],
+                [cell(row, first_step + i) for i in range(MOST_STEPS)],
             )
             for column, formula in enumerate(steps.values(), first_step):
                 self._formula(sheet, row, column, formula, "rate")
@@ -201,8 +219,20 @@ class _Writer:
                 self._put(sheet, FIRST_ROW + k, 2, book.cover_shares[k])
         if book.pricing:
             for row, (name, label) in enumerate(SETTINGS.items(), self.formulas.settings_row):
-                self._put(sheet, row, 0, label)
-                self._put(sheet, row, 1, getattr(book.pricing, name), "change" if name in ("floor", "cap") else "plain")
+                if name != "tax" or book.adds_to_premium:
+                    style = "change" if name in ("floor", "cap", "tax") else "plain"
+                    self._put(sheet, row, 0, label)
+                    self._put(sheet, row, 1, getattr(book.pricing, name), style)
+
+    def build_up(self) -> None:
+        if not self.book.loadings:
+            return
+        sheet, table = self._sheet("Build-up", "Build-up", [20] * 5), self.book.loadings.build_up.as_table()
+        self._put(sheet, 2, 0, "For the record. The base rates and tables already hold these figures.", "note")
+        self._headings(sheet, list(map(capitalised, table.columns)), 4)
+        for row, values in enumerate(table.to_numpy(), FIRST_ROW):
+            for column, value in enumerate(values):
+                self._put(sheet, row, column, value)
 
     def tables(self) -> None:
         book, names = self.book, iter(self.formulas.sheets)

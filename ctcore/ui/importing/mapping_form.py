@@ -185,6 +185,7 @@ def mapping_form(
         if claim_columns is not None:
             column("peril_column", "Peril column", claim_columns)
         lines("peril_premiums", "Premiums by peril, one to a line", "Peril=column+column")
+        lines("add_ons", "Premiums of add-ons, which pass through, one to a line", "If empty, told from the files")
         lines("not_covered", "Who is not covered, one peril to a line", "Peril=factor:level|level")
         if not chosen["not_covered"]:
             find = st.checkbox("Tell that from the files", suggested.not_covered is None, key=f"find cover {key}")

@@ -14,6 +14,7 @@ from ctcore.review.topics.adequacy.tries import side_by_side
 from ctcore.ui import session, show
 from ctcore.ui.committee import paper_forms
 from ctcore.ui.forms import Form
+from ctcore.ui.pricing.build_up_boxes import BuildUpBoxes
 from ctcore.ui.pricing.judgement_boxes import Boxes
 from ctcore.workflows import tasks
 from ctcore.workflows.documents.editions import Findings
@@ -35,18 +36,36 @@ def target(findings: Findings) -> None:
     if (reopen := paper_forms.may_write(workspace, review, "the target", changes_paper=True)) is None:
         form.show_unsent()
         return
+    ways = ["One ratio", "A build-up by cover"]
+    first = ways[bool(now and now.build_up)]
+    if st.segmented_control("Set it as", ways, default=first, required=True, key=f"way {review.id}") == ways[1]:
+        _build_up(findings, form, reopen)
+        return
     with st.form(form.key, border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         ratio = st.number_input(
             value=None,
             format="%g",
             step=0.5,
             help="Claims and fixed expenses, over premium.",
-            **form.box("Target ratio (%)", 100 * now.ratio if now else None),
+            **form.box("Target ratio (%)", 100 * now.ratio if now and now.ratio else None),
         )
         label = findings.results.words.heading(findings.results.words.of_each("Fixed expense", "for"))
         expense = st.number_input(format="%g", step=5.0, **form.box(label, float(now.fixed_expense) if now else 0.0))
         make = partial(target_of, ratio or 0, expense)
         paper_forms.recording(form, review, "Set the target", reopen, make, submits=True)
+
+
+def _build_up(findings: Findings, form: Form, reopen: bool) -> None:
+    now = findings.review.paper.target
+    boxes = BuildUpBoxes(findings, form, now.build_up if now else None)
+    with st.form(f"build-up of {form.key}", border=False, enter_to_submit=False):
+        typed = boxes.draw()
+
+        def make() -> Target:
+            assessing.built_up(findings.scored, build_up := typed())
+            return Target(build_up=build_up)
+
+        paper_forms.recording(form, findings.review, "Set the build-up", reopen, make, submits=True)
 
 
 def judgements(findings: Findings) -> None:

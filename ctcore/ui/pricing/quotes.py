@@ -8,8 +8,10 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ctcore.errors import InputError
-from ctcore.portfolio.columns import CURRENT, INCUMBENT, row_name
+from ctcore.models.manual.factors import labels
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, INCUMBENT, row_name
 from ctcore.portfolio.spelling import names_as_known
+from ctcore.pricing.changes import build_up_in
 from ctcore.review.sections import Section
 from ctcore.ui import session, show
 from ctcore.ui.importing import uploads
@@ -94,6 +96,10 @@ def new_quote(findings: Findings) -> None:
 def _factor_boxes(findings: Findings, policy: pd.DataFrame) -> pd.DataFrame:
     """Draw a box for each factor, starting from one policy's values, and return the policy as changed."""
     factors, levels = findings.model.training.factors, aligning.trained_on(findings.workspace, findings.model).levels
+    if (channel := aligning.further_channel(findings.model)) and (build_up := build_up_in(findings.model.changes)):
+        factors, levels = [*factors, channel], levels | {channel: build_up.channel_names}
+        policy = policy.assign(**{channel: labels(policy[channel]).to_numpy()})
+    factors = [*factors, *([ADD_ON_PREMIUM] if ADD_ON_PREMIUM in policy else [])]
     changed = policy.astype(dict.fromkeys(levels, object))
     for place, factor in enumerate(factors):
         if place % 4 == 0:  # a row at a time, so that the keyboard goes through them in reading order

@@ -18,7 +18,7 @@ from ctcore.review.topics.rates import rate_tables
 from ctcore.ui import show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads
-from ctcore.ui.pricing.judgement_forms import target_of
+from ctcore.ui.pricing.build_up_boxes import BuildUpBoxes
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import versions
@@ -191,6 +191,47 @@ class Editor:
             chosen = st.radio("Step", list(steps), label_visibility="collapsed")
             self._apply(form, lambda reason: [steps[chosen](reason=reason)])
 
+    def of_peril(self, factor: Factor) -> None:
+        form, scopes = self._form(f"peril {factor.name}"), ["Every policy", "Some values of this factor"]
+        is_whole = st.segmented_control("For", scopes, default=scopes[0], required=True, key="peril for") == scopes[0]
+        with st.form(form.key, border=False):
+            with st.container(horizontal=True):
+                peril = st.selectbox(
+                    options=[peril.name for peril in self.book.perils], index=None, **form.box("Peril")
+                )
+                chosen = dict if is_whole else self._where(form, factor)
+                by = st.number_input(value=None, format="%g", placeholder="1.15 adds 15%", **form.box("By"))
+
+            def make(reason: str) -> list[AnyChange]:
+                if not peril:
+                    raise InputError("Choose a peril.")
+                return [
+                    kinds.MultiplyPeril(peril=peril, **chosen(), multiplier=_given(by, "multiplier"), reason=reason)
+                ]
+
+            self._apply(form, make)
+        st.caption(
+            "It moves prices, but not the tables shown here. A target still sets the total, so the rest make room."
+        )
+
+    def of_build_up(self, changes: kinds.Changes) -> None:
+        aim, target, form = kinds.standing(changes)[0], self.findings.review.paper.target, self._form("build-up")
+        aim = aim if isinstance(aim, kinds.TargetBuildUp) else None
+        stored = aim.build_up if aim else target.build_up if target else None
+        if stored and not aim:
+            st.caption("These are the figures of the paper's target. Apply them, or change them first.")
+        boxes = BuildUpBoxes(self.findings, form, stored)
+        with st.form(form.key, border=False, enter_to_submit=False):
+            typed = boxes.draw()
+            change = _percent_box(form, "Then scale to an overall change of (%)", aim.change if aim else None)
+
+            def make(reason: str) -> list[AnyChange]:
+                overall = None if change is None else _share(change, "change", -90, 300)
+                new = kinds.TargetBuildUp(build_up=typed(), change=overall, reason=reason)
+                return [] if aim and (aim.build_up, aim.change) == (new.build_up, new.change) else [new]
+
+            self._apply(form, make)
+
     def of_level(self, changes: kinds.Changes) -> None:
         (aim, limits), target, response = (
             kinds.standing(changes),
@@ -198,6 +239,10 @@ class Editor:
             self.findings.results.response,
         )
         money, form = self.book.is_premium, self._form("level")
+        if isinstance(aim, kinds.TargetBuildUp):
+            st.caption("The target is the build-up. A ratio or a change that is typed here would take its place.")
+            aim = target = None
+        target = target if target and target.ratio else None
         with st.form(form.key, border=False):
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 first = (
@@ -249,7 +294,8 @@ class Editor:
                         )
                     )
                 elif ratio is not None:
-                    new.append(kinds.TargetRatio(ratio=target_of(ratio).ratio, fixed_expense=expense, reason=reason))
+                    share = _share(ratio, "target ratio", 5, 150)
+                    new.append(kinds.TargetRatio(ratio=share, fixed_expense=expense, reason=reason))
                 if cap is not None or floor is not None or minimum:
                     rise = None if cap is None else _share(cap, "largest rise", 0, 1000)
                     fall = None if floor is None else -_share(abs(floor), "largest fall", 0, 99)

@@ -12,9 +12,11 @@ from ctcore.models.inputs import policy_numbers
 from ctcore.outside.pricing import priced
 from ctcore.portfolio.adopted import AdoptedRates
 from ctcore.portfolio.alignment import Alignment
-from ctcore.portfolio.columns import CLAIMS, EXPOSURE, HOLDOUT, RERATED, ROW, START
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, ADD_ONS, CLAIMS, EXPOSURE, HOLDOUT, RERATED, ROW, START
 from ctcore.portfolio.schema import Schema
-from ctcore.pricing.changes import EarnedChange
+from ctcore.portfolio.spelling import folded
+from ctcore.portfolio.summary import Summary
+from ctcore.pricing.changes import EarnedChange, build_up_in
 from ctcore.workflows.data import overlap, rerating
 from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
@@ -36,6 +38,7 @@ def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Align
     response, summary = model.modelled, portfolio.summary
     if model.is_proposal:
         align = replace(align, current=next(iter(response.supplied(summary).values()), None))
+        align = replace(align, premium_inputs=_premium_inputs(model, summary))
     if not (rival := plans.needed_rival(model)):
         return align
     if prior := adopted_prior(workspace, model):
@@ -54,6 +57,22 @@ def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Align
             partial(response.supplied_rates, column=column),
         ),
     )
+
+
+def further_channel(model: Model) -> str | None:
+    """Name the column that a proposal's commission follows, unless it is one of the model's factors."""
+    column = build_up.channel_column if (build_up := build_up_in(model.changes)) else None
+    return column if column and folded(column) not in map(folded, model.training.factors) else None
+
+
+def _premium_inputs(model: Model, summary: Summary) -> dict[str, str]:
+    inputs = {ADD_ON_PREMIUM: ADD_ONS} if summary.money.has_add_ons else {}
+    if channel := further_channel(model):
+        stored = {folded(name): name for name in (*summary.segments, *summary.schema.factors)}
+        if folded(channel) not in stored:
+            raise InputError(f"This data lacks {channel}, on which the proposal's commission depends.")
+        inputs[channel] = stored[folded(channel)]
+    return inputs
 
 
 def check(workspace: Workspace, model: Model, portfolio: Portfolio) -> None:
@@ -85,7 +104,7 @@ def held_back(workspace: Workspace, portfolio: Portfolio) -> np.ndarray:
 def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> np.ndarray:
     """Flag the rows of a portfolio that are not in the model's learning set."""
     # A row is the same one even if the tariff has since changed.
-    align = replace(align, tariff=None, current=None)
+    align = replace(align, tariff=None, current=None, premium_inputs={})
     trained = workspace.get(Portfolio, model.portfolio)
     whole = workspace.dataset(trained).scan([*align.names, EXPOSURE, CLAIMS, HOLDOUT])
     learned = whole[~whole[HOLDOUT]].drop(columns=HOLDOUT)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 from itertools import count
@@ -18,11 +19,13 @@ from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
+from ctcore.indication.build_up import BuildUp
 from ctcore.predictors.predictor import Tabulated
 from ctcore.review import registry
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topic import ModelUnderReview
+from ctcore.review.topics.adequacy.measuring import is_cost, measure_build_up
 from ctcore.review.topics.adequacy.tables import RestatingTables
 from ctcore.workflows.data.aligning import alignment
 from ctcore.workflows.modelling import bases, plans, scoring
@@ -174,7 +177,17 @@ def results_of(workspace: Workspace, review: Review, part: str = "", *, with_dri
         tables = of_claims | evidence.in_part(part, tables) | _of_a_part(scored)
         if with_drivers:
             tables |= _drivers_of_a_part(workspace, model, portfolio, scored)
+    if (target := review.paper.target) and target.build_up and is_cost(layout) and portfolio.summary.money.has_premium:
+        # One that was carried over from another review may not fit this one, as its findings then say.
+        with suppress(InputError):
+            tables = tables | built_up(scored_of(workspace, review), target.build_up)
     return Results(tables, layout, portfolio.summary, assessment.holdout, review.opening.thresholds, review.paper)
+
+
+@cached(LRUCache(16), key=lambda scored, build_up: (scored.source, build_up), lock=Lock())
+def built_up(scored: Scored, build_up: BuildUp) -> StoredTables:
+    """Return a review's sums for a build-up, or refuse one that does not fit it."""
+    return evidence.rounded_as_stored(measure_build_up(scored, build_up).to_stored())
 
 
 @cached(LRUCache(32), key=lambda scored: scored.source, lock=Lock())

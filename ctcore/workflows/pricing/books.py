@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from ctcore.analysis import covers
 from ctcore.analysis.scored import Scored
 from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Factor
@@ -29,6 +30,7 @@ def of(
         columns += ["current", "charged"]
     elif "incumbent" in present:
         columns += ["incumbent AS current", "incumbent AS charged"]
+    columns += [name for name in present if name == "add_ons" or name.startswith(("cost_", "current_"))]
     step = 1 + (int(whole["rows"]) - 1) // most_rows if most_rows else 1
     scores = every.rows([*columns, *(f"band_{j}" for j in range(len(layout.bandings)))], one_in=step)
 
@@ -39,6 +41,11 @@ def of(
     if layout.basis:
         renewing = every.sums({"cost": f"sum(renewing * {layout.estimate})"})["cost"].item()
         level = layout.basis.level(None, level, renewing)
+    peril_levels = []
+    if layout.basis and (count := len(covers.covers_in(layout, present))) > 1:
+        totals = every.sums(covers.cover_sums(layout, present)).iloc[0]
+        peril_levels = covers.cover_levels(layout.basis, level, totals, count).tolist()
+    channels = covers.channel_levels(layout)
     fitted = plans.load(workspace, model, Quoting).quoting
     return RenewalBook(
         policies=align(rows).reset_index(drop=True),
@@ -51,6 +58,8 @@ def of(
         is_premium="current" in present,
         live=_live_tables(workspace, portfolio, model, scores) if "current" in scores else {},
         level=level,
+        peril_levels=peril_levels,
+        channels={name: (j, channels[name]) for name, j in covers.channel_columns(layout).items()},
         share=len(scores) / whole["rows"],
     )
 

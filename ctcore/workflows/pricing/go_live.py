@@ -1,12 +1,13 @@
 """Checking a rating engine's prices against a model's."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError, Question
-from ctcore.portfolio.columns import CURRENT, INCUMBENT
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, INCUMBENT, PRICE_PAID
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.numbers import DecimalMark
 from ctcore.portfolio.sources.reading import read_table
@@ -18,6 +19,7 @@ from ctcore.review.topics.go_live.presenting import PriceCheck
 from ctcore.tariff.checking import rounding
 from ctcore.tariff.checking.diagnosis import diagnose
 from ctcore.tariff.checking.explanation import PricedQuotes
+from ctcore.tariff.premium import add_ons_of
 from ctcore.tariff.rate_book import RateBook
 from ctcore.wording import counted, listed
 from ctcore.workflows.governance import standing
@@ -28,6 +30,10 @@ from ctcore.workspace.records import Model
 from ctcore.workspace.store import Workspace
 
 COARSEST = 0.02  # of a typical price: the most rounding that still leaves something to check
+_CHECKED = {
+    True: "Column {!r} was checked as the price paid, with add-ons and tax. One named premium is checked without them.",
+    False: "Column {!r} was checked as the premium alone. To check add-ons and tax too, give a column price_paid.",
+}
 
 
 def check_prices(
@@ -56,11 +62,23 @@ def check_prices(
         raise InputError(f"{path.name} has no quotes.")
     source = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
     quotes[CURRENT] = _numbers(source, CURRENT) if source.has(CURRENT) else np.nan
-    column = price or _price_column(source, book.output, [*quotes.columns, TARIFF])
-    engine, expected = _numbers(source, column).to_numpy(float), plan.quote(quotes)["price"].to_numpy(float)
+    quoted = plan.quote(quotes)
+    names = [*([PRICE_PAID] if PRICE_PAID in quoted else []), "price", book.output]
+    column = price or _price_column(source, names, [*quotes.columns, TARIFF])
+    is_paid = PRICE_PAID in quoted and folded(column) != "premium"
+    if book.pricing and not is_paid:
+        book = replace(book, pricing=book.pricing.model_copy(update={"tax": 0.0, "has_add_ons": False}))
+    if ADD_ON_PREMIUM in book.other_inputs and ADD_ON_PREMIUM not in quotes:
+        raise InputError(
+            f"The price paid includes add-ons, so {path.name} needs a column {ADD_ON_PREMIUM}. To check the premium "
+            "without add-ons or tax, name its column premium."
+        )
+    engine, expected = _numbers(source, column).to_numpy(float), quoted[PRICE_PAID if is_paid else "price"].to_numpy()
     if np.isnan(engine).all():
         raise InputError(f"Column {column!r} of {path.name} holds no prices.")
     allowed = rounding.allowance(engine, is_money=words.is_money or book.output == "premium")
+    if is_paid and book.pricing:  # the premium may be rounded before it is taxed
+        allowed = allowed * (1 + book.pricing.tax)
     # A network's own prices are in single precision.
     tolerance = allowed + expected * (1e-6 if rating and rating.is_multiplicative else 1e-5)
     matches = np.abs(engine - expected) <= tolerance
@@ -70,7 +88,7 @@ def check_prices(
     prior = quotes[INCUMBENT].to_numpy(float) if rating else expected
     # A price that is plainly wrong may have been rounded more than once on its way.
     tolerance = np.where(np.abs(engine - expected) > 10 * tolerance, 2 * tolerance, tolerance)
-    evidence = PricedQuotes(book, quotes, prior, quotes[CURRENT].to_numpy(float), engine, tolerance)
+    evidence = PricedQuotes(book, quotes, prior, quotes[CURRENT].to_numpy(float), engine, tolerance, add_ons_of(quotes))
     faults, explained = ([], matches) if matches.all() else diagnose(evidence)
     prices = {"engine": engine, "model": expected, "tolerance": allowed, "matches": matches, "explained": explained}
     check = PriceCheck(
@@ -80,6 +98,7 @@ def check_prices(
         signed.status == "signed",
         _untested(evidence),
         file_digest(path),
+        _CHECKED[is_paid].format(column) if PRICE_PAID in quoted else "",
     )
     outcome = "all match" if matches.all() else f"{(~matches).sum():,} wrong"
     with workspace.changing() as change:
@@ -97,9 +116,9 @@ def _numbers(source: TypedTable, name: str) -> "pd.Series":
     return numbers
 
 
-def _price_column(source: TypedTable, output: str, inputs: list[str]) -> str:
+def _price_column(source: TypedTable, names: list[str], inputs: list[str]) -> str:
     others = [str(title) for title in source.frame.columns if folded(title) not in map(folded, inputs)]
-    for name in ("price", output):
+    for name in names:
         if folded(name) in map(folded, others):
             return name
     if not (choices := [title for title in others if source.numeric_share(title) > 0.5]):
@@ -118,7 +137,7 @@ def _untested(evidence: PricedQuotes) -> list[str]:
     offered = account.pricing.scale * (rate + account.pricing.fixed_expense)
     for factor, lookup in zip(book.factors, evidence.lookups, strict=False):
         count = len(factor.levels) + len(factor.points)
-        if len(rows := np.setdiff1d(np.arange(count), lookup.rows[account.prices == offered])):
+        if len(rows := np.setdiff1d(np.arange(count), lookup.rows[account.premiums == offered])):
             if factor.levels:
                 untested.append(f"{factor.name} {listed(lookup.labels(rows))}")
             else:
@@ -126,7 +145,7 @@ def _untested(evidence: PricedQuotes) -> list[str]:
     pricing = account.pricing
     for name, left_out in (("cap", None), ("floor", None), ("minimum", 0.0)):
         without = pricing.model_copy(update={name: left_out})
-        if without != pricing and (without.price(rate, evidence.current) == account.prices).all():
+        if without != pricing and (without.price(rate, evidence.current) == account.premiums).all():
             why = f", which needs a column {CURRENT}" if left_out is None and not (evidence.current > 0).any() else ""
             untested.append(f"the {name}{why}")
     return untested

@@ -1,6 +1,7 @@
 """Single policies: listing them and their claims, and explaining a price."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -8,10 +9,11 @@ import pandas as pd
 
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
-from ctcore.portfolio.columns import CURRENT, EXPOSURE, INCUMBENT, ROW, YEARS_A_ROW
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, EXPOSURE, INCUMBENT, ROW, YEARS_A_ROW
 from ctcore.portfolio.money import money_heading
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import Composite, Credible, Quoting
+from ctcore.pricing.changes import build_up_in
 from ctcore.responses.parts import Part
 from ctcore.responses.response import ITSELF
 from ctcore.responses.units import Units
@@ -98,7 +100,7 @@ def find(workspace: Workspace, review: Review, row: int) -> pd.DataFrame:
 def typical(workspace: Workspace, model: Model) -> pd.DataFrame:
     """Return a made-up risk with the commonest level or the middle value of each factor, and no current price."""
     portfolio = workspace.get(Portfolio, model.portfolio)
-    align = aligning.alignment(workspace, model, portfolio)
+    align = replace(aligning.alignment(workspace, model, portfolio), premium_inputs={})
     rows = align(next(workspace.dataset(portfolio).partitions(align.columns)))
     values = {
         name: next(iter(rows[name].mode()), None)
@@ -106,6 +108,10 @@ def typical(workspace: Workspace, model: Model) -> pd.DataFrame:
         else rows[name].astype(float).quantile(0.5, interpolation="lower")
         for name in [*model.training.factors, *([INCUMBENT] if plans.needed_rival(model) else [])]
     }
+    if (channel := aligning.further_channel(model)) and (build_up := build_up_in(model.changes)):
+        values[channel] = build_up.channel_names[0]
+    if model.is_proposal and portfolio.summary.money.has_add_ons:
+        values[ADD_ON_PREMIUM] = np.nan
     return pd.DataFrame([values | ({CURRENT: np.nan} if model.is_proposal else {})])
 
 
@@ -136,7 +142,7 @@ def explain(
     if plan.parts:
         section.blocks.append(by_peril(model.modelled.words, plan.model_as(Composite).by_peril(policy)))
     if steps := plan.premium_steps(policy):
-        section.blocks.append(to_premium(plan.response.words, steps))
+        section.blocks.extend(to_premium(plan.response.words, steps))
     return section
 
 

@@ -12,8 +12,8 @@ from ctcore.errors import InputError
 from ctcore.portfolio.columns import ROW, YEARS_A_ROW
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.book import RenewalBook
-from ctcore.pricing.changes import AnyChange, Changes, TargetRatio, standing
-from ctcore.pricing.effects import prices
+from ctcore.pricing.changes import AnyChange, Changes, TargetBuildUp, TargetRatio, standing
+from ctcore.pricing.effects import loaded_rates, prices
 from ctcore.pricing.proposed import ProposedRates, rates_after
 from ctcore.recipes import Stage
 from ctcore.review.paper import Target
@@ -168,6 +168,8 @@ def carry_over(workspace: Workspace, review: Review, opened: str, changes: Chang
     aim, target = standing(changes)[0], review.paper.target
     if isinstance(aim, TargetRatio):
         target = Target(ratio=aim.ratio, fixed_expense=aim.fixed_expense)
+    elif isinstance(aim, TargetBuildUp):
+        target = Target(build_up=aim.build_up)
     if target:
         writing.add(workspace, opened, target)
 
@@ -184,7 +186,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
         book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
     stored = plans.load(workspace, model).changes if tuple(changes) == model.changes else None
     proposed = stored or ProposedRates.of(book, changes)
-    rate = proposed.rate(book["fitted"], proposed.rows(book.policies))
+    rate = loaded_rates(book, proposed, proposed.rows(book.policies))
     price, response = prices(book, proposed, rate), model.modelled
 
     what = "premium" if book.is_premium else response.words.measure
@@ -200,6 +202,11 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     rates[f"Proposed {what}"] = price
     if proposed.pricing and proposed.pricing.has_limits:
         rates[f"Proposed {what} as new business"] = proposed.pricing.new_business(rate)
+    add_ons = book["add_ons"] if book.is_premium and "add_ons" in book.scores else None
+    if add_ons is not None:
+        rates["Add-ons, which pass through"] = add_ons
+    if proposed.pricing and (beside := proposed.pricing.beside(price, 0.0 if add_ons is None else add_ons)):
+        rates |= dict(zip(("Premium tax", "Price paid"), beside.values(), strict=True))
     figures = pd.DataFrame({f"{name} ({unit})": scale * values for name, values in rates.items()})
     figures["Change (%)"] = 100 * (price / pd.Series(now).where(now > 0) - 1)
     figures[f"Weight in the overall change ({model.units.exposure.counted_in(model.units.sign)})"] = book.years

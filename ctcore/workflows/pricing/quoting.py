@@ -11,8 +11,8 @@ from ctcore.errors import InputError
 from ctcore.models.inputs import prior_rates
 from ctcore.models.manual.factors import Factor
 from ctcore.outside.pricing import priced
-from ctcore.portfolio.columns import CLAIMS, CURRENT, EXPOSURE, INCUMBENT, ROW
-from ctcore.portfolio.sources.column_types import refuse, typed_factors
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CLAIMS, CURRENT, EXPOSURE, INCUMBENT, PREMIUM_TAX, PRICE_PAID, ROW
+from ctcore.portfolio.sources.column_types import refuse, typed, typed_factors
 from ctcore.portfolio.sources.numbers import DecimalMark
 from ctcore.portfolio.sources.reading import read_table
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -77,6 +77,14 @@ def read_quotes(
             "is not a number",
             "Leave it blank for new business",
         )
+    if (model.is_proposal or model.adopted) and parser.has(ADD_ON_PREMIUM):
+        add_ons = quotes[ADD_ON_PREMIUM] = parser.numbers(ADD_ON_PREMIUM)
+        faulty = ~(add_ons >= 0) & ~parser.blank(ADD_ON_PREMIUM)
+        refuse(parser, ADD_ON_PREMIUM, faulty, "is negative or not a number", "Leave it blank for none")
+    if channel := aligning.further_channel(model):
+        if not parser.has(channel):
+            raise InputError(f"Commission depends on {channel}, so {path.name} needs that column.")
+        quotes[channel] = typed(parser, channel, schema, [])
     return Quotes(quotes, parser.frame)
 
 
@@ -92,7 +100,9 @@ def price_list(quotes: Quotes, prices: pd.DataFrame) -> pd.DataFrame:
 
     One of theirs that has the name of one of ours is marked as theirs.
     """
-    ours = prices.reindex(columns=[*_LISTED, *(name for name in ("with_later",) if name in prices)])
+    ours = prices.reindex(
+        columns=[*_LISTED, *(name for name in (PREMIUM_TAX, PRICE_PAID, "with_later") if name in prices)]
+    )
     theirs = quotes.as_given.rename(columns=lambda name: f"{name} (given)" if name in ours else name)
     return pd.concat([theirs, ours], axis=1)
 

@@ -15,7 +15,7 @@ from ctcore import outputs
 from ctcore.analysis import performance
 from ctcore.errors import InputError
 from ctcore.models.inputs import policy_numbers
-from ctcore.portfolio.columns import INCUMBENT
+from ctcore.portfolio.columns import INCUMBENT, PREMIUM_TAX, PRICE_PAID
 from ctcore.portfolio.mapping import NO_CURRENCY
 from ctcore.portfolio.options.derivations import Derivation
 from ctcore.predictors.predictor import TARIFF, Exportable
@@ -123,9 +123,11 @@ def _test_quotes(
         typical = rows[INCUMBENT].mean()
     quotes = made_up(book, typical)
     factors = quotes.assign(**{each.name: each.applied(quotes) for each in derived})
-    expected = plan.quote(factors.assign(**{INCUMBENT: quotes.get(TARIFF, typical)}))["price"]
+    quoted = plan.quote(factors.assign(**{INCUMBENT: quotes.get(TARIFF, typical)}))
+    expected = quoted["price"]
     np.testing.assert_allclose(book.prices(quotes), expected, AGREEMENT, err_msg="The tables are not the model.")
-    return quotes.assign(**{f"expected_{book.output}": expected})
+    beside = {f"expected_{name}": quoted[name] for name in (PREMIUM_TAX, PRICE_PAID) if name in quoted}
+    return quotes.assign(**{f"expected_{book.output}": expected}, **beside)
 
 
 def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tuple[Files, dict[str, str]]:
@@ -141,6 +143,8 @@ def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tup
         "tariff.onnx": onnx.onnx_model(book, metadata),
         "test_quotes.json": json.dumps(records, indent=1),
     }
+    if book.loadings:
+        files["build_up.csv"] = listing.build_up_file(book.loadings.build_up)
     if not book.networks:
         files["calculator.xlsx"] = workbook.workbook(
             book, quotes, signed.heading, escaped(signed.lines), _unit(signed.model)

@@ -10,7 +10,7 @@ from ctcore.models.manual.updating import Update, UpdatePrior, update
 from ctcore.portfolio.columns import EXPOSURE, ROW, START, STOP
 from ctcore.predictors.predictor import Tabulated
 from ctcore.pricing import grid
-from ctcore.pricing.changes import EarnedChange, Limits, TargetChange, TargetRatio
+from ctcore.pricing.changes import AnyTarget, EarnedChange, Limits
 from ctcore.recipes import Stage
 from ctcore.responses.response import ITSELF
 from ctcore.wording import counted, listed
@@ -68,7 +68,7 @@ def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Sta
     proposing.carry_over(workspace, review, opened.id, ())
     learned = proposing.authored(workspace, _earned(workspace, opened, model, portfolio))
     # What earlier experience had earned is learned afresh.
-    kept = (c for c in signed.changes if not isinstance(c, EarnedChange | TargetRatio | TargetChange | Limits))
+    kept = (c for c in signed.changes if not isinstance(c, EarnedChange | AnyTarget | Limits))
     proposing.start_from(workspace, opened, learned)
     for change in kept:
         try:

@@ -9,9 +9,9 @@ from ctcore.arrays import Floats
 from ctcore.portfolio.build.claims.perils import place_of
 from ctcore.portfolio.build.ledger import Ledger
 from ctcore.portfolio.build.money.earning import BASES, PremiumEarner
-from ctcore.portfolio.columns import PREMIUM
+from ctcore.portfolio.columns import ADD_ONS, EXPOSURE, PREMIUM
 from ctcore.portfolio.money import ALL_CLAIMS
-from ctcore.portfolio.reasons import TAX
+from ctcore.portfolio.reasons import PASSED_THROUGH, TAX
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.column_types import refuse
@@ -82,13 +82,18 @@ def add_premiums(
         frame[peril_premium(place)] = premiums.rates_of(names)
     if perils not in ([], [ALL_CLAIMS]):
         for peril, names in columns.by_peril.items():
-            if place_of(peril, perils) is None:
+            if place_of(peril, perils) is None and not set(names) <= set(schema.premium.add_ons):
                 notes.append(
                     f"No claim has the peril {peril}, so {' + '.join(names)} counts only towards the whole premium."
                 )
         if columns.is_summed and (bare := [peril for place, peril in enumerate(perils) if place not in by_place]):
             notes.append(f"The premium is the sum of the perils' premiums, with none for {listed(bare, 12)}.")
-    return premiums.flow
+    if columns.is_for_one_peril or not schema.premium.add_ons:
+        return premiums.flow
+    frame[ADD_ONS] = np.minimum(premiums.rates_of(schema.premium.add_ons), premiums.rates)  # but for rounding, less
+    frame[PREMIUM] = (premiums.rates - frame[ADD_ONS]).round(9)
+    flow, passed = premiums.flow, float(frame[ADD_ONS] @ frame[EXPOSURE])
+    return MoneyFlow(flow.raw, flow.taken | {PASSED_THROUGH: passed}, flow.used - passed)
 
 
 def _share_without_tax(ledger: Ledger, schema: Schema) -> Floats:

@@ -7,13 +7,14 @@ from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.claims.perils import MOST_PERILS, place_of
 from ctcore.portfolio.build.money.earning import PremiumEarner
 from ctcore.portfolio.build.money.premiums import EarnedPremiums, PremiumColumns
-from ctcore.portfolio.columns import AMOUNT, EXPOSURE
+from ctcore.portfolio.columns import EXPOSURE
 from ctcore.portfolio.mapping import pairs
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.headings import PRICE, says
+from ctcore.portfolio.suggest.money.add_ons import settle_add_ons
 from ctcore.portfolio.suggest.money.amounts import agreed_currency
 from ctcore.portfolio.suggest.money.basis import tell_basis
 from ctcore.portfolio.suggest.money.leaving_out import proves_usable
@@ -47,6 +48,7 @@ def settle_premiums(enquiry: Enquiry) -> None:
         ask_about_tax(enquiry)
         usable = proves_usable(enquiry, _role_of_whole(enquiry), _check_whole)
         if usable and proves_usable(enquiry, "peril_premiums", _check_by_peril):
+            settle_add_ons(enquiry, _parts_of_total(enquiry))
             return
         enquiry.settle(**before)
 
@@ -118,7 +120,7 @@ def _check_by_peril(enquiry: Enquiry) -> None:
             enquiry.left_out.append(f"The premium for {peril} was left out. {fault}")
             kept = [f"{other}={name}" for other, name in pairs(enquiry.mapping.peril_premiums) if other != peril]
             enquiry.settle(peril_premiums=kept, suggested=enquiry.mapping.suggested | {"peril_premiums": kept})
-    _note_premium_with_no_peril(enquiry, premiums)
+    _note_matches(enquiry)
 
 
 def _check_one_peril(enquiry: Enquiry, premiums: EarnedPremiums, peril: str, names: list[str]) -> None:
@@ -163,9 +165,9 @@ def _parts_of_total(enquiry: Enquiry) -> list[str]:
     return [name for name in dict.fromkeys([*premium.columns, *others]) if name != premium.total]
 
 
-def _note_premium_with_no_peril(enquiry: Enquiry, premiums: EarnedPremiums) -> None:
-    """Say which premium is each peril's, and how much is for no peril that has claims, as it lowers the loss ratio."""
-    rows, schema, policies = enquiry.laid_out, enquiry.schema, enquiry.files.policies
+def _note_matches(enquiry: Enquiry) -> None:
+    """Say which premium is each peril's."""
+    rows, schema = enquiry.laid_out, enquiry.schema
     by_place = PremiumColumns.of(schema).by_place(rows.perils)
     if not by_place or schema.only_peril:
         return
@@ -173,16 +175,3 @@ def _note_premium_with_no_peril(enquiry: Enquiry, premiums: EarnedPremiums) -> N
     bare = [peril for place, peril in enumerate(rows.perils) if place not in by_place]
     none = f" None is matched to {listed(bare, 12)}." if bare else ""
     enquiry.notes.append(f"Premiums are matched to {listed(matches, MOST_PERILS)}.{none}")
-
-    matched = list(dict.fromkeys(name for names in by_place.values() for name in names))
-    whole, of_perils = (rates @ rows.frame[EXPOSURE] for rates in (premiums.rates, premiums.rates_of(matched)))
-    if not 0 < of_perils < (1 - SMALL_SHARE) * whole:
-        return
-    parts = _parts_of_total(enquiry) if schema.premium.total else schema.premium.columns
-    is_itemised = not schema.premium.total or add_up_to(policies, parts, schema.premium.total)
-    rest = listed([name for name in parts if name not in matched], 12) if is_itemised else "the rest of the premium"
-    amount, perhaps = rows.frame[AMOUNT].sum(), f", unless they are under {listed(bare, 12)}" if bare else ""
-    enquiry.notes.append(
-        f"The files hold no claims for {rest}{perhaps}. That is {1 - of_perils / whole:.1%} of the premium, and it is "
-        f"counted in the loss ratio of {amount / whole:.1%}. Without it, the loss ratio is {amount / of_perils:.1%}."
-    )

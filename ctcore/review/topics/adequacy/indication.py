@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ctcore.analysis import covers
+from ctcore.arrays import Floats
 from ctcore.families import Z95
 from ctcore.indication.basis import Basis
 from ctcore.indication.outlook import Estimate
 from ctcore.responses.parts import Part
 from ctcore.review.paper import Target
 from ctcore.review.results import Results
-from ctcore.review.topics.adequacy.tables import AdequacyTables, RestatingTables
+from ctcore.review.topics.adequacy.tables import AdequacyTables, BuildUpTables, RestatingTables
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,50 @@ class Indication:
     @cached_property
     def whole(self) -> "pd.Series":
         """Return the sums of `AdequacyTables.rate_adequacy`, over all years."""
-        return self.results.tables(AdequacyTables).rate_adequacy.sum()
+        return self.by_year.sum()
+
+    @cached_property
+    def by_year(self) -> pd.DataFrame:
+        """Return `AdequacyTables.rate_adequacy`, with the sums of any build-up."""
+        totals, built = self.results.tables(AdequacyTables).rate_adequacy, self.results.find(BuildUpTables)
+        return totals.merge(built.build_up_by_year, "left", "year") if built else totals
+
+    def by_segment(self, j: int) -> pd.DataFrame:
+        """Return one factor's rows of `AdequacyTables.adequacy_by_segment`, with the sums of any build-up."""
+        totals = self.results.tables(AdequacyTables).adequacy_by_segment.query(f"column == {int(j)}")
+        built = self.results.find(BuildUpTables)
+        return totals.merge(built.build_up_by_segment, "left", ["column", "band"]) if built else totals
+
+    @cached_property
+    def channels(self) -> covers.ChannelTotals | None:
+        """Return the whole book by channel and cover, if its target is a build-up."""
+        target, built = self.results.paper.target, self.results.find(BuildUpTables)
+        if not (target and target.build_up and built):
+            return None
+        names = [peril.name for peril in self.basis.perils] if len(self._cover_levels) > 1 else covers.ONE_COVER
+        build_up = target.build_up.spelt_as(names, covers.channel_levels(self.results.layout))
+        return covers.ChannelTotals.of(build_up, names, built.build_up_by_channel, self._cover_levels)
+
+    @cached_property
+    def _cover_levels(self) -> Floats:
+        totals = self.results.tables(BuildUpTables).build_up_by_channel.sum()
+        count = int(totals.index.str.startswith("cost_").sum())
+        levels = covers.cover_levels(self.basis, self.level, totals, count)
+        return levels if self.peril is None else levels * self.level / levels[self.peril]
+
+    def _built_up(self, totals: Any) -> tuple[Any, Any]:
+        """Return the indicated premium for claims and their reinsurance, and that for fixed expenses.
+
+        One peril bears the policy's own expense in proportion to its cost.
+        """
+        assert self.channels
+        levels, count = self._cover_levels, len(self._cover_levels)
+        if (k := self.peril) is None:
+            for_cost = sum(levels[k] * totals[f"for_cost_{k}"] for k in range(count))
+            return for_cost, sum(totals[f"for_expense_{k}"] for k in range(count + 1))
+        share = levels[k] * totals[f"cost_{k}"] / self.channels.cost.sum()
+        of_policy = share * self.channels.indicated[:, -1].sum()
+        return levels[k] * totals[f"for_cost_{k}"], totals[f"for_expense_{k}"] + of_policy
 
     @cached_property
     def claims(self) -> "pd.Series":
@@ -84,18 +129,33 @@ class Indication:
 
     @property
     def fixed_expense(self) -> float:
+        """Return the expense for a policy-year that goes with `ratio`."""
+        if self.channels:
+            return float(self._built_up(self.whole)[1] * self.ratio / self.whole["renewing"])
         return self.target.fixed_expense if self.target else 0.0
 
     @property
     def target(self) -> Target | None:
         """Return the target. Fixed expenses belong to no one peril, so a target that has them does not hold for one."""
         target = self.results.paper.target
+        if target and target.build_up:
+            return target if self.channels else None
         return None if target and target.fixed_expense and self.results.layout.part else target
 
     @property
     def ratio(self) -> float:
-        """Return the target or, for want of one, the expected loss ratio, at which premium keeps its total."""
-        return self.target.ratio if self.target else self.loss_ratio()["ratio"]
+        """Return the target or, for want of one, the expected loss ratio, at which premium keeps its total.
+
+        For a build-up, it is the one ratio that gives the same premium for the whole book.
+        """
+        if self.channels:
+            return float(self.cost(self.whole) / self._built_up(self.whole)[0])
+        return (self.target and self.target.ratio) or self.loss_ratio()["ratio"]
+
+    @property
+    def aim(self) -> str:
+        """Name the target, in a phrase."""
+        return "the build-up" if self.channels else f"the target of {self.ratio:.1%}"
 
     def cost(self, totals: Any) -> Any:
         """Return the indicated cost of a year's renewing policies, from their sums."""
@@ -103,6 +163,9 @@ class Indication:
 
     def premium(self, totals: Any, cost: Any = None) -> Any:
         """Return the premium at which their cost, or another `cost`, meets the target."""
+        if self.channels:
+            for_cost, for_expenses = self._built_up(totals)
+            return for_cost * (1 if cost is None else cost / self.cost(totals)) + for_expenses
         return ((self.cost(totals) if cost is None else cost) + self.fixed_expense * totals["renewing"]) / self.ratio
 
     @cached_property
@@ -116,7 +179,7 @@ class Indication:
         low, high = layout.family.interval(total, layout.family.dispersion_within(self.whole, self.results.dispersion))
         return self.results.response.doubt.around(1.0, np.log(total / max(low, total / 100)), np.log(high / total))
 
-    def _ratio_range(self, against: str) -> tuple[float, float]:
+    def ratio_range(self, against: str) -> tuple[float, float]:
         """Return `cost_range`, widened by the uncertainty in today's rate level."""
         if against != "current":
             return self.cost_range
@@ -127,13 +190,13 @@ class Indication:
 
     def loss_ratio(self) -> dict[str, float]:
         """Return the loss ratio at today's rates, with its range."""
-        ratio, (low, high) = float(self.cost(self.whole) / self.whole["renewing_current"]), self._ratio_range("current")
+        ratio, (low, high) = float(self.cost(self.whole) / self.whole["renewing_current"]), self.ratio_range("current")
         return {"ratio": ratio, "ratio_low": ratio * low, "ratio_high": ratio * high}
 
     def change(self, against: str = "current") -> dict[str, float]:
         """Return the indicated change from `current` or `proposed` premium, with its range."""
         cost, premium = self.cost(self.whole), self.whole[f"renewing_{against}"]
-        multiples = dict(zip(("change", "change_low", "change_high"), (1, *self._ratio_range(against)), strict=True))
+        multiples = dict(zip(("change", "change_low", "change_high"), (1, *self.ratio_range(against)), strict=True))
         return {name: float(self.premium(self.whole, cost * k) / premium - 1) for name, k in multiples.items()}
 
     def steps(self) -> list[WaterfallStep]:

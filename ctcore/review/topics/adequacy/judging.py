@@ -3,7 +3,7 @@
 from ctcore.analysis.layout import Layout
 from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
-from ctcore.review.topics.adequacy import judgements
+from ctcore.review.topics.adequacy import build_up, judgements
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.adequacy.large_losses import large_loss_doubt, large_loss_finding
 from ctcore.review.topics.adequacy.measuring import is_cost
@@ -60,13 +60,15 @@ def _adequacy(results: Results) -> Ruling:
     indication, limits = Indication(results), results.thresholds
     if not indication.has_premium:
         return "not tested", "There is no premium to set the cost against."
+    if results.paper.target and not indication.target and not results.layout.part:
+        return "not tested", build_up.NOT_APPLIED
     if not indication.target:
         return "not tested", "No target ratio has been set."
     change, finding = indication.change(), headline(results)[0]
     if "renewing_proposed" in indication.whole:
         change = indication.change("proposed")
         needed = with_interval(change, "change", "change", "range")
-        finding = f"After this proposal, the target of {indication.ratio:.1%} would need a further change of {needed}."
+        finding = f"After this proposal, {indication.aim} would need a further change of {needed}."
     if change["change_low"] > limits.ae_red:
         return "red", finding
     if change["change_low"] > 0 or change["change_high"] < 0:

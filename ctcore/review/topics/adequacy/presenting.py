@@ -10,7 +10,7 @@ from ctcore.review import disclosure
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, KeyFigure, Section, Series, Table
-from ctcore.review.topics.adequacy import cross_checks, judgements
+from ctcore.review.topics.adequacy import build_up, cross_checks, judgements
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.adequacy.tables import AdequacyTables
 from ctcore.wording import Style, rounded_money, shown, with_interval
@@ -42,13 +42,17 @@ def headline(results: Results) -> list[str]:
         ]
     change = indication.change()
     money = rounded_money(abs(change["change"]) * premium, words.currency)
+    aim = f"reach the target {'ratio' if indication.fixed_expense else 'loss ratio'} of {indication.ratio:.1%}"
+    combined = build_up.combined_ratios(indication).get("current")
+    today = (
+        f", and the combined ratio {with_interval(combined, 'combined_ratio', 'percent', 'range')}" if combined else ""
+    )
     return [
-        f"To reach the target {'ratio' if indication.fixed_expense else 'loss ratio'} of {indication.ratio:.1%}, "
-        "rates need to "
+        f"To {'pay for the build-up' if indication.channels else aim}, rates need to "
         f"change by {with_interval(change, 'change', 'change', 'range')}: "
         f"{money}{' less' if change['change'] < 0 else ''}{indication.a_year}, on premium of "
         f"{rounded_money(premium, words.currency)}. At today's rates the loss ratio is expected to be "
-        f"{ratio['ratio']:.1%}."
+        f"{ratio['ratio']:.1%}{today}."
     ]
 
 
@@ -58,7 +62,7 @@ def provisos(results: Results) -> list[str]:
         return []
     basis = Indication(results).basis
     proviso = f"{judgements.rate_period(basis, date.today())} {judgements.still_open(basis)}".strip()
-    return [proviso] if proviso else []
+    return list(filter(None, [proviso, build_up.proviso(Indication(results))]))
 
 
 def key_figures(results: Results) -> list[KeyFigure]:
@@ -84,6 +88,14 @@ def key_figures(results: Results) -> list[KeyFigure]:
         ]
     change = indication.change()
     between = f"95% range {shown(change['change_low'], 'change')} to {shown(change['change_high'], 'change')}"
+    today = (
+        title,
+        f"{ratio['ratio']:.1%}",
+        f"Target {indication.ratio:.1%}{', with expenses' * bool(indication.fixed_expense)}",
+    )
+    if combined := build_up.combined_ratios(indication).get("current"):
+        now, least, most = combined.values()
+        today = "Combined ratio at today's rates", f"{now:.1%}", f"95% range {least:.1%} to {most:.1%}"
     return [
         ("Indicated rate change", shown(change["change"], "change"), between),
         (
@@ -91,11 +103,7 @@ def key_figures(results: Results) -> list[KeyFigure]:
             rounded_money(change["change"] * premium, sign),
             f"on {rounded_money(premium, sign)}",
         ),
-        (
-            title,
-            f"{ratio['ratio']:.1%}",
-            f"Target {indication.ratio:.1%}{', with expenses' if indication.fixed_expense else ''}",
-        ),
+        today,
         each,
     ]
 
@@ -123,6 +131,8 @@ def figures(results: Results) -> dict[str, object]:
         figures |= {f"loss_{name}": value for name, value in indication.loss_ratio().items()}
         figures |= {"premium": whole["renewing_current"], "ratio": indication.target and indication.ratio}
         figures |= {f"indicated_{name}": indication.target and value for name, value in indication.change().items()}
+        figures["add_ons"] = whole.get("renewing_add_ons", 0.0)
+        figures |= build_up.combined_ratios(indication).get("current", {})
     return {"money": figures}
 
 
@@ -134,7 +144,7 @@ def indicated_change(results: Results) -> Section:
     # Otherwise the check's own finding says it.
     is_judged = indication.has_premium and indication.target and "renewing_proposed" not in indication.whole
     blocks: list[Block] = [] if is_judged else [*headline(results)]
-    blocks += [*provisos(results), *_waterfall(indication), *_by_year(indication)]
+    blocks += [*provisos(results), *build_up.blocks(indication), *_waterfall(indication), *_by_year(indication)]
     blocks.append(
         "The range is for the true expected cost. It allows for chance, for large losses, and for the doubt in "
         "whatever was estimated of development, trends, shifts, events and today's rate level. It takes a person's "
@@ -156,7 +166,11 @@ def _waterfall(indication: Indication) -> list[Block]:
         Series("Raises it", "up", "bar", [*gap, *np.where(effect >= 0, effect, np.nan), *gap], base),
         Series("Lowers it", "down", "bar", [*gap, *np.where(effect < 0, effect, np.nan), *gap], base),
     ]
-    reference = (indication.ratio, "Target") if indication.has_premium and indication.target else None
+    reference = (
+        (indication.ratio, "Left by the build-up" if indication.channels else "Target")
+        if indication.has_premium and indication.target
+        else None
+    )
     title, cost = "From reported to expected cost", indication.cost(indication.whole)
     ends = [reached[-1] * multiple for multiple in indication.cost_range]
     if indication.has_premium:
@@ -263,7 +277,7 @@ def _ratio_columns(indication: Indication, first: str) -> Columns:
 
 
 def _by_year(indication: Indication) -> list[Block]:
-    totals = indication.results.tables(AdequacyTables).rate_adequacy
+    totals = indication.by_year
     table = _ratios(indication, totals.assign(segment=[str(year or "All") for year in totals["year"]]))
     title = (
         "Loss ratio" if indication.has_premium else indication.results.words.of_each("Cost")
@@ -278,7 +292,7 @@ def _change_heading(indication: Indication) -> str:
 
 def segments(results: Results, j: int, most: int | None = None) -> pd.DataFrame:
     """Return one factor's loss ratios and premiums, with small levels pooled, as everywhere in documents."""
-    totals = results.tables(AdequacyTables).adequacy_by_segment.query(f"column == {int(j)}")
+    totals = Indication(results).by_segment(j)
     totals = totals.assign(segment=np.array(results.layout.bandings[j].labels, dtype=object)[totals["band"]])
     if "price_error" in (one_way := results.one_way_totals(j)):
         totals["price_error"] = totals["band"].map(one_way.set_index("band")["price_error"])

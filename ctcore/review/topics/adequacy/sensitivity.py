@@ -104,6 +104,8 @@ def _on_premium(indication: Indication) -> list[AppliedJudgement]:
     applied = [AppliedJudgement("On-level premium", effect, indication.basis.sources["on_level"], as_charged)]
     if indication.fixed_expense:
         expense = f"{indication.results.words.figure(indication.fixed_expense)} {indication.results.words.each}"
+        if indication.channels:
+            expense = "As in the build-up"
         applied.append(AppliedJudgement("Fixed expense", expense, "set", Scenario("None", fixed_expense=0)))
     return applied
 
@@ -139,7 +141,7 @@ def _scenarios(indication: Indication) -> list[tuple[str, Scenario]]:
         for judgement in _applied(indication)
         for scenario in _variations(indication, judgement)
     ]
-    if indication.has_premium and indication.target:
+    if indication.has_premium and indication.target and not indication.channels:
         varied += [("Target", Scenario(f"{indication.ratio + step:.1%}", ratio=step)) for step in (-POINT, POINT)]
     return varied
 
@@ -156,9 +158,8 @@ def _as_it_stands(indication: Indication) -> str:
         return f"As judged, claims should cost {indication.results.words.rate(stands)}."
     if not indication.target:
         return f"As judged, the loss ratio at today's rates is expected to be {stands:.1%}."
-    return (
-        f"As judged, today's rates need to change by {shown(stands, 'change')} for a target of {indication.ratio:.1%}."
-    )
+    aim = indication.aim if indication.channels else f"a target of {indication.ratio:.1%}"
+    return f"As judged, today's rates need to change by {shown(stands, 'change')} for {aim}."
 
 
 def _in_money(results: Results) -> bool:

@@ -17,7 +17,8 @@ class AdequacyTables(ResultTables):
         A row for each `year` in which cover started, or one with year 0. `rows`, `exposure`, and `earned`, which
         includes any periods left out. Claims: their `count`, their cost as `incurred`, `capped`, `loaded`, `developed`
         and `ultimate`, as restated (`claims`), and its `scatter`. Totals at each rate that the review has: `price`,
-        `fitted`, `proposed`, and the premium as `charged` (and `earned_charged`) and at today's rates (`current`).
+        `fitted`, `proposed`, any `add_ons`, and the premium as `charged` (and `earned_charged`) and at today's rates
+        (`current`).
         `renewing` is a year's exposure of the latest policies, and `renewing_<rate>` is their total at each rate.
     adequacy_by_segment
         The same sums, for each factor's `column` and `band`.
@@ -25,6 +26,27 @@ class AdequacyTables(ResultTables):
 
     rate_adequacy: pd.DataFrame
     adequacy_by_segment: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class BuildUpTables(ResultTables):
+    """Sums for the paper's build-up, over the latest year's policies. They follow it, so they are never stored.
+
+    Attributes
+    ----------
+    build_up_by_channel
+        A row for each channel, with its `commission`: the `analysis.covers.cover_sums`, the years `renewing`, and the
+        premium as `current` and any `proposed`.
+    build_up_by_year
+        For each `year` and each cover: the modelled `cost_<k>`, and the premium `for_cost_<k>` and `for_expense_<k>`.
+        The last of those is for the policy's own expense.
+    build_up_by_segment
+        The same, for each factor's `column` and `band`.
+    """
+
+    build_up_by_channel: pd.DataFrame
+    build_up_by_year: pd.DataFrame
+    build_up_by_segment: pd.DataFrame
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,8 @@ def in_money(summary: Summary) -> list[str]:
         return [f"{sentence}, without {counted(money.unknown_amounts, 'claim')} whose amount is not known."]
     if money.has_premium and used.premium > 0:
         sentence += (
-            f", against {sign}{used.premium:,.2f} of earned premium: a loss ratio of {used.amount / used.premium:.1%}"
+            f", against {sign}{used.premium:,.2f} of earned premium{' without add-ons' * money.has_add_ons}: a loss "
+            f"ratio of {used.amount / used.premium:.1%}"
         )
     return [f"{sentence}."]
 

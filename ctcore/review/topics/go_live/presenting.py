@@ -30,6 +30,7 @@ class PriceCheck:
     is_signed: bool
     untested: list[str]  # what no quote in the file tries
     file_hash: str
+    checked: str = ""  # which figure the prices were taken for, where there are two
 
     @property
     def wrong(self) -> pd.DataFrame:
@@ -95,6 +96,7 @@ class PriceCheck:
                 and (largest := (left["engine"] / left["model"] - 1).abs().max()) < 0.05
             ):
                 notes[0] += f" None is out by more than {largest:.2%}, as when relativities are rounded."
+        notes += [self.checked] if self.checked else []
         if self.untested:
             notes.append(f"Not tried by any quote in the file: {'; '.join(self.untested)}.")
         allowed = self.prices["tolerance"].min()
@@ -118,6 +120,8 @@ def _described(fault: Fault, sign: str | None) -> str:
         case "pricing":
             signed, in_engine = (_setting(fault.factor, value, sign) for value in (fault.signed, fault.observed))
             cause = f"The {_SETTINGS[fault.factor]} is {in_engine} in the engine, and {signed} in the model."
+        case "build-up":
+            cause = _in_the_build_up(fault)
         case "suspect":
             cause = f"Probably {fault.factor} {levels}: no price there is right, but the file does not prove why."
         case "pattern":
@@ -126,6 +130,15 @@ def _described(fault: Fault, sign: str | None) -> str:
                 "vary."
             )
     return f"{cause} It could equally be {', or '.join(fault.alternatives)}." if fault.alternatives else cause
+
+
+def _in_the_build_up(fault: Fault) -> str:
+    item = {"tax": "premium tax", "add_ons": "premium of add-ons"}.get(fault.factor, fault.factor.replace("_", " "))
+    where = f" for {fault.peril}" if fault.peril else f" for the channel {fault.levels[0]}" if fault.levels else ""
+    if not fault.observed:
+        return f"The engine leaves out the {item}{where}."
+    signed = "differs by channel" if fault.signed is None else f"{100 * fault.signed:.4g}%"
+    return f"The {item}{where} is {100 * fault.observed:.4g}% in the engine, and {signed} in the model."
 
 
 def _setting(name: str, value: float | None, sign: str | None) -> str:

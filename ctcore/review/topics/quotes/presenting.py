@@ -1,11 +1,14 @@
 """Shows one policy's price, step by step."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from ctcore.predictors.predictor import Waterfall
 from ctcore.responses.words import Words
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.tariff.premium import PAYS_NOW
 
 
 def one_policy(
@@ -74,13 +77,27 @@ def by_peril(words: Words, perils: pd.DataFrame) -> Table:
     return Table.of(title, perils.astype(object).fillna(""), columns)
 
 
-def to_premium(words: Words, steps: dict[str, float]) -> Table:
-    """Tabulate the steps from one policy's cost to its premium."""
-    return Table(
-        "From that cost to the premium",
-        [("Step", "text"), (words.axis, "2")],
-        [list(s) for s in steps.items()],
-    )
+def to_premium(words: Words, steps: dict[str, float]) -> list[Block]:
+    """Tabulate the steps from one policy's cost to what it pays, and chart them if there are several."""
+    reached = pd.Series(steps).drop(PAYS_NOW, errors="ignore")
+    effects = reached.diff().fillna(reached.iloc[0])
+    rows = [
+        [name, "" if name in (PAYS_NOW, reached.index[0]) else effects[name], total] for name, total in steps.items()
+    ]
+    table = Table("From that cost to the premium", [("Step", "text"), ("Adds", "2"), (words.axis, "2")], rows)
+    moves = effects.iloc[1:].loc[lambda effect: effect.abs() >= 0.005]
+    if len(moves) < 2:
+        return [table]
+    chart = _chart(words, reached.iloc[0], moves.rename_axis("name").reset_index(name="effect"))
+    labels = [name.partition(",")[0] for name in (reached.index[0], *moves.index, "Price paid")]
+    series = [replace(chart.series[0], name="Cost and price"), *chart.series[1:]]
+    blocks: list[Block] = [replace(chart, title="From cost to the price paid", x=labels, series=series), table]
+    if "Commission" in steps:
+        blocks.append(
+            "Claims are at each peril's indicated level. Any scaling, minimum or limit comes after the build-up, and "
+            "its own commission and variable expense are within its step."
+        )
+    return blocks
 
 
 def _shown(value: object) -> str:

@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis import performance
+from ctcore.analysis.covers import ChannelTotals
 from ctcore.analysis.evidence import stacked
 from ctcore.analysis.layout import Layout
 from ctcore.arrays import Floats
 from ctcore.predictors.own_tables import row_kinds
 from ctcore.pricing import grid
 from ctcore.pricing.book import ROUNDING, RenewalBook
-from ctcore.pricing.changes import EarnedChange, Limits, TargetChange, TargetRatio, standing
-from ctcore.pricing.effects import against_the_evidence, prices
-from ctcore.pricing.proposed import ProposedRates, best_estimate
+from ctcore.pricing.changes import AnyTarget, EarnedChange, Limits, MultiplyPeril, standing
+from ctcore.pricing.effects import against_the_evidence, loaded_rates, prices
+from ctcore.pricing.proposed import ProposedRates, best_estimate, estimate_by_cover
 from ctcore.pricing.solving import baseline
 from ctcore.review.topic import ModelUnderReview
 from ctcore.review.topics.impact.measuring import dislocation
 from ctcore.review.topics.rates.tables import ProposalTables
+from ctcore.tariff.loadings import CoverLoadings
 
 MOST_TESTED = 150_000  # holdout rows, on which the accuracy given up is measured
 
@@ -39,7 +41,7 @@ def effects(
 
     `rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted, or all.
     """
-    rate, years = proposed.rate(book["fitted"], rows), book.years
+    rate, years = loaded_rates(book, proposed, rows), book.years
     price, cost = prices(book, proposed, rate), best_estimate(book, proposed.changes)
     renewing = book.scores.iloc[book.renewing].assign(price=price[book.renewing], exposure=years[book.renewing])
     moves = dislocation(renewing, renewing["charged" if book.has_current else "fitted"], layout, rebase=False)
@@ -55,7 +57,23 @@ def effects(
         proposal_accuracy=_accuracy(book, proposed, price, layout),
         proposal_groups=_groups(book, renewing.assign(cost=cost[book.renewing]), layout),
         rates=pd.concat(rates, ignore_index=True),
+        proposal_uses=_uses(book, proposed, proposed.loadings, price) if proposed.loadings else None,
     )
+
+
+def _uses(book: RenewalBook, proposed: ProposedRates, loadings: CoverLoadings, price: Floats) -> pd.DataFrame:
+    """Work out where today's premium goes, and the proposed one."""
+    rates = {"renewing": 1.0, "now": book["current"], "proposed": price}
+    for k, cost in enumerate(estimate_by_cover(book, proposed.changes).T):
+        rates |= {f"cost_{k}": cost, f"years_{k}": cost > 0}
+        if book.perils and f"current_{k}" in book.scores:
+            rates[f"current_{k}"] = book[f"current_{k}"]
+    channels = loadings.channel_rows(book.channel(loadings.build_up.channel_column))
+    sums = pd.DataFrame(rates).mul(book.years / book.share, axis=0).groupby(channels).sum()
+    sums["commission"] = loadings.build_up.commissions[sums.index]
+    totals = ChannelTotals.of(loadings.build_up, loadings.covers, sums, np.array(loadings.levels))
+    uses = {"current": totals.uses(sums["now"], is_current=True), "proposed": totals.uses(sums["proposed"])}
+    return pd.DataFrame({name: table.sum() for name, table in uses.items()}).reset_index(names="use")
 
 
 def _summary(
@@ -65,6 +83,8 @@ def _summary(
     years, price, now = book.years[rows] / book.share, price[rows], baseline(book)[rows]
     charged, fitted = book["charged"][rows] if book.has_current else now, estimate[rows]
     technical = fitted + (pricing.fixed_expense if pricing else 0)
+    if proposed.loadings:
+        technical = proposed.indicated_on(book)[rows]
 
     def subsidy(prices: Floats) -> float:
         """Return what some pay above the fitted model's prices at the same total, and others below."""
@@ -87,6 +107,10 @@ def _summary(
         "subsidy": subsidy(price),
         "subsidy_now": subsidy(now),
     }
+    if book.is_premium and "add_ons" in book.scores:
+        summary["add_ons"] = book["add_ons"][rows] @ years
+    if changed := sum(isinstance(change, MultiplyPeril) for change in proposed.changes):
+        summary["peril_changes"] = changed
     if pricing:
         offered = pricing.new_business(rate[rows])
         above, below = price > offered * (1 + ROUNDING), price < offered * (1 - ROUNDING)
@@ -120,9 +144,7 @@ def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
             "author": change.author,
             "reason": change.reason,
             "outside": counts[place],
-            "replaced": int(
-                isinstance(change, TargetRatio | TargetChange | Limits) and not any(change is c for c in last)
-            ),
+            "replaced": int(isinstance(change, AnyTarget | Limits) and not any(change is c for c in last)),
         }
         for place, change in enumerate(proposed.changes)
     ]

@@ -2,8 +2,11 @@
 
 import pandas as pd
 
+from ctcore.analysis.covers import combined_ratio
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, KeyFigure, Section, Table
+from ctcore.review.topics.adequacy.build_up import uses_table
+from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.impact.presenting import RENEWING, movement
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted, rounded_money, shown, with_interval
@@ -45,9 +48,29 @@ def headline(results: Results, tried: ProposalTables | None = None) -> list[str]
             f" The expected loss ratio goes from {row['cost'] / row['current']:.1%} to "
             f"{row['cost'] / row['proposed']:.1%}."
         )
+    if ratios := combined_ratios(results, tables):
+        change_in_total += (
+            f" The combined ratio goes from {ratios['current']['combined_ratio']:.1%} to "
+            f"{with_interval(ratios['proposed'], 'combined_ratio', 'percent', 'range')}."
+        )
+    if row.get("add_ons"):
+        change_in_total += f" Add-ons of {_amount(results, row['add_ons'])} pass through, outside these figures."
     return [
         " ".join(filter(None, [held_by_limits(tables), change_in_total, "That assumes that the same policies renew."]))
     ]
+
+
+def combined_ratios(results: Results, tables: ProposalTables) -> dict[str, dict[str, float]]:
+    """Return the `current` and `proposed` combined ratios, with their ranges, or nothing without a build-up."""
+    if tables.proposal_uses is None:
+        return {}
+    uses, indication = tables.proposal_uses.set_index("use"), Indication(results)
+    return {name: combined_ratio(uses[name], indication.ratio_range(name)) for name in ("current", "proposed")}
+
+
+def where_premium_goes(tables: ProposalTables) -> list[Block]:
+    """Tabulate the uses of today's premium and the proposed one, if there is a build-up."""
+    return [] if tables.proposal_uses is None else [uses_table(tables.proposal_uses.set_index("use"))]
 
 
 def held_by_limits(tables: ProposalTables) -> str:
@@ -74,7 +97,10 @@ def figures(results: Results, tables: ProposalTables) -> list[KeyFigure]:
         shown_first.insert(
             0, ("New business", shown(for_new, "change"), f"{tables.share_at_a_limit:.1%} of renewals at a limit")
         )
-    if row["in_premium"]:
+    if combined := combined_ratios(results, tables):
+        now, proposed = (combined[name]["combined_ratio"] for name in ("current", "proposed"))
+        shown_first.append(("Combined ratio", f"{proposed:.1%}", f"{now:.1%} at today's rates"))
+    elif row["in_premium"]:
         ratios = row["cost"] / row["proposed"], row["cost"] / row["current"]
         shown_first.append(("Expected loss ratio", f"{ratios[0]:.1%}", f"{ratios[1]:.1%} at today's rates"))
     tenth = tables.over_a_tenth
@@ -84,8 +110,8 @@ def figures(results: Results, tables: ProposalTables) -> list[KeyFigure]:
     shown_first.append(
         ("Gini", shown(accuracy.loc["price", "gini"], "3"), f"{shown(accuracy.loc['fitted', 'gini'], '3')} as fitted")
     )
-    now = f"{_amount(results, row['subsidy_now'])} today" if row["has_current"] else "None as fitted"
-    return [*shown_first, ("Cross-subsidy", _amount(results, row["subsidy"]), now)]
+    today = f"{_amount(results, row['subsidy_now'])} today" if row["has_current"] else "None as fitted"
+    return [*shown_first, ("Cross-subsidy", _amount(results, row["subsidy"]), today)]
 
 
 def for_scripts(tables: ProposalTables) -> dict[str, object]:
@@ -95,6 +121,9 @@ def for_scripts(tables: ProposalTables) -> dict[str, object]:
     if row["is_premium"]:
         figures |= {"premium": row["proposed"], "loss_ratio": row["cost"] / row["proposed"]}
     figures |= {name: round(row[name]) for name in ("capped", "above_new_business", "at_minimum") if name in row}
+    if tables.proposal_uses is not None:
+        uses = tables.proposal_uses.set_index("use")["proposed"]
+        figures |= {"combined_ratio": 1 - uses["profit"] / uses.sum(), "uses": uses.to_dict()}
     return figures | {"changes": tables.proposal_changes.to_dict("records")}
 
 

@@ -19,6 +19,7 @@ class ProposalTables(ImpactTables):
         book), `is_premium` (of the proposal), `tables_only` and `by_peril`. The `base` rate, and the share of current
         rates that tables have `explained`. If there is a target or a limit: the `new_business` total; the renewals that
         are `capped`, `above_new_business`, `at_minimum` and `under_minimum`; and the sums `capped_by` and `above_by`.
+        If there are any, the total of `add_ons`, and the number of `peril_changes`.
     proposal_changes
         A row for each `change`, in words, with its `author` and `reason`, how many rows it leaves `outside` the model's
         interval, and whether a later one has `replaced` it.
@@ -32,6 +33,8 @@ class ProposalTables(ImpactTables):
         relativities `current`, `indicated` (from `lower` to `upper`) and `proposed`. The sums `policies`, `exposure`,
         `claims`, `expected` and `scatter`, and of prices `before` and `after`. Whether a person `changed` it, and left
         it `outside` the interval.
+    proposal_uses
+        With a build-up, a row for each `use` of premium, such as commission: its total as `current` and `proposed`.
     """
 
     proposal: pd.DataFrame
@@ -39,6 +42,7 @@ class ProposalTables(ImpactTables):
     proposal_accuracy: pd.DataFrame
     proposal_groups: pd.DataFrame
     rates: pd.DataFrame
+    proposal_uses: pd.DataFrame | None = None
 
     @property
     def summary(self) -> "pd.Series":

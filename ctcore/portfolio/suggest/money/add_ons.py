@@ -1,0 +1,90 @@
+"""Settles which premium is for add-ons. It has no claims in the files, so it is not repriced, and is in no ratio."""
+
+import pandas as pd
+
+from ctcore.errors import InputError
+from ctcore.portfolio.build.money.earning import PremiumEarner
+from ctcore.portfolio.build.money.premiums import EarnedPremiums, PremiumColumns
+from ctcore.portfolio.columns import AMOUNT, EXPOSURE
+from ctcore.portfolio.sources.column_types import refuse
+from ctcore.portfolio.suggest.enquiry import Enquiry
+from ctcore.portfolio.suggest.money.peril_premiums import add_up_to
+from ctcore.wording import listed
+
+MOST_BARE = 0.05  # of the claims' cost, in perils with no premium of their own, before the rest may well be theirs
+WORTH_A_NOTE = 0.01  # of the premium
+ROUNDING = 0.005  # of a row's premium
+_MEND = "Mend it, or leave it out of --add-ons"
+
+
+def settle_add_ons(enquiry: Enquiry, parts: list[str]) -> None:
+    """Check the add-ons that were named, or else suggest them, and note any premium that has no claims.
+
+    `parts` are the columns that may add up to the whole premium.
+    """
+    schema, rows = enquiry.schema, enquiry.laid_out
+    if PremiumColumns.of(schema).is_for_one_peril:
+        enquiry.settle(add_ons=[])
+        return
+    premiums = EarnedPremiums(PremiumEarner(enquiry.covered, schema), schema)
+    by_place = PremiumColumns.of(schema).by_place(rows.perils)
+    matched = list(dict.fromkeys(name for names in by_place.values() for name in names))
+    bare = {place: peril for place, peril in enumerate(rows.perils) if place not in by_place}
+    total = schema.premium.total
+    parts = parts if total else schema.premium.columns
+    is_itemised = bool(matched) and (not total or add_up_to(enquiry.files.policies, parts, total))
+    rest = [name for name in parts if name not in matched] if is_itemised else []
+
+    if enquiry.mapping.add_ons is None:
+        is_clear = rest and _share_of_cost(enquiry, list(bare)) <= MOST_BARE and not _fault(enquiry, premiums, rest)
+        enquiry.settle(add_ons=rest if is_clear else [])
+    elif taken := [name for name in schema.premium.add_ons if name in (*matched, total)]:
+        raise InputError(f"Column {taken[0]!r} is premium for cover that has claims, so it is no add-on. {_MEND}.")
+    elif schema.premium.add_ons and (fault := _fault(enquiry, premiums, schema.premium.add_ons)):
+        raise fault
+    if rows.claims is None:
+        return
+
+    add_ons, exposure, amount = enquiry.schema.premium.add_ons, rows.frame[EXPOSURE], rows.frame[AMOUNT].sum()
+    whole, passed = premiums.rates @ exposure, premiums.rates_of(add_ons) @ exposure if add_ons else 0.0
+    perhaps = f", unless they are under {listed(bare.values(), 12)}" if bare and matched else ""
+    if passed:
+        enquiry.notes.append(
+            f"The files hold no claims for {listed(add_ons, 12)}{perhaps}. That is {passed / whole:.1%} of the "
+            "premium, and it passes through: it is not repriced, and is in no ratio or limit. With it, the loss ratio "
+            f"would be {amount / whole:.1%}. The files cannot tell an add-on from a cover whose claims are missing, "
+            "so check that none are. To choose the add-ons yourself, use --add-ons."
+        )
+    of_perils = premiums.rates_of(matched) @ exposure if matched and not schema.only_peril else 0.0
+    if 0 < of_perils < (1 - WORTH_A_NOTE) * whole - passed:
+        others = listed([name for name in rest if name not in add_ons], 12) or "the rest of the premium"
+        enquiry.notes.append(
+            f"The files hold no claims for {others}{perhaps}. That is {1 - (of_perils + passed) / whole:.1%} of the "
+            f"premium, and it is counted in the loss ratio of {amount / (whole - passed):.1%}. Without it, the loss "
+            f"ratio is {amount / of_perils:.1%}. If it is for add-ons, name their columns with --add-ons."
+        )
+
+
+def _share_of_cost(enquiry: Enquiry, perils: list[int]) -> float:
+    claims = enquiry.laid_out.claims
+    if claims is None or not claims["amount"].sum() > 0:
+        return 1.0
+    return float(claims.loc[claims["peril"].isin(perils), "amount"].sum() / claims["amount"].sum())
+
+
+def _fault(enquiry: Enquiry, premiums: EarnedPremiums, names: list[str]) -> InputError | None:
+    """Return why some columns cannot be add-ons within the whole premium, if they cannot."""
+    policies, used = enquiry.files.policies, enquiry.laid_out.frame.index
+    try:
+        for name in names:
+            policies.refuse_lost_cells(name)
+            unreadable = policies.numbers(name).isna() & ~policies.blank(name) & enquiry.covered.ledger.used
+            refuse(policies, name, unreadable, "is not a number", _MEND)
+            negative = pd.Series(premiums.rates_of([name]) < 0, used).reindex(policies.frame.index, fill_value=False)
+            refuse(policies, name, negative, "is negative", _MEND)
+    except InputError as fault:
+        return fault
+    rates = premiums.rates_of(names)
+    if (rates > (1 + ROUNDING) * premiums.rates + 1e-9).any() or rates.sum() >= premiums.rates.sum():
+        return InputError(f"The premium must include its add-ons, but {' + '.join(names)} is no less. {_MEND}.")
+    return None
