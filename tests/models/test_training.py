@@ -89,7 +89,9 @@ def test_challengers_of_another_family_agree_with_statsmodels(book, power, objec
     )
     unshrunken = GLM.fit(fitted.glms[""].factors, cells, [1e-3], Tweedie(power))
     assert unshrunken.predict(rows) == pytest.approx(reference, rel=1e-3)
-    shrunken = GLM.fit(fitted.glms[""].factors, cells, [fitted.glms[""].level_penalty], Tweedie(power))
+    # A Tweedie penalty is stated in rows with a cost.
+    information = exposure.sum() * (amounts.sum() / exposure.sum()) ** (2 - power) / len(rows) if power < 2 else 1
+    shrunken = GLM.fit(fitted.glms[""].factors, cells, [fitted.glms[""].level_penalty * information], Tweedie(power))
     assert rivals_rates(fitted, rows)["glm"] == pytest.approx(shrunken.predict(rows), rel=1e-3)
     assert f"objective={objective}" in fitted.gbm.trees
     assert np.log(rivals_rates(fitted, rows)["gbm"] / mean).std() < 0.1

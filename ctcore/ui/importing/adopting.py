@@ -15,6 +15,15 @@ from ctcore.workflows.modelling.adopting import AdoptionOptions, Examined
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
+# The options that no question can offer choices for.
+_TYPED = {
+    "base": "Base rate (--base)",
+    "columns": "Columns that are named otherwise (--columns)",
+    "ignore": "Sheets, tables or columns to leave out (--ignore)",
+    "features": "A model's features, in order (--features)",
+    "codes": "How its levels were numbered (--codes)",
+}
+
 
 def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
     """Take a file, ask what it leaves open, show how it prices the portfolio, and store it on a press."""
@@ -37,11 +46,17 @@ def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
 
     if given:
         st.button("Answer again", on_click=given.clear)
+    options = dict(given)
+    with st.popover("Say more about the file"):
+        for setting, label in _TYPED.items():
+            advice = f"{AdoptionOptions.model_fields[setting].description} One to a line."
+            lines = st.text_area(label, help=advice, key=f"{setting} {key}", height=68).splitlines()
+            options[setting] = [*given.get(setting, []), *filter(None, map(str.strip, lines))]
     with session.attempt():
-        if st.session_state.get("examined", [None])[0] != (tried := (key, repr(given))):
+        if st.session_state.get("examined", [None])[0] != (tried := (key, repr(options))):
             with uploads.on_disk(workspace, upload) as path, st.spinner("Re-rating the portfolio"):
                 try:
-                    outcome: Any = adopting.examine(workspace, path, portfolio, AdoptionOptions(**given))
+                    outcome: Any = adopting.examine(workspace, path, portfolio, AdoptionOptions(**options))
                 except AmbiguityError as doubt:
                     outcome = doubt
             st.session_state["examined"] = tried, outcome
