@@ -95,6 +95,8 @@ def _outside_rates(adopted: dict[str, Adopted]) -> dict[str, str | None]:
         return {}
     titles = {"none": "None"} | {key: f"{each.name} ({key[:6]})" for key, each in adopted.items()}
     latest = adopted.get(st.session_state.pop("just adopted", ""))
+    if latest:
+        st.text(f"Adopted {latest.name}. Choose it as the rates in force, as a rival, or as the model.")
     first = latest.id if latest and latest.gives == "premium" else None
     left, right = st.columns(2)
     with left:

@@ -100,7 +100,9 @@ def test_the_live_tariff_gives_todays_premium_and_is_the_prior(live, tmp_path, n
         1.9 / 1.33, 1e-9
     )
     assert np.ptp(rates["current"]["postcode"]) == 0
-    assert findings.section("moves").blocks
+    # The tariff is right about cover, so taking a peril's cover away is no move from it.
+    moves = findings.results.evidence["own_tables"].query("factor == 'cover'")["relativity"]
+    assert findings.section("moves").blocks and moves.between(0.8, 1.25).all()
 
     # Neither a quote nor a later extract needs the tariff's price beside it.
     quotes = book[FACTORS].head(50)

@@ -93,6 +93,9 @@ def _one_way_table(model: CostModel, part: Part, t: int, factor: Factor) -> pd.D
         posterior_variance += squared_share * manual.unexplained[rows[key]]
     unexplained = np.divide(posterior_variance, prior_variance, out=np.ones(factor.n_rows), where=prior_variance > 0)
 
+    if model.tariff and model.tariff.moves_are_net:
+        unmoved = part.price(model.basis, scales, partial(_with_one_value, model, {}, factor.n_rows))
+        price = price / np.maximum(unmoved, 1e-300)
     exposure = np.array(factor.exposure) * np.any([scales[k] > 0 for k in amounts], axis=0)
     relativity = price / np.average(price, weights=exposure)
     if part.peril is not None and place is not None:

@@ -56,7 +56,9 @@ def fit_cost(
     tariff, rates = None, np.ones(len(rows))
     if specification.prior_col:
         full_cover = costs[:, 0] / costs[:, 1]
-        tariff = TariffPrior(column=specification.prior_col, shares=list(full_cover / full_cover.sum()), means=[])
+        tariff = TariffPrior(
+            column=specification.prior_col, shares=list(full_cover / full_cover.sum()), means=[], moves_are_net=True
+        )
         rates = tariff.grossed_up(rows, [peril.covers(rows) for peril in basis.perils])
 
     names, years = [*specification.categorical, *specification.continuous], rows[EXPOSURE].to_numpy(float)

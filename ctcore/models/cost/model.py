@@ -26,6 +26,7 @@ class TariffPrior(BaseModel, frozen=True):
     column: str
     shares: list[float]  # each peril's, of the cost of full cover
     means: list[float]  # of the grossed-up column, over the exposure that each peril learned from
+    moves_are_net: bool = False  # of cover, which the tariff has priced already; format 2's tables counted it again
 
     def grossed_up(self, frame: pd.DataFrame, covered: Sequence[Any]) -> Floats:
         """Return the column's rates as they would be for full cover."""

@@ -6,7 +6,7 @@ import streamlit as st
 
 from ctcore.errors import AmbiguityError, Question
 from ctcore.outside.opening import SUFFIXES
-from ctcore.review.sections import Section, Verdict, says_something
+from ctcore.review.sections import Section, Table, Verdict, says_something
 from ctcore.review.topics.data import live_tariff
 from ctcore.ui import session, show
 from ctcore.ui.importing import uploads
@@ -73,6 +73,7 @@ def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
 
 def _findings(examined: Examined, currency: str) -> Section:
     record, beside, check = examined.record, examined.beside, live_tariff.LIVE_TARIFF
-    blocks = [record.described, *record.notes, *filter(says_something, live_tariff.exhibits(beside, currency))]
+    notes = Table.of_text("", ["How the file was read"], ([note] for note in record.notes))
+    blocks = list(filter(says_something, [record.described, *live_tariff.exhibits(beside, currency), notes]))
     verdict = Verdict(check.id, check.title, *live_tariff.ruling(beside, currency))
     return Section("", blocks, [verdict] if beside.reconciliation or beside.at_one else [])

@@ -69,7 +69,8 @@ def exhibits(in_force: AdoptedRates, currency: str) -> list[Block]:
     matched = Series("Rows that pay the tariff", "price", "line", [each.matched for each in periods])
     share = "in full" if compared.is_newer else f"times the {compared.collected:.1%} of it that is really charged"
     return [
-        f"Today's premium for every policy, of any year, is the tariff's {share}. So no rate change is estimated.",
+        f"Today's premium for every policy, of any year, is the tariff's {share}. So past rate changes need not be "
+        "known.",
         Table(f"From the tariff to the premium charged, on {counted(compared.rows, 'row')}", columns, rows),
         Chart("By when cover began", [each.period for each in periods], "", "Share", "percent", [ratios, matched]),
     ]
