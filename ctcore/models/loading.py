@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.cost.model import CostModel
 from ctcore.models.fit import FitSummary, FittedModel
+from ctcore.models.history import FittedHistory
 from ctcore.models.saving import Arrays, PathLike, read_model
 
 if TYPE_CHECKING:
@@ -34,13 +35,17 @@ def load_model(path: PathLike) -> "CredibilityTransformer | ICLCredibilityTransf
 
     description, arrays = read_model(path)
     model = _restore(description, arrays)
+    estimator: CredibilityTransformer | ICLCredibilityTransformer | BurningCost
     if isinstance(model, CostModel):
-        return BurningCost._around(model, description.get("arguments", {}))
-    if isinstance(model, FittedModel):
-        return CredibilityTransformer._around(model)
-    from ctcore.models.in_context.estimator import ICLCredibilityTransformer
+        estimator = BurningCost._around(model, description.get("arguments", {}))
+    elif isinstance(model, FittedModel):
+        estimator = CredibilityTransformer._around(model)
+    else:
+        from ctcore.models.in_context.estimator import ICLCredibilityTransformer
 
-    return ICLCredibilityTransformer._around(model)
+        estimator = ICLCredibilityTransformer._around(model)
+    estimator._history = FittedHistory.restore(description, arrays)
+    return estimator
 
 
 def load_fitted(path: PathLike) -> "FittedModel | CostModel | InContextModel":

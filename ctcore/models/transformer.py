@@ -18,6 +18,7 @@ from ctcore.models.buhlmann.fitting import fit_buhlmann
 from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.estimator import Estimator
 from ctcore.models.fit import FitSummary, FittedModel, Interactions, ManualOptions, TrainingData
+from ctcore.models.history import FittedHistory, HistoryAttributes, HistoryColumns, refuse_reserved
 from ctcore.models.inputs import LEAST_ROWS, Frame, as_pandas, outcomes, prior_rates, require_columns
 from ctcore.models.manual.factors import Codes, check_names
 from ctcore.models.manual.manual import Manual
@@ -27,7 +28,7 @@ from ctcore.models.progress import Progress, or_progress_bar
 TIMED_ROWS = 50_000
 
 
-class CredibilityTransformer(Estimator[FittedModel]):
+class CredibilityTransformer(HistoryAttributes, Estimator[FittedModel]):
     """An ensemble of Credibility Transformers for annual claim frequency.
 
     Parameters
@@ -105,6 +106,8 @@ class CredibilityTransformer(Estimator[FittedModel]):
         smooth_cols: Sequence[str] = (),
         coordinate_cols: Sequence[str] | None = None,
         policy_col: str | None = None,
+        history_col: str | None = None,
+        time_col: str | None = None,
         progress: Progress | None = None,
         executor: Executor | None = None,
     ) -> Self:
@@ -130,6 +133,11 @@ class CredibilityTransformer(Estimator[FittedModel]):
             A latitude and a longitude, to be fitted as one surface. By default they are found by name.
         policy_col : str, optional
             The column that identifies a policy, whose rows are then kept together in validation.
+        history_col : str, optional
+            The column that names a risk, such as a policy, a fleet or a scheme. Its earlier rows then move its price,
+            as far as they are credible. It needs `time_col`.
+        time_col : str, optional
+            For `history_col`: the dates on which cover starts, or the years or numbers of the periods.
         progress : callable, optional
             Is called as `progress(share, learning_curve)` in place of the progress bar, and can raise to stop the fit.
         executor : concurrent.futures.Executor, optional
@@ -147,6 +155,12 @@ class CredibilityTransformer(Estimator[FittedModel]):
         data = self._training_data(
             df, claims_col, exposure_col, categorical_cols, continuous_cols, smooth_cols, policy_col, options
         )
+        columns = None
+        if history_col:
+            refuse_reserved([*categorical_cols, *continuous_cols])
+            columns = HistoryColumns.checked(df, history_col, time_col, exposure_col, claims_col)
+        elif time_col:
+            raise InputError("time_col only puts a risk's rows in order, so it needs history_col.")
         device = self._device()
         with or_progress_bar(progress, "Training") as report:
             if self.architecture == "buhlmann":
@@ -155,6 +169,11 @@ class CredibilityTransformer(Estimator[FittedModel]):
                 from ctcore.models.networks.model import NetworkModel
 
                 self._model = NetworkModel.trained(self.architecture, data, device, executor, report)
+        self._history = None
+        if columns:
+            by_factors = self.model_.explain(data.frame)
+            rows = columns.counted_rows(data.frame, by_factors["individual"].to_numpy())
+            self._history = FittedHistory.fitted(data.frame, columns, rows, by_factors)
         return self
 
     def estimate_seconds(
@@ -195,19 +214,23 @@ class CredibilityTransformer(Estimator[FittedModel]):
         fit_buhlmann(replace(data, frame=data.frame.iloc[rows], **parts), None, lambda *_: None)
         return (time.perf_counter() - start) * float((len(data.totals) / len(rows)) ** 0.6)
 
-    def predict(self, df: Frame) -> Floats:
+    def predict(self, df: Frame, history: Frame | None = None) -> Floats:
         """Return each row's annual claim frequency.
 
         Parameters
         ----------
         df : data frame
             The policies, with the factor columns, and `prior_col` if the model has one.
+        history : data frame, optional
+            For a model with `history_col`: the rows from which risks' histories are taken, with the columns of the
+            learning data, which is the default. To add experience, append the new rows to that data.
 
         Returns
         -------
         ndarray of shape (rows,)
         """
-        return self.model_.predict(as_pandas(df))
+        df = as_pandas(df)
+        return self.model_.predict(df) * self._history_multiplier(df, history)
 
     def credibility_weights(self, df: Frame) -> Floats:
         """Return P, each row's weight on the prior.
@@ -223,19 +246,23 @@ class CredibilityTransformer(Estimator[FittedModel]):
         """
         return self.model_.credibility_weights(as_pandas(df))
 
-    def member_predictions(self, df: Frame) -> Floats:
+    def member_predictions(self, df: Frame, history: Frame | None = None) -> Floats:
         """Return each member's annual frequencies, whose mean is the price.
 
         Parameters
         ----------
         df : data frame
             The policies, with the factor columns, and `prior_col` if the model has one.
+        history : data frame, optional
+            For a model with `history_col`: the rows from which risks' histories are taken, with the columns of the
+            learning data, which is the default. To add experience, append the new rows to that data.
 
         Returns
         -------
         ndarray of shape (rows, members)
         """
-        return self.model_.member_predictions(as_pandas(df))
+        df = as_pandas(df)
+        return self.model_.member_predictions(df) * self._history_multiplier(df, history)[:, None]
 
     def member_credibility_weights(self, df: Frame) -> Floats:
         """Return each member's weights on the prior, whose mean is P.
@@ -251,22 +278,28 @@ class CredibilityTransformer(Estimator[FittedModel]):
         """
         return self.model_.member_credibility_weights(as_pandas(df))
 
-    def explain(self, df: Frame) -> pd.DataFrame:
+    def explain(self, df: Frame, history: Frame | None = None) -> pd.DataFrame:
         """Return each row's price, with what it rests on.
 
         Parameters
         ----------
         df : data frame
             The policies, with the factor columns, and `prior_col` if the model has one.
+        history : data frame, optional
+            For a model with `history_col`: the rows from which risks' histories are taken, with the columns of the
+            learning data, which is the default. To add experience, append the new rows to that data.
 
         Returns
         -------
         pandas.DataFrame
             `prior`; `individual`, the price; `prior_weight`, P; `spread`, the members' standard deviation as a share of
             the price; and `attention_<factor>`, which with P sum to 1. The default architecture adds `manual`, the
-            price without the network, and `lower` and `upper`, the true rate's 95% interval.
+            price without the network, and `lower` and `upper`, the true rate's 95% interval. With
+            `history_col`, the price is `without_history` times `history_multiplier`, and `history_credibility` is Z.
         """
-        return self.model_.explain(as_pandas(df))
+        df, context = as_pandas(df), self._context(history)
+        explained = self.model_.explain(df)
+        return context.explained(df, explained) if context else explained
 
     def factor_credibility(self, df: Frame) -> pd.DataFrame:
         """Return Z, the credibility of each row's value of each factor.
@@ -298,20 +331,29 @@ class CredibilityTransformer(Estimator[FittedModel]):
         """
         return self.model_.unseen(as_pandas(df))
 
-    def waterfall(self, df: Frame) -> pd.DataFrame:
+    def waterfall(self, df: Frame, history: Frame | None = None) -> pd.DataFrame:
         """Take each row from the prior to its price, step by step. It needs the default architecture.
 
         Parameters
         ----------
         df : data frame
             The policies, with the factor columns, and `prior_col` if the model has one.
+        history : data frame, optional
+            For a model with `history_col`: the rows from which risks' histories are taken, with the columns of the
+            learning data, which is the default. To add experience, append the new rows to that data.
 
         Returns
         -------
         pandas.DataFrame
             `prior`, a multiplier for each step, and their product, `price`.
         """
-        return exhibits.waterfall(self._on_a_manual(), as_pandas(df))
+        df = as_pandas(df)
+        steps = exhibits.waterfall(self._on_a_manual(), df)
+        if context := self._context(history):
+            multiplier = context.multiplier(df)
+            steps.iloc[:, -1] *= multiplier
+            steps.insert(steps.shape[1] - 1, "history", multiplier, allow_duplicates=True)
+        return steps
 
     def relativities(self) -> dict[str, pd.DataFrame]:
         """Return the manual's own tables. It needs the default architecture.
@@ -338,10 +380,12 @@ class CredibilityTransformer(Estimator[FittedModel]):
         Returns
         -------
         pandas.DataFrame
-            `exposure`, `price`, and the 95% interval of the true mean rate, from `lower` to `upper`.
+            `exposure`, `price`, and the 95% interval of the true mean rate, from `lower` to `upper`. The price has
+            any history, and the interval only the doubt in the factors' tables.
         """
         columns = [by] if isinstance(by, str) else list(by)
-        return exhibits.segments(self._on_a_manual(), as_pandas(df), columns, exposure_col)
+        df = as_pandas(df)
+        return exhibits.segments(self._on_a_manual(), df, columns, exposure_col, self._history_multiplier(df, None))
 
     def encode(self, df: Frame) -> Codes:
         """Return each value's row in the factors' stacked tables.
@@ -374,12 +418,15 @@ class CredibilityTransformer(Estimator[FittedModel]):
     def save(self, path: saving.PathLike) -> None:
         """Write the fitted model as one file, which `ctcore.load_model` opens.
 
+        With `history_col` it holds each risk's past, so it is as confidential as the policies are.
+
         Parameters
         ----------
         path : str or path-like
             The file to write. Its folder must exist.
         """
-        self.model_.save(path)
+        contents = self.model_.contents()
+        saving.write_model(path, *(self._history.added_to(*contents) if self._history else contents))
 
     @property
     def fit_(self) -> FitSummary:
@@ -431,6 +478,17 @@ class CredibilityTransformer(Estimator[FittedModel]):
         )
         estimator._model = model
         return estimator
+
+    def _context(self, history: Frame | None) -> FittedHistory | None:
+        """Return the fitted history, on another past if one is given."""
+        if history is None:
+            return self._history
+        past = as_pandas(history)
+        return self._fitted_history().on_past(past, self.model_.predict(past))
+
+    def _history_multiplier(self, df: pd.DataFrame, history: Frame | None) -> Floats:
+        context = self._context(history)
+        return context.multiplier(df) if context else np.ones(len(df))
 
     def _on_a_manual(self) -> BuhlmannModel:
         if not isinstance(self.model_, BuhlmannModel):

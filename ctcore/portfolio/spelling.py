@@ -122,6 +122,15 @@ def key_text(column: "pd.Series") -> "pd.Series":
     return relabel(column, lambda levels: levels.str.lower().str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
 
 
+def policy_key(policy: "pd.Series") -> "pd.Series":
+    """Return policy numbers in a form that can be matched.
+
+    Letter case and leading zeros are often lost between extracts.
+    """
+    text = key_text(policy if policy.dtype.kind in "fi" else policy.astype("category"))
+    return relabel(text, lambda levels: levels.str.replace(r"^0+(\d)", r"\1", regex=True))
+
+
 def words(name: str) -> str:
     """Return a column's name as lower-case words: DrivAge and driv_age both give "driv age"."""
     parted = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d)", " ", name)

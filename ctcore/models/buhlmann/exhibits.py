@@ -75,12 +75,15 @@ def _group_labels(factor: Factor, groups: Places) -> pd.DataFrame:
     return labels
 
 
-def segments(model: BuhlmannModel, frame: pd.DataFrame, by: list[str], exposure_col: str) -> pd.DataFrame:
-    """Return each segment's exposure, its mean price, and the 95% interval of its true mean rate."""
+def segments(model: BuhlmannModel, frame: pd.DataFrame, by: list[str], exposure_col: str, history: Floats) -> pd.DataFrame:
+    """Return each segment's exposure, its mean price, and the 95% interval of its true mean rate.
+
+    `history` multiplies each policy's price.
+    """
     require_columns(frame, [*by, exposure_col])
     exposure, codes = numbers(frame[exposure_col]), model.encode(frame)
     refuse_rows(frame[exposure_col], ~(exposure >= 0), "missing or negative")
-    expected = exposure * model.member_rates(codes).mean(1) * model.prior_relativity(frame)
+    expected = exposure * history * model.member_rates(codes).mean(1) * model.prior_relativity(frame)
     grouped = pd.DataFrame({"exposure": exposure, "expected": expected}).groupby(
         [frame[name].reset_index(drop=True) for name in by], observed=True, dropna=False
     )

@@ -21,9 +21,15 @@ from ctcore.models.cost.inputs import as_portfolio
 from ctcore.models.cost.model import CostEstimates, CostModel
 from ctcore.models.estimator import Estimator
 from ctcore.models.fit import Interactions, ManualOptions
+from ctcore.models.history import FittedHistory, HistoryAttributes, HistoryColumns, refuse_reserved
 from ctcore.models.inputs import Frame, as_pandas
 from ctcore.models.manual.factors import check_names
 from ctcore.models.progress import Progress, or_progress_bar
+from ctcore.history.rule import HistoryMeasure
+from ctcore.history.context import RiskRows
+from ctcore.portfolio.columns import ROW
+from ctcore.responses.history import measured
+from ctcore.responses.restated_claims import RestatedClaims
 from ctcore.responses.parts import WHOLE, Measure, Part
 
 _JUDGED = (
@@ -39,7 +45,7 @@ _JUDGED = (
 )
 
 
-class BurningCost(Estimator[CostModel]):
+class BurningCost(HistoryAttributes, Estimator[CostModel]):
     """The expected claims cost of a policy-year: frequency x capped severity x a loading, summed over perils.
 
     The settings from `development` to `rates_from` need `fit`'s `time_col`. Development, trends, the tail and the event
@@ -113,6 +119,7 @@ class BurningCost(Estimator[CostModel]):
         not_covered: Mapping[str, tuple[str, Sequence[Any]]] | None = None,
         smooth_cols: Sequence[str] = (),
         policy_col: str | None = None,
+        history_col: str | None = None,
         progress: Progress | None = None,
         executor: Executor | None = None,
     ) -> Self:
@@ -141,6 +148,9 @@ class BurningCost(Estimator[CostModel]):
             Continuous factors whose single values get no effect of their own.
         policy_col : str, optional
             The column that identifies a policy, whose rows are then kept together in validation.
+        history_col : str, optional
+            The column that names a risk, such as a policy, a fleet or a scheme. Its earlier rows then move its price,
+            as far as they are credible. It needs `time_col`.
         progress : callable, optional
             Is called as `progress(share, learning_curve)` in place of the progress bar, and can raise to stop the fit.
         executor : concurrent.futures.Executor, optional
@@ -163,6 +173,10 @@ class BurningCost(Estimator[CostModel]):
             self.n_runs,
             self.random_state,
         )
+        columns = None
+        if history_col:
+            refuse_reserved([*categorical_cols, *continuous_cols])
+            columns = HistoryColumns.checked(df, history_col, time_col, exposure_col)
         rows, movements, money = as_portfolio(
             df, claims_col, amount_col, exposure_col, time_col, not_covered or {}, plan
         )
@@ -172,6 +186,15 @@ class BurningCost(Estimator[CostModel]):
             ).basis
             claims = restated(whole_claims(movements, money, basis.perils, rows), basis, money)
             self._model = fit_cost(rows, claims, basis, plan, executor, report)
+        self._history = None
+        if columns:
+            frame, outcomes = df.iloc[rows[ROW]], RestatedClaims(basis, money, claims)
+            by_factors = self.explain(frame)
+            rates: dict[HistoryMeasure, Floats] = {"cost": by_factors["individual"].to_numpy()}
+            if basis.has_counts:
+                rates = {"claims": by_factors["frequency"].to_numpy(), **rates}
+            table = columns.rows(frame, {}).table.assign(**measured(rows, outcomes, money, rates))
+            self._history = FittedHistory.fitted(frame, columns, RiskRows(table, list(rates)), by_factors)
         return self
 
     def predict(self, df: Frame) -> Floats:
@@ -186,7 +209,9 @@ class BurningCost(Estimator[CostModel]):
         -------
         ndarray of shape (rows,)
         """
-        return self.model_.prices(as_pandas(df))
+        df = as_pandas(df)
+        prices = self.model_.prices(df)
+        return prices * self._history.multiplier(df) if self._history else prices
 
     def explain(self, df: Frame, peril: str | None = None) -> pd.DataFrame:
         """Return each row's cost, with the frequency and severity that it rests on.
@@ -204,7 +229,8 @@ class BurningCost(Estimator[CostModel]):
             `frequency`, capped `severity` and `loading`, whose product is `individual`, the price; `lower` and `upper`,
             the true cost's 95% interval; `prior`; `prior_weight`, P; and `attention_<factor>`. Frequency and severity
             have their own `_prior`, `_prior_weight`, `_lower` and `_upper`.
-            With no counts, they and `loading` are absent.
+            With no counts, they and `loading` are absent. With `history_col`, the price is `without_history` times
+            `history_multiplier`, and `history_credibility` is Z.
         """
         df = as_pandas(df)
         model, k = self.model_, self._place(peril)
@@ -232,7 +258,8 @@ class BurningCost(Estimator[CostModel]):
             columns[f"{measure}_prior_weight"] = side.weight
             columns[f"{measure}_lower"], columns[f"{measure}_upper"] = side.lower, side.upper
         columns |= {f"attention_{name}": share for name, share in zip(model.factors, cost.attention.T, strict=True)}
-        return pd.DataFrame(columns, index=df.index)
+        explained = pd.DataFrame(columns, index=df.index)
+        return self._history.explained(df, explained) if self._history else explained
 
     def credibility_weights(self, df: Frame) -> Floats:
         """Return P, each row's weight on the prior.
@@ -277,12 +304,16 @@ class BurningCost(Estimator[CostModel]):
     def save(self, path: saving.PathLike) -> None:
         """Write the fitted model as one file, which `ctcore.load_model` opens.
 
+        With `history_col` it holds each risk's past, so it is as confidential as the policies are.
+
         Parameters
         ----------
         path : str or path-like
             The file to write. Its folder must exist.
         """
         description, arrays = self.model_.contents()
+        if self._history:
+            description, arrays = self._history.added_to(description, arrays)
         # So that a loaded model, or its clone, is refitted as it was.
         arguments = self._judgements().model_dump(mode="json", include=set(_JUDGED), exclude_defaults=True)
         arguments["leave_out"] = self.leave_out

@@ -13,12 +13,13 @@ from ctcore.models.in_context.model import ContextFit, InContextModel
 from ctcore.models.in_context.phases import ContextNetwork
 from ctcore.models.in_context.reference import tokens, unit
 from ctcore.models.in_context.search import Vectors
+from ctcore.models.history import FittedHistory, HistoryAttributes, HistoryColumns
 from ctcore.models.inputs import Frame, as_pandas
 from ctcore.models.progress import Progress, or_progress_bar
 from ctcore.models.transformer import CredibilityTransformer
 
 
-class ICLCredibilityTransformer(Estimator[InContextModel]):
+class ICLCredibilityTransformer(HistoryAttributes, Estimator[InContextModel]):
     """A fitted Credibility Transformer that also consults a pool of policies with known outcomes.
 
     Each policy gets its own context: the nearest cells of the pool that it may see, and the pool's new experience.
@@ -59,6 +60,7 @@ class ICLCredibilityTransformer(Estimator[InContextModel]):
         *,
         policy_col: str | None = None,
         time_col: str | None = None,
+        history_col: str | None = None,
         fine_tune: bool = False,
         progress: Progress | None = None,
     ) -> Self:
@@ -77,6 +79,9 @@ class ICLCredibilityTransformer(Estimator[InContextModel]):
             values are taken for one policy.
         time_col : str, optional
             A column of dates or numbers. A policy then sees only earlier rows.
+        history_col : str, optional
+            The column that names a risk, such as a policy, a fleet or a scheme. Its earlier rows in the pool then move
+            its price, as far as they are credible. It needs `time_col`. By default, both are the base model's.
         fine_tune : bool, default False
             Whether to go on to phase 3, which also trains a copy of the base network.
         progress : callable, optional
@@ -87,6 +92,11 @@ class ICLCredibilityTransformer(Estimator[InContextModel]):
         self
         """
         base, frame = self.base_ct.model_, as_pandas(df)
+        columns = None
+        if inherited := self.base_ct._history and self.base_ct._history.columns:
+            history_col, time_col = history_col or inherited.risk, time_col or inherited.time
+        if history_col:
+            columns = HistoryColumns.checked(frame, history_col, time_col, exposure_col, claims_col)
         fit = ContextFit(
             context_k=self.context_k,
             context_pool_size=self.context_pool_size,
@@ -98,6 +108,11 @@ class ICLCredibilityTransformer(Estimator[InContextModel]):
         )
         with or_progress_bar(progress, "Learning from context") as report:
             self._model = fit_in_context(base, fit, frame, report, fine_tune=fine_tune)
+        self._history = None
+        if columns:
+            by_factors = base.explain(frame)
+            rows = columns.counted_rows(frame, by_factors["individual"].to_numpy())
+            self._history = FittedHistory.fitted(frame, columns, rows, by_factors)
         return self
 
     def predict(self, df: Frame, reference_pool: Frame | None = None) -> Floats:
@@ -115,7 +130,9 @@ class ICLCredibilityTransformer(Estimator[InContextModel]):
         -------
         ndarray of shape (rows,)
         """
-        return self.model_.predict(as_pandas(df), _as_pool(reference_pool))
+        df, pool = as_pandas(df), _as_pool(reference_pool)
+        prices = self.model_.predict(df, pool)
+        return prices * context.multiplier(df) if (context := self._context(pool)) else prices
 
     def member_predictions(self, df: Frame, reference_pool: Frame | None = None) -> Floats:
         """Return each member's annual frequencies, whose mean is the price.
@@ -131,7 +148,9 @@ class ICLCredibilityTransformer(Estimator[InContextModel]):
         -------
         ndarray of shape (rows, members)
         """
-        return self.model_.member_predictions(as_pandas(df), _as_pool(reference_pool))
+        df, pool = as_pandas(df), _as_pool(reference_pool)
+        prices = self.model_.member_predictions(df, pool)
+        return prices * context.multiplier(df)[:, None] if (context := self._context(pool)) else prices
 
     def credibility_weights(self, df: Frame, reference_pool: Frame | None = None) -> Floats:
         """Return P, each row's weight on the prior. On a manual rate it takes in the pool's new experience.
@@ -168,9 +187,11 @@ class ICLCredibilityTransformer(Estimator[InContextModel]):
             The base model's columns, with `individual` the in-context price. `base` is the base model's price, and
             `with_context` the price after neighbours, residuals and borrowing for unseen levels. That is multiplied by
             `experience_multiplier`. The other `experience_` columns are for the value whose new experience moves the
-            policy most.
+            policy most. With `history_col`, all that gives `without_history`, which `history_multiplier` multiplies.
         """
-        return self.model_.explain(as_pandas(df), _as_pool(reference_pool))
+        df, pool = as_pandas(df), _as_pool(reference_pool)
+        explained = self.model_.explain(df, pool)
+        return context.explained(df, explained) if (context := self._context(pool)) else explained
 
     def comparables(self, policy: Frame, reference_pool: Frame | None = None) -> pd.DataFrame:
         """Return the context behind one policy's price.
@@ -226,7 +247,8 @@ class ICLCredibilityTransformer(Estimator[InContextModel]):
         path : str or path-like
             The file to write. Its folder must exist.
         """
-        self.model_.save(path)
+        contents = self.model_.contents()
+        saving.write_model(path, *(self._history.added_to(*contents) if self._history else contents))
 
     @property
     def fit_(self) -> ContextFit:
@@ -262,6 +284,12 @@ class ICLCredibilityTransformer(Estimator[InContextModel]):
         """
         params: dict[str, Any] = super().get_params(deep=False)
         return params
+
+    def _context(self, pool: pd.DataFrame | None) -> FittedHistory | None:
+        """Return any fitted history, with the pool as its past."""
+        if pool is None or not self._history:
+            return self._history
+        return self._history.on_past(pool, self.model_.base.predict(pool))
 
     def __sklearn_clone__(self) -> Self:
         """Return an unfitted copy that shares the base model, which scikit-learn would strip of its fit."""

@@ -8,7 +8,7 @@ from scipy import special
 
 from ctcore.portfolio.build.ledger import Mask
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE
-from ctcore.portfolio.spelling import key_text, relabel
+from ctcore.portfolio.spelling import policy_key
 
 CHANCE = 0.001
 SAME_COUNT = 0.37  # the most often that a Poisson count takes any one value above zero
@@ -20,7 +20,7 @@ def by_policy(rows: pd.DataFrame, learned: pd.DataFrame, policy: str, time: str 
 
     A policy's period is the same experience whatever is now said of its factors. A blank number matches none.
     """
-    ours, theirs = (pd.DataFrame({"policy": _number(side[policy]), "claims": side[CLAIMS]}) for side in (rows, learned))
+    ours, theirs = (pd.DataFrame({"policy": policy_key(side[policy]), "claims": side[CLAIMS]}) for side in (rows, learned))
     if time:
         ours["time"], theirs["time"] = rows[time], learned[time]
     ours, theirs = ours.dropna(), theirs.dropna()
@@ -85,15 +85,6 @@ def _same_claims(ours: pd.DataFrame, theirs: pd.DataFrame) -> bool:
     then = then[(then > 0) & then.index.isin(now.index)]
     same = int((now[then.index] == then).sum())
     return same > len(then) / 2 and bool(special.bdtrc(same - 1, len(then), SAME_COUNT) < CHANCE)
-
-
-def _number(policy: "pd.Series") -> "pd.Series":
-    """Return policy numbers in a form that can be matched.
-
-    Letter case and leading zeros are often lost between extracts.
-    """
-    text = key_text(policy if policy.dtype.kind in "fi" else policy.astype("category"))
-    return relabel(text, lambda levels: levels.str.replace(r"^0+(\d)", r"\1", regex=True))
 
 
 def _hashed(frame: pd.DataFrame) -> "pd.Series":
