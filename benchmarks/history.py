@@ -87,7 +87,8 @@ def _on_a_truth(kind, risks, size, is_cost, seed):
     learn, test = book[book["year"] < book["year"].max()], book[book["year"] == book["year"].max()]
     options = {"history_col": "risk", "time_col": "year", "progress": quiet}
     if is_cost:
-        model = BurningCost(trend=0.0, interactions="none").fit(learn, "claims", "amount", "exposure", ["area"], **options)
+        settled = dict.fromkeys(learn["year"].unique().tolist(), 1.0)  # as these claims are
+        model = BurningCost(trend=0.0, development=settled, interactions="none").fit(learn, "claims", "amount", "exposure", ["area"], **options)
     else:
         model = CredibilityTransformer(interactions="none").fit(learn, "claims", "exposure", ["area"], **options)
     explained = model.explain(test)

@@ -133,6 +133,13 @@ class RiskRows:
 
     def entries(self, stages: Sequence[HistoryStage]) -> list[pd.DataFrame]:
         """Return the parts of `past`, which can be joined to those of other rows."""
+        parts = self._entries(stages)
+        for part in parts:
+            for stage in (stage for stage in stages if stage.levels and stage.inputs[1] in part):
+                part[stage.inputs[1]] *= np.floor(part["start"]).map(stage.levels).fillna(1.0)
+        return parts
+
+    def _entries(self, stages: Sequence[HistoryStage]) -> list[pd.DataFrame]:
         rows = self.table
         ended = rows[["risk", "start", "row", "exposure"]].assign(known=rows["stop"])
         if self.movements is None or not (stages and all(stage.reported for stage in stages)):
@@ -162,5 +169,5 @@ class RiskRows:
                 added[stage.inputs[1]] = self[f"expected_{stage.measure}"] * (share - so_far[stage.measure])
                 so_far[stage.measure] = share
             part = self.table[["risk", "start", "row"]].assign(known=np.maximum(seen_until, stop), **added)
-            parts.append(part[np.any([values != 0 for values in added.values()], axis=0)])
+            parts.append(part[np.any([values != 0 for values in added.values()], axis=0)].copy())
         return parts

@@ -19,12 +19,13 @@ DECAYS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.35, 0.2)
 MOST_SEARCHED = 200_000  # rows with a history, on which kappa and decay are sought
 LEAST_SCORE = 2.0  # standard errors by which history must foretell outcomes, or it does not count
 KAPPA_REACH = 7.0  # in logarithms, either side of the mean history's expected outcome
+STEADYING = 5  # rows with a claim, which hold a thin year's level near 1
 REWEIGHTINGS = 4
 
 
 def fit_history(rows: RiskRows, risk_col: str) -> HistoryRule:
     """Estimate the rule for some rows. On them, it leaves the total of the last measure as the factors gave it."""
-    candidates = [HistoryStage(measure=measure, kappa=1, reported=rows.pattern(measure)) for measure in rows.measures]
+    candidates = [_candidate(rows, measure) for measure in rows.measures]
     past = rows.past(candidates)
     latest = past.latest(rows["risk"], rows["start"])
     years = _risk_years(rows)
@@ -42,6 +43,18 @@ def fit_history(rows: RiskRows, risk_col: str) -> HistoryRule:
         estimate = stage.after(estimate, actual, expected)
     typical = {measure: _median_year(rows, measure, years) for measure in rows.measures}
     return HistoryRule(risk=risk_col, stages=stages, typical=typical)
+
+
+def _candidate(rows: RiskRows, measure: HistoryMeasure) -> HistoryStage:
+    """Return a stage that knows how soon the book's outcomes are reported, and how each of its years went."""
+    stage = HistoryStage(measure=measure, kappa=1, reported=rows.pattern(measure))
+    outcome = rows[f"actual_{measure}"]
+    if not outcome.any():
+        return stage
+    entries, steadying = pd.concat(rows.entries([stage]), ignore_index=True), STEADYING * outcome[outcome > 0].mean()
+    actual, expected = (entries[name].groupby(np.floor(entries["start"])).sum() + steadying for name in stage.inputs)
+    levels = actual / expected
+    return stage.model_copy(update={"levels": dict(zip(map(int, levels.index), levels.tolist(), strict=True))})
 
 
 def _risk_years(rows: RiskRows) -> NDArray[np.intp]:

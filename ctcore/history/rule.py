@@ -71,6 +71,8 @@ class HistoryStage(BaseModel, frozen=True):
     dispersion: float = 1.0  # the variance of an outcome over its mean, given the risk's true rate
     drift: float = 0.0  # the relative variance of a risk's true rate that no history can show
     reported: list[float] = []  # the share that is known at each of `reporting.AGES`, if dates show it
+    # The whole book's A/E by year, which is in what is expected of that year: a bad winter is no one risk's doing.
+    levels: dict[int, float] = {}
 
     @property
     def inputs(self) -> tuple[str, str]:
