@@ -19,7 +19,7 @@ from ctcore.outside.tables.grids import SheetGrid
 from ctcore.outside.tariff import OutsideTariff, PairTable
 from ctcore.outside.trained.onnx_graphs import NEEDS_PRIOR, NEW_BUSINESS, WITHOUT_TAX, read_onnx
 from ctcore.portfolio.adopted import Gives
-from ctcore.portfolio.columns import CURRENT
+from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT
 from ctcore.portfolio.sources.reading import check_workbook_size
 from ctcore.tariff.merging import banded
 from ctcore.tariff.premium import PremiumRule
@@ -110,6 +110,8 @@ def read_calculator(sheets: list[SheetGrid], context: FileContext) -> OutsideTar
     columns = [f"{_PREFIX} {cover}".strip() for cover in covers]
     settings = {label: name for name, label in SETTINGS.items()}
     pricing = {settings.get(label, label): value for label, value in rows[end:] if label}
+    if any(row[0] == ADD_ON_PREMIUM for row in calculator):
+        pricing["has_add_ons"] = "True"
     one_way, two_way = {}, []
     for cells in table_sheets:
         header = cells[FIRST_ROW - 1] if len(cells) > FIRST_ROW else [""]

@@ -17,7 +17,7 @@ from ctcore.portfolio.money import NotCovered
 from ctcore.pricing import perils as peril_changes
 from ctcore.pricing.applying import WorkingRates
 from ctcore.pricing.book import ROUNDING, RenewalBook
-from ctcore.pricing.changes import MOST_CHANGES, Changes, EarnedChange, TablesOnly, build_up_in
+from ctcore.pricing.changes import MOST_CHANGES, Changes, EarnedChange, TablesOnly, build_up_in, standing
 from ctcore.pricing.perils import PerilMultipliers
 from ctcore.pricing.solving import solve
 from ctcore.tariff.loadings import CoverLoadings
@@ -83,6 +83,10 @@ class ProposedRates(BaseModel, frozen=True):
             )
             for table, set_by, left_by in zip(rates.tables, rates.set_by, rates.left_outside_by, strict=True)
         ]
+        if loadings := _loadings(book, changes):
+            # Quotes and exports name the channel as the book does.
+            target, spelt = standing(changes)[0], {"build_up": loadings.build_up}
+            changes = tuple(change.model_copy(update=spelt) if change is target else change for change in changes)
         unpriced = cls(
             changes=changes,
             tables=tables,
@@ -93,7 +97,7 @@ class ProposedRates(BaseModel, frozen=True):
             explained=book.start[2] if book.has_current and not book.live else None,
             perils=_perils(rates),
             peril_multipliers=peril_changes.multipliers(rates, changes),
-            loadings=_loadings(book, changes),
+            loadings=loadings,
         )
         loaded = unpriced.loaded_on(book, rates.rate, rates.rows)
         pricing = solve(book, loaded, unpriced.indicated_on(book), changes)

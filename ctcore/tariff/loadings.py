@@ -8,7 +8,6 @@ from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.indication.build_up import BuildUp
 from ctcore.models.manual.factors import Factor
-from ctcore.portfolio.spelling import folded
 
 
 class CoverLoadings(BaseModel, frozen=True):
@@ -33,9 +32,9 @@ class CoverLoadings(BaseModel, frozen=True):
         """Return each policy's place in the build-up's `commissions`."""
         if not (factor := self.channel):
             return np.zeros(len(policies), dtype=np.intp)
-        if not (names := [name for name in policies.columns if folded(name) == folded(factor.name)]):
+        if factor.name not in policies:
             raise InputError(f"Commission depends on {factor.name}, so each quote needs that column.")
-        return factor.rows_of(policies[names[0]]).clip(max=len(factor.levels))
+        return factor.rows_of(policies[factor.name]).clip(max=len(factor.levels))
 
     def commission(self, policies: pd.DataFrame) -> Floats:
         return np.asarray(self.build_up.commissions[self.channel_rows(policies)])

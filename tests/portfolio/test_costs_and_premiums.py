@@ -12,6 +12,7 @@ from test_money import reconciled
 
 from ctcore import BurningCost
 from ctcore.errors import InputError
+from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.day_numbers import could_be_dates, is_date_in_disguise
 from ctcore.portfolio.sources.raw_table import RawTable
 from ctcore.portfolio.sources.reading import read_table
@@ -114,8 +115,26 @@ def test_premiums_are_matched_to_perils_and_the_rest_is_named(extract):
     assert list(portfolio.summary.schema.not_covered) == ["Theft"]
     whole = rows["PremTot"].sum()
     assert f"no claims for PremLegal. That is {12_000 / whole:.1%} of the premium" in notes(portfolio)
-    assert f"Without it, the loss ratio is {112 * 400 / (whole - 12_000):.1%}" in notes(portfolio)
+    assert f"With it, the loss ratio would be {112 * 400 / whole:.1%}" in notes(portfolio)
+    assert "cannot tell an add-on from a cover whose claims are missing" in notes(portfolio)
+    assert portfolio.summary.reconciliation.used.premium == pytest.approx(whole - 12_000)
+    assert not portfolio.summary.reconciliation.faults and portfolio.frame["_premium_add_ons"].sum() == 12_000
     assert "Theft has 2 claims" in notes(portfolio)
+
+
+def test_premium_passes_through_only_if_it_cannot_be_for_the_claims_in_the_files(extract):
+    rows, claims = covers()
+    whole, files = rows["PremTot"].sum(), extract(rows, claims)
+    kept = files.build(add_ons=[])
+    assert f"Without it, the loss ratio is {112 * 400 / (whole - 12_000):.1%}" in notes(kept)
+    saved_earlier = Mapping.model_validate(files.build().summary.mapping.model_dump(exclude={"add_ons"}))
+    assert saved_earlier.add_ons == []
+    with pytest.raises(InputError, match="has claims, so it is no add-on"):
+        files.build(add_ons=["PremTheft"])
+    # A third of the claims now have no premium of their own, so the unmatched columns may be theirs.
+    renamed = extract(rows, claims.replace({"Damage": "Collision"}))
+    assert renamed.build().summary.reconciliation.used.premium == pytest.approx(whole)
+    assert renamed.build(add_ons=["premlegal"]).summary.reconciliation.used.premium == pytest.approx(whole - 12_000)
 
 
 def test_columns_that_only_begin_alike_are_not_matched_unless_the_parts_add_up(extract):

@@ -25,7 +25,7 @@ def in_sqlite(tables, query, quotes):
     with closing(sqlite3.connect(":memory:")) as database:
         quotes.to_sql("quotes", database, index=False)
         database.executescript(tables)
-        return np.array([price for _, price in database.execute(query)], dtype=float)
+        return np.array([price for _, price, *_ in database.execute(query)], dtype=float)
 
 
 def in_onnx(graph, quotes):
@@ -57,7 +57,9 @@ def from_csv(files, quotes):
         rates = [float(p["base_rate"]) * np.prod([float(row[p["column"]]) for row in rows.values()]) for p in perils]
         price = sum(rates)
         if "cover_share" in perils[0]:
-            price *= quote["current_tariff"] / sum(float(p["cover_share"]) for p in compress(perils, rates))
+            expenses = sum(rate for p, rate in zip(perils, rates, strict=True) if not float(p["cover_share"]))
+            share = sum(float(p["cover_share"]) for p in compress(perils, rates))
+            price = (price - expenses) * quote["current_tariff"] / share + expenses
         for row in tables.get("pricing.csv", []):
             price = max(float(row["scale"]) * (price + float(row["fixed_expense"])), float(row["minimum"]))
             if (current := quote["current_price"]) > 0:

@@ -62,7 +62,7 @@ def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Align
 def further_channel(model: Model) -> str | None:
     """Name the column that a proposal's commission follows, unless it is one of the model's factors."""
     column = build_up.channel_column if (build_up := build_up_in(model.changes)) else None
-    return column if column and folded(column) not in map(folded, model.training.factors) else None
+    return column if column and column not in model.training.factors else None
 
 
 def _premium_inputs(model: Model, summary: Summary) -> dict[str, str]:

@@ -16,12 +16,14 @@ from ctcore.outside.rates import OutsideRates
 from ctcore.outside.tariff import OutsideTariff
 from ctcore.portfolio.adopted import AdoptedRates, PremiumReconciliation
 from ctcore.portfolio.columns import (
+    ADD_ONS,
     EXPOSURE,
     INCEPTION,
     INCUMBENT,
     INCUMBENT_COST,
     ON_LEVEL,
     PREMIUM,
+    RENEWING,
     RERATED,
     RIVAL,
     START,
@@ -79,6 +81,36 @@ def suitable(workspace: Workspace, summary: Summary, response: str) -> list[Adop
             check(adopted, summary, response)
             passed.append(adopted)
     return passed
+
+
+def without_add_ons(rates: OutsideRates, summary: Summary, rows: pd.DataFrame, premiums: Floats) -> tuple[Floats, str]:
+    """Return a tariff's premiums without add-ons, as the portfolio's are, and a note on how if it has any.
+
+    A tariff may leave add-ons out, have covers for them, or hold them within its premium. The reading that comes
+    closest to what the latest policies were charged is taken.
+    """
+    rule = rates.pricing if isinstance(rates, OutsideTariff) else None
+    if not summary.money.has_add_ons or (rule and rule.has_add_ons):
+        return premiums, ""
+    readings = {"to leave out the add-ons": premiums}
+    if isinstance(rates, OutsideTariff):
+        is_peril = np.isin(list(map(folded, rates.covers)), [folded(peril.name) for peril in summary.money.perils])
+        if is_peril.any() and not is_peril.all():
+            by_cover, others = rates.by_cover(rows), listed(np.array(rates.covers)[~is_peril], 8)
+            share = by_cover[:, is_peril].sum(1) / np.maximum(by_cover.sum(1), 1e-300)
+            readings[f"to price the add-ons as {others}, which are left out"] = premiums * share
+    rest = premiums - rows[ADD_ONS].to_numpy()
+    if (rest > 0)[premiums > 0].all():
+        readings["to include the add-ons, so each row's own are taken off"] = rest.clip(min=0)
+    latest = ((rows[RENEWING] > 0) & (rows[PREMIUM] > 0)).to_numpy() & (premiums > 0)
+
+    def distance(reading: str) -> float:
+        gaps = np.log(readings[reading][latest].clip(min=1e-300) / rows[PREMIUM].to_numpy()[latest])
+        # A tariff that is newer than the policies differs in level, so that counts for little.
+        return round(float(np.median(np.abs(gaps - np.median(gaps))) + 0.1 * abs(np.median(gaps))), 4)
+
+    closest = min(readings, key=distance)
+    return readings[closest], f"The tariff in force is taken {closest}. That fits the premiums charged most closely."
 
 
 def reconciled(summary: Summary, rows: pd.DataFrame, premiums: Floats) -> PremiumReconciliation | None:
@@ -160,6 +192,8 @@ def _put_in_force(rates: OutsideRates, adopted: Adopted, summary: Summary, rows:
     if adopted.gives != "premium":
         rows[INCUMBENT if adopted.gives == "frequency" else INCUMBENT_COST] = _above_nil(prices)
         return with_in_force(summary, adopted, None)
+    prices, note = without_add_ons(rates, summary, rows, prices)
+    summary = summary.model_copy(update={"notes": [*summary.notes, note]}) if note else summary
     if not summary.money.has_premium:
         rows[PREMIUM] = prices
     summary = with_in_force(summary, adopted, reconciled(summary, rows, prices))

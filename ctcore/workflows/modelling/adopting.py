@@ -84,7 +84,9 @@ def examine(workspace: Workspace, path: Path, portfolio: Portfolio, options: Ado
     if (nil := (prices == 0) & (rows[CLAIMS] > 0)).any():
         raise InputError(f"It prices {counted(nil.sum(), 'row')} with claims at nil. Check who it says has no cover.")
 
-    reconciliation = rerating.reconciled(summary, rows, prices) if gives == "premium" else None
+    reconciliation = None
+    if gives == "premium":
+        reconciliation = rerating.reconciled(summary, rows, rerating.without_add_ons(rates, summary, rows, prices)[0])
     if reconciliation and not reconciliation.is_on_tariff and not options.tariff_is:
         questions.append(_whether_in_force(reconciliation, depth=int(not (options.gives or rates.gives))))
     if questions:

@@ -138,6 +138,7 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
     if book.share < 1:
         book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
     proposed = ProposedRates.of(book, changes)
+    changes = proposed.changes
     fields = {"name": name.strip(), "parent": model.fitted, "drafted_on": model.drafted_on or review.id}
     with workspace.scratch() as folder:
         for role in ("model", "challengers"):
