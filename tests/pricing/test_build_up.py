@@ -192,8 +192,9 @@ def test_the_target_holds_after_changes_and_limits_and_every_view_agrees(proposa
     assert steps["Premium tax"] == pytest.approx(quote["price_paid"])
     share = COMMISSION[policy["channel"].iloc[0]]
     assert steps["Commission"] - steps["Variable expenses"] == pytest.approx(share * steps["Profit"])
-    start, values = plan.shapley_values(policy)
-    assert start + values.sum(axis=1).iloc[0] == pytest.approx(plan.rates(policy)[0])
+    known = np.zeros((1, len(plan.grid())), int)
+    explained = plan.price_given(policy)(known) / plan.quoting.price_given(policy)(known)
+    assert explained == pytest.approx(plan.rates(policy) / plan.model.predict(policy))
 
 
 def test_every_export_gives_the_premium_the_tax_and_the_price_paid(proposal, tmp_path):
