@@ -134,6 +134,8 @@ def _check_build_up(build_up: BuildUp, summary: Summary) -> None:
         peril_named(terms.cover, [peril.name for peril in summary.money.perils])
     if (column := build_up.channel_column) and folded(column) not in map(folded, summary.segments):
         raise InputError(f"The portfolio has no column {column!r} that could give the channel.")
+    if folded(column or "") in map(folded, summary.schema.levels):
+        build_up.model_copy(update={"covers": ()}).spelt_as([], summary.schema.levels)
 
 
 def _in_words(recipe: Recipe) -> list[str]:

@@ -1,10 +1,13 @@
 """Shows a premium's build-up: the combined ratio, where the premium goes, and what each cover needs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from ctcore.analysis.covers import combined_ratio
 from ctcore.indication.build_up import USES
+from ctcore.responses.parts import Part
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.adequacy.indication import Indication
@@ -38,7 +41,8 @@ def proviso(indication: Indication) -> str:
         sentences.append(
             f"A further {rounded_money(add_ons, results.words.currency)}{indication.a_year} of premium "
             f"({listed(results.portfolio.schema.premium.add_ons)}) is taken to be for add-ons, as it has no claims in "
-            "the files. It is not repriced, and is in no ratio."
+            "the files. If any is for cover whose claims are missing, that is untested. None is repriced, or in any "
+            "ratio."
         )
     if (target := results.paper.target) and target.build_up and not indication.channels and indication.has_premium:
         sentences.append(NOT_APPLIED)
@@ -80,7 +84,20 @@ def by_cover(indication: Indication) -> pd.DataFrame:
     shares = table["claims"] / table["claims"].sum()
     table = (table + np.outer(shares, table.iloc[-1])).iloc[:-1]
     table = table.assign(indicated=table.sum(axis=1), current=channels.current.sum(0), cover=channels.covers)
-    return table.assign(change=table["indicated"] / table["current"].where(table["current"] > 0) - 1)
+    current = table["current"].where(table["current"] > 0)
+    table["change"] = table["indicated"] / current - 1
+    if indication.basis.outlook and len(table) > 1:
+        for_cost = (channels.cost * channels.build_up.multipliers(channels.covers, channels.commission)[0]).sum(0)
+        multiples = np.array([_of_peril(indication, k).ratio_range("current") for k in range(len(table))])
+        for end, multiple in zip(("change_low", "change_high"), multiples.T, strict=True):
+            table[end] = table["change"] + for_cost * (multiple - 1) / current
+    return table
+
+
+def _of_peril(indication: Indication, k: int) -> Indication:
+    """Return an indication that knows only one peril's outlook. Its sums are still the whole's."""
+    layout = indication.results.layout.model_copy(update={"part": Part("cost", k).id})
+    return Indication(replace(indication.results, layout=layout))
 
 
 def _by_cover(indication: Indication, *, in_full: bool) -> list[Block]:
@@ -90,16 +107,20 @@ def _by_cover(indication: Indication, *, in_full: bool) -> list[Block]:
         return []
     table, words = by_cover(indication), indication.results.words
     columns: Columns = {"cover": ("Cover", "text")}
-    columns |= {use: (title, "count") for use, title in USES.items() if in_full or use == "claims"}
+    parts = columns | {use: (title, "count") for use, title in USES.items()}
+    parts["indicated"] = ("Indicated premium", "count")
     columns |= {"indicated": ("Indicated premium", "count"), "current": ("At today's rates", "count")}
-    columns["change"] = ("Indicated change", "change")
+    columns |= {"change": ("Change", "change"), "change_low": ("95% from", "change")}
+    columns["change_high"] = ("95% to", "change")
     notes = []
     if channels.build_up.fixed_expense:
         notes.append("The policy's own fixed expense is shared among the covers by their cost.")
     if bare := list(table.loc[table["current"].isna(), "cover"]):
         notes.append(f"The files give no premium for {listed(bare, 6)} alone.")
-    title = words.heading(f"The build-up by cover{',' * bool(indication.a_year)}{indication.a_year}")
-    return [Table.of(title, table, columns), *([" ".join(notes)] if notes else [])]
+    tables = [Table.of(words.heading(f"What each cover needs{indication.a_year}"), table, columns)]
+    if in_full:
+        tables.append(Table.of(words.heading("The build-up by cover"), table, parts))
+    return [*tables, *([" ".join(notes)] if notes else [])]
 
 
 def _figures(indication: Indication) -> Table:

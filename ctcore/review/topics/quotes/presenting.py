@@ -80,18 +80,21 @@ def by_peril(words: Words, perils: pd.DataFrame) -> Table:
 def to_premium(words: Words, steps: dict[str, float]) -> list[Block]:
     """Tabulate the steps from one policy's cost to what it pays, and chart them if there are several."""
     reached = pd.Series(steps).drop(PAYS_NOW, errors="ignore")
-    effects = reached.diff().fillna(reached.iloc[0])
+    effects, total = reached.diff().fillna(reached.iloc[0]), words.heading(words.of_each("Total", "for"))
     rows = [
-        [name, "" if name in (PAYS_NOW, reached.index[0]) else effects[name], total] for name, total in steps.items()
+        [name, "" if name in (PAYS_NOW, reached.index[0]) else effects[name], figure] for name, figure in steps.items()
     ]
-    table = Table("From that cost to the premium", [("Step", "text"), ("Adds", "2"), (words.axis, "2")], rows)
+    table = Table("From that cost to the premium", [("Step", "text"), ("Adds", "2"), (total, "2")], rows)
     moves = effects.iloc[1:].loc[lambda effect: effect.abs() >= 0.005]
     if len(moves) < 2:
         return [table]
     chart = _chart(words, reached.iloc[0], moves.rename_axis("name").reset_index(name="effect"))
     labels = [name.partition(",")[0] for name in (reached.index[0], *moves.index, "Price paid")]
     series = [replace(chart.series[0], name="Cost and price"), *chart.series[1:]]
-    blocks: list[Block] = [replace(chart, title="From cost to the price paid", x=labels, series=series), table]
+    blocks: list[Block] = [
+        replace(chart, title="From cost to the price paid", x=labels, y_title=total, series=series),
+        table,
+    ]
     if "Commission" in steps:
         blocks.append(
             "Claims are at each peril's indicated level. Any scaling, minimum or limit comes after the build-up, and "
