@@ -6,7 +6,7 @@ import streamlit as st
 
 from ctcore.errors import AmbiguityError, Question
 from ctcore.outside.opening import SUFFIXES
-from ctcore.review.sections import Section, Verdict, says_something
+from ctcore.review.sections import Section, Table, Verdict, says_something
 from ctcore.review.topics.data import live_tariff
 from ctcore.ui import session, show
 from ctcore.ui.importing import uploads
@@ -14,6 +14,15 @@ from ctcore.workflows.modelling import adopting
 from ctcore.workflows.modelling.adopting import AdoptionOptions, Examined
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
+
+# The options that no question can offer choices for.
+_TYPED = {
+    "base": "Base rate (--base)",
+    "columns": "Columns that are named otherwise (--columns)",
+    "ignore": "Sheets, tables or columns to leave out (--ignore)",
+    "features": "A model's features, in order (--features)",
+    "codes": "How its levels were numbered (--codes)",
+}
 
 
 def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
@@ -37,11 +46,17 @@ def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
 
     if given:
         st.button("Answer again", on_click=given.clear)
+    options = dict(given)
+    with st.popover("Say more about the file"):
+        for setting, label in _TYPED.items():
+            advice = f"{AdoptionOptions.model_fields[setting].description} One to a line."
+            lines = st.text_area(label, help=advice, key=f"{setting} {key}", height=68).splitlines()
+            options[setting] = [*given.get(setting, []), *filter(None, map(str.strip, lines))]
     with session.attempt():
-        if st.session_state.get("examined", [None])[0] != (tried := (key, repr(given))):
+        if st.session_state.get("examined", [None])[0] != (tried := (key, repr(options))):
             with uploads.on_disk(workspace, upload) as path, st.spinner("Re-rating the portfolio"):
                 try:
-                    outcome: Any = adopting.examine(workspace, path, portfolio, AdoptionOptions(**given))
+                    outcome: Any = adopting.examine(workspace, path, portfolio, AdoptionOptions(**options))
                 except AmbiguityError as doubt:
                     outcome = doubt
             st.session_state["examined"] = tried, outcome
@@ -58,6 +73,7 @@ def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
 
 def _findings(examined: Examined, currency: str) -> Section:
     record, beside, check = examined.record, examined.beside, live_tariff.LIVE_TARIFF
-    blocks = [record.described, *record.notes, *filter(says_something, live_tariff.exhibits(beside, currency))]
+    notes = Table.of_text("", ["How the file was read"], ([note] for note in record.notes))
+    blocks = list(filter(says_something, [record.described, *live_tariff.exhibits(beside, currency), notes]))
     verdict = Verdict(check.id, check.title, *live_tariff.ruling(beside, currency))
     return Section("", blocks, [verdict] if beside.reconciliation or beside.at_one else [])
