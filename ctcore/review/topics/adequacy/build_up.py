@@ -107,7 +107,8 @@ def _by_cover(indication: Indication, *, in_full: bool) -> list[Block]:
         return []
     table, words = by_cover(indication), indication.results.words
     columns: Columns = {"cover": ("Cover", "text")}
-    parts = columns | {use: (title, "count") for use, title in USES.items()}
+    parts: Columns = dict(columns)
+    parts |= {use: (title, "count") for use, title in USES.items()}
     parts["indicated"] = ("Indicated premium", "count")
     columns |= {"indicated": ("Indicated premium", "count"), "current": ("At today's rates", "count")}
     columns |= {"change": ("Change", "change"), "change_low": ("95% from", "change")}
