@@ -101,8 +101,8 @@ def test_the_live_tariff_gives_todays_premium_and_is_the_prior(live, tmp_path, n
     )
     assert np.ptp(rates["current"]["postcode"]) == 0
     # The tariff is right about cover, so taking a peril's cover away is no move from it.
-    moves = findings.results.evidence["own_tables"].query("factor == 'cover'")["relativity"]
-    assert findings.section("moves").blocks and moves.between(0.8, 1.25).all()
+    moves = findings.results.evidence["own_tables"].query("factor == 'cover'")
+    assert findings.section("moves").blocks and ((moves["lower"] < 1) & (moves["upper"] > 1)).all()
 
     # Neither a quote nor a later extract needs the tariff's price beside it.
     quotes = book[FACTORS].head(50)
