@@ -29,7 +29,7 @@ with tempfile.TemporaryDirectory() as workspace, dashboard(workspace) as address
     user.page.get_by_text("Go part of the way", exact=True).click()
     user.settle()
     user.apply("Phase it in over two years")
-    user.press("All factors", "tab")
+    user.press("Tables only", "tab")
     user.apply("The engine loads tables")
     user.press("Target and limits", "tab")
     for label, percent in (("Or overall change (%)", "10"), ("Largest rise (%)", "25"), ("Largest fall (%)", "10")):

@@ -5,7 +5,7 @@ from ctcore.pricing.changes import standing
 from ctcore.review.sections import Table
 from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.rates import presenting as proposal
-from ctcore.review.topics.rates import rate_tables
+from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.ui import session, show
 from ctcore.ui.pricing import drafts
@@ -34,15 +34,20 @@ with summary:
         st.markdown("To change the overall level, open **Target and limits**, under the chart.")
 
 table = rate_tables.of_factor(results, tables, name)
-show.chart(rate_tables.chart(results, table, name), "rates")
+if len(table) > 1:
+    show.chart(rate_tables.chart(results, table, name), "rates")
+else:
+    st.text(f"{name} has no table of its own in this tariff: every value has the same relativity.")
+show.blocks(short_tariffs.two_way_tables(results, tables, name), "two-way")
 for finding in rate_tables.against_the_evidence(table):
     show.flagged(proposal.AGAINST, finding, "orange")
 show.caption(" ".join(rate_tables.how_current_is_known(tables)))
 if editor:
     factor = next(factor for factor in (t.factor for t in book.start[0]) if factor.name == name)
     titles = {"factor": "This factor", "table": "Its table", "upload": "Upload", "all": "All factors"}
-    own, edits, upload, every, level = session.tabs("rates", titles | {"level": "Target and limits"})
-    with next(tab for tab in (own, edits, upload, every, level) if tab.open):
+    titles |= {"tables": "Tables only", "level": "Target and limits"}
+    own, edits, upload, every, only, level = session.tabs("rates", titles)
+    with next(tab for tab in (own, edits, upload, every, only, level) if tab.open):
         if own.open:
             editor.of_factor(factor)
         elif edits.open:
@@ -51,6 +56,8 @@ if editor:
             editor.upload(factor, table)
         elif every.open:
             editor.of_all_factors()
+        elif only.open:
+            editor.tables_only(draft.changes)
         else:
             editor.of_level(draft.changes)
 else:
@@ -63,6 +70,8 @@ else:
     drafts.change_list(findings, draft, tables)
 st.subheader("What it does", anchor=False)
 show.blocks([*proposal.consequences(results, tables), *proposal.groups(results, tables)], "consequences")
+# A preparer has the chart under Tables only.
+show.blocks(short_tariffs.length_of(tables)[: 1 if editor else None], "length")
 drafts.premiums(findings, model.changes if model.is_proposal else draft.changes)
 movers = st.expander("Who moves, and how far", key="movers", on_change="rerun")
 if movers.open:

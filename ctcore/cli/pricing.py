@@ -15,6 +15,7 @@ from ctcore.portfolio.columns import CURRENT
 from ctcore.pricing import changes as kinds
 from ctcore.pricing.reading import read_changes
 from ctcore.review.topics.rates import presenting as proposal
+from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings
@@ -48,7 +49,9 @@ def _reading_options(function: Any) -> Any:
 @click.argument("review")
 @click.option("--changes", "file", type=FILE, help="A table of factor, level, multiplier and reason; or a JSON list.")
 @click.option("--name", required=True, help="The proposal's name.")
-@click.option("--tables-only", is_flag=True, help="Keep only a base rate and one table for each factor.")
+@click.option("--tables-only", is_flag=True, help="Keep only a base rate and tables, as short as accuracy allows.")
+@click.option("--rows", metavar="N|every", help="Tables only, with at most so many rows in all, or with every row.")
+@click.option("--two-way", is_flag=True, help="Tables only, with any two-way tables that earn their place.")
 @click.option(
     "--refit", is_flag=True, help="Refit the other factors around those that the file changes, to the fitted total."
 )
@@ -81,7 +84,8 @@ def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_
         click.echo(json.dumps(as_data(findings) | {"proposal": proposal.for_scripts(tables)}, indent=2))
         return
     tell(findings.verdicts)
-    click.echo("\n".join([*proposal.headline(results, tables), *proposal.consequences(results, tables)]))
+    sentences = [*proposal.headline(results, tables), *proposal.consequences(results, tables)]
+    click.echo("\n".join(filter(None, [*sentences, short_tariffs.finding(tables)])))
     click.echo(f"Made model {findings.model.id[:12]} and review {opened[:12]}.")
 
 
@@ -89,8 +93,10 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
     for option, (holds, rule) in _SHARES.items():
         if (share := options[option]) is not None and not holds(share):
             raise InputError(f"--{option.replace('_', '-')} must be {rule}. It was given {share:g}.")
-    steps = {"tables_only": "tables only", "refit": "refit", "rebase": "rebase"}
-    changes: list[dict[str, Any]] = [{"kind": kind} for option, kind in steps.items() if options[option]]
+    changes: list[dict[str, Any]] = []
+    if options["tables_only"] or options["rows"] is not None or options["two_way"]:
+        changes.append({"kind": "tables only", "rows": _rows(options["rows"]), "two_way": options["two_way"]})
+    changes += [{"kind": kind} for kind in ("refit", "rebase") if options[kind]]
     ratio, change, expense = options["target_ratio"], options["target_change"], options["fixed_expense"]
     if (ratio is not None and change is not None) or (expense and ratio is None and change is None):
         raise InputError("Give one target, --target-ratio or --target-change. A fixed expense needs one.")
@@ -105,6 +111,16 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
         changes.append({"kind": "limits"} | held | {name: value for name, value in given.items() if value is not None})
     reason = options["reason"].strip() or "Asked for on the command line; no reason was given."
     return list(kinds.validated([fields | {"reason": reason} for fields in changes]))
+
+
+def _rows(given: str | None) -> str | int:
+    if given is None or given in ("every", "shortest"):
+        return given or "shortest"
+    if not (given.isdecimal() and 1 <= int(given) <= kinds.MOST_ROWS):
+        raise InputError(
+            f"--rows must be every, or a whole number from 1 to {kinds.MOST_ROWS:,}. It was given {given}."
+        )
+    return int(given)
 
 
 @command("price", "write")

@@ -11,6 +11,7 @@ from scipy import optimize
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models.manual.cells import at_most
+from ctcore.models.manual.manual import TwoWayTable
 from ctcore.portfolio.spelling import folded
 from ctcore.pricing import changes as kinds
 from ctcore.pricing import grid
@@ -29,6 +30,7 @@ class WorkingRates:
     """rate = base x the fitted rate x the product of proposed over indicated; or, with only tables, base x proposed
 
     With only tables and several perils, that is also multiplied by the sum of `parts`.
+    Any two-way `pairs` multiply it too.
     """
 
     book: RenewalBook
@@ -41,8 +43,14 @@ class WorkingRates:
     set_by: tuple[NDArray[np.intp], ...] = ()
     # Likewise, the places of all the changes that have set it since it was last inside the model's interval.
     left_outside_by: tuple[list[tuple[int, ...]], ...] = ()
-    applied: int = 0
+    changes: kinds.Changes = ()  # those applied so far
     parts: Floats | None = None  # (perils, policies): each one's share of the base, times its departures
+    pairs: tuple[TwoWayTable, ...] = ()
+    is_short: bool = False  # so rows that are priced alike are one row
+
+    @property
+    def applied(self) -> int:
+        return len(self.changes)
 
     @classmethod
     def unchanged(cls, book: RenewalBook, *, by_peril: bool = False) -> Self:
@@ -115,13 +123,30 @@ class WorkingRates:
         factor, old = grid.with_cuts(table.factor, new, self.book.values[table.factor.name])
         hidden = grid.offcuts(factor)
         left_by = [() if hidden[row] else self.left_outside_by[t][was] for row, was in enumerate(old)]
+        pairs = (
+            replace(
+                pair,
+                first=pair.first[old] if pair.pair[0] == t else pair.first,
+                second=pair.second[old] if pair.pair[1] == t else pair.second,
+            )
+            for pair in self.pairs
+        )
         return replace(
             self,
+            pairs=tuple(pairs),
             tables=_with(self.tables, t, table.at(factor, old)),
             rows=_with(self.rows, t, factor.rows_of(self.book.policies[factor.name])),
             set_by=tuple(_with(list(self.set_by), t, np.where(hidden, -1, self.set_by[t][old]))),
             left_outside_by=tuple(_with(list(self.left_outside_by), t, left_by)),
         )
+
+    def without_pairs_of(self, t: int) -> Self:
+        """Take out the two-way tables that have one factor, and keep the total."""
+        rate, exposure = self.rate, self.book["exposure"]
+        for pair in (pair for pair in self.pairs if t in pair.pair):
+            rate = rate / pair.at(self.rows)
+        rates = replace(self, rate=rate, pairs=tuple(pair for pair in self.pairs if t not in pair.pair))
+        return rates.scaled(float(self.rate @ exposure / (rate @ exposure)))
 
     def scaled(self, multiple: float) -> Self:
         return replace(self, base=self.base * multiple, rate=self.rate * multiple)
@@ -136,7 +161,7 @@ class WorkingRates:
         return np.asarray(volumes + 1e-12 * volumes.sum())
 
     def after(self, change: kinds.AnyChange) -> "WorkingRates":
-        return replace(_apply(self, change), applied=self.applied + 1)
+        return replace(_apply(self, change), changes=(*self.changes, change))
 
 
 def _with(items: list[T], place: int, item: T) -> list[T]:
@@ -187,11 +212,13 @@ def _of_values(rates: WorkingRates, change: kinds.Multiply | kinds.Set | kinds.G
     elif len(rows) < 2:
         raise InputError("A group needs at least two levels or bands.")
     else:
-        return _pooled(rates, t, rows, np.zeros_like(rows))
+        return pooled(rates, t, rows, np.zeros_like(rows))
     return rates.with_proposed(t, proposed).with_departures(t, departures)
 
 
-def _pooled(rates: WorkingRates, t: int, rows: NDArray[np.intp], pool: NDArray[np.intp]) -> WorkingRates:
+def pooled(
+    rates: WorkingRates, t: int, rows: NDArray[np.intp], pool: NDArray[np.intp], *, by_hand: bool = True
+) -> WorkingRates:
     """Give the `rows` in each pool one relativity, for all perils together and for each."""
     proposed, departures = rates.tables[t].proposed.copy(), rates.tables[t].departures.copy()
     volumes = rates.volumes(t)[rows]
@@ -199,7 +226,7 @@ def _pooled(rates: WorkingRates, t: int, rows: NDArray[np.intp], pool: NDArray[n
     proposed[rows] = np.bincount(pool, totals)[pool] / np.bincount(pool, volumes)[pool]
     for departure in departures:
         departure[rows] = np.bincount(pool, totals * departure[rows])[pool] / np.bincount(pool, totals)[pool]
-    return rates.with_proposed(t, proposed).with_departures(t, departures)
+    return rates.with_proposed(t, proposed, by_hand=by_hand).with_departures(t, departures)
 
 
 def _banded(rates: WorkingRates, change: kinds.Band) -> WorkingRates:
@@ -212,7 +239,7 @@ def _banded(rates: WorkingRates, change: kinds.Band) -> WorkingRates:
         raise InputError(f"Those bands do not divide {factor.name}, which runs from {values[0]:g} to {values[-1]:g}.")
     rates = rates.with_cuts(t, cuts)
     band = np.searchsorted(cuts, [-np.inf, *rates.tables[t].factor.cuts], side="right")
-    return _pooled(rates, t, np.arange(len(band)), band)
+    return pooled(rates, t, np.arange(len(band)), band)
 
 
 def _reshaped(rates: WorkingRates, change: kinds.Smooth | kinds.Monotone) -> WorkingRates:
@@ -227,6 +254,7 @@ def _reshaped(rates: WorkingRates, change: kinds.Smooth | kinds.Monotone) -> Wor
         shaped = optimize.isotonic_regression(curve, weights=volumes, increasing=change.rising).x
         shaped = np.where(np.isclose(shaped, curve, rtol=1e-12, atol=0), curve, shaped)
         departures[:, :count] = 1  # or a policy's own mix of perils could still turn back
+        rates = rates.without_pairs_of(t)
     else:
         shaped = np.exp(_local_lines(points, np.log(curve), volumes, change.width))
         shaped *= volumes @ curve / (volumes @ shaped)
@@ -291,11 +319,14 @@ def _tables_only(rates: WorkingRates) -> WorkingRates:
 
 def _refitted(rates: WorkingRates) -> WorkingRates:
     free = [t for t in _of_risk(rates) if (rates.set_by[t] < 0).all()]
+    free = [t for t in free if not rates.is_short or rates.tables[t].count_rows()]
     if not free or all((set_by < 0).all() for set_by in rates.set_by):
         raise InputError("A refit needs some factors that have been changed, and some that have not.")
     rates = rates.rebased()
     used = at_most(np.arange(len(rates.rate)), MOST_REFITTED)
-    exposure, rows = rates.book["exposure"][used], {t: rates.rows[t][used] for t in free}
+    # The rows that a short tariff has merged move together.
+    groups = {t: rates.tables[t].groups() if rates.is_short else np.arange(len(rates.set_by[t])) for t in free}
+    exposure, rows = rates.book["exposure"][used], {t: groups[t][rates.rows[t][used]] for t in free}
     now, wanted = rates.rate[used] * exposure, rates.book["fitted"][used] * exposure
     moves, steady = {t: np.ones(rates.tables[t].factor.n_rows) for t in free}, STEADYING * wanted.mean()
     goals = {t: np.bincount(rows[t], wanted, len(moves[t])) + steady for t in free}
@@ -303,5 +334,5 @@ def _refitted(rates: WorkingRates) -> WorkingRates:
         step = goals[t] / (np.bincount(rows[t], now, len(moves[t])) + steady * moves[t])
         moves[t], now = moves[t] * step, now * step[rows[t]]
     for t in free:
-        rates = rates.with_proposed(t, rates.tables[t].proposed * moves[t], by_hand=False)
+        rates = rates.with_proposed(t, rates.tables[t].proposed * moves[t][groups[t]], by_hand=False)
     return rates.rebased()

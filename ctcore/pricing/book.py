@@ -11,10 +11,12 @@ from scipy.sparse.linalg import lsqr
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
+from ctcore.families import POISSON, Family
 from ctcore.models.inputs import numbers
 from ctcore.models.manual.cells import at_most
 from ctcore.models.manual.factors import Factor
 from ctcore.predictors.predictor import PerilPredictor
+from ctcore.pricing import grid
 
 Rows = NDArray[np.int32]
 MOST_FITTED = 150_000  # rows, from which relativities are estimated
@@ -72,6 +74,19 @@ class RelativityTable:
     def outside(self) -> NDArray[np.bool_]:
         return outside(self.proposed, self.lower, self.upper)
 
+    @property
+    def by_peril(self) -> Floats:
+        """(perils, rows) each one's proposed relativities, or one row of them if the perils share a table."""
+        return self.proposed * self.departures if len(self.departures) else self.proposed[None]
+
+    def groups(self) -> NDArray[np.intp]:
+        """Number the groups of rows that are priced alike."""
+        return grid.priced_alike(self.factor, np.vstack([self.proposed, self.departures]))
+
+    def count_rows(self) -> int:
+        """Count the rows that a person must read: all but that for values never met, and none if it is flat."""
+        return int(self.groups().max())
+
     def at(self, factor: Factor, rows: NDArray[np.intp]) -> "RelativityTable":
         columns = self.indicated, self.lower, self.upper, self.current, self.proposed, self.departures
         return RelativityTable(factor, *(values[..., rows] for values in columns))
@@ -97,6 +112,8 @@ class RenewalBook:
     share: float = 1.0  # of the portfolio's rows that are here
     perils: list[PerilPredictor] = field(default_factory=list)  # if the model has several
     cover_flags: list[str] = field(default_factory=list)  # the factors that only switch a peril on or off
+    directed: list[str] = field(default_factory=list)  # the factors that the model was made to keep rising or falling
+    family: Family = POISSON
 
     def __getitem__(self, name: str) -> Floats:
         values: Floats = self.scores[name].to_numpy()

@@ -1,14 +1,16 @@
 """The changes that a proposal can make. They are applied in order, except that targets and limits always come last."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError, model_validator
 
 from ctcore.errors import InputError
-from ctcore.wording import in_money, listed
+from ctcore.wording import counted, in_money, listed
 
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 Multiple = Annotated[float, Field(ge=0.01, le=100)]
+MOST_ROWS = 100_000  # that a short tariff can be asked to have
 
 
 class RateChange(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -25,24 +27,38 @@ class OfFactor(RateChange):
 
 
 class OfValues(OfFactor):
-    """A change to some levels, or to the numbers from `low` to `high` with both included."""
+    """A change to some levels, or to the numbers from `low` to `high` with both included.
+
+    A range that stops short of its upper end has that as `below`, in place of `high`.
+    """
 
     levels: tuple[str, ...] = ()
     low: float | None = None
     high: float | None = None
+    below: float | None = None
 
     @model_validator(mode="after")
     def _somewhere(self) -> Self:
-        if bool(self.levels) == (self.low is not None or self.high is not None):
+        if bool(self.levels) == any(end is not None for end in (self.low, self.high, self.below)):
             raise ValueError("name some levels, or else a range")
-        if self.low is not None and self.high is not None and self.low > self.high:
+        if self.high is not None and self.below is not None:
+            raise ValueError("a range has one upper end: high or below")
+        if self.edges[0] >= self.edges[1]:
             raise ValueError("a range must start at its lower end")
         return self
+
+    @property
+    def edges(self) -> tuple[float, float]:
+        """The lowest number in its range, and the first that is beyond it."""
+        beyond = math.inf if self.high is None else math.nextafter(self.high, math.inf)
+        return -math.inf if self.low is None else self.low, beyond if self.below is None else self.below
 
     @property
     def where(self) -> str:
         if self.levels:
             return f"{self.factor} {listed(self.levels, 6)}"
+        if self.below is not None:
+            return f"{self.factor} {'' if self.low is None else f'{self.low:.10g} to '}under {self.below:.10g}"
         if self.low is None or self.high is None:
             return (
                 f"{self.factor} up to {self.high:.10g}" if self.low is None else f"{self.factor} from {self.low:.10g}"
@@ -132,10 +148,24 @@ class EarnedChange(RateChange):
 
 
 class TablesOnly(RateChange):
+    """Keeps only tables: of every row, of at most so many, or of the fewest whose loss is within noise."""
+
     kind: Literal["tables only"] = "tables only"
+    rows: Literal["every", "shortest"] | Annotated[int, Field(ge=1, le=MOST_ROWS)] = "every"
+    two_way: bool = False  # adds any two-way tables that earn their place
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it keeps each factor's table as it is, and adds none."""
+        return self.rows == "every" and not self.two_way
 
     def described(self, sign: str) -> str:
-        return "Use a base rate and one table for each factor, and nothing else"
+        tables = "Use a base rate and one table for each factor"
+        if self.is_plain:
+            return f"{tables}, and nothing else"
+        lengths = {"every": "with every row", "shortest": "in the fewest rows whose loss is within noise"}
+        length = lengths[self.rows] if isinstance(self.rows, str) else f"in at most {counted(self.rows, 'row')}"
+        return f"{tables}, {'and two-way tables that earn their place, ' * self.two_way}{length}"
 
 
 class Refit(RateChange):

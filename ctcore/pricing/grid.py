@@ -13,6 +13,8 @@ from ctcore.portfolio import spelling
 from ctcore.pricing.changes import OfValues
 from ctcore.wording import listed
 
+ALL_VALUES = "All values"
+
 
 def with_cuts(factor: Factor, cuts: list[float], values: Floats) -> tuple[Factor, NDArray[np.intp]]:
     """Cut a factor's bands at more edges, and return the old row behind each new one.
@@ -43,8 +45,7 @@ def edges_of(change: OfValues, factor: Factor, values: Floats) -> tuple[float, f
     Exactly as written, since a quote may have a value that the book lacks. The upper edge is just outside.
     """
     require_number(factor)
-    low = -np.inf if change.low is None else change.low
-    high = np.inf if change.high is None else float(np.nextafter(change.high, np.inf))
+    low, high = change.edges
     if np.searchsorted(values, low) == np.searchsorted(values, high):
         raise InputError(f"No policy has {change.where}. Its values run from {values[0]:g} to {values[-1]:g}.")
     return low, high
@@ -82,6 +83,39 @@ def names(factor: Factor, values: Floats) -> pd.DataFrame:
         table.loc[: count - 1, ["lowest", "highest"]] = ends.to_numpy()
         table.loc[: count - 1, "level"] = [span(low, high) for low, high in ends.to_numpy()]
     return table
+
+
+def band_name(at_least: float, below: float, *, is_whole: bool) -> str:
+    """Name a band by its edges, which may be infinite. If the factor `is_whole`, both ends named are in the band."""
+    if is_whole and np.ceil(at_least) < np.ceil(below):
+        low, high = f"{np.ceil(at_least):z.0f}", f"{np.ceil(below) - 1:z.0f}"
+        is_over, is_under = False, False
+    else:
+        # The edge of a range that includes its upper end lies just above that number.
+        low, high = f"{at_least:.13g}", f"{below:.13g}"
+        is_over, is_under = bool(float(low) < at_least), bool(float(high) >= below)
+    if np.isinf(at_least):
+        return ALL_VALUES if np.isinf(below) else f"{'under' if is_under else 'up to'} {high}"
+    if np.isinf(below):
+        return f"over {low}" if is_over else f"{low}+"
+    return low if low == high else f"{'over ' * is_over}{low} to {'under ' * is_under}{high}"
+
+
+def priced_alike(factor: Factor, relativities: Floats) -> NDArray[np.intp]:
+    """Number the groups of rows that share their (tables, rows) relativities: any levels, or neighbouring bands.
+
+    The rows that stand for values never met come last, as one group. A flat table is all one group.
+    """
+    if (relativities == relativities[:, :1]).all():
+        return np.zeros(factor.n_rows, np.intp)
+    known = factor.missing_row + bool(factor.exposure[factor.missing_row])
+    if factor.points:
+        is_step = (np.diff(relativities[:, :known]) != 0).any(0)
+        is_step[len(factor.points) - 1 :] = True
+        groups = np.append(0, np.cumsum(is_step))
+    else:
+        groups = pd.factorize(np.unique(relativities[:, :known], axis=1, return_inverse=True)[1].ravel())[0]
+    return np.append(groups, [groups.max() + 1] * (factor.n_rows - known)).astype(np.intp)
 
 
 def span(low: float, high: float) -> str:

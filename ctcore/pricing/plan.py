@@ -13,7 +13,7 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models.inputs import require_columns
-from ctcore.models.manual.factors import Factor, row_labels
+from ctcore.models.manual.factors import Factor
 from ctcore.models.shapley import PriceGiven
 from ctcore.portfolio.columns import CURRENT
 from ctcore.predictors.predictor import (
@@ -28,6 +28,7 @@ from ctcore.predictors.predictor import (
     shapley_table,
 )
 from ctcore.pricing.proposed import ProposedRates
+from ctcore.pricing.short import listing
 from ctcore.responses.response import ITSELF, Response
 from ctcore.tariff.rating import Product, Rating
 from ctcore.tariff.tables import Tariff
@@ -198,6 +199,8 @@ class ProposedPlan(PricePlan):
             f"Change to {table.factor.name}": table.proposed[row] / table.indicated[row]
             for table, row in zip(proposed.tables, rows, strict=True)
         }
+        for pair in proposed.pairs:
+            moves[f"Two-way table of {proposed.pair_name(pair)}"] = pair.table().at(rows)
         rest = self._changed(np.array([fitted]), policy)[0] / (fitted * np.prod(list(moves.values())))
         moves["Tables only, and any rebasing" if proposed.tables_only else "Rebasing"] = rest
         moves["Target and limits"] = self.rates(policy)[0] / (fitted * np.prod(list(moves.values())))
@@ -223,8 +226,9 @@ class ProposedPlan(PricePlan):
     def rating(self) -> Rating | None:
         proposed = self.proposed
         output = "premium" if proposed.is_premium else self.response.id
+        pairs = [replace(table, values=np.log(table.values)) for table in (pair.table() for pair in proposed.pairs)]
         tariff = Tariff(
-            self.grid(), float(np.log(proposed.base)), np.log(np.concatenate(proposed.multipliers())), [], None
+            self.grid(), float(np.log(proposed.base)), np.log(np.concatenate(proposed.multipliers())), pairs, None
         )
         if proposed.perils:
             products = []
@@ -233,13 +237,20 @@ class ProposedPlan(PricePlan):
                 # Where there is no cover, its rule gives the nil.
                 table = Tariff(self.grid(), np.log(peril.share), np.log(np.where(departures, departures, 1)), [], None)
                 products.append(Product(peril.name, [table], not_covered=peril.not_covered))
-            return Rating(output, products, overall=tariff, pricing=proposed.pricing)
+            return Rating(output, products, overall=tariff, pricing=proposed.pricing, is_short=proposed.is_short)
         if proposed.tables_only:
-            return Rating(output, [Product("", [tariff])], pricing=proposed.pricing)
+            return Rating(output, [Product("", [tariff])], pricing=proposed.pricing, is_short=proposed.is_short)
         fitted = self.model_as(Exportable).rating()
         return fitted and replace(fitted, output=output, overall=tariff, pricing=proposed.pricing)
 
     def relativities(self, training: TrainingSet) -> Relativities:
-        tables = {t.factor.name: row_labels(t.factor).assign(relativity=t.proposed) for t in self.proposed.tables}
+        proposed, rows, exposure = self.proposed, training.rows, training.totals[1]
+
+        def shape(policies: pd.DataFrame) -> Floats:
+            places = proposed.rows(policies)
+            one_way = [table.array("proposed")[row] for table, row in zip(proposed.tables, places, strict=True)]
+            return np.asarray(np.prod([*one_way, *(pair.table().at(places) for pair in proposed.pairs)], axis=0))
+
+        base = float(self.rates(rows) @ exposure / (shape(rows) @ exposure))
         note = "These are the proposed tables, before any expenses, target or limits."
-        return Relativities.balanced(self.rates, self.grid(), tables, training, note)
+        return Relativities(base, listing.tables_of(proposed), lambda policies: base * shape(policies), note)

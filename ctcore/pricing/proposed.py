@@ -6,15 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models.manual.factors import Factor
+from ctcore.models.manual.manual import TwoWayTable
 from ctcore.portfolio.money import NotCovered
+from ctcore.pricing import grid
 from ctcore.pricing.applying import WorkingRates
 from ctcore.pricing.book import ROUNDING, RenewalBook
-from ctcore.pricing.changes import MOST_CHANGES, Changes, EarnedChange, TablesOnly
+from ctcore.pricing.changes import MOST_CHANGES, AnyChange, Changes, EarnedChange, TablesOnly
+from ctcore.pricing.short import shortening
+from ctcore.pricing.short.validating import LengthChoice
 from ctcore.pricing.solving import solve
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE, PremiumRule
 
@@ -49,6 +54,23 @@ class ProposedPeril(BaseModel, frozen=True):
     not_covered: NotCovered | None
 
 
+class ProposedPair(BaseModel, frozen=True):
+    """A two-way table, for all perils. Its last row and column are for values that it does not know, and hold 1."""
+
+    tables: tuple[int, int]  # the places of its factors' own tables
+    groups: tuple[list[int], list[int]]  # for each factor, its own table's row -> its row or column here
+    relativities: list[list[float]]
+
+    @property
+    def cells(self) -> int:
+        """How many relativities it adds to the tariff."""
+        return (len(self.relativities) - 1) * (len(self.relativities[0]) - 1)
+
+    def table(self) -> TwoWayTable:
+        first, second = map(np.array, self.groups)
+        return TwoWayTable(np.array(self.tables), first, second, np.array(self.relativities))
+
+
 class ProposedRates(BaseModel, frozen=True):
     changes: Changes
     tables: list[ProposedTable]
@@ -58,6 +80,9 @@ class ProposedRates(BaseModel, frozen=True):
     is_premium: bool  # `pricing` gives a premium, and not a rate of the response
     explained: float | None  # the share of the current rates' variance that their estimated tables explain
     perils: list[ProposedPeril] = []  # if there are only tables, and each peril has its own
+    pairs: list[ProposedPair] = []
+    is_short: bool = False  # so rows that are priced alike are shown, and exported, as one
+    choice: LengthChoice | None = None  # of its length, unless it has every row and no two-way table was asked for
 
     @classmethod
     def of(cls, book: RenewalBook, changes: Changes) -> Self:
@@ -88,7 +113,29 @@ class ProposedRates(BaseModel, frozen=True):
             is_premium=bool(pricing) and book.is_premium,
             explained=book.start[2] if book.has_current else None,
             perils=_perils(rates),
+            pairs=[
+                ProposedPair(
+                    tables=pair.pair.tolist(),
+                    groups=(pair.first.tolist(), pair.second.tolist()),
+                    relativities=pair.values.tolist(),
+                )
+                for pair in rates.pairs
+            ],
+            is_short=rates.is_short,
+            choice=_choice(book, rates.changes),
         )
+
+    def groups(self, t: int) -> NDArray[np.intp]:
+        """Number the groups of one table's rows that are priced alike."""
+        table = self.tables[t]
+        return grid.priced_alike(table.factor, np.array([table.proposed, *(p.departures[t] for p in self.perils)]))
+
+    def count_rows(self) -> int:
+        """Count the relativities that a person must read: each band, group of levels and two-way cell."""
+        return sum(int(self.groups(t).max()) for t in range(len(self.tables))) + sum(p.cells for p in self.pairs)
+
+    def pair_name(self, pair: ProposedPair) -> str:
+        return " x ".join(self.tables[t].factor.name for t in pair.tables)
 
     def multipliers(self) -> list[Floats]:
         """Return what multiplies the base from each table.
@@ -106,6 +153,8 @@ class ProposedRates(BaseModel, frozen=True):
         for multipliers, table_rows in zip(self.multipliers(), rows, strict=True):
             if (multipliers != 1).any():
                 multiple *= multipliers[table_rows]
+        for pair in self.pairs:
+            multiple *= pair.table().at(rows)
         if self.perils:
             multiple *= sum(
                 peril.share
@@ -121,11 +170,16 @@ class ProposedRates(BaseModel, frozen=True):
 def _perils(rates: WorkingRates) -> list[ProposedPeril]:
     if rates.parts is None:
         return []
+    # A factor that has dropped out leaves each peril one figure, which goes into its share.
+    has_dropped = [rates.is_short and not table.count_rows() for table in rates.tables]
+    constants = np.array(
+        [np.where(out, table.departures[:, 0], 1) for table, out in zip(rates.tables, has_dropped, strict=True)]
+    )
     return [
         ProposedPeril(
             name=peril.name,
-            share=rates.book.start_by_peril[1][k],
-            departures=[table.departures[k].tolist() for table in rates.tables],
+            share=rates.book.start_by_peril[1][k] * constants[:, k].prod(),
+            departures=[(table.departures[k] / constants[t, k]).tolist() for t, table in enumerate(rates.tables)],
             not_covered=peril.not_covered,
         )
         for k, peril in enumerate(rates.book.perils)
@@ -170,7 +224,26 @@ def rates_after(book: RenewalBook, changes: Changes) -> WorkingRates:
     if len(changes) > MOST_CHANGES:
         raise InputError(f"There are {len(changes):,} changes; the limit is {MOST_CHANGES:,}.")
     by_peril = bool(book.perils) and any(isinstance(change, TablesOnly) for change in changes)
-    return _remembered(book, changes, by_peril)
+    # A later choice of tables replaces an earlier one, so that a short tariff can be made longer again.
+    last = max((place for place, change in enumerate(changes) if isinstance(change, TablesOnly)), default=0)
+    return _remembered(book, (*map(_with_every_row, changes[:last]), *changes[last:]), by_peril)
+
+
+def _with_every_row(change: AnyChange) -> AnyChange:
+    return change.model_copy(update={"rows": "every", "two_way": False}) if isinstance(change, TablesOnly) else change
+
+
+@lru_cache(maxsize=8)
+def choice_of_length(book: RenewalBook, changes: Changes, tables: TablesOnly) -> LengthChoice:
+    """Return the lengths of tariff that can follow some changes, with the one that `tables` asks for."""
+    return shortening.choice(rates_after(book, (*changes, _with_every_row(tables))), tables)
+
+
+def _choice(book: RenewalBook, changes: Changes) -> LengthChoice | None:
+    for place, change in enumerate(changes):
+        if isinstance(change, TablesOnly) and not change.is_plain:
+            return choice_of_length(book, changes[:place], change)
+    return None
 
 
 @lru_cache(maxsize=12)
@@ -185,4 +258,6 @@ def _remembered(book: RenewalBook, changes: Changes, by_peril: bool) -> WorkingR
     rates = _remembered(book, changes[:done], by_peril)
     for change in changes[done:]:
         rates = rates.after(change)
+        if isinstance(change, TablesOnly) and not change.is_plain:
+            rates = shortening.shortened(rates, change)
     return rates

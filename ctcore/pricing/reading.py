@@ -26,6 +26,7 @@ from ctcore.pricing.changes import (
     Rebase,
     Refit,
     Set,
+    TablesOnly,
     TargetChange,
     TargetRatio,
     validated,
@@ -34,6 +35,9 @@ from ctcore.pricing.changes import (
 _NUMBER = r"(-?\d+(?:\.\d+)?(?:e[+-]?\d+)?)"
 _RANGES = {
     rf"{_NUMBER}\s*(?:to|-|\u2013|\.\.)\s*{_NUMBER}": ("low", "high"),
+    rf"{_NUMBER}\s*to under\s*{_NUMBER}": ("low", "below"),
+    rf"over\s*{_NUMBER}\s*to under\s*{_NUMBER}": ("above", "below"),
+    rf"over\s*{_NUMBER}\s*to\s*{_NUMBER}": ("above", "high"),
     rf"(?:from|>=|\u2265)\s*{_NUMBER}": ("low",),
     rf"{_NUMBER}\s*(?:\+|and above|and over|or more)": ("low",),
     rf"(?:up to|<=|\u2264)\s*{_NUMBER}": ("high",),
@@ -55,8 +59,8 @@ def where(level: str, *, is_number: bool) -> dict[str, Any]:
             if "both" in values:
                 return {"low": values["both"], "high": values["both"]}
             if "above" in values:
-                return {"low": float(np.nextafter(values["above"], np.inf))}
-            return {"high": float(np.nextafter(values["below"], -np.inf))} if "below" in values else values
+                values["low"] = float(np.nextafter(values.pop("above"), np.inf))
+            return values
     return {"levels": (level,)}
 
 
@@ -140,6 +144,8 @@ def _subject(change: AnyChange) -> object:
             return "target"
         case Limits():
             return "limits"
+        case TablesOnly():
+            return "tables only"
         case Rebase() | Refit():
             return None
     fields = change.model_dump(exclude={"reason", "author"})
@@ -157,8 +163,8 @@ def _overlapping(changes: dict[int, Multiply | Set]) -> int | None:
                 return place
             named |= keys
         else:
-            low, high = -np.inf if change.low is None else change.low, np.inf if change.high is None else change.high
-            if any(low <= end and start <= high for start, end in ranges.setdefault(factor, [])):
+            low, high = change.edges
+            if any(low < end and start < high for start, end in ranges.setdefault(factor, [])):
                 return place
             ranges[factor].append((low, high))
     return None

@@ -16,7 +16,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from ctcore.render import theme
+from ctcore.render import scales, theme
 from ctcore.render.fonts import Fonts
 from ctcore.review.sections import Chart, HeatMap
 from ctcore.wording import FORMATS, Style
@@ -47,7 +47,8 @@ def picture(chart: Chart | HeatMap, kind: Literal["svg", "png"], fonts: Fonts) -
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((6.6, 3.4 if isinstance(chart, HeatMap) else 2.7), dpi=170, layout="constrained")
         axes = figure.add_subplot()
-        axes.set(xlabel=" ".join(theme.wrapped(chart.x_title, 50)), ylabel="\n".join(theme.wrapped(chart.y_title, 30)))
+        x_title = chart.x_title if isinstance(chart, HeatMap) else scales.x_title(chart)
+        axes.set(xlabel=" ".join(theme.wrapped(x_title, 50)), ylabel="\n".join(theme.wrapped(chart.y_title, 30)))
         if isinstance(chart, HeatMap):
             _heat_map(axes, chart)
         else:
@@ -83,7 +84,7 @@ def _formatter(style: Style) -> Any:
 
 def _chart(axes: Axes, chart: Chart) -> None:
     categorical = chart.x_style == "text"
-    x = np.arange(len(chart.x), dtype=float) if categorical else np.asarray(chart.x, dtype=float)
+    x = scales.places(chart)
     width = 0.8 * (np.diff(x).min() if len(x) > 1 else 1)
     abreast = sum(series.mark == "bar" for series in chart.series) if theme.side_by_side(chart) else 1
     handles: list[Any] = []
@@ -121,9 +122,10 @@ def _chart(axes: Axes, chart: Chart) -> None:
     if chart.exposure:
         volume = axes.twinx()
         axes.set(zorder=1, facecolor="none")  # in front of the bars
-        handles.append(volume.bar(x, chart.exposure, width, color=theme.GREY, alpha=0.28))
+        bars = scales.exposure_bars(chart)
+        handles.append(volume.bar(bars.places, bars.heights, bars.width, color=theme.GREY, alpha=0.28))
         names.append("Exposure")
-        volume.set(ylim=(0, 2.5 * max(chart.exposure)), ylabel=chart.exposure_title)
+        volume.set(ylim=(0, 2.5 * bars.heights.max()), ylabel=chart.exposure_title)
         volume.yaxis.set_major_formatter(_formatter("count"))
         bottom = min(0.0, axes.dataLim.y0) if np.isfinite(axes.dataLim.y0) else 0
         axes.set_ylim(bottom, 1.05 * axes.get_ylim()[1] - 0.05 * bottom)
@@ -134,6 +136,8 @@ def _chart(axes: Axes, chart: Chart) -> None:
     if categorical:
         _label_places(axes, chart.x, ordered=chart.ordered)
         axes.set_xlim(-0.6, len(x) - 0.4)
+    elif chart.log_from:
+        axes.set_xticks(*scales.ticks(chart))
     else:
         axes.xaxis.set_major_formatter(_formatter(chart.x_style))
     if len(handles) > 1:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from ctcore.render import theme
+from ctcore.render import scales, theme
 from ctcore.review.sections import Chart, HeatMap, Series
 from ctcore.wording import FORMATS
 
@@ -19,7 +19,7 @@ def figure(chart: Chart | HeatMap, *, dark: bool = False) -> go.Figure:
     drawn = _heat_map(chart) if isinstance(chart, HeatMap) else _chart(chart, theme.PALE_INK if dark else theme.INK)
     return drawn.update_layout(
         title={"text": _text(chart.title), "font": {"size": 15}, "y": 0.98, "yanchor": "top"},
-        xaxis=_AXIS | {"title": _text(chart.x_title)},
+        xaxis=_AXIS | {"title": _text(chart.x_title if isinstance(chart, HeatMap) else scales.x_title(chart))},
         yaxis=_AXIS | {"title": _text(chart.y_title)},
         legend={"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0, "font": {"size": 13}},
         margin={"t": 75, "b": 10, "l": 10, "r": 10},
@@ -48,7 +48,7 @@ def _ticks(labels: Any) -> dict[str, Any]:
 
 def _chart(chart: Chart, ink: str) -> go.Figure:
     categorical, number = chart.x_style == "text", FORMATS[chart.style]
-    x = list(range(len(chart.x))) if categorical else list(chart.x)
+    x = list(range(len(chart.x))) if categorical else scales.places(chart).tolist()
     names = [_text(v) if isinstance(v, str) else format(v, FORMATS[chart.x_style]) for v in chart.x]
     drawn = go.Figure(
         layout={
@@ -61,22 +61,26 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
         if categorical
         else {"tickformat": FORMATS[chart.x_style].replace(".1%", ".0%").replace("g", "~g")}
     )
+    if chart.log_from:
+        places, labels = scales.ticks(chart)
+        drawn.update_layout(xaxis={"tickvals": places, "ticktext": labels, "zeroline": False})
     drawn.update_layout(yaxis={"tickformat": number.replace(".1%", "~%")})
     if chart.exposure:
+        bars = scales.exposure_bars(chart)
         drawn.add_bar(
-            x=x,
-            y=chart.exposure,
+            x=bars.places.tolist() if bars.is_binned else x,
+            y=bars.heights.tolist(),
             name="Exposure",
             yaxis="y2",
             # Or it would take its turn among markers that stand abreast.
             **({"width": 0.8, "offset": -0.4} if categorical else {}),
             marker_color="rgba(138,143,152,0.28)",
-            hovertext=names,
+            hovertext=["In this bar"] * len(bars.places) if bars.is_binned else names,
             hovertemplate=f"%{{hovertext}}: %{{y:,.0f}} {chart.exposure_title.lower()}<extra></extra>",
         )
         right = _AXIS | {"title": chart.exposure_title, "overlaying": "y", "side": "right", "showgrid": False}
         right |= {"tickmode": "auto", "nticks": 5, "tickformat": ",~f"}
-        drawn.update_layout(yaxis2=right | {"range": [0, 2.5 * max(chart.exposure)]}, yaxis={"rangemode": "tozero"})
+        drawn.update_layout(yaxis2=right | {"range": [0, 2.5 * bars.heights.max()]}, yaxis={"rangemode": "tozero"})
     for series in chart.series:
         hover: dict[str, Any] = {
             "name": _text(series.name),
@@ -121,9 +125,10 @@ def _add(drawn: go.Figure, series: Series, x: list[Any], colour: str, categorica
         drawn.add_bar(x=x, y=values, base=series.low, marker_color=colour, **hover)
     else:
         if series.low is not None and series.high is not None:
-            edge = [*series.high, *reversed(series.low)]
+            known = np.flatnonzero(np.isfinite(np.asarray(series.low, dtype=float))).tolist()
+            edge = [*(series.high[i] for i in known), *(series.low[i] for i in known[::-1])]
             drawn.add_scatter(
-                x=x + x[::-1],
+                x=[x[i] for i in (*known, *known[::-1])],
                 y=edge,
                 fill="toself",
                 fillcolor=colour,

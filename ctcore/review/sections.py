@@ -96,6 +96,7 @@ class Chart:
     exposure_title: str = ""
     ordered: bool = True  # so lines may join its places
     bands: Sequence[int] = ()  # if it can be clicked, the band at each place; -1 stands for all that have none
+    log_from: float | None = None  # the size of a number beyond which its axis is logarithmic, if it ever is
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ class RateBook:
     cover_shares: Floats  # (K,)
     pricing: PremiumRule | None
     formulas: list[Derivation] = field(default_factory=list)  # of the factors that are ratios or ages
+    is_short: bool = False  # as a `Rating` is
 
     @classmethod
     def of(cls, rating: "Rating") -> "RateBook":
@@ -77,6 +78,21 @@ class RateBook:
         """The numbers that `formulas` need, and that are not factors themselves."""
         factors = {factor.name for factor in self.factors}
         return list(dict.fromkeys(name for each in self.formulas for name in each.columns if name not in factors))
+
+    def without_flat_tables(self) -> "RateBook":
+        """Leave out the factors of a short tariff that change no price. If none does, the first stays."""
+        if not self.is_short:
+            return self
+        paired = {int(t) for pair in self.pairs for t in pair.pair}
+        kept = [t for t, table in enumerate(self.tables) if t in paired or (table != 1).any()] or [0]
+        names = {self.factors[t].name for t in kept}
+        return replace(
+            self,
+            factors=[self.factors[t] for t in kept],
+            relativities=np.concatenate([self.tables[t] for t in kept]),
+            pairs=[replace(pair, pair=np.searchsorted(kept, pair.pair)) for pair in self.pairs],
+            formulas=[formula for formula in self.formulas if formula.name in names],
+        )
 
     def formula_of(self, factor: Factor) -> Derivation | None:
         return next((each for each in self.formulas if each.name == factor.name), None)
@@ -153,6 +169,7 @@ def _on_grid(rating: "Rating", factors: list[Factor]) -> RateBook:
         prior_col=rating.prior_col,
         cover_shares=np.array([product.cover_share for product in products]),
         pricing=rating.pricing,
+        is_short=rating.is_short,
     )
 
 

@@ -30,8 +30,9 @@ class Rating:
     output: str  # what the price is called: "frequency", "cost" or "premium"
     products: list[Product]
     prior_col: str | None = None
-    overall: Tariff | None = None  # a committee's changes; one-way tables alone
+    overall: Tariff | None = None  # a committee's changes; tables alone
     pricing: PremiumRule | None = None
+    is_short: bool = False  # so levels that are priced alike are a group, and a flat table is no part of it
 
     @property
     def tariffs(self) -> list[Tariff]:

@@ -200,3 +200,16 @@ def test_an_update_from_new_claims_leaves_the_flag_alone(reviewed, tmp_path):
     later = portfolios.import_files(workspace, tmp_path / "policies.csv", tmp_path / "claims.csv", mapping, "Later")
     changes = proposing.draft(workspace, updating.draft(workspace, review, later, lambda *_: None)).changes
     assert changes and {change.factor for change in changes} <= {None, "age", "area"}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_short_tariffs_rows_are_shared_by_the_perils(reviewed, recipe):
+    workspace, review = reviewed(recipe)
+    fitted, book = predictor_of(workspace, review), proposing.book_of(workspace, review)
+    short = kinds.TablesOnly(rows=8, **WHY)
+    full, less = (rates(book, fitted, book.policies.assign(**{FLAG: x}), short) for x in ("Yes", "No"))
+    proposed = ProposedRates.of(book, (short,))
+    assert proposed.count_rows() <= 8 and 2 < len(np.unique(full)) <= 9 and (less < full).all()
+    assert rates(book, fitted, book.policies, short) @ book["exposure"] == pytest.approx(
+        book["fitted"] @ book["exposure"]
+    )

@@ -3,6 +3,7 @@
 Shapes: V rows of the factors' stacked tables, D cells of the ordinary tables, R directions.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import combinations
@@ -31,7 +32,7 @@ class TwoWayTable:
     second: Places
     values: NDArray[Any]
 
-    def at(self, rows: Codes) -> NDArray[Any]:
+    def at(self, rows: Codes | Sequence[NDArray[Any]]) -> NDArray[Any]:
         """Return each policy's figure. `rows` is (factors, policies): each one's row in that factor's own table."""
         return np.asarray(self.values[self.first[rows[self.pair[0]]], self.second[rows[self.pair[1]]]])
 

@@ -18,7 +18,7 @@ from ctcore.review.topics.drivers.tables import DriverTables
 from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
-from ctcore.review.topics.rates import rate_tables
+from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted, listed
 
@@ -141,6 +141,7 @@ def _changes(results: Results, proposed: ProposalTables, kinds: list[str]) -> Se
         Table.of_text("The changes", ["Change", "Reason"], rows),
         " ".join(proposal.effects_of_limits(results, proposed)),
         " ".join(proposal.price_of_the_changes(results, proposed)),
+        *short_tariffs.length_of(proposed)[:2],
     ]
     return Section("What is proposed", list(filter(None, blocks)), caption=impact.RENEWING)
 
@@ -177,7 +178,10 @@ def _proposed(results: Results, proposed: ProposalTables) -> Section:
         rows[name] = [name, *(_from_to(end, old) for end in ends)]
     order = sorted(tables, key=lambda name: -size[name])
     # A table that a person has changed is what the committee is asked about.
-    charted = sorted(order, key=lambda name: not tables[name]["changed"].any())[:MOST_CHARTS]
+    charted = sorted(
+        (name for name in order if len(tables[name]) > 1), key=lambda name: not tables[name]["changed"].any()
+    )
+    charted = charted[: MOST_CHARTS - (proposed.tariff_lengths is not None)]  # whose own chart takes the room of one
     moved = [name for name in order if size[name] > 0][:3]
     sentences = [
         f"The relativities move most from the {old} ones for {listed(moved)}." if moved else "",

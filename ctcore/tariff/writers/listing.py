@@ -26,7 +26,10 @@ def relativity_columns(book: RateBook) -> list[str]:
 
 
 def one_way(book: RateBook, t: int) -> pd.DataFrame:
-    """Return a factor's table: `match`, two columns of what is matched, the relativities, and any pairs' groups."""
+    """Return a factor's table: `match`, two columns of what is matched, the relativities, and any pairs' groups.
+
+    A short tariff's levels that are priced alike stand together, with the same number in a last column, `group`.
+    """
     factor = book.factors[t]
     if factor.kind == "categorical":
         starts = [(key.split(":", 1), row) for key, row in factor.parents.prefixes.items()]
@@ -56,6 +59,10 @@ def one_way(book: RateBook, t: int) -> pd.DataFrame:
         for axis, groups in zip(grid.pair, (grid.first, grid.second), strict=True):
             if axis == t:
                 table[group_column(j)] = groups[rows] + 1
+    if book.is_short and factor.kind == "categorical":
+        table["group"] = table.groupby(relativity_columns(book)).ngroup() + 1
+        count = len(factor.levels)
+        table = pd.concat([table[:count].sort_values("group", kind="stable"), table[count:]], ignore_index=True)
     return table
 
 

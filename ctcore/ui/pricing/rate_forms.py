@@ -11,10 +11,11 @@ import streamlit as st
 from ctcore.errors import InputError
 from ctcore.models.manual.factors import Factor
 from ctcore.pricing import changes as kinds
+from ctcore.pricing import grid
 from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import AnyChange
 from ctcore.pricing.reading import read_changes, where
-from ctcore.review.topics.rates import rate_tables
+from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.ui import show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads
@@ -162,6 +163,8 @@ class Editor:
 
     def upload(self, factor: Factor, table: pd.DataFrame) -> None:
         template = pd.DataFrame({"factor": factor.name, "level": table["level"], "now": table["proposed"].round(4)})
+        if "members" in table:
+            template = template.assign(level=[_in_a_file(row) for _, row in table.iterrows()]).explode("level")
         template = template.assign(multiplier="", relativity="", reason="")
         show.download("Download this table, to fill in", lambda: portfolios.as_csv(template), "changes.csv")
         st.caption("Fill in a multiplier or a relativity on the rows to change. One file can change several factors.")
@@ -180,9 +183,30 @@ class Editor:
 
             self._apply(form, make, "Apply the file")
 
+    def tables_only(self, changes: kinds.Changes) -> None:
+        with st.spinner("Validating each length of tariff"):
+            lengths = proposing.lengths(self.findings.workspace, self.findings.review, changes)
+        show.blocks(short_tariffs.to_choose_from(lengths), "lengths")
+        st.caption("This keeps a base rate and tables, as a rating engine loads them. It replaces any earlier choice.")
+        form, shortest, some = self._form("tables"), "The shortest within noise", "At most so many rows"
+        with st.form(form.key, border=False):
+            with st.container(horizontal=True, vertical_alignment="bottom"):
+                length = st.radio("Length", [shortest, some, "Every row"], horizontal=True)
+                rows = st.number_input(min_value=1, max_value=kinds.MOST_ROWS, value=None, **form.box("Rows"))
+                two_way = st.checkbox("With two-way tables", disabled=not lengths["two_way"].any())
+
+            def make(reason: str) -> list[AnyChange]:
+                if length == some and rows is None:
+                    raise InputError("Give the number of rows.")
+                if length != some and rows is not None:
+                    raise InputError(f"Choose “{some}”, or clear the number of rows.")
+                wanted = rows or ("shortest" if length == shortest else "every")
+                return [kinds.TablesOnly(rows=wanted, two_way=two_way, reason=reason)]
+
+            self._apply(form, make)
+
     def of_all_factors(self) -> None:
-        steps: dict[str, type[kinds.TablesOnly | kinds.Refit | kinds.Rebase]] = {
-            "Tables only: a base rate and one table for each factor, as a rating engine loads them": kinds.TablesOnly,
+        steps: dict[str, type[kinds.Refit | kinds.Rebase]] = {
             "Refit the other factors around those changed so far": kinds.Refit,
             "Only rebase, to the fitted model's total": kinds.Rebase,
         }
@@ -264,7 +288,21 @@ class Editor:
             st.caption("The ratio shown is the paper's target. Apply it, or type an overall change to use instead.")
 
 
+def _in_a_file(row: "pd.Series") -> list[str]:
+    """Name a row of a short tariff as a file of changes must: each level by itself, and a band by its very edges."""
+    if pd.isna(row["lowest"]):
+        return [level for level, _ in row["members"]]
+    if row[["at_least", "below"]].isna().all():
+        return [grid.span(row["lowest"], row["highest"])]
+    low, high = np.nan_to_num(row["at_least"], nan=-np.inf), np.nan_to_num(row["below"], nan=np.inf)
+    return [grid.band_name(low, high, is_whole=False)]
+
+
 def _values_of(row: "pd.Series") -> dict[str, Any]:
+    if "members" in row and pd.isna(row["lowest"]):
+        return {"levels": tuple(level for level, _ in row["members"])}
+    if "members" in row and (edges := row[["at_least", "below"]].dropna()).size:
+        return dict(edges.rename({"at_least": "low"}).items())
     return (
         where(row["level"], is_number=False)
         if pd.isna(row["lowest"])

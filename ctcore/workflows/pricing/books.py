@@ -42,6 +42,8 @@ def of(
         described=fitted.is_described_by_tables,
         perils=fitted.perils(),
         cover_flags=fitted.cover_flags,
+        directed=[*model.recipe.increasing, *model.recipe.decreasing],
+        family=layout.family,
         is_premium="current" in present,
         level=level,
         share=len(scores) / whole["rows"],

@@ -12,12 +12,12 @@ from ctcore.errors import InputError
 from ctcore.portfolio.columns import ROW, YEARS_A_ROW
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.book import RenewalBook
-from ctcore.pricing.changes import AnyChange, Changes, TargetRatio, standing
+from ctcore.pricing.changes import AnyChange, Changes, TablesOnly, TargetRatio, standing
 from ctcore.pricing.effects import prices
-from ctcore.pricing.proposed import ProposedRates, rates_after
+from ctcore.pricing.proposed import ProposedRates, choice_of_length, rates_after
 from ctcore.recipes import Stage
 from ctcore.review.paper import Target
-from ctcore.review.topics.rates.measuring import effects
+from ctcore.review.topics.rates import measuring
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted
 from ctcore.workflows.data import aligning, portfolios
@@ -49,9 +49,15 @@ def book_of(workspace: Workspace, review: Review) -> RenewalBook:
 def tried(workspace: Workspace, review: Review, changes: Changes, factor: str | None = None) -> ProposalTables:
     """Return the tables of what the changes would do, with one factor's relativities or all."""
     book, layout = book_of(workspace, review), assessing.subjects(workspace, review)[0].layout
-    return effects(
+    return measuring.effects(
         book, ProposedRates.of(book, changes), rates_after(book, changes).rows, layout, [factor] if factor else None
     )
+
+
+def lengths(workspace: Workspace, review: Review, changes: Changes) -> pd.DataFrame:
+    """Return the `tariff_lengths` that could follow some changes. The shortest within noise is marked as chosen."""
+    shortest = TablesOnly(rows="shortest", reason="To compare lengths")
+    return measuring.lengths(choice_of_length(book_of(workspace, review), changes, shortest))
 
 
 def draft(workspace: Workspace, review_id: str) -> Draft:

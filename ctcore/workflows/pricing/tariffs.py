@@ -47,9 +47,12 @@ def export(workspace: Workspace, model: Model, out: Path | None = None) -> Repor
     rating = plan.rating()
     derived = [each for each in aligning.trained_on(workspace, model).derived if each.name in model.training.factors]
     book = rating and on_source_columns(RateBook.of(rating), derived)
-    files, absent = (
-        _engine_files(book, _test_quotes(workspace, model, plan, book, derived), signed) if book else ({}, {})
-    )
+    files: Files = {}
+    absent: dict[str, str] = {}
+    if book:
+        # The quotes keep every factor, so that the go-live check can show an engine still using one that dropped out.
+        quotes = _test_quotes(workspace, model, plan, book, derived)
+        files, absent = _engine_files(book := book.without_flat_tables(), quotes, signed)
     # Beside exact tables for each peril, one blended table would only mislead.
     if not book or book.networks or book.output == "frequency":
         files["relativities.xlsx"] = _relativities(workspace, model, plan, signed)

@@ -9,6 +9,7 @@ from natsort import natsort_keygen
 
 from ctcore.analysis.evidence import in_part
 from ctcore.analysis.statistics import rank_correlation
+from ctcore.models.manual.factors import Standardiser
 from ctcore.responses.parts import Part
 from ctcore.review import disclosure
 from ctcore.review.exhibits import MOST_BARS
@@ -206,6 +207,8 @@ def _partial_dependence(results: Results, name: str, curves: pd.DataFrame) -> li
 def _chart(name: str, table: pd.DataFrame, series: Series, exposure_title: str) -> Chart:
     is_curve = series.mark == "line"
     x = list(table["value" if is_curve else "level"])
+    exposure = list(table["exposure"]) if "exposure" in table and table["exposure"].any() else None
+    scale = Standardiser.of(np.array(x), np.array(exposure or [1.0] * len(x))) if is_curve else Standardiser()
     return Chart(
         f"Relativity by {name}",
         x,
@@ -213,11 +216,12 @@ def _chart(name: str, table: pd.DataFrame, series: Series, exposure_title: str) 
         "Relativity",
         "2",
         [series],
-        list(table["exposure"]) if "exposure" in table and table["exposure"].any() else None,
+        exposure,
         reference=(1, "No effect"),
         x_style="plain" if is_curve else "text",
         exposure_title=exposure_title,
         ordered=is_curve,
+        log_from=scale.unit,
     )
 
 

@@ -10,12 +10,24 @@ from ctcore.analysis import performance
 from ctcore.analysis.evidence import stacked
 from ctcore.analysis.layout import Layout
 from ctcore.arrays import Floats
+from ctcore.models.manual.factors import Factor
 from ctcore.predictors.own_tables import row_kinds
 from ctcore.pricing import grid
 from ctcore.pricing.book import ROUNDING, RenewalBook
-from ctcore.pricing.changes import EarnedChange, Limits, TargetChange, TargetRatio, standing
+from ctcore.pricing.changes import (
+    AnyChange,
+    EarnedChange,
+    Limits,
+    Rebase,
+    TablesOnly,
+    TargetChange,
+    TargetRatio,
+    standing,
+)
 from ctcore.pricing.effects import against_the_evidence, prices
 from ctcore.pricing.proposed import ProposedRates, best_estimate
+from ctcore.pricing.short import listing
+from ctcore.pricing.short.validating import LengthChoice
 from ctcore.pricing.solving import baseline
 from ctcore.review.topic import ModelUnderReview
 from ctcore.review.topics.impact.measuring import dislocation
@@ -55,7 +67,54 @@ def effects(
         proposal_accuracy=_accuracy(book, proposed, price, layout),
         proposal_groups=_groups(book, renewing.assign(cost=cost[book.renewing]), layout),
         rates=pd.concat(rates, ignore_index=True),
+        tariff_factors=_sizes(proposed) if proposed.is_short else None,
+        tariff_lengths=None if proposed.choice is None else lengths(proposed.choice),
+        rate_pairs=_pairs(proposed) if proposed.pairs else None,
+        rate_pair_groups=_pair_groups(book, proposed) if proposed.pairs else None,
     )
+
+
+def lengths(choice: LengthChoice) -> pd.DataFrame:
+    """Return the `tariff_lengths` of a choice."""
+    rows = [length.model_dump() | {"chosen": length == choice.chosen} for length in choice.lengths]
+    return pd.DataFrame(rows).assign(on_claims=choice.on_claims).astype(float)
+
+
+def _sizes(proposed: ProposedRates) -> pd.DataFrame:
+    rows = [[table.factor.name, proposed.groups(t).max()] for t, table in enumerate(proposed.tables)]
+    return pd.DataFrame(rows, columns=["factor", "rows"])
+
+
+def _pairs(proposed: ProposedRates) -> pd.DataFrame:
+    rows = [
+        [j, *(proposed.tables[t].factor.name for t in pair.tables), first, second, relativity]
+        for j, pair in enumerate(proposed.pairs)
+        for (first, second), relativity in np.ndenumerate(np.array(pair.relativities)[:-1, :-1])
+    ]
+    return pd.DataFrame(
+        rows, columns=["pair", "first_factor", "second_factor", "first_group", "second_group", "relativity"]
+    )
+
+
+def _pair_groups(book: RenewalBook, proposed: ProposedRates) -> pd.DataFrame:
+    sides = []
+    for j, pair in enumerate(proposed.pairs):
+        for t, groups in zip(pair.tables, pair.groups, strict=True):
+            factor = proposed.tables[t].factor
+            side = _members(book, factor, np.array(groups)).assign(
+                pair=j, factor=factor.name, row_kind=row_kinds(factor)
+            )
+            side = side[side["group"] < max(groups)].drop_duplicates(["group", "name"])
+            sides.append(side.assign(level=side["name"])[["pair", "factor", "group", "level", "row_kind"]])
+    return pd.concat(sides, ignore_index=True)
+
+
+def _members(book: RenewalBook, factor: Factor, groups: np.ndarray) -> pd.DataFrame:
+    """Return each row's `group`, and its `name`: its level, or that of the band which its group makes."""
+    table, is_whole = listing.members(factor, groups), not (book.values[factor.name] % 1).any()
+    edges = table[["at_least", "below"]].fillna({"at_least": -np.inf, "below": np.inf}).head(len(factor.points))
+    bands = [grid.band_name(low, high, is_whole=is_whole) for low, high in edges.to_numpy()]
+    return table.assign(name=[*bands, *table["level"][len(bands) :]]).drop(columns="level")
 
 
 def _summary(
@@ -87,6 +146,8 @@ def _summary(
         "subsidy": subsidy(price),
         "subsidy_now": subsidy(now),
     }
+    if proposed.choice:
+        summary |= {"tariff_rows": proposed.count_rows(), "changed_since": _is_changed_since_chosen(proposed)}
     if pricing:
         offered = pricing.new_business(rate[rows])
         above, below = price > offered * (1 + ROUNDING), price < offered * (1 - ROUNDING)
@@ -105,6 +166,11 @@ def _summary(
     return {name: float(value) for name, value in summary.items()}
 
 
+def _is_changed_since_chosen(proposed: ProposedRates) -> bool:
+    last = max(place for place, change in enumerate(proposed.changes) if isinstance(change, TablesOnly))
+    return not all(isinstance(c, TargetRatio | TargetChange | Limits | Rebase) for c in proposed.changes[last + 1 :])
+
+
 def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
     # A later change to the same row, such as a smoothing, does not clear the one that first took it outside.
     counts = Counter(
@@ -114,15 +180,20 @@ def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
         for place in {table.set_by[row], *(table.left_outside_by[row] if table.left_outside_by else ())}
     )
     last = standing(proposed.changes)
+    tables = [change for change in proposed.changes if isinstance(change, TablesOnly)]
+
+    def is_replaced(change: AnyChange) -> bool:
+        if isinstance(change, TablesOnly):
+            return change is not tables[-1] and not (change.is_plain and tables[-1].is_plain)
+        return isinstance(change, TargetRatio | TargetChange | Limits) and not any(change is c for c in last)
+
     rows = [
         {
             "change": change.described(sign),
             "author": change.author,
             "reason": change.reason,
             "outside": counts[place],
-            "replaced": int(
-                isinstance(change, TargetRatio | TargetChange | Limits) and not any(change is c for c in last)
-            ),
+            "replaced": int(is_replaced(change)),
         }
         for place, change in enumerate(proposed.changes)
     ]
@@ -175,4 +246,9 @@ def _table(book: RenewalBook, proposed: ProposedRates, t: int, rows: np.ndarray,
         outside=against_the_evidence(proposed)[t].astype(int),
     )
     by_row["exposure"] /= book.share
-    return by_row[(by_row["policies"] > 0) | (by_row["changed"] > 0) | (by_row.index == table.factor.unseen_row)]
+    is_shown = (by_row["policies"] > 0) | (by_row["changed"] > 0) | (by_row.index == table.factor.unseen_row)
+    if proposed.is_short:
+        groups = proposed.groups(t)
+        by_row = by_row.join(_members(book, table.factor, groups))
+        is_shown |= groups < groups.max()
+    return by_row[is_shown]

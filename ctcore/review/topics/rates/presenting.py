@@ -5,6 +5,7 @@ import pandas as pd
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, KeyFigure, Section, Table
 from ctcore.review.topics.impact.presenting import RENEWING, movement
+from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted, rounded_money, shown, with_interval
 
@@ -94,7 +95,8 @@ def for_scripts(tables: ProposalTables) -> dict[str, object]:
     figures = {"change": tables.overall_change, "cross_subsidy": row["subsidy"]}
     if row["is_premium"]:
         figures |= {"premium": row["proposed"], "loss_ratio": row["cost"] / row["proposed"]}
-    figures |= {name: round(row[name]) for name in ("capped", "above_new_business", "at_minimum") if name in row}
+    counts = "capped", "above_new_business", "at_minimum", "tariff_rows"
+    figures |= {name: round(row[name]) for name in counts if name in row}
     return figures | {"changes": tables.proposal_changes.to_dict("records")}
 
 
@@ -103,7 +105,7 @@ def what_it_does(results: Results) -> Section:
     if not (tables := results.find(ProposalTables)):
         return Section(TITLE, [])
     blocks: list[Block] = [*headline(results), *change_list(tables), *consequences(results, tables)]
-    return Section(TITLE, [*blocks, *groups(results, tables)], caption=RENEWING)
+    return Section(TITLE, [*blocks, *short_tariffs.length_of(tables), *groups(results, tables)], caption=RENEWING)
 
 
 def change_list(tables: ProposalTables) -> list[Block]:

@@ -4,14 +4,16 @@ import numpy as np
 import pandas as pd
 from natsort import natsort_keygen
 
-from ctcore.pricing.grid import span
+from ctcore.pricing.grid import ALL_VALUES, span
 from ctcore.review import disclosure
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import listed
 
+MOST_SHORT_BANDS = 60  # of a short tariff, that a chart shows one by one
 _RELATIVITIES = ["current", "indicated", "lower", "upper", "proposed"]
 _SUMS = ["policies", "exposure", "claims", "expected", "scatter", "before", "after", "changed", "outside"]
 
@@ -22,7 +24,25 @@ def of_factor(results: Results, tables: ProposalTables, name: str) -> pd.DataFra
     if table["lowest"].isna().all():
         special = disclosure.row_kinds(table) != "value"
         table = pd.concat([table[~special].sort_values("level", key=natsort_keygen()), table[special]])
-    return _observed(results, table)
+    return _by_group(results, table) if "group" in table else _observed(results, table)
+
+
+def _by_group(results: Results, table: pd.DataFrame) -> pd.DataFrame:
+    """Make one row of each group of a short tariff. `members` holds its own rows. Levels are cheapest first."""
+    members = [rows for _, rows in table.groupby("group", sort=False)]
+    names = [", ".join(rows["name"].unique()) for rows in members] if len(members) > 1 else [ALL_VALUES]
+    merged = _merged(results, table, table["group"].to_numpy(), names).reset_index(drop=True)
+    firsts = table.drop_duplicates("group").reset_index(drop=True)
+    merged = merged.assign(
+        **firsts[["proposed", "at_least", "below"]],
+        highest=[rows["highest"].max() for rows in members],
+        members=[list(zip(rows["level"], rows["row_kind"], strict=True)) for rows in members],
+        outside=merged["outside"].clip(upper=1),
+    )
+    if table["lowest"].notna().any():
+        return merged
+    is_last = firsts["group"] == firsts["group"].max()
+    return merged.loc[merged.assign(is_last=is_last).sort_values(["is_last", "proposed"]).index]
 
 
 def _observed(results: Results, table: pd.DataFrame) -> pd.DataFrame:
@@ -55,6 +75,11 @@ def _merged(results: Results, table: pd.DataFrame, groups: np.ndarray, names: li
 
 def for_documents(results: Results, table: pd.DataFrame, name: str) -> pd.DataFrame:
     """Pool the levels that few policies hold, unless a person has set them."""
+    if "members" in table:
+        if len(table) == 1 or table["lowest"].notna().any():
+            return table
+        groups = (pd.DataFrame(members, columns=["level", "row_kind"]) for members in table["members"])
+        return table.assign(level=[short_tariffs.group_name(results, name, group) for group in groups])
     small = results.is_small_row(results.factor_columns[name], table) & (table["changed"] == 0)
     if not small.any():
         return table
@@ -67,7 +92,7 @@ def chart(results: Results, table: pd.DataFrame, name: str) -> Chart:
     drawn = table[table["exposure"] > 0]
     is_number = drawn["lowest"].notna().any()
     if is_number:
-        drawn = _in_few_bands(results, drawn)
+        drawn = drawn if "members" in drawn and len(drawn) <= MOST_SHORT_BANDS else _in_few_bands(results, drawn)
     elif len(drawn) > MOST_BARS:
         drawn = drawn.loc[drawn.index.isin(drawn.sort_values(["outside", "changed", "exposure"]).tail(MOST_BARS).index)]
     indicated = Series("Indicated", "price", "line", list(drawn["indicated"]))
@@ -155,11 +180,15 @@ def every_factor(results: Results) -> Section:
             "Each peril that a policy covers costs a base rate times one relativity from each of its own tables, which "
             "are in the export. Those here are for all perils together."
         )
+    if tables.rate_pairs is not None:
+        form += " Each two-way table multiplies it too, and gives 1 for a value that it does not have."
     blocks: list[Block] = [" ".join([form, *how_current_is_known(tables)])]
-    for name in tables.rates["factor"].unique():
+    if dropped := tables.dropped_out:
+        blocks.append(f"The tariff has no table for {listed(dropped, len(dropped))}.")
+    for name in (name for name in tables.rates["factor"].unique() if name not in dropped):
         table = for_documents(results, of_factor(results, tables, name), name)
         blocks += [
             chart(results, table, name),
             Table.of(f"Relativities by {name}", table, columns(results, name, table), detail=True),
         ]
-    return Section("Rates", blocks, caption="All rows.")
+    return Section("Rates", [*blocks, *short_tariffs.two_way_tables(results, tables)], caption="All rows.")

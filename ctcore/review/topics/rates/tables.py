@@ -31,7 +31,19 @@ class ProposalTables(ImpactTables):
         A row for each `factor` and `level`, with a band's `lowest` and `highest` values, and the `row_kind`. The
         relativities `current`, `indicated` (from `lower` to `upper`) and `proposed`. The sums `policies`, `exposure`,
         `claims`, `expected` and `scatter`, and of prices `before` and `after`. Whether a person `changed` it, and left
-        it `outside` the interval.
+        it `outside` the interval. In a short tariff, rows of one `group` are one row to a reader, and a band has its
+        group's `name` and edges, `at_least` and `below`.
+    tariff_factors
+        In a short tariff, the number of `rows` of each `factor`. One that has dropped out has none.
+    tariff_lengths
+        If a length was chosen: for each tariff that was validated, the fields of a `TariffLength`, whether it was
+        `chosen`, and whether it was scored `on_claims`. `proposal` then has the `tariff_rows`, and whether a table has
+        `changed_since` it was chosen.
+    rate_pairs
+        For each two-way table, numbered as `pair`: its `first_factor` and `second_factor`, and the `relativity` of each
+        `first_group` and `second_group`.
+    rate_pair_groups
+        For each `pair`, `factor` and `group`: each `level` in it, or the name of its band, with the `row_kind`.
     """
 
     proposal: pd.DataFrame
@@ -39,11 +51,23 @@ class ProposalTables(ImpactTables):
     proposal_accuracy: pd.DataFrame
     proposal_groups: pd.DataFrame
     rates: pd.DataFrame
+    tariff_factors: pd.DataFrame | None = None
+    tariff_lengths: pd.DataFrame | None = None
+    rate_pairs: pd.DataFrame | None = None
+    rate_pair_groups: pd.DataFrame | None = None
 
     @property
     def summary(self) -> "pd.Series":
         """Return the one row of `proposal`."""
         return self.proposal.iloc[0]
+
+    @property
+    def dropped_out(self) -> list[str]:
+        """Name the factors that a short tariff has no table for, of one way or two."""
+        if (sizes := self.tariff_factors) is None:
+            return []
+        paired = set() if self.rate_pair_groups is None else set(self.rate_pair_groups["factor"])
+        return [name for name in sizes.loc[sizes["rows"] == 0, "factor"] if name not in paired]
 
     @property
     def overall_change(self) -> float:

@@ -1,0 +1,1 @@
+"""Short tariffs: merging rows, offering two-way tables, and validating each length."""

@@ -1,0 +1,90 @@
+"""A short tariff with a two-way table, from the command line to the documents, the export and the go-live check."""
+
+import io
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from engines import in_sqlite
+from helpers import ctcore
+
+from ctcore.review.topics.rates import rate_tables, short_tariffs
+from ctcore.review.topics.rates.tables import ProposalTables
+from ctcore.workflows.documents import bundles
+from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.modelling import plans
+from ctcore.workflows.pricing import go_live, tariffs
+from ctcore.workspace import reviews
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
+
+ROWS = 12_000
+
+
+@pytest.fixture(scope="module")
+def findings(tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("short"), np.random.default_rng(0)
+    book = pd.DataFrame({"age": random.integers(18, 62, ROWS), "area": random.choice(list("ABCD"), ROWS)})
+    book = book.assign(colour=random.choice(["Red", "Blue", "Grey"], ROWS), exposure=1.0)
+    book.loc[:2, "area"] = "Manor"
+    is_young, is_town = book["age"] < 40, book["area"].isin(["A", "B"])
+    rates = 0.15 * np.where(is_young, 1.5, 1) * np.where(is_town, 1.5, 1) * np.where(is_young & is_town, 3, 1)
+    book.assign(claims=random.poisson(rates)).to_csv(folder / "book.csv", index=False)
+    place = "--workspace", folder / "workspace", "--user", "Preparer", "--json"
+    options = "--interactions", "tables", "--factors", "colour,age,area", "--out", folder / "paper.xlsx"
+    review = json.loads(ctcore("review", folder / "book.csv", *options, *place).stdout)["review"]
+    assert "--rows must be every, or" in ctcore("propose", review, "--name", "Bad", "--rows", "0", *place[:4]).output
+    answer = json.loads(ctcore("propose", review, "--name", "Short", "--rows", 8, "--two-way", *place).stdout)
+    assert answer["proposal"]["tariff_rows"] == 8
+    workspace = Workspace(folder / "workspace", Actor(name="Preparer"))
+    return Findings(workspace, reviews.load(workspace, answer["review"]))
+
+
+def test_the_documents_have_a_row_for_each_band_or_group_and_name_no_small_level(findings):
+    results = findings.results
+    tables = {b.title: b.cells() for b in rate_tables.every_factor(results).blocks if hasattr(b, "cells")}
+    assert [row[0] for row in tables.pop("Relativities by age")] == ["up to 39", "40+", "(any other value)"]
+    areas = [row[0] for row in tables.pop("Relativities by area")]
+    assert [area[:4] for area in areas] == ["C, D", "A, B", "(any"] and "1 level of under 10" in str(areas)
+    (two_way,) = tables.values()
+    assert np.shape(two_way) == (2, 3) and "Manor" not in str([areas, two_way])
+    finding = short_tariffs.finding(results.tables(ProposalTables))
+    assert finding.startswith("The tariff has 8 rows, in place of") and "colour drops out" in finding
+
+
+def test_the_export_is_short_and_the_go_live_check_finds_a_wrong_cell(findings, tmp_path):
+    workspace, model = findings.workspace, findings.model
+    with zipfile.ZipFile(io.BytesIO(workspace.document(tariffs.export(workspace, model)))) as archive:
+        statements = [archive.read(name).decode() for name in ("tables.sql", "price.sql")]
+        quotes = pd.DataFrame(json.loads(archive.read("test_quotes.json")))
+        index = pd.read_csv(archive.open("tables/index.csv")).query("second_factor.isna()").set_index("factor")["file"]
+        tables = {factor: pd.read_csv(archive.open(f"tables/{file}")) for factor, file in index.items()}
+    assert set(tables) == {"age", "area"} and list(tables["age"]["at_least"].dropna()) == [40]
+    assert tables["area"].query("match == 'level'")["group"].nunique() == 2
+    prices = quotes.pop("expected_frequency")
+    assert in_sqlite(*statements, quotes.drop(columns="colour")) == pytest.approx(prices.to_numpy(), rel=1e-9)
+
+    def faults(is_wrong):
+        quotes.assign(price=prices * np.where(is_wrong, 1.1, 1)).to_csv(tmp_path / "engine.csv", index=False)
+        return [fault.factor for fault in go_live.check_prices(workspace, model, tmp_path / "engine.csv").faults]
+
+    assert faults(False) == [] and faults(quotes["colour"] == "Red") == ["colour"]
+    assert faults((quotes["age"] < 40) & quotes["area"].isin(["A", "B"])) == ["area x age"]
+
+
+def test_the_waterfall_has_a_step_for_the_two_way_table(findings):
+    plan, policy = (
+        plans.load(findings.workspace, findings.model),
+        pd.DataFrame({"colour": ["Red"], "area": "A", "age": 20}),
+    )
+    split = plan.waterfall(policy)
+    assert split.steps.set_index("name")["multiplier"]["Two-way table of area x age"] > 1.05
+    assert split.start + split.steps["effect"].sum() == pytest.approx(plan.quote(policy)["price"].item())
+
+
+def test_it_recomputes(findings, tmp_path):
+    bundles.export(findings.workspace, findings.review.id, tmp_path / "bundle.zip")
+    confirmed, faults = bundles.recompute(Workspace(tmp_path / "new", Actor(name="Auditor")), tmp_path / "bundle.zip")
+    assert (confirmed[0], faults) == ("Everything recomputes.", [])
