@@ -163,7 +163,7 @@ class TablesOnly(RateChange):
         tables = "Use a base rate and one table for each factor"
         if self.is_plain:
             return f"{tables}, and nothing else"
-        lengths = {"every": "with every row", "shortest": "in the fewest rows whose loss is within noise"}
+        lengths = {"every": "with every row", "shortest": "in the fewest rows within noise of the best short tariff"}
         length = lengths[self.rows] if isinstance(self.rows, str) else f"in at most {counted(self.rows, 'row')}"
         return f"{tables}, {'and two-way tables that earn their place, ' * self.two_way}{length}"
 

@@ -69,7 +69,7 @@ def merge_bands(values: Floats, weights: Floats, sections: Groups, roundness: Fl
 
     Bands of different `sections` stay apart. Of two edges that are worth about the same, the rounder is kept.
     """
-    return _merge_neighbours(values, weights, np.arange(len(sections)), sections, roundness**0.5, can_drop=can_drop)
+    return _merge_neighbours(values, weights, np.arange(len(sections)), sections, roundness, can_drop=can_drop)
 
 
 def merge_levels(values: Floats, weights: Floats, sections: Groups, *, can_drop: bool) -> MergePath:
@@ -124,7 +124,7 @@ def merge_cells(values: Floats, weights: Floats, roundness: Sequence[Floats | No
     An axis of bands has its edges' `roundness`, and only neighbours merge. On an axis of levels any two may.
     """
     path, loss, axes = MergePath([], [], []), 0.0, [np.arange(size) for size in values.shape]
-    means, totals, preferences = values, weights, [None if each is None else each**0.5 for each in roundness]
+    means, totals, preferences = values, weights, list(roundness)
     while min(means.shape) > 1:
         cells = (axes[0][:, None] * means.shape[1] + axes[1]).ravel()
         path.add(cells, means.size, loss)

@@ -48,8 +48,8 @@ def to_choose_from(lengths: pd.DataFrame) -> list[Block]:
     """Say which tariff is the shortest within noise, and chart the others beside it."""
     shortest = lengths[lengths["chosen"] > 0].iloc[0]
     finding = (
-        f"The shortest tariff whose loss is within noise has {counted(shortest['rows'], 'row')}, in place of "
-        f"{_every_row(lengths):,.0f}. {_accuracy(lengths, shortest)} {_two_way_offer(lengths)}"
+        f"A tariff of {counted(shortest['rows'], 'row')}, in place of {_every_row(lengths):,.0f}, is the shortest that "
+        f"is within noise of the best short tariff. {_accuracy(lengths, shortest)} {_two_way_offer(lengths)}"
     )
     return [finding, *_chart(lengths, "Shortest within noise")]
 
@@ -62,9 +62,9 @@ def finding(tables: ProposalTables) -> str:
     sentences = [f"The tariff has {counted(rows, 'row')}."]
     if not chosen["is_every_row"]:
         sentences = [f"The tariff has {counted(rows, 'row')}, in place of {_every_row(lengths):,.0f}."]
-        if tables.summary["changed_since"]:
-            sentences.append(f"It had {chosen['rows']:,.0f} when it was chosen, and what follows is of that tariff.")
         sentences.append(_accuracy(lengths, chosen))
+        if tables.summary["changed_since"] and pd.notna(chosen["kept"]):
+            sentences.append(f"That was measured before the later changes, on {counted(chosen['rows'], 'row')}.")
         if dropped := tables.dropped_out:
             sentences.append(f"{listed(dropped, 6)} {'drops' if len(dropped) == 1 else 'drop'} out.")
     if (pairs := tables.rate_pairs) is not None:
@@ -105,11 +105,11 @@ def _chart(lengths: pd.DataFrame, chosen_name: str) -> list[Block]:
         kind=lengths["two_way"].map(_KINDS).mask(lengths["is_every_row"] > 0, "Every row"),
         low=lengths["kept"] - lengths["margin"],
         high=lengths["kept"] + lengths["margin"],
-        within=lengths["within_noise"].map({0: "No", 1: "Yes"}),
+        note=np.where(lengths["chosen"] > 0, chosen_name, ""),
     )
     columns: Columns = {"kind": ("Tariff", "text"), "rows": ("Rows", "count"), "kept": ("Accuracy", "percent")}
     columns |= {"low": ("95% from", "percent"), "high": ("95% to", "percent")}
-    columns["within"] = ("Within noise of the best of its kind", "text")
+    columns["note"] = ("Note", "text")
     title = "Rows against accuracy"
     chart = Chart(
         title,
