@@ -31,7 +31,7 @@ def shortened(book):
     for name, options in TARIFFS.items():
         proposed, seconds = timed(ProposedRates.of, learning, (TablesOnly(reason="A benchmark", **options),))
         deviances[name] = book.deviances(proposed.rate(np.ones(len(book.test)), proposed.rows(book.test)))
-        kept = f"{proposed.choice.chosen.kept:.1%}" if proposed.choice else ""
+        kept = f"{proposed.choice.chosen.kept:.1%} ± {proposed.choice.chosen.margin:.1%}" if proposed.choice else ""
         against = paired(deviances[name] - deviances["Every row"])
         row(name, proposed.count_rows(), kept, deviances[name].mean(), against, f"{seconds:.1f}")
     row("The fitted model", "", "", book.deviances(model.predict(book.test)).mean(), "", "")

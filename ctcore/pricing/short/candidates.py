@@ -43,27 +43,35 @@ class CandidateTable(ABC):
     def shifts(self, sample: LearningSample) -> Floats:
         """Return (folds, n) how the model's table would move if it had not learned from each fold's claims.
 
-        The table is taken as a credibility-weighted mean of the claims. The credibility is measured and not assumed:
-        it is the slope of the table on the raw experience, in each direction from the broadest to the finest.
+        The table is taken as a credibility-weighted mean of the claims. The credibility is measured and not assumed,
+        in each direction from the broadest to the finest.
         """
         count, root = len(self.learned), np.sqrt(self.weights.sum(0))
         sums = np.bincount(sample.fold * (count + 1) + self.entry, sample.residual, VALIDATION_FOLDS * (count + 1))
         residuals = sums.reshape(VALIDATION_FOLDS, -1)[:, :count] / root
         table = root * (self.learned - np.average(self.learned, weights=root**2))
+        is_held = (np.bincount(self.entry, minlength=count + 1)[:count] > 0).astype(float)
         if (kernel := self.kernel()) is None:
             order = np.argsort(-root, kind="stable")
-            moves = _unlearned(table[order], residuals[:, order])[:, np.argsort(order)]
+            moves = _unlearned(table[order], residuals[:, order], is_held[order])[:, np.argsort(order)]
         else:
             directions = np.linalg.eigh(root[:, None] * kernel * root)[1][:, ::-1]
-            moves = _unlearned(table @ directions, residuals @ directions) @ directions.T
+            moves = _unlearned(table @ directions, residuals @ directions, is_held @ directions**2) @ directions.T
         return np.asarray((moves / root).clip(-FURTHEST_SHIFT, FURTHEST_SHIFT))
 
 
-def _unlearned(table: Floats, residuals: Floats) -> Floats:
-    """Return the moves that take each fold's residuals out of a table, whose best-known directions come first."""
-    raw = table + residuals.sum(0)
+def _unlearned(table: Floats, residuals: Floats, is_held: Floats) -> Floats:
+    """Return the moves that take each fold's residuals out of a table, whose best-known directions come first.
+
+    A credibility Z shows twice: as the table's slope on the raw experience, and as residuals of variance 1 - Z. A table
+    that was learned elsewhere has the slope without the small residuals, so the lesser is taken.
+    """
+    left = residuals.sum(0)
+    raw = table + left
     squares = raw**2 + NEXT_TO_NOTHING
-    credibility = optimize.isotonic_regression(table * raw / squares, weights=squares, increasing=False).x.clip(0, 1)
+    slope = optimize.isotonic_regression(table * raw / squares, weights=squares, increasing=False).x
+    absorbed = optimize.isotonic_regression(1 - left**2, weights=is_held + NEXT_TO_NOTHING, increasing=False).x
+    credibility = np.minimum(slope, absorbed).clip(0, 1)
     return np.asarray(-credibility / (1 - credibility / VALIDATION_FOLDS) * residuals)
 
 
