@@ -14,7 +14,7 @@ from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.effects import against_the_evidence
 from ctcore.pricing.proposed import ProposedRates, rates_after
 from ctcore.pricing.reading import where
-from ctcore.pricing.short import edges, listing
+from ctcore.pricing.short import edges, listing, merging
 from ctcore.render import scales
 from ctcore.review.sections import Chart, Series
 
@@ -106,6 +106,15 @@ def test_validation_follows_the_truth_where_the_learning_rows_flatter_every_row(
     chosen = proposed.choice.chosen
     assert kept(book["claims"]) < 0.98 and chosen.kept > 1
     assert chosen.kept == pytest.approx(kept(book["truth"]), abs=chosen.margin)
+
+
+def test_a_wiggle_that_chance_could_explain_goes_and_the_slope_beside_it_keeps_its_detail():
+    slope, wiggle, spike = np.linspace(1, 0.1, 10), [0, 0.02, 0, 0.02, 0], [0.9, 0]
+    values = np.concatenate([slope, wiggle, spike])[None]
+    path = merging.merge_bands(values, np.full((1, 17), 50.0), np.zeros(17, int), np.ones(16), can_drop=True)
+    longest = merging.pooled_logs(values, np.full((1, 17), 50.0), path.groups[0])[0]
+    assert longest[:10] == pytest.approx(slope) and longest[15:] == pytest.approx(spike)
+    assert (np.diff(longest[:14]) <= 0).all()
 
 
 def test_the_holdouts_claims_play_no_part(book):

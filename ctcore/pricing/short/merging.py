@@ -65,11 +65,58 @@ def _loss(values: Floats, weights: Floats, groups: Groups) -> float:
 
 
 def merge_bands(values: Floats, weights: Floats, sections: Groups, roundness: Floats, *, can_drop: bool) -> MergePath:
-    """Merge neighbouring bands. No form on the path has a turn that chance could explain.
+    """Merge neighbouring bands, once any turn that chance could explain has been taken out.
 
     Bands of different `sections` stay apart. Of two edges that are worth about the same, the rounder is kept.
     """
-    return _merge_neighbours(values, weights, np.arange(len(sections)), sections, roundness, can_drop=can_drop)
+    overall, total = weights.sum(1) / weights.sum() @ values, weights.sum(0)
+    parts = np.split(np.arange(len(sections)), np.flatnonzero(np.diff(sections)) + 1)
+    shape = np.concatenate([_without_zigzags(overall[part], total[part]) for part in parts])
+    is_edge = (np.diff(shape) != 0) | (np.diff(sections) != 0)
+    groups, sections = np.append(0, np.cumsum(is_edge)), sections[np.append(True, is_edge)]
+    return _merge_neighbours(values, weights, groups, sections, roundness[is_edge], can_drop=can_drop)
+
+
+def _without_zigzags(values: Floats, weights: Floats) -> Floats:
+    """Return the nearest curve that only rises or falls between the turns which the evidence shows."""
+
+    def fitted(start: int, stop: int, *, rising: bool) -> Floats:
+        run = slice(start, stop)
+        return np.asarray(optimize.isotonic_regression(values[run], weights=weights[run], increasing=rising).x)
+
+    def loss(start: int, *runs: Floats) -> float:
+        curve = np.concatenate(runs)
+        return float(weights[start : start + len(curve)] @ (values[start : start + len(curve)] - curve) ** 2)
+
+    groups, steps = _with_clear_turns(values, weights)
+    if not steps.any():
+        return min((fitted(0, len(values), rising=rising) for rising in (True, False)), key=lambda run: loss(0, run))
+    ends, start, runs = np.cumsum(np.bincount(groups)), 0, []
+    for group in np.flatnonzero(steps[1:] * steps[:-1] < 0) + 1:
+        # The turn is somewhere in this group.
+        stops, rising = range(ends[group - 1] + 1, ends[group] + 1), bool(steps[group - 1] > 0)
+        losses = [
+            loss(start, fitted(start, stop, rising=rising), fitted(stop, ends[group + 1], rising=not rising))
+            for stop in stops
+        ]
+        runs.append(fitted(start, stop := stops[int(np.argmin(losses))], rising=rising))
+        start = stop
+    return np.concatenate([*runs, fitted(start, len(values), rising=bool(steps[-1] > 0))])
+
+
+def _with_clear_turns(values: Floats, weights: Floats) -> tuple[Groups, Floats]:
+    """Merge bands until each peak and trough stands clear of both its neighbours. Return the groups, and their steps."""
+    groups = np.arange(len(values))
+    while True:
+        (means,), (totals,) = _merged(values[None], weights[None], groups)
+        steps = np.diff(means)
+        costs, turns = steps**2 / (1 / totals[1:] + 1 / totals[:-1]), np.flatnonzero(steps[1:] * steps[:-1] <= 0)
+        is_unclear = np.zeros(len(steps), bool)
+        is_unclear[turns], is_unclear[turns + 1] = True, True
+        is_unclear &= costs < Z95**2
+        if not is_unclear.any():
+            return groups, steps
+        groups = groups - (groups > np.argmin(costs * np.where(is_unclear, ZIGZAG_DISCOUNT, 1)))
 
 
 def merge_levels(values: Floats, weights: Floats, sections: Groups, *, can_drop: bool) -> MergePath:
@@ -78,36 +125,32 @@ def merge_levels(values: Floats, weights: Floats, sections: Groups, *, can_drop:
     if len(overall) > MOST_MERGED:
         overall = np.round(MOST_MERGED * overall / (np.ptp(overall) or 1))
     keys, groups = np.unique(np.column_stack([sections, overall]), axis=0, return_inverse=True)
-    return _merge_neighbours(values, weights, groups, keys[:, 0].astype(np.intp), None, can_drop=can_drop)
+    return _merge_neighbours(
+        values, weights, groups, keys[:, 0].astype(np.intp), np.ones(len(keys) - 1), can_drop=can_drop
+    )
 
 
 def _merge_neighbours(
-    values: Floats, weights: Floats, groups: Groups, sections: Groups, preference: Floats | None, *, can_drop: bool
+    values: Floats, weights: Floats, groups: Groups, sections: Groups, preference: Floats, *, can_drop: bool
 ) -> MergePath:
-    """Merge groups that are numbered in order. Only bands have a `preference` for some edges, or can zigzag."""
+    """Merge groups that are numbered in order. An edge's cost is weighed by the `preference` for it."""
     path, loss = MergePath([], [], []), _loss(values, weights, groups)
-    (means, totals), shares = _merged(values, weights, groups), weights.sum(1) / weights.sum()
+    means, totals = _merged(values, weights, groups)
     is_open = np.diff(sections) == 0
     while True:
         gaps, joint = np.diff(means), 1 / (1 / totals[:, 1:] + 1 / totals[:, :-1])
         costs = (joint * gaps**2).sum(0)
-        priority, is_due = costs, is_open & (costs < FREE)
-        if preference is not None:
-            steps = shares @ gaps * is_open
-            turns = np.concatenate([[False], steps[1:] * steps[:-1] < 0, [False]])[: len(steps) + 1]
-            is_due |= (turns[1:] | turns[:-1]) & (joint.sum(0) * steps**2 < Z95**2)
-            priority = costs * preference * np.where(is_due, ZIGZAG_DISCOUNT, 1)
-        if not is_due.any() and not (can_drop and len(costs) == 0):
+        if not (is_open & (costs < FREE)).any() and not (can_drop and len(costs) == 0):
             path.add(groups, len(costs) + 1, loss)
         if not is_open.any():
             break
-        edge = int(np.argmin(np.where(is_open, priority, np.inf)))
+        edge = int(np.argmin(np.where(is_open, costs * preference, np.inf)))
         both = totals[:, edge] + totals[:, edge + 1]
         means[:, edge + 1] -= gaps[:, edge] * totals[:, edge] / both
         totals[:, edge + 1] = both
         stays = np.arange(len(costs) + 1) != edge
         means, totals, is_open = means[:, stays], totals[:, stays], is_open[stays[:-1]]
-        preference = None if preference is None else preference[stays[:-1]]
+        preference = preference[stays[:-1]]
         groups, loss = groups - (groups > edge), loss + costs[edge]
     return _dropped(path, values, weights) if can_drop else path
 

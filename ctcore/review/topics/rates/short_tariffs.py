@@ -10,6 +10,7 @@ from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted, listed
 
 MOST_NAMED = 8  # levels, beyond which the largest group of a two-way table is called the rest
+REST = "The rest"
 LEAST_KEPT = 0.8  # of the accuracy, for a length to be charted: shorter ones would flatten the rest
 _KINDS = {0: "One table for each factor", 1: "With two-way tables"}
 
@@ -147,6 +148,7 @@ def two_way_tables(results: Results, tables: ProposalTables, factor: str | None 
         if sum(map(len, across)) > sum(map(len, down)):
             grid, down, across, factors = grid.T, across, down, factors[::-1]
         rows = [[name, *values] for name, values in zip(down, grid.to_numpy().tolist(), strict=True)]
+        rows.sort(key=lambda row: row[0] == REST)
         title = f"Two-way relativities: {factors[0]} down, and {factors[1]} across"
         blocks.append(Table(title, [(factors[0], "text"), *((name, "3") for name in across)], rows))
     return blocks
@@ -156,4 +158,4 @@ def _side(results: Results, factor: str, members: pd.DataFrame) -> list[str]:
     """Name the groups along one side of a two-way table."""
     by_group = members.groupby("group")
     rest = by_group.size().idxmax() if by_group.size().max() > MOST_NAMED else None
-    return ["The rest" if group == rest else group_name(results, factor, rows) for group, rows in by_group]
+    return [REST if group == rest else group_name(results, factor, rows) for group, rows in by_group]
