@@ -1,6 +1,5 @@
 """A short tariff with a two-way table, from the command line to the documents, the export and the go-live check."""
 
-import io
 import json
 import zipfile
 
@@ -12,12 +11,15 @@ from helpers import ctcore
 
 from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
+from ctcore.workflows.data import rerating
 from ctcore.workflows.documents import bundles
 from ctcore.workflows.documents.editions import Findings
-from ctcore.workflows.modelling import plans
+from ctcore.workflows.modelling import adopting, plans
+from ctcore.workflows.modelling.adopting import AdoptionOptions
 from ctcore.workflows.pricing import go_live, tariffs
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
+from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
 ROWS = 12_000
@@ -56,7 +58,8 @@ def test_the_documents_have_a_row_for_each_band_or_group_and_name_no_small_level
 
 def test_the_export_is_short_and_the_go_live_check_finds_a_wrong_cell(findings, tmp_path):
     workspace, model = findings.workspace, findings.model
-    with zipfile.ZipFile(io.BytesIO(workspace.document(tariffs.export(workspace, model)))) as archive:
+    tariffs.export(workspace, model, tmp_path / "tariff.zip")
+    with zipfile.ZipFile(tmp_path / "tariff.zip") as archive:
         statements = [archive.read(name).decode() for name in ("tables.sql", "price.sql")]
         quotes = pd.DataFrame(json.loads(archive.read("test_quotes.json")))
         index = pd.read_csv(archive.open("tables/index.csv")).query("second_factor.isna()").set_index("factor")["file"]
@@ -65,6 +68,9 @@ def test_the_export_is_short_and_the_go_live_check_finds_a_wrong_cell(findings, 
     assert tables["area"].query("match == 'level'")["group"].nunique() == 2
     prices = quotes.pop("expected_frequency")
     assert in_sqlite(*statements, quotes.drop(columns="colour")) == pytest.approx(prices.to_numpy(), rel=1e-9)
+    portfolio, options = workspace.get(Portfolio, model.portfolio), AdoptionOptions(learned_from="unknown")
+    again = adopting.store(workspace, adopting.examine(workspace, tmp_path / "tariff.zip", portfolio, options))
+    assert rerating.rates_of(workspace, again.id).predict(quotes) == pytest.approx(prices.to_numpy(), rel=1e-9)
 
     def faults(is_wrong):
         quotes.assign(price=prices * np.where(is_wrong, 1.1, 1)).to_csv(tmp_path / "engine.csv", index=False)

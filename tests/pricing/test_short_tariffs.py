@@ -114,7 +114,8 @@ def test_a_wiggle_that_chance_could_explain_goes_and_the_slope_beside_it_keeps_i
     path = merging.merge_bands(values, np.full((1, 17), 50.0), np.zeros(17, int), np.ones(16), can_drop=True)
     longest = merging.pooled_logs(values, np.full((1, 17), 50.0), path.groups[0])[0]
     assert longest[:10] == pytest.approx(slope) and longest[15:] == pytest.approx(spike)
-    assert (np.diff(longest[:14]) <= 0).all()
+    steps = np.sign(np.diff(longest)[np.diff(longest) != 0])
+    assert np.count_nonzero(np.diff(steps)) == 2  # the trough before the spike, and the spike
 
 
 def test_the_holdouts_claims_play_no_part(book):

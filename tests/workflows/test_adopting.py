@@ -17,7 +17,7 @@ from ctcore.demo.synthetic_cost import FACTORS, cost_book
 from ctcore.errors import AmbiguityError
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import motor_book
-from ctcore.pricing.changes import PartWay, TargetChange
+from ctcore.pricing.changes import PartWay, TablesOnly, TargetChange
 from ctcore.recipes import Recipe
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.workflows import tasks
@@ -150,6 +150,8 @@ def test_a_tariff_under_review_still_charges_its_own_prices(live, tmp_path):
     moved = priced(workspace, amending.finished_model(workspace, proposal["model"]), quotes, tmp_path) / prices
     assert moved / moved.min() == pytest.approx(np.where(quotes["region"] == "London", 1.1, 1))
     assert ctcore("export", proposal["model"], "--out", tmp_path / "Up.zip", *place).exit_code == 0
+    short = proposing.tried(workspace, findings.review, (TablesOnly(rows=15, reason="A test"),))
+    assert 10 < short.summary["tariff_rows"] <= 15
 
 
 def test_what_a_tariff_lacks_is_never_priced_at_one_in_silence(live, tmp_path):
@@ -190,6 +192,8 @@ def test_a_model_that_saw_the_holdout_passes_no_test_on_it(tmp_path):
         booster.predict(book[factors][:99])
     )
     assert findings.section("relativities").blocks
+    short = proposing.tried(workspace, findings.review, (TablesOnly(rows="shortest", two_way=True, reason="A test"),))
+    assert short.summary["tariff_rows"] < short.tariff_lengths.query("is_every_row > 0")["rows"].item() / 2
     assert (
         ctcore("export", findings.model.id, "--out", tmp_path / "t.zip", "--workspace", workspace.folder).exit_code == 0
     )

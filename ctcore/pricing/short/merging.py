@@ -105,7 +105,7 @@ def _without_zigzags(values: Floats, weights: Floats) -> Floats:
 
 
 def _with_clear_turns(values: Floats, weights: Floats) -> tuple[Groups, Floats]:
-    """Merge bands until each peak and trough stands clear of both its neighbours. Return the groups, and their steps."""
+    """Merge bands until each peak and trough stands clear of both its neighbours. Return the groups and steps."""
     groups = np.arange(len(values))
     while True:
         (means,), (totals,) = _merged(values[None], weights[None], groups)

@@ -60,7 +60,7 @@ def one_way(book: RateBook, t: int) -> pd.DataFrame:
             if axis == t:
                 table[group_column(j)] = groups[rows] + 1
     if book.is_short and factor.kind == "categorical":
-        table["group"] = table.groupby(relativity_columns(book)).ngroup() + 1
+        table["group"] = table.groupby(relativity_columns(book), dropna=False).ngroup() + 1
         count = len(factor.levels)
         table = pd.concat([table[:count].sort_values("group", kind="stable"), table[count:]], ignore_index=True)
     return table
