@@ -170,8 +170,8 @@ def _what_of_unlisted(values: list[str]) -> Question:
 def _whether_in_force(reconciliation: PremiumReconciliation, depth: int) -> Question:
     gap = reconciliation.charged / reconciliation.rerated - 1
     choices = {
-        "newer": "No: it came in afterwards, and customers now pay it in full",
         "in-force": "Yes: the difference is discounts or loadings, which will go on",
+        "newer": "No: it came in afterwards, and customers now pay it in full",
     }
     wording = (
         f"The latest policies were charged {abs(gap):.1%} {'more' if gap > 0 else 'less'} than the tariff gives, and "

@@ -28,4 +28,4 @@ def _groups(results: Results) -> Ruling:
     return "green", f"No group has an A/E gap above {limit:.0%} whose interval excludes zero."
 
 
-GROUP_OUTCOMES = Check("group_outcomes", "Group outcomes", _groups, "groups", revision=2)
+GROUP_OUTCOMES = Check("group_outcomes", "Group outcomes", _groups, "groups", revision=2, needs_holdout=True)
