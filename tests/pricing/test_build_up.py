@@ -283,8 +283,10 @@ def adopt(findings, path, **options):
 
 
 def test_exporting_and_adopting_again_changes_no_price(reviewed, tmp_path):
-    theft = kinds.MultiplyPeril(peril="Theft", multiplier=1.15, **WHY)
-    proposal = propose(reviewed, "Tables", kinds.TablesOnly(**WHY), theft, target(reviewed))
+    theft = kinds.MultiplyPeril(peril="Theft", factor="age", high=33, multiplier=1.15, **WHY)
+    proposal = propose(
+        reviewed, "Tables", theft, kinds.TablesOnly(rows="shortest", two_way=True, **WHY), target(reviewed)
+    )
     (tmp_path / "calculator.xlsx").write_bytes((files := exported(proposal, tmp_path))["calculator.xlsx"])
     quotes = pd.DataFrame(json.loads(files["test_quotes.json"]))
     for name in ("tariff.zip", "calculator.xlsx"):
@@ -358,4 +360,4 @@ def test_a_file_of_changes_can_name_a_peril(tmp_path):
     )
     changes = read_changes(tmp_path / "changes.csv", ["age"])
     assert [change.kind for change in changes] == ["scale peril", "scale peril", "scale"]
-    assert changes[0].described("") == "Multiply Theft by 1.15" and changes[1].high < 25
+    assert changes[0].described("") == "Multiply Theft by 1.15" and changes[1].below == 25

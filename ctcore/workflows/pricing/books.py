@@ -55,6 +55,8 @@ def of(
         described=fitted.is_described_by_tables,
         perils=fitted.perils(),
         cover_flags=fitted.cover_flags,
+        directed=[*model.recipe.increasing, *model.recipe.decreasing],
+        family=layout.family,
         is_premium="current" in present,
         live=_live_tables(workspace, portfolio, model, scores) if "current" in scores else {},
         level=level,
