@@ -5,7 +5,7 @@ from ctcore.pricing.changes import standing
 from ctcore.review.sections import Table
 from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.rates import presenting as proposal
-from ctcore.review.topics.rates import rate_tables
+from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.ui import session, show
 from ctcore.ui.pricing import drafts
@@ -34,13 +34,18 @@ with summary:
         st.markdown("To change the overall level, open **Target and limits**, under the chart.")
 
 table = rate_tables.of_factor(results, tables, name)
-show.chart(rate_tables.chart(results, table, name), "rates")
+if len(table) > 1:
+    show.chart(rate_tables.chart(results, table, name), "rates")
+else:
+    st.text(f"{name} has no table of its own in this tariff: every value has the same relativity.")
+show.blocks(short_tariffs.two_way_tables(results, tables, name), "two-way")
 for finding in rate_tables.against_the_evidence(table):
     show.flagged(proposal.AGAINST, finding, "orange")
 show.caption(" ".join(rate_tables.how_current_is_known(tables)))
 if editor:
     factor = next(factor for factor in (t.factor for t in book.start[0]) if factor.name == name)
     titles = {"factor": "This factor", "table": "Its table", "upload": "Upload", "all": "All factors"}
+    titles["tables"] = "Tables only"
     titles |= {"peril": "One peril"} if book.perils else {}
     titles |= {"build-up": "Build-up"} if book.is_premium else {}
     titles["level"] = "Target and limits"
@@ -54,6 +59,8 @@ if editor:
             editor.upload(factor, table)
         elif opened == "all":
             editor.of_all_factors()
+        elif opened == "tables":
+            editor.tables_only(draft.changes)
         elif opened == "peril":
             editor.of_peril(factor)
         elif opened == "build-up":
@@ -71,6 +78,8 @@ else:
 st.subheader("What it does", anchor=False)
 exhibits = [*proposal.where_premium_goes(tables), *proposal.groups(results, tables)]
 show.blocks([*proposal.consequences(results, tables), *exhibits], "consequences")
+# A preparer has the chart under Tables only.
+show.blocks(short_tariffs.length_of(tables)[: 1 if editor else None], "length")
 drafts.premiums(findings, model.changes if model.is_proposal else draft.changes)
 movers = st.expander("Who moves, and how far", key="movers", on_change="rerun")
 if movers.open:

@@ -84,7 +84,9 @@ def examine(workspace: Workspace, path: Path, portfolio: Portfolio, options: Ado
     if (nil := (prices == 0) & (rows[CLAIMS] > 0)).any():
         raise InputError(f"It prices {counted(nil.sum(), 'row')} with claims at nil. Check who it says has no cover.")
 
-    reconciliation = rerating.reconciled(summary, rows, prices) if gives == "premium" else None
+    reconciliation = None
+    if gives == "premium":
+        reconciliation = rerating.reconciled(summary, rows, rerating.without_add_ons(rates, summary, rows, prices)[0])
     if reconciliation and not reconciliation.is_on_tariff and not options.tariff_is:
         questions.append(_whether_in_force(reconciliation, depth=int(not (options.gives or rates.gives))))
     if questions:
@@ -170,8 +172,8 @@ def _what_of_unlisted(values: list[str]) -> Question:
 def _whether_in_force(reconciliation: PremiumReconciliation, depth: int) -> Question:
     gap = reconciliation.charged / reconciliation.rerated - 1
     choices = {
-        "newer": "No: it came in afterwards, and customers now pay it in full",
         "in-force": "Yes: the difference is discounts or loadings, which will go on",
+        "newer": "No: it came in afterwards, and customers now pay it in full",
     }
     wording = (
         f"The latest policies were charged {abs(gap):.1%} {'more' if gap > 0 else 'less'} than the tariff gives, and "
