@@ -63,7 +63,9 @@ def real(folder):
     compared("Fleets, cost", model, test, TWEEDIE, "amount", "exposure")
 
     payroll = pd.read_csv(folder / "payroll.csv.gz").query("PR > 0")
-    payroll = payroll.assign(exposure=payroll["PR"] / 1e6, amount=payroll["LOSS"], year=2000 + payroll["YR"], book="all")
+    payroll = payroll.assign(
+        exposure=payroll["PR"] / 1e6, amount=payroll["LOSS"], year=2000 + payroll["YR"], book="all"
+    )
     learn, test = payroll[payroll["YR"] < 7], payroll[payroll["YR"] == 7]
     for name, factor in (("with no factor", "book"), ("with class as a factor too", "CL")):
         model = BurningCost(trend=0.0).fit(
@@ -88,7 +90,9 @@ def _on_a_truth(kind, risks, size, is_cost, seed):
     options = {"history_col": "risk", "time_col": "year", "progress": quiet}
     if is_cost:
         settled = dict.fromkeys(learn["year"].unique().tolist(), 1.0)  # as these claims are
-        model = BurningCost(trend=0.0, development=settled, interactions="none").fit(learn, "claims", "amount", "exposure", ["area"], **options)
+        model = BurningCost(trend=0.0, development=settled, interactions="none").fit(
+            learn, "claims", "amount", "exposure", ["area"], **options
+        )
     else:
         model = CredibilityTransformer(interactions="none").fit(learn, "claims", "exposure", ["area"], **options)
     explained = model.explain(test)

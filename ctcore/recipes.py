@@ -26,6 +26,7 @@ class Recipe(BaseModel, frozen=True):
     smooth: list[str] = []
     in_context: bool = False
     fine_tune: bool = False
+    history: str | None = None  # the column that names a risk, whose earlier rows then move its price
     adopted: str | None = None  # the id of the tariff or model from outside that is to be reviewed
     learned_from: LearnedFrom = "unknown"  # for predictions that were supplied as a column
     judgements: Judgements = Judgements()  # for cost

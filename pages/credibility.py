@@ -3,14 +3,18 @@ import streamlit as st
 from ctcore.predictors.predictor import Credible
 from ctcore.review.topics.credibility import presenting as credibility
 from ctcore.review.topics.credibility.measuring import range_by_segment
+from ctcore.review.topics.history.presenting import each_risk
+from ctcore.review.topics.history.tables import HistoryTables
 from ctcore.ui import session, show
 from ctcore.ui.evidence import pairing, views
+from ctcore.workflows.pricing import policies
 
 findings = session.open_review("Credibility", Credible)
 results = findings.results
 titles = {"thinnest": "The thinnest evidence", "weights": "P, the weight on the prior"}
 titles |= {"estimates": "Prior and individual", "pair": "Two segments"}
 titles |= {"moves": "Moves from the tariff"} if results.layout.tariff else {}
+titles |= {"history": "Each risk's own history"} if results.has(HistoryTables) else {}
 with session.open_tab("credibility", titles) as tab:
     if tab == "thinnest":
         as_signed = findings.signed and findings.signed.sections.get("paper: thinnest")
@@ -21,6 +25,13 @@ with session.open_tab("credibility", titles) as tab:
         pairing.two_segments(findings)
     else:
         show.section(findings.section(tab), heading=False)
+    if (
+        tab == "history"
+        and (risks := policies.unprinted_risks(findings.workspace, findings.review, results)) is not None
+    ):
+        st.subheader("Each risk", anchor=False)
+        show.caption("These are on the screen alone, and in no document.")
+        show.blocks(each_risk(results, risks), "each risk")
     if tab in ("weights", "estimates"):
         st.subheader("By segment", anchor=False)
         column = session.choose_column(results, "Segment by")

@@ -27,6 +27,7 @@ class Layout(BaseModel, frozen=True):
     measures: list[str] = []  # what the model says of each policy beside its price, to be averaged over exposure
     prior: float | None = None  # the rate before any factor is known, if the model has one
     tariff: str | None = None  # the rival whose rates are each policy's prior; `prior` is then their mean
+    history: str | None = None  # the column of the risks whose own past moves their prices
     terms: list[int] = []  # how many each of the model's manuals has
     basis: Basis | None = None
     units: Units = Units()

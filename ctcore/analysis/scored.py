@@ -7,6 +7,8 @@ Its columns have fixed names, and segments are stored as numbers, so no user's t
     prior_weight, spread, attention_<t>   `Layout.measures`, if any; t counts `Layout.factors`
     lower, upper, share_<m>, term_<m>_<k> for a model with tables of its own; m and k count `Layout.terms`
     cost_<k>                              the fitted cost of each peril, for a model that has several
+    history                               the multiplier that is in the price, for a model with history
+    lower_by_factors, upper_by_factors    such a model's interval without it
     value_<j>                             of each factor that is a number
     band_<j>                              a place in `Layout.bandings[j].labels`
 

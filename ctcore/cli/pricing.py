@@ -24,7 +24,7 @@ from ctcore.workflows.governance import amending
 from ctcore.workflows.modelling import assessing
 from ctcore.workflows.pricing import proposing, quoting
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Model
+from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 _READING = [
@@ -134,11 +134,13 @@ def _rows(given: str | None) -> str | int:
 @click.argument("model")
 @click.argument("quotes", type=FILE)
 @click.option("--out", required=True, type=Output("csv"), help="Your columns, then the price and its interval.")
+@click.option("--history-from", metavar="PORTFOLIO", help="A later portfolio, whose claims add to each risk's history.")
 @_reading_options
-def price(workspace: Workspace, model: str, quotes: Path, out: Path, **answers: Any) -> None:
+def price(workspace: Workspace, model: str, quotes: Path, out: Path, history_from: str | None, **answers: Any) -> None:
     """Price a file of quotes. A price is for one unit of the model's exposure, such as a policy-year."""
     stored = amending.finished_model(workspace, model)
-    read = quoting.read_quotes(workspace, stored, quotes, **answers)
+    later = workspace.get(Portfolio, history_from) if history_from else None
+    read = quoting.read_quotes(workspace, stored, quotes, later=later, **answers)
     prices = quoting.price_quotes(workspace, stored, read.policies, None)[0]
     limits = kinds.standing(stored.changes)[1]
     if limits and (limits.cap, limits.floor) != (None, None) and CURRENT not in read.policies:
@@ -146,6 +148,9 @@ def price(workspace: Workspace, model: str, quotes: Path, out: Path, **answers: 
     has_add_ons = PRICE_PAID in prices and aligning.trained_on(workspace, stored).premium.add_ons
     if has_add_ons and ADD_ON_PREMIUM not in read.policies:
         click.echo(f"The file has no {ADD_ON_PREMIUM} column, so the price paid is for a policy with no add-ons.")
+    if "history_credibility" in prices:
+        known = int((prices["history_credibility"] > 0).sum())
+        click.echo(f"{known:,} of the quotes have a history. The rest are priced as new risks.")
     outputs.write(out, portfolios.as_csv(quoting.price_list(read, prices)))
     click.echo(
         f"Wrote {len(prices):,} prices to {out}. {prices['unseen'].ne('').sum():,} have a value never seen in training."

@@ -21,6 +21,7 @@ from ctcore.review.documents.edition import FORMAT_NAMES, TITLES
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.adequacy import presenting as adequacy
+from ctcore.review.topics.history import presenting as history
 from ctcore.workflows import tasks
 from ctcore.workflows.documents import reports
 from ctcore.workflows.documents.editions import Findings
@@ -85,6 +86,7 @@ def _judgement_options(function: Command) -> Command:
 @click.option("--members", type=int, help="Members of the ensemble.")
 @click.option("--seed", type=int, default=0)
 @click.option("--smooth", default="", type=names_in, metavar="A,B", help="Continuous factors to keep smooth.")
+@click.option("--history", metavar="COL", help="The column of a policy, fleet or scheme whose past moves its price.")
 @click.option("--in-context", is_flag=True, help="Add in-context learning.")
 @click.option("--fine-tune", is_flag=True, help="With --in-context, also run phase 3.")
 @click.option("--model", help="Score with this stored model, and train none.")
@@ -126,6 +128,8 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
     if not as_json:
         tell(findings.verdicts)
         for sentence in (*adequacy.headline(findings.results), *adequacy.provisos(findings.results)):
+            click.echo(sentence)
+        if sentence := history.finding(findings.results):
             click.echo(sentence)
     _write_report(workspace, findings.review, "pack", out, quietly=as_json)
     if as_json:

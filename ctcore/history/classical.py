@@ -17,7 +17,9 @@ def by_risk(rule: HistoryRule, rows: RiskRows, past: PastExperience, lower: Floa
     and `premium` = `credibility` x the first + (1 - `credibility`) x the second, from `lower` to `upper`.
     """
     exposure = rows["exposure"]
-    table = rows.table.assign(prior=rows[f"expected_{rows.measures[-1]}"], lower=lower * exposure, upper=upper * exposure)
+    table = rows.table.assign(
+        prior=rows[f"expected_{rows.measures[-1]}"], lower=lower * exposure, upper=upper * exposure
+    )
     table = table[(table["risk"] != NO_RISK) & (exposure > 0) & table["start"].notna()]
     grouped = table.groupby("risk")
     risks = grouped.agg(row=("row", "last"), rows=("row", "size"), exposure=("exposure", "sum"))

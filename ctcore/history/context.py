@@ -171,3 +171,18 @@ class RiskRows:
             part = self.table[["risk", "start", "row"]].assign(known=np.maximum(seen_until, stop), **added)
             parts.append(part[np.any([values != 0 for values in added.values()], axis=0)].copy())
         return parts
+
+
+@dataclass(frozen=True, eq=False)
+class RiskContext:
+    """A portfolio's rows, the past that they can see, and the rule that weighs it."""
+
+    rule: HistoryRule
+    rows: RiskRows
+    past: PastExperience
+    is_in_price: bool  # or else the rule was only tried beside a model that has none
+
+    @cached_property
+    def inputs(self) -> pd.DataFrame:
+        """The rule's inputs for each row, by its number."""
+        return self.past.inputs(self.rule, self.rows["risk"], self.rows["start"]).set_axis(self.rows["row"])

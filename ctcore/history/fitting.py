@@ -21,6 +21,7 @@ LEAST_SCORE = 2.0  # standard errors by which history must foretell outcomes, or
 KAPPA_REACH = 7.0  # in logarithms, either side of the mean history's expected outcome
 STEADYING = 5  # rows with a claim, which hold a thin year's level near 1
 REWEIGHTINGS = 4
+UNTYING = 9.0  # the chi-squared, on one degree of freedom, beyond which the spread gets an estimate of its own
 
 
 def fit_history(rows: RiskRows, risk_col: str) -> HistoryRule:
@@ -102,7 +103,7 @@ class _Forecasts:
         result = optimize.minimize_scalar(
             lambda log_kappa: -self.outcome @ np.log(self.moves(np.exp(log_kappa))),
             bounds=(centre - KAPPA_REACH, centre + KAPPA_REACH),
-            options={"xatol": 0.005},
+            options={"xatol": 1e-6},
         )
         return float(result.fun), float(np.exp(result.x))
 
@@ -149,10 +150,11 @@ def _searched(
 def _with_variances(
     stage: HistoryStage, rows: RiskRows, prior: RiskEstimate, actual: Floats, expected: Floats, years: NDArray[np.intp]
 ) -> HistoryStage:
-    """Estimate a stage's dispersion and drift from the squared errors of its forecasts of each risk's year.
+    """Estimate a stage's spread and drift from the squared errors of its forecasts of each risk's year.
 
     An error's variance is chance, which grows with the expected outcome, plus the multiplier's, which grows with its
-    square. Both are linear in the two parameters.
+    square. In Bühlmann's model the spread equals the dispersion of chance. Risks of like size cannot tell the two
+    apart, so they are untied only if the errors call for it.
     """
     by_factors = rows[f"expected_{stage.measure}"]
     volume = np.bincount(years, by_factors)
@@ -160,21 +162,29 @@ def _with_variances(
     def mean(values: Floats) -> Floats:
         return np.asarray(np.bincount(years, by_factors * values)[volume > 0] / volume[volume > 0])
 
-    carried = stage.model_copy(update={"dispersion": 0.0, "drift": 0.0}).after(prior, actual, expected)
+    carried = stage.model_copy(update={"spread": 0.0, "drift": 0.0}).after(prior, actual, expected)
     size, multiplier = volume[volume > 0], mean(carried.multiplier)
     errors = np.bincount(years, rows[f"actual_{stage.measure}"])[volume > 0] - size * multiplier
     known = size**2 * mean(carried.variance)
-    design = np.column_stack(
-        [size * multiplier + size**2 * mean(carried.multiplier / (stage.kappa + expected)), (size * multiplier) ** 2]
-    )
-    least = np.array([1.0 if stage.measure == "claims" else 0.0, 0.0])  # no count scatters less than Poisson's
-    parameters = np.array([max(errors @ errors / design[:, 0].sum(), least[0]), 0.0])
+    chance, drift = size * multiplier, (size * multiplier) ** 2
+    spread = size**2 * mean(carried.multiplier / (stage.kappa + expected))
+    least = 1.0 if stage.measure == "claims" else 0.0  # no count scatters less than Poisson's
+    excess, tied = errors**2 - known, np.column_stack([chance + spread, drift])
+    parameters = np.array([max(errors @ errors / tied[:, 0].sum(), least), 0.0])
     for _ in range(REWEIGHTINGS):
-        variance = known + design @ parameters
+        variance = known + tied @ parameters
         # The standard deviation of a squared error, for a sum of lumps the size of the dispersion.
         scatter = np.sqrt(parameters[0] ** 2 * variance + 2 * variance**2).clip(min=1e-100)
-        excess = errors**2 - known - design @ least
-        weighted = design / scatter[:, None]
-        scale = np.linalg.norm(weighted, axis=0)
-        parameters = least + optimize.nnls(weighted / scale, excess / scatter)[0] / scale
-    return stage.model_copy(update={"dispersion": float(parameters[0]), "drift": float(parameters[1])})
+        parameters, misfit = _at_least(tied, excess, scatter, [least, 0])
+    untied, least_misfit = _at_least(np.column_stack([chance, spread, drift]), excess, scatter, [least, 0, 0])
+    if misfit - least_misfit > UNTYING * least_misfit / len(errors):
+        parameters = untied[1:]
+    return stage.model_copy(update={"spread": float(parameters[0]), "drift": float(parameters[1])})
+
+
+def _at_least(design: Floats, values: Floats, scatter: Floats, least: list[float]) -> tuple[Floats, float]:
+    """Return the weighted least-squares coefficients that are no lower than `least`, and their sum of squares."""
+    weighted = design / scatter[:, None]
+    scale = np.linalg.norm(weighted, axis=0)
+    above, misfit = optimize.nnls(weighted / scale, (values - design @ least) / scatter)
+    return np.asarray(least + above / scale), float(misfit**2)

@@ -35,7 +35,7 @@ def in_years(time: "pd.Series") -> Floats:
     """Return the start of each date, or each number as it is. What is missing is NaN."""
     if time.dtype.kind != "M":
         return np.asarray(time.to_numpy(float, na_value=np.nan))
-    years = time.dt.year + (time.dt.dayofyear - 1) / (365 + time.dt.is_leap_year)
+    years = time.dt.year + (time.dt.day_of_year - 1) / (365 + time.dt.is_leap_year)
     return np.asarray(years.to_numpy(float, na_value=np.nan))
 
 
@@ -72,7 +72,7 @@ def of_portfolio(rows: pd.DataFrame, schema: Schema) -> tuple[Floats, Floats]:
     years = rows[EXPOSURE].to_numpy() if cover.is_time_on_cover else ROW_YEARS[cover.each_row or "year"]
     start, stop = from_time(rows[cover.start or schema.time], years)
     if cover.start and cover.end:
-        ends = in_years(rows[cover.end] + DAY * (cover.end_date == "inclusive"))
+        ends = in_years(rows[cover.end] + DAY * int(cover.end_date == "inclusive"))
         stop = np.where(ends > start, ends, stop)
     if cover.start and INCEPTION in rows:  # a mid-term adjustment keeps the price of its term's first day
         start = np.minimum(start, in_years(rows[INCEPTION]))

@@ -68,7 +68,7 @@ class HistoryStage(BaseModel, frozen=True):
     kappa: float  # the expected outcome at which a history counts by half
     decay: float = 1.0  # the weight of a period that began one year earlier
     balance: float = 1.0  # brings the risks with a history to the total that their factors give
-    dispersion: float = 1.0  # the variance of an outcome over its mean, given the risk's true rate
+    spread: float = 1.0  # over kappa, the variance between risks that a history can show
     drift: float = 0.0  # the relative variance of a risk's true rate that no history can show
     reported: list[float] = []  # the share that is known at each of `reporting.AGES`, if dates show it
     # The whole book's A/E by year, which is in what is expected of that year: a bad winter is no one risk's doing.
@@ -82,7 +82,7 @@ class HistoryStage(BaseModel, frozen=True):
         """Update some risks' estimates with their weighted histories."""
         volume = self.kappa + expected
         multiplier, left = (self.kappa * prior.multiplier + self.balance * actual) / volume, self.kappa / volume
-        variance = left**2 * prior.variance + self.dispersion * multiplier / volume + self.drift * multiplier**2
+        variance = left**2 * prior.variance + self.spread * multiplier / volume + self.drift * multiplier**2
         return RiskEstimate(multiplier, variance, 1 - left * (1 - prior.credibility))
 
 
@@ -134,7 +134,7 @@ class HistoryRule(BaseModel, frozen=True):
             [(years, claims) for years in range(1, most_years + 1) for claims in range(most_claims + 1)],
             columns=["years", "claims"],
         )
-        inputs = {}
+        inputs: dict[str, Any] = {}
         for stage in self.stages:
             weighted_years = np.cumsum(stage.decay ** np.arange(1, most_years + 1))[scale["years"] - 1]
             expected = self.typical[stage.measure] * weighted_years

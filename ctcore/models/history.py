@@ -53,7 +53,7 @@ class HistoryColumns(BaseModel, frozen=True):
         require_columns(frame, [self.risk, self.time, self.exposure])
         exposure = numbers(frame[self.exposure])
         start, stop = periods.from_time(self.times(frame), exposure)
-        table = {"row": np.arange(len(frame)), "risk": periods.risk_keys(frame[self.risk])}
+        table: dict[str, Any] = {"row": np.arange(len(frame)), "risk": periods.risk_keys(frame[self.risk])}
         table |= {"start": start, "stop": stop, "exposure": exposure}
         for measure, (actual, expected) in measured.items():
             table |= {f"actual_{measure}": actual, f"reported_{measure}": actual, f"expected_{measure}": expected}
@@ -186,7 +186,9 @@ def checked_inputs(rule: HistoryRule, frame: pd.DataFrame) -> pd.DataFrame:
     for stage in rule.stages:
         for name, other in (stage.inputs, stage.inputs[::-1]):
             refuse_rows(frame[name], (inputs[name] < 0).to_numpy(), "negative")
-            refuse_rows(frame[name], (inputs[name].isna() & inputs[other].notna()).to_numpy(), f"missing beside {other}")
+            refuse_rows(
+                frame[name], (inputs[name].isna() & inputs[other].notna()).to_numpy(), f"missing beside {other}"
+            )
     return inputs
 
 

@@ -30,22 +30,25 @@ def load_model(path: PathLike) -> "CredibilityTransformer | ICLCredibilityTransf
     CredibilityTransformer, ICLCredibilityTransformer or BurningCost
         A fitted estimator of the class that wrote the file.
     """
+    description, arrays = read_model(path)
+    estimator = _estimator(_restore(description, arrays), description)
+    estimator._history = FittedHistory.restore(description, arrays)
+    return estimator
+
+
+def _estimator(
+    model: "FittedModel | CostModel | InContextModel", description: dict[str, Any]
+) -> "CredibilityTransformer | ICLCredibilityTransformer | BurningCost":
     from ctcore.models.cost.estimator import BurningCost
     from ctcore.models.transformer import CredibilityTransformer
 
-    description, arrays = read_model(path)
-    model = _restore(description, arrays)
-    estimator: CredibilityTransformer | ICLCredibilityTransformer | BurningCost
     if isinstance(model, CostModel):
-        estimator = BurningCost._around(model, description.get("arguments", {}))
-    elif isinstance(model, FittedModel):
-        estimator = CredibilityTransformer._around(model)
-    else:
-        from ctcore.models.in_context.estimator import ICLCredibilityTransformer
+        return BurningCost._around(model, description.get("arguments", {}))
+    if isinstance(model, FittedModel):
+        return CredibilityTransformer._around(model)
+    from ctcore.models.in_context.estimator import ICLCredibilityTransformer
 
-        estimator = ICLCredibilityTransformer._around(model)
-    estimator._history = FittedHistory.restore(description, arrays)
-    return estimator
+    return ICLCredibilityTransformer._around(model)
 
 
 def load_fitted(path: PathLike) -> "FittedModel | CostModel | InContextModel":

@@ -17,14 +17,14 @@ from ctcore.outside.context import FileContext, is_numeric
 from ctcore.outside.rates import OutsideRates
 from ctcore.outside.tables.grids import SheetGrid
 from ctcore.outside.tariff import OutsideTariff, PairTable
-from ctcore.outside.trained.onnx_graphs import NEEDS_PRIOR, NEW_BUSINESS, WITHOUT_TAX, read_onnx
+from ctcore.outside.trained.onnx_graphs import NEEDS_HISTORY, NEEDS_PRIOR, NEW_BUSINESS, WITHOUT_TAX, read_onnx
 from ctcore.portfolio.adopted import Gives
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT
 from ctcore.portfolio.sources.reading import check_workbook_size
 from ctcore.tariff.merging import banded
 from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.writers import listing
-from ctcore.tariff.writers.formulas import BASE_SHEET, FIRST_ROW, SETTINGS
+from ctcore.tariff.writers.formulas import BASE_SHEET, FIRST_ROW, HISTORY_SHEET, SETTINGS
 
 AGREEMENT = 1e-5  # with the test quotes, to which the export itself is held
 _GUARDED = " after apostrophe"
@@ -97,6 +97,8 @@ def is_calculator(sheets: list[SheetGrid]) -> bool:
 
 def read_calculator(sheets: list[SheetGrid], context: FileContext) -> OutsideTariff:
     """Read the tables of an export's calculator.xlsx."""
+    if any(sheet.name == HISTORY_SHEET for sheet in sheets):
+        raise InputError(NEEDS_HISTORY)
     sheets = [sheet for sheet in sheets if sheet.name != "Build-up"]  # its figures are in the tables already
     texts = ([["" if cell.fault else cell.text for cell in row] for row in sheet.rows] for sheet in sheets)
     _, calculator, _, base_sheet, *table_sheets = texts

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
-from ctcore.portfolio.columns import CURRENT, INCUMBENT
+from ctcore.portfolio.columns import CURRENT, INCUMBENT, ROW
 from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.spelling import folded, is_text, key_text, one_spelling
@@ -24,6 +24,7 @@ class Alignment:
     tariff: tuple[list[str], Callable[[pd.DataFrame], np.ndarray]] | None = None
     current: str | None = None  # the column of what each policy pays, which a proposal's limits need
     premium_inputs: dict[str, str] = field(default_factory=dict)  # a proposal's channel and add-ons, as in `names`
+    history: pd.DataFrame | None = None  # the inputs of a model's rule for history, by row
 
     @classmethod
     def between(cls, trained: Schema, other: Schema) -> "Alignment":
@@ -44,7 +45,8 @@ class Alignment:
     def columns(self) -> list[str]:
         """The portfolio's columns that aligning reads."""
         for_premium = [*filter(None, [self.current]), *self.premium_inputs.values()]
-        return [*self.names.values(), *(self.tariff[0] if self.tariff else []), *for_premium]
+        for_history = [] if self.history is None else [ROW]
+        return [*self.names.values(), *(self.tariff[0] if self.tariff else []), *for_premium, *for_history]
 
     def only(self, names: Sequence[str]) -> "Alignment":
         levels = {name: self.levels[name] for name in names if name in self.levels}
@@ -68,4 +70,7 @@ class Alignment:
             aligned[CURRENT] = frame[self.current]
         for ours, theirs in self.premium_inputs.items():
             aligned[ours] = frame[theirs]
+        if self.history is not None:
+            for name, values in self.history.loc[frame.get(ROW, frame.index)].items():
+                aligned[name] = values.to_numpy()
         return aligned

@@ -12,6 +12,7 @@ START = "_start"  # the first day of the row's cover, or the middle of its year,
 STOP = "_stop"  # the first day after the row's earned cover; format 2 did not store it, nor the next
 INCEPTION = "_inception"  # the first day of the term that the row is a part of
 OBSERVED = "_observed"  # the share of the row's claims that the files can hold, if they have gaps
+RISK = "_risk"  # never stored: in a training set, the column by which history is taken
 
 YEARS_A_ROW = 10_000  # where a file has a column for each year, ROW is so many times its row, plus the year
 

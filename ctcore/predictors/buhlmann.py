@@ -38,7 +38,7 @@ LIMITATIONS = [
 class BuhlmannPredictor(Transformer, Tabulated):
     id, title, short_name = "buhlmann", "Credibility Transformer on a manual rate", "CT"
     advice = "The usual choice: the quickest and most accurate, with an interval for every price."
-    options = ("interactions", "prior", "increasing", "decreasing", *Transformer.options)
+    options = ("interactions", "prior", "increasing", "decreasing", "history", *Transformer.options)
 
     model: BuhlmannModel
 

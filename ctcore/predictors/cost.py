@@ -59,7 +59,7 @@ _PRIORS = {"portfolio": "The portfolio's cost", "incumbent": "The incumbent's co
 class CostPredictor(Trainable, Tabulated, Exportable, Composite):
     id, title, short_name = "burning-cost", "Credibility Transformers for frequency and severity", "CT"
     advice = "The usual choice: a frequency and a severity for each peril, with an interval for every price."
-    options = ("interactions", "prior", "increasing", "decreasing", "members", "seed", "smooth")
+    options = ("interactions", "prior", "increasing", "decreasing", "members", "seed", "smooth", "history")
 
     model: CostModel
     part: Part = WHOLE

@@ -23,6 +23,7 @@ from ctcore.recipes import Method, Recipe, Stage
 from ctcore.responses.response import ITSELF, Outcomes, Response
 
 if TYPE_CHECKING:
+    from ctcore.history.rule import HistoryRule
     from ctcore.models.manual.manual import Manual
     from ctcore.outside.rates import OutsideRates
     from ctcore.tariff.premium import PremiumRule
@@ -31,6 +32,15 @@ if TYPE_CHECKING:
 
 TARIFF = "current_tariff"  # what exports and quotes call the prior, if that is a column
 BALANCE = "Balance to the book's total"
+
+
+@dataclass(frozen=True)
+class HistorySource:
+    """What a training set needs for its rows to be read as the history of their risks, which are in `RISK`."""
+
+    column: str  # the user's name for that
+    summary: Summary
+    movements: pd.DataFrame | None  # of claims, if they have booking dates
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,7 @@ class TrainingSet:
     policy: str | None = None  # this and the next are columns, if there are such
     time: str | None = None
     outside: "OutsideRates | None" = None  # what is to be reviewed, if nothing is to be fitted
+    history: HistorySource | None = None
 
     @property
     def totals(self) -> tuple[Floats, Floats]:
@@ -244,6 +255,15 @@ class Quoting(Storable):
     def without_networks(self) -> Self:
         """Return it with only its tables' part in its prices, if it has tables. That needs no torch."""
         return self
+
+    @property
+    def history(self) -> "HistoryRule | None":
+        """The rule by which each risk's own past moves its price, if it has one. Policies then need its inputs."""
+        return None
+
+    def history_multiplier(self, policies: pd.DataFrame) -> Floats:
+        """Return what each policy's history multiplies its price by."""
+        return np.ones(len(policies))
 
     def perils(self) -> list[PerilPredictor]:
         """Return the perils, if its price is a sum over several."""

@@ -6,6 +6,7 @@ from ctcore.predictors.buhlmann import BuhlmannPredictor
 from ctcore.predictors.column import Column
 from ctcore.predictors.cost import CostPredictor
 from ctcore.predictors.glm import GLMPredictor
+from ctcore.predictors.history import CostWithHistory, FrequencyWithHistory
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Storable, Trainable
 from ctcore.predictors.transformers import Base, Deep, Gated
@@ -16,13 +17,14 @@ PREDICTORS: dict[str, type[Trainable]] = {
     kind.id: kind for kind in (BuhlmannPredictor, Base, Deep, GLMPredictor, Column)
 }
 _NOT_OFFERED: dict[str, type[Trainable]] = {
-    kind.id: kind for kind in (InContext, Gated, CostPredictor, AdoptedPredictor)
+    kind.id: kind for kind in (InContext, Gated, CostPredictor, AdoptedPredictor, FrequencyWithHistory, CostWithHistory)
 }
 # Where a choice means another kind for another response.
 _FOR_RESPONSE: dict[tuple[str, str], type[Trainable]] = {(BuhlmannPredictor.id, "cost"): CostPredictor}
 
 _PARTICULAR = {
     "in_context": "in-context learning",
+    "history": "each risk's history",
     "interactions": "a choice of interactions",
     "prior": "a tariff as its prior",
     "increasing": "a direction enforced",
@@ -61,4 +63,8 @@ def kind_for(recipe: Recipe) -> type[Trainable]:
             raise InputError(f"{kind.title} cannot have {words}. Leave that out, or choose the default model.")
     if recipe.in_context and (recipe.increasing or recipe.decreasing):
         raise InputError("In-context learning could undo a factor's direction. Choose one or the other.")
+    if recipe.history and recipe.in_context:
+        raise InputError("A review takes either each risk's history or in-context learning. Choose one or the other.")
+    if recipe.history:
+        return CostWithHistory if kind is CostPredictor else FrequencyWithHistory
     return InContext if recipe.in_context else kind

@@ -313,6 +313,7 @@ def _tables_only(rates: WorkingRates) -> WorkingRates:
         for table, rows in zip(rates.tables, rates.rows, strict=True):
             parts = parts * table.departures[:, rows]
         product *= parts.sum(0)
+    product *= rates.book.history
     base = float(rates.rate @ rates.book["exposure"] / (product @ rates.book["exposure"]))
     return replace(rates, base=base, rate=base * product, tables_only=True, parts=parts)
 

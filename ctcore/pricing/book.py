@@ -126,6 +126,11 @@ class RenewalBook:
     def has_current(self) -> bool:
         return "current" in self.scores
 
+    @property
+    def history(self) -> Floats:
+        """What each policy's own past multiplies its fitted rate by. No table holds it, and every change keeps it."""
+        return self["history"] if "history" in self.scores else np.ones(len(self.scores))
+
     @cached_property
     def renewing(self) -> NDArray[np.intp]:
         """The places of the policies that renew.
@@ -172,7 +177,7 @@ class RenewalBook:
             fitted_tables.append(table.to_numpy()[model.rows_for(factor)].T.clip(min=LEAST))
         indicated = [table[0] for table in fitted_tables]
         if not self.described:
-            indicated = main_effects(rows, indicated, self["fitted"], self["exposure"])[0]
+            indicated = main_effects(rows, indicated, self["fitted"] / self.history, self["exposure"])[0]
         current, explained = [np.full(len(table), np.nan) for table in indicated], np.nan
         if self.live:
             current = [self._in_force(factor, own) for factor, own in zip(factors, rows, strict=True)]
@@ -228,7 +233,7 @@ class RenewalBook:
         exposure, rows = self["exposure"][used], [values[used] for values in rows]
         bases, by_peril = [], []
         for peril in self.perils:
-            prices = peril.predict(self.policies.iloc[used])
+            prices = peril.predict(self.policies.iloc[used]) / self.history[used]
             by_peril.append(self._tables_of(peril, rows, prices, exposure))
             product = np.prod([table[values] for table, values in zip(by_peril[-1], rows, strict=True)], axis=0)
             # A later portfolio may have no cover for a peril, which a quote could still ask for.

@@ -10,7 +10,7 @@ from ctcore.pricing.solving import baseline
 
 def loaded_rates(book: RenewalBook, proposed: ProposedRates, rows: list[np.ndarray]) -> Floats:
     """Return the rates from which `prices` starts. `rows` are the policies' in the proposal's tables."""
-    return proposed.loaded_on(book, proposed.rate(book["fitted"], rows), rows)
+    return proposed.loaded_on(book, proposed.rate(book["fitted"], rows, book.history), rows)
 
 
 def prices(book: RenewalBook, proposed: ProposedRates, rate: Floats) -> Floats:

@@ -193,7 +193,7 @@ class ProposedPlan(PricePlan):
         """Return (policies, covers) rates after every change. `by_peril` saves working out the fitted ones again."""
         require_columns(policies, [factor.name for factor in self.grid()])
         rows = self.proposed.rows(policies)
-        rate = self.proposed.rate(fitted, rows)
+        rate = self.proposed.rate(fitted, rows, self.quoting.history_multiplier(policies))
         return self.proposed.by_cover(
             rate, rows, lambda: self._fitted_by_peril(policies) if by_peril is None else by_peril
         )
@@ -212,7 +212,7 @@ class ProposedPlan(PricePlan):
     def member_rates(self, policies: pd.DataFrame) -> Floats:
         """Return each member's rates, before any limits."""
         members, rows = self.quoting.member_predictions(policies), self.proposed.rows(policies)
-        rates = self.proposed.rate(members, rows)
+        rates = self.proposed.rate(members, rows, self.quoting.history_multiplier(policies))
         if not self.proposed.peril_multipliers:
             return rates
         moves = self.proposed.by_cover(np.ones(len(policies)), rows, lambda: self._fitted_by_peril(policies))
@@ -253,7 +253,7 @@ class ProposedPlan(PricePlan):
 
         def price(policy: np.ndarray) -> Floats:
             known = [row[policy[:, t]] for t, row in enumerate(rows)]
-            rate = proposed.rate(fitted(policy), known)
+            rate = proposed.rate(fitted(policy), known, 1.0)
             if not proposed.peril_multipliers:
                 return rate
             return np.asarray(proposed.by_cover(rate, known, lambda: shares[policy.max(1)]).sum(1))
@@ -269,7 +269,8 @@ class ProposedPlan(PricePlan):
         }
         for pair in proposed.pairs:
             moves[f"Two-way table of {proposed.pair_name(pair)}"] = pair.table().at(rows)
-        rest = proposed.rate(np.array([fitted]), proposed.rows(policy))[0] / (fitted * np.prod(list(moves.values())))
+        tabled = proposed.rate(np.array([fitted]), proposed.rows(policy), self.quoting.history_multiplier(policy))
+        rest = tabled[0] / (fitted * np.prod(list(moves.values())))
         moves["Tables only, and any rebasing" if proposed.tables_only else "Rebasing"] = rest
         changed = self._by_cover(np.array([fitted]), policy).sum()
         moves["Changes to perils"] = changed / (fitted * np.prod(list(moves.values())))
@@ -311,7 +312,7 @@ class ProposedPlan(PricePlan):
             else:
                 table = Tariff([self.grid()[change.table]], 0.0, np.log(change.multipliers), [], None)
                 products[change.peril] = replace(product, tariffs=[*product.tariffs, table])
-        rating = replace(rating, products=products)
+        rating = replace(rating, products=products).with_history(self.quoting.history)
         return rating.built_up(self.proposed.loadings) if self.proposed.loadings else rating
 
     def _rating_of_tables(self) -> Rating | None:

@@ -190,9 +190,12 @@ class ProposedRates(BaseModel, frozen=True):
     def rows(self, policies: pd.DataFrame) -> list[np.ndarray]:
         return [table.factor.rows_of(policies[table.factor.name]) for table in self.tables]
 
-    def rate(self, fitted: Any, rows: list[np.ndarray]) -> Floats:
-        """Apply the changes to the fitted model's rates. `fitted` may have a column for each member."""
-        multiple = np.full(len(rows[0]), self.base)
+    def rate(self, fitted: Any, rows: list[np.ndarray], history: Any) -> Floats:
+        """Apply the changes to the fitted model's rates. `fitted` may have a column for each member.
+
+        `history` is the multiplier for each risk's past that is in those rates. Tables alone keep it.
+        """
+        multiple = np.full(len(rows[0]), self.base) * (history if self.tables_only else 1.0)
         for multipliers, table_rows in zip(self.multipliers(), rows, strict=True):
             if (multipliers != 1).any():
                 multiple *= multipliers[table_rows]

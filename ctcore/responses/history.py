@@ -12,6 +12,7 @@ from ctcore.history.rule import HistoryMeasure
 from ctcore.indication.restating import restated
 from ctcore.portfolio.build.cover.exposure import DAY
 from ctcore.portfolio.columns import EXPOSURE, ROW, START, STOP
+from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.response import ITSELF, Outcomes
@@ -27,6 +28,11 @@ def history_columns(summary: Summary) -> list[str]:
     return [ROW, *periods.period_columns(summary), *dated]
 
 
+def booked_movements(dataset: Dataset) -> pd.DataFrame | None:
+    """Read a portfolio's table of claims, if that says when they were booked."""
+    return dataset.claims() if dataset.summary.money.has_booking_dates else None
+
+
 def risk_rows(
     rows: pd.DataFrame,
     risk: "pd.Series",
@@ -35,7 +41,7 @@ def risk_rows(
     movements: pd.DataFrame | None,
     rates: Rates,
 ) -> RiskRows:
-    """Lay out some of a portfolio's rows as history. `movements` is its table of claims, if they have booking dates."""
+    """Lay out some of a portfolio's rows as history. `movements` are its `booked_movements`."""
     start, stop = periods.of_portfolio(rows, summary.schema)
     table = {"row": rows[ROW].to_numpy(), "risk": periods.risk_keys(risk), "start": start, "stop": stop}
     table |= {"exposure": rows[EXPOSURE].to_numpy(float)} | measured(rows, outcomes, summary.money, rates)
@@ -43,12 +49,14 @@ def risk_rows(
     if movements is None or not summary.money.as_at or START not in rows:
         return RiskRows(pd.DataFrame(table), list(rates))
     as_at = float(periods.in_years(pd.Series([pd.Timestamp(summary.money.as_at) + DAY]))[0])
-    return RiskRows(pd.DataFrame(table), list(rates), _as_booked(movements[movements["row"].isin(rows[ROW])], outcomes), as_at)
+    return RiskRows(
+        pd.DataFrame(table), list(rates), _as_booked(movements[movements["row"].isin(rows[ROW])], outcomes), as_at
+    )
 
 
 def measured(rows: pd.DataFrame, outcomes: Outcomes, money: MoneyFacts, rates: Rates) -> dict[str, Floats]:
     """Return the columns of `RiskRows.table` that are of each measure."""
-    columns = {}
+    columns: dict[str, Floats] = {}
     for measure, rate in rates.items():
         part = "frequency" if measure == "claims" and isinstance(outcomes, RestatedClaims) else ITSELF
         (actual, exposure), known = outcomes.totals(rows, part), outcomes.as_known(rows, money, part)
@@ -67,7 +75,9 @@ def _as_booked(movements: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
     if not isinstance(outcomes, RestatedClaims):
         return table.assign(claims=movements["count"].to_numpy(float))
     so_far, whole = movements.groupby("claim")[["count", "amount"]].cumsum(), outcomes.claims.loc[claim]
-    counted = so_far["count"].to_numpy() * whole["covered"].to_numpy() if outcomes.basis.has_counts else whole["counted"]
+    counted = (
+        so_far["count"].to_numpy() * whole["covered"].to_numpy() if outcomes.basis.has_counts else whole["counted"]
+    )
     then = whole.assign(incurred=so_far["amount"].to_numpy(), counted=np.asarray(counted)).reset_index(drop=True)
     totals = restated(then, outcomes.basis, outcomes.money)[["known_count", "known_cost"]]
     added = totals - totals.groupby(claim).shift(fill_value=0.0)

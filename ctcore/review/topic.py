@@ -9,6 +9,7 @@ import pandas as pd
 from ctcore.analysis.evidence import ResultTables
 from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.scored import Scored
+from ctcore.history.context import RiskContext
 from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.plan import PricePlan
 from ctcore.review.check import Check
@@ -46,6 +47,11 @@ class ModelUnderReview:
         Reads the policies behind some numbers from the scored table's `row`, as the model takes them.
     book
         Lays the whole portfolio out for working out rate changes. That reads every policy.
+    history
+        Returns each row's earlier ones, and the model's rule for them or else one that is fitted to its scores. It
+        gives None if the portfolio's risks do not come back, and for a part.
+    risk_names
+        Given the column of risks and some rows, returns each one's risk, or "" if no document may name it.
     """
 
     plan: PricePlan
@@ -54,6 +60,8 @@ class ModelUnderReview:
     parts: Mapping[str, Scored]
     policies: Callable[["pd.Series"], pd.DataFrame]
     book: Callable[[], RenewalBook]
+    history: Callable[[], RiskContext | None]
+    risk_names: Callable[[str, "pd.Series"], list[str]]
 
 
 @dataclass(frozen=True)

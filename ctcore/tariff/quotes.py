@@ -37,6 +37,11 @@ def made_up(book: RateBook, typical_prior: float = 1.0) -> pd.DataFrame:
             quotes[second] = quotes.get(second, quotes[first] - value.round().clip(-100, 200))
     if book.prior_col:
         quotes[book.prior_col] = _short(typical_prior * np.linspace(0.5, 2, COUNT))
+    for stage in book.history.stages if book.history else ():
+        expected = stage.kappa * random.lognormal(-0.5, 1, COUNT)
+        actual = expected * random.exponential(1.5, COUNT) * (np.arange(COUNT) % 4 != 1)
+        for name, values in zip(stage.inputs, (actual, expected), strict=True):
+            quotes[name] = pd.Series(_short(values)).mask(np.arange(COUNT) % 5 == 4)  # a new risk
     if book.needs_current:
         offered = book.prices(quotes.assign(**{CURRENT: np.nan}))
         current = pd.Series(_short(offered * random.lognormal(0, 0.3, COUNT)))

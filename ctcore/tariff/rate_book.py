@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import special
 
 from ctcore.arrays import Floats
+from ctcore.history.rule import HistoryRule
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows
 from ctcore.models.manual.manual import TwoWayTable
 from ctcore.models.networks.settings import NORM_EPSILON
@@ -48,6 +49,7 @@ class RateBook:
     formulas: list[Derivation] = field(default_factory=list)  # of the factors that are ratios or ages
     is_short: bool = False  # as a `Rating` is
     loadings: CoverLoadings | None = None  # any build-up that is in its tables
+    history: HistoryRule | None = None
 
     @classmethod
     def of(cls, rating: "Rating") -> "RateBook":
@@ -113,10 +115,16 @@ class RateBook:
     def other_inputs(self) -> list[str]:
         """The numbers that a quote needs besides its factors."""
         add_ons = self.pricing and self.pricing.has_add_ons and ADD_ON_PREMIUM
-        return [name for name in (self.prior_col, self.needs_current and CURRENT, add_ons) if isinstance(name, str)]
+        names = [
+            self.prior_col,
+            *(self.history.inputs if self.history else []),
+            self.needs_current and CURRENT,
+            add_ons,
+        ]
+        return [name for name in names if isinstance(name, str)]
 
-    def rates(self, codes: Codes, prior: Any = None) -> Floats:
-        """Return (quotes, K) each peril's rate."""
+    def rates(self, codes: Codes, prior: Any = None, history: Any = 1.0) -> Floats:
+        """Return (quotes, K) each peril's rate. `history` is each quote's `history_multiplier`."""
         rates, rows = np.tile(self.base, (len(codes), 1)), (codes - first_rows(self.factors)).T
         for column in codes.T:
             rates *= self.relativities[column]
@@ -127,13 +135,17 @@ class RateBook:
                 rates[start : start + CHUNK, k] *= _multiplier(network, codes[start : start + CHUNK])
         if self.prior_col:
             rates[:, : self.cost_count] *= (prior / ((rates > 0) @ self.cover_shares).clip(min=1e-12))[:, None]
+        rates[:, : self.cost_count] *= np.reshape(history, (-1, 1))
         return rates
+
+    def history_multiplier(self, quotes: pd.DataFrame) -> Floats:
+        return self.history.multiplier(quotes) if self.history else np.ones(len(quotes))
 
     def prices(self, quotes: pd.DataFrame) -> Floats:
         """Return each quote's price."""
         quotes = quotes.assign(**{each.name: each.applied(quotes) for each in self.formulas})
         prior = quotes[self.prior_col].to_numpy(float) if self.prior_col else None
-        rate: Floats = self.rates(encode(self.factors, quotes), prior).sum(1)
+        rate: Floats = self.rates(encode(self.factors, quotes), prior, self.history_multiplier(quotes)).sum(1)
         if not self.pricing:
             return rate
         return self.pricing.price(rate, quotes[CURRENT].to_numpy(float) if self.needs_current else np.nan)
@@ -184,6 +196,7 @@ def _on_grid(rating: "Rating", factors: list[Factor]) -> RateBook:
         pricing=rating.pricing,
         is_short=rating.is_short,
         loadings=rating.loadings,
+        history=rating.history,
     )
 
 

@@ -3,13 +3,15 @@
     rate = overall x the sum, over the products that a policy covers, of multiplier x each of its tariffs' prices
 
 With a `prior_col`, the rate is also multiplied by that column and divided by the covered products' `cover_share`s.
-A build-up's fixed expenses are further products, which come last, and which the prior does not multiply.
+With `history`, it is multiplied by what that rule makes of the quote's past.
+A build-up's fixed expenses are further products, which come last, and which neither of those multiplies.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ctcore.history.rule import HistoryRule
 from ctcore.portfolio.money import NotCovered
 from ctcore.tariff.loadings import CoverLoadings
 from ctcore.tariff.premium import PremiumRule
@@ -38,6 +40,11 @@ class Rating:
     pricing: PremiumRule | None = None
     is_short: bool = False  # so levels that are priced alike are a group, and a flat table is no part of it
     loadings: CoverLoadings | None = None  # any build-up that is in its products
+    history: HistoryRule | None = None
+
+    def with_history(self, rule: HistoryRule | None) -> "Rating":
+        """Return it with a model's rule for history, unless that moves no price."""
+        return replace(self, history=rule if rule and rule.stages else None)
 
     def built_up(self, loadings: CoverLoadings) -> "Rating":
         """Return it with a build-up: a table of channels in each product, and a product for each fixed expense."""

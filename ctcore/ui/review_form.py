@@ -17,6 +17,7 @@ from ctcore.ui.importing.adopting import adoption_form
 from ctcore.ui.pricing.judgement_forms import target_of
 from ctcore.workflows import tasks
 from ctcore.workflows.data import rerating
+from ctcore.workflows.data.history import risk_columns
 from ctcore.workflows.modelling import adopting, training
 from ctcore.workspace.records import Adopted, Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -118,6 +119,13 @@ def _form_of_model(kind: type[Trainable], portfolio: Portfolio, response: type[R
         priors = {"portfolio": "The portfolio's rate"} | {name: tariffs[name] for name in supplied}
         advice = "From the current tariff, the model moves a price only as far as experience has earned it."
         chosen["prior"] = left.selectbox("Start from", list(priors), format_func=priors.__getitem__, help=advice)
+    if "history" in kind.options and (columns := risk_columns(portfolio.summary)):
+        advice = (
+            "Name a policy, fleet, scheme or broker. Its earlier claims then move its price, as far as is credible."
+        )
+        chosen["history"] = right.selectbox(
+            "Price each risk on its own history, by", columns, None, placeholder="Not used", help=advice
+        )
     if "learned_from" in kind.options:
         choices = adopting.what_it_learned_from(portfolio.summary).choices
         advice = "If they may have seen the holdout, no test on the holdout can pass them."

@@ -152,6 +152,7 @@ def _in_words(recipe: Recipe) -> list[str]:
         "seed": f"Random seed {recipe.seed}",
         "smooth": f"Keeps {listed(recipe.smooth, 20)} smooth",
         "in_context": "With in-context learning",
+        "history": f"With each risk's history, by {recipe.history}",
         "fine_tune": "Every weight is fine-tuned",
         "judgements": f"With {'; '.join(judged)}",
     }

@@ -55,6 +55,13 @@ def from_csv(files, quotes):
             rows[group] = next(r for r in tables[entry["file"]] if (r["first_group"], r["second_group"]) == key)
         perils = tables["base_rates.csv"]
         rates = [float(p["base_rate"]) * np.prod([float(row[p["column"]]) for row in rows.values()]) for p in perils]
+        multiplier = 1.0
+        for row in tables.get("history.csv", []):
+            actual, expected = (np.nan_to_num(quote[row[side]]) for side in ("actual", "expected"))
+            kappa = float(row["kappa"])
+            multiplier = (kappa * multiplier + float(row["balance"]) * actual) / (kappa + expected)
+        is_expense = [peril["column"].endswith("fixed expense") for peril in perils]
+        rates = [rate * (1 if fixed else multiplier) for rate, fixed in zip(rates, is_expense, strict=True)]
         price = sum(rates)
         if "cover_share" in perils[0]:
             expenses = sum(rate for p, rate in zip(perils, rates, strict=True) if not float(p["cover_share"]))

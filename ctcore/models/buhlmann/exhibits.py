@@ -75,7 +75,9 @@ def _group_labels(factor: Factor, groups: Places) -> pd.DataFrame:
     return labels
 
 
-def segments(model: BuhlmannModel, frame: pd.DataFrame, by: list[str], exposure_col: str, history: Floats) -> pd.DataFrame:
+def segments(
+    model: BuhlmannModel, frame: pd.DataFrame, by: list[str], exposure_col: str, history: Floats
+) -> pd.DataFrame:
     """Return each segment's exposure, its mean price, and the 95% interval of its true mean rate.
 
     `history` multiplies each policy's price.

@@ -11,6 +11,8 @@ from pydantic import ValidationError
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
+from ctcore.history.context import RiskRows
+from ctcore.history.rule import HistoryMeasure
 from ctcore.indication.basis import Basis
 from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
@@ -25,12 +27,10 @@ from ctcore.models.history import FittedHistory, HistoryAttributes, HistoryColum
 from ctcore.models.inputs import Frame, as_pandas
 from ctcore.models.manual.factors import check_names
 from ctcore.models.progress import Progress, or_progress_bar
-from ctcore.history.rule import HistoryMeasure
-from ctcore.history.context import RiskRows
 from ctcore.portfolio.columns import ROW
 from ctcore.responses.history import measured
-from ctcore.responses.restated_claims import RestatedClaims
 from ctcore.responses.parts import WHOLE, Measure, Part
+from ctcore.responses.restated_claims import RestatedClaims
 
 _JUDGED = (
     "cap",

@@ -8,12 +8,12 @@ from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models import saving
 from ctcore.models.estimator import Estimator
+from ctcore.models.history import FittedHistory, HistoryAttributes, HistoryColumns
 from ctcore.models.in_context.fitting import fit_in_context
 from ctcore.models.in_context.model import ContextFit, InContextModel
 from ctcore.models.in_context.phases import ContextNetwork
 from ctcore.models.in_context.reference import tokens, unit
 from ctcore.models.in_context.search import Vectors
-from ctcore.models.history import FittedHistory, HistoryAttributes, HistoryColumns
 from ctcore.models.inputs import Frame, as_pandas
 from ctcore.models.progress import Progress, or_progress_bar
 from ctcore.models.transformer import CredibilityTransformer

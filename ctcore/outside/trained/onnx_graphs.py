@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
+from ctcore.history.rule import ALL_INPUTS
 from ctcore.models.inputs import require_columns
 from ctcore.models.manual.factors import labels
 from ctcore.outside.context import FileContext
@@ -31,6 +32,10 @@ from ctcore.wording import listed
 
 PRIOR = "current_tariff"  # what an export calls the rate that it starts from
 NEEDS_PRIOR = f"This export multiplies the rate of the tariff that was in force, so it needs a column named {PRIOR}."
+NEEDS_HISTORY = (
+    "This export prices each risk on its own history, which adopted rates cannot do. To compare with that model, score "
+    "the portfolio with it in the workspace that holds it (--model)."
+)
 NEW_BUSINESS = "The export limits each renewal's change. Those limits are left out, so its prices are for new business."
 WITHOUT_TAX = "The export also gives the price paid. Its rates here are premiums without add-ons or tax."
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
@@ -125,6 +130,8 @@ def read_onnx(content: bytes, context: FileContext) -> OnnxRates:
     tensors = [part for part in parts if isinstance(part, onnx.TensorProto)]
     gives = model.graph.output[0].name.removesuffix("_out") if model.graph.output else ""
     is_export = model.graph.name == "tariff" and gives in get_args(Gives)
+    if is_export and any(each.name in ALL_INPUTS for each in model.graph.input):
+        raise InputError(NEEDS_HISTORY)
     _check_graph(model, nodes, tensors, context.file)
     texts = {text for node in nodes for attribute in node.attribute for text in attribute.strings}
     texts |= {text for tensor in tensors for text in tensor.string_data}

@@ -15,6 +15,7 @@ from ctcore.review.topics.credibility import presenting as credibility
 from ctcore.review.topics.drivers import moves
 from ctcore.review.topics.drivers import presenting as drivers
 from ctcore.review.topics.drivers.tables import DriverTables
+from ctcore.review.topics.history import presenting as history
 from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
@@ -62,6 +63,7 @@ def body(submission: Submission) -> dict[str, Section]:
         "relativities": _proposed(results, proposed) if proposed else _fitted(results),
         "who pays": _who_pays(results),
         "thinnest": credibility.thinnest(results),
+        "history": history.for_the_committee(results),
         "judgements": _judgements(results),
         "pins": _pins(submission),
     }

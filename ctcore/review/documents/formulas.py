@@ -32,6 +32,20 @@ _NETWORK: Formulas = [
     ("Rate", "The mean of the members' predictions, scaled so that expected equals actual on the learning data"),
     ("P", "The attention that the CLS token pays to itself, in the first layer. It is no measure of a price's error."),
 ]
+_HISTORY: Formulas = [
+    (
+        "History",
+        "The rate is multiplied by (kappa + balance x A) / (kappa + E), so Z = E / (E + kappa). A and E are the actual "
+        "and expected claims of the risk's cover that had ended when the row's began, each weighted by decay ^ its "
+        "age in years. E allows for the book's A/E in that year. If cost counts too, the multiplier is (kappa x the "
+        "first + balance x A) / (kappa + E), with its own figures.",
+    ),
+    (
+        "Kappa, decay and balance",
+        "Kappa and decay minimise the Poisson deviance of each learning row, foretold from its earlier ones. The "
+        "balance leaves the learning data's total as the factors gave it.",
+    ),
+]
 _GLM: Formulas = [("Rate", "exp(intercept + one effect for each factor)")]
 _COST: Formulas = [
     ("Burning cost", "Σ over the perils covered of frequency x capped severity x loading"),
@@ -111,6 +125,7 @@ def _model(results: Results, architecture: str) -> Formulas:
             rate, how = rows[0]
             rows[0] = f"{rate} (of each frequency and severity)", how
         rows = [burning_cost, *rows, *restating] if architecture else restating
+    rows += _HISTORY if results.layout.history else []
     if (sums := results.find(AdequacyTables)) and "renewing_current" in sums.rate_adequacy:
         rows += _BUILD_UP if results.has(BuildUpTables) else _PREMIUM
     if (proposed := results.find(ProposalTables)) and proposed.summary["is_premium"]:

@@ -75,7 +75,10 @@ def _rivals(results: Results, colours: dict[str, Status]) -> str:
         clauses.append(f"falls behind {listed(ahead, 6)}")
     if not results.layout.rivals_in("in force"):
         clauses.append("was not compared with the rates now in use")
-    return f"{'As proposed, it' if results.layout.is_proposal else 'It'} {'; it '.join(clauses)}."
+    sentence = f"{'As proposed, it' if results.layout.is_proposal else 'It'} {'; it '.join(clauses)}."
+    if results.layout.history:
+        sentence += " It sees each risk's earlier claims, which the challengers were not given."
+    return sentence
 
 
 def _reds(verdicts: list[Verdict]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
-from ctcore.tariff.checking import build_up_faults
+from ctcore.tariff.checking import build_up_faults, history_faults
 from ctcore.tariff.checking.explanation import Explanation, Fault, Lookup, Mask
 
 # What each kind of fault costs. Of two that explain the same quotes, the simpler wins.
@@ -24,6 +24,7 @@ def every(explanation: Explanation) -> Iterator[Explanation]:
     """Yield the explanation with each fault that might be added to it."""
     yield from _settings(explanation)
     yield from build_up_faults.every(explanation, SETTING_COST)
+    yield from history_faults.every(explanation, SETTING_COST)
     for t, factor in enumerate(explanation.priced.book.factors):
         if factor.cuts:
             yield from _edges(explanation, t)
@@ -220,6 +221,7 @@ def _in_band(explanation: Explanation, t: int, quotes: Any, bands: Any) -> tuple
     priced, codes = explanation.priced, explanation.priced.codes[quotes]
     codes[:, t] += bands - priced.lookups[t].rows[quotes]
     signed = priced.as_signed.rates[quotes]
-    rates = explanation.rates[quotes] * priced.book.rates(codes, priced.prior[quotes]) / np.where(signed > 0, signed, 1)
+    moved = priced.book.rates(codes, priced.prior[quotes], priced.history[quotes])
+    rates = explanation.rates[quotes] * moved / np.where(signed > 0, signed, 1)
     low, high = (end[quotes] for end in explanation.implied)
     return rates, (low <= rates.sum(1)) & (rates.sum(1) <= high)

@@ -20,7 +20,7 @@ from ctcore.tariff.rate_book import RateBook
 
 Mask = NDArray[np.bool_]
 # The last two are not proved, since no one figure gives the engine's prices.
-Kind = Literal["base rate", "relativity", "band edge", "pricing", "build-up", "suspect", "pattern"]
+Kind = Literal["base rate", "relativity", "band edge", "pricing", "build-up", "history", "suspect", "pattern"]
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,10 @@ class PricedQuotes:
         return encode(self.book.factors, self.quotes)
 
     @cached_property
+    def history(self) -> Floats:
+        return self.book.history_multiplier(self.quotes)
+
+    @cached_property
     def channel_rows(self) -> NDArray[np.intp]:
         """Each quote's place among the commissions of the book's build-up."""
         assert self.book.loadings
@@ -132,7 +136,7 @@ class PricedQuotes:
 
     @cached_property
     def as_signed(self) -> "Explanation":
-        rates, loadings = self.book.rates(self.codes, self.prior), self.book.loadings
+        rates, loadings = self.book.rates(self.codes, self.prior, self.history), self.book.loadings
         return Explanation(
             self, rates, self.book.pricing or PremiumRule(), build_up=loadings.build_up if loadings else None
         )

@@ -10,7 +10,7 @@ from ctcore.tariff.writers import listing
 
 FIRST_ROW = 4  # of a table's figures, counting from 0
 FIRST_PERIL = 3  # the column of a one-way table
-BASE_SHEET = "Base rates"
+BASE_SHEET, HISTORY_SHEET = "Base rates", "History"
 SETTINGS = {
     "scale": "Loading on the rate",
     "fixed_expense": "Fixed expense",
@@ -74,14 +74,27 @@ class Formulas:
         """Return the address of a field of the premium rule."""
         return _on_base_sheet(self.settings_row + list(SETTINGS).index(name), 1)
 
-    def rate(self, perils: list[str], prior: str) -> str:
-        """Return a formula for the sum of the perils' rates, on the prior if there is one."""
-        if not self.book.prior_col:
-            return "+".join(perils)
-        covered = "+".join(f"({peril}>0)*{_on_base_sheet(FIRST_ROW + k, 2)}" for k, peril in enumerate(perils))
+    def rate(self, perils: list[str], prior: str, history: str) -> str:
+        """Return a formula for the sum of the perils' rates, on the prior and the history if there are such."""
         cost, expenses = "+".join(perils[: self.book.cost_count]), perils[self.book.cost_count :]
+        cost = f"({cost})*{history}" if history else cost
+        if not self.book.prior_col:
+            return "+".join([cost, *expenses])
+        covered = "+".join(f"({peril}>0)*{_on_base_sheet(FIRST_ROW + k, 2)}" for k, peril in enumerate(perils))
         rate = "+".join([f"({cost})*{prior}/MAX({covered},1E-12)", *expenses])
         return f"IF(N({prior})>0,{rate},NA())"
+
+    def history(self, inputs: dict[str, str]) -> str:
+        """Return a formula for the multiplier of a quote's past. A new risk's cells are blank."""
+        assert self.book.history
+        multiplier, needs = "1", []
+        for row, stage in enumerate(self.book.history.stages, FIRST_ROW):
+            actual, expected = (inputs[name] for name in stage.inputs)
+            kappa, balance = (f"'{HISTORY_SHEET}'!{xl_rowcol_to_cell(row, column, True, True)}" for column in (2, 3))
+            multiplier = f"(({kappa}*{multiplier}+{balance}*N({actual}))/({kappa}+N({expected})))"
+            are_given = f"AND(COUNT({actual},{expected})=2,MIN({actual},{expected})>=0)"
+            needs.append(f"OR({are_given},LEN({actual}&{expected})=0)")
+        return f"IF(AND({','.join(needs)}),{multiplier},NA())"
 
     def new_business(self, rate: str) -> str:
         return f"MAX({self.setting('scale')}*({rate}+{self.setting('fixed_expense')}),{self.setting('minimum')})"

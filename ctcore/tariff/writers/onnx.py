@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
+from ctcore.history.rule import HistoryRule
 from ctcore.models.manual.factors import Factor, first_rows
 from ctcore.models.networks.settings import NORM_EPSILON
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PREMIUM_TAX, PRICE_PAID
@@ -59,12 +60,15 @@ def onnx_model(book: RateBook, metadata: dict[str, str] | None = None) -> bytes:
     for k, network in book.networks:
         multiplier = node("Unsqueeze", node("Cast", _multiplier(node, network, picked), to=TensorProto.DOUBLE), [1])
         rates = node("Mul", rates, node("Where", perils == k, multiplier, 1.0))
-    is_cost = perils < (book.cost_count if book.prior_col else len(perils))
+    is_cost = perils < (book.cost_count if book.prior_col or book.history else len(perils))
     price = node("ReduceSum", node("Where", is_cost, rates, 0.0), [1], keepdims=0)
     if prior := book.prior_col:
         share = node("ReduceSum", node("Where", node("Greater", rates, 0.0), book.cover_shares, 0.0), [1], keepdims=0)
         price = node("Div", price, node("Max", share, 1e-12))
         price = node("Mul", price, node("Where", node("Greater", prior, 0.0), prior, np.nan))
+    if book.history:
+        price = node("Mul", price, _history(node, book.history))
+    if book.prior_col or book.history:
         price = node("Add", price, node("ReduceSum", node("Where", is_cost, 0.0, rates), [1], keepdims=0))
     if book.pricing:
         price = _priced(node, price, book.pricing)
@@ -97,6 +101,19 @@ def onnx_model(book: RateBook, metadata: dict[str, str] | None = None) -> bytes:
     helper.set_model_props(model, metadata or {})
     checker.check_model(model)
     return bytes(model.SerializeToString())
+
+
+def _history(node: _Graph, rule: HistoryRule) -> str:
+    """Add the multiplier for each quote's past. It is NaN if an input is negative, or missing without its pair."""
+    multiplier = node("Identity", 1.0)
+    for stage in rule.stages:
+        is_new = node("And", *(node("IsNaN", name) for name in stage.inputs))
+        actual, expected = (
+            node("Where", is_new, 0.0, node("Where", node("Less", name, 0.0), np.nan, name)) for name in stage.inputs
+        )
+        evidence = node("Add", node("Mul", multiplier, stage.kappa), node("Mul", actual, stage.balance))
+        multiplier = node("Div", evidence, node("Add", expected, stage.kappa))
+    return multiplier
 
 
 def _priced(node: _Graph, rate: str, pricing: PremiumRule) -> str:

@@ -161,7 +161,7 @@ def query(book: RateBook) -> str:
     )
     amount = "r.covered * b.base_rate * r.relativity"
     amounts = f"sum({amount}) AS amount"
-    if _has_expenses_beside_prior(book):
+    if _has_expenses_apart(book):
         amounts = (
             f"sum(CASE WHEN r.peril_no < {book.cost_count} THEN {amount} ELSE 0 END) AS amount, "
             f"sum(CASE WHEN r.peril_no < {book.cost_count} THEN 0 ELSE {amount} END) AS expenses"
@@ -184,8 +184,9 @@ def query(book: RateBook) -> str:
     )
 
 
-def _has_expenses_beside_prior(book: RateBook) -> bool:
-    return bool(book.prior_col) and book.cost_count < len(book.perils)
+def _has_expenses_apart(book: RateBook) -> bool:
+    """Say whether a prior or history multiplies the claims, and there are fixed expenses which it must not."""
+    return bool(book.prior_col or book.history) and book.cost_count < len(book.perils)
 
 
 def _beside_premium(book: RateBook) -> str:
@@ -200,11 +201,23 @@ def _beside_premium(book: RateBook) -> str:
 def _last_steps(book: RateBook) -> dict[str, str]:
     """Return the steps from the sum of the perils to the price. Each is a formula in the amount before it."""
     steps = {}
+    rate, needs = "s.amount", []  # a quote that lacks what it needs gets no price
     if book.prior_col:
-        # A quote with no prior rate gets no price.
-        prior = f"q.{book.prior_col}"
-        rate = f"s.amount * {prior} / coalesce(nullif(s.cover_share, 0), 1)"
-        steps["on_prior"] = f"CASE WHEN {prior} > 0 THEN {rate}{' + s.expenses' * _has_expenses_beside_prior(book)} END"
+        rate += f" * q.{book.prior_col} / coalesce(nullif(s.cover_share, 0), 1)"
+        needs.append(f"q.{book.prior_col} > 0")
+    if book.history:
+        multiplier = "1"
+        for stage in book.history.stages:
+            actual, expected = (f"q.{name}" for name in stage.inputs)
+            kappa, balance = _number(stage.kappa), _number(stage.balance)
+            multiplier = (
+                f"(({kappa} * {multiplier} + {balance} * coalesce({actual}, 0)) / ({kappa} + coalesce({expected}, 0)))"
+            )
+            needs.append(f"(({actual} >= 0 AND {expected} >= 0) OR ({actual} IS NULL AND {expected} IS NULL))")
+        rate += f" * {multiplier}"
+    if needs:
+        rate += " + s.expenses" * _has_expenses_apart(book)
+        steps["on_prior" if book.prior_col else "on_history"] = f"CASE WHEN {' AND '.join(needs)} THEN {rate} END"
     if pricing := book.pricing:
         loaded = f"{_number(pricing.scale)} * (s.amount + {_number(pricing.fixed_expense)})"
         minimum = _number(pricing.minimum)

@@ -9,17 +9,20 @@ import xlsxwriter
 from xlsxwriter.utility import xl_range_abs
 from xlsxwriter.utility import xl_rowcol_to_cell as cell
 
+from ctcore.history.rule import ALL_INPUTS
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PRICE_PAID
 from ctcore.portfolio.options.derivations import Derivation
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import listing
-from ctcore.tariff.writers.formulas import BASE_SHEET, FIRST_PERIL, FIRST_ROW, SETTINGS, Formulas
+from ctcore.tariff.writers.formulas import BASE_SHEET, FIRST_PERIL, FIRST_ROW, HISTORY_SHEET, SETTINGS, Formulas
 from ctcore.wording import capitalised
 
 _INPUT = {"bg_color": "#FFF6D6", "border": 1, "border_color": "#BBBBBB", "align": "left"}
 _HEADING = {"bold": True, "bottom": 1, "text_wrap": True}
 _IF_BLANK = {CURRENT: "blank for new business", ADD_ON_PREMIUM: "blank for none"}
-MOST_STEPS = 7  # from the perils' rates to the price paid
+_IF_BLANK |= dict.fromkeys(ALL_INPUTS, "blank for a new risk")
+_HISTORY = "Multiplier for its history"
+MOST_STEPS = 8  # from the perils' rates to the price paid
 _GUIDE = {
     "Calculator": "Type or pick a quote's values in the yellow cells, and see each relativity and the price.",
     "Test quotes": "Made-up quotes priced by the same formulas, beside the model's own price.",
@@ -44,6 +47,7 @@ def workbook(
         writer.calculator(quotes.iloc[0])
         writer.test_quotes(quotes)
         writer.base_rates()
+        writer.history()
         writer.build_up()
         writer.tables()
     return content.getvalue()
@@ -132,11 +136,14 @@ class _Writer:
         for row, (label, formula) in enumerate(steps.items(), start):
             is_price = row == start + len(steps) - 1
             self._put(sheet, row, 0, label, "label" if is_price else "plain")
-            self._formula(sheet, row, 1, formula, "total" if is_price else "rate")
+            self._formula(
+                sheet, row, 1, formula, "total" if is_price else "relativity" if label == _HISTORY else "rate"
+            )
 
     def _steps(self, perils: list[str], inputs: dict[str, str], cells: list[str]) -> dict[str, str]:
         """Return the formulas from the perils' rates to the price, which is last. Each goes in the next of `cells`."""
-        steps = self._to_premium(perils, inputs, cells)
+        steps = {_HISTORY: self.formulas.history(inputs)} if self.book.history else {}
+        steps |= self._to_premium(perils, inputs, cells[len(steps) :], cells[0] if steps else "")
         if not self.book.adds_to_premium:
             return steps
         taxed = cells[len(steps) - 1]
@@ -147,11 +154,11 @@ class _Writer:
             "Price paid": f"{taxed}+{cells[len(steps)]}",
         }
 
-    def _to_premium(self, perils: list[str], inputs: dict[str, str], cells: list[str]) -> dict[str, str]:
+    def _to_premium(self, perils: list[str], inputs: dict[str, str], cells: list[str], history: str) -> dict[str, str]:
         book, formulas = self.book, self.formulas
         price, rate = (
             f"{capitalised(book.output)} for {self.unit}",
-            formulas.rate(perils, inputs.get(book.prior_col or "", "")),
+            formulas.rate(perils, inputs.get(book.prior_col or "", ""), history),
         )
         if not book.pricing:
             return {price: rate}
@@ -223,6 +230,18 @@ class _Writer:
                     style = "change" if name in ("floor", "cap", "tax") else "plain"
                     self._put(sheet, row, 0, label)
                     self._put(sheet, row, 1, getattr(book.pricing, name), style)
+
+    def history(self) -> None:
+        if not self.book.history:
+            return
+        sheet = self._sheet(HISTORY_SHEET, "Each risk's own history", [24, 28, 15, 15, 15])
+        rule = "Multiplier = (kappa x the row above's, or 1, + balance x actual) / (kappa + expected). See README.txt."
+        self._put(sheet, 2, 0, rule, "note")
+        table = listing.history_tables(self.book.history)["history"]
+        self._headings(sheet, list(map(capitalised, table.columns)), 2)
+        for row, values in enumerate(table.to_numpy(), FIRST_ROW):
+            for column, value in enumerate(values):
+                self._put(sheet, row, column, value)
 
     def build_up(self) -> None:
         if not self.book.loadings:

@@ -35,6 +35,8 @@ def policy_in_the_book(findings: Findings) -> None:
         st.form_submit_button("Price these changes", type="primary")
     with st.spinner("Working it out"):
         show.section(policies.explain(workspace, findings.model, changed, policy, findings.part), heading=False)
+    if behind := policies.history_behind(workspace, review, row):
+        show.section(behind)
     if findings.results.portfolio.money.perils:
         st.subheader("Its claims", anchor=False)
         if len(claims := policies.claims_on(workspace, review, policy.index, findings.part)):
@@ -79,6 +81,8 @@ def new_quote(findings: Findings) -> None:
     workspace, model = findings.workspace, findings.model
     with st.form(f"quote {model.id}"):
         st.caption("It starts as a typical risk. You can type a level that is not listed.")
+        if plans.history_inputs(workspace, model):
+            st.caption("Leave its history blank if it is new. Otherwise give its earlier claims, and those expected.")
         quote = _factor_boxes(findings, policies.typical(workspace, model))
         if plans.needed_rival(model):
             rate = float(quote[INCUMBENT].iloc[0])
@@ -100,6 +104,7 @@ def _factor_boxes(findings: Findings, policy: pd.DataFrame) -> pd.DataFrame:
         factors, levels = [*factors, channel], levels | {channel: build_up.channel_names}
         policy = policy.assign(**{channel: labels(policy[channel]).to_numpy()})
     factors = [*factors, *([ADD_ON_PREMIUM] if ADD_ON_PREMIUM in policy else [])]
+    factors += plans.history_inputs(findings.workspace, findings.model)
     changed = policy.astype(dict.fromkeys(levels, object))
     for place, factor in enumerate(factors):
         if place % 4 == 0:  # a row at a time, so that the keyboard goes through them in reading order

@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
+from threading import Lock
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache, cached
 
 from ctcore.analysis.rivals import RIVALS
 from ctcore.errors import InputError
+from ctcore.history.context import RiskContext
 from ctcore.models.inputs import policy_numbers
 from ctcore.outside.pricing import priced
 from ctcore.portfolio.adopted import AdoptedRates
@@ -16,8 +19,9 @@ from ctcore.portfolio.columns import ADD_ON_PREMIUM, ADD_ONS, CLAIMS, EXPOSURE, 
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.summary import Summary
+from ctcore.predictors.history import WithHistory
 from ctcore.pricing.changes import EarnedChange, build_up_in
-from ctcore.workflows.data import overlap, rerating
+from ctcore.workflows.data import history, overlap, rerating
 from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -34,6 +38,27 @@ def adopted_prior(workspace: Workspace, model: Model) -> AdoptedRates | None:
 
 
 def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
+    """Return what reads a portfolio's rows as a model takes them, with each one's history if the model needs that."""
+    align = _without_history(workspace, model, portfolio)
+    return replace(align, history=risk_context(workspace, model, portfolio).inputs) if model.recipe.history else align
+
+
+@cached(
+    LRUCache(3), key=lambda workspace, model, portfolio: (workspace.folder, model.fitted, portfolio.id), lock=Lock()
+)
+def risk_context(workspace: Workspace, model: Model, portfolio: Portfolio) -> RiskContext:
+    """Return the past that a model with history sees from a portfolio's rows: theirs, and its own portfolio's."""
+    fitted, own = workspace.get(Model, model.fitted), workspace.get(Portfolio, model.portfolio)
+    books = [
+        (workspace.dataset(each), _without_history(workspace, fitted, each))
+        for each in ([own] if portfolio.id == own.id else [own, portfolio])
+    ]
+    predictor = plans.load(workspace, fitted).model
+    assert isinstance(predictor, WithHistory)
+    return history.context(predictor, fitted.modelled, books)
+
+
+def _without_history(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
     align = Alignment.between(trained_on(workspace, model), portfolio.summary.schema)
     response, summary = model.modelled, portfolio.summary
     if model.is_proposal:
@@ -79,7 +104,9 @@ def check(workspace: Workspace, model: Model, portfolio: Portfolio) -> None:
     """Refuse a portfolio on which the model cannot be tested."""
     if refusal := model.modelled.mismatch(portfolio.summary):
         raise InputError(refusal)
-    alignment(workspace, model, portfolio)
+    _without_history(workspace, model, portfolio)
+    if model.recipe.history:
+        history.column_in(model.recipe.history, trained_on(workspace, model), portfolio.summary.schema)
 
 
 def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> tuple[np.ndarray, str]:
@@ -104,7 +131,7 @@ def held_back(workspace: Workspace, portfolio: Portfolio) -> np.ndarray:
 def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> np.ndarray:
     """Flag the rows of a portfolio that are not in the model's learning set."""
     # A row is the same one even if the tariff has since changed.
-    align = replace(align, tariff=None, current=None, premium_inputs={})
+    align = replace(align, tariff=None, current=None, premium_inputs={}, history=None)
     trained = workspace.get(Portfolio, model.portfolio)
     whole = workspace.dataset(trained).scan([*align.names, EXPOSURE, CLAIMS, HOLDOUT])
     learned = whole[~whole[HOLDOUT]].drop(columns=HOLDOUT)

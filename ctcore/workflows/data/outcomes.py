@@ -3,21 +3,28 @@
 import pandas as pd
 
 from ctcore.portfolio.alignment import Alignment
-from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, ROW, START, STOP
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, RISK, ROW, START, STOP
 from ctcore.portfolio.dataset import Dataset
-from ctcore.predictors.predictor import TrainingSet
+from ctcore.predictors.predictor import HistorySource, TrainingSet
+from ctcore.responses.history import booked_movements, history_columns
 from ctcore.responses.response import ITSELF, Outcomes, Response
 
 
-def training_set(dataset: Dataset, response: Response, rival: str | None, *, holdout: bool = False) -> TrainingSet:
+def training_set(
+    dataset: Dataset, response: Response, rival: str | None, *, holdout: bool = False, history: str | None = None
+) -> TrainingSet:
     """Read a model's own portfolio, with the rates of the `rival` in force that it needs, if any.
 
-    Audit-only columns are never read, so they cannot reach a model.
+    `history` is the column that names its risks, if their past is to count. Audit-only columns are never read,
+    so they cannot reach a model.
     """
     summary, schema = dataset.summary, dataset.summary.schema
     outcomes = response.outcomes(dataset, Alignment.between(schema, schema))
     columns = [*schema.factors, schema.policy, schema.time, *response.columns(summary)]
+    columns += [history, *history_columns(summary)] if history else []
     rows = dataset.scan(columns, **{HOLDOUT: holdout})
+    if history:
+        rows[RISK] = rows[history]
     if rival:
         rows[INCUMBENT] = response.supplied_rates(rows, response.supplied(summary)[rival])
     exposed = outcomes.totals(rows)[1] > 0
@@ -29,6 +36,7 @@ def training_set(dataset: Dataset, response: Response, rival: str | None, *, hol
         factors,
         schema.policy,
         schema.time,
+        history=HistorySource(history, summary, booked_movements(dataset)) if history else None,
     )
 
 

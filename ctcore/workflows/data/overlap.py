@@ -20,7 +20,9 @@ def by_policy(rows: pd.DataFrame, learned: pd.DataFrame, policy: str, time: str 
 
     A policy's period is the same experience whatever is now said of its factors. A blank number matches none.
     """
-    ours, theirs = (pd.DataFrame({"policy": policy_key(side[policy]), "claims": side[CLAIMS]}) for side in (rows, learned))
+    ours, theirs = (
+        pd.DataFrame({"policy": policy_key(side[policy]), "claims": side[CLAIMS]}) for side in (rows, learned)
+    )
     if time:
         ours["time"], theirs["time"] = rows[time], learned[time]
     ours, theirs = ours.dropna(), theirs.dropna()

@@ -121,6 +121,8 @@ def monitor(
             columns = ["row", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(len(bandings)))]
             if layout.has_weights:
                 columns.append("prior_weight")
+            if model.recipe.history:
+                columns.append("history")
             if plans.can(model, Quoting):
                 columns.append("unseen")
             scored = Scored(scoring.part_path(folder / "scores", part), layout)

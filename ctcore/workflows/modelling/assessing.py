@@ -18,6 +18,7 @@ from ctcore.analysis.evidence import StoredTables
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
+from ctcore.history.context import RiskContext
 from ctcore.indication.basis import Basis
 from ctcore.indication.build_up import BuildUp
 from ctcore.predictors.predictor import Tabulated
@@ -27,7 +28,9 @@ from ctcore.review.thresholds import Thresholds
 from ctcore.review.topic import ModelUnderReview
 from ctcore.review.topics.adequacy.measuring import is_cost, measure_build_up
 from ctcore.review.topics.adequacy.tables import RestatingTables
-from ctcore.workflows.data.aligning import alignment
+from ctcore.review.topics.history.naming import printable_names
+from ctcore.workflows.data import history
+from ctcore.workflows.data.aligning import alignment, risk_context, trained_on
 from ctcore.workflows.modelling import bases, plans, scoring
 from ctcore.workflows.pricing import books
 from ctcore.workspace.log import now
@@ -77,6 +80,19 @@ def _under_review(
         align = alignment(workspace, model, portfolio)
         return align(workspace.dataset(portfolio).take(rows, align.columns))
 
+    def context() -> RiskContext | None:
+        if part:
+            return None
+        if model.recipe.history:
+            return risk_context(workspace, model, portfolio)
+        align = alignment(workspace, model, portfolio)
+        return history.tried(workspace.dataset(portfolio), align, plan.model, scored, parts.get("frequency"), policies)
+
+    def risk_names(column: str, rows: "pd.Series") -> list[str]:
+        if model.recipe.history:
+            column = history.column_in(column, trained_on(workspace, model), portfolio.summary.schema)
+        return printable_names(workspace.dataset(portfolio), column, rows)
+
     return ModelUnderReview(
         plan=plan.in_part(part) if part else plan,
         factors=model.training.factors,
@@ -84,6 +100,8 @@ def _under_review(
         parts=parts,
         policies=policies,
         book=lambda: books.of(workspace, model, portfolio, scored),
+        history=context,
+        risk_names=risk_names,
     )
 
 

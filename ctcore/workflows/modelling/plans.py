@@ -25,6 +25,12 @@ def needed_rival(model: Model) -> str | None:
     return None if can(model, Quoting) else stored_kind(model.predictor).is_rival
 
 
+def history_inputs(workspace: Workspace, model: Model) -> list[str]:
+    """Name the numbers on each risk's past that a model needs, if any."""
+    rule = load(workspace, model).quoting.history if model.recipe.history else None
+    return rule.inputs if rule else []
+
+
 def load(workspace: Workspace, model: Model, ability: type[Storable] = Storable) -> PricePlan:
     """Open a model or a proposal. One that lacks `ability` is refused first, since opening can be slow."""
     if not can(model, ability):

@@ -179,6 +179,8 @@ def _layout(model: Model, plan: PricePlan, basis: Basis | None, bandings: list[B
         factors = model.training.factors
         measures = ["prior_weight", "spread", *(f"attention_{t}" for t in range(len(factors)))]
         fields |= {"factors": factors, "measures": measures, "tariff": plans.needed_rival(model)}
+    if isinstance(plan.model, Credible) and (rule := plan.model.history) and rule.stages:
+        fields["history"] = rule.risk
     of_parts = {"rivals": [name for name in rivals if name in (GLM.id, FLAT.id)]}
     fields["parts"] = {part: model_fields(plan.in_part(part).model) | of_parts for part in plan.parts}
     return Layout(

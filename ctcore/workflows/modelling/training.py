@@ -17,6 +17,7 @@ from ctcore.responses.response import Response
 from ctcore.responses.units import Units
 from ctcore.wording import listed
 from ctcore.workflows.data import rerating
+from ctcore.workflows.data.history import check_risk_column
 from ctcore.workflows.data.outcomes import training_set
 from ctcore.workflows.modelling import bases
 from ctcore.workspace.records import Adopted, Model, Portfolio
@@ -57,6 +58,8 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
     if recipe.judgements != Judgements() and not response.needs_basis:
         raise InputError("A cap, development, trend and on-levelling are for cost. Model cost, or leave them out.")
     recipe.judgements.check(summary.money)
+    if recipe.history:
+        check_risk_column(summary, recipe.history)
     for name in (*recipe.smooth, *recipe.increasing, *recipe.decreasing):
         if name not in summary.schema.continuous:
             raise InputError(f"{name!r} is not one of this portfolio's continuous factors.")
@@ -144,7 +147,8 @@ def _may_have_seen_holdout(workspace: Workspace, portfolio: Portfolio, recipe: R
 
 
 def _training_set(workspace: Workspace, portfolio: Portfolio, response: Response, recipe: Recipe) -> TrainingSet:
-    return training_set(workspace.dataset(portfolio), response, None if recipe.prior == "portfolio" else recipe.prior)
+    rival = None if recipe.prior == "portfolio" else recipe.prior
+    return training_set(workspace.dataset(portfolio), response, rival, history=recipe.history)
 
 
 def default_name(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> str:

@@ -30,12 +30,12 @@ def of(
         columns += ["current", "charged"]
     elif "incumbent" in present:
         columns += ["incumbent AS current", "incumbent AS charged"]
-    columns += [name for name in present if name == "add_ons" or name.startswith(("cost_", "current_"))]
+    columns += [name for name in present if name in ("add_ons", "history") or name.startswith(("cost_", "current_"))]
     step = 1 + (int(whole["rows"]) - 1) // most_rows if most_rows else 1
     scores = every.rows([*columns, *(f"band_{j}" for j in range(len(layout.bandings)))], one_in=step)
 
     whole_model = aligning.alignment(workspace, model, portfolio)
-    align = replace(whole_model.only(model.training.factors), tariff=whole_model.tariff)
+    align = replace(whole_model.only(model.training.factors), tariff=whole_model.tariff, history=whole_model.history)
     rows = workspace.dataset(portfolio).take(scores["row"], align.columns)
     level = float(whole["claims"] / whole[layout.estimate])
     if layout.basis:

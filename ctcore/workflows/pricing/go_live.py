@@ -55,7 +55,7 @@ def check_prices(
     sign = words.currency if words.is_money else None
     book = RateBook.of(rating) if rating else RateBook.flat(model.response, plan.grid())
     # A proposal of tables only has no use for the prior that its fitted model started from.
-    reader = model if book.prior_col else model.model_copy(update={"recipe": Recipe()})
+    reader = model if book.prior_col else model.model_copy(update={"recipe": Recipe(history=model.recipe.history)})
     quotes = quoting.read_quotes(workspace, reader, path, decimal, sheet, encoding).policies
     quotes[INCUMBENT] = quotes.get(INCUMBENT, 1.0)
     if quotes.empty:
@@ -64,7 +64,7 @@ def check_prices(
     quotes[CURRENT] = _numbers(source, CURRENT) if source.has(CURRENT) else np.nan
     quoted = plan.quote(quotes)
     names = [*([PRICE_PAID] if PRICE_PAID in quoted else []), "price", book.output]
-    column = price or _price_column(source, names, [*quotes.columns, TARIFF])
+    column = price or _price_column(source, names, [*quotes.columns, TARIFF, model.recipe.history or TARIFF])
     is_paid = PRICE_PAID in quoted and folded(column) != "premium"
     if book.pricing and not is_paid:
         book = replace(book, pricing=book.pricing.model_copy(update={"tax": 0.0, "has_add_ons": False}))
@@ -142,6 +142,8 @@ def _untested(evidence: PricedQuotes) -> list[str]:
                 untested.append(f"{factor.name} {listed(lookup.labels(rows))}")
             else:
                 untested.append(f"{len(rows):,} of {counted(count, 'band')} of {factor.name}")
+    if book.history and (evidence.history[account.premiums == offered] == 1).all():
+        untested.append("the step for a risk's history")
     pricing = account.pricing
     for name, left_out in (("cap", None), ("floor", None), ("minimum", 0.0)):
         without = pricing.model_copy(update={name: left_out})

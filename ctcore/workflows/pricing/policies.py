@@ -9,6 +9,7 @@ import pandas as pd
 
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
+from ctcore.models.history import checked_inputs
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, EXPOSURE, INCUMBENT, ROW, YEARS_A_ROW
 from ctcore.portfolio.money import money_heading
 from ctcore.portfolio.spelling import folded
@@ -17,11 +18,15 @@ from ctcore.pricing.changes import build_up_in
 from ctcore.responses.parts import Part
 from ctcore.responses.response import ITSELF
 from ctcore.responses.units import Units
+from ctcore.review.results import Results
 from ctcore.review.sections import Section
 from ctcore.review.topics.credibility.side_by_side import SAMPLED, Segment
+from ctcore.review.topics.history.naming import names_on
+from ctcore.review.topics.history.presenting import MOST_PRINTED, behind_a_price
+from ctcore.review.topics.history.tables import HistoryTables
 from ctcore.review.topics.quotes.presenting import by_peril, one_policy, to_premium
 from ctcore.wording import day
-from ctcore.workflows.data import aligning
+from ctcore.workflows.data import aligning, history
 from ctcore.workflows.modelling import assessing, plans
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.reviews import Review
@@ -100,7 +105,7 @@ def find(workspace: Workspace, review: Review, row: int) -> pd.DataFrame:
 def typical(workspace: Workspace, model: Model) -> pd.DataFrame:
     """Return a made-up risk with the commonest level or the middle value of each factor, and no current price."""
     portfolio = workspace.get(Portfolio, model.portfolio)
-    align = replace(aligning.alignment(workspace, model, portfolio), premium_inputs={})
+    align = replace(aligning.alignment(workspace, model, portfolio), premium_inputs={}, history=None)
     rows = align(next(workspace.dataset(portfolio).partitions(align.columns)))
     values = {
         name: next(iter(rows[name].mode()), None)
@@ -108,6 +113,7 @@ def typical(workspace: Workspace, model: Model) -> pd.DataFrame:
         else rows[name].astype(float).quantile(0.5, interpolation="lower")
         for name in [*model.training.factors, *([INCUMBENT] if plans.needed_rival(model) else [])]
     }
+    values |= dict.fromkeys(plans.history_inputs(workspace, model), np.nan)
     if (channel := aligning.further_channel(model)) and (build_up := build_up_in(model.changes)):
         values[channel] = build_up.channel_names[0]
     if model.is_proposal and portfolio.summary.money.has_add_ons:
@@ -132,6 +138,8 @@ def explain(
 ) -> Section:
     """Explain one policy's price, step by step. `policy` may be a what-if change to `as_written`."""
     plan = plans.load(workspace, model, Quoting).in_part(part)
+    if rule := plan.quoting.history:
+        checked_inputs(rule, policy)
     scores, before = plan.scores(policy)[ITSELF].iloc[0], float(plan.rates(as_written)[0])
     if not scores["price"]:
         return Section("Why this price", ["This policy has no such cover, so its price is nil."])
@@ -144,6 +152,26 @@ def explain(
     if steps := plan.premium_steps(policy):
         section.blocks.extend(to_premium(plan.response.words, steps))
     return section
+
+
+def history_behind(workspace: Workspace, review: Review, row: int) -> Section | None:
+    """Show the earlier periods that move one row's price, if history moves any."""
+    _, model, portfolio = assessing.subjects(workspace, review)
+    if not plans.history_inputs(workspace, model):
+        return None
+    return behind_a_price(model.modelled.words, aligning.risk_context(workspace, model, portfolio), row)
+
+
+def unprinted_risks(workspace: Workspace, review: Review, results: Results) -> pd.DataFrame | None:
+    """Return the largest risks under their own names, for the screen, if its section could not list them all."""
+    tables = results.tables(HistoryTables)
+    if (risks := tables.history_risks) is None or (len(risks) <= MOST_PRINTED and (risks["name"] != "").all()):
+        return None
+    _, model, portfolio = assessing.subjects(workspace, review)
+    column = str(tables.summary["risk"])
+    if model.recipe.history:
+        column = history.column_in(column, aligning.trained_on(workspace, model), portfolio.summary.schema)
+    return risks.assign(name=names_on(workspace.dataset(portfolio), column, risks["row"]))
 
 
 def claims_on(workspace: Workspace, review: Review, rows: Iterable[int], part: str = "") -> pd.DataFrame:

@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
+from ctcore.history import periods
+from ctcore.history.rule import ALL_INPUTS
+from ctcore.models.history import checked_inputs
 from ctcore.models.inputs import prior_rates
 from ctcore.models.manual.factors import Factor
 from ctcore.outside.pricing import priced
@@ -22,6 +25,7 @@ from ctcore.predictors.predictor import TARIFF, Quoting
 from ctcore.review.sections import Section
 from ctcore.review.topics.quotes import new_risks
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE
+from ctcore.wording import listed
 from ctcore.workflows.data import aligning, rerating
 from ctcore.workflows.modelling import plans
 from ctcore.workflows.pricing import policies
@@ -33,6 +37,7 @@ if TYPE_CHECKING:
 
 MOST_QUOTES = 1_000_000
 _LISTED = ["price", "lower", "upper", "prior_weight", "unseen"]
+_OF_HISTORY = [*ALL_INPUTS, "history_credibility", "history_multiplier"]
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,12 @@ def read_quotes(
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    later: Portfolio | None = None,
 ) -> Quotes:
     """Read a file of quotes.
 
     A file needs only the model's factors, and the current tariff's rate if that is its prior. A proposal's limits apply
-    to the quotes that have a `current_price`.
+    to the quotes that have a `current_price`. For a model with history, a `later` portfolio adds to each risk's past.
     """
     schema = aligning.trained_on(workspace, model)
     parser = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
@@ -85,7 +91,42 @@ def read_quotes(
         if not parser.has(channel):
             raise InputError(f"Commission depends on {channel}, so {path.name} needs that column.")
         quotes[channel] = typed(parser, channel, schema, [])
+    if plans.history_inputs(workspace, model):
+        quotes = quotes.join(_histories(workspace, model, parser, later))
+    elif later:
+        raise InputError("History moves none of this model's prices, so a later portfolio's cannot either.")
     return Quotes(quotes, parser.frame)
+
+
+def _histories(workspace: Workspace, model: Model, parser: TypedTable, later: Portfolio | None) -> pd.DataFrame:
+    """Return each quote's inputs on its history: as the file gives them, or else looked up by its risk and start."""
+    rule, schema = plans.load(workspace, model).quoting.history, aligning.trained_on(workspace, model)
+    assert rule
+    if not later and (given := [name for name in rule.inputs if parser.has(name)]):
+        if absent := [name for name in rule.inputs if name not in given]:
+            raise InputError(f"The file has {given[0]}, so it needs {listed(absent)} too.")
+        for name in given:
+            unread = parser.numbers(name).isna() & ~parser.blank(name)
+            refuse(parser, name, unread, "is not a number", "Leave it blank for a new risk")
+        return checked_inputs(rule, pd.DataFrame({name: parser.numbers(name) for name in given}))
+    if not parser.has(rule.risk):
+        raise InputError(
+            f"This model prices each risk on its history, so the file needs {rule.risk}"
+            + ("." if later else f", or else {listed(rule.inputs)}.")
+            + " Leave a new risk's blank."
+        )
+    if later:
+        aligning.check(workspace, model, later)
+    past = aligning.risk_context(workspace, model, later or workspace.get(Portfolio, model.portfolio)).past
+    risk = periods.risk_keys(parser.column(rule.risk))
+    when = past.next_start(risk)
+    if start := next((name for name in (schema.cover.start, schema.time) if name and parser.has(name)), None):
+        is_date = start == schema.cover.start or parser.looks_like_dates(start)
+        times = parser.dates(start) if is_date else parser.numbers(start)
+        unread = times.isna() & ~parser.blank(start)
+        refuse(parser, start, unread, "is not a date or a period", "Leave it blank for the risk's next period")
+        when = np.where(times.isna(), when, periods.in_years(times))
+    return past.inputs(rule, risk, when).set_axis(parser.frame.index)
 
 
 def quotes_in(workspace: Workspace, model: Model, portfolio: Portfolio) -> Quotes:
@@ -101,7 +142,7 @@ def price_list(quotes: Quotes, prices: pd.DataFrame) -> pd.DataFrame:
     One of theirs that has the name of one of ours is marked as theirs.
     """
     ours = prices.reindex(
-        columns=[*_LISTED, *(name for name in (PREMIUM_TAX, PRICE_PAID, "with_later") if name in prices)]
+        columns=[*_LISTED, *(name for name in (PREMIUM_TAX, PRICE_PAID, "with_later", *_OF_HISTORY) if name in prices)]
     )
     theirs = quotes.as_given.rename(columns=lambda name: f"{name} (given)" if name in ours else name)
     return pd.concat([theirs, ours], axis=1)

@@ -148,6 +148,11 @@ def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tup
     }
     if book.loadings:
         files["build_up.csv"] = listing.build_up_file(book.loadings.build_up)
+    if book.history:
+        tables = listing.history_tables(book.history) if book.networks else {}
+        if len(scale := book.history.no_claims_scale()):
+            tables["no_claims_scale"] = scale
+        files |= {f"{name}.csv": table.to_csv(index=False, lineterminator="\r\n") for name, table in tables.items()}
     if not book.networks:
         files["calculator.xlsx"] = workbook.workbook(
             book, quotes, signed.heading, escaped(signed.lines), _unit(signed.model)
@@ -160,8 +165,11 @@ def _relativities(workspace: Workspace, model: Model, plan: PricePlan, signed: S
     from ctcore.render.office import sheets
 
     portfolio, response = workspace.get(Portfolio, model.portfolio), model.modelled
-    tariff = plan.relativities(training_set(workspace.dataset(portfolio), response, plans.needed_rival(model)))
+    learning = training_set(workspace.dataset(portfolio), response, plans.needed_rival(model))
     holdout = training_set(workspace.dataset(portfolio), response, plans.needed_rival(model), holdout=True)
+    if rule := plan.quoting.history:
+        learning, holdout = (replace(each, rows=rule.as_new(each.rows)) for each in (learning, holdout))
+    tariff = plan.relativities(learning)
     held, (claims, exposure) = holdout.rows, holdout.totals
     column = portfolio.summary.schema.policy
     policy = policy_numbers(held[column]) if column else np.arange(len(held))
@@ -173,6 +181,8 @@ def _relativities(workspace: Workspace, model: Model, plan: PricePlan, signed: S
         f"{capitalised(response.words.name)} for {_unit(model)} = the base x one relativity from each table. "
         f"{tariff.note}"
     ]
+    if rule and rule.stages:
+        about.append("That is for a new risk, as are any figures below. README.txt says how history moves a price.")
     if not np.allclose(rows["tables"], rows["price"]):
         about.append(
             f"On the holdout, the tables alone raise deviance by {with_interval(tabled, 'deviance_lead', 'signed')}, "

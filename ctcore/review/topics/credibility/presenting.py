@@ -132,7 +132,9 @@ def weights(results: Results) -> Section:
     }
     blocks: list[Block] = [
         f"{meaning(results)} It averages {summary['mean']:.3f} by exposure. "
-        "It does not depend on a policy's own exposure, and the price is not a P-weighted blend of two estimates.",
+        "It does not depend on a policy's own exposure, and the price is not a P-weighted blend of two estimates."
+        + " It is of the factors alone: a risk's own history has a weight of its own."
+        * bool(results.layout.history),
         Chart(
             "How P is spread over the holdout",
             list(histogram["middle"]),

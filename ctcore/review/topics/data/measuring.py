@@ -33,15 +33,16 @@ def measure_leakage(holdout: ScoredHoldout) -> LeakageTables:
         ("factor", j, f"value_{j}" if j in layout.numbers else f"band_{j}", every_row) for j in layout.in_role("factor")
     ]
     sources += [(rival.id, -1, rival.id, every_row) for rival in layout.rivals_in("in force")]
-    sources.append(("price", -1, "price", holdout.scored))
+    # A risk's history is meant to foretell its claims, and cannot hold its own period's.
+    sources.append(("price", -1, "(price / history)::FLOAT" if layout.history else "price", holdout.scored))
     tested = []
     for source, j, name, scored in sources:
-        rows = scored.rows(["policy", f'"{count_column}" AS claims', "exposure", name])
+        rows = scored.rows(["policy", f'"{count_column}" AS claims', "exposure", f"{name} AS source"])
         # Whole policies go to one half or the other, or a persistently bad risk would seem to be foreseen.
         draw = pd.util.hash_array(rows["policy"].to_numpy())
         kept = draw // 2 % (1 + len(rows) // MOST_ROWS) == 0
         if rows["claims"][kept].any():
-            measures = _measures(rows[kept], name, (draw[kept] % 2).astype(np.intp))
+            measures = _measures(rows[kept], "source", (draw[kept] % 2).astype(np.intp))
             tested.append({"source": source, "column": j} | measures)
     return LeakageTables(pd.DataFrame(tested, columns=COLUMNS))
 

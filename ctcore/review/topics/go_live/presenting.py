@@ -122,6 +122,13 @@ def _described(fault: Fault, sign: str | None) -> str:
             cause = f"The {_SETTINGS[fault.factor]} is {in_engine} in the engine, and {signed} in the model."
         case "build-up":
             cause = _in_the_build_up(fault)
+        case "history":
+            cause = "The engine leaves out each risk's history."
+            if fault.factor:
+                cause = (
+                    f"History's {fault.factor} is {fault.observed:.5g} in the engine, and {fault.signed:.5g} in the "
+                    "model."
+                )
         case "suspect":
             cause = f"Probably {fault.factor} {levels}: no price there is right, but the file does not prove why."
         case "pattern":

@@ -29,7 +29,7 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, layout: Layout) -> Mo
     later = later.assign(earned=later["exposure"], exposure=later["exposure"] * later["known"])
     baseline = baseline.assign(earned=baseline["exposure"])
     approval = _summary(baseline, layout).assign(period=APPROVAL)
-    price_cuts = np.unique(np.quantile(baseline["price"], np.arange(1, 10) / 10))
+    price_cuts = np.unique(np.quantile(_by_factors(baseline), np.arange(1, 10) / 10))
     summaries, indices, bands, flagged = [approval], [], [], []
     for name, rows in later.groupby("period", observed=True):
         summary, clearest = _one_period(name, rows, approval.iloc[0], layout)
@@ -79,8 +79,19 @@ def _one_period(name: str, rows: pd.DataFrame, start: "pd.Series", layout: Layou
     return summary, segments.merged(errors[errors["q"] <= SEGMENT_FALSE_DISCOVERY]).head(MOST_SEGMENTS)
 
 
+def _by_factors(rows: pd.DataFrame) -> Floats:
+    """Return prices without history. Those with it spread as histories lengthen, which is no change in the book."""
+    if "history" not in rows:
+        return np.asarray(rows["price"])
+    return np.asarray(rows["price"] / rows["history"], np.float32)  # so that equal prices stay equal
+
+
 def _exposure_by_band(rows: pd.DataFrame, j: int, price_cuts: Floats) -> "pd.Series":
-    return rows["earned"].groupby(np.searchsorted(price_cuts, rows["price"]) if j == PRICE else rows[f"band_{j}"]).sum()
+    return (
+        rows["earned"]
+        .groupby(np.searchsorted(price_cuts, _by_factors(rows)) if j == PRICE else rows[f"band_{j}"])
+        .sum()
+    )
 
 
 def _segment_ae(rows: pd.DataFrame, segment: tuple[int, ...], dispersion: float, layout: Layout) -> dict[str, float]:

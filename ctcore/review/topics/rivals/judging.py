@@ -8,6 +8,7 @@ from ctcore.review.check import SEEN_HOLDOUT, Check, Ruling
 from ctcore.review.exhibits import deviance_style
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
+from ctcore.review.topics.history.presenting import advantage_over
 from ctcore.wording import capitalised, shown, with_interval
 
 ENOUGH_CLAIMS = 1000  # in the holdout, for a model with any real signal to show it
@@ -38,7 +39,7 @@ def _against(rival: Rival, results: Results) -> Ruling:
             return "not tested", "No separate incumbent's predictions were given."
         return "not tested", "There were no factors to fit it on."
     row = results.by_model.loc[rival.id]
-    lead = _sizes(rival, results)
+    lead = f"{advantage_over(results, rival)} {_sizes(rival, results)}".strip()
     if row["claims"] == 0:
         return "grey", "The holdout has no claims to compare on."
     if rival.role == "underneath" and row["deviance_lead_high"] >= 0:
