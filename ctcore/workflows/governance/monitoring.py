@@ -106,6 +106,8 @@ def monitor(
     check(workspace, review, portfolio)
     model, baseline = assessing.subjects(workspace, review)[1], assessing.scored_of(workspace, review)
     bandings = [baseline.layout.bandings[j] for j in baseline.layout.in_role("factor")]
+    summary = assessing.subjects(workspace, review)[2].summary
+    is_lumpy = summary.rows_are_cells or not summary.unit.is_time
     with workspace.scratch() as folder:
         basis = bases.for_monitoring(workspace, model, portfolio)
         whole, _, outcomes = scoring.score(
@@ -128,10 +130,13 @@ def monitor(
             rows = _beyond_as_new(workspace, review, rows, layout)
             if times:
                 rows = rows[times[1].loc[rows["row"]].to_numpy() > times[0].max()]
-            before = assessing.scored_of(workspace, review, part).rows(columns)
+            reviewed = assessing.scored_of(workspace, review, part)
+            # A random fifth of rows of very different sizes is nothing like the mix of the whole.
+            mix = reviewed.within("all").rows(columns) if is_lumpy else None
+            before = reviewed.rows(columns)
             if not part or (len(rows) and before["claims"].any()):
                 rows = rows.drop(columns="claims").join(known[part], on="row").join(periods, on="row")
-                tables |= evidence.of_part(part, by_period(before, rows, layout).to_stored())
+                tables |= evidence.of_part(part, by_period(before, rows, layout, mix).to_stored())
         (folder / "evidence").write_bytes(evidence.to_json(tables))
         record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
         with workspace.changing() as change:

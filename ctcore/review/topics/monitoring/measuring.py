@@ -20,8 +20,12 @@ SEGMENT_FALSE_DISCOVERY = 0.01  # stricter than a review's, since every period i
 APPROVAL = "Approval"  # stands for the approval's holdout in the `period` of every table
 
 
-def by_period(baseline: pd.DataFrame, later: pd.DataFrame, layout: Layout) -> MonitoringTables:
+def by_period(
+    baseline: pd.DataFrame, later: pd.DataFrame, layout: Layout, mix: pd.DataFrame | None = None
+) -> MonitoringTables:
     """Measure each period of `later` against `baseline`. Both are scored rows with the baseline's bands.
+
+    Stability is measured from the rows of `mix`, if those are not the baseline's.
 
     Later rows also have their `period`, an ordered category, their `month` and `time`, and the columns of
     `indication.maturity`. Their claims are those known so far, and are set against the share that should be.
@@ -29,14 +33,15 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, layout: Layout) -> Mo
     later = later.assign(earned=later["exposure"], exposure=later["exposure"] * later["known"])
     baseline = baseline.assign(earned=baseline["exposure"])
     approval = _summary(baseline, layout).assign(period=APPROVAL)
-    price_cuts = np.unique(np.quantile(baseline["price"], np.arange(1, 10) / 10))
+    mix = baseline if mix is None else mix.assign(earned=mix["exposure"])
+    price_cuts = np.unique(np.quantile(mix["price"], np.arange(1, 10) / 10))
     summaries, indices, bands, flagged = [approval], [], [], []
     for name, rows in later.groupby("period", observed=True):
         summary, clearest = _one_period(name, rows, approval.iloc[0], layout)
         summaries.append(summary)
         flagged += [(name, *map(int, segment)) for segment in clearest[SEGMENT].to_numpy()]
         for j in [*layout.in_role("factor"), PRICE]:
-            before, after = _exposure_by_band(baseline, j, price_cuts), _exposure_by_band(rows, j, price_cuts)
+            before, after = _exposure_by_band(mix, j, price_cuts), _exposure_by_band(rows, j, price_cuts)
             indices.append({"period": name, "column": j, "index": stability(before, after)})
             bands.append(_largest_bands(before, after, KEPT_BANDS).assign(period=name, column=j))
     periods = pd.concat(summaries, ignore_index=True)
