@@ -60,9 +60,9 @@ def test_a_doubtful_file_is_a_question_and_a_prediction_column_alone_gets_a_revi
     with dashboard(tmp_path / "workspace") as address, visitor() as user:
         user.open(f"{address}/portfolios")
         user.upload(tmp_path / "book.csv")
+        user.choose("Your answer", "The day")
         user.choose("Incumbent's predictions", "our_rate")
         user.choose("Time", "(none)")
-        user.choose("Your answer", "The day")
         user.press("Import")
         user.sees("3 Apr 2025 to 5 Jun 2025")
         user.press("Review a model on it")
