@@ -77,7 +77,7 @@ def real(folder):
 def truths(_):
     row("Truth", "Risks", "Response", "Covered", "Lowest Z", "Highest Z", "Gain in deviance", "History, first seed")
     for kind in KINDS:
-        for risks, size in ((6000, 1), (300, 40)):
+        for risks, size in [(6000, 1), (300, 40), *[(500, 150)] * (kind == "heavy-tailed")]:
             for is_cost in (False, True):
                 results = [_on_a_truth(kind, risks, size, is_cost, seed) for seed in range(3)]
                 figures = np.mean([result[0] for result in results], axis=0)

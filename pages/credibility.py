@@ -29,8 +29,7 @@ with session.open_tab("credibility", titles) as tab:
         tab == "history"
         and (risks := policies.unprinted_risks(findings.workspace, findings.review, results)) is not None
     ):
-        st.subheader("Each risk", anchor=False)
-        show.caption("These are on the screen alone, and in no document.")
+        st.subheader("Risks that no document lists", anchor=False)
         show.blocks(each_risk(results, risks), "each risk")
     if tab in ("weights", "estimates"):
         st.subheader("By segment", anchor=False)

@@ -21,7 +21,7 @@ LEAST_SCORE = 2.0  # standard errors by which history must foretell outcomes, or
 KAPPA_REACH = 7.0  # in logarithms, either side of the mean history's expected outcome
 STEADYING = 5  # rows with a claim, which hold a thin year's level near 1
 REWEIGHTINGS = 4
-UNTYING = 9.0  # the chi-squared, on one degree of freedom, beyond which the spread gets an estimate of its own
+FADING = 4.0  # the fall in chi-squared at which the spread is taken to fade with the history
 
 
 def fit_history(rows: RiskRows, risk_col: str) -> HistoryRule:
@@ -153,8 +153,8 @@ def _with_variances(
     """Estimate a stage's spread and drift from the squared errors of its forecasts of each risk's year.
 
     An error's variance is chance, which grows with the expected outcome, plus the multiplier's, which grows with its
-    square. In Bühlmann's model the spread equals the dispersion of chance. Risks of like size cannot tell the two
-    apart, so they are untied only if the errors call for it.
+    square. As in Bühlmann's model, the spread is the dispersion of chance, since the same chance was in the history.
+    Where that fades, its weights are squared, and the spread may be less by the decay.
     """
     by_factors = rows[f"expected_{stage.measure}"]
     volume = np.bincount(years, by_factors)
@@ -165,20 +165,26 @@ def _with_variances(
     carried = stage.model_copy(update={"spread": 0.0, "drift": 0.0}).after(prior, actual, expected)
     size, multiplier = volume[volume > 0], mean(carried.multiplier)
     errors = np.bincount(years, rows[f"actual_{stage.measure}"])[volume > 0] - size * multiplier
-    known = size**2 * mean(carried.variance)
     chance, drift = size * multiplier, (size * multiplier) ** 2
     spread = size**2 * mean(carried.multiplier / (stage.kappa + expected))
+    claim_size = 0.0
+    if prior.variance.any():  # an earlier stage has the chance in the number of claims, which leaves their amounts'
+        claim_size = by_factors.sum() / rows["expected_claims"].sum()
+        chance = chance * mean(carried.multiplier / prior.multiplier)
+    known = size**2 * mean(carried.variance) + claim_size * chance
     least = 1.0 if stage.measure == "claims" else 0.0  # no count scatters less than Poisson's
-    excess, tied = errors**2 - known, np.column_stack([chance + spread, drift])
-    parameters = np.array([max(errors @ errors / tied[:, 0].sum(), least), 0.0])
+    excess, design = errors**2 - known, np.column_stack([chance + spread, drift])
+    parameters = np.array([max(errors @ errors / design[:, 0].sum(), least), 0.0])
     for _ in range(REWEIGHTINGS):
-        variance = known + tied @ parameters
+        variance = known + design @ parameters
         # The standard deviation of a squared error, for a sum of lumps the size of the dispersion.
-        scatter = np.sqrt(parameters[0] ** 2 * variance + 2 * variance**2).clip(min=1e-100)
-        parameters, misfit = _at_least(tied, excess, scatter, [least, 0])
-    untied, least_misfit = _at_least(np.column_stack([chance, spread, drift]), excess, scatter, [least, 0, 0])
-    if misfit - least_misfit > UNTYING * least_misfit / len(errors):
-        parameters = untied[1:]
+        scatter = np.sqrt((claim_size + parameters[0]) ** 2 * variance + 2 * variance**2).clip(min=1e-100)
+        parameters, misfit = _at_least(design, excess, scatter, [least, 0])
+    faded, faded_misfit = _at_least(
+        np.column_stack([chance + stage.decay * spread, drift]), excess, scatter, [least, 0]
+    )
+    if misfit - faded_misfit > FADING * faded_misfit / len(errors):
+        parameters = faded * [stage.decay, 1]
     return stage.model_copy(update={"spread": float(parameters[0]), "drift": float(parameters[1])})
 
 

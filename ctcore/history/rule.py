@@ -68,7 +68,7 @@ class HistoryStage(BaseModel, frozen=True):
     kappa: float  # the expected outcome at which a history counts by half
     decay: float = 1.0  # the weight of a period that began one year earlier
     balance: float = 1.0  # brings the risks with a history to the total that their factors give
-    spread: float = 1.0  # over kappa, the variance between risks that a history can show
+    spread: float = 1.0  # over kappa, the variance between risks that this stage can show
     drift: float = 0.0  # the relative variance of a risk's true rate that no history can show
     reported: list[float] = []  # the share that is known at each of `reporting.AGES`, if dates show it
     # The whole book's A/E by year, which is in what is expected of that year: a bad winter is no one risk's doing.
@@ -82,7 +82,9 @@ class HistoryStage(BaseModel, frozen=True):
         """Update some risks' estimates with their weighted histories."""
         volume = self.kappa + expected
         multiplier, left = (self.kappa * prior.multiplier + self.balance * actual) / volume, self.kappa / volume
-        variance = left**2 * prior.variance + self.spread * multiplier / volume + self.drift * multiplier**2
+        # Amounts say nothing more of the number of claims, so an earlier stage's relative doubt stays whole.
+        carried = prior.variance * (multiplier / prior.multiplier) ** 2
+        variance = carried + self.spread * multiplier / volume + self.drift * multiplier**2
         return RiskEstimate(multiplier, variance, 1 - left * (1 - prior.credibility))
 
 

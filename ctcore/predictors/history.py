@@ -154,7 +154,7 @@ class WithHistory(Trainable, Tabulated, Exportable):
             return split
         step = {"name": OWN_HISTORY, "multiplier": estimate.multiplier, "z": estimate.credibility}
         step["effect"] = self.by_factors.predict(policy) * (estimate.multiplier - 1)
-        note = f"{split.note} The interval is for this risk, which may differ from others with the same factors."
+        note = f"{split.note} The interval is for this risk, and P is for its factors alone."
         return Waterfall(split.start, pd.concat([split.steps, pd.DataFrame(step)], ignore_index=True), note)
 
     def rating(self) -> Rating:

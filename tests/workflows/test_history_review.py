@@ -193,6 +193,10 @@ def test_a_schemes_price_rests_only_on_what_was_booked_before_its_cover_began(sc
         assert known["history_claims"].sum() == pytest.approx(in_time["claims"].sum())
         late += len(ended) - len(in_time)
     assert late
+    # A scheme's few dozen claims cannot fix its cost more closely than their number allows.
+    estimate = context.rule.estimate(context.inputs)
+    claims = context.rule.stages[0].kappa + context.inputs["history_claims"]
+    assert (estimate.variance / estimate.multiplier**2 > 0.9 / claims).all()
     # What was known is set against only what should have been.
     past = context.inputs[context.rows["start"] < 2022].sum()
     assert past["history_cost"] / past["history_expected_cost"] == pytest.approx(1, abs=0.12)

@@ -163,9 +163,11 @@ def history_behind(workspace: Workspace, review: Review, row: int) -> Section | 
 
 
 def unprinted_risks(workspace: Workspace, review: Review, results: Results) -> pd.DataFrame | None:
-    """Return the largest risks under their own names, for the screen, if its section could not list them all."""
+    """Return the largest risks that no document lists, under their own names, for the screen."""
     tables = results.tables(HistoryTables)
-    if (risks := tables.history_risks) is None or (len(risks) <= MOST_PRINTED and (risks["name"] != "").all()):
+    if (risks := tables.history_risks) is None:
+        return None
+    if (risks := risks.drop(risks.index[risks["name"] != ""][:MOST_PRINTED])).empty:
         return None
     _, model, portfolio = assessing.subjects(workspace, review)
     column = str(tables.summary["risk"])

@@ -12,7 +12,7 @@ from ctcore.history.classical import by_risk
 from ctcore.history.context import RiskContext
 from ctcore.history.periods import NO_RISK
 from ctcore.review.topic import ModelUnderReview
-from ctcore.review.topics.history.tables import HistoryTables
+from ctcore.review.topics.history.tables import NO_EXPOSURE, HistoryTables
 
 MOST_RISKS = 500  # that are listed
 MOVES = (0.5, 0.8, 0.95, 1.05, 1.25, 2.0)  # edges of the bands of the multiplier
@@ -36,15 +36,14 @@ def measure_history(model: ModelUnderReview) -> HistoryTables | None:
     holdout = scored.rows(["row", "policy", "claims", "exposure", *scored.layout.models]).merge(moves, on="row")
     is_tested = holdout["has_history"].any() and holdout["claims"].any()
     tested = _with_and_without(holdout, scored, context)
-    risks = _risks(context, scored)
-    listed = risks.head(MOST_RISKS)
+    listed = _risks(context, scored).head(MOST_RISKS)
     return HistoryTables(
         history_summary=pd.DataFrame([summary | (_gain(tested, scored) if is_tested else {})]),
         history_stages=pd.DataFrame(
             [s.model_dump(include={"measure", "kappa", "decay", "balance"}) for s in rule.stages]
         ),
         history_by_move=_by_move(tested) if is_tested else None,
-        history_by_exposure=_by_exposure(risks),
+        history_by_exposure=_by_exposure(context),
         history_risks=listed.assign(name=model.risk_names(rule.risk, listed["row"])).reset_index(drop=True),
         history_scale=rule.no_claims_scale(),
         history_rivals=_against_rivals(holdout, scored) if context.is_in_price else None,
@@ -90,11 +89,13 @@ def _risks(context: RiskContext, scored: Scored) -> pd.DataFrame:
     return by_risk(context.rule, rows, context.past, rate, rate)
 
 
-def _by_exposure(risks: pd.DataFrame) -> pd.DataFrame:
-    power = np.floor(np.log2(risks["exposure"].clip(lower=0.125)) + 1e-6).astype(int).rename("power")
-    weight = (1 - risks["credibility"]).groupby(power)
-    table = risks.groupby(power).agg(risks=("row", "size"), exposure=("exposure", "sum"))
-    return table.assign(mean=weight.mean(), low=weight.quantile(0.05), high=weight.quantile(0.95)).reset_index()
+def _by_exposure(context: RiskContext) -> pd.DataFrame:
+    start = context.rows["start"]
+    (earlier,) = context.past.sums(["exposure"], 1.0, context.past.latest(context.rows["risk"], start), start)
+    power = np.where(earlier > 0, np.floor(np.log2(earlier.clip(min=0.125)) + 0.01), NO_EXPOSURE).astype(int)
+    weight = pd.Series(1 - context.rule.estimate(context.inputs).credibility).groupby(power)
+    table = {"rows": weight.size(), "mean": weight.mean(), "low": weight.quantile(0.05), "high": weight.quantile(0.95)}
+    return pd.DataFrame(table).reset_index(names="power")
 
 
 def _against_rivals(holdout: pd.DataFrame, scored: Scored) -> pd.DataFrame:

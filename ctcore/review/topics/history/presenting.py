@@ -10,7 +10,7 @@ from ctcore.responses.words import Words
 from ctcore.review.exhibits import deviance_style
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
-from ctcore.review.topics.history.tables import HistoryTables
+from ctcore.review.topics.history.tables import NO_EXPOSURE, HistoryTables
 from ctcore.wording import Style, counted, shown, with_interval
 
 TITLE = "Each risk's own history"
@@ -182,13 +182,12 @@ def _move(lowest: float, highest: float) -> str:
 def _by_exposure(words: Words, tables: HistoryTables) -> list[Block]:
     assert tables.history_by_exposure is not None
     table = tables.history_by_exposure
-    sizes = [
-        f"{2.0**power:,.10g} to {2.0 ** (power + 1):,.10g}" if power > -3 else "Under 0.25" for power in table["power"]
-    ]
-    ends, own = table[["low", "mean", "high"]], f"The risk's own {words.exposure_unit}"
-    name = "Mean P, and the range of nine-tenths of risks"
+    smallest = {NO_EXPOSURE: "None", NO_EXPOSURE + 1: "Under 0.25"}
+    sizes = [smallest.get(power, f"{2.0**power:,.10g} to under {2.0 ** (power + 1):,.10g}") for power in table["power"]]
+    ends, own = table[["low", "mean", "high"]], f"The risk's earlier {words.exposure_unit}"
+    name = "Mean P, and the range of nine-tenths of rows"
     series = Series(name, "prior_weight", "point", list(table["mean"]), list(ends.min(axis=1)), list(ends.max(axis=1)))
-    columns: Columns = {"size": (own, "text"), "risks": ("Risks", "count"), "mean": ("Mean P (1 - Z)", "3")}
+    columns: Columns = {"size": (own, "text"), "rows": ("Rows", "count"), "mean": ("Mean P (1 - Z)", "3")}
     columns |= {"low": ("5th percentile", "3"), "high": ("95th percentile", "3")}
     title = "A risk's weight on its prior (P = 1 - Z), by its own exposure"
     return [
@@ -232,5 +231,5 @@ def behind_a_price(words: Words, context: RiskContext, row: int) -> Section:
         f"{estimate.own_experience[0]:.2f} times what its factors expect, and has a credibility (Z) of "
         f"{estimate.credibility[0]:.2f}."
     )
-    note = "What was expected allows for how each year went across the book, and for claims not yet reported."
+    note = "What was expected allows for how each year went across the book, and any claims known to be still to come."
     return Section(title, [sentence, Table.of("", years.reset_index(names="year"), columns)], caption=note)

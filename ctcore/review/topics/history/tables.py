@@ -6,6 +6,8 @@ import pandas as pd
 
 from ctcore.analysis.evidence import ResultTables
 
+NO_EXPOSURE = -4  # in place of a power of two. The next, -3, holds all that is under a quarter.
+
 
 @dataclass(frozen=True)
 class HistoryTables(ResultTables):
@@ -23,8 +25,8 @@ class HistoryTables(ResultTables):
         The holdout in bands of the multiplier, from `lowest` to `highest`: its `rows`, `exposure` and `claims`, and
         what is expected `with_history` and `without`. Rows with no history are a band whose `has_history` is false.
     history_by_exposure
-        Risks by the `power` of two of their own exposure: their number as `risks`, their `exposure`, and the `mean`,
-        `low` and `high` of their weight on the prior.
+        All rows, by the `power` of two of their risk's earlier exposure: the number of `rows`, and the `mean`, `low`
+        and `high` of the risk's weight on its prior.
     history_risks
         The largest risks, as `classical.by_risk` gives them, with each one's `name` if a document may print it.
     history_scale
