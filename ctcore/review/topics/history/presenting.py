@@ -127,7 +127,7 @@ def each_risk(results: Results, risks: pd.DataFrame) -> list[Block]:
     return [
         _NEXT_PERIOD,
         Chart("The largest risks", list(few["name"]), column, words.axis, "2", series, ordered=False),
-        Table.of(f"The largest {counted(len(risks), 'risk')}", risks, columns),
+        Table.of(f"{counted(len(risks), 'risk')}, largest first", risks, columns),
     ]
 
 
@@ -228,7 +228,8 @@ def behind_a_price(words: Words, context: RiskContext, row: int) -> Section:
     years.loc["In all"] = years.sum()
     sentence = (
         f"Its history multiplies the price by {estimate.multiplier[0]:.3f}. Its own experience is "
-        f"{estimate.own_experience[0]:.2f} times what its factors expect, and has a credibility (Z) of "
+        f"{estimate.own_experience[0]:.2f} times what its factors expect, once balanced to the book, "
+        "and has a credibility (Z) of "
         f"{estimate.credibility[0]:.2f}."
     )
     note = "What was expected allows for how each year went across the book, and any claims known to be still to come."
