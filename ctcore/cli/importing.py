@@ -35,11 +35,15 @@ _BY_PERIL = {
 }
 
 
+def _is_list(field: FieldInfo) -> bool:
+    return list in map(get_origin, [field.annotation, *get_args(field.annotation)])
+
+
 def option_for(name: str, field: FieldInfo) -> Callable[[Command], Command]:
     """Return the option that sets one field of some settings."""
     kinds = [field.annotation, *get_args(field.annotation)]
     choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
-    shown = _BY_PERIL.get(name, "A,B") if list in map(get_origin, kinds) else None if choices else "VALUE"
+    shown = _BY_PERIL.get(name, "A,B") if _is_list(field) else None if choices else "VALUE"
     kind = click.Choice(choices) if choices else str
     return click.option(f"--{name.replace('_', '-')}", type=kind, metavar=shown, help=field.description)
 
@@ -63,16 +67,9 @@ def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Po
         like = workspace.get(Portfolio, saved) if saved else like
         mapping = like.summary.mapping.for_next_file() if like else Mapping()
     given = {name: options[name] for name in Mapping.model_fields if options.get(name) is not None}
-    for name in given.keys() & {
-        "factors",
-        "categorical",
-        "continuous",
-        "audit_only",
-        "outcomes",
-        "known_at_inception",
-        "join",
-    }:
-        given[name] = names_in(given[name])
+    for name in given.keys() - _BY_PERIL.keys():
+        if _is_list(Mapping.model_fields[name]):
+            given[name] = names_in(given[name])
     for name in given.keys() & _BY_PERIL.keys():
         # A level may hold a comma, so only one before the next PERIL= parts two entries.
         given[name] = [entry.strip() for entry in re.split(r",(?=[^,|]*=)", given[name]) if entry.strip()]
@@ -172,3 +169,5 @@ def describe(portfolio: Portfolio) -> None:
     for role, columns in other_columns(summary).items():
         click.echo(f"  {', '.join(columns)} - {role}")
     click.echo("\n".join([*mostly_missing(summary), f"Holdout: {summary.holdout}", *summary.notes]))
+    if schema.claims_file and schema.claims_file.amount and not schema.claims_file.peril_column:
+        click.echo("To price each peril or cover apart, name its column in the claims file with --peril-column.")

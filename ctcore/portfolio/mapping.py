@@ -118,6 +118,8 @@ class MoneyOptions(_Options, frozen=True):
     """Column of premium tax."""
     premium_tax: Literal["included", "excluded"] | None = None
     """Whether the premium includes that tax, which is then taken out."""
+    parts_tax: Literal["included", "excluded"] | None = None
+    """Where the premium includes tax, whether the columns for add-ons and perils do too."""
     incumbent_cost: str | None = None
     """Column of an existing model's burning cost."""
     incumbent_cost_is: PremiumBasis | None = None

@@ -158,6 +158,7 @@ class PremiumSchema:
     basis: PremiumBasis = "written"
     tax: str | None = None
     includes_tax: bool = False
+    parts_exclude_tax: bool = False  # though the total includes it
     is_net_of_refunds: bool = False  # on rows with a cancellation date
     is_additional: bool = False  # on the rows of mid-term adjustments
 
@@ -173,6 +174,7 @@ class PremiumSchema:
             basis=mapping.premium_is or "written",
             tax=mapping.tax or None,
             includes_tax=mapping.premium_tax == "included",
+            parts_exclude_tax=bool(mapping.premium) and mapping.parts_tax == "excluded",
             is_net_of_refunds=mapping.cancelled_premium == "net"
             or (mapping.cancelled_premium is None and mapping.premium_is == "earned"),
             is_additional=mapping.adjustment_premium == "additional" and mapping.overlaps == "adjustments",

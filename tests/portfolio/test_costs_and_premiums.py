@@ -243,3 +243,24 @@ def test_numbers_are_dates_in_disguise_only_if_the_book_says_so():
     assert disguised("in_r", "value") == []
     columns["next"] = columns["in_r"] + 365
     assert disguised("in_r", "next", "value") == ["in_r", "next"]
+
+
+def test_parts_that_add_up_without_the_tax_do_not_lose_it_again(extract):
+    rows, claims = covers()
+    net = rows["PremTot"]
+    taxed = extract(rows.assign(PremTot=net * 1.12, IPT=net * 0.12), claims).build(premium_tax="included")
+    assert premiums(taxed) == pytest.approx(premiums(extract(rows, claims).build()))
+    assert taxed.summary.reconciliation.used.premium == pytest.approx(net.sum() - 12_000)
+
+
+def test_a_lone_add_on_is_pointed_out_and_its_tax_is_asked_about(extract):
+    rows, claims = covers()
+    net, perils = rows["PremTot"], [name for name in rows if name.startswith("Prem") and name != "PremLegal"]
+    files = extract(rows.drop(columns=perils).assign(PremTot=net * 1.12, IPT=net * 0.12), claims)
+    said = {"premium": "PremTot", "premium_tax": "included"}
+    assert "PremLegal was not used. If it is for add-ons within PremTot" in notes(files.build(**said))
+    with pytest.raises(InputError, match="Is there tax in PremLegal too"):
+        files.build(**said, add_ons=["PremLegal"])
+    for answer, add_ons in (("excluded", 12_000), ("included", 12_000 / 1.12)):
+        portfolio = files.build(**said, add_ons=["PremLegal"], parts_tax=answer)
+        assert portfolio.summary.reconciliation.used.premium == pytest.approx(net.sum() - add_ons)

@@ -178,6 +178,8 @@ def mapping_form(
             column("tax", "Premium tax")
             if chosen["tax"]:
                 choice("premium_tax", "In the premium, that tax is")
+                if chosen["premium_tax"] == "included":
+                    choice("parts_tax", "In add-ons' and perils' premiums, it is")
         column("incumbent_cost", "Incumbent's burning cost")
         if chosen["incumbent_cost"]:
             choice("incumbent_cost_is", "That cost is")

@@ -51,15 +51,18 @@ class EarnedPremiums:
     def __init__(self, earner: PremiumEarner, schema: Schema) -> None:
         self._earner, self._basis = earner, schema.premium.basis
         self.written = added_up(earner.ledger.policies, PremiumColumns.of(schema).whole).to_numpy(float)  # every row's
-        self._kept = _share_without_tax(earner.ledger, schema)
-        self.rates, self.flow = earner.rates(self.written * self._kept, self._basis, self.written)
+        kept = _share_without_tax(earner.ledger, schema)
+        if schema.premium.parts_exclude_tax and PremiumColumns.of(schema).is_for_one_peril:
+            kept = np.ones(len(kept))
+        self._kept_of_parts = 1.0 if schema.premium.parts_exclude_tax else kept
+        self.rates, self.flow = earner.rates(self.written * kept, self._basis, self.written)
         if tax := float(np.nansum(self.written)) - self.flow.raw:
             self.flow = MoneyFlow(self.flow.raw + tax, {TAX: tax} | self.flow.taken, self.flow.used)
 
     def rates_of(self, columns: list[str]) -> Floats:
         """Return the rates in the sum of some columns."""
         values = added_up(self._earner.ledger.policies, columns).to_numpy(float)
-        return self._earner.rates(values * self._kept, self._basis, self.written)[0]
+        return self._earner.rates(values * self._kept_of_parts, self._basis, self.written)[0]
 
 
 def peril_premium(place: int) -> str:

@@ -12,7 +12,7 @@ from ctcore.portfolio.suggest.money.peril_premiums import add_up_to
 from ctcore.wording import listed
 
 MOST_BARE = 0.05  # of the claims' cost, in perils with no premium of their own, before the rest may well be theirs
-WORTH_A_NOTE = 0.01  # of the premium
+WORTH_A_NOTE, MOST_ADDED = 0.01, 0.25  # of the premium
 ROUNDING = 0.005  # of a row's premium
 _MEND = "Mend it, or leave it out of --add-ons"
 
@@ -32,8 +32,8 @@ def settle_add_ons(enquiry: Enquiry, parts: list[str]) -> None:
     bare = {place: peril for place, peril in enumerate(rows.perils) if place not in by_place}
     total = schema.premium.total
     parts = parts if total else schema.premium.columns
-    is_itemised = bool(matched) and (not total or add_up_to(enquiry.files.policies, parts, total))
-    rest = [name for name in parts if name not in matched] if is_itemised else []
+    is_known = bool(matched) and (not total or is_itemised(enquiry, parts))
+    rest = [name for name in parts if name not in matched] if is_known else []
 
     if enquiry.mapping.add_ons is None:
         is_clear = rest and _share_of_cost(enquiry, list(bare)) <= MOST_BARE and not _fault(enquiry, premiums, rest)
@@ -55,6 +55,11 @@ def settle_add_ons(enquiry: Enquiry, parts: list[str]) -> None:
             f"would be {amount / whole:.1%}. The files cannot tell an add-on from a cover whose claims are missing, "
             "so check that none are. To choose the add-ons yourself, use --add-ons."
         )
+    if not matched and (unused := _may_be_add_ons(enquiry, premiums, [name for name in parts if name not in add_ons])):
+        enquiry.notes.append(
+            f"{listed(unused, 12)} was not used. If it is for add-ons within {total}, name it with --add-ons. Until "
+            "then, all of that premium is set against the claims."
+        )
     of_perils = premiums.rates_of(matched) @ exposure if matched and not schema.only_peril else 0.0
     if 0 < of_perils < (1 - WORTH_A_NOTE) * whole - passed:
         others = listed([name for name in rest if name not in add_ons], 12) or "the rest of the premium"
@@ -63,6 +68,19 @@ def settle_add_ons(enquiry: Enquiry, parts: list[str]) -> None:
             f"premium, and it is counted in the loss ratio of {amount / (whole - passed):.1%}. Without it, the loss "
             f"ratio is {amount / of_perils:.1%}. If it is for add-ons, name their columns with --add-ons."
         )
+
+
+def is_itemised(enquiry: Enquiry, parts: list[str]) -> bool:
+    """Return whether there is a total premium, and some columns add up to it, with any tax that they lack."""
+    premium = enquiry.schema.premium
+    tax = [premium.tax] if premium.tax and premium.includes_tax and premium.parts_exclude_tax else []
+    return bool(premium.total and add_up_to(enquiry.files.policies, [*parts, *tax], premium.total))
+
+
+def _may_be_add_ons(enquiry: Enquiry, premiums: EarnedPremiums, names: list[str]) -> list[str]:
+    """Return the columns that are small enough to be add-ons within the whole premium."""
+    possible = [name for name in names if not _fault(enquiry, premiums, [name])]
+    return [name for name in possible if 0 < premiums.rates_of([name]).sum() < MOST_ADDED * premiums.rates.sum()]
 
 
 def _share_of_cost(enquiry: Enquiry, perils: list[int]) -> float:

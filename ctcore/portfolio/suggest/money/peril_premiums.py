@@ -10,17 +10,22 @@ from ctcore.portfolio.spelling import words
 SHORTEST = 3  # letters, of an abbreviation
 
 
-def match_premiums(policies: TypedTable, perils: list[str], parts: dict[str, str], total: str | None) -> list[str]:
+def match_premiums(
+    policies: TypedTable, perils: list[str], parts: dict[str, str], total: str | None, taxes: list[str]
+) -> list[str]:
     """Return PERIL=COLUMN for each column that is a peril's premium, or a piece of it.
 
     `parts` gives each column's heading without the words for premium. One that names a peril in full or by its
     initials is taken at its word. One that only begins as a peril does, or is one of several for a peril, might be
-    last year's premium or a gross one, so it is taken only if the parts add up to the `total`.
+    last year's premium or a gross one, so it is taken only if the parts add up to the `total`, perhaps with one of
+    the columns of `taxes`.
     """
     named = {
         column: [p for p in perils if heading.replace(" ", "") in _spellings(p)] for column, heading in parts.items()
     }
-    additive = bool(total and add_up_to(policies, list(parts), total))
+    additive = bool(
+        total and any(add_up_to(policies, [*parts, *tax], total) for tax in ([], *([name] for name in taxes)))
+    )
     if additive:
         named = {c: exact or [p for p in perils if _begins_alike(parts[c], p)] for c, exact in named.items()}
     matches = []

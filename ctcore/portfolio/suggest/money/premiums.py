@@ -14,7 +14,7 @@ from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.headings import PRICE, says
-from ctcore.portfolio.suggest.money.add_ons import settle_add_ons
+from ctcore.portfolio.suggest.money.add_ons import is_itemised, settle_add_ons
 from ctcore.portfolio.suggest.money.amounts import agreed_currency
 from ctcore.portfolio.suggest.money.basis import tell_basis
 from ctcore.portfolio.suggest.money.leaving_out import proves_usable
@@ -41,11 +41,30 @@ def ask_about_tax(enquiry: Enquiry) -> None:
     raise AmbiguityError(Question("premium_tax", wording, choices))
 
 
+def _settle_tax_in_parts(enquiry: Enquiry) -> None:
+    """Tell from their sum whether the parts of a premium include its tax. If that cannot tell for add-ons, ask."""
+    policies, premium = enquiry.files.policies, enquiry.schema.premium
+    if not (premium.total and premium.tax and premium.includes_tax) or enquiry.mapping.parts_tax:
+        return
+    if enquiry.mapping.columns and not premium.add_ons:  # remembered, so read as when its models learned
+        return
+    parts = _parts_of_total(enquiry)
+    if add_up_to(policies, parts, premium.total):
+        enquiry.settle(parts_tax="included")
+    elif add_up_to(policies, [*parts, premium.tax], premium.total):
+        enquiry.settle(parts_tax="excluded")
+    elif premium.add_ons:
+        wording = f"{premium.total} includes premium tax. Is there tax in {listed(premium.add_ons, 12)} too?"
+        choices = {"excluded": "No: it is without tax", "included": "Yes: take the tax out"}
+        raise AmbiguityError(Question("parts_tax", wording, choices))
+
+
 def settle_premiums(enquiry: Enquiry) -> None:
     """Check the whole premium, and then each peril's. If a suggested one is left out, check what is then suggested."""
     before = enquiry.mapping.model_dump(include={"currency", "premium_is"})
     while enquiry.schema.premium.columns:
         ask_about_tax(enquiry)
+        _settle_tax_in_parts(enquiry)
         usable = proves_usable(enquiry, _role_of_whole(enquiry), _check_whole)
         if usable and proves_usable(enquiry, "peril_premiums", _check_by_peril):
             settle_add_ons(enquiry, _parts_of_total(enquiry))
@@ -124,7 +143,7 @@ def _check_by_peril(enquiry: Enquiry) -> None:
 
 
 def _check_one_peril(enquiry: Enquiry, premiums: EarnedPremiums, peril: str, names: list[str]) -> None:
-    policies, rows, total = enquiry.files.policies, enquiry.laid_out, enquiry.schema.premium.total
+    policies, rows = enquiry.files.policies, enquiry.laid_out
     currency = agreed_currency(policies, names, enquiry.mapping.currency)
     for name in names:
         policies.refuse_lost_cells(name)
@@ -142,7 +161,7 @@ def _check_one_peril(enquiry: Enquiry, premiums: EarnedPremiums, peril: str, nam
         return
     claimed = claims_despite_no_premium(rows.frame, rows.claims[rows.claims["peril"] == place], rates == 0)
     # Where the parts add up to the whole, nothing is missing from any of them.
-    if claimed and not (total and add_up_to(policies, _parts_of_total(enquiry), total)):
+    if claimed and not is_itemised(enquiry, _parts_of_total(enquiry)):
         raise InputError(
             f"Column {' + '.join(names)!r} is blank or zero on policies with {counted(claimed, 'claim')} for its "
             "peril, "

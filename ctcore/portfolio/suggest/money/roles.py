@@ -126,8 +126,9 @@ def _suggest_premiums(enquiry: Enquiry, free: list[str]) -> None:
         offer(enquiry, "premium", _whole_premium(totals))
     if asked.peril_premiums is None:
         perils = _peril_names(enquiry)
+        taxes = [name for name in policies.frame.columns if re.search(_TAX, words(name)) and name not in priced]
         matched = match_premiums(
-            policies, perils, {name: _other_words(name) for name in parts}, enquiry.mapping.premium
+            policies, perils, {name: _other_words(name) for name in parts}, enquiry.mapping.premium, taxes
         )
         # With no total they are added up, so none may be missing.
         whole = enquiry.mapping.premium or asked.peril or len(matched) == len(perils) == len(parts)
