@@ -9,6 +9,7 @@ import pytest
 from engines import in_sqlite
 from helpers import ctcore
 
+from ctcore.errors import InputError
 from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.workflows.data import rerating
@@ -78,6 +79,12 @@ def test_the_export_is_short_and_the_go_live_check_finds_a_wrong_cell(findings, 
 
     assert faults(False) == [] and faults(quotes["colour"] == "Red") == ["colour"]
     assert faults((quotes["age"] < 40) & quotes["area"].isin(["A", "B"])) == ["area x age"]
+    quotes.drop(columns="colour").assign(price=prices).to_csv(tmp_path / "engine.csv", index=False)
+    check = go_live.check_prices(workspace, model, tmp_path / "engine.csv")
+    assert check.prices["matches"].all() and "colour" not in str(check.untested)
+    quotes.drop(columns="age").assign(price=prices).to_csv(tmp_path / "engine.csv", index=False)
+    with pytest.raises(InputError, match="age"):
+        go_live.check_prices(workspace, model, tmp_path / "engine.csv")
 
 
 def test_the_waterfall_has_a_step_for_the_two_way_table(findings):

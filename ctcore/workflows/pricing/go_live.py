@@ -135,7 +135,10 @@ def _untested(evidence: PricedQuotes) -> list[str]:
     book, account, untested = evidence.book, evidence.as_signed, []
     rate = account.rates.sum(1)
     offered = account.pricing.scale * (rate + account.pricing.fixed_expense)
+    priced_by = [factor.name for factor in book.without_flat_tables().factors]
     for factor, lookup in zip(book.factors, evidence.lookups, strict=False):
+        if factor.name not in priced_by:
+            continue
         count = len(factor.levels) + len(factor.points)
         if len(rows := np.setdiff1d(np.arange(count), lookup.rows[account.premiums == offered])):
             if factor.levels:

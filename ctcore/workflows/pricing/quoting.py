@@ -25,6 +25,7 @@ from ctcore.predictors.predictor import TARIFF, Quoting
 from ctcore.review.sections import Section
 from ctcore.review.topics.quotes import new_risks
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE
+from ctcore.tariff.rate_book import RateBook
 from ctcore.wording import listed
 from ctcore.workflows.data import aligning, rerating
 from ctcore.workflows.modelling import plans
@@ -62,7 +63,7 @@ def read_quotes(
     """
     schema = aligning.trained_on(workspace, model)
     parser = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
-    quotes = _not_too_many(typed_factors(parser, schema, model.training.factors))
+    quotes = _not_too_many(_factors(workspace, model, parser))
     if (prior := aligning.adopted_prior(workspace, model)) and not parser.has(TARIFF):
         quotes[INCUMBENT] = priced(rerating.rates_of(workspace, prior.adopted), quotes)
     elif plans.needed_rival(model):
@@ -96,6 +97,20 @@ def read_quotes(
     elif later:
         raise InputError("History moves none of this model's prices, so a later portfolio's cannot either.")
     return Quotes(quotes, parser.frame)
+
+
+def _factors(workspace: Workspace, model: Model, parser: TypedTable) -> pd.DataFrame:
+    """Read each quote's factors. One that a short tariff dropped changes no price, so the file may leave it out."""
+    schema, factors = aligning.trained_on(workspace, model), model.training.factors
+    derivable = [each.name for each in schema.derived if all(map(parser.has, each.columns))]
+    absent = [name for name in factors if not parser.has(name) and name not in derivable]
+    plan = plans.load(workspace, model) if absent and model.is_proposal else None
+    if not (plan and plan.changes and plan.changes.is_short and (rating := plan.rating())):
+        return typed_factors(parser, schema, factors)
+    priced_by = [factor.name for factor in RateBook.of(rating).without_flat_tables().factors]
+    dropped = [name for name in absent if name not in priced_by]
+    quotes = typed_factors(parser, schema, [name for name in factors if name not in dropped])
+    return quotes.assign(**policies.typical(workspace, model)[dropped].iloc[0])
 
 
 def _histories(workspace: Workspace, model: Model, parser: TypedTable, later: Portfolio | None) -> pd.DataFrame:
