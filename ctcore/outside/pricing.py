@@ -33,7 +33,7 @@ def unlisted_values(rates: OutsideRates, policies: pd.DataFrame, *, for_document
     for name, is_unlisted in rates.unlisted(policies).items():
         if len(values := policies.loc[is_unlisted, name]):
             counts = values.value_counts().loc[lambda rows: rows > 0]
-            names = [f"{value:g}" for value in counts.index.sort_values()] if values.dtype.kind in "fiu" else []
+            names = [f"{value:.12g}" for value in counts.index.sort_values()] if values.dtype.kind in "fiu" else []
             common = counts.index[counts >= (LEAST_POLICIES if for_documents else 1)]
             names = names or [*map(str, common), *(["rare levels"] if len(common) < len(counts) else [])]
             names += ["missing"] if values.isna().any() else []

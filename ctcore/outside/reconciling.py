@@ -52,6 +52,15 @@ def reconcile(
     )
 
 
+def multipliers(departures: list[Departure], policies: pd.DataFrame) -> Floats:
+    """Return what some departures multiply each premium by. Any for a column that is absent is left out."""
+    multiple = np.ones(len(policies))
+    for each in departures:
+        if each.column in policies:
+            multiple[policies[each.column].astype(str).isin(each.levels)] *= 1 + each.change
+    return multiple
+
+
 def _start_of_latest_rates(start: Floats, logs: Floats, matches: np.ndarray) -> float:
     """Return the day of the last clear change in how premiums compare with the tariff's."""
     latest = start >= np.sort(start)[-min(LATEST_ROWS, len(start))]
@@ -96,14 +105,18 @@ class _Search:
         self.departures: list[Departure] = []
         self.is_free = np.full(len(logs), True)  # not held up by a minimum
 
-    def name(self, what: str, rows: np.ndarray, shift: Floats | float) -> None:
-        """Record a departure, and take it out of what is left."""
+    def name(self, what: str, rows: np.ndarray, shift: Floats | float, column: "pd.Series | None" = None) -> None:
+        """Record a departure, and take it out of what is left. `column` is the one that tells its rows apart."""
         before = self.rerated[rows] @ self.exposure[rows]
         self.rerated[rows] *= np.exp(shift)
         self.left[rows] -= shift
         money = self.rerated[rows] @ self.exposure[rows] - before
         count = round(rows.sum() * self.stands_for)
-        self.departures.append(Departure(what=what, rows=count, change=money / before, money=money * self.stands_for))
+        departure = Departure(what=what, rows=count, change=money / before, money=money * self.stands_for)
+        if column is not None and is_text(column):
+            levels = sorted(column[rows].dropna().unique().astype(str))
+            departure = departure.model_copy(update={"column": str(column.name), "levels": levels})
+        self.departures.append(departure)
 
     def find_minimum(self, charged: Floats, sign: str) -> None:
         """Name a minimum premium, if the cheapest risks all pay one sum that is above the tariff's."""
@@ -128,16 +141,20 @@ class _Search:
             steps = np.round(shift / TOLERANCE)
             for step in np.unique(steps[steps != 0]):
                 rows = steps == step
-                self.name(f"{best}: {_values(columns[best], rows)}", rows, shift[rows])
+                self.name(f"{best}: {_values(columns[best], rows)}", rows, shift[rows], columns[best])
             columns = columns.drop(columns=best)
 
     def _shifts(self, column: "pd.Series") -> Floats:
         """Return each free row's segment's median, where that is clearly not nil."""
         column, left = column[self.is_free], self.left[self.is_free]
-        groups = pd.Series(left).groupby(column.cat.codes.to_numpy() if is_text(column) else _bands(column, left))
+        segments = column.cat.codes.to_numpy() if is_text(column) else _bands(column, left)
+        groups = pd.Series(left).groupby(segments)
         middle, size = groups.transform("median").to_numpy(), groups.transform("size").to_numpy()
         error = 1.25 * _middle_and_spread(left - middle)[1] / np.sqrt(size)
-        return np.where((size >= LEAST_ROWS) & (np.abs(middle) > np.maximum(TOLERANCE, SURE * error)), middle, 0.0)
+        is_clear = (size >= LEAST_ROWS) & (np.abs(middle) > np.maximum(TOLERANCE, SURE * error))
+        # Where most rows match exactly there is no spread, and a bare majority would pass. So a sign test is added.
+        agreeing = pd.Series(left * np.sign(middle) > TOLERANCE).groupby(segments).transform("sum").to_numpy()
+        return np.where(is_clear & (2 * agreeing - size > SURE * np.sqrt(size)), middle, 0.0)
 
 
 def _bands(column: "pd.Series", left: Floats) -> np.ndarray:
@@ -159,4 +176,4 @@ def _values(column: "pd.Series", rows: np.ndarray) -> str:
         return listed([*sorted(column[rows].dropna().unique().astype(str)), *missing], 6)
     inside = pd.Series(rows).groupby(column.to_numpy(float)).any()
     runs = inside.index[inside].to_series().groupby((inside != inside.shift()).cumsum()[inside]).agg(["min", "max"])
-    return listed([*(" to ".join(dict.fromkeys(f"{end:g}" for end in run)) for run in runs.to_numpy()), *missing], 6)
+    return listed([*(" to ".join(dict.fromkeys(f"{end:.12g}" for end in run)) for run in runs.to_numpy()), *missing], 6)

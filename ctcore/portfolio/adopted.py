@@ -17,6 +17,8 @@ class Departure(BaseModel, frozen=True):
     rows: int
     change: float  # of the tariff's premium on those rows
     money: float
+    column: str | None = None  # with `levels`, if it is for some levels of a category
+    levels: list[str] = []
 
 
 class PeriodPremium(BaseModel, frozen=True):
@@ -48,6 +50,12 @@ class PremiumReconciliation(BaseModel, frozen=True):
         """The share of the tariff's premium that is really charged."""
         return 1.0 if self.is_newer else self.charged / self.rerated
 
+    def lasting(self, audit_only: list[str]) -> list[Departure]:
+        """Return the discounts and loadings that today's premium keeps on their own levels. The rest are spread."""
+        return (
+            [] if self.is_newer else [each for each in self.departures if each.levels and each.column not in audit_only]
+        )
+
 
 class AdoptedRates(BaseModel, frozen=True):
     """A tariff or model from outside, as it stands beside one portfolio."""
@@ -57,6 +65,7 @@ class AdoptedRates(BaseModel, frozen=True):
     gives: Gives
     may_have_seen_holdout: bool
     at_one: list[str] = []  # the values that it does not list, which the user said to price at 1
+    add_on_covers: list[str] = []  # those of its covers that are the portfolio's add-ons, and so are left out
     reconciliation: PremiumReconciliation | None = None  # if it gives premiums, and the portfolio has its own
 
     def serves(self, response: str) -> bool:

@@ -66,3 +66,10 @@ def test_a_tariff_that_nobody_pays_yet_needs_a_persons_word():
     assert not compared.is_on_tariff and colour == "amber" and compared.collected == pytest.approx(1 / 1.07, 1e-4)
     assert [each.what for each in compared.departures] == ["All policies"]
     assert judged(TARIFF / 1.07, is_newer=True)[0].collected == 1
+
+
+def test_an_extra_that_many_buy_at_random_is_not_blamed_on_a_column():
+    buys = np.random.default_rng(1).random(ROWS) < 0.45
+    compared, colour, _ = judged(TARIFF + 24 * buys)
+    assert (colour, compared.departures) == ("amber", [])
+    assert compared.unexplained == pytest.approx(buys.mean(), abs=0.005)

@@ -15,6 +15,7 @@ from ctcore import InputError
 from ctcore.demo import extracts, live_tariff
 from ctcore.demo.synthetic_cost import FACTORS, cost_book
 from ctcore.errors import AmbiguityError
+from ctcore.portfolio.columns import ON_LEVEL
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import motor_book
 from ctcore.pricing.changes import PartWay, TablesOnly, TargetChange
@@ -30,7 +31,7 @@ from ctcore.workflows.modelling.adopting import AdoptionOptions
 from ctcore.workflows.pricing import policies, proposing
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
-from ctcore.workspace.records import Adopted
+from ctcore.workspace.records import Adopted, Portfolio
 from ctcore.workspace.store import Workspace
 
 pytestmark = pytest.mark.slow
@@ -203,3 +204,37 @@ def test_a_model_that_saw_the_holdout_passes_no_test_on_it(tmp_path):
     assert colours(honest)["against_gbm"] == "green"
     beside = reviewed(workspace, portfolio, recipe=Recipe(architecture="glm"), rival=gbm.id)
     assert "may have learned from the holdout" in next(v.finding for v in beside.verdicts if v.id == "against_outside")
+
+
+def test_todays_rates_have_the_two_way_table_and_a_channels_discount_but_no_add_on(tmp_path):
+    random, count = np.random.default_rng(3), 3200
+    levels = {"area": ["Town", "Coast"], "alarm": ["Yes", "No"], "channel": ["Direct", "Broker"], "sex": ["F", "M"]}
+    book = pd.MultiIndex.from_product(levels.values(), names=list(levels)).to_frame(index=False)
+    book = book.iloc[np.arange(count) % len(book)].reset_index(drop=True)
+    is_town, is_direct = book["area"] == "Town", book["channel"] == "Direct"
+    tariff = 200 * np.where(is_town, 1.5, 1) * np.where(is_town & (book["alarm"] == "Yes"), 0.8, 1)
+    charged = tariff * np.where(is_direct, 0.9, 1)
+    book = book.assign(exposure=1.0, legal=100.0, premium=100 + charged * np.where(book["sex"] == "F", 0.98, 1.02))
+    book = book.assign(fires=random.poisson(0.2, len(book)))
+    book.assign(fire_cost=book["fires"] * random.gamma(2, 400, len(book))).to_csv(tmp_path / "book.csv", index=False)
+    (tmp_path / "live.csv").write_text(
+        "factor,level,second factor,second level,cover,relativity\nbase,,,,Fire,200\nbase,,,,Legal,100\n"
+        "area,Town,,,Fire,1.5\narea,Coast,,,Fire,1\narea,Town,,,Legal,1\narea,Coast,,,Legal,1\n"
+        "area,Town,alarm,Yes,Fire,0.8\narea,Town,alarm,No,Fire,1\narea,Coast,alarm,Yes,Fire,1\narea,Coast,alarm,No,Fire,1\n"
+    )
+    place = "--workspace", tmp_path / "workspace", "--user", "Preparer", "--json"
+    options = "--perils", "Fire=fires:fire_cost", "--add-ons", "legal", "--factors", "area,alarm,channel"
+    done = ctcore("import", tmp_path / "book.csv", *options, "--premium-is", "annual", *place)
+    assert done.exit_code == 0, done.output
+    workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
+    portfolio = workspace.get(Portfolio, json.loads(done.stdout)["id"])
+    said = {"gives": "premium", "learned_from": "other-data", "tariff_is": "in-force"}
+    live = adopt(workspace, tmp_path / "live.csv", portfolio, **said)
+    # What goes with the audit-only column is spread over everyone.
+    rows = workspace.dataset(rerating.rerate(workspace, portfolio, live, None)).whole()
+    assert rows[ON_LEVEL].to_numpy() == pytest.approx(charged, 1e-3)
+    findings = reviewed(workspace, portfolio, in_force=live.id, recipe=Recipe(response="cost", interactions="none"))
+    rates = proposing.tried(workspace, findings.review, ()).rates.set_index(["factor", "level"])["current"]
+    assert rates["channel", "Direct"] / rates["channel", "Broker"] == pytest.approx(0.9, 1e-3)
+    assert rates["area", "Town"] / rates["area", "Coast"] == pytest.approx(1.5 * 0.9)
+    assert rates["alarm", "Yes"] / rates["alarm", "No"] == pytest.approx(0.9)

@@ -257,17 +257,17 @@ def _join(axis: TableAxis, values: Floats, context: FileContext) -> None:
             elif side == "lower" or (side == "upper" and each.low == each.high):
                 axis.ranges |= {x: replace(axis.ranges[x], holds_low=False) for x in sharing}
             elif side is None:
-                _ask_side(column, label, sharing[0], f"both hold {each.high:g}", context, {})
+                _ask_side(column, label, sharing[0], f"both hold {each.high:.12g}", context, {})
         elif is_sliver:
             between = values[(values >= each.stop) & (values < later[0])]
             if is_whole or side == "lower":
                 low = written[following[0]]
                 axis.ranges[label] = replace(axis.ranges[label], high=low.low, holds_high=not low.holds_low)
-                example = example or f"{(each.high + low.low) / 2:g} is priced as {label.as_range!r}"
+                example = example or f"{(each.high + low.low) / 2:.12g} is priced as {label.as_range!r}"
             elif side == "upper":
                 axis.ranges |= {x: replace(axis.ranges[x], low=each.high, holds_low=False) for x in following}
             elif side is None and len(between):
-                fault = f"leave out values such as {between[0]:g}, which the portfolio has"
+                fault = f"leave out values such as {between[0]:.12g}, which the portfolio has"
                 _ask_side(column, label, following[0], fault, context, {"none": "Neither: it has no price"})
     if example and len(written) + len(values) > 4:  # not for a flag
         context.note(f"A value of {column} between two neighbouring rows takes the lower, so {example}.")

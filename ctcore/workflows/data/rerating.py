@@ -30,6 +30,7 @@ from ctcore.portfolio.columns import (
 )
 from ctcore.portfolio.dataset import write_files
 from ctcore.portfolio.money import MoneyFacts, symbol
+from ctcore.portfolio.periods import days
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.summary import Summary
 from ctcore.wording import listed
@@ -83,22 +84,26 @@ def suitable(workspace: Workspace, summary: Summary, response: str) -> list[Adop
     return passed
 
 
-def without_add_ons(rates: OutsideRates, summary: Summary, rows: pd.DataFrame, premiums: Floats) -> tuple[Floats, str]:
-    """Return a tariff's premiums without add-ons, as the portfolio's are, and a note on how if it has any.
+def without_add_ons(
+    rates: OutsideRates, summary: Summary, rows: pd.DataFrame, premiums: Floats
+) -> tuple[Floats, str, list[str]]:
+    """Return a tariff's premiums without add-ons, a note on how if the portfolio has any, and the covers left out.
 
     A tariff may leave add-ons out, have covers for them, or hold them within its premium. The reading that comes
     closest to what the latest policies were charged is taken.
     """
     rule = rates.pricing if isinstance(rates, OutsideTariff) else None
     if not summary.money.has_add_ons or (rule and rule.has_add_ons):
-        return premiums, ""
+        return premiums, "", []
     readings = {"to leave out the add-ons": premiums}
+    covers_left_out: dict[str, list[str]] = {}
     if isinstance(rates, OutsideTariff):
         is_peril = np.isin(list(map(folded, rates.covers)), [folded(peril.name) for peril in summary.money.perils])
         if is_peril.any() and not is_peril.all():
-            by_cover, others = rates.by_cover(rows), listed(np.array(rates.covers)[~is_peril], 8)
+            by_cover, others = rates.by_cover(rows), np.array(rates.covers)[~is_peril].tolist()
             share = by_cover[:, is_peril].sum(1) / np.maximum(by_cover.sum(1), 1e-300)
-            readings[f"to price the add-ons as {others}, which are left out"] = premiums * share
+            as_covers = f"to price the add-ons as {listed(others, 8)}, which are left out"
+            readings[as_covers], covers_left_out[as_covers] = premiums * share, others
     rest = premiums - rows[ADD_ONS].to_numpy()
     if (rest > 0)[premiums > 0].all():
         readings["to include the add-ons, so each row's own are taken off"] = rest.clip(min=0)
@@ -110,7 +115,8 @@ def without_add_ons(rates: OutsideRates, summary: Summary, rows: pd.DataFrame, p
         return round(float(np.median(np.abs(gaps - np.median(gaps))) + 0.1 * abs(np.median(gaps))), 4)
 
     closest = min(readings, key=distance)
-    return readings[closest], f"The tariff in force is taken {closest}. That fits the premiums charged most closely."
+    note = f"The tariff in force is taken {closest}. That fits the premiums charged most closely."
+    return readings[closest], note, covers_left_out.get(closest, [])
 
 
 def reconciled(summary: Summary, rows: pd.DataFrame, premiums: Floats) -> PremiumReconciliation | None:
@@ -192,16 +198,35 @@ def _put_in_force(rates: OutsideRates, adopted: Adopted, summary: Summary, rows:
     if adopted.gives != "premium":
         rows[INCUMBENT if adopted.gives == "frequency" else INCUMBENT_COST] = _above_nil(prices)
         return with_in_force(summary, adopted, None)
-    prices, note = without_add_ons(rates, summary, rows, prices)
+    prices, note, add_on_covers = without_add_ons(rates, summary, rows, prices)
     summary = summary.model_copy(update={"notes": [*summary.notes, note]}) if note else summary
     if not summary.money.has_premium:
         rows[PREMIUM] = prices
     summary = with_in_force(summary, adopted, reconciled(summary, rows, prices))
-    compared = summary.in_force and summary.in_force.reconciliation
-    rows[RERATED], rows[ON_LEVEL] = _above_nil(prices), prices * (compared.collected if compared else 1.0)
+    assert summary.in_force
+    in_force = summary.in_force.model_copy(update={"add_on_covers": add_on_covers})
+    summary = summary.model_copy(update={"in_force": in_force})
+    rows[RERATED], rows[ON_LEVEL] = (
+        _above_nil(prices),
+        _as_charged_today(in_force.reconciliation, summary, rows, prices),
+    )
     if isinstance(rates, OutsideTariff):
         return summary.model_copy(update={"money": _shared_among_perils(rates, summary.money, rows)})
     return summary
+
+
+def _as_charged_today(
+    compared: PremiumReconciliation | None, summary: Summary, rows: pd.DataFrame, prices: Floats
+) -> Floats:
+    """Return the tariff's premiums with each level's own discount, scaled to what the latest business was charged."""
+    if not compared or compared.is_newer:
+        return prices
+    from ctcore.outside.reconciling import multipliers
+
+    premiums, weights = prices * multipliers(compared.lasting(summary.schema.audit_only), rows), rows[EXPOSURE]
+    if compared.since:
+        weights = weights * (days(rows[INCEPTION if INCEPTION in rows else START]) >= days(compared.since))
+    return np.asarray(premiums * compared.charged / (premiums @ weights))
 
 
 def _shared_among_perils(tariff: OutsideTariff, money: MoneyFacts, rows: pd.DataFrame) -> MoneyFacts:

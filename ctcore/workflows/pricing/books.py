@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from ctcore.analysis import covers
 from ctcore.analysis.scored import Scored
 from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Factor
-from ctcore.outside.blending import blended_tables, exposure_by_row
+from ctcore.outside.blending import exposure_by_row, overall_tables
+from ctcore.outside.reconciling import multipliers
 from ctcore.outside.tariff import OutsideTariff
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.book import RenewalBook
@@ -58,7 +60,7 @@ def of(
         directed=[*model.recipe.increasing, *model.recipe.decreasing],
         family=layout.family,
         is_premium="current" in present,
-        live=_live_tables(workspace, portfolio, model, scores) if "current" in scores else {},
+        live=_live_tables(workspace, portfolio, model, scores, fitted.grid()) if "current" in scores else {},
         level=level,
         peril_levels=peril_levels,
         channels={name: (j, channels[name]) for name, j in covers.channel_columns(layout).items()},
@@ -67,14 +69,27 @@ def of(
 
 
 def _live_tables(
-    workspace: Workspace, portfolio: Portfolio, model: Model, scores: pd.DataFrame
+    workspace: Workspace, portfolio: Portfolio, model: Model, scores: pd.DataFrame, grid: list[Factor]
 ) -> dict[str, tuple[Factor, Floats]]:
-    """Return the tables of the tariff that the portfolio was re-rated on, if that gives the current prices."""
+    """Return the tables of the tariff that the portfolio was re-rated on, if that gives the current prices.
+
+    They have any discount or loading that the premiums charged show for the levels of one of the model's factors.
+    """
     in_force, supplied = portfolio.summary.in_force, model.modelled.supplied(portfolio.summary)
     if not in_force or not in_force.serves(model.response) or in_force.as_rival != next(iter(supplied)):
         return {}
     if not isinstance(tariff := rerating.rates_of(workspace, in_force.adopted), OutsideTariff):
         return {}
-    policies = workspace.dataset(portfolio).take(scores["row"], tariff.inputs)
-    tables = blended_tables(tariff, exposure_by_row(tariff, policies, scores["exposure"].to_numpy()))
-    return {factor.name: (factor, tables[factor.name]) for factor in tariff.factors}
+    lasting = in_force.reconciliation.lasting(portfolio.summary.schema.audit_only) if in_force.reconciliation else []
+    discounted = [factor.name for factor in grid if factor.name in {each.column for each in lasting}]
+    policies = workspace.dataset(portfolio).take(scores["row"], list(dict.fromkeys([*tariff.inputs, *discounted])))
+    exposure = scores["exposure"].to_numpy()
+    tables = overall_tables(tariff, exposure_by_row(tariff, policies, exposure), in_force.add_on_covers)
+    live = {factor.name: (factor, tables[factor.name]) for factor in tariff.factors}
+    for name in discounted:
+        factor = Factor(name=name, kind="categorical", levels=sorted(policies[name].dropna().unique().astype(str)))
+        table = multipliers(lasting, factor.examples().to_frame(name))
+        if name in live:
+            table *= live[name][1][live[name][0].rows_for(factor)]
+        live[name] = factor, table / np.average(table[factor.rows_of(policies[name])], weights=exposure)
+    return live

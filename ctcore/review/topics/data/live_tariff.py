@@ -67,10 +67,13 @@ def exhibits(in_force: AdoptedRates, currency: str) -> list[Block]:
     periods = compared.by_period
     ratios = Series("Charged over re-rated", "premium", "line", [each.charged / each.rerated for each in periods])
     matched = Series("Rows that pay the tariff", "price", "line", [each.matched for each in periods])
-    share = "in full" if compared.is_newer else f"times the {compared.collected:.1%} of it that is really charged"
+    share = (
+        " in full" if compared.is_newer else f", scaled to the {compared.collected:.1%} of it that is really charged"
+    )
+    kept = " A discount or loading for some levels of a column stays with them, unless the column is audit-only."
     return [
-        f"Today's premium for every policy, of any year, is the tariff's {share}. So past rate changes need not be "
-        "known.",
+        f"Today's premium for every policy, of any year, is the tariff's{share}. So past rate changes need not be "
+        f"known.{kept if compared.lasting([]) else ''}",
         Table(f"From the tariff to the premium charged, on {counted(compared.rows, 'row')}", columns, rows),
         Chart("By when cover began", [each.period for each in periods], "", "Share", "percent", [ratios, matched]),
     ]

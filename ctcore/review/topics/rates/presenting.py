@@ -191,10 +191,13 @@ def price_of_the_changes(results: Results, tables: ProposalTables) -> list[str]:
     row, accuracy, year, sentences = tables.summary, tables.proposal_accuracy.set_index("model"), _a_year(results), []
     lead = accuracy.loc["fitted"]
     lost = {"lost": -lead["gini_lead"], "lost_low": -lead["gini_lead_high"], "lost_high": -lead["gini_lead_low"]}
+    moved = f"give up {with_interval(lost, 'lost', '3')}"
+    if lead["gini_lead"] > 0:
+        moved = f"gain {with_interval(lead, 'gini_lead', '3')}"
     current = f", and today's have {shown(accuracy.loc['current', 'gini'], '3')}" if "current" in accuracy.index else ""
     sentences.append(
         f"On the holdout, these prices rank risks with a Gini of {shown(accuracy.loc['price', 'gini'], '3')}{current}. "
-        f"Against the fitted model they give up {with_interval(lost, 'lost', '3')}."
+        f"Against the fitted model they {moved}."
     )
     today = f" Today it is {_amount(results, row['subsidy_now'])}." if row["has_current"] else ""
     sentences.append(
