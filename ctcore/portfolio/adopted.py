@@ -64,6 +64,7 @@ class AdoptedRates(BaseModel, frozen=True):
     name: str
     gives: Gives
     may_have_seen_holdout: bool
+    has_tables: bool = False  # it is a tariff, and not a model
     at_one: list[str] = []  # the values that it does not list, which the user said to price at 1
     add_on_covers: list[str] = []  # those of its covers that are the portfolio's add-ons, and so are left out
     reconciliation: PremiumReconciliation | None = None  # if it gives premiums, and the portfolio has its own

@@ -238,3 +238,11 @@ def test_todays_rates_have_the_two_way_table_and_a_channels_discount_but_no_add_
     assert rates["channel", "Direct"] / rates["channel", "Broker"] == pytest.approx(0.9, 1e-3)
     assert rates["area", "Town"] / rates["area", "Coast"] == pytest.approx(1.5 * 0.9)
     assert rates["alarm", "Yes"] / rates["alarm", "No"] == pytest.approx(0.9)
+
+    zone = {"name": "zone", "kind": "grouping", "columns": ["area"], "groups": {"Inland": ["Town"]}}
+    factors = dict.fromkeys(["factors", "categorical"], ("zone", "alarm", "channel"))
+    mapping = portfolio.summary.mapping.with_(derived=[zone], **factors)
+    grouped = portfolios.import_files(workspace, tmp_path / "book.csv", None, mapping)
+    findings = reviewed(workspace, grouped, in_force=live.id, recipe=Recipe(response="cost", interactions="none"))
+    rates = proposing.tried(workspace, findings.review, ()).rates.set_index(["factor", "level"])["current"]
+    assert rates["zone", "Inland"] / rates["zone", "Coast"] == pytest.approx(1.5 * 0.9)

@@ -153,6 +153,7 @@ def beside(adopted: Adopted, summary: Summary, reconciliation: PremiumReconcilia
         name=adopted.name,
         gives=adopted.gives,
         may_have_seen_holdout=not (left_it_out or adopted.learned_from == "other-data"),
+        has_tables=adopted.title == OutsideTariff.title,
         at_one=adopted.at_one,
         reconciliation=reconciliation,
     )

@@ -92,4 +92,25 @@ def _live_tables(
         if name in live:
             table *= live[name][1][live[name][0].rows_for(factor)]
         live[name] = factor, table / np.average(table[factor.rows_of(policies[name])], weights=exposure)
-    return live
+    return live | _carried_to_derived(workspace, portfolio, scores, live, grid)
+
+
+def _carried_to_derived(
+    workspace: Workspace,
+    portfolio: Portfolio,
+    scores: pd.DataFrame,
+    live: dict[str, tuple[Factor, Floats]],
+    grid: list[Factor],
+) -> dict[str, tuple[Factor, Floats]]:
+    """Give each derived factor that has taken the place of a tariff's column the mean of that column's relativities."""
+    factors, exposure, carried = {factor.name: factor for factor in grid}, scores["exposure"].to_numpy(), {}
+    for derived in portfolio.summary.schema.derived:
+        replaced = [name for name in derived.columns if name in live and name not in factors]
+        if not replaced or derived.name in live or not (factor := factors.get(derived.name)):
+            continue
+        policies = workspace.dataset(portfolio).take(scores["row"], [derived.name, *replaced])
+        relativities = np.prod([live[name][1][live[name][0].rows_of(policies[name])] for name in replaced], axis=0)
+        rows = factor.rows_of(policies[derived.name])
+        total, weight = (np.bincount(rows, each, factor.n_rows) for each in (exposure * relativities, exposure))
+        carried[derived.name] = factor, np.divide(total, weight, out=np.ones(factor.n_rows), where=weight > 0)
+    return carried

@@ -144,9 +144,10 @@ def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
         )
     if not (table["claims"] >= ENOUGH_CLAIMS).any() or (table["gini_high"] > BEYOND_BELIEF).any():
         return "grey", "There are too few claims to tell whether a factor or a prediction was written after them."
+    fitted = " So can a model that was fitted to these same claims." if results.layout.seen_holdout else ""
     return "green", (
         f"No factor or prediction knows the claims better than chance allows. The strongest is {table['name'].iloc[0]}"
-        f", with a Gini of {table['gini'].iloc[0]:.2f}. A slight leak would look like a good factor, and pass."
+        f", with a Gini of {table['gini'].iloc[0]:.2f}. A slight leak would look like a good factor, and pass.{fitted}"
     )
 
 

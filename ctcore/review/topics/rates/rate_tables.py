@@ -87,6 +87,12 @@ def for_documents(results: Results, table: pd.DataFrame, name: str) -> pd.DataFr
     return pd.concat([table[~small], pooled], ignore_index=True)
 
 
+def _current_heading(results: Results) -> str:
+    live = results.portfolio.in_force
+    is_known = live and live.has_tables and live.gives == "premium" and live.serves(results.response.id)
+    return "Current" if is_known else "Current, estimated"
+
+
 def chart(results: Results, table: pd.DataFrame, name: str) -> Chart:
     """Chart a factor's table, in few enough bands or levels to read."""
     drawn = table[table["exposure"] > 0]
@@ -103,7 +109,7 @@ def chart(results: Results, table: pd.DataFrame, name: str) -> Chart:
     observed = Series("Observed", "actual", "point", *(list(drawn[f"observed{end}"]) for end in ("", "_low", "_high")))
     series = [observed, indicated, Series("Proposed", "gbm", "line", list(drawn["proposed"]))]
     if drawn["current"].notna().any():
-        series.insert(1, Series("Current, estimated", "premium", "line", list(drawn["current"])))
+        series.insert(1, Series(_current_heading(results), "premium", "line", list(drawn["current"])))
     some = "" if is_number or len(drawn) == (table["exposure"] > 0).sum() else f": {len(drawn)} of its levels"
     return Chart(
         f"Relativities by {name}{some}",
@@ -143,7 +149,11 @@ def _in_few_bands(results: Results, table: pd.DataFrame) -> pd.DataFrame:
 def columns(results: Results, name: str, table: pd.DataFrame) -> Columns:
     """Return the columns in which a factor's table has any figures."""
     every: Columns = {"level": (name, "text"), "exposure": (results.words.exposure_heading, "count")}
-    every |= {"current": ("Current, estimated", "3"), "observed": ("Observed", "2"), "indicated": ("Indicated", "3")}
+    every |= {
+        "current": (_current_heading(results), "3"),
+        "observed": ("Observed", "2"),
+        "indicated": ("Indicated", "3"),
+    }
     every |= {"lower": ("95% from", "3"), "upper": ("95% to", "3"), "proposed": ("Proposed", "3")}
     every["change"] = ("Price change, all factors", "change")
     return {column: heading for column, heading in every.items() if table[column].notna().any()}
@@ -164,8 +174,8 @@ def how_current_is_known(tables: ProposalTables) -> list[str]:
         return ["The current rates are not known, since the portfolio has no premium and no incumbent."]
     if np.isnan(row["explained"]):
         return [
-            "The current relativities are the live tariff's one-way tables, each over its mean. Several covers' are "
-            "put together as for an average policy."
+            "The current relativities are the live tariff's tables, each over its mean, with any discount that was "
+            "found for a level. Several covers, and two-way tables, count as they do for an average policy."
         ]
     return [
         f"The current relativities are estimated from the {'premium' if row['in_premium'] else 'incumbent'} column, of "
