@@ -102,11 +102,16 @@ class ProposedRates(BaseModel, frozen=True):
                 proposed=table.proposed.tolist(),
                 lower=_listed(table.lower),
                 upper=_listed(table.upper),
-                current=_listed(table.current),
+                # A short tariff's working tables hold only each group's mean of today's relativities.
+                current=_listed(
+                    start.current[start.factor.rows_for(table.factor)] if rates.is_short else table.current
+                ),
                 set_by=set_by.tolist(),
                 left_outside_by=left_by,
             )
-            for table, set_by, left_by in zip(rates.tables, rates.set_by, rates.left_outside_by, strict=True)
+            for table, start, set_by, left_by in zip(
+                rates.tables, book.start[0], rates.set_by, rates.left_outside_by, strict=True
+            )
         ]
         if loadings := _loadings(book, changes):
             # Quotes and exports name the channel as the book does.

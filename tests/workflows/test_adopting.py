@@ -238,6 +238,11 @@ def test_todays_rates_have_the_two_way_table_and_a_channels_discount_but_no_add_
     assert rates["channel", "Direct"] / rates["channel", "Broker"] == pytest.approx(0.9, 1e-3)
     assert rates["area", "Town"] / rates["area", "Coast"] == pytest.approx(1.5 * 0.9)
     assert rates["alarm", "Yes"] / rates["alarm", "No"] == pytest.approx(0.9)
+    short = ctcore("propose", findings.review.id, "--name", "Flat", "--rows", 1, *place)
+    paper = tmp_path / "paper.html"
+    assert ctcore("report", json.loads(short.stdout)["review"], "--out", paper, *place[:4]).exit_code == 0
+    # A factor that drops out still moves from today's rates.
+    assert "0.95 to 1.00, for Direct" in paper.read_text() and "Current, estimated" not in paper.read_text()
 
     zone = {"name": "zone", "kind": "grouping", "columns": ["area"], "groups": {"Inland": ["Town"]}}
     factors = dict.fromkeys(["factors", "categorical"], ("zone", "alarm", "channel"))

@@ -173,7 +173,8 @@ def _proposed(results: Results, proposed: ProposalTables) -> Section:
     }
     has_current = proposed.rates["current"].notna().any()
     old, size, rows = "current" if has_current else "indicated", {}, {}
-    for name, table in tables.items():
+    for name in tables:
+        table = rate_tables.as_they_move(results, proposed, name)
         table = table.assign(move=np.log(table["proposed"] / table[old])).dropna(subset="move")
         size[name] = table["move"].abs() @ table["exposure"]
         ranked = _common(table).sort_values("move")
