@@ -26,6 +26,7 @@ class Recipe(BaseModel, frozen=True):
     smooth: list[str] = []
     in_context: bool = False
     fine_tune: bool = False
+    ship: Literal["refit", "tested"] = "refit"  # the same recipe on all rows, or the fit that the holdout tested
     adopted: str | None = None  # the id of the tariff or model from outside that is to be reviewed
     learned_from: LearnedFrom = "unknown"  # for predictions that were supplied as a column
     judgements: Judgements = Judgements()  # for cost

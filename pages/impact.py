@@ -15,7 +15,9 @@ with session.open_tab("impact", {"moves": "Whose price moves", "groups": "Group 
             session.link("portfolios", "Go to Portfolios")
     elif titles := impact.comparisons(findings):
         section, by_segment = impact.against(findings, session.kept_choice("Compare with", titles))
-        links = views.segment_links(findings, "all" if findings.model.is_proposal else "holdout")
+        links = views.segment_links(
+            findings, "all" if findings.model.is_proposal or findings.results.layout.has_refit else "holdout"
+        )
         show.section(section, heading=False, links=links)
         if len(by_segment):
             st.subheader("By segment", anchor=False)

@@ -8,6 +8,7 @@ results = findings.results
 titles = {"accuracy": "Actual against expected", "segments": "Where to look", "one-way": "One-way results"}
 titles |= {"perils": "By peril"} if results.layout.parts else {}
 titles |= {"challengers": "Against challengers", "drivers": "Drivers"}
+titles |= {"refit": "The refit"} if results.layout.has_refit else {}
 with session.open_tab("performance", titles) as tab:
     if tab == "one-way":
         column = session.choose_column(results, "Column")

@@ -19,7 +19,8 @@ class ScoredHoldout:
     Parameters
     ----------
     scored
-        The scored table, kept to the holdout. `scored.within("all")` reaches the other rows.
+        The scored table, kept to the holdout. `scored.within("all")` reaches the other rows. If the model was refitted,
+        that gives the refit's prices, and `scored.as_tested().within("all")` the tested fit's.
     """
 
     scored: Scored

@@ -33,6 +33,10 @@ class Layout(BaseModel, frozen=True):
     is_rerated: bool = False  # on adopted rates in force
     seen_holdout: list[str] = []  # those of `models` that may have learned from the holdout
     least_policies: int = LEAST_POLICIES  # that hold any level which a document names; a cell is enough alone
+    # The model was refitted on all rows. Its holdout is scored by the tested fit, which `prior` and `terms` describe.
+    has_refit: bool = False
+    refit_prior: float | None = None
+    challengers_saw_less: bool = False  # than the refit that is tested here, on another portfolio
     part: str = ""  # of the response; empty for the whole
     parts: dict[str, dict[str, Any]] = {}  # by id, the fields in which each part's layout differs
 
@@ -84,6 +88,10 @@ class Layout(BaseModel, frozen=True):
     def flat_prior(self) -> float | None:
         """Return the prior, if it is the same for every policy."""
         return None if self.tariff else self.prior
+
+    def on_rows(self, sample: Sample) -> "Layout":
+        """Return the layout with the prior of the fit that prices a sample."""
+        return self.model_copy(update={"prior": self.refit_prior}) if self.has_refit and sample == "all" else self
 
     @property
     def numbers(self) -> list[int]:

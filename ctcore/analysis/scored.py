@@ -10,6 +10,9 @@ Its columns have fixed names, and segments are stored as numbers, so no user's t
     band_<j>                              a place in `Layout.bandings[j].labels`
 
 A response may add columns of its own, and each of its parts has a table like this one.
+
+A model that was refitted on all rows has two such tables, of the same rows. A view of all rows reads the refit's.
+A view of the holdout or the learning rows reads the tested fit's, so no holdout figure can come from the refit.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -44,6 +47,15 @@ class Scored:
     filters: Filters | None = None
     # For each manual: segments' shares of its terms -> the variance of their log prices.
     variances: Sequence[Callable[[Any], Floats]] = ()
+    tested: "Scored | None" = None  # the tested fit's table, if `source` is a refit's
+
+    def as_tested(self) -> "Scored":
+        """Return the same rows as the tested fit prices them, whichever rows they are."""
+        return self.tested.within(self.sample, self.filters) if self.tested else self
+
+    @property
+    def _of_its_fit(self) -> "Scored":
+        return self if self.sample == "all" else self.as_tested()
 
     @property
     def shipped(self) -> str:
@@ -120,7 +132,8 @@ class Scored:
         """Return the variance of each segment's log mean price, from the terms that its policies share."""
         segment, variance = rows["segment"].to_numpy(), np.zeros(segments)
         whole = np.bincount(segment, rows["expected"], segments)
-        for m, (count, variance_of) in enumerate(zip(self.layout.terms, self.variances, strict=True)):
+        for m, variance_of in enumerate(self._of_its_fit.variances):
+            count = int(rows.columns.str.startswith(f"term_{m}_").sum())
             weight = (rows["expected"] * rows[f"share_{m}"]).to_numpy()
             in_manual, terms = np.bincount(segment, weight, segments), rows[[f"term_{m}_{k}" for k in range(count)]]
             shares = (weight / in_manual.clip(min=1e-300)[segment]).repeat(count)
@@ -151,8 +164,8 @@ class Scored:
             f"band_{int(j)} IN ({', '.join(str(int(b)) for b in bands)})" for j, bands in (self.filters or {}).items()
         ]
         with _engine().cursor() as database:
-            is_frame = isinstance(self.source, pd.DataFrame)
-            database.register("scored", self.source if is_frame else database.read_parquet(str(self.source)))
+            table = self._of_its_fit.source
+            database.register("scored", table if isinstance(table, pd.DataFrame) else database.read_parquet(str(table)))
             source = "scored"
             if joined is not None:
                 database.register("joined", joined)

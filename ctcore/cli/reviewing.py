@@ -85,6 +85,12 @@ def _judgement_options(function: Command) -> Command:
 @click.option("--smooth", default="", type=names_in, metavar="A,B", help="Continuous factors to keep smooth.")
 @click.option("--in-context", is_flag=True, help="Add in-context learning.")
 @click.option("--fine-tune", is_flag=True, help="With --in-context, also run phase 3.")
+@click.option(
+    "--ship",
+    type=click.Choice(get_args(Recipe.model_fields["ship"].annotation)),
+    default=Recipe().ship,
+    help="What is signed: the same recipe refitted on all rows, or the fit that the holdout tested.",
+)
 @click.option("--model", help="Score with this stored model, and train none.")
 @click.option("--book", help="The book of business that the review is for.")
 @click.option("--thresholds", type=FILE, help="A JSON file of thresholds to change.")

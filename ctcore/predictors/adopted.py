@@ -34,6 +34,7 @@ class AdoptedPredictor(Trainable, Exportable):
     id, title, short_name = "adopted", "A tariff or model from outside", "adopted"
     advice = "Reviews it as it stands, against the challengers."
     options = ("seed",)
+    learns = False
 
     response: Response
     rates: OutsideRates  # with no steps after a tariff's tables

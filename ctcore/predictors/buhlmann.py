@@ -76,7 +76,7 @@ class BuhlmannPredictor(Transformer, Tabulated):
             settings += [
                 row for row in self.settings_rows() if row[0] != "Random seed" and not row[0].startswith("Alpha")
             ]
-        notes = [_DESCRIPTION, self._interactions(), "The holdout plays no part in training."]
+        notes = [_DESCRIPTION, self._interactions()]
         return Method(
             title=self.title,
             notes=notes,

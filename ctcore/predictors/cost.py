@@ -43,14 +43,12 @@ from ctcore.wording import listed
 _DESCRIPTION = (
     "For each peril, cost is frequency times capped severity times a loading for large losses. Frequency and severity "
     "each have a manual rate, in which a value's own claims count as far as their credibility allows, so each has its "
-    "own prior, P and interval. Frequency may also have interactions. Severity is flat unless its tables beat chance. "
-    "The holdout plays no part in fitting them."
+    "own prior, P and interval. Frequency may also have interactions. Severity is flat unless its tables beat chance."
 )
 _TWEEDIE_TITLE = "Tweedie manual rate"
 _TWEEDIE_DESCRIPTION = (
     "The book has no claim counts, so each peril's cost has one manual rate, fitted by Tweedie deviance. A value's own "
-    "cost counts as far as its credibility allows, so each price has its prior, P and interval. The holdout plays no "
-    "part in fitting it."
+    "cost counts as far as its credibility allows, so each price has its prior, P and interval."
 )
 _PRIORS = {"portfolio": "The portfolio's cost", "incumbent": "The incumbent's cost", "premium": "The current premium"}
 

@@ -113,12 +113,15 @@ class Trainable(Storable):
         The fields of a `Recipe` that it heeds.
     is_slow
         Whether the user is first told how long it should take.
+    learns
+        Whether it learns from the claims, and so can be fitted again on all rows once it has been tested.
     """
 
     short_name: ClassVar[str]
     advice: ClassVar[str]
     options: ClassVar[tuple[str, ...]] = ()
     is_slow: ClassVar[bool] = False
+    learns: ClassVar[bool] = True
 
     @classmethod
     @abstractmethod

@@ -49,6 +49,8 @@ def as_applied(recipe: Recipe) -> Recipe:
     ignored = {"members", "smooth", "learned_from"} - set(kind.options)
     if "interactions" in kind.options and recipe.interactions != "network":
         ignored.add("members")  # only networks differ between members
+    if not kind.learns:
+        ignored.add("ship")
     if not recipe.in_context:
         ignored.add("fine_tune")
     return recipe.model_copy(update={name: getattr(Recipe(), name) for name in ignored})

@@ -109,10 +109,7 @@ class Transformer(Trainable, Credible, Exportable):
             ("Factors kept smooth", listed((factor.name for factor in fit.factors if factor.smooth), 100) or "None"),
             ("Rescaling to balance the learning data", f"{fit.balance:.4f}"),
         ]
-        validation = (
-            "Each member learns from nine-tenths of the learning data and is validated on the rest. The holdout plays "
-            "no part in training."
-        )
+        validation = "Each member learns from nine-tenths of the learning data and is validated on the rest."
         return Method(
             title=self.title, notes=[self.description, validation], settings=settings, learning_curve=fit.learning_curve
         )

@@ -115,6 +115,7 @@ class RenewalBook:
     cover_flags: list[str] = field(default_factory=list)  # the factors that only switch a peril on or off
     directed: list[str] = field(default_factory=list)  # the factors that the model was made to keep rising or falling
     family: Family = POISSON
+    tested: "RenewalBook | None" = None  # the same policies with the tested fit's rates, if the model is a refit
 
     def __getitem__(self, name: str) -> Floats:
         values: Floats = self.scores[name].to_numpy()

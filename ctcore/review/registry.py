@@ -18,10 +18,22 @@ from ctcore.review.topics.drivers.topic import DRIVERS
 from ctcore.review.topics.groups.topic import GROUPS
 from ctcore.review.topics.impact.topic import IMPACT_ON_PRICES
 from ctcore.review.topics.rates.topic import RATES
+from ctcore.review.topics.refit.topic import REFIT
 from ctcore.review.topics.rivals.judging import AGAINST_EACH
 from ctcore.review.topics.rivals.topic import AGAINST_RIVALS
 
-TOPICS: list[Topic] = [DATA, ACCURACY, AGAINST_RIVALS, CREDIBILITY, DRIVERS, RATES, IMPACT_ON_PRICES, GROUPS, ADEQUACY]
+TOPICS: list[Topic] = [
+    DATA,
+    ACCURACY,
+    REFIT,
+    AGAINST_RIVALS,
+    CREDIBILITY,
+    DRIVERS,
+    RATES,
+    IMPACT_ON_PRICES,
+    GROUPS,
+    ADEQUACY,
+]
 
 # Verdicts are listed topic by topic, except that these lead: the other results mean little if they fail.
 _LEADING_CHECKS = ["control_totals", "overall_ae", "by_peril", "leakage", *(check.id for check in AGAINST_EACH)]

@@ -98,7 +98,13 @@ class Results:
         words = self.words
         exposure, claims = words.exposure(self.overall["exposure"]), words.claims(self.overall["claims"])
         of = " of claims" if words.is_money else ""
-        return f"Holdout data ({self.holdout}): {exposure}, {claims}{of}. {words.restated_as}".strip()
+        fit = ", priced by the tested fit" if self.layout.has_refit else ""
+        return f"Holdout data ({self.holdout}){fit}: {exposure}, {claims}{of}. {words.restated_as}".strip()
+
+    @property
+    def learning_caption(self) -> str:
+        """Say which rows the model that ships learned from, for a section that describes it."""
+        return "All rows, by the refit." if self.layout.has_refit else "Learning data."
 
     def name(self, j: Any) -> str:
         """Return a column's name."""

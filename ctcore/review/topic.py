@@ -36,6 +36,8 @@ class ModelUnderReview:
     ----------
     plan
         The model or proposal, or one part of it.
+    tested
+        The same, as it was fitted without the holdout. Whatever is set against the holdout's claims must use this.
     factors
         The names of its factors.
     scored
@@ -49,6 +51,7 @@ class ModelUnderReview:
     """
 
     plan: PricePlan
+    tested: PricePlan
     factors: list[str]
     scored: Scored
     parts: Mapping[str, Scored]

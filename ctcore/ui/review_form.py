@@ -118,6 +118,12 @@ def _form_of_model(kind: type[Trainable], portfolio: Portfolio, response: type[R
         priors = {"portfolio": "The portfolio's rate"} | {name: tariffs[name] for name in supplied}
         advice = "From the current tariff, the model moves a price only as far as experience has earned it."
         chosen["prior"] = left.selectbox("Start from", list(priors), format_func=priors.__getitem__, help=advice)
+    if kind.learns:
+        fits = {"refit": "A refit on all rows, once the recipe is tested", "tested": "The fit that the holdout tested"}
+        advice = (
+            "A refit learns from the holdout's claims too. Either way, every test is of the fit that left them out."
+        )
+        chosen["ship"] = left.selectbox("What to sign and ship", list(fits), format_func=fits.__getitem__, help=advice)
     if "learned_from" in kind.options:
         choices = adopting.what_it_learned_from(portfolio.summary).choices
         advice = "If they may have seen the holdout, no test on the holdout can pass them."

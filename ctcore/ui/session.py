@@ -40,6 +40,7 @@ _EVIDENCE = {
     "judgements": "rate_adequacy?tab=judgements&",
     "proposal": "rates?",
     "perils": "performance?tab=perils&",
+    "refit": "performance?tab=refit&",
     "data": "scorecard?tab=data&",
     "live_tariff": "scorecard?tab=data&",
     "accuracy": "performance?",

@@ -138,6 +138,7 @@ def _in_words(recipe: Recipe) -> list[str]:
         "smooth": f"Keeps {listed(recipe.smooth, 20)} smooth",
         "in_context": "With in-context learning",
         "fine_tune": "Every weight is fine-tuned",
+        "ship": "Ships the tested fit",
         "judgements": f"With {'; '.join(judged)}",
     }
     chosen = recipe.model_dump(exclude_defaults=True)
@@ -224,7 +225,9 @@ def refit_with_directions(workspace: Workspace, review: reviews.Review) -> Revie
 def adopting_the_glm(workspace: Workspace, review: reviews.Review) -> ReviewTask:
     """Return a task that makes a model of the GLM. It is fitted again, to the same rows with the same seed."""
     recipe = assessing.subjects(workspace, review)[1].recipe
-    plain = Recipe(architecture="glm", response=recipe.response, seed=recipe.seed, judgements=recipe.judgements)
+    plain = Recipe(
+        architecture="glm", **{name: getattr(recipe, name) for name in ("response", "seed", "ship", "judgements")}
+    )
     return refit(workspace, review).model_copy(update={"recipe": plain})
 
 

@@ -91,6 +91,8 @@ class Model(Record, frozen=True):
     predictor: str
     response: str
     training: Training
+    # If it was refitted on all rows: what the fit that the holdout tested learned from. Its file is "tested model".
+    tested: Training | None = None
     method: Method
     recipe: Recipe = Recipe()
     basis: Basis | None = None  # on which its claims were restated

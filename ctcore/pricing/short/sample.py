@@ -1,4 +1,4 @@
-"""The learning rows on which a short tariff is made and validated. The holdout's claims are never among them."""
+"""The rows on which a short tariff is made and validated: those that its model learned from, and no others."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -33,13 +33,13 @@ class LearningSample:
 
     @classmethod
     def of(cls, book: RenewalBook, estimate: Floats) -> Self:
-        """Take a book's learning rows.
+        """Take a book's learning rows, which for a refit are all of them.
 
         If the model learned from none of its rows, they are all holdout. Tariffs are then set against `estimate`,
         the rates that are believed, and the claims give only the dispersion.
         """
         is_priced = (book["fitted"] > 0) & (book["exposure"] > 0)
-        is_learning = is_priced & (book["holdout"] == 0)
+        is_learning = is_priced & ((book["holdout"] == 0) | (book.tested is not None))
         has_claims = bool(book["claims"][is_learning].any())
         places = at_most(np.flatnonzero(is_learning if has_claims else is_priced), MOST_LEARNED)
         claims, exposure = book["claims"][places], book["exposure"][places]

@@ -29,7 +29,7 @@ def _shaped_by(rates: WorkingRates) -> tuple[RenewalBook, kinds.Changes]:
     return rates.book, tuple(changes)
 
 
-@cached(LRUCache(2), key=_shaped_by, lock=Lock())
+@cached(LRUCache(4), key=_shaped_by, lock=Lock())
 def shortener(rates: WorkingRates) -> Shortener:
     """Return the short tariffs of some tables. They are remembered, so that trying another length is quick."""
     return Shortener.of(rates)

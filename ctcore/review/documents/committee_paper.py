@@ -20,6 +20,7 @@ from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
+from ctcore.review.topics.refit import presenting as refit
 from ctcore.wording import counted, listed
 
 MOST_CHARTS = 4  # of relativities
@@ -82,7 +83,8 @@ def what_is_modelled(submission: Submission) -> list[str]:
         f"Book: {clipped(submission.book, 80)}. Perils: {clipped(perils, 200)}. Period: {period}. The data has "
         f"{portfolio.size}.",
         summary(submission.made, training, results.words, supplied=not submission.architecture)
-        + (" It is proposed with changes." if proposed and len(proposed.proposal_changes) else ""),
+        + (" It is proposed with changes." if proposed and len(proposed.proposal_changes) else "")
+        + (f" {refit.which_fit(results)}" if results.layout.has_refit else ""),
     ]
 
 
@@ -259,10 +261,9 @@ def _who_pays(results: Results) -> Section:
             impact.SEGMENT_MOVES,
         ),
     ]
+    rows = "The refit's prices on all rows" if results.layout.has_refit else "Holdout data"
     caption = (
-        impact.RENEWING
-        if is_proposal
-        else f"Holdout data, at the same total as {against}: any overall change comes on top."
+        impact.RENEWING if is_proposal else f"{rows}, at the same total as {against}: any overall change comes on top."
     )
     return Section(title, blocks, caption=caption)
 

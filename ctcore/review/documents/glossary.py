@@ -17,7 +17,7 @@ TERMS = {
     "GBM": "Gradient-boosted trees: accurate, but hard to explain.",
     "Gini": "How well a model ranks low and high risks. Zero is no ranking.",
     "GLM": "Generalised linear model: the traditional tariff, with one multiplier for each factor.",
-    "Holdout": "Rows kept back from training, to test the model on.",
+    "Holdout": "Rows kept back from training, to test the model on. A refit learns from them afterwards.",
     "ICL": "In-context learning: adjusting a price by the outcomes of comparable policies, without retraining.",
     "Incumbent": "The model now in use, given as a column of predictions.",
     "Interval": "The range that holds the true figure 95 times in 100, given the chance in claims.",
@@ -32,9 +32,11 @@ TERMS = {
     "Prior estimate": "The price before any factor is known: the portfolio's rate, or the current tariff's.",
     "Rank correlation": "How far two measures put things in the same order, from -1 (opposite) to +1 (the same).",
     "Rebase": "Scale all predictions by one number, so that totals agree.",
+    "Refit": "The same recipe as the tested fit, fitted again on all rows. Where there is one, it is what is signed.",
     "Relativity": "The price at one value of a factor, as a multiple of the price if that value were not known.",
     "SHAP": "A split of one price among its factors that adds up exactly.",
     "Stability index": "How far the mix of business has moved. Zero is no change.",
+    "Tested fit": "The model as fitted without the holdout. Every figure on the holdout is its own.",
     "Z": "Credibility: the weight given to a segment's or a value's own experience, from 0 to 1.",
 }
 

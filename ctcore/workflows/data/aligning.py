@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ from ctcore.workflows.data import overlap, rerating
 from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
+
+NONE_CAN_TEST = "The model learned from every row of this portfolio, so none can test it."
 
 
 def trained_on(workspace: Workspace, model: Model) -> Schema:
@@ -63,17 +66,33 @@ def check(workspace: Workspace, model: Model, portfolio: Portfolio) -> None:
     alignment(workspace, model, portfolio)
 
 
-def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> tuple[np.ndarray, str]:
-    """Return the rows that can test the model, and a phrase for them."""
-    if model.portfolio == portfolio.id:
-        return workspace.dataset(portfolio).column(HOLDOUT).to_numpy(), portfolio.summary.holdout
+class UnseenRows(NamedTuple):
+    """The rows of a portfolio that can test a model."""
+
+    flags: np.ndarray
+    phrase: str
+    by_tested_fit: bool = False  # since the refit has learned from them
+
+
+def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> UnseenRows:
+    """Return the rows that can test the model. If a refit has seen them all, they are those that its tested fit has
+    not.
+    """
+    is_own, has_tested = model.portfolio == portfolio.id, plans.has_tested_fit(model)
+    if is_own and (has_tested or not model.tested):
+        flags = workspace.dataset(portfolio).column(HOLDOUT).to_numpy()
+        return UnseenRows(flags, portfolio.summary.holdout, has_tested)
     fresh = not_learned(workspace, model, portfolio, align)
-    if not fresh.any():
-        raise InputError("The model learned from every row of this portfolio, so none can test it.")
+    if by_tested_fit := has_tested and not fresh.any():
+        fresh = not_learned(workspace, model, portfolio, align, by_tested_fit=True)
+    if is_own or not fresh.any():
+        raise InputError(NONE_CAN_TEST)
     if any(isinstance(change, EarnedChange) and change.portfolio == portfolio.id for change in model.changes):
-        return fresh & held_back(workspace, portfolio), "the fifth of the policies that were kept out of the update"
+        kept_out = fresh & held_back(workspace, portfolio)
+        return UnseenRows(kept_out, "the fifth of the policies that were kept out of the update")
     phrase = "all rows" if fresh.all() else f"all but the {(~fresh).sum():,} rows that match the learning data"
-    return fresh, phrase if _matched_by_policy(workspace, model, align) else f"{phrase}, not checked by policy number"
+    phrase += "" if _matched_by_policy(workspace, model, align) else ", not checked by policy number"
+    return UnseenRows(fresh, phrase, by_tested_fit)
 
 
 def held_back(workspace: Workspace, portfolio: Portfolio) -> np.ndarray:
@@ -82,13 +101,15 @@ def held_back(workspace: Workspace, portfolio: Portfolio) -> np.ndarray:
     return np.asarray(pd.util.hash_array(policy_numbers(numbers)) % 5 == 0)
 
 
-def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> np.ndarray:
-    """Flag the rows of a portfolio that are not in the model's learning set."""
+def not_learned(
+    workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment, *, by_tested_fit: bool = False
+) -> np.ndarray:
+    """Flag the rows of a portfolio that the model did not learn from. A refit learned from its holdout too."""
     # A row is the same one even if the tariff has since changed.
     align = replace(align, tariff=None, current=None)
     trained = workspace.get(Portfolio, model.portfolio)
     whole = workspace.dataset(trained).scan([*align.names, EXPOSURE, CLAIMS, HOLDOUT])
-    learned = whole[~whole[HOLDOUT]].drop(columns=HOLDOUT)
+    learned = (whole if model.tested and not by_tested_fit else whole[~whole[HOLDOUT]]).drop(columns=HOLDOUT)
     rows, schema = align.read(workspace.dataset(portfolio), [EXPOSURE, CLAIMS]), trained.summary.schema
     policy = schema.policy if schema.policy in align.names else None
     # Years cannot be set beside dates.

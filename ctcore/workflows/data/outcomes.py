@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ctcore.analysis.layout import Sample
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, ROW, START, STOP
 from ctcore.portfolio.dataset import Dataset
@@ -9,15 +10,15 @@ from ctcore.predictors.predictor import TrainingSet
 from ctcore.responses.response import ITSELF, Outcomes, Response
 
 
-def training_set(dataset: Dataset, response: Response, rival: str | None, *, holdout: bool = False) -> TrainingSet:
-    """Read a model's own portfolio, with the rates of the `rival` in force that it needs, if any.
+def training_set(dataset: Dataset, response: Response, rival: str | None, sample: Sample = "learning") -> TrainingSet:
+    """Read some rows of a model's own portfolio, with the rates of the `rival` in force that it needs, if any.
 
     Audit-only columns are never read, so they cannot reach a model.
     """
     summary, schema = dataset.summary, dataset.summary.schema
     outcomes = response.outcomes(dataset, Alignment.between(schema, schema))
     columns = [*schema.factors, schema.policy, schema.time, *response.columns(summary)]
-    rows = dataset.scan(columns, **{HOLDOUT: holdout})
+    rows = dataset.scan(columns, **({} if sample == "all" else {HOLDOUT: sample == "holdout"}))
     if rival:
         rows[INCUMBENT] = response.supplied_rates(rows, response.supplied(summary)[rival])
     exposed = outcomes.totals(rows)[1] > 0

@@ -99,8 +99,11 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
         compared.add(assessing.results_of(workspace, review).evidence, tables)
         figures = compared.figures
         for part in ("", *layout.parts):
-            again = scoring.part_path(folder / "scores", part)
-            _compare_scores(compared, assessing.scored_of(workspace, review, part), again, layout.of_part(part))
+            stored = assessing.scored_of(workspace, review, part)
+            _compare_scores(compared, stored, scoring.part_path(folder / "scores", part), layout.of_part(part))
+            if stored.tested:
+                again = scoring.part_path(folder / "scores", part, tested=True)
+                _compare_scores(compared, stored.tested, again, layout.of_part(part))
 
     stated = [(review, index.verdicts)]
     for signature in review.signatures:

@@ -128,7 +128,7 @@ def monitor(
             rows = _beyond_as_new(workspace, review, rows, layout)
             if times:
                 rows = rows[times[1].loc[rows["row"]].to_numpy() > times[0].max()]
-            before = assessing.scored_of(workspace, review, part).rows(columns)
+            before = _as_reviewed(assessing.scored_of(workspace, review, part), columns)
             if not part or (len(rows) and before["claims"].any()):
                 rows = rows.drop(columns="claims").join(known[part], on="row").join(periods, on="row")
                 tables |= evidence.of_part(part, by_period(before, rows, layout).to_stored())
@@ -136,6 +136,14 @@ def monitor(
         record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
         with workspace.changing() as change:
             change.add(record, f"Monitored {review.name} on {portfolio.name}", {"evidence": folder / "evidence"})
+
+
+def _as_reviewed(scored: Scored, columns: list[str]) -> pd.DataFrame:
+    """Read a review's holdout. Beside a tested fit's prices are the refit's, by which a change of mix is measured."""
+    rows = scored.rows(columns)
+    if not scored.tested:
+        return rows
+    return rows.merge(scored.within("all").rows(["row", "price AS shipped"]), on="row", how="left")
 
 
 def finding(workspace: Workspace, review: Review, part: str = "") -> MonitoringReport | None:

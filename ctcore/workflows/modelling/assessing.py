@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from itertools import count
@@ -44,12 +46,14 @@ def gather(
     progress: Callable[[float], None],
     executor: Executor | None = None,
 ) -> tuple[Layout, str, StoredTables]:
-    """Score a portfolio into `target`. Return its layout, a phrase for its holdout, and every result table."""
+    """Score a portfolio into `target`, a file named "scores". Return its layout, a phrase for its holdout, and every
+    result table.
+    """
     layout, holdout, outcomes = scoring.score(
         workspace, model, portfolio, basis, target, lambda done: progress(0.5 * done), executor
     )
-    scored = _scored(workspace, model, target, layout)
-    parts = {part: Scored(scoring.part_path(target, part), layout.of_part(part)) for part in layout.parts}
+    scored = opened(workspace, model, layout, "", target.with_name)
+    parts = {part: opened(workspace, model, layout, part, target.with_name) for part in layout.parts}
     reviewed = _under_review(workspace, model, portfolio, scored, parts)
     import_module("sklearn")  # both threads need it, and two that import it at once can each get it half made
     with ThreadPoolExecutor(1) as beside:
@@ -76,6 +80,7 @@ def _under_review(
 
     return ModelUnderReview(
         plan=plan.in_part(part) if part else plan,
+        tested=(plans.load_tested(workspace, model) if scored.tested else plan).in_part(part),
         factors=model.training.factors,
         scored=scored,
         parts=parts,
@@ -97,7 +102,9 @@ def assess(
         files = {"scores": folder / "scores", "evidence": folder / "evidence"}
         basis = bases.for_portfolio(workspace, model, portfolio)
         layout, holdout, tables = gather(workspace, model, portfolio, basis, files["scores"], progress, executor)
-        files |= {scoring.role_of(part): scoring.part_path(files["scores"], part) for part in layout.parts}
+        fits = {False, layout.has_refit}
+        roles = [scoring.role_of(part, tested=tested) for part in ("", *layout.parts) for tested in sorted(fits)]
+        files |= {role: folder / role for role in roles}
         files["evidence"].write_bytes(evidence.to_json(tables))
         assessment = Assessment(
             name=model.name if model.portfolio == portfolio.id else f"{model.name}, on {portfolio.name}",
@@ -190,15 +197,22 @@ def _drivers_of_a_part(workspace: Workspace, model: Model, portfolio: Portfolio,
 def scored_of(workspace: Workspace, review: Review, part: str = "") -> Scored:
     """Return a review's scored table, or one part's."""
     assessment = workspace.get(Assessment, review.opening.assessment)
-    model, path = workspace.get(Model, assessment.model), workspace.path(assessment, scoring.role_of(part))
-    return _scored(workspace, model, path, assessment.layout.of_part(part))
+    model = workspace.get(Model, assessment.model)
+    return opened(workspace, model, assessment.layout, part, partial(workspace.path, assessment))
 
 
-def _scored(workspace: Workspace, model: Model, path: Path, layout: Layout) -> Scored:
-    if not layout.terms:
-        return Scored(path, layout)
-    predictor = plans.load(workspace, model).in_part(layout.part).model_as(Tabulated)
-    return Scored(path, layout, variances=predictor.segment_variances())
+def opened(workspace: Workspace, model: Model, whole: Layout, part: str, locate: Callable[[str], Path]) -> Scored:
+    """Open the scored table of a model or of one part, with any tested fit's. `locate` finds a file by its role."""
+    layout = whole.of_part(part)
+
+    def of_fit(*, tested: bool) -> Scored:
+        path = locate(scoring.role_of(part, tested=tested))
+        if not layout.terms:
+            return Scored(path, layout)
+        plan = plans.load_tested(workspace, model) if tested else plans.load(workspace, model)
+        return Scored(path, layout, variances=plan.in_part(part).model_as(Tabulated).segment_variances())
+
+    return replace(of_fit(tested=False), tested=of_fit(tested=True) if layout.has_refit else None)
 
 
 @cached(LRUCache(16), lock=Lock())

@@ -13,6 +13,9 @@ from ctcore.pricing.proposed import ProposedRates
 from ctcore.workspace.records import Model
 from ctcore.workspace.store import Workspace
 
+# The files of a refitted model's tested fit, and of a proposal's changes as they were made to that.
+TESTED_MODEL, TESTED_PROPOSED = "tested model", "tested proposed"
+
 
 def can(model: Model, ability: type[Storable]) -> bool:
     return issubclass(stored_kind(model.predictor), ability)
@@ -29,19 +32,33 @@ def load(workspace: Workspace, model: Model, ability: type[Storable] = Storable)
     """Open a model or a proposal. One that lacks `ability` is refused first, since opening can be slow."""
     if not can(model, ability):
         raise InputError(ability.lacking)
-    predictor = _predictor(model, workspace.path(model, "model") if "model" in model.files else None)
+    return _plan(workspace, model, "model", "proposed")
+
+
+def has_tested_fit(model: Model) -> bool:
+    """Say whether a model has a second fit for its holdout. A proposal that was drafted on later data has none."""
+    return model.tested is not None and (not model.is_proposal or TESTED_PROPOSED in model.files)
+
+
+def load_tested(workspace: Workspace, model: Model) -> PricePlan:
+    """Open the tested fit of a model that `has_tested_fit`. It prices nothing but tests."""
+    return _plan(workspace, model, TESTED_MODEL, TESTED_PROPOSED)
+
+
+def _plan(workspace: Workspace, model: Model, fit: str, changes: str) -> PricePlan:
+    predictor = _predictor(model, workspace.path(model, fit) if fit in model.files else None)
     if model.is_proposal:
-        return ProposedPlan(predictor, model.modelled, _proposed(workspace.path(model, "proposed")))
+        return ProposedPlan(predictor, model.modelled, _proposed(workspace.path(model, changes)))
     if isinstance(predictor, Quoting) and predictor.own_prices:
         return AdoptedPlan(predictor, model.modelled, *predictor.own_prices)
     return PricePlan(predictor, model.modelled)
 
 
-@cached(LRUCache(4), key=lambda model, path: (model.fitted, path), lock=Lock())
+@cached(LRUCache(8), key=lambda model, path: (model.fitted, path), lock=Lock())
 def _predictor(model: Model, path: Path | None) -> Storable:
     return stored_kind(model.predictor).load(path, model.modelled)
 
 
-@cached(LRUCache(4), lock=Lock())
+@cached(LRUCache(8), lock=Lock())
 def _proposed(path: Path) -> ProposedRates:
     return ProposedRates.model_validate_json(path.read_bytes())

@@ -16,6 +16,7 @@ import pyarrow.parquet
 from ctcore.analysis.banding import Banding, Role
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.rivals import FITTED, FLAT, GBM, GLM, OUTSIDE, RIVALS
+from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.alignment import Alignment
@@ -38,15 +39,15 @@ IN_FLIGHT = 16  # partitions on a cluster at once
 _POLICY, _GBM = "_policy", "_gbm"
 
 
-Tables = dict[str, pa.Table]  # by part; the whole is under ""
+Tables = dict[tuple[str, bool], pa.Table]  # by part, which is "" for the whole, and whether it is a tested fit's
 
 
-def part_path(whole: Path, part: str) -> Path:
-    return whole.with_name(role_of(part, whole.name))
+def part_path(whole: Path, part: str, *, tested: bool = False) -> Path:
+    return whole.with_name(role_of(part, whole.name, tested=tested))
 
 
-def role_of(part: str, whole: str = "scores") -> str:
-    return f"{whole} {part}".strip()
+def role_of(part: str, whole: str = "scores", *, tested: bool = False) -> str:
+    return f"{'tested ' * tested}{whole} {part}".strip()
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class _Scorer:
     """Turns one partition into its rows of the scored tables. It holds no file, so it can be sent to a cluster."""
 
     plan: PricePlan
+    tested: PricePlan | None  # if `plan` is a refit that has seen the holdout
     rivals: dict[str, Predictor]  # those that price from the model's factors
     supplied: dict[str, Predictor]  # those that read a column of the portfolio
     align: Alignment
@@ -74,13 +76,15 @@ class _Scorer:
         rates |= {GBM.id: {ITSELF: frame[_GBM].to_numpy()}} if _GBM in frame else {}
 
         tables = {}
+        tested = self.tested.scores(policies) if self.tested else {}
         for part, scores in self.plan.scores(policies).items():
             claims, exposure = self.outcomes.totals(policies, part)
             table = shared | {"claims": claims, "exposure": exposure} | self.outcomes.more_columns(policies, part)
             table |= {name: rates[name][part] for name in self.layout.of_part(part).rivals if name not in scores}
-            table |= dict(scores.items())
-            whole = pa.Table.from_pandas(pd.DataFrame(table, copy=False), preserve_index=False)
-            tables[part] = whole if exposure.all() else whole.filter(exposure > 0)
+            for is_tested, of_fit in ({False: scores} | ({True: tested[part]} if tested else {})).items():
+                columns = pd.DataFrame(table | dict(of_fit.items()), copy=False)
+                whole = pa.Table.from_pandas(columns, preserve_index=False)
+                tables[part, is_tested] = whole if exposure.all() else whole.filter(exposure > 0)
         return tables
 
 
@@ -94,7 +98,7 @@ def score(
     executor: Executor | None = None,
     bandings: list[Banding] | None = None,
 ) -> tuple[Layout, str, Outcomes]:
-    """Write a portfolio's scored table to `target`, and each part's beside it.
+    """Write a portfolio's scored table to `target`, and each part's and any tested fit's beside it.
 
     Returns the table's layout, a phrase for its holdout, and the portfolio's outcomes. With `bandings`, only those
     factors' bands are kept, and neither the GLM nor the GBM is scored.
@@ -123,10 +127,14 @@ def score(
         supplied.pop(prior.as_rival, None)
         rivals[prior.as_rival] = SuppliedRates(response, INCUMBENT, model.rebasing.get(prior.as_rival, 1.0))
     present = {*rivals, *supplied, *([FITTED.id] if plan.changes else [])} - {plan.model.is_rival}
-    layout = _layout(model, plan, basis, bandings, [name for name in RIVALS if name in present])
+    holdout, phrase, by_tested_fit = aligning.holdout(workspace, model, portfolio, align)
+    if by_tested_fit and is_reduced:
+        raise InputError(aligning.NONE_CAN_TEST)
+    tested = plans.load_tested(workspace, model) if by_tested_fit else None
+    layout = _layout(model, tested or plan, basis, bandings, [name for name in RIVALS if name in present])
+    layout = _with_refit(layout, plan) if tested else layout
     layout = _for_portfolio(layout, model, portfolio.summary)
 
-    holdout, phrase = aligning.holdout(workspace, model, portfolio, align)
     policy = policy_numbers(dataset.column(portfolio.summary.schema.policy or ROW))
     outcome_columns = response.columns(portfolio.summary)
     wanted = [*align.columns, *(name for name in banded_columns if name not in factors), ROW, *outcome_columns]
@@ -142,20 +150,20 @@ def score(
             rows, start = slice(start, start + len(frame)), start + len(frame)
             frame = frame.assign(**{_POLICY: policy[rows], HOLDOUT: holdout[rows]})
             if gbm:
-                tested = frame[frame[HOLDOUT]]
+                unseen = frame[frame[HOLDOUT]]
                 frame[_GBM] = pd.Series(
-                    gbm.predict(align.only(aligning.trained_on(workspace, model).factors)(tested)), tested.index
+                    gbm.predict(align.only(aligning.trained_on(workspace, model).factors)(unseen)), unseen.index
                 )
             yield frame
 
-    scorer = _Scorer(plan, rivals, supplied, align, layout, banded_columns, outcomes, outcome_columns)
+    scorer = _Scorer(plan, tested, rivals, supplied, align, layout, banded_columns, outcomes, outcome_columns)
     with ExitStack() as files:
-        writers: dict[str, Any] = {}
+        writers: dict[tuple[str, bool], Any] = {}
         for tables in _mapped(scorer, frames(), executor):
-            for part, table in tables.items():
-                if part not in writers:
-                    writers[part] = files.enter_context(_writer(part_path(target, part), table.schema))
-                writers[part].write_table(table)
+            for key, table in tables.items():
+                if key not in writers:
+                    writers[key] = files.enter_context(_writer(part_path(target, key[0], tested=key[1]), table.schema))
+                writers[key].write_table(table)
     return layout, phrase, outcomes
 
 
@@ -186,6 +194,17 @@ def _layout(model: Model, plan: PricePlan, basis: Basis | None, bandings: list[B
     )
 
 
+def _with_refit(layout: Layout, refit: PricePlan) -> Layout:
+    """Add to a tested fit's layout what differs in its refit."""
+
+    def refit_fields(part: str) -> dict[str, Any]:
+        predictor = refit.in_part(part).model
+        return {"refit_prior": predictor.prior if isinstance(predictor, Credible) else None}
+
+    parts = {part: fields | refit_fields(part) for part, fields in layout.parts.items()}
+    return layout.model_copy(update=refit_fields(ITSELF) | {"has_refit": True, "parts": parts})
+
+
 def _for_portfolio(layout: Layout, model: Model, summary: Summary) -> Layout:
     """Add what the portfolio decides: how far its levels may be named, and which rates may have seen its holdout."""
     seen = ["price"] if model.may_have_seen_holdout else []
@@ -194,6 +213,7 @@ def _for_portfolio(layout: Layout, model: Model, summary: Summary) -> Layout:
     if summary.rival and summary.rival.may_have_seen_holdout:
         seen.append(OUTSIDE.id)
     fields = {"is_rerated": summary.in_force is not None, "seen_holdout": seen}
+    fields["challengers_saw_less"] = model.tested is not None and not layout.has_refit
     return layout.model_copy(update=fields | ({"least_policies": 1} if summary.rows_are_cells else {}))
 
 

@@ -3,6 +3,7 @@
 from concurrent.futures import Executor
 from dataclasses import replace
 
+from ctcore.analysis.layout import Sample
 from ctcore.analysis.rivals import OUTSIDE, RIVALS
 from ctcore.errors import InputError
 from ctcore.indication.judgements import Judgements
@@ -18,11 +19,16 @@ from ctcore.responses.units import Units
 from ctcore.wording import listed
 from ctcore.workflows.data import rerating
 from ctcore.workflows.data.outcomes import training_set
-from ctcore.workflows.modelling import bases
+from ctcore.workflows.modelling import bases, plans
 from ctcore.workspace.records import Adopted, Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 LONGEST_JUDGEMENTS = 70  # characters, in a name
+_AS_TESTED = "The holdout plays no part in training. The fit that it tested is the one that ships."
+_REFITTED = (
+    "The same recipe was fitted twice. The tested fit left out the holdout, as the challengers did, and every figure "
+    "on the holdout is its own. The refit learned from all rows. It is described here, and it is the one that ships."
+)
 
 
 def responses_for(portfolio: Portfolio) -> list[type[Response]]:
@@ -95,10 +101,23 @@ def train(
     stage("Fitting the challengers", 0, [])
     finished_challengers = Challengers.start(learning, recipe.seed)
     stage("Training", 0.1, [])
-    predictor = kind_for(recipe).fit(
-        learning, recipe, lambda step, done, curve: stage(step, 0.1 + 0.5 * done, curve), executor
+    kind, is_refitted = kind_for(recipe), _is_refitted(recipe)
+    share = 0.25 if is_refitted else 0.5  # of the progress bar, for each fit
+    predictor = tested = kind.fit(
+        learning, recipe, lambda step, done, curve: stage(step, 0.1 + share * done, curve), executor
     )
+    learned = tested_on = _described(learning, factors)
+    if is_refitted:
+        every_row = _training_set(workspace, portfolio, response, recipe, "all")
+        predictor = kind.fit(
+            every_row,
+            recipe,
+            lambda _, done, curve: stage("Refitting on all rows", 0.35 + share * done, curve),
+            executor,
+        )
+        learned = _described(every_row, factors)
     method = predictor.method()
+    notes = [*method.notes, *([_REFITTED if is_refitted else _AS_TESTED] if kind.learns else [])]
     stage("Fitting the challengers", 0.6, method.learning_curve)
     challengers = finished_challengers()
     rebasing = {
@@ -114,9 +133,10 @@ def train(
         portfolio=portfolio.id,
         predictor=predictor.id,
         response=response.id,
-        training=Training(factors=factors, rows=len(rows), claims=claims.sum(), exposure=exposure.sum()),
+        training=learned,
+        tested=tested_on if is_refitted else None,
         recipe=recipe,
-        method=method.model_copy(update={"settings": method.settings + challengers.settings(learning)}),
+        method=method.model_copy(update={"notes": notes, "settings": method.settings + challengers.settings(learning)}),
         basis=basis,
         units=units,
         rebasing=rebasing,
@@ -124,11 +144,22 @@ def train(
     )
     with workspace.scratch() as folder:
         predictor.save(folder / "model")
+        if is_refitted:
+            tested.save(folder / plans.TESTED_MODEL)
         (folder / "challengers").write_text(challengers.model_dump_json(), encoding="utf-8")
         if history:
             (folder / "history").write_text(history.model_dump_json(), encoding="utf-8")
         with workspace.changing() as change:
             return change.add(model, f"Trained model {model.name}", {path.name: path for path in folder.iterdir()})
+
+
+def _is_refitted(recipe: Recipe) -> bool:
+    return recipe.ship == "refit" and chosen_in(recipe).learns
+
+
+def _described(training: TrainingSet, factors: list[str]) -> Training:
+    claims, exposure = training.totals
+    return Training(factors=factors, rows=len(training.rows), claims=claims.sum(), exposure=exposure.sum())
 
 
 def _may_have_seen_holdout(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> bool:
@@ -143,8 +174,11 @@ def _may_have_seen_holdout(workspace: Workspace, portfolio: Portfolio, recipe: R
     return is_column and not (left_it_out or recipe.learned_from == "other-data")
 
 
-def _training_set(workspace: Workspace, portfolio: Portfolio, response: Response, recipe: Recipe) -> TrainingSet:
-    return training_set(workspace.dataset(portfolio), response, None if recipe.prior == "portfolio" else recipe.prior)
+def _training_set(
+    workspace: Workspace, portfolio: Portfolio, response: Response, recipe: Recipe, sample: Sample = "learning"
+) -> TrainingSet:
+    rival = None if recipe.prior == "portfolio" else recipe.prior
+    return training_set(workspace.dataset(portfolio), response, rival, sample)
 
 
 def default_name(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> str:
@@ -153,6 +187,7 @@ def default_name(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> 
     name = name if recipe.response == Recipe().response else f"{name} for {recipe.response}"
     if recipe.adopted:
         name = f"{portfolio.name}: {workspace.get(Adopted, recipe.adopted).name}"
+    name = name if recipe.ship == Recipe().ship else f"{name}, as tested"
     judged = list(recipe.judgements.described().values())
     if len("; ".join(judged)) > LONGEST_JUDGEMENTS:
         judged = [f"{listed((field.replace('_', ' ') for field in recipe.judgements.described()), 9)} set"]
@@ -166,6 +201,8 @@ def estimate_seconds(workspace: Workspace, portfolio: Portfolio, recipe: Recipe)
     kind = chosen_in(recipe)
     if not kind.is_slow:
         return None
-    return kind.estimate_seconds(
-        _training_set(workspace, portfolio, RESPONSES[recipe.response].of(Units.of(portfolio.summary)), recipe), recipe
-    )
+    learning = _training_set(workspace, portfolio, RESPONSES[recipe.response].of(Units.of(portfolio.summary)), recipe)
+    seconds = kind.estimate_seconds(learning, recipe)
+    if seconds and _is_refitted(recipe):
+        seconds *= 2 + portfolio.summary.holdout_rows / len(learning.rows)
+    return seconds

@@ -21,6 +21,23 @@ def of(
     workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, most_rows: int | None = None
 ) -> RenewalBook:
     """Lay out a scored portfolio for trying changes on. With `most_rows`, a larger portfolio is sampled."""
+    book = _of_one_fit(workspace, model, portfolio, scored, plans.load(workspace, model, Quoting).quoting, most_rows)
+    if not scored.tested:
+        return book
+    tested = plans.load_tested(workspace, model).quoting
+    return replace(book, tested=_of_one_fit(workspace, model, portfolio, scored.tested, tested, most_rows, book))
+
+
+def _of_one_fit(
+    workspace: Workspace,
+    model: Model,
+    portfolio: Portfolio,
+    scored: Scored,
+    fitted: Quoting,
+    most_rows: int | None,
+    alike: RenewalBook | None = None,
+) -> RenewalBook:
+    """Lay out one fit's scores. `alike` is the other fit's book, whose policies it shares."""
     layout, present, every = scored.layout, scored.columns, scored.within("all")
     whole = every.totals().iloc[0]
     columns = ['"row"', "policy", "holdout", "claims", "exposure", f"{layout.estimate} AS fitted"]
@@ -34,14 +51,16 @@ def of(
 
     whole_model = aligning.alignment(workspace, model, portfolio)
     align = replace(whole_model.only(model.training.factors), tariff=whole_model.tariff)
-    rows = workspace.dataset(portfolio).take(scores["row"], align.columns)
+    if alike:
+        policies = alike.policies
+    else:
+        policies = align(workspace.dataset(portfolio).take(scores["row"], align.columns)).reset_index(drop=True)
     level = float(whole["claims"] / whole[layout.estimate])
     if layout.basis:
         renewing = every.sums({"cost": f"sum(renewing * {layout.estimate})"})["cost"].item()
         level = layout.basis.level(None, level, renewing)
-    fitted = plans.load(workspace, model, Quoting).quoting
     return RenewalBook(
-        policies=align(rows).reset_index(drop=True),
+        policies=policies,
         scores=scores,
         factors=fitted.grid(),
         own_tables=fitted.one_way_tables(),

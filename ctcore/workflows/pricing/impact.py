@@ -51,9 +51,9 @@ def _shipped(scored: Scored) -> "pd.Series":
 
 
 def _moves(findings: Findings, comparison: str) -> tuple[ImpactTables, Rival]:
-    """Measure the holdout's moves from a rival or another review, and say which that is."""
+    """Measure the moves from a rival or another review, and say which that is."""
     scored = findings.scored
-    rows = ScoredHoldout(scored).rows
+    rows = measuring.moving_rows(ScoredHoldout(scored))
     rows = rows.assign(price=rows["row"].map(_shipped(scored)))
     if comparison in RIVALS:
         old, rival = rows[comparison], RIVALS[comparison]
@@ -61,5 +61,4 @@ def _moves(findings: Findings, comparison: str) -> tuple[ImpactTables, Rival]:
         other = reviews.load(findings.workspace, comparison)
         rival = Rival(other.id, other.name, "challenger", other.name)
         old = rows["row"].map(_shipped(assessing.scored_of(findings.workspace, other)))
-        rows, old = rows[old.notna()], old.dropna()
-    return measuring.dislocation(rows, old, scored.layout), rival
+    return measuring.dislocation(rows[old.notna()], old.dropna(), scored.layout), rival

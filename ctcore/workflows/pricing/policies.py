@@ -32,7 +32,8 @@ def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | N
     summary = portfolio.summary
     response = scored.layout.response
     titles = {"exposure": response.words.exposure_heading, "claims": response.words.claims_heading}
-    titles["price"] = response.words.heading(f"Model {response.words.measure}")
+    fit = "Tested fit's" if scored.tested and scored.sample != "all" else "Model"
+    titles["price"] = response.words.heading(f"{fit} {response.words.measure}")
     words = response.words
     more = {
         "incurred": "Incurred, as reported",

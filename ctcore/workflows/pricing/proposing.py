@@ -15,6 +15,7 @@ from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import AnyChange, Changes, TablesOnly, TargetRatio, standing
 from ctcore.pricing.effects import prices
 from ctcore.pricing.proposed import ProposedRates, choice_of_length, rates_after
+from ctcore.pricing.testing import on_the_tested_fit
 from ctcore.recipes import Stage
 from ctcore.review.paper import Target
 from ctcore.review.topics.rates import measuring
@@ -49,9 +50,9 @@ def book_of(workspace: Workspace, review: Review) -> RenewalBook:
 def tried(workspace: Workspace, review: Review, changes: Changes, factor: str | None = None) -> ProposalTables:
     """Return the tables of what the changes would do, with one factor's relativities or all."""
     book, layout = book_of(workspace, review), assessing.subjects(workspace, review)[0].layout
-    return measuring.effects(
-        book, ProposedRates.of(book, changes), rates_after(book, changes).rows, layout, [factor] if factor else None
-    )
+    proposed, rows = ProposedRates.of(book, changes), rates_after(book, changes).rows
+    factors = [factor] if factor else None
+    return measuring.effects(book, proposed, rows, layout, factors, tested=on_the_tested_fit(book, changes))
 
 
 def lengths(workspace: Workspace, review: Review, changes: Changes) -> pd.DataFrame:
@@ -149,6 +150,9 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
         for role in ("model", "challengers"):
             shutil.copyfile(workspace.path(model, role), folder / role)
         (folder / "proposed").write_text(proposed.model_dump_json(), encoding="utf-8")
+        if tested := on_the_tested_fit(book, changes):
+            shutil.copyfile(workspace.path(model, plans.TESTED_MODEL), folder / plans.TESTED_MODEL)
+            (folder / plans.TESTED_PROPOSED).write_text(tested.model_dump_json(), encoding="utf-8")
         with workspace.changing() as change:
             record = model.model_copy(update=fields | {"changes": changes})
             proposal = change.add(record, f"Proposed {record.name}", {path.name: path for path in folder.iterdir()})

@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -18,7 +19,7 @@ from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.columns import INCUMBENT
 from ctcore.portfolio.mapping import NO_CURRENCY
 from ctcore.portfolio.options.derivations import Derivation
-from ctcore.predictors.predictor import TARIFF, Exportable
+from ctcore.predictors.predictor import TARIFF, Exportable, Relativities, TrainingSet
 from ctcore.pricing.plan import PricePlan
 from ctcore.render.escaping import escaped
 from ctcore.resources import folder
@@ -152,29 +153,40 @@ def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tup
     return files, sql.absent
 
 
+def _accuracy_of_tables(plan: PricePlan, tariff: Relativities, holdout: TrainingSet, named: str) -> list[str]:
+    """Say what a fit loses on the holdout if only its tables are used, unless they are all of it."""
+    policies, (claims, exposure) = holdout.rows, holdout.totals
+    policy = policy_numbers(policies[holdout.policy]) if holdout.policy else np.arange(len(policies))
+    rows = pd.DataFrame({"policy": policy, "claims": claims, "exposure": exposure})
+    rows = rows.assign(price=plan.rates(policies), tables=tariff.predict(policies))
+    if np.allclose(rows["tables"], rows["price"]):
+        return []
+    exact, tabled = (row for _, row in performance.overall(rows, ["price", "tables"], plan.response.family).iterrows())
+    apart = np.average((rows["tables"] / rows["price"] - 1).abs() > 0.1, weights=rows["exposure"])
+    return [
+        f"On the holdout, {named} alone raise deviance by {with_interval(tabled, 'deviance_lead', 'signed')}, "
+        f"from {exact['deviance']:.3f} to {tabled['deviance']:.3f}. Gini goes from {exact['gini']:.3f} to "
+        f"{tabled['gini']:.3f}. For {apart:.1%} of exposure they differ from the model by over 10%."
+    ]
+
+
 def _relativities(workspace: Workspace, model: Model, plan: PricePlan, signed: Standing) -> bytes:
     from ctcore.render.office import sheets
 
     portfolio, response = workspace.get(Portfolio, model.portfolio), model.modelled
-    tariff = plan.relativities(training_set(workspace.dataset(portfolio), response, plans.needed_rival(model)))
-    holdout = training_set(workspace.dataset(portfolio), response, plans.needed_rival(model), holdout=True)
-    held, (claims, exposure) = holdout.rows, holdout.totals
-    column = portfolio.summary.schema.policy
-    policy = policy_numbers(held[column]) if column else np.arange(len(held))
-    rows = pd.DataFrame({"policy": policy, "claims": claims, "exposure": exposure})
-    rows = rows.assign(price=plan.rates(held), tables=tariff.predict(held))
-    exact, tabled = (row for _, row in performance.overall(rows, ["price", "tables"], response.family).iterrows())
-    apart = np.average((rows["tables"] / rows["price"] - 1).abs() > 0.1, weights=rows["exposure"])
+    rows_in = partial(training_set, workspace.dataset(portfolio), response, plans.needed_rival(model))
+    tariff = plan.relativities(rows_in("all" if model.tested else "learning"))
     about = [
         f"{capitalised(response.words.name)} for {_unit(model)} = the base x one relativity from each table. "
         f"{tariff.note}"
     ]
-    if not np.allclose(rows["tables"], rows["price"]):
-        about.append(
-            f"On the holdout, the tables alone raise deviance by {with_interval(tabled, 'deviance_lead', 'signed')}, "
-            f"from {exact['deviance']:.3f} to {tabled['deviance']:.3f}. Gini goes from {exact['gini']:.3f} to "
-            f"{tabled['gini']:.3f}. For {apart:.1%} of exposure they differ from the model by over 10%."
-        )
+    if not model.tested:
+        about += _accuracy_of_tables(plan, tariff, rows_in("holdout"), "the tables")
+    elif plans.has_tested_fit(model):
+        tested = plans.load_tested(workspace, model)
+        about.append("They are from the refit, which learned from all rows.")
+        tables = tested.relativities(rows_in("learning"))
+        about += _accuracy_of_tables(tested, tables, rows_in("holdout"), "the tested fit's tables")
     if not ((rating := plan.rating()) and rating.is_multiplicative):
         about.append('For tables that give the price exactly, make a proposal from this model with "tables only".')
     columns: Columns = {}

@@ -61,6 +61,8 @@ def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Sta
     signed = assessing.subjects(workspace, review)[1]
     model = workspace.get(Model, signed.fitted)
     assessment = assessing.assess(workspace, model, portfolio, lambda done: stage("Scoring", 0.9 * done, []))
+    if assessment.layout.has_refit:
+        raise InputError(f"The model has already learned from every row of {portfolio.name}.")
     stage("Updating the tables", 1, [])
     opened = reviews.load(
         workspace, assessing.open_review(workspace, assessment, review.opening.thresholds, review.opening.book)

@@ -31,8 +31,11 @@ def search_segments(holdout: ScoredHoldout) -> SearchTables:
 
 
 def measure_tails(holdout: ScoredHoldout) -> TailTables:
-    """Test each tail that has enough claims. All rows count, since the holdout has too few there."""
-    family, dispersion, every_row = holdout.layout.family, holdout.dispersion, holdout.scored.within("all")
+    """Test each tail that has enough claims. All rows count, since the holdout has too few there.
+
+    The prices are the tested fit's, since a refit has learned from all of these claims.
+    """
+    family, dispersion, every_row = holdout.layout.family, holdout.dispersion, holdout.scored.as_tested().within("all")
     whole, tails = every_row.totals().iloc[0], []
     for j in holdout.layout.numbers:
         values = every_row.by_value(j).set_index("value")

@@ -34,6 +34,7 @@ def compare(scored: list[Scored]) -> ComparisonTables:
 
     # Premiums and costs, or costs on different bases, can be compared only in shape.
     tested = rows[rows["in_every_holdout"]]
+    tested = tested.assign(**{name: tested[f"tested_{name}"] for name in names})
     claims = max(tested["claims"].sum(), 1)
     tested = tested.assign(**{name: tested[name] * claims / (tested[name] @ tested["exposure"]) for name in names})
     tested = tested.assign(price=tested[names[0]])
@@ -47,17 +48,18 @@ def compare(scored: list[Scored]) -> ComparisonTables:
 
 
 def _joined_rows(scored: list[Scored], names: list[str], step: int) -> pd.DataFrame:
-    """Return one in `step` of the first table's rows, with what each model would charge."""
+    """Return one in `step` of the first table's rows, with what each model would charge and, on its holdout, was
+    tested at.
+    """
     first = scored[0].within("all")
     premium = [name for name in ("renewing", "current") if name in first.columns]
     bands = [f"band_{j}" for j in first.layout.in_role("factor")]
     rows = first.rows(['"row"', "policy", "claims", "exposure", *premium, *bands], one_in=step)
-    rows["in_every_holdout"] = True
     for name, each in zip(names, scored, strict=True):
-        prices = each.within("all").rows(['"row"', "holdout", f"{each.shipped} AS {name}"], one_in=step)
-        rows = rows.merge(prices, on="row")
-        rows["in_every_holdout"] &= rows.pop("holdout")
-    return rows
+        prices = each.within("all").rows(['"row"', f"{each.shipped} AS {name}"], one_in=step)
+        tested = each.within("holdout").rows(['"row"', f"{each.shipped} AS tested_{name}"], one_in=step)
+        rows = rows.merge(prices, on="row").merge(tested, on="row", how="left")
+    return rows.assign(in_every_holdout=rows[[f"tested_{name}" for name in names]].notna().all(axis=1))
 
 
 def _relativities(rows: pd.DataFrame, years: "pd.Series", names: list[str], layout: Layout, step: int) -> pd.DataFrame:

@@ -62,6 +62,7 @@ def overview(compared: Compared) -> Section:
     first = scores.iloc[0]
     caption = (
         f"{first['rows']:,.0f} rows that none of them learned from, with {words.claims(first['claims'])}. "
+        "A model that was refitted on these rows is scored by its tested fit, and priced by its refit. "
         "Each is rebased to that total, so only telling risks apart counts, and a proposal is judged on what it would "
         "charge."
     )

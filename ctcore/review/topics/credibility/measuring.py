@@ -17,12 +17,12 @@ def measure_weights(holdout: ScoredHoldout) -> WeightTables | None:
     if not layout.has_weights:
         return None
     learning, every_row = scored.within("learning"), scored.within("all")
-    learning = learning if len(learning.totals()) else scored
+    learning = every_row if layout.has_refit else learning if len(learning.totals()) else scored
     rows, factors = scored.rows(["exposure", "price", "prior_weight"]), layout.in_role("factor")
     volumes, behaviour = by_volume(learning)
-    by_segment = [learning.by_segment(j).assign(column=j) for j in layout.segments]
     # A level that is new in the holdout is the thinnest of all, and the learning data alone would leave it out.
     on_all_rows = [every_row.by_segment(j, errors=j in factors).assign(column=j) for j in layout.segments]
+    by_segment = [learning.by_segment(j).assign(column=j) for j in layout.segments]
     return WeightTables(
         weight_histogram=histogram(rows["prior_weight"], rows["exposure"]),
         price_histogram=histogram(rows["price"], rows["exposure"]),

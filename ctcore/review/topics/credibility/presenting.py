@@ -152,7 +152,7 @@ def weights(results: Results) -> Section:
         "Classical Z (Bühlmann-Straub) treats each segment alone, whereas the model borrows from similar policies. So "
         "1 - Z and P should move the same way, but need not be equal.",
     ]
-    return Section("Credibility", blocks, caption=_caption(tables))
+    return Section("Credibility", blocks, caption=_caption(results, tables))
 
 
 def weights_by_factor(results: Results) -> Section:
@@ -218,6 +218,14 @@ def overall_attention(results: Results) -> "pd.Series":
     return mean_attention(results, results.whole_holdout)
 
 
+def shipped_attention(results: Results) -> "pd.Series":
+    """Return `mean_attention` of the fit that ships: over all rows for a refit, or else over the holdout."""
+    if not results.layout.has_refit:
+        return overall_attention(results)
+    totals = results.tables(WeightTables).weight_by_segment
+    return mean_attention(results, results.estimates(totals[totals["column"] == results.layout.segments[0]], 1))
+
+
 def estimates_by(results: Results, j: int) -> list[Block]:
     """Chart and tabulate the prior and individual estimates, and attention, by one column."""
     name = results.name(j)
@@ -275,7 +283,9 @@ def attention_chart(title: str, attention: "pd.Series") -> Chart:
     return Chart(title, [*map(str, attention.index[:-1]), "Prior (P)"], "", "Share of attention", "percent", series)
 
 
-def _caption(tables: WeightTables) -> str:
+def _caption(results: Results, tables: WeightTables) -> str:
+    if results.layout.has_refit:
+        return "All rows, by the refit, except that the spread of P over the holdout is the tested fit's."
     if _has_learning_rows(tables):
         return "Learning data, because P reflects the evidence that the model learned from."
     return "Holdout data."

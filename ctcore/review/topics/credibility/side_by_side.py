@@ -61,7 +61,7 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
 
 def _prior(results: Results, row: "pd.Series") -> float:
     layout = results.layout
-    return float(row[layout.tariff] if layout.tariff else layout.prior or 0.0)
+    return float(row[layout.tariff] if layout.tariff else layout.on_rows("all").prior or 0.0)
 
 
 def _figures(results: Results, row: "pd.Series") -> dict[str, str]:

@@ -11,6 +11,8 @@ from ctcore.analysis.evidence import ResultTables
 class WeightTables(ResultTables):
     """How P is spread, for a model that has one. "Learning" rows are the holdout's if the portfolio has no others.
 
+    For a refit they are all the rows, and only the histograms are the tested fit's.
+
     Attributes
     ----------
     weight_histogram

@@ -21,6 +21,10 @@ SAMPLES: dict[Sample, str] = {
     "learning": "Learning data, which flatters the model",
     "all": "Learning and holdout data together",
 }
+_FITS = (
+    "The prices are the tested fit's.",
+    "The prices are the refit's, which learned from these rows and is what ships.",
+)
 
 
 def crumb(results: Results, j: int, bands: list[int]) -> str:
@@ -38,12 +42,12 @@ def bands_behind(results: Results, j: int, drawn: Sequence[int], place: int) -> 
 def level(results: Results, scored: Scored, view: View) -> Section:
     """Write the section for one view: a sentence on its rows, and then their breakdown."""
     scored = scored.within(view.sample, dict(view.filters))
+    results, caption = replace(results, layout=results.layout.on_rows(view.sample)), SAMPLES[view.sample]
+    caption += f". {_FITS[view.sample == 'all']}" if results.layout.has_refit else "."
     title = "; ".join(crumb(results, j, bands) for j, bands in view.filters) or "The whole portfolio"
     (totals, together), name, prior = scored.with_whole(view.by), results.name(view.by), results.layout.flat_prior
     if totals.empty:
-        return Section(
-            title, ["No policy matches. Step back, or choose other rows."], caption=f"{SAMPLES[view.sample]}."
-        )
+        return Section(title, ["No policy matches. Step back, or choose other rows."], caption=caption)
     whole, words = results.estimates(together), results.words
     blocks: list[Block] = [_summary(results, whole.iloc[0])]
     small = totals["band"].isin(_small_bands(scored, view.by))
@@ -56,7 +60,7 @@ def level(results: Results, scored: Scored, view: View) -> Section:
     blocks.append(segment_table(results.words, f"By {name}", name, results.pooled_estimates(totals, small)))
     if results.layout.factors:
         blocks.append(attention_chart("Where the model's attention goes here", mean_attention(results, whole)))
-    return Section(title, blocks, caption=f"{SAMPLES[view.sample]}.")
+    return Section(title, blocks, caption=caption)
 
 
 def _summary(results: Results, row: "pd.Series") -> str:

@@ -17,7 +17,10 @@ SHAP_ROWS = 150
 
 
 def measure_drivers(model: ModelUnderReview) -> DriverTables | None:
-    """Reprice a sample of the holdout with each factor changed, if the model can."""
+    """Reprice a sample of the holdout with each factor changed, if the model can.
+
+    Permutation importance is a test on the holdout's claims, so it is the tested fit's. The rest describes what ships.
+    """
     plan, factors = model.plan, model.factors
     if not isinstance(plan.model, Quoting):
         return None
@@ -28,7 +31,7 @@ def measure_drivers(model: ModelUnderReview) -> DriverTables | None:
 
     def price(policies: pd.DataFrame) -> Floats:
         # Shuffling can take a policy's cover away, and a nil price beside a claim has no deviance.
-        prices = plan.member_rates(policies).mean(1)
+        prices = model.tested.member_rates(policies).mean(1)
         return np.asarray(np.where(prices > 0, prices, prices.mean()))
 
     importance = permutation_importance(price, policies, factors, claims, exposure, model.scored.layout.family)

@@ -37,9 +37,10 @@ def from_the_tariff(results: Results) -> Section:
     if stored.own_level is not None:
         level = stored.own_level.iloc[0]
         overall = f"Overall, experience moves the tariff by {with_interval(level, 'level', 'change')}."
+    caption = results.learning_caption
     if moves.empty:
         return Section(
-            title, [f"{overall} Beyond that, no value of any factor has earned a clear move."], caption="Learning data."
+            title, [f"{overall} Beyond that, no value of any factor has earned a clear move."], caption=caption
         )
     shown = moves.head(MOST_SHOWN)
     largest = listed((f"{row['segment']} ({row['move']:+.0%})" for row in shown.head(3).to_dict("records")), 3)
@@ -69,4 +70,4 @@ def from_the_tariff(results: Results) -> Section:
         "Each move holds the other factors as they are, and is already cut down by its credibility. A range of a "
         "number shows its average. Every factor's whole table is under Relativities.",
     ]
-    return Section(title, blocks, caption="Learning data.")
+    return Section(title, blocks, caption=caption)

@@ -18,7 +18,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.accuracy import perils
 from ctcore.review.topics.accuracy.tables import PerilTables
-from ctcore.review.topics.credibility.presenting import overall_attention
+from ctcore.review.topics.credibility.presenting import shipped_attention
 from ctcore.review.topics.drivers.tables import DriverTables, RelativityTables
 from ctcore.wording import capitalised, listed, shown
 
@@ -33,7 +33,7 @@ _ON_TARIFF = (
 )
 _BLENDED = "Tables of frequency and severity, and of different perils, are put together as for an average policy."
 _PARTIAL = (
-    "Where the model has no table for a factor, a relativity is the mean price of a sample of the holdout if every "
+    "Where the model has no table for a factor, a relativity is the mean price of a sample of policies if every "
     "policy had that value, over its mean price."
 )
 
@@ -49,7 +49,7 @@ def importance(results: Results) -> Section:
     moved = "moved from the current tariff" if results.layout.tariff else "moved"
     finding = f"By SHAP, the price is {moved} most by {listed(table['factor'].head(3))}."
     if results.layout.factors:
-        table["attention"] = table["factor"].map(overall_attention(results))
+        table["attention"] = table["factor"].map(shipped_attention(results))
         measures = {"attention": "Attention"} | measures
         finding += f" {_attention_as_a_guide(table)}"
     shares = table[list(measures)].clip(lower=0).pipe(lambda t: t / t.sum())
@@ -78,7 +78,13 @@ def importance(results: Results) -> Section:
         ),
         Table.of("Importance", table, columns),
     ]
-    return Section("Drivers", blocks, caption="Samples of the holdout, before any in-context learning.")
+    caption = "Samples of the holdout, before any in-context learning."
+    if results.layout.has_refit:
+        caption = (
+            "Permutation importance is the tested fit's, on the holdout. SHAP and attention are the refit's. All are "
+            "before any in-context learning."
+        )
+    return Section("Drivers", blocks, caption=caption)
 
 
 def _attention_as_a_guide(table: pd.DataFrame) -> str:
@@ -143,7 +149,7 @@ def relativities_by_peril(results: Results) -> Section:
 def _of_one_part(results: Results) -> list[Block]:
     name, prior, rows = (
         capitalised(results.words.name),
-        results.layout.prior,
+        results.layout.on_rows("all").prior,
         results.tables(RelativityTables).own_tables,
     )
     reach = (rows["relativity"] - 1).abs().groupby(rows["factor"], sort=False).max()

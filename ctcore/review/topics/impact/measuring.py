@@ -12,11 +12,17 @@ LEAST_SHARE = 0.002  # of exposure, for a segment to be listed
 
 
 def measure_impact(holdout: ScoredHoldout) -> ImpactTables | None:
-    """Measure the holdout's moves from the usual rival. A proposal's moves at renewal are measured under `rates`."""
+    """Measure the moves from the usual rival. A proposal's moves at renewal are measured under `rates`."""
     layout = holdout.layout
     if layout.is_proposal or not (baseline := layout.impact_baseline):
         return None
-    return dislocation(holdout.rows, holdout.rows[baseline.id], layout)
+    rows = moving_rows(holdout)
+    return dislocation(rows, rows[baseline.id], layout)
+
+
+def moving_rows(holdout: ScoredHoldout) -> pd.DataFrame:
+    """Return the rows on which moves are measured: the holdout or, since it is the refit that ships, all."""
+    return (ScoredHoldout(holdout.scored.within("all")) if holdout.layout.has_refit else holdout).rows
 
 
 def dislocation(rows: pd.DataFrame, old: "pd.Series", layout: Layout, *, rebase: bool = True) -> ImpactTables:

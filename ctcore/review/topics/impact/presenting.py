@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ctcore.analysis.rivals import Rival
+from ctcore.analysis.rivals import GBM, Rival
 from ctcore.responses.words import Words
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.results import Results
@@ -43,15 +43,19 @@ def impact(results: Results) -> Section:
     tables = replace(tables, impact_segments=moves[moves["column"].map(results.is_printed).astype(bool)])
     if results.layout.is_proposal:
         return Section("Impact", dislocation(results, tables), caption=RENEWING)
-    return Section(
-        "Impact", dislocation(results, tables, results.layout.impact_baseline), caption=results.holdout_caption
-    )
+    return Section("Impact", dislocation(results, tables, results.layout.impact_baseline), caption=_caption(results))
+
+
+def _caption(results: Results, against: Rival | None = None) -> str:
+    if not results.layout.has_refit:
+        return results.holdout_caption
+    return "The refit's prices, on " + ("the rows that the GBM prices." if against == GBM else "all rows.")
 
 
 def impact_against(results: Results, tables: ImpactTables, against: Rival) -> Section:
     """Write the section for a comparison of the user's own choosing, which gets no verdict."""
     blocks = [movement(tables, against.phrase), *dislocation(results, tables, against)]
-    return Section("Impact", blocks, caption=results.holdout_caption)
+    return Section("Impact", blocks, caption=_caption(results, against))
 
 
 def dislocation(results: Results, tables: ImpactTables, against: Rival | None = None) -> list[Block]:

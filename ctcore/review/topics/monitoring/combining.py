@@ -123,8 +123,7 @@ def _joined(by_run: pd.DataFrame, parts: pd.DataFrame, approval: "pd.Series", fa
         "gini_high": figures["gini"] + reach,
         "gini_change_error": (runs["gini_change_error"] * whole / before).mean(),
         "least_segment_q": runs["least_segment_q"].min(),
-        "mix": (figures["expected"] / figures["known_exposure"]) / (approval["expected"] / approval["exposure"]) - 1,
-        "level": figures["ae"] / approval["ae"] - 1 if approval["ae"] else np.nan,
+        **mix_and_level(figures["expected"] / figures["known_exposure"], figures["ae"], approval),
     }
 
 

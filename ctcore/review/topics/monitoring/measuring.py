@@ -25,18 +25,24 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, layout: Layout) -> Mo
 
     Later rows also have their `period`, an ordered category, their `month` and `time`, and the columns of
     `indication.maturity`. Their claims are those known so far, and are set against the share that should be.
+
+    If the model is a refit, the baseline's `price` is the tested fit's. It then has the refit's as `shipped`, so that
+    the move from one fit to the other is not taken for a change in the mix of business.
     """
     later = later.assign(earned=later["exposure"], exposure=later["exposure"] * later["known"])
     baseline = baseline.assign(earned=baseline["exposure"])
     approval = _summary(baseline, layout).assign(period=APPROVAL)
-    price_cuts = np.unique(np.quantile(baseline["price"], np.arange(1, 10) / 10))
+    shipped = baseline.assign(price=baseline.get("shipped", baseline["price"]))
+    if "shipped" in baseline:
+        approval["shipped"] = shipped["price"] @ shipped["exposure"]
+    price_cuts = np.unique(np.quantile(shipped["price"], np.arange(1, 10) / 10))
     summaries, indices, bands, flagged = [approval], [], [], []
     for name, rows in later.groupby("period", observed=True):
         summary, clearest = _one_period(name, rows, approval.iloc[0], layout)
         summaries.append(summary)
         flagged += [(name, *map(int, segment)) for segment in clearest[SEGMENT].to_numpy()]
         for j in [*layout.in_role("factor"), PRICE]:
-            before, after = _exposure_by_band(baseline, j, price_cuts), _exposure_by_band(rows, j, price_cuts)
+            before, after = _exposure_by_band(shipped, j, price_cuts), _exposure_by_band(rows, j, price_cuts)
             indices.append({"period": name, "column": j, "index": stability(before, after)})
             bands.append(_largest_bands(before, after, KEPT_BANDS).assign(period=name, column=j))
     periods = pd.concat(summaries, ignore_index=True)
@@ -58,10 +64,7 @@ def by_period(baseline: pd.DataFrame, later: pd.DataFrame, layout: Layout) -> Mo
 
 
 def _one_period(name: str, rows: pd.DataFrame, start: "pd.Series", layout: Layout) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return a period's row of `periods`, and its most clearly mispriced segments. `start` is the approval's row.
-
-    The observed rate over the approval's = mix x level: mix is the change in the mean price, level the change in A/E.
-    """
+    """Return a period's row of `periods`, and its most clearly mispriced segments. `start` is the approval's row."""
     summary = _summary(rows, layout)
     now = summary.iloc[0]
     dispersion = max(now["dispersion"], start["dispersion"])
@@ -70,13 +73,25 @@ def _one_period(name: str, rows: pd.DataFrame, start: "pd.Series", layout: Layou
         dispersion=dispersion,
         period=name,
         exposure=rows["earned"].sum(),
-        mix=(now["expected"] / now["exposure"]) / (start["expected"] / start["exposure"]) - 1,
-        level=now["ae"] / start["ae"] - 1 if start["ae"] else np.nan,
+        **mix_and_level(now["expected"] / now["exposure"], now["ae"], start),
         gini_change=now["gini"] - start["gini"],
         gini_change_error=np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95,
         least_segment_q=errors["q"].min(),
     )
     return summary, segments.merged(errors[errors["q"] <= SEGMENT_FALSE_DISCOVERY]).head(MOST_SEGMENTS)
+
+
+def mix_and_level(mean_price: float, ae: float, approval: "pd.Series") -> dict[str, float]:
+    """Split the observed rate over the approval's into `mix`, the change in the mean price, and `level`, that in A/E.
+
+    Both are at the prices that ship.
+    """
+    expected = approval.get("shipped", approval["expected"])
+    start_ae = approval["ae"] * approval["expected"] / expected
+    return {
+        "mix": mean_price / (expected / approval["exposure"]) - 1,
+        "level": ae / start_ae - 1 if start_ae else np.nan,
+    }
 
 
 def _exposure_by_band(rows: pd.DataFrame, j: int, price_cuts: Floats) -> "pd.Series":

@@ -41,15 +41,22 @@ def measure_proposal(model: ModelUnderReview) -> ProposalTables | None:
     if layout.part or not (proposed := model.plan.changes):
         return None
     book = model.book()
-    return effects(book, proposed, proposed.rows(book.policies), layout)
+    return effects(book, proposed, proposed.rows(book.policies), layout, tested=model.tested.changes)
 
 
 def effects(
-    book: RenewalBook, proposed: ProposedRates, rows: list[np.ndarray], layout: Layout, factors: list[str] | None = None
+    book: RenewalBook,
+    proposed: ProposedRates,
+    rows: list[np.ndarray],
+    layout: Layout,
+    factors: list[str] | None = None,
+    *,
+    tested: ProposedRates | None,
 ) -> ProposalTables:
     """Work out what some changes do to a book.
 
     `rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted, or all.
+    `tested` are the same changes on the tested fit, if the model is a refit.
     """
     rate, years = proposed.rate(book["fitted"], rows), book.years
     price, cost = prices(book, proposed, rate), best_estimate(book, proposed.changes)
@@ -64,7 +71,9 @@ def effects(
         **moves.to_stored(),
         proposal=pd.DataFrame([_summary(book, proposed, rate, price, cost / book.level)]),
         proposal_changes=_changes(proposed, layout.words.currency),
-        proposal_accuracy=_accuracy(book, proposed, price, layout),
+        proposal_accuracy=_tested_accuracy(book.tested, tested, proposed, layout)
+        if book.tested and tested
+        else _accuracy(book, proposed, price, layout),
         proposal_groups=_groups(book, renewing.assign(cost=cost[book.renewing]), layout),
         rates=pd.concat(rates, ignore_index=True),
         tariff_factors=_sizes(proposed) if proposed.is_short else None,
@@ -213,6 +222,12 @@ def _accuracy(book: RenewalBook, proposed: ProposedRates, price: Floats, layout:
     rows[models] = rows[models].where(rows[models] > 0, rows[models].mean(), axis=1)
     scores = performance.overall(rows, models, layout.family)
     return scores.filter(regex="^(model|gini|gini_lead.*|shape_lead.*)$")
+
+
+def _tested_accuracy(book: RenewalBook, tested: ProposedRates, proposed: ProposedRates, layout: Layout) -> pd.DataFrame:
+    """Score the prices that the changes give on the tested fit, and count any of them that it could not take."""
+    price = prices(book, tested, tested.rate(book["fitted"], tested.rows(book.policies)))
+    return _accuracy(book, tested, price, layout).assign(left_out=len(proposed.changes) - len(tested.changes))
 
 
 def _groups(book: RenewalBook, renewing: pd.DataFrame, layout: Layout) -> pd.DataFrame:

@@ -163,8 +163,12 @@ def price_of_the_changes(results: Results, tables: ProposalTables) -> list[str]:
     lead = accuracy.loc["fitted"]
     lost = {"lost": -lead["gini_lead"], "lost_low": -lead["gini_lead_high"], "lost_high": -lead["gini_lead_low"]}
     current = f", and today's have {shown(accuracy.loc['current', 'gini'], '3')}" if "current" in accuracy.index else ""
+    prices = "these prices"
+    if results.layout.has_refit:
+        but = f", but for {left_out:,.0f} that it cannot take," if (left_out := lead["left_out"]) else ""
+        prices = f"the tested fit's prices with the same changes{but}"
     sentences.append(
-        f"On the holdout, these prices rank risks with a Gini of {shown(accuracy.loc['price', 'gini'], '3')}{current}. "
+        f"On the holdout, {prices} rank risks with a Gini of {shown(accuracy.loc['price', 'gini'], '3')}{current}. "
         f"Against the fitted model they give up {with_interval(lost, 'lost', '3')}."
     )
     today = f" Today it is {_amount(results, row['subsidy_now'])}." if row["has_current"] else ""

@@ -24,7 +24,8 @@ class ProposalTables(ImpactTables):
         interval, and whether a later one has `replaced` it.
     proposal_accuracy
         For each `model` ("price", "fitted" and any "current"), its `gini` on the holdout, and the proposal's
-        `gini_lead` and `shape_lead` with their intervals.
+        `gini_lead` and `shape_lead` with their intervals. For a refit they are the tested fit's with the same changes,
+        less the number `left_out` that it cannot take.
     proposal_groups
         For each audit-only `column` and `band`: `policies`, `years`, and the totals `current`, `proposed` and `cost`.
     rates

@@ -49,6 +49,12 @@ def challengers(results: Results) -> Section:
             x_style="percent",
         ),
     ]
+    if results.layout.challengers_saw_less:
+        blocks.insert(
+            1,
+            "This model was refitted on all the rows of its own portfolio. The GLM and the GBM left out that "
+            "portfolio's holdout, so some of any lead over them comes from its having more claims.",
+        )
     if len(lifts := tables.double_lift):
         blocks += [
             _double_lift(results, RIVALS[str(rival)], table) for rival, table in lifts.groupby("rival", sort=False)

@@ -1,0 +1,1 @@
+"""Did the refit on all rows move from the tested fit by no more than it should?"""
