@@ -3,6 +3,7 @@ import streamlit as st
 from ctcore.predictors.predictor import Credible
 from ctcore.review.topics.credibility import presenting as credibility
 from ctcore.review.topics.credibility.measuring import range_by_segment
+from ctcore.review.topics.credibility.thinnest import thinnest
 from ctcore.ui import session, show
 from ctcore.ui.evidence import pairing, views
 
@@ -15,7 +16,7 @@ with session.open_tab("credibility", titles) as tab:
     if tab == "thinnest":
         as_signed = findings.signed and findings.signed.sections.get("paper: thinnest")
         links = views.segment_links(findings, credibility.rows_used(results))
-        show.section(as_signed or credibility.thinnest(results), heading=False, links=links)
+        show.section(as_signed or thinnest(results), heading=False, links=links)
         show.caption(f"{credibility.meaning(results)} Click a segment to look into it.")
     elif tab == "pair":
         pairing.two_segments(findings)

@@ -62,7 +62,7 @@ def reviewed_folder(tmp_path_factory, book):
     # The row count is wrong on purpose, so that the review has a red verdict.
     mapping = Mapping(exposure="exposure", factors=FACTORS, incumbent="incumbent_rate", control_rows=25_000)
     portfolio = portfolios.import_files(workspace, folder / "motor.parquet", None, mapping)
-    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2), thresholds=Thresholds())
+    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2, ship="tested"), thresholds=Thresholds())
     task.run(workspace, lambda *_: None)
     return folder / "workspace"
 
@@ -114,6 +114,14 @@ def _own_main_module(monkeypatch):
 def no_charts(monkeypatch):
     """For a PDF or web page of which only the words matter."""
     monkeypatch.setattr("ctcore.render.documents.picture", blank_picture)
+
+
+@pytest.fixture(scope="module")
+def no_gbm():
+    """Starting the GBM's process takes most of the time of a small review."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ctcore.predictors.challengers.GBM.start", lambda *_, **__: lambda: None)
+        yield
 
 
 @pytest.fixture

@@ -79,7 +79,13 @@ def test_a_model_scores_explains_saves_exports_and_recomputes(case, imported, tm
     align = aligning.alignment(workspace, model, portfolio)
     policies = align.read(workspace.dataset(portfolio), [ROW]).set_index(ROW)
 
-    scores = findings.scored.rows(["row", "price", "claims", "exposure"]).set_index("row")
+    scores = findings.scored.within("all").rows(["row", "price", "claims", "exposure"]).set_index("row")
+    if plans.can(model, Quoting):
+        tested, holdout = plans.load_tested(workspace, model), findings.scored.rows(["row", "price"])
+        assert tested.rates(policies.loc[holdout["row"]]) == pytest.approx(holdout["price"].to_numpy(), rel=1e-5)
+        assert model.tested.rows + len(holdout) == model.training.rows == len(scores)
+    else:
+        assert not model.tested and not findings.scored.tested
     policies = policies.loc[scores.index]
     rates = plan.rates(policies)
     assert rates == pytest.approx(scores["price"].to_numpy(), rel=1e-5)

@@ -33,6 +33,7 @@ class Layout(BaseModel, frozen=True):
     is_rerated: bool = False  # on adopted rates in force
     seen_holdout: list[str] = []  # those of `models` that may have learned from the holdout
     least_policies: int = LEAST_POLICIES  # that hold any level which a document names; a cell is enough alone
+    years: float | None = None  # that the portfolio spans, if it is dated and has a year or more
     # The model was refitted on all rows. Its holdout is scored by the tested fit, which `prior` and `terms` describe.
     has_refit: bool = False
     refit_prior: float | None = None

@@ -18,6 +18,7 @@ from ctcore.review.registry import checks
 from ctcore.review.sections import Table
 from ctcore.review.topics.credibility import presenting as credibility
 from ctcore.review.topics.credibility.measuring import measure_weights, range_by_segment
+from ctcore.review.topics.credibility.thinnest import thinnest
 from ctcore.review.topics.groups import presenting as groups
 from ctcore.review.topics.groups.measuring import measure_groups
 from ctcore.review.topics.impact import presenting as impact
@@ -67,7 +68,7 @@ def test_a_level_new_in_the_holdout_is_ranked_and_linked(findings):
     rows.loc[new, ["holdout", "prior_weight"]] = True, 1.0
     changed = results.with_tables(measure_weights(ScoredHoldout(replace(findings.scored, source=rows))))
 
-    first = credibility.thin_segments(changed).iloc[0]
+    first = credibility.highest_weights(changed).iloc[0]
     assert list(first[["column", "band", "learned"]]) == [j, 0, 0]
     assert first["expected"] == pytest.approx(rows["price"][new] @ rows["exposure"][new])
     assert first["price_low"] < first["price"] < first["price_high"]
@@ -77,8 +78,10 @@ def test_a_level_new_in_the_holdout_is_ranked_and_linked(findings):
 
 def test_the_thinnest_copes_with_earlier_reviews_and_with_no_weights(findings):
     def without(start):
-        kept = {name: table for name, table in findings.results.evidence.items() if not name.startswith(start)}
-        return credibility.thinnest(replace(findings.results, evidence=kept))
+        kept = {
+            name: table for name, table in findings.results.evidence.items() if not name.startswith((start, "doubts"))
+        }
+        return thinnest(replace(findings.results, evidence=kept))
 
     weights = [row[1] for row in without("weight_on_all_rows").blocks[1].rows]
     assert len(weights) == credibility.THINNEST and weights == sorted(weights, reverse=True)

@@ -11,7 +11,7 @@ from ctcore.review.paper import FIELDS, PEOPLE, AcceptedRed, Condition
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Section, Table
 from ctcore.review.topics.adequacy import cross_checks, judgements, sensitivity
-from ctcore.review.topics.credibility import presenting as credibility
+from ctcore.review.topics.credibility.thinnest import thinnest
 from ctcore.review.topics.drivers import moves
 from ctcore.review.topics.drivers import presenting as drivers
 from ctcore.review.topics.drivers.tables import DriverTables
@@ -61,7 +61,7 @@ def body(submission: Submission) -> dict[str, Section]:
         "changes": _changes(results, proposed, submission.change_kinds) if proposed else Section("", []),
         "relativities": _proposed(results, proposed) if proposed else _fitted(results),
         "who pays": _who_pays(results),
-        "thinnest": credibility.thinnest(results),
+        "thinnest": thinnest(results),
         "judgements": _judgements(results),
         "pins": _pins(submission),
     }

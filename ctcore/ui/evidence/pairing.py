@@ -6,8 +6,8 @@ import pandas as pd
 import streamlit as st
 from cachetools import LRUCache, cached
 
-from ctcore.review.topics.credibility import presenting as credibility
 from ctcore.review.topics.credibility.side_by_side import Segment, side_by_side
+from ctcore.review.topics.credibility.thinnest import thin_segments
 from ctcore.ui import session, show
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.pricing import policies
@@ -15,7 +15,7 @@ from ctcore.workflows.pricing import policies
 
 def two_segments(findings: Findings) -> None:
     """Draw the pair: at first, the thinnest segment and the largest of the same factor."""
-    thin = credibility.thin_segments(findings.results).query("band >= 0")
+    thin = thin_segments(findings.results).query("band >= 0")
     j, band = (int(thin[name].iloc[0]) for name in ("column", "band")) if len(thin) else (0, -1)
     left, right = st.columns(2)
     with left:

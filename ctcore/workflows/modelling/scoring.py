@@ -22,6 +22,7 @@ from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, RIVAL, ROW
 from ctcore.portfolio.dataset import Dataset
+from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.summary import Summary
 from ctcore.predictors.challengers import Challengers
 from ctcore.predictors.column import SuppliedRates
@@ -36,6 +37,7 @@ from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 IN_FLIGHT = 16  # partitions on a cluster at once
+LEAST_DAYS = 350  # of business, for a portfolio's sums to be given for a year
 _POLICY, _GBM = "_policy", "_gbm"
 
 
@@ -133,7 +135,7 @@ def score(
     tested = plans.load_tested(workspace, model) if by_tested_fit else None
     layout = _layout(model, tested or plan, basis, bandings, [name for name in RIVALS if name in present])
     layout = _with_refit(layout, plan) if tested else layout
-    layout = _for_portfolio(layout, model, portfolio.summary)
+    layout = _for_portfolio(layout, model, portfolio.summary).model_copy(update={"years": _years(dataset)})
 
     policy = policy_numbers(dataset.column(portfolio.summary.schema.policy or ROW))
     outcome_columns = response.columns(portfolio.summary)
@@ -215,6 +217,20 @@ def _for_portfolio(layout: Layout, model: Model, summary: Summary) -> Layout:
     fields = {"is_rerated": summary.in_force is not None, "seen_holdout": seen}
     fields["challengers_saw_less"] = model.tested is not None and not layout.has_refit
     return layout.model_copy(update=fields | ({"least_policies": 1} if summary.rows_are_cells else {}))
+
+
+def _years(dataset: Dataset) -> float | None:
+    """Return how many years of business a portfolio holds, if its dates or calendar years show at least one."""
+    schema = dataset.summary.schema
+    if not (column := schema.cover.start or schema.time) or (times := dataset.column(column).dropna()).empty:
+        return None
+    if times.dtype.kind in "fiu":
+        return float(times.nunique()) if (times.between(1900, 2200) & (times % 1 == 0)).all() else None
+    if times.dtype.kind != "M":
+        return None
+    # The last date starts a period too: a day's business or, if all rows renew together, a year's.
+    span = times.max() - times.min() + times.drop_duplicates().sort_values().diff().median()
+    return float(span.days / DAYS_A_YEAR) if span >= pd.Timedelta(days=LEAST_DAYS) else None
 
 
 def _mapped(scorer: _Scorer, frames: Iterable[pd.DataFrame], executor: Executor | None) -> Iterator[Tables]:

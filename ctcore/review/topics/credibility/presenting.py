@@ -44,10 +44,9 @@ def rows_used(results: Results) -> Sample:
     return "all" if tables and tables.weight_on_all_rows is not None else "holdout"
 
 
-def thinnest(results: Results) -> Section:
-    """Write the section on the segments that lean most on the prior, across all factors."""
-    title = "The thinnest evidence"
-    if not results.has(WeightTables) or (table := thin_segments(results)).empty:
+def most_on_the_prior(results: Results, title: str) -> Section:
+    """Write a section on the segments of highest P, for a review that has no measure of the doubt in their prices."""
+    if not results.has(WeightTables) or (table := highest_weights(results)).empty:
         return Section(title, [])
     words, first, sample = results.words, table.iloc[0], rows_used(results)
     whole = _by_segment(results, int(first["column"]))
@@ -55,7 +54,7 @@ def thinnest(results: Results) -> Section:
     if results.response.is_money:
         at_stake = rounded_money(first["expected"], words.currency) + " of claims"
     finding = (
-        f"{first['segment']} leans most on the prior, with a P of {first['prior_weight']:.2f} against "
+        f"{first['segment']} has the highest P, the weight on the prior: {first['prior_weight']:.2f} against "
         f"{np.average(whole['prior_weight'], weights=whole['exposure']):.2f} for the whole book. The model expects "
         f"{at_stake} on its {words.exposure(first['exposure'])}."
     )
@@ -75,13 +74,13 @@ def thinnest(results: Results) -> Section:
     few = f", and none of under {least} rows" if (least := results.layout.least_policies) > 1 else ""
     return Section(
         title,
-        [finding, Table.of("Segments that lean most on the prior", table, columns)],
+        [finding, Table.of("Segments of highest P", table, columns)],
         caption=f"{_ROWS[sample]} At most {MOST_OF_A_FACTOR} segments of any one factor are listed{few}. "
         "They overlap, so their figures do not add up.",
     )
 
 
-def thin_segments(results: Results) -> pd.DataFrame:
+def highest_weights(results: Results) -> pd.DataFrame:
     """Return the segments of highest P, first. They are priced as fitted, since P and the interval are the fitted
     model's.
     """

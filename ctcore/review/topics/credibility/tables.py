@@ -43,6 +43,22 @@ class WeightTables(ResultTables):
 
 
 @dataclass(frozen=True)
+class DoubtTables(ResultTables):
+    """How far out each segment's price could be, for a model that states its errors. It is of the fit that ships.
+
+    Attributes
+    ----------
+    doubts
+        On all rows, a row for each `band` of each factor's `column`. Band -1 pools the `levels` that too few policies
+        hold. It has `rows`, `exposure`, the mean `price` and `prior_weight`, the mean P of all policies with the same
+        cover as `like_weight`, the standard deviation of the log price as `price_error`, and the claims `expected`:
+        of the renewing policies if those are known, or else of an average year if the rows are dated, or else of all.
+    """
+
+    doubts: pd.DataFrame
+
+
+@dataclass(frozen=True)
 class UncertaintyTables(ResultTables):
     """Whether the model's errors on the holdout are the size that it states.
 

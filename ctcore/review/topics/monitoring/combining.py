@@ -8,7 +8,7 @@ import pandas as pd
 
 from ctcore.families import Family
 from ctcore.review.topics.monitoring.conditions import LEAST_ROWS
-from ctcore.review.topics.monitoring.measuring import ae_interval, stability
+from ctcore.review.topics.monitoring.measuring import ae_interval, mix_and_level, stability
 from ctcore.review.topics.monitoring.tables import CombinedRuns, MonitoringTables
 from ctcore.wording import listed
 

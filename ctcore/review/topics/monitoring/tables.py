@@ -16,7 +16,8 @@ class MonitoringTables(ResultTables):
     periods
         A row for the approval, then one for each `period`: the columns of `OverallTables.overall`, the mean
         `prior_weight`, and the share `unseen`. A later period also has the change since approval from `mix` and from
-        `level`, its `gini_change` and `gini_change_error`, and the `least_segment_q`.
+        `level`, its `gini_change` and `gini_change_error`, and the `least_segment_q`. If the model is a refit,
+        the approval's row is the tested fit's, and also has the claims that the refit expects, as `shipped`.
     stability
         The population stability `index` of each `period` and `column`. Column -1 is the price.
     bands

@@ -1,0 +1,61 @@
+"""Measures how far out each segment's price could be, and how thin its evidence is beside that of like cover.
+
+P for cost follows the mix of perils: a policy that is covered only for rare, large claims has a high P however many
+like it there are. So each policy's P is set beside the mean for those that are covered for the same perils.
+"""
+
+import numpy as np
+import pandas as pd
+
+from ctcore.analysis.evidence import stacked
+from ctcore.analysis.holdout import ScoredHoldout
+from ctcore.analysis.layout import Layout
+from ctcore.analysis.scored import Scored
+from ctcore.review.topics.credibility.tables import DoubtTables
+
+POOLED = -1  # the band of the levels that too few policies hold
+
+
+def measure_doubts(holdout: ScoredHoldout) -> DoubtTables | None:
+    scored, layout = holdout.scored.within("all"), holdout.layout
+    if not scored.variances:
+        return None
+    rate, rules = layout.estimate, _cover_rules(layout)
+    expected = f"renewing * {rate}" if "renewing" in scored.columns else f"exposure * {rate} / {layout.years or 1}"
+    sums = {"rows": "count(*)", "exposure": "sum(exposure)", "price": f"sum(exposure * {rate})"}
+    sums |= {"prior_weight": "sum(exposure * prior_weight)", "expected": f"sum({expected})"}
+    cover = " || ".join(f"({rule})::VARCHAR" for rule in rules) or "''"
+
+    tables = []
+    for j in layout.in_role("factor"):
+        cells = scored.sums(sums, f"band_{j} AS band", f"{cover} AS cover")
+        by_cover = cells.groupby("cover")[["prior_weight", "exposure"]].transform("sum")
+        cells["like_weight"] = cells["exposure"] * by_cover["prior_weight"] / by_cover["exposure"]
+        table = cells.drop(columns="cover").groupby("band").sum().assign(levels=1)
+        table["price_error"] = scored.totals(j, errors=True).set_index(f"band_{j}")["price_error"]
+        table = _with_small_levels_pooled(table, scored, j)
+        means = ["price", "prior_weight", "like_weight"]
+        table[means] = table[means].div(table["exposure"], axis=0)
+        tables.append(table.reset_index(names="band").assign(column=j))
+    return DoubtTables(stacked(tables))
+
+
+def _cover_rules(layout: Layout) -> list[str]:
+    """Return, for each peril that some policies lack, the condition on a scored row that it is one of them."""
+    rules, places = [], {layout.bandings[j].name: j for j in layout.in_role("factor")}
+    for rule in (peril.not_covered for peril in (layout.basis.perils if layout.basis else ())):
+        if rule and (j := places.get(rule.factor)) is not None:
+            bands = np.flatnonzero(rule.holds(pd.DataFrame({rule.factor: layout.bandings[j].labels})))
+            rules += [f"band_{j} IN ({', '.join(map(str, bands))})"] if len(bands) else []
+    return rules
+
+
+def _with_small_levels_pooled(table: pd.DataFrame, scored: Scored, j: int) -> pd.DataFrame:
+    if scored.layout.bandings[j].kind != "levels":
+        return table
+    policies = scored.policies(j)
+    if not (small := list(policies.index[policies < scored.layout.least_policies])):
+        return table
+    pooled = table.loc[small].sum().to_frame(POOLED).T
+    pooled["price_error"] = scored.within("all", {j: small}).totals(errors=True)["price_error"].iloc[0]
+    return pd.concat([table.drop(index=small), pooled])
