@@ -45,19 +45,26 @@ show.caption(" ".join(rate_tables.how_current_is_known(tables)))
 if editor:
     factor = next(factor for factor in (t.factor for t in book.start[0]) if factor.name == name)
     titles = {"factor": "This factor", "table": "Its table", "upload": "Upload", "all": "All factors"}
-    titles |= {"tables": "Tables only", "level": "Target and limits"}
-    own, edits, upload, every, only, level = session.tabs("rates", titles)
-    with next(tab for tab in (own, edits, upload, every, only, level) if tab.open):
-        if own.open:
+    titles["tables"] = "Tables only"
+    titles |= {"peril": "One peril"} if book.perils else {}
+    titles |= {"build-up": "Build-up"} if book.is_premium else {}
+    titles["level"] = "Target and limits"
+    opened, tab = next(pair for pair in zip(titles, session.tabs("rates", titles), strict=True) if pair[1].open)
+    with tab:
+        if opened == "factor":
             editor.of_factor(factor)
-        elif edits.open:
+        elif opened == "table":
             editor.table(factor, table)
-        elif upload.open:
+        elif opened == "upload":
             editor.upload(factor, table)
-        elif every.open:
+        elif opened == "all":
             editor.of_all_factors()
-        elif only.open:
+        elif opened == "tables":
             editor.tables_only(draft.changes)
+        elif opened == "peril":
+            editor.of_peril(factor)
+        elif opened == "build-up":
+            editor.of_build_up(draft.changes)
         else:
             editor.of_level(draft.changes)
 else:
@@ -69,7 +76,8 @@ if model.is_proposal:
 else:
     drafts.change_list(findings, draft, tables)
 st.subheader("What it does", anchor=False)
-show.blocks([*proposal.consequences(results, tables), *proposal.groups(results, tables)], "consequences")
+exhibits = [*proposal.where_premium_goes(tables), *proposal.groups(results, tables)]
+show.blocks([*proposal.consequences(results, tables), *exhibits], "consequences")
 # A preparer has the chart under Tables only.
 show.blocks(short_tariffs.length_of(tables)[: 1 if editor else None], "length")
 drafts.premiums(findings, model.changes if model.is_proposal else draft.changes)

@@ -12,9 +12,9 @@ from ctcore.errors import InputError
 from ctcore.portfolio.columns import ROW, YEARS_A_ROW
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.book import RenewalBook
-from ctcore.pricing.changes import AnyChange, Changes, TablesOnly, TargetRatio, standing
-from ctcore.pricing.effects import prices
-from ctcore.pricing.proposed import ProposedRates, choice_of_length, rates_after
+from ctcore.pricing.changes import AnyChange, Changes, TablesOnly, TargetBuildUp, TargetRatio, standing
+from ctcore.pricing.effects import loaded_rates, prices
+from ctcore.pricing.proposed import ProposedRates, choice_of_length, final_rates
 from ctcore.pricing.testing import on_the_tested_fit
 from ctcore.recipes import Stage
 from ctcore.review.paper import Target
@@ -50,7 +50,7 @@ def book_of(workspace: Workspace, review: Review) -> RenewalBook:
 def tried(workspace: Workspace, review: Review, changes: Changes, factor: str | None = None) -> ProposalTables:
     """Return the tables of what the changes would do, with one factor's relativities or all."""
     book, layout = book_of(workspace, review), assessing.subjects(workspace, review)[0].layout
-    proposed, rows = ProposedRates.of(book, changes), rates_after(book, changes).rows
+    proposed, rows = ProposedRates.of(book, changes), final_rates(book, changes).rows
     factors = [factor] if factor else None
     return measuring.effects(book, proposed, rows, layout, factors, tested=on_the_tested_fit(book, changes))
 
@@ -145,6 +145,7 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
     if book.share < 1:
         book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
     proposed = ProposedRates.of(book, changes)
+    changes = proposed.changes
     fields = {"name": name.strip(), "parent": model.fitted, "drafted_on": model.drafted_on or review.id}
     with workspace.scratch() as folder:
         for role in ("model", "challengers"):
@@ -178,6 +179,8 @@ def carry_over(workspace: Workspace, review: Review, opened: str, changes: Chang
     aim, target = standing(changes)[0], review.paper.target
     if isinstance(aim, TargetRatio):
         target = Target(ratio=aim.ratio, fixed_expense=aim.fixed_expense)
+    elif isinstance(aim, TargetBuildUp):
+        target = Target(build_up=aim.build_up)
     if target:
         writing.add(workspace, opened, target)
 
@@ -194,7 +197,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
         book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
     stored = plans.load(workspace, model).changes if tuple(changes) == model.changes else None
     proposed = stored or ProposedRates.of(book, changes)
-    rate = proposed.rate(book["fitted"], proposed.rows(book.policies))
+    rate = loaded_rates(book, proposed, proposed.rows(book.policies))
     price, response = prices(book, proposed, rate), model.modelled
 
     what = "premium" if book.is_premium else response.words.measure
@@ -210,6 +213,11 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     rates[f"Proposed {what}"] = price
     if proposed.pricing and proposed.pricing.has_limits:
         rates[f"Proposed {what} as new business"] = proposed.pricing.new_business(rate)
+    add_ons = book["add_ons"] if book.is_premium and "add_ons" in book.scores else None
+    if add_ons is not None:
+        rates["Add-ons, which pass through"] = add_ons
+    if proposed.pricing and (beside := proposed.pricing.beside(price, 0.0 if add_ons is None else add_ons)):
+        rates |= dict(zip(("Premium tax", "Price paid"), beside.values(), strict=True))
     figures = pd.DataFrame({f"{name} ({unit})": scale * values for name, values in rates.items()})
     figures["Change (%)"] = 100 * (price / pd.Series(now).where(now > 0) - 1)
     figures[f"Weight in the overall change ({model.units.exposure.counted_in(model.units.sign)})"] = book.years

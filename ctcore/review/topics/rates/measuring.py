@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis import performance
+from ctcore.analysis.covers import ChannelTotals
 from ctcore.analysis.evidence import stacked
 from ctcore.analysis.layout import Layout
 from ctcore.arrays import Floats
@@ -16,22 +17,23 @@ from ctcore.pricing import grid
 from ctcore.pricing.book import ROUNDING, RenewalBook
 from ctcore.pricing.changes import (
     AnyChange,
+    AnyTarget,
     EarnedChange,
     Limits,
+    MultiplyPeril,
     Rebase,
     TablesOnly,
-    TargetChange,
-    TargetRatio,
     standing,
 )
-from ctcore.pricing.effects import against_the_evidence, prices
-from ctcore.pricing.proposed import ProposedRates, best_estimate
+from ctcore.pricing.effects import against_the_evidence, loaded_rates, prices
+from ctcore.pricing.proposed import ProposedRates, best_estimate, estimate_by_cover
 from ctcore.pricing.short import listing
 from ctcore.pricing.short.validating import LengthChoice
 from ctcore.pricing.solving import baseline
 from ctcore.review.topic import ModelUnderReview
 from ctcore.review.topics.impact.measuring import dislocation
 from ctcore.review.topics.rates.tables import ProposalTables
+from ctcore.tariff.loadings import CoverLoadings
 
 MOST_TESTED = 150_000  # holdout rows, on which the accuracy given up is measured
 
@@ -58,7 +60,7 @@ def effects(
     `rows` are the policies' in the proposal's tables. `factors` are those whose tables are wanted, or all.
     `tested` are the same changes on the tested fit, if the model is a refit.
     """
-    rate, years = proposed.rate(book["fitted"], rows), book.years
+    rate, years = loaded_rates(book, proposed, rows), book.years
     price, cost = prices(book, proposed, rate), best_estimate(book, proposed.changes)
     renewing = book.scores.iloc[book.renewing].assign(price=price[book.renewing], exposure=years[book.renewing])
     moves = dislocation(renewing, renewing["charged" if book.has_current else "fitted"], layout, rebase=False)
@@ -76,6 +78,7 @@ def effects(
         else _accuracy(book, proposed, price, layout),
         proposal_groups=_groups(book, renewing.assign(cost=cost[book.renewing]), layout),
         rates=pd.concat(rates, ignore_index=True),
+        proposal_uses=_uses(book, proposed, proposed.loadings, price) if proposed.loadings else None,
         tariff_factors=_sizes(proposed) if proposed.is_short else None,
         tariff_lengths=None if proposed.choice is None else lengths(proposed.choice),
         rate_pairs=_pairs(proposed) if proposed.pairs else None,
@@ -126,6 +129,21 @@ def _members(book: RenewalBook, factor: Factor, groups: np.ndarray) -> pd.DataFr
     return table.assign(name=[*bands, *table["level"][len(bands) :]]).drop(columns="level")
 
 
+def _uses(book: RenewalBook, proposed: ProposedRates, loadings: CoverLoadings, price: Floats) -> pd.DataFrame:
+    """Work out where today's premium goes, and the proposed one."""
+    rates = {"renewing": 1.0, "now": book["current"], "proposed": price}
+    for k, cost in enumerate(estimate_by_cover(book, proposed.changes).T):
+        rates |= {f"cost_{k}": cost, f"years_{k}": cost > 0}
+        if book.perils and f"current_{k}" in book.scores:
+            rates[f"current_{k}"] = book[f"current_{k}"]
+    channels = loadings.channel_rows(book.channel(loadings.build_up.channel_column))
+    sums = pd.DataFrame(rates).mul(book.years / book.share, axis=0).groupby(channels).sum()
+    sums["commission"] = loadings.build_up.commissions[sums.index]
+    totals = ChannelTotals.of(loadings.build_up, loadings.covers, sums, np.array(loadings.levels))
+    uses = {"current": totals.uses(sums["now"], is_current=True), "proposed": totals.uses(sums["proposed"])}
+    return pd.DataFrame({name: table.sum() for name, table in uses.items()}).reset_index(names="use")
+
+
 def _summary(
     book: RenewalBook, proposed: ProposedRates, rate: Floats, price: Floats, estimate: Floats
 ) -> dict[str, float]:
@@ -133,6 +151,8 @@ def _summary(
     years, price, now = book.years[rows] / book.share, price[rows], baseline(book)[rows]
     charged, fitted = book["charged"][rows] if book.has_current else now, estimate[rows]
     technical = fitted + (pricing.fixed_expense if pricing else 0)
+    if proposed.loadings:
+        technical = proposed.indicated_on(book)[rows]
 
     def subsidy(prices: Floats) -> float:
         """Return what some pay above the fitted model's prices at the same total, and others below."""
@@ -155,6 +175,10 @@ def _summary(
         "subsidy": subsidy(price),
         "subsidy_now": subsidy(now),
     }
+    if book.is_premium and "add_ons" in book.scores:
+        summary["add_ons"] = book["add_ons"][rows] @ years
+    if changed := sum(isinstance(change, MultiplyPeril) for change in proposed.changes):
+        summary["peril_changes"] = changed
     if proposed.choice:
         summary |= {"tariff_rows": proposed.count_rows(), "changed_since": _is_changed_since_chosen(proposed)}
     if pricing:
@@ -177,7 +201,7 @@ def _summary(
 
 def _is_changed_since_chosen(proposed: ProposedRates) -> bool:
     last = max(place for place, change in enumerate(proposed.changes) if isinstance(change, TablesOnly))
-    return not all(isinstance(c, TargetRatio | TargetChange | Limits | Rebase) for c in proposed.changes[last + 1 :])
+    return not all(isinstance(c, AnyTarget | Limits | Rebase) for c in proposed.changes[last + 1 :])
 
 
 def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
@@ -194,7 +218,7 @@ def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
     def is_replaced(change: AnyChange) -> bool:
         if isinstance(change, TablesOnly):
             return change is not tables[-1] and not (change.is_plain and tables[-1].is_plain)
-        return isinstance(change, TargetRatio | TargetChange | Limits) and not any(change is c for c in last)
+        return isinstance(change, AnyTarget | Limits) and not any(change is c for c in last)
 
     rows = [
         {
@@ -226,7 +250,7 @@ def _accuracy(book: RenewalBook, proposed: ProposedRates, price: Floats, layout:
 
 def _tested_accuracy(book: RenewalBook, tested: ProposedRates, proposed: ProposedRates, layout: Layout) -> pd.DataFrame:
     """Score the prices that the changes give on the tested fit, and count any of them that it could not take."""
-    price = prices(book, tested, tested.rate(book["fitted"], tested.rows(book.policies)))
+    price = prices(book, tested, loaded_rates(book, tested, tested.rows(book.policies)))
     return _accuracy(book, tested, price, layout).assign(left_out=len(proposed.changes) - len(tested.changes))
 
 

@@ -19,6 +19,7 @@ class ProposalTables(ImpactTables):
         book), `is_premium` (of the proposal), `tables_only` and `by_peril`. The `base` rate, and the share of current
         rates that tables have `explained`. If there is a target or a limit: the `new_business` total; the renewals that
         are `capped`, `above_new_business`, `at_minimum` and `under_minimum`; and the sums `capped_by` and `above_by`.
+        If there are any, the total of `add_ons`, and the number of `peril_changes`.
     proposal_changes
         A row for each `change`, in words, with its `author` and `reason`, how many rows it leaves `outside` the model's
         interval, and whether a later one has `replaced` it.
@@ -45,6 +46,8 @@ class ProposalTables(ImpactTables):
         `first_group` and `second_group`.
     rate_pair_groups
         For each `pair`, `factor` and `group`: each `level` in it, or the name of its band, with the `row_kind`.
+    proposal_uses
+        With a build-up, a row for each `use` of premium, such as commission: its total as `current` and `proposed`.
     """
 
     proposal: pd.DataFrame
@@ -56,6 +59,7 @@ class ProposalTables(ImpactTables):
     tariff_lengths: pd.DataFrame | None = None
     rate_pairs: pd.DataFrame | None = None
     rate_pair_groups: pd.DataFrame | None = None
+    proposal_uses: pd.DataFrame | None = None
 
     @property
     def summary(self) -> "pd.Series":
