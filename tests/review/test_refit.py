@@ -210,7 +210,7 @@ def test_the_export_has_the_refits_tables_and_the_tested_fits_accuracy(space, pa
         for each in (ours, theirs)
     ]
     assert said[0] == said[1].replace("the tables alone", "the tested fit's tables alone")
-    assert not ours["area"].equals(theirs["area"])
+    assert not list(ours.values())[-1].equals(list(theirs.values())[-1])
 
 
 @pytest.mark.parametrize(("fault", "named"), [("area == 'C'", "area: C"), ("age > 0", "every price")])

@@ -32,7 +32,7 @@ def hostile_workspace(folder):
     portfolio = portfolios.import_files(
         workspace, folder / "book.csv", None, Mapping(incumbent="incumbent_rate"), HOSTILE[1]
     )
-    opened = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2, in_context=True)).run(
+    opened = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2, in_context=True, ship="tested")).run(
         workspace, lambda *_: None
     )
     writing.write(workspace, opened, "purpose", " ".join(HOSTILE) + "\x07", "")

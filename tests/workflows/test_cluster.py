@@ -39,7 +39,9 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(workspace, 
 
     threading.Thread(target=kill_a_busy_worker, daemon=True).start()
     local, model, portfolio = assessing.subjects(workspace, review)
-    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2), scheduler=cluster.scheduler_address)
+    task = tasks.ReviewTask(
+        portfolio=portfolio.id, recipe=Recipe(members=2, ship="tested"), scheduler=cluster.scheduler_address
+    )
     opened = reviews.load(workspace, task.run(workspace, lambda *_: None))
     shared, shared_model, _ = assessing.subjects(workspace, opened)
     assert killed

@@ -84,7 +84,7 @@ def importing(preparer, *_):
 
 
 def training(preparer, *_):
-    task = tasks.ReviewTask(portfolio=preparer.records(Portfolio)[0].id, recipe=Recipe(members=1))
+    task = tasks.ReviewTask(portfolio=preparer.records(Portfolio)[0].id, recipe=Recipe(members=1, ship="tested"))
     tasks.work(
         preparer.folder, jobs.create(preparer, "Training", {"task": task.model_dump(), "actor": {"name": "Preparer"}})
     )
