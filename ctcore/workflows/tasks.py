@@ -238,7 +238,7 @@ def refit_with_directions(workspace: Workspace, review: reviews.Review) -> Revie
 
 
 def adopting_the_glm(workspace: Workspace, review: reviews.Review) -> ReviewTask:
-    """Return a task that makes a model of the GLM. It is fitted again, to the same rows with the same seed."""
+    """Return a task that makes a model of the GLM. Its tested fit has the challenger's rows and seed."""
     recipe = assessing.subjects(workspace, review)[1].recipe
     plain = Recipe(
         architecture="glm", **{name: getattr(recipe, name) for name in ("response", "seed", "ship", "judgements")}

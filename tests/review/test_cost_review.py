@@ -191,7 +191,7 @@ def test_a_few_large_claims_do_not_flag_a_segment_but_many_ordinary_ones_do(fitt
 
 
 def test_a_segments_interval_is_that_of_its_one_policy(fitted):
-    scored = replace(fitted, part="frequency").scored
+    scored = replace(fitted, part="frequency").scored.as_tested()
     one = scored.rows(["*"], 1)
     error = Scored(one, scored.layout, variances=scored.variances).totals(errors=True)["price_error"].item()
     assert 1.96 * error == pytest.approx(np.log(one["upper"] / one["price"]).item(), rel=0.05)
@@ -293,7 +293,8 @@ def test_a_proposal_is_signed_by_someone_else_then_recomputed_monitored_and_comp
 def test_the_glm_is_adopted_as_it_was_and_changed_from_the_command_line(workspace, fitted, tmp_path):
     adopted = reviews.load(workspace, tasks.adopting_the_glm(workspace, fitted.review).run(workspace, lambda *_: None))
     prices = assessing.scored_of(workspace, adopted).within("all").rows(["price"])["price"]
-    assert prices.to_numpy() == pytest.approx(fitted.scored.within("all").rows(["glm"])["glm"].to_numpy(), rel=1e-9)
+    tested = assessing.scored_of(workspace, adopted).as_tested().within("all").rows(["price"])["price"]
+    assert tested.to_numpy() == pytest.approx(fitted.scored.within("all").rows(["glm"])["glm"].to_numpy(), rel=1e-9)
     (tmp_path / "changes.csv").write_text("factor,level,multiplier,reason\nmake,Maple,1.1,Repairs\n")
     arguments = (
         "propose",
@@ -385,14 +386,17 @@ def test_the_prior_has_one_value_and_two_segments_bars_add_up_to_their_prices(wo
     results, factor = fitted.results, fitted.results.layout.in_role("factor")[-1]
     policy = policies.typical(workspace, fitted.model)
     said = policies.explain(workspace, fitted.model, policy, policy).blocks[0]
-    assert f"against a prior of {results.words.figure(results.layout.prior)}" in said
+    assert f"against a prior of {results.words.figure(results.layout.refit_prior)}" in said
     pair = (factor, 0), (factor, 1)
     shares = [policies.contributions(workspace, fitted.review, fitted.scored, segment) for segment in pair]
     chart = side_by_side(results, fitted.scored, pair, pd.concat(shares, axis=1)).blocks[2]
     for (_, band), bars in zip(pair, chart.series, strict=True):
         rows = fitted.scored.within("all", {factor: [band]}).rows(["price", "exposure"])
         price = np.average(rows["price"], weights=rows["exposure"])
-        assert sum(bars.values) == pytest.approx(price - results.layout.prior) and abs(bars.values[-1]) < 0.15 * price
+        assert (
+            sum(bars.values) == pytest.approx(price - results.layout.refit_prior)
+            and abs(bars.values[-1]) < 0.15 * price
+        )
 
 
 def test_a_proposals_quote_lies_in_its_own_interval_and_impact_uses_its_premium(workspace, fitted, proposal):
@@ -405,7 +409,7 @@ def test_a_proposals_quote_lies_in_its_own_interval_and_impact_uses_its_premium(
 
     moves = impact.against(proposal, fitted.review.id)[1].set_index(["column", "band"])["change"]
     factor = proposal.results.layout.in_role("factor")[-1]
-    new, old = (each.scored.rows(["*"]) for each in (proposal, fitted))
+    new, old = (each.scored.within("all").rows(["*"]) for each in (proposal, fitted))
     sums = [
         (rows[price] * rows["exposure"]).groupby(rows[f"band_{factor}"]).sum()
         for rows, price in ((new, "proposed"), (old, "price"))

@@ -108,7 +108,7 @@ def test_the_learning_file_restated_is_no_holdout_but_its_renewals_are(tmp_path,
     first = imported(workspace, book[columns], incumbent="")
     # All that the holdout depends on.
     model = SimpleNamespace(
-        portfolio=first.id, is_proposal=False, changes=(), modelled=None, recipe=Recipe(), predictor="glm"
+        portfolio=first.id, is_proposal=False, changes=(), modelled=None, recipe=Recipe(), predictor="glm", tested=None
     )
     held = workspace.dataset(first).scan(["_holdout"])["_holdout"].to_numpy()
 
@@ -128,6 +128,9 @@ def test_the_learning_file_restated_is_no_holdout_but_its_renewals_are(tmp_path,
         found = fresh(restated)
         assert not found[~held].any() and found[held].mean() > 0.95
     assert fresh(renewed.assign(**older)).all()
+    model.tested = True  # so it has learned from its holdout too
+    later = imported(workspace, book.assign(**older)[columns])
+    assert not aligning.not_learned(workspace, model, later, aligning.alignment(workspace, model, later)).any()
 
 
 YEARS = np.where(RANDOM.random(N) < 0.3, RANDOM.uniform(0.05, 1, N), 1.0)

@@ -33,7 +33,8 @@ def test_a_planted_drift_is_flagged_in_the_right_quarter_and_not_before(tmp_path
                 workspace, path, None, Mapping(exposure="exposure", factors=FACTORS, holdout="time")
             )
         )
-    task = tasks.ReviewTask(portfolio=books[0].id, recipe=Recipe(interactions="none"))
+    # The tested fit has never met the make that was launched in its holdout.
+    task = tasks.ReviewTask(portfolio=books[0].id, recipe=Recipe(interactions="none", ship="tested"))
     review = reviews.load(workspace, task.run(workspace, lambda *_: None))
     monitoring.monitor(workspace, review, books[1])
     tables = {
