@@ -1,8 +1,9 @@
 """Measures how far the refit moved from the tested fit, beside how far the holdout's claims should move it.
 
 An estimate that is revised by new data moves with the variance that it loses. If the holdout is a share h of a
-segment's evidence, that is at most h times the variance that the tested fit stated. A model that states none is allowed
-the move of the segment's own raw experience, which no smoothing should exceed.
+segment's evidence, that is at most h times the variance that the tested fit stated. New claims can also show that a
+segment deserved more credibility than it had, so it is always allowed the move of its own raw experience. For a model
+that states no errors, that is the only measure.
 """
 
 import numpy as np
@@ -14,7 +15,7 @@ from ctcore.analysis.scored import Scored
 from ctcore.review.topics.refit.tables import WHOLE_BOOK, RefitTables
 
 MOST_ROWS = 200_000  # over which single policies' moves are summed up
-LEAST_CLAIMS = 5  # expected of a segment's learning rows, for a model with no errors of its own to be tested there
+LEAST_CLAIMS = 5  # expected of a segment's learning rows, for its move to be tested
 
 
 def measure_refit(holdout: ScoredHoldout) -> RefitTables | None:
@@ -47,22 +48,17 @@ def _moves(refit: Scored, dispersion: float, *by: int, least_share: float = 0.0)
         table = scored.totals(*by, errors=errors)
         return table.set_axis(table[f"band_{by[0]}"] if by else table.index).rename_axis("band")
 
-    before, after = totals(tested, errors=True), totals(refit, errors=True)
+    before, after = totals(tested, errors=True), totals(refit, errors=False)
     expected = before[layout.estimate]
     share = totals(tested.within("holdout"), errors=False)[layout.estimate].reindex(before.index).fillna(0) / expected
     within, learned = layout.family.dispersion_within(before, dispersion), expected * (1 - share)
-    if "price_error" in before:
-        # New claims can show that a factor matters more than was thought, and then the refit's errors are the wider.
-        stated = np.maximum(before["price_error"], after["price_error"] / np.sqrt(1 - least_share)) ** 2
-    else:
-        stated = within / learned.where(learned >= LEAST_CLAIMS * layout.family.claim_size(dispersion) * len(by))
-    if not by:  # both fits are balanced to their claims, so the level is the raw experience's
-        stated = np.maximum(stated, within / learned)
+    least = LEAST_CLAIMS * layout.family.claim_size(dispersion) if by else 0
+    variance = np.maximum(within / learned.where(learned >= least), before.get("price_error", 0) ** 2)
     table = {
         "exposure": before["exposure"],
         "share": share,
         "move": after[layout.estimate] / expected - 1,
-        "error": np.sqrt(stated * share.clip(lower=least_share)),
+        "error": np.sqrt(variance * share.clip(lower=least_share)),
     }
     return pd.DataFrame(table).reset_index()
 

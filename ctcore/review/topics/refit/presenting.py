@@ -51,14 +51,15 @@ def refit(results: Results) -> Section:
         "move": ("Move", "change"),
         "allowed": ("Chance allows, either way", "percent"),
     }
-    source = "the model's own intervals" if results.layout.terms else "the chance in each segment's claims"
+    source = "each segment's volume of claims" + ", the model's own intervals" * bool(results.layout.terms)
     blocks: list[Block] = [
         f"{which_fit(results)} The refit has seen every claim, so only later experience can test it. The holdout "
         "speaks "
         "for it as far as the two fits agree.",
         Table.of("The moves that chance explains least", shown, columns),
         f"A segment's move is beyond the whole book's. What chance allows, 95 times in 100, comes from {source} and "
-        f"the holdout's share. A few of the {len(moves) - 1:,} segments may pass it by luck, which the verdict allows "
+        f"the holdout's share. Segments of very few claims are not tested. A few of the {len(moves) - 1:,} segments "
+        "may pass it by luck, which the verdict allows "
         "for.",
     ]
     return Section(TITLE, blocks, caption="All rows, priced by both fits, before any rate changes.")
