@@ -64,7 +64,7 @@ def test_the_stated_doubt_covers_the_true_error(findings, synthetic):
     j, truth = results.factor_columns["district"], synthetic.groupby("district")["true_cost"].mean()
     doubts = results.tables(DoubtTables).doubts.query(f"column == {j} and band >= 0")
     true = truth[[results.layout.bandings[j].labels[band] for band in doubts["band"]]].to_numpy()
-    errors, doubt = np.abs(true / doubts["price"] - 1), np.expm1(1.96 * doubts["price_error"])
+    errors, doubt = np.abs(true / doubts["price"] - 1), doubts["doubt"]
     assert (errors <= doubt).mean() > 0.92 and (errors <= doubt / 2).mean() < 0.88
 
 
@@ -86,6 +86,6 @@ def test_it_is_said_in_money_or_claims_and_for_a_year_only_if_the_book_has_dates
 
 def test_a_book_with_no_thin_segment_says_so(findings):
     doubts = findings.results.tables(DoubtTables).doubts
-    results = findings.results.with_tables(DoubtTables(doubts.assign(price_error=doubts["price_error"] / 10)))
+    results = findings.results.with_tables(DoubtTables(doubts.assign(doubt=doubts["doubt"] / 10)))
     assert thinnest(results).blocks[0].startswith("No segment stands out as thin")
     assert thin_segments(results)["doubt"].is_monotonic_decreasing

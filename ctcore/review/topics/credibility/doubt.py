@@ -2,6 +2,9 @@
 
 P for cost follows the mix of perils: a policy that is covered only for rare, large claims has a high P however many
 like it there are. So each policy's P is set beside the mean for those that are covered for the same perils.
+
+An interval is right on average over segments. But the thin ones are often the extremes, where credibility leaves a price
+short of the truth. So the doubt also counts the share P of the price's distance from that of like cover.
 """
 
 import numpy as np
@@ -11,6 +14,7 @@ from ctcore.analysis.evidence import stacked
 from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
+from ctcore.families import Z95
 from ctcore.review.topics.credibility.tables import DoubtTables
 
 POOLED = -1  # the band of the levels that too few policies hold
@@ -24,18 +28,22 @@ def measure_doubts(holdout: ScoredHoldout) -> DoubtTables | None:
     expected = f"renewing * {rate}" if "renewing" in scored.columns else f"exposure * {rate} / {layout.years or 1}"
     sums = {"rows": "count(*)", "exposure": "sum(exposure)", "price": f"sum(exposure * {rate})"}
     sums |= {"prior_weight": "sum(exposure * prior_weight)", "expected": f"sum({expected})"}
+    sums["start"] = f"sum(exposure * {layout.tariff or 1})"  # in proportion to the prior
     cover = " || ".join(f"({rule})::VARCHAR" for rule in rules) or "''"
 
     tables = []
     for j in layout.in_role("factor"):
         cells = scored.sums(sums, f"band_{j} AS band", f"{cover} AS cover")
-        by_cover = cells.groupby("cover")[["prior_weight", "exposure"]].transform("sum")
+        by_cover = cells.groupby("cover")[["prior_weight", "exposure", "price", "start"]].transform("sum")
         cells["like_weight"] = cells["exposure"] * by_cover["prior_weight"] / by_cover["exposure"]
-        table = cells.drop(columns="cover").groupby("band").sum().assign(levels=1)
+        cells["like_price"] = cells["start"] * by_cover["price"] / by_cover["start"]
+        table = cells.drop(columns=["cover", "start"]).groupby("band").sum().assign(levels=1)
         table["price_error"] = scored.totals(j, errors=True).set_index(f"band_{j}")["price_error"]
         table = _with_small_levels_pooled(table, scored, j)
-        means = ["price", "prior_weight", "like_weight"]
+        means = ["price", "prior_weight", "like_weight", "like_price"]
         table[means] = table[means].div(table["exposure"], axis=0)
+        shortfall = table["prior_weight"] * np.log(table["price"] / table.pop("like_price"))
+        table["doubt"] = np.expm1(Z95 * np.hypot(table.pop("price_error"), shortfall))
         tables.append(table.reset_index(names="band").assign(column=j))
     return DoubtTables(stacked(tables))
 

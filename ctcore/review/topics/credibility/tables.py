@@ -51,7 +51,7 @@ class DoubtTables(ResultTables):
     doubts
         On all rows, a row for each `band` of each factor's `column`. Band -1 pools the `levels` that too few policies
         hold. It has `rows`, `exposure`, the mean `price` and `prior_weight`, the mean P of all policies with the same
-        cover as `like_weight`, the standard deviation of the log price as `price_error`, and the claims `expected`:
+        cover as `like_weight`, the share by which the price could be out as `doubt`, and the claims `expected`:
         of the renewing policies if those are known, or else of an average year if the rows are dated, or else of all.
     """
 

@@ -1,9 +1,7 @@
 """Shows where the evidence is thinnest: how far out those prices could be, and how much rests on them."""
 
-import numpy as np
 import pandas as pd
 
-from ctcore.families import Z95
 from ctcore.review import disclosure
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
@@ -52,7 +50,8 @@ def thinnest(results: Results) -> Section:
     basis = " The doubt in trend, development and large losses comes on top." if results.layout.basis else ""
     caption = (
         f"All rows{', by the refit' * results.layout.has_refit}. Could be out: the far end of the 95% interval of a "
-        f"segment's mean price.{basis} Thin: {THIN_DOUBT:.0%} or more, with a P at least {THIN_WEIGHT:g} times that of "
+        f"segment's mean price, widened for an extreme price. About one thin segment in ten is further out.{basis} "
+        f"Thin: {THIN_DOUBT:.0%} or more, with a P at least {THIN_WEIGHT:g} times that of "
         f"{'policies with the same cover' if _has_covers(results) else 'the book'}. At most {MOST_OF_A_FACTOR} "
         "segments of a factor are listed. They overlap, so their figures do not add up."
     )
@@ -73,16 +72,16 @@ def thin_segments(results: Results) -> pd.DataFrame:
 
 
 def _doubts(results: Results) -> pd.DataFrame:
-    """Return every segment that a document may name, with its `doubt` as a share of its price and `in_doubt` in all."""
+    """Return every segment that a document may name, with the claims that are `in_doubt`, and whether it `is_thin`."""
     table = results.tables(DoubtTables).doubts
     table = table[table["rows"] >= results.layout.least_policies]
     names = [
         results.full_label(j, band) if band >= 0 else f"{results.name(j)}: {disclosure.pooled_name(int(levels))}"
         for j, band, levels in table[["column", "band", "levels"]].to_numpy()
     ]
-    doubt = np.expm1(Z95 * table["price_error"])
+    doubt = table["doubt"]
     is_thin = (table["prior_weight"] >= THIN_WEIGHT * table["like_weight"]) & (doubt >= THIN_DOUBT)
-    return table.assign(segment=names, doubt=doubt, in_doubt=doubt * table["expected"], is_thin=is_thin)
+    return table.assign(segment=names, in_doubt=doubt * table["expected"], is_thin=is_thin)
 
 
 def _in_doubt(results: Results, segment: "pd.Series") -> str:
