@@ -3,8 +3,8 @@
 P for cost follows the mix of perils: a policy that is covered only for rare, large claims has a high P however many
 like it there are. So each policy's P is set beside the mean for those that are covered for the same perils.
 
-An interval is right on average over segments. But the thin ones are often the extremes, where credibility leaves a price
-short of the truth. So the doubt also counts the share P of the price's distance from that of like cover.
+An interval is right on average over segments. But the thin ones are often the extremes, where credibility leaves a
+price short of the truth. So the doubt also counts the share P of the price's distance from that of like cover.
 """
 
 import numpy as np
