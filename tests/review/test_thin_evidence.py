@@ -56,7 +56,7 @@ def test_a_large_cover_is_not_thin_for_its_mix_of_perils(findings):
     assert covers["prior_weight"].to_numpy() == pytest.approx(covers["like_weight"].to_numpy())
     thin = thin_segments(results)
     assert thin["is_thin"].all() and thin["segment"].str.startswith("district").all()
-    assert thin["in_doubt"].is_monotonic_decreasing and thin["exposure"].max() < ROWS / DISTRICTS
+    assert thin["in_doubt"].is_monotonic_decreasing and thin["exposure"].max() < covers["exposure"].min() / 10
 
 
 def test_the_stated_doubt_covers_the_true_error(findings, synthetic):
