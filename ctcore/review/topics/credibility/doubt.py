@@ -43,7 +43,9 @@ def measure_doubts(holdout: ScoredHoldout) -> DoubtTables | None:
         means = ["price", "prior_weight", "like_weight", "like_price"]
         table[means] = table[means].div(table["exposure"], axis=0)
         shortfall = table["prior_weight"] * np.log(table["price"] / table.pop("like_price"))
-        table["doubt"] = np.expm1(Z95 * np.hypot(table.pop("price_error"), shortfall))
+        # Other factors, which are well known, can explain much of that distance.
+        error = table.pop("price_error")
+        table["doubt"] = np.expm1(Z95 * np.hypot(error, shortfall.abs().clip(upper=error)))
         tables.append(table.reset_index(names="band").assign(column=j))
     return DoubtTables(stacked(tables))
 
