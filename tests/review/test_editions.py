@@ -75,5 +75,5 @@ def test_review_prints_json_and_nothing_else(tmp_path):
     listing = ctcore("list", "--workspace", tmp_path / "w").output
     assert found["review"][:12] in listing and found["model"][:12] in listing and found["factors"] == ["region", "use"]
     colours = {verdict["id"]: verdict["colour"] for verdict in found["verdicts"]}
-    assert list(colours) == [check.id for check in registry.checks() if check.id in colours] and len(colours) == 14
+    assert list(colours) == [check.id for check in registry.checks() if check.id in colours] and len(colours) == 15
     assert (colours["control_totals"], colours["overall_ae"]) == ("amber", "grey")
