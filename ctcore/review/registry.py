@@ -16,6 +16,7 @@ from ctcore.review.topics.credibility.topic import CREDIBILITY
 from ctcore.review.topics.data.topic import DATA
 from ctcore.review.topics.drivers.topic import DRIVERS
 from ctcore.review.topics.groups.topic import GROUPS
+from ctcore.review.topics.history.topic import OWN_HISTORY
 from ctcore.review.topics.impact.topic import IMPACT_ON_PRICES
 from ctcore.review.topics.rates.topic import RATES
 from ctcore.review.topics.refit.topic import REFIT
@@ -28,6 +29,7 @@ TOPICS: list[Topic] = [
     REFIT,
     AGAINST_RIVALS,
     CREDIBILITY,
+    OWN_HISTORY,
     DRIVERS,
     RATES,
     IMPACT_ON_PRICES,

@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache, cached
 
 from ctcore.analysis.rivals import RIVALS
 from ctcore.errors import InputError
+from ctcore.history.context import RiskContext
 from ctcore.models.inputs import policy_numbers
 from ctcore.outside.pricing import priced
 from ctcore.portfolio.adopted import AdoptedRates
@@ -17,8 +20,9 @@ from ctcore.portfolio.columns import ADD_ON_PREMIUM, ADD_ONS, CLAIMS, EXPOSURE, 
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.summary import Summary
+from ctcore.predictors.history import WithHistory
 from ctcore.pricing.changes import EarnedChange, build_up_in
-from ctcore.workflows.data import overlap, rerating
+from ctcore.workflows.data import history, overlap, rerating
 from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -36,7 +40,37 @@ def adopted_prior(workspace: Workspace, model: Model) -> AdoptedRates | None:
     return in_force if in_force and in_force.as_rival == model.recipe.prior else None
 
 
-def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
+def alignment(workspace: Workspace, model: Model, portfolio: Portfolio, *, tested: bool = False) -> Alignment:
+    """Return what reads a portfolio's rows as a model takes them, with each one's history if the model needs that.
+
+    History is set against what a fit expected, so a refit's `tested` fit has its own.
+    """
+    align = _without_history(workspace, model, portfolio)
+    return (
+        replace(align, history=risk_context(workspace, model, portfolio, tested=tested).inputs)
+        if model.recipe.history
+        else align
+    )
+
+
+@cached(
+    LRUCache(4),
+    key=lambda workspace, model, portfolio, tested=False: (workspace.folder, model.fitted, portfolio.id, tested),
+    lock=Lock(),
+)
+def risk_context(workspace: Workspace, model: Model, portfolio: Portfolio, *, tested: bool = False) -> RiskContext:
+    """Return the past that a model with history sees from a portfolio's rows: theirs, and its own portfolio's."""
+    fitted, own = workspace.get(Model, model.fitted), workspace.get(Portfolio, model.portfolio)
+    books = [
+        (workspace.dataset(each), _without_history(workspace, fitted, each))
+        for each in ([own] if portfolio.id == own.id else [own, portfolio])
+    ]
+    predictor = (plans.load_tested if tested else plans.load)(workspace, fitted).model
+    assert isinstance(predictor, WithHistory)
+    return history.context(predictor, fitted.modelled, books)
+
+
+def _without_history(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
     align = Alignment.between(trained_on(workspace, model), portfolio.summary.schema)
     response, summary = model.modelled, portfolio.summary
     if model.is_proposal:
@@ -82,7 +116,9 @@ def check(workspace: Workspace, model: Model, portfolio: Portfolio) -> None:
     """Refuse a portfolio on which the model cannot be tested."""
     if refusal := model.modelled.mismatch(portfolio.summary):
         raise InputError(refusal)
-    alignment(workspace, model, portfolio)
+    _without_history(workspace, model, portfolio)
+    if model.recipe.history:
+        history.column_in(model.recipe.history, trained_on(workspace, model), portfolio.summary.schema)
 
 
 class UnseenRows(NamedTuple):
@@ -125,7 +161,7 @@ def not_learned(
 ) -> np.ndarray:
     """Flag the rows of a portfolio that the model did not learn from. A refit learned from its holdout too."""
     # A row is the same one even if the tariff has since changed.
-    align = replace(align, tariff=None, current=None, premium_inputs={})
+    align = replace(align, tariff=None, current=None, premium_inputs={}, history=None)
     trained = workspace.get(Portfolio, model.portfolio)
     whole = workspace.dataset(trained).scan([*align.names, EXPOSURE, CLAIMS, HOLDOUT])
     learned = (whole if model.tested and not by_tested_fit else whole[~whole[HOLDOUT]]).drop(columns=HOLDOUT)

@@ -57,7 +57,7 @@ class _Scorer:
     """Turns one partition into its rows of the scored tables. It holds no file, so it can be sent to a cluster."""
 
     plan: PricePlan
-    tested: PricePlan | None  # if `plan` is a refit that has seen the holdout
+    tested: tuple[PricePlan, Alignment] | None  # if `plan` is a refit that has seen the holdout
     rivals: dict[str, Predictor]  # those that price from the model's factors
     supplied: dict[str, Predictor]  # those that read a column of the portfolio
     align: Alignment
@@ -78,7 +78,7 @@ class _Scorer:
         rates |= {GBM.id: {ITSELF: frame[_GBM].to_numpy()}} if _GBM in frame else {}
 
         tables = {}
-        tested = self.tested.scores(policies) if self.tested else {}
+        tested = self.tested[0].scores(self.tested[1].beside(frame, self.outcome_columns)) if self.tested else {}
         for part, scores in self.plan.scores(policies).items():
             claims, exposure = self.outcomes.totals(policies, part)
             table = shared | {"claims": claims, "exposure": exposure} | self.outcomes.more_columns(policies, part)
@@ -158,7 +158,8 @@ def score(
                 )
             yield frame
 
-    scorer = _Scorer(plan, tested, rivals, supplied, align, layout, banded_columns, outcomes, outcome_columns)
+    tested_fit = (tested, aligning.alignment(workspace, model, portfolio, tested=True)) if tested else None
+    scorer = _Scorer(plan, tested_fit, rivals, supplied, align, layout, banded_columns, outcomes, outcome_columns)
     with ExitStack() as files:
         writers: dict[tuple[str, bool], Any] = {}
         for tables in _mapped(scorer, frames(), executor):
@@ -189,6 +190,8 @@ def _layout(model: Model, plan: PricePlan, basis: Basis | None, bandings: list[B
         factors = model.training.factors
         measures = ["prior_weight", "spread", *(f"attention_{t}" for t in range(len(factors)))]
         fields |= {"factors": factors, "measures": measures, "tariff": plans.needed_rival(model)}
+    if isinstance(plan.model, Credible) and (rule := plan.model.history) and rule.stages:
+        fields["history"] = rule.risk
     of_parts = {"rivals": [name for name in rivals if name in (GLM.id, FLAT.id)]}
     fields["parts"] = {part: model_fields(plan.in_part(part).model) | of_parts for part in plan.parts}
     return Layout(
@@ -203,8 +206,10 @@ def _with_refit(layout: Layout, refit: PricePlan) -> Layout:
         predictor = refit.in_part(part).model
         return {"refit_prior": predictor.prior if isinstance(predictor, Credible) else None}
 
+    rule = refit.model.history if isinstance(refit.model, Credible) else None
+    risk = rule.risk if rule and rule.stages else Layout.model_fields["history"].default
     parts = {part: fields | refit_fields(part) for part, fields in layout.parts.items()}
-    return layout.model_copy(update=refit_fields(ITSELF) | {"has_refit": True, "parts": parts})
+    return layout.model_copy(update=refit_fields(ITSELF) | {"has_refit": True, "parts": parts, "history": risk})
 
 
 def _for_portfolio(layout: Layout, model: Model, summary: Summary) -> Layout:

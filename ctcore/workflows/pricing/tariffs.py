@@ -4,7 +4,6 @@ import io
 import json
 import zipfile
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -14,6 +13,7 @@ import pandas as pd
 import ctcore
 from ctcore import outputs
 from ctcore.analysis import performance
+from ctcore.analysis.layout import Sample
 from ctcore.errors import InputError
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.columns import INCUMBENT, PREMIUM_TAX, PRICE_PAID
@@ -149,6 +149,11 @@ def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tup
     }
     if book.loadings:
         files["build_up.csv"] = listing.build_up_file(book.loadings.build_up)
+    if book.history:
+        tables = listing.history_tables(book.history) if book.networks else {}
+        if len(scale := book.history.no_claims_scale()):
+            tables["no_claims_scale"] = scale
+        files |= {f"{name}.csv": table.to_csv(index=False, lineterminator="\r\n") for name, table in tables.items()}
     if not book.networks:
         files["calculator.xlsx"] = workbook.workbook(
             book, quotes, signed.heading, escaped(signed.lines), _unit(signed.model)
@@ -178,19 +183,25 @@ def _relativities(workspace: Workspace, model: Model, plan: PricePlan, signed: S
     from ctcore.render.office import sheets
 
     portfolio, response = workspace.get(Portfolio, model.portfolio), model.modelled
-    rows_in = partial(training_set, workspace.dataset(portfolio), response, plans.needed_rival(model))
+
+    def rows_in(sample: Sample, fit: PricePlan = plan) -> TrainingSet:
+        rows = training_set(workspace.dataset(portfolio), response, plans.needed_rival(model), sample)
+        return replace(rows, rows=rule.as_new(rows.rows)) if (rule := fit.quoting.history) else rows
+
     tariff = plan.relativities(rows_in("all" if model.tested else "learning"))
     about = [
         f"{capitalised(response.words.name)} for {_unit(model)} = the base x one relativity from each table. "
         f"{tariff.note}"
     ]
+    if (rule := plan.quoting.history) and rule.stages:
+        about.append("That is for a new risk, as are any figures below. README.txt says how history moves a price.")
     if not model.tested:
         about += _accuracy_of_tables(plan, tariff, rows_in("holdout"), "the tables")
     elif plans.has_tested_fit(model):
         tested = plans.load_tested(workspace, model)
         about.append("They are from the refit, which learned from all rows.")
-        tables = tested.relativities(rows_in("learning"))
-        about += _accuracy_of_tables(tested, tables, rows_in("holdout"), "the tested fit's tables")
+        tables = tested.relativities(rows_in("learning", tested))
+        about += _accuracy_of_tables(tested, tables, rows_in("holdout", tested), "the tested fit's tables")
     if not ((rating := plan.rating()) and rating.is_multiplicative):
         about.append('For tables that give the price exactly, make a proposal from this model with "tables only".')
     columns: Columns = {}

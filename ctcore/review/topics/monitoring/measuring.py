@@ -17,6 +17,7 @@ PRICE = -1  # stands for the price in the `column` of the stability table
 MOST_BANDS, KEPT_BANDS = 20, 60  # in a stability index, and stored so that extracts can be added up
 MOST_SEGMENTS = 3  # followed, of those flagged in each period
 SEGMENT_FALSE_DISCOVERY = 0.01  # stricter than a review's, since every period is another chance of a false alarm
+OF_A_FIT = ("price", "history")  # the columns of a baseline that it has for both fits
 APPROVAL = "Approval"  # stands for the approval's holdout in the `period` of every table
 
 
@@ -30,17 +31,19 @@ def by_period(
     Later rows also have their `period`, an ordered category, their `month` and `time`, and the columns of
     `indication.maturity`. Their claims are those known so far, and are set against the share that should be.
 
-    If the model is a refit, the baseline's `price` is the tested fit's. It then has the refit's as `shipped`, so that
-    the move from one fit to the other is not taken for a change in the mix of business.
+    If the model is a refit, the baseline's `price` is the tested fit's. It then has the refit's as `shipped_price`,
+    so that the move from one fit to the other is not taken for a change in the mix of business.
     """
     later = later.assign(earned=later["exposure"], exposure=later["exposure"] * later["known"])
     baseline = baseline.assign(earned=baseline["exposure"])
     approval = _summary(baseline, layout).assign(period=APPROVAL)
-    shipped = baseline.assign(price=baseline.get("shipped", baseline["price"]))
-    if "shipped" in baseline:
+    shipped = baseline.assign(
+        **{name: baseline[f"shipped_{name}"] for name in OF_A_FIT if f"shipped_{name}" in baseline}
+    )
+    if "shipped_price" in baseline:
         approval["shipped"] = shipped["price"] @ shipped["exposure"]
     mix = shipped if mix is None else mix.assign(earned=mix["exposure"])
-    price_cuts = np.unique(np.quantile(mix["price"], np.arange(1, 10) / 10))
+    price_cuts = np.unique(np.quantile(_by_factors(mix), np.arange(1, 10) / 10))
     summaries, indices, bands, flagged = [approval], [], [], []
     for name, rows in later.groupby("period", observed=True):
         summary, clearest = _one_period(name, rows, approval.iloc[0], layout)
@@ -99,8 +102,19 @@ def mix_and_level(mean_price: float, ae: float, approval: "pd.Series") -> dict[s
     }
 
 
+def _by_factors(rows: pd.DataFrame) -> Floats:
+    """Return prices without history. Those with it spread as histories lengthen, which is no change in the book."""
+    if "history" not in rows:
+        return np.asarray(rows["price"])
+    return np.asarray(rows["price"] / rows["history"], np.float32)  # so that equal prices stay equal
+
+
 def _exposure_by_band(rows: pd.DataFrame, j: int, price_cuts: Floats) -> "pd.Series":
-    return rows["earned"].groupby(np.searchsorted(price_cuts, rows["price"]) if j == PRICE else rows[f"band_{j}"]).sum()
+    return (
+        rows["earned"]
+        .groupby(np.searchsorted(price_cuts, _by_factors(rows)) if j == PRICE else rows[f"band_{j}"])
+        .sum()
+    )
 
 
 def _segment_ae(rows: pd.DataFrame, segment: tuple[int, ...], dispersion: float, layout: Layout) -> dict[str, float]:
