@@ -11,7 +11,7 @@ from ctcore import InputError
 from ctcore.analysis.holdout import OverallTables
 from ctcore.portfolio.mapping import Mapping
 from ctcore.pricing import changes as kinds
-from ctcore.pricing.effects import prices
+from ctcore.pricing.effects import loaded_rates, prices
 from ctcore.pricing.short.sample import LearningSample
 from ctcore.pricing.testing import on_the_tested_fit
 from ctcore.recipes import Recipe
@@ -178,7 +178,7 @@ def test_a_proposal_is_tested_by_making_its_changes_to_the_tested_fit(space, pai
     charged = []
     for book in books:
         rates = on_the_tested_fit(book, CHANGES)
-        charged.append(prices(book.tested, rates, rates.rate(book.tested["fitted"], rates.rows(book.policies))))
+        charged.append(prices(book.tested, rates, loaded_rates(book.tested, rates, rates.rows(book.policies))))
     assert charged[0] == pytest.approx(charged[1], rel=1e-9)
     validated_on = [len(LearningSample.of(book, book["fitted"]).places) for book in (books[0], books[0].tested)]
     assert validated_on == [ROWS, 0.75 * ROWS]
