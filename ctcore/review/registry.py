@@ -19,12 +19,14 @@ from ctcore.review.topics.groups.topic import GROUPS
 from ctcore.review.topics.history.topic import OWN_HISTORY
 from ctcore.review.topics.impact.topic import IMPACT_ON_PRICES
 from ctcore.review.topics.rates.topic import RATES
+from ctcore.review.topics.refit.topic import REFIT
 from ctcore.review.topics.rivals.judging import AGAINST_EACH
 from ctcore.review.topics.rivals.topic import AGAINST_RIVALS
 
 TOPICS: list[Topic] = [
     DATA,
     ACCURACY,
+    REFIT,
     AGAINST_RIVALS,
     CREDIBILITY,
     OWN_HISTORY,

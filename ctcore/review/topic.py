@@ -37,6 +37,8 @@ class ModelUnderReview:
     ----------
     plan
         The model or proposal, or one part of it.
+    tested
+        The same, as it was fitted without the holdout. Whatever is set against the holdout's claims must use this.
     factors
         The names of its factors.
     scored
@@ -47,6 +49,10 @@ class ModelUnderReview:
         Reads the policies behind some numbers from the scored table's `row`, as the model takes them.
     book
         Lays the whole portfolio out for working out rate changes. That reads every policy.
+    tested_policies
+        As `policies`, but as `tested` takes them. Only their history differs.
+    tested_history
+        Returns the tested fit's `history`, if the model is a refit that has history in its price.
     history
         Returns each row's earlier ones, and the model's rule for them or else one that is fitted to its scores. It
         gives None if the portfolio's risks do not come back, and for a part.
@@ -55,11 +61,14 @@ class ModelUnderReview:
     """
 
     plan: PricePlan
+    tested: PricePlan
     factors: list[str]
     scored: Scored
     parts: Mapping[str, Scored]
     policies: Callable[["pd.Series"], pd.DataFrame]
     book: Callable[[], RenewalBook]
+    tested_policies: Callable[["pd.Series"], pd.DataFrame]
+    tested_history: Callable[[], RiskContext | None]
     history: Callable[[], RiskContext | None]
     risk_names: Callable[[str, "pd.Series"], list[str]]
 

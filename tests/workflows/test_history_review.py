@@ -56,6 +56,15 @@ def panel(tmp_path_factory):
     return book, reviewed(workspace, portfolio), reviewed(workspace, portfolio, history="risk")
 
 
+def test_a_refit_is_tested_on_the_history_that_its_tested_fit_sees(panel):
+    for refitted, recipe in zip(panel[1:], ({}, {"history": "risk"}), strict=True):
+        portfolio = assessing.subjects(refitted.workspace, refitted.review)[2]
+        theirs = reviewed(refitted.workspace, portfolio, ship="tested", **recipe).results.evidence
+        for name in ("overall", "one_way", "history_summary", "history_by_move"):
+            pd.testing.assert_frame_equal(refitted.results.evidence[name], theirs[name])
+        assert refitted.results.evidence["importance"]["permutation"].equals(theirs["importance"]["permutation"])
+
+
 @pytest.fixture(scope="module")
 def schemes(tmp_path_factory):
     """Schemes of dated policies, whose claims are booked late and then grow. One scheme is a single person's."""

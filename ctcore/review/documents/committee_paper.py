@@ -11,7 +11,7 @@ from ctcore.review.paper import FIELDS, PEOPLE, AcceptedRed, Condition
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Section, Table
 from ctcore.review.topics.adequacy import build_up, cross_checks, judgements, sensitivity
-from ctcore.review.topics.credibility import presenting as credibility
+from ctcore.review.topics.credibility.thinnest import thinnest
 from ctcore.review.topics.drivers import moves
 from ctcore.review.topics.drivers import presenting as drivers
 from ctcore.review.topics.drivers.tables import DriverTables
@@ -21,6 +21,7 @@ from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
+from ctcore.review.topics.refit import presenting as refit
 from ctcore.wording import counted, listed
 
 MOST_CHARTS = 4  # of relativities
@@ -62,7 +63,7 @@ def body(submission: Submission) -> dict[str, Section]:
         "build-up": build_up.for_the_committee(results),
         "relativities": _proposed(results, proposed) if proposed else _fitted(results),
         "who pays": _who_pays(results),
-        "thinnest": credibility.thinnest(results),
+        "thinnest": thinnest(results),
         "history": history.for_the_committee(results),
         "judgements": _judgements(results),
         "pins": _pins(submission),
@@ -85,7 +86,8 @@ def what_is_modelled(submission: Submission) -> list[str]:
         f"Book: {clipped(submission.book, 80)}. Perils: {clipped(perils, 200)}. Period: {period}. The data has "
         f"{portfolio.size}.",
         summary(submission.made, training, results.words, supplied=not submission.architecture)
-        + (" It is proposed with changes." if proposed and len(proposed.proposal_changes) else ""),
+        + (" It is proposed with changes." if proposed and len(proposed.proposal_changes) else "")
+        + (f" {refit.which_fit(results)}" if results.layout.has_refit else ""),
     ]
 
 
@@ -263,10 +265,9 @@ def _who_pays(results: Results) -> Section:
             impact.SEGMENT_MOVES,
         ),
     ]
+    rows = "The refit's prices on all rows" if results.layout.has_refit else "Holdout data"
     caption = (
-        impact.RENEWING
-        if is_proposal
-        else f"Holdout data, at the same total as {against}: any overall change comes on top."
+        impact.RENEWING if is_proposal else f"{rows}, at the same total as {against}: any overall change comes on top."
     )
     return Section(title, blocks, caption=caption)
 

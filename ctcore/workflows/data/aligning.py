@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
+NONE_CAN_TEST = "The model learned from every row of this portfolio, so none can test it."
+
 
 def trained_on(workspace: Workspace, model: Model) -> Schema:
     return workspace.get(Portfolio, model.portfolio).summary.schema
@@ -37,23 +40,32 @@ def adopted_prior(workspace: Workspace, model: Model) -> AdoptedRates | None:
     return in_force if in_force and in_force.as_rival == model.recipe.prior else None
 
 
-def alignment(workspace: Workspace, model: Model, portfolio: Portfolio) -> Alignment:
-    """Return what reads a portfolio's rows as a model takes them, with each one's history if the model needs that."""
+def alignment(workspace: Workspace, model: Model, portfolio: Portfolio, *, tested: bool = False) -> Alignment:
+    """Return what reads a portfolio's rows as a model takes them, with each one's history if the model needs that.
+
+    History is set against what a fit expected, so a refit's `tested` fit has its own.
+    """
     align = _without_history(workspace, model, portfolio)
-    return replace(align, history=risk_context(workspace, model, portfolio).inputs) if model.recipe.history else align
+    return (
+        replace(align, history=risk_context(workspace, model, portfolio, tested=tested).inputs)
+        if model.recipe.history
+        else align
+    )
 
 
 @cached(
-    LRUCache(3), key=lambda workspace, model, portfolio: (workspace.folder, model.fitted, portfolio.id), lock=Lock()
+    LRUCache(4),
+    key=lambda workspace, model, portfolio, tested=False: (workspace.folder, model.fitted, portfolio.id, tested),
+    lock=Lock(),
 )
-def risk_context(workspace: Workspace, model: Model, portfolio: Portfolio) -> RiskContext:
+def risk_context(workspace: Workspace, model: Model, portfolio: Portfolio, *, tested: bool = False) -> RiskContext:
     """Return the past that a model with history sees from a portfolio's rows: theirs, and its own portfolio's."""
     fitted, own = workspace.get(Model, model.fitted), workspace.get(Portfolio, model.portfolio)
     books = [
         (workspace.dataset(each), _without_history(workspace, fitted, each))
         for each in ([own] if portfolio.id == own.id else [own, portfolio])
     ]
-    predictor = plans.load(workspace, fitted).model
+    predictor = (plans.load_tested if tested else plans.load)(workspace, fitted).model
     assert isinstance(predictor, WithHistory)
     return history.context(predictor, fitted.modelled, books)
 
@@ -109,17 +121,33 @@ def check(workspace: Workspace, model: Model, portfolio: Portfolio) -> None:
         history.column_in(model.recipe.history, trained_on(workspace, model), portfolio.summary.schema)
 
 
-def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> tuple[np.ndarray, str]:
-    """Return the rows that can test the model, and a phrase for them."""
-    if model.portfolio == portfolio.id:
-        return workspace.dataset(portfolio).column(HOLDOUT).to_numpy(), portfolio.summary.holdout
+class UnseenRows(NamedTuple):
+    """The rows of a portfolio that can test a model."""
+
+    flags: np.ndarray
+    phrase: str
+    by_tested_fit: bool = False  # since the refit has learned from them
+
+
+def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> UnseenRows:
+    """Return the rows that can test the model. If a refit has seen them all, they are those that its tested fit has
+    not.
+    """
+    is_own, has_tested = model.portfolio == portfolio.id, plans.has_tested_fit(model)
+    if is_own and (has_tested or not model.tested):
+        flags = workspace.dataset(portfolio).column(HOLDOUT).to_numpy()
+        return UnseenRows(flags, portfolio.summary.holdout, has_tested)
     fresh = not_learned(workspace, model, portfolio, align)
-    if not fresh.any():
-        raise InputError("The model learned from every row of this portfolio, so none can test it.")
+    if by_tested_fit := has_tested and not fresh.any():
+        fresh = not_learned(workspace, model, portfolio, align, by_tested_fit=True)
+    if is_own or not fresh.any():
+        raise InputError(NONE_CAN_TEST)
     if any(isinstance(change, EarnedChange) and change.portfolio == portfolio.id for change in model.changes):
-        return fresh & held_back(workspace, portfolio), "the fifth of the policies that were kept out of the update"
+        kept_out = fresh & held_back(workspace, portfolio)
+        return UnseenRows(kept_out, "the fifth of the policies that were kept out of the update")
     phrase = "all rows" if fresh.all() else f"all but the {(~fresh).sum():,} rows that match the learning data"
-    return fresh, phrase if _matched_by_policy(workspace, model, align) else f"{phrase}, not checked by policy number"
+    phrase += "" if _matched_by_policy(workspace, model, align) else ", not checked by policy number"
+    return UnseenRows(fresh, phrase, by_tested_fit)
 
 
 def held_back(workspace: Workspace, portfolio: Portfolio) -> np.ndarray:
@@ -128,13 +156,15 @@ def held_back(workspace: Workspace, portfolio: Portfolio) -> np.ndarray:
     return np.asarray(pd.util.hash_array(policy_numbers(numbers)) % 5 == 0)
 
 
-def not_learned(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> np.ndarray:
-    """Flag the rows of a portfolio that are not in the model's learning set."""
+def not_learned(
+    workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment, *, by_tested_fit: bool = False
+) -> np.ndarray:
+    """Flag the rows of a portfolio that the model did not learn from. A refit learned from its holdout too."""
     # A row is the same one even if the tariff has since changed.
     align = replace(align, tariff=None, current=None, premium_inputs={}, history=None)
     trained = workspace.get(Portfolio, model.portfolio)
     whole = workspace.dataset(trained).scan([*align.names, EXPOSURE, CLAIMS, HOLDOUT])
-    learned = whole[~whole[HOLDOUT]].drop(columns=HOLDOUT)
+    learned = (whole if model.tested and not by_tested_fit else whole[~whole[HOLDOUT]]).drop(columns=HOLDOUT)
     rows, schema = align.read(workspace.dataset(portfolio), [EXPOSURE, CLAIMS]), trained.summary.schema
     policy = schema.policy if schema.policy in align.names else None
     # Years cannot be set beside dates.

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ctcore.analysis.layout import Sample
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, RISK, ROW, START, STOP
 from ctcore.portfolio.dataset import Dataset
@@ -11,9 +12,9 @@ from ctcore.responses.response import ITSELF, Outcomes, Response
 
 
 def training_set(
-    dataset: Dataset, response: Response, rival: str | None, *, holdout: bool = False, history: str | None = None
+    dataset: Dataset, response: Response, rival: str | None, sample: Sample = "learning", *, history: str | None = None
 ) -> TrainingSet:
-    """Read a model's own portfolio, with the rates of the `rival` in force that it needs, if any.
+    """Read some rows of a model's own portfolio, with the rates of the `rival` in force that it needs, if any.
 
     `history` is the column that names its risks, if their past is to count. Audit-only columns are never read,
     so they cannot reach a model.
@@ -22,7 +23,7 @@ def training_set(
     outcomes = response.outcomes(dataset, Alignment.between(schema, schema))
     columns = [*schema.factors, schema.policy, schema.time, *response.columns(summary)]
     columns += [history, *history_columns(summary)] if history else []
-    rows = dataset.scan(columns, **{HOLDOUT: holdout})
+    rows = dataset.scan(columns, **({} if sample == "all" else {HOLDOUT: sample == "holdout"}))
     if history:
         rows[RISK] = rows[history]
     if rival:

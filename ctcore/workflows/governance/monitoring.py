@@ -19,7 +19,7 @@ from ctcore.review.paper import Condition, View
 from ctcore.review.sections import Section
 from ctcore.review.topics.monitoring import combining, conditions, judging, presenting
 from ctcore.review.topics.monitoring.conditions import Breach
-from ctcore.review.topics.monitoring.measuring import by_period
+from ctcore.review.topics.monitoring.measuring import OF_A_FIT, by_period
 from ctcore.review.topics.monitoring.tables import CombinedRuns, MonitoringTables
 from ctcore.wording import day
 from ctcore.workflows.data import aligning
@@ -135,7 +135,7 @@ def monitor(
             reviewed = assessing.scored_of(workspace, review, part)
             # A random fifth of rows of very different sizes is nothing like the mix of the whole.
             mix = reviewed.within("all").rows(columns) if is_lumpy else None
-            before = reviewed.rows(columns)
+            before = _as_reviewed(reviewed, columns)
             if not part or (len(rows) and before["claims"].any()):
                 rows = rows.drop(columns="claims").join(known[part], on="row").join(periods, on="row")
                 tables |= evidence.of_part(part, by_period(before, rows, layout, mix).to_stored())
@@ -143,6 +143,15 @@ def monitor(
         record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
         with workspace.changing() as change:
             change.add(record, f"Monitored {review.name} on {portfolio.name}", {"evidence": folder / "evidence"})
+
+
+def _as_reviewed(scored: Scored, columns: list[str]) -> pd.DataFrame:
+    """Read a review's holdout. Beside a tested fit's prices are the refit's, by which a change of mix is measured."""
+    rows = scored.rows(columns)
+    if not scored.tested:
+        return rows
+    shipped = [f"{name} AS shipped_{name}" for name in OF_A_FIT if name in columns]
+    return rows.merge(scored.within("all").rows(["row", *shipped]), on="row", how="left")
 
 
 def finding(workspace: Workspace, review: Review, part: str = "") -> MonitoringReport | None:

@@ -32,11 +32,12 @@ def measure_history(model: ModelUnderReview) -> HistoryTables | None:
     summary["as_booked"] = bool(rule.stages[0].reported) and rows.movements is not None
 
     moves = pd.DataFrame({"row": rows["row"], "risk": rows["risk"], "has_history": has_history})
-    moves["multiplier"] = rule.multiplier(context.inputs)
+    of_tested = model.tested_history() or context
+    moves["multiplier"] = of_tested.rule.multiplier(of_tested.inputs)
     holdout = scored.rows(["row", "policy", "claims", "exposure", *scored.layout.models]).merge(moves, on="row")
     is_tested = holdout["has_history"].any() and holdout["claims"].any()
     tested = _with_and_without(holdout, scored, context)
-    listed = _risks(context, scored).head(MOST_RISKS)
+    listed = _risks(context, scored if context.is_in_price else scored.as_tested()).head(MOST_RISKS)
     return HistoryTables(
         history_summary=pd.DataFrame([summary | (_gain(tested, scored) if is_tested else {})]),
         history_stages=pd.DataFrame(

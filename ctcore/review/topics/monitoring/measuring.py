@@ -17,6 +17,7 @@ PRICE = -1  # stands for the price in the `column` of the stability table
 MOST_BANDS, KEPT_BANDS = 20, 60  # in a stability index, and stored so that extracts can be added up
 MOST_SEGMENTS = 3  # followed, of those flagged in each period
 SEGMENT_FALSE_DISCOVERY = 0.01  # stricter than a review's, since every period is another chance of a false alarm
+OF_A_FIT = ("price", "history")  # the columns of a baseline that it has for both fits
 APPROVAL = "Approval"  # stands for the approval's holdout in the `period` of every table
 
 
@@ -29,11 +30,19 @@ def by_period(
 
     Later rows also have their `period`, an ordered category, their `month` and `time`, and the columns of
     `indication.maturity`. Their claims are those known so far, and are set against the share that should be.
+
+    If the model is a refit, the baseline's `price` is the tested fit's. It then has the refit's as `shipped_price`,
+    so that the move from one fit to the other is not taken for a change in the mix of business.
     """
     later = later.assign(earned=later["exposure"], exposure=later["exposure"] * later["known"])
     baseline = baseline.assign(earned=baseline["exposure"])
     approval = _summary(baseline, layout).assign(period=APPROVAL)
-    mix = baseline if mix is None else mix.assign(earned=mix["exposure"])
+    shipped = baseline.assign(
+        **{name: baseline[f"shipped_{name}"] for name in OF_A_FIT if f"shipped_{name}" in baseline}
+    )
+    if "shipped_price" in baseline:
+        approval["shipped"] = shipped["price"] @ shipped["exposure"]
+    mix = shipped if mix is None else mix.assign(earned=mix["exposure"])
     price_cuts = np.unique(np.quantile(_by_factors(mix), np.arange(1, 10) / 10))
     summaries, indices, bands, flagged = [approval], [], [], []
     for name, rows in later.groupby("period", observed=True):
@@ -63,10 +72,7 @@ def by_period(
 
 
 def _one_period(name: str, rows: pd.DataFrame, start: "pd.Series", layout: Layout) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return a period's row of `periods`, and its most clearly mispriced segments. `start` is the approval's row.
-
-    The observed rate over the approval's = mix x level: mix is the change in the mean price, level the change in A/E.
-    """
+    """Return a period's row of `periods`, and its most clearly mispriced segments. `start` is the approval's row."""
     summary = _summary(rows, layout)
     now = summary.iloc[0]
     dispersion = max(now["dispersion"], start["dispersion"])
@@ -75,13 +81,25 @@ def _one_period(name: str, rows: pd.DataFrame, start: "pd.Series", layout: Layou
         dispersion=dispersion,
         period=name,
         exposure=rows["earned"].sum(),
-        mix=(now["expected"] / now["exposure"]) / (start["expected"] / start["exposure"]) - 1,
-        level=now["ae"] / start["ae"] - 1 if start["ae"] else np.nan,
+        **mix_and_level(now["expected"] / now["exposure"], now["ae"], start),
         gini_change=now["gini"] - start["gini"],
         gini_change_error=np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95,
         least_segment_q=errors["q"].min(),
     )
     return summary, segments.merged(errors[errors["q"] <= SEGMENT_FALSE_DISCOVERY]).head(MOST_SEGMENTS)
+
+
+def mix_and_level(mean_price: float, ae: float, approval: "pd.Series") -> dict[str, float]:
+    """Split the observed rate over the approval's into `mix`, the change in the mean price, and `level`, that in A/E.
+
+    Both are at the prices that ship.
+    """
+    expected = approval.get("shipped", approval["expected"])
+    start_ae = approval["ae"] * approval["expected"] / expected
+    return {
+        "mix": mean_price / (expected / approval["exposure"]) - 1,
+        "level": ae / start_ae - 1 if start_ae else np.nan,
+    }
 
 
 def _by_factors(rows: pd.DataFrame) -> Floats:
