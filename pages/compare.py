@@ -28,8 +28,15 @@ if not chosen:
     st.info("Choose another review of the same portfolio. To make one, train another model or make a proposal.")
 else:
     with st.spinner("Setting them side by side"):
-        compared = comparing.compare(workspace, [review, *(others[key] for key in chosen)])
+        compared = comparing.compare(workspace, rows := [review, *(others[key] for key in chosen)])
     show.section(comparison.overview(compared), heading=False)
+    show.blocks(comparison.indications(compared), "indications")
+    st.subheader("Take one forward", anchor=False)
+    for letter, row in zip(compared.letters, rows, strict=True):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(f"{letter}: {row.name} ({row.status})")
+            session.link("rates", f"Change {letter}'s rates", review=row.id[:12])
+            session.link("sign_off", f"Take {letter} to sign-off", review=row.id[:12])
     factors, lifts, checks = session.tabs(
         "compare", {"factors": "Relativities and prices", "lift": "Double lift", "checks": "Scorecards"}
     )
@@ -50,7 +57,7 @@ offers = {}
 if approved and not approved.here:
     offers["Score the version in force on this portfolio"] = approved.scoring
 if "glm" in findings.results.layout.rivals:
-    offers["Adopt the GLM challenger as a model"] = tasks.adopting_the_glm(workspace, review)
+    offers["Review the GLM challenger as a model"] = tasks.reviewing_the_glm(workspace, review)
 with st.container(horizontal=True, vertical_alignment="center"):
     for label, task in offers.items() if session.may("preparer") else ():
         form = Form(workspace, f"compare {review.id}", versions.paper_of(review.id))

@@ -39,6 +39,7 @@ CASES = {
     for kind in PREDICTORS
 }
 CASES["frequency-in-context"] = ({"in_context": True}, ())
+CASES["cost-in-context"] = ({"response": "cost", "architecture": "base", "in_context": True}, ())
 CASES |= {f"{response}-proposal": ({"response": response, "interactions": "none"}, LOADING) for response in RESPONSES}
 
 

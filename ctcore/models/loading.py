@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ctcore.errors import InputError
 from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.cost.model import CostModel
 from ctcore.models.fit import FitSummary, FittedModel
@@ -49,8 +50,13 @@ def load_fitted(path: PathLike) -> "FittedModel | CostModel | InContextModel":
 
 
 def _restore(description: dict[str, Any], arrays: Arrays) -> "FittedModel | CostModel | InContextModel":
-    if "basis" in description:
-        return CostModel.restore(description, arrays)
+    if "frequencies" in description:
+        raise InputError("This cost model has a published model's frequency, and opens only in its workspace.")
+    return CostModel.restore(description, arrays) if "basis" in description else restore_frequency(description, arrays)
+
+
+def restore_frequency(description: dict[str, Any], arrays: Arrays) -> "FittedModel | InContextModel":
+    """Rebuild a model of frequency from the contents of its file."""
     model: FittedModel
     fit = FitSummary.model_validate(description["fit"])
     if fit.manual:

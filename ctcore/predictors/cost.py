@@ -59,7 +59,7 @@ _PRIORS = {"portfolio": "The portfolio's cost", "incumbent": "The incumbent's co
 class CostPredictor(Trainable, Tabulated, Exportable, Composite):
     id, title, short_name = "burning-cost", "Credibility Transformers for frequency and severity", "CT"
     advice = "The usual choice: a frequency and a severity for each peril, with an interval for every price."
-    options = ("interactions", "prior", "increasing", "decreasing", "members", "seed", "smooth")
+    options = ("interactions", "prior", "increasing", "decreasing", "members", "seed", "smooth", "in_context")
 
     model: CostModel
     part: Part = WHOLE
@@ -119,7 +119,8 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         title, note = (self.title, _DESCRIPTION) if has_counts else (_TWEEDIE_TITLE, _TWEEDIE_DESCRIPTION)
         return Method(title=title, notes=[note], settings=settings, limitations=LIMITATIONS)
 
-    def _how(self, k: int) -> str:
+    def peril_facts(self, k: int) -> list[str]:
+        """Return sentences on what a peril learned from, and who has its cover."""
         peril, frequency, has_counts = self.model.basis.perils[k], self.model.first(k), self.model.basis.has_counts
         sentences = [
             f"Learned from {frequency.fit.total:,.0f} claims."
@@ -130,7 +131,11 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
             sentences.append(f"It pools {listed(peril.members, 30)}, which have too few claims to stand alone.")
         if peril.not_covered:
             sentences.append(f"Not covered where {peril.not_covered.factor} is {listed(peril.not_covered.levels, 10)}.")
-        if not has_counts:
+        return sentences
+
+    def _how(self, k: int) -> str:
+        sentences, frequency = self.peril_facts(k), self.model.first(k)
+        if not self.model.basis.has_counts:
             return " ".join([*sentences, *["Too few have a loss to tell risks apart."] * frequency.manual.is_flat])
         severity = self.model.models[k, "severity"]
         if frequency.manual.is_flat:

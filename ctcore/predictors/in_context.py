@@ -29,7 +29,7 @@ _BASES: dict[str, type[Transformer]] = {kind.id: kind for kind in (BuhlmannPredi
 class InContext(Trainable, Credible):
     id, title, short_name = "in-context", "With in-context learning", "with ICL"
     advice = "Lets new experience move prices without retraining."
-    lacking = "Only a model trained with in-context learning can use a reference pool."
+    lacking = "Only a model of frequency that was trained with in-context learning can take later experience into its pool."
 
     model: "InContextModel"
 

@@ -297,7 +297,7 @@ class Composite(Quoting):
     lacking = "This model is not made of a frequency and a severity for each peril."
 
     @abstractmethod
-    def in_part(self, part: str) -> Self: ...
+    def in_part(self, part: str) -> "Composite": ...
 
     @abstractmethod
     def scores_by_part(self, policies: pd.DataFrame, parts: list[str]) -> dict[str, pd.DataFrame]:

@@ -8,6 +8,7 @@ from ctcore.predictors.cost import CostPredictor
 from ctcore.predictors.glm import GLMPredictor
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Storable, Trainable
+from ctcore.predictors.published_cost import BaseCost, DeepCost, InContextCost
 from ctcore.predictors.transformers import Base, Deep, Gated
 from ctcore.recipes import Recipe
 
@@ -16,10 +17,15 @@ PREDICTORS: dict[str, type[Trainable]] = {
     kind.id: kind for kind in (BuhlmannPredictor, Base, Deep, GLMPredictor, Column)
 }
 _NOT_OFFERED: dict[str, type[Trainable]] = {
-    kind.id: kind for kind in (InContext, Gated, CostPredictor, AdoptedPredictor)
+    kind.id: kind for kind in (InContext, Gated, CostPredictor, BaseCost, DeepCost, InContextCost, AdoptedPredictor)
 }
 # Where a choice means another kind for another response.
-_FOR_RESPONSE: dict[tuple[str, str], type[Trainable]] = {(BuhlmannPredictor.id, "cost"): CostPredictor}
+_FOR_RESPONSE: dict[tuple[str, str], type[Trainable]] = {
+    (BuhlmannPredictor.id, "cost"): CostPredictor,
+    (Base.id, "cost"): BaseCost,
+    (Deep.id, "cost"): DeepCost,
+    (InContext.id, "cost"): InContextCost,
+}
 
 _PARTICULAR = {
     "in_context": "in-context learning",
@@ -61,4 +67,9 @@ def kind_for(recipe: Recipe) -> type[Trainable]:
             raise InputError(f"{kind.title} cannot have {words}. Leave that out, or choose the default model.")
     if recipe.in_context and (recipe.increasing or recipe.decreasing):
         raise InputError("In-context learning could undo a factor's direction. Choose one or the other.")
-    return InContext if recipe.in_context else kind
+    if not recipe.in_context:
+        return kind
+    kind = _FOR_RESPONSE.get((InContext.id, recipe.response), InContext)
+    if kind is InContextCost and recipe.prior != Recipe().prior:
+        raise InputError("For cost, in-context learning cannot start from a tariff. Choose one or the other.")
+    return kind

@@ -171,20 +171,13 @@ class Transformer(Trainable, Credible, Exportable):
         return Rating("frequency", [Product("", [replace(tariff, prior_col=None)])], tariff.prior_col and TARIFF)
 
     def relativities(self, training: TrainingSet) -> Relativities:
-        from ctcore.predictors.partial_dependence import partial_dependence
+        from ctcore.predictors.partial_dependence import APPROXIMATE, tables_of
 
         model, factors = self.model, self.model.fit.factors
         rows = training.rows.sample(min(len(training.rows), MOST_ROWS), random_state=0)
-        base, relativity = partial_dependence(model, model.encode(rows), rows[EXPOSURE].to_numpy())
-        tables = {
-            factor.name: row_labels(factor).assign(relativity=values, exposure=factor.exposure)
-            for factor, values in zip(factors, np.split(relativity, first_rows(factors)[1:]), strict=True)
-        }
-        note = (
-            "This model has no tables of its own. Each relativity is its mean price if a sample of policies all had "
-            "that value, so the tables leave out its interactions."
-        )
-        return Relativities(base, tables, lambda frame: base * relativity[model.encode(frame)].prod(1), note)
+        base, tables = tables_of(model.price_of, factors, model.encode(rows), rows[EXPOSURE].to_numpy())
+        relativity = np.concatenate([table["relativity"] for table in tables.values()])
+        return Relativities(base, tables, lambda frame: base * relativity[model.encode(frame)].prod(1), APPROXIMATE)
 
 
 class Gated(Transformer):

@@ -236,7 +236,7 @@ def refit_with_directions(workspace: Workspace, review: reviews.Review) -> Revie
     return refit(workspace, review, **changes)
 
 
-def adopting_the_glm(workspace: Workspace, review: reviews.Review) -> ReviewTask:
+def reviewing_the_glm(workspace: Workspace, review: reviews.Review) -> ReviewTask:
     """Return a task that makes a model of the GLM. It is fitted again, to the same rows with the same seed."""
     recipe = assessing.subjects(workspace, review)[1].recipe
     plain = Recipe(architecture="glm", response=recipe.response, seed=recipe.seed, judgements=recipe.judgements)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from helpers import approve, ctcore, submit
 
-from ctcore import InputError
+from ctcore import InputError, load_model
 from ctcore.analysis import evidence, segments
 from ctcore.analysis.holdout import OverallTables, ScoredHoldout
 from ctcore.analysis.scored import Scored
@@ -37,7 +37,7 @@ from ctcore.workflows.documents import bundles
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import monitoring, signing
 from ctcore.workflows.modelling import assessing, bases, plans
-from ctcore.workflows.pricing import comparing, impact, policies, proposing
+from ctcore.workflows.pricing import comparing, impact, policies, proposing, tariffs
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Monitoring
@@ -124,6 +124,37 @@ def test_the_parts_multiply_and_add_up_to_the_whole_and_each_has_its_sections(fi
     for part in (f"severity-{damage}", f"cost-{damage}", "frequency"):
         annex = replace(fitted, part=part).edition()
         assert all(annex.sections[topic].blocks for topic in ("accuracy", "weights", "importance", "relativities"))
+
+
+@pytest.mark.slow
+def test_a_published_frequency_is_costed_without_intervals_then_changed_exported_and_compared(workspace, fitted):
+    judged = tasks.refit(
+        workspace, fitted.review, architecture="base", interactions="network", members=1, judgements=Judgements(cap=9000)
+    )
+    base = Findings(workspace, reviews.load(workspace, judged.run(workspace, lambda *_: None)))
+    plan = plans.load(workspace, base.model)
+    risks = cost_book(400, perils=BUSY)[0][FACTORS]
+    cost, quotes = plan.rates(risks), plan.quote(risks)
+    model, by_peril = plan.model.model, []
+    for k, peril in enumerate(model.basis.perils):
+        assert model.frequencies[k].fit.settings.architecture == "base"
+        frequency, severity = model.frequencies[k].predict(risks), model.models[k, "severity"].predict(risks)
+        by_peril.append(peril.covers(risks) * frequency * severity * peril.loading)
+    assert cost == pytest.approx(sum(by_peril)) and quotes["price"].to_numpy() == pytest.approx(cost)
+    assert "lower" not in quotes and "lower" not in base.scored.columns
+    assert "lower" in replace(base, part="severity-0").scored.columns
+    severity, frequency = (plan.in_part(part).rates(risks) for part in ("severity", "frequency"))
+    loadings = [peril.loading for peril in model.basis.perils]
+    assert severity * frequency == pytest.approx(sum(np.divide(by_peril, np.array(loadings)[:, None])))
+    with pytest.raises(InputError, match="only in its workspace"):
+        load_model(workspace.path(base.model, "model"))
+
+    proposed = reviews.load(workspace, proposing.propose(workspace, base.review, CHANGES, "On base", lambda *_: None))
+    assert tariffs.export(workspace, Findings(workspace, proposed).model)  # which checks its tables against its prices
+    table = comparison.indications(comparing.compare(workspace, [fitted.review, base.review, proposed]))[0]
+    assert [row[1] for row in table.rows] == ["None: all are estimated", "Cap 9,000", "Cap 9,000"]
+    for row, findings in zip(table.rows, (fitted, base, base), strict=True):
+        assert row[-1].startswith(f"{Indication(findings.results).change()['change']:+.1%}")
 
 
 def test_each_money_check_can_fail(fitted):
@@ -291,7 +322,7 @@ def test_a_proposal_is_signed_by_someone_else_then_recomputed_monitored_and_comp
 
 
 def test_the_glm_is_adopted_as_it_was_and_changed_from_the_command_line(workspace, fitted, tmp_path):
-    adopted = reviews.load(workspace, tasks.adopting_the_glm(workspace, fitted.review).run(workspace, lambda *_: None))
+    adopted = reviews.load(workspace, tasks.reviewing_the_glm(workspace, fitted.review).run(workspace, lambda *_: None))
     prices = assessing.scored_of(workspace, adopted).within("all").rows(["price"])["price"]
     assert prices.to_numpy() == pytest.approx(fitted.scored.within("all").rows(["glm"])["glm"].to_numpy(), rel=1e-9)
     (tmp_path / "changes.csv").write_text("factor,level,multiplier,reason\nmake,Maple,1.1,Repairs\n")

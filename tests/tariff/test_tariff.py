@@ -85,7 +85,7 @@ def test_a_stored_model_still_exports_and_its_tables_say_what_it_does(name):
     # The thinnest region's one policy is an extreme risk, which must not rub off on the region.
     rows = quotes[~quotes["region"].isin(["Isles", "Coast"])].dropna()
     rows = pd.concat([rows, rows.head(1).assign(region="Isles", age=18.0, use="Business")])
-    relativity = partial_dependence(model.model_, model.encode(rows), np.ones(len(rows)))[1]
+    relativity = partial_dependence(model.price_of, model.fit_.factors, model.encode(rows), np.ones(len(rows)))[1]
     levels = model.fit_.factors[0].levels
     moved = model.predict(rows.assign(region="Isles")).mean() / model.predict(rows.assign(region="South")).mean()
     assert relativity[levels.index("Isles")] / relativity[levels.index("South")] == pytest.approx(moved, rel=0.02)

@@ -44,11 +44,8 @@ def waterfall(model: CostModel, part: Part, policy: pd.DataFrame) -> tuple[float
 
 def price_given(model: CostModel, part: Part, frame: pd.DataFrame) -> PriceGiven:
     """Return the price function for Shapley values. Unknown cover is full cover, and a tariff is at its mean."""
-    keys = [key for key in model.models if key[0] in part.perils(model.basis)]
-    codes = {
-        key: np.vstack([encode(model.models[key].fit.factors, frame), unseen_rows(model.models[key].fit.factors)])
-        for key in keys
-    }
+    models = {key: model.priced_by(key) for key in model.models if key[0] in part.perils(model.basis)}
+    codes = {key: np.vstack([fitted.encode(frame), unseen_rows(fitted.fit.factors)]) for key, fitted in models.items()}
     covered = [np.append(covers, True) for covers in model.covered(frame)]
     deciding = [model.factors.index(p.not_covered.factor) if p.not_covered else 0 for p in model.basis.perils]
     columns = np.arange(len(model.places))
@@ -57,7 +54,7 @@ def price_given(model: CostModel, part: Part, frame: pd.DataFrame) -> PriceGiven
         scales = [covers[policy[:, t]] for covers, t in zip(covered, deciding, strict=True)]
         sources = policy[:, model.places]
         return np.asarray(
-            part.price(model.basis, scales, lambda key: model.models[key].rates(codes[key][sources, columns]))
+            part.price(model.basis, scales, lambda key: models[key].price_of(codes[key][sources, columns]))
         )
 
     return price

@@ -94,9 +94,9 @@ def fit_cost(
 
         # Each is balanced alone, but their product over the policies need not be.
         expected = _rates(frequency, data.frame) * data.volume
-        frequency = _balanced(frequency, counts.sum() / expected.sum())
+        frequency = balanced(frequency, counts.sum() / expected.sum())
         expected *= frequency.fit.balance
-        severity = _balanced(severity, amounts.sum() / (expected @ _rates(severity, data.frame)))
+        severity = balanced(severity, amounts.sum() / (expected @ _rates(severity, data.frame)))
         models[k, "frequency"], models[k, "severity"] = frequency, severity
 
     priors = {name: float(total / volume) for name, (total, volume) in totals.items()}
@@ -144,5 +144,6 @@ def _rates(model: BuhlmannModel, frame: pd.DataFrame) -> Floats:
     return model.rates(model.encode(frame))
 
 
-def _balanced(model: BuhlmannModel, balance: float) -> BuhlmannModel:
+def balanced(model: BuhlmannModel, balance: float) -> BuhlmannModel:
+    """Return the model with this multiplier on every price."""
     return replace(model, fit=model.fit.model_copy(update={"balance": float(balance)}))

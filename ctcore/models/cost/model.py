@@ -14,7 +14,7 @@ from ctcore.families import Z95
 from ctcore.indication.basis import Basis
 from ctcore.models import saving
 from ctcore.models.buhlmann.model import BuhlmannModel, RateEstimate
-from ctcore.models.fit import FitSummary, spread
+from ctcore.models.fit import FitSummary, FittedModel, spread
 from ctcore.models.inputs import prior_rates, require_columns
 from ctcore.models.manual.factors import Factor
 from ctcore.responses.parts import WHOLE, Key, Part, components
@@ -78,6 +78,10 @@ class CostModel:
     def first(self, peril: int = 0) -> BuhlmannModel:
         """Return the model of a peril that learned from every policy with its cover: of its frequency, or its cost."""
         return self.models[peril, components(self.basis)[0]]
+
+    def priced_by(self, key: Key) -> FittedModel:
+        """Return the model that gives one of a peril's rates from a policy's factors alone."""
+        return self.models[key]
 
     def member_prices(self, frame: pd.DataFrame, part: Part = WHOLE) -> Floats:
         """Return (policies, members) prices of a part."""

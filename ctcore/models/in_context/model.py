@@ -138,13 +138,17 @@ class InContextModel:
 
     def save(self, path: saving.PathLike) -> None:
         """Write the model with its default pool, so that the file is as confidential as the policies are."""
+        saving.write_model(path, *self.contents())
+
+    def contents(self) -> tuple[dict[str, Any], saving.Arrays]:
+        """Return the description and the arrays of its file."""
         description, arrays = self.base.contents()
         # Neighbours are found by the base's tokens, so even an untrained network is stored whole.
         arrays.pop(f"network.{STANDARDISED_EFFECTS}", None)
         arrays |= saving.prefixed("network", saving.weights_of(self.base.network))
         arrays |= saving.prefixed("context", saving.weights_of(self.network))
         arrays["pool"] = np.frombuffer(self.default_pool.to_parquet(index=False), dtype=np.uint8)
-        saving.write_model(path, description | {"context": self.fit.model_dump()}, arrays)
+        return description | {"context": self.fit.model_dump()}, arrays
 
     @classmethod
     def restore(cls, base: FittedModel, description: dict[str, Any], arrays: saving.Arrays) -> Self:

@@ -97,6 +97,9 @@ def _model(results: Results, architecture: str) -> Formulas:
         "buhlmann": _MANUAL if results.layout.terms else [],
         "base": _NETWORK,
         "deep": _NETWORK,
+        "burning-cost": _MANUAL if results.layout.terms else [],
+        "base-cost": _NETWORK,
+        "deep-cost": _NETWORK,
         "glm": _GLM,
         "adopted": [("Rate", "As the adopted file gives it. Its owner documents the method.")],
     }
@@ -107,6 +110,8 @@ def _model(results: Results, architecture: str) -> Formulas:
         burning_cost, *restating = _COST
         if not basis.has_counts:
             burning_cost = _WITHOUT_COUNTS
+        elif architecture in ("base-cost", "deep-cost"):
+            rows = [("Frequency", rows[0][1]), rows[1], ("Severity", "prior x the relativity of each factor"), _MANUAL[1]]
         elif rows:
             rate, how = rows[0]
             rows[0] = f"{rate} (of each frequency and severity)", how

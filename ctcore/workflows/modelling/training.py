@@ -62,7 +62,7 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
             raise InputError(f"{name!r} is not one of this portfolio's continuous factors.")
     if both := set(recipe.increasing) & set(recipe.decreasing):
         raise InputError(f"{min(both)!r} cannot both rise and fall.")
-    if refusal := chosen_in(recipe).refusal(summary, response):
+    if refusal := chosen_in(recipe).refusal(summary, response) or kind_for(recipe).refusal(summary, response):
         raise InputError(refusal)
 
 

@@ -66,7 +66,12 @@ def compare(workspace: Workspace, chosen: list[Review]) -> Compared:
         (k for k, review in enumerate(chosen) if approved and approved.here and review.id == approved.here.id), None
     )
     return Compared(
-        [review.name for review in chosen], findings[0].results, [each.verdicts for each in findings], tables, place
+        names=[review.name for review in chosen],
+        each=[each.results for each in findings],
+        judgements=[each.model.recipe.judgements for each in findings],
+        verdicts=[each.verdicts for each in findings],
+        tables=tables,
+        in_force=place,
     )
 
 

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ctcore.indication.judgements import Judgements
+from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.adequacy.tables import AdequacyTables
+from ctcore.wording import capitalised
 from ctcore.review.exhibits import MOST_BARS, deviance_style, observed
 from ctcore.review.results import Results
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, Columns, Section, Series, Table, Verdict
@@ -23,10 +27,16 @@ class Compared:
     """Some reviews of one portfolio, and the tables that compare them."""
 
     names: list[str]
-    results: Results  # the first one's
+    each: list[Results]
+    judgements: list[Judgements]
     verdicts: list[list[Verdict]]
     tables: ComparisonTables
     in_force: int | None  # its place among them
+
+    @property
+    def results(self) -> Results:
+        """The first one's results, on whose claims and segments they are compared."""
+        return self.each[0]
 
     @property
     def letters(self) -> list[str]:
@@ -88,6 +98,43 @@ def _since_in_force(compared: Compared) -> list[Block]:
     columns: Columns = {"segment": ("Where", "text"), "exposure": (results.words.exposure_heading, "count")}
     columns |= {"before": ("In force", "3"), "after": ("A", "3"), "change": ("Change", "change")}
     return [finding, Table.of("The estimated relativities that move most", moved, columns)] if len(moved) else [finding]
+
+
+def indications(compared: Compared) -> list[Block]:
+    """Tabulate the judgements that each review of cost rests on, and the change in premium that it then indicates."""
+    if not all(results.has(AdequacyTables) for results in compared.each):
+        return []
+    each, rows = [Indication(results) for results in compared.each], []
+    for letter, indication, judgements in zip(compared.letters, each, compared.judgements, strict=True):
+        row = {
+            "letter": letter,
+            "judgements": capitalised("; ".join(judgements.described().values())) or "None: all are estimated",
+            "cost": indication.cost(indication.whole) / indication.whole["renewing"],
+        }
+        if indication.has_premium:
+            row |= {"ratio": with_interval(indication.loss_ratio(), "ratio", "percent", "range"), "target": "None set", "change": ""}
+        if indication.has_premium and indication.target:
+            row |= {"target": _target(indication), "change": with_interval(indication.change(), "change", "change", "range")}
+        rows.append(row)
+    table, words = pd.DataFrame(rows), compared.results.words
+    columns: Columns = {"letter": ("", "text"), "judgements": ("Judgements set", "text")}
+    columns["cost"] = (words.heading("Indicated cost"), words.rate_style)
+    columns |= {"ratio": ("Loss ratio at today's rates", "text"), "target": ("Target", "text")}
+    columns["change"] = ("Indicated change", "text")
+    if not each[0].has_premium:
+        note = "This portfolio has no premium, so no change is indicated."
+    elif not all(indication.target for indication in each):
+        note = "A change is indicated only against a target. Set one for each on its Rate adequacy page."
+    else:
+        note = "Each is against its own target, on its own judgements. A proposal indicates what its model does."
+    return [Table.of("What each indicates", table, columns), note]
+
+
+def _target(indication: Indication) -> str:
+    if indication.channels:
+        return "A build-up"
+    expense = indication.results.words.figure(indication.fixed_expense)
+    return f"{indication.ratio:.1%}" + (f", with a fixed expense of {expense}" if indication.fixed_expense else "")
 
 
 def scorecards(compared: Compared) -> Table:
