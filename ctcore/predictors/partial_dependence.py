@@ -27,7 +27,9 @@ def tables_of(
     }
 
 
-def partial_dependence(price_of: Callable[[Codes], Floats], factors: list[Factor], codes: Codes, exposure: Floats) -> tuple[float, Floats]:
+def partial_dependence(
+    price_of: Callable[[Codes], Floats], factors: list[Factor], codes: Codes, exposure: Floats
+) -> tuple[float, Floats]:
     """Return a base rate, and for each table row the mean price if a sample of policies all had that value.
 
     Every row is put to the same policies, so a thin level is not credited with its few policies' other factors. Each

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
@@ -202,7 +201,9 @@ class NetworkCost(PublishedCost, Exportable):
 
 class BaseCost(NetworkCost):
     id, title, short_name = "base-cost", Base.title, Base.short_name
-    advice = "Frequency as in the paper, times the manual's severity. It has no intervals, and P is no measure of evidence."
+    advice = (
+        "Frequency as in the paper, times the manual's severity. It has no intervals, and P is no measure of evidence."
+    )
     frequency_kind = Base
 
     def rating(self) -> Rating:

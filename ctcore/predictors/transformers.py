@@ -13,7 +13,7 @@ from ctcore.arrays import Floats
 from ctcore.models import shapley
 from ctcore.models.fit import FittedModel
 from ctcore.models.loading import load_fitted
-from ctcore.models.manual.factors import Factor, first_rows, row_labels
+from ctcore.models.manual.factors import Factor
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT
 from ctcore.portfolio.summary import Summary
 from ctcore.predictors.predictor import TARIFF, Credible, Exportable, Relativities, Trainable, TrainingSet, Waterfall
@@ -109,10 +109,7 @@ class Transformer(Trainable, Credible, Exportable):
             ("Factors kept smooth", listed((factor.name for factor in fit.factors if factor.smooth), 100) or "None"),
             ("Rescaling to balance the learning data", f"{fit.balance:.4f}"),
         ]
-        validation = (
-            "Each member learns from nine-tenths of the learning data and is validated on the rest. The holdout plays "
-            "no part in training."
-        )
+        validation = "Each member learns from nine-tenths of the learning data and is validated on the rest."
         return Method(
             title=self.title, notes=[self.description, validation], settings=settings, learning_curve=fit.learning_curve
         )

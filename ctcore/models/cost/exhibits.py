@@ -8,7 +8,7 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.cost.model import CostModel
-from ctcore.models.manual.factors import Factor, encode, row_labels, unseen_rows
+from ctcore.models.manual.factors import Factor, row_labels, unseen_rows
 from ctcore.models.manual.manual import interval
 from ctcore.models.shapley import PriceGiven
 from ctcore.responses.parts import Key, Part

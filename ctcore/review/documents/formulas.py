@@ -111,7 +111,12 @@ def _model(results: Results, architecture: str) -> Formulas:
         if not basis.has_counts:
             burning_cost = _WITHOUT_COUNTS
         elif architecture in ("base-cost", "deep-cost"):
-            rows = [("Frequency", rows[0][1]), rows[1], ("Severity", "prior x the relativity of each factor"), _MANUAL[1]]
+            rows = [
+                ("Frequency", rows[0][1]),
+                rows[1],
+                ("Severity", "prior x the relativity of each factor"),
+                _MANUAL[1],
+            ]
         elif rows:
             rate, how = rows[0]
             rows[0] = f"{rate} (of each frequency and severity)", how

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ctcore.indication.judgements import Judgements
-from ctcore.review.topics.adequacy.indication import Indication
-from ctcore.review.topics.adequacy.tables import AdequacyTables
-from ctcore.wording import capitalised
 from ctcore.review.exhibits import MOST_BARS, deviance_style, observed
 from ctcore.review.results import Results
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, Columns, Section, Series, Table, Verdict
+from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.adequacy.tables import AdequacyTables
 from ctcore.review.topics.comparison.tables import ComparisonTables
-from ctcore.wording import listed, shown, with_interval
+from ctcore.wording import capitalised, listed, shown, with_interval
 
 LETTERS = "ABCD"
 ESTIMATED = (
@@ -72,6 +71,7 @@ def overview(compared: Compared) -> Section:
     first = scores.iloc[0]
     caption = (
         f"{first['rows']:,.0f} rows that none of them learned from, with {words.claims(first['claims'])}. "
+        "A model that was refitted on these rows is scored by its tested fit, and priced by its refit. "
         "Each is rebased to that total, so only telling risks apart counts, and a proposal is judged on what it would "
         "charge."
     )
@@ -112,9 +112,16 @@ def indications(compared: Compared) -> list[Block]:
             "cost": indication.cost(indication.whole) / indication.whole["renewing"],
         }
         if indication.has_premium:
-            row |= {"ratio": with_interval(indication.loss_ratio(), "ratio", "percent", "range"), "target": "None set", "change": ""}
+            row |= {
+                "ratio": with_interval(indication.loss_ratio(), "ratio", "percent", "range"),
+                "target": "None set",
+                "change": "",
+            }
         if indication.has_premium and indication.target:
-            row |= {"target": _target(indication), "change": with_interval(indication.change(), "change", "change", "range")}
+            row |= {
+                "target": _target(indication),
+                "change": with_interval(indication.change(), "change", "change", "range"),
+            }
         rows.append(row)
     table, words = pd.DataFrame(rows), compared.results.words
     columns: Columns = {"letter": ("", "text"), "judgements": ("Judgements set", "text")}

@@ -11,6 +11,8 @@ from ctcore.analysis.evidence import ResultTables
 class WeightTables(ResultTables):
     """How P is spread, for a model that has one. "Learning" rows are the holdout's if the portfolio has no others.
 
+    For a refit they are all the rows, and only the histograms are the tested fit's.
+
     Attributes
     ----------
     weight_histogram
@@ -38,6 +40,22 @@ class WeightTables(ResultTables):
     weight_by_segment: pd.DataFrame
     weight_range_by_volume: pd.DataFrame | None = None
     weight_on_all_rows: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class DoubtTables(ResultTables):
+    """How far out each segment's price could be, for a model that states its errors. It is of the fit that ships.
+
+    Attributes
+    ----------
+    doubts
+        On all rows, a row for each `band` of each factor's `column`. Band -1 pools the `levels` that too few policies
+        hold. It has `rows`, `exposure`, the mean `price` and `prior_weight`, the mean P of all policies with the same
+        cover as `like_weight`, the standard deviation of the log price as `price_error`, and the claims `expected`:
+        of the renewing policies if those are known, or else of an average year if the rows are dated, or else of all.
+    """
+
+    doubts: pd.DataFrame
 
 
 @dataclass(frozen=True)
