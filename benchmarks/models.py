@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from books import Book, belgian, demo, fleet, french
 from reporting import paired, row, run, timed
-from truths import TRUTHS, coverage
+from truths import OVERDISPERSED, TRUTHS, coverage
 
 from ctcore import CredibilityTransformer, ICLCredibilityTransformer
 from ctcore.analysis.statistics import rank_correlation
@@ -161,8 +161,16 @@ def stale_tariff(folder):
 
 
 def intervals(_):
-    for rows in (5_000, 30_000, 150_000, 600_000):
-        for truth in TRUTHS:
+    _coverages(TRUTHS, (5_000, 30_000, 150_000, 600_000))
+
+
+def overdispersed_intervals(_):
+    _coverages(OVERDISPERSED, (2_000, 20_000))
+
+
+def _coverages(truths, sizes):
+    for rows in sizes:
+        for truth in truths:
             books = [truth(rows, seed) for seed in SEEDS]
             found = np.mean([coverage(book.fit(CredibilityTransformer()), book) for book in books], axis=0)
             row(truth.__name__, f"{rows:,}", f"{found[0]:.1%}", f"worst fifth of P {found[1:].min():.1%}")
@@ -299,6 +307,7 @@ def new_level(_):
 
 if __name__ == "__main__":
     default_model = many_levels, default, other_books, tariffs, samples, stale_tariff, intervals, weights
+    default_model += (overdispersed_intervals,)
     run(
         __doc__, *default_model, base, peer_package, in_context, zero_shot, zero_shot_on_base, new_experience, new_level
     )

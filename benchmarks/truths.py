@@ -1,5 +1,7 @@
 """Synthetic books whose true rates are known, each with interactions of another kind."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from books import Book
@@ -71,7 +73,26 @@ def pockets(rows, seed):
     return _drawn(rows, seed, log_rate, ["area", "body", "fuel"], ["age", "score", "power", "noise"])
 
 
+def _with_row_effects(book, seed, size, variance):
+    """Rows of very unequal size, each with a lasting difference that no factor records."""
+    random, rows = np.random.default_rng([seed, 1]), len(book.learn)
+    exposure = size * random.lognormal(-0.72, 1.2, rows)
+    expected = book.learn["true_rate"] * exposure * random.gamma(1 / variance, variance, rows)
+    return replace(book, learn=book.learn.assign(exposure=exposure, claims=random.poisson(expected)))
+
+
+def firms(rows, seed):
+    """About one claim a row, and rows that differ by 55%."""
+    return _with_row_effects(pockets(rows, seed), seed, 8, 0.3)
+
+
+def schemes(rows, seed):
+    """About 50 claims a row, and rows that differ by 14%."""
+    return _with_row_effects(smooth(rows, seed), seed, 400, 0.02)
+
+
 TRUTHS = motor, smooth, scattered, pockets
+OVERDISPERSED = firms, schemes
 
 
 def coverage(model, book):

@@ -15,6 +15,7 @@ from ctcore.models.buhlmann.residuals import (
     THINNING,
     Residuals,
     attention_terms,
+    chances,
     interaction_credibility,
     standardised_effects,
     token_features,
@@ -28,11 +29,15 @@ from ctcore.models.progress import Progress
 from ctcore.models.saving import Arrays
 
 MANUAL_SHARE, NETWORK_SHARE = 0.45, 0.45  # of the progress bar
+MOST_PASSES = 4  # times the usual epochs; with more, the network memorises a small table
 SAMPLE = 100_000  # cells, over which the variance between risks is taken
 
 
-def default_settings(claims: float, given: dict[str, Any], *, has_network: bool) -> NetworkSettings:
-    """Return the network's defaults for this many claims, with any of `given` that are set."""
+def default_settings(claims: float, drawn: float, given: dict[str, Any], *, has_network: bool) -> NetworkSettings:
+    """Return the network's defaults, with any of `given` that are set. `drawn` is the cells that an epoch takes."""
+    # Where a cell holds many claims, an epoch has few cells and so few steps. More epochs make up for that.
+    passes = int(np.clip(round((1 + THINNING) * claims / drawn), 1, MOST_PASSES))
+    in_a_pass = claims if passes == 1 else drawn / (1 + THINNING)
     width = given["embedding_dim"] or 8
     defaults = {
         "members": 6 if has_network else 1,
@@ -40,7 +45,7 @@ def default_settings(claims: float, given: dict[str, Any], *, has_network: bool)
         "heads": 2 if width % 2 else 4,
         "feed_forward": 32,
         "alpha": 1.0,  # the prior is exact, so nothing is trained for it
-        "epochs": int(np.clip(round(12 * (25_000 / claims) ** 0.5), 3, 12)),
+        "epochs": passes * int(np.clip(round(12 * (25_000 / in_a_pass) ** 0.5), 3, 12)),
         "batch": int(np.clip((1 + THINNING) * claims / LEAST_STEPS, 128, 2048)),
         "learning_rate": 0.025,
         "weight_decay": 0.1,
@@ -62,7 +67,7 @@ def fit_buhlmann(data: TrainingData, executor: Executor | None, progress: Progre
     # A factor with a direction is kept from the network, which could undo it.
     in_network = [factor.name not in data.options.directions for factor in rate.manual.factors]
     has_network = data.options.interactions == "network" and sum(in_network) > 1 and not data.flat
-    settings = default_settings(total, data.given, has_network=has_network)
+    settings = default_settings(total, float(chances(rate.solver.totals, expected).sum()), data.given, has_network=has_network)
     weights, gains = attention_terms(rate.manual, in_network, rate.strength.sum() + 1e-3, settings.heads)
     standardised = standardised_effects(rate.manual)
     network_arrays = {"weights": weights.astype(np.float32), "gains": gains.astype(np.float32)}

@@ -34,6 +34,14 @@ class Residuals:
     settings: NetworkSettings
 
 
+def chances(claims: Floats, expected: Floats) -> NDArray[np.float32]:
+    """Return each cell's chance of being drawn in an epoch.
+
+    Claims carry nearly all the information, so an epoch takes every cell that has one and a sample of the rest.
+    """
+    return np.where(claims > 0, 1, (THINNING * expected).clip(1e-9, 1)).astype(np.float32)
+
+
 def standardised_effects(manual: Manual) -> NDArray[np.float32]:
     """Return (V,) each row's effect in standard deviations of its factor's effects over the portfolio."""
     by_factor = []
@@ -89,11 +97,15 @@ def interaction_credibility(moves: Floats, data: Residuals, factor_rows: list[Pl
     fold = data.fold[rows].astype(np.intp)
     for table_rows in factor_rows:
         cell = table_rows[rows] * FOLDS + fold
-        unseen -= (np.bincount(cell, unseen * expected) / np.bincount(cell, expected).clip(min=1e-300))[cell]
+        # Where a few rows hold a cell's claims, that takes much of the signal too, so it is taken from both moves.
+        for move in (unseen, together):
+            move -= (np.bincount(cell, move * expected) / np.bincount(cell, expected).clip(min=1e-300))[cell]
     slope = unseen @ (claims - expected * claims.sum() / expected.sum())
     z = slope / np.sqrt(dispersion * (unseen**2 @ expected) + 1e-12)
-    # The ensemble has the same signal as one member, and less noise.
-    return float(min(1.0, slope / (together**2 @ expected) * (1 - 1 / z**2))) if z > 1 else 0.0
+    # The ensemble has the same signal as one member, and less noise. Its own square would count what the other
+    # members have memorised of these rows.
+    spread = (together * unseen) @ expected
+    return float(min(1.0, slope / spread * (1 - 1 / z**2))) if z > 1 and spread > 0 else 0.0
 
 
 def attention_terms(manual: Manual, in_network: list[bool], between: float, heads: int) -> tuple[Floats, Floats]:

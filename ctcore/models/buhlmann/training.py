@@ -15,10 +15,7 @@ from torch import Tensor, nn
 from ctcore.families import POISSON
 from ctcore.models import saving
 from ctcore.models.buhlmann.network import InteractionDecoder, attend, head_scales, weighted
-from ctcore.models.buhlmann.residuals import (
-    THINNING,
-    Residuals,
-)
+from ctcore.models.buhlmann.residuals import Residuals, chances
 from ctcore.models.manual.cells import FOLDS
 from ctcore.models.networks.ensemble import cores
 from ctcore.models.networks.layers import seeded
@@ -60,9 +57,8 @@ class Team(Members):
         self.data, settings = data, data.settings
         self.weights, self.gains = (torch.tensor(terms, dtype=torch.float32) for terms in (data.weights, data.gains))
 
-        # Claims carry nearly all the information, so an epoch takes every cell that has one and a sample of the rest.
-        # Weighting each by one over its chance leaves the expected loss as it was.
-        self.chance = np.where(data.claims > 0, 1, (THINNING * data.expected).clip(1e-9, 1)).astype(np.float32)
+        # Weighting each cell by one over its chance leaves the expected loss as it was.
+        self.chance = chances(data.claims, data.expected)
         self.random = np.random.default_rng([settings.seed, members.start])
         self.steps = max(1, math.ceil(self.chance.sum() / settings.batch))
         self.optimiser = torch.optim.AdamW(
