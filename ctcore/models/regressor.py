@@ -35,6 +35,9 @@ class CredibilityRegressor(RegressorMixin, Estimator[CredibilityTransformer]):  
     The weights' scale matters, since credibility rests on the number of claims, `y * sample_weight`. On fewer than 100
     rows the default architecture has no interactions.
 
+    A weight of 2 is one risk seen for two years. Two copies of a row are two risks that agree, which is more evidence
+    wherever risks differ by more than chance. So the two can give different prices.
+
     Parameters
     ----------
     categorical_features : sequence of str or int, or "from_dtype", default "from_dtype"

@@ -65,6 +65,18 @@ def test_a_few_rows_move_the_price_only_as_far_as_their_claims_allow():
     assert thick == pytest.approx([0.1, 0.3], rel=0.01)
 
 
+def test_a_weight_is_one_risk_for_longer_and_copies_are_more_risks():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"level": random.integers(12, size=300).astype(str)})
+    y = random.poisson(3 * random.lognormal(0, 0.3, 12)[X["level"].astype(int)] * random.gamma(2, 0.5, 300))
+    twice = X.assign(claims=y, exposure=1.0).loc[X.index.repeat(2)].reset_index(names="policy")
+    weighted = CredibilityRegressor().fit(X, y, np.full(300, 2)).predict(X)
+    one_policy = CredibilityTransformer().fit(twice, categorical_cols=["level"], policy_col="policy").predict(X)
+    assert weighted == pytest.approx(one_policy, rel=1e-5)
+    copies = CredibilityRegressor().fit(twice[["level"]], twice["claims"]).predict(X)
+    assert np.log(copies).std() > 1.05 * np.log(weighted).std()
+
+
 def test_a_search_over_a_pipeline_is_scored_on_deviance_weighted_by_exposure(data):
     X, y, years = data
     folds, by_hand = KFold(2), []
