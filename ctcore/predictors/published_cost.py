@@ -165,6 +165,13 @@ class PublishedCost(Trainable, Credible, Composite):
             rows.append(row if peril.covers(policy)[0] else {"peril": f"{peril.name} (not covered)", "cost": 0.0})
         return pd.DataFrame(rows)
 
+    def waterfall(self, policy: pd.DataFrame) -> Waterfall:
+        split, scores = super().waterfall(policy), self.scores(policy).iloc[0]
+        attention = {name: scores[f"attention_{t}"] for t, name in enumerate(self.model.factors)}
+        steps = split.steps.assign(attention=split.steps["name"].map(attention))
+        average = pd.DataFrame({"name": ["An average risk with full cover"], "effect": split.start - self.prior})
+        return replace(split, start=self.prior, steps=pd.concat([average, steps], ignore_index=True))
+
     def price_given(self, policies: pd.DataFrame) -> PriceGiven:
         return exhibits.price_given(self.model, self.part, policies)
 

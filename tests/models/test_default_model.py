@@ -48,8 +48,12 @@ def models(learn):
 
 def test_interactions_are_learned_from_a_small_table_of_cells_that_each_hold_many_claims():
     random = np.random.default_rng(0)
-    cells = pd.MultiIndex.from_product(map(range, (6, 2, 12, 6)), names=["group", "fuel", "age", "score"]).to_frame(False)
-    interactions = 0.05 * (cells["fuel"] - 0.5) * (cells["age"] - 5.5) + 0.02 * (cells["group"] - 2.5) * (cells["score"] - 2.5)
+    cells = pd.MultiIndex.from_product(map(range, (6, 2, 12, 6)), names=["group", "fuel", "age", "score"]).to_frame(
+        False
+    )
+    interactions = 0.05 * (cells["fuel"] - 0.5) * (cells["age"] - 5.5) + 0.02 * (cells["group"] - 2.5) * (
+        cells["score"] - 2.5
+    )
     cells["true_rate"] = 0.1 * np.exp(0.1 * cells["group"] - 0.05 * cells["age"] + interactions)
     cells["exposure"] = random.lognormal(6, 1.5, len(cells))
     cells["claims"] = random.poisson(cells["true_rate"] * cells["exposure"])

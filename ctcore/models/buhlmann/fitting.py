@@ -67,7 +67,9 @@ def fit_buhlmann(data: TrainingData, executor: Executor | None, progress: Progre
     # A factor with a direction is kept from the network, which could undo it.
     in_network = [factor.name not in data.options.directions for factor in rate.manual.factors]
     has_network = data.options.interactions == "network" and sum(in_network) > 1 and not data.flat
-    settings = default_settings(total, float(chances(rate.solver.totals, expected).sum()), data.given, has_network=has_network)
+    settings = default_settings(
+        total, float(chances(rate.solver.totals, expected).sum()), data.given, has_network=has_network
+    )
     weights, gains = attention_terms(rate.manual, in_network, rate.strength.sum() + 1e-3, settings.heads)
     standardised = standardised_effects(rate.manual)
     network_arrays = {"weights": weights.astype(np.float32), "gains": gains.astype(np.float32)}
