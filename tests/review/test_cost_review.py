@@ -36,7 +36,7 @@ from ctcore.workflows.data import demo, portfolios
 from ctcore.workflows.documents import bundles
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import monitoring, signing
-from ctcore.workflows.modelling import assessing, bases, plans
+from ctcore.workflows.modelling import assessing, bases, plans, training
 from ctcore.workflows.pricing import comparing, impact, policies, proposing, tariffs
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
@@ -128,6 +128,16 @@ def test_the_parts_multiply_and_add_up_to_the_whole_and_each_has_its_sections(fi
 
 @pytest.mark.slow
 def test_a_published_frequency_is_costed_without_intervals_then_changed_exported_and_compared(workspace, fitted):
+    portfolio = assessing.subjects(workspace, fitted.review)[2]
+    money = portfolio.summary.money.model_copy(update={"has_counts": False})
+    uncounted = portfolio.model_copy(update={"summary": portfolio.summary.model_copy(update={"money": money})})
+    for options in ({"architecture": "deep"}, {"in_context": True}):
+        with pytest.raises(InputError, match="has no claim counts"):
+            training.check(uncounted, Recipe(response="cost", **options))
+    for options in ({"architecture": "base"}, {"in_context": True}):
+        with pytest.raises(InputError, match="a tariff"):
+            training.check(portfolio, Recipe(response="cost", prior="premium", **options))
+
     judged = tasks.refit(
         workspace,
         fitted.review,

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
+from ctcore.errors import InputError
 from ctcore.models import saving
 from ctcore.models.cost.fitting import LEAST_CLAIMS, balanced
 from ctcore.models.cost.model import CostModel
@@ -60,6 +61,11 @@ class PublishedCostModel(CostModel):
             amount = outcomes(Part("severity", k), basis, claims, rows)[0].sum()
             shortfall = amount / (expected @ severity.predict(covered))
             models[k, "severity"] = balanced(severity, severity.fit.balance * shortfall)
+        if not frequencies:
+            raise InputError(
+                f"No peril has the {LEAST_CLAIMS} claims and {LEAST_ROWS} rows that this model needs to learn from. "
+                "Choose the default model."
+            )
         return cls(**vars(replace(manuals, models=models)), frequencies=frequencies)
 
     def frequency(self, peril: int) -> "FrequencyModel":
