@@ -6,6 +6,7 @@ from ctcore.errors import InputError
 from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.cost.model import CostModel
 from ctcore.models.fit import FitSummary, FittedModel
+from ctcore.models.history import FittedHistory
 from ctcore.models.saving import Arrays, PathLike, read_model
 
 if TYPE_CHECKING:
@@ -30,11 +31,18 @@ def load_model(path: PathLike) -> "CredibilityTransformer | ICLCredibilityTransf
     CredibilityTransformer, ICLCredibilityTransformer or BurningCost
         A fitted estimator of the class that wrote the file.
     """
+    description, arrays = read_model(path)
+    estimator = _estimator(_restore(description, arrays), description)
+    estimator._history = FittedHistory.restore(description, arrays)
+    return estimator
+
+
+def _estimator(
+    model: "FittedModel | CostModel | InContextModel", description: dict[str, Any]
+) -> "CredibilityTransformer | ICLCredibilityTransformer | BurningCost":
     from ctcore.models.cost.estimator import BurningCost
     from ctcore.models.transformer import CredibilityTransformer
 
-    description, arrays = read_model(path)
-    model = _restore(description, arrays)
     if isinstance(model, CostModel):
         return BurningCost._around(model, description.get("arguments", {}))
     if isinstance(model, FittedModel):

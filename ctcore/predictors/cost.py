@@ -57,7 +57,17 @@ _PRIORS = {"portfolio": "The portfolio's cost", "incumbent": "The incumbent's co
 class CostPredictor(Trainable, Tabulated, Exportable, Composite):
     id, title, short_name = "burning-cost", "Credibility Transformers for frequency and severity", "CT"
     advice = "The usual choice: a frequency and a severity for each peril, with an interval for every price."
-    options = ("interactions", "prior", "increasing", "decreasing", "members", "seed", "smooth", "in_context")
+    options = (
+        "interactions",
+        "prior",
+        "increasing",
+        "decreasing",
+        "members",
+        "seed",
+        "smooth",
+        "history",
+        "in_context",
+    )
 
     model: CostModel
     part: Part = WHOLE

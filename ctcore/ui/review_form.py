@@ -17,6 +17,7 @@ from ctcore.ui.importing.adopting import adoption_form
 from ctcore.ui.pricing.judgement_forms import target_of
 from ctcore.workflows import tasks
 from ctcore.workflows.data import rerating
+from ctcore.workflows.data.history import risk_columns
 from ctcore.workflows.modelling import adopting, training
 from ctcore.workspace.records import Adopted, Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -124,6 +125,13 @@ def _form_of_model(kind: type[Trainable], portfolio: Portfolio, response: type[R
             "A refit learns from the holdout's claims too. Either way, every test is of the fit that left them out."
         )
         chosen["ship"] = left.selectbox("What to sign and ship", list(fits), format_func=fits.__getitem__, help=advice)
+    if "history" in kind.options and (columns := risk_columns(portfolio.summary)):
+        advice = (
+            "Name a policy, fleet, scheme or broker. Its earlier claims then move its price, as far as is credible."
+        )
+        chosen["history"] = right.selectbox(
+            "Price each risk on its own history, by", columns, None, placeholder="Not used", help=advice
+        )
     if "learned_from" in kind.options:
         choices = adopting.what_it_learned_from(portfolio.summary).choices
         advice = "If they may have seen the holdout, no test on the holdout can pass them."

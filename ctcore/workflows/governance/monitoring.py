@@ -19,7 +19,7 @@ from ctcore.review.paper import Condition, View
 from ctcore.review.sections import Section
 from ctcore.review.topics.monitoring import combining, conditions, judging, presenting
 from ctcore.review.topics.monitoring.conditions import Breach
-from ctcore.review.topics.monitoring.measuring import by_period
+from ctcore.review.topics.monitoring.measuring import OF_A_FIT, by_period
 from ctcore.review.topics.monitoring.tables import CombinedRuns, MonitoringTables
 from ctcore.wording import day
 from ctcore.workflows.data import aligning
@@ -123,6 +123,8 @@ def monitor(
             columns = ["row", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(len(bandings)))]
             if layout.has_weights:
                 columns.append("prior_weight")
+            if model.recipe.history:
+                columns.append("history")
             if plans.can(model, Quoting):
                 columns.append("unseen")
             scored = Scored(scoring.part_path(folder / "scores", part), layout)
@@ -148,7 +150,8 @@ def _as_reviewed(scored: Scored, columns: list[str]) -> pd.DataFrame:
     rows = scored.rows(columns)
     if not scored.tested:
         return rows
-    return rows.merge(scored.within("all").rows(["row", "price AS shipped"]), on="row", how="left")
+    shipped = [f"{name} AS shipped_{name}" for name in OF_A_FIT if name in columns]
+    return rows.merge(scored.within("all").rows(["row", *shipped]), on="row", how="left")
 
 
 def finding(workspace: Workspace, review: Review, part: str = "") -> MonitoringReport | None:

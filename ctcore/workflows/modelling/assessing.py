@@ -20,6 +20,7 @@ from ctcore.analysis.evidence import StoredTables
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
+from ctcore.history.context import RiskContext
 from ctcore.indication.basis import Basis
 from ctcore.indication.build_up import BuildUp
 from ctcore.predictors.predictor import Tabulated
@@ -29,7 +30,9 @@ from ctcore.review.thresholds import Thresholds
 from ctcore.review.topic import ModelUnderReview
 from ctcore.review.topics.adequacy.measuring import is_cost, measure_build_up
 from ctcore.review.topics.adequacy.tables import RestatingTables
-from ctcore.workflows.data.aligning import alignment
+from ctcore.review.topics.history.naming import printable_names
+from ctcore.workflows.data import history
+from ctcore.workflows.data.aligning import alignment, risk_context, trained_on
 from ctcore.workflows.modelling import bases, plans, scoring
 from ctcore.workflows.pricing import books
 from ctcore.workspace.log import now
@@ -76,19 +79,43 @@ def _under_review(
     workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, parts: Mapping[str, Scored]
 ) -> ModelUnderReview:
     plan, part = plans.load(workspace, model), scored.layout.part
+    tested = plans.load_tested(workspace, model) if scored.tested else plan
 
-    def policies(rows: "pd.Series") -> pd.DataFrame:
-        align = alignment(workspace, model, portfolio)
+    def policies(rows: "pd.Series", *, tested: bool = False) -> pd.DataFrame:
+        align = alignment(workspace, model, portfolio, tested=tested)
         return align(workspace.dataset(portfolio).take(rows, align.columns))
+
+    def context() -> RiskContext | None:
+        if part:
+            return None
+        if model.recipe.history:
+            return risk_context(workspace, model, portfolio)
+        align = alignment(workspace, model, portfolio)
+        frequency = parts["frequency"].as_tested() if "frequency" in parts else None
+        return history.tried(workspace.dataset(portfolio), align, tested.model, scored.as_tested(), frequency, policies)
+
+    def tested_context() -> RiskContext | None:
+        return (
+            risk_context(workspace, model, portfolio, tested=True) if scored.tested and model.recipe.history else None
+        )
+
+    def risk_names(column: str, rows: "pd.Series") -> list[str]:
+        if model.recipe.history:
+            column = history.column_in(column, trained_on(workspace, model), portfolio.summary.schema)
+        return printable_names(workspace.dataset(portfolio), column, rows)
 
     return ModelUnderReview(
         plan=plan.in_part(part) if part else plan,
-        tested=(plans.load_tested(workspace, model) if scored.tested else plan).in_part(part),
+        tested=tested.in_part(part),
         factors=model.training.factors,
         scored=scored,
         parts=parts,
         policies=policies,
         book=lambda: books.of(workspace, model, portfolio, scored),
+        history=context,
+        tested_history=tested_context,
+        tested_policies=partial(policies, tested=scored.tested is not None),
+        risk_names=risk_names,
     )
 
 

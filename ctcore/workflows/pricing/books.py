@@ -38,7 +38,7 @@ def _of_one_fit(
     most_rows: int | None,
     alike: RenewalBook | None = None,
 ) -> RenewalBook:
-    """Lay out one fit's scores. `alike` is the other fit's book, whose policies it shares."""
+    """Lay out one fit's scores. `alike` is the other fit's book, if this is the tested fit."""
     layout, present, every = scored.layout, scored.columns, scored.within("all")
     whole = every.totals().iloc[0]
     columns = ['"row"', "policy", "holdout", "claims", "exposure", f"{layout.estimate} AS fitted"]
@@ -47,13 +47,13 @@ def _of_one_fit(
         columns += ["current", "charged"]
     elif "incumbent" in present:
         columns += ["incumbent AS current", "incumbent AS charged"]
-    columns += [name for name in present if name == "add_ons" or name.startswith(("cost_", "current_"))]
+    columns += [name for name in present if name in ("add_ons", "history") or name.startswith(("cost_", "current_"))]
     step = 1 + (int(whole["rows"]) - 1) // most_rows if most_rows else 1
     scores = every.rows([*columns, *(f"band_{j}" for j in range(len(layout.bandings)))], one_in=step)
 
-    whole_model = aligning.alignment(workspace, model, portfolio)
-    align = replace(whole_model.only(model.training.factors), tariff=whole_model.tariff)
-    if alike:
+    whole_model = aligning.alignment(workspace, model, portfolio, tested=alike is not None)
+    align = replace(whole_model.only(model.training.factors), tariff=whole_model.tariff, history=whole_model.history)
+    if alike and whole_model.history is None:
         policies = alike.policies
     else:
         policies = align(workspace.dataset(portfolio).take(scores["row"], align.columns)).reset_index(drop=True)

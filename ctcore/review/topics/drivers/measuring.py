@@ -34,7 +34,8 @@ def measure_drivers(model: ModelUnderReview) -> DriverTables | None:
         prices = model.tested.member_rates(policies).mean(1)
         return np.asarray(np.where(prices > 0, prices, prices.mean()))
 
-    importance = permutation_importance(price, policies, factors, claims, exposure, model.scored.layout.family)
+    tested = model.tested_policies(sample["row"]) if plan.model.history else policies
+    importance = permutation_importance(price, tested, factors, claims, exposure, model.scored.layout.family)
     shapley_sizes = plan.shapley_values(policies.head(SHAP_ROWS))[1].abs().mean()
     return DriverTables(
         importance=importance.assign(shap=shapley_sizes.to_numpy()),
