@@ -11,7 +11,6 @@ from ctcore import CredibilityTransformer
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.recipes import Recipe
-from ctcore.review.thresholds import Thresholds
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents import reports
@@ -62,7 +61,7 @@ def reviewed_folder(tmp_path_factory, book):
     # The row count is wrong on purpose, so that the review has a red verdict.
     mapping = Mapping(exposure="exposure", factors=FACTORS, incumbent="incumbent_rate", control_rows=25_000)
     portfolio = portfolios.import_files(workspace, folder / "motor.parquet", None, mapping)
-    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2, ship="tested"), thresholds=Thresholds())
+    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(members=2, ship="tested"), name="motor: CT")
     task.run(workspace, lambda *_: None)
     return folder / "workspace"
 
