@@ -238,7 +238,7 @@ def refit_with_directions(workspace: Workspace, review: reviews.Review) -> Revie
     return refit(workspace, review, **changes)
 
 
-def adopting_the_glm(workspace: Workspace, review: reviews.Review) -> ReviewTask:
+def reviewing_the_glm(workspace: Workspace, review: reviews.Review) -> ReviewTask:
     """Return a task that makes a model of the GLM. Its tested fit has the challenger's rows and seed."""
     recipe = assessing.subjects(workspace, review)[1].recipe
     plain = Recipe(

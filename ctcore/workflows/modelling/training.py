@@ -13,6 +13,7 @@ from ctcore.predictors.challengers import Challengers
 from ctcore.predictors.predictor import Trainable, TrainingSet
 from ctcore.predictors.registry import as_applied, chosen_in, kind_for, offered
 from ctcore.recipes import Recipe, Stage, Training
+from ctcore.responses.frequency import Frequency
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.responses.units import Units
@@ -71,7 +72,7 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
             raise InputError(f"{name!r} is not one of this portfolio's continuous factors.")
     if both := set(recipe.increasing) & set(recipe.decreasing):
         raise InputError(f"{min(both)!r} cannot both rise and fall.")
-    if refusal := chosen_in(recipe).refusal(summary, response):
+    if refusal := chosen_in(recipe).refusal(summary, response) or kind_for(recipe).refusal(summary, response):
         raise InputError(refusal)
 
 
@@ -204,7 +205,9 @@ def estimate_seconds(workspace: Workspace, portfolio: Portfolio, recipe: Recipe)
     kind = chosen_in(recipe)
     if not kind.is_slow:
         return None
-    learning = _training_set(workspace, portfolio, RESPONSES[recipe.response].of(Units.of(portfolio.summary)), recipe)
+    # What is slow in a model of cost is its frequency, which needs no basis to time.
+    response = Frequency if RESPONSES[recipe.response].needs_basis else RESPONSES[recipe.response]
+    learning = _training_set(workspace, portfolio, response.of(Units.of(portfolio.summary)), recipe)
     seconds = kind.estimate_seconds(learning, recipe)
     if seconds and _is_refitted(recipe):
         seconds *= 2 + portfolio.summary.holdout_rows / len(learning.rows)
