@@ -30,7 +30,7 @@ def shortened(book):
     deviances = {}
     for name, options in TARIFFS.items():
         proposed, seconds = timed(ProposedRates.of, learning, (TablesOnly(reason="A benchmark", **options),))
-        deviances[name] = book.deviances(proposed.rate(np.ones(len(book.test)), proposed.rows(book.test)))
+        deviances[name] = book.deviances(proposed.rate(np.ones(len(book.test)), proposed.rows(book.test), 1.0))
         kept = f"{proposed.choice.chosen.kept:.1%} ± {proposed.choice.chosen.margin:.1%}" if proposed.choice else ""
         against = paired(deviances[name] - deviances["Every row"])
         row(name, proposed.count_rows(), kept, deviances[name].mean(), against, f"{seconds:.1f}")

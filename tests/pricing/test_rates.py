@@ -53,6 +53,7 @@ def rate(book, *changes, policies=None):
     return proposed.rate(
         book["fitted"] if policies is None else np.ones(len(policies)),
         proposed.rows(book.policies if policies is None else policies),
+        1.0,
     )
 
 

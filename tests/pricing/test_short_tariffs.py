@@ -77,7 +77,7 @@ def stored(book, *changes):
 
 def rate(book, proposed, policies=None):
     policies = book.policies if policies is None else policies
-    return proposed.rate(np.ones(len(policies)), proposed.rows(policies))
+    return proposed.rate(np.ones(len(policies)), proposed.rows(policies), 1.0)
 
 
 def test_the_shortest_tariff_keeps_what_is_real_and_drops_what_the_model_learned_by_chance(book):

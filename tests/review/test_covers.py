@@ -81,7 +81,7 @@ def predictor_of(workspace, review):
 
 def rates(book, fitted, policies, *changes):
     proposed = ProposedRates.model_validate_json(ProposedRates.of(book, changes).model_dump_json())
-    return proposed.rate(fitted.predict(policies), proposed.rows(policies))
+    return proposed.rate(fitted.predict(policies), proposed.rows(policies), 1.0)
 
 
 @pytest.mark.parametrize("recipe", ["default", "glm"])
