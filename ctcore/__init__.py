@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ctcore.models.in_context.estimator import ICLCredibilityTransformer
     from ctcore.models.loading import load_model
     from ctcore.models.regressor import CredibilityRegressor
+    from ctcore.models.retention.estimator import Retention
     from ctcore.models.transformer import CredibilityTransformer
 
 __version__ = "0.3.0"
@@ -19,6 +20,7 @@ __all__ = [
     "CredibilityTransformer",
     "ICLCredibilityTransformer",
     "InputError",
+    "Retention",
     "load_model",
 ]
 
@@ -27,6 +29,7 @@ _MODULES = {
     "CredibilityRegressor": "regressor",
     "CredibilityTransformer": "transformer",
     "ICLCredibilityTransformer": "in_context.estimator",
+    "Retention": "retention.estimator",
     "load_model": "loading",
 }
 

@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from ctcore.models.cost.estimator import BurningCost
     from ctcore.models.in_context.estimator import ICLCredibilityTransformer
     from ctcore.models.in_context.model import InContextModel
+    from ctcore.models.retention.estimator import Retention
     from ctcore.models.transformer import CredibilityTransformer
 
 
-def load_model(path: PathLike) -> "CredibilityTransformer | ICLCredibilityTransformer | BurningCost":
+def load_model(path: PathLike) -> "CredibilityTransformer | ICLCredibilityTransformer | BurningCost | Retention":
     """Open a model that an estimator's `save` wrote.
 
     It scores on the CPU, wherever it was trained. A model whose price is only tables never loads torch.
@@ -28,10 +29,14 @@ def load_model(path: PathLike) -> "CredibilityTransformer | ICLCredibilityTransf
 
     Returns
     -------
-    CredibilityTransformer, ICLCredibilityTransformer or BurningCost
+    CredibilityTransformer, ICLCredibilityTransformer, BurningCost or Retention
         A fitted estimator of the class that wrote the file.
     """
     description, arrays = read_model(path)
+    if "retention" in description:
+        from ctcore.models.retention.estimator import Retention
+
+        return Retention._restore(description, arrays)
     estimator = _estimator(_restore(description, arrays), description)
     estimator._history = FittedHistory.restore(description, arrays)
     return estimator
@@ -58,6 +63,8 @@ def load_fitted(path: PathLike) -> "FittedModel | CostModel | InContextModel":
 
 
 def _restore(description: dict[str, Any], arrays: Arrays) -> "FittedModel | CostModel | InContextModel":
+    if "retention" in description:
+        raise InputError("This is a model of retention, not of claims. Open it with ctcore.load_model.")
     if "frequencies" in description:
         raise InputError("This cost model has a published model's frequency, and opens only in its workspace.")
     return CostModel.restore(description, arrays) if "basis" in description else restore_frequency(description, arrays)

@@ -44,25 +44,37 @@ class ManualRate:
         `expected` is the claims on each cell by the manual alone, and `priced` by the finished model.
         """
         sums = (self.solver.totals - priced, priced - expected, expected)
-        variances = pairs.interaction_variances(
-            self.open_pairs, *(amounts * self.solver.evidence_in(expected) for amounts in sums)
-        )
-        tables = []
-        for term, variance in zip((pair.term for pair in self.open_pairs), variances, strict=True):
-            # The last group of each factor is for a value that is not known, which could be any.
-            variance[-1], variance[:, -1] = variance[:-1].mean(0), variance[:, :-1].mean(1)
-            tables.append(TwoWayTable(np.array(term.factors), term.groups[0], term.groups[1], variance))
-        return replace(manual, interaction_variances=tables)
+        left, taken, weight = (amounts * self.solver.evidence_in(expected) for amounts in sums)
+        return replace(manual, interaction_variances=interaction_tables(self.open_pairs, left, taken, weight))
+
+
+def interaction_tables(open_pairs: list[pairs.Pair], left: Floats, taken: Floats, weight: Floats) -> list[TwoWayTable]:
+    """Return `pairs.interaction_variances` as the manual holds them."""
+    variances, tables = pairs.interaction_variances(open_pairs, left, taken, weight), []
+    for term, variance in zip((pair.term for pair in open_pairs), variances, strict=True):
+        # The last group of each factor is for a value that is not known, which could be any.
+        variance[-1], variance[:, -1] = variance[:-1].mean(0), variance[:, :-1].mean(1)
+        tables.append(TwoWayTable(np.array(term.factors), term.groups[0], term.groups[1], variance))
+    return tables
+
+
+def add_one_way_tables(solver: ManualSolver, ordinary: list[int]) -> None:
+    """Give each ordinary factor a table, and each other one a row for missing values if it has any."""
+    for t, factor in enumerate(solver.factors):
+        if t in ordinary:
+            solver.add([terms.one_way(t, factor)])
+        elif factor.exposure[factor.missing_row]:
+            solver.add([terms.missing_only(t, factor)])
 
 
 def fit_manual(data: TrainingData, on_step: Callable[[], None], executor: Executor | None = None) -> ManualRate:
     """Fit a table for each factor, and any two-way tables that are asked for and earn a place."""
-    options, factors = data.options, _factors(data)
+    options, factors = data.options, manual_factors(data)
     names, codes = [factor.name for factor in factors], encode(factors, data.frame)
     fold = folds(codes, data.totals, data.volume, data.policy, data.seed)
     cells = merge_rows(codes, data.totals, data.volume, fold)
     directions = {names.index(name): sign for name, sign in options.directions.items()}
-    coordinates, trees = [names.index(name) for name in options.coordinates or ()], _trees(factors)
+    coordinates, trees = [names.index(name) for name in options.coordinates or ()], trees_of(factors)
     ordinary = [t for t in range(len(factors)) if t not in (*coordinates, *(tree.t for tree in trees))]
 
     rows = [
@@ -72,11 +84,7 @@ def fit_manual(data: TrainingData, on_step: Callable[[], None], executor: Execut
     expected = cells.exposure.astype(float) * data.mean_rate
     counts = cells.exposure.astype(float) if options.amounts else None
     solver = ManualSolver(rows, cells.totals.astype(float), expected, trees, directions, factors, counts)
-    for t, factor in enumerate(factors):
-        if t in ordinary:
-            solver.add([terms.one_way(t, factor)])
-        elif factor.exposure[factor.missing_row]:
-            solver.add([terms.missing_only(t, factor)])
+    add_one_way_tables(solver, ordinary)
     if coordinates:
         solver.add([surface((coordinates[0], coordinates[1]), factors, rows, expected)])
 
@@ -116,14 +124,15 @@ def _variation(ratio: Floats, counts: Floats, policy: np.ndarray) -> float:
     return float((residual @ residual + USUAL_CLAIMS * USUAL_VARIATION) / (counts.sum() - 1 + USUAL_CLAIMS))
 
 
-def _factors(data: TrainingData) -> list[Factor]:
+def manual_factors(data: TrainingData) -> list[Factor]:
+    """Return the factors, with their levels, parents and bands."""
     bands = int(np.clip(BANDS_IN_ALL / max(len(data.continuous), 1), LEAST_BANDS, MOST_BANDS))
     names = data.categorical, data.continuous, data.smooth
     factors = learn_factors(data.frame, data.exposure, *names, bands)
     return [factor.with_parents(find_parents(factor.levels)) if factor.levels else factor for factor in factors]
 
 
-def _trees(factors: list[Factor]) -> list[Tree]:
+def trees_of(factors: list[Factor]) -> list[Tree]:
     """Return the factors that are solved as trees, largest last."""
     trees, room = [], LEVELS_IN_ALL
     for t in sorted(range(len(factors)), key=lambda t: len(factors[t].levels)):
