@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 from ctcore import Retention
 from ctcore.demo.synthetic_renewals import RENEWAL_FACTORS, renewal_book
 
-# Name, seeds, and what sets the book apart. Settings were tried on seeds from 1,000 up.
+# Name, seeds, and what sets the book apart. These seeds, from 200 up, played no part in choosing settings.
 BOOKS = [
-    ("The model's own form", 60, {}),
-    ("Uneven sensitivity", 60, {"truth": "uneven"}),
+    ("The model's own form", 50, {}),
+    ("Uneven sensitivity", 50, {"truth": "uneven"}),
     ("Prices vary by only 1.5%", 20, {"noise": 0.015}),
     ("Only 3,000 offers", 40, {"offers": 3000}),
     ("Priced on hidden loyalty", 10, {"truth": "hidden"}),
@@ -35,7 +35,7 @@ PREMIUMS = ["prem_last", "prem_market", "prem_pure"]
 def truths(_):
     row("Book", "Seeds", "Bias", "Mean error", "Within 15%", "Range holds", "Z", "Offers' intervals hold", "Verdicts")
     for name, seeds, options in BOOKS:
-        books = (renewal_book(seed=seed, **{"offers": 60_000} | options) for seed in range(seeds))
+        books = (renewal_book(seed=seed, **{"offers": 60_000} | options) for seed in range(200, 200 + seeds))
         results = pd.DataFrame(map(_on_a_truth, books))
         error = results["error"]
         shares = [error.mean(), error.abs().mean(), (error.abs() <= 0.15).mean(), results["holds"].mean()]

@@ -52,6 +52,9 @@ def test_a_change_beyond_those_seen_is_flagged(book, model):
     assert "beyond" in model.effect_of(book, 0.3).sentence and "beyond" not in model.effect_of(book, 0.05).sentence
     # A small change, to offers that are already far out.
     assert model.effect_of(book.assign(offer=book["offer"] * 1.4), 0.01).is_beyond_seen
+    (near_low, near_high), (far_low, far_high) = (model.sensitivity_.range_over(shift) for shift in (0, 0.2))
+    assert (near_low, near_high) == pytest.approx((model.sensitivity_.lower, model.sensitivity_.upper))
+    assert 0 < far_low < near_low - 1 and far_high > near_high + 1
     fall = model.effect_of(book, -0.05)
     assert 0 < fall.lower < fall.effect < fall.upper
 

@@ -215,7 +215,7 @@ class Retention(Estimator[RetentionModel]):
             The file to write. Its folder must exist.
         """
         description, arrays = self.model_.contents()
-        arguments = {"interactions": self.interactions, "random_state": int(self.random_state)}
+        arguments: dict[str, Any] = {"interactions": self.interactions, "random_state": int(self.random_state)}
         priors = {"prior_sensitivity": self.prior_sensitivity, "prior_sd": self.prior_sd}
         arguments |= {name: float(value) for name, value in priors.items() if value is not None}
         saving.write_model(path, description | {"arguments": arguments}, arrays)

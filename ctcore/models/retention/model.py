@@ -161,14 +161,14 @@ class RetentionModel:
         return pd.DataFrame(columns | dict(zip(names, tables.attention.T, strict=True)), index=frame.index)
 
     def effect_of(self, frame: pd.DataFrame, change: float) -> ChangeEffect:
-        """Return what an overall change does to the policies kept. Its range is the sensitivity's."""
+        """Return what an overall change does to the policies kept."""
         if frame.empty:
             raise InputError("There are no offers to change.")
         share_outside = float(self._is_outside(self.log_changes(frame, change)).mean())
         log_odds, shift, sensitivity = self.log_odds(frame), math.log1p(change), self.sensitivity
         before, kept, *ends = (
             float(expit(log_odds - slope * shift).sum())
-            for slope in (0.0, sensitivity.estimate, sensitivity.lower, sensitivity.upper)
+            for slope in (0.0, sensitivity.estimate, *sensitivity.range_over(shift))
         )
         low, high = sensitivity.variation.residual_seen
         return ChangeEffect(

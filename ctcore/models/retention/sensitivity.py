@@ -1,5 +1,6 @@
 """Sensitivity to price as a credibility estimate: the fall in the log odds of renewing for each unit of log price."""
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel
@@ -10,6 +11,7 @@ from ctcore.models.retention.price_changes import PriceVariation
 
 DEFAULT_PRIOR = 3.0  # a 5% rise takes retention of 85% to 83%
 LEAST_DEFAULT_SD = 1.0
+CURVATURE = 1.5  # over a move of 5%, the sensitivity may differ by about 7% from that at the prices seen
 ENOUGH = 0.8  # the Z at which prices varied enough
 
 Verdict = Literal["enough", "too little", "formula", "wrong sign", "fixed"]
@@ -88,6 +90,15 @@ class Sensitivity(BaseModel, frozen=True):
         }
         figures = f"The sensitivity is {self.estimate:.2f} (95% range {self.lower:.2f} to {self.upper:.2f})."
         return f"{findings[self.verdict]} {figures}"
+
+    def range_over(self, shift: float) -> tuple[float, float]:
+        """Return the 95% range of the average sensitivity over a move of `shift` in log price.
+
+        It widens with the move, since the log odds need not fall in a straight line. A fixed sensitivity has no range.
+        """
+        reach = Z95 * CURVATURE * abs(shift) * self.estimate if self.sd else 0.0
+        below, above = (math.hypot(end - self.estimate, reach) for end in (self.lower, self.upper))
+        return max(self.estimate - below, 0.0), self.estimate + above
 
     def __str__(self) -> str:
         return self.sentence
