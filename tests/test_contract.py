@@ -66,7 +66,7 @@ def imported(tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_a_model_scores_explains_saves_exports_and_recomputes(case, imported, tmp_path, monkeypatch):
-    monkeypatch.setattr("ctcore.predictors.partial_dependence.PRICES", 2000)  # only for speed
+    monkeypatch.setattr("ctcore.predictors.tables.partial_dependence.PRICES", 2000)  # only for speed
     (workspace, portfolio), (settings, changes) = imported, CASES[case]
     recipe = Recipe(members=1, **settings)
     if offered(recipe.response)[recipe.architecture].refusal(portfolio.summary, RESPONSES[recipe.response]):

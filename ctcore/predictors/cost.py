@@ -31,7 +31,7 @@ from ctcore.predictors.predictor import (
     TrainingSet,
     Waterfall,
 )
-from ctcore.predictors.tariffs import on_a_manual
+from ctcore.predictors.tables.tariffs import on_a_manual
 from ctcore.recipes import Method, Recipe, Stage
 from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE, Part, components, multiplier

@@ -17,7 +17,6 @@ from ctcore.models.shapley import PriceGiven
 from ctcore.portfolio.summary import Summary
 from ctcore.predictors.cost import CostPredictor
 from ctcore.predictors.in_context import InContext
-from ctcore.predictors.partial_dependence import APPROXIMATE, tables_of
 from ctcore.predictors.predictor import (
     Composite,
     Credible,
@@ -28,7 +27,8 @@ from ctcore.predictors.predictor import (
     TrainingSet,
     Waterfall,
 )
-from ctcore.predictors.tariffs import on_a_manual, tariff_of
+from ctcore.predictors.tables.partial_dependence import APPROXIMATE, tables_of
+from ctcore.predictors.tables.tariffs import on_a_manual, tariff_of
 from ctcore.predictors.transformers import MOST_ROWS, Base, Deep, Transformer
 from ctcore.recipes import Method, Recipe, Stage
 from ctcore.responses.cost import Cost

@@ -161,14 +161,14 @@ class Transformer(Trainable, Credible, Exportable):
         return replace(split, steps=steps)
 
     def rating(self) -> "Rating | None":
-        from ctcore.predictors.tariffs import tariff_of
+        from ctcore.predictors.tables.tariffs import tariff_of
         from ctcore.tariff.rating import Product, Rating
 
         tariff = tariff_of(self.model)
         return Rating("frequency", [Product("", [replace(tariff, prior_col=None)])], tariff.prior_col and TARIFF)
 
     def relativities(self, training: TrainingSet) -> Relativities:
-        from ctcore.predictors.partial_dependence import APPROXIMATE, tables_of
+        from ctcore.predictors.tables.partial_dependence import APPROXIMATE, tables_of
 
         model, factors = self.model, self.model.fit.factors
         rows = training.rows.sample(min(len(training.rows), MOST_ROWS), random_state=0)

@@ -40,9 +40,9 @@ def results_for(tmp_path):
         workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
         mapping = Mapping(**{"incumbent": "model", "factors": [], "holdout_share": 0.9} | mapping)
         portfolio = portfolios.import_files(workspace, tmp_path / "book.parquet", None, mapping)
-        opened = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(architecture="column")).run(
-            workspace, lambda *_: None
-        )
+        opened = tasks.ReviewTask(
+            portfolio=portfolio.id, recipe=Recipe(architecture="column", learned_from="other-data")
+        ).run(workspace, lambda *_: None)
         return assessing.results_of(workspace, reviews.load(workspace, opened))
 
     return review

@@ -9,7 +9,7 @@ from engines import in_duckdb, in_onnx, in_sqlite
 from helpers import ROOT, ctcore
 
 from ctcore import CredibilityTransformer, load_model
-from ctcore.predictors.partial_dependence import partial_dependence
+from ctcore.predictors.tables.partial_dependence import partial_dependence
 from ctcore.predictors.transformers import Base
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import onnx, sql
