@@ -73,7 +73,7 @@ def test_a_stored_model_needs_neither_scikit_learn_nor_a_network_that_does_not_c
     script = f"""
 import pandas as pd
 from ctcore.models.loading import load_fitted
-from ctcore.predictors.tariffs import tariff_of
+from ctcore.predictors.tables.tariffs import tariff_of
 idle = load_fitted("idle")
 idle.explain(pd.read_parquet("plain.parquet")), tariff_of(idle)
 load_fitted("network").without_network().explain(pd.read_parquet("book.parquet")).to_parquet("manual.parquet")

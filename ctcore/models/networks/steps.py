@@ -1,4 +1,4 @@
-"""A path through a network as a list of steps, which scoring runs and `predictors.network_tariffs` translates."""
+"""A path through a network as a list of steps, which scoring runs and `network_tariffs` translates."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
