@@ -61,6 +61,7 @@ def test_a_price_is_the_same_alone_in_any_batch_and_for_any_order_of_the_pool(pl
 
 
 @pytest.mark.parametrize("new", [False, True])
+@pytest.mark.slow
 def test_a_policy_ignores_its_own_outcome_on_all_of_its_rows(keyed, plain, pool, new):
     pool = pool.assign(make=pool["make"].astype(str).mask(new & (pool["policy"] < 50), "New make"))
     for model, own in ((keyed, pool["policy"] == 7), (plain, pool.index == 21)):

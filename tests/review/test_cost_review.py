@@ -336,6 +336,7 @@ def test_a_proposal_is_signed_by_someone_else_then_recomputed_monitored_and_comp
     assert comparison.overview(compared).blocks[-1].rows and comparison.double_lifts(compared)
 
 
+@pytest.mark.slow
 def test_the_glm_is_adopted_as_it_was_and_changed_from_the_command_line(workspace, fitted, tmp_path):
     adopted = reviews.load(workspace, tasks.reviewing_the_glm(workspace, fitted.review).run(workspace, lambda *_: None))
     prices = assessing.scored_of(workspace, adopted).within("all").rows(["price"])["price"]
