@@ -8,7 +8,7 @@ from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.ui import session, show
-from ctcore.ui.pricing import drafts
+from ctcore.ui.pricing import drafts, renewal_rule
 from ctcore.ui.pricing.rate_forms import Editor
 from ctcore.workflows.pricing import proposing
 
@@ -30,6 +30,9 @@ with figures:
     show.figures(proposal.figures(results, tables))
 with summary:
     show.blocks(proposal.headline(results, tables), "headline")
+    if tables.has_renewals_above_new_business and not model.is_proposal:
+        advice = "That is a red check, unless the book is outside the rule. You can limit falls in the tables instead."
+        show.flagged("Above new business", f"{proposal.above_new_business(results, tables)} {advice}", "red")
     if editor and book.is_premium and not standing(draft.changes)[0]:
         st.markdown("To change the overall level, open **Target and limits**, under the chart.")
 
@@ -73,6 +76,7 @@ else:
 if model.is_proposal:
     show.blocks(proposal.change_list(tables), "changes")
     drafts.change_again(findings)
+    renewal_rule.record_as_outside(findings, tables)
 else:
     drafts.change_list(findings, draft, tables)
 st.subheader("What it does", anchor=False)

@@ -15,12 +15,13 @@ from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PRICE_PAID
 from ctcore.pricing import changes as kinds
 from ctcore.pricing.build_up_file import read_build_up
 from ctcore.pricing.reading import read_changes
+from ctcore.review.paper import OutsideRenewalRule
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings
-from ctcore.workflows.governance import amending
+from ctcore.workflows.governance import amending, writing
 from ctcore.workflows.modelling import assessing
 from ctcore.workflows.pricing import proposing, quoting
 from ctcore.workspace import reviews
@@ -38,6 +39,7 @@ _SHARES: dict[str, tuple[Callable[[float], bool], str]] = {
     "cap": (lambda share: 0 <= share <= 10, "from 0 to 10, such as 0.15 for a rise of at most 15%"),
     "floor": (lambda share: -1 < share <= 0, "above -1 and at most 0, such as -0.1 for a fall of at most 10%"),
 }
+_SHARES["table_floor"] = _SHARES["floor"]
 
 
 def _reading_options(function: Any) -> Any:
@@ -63,6 +65,8 @@ def _reading_options(function: Any) -> Any:
 @click.option("--fixed-expense", type=float, default=0.0, help="For each unit of exposure, such as a policy-year.")
 @click.option("--cap", type=float, help="The largest rise at renewal, such as 0.15.")
 @click.option("--floor", type=float, help="The largest fall at renewal, such as -0.1.")
+@click.option("--table-floor", type=float, help="Or limit falls in the tables, for new business too, such as -0.1.")
+@click.option("--outside-renewal-rule", metavar="REASON", help="Record why the book is outside FCA ICOBS 6B.")
 @click.option("--minimum", type=float, default=0.0, help="The minimum premium.")
 @click.option("--reason", default="", help="For those options, and for rows that give none.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -76,10 +80,14 @@ def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_
     new = [*(read_changes(file, numbers, options["reason"], **answers) if file else ()), *_from_options(options, model)]
     if not new:
         raise InputError("There are no changes to propose.")
+    if (why := options["outside_renewal_rule"]) is not None and not 0 < len(why.strip()) <= 2000:
+        raise InputError("--outside-renewal-rule needs a reason, of at most 2,000 characters.")
     with stages() as stage:
         opened = proposing.propose(
             workspace, reviewed, (*model.changes, *proposing.authored(workspace, new)), name, stage
         )
+    if why:
+        writing.add(workspace, opened, OutsideRenewalRule(reason=why))
     findings = Findings(workspace, reviews.load(workspace, opened))
     results, tables = findings.results, findings.results.tables(ProposalTables)
     if as_json:
@@ -111,10 +119,11 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
         changes.append({"kind": "target ratio", "ratio": ratio, "fixed_expense": expense})
     elif change is not None:
         changes.append({"kind": "target change", "change": change, "fixed_expense": expense})
-    if options["cap"] is not None or options["floor"] is not None or options["minimum"]:
-        given = {"cap": options["cap"], "floor": options["floor"], "minimum": options["minimum"] or None}
-        # A limit that is not named stays as the proposal has it.
-        held = limits.model_dump(include=set(given)) if (limits := kinds.standing(model.changes)[1]) else {}
+    given = {name: options[name] for name in ("cap", "floor", "table_floor")} | {"minimum": options["minimum"] or None}
+    if any(value is not None for value in given.values()):
+        # A limit that is not named stays as the proposal has it, but either kind of floor replaces the other.
+        kept = set(given) if given["floor"] is None and given["table_floor"] is None else {"cap", "minimum"}
+        held = limits.model_dump(include=kept) if (limits := kinds.standing(model.changes)[1]) else {}
         changes.append({"kind": "limits"} | held | {name: value for name, value in given.items() if value is not None})
     reason = options["reason"].strip() or "Asked for on the command line; no reason was given."
     return list(kinds.validated([fields | {"reason": reason} for fields in changes]))

@@ -257,16 +257,21 @@ class Limits(RateChange):
     floor: float | None = Field(None, gt=-1, le=0)  # -0.1 for a fall of at most 10%
     cap: float | None = Field(None, ge=0, le=10)
     minimum: float = Field(0, ge=0)
+    table_floor: float | None = Field(None, gt=-1, le=0)  # as `floor`, but sought in the tables, for new business too
 
     @model_validator(mode="after")
     def _something(self) -> Self:
-        if self.floor is None and self.cap is None and not self.minimum:
+        if self.floor is None and self.cap is None and self.table_floor is None and not self.minimum:
             raise ValueError("give a cap, a floor or a minimum")
+        if self.floor is not None and self.table_floor is not None:
+            raise ValueError("limit the fall at renewal or in the tables, not both")
         return self
 
     def described(self, sign: str) -> str:
         limits = [] if self.cap is None else [f"no renewal rises by more than {100 * self.cap:g}%"]
         limits += [] if self.floor is None else [f"no renewal falls by more than {abs(100 * self.floor):g}%"]
+        if self.table_floor is not None:
+            limits.append(f"the tables move towards today's, against falls of over {abs(100 * self.table_floor):g}%")
         limits += (
             [f"the minimum is {in_money(self.minimum, sign, 2) if sign else self.minimum}"] if self.minimum else []
         )

@@ -16,7 +16,7 @@ from ctcore.errors import InputError
 from ctcore.models.manual.factors import Factor
 from ctcore.models.manual.manual import TwoWayTable
 from ctcore.portfolio.money import NotCovered
-from ctcore.pricing import grid
+from ctcore.pricing import grid, table_floor
 from ctcore.pricing import perils as peril_changes
 from ctcore.pricing.applying import WorkingRates
 from ctcore.pricing.book import ROUNDING, RenewalBook
@@ -90,10 +90,19 @@ class ProposedRates(BaseModel, frozen=True):
     choice: LengthChoice | None = None  # of its length, unless it has every row and no two-way table was asked for
     peril_multipliers: list[PerilMultipliers] = []
     loadings: CoverLoadings | None = None  # with a build-up, what takes the rate to that on which `pricing` acts
+    before_table_floor: "ProposedRates | None" = None  # if falls are limited in the tables, the same without that
 
     @classmethod
-    def of(cls, book: RenewalBook, changes: Changes) -> Self:
-        rates = final_rates(book, changes)
+    def of(cls, book: RenewalBook, changes: Changes) -> "ProposedRates":
+        limits = standing(changes)[1]
+        if limits and limits.table_floor is not None:
+            return _with_table_floor(book, tuple(changes))
+        return cls.from_rates(final_rates(book, changes), changes)
+
+    @classmethod
+    def from_rates(cls, rates: WorkingRates, changes: Changes) -> Self:
+        """Price the tables that some changes have led to."""
+        book = rates.book
         _refuse_dearer_for_less_cover(rates)
         tables = [
             ProposedTable(
@@ -216,6 +225,20 @@ class ProposedRates(BaseModel, frozen=True):
             peril.share * math.prod(np.array(table)[at] for table, at in zip(peril.departures, rows, strict=True))
             for peril in self.perils
         ]
+
+
+@lru_cache(maxsize=4)
+def _with_table_floor(book: RenewalBook, changes: Changes) -> ProposedRates:
+    unlimited = final_rates(book, changes)
+    before = ProposedRates.from_rates(unlimited, changes)
+
+    def new_business(rates: WorkingRates) -> Floats:
+        proposed = before if rates is unlimited else ProposedRates.from_rates(rates, changes)
+        assert proposed.pricing
+        return proposed.pricing.new_business(proposed.loaded_on(book, rates.rate, rates.rows))
+
+    after = ProposedRates.from_rates(table_floor.limited(unlimited, changes, new_business), changes)
+    return after.model_copy(update={"before_table_floor": before})
 
 
 def split(rate: Floats, parts: Floats) -> Floats:

@@ -34,7 +34,7 @@ def solve(book: RenewalBook, rate: Floats, cost: Floats, changes: Changes) -> Pr
         if amount and amount > MOST_PRICE:
             raise InputError(f"The {name} of {amount:g} is beyond any price. It must be under {MOST_PRICE:,.0f}.")
     pricing = PremiumRule(**(limits.model_dump(include={"floor", "cap", "minimum"}) if limits else {}))
-    if pricing.has_limits and not book.has_current:
+    if not book.has_current and (pricing.has_limits or (limits and limits.table_floor is not None)):
         raise InputError("A cap or a floor needs each policy's current price. Import the portfolio with its premium.")
     if not target:
         if book.is_premium:

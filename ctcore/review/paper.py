@@ -99,6 +99,13 @@ class Target(Item):
         return f"Target: a ratio of {100 * self.ratio:g}%, with a fixed expense of {self.fixed_expense:g}"
 
 
+class OutsideRenewalRule(Item):
+    """A person's record of why the book is outside the rule that a renewal may not cost more than new business."""
+
+    kind: Literal["outside the renewal rule"] = "outside the renewal rule"
+    reason: Text
+
+
 class Pin(Item):
     """A view of the drill-down that goes into the documents, with a comment."""
 
@@ -196,12 +203,22 @@ class Condition(Item):
 
 
 AnyItem = Annotated[
-    RegisterEntry | Target | Pin | Attendee | Challenge | Answer | Dissent | AcceptedRed | Action | Condition,
+    RegisterEntry
+    | Target
+    | OutsideRenewalRule
+    | Pin
+    | Attendee
+    | Challenge
+    | Answer
+    | Dissent
+    | AcceptedRed
+    | Action
+    | Condition,
     Field(discriminator="kind"),
 ]
 
 
-PreparersItem = RegisterEntry | Target  # the rest are the minute's
+PreparersItem = RegisterEntry | Target | OutsideRenewalRule  # the rest are the minute's
 
 
 class Lifting(BaseModel, frozen=True):
@@ -243,6 +260,10 @@ class Paper(BaseModel, frozen=True):
     @property
     def target(self) -> Target | None:
         return next(reversed(self.of_kind(Target).values()), None)
+
+    @property
+    def outside_renewal_rule(self) -> OutsideRenewalRule | None:
+        return next(reversed(self.of_kind(OutsideRenewalRule).values()), None)
 
     def gaps(self, factors: list[str]) -> str:
         """Say what has not been written, in a sentence, or return nothing."""

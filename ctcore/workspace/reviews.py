@@ -142,9 +142,10 @@ class Review:
             assert isinstance(condition, Condition)
             lifted[event.key] = Lifting(condition=condition, reason=event.reason, author=event.author)
         paper = Paper(fields=fields, items=items, withdrawn=withdrawn, lifted=lifted)
-        if isinstance(event, Wrote) or (paper.register_entries, paper.target) != (
+        if isinstance(event, Wrote) or (paper.register_entries, paper.target, paper.outside_renewal_rule) != (
             self.paper.register_entries,
             self.paper.target,
+            self.paper.outside_renewal_rule,
         ):
             self.status = "draft"
             self._count_as_preparer(event.author)

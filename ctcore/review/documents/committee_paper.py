@@ -148,6 +148,8 @@ def _changes(results: Results, proposed: ProposalTables, kinds: list[str]) -> Se
         " ".join(proposal.price_of_the_changes(results, proposed)),
         *short_tariffs.length_of(proposed)[:2],
     ]
+    if record := results.paper.outside_renewal_rule:
+        blocks.insert(2, Verbatim(proposal.recorded_as_outside(record)))
     return Section("What is proposed", list(filter(None, blocks)), caption=impact.RENEWING)
 
 

@@ -100,7 +100,7 @@ _PROPOSED: Formulas = [
         "Proposed premium",
         "New business pays the greater of the minimum and scale x (proposed rate + fixed expense). A renewal is then "
         "held between (1 + floor) and (1 + cap) times its current price. The scale is solved so that the target holds "
-        "after those limits.",
+        "after those limits. A fall that is limited in the tables is no floor: it moves relativities towards today's.",
     )
 ]
 _UNIT_DEVIANCES = {1.0: "2 (y ln(y / m) - y + m)", 1.5: "4 (√y - √m)² / √m", 2.0: "2 (y / m - 1 - ln(y / m))"}

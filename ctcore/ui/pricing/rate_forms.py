@@ -287,12 +287,11 @@ class Editor:
                     else 0.0
                 )
             with st.container(horizontal=True):
-                cap = floor = None
+                cap = floor = table_floor = None
                 if self.book.has_current:
                     cap = _percent_box(form, "Largest rise (%)", limits.cap if limits else None)
-                    floor = _percent_box(
-                        form, "Largest fall (%)", abs(limits.floor) if limits and limits.floor is not None else None
-                    )
+                    table_floor = _percent_box(form, "Limit falls in the tables (%)", _size(limits, "table_floor"))
+                    floor = _percent_box(form, "Or largest fall at renewal (%)", _size(limits, "floor"))
                 least = limits.minimum if limits and limits.minimum else None
                 minimum = (
                     st.number_input(
@@ -320,16 +319,28 @@ class Editor:
                 elif ratio is not None:
                     share = _share(ratio, "target ratio", 5, 150)
                     new.append(kinds.TargetRatio(ratio=share, fixed_expense=expense, reason=reason))
-                if cap is not None or floor is not None or minimum:
+                if floor is not None and table_floor is not None:
+                    raise InputError("Limit falls in the tables or at renewal, not both.")
+                if cap is not None or floor is not None or table_floor is not None or minimum:
                     rise = None if cap is None else _share(cap, "largest rise", 0, 1000)
-                    fall = None if floor is None else -_share(abs(floor), "largest fall", 0, 99)
-                    new.append(kinds.Limits(cap=rise, floor=fall, minimum=minimum or 0, reason=reason))
+                    fall, in_tables = (
+                        None if percent is None else -_share(abs(percent), "largest fall", 0, 99)
+                        for percent in (floor, table_floor)
+                    )
+                    new.append(
+                        kinds.Limits(cap=rise, floor=fall, table_floor=in_tables, minimum=minimum or 0, reason=reason)
+                    )
                 elif limits:
                     raise InputError("To have no limits, take them out of the list of changes.")
                 standing = [old.model_dump(exclude={"reason", "author"}) for old in (aim, limits) if old]
                 return [one for one in new if one.model_dump(exclude={"reason", "author"}) not in standing]
 
             self._apply(form, make)
+        if self.book.has_current:
+            st.caption(
+                "A limit in the tables moves new business prices too, and some renewals may still fall further. One at "
+                "renewal holds every fall, but a renewal that it leaves above the new business price is a red check."
+            )
         if money and target and not aim:
             st.caption("The ratio shown is the paper's target. Apply it, or type an overall change to use instead.")
 
@@ -354,6 +365,11 @@ def _values_of(row: "pd.Series") -> dict[str, Any]:
         if pd.isna(row["lowest"])
         else {"low": row["lowest"], "high": row["highest"]}
     )
+
+
+def _size(limits: kinds.Limits | None, name: str) -> float | None:
+    """Return one of the limits on a fall, without its sign."""
+    return None if (share := getattr(limits, name, None)) is None else float(abs(share))
 
 
 def _in_percent(share: float | None) -> float | None:

@@ -1,7 +1,8 @@
-"""Judges whether a proposal's changes stay within the model's intervals."""
+"""Judges a proposal's changes against the model's intervals, and its renewal prices against new business."""
 
 from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
+from ctcore.review.topics.rates.presenting import above_new_business, recorded_as_outside
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted
 
@@ -26,4 +27,27 @@ def _changes(results: Results) -> Ruling:
     return "green", "No change leaves a relativity outside the model's 95% interval."
 
 
+def _renewal_prices(results: Results) -> Ruling:
+    tables = results.tables(ProposalTables)
+    if not tables.has_renewals_above_new_business:
+        return "green", (
+            "The proposal prices no renewal in this book above the same risk as new business. That is a test of its "
+            "own prices, and not of the offers that customers get."
+        )
+    finding = above_new_business(results, tables)
+    if record := results.paper.outside_renewal_rule:
+        return "amber", f"{finding} {recorded_as_outside(record)}"
+    return "red", (
+        f"{finding} FCA ICOBS 6B bars that in consumers' home and motor insurance. On Rates, limit the fall in the "
+        "tables instead, or record why the book is outside the rule."
+    )
+
+
+RENEWAL_PRICES = Check(
+    "renewal_prices",
+    "Renewal against new business",
+    _renewal_prices,
+    "proposal",
+    applies=lambda layout: layout.is_proposal,
+)
 CHANGES = Check("changes", "Changes and the evidence", _changes, "proposal", applies=lambda layout: layout.is_proposal)

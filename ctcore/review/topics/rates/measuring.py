@@ -196,10 +196,30 @@ def _summary(
             "above_by": (price - offered)[above] @ years[above],
             "capped_by": (offered - price)[below] @ years[below],
         }
+        if above.any():
+            excess = price[above] / offered[above] - 1
+            summary |= {"above_mean": excess.mean(), "above_most": excess.max()}
+    if before := proposed.before_table_floor:
+        limits = standing(proposed.changes)[1]
+        assert limits and limits.table_floor is not None
+        lowest = (1 + limits.table_floor) * charged * (1 - ROUNDING)
+        summary |= {
+            "table_floor": limits.table_floor,
+            "beyond_floor": (price < lowest).sum() / book.share,
+            "beyond_floor_before": (_prices_under(book, before)[rows] < lowest).sum() / book.share,
+            "beyond_floor_by": (lowest - price).clip(min=0) @ years,
+            "largest_fall": 1 - (price / charged).min(),
+        }
     return {name: float(value) for name, value in summary.items()}
 
 
+def _prices_under(book: RenewalBook, proposed: ProposedRates) -> Floats:
+    return prices(book, proposed, loaded_rates(book, proposed, proposed.rows(book.policies)))
+
+
 def _is_changed_since_chosen(proposed: ProposedRates) -> bool:
+    if (before := proposed.before_table_floor) and before.tables != proposed.tables:
+        return True
     last = max(place for place, change in enumerate(proposed.changes) if isinstance(change, TablesOnly))
     return not all(isinstance(c, AnyTarget | Limits | Rebase) for c in proposed.changes[last + 1 :])
 
@@ -242,7 +262,9 @@ def _accuracy(book: RenewalBook, proposed: ProposedRates, price: Floats, layout:
     rows = book.scores[["policy", "claims", "exposure", "fitted"]].iloc[tested].assign(price=price[tested])
     if book.has_current:
         rows["current"] = book["current"][tested]
-    models = [name for name in ("price", "fitted", "current") if name in rows]
+    if proposed.before_table_floor:
+        rows["before_table_floor"] = _prices_under(book, proposed.before_table_floor)[tested]
+    models = [name for name in ("price", "fitted", "current", "before_table_floor") if name in rows]
     rows[models] = rows[models].where(rows[models] > 0, rows[models].mean(), axis=1)
     scores = performance.overall(rows, models, layout.family)
     return scores.filter(regex="^(model|gini|gini_lead.*|shape_lead.*)$")
@@ -250,7 +272,7 @@ def _accuracy(book: RenewalBook, proposed: ProposedRates, price: Floats, layout:
 
 def _tested_accuracy(book: RenewalBook, tested: ProposedRates, proposed: ProposedRates, layout: Layout) -> pd.DataFrame:
     """Score the prices that the changes give on the tested fit, and count any of them that it could not take."""
-    price = prices(book, tested, loaded_rates(book, tested, tested.rows(book.policies)))
+    price = _prices_under(book, tested)
     return _accuracy(book, tested, price, layout).assign(left_out=len(proposed.changes) - len(tested.changes))
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ctcore.analysis.covers import combined_ratio
+from ctcore.review.paper import OutsideRenewalRule
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, KeyFigure, Section, Table
 from ctcore.review.topics.adequacy.build_up import uses_table
@@ -121,7 +122,7 @@ def for_scripts(tables: ProposalTables) -> dict[str, object]:
     figures = {"change": tables.overall_change, "cross_subsidy": row["subsidy"]}
     if row["is_premium"]:
         figures |= {"premium": row["proposed"], "loss_ratio": row["cost"] / row["proposed"]}
-    counts = "capped", "above_new_business", "at_minimum", "tariff_rows"
+    counts = "capped", "above_new_business", "at_minimum", "tariff_rows", "beyond_floor"
     figures |= {name: round(row[name]) for name in counts if name in row}
     if tables.proposal_uses is not None:
         uses = tables.proposal_uses.set_index("use")["proposed"]
@@ -134,6 +135,8 @@ def what_it_does(results: Results) -> Section:
     if not (tables := results.find(ProposalTables)):
         return Section(TITLE, [])
     blocks: list[Block] = [*headline(results), *change_list(tables), *consequences(results, tables)]
+    if record := results.paper.outside_renewal_rule:
+        blocks.append(recorded_as_outside(record))
     return Section(TITLE, [*blocks, *short_tariffs.length_of(tables), *groups(results, tables)], caption=RENEWING)
 
 
@@ -175,15 +178,47 @@ def effects_of_limits(results: Results, tables: ProposalTables) -> list[str]:
             f"The cap holds {counted(row['capped'], 'renewal')} below the new business price, which forgoes "
             f"{_amount(results, row['capped_by'])}{year}."
         )
-    if row.get("above_new_business", 0) >= 1:
-        sentences.append(
-            f"The floor leaves {counted(row['above_new_business'], 'renewal')} above the new business price, by "
-            f"{_amount(results, row['above_by'])}{year} in all. For home and motor, that bears on FCA ICOBS 6B."
-        )
+    if tables.has_renewals_above_new_business:
+        sentences.append(f"{above_new_business(results, tables)} For home and motor, that bears on FCA ICOBS 6B.")
+    sentences += effects_of_table_floor(results, tables)
     if row.get("at_minimum", 0) + row.get("under_minimum", 0) >= 1:
         kept_below = f" The cap keeps {row['under_minimum']:,.0f} below it." if row["under_minimum"] >= 1 else ""
         sentences.append(f"The minimum sets the price of {counted(row['at_minimum'], 'renewal')}.{kept_below}")
     return sentences
+
+
+def above_new_business(results: Results, tables: ProposalTables) -> str:
+    """Say how many renewals the floor leaves above the new business price, by how much, and the money."""
+    row = tables.summary
+    shares = f"{row['above_mean']:.1%} on average and {row['above_most']:.1%} at most: " if "above_mean" in row else ""
+    return (
+        f"The floor leaves {counted(row['above_new_business'], 'renewal')} above the new business price, by "
+        f"{shares}{_amount(results, row['above_by'])}{_a_year(results)} in all."
+    )
+
+
+def recorded_as_outside(record: OutsideRenewalRule) -> str:
+    return f"{record.author} has recorded the book as outside FCA ICOBS 6B: {record.reason}"
+
+
+def effects_of_table_floor(results: Results, tables: ProposalTables) -> list[str]:
+    """Say how many renewals still fall beyond a limit in the tables, and what accuracy that limit gives up."""
+    row, accuracy = tables.summary, tables.proposal_accuracy.set_index("model")
+    if "table_floor" not in row:
+        return []
+    falls = (
+        f"With falls limited in the tables, a fall of over {abs(100 * row['table_floor']):g}% remains for "
+        f"{counted(row['beyond_floor'], 'renewal')}, against {row['beyond_floor_before']:,.0f} without that."
+    )
+    if row["beyond_floor"] >= 1:
+        falls += (
+            f" The largest is {row['largest_fall']:.1%}, and the falls beyond the limit come to "
+            f"{_amount(results, row['beyond_floor_by'])}{_a_year(results)}."
+        )
+    if "before_table_floor" in accuracy.index:  # the tested fit may not have taken the limit
+        lead = accuracy.loc["before_table_floor"]
+        falls += f" It changes the holdout's Gini by {with_interval(lead, 'gini_lead', '3')}."
+    return [falls]
 
 
 def price_of_the_changes(results: Results, tables: ProposalTables) -> list[str]:

@@ -19,12 +19,15 @@ class ProposalTables(ImpactTables):
         book), `is_premium` (of the proposal), `tables_only` and `by_peril`. The `base` rate, and the share of current
         rates that tables have `explained`. If there is a target or a limit: the `new_business` total; the renewals that
         are `capped`, `above_new_business`, `at_minimum` and `under_minimum`; and the sums `capped_by` and `above_by`.
-        If there are any, the total of `add_ons`, and the number of `peril_changes`.
+        If there are any, the total of `add_ons`, and the number of `peril_changes`. If any renewal is above new
+        business, by what share on average and at most: `above_mean` and `above_most`. If there is a `table_floor`: the
+        renewals `beyond_floor`, the sum `beyond_floor_by`, the `largest_fall`, and the number `beyond_floor_before` it.
     proposal_changes
         A row for each `change`, in words, with its `author` and `reason`, how many rows it leaves `outside` the model's
         interval, and whether a later one has `replaced` it.
     proposal_accuracy
-        For each `model` ("price", "fitted" and any "current"), its `gini` on the holdout, and the proposal's
+        For each `model` ("price", "fitted", any "current" and any "before_table_floor"),
+        its `gini` on the holdout, and the proposal's
         `gini_lead` and `shape_lead` with their intervals. For a refit they are the tested fit's with the same changes,
         less the number `left_out` that it cannot take.
     proposal_groups
@@ -77,6 +80,10 @@ class ProposalTables(ImpactTables):
     @property
     def overall_change(self) -> float:
         return float(self.summary["proposed"] / self.summary["current"] - 1)
+
+    @property
+    def has_renewals_above_new_business(self) -> bool:
+        return bool(self.summary.get("above_new_business", 0) >= 1)
 
     @property
     def renewals_at_a_limit(self) -> float:

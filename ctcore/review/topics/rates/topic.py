@@ -6,6 +6,6 @@ from ctcore.review.topics.rates import judging, measuring, presenting, rate_tabl
 RATES = Topic(
     question=CommitteeQuestion.MONEY,
     from_model=[measuring.measure_proposal],
-    checks=[judging.CHANGES],
+    checks=[judging.CHANGES, judging.RENEWAL_PRICES],
     sections={"proposal": presenting.what_it_does, "rates": rate_tables.every_factor},
 )
