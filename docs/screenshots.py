@@ -29,11 +29,18 @@ with tempfile.TemporaryDirectory() as workspace, dashboard(workspace) as address
     user.page.get_by_text("Go part of the way", exact=True).click()
     user.settle()
     user.apply("Phase it in over two years")
+    user.choose("Factor", "driver_age")
+    user.page.get_by_text("Group", exact=True).first.click()
+    user.settle()
+    user.type("From", "70", "spinbutton")
+    user.apply("Today's rates step up at 70")
     user.press("Tables only", "tab")
     user.apply("The engine loads tables")
     user.press("Target and limits", "tab")
-    for label, percent in (("Or overall change (%)", "10"), ("Largest rise (%)", "25"), ("Largest fall (%)", "10")):
+    boxes = {"Or overall change (%)": "10", "Largest rise (%)": "25", "Limit falls in the tables (%)": "10"}
+    for label, percent in boxes.items():
         user.type(label, percent, "spinbutton")
     user.apply("As in the plan")
+    user.choose("Factor", "vehicle_age")
     user.open(user.page.url)
     picture(user, "rates", 930)

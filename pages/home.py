@@ -34,9 +34,11 @@ if pressing := inventory.most_pressing(workspace):
         session.link("sign_off", "Go to sign-off", review=review.id[:12])
     with session.attempt():
         opening(Findings(workspace, review))
-    if {portfolio.name for portfolio in workspace.records(Portfolio)} <= set(extracts.EXTRACTS):
+    # A re-rated portfolio adds the tariff to its name.
+    names = {portfolio.name.removesuffix(f", on {live_tariff.NAME}") for portfolio in workspace.records(Portfolio)}
+    if names <= set(extracts.EXTRACTS):
         with st.container(border=True):
-            st.write("**This book is synthetic.** All of it came from two files like these. Try yours next.")
+            st.write("**This book is synthetic.** All of it came from three files like these. Try yours next.")
             offer_the_extract()
             session.link("portfolios", "Load your own book")
     in_force, *others = inventory.inventory(workspace, date.today())

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ctcore
+from helpers import ROOT, ctcore
+from streamlit.testing.v1 import AppTest
 
 from ctcore import InputError
 from ctcore.indication.build_up import BuildUp
@@ -95,6 +96,20 @@ def test_a_floor_is_red_until_a_person_records_the_book_as_outside_the_rule(floo
     assert f"Colleague has recorded the book as outside FCA ICOBS 6B: {reason}" in paper
     writing.withdraw(colleague, review, next(iter(recorded.review.paper.of_kind(OutsideRenewalRule))))
     assert check(latest(colleague, review)).status == "red"
+
+
+def test_the_record_is_made_on_rates_and_needs_a_reason(fitted, monkeypatch):
+    review = propose(fitted, "Fleets", "--target-change", 0.03, "--floor", -0.2).review.id
+    monkeypatch.setenv("CTCORE_WORKSPACE", str(fitted.workspace.folder))
+    monkeypatch.setattr("ctcore.ui.session.link", lambda *_, **__: None)
+    page = AppTest.from_file(ROOT / "pages/rates.py", default_timeout=120)
+    page.session_state["name"], page.query_params["review"] = "Preparer", review[:12]
+    page.run()
+    for reason, status in ((" ", "red"), ("Fleets only", "amber")):
+        next(box for box in page.text_input if box.label.startswith("Why the book")).set_value(reason)
+        assert not next(button for button in page.button if button.label == "Record it").click().run().exception
+        assert check(latest(fitted.workspace, review)).status == status
+    assert "Preparer has recorded the book as outside FCA ICOBS 6B: Fleets only" in [text.value for text in page.text]
 
 
 def test_a_limit_in_the_tables_replaces_a_floor_and_is_green(floored):
