@@ -20,7 +20,7 @@ with tempfile.TemporaryDirectory() as workspace, dashboard(workspace) as address
     user.open(address)
     user.page.get_by_role("button", name="Start the demo").click()
     user.press("Open the review")
-    for title, height in (("Scorecard", 900), ("Rate adequacy", 1030), ("Credibility", 900)):
+    for title, height in (("Scorecard", 900), ("Rate adequacy", 1140), ("Credibility", 900)):
         user.go(title)
         picture(user, title.lower().replace(" ", "-"), height)
 
@@ -43,4 +43,4 @@ with tempfile.TemporaryDirectory() as workspace, dashboard(workspace) as address
     user.apply("As in the plan")
     user.choose("Factor", "vehicle_age")
     user.open(user.page.url)
-    picture(user, "rates", 930)
+    picture(user, "rates", 975)
