@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines import in_sqlite
-from helpers import ctcore
+from helpers import approve, ctcore, submit
 
 from ctcore.errors import InputError
 from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
-from ctcore.workflows.data import rerating
+from ctcore.workflows.data import portfolios, rerating
 from ctcore.workflows.documents import bundles
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.modelling import adopting, plans
 from ctcore.workflows.modelling.adopting import AdoptionOptions
-from ctcore.workflows.pricing import go_live, tariffs
+from ctcore.workflows.pricing import go_live, proposing, tariffs, updating
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Portfolio
@@ -101,3 +101,17 @@ def test_it_recomputes(findings, tmp_path):
     bundles.export(findings.workspace, findings.review.id, tmp_path / "bundle.zip")
     confirmed, faults = bundles.recompute(Workspace(tmp_path / "new", Actor(name="Auditor")), tmp_path / "bundle.zip")
     assert (confirmed[0], faults) == ("Everything recomputes.", [])
+
+
+@pytest.mark.slow
+def test_an_update_from_a_small_extract_keeps_the_length_that_was_signed(findings, tmp_path, no_printing):
+    workspace, place = findings.workspace, ["--workspace", findings.workspace.folder, "--user", "Preparer", "--json"]
+    made = json.loads(ctcore("propose", findings.model.drafted_on, "--name", "Least", "--tables-only", *place).stdout)
+    submit(workspace, review := reviews.load(workspace, made["review"]))
+    signed = approve(Workspace(workspace.folder, Actor(name="Approver")), review)
+    later = pd.read_csv(workspace.folder.parent / "book.csv").sample(400, random_state=0).assign(exposure=0.9)
+    later.assign(claims=np.random.default_rng(1).poisson(0.3, 400)).to_csv(tmp_path / "later.csv", index=False)
+    mapping = workspace.get(Portfolio, findings.model.portfolio).summary.mapping.for_next_file()
+    portfolio = portfolios.import_files(workspace, tmp_path / "later.csv", None, mapping)
+    opened = updating.draft(workspace, signed, portfolio, lambda *_: None)
+    assert proposing.draft(workspace, opened).changes[-1].rows == made["proposal"]["tariff_rows"]

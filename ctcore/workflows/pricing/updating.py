@@ -10,7 +10,7 @@ from ctcore.models.manual.updating import Update, UpdatePrior, update
 from ctcore.portfolio.columns import EXPOSURE, ROW, START, STOP
 from ctcore.predictors.predictor import Tabulated
 from ctcore.pricing import grid
-from ctcore.pricing.changes import AnyTarget, EarnedChange, Limits
+from ctcore.pricing.changes import AnyTarget, EarnedChange, Limits, TablesOnly
 from ctcore.recipes import Stage
 from ctcore.responses.response import ITSELF
 from ctcore.wording import counted, listed
@@ -70,7 +70,11 @@ def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Sta
     proposing.carry_over(workspace, review, opened.id, ())
     learned = proposing.authored(workspace, _earned(workspace, opened, model, portfolio))
     # What earlier experience had earned is learned afresh.
-    kept = (c for c in signed.changes if not isinstance(c, EarnedChange | AnyTarget | Limits))
+    kept = [c for c in signed.changes if not isinstance(c, EarnedChange | AnyTarget | Limits)]
+    if (proposed := plans.load(workspace, signed).changes) and proposed.choice:
+        # On a short extract far more is within noise, so the tariff keeps the length that was signed.
+        length = {"rows": proposed.choice.chosen.rows, "two_way": proposed.choice.chosen.two_way}
+        kept = [c.model_copy(update=length) if isinstance(c, TablesOnly) and c.rows == "shortest" else c for c in kept]
     proposing.start_from(workspace, opened, learned)
     for change in kept:
         try:

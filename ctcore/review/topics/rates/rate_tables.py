@@ -190,7 +190,8 @@ def how_current_is_known(tables: ProposalTables) -> list[str]:
     if np.isnan(row["explained"]):
         return [
             "The current relativities are the live tariff's tables, each over its mean, with any discount that was "
-            "found for a level. Several covers, and two-way tables, count as they do for an average policy."
+            "found for a category, but not for a number. Several covers, and two-way tables, count as they do for an "
+            "average policy."
         ]
     return [
         f"The current relativities are estimated from the {'premium' if row['in_premium'] else 'incumbent'} column, of "
