@@ -24,7 +24,7 @@ class Link:
     inverse: Callable[[Any], Any]
 
 
-LOG = Link("log", np.log, np.exp)
+LOG, LOGIT = Link("log", np.log, np.exp), Link("logit", special.logit, special.expit)
 
 
 class Family(ABC):
@@ -95,6 +95,15 @@ class Family(ABC):
         p: Floats = np.minimum(1.0, 2 * np.minimum(upper, special.gammaincc(actual + 1, mean)))
         return p
 
+    def interval_within(self, totals: Any, dispersion: float) -> tuple[Any, Any]:
+        """Return the `interval` of each segment's `claims`, given its sums and the book's dispersion."""
+        return self.interval(totals["claims"], self.dispersion_within(totals, dispersion))
+
+    def p_within(self, totals: Any, dispersion: float) -> Floats:
+        """Return the `two_sided_p` of each segment's `claims` against its `expected`."""
+        within = np.asarray(self.dispersion_within(totals, dispersion))
+        return self.two_sided_p(totals["claims"].to_numpy(), totals["expected"].to_numpy(), within)
+
 
 class Poisson(Family):
     name, power = "Poisson", 1.0
@@ -140,4 +149,54 @@ class Tweedie(Family):
         return np.asarray(-4 * np.sqrt(claims * exposure))
 
 
-POISSON, GAMMA, TWEEDIE = Poisson(), Gamma(), Tweedie()
+class Binomial(Family):
+    """The family of an outcome that is yes or no. Exposure counts the trials, and a rate is a chance.
+
+    Its dispersion is how much more a policy's trials scatter together than they would apart.
+    """
+
+    name, power = "Binomial", 1.0
+
+    @property
+    def glum_name(self) -> str:
+        return "binomial"
+
+    @property
+    def lightgbm_objective(self) -> str:
+        return "cross_entropy"
+
+    def loss(self, log_rate: Any, rate: Any, claims: Any, exposure: Any) -> Any:
+        return -claims * log_rate - (exposure - claims) * np.log1p(-np.minimum(rate, 1 - 1e-12))
+
+    def saturated(self, claims: Floats, exposure: Floats) -> Floats:
+        share = claims / exposure
+        return np.asarray(special.xlogy(claims, share) + special.xlogy(exposure - claims, 1 - share))
+
+    def dispersion(self, claims: Floats, expected: Floats, policy: Policies) -> float:
+        residual = claims - expected * claims.sum() / expected.sum()
+        by_policy = np.bincount(policy, residual)
+        return max(1.0, float(by_policy @ by_policy / max(float(residual @ residual), 1e-300)))
+
+    def dispersion_within(self, totals: Any, dispersion: float) -> Any:
+        """Return the variance of each segment's count over its mean, which falls as its chance nears 1."""
+        return dispersion * np.maximum(1 - totals["price"] / totals["exposure"], 1e-6)
+
+    def claim_size(self, dispersion: float) -> float:
+        return 1.0
+
+    def interval_within(self, totals: Any, dispersion: float) -> tuple[Any, Any]:
+        """Return Wilson's interval, which stays between none and all of the trials."""
+        count, trials, width = totals["claims"], totals["exposure"], Z95**2 * dispersion
+        half = np.sqrt(width * (count * (1 - count / trials) + width / 4))
+        low, high = ((count + width / 2 + side * half) / (1 + width / trials) for side in (-1, 1))
+        return np.maximum(low, 0), np.minimum(high, trials)
+
+    def p_within(self, totals: Any, dispersion: float) -> Floats:
+        count, trials = (totals[name].to_numpy(float) / dispersion for name in ("claims", "exposure"))
+        chance = (totals["expected"] / totals["exposure"]).to_numpy(float).clip(0, 1)
+        at_least = np.where(count > 0, special.betainc(count.clip(min=1e-12), trials - count + 1, chance), 1.0)
+        at_most = np.where(count < trials, special.betaincc(count + 1, (trials - count).clip(min=1e-12), chance), 1.0)
+        return np.asarray(np.minimum(1.0, 2 * np.minimum(at_least, at_most)))
+
+
+POISSON, GAMMA, TWEEDIE, BINOMIAL = Poisson(), Gamma(), Tweedie(), Binomial()

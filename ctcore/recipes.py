@@ -31,6 +31,11 @@ class Recipe(BaseModel, frozen=True):
     adopted: str | None = None  # the id of the tariff or model from outside that is to be reviewed
     learned_from: LearnedFrom = "unknown"  # for predictions that were supplied as a column
     judgements: Judgements = Judgements()  # for cost
+    # For retention. The first fixes the sensitivity to price, and the next two are a prior for it.
+    sensitivity: float | None = Field(None, ge=0, le=50)
+    prior_sensitivity: float | None = Field(None, ge=0, le=50)
+    prior_sd: float | None = Field(None, ge=0, le=50)
+    price_differences: Literal["unknown", "randomised", "factors-complete"] = "unknown"
 
 
 class Method(BaseModel, frozen=True):

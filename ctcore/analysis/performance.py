@@ -27,7 +27,9 @@ def overall(rows: pd.DataFrame, models: list[str], family: Family) -> pd.DataFra
         if name == "price":
             reviewed_deviance, reviewed_rebased, reviewed_gini, reviewed_influence = deviance, rebased, gini, influence
         dispersion = family.dispersion(claims, expected, policy)
-        low, high = family.interval(claims.sum(), dispersion)
+        low, high = family.interval_within(
+            {"claims": claims.sum(), "exposure": exposure.sum(), "scatter": 0}, dispersion
+        )
         result = {
             "model": name,
             "rows": len(rows),

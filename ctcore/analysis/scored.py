@@ -198,7 +198,7 @@ def _engine() -> duckdb.DuckDBPyConnection:
 def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.DataFrame:
     """Turn sums into rates and means, and add the observed rate and A/E with their intervals."""
     sums = [name for name in (*layout.models, *layout.measures) if name in totals]
-    low, high = layout.family.interval(totals["claims"], layout.family.dispersion_within(totals, dispersion))
+    low, high = layout.family.interval_within(totals, dispersion)
     exposure, expected = totals["exposure"], totals["price"]
     if "price_error" in totals:
         reach = np.exp(Z95 * totals["price_error"])

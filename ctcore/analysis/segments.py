@@ -54,9 +54,8 @@ def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float, family:
     tested = segments.assign(expected=segments["price"] * overall_ae)
     tested = tested[tested["expected"] >= LEAST_EXPECTED * family.claim_size(dispersion)]
     claims, expected = tested["claims"].to_numpy(), tested["expected"].to_numpy()
-    within = np.asarray(family.dispersion_within(tested, dispersion))
-    p = family.two_sided_p(claims, expected, within)
-    low, high = family.interval(claims, within)
+    p = family.p_within(tested, dispersion)
+    low, high = family.interval_within(tested, dispersion)
     tested = tested.assign(
         p=p,
         q=false_discovery_control(p) if len(p) else p,

@@ -41,6 +41,8 @@ def _is_list(field: FieldInfo) -> bool:
 
 def option_for(name: str, field: FieldInfo) -> Callable[[Command], Command]:
     """Return the option that sets one field of some settings."""
+    if bool in get_args(field.annotation):
+        return click.option(f"--{name.replace('_', '-')}", is_flag=True, default=None, help=field.description)
     kinds = [field.annotation, *get_args(field.annotation)]
     choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
     shown = _BY_PERIL.get(name, "A,B") if _is_list(field) else None if choices else "VALUE"
@@ -59,7 +61,14 @@ def import_options(function: Command) -> Command:
     return click.option("--name", help="The portfolio's name.")(function)
 
 
-def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Portfolio | None = None) -> Portfolio:
+def imported(
+    workspace: Workspace,
+    file: Path,
+    options: dict[str, Any],
+    like: Portfolio | None = None,
+    *,
+    holds_offers: bool = False,
+) -> Portfolio:
     """Import a file with the options, laid over the mapping that was named, or else that of `like`."""
     if isinstance(saved := options["mapping"], Path):
         mapping = Mapping.model_validate_json(saved.read_bytes())
@@ -82,7 +91,10 @@ def imported(workspace: Workspace, file: Path, options: dict[str, Any], like: Po
         given.setdefault("exposure_unit", None)
     if mapping.columns and "exposure_unit" in given:
         given.setdefault("extract_unit", given["exposure_unit"])
-    return portfolios.import_files(workspace, file, options["claims_file"], mapping.with_(**given), options["name"])
+    if given.keys() & {"renewed", "lapsed"}:  # either replaces a saved mapping's outcome
+        given = {"renewed": None, "lapsed": None, "renewed_value": None} | given
+    mapping = mapping.with_(**given, holds_offers=holds_offers or mapping.holds_offers)
+    return portfolios.import_files(workspace, file, options["claims_file"], mapping, options["name"])
 
 
 @command("import", "create")

@@ -14,9 +14,11 @@ from ctcore.portfolio.adopted import LearnedFrom
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.column import Column
 from ctcore.predictors.registry import PREDICTORS, as_applied, chosen_in
+from ctcore.predictors.retention import PRICE_DIFFERENCES
 from ctcore.pricing.build_up_file import read_build_up
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
+from ctcore.responses.retention import TakeUp
 from ctcore.review.documents.edition import FORMAT_NAMES, TITLES
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
@@ -47,7 +49,11 @@ def _judgement_options(function: Command) -> Command:
 @import_options
 @click.option("--out", required=True, type=Output(*FORMAT_NAMES), help="The pack: .pdf, .html, .docx or .xlsx.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-@click.option("--response", type=click.Choice(list(RESPONSES)), default=Recipe().response, help="What is modelled.")
+@click.option(
+    "--response",
+    type=click.Choice(list(RESPONSES)),
+    help="What is modelled: by default frequency or, for offers, retention.",
+)
 @click.option(
     "--architecture",
     type=click.Choice(list(PREDICTORS)),
@@ -81,6 +87,17 @@ def _judgement_options(function: Command) -> Command:
     "--fixed-expense", type=float, default=0.0, help="With --target-ratio: expense for each unit of exposure."
 )
 @click.option("--build-up", type=FILE, help="Or the premium's build-up: a table of item and value, or JSON.")
+@click.option("--sensitivity", type=float, help="For retention: fix the sensitivity to price, as your judgement.")
+@click.option(
+    "--prior-sensitivity", type=float, help="Or your judgement of it before the offers are seen. By default, 3."
+)
+@click.option("--prior-sd", type=float, help="The standard deviation of that prior. By default, the prior itself.")
+@click.option(
+    "--price-differences",
+    type=click.Choice(list(PRICE_DIFFERENCES)),
+    default=Recipe().price_differences,
+    help="For retention: your word that prices were a randomised test, or were set from the factors alone.",
+)
 @click.option("--increasing", default="", type=names_in, metavar="A,B", help="Factors that must raise the price.")
 @click.option("--decreasing", default="", type=names_in, metavar="A,B", help="Factors that must lower the price.")
 @click.option("--members", type=int, help="Members of the ensemble.")
@@ -104,12 +121,14 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
     options["judgements"] = {name: options[name] for name in Judgements.model_fields if options[name] is not None}
     for role in ("in_force", "rival", "adopted"):
         options[role] = options[role] and workspace.get(Adopted, options[role]).id
-    recipe, target = Recipe(**{name: options[name] for name in Recipe.model_fields}), None
+    recipe, target = Recipe(**{name: options[name] for name in Recipe.model_fields if options[name] is not None}), None
     build_up = options["build_up"] and read_build_up(options["build_up"], decimal=options["decimal"])
     if options["target_ratio"] is not None or options["fixed_expense"] or build_up:
         target = Target(ratio=options["target_ratio"], fixed_expense=options["fixed_expense"], build_up=build_up)
     limits = Thresholds.model_validate_json(thresholds.read_bytes() if thresholds else "{}")
-    portfolio = imported(workspace, file, options)
+    portfolio = imported(workspace, file, options, holds_offers=recipe.response == TakeUp.id)
+    if not options["response"] and portfolio.summary.schema.offers:
+        recipe = recipe.model_copy(update={"response": TakeUp.id})
     if not as_json:
         describe(portfolio)
     if not portfolio.summary.schema.factors and not Column.refusal(portfolio.summary, RESPONSES[recipe.response]):

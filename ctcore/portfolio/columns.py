@@ -12,7 +12,14 @@ START = "_start"  # the first day of the row's cover, or the middle of its year,
 STOP = "_stop"  # the first day after the row's earned cover; format 2 did not store it, nor the next
 INCEPTION = "_inception"  # the first day of the term that the row is a part of
 OBSERVED = "_observed"  # the share of the row's claims that the files can hold, if they have gaps
+# Only in a portfolio of offers. Its `EXPOSURE` is 1, and its `CLAIMS` count lapses or, among new quotes, sales.
+RENEWED = "_renewed"  # 1 if the offer or quote was taken up, or else 0
+OFFER, LAST_PREMIUM = "_offer", "_last_premium"  # a new quote's last premium is its market or technical price
+MARKET_PRICE, CHANNEL, TENURE = "_market_price", "_channel", "_tenure"  # each only if the file has it
 RISK = "_risk"  # never stored: in a training set, the column by which history is taken
+
+# The factor that an import of offers adds: `OFFER` over `LAST_PREMIUM`, for renewals and for new quotes.
+PRICE_CHANGE, PRICE_GAP = "Price change (%)", "Price over the reference (%)"
 
 YEARS_A_ROW = 10_000  # where a file has a column for each year, ROW is so many times its row, plus the year
 

@@ -65,7 +65,7 @@ def _import(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
     levels = {name: sorted(frame[name].cat.categories) for name in schema.categorical}
     perils = list(dict.fromkeys([*rows.perils, *asked.known_perils]))
     notes += enquiry.cover_notes
-    unit = schema.cover.rate_unit
+    unit = schema.rate_unit
     if schema.cover.is_volume and not unit.is_time:
         notes.append(f"Rates are {unit.per(symbol(schema.currency))}. For another size, give --rate-per.")
     if schema.incumbent:
@@ -102,7 +102,12 @@ def _import(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
 def _rows_are_cells(frame: pd.DataFrame, schema: Schema) -> bool:
     """Say whether the rows are a tariff's cells: one for each of most combinations of the factors, and no policy's."""
     keys = [*schema.factors, *([schema.time] if schema.time in frame else [])]
-    if schema.policy or not keys or (schema.cover.rate_unit.is_time and frame[EXPOSURE].mean() < LEAST_POLICIES):
+    if (
+        schema.offers
+        or schema.policy
+        or not keys
+        or (schema.cover.rate_unit.is_time and frame[EXPOSURE].mean() < LEAST_POLICIES)
+    ):
         return False
     combinations = math.prod(int(frame[name].nunique(dropna=False)) for name in keys)
     return len(frame) >= combinations / 2 and not frame.duplicated(keys).any()
@@ -126,6 +131,8 @@ def _with_used_columns(excluded: pd.DataFrame, files: SourceFiles, schema: Schem
     used = [schema.policy, schema.time, cover.start, cover.end, cover.cancel_date, cover.exposure, cover.vehicles]
     used += [*schema.factors, *schema.counts, *schema.outcomes, *schema.premium.columns]
     used += [name for amount in schema.amounts for name in amount_columns(source, amount)]
+    if offers := schema.offers:
+        used += [offers.outcome, *offers.prices]
     if file := schema.claims_file:
         used += [file.claim_id, file.count, file.loss_date, file.report_date, file.peril_column]
         used += [name for pair in file.keys for name in pair]

@@ -135,6 +135,38 @@ class MoneyOptions(_Options, frozen=True):
         return value.strip().upper() or None if isinstance(value, str) else value
 
 
+class OfferOptions(_Options, frozen=True):
+    """The columns of a file of renewal offers or new quotes, which has no claims or exposure."""
+
+    renewed: str | None = None
+    """Offers: column that says whether the offer was taken up."""
+    lapsed: str | None = None
+    """Offers: or the column that says whether it was not."""
+    renewed_value: str | None = None
+    """Offers: the value of that column which means taken up, if its words do not say."""
+    offer: str | None = None
+    """Offers: column of the prices offered or quoted."""
+    last_premium: str | None = None
+    """Offers: column of last year's premiums."""
+    market_price: str | None = None
+    """Offers: column of competitors' prices for the same risk."""
+    technical_price: str | None = None
+    """Offers: column of your own technical prices."""
+    channel: str | None = None
+    """Offers: column of sales channels."""
+    tenure: str | None = None
+    """Offers: column of years as a customer."""
+    set_from: list[str] | None = None
+    """Offers: other prices, predictions and claims that were known before the offer, and that it was set from."""
+    new_quotes: bool | None = None
+    """The rows are quotes for new business, each set against its market price or else its technical price."""
+
+    @field_validator("set_from", mode="before")
+    @classmethod
+    def _columns_in_an_answer(cls, value: object) -> object:
+        return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+
 class ClaimsFileOptions(_Options, frozen=True):
     """How a second file, with a row for each claim or movement, is joined and counted."""
 
@@ -253,6 +285,10 @@ class Remembered(_Options, frozen=True):
     """The factors that say whether a peril is covered, each with the column of premiums that it is worked out from."""
     vehicle_ids: list[str] = []
     """The columns that tell a policy's vehicles apart."""
+    holds_offers: bool = False
+    """The rows are known to be renewal offers or new quotes."""
+    price_factors: list[str] = []
+    """The factors that an import of offers works out from its prices."""
     suggested: dict[str, list[str]] = {}
     """By field, what was suggested and not chosen. It is left out if it proves unusable."""
 
@@ -263,6 +299,7 @@ class Mapping(
     ExtractOptions,
     HoldoutOptions,
     ClaimsFileOptions,
+    OfferOptions,
     MoneyOptions,
     RoleOptions,
     CoverOptions,

@@ -32,12 +32,15 @@ _ROLES: dict[ColumnRole, str] = {
     "holdout": "Holdout",
     "not-modelled": "Not modelled",
     "unused": "Unused",
+    "offer": "Price offered",
+    "compared-price": "Price that a factor is worked out from",
 }
 _REASONS: dict[UnusedReason, str] = {
     "prediction": "a prediction",
     "outcome": "an outcome",
     "possible-outcome": "perhaps an outcome",
     "price": "a premium or price",
+    "not-set-from": "not known to be something that offers were set from",
     "constant": "the same on every row",
     "date": "a date",
     "calendar-year": "the calendar year",
@@ -90,6 +93,7 @@ def profile(enquiry: Enquiry, column: "pd.Series", policy: "pd.Series | None") -
 
 
 def _role(policies: TypedTable, name: str, schema: Schema) -> ColumnRole | None:
+    offers = schema.offers
     roles: dict[ColumnRole, Sequence[str | None]] = {
         "categorical": schema.categorical,
         "continuous": schema.continuous,
@@ -104,7 +108,9 @@ def _role(policies: TypedTable, name: str, schema: Schema) -> ColumnRole | None:
         "premium": schema.premium.columns,
         "tax": [schema.premium.tax],
         "incumbent-cost": [schema.incumbent_cost],
-        "outcome": schema.outcomes,
+        "outcome": [*schema.outcomes, *([offers.outcome] if offers else [])],
+        "offer": [offers.offer] if offers else [],
+        "compared-price": [*offers.prices, *offers.set_from] if offers else [],
         "holdout": [schema.holdout.column],
     }
     return next((role for role, names in roles.items() if name in names), None)

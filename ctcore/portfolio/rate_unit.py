@@ -6,7 +6,9 @@ from pydantic import BaseModel
 
 from ctcore.portfolio.mapping import ExposureUnit
 
-ExposureMeasure = Literal["policy-years", "member-years", "hours", "payroll", "turnover", "sum-insured", "units"]
+ExposureMeasure = Literal[
+    "policy-years", "member-years", "hours", "payroll", "turnover", "sum-insured", "units", "offers", "quotes",
+]  # fmt: skip
 MEASURES: dict[ExposureUnit, ExposureMeasure] = {
     "years": "policy-years", "months": "policy-years", "days": "policy-years",
     "member-years": "member-years", "members": "member-years",
@@ -24,6 +26,11 @@ class RateUnit(BaseModel, frozen=True):
     def is_time(self) -> bool:
         """Whether it is a year on cover, of a policy or a member."""
         return self.measure in ("policy-years", "member-years")
+
+    @property
+    def is_offer(self) -> bool:
+        """Whether it is one renewal offer or new quote, which every row then is."""
+        return self.measure in ("offers", "quotes")
 
     @property
     def is_money(self) -> bool:
@@ -44,7 +51,7 @@ class RateUnit(BaseModel, frozen=True):
     def one(self, sign: str) -> str:
         """Name one unit, such as "a policy-year" or "200,000 hours"."""
         if self.size == 1 and not self.is_money:
-            return {"hours": "an hour"}.get(self.measure, f"a {self.measure.removesuffix('s')}")
+            return {"hours": "an hour", "offers": "an offer"}.get(self.measure, f"a {self.measure.removesuffix('s')}")
         return self.amount(1, sign)
 
     def per(self, sign: str) -> str:

@@ -18,9 +18,12 @@ NO_SUCH_POLICY, NO_ROW_THEN = "Orphan claim: no such policy", "Orphan claim: no 
 OFF_COVER = "Premium for time outside the exposure"
 TAX = "Premium tax"
 PASSED_THROUGH = "Add-ons, whose premium passes through"
+NOT_DUE, NO_OUTCOME = "Offer not yet due", "Outcome missing or unreadable"
+NO_OFFER, NO_LAST_PREMIUM = "Offer missing, nil or negative", "Last premium missing, nil or negative"
+NO_REFERENCE = "Reference price missing, nil or negative"
 # What leaves for these reasons was never meant to be counted. Every other reason is a fault in the files.
 INTENDED = (
     *(UNEARNED, IMMATURE, REVERSAL, REVERSED, ADJUSTED, CANCELLED, NOT_THAT_YEAR),
     *(UNEARNED_CLAIM, IMMATURE_CLAIM, OTHER_PERIL, SAME_CLAIM, NIL, RECOVERY),
-    *(EARLIER_TOTAL, OFF_COVER, TAX, PASSED_THROUGH),
+    *(EARLIER_TOTAL, OFF_COVER, TAX, PASSED_THROUGH, NOT_DUE),
 )

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Literal
 
 from ctcore.errors import InputError
+from ctcore.portfolio.columns import PRICE_CHANGE, PRICE_GAP
 from ctcore.portfolio.mapping import NO_COUNTS, NO_CURRENCY, ExposureUnit, Mapping, PremiumBasis, Surprise, pairs
 from ctcore.portfolio.money import ALL_CLAIMS, NotCovered
 from ctcore.portfolio.options.derivations import Derivation
@@ -192,6 +193,63 @@ class PremiumSchema:
 
 
 @dataclass(frozen=True)
+class OfferSchema:
+    """The user's columns in a file of renewal offers or new quotes."""
+
+    outcome: str
+    offer: str
+    last_premium: str  # what the offer is compared with: for a new quote, its market or technical price
+    outcome_is: Literal["renewed", "lapsed"] = "renewed"  # what a yes in the outcome means
+    renewed_value: str | None = None  # which overrules that
+    market_price: str | None = None
+    technical_price: str | None = None
+    channel: str | None = None
+    tenure: str | None = None
+    set_from: tuple[str, ...] = ()  # other columns that came before the offer
+    are_new_quotes: bool = False
+
+    @classmethod
+    def of(cls, mapping: Mapping) -> "OfferSchema | None":
+        """Return the columns that a mapping names, or None unless it has all that make a row an offer."""
+        outcome = mapping.renewed or mapping.lapsed
+        reference = (mapping.market_price or mapping.technical_price) if mapping.new_quotes else mapping.last_premium
+        if not (outcome and mapping.offer and reference):
+            return None
+        return cls(
+            outcome=outcome,
+            offer=mapping.offer,
+            last_premium=reference,
+            outcome_is="renewed" if mapping.renewed else "lapsed",
+            renewed_value=mapping.renewed_value or None,
+            market_price=mapping.market_price or None,
+            technical_price=mapping.technical_price or None,
+            channel=mapping.channel or None,
+            tenure=mapping.tenure or None,
+            set_from=tuple(mapping.set_from or ()),
+            are_new_quotes=bool(mapping.new_quotes),
+        )
+
+    @property
+    def prices(self) -> list[str]:
+        named = [self.offer, self.last_premium, self.market_price, self.technical_price]
+        return list(dict.fromkeys(filter(None, named)))
+
+    @property
+    def unit(self) -> RateUnit:
+        return RateUnit(measure="quotes" if self.are_new_quotes else "offers")
+
+    @property
+    def counts(self) -> str:
+        """What the portfolio counts in place of claims. It is the rarer outcome, on which a test has most power."""
+        return "sale" if self.are_new_quotes else "lapse"
+
+    @property
+    def price_change(self) -> str:
+        """The name of the factor that holds the offer over the last premium."""
+        return PRICE_GAP if self.are_new_quotes else PRICE_CHANGE
+
+
+@dataclass(frozen=True)
 class HoldoutSchema:
     """Which rows no model may learn from."""
 
@@ -243,6 +301,7 @@ class Schema:
     paid_only: bool = False  # the amounts leave out what is outstanding
     outcomes: list[str] = field(default_factory=list)  # further ones, kept as numbers
 
+    offers: OfferSchema | None = None  # if the rows are offers, with no claims or exposure
     currency: str = NO_CURRENCY
 
     @classmethod
@@ -258,9 +317,9 @@ class Schema:
             time=mapping.time or None,
             holdout=HoldoutSchema.of(mapping),
             columns=mapping.columns,
-            factors=mapping.factors or [],
+            factors=[*(mapping.factors or []), *mapping.price_factors],
             categorical=mapping.categorical or [],
-            continuous=mapping.continuous or [],
+            continuous=[*(mapping.continuous or []), *mapping.price_factors],
             levels=mapping.levels,
             cover_flags=mapping.cover_flags,
             not_covered=not_covered or {},
@@ -275,8 +334,13 @@ class Schema:
             claims_file=ClaimsFileSchema.of(mapping) if mapping.join else None,
             paid_only=mapping.amounts_are == "paid",
             outcomes=mapping.outcomes or [],
+            offers=OfferSchema.of(mapping),
             currency=mapping.currency or NO_CURRENCY,
         )
+
+    @property
+    def rate_unit(self) -> RateUnit:
+        return self.offers.unit if self.offers else self.cover.rate_unit
 
     @property
     def counts(self) -> list[str]:

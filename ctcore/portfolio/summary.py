@@ -12,7 +12,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import MoneyFacts, symbol
 from ctcore.portfolio.rate_unit import RateUnit
 from ctcore.portfolio.reasons import INTENDED, NO_EXPOSURE
-from ctcore.portfolio.schema import ExtractFacts, Schema
+from ctcore.portfolio.schema import ExtractFacts, OfferSchema, Schema
 from ctcore.wording import counted
 
 if TYPE_CHECKING:
@@ -23,14 +23,15 @@ LEAST_POLICIES = 10  # that must hold a level before a document names it
 ColumnRole = Literal[
     "categorical", "continuous", "audit-only", "time", "claims", "exposure", "cover-date", "policy", "incumbent",
     "amount", "premium", "tax", "incumbent-cost", "outcome", "holdout", "not-modelled", "unused",
+    "offer", "compared-price",
 ]  # fmt: skip
 UnusedReason = Literal[
     "prediction", "outcome", "possible-outcome", "price", "constant", "date", "calendar-year", "exposure", "personal",
-    "identifier", "many-levels", "ambiguous",
+    "identifier", "many-levels", "ambiguous", "not-set-from",
 ]  # fmt: skip
 TimingSign = Literal[
     "own-claims", "other-claims", "later-claims", "from-exposure", "cover-end", "renewal",
-    "like-claims", "like-exposure", "like-date", "like-ending", "earlier-claims",
+    "like-claims", "like-exposure", "like-date", "like-ending", "earlier-claims", "own-outcome", "like-outcome",
 ]  # fmt: skip
 
 
@@ -98,6 +99,7 @@ class Reconciliation(BaseModel, frozen=True):
     def shares(self, steps: list[ReconciliationLine], unit: RateUnit, *, money: bool = False) -> dict[str, float]:
         """Return what some faults took, as shares of the rows, exposure, claims and money meant for use."""
         names = ["rows", unit.noun, "claims", "claim amounts", "premium"]
+        kept = names if money else names[:1] if unit.is_offer else names[:3]
 
         def sizes(of: list[ReconciliationLine]) -> np.ndarray:
             # A row that was never on cover is no loss, unless it holds claims.
@@ -105,7 +107,7 @@ class Reconciliation(BaseModel, frozen=True):
             return np.asarray(np.abs(np.reshape(each, (-1, len(names)))).sum(axis=0))
 
         shares = sizes(steps) / np.maximum(sizes([self.used, *self.faults]), 1e-12)
-        return dict(zip(names if money else names[:3], map(float, shares), strict=False))
+        return dict(zip(kept, map(float, shares), strict=False))
 
     def with_exposure_times(self, factor: float) -> "Reconciliation":
         """Return the reconciliation with its exposure on another scale."""
@@ -154,10 +156,15 @@ class Summary(BaseModel, frozen=True):
         return bool(self.in_force and self.in_force.gives == gives)
 
     @property
+    def counts(self) -> str:
+        """What its reconciliation's `claims` count."""
+        return offers.counts if (offers := OfferSchema.of(self.mapping)) else "claim"
+
+    @property
     def size(self) -> str:
         """The exposure that is used and its claims, in words."""
         used, sign = self.reconciliation.used, symbol(self.money.currency)
-        claims = counted(used.claims, "claim") if self.money.has_counts else f"{sign}{used.amount:,.0f} of claims"
+        claims = counted(used.claims, self.counts) if self.money.has_counts else f"{sign}{used.amount:,.0f} of claims"
         return f"{self.unit.amount(used.exposure, sign)} and {claims}"
 
     @property

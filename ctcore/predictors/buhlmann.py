@@ -132,10 +132,7 @@ class BuhlmannPredictor(Transformer, Tabulated):
         fit, options, relativities = self.model.fit, self.model.manual_fit.options, exhibits.relativities(self.model)
         tables = own_tables.one_way(fit.factors, relativities, options)
         for name in self._two_way_names()[bool(options.coordinates) :]:
-            table = relativities[name]
-            tables.append(
-                table.assign(factor=name, level=_side(table, "first") + " and " + _side(table, "second"), direction=0)
-            )
+            tables.append(own_tables.two_way(name, relativities[name]))
         low, high = POISSON.interval(fit.total, self.model.manual_fit.dispersion)
         expected = self.prior * fit.exposure
         level = {"level": fit.total / expected - 1, "level_low": low / expected - 1, "level_high": high / expected - 1}
@@ -191,13 +188,3 @@ class BuhlmannPredictor(Transformer, Tabulated):
         return Relativities(
             base, exhibits.relativities(model), lambda frame: model.explain(frame)["manual"].to_numpy(), note
         )
-
-
-def _side(table: pd.DataFrame, side: str) -> "pd.Series":
-    """Return the labels of one axis of a two-way table."""
-    labels = table[f"{side}_level"].str[: own_tables.SIDE]
-    if f"{side}_below" not in table:
-        return labels
-    low, high = table[f"{side}_at_least"], table[f"{side}_below"]
-    ranges = (low.map("{:g}".format) + " to " + high.map("{:g}".format)).mask(low.isna(), high.map("under {:g}".format))
-    return ranges.mask(high.isna(), low.map("over {:g}".format)).where(labels == "", labels)

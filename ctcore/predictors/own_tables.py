@@ -47,3 +47,18 @@ def one_way(factors: list[Factor], relativities: dict[str, pd.DataFrame], option
 
 def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=COLUMNS, fill_value=np.nan)
+
+
+def two_way(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Return a two-way table, with one label for each entry."""
+    return table.assign(factor=name, level=_side(table, "first") + " and " + _side(table, "second"), direction=0)
+
+
+def _side(table: pd.DataFrame, side: str) -> "pd.Series":
+    """Return the labels of one axis of a two-way table."""
+    labels = table[f"{side}_level"].str[:SIDE]
+    if f"{side}_below" not in table:
+        return labels
+    low, high = table[f"{side}_at_least"], table[f"{side}_below"]
+    ranges = (low.map("{:g}".format) + " to " + high.map("{:g}".format)).mask(low.isna(), high.map("under {:g}".format))
+    return ranges.mask(high.isna(), low.map("over {:g}".format)).where(labels == "", labels)

@@ -10,6 +10,7 @@ from ctcore.predictors.history import CostWithHistory, FrequencyWithHistory
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Storable, Trainable
 from ctcore.predictors.published_cost import BaseCost, DeepCost, InContextCost
+from ctcore.predictors.retention import RetentionPredictor
 from ctcore.predictors.transformers import Base, Deep, Gated
 from ctcore.recipes import Recipe
 
@@ -29,6 +30,7 @@ _NOT_OFFERED: dict[str, type[Trainable]] = {
         AdoptedPredictor,
         FrequencyWithHistory,
         CostWithHistory,
+        RetentionPredictor,
     )
 }
 # Where a choice means another kind for another response.
@@ -38,8 +40,14 @@ _FOR_RESPONSE: dict[tuple[str, str], type[Trainable]] = {
     (Deep.id, "cost"): DeepCost,
     (InContext.id, "cost"): InContextCost,
 }
+# Where a response has a kind of its own, in place of the default, and no other.
+_ONLY_KIND: dict[str, type[Trainable]] = {"retention": RetentionPredictor}
 
 _PARTICULAR = {
+    "sensitivity": "a sensitivity to price",
+    "prior_sensitivity": "a sensitivity to price",
+    "prior_sd": "a sensitivity to price",
+    "price_differences": "a sensitivity to price",
     "in_context": "in-context learning",
     "history": "each risk's history",
     "interactions": "a choice of interactions",
@@ -54,11 +62,15 @@ def stored_kind(name: str) -> type[Storable]:
 
 
 def offered(response: str) -> dict[str, type[Trainable]]:
+    if response in _ONLY_KIND:
+        return {Recipe().architecture: _ONLY_KIND[response]}
     return {name: _FOR_RESPONSE.get((name, response), kind) for name, kind in PREDICTORS.items()}
 
 
 def chosen_in(recipe: Recipe) -> type[Trainable]:
     """Return the kind that a recipe names, before any in-context learning."""
+    if recipe.response in _ONLY_KIND and (recipe.adopted or recipe.architecture not in offered(recipe.response)):
+        raise InputError(f"There is one kind of model for {recipe.response}. Leave out the choice of another.")
     return AdoptedPredictor if recipe.adopted else offered(recipe.response)[recipe.architecture]
 
 
@@ -79,7 +91,13 @@ def kind_for(recipe: Recipe) -> type[Trainable]:
     kind = chosen_in(recipe)
     for option, words in _PARTICULAR.items():
         if getattr(recipe, option) != getattr(Recipe(), option) and option not in kind.options:
-            raise InputError(f"{kind.title} cannot have {words}. Leave that out, or choose the default model.")
+            is_default = recipe.architecture == Recipe().architecture and not recipe.adopted
+            remedy = (
+                "Leave that out"
+                if is_default or "sensitivity" in words
+                else "Leave that out, or choose the default model"
+            )
+            raise InputError(f"{kind.title} cannot have {words}. {remedy}.")
     if recipe.in_context and (recipe.increasing or recipe.decreasing):
         raise InputError("In-context learning could undo a factor's direction. Choose one or the other.")
     if recipe.history and recipe.in_context:

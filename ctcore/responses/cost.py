@@ -18,7 +18,7 @@ from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.money import ALL_CLAIMS, may_be_alike, symbol
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.parts import WHOLE, Measure, Part, components, multiplier, parts_of
-from ctcore.responses.response import ITSELF, PerilProduct, Response
+from ctcore.responses.response import ITSELF, NO_CLAIMS, PerilProduct, Response
 from ctcore.responses.restated_claims import RestatedClaims, row_columns
 from ctcore.responses.units import POUNDS_AND_YEARS, Units
 from ctcore.responses.words import Words, frequency_words
@@ -71,6 +71,8 @@ class Cost(Response):
 
     @classmethod
     def refusal(cls, portfolio: Summary) -> str | None:
+        if portfolio.unit.is_offer:
+            return NO_CLAIMS
         if not portfolio.money.perils:
             return "No claim amounts were imported. Import it again, and name their column (--amount)."
         if unknown := portfolio.money.unknown_amounts:

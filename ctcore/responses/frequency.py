@@ -10,7 +10,7 @@ from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT, OBSERVED
 from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.summary import Summary
-from ctcore.responses.response import ITSELF, Outcomes, Response
+from ctcore.responses.response import ITSELF, NO_CLAIMS, Outcomes, Response
 from ctcore.responses.words import Words, frequency_words
 
 
@@ -35,6 +35,8 @@ class Frequency(Response):
 
     @classmethod
     def refusal(cls, portfolio: Summary) -> str | None:
+        if portfolio.unit.is_offer:
+            return NO_CLAIMS
         if portfolio.money.has_counts:
             return None
         return "This portfolio has no claim counts, so only its cost can be modelled (--response cost)."

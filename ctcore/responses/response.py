@@ -19,6 +19,7 @@ from ctcore.responses.units import POUNDS_AND_YEARS, Units
 from ctcore.responses.words import Words
 
 ITSELF = ""  # the id of a response itself, among its parts
+NO_CLAIMS = "This portfolio holds offers and no claims, so only retention can be modelled (--response retention)."
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Response(ABC):
         Its name in a sentence.
     needs_basis
         Whether its claims are restated, on a basis that is estimated before any model is fitted.
+    sets_prices
+        Whether anything may be charged by its rates. If not, a model of it has no rates to change, export or quote.
     glossary, limitations
         The terms and the limits that documents print for it.
     """
@@ -73,6 +76,7 @@ class Response(ABC):
     id: ClassVar[str]
     title: ClassVar[str]
     needs_basis: ClassVar[bool] = False
+    sets_prices: ClassVar[bool] = True
     glossary: ClassVar[Mapping[str, str]]
     limitations: ClassVar[Sequence[str]]
 
@@ -88,6 +92,11 @@ class Response(ABC):
     def refusal(cls, portfolio: Summary) -> str | None:
         """Say why a portfolio cannot be reviewed for it, if it cannot."""
         return None
+
+    @classmethod
+    def no_prices(cls) -> str:
+        """Say why nothing can be charged by a model of a response that does not set prices."""
+        return f"A model of {cls.title} is never a price. Choose a review of claim frequency or cost."
 
     @classmethod
     @abstractmethod

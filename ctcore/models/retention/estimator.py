@@ -1,7 +1,7 @@
 """Retention as an estimator on data frames."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,7 @@ from ctcore.models.estimator import Estimator
 from ctcore.models.inputs import Frame, as_pandas
 from ctcore.models.retention.fitting import fit_retention
 from ctcore.models.retention.model import ChangeEffect, OfferColumns, RetentionModel
-from ctcore.models.retention.sensitivity import Sensitivity, SensitivityPrior
-
-MOST_SENSITIVE = 50  # a 5% rise would then cut the odds to under a tenth
+from ctcore.models.retention.sensitivity import MOST_SENSITIVE, PriceDifferences, Sensitivity, SensitivityPrior
 
 
 class Retention(Estimator[RetentionModel]):
@@ -32,6 +30,9 @@ class Retention(Estimator[RetentionModel]):
     prior_sd : float, optional
         The standard deviation of that judgement. By default it equals the prior, and is at least 1. With 0, the
         sensitivity is the prior, whatever the offers say.
+    price_differences : {"unknown", "randomised", "factors-complete"}, default "unknown"
+        Your word on why like customers were offered different prices: they were a randomised test, or the factors hold
+        all that prices were set from. The offers cannot show either, so without it the range is widened.
     interactions : {"tables", "none"}, default "tables"
         Whether two-way tables may earn a place.
     random_state : int, default 0
@@ -43,6 +44,7 @@ class Retention(Estimator[RetentionModel]):
         prior_sensitivity: float | None = None,
         prior_sd: float | None = None,
         *,
+        price_differences: PriceDifferences = "unknown",
         interactions: Literal["tables", "none"] = "tables",
         random_state: int = 0,
     ) -> None:
@@ -54,11 +56,16 @@ class Retention(Estimator[RetentionModel]):
                     f"{name} must be a number from 0 to {MOST_SENSITIVE}, not {value!r}. "
                     "A sensitivity above zero means that a rise loses customers."
                 )
+        if price_differences not in get_args(PriceDifferences):
+            raise InputError(
+                f"price_differences must be 'unknown', 'randomised' or 'factors-complete', not {price_differences!r}."
+            )
         if interactions not in ("tables", "none"):
             raise InputError(f"interactions must be 'tables' or 'none', not {interactions!r}.")
         if not isinstance(random_state, int | np.integer) or random_state < 0:
             raise InputError("random_state must be a whole number, 0 or more.")
         self.prior_sensitivity, self.prior_sd = prior_sensitivity, prior_sd
+        self.price_differences = price_differences
         self.interactions, self.random_state = interactions, random_state
 
     def fit(
@@ -101,6 +108,7 @@ class Retention(Estimator[RetentionModel]):
             SensitivityPrior.of(self.prior_sensitivity, self.prior_sd),
             self.interactions,
             int(self.random_state),
+            self.price_differences,
         )
         return self
 
@@ -216,6 +224,7 @@ class Retention(Estimator[RetentionModel]):
         """
         description, arrays = self.model_.contents()
         arguments: dict[str, Any] = {"interactions": self.interactions, "random_state": int(self.random_state)}
+        arguments["price_differences"] = self.price_differences
         priors = {"prior_sensitivity": self.prior_sensitivity, "prior_sd": self.prior_sd}
         arguments |= {name: float(value) for name, value in priors.items() if value is not None}
         saving.write_model(path, description | {"arguments": arguments}, arrays)

@@ -17,7 +17,14 @@ from ctcore.models.manual.factors import check_names
 from ctcore.models.manual.logit import LogitFit, OddsManual
 from ctcore.models.retention.model import OfferColumns, RetentionModel, UsualChange
 from ctcore.models.retention.price_changes import PriceVariation, residual_changes
-from ctcore.models.retention.sensitivity import Sensitivity, SensitivityPrior, blended, credibility_of
+from ctcore.models.retention.sensitivity import (
+    PriceDifferences,
+    Sensitivity,
+    SensitivityPrior,
+    allowing_for_bias,
+    blended,
+    credibility_of,
+)
 
 LEAST_OF_EACH = 10  # offers that were taken up, and that were not
 LEAST_POLICIES = 30
@@ -35,6 +42,7 @@ def fit_retention(
     prior: SensitivityPrior,
     interactions: Interactions,
     seed: int,
+    differences: PriceDifferences = "unknown",
 ) -> RetentionModel:
     """Check the offers, and fit the model to them."""
     renewed, ones = _outcomes(frame, columns, categorical, continuous, policy_col), np.ones(len(frame))
@@ -53,6 +61,7 @@ def fit_retention(
         sensitivity = _learn_sensitivity(fit, change, residual, prior, variation)
         fit.solve(-sensitivity.estimate * change)
     odds, dispersion = fit.assembled(), fit.solver.dispersion
+    sensitivity = allowing_for_bias(sensitivity, differences, float(odds.manual.log_relativity(fit.codes).std()))
 
     # A higher sensitivity would raise the tables by as much of the price changes as they can stand for.
     step = max(sensitivity.sd, 1.0)

@@ -10,11 +10,25 @@ from ctcore.families import Z95
 from ctcore.models.retention.price_changes import PriceVariation
 
 DEFAULT_PRIOR = 3.0  # a 5% rise takes retention of 85% to 83%
+MOST_SENSITIVE = 50  # a 5% rise would then cut the odds to under a tenth
 LEAST_DEFAULT_SD = 1.0
 CURVATURE = 1.5  # over a move of 5%, the sensitivity may differ by about 7% from that at the prices seen
 ENOUGH = 0.8  # the Z at which prices varied enough
 
-Verdict = Literal["enough", "too little", "formula", "wrong sign", "fixed"]
+# Unless a person vouches for the price differences, a loyalty that no factor records may have set a tenth of their
+# variance. It is taken to move the log odds as much as the factors do together, and by no less than this.
+UNRECORDED_SHARE, LEAST_UNRECORDED = 0.1, 0.5
+
+# What a person records of the differences in price between like customers.
+PriceDifferences = Literal["unknown", "randomised", "factors-complete"]
+_VOUCHED: dict[PriceDifferences, str] = {
+    "unknown": "The offers cannot show whether prices also followed something that the factors lack, such as "
+    "loyalty, and nobody has recorded that they did not. So the range is widened.",
+    "randomised": "It rests on a person's word that the differences in price were a randomised test.",
+    "factors-complete": "It rests on a person's word that the factors hold all that prices were set from.",
+}
+
+Verdict = Literal["enough", "unconfirmed", "too little", "formula", "wrong sign", "fixed"]
 
 
 class SensitivityPrior(BaseModel, frozen=True):
@@ -39,9 +53,9 @@ class Sensitivity(BaseModel, frozen=True):
     estimate : float
         Z x `observed` + (1 - Z) x the prior's mean, and never below zero.
     lower, upper : float
-        Its 95% range.
+        Its 95% range, with any `widening`.
     sd : float
-        Its standard deviation, before zero is made a floor.
+        Its standard deviation, before zero is made a floor, and without the `widening`.
     credibility : float
         Z.
     observed, standard_error : float or None
@@ -50,8 +64,13 @@ class Sensitivity(BaseModel, frozen=True):
         Its `mean` and `sd`, and `is_judgement` if a person set the mean.
     variation : PriceVariation
         How far prices varied apart from the factors.
-    verdict : {"enough", "too little", "formula", "wrong sign", "fixed"}
-        Whether they varied enough to learn from. With the last three, Z is nil.
+    verdict : {"enough", "unconfirmed", "too little", "formula", "wrong sign", "fixed"}
+        Whether they varied enough to learn from. "unconfirmed" is enough, but with `price_differences` unknown. With
+        the last three, Z is nil.
+    price_differences : {"unknown", "randomised", "factors-complete"}
+        What a person recorded of the differences in price between like customers.
+    widening : float
+        What the range gained at each end because that is unknown.
     """
 
     estimate: float
@@ -64,10 +83,12 @@ class Sensitivity(BaseModel, frozen=True):
     prior: SensitivityPrior
     variation: PriceVariation
     verdict: Verdict
+    price_differences: PriceDifferences = "unknown"
+    widening: float = 0.0
 
     @property
     def varied_enough(self) -> bool:
-        """Whether the estimate rests mainly on the offers, with a Z of at least 0.8."""
+        """Whether the estimate rests mainly on the offers, with a Z of at least 0.8, and a person vouches for them."""
         return self.verdict == "enough"
 
     @property
@@ -77,18 +98,20 @@ class Sensitivity(BaseModel, frozen=True):
         prior = f"the prior of {self.prior.mean:g}, which is {source}"
         spread = f"Changes differed by about {self.variation.residual_spread:.1%} either way between like customers"
         weights = f"so the offers have {self.credibility:.0%} of the weight. The rest is on {prior}."
-        weights += " This assumes that the factors hold all that prices were set from."
+        weights += f" {_VOUCHED[self.price_differences]}" * bool(self.credibility)
         findings: dict[Verdict, str] = {
             "enough": f"Prices varied enough, apart from the factors, to learn from. {spread}, {weights}",
+            "unconfirmed": f"Prices varied enough to learn from, but the answer may be biased. {spread}, {weights}",
             "too little": "Prices varied too little, apart from the factors, for this many offers to settle the "
             f"sensitivity. {spread}, {weights}",
             "formula": "Prices followed a formula of the factors, as nearly as these offers can tell, so they "
             f"cannot show how customers respond to price. The answer is {prior}.",
             "wrong sign": "Among like customers, those who were offered higher prices accepted more often, so prices "
             f"probably followed something that the factors lack. The offers get no weight, and the answer is {prior}.",
-            "fixed": f"The prior was given no doubt, so the offers get no weight. The answer is {prior}.",
+            "fixed": f"The sensitivity was fixed, so the offers get no weight. It is {source}.",
         }
-        figures = f"The sensitivity is {self.estimate:.2f} (95% range {self.lower:.2f} to {self.upper:.2f})."
+        spans = f" (95% range {self.lower:.2f} to {self.upper:.2f})" * bool(self.sd)
+        figures = f"The sensitivity is {self.estimate:.2f}{spans}."
         return f"{findings[self.verdict]} {figures}"
 
     def range_over(self, shift: float) -> tuple[float, float]:
@@ -115,10 +138,10 @@ def blended(
     """Return the credibility estimate. `observed` is None if the offers show nothing."""
     verdict: Verdict
     credibility, mean = 0.0, prior.mean
-    if observed is None or standard_error is None:
-        verdict = "formula" if variation.follows_formula else "too little"
-    elif not prior.sd:
+    if not prior.sd:
         verdict = "fixed"
+    elif observed is None or standard_error is None:
+        verdict = "formula" if variation.follows_formula else "too little"
     elif observed < -Z95 * standard_error:
         verdict = "wrong sign"
     else:
@@ -140,4 +163,24 @@ def blended(
         prior=prior,
         variation=variation,
         verdict=verdict,
+    )
+
+
+def allowing_for_bias(sensitivity: Sensitivity, differences: PriceDifferences, factors_spread: float) -> Sensitivity:
+    """Return the sensitivity with what a person recorded or, failing that, with room for what the factors may lack.
+
+    No test on the offers can find that bias. Its size is the covariance of the unrecorded log odds with the residual
+    price changes, over their variance. `factors_spread` is the standard deviation of the tables' log odds.
+    """
+    if differences != "unknown" or not sensitivity.credibility:
+        return sensitivity.model_copy(update={"price_differences": differences})
+    bias = UNRECORDED_SHARE**0.5 * max(factors_spread, LEAST_UNRECORDED) / sensitivity.variation.residual_spread
+    widening = sensitivity.credibility * bias
+    return sensitivity.model_copy(
+        update={
+            "lower": max(sensitivity.lower - widening, 0.0),
+            "upper": sensitivity.upper + widening,
+            "widening": widening,
+            "verdict": "unconfirmed" if sensitivity.verdict == "enough" else sensitivity.verdict,
+        }
     )

@@ -13,6 +13,7 @@ from ctcore.portfolio.build.laying_out import LaidOutRows, lay_out
 from ctcore.portfolio.build.money.earning import BASES, PremiumEarner
 from ctcore.portfolio.build.money.incumbents import incumbent_costs, incumbent_rates
 from ctcore.portfolio.build.money.premiums import add_premiums, peril_premium
+from ctcore.portfolio.build.offers import add_offers, count_offers
 from ctcore.portfolio.columns import ADD_ONS, EXPOSURE, INCUMBENT, INCUMBENT_COST, OBSERVED, PREMIUM, RENEWING
 from ctcore.portfolio.money import MoneyFacts, PerilTotals
 from ctcore.portfolio.schema import ExtractFacts, Schema
@@ -36,6 +37,10 @@ def build_portfolio(files: SourceFiles, schema: Schema, extract: ExtractFacts, n
 
     Suggesting runs the same stages as far as `lay_out`, to see the rows. An import then needs only `complete`.
     """
+    if schema.offers:
+        return complete(
+            lay_out(count_offers(files.policies, schema, extract), schema, extract, notes), schema, extract, notes
+        )
     written = read_cover(files.policies, schema, extract)
     covered = exclude_bad_cover(files.policies, written, schema, extract, notes)
     counted = count_claims(covered, key_claim_rows(files, schema), schema, extract, notes)
@@ -57,6 +62,8 @@ def complete(rows: LaidOutRows, schema: Schema, extract: ExtractFacts, notes: li
     if schema.incumbent_cost:
         frame[INCUMBENT_COST] = incumbent_costs(PremiumEarner(covered, schema), schema)
         notes.append(f"{schema.incumbent_cost} was read as the expected cost {BASES[schema.incumbent_cost_is]}.")
+    if schema.offers:
+        add_offers(frame, rows.counted, schema.offers)
     if schema.incumbent:
         frame[INCUMBENT] = incumbent_rates(rows.counted, schema)
     for factor, premium in schema.cover_flags.items():

@@ -37,6 +37,7 @@ def _refuse_barred(enquiry: Enquiry, factor: Derivation, name: str) -> None:
             schema.cover.cancel_date,
         ],
         "is a price or a prediction": [*schema.premium.columns, schema.incumbent, schema.incumbent_cost],
+        "is the offer or its outcome": [schema.offers.offer, schema.offers.outcome] if schema.offers else [],
         "says which rows are one policy": [schema.policy],
         "is itself derived": [each.name for each in schema.derived],
     }

@@ -14,7 +14,7 @@ from ctcore.portfolio.suggest.headings import says
 from ctcore.portfolio.suggest.identifiers import count_policies, is_named_identifier, is_personal, seems_identifier
 from ctcore.portfolio.suggest.leakage import knows_the_claims
 from ctcore.portfolio.suggest.names import columns_with_roles, known_afterwards
-from ctcore.portfolio.suggest.protected import protection, seems_protected
+from ctcore.portfolio.suggest.protected import is_tenure, protection, seems_protected
 from ctcore.portfolio.suggest.values.calendar import is_calendar_year
 from ctcore.portfolio.suggest.values.codes import is_numbered_class
 from ctcore.portfolio.suggest.values.shapes import numeric_columns
@@ -83,8 +83,10 @@ def suggest_factors(enquiry: Enquiry) -> None:
     # A benefit such as maternity is a peril, whatever its heading suggests.
     exempt = outcomes if schema.has_named_perils else schema.outcomes
     audit_only = list(schema.audit_only)
-    audit_only += [name for name in columns if protection(name) and name not in (*audit_only, *exempt)]
-    named = {*typed, *schema.factors, *audit_only, *taken, schema.time}
+    # No price comes from a model of offers, and it must allow for tenure, from which offers are so often set.
+    tenures = [name for name in columns if schema.offers and is_tenure(name)]
+    audit_only += [name for name in columns if protection(name) and name not in (*audit_only, *exempt, *tenures)]
+    named = {*tenures, *typed, *schema.factors, *audit_only, *taken, schema.time}
     audit_only += [name for name in columns if name not in named and seems_protected(policies.column(name))]
 
     factors, suggested = schema.factors, mapping.suggested
@@ -102,6 +104,10 @@ def suggest_factors(enquiry: Enquiry) -> None:
     for name in factors:
         if name in exempt:
             raise InputError(f"{name!r} is an outcome, so it cannot be a rating factor too.")
+        if schema.offers and name == schema.offers.offer:
+            raise InputError(f"{name!r} is the offer. Its effect is the sensitivity, so it cannot be a factor too.")
+        if schema.offers and name in schema.offers.prices:
+            raise InputError(f"{name!r} is already allowed for, as one of the prices. Take it out of the factors.")
         if name in audit_only:
             reason = protection(name) or "it is marked audit-only"
             raise InputError(
@@ -127,7 +133,7 @@ def suggest_factors(enquiry: Enquiry) -> None:
         name
         for name in factors
         if name in schema.continuous
-        or (name not in schema.categorical and folded(name) not in covers and _is_a_quantity(policies, name))
+        or (name not in schema.categorical and folded(name) not in covers and is_a_quantity(policies, name))
     ]
     categorical = [name for name in factors if name not in continuous]
     enquiry.settle(
@@ -135,7 +141,7 @@ def suggest_factors(enquiry: Enquiry) -> None:
     )
 
 
-def _is_a_quantity(source: TypedTable, name: str) -> bool:
+def is_a_quantity(source: TypedTable, name: str) -> bool:
     enough = 0.95 if source.column(name).nunique() > 30 else 0.9999
     if source.numeric_share(name) <= enough or says(name, _CODED):
         return False

@@ -14,8 +14,9 @@ from ctcore.portfolio.suggest.enquiry import Enquiry
 _OF_POLICIES = (
     *("claims", "exposure", "start", "end", "policy", "time", "incumbent", "holdout_column"),
     *("premium", "tax", "incumbent_cost", "cancel_date"),
+    *("renewed", "lapsed", "offer", "last_premium", "market_price", "technical_price", "channel", "tenure"),
 )
-_LISTS = "factors", "categorical", "continuous", "audit_only", "outcomes", "known_at_inception"
+_LISTS = "factors", "categorical", "continuous", "audit_only", "outcomes", "known_at_inception", "set_from"
 _OF_CLAIMS = "loss_date", "claim_count", "claim_id", "report_date", "peril_column"
 
 
@@ -44,7 +45,7 @@ def spell_names(enquiry: Enquiry) -> None:
             spelt[role] = list(dict.fromkeys(map(policies.title, names)))
     if mapping.perils:
         spelt |= {"perils": _peril_columns(enquiry.files, mapping), "claims": "", "amount": ""}
-    enquiry.asked = enquiry.mapping = mapping.with_(**spelt)
+    enquiry.asked = enquiry.mapping = mapping.with_(**spelt, price_factors=[])
 
 
 def _without_lost_columns(files: SourceFiles, saved: Mapping) -> Mapping:
@@ -113,6 +114,7 @@ def known_afterwards(enquiry: Enquiry) -> list[str]:
         *schema.counts,
         *(name for amount in amounts for name in amount_columns(policies, amount)),
         *schema.outcomes,
+        *filter(None, [enquiry.mapping.renewed, enquiry.mapping.lapsed]),
     ]
 
 
@@ -121,7 +123,7 @@ def columns_with_roles(enquiry: Enquiry) -> set[str]:
     schema = enquiry.schema
     names = [schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.holdout.column]
     names += [schema.incumbent, schema.incumbent_cost, schema.premium.tax, *schema.premium.columns]
-    names += [schema.cover.cancel_date]
+    names += [schema.cover.cancel_date, *(schema.offers.prices if schema.offers else [])]
     return {*filter(None, names), *known_afterwards(enquiry)}
 
 

@@ -32,10 +32,11 @@ def check_losses(enquiry: Enquiry) -> None:
     unusable = [step for step in steps.faults if step.rows and step.reason not in (DUPLICATE, OVERLAP)]
     if (rows := sum(step.rows for step in unusable)) > max(used.rows, raw.rows / 2):
         source = f"column {schema.cover.exposure!r}" if schema.cover.exposure else "the cover dates"
+        source = "the outcome and the prices" if schema.offers else source
         cause = f"{rows:,} of {counted(raw.rows, 'row')} cannot be used: {_reasons(unusable, 'rows')}."
         enquiry.surprised("rows-lost", f"{cause} Check {source}.")
         return
-    if used.rows < FEW_ROWS or "claims-lost" in enquiry.surprises.values():
+    if schema.offers or used.rows < FEW_ROWS or "claims-lost" in enquiry.surprises.values():
         return
     lost = [step for step in steps.faults if step.claims > 0 and step.reason not in (DUPLICATE, OVERLAP)]
     if (claims := sum(step.claims for step in lost)) > used.claims:

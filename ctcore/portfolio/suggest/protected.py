@@ -59,6 +59,11 @@ def protection(name: str) -> str | None:
     return next((reason for pattern, reason in _BY_LAW.items() if says(name, pattern)), None)
 
 
+def is_tenure(name: str) -> bool:
+    """Return whether a heading speaks of how long a customer has stayed, and of no other protected trait."""
+    return says(name, f"{_TENURE}|{_LIKE_TENURE}") and protection(name) in (None, _BY_LAW[_TENURE])
+
+
 def seems_protected(column: "pd.Series") -> bool:
     """Return whether a column seems protected. M and F may mean something else, so it can still be made a factor."""
     if says(str(column.name), _LIKE_TENURE):

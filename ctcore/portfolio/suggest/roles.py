@@ -98,6 +98,7 @@ def suggest_policy(enquiry: Enquiry) -> None:
     taken = [schema.cover.exposure, schema.cover.start, schema.cover.end, schema.time, schema.holdout.column]
     taken += [schema.incumbent, schema.incumbent_cost, schema.premium.total]
     taken += [*schema.audit_only, *schema.continuous, *known_afterwards(enquiry)]
+    taken += schema.offers.prices if schema.offers else []
     factors = [*schema.factors, *schema.categorical]
     enquiry.settle(policy=find_policy(enquiry.files.policies, set(filter(None, taken)), factors, schema.time))
 

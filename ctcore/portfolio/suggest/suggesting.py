@@ -29,6 +29,8 @@ from ctcore.portfolio.suggest.derived import settle_derived
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money import amounts, coverage, gaps, incumbents, premiums
 from ctcore.portfolio.suggest.money.roles import suggest_money
+from ctcore.portfolio.suggest.offers import controls
+from ctcore.portfolio.suggest.offers import roles as offer_roles
 from ctcore.portfolio.suggest.timing.deciding import settle_timing
 from ctcore.portfolio.suggest.values.codes import settle_codes
 
@@ -58,6 +60,7 @@ _ROLES: dict[Decision, list[Decision]] = {
     years.check_yearly_roles: [ask_for_exposure, suggest_money],
     factor_roles.suggest_factors: [claims.suggest_join, suggest_money, roles.suggest_period],
     settle_derived: [factor_roles.suggest_factors],
+    offer_roles.warn_of_lapses_as_claims: [ask_for_claims],
 }
 # From the rows, as the builder's stages leave them.
 _ROWS: dict[Decision, list[Decision]] = {
@@ -116,19 +119,41 @@ _ROWS: dict[Decision, list[Decision]] = {
     plausibility.check_predictions: [units.settle_rate_size, valuation.ask_about_unearned_cover],
     plausibility.check_holdout: [stages.lay_out],
 }
+# The same two, for a file of offers.
+_OFFER_ROLES: dict[Decision, list[Decision]] = {
+    names.spell_names: [],
+    offer_roles.suggest_outcome: [names.spell_names],
+    offer_roles.suggest_prices: [offer_roles.suggest_outcome],
+    offer_roles.suggest_channel_and_tenure: [names.spell_names],
+    offer_roles.suggest_due_date: [offer_roles.suggest_prices],
+    roles.suggest_policy: [offer_roles.suggest_due_date],
+    roles.suggest_holdout: [names.spell_names],
+    factor_roles.suggest_factors: [roles.suggest_policy, offer_roles.suggest_channel_and_tenure],
+    settle_derived: [factor_roles.suggest_factors],
+}
+_OFFER_ROWS: dict[Decision, list[Decision]] = {
+    controls.count_the_offers: [settle_derived],
+    plausibility.check_losses: [controls.count_the_offers],
+    controls.ask_about_offers_not_due: [controls.count_the_offers],
+    controls.drop_what_followed: [controls.ask_about_offers_not_due],
+    settle_codes: [controls.drop_what_followed],
+    controls.settle_controls: [settle_codes],
+    stages.lay_out: [controls.settle_controls],
+    plausibility.check_holdout: [stages.lay_out],
+}
 
 
 def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return the finished enquiry, whose `schema` is settled, or raise `AmbiguityError` with every open question."""
     enquiry = Enquiry(files, asked)
-    _decide(enquiry, _ROLES | _ROWS)
+    _decide(enquiry, _OFFER_ROLES | _OFFER_ROWS if offer_roles.holds_offers(files, asked) else _ROLES | _ROWS)
     return enquiry
 
 
 def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return an enquiry that has given each column its role, without the work of excluding rows."""
     enquiry = Enquiry(files, asked)
-    _decide(enquiry, _ROLES)
+    _decide(enquiry, _OFFER_ROLES if offer_roles.holds_offers(files, asked) else _ROLES)
     return enquiry
 
 

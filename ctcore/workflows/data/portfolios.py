@@ -55,7 +55,10 @@ def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_clai
         if layout and portfolio.summary.years_in_columns:
             added = [schema.time, *([ROW_NUMBER] if schema.policy == ROW_NUMBER else [])]
             ours = {folded(name) for name in (*map(layout.name_of, columns), *added) if name}
-        flags = set(map(folded, [*schema.cover_flags, *(each.name for each in schema.derived)]))
+        worked_out = [*schema.cover_flags, *(each.name for each in schema.derived)]
+        offered = [schema.offers.outcome, *schema.offers.prices] if schema.offers else []
+        worked_out += [name for name in portfolio.summary.mapping.price_factors if name not in offered]
+        flags = set(map(folded, worked_out))
         theirs = set(map(folded, schema.columns)) - flags
         roles = schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.time
         paid = [
@@ -63,7 +66,7 @@ def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_clai
             for name in schema.premium.columns
             if any(name in (p, *p.split("+")) for p in schema.cover_flags.values())
         ]
-        names = *roles, *schema.counts, *schema.factors, *paid
+        names = *roles, *schema.counts, *schema.factors, *paid, *offered
         names += tuple(name for each in schema.derived for name in each.columns)
         needed = {folded(name) for name in names if name} - flags
         alike = len(ours & theirs) >= 0.8 * len(ours | theirs)

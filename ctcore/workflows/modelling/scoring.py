@@ -113,7 +113,7 @@ def score(
     is_reduced = bandings is not None
     if bandings is None:
         bandings = _bandings(dataset, align, factors)
-        banded_columns = [*(banding.name for banding in bandings[:-1]), EXPOSURE]
+        banded_columns = [EXPOSURE if banding.is_policy_exposure else banding.name for banding in bandings]
     else:
         banded_columns, rivals = [banding.name for banding in bandings], {FLAT.id: rivals[FLAT.id]}
     supplied: dict[str, Predictor] = {
@@ -260,6 +260,8 @@ def _bandings(dataset: Dataset, align: Alignment, factors: list[str]) -> list[Ba
     for name, role in roles.items():
         exposure = dataset.sums(EXPOSURE, by=name)
         bandings.append(Banding.of(exposure.index.to_series(), exposure.to_numpy(), role))
+    if summary.unit.is_offer:
+        return bandings
     if summary.unit.is_time:
         return [*bandings, Banding.of_policy_exposure()]
     return [*bandings, Banding.of_size(aligned[EXPOSURE], summary.unit.size, capitalised(summary.unit.noun))]

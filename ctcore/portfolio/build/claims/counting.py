@@ -42,16 +42,14 @@ def count_claims(
             blank = policies.numbers(name).isna() & ledger.used
             refuse(policies, name, blank, "is blank or not a number", "Write 0 for no claims")
         ledger.exclude("Negative claim count", (ledger.counts < 0).any(axis=1))
-    time = _time(policies, schema.time) if schema.time else None
+    time = read_time(policies, schema.time) if schema.time else None
     if time is not None:
         ledger.exclude("Bad date", time.isna())
         exclude_unearned_periods(ledger, time, schema, extract)
     joined = join_claims(covered, claim_rows, schema, extract, notes) if claim_rows else None
     if not (joined or schema.has_counts):
         _count_rows_with_costs(ledger, schema)
-    if not ledger.used.any():
-        reasons = "; ".join(f"{step.reason} ({step.rows:,})" for step in ledger.steps if step.rows)
-        raise InputError(f"No row can be used: {reasons}.")
+    refuse_if_none_left(ledger)
 
     tally = joined.counted if joined else None
     if schema.has_named_perils and schema.has_counts:
@@ -61,6 +59,12 @@ def count_claims(
         policies = policies.with_rows(ledger.used)
     claims = pd.Series(ledger.claims[ledger.used], policies.frame.index)
     return CountedRows(covered, policies, claims, time, joined, tally)
+
+
+def refuse_if_none_left(ledger: Ledger) -> None:
+    if not ledger.used.any():
+        reasons = "; ".join(f"{step.reason} ({step.rows:,})" for step in ledger.steps if step.rows)
+        raise InputError(f"No row can be used: {reasons}.")
 
 
 def _count_rows_with_costs(ledger: Ledger, schema: Schema) -> None:
@@ -73,7 +77,8 @@ def _count_rows_with_costs(ledger: Ledger, schema: Schema) -> None:
     ledger.receive_claims(ledger.counts.sum())
 
 
-def _time(policies: TypedTable, name: str) -> "pd.Series":
+def read_time(policies: TypedTable, name: str) -> "pd.Series":
+    """Return the column that orders the rows, as dates or else as numbers."""
     if policies.looks_like_dates(name):
         return policies.dates(name).dt.normalize()
     numbers = policies.numbers(name)

@@ -34,7 +34,7 @@ def settle_timing(enquiry: Enquiry) -> None:
     for name in schema.factors:
         if name not in suggested and gives_claims_away(policies.column(name), enquiry.counted.claims):
             raise InputError(f"{name!r} differs only on rows with claims, so it is an outcome, and cannot be a factor.")
-    _find_reasons(enquiry)
+    find_reasons(enquiry)
     sample = _whole_policies(policies, schema.policy)
     names = [*schema.factors, *(name for name, reason in enquiry.reasons.items() if reason in (None, "outcome"))]
     numbers = numeric_columns(sample, list(dict.fromkeys([*names, *known_afterwards(enquiry)])))
@@ -77,7 +77,7 @@ def _offer_perils(enquiry: Enquiry, shapes: ClaimShapes) -> None:
         )
 
 
-def _find_reasons(enquiry: Enquiry) -> None:
+def find_reasons(enquiry: Enquiry) -> None:
     """Record why each column with no part to play could not be a factor, by its heading and its own values."""
     policies, schema = enquiry.counted.policies, enquiry.schema
     taken = {*columns_with_roles(enquiry), *schema.factors, *schema.audit_only, schema.time}

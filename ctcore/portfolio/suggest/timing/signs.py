@@ -10,11 +10,13 @@ AFTERWARDS: dict[TimingSign, str] = {
     "from-exposure": "is worked out from the exposure",
     "cover-end": "is the date on which cover ended",
     "renewal": "tells whether the policy was renewed or cancelled",
+    "own-outcome": "tells which offers were taken up",
 }
 DOUBTFUL: dict[TimingSign, str] = {
     "like-claims": "looks like claims or their cost, of this period or an earlier one",
     "like-exposure": "moves closely with the exposure",
     "like-date": "looks like a date written as a number",
     "like-ending": "may tell whether cover ended early or was renewed",
+    "like-outcome": "has a value that is found with only one outcome",
 }
 WORDS = AFTERWARDS | DOUBTFUL | {"earlier-claims": "equals the policy's claims in its earlier rows"}

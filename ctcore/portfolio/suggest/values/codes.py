@@ -60,7 +60,8 @@ def settle_codes(enquiry: Enquiry) -> None:
         continuous = [name for name in schema.continuous if name not in codes]
         enquiry.settle(categorical=[name for name in schema.factors if name not in continuous], continuous=continuous)
         enquiry.notes.append(
-            f"Taken as categories, since the claims do not follow the order of the numbers: {listed(codes, 20)}. "
+            f"Taken as categories, since the {schema.offers.counts if schema.offers else 'claim'}s do not follow the "
+            f"order of the numbers: {listed(codes, 20)}. "
             "If one is a quantity, say so (--continuous)."
         )
 

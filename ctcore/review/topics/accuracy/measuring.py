@@ -50,9 +50,8 @@ def measure_tails(holdout: ScoredHoldout) -> TailTables:
     enough = table[["claims", "expected"]].max(axis=1) >= LEAST_EXPECTED * family.claim_size(dispersion)
     table = table[enough & (table["rows"] >= LEAST_ROWS) & (table["exposure"] <= WIDEST * whole["exposure"])]
     claims, expected = table["claims"].to_numpy(), table["expected"].to_numpy()
-    within = np.asarray(family.dispersion_within(table, dispersion))
-    low, high = family.interval(claims, within)
-    p = (len(table) * family.two_sided_p(claims, expected, within)).clip(max=1)
+    low, high = family.interval_within(table, dispersion)
+    p = (len(table) * family.p_within(table, dispersion)).clip(max=1)
     return TailTables(table.assign(ae=claims / expected, ae_low=low / expected, ae_high=high / expected, p=p)[COLUMNS])
 
 

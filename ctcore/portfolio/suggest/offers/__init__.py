@@ -1,0 +1,1 @@
+"""Settles the schema of a file of renewal offers or new quotes."""
