@@ -25,8 +25,10 @@ from ctcore.wording import day, listed
 NEARLY_GIVES = 0.9  # of the variance in the rank of the price change
 BEYOND_CHANCE = 1e-9
 FEW_ROWS = 30
-_OF_THE_OFFER = r"\b(test|arm|cell|discount\w*|change|uplift|increase|rise|delta|"
+_OF_THE_OFFER = (
+    r"\b(test|arm|cell|discount\w*|change|uplift|increase|rise|delta|"
     r"diff(erence)?|competitive\w*|rank\w*|offer\w*|loading)\b"
+)
 
 
 def count_the_offers(enquiry: Enquiry) -> None:
