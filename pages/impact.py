@@ -2,13 +2,16 @@ import streamlit as st
 
 from ctcore.review.topics.impact import presenting as dislocation
 from ctcore.ui import session, show
-from ctcore.ui.evidence import views
+from ctcore.ui.evidence import renewal_offers, views
 from ctcore.workflows.pricing import impact
 
 findings = session.open_review("Impact")
 results = findings.results
-with session.open_tab("impact", {"moves": "Whose price moves", "groups": "Group outcomes"}) as tab:
-    if tab == "groups":
+tabs = {"moves": "Whose price moves", "groups": "Group outcomes", "offers": "Renewal offers"}
+with session.open_tab("impact", tabs) as tab:
+    if tab == "offers":
+        renewal_offers.offers_tab(findings)
+    elif tab == "groups":
         show.section(found := findings.section("groups"), heading=False)
         if not found.blocks:
             st.info("To test outcomes by group, import the portfolio again, and name its Audit-only columns.")

@@ -18,6 +18,7 @@ COMMANDS = {
     "monitor": ("reviewing", "Test later experience against the model in force."),
     "export": ("shipping", "Export a model's tariff for a rating engine."),
     "check-prices": ("shipping", "Check a rating engine's prices against a model's."),
+    "check-offers": ("offer_testing", "Test renewal offers against new business prices."),
     "list": ("amending", "List portfolios, models and reviews."),
     "rename": ("amending", "Rename a portfolio, model, review or monitoring run."),
     "withdraw": ("amending", "Withdraw one, with all that was made from it."),

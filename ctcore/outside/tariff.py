@@ -38,6 +38,7 @@ class OutsideTariff(OutsideRates, frozen=True):
     relativities: list[list[float | None]]  # by stacked table row and cover. Nil is no cover, and None no price.
     pairs: tuple[PairTable, ...] = ()
     pricing: PremiumRule | None = None
+    filled_rows: tuple[int, ...] = ()  # the stacked rows that had no price, until the user put them at 1
 
     @property
     def inputs(self) -> list[str]:
@@ -63,15 +64,25 @@ class OutsideTariff(OutsideRates, frozen=True):
         rate: Floats = self.by_cover(policies).sum(1)
         return self.pricing.new_business(rate) if self.pricing else rate
 
-    def unlisted(self, policies: pd.DataFrame) -> pd.DataFrame:
-        """Flag, for each policy and factor, a value that has no price."""
-        has_no_price = np.isnan(self.book.relativities.sum(1))
+    @property
+    def rows_without_a_price(self) -> np.ndarray:
+        """Flag the stacked rows to which the file gave no price, even if they were then put at 1."""
+        has_no_price: np.ndarray = np.isnan(self.book.relativities.sum(1))
+        has_no_price[list(self.filled_rows)] = True
+        return has_no_price
+
+    def unlisted(self, policies: pd.DataFrame, *, with_filled: bool = False) -> pd.DataFrame:
+        """Flag, for each policy and factor, a value that has no price, and perhaps one that was put at 1 for want of
+        it.
+        """
+        has_no_price = self.rows_without_a_price if with_filled else np.isnan(self.book.relativities.sum(1))
         return pd.DataFrame(has_no_price[encode(self.factors, policies)], policies.index, self.inputs)
 
     def with_unlisted_at_one(self) -> Self:
         """Return it with a relativity of 1 wherever it had no price."""
         filled = np.nan_to_num(self.book.relativities, nan=1.0).tolist()
-        return self.model_validate(self.model_dump() | {"relativities": filled})
+        rows = np.flatnonzero(self.rows_without_a_price).tolist()
+        return self.model_validate(self.model_dump() | {"relativities": filled, "filled_rows": rows})
 
     def products(self, multiplier: float) -> list[Product]:
         """Return a product for each cover, with 1 wherever it has no price."""

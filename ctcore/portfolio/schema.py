@@ -343,6 +343,10 @@ class Schema:
         return self.offers.unit if self.offers else self.cover.rate_unit
 
     @property
+    def holds_renewal_offers(self) -> bool:
+        return self.offers is not None and not self.offers.are_new_quotes
+
+    @property
     def counts(self) -> list[str]:
         """The policy file's columns of claim counts. A claims file overrules them."""
         return [peril.count for peril in self.perils if peril.count]

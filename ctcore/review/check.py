@@ -34,6 +34,8 @@ class Check:
         Returns blocks to add at the end of its section.
     applies
         Says whether a review of this layout has the check at all.
+    concerns
+        As `applies`, for a check that depends on more than the layout, such as one that a preparer asks for.
     needs_holdout
         Whether it is a test on rows that the model has not seen. If the model may have seen them, it is never green.
     """
@@ -47,6 +49,10 @@ class Check:
     exhibits: Callable[[Results], list[Block]] | None = None
     applies: Callable[[Layout], bool] = lambda _: True
     needs_holdout: bool = False
+    concerns: Callable[[Results], bool] = lambda _: True
+
+    def is_part_of(self, results: Results) -> bool:
+        return self.applies(results.layout) and self.concerns(results)
 
     def is_measured(self, results: Results) -> bool:
         return self.needs is None or results.has(self.needs)

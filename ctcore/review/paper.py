@@ -106,6 +106,14 @@ class OutsideRenewalRule(Item):
     reason: Text
 
 
+class OfferEvidence(Item):
+    """A stored test of real renewal offers, which the review takes as evidence. The latest stands."""
+
+    kind: Literal["test of offers"] = "test of offers"
+    test: str  # its record's id
+    name: str
+
+
 class Pin(Item):
     """A view of the drill-down that goes into the documents, with a comment."""
 
@@ -206,6 +214,7 @@ AnyItem = Annotated[
     RegisterEntry
     | Target
     | OutsideRenewalRule
+    | OfferEvidence
     | Pin
     | Attendee
     | Challenge
@@ -218,7 +227,7 @@ AnyItem = Annotated[
 ]
 
 
-PreparersItem = RegisterEntry | Target | OutsideRenewalRule  # the rest are the minute's
+PreparersItem = RegisterEntry | Target | OutsideRenewalRule | OfferEvidence  # the rest are the minute's
 
 
 class Lifting(BaseModel, frozen=True):
@@ -264,6 +273,10 @@ class Paper(BaseModel, frozen=True):
     @property
     def outside_renewal_rule(self) -> OutsideRenewalRule | None:
         return next(reversed(self.of_kind(OutsideRenewalRule).values()), None)
+
+    @property
+    def offer_tests(self) -> list[OfferEvidence]:
+        return list(self.of_kind(OfferEvidence).values())
 
     def gaps(self, factors: list[str]) -> str:
         """Say what has not been written, in a sentence, or return nothing."""

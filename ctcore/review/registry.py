@@ -20,6 +20,7 @@ from ctcore.review.topics.history.topic import OWN_HISTORY
 from ctcore.review.topics.impact.topic import IMPACT_ON_PRICES
 from ctcore.review.topics.rates.topic import RATES
 from ctcore.review.topics.refit.topic import REFIT
+from ctcore.review.topics.renewal_offers.topic import REAL_OFFERS
 from ctcore.review.topics.rivals.judging import AGAINST_EACH
 from ctcore.review.topics.rivals.topic import AGAINST_RIVALS
 
@@ -33,6 +34,7 @@ TOPICS: list[Topic] = [
     DRIVERS,
     RATES,
     IMPACT_ON_PRICES,
+    REAL_OFFERS,
     GROUPS,
     ADEQUACY,
 ]
@@ -62,7 +64,7 @@ def checks() -> list[Check]:
 
 def verdicts(results: Results) -> list[Verdict]:
     """Run every check that applies to a review."""
-    return [check.verdict(results) for check in checks() if check.applies(results.layout)]
+    return [check.verdict(results) for check in checks() if check.is_part_of(results)]
 
 
 def question_of(verdict: Verdict) -> CommitteeQuestion:
@@ -82,7 +84,7 @@ def section(name: str, results: Results, verdicts: list[Verdict]) -> Section:
     plain = section_writers()[name](results)
     blocks = list(plain.blocks)
     for check in checks():
-        if check.section == name and check.exhibits and check.applies(results.layout) and check.is_measured(results):
+        if check.section == name and check.exhibits and check.is_part_of(results) and check.is_measured(results):
             blocks += check.exhibits(results)
     return replace(
         plain,

@@ -51,6 +51,7 @@ _EVIDENCE = {
     "importance": "performance?tab=drivers&",
     "register": "performance?tab=drivers&",
     "impact": "impact?",
+    "renewal_offers": "impact?tab=offers&",
     "groups": "impact?tab=groups&",
 }
 

@@ -19,6 +19,7 @@ from ctcore.responses.response import Response
 from ctcore.responses.units import Units
 from ctcore.review.paper import AnyItem, Signature
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.renewal_offers.options import OfferTestOptions
 from ctcore.wording import listed
 
 
@@ -178,6 +179,20 @@ class Monitoring(Record, frozen=True):
     portfolio: str
 
 
+class OfferTest(Record, frozen=True):
+    """Renewal offers re-rated as new business. Its file, "evidence", holds the result tables."""
+
+    kind = "test of offers"
+    made_from = ("portfolio", "tariff", "cost_model", "cost_rates")
+    name: str
+    portfolio: str
+    tariff: str  # adopted
+    cost_model: str | None = None  # what gave the expected cost, if no column did: a model that was trained here,
+    cost_rates: str | None = None  # or one that was adopted
+    options: OfferTestOptions
+    terms: list[str]  # what was compared, and how, in the words of the version that ran it
+
+
 class Draft(Record, frozen=True):
     """The changes being tried on a review's model. The latest stands."""
 
@@ -291,5 +306,5 @@ AnyEvent = Annotated[
 ]
 
 _KINDS = Adopted, Portfolio, Model, Assessment, Opening, Report, SignedEdition, Monitoring, Draft, Amendment, Person
-READERS: dict[str, TypeAdapter[Any]] = {kind.kind: TypeAdapter(kind) for kind in _KINDS}
+READERS: dict[str, TypeAdapter[Any]] = {kind.kind: TypeAdapter(kind) for kind in (*_KINDS, OfferTest)}
 READERS[Event.kind] = TypeAdapter(AnyEvent)

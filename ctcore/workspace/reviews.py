@@ -48,6 +48,12 @@ class Review:
         return next((d for d in self.decisions if d.signature.version == self.version), None)
 
     @property
+    def offer_tests(self) -> list[str]:
+        """The ids of the tests of renewal offers in its paper, or in that of any signed version."""
+        versions = [self, *(self.at_version(signature.version) for signature in self.signatures)]
+        return list(dict.fromkeys(item.test for version in versions for item in version.paper.offer_tests))
+
+    @property
     def open_actions(self) -> dict[str, Action]:
         """The actions that are not yet done, by key, from the minute of any version."""
         closed = self.done | {event.key for event in self.events if isinstance(event, Withdrew)}
@@ -142,11 +148,11 @@ class Review:
             assert isinstance(condition, Condition)
             lifted[event.key] = Lifting(condition=condition, reason=event.reason, author=event.author)
         paper = Paper(fields=fields, items=items, withdrawn=withdrawn, lifted=lifted)
-        if isinstance(event, Wrote) or (paper.register_entries, paper.target, paper.outside_renewal_rule) != (
-            self.paper.register_entries,
-            self.paper.target,
-            self.paper.outside_renewal_rule,
-        ):
+        before, after = (
+            (each.register_entries, each.target, each.outside_renewal_rule, each.offer_tests)
+            for each in (self.paper, paper)
+        )
+        if isinstance(event, Wrote) or before != after:
             self.status = "draft"
             self._count_as_preparer(event.author)
         self.paper = paper

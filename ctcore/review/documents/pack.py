@@ -17,7 +17,7 @@ from ctcore.wording import day
 _MAKING = ["data", "live_tariff", "method", "formulas", "factors"]
 _MONEY = ["large_losses", "judgements", "cross_checks", "adequacy", "sensitivity", "proposal", "moves"]
 _TESTING = ["tests", "accuracy", "perils", "challengers", "segments", "weights", "thinnest", "estimates"]
-_TESTING += ["history", "refit", "importance", "impact", "groups"]
+_TESTING += ["history", "refit", "importance", "impact", "renewal_offers", "groups"]
 _CLOSING = ["limitations", "since", "monitoring_plan", "challenges", "minute", "record", "sources"]
 _ANNEXES = ["tables", "other_tables", "one_ways", "adequacy_by_factor", "terms"]
 _NOT_PRINTED_ALONE = ["register", "rates", "relativities", "peril_relativities", "leading_factor", "weights_by_factor"]

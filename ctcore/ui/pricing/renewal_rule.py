@@ -14,8 +14,12 @@ from ctcore.workflows.governance import versions
 
 def record_as_outside(findings: Findings, tables: ProposalTables) -> None:
     """Draw the form, if a proposal's floor leaves any renewal above the new business price."""
-    if not tables.has_renewals_above_new_business:
-        return
+    if tables.has_renewals_above_new_business:
+        outside_form(findings, "Limit the fall in the tables instead, or record why this book is outside the rule.")
+
+
+def outside_form(findings: Findings, advice: str) -> None:
+    """Draw the form under the rule and some `advice`, or else what has been recorded."""
     workspace, review = findings.workspace, findings.review
     st.subheader("Renewal against new business", anchor=False)
     form = Form(workspace, f"renewal rule {review.id}", versions.paper_of(review.id))
@@ -25,7 +29,7 @@ def record_as_outside(findings: Findings, tables: ProposalTables) -> None:
         return
     st.text(
         "FCA ICOBS 6B bars a renewal price above the equivalent new business price, in consumers' home and motor "
-        "insurance. Limit the fall in the tables instead, or record why this book is outside the rule."
+        f"insurance. {advice}"
     )
     if (reopen := paper_forms.may_write(workspace, review, "the paper", changes_paper=True)) is None:
         form.show_unsent()

@@ -58,6 +58,10 @@ def known_in_advance(summary: Summary) -> list[str]:
 
 def check(adopted: Adopted, summary: Summary, response: str, *, as_model: bool = False) -> None:
     """Refuse a portfolio or a response that it cannot be set beside. A model may use only the rating factors."""
+    if summary.schema.offers:
+        raise InputError(
+            f"A review of offers has no use for {adopted.name}. To test the offers against it, use ctcore check-offers."
+        )
     if refusal := adopted.units.mismatch(summary):
         raise InputError(refusal)
     if not beside(adopted, summary, None).serves(response):

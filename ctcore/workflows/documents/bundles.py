@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 from contextlib import nullcontext
+from dataclasses import fields
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,15 +18,17 @@ from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.review.registry import verdicts
 from ctcore.review.sections import Verdict
+from ctcore.review.topics.renewal_offers.tables import OfferTestTables
 from ctcore.wording import counted, listed
 from ctcore.workflows.documents import editions
 from ctcore.workflows.documents.recomputation import TOLERANCE, Recomputation
 from ctcore.workflows.modelling import assessing, scoring
 from ctcore.workflows.opening import migrate
+from ctcore.workflows.pricing import offer_testing
 from ctcore.workspace import reviews
 from ctcore.workspace.backups import BUNDLE_INDEX, unpack
 from ctcore.workspace.log import canonical
-from ctcore.workspace.records import Amendment, Event, Model, Portfolio, Record, Report, SignedEdition
+from ctcore.workspace.records import Amendment, Event, Model, OfferTest, Portfolio, Record, Report, SignedEdition
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import FILES, Workspace
 from ctcore.workspace.verifying import files_in, record_faults
@@ -52,6 +55,8 @@ def export(workspace: Workspace, review_id: str, target: Path | IO[bytes]) -> No
     records.append(workspace.get(Model, model.fitted))
     for source in (model, portfolio, workspace.get(Portfolio, model.portfolio)):
         records += assessing.sources_of(workspace, source)
+    for test in review.offer_tests:
+        records += offer_testing.records_behind(workspace, workspace.get(OfferTest, test))
     for kind in (Report, SignedEdition, Event):
         records += workspace.records(kind, review=review.id)
     records += [a for a in workspace.records(Amendment) if a.subject in {record.id for record in records}]
@@ -96,7 +101,12 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
         basis = assessment.layout.basis
         layout, _, tables = assessing.gather(workspace, model, portfolio, basis, folder / "scores", lambda _: None)
         tables, compared = evidence.rounded_as_stored(tables), Recomputation()
-        compared.add(assessing.results_of(workspace, review).evidence, tables)
+        stored_tables = assessing.results_of(workspace, review).evidence
+        of_offers = {field.name for field in fields(OfferTestTables)}
+        compared.add({name: table for name, table in stored_tables.items() if name not in of_offers}, tables)
+        for test in (workspace.get(OfferTest, name) for name in review.offer_tests):
+            again_measured = evidence.rounded_as_stored(offer_testing.measured(workspace, test).to_stored())
+            compared.add(assessing.read_evidence(workspace.path(test, "evidence")), again_measured)
         figures = compared.figures
         for part in ("", *layout.parts):
             stored = assessing.scored_of(workspace, review, part)

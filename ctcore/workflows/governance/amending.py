@@ -2,7 +2,7 @@
 
 from ctcore.errors import InputError
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Adopted, Assessment, Model, Monitoring, Opening, Portfolio
+from ctcore.workspace.records import Adopted, Assessment, Model, Monitoring, OfferTest, Opening, Portfolio
 from ctcore.workspace.store import Workspace
 
 Amendable = Adopted | Portfolio | Model | Opening | Monitoring
@@ -25,9 +25,13 @@ def why_fixed(workspace: Workspace, record: Amendable) -> str | None:
     """Say why a record cannot be amended, if a signed version rests on it."""
     ids = {record.id, *(other.id for other in made_from(workspace, record))}
     for review in reviews.every(workspace):
-        if review.signatures and review.id in ids:
+        if review.signatures and (review.id in ids or _has_tested_with(workspace, review, ids)):
             return f"Signed version {review.signatures[-1].version} of {review.name} rests on it, so it stays as it is."
     return None
+
+
+def _has_tested_with(workspace: Workspace, review: reviews.Review, ids: set[str]) -> bool:
+    return any(workspace.get(OfferTest, test).rests_on & ids for test in review.offer_tests)
 
 
 def rename(workspace: Workspace, record: Amendable, name: str, reason: str) -> None:
@@ -45,6 +49,12 @@ def withdraw(workspace: Workspace, record: Amendable, reason: str) -> list[Amend
     """Withdraw a record with all that was made from it, and return what went."""
     with workspace.changing() as change:
         gone = [_checked(workspace, record, reason), *made_from(workspace, record)]
+        ids = {each.id for each in gone}
+        for review in reviews.every(workspace):
+            if review.id not in ids and _has_tested_with(workspace, review, ids):
+                raise InputError(
+                    f"A test of renewal offers in {review.name} rests on it. First withdraw it there, on Sign-off."
+                )
         for run in (each for each in gone if isinstance(each, Monitoring)):
             from ctcore.workflows.governance import monitoring  # which listing records must not wait for
 

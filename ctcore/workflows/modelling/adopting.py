@@ -15,7 +15,7 @@ from ctcore.outside.pricing import priced, unlisted_values
 from ctcore.outside.rates import OutsideRates
 from ctcore.outside.tariff import OutsideTariff
 from ctcore.portfolio.adopted import AdoptedRates, Gives, LearnedFrom, PremiumReconciliation
-from ctcore.portfolio.columns import CLAIMS, EXPOSURE
+from ctcore.portfolio.columns import CLAIMS, EXPOSURE, OFFER
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.units import Units
 from ctcore.wording import counted
@@ -57,6 +57,8 @@ def examine(workspace: Workspace, path: Path, portfolio: Portfolio, options: Ado
     """Read a file and re-rate a portfolio on it, storing nothing. Open questions raise `AmbiguityError`."""
     workspace.actor.require("preparer")
     summary, notes = portfolio.summary, list[str]()
+    if summary.schema.offers:
+        return _examine_on_offers(workspace, path, portfolio, options)
     if options.learned_from == "learning-rows" and summary.schema.holdout.by == "random":
         raise InputError(
             "This portfolio's holdout was drawn at random on import, so a model from outside cannot have left it out. "
@@ -107,6 +109,40 @@ def examine(workspace: Workspace, path: Path, portfolio: Portfolio, options: Ado
     )
     rates = rates.model_validate(rates.model_dump() | {"gives": gives})
     return Examined(record, rates, rerating.beside(record, summary, reconciliation))
+
+
+def _examine_on_offers(workspace: Workspace, path: Path, portfolio: Portfolio, options: AdoptionOptions) -> Examined:
+    """Read a file against offers. They have no claims to test it on, and one that it cannot price is left untested."""
+    summary, notes, rows = portfolio.summary, list[str](), workspace.dataset(portfolio).whole()
+    rates = opening.read(path, rows[rerating.known_in_advance(summary)], options, notes)
+    prices, units = rates.predict(rows), Units(currency=summary.money.currency)
+    if not (is_priced := np.isfinite(prices) & (prices > 0)).any():
+        raise InputError("It has no price for any of the offers. Check that its levels are spelt as theirs are.")
+    multiple = prices[is_priced].sum() / rows.loc[is_priced, OFFER].sum()
+    if not (gives := options.gives or rates.gives):
+        wording = f"Its rates come to {multiple:.3g} times the offers. For a policy-year, what are they?"
+        raise AmbiguityError(Question("gives", wording, {name: _GIVES[name] for name in ("premium", "cost")}))
+    if gives == "frequency" or not 1 / FURTHEST < multiple < FURTHEST:
+        raise InputError(
+            f"Offers can be set only against premiums or costs for a policy-year, and as {gives} its rates come to "
+            f"{multiple:.3g} times the offers. Check what they are, and the base rate."
+        )
+    if unlisted := unlisted_values(rates, rows, for_documents=True):
+        notes.append(f"It has no price for {'; '.join(unlisted)}, so those offers cannot be tested against it.")
+    record = Adopted(
+        name=path.stem,
+        sources={path.name: file_digest(path)},
+        title=rates.title,
+        gives=gives,
+        inputs=rates.inputs,
+        units=units,
+        learned_from="other-data" if options.learned_from == "other-data" else "unknown",
+        holdout=summary.holdout,
+        tariff_is=options.tariff_is,
+        notes=notes,
+    )
+    rates = rates.model_validate(rates.model_dump() | {"gives": gives})
+    return Examined(record, rates, rerating.beside(record, summary, None))
 
 
 def store(workspace: Workspace, examined: Examined, name: str | None = None) -> Adopted:

@@ -31,12 +31,13 @@ from ctcore.review.topic import ModelUnderReview
 from ctcore.review.topics.adequacy.measuring import is_cost, measure_build_up
 from ctcore.review.topics.adequacy.tables import RestatingTables
 from ctcore.review.topics.history.naming import printable_names
+from ctcore.review.topics.renewal_offers.tables import OfferTestTables
 from ctcore.workflows.data import history
 from ctcore.workflows.data.aligning import alignment, risk_context, trained_on
 from ctcore.workflows.modelling import bases, plans, scoring
 from ctcore.workflows.pricing import books
 from ctcore.workspace.log import now
-from ctcore.workspace.records import Adopted, Assessment, Model, Opening, Portfolio
+from ctcore.workspace.records import Adopted, Assessment, Model, OfferTest, Opening, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -215,7 +216,17 @@ def results_of(workspace: Workspace, review: Review, part: str = "", *, with_dri
         # One that was carried over from another review may not fit this one, as its findings then say.
         with suppress(InputError):
             tables = tables | built_up(scored_of(workspace, review), target.build_up)
+    if (tests := review.paper.offer_tests) and not part:
+        tables = tables | offer_test_tables(workspace, workspace.get(OfferTest, tests[-1].test)).to_stored()
     return Results(tables, layout, portfolio.summary, assessment.holdout, review.opening.thresholds, review.paper)
+
+
+def offer_test_tables(workspace: Workspace, test: OfferTest) -> OfferTestTables:
+    """Read the result of a test of renewal offers."""
+    stored = read_evidence(workspace.path(test, "evidence"))
+    tables = OfferTestTables.from_stored(stored | {"offer_terms": pd.DataFrame({"statement": test.terms})})
+    assert tables
+    return tables
 
 
 @cached(LRUCache(16), key=lambda scored, build_up: (scored.source, build_up), lock=Lock())

@@ -176,6 +176,8 @@ def carry_over(workspace: Workspace, review: Review, opened: str, changes: Chang
             writing.write(workspace, opened, name, text, "")
     for entry in review.paper.register_entries.values():
         writing.add(workspace, opened, entry)
+    for test in review.paper.offer_tests:
+        writing.add(workspace, opened, test)
     aim, target = standing(changes)[0], review.paper.target
     if isinstance(aim, TargetRatio):
         target = Target(ratio=aim.ratio, fixed_expense=aim.fixed_expense)

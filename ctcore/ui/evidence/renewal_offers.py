@@ -1,0 +1,135 @@
+"""The tab on which real renewal offers are tested against new business."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from ctcore.errors import AmbiguityError, Question
+from ctcore.review.topics.renewal_offers.options import OfferTestOptions
+from ctcore.review.topics.renewal_offers.tables import OfferTestTables
+from ctcore.ui import session, show
+from ctcore.ui.committee import paper_forms
+from ctcore.ui.forms import Form
+from ctcore.ui.importing import uploads
+from ctcore.ui.pricing import renewal_rule
+from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.governance import versions
+from ctcore.workflows.pricing import offer_testing
+from ctcore.workspace.records import Adopted, OfferTest, Portfolio
+
+NO_COST, FROM_A_COLUMN = "none", "column"
+# The options that a question cannot offer every choice for.
+_TYPED = {
+    "tax": "Rate of premium tax in the offers (--tax)",
+    "add_ons": "Column of add-ons in the offers (--add-ons)",
+    "without_covers": "Covers that the offers lack (--without-covers)",
+    "in_force_from": "First date under the tariff (--in-force-from)",
+    "minimum": "Minimum premium (--minimum)",
+    "as_new": "A new customer's values (--as-new)",
+    "columns": "Columns that are named otherwise (--columns)",
+}
+
+
+def offers_tab(findings: Findings) -> None:
+    """Draw a review's test of renewal offers, and the form that makes one."""
+    workspace, tests = findings.workspace, findings.review.paper.offer_tests
+    if findings.part:
+        st.info("Offers are for whole policies. Choose all perils to see their test.")
+        return
+    if tests:
+        show.section(findings.section("renewal_offers"), heading=False)
+        row = findings.results.tables(OfferTestTables).summary
+        if session.may("preparer", "approver") and (row["breaches"] or row["tested"] < row["offers"]):
+            content = partial(offer_testing.list_csv, workspace, workspace.get(OfferTest, tests[-1].test))
+            show.download("Download the breaches and untested offers (CSV)", content, "renewal_offers.csv")
+        if row["breaches"]:
+            renewal_rule.outside_form(findings, "If this book is outside the rule, record why.")
+    with session.attempt():
+        _test_form(findings, "Test again" if tests else "Test real offers against new business")
+
+
+def _test_form(findings: Findings, heading: str) -> None:
+    workspace, review = findings.workspace, findings.review
+    st.subheader(heading, anchor=False)
+    pairs: dict[str, tuple[Portfolio, Adopted]] = {
+        f"{portfolio.id[:6]}{tariff.id[:6]}": (portfolio, tariff)
+        for portfolio in reversed(workspace.records(Portfolio))
+        for tariff in offer_testing.tariffs_for(workspace, portfolio)
+        if not offer_testing.why_not_evidence(workspace, review, portfolio, tariff)
+    }
+    if not pairs:
+        st.info(
+            "Import renewal offers on Portfolios, and adopt the live tariff on Models. Then test them here: in a "
+            "review "
+            "of those offers, or of a book that has the tariff as its rates in force."
+        )
+        return
+    if (reopen := paper_forms.may_write(workspace, review, "the paper", changes_paper=True)) is None:
+        return
+    left, right = st.columns(2)
+    with left:
+        titles = {key: f"{offers.name}, against {tariff.name} ({key[-6:]})" for key, (offers, tariff) in pairs.items()}
+        portfolio, tariff = pairs[chosen := session.kept_choice("Offers and tariff", titles)]
+    sources = {source.id: source for source in offer_testing.cost_sources(workspace, portfolio)}
+    with right:
+        titles = {key: f"{source.name} ({key[:6]})" for key, source in sources.items()}
+        titles |= {FROM_A_COLUMN: "A column of the offers", NO_COST: "It is not known"}
+        technical = offer_testing.technical_price(portfolio)
+        usual = findings.model.fitted if findings.model.fitted in sources else FROM_A_COLUMN if technical else NO_COST
+        cost = session.kept_choice("Expected cost", titles, default=usual)
+    key = f"offer test {review.id} {chosen}"
+    given: dict[str, Any] = st.session_state.setdefault(key, {})
+    options = given | _typed(key, given)
+    if cost == FROM_A_COLUMN:
+        names = [column.column for column in portfolio.summary.profile]
+        first = names.index(technical) if technical else None
+        options["cost_column"] = st.selectbox("Column of expected claims for a year", names, first, key=f"cost {key}")
+    form, asked = Form(workspace, key, versions.paper_of(review.id)), f"questions of {key}"
+
+    def answered(question: Question, answer: str | list[str]) -> None:
+        for setting, value in question.settings(answer).items():
+            if OfferTestOptions.model_fields[setting].default == []:
+                value = [*given.get(setting, []), *([value] if isinstance(value, str) else value)]
+            given[setting] = value
+        st.session_state.pop(asked, None)
+
+    def test() -> None:
+        made = offer_testing.run(workspace, portfolio, tariff, OfferTestOptions(**options), sources.get(cost))
+        offer_testing.add_to(workspace, review, made, reopen=reopen)
+        given.clear()
+
+    if given:
+        st.text(
+            "Your answers: " + "; ".join(f"{name.replace('_', ' ')} {_shown(value)}" for name, value in given.items())
+        )
+        st.button("Answer again", on_click=given.clear)
+    if form.pressed("Test the offers", type="primary"):
+        st.session_state.pop(asked, None)
+        try:
+            form.do(test)
+        except AmbiguityError as doubt:
+            st.session_state[asked] = doubt
+    if asked in st.session_state:
+        uploads.ask(st.session_state[asked], key, answered)
+        st.caption("Answer, then press Test the offers again.")
+
+
+def _typed(key: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Draw the boxes for the options, and return what they hold. A list is added to what was `given`."""
+    typed: dict[str, Any] = {}
+    with st.popover("Say more about the offers"):
+        for setting, label in _TYPED.items():
+            field = OfferTestOptions.model_fields[setting]
+            if field.default == []:
+                lines = st.text_area(
+                    label, help=f"{field.description} One to a line.", key=f"{setting} {key}", height=68
+                )
+                typed[setting] = [*given.get(setting, []), *filter(None, map(str.strip, lines.splitlines()))]
+            elif text := st.text_input(label, help=field.description, key=f"{setting} {key}").strip():
+                typed[setting] = text
+    return typed
+
+
+def _shown(value: str | list[str]) -> str:
+    return value if isinstance(value, str) else ", ".join(value)
