@@ -15,7 +15,7 @@ from ctcore.workspace.records import Opening, Portfolio
 
 def offer_the_extract() -> None:
     with st.container(horizontal=True):
-        for file in ("policies", "claims"):
+        for file in ("policies", "claims", "offers"):
             show.download(f"Synthetic {file} (CSV)", partial(extracts.extract_csv, file), f"synthetic_motor_{file}.csv")
         show.download("Their live tariff (Excel)", live_tariff.workbook, "synthetic_motor_tariff.xlsx")
 
@@ -36,9 +36,9 @@ if pressing := inventory.most_pressing(workspace):
         opening(Findings(workspace, review))
     # A re-rated portfolio adds the tariff to its name.
     names = {portfolio.name.removesuffix(f", on {live_tariff.NAME}") for portfolio in workspace.records(Portfolio)}
-    if names <= set(extracts.EXTRACTS):
+    if names <= {*extracts.EXTRACTS, extracts.OFFERS}:
         with st.container(border=True):
-            st.write("**This book is synthetic.** All of it came from three files like these. Try yours next.")
+            st.write("**This book is synthetic.** All of it came from four files like these. Try yours next.")
             offer_the_extract()
             session.link("portfolios", "Load your own book")
     in_force, *others = inventory.inventory(workspace, date.today())
@@ -68,6 +68,6 @@ elif not any(job.state == "running" for job in jobs.current(workspace)):
         st.rerun()
     with own:
         st.subheader("Use your own data", anchor=False)
-        st.write("Upload your policies and claims as they are. The demo's two files show what an extract looks like.")
+        st.write("Upload your policies and claims as they are. The demo's files show what an extract looks like.")
         offer_the_extract()
         session.link("portfolios", "Go to Portfolios")

@@ -4,11 +4,15 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
+import pandas as pd
+
+from ctcore.demo.motor_renewals import TRUE_COLUMNS, motor_offers
 from ctcore.demo.synthetic_cost import FACTORS, cost_book
 from ctcore.portfolio.mapping import Mapping
 
 BOOK, LATER = "Synthetic motor 2022-24", "Synthetic motor 2025"
 EXTRACTS = {BOOK: (120_000, 2022, 2024), LATER: (60_000, 2025, 2025)}  # rows, first year and last
+OFFERS = "Synthetic renewal offers 2024"
 TRUTH = ["true_cost", "true_premium"]
 MAPPING = Mapping(
     factors=FACTORS,
@@ -20,6 +24,17 @@ MAPPING = Mapping(
     currency="GBP",
     holdout="random",
     holdout_share=0.3,
+)
+OFFERS_MAPPING = Mapping(
+    policy="policy_id",
+    time="renewal_date",
+    renewed="renewed",
+    offer="offer",
+    last_premium="last_premium",
+    channel="channel",
+    tenure="tenure_years",
+    factors=["driver_age", "tenure_years", "region", "cover", "channel"],
+    currency="GBP",
 )
 
 
@@ -36,8 +51,15 @@ def write_extract(folder: Path, rows: int, first_year: int, last_year: int, **mo
     )
 
 
-def extract_csv(file: Literal["policies", "claims"]) -> bytes:
-    """Return one of the two files behind the demo's review."""
+def offers_extract() -> pd.DataFrame:
+    """Return the renewal offers that followed the book's policies of 2023, without the truth."""
+    return motor_offers(cost_book(*EXTRACTS[BOOK])[0]).drop(columns=TRUE_COLUMNS)
+
+
+def extract_csv(file: Literal["policies", "claims", "offers"]) -> bytes:
+    """Return one of the files behind the demo's reviews."""
+    if file == "offers":
+        return str(offers_extract().to_csv(index=False)).encode()
     book, claims = cost_book(*EXTRACTS[BOOK])
     text: str = (book.drop(columns=TRUTH) if file == "policies" else claims).to_csv(index=False)
     return text.encode()

@@ -3,6 +3,7 @@
 import io
 from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 
 from ctcore.demo.synthetic_cost import LOADING, OLDEST_LOADING, PERILS, RATE_RISE
@@ -10,20 +11,31 @@ from ctcore.portfolio import synthetic
 
 NAME = "Live tariff"
 RATE_RISES = 2  # from 2022 to 2024
+_BASE = synthetic.BASE * synthetic.INCUMBENT_LEVEL * LOADING * (1 + RATE_RISE) ** RATE_RISES
+_AGES = synthetic.AGE_BANDS | {70: synthetic.AGE_BANDS[70] * OLDEST_LOADING}
+
+
+def premium(risks: pd.DataFrame) -> np.ndarray:
+    """Return what the workbook charges each risk for a year."""
+    covered = [p.share * p.severity * (risks["cover"].isin(p.covers) if p.covers else 1) for p in PERILS[:3]]
+    price = _BASE * sum(covered) * synthetic.NCD_STEP ** risks["ncd_years"].clip(upper=9)
+    for name, bands in (("driver_age", _AGES), ("annual_mileage", synthetic.MILEAGE_BANDS)):
+        price *= np.array(list(bands.values()))[np.digitize(risks[name], list(bands)[1:])]
+    for name, levels in synthetic.LEVELS.items():
+        price *= risks[name].map({level: row[1] for level, row in levels.items()}).astype(float).fillna(1)
+    return np.asarray(price)
 
 
 def workbook() -> bytes:
     """Return the workbook, with a base rate for each cover and a sheet for each factor."""
     perils = PERILS[:3]
-    base = synthetic.BASE * synthetic.INCUMBENT_LEVEL * LOADING * (1 + RATE_RISE) ** RATE_RISES
     sheets = {
         "Base rates": pd.DataFrame(
-            {"Cover": [peril.name for peril in perils], "Base rate": [base * p.share * p.severity for p in perils]}
+            {"Cover": [peril.name for peril in perils], "Base rate": [_BASE * p.share * p.severity for p in perils]}
         )
     }
-    ages = synthetic.AGE_BANDS | {70: synthetic.AGE_BANDS[70] * OLDEST_LOADING}
     tables = {
-        "driver_age": _ranges(ages),
+        "driver_age": _ranges(_AGES),
         "annual_mileage": _ranges(synthetic.MILEAGE_BANDS),
         "ncd_years": {str(years): synthetic.NCD_STEP**years for years in range(9)} | {"9+": synthetic.NCD_STEP**9},
     }

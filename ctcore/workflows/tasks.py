@@ -23,12 +23,13 @@ from ctcore.responses.registry import RESPONSES
 from ctcore.review.documents import pack
 from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
+from ctcore.review.topics.renewal_offers.options import OfferTestOptions
 from ctcore.wording import listed
 from ctcore.workflows.data import aligning, demo, rerating
 from ctcore.workflows.failures import explain
 from ctcore.workflows.governance import amending, monitoring, writing
 from ctcore.workflows.modelling import assessing, cluster, training
-from ctcore.workflows.pricing import proposing, updating
+from ctcore.workflows.pricing import offer_testing, proposing, updating
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Adopted, Model, Portfolio
@@ -96,15 +97,7 @@ class ReviewTask(BaseModel, frozen=True):
     def run(self, workspace: Workspace, stage: Stage) -> str:
         """Do the work, and return the id of the review that it opened."""
         if self.portfolio is None:
-            stage("Making the synthetic book", 0, [])
-            portfolio = demo.import_demo(workspace)
-            changes = {
-                "portfolio": portfolio.id,
-                "in_force": demo.adopt_live_tariff(workspace, portfolio).id,
-                "recipe": Recipe(response="cost"),
-                "target": demo.TARGET,
-            }
-            return self.model_copy(update=changes).run(workspace, stage)
+            return self._run_the_demo(workspace, stage)
         portfolio = workspace.get(Portfolio, self.portfolio)
         self.checked_title(workspace)
         if self.in_force or self.rival:
@@ -125,6 +118,25 @@ class ReviewTask(BaseModel, frozen=True):
         review = assessing.open_review(workspace, assessment, self.thresholds, self.book)
         if self.target:
             writing.add(workspace, review, self.target)
+        return review
+
+    def _run_the_demo(self, workspace: Workspace, stage: Stage) -> str:
+        """Review the demo's offers and then its cost, which is thus the latest review, and return the id of that."""
+        stage("Making the synthetic book", 0, [])
+        offers, portfolio = demo.import_offers(workspace), demo.import_demo(workspace)
+        tariff = demo.adopt_live_tariff(workspace, portfolio)
+        of_offers = ReviewTask(portfolio=offers.id, recipe=demo.RETENTION)
+        retention = of_offers.run(workspace, lambda *_: stage("Reviewing its renewal offers", 0, []))
+        changes = {
+            "portfolio": portfolio.id,
+            "in_force": tariff.id,
+            "recipe": Recipe(response="cost"),
+            "target": demo.TARGET,
+        }
+        review = self.model_copy(update=changes).run(workspace, stage)
+        cost = assessing.subjects(workspace, reviews.load(workspace, review))[1]
+        test = offer_testing.run(workspace, offers, tariff, OfferTestOptions(), cost)
+        offer_testing.add_to(workspace, reviews.load(workspace, retention), test)
         return review
 
 

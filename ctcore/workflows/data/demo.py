@@ -1,8 +1,9 @@
 """Stores the demo's synthetic extracts in a workspace."""
 
 from ctcore.demo import live_tariff
-from ctcore.demo.extracts import EXTRACTS, write_extract
+from ctcore.demo.extracts import EXTRACTS, OFFERS, OFFERS_MAPPING, offers_extract, write_extract
 from ctcore.demo.synthetic_cost import TARGET_RATIO
+from ctcore.recipes import Recipe
 from ctcore.review.paper import Target
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.modelling import adopting
@@ -10,6 +11,7 @@ from ctcore.workspace.records import Adopted, Portfolio
 from ctcore.workspace.store import Workspace
 
 TARGET = Target(ratio=TARGET_RATIO)
+RETENTION = Recipe(response="retention")
 
 
 def import_demo(workspace: Workspace) -> Portfolio:
@@ -21,6 +23,13 @@ def import_demo(workspace: Workspace) -> Portfolio:
             files = folder / "policies.parquet", folder / "claims.parquet"
             records.append(portfolios.import_files(workspace, *files, mapping, name))
     return records[0]
+
+
+def import_offers(workspace: Workspace) -> Portfolio:
+    """Store the renewal offers that the same book made on the live tariff."""
+    with workspace.scratch() as folder:
+        (offers := offers_extract()).to_parquet(path := folder / "offers.parquet")
+        return portfolios.import_files(workspace, path, None, OFFERS_MAPPING.with_(control_rows=len(offers)), OFFERS)
 
 
 def adopt_live_tariff(workspace: Workspace, portfolio: Portfolio) -> Adopted:
