@@ -9,7 +9,7 @@ from ctcore.workflows import tasks
 from ctcore.workflows.governance import versions
 from ctcore.workflows.pricing import comparing
 
-findings = session.open_review("Compare", measures=())
+findings = session.open_review("Compare", measures=(), on_prices=True)
 workspace, review = findings.workspace, findings.review
 others = {other.id[:12]: other for other in comparing.candidates(workspace, review)[1:]}
 approved = comparing.in_force(workspace, review)

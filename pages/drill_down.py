@@ -39,8 +39,9 @@ with (listing := st.expander("The policies", key="policies", on_change="rerun"))
     if listing.open:
         rows = policies.listing(workspace, review, scored, 200)
         picked = st.dataframe(rows, hide_index=True, on_select="rerun", selection_mode="single-row", key=controls.key)
-        st.caption("Up to 200 rows are shown. Tick one to have its price explained.")
-        for row in rows["Row of the file"].iloc[picked.selection.rows]:
+        has_prices = results.response.sets_prices
+        st.caption("Up to 200 rows are shown." + " Tick one to have its price explained." * has_prices)
+        for row in rows["Row of the file"].iloc[picked.selection.rows] if has_prices else ():
             session.link("price_a_risk", f"Explain the price of row {row:,}", row=row)
         show.download(
             "Download them all",

@@ -20,7 +20,7 @@ from ctcore.workflows.pricing.go_live import check_prices
 TEST_QUOTES = "test_quotes.json"
 COLOURS: dict[standing.Status, Status] = {"signed": "green", "draft": "amber", "superseded": "red", "retired": "red"}
 
-findings = session.open_review("Go live", Exportable, latest=True, measures=())
+findings = session.open_review("Go live", Exportable, latest=True, measures=(), on_prices=True)
 workspace, model = findings.workspace, findings.model
 signed, may_act = standing.of(workspace, model), session.may("preparer", "approver")
 show.verdicts([Verdict("standing", "Standing", COLOURS[signed.status], signed.heading)])

@@ -5,7 +5,7 @@ from ctcore.ui import session, show
 from ctcore.ui.evidence import views
 from ctcore.workflows.pricing import impact
 
-findings = session.open_review("Impact")
+findings = session.open_review("Impact", on_prices=True)
 results = findings.results
 with session.open_tab("impact", {"moves": "Whose price moves", "groups": "Group outcomes"}) as tab:
     if tab == "groups":

@@ -26,7 +26,8 @@ elif not review.approval:
 with st.container(horizontal=True, vertical_alignment="bottom"):
     chosen = session.choose_record("Later portfolio", later)
     asked = st.button("Monitor", type="primary", disabled=not session.may("preparer"))
-    updates = plans.can(findings.model, Tabulated) and st.button(
+    can_update = plans.can(findings.model, Tabulated) and findings.model.modelled.sets_prices
+    updates = can_update and st.button(
         "Draft an update",
         help="Moves every table as far as this experience has earned, in a draft. The signed model stays as it is.",
         disabled=not session.may("preparer"),

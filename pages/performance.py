@@ -1,4 +1,5 @@
 from ctcore.review.topics.accuracy import presenting as accuracy
+from ctcore.review.topics.retention.tables import SensitivityTables
 from ctcore.ui import session, show
 from ctcore.ui.evidence import views
 from ctcore.ui.evidence.drivers import drivers_and_register
@@ -6,6 +7,7 @@ from ctcore.ui.evidence.drivers import drivers_and_register
 findings = session.open_review("Performance")
 results = findings.results
 titles = {"accuracy": "Actual against expected", "segments": "Where to look", "one-way": "One-way results"}
+titles |= {"price_sensitivity": "Sensitivity to price"} if results.has(SensitivityTables) else {}
 titles |= {"perils": "By peril"} if results.layout.parts else {}
 titles |= {"challengers": "Against challengers", "drivers": "Drivers"}
 titles |= {"refit": "The refit"} if results.layout.has_refit else {}

@@ -20,7 +20,10 @@ if session.may("preparer") and importer(workspace):
 
 stored = {record.id: record for record in reversed(workspace.records(Portfolio))}
 if not stored:
-    st.info("Upload a policy extract: CSV, Excel, Parquet or SAS, with a row for each policy or each period of cover.")
+    st.info(
+        "Upload a policy extract: CSV, Excel, Parquet or SAS, with a row for each policy or each period of cover. "
+        "A file of renewal offers or new quotes goes here too."
+    )
     st.stop()
 titles = {key: f"{record.name} ({day(record.logged_at)}, {key[:6]})" for key, record in stored.items()}
 chosen = session.kept_choice("Portfolio", titles, st.session_state.pop("just imported", None))

@@ -3,7 +3,9 @@ from ctcore.ui import session
 from ctcore.ui.evidence.parts import MEASURES
 from ctcore.ui.pricing import quotes
 
-findings = session.open_review("Price a risk", Quoting, measures=() if session.asked_tab() == "file" else MEASURES)
+findings = session.open_review(
+    "Price a risk", Quoting, measures=() if session.asked_tab() == "file" else MEASURES, on_prices=True
+)
 titles = {"policy": "A policy in the book", "quote": "A new quote", "file": "A file of quotes"}
 with session.open_tab("price", titles) as tab, session.attempt():
     if tab == "policy":

@@ -5,7 +5,7 @@ from ctcore.review.topics.adequacy.tables import AdequacyTables, PeriodTables
 from ctcore.ui import session, show
 from ctcore.ui.pricing import judgement_forms
 
-findings = session.open_review("Rate adequacy", measures=["cost"])
+findings = session.open_review("Rate adequacy", measures=["cost"], on_prices=True)
 results = findings.results
 if not results.has(AdequacyTables):
     st.info("This review is not of cost. Import the portfolio with its claim amounts and premium, and model its cost.")

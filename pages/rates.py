@@ -12,7 +12,7 @@ from ctcore.ui.pricing import drafts, renewal_rule
 from ctcore.ui.pricing.rate_forms import Editor
 from ctcore.workflows.pricing import proposing
 
-findings = session.open_review("Rates", Quoting, measures=())
+findings = session.open_review("Rates", Quoting, measures=(), on_prices=True)
 workspace, review, results, model = findings.workspace, findings.review, findings.results, findings.model
 figures, summary = st.container(key="in-view"), st.container()
 names = {f"{place:03}": name for place, name in enumerate(model.training.factors)}

@@ -21,6 +21,9 @@ with session.open_tab("scorecard", {"answer": "The answer and the checks", "data
             show.verdicts(scorecard.gravest_first(verdicts), links, question)
 with st.container(horizontal=True):
     session.link("drill_down", "Look into a segment")
-    session.link("rates", "Go to Rates")
+    if findings.model.modelled.sets_prices:
+        session.link("rates", "Go to Rates")
+    else:
+        session.link("performance", "See the sensitivity to price", tab="price_sensitivity")
     session.link("sign_off", "Go to sign-off")
     amend_button(findings.workspace, findings.review.opening)

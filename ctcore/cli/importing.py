@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -132,6 +133,9 @@ def described(portfolio: Portfolio) -> dict[str, Any]:
         "name": portfolio.name,
     }
     result |= summary.mapping.model_dump(include={"factors", "categorical", "continuous", "audit_only", "levels"})
+    if offers := summary.schema.offers:
+        result |= {"claims": None, f"{offers.counts}s": round(used.claims), "offers": asdict(offers)}
+        result |= {"factors": summary.schema.factors, "continuous": summary.schema.continuous}
     result["columns"] = {column.column: role_in_words(column) for column in summary.profile}
     result |= summary.model_dump(include={"holdout", "holdout_rows", "notes"})
     result["reconciliation"] = summary.reconciliation.with_exposure_times(summary.unit.size).model_dump()
@@ -153,13 +157,15 @@ def _reconciliation_lines(summary: Summary) -> list[str]:
     """Return the reconciliation as a table of text, with exposure in the file's own units."""
     steps, money = summary.reconciliation.with_exposure_times(summary.unit.size), money_headings(summary)
     exposure = "Sum insured x years" if summary.unit.measure == "sum-insured" else capitalised(summary.unit.noun)
-    table = [["", "Rows", exposure, "Claims", *money.values()]]
+    table = [["", "Rows", exposure, f"{summary.counts.capitalize()}s", *money.values()]]
     for step in (steps.raw, *steps.excluded, steps.used):
         reason = f"Less: {step.reason}" if step in steps.excluded else step.reason
         sums = [f"{getattr(step, measure):z,.2f}" for measure in money]
         table.append([reason, f"{step.rows:,}", f"{step.exposure:,.2f}", f"{step.claims:,.0f}", *sums])
     if not summary.money.has_counts:
         table = [[*row[:3], *row[4:]] for row in table]
+    if summary.unit.is_offer:  # each of which is a row
+        table = [[*row[:2], *row[3:]] for row in table]
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     return [
         "    ".join([reason.ljust(first), *(cell.rjust(width) for cell, width in zip(cells, widths, strict=True))])

@@ -24,6 +24,7 @@ from ctcore.review.paper import Target
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.adequacy import presenting as adequacy
 from ctcore.review.topics.history import presenting as history
+from ctcore.review.topics.retention import presenting as retention
 from ctcore.workflows import tasks
 from ctcore.workflows.documents import reports
 from ctcore.workflows.documents.editions import Findings
@@ -152,7 +153,11 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
         findings = Findings(workspace, reviews.load(workspace, task.run(workspace, stage)))
     if not as_json:
         tell(findings.verdicts)
-        for sentence in (*adequacy.headline(findings.results), *adequacy.provisos(findings.results)):
+        for sentence in (
+            *adequacy.headline(findings.results),
+            *adequacy.provisos(findings.results),
+            *retention.headline(findings.results),
+        ):
             click.echo(sentence)
         if sentence := history.finding(findings.results):
             click.echo(sentence)
@@ -162,12 +167,16 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
 
 
 def as_data(findings: Findings) -> dict[str, object]:
-    return {
-        "review": findings.review.id,
-        "model": findings.model.id,
-        "factors": findings.model.training.factors,
-        "verdicts": [{"id": v.id, "colour": v.status, "finding": v.finding} for v in findings.verdicts],
-    } | adequacy.figures(findings.results)
+    return (
+        {
+            "review": findings.review.id,
+            "model": findings.model.id,
+            "factors": findings.model.training.factors,
+            "verdicts": [{"id": v.id, "colour": v.status, "finding": v.finding} for v in findings.verdicts],
+        }
+        | adequacy.figures(findings.results)
+        | retention.figures(findings.results)
+    )
 
 
 def _write_report(workspace: Workspace, review: Review, kind: Any, out: Path, *, quietly: bool = False) -> None:

@@ -69,8 +69,8 @@ class Response(ABC):
         Whether its claims are restated, on a basis that is estimated before any model is fitted.
     sets_prices
         Whether anything may be charged by its rates. If not, a model of it has no rates to change, export or quote.
-    glossary, limitations
-        The terms and the limits that documents print for it.
+    glossary, limitations, assumptions
+        The terms, the limits and the assumptions that documents print for it.
     """
 
     id: ClassVar[str]
@@ -79,6 +79,7 @@ class Response(ABC):
     sets_prices: ClassVar[bool] = True
     glossary: ClassVar[Mapping[str, str]]
     limitations: ClassVar[Sequence[str]]
+    assumptions: ClassVar[Sequence[str]] = ("Expected claims are in proportion to exposure.",)
 
     def __init__(self, units: Units = POUNDS_AND_YEARS) -> None:
         self.units = units

@@ -30,6 +30,10 @@ class TakeUp(Response):
             "Sensitivity": "The percentage by which the odds of taking up an offer fall for each 1% on its price.",
         }
     )
+    assumptions = (
+        "Between customers with the same factors, differences in price have nothing else to do with staying or buying.",
+        "The log odds of taking up an offer fall in a straight line with its log price.",
+    )
     limitations = (
         "The model says who takes up an offer. It sets no price, and no customer's price may be set from it.",
         "One sensitivity serves the whole book. It is that of the period learned from, and holds competitors' prices "
@@ -70,6 +74,11 @@ class TakeUp(Response):
             scale=100.0,
             noun=noun,
             rate_unit=unit,
+            events=f"{noun}s",
+            volume=unit.noun,
+            risks="customers",
+            estimate="prediction",
+            estimated="predicted",
         )
 
     def outcomes(self, dataset: Dataset, align: Alignment) -> Outcomes:

@@ -1,5 +1,6 @@
 """How a response's figures are named and written for a reader. No statistic depends on any of it."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,6 +42,10 @@ class Words:
         The perils that are added up, if any are named.
     rate_unit, unit_sign
         The unit of the portfolio's exposure, and the sign before it if it is money.
+    events, volume, risks
+        What sentences call the outcomes, the weights and the things that are ranked.
+    estimate, estimated
+        What they call a model's rate, and having one.
     """
 
     name: str
@@ -56,6 +61,11 @@ class Words:
     scope: str = ""
     rate_unit: RateUnit = POLICY_YEAR
     unit_sign: str = ""
+    events: str = "claims"
+    volume: str = "exposure"
+    risks: str = "risks"
+    estimate: str = "price"
+    estimated: str = "priced"
 
     @property
     def unit(self) -> str:
@@ -92,6 +102,12 @@ class Words:
     def of_each(self, title: str, joined_by: str = "of") -> str:
         """Title a figure for one unit of exposure, as in "Cost of a policy-year" or "Cost per 200,000 hours"."""
         return f"{title} {joined_by} {self.each}" if self.rate_unit.is_time else f"{title} {self.each}"
+
+    def reworded(self, text: str) -> str:
+        """Put fixed text on claims and prices into these words. It must hold nothing that a user wrote or named."""
+        swaps = {"claims": self.events, "exposure": self.volume, "risks": self.risks}
+        swaps |= {"priced": self.estimated, "price": self.estimate}
+        return re.sub(rf"\b({'|'.join(swaps)})(?=s?\b)", lambda word: swaps[word[1]], text)
 
     def claims(self, total: float) -> str:
         """Write a total with its unit."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ctcore.analysis.evidence import StoredTables, stored_together
 from ctcore.analysis.holdout import ScoredHoldout, measure_level_sizes, measure_one_ways, measure_overall
+from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
 from ctcore.review.check import Check
 from ctcore.review.results import Results
@@ -20,11 +21,13 @@ from ctcore.review.topics.history.topic import OWN_HISTORY
 from ctcore.review.topics.impact.topic import IMPACT_ON_PRICES
 from ctcore.review.topics.rates.topic import RATES
 from ctcore.review.topics.refit.topic import REFIT
+from ctcore.review.topics.retention.topic import RETENTION
 from ctcore.review.topics.rivals.judging import AGAINST_EACH
 from ctcore.review.topics.rivals.topic import AGAINST_RIVALS
 
 TOPICS: list[Topic] = [
     DATA,
+    RETENTION,
     ACCURACY,
     REFIT,
     AGAINST_RIVALS,
@@ -37,20 +40,28 @@ TOPICS: list[Topic] = [
     ADEQUACY,
 ]
 
+# These ask what is charged, so a response that sets no prices has none of them.
+_ON_PRICES = [RATES, IMPACT_ON_PRICES, GROUPS, ADEQUACY]
+
 # Verdicts are listed topic by topic, except that these lead: the other results mean little if they fail.
 _LEADING_CHECKS = ["control_totals", "overall_ae", "by_peril", "leakage", *(check.id for check in AGAINST_EACH)]
+
+
+def topics_for(layout: Layout) -> list[Topic]:
+    """Return the topics that a review of this layout has."""
+    return [topic for topic in TOPICS if layout.response.sets_prices or topic not in _ON_PRICES]
 
 
 def measure_scores(scored: Scored) -> StoredTables:
     """Work out every result table that needs only a scored table."""
     holdout, shared = ScoredHoldout(scored), [measure_overall, measure_one_ways, measure_level_sizes]
-    of_topics = [measure for topic in TOPICS for measure in topic.from_scores]
+    of_topics = [measure for topic in topics_for(scored.layout) for measure in topic.from_scores]
     return stored_together([*(measure(holdout) for measure in shared), *(measure(holdout) for measure in of_topics)])
 
 
 def measure_model(model: ModelUnderReview) -> StoredTables:
     """Work out every result table that needs the model too."""
-    return stored_together(measure(model) for topic in TOPICS for measure in topic.from_model)
+    return stored_together(measure(model) for topic in topics_for(model.scored.layout) for measure in topic.from_model)
 
 
 def checks() -> list[Check]:
@@ -62,7 +73,8 @@ def checks() -> list[Check]:
 
 def verdicts(results: Results) -> list[Verdict]:
     """Run every check that applies to a review."""
-    return [check.verdict(results) for check in checks() if check.applies(results.layout)]
+    asked = {check.id for topic in topics_for(results.layout) for check in topic.checks}
+    return [check.verdict(results) for check in checks() if check.id in asked and check.applies(results.layout)]
 
 
 def question_of(verdict: Verdict) -> CommitteeQuestion:
@@ -79,6 +91,8 @@ def section_writers() -> dict[str, Callable[[Results], Section]]:
 
 def section(name: str, results: Results, verdicts: list[Verdict]) -> Section:
     """Write one section, with the verdicts and exhibits of the checks that belong to it."""
+    if not any(name in topic.sections for topic in topics_for(results.layout)):
+        return Section("", [])
     plain = section_writers()[name](results)
     blocks = list(plain.blocks)
     for check in checks():

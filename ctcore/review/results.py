@@ -98,7 +98,7 @@ class Results:
         words = self.words
         exposure, claims = words.exposure(self.overall["exposure"]), words.claims(self.overall["claims"])
         of = " of claims" if words.is_money else ""
-        fit = ", priced by the tested fit" if self.layout.has_refit else ""
+        fit = f", {words.estimated} by the tested fit" if self.layout.has_refit else ""
         return f"Holdout data ({self.holdout}){fit}: {exposure}, {claims}{of}. {words.restated_as}".strip()
 
     @property

@@ -21,6 +21,7 @@ class CommitteeQuestion(Enum):
     """A heading of the scorecard. They are shown in this order."""
 
     DATA = "Is the data right?"
+    DEMAND = "What does a change in price do, and can the offers tell?"
     ACCURACY = "Is the model right on data it has not seen?"
     RIVALS = "Does it beat what we run?"
     EVIDENCE = "Where does it stand on little evidence, and why this price?"

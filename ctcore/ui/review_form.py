@@ -8,6 +8,7 @@ from ctcore.predictors.adopted import AdoptedPredictor
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import Quoting, Trainable
+from ctcore.predictors.retention import PRICE_DIFFERENCES
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
@@ -31,8 +32,9 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
         response = session.kept_choice("What to model", responses) if len(responses) > 1 else next(iter(responses))
         if portfolio.summary.money.perils and (refusal := RESPONSES["cost"].refusal(portfolio.summary)):
             st.text(refusal)
-    with st.expander("Adopt your live tariff, or your own model"):
-        adoption_form(workspace, portfolio)
+    if RESPONSES[response].sets_prices:
+        with st.expander("Adopt your live tariff, or your own model"):
+            adoption_form(workspace, portfolio)
     adopted = {each.id: each for each in rerating.suitable(workspace, portfolio.summary, response)}
     outside = _outside_rates(adopted)
     if in_force := adopted.get(outside.get("in_force") or ""):
@@ -111,9 +113,13 @@ def _form_of_model(kind: type[Trainable], portfolio: Portfolio, response: type[R
     left, right = st.columns(2)
     chosen: dict[str, Any] = {}
     if "interactions" in kind.options:
-        chosen["interactions"] = right.selectbox(
-            "Interactions", list(INTERACTIONS), format_func=INTERACTIONS.__getitem__
+        # Only networks have members. Without them, the default means tables.
+        forms = (
+            INTERACTIONS
+            if "members" in kind.options
+            else {"network": "Two-way tables, where they earn a place", "none": INTERACTIONS["none"]}
         )
+        chosen["interactions"] = right.selectbox("Interactions", list(forms), format_func=forms.__getitem__)
     if "prior" in kind.options and (supplied := response.supplied(portfolio.summary)):
         tariffs = {"incumbent": "The current tariff (the incumbent)", "premium": "The current premium"}
         priors = {"portfolio": "The portfolio's rate"} | {name: tariffs[name] for name in supplied}
@@ -121,9 +127,7 @@ def _form_of_model(kind: type[Trainable], portfolio: Portfolio, response: type[R
         chosen["prior"] = left.selectbox("Start from", list(priors), format_func=priors.__getitem__, help=advice)
     if kind.learns:
         fits = {"refit": "A refit on all rows, once the recipe is tested", "tested": "The fit that the holdout tested"}
-        advice = (
-            "A refit learns from the holdout's claims too. Either way, every test is of the fit that left them out."
-        )
+        advice = "A refit learns from the holdout too. Either way, every test is of the fit that left them out."
         chosen["ship"] = left.selectbox("What to sign and ship", list(fits), format_func=fits.__getitem__, help=advice)
     if "history" in kind.options and (columns := risk_columns(portfolio.summary)):
         advice = (
@@ -137,7 +141,34 @@ def _form_of_model(kind: type[Trainable], portfolio: Portfolio, response: type[R
         advice = "If they may have seen the holdout, no test on the holdout can pass them."
         label = "Which claims were the predictions fitted to?"
         chosen["learned_from"] = left.selectbox(label, list(choices), format_func=choices.__getitem__, help=advice)
-    return chosen
+    return chosen | (_sensitivity() if "sensitivity" in kind.options else {})
+
+
+def _sensitivity() -> dict[str, Any]:
+    """Draw the boxes for what a person knows or judges of the response to price."""
+    differences, judgement = st.columns(2)
+    advice = "The offers cannot show this. While it is not known, the range is widened and the check is not green."
+    label = "Why were like customers offered different prices?"
+    chosen: dict[str, Any] = {
+        "price_differences": differences.selectbox(
+            label, list(PRICE_DIFFERENCES), format_func=PRICE_DIFFERENCES.__getitem__, help=advice
+        )
+    }
+    with judgement.container(horizontal=True, vertical_alignment="bottom"):
+        advice = "At 3, a rise of 5% takes retention of 85% to 83%. What you give is labelled as your judgement."
+        value = st.number_input(
+            "Your judgement of the sensitivity",
+            value=None,
+            format="%g",
+            placeholder="None: the prior is 3",
+            help=advice,
+        )
+        if value is None:
+            return chosen
+        if st.checkbox("Fix it", help="Otherwise it is a prior, which the offers move as far as they are credible."):
+            return chosen | {"sensitivity": value}
+        spread = st.number_input("Its standard deviation", value=None, format="%g", placeholder="As large as itself")
+    return chosen | {"prior_sensitivity": value, "prior_sd": spread}
 
 
 def _options(kind: type[Trainable], portfolio: Portfolio) -> dict[str, Any]:

@@ -41,6 +41,7 @@ _EVIDENCE = {
     "proposal": "rates?",
     "perils": "performance?tab=perils&",
     "refit": "performance?tab=refit&",
+    "price_sensitivity": "performance?tab=price_sensitivity&",
     "data": "scorecard?tab=data&",
     "live_tariff": "scorecard?tab=data&",
     "accuracy": "performance?",
@@ -160,12 +161,18 @@ def choose(review_id: str) -> None:
 
 
 def open_review(
-    title: str, needs: type[Storable] = Storable, *, latest: bool = False, measures: Sequence[str] = MEASURES
+    title: str,
+    needs: type[Storable] = Storable,
+    *,
+    latest: bool = False,
+    measures: Sequence[str] = MEASURES,
+    on_prices: bool = False,
 ) -> Findings:
     """Head a page, and give it the chosen review. The choice is kept across pages, and in the address.
 
-    The page stops if the model lacks the ability that it `needs`. One that always acts on the `latest` version offers
-    no other. A review of cost can be switched to one peril, and to any of `measures`.
+    The page stops if the model lacks the ability that it `needs`, or if it is `on_prices` and the model sets none. One
+    that always acts on the `latest` version offers no other. A review of cost can be switched to one peril, and to any
+    of `measures`.
     """
     heading, choice = st.columns(2, vertical_alignment="bottom")
     heading.title(title, anchor=False)
@@ -203,6 +210,10 @@ def open_review(
     basis = assessing.subjects(here, findings.review)[0].layout.basis
     if findings.review.signatures and basis and basis.is_outdated:  # an unsigned review's own checks say so
         show.flagged("Review again", f"This stays as it was signed. {OUTDATED}", "red")
+    if on_prices and not findings.model.modelled.sets_prices:
+        st.info(findings.model.modelled.no_prices())
+        link("performance", "See this model's sensitivity to price", tab="price_sensitivity")
+        st.stop()
     if not plans.can(findings.model, needs):
         st.info(needs.lacking)
         st.stop()

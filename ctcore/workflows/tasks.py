@@ -17,6 +17,7 @@ from ctcore.indication.build_up import BuildUp, peril_named
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.summary import Summary
 from ctcore.predictors.registry import as_applied, chosen_in
+from ctcore.predictors.retention import PRICE_DIFFERENCES
 from ctcore.pricing.changes import Changes
 from ctcore.recipes import Recipe, Stage
 from ctcore.responses.registry import RESPONSES
@@ -155,6 +156,9 @@ def _in_words(recipe: Recipe) -> list[str]:
         "history": f"With each risk's history, by {recipe.history}",
         "fine_tune": "Every weight is fine-tuned",
         "ship": "Ships the tested fit",
+        "sensitivity": f"The sensitivity is fixed at {recipe.sensitivity}",
+        "prior_sd": f"The prior sensitivity has a standard deviation of {recipe.prior_sd}",
+        "price_differences": f"Differences in price: {PRICE_DIFFERENCES[recipe.price_differences].lower()}",
         "judgements": f"With {'; '.join(judged)}",
     }
     chosen = recipe.model_dump(exclude_defaults=True)
@@ -220,7 +224,7 @@ def task_of(job: jobs.Job) -> Task:
 
 def refit_with_directions(workspace: Workspace, review: reviews.Review) -> ReviewTask | None:
     """Return a task that enforces the factor register's directions, unless the model already does."""
-    if (model := assessing.subjects(workspace, review)[1]).is_proposal:
+    if (model := assessing.subjects(workspace, review)[1]).is_proposal or not model.modelled.sets_prices:
         return None
     numbers = aligning.trained_on(workspace, model).continuous or []
     register = {name: entry.direction for name, entry in review.paper.register_entries.items() if name in numbers}

@@ -7,10 +7,10 @@ from ctcore.portfolio.build.cover.exclusions import CoveredRows
 from ctcore.portfolio.build.cover.exposure import Cover
 from ctcore.portfolio.build.cover.repeats import Overlaps, exclude_duplicates
 from ctcore.portfolio.build.ledger import Ledger
+from ctcore.portfolio.build.take_up import read_outcomes
 from ctcore.portfolio.columns import CHANNEL, CLAIMS, LAST_PREMIUM, MARKET_PRICE, OFFER, RENEWED, TENURE
 from ctcore.portfolio.reasons import NO_LAST_PREMIUM, NO_OFFER, NO_OUTCOME, NO_REFERENCE, NOT_DUE
 from ctcore.portfolio.schema import ExtractFacts, OfferSchema, Schema
-from ctcore.portfolio.sources.take_up import read_outcomes
 from ctcore.portfolio.sources.typed_table import TypedTable
 
 IMPLAUSIBLE = "Offer over ten times, or under a tenth of, the price that it is compared with"

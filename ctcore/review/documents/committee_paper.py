@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ctcore.families import LOG
 from ctcore.review.documents import scorecard, support
 from ctcore.review.documents.brevity import ROWS, Verbatim, brief, clipped
 from ctcore.review.documents.method import summary
@@ -22,6 +23,7 @@ from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.review.topics.refit import presenting as refit
+from ctcore.review.topics.retention import presenting as retention
 from ctcore.wording import counted, listed
 
 MOST_CHARTS = 4  # of relativities
@@ -37,10 +39,11 @@ def first_page(submission: Submission) -> dict[str, Section]:
     """Write the sections of the first page, by id, with a chart if there is room for one."""
     results = submission.results
     supported = support.sentences(results, submission.verdicts)
+    at_stake = "The money at stake" if results.response.sets_prices else "What a change in price does"
     sections = {
         "modelled": Section("What is modelled", [*submission.notices, *what_is_modelled(submission)]),
         "decision": _decision(submission),
-        "money": Section("The money at stake", [*scorecard.money(results)]),
+        "money": Section(at_stake, [*scorecard.money(results)]),
         "support": Section("What the evidence supports", [*supported]),
     }
     page = {name: brief(section) for name, section in sections.items()}
@@ -49,7 +52,7 @@ def first_page(submission: Submission) -> dict[str, Section]:
         text for block in blocks for text in ([row[0] for row in block.rows] if isinstance(block, Table) else [block])
     ]
     if sum(len(str(text)) + PARAGRAPH_END for text in texts) <= ROOM_FOR_A_CHART:
-        page["support"].blocks.extend(scorecard.charts(results)[:1])
+        page["support"].blocks.extend([c for c in scorecard.charts(results) if c not in retention.charts(results)][:1])
     return page
 
 
@@ -61,8 +64,9 @@ def body(submission: Submission) -> dict[str, Section]:
         "reds": _reds_and_gaps(submission),
         "changes": _changes(results, proposed, submission.change_kinds) if proposed else Section("", []),
         "build-up": build_up.for_the_committee(results),
+        "sensitivity": retention.price_sensitivity(results),
         "relativities": _proposed(results, proposed) if proposed else _fitted(results),
-        "who pays": _who_pays(results),
+        "who pays": _who_pays(results) if results.response.sets_prices else Section("", []),
         "thinnest": thinnest(results),
         "history": history.for_the_committee(results),
         "judgements": _judgements(results),
@@ -81,10 +85,10 @@ def what_is_modelled(submission: Submission) -> list[str]:
     period = f"{spans[dated]} (column {dated})" if dated else "not known, since the data has no dates"
     counted_perils = portfolio.claims.perils if portfolio.claims else {}
     perils = results.words.scope or listed(counted_perils, 6) or "all claims in the data, taken together"
+    covers = "" if schema.offers else f"Perils: {clipped(perils, 200)}. "
     proposed = results.find(ProposalTables)
     return [
-        f"Book: {clipped(submission.book, 80)}. Perils: {clipped(perils, 200)}. Period: {period}. The data has "
-        f"{portfolio.size}.",
+        f"Book: {clipped(submission.book, 80)}. {covers}Period: {period}. The data has {portfolio.size}.",
         summary(submission.made, training, results.words, supplied=not submission.architecture)
         + (" It is proposed with changes." if proposed and len(proposed.proposal_changes) else "")
         + (f" {refit.which_fit(results)}" if results.layout.has_refit else ""),
@@ -219,9 +223,10 @@ def _fitted(results: Results) -> Section:
         return Section(title, [])
     order = list(repriced.importance.sort_values("shap", ascending=False)["factor"])
     charts = [block for block in drivers.relativities(results, order[:MOST_CHARTS]).blocks if isinstance(block, Chart)]
-    prior = "the current tariff" if results.layout.tariff else "the price"
+    prior = "the current tariff" if results.layout.tariff else f"the {results.words.estimate}"
     leading = f"The factors that do most to {prior} are" if len(order) > 1 else f"The one factor behind {prior} is"
-    finding = f"{leading} {listed(order[:3])}. A relativity of 1.20 adds 20% to it."
+    multiplied = "it" if results.response.link == LOG else f"the odds of a {results.words.noun}"
+    finding = f"{leading} {listed(order[:3])}. A relativity of 1.20 adds 20% to {multiplied}."
     blocks: list[Block] = [f"{finding} {_charted(len(charts), len(order))}"]
     if results.layout.tariff:
         blocks += moves.from_the_tariff(results).blocks[:1]
@@ -236,7 +241,11 @@ def _fitted(results: Results) -> Section:
                 elif np.ptp(ranked["relativity"]) < 0.005:
                     quoted = ["No effect"] * 2
                 rows.append([name, *quoted])
-        blocks.append(Table.of_text(f"Each factor's range, {_EXTREMES}", ["Factor", "Lowest", "Highest"], rows))
+        blocks.append(
+            Table.of_text(
+                results.words.reworded(f"Each factor's range, {_EXTREMES}"), ["Factor", "Lowest", "Highest"], rows
+            )
+        )
     return Section(title, [*blocks, *charts])
 
 

@@ -1,5 +1,7 @@
 """The formulas and assumptions behind a review, for a validator. They follow docs/method.md."""
 
+from ctcore.families import BINOMIAL
+from ctcore.models.retention.sensitivity import LEAST_UNRECORDED, UNRECORDED_SHARE
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Table
 from ctcore.review.topics.adequacy.tables import AdequacyTables, BuildUpTables
@@ -47,6 +49,27 @@ _HISTORY: Formulas = [
     ),
 ]
 _GLM: Formulas = [("Rate", "exp(intercept + one effect for each factor)")]
+_RETENTION: Formulas = [
+    ("Log odds of taking up", "intercept + the tables - sensitivity x ln(offer / last premium or reference price)"),
+    ("Tables", "As random effects on the log odds, with variances from Fellner-Schall updates."),
+    (
+        "Observed sensitivity",
+        "The value at which the outcomes' residuals are unrelated to what the factors leave of the log price change. "
+        "That is foretold from other policies' offers, by additive effects and then boosted trees.",
+    ),
+    ("Sensitivity", "Z x observed + (1 - Z) x prior, and at least 0. Z = prior variance / (that + standard error²)."),
+    (
+        "Widening of its range",
+        f"Unless a person vouches for the differences in price: Z x √{UNRECORDED_SHARE:g} x the standard deviation of "
+        f"the tables' log odds (at least {LEAST_UNRECORDED:g}) / that of what the factors leave of the log price "
+        "change",
+    ),
+    (
+        "Interval of a chance",
+        "log odds ± 1.96 √v, where v has the tables' and the sensitivity's errors, with no widening",
+    ),
+    ("P", "The tables' part of v / the variance between customers, and at most 1"),
+]
 _COST: Formulas = [
     ("Burning cost", "Σ over the perils covered of frequency x capped severity x loading"),
     (
@@ -115,6 +138,7 @@ def _model(results: Results, architecture: str) -> Formulas:
         "base-cost": _NETWORK,
         "deep-cost": _NETWORK,
         "glm": _GLM,
+        "retention": _RETENTION,
         "adopted": [("Rate", "As the adopted file gives it. Its owner documents the method.")],
     }
     rows = list(by_architecture.get(architecture, []))
@@ -146,7 +170,7 @@ def _model(results: Results, architecture: str) -> Formulas:
 def _tests(results: Results) -> Formulas:
     family = results.layout.family
     unit = _UNIT_DEVIANCES.get(family.power, "the unit deviance")
-    return [
+    rows = [
         (
             f"{family.name} deviance",
             f"100 x the mean over rows of exposure x {unit}, for actual rate y and predicted rate m",
@@ -166,13 +190,27 @@ def _tests(results: Results) -> Formulas:
             "Hochberg's control of the false-discovery rate.",
         ),
     ]
+    replaced = _of_trials(results) if family is BINOMIAL else {}
+    return [(name, replaced.get(name) or results.words.reworded(how)) for name, how in rows]
+
+
+def _of_trials(results: Results) -> dict[str, str]:
+    """Return the tests' formulas that differ where each row is one trial."""
+    return {
+        "Binomial deviance": "200 x the mean log loss, -y ln m - (1 - y) ln(1 - m), for outcome y and chance m",
+        "A/E": f"A / E, where A counts the actual {results.words.events} and E is the sum of m",
+        "Interval of A": "(A + z²d / 2 ± z √(d (A (1 - A / n) + z²d / 4))) / (1 + z²d / n), on n rows, with z = 1.96",
+        "Dispersion": "Σ over policies of (actual - rebased expected)² / the same sum over rows, and at least 1. Here "
+        f"d = {results.dispersion:,.2f}.",
+    }
 
 
 def _assumptions(results: Results) -> list[str]:
     assumed = [
-        "Expected claims are in proportion to exposure.",
+        *results.response.assumptions,
         "Policies are independent of each other. A storm or other shared event would make the intervals too narrow.",
-        "The effects of the factors, as learned from past claims, will hold while the model is in use.",
+        f"The effects of the factors, as learned from past {results.words.events}, will hold while the model is in "
+        "use.",
     ]
     if basis := results.layout.basis:
         assumed += [
@@ -190,7 +228,9 @@ def _assumptions(results: Results) -> list[str]:
 def formulas(results: Results, architecture: str) -> Section:
     """Write the section of formulas. `architecture` is the fitted model's, or empty for supplied predictions."""
     blocks: list[Block] = [
-        Table.of_text("The price", ["Quantity", "How it is worked out"], _model(results, architecture)),
+        Table.of_text(
+            f"The {results.words.estimate}", ["Quantity", "How it is worked out"], _model(results, architecture)
+        ),
         Table.of_text("The tests", ["Quantity", "How it is worked out"], _tests(results)),
         Table.of_text("", ["Assumptions"], ([text] for text in _assumptions(results))),
     ]

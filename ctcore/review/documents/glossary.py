@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ctcore.responses.response import Response
+from ctcore.responses.words import Words
 
 TERMS = {
     "A/E": "Actual claims over expected claims. Above 1, the model predicts too few.",
@@ -41,7 +42,8 @@ TERMS = {
 }
 
 
-def glossary(responses: Iterable[type[Response]]) -> dict[str, str]:
-    """Return every term, with those of these responses, in alphabetical order."""
-    terms = TERMS | {term: meaning for response in responses for term, meaning in response.glossary.items()}
+def glossary(responses: Iterable[type[Response]], words: Words | None = None) -> dict[str, str]:
+    """Return every term, with those of these responses, in alphabetical order. `words` rewords the general ones."""
+    general = {term: words.reworded(meaning) for term, meaning in TERMS.items()} if words else TERMS
+    terms = general | {term: meaning for response in responses for term, meaning in response.glossary.items()}
     return dict(sorted(terms.items(), key=lambda pair: pair[0].lower()))

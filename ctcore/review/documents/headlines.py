@@ -6,6 +6,8 @@ from ctcore.review.topics.adequacy import presenting as adequacy
 from ctcore.review.topics.adequacy.tables import AdequacyTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates.tables import ProposalTables
+from ctcore.review.topics.retention import presenting as retention
+from ctcore.review.topics.retention.tables import SensitivityTables
 from ctcore.wording import shown
 
 
@@ -19,6 +21,8 @@ def figures(results: Results) -> list[KeyFigure]:
 def _money(results: Results) -> list[KeyFigure]:
     if results.has(AdequacyTables):
         return adequacy.key_figures(results)[:3]
+    if results.has(SensitivityTables):
+        return retention.key_figures(results)
     words, mean = results.words, results.whole_holdout["price"].iloc[0]
     return [(f"Predicted {words.measure}", words.figure(mean), f"{words.axis}, holdout")]
 
@@ -30,5 +34,5 @@ def _accuracy(results: Results) -> list[KeyFigure]:
     beside = f"{shown(gini[rival.id], '3')} for {rival.phrase}" if rival else "0 is no better than chance"
     return [
         ("Holdout A/E", shown(reviewed["ae"], "2"), between),
-        ("Ranking of risks (Gini)", shown(reviewed["gini"], "3"), beside),
+        (f"Ranking of {results.words.risks} (Gini)", shown(reviewed["gini"], "3"), beside),
     ]

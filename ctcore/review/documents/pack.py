@@ -15,7 +15,16 @@ from ctcore.wording import day
 
 # The model documentation's sections, in order. A topic's section that is not named here follows those of testing.
 _MAKING = ["data", "live_tariff", "method", "formulas", "factors"]
-_MONEY = ["large_losses", "judgements", "cross_checks", "adequacy", "sensitivity", "proposal", "moves"]
+_MONEY = [
+    "price_sensitivity",
+    "large_losses",
+    "judgements",
+    "cross_checks",
+    "adequacy",
+    "sensitivity",
+    "proposal",
+    "moves",
+]
 _TESTING = ["tests", "accuracy", "perils", "challengers", "segments", "weights", "thinnest", "estimates"]
 _TESTING += ["history", "refit", "importance", "impact", "groups"]
 _CLOSING = ["limitations", "since", "monitoring_plan", "challenges", "minute", "record", "sources"]
@@ -30,7 +39,7 @@ def edition(submission: Submission, at: str) -> Edition:
     first_page, body = committee_paper.first_page(submission), committee_paper.body(submission)
     signatures = minute.signing(submission.signatures, submission.version)
     meeting_record = minute.minute(paper, verdicts, submission.done, submission.earlier_actions)
-    terms = Table.of_text("", ["Term", "Meaning"], glossary([type(results.response)]).items())
+    terms = Table.of_text("", ["Term", "Meaning"], glossary([type(results.response)], results.words).items())
     sections = (
         {name: registry.section(name, results, verdicts) for name in registry.section_writers()}
         | pins

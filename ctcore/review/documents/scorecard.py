@@ -14,6 +14,7 @@ from ctcore.review.topics.adequacy.tables import AdequacyTables
 from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
+from ctcore.review.topics.retention import presenting as retention
 from ctcore.wording import listed, rounded_money
 
 
@@ -41,7 +42,7 @@ def decision_sought(results: Results) -> str:
 
 def answer(results: Results) -> list[str]:
     """Say what a proposal does, and what change is indicated."""
-    return [*proposal.headline(results), *adequacy.headline(results)]
+    return [*proposal.headline(results), *adequacy.headline(results), *retention.headline(results)]
 
 
 def money(results: Results) -> list[str]:
@@ -68,7 +69,7 @@ def charts(results: Results) -> list[Chart]:
     drawn = (
         [block for block in section.blocks if isinstance(block, Chart) and len(block.x) > 1] for section in sections
     )
-    return [of_section[0] for of_section in drawn if of_section]
+    return [*retention.charts(results), *(of_section[0] for of_section in drawn if of_section)]
 
 
 def headline(verdicts: list[Verdict]) -> str:

@@ -25,7 +25,8 @@ def sentences(results: Results, verdicts: list[Verdict]) -> list[str]:
     colours = {verdict.id: verdict.status for verdict in verdicts}
     if colours.get("leakage") == "red":
         return [
-            "No result here can be relied on yet, because a factor or a prediction seems to know the claims already.",
+            "No result here can be relied on yet, because a factor or a prediction seems to know the "
+            f"{results.words.events} already.",
             "Until that is explained, a lead over another model counts for nothing.",
             *_reds(verdicts),
             _to_weigh(verdicts),
@@ -42,13 +43,14 @@ def _accuracy(results: Results, colours: dict[str, Status]) -> str:
             f"The model may have learned from the holdout, so nothing here shows that it is right on new data.{wrong}"
         )
     level = (
-        f"On the holdout, {_OVERALL[overall]}, with actual over expected claims (A/E) of "
+        f"On the holdout, {results.words.reworded(_OVERALL[overall])}, with actual over expected "
+        f"{results.words.events} (A/E) of "
         f"{with_interval(results.overall, 'ae', '2')}"
     )
     if faults := [where for check, where in _FAULTS.items() if colours.get(check) in ("red", "amber")]:
         return f"{level}; it is wrong {listed(faults)}."
     if colours.get("segment_ae") == "green":
-        return f"{level}; no segment is shown to be mispriced."
+        return f"{level}; no segment is shown to be mis{results.words.estimated}."
     return f"{level}; errors in segments cannot be ruled out."
 
 
@@ -73,11 +75,11 @@ def _rivals(results: Results, colours: dict[str, Status]) -> str:
         clauses.append(f"is not shown to beat {' or '.join(level)}")
     if ahead:
         clauses.append(f"falls behind {listed(ahead, 6)}")
-    if not results.layout.rivals_in("in force"):
+    if results.response.sets_prices and not results.layout.rivals_in("in force"):
         clauses.append("was not compared with the rates now in use")
     sentence = f"{'As proposed, it' if results.layout.is_proposal else 'It'} {'; it '.join(clauses)}."
     if results.layout.history:
-        sentence += " It sees each risk's earlier claims, which the challengers were not given."
+        sentence += f" It sees each risk's earlier {results.words.events}, which the challengers were not given."
     return sentence
 
 

@@ -23,7 +23,7 @@ def two_segments(findings: Findings) -> None:
     with right:
         second = _segment(findings, "Second", first[0], other_than=first)
     pair = first, second
-    with st.spinner("Splitting their prices among the factors"):
+    with st.spinner(f"Splitting their {findings.results.words.estimate}s among the factors"):
         contributions = pd.concat([_contributions(findings, segment) for segment in pair], axis=1)
     show.section(side_by_side(findings.results, findings.scored, pair, contributions), heading=False)
 

@@ -7,10 +7,9 @@ from uuid import UUID, uuid4
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from ctcore.errors import AmbiguityError, Question
+from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.importing import ImportedPortfolio, import_tables
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.raw_table import RawTable, RawTables
 from ctcore.portfolio.sources.reading import read_table
@@ -88,16 +87,17 @@ class ImportDraft:
         )
         return True
 
-    def take_up(self, chosen: Mapping, schema: Schema) -> bool:
+    def take_up(self, chosen: Mapping, settled: Mapping) -> bool:
         """Put on the form what the rows showed of the suggested factors, and return whether that changed it.
 
         Whatever the user then changes is their own choice.
         """
-        lists = {role: [name for name in getattr(schema, role) if name not in schema.cover_flags] for role in FACTORS}
-        if all({*names} == {*getattr(chosen, role)} - {*schema.cover_flags} for role, names in lists.items()):
+        flags = settled.cover_flags
+        lists = {role: [name for name in getattr(settled, role) or [] if name not in flags] for role in FACTORS}
+        if all({*names} == {*getattr(chosen, role)} - {*flags} for role, names in lists.items()):
             return False
         for role, names in lists.items():
-            names += [name for name in getattr(chosen, role) if name in schema.cover_flags]
+            names += [name for name in getattr(chosen, role) if name in flags]
         self.start_from(chosen.with_(**lists, suggested=chosen.suggested | {"factors": []}))
         return True
 
@@ -176,7 +176,7 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
     built: ImportedPortfolio | AmbiguityError = draft.cache["built"][1]
     if isinstance(built, AmbiguityError):
         raise built
-    if draft.take_up(draft.chosen, built.summary.schema):
+    if draft.take_up(draft.chosen, built.summary.mapping):
         st.rerun()
     totals = data.reconciliation(built.summary)
     show.blocks(totals.blocks[:1], "totals")
@@ -263,6 +263,12 @@ def _mapping(workspace: Workspace, tables: RawTables, draft: ImportDraft) -> Map
         except AmbiguityError:
             with st.spinner("Finding every question"):
                 draft.cache["suggested"] = draft.form, _portfolio_or_questions(tables, draft.given)
+        except InputError:
+            if draft.given.holds_offers or draft.given.offer == "":
+                st.button("Map the columns afresh", on_click=draft.start_again, args=(Mapping(),), key="afresh")
+            raise
+    if not tables[1]:
+        _kind_of_rows(draft)
     if isinstance(draft.cache["suggested"][1], AmbiguityError):
         raise draft.cache["suggested"][1]
     mapping, doubts = draft.cache["suggested"][1]
@@ -282,6 +288,22 @@ def _mapping(workspace: Workspace, tables: RawTables, draft: ImportDraft) -> Map
     chosen = mapping_form(mapping, columns, claim_columns, draft.key, suggested)
     derived_form(chosen, policies, draft.key, draft.start_from)
     return chosen
+
+
+def _kind_of_rows(draft: ImportDraft) -> None:
+    """Offer to read a file of policies as offers, or the reverse."""
+    suggestion = draft.cache["suggested"][1]
+    is_question = isinstance(suggestion, AmbiguityError)
+    if (draft.given and draft.given.holds_offers) or (not is_question and suggestion[0].holds_offers):
+        st.button(
+            "These rows are policies, with claims",
+            on_click=draft.start_again,
+            args=(Mapping(offer=""),),
+            type="tertiary",
+        )
+    else:
+        label = "These rows are renewal offers or new quotes"
+        st.button(label, on_click=draft.start_again, args=(Mapping(holds_offers=True),), type="tertiary")
 
 
 def _to_replace(workspace: Workspace, sources: dict[str, str], draft: ImportDraft) -> Portfolio | None:

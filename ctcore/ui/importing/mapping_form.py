@@ -24,6 +24,7 @@ _ROLES = (
     "incumbent_cost",
     "holdout_column",
     "cancel_date",
+    *("renewed", "lapsed", "offer", "last_premium", "market_price", "technical_price"),
 )
 _FACTORS = {"categorical": "Rating factors that are categories", "continuous": "Rating factors that are numbers"}
 
@@ -68,6 +69,65 @@ def mapping_form(
         now = getattr(suggested, name)
         text = st.text_area(label, "\n".join(now or []), placeholder=example, **common(name))
         chosen[name] = [line.strip() for line in text.splitlines() if line.strip()] or (None if now is None else [])
+
+    def time_and_holdout() -> None:
+        column("time", "Time")
+        chosen["holdout"] = st.selectbox(
+            "Holdout",
+            list(_HOLDOUTS),
+            list(_HOLDOUTS).index(suggested.holdout or "random"),
+            _HOLDOUTS.__getitem__,
+            **common("holdout"),
+        )
+        if chosen["holdout"] == "column":
+            column("holdout_column", "Holdout column")
+            chosen["holdout_value"] = st.text_input(
+                "Holdout value", suggested.holdout_value or "", **common("holdout_value")
+            )
+        elif chosen["holdout"] == "time":
+            chosen["holdout_from"] = st.text_input(
+                "Hold out from", suggested.holdout_from or "", placeholder="The latest fifth", **common("holdout_from")
+            )
+        else:
+            chosen["holdout_share"] = st.number_input(
+                "Share held out", value=suggested.holdout_share, step=0.05, **common("holdout_share")
+            )
+
+    def factors() -> list[str]:
+        audited = suggested.audit_only or []
+        chosen["audit_only"] = st.multiselect(
+            "Audit-only columns, such as sex", columns, audited, **common("audit_only")
+        )
+        label = "Further outcomes, known only afterwards"
+        chosen["outcomes"] = st.multiselect(label, columns, suggested.outcomes or [], **common("outcomes"))
+        chosen.update(_factors(suggested, suggested.with_(**chosen), columns, key, suggest))
+        names: list[str] = chosen["categorical"] + chosen["continuous"]
+        return names
+
+    if suggested.holds_offers:
+        outcome, prices, holdout = st.columns(3, border=True)
+        with outcome:
+            chosen |= _outcome(suggested, columns, key)
+            column("policy", "Policy number")
+            column("channel", "Channel")
+            column("tenure", "Tenure")
+        with prices:
+            column("offer", "Price offered")
+            chosen["last_premium"] = ""
+            if not chosen["new_quotes"]:
+                column("last_premium", "Last year's premium")
+            column("market_price", "Market price")
+            column("technical_price", "Technical price")
+            label = "Other prices, predictions or claims that offers were set from"
+            set_from = st.multiselect(label, columns, suggested.set_from or [], **common("set_from"))
+            chosen["set_from"] = set_from or (
+                None if suggested.set_from is None else []
+            )  # left alone, it answers nothing
+        with holdout:
+            time_and_holdout()
+            choice("duplicates", "Duplicate rows")
+        names = factors()
+        return suggested.with_(**chosen, factors=names)
 
     cover, claims, holdout = st.columns(3, border=True)
     with cover:
@@ -124,27 +184,7 @@ def mapping_form(
         if chosen["incumbent"]:
             choice("incumbent_is", "Those predictions are a")
     with holdout:
-        column("time", "Time")
-        chosen["holdout"] = st.selectbox(
-            "Holdout",
-            list(_HOLDOUTS),
-            list(_HOLDOUTS).index(suggested.holdout or "random"),
-            _HOLDOUTS.__getitem__,
-            **common("holdout"),
-        )
-        if chosen["holdout"] == "column":
-            column("holdout_column", "Holdout column")
-            chosen["holdout_value"] = st.text_input(
-                "Holdout value", suggested.holdout_value or "", **common("holdout_value")
-            )
-        elif chosen["holdout"] == "time":
-            chosen["holdout_from"] = st.text_input(
-                "Hold out from", suggested.holdout_from or "", placeholder="The latest fifth", **common("holdout_from")
-            )
-        else:
-            chosen["holdout_share"] = st.number_input(
-                "Share held out", value=suggested.holdout_share, step=0.05, **common("holdout_share")
-            )
+        time_and_holdout()
     amounts, premiums, perils = st.columns(3, border=True)
     with amounts:
         options = columns if claim_columns is None else claim_columns
@@ -192,18 +232,14 @@ def mapping_form(
         if not chosen["not_covered"]:
             find = st.checkbox("Tell that from the files", suggested.not_covered is None, key=f"find cover {key}")
             chosen["not_covered"] = None if find else []
-    audited = suggested.audit_only or []
-    chosen["audit_only"] = st.multiselect("Audit-only columns, such as sex", columns, audited, **common("audit_only"))
-    label = "Further outcomes, known only afterwards"
-    chosen["outcomes"] = st.multiselect(label, columns, suggested.outcomes or [], **common("outcomes"))
-    chosen |= _factors(suggested, suggested.with_(**chosen), columns, key, suggest)
+    names = factors()
     with st.expander("What counts"):
-        factors, vouched = chosen["categorical"] + chosen["continuous"], suggested.known_at_inception
+        vouched = suggested.known_at_inception
         chosen["known_at_inception"] = st.multiselect(
             "Factors that look like outcomes, but were known when cover began",
-            factors,
-            [name for name in vouched or [] if name in factors],
-            key=f"known at inception {factors} {key}",
+            names,
+            [name for name in vouched or [] if name in names],
+            key=f"known at inception {names} {key}",
         ) or (None if vouched is None else [])  # leaving the box alone answers nothing
         counting, dating = st.columns(2)
         with counting:
@@ -224,7 +260,25 @@ def mapping_form(
             if claim_columns is not None:
                 choice("claims_day_origin", "In the claims file, as in")
                 chosen["peril"] = st.text_input("Count only this peril", suggested.peril or "", **common("peril"))
-    return suggested.with_(**chosen, factors=chosen["categorical"] + chosen["continuous"])
+    return suggested.with_(**chosen, factors=names)
+
+
+def _outcome(suggested: Mapping, columns: list[str], key: str) -> dict[str, Any]:
+    """Draw the boxes for what kind of offer a row is, and whether it was taken up."""
+    kinds, meanings = (
+        {False: "Renewal offers", True: "Quotes for new business"},
+        {"renewed": "Taken up", "lapsed": "Not taken up"},
+    )
+    are_quotes = st.selectbox(
+        "The rows are", list(kinds), int(bool(suggested.new_quotes)), kinds.__getitem__, key=f"new quotes {key}"
+    )
+    now = columns.index(suggested.renewed or suggested.lapsed or columns[0])
+    name = st.selectbox("Outcome", columns, now, key=f"outcome {key}")
+    role = st.selectbox(
+        "In it, 1 or yes means", list(meanings), int(bool(suggested.lapsed)), meanings.__getitem__, key=f"means {key}"
+    )
+    value = st.text_input("Or the value that means taken up", suggested.renewed_value or "", key=f"renewed value {key}")
+    return {"new_quotes": are_quotes, "renewed": "", "lapsed": "", role: name, "renewed_value": value.strip() or None}
 
 
 def _keys(suggested: Mapping, columns: list[str], claim_columns: list[str], key: str) -> list[str]:
@@ -288,6 +342,8 @@ def extract_form(mapping: Mapping, key: str) -> Mapping:
         "control_amount": "Your total of claim amounts",
         "control_premium": "Your total of premium",
     }
+    if mapping.holds_offers:
+        totals = {"control_rows": totals["control_rows"]}
     with st.expander(
         "Valuation date and control totals", expanded=mapping.needs_valuation_date or bool(mapping.valuation_date)
     ):
@@ -302,6 +358,6 @@ def extract_form(mapping: Mapping, key: str) -> Mapping:
         )
         given = {
             name: box.number_input(label, value=getattr(mapping, name), step=1.0, key=f"{name} {key}") or None
-            for box, (name, label) in zip(checking, totals.items(), strict=True)
+            for box, (name, label) in zip(checking, totals.items(), strict=False)
         }
     return mapping.with_(valuation_date=valued, **given)

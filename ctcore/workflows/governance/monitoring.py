@@ -84,7 +84,8 @@ def later_portfolios(workspace: Workspace, review: Review) -> list[Portfolio]:
 
 def _has_its_columns(portfolio: Portfolio, model: Model, reviewed: Portfolio) -> bool:
     needed = model.training.factors or [reviewed.summary.schema.incumbent or ""]
-    return set(map(folded, portfolio.summary.schema.columns)) >= set(map(folded, needed))
+    is_alike = portfolio.summary.unit.is_offer == reviewed.summary.unit.is_offer
+    return is_alike and set(map(folded, portfolio.summary.schema.columns)) >= set(map(folded, needed))
 
 
 def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:

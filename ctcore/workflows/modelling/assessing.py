@@ -168,18 +168,32 @@ def open_review(
     preparers += also
     for source in (model, learned, scored):
         preparers += [each.logged_by for each in sources_of(workspace, source)]
+    source_name = workspace.get(Portfolio, learned.rerated_from or learned.id).name
     with workspace.changing() as change:
         taken = {opening.name for opening in workspace.records(Opening)}
         names = (f"{assessment.name} ({number})" if number > 1 else assessment.name for number in count(1))
         opening = Opening(
             name=next(name for name in names if name not in taken),
             assessment=assessment.id,
-            book=(book or "").strip() or workspace.get(Portfolio, learned.rerated_from or learned.id).name,
+            book=_own_book(workspace, model, (book or "").strip() or source_name),
             opened=now(),
             preparers=list(dict.fromkeys(preparers)),
             thresholds=thresholds,
         )
         return change.add(opening, f"Opened review {opening.name}").id
+
+
+def _own_book(workspace: Workspace, model: Model, name: str) -> str:
+    """Return the book for a model's review. One that sets no prices has its own, and so displaces no price."""
+    response = model.modelled
+    if not (response.sets_prices or name.endswith(suffix := f" ({response.words.name})")):
+        name += suffix
+    for opening in workspace.records(Opening):
+        if opening.book == name:
+            other = workspace.get(Assessment, opening.assessment).layout.response
+            if other.sets_prices != response.sets_prices:
+                raise InputError(f"The book {name} is for models of {other.title}. Give this review another book.")
+    return name
 
 
 def sources_of(workspace: Workspace, record: Model | Portfolio) -> list[Adopted | Portfolio]:

@@ -21,6 +21,18 @@ def can(model: Model, ability: type[Storable]) -> bool:
     return issubclass(stored_kind(model.predictor), ability)
 
 
+def require_prices(model: Model) -> None:
+    """Refuse a model whose rates nobody may be charged by."""
+    if not model.modelled.sets_prices:
+        raise InputError(model.modelled.no_prices())
+
+
+def load_prices(workspace: Workspace, model: Model, ability: type[Storable] = Quoting) -> PricePlan:
+    """Open a model that is to be changed, exported or quoted from."""
+    require_prices(model)
+    return load(workspace, model, ability)
+
+
 def needed_rival(model: Model) -> str | None:
     """Name the rival in force whose rate a model needs for every policy: its prior, or its very price."""
     if model.recipe.prior != "portfolio":

@@ -12,6 +12,7 @@ from ctcore.portfolio.columns import HOLDOUT, RIVAL
 from ctcore.predictors.challengers import Challengers
 from ctcore.predictors.predictor import Trainable, TrainingSet
 from ctcore.predictors.registry import as_applied, chosen_in, kind_for, offered
+from ctcore.predictors.retention import prior_in
 from ctcore.recipes import Recipe, Stage, Training
 from ctcore.responses.frequency import Frequency
 from ctcore.responses.registry import RESPONSES
@@ -58,6 +59,7 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
     if refusal := response.refusal(summary):
         raise InputError(refusal)
     kind_for(recipe)
+    prior_in(recipe)
     if recipe.prior != "portfolio" and recipe.prior not in response.supplied(summary):
         raise InputError(
             f"To start from {RIVALS[recipe.prior].phrase}, the portfolio needs it as a column, for {response.title}."
@@ -100,7 +102,9 @@ def train(
     if adopted:
         learning, factors = replace(learning, outside=rerating.rates_of(workspace, adopted.id)), adopted.inputs
     if not claims.any():
-        raise InputError(f"The learning rows hold no claims, so there is no {response.words.measure} to learn.")
+        raise InputError(
+            f"The learning rows hold no {response.words.events}, so there is no {response.words.measure} to learn."
+        )
 
     stage("Fitting the challengers", 0, [])
     finished_challengers = Challengers.start(learning, recipe.seed)

@@ -24,7 +24,7 @@ def of(
     workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, most_rows: int | None = None
 ) -> RenewalBook:
     """Lay out a scored portfolio for trying changes on. With `most_rows`, a larger portfolio is sampled."""
-    book = _of_one_fit(workspace, model, portfolio, scored, plans.load(workspace, model, Quoting).quoting, most_rows)
+    book = _of_one_fit(workspace, model, portfolio, scored, plans.load_prices(workspace, model).quoting, most_rows)
     if not scored.tested:
         return book
     tested = plans.load_tested(workspace, model).quoting

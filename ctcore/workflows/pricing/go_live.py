@@ -50,7 +50,7 @@ def check_prices(
     `price` names the column of the engine's prices for a policy-year. Logged with the file's hash.
     """
     workspace.actor.require("preparer", "approver")
-    plan, signed = plans.load(workspace, model, Exportable), standing.of(workspace, model)
+    plan, signed = plans.load_prices(workspace, model, Exportable), standing.of(workspace, model)
     rating, words = plan.rating(), model.modelled.words
     sign = words.currency if words.is_money else None
     book = RateBook.of(rating) if rating else RateBook.flat(model.response, plan.grid())

@@ -138,7 +138,7 @@ def explain(
     workspace: Workspace, model: Model, policy: pd.DataFrame, as_written: pd.DataFrame, part: str = ""
 ) -> Section:
     """Explain one policy's price, step by step. `policy` may be a what-if change to `as_written`."""
-    plan = plans.load(workspace, model, Quoting).in_part(part)
+    plan = plans.load_prices(workspace, model).in_part(part)
     if rule := plan.quoting.history:
         checked_inputs(rule, policy)
     scores, before = plan.scores(policy)[ITSELF].iloc[0], float(plan.rates(as_written)[0])

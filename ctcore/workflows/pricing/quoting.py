@@ -21,7 +21,7 @@ from ctcore.portfolio.sources.reading import read_table
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.in_context import InContext
-from ctcore.predictors.predictor import TARIFF, Quoting
+from ctcore.predictors.predictor import TARIFF
 from ctcore.review.sections import Section
 from ctcore.review.topics.quotes import new_risks
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE
@@ -192,7 +192,7 @@ def price_quotes(
 ) -> tuple[pd.DataFrame, Section]:
     """Price some quotes, and log it with the hash of any pool that was used."""
     workspace.actor.require("preparer", "approver")
-    plan, action = plans.load(workspace, model, Quoting), f"Priced {len(quotes):,} quotes with {model.name}"
+    plan, action = plans.load_prices(workspace, model), f"Priced {len(quotes):,} quotes with {model.name}"
     unseen, prices = plan.quoting.unseen(quotes), plan.quote(quotes)
     _refuse_absurd(prices["price"], is_premium=plan.sets_premium)
     if later:

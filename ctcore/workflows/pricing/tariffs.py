@@ -45,7 +45,7 @@ AGREEMENT = 1e-5  # between a network's tables and its own prices, which are in 
 def export(workspace: Workspace, model: Model, out: Path | None = None) -> Report:
     """Export a tariff as a zip. It is stored and logged like a report, but only once any copy to `out` is written."""
     workspace.actor.require("preparer", "approver")
-    plan, signed = plans.load(workspace, model, Exportable), standing.of(workspace, model)
+    plan, signed = plans.load_prices(workspace, model, Exportable), standing.of(workspace, model)
     rating = plan.rating()
     if rating and (gaps := plan.model_as(Exportable).gaps()):
         rating = replace(rating, products=[replace(each, tariffs=[*each.tariffs, gaps]) for each in rating.products])

@@ -30,6 +30,7 @@ NAMED = 3  # of each factor's moves
 
 
 def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
+    plans.require_prices(assessing.subjects(workspace, review)[1])
     if not plans.can(assessing.subjects(workspace, review)[1], Tabulated):
         raise InputError(Tabulated.lacking)
     monitoring.check(workspace, review, portfolio)

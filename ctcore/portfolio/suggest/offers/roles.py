@@ -1,9 +1,9 @@
 """Tells a file of offers from one of policies, and suggests its outcome, its prices, its channel and its tenure."""
 
 from ctcore.errors import AmbiguityError, Answers, InputError, Question
+from ctcore.portfolio.build.take_up import NOT_TAKEN_UP, TAKEN_UP, meaning_of, outcome_values, read_outcomes
 from ctcore.portfolio.mapping import Mapping, OfferOptions
 from ctcore.portfolio.sources.files import SourceFiles
-from ctcore.portfolio.sources.take_up import NOT_TAKEN_UP, TAKEN_UP, meaning_of, outcome_values, read_outcomes
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest import headings
 from ctcore.portfolio.suggest.enquiry import Enquiry

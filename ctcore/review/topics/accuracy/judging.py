@@ -62,7 +62,7 @@ def _overall(results: Results) -> Ruling:
         f"expected: A/E {with_interval(row, 'ae', '2')}."
     )
     if status == "grey":
-        finding += " That is too few claims to tell."
+        finding += f" That is too few {words.events} to tell."
     if status == "green" and is_circular(results):
         return "grey", f"{finding} {CIRCULAR}"
     if results.response.doubt != LogRange() and row["claims"]:
@@ -80,11 +80,11 @@ def _segments(results: Results) -> Ruling:
     errors, flagged, limit = results.tables(SearchTables).errors, flagged_segments(results), results.thresholds.ae_red
     rate = f"{results.thresholds.false_discovery:.0%} false-discovery rate"
     if errors.empty:
-        return "grey", "The holdout has too few claims to show an error in a segment."
+        return "grey", f"The holdout has too few {results.words.events} to show an error in a segment."
     if flagged.empty:
         tested, limits = errors["tested"].iloc[0], results.thresholds
         error = findable_error(results.overall["claims"], results.dispersion, tested, limits.false_discovery)
-        power = f"an error of {error:.0%} in a segment with a fifth of the claims"
+        power = f"an error of {error:.0%} in a segment with a fifth of the {results.words.events}"
         if error > limits.segment_error:
             return (
                 "grey",
@@ -123,9 +123,10 @@ def _tails(results: Results) -> Ruling:
             f"A/E is {with_interval(worst, 'ae', '2')}."
         )
     if not (table["expected"] >= ENOUGH_IN_A_TAIL * results.claim_size).any():
-        return "grey", "Even on all rows, no number's tail has enough claims to show an error."
+        return "grey", f"Even on all rows, no number's tail has enough {words.events} to show an error."
     return "green", (
-        f"None of {len(table):,} tails, from the outermost 0.03% of exposure to the outermost 3%, is wrong beyond "
+        f"None of {len(table):,} tails, from the outermost 0.03% of {words.volume} to the outermost 3%, is wrong "
+        "beyond "
         "chance on all rows."
     )
 
@@ -133,7 +134,7 @@ def _tails(results: Results) -> Ruling:
 def _by_peril(results: Results) -> Ruling:
     """Judge each frequency and severity, since their errors, or two perils', can cancel in the total."""
     if not results.has(PerilTables):
-        return "grey", "The holdout has no claims."
+        return "grey", f"The holdout has no {results.words.events}."
     table, limits = perils.scores(results), results.thresholds
     table = table[[Part.named(part).measure != "cost" for part in table.index]]
     sums = (table[name].to_numpy() for name in ("claims", "expected", "dispersion"))
@@ -146,7 +147,11 @@ def _by_peril(results: Results) -> Ruling:
         status: Status = "red" if max(worst["ae_low"] - 1, 1 - worst["ae_high"]) > limits.ae_red else "amber"
         return status, f"{capitalised(worst['name'])} has an A/E of {with_interval(worst, 'ae', '2')}.{also}"
     if len(thin := table[(table["ae_high"] - table["ae_low"]) / 2 > 2 * limits.ae_red]):
-        return "grey", f"None is clearly off, but the holdout has too few claims to tell for {listed(thin['name'])}."
+        return (
+            "grey",
+            f"None is clearly off, but the holdout has too few {results.words.events} to tell for "
+            f"{listed(thin['name'])}.",
+        )
     if is_circular(results):
         return "grey", f"None is clearly off. {CIRCULAR}"
     return "green", f"None of {len(table)} frequencies and severities is off beyond chance."

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.analysis.segments import FEW_CLAIMS, distinct, merged, sides_of
+from ctcore.families import BINOMIAL
 from ctcore.review import exhibits
 from ctcore.review.exhibits import MOST_BARS, one_way_chart, segment_table
 from ctcore.review.results import Results
@@ -21,6 +22,8 @@ def accuracy(results: Results) -> Section:
     scatter = f"claims whose variance is {results.dispersion:,.2f} times their mean"
     if results.response.is_money:
         scatter = "the scatter of claims' amounts"
+    elif results.layout.family is BINOMIAL:
+        scatter = "chance, and for any policy that has several rows"
     off = int(((bands["ae_low"] > 1) | (bands["ae_high"] < 1)).sum())
     blocks: list[Block] = [
         f"In {len(bands) - off} of {len(bands)} bands of predicted {measure}, the prediction lies within the interval "
@@ -81,8 +84,12 @@ def worth_a_look(results: Results) -> pd.DataFrame:
     wrong = flagged.head(8) if len(flagged) else distinct(results.tables(SearchTables).errors.sort_values("p")).head(4)
     suggested = pd.concat(
         [
-            wrong.assign(why="Flagged as mispriced" if len(flagged) else "Furthest from expected, but within chance"),
-            bold.head(4).assign(why="Bold prices on few claims"),
+            wrong.assign(
+                why=f"Flagged as mis{results.words.estimated}"
+                if len(flagged)
+                else "Furthest from expected, but within chance"
+            ),
+            bold.head(4).assign(why=f"Bold {results.words.estimate}s on few {results.words.events}"),
         ]
     )
     return suggested.assign(segment=segment_names(results, suggested, on_screen=True))
@@ -99,10 +106,11 @@ def where_to_look(results: Results) -> Section:
             **exhibits.claims(results.words),
             **exhibits.expected(results.words),
         }
-        columns["excess"] = (results.words.heading("Excess claims"), "count")
+        columns["excess"] = (results.words.heading(f"Excess {results.words.events}"), "count")
         columns["overlap"] = ("Flagged segments that overlap it", "count")
         blocks += [
-            "Expected claims are rebased to the actual total. Flagged segments that share a band and err the same way "
+            f"Expected {results.words.events} are rebased to the actual total. Flagged segments that share a band and "
+            "err the same way "
             "are one finding, named by the clearest.",
             Table.of("Segments that the model gets wrong, largest first", flagged.head(20), columns),
         ]
@@ -112,7 +120,9 @@ def where_to_look(results: Results) -> Section:
     anchors = listed([anchor, *(rival.phrase for rival in in_force)])
     few = results.words.claims(FEW_CLAIMS * results.claim_size)
     if bold.empty:
-        blocks.append(f"No segment with under {few} in the holdout has a bold price: one far from {anchors}.")
+        blocks.append(
+            f"No segment with under {few} in the holdout has a bold {results.words.estimate}: one far from {anchors}."
+        )
     else:
         moves: Columns = {"segment": ("Segment", "text"), **exhibits.volume(results.words)}
         moves |= {
@@ -121,9 +131,15 @@ def where_to_look(results: Results) -> Section:
             "from_incumbent": (f"From {in_force[0].phrase}" if in_force else "", "change"),
         }
         blocks += [
-            f"These segments are priced far from {anchors}, and have under {few} in the holdout to confirm it. "
-            "Slices of a segment that is listed, or of a larger one that is priced alike, are left out.",
-            Table.of("Bold prices on few claims", bold.assign(segment=segment_names(results, bold)), moves),
+            f"These segments are {results.words.estimated} far from {anchors}, and have under {few} in the holdout to "
+            "confirm it. "
+            f"Slices of a segment that is listed, or of a larger one that is {results.words.estimated} alike, are "
+            "left out.",
+            Table.of(
+                f"Bold {results.words.estimate}s on few {results.words.events}",
+                bold.assign(segment=segment_names(results, bold)),
+                moves,
+            ),
         ]
     return Section("Where to look", blocks, caption=results.holdout_caption)
 

@@ -19,7 +19,7 @@ def _uncertainty(results: Results) -> Ruling:
     if not results.layout.terms:
         return "not tested", "This model states no intervals."
     if (tests := results.tables(UncertaintyTables).uncertainty).empty:
-        return "grey", "The holdout has no segments with claims to test the intervals on."
+        return "grey", f"The holdout has no segments with {results.words.events} to test the intervals on."
     failed = tests[(tests["p"] < 0.02) & (tests["multiple"] > TOO_LARGE)].sort_values("p")
     row = (tests if failed.empty else failed).iloc[0]
     of = "the holdout" if row["column"] == ALL else f"{results.name(row['column'])} in the holdout"
@@ -32,7 +32,8 @@ def _uncertainty(results: Results) -> Ruling:
         )
     if row["multiple_high"] > RULED_OUT:
         return "grey", (
-            f"The holdout has too few claims to test the intervals: errors {row['multiple_high']:.1f} times the stated "
+            f"The holdout has too few {results.words.events} to test the intervals: errors {row['multiple_high']:.1f} "
+            "times the stated "
             "size cannot be ruled out."
         )
     return "green", (
@@ -63,4 +64,11 @@ def _members_agree(results: Results) -> Ruling:
 UNCERTAINTY = Check(
     "uncertainty", "Stated uncertainty", _uncertainty, "weights", needs=UncertaintyTables, needs_holdout=True
 )
-MEMBERS_AGREE = Check("members_agree", "Agreement between members", _members_agree, "estimates", revision=2)
+MEMBERS_AGREE = Check(
+    "members_agree",
+    "Agreement between members",
+    _members_agree,
+    "estimates",
+    revision=2,
+    applies=lambda layout: layout.response.sets_prices,
+)

@@ -35,7 +35,7 @@ THINNEST, MOST_OF_A_FACTOR = 10, 3
 
 def meaning(results: Results) -> str:
     """Say what P means for this kind of model."""
-    return _FROM_VARIANCES if results.layout.terms else _FROM_ATTENTION
+    return results.words.reworded(_FROM_VARIANCES if results.layout.terms else _FROM_ATTENTION)
 
 
 def rows_used(results: Results) -> Sample:
@@ -130,17 +130,20 @@ def weights(results: Results) -> Section:
         "segments": ("Segments", "count"),
     }
     blocks: list[Block] = [
-        f"{meaning(results)} It averages {summary['mean']:.3f} by exposure. "
-        "It does not depend on a policy's own exposure, and the price is not a P-weighted blend of two estimates."
-        + " It is of the factors alone: a risk's own history has a weight of its own."
-        * bool(results.layout.history),
+        f"{meaning(results)} It averages {summary['mean']:.3f} by {results.words.volume}. "
+        + (
+            "It does not depend on a policy's own exposure, and the price is not a P-weighted blend of two estimates."
+            if results.response.sets_prices
+            else "It is of the tables alone: the sensitivity has a Z of its own."
+        )
+        + " It is of the factors alone: a risk's own history has a weight of its own." * bool(results.layout.history),
         Chart(
             "How P is spread over the holdout",
             list(histogram["middle"]),
             WEIGHT,
-            "Share of exposure",
+            f"Share of {results.words.volume}",
             "percent",
-            [Series("Share of exposure", "prior_weight", "bar", list(histogram["share"]))],
+            [Series(f"Share of {results.words.volume}", "prior_weight", "bar", list(histogram["share"]))],
             x_style="2",
         ),
         _weight_chart(
@@ -161,6 +164,7 @@ def weights_by_factor(results: Results) -> Section:
     if not results.has(WeightTables):
         return Section("P by factor", [])
     columns = [*results.layout.in_role("factor"), results.layout.segments[-1]]
+    columns = list(dict.fromkeys(columns))
     blocks = [block for j in columns for block in weights_by(results, j)]
     return Section("P by factor", blocks, caption=f"{_ROWS[rows_used(results)]} Z is from the rows learned from.")
 
@@ -183,20 +187,21 @@ def prior_and_individual(results: Results) -> Section:
     if prior is None:
         return Section("Prior and individual estimates", [])
     histogram = results.tables(WeightTables).price_histogram
-    start = f"The prior estimate is {words.rate(prior)}: the price before any factor is known."
+    start = f"The prior estimate is {words.rate(prior)}: the {words.estimate} before any factor is known."
     if results.layout.tariff:
         start = f"A policy's prior estimate is its rate in the current tariff, which averages {words.rate(prior)}."
     low, high = np.interp([0.05, 0.95], histogram["share"].cumsum() - histogram["share"] / 2, histogram["middle"])
     blocks: list[Block] = [
-        f"{start} The individual estimate is the price. For nine-tenths of exposure it lies between about "
+        f"{start} The individual estimate is the {words.estimate}. For nine-tenths of {words.volume} it lies between "
+        "about "
         f"{words.figure(low)} and {words.figure(high)}.",
         Chart(
             f"Individual estimates, around a mean prior of {words.figure(prior)}",
             words.scaled(histogram["middle"]),
             words.axis,
-            "Share of exposure",
+            f"Share of {words.volume}",
             "percent",
-            [Series("Share of exposure", "price", "bar", list(histogram["share"]))],
+            [Series(f"Share of {words.volume}", "price", "bar", list(histogram["share"]))],
             x_style=exhibits.coarse_style(words),
         ),
     ]
@@ -297,7 +302,7 @@ def _weight_chart(results: Results, title: str, column: str, table: pd.DataFrame
     if "low" in table:
         # A skewed spread can leave the mean outside its percentiles.
         ends = table[["low", "prior_weight", "high"]]
-        name = "Mean P, and the range of nine-tenths of exposure"
+        name = f"Mean P, and the range of nine-tenths of {results.words.volume}"
         weight = Series(name, "prior_weight", "point", weight.values, list(ends.min(axis=1)), list(ends.max(axis=1)))
     series = [Series("1 - classical Z", "classical", "line", list(1 - table["z"])), weight]
     return Chart(

@@ -8,7 +8,7 @@ from ctcore.analysis.scored import Scored
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Section, Series, Table
 from ctcore.review.topics.credibility.presenting import mean_attention
-from ctcore.wording import shown
+from ctcore.wording import capitalised, shown
 
 Segment = tuple[int, int]  # a column, and one of its bands
 REST = "The rest"
@@ -24,8 +24,8 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
     first, second = (side.iloc[0] for side in sides)
     apart = (contributions.iloc[:, 0] - contributions.iloc[:, 1]).abs().sort_values(ascending=False, kind="stable")
     finding = (
-        f"{names[0]} is priced at {words.rate(first['price'])}, with a P of {first['prior_weight']:.2f}. "
-        f"{names[1]} is priced at {words.figure(second['price'])}, with a P of {second['prior_weight']:.2f}."
+        f"{names[0]} is {words.estimated} at {words.rate(first['price'])}, with a P of {first['prior_weight']:.2f}. "
+        f"{names[1]} is {words.estimated} at {words.figure(second['price'])}, with a P of {second['prior_weight']:.2f}."
     )
     if apart.iloc[0] > 0:
         finding += f" The factor that parts them most is {apart.index[0]}."
@@ -50,7 +50,7 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
     blocks: list[Block] = [
         finding,
         Table.of_text("", ["", *names], ([name, *(side[name] for side in figures)] for name in figures[0])),
-        bars("From the prior to the price, by factor", words.axis, added, shares=False),
+        bars(f"From the prior to the {words.estimate}, by factor", words.axis, added, shares=False),
         f"These are mean Shapley values over up to {SAMPLED} policies of each segment. The last bar is what they leave "
         "of the way from the prior to the price: they start from a policy with every cover, and carry the chance in "
         "that sample.",
@@ -80,6 +80,6 @@ def _figures(results: Results, row: "pd.Series") -> dict[str, str]:
         "Observed": words.figure(row["observed"]),
         "Observed, 95% interval": between("observed"),
         "P (weight on the prior)": shown(row["prior_weight"], "2"),
-        "Exposure": words.exposure(row["exposure"]),
-        "Claims": words.claims(row["claims"]),
+        capitalised(words.volume): words.exposure(row["exposure"]),
+        capitalised(words.events): words.claims(row["claims"]),
     }

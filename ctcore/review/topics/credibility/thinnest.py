@@ -8,7 +8,7 @@ from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.adequacy.measuring import is_cost
 from ctcore.review.topics.credibility.presenting import MOST_OF_A_FACTOR, THINNEST, highest_weights, most_on_the_prior
 from ctcore.review.topics.credibility.tables import DoubtTables
-from ctcore.wording import counted, rounded_money
+from ctcore.wording import capitalised, counted, rounded_money
 
 TITLE = "The thinnest evidence"
 # A segment is thin if its P is so many times that of like cover, and its price could be so far out.
@@ -26,10 +26,12 @@ def thinnest(results: Results) -> Section:
         title = "Thin segments, by what is in doubt"
         finding = f"Thin evidence matters most for {_in_doubt(results, first)}"
         if widest["segment"] != first["segment"]:
-            finding += f" The least certain price is for {_in_doubt(results, widest)}"
+            finding += f" The least certain {words.estimate} is for {_in_doubt(results, widest)}"
     else:
-        title = "The least certain prices"
-        finding = f"No segment stands out as thin. The least certain price is for {_in_doubt(results, first)}"
+        title = f"The least certain {words.estimate}s"
+        finding = (
+            f"No segment stands out as thin. The least certain {words.estimate} is for {_in_doubt(results, first)}"
+        )
     yearly = " a year" * _is_yearly(results)
     columns: Columns = {
         "segment": ("Segment", "text"),
@@ -40,7 +42,7 @@ def thinnest(results: Results) -> Section:
         ),
         "doubt": ("Could be out by", "percent"),
         "in_doubt": (
-            words.heading(f"{'In doubt' if words.is_money else 'Claims in doubt'}{yearly}"),
+            words.heading(f"{'In doubt' if words.is_money else capitalised(words.events) + ' in doubt'}{yearly}"),
             "count" if words.is_money else "1",
         ),
         "prior_weight": ("P", "2"),
@@ -50,8 +52,8 @@ def thinnest(results: Results) -> Section:
     basis = " The doubt in trend, development and large losses comes on top." if results.layout.basis else ""
     caption = (
         f"All rows{', by the refit' * results.layout.has_refit}. Could be out: the far end of the 95% interval of a "
-        "segment's mean price, widened for an extreme price. In synthetic tests, one thin segment in ten is further "
-        f"out.{basis} "
+        f"segment's mean {words.estimate}, widened for an extreme {words.estimate}. "
+        f"{'In synthetic tests, one thin segment in ten is further out.' * results.response.sets_prices}{basis} "
         f"Thin: {THIN_DOUBT:.0%} or more, with a P at least {THIN_WEIGHT:g} times that of "
         f"{'policies with the same cover' if _has_covers(results) else 'the book'}. At most {MOST_OF_A_FACTOR} "
         "segments of a factor are listed. They overlap, so their figures do not add up."
@@ -92,7 +94,7 @@ def _in_doubt(results: Results, segment: "pd.Series") -> str:
     else:
         total = counted(amount, words.noun) if amount >= 1 else f"under 1 {words.noun}"
     return (
-        f"{segment['segment']}, with {words.exposure(segment['exposure'])}. This price could be "
+        f"{segment['segment']}, with {words.exposure(segment['exposure'])}. This {words.estimate} could be "
         f"{segment['doubt']:.0%} out, which is {total}{' a year' * _is_yearly(results)}."
     )
 

@@ -55,7 +55,7 @@ def _against_controls(summary: Summary, thresholds: Thresholds) -> Ruling:
     pairs = {
         "rows": (summary.rows_in_file, mapping.control_rows),
         f"of {noun}" if summary.unit.is_money else noun: (exposure, mapping.control_exposure),
-        "claims": (raw.claims, mapping.control_claims),
+        f"{summary.counts}s": (raw.claims, mapping.control_claims),
     }
     money = {"of claims": (raw.amount, mapping.control_amount), "of premium": (raw.premium, mapping.control_premium)}
     pairs |= money
@@ -127,10 +127,11 @@ def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
         # The model's prediction only repeats what its factors know.
         leaks = leaks[leaks["source"] != "price"] if (leaks["source"] == "factor").any() else leaks
         worst = leaks.iloc[0]
-        finding = f"{capitalised(worst['name'])} knows the claims better than chance allows: "
+        finding = f"{capitalised(worst['name'])} knows the {results.words.events} better than chance allows: "
         if worst["too_sure"]:
+            free = "are claim-free" if results.words.noun in ("claim", "") else f"have no {results.words.noun}"
             finding += (
-                f"of the {worst['picked']:,.0f} rows that it picks out, {worst['claim_free']:,.0f} are claim-free, "
+                f"of the {worst['picked']:,.0f} rows that it picks out, {worst['claim_free']:,.0f} {free}, "
                 f"where chance would leave about {worst['by_chance']:,.0f} or more."
             )
         else:
@@ -143,10 +144,17 @@ def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
             "alone, which is rare for anything known in advance. Check that it was known before cover began."
         )
     if not (table["claims"] >= ENOUGH_CLAIMS).any() or (table["gini_high"] > BEYOND_BELIEF).any():
-        return "grey", "There are too few claims to tell whether a factor or a prediction was written after them."
-    fitted = " So can a model that was fitted to these same claims." if results.layout.seen_holdout else ""
+        return (
+            "grey",
+            f"There are too few {results.words.events} to tell whether a factor or a prediction was written after "
+            "them.",
+        )
+    fitted = (
+        f" So can a model that was fitted to these same {results.words.events}." if results.layout.seen_holdout else ""
+    )
     return "green", (
-        f"No factor or prediction knows the claims better than chance allows. The strongest is {table['name'].iloc[0]}"
+        f"No factor or prediction knows the {results.words.events} better than chance allows. The strongest is "
+        f"{table['name'].iloc[0]}"
         f", with a Gini of {table['gini'].iloc[0]:.2f}. A slight leak would look like a good factor, and pass.{fitted}"
     )
 

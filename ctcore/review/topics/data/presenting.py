@@ -7,7 +7,7 @@ from ctcore.portfolio.mapping import Surprise
 from ctcore.portfolio.money import money_heading, symbol
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.profiling import role_explained
-from ctcore.portfolio.schema import MOST_FACTORS
+from ctcore.portfolio.schema import MOST_FACTORS, OfferSchema
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.words import frequency_words
 from ctcore.review.results import Results
@@ -40,6 +40,9 @@ def reconciliation(summary: Summary) -> Section:
     ]
     words = frequency_words(summary.unit, symbol(summary.money.currency))
     frequency = f": {words.rate(used.claims / used.exposure)}" if summary.money.has_counts else ""
+    if offers := summary.schema.offers:
+        share = used.claims / used.exposure
+        frequency = f": conversion of {share:.1%}" if offers.are_new_quotes else f": retention of {1 - share:.1%}"
     blocks: list[Block] = [
         f"{used.rows:,} of {counted(raw.rows, 'row')} were used, with {summary.size}{frequency}. "
         f"{' '.join([*in_money(summary), sources(summary)])}",
@@ -62,8 +65,9 @@ def steps_table(summary: Summary, title: str) -> Table:
     """Tabulate the way from the files' totals to the portfolio's, one exclusion at a time."""
     steps, money = summary.reconciliation, money_headings(summary)
     exposure = capitalised(summary.unit.counted_in(symbol(summary.money.currency)))
-    columns: Columns = {"rows": ("Rows", "count"), "exposure": (exposure, "2")}
-    columns |= {"claims": ("Claims", "count")} if summary.money.has_counts else {}
+    columns: Columns = {"rows": ("Rows", "count")}
+    columns |= {} if summary.unit.is_offer else {"exposure": (exposure, "2")}
+    columns |= {"claims": (f"{summary.counts.capitalize()}s", "count")} if summary.money.has_counts else {}
     columns |= {measure: (heading, "2") for measure, heading in money.items()}
     rows = [
         [
@@ -114,6 +118,9 @@ def _perils_table(summary: Summary) -> list[Table]:
 def sources(summary: Summary) -> str:
     """Say where exposure and claims came from."""
     schema, cover, valuation = summary.schema, summary.schema.cover, summary.extract.valuation_date
+    valued = f" The valuation date is {valuation:%d %B %Y}." if valuation else ""
+    if schema.offers:
+        return f"{_offer_sources(schema.offers)}{valued}"
     exposure = f"column {cover.exposure}, in {summary.unit.noun if cover.unit == 'sum-insured' else cover.unit}"
     if cover.is_stock:
         exposure += ", times each row's years on cover"
@@ -131,8 +138,20 @@ def sources(summary: Summary) -> str:
         claims = f"counted in column {schema.claims_file.count} of the claims file, and {claims}"
     if not (schema.has_counts or summary.mapping.join):
         claims = f"the costs in {_columns(schema.amounts)}"
-    valued = f" The valuation date is {valuation:%d %B %Y}." if valuation else ""
     return f"Exposure is {exposure}{each}. Claims are {claims}.{valued}"
+
+
+def _offer_sources(offers: OfferSchema) -> str:
+    row = "a quote for new business" if offers.are_new_quotes else "a renewal offer"
+    reading = f"a 1 or a yes means {'not ' * (offers.outcome_is == 'lapsed')}taken up, and words mean what they say"
+    reading = f"{offers.renewed_value} means taken up" if offers.renewed_value else reading
+    roles = {"market price": offers.market_price, "technical price": offers.technical_price}
+    roles |= {"channel": offers.channel, "tenure": offers.tenure}
+    others = listed((f"the {role} is {name}" for role, name in roles.items() if name), len(roles))
+    return (
+        f"Each row is {row}, at the price in {offers.offer} against that in {offers.last_premium}. Its outcome is in "
+        f"{offers.outcome}, where {reading}. {capitalised(others)}{'.' * bool(others)}"
+    ).strip()
 
 
 def what_was_counted(summary: Summary) -> list[str]:
@@ -143,9 +162,9 @@ def what_was_counted(summary: Summary) -> list[str]:
     elif summary.schema.has_named_perils and claims:
         perils = listed((f"{peril} ({count:,})" for peril, count in claims.perils.items()), 12)
         lines.append(f"Perils counted: {perils}. The counts are taken as given, and a row's claims are their sum.")
-    elif not file:
+    elif not (file or summary.unit.is_offer):
         lines.append("The counts are taken as given, with whatever perils, nil claims and recoveries they include.")
-    elif claims:
+    elif file and claims:
         commonest = sorted(claims.perils.items(), key=lambda peril: -peril[1])
         perils = listed((f"{peril} ({count:,})" for peril, count in commonest), 12)
         lines.append(f"Perils counted: {perils or file.only_peril or 'all, as no column of perils was found'}.")
@@ -206,6 +225,8 @@ def leakage_exhibits(results: Results) -> list[Block]:
     shown = table.assign(name=table["name"].map(capitalised)).head(8)
     return [
         Table.of(
-            "What tells most about the claims, learned on half the policies and tested on the rest", shown, columns
+            f"What tells most about the {results.words.events}, learned on half the policies and tested on the rest",
+            shown,
+            columns,
         )
     ]

@@ -43,7 +43,7 @@ def level(results: Results, scored: Scored, view: View) -> Section:
     """Write the section for one view: a sentence on its rows, and then their breakdown."""
     scored = scored.within(view.sample, dict(view.filters))
     results, caption = replace(results, layout=results.layout.on_rows(view.sample)), SAMPLES[view.sample]
-    caption += f". {_FITS[view.sample == 'all']}" if results.layout.has_refit else "."
+    caption += f". {results.words.reworded(_FITS[view.sample == 'all'])}" if results.layout.has_refit else "."
     title = "; ".join(crumb(results, j, bands) for j, bands in view.filters) or "The whole portfolio"
     (totals, together), name, prior = scored.with_whole(view.by), results.name(view.by), results.layout.flat_prior
     if totals.empty:
@@ -65,10 +65,10 @@ def level(results: Results, scored: Scored, view: View) -> Section:
 
 def _summary(results: Results, row: "pd.Series") -> str:
     words, prior = results.words, results.layout.flat_prior
+    rows = "" if words.rate_unit.is_offer else f"{counted(row['rows'], 'row')} and "
     summary = (
         f"{words.claims(row['claims'])} against {words.total(row['expected'])} expected: A/E "
-        f"{with_interval(row, 'ae', '2')}, on {counted(row['rows'], 'row')} and "
-        f"{words.exposure(row['exposure'])}. "
+        f"{with_interval(row, 'ae', '2')}, on {rows}{words.exposure(row['exposure'])}. "
         f"The model predicts {words.rate(row['price'])}"
     )
     if "price_low" in row:
@@ -137,7 +137,7 @@ def _heat_map(results: Results, scored: Scored, by: int, across: int) -> Block:
     x_labels, y_labels = (
         [results.layout.bandings[j].labels[band] for band in bands] for j, bands in ((by, x), (across, y))
     )
-    title = "A/E in the largest segments (blank where too few claims are expected)"
+    title = f"A/E in the largest segments (blank where too few {results.words.events} are expected)"
     return HeatMap(
         title,
         x_labels,

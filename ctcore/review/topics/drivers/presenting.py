@@ -9,6 +9,7 @@ from natsort import natsort_keygen
 
 from ctcore.analysis.evidence import in_part
 from ctcore.analysis.statistics import rank_correlation
+from ctcore.families import LOG
 from ctcore.models.manual.factors import Standardiser
 from ctcore.responses.parts import Part
 from ctcore.review import disclosure
@@ -47,11 +48,11 @@ def importance(results: Results) -> Section:
     table, words = tables.importance.sort_values("shap", ascending=False), results.words
     measures = {"shap": "Mean size of SHAP value", "permutation": "Permutation importance"}
     moved = "moved from the current tariff" if results.layout.tariff else "moved"
-    finding = f"By SHAP, the price is {moved} most by {listed(table['factor'].head(3))}."
+    finding = f"By SHAP, the {words.estimate} is {moved} most by {listed(table['factor'].head(3))}."
     if results.layout.factors:
         table["attention"] = table["factor"].map(shipped_attention(results))
         measures = {"attention": "Attention"} | measures
-        finding += f" {_attention_as_a_guide(table)}"
+        finding += f" {results.words.reworded(_attention_as_a_guide(table))}"
     shares = table[list(measures)].clip(lower=0).pipe(lambda t: t / t.sum())
     columns: Columns = {
         "factor": ("Factor", "text"),
@@ -84,6 +85,8 @@ def importance(results: Results) -> Section:
             "Permutation importance is the tested fit's, on the holdout. SHAP and attention are the refit's. All are "
             "before any in-context learning."
         )
+    if not results.response.sets_prices:
+        caption = f"{results.holdout_caption} The price change has no attention, since it has no table."
     return Section("Drivers", blocks, caption=caption)
 
 
@@ -122,18 +125,27 @@ def relativities(results: Results, factors: list[str] | None = None) -> Section:
     """Write the section of relativities: the model's own tables where it has them, or else its partial dependence."""
     tables, repriced = pooled_tables(results), results.find(DriverTables)
     blocks: list[Block] = []
-    notes = []
+    notes, is_multiplied = [], results.response.link == LOG
     for name in factors or dict.fromkeys([*results.factor_columns, *tables]):
         if name in tables:
             blocks += own_table(results, name, tables[name])
-            notes.append(_ON_TARIFF if results.layout.tariff else _MODELS_TABLES)
+            notes.append(
+                _ON_TARIFF if results.layout.tariff else _MODELS_TABLES if is_multiplied else _of_odds(results)
+            )
             if len(results.layout.terms) > 1:
                 notes.append(_BLENDED)
         elif repriced:
             blocks += _partial_dependence(results, name, repriced.relativities)
-            notes.append(_PARTIAL)
+            notes.append(results.words.reworded(_PARTIAL))
     note = " ".join([*dict.fromkeys(notes), f"A large factor's chart shows its {MOST_BARS} largest levels."])
     return Section("Relativities", [note, *blocks] if blocks else [])
+
+
+def _of_odds(results: Results) -> str:
+    return (
+        f"These are the model's own tables: each relativity multiplies the odds of a {results.words.noun}. Z is the "
+        "credibility of a value's own experience."
+    )
 
 
 def relativities_by_peril(results: Results) -> Section:
@@ -202,9 +214,11 @@ def _partial_dependence(results: Results, name: str, curves: pd.DataFrame) -> li
         exposure = results.one_way(j).set_index("segment")["exposure"]
         curve = curve.assign(exposure=curve["level"].map(exposure).fillna(0))
     values, low, high = (list(curve[column]) for column in ("relativity", "low", "high"))
-    series = Series("Relativity, with the members' range", "price", "line" if is_curve else "point", values, low, high)
+    series = Series("Relativity", "price", "line" if is_curve else "point", values)
     columns: Columns = {"level": (name, "text"), "relativity": ("Relativity", "3")}
-    columns |= {"low": ("Lowest member", "3"), "high": ("Highest member", "3")}
+    if results.response.sets_prices:  # a model of retention has no members
+        series = replace(series, name="Relativity, with the members' range", low=low, high=high)
+        columns |= {"low": ("Lowest member", "3"), "high": ("Highest member", "3")}
     heading = f"Holdout {results.words.exposure_unit}"
     columns["exposure"] = (heading, "count")
     return [_chart(name, curve, series, heading), Table.of(f"Relativity by {name}", curve, columns, detail=True)]

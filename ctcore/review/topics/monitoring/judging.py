@@ -99,7 +99,7 @@ def overall(
         else f"all {len(periods)} periods together ({listed(periods['period'], 6)})"
     )
     advice: Advice = "rebase" if _is_off(whole, layout, thresholds, LEVEL_IN_ALL) else "keep"
-    finding = f"In {span}, {_level(whole, thresholds, is_off=advice == 'rebase')}."
+    finding = f"In {span}, {_level(whole, layout, thresholds, is_off=advice == 'rebase')}."
     if gravest["advice"] == "refit" or (gravest["advice"] == "rebase" and advice == "keep"):
         advice, alone = gravest["advice"], f"{period_name(gravest)}, {gravest['reason']}."
         finding = (
@@ -119,7 +119,7 @@ def period_name(row: "pd.Series") -> str:
 
 def column_name(layout: Layout, j: int) -> str:
     """Name a column of the stability table, within a sentence."""
-    return "the price" if j == PRICE else layout.bandings[int(j)].name
+    return f"the {layout.words.estimate}" if j == PRICE else layout.bandings[int(j)].name
 
 
 def _advise(row: "pd.Series", layout: Layout, thresholds: Thresholds) -> tuple[Advice, str]:
@@ -128,11 +128,14 @@ def _advise(row: "pd.Series", layout: Layout, thresholds: Thresholds) -> tuple[A
     if large and row["gini_change"] < -GINI_FALL * row["gini_change_error"]:
         return "refit", f"Gini has fallen by {-row['gini_change']:.3f}, beyond chance; {ae}"
     if row["least_segment_q"] <= SEGMENT_FALSE_DISCOVERY:
-        return "refit", f"even after rebasing, the price is wrong for {row['mispriced']}. Overall, {ae}"
+        return (
+            "refit",
+            f"even after rebasing, the {layout.words.estimate} is wrong for {row['mispriced']}. Overall, {ae}",
+        )
     if large and row["stability"] >= thresholds.stability_red:
         return "refit", f"the mix of {row['least_stable']} is no longer the one approved; {ae}"
     is_off = _is_off(row, layout, thresholds, LEVEL_IN_ONE)
-    return "rebase" if is_off else "keep", _level(row, thresholds, is_off=is_off)
+    return "rebase" if is_off else "keep", _level(row, layout, thresholds, is_off=is_off)
 
 
 def _is_off(row: "pd.Series", layout: Layout, thresholds: Thresholds, errors: float) -> bool:
@@ -147,7 +150,7 @@ def _can_tell(row: "pd.Series", thresholds: Thresholds) -> bool:
     )
 
 
-def _level(row: "pd.Series", thresholds: Thresholds, *, is_off: bool) -> str:
+def _level(row: "pd.Series", layout: Layout, thresholds: Thresholds, *, is_off: bool) -> str:
     ae = f"A/E is {with_interval(row, 'ae', '2')}"
     if is_off:
         ends = sorted(abs(row[end] - 1) for end in ("ae_low", "ae_high"))
@@ -157,4 +160,4 @@ def _level(row: "pd.Series", thresholds: Thresholds, *, is_off: bool) -> str:
         return ae
     if row["above"] > IMMATURE * row["expected"]:
         return f"{ae}. The claims are too immature to tell, since too little shows how many are still to come"
-    return f"{ae}, which is too few claims to tell"
+    return f"{ae}, which is too few {layout.words.events} to tell"

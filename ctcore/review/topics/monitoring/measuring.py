@@ -122,8 +122,8 @@ def _segment_ae(rows: pd.DataFrame, segment: tuple[int, ...], dispersion: float,
         rows = rows[rows[f"band_{j}"] == band] if j >= 0 else rows
     claims, expected = rows["claims"].sum(), (rows["price"] @ rows["exposure"]) or np.nan
     totals = {"claims": claims, "scatter": ((rows["claims"] - rows["price"] * rows["exposure"]) ** 2).sum()}
-    low, high = layout.family.interval(np.array([claims]), layout.family.dispersion_within(totals, dispersion))
-    ratios = {"ae": claims / expected, "ae_low": low[0] / expected, "ae_high": high[0] / expected}
+    low, high = layout.family.interval_within(totals | {"exposure": rows["exposure"].sum() or np.nan}, dispersion)
+    ratios = {"ae": claims / expected, "ae_low": low / expected, "ae_high": high / expected}
     return dict(zip(SEGMENT, segment, strict=True)) | {"claims": claims, "expected": expected} | ratios
 
 
@@ -159,7 +159,8 @@ def ae_interval(sums: Any, family: Family, z: float = Z95) -> tuple[float, float
 
     It allows for chance, and for the uncertainty in what should be known by now.
     """
-    low, high = family.interval(sums["claims"], sums["dispersion"] * (z / Z95) ** 2)
+    totals = {"claims": sums["claims"], "exposure": sums["exposure"], "scatter": 0}
+    low, high = family.interval_within(totals, sums["dispersion"] * (z / Z95) ** 2)
     below, above = (z / Z95 * sums[side] / sums["expected"] for side in ("below", "above"))
     centre = max(sums["claims"], high / 4)  # with hardly a claim, there is no estimate to be near
     if sums["claims"] > 0 and low > 0:

@@ -58,12 +58,19 @@ def monitoring(
         "level": ("From level, and chance", "change"),
         "gini": ("Gini", "3"),
     }
-    change |= {"prior_weight": ("Mean P", "3"), "unseen": ("Exposure with an unseen value", "percent")}
+    change |= {
+        "prior_weight": ("Mean P", "3"),
+        "unseen": (f"{layout.words.volume.capitalize()} with an unseen value", "percent"),
+    }
     indices = combined.stability.merge(periods[["run", "period"]])
     indices = indices.pivot(index="column", columns="period", values="index")[list(periods["period"])]
     indices = indices.sort_values(latest["period"], ascending=False)
-    indices.insert(0, "", ["The price" if j == PRICE else column_name(layout, j) for j in indices.index])
+    indices.insert(
+        0, "", [f"The {layout.words.estimate}" if j == PRICE else column_name(layout, j) for j in indices.index]
+    )
     restated = "Claims not yet reported make the latest periods look better than they are."
+    if layout.units.exposure.is_offer:
+        restated = "That includes what the changes in price should do."
     if layout.basis and layout.basis.as_at:
         restated = (
             "Claims are capped, loaded and trended as in the review, and set against the share of their cost that "
@@ -82,7 +89,9 @@ def monitoring(
         _over_time(every, "gini", "Gini", (every["gini"].iloc[0], "At approval")),
         Table.of("What has changed since approval", every, period | change),
         Table.of(
-            "Stability index, by exposure", indices, {c: (c or "Column", "3" if c else "text") for c in indices.columns}
+            f"Stability index, by {layout.words.volume}",
+            indices,
+            {c: (c or "Column", "3" if c else "text") for c in indices.columns},
         ),
     ]
     if len(aside := runs[~runs["stands"]]):

@@ -20,21 +20,28 @@ def _refit(results: Results) -> Ruling:
     if len(beyond):
         status: Status = "red" if len(far) else "amber"
         worst = (far if len(far) else beyond).iloc[0]
-        where = "every price" if worst["column"] == WHOLE_BOOK else f"{worst['segment']}, against the rest,"
+        where = (
+            f"every {results.words.estimate}"
+            if worst["column"] == WHOLE_BOOK
+            else f"{worst['segment']}, against the rest,"
+        )
         others = f", and {counted(len(beyond) - 1, 'other move')} went too far" if len(beyond) > 1 else ""
         return status, (
             f"The refit moved {where} by {worst['move']:+.1%} on average, where chance allows about "
-            f"{worst['allowed']:.1%}{others}. The holdout's claims seem to differ from the rest, and no test has seen "
-            "the prices that they led to. Find out why, or ship the tested fit."
+            f"{worst['allowed']:.1%}{others}. The holdout's {results.words.events} seem to differ from the rest, and "
+            "no test has seen "
+            f"the {results.words.estimate}s that they led to. Find out why, or ship the tested fit."
         )
     if outside > MOST_OUTSIDE:
         return "amber", (
-            f"For {outside:.0%} of exposure, the refit's price is outside the tested fit's 95% interval, so the "
-            f"holdout's tests say less about it than they should. {typical_move(tables)}"
+            f"For {outside:.0%} of {results.words.volume}, the refit's {results.words.estimate} is outside the tested "
+            "fit's 95% interval, so the "
+            f"holdout's tests say less about it than they should. {results.words.reworded(typical_move(tables))}"
         )
     return "green", (
-        f"{typical_move(tables)} Neither the overall level nor any of {counted(len(moves) - 1, 'segment')} has a "
-        f"move, of {LEAST_MOVE:.0%} or more, that chance in the holdout's claims cannot explain."
+        f"{results.words.reworded(typical_move(tables))} Neither the overall level nor any of "
+        f"{counted(len(moves) - 1, 'segment')} has a "
+        f"move, of {LEAST_MOVE:.0%} or more, that chance in the holdout's {results.words.events} cannot explain."
     )
 
 

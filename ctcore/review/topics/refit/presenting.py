@@ -16,7 +16,8 @@ def which_fit(results: Results) -> str:
     """Say which fit is signed, and which was tested."""
     share = results.tables(RefitTables).refit_segments["share"].iloc[0]
     return (
-        "What is signed and priced is a refit on all rows. Every holdout figure is from the tested fit: the same "
+        f"What is signed and {results.words.estimated} is a refit on all rows. Every holdout figure is from the "
+        "tested fit: the same "
         f"recipe, fitted without the holdout's {share:.0%} of the book."
     )
 
@@ -53,13 +54,15 @@ def refit(results: Results) -> Section:
     }
     source = "each segment's volume of claims" + ", the model's own intervals" * bool(results.layout.terms)
     blocks: list[Block] = [
-        f"{which_fit(results)} The refit has seen every claim, so only later experience can test it. The holdout "
+        f"{which_fit(results)} The refit has seen every {results.words.noun or 'claim'}, so only later experience can "
+        "test it. The holdout "
         "speaks "
         "for it as far as the two fits agree.",
         Table.of("The moves that chance explains least", shown, columns),
         f"A segment's move is beyond the whole book's. What chance allows, 95 times in 100, comes from {source} and "
-        f"the holdout's share. Segments of very few claims are not tested. A few of the {len(moves) - 1:,} segments "
+        f"the holdout's share. Segments of very few {results.words.events} are not tested. A few of the "
+        f"{len(moves) - 1:,} segments "
         "may pass it by luck, which the verdict allows "
         "for.",
     ]
-    return Section(TITLE, blocks, caption="All rows, priced by both fits, before any rate changes.")
+    return Section(TITLE, blocks, caption=f"All rows, {results.words.estimated} by both fits, before any rate changes.")

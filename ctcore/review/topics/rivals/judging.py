@@ -23,7 +23,8 @@ def _sizes(rival: Rival, results: Results) -> str:
     """Give the lead in a member's terms, and then in deviance, on which the colour rests."""
     reviewed, row = results.overall, results.by_model.loc[rival.id]
     ranking = (
-        f"This model ranks risks with a Gini of {shown(reviewed['gini'], '3')} against {shown(row['gini'], '3')}, a "
+        f"This model ranks {results.words.risks} with a Gini of {shown(reviewed['gini'], '3')} against "
+        f"{shown(row['gini'], '3')}, a "
         "lead of "
         f"{with_interval(row, 'gini_lead', 'signed')}."
     )
@@ -54,8 +55,11 @@ def _against(rival: Rival, results: Results) -> Ruling:
         return status, f"{capitalised(rival.phrase)} wins. {lead}"
     if rival.role == "baseline" and not beats_flat(results):
         if row["claims"] < ENOUGH_CLAIMS * results.dispersion:
-            return "grey", f"The holdout has too few claims to show that this model beats one flat rate. {lead}"
-        return "red", f"This model is no better than one flat rate at telling risks apart. {lead}"
+            return (
+                "grey",
+                f"The holdout has too few {results.words.events} to show that this model beats one flat rate. {lead}",
+            )
+        return "red", f"This model is no better than one flat rate at telling {results.words.risks} apart. {lead}"
     if row["deviance_lead_low"] > 0 and rival.role == "challenger" and not beats_flat(results):
         return "grey", f"It leads, but that counts for nothing while it is no better than one flat rate. {lead}"
     if row["deviance_lead_low"] <= 0:
@@ -69,7 +73,7 @@ def _against(rival: Rival, results: Results) -> Ruling:
 
 def _applies(rival: Rival, layout: Layout) -> bool:
     """Keep the check against each rival that a review has, and against each usual one, to say that it lacks it."""
-    usual = (GBM, GLM) if layout.rivals_in("in force") else (INCUMBENT, GBM, GLM)
+    usual = (GBM, GLM) if layout.rivals_in("in force") or not layout.response.sets_prices else (INCUMBENT, GBM, GLM)
     return rival.id in layout.rivals or (rival in usual and not layout.part)
 
 

@@ -35,14 +35,15 @@ def challengers(results: Results) -> Section:
     shares = list(lorenz["exposure_share"])
     blocks: list[Block] = [
         f"Deviance is 100 times the mean {results.layout.family.name} deviance per row; lower is better. Gini "
-        "measures how well a model ranks risks, weighted by exposure; higher is better. A lead above zero "
+        f"measures how well a model ranks {results.words.risks}, weighted by {results.words.volume}; higher is "
+        "better. A lead above zero "
         "favours this model.",
         Table.of("Scores", overall, scores),
         Table.of("This model's lead, paired policy by policy", overall.iloc[1:], leads),
         Chart(
             "Lorenz curves: the lower, the better",
             shares,
-            f"Share of exposure, lowest predicted {results.words.measure} first",
+            f"Share of {results.words.volume}, lowest predicted {results.words.measure} first",
             "Share of claims",
             "percent",
             [Series("No ranking", "flat", "line", shares), *curves],
@@ -53,7 +54,7 @@ def challengers(results: Results) -> Section:
         blocks.insert(
             1,
             "This model was refitted on all the rows of its own portfolio. The GLM and the GBM left out that "
-            "portfolio's holdout, so some of any lead over them comes from its having more claims.",
+            f"portfolio's holdout, so some of any lead over them comes from its having more {results.words.events}.",
         )
     if len(lifts := tables.double_lift):
         blocks += [
