@@ -7,6 +7,10 @@ from ctcore.workflows.pricing import impact
 
 findings = session.open_review("Impact")
 results = findings.results
+if not findings.model.modelled.sets_prices:
+    if results.portfolio.schema.holds_renewal_offers:
+        renewal_offers.offers_tab(findings)
+    session.stop_unless_it_sets_prices(findings)
 tabs = {"moves": "Whose price moves", "groups": "Group outcomes", "offers": "Renewal offers"}
 with session.open_tab("impact", tabs) as tab:
     if tab == "offers":
