@@ -23,6 +23,7 @@ BOOKS = [
     ("Prices vary by only 1.5%", 20, {"noise": 0.015}),
     ("Only 3,000 offers", 40, {"offers": 3000}),
     ("Priced on hidden loyalty", 10, {"truth": "hidden"}),
+    ("Priced on hidden loyalty, and nothing recorded", 10, {"truth": "hidden"}),
     ("A formula", 5, {"noise": 0.0}),
     ("A formula, rounded to 5", 5, {"noise": 0.0, "rounding": 5.0}),
 ]
@@ -36,7 +37,8 @@ def truths(_):
     row("Book", "Seeds", "Bias", "Mean error", "Within 15%", "Range holds", "Z", "Offers' intervals hold", "Verdicts")
     for name, seeds, options in BOOKS:
         books = (renewal_book(seed=seed, **{"offers": 60_000} | options) for seed in range(200, 200 + seeds))
-        results = pd.DataFrame(map(_on_a_truth, books))
+        differences = "unknown" if name.endswith("nothing recorded") else "factors-complete"
+        results = pd.DataFrame(_on_a_truth(book, differences) for book in books)
         error = results["error"]
         shares = [error.mean(), error.abs().mean(), (error.abs() <= 0.15).mean(), results["holds"].mean()]
         # Elsewhere each customer's chance has a part that no model could know.
@@ -44,8 +46,8 @@ def truths(_):
         row(name, seeds, *shares, results["Z"].mean(), intervals, dict(Counter(results["verdict"])))
 
 
-def _on_a_truth(book):
-    model = Retention().fit(book, **RENEWAL_FACTORS)
+def _on_a_truth(book, differences):
+    model = Retention(price_differences=differences).fit(book, **RENEWAL_FACTORS)
     effect, explained = model.effect_of(book, 0.05), model.explain(book)
     truth = (book["chance_after"] - book["chance"]).sum()
     return {
@@ -72,7 +74,7 @@ def real(folder):
             chances[3, tests] = Retention().fit(learn, *roles).predict(test)
         losses = -100 * np.log(np.where(book["renewed"], chances, 1 - chances))
         row(name, *losses.mean(1), paired(min(losses[1:3], key=np.mean) - losses[3]))
-        model, seconds = timed(Retention().fit, book, *roles)
+        model, seconds = timed(Retention(price_differences="factors-complete").fit, book, *roles)
         print(f"{model.sensitivity_!r}\n{model.effect_of(book, 0.05)}\nFitted in {seconds:.1f} s", flush=True)
 
 

@@ -17,7 +17,7 @@ with session.open_tab("scorecard", {"answer": "The answer and the checks", "data
         st.text(scorecard.headline(findings.verdicts))
         show.caption(f"{findings.results.holdout_caption} Click a check to see its evidence.")
         links = session.evidence_links(findings.review, findings.part)
-        for question, verdicts in scorecard.by_question(findings.verdicts):
+        for question, verdicts in scorecard.by_question(findings.verdicts, findings.results.words):
             show.verdicts(scorecard.gravest_first(verdicts), links, question)
 with st.container(horizontal=True):
     session.link("drill_down", "Look into a segment")

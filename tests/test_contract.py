@@ -13,10 +13,11 @@ from helpers import ctcore
 
 from ctcore import InputError
 from ctcore.demo.synthetic_cost import cost_book
+from ctcore.demo.synthetic_renewals import renewal_book
 from ctcore.portfolio.columns import ROW
 from ctcore.portfolio.mapping import Mapping
 from ctcore.predictors.predictor import Exportable, Quoting
-from ctcore.predictors.registry import PREDICTORS, offered, stored_kind
+from ctcore.predictors.registry import offered, stored_kind
 from ctcore.pricing.changes import validated
 from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
@@ -36,11 +37,15 @@ LOADING = validated(
 CASES = {
     f"{response}-{kind}": ({"response": response, "architecture": kind}, ())
     for response in RESPONSES
-    for kind in PREDICTORS
+    for kind in offered(response)
 }
 CASES["frequency-in-context"] = ({"in_context": True}, ())
 CASES["cost-in-context"] = ({"response": "cost", "architecture": "base", "in_context": True}, ())
-CASES |= {f"{response}-proposal": ({"response": response, "interactions": "none"}, LOADING) for response in RESPONSES}
+CASES |= {
+    f"{response}-proposal": ({"response": response, "interactions": "none"}, LOADING)
+    for response, kind in RESPONSES.items()
+    if kind.sets_prices
+}
 
 
 @pytest.fixture(scope="module")
@@ -63,12 +68,22 @@ def imported(tmp_path_factory):
     return workspace, portfolios.import_files(workspace, folder / "book.parquet", None, mapping)
 
 
+@pytest.fixture(scope="module")
+def offers(imported):
+    workspace = imported[0]
+    renewal_book(3000).drop(columns=["chance", "chance_after"]).to_parquet(
+        path := workspace.folder.parent / "o.parquet"
+    )
+    return portfolios.import_files(workspace, path, None, Mapping())
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
-def test_a_model_scores_explains_saves_exports_and_recomputes(case, imported, tmp_path, monkeypatch):
+def test_a_model_scores_explains_saves_exports_and_recomputes(case, imported, offers, tmp_path, monkeypatch):
     monkeypatch.setattr("ctcore.predictors.tables.partial_dependence.PRICES", 2000)  # only for speed
     (workspace, portfolio), (settings, changes) = imported, CASES[case]
     recipe = Recipe(members=1, **settings)
+    portfolio = offers if RESPONSES[recipe.response].refusal(portfolio.summary) else portfolio
     if offered(recipe.response)[recipe.architecture].refusal(portfolio.summary, RESPONSES[recipe.response]):
         with pytest.raises(InputError, match="cannot model"):
             training.check(portfolio, recipe)
@@ -118,7 +133,7 @@ def test_a_model_scores_explains_saves_exports_and_recomputes(case, imported, tm
             else:
                 assert "relativities.xlsx" in archive.namelist()
     else:
-        with pytest.raises(InputError, match="no fixed tariff"):
+        with pytest.raises(InputError, match="no fixed tariff" if model.modelled.sets_prices else "never a price"):
             tariffs.export(workspace, model)
 
     assert ctcore("bundle", review.id, "--out", tmp_path / "b.zip", "--workspace", workspace.folder).exit_code == 0

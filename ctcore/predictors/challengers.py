@@ -91,7 +91,8 @@ class Challengers(BaseModel):
         penalty = next(iter(self.glms.values())).level_penalty
         glm = f"{form}, main effects, penalised cubic splines; levels shrunk with kappa {penalty:g}"
         gbm = f"LightGBM, {family}, {self.gbm.leaves} leaves, stopped early on a tenth of the learning data"
-        sampled = "; learned from every row with a claim and, of over {:,} without, from a weighted sample"
+        noun = response.words.noun or "claim"
+        sampled = f"; learned from every row with a {noun} and, of over {{:,}} without, from a weighted sample"
         glm += sampled.format(LEAST_FITTED) if rows > LEAST_FITTED else ""
         gbm += sampled.format(LARGE) if rows > LARGE else ""
         return [(rivals.GLM.title, glm), (rivals.GBM.title, gbm)]

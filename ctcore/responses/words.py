@@ -105,7 +105,7 @@ class Words:
 
     def reworded(self, text: str) -> str:
         """Put fixed text on claims and prices into these words. It must hold nothing that a user wrote or named."""
-        swaps = {"claims": self.events, "exposure": self.volume, "risks": self.risks}
+        swaps = {"claims": self.events, "exposure": self.volume, "between risks": f"between {self.risks}"}
         swaps |= {"priced": self.estimated, "price": self.estimate}
         return re.sub(rf"\b({'|'.join(swaps)})(?=s?\b)", lambda word: swaps[word[1]], text)
 

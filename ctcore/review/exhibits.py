@@ -99,4 +99,6 @@ def segment_table(words: Words, title: str, column: str, table: pd.DataFrame) ->
         "price_high": ("Model to", words.rate_style),
     }
     columns |= {**P, "spread": ("Members' spread", "percent")}
+    if words.rate_unit.is_offer:  # each is a row, and their model has no members
+        table = table.drop(columns=["rows", "spread"], errors="ignore")
     return Table.of(title, table, columns, detail=True)

@@ -23,7 +23,7 @@ def book():
 
 @pytest.fixture(scope="module")
 def model(book):
-    return Retention().fit(book, **RENEWAL_FACTORS)
+    return Retention(price_differences="factors-complete").fit(book, **RENEWAL_FACTORS)
 
 
 def randomised(offers, sensitivity, seed=0):
@@ -45,6 +45,15 @@ def test_a_rise_loses_customers_though_the_loyal_get_the_largest(book, model):
     assert sensitivity.estimate == pytest.approx(z * sensitivity.observed + (1 - z) * 3)
     assert sensitivity.varied_enough and sensitivity.sentence.startswith("Prices varied enough")
     assert sensitivity.variation.residual_spread == pytest.approx(0.04, rel=0.03)
+
+
+def test_prices_that_followed_an_unrecorded_loyalty_are_not_passed_and_the_range_holds():
+    book = renewal_book(30_000, seed=100, truth="hidden")
+    effect = Retention().fit(book, **RENEWAL_FACTORS).effect_of(book, 0.05)
+    sensitivity, truth = effect.sensitivity, (book["chance_after"] - book["chance"]).sum()
+    assert effect.effect > 0.6 * truth and effect.lower < truth < effect.upper
+    assert sensitivity.upper - sensitivity.widening < 4  # so the truth is held only by the widening
+    assert sensitivity.verdict == "unconfirmed" and not sensitivity.varied_enough and "biased" in effect.sentence
 
 
 def test_a_change_beyond_those_seen_is_flagged(book, model):
@@ -137,7 +146,9 @@ def test_conversion_against_a_market_price_survives_mistyped_quotes():
     quotes["sold"] = rng.random(len(quotes)) < expit(-3 + 0.4 * quotes["group"] - 8 * np.log(quotes["offer"] / 300))
     quotes.loc[:4, "offer"] *= 100
     quotes.loc[5:9, "offer"] /= 100
-    sensitivity = Retention().fit(quotes, "sold", "offer", "market", ["group"]).sensitivity_
+    sensitivity = (
+        Retention(price_differences="randomised").fit(quotes, "sold", "offer", "market", ["group"]).sensitivity_
+    )
     assert sensitivity.lower < 8 < sensitivity.upper < sensitivity.lower + 2
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from ctcore.analysis.evidence import ResultTables
-from ctcore.families import Link, Poisson
+from ctcore.families import BINOMIAL, LOGIT, Link
 from ctcore.models.manual.factors import encode, unseen_rows
 from ctcore.models.shapley import from_codes
 from ctcore.predictors.challengers import Challengers
@@ -19,20 +19,6 @@ from ctcore.review.check import Check
 from ctcore.review.sections import Table
 from ctcore.review.topic import Topic
 
-LOGIT = Link("logit", special.logit, special.expit)
-
-
-class Binomial(Poisson):
-    """Its intervals are Poisson's, which are a little wide for it."""
-
-    name, glum_name, lightgbm_objective = "Binomial", "binomial", "cross_entropy"
-
-    def loss(self, log_rate, rate, claims, exposure):
-        return -claims * log_rate - (exposure - claims) * np.log1p(-np.minimum(rate, 1 - 1e-12))
-
-    def saturated(self, claims, exposure):
-        return special.xlogy(claims, claims / exposure) + special.xlogy(exposure - claims, 1 - claims / exposure)
-
 
 class Complaints(Outcomes):
     def totals(self, rows, part=""):
@@ -43,7 +29,7 @@ class Complaining(Response):
     """Whether a customer complained, from a column that was imported as an outcome."""
 
     id, title = "complaints", "the chance of a complaint"
-    family, link = Binomial(), LOGIT
+    family, link = BINOMIAL, LOGIT
     words = Words(
         title, "complaints", "complaints per 100 customers", "rate", "Complaints", "customers", 100, "", "complaint"
     )

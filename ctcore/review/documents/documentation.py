@@ -101,7 +101,7 @@ def tests(submission: Submission) -> Section:
     """Write the section that lists every check's colour, under its question."""
     rows = [
         [question, verdict.title, STATUS_WORDS[verdict.status]]
-        for question, verdicts in scorecard.by_question(submission.verdicts)
+        for question, verdicts in scorecard.by_question(submission.verdicts, submission.results.words)
         for question, verdict in zip([question] + [""] * len(verdicts), verdicts, strict=False)
     ]
     tally = f"{scorecard.headline(submission.verdicts)} Each finding is set out with its evidence, in its own section."

@@ -54,7 +54,7 @@ def edition(submission: Submission, at: str) -> Edition:
         "formulas": formulas.formulas(results, submission.architecture),
         "factors": replace(documentation.factors(results), verdicts=sections["register"].verdicts),
         "tests": documentation.tests(submission),
-        "sensitivity": sensitivity.sensitivity(results),
+        "sensitivity": sensitivity.sensitivity(results) if results.response.sets_prices else Section("", []),
         "limitations": documentation.limitations(submission),
         "since": Section("Changes since the last approval", [submission.change, *submission.differences]),
         "monitoring_plan": documentation.monitoring_plan(submission),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from ctcore.responses.words import Words
 from ctcore.review import registry
 from ctcore.review.documents import support
 from ctcore.review.results import Results
@@ -28,12 +29,15 @@ def opening(results: Results, verdicts: list[Verdict]) -> list[Block]:
     ]
 
 
-def by_question(verdicts: list[Verdict]) -> list[tuple[str, list[Verdict]]]:
+def by_question(verdicts: list[Verdict], words: Words | None = None) -> list[tuple[str, list[Verdict]]]:
     """Group verdicts under the committee's questions. A question with no check is left out."""
     groups: dict[CommitteeQuestion, list[Verdict]] = {question: [] for question in CommitteeQuestion}
     for verdict in verdicts:
         groups[registry.question_of(verdict)].append(verdict)
-    return [(question.value, answers) for question, answers in groups.items() if answers]
+    titles = {question: question.value for question in CommitteeQuestion}
+    if words:
+        titles[CommitteeQuestion.EVIDENCE] = words.reworded(CommitteeQuestion.EVIDENCE.value)
+    return [(titles[question], answers) for question, answers in groups.items() if answers]
 
 
 def decision_sought(results: Results) -> str:

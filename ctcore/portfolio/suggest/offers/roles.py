@@ -230,18 +230,22 @@ def _few_valued(policies: TypedTable) -> list[str]:
 
 
 def _outcome_columns(policies: TypedTable) -> list[str]:
-    """Return the columns that hold two outcomes, by their words or under a heading that speaks of one."""
-    outcomes = []
+    """Return the columns that hold two outcomes, by their words or headings. Failing those, any that may."""
+    plain, possible = [], []
     for name in _few_valued(policies):
-        if says(name, rf"{headings.HISTORY}|\bauto|reason|marital|employ|\bclaim"):
+        if says(name, rf"{headings.HISTORY}|\bauto|reason|marital|employ|\bclaim|\bdate") or policies.looks_like_dates(
+            name
+        ):
             continue
         shares = outcome_values(policies, name).value_counts(normalize=True)
         meanings = shares.groupby(meaning_of).sum()
         is_two = shares[[meaning_of(value) != "pending" for value in shares.index]].iloc[2:].sum() <= 1 - READABLE
-        is_headed = says(name, rf"\b({TAKEN_UP}|{NOT_TAKEN_UP})\b|{_OUTCOME}")
+        is_headed = says(name, rf"\b({TAKEN_UP}|{NOT_TAKEN_UP})\b")
         if {"renewed", "lapsed"} <= {*meanings.index} or (is_headed and is_two):
-            outcomes.append(name)
-    return outcomes
+            plain.append(name)
+        elif is_two and says(name, _OUTCOME):
+            possible.append(name)
+    return plain or possible
 
 
 def _likeliest_outcome(policies: TypedTable) -> str:

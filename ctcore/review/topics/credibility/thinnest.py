@@ -52,8 +52,8 @@ def thinnest(results: Results) -> Section:
     basis = " The doubt in trend, development and large losses comes on top." if results.layout.basis else ""
     caption = (
         f"All rows{', by the refit' * results.layout.has_refit}. Could be out: the far end of the 95% interval of a "
-        f"segment's mean {words.estimate}, widened for an extreme {words.estimate}. "
-        f"{'In synthetic tests, one thin segment in ten is further out.' * results.response.sets_prices}{basis} "
+        f"segment's mean {words.estimate}, widened for an extreme {words.estimate}."
+        f"{' In synthetic tests, one thin segment in ten is further out.' * results.response.sets_prices}{basis} "
         f"Thin: {THIN_DOUBT:.0%} or more, with a P at least {THIN_WEIGHT:g} times that of "
         f"{'policies with the same cover' if _has_covers(results) else 'the book'}. At most {MOST_OF_A_FACTOR} "
         "segments of a factor are listed. They overlap, so their figures do not add up."

@@ -143,7 +143,7 @@ def sources(summary: Summary) -> str:
 
 def _offer_sources(offers: OfferSchema) -> str:
     row = "a quote for new business" if offers.are_new_quotes else "a renewal offer"
-    reading = f"a 1 or a yes means {'not ' * (offers.outcome_is == 'lapsed')}taken up, and words mean what they say"
+    reading = f"any 1 or yes means {'not ' * (offers.outcome_is == 'lapsed')}taken up"
     reading = f"{offers.renewed_value} means taken up" if offers.renewed_value else reading
     roles = {"market price": offers.market_price, "technical price": offers.technical_price}
     roles |= {"channel": offers.channel, "tenure": offers.tenure}

@@ -15,8 +15,9 @@ MOST_SHOWN = 10
 def which_fit(results: Results) -> str:
     """Say which fit is signed, and which was tested."""
     share = results.tables(RefitTables).refit_segments["share"].iloc[0]
+    used = "priced" if results.response.sets_prices else "used"
     return (
-        f"What is signed and {results.words.estimated} is a refit on all rows. Every holdout figure is from the "
+        f"What is signed and {used} is a refit on all rows. Every holdout figure is from the "
         "tested fit: the same "
         f"recipe, fitted without the holdout's {share:.0%} of the book."
     )
@@ -52,7 +53,10 @@ def refit(results: Results) -> Section:
         "move": ("Move", "change"),
         "allowed": ("Chance allows, either way", "percent"),
     }
-    source = "each segment's volume of claims" + ", the model's own intervals" * bool(results.layout.terms)
+    source = f"each segment's volume of {results.words.events}" + ", the model's own intervals" * bool(
+        results.layout.terms
+    )
+    unchanged = ", before any rate changes" * results.response.sets_prices
     blocks: list[Block] = [
         f"{which_fit(results)} The refit has seen every {results.words.noun or 'claim'}, so only later experience can "
         "test it. The holdout "
@@ -65,4 +69,4 @@ def refit(results: Results) -> Section:
         "may pass it by luck, which the verdict allows "
         "for.",
     ]
-    return Section(TITLE, blocks, caption=f"All rows, {results.words.estimated} by both fits, before any rate changes.")
+    return Section(TITLE, blocks, caption=f"All rows, {results.words.estimated} by both fits{unchanged}.")

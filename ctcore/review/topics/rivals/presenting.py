@@ -44,7 +44,7 @@ def challengers(results: Results) -> Section:
             "Lorenz curves: the lower, the better",
             shares,
             f"Share of {results.words.volume}, lowest predicted {results.words.measure} first",
-            "Share of claims",
+            f"Share of {results.words.events}",
             "percent",
             [Series("No ranking", "flat", "line", shares), *curves],
             x_style="percent",
