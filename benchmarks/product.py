@@ -130,10 +130,10 @@ def browse(workspace, every_page=True):
     )
 
     def answer(action, arrived):
-        user.page.evaluate("addEventListener('mousedown', () => window.clickedAt = accuracy_sections.now(), true)")
+        user.page.evaluate("addEventListener('mousedown', () => window.clickedAt = performance.now(), true)")
         action()
         seconds = user.page.wait_for_function(
-            f"{arrived} && {done} && {drawn} && (accuracy_sections.now() - clickedAt) / 1000"
+            f"{arrived} && {done} && {drawn} && (performance.now() - clickedAt) / 1000"
         ).json_value()
         user.settle()
         return seconds

@@ -5,6 +5,7 @@ import streamlit as st
 from ctcore.review.topics.comparison import presenting as comparison
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
+from ctcore.ui.pricing import lapse_forms
 from ctcore.workflows import tasks
 from ctcore.workflows.governance import versions
 from ctcore.workflows.pricing import comparing
@@ -31,6 +32,13 @@ else:
         compared = comparing.compare(workspace, rows := [review, *(others[key] for key in chosen)])
     show.section(comparison.overview(compared), heading=False)
     show.blocks(comparison.indications(compared), "indications")
+    if compared.tables.prices["is_premium"].any():
+        with st.spinner("Working out lapses"):
+            lapsed = comparing.after_lapses(workspace, rows)
+        if lapsed:
+            show.section(comparison.after_lapses(compared, lapsed))
+        else:
+            lapse_forms.not_assumed(findings)
     st.subheader("Take one forward", anchor=False)
     for letter, row in zip(compared.letters, rows, strict=True):
         with st.container(horizontal=True, vertical_alignment="center"):

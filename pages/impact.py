@@ -1,14 +1,21 @@
 import streamlit as st
 
+from ctcore.review.topics.adequacy.measuring import is_cost
 from ctcore.review.topics.impact import presenting as dislocation
 from ctcore.ui import session, show
 from ctcore.ui.evidence import views
+from ctcore.ui.pricing import lapse_forms
 from ctcore.workflows.pricing import impact
 
 findings = session.open_review("Impact")
 results = findings.results
-with session.open_tab("impact", {"moves": "Whose price moves", "groups": "Group outcomes"}) as tab:
-    if tab == "groups":
+tabs = {"moves": "Whose price moves", "lapses": "After lapses", "groups": "Group outcomes"}
+if findings.part or not (is_cost(results.layout) and results.portfolio.money.has_premium):
+    del tabs["lapses"]
+with session.open_tab("impact", tabs) as tab:
+    if tab == "lapses":
+        lapse_forms.after_lapses(findings)
+    elif tab == "groups":
         show.section(found := findings.section("groups"), heading=False)
         if not found.blocks:
             st.info("To test outcomes by group, import the portfolio again, and name its Audit-only columns.")

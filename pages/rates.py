@@ -4,11 +4,13 @@ from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.changes import standing
 from ctcore.review.sections import Table
 from ctcore.review.topics.impact import presenting as impact
+from ctcore.review.topics.lapses import presenting as lapses
+from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.ui import session, show
-from ctcore.ui.pricing import drafts, renewal_rule
+from ctcore.ui.pricing import drafts, lapse_forms, renewal_rule
 from ctcore.ui.pricing.rate_forms import Editor
 from ctcore.workflows.pricing import proposing
 
@@ -20,21 +22,26 @@ name = names[session.kept_choice("Factor", names)]
 
 draft, editor = proposing.draft(workspace, review.id), None
 if model.is_proposal:
-    tables = results.tables(ProposalTables)
+    tables, lapsed = results.tables(ProposalTables), results.find(LapseTables)
 else:
     with st.spinner("Laying out the book"):
         book = proposing.book_of(workspace, review)
     tables = proposing.tried(workspace, review, draft.changes, name)
+    lapsed = proposing.tried_after_lapses(workspace, review, draft.changes)
     editor = Editor(findings, book) if session.may("preparer") else None
 with figures:
-    show.figures(proposal.figures(results, tables))
+    show.figures(proposal.figures(results, tables, lapsed))
 with summary:
-    show.blocks(proposal.headline(results, tables), "headline")
+    show.blocks(proposal.headline(results, tables, lapsed), "headline")
+    if on_tenure := proposal.priced_on_tenure(tables):
+        show.flagged("Tenure", f"{on_tenure} That is a red check, unless the book is outside the rule.", "red")
     if tables.has_renewals_above_new_business and not model.is_proposal:
         advice = "That is a red check, unless the book is outside the rule. You can limit falls in the tables instead."
         show.flagged("Above new business", f"{proposal.above_new_business(results, tables)} {advice}", "red")
     if editor and book.is_premium and not standing(draft.changes)[0]:
         st.markdown("To change the overall level, open **Target and limits**, under the chart.")
+    if editor and book.is_premium and not lapsed:
+        lapse_forms.invite(editor)
 
 table = rate_tables.of_factor(results, tables, name)
 if len(table) > 1:
@@ -52,6 +59,7 @@ if editor:
     titles |= {"peril": "One peril"} if book.perils else {}
     titles |= {"build-up": "Build-up"} if book.is_premium else {}
     titles["level"] = "Target and limits"
+    titles |= {"lapses": "Lapses"} if book.is_premium else {}
     opened, tab = next(pair for pair in zip(titles, session.tabs("rates", titles), strict=True) if pair[1].open)
     with tab:
         if opened == "factor":
@@ -68,6 +76,8 @@ if editor:
             editor.of_peril(factor)
         elif opened == "build-up":
             editor.of_build_up(draft.changes)
+        elif opened == "lapses":
+            lapse_forms.of_lapses(editor, draft.changes)
         else:
             editor.of_level(draft.changes)
 else:
@@ -84,6 +94,10 @@ exhibits = [*proposal.where_premium_goes(tables), *proposal.groups(results, tabl
 show.blocks([*proposal.consequences(results, tables), *exhibits], "consequences")
 # A preparer has the chart under Tables only.
 show.blocks(short_tariffs.length_of(tables)[: 1 if editor else None], "length")
+if lapsed:
+    show.section(findings.section("lapses") if model.is_proposal else lapses.section(results, lapsed))
+elif tables.summary["in_premium"] and not editor:
+    lapse_forms.not_assumed(findings)
 drafts.premiums(findings, model.changes if model.is_proposal else draft.changes)
 movers = st.expander("Who moves, and how far", key="movers", on_change="rerun")
 if movers.open:

@@ -16,6 +16,9 @@ from ctcore.pricing import changes as kinds
 from ctcore.pricing.build_up_file import read_build_up
 from ctcore.pricing.reading import read_changes
 from ctcore.review.paper import OutsideRenewalRule
+from ctcore.review.topics.lapses import leavers
+from ctcore.review.topics.lapses import presenting as lapses
+from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
@@ -23,7 +26,7 @@ from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import amending, writing
 from ctcore.workflows.modelling import assessing
-from ctcore.workflows.pricing import proposing, quoting
+from ctcore.workflows.pricing import proposing, quoting, retention
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -36,10 +39,13 @@ _READING = [
 _SHARES: dict[str, tuple[Callable[[float], bool], str]] = {
     "target_ratio": (lambda share: 0.05 <= share <= 1.5, "from 0.05 to 1.5, such as 0.7 for 70%"),
     "target_change": (lambda share: -0.9 <= share <= 3, "from -0.9 to 3, such as 0.05 for a rise of 5%"),
+    "target_retention": (lambda share: 0 < share < 1, "between 0 and 1, such as 0.8 for 80%"),
+    "retention": (lambda share: 0.05 <= share <= 0.995, "from 0.05 to 0.995, such as 0.85 for 85%"),
     "cap": (lambda share: 0 <= share <= 10, "from 0 to 10, such as 0.15 for a rise of at most 15%"),
     "floor": (lambda share: -1 < share <= 0, "above -1 and at most 0, such as -0.1 for a fall of at most 10%"),
 }
-_SHARES["table_floor"] = _SHARES["floor"]
+_SHARES |= {"table_floor": _SHARES["floor"], "target_loss_ratio": _SHARES["target_ratio"]}
+_AFTER_LAPSES = {"target_profit": "profit", "target_loss_ratio": "loss ratio", "target_retention": "retention"}
 
 
 def _reading_options(function: Any) -> Any:
@@ -62,6 +68,13 @@ def _reading_options(function: Any) -> Any:
 @click.option("--target-ratio", type=float, help="Claims and fixed expenses over premium, such as 0.7.")
 @click.option("--target-change", type=float, help="Or the overall change, such as 0.05.")
 @click.option("--build-up", type=FILE, help="Or the premium's build-up, which --target-change may then scale.")
+@click.option("--target-profit", type=float, help="Or a year's profit after lapses; with no build-up, the margin.")
+@click.option("--target-loss-ratio", type=float, help="Or claims over premium after lapses, such as 0.65.")
+@click.option("--target-retention", type=float, help="Or the highest level that keeps this retention, such as 0.8.")
+@click.option("--retention-model", metavar="REVIEW", help="Assume the lapses of this reviewed retention model.")
+@click.option("--retention", type=float, help="Or your own view of the share that renews at today's rates: 0.85.")
+@click.option("--sensitivity", type=float, help="With it, the % off the odds of renewing for 1% on price, such as 3.")
+@click.option("--sensitivity-range", type=(float, float), metavar="LOW HIGH", help="And your 95% range for that.")
 @click.option("--fixed-expense", type=float, default=0.0, help="For each unit of exposure, such as a policy-year.")
 @click.option("--cap", type=float, help="The largest rise at renewal, such as 0.15.")
 @click.option("--floor", type=float, help="The largest fall at renewal, such as -0.1.")
@@ -90,11 +103,21 @@ def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_
         writing.add(workspace, opened, OutsideRenewalRule(reason=why))
     findings = Findings(workspace, reviews.load(workspace, opened))
     results, tables = findings.results, findings.results.tables(ProposalTables)
+    lapsed = results.find(LapseTables)
     if as_json:
-        click.echo(json.dumps(as_data(findings) | {"proposal": proposal.for_scripts(tables)}, indent=2))
+        after_lapses = lapses.for_scripts(results, lapsed) if lapsed else None
+        figures = proposal.for_scripts(tables) | {"lapses": after_lapses}
+        click.echo(json.dumps(as_data(findings) | {"proposal": figures}, indent=2))
         return
     tell(findings.verdicts)
     sentences = [*proposal.headline(results, tables), *proposal.consequences(results, tables)]
+    if lapsed:
+        sentences += [lapses.assumption(lapsed), lapses.matching(lapsed), lapses.prices_against_those_seen(lapsed)]
+        sentences += [leavers.finding(lapsed), lapses.CAPTION]
+    elif tables.summary["in_premium"]:
+        models = retention.candidates(workspace, reviewed)
+        option = f"--retention-model {models[0].id[:12]}, which is {models[0].name}" if models else "--retention"
+        sentences.append(f"For the figures after lapses, add {option}.")
     click.echo("\n".join(filter(None, [*sentences, short_tariffs.finding(tables)])))
     click.echo(f"Made model {findings.model.id[:12]} and review {opened[:12]}.")
 
@@ -107,18 +130,7 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
     if options["tables_only"] or options["rows"] is not None or options["two_way"]:
         changes.append({"kind": "tables only", "rows": _rows(options["rows"]), "two_way": options["two_way"]})
     changes += [{"kind": kind} for kind in ("refit", "rebase") if options[kind]]
-    ratio, change, expense = options["target_ratio"], options["target_change"], options["fixed_expense"]
-    if (ratio is not None and change is not None) or (expense and ratio is None and change is None):
-        raise InputError("Give one target, --target-ratio or --target-change. A fixed expense needs one.")
-    if path := options["build_up"]:
-        if ratio is not None or expense:
-            raise InputError("A build-up has its own ratios and expenses, so give them in its file.")
-        build_up = read_build_up(path, **{key: options[key] for key in ("encoding", "decimal")})
-        changes.append({"kind": "build-up", "build_up": build_up, "change": change})
-    elif ratio is not None:
-        changes.append({"kind": "target ratio", "ratio": ratio, "fixed_expense": expense})
-    elif change is not None:
-        changes.append({"kind": "target change", "change": change, "fixed_expense": expense})
+    changes += [*_lapses(options), *_target(options, model)]
     given = {name: options[name] for name in ("cap", "floor", "table_floor")} | {"minimum": options["minimum"] or None}
     if any(value is not None for value in given.values()):
         # A limit that is not named stays as the proposal has it, but either kind of floor replaces the other.
@@ -127,6 +139,39 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
         changes.append({"kind": "limits"} | held | {name: value for name, value in given.items() if value is not None})
     reason = options["reason"].strip() or "Asked for on the command line; no reason was given."
     return list(kinds.validated([fields | {"reason": reason} for fields in changes]))
+
+
+def _lapses(options: dict[str, Any]) -> list[dict[str, Any]]:
+    judged = [options[name] for name in ("retention", "sensitivity", "sensitivity_range")]
+    if judged == [None] * 3:
+        return [] if options["retention_model"] is None else [{"kind": "lapses", "model": options["retention_model"]}]
+    if None in judged or options["retention_model"]:
+        raise InputError("Give --retention-model, or else all of --retention, --sensitivity and --sensitivity-range.")
+    share, sensitivity, (low, high) = judged
+    judgement = {"retention": share, "sensitivity": sensitivity, "sensitivity_low": low, "sensitivity_high": high}
+    return [{"kind": "lapses", "judgement": judgement}]
+
+
+def _target(options: dict[str, Any], model: Model) -> list[dict[str, Any]]:
+    ratio, change, expense = options["target_ratio"], options["target_change"], options["fixed_expense"]
+    given = [name for name in ("target_ratio", "target_change", *_AFTER_LAPSES) if options[name] is not None]
+    if len(given) > 1 or (expense and not given):
+        raise InputError("Give one target, such as --target-ratio or --target-change. A fixed expense needs one.")
+    build_up = None
+    if path := options["build_up"]:
+        if ratio is not None or expense:
+            raise InputError("A build-up has its own ratios and expenses, so give them in its file.")
+        build_up = read_build_up(path, **{key: options[key] for key in ("encoding", "decimal")})
+    if given and given[0] in _AFTER_LAPSES:
+        if not (build_up or expense):
+            build_up, expense = kinds.build_up_in(model.changes), kinds.fixed_expense_in(model.changes)
+        aim = {"measure": _AFTER_LAPSES[given[0]], "value": options[given[0]]}
+        return [{"kind": "target after lapses", "build_up": build_up, "fixed_expense": expense} | aim]
+    if build_up:
+        return [{"kind": "build-up", "build_up": build_up, "change": change}]
+    if ratio is not None:
+        return [{"kind": "target ratio", "ratio": ratio, "fixed_expense": expense}]
+    return [] if change is None else [{"kind": "target change", "change": change, "fixed_expense": expense}]
 
 
 def _rows(given: str | None) -> str | int:

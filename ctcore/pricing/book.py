@@ -1,5 +1,6 @@
 """The policies on which changes are tried, and the tables that they start from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from ctcore.models.manual.cells import at_most
 from ctcore.models.manual.factors import Factor
 from ctcore.predictors.predictor import PerilPredictor
 from ctcore.pricing import grid
+from ctcore.pricing.lapses.chances import MatchedRetention
 
 Rows = NDArray[np.int32]
 MOST_FITTED = 150_000  # rows, from which relativities are estimated
@@ -117,6 +119,9 @@ class RenewalBook:
     cover_flags: list[str] = field(default_factory=list)  # the factors that only switch a peril on or off
     directed: list[str] = field(default_factory=list)  # the factors that the model was made to keep rising or falling
     family: Family = POISSON
+    rows_are_cells: bool = False  # each of many policies
+    retention: Callable[[str], MatchedRetention] | None = None  # a retention model's view of these rows, by its id
+    tenure_inputs: list[str] = field(default_factory=list)  # what the model prices on that seems to be tenure
     tested: "RenewalBook | None" = None  # the same policies with the tested fit's rates, if the model is a refit
 
     def __getitem__(self, name: str) -> Floats:

@@ -249,7 +249,82 @@ class TargetBuildUp(RateChange):
         return f"Build the premium up{overall}: {self.build_up.described(sign)}"
 
 
-AnyTarget = TargetRatio | TargetChange | TargetBuildUp
+class TargetAfterLapses(RateChange):
+    """Sets the overall level, and nothing else, by what is left after lapses.
+
+    It keeps the expenses of the target that it replaces: a `fixed_expense`, or a `build_up`.
+    """
+
+    kind: Literal["target after lapses"] = "target after lapses"
+    measure: Literal["profit", "loss ratio", "retention"]
+    value: float  # money for a year's business, or else a share
+    fixed_expense: float = Field(0, ge=0)
+    build_up: BuildUp | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.measure == "loss ratio" and not 0.05 <= self.value <= 1.5:
+            raise ValueError("a loss ratio must be from 0.05 to 1.5, which is 5% to 150%")
+        if self.measure == "retention" and not 0 < self.value < 1:
+            raise ValueError("a retention must be between 0 and 1, which is 100%")
+        if self.build_up and self.fixed_expense:
+            raise ValueError("a build-up has its own fixed expense")
+        return self
+
+    @property
+    def aim(self) -> str:
+        """Name what it measures. Without a build-up, what is left of premium is not yet profit."""
+        return "margin" if self.measure == "profit" and not self.build_up else self.measure
+
+    def described(self, sign: str) -> str:
+        figure = in_money(self.value, sign) if self.measure == "profit" else f"{100 * self.value:g}%"
+        aim = f"Aim at a {self.aim} of {figure} after lapses"
+        if self.measure == "retention":
+            aim = f"Set the highest level that keeps a retention of {figure}"
+        if self.build_up:
+            return f"{aim}, on a build-up: {self.build_up.described(sign)}"
+        return f"{aim}, with a fixed expense of {in_money(self.fixed_expense, sign, 2)}" if self.fixed_expense else aim
+
+
+AnyTarget = TargetRatio | TargetChange | TargetBuildUp | TargetAfterLapses
+
+
+class JudgedRetention(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """A person's view of lapses, for a book with no renewal data. The sensitivity is a retention model's."""
+
+    retention: float = Field(ge=0.05, le=0.995)  # the share of policies that renew at today's rates
+    sensitivity: float = Field(ge=0, le=50)
+    sensitivity_low: float = Field(ge=0)  # with `sensitivity_high`, its 95% range
+    sensitivity_high: float = Field(le=50)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if not self.sensitivity_low <= self.sensitivity <= self.sensitivity_high:
+            raise ValueError("the sensitivity must lie within its range, whose lower end comes first")
+        return self
+
+
+class Lapses(RateChange):
+    """What is assumed of lapses: a reviewed retention `model`, or a person's `judgement`. It changes no price."""
+
+    kind: Literal["lapses"] = "lapses"
+    model: str | None = None  # its id
+    name: str = ""  # the model's, when it was chosen
+    judgement: JudgedRetention | None = None
+
+    @model_validator(mode="after")
+    def _one_or_the_other(self) -> Self:
+        if bool(self.model) == bool(self.judgement):
+            raise ValueError("give a retention model or a judgement, and not both")
+        return self
+
+    def described(self, sign: str) -> str:
+        if not (view := self.judgement):
+            return f"Assume the lapses of the retention model {self.name}"
+        return (
+            f"Assume, as a judgement, that {100 * view.retention:g}% renew at today's rates, with a sensitivity of "
+            f"{view.sensitivity:g} ({view.sensitivity_low:g} to {view.sensitivity_high:g})"
+        )
 
 
 class Limits(RateChange):
@@ -294,6 +369,8 @@ AnyChange = Annotated[
     | TargetRatio
     | TargetChange
     | TargetBuildUp
+    | TargetAfterLapses
+    | Lapses
     | Limits,
     Field(discriminator="kind"),
 ]
@@ -321,5 +398,17 @@ def standing(changes: Changes) -> tuple[AnyTarget | None, Limits | None]:
 
 
 def build_up_in(changes: Changes) -> BuildUp | None:
-    """Return the build-up that applies, if the target is one."""
-    return target.build_up if isinstance(target := standing(changes)[0], TargetBuildUp) else None
+    """Return the build-up that applies, if the target has one."""
+    return target.build_up if isinstance(target := standing(changes)[0], TargetBuildUp | TargetAfterLapses) else None
+
+
+def fixed_expense_in(changes: Changes) -> float:
+    """Return the target's fixed expense. A build-up has its own."""
+    return (
+        0.0 if (target := standing(changes)[0]) is None or isinstance(target, TargetBuildUp) else target.fixed_expense
+    )
+
+
+def lapses_in(changes: Changes) -> Lapses | None:
+    """Return what is assumed of lapses. A later assumption replaces an earlier one."""
+    return next((change for change in reversed(changes) if isinstance(change, Lapses)), None)

@@ -20,7 +20,19 @@ from ctcore.pricing import grid, table_floor
 from ctcore.pricing import perils as peril_changes
 from ctcore.pricing.applying import WorkingRates
 from ctcore.pricing.book import ROUNDING, RenewalBook
-from ctcore.pricing.changes import MOST_CHANGES, AnyChange, Changes, EarnedChange, TablesOnly, build_up_in, standing
+from ctcore.pricing.changes import (
+    MOST_CHANGES,
+    AnyChange,
+    Changes,
+    EarnedChange,
+    Lapses,
+    TablesOnly,
+    build_up_in,
+    fixed_expense_in,
+    lapses_in,
+    standing,
+)
+from ctcore.pricing.lapses.renewals import Renewals
 from ctcore.pricing.perils import PerilMultipliers
 from ctcore.pricing.short import shortening
 from ctcore.pricing.short.validating import LengthChoice
@@ -97,7 +109,7 @@ class ProposedRates(BaseModel, frozen=True):
         limits = standing(changes)[1]
         if limits and limits.table_floor is not None:
             return _with_table_floor(book, tuple(changes))
-        return cls.from_rates(final_rates(book, changes), changes)
+        return _without_table_floor(book, tuple(changes))
 
     @classmethod
     def from_rates(cls, rates: WorkingRates, changes: Changes) -> Self:
@@ -149,9 +161,13 @@ class ProposedRates(BaseModel, frozen=True):
             loadings=loadings,
         )
         loaded = unpriced.loaded_on(book, rates.rate, rates.rows)
-        pricing = solve(book, loaded, unpriced.indicated_on(book), changes)
+        pricing = solve(book, loaded, unpriced.indicated_on(book), changes, renewals_of(book, changes))
         _refuse_absurd_prices(book, loaded, pricing)
         return unpriced.model_copy(update={"pricing": pricing, "is_premium": bool(pricing) and book.is_premium})
+
+    @property
+    def lapses(self) -> Lapses | None:
+        return lapses_in(self.changes)
 
     def by_cover(self, rate: Floats, rows: list[np.ndarray], fitted_by_peril: Callable[[], Floats]) -> Floats:
         """Split what `rate` gives among the perils, and apply their own changes. Shape (policies, covers).
@@ -225,6 +241,11 @@ class ProposedRates(BaseModel, frozen=True):
             peril.share * math.prod(np.array(table)[at] for table, at in zip(peril.departures, rows, strict=True))
             for peril in self.perils
         ]
+
+
+@lru_cache(maxsize=4)
+def _without_table_floor(book: RenewalBook, changes: Changes) -> ProposedRates:
+    return ProposedRates.from_rates(final_rates(book, changes), changes)
 
 
 @lru_cache(maxsize=4)
@@ -317,6 +338,24 @@ def estimate_by_cover(book: RenewalBook, changes: Changes) -> Floats:
     """Return (policies, covers) the `best_estimate`, at the model's own level."""
     rate = best_estimate(book, changes) / book.level
     return split(rate, book.peril_rates) if book.perils else rate[:, None]
+
+
+def renewals_of(book: RenewalBook, changes: Changes) -> Renewals | None:
+    """Return the book's renewals with their costs and their chances, if the changes assume anything of lapses."""
+    if not (lapses := lapses_in(changes)):
+        return None
+    if not book.is_premium:
+        raise InputError("An assumption about lapses needs a review of cost, on a portfolio that has its premium.")
+    learned = (change for change in changes if isinstance(change, EarnedChange))
+    return _renewals(book, lapses, (*learned, *filter(None, standing(changes)[:1])))
+
+
+@lru_cache(maxsize=3)
+def _renewals(book: RenewalBook, lapses: Lapses, changes: Changes) -> Renewals:
+    """Lay the renewals out. `changes` are only those that bear on costs, so an edit to a table finds them ready."""
+    loadings = _loadings(book, changes)
+    cost = estimate_by_cover(book, changes) if loadings else best_estimate(book, changes)[:, None] / book.level
+    return Renewals.of(book, lapses, cost, loadings, fixed_expense_in(changes))
 
 
 def rates_after(book: RenewalBook, changes: Changes) -> WorkingRates:

@@ -21,6 +21,7 @@ from ctcore.pricing.changes import (
     MOST_CHANGES,
     AnyChange,
     Changes,
+    Lapses,
     Limits,
     Multiply,
     MultiplyPeril,
@@ -28,6 +29,7 @@ from ctcore.pricing.changes import (
     Refit,
     Set,
     TablesOnly,
+    TargetAfterLapses,
     TargetBuildUp,
     TargetChange,
     TargetRatio,
@@ -142,8 +144,10 @@ def _subject(change: AnyChange) -> object:
     None if it may come again.
     """
     match change:
-        case TargetRatio() | TargetChange() | TargetBuildUp():
+        case TargetRatio() | TargetChange() | TargetBuildUp() | TargetAfterLapses():
             return "target"
+        case Lapses():
+            return "lapses"
         case Limits():
             return "limits"
         case TablesOnly():

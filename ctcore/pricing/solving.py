@@ -6,7 +6,17 @@ from scipy import optimize
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.pricing.book import RenewalBook
-from ctcore.pricing.changes import Changes, TargetBuildUp, TargetChange, TargetRatio, standing
+from ctcore.pricing.changes import (
+    Changes,
+    TargetAfterLapses,
+    TargetChange,
+    TargetRatio,
+    build_up_in,
+    fixed_expense_in,
+    standing,
+)
+from ctcore.pricing.lapses.renewals import Renewals
+from ctcore.pricing.lapses.targets import LevelSearch, solved
 from ctcore.tariff.premium import MOST_PRICE, PremiumRule
 
 FURTHEST = 1e6  # times the scale that would meet the target without limits
@@ -18,13 +28,16 @@ def baseline(book: RenewalBook) -> Floats:
     return book["current" if book.has_current else "fitted"]
 
 
-def solve(book: RenewalBook, rate: Floats, cost: Floats, changes: Changes) -> PremiumRule | None:
+def solve(
+    book: RenewalBook, rate: Floats, cost: Floats, changes: Changes, renewals: Renewals | None
+) -> PremiumRule | None:
     """Find the premium rule that meets the target and limits on a year's renewing policies.
 
     A ratio is judged on `cost`, whatever `rate` a committee has chosen. With a build-up, both are already premiums.
+    A target after lapses is judged on the `renewals`.
     """
     target, limits = standing(changes)
-    expense = target.fixed_expense if isinstance(target, TargetRatio | TargetChange) else 0.0
+    expense = fixed_expense_in(changes)
     if not target and not limits:
         return None
     for name, amount in (
@@ -48,6 +61,8 @@ def solve(book: RenewalBook, rate: Floats, cost: Floats, changes: Changes) -> Pr
     charged = book["charged"][rows] if book.has_current else np.nan
     if isinstance(target, TargetRatio):
         wanted = (cost[rows] + expense) @ years / target.ratio
+    elif isinstance(target, TargetAfterLapses):
+        wanted = now  # from which its search starts
     elif target.change is None:
         wanted = cost[rows] @ years
     else:
@@ -56,9 +71,13 @@ def solve(book: RenewalBook, rate: Floats, cost: Floats, changes: Changes) -> Pr
     pricing = pricing.model_copy(
         update={"fixed_expense": expense / book.level, "has_add_ons": "add_ons" in book.scores}
     )
-    if isinstance(target, TargetBuildUp):
-        pricing = pricing.model_copy(update={"tax": target.build_up.tax})
+    if build_up := build_up_in(changes):
+        pricing = pricing.model_copy(update={"tax": build_up.tax})
     plain = float(wanted / ((rate + pricing.fixed_expense) @ years))
+    if isinstance(target, TargetAfterLapses):
+        if not renewals:
+            raise InputError("A target after lapses needs an assumption about lapses. Set one, or use another target.")
+        return solved(LevelSearch(renewals, rate, pricing.model_copy(update={"scale": plain})), target)
     if not limits:
         return pricing.model_copy(update={"scale": plain})
 

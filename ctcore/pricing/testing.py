@@ -4,8 +4,10 @@ from contextlib import suppress
 
 from ctcore.errors import InputError
 from ctcore.pricing.book import RenewalBook
-from ctcore.pricing.changes import Changes
-from ctcore.pricing.proposed import ProposedRates
+from ctcore.pricing.changes import Changes, TargetAfterLapses, TargetBuildUp, TargetChange, standing
+from ctcore.pricing.effects import loaded_rates, prices
+from ctcore.pricing.proposed import ProposedRates, final_rates
+from ctcore.pricing.solving import baseline
 
 
 def on_the_tested_fit(book: RenewalBook, changes: Changes) -> ProposedRates | None:
@@ -16,6 +18,7 @@ def on_the_tested_fit(book: RenewalBook, changes: Changes) -> ProposedRates | No
     """
     if not (tested := book.tested):
         return None
+    changes = _at_the_same_level(book, changes)
     with suppress(InputError):
         return ProposedRates.of(tested, changes)
     proposed = ProposedRates.of(tested, ())
@@ -23,3 +26,22 @@ def on_the_tested_fit(book: RenewalBook, changes: Changes) -> ProposedRates | No
         with suppress(InputError):
             proposed = ProposedRates.of(tested, (*proposed.changes, change))
     return proposed
+
+
+def _at_the_same_level(book: RenewalBook, changes: Changes) -> Changes:
+    """Put the overall change that a target after lapses comes to in its place.
+
+    The tested fit's profit peaks at another height, so the target itself might be out of its reach.
+    """
+    if not isinstance(target := standing(changes)[0], TargetAfterLapses):
+        return changes
+    proposed = ProposedRates.of(book, changes)
+    price = prices(book, proposed, loaded_rates(book, proposed, final_rates(book, changes).rows))
+    change = float(price @ book.years / (baseline(book) @ book.years) - 1)
+    fields = target.model_dump(include={"reason", "author"}) | {"change": change}
+    plain = (
+        TargetBuildUp(build_up=target.build_up, **fields)
+        if target.build_up
+        else TargetChange(fixed_expense=target.fixed_expense, **fields)
+    )
+    return tuple(plain if each is target else each for each in changes)

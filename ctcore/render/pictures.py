@@ -114,6 +114,9 @@ def _chart(axes: Axes, chart: Chart) -> None:
             )
             if low is not None and high is not None:
                 axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+            for k in np.flatnonzero(np.array(series.labels, dtype=str) != "").tolist():
+                axes.plot(x[k], values[k], ".", color=colour, markersize=5)
+                axes.annotate(series.labels[k], (x[k], values[k]), (3, 3), textcoords="offset points", fontsize=7)
     names = [series.name if len(series.name) < 40 else theme.short(series.name) for series in chart.series]
     if chart.reference:
         handles.append(axes.axhline(chart.reference[0], color=theme.GREY, linestyle=":", linewidth=1))

@@ -145,6 +145,18 @@ def _add(drawn: go.Figure, series: Series, x: list[Any], colour: str, categorica
         drawn.add_scatter(
             x=x, y=values, mode="lines+markers" if categorical else "lines", line=line, marker={"size": 5}, **hover
         )
+        if labelled := [k for k, label in enumerate(series.labels) if label]:
+            drawn.add_scatter(
+                x=[x[k] for k in labelled],
+                y=values[labelled],
+                mode="markers+text",
+                text=[_text(series.labels[k]) for k in labelled],
+                textposition="top right",
+                marker={"color": colour, "size": 6},
+                cliponaxis=False,
+                showlegend=False,
+                hoverinfo="skip",
+            )
 
 
 def _heat_map(chart: HeatMap) -> go.Figure:

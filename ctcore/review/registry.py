@@ -18,6 +18,7 @@ from ctcore.review.topics.drivers.topic import DRIVERS
 from ctcore.review.topics.groups.topic import GROUPS
 from ctcore.review.topics.history.topic import OWN_HISTORY
 from ctcore.review.topics.impact.topic import IMPACT_ON_PRICES
+from ctcore.review.topics.lapses.topic import LAPSES
 from ctcore.review.topics.rates.topic import RATES
 from ctcore.review.topics.refit.topic import REFIT
 from ctcore.review.topics.rivals.judging import AGAINST_EACH
@@ -32,6 +33,7 @@ TOPICS: list[Topic] = [
     OWN_HISTORY,
     DRIVERS,
     RATES,
+    LAPSES,
     IMPACT_ON_PRICES,
     GROUPS,
     ADEQUACY,

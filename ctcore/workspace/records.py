@@ -12,7 +12,7 @@ from ctcore.analysis.layout import Layout
 from ctcore.indication.basis import Basis
 from ctcore.portfolio.adopted import Gives, LearnedFrom
 from ctcore.portfolio.summary import Summary
-from ctcore.pricing.changes import Changes
+from ctcore.pricing.changes import Changes, lapses_in
 from ctcore.recipes import Method, Recipe, Training
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
@@ -85,7 +85,7 @@ class Portfolio(Record, frozen=True):
 
 class Model(Record, frozen=True):
     kind = "model"
-    made_from = ("portfolio", "parent", "adopted")
+    made_from = ("portfolio", "parent", "adopted", "retention_model")
     name: str
     portfolio: str
     predictor: str
@@ -111,6 +111,11 @@ class Model(Record, frozen=True):
     @property
     def adopted(self) -> str | None:
         return self.recipe.adopted
+
+    @property
+    def retention_model(self) -> str | None:
+        """The id of the model whose lapses a proposal assumes."""
+        return lapses.model if (lapses := lapses_in(self.changes)) else None
 
     @property
     def is_proposal(self) -> bool:

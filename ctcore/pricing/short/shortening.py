@@ -22,7 +22,7 @@ from ctcore.wording import counted
 
 def _shaped_by(rates: WorkingRates) -> tuple[RenewalBook, kinds.Changes]:
     """Return all that a tariff's tables depend on, which is not its level."""
-    level = kinds.AnyTarget | kinds.MultiplyPeril | kinds.Limits | kinds.Rebase
+    level = kinds.AnyTarget | kinds.MultiplyPeril | kinds.Limits | kinds.Rebase | kinds.Lapses
     changes = [change for change in rates.changes if not isinstance(change, level)]
     while changes and isinstance(changes[-1], kinds.TablesOnly):
         changes.pop()

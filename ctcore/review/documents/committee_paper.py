@@ -18,6 +18,8 @@ from ctcore.review.topics.drivers.tables import DriverTables
 from ctcore.review.topics.history import presenting as history
 from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.impact.tables import ImpactTables
+from ctcore.review.topics.lapses import presenting as lapses
+from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
@@ -29,7 +31,7 @@ MOST_CHARTS = 4  # of relativities
 ROOM_FOR_A_CHART, PARAGRAPH_END = 2700, 90
 MOST_NOTES = 3  # conditions, or pinned views
 LEAST_SHARE = 0.005  # of exposure, for a value to be quoted as a factor's extreme
-_OVERALL = ("target ratio", "target change", "build-up", "limits")  # kinds of change
+_OVERALL = ("target ratio", "target change", "build-up", "target after lapses", "lapses", "limits")  # kinds of change
 _EXTREMES = f"among values with at least {LEAST_SHARE:.1%} of exposure"
 
 
@@ -60,6 +62,7 @@ def body(submission: Submission) -> dict[str, Section]:
         "responsibility": _responsibility(submission),
         "reds": _reds_and_gaps(submission),
         "changes": _changes(results, proposed, submission.change_kinds) if proposed else Section("", []),
+        "lapses": lapses.for_the_committee(results),
         "build-up": build_up.for_the_committee(results),
         "relativities": _proposed(results, proposed) if proposed else _fitted(results),
         "who pays": _who_pays(results),
@@ -189,7 +192,8 @@ def _proposed(results: Results, proposed: ProposalTables) -> Section:
     charted = sorted(
         (name for name in order if len(tables[name]) > 1), key=lambda name: not tables[name]["changed"].any()
     )
-    charted = charted[: MOST_CHARTS - (proposed.tariff_lengths is not None)]  # whose own chart takes the room of one
+    # The chart of lengths takes the room of one, and the section on lapses that of two.
+    charted = charted[: MOST_CHARTS - (proposed.tariff_lengths is not None) - 2 * results.has(LapseTables)]
     moved = [name for name in order if size[name] > 0][:3]
     sentences = [
         f"The relativities move most from the {old} ones for {listed(moved)}." if moved else "",

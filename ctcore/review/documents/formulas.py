@@ -3,6 +3,7 @@
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Table
 from ctcore.review.topics.adequacy.tables import AdequacyTables, BuildUpTables
+from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates.tables import ProposalTables
 
 Formulas = list[tuple[str, str]]  # each quantity, and how it is worked out. A model's start with its rate.
@@ -182,7 +183,9 @@ def _assumptions(results: Results) -> list[str]:
             "Within a peril and segment, cost above the cap is in proportion to capped cost.",
             "Claims will develop as earlier ones did, and the trend will hold until the rates have run off.",
         ]
-    if results.layout.is_proposal:
+    if results.has(LapseTables):
+        assumed.append("After lapses: the log odds of renewing fall in a straight line with the log of the offer.")
+    elif results.layout.is_proposal:
         assumed.append("The same policies renew, whatever their price.")
     return assumed
 

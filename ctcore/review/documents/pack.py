@@ -15,7 +15,7 @@ from ctcore.wording import day
 
 # The model documentation's sections, in order. A topic's section that is not named here follows those of testing.
 _MAKING = ["data", "live_tariff", "method", "formulas", "factors"]
-_MONEY = ["large_losses", "judgements", "cross_checks", "adequacy", "sensitivity", "proposal", "moves"]
+_MONEY = ["large_losses", "judgements", "cross_checks", "adequacy", "sensitivity", "proposal", "lapses", "moves"]
 _TESTING = ["tests", "accuracy", "perils", "challengers", "segments", "weights", "thinnest", "estimates"]
 _TESTING += ["history", "refit", "importance", "impact", "groups"]
 _CLOSING = ["limitations", "since", "monitoring_plan", "challenges", "minute", "record", "sources"]

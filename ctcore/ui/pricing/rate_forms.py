@@ -33,11 +33,11 @@ class Editor:
     findings: Findings
     book: RenewalBook
 
-    def _form(self, name: str) -> Form:
+    def form(self, name: str) -> Form:
         review = self.findings.review.id
         return Form(self.findings.workspace, f"rates {review} {name}", versions.draft_of(review))
 
-    def _apply(self, form: Form, make: Make, label: str = "Apply") -> None:
+    def apply(self, form: Form, make: Make, label: str = "Apply") -> None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             reason = st.text_input(max_chars=2000, **form.box("Reason"))
             asked = form.pressed(label, submits=True, type="primary")
@@ -59,11 +59,11 @@ class Editor:
         chosen = st.segmented_control(
             "Change", list(tools), default="Multiply", required=True, key=f"tool {bool(factor.points)}"
         )
-        form = self._form(f"{chosen} {factor.name}")
+        form = self.form(f"{chosen} {factor.name}")
         with st.form(form.key, border=False):
             with st.container(horizontal=True):
                 make = tools[chosen](form, factor)
-            self._apply(form, make)
+            self.apply(form, make)
 
     def _where(self, form: Form, factor: Factor) -> Callable[[], dict[str, Any]]:
         if not factor.points:
@@ -85,11 +85,11 @@ class Editor:
             self._where(form, factor),
             st.number_input(value=None, format="%g", placeholder="0.9 takes 10% off", **form.box("By")),
         )
-        return lambda reason: [kinds.Multiply(**chosen(), multiplier=_given(by, "multiplier"), reason=reason)]
+        return lambda reason: [kinds.Multiply(**chosen(), multiplier=required(by, "multiplier"), reason=reason)]
 
     def _set(self, form: Form, factor: Factor) -> Make:
         chosen, to = self._where(form, factor), st.number_input(value=None, format="%g", **form.box("Relativity"))
-        return lambda reason: [kinds.Set(**chosen(), relativity=_given(to, "relativity"), reason=reason)]
+        return lambda reason: [kinds.Set(**chosen(), relativity=required(to, "relativity"), reason=reason)]
 
     def _group(self, form: Form, factor: Factor) -> Make:
         chosen = self._where(form, factor)
@@ -122,7 +122,7 @@ class Editor:
     def _part_way(self, form: Form, factor: Factor) -> Make:
         share = st.number_input("Share of the move from current (%)", value=50.0, format="%g", step=5.0)
         name = factor.name if st.selectbox("For", ["This factor", "Every factor"]) == "This factor" else None
-        return lambda reason: [kinds.PartWay(factor=name, share=_share(share, "share", 0, 100), reason=reason)]
+        return lambda reason: [kinds.PartWay(factor=name, share=as_share(share, "share", 0, 100), reason=reason)]
 
     def table(self, factor: Factor, table: pd.DataFrame) -> None:
         columns = rate_tables.columns(self.findings.results, factor.name, table)
@@ -136,7 +136,7 @@ class Editor:
             "level": st.column_config.TextColumn("Level"),
             "proposed": st.column_config.NumberColumn("Proposed (type here)", format="%.3f"),
         }
-        form, state = self._form(f"table {factor.name}"), st.session_state
+        form, state = self.form(f"table {factor.name}"), st.session_state
         # Edits are held by their place in the table, so while there are any, it keeps the rows that it was drawn with.
         has_edits = state.get(f"grid of {form.key}", {}).get("edited_rows")
         if not has_edits or list(state[f"rows of {form.key}"]["level"]) == list(table["level"]):
@@ -159,7 +159,7 @@ class Editor:
                     for _, row in rows[~np.isclose(rows["typed"], rows["proposed"], rtol=1e-9)].iterrows()
                 ]
 
-            self._apply(form, make, "Apply the edits")
+            self.apply(form, make, "Apply the edits")
 
     def upload(self, factor: Factor, table: pd.DataFrame) -> None:
         template = pd.DataFrame({"factor": factor.name, "level": table["level"], "now": table["proposed"].round(4)})
@@ -169,7 +169,7 @@ class Editor:
         show.download("Download this table, to fill in", lambda: portfolios.as_csv(template), "changes.csv")
         st.caption("Fill in a multiplier or a relativity on the rows to change. One file can change several factors.")
         numbers = [other.name for other in self.book.factors if other.points]
-        form = self._form("upload")
+        form = self.form("upload")
         with uploads.answers(form.key) as answers, st.form(form.key, border=False):
             file = st.file_uploader("A file of changes", uploads.KINDS, key=f"file of {form.key}")
 
@@ -181,14 +181,14 @@ class Editor:
                         raise InputError(f"No row of {path.name} has a multiplier or a relativity filled in.")
                     return changes
 
-            self._apply(form, make, "Apply the file")
+            self.apply(form, make, "Apply the file")
 
     def tables_only(self, changes: kinds.Changes) -> None:
         with st.spinner("Validating each length of tariff"):
             lengths = proposing.lengths(self.findings.workspace, self.findings.review, changes)
         show.blocks(short_tariffs.to_choose_from(lengths), "lengths")
         st.caption("This keeps a base rate and tables, as a rating engine loads them. It replaces any earlier choice.")
-        form, shortest, some = self._form("tables"), "The shortest within noise", "At most so many rows"
+        form, shortest, some = self.form("tables"), "The shortest within noise", "At most so many rows"
         with st.form(form.key, border=False):
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 length = st.radio("Length", [shortest, some, "Every row"], horizontal=True)
@@ -203,20 +203,20 @@ class Editor:
                 wanted = rows or ("shortest" if length == shortest else "every")
                 return [kinds.TablesOnly(rows=wanted, two_way=two_way, reason=reason)]
 
-            self._apply(form, make)
+            self.apply(form, make)
 
     def of_all_factors(self) -> None:
         steps: dict[str, type[kinds.Refit | kinds.Rebase]] = {
             "Refit the other factors around those changed so far": kinds.Refit,
             "Only rebase, to the fitted model's total": kinds.Rebase,
         }
-        form = self._form("all")
+        form = self.form("all")
         with st.form(form.key, border=False):
             chosen = st.radio("Step", list(steps), label_visibility="collapsed")
-            self._apply(form, lambda reason: [steps[chosen](reason=reason)])
+            self.apply(form, lambda reason: [steps[chosen](reason=reason)])
 
     def of_peril(self, factor: Factor) -> None:
-        form, scopes = self._form(f"peril {factor.name}"), ["Every policy", "Some values of this factor"]
+        form, scopes = self.form(f"peril {factor.name}"), ["Every policy", "Some values of this factor"]
         is_whole = st.segmented_control("For", scopes, default=scopes[0], required=True, key="peril for") == scopes[0]
         with st.form(form.key, border=False):
             with st.container(horizontal=True):
@@ -230,31 +230,31 @@ class Editor:
                 if not peril:
                     raise InputError("Choose a peril.")
                 return [
-                    kinds.MultiplyPeril(peril=peril, **chosen(), multiplier=_given(by, "multiplier"), reason=reason)
+                    kinds.MultiplyPeril(peril=peril, **chosen(), multiplier=required(by, "multiplier"), reason=reason)
                 ]
 
-            self._apply(form, make)
+            self.apply(form, make)
         st.caption(
             "It moves prices, but not the tables shown here. A target still sets the total, so the rest make room."
         )
 
     def of_build_up(self, changes: kinds.Changes) -> None:
-        aim, target, form = kinds.standing(changes)[0], self.findings.review.paper.target, self._form("build-up")
+        aim, target, form = kinds.standing(changes)[0], self.findings.review.paper.target, self.form("build-up")
         aim = aim if isinstance(aim, kinds.TargetBuildUp) else None
-        stored = aim.build_up if aim else target.build_up if target else None
-        if stored and not aim:
+        stored = kinds.build_up_in(changes) or (target.build_up if target else None)
+        if stored and not kinds.build_up_in(changes):
             st.caption("These are the figures of the paper's target. Apply them, or change them first.")
         boxes = BuildUpBoxes(self.findings, form, stored)
         with st.form(form.key, border=False, enter_to_submit=False):
             typed = boxes.draw()
-            change = _percent_box(form, "Then scale to an overall change of (%)", aim.change if aim else None)
+            change = percent_box(form, "Then scale to an overall change of (%)", aim.change if aim else None)
 
             def make(reason: str) -> list[AnyChange]:
-                overall = None if change is None else _share(change, "change", -90, 300)
+                overall = None if change is None else as_share(change, "change", -90, 300)
                 new = kinds.TargetBuildUp(build_up=typed(), change=overall, reason=reason)
                 return [] if aim and (aim.build_up, aim.change) == (new.build_up, new.change) else [new]
 
-            self._apply(form, make)
+            self.apply(form, make)
 
     def of_level(self, changes: kinds.Changes) -> None:
         (aim, limits), target, response = (
@@ -262,18 +262,20 @@ class Editor:
             self.findings.review.paper.target,
             self.findings.results.response,
         )
-        money, form = self.book.is_premium, self._form("level")
+        money, form = self.book.is_premium, self.form("level")
         if isinstance(aim, kinds.TargetBuildUp):
             st.caption("The target is the build-up. A ratio or a change that is typed here would take its place.")
             aim = target = None
+        elif isinstance(aim, kinds.TargetAfterLapses):
+            st.caption("The target is set under Lapses. A ratio or a change that is typed here would take its place.")
         target = target if target and target.ratio else None
         with st.form(form.key, border=False):
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 first = (
                     aim.ratio if isinstance(aim, kinds.TargetRatio) else target.ratio if target and not aim else None
                 )
-                ratio = _percent_box(form, "Target ratio (%)", first) if money else None
-                change = _percent_box(
+                ratio = percent_box(form, "Target ratio (%)", first) if money else None
+                change = percent_box(
                     form, "Or overall change (%)" if money else "Overall change (%)", getattr(aim, "change", None)
                 )
                 held = getattr(aim or target, "fixed_expense", 0.0)
@@ -289,9 +291,9 @@ class Editor:
             with st.container(horizontal=True):
                 cap = floor = table_floor = None
                 if self.book.has_current:
-                    cap = _percent_box(form, "Largest rise (%)", limits.cap if limits else None)
-                    table_floor = _percent_box(form, "Limit falls in the tables (%)", _size(limits, "table_floor"))
-                    floor = _percent_box(form, "Or largest fall at renewal (%)", _size(limits, "floor"))
+                    cap = percent_box(form, "Largest rise (%)", limits.cap if limits else None)
+                    table_floor = percent_box(form, "Limit falls in the tables (%)", _size(limits, "table_floor"))
+                    floor = percent_box(form, "Or largest fall at renewal (%)", _size(limits, "floor"))
                 least = limits.minimum if limits and limits.minimum else None
                 minimum = (
                     st.number_input(
@@ -313,18 +315,18 @@ class Editor:
                 if change is not None and (typed_change or ratio is None):
                     new.append(
                         kinds.TargetChange(
-                            change=_share(change, "change", -90, 300), fixed_expense=expense, reason=reason
+                            change=as_share(change, "change", -90, 300), fixed_expense=expense, reason=reason
                         )
                     )
                 elif ratio is not None:
-                    share = _share(ratio, "target ratio", 5, 150)
+                    share = as_share(ratio, "target ratio", 5, 150)
                     new.append(kinds.TargetRatio(ratio=share, fixed_expense=expense, reason=reason))
                 if floor is not None and table_floor is not None:
                     raise InputError("Limit falls in the tables or at renewal, not both.")
                 if cap is not None or floor is not None or table_floor is not None or minimum:
-                    rise = None if cap is None else _share(cap, "largest rise", 0, 1000)
+                    rise = None if cap is None else as_share(cap, "largest rise", 0, 1000)
                     fall, in_tables = (
-                        None if percent is None else -_share(abs(percent), "largest fall", 0, 99)
+                        None if percent is None else -as_share(abs(percent), "largest fall", 0, 99)
                         for percent in (floor, table_floor)
                     )
                     new.append(
@@ -335,7 +337,7 @@ class Editor:
                 standing = [old.model_dump(exclude={"reason", "author"}) for old in (aim, limits) if old]
                 return [one for one in new if one.model_dump(exclude={"reason", "author"}) not in standing]
 
-            self._apply(form, make)
+            self.apply(form, make)
         if self.book.has_current:
             st.caption(
                 "A limit in the tables moves new business prices too, and some renewals may still fall further. One at "
@@ -376,17 +378,17 @@ def _in_percent(share: float | None) -> float | None:
     return None if share is None else round(100.0 * share, 8)
 
 
-def _percent_box(form: Form, label: str, share: float | None) -> float | None:
+def percent_box(form: Form, label: str, share: float | None) -> float | None:
     return st.number_input(value=None, format="%g", step=0.5, placeholder="None", **form.box(label, _in_percent(share)))
 
 
-def _given(value: float | None, name: str) -> float:
+def required(value: float | None, name: str) -> float:
     if value is None:
         raise InputError(f"Give the {name}.")
     return value
 
 
-def _share(percent: float, name: str, low: float, high: float) -> float:
+def as_share(percent: float, name: str, low: float, high: float) -> float:
     if not low <= percent <= high:
         raise InputError(f"The {name} must be between {low:g}% and {high:g}%.")
     return round(percent / 100, 10)

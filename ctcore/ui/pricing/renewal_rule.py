@@ -13,8 +13,8 @@ from ctcore.workflows.governance import versions
 
 
 def record_as_outside(findings: Findings, tables: ProposalTables) -> None:
-    """Draw the form, if a proposal's floor leaves any renewal above the new business price."""
-    if not tables.has_renewals_above_new_business:
+    """Draw the form, if a proposal's floor, or tenure, can leave a renewal above the new business price."""
+    if not tables.has_renewals_above_new_business and tables.tenure_inputs is None:
         return
     workspace, review = findings.workspace, findings.review
     st.subheader("Renewal against new business", anchor=False)
@@ -23,9 +23,10 @@ def record_as_outside(findings: Findings, tables: ProposalTables) -> None:
         st.text(recorded_as_outside(record))
         form.show_unsent()
         return
+    remedy = "Limit the fall in the tables instead" if tables.tenure_inputs is None else "Fit a model without tenure"
     st.text(
         "FCA ICOBS 6B bars a renewal price above the equivalent new business price, in consumers' home and motor "
-        "insurance. Limit the fall in the tables instead, or record why this book is outside the rule."
+        f"insurance. {remedy}, or record why this book is outside the rule."
     )
     if (reopen := paper_forms.may_write(workspace, review, "the paper", changes_paper=True)) is None:
         form.show_unsent()

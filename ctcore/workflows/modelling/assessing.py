@@ -182,10 +182,14 @@ def open_review(
         return change.add(opening, f"Opened review {opening.name}").id
 
 
-def sources_of(workspace: Workspace, record: Model | Portfolio) -> list[Adopted | Portfolio]:
-    """Return the adopted rates that a record rests on, and any portfolio that it was re-rated from."""
+def sources_of(workspace: Workspace, record: Model | Portfolio) -> list[Adopted | Portfolio | Model]:
+    """Return what else a record rests on: adopted rates, a portfolio before re-rating, and a retention model's own."""
     if isinstance(record, Model):
-        return [workspace.get(Adopted, record.adopted)] if record.adopted else []
+        sources: list[Adopted | Portfolio | Model] = [workspace.get(Adopted, record.adopted)] if record.adopted else []
+        if record.retention_model:
+            retention = workspace.get(Model, record.retention_model)
+            sources += [workspace.get(Portfolio, retention.portfolio), retention]
+        return sources
     adopted = [workspace.get(Adopted, each.adopted) for each in (record.summary.in_force, record.summary.rival) if each]
     return [*adopted, *([workspace.get(Portfolio, record.rerated_from)] if record.rerated_from else [])]
 

@@ -12,11 +12,13 @@ from ctcore.models.manual.factors import Factor
 from ctcore.outside.blending import exposure_by_row, overall_tables
 from ctcore.outside.reconciling import multipliers
 from ctcore.outside.tariff import OutsideTariff
+from ctcore.portfolio.suggest.protected import is_tenure
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.book import RenewalBook
 from ctcore.workflows.data import aligning, rerating
 from ctcore.workflows.modelling import plans
-from ctcore.workspace.records import Model, Portfolio
+from ctcore.workflows.pricing import retention
+from ctcore.workspace.records import Adopted, Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 
@@ -84,7 +86,21 @@ def _of_one_fit(
         peril_levels=peril_levels,
         channels={name: (j, channels[name]) for name, j in covers.channel_columns(layout).items()},
         share=len(scores) / whole["rows"],
+        rows_are_cells=portfolio.summary.rows_are_cells,
+        retention=alike.retention if alike else retention.matcher(workspace, portfolio, scores),
+        tenure_inputs=_tenure_inputs(workspace, model),
     )
+
+
+def _tenure_inputs(workspace: Workspace, model: Model) -> list[str]:
+    """Name the columns behind a model's prices whose headings speak of tenure, however they come into them."""
+    inputs = list(model.training.factors)
+    if prior := aligning.adopted_prior(workspace, model):
+        inputs += workspace.get(Adopted, prior.adopted).inputs
+    inputs += [
+        name for each in aligning.trained_on(workspace, model).derived if each.name in inputs for name in each.columns
+    ]
+    return list(filter(is_tenure, dict.fromkeys(inputs)))
 
 
 def _live_tables(

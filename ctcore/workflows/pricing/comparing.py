@@ -3,16 +3,21 @@
 from dataclasses import dataclass
 from threading import Lock
 
+import numpy as np
 from cachetools import LRUCache, cached
 
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
+from ctcore.pricing.changes import lapses_in
+from ctcore.pricing.proposed import renewals_of
 from ctcore.review.topics.comparison import measuring
-from ctcore.review.topics.comparison.presenting import Compared
+from ctcore.review.topics.comparison.presenting import Compared, ComparedAfterLapses
 from ctcore.review.topics.comparison.tables import ComparisonTables
+from ctcore.review.topics.lapses.measuring import outcomes as lapse_outcomes
 from ctcore.workflows import tasks
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.modelling import assessing
+from ctcore.workflows.pricing import proposing
 from ctcore.workspace import reviews
 from ctcore.workspace.records import Assessment
 from ctcore.workspace.reviews import Review
@@ -73,6 +78,26 @@ def compare(workspace: Workspace, chosen: list[Review]) -> Compared:
         tables=tables,
         in_force=place,
     )
+
+
+def after_lapses(workspace: Workspace, chosen: list[Review]) -> ComparedAfterLapses | None:
+    """Put every premium among some reviews through the lapses, costs and expenses of the first that assumes any."""
+    findings = [Findings(workspace, review) for review in chosen]
+    assumed = [lapses_in(each.model.changes) for each in findings]
+    if (source := next((k for k, lapses in enumerate(assumed) if lapses), None)) is None:
+        return None
+    book = proposing.book_of(workspace, chosen[source])
+    renewals, outcomes, beyond_seen = renewals_of(book, findings[source].model.changes), {}, []
+    assert renewals
+    for k, each in enumerate(findings):
+        if "proposed" not in each.scored.columns:
+            continue
+        prices = each.scored.within("all").rows(['"row"', "proposed"]).set_index("row")["proposed"]
+        offers = prices.reindex(book["row"][renewals.places]).to_numpy(float)
+        if not np.isnan(offers).any():  # or it covers other perils, and so other rows
+            outcomes[k] = lapse_outcomes(renewals, offers)
+            beyond_seen += [k] * renewals.is_beyond_seen(offers)
+    return ComparedAfterLapses(source, outcomes, beyond_seen) if outcomes else None
 
 
 @cached(LRUCache(8), key=lambda scored: tuple(each.source for each in scored), lock=Lock())

@@ -12,12 +12,14 @@ from ctcore.errors import InputError
 from ctcore.portfolio.columns import ROW, YEARS_A_ROW
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing.book import RenewalBook
-from ctcore.pricing.changes import AnyChange, Changes, TablesOnly, TargetBuildUp, TargetRatio, standing
+from ctcore.pricing.changes import AnyChange, Changes, Lapses, TablesOnly, TargetRatio, build_up_in, lapses_in, standing
 from ctcore.pricing.effects import loaded_rates, prices
 from ctcore.pricing.proposed import ProposedRates, choice_of_length, final_rates
 from ctcore.pricing.testing import on_the_tested_fit
 from ctcore.recipes import Stage
 from ctcore.review.paper import Target
+from ctcore.review.topics.lapses.measuring import after_lapses
+from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates import measuring
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted
@@ -25,9 +27,9 @@ from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.governance import amending, writing
 from ctcore.workflows.governance.amending import LONGEST_NAME
 from ctcore.workflows.modelling import assessing, plans
-from ctcore.workflows.pricing import books
+from ctcore.workflows.pricing import books, retention
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Draft
+from ctcore.workspace.records import Draft, Model
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -53,6 +55,14 @@ def tried(workspace: Workspace, review: Review, changes: Changes, factor: str | 
     proposed, rows = ProposedRates.of(book, changes), final_rates(book, changes).rows
     factors = [factor] if factor else None
     return measuring.effects(book, proposed, rows, layout, factors, tested=on_the_tested_fit(book, changes))
+
+
+def tried_after_lapses(workspace: Workspace, review: Review, changes: Changes) -> LapseTables | None:
+    """Return the tables of what the changes would do after lapses, if they assume anything of those."""
+    if not lapses_in(changes):
+        return None
+    book, layout = book_of(workspace, review), assessing.subjects(workspace, review)[0].layout
+    return after_lapses(book, ProposedRates.of(book, changes), final_rates(book, changes).rows, layout)
 
 
 def lengths(workspace: Workspace, review: Review, changes: Changes) -> pd.DataFrame:
@@ -99,7 +109,9 @@ def undo(workspace: Workspace, review: Review, seen: int) -> None:
 
 
 def authored(workspace: Workspace, changes: Sequence[AnyChange]) -> Changes:
-    return tuple(change.model_copy(update={"author": workspace.actor.name.strip()}) for change in changes)
+    """Put the user's name to some changes, and tie any assumption about lapses to the very model that it names."""
+    pinned = (retention.pinned(workspace, change) if isinstance(change, Lapses) else change for change in changes)
+    return tuple(change.model_copy(update={"author": workspace.actor.name.strip()}) for change in pinned)
 
 
 def _redraft(workspace: Workspace, review: Review, action: str, changed: Callable[[Draft], Changes]) -> None:
@@ -127,6 +139,8 @@ def check(workspace: Workspace, review: Review, changes: Changes, name: str) -> 
     if not 0 < len(name.strip()) <= LONGEST_NAME:
         raise InputError(f"Give the proposal a name, of at most {LONGEST_NAME} characters.")
     _require_free(workspace, name.strip())
+    if (lapses := lapses_in(changes)) and lapses.model:
+        workspace.get(Model, lapses.model)  # which refuses one that was withdrawn
     ProposedRates.of(book_of(workspace, review), changes)
 
 
@@ -179,8 +193,8 @@ def carry_over(workspace: Workspace, review: Review, opened: str, changes: Chang
     aim, target = standing(changes)[0], review.paper.target
     if isinstance(aim, TargetRatio):
         target = Target(ratio=aim.ratio, fixed_expense=aim.fixed_expense)
-    elif isinstance(aim, TargetBuildUp):
-        target = Target(build_up=aim.build_up)
+    elif build_up := build_up_in(changes):
+        target = Target(build_up=build_up)
     if target:
         writing.add(workspace, opened, target)
 

@@ -10,7 +10,7 @@ from ctcore.models.manual.updating import Update, UpdatePrior, update
 from ctcore.portfolio.columns import EXPOSURE, ROW, START, STOP
 from ctcore.predictors.predictor import Tabulated
 from ctcore.pricing import grid
-from ctcore.pricing.changes import AnyTarget, EarnedChange, Limits, TablesOnly
+from ctcore.pricing.changes import AnyTarget, EarnedChange, Lapses, Limits, TablesOnly
 from ctcore.recipes import Stage
 from ctcore.responses.response import ITSELF
 from ctcore.wording import counted, listed
@@ -55,7 +55,8 @@ def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
 def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Stage) -> str:
     """Review the fitted model on the later portfolio, and return that review, with the changes in its draft.
 
-    A proposal's changes to tables follow them. Its target and limits were for their own day, and are left out.
+    A proposal's changes to tables follow them, with what it assumed of lapses. Its target and limits were for their own
+    day, and are left out.
     """
     check(workspace, review, portfolio)
     signed = assessing.subjects(workspace, review)[1]
@@ -71,6 +72,7 @@ def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Sta
     learned = proposing.authored(workspace, _earned(workspace, opened, model, portfolio))
     # What earlier experience had earned is learned afresh.
     kept = [c for c in signed.changes if not isinstance(c, EarnedChange | AnyTarget | Limits)]
+    kept = [c for c in kept if portfolio.summary.money.has_premium or not isinstance(c, Lapses)]
     if (proposed := plans.load(workspace, signed).changes) and proposed.choice:
         # On a short extract far more is within noise, so the tariff keeps the length that was signed.
         length = {"rows": proposed.choice.chosen.rows, "two_way": proposed.choice.chosen.two_way}

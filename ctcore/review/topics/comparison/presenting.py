@@ -12,6 +12,10 @@ from ctcore.review.sections import STATUS_WORDS, Block, Chart, Columns, Section,
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.adequacy.tables import AdequacyTables
 from ctcore.review.topics.comparison.tables import ComparisonTables
+from ctcore.review.topics.lapses import presenting as lapses
+from ctcore.review.topics.lapses import ranges
+from ctcore.review.topics.lapses.tables import LapseTables
+from ctcore.review.topics.lapses.words import profit_name
 from ctcore.wording import capitalised, listed, shown, with_interval
 
 LETTERS = "ABCD"
@@ -40,6 +44,48 @@ class Compared:
     @property
     def letters(self) -> list[str]:
         return list(LETTERS[: len(self.names)])
+
+
+@dataclass(frozen=True)
+class ComparedAfterLapses:
+    """Some reviews' premiums, all on the lapses and costs of one of them. Each is known by its place."""
+
+    source: int
+    outcomes: dict[int, pd.DataFrame]  # as `LapseTables.lapse_outcomes`
+    beyond_seen: list[int]
+
+
+def after_lapses(compared: Compared, lapsed: ComparedAfterLapses) -> Section:
+    """Write the section that sets each premium's figures after lapses beside today's, and an unchanged book's."""
+    results, source = compared.each[lapsed.source], LETTERS[lapsed.source]
+    tables = results.tables(LapseTables)
+    figures = {LETTERS[k]: ranges.estimates(results, outcomes) for k, outcomes in lapsed.outcomes.items()}
+    first, expenses = next(iter(figures.values())), tables.basis["expenses"]
+    most, kept = (max(figures, key=lambda letter: figures[letter]["proposed"][name]) for name in ("profit", "policies"))
+    finding = f"All are put through {source}'s lapses, claims costs and expenses, whatever they assume themselves."
+    if len(figures) > 1:
+        finding = (
+            f"After lapses, {most} is expected to leave the most {profit_name(expenses).lower()}, and {kept} to keep "
+            f"the most policies. {finding}"
+        )
+    if lapsed.beyond_seen and not tables.is_judgement:
+        finding += f" The prices of {listed(LETTERS[k] for k in lapsed.beyond_seen)} lie beyond the changes seen."
+    if left_out := [letter for letter in compared.letters if letter not in figures]:
+        finding += f" Left out, for want of a premium on these policies: {listed(left_out)}."
+
+    def columns(today: str, proposed: str) -> dict[str, dict[str, float]]:
+        return {"Today's rates": first[today]} | {letter: each[proposed] for letter, each in figures.items()}
+
+    differences = {f"{letter} less today": each["difference"] for letter, each in figures.items()}
+    blocks: list[Block] = [
+        finding,
+        lapses.table_of(
+            results, "After lapses, with 95% ranges", expenses, columns("today", "proposed") | differences, differences
+        ),
+        lapses.table_of(results, "If all renew", expenses, columns("today_all_renew", "proposed_all_renew")),
+        f"{lapses.assumption(tables)} {lapses.what_profit_is(tables)} {lapses.what_ranges_allow_for(tables)}",
+    ]
+    return Section(lapses.TITLE, blocks, caption=lapses.CAPTION)
 
 
 def overview(compared: Compared) -> Section:

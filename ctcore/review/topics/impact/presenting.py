@@ -12,7 +12,7 @@ from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.impact.measuring import LEAST_SHARE
 from ctcore.review.topics.impact.tables import ImpactTables
 
-RENEWING = "The latest policies, each against what it pays now. It assumes that the same policies renew."
+RENEWING = "The latest policies, each against what it pays now. These figures assume that the same policies renew."
 MOST_MOVING = 8  # segments each way
 SEGMENT_MOVES: Columns = {
     "segment": ("Segment", "text"),

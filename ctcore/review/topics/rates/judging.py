@@ -2,7 +2,7 @@
 
 from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
-from ctcore.review.topics.rates.presenting import above_new_business, recorded_as_outside
+from ctcore.review.topics.rates.presenting import above_new_business, priced_on_tenure, recorded_as_outside
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted
 
@@ -29,17 +29,20 @@ def _changes(results: Results) -> Ruling:
 
 def _renewal_prices(results: Results) -> Ruling:
     tables = results.tables(ProposalTables)
-    if not tables.has_renewals_above_new_business:
+    on_tenure = priced_on_tenure(tables)
+    if not (on_tenure or tables.has_renewals_above_new_business):
         return "green", (
             "The proposal prices no renewal in this book above the same risk as new business. That is a test of its "
             "own prices, and not of the offers that customers get."
         )
-    finding = above_new_business(results, tables)
+    floor = above_new_business(results, tables) if tables.has_renewals_above_new_business else ""
+    finding = f"{on_tenure} {floor}".strip()
     if record := results.paper.outside_renewal_rule:
         return "amber", f"{finding} {recorded_as_outside(record)}"
+    remedy = "Fit the model without it" if on_tenure else "On Rates, limit the fall in the tables instead"
     return "red", (
-        f"{finding} FCA ICOBS 6B bars that in consumers' home and motor insurance. On Rates, limit the fall in the "
-        "tables instead, or record why the book is outside the rule."
+        f"{finding} FCA ICOBS 6B bars that in consumers' home and motor insurance. {remedy}, or record why the book "
+        "is outside the rule."
     )
 
 
@@ -48,6 +51,7 @@ RENEWAL_PRICES = Check(
     "Renewal against new business",
     _renewal_prices,
     "proposal",
+    revision=2,
     applies=lambda layout: layout.is_proposal,
 )
 CHANGES = Check("changes", "Changes and the evidence", _changes, "proposal", applies=lambda layout: layout.is_proposal)

@@ -19,10 +19,12 @@ from ctcore.pricing.changes import (
     AnyChange,
     AnyTarget,
     EarnedChange,
+    Lapses,
     Limits,
     MultiplyPeril,
     Rebase,
     TablesOnly,
+    lapses_in,
     standing,
 )
 from ctcore.pricing.effects import against_the_evidence, loaded_rates, prices
@@ -79,6 +81,7 @@ def effects(
         proposal_groups=_groups(book, renewing.assign(cost=cost[book.renewing]), layout),
         rates=pd.concat(rates, ignore_index=True),
         proposal_uses=_uses(book, proposed, proposed.loadings, price) if proposed.loadings else None,
+        tenure_inputs=pd.DataFrame({"column": book.tenure_inputs}) if book.tenure_inputs else None,
         tariff_factors=_sizes(proposed) if proposed.is_short else None,
         tariff_lengths=None if proposed.choice is None else lengths(proposed.choice),
         rate_pairs=_pairs(proposed) if proposed.pairs else None,
@@ -221,7 +224,7 @@ def _is_changed_since_chosen(proposed: ProposedRates) -> bool:
     if (before := proposed.before_table_floor) and before.tables != proposed.tables:
         return True
     last = max(place for place, change in enumerate(proposed.changes) if isinstance(change, TablesOnly))
-    return not all(isinstance(c, AnyTarget | Limits | Rebase) for c in proposed.changes[last + 1 :])
+    return not all(isinstance(c, AnyTarget | Limits | Rebase | Lapses) for c in proposed.changes[last + 1 :])
 
 
 def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
@@ -232,13 +235,13 @@ def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
         for row in np.flatnonzero(flags)
         for place in {table.set_by[row], *(table.left_outside_by[row] if table.left_outside_by else ())}
     )
-    last = standing(proposed.changes)
+    last = *standing(proposed.changes), lapses_in(proposed.changes)
     tables = [change for change in proposed.changes if isinstance(change, TablesOnly)]
 
     def is_replaced(change: AnyChange) -> bool:
         if isinstance(change, TablesOnly):
             return change is not tables[-1] and not (change.is_plain and tables[-1].is_plain)
-        return isinstance(change, AnyTarget | Limits) and not any(change is c for c in last)
+        return isinstance(change, AnyTarget | Limits | Lapses) and not any(change is c for c in last)
 
     rows = [
         {

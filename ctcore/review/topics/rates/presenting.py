@@ -9,9 +9,11 @@ from ctcore.review.sections import Block, Columns, KeyFigure, Section, Table
 from ctcore.review.topics.adequacy.build_up import uses_table
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.impact.presenting import RENEWING, movement
+from ctcore.review.topics.lapses import presenting as lapses
+from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
-from ctcore.wording import counted, rounded_money, shown, with_interval
+from ctcore.wording import counted, listed, rounded_money, shown, with_interval
 
 TITLE = "The proposal"
 AGAINST = "Against the evidence"
@@ -26,16 +28,21 @@ def _a_year(results: Results) -> str:
     return " a year" if results.layout.basis and results.portfolio.money.as_at else ""
 
 
-def headline(results: Results, tried: ProposalTables | None = None) -> list[str]:
+def headline(
+    results: Results, tried: ProposalTables | None = None, tried_lapses: LapseTables | None = None
+) -> list[str]:
     """Say what a draft that was `tried`, or else the review's proposal, does overall. Any other review says nothing."""
     if not (tables := tried or results.find(ProposalTables)):
         return []
+    lapsed = tried_lapses or results.find(LapseTables)
+    after_lapses = [lapses.headline(results, lapsed)] if lapsed else []
     row = tables.summary
     change, gap = tables.overall_change, abs(row["proposed"] - row["current"])
     if row["in_premium"] and not row["is_premium"]:
         return [
             "The proposal sets a burning cost and no premium, since its changes include no target. Its effects are "
-            "shown at today's total premium."
+            "shown at today's total premium.",
+            *after_lapses,
         ]
     what = "premium" if row["is_premium"] else f"predicted {results.words.measure}"
     against = (
@@ -57,9 +64,8 @@ def headline(results: Results, tried: ProposalTables | None = None) -> list[str]
         )
     if row.get("add_ons"):
         change_in_total += f" Add-ons of {_amount(results, row['add_ons'])} pass through, outside these figures."
-    return [
-        " ".join(filter(None, [held_by_limits(tables), change_in_total, "That assumes that the same policies renew."]))
-    ]
+    assumed = "That is if every policy renews." if lapsed else "That assumes that the same policies renew."
+    return [" ".join(filter(None, [held_by_limits(tables), change_in_total, assumed])), *after_lapses]
 
 
 def combined_ratios(results: Results, tables: ProposalTables) -> dict[str, dict[str, float]]:
@@ -84,7 +90,7 @@ def held_by_limits(tables: ProposalTables) -> str:
     return f"New business prices change by {change:+.1%}. Of renewals, limits hold {' and '.join(shares)}."
 
 
-def figures(results: Results, tables: ProposalTables) -> list[KeyFigure]:
+def figures(results: Results, tables: ProposalTables, lapsed: LapseTables | None = None) -> list[KeyFigure]:
     """Return the few figures that a member looks at first."""
     row, accuracy = tables.summary, tables.proposal_accuracy.set_index("model")
     change = tables.overall_change
@@ -105,10 +111,13 @@ def figures(results: Results, tables: ProposalTables) -> list[KeyFigure]:
     elif row["in_premium"]:
         ratios = row["cost"] / row["proposed"], row["cost"] / row["current"]
         shown_first.append(("Expected loss ratio", f"{ratios[0]:.1%}", f"{ratios[1]:.1%} at today's rates"))
+    shown_first += lapses.key_figures(results, lapsed) if lapsed else []
     tenth = tables.over_a_tenth
     shown_first.append(
         ("Move by over 10%", f"{tables.share_moved:.1%}", f"{tenth['up']:.1%} up, {tenth['down']:.1%} down")
     )
+    if lapsed:  # the figures stay on screen, so they keep to one row
+        return shown_first
     shown_first.append(
         ("Gini", shown(accuracy.loc["price", "gini"], "3"), f"{shown(accuracy.loc['fitted', 'gini'], '3')} as fitted")
     )
@@ -194,6 +203,16 @@ def above_new_business(results: Results, tables: ProposalTables) -> str:
     return (
         f"The floor leaves {counted(row['above_new_business'], 'renewal')} above the new business price, by "
         f"{shares}{_amount(results, row['above_by'])}{_a_year(results)} in all."
+    )
+
+
+def priced_on_tenure(tables: ProposalTables) -> str:
+    """Say which of the columns that prices depend on seem to be tenure, if any do."""
+    if tables.tenure_inputs is None:
+        return ""
+    return (
+        f"Prices depend on {listed(tables.tenure_inputs['column'], 6)}, which seems to be how long a customer has "
+        "stayed. So a renewal can cost more than the same risk as new business."
     )
 
 

@@ -51,6 +51,8 @@ class ProposalTables(ImpactTables):
         For each `pair`, `factor` and `group`: each `level` in it, or the name of its band, with the `row_kind`.
     proposal_uses
         With a build-up, a row for each `use` of premium, such as commission: its total as `current` and `proposed`.
+    tenure_inputs
+        Each `column` that prices depend on and that seems to be tenure, if there are any.
     """
 
     proposal: pd.DataFrame
@@ -63,6 +65,7 @@ class ProposalTables(ImpactTables):
     rate_pairs: pd.DataFrame | None = None
     rate_pair_groups: pd.DataFrame | None = None
     proposal_uses: pd.DataFrame | None = None
+    tenure_inputs: pd.DataFrame | None = None
 
     @property
     def summary(self) -> "pd.Series":

@@ -1,0 +1,1 @@
+"""What does a proposal do once customers can leave?"""
