@@ -1,8 +1,10 @@
 import streamlit as st
 
+from ctcore.review.topics.adequacy.measuring import is_cost
 from ctcore.review.topics.impact import presenting as dislocation
 from ctcore.ui import session, show
 from ctcore.ui.evidence import renewal_offers, views
+from ctcore.ui.pricing import lapse_forms
 from ctcore.workflows.pricing import impact
 
 findings = session.open_review("Impact")
@@ -11,9 +13,13 @@ if not findings.model.modelled.sets_prices:
     if results.portfolio.schema.holds_renewal_offers:
         renewal_offers.offers_tab(findings)
     session.stop_unless_it_sets_prices(findings)
-tabs = {"moves": "Whose price moves", "groups": "Group outcomes", "offers": "Renewal offers"}
+tabs = {"moves": "Whose price moves", "lapses": "After lapses", "groups": "Group outcomes", "offers": "Renewal offers"}
+if findings.part or not (is_cost(results.layout) and results.portfolio.money.has_premium):
+    del tabs["lapses"]
 with session.open_tab("impact", tabs) as tab:
-    if tab == "offers":
+    if tab == "lapses":
+        lapse_forms.after_lapses(findings)
+    elif tab == "offers":
         renewal_offers.offers_tab(findings)
     elif tab == "groups":
         show.section(found := findings.section("groups"), heading=False)

@@ -19,6 +19,7 @@ from ctcore.review.topics.drivers.topic import DRIVERS
 from ctcore.review.topics.groups.topic import GROUPS
 from ctcore.review.topics.history.topic import OWN_HISTORY
 from ctcore.review.topics.impact.topic import IMPACT_ON_PRICES
+from ctcore.review.topics.lapses.topic import LAPSES
 from ctcore.review.topics.rates.topic import RATES
 from ctcore.review.topics.refit.topic import REFIT
 from ctcore.review.topics.renewal_offers.topic import REAL_OFFERS
@@ -36,6 +37,7 @@ TOPICS: list[Topic] = [
     OWN_HISTORY,
     DRIVERS,
     RATES,
+    LAPSES,
     IMPACT_ON_PRICES,
     REAL_OFFERS,
     GROUPS,

@@ -23,6 +23,7 @@ _MONEY = [
     "adequacy",
     "sensitivity",
     "proposal",
+    "lapses",
     "moves",
 ]
 _TESTING = ["tests", "accuracy", "perils", "challengers", "segments", "weights", "thinnest", "estimates"]

@@ -42,7 +42,12 @@ def offers_tab(findings: Findings) -> None:
         row = findings.results.tables(OfferTestTables).summary
         if session.may("preparer", "approver") and (row["breaches"] or row["tested"] < row["offers"]):
             content = partial(offer_testing.list_csv, workspace, workspace.get(OfferTest, tests[-1].test))
-            show.download("Download the breaches and untested offers (CSV)", content, "renewal_offers.csv")
+            show.download(
+                "Download the breaches and untested offers (CSV)",
+                content,
+                f"offers-{tests[-1].test[:16]}.csv",
+                disabled=not workspace.actor.name,
+            )
         if row["breaches"]:
             renewal_rule.outside_form(findings, "If this book is outside the rule, record why.")
     with session.attempt():

@@ -13,9 +13,11 @@ from ctcore.workflows.governance import versions
 
 
 def record_as_outside(findings: Findings, tables: ProposalTables) -> None:
-    """Draw the form, if a proposal's floor leaves any renewal above the new business price."""
-    if tables.has_renewals_above_new_business:
-        outside_form(findings, "Limit the fall in the tables instead, or record why this book is outside the rule.")
+    """Draw the form, if a proposal's floor, or tenure, can leave a renewal above the new business price."""
+    if not tables.has_renewals_above_new_business and tables.tenure_inputs is None:
+        return
+    remedy = "Limit the fall in the tables instead" if tables.tenure_inputs is None else "Fit a model without tenure"
+    outside_form(findings, f"{remedy}, or record why this book is outside the rule.")
 
 
 def outside_form(findings: Findings, advice: str) -> None:

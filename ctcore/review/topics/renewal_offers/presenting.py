@@ -86,7 +86,7 @@ def _sizes(tables: OfferTestTables) -> Table:
 def _by_tenure_chart(cells: pd.DataFrame) -> list[Chart]:
     rows = cells[(cells["tenure_band"] >= 0) & (cells["channel_band"] == EVERY)].dropna(subset="over_new_business")
     gap = Series("Offers against new business", "price", "bar", rows["over_new_business"].tolist())
-    title = "Offers against their new business price, by tenure"
+    title = "The average offer against its new business price, by tenure"
     return [Chart(title, rows["tenure"].tolist(), "Tenure (years)", "Above or below (%)", "change", [gap])]
 
 
