@@ -41,6 +41,7 @@ with tempfile.TemporaryDirectory() as workspace, dashboard(workspace) as address
     for label, percent in boxes.items():
         user.type(label, percent, "spinbutton")
     user.apply("As in the plan")
+    user.press("Use it")
     user.choose("Factor", "vehicle_age")
     user.open(user.page.url)
     picture(user, "rates", 975)

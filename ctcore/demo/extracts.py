@@ -6,6 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
+from ctcore.demo import live_tariff
 from ctcore.demo.motor_renewals import TRUE_COLUMNS, motor_offers
 from ctcore.demo.synthetic_cost import FACTORS, cost_book
 from ctcore.portfolio.mapping import Mapping
@@ -32,8 +33,8 @@ OFFERS_MAPPING = Mapping(
     offer="offer",
     last_premium="last_premium",
     channel="channel",
-    tenure="tenure_years",
-    factors=["driver_age", "tenure_years", "region", "cover", "channel"],
+    tenure="years_insured",
+    factors=["driver_age", "years_insured", "region", "cover", "channel"],
     currency="GBP",
 )
 
@@ -56,6 +57,13 @@ def offers_extract() -> pd.DataFrame:
     return motor_offers(cost_book(*EXTRACTS[BOOK])[0]).drop(columns=TRUE_COLUMNS)
 
 
+def write_offer_samples(folder: Path) -> None:
+    """Write the walk-through's small file of offers, and the tariff that they were made on."""
+    offers = motor_offers(cost_book(10_000)[0]).drop(columns=[*TRUE_COLUMNS, "postcode"])
+    offers.to_csv(folder / "synthetic_offers.csv", index=False, date_format="%d/%m/%Y", lineterminator="\n")
+    (folder / "synthetic_tariff.xlsx").write_bytes(live_tariff.workbook())
+
+
 def extract_csv(file: Literal["policies", "claims", "offers"]) -> bytes:
     """Return one of the files behind the demo's reviews."""
     if file == "offers":
@@ -63,3 +71,7 @@ def extract_csv(file: Literal["policies", "claims", "offers"]) -> bytes:
     book, claims = cost_book(*EXTRACTS[BOOK])
     text: str = (book.drop(columns=TRUTH) if file == "policies" else claims).to_csv(index=False)
     return text.encode()
+
+
+if __name__ == "__main__":
+    write_offer_samples(Path("data"))

@@ -28,20 +28,21 @@ def motor_offers(book: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
         book[is_due & (book["end_date"].dt.year == 2024)].reset_index(drop=True),
         np.random.default_rng([seed, 2]),
     )
-    offers = due[["policy_id", *FACTORS, "tenure_years"]].copy()
+    offers = due[["policy_id", *FACTORS]].copy()
     offers.insert(1, "renewal_date", due["end_date"])
-    offers[["driver_age", "vehicle_age", "tenure_years"]] += 1
+    offers[["driver_age", "vehicle_age"]] += 1
+    offers["years_insured"] = due["tenure_years"] + 1  # at renewal, where the book has those at the policy's start
     shares, loyalties = np.array(list(CHANNELS.values())).T
     channel = random.choice(len(CHANNELS), len(due), p=shares)
     offers["channel"] = pd.Categorical.from_codes(channel, pd.Index(list(CHANNELS)))
 
     last_discount, discount = random.choice(DISCOUNTS, (2, len(due)), p=[0.4, 0.2, 0.2, 0.2])
-    is_loaded = (offers["channel"] == "Broker") & (offers["tenure_years"] >= LOYAL_FROM)
+    is_loaded = (offers["channel"] == "Broker") & (offers["years_insured"] >= LOYAL_FROM)
     new_business = live_tariff.premium(offers)
     offers["last_premium"] = (due["premium"] * (1 - last_discount)).round(2)
     offers["offer"] = (new_business * (1 - discount) * np.where(is_loaded, LOYALTY_LOADING, 1)).round(2)
 
-    loyalty = 0.9 + 0.5 * np.log(offers["tenure_years"]) + 0.015 * (offers["driver_age"] - 45) + loyalties[channel]
+    loyalty = 0.9 + 0.5 * np.log(offers["years_insured"]) + 0.015 * (offers["driver_age"] - 45) + loyalties[channel]
     log_odds = loyalty - SENSITIVITY * np.log(offers["offer"] / offers["last_premium"])
     offers["renewed"] = (random.random(len(due)) < expit(log_odds)).astype(int)
     chance_after = expit(log_odds - SENSITIVITY * np.log(1.05))

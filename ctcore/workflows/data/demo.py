@@ -11,7 +11,7 @@ from ctcore.workspace.records import Adopted, Portfolio
 from ctcore.workspace.store import Workspace
 
 TARGET = Target(ratio=TARGET_RATIO)
-RETENTION = Recipe(response="retention")
+RETENTION = Recipe(response="retention", price_differences="randomised")
 
 
 def import_demo(workspace: Workspace) -> Portfolio:
