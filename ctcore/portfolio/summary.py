@@ -98,8 +98,9 @@ class Reconciliation(BaseModel, frozen=True):
 
     def shares(self, steps: list[ReconciliationLine], unit: RateUnit, *, money: bool = False) -> dict[str, float]:
         """Return what some faults took, as shares of the rows, exposure, claims and money meant for use."""
-        names = ["rows", unit.noun, "claims", "claim amounts", "premium"]
-        kept = names if money else names[:1] if unit.is_offer else names[:3]
+        # Each offer is a row, so the two shares go under one name.
+        of_offers = {"offers": ["rows", "rows", "lapses"], "quotes": ["rows", "rows", "sales"]}
+        names = [*of_offers.get(unit.measure, ["rows", unit.noun, "claims"]), "claim amounts", "premium"]
 
         def sizes(of: list[ReconciliationLine]) -> np.ndarray:
             # A row that was never on cover is no loss, unless it holds claims.
@@ -107,7 +108,7 @@ class Reconciliation(BaseModel, frozen=True):
             return np.asarray(np.abs(np.reshape(each, (-1, len(names)))).sum(axis=0))
 
         shares = sizes(steps) / np.maximum(sizes([self.used, *self.faults]), 1e-12)
-        return dict(zip(kept, map(float, shares), strict=False))
+        return dict(zip(names if money else names[:3], map(float, shares), strict=False))
 
     def with_exposure_times(self, factor: float) -> "Reconciliation":
         """Return the reconciliation with its exposure on another scale."""

@@ -41,7 +41,7 @@ PRICE_DIFFERENCES = {
 
 @dataclass(frozen=True)
 class RetentionPredictor(Trainable, Tabulated):
-    id, title, short_name = "retention", "Manual of odds, with a sensitivity to price", "odds"
+    id, title, short_name = "retention", "Manual of odds, with a sensitivity to price", "manual"
     advice = "It learns the response to price only from what the factors leave of each price change."
     options = ("seed", "interactions", "sensitivity", "prior_sensitivity", "prior_sd", "price_differences")
 

@@ -124,7 +124,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
         axes.set(zorder=1, facecolor="none")  # in front of the bars
         bars = scales.exposure_bars(chart)
         handles.append(volume.bar(bars.places, bars.heights, bars.width, color=theme.GREY, alpha=0.28))
-        names.append("Exposure")
+        names.append(chart.exposure_title or "Exposure")
         volume.set(ylim=(0, 2.5 * bars.heights.max()), ylabel=chart.exposure_title)
         volume.yaxis.set_major_formatter(_formatter("count"))
         bottom = min(0.0, axes.dataLim.y0) if np.isfinite(axes.dataLim.y0) else 0

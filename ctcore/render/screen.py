@@ -70,7 +70,7 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
         drawn.add_bar(
             x=bars.places.tolist() if bars.is_binned else x,
             y=bars.heights.tolist(),
-            name="Exposure",
+            name=chart.exposure_title or "Exposure",
             yaxis="y2",
             # Or it would take its turn among markers that stand abreast.
             **({"width": 0.8, "offset": -0.4} if categorical else {}),

@@ -296,14 +296,13 @@ def _kind_of_rows(draft: ImportDraft) -> None:
     is_question = isinstance(suggestion, AmbiguityError)
     if (draft.given and draft.given.holds_offers) or (not is_question and suggestion[0].holds_offers):
         st.button(
-            "These rows are policies, with claims",
+            "Read the rows as policies with claims instead",
             on_click=draft.start_again,
             args=(Mapping(offer=""),),
-            type="tertiary",
         )
     else:
-        label = "These rows are renewal offers or new quotes"
-        st.button(label, on_click=draft.start_again, args=(Mapping(holds_offers=True),), type="tertiary")
+        label = "Read the rows as renewal offers or new quotes instead"
+        st.button(label, on_click=draft.start_again, args=(Mapping(holds_offers=True),))
 
 
 def _to_replace(workspace: Workspace, sources: dict[str, str], draft: ImportDraft) -> Portfolio | None:

@@ -47,13 +47,13 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
         ]
         return Chart(title, list(table.index), "", axis, "percent" if shares else "2", series)
 
+    start = "start from a policy with every cover, and " * results.response.sets_prices
     blocks: list[Block] = [
         finding,
         Table.of_text("", ["", *names], ([name, *(side[name] for side in figures)] for name in figures[0])),
         bars(f"From the prior to the {words.estimate}, by factor", words.axis, added, shares=False),
         f"These are mean Shapley values over up to {SAMPLED} policies of each segment. The last bar is what they leave "
-        "of the way from the prior to the price: they start from a policy with every cover, and carry the chance in "
-        "that sample.",
+        f"of the way from the prior to the {words.estimate}: they {start}carry the chance in that sample.",
         bars("Attention to each factor", "Share of attention", attention, shares=True),
     ]
     return Section("Side by side", blocks, caption="All rows. The learning data among them flatters the model.")

@@ -129,9 +129,8 @@ def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
         worst = leaks.iloc[0]
         finding = f"{capitalised(worst['name'])} knows the {results.words.events} better than chance allows: "
         if worst["too_sure"]:
-            free = "are claim-free" if results.words.noun in ("claim", "") else f"have no {results.words.noun}"
             finding += (
-                f"of the {worst['picked']:,.0f} rows that it picks out, {worst['claim_free']:,.0f} {free}, "
+                f"of the {worst['picked']:,.0f} rows that it picks out, {worst['claim_free']:,.0f} are claim-free, "
                 f"where chance would leave about {worst['by_chance']:,.0f} or more."
             )
         else:

@@ -6,6 +6,7 @@ import pandas as pd
 from ctcore.analysis import statistics
 from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.families import Z95
+from ctcore.portfolio.columns import PRICE_CHANGE, PRICE_GAP
 from ctcore.portfolio.suggest import leakage
 from ctcore.review.topics.data.tables import LeakageTables
 
@@ -35,6 +36,10 @@ def measure_leakage(holdout: ScoredHoldout) -> LeakageTables:
     sources += [(rival.id, -1, rival.id, every_row) for rival in layout.rivals_in("in force")]
     # A risk's history is meant to foretell its claims, and cannot hold its own period's.
     sources.append(("price", -1, "(price / history)::FLOAT" if layout.history else "price", holdout.scored))
+    if offers := layout.units.exposure.is_offer:
+        # Among quotes, the price alone can rank sales better than any factor ranks claims.
+        by_price = {j for j in layout.numbers if layout.bandings[j].name in (PRICE_CHANGE, PRICE_GAP)}
+        sources = [source for source in sources if source[0] == "factor" and source[1] not in by_price]
     tested = []
     for source, j, name, scored in sources:
         rows = scored.rows(["policy", f'"{count_column}" AS claims', "exposure", f"{name} AS source"])
@@ -43,6 +48,8 @@ def measure_leakage(holdout: ScoredHoldout) -> LeakageTables:
         kept = draw // 2 % (1 + len(rows) // MOST_ROWS) == 0
         if rows["claims"][kept].any():
             measures = _measures(rows[kept], "source", (draw[kept] % 2).astype(np.intp))
+            # That bound is for counts. A chance can be near 1, and the import has looked for one that is.
+            measures |= {"too_sure": 0} if offers else {}
             tested.append({"source": source, "column": j} | measures)
     return LeakageTables(pd.DataFrame(tested, columns=COLUMNS))
 

@@ -11,7 +11,7 @@ from ctcore.review.topic import ModelUnderReview
 from ctcore.review.topics.retention.tables import SensitivityTables
 
 CHANGES = (-0.10, -0.05, 0.05, 0.10)
-BANDS = 10
+BANDS = 12
 
 
 def measure_sensitivity(model: ModelUnderReview) -> SensitivityTables | None:
@@ -26,7 +26,8 @@ def measure_sensitivity(model: ModelUnderReview) -> SensitivityTables | None:
     log_change, log_odds = retention.log_changes(offers), retention.log_odds(offers)
     rows = pd.DataFrame({"exposure": 1.0, "change": np.expm1(log_change), "modelled": expit(log_odds)})
     rows["claims"] = counted if predictor.response.is_conversion else 1 - counted
-    totals = rows.groupby(equal_exposure_bands(log_change, np.ones(len(rows)), BANDS)).sum()
+    # To the nearest 1%, so that a change which many offers share is one point.
+    totals = rows.groupby(equal_exposure_bands(log_change.round(2), np.ones(len(rows)), BANDS)).sum()
     dispersion = BINOMIAL.dispersion(counted, scores["price"].to_numpy(), pd.factorize(scores["policy"])[0])
     low, high = BINOMIAL.interval_within(totals, dispersion)
     bands = totals[["change", "modelled"]].assign(actual=totals["claims"], actual_low=low, actual_high=high)
