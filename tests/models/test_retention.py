@@ -171,7 +171,13 @@ def test_it_saves_loads_and_clones(book, model, tmp_path):
     with pytest.raises(InputError, match="model of retention"):
         load_fitted(tmp_path / "retention")
     copy = clone(Retention(2, 0.5, interactions="none"))
-    assert copy.get_params() == {"prior_sensitivity": 2, "prior_sd": 0.5, "interactions": "none", "random_state": 0}
+    assert copy.get_params() == {
+        "prior_sensitivity": 2,
+        "prior_sd": 0.5,
+        "interactions": "none",
+        "random_state": 0,
+        "price_differences": "unknown",
+    }
     with pytest.raises(NotFittedError):
         clone(model).predict(sample)
 

@@ -63,7 +63,7 @@ def _by_group(results: Results, table: pd.DataFrame) -> pd.DataFrame:
 def _observed(results: Results, table: pd.DataFrame) -> pd.DataFrame:
     """Add the observed relativity: the indicated one times A/E, so that the other factors are allowed for."""
     family = results.layout.family
-    low, high = family.interval(table["claims"], family.dispersion_within(table, results.dispersion))
+    low, high = family.interval_within(table, results.dispersion)
     scale = table["indicated"] / table["expected"].where(table["expected"] > 0)
     return table.assign(
         observed=scale * table["claims"],
