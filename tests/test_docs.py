@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tomllib
 
+import pandas as pd
 import pytest
 from helpers import ROOT, ctcore
 
@@ -31,8 +32,12 @@ def test_the_walk_throughs_commands_run(tmp_path, monkeypatch, no_charts):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     for line in code("docs/walk-through.md", "sh")[0].splitlines():
-        assert ctcore(*shlex.split(line)[1:]).exit_code == 0, line
+        done = ctcore(*shlex.split(line)[1:])
+        assert done.exit_code == (3 if "check-offers" in line else 0), line
     assert (tmp_path / "pack.pdf").read_bytes().startswith(b"%PDF")
+    breaches = pd.read_csv(tmp_path / "breaches.csv")
+    assert set(breaches["channel"]) == {"Broker"} and breaches["years_insured"].min() == 4
+    assert f"{len(breaches)} of its" in (ROOT / "docs/walk-through.md").read_text(encoding="utf-8")
 
 
 def test_the_reference_names_every_command_threshold_and_public_name():

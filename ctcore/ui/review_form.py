@@ -32,7 +32,7 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
         response = session.kept_choice("What to model", responses) if len(responses) > 1 else next(iter(responses))
         if portfolio.summary.money.perils and (refusal := RESPONSES["cost"].refusal(portfolio.summary)):
             st.text(refusal)
-    if RESPONSES[response].sets_prices:
+    if RESPONSES[response].sets_prices or portfolio.summary.schema.holds_renewal_offers:
         with st.expander("Adopt your live tariff, or your own model"):
             adoption_form(workspace, portfolio)
     adopted = {each.id: each for each in rerating.suitable(workspace, portfolio.summary, response)}

@@ -5,11 +5,12 @@ import shutil
 
 import pandas as pd
 import pytest
-from helpers import approve, ctcore, submit
+from helpers import ROOT, approve, ctcore, submit
+from streamlit.testing.v1 import AppTest
 
 from ctcore.demo import live_tariff
 from ctcore.demo.extracts import OFFERS_MAPPING, write_extract
-from ctcore.demo.motor_renewals import TRUE_COLUMNS, motor_offers
+from ctcore.demo.motor_renewals import SENSITIVITY, TRUE_COLUMNS, motor_offers
 from ctcore.demo.synthetic_cost import cost_book
 from ctcore.errors import InputError
 from ctcore.recipes import Recipe
@@ -118,3 +119,39 @@ def test_a_tariff_that_was_adopted_on_the_offers_is_no_evidence_for_another_book
     assert "The expected claims ratio is not known" in check_offers(workspace, tariff="other").output
     refused = check_offers(workspace, "--review", "cost", tariff="other")
     assert refused.exit_code == 2 and "cannot be tied to it" in refused.output
+
+
+def test_add_ons_with_signs_and_an_adopted_cost_model(workspace, truth, tmp_path):
+    extras = pd.Series([0, 24.5, 60]).sample(len(truth), replace=True, random_state=0).to_numpy()
+    offers = truth.drop(columns=[*TRUE_COLUMNS, "excess"]).assign(offer=truth["offer"] + extras)
+    offers.assign(legal=[f"£{amount:.2f}" for amount in extras]).to_csv(tmp_path / "offers.csv", index=False)
+    portfolios.import_files(workspace, tmp_path / "offers.csv", None, OFFERS_MAPPING.with_(set_from=[]))
+    (tmp_path / "costs.csv").write_text("factor,level,relativity\nbase,,400\nchannel,Broker,0.5\nchannel,other,1\n")
+    ctcore("adopt", tmp_path / "costs.csv", "--portfolio", "offers", "--gives", "cost", "--workspace", workspace.folder)
+    assert "--add-ons legal" in check_offers(workspace).output
+    result = json.loads(check_offers(workspace, "--add-ons", "legal", "--cost-model", "costs", "--json").output)
+    kept = truth[truth["renewed"] == 1]
+    cost = 400 * len(kept) - 200 * (kept["channel"] == "Broker").sum()
+    assert result["breaches"] == (truth["excess"] > 0.02).sum()
+    assert result["cells"][0]["claims_ratio"] == pytest.approx(cost / kept["offer"].sum())
+
+
+@pytest.mark.slow
+def test_the_walk_through_from_offers_to_a_proposal_after_lapses(workspace, monkeypatch):
+    monkeypatch.setenv("CTCORE_WORKSPACE", str(workspace.folder))
+    monkeypatch.setattr("ctcore.ui.session.link", lambda *_, **__: None)
+    page = AppTest.from_file(ROOT / "pages/impact.py", default_timeout=120)
+    page.session_state["name"] = "Preparer"
+    page.query_params["tab"] = "offers"
+    next(button for button in page.run().button if button.label == "Test the offers").click().run()
+    assert not page.exception and status(Findings(workspace, reviews.load(workspace, "cost"))) == "red"
+
+    offers = workspace.get(Portfolio, "offers").id
+    review = tasks.ReviewTask(portfolio=offers, recipe=demo.RETENTION).run(workspace, lambda *_: None)
+    assert status(Findings(workspace, reviews.load(workspace, review))) == "not tested"
+    options = "--target-change", "0.1", "--retention-model", review, "--json"
+    proposal = json.loads(ctcore("propose", "cost", "--name", "Spring rates", *options).output)
+    assert {verdict["id"]: verdict["colour"] for verdict in proposal["verdicts"]}["renewal_offers"] == "red"
+    model = Findings(workspace, reviews.load(workspace, review)).model
+    sensitivity = plans.load(workspace, model).model.model.sensitivity
+    assert sensitivity.lower < SENSITIVITY < sensitivity.upper and proposal["proposal"]["lapses"]

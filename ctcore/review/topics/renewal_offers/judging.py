@@ -45,5 +45,5 @@ def _concerns(results: Results) -> bool:
 
 
 RENEWAL_OFFERS = Check(
-    "renewal_offers", "Offers against new business", _renewal_offers, "renewal_offers", concerns=_concerns
+    "renewal_offers", "Past offers against new business", _renewal_offers, "renewal_offers", concerns=_concerns
 )
