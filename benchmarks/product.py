@@ -20,9 +20,10 @@ from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.performance import overall
 from ctcore.analysis.scored import Scored
+from ctcore.demo.synthetic_renewals import renewal_book
 from ctcore.families import POISSON
 from ctcore.predictors.buhlmann import BuhlmannPredictor
-from ctcore.pricing.changes import Limits, Multiply, TargetChange
+from ctcore.pricing.changes import Lapses, Limits, Multiply, TargetAfterLapses, TargetChange
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.accuracy import judging as accuracy
@@ -32,7 +33,7 @@ from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import onnx, sql
 from ctcore.workflows import tasks
 from ctcore.workflows.modelling.cluster import Cluster
-from ctcore.workflows.pricing import proposing
+from ctcore.workflows.pricing import proposing, retention
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
@@ -176,6 +177,38 @@ def edits(folder):
 
     seconds = np.median([timed(edit, level)[1] for level in factor.levels[:5]])
     row("A rate change's impact", f"{seconds:.2f} s", f"after {opening:.1f} s to lay out the book")
+    if not book.is_premium:
+        return
+
+    def edit_with_lapses(level):
+        edit(level)
+        return proposing.tried_after_lapses(workspace, review, proposing.draft(workspace, review.id).changes)
+
+    view = {"retention": 0.85, "sensitivity": 3, "sensitivity_low": 1.5, "sensitivity_high": 5}
+    models = retention.candidates(workspace, review)
+    proposing.add(workspace, review, [Lapses(model=models[0].id, **why) if models else Lapses(judgement=view, **why)])
+    for title in ("With lapses", "With a target after lapses"):
+        seconds, tables = zip(*(timed(edit_with_lapses, level)[::-1] for level in factor.levels[:5]), strict=True)
+        row(title, f"{np.median(seconds):.2f} s")
+        kept = tables[-1].lapse_groups.set_index("group")["policies"]
+        target = TargetAfterLapses(measure="retention", value=kept["stay"] / (kept["stay"] + kept["leave"]), **why)
+        proposing.add(workspace, review, [target])
+
+
+def lapses(folder):
+    """The French book has no premium, so it gets a synthetic one, and a retention model of synthetic offers."""
+    with tempfile.TemporaryDirectory() as scratch:
+        book, offers = pd.read_parquet(folder / "french_mtpl.parquet"), renewal_book(60_000)
+        rate = 2.5 * book["BonusMalus"] * np.random.default_rng(0).lognormal(0, 0.1, len(book))
+        book.assign(Premium=rate.round(2)).to_parquet(f"{scratch}/book.parquet")
+        offers.drop(columns=["chance", "chance_after"]).rename(columns={"age": "DrivAge"}).to_parquet(
+            f"{scratch}/offers.parquet"
+        )
+        place = ["--out", f"{scratch}/pack.html", "--workspace", f"{scratch}/w"]
+        options = ["--response", "cost", "--currency", "EUR", "--premium", "Premium", "--premium-is", "annual"]
+        measured("review", f"{scratch}/book.parquet", *options, *place)
+        measured("review", f"{scratch}/offers.parquet", *place)
+        edits(f"{scratch}/w")
 
 
 def review(folder):
@@ -278,4 +311,4 @@ def french_recipe(folder):
 
 
 if __name__ == "__main__":
-    run(__doc__, simulated, review, pages, large_import, scale, on_dask, exports, french_recipe)
+    run(__doc__, simulated, review, lapses, pages, large_import, scale, on_dask, exports, french_recipe)

@@ -7,7 +7,7 @@ from ctcore.ui.evidence import views
 from ctcore.ui.pricing import lapse_forms
 from ctcore.workflows.pricing import impact
 
-findings = session.open_review("Impact")
+findings = session.open_review("Impact", on_prices=True)
 results = findings.results
 tabs = {"moves": "Whose price moves", "lapses": "After lapses", "groups": "Group outcomes"}
 if findings.part or not (is_cost(results.layout) and results.portfolio.money.has_premium):

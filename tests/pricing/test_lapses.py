@@ -25,6 +25,7 @@ from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.lapses import curve, leavers, presenting, ranges
 from ctcore.review.topics.lapses.measuring import after_lapses
 from ctcore.review.topics.lapses.tables import LapseTables
+from ctcore.review.topics.rates.measuring import effects
 from ctcore.workflows import tasks
 from ctcore.workflows.documents import bundles
 from ctcore.workflows.documents.editions import Findings
@@ -147,7 +148,7 @@ def test_the_figures_are_those_of_a_hand_calculation(fitted, book):
         return by_hand(offers, **assumed)["profit"] - by_hand(today, **assumed)["profit"]
 
     by_cost = min(gain(level=level) for level in Indication(fitted.results).cost_range) - gain()
-    by_sensitivity = min(gain(sensitivity=2), gain(sensitivity=6)) - gain()
+    by_sensitivity = min(gain(sensitivity=value) for value in np.linspace(2, 6, 7)) - gain()
     assert figures["difference"]["profit_low"] == pytest.approx(gain() - np.hypot(by_cost, by_sensitivity))
     for point in tables.lapse_curve.to_dict("records"):
         assert point["premium"] == pytest.approx(by_hand(offers * (1 + point["change"]) / 1.05)["premium"], rel=1e-5)
@@ -237,6 +238,7 @@ def test_a_large_book_is_solved_on_every_row_and_its_curve_runs_through_the_prop
     tables, figures = tried(fitted, replace(book), *changes)
     assert figures["proposed"]["profit"] == pytest.approx(600_000)
     assert not tables.lapse_curve.equals(exact.lapse_curve)
+    assert tables.lapse_outcomes["premium"].to_numpy() == pytest.approx(exact.lapse_outcomes["premium"], rel=0.005)
     assert tables.lapse_curve["premium"].to_numpy() == pytest.approx(exact.lapse_curve["premium"], rel=0.01)
 
 
@@ -359,6 +361,15 @@ def test_rates_offers_the_retention_model_and_a_draft_outlives_its_withdrawal(fi
     assert not app.run().exception
     with pytest.raises(InputError, match="was withdrawn"):
         proposing.check(workspace, fitted.review, changes, "Too late")
+
+
+def test_a_factor_that_the_offers_have_as_tenure_is_noticed_whatever_its_heading(fitted, book, modelled):
+    assert book.retention(modelled.model).tenure == "tenure"
+    assert proposing.tried(fitted.workspace, fitted.review, (modelled, RISE)).tenure_inputs is None
+    disguised = replace(book.retention(modelled.model), tenure="age")
+    book = replace(book, retention=lambda _: disguised)
+    proposed, rows = ProposedRates.of(book, (modelled, RISE)), final_rates(book, ()).rows
+    assert list(effects(book, proposed, rows, fitted.results.layout, tested=None).tenure_inputs["column"]) == ["age"]
 
 
 def test_a_proposal_that_prices_on_tenure_is_red(customers, tmp_path):

@@ -29,6 +29,8 @@ class MatchedRetention:
         For each of the model's factors, whether it is "matched", "absent" here, or here with "other values".
     offers, retention, usual_change
         Of the offers that the model learned from: their number, the share expected to renew, and their mean log change.
+    tenure
+        This portfolio's name for the column that the offers have as tenure, if it has it.
     """
 
     log_odds: Floats
@@ -38,6 +40,7 @@ class MatchedRetention:
     offers: int
     retention: float
     usual_change: float
+    tenure: str | None = None
 
     @property
     def level_error(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from ctcore.responses.words import Words
 from ctcore.review import registry
 from ctcore.review.documents import support
 from ctcore.review.results import Results
@@ -14,6 +15,7 @@ from ctcore.review.topics.adequacy.tables import AdequacyTables
 from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
+from ctcore.review.topics.retention import presenting as retention
 from ctcore.wording import listed, rounded_money
 
 
@@ -27,12 +29,15 @@ def opening(results: Results, verdicts: list[Verdict]) -> list[Block]:
     ]
 
 
-def by_question(verdicts: list[Verdict]) -> list[tuple[str, list[Verdict]]]:
+def by_question(verdicts: list[Verdict], words: Words | None = None) -> list[tuple[str, list[Verdict]]]:
     """Group verdicts under the committee's questions. A question with no check is left out."""
     groups: dict[CommitteeQuestion, list[Verdict]] = {question: [] for question in CommitteeQuestion}
     for verdict in verdicts:
         groups[registry.question_of(verdict)].append(verdict)
-    return [(question.value, answers) for question, answers in groups.items() if answers]
+    titles = {question: question.value for question in CommitteeQuestion}
+    if words:
+        titles[CommitteeQuestion.EVIDENCE] = words.reworded(CommitteeQuestion.EVIDENCE.value)
+    return [(titles[question], answers) for question, answers in groups.items() if answers]
 
 
 def decision_sought(results: Results) -> str:
@@ -41,7 +46,7 @@ def decision_sought(results: Results) -> str:
 
 def answer(results: Results) -> list[str]:
     """Say what a proposal does, and what change is indicated."""
-    return [*proposal.headline(results), *adequacy.headline(results)]
+    return [*proposal.headline(results), *adequacy.headline(results), *retention.headline(results)]
 
 
 def money(results: Results) -> list[str]:
@@ -68,7 +73,7 @@ def charts(results: Results) -> list[Chart]:
     drawn = (
         [block for block in section.blocks if isinstance(block, Chart) and len(block.x) > 1] for section in sections
     )
-    return [of_section[0] for of_section in drawn if of_section]
+    return [*retention.charts(results), *(of_section[0] for of_section in drawn if of_section)]
 
 
 def headline(verdicts: list[Verdict]) -> str:

@@ -1,6 +1,7 @@
 """Finds a workspace's retention models, and carries one over to a portfolio of cost."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import pandas as pd
@@ -40,7 +41,8 @@ def candidates(workspace: Workspace, review: Review) -> list[Model]:
         if _is_of_renewals(model := _model_of(workspace, other)):
             is_approved = any(signature.is_approval for signature in other.signatures)
             shared = sum(folded(name) in columns for name in model.training.factors)
-            ranked.append(((other.opening.book == review.opening.book, is_approved, shared, place), model))
+            is_of_book = other.opening.book == f"{review.opening.book} ({model.modelled.words.name})"
+            ranked.append(((is_of_book, is_approved, shared, place), model))
     return list({model.id: model for _, model in sorted(ranked, key=lambda pair: pair[0], reverse=True)}.values())
 
 
@@ -86,6 +88,7 @@ def matcher(workspace: Workspace, portfolio: Portfolio, scores: pd.DataFrame) ->
         if portfolio.summary.unit.is_time:
             policies[roles.last_premium] = scores["charged"].to_numpy()
         offers = workspace.dataset(source).scan([*factors, OFFER, LAST_PREMIUM])
-        return matching.matched(fitted, offers, policies, (scores["renewing"] > 0).to_numpy())
+        matched = matching.matched(fitted, offers, policies, (scores["renewing"] > 0).to_numpy())
+        return replace(matched, tenure=columns.get(folded(roles.tenure or "")))
 
     return match

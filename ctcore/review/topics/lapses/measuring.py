@@ -1,6 +1,6 @@
 """Measures what a proposal, or a draft that is being tried, does after lapses."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -14,7 +14,7 @@ from ctcore.arrays import Floats
 from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import TargetAfterLapses, standing
 from ctcore.pricing.effects import loaded_rates
-from ctcore.pricing.lapses.renewals import SUMS, Renewals
+from ctcore.pricing.lapses.renewals import Renewals, YearsTotals
 from ctcore.pricing.lapses.targets import LevelSearch
 from ctcore.pricing.proposed import ProposedRates, renewals_of
 from ctcore.review.topic import ModelUnderReview
@@ -67,18 +67,27 @@ def after_lapses(
 
 
 def outcomes(renewals: Renewals, offers: Floats) -> pd.DataFrame:
-    """Return the `lapse_outcomes` of some offers."""
-    cases, rows = {"expected": renewals} | renewals.at_the_ends(offers), []
-    for rates, prices in (("today", None), ("proposed", offers)):
-        totals = {"all renew": renewals.totals(prices, all_renew=True)}
-        totals |= {case: assumed.totals(prices) for case, assumed in cases.items()}
-        rows += [{"rates": rates, "case": case} | asdict(sums) for case, sums in totals.items()]
+    """Return the `lapse_outcomes` of some offers. On a large book, a sample shows how far each doubt moves them."""
+    sample, sampled = renewals.sample.with_sensitivity(renewals.sensitivity), offers[renewals.sampled]
+    cases, rows = sample.in_doubt(sampled), []
+    for rates, prices, of_sample in (("today", None, None), ("proposed", offers, sampled)):
+        expected = renewals.totals(prices)
+        totals = {"all renew": asdict(renewals.totals(prices, all_renew=True)), "expected": asdict(expected)}
+        to_whole = _scaling(sample.totals(of_sample), expected)
+        totals |= {case: to_whole(assumed.totals(of_sample)) for case, assumed in cases.items()}
+        rows += [{"rates": rates, "case": case} | sums for case, sums in totals.items()]
     return pd.DataFrame(rows)
+
+
+def _scaling(part: YearsTotals, whole: YearsTotals) -> Callable[[YearsTotals], dict[str, float]]:
+    """Return what scales a sample's sums by the multiples that take its `part` to the `whole`."""
+    scales = {name: getattr(whole, name) / total if total else 1.0 for name, total in asdict(part).items()}
+    return lambda totals: {name: total * scales[name] for name, total in asdict(totals).items()}
 
 
 def _basis(search: LevelSearch, proposed: ProposedRates, offers: Floats) -> Mapping[str, Any]:
     renewals, target = search.renewals, standing(proposed.changes)[0]
-    low, high = renewals.sensitivity_range(offers)
+    low, high = renewals.sample.sensitivity_range(offers[renewals.sampled])
     basis = {
         "author": renewals.lapses.author,
         "model": renewals.lapses.name if renewals.model else "",
@@ -109,8 +118,7 @@ def _basis(search: LevelSearch, proposed: ProposedRates, offers: Floats) -> Mapp
 def _curve(search: LevelSearch) -> pd.DataFrame:
     """Try round overall changes on a sample, whose sums are each scaled to equal the whole book's at the proposal."""
     sample, proposal = search.sample, search.overall_change(0)
-    whole, part = (asdict(each.renewals.totals(each.offers(0))) for each in (search, sample))
-    scales = {name: whole[name] / part[name] if part[name] else 1.0 for name in SUMS}
+    scaled = _scaling(*(each.renewals.totals(each.offers(0)) for each in (sample, search)))
     to_whole = (1 + proposal) / (1 + sample.overall_change(0))
 
     def change_at(level: float) -> float:
@@ -128,7 +136,7 @@ def _curve(search: LevelSearch) -> pd.DataFrame:
     rows = []
     for change, level in sorted(levels.items()):
         offers = sample.offers(level)
-        sums = {name: total * scales[name] for name, total in asdict(sample.renewals.totals(offers)).items()}
+        sums = scaled(sample.renewals.totals(offers))
         rows.append({"change": change, "beyond_seen": int(sample.renewals.is_beyond_seen(offers))} | sums)
     return pd.DataFrame(rows)
 

@@ -24,7 +24,7 @@ class LapseTables(ResultTables):
         For each `factor` of a retention model, its `use`, as in `MatchedRetention.factors`.
     lapse_outcomes
         The fields of `YearsTotals`, for the `rates` "today" and "proposed", in each `case`: "all renew", "expected",
-        and those of `Renewals.at_the_ends`.
+        and those of `Renewals.in_doubt`.
     lapse_curve
         The same sums at each overall `change` to the proposal's tables and limits, and whether it is `beyond_seen`.
     lapse_groups
