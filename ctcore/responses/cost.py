@@ -56,8 +56,8 @@ class Cost(Response):
         }
     )
     limitations = (
-        "Cost is claims cost alone. Reinsurance is counted only as a build-up gives it. Investment income, demand "
-        "and fair value are outside this review.",
+        "Cost is claims cost alone. Reinsurance is counted only as a build-up gives it. Investment income, the "
+        "demand for new business and fair value are outside this review.",
         "Actual cost has large losses smoothed: each claim is capped, and the excess returns as a loading, which "
         "varies by segment as far as the large claims can show.",
         "The cap, loading, development and trend are settled on all rows before any model is fitted. So the holdout "

@@ -18,8 +18,8 @@ from ctcore.pricing.changes import Lapses
 from ctcore.pricing.lapses.chances import MatchedRetention
 from ctcore.tariff.loadings import CoverLoadings
 
-MOST_SAMPLED = 20_000  # renewals, on which many overall levels are tried
-SUMS = ("policies", "premium", "claims", "reinsurance", "expenses")
+MOST_SAMPLED = 20_000  # renewals, on which many overall levels and assumptions are tried
+SENSITIVITIES_TRIED = 7
 
 
 @dataclass(frozen=True)
@@ -157,14 +157,17 @@ class Renewals:
         level = optimize.brentq(lambda odds: self.mean(expit(odds - moves)) - retention, *ends, xtol=1e-10)
         return replace(self, log_odds=np.full(len(moves), level), sensitivity=sensitivity)
 
-    def at_the_ends(self, offers: Floats) -> dict[str, Self]:
-        """Return the same policies with the sensitivity, and then any doubtful level, at each end of its 95% range."""
-        low, high = self.sensitivity_range(offers)
-        cases = {"less sensitive": self.with_sensitivity(low), "more sensitive": self.with_sensitivity(high)}
+    def in_doubt(self, offers: Floats) -> dict[str, Self]:
+        """Return the same policies under each other assumption that the 95% ranges allow, named by what is in doubt.
+
+        Some sensitivities inside the range are tried too, since rises and falls can offset each other at its ends.
+        """
+        sensitivities = np.linspace(*self.sensitivity_range(offers), SENSITIVITIES_TRIED)
+        cases = {f"sensitivity {k}": self.with_sensitivity(value) for k, value in enumerate(sensitivities.tolist())}
         if self.model:
             reach = Z95 * self.model.level_error
-            cases["fewer renew"] = replace(self, log_odds=self.log_odds - reach)
-            cases["more renew"] = replace(self, log_odds=self.log_odds + reach)
+            cases["retention low"] = replace(self, log_odds=self.log_odds - reach)
+            cases["retention high"] = replace(self, log_odds=self.log_odds + reach)
         return cases
 
     def sensitivity_range(self, offers: Floats) -> tuple[float, float]:

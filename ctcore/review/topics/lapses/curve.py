@@ -46,7 +46,10 @@ def chart(results: Results, tables: LapseTables) -> Chart | None:
     )
     steps = change / LABELLED_EVERY
     is_round = np.isin(x, points["policies"]) & np.isclose(steps, steps.round(), rtol=0, atol=1e-6)
-    labels = [f"{value:+z.0%}" if is_labelled else "" for value, is_labelled in zip(change, is_round, strict=True)]
+    labels = [
+        f"{value:+z.0%}".replace("+0%", "0%") if is_labelled else ""
+        for value, is_labelled in zip(change, is_round, strict=True)
+    ]
     is_seen = beyond == 0
     # The dashed line also takes the solid one's ends, so that the two meet.
     is_dashed = np.convolve(beyond > 0, np.ones(3), "same") > 0
@@ -65,12 +68,16 @@ def chart(results: Results, tables: LapseTables) -> Chart | None:
         for title, meaning, is_drawn, has_label in lines
         if has_label[np.isfinite(profit)].any()
     ]
-    for title, meaning, rates in (("Today's rates", "incumbent", "today"), ("The proposal", "actual", "proposed")):
-        here = np.arange(len(x)) == np.abs(x - figures[rates]["policies"]).argmin()
-        value, low, high = (
-            np.where(here, figures[rates][f"profit{end}"] / unit.size, np.nan).tolist() for end in ("", "_low", "_high")
-        )
-        series.append(Series(f"{title}, with 95% range", meaning, "point", value, low, high))
+
+    def marked(rates: str, amount: float) -> list[float]:
+        place = np.abs(x - figures[rates]["policies"]).argmin()
+        return [amount / unit.size if k == place else np.nan for k in range(len(x))]
+
+    # The doubt in the level of cost moves the whole chart together, so the range drawn is that of the difference.
+    today, gap = figures["today"]["profit"], figures["difference"]
+    proposal = (marked("proposed", today + gap[f"profit{end}"]) for end in ("", "_low", "_high"))
+    series.append(Series("Today's rates", "incumbent", "point", marked("today", today)))
+    series.append(Series("Proposal, with 95% range against today", "actual", "point", *proposal))
     title = f"{name} against policies kept, as the overall change varies"
     return Chart(title, x.tolist(), "Policies kept", unit.heading(name), unit.style, series, x_style="count")
 

@@ -139,7 +139,8 @@ def matching(tables: LapseTables) -> str:
     sentences = [f"Of its factors, this portfolio has {listed(matched, 8) or 'none'}."]
     if unlike:
         sentences.append(f"Its values of {listed(unlike, 6)} are not those in the offers.")
-    sentences.append(f"Retention is averaged over {listed([*absent, *unlike], 8)}, with the mix that the offers had.")
+    sentences.append(f"Retention is averaged over {listed([*absent, *unlike], 5)}, with the mix that the offers had.")
+    sentences.append("So it takes these customers to be like those.")
     return " ".join(sentences)
 
 
@@ -161,9 +162,11 @@ def prices_against_those_seen(tables: LapseTables) -> str:
     seen = f"{shown(basis['seen_low'], 'change')} to {shown(basis['seen_high'], 'change')}"
     outside = f"{basis['share_outside']:.0%} of the proposed offers are outside the changes seen, of {seen}"
     if basis["beyond_seen"]:
-        sentences.append(f"That is beyond what was seen among like customers, so the figures extrapolate: {outside}.")
+        sentences.append(
+            f"The proposal is beyond what was seen among like customers, so the figures extrapolate; {outside}."
+        )
     else:
-        sentences.append(f"That is within what was seen among like customers, though {outside}.")
+        sentences.append(f"The proposal is within what was seen among like customers; {outside}.")
     return " ".join(sentences)
 
 
@@ -210,10 +213,11 @@ def for_the_committee(results: Results) -> Section:
     if not (tables := results.find(LapseTables)):
         return Section(TITLE, [])
     blocks: list[Block] = [
-        f"{assumption(tables)} {matching(tables)}".strip(),
+        leavers.finding(tables),
         outcomes_table(results, tables),
         f"{what_profit_is(tables)} {what_ranges_allow_for(tables)}",
-        leavers.finding(tables),
+        assumption(tables),
+        *filter(None, [matching(tables)]),
         prices_against_those_seen(tables),
     ]
     if drawn := curve.chart(results, tables):

@@ -7,7 +7,7 @@ from ctcore.review.results import Results
 from ctcore.review.topics.adequacy.indication import Indication
 
 MEASURES = ("policies", "retention", "premium", "claims", "loss_ratio", "profit")
-_ENDS = (("less sensitive", "more sensitive"), ("fewer renew", "more renew"), ("cheaper claims", "dearer claims"))
+_DOUBTS = ("sensitivity", "retention", "cost")  # with which the names of cases start
 
 
 def measures(sums: pd.DataFrame, offered: float) -> pd.DataFrame:
@@ -22,13 +22,13 @@ def measures(sums: pd.DataFrame, offered: float) -> pd.DataFrame:
 def estimates(results: Results, outcomes: pd.DataFrame) -> dict[str, dict[str, float]]:
     """Return the `MEASURES` from a table of `lapse_outcomes`, with a range for each figure after lapses.
 
-    The keys are "today_all_renew", "proposed_all_renew", "today", "proposed" and "difference". Each doubt is taken to
-    both of its ends, for today's rates and the proposal together, and the doubts add in quadrature.
+    The keys are "today_all_renew", "proposed_all_renew", "today", "proposed" and "difference". Each doubt is taken
+    over its range, for today's rates and the proposal together, and the doubts add in quadrature.
     """
     cost_range, cases = Indication(results).cost_range, {}
     for rates in ("today", "proposed"):
         sums = outcomes[outcomes["rates"] == rates].set_index("case").drop(columns="rates").astype(float)
-        for case, multiple in zip(_ENDS[-1], cost_range, strict=True):
+        for case, multiple in zip(("cost low", "cost high"), cost_range, strict=True):
             sums.loc[case] = sums.loc["expected"]
             sums.loc[case, ["claims", "reinsurance"]] *= multiple
         cases[rates] = measures(sums, float(sums["policies"]["all renew"]))[list(MEASURES)]
@@ -39,7 +39,8 @@ def estimates(results: Results, outcomes: pd.DataFrame) -> dict[str, dict[str, f
 
 def _with_ranges(cases: pd.DataFrame) -> dict[str, float]:
     expected = cases.loc["expected"]
-    moves = [cases.loc[list(ends)] - expected for ends in _ENDS if ends[0] in cases.index]
+    by_doubt = (cases[cases.index.str.startswith(doubt)] for doubt in _DOUBTS)
+    moves = [tried - expected for tried in by_doubt if len(tried)]
     below = np.sqrt(sum(move.min().clip(upper=0) ** 2 for move in moves))
     above = np.sqrt(sum(move.max().clip(lower=0) ** 2 for move in moves))
     return _as_figures(

@@ -28,7 +28,7 @@ from ctcore.pricing.changes import (
     standing,
 )
 from ctcore.pricing.effects import against_the_evidence, loaded_rates, prices
-from ctcore.pricing.proposed import ProposedRates, best_estimate, estimate_by_cover
+from ctcore.pricing.proposed import ProposedRates, best_estimate, estimate_by_cover, renewals_of
 from ctcore.pricing.short import listing
 from ctcore.pricing.short.validating import LengthChoice
 from ctcore.pricing.solving import baseline
@@ -81,12 +81,24 @@ def effects(
         proposal_groups=_groups(book, renewing.assign(cost=cost[book.renewing]), layout),
         rates=pd.concat(rates, ignore_index=True),
         proposal_uses=_uses(book, proposed, proposed.loadings, price) if proposed.loadings else None,
-        tenure_inputs=pd.DataFrame({"column": book.tenure_inputs}) if book.tenure_inputs else None,
+        tenure_inputs=_tenure_inputs(book, proposed),
         tariff_factors=_sizes(proposed) if proposed.is_short else None,
         tariff_lengths=None if proposed.choice is None else lengths(proposed.choice),
         rate_pairs=_pairs(proposed) if proposed.pairs else None,
         rate_pair_groups=_pair_groups(book, proposed) if proposed.pairs else None,
     )
+
+
+def _tenure_inputs(book: RenewalBook, proposed: ProposedRates) -> pd.DataFrame | None:
+    """List what prices depend on that is tenure, by its heading or by its role in the retention model's offers."""
+    renewals, factors = renewals_of(book, proposed.changes), [factor.name for factor in book.factors]
+    by_role = [name for name in factors if renewals and renewals.model and name == renewals.model.tenure]
+    names = list(dict.fromkeys([*book.tenure_inputs, *by_role]))
+    if proposed.is_short:
+        paired = {t for pair in proposed.pairs for t in pair.tables}
+        dropped = {name for t, name in enumerate(factors) if not proposed.groups(t).max() and t not in paired}
+        names = [name for name in names if name not in dropped]
+    return pd.DataFrame({"column": names}) if names else None
 
 
 def lengths(choice: LengthChoice) -> pd.DataFrame:
