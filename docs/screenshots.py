@@ -44,4 +44,4 @@ with tempfile.TemporaryDirectory() as workspace, dashboard(workspace) as address
     user.press("Use it")
     user.choose("Factor", "vehicle_age")
     user.open(user.page.url)
-    picture(user, "rates", 975)
+    picture(user, "rates", 960)
