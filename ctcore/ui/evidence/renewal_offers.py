@@ -64,7 +64,7 @@ def _test_form(findings: Findings, heading: str) -> None:
         if not offer_testing.why_not_evidence(workspace, review, portfolio, tariff)
     }
     if not pairs:
-        st.info(
+        st.text(
             "Import renewal offers on Portfolios, and adopt the live tariff on Models. Then test them here: in a "
             "review "
             "of those offers, or of a book that has the tariff as its rates in force."
