@@ -132,7 +132,7 @@ def test_every_check_answers_one_of_the_committees_questions():
     groups = dict(scorecard.by_question([old, *verdicts]))
     assert list(groups) == [question.value for question in CommitteeQuestion if question is not CommitteeQuestion.OTHER]
     assert sum(map(len, groups.values())) == len(verdicts) + 1
-    assert old in list(groups.values())[3]
+    assert old in groups[CommitteeQuestion.EVIDENCE.value]
 
 
 def test_each_judgement_is_left_out_in_turn():

@@ -61,6 +61,7 @@ def read_quotes(
     A file needs only the model's factors, and the current tariff's rate if that is its prior. A proposal's limits apply
     to the quotes that have a `current_price`. For a model with history, a `later` portfolio adds to each risk's past.
     """
+    plans.require_prices(model)
     schema = aligning.trained_on(workspace, model)
     parser = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
     quotes = _not_too_many(_factors(workspace, model, parser))
