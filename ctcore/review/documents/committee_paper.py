@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.families import LOG
+from ctcore.responses.retention import TakeUp
 from ctcore.review.documents import scorecard, support
 from ctcore.review.documents.brevity import ROWS, Verbatim, brief, clipped
 from ctcore.review.documents.method import summary
@@ -222,6 +223,8 @@ def _fitted(results: Results) -> Section:
     if not (repriced := results.find(DriverTables)):
         return Section(title, [])
     order = list(repriced.importance.sort_values("shap", ascending=False)["factor"])
+    if isinstance(results.response, TakeUp):  # whose price change has a section of its own, and no table of odds
+        order.remove(results.response.price_change)
     charts = [block for block in drivers.relativities(results, order[:MOST_CHARTS]).blocks if isinstance(block, Chart)]
     prior = "the current tariff" if results.layout.tariff else f"the {results.words.estimate}"
     leading = f"The factors that do most to {prior} are" if len(order) > 1 else f"The one factor behind {prior} is"

@@ -9,7 +9,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.importing import ImportedPortfolio, import_tables
-from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.mapping import Mapping, OfferOptions
 from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.raw_table import RawTable, RawTables
 from ctcore.portfolio.sources.reading import read_table
@@ -293,8 +293,11 @@ def _mapping(workspace: Workspace, tables: RawTables, draft: ImportDraft) -> Map
 def _kind_of_rows(draft: ImportDraft) -> None:
     """Offer to read a file of policies as offers, or the reverse."""
     suggestion = draft.cache["suggested"][1]
-    is_question = isinstance(suggestion, AmbiguityError)
-    if (draft.given and draft.given.holds_offers) or (not is_question and suggestion[0].holds_offers):
+    if isinstance(suggestion, AmbiguityError):
+        are_offers = any(question.setting in OfferOptions.model_fields for question in suggestion.questions)
+    else:
+        are_offers = suggestion[0].holds_offers
+    if are_offers or (draft.given and draft.given.holds_offers):
         st.button(
             "Read the rows as policies with claims instead",
             on_click=draft.start_again,
