@@ -187,12 +187,13 @@ def edits(folder):
     view = {"retention": 0.85, "sensitivity": 3, "sensitivity_low": 1.5, "sensitivity_high": 5}
     models = retention.candidates(workspace, review)
     proposing.add(workspace, review, [Lapses(model=models[0].id, **why) if models else Lapses(judgement=view, **why)])
-    for title in ("With lapses", "With a target after lapses"):
-        seconds, tables = zip(*(timed(edit_with_lapses, level)[::-1] for level in factor.levels[:5]), strict=True)
-        row(title, f"{np.median(seconds):.2f} s")
-        kept = tables[-1].lapse_groups.set_index("group")["policies"]
-        target = TargetAfterLapses(measure="retention", value=kept["stay"] / (kept["stay"] + kept["leave"]), **why)
-        proposing.add(workspace, review, [target])
+    tables, seconds = zip(*(timed(edit_with_lapses, level) for level in factor.levels[:5]), strict=True)
+    row("With lapses", f"{np.median(seconds):.2f} s")
+    kept = tables[-1].lapse_groups.set_index("group")["policies"]
+    share = kept["stay"] / (kept["stay"] + kept["leave"])
+    proposing.add(workspace, review, [TargetAfterLapses(measure="retention", value=share, **why)])
+    seconds = [timed(edit_with_lapses, level)[1] for level in factor.levels[:5]]
+    row("With a target after lapses", f"{np.median(seconds):.2f} s")
 
 
 def lapses(folder):

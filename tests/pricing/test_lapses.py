@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ROOT, approve, ctcore, submit
 from scipy.special import expit, logit
@@ -31,7 +32,7 @@ from ctcore.workflows.documents import bundles
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import amending
 from ctcore.workflows.modelling import plans
-from ctcore.workflows.pricing import comparing, proposing
+from ctcore.workflows.pricing import comparing, proposing, updating
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Model, Portfolio
@@ -297,7 +298,7 @@ def test_the_chart_marks_today_and_the_proposal_and_tells_apart_what_was_not_see
     assert curve.chart(fitted.results, tried(fitted, book, judged(0.85, 0, 0, 0), RISE)[0]) is None
 
 
-def test_a_proposal_keeps_its_assumption_through_signing_and_a_bundle(fitted, retention, tmp_path, no_charts):
+def test_an_assumption_is_signed_bundled_and_updated(fitted, retention, customers, tmp_path, no_charts):
     workspace = Workspace(shutil.copytree(fitted.workspace.folder, tmp_path / "copy"), fitted.workspace.actor)
     fitted = Findings(workspace, fitted.review)
     result = propose(fitted, "Spring", "--retention-model", retention.review.name, "--target-retention", 0.75, "--json")
@@ -323,6 +324,25 @@ def test_a_proposal_keeps_its_assumption_through_signing_and_a_bundle(fitted, re
     bundles.export(workspace, spring.review.id, tmp_path / "bundle.zip")
     confirmed, faults = bundles.recompute(Workspace(tmp_path / "auditor", Actor(name="A")), tmp_path / "bundle.zip")
     assert not faults and confirmed[0] == "Everything recomputes."
+
+    # A quote needs nothing of the retention model, and the same risk has one price however long it has stayed.
+    place = "--workspace", workspace.folder, "--user", "Preparer"
+    pd.DataFrame({"age": 40, "area": "Town", "tenure": [0, 20]}).to_csv(tmp_path / "quotes.csv", index=False)
+    ctcore("price", "Spring", tmp_path / "quotes.csv", "--out", tmp_path / "prices.csv", *place)
+    alike = ((customers["age"] == 40) & (customers["area"] == "Town")).to_numpy()
+    scored = spring.scored.within("all").rows(["proposed"])["proposed"][alike]
+    assert pd.read_csv(tmp_path / "prices.csv")["price"].to_numpy() == pytest.approx(scored.iloc[0], abs=0.01)
+    assert ctcore("export", "Spring", "--out", tmp_path / "tariff.zip", *place).exit_code == 0
+
+    later = customers[["age", "area", "tenure", "premium", "exposure"]].assign(premium=1.02 * customers["premium"])
+    later[["claims", "cost"]] = customers[["claims", "cost"]].to_numpy()[::-1]
+    later.to_csv(tmp_path / "later.csv", index=False)
+    assert ctcore("import", tmp_path / "later.csv", "--mapping", "motor", *place).exit_code == 0
+    update = updating.draft(workspace, signed.review, workspace.records(Portfolio)[-1], lambda *_: None)
+    carried = proposing.draft(workspace, update).changes
+    assert kinds.lapses_in(carried) == kinds.lapses_in(spring.model.changes) and not kinds.standing(carried)[0]
+    tables = proposing.tried_after_lapses(workspace, reviews.load(workspace, update), (*carried, aim("retention", 0.7)))
+    assert tables.lapse_groups.set_index("group")["policies"]["stay"] == pytest.approx(0.7 * ROWS)
 
 
 @pytest.mark.parametrize(

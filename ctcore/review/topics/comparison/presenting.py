@@ -15,7 +15,7 @@ from ctcore.review.topics.comparison.tables import ComparisonTables
 from ctcore.review.topics.lapses import presenting as lapses
 from ctcore.review.topics.lapses import ranges
 from ctcore.review.topics.lapses.tables import LapseTables
-from ctcore.review.topics.lapses.words import profit_name
+from ctcore.review.topics.lapses.words import MoneyUnit
 from ctcore.wording import capitalised, listed, shown, with_interval
 
 LETTERS = "ABCD"
@@ -65,8 +65,8 @@ def after_lapses(compared: Compared, lapsed: ComparedAfterLapses) -> Section:
     finding = f"All are put through {source}'s lapses, claims costs and expenses, whatever they assume themselves."
     if len(figures) > 1:
         finding = (
-            f"After lapses, {most} is expected to leave the most {profit_name(expenses).lower()}, and {kept} to keep "
-            f"the most policies. {finding}"
+            f"Of the proposals, {most} is expected to leave the most {'profit' if expenses == 'all' else 'margin'} "
+            f"after lapses, and {kept} to keep the most policies. {finding}"
         )
     if lapsed.beyond_seen and not tables.is_judgement:
         finding += f" The prices of {listed(LETTERS[k] for k in lapsed.beyond_seen)} lie beyond the changes seen."
@@ -76,13 +76,13 @@ def after_lapses(compared: Compared, lapsed: ComparedAfterLapses) -> Section:
     def columns(today: str, proposed: str) -> dict[str, dict[str, float]]:
         return {"Today's rates": first[today]} | {letter: each[proposed] for letter, each in figures.items()}
 
+    unit = MoneyUnit.for_sum(results, first["today"]["premium"])
     differences = {f"{letter} less today": each["difference"] for letter, each in figures.items()}
     blocks: list[Block] = [
         finding,
-        lapses.table_of(
-            results, "After lapses, with 95% ranges", expenses, columns("today", "proposed") | differences, differences
-        ),
-        lapses.table_of(results, "If all renew", expenses, columns("today_all_renew", "proposed_all_renew")),
+        lapses.table_of("After lapses, with 95% ranges", unit, expenses, columns("today", "proposed")),
+        lapses.table_of("Against today's rates", unit, expenses, differences, differences),
+        lapses.table_of("If all renew", unit, expenses, columns("today_all_renew", "proposed_all_renew")),
         f"{lapses.assumption(tables)} {lapses.what_profit_is(tables)} {lapses.what_ranges_allow_for(tables)}",
     ]
     return Section(lapses.TITLE, blocks, caption=lapses.CAPTION)

@@ -63,14 +63,13 @@ def key_figures(results: Results, tables: LapseTables) -> list[KeyFigure]:
 
 
 def table_of(
-    results: Results,
     title: str,
+    unit: MoneyUnit,
     expenses: str,
     columns: Mapping[str, Mapping[str, float]],
     differences: Collection[str] = (),
 ) -> Table:
     """Tabulate some `ranges.estimates`, by their headings. Those headed as in `differences` have signs."""
-    unit = MoneyUnit.for_sum(results, next(iter(columns.values()))["premium"])
     measures: dict[str, tuple[str, Style, float]] = {
         "policies": ("Policies kept", "count", 1),
         "retention": ("Retention (%)", "1", 0.01),
@@ -99,7 +98,8 @@ def outcomes_table(results: Results, tables: LapseTables) -> Table:
     figures = ranges.estimates(results, tables.lapse_outcomes)
     columns = {heading: figures[name] for name, heading in _COLUMNS.items()}
     title = "Today's rates and the proposal, with 95% ranges"
-    return table_of(results, title, tables.basis["expenses"], columns, [_COLUMNS["difference"]])
+    unit = MoneyUnit.for_sum(results, figures["today"]["premium"])
+    return table_of(title, unit, tables.basis["expenses"], columns, [_COLUMNS["difference"]])
 
 
 def assumption(tables: LapseTables) -> str:
@@ -174,7 +174,7 @@ def what_ranges_allow_for(tables: LapseTables) -> str:
     level = "" if tables.is_judgement else ", the level of retention"
     return (
         f"The ranges allow for the doubt in the sensitivity{level} and the level of claims cost. The last falls on "
-        "today's rates too, so it largely drops out of the difference. They do not allow for a year's luck, or for "
+        "today's rates too, so less of it is left in the difference. They do not allow for a year's luck, or for "
         "what competitors do."
     )
 
