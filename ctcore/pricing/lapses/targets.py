@@ -1,6 +1,8 @@
 """Finds the overall level at which a target holds after lapses. That one number is all that lapses do to any price."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import optimize
@@ -13,6 +15,8 @@ from ctcore.tariff.premium import PremiumRule
 
 # The levels that are tried, as logs of a multiple of today's total before limits: from half of it to twice.
 LEVELS = np.linspace(-np.log(2), np.log(2), 29)
+NEAR = 1e-4  # in the same logs
+Excess = Callable[[float], float]  # how far a level is past a target; it turns positive as the level rises through it
 
 
 @dataclass(frozen=True)
@@ -47,27 +51,41 @@ class LevelSearch:
 
 def solved(search: LevelSearch, target: TargetAfterLapses) -> PremiumRule:
     """Return the rule at the lowest level that gives a profit or loss ratio, or the highest that keeps a retention."""
-
-    def excess(level: float, on: LevelSearch = search) -> float:
-        """Return how far a level is past the target. It turns positive as the level rises through the answer."""
-        return (on.figure(level, target) - target.value) * (1 if target.measure == "profit" else -1)
-
-    # A sample finds the place, and all the rows the answer.
-    sample = search.sample
-    first = next((k for k, level in enumerate(LEVELS) if excess(level, sample) >= 0), 0)
-    ends = LEVELS[max(first - 2, 0)], LEVELS[first]
-    if not (first and excess(ends[0]) < 0 <= excess(ends[1])):
-        excesses = np.array([excess(level) for level in LEVELS])
-        if excesses[0] >= 0:
+    excess, sampled = _excess(search, target), _excess(search.sample, target)
+    if not (ends := _from_the_sample(excess, sampled)):
+        if excess(LEVELS[0]) >= 0:
             raise InputError(_out_of_reach(search, target, LEVELS[0]))
-        best = int(np.argmax(excesses >= 0) if (excesses >= 0).any() else np.argmax(excesses))
-        ends = LEVELS[max(best - 1, 0)], LEVELS[best]
-        if excesses[best] < 0 and best < len(LEVELS) - 1:  # a peak between two levels may yet reach it
-            peak = optimize.minimize_scalar(lambda level: -excess(level), bounds=(ends[0], LEVELS[best + 1]))
-            ends = ends[0], peak.x
+        ends = _around_the_answer(excess)
         if excess(ends[1]) < 0:
             raise InputError(_out_of_reach(search, target, ends[1]))
-    return search.rule(optimize.brentq(excess, *ends, xtol=1e-9))
+    return search.rule(optimize.brentq(excess, *ends, xtol=1e-8))
+
+
+def _excess(search: LevelSearch, target: TargetAfterLapses) -> Excess:
+    sign = 1 if target.measure == "profit" else -1
+    return cache(lambda level: sign * (search.figure(level, target) - target.value))
+
+
+def _around_the_answer(excess: Excess) -> tuple[float, float]:
+    """Return the first two levels between which the target is met or, if it never is, the way up to the nearest."""
+    if met := next((k for k, level in enumerate(LEVELS) if excess(level) >= 0), 0):
+        return LEVELS[met - 1], LEVELS[met]
+    best = int(np.argmax([excess(level) for level in LEVELS]))
+    below = LEVELS[max(best - 1, 0)]
+    if best == len(LEVELS) - 1:
+        return below, LEVELS[best]
+    # A peak between two levels may yet reach it.
+    return below, optimize.minimize_scalar(lambda level: -excess(level), bounds=(below, LEVELS[best + 1])).x
+
+
+def _from_the_sample(excess: Excess, sampled: Excess) -> tuple[float, float] | None:
+    """Return two close levels around the answer, if a sample's answer and one step on all the rows find them."""
+    if sampled(LEVELS[0]) >= 0 or sampled((ends := _around_the_answer(sampled))[1]) < 0:
+        return None
+    start, slope = optimize.brentq(sampled, *ends), (sampled(ends[1]) - sampled(ends[0])) / (ends[1] - ends[0])
+    step = -excess(start) / slope
+    low, high = sorted([start, start + 2 * step + (NEAR if excess(start) < 0 else -NEAR)])
+    return (low, high) if LEVELS[0] <= low and high <= LEVELS[-1] and excess(low) < 0 <= excess(high) else None
 
 
 def _out_of_reach(search: LevelSearch, target: TargetAfterLapses, level: float) -> str:

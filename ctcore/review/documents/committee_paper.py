@@ -196,7 +196,7 @@ def _proposed(results: Results, proposed: ProposalTables) -> Section:
     charted = sorted(
         (name for name in order if len(tables[name]) > 1), key=lambda name: not tables[name]["changed"].any()
     )
-    # The chart of lengths takes the room of one, and the section on lapses that of two.
+    # The chart of lengths takes the room of one, and the section on lapses that of two and the histogram.
     charted = charted[: MOST_CHARTS - (proposed.tariff_lengths is not None) - 2 * results.has(LapseTables)]
     moved = [name for name in order if size[name] > 0][:3]
     sentences = [
@@ -273,7 +273,7 @@ def _who_pays(results: Results) -> Section:
         ]
     blocks: list[Block] = [
         " ".join(sentences),
-        impact.histogram(results.words, tables),
+        *([] if results.has(LapseTables) else [impact.histogram(results.words, tables)]),
         Table.of(
             "The segments that move most (they overlap)",
             pd.concat([up.head(4 if len(down) else 8), down.tail(4 if len(up) else 8)]),
