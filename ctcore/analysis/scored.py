@@ -16,28 +16,31 @@ A response may add columns of its own, and each of its parts has a table like th
 
 A model that was refitted on all rows has two such tables, of the same rows. A view of all rows reads the refit's.
 A view of the holdout or the learning rows reads the tested fit's, so no holdout figure can come from the refit.
+The whole model's holdout rows are also in a small table of their own, which is quick to read, and alone has the GBM.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from ctcore.analysis import segment_sums
 from ctcore.analysis.layout import Layout, Sample
 from ctcore.analysis.rivals import GBM
 from ctcore.arrays import Floats
 from ctcore.families import Z95
 
+T = TypeVar("T")
 Filters = Mapping[int, Sequence[int]]  # banding -> the bands kept
-MOST_SAMPLED, LEAST_SAMPLE = 40_000, 60  # rows from which segments' errors are worked out: in all, and in each
+BATCH = 2_000_000  # values that are read at a time
 _SCRAMBLER = 0xD6E8FEB86659FD93
-_SCATTER = "sum((claims - exposure * price) ** 2) AS scatter"
+_SCATTER = "(claims - exposure * price) * (claims - exposure * price)"
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,17 @@ class Scored:
     # For each manual: segments' shares of its terms -> the variance of their log prices.
     variances: Sequence[Callable[[Any], Floats]] = ()
     tested: "Scored | None" = None  # the tested fit's table, if `source` is a refit's
+    holdout_source: Path | None = None  # the holdout's rows alone; released formats 1 and 2 did not store them
+    memory: dict[object, Any] | None = field(default=None, compare=False, repr=False)  # see `surveyed`
+
+    def surveyed(self) -> "Scored":
+        """Return a view for asking about every column in turn.
+
+        The first question about one column is answered for all, in one scan, and the answers are kept.
+        """
+        return (
+            self if self.memory is not None else replace(self, memory={}, tested=self.tested and self.tested.surveyed())
+        )
 
     def as_tested(self) -> "Scored":
         """Return the same rows as the tested fit prices them, whichever rows they are."""
@@ -74,6 +88,12 @@ class Scored:
         sample = f"AND {_draw()} % {int(one_in)} = 0 " if one_in > 1 else ""
         return self._query(", ".join(columns), sample + (f"LIMIT {int(limit)}" if limit else ""))
 
+    def batches(self, columns: Sequence[str]) -> Iterator[dict[str, np.ndarray]]:
+        """Read some columns or expressions of every row, in order, holding few rows at a time."""
+        with self._relation(", ".join(columns)) as relation:
+            for batch in relation.to_arrow_reader(max(BATCH // len(columns), 1)):
+                yield {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.schema.names}
+
     @property
     def models(self) -> list[str]:
         """Name the models that have rates for these rows. The GBM has them for the holdout alone."""
@@ -81,7 +101,8 @@ class Scored:
 
     @property
     def columns(self) -> list[str]:
-        return list(self.rows(["*"], 1).columns)
+        with self._relation("*") as relation:
+            return list(relation.columns)
 
     def sums(self, sums: Mapping[str, str], *by: str) -> pd.DataFrame:
         """Aggregate the rows, in groups. `sums` gives each new column's expression."""
@@ -94,21 +115,52 @@ class Scored:
 
         `errors` adds `price_error`, the standard deviation of each row's log mean price, if the model knows it.
         """
-        weighted = [*self.models, *self.layout.measures]
+        if self.memory is not None and not self.filters and len(by) == 1:
+            return self._one_ways(errors=errors)[by[0]].copy()
         bands = [f"band_{int(j)}" for j in by]
-        sums = [
-            "count(*) AS rows",
-            "sum(exposure) AS exposure",
-            "sum(claims) AS claims",
-            "sum(claims * claims / exposure) AS squares",
-            _SCATTER,
-        ]
-        sums += [f"sum(exposure * {name}) AS {name}" for name in weighted]
-        totals = self._query(", ".join(bands + sums), "GROUP BY ALL ORDER BY ALL")
+        sums = {"rows": "count(*)"} | {name: f"sum({addend})" for name, addend in self._addends.items()}
+        totals = self._remembered(("totals", by), lambda: self.sums(sums, *bands))
         totals = totals[totals["rows"] > 0]
         if errors and self.variances and len(totals):
-            totals = totals.assign(price_error=np.sqrt(self._variance(self._sampled(totals, bands), len(totals))))
+            rows = self._sampled(totals, bands)
+            totals = totals.assign(price_error=self._errors(rows, rows["segment"], len(totals)))
         return totals
+
+    @property
+    def _addends(self) -> dict[str, str]:
+        """Return what one row adds to each column of `totals`."""
+        plain = {"exposure": "exposure", "claims": "claims", "squares": "claims * claims / exposure"}
+        weighted = {name: f"exposure * {name}" for name in (*self.models, *self.layout.measures)}
+        return plain | {"scatter": _SCATTER} | weighted
+
+    def _one_ways(self, *, errors: bool) -> list[pd.DataFrame]:
+        """Return the `totals` of each column."""
+        sizes = [len(banding.labels) for banding in self.layout.bandings]
+        bands = [f"band_{j}" for j in range(len(sizes))]
+
+        def summed() -> list[pd.DataFrame]:
+            addends = [f'{addend} AS "{name}"' for name, addend in self._addends.items()]
+            return segment_sums.one_way_totals(self.batches([*bands, *addends]), sizes, list(self._addends))
+
+        def with_errors() -> list[pd.DataFrame]:
+            batches = self.batches([*bands, f"{_draw()} AS draw", *self._error_columns])
+            rows, membership = segment_sums.one_way_samples(batches, totals, sizes)
+            by_segment = segment_sums.price_errors(rows, membership, self._of_its_fit.variances)
+            by_column = np.split(by_segment, np.cumsum([len(table) for table in totals])[:-1])
+            return [table.assign(price_error=each) for table, each in zip(totals, by_column, strict=True)]
+
+        totals = self._remembered("one ways", summed)
+        has_errors = errors and self.variances and len(totals[0])
+        return self._remembered("one ways with errors", with_errors) if has_errors else totals
+
+    def _remembered(self, question: object, answer: Callable[[], T]) -> T:
+        memory = self._of_its_fit.memory
+        if memory is None or self.filters:
+            return answer()
+        if (key := (self.sample, question)) not in memory:
+            memory[key] = answer()
+        remembered: T = memory[key]
+        return remembered
 
     def with_whole(self, j: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return `by_segment` and `totals`, both with errors, from half as many scans."""
@@ -117,43 +169,39 @@ class Scored:
         if not (self.variances and len(totals)):
             return totals, whole
         rows = self._sampled(totals.rename(columns={"band": f"band_{j}"}), [f"band_{j}"])
-        together = rows.assign(segment=0, expected=rows["expected"] * rows["step"])
+        together = rows.assign(expected=rows["expected"] * rows["step"])
         return (
-            totals.assign(price_error=np.sqrt(self._variance(rows, len(totals)))),
-            whole.assign(price_error=np.sqrt(self._variance(together, 1))),
+            totals.assign(price_error=self._errors(rows, rows["segment"], len(totals))),
+            whole.assign(price_error=self._errors(together, 0 * rows["segment"], 1)),
         )
 
+    @property
+    def _error_columns(self) -> list[str]:
+        of_manuals = [name for name in self.columns if name.startswith(("term_", "share_"))]
+        return [f"exposure * {self.layout.estimate} AS expected", *of_manuals]
+
     def _sampled(self, totals: pd.DataFrame, bands: list[str]) -> pd.DataFrame:
-        """Sample each segment's rows. An error depends only on a segment's mix of policies, so a sample serves."""
-        step = 1 + totals["rows"] // max(LEAST_SAMPLE, MOST_SAMPLED // len(totals))
-        # Unsigned like the draw, or DuckDB divides in 128 bits, seven times slower.
-        segments = totals[bands].assign(segment=range(len(totals)), step=step.astype(np.uint64))
-        select = rf"segment, step, exposure * {self.layout.estimate} AS expected, COLUMNS('^(term|share)_')"
+        """Sample each segment's rows."""
+        segments = totals[bands].assign(segment=range(len(totals)), step=segment_sums.sample_steps(totals))
+        select = ", ".join(["segment", "step", *self._error_columns])
         return self._query(select, f'AND {_draw()} % step = 0 ORDER BY "row"', segments)
 
-    def _variance(self, rows: pd.DataFrame, segments: int) -> Floats:
-        """Return the variance of each segment's log mean price, from the terms that its policies share."""
-        segment, variance = rows["segment"].to_numpy(), np.zeros(segments)
-        whole = np.bincount(segment, rows["expected"], segments)
-        for m, variance_of in enumerate(self._of_its_fit.variances):
-            count = int(rows.columns.str.startswith(f"term_{m}_").sum())
-            weight = (rows["expected"] * rows[f"share_{m}"]).to_numpy()
-            in_manual, terms = np.bincount(segment, weight, segments), rows[[f"term_{m}_{k}" for k in range(count)]]
-            shares = (weight / in_manual.clip(min=1e-300)[segment]).repeat(count)
-            places = segment.repeat(count), terms.to_numpy().ravel()
-            matrix = sparse.coo_array((shares, places), (segments, places[1].max() + 1))
-            variance += (in_manual / whole) ** 2 * variance_of(matrix)
-        return variance
+    def _errors(self, rows: pd.DataFrame, segment: "pd.Series", segments: int) -> Floats:
+        membership = segment_sums.membership(segment.to_numpy(), np.arange(len(rows)), (segments, len(rows)))
+        return segment_sums.price_errors(rows, membership, self._of_its_fit.variances)
 
     def policies(self, j: int) -> "pd.Series":
         """Count the policies that hold each band."""
-        counts = self._query(f"band_{int(j)} AS band, count(DISTINCT policy) AS policies", "GROUP BY ALL ORDER BY ALL")
+        counted = {"policies": "count(DISTINCT policy)"}
+        counts = self._remembered(("policies", j), lambda: self.sums(counted, f"band_{int(j)} AS band"))
         return counts.set_index("band")["policies"]
 
     def by_value(self, j: int) -> pd.DataFrame:
         """Sum the rows for each value of a number, lowest first."""
         sums = "count(*) AS rows, sum(exposure) AS exposure, sum(claims) AS claims, sum(exposure * price) AS price"
-        return self._query(f"value_{int(j)} AS value, {sums}, {_SCATTER}", "GROUP BY ALL ORDER BY ALL").dropna()
+        return self._query(
+            f"value_{int(j)} AS value, {sums}, sum({_SCATTER}) AS scatter", "GROUP BY ALL ORDER BY ALL"
+        ).dropna()
 
     def by_segment(self, j: int, *, errors: bool = False) -> pd.DataFrame:
         """Return one column's `totals`, with each `band` and its label as `segment`."""
@@ -161,19 +209,25 @@ class Scored:
         return totals.assign(segment=np.array(self.layout.bandings[j].labels, dtype=object)[totals["band"]])
 
     def _query(self, select: str, tail: str, joined: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Run a query on these rows. `joined` is matched on the bands that it has."""
+        with self._relation(select, tail, joined) as relation:
+            return relation.df()
+
+    @contextmanager
+    def _relation(self, select: str, tail: str = "", joined: pd.DataFrame | None = None) -> Iterator[Any]:
+        """Prepare a query on these rows. `joined` is matched on the bands that it has."""
         kept = [{"holdout": "holdout", "learning": "NOT holdout", "all": "true"}[self.sample]]
         kept += [
             f"band_{int(j)} IN ({', '.join(str(int(b)) for b in bands)})" for j, bands in (self.filters or {}).items()
         ]
         with _engine().cursor() as database:
-            table = self._of_its_fit.source
+            fit = self._of_its_fit
+            table = fit.holdout_source if fit.holdout_source and self.sample == "holdout" else fit.source
             database.register("scored", table if isinstance(table, pd.DataFrame) else database.read_parquet(str(table)))
             source = "scored"
             if joined is not None:
                 database.register("joined", joined)
                 source += " NATURAL JOIN joined" if joined.columns.str.startswith("band_").any() else ", joined"
-            return database.execute(f"SELECT {select} FROM {source} WHERE {' AND '.join(kept)} {tail}").df()
+            yield database.sql(f"SELECT {select} FROM {source} WHERE {' AND '.join(kept)} {tail}")
 
 
 def _draw() -> str:

@@ -30,19 +30,20 @@ def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     bands = {j: rows[f"band_{j}"].to_numpy(np.int64) for j in layout.segments}
     # A policy's exposure is not known when it is priced, and a claim can cut it short.
     bands = {j: codes for j, codes in bands.items() if np.ptp(codes) and not layout.bandings[j].is_policy_exposure}
-    tables = []
+    columns: dict[str, list[np.ndarray]] = {name: [] for name in ("rows", *weights, *SEGMENT)}
     for first, second in [*((j, -1) for j in bands), *combinations(bands, 2)]:
         width = 1 if second < 0 else len(layout.bandings[second].labels)
         cell, keys = pd.factorize(bands[first] * width + bands.get(second, 0))
-        sums = pd.DataFrame(
-            {"rows": np.bincount(cell)} | {name: np.bincount(cell, values) for name, values in weights.items()}
-        )
-        table = sums.assign(first=first, first_band=keys // width, second=second, second_band=keys % width)
-        tables.append(table[table["rows"] >= LEAST_ROWS])
-    if not tables:
-        return pd.DataFrame(columns=["rows", *weights, "first", "first_band", "second", "second_band"], dtype=float)
+        sums = {"rows": np.bincount(cell)} | {name: np.bincount(cell, values) for name, values in weights.items()}
+        sides = np.full(len(keys), first), keys // width, np.full(len(keys), second), keys % width
+        is_large = sums["rows"] >= LEAST_ROWS
+        for name, values in (sums | dict(zip(SEGMENT, sides, strict=True))).items():
+            columns[name].append(values[is_large])
+    if not bands:
+        return pd.DataFrame(columns=list(columns), dtype=float)
+    table = pd.DataFrame({name: np.concatenate(values) for name, values in columns.items()})
     # Two descriptions of the same rows are one segment.
-    return pd.concat(tables, ignore_index=True).drop_duplicates(["rows", "exposure", "price"])
+    return table.drop_duplicates(["rows", "exposure", "price"])
 
 
 def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float, family: Family) -> pd.DataFrame:

@@ -43,7 +43,7 @@ _LEADING_CHECKS = ["control_totals", "overall_ae", "by_peril", "leakage", *(chec
 
 def measure_scores(scored: Scored) -> StoredTables:
     """Work out every result table that needs only a scored table."""
-    holdout, shared = ScoredHoldout(scored), [measure_overall, measure_one_ways, measure_level_sizes]
+    holdout, shared = ScoredHoldout(scored.surveyed()), [measure_overall, measure_one_ways, measure_level_sizes]
     of_topics = [measure for topic in TOPICS for measure in topic.from_scores]
     return stored_together([*(measure(holdout) for measure in shared), *(measure(holdout) for measure in of_topics)])
 

@@ -5,7 +5,8 @@ import pandas as pd
 
 from ctcore.analysis import statistics
 from ctcore.analysis.holdout import ScoredHoldout
-from ctcore.families import Z95
+from ctcore.analysis.scored import Scored
+from ctcore.families import Z95, Policies
 from ctcore.portfolio.suggest import leakage
 from ctcore.review.topics.data.tables import LeakageTables
 
@@ -29,31 +30,37 @@ def measure_leakage(holdout: ScoredHoldout) -> LeakageTables:
     layout, every_row = holdout.layout, holdout.scored.within("all")
     if not (count_column := layout.response.count_column):
         return LeakageTables(pd.DataFrame([], columns=COLUMNS))
-    sources = [
-        ("factor", j, f"value_{j}" if j in layout.numbers else f"band_{j}", every_row) for j in layout.in_role("factor")
-    ]
-    sources += [(rival.id, -1, rival.id, every_row) for rival in layout.rivals_in("in force")]
+    sources = {f"value_{j}" if j in layout.numbers else f"band_{j}": ("factor", j) for j in layout.in_role("factor")}
+    sources |= {rival.id: (rival.id, -1) for rival in layout.rivals_in("in force")}
     # A risk's history is meant to foretell its claims, and cannot hold its own period's.
-    sources.append(("price", -1, "(price / history)::FLOAT" if layout.history else "price", holdout.scored))
+    own = {"(price / history)::FLOAT" if layout.history else "price": ("price", -1)}
     tested = []
-    for source, j, name, scored in sources:
-        rows = scored.rows(["policy", f'"{count_column}" AS claims', "exposure", f"{name} AS source"])
-        # Whole policies go to one half or the other, or a persistently bad risk would seem to be foreseen.
-        draw = pd.util.hash_array(rows["policy"].to_numpy())
-        kept = draw // 2 % (1 + len(rows) // MOST_ROWS) == 0
-        if rows["claims"][kept].any():
-            measures = _measures(rows[kept], "source", (draw[kept] % 2).astype(np.intp))
-            tested.append({"source": source, "column": j} | measures)
+    for scored, named in ((every_row, sources), (holdout.scored, own)):
+        rows = _sample(scored, count_column, list(named))
+        if rows["claims"].any():
+            policy = pd.factorize(rows["policy"])[0]
+            for k, (source, j) in enumerate(named.values()):
+                tested.append({"source": source, "column": j} | _measures(rows, f"source_{k}", policy))
     return LeakageTables(pd.DataFrame(tested, columns=COLUMNS))
 
 
-def _measures(rows: pd.DataFrame, name: str, half: leakage.Groups) -> dict[str, float]:
-    claims, exposure = rows["claims"].to_numpy(float), rows["exposure"].to_numpy()
+def _sample(scored: Scored, count_column: str, sources: list[str]) -> pd.DataFrame:
+    """Read a sample of whole policies, each in one `half`, or a persistently bad risk would seem to be foreseen."""
+    step, kept = 1 + int(scored.totals()["rows"].sum()) // MOST_ROWS, []
+    columns = ["policy", f'"{count_column}" AS claims', "exposure"]
+    for batch in scored.batches([*columns, *(f"{name} AS source_{k}" for k, name in enumerate(sources))]):
+        draw = pd.util.hash_array(batch["policy"])
+        kept.append(pd.DataFrame(batch | {"half": (draw % 2).astype(np.intp)})[draw // 2 % step == 0])
+    return pd.concat(kept, ignore_index=True) if kept else pd.DataFrame({"claims": []})
+
+
+def _measures(rows: pd.DataFrame, name: str, policy: Policies) -> dict[str, float]:
+    claims, exposure, half = rows["claims"].to_numpy(float), rows["exposure"].to_numpy(), rows["half"].to_numpy()
     groups = leakage.groups_of(rows[name])
     # Each group's rate is steadied by the exposure that one claim takes.
     rate = leakage.from_other_half(groups, half, claims, exposure, exposure.sum() / claims.sum())
     gini, influence = statistics.gini(claims, exposure, rate)
-    reach = Z95 * statistics.standard_error(influence, pd.factorize(rows["policy"])[0])
+    reach = Z95 * statistics.standard_error(influence, policy)
     picked = leakage.picked_out(groups, half, claims)
     return {
         "claims": claims.sum(),

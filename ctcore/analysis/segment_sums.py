@@ -1,0 +1,99 @@
+"""Sums and samples the segments of all a scored table's columns in one scan, and works out their prices' errors."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ctcore.arrays import Floats
+
+Batches = Iterable[dict[str, np.ndarray]]  # some rows' values, by column
+MOST_SAMPLED, LEAST_SAMPLE = 40_000, 60  # rows from which segments' errors are worked out: in all, and in each
+SEGMENTS_AT_ONCE = 4096
+
+
+def one_way_totals(batches: Batches, sizes: list[int], addends: list[str]) -> list[pd.DataFrame]:
+    """Return, for each column j of `sizes[j]` bands, a table of the `rows` and `addends` in each band that has any."""
+    firsts = np.cumsum([0, *sizes])
+    sums = np.zeros((firsts[-1], 1 + len(addends)))
+    for batch in batches:
+        places = np.column_stack([batch[f"band_{j}"] + first for j, first in enumerate(firsts[:-1].tolist())])
+        values = np.column_stack([np.ones(len(places)), *(batch[name] for name in addends)])
+        sums += _one_hot(places, firsts[-1]).T @ values
+    tables = []
+    for j, by_band in enumerate(np.split(sums, firsts[1:-1])):
+        bands = np.flatnonzero(by_band[:, 0])
+        table = pd.DataFrame(by_band[bands, 1:], columns=addends)
+        table.insert(0, "rows", by_band[bands, 0].astype(np.int64))
+        table.insert(0, f"band_{j}", bands.astype(np.int32))
+        tables.append(table)
+    return tables
+
+
+def sample_steps(totals: pd.DataFrame) -> NDArray[np.uint64]:
+    """Return, for each segment, the n for which one row in n is sampled.
+
+    An error depends only on a segment's mix of policies, so a sample serves.
+    """
+    steps = 1 + totals["rows"].to_numpy() // max(LEAST_SAMPLE, MOST_SAMPLED // len(totals))
+    return np.asarray(steps, np.uint64)  # unsigned like the draw, or DuckDB divides in 128 bits, seven times slower
+
+
+def one_way_samples(batches: Batches, totals: list[pd.DataFrame], sizes: list[int]) -> tuple[pd.DataFrame, Any]:
+    """Sample the rows of every segment in `one_way_totals`, by their `draw`.
+
+    Returns the rows that any segment took, and the `membership` of the segments, one column's after another's.
+    """
+    steps, numbers, count = [], [], 0
+    for j, (table, size) in enumerate(zip(totals, sizes, strict=True)):
+        steps.append(np.ones(size, np.uint64))
+        numbers.append(np.zeros(size, np.int32))
+        steps[j][table[f"band_{j}"]], numbers[j][table[f"band_{j}"]] = (
+            sample_steps(table),
+            count + np.arange(len(table)),
+        )
+        count += len(table)
+
+    samples, memberships = [], []
+    for batch in batches:
+        draw, bands = batch.pop("draw"), [batch.pop(f"band_{j}") for j in range(len(sizes))]
+        drawn = [np.flatnonzero(draw % step[band] == 0) for step, band in zip(steps, bands, strict=True)]
+        segments = np.concatenate(
+            [number[band[rows]] for number, band, rows in zip(numbers, bands, drawn, strict=True)]
+        )
+        is_taken = np.bincount(rows := np.concatenate(drawn), minlength=len(draw)) > 0
+        samples.append(pd.DataFrame({name: values[is_taken] for name, values in batch.items()}))
+        memberships.append(membership(segments, (is_taken.cumsum() - 1)[rows], (count, int(is_taken.sum()))))
+    return pd.concat(samples, ignore_index=True), sparse.hstack(memberships, format="csr")
+
+
+def membership(segments: np.ndarray, rows: np.ndarray, shape: tuple[int, int]) -> Any:
+    """Return a sparse (segments, rows) matrix, with a 1 where a segment has a row."""
+    return sparse.csr_array((np.ones(len(rows)), (segments, rows)), shape)
+
+
+def price_errors(rows: pd.DataFrame, members: Any, variances: Sequence[Callable[[Any], Floats]]) -> Floats:
+    """Return the standard deviation of each segment's log mean price, from the terms that its policies share.
+
+    `rows` have `expected`, and each manual's `share_<m>` and `term_<m>_<k>`. `members` is their `membership`.
+    """
+    whole, variance = members @ rows["expected"].to_numpy(), np.zeros(members.shape[0])
+    for m, variance_of in enumerate(variances):
+        terms = rows[[name for name in rows.columns if name.startswith(f"term_{m}_")]].to_numpy()
+        weight = (rows["expected"] * rows[f"share_{m}"]).to_numpy()
+        in_manual, by_term = members @ weight, _one_hot(terms, terms.max() + 1, weight)
+        for start in range(0, len(whole), SEGMENTS_AT_ONCE):
+            some = slice(start, start + SEGMENTS_AT_ONCE)
+            shares = sparse.diags_array(1 / in_manual[some].clip(min=1e-300)) @ (members[some] @ by_term)
+            variance[some] += (in_manual[some] / whole[some]) ** 2 * variance_of(shares)
+    return np.asarray(np.sqrt(variance))
+
+
+def _one_hot(places: np.ndarray, width: int, weight: Floats | None = None) -> Any:
+    """Return a sparse matrix in which each row has its weight, or 1, at each of its places."""
+    rows, each = places.shape
+    values = np.ones(places.size) if weight is None else weight.repeat(each)
+    return sparse.csr_array((values, places.ravel(), np.arange(0, places.size + 1, each)), (rows, width))
