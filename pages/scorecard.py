@@ -1,10 +1,11 @@
 import streamlit as st
 
 from ctcore.review.documents import scorecard
-from ctcore.ui import session, show
+from ctcore.ui import progress, session, show
 from ctcore.ui.amending import amend_button
 from ctcore.ui.evidence.opening import opening
 
+progress.first_look()
 findings = session.open_review("Scorecard")
 with session.open_tab("scorecard", {"answer": "The answer and the checks", "data": "The data"}) as tab:
     if tab == "data":

@@ -33,7 +33,7 @@ class ScoredHoldout:
     def rows(self) -> pd.DataFrame:
         """Return each row's `row`, `policy`, `claims` and `exposure`, every model's rate, and every band."""
         bands = [f"band_{j}" for j in range(len(self.layout.bandings))]
-        return self.scored.rows(["row", "policy", "claims", "exposure", *self.layout.models, *bands])
+        return self.scored.rows(["row", "policy", "claims", "exposure", *self.scored.models, *bands])
 
     @cached_property
     def overall(self) -> pd.DataFrame:

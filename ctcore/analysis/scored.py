@@ -139,7 +139,7 @@ class Scored:
         bands = [f"band_{j}" for j in range(len(sizes))]
 
         def summed() -> list[pd.DataFrame]:
-            addends = [f'{addend} AS "{name}"' for name, addend in self._addends.items()]
+            addends = [f'coalesce({addend}, 0) AS "{name}"' for name, addend in self._addends.items()]
             return segment_sums.one_way_totals(self.batches([*bands, *addends]), sizes, list(self._addends))
 
         def with_errors() -> list[pd.DataFrame]:

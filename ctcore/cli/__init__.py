@@ -5,6 +5,7 @@ from importlib import import_module
 import click
 
 import ctcore
+from ctcore import processes
 
 # Each command's module, and its line in the help.
 COMMANDS = {
@@ -35,6 +36,7 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
+            processes.settle()
             import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")  # which adds its commands to this group
         return super().get_command(ctx, cmd_name)
 

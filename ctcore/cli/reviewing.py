@@ -10,6 +10,7 @@ import click
 from ctcore.cli.commands import FILE, Command, Output, command, names_in, stages, tell
 from ctcore.cli.importing import describe, described, import_options, imported
 from ctcore.indication.judgements import Judgements
+from ctcore.models.rivals import gbm
 from ctcore.portfolio.adopted import LearnedFrom
 from ctcore.predictors.buhlmann import INTERACTIONS
 from ctcore.predictors.column import Column
@@ -109,6 +110,7 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
     if options["target_ratio"] is not None or options["fixed_expense"] or build_up:
         target = Target(ratio=options["target_ratio"], fixed_expense=options["fixed_expense"], build_up=build_up)
     limits = Thresholds.model_validate_json(thresholds.read_bytes() if thresholds else "{}")
+    gbm.warm_up()
     portfolio = imported(workspace, file, options)
     if not as_json:
         describe(portfolio)

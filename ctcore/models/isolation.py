@@ -10,7 +10,10 @@ from typing import Any, TypeVar
 import loky
 import psutil
 
+from ctcore.processes import QUIET_THREADS
+
 T = TypeVar("T")
+NICENESS = 8
 _processes: dict[str, Any] = {}  # by library
 
 
@@ -30,10 +33,14 @@ def _process() -> Any:
     # A daemon, such as a Dask worker, may have no children, lest it leave them behind. Ours ends with its parent.
     if multiprocessing.current_process().daemon:
         multiprocessing.current_process().daemon = False
-    # Its waiting threads must not spin on cores that the main process is using.
-    return loky.ProcessPoolExecutor(
-        1, timeout=120, initializer=_end_with, initargs=(os.getpid(),), env={"OMP_WAIT_POLICY": "passive"}
-    )
+    return loky.ProcessPoolExecutor(1, timeout=120, initializer=_start, initargs=(os.getpid(),), env=QUIET_THREADS)
+
+
+def _start(parent: int) -> None:
+    """Give way to the main process, whose work somebody is waiting to see."""
+    process = psutil.Process()
+    process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", None) or min(process.nice() + NICENESS, 19))
+    _end_with(parent)
 
 
 def _end_with(parent: int) -> None:

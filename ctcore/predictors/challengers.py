@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Self
 
@@ -47,17 +49,20 @@ class Challengers(BaseModel):
     gbm: GBM | None = None
 
     @classmethod
-    def start(cls, training: TrainingSet, seed: int = 0) -> Callable[[], Self]:
-        """Fit the GLM, and leave the GBM growing. Calling the result waits for it."""
+    def start(cls, training: TrainingSet, seed: int = 0) -> "FittingChallengers":
+        """Start fitting them: the GLM on another thread, and the GBM in another process."""
         rows, response = training.rows, training.response
         totals = {part: training.outcomes.totals(rows, part) for part in (ITSELF, *response.parts)}
-        flat_rates = {part: outcome.sum() / weight.sum() for part, (outcome, weight) in totals.items()}
+        flat = cls(flat_rates={part: outcome.sum() / weight.sum() for part, (outcome, weight) in totals.items()})
         if not any(training.factors):
-            return lambda: cls(flat_rates=flat_rates)
+            return FittingChallengers(lambda: flat, None)
         factors, codes, fold = encoded(rows, *totals[ITSELF], training.factors, training.policy, seed)
         gbm = GBM.start(factors, rows, *totals[ITSELF], fold == 0, seed, family=response.family)
-        glms = fit_components(training, factors, codes, fold)
-        return lambda: cls(flat_rates=flat_rates, glms=glms, gbm=gbm())
+        import_module("glum")  # two threads that import scikit-learn at once can each get it half made
+        thread = ThreadPoolExecutor(1)
+        glms = thread.submit(fit_components, training, factors, codes, fold)
+        thread.shutdown(wait=False)
+        return FittingChallengers(lambda: flat.model_copy(update={"glms": glms.result()}), gbm)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -77,11 +82,10 @@ class Challengers(BaseModel):
             predictors[rivals.GBM.id] = GBMPredictor(self.gbm)
         return predictors
 
-    def settings(self, training: TrainingSet) -> list[tuple[str, str]]:
-        """Describe how they were fitted, for the model's documentation."""
+    def settings(self, response: Response, rows: int) -> list[tuple[str, str]]:
+        """Describe how they were fitted to so many rows, for the model's documentation."""
         if not (self.glms and self.gbm):
             return []
-        response, rows = training.response, len(training.rows)
         form = family = response.family.name
         if len(self.glms) > 1:
             components = [response.in_part(part) for part in response.products[0].components]
@@ -95,3 +99,14 @@ class Challengers(BaseModel):
         glm += sampled.format(LEAST_FITTED) if rows > LEAST_FITTED else ""
         gbm += sampled.format(LARGE) if rows > LARGE else ""
         return [(rivals.GLM.title, glm), (rivals.GBM.title, gbm)]
+
+
+@dataclass(frozen=True)
+class FittingChallengers:
+    """Challengers that are being fitted. Calling it waits for them all."""
+
+    without_gbm: Callable[[], Challengers]  # waits for the others
+    gbm: Callable[[], GBM] | None
+
+    def __call__(self) -> Challengers:
+        return self.without_gbm().model_copy(update={"gbm": self.gbm and self.gbm()})

@@ -48,6 +48,14 @@ def measure_scores(scored: Scored) -> StoredTables:
     return stored_together([*(measure(holdout) for measure in shared), *(measure(holdout) for measure in of_topics)])
 
 
+def measure_with_gbm(scored: Scored) -> StoredTables:
+    """Work out again those tables of `measure_scores` that have a figure for the GBM."""
+    holdout = ScoredHoldout(scored.surveyed())
+    return stored_together(
+        measure(holdout) for measure in (measure_overall, measure_one_ways, *AGAINST_RIVALS.from_scores)
+    )
+
+
 def measure_model(model: ModelUnderReview) -> StoredTables:
     """Work out every result table that needs the model too."""
     return stored_together(measure(model) for topic in TOPICS for measure in topic.from_model)

@@ -2,9 +2,11 @@
 
 import streamlit as st
 
+from ctcore.review.documents import scorecard
 from ctcore.review.documents.method import learning_curve
 from ctcore.ui import session, show
 from ctcore.workflows import tasks
+from ctcore.workflows.modelling.first_look import FirstLook
 from ctcore.workspace import jobs
 
 _RESULTS = {
@@ -39,6 +41,43 @@ def job_list(monitoring: str | None = None, kind: str | None = None) -> None:
     draw()
 
 
+def first_look() -> None:
+    """If the address names a job that is running, draw its scorecard so far, and stop the page.
+
+    Once the job is done, its review takes that place.
+    """
+    if not (number := st.query_params.get("job")):
+        return
+
+    def named() -> jobs.Job | None:
+        return next((job for job in jobs.current(session.workspace()) if str(job.id) == number), None)
+
+    @st.fragment(run_every=1)
+    def watch() -> None:
+        if not ((now := named()) and now.first_look):
+            st.rerun()
+
+    if (job := named()) and job.state == "done":
+        del st.query_params["job"]
+        session.choose(job.result)
+        return
+    st.title("Scorecard", anchor=False)
+    if job and job.first_look:
+        look = FirstLook.model_validate_json(job.first_look)
+        show.name(job.title)
+        st.info("The GBM challenger is still to come. The full review will open here when it has finished.")
+        show.blocks(list(look.money), "money")
+        st.subheader("The checks", anchor=False)
+        st.text(scorecard.headline(look.verdicts))
+        for question, verdicts in scorecard.by_question(look.verdicts):
+            show.verdicts(scorecard.gravest_first(verdicts), title=question)
+        watch()
+    else:
+        st.info("That job has no scorecard to show: it was stopped, or has been dismissed.")
+        session.link("home", "Go to Home")
+    st.stop()
+
+
 def _job(job: jobs.Job) -> None:
     workspace = session.workspace()
     task, may_run = tasks.task_of(job), session.may("preparer")
@@ -48,6 +87,8 @@ def _job(job: jobs.Job) -> None:
         if may_run and job.state == "running" and st.button("Cancel", key=f"cancel {job.id}"):
             jobs.end(workspace, job.id, "cancelled")
             st.rerun()
+        if job.first_look and st.button("Open the scorecard", key=f"look {job.id}", type="primary"):
+            st.switch_page(session.page("scorecard"), query_params={"job": str(job.id)})
         if job.state == "done" and (gone := workspace.amendments().get(job.result)) and gone.withdrawn:
             st.text(f"Its review was withdrawn by {gone.logged_by}.")
         elif job.state == "done" and st.button(label, key=f"open {job.id}", type="primary"):

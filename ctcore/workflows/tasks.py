@@ -6,12 +6,17 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
+from ctcore import processes
+from ctcore.analysis.evidence import StoredTables
+from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
 from ctcore.indication.build_up import BuildUp, peril_named
 from ctcore.portfolio.spelling import folded
@@ -28,10 +33,11 @@ from ctcore.workflows.data import aligning, demo, rerating
 from ctcore.workflows.failures import explain
 from ctcore.workflows.governance import amending, monitoring, writing
 from ctcore.workflows.modelling import assessing, cluster, training
+from ctcore.workflows.modelling.first_look import FirstLook, first_look
 from ctcore.workflows.pricing import proposing, updating
 from ctcore.workspace import jobs, reviews
 from ctcore.workspace.identity import Actor
-from ctcore.workspace.records import Adopted, Model, Portfolio
+from ctcore.workspace.records import Adopted, Assessment, Model, Portfolio
 from ctcore.workspace.store import Workspace
 
 
@@ -93,8 +99,8 @@ class ReviewTask(BaseModel, frozen=True):
         sentences += [" ".join(pack.threshold_row(*limit)) for limit in changed.items()]
         return " ".join(f"{sentence}." for sentence in sentences or ["Default settings"])
 
-    def run(self, workspace: Workspace, stage: Stage) -> str:
-        """Do the work, and return the id of the review that it opened."""
+    def run(self, workspace: Workspace, stage: Stage, show: Callable[[FirstLook], None] | None = None) -> str:
+        """Do the work, and return the id of the review that it opened. `show` hears of a new model's first look."""
         if self.portfolio is None:
             stage("Making the synthetic book", 0, [])
             portfolio = demo.import_demo(workspace)
@@ -104,7 +110,7 @@ class ReviewTask(BaseModel, frozen=True):
                 "recipe": Recipe(response="cost"),
                 "target": demo.TARGET,
             }
-            return self.model_copy(update=changes).run(workspace, stage)
+            return self.model_copy(update=changes).run(workspace, stage, show)
         portfolio = workspace.get(Portfolio, self.portfolio)
         self.checked_title(workspace)
         if self.in_force or self.rival:
@@ -113,19 +119,39 @@ class ReviewTask(BaseModel, frozen=True):
             portfolio = rerating.rerate(workspace, portfolio, in_force, rival)
         with cluster.connected(self.scheduler) as executor:
             if self.model:
-                model, start = workspace.get(Model, self.model), 0.0
+                model = workspace.get(Model, self.model)
+                assessment = assessing.assess(workspace, model, portfolio, _scoring(stage, 0.0, model), executor)
             else:
-                model, start = training.train(workspace, portfolio, self.recipe, self.name, stage, executor), 0.7
-
-            def progress(done: float) -> None:
-                stage("Scoring and checking", start + (1 - start) * done, model.method.learning_curve)
-
-            assessment = assessing.assess(workspace, model, portfolio, progress, executor)
-        stage("Opening the review", 1, model.method.learning_curve)
+                assessment = self._train(workspace, portfolio, stage, show, executor)
+        stage("Opening the review", 1, workspace.get(Model, assessment.model).method.learning_curve)
         review = assessing.open_review(workspace, assessment, self.thresholds, self.book)
         if self.target:
             writing.add(workspace, review, self.target)
         return review
+
+    def _train(
+        self,
+        workspace: Workspace,
+        portfolio: Portfolio,
+        stage: Stage,
+        show: Callable[[FirstLook], None] | None,
+        executor: Executor | None,
+    ) -> Assessment:
+        def look(tables: StoredTables, scored: Scored, holdout: str) -> None:
+            if show:
+                show(first_look(tables, scored, holdout, portfolio, self.thresholds, self.target))
+            stage("Finishing the GBM challenger", 0.95, model.method.learning_curve)
+
+        with workspace.scratch() as folder:
+            unstored = training.fit(workspace, portfolio, self.recipe, self.name, stage, executor, folder)
+            model = unstored.model
+            return assessing.assess_unstored(
+                workspace, unstored, portfolio, _scoring(stage, 0.7, model), executor, look
+            )
+
+
+def _scoring(stage: Stage, start: float, model: Model) -> Callable[[float], None]:
+    return lambda done: stage("Scoring and checking", start + (1 - start) * done, model.method.learning_curve)
 
 
 def _check_build_up(build_up: BuildUp, summary: Summary) -> None:
@@ -287,7 +313,13 @@ def start(workspace: Workspace, task: Task) -> int:
             # A hidden console of its own. With none (DETACHED_PROCESS), each process that it starts would open one.
             flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
         worker = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, creationflags=flags
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=processes.QUIET_THREADS | dict(os.environ),
+            start_new_session=True,
+            creationflags=flags,
         )
     jobs.report(workspace, job, process=jobs.process_name(worker.pid))
     threading.Thread(target=worker.wait, daemon=True).start()
@@ -335,9 +367,14 @@ def work(folder: Path, number: int) -> None:
         if share >= 1 and not jobs.report(workspace, number, **latest):  # cancelled since the last heartbeat
             stop()
 
+    def show(look: FirstLook) -> None:
+        jobs.note_first_look(workspace, number, look.model_dump_json())
+
     threading.Thread(target=beat, daemon=True).start()
     try:
-        outcome = {"state": "done", "result": task_of(job).run(workspace, stage)}
+        task = task_of(job)
+        result = task.run(workspace, stage, show) if isinstance(task, ReviewTask) else task.run(workspace, stage)
+        outcome = {"state": "done", "result": result}
     except Exception as error:
         logging.getLogger("ctcore").exception("Job %s failed", number)
         outcome = {
@@ -351,4 +388,5 @@ def work(folder: Path, number: int) -> None:
 
 
 if __name__ == "__main__":
+    processes.settle()
     work(Path(sys.argv[1]), int(sys.argv[2]))

@@ -35,6 +35,11 @@ class Job:
         """The ids of the models that it has stored."""
         return list(self.task.get("models", []))
 
+    @property
+    def first_look(self) -> str:
+        """What it can already show of its results, as JSON, if it is still running."""
+        return str(self.task.get("first_look", "")) if self.state == "running" else ""
+
 
 def create(workspace: Workspace, title: str, task: dict[str, Any]) -> int | None:
     """Record a new job, or return None if the same task is already running, as after a second click."""
@@ -67,6 +72,10 @@ def note_model(job: int, change: Transaction, record: Record) -> None:
     if isinstance(record, Model):
         noted = func.json_set(jobs.c.task, "$.models", func.json_array(record.id))
         change.connection.execute(update(jobs).where(jobs.c.id == job).values(task=noted))
+
+
+def note_first_look(workspace: Workspace, job: int, look: str) -> None:
+    report(workspace, job, task=func.json_set(jobs.c.task, "$.first_look", look))
 
 
 def models_of(workspace: Workspace, job: int) -> set[str]:

@@ -1,6 +1,7 @@
 """A review is its opening record and the events since. Nothing is overwritten, so every version can be replayed."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -164,8 +165,10 @@ def load(workspace: Workspace, reference: str) -> Review:
 
 def every(workspace: Workspace) -> list[Review]:
     workspace.require_whole()
-    events = workspace.records(Event)
-    return [replay(opening, [e for e in events if e.review == opening.id]) for opening in workspace.records(Opening)]
+    events = defaultdict(list)
+    for event in workspace.records(Event):
+        events[event.review].append(event)
+    return [replay(opening, events[opening.id]) for opening in workspace.records(Opening)]
 
 
 def replay(opening: Opening, events: list[Event]) -> Review:

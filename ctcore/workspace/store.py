@@ -6,12 +6,16 @@ import socket
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any, Literal, TypeVar
+from uuid import uuid4
 
 import platformdirs
+from cachetools import LRUCache, cached
 from sqlalchemy import Connection, case, func, select
 from sqlalchemy.dialects.sqlite import insert
 
@@ -59,6 +63,13 @@ class Workspace:
         self.own_entries: set[str] = set()  # the hashes of the log entries that were made through this view
         self.precondition: Callable[[], None] | None = None  # raises, under the write lock, to refuse a change
         self.on_record: Callable[[Transaction, Record], None] | None = None  # hears of each new record, as it is stored
+        self._unstored: Record | None = None
+
+    def with_unstored(self, record: R, files: dict[str, Path]) -> tuple["Workspace", R]:
+        """Return a view from which a record can be read before it is stored, and the record as that view has it."""
+        view, named = copy(self), {role: str(path) for role, path in files.items()}
+        view._unstored = unstored = record.model_copy(update={"id": uuid4().hex, "files": named})
+        return view, unstored
 
     def records(self, kind: type[R], **matching: str | int) -> list[R]:
         """List the records of a kind that stand, oldest first."""
@@ -87,7 +98,10 @@ class Workspace:
 
     def get(self, kind: type[R], reference: str) -> R:
         """Find a record by its id, the start of its id, or else as the latest of that name."""
-        by_id = self._select(kind, schema.records.c.id.startswith(reference, autoescape=True))
+        if isinstance(self._unstored, kind) and self._unstored.id == reference:
+            return self._unstored
+        # As a range, which the index serves. An id is hexadecimal, so "g" follows any more of it.
+        by_id = self._select(kind, schema.records.c.id >= reference, schema.records.c.id < f"{reference}g")
         if len(by_id) == 1 and len(reference) >= 6:
             amended = self.amendments()
             _require_standing({by_id[0].id}, amended)
@@ -102,6 +116,8 @@ class Workspace:
 
     def path(self, record: Record, role: str) -> Path:
         """Locate a stored file; nothing else may. It is checked when first used, and again if it changes."""
+        if self._unstored and self._unstored.id == record.id:
+            return Path(record.files[role])
         path = self.folder / FILES / record.files[role]
         if path.is_file():
             state = path.stat()
@@ -255,6 +271,8 @@ def _require_standing(ids: set[str], amended: dict[str, Amendment]) -> None:
             raise InputError(f"{amendment.name} was withdrawn by {amendment.logged_by}: {amendment.reason}")
 
 
+# Keyed by all that is checked, so a row that has been altered since is read, and refused, afresh.
+@cached(LRUCache(50_000_000, lambda record: len(record.stored)), key=lambda row: tuple(row.values()), lock=Lock())
 def _of_row(row: Entry) -> Record:
     return _read(row["body"], {column.name: row[column.name] for column in schema.audit_log.c})
 

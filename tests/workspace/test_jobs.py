@@ -59,7 +59,7 @@ def cancelled_while_scoring(folder, task):
         jobs.end(workspace, number, "cancelled")
         time.sleep(60)
 
-    tasks.assessing.assess = scoring
+    tasks.assessing.registry.measure_with_gbm = scoring
     tasks.work(folder, number)
 
 

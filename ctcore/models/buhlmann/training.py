@@ -6,11 +6,13 @@ work. Member m never learns from fold m mod 10.
 
 import math
 from concurrent.futures import Executor
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from ctcore.families import POISSON
 from ctcore.models import saving
@@ -49,6 +51,26 @@ class Members(nn.Module):
         return saving.prefixed("decoder", saving.weights_of(self.decoder)) | {"values": values}
 
 
+class _AdamW:
+    """torch's fused AdamW, called as a function. Its class would first spend a second importing torch's compiler."""
+
+    def __init__(self, weights: list[Tensor], decay: float) -> None:
+        self.weights, self.decay, self.steps_taken = weights, decay, 0
+        self.means, self.squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+        self.counts = [torch.zeros(()) for _ in weights]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Move the weights, and clear their gradients."""
+        gradients = [weight.grad for weight in self.weights if weight.grad is not None]
+        settings: dict[str, Any] = {"beta1": 0.9, "beta2": 0.95, "eps": 1e-8, "amsgrad": False, "maximize": False}
+        settings |= {"lr": rate, "weight_decay": self.decay, "fused": True}
+        adamw(self.weights, gradients, self.means, self.squares, [], self.counts, **settings)
+        for weight in self.weights:
+            weight.grad = None
+        self.steps_taken += 1
+
+
 class Team(Members):
     """Some members that train together, on one thread."""
 
@@ -61,10 +83,7 @@ class Team(Members):
         self.chance = chances(data.claims, data.expected)
         self.random = np.random.default_rng([settings.seed, members.start])
         self.steps = max(1, math.ceil(self.chance.sum() / settings.batch))
-        self.optimiser = torch.optim.AdamW(
-            self.parameters(), settings.learning_rate, (0.9, 0.95), weight_decay=settings.weight_decay, fused=True
-        )
-        self.schedule = torch.optim.lr_scheduler.LambdaLR(self.optimiser, self._rate)
+        self.optimiser = _AdamW(list(self.parameters()), settings.weight_decay)
 
     def _rate(self, step: int) -> float:
         done = (step + 0.5) / (self.steps * self.data.settings.epochs)
@@ -84,11 +103,9 @@ class Team(Members):
         ):
             move = self.decoder.forward(attend(weighted(self.values(), self.gains), scales, batch))
             moves.append(move.detach().T)
-            self.optimiser.zero_grad()
             # The gradient of the Poisson loss.
             move.backward((usual * moves[-1].exp() - actual).T / len(batch))
-            self.optimiser.step()
-            self.schedule.step()
+            self.optimiser.step(self.data.settings.learning_rate * self._rate(self.optimiser.steps_taken))
         move, claims, expected = torch.cat(moves), claims[:, None] * ~learns, expected[:, None] * ~learns
         return float((POISSON.loss(move, move.exp(), claims, expected) - expected).sum()), float(expected.sum())
 

@@ -63,6 +63,11 @@ class GBM(BaseModel):
         return isolation.run("lightgbm", trees.predict, self.trees, _features(self.factors, frame)).result()
 
 
+def warm_up() -> None:
+    """Start LightGBM's process, so that it is ready by the time that there are rows for it."""
+    isolation.run("lightgbm", trees.load)
+
+
 def _objective(family: Family) -> dict[str, Any]:
     settings: dict[str, Any] = {"objective": family.lightgbm_objective, "metric": family.lightgbm_objective}
     return settings | {"tweedie_variance_power": family.power} if family.lightgbm_objective == "tweedie" else settings

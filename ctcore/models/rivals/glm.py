@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy import sparse
 from scipy.interpolate import BSpline
+from threadpoolctl import threadpool_limits
 
 from ctcore.arrays import Floats
 from ctcore.families import LOG, POISSON, Family, Link
@@ -45,7 +46,9 @@ class GLM(BaseModel):
         link: Link = LOG,
     ) -> "GLM":
         solver = _PenaltyPath(factors, cells, family, link)
-        return solver.solve(np.full(len(cells.fold), True), solver.best_of(penalties), LEAST_FITTED)
+        # Its steps are so small that more threads only wait for each other, and on a busy machine that takes minutes.
+        with threadpool_limits(1):
+            return solver.solve(np.full(len(cells.fold), True), solver.best_of(penalties), LEAST_FITTED)
 
     def linear_predictor(self, codes: Codes) -> Floats:
         estimate: Floats = self.intercept + np.array(self.effects)[codes].sum(1)

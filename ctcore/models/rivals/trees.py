@@ -1,9 +1,12 @@
 """LightGBM, in a process of its own. It and torch each bring an OpenMP runtime, and on macOS the two can crash."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
+import loky
 import numpy as np
 
 SETTINGS = {"feature_fraction": 0.8, "early_stopping_round": 50, "deterministic": True, "force_row_wise": True}
@@ -16,6 +19,9 @@ class Rows:
     rate: np.ndarray
     weight: np.ndarray
     held: np.ndarray
+
+    def part(self, kept: np.ndarray) -> "Rows":
+        return Rows(self.features[kept], self.rate[kept], self.weight[kept], self.held[kept])
 
 
 def grow(search: Rows, whole: Rows | None, leaves: list[int], settings: dict[str, Any]) -> tuple[str, int]:
@@ -30,12 +36,22 @@ def _best(rows: Rows, leaves: list[int], settings: dict[str, Any]) -> Any:
     import lightgbm
 
     learns, checks, settings = ~rows.held, rows.held if rows.held.any() else ~rows.held, SETTINGS | settings
-    learning = lightgbm.Dataset(
-        rows.features[learns], rows.rate[learns], weight=rows.weight[learns], categorical_feature=settings.pop("levels")
-    )
-    validation = learning.create_valid(rows.features[checks], rows.rate[checks], weight=rows.weight[checks])
-    fits = (lightgbm.train(settings | {"num_leaves": count}, learning, 3000, [validation]) for count in leaves)
-    return min(fits, key=lambda fit: fit.best_score["valid_0"][settings["metric"]])
+    # Each fit has its own share of the cores: threads that share one fit spend much of their time waiting.
+    settings["num_threads"] = max(1, loky.cpu_count(only_physical_cores=True) // len(leaves))
+    levels, learned, checked = settings.pop("levels"), rows.part(learns), rows.part(checks)
+
+    def fit(count: int) -> Any:
+        learning = lightgbm.Dataset(learned.features, learned.rate, weight=learned.weight, categorical_feature=levels)
+        validation = learning.create_valid(checked.features, checked.rate, weight=checked.weight)
+        return lightgbm.train(settings | {"num_leaves": count}, learning, 3000, [validation])
+
+    with ThreadPoolExecutor(len(leaves)) as threads:
+        return min(threads.map(fit, leaves), key=lambda fitted: fitted.best_score["valid_0"][settings["metric"]])
+
+
+def load() -> None:
+    """Import LightGBM, which takes a second or two."""
+    import_module("lightgbm")
 
 
 def predict(trees: str, features: np.ndarray) -> np.ndarray:

@@ -104,6 +104,9 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
             if stored.tested:
                 again = scoring.part_path(folder / "scores", part, tested=True)
                 _compare_scores(compared, stored.tested, again, layout.of_part(part))
+        if GBM.id in assessment.layout.rivals:
+            sides = assessing.scored_of(workspace, review), Scored(folder / scoring.HOLDOUT_SCORES, layout)
+            compared.add(*({"scores": scored.rows([GBM.id])} for scored in sides))
 
     stated = [(review, index.verdicts)]
     for signature in review.signatures:
@@ -163,8 +166,7 @@ def _load(workspace: Workspace, index: BundleIndex, files: Path) -> None:
 def _compare_scores(compared: Recomputation, stored: Scored, path: Path, layout: Layout) -> None:
     """Compare the scores policy by policy, since pinned views are drawn from them."""
     sides = [scored.within("all").rows(["*"]) for scored in (stored, Scored(path, layout))]
-    for rows in (rows for rows in sides if GBM.id in rows):
-        rows[GBM.id] = rows[GBM.id].where(rows["holdout"])  # nothing is drawn from the rest, which format 1 stored
+    sides[0] = sides[0].drop(columns=GBM.id, errors="ignore")  # which is compared on the holdout alone
     compared.add({"scores": sides[0]}, {"scores": sides[1]})
     if layout.bandings != stored.layout.bandings:
         compared.differences.append("The segments differ.")

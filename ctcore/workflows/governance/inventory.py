@@ -98,8 +98,10 @@ def outdated_indications(workspace: Workspace) -> list[str]:
     """
     warnings = []
     for review in reviews.every(workspace):
+        if not review.approval:
+            continue
         assessment, model, portfolio = assessing.subjects(workspace, review)
-        if not (review.approval and (signed := assessment.layout.basis) and signed.is_outdated):
+        if not ((signed := assessment.layout.basis) and signed.is_outdated):
             continue
         results = assessing.results_of(workspace, review.at_version(review.approval.version))
         try:

@@ -25,6 +25,7 @@ from ctcore.indication.basis import Basis
 from ctcore.indication.build_up import BuildUp
 from ctcore.predictors.predictor import Tabulated
 from ctcore.review import registry
+from ctcore.review.paper import Paper
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topic import ModelUnderReview
@@ -34,6 +35,7 @@ from ctcore.review.topics.history.naming import printable_names
 from ctcore.workflows.data import history
 from ctcore.workflows.data.aligning import alignment, risk_context, trained_on
 from ctcore.workflows.modelling import bases, plans, scoring
+from ctcore.workflows.modelling.training import UnstoredModel
 from ctcore.workflows.pricing import books
 from ctcore.workspace.log import now
 from ctcore.workspace.records import Adopted, Assessment, Model, Opening, Portfolio
@@ -58,6 +60,7 @@ def gather(
     layout, holdout, outcomes = scoring.score(
         workspace, model, portfolio, basis, target, lambda done: progress(0.5 * done), executor
     )
+    layout = scoring.write_holdout(workspace, model, portfolio, layout, target)
     scored = opened(workspace, model, layout, "", target.with_name)
     parts = {part: opened(workspace, model, layout, part, target.with_name) for part in layout.parts}
     reviewed = _under_review(workspace, model, portfolio, scored, parts)
@@ -129,23 +132,54 @@ def assess(
     """Score a portfolio with a model, and store its scores and result tables."""
     workspace.actor.require("preparer")
     with workspace.scratch() as folder:
-        files = {"scores": folder / "scores", "evidence": folder / "evidence"}
         basis = bases.for_portfolio(workspace, model, portfolio)
-        layout, holdout, tables = gather(workspace, model, portfolio, basis, files["scores"], progress, executor)
-        fits = {False, layout.has_refit}
-        roles = [scoring.role_of(part, tested=tested) for part in ("", *layout.parts) for tested in sorted(fits)]
-        files |= {role: folder / role for role in roles}
-        files["evidence"].write_bytes(evidence.to_json(tables))
-        assessment = Assessment(
-            name=model.name if model.portfolio == portfolio.id else f"{model.name}, on {portfolio.name}",
-            model=model.id,
-            portfolio=portfolio.id,
-            layout=layout,
-            holdout=holdout,
-            versions={"ctcore": ctcore.__version__} | {library: version(library) for library in LIBRARIES},
-        )
-        with workspace.changing() as change:
-            return change.add(assessment, f"Scored {portfolio.name} with {model.name}", files)
+        gathered = gather(workspace, model, portfolio, basis, folder / "scores", progress, executor)
+        return _store(workspace, model, portfolio, folder, *gathered)
+
+
+def assess_unstored(
+    workspace: Workspace,
+    unstored: UnstoredModel,
+    portfolio: Portfolio,
+    progress: Callable[[float], None],
+    executor: Executor | None,
+    first_look: Callable[[StoredTables, Scored, str], None],
+) -> Assessment:
+    """Do as `assess` does for a model that has just been fitted, and store it too once its GBM has grown.
+
+    `first_look` is given the result tables, the scores and the holdout's phrase before the GBM is waited for.
+    """
+    with workspace.scratch() as folder:
+        view, model, scores = unstored.view, unstored.model, folder / "scores"
+        layout, holdout, tables = gather(view, model, portfolio, model.basis, scores, progress, executor)
+        first_look(tables, opened(view, model, layout, "", folder.joinpath), holdout)
+        model = unstored.store()
+        layout = scoring.write_holdout(workspace, model, portfolio, layout, scores)
+        tables |= registry.measure_with_gbm(opened(workspace, model, layout, "", folder.joinpath))
+        return _store(workspace, model, portfolio, folder, layout, holdout, tables)
+
+
+def _store(
+    workspace: Workspace,
+    model: Model,
+    portfolio: Portfolio,
+    folder: Path,
+    layout: Layout,
+    holdout: str,
+    tables: StoredTables,
+) -> Assessment:
+    (folder / "evidence").write_bytes(evidence.to_json(tables))
+    assessment = Assessment(
+        name=model.name if model.portfolio == portfolio.id else f"{model.name}, on {portfolio.name}",
+        model=model.id,
+        portfolio=portfolio.id,
+        layout=layout,
+        holdout=holdout,
+        versions={"ctcore": ctcore.__version__} | {library: version(library) for library in LIBRARIES},
+    )
+    files = {path.name: path for path in sorted(folder.iterdir())}
+    with workspace.changing() as change:
+        return change.add(assessment, f"Scored {portfolio.name} with {model.name}", files)
 
 
 def open_review(
@@ -211,11 +245,17 @@ def results_of(workspace: Workspace, review: Review, part: str = "", *, with_dri
         tables = of_claims | evidence.in_part(part, tables) | _of_a_part(scored)
         if with_drivers:
             tables |= _drivers_of_a_part(workspace, model, portfolio, scored)
-    if (target := review.paper.target) and target.build_up and is_cost(layout) and portfolio.summary.money.has_premium:
+    tables = tables | build_up_tables(review.paper, layout, portfolio, lambda: scored_of(workspace, review))
+    return Results(tables, layout, portfolio.summary, assessment.holdout, review.opening.thresholds, review.paper)
+
+
+def build_up_tables(paper: Paper, layout: Layout, portfolio: Portfolio, scored: Callable[[], Scored]) -> StoredTables:
+    """Return the sums for a paper's build-up, if it has one."""
+    if (target := paper.target) and target.build_up and is_cost(layout) and portfolio.summary.money.has_premium:
         # One that was carried over from another review may not fit this one, as its findings then say.
         with suppress(InputError):
-            tables = tables | built_up(scored_of(workspace, review), target.build_up)
-    return Results(tables, layout, portfolio.summary, assessment.holdout, review.opening.thresholds, review.paper)
+            return built_up(scored(), target.build_up)
+    return {}
 
 
 @cached(LRUCache(16), key=lambda scored, build_up: (scored.source, build_up), lock=Lock())
@@ -238,19 +278,31 @@ def scored_of(workspace: Workspace, review: Review, part: str = "") -> Scored:
     """Return a review's scored table, or one part's."""
     assessment = workspace.get(Assessment, review.opening.assessment)
     model = workspace.get(Model, assessment.model)
-    return opened(workspace, model, assessment.layout, part, partial(workspace.path, assessment))
+    locate, has_holdout = partial(workspace.path, assessment), scoring.HOLDOUT_SCORES in assessment.files
+    return opened(workspace, model, assessment.layout, part, locate, has_holdout=has_holdout)
 
 
-def opened(workspace: Workspace, model: Model, whole: Layout, part: str, locate: Callable[[str], Path]) -> Scored:
+def opened(
+    workspace: Workspace,
+    model: Model,
+    whole: Layout,
+    part: str,
+    locate: Callable[[str], Path],
+    *,
+    has_holdout: bool = True,
+) -> Scored:
     """Open the scored table of a model or of one part, with any tested fit's. `locate` finds a file by its role."""
     layout = whole.of_part(part)
 
     def of_fit(*, tested: bool) -> Scored:
         path = locate(scoring.role_of(part, tested=tested))
+        is_tested = tested or not layout.has_refit
+        holdout = locate(scoring.HOLDOUT_SCORES) if has_holdout and is_tested and not part else None
         if not layout.terms:
-            return Scored(path, layout)
+            return Scored(path, layout, holdout_source=holdout)
         plan = plans.load_tested(workspace, model) if tested else plans.load(workspace, model)
-        return Scored(path, layout, variances=plan.in_part(part).model_as(Tabulated).segment_variances())
+        variances = plan.in_part(part).model_as(Tabulated).segment_variances()
+        return Scored(path, layout, variances=variances, holdout_source=holdout)
 
     return replace(of_fit(tested=False), tested=of_fit(tested=True) if layout.has_refit else None)
 

@@ -38,7 +38,8 @@ from ctcore.workspace.store import Workspace
 
 IN_FLIGHT = 16  # partitions on a cluster at once
 LEAST_DAYS = 350  # of business, for a portfolio's sums to be given for a year
-_POLICY, _GBM = "_policy", "_gbm"
+HOLDOUT_SCORES = "holdout scores"  # the role of the table of the holdout's rows alone
+_POLICY = "_policy"
 
 
 Tables = dict[tuple[str, bool], pa.Table]  # by part, which is "" for the whole, and whether it is a tested fit's
@@ -75,7 +76,6 @@ class _Scorer:
                 shared[f"value_{j}"] = policies[name].astype(np.float32)
         rates = {name: rival.predict_parts(policies, list(self.layout.parts)) for name, rival in self.rivals.items()}
         rates |= {name: {ITSELF: rival.predict(frame)} for name, rival in self.supplied.items()}
-        rates |= {GBM.id: {ITSELF: frame[_GBM].to_numpy()}} if _GBM in frame else {}
 
         tables = {}
         tested = self.tested[0].scores(self.tested[1].beside(frame, self.outcome_columns)) if self.tested else {}
@@ -103,13 +103,14 @@ def score(
     """Write a portfolio's scored table to `target`, and each part's and any tested fit's beside it.
 
     Returns the table's layout, a phrase for its holdout, and the portfolio's outcomes. With `bandings`, only those
-    factors' bands are kept, and neither the GLM nor the GBM is scored.
+    factors' bands are kept, and the GLM is not scored. `write_holdout` adds the GBM.
     """
     aligning.check(workspace, model, portfolio)
     align, dataset = aligning.alignment(workspace, model, portfolio), workspace.dataset(portfolio)
     response, factors = RESPONSES[model.response].of(model.units, basis), model.training.factors
     outcomes, plan = response.outcomes(dataset, align), plans.load(workspace, model)
     rivals = Challengers.load(workspace.path(model, "challengers")).predictors(model.modelled)
+    rivals.pop(GBM.id, None)
     is_reduced = bandings is not None
     if bandings is None:
         bandings = _bandings(dataset, align, factors)
@@ -142,21 +143,12 @@ def score(
     wanted = [*align.columns, *(name for name in banded_columns if name not in factors), ROW, *outcome_columns]
     wanted += [RIVAL] if OUTSIDE.id in supplied else []
 
-    # The GBM is by far the slowest to score, and on the rows that it learned from it would only flatter itself.
-    gbm = rivals.pop(GBM.id, None)
-
     def frames() -> Iterator[pd.DataFrame]:
         start = 0
         for frame in dataset.partitions(wanted):
             progress(start / len(policy))
             rows, start = slice(start, start + len(frame)), start + len(frame)
-            frame = frame.assign(**{_POLICY: policy[rows], HOLDOUT: holdout[rows]})
-            if gbm:
-                unseen = frame[frame[HOLDOUT]]
-                frame[_GBM] = pd.Series(
-                    gbm.predict(align.only(aligning.trained_on(workspace, model).factors)(unseen)), unseen.index
-                )
-            yield frame
+            yield frame.assign(**{_POLICY: policy[rows], HOLDOUT: holdout[rows]})
 
     tested_fit = (tested, aligning.alignment(workspace, model, portfolio, tested=True)) if tested else None
     scorer = _Scorer(plan, tested_fit, rivals, supplied, align, layout, banded_columns, outcomes, outcome_columns)
@@ -168,6 +160,28 @@ def score(
                     writers[key] = files.enter_context(_writer(part_path(target, key[0], tested=key[1]), table.schema))
                 writers[key].write_table(table)
     return layout, phrase, outcomes
+
+
+def write_holdout(workspace: Workspace, model: Model, portfolio: Portfolio, layout: Layout, scores: Path) -> Layout:
+    """Write the holdout's rows of `scores` beside it, with the rates of any GBM. Return the layout that then has it.
+
+    The GBM is by far the slowest to score, and on the rows that it learned from it would only flatter itself.
+    """
+    gbm = Challengers.load(workspace.path(model, "challengers")).predictors(model.modelled).get(GBM.id)
+    align = aligning.alignment(workspace, model, portfolio).only(aligning.trained_on(workspace, model).factors)
+    dataset = workspace.dataset(portfolio)
+    with pyarrow.parquet.ParquetFile(part_path(scores, ITSELF, tested=layout.has_refit)) as file:
+        schema = file.schema_arrow.append(pa.field(GBM.id, pa.float64())) if gbm else file.schema_arrow
+        with _writer(scores.with_name(HOLDOUT_SCORES), schema) as writer:
+            for group in range(file.num_row_groups):
+                table = file.read_row_group(group)
+                table = table.filter(table["holdout"])
+                if gbm:
+                    policies = align(dataset.take(table["row"].to_numpy(), align.columns))
+                    table = table.append_column(GBM.id, pa.array(gbm.predict(policies), pa.float64()))
+                writer.write_table(table)
+    rivals = [name for name in RIVALS if name in layout.rivals or (gbm and name == GBM.id)]
+    return layout.model_copy(update={"rivals": rivals})
 
 
 def _writer(path: Path, schema: pa.Schema) -> Any:

@@ -1,7 +1,12 @@
 """Training a model and its challengers on a stored portfolio."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 from ctcore.analysis.layout import Sample
 from ctcore.analysis.rivals import OUTSIDE, RIVALS
@@ -9,7 +14,7 @@ from ctcore.errors import InputError
 from ctcore.indication.judgements import Judgements
 from ctcore.models.inputs import LEAST_ROWS
 from ctcore.portfolio.columns import HOLDOUT, RIVAL
-from ctcore.predictors.challengers import Challengers
+from ctcore.predictors.challengers import Challengers, FittingChallengers
 from ctcore.predictors.predictor import Trainable, TrainingSet
 from ctcore.predictors.registry import as_applied, chosen_in, kind_for, offered
 from ctcore.recipes import Recipe, Stage, Training
@@ -76,6 +81,15 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
         raise InputError(refusal)
 
 
+@dataclass(frozen=True)
+class UnstoredModel:
+    """A fitted model whose GBM challenger may still be growing. All else about it can be measured meanwhile."""
+
+    view: Workspace  # from which `model` can be read
+    model: Model  # with no GBM
+    store: Callable[[], Model]  # waits for the GBM, and stores the whole
+
+
 def train(
     workspace: Workspace,
     portfolio: Portfolio,
@@ -84,6 +98,25 @@ def train(
     stage: Stage,
     executor: Executor | None = None,
 ) -> Model:
+    """Fit a model and its challengers, and store them."""
+    workspace.actor.require("preparer")
+    with workspace.scratch() as folder:
+        unstored: UnstoredModel = fit(workspace, portfolio, recipe, name, stage, executor, folder)
+        return unstored.store()
+
+
+# Two threads fit at once, and one leaving its own limit would otherwise lift the other's.
+@threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
+def fit(
+    workspace: Workspace,
+    portfolio: Portfolio,
+    recipe: Recipe,
+    name: str | None,
+    stage: Stage,
+    executor: Executor | None,
+    folder: Path,
+) -> UnstoredModel:
+    """Fit a model, and write its files to a scratch folder."""
     workspace.actor.require("preparer")
     check(portfolio, recipe)
     recipe = as_applied(recipe)
@@ -103,7 +136,7 @@ def train(
         raise InputError(f"The learning rows hold no claims, so there is no {response.words.measure} to learn.")
 
     stage("Fitting the challengers", 0, [])
-    finished_challengers = Challengers.start(learning, recipe.seed)
+    fitting_challengers = Challengers.start(learning, recipe.seed)
     stage("Training", 0.1, [])
     kind, is_refitted = kind_for(recipe), _is_refitted(recipe)
     share = 0.25 if is_refitted else 0.5  # of the progress bar, for each fit
@@ -123,7 +156,6 @@ def train(
     method = predictor.method()
     notes = [*method.notes, *([_REFITTED if is_refitted else _AS_TESTED] if kind.learns else [])]
     stage("Fitting the challengers", 0.6, method.learning_curve)
-    challengers = finished_challengers()
     rebasing = {
         rival: claims.sum() / (response.supplied_rates(rows, column) @ exposure)
         for rival, column in response.supplied(portfolio.summary).items()
@@ -140,21 +172,31 @@ def train(
         training=learned,
         tested=tested_on if is_refitted else None,
         recipe=recipe,
-        method=method.model_copy(update={"notes": notes, "settings": method.settings + challengers.settings(learning)}),
+        method=method.model_copy(update={"notes": notes}),
         basis=basis,
         units=units,
         rebasing=rebasing,
         may_have_seen_holdout=_may_have_seen_holdout(workspace, portfolio, recipe),
     )
-    with workspace.scratch() as folder:
-        predictor.save(folder / "model")
-        if is_refitted:
-            tested.save(folder / plans.TESTED_MODEL)
-        (folder / "challengers").write_text(challengers.model_dump_json(), encoding="utf-8")
-        if history:
-            (folder / "history").write_text(history.model_dump_json(), encoding="utf-8")
-        with workspace.changing() as change:
-            return change.add(model, f"Trained model {model.name}", {path.name: path for path in folder.iterdir()})
+    predictor.save(folder / "model")
+    if is_refitted:
+        tested.save(folder / plans.TESTED_MODEL)
+    (folder / "challengers").write_text(fitting_challengers.without_gbm().model_dump_json(), encoding="utf-8")
+    if history:
+        (folder / "history").write_text(history.model_dump_json(), encoding="utf-8")
+    files = {path.name: path for path in folder.iterdir()}
+    return UnstoredModel(
+        *workspace.with_unstored(model, files), partial(_store, workspace, model, files, fitting_challengers)
+    )
+
+
+def _store(workspace: Workspace, model: Model, files: dict[str, Path], fitting: FittingChallengers) -> Model:
+    challengers = fitting()
+    files["challengers"].write_text(challengers.model_dump_json(), encoding="utf-8")
+    settings = model.method.settings + challengers.settings(model.modelled, (model.tested or model.training).rows)
+    model = model.model_copy(update={"method": model.method.model_copy(update={"settings": settings})})
+    with workspace.changing() as change:
+        return change.add(model, f"Trained model {model.name}", files)
 
 
 def _is_refitted(recipe: Recipe) -> bool:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ctcore.analysis.holdout import ScoredHoldout
-from ctcore.analysis.rivals import RIVALS, Rival
+from ctcore.analysis.rivals import GBM, RIVALS, Rival
 from ctcore.analysis.scored import Scored
 from ctcore.review.sections import Section
 from ctcore.review.topics.impact import measuring, presenting
@@ -53,7 +53,8 @@ def _shipped(scored: Scored) -> "pd.Series":
 def _moves(findings: Findings, comparison: str) -> tuple[ImpactTables, Rival]:
     """Measure the moves from a rival or another review, and say which that is."""
     scored = findings.scored
-    rows = measuring.moving_rows(ScoredHoldout(scored))
+    holdout = ScoredHoldout(scored)
+    rows = holdout.rows if comparison == GBM.id else measuring.moving_rows(holdout)
     rows = rows.assign(price=rows["row"].map(_shipped(scored)))
     if comparison in RIVALS:
         old, rival = rows[comparison], RIVALS[comparison]
