@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ctcore.analysis.evidence import StoredTables, stored_together
+from ctcore.analysis.evidence import ResultTables, StoredTables, stored_together
 from ctcore.analysis.holdout import ScoredHoldout, measure_level_sizes, measure_one_ways, measure_overall
 from ctcore.analysis.scored import Scored
 from ctcore.review.check import Check
@@ -48,12 +48,14 @@ def measure_scores(scored: Scored) -> StoredTables:
     return stored_together([*(measure(holdout) for measure in shared), *(measure(holdout) for measure in of_topics)])
 
 
-def measure_with_gbm(scored: Scored) -> StoredTables:
-    """Work out again those tables of `measure_scores` that have a figure for the GBM."""
-    holdout = ScoredHoldout(scored.surveyed())
-    return stored_together(
-        measure(holdout) for measure in (measure_overall, measure_one_ways, *AGAINST_RIVALS.from_scores)
-    )
+def measure_with_gbm(model: ModelUnderReview) -> StoredTables:
+    """Work out again the result tables that have figures for the GBM."""
+    holdout = ScoredHoldout(model.scored.surveyed())
+    measured: list[ResultTables | None] = [measure_overall(holdout), measure_one_ways(holdout)]
+    for topic in (topic for topic in TOPICS if topic.reads_gbm(holdout.layout)):
+        measured += [measure(holdout) for measure in topic.from_scores]
+        measured += [measure(model) for measure in topic.from_model]
+    return stored_together(measured)
 
 
 def measure_model(model: ModelUnderReview) -> StoredTables:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ctcore.analysis.evidence import ResultTables
 from ctcore.analysis.holdout import ScoredHoldout
+from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
 from ctcore.history.context import RiskContext
 from ctcore.pricing.book import RenewalBook
@@ -92,6 +93,9 @@ class Topic:
         Its checks, in order.
     sections
         By id, the functions that write its sections. A section with nothing to say has no blocks.
+    reads_gbm
+        Says whether its tables have figures for the GBM. A new model is first measured without one, and they are then
+        measured again.
     """
 
     question: CommitteeQuestion = CommitteeQuestion.OTHER
@@ -99,3 +103,4 @@ class Topic:
     from_model: Sequence[Callable[[ModelUnderReview], ResultTables | None]] = ()
     checks: Sequence[Check] = ()
     sections: Mapping[str, Callable[[Results], Section]] = field(default_factory=dict)
+    reads_gbm: Callable[[Layout], bool] = lambda _: False

@@ -155,7 +155,8 @@ def assess_unstored(
         first_look(tables, opened(view, model, layout, "", folder.joinpath), holdout)
         model = unstored.store()
         layout = scoring.write_holdout(workspace, model, portfolio, layout, scores)
-        tables |= registry.measure_with_gbm(opened(workspace, model, layout, "", folder.joinpath))
+        scored = opened(workspace, model, layout, "", folder.joinpath)
+        tables |= registry.measure_with_gbm(_under_review(workspace, model, portfolio, scored, {}))
         return _store(workspace, model, portfolio, folder, layout, holdout, tables)
 
 

@@ -8,4 +8,5 @@ GROUPS = Topic(
     from_scores=[measuring.measure_groups],
     checks=[judging.GROUP_OUTCOMES],
     sections={"groups": presenting.group_outcomes},
+    reads_gbm=lambda _: True,
 )

@@ -7,4 +7,5 @@ OWN_HISTORY = Topic(
     question=CommitteeQuestion.EVIDENCE,
     from_model=[measuring.measure_history],
     sections={"history": presenting.history},
+    reads_gbm=lambda layout: layout.history is not None,
 )

@@ -8,4 +8,5 @@ AGAINST_RIVALS = Topic(
     from_scores=[measuring.measure_lift],
     checks=judging.AGAINST_EACH,
     sections={"challengers": presenting.challengers},
+    reads_gbm=lambda _: True,
 )
