@@ -23,6 +23,7 @@ from ctcore.pricing.testing import on_the_tested_fit
 from ctcore.recipes import Recipe
 from ctcore.render.screen import figure
 from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.comparison import presenting as comparison
 from ctcore.review.topics.lapses import curve, leavers, presenting, ranges
 from ctcore.review.topics.lapses.measuring import after_lapses
 from ctcore.review.topics.lapses.tables import LapseTables
@@ -311,6 +312,9 @@ def test_an_assumption_is_signed_bundled_and_updated(fitted, retention, customer
     plain = reviews.every(workspace)[-1]
     compared = comparing.after_lapses(workspace, [plain, fitted.review, spring.review])
     assert (compared.source, list(compared.outcomes)) == (2, [0, 2])
+    section = comparison.after_lapses(comparing.compare(workspace, [plain, fitted.review, spring.review]), compared)
+    assert "A to keep the most policies. All are put through C's lapses" in section.blocks[0]
+    assert [heading for heading, _ in section.blocks[2].columns] == ["", "A less today", "C less today"]
     stored = spring.results.tables(LapseTables).lapse_outcomes
     assert compared.outcomes[2]["premium"].to_numpy() == pytest.approx(stored["premium"])
     assert compared.outcomes[0]["policies"].iloc[-1] > stored["policies"].iloc[-1]
