@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ctcore.analysis.evidence import StoredTables, stored_together
+from ctcore.analysis.evidence import ResultTables, StoredTables, stored_together
 from ctcore.analysis.holdout import ScoredHoldout, measure_level_sizes, measure_one_ways, measure_overall
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
@@ -58,9 +58,19 @@ def topics_for(layout: Layout) -> list[Topic]:
 
 def measure_scores(scored: Scored) -> StoredTables:
     """Work out every result table that needs only a scored table."""
-    holdout, shared = ScoredHoldout(scored), [measure_overall, measure_one_ways, measure_level_sizes]
+    holdout, shared = ScoredHoldout(scored.surveyed()), [measure_overall, measure_one_ways, measure_level_sizes]
     of_topics = [measure for topic in topics_for(scored.layout) for measure in topic.from_scores]
     return stored_together([*(measure(holdout) for measure in shared), *(measure(holdout) for measure in of_topics)])
+
+
+def measure_with_gbm(model: ModelUnderReview) -> StoredTables:
+    """Work out again the result tables that have figures for the GBM."""
+    holdout = ScoredHoldout(model.scored.surveyed())
+    measured: list[ResultTables | None] = [measure_overall(holdout), measure_one_ways(holdout)]
+    for topic in (topic for topic in topics_for(holdout.layout) if topic.reads_gbm(holdout.layout)):
+        measured += [measure(holdout) for measure in topic.from_scores]
+        measured += [measure(model) for measure in topic.from_model]
+    return stored_together(measured)
 
 
 def measure_model(model: ModelUnderReview) -> StoredTables:
