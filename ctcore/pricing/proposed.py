@@ -253,12 +253,17 @@ def _with_table_floor(book: RenewalBook, changes: Changes) -> ProposedRates:
     unlimited = final_rates(book, changes)
     before = ProposedRates.from_rates(unlimited, changes)
 
+    tried = [(unlimited, before)]
+
     def new_business(rates: WorkingRates) -> Floats:
-        proposed = before if rates is unlimited else ProposedRates.from_rates(rates, changes)
+        if rates is not tried[0][0]:
+            tried[0] = rates, ProposedRates.from_rates(rates, changes)
+        proposed = tried[0][1]
         assert proposed.pricing
         return proposed.pricing.new_business(proposed.loaded_on(book, rates.rate, rates.rows))
 
-    after = ProposedRates.from_rates(table_floor.limited(unlimited, changes, new_business), changes)
+    limited, (last, after) = table_floor.limited(unlimited, changes, new_business), tried[0]
+    assert limited is last
     return after.model_copy(update={"before_table_floor": before})
 
 

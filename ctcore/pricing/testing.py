@@ -1,5 +1,6 @@
 """Makes a proposal's changes to the tested fit, whose prices alone may be set against the holdout's claims."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from ctcore.errors import InputError
@@ -8,6 +9,15 @@ from ctcore.pricing.changes import Changes, TargetAfterLapses, TargetBuildUp, Ta
 from ctcore.pricing.effects import loaded_rates, prices
 from ctcore.pricing.proposed import ProposedRates, final_rates
 from ctcore.pricing.solving import baseline
+
+
+def on_both_fits(book: RenewalBook, changes: Changes) -> tuple[ProposedRates, ProposedRates | None]:
+    """Work some changes out on the model, and `on_the_tested_fit` at the same time."""
+    if isinstance(standing(changes)[0], TargetAfterLapses):  # the tested fit then waits for the overall change
+        return ProposedRates.of(book, changes), on_the_tested_fit(book, changes)
+    with ThreadPoolExecutor(1) as beside:
+        tested = beside.submit(on_the_tested_fit, book, changes)
+        return ProposedRates.of(book, changes), tested.result()
 
 
 def on_the_tested_fit(book: RenewalBook, changes: Changes) -> ProposedRates | None:

@@ -131,3 +131,8 @@ def test_lapses_never_pass_for_claims_in_silence(imported):
     assert not imported(with_claims.rename(columns={"offer": "premium"})).summary.schema.offers
     with pytest.raises(InputError, match="no claims, exposure"):
         imported(with_claims, lapsed="lapsed", claims="claims")
+
+
+def test_the_sign_on_the_offers_gives_the_currency(imported):
+    in_euros = BOOK.assign(**{name: BOOK[name].map("€{:.2f}".format) for name in ("offer", "last_premium")})
+    assert imported(in_euros).summary.money.currency == "EUR"

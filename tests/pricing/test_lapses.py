@@ -199,6 +199,13 @@ def test_factors_that_are_absent_are_averaged_over_in_chances_and_not_in_log_odd
         elif not columns:
             assert expit(log_odds).mean() > whole.mean() + 0.005
 
+    # A column of the same name and values may mean something else, and only the range can allow for that.
+    same, other = (
+        matching.matched(model, rows, rows.assign(tenure=tenure), np.arange(len(rows)))
+        for tenure in (rows["tenure"], rows["tenure"].max())
+    )
+    assert 1.96 * same.level_error < abs(other.log_odds.mean() - same.log_odds.mean()) <= 1.96 * other.level_error
+
     in_months = rows[["age", "region"]].assign(age=12 * rows["age"], region="Elsewhere")
     uses = matching.matched(model, rows, in_months, np.arange(len(rows))).factors
     assert uses["age"] == uses["region"] == "other values"

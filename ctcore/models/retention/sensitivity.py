@@ -97,7 +97,8 @@ class Sensitivity(BaseModel, frozen=True):
         source = "a person's judgement" if self.prior.is_judgement else "the default"
         prior = f"the prior of {self.prior.mean:g}, which is {source}"
         spread = f"Changes differed by about {self.variation.residual_spread:.1%} either way between like customers"
-        weights = f"so the offers have {self.credibility:.0%} of the weight. The rest is on {prior}."
+        weights = f"so the offers have {self.credibility:.0%} of the weight."
+        weights += f" The rest is on {prior}." if round(self.credibility, 2) < 1 else ""
         weights += f" {_VOUCHED[self.price_differences]}" * bool(self.credibility)
         findings: dict[Verdict, str] = {
             "enough": f"Prices varied enough, apart from the factors, to learn from. {spread}, {weights}",

@@ -139,6 +139,7 @@ _OFFER_ROWS: dict[Decision, list[Decision]] = {
     settle_codes: [controls.drop_what_followed],
     controls.settle_controls: [settle_codes],
     stages.lay_out: [controls.settle_controls],
+    amounts.settle_currency: [stages.lay_out],
     plausibility.check_holdout: [stages.lay_out],
 }
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from ctcore.arrays import Floats
+from ctcore.families import Z95
 from ctcore.models.retention.sensitivity import Sensitivity
 
 FURTHEST, STEP = 20.0, 0.004  # the reach and spacing, in log odds, of the table from which averaged chances are read
@@ -31,6 +32,8 @@ class MatchedRetention:
         Of the offers that the model learned from: their number, the share expected to renew, and their mean log change.
     tenure
         This portfolio's name for the column that the offers have as tenure, if it has it.
+    level_gap
+        How far the matched factors move the book's mean log odds from the offers'.
     """
 
     log_odds: Floats
@@ -41,11 +44,16 @@ class MatchedRetention:
     retention: float
     usual_change: float
     tenure: str | None = None
+    level_gap: float = 0.0
 
     @property
     def level_error(self) -> float:
-        """The standard error of the overall log odds."""
-        return float((self.offers * self.retention * (1 - self.retention)) ** -0.5)
+        """The standard error of the overall log odds.
+
+        The gap may be a true difference in mix, or a column that means something else here, such as tenure at inception
+        and not at renewal. The data cannot tell which, so the range reaches the offers' own level.
+        """
+        return float(np.hypot((self.offers * self.retention * (1 - self.retention)) ** -0.5, self.level_gap / Z95))
 
     def chances(self, log_odds: Floats) -> Floats:
         """Return the chances, averaged over `unknown`. The chance at the average would overstate a high retention."""

@@ -32,7 +32,8 @@ def matched(
         {t: factors[t].rows_of(frame[factors[t].name]) for t in known} for frame in (offers, policies)
     )
     changes, at_offer = model.log_changes(offers), model.log_odds(offers)
-    rest = at_offer + model.sensitivity.estimate * changes - _from_tables(model, in_offers, len(offers))
+    unchanged = at_offer + model.sensitivity.estimate * changes
+    rest = unchanged - _from_tables(model, in_offers, len(offers))
     log_odds = _from_tables(model, in_book, len(policies))
     if 0 < len(known) < len(factors):
         flat, weights = [np.ones(factors[t].n_rows) for t in known], np.full(len(offers), OFFER_WEIGHT)
@@ -47,6 +48,7 @@ def matched(
         offers=len(offers),
         retention=float(expit(at_offer).mean()),
         usual_change=float(changes.mean()),
+        level_gap=float(log_odds[renewing].mean() + rest.mean() - unchanged.mean()),
     )
 
 

@@ -79,6 +79,7 @@ def later_portfolios(workspace: Workspace, review: Review) -> list[Portfolio]:
     others = [other for other in reviews.every(workspace) if other.opening.book != review.opening.book]
     elsewhere = {assessing.subjects(workspace, other)[2].id for other in others}
     unseen = [p for p in reversed(workspace.records(Portfolio)) if p.id not in (reviewed.id, model.portfolio)]
+    unseen = [p for p in unseen if p.summary.unit.is_offer == reviewed.summary.unit.is_offer]
     return sorted(unseen, key=lambda p: (not _has_its_columns(p, model, reviewed), p.id in elsewhere))
 
 

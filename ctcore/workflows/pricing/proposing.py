@@ -15,7 +15,7 @@ from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import AnyChange, Changes, Lapses, TablesOnly, TargetRatio, build_up_in, lapses_in, standing
 from ctcore.pricing.effects import loaded_rates, prices
 from ctcore.pricing.proposed import ProposedRates, choice_of_length, final_rates
-from ctcore.pricing.testing import on_the_tested_fit
+from ctcore.pricing.testing import on_both_fits, on_the_tested_fit
 from ctcore.recipes import Stage
 from ctcore.review.paper import Target
 from ctcore.review.topics.lapses.measuring import after_lapses
@@ -123,7 +123,7 @@ def _redraft(workspace: Workspace, review: Review, action: str, changed: Callabl
     book = book_of(workspace, review)
     while True:
         now = draft(workspace, review.id)
-        ProposedRates.of(book, changes := changed(now))
+        on_both_fits(book, changes := changed(now))
         with workspace.changing() as change:
             if draft(workspace, review.id).number != now.number:
                 continue

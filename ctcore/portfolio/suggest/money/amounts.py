@@ -42,7 +42,10 @@ def ask_whether_paid(enquiry: Enquiry) -> None:
 def settle_currency(enquiry: Enquiry) -> None:
     """Record the currency of a portfolio that has money, or that nothing has shown it."""
     schema = enquiry.schema
-    if schema.amounts or schema.premium.columns or schema.incumbent_cost:
+    if offers := schema.offers:
+        prices = [offers.offer, offers.last_premium]
+        enquiry.settle(currency=agreed_currency(enquiry.files.policies, prices, enquiry.mapping.currency))
+    elif schema.amounts or schema.premium.columns or schema.incumbent_cost:
         enquiry.settle(currency=schema.currency)
         if schema.currency == NO_CURRENCY:
             enquiry.notes.append(

@@ -115,7 +115,8 @@ def assumption(tables: LapseTables) -> str:
             f"Lapses are {basis['author'] or 'a person'}'s judgement, and rest on no renewal data: the retention shown "
             f"at today's rates, and a {sensitivity} for every customer. So {meaning}."
         )
-    weight = f"The offers have {basis['credibility']:.0%} of the weight in that, and its prior the rest."
+    weight = f"The offers have {basis['credibility']:.0%} of the weight in that."
+    weight += " The range is for moves as large as those proposed, so it is wider than in that model's own review."
     if basis["verdict"] == "fixed":
         weight = "That was fixed as a person's judgement, so the ranges allow for no doubt in it."
     elif not basis["credibility"]:
@@ -160,7 +161,8 @@ def prices_against_those_seen(tables: LapseTables) -> str:
     if tables.is_judgement:
         return " ".join([*sentences, "No customer's response to such a change was seen."])
     seen = f"{shown(basis['seen_low'], 'change')} to {shown(basis['seen_high'], 'change')}"
-    outside = f"{basis['share_outside']:.0%} of the proposed offers are outside the changes seen, of {seen}"
+    share = f"{basis['share_outside']:.0%}" if basis["share_outside"] >= 0.005 else "hardly any"
+    outside = f"{share} of the proposed offers are outside the changes seen, of {seen}"
     if basis["beyond_seen"]:
         sentences.append(
             f"The proposal is beyond what was seen among like customers, so the figures extrapolate; {outside}."
