@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -53,6 +53,14 @@ class ManualOptions(BaseModel, frozen=True):
         return cls(interactions=interactions, directions=directions, coordinates=pair)
 
 
+class LearningTotals(NamedTuple):
+    """The size of what a model learned from."""
+
+    rows: int
+    total: float  # claim counts, or money
+    exposure: float
+
+
 @dataclass(frozen=True)
 class TrainingData:
     """The checked rows to learn from, all with some exposure, and what to make of them."""
@@ -74,6 +82,10 @@ class TrainingData:
     @property
     def mean_rate(self) -> float:
         return float(self.totals.sum() / self.exposure.sum())
+
+    @property
+    def summed(self) -> LearningTotals:
+        return LearningTotals(len(self.totals), self.totals.sum(), self.exposure.sum())
 
 
 class ManualFit(BaseModel, frozen=True):

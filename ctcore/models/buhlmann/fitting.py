@@ -1,6 +1,8 @@
 """One fit of the default model: the manual, then its interactions, then the variance that is left."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -20,7 +22,7 @@ from ctcore.models.buhlmann.residuals import (
     standardised_effects,
     token_features,
 )
-from ctcore.models.fit import FitSummary, ManualFit, TrainingData
+from ctcore.models.fit import FitSummary, LearningTotals, ManualFit, TrainingData
 from ctcore.models.manual.cells import Cells, raked
 from ctcore.models.manual.fitting import ManualRate, fit_manual
 from ctcore.models.manual.manual import Manual
@@ -54,13 +56,62 @@ def default_settings(claims: float, drawn: float, given: dict[str, Any], *, has_
     return NetworkSettings.model_validate(chosen | {"architecture": "buhlmann"})
 
 
+@dataclass(frozen=True)
+class FittedInteractions:
+    """What a manual's network learned, or the arrays that stand for one that was not trained."""
+
+    settings: NetworkSettings
+    arrays: Arrays
+    credibility: float
+    curve: list[float]
+    by_manual: Floats  # this and the next two are for each of the manual's cells: its claims by the manual,
+    expected: Floats  # those scaled to the actual total,
+    multiplier: Floats  # and what the network multiplies them by
+
+    def model(self, data: TrainingData, rate: ManualRate, manual: Manual, totals: LearningTotals) -> BuhlmannModel:
+        """Return the model that they make with a finished manual."""
+        summary = FitSummary(
+            settings=self.settings,
+            factors=manual.factors,
+            rows=totals.rows,
+            total=totals.total,
+            exposure=totals.exposure,
+            learning_curve=self.curve,
+            manual=ManualFit(
+                options=data.options,
+                prior=data.prior,
+                between=_between(rate, manual, self.multiplier),
+                credibility=self.credibility,
+                dispersion=rate.solver.dispersion,
+            ),
+        )
+        return BuhlmannModel(summary, manual, self.arrays)
+
+
+def manual_steps(progress: Progress) -> Callable[[], None]:
+    """Return what reports each of the manual's steps, whose number is not known in advance."""
+    steps = count(1)
+    return lambda: progress(MANUAL_SHARE * (1 - 0.7 ** next(steps)), [])
+
+
 # NumPy's and SciPy's threads fight over the cores on matrices this small, and one thread gives one answer everywhere.
 @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
 def fit_buhlmann(data: TrainingData, executor: Executor | None, progress: Progress) -> BuhlmannModel:
     """Fit the default model. It loads torch only if there is a network to train."""
-    steps = count(1)
-    rate = fit_manual(data, lambda: progress(MANUAL_SHARE * (1 - 0.7 ** next(steps)), []), executor)
-    total, cells = data.totals.sum(), rate.cells
+    rate, totals = fit_manual(data, manual_steps(progress), executor), data.summed
+    learned = fit_interactions(data, rate, totals.total, rate.solver.dispersion, executor, progress)
+    balance = totals.total / (learned.by_manual @ learned.multiplier)
+    priced = learned.by_manual * learned.multiplier * balance
+    manual = rate.with_interaction_variances(rate.balanced(balance), learned.expected, priced)
+    progress(1.0, learned.curve)
+    return learned.model(data, rate, manual, totals)
+
+
+def fit_interactions(
+    data: TrainingData, rate: ManualRate, total: float, dispersion: float, executor: Executor | None, progress: Progress
+) -> FittedInteractions:
+    """Train any network that `data` asks for on the manual's cells, whose claims have this total and dispersion."""
+    cells = rate.cells
     by_manual = rate.solver.expected * np.exp(rate.manual.log_relativity(cells.codes))
     expected = by_manual * total / by_manual.sum()
 
@@ -79,7 +130,7 @@ def fit_buhlmann(data: TrainingData, executor: Executor | None, progress: Progre
         deviance = _deviance(cells, expected)
 
         def on_epoch(done: float, changes: list[float]) -> None:
-            curve[:] = [deviance + 200 * change * total / len(data.totals) for change in changes]
+            curve[:] = [deviance + 200 * change * total / cells.fold_rows.sum() for change in changes]
             progress(MANUAL_SHARE + NETWORK_SHARE * done, list(curve))
 
         offset, features = (
@@ -87,36 +138,20 @@ def fit_buhlmann(data: TrainingData, executor: Executor | None, progress: Progre
             token_features(rate.manual, standardised),
         )
         residuals = Residuals(cells.codes, rate.solver.totals, offset, cells.fold, features, weights, gains, settings)
-        network_arrays, credibility, multiplier = _fit_network(rate, residuals, network_arrays, executor, on_epoch)
+        network_arrays, credibility, multiplier = _fit_network(rate, residuals, network_arrays, dispersion, executor, on_epoch)
     else:
         network_arrays[STANDARDISED_EFFECTS] = standardised
         credibility, multiplier = 0.0, np.ones(len(expected))
-
-    balance = total / (by_manual @ multiplier)
-    priced = by_manual * multiplier * balance
-    balanced = rate.manual if rate.manual.is_flat else rate.manual.shifted(np.log(balance), rate.strength)
-    manual = rate.with_interaction_variances(balanced, expected, priced)
-    summary = FitSummary(
-        settings=settings,
-        factors=manual.factors,
-        rows=len(data.totals),
-        total=total,
-        exposure=data.exposure.sum(),
-        learning_curve=curve,
-        manual=ManualFit(
-            options=data.options,
-            prior=data.prior,
-            between=_between(rate, manual, multiplier),
-            credibility=credibility,
-            dispersion=rate.solver.dispersion,
-        ),
-    )
-    progress(1.0, curve)
-    return BuhlmannModel(summary, manual, network_arrays)
+    return FittedInteractions(settings, network_arrays, credibility, curve, by_manual, expected, multiplier)
 
 
 def _fit_network(
-    rate: ManualRate, residuals: Residuals, attention: Arrays, executor: Executor | None, on_epoch: Progress
+    rate: ManualRate,
+    residuals: Residuals,
+    attention: Arrays,
+    dispersion: float,
+    executor: Executor | None,
+    on_epoch: Progress,
 ) -> tuple[Arrays, float, Floats]:
     """Train the network, and return its arrays, its credibility, and its multiplier on each cell."""
     from ctcore.models.buhlmann.network import InteractionNetwork
@@ -125,7 +160,7 @@ def _fit_network(
     arrays, settings = attention | train(residuals, executor, on_epoch), residuals.settings
     network = InteractionNetwork.restore(rate.manual, settings, mean_rate=1.0, credibility=0.0, weights=arrays)
     moves, factor_rows = network.moves(residuals.codes), [rate.solver.rows[t] for t in rate.ordinary]
-    credibility = interaction_credibility(moves, residuals, factor_rows, rate.solver.dispersion)
+    credibility = interaction_credibility(moves, residuals, factor_rows, dispersion)
     multiplier = np.asarray(sum(np.exp(credibility * member) for member in moves.T)) / settings.members
     return arrays, credibility, multiplier
 

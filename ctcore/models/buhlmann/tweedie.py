@@ -5,12 +5,16 @@ of 1 - p. So the Poisson manual, refitted under those weights, gives the Tweedie
 """
 
 from concurrent.futures import Executor
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ctcore.families import TWEEDIE
-from ctcore.models.buhlmann.fitting import fit_buhlmann
+from ctcore.arrays import Floats
+from ctcore.models.by_partition.fitting import fit_default
+from ctcore.partitioned import Partitioned
 from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.fit import TrainingData
 from ctcore.models.inputs import policy_numbers
@@ -20,26 +24,69 @@ ROUNDS = 4  # the first has no weights
 MOST_LEVERAGE = 0.75
 
 
-def fit_tweedie(data: TrainingData, executor: Executor | None, progress: Progress) -> BuhlmannModel:
-    """Fit the default model's manual to totals of money."""
-    policy = np.arange(len(data.totals)) if data.policy is None else policy_numbers(data.policy)
-    rates, leverage = np.full(len(data.totals), data.mean_rate), np.zeros(len(data.totals))
-    for done in range(1, ROUNDS + 1):
-        weights = rates ** (1 - TWEEDIE.power)
-        weights *= data.totals.sum() / (data.totals @ weights)
-        totals, volume = data.totals * weights, data.volume * weights
-        # Money is counted in lumps that scatter as Poisson claims would. A row pulls the fit towards itself, so its
-        # residual understates that scatter.
-        residuals = np.bincount(policy, (totals - volume * rates) / np.sqrt(1 - leverage))
-        lump = max(residuals @ residuals / totals.sum(), 1e-9 * totals.sum())
-        model: BuhlmannModel = fit_buhlmann(
-            replace(data, totals=totals / lump, volume=volume), executor, lambda *_: None
-        )
+@dataclass(frozen=True)
+class _PricedRows:
+    """Some rows, with their rates and leverage by the last round's fit."""
 
-        codes = model.encode(data.frame)
-        lumps = model.rates(codes)
+    data: TrainingData
+    rates: Floats
+    leverage: Floats
+
+    @property
+    def weights(self) -> Floats:
+        return np.asarray(self.rates ** (1 - TWEEDIE.power))
+
+
+@dataclass(frozen=True)
+class _Weighting:
+    """What turns rows' money into lumps that scatter as Poisson claims would."""
+
+    scale: float  # on the weights, so that they leave the total as it was
+    lump: float = 1.0
+
+    def scatter(self, rows: _PricedRows) -> tuple[float, float]:
+        """Return the sum of policies' squared residuals, and the weighted total."""
+        data = self.applied(rows)
+        policy = np.arange(len(data.totals)) if data.policy is None else policy_numbers(data.policy)
+        # A row pulls the fit towards itself, so its residual understates the scatter.
+        residuals = np.bincount(policy, (data.totals - data.volume * rows.rates) / np.sqrt(1 - rows.leverage))
+        return residuals @ residuals, data.totals.sum()
+
+    def applied(self, rows: _PricedRows) -> TrainingData:
+        weights = rows.weights * self.scale
+        return replace(rows.data, totals=rows.data.totals * weights / self.lump, volume=rows.data.volume * weights)
+
+    def refitted(self, model: BuhlmannModel, balance: float, rows: _PricedRows) -> _PricedRows:
+        """Return the rows with their rates and leverage by a fit under these weights."""
+        codes = model.encode(rows.data.frame)
+        lumps, volume = model.rates(codes), self.applied(rows).volume
         leverage = (model.manual.variance(codes) * volume * lumps / model.manual_fit.dispersion).clip(max=MOST_LEVERAGE)
-        balance = float(data.totals.sum() / (data.volume @ lumps))
-        rates = lumps * balance
-        progress(done / ROUNDS, [])
+        return _PricedRows(rows.data, lumps * balance, leverage)
+
+
+def fit_tweedie(book: Partitioned[TrainingData], executor: Executor | None, progress: Progress) -> BuhlmannModel:
+    """Fit the default model's manual to totals of money. Their `prior` must be their mean rate."""
+    priced = book.then(_at_the_prior)
+    with ExitStack() as files:
+        for done in range(1, ROUNDS + 1):
+            priced = files.enter_context(priced.cached())
+            total, weighted = priced.sum(_totals)
+            squares, weighted_total = priced.sum(_Weighting(total / weighted).scatter)
+            weighting = _Weighting(total / weighted, max(squares / weighted_total, 1e-9 * weighted_total))
+            model = fit_default(priced.then(weighting.applied), executor, lambda *_: None)
+            balance = float(total / priced.sum(partial(_lumps, model))[0])
+            priced = priced.then(partial(weighting.refitted, model, balance))
+            progress(done / ROUNDS, [])
     return replace(model, fit=model.fit.model_copy(update={"balance": balance}))
+
+
+def _at_the_prior(data: TrainingData) -> _PricedRows:
+    return _PricedRows(data, np.full(len(data.totals), data.prior), np.zeros(len(data.totals)))
+
+
+def _totals(rows: _PricedRows) -> tuple[float, float]:
+    return rows.data.totals.sum(), rows.data.totals @ rows.weights
+
+
+def _lumps(model: BuhlmannModel, rows: _PricedRows) -> list[float]:
+    return [rows.data.volume @ model.rates(model.encode(rows.data.frame))]

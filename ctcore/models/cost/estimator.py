@@ -18,7 +18,8 @@ from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.models import saving
-from ctcore.models.cost.fitting import CostSpecification, fit_cost
+from ctcore.models.cost.fitting import CostSpecification, RowsWithClaims, fit_cost
+from ctcore.partitioned import Partitioned
 from ctcore.models.cost.inputs import as_portfolio
 from ctcore.models.cost.model import CostEstimates, CostModel
 from ctcore.models.estimator import Estimator
@@ -185,7 +186,7 @@ class BurningCost(HistoryAttributes, Estimator[CostModel]):
                 rows, movements, money, (categorical_cols, continuous_cols), self._judgements(), has_cover_dates=False
             ).basis
             claims = restated(whole_claims(movements, money, basis.perils, rows), basis, money)
-            self._model = fit_cost(rows, claims, basis, plan, executor, report)
+            self._model = fit_cost(Partitioned.held(RowsWithClaims(rows, claims)), basis, plan, executor, report)
         self._history = None
         if columns:
             frame, outcomes = df.iloc[rows[ROW]], RestatedClaims(basis, money, claims)

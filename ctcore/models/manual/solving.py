@@ -27,6 +27,8 @@ LONGEST_STEP = 1.5  # in any log relativity
 TOLERANCE = 0.03  # the largest last move of a log relativity
 MARGIN = 2.0  # of log-likelihood, for the variances having been estimated from the same claims
 
+Summed = Callable[[shards.CurrentFit], list[Floats]]
+
 
 @dataclass(frozen=True)
 class VariancePrior:
@@ -130,29 +132,35 @@ class ManualSolver:
     def evidence_in(self, fitted: Floats) -> Floats | float:
         return shards.evidence_in(fitted, self.counts, self.dispersion)
 
-    def beats_flat(self) -> bool:
-        """Return whether the tables beat one flat rate by more than chance would give, as Akaike judges it."""
-        fitted, flat = self.fitted(), self.expected * self.totals.sum() / self.expected.sum()
-        assert self.counts is not None
-        flat_loss, loss = (self.counts @ (self.totals / mean + np.log(mean)) for mean in (flat, fitted))
+    def beats_flat(self, gain: float | None = None) -> bool:
+        """Return whether the tables beat one flat rate by more than chance would give, as Akaike judges it.
+
+        `gain` is their `gain_over_flat`, if they were fitted to other rows than the solver's own.
+        """
+        if gain is None:
+            gain = gain_over_flat(self.shard(), self.fitted(), self.totals.sum() / self.expected.sum())
         solutions = self.posteriors()
         freedom = solutions[-1].freedom.sum() + sum(s.tree.freedom.sum() for s in solutions if s.tree)
-        return bool((flat_loss - loss) / self.dispersion > freedom + MARGIN)
+        return bool(gain / self.dispersion > freedom + MARGIN)
 
     def run(
         self, on_step: Callable[[], None], dispersion: Callable[[], float], executor: Executor | None = None
     ) -> None:
         """Take Newton steps until they converge. `dispersion` measures that of the fit so far."""
-        entries = [*self.entries, *(self.rows[tree.t] for tree in self.trees)]
-        summed = shards.summing(shards.Shard(entries, self.cells, self.totals, self.expected, self.counts), executor)
-        for step in range(1, MOST_STEPS + 1):
+        self.converge(self._summing(executor), on_step, dispersion)
+
+    def converge(
+        self, summed: Summed, on_step: Callable[[], None], dispersion: Callable[[], float], first_step: int = 1
+    ) -> None:
+        """Do as `run` does, on the sums of any rows. A fit that is near its answer can start at a later step."""
+        for step in range(first_step, MOST_STEPS + 1):
             self.last_sums = []
             moved = max(self._step(k, self._sums(k, summed), 1 if step == 1 else UPDATES) for k in self._turns)
             on_step()
             if step >= LEAST_STEPS and moved < TOLERANCE:
                 return
             # An unfinished fit overstates it, so it is measured until the big moves are over.
-            if step <= 2 or moved > 10 * TOLERANCE:
+            if step <= max(first_step, 2) or moved > 10 * TOLERANCE:
                 self.dispersion = dispersion()
         if not moved < LONGEST_STEP:
             raise InputError(
@@ -201,10 +209,21 @@ class ManualSolver:
             novelty[tier.rows] = variances[depth + 1 :].sum()
         return novelty
 
-    def _sums(self, k: int | None, summed: Callable[[shards.CurrentFit], list[Floats]]) -> Sums:
+    def current(self, k: int | None = None) -> shards.CurrentFit:
+        """Return the fit so far, for a step that solves tree `k`."""
         tables, sizes = [*self.tables(), *self.tree_tables()], [term.size for term in self.terms]
-        fit = shards.CurrentFit(self.effects[0], tables, sizes, self.dispersion, None if k is None else len(sizes) + k)
-        information, score, *of_tree = summed(fit)
+        return shards.CurrentFit(self.effects[0], tables, sizes, self.dispersion, None if k is None else len(sizes) + k)
+
+    def shard(self) -> shards.Shard:
+        """Return all its rows as one shard."""
+        entries = [*self.entries, *(self.rows[tree.t] for tree in self.trees)]
+        return shards.Shard(entries, self.cells, self.totals, self.expected, self.counts)
+
+    def _summing(self, executor: Executor | None) -> Summed:
+        return shards.summing(self.shard(), executor)
+
+    def _sums(self, k: int | None, summed: Summed) -> Sums:
+        information, score, *of_tree = summed(self.current(k))
         score += information @ self.effects
         if k is None:
             return Sums(information, score, None)
@@ -253,6 +272,13 @@ class ManualSolver:
         rises = solution.effects[high] - solution.effects[low]
         force = optimize.nnls(root[:, None] * vectors.T, -(vectors.T @ rises) / root, maxiter=100 * len(root))[0]
         return np.asarray(solution.effects + moves @ force)
+
+
+def gain_over_flat(shard: shards.Shard, fitted: Floats, level: float) -> float:
+    """Return how far fitted amounts lower Gamma's loss, against the expected ones times a `level`."""
+    assert shard.counts is not None
+    flat_loss, loss = (shard.counts @ (shard.totals / mean + np.log(mean)) for mean in (shard.expected * level, fitted))
+    return float(flat_loss - loss)
 
 
 def _updated(solution: Solution, tiers: Floats | None, prior: VariancePrior) -> tuple[Floats, Floats | None]:

@@ -1,6 +1,8 @@
 """Fits retention: the sensitivity from what the factors leave of the price changes, and the tables beside it."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,10 +10,13 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from ctcore.arrays import Floats
+from ctcore.partitioned import Partitioned
+from ctcore.models.by_partition.encoding import encoded_book
+from ctcore.models.by_partition.odds import odds_on_every_row
 from ctcore.errors import InputError
 from ctcore.models.buhlmann.fitting import default_settings
 from ctcore.models.buhlmann.model import BuhlmannModel
-from ctcore.models.fit import FitSummary, Interactions, ManualFit, ManualOptions, TrainingData
+from ctcore.models.fit import FitSummary, Interactions, LearningTotals, ManualFit, ManualOptions, TrainingData
 from ctcore.models.inputs import LEAST_ROWS, numbers, prior_rates, refuse_rows, require_columns
 from ctcore.models.manual.factors import check_names
 from ctcore.models.manual.logit import LogitFit, OddsManual
@@ -43,41 +48,68 @@ def fit_retention(
     interactions: Interactions,
     seed: int,
     differences: PriceDifferences = "unknown",
+    book: Partitioned[pd.DataFrame] | None = None,
 ) -> RetentionModel:
-    """Check the offers, and fit the model to them."""
-    renewed, ones = _outcomes(frame, columns, categorical, continuous, policy_col), np.ones(len(frame))
+    """Check the offers, and fit the model to them.
+
+    If they are a sample of a `book`, they give the sensitivity and choose the two-way tables. The tables are then
+    fitted to all of it.
+    """
+    _check(frame, columns, categorical, continuous, policy_col)
+    as_data = partial(_training_data, columns, categorical, continuous, policy_col, interactions, seed)
+    data = as_data(frame)
     offer, last_premium = prior_rates(frame, columns.offer), prior_rates(frame, columns.last_premium)
     change = np.log(offer / last_premium)
-    policy, options = frame[policy_col] if policy_col else None, ManualOptions(interactions=interactions)
-    data = TrainingData(
-        frame, renewed, ones, ones, categorical, continuous, (), policy, float(renewed.mean()), options, seed, {}
-    )
 
-    fit = LogitFit(data, -prior.mean * change)
-    residual, variation = residual_changes(frame, fit.factors, offer, last_premium, fit.policy, seed)
-    if variation.follows_formula:
-        sensitivity = blended(prior, variation, None, None)
-    else:
-        sensitivity = _learn_sensitivity(fit, change, residual, prior, variation)
-        fit.solve(-sensitivity.estimate * change)
-    odds, dispersion = fit.assembled(), fit.solver.dispersion
-    sensitivity = allowing_for_bias(sensitivity, differences, float(odds.manual.log_relativity(fit.codes).std()))
+    with encoded_book(book.then(as_data)) if book else nullcontext() as encoded:
+        fit = LogitFit(data, -prior.mean * change, encoded.factors if encoded else None)
 
-    # A higher sensitivity would raise the tables by as much of the price changes as they can stand for.
-    step = max(sensitivity.sd, 1.0)
-    fit.solve(-(sensitivity.estimate + step) * change)
-    usual_change = UsualChange.between(odds, fit.assembled(), step)
-    return RetentionModel(columns, _as_model(odds, data, dispersion), sensitivity, usual_change)
+        def tables_at(sensitivity: float, *, is_solved: bool = False) -> OddsManual:
+            if encoded:
+                return odds_on_every_row(fit, change, -sensitivity, encoded)
+            if not is_solved:
+                fit.solve(-sensitivity * change)
+            return fit.assembled()
+
+        residual, variation = residual_changes(frame, fit.factors, offer, last_premium, fit.policy, seed)
+        if variation.follows_formula:
+            sensitivity = blended(prior, variation, None, None)
+        else:
+            sensitivity = _learn_sensitivity(fit, change, residual, prior, variation)
+        odds, dispersion = tables_at(sensitivity.estimate, is_solved=variation.follows_formula), fit.solver.dispersion
+        sensitivity = allowing_for_bias(sensitivity, differences, float(odds.manual.log_relativity(fit.codes).std()))
+
+        # A higher sensitivity would raise the tables by as much of the price changes as they can stand for.
+        step = max(sensitivity.sd, 1.0)
+        usual_change = UsualChange.between(odds, tables_at(sensitivity.estimate + step), step)
+    tables = _as_model(odds, data, encoded.totals if encoded else data.summed, dispersion)
+    return RetentionModel(columns, tables, sensitivity, usual_change)
 
 
-def _outcomes(
+def _training_data(
+    columns: OfferColumns,
+    categorical: Sequence[str],
+    continuous: Sequence[str],
+    policy_col: str | None,
+    interactions: Interactions,
+    seed: int,
+    frame: pd.DataFrame,
+) -> TrainingData:
+    """Return offers as the tables learn from them. Each one's volume is its price over its last premium."""
+    renewed, policy = numbers(frame[columns.renewed]), frame[policy_col] if policy_col else None
+    ratio = prior_rates(frame, columns.offer) / prior_rates(frame, columns.last_premium)
+    ones, options, share = np.ones(len(frame)), ManualOptions(interactions=interactions), renewed.sum() / max(len(frame), 1)
+    return TrainingData(frame, renewed, ones, ratio, categorical, continuous, (), policy, share, options, seed, {})
+
+
+def _check(
     frame: pd.DataFrame,
     columns: OfferColumns,
     categorical: Sequence[str],
     continuous: Sequence[str],
     policy_col: str | None,
-) -> Floats:
-    """Return 1 for each offer that was taken up and 0 for the rest, once the columns are found fit to learn from."""
+) -> None:
+    """Refuse columns that are not fit to learn from."""
     check_names(frame, categorical, continuous)
     roles = [columns.renewed, columns.offer, columns.last_premium]
     require_columns(frame, [*roles, policy_col] if policy_col else roles)
@@ -96,7 +128,6 @@ def _outcomes(
         )
     if policy_col and frame[policy_col].nunique() + frame[policy_col].isna().sum() < LEAST_POLICIES:
         raise InputError(f"Column {policy_col!r} names fewer than {LEAST_POLICIES} policies.")
-    return renewed
 
 
 def _learn_sensitivity(
@@ -150,16 +181,16 @@ def _plain_slope(renewed: Floats, explained: Floats, unlearned_variance: float) 
     return float(-covariance / (renewed.var() * max(explained.var(), unlearned_variance, 1e-12)))
 
 
-def _as_model(odds: OddsManual, data: TrainingData, dispersion: float) -> BuhlmannModel:
+def _as_model(odds: OddsManual, data: TrainingData, totals: LearningTotals, dispersion: float) -> BuhlmannModel:
     """Return the manual as a default model with no network, whose rate is the odds at an unchanged price."""
-    total, rows, base = float(data.totals.sum()), len(data.totals), float(np.exp(odds.intercept))
+    total, rows, base = float(totals.total), totals.rows, float(np.exp(odds.intercept))
     summary = FitSummary(
         settings=default_settings(total, rows, {"embedding_dim": None, "seed": data.seed}, has_network=False),
         factors=odds.manual.factors,
         rows=rows,
         total=total,
         exposure=rows,
-        balance=base / data.mean_rate,
+        balance=base / (total / rows),
         manual=ManualFit(
             options=data.options, prior=base, between=odds.between, credibility=0.0, dispersion=dispersion
         ),
