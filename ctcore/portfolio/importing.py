@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from ctcore.portfolio import dataset
 from ctcore.portfolio.build.building import complete
 from ctcore.portfolio.build.cover.exposure import stock_total
-from ctcore.portfolio.columns import EXPOSURE, HOLDOUT
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, ROW
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import symbol
+from ctcore.portfolio.partitions.hashing import partition_of, policy_hashes
 from ctcore.portfolio.profiling import profile
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.amounts import amount_columns
@@ -34,6 +37,22 @@ class ImportedPortfolio:
     summary: Summary
     claims: pd.DataFrame | None  # as `money` describes, if there are amounts
     left_out: list[str]  # the notes on suggested columns that proved unusable
+
+    def written(self, folder: Path) -> tuple[Summary, dict[str, Path]]:
+        """Write it as a `Dataset` reads it. Return the summary that describes the files, and those by role."""
+        frame, claims, policy = self.frame, self.claims, self.summary.schema.policy
+        if self.summary.rows_in_file <= dataset.most_rows_held():
+            return self.summary, dataset.write_files(folder, frame, self.excluded, claims)
+        count, files = dataset.partitions_for(self.summary.rows_in_file), dict[str, Path]()
+        numbers = partition_of(policy_hashes(frame[policy] if policy else None, pd.Index(frame[ROW])), count)
+        for number in range(count):
+            rows, own_claims = frame[numbers == number], None
+            if claims is not None:
+                own_claims = claims[claims["row"].isin(rows[ROW])]
+                own_claims = own_claims.assign(claim=pd.factorize(own_claims["claim"])[0])
+            files |= dataset.write_files(folder, rows, self.excluded[: None if number == 0 else 0], own_claims, number)
+        sizes = np.bincount(numbers, minlength=count).tolist()
+        return self.summary.model_copy(update={"partition_rows": sizes}), files
 
 
 def import_tables(tables: RawTables, asked: Mapping) -> ImportedPortfolio:

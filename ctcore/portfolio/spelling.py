@@ -10,6 +10,7 @@ import pandas as pd
 # As spreadsheets write them in English, French, German, Spanish, Italian and Dutch.
 FLAGS = dict.fromkeys(["true", "vrai", "wahr", "verdadero", "vero", "waar"], "1")
 FLAGS |= dict.fromkeys(["false", "faux", "falsch", "falso", "onwaar"], "0")
+NO_POLICY_NUMBER = ("null", "na", "n/a", "nan", "none", "unknown", "-", ".", "?")
 _FULL_POSTCODE = r"^([a-z]{1,2}\d[a-z\d]?) (\d[a-z]{2})$"
 # What word processors and phones put in place of the marks that were typed.
 _STRAIGHT = {"[\u2018\u2019\u02bc\u2032\u00b4]": "'", "[\u201c\u201d\u201e]": '"', "[\u2010-\u2015\u2212]": "-"}

@@ -151,6 +151,12 @@ class Summary(BaseModel, frozen=True):
     rival: AdoptedRates | None = None
     rows_are_cells: bool = False  # of a tariff, so that even a level of one row is many policies
     stock_total: float | None = None  # of a column of members or sums insured, before any is multiplied by its years
+    partition_rows: list[int] = []  # in each partition, if it is stored as several
+
+    @property
+    def is_partitioned(self) -> bool:
+        """Whether it is stored as partitions of whole policies, any set of which is a fair sample."""
+        return bool(self.partition_rows)
 
     def rated_on(self, gives: str) -> bool:
         """Say whether it was re-rated on adopted rates in force of this kind."""

@@ -293,7 +293,7 @@ def _read(text: str, entry: Entry) -> Record:
     return record
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=16_384)
 def _digest_of(path: Path, *state: int) -> str:
     return file_digest(path)
 

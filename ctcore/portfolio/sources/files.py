@@ -9,9 +9,7 @@ from ctcore.portfolio.sources.totals_row import without_totals_row
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.sources.wide.stacking import stacked
 from ctcore.portfolio.sources.wide.year_columns import YearColumns
-from ctcore.portfolio.spelling import is_text
-
-_NO_POLICY_NUMBER = ("null", "na", "n/a", "nan", "none", "unknown", "-", ".", "?")
+from ctcore.portfolio.spelling import NO_POLICY_NUMBER, is_text
 
 
 @dataclass(frozen=True)
@@ -44,5 +42,5 @@ def without_stand_in_numbers(policies: TypedTable, policy: str) -> TypedTable:
     """Return the table with a blank for each policy number such as "unknown", which joins no rows together."""
     if not is_text(numbers := policies.column(policy)):
         return policies
-    stand_ins = numbers.cat.categories[numbers.cat.categories.str.lower().isin(_NO_POLICY_NUMBER)]
+    stand_ins = numbers.cat.categories[numbers.cat.categories.str.lower().isin(NO_POLICY_NUMBER)]
     return policies.with_column(policy, numbers.cat.remove_categories(stand_ins)) if len(stand_ins) else policies

@@ -5,7 +5,6 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
-from ctcore.portfolio.dataset import write_files
 from ctcore.portfolio.importing import ImportedPortfolio, import_paths
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.sources.reading import SUFFIXES
@@ -40,9 +39,9 @@ def store(workspace: Workspace, portfolio: ImportedPortfolio, sources: dict[str,
     """`sources` gives the hash of each file that it was built from."""
     workspace.actor.require("preparer")
     jobs.sweep(workspace)
-    record = Portfolio(name=name, sources=sources, summary=portfolio.summary)
     with workspace.scratch() as folder:
-        files = write_files(folder, portfolio.frame, portfolio.excluded, portfolio.claims)
+        summary, files = portfolio.written(folder)
+        record = Portfolio(name=name, sources=sources, summary=summary)
         with workspace.changing() as change:
             return change.add(record, f"Imported portfolio {record.name}", files)
 
