@@ -31,14 +31,30 @@ class ScoredHoldout:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """Return each row's `row`, `policy`, `claims` and `exposure`, every model's rate, and every band."""
+        """Return each row's `row`, `policy`, `claims` and `exposure`, every model's rate, and every band.
+
+        Of a large partitioned portfolio, they are those of `sample`.
+        """
+        return self.sample.rows(self.columns)
+
+    @property
+    def columns(self) -> list[str]:
         bands = [f"band_{j}" for j in range(len(self.layout.bandings))]
-        return self.scored.rows(["row", "policy", "claims", "exposure", *self.scored.models, *bands])
+        return ["row", "policy", "claims", "exposure", *self.scored.models, *bands]
+
+    @cached_property
+    def sample(self) -> Scored:
+        return self.scored.sampled()
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.sample is not self.scored
 
     @cached_property
     def overall(self) -> pd.DataFrame:
         """Return the table that is described under `OverallTables`."""
-        return performance.overall(self.rows, self.layout.models, self.layout.family)
+        totals = self.scored.totals().iloc[0] if self.is_sampled else None
+        return performance.overall(self.rows, self.layout.models, self.layout.family, totals)
 
     @property
     def dispersion(self) -> float:
@@ -55,6 +71,7 @@ class OverallTables(ResultTables):
     overall
         A row for each `model`, "price" first: `rows`, `exposure`, `claims`, `expected`, `dispersion` and `deviance`;
         and with intervals, `ae`, `gini` and the reviewed model's `deviance_lead`, `shape_lead` and `gini_lead`.
+        If all but the totals and `ae` are from a sample, it also has `sampled_rows` and `sampled_claims`.
     """
 
     overall: pd.DataFrame

@@ -39,6 +39,7 @@ class Layout(BaseModel, frozen=True):
     has_refit: bool = False
     refit_prior: float | None = None
     challengers_saw_less: bool = False  # than the refit that is tested here, on another portfolio
+    partitions: int = 0  # of a partitioned portfolio; each of its tables then has a file for each
     part: str = ""  # of the response; empty for the whole
     parts: dict[str, dict[str, Any]] = {}  # by id, the fields in which each part's layout differs
 

@@ -10,11 +10,12 @@ from ctcore.families import Z95, Family
 BANDS = 10
 
 
-def overall(rows: pd.DataFrame, models: list[str], family: Family) -> pd.DataFrame:
+def overall(rows: pd.DataFrame, models: list[str], family: Family, whole: "pd.Series | None" = None) -> pd.DataFrame:
     """Score each of `models`, of which "price" is the first, and its lead over the others.
 
     Differences are paired, and signed so that above zero the reviewed model is the better. `deviance_lead` takes
     each model as it stands. `shape_lead` first rebases both to the actual claims.
+    If the rows are a sample, `whole` is the `Scored.totals` of all, which gives the totals and A/E.
     """
     claims, exposure, policy = rows["claims"].to_numpy(), rows["exposure"].to_numpy(), pd.factorize(rows["policy"])[0]
     results = []
@@ -27,22 +28,15 @@ def overall(rows: pd.DataFrame, models: list[str], family: Family) -> pd.DataFra
         if name == "price":
             reviewed_deviance, reviewed_rebased, reviewed_gini, reviewed_influence = deviance, rebased, gini, influence
         dispersion = family.dispersion(claims, expected, policy)
-        low, high = family.interval_within(
-            {"claims": claims.sum(), "exposure": exposure.sum(), "scatter": 0}, dispersion
-        )
-        result = {
-            "model": name,
-            "rows": len(rows),
-            "exposure": exposure.sum(),
-            "claims": claims.sum(),
-            "expected": expected.sum(),
-        }
-        result |= {"dispersion": dispersion, "deviance": deviance.mean()}
-        result |= {
-            "ae": claims.sum() / expected.sum(),
-            "ae_low": low / expected.sum(),
-            "ae_high": high / expected.sum(),
-        }
+        result = {"model": name, "rows": len(rows), "exposure": exposure.sum(), "claims": claims.sum()}
+        result["expected"] = expected.sum()
+        if whole is not None:
+            result |= {"sampled_rows": len(rows), "sampled_claims": claims.sum(), "expected": whole[name]}
+            result |= {"rows": int(whole["rows"]), "exposure": whole["exposure"], "claims": whole["claims"]}
+        totals = {"claims": result["claims"], "exposure": result["exposure"], "scatter": 0}
+        low, high = family.interval_within(totals, dispersion)
+        result |= {"dispersion": dispersion, "deviance": deviance.mean(), "ae": result["claims"] / result["expected"]}
+        result |= {"ae_low": low / result["expected"], "ae_high": high / result["expected"]}
         for measure, value, by_row in (
             ("gini", gini, influence),
             ("deviance_lead", (deviance - reviewed_deviance).mean(), (deviance - reviewed_deviance) / len(rows)),

@@ -17,20 +17,23 @@ A response may add columns of its own, and each of its parts has a table like th
 A model that was refitted on all rows has two such tables, of the same rows. A view of all rows reads the refit's.
 A view of the holdout or the learning rows reads the tested fit's, so no holdout figure can come from the refit.
 The whole model's holdout rows are also in a small table of their own, which is quick to read, and alone has the GBM.
+
+A partitioned portfolio's table is a file for each partition. It is summed a few at a time, on any cluster.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import partial, reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-import duckdb
 import numpy as np
 import pandas as pd
 
+from ctcore import parallel
 from ctcore.analysis import segment_sums
+from ctcore.analysis.chunks import Chunk, draw
 from ctcore.analysis.layout import Layout, Sample
 from ctcore.analysis.rivals import GBM
 from ctcore.arrays import Floats
@@ -38,8 +41,10 @@ from ctcore.families import Z95
 
 T = TypeVar("T")
 Filters = Mapping[int, Sequence[int]]  # banding -> the bands kept
-BATCH = 2_000_000  # values that are read at a time
-_SCRAMBLER = 0xD6E8FEB86659FD93
+Source: TypeAlias = Path | tuple[Path, ...] | pd.DataFrame  # a tuple has a file for each partition
+PARTITIONS_A_CHUNK, HOLDOUT_PARTITIONS_A_CHUNK = 4, 10
+MOST_SAMPLED = 1_000_000  # rows of a partitioned table, for whatever is no sum
+_BY_VALUE = ("exposure", "claims", "price", "scatter")
 _SCATTER = "(claims - exposure * price) * (claims - exposure * price)"
 
 
@@ -47,15 +52,17 @@ _SCATTER = "(claims - exposure * price) * (claims - exposure * price)"
 class Scored:
     """A view of a scored table: one sample of its rows, perhaps kept to some bands."""
 
-    source: Path | pd.DataFrame
+    source: Source
     layout: Layout
     sample: Sample = "holdout"
     filters: Filters | None = None
     # For each manual: segments' shares of its terms -> the variance of their log prices.
     variances: Sequence[Callable[[Any], Floats]] = ()
     tested: "Scored | None" = None  # the tested fit's table, if `source` is a refit's
-    holdout_source: Path | None = None  # the holdout's rows alone; released formats 1 and 2 did not store them
+    holdout_source: Source | None = None  # the holdout's rows alone; released formats 1 and 2 did not store them
     memory: dict[object, Any] | None = field(default=None, compare=False, repr=False)  # see `surveyed`
+    executor: Executor | None = field(default=None, compare=False, repr=False)
+    partitions: int | None = None  # how many are kept, if not all; see `sampled`
 
     def surveyed(self) -> "Scored":
         """Return a view for asking about every column in turn.
@@ -68,7 +75,43 @@ class Scored:
 
     def as_tested(self) -> "Scored":
         """Return the same rows as the tested fit prices them, whichever rows they are."""
-        return self.tested.within(self.sample, self.filters) if self.tested else self
+        return self._like(self.tested) if self.tested else self
+
+    def _like(self, other: "Scored") -> "Scored":
+        kept: dict[str, Any] = {name: getattr(self, name) for name in ("sample", "filters", "executor", "partitions")}
+        return replace(other, **kept)
+
+    def sampled(self, most: int | None = None) -> "Scored":
+        """Return a view of about so many of a partitioned table's rows, or fewer: a fair sample of whole policies.
+
+        Any other table is returned whole.
+        """
+        if not isinstance(self.source, tuple) or self.partitions:
+            return self
+        rows = int(self.sums({"rows": "count(*)"})["rows"].item())
+        kept = max(1, len(self.source) * (most or MOST_SAMPLED) // max(rows, 1))
+        return replace(self, partitions=kept) if kept < len(self.source) else self
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        """The rows, in pieces that each hold whole policies."""
+        kept = [{"holdout": "holdout", "learning": "NOT holdout", "all": "true"}[self.sample]]
+        kept += [
+            f"band_{int(j)} IN ({', '.join(str(int(b)) for b in bands)})" for j, bands in (self.filters or {}).items()
+        ]
+        fit, condition, size = self._of_its_fit, " AND ".join(kept), PARTITIONS_A_CHUNK
+        source = fit.source
+        if fit.holdout_source is not None and self.sample == "holdout":
+            source, size = fit.holdout_source, HOLDOUT_PARTITIONS_A_CHUNK if self.layout.has_refit else size
+        if not isinstance(source, tuple):
+            return [Chunk((source,) if isinstance(source, Path) else source, condition)]
+        files = source[: self.partitions]
+        return [Chunk(files[first : first + size], condition) for first in range(0, len(files), size)]
+
+    def mapped(self, work: Callable[[Chunk], T]) -> Iterator[T]:
+        """Do something to each chunk, in order. For a cluster's sake, `work` must be picklable."""
+        chunks = self.chunks
+        return parallel.mapped(work, chunks, self.executor) if isinstance(self.source, tuple) else map(work, chunks)
 
     @property
     def _of_its_fit(self) -> "Scored":
@@ -85,14 +128,18 @@ class Scored:
 
     def rows(self, columns: Sequence[str], limit: int | None = None, *, one_in: int = 1) -> pd.DataFrame:
         """Read some columns or expressions. `one_in` takes a sample that is always the same."""
-        sample = f"AND {_draw()} % {int(one_in)} = 0 " if one_in > 1 else ""
-        return self._query(", ".join(columns), sample + (f"LIMIT {int(limit)}" if limit else ""))
+        select, tail = ", ".join(columns), f"AND {draw()} % {int(one_in)} = 0 " if one_in > 1 else ""
+        if not limit:
+            return self._query(select, tail)
+        tables: list[pd.DataFrame] = []
+        for chunk in self.chunks:
+            if (wanted := int(limit) - sum(map(len, tables))) > 0:
+                tables.append(chunk.query(select, f"{tail} LIMIT {wanted}"))
+        return pd.concat(tables, ignore_index=True)
 
-    def batches(self, columns: Sequence[str]) -> Iterator[dict[str, np.ndarray]]:
-        """Read some columns or expressions of every row, in order, holding few rows at a time."""
-        with self._relation(", ".join(columns)) as relation:
-            for batch in relation.to_arrow_reader(max(BATCH // len(columns), 1)):
-                yield {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.schema.names}
+    def rows_numbered(self, numbers: "pd.Series", columns: Sequence[str]) -> pd.DataFrame:
+        """Read some columns of those rows whose `row` is among some numbers. They come in no set order."""
+        return self._query(", ".join(columns), "", pd.DataFrame({"row": pd.unique(numbers)}))
 
     @property
     def models(self) -> list[str]:
@@ -101,13 +148,13 @@ class Scored:
 
     @property
     def columns(self) -> list[str]:
-        with self._relation("*") as relation:
-            return list(relation.columns)
+        return self.chunks[0].columns
 
     def sums(self, sums: Mapping[str, str], *by: str) -> pd.DataFrame:
-        """Aggregate the rows, in groups. `sums` gives each new column's expression."""
+        """Aggregate the rows, in groups. `sums` gives each new column's expression, which must add up over policies."""
         select = ", ".join([*by, *(f'{expression} AS "{name}"' for name, expression in sums.items())])
-        return self._query(select, "GROUP BY ALL ORDER BY ALL")
+        tables = self.mapped(partial(Chunk.query, select=select, tail="GROUP BY ALL ORDER BY ALL"))
+        return reduce(partial(_added, list(sums)), tables)
 
     def totals(self, *by: int, errors: bool = False) -> pd.DataFrame:
         """Sum the rows by band. Rates, P, spread and attention are summed over exposure, so any rows can be added
@@ -115,7 +162,7 @@ class Scored:
 
         `errors` adds `price_error`, the standard deviation of each row's log mean price, if the model knows it.
         """
-        if self.memory is not None and not self.filters and len(by) == 1:
+        if self.memory is not None and not (self.filters or self.partitions) and len(by) == 1:
             return self._one_ways(errors=errors)[by[0]].copy()
         bands = [f"band_{int(j)}" for j in by]
         sums = {"rows": "count(*)"} | {name: f"sum({addend})" for name, addend in self._addends.items()}
@@ -140,11 +187,16 @@ class Scored:
 
         def summed() -> list[pd.DataFrame]:
             addends = [f'coalesce({addend}, 0) AS "{name}"' for name, addend in self._addends.items()]
-            return segment_sums.one_way_totals(self.batches([*bands, *addends]), sizes, list(self._addends))
+            sums = self.mapped(partial(segment_sums.one_way_sums, columns=[*bands, *addends], sizes=sizes))
+            return segment_sums.one_way_totals(reduce(np.add, sums), sizes, list(self._addends))
 
         def with_errors() -> list[pd.DataFrame]:
-            batches = self.batches([*bands, f"{_draw()} AS draw", *self._error_columns])
-            rows, membership = segment_sums.one_way_samples(batches, totals, sizes)
+            columns = [*bands, f"{draw()} AS draw", *self._error_columns]
+            counts = [table[[band, "rows"]] for band, table in zip(bands, totals, strict=True)]
+            samples = list(
+                self.mapped(partial(segment_sums.one_way_samples, columns=columns, totals=counts, sizes=sizes))
+            )
+            rows, membership = segment_sums.together([sample for of_chunk in samples for sample in of_chunk])
             by_segment = segment_sums.price_errors(rows, membership, self._of_its_fit.variances)
             by_column = np.split(by_segment, np.cumsum([len(table) for table in totals])[:-1])
             return [table.assign(price_error=each) for table, each in zip(totals, by_column, strict=True)]
@@ -155,7 +207,7 @@ class Scored:
 
     def _remembered(self, question: object, answer: Callable[[], T]) -> T:
         memory = self._of_its_fit.memory
-        if memory is None or self.filters:
+        if memory is None or self.filters or self.partitions:
             return answer()
         if (key := (self.sample, question)) not in memory:
             memory[key] = answer()
@@ -184,7 +236,7 @@ class Scored:
         """Sample each segment's rows."""
         segments = totals[bands].assign(segment=range(len(totals)), step=segment_sums.sample_steps(totals))
         select = ", ".join(["segment", "step", *self._error_columns])
-        return self._query(select, f'AND {_draw()} % step = 0 ORDER BY "row"', segments)
+        return self._query(select, f'AND {draw()} % step = 0 ORDER BY "row"', segments)
 
     def _errors(self, rows: pd.DataFrame, segment: "pd.Series", segments: int) -> Floats:
         membership = segment_sums.membership(segment.to_numpy(), np.arange(len(rows)), (segments, len(rows)))
@@ -198,10 +250,11 @@ class Scored:
 
     def by_value(self, j: int) -> pd.DataFrame:
         """Sum the rows for each value of a number, lowest first."""
-        sums = "count(*) AS rows, sum(exposure) AS exposure, sum(claims) AS claims, sum(exposure * price) AS price"
-        return self._query(
-            f"value_{int(j)} AS value, {sums}, sum({_SCATTER}) AS scatter", "GROUP BY ALL ORDER BY ALL"
-        ).dropna()
+        sums = {"rows": "count(*)"} | {name: f"sum({self._addends[name]})" for name in _BY_VALUE}
+        value = f"value_{int(j)}"
+        if isinstance(self.source, tuple):  # to five significant figures, or there could be as many values as rows
+            value = f"round({value}::DOUBLE, 4 - floor(log10(abs({value}) + 1e-30))::INTEGER)"
+        return self.sums(sums, f"{value} AS value").dropna()
 
     def by_segment(self, j: int, *, errors: bool = False) -> pd.DataFrame:
         """Return one column's `totals`, with each `band` and its label as `segment`."""
@@ -209,44 +262,16 @@ class Scored:
         return totals.assign(segment=np.array(self.layout.bandings[j].labels, dtype=object)[totals["band"]])
 
     def _query(self, select: str, tail: str, joined: pd.DataFrame | None = None) -> pd.DataFrame:
-        with self._relation(select, tail, joined) as relation:
-            return relation.df()
-
-    @contextmanager
-    def _relation(self, select: str, tail: str = "", joined: pd.DataFrame | None = None) -> Iterator[Any]:
-        """Prepare a query on these rows. `joined` is matched on the bands that it has."""
-        kept = [{"holdout": "holdout", "learning": "NOT holdout", "all": "true"}[self.sample]]
-        kept += [
-            f"band_{int(j)} IN ({', '.join(str(int(b)) for b in bands)})" for j, bands in (self.filters or {}).items()
-        ]
-        with _engine().cursor() as database:
-            fit = self._of_its_fit
-            table = fit.holdout_source if fit.holdout_source and self.sample == "holdout" else fit.source
-            database.register("scored", table if isinstance(table, pd.DataFrame) else database.read_parquet(str(table)))
-            source = "scored"
-            if joined is not None:
-                database.register("joined", joined)
-                source += " NATURAL JOIN joined" if joined.columns.str.startswith("band_").any() else ", joined"
-            yield database.sql(f"SELECT {select} FROM {source} WHERE {' AND '.join(kept)} {tail}")
+        tables = list(self.mapped(partial(Chunk.query, select=select, tail=tail, joined=joined)))
+        return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
 
 
-def _draw() -> str:
-    """Return an expression that scrambles each row's number, so that every sample of rows is the same for good.
-
-    Stored figures rest on these samples. It is written out because DuckDB's hash(), which it equals in version 2.0, may
-    change with any release.
-    """
-    draw = '"row"::UBIGINT'
-    for _ in range(2):
-        draw = f"((xor({draw}, {draw} >> 32)::UHUGEINT * {_SCRAMBLER}::UHUGEINT) & {2**64 - 1}::UHUGEINT)::UBIGINT"
-    return f"xor({draw}, {draw} >> 32)"
-
-
-@cache
-def _engine() -> duckdb.DuckDBPyConnection:
-    """Start DuckDB once, since that takes longer than most queries. Each cursor's tables are its own."""
-    settings = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
-    return duckdb.connect(config={**settings, "temp_directory": ""})
+def _added(sums: list[str], first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """Add two tables of `sums`, matching their other columns."""
+    both = pd.concat([first, second], ignore_index=True)
+    if keys := [name for name in both.columns if name not in sums]:
+        return both.groupby(keys, dropna=False, as_index=False).sum(min_count=1)
+    return both.groupby(np.zeros(len(both), int)).sum(min_count=1)
 
 
 def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.DataFrame:

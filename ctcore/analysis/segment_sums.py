@@ -1,6 +1,6 @@
 """Sums and samples the segments of all a scored table's columns in one scan, and works out their prices' errors."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,23 +8,31 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ctcore.analysis.chunks import Chunk
 from ctcore.arrays import Floats
 
-Batches = Iterable[dict[str, np.ndarray]]  # some rows' values, by column
+SegmentSample = tuple[pd.DataFrame, Any]  # some rows, and the `membership` of the segments that took them
 MOST_SAMPLED, LEAST_SAMPLE = 40_000, 60  # rows from which segments' errors are worked out: in all, and in each
 SEGMENTS_AT_ONCE = 4096
 
 
-def one_way_totals(batches: Batches, sizes: list[int], addends: list[str]) -> list[pd.DataFrame]:
-    """Return, for each column j of `sizes[j]` bands, a table of the `rows` and `addends` in each band that has any."""
+def one_way_sums(chunk: Chunk, columns: list[str], sizes: list[int]) -> Floats:
+    """Count and sum the rows in each band of each column j, which has `sizes[j]`: one column's after another's.
+
+    `columns` are the bands, and then what is summed.
+    """
     firsts = np.cumsum([0, *sizes])
-    sums = np.zeros((firsts[-1], 1 + len(addends)))
-    for batch in batches:
-        places = np.column_stack([batch[f"band_{j}"] + first for j, first in enumerate(firsts[:-1].tolist())])
-        values = np.column_stack([np.ones(len(places)), *(batch[name] for name in addends)])
-        sums += _one_hot(places, firsts[-1]).T @ values
+    sums = np.zeros((firsts[-1], 1 + len(columns) - len(sizes)))
+    for batch in chunk.batches(columns):
+        places = np.column_stack([batch.pop(f"band_{j}") + first for j, first in enumerate(firsts[:-1].tolist())])
+        sums += _one_hot(places, firsts[-1]).T @ np.column_stack([np.ones(len(places)), *batch.values()])
+    return sums
+
+
+def one_way_totals(sums: Floats, sizes: list[int], addends: list[str]) -> list[pd.DataFrame]:
+    """Lay `one_way_sums` out as a table for each column, of the `rows` and `addends` in each band that has any."""
     tables = []
-    for j, by_band in enumerate(np.split(sums, firsts[1:-1])):
+    for j, by_band in enumerate(np.split(sums, np.cumsum(sizes)[:-1])):
         bands = np.flatnonzero(by_band[:, 0])
         table = pd.DataFrame(by_band[bands, 1:], columns=addends)
         table.insert(0, "rows", by_band[bands, 0].astype(np.int64))
@@ -42,10 +50,12 @@ def sample_steps(totals: pd.DataFrame) -> NDArray[np.uint64]:
     return np.asarray(steps, np.uint64)  # unsigned like the draw, or DuckDB divides in 128 bits, seven times slower
 
 
-def one_way_samples(batches: Batches, totals: list[pd.DataFrame], sizes: list[int]) -> tuple[pd.DataFrame, Any]:
+def one_way_samples(
+    chunk: Chunk, columns: list[str], totals: list[pd.DataFrame], sizes: list[int]
+) -> list[SegmentSample]:
     """Sample the rows of every segment in `one_way_totals`, by their `draw`.
 
-    Returns the rows that any segment took, and the `membership` of the segments, one column's after another's.
+    Returns a sample from each batch of rows. Its segments are one column's after another's.
     """
     steps, numbers, count = [], [], 0
     for j, (table, size) in enumerate(zip(totals, sizes, strict=True)):
@@ -57,17 +67,23 @@ def one_way_samples(batches: Batches, totals: list[pd.DataFrame], sizes: list[in
         )
         count += len(table)
 
-    samples, memberships = [], []
-    for batch in batches:
+    samples = []
+    for batch in chunk.batches(columns):
         draw, bands = batch.pop("draw"), [batch.pop(f"band_{j}") for j in range(len(sizes))]
         drawn = [np.flatnonzero(draw % step[band] == 0) for step, band in zip(steps, bands, strict=True)]
         segments = np.concatenate(
             [number[band[rows]] for number, band, rows in zip(numbers, bands, drawn, strict=True)]
         )
         is_taken = np.bincount(rows := np.concatenate(drawn), minlength=len(draw)) > 0
-        samples.append(pd.DataFrame({name: values[is_taken] for name, values in batch.items()}))
-        memberships.append(membership(segments, (is_taken.cumsum() - 1)[rows], (count, int(is_taken.sum()))))
-    return pd.concat(samples, ignore_index=True), sparse.hstack(memberships, format="csr")
+        taken = pd.DataFrame({name: values[is_taken] for name, values in batch.items()})
+        samples.append((taken, membership(segments, (is_taken.cumsum() - 1)[rows], (count, len(taken))).tocoo()))
+    return samples
+
+
+def together(samples: list[SegmentSample]) -> SegmentSample:
+    """Join some samples of different rows into one."""
+    rows, memberships = zip(*samples, strict=True)
+    return pd.concat(rows, ignore_index=True), sparse.hstack(memberships, format="csr")
 
 
 def membership(segments: np.ndarray, rows: np.ndarray, shape: tuple[int, int]) -> Any:

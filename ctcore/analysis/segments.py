@@ -1,5 +1,6 @@
 """Searches one- and two-way segments for the places where a committee should look."""
 
+from functools import partial, reduce
 from itertools import combinations
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 from scipy import special
 from scipy.stats import false_discovery_control
 
+from ctcore.analysis.chunks import Chunk
 from ctcore.analysis.layout import Layout
+from ctcore.analysis.scored import Scored
 from ctcore.families import POISSON, Family
 
 LEAST_EXPECTED = 5.0  # claims, for a segment to be tested
@@ -22,28 +25,46 @@ SEGMENT = ["first", "first_band", "second", "second_band"]
 
 def search(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """Sum every one- and two-way segment of ten rows or more. `second` is -1 for a one-way segment."""
+    # A policy's exposure is not known when it is priced, and a claim can cut it short.
+    varied = [j for j in layout.segments if np.ptp(rows[f"band_{j}"]) and not layout.bandings[j].is_policy_exposure]
+    cuts = [*((j, -1) for j in varied), *combinations(varied, 2)]
+    # Two descriptions of the same rows are one segment.
+    return _sums(rows, layout, cuts, LEAST_ROWS).drop_duplicates(["rows", "exposure", "price"])
+
+
+def summed_in_full(sampled: pd.DataFrame, scored: Scored, columns: list[str]) -> pd.DataFrame:
+    """Sum, over all of a table's rows, the segments that `search` found in a sample of their `columns`."""
+    segments = sampled[SEGMENT]
+    sums = scored.mapped(partial(_sums_in, segments=segments, layout=scored.layout, columns=columns))
+    table = reduce(pd.DataFrame.add, sums).reset_index()
+    return table.astype({"rows": int})[sampled.columns] if len(segments) else sampled
+
+
+def _sums_in(chunk: Chunk, segments: pd.DataFrame, layout: Layout, columns: list[str]) -> pd.DataFrame:
+    cuts = list(dict.fromkeys(zip(segments["first"], segments["second"], strict=True)))
+    sums = _sums(chunk.rows(columns), layout, cuts, 1).set_index(SEGMENT)
+    return sums.reindex(pd.MultiIndex.from_frame(segments), fill_value=0)
+
+
+def _sums(rows: pd.DataFrame, layout: Layout, cuts: list[tuple[int, int]], least_rows: int) -> pd.DataFrame:
     names = ["price", *(rival.id for rival in layout.rivals_in("in force"))]
     weights = {"exposure": rows["exposure"].to_numpy(), "claims": rows["claims"].to_numpy()}
     weights |= {name: rows[name].to_numpy() * weights["exposure"] for name in names}
     if layout.family is not POISSON:  # which has no use for it
         weights["scatter"] = (weights["claims"] - weights["price"]) ** 2
     bands = {j: rows[f"band_{j}"].to_numpy(np.int64) for j in layout.segments}
-    # A policy's exposure is not known when it is priced, and a claim can cut it short.
-    bands = {j: codes for j, codes in bands.items() if np.ptp(codes) and not layout.bandings[j].is_policy_exposure}
     columns: dict[str, list[np.ndarray]] = {name: [] for name in ("rows", *weights, *SEGMENT)}
-    for first, second in [*((j, -1) for j in bands), *combinations(bands, 2)]:
+    for first, second in cuts:
         width = 1 if second < 0 else len(layout.bandings[second].labels)
         cell, keys = pd.factorize(bands[first] * width + bands.get(second, 0))
         sums = {"rows": np.bincount(cell)} | {name: np.bincount(cell, values) for name, values in weights.items()}
         sides = np.full(len(keys), first), keys // width, np.full(len(keys), second), keys % width
-        is_large = sums["rows"] >= LEAST_ROWS
+        is_large = sums["rows"] >= least_rows
         for name, values in (sums | dict(zip(SEGMENT, sides, strict=True))).items():
             columns[name].append(values[is_large])
-    if not bands:
+    if not cuts:
         return pd.DataFrame(columns=list(columns), dtype=float)
-    table = pd.DataFrame({name: np.concatenate(values) for name, values in columns.items()})
-    # Two descriptions of the same rows are one segment.
-    return table.drop_duplicates(["rows", "exposure", "price"])
+    return pd.DataFrame({name: np.concatenate(values) for name, values in columns.items()})
 
 
 def errors(segments: pd.DataFrame, overall_ae: float, dispersion: float, family: Family) -> pd.DataFrame:

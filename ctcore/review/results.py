@@ -99,7 +99,9 @@ class Results:
         exposure, claims = words.exposure(self.overall["exposure"]), words.claims(self.overall["claims"])
         of = " of claims" if words.is_money else ""
         fit = f", {words.estimated} by the tested fit" if self.layout.has_refit else ""
-        return f"Holdout data ({self.holdout}){fit}: {exposure}, {claims}{of}. {words.restated_as}".strip()
+        sampled = self.overall.get("sampled_rows")
+        sample = f"Gini, deviance and bands of price are from a fair sample of {sampled:,.0f} rows. " if sampled else ""
+        return f"Holdout data ({self.holdout}){fit}: {exposure}, {claims}{of}. {sample}{words.restated_as}".strip()
 
     @property
     def learning_caption(self) -> str:

@@ -117,7 +117,7 @@ def test_scrambling_the_holdouts_claims_moves_no_price_that_a_holdout_figure_use
         model, folder = training.train(space, portfolio, recipe, None, lambda *_: None), tmp_path / portfolio.id
         folder.mkdir()
         layout = scoring.score(space, model, portfolio, model.basis, folder / "scores", lambda _: None)[0]
-        layout = scoring.write_holdout(space, model, portfolio, layout, folder / "scores")
+        layout = scoring.add_gbm(space, model, portfolio, layout, folder, None)
         views = [assessing.opened(space, model, layout, part, folder.joinpath) for part in ("", *layout.parts)]
         views = [view for view in views if "severity" not in view.layout.part]  # whose rows are those with a claim
         columns = "COLUMNS('^(price|glm|flat|lower|upper|prior_weight|spread|attention_.*)$')"

@@ -8,7 +8,7 @@ from ctcore.workflows.modelling import assessing
 
 @pytest.mark.parametrize("sample", ["holdout", "all"])
 def test_a_surveyed_table_gives_the_same_totals_and_errors(workspace, review, monkeypatch, sample):
-    monkeypatch.setattr("ctcore.analysis.scored.BATCH", 30_000)
+    monkeypatch.setattr("ctcore.analysis.chunks.BATCH", 30_000)
     monkeypatch.setattr("ctcore.analysis.segment_sums.MOST_SAMPLED", 1000)
     monkeypatch.setattr("ctcore.analysis.segment_sums.SEGMENTS_AT_ONCE", 16)
     scored = assessing.scored_of(workspace, review).within(sample)

@@ -17,8 +17,9 @@ from ctcore.outside.pricing import priced
 from ctcore.portfolio.adopted import AdoptedRates
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, ADD_ONS, CLAIMS, EXPOSURE, HOLDOUT, RERATED, ROW, START
+from ctcore.portfolio.dataset import Partition
 from ctcore.portfolio.schema import Schema
-from ctcore.portfolio.spelling import folded
+from ctcore.portfolio.spelling import folded, is_text
 from ctcore.portfolio.summary import Summary
 from ctcore.predictors.history import WithHistory
 from ctcore.pricing.changes import EarnedChange, build_up_in
@@ -27,6 +28,8 @@ from ctcore.workflows.modelling import plans
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
+MOST_HELD = 10_000_000  # rows, for the few tasks that hold some columns of a whole portfolio
+PARTITIONS_COMPARED = 8  # at a time
 NONE_CAN_TEST = "The model learned from every row of this portfolio, so none can test it."
 
 
@@ -112,10 +115,18 @@ def _premium_inputs(model: Model, summary: Summary) -> dict[str, str]:
     return inputs
 
 
+def require_small_enough(portfolio: Portfolio, task: str, remedy: str) -> None:
+    """Refuse a task that holds a whole portfolio, if that has too many rows. `task` starts the sentence."""
+    if (rows := portfolio.summary.reconciliation.used.rows) > MOST_HELD:
+        raise InputError(f"{task}, a portfolio may have {MOST_HELD:,} rows. {portfolio.name} has {rows:,}. {remedy}")
+
+
 def check(workspace: Workspace, model: Model, portfolio: Portfolio) -> None:
     """Refuse a portfolio on which the model cannot be tested."""
     if refusal := model.modelled.mismatch(portfolio.summary):
         raise InputError(refusal)
+    if portfolio.id != model.portfolio:
+        require_small_enough(portfolio, "To test a model that learned from another", "Import one period at a time.")
     _without_history(workspace, model, portfolio)
     if model.recipe.history:
         history.column_in(model.recipe.history, trained_on(workspace, model), portfolio.summary.schema)
@@ -163,19 +174,41 @@ def not_learned(
     # A row is the same one even if the tariff has since changed.
     align = replace(align, tariff=None, current=None, premium_inputs={}, history=None)
     trained = workspace.get(Portfolio, model.portfolio)
-    whole = workspace.dataset(trained).scan([*align.names, EXPOSURE, CLAIMS, HOLDOUT])
-    learned = (whole if model.tested and not by_tested_fit else whole[~whole[HOLDOUT]]).drop(columns=HOLDOUT)
     rows, schema = align.read(workspace.dataset(portfolio), [EXPOSURE, CLAIMS]), trained.summary.schema
+    columns, dataset = list(dict.fromkeys([*align.names, EXPOSURE, CLAIMS, HOLDOUT])), workspace.dataset(trained)
+    repeated, parts = np.zeros(len(rows), dtype=bool), dataset.parts()
+    # Any partitions are a fair sample of policies, so the tests that are of shares hold on a few at a time.
+    size = PARTITIONS_COMPARED if trained.summary.is_partitioned else len(parts)
+    for first in range(0, len(parts), size):
+        whole = dataset.scan(columns) if size >= len(parts) else _together(parts[first : first + size], columns)
+        learned = (whole if model.tested and not by_tested_fit else whole[~whole[HOLDOUT]]).drop(columns=HOLDOUT)
+        repeated |= _repeated(rows, learned, whole, schema, align, is_all=size >= len(parts))
+    return ~repeated
+
+
+def _together(parts: list[Partition], columns: list[str]) -> pd.DataFrame:
+    frames = [part.read(columns) for part in parts]
+    text = [name for name, column in frames[0].items() if is_text(column)]
+    return pd.concat(frames, ignore_index=True).astype(dict.fromkeys(text, "category"))
+
+
+def _repeated(
+    rows: pd.DataFrame, learned: pd.DataFrame, whole: pd.DataFrame, schema: Schema, align: Alignment, *, is_all: bool
+) -> np.ndarray:
+    """Flag the rows that repeat some that were `learned`. `is_all` says whether those are all that were."""
     policy = schema.policy if schema.policy in align.names else None
     # Years cannot be set beside dates.
     time = schema.time if schema.time in align.names and rows[schema.time].dtype == whole[schema.time].dtype else None
+    if time and rows[time].notna().all() and rows[time].min() > whole[time].max():
+        return np.zeros(len(rows), dtype=bool)
 
     repeated = _unchanged(rows, learned, list(align.names), by_policy=bool(policy and time))
     if policy:
         repeated |= overlap.by_policy(rows, learned, policy, time)
-    if repeated.sum() < overlap.NEARLY_ALL * len(learned):
+    # Without policy numbers, identical rows in different partitions would each be matched to the same one.
+    if repeated.sum() < overlap.NEARLY_ALL * len(learned) or not (is_all or policy):
         repeated |= overlap.by_values(rows, learned, whole, schema.factors, time)
-    return ~repeated
+    return repeated
 
 
 def _unchanged(rows: pd.DataFrame, learned: pd.DataFrame, names: list[str], *, by_policy: bool) -> np.ndarray:

@@ -12,7 +12,6 @@ from pydantic import BaseModel
 
 from ctcore import outputs
 from ctcore.analysis import evidence
-from ctcore.analysis.layout import Layout
 from ctcore.analysis.rivals import GBM
 from ctcore.analysis.scored import Scored
 from ctcore.errors import InputError
@@ -22,7 +21,7 @@ from ctcore.review.topics.renewal_offers.tables import OfferTestTables
 from ctcore.wording import counted, listed
 from ctcore.workflows.documents import editions
 from ctcore.workflows.documents.recomputation import TOLERANCE, Recomputation
-from ctcore.workflows.modelling import assessing, scoring
+from ctcore.workflows.modelling import assessing
 from ctcore.workflows.opening import migrate
 from ctcore.workflows.pricing import offer_testing
 from ctcore.workspace import reviews
@@ -110,13 +109,12 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
         figures = compared.figures
         for part in ("", *layout.parts):
             stored = assessing.scored_of(workspace, review, part)
-            _compare_scores(compared, stored, scoring.part_path(folder / "scores", part), layout.of_part(part))
-            if stored.tested:
-                again = scoring.part_path(folder / "scores", part, tested=True)
-                _compare_scores(compared, stored.tested, again, layout.of_part(part))
-        if GBM.id in assessment.layout.rivals:
-            sides = assessing.scored_of(workspace, review), Scored(folder / scoring.HOLDOUT_SCORES, layout)
-            compared.add(*({"scores": scored.rows([GBM.id])} for scored in sides))
+            again = assessing.opened(workspace, model, layout, part, folder.joinpath)
+            _compare_scores(compared, stored, again)
+            if stored.tested and again.tested:
+                _compare_scores(compared, stored.tested, again.tested)
+            if GBM.id in stored.models:
+                compared.add(*({"scores": scored.rows([GBM.id])} for scored in (stored, again)))
 
     stated = [(review, index.verdicts)]
     for signature in review.signatures:
@@ -173,11 +171,12 @@ def _load(workspace: Workspace, index: BundleIndex, files: Path) -> None:
     migrate(workspace)
 
 
-def _compare_scores(compared: Recomputation, stored: Scored, path: Path, layout: Layout) -> None:
+def _compare_scores(compared: Recomputation, stored: Scored, again: Scored) -> None:
     """Compare the scores policy by policy, since pinned views are drawn from them."""
-    sides = [scored.within("all").rows(["*"]) for scored in (stored, Scored(path, layout))]
-    sides[0] = sides[0].drop(columns=GBM.id, errors="ignore")  # which is compared on the holdout alone
-    compared.add({"scores": sides[0]}, {"scores": sides[1]})
+    for ours, theirs in zip(stored.within("all").chunks, again.within("all").chunks, strict=True):
+        before = ours.rows(["*"]).drop(columns=GBM.id, errors="ignore")  # which is compared on the holdout alone
+        compared.add({"scores": before}, {"scores": theirs.rows(["*"])})
+    layout = again.layout
     if layout.bandings != stored.layout.bandings:
         compared.differences.append("The segments differ.")
     if abs((layout.prior or 1) / (stored.layout.prior or 1) - 1) > TOLERANCE:

@@ -12,6 +12,7 @@ from ctcore.analysis.scored import Scored
 from ctcore.analysis.segments import sides_of
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import ROW
+from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.periods import days
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import Quoting
@@ -30,6 +31,8 @@ from ctcore.workspace import reviews
 from ctcore.workspace.records import BreachAnswered, Model, Monitoring, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
+
+MOST_COMPARED = 2_500_000  # rows of the review, against which later ones are set
 
 
 @dataclass(frozen=True)
@@ -129,14 +132,14 @@ def monitor(
                 columns.append("history")
             if plans.can(model, Quoting):
                 columns.append("unseen")
-            scored = Scored(scoring.part_path(folder / "scores", part), layout)
+            scored = Scored(scoring.source_of(folder.joinpath, whole, scoring.role_of(part)), layout)
             rows = scored.rows([*columns, *(f"value_{j}" for j in layout.numbers)])
             rows = _beyond_as_new(workspace, review, rows, layout)
             if times:
                 rows = rows[times[1].loc[rows["row"]].to_numpy() > times[0].max()]
             reviewed = assessing.scored_of(workspace, review, part)
             # A random fifth of rows of very different sizes is nothing like the mix of the whole.
-            mix = reviewed.within("all").rows(columns) if is_lumpy else None
+            mix = reviewed.within("all").sampled(MOST_COMPARED).rows(columns) if is_lumpy else None
             before = _as_reviewed(reviewed, columns)
             if not part or (len(rows) and before["claims"].any()):
                 rows = rows.drop(columns="claims").join(known[part], on="row").join(periods, on="row")
@@ -149,11 +152,12 @@ def monitor(
 
 def _as_reviewed(scored: Scored, columns: list[str]) -> pd.DataFrame:
     """Read a review's holdout. Beside a tested fit's prices are the refit's, by which a change of mix is measured."""
+    scored = scored.sampled(MOST_COMPARED)
     rows = scored.rows(columns)
     if not scored.tested:
         return rows
     shipped = [f"{name} AS shipped_{name}" for name in OF_A_FIT if name in columns]
-    return rows.merge(scored.within("all").rows(["row", *shipped]), on="row", how="left")
+    return rows.merge(scored.within("all").rows_numbered(rows["row"], ["row", *shipped]), on="row", how="left")
 
 
 def finding(workspace: Workspace, review: Review, part: str = "") -> MonitoringReport | None:
@@ -226,17 +230,22 @@ def answer(workspace: Workspace, review_id: str, breach: str, text: str) -> None
 
 
 def _times(workspace: Workspace, review: Review, portfolio: Portfolio) -> tuple["pd.Series", "pd.Series"] | None:
-    """Return the times of the reviewed rows and the portfolio's, if both have them. Dates beside years become years."""
+    """Return the reviewed rows' earliest and latest times, and all the portfolio's. Dates beside years become years."""
     reviewed = assessing.subjects(workspace, review)[2]
     ours, theirs = reviewed.summary.schema.time, portfolio.summary.schema.time
     if not (ours and theirs):
         return None
-    earlier = workspace.dataset(reviewed).column(ours)
+    earlier = _ends(workspace.dataset(reviewed), ours)
     later = workspace.dataset(portfolio).scan([ROW, theirs]).set_index(ROW)[theirs]
     if (earlier.dtype.kind == "M") == (later.dtype.kind == "M"):
         return earlier, later
     earlier, later = (time.dt.year if time.dtype.kind == "M" else time for time in (earlier, later))
     return (earlier, later) if all(time.between(1900, 2100).all() for time in (earlier, later)) else None
+
+
+def _ends(dataset: Dataset, column: str) -> "pd.Series":
+    """Return a column's least and greatest values in each partition."""
+    return pd.concat(rows[column].agg(["min", "max"]) for rows in dataset.partitions([column]))
 
 
 def _beyond_as_new(workspace: Workspace, review: Review, rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -245,7 +254,7 @@ def _beyond_as_new(workspace: Workspace, review: Review, rows: pd.DataFrame, lay
     names = aligning.alignment(workspace, model, reviewed).names
     for j in layout.numbers:
         banding = layout.bandings[j]
-        known = workspace.dataset(reviewed).column(names[banding.name]).astype("float32")
+        known = _ends(workspace.dataset(reviewed), names[banding.name]).astype("float32")
         beyond = (rows[f"value_{j}"] < known.min()) | (rows[f"value_{j}"] > known.max())
         rows.loc[beyond, f"band_{j}"] = banding.new_band
     return rows

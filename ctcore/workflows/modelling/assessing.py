@@ -61,9 +61,12 @@ def gather(
     layout, holdout, outcomes = scoring.score(
         workspace, model, portfolio, basis, target, lambda done: progress(0.5 * done), executor
     )
-    layout = scoring.write_holdout(workspace, model, portfolio, layout, target)
-    scored = opened(workspace, model, layout, "", target.with_name)
-    parts = {part: opened(workspace, model, layout, part, target.with_name) for part in layout.parts}
+    layout = scoring.add_gbm(workspace, model, portfolio, layout, target.parent, executor)
+    parts = {
+        part: replace(opened(workspace, model, layout, part, target.with_name), executor=executor)
+        for part in ("", *layout.parts)
+    }
+    scored = parts.pop("")
     reviewed = _under_review(workspace, model, portfolio, scored, parts)
     import_module("sklearn")  # both threads need it, and two that import it at once can each get it half made
     with ThreadPoolExecutor(1) as beside:
@@ -115,7 +118,7 @@ def _under_review(
         scored=scored,
         parts=parts,
         policies=policies,
-        book=lambda: books.of(workspace, model, portfolio, scored),
+        book=lambda: books.for_a_proposal(workspace, model, portfolio, scored),
         history=context,
         tested_history=tested_context,
         tested_policies=partial(policies, tested=scored.tested is not None),
@@ -155,8 +158,8 @@ def assess_unstored(
         layout, holdout, tables = gather(view, model, portfolio, model.basis, scores, progress, executor)
         first_look(tables, opened(view, model, layout, "", folder.joinpath), holdout)
         model = unstored.store()
-        layout = scoring.write_holdout(workspace, model, portfolio, layout, scores)
-        scored = opened(workspace, model, layout, "", folder.joinpath)
+        layout = scoring.add_gbm(workspace, model, portfolio, layout, folder, executor)
+        scored = replace(opened(workspace, model, layout, "", folder.joinpath), executor=executor)
         tables |= registry.measure_with_gbm(_under_review(workspace, model, portfolio, scored, {}))
         return _store(workspace, model, portfolio, folder, layout, holdout, tables)
 
@@ -308,7 +311,10 @@ def scored_of(workspace: Workspace, review: Review, part: str = "") -> Scored:
     """Return a review's scored table, or one part's."""
     assessment = workspace.get(Assessment, review.opening.assessment)
     model = workspace.get(Model, assessment.model)
-    locate, has_holdout = partial(workspace.path, assessment), scoring.HOLDOUT_SCORES in assessment.files
+    locate, has_holdout = (
+        partial(workspace.path, assessment),
+        any(role.startswith(scoring.HOLDOUT_SCORES) for role in assessment.files),
+    )
     return opened(workspace, model, assessment.layout, part, locate, has_holdout=has_holdout)
 
 
@@ -325,9 +331,11 @@ def opened(
     layout = whole.of_part(part)
 
     def of_fit(*, tested: bool) -> Scored:
-        path = locate(scoring.role_of(part, tested=tested))
+        path = scoring.source_of(locate, whole, scoring.role_of(part, tested=tested))
         is_tested = tested or not layout.has_refit
-        holdout = locate(scoring.HOLDOUT_SCORES) if has_holdout and is_tested and not part else None
+        holdout = (
+            scoring.source_of(locate, whole, scoring.HOLDOUT_SCORES) if has_holdout and is_tested and not part else None
+        )
         if not layout.terms:
             return Scored(path, layout, holdout_source=holdout)
         plan = plans.load_tested(workspace, model) if tested else plans.load(workspace, model)

@@ -1,10 +1,10 @@
 """Scores a stored portfolio, a partition at a time, into the table that `analysis.scored` describes."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Callable
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from ctcore.analysis.banding import Banding, Role
+from ctcore import parallel
+from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.rivals import FITTED, FLAT, GBM, GLM, OUTSIDE, RIVALS
 from ctcore.errors import InputError
@@ -21,8 +22,7 @@ from ctcore.indication.basis import Basis
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, RIVAL, ROW
-from ctcore.portfolio.dataset import Dataset
-from ctcore.portfolio.periods import DAYS_A_YEAR
+from ctcore.portfolio.dataset import Partition
 from ctcore.portfolio.summary import Summary
 from ctcore.predictors.challengers import Challengers
 from ctcore.predictors.column import SuppliedRates
@@ -30,27 +30,32 @@ from ctcore.predictors.predictor import Credible, Predictor, Tabulated
 from ctcore.pricing.plan import PricePlan
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import ITSELF, Outcomes
-from ctcore.wording import capitalised
 from ctcore.workflows.data import aligning
 from ctcore.workflows.modelling import plans
+from ctcore.workflows.modelling.bandings import bandings_of, years_of
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
-IN_FLIGHT = 16  # partitions on a cluster at once
-LEAST_DAYS = 350  # of business, for a portfolio's sums to be given for a year
+ROW_GROUP = 125_000  # rows; DuckDB gives each to one thread
 HOLDOUT_SCORES = "holdout scores"  # the role of the table of the holdout's rows alone
 _POLICY = "_policy"
 
 
-Tables = dict[tuple[str, bool], pa.Table]  # by part, which is "" for the whole, and whether it is a tested fit's
+Tables = dict[str, pa.Table]  # by role
 
 
-def part_path(whole: Path, part: str, *, tested: bool = False) -> Path:
-    return whole.with_name(role_of(part, whole.name, tested=tested))
+def role_of(part: str, *, tested: bool = False) -> str:
+    """Name a scored table's file, among those of an assessment."""
+    return f"{'tested ' * tested}scores {part}".strip()
 
 
-def role_of(part: str, whole: str = "scores", *, tested: bool = False) -> str:
-    return f"{'tested ' * tested}{whole} {part}".strip()
+def source_of(locate: Callable[[str], Path], layout: Layout, role: str) -> Path | tuple[Path, ...]:
+    """Find a scored table's file or, for a partitioned portfolio, one for each partition."""
+    return tuple(locate(_numbered(role, number)) for number in range(layout.partitions)) or locate(role)
+
+
+def _numbered(role: str, number: int) -> str:
+    return f"{role} #{number}"
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ class _Scorer:
     banded_columns: list[str]  # the portfolio's column for each banding
     outcomes: Outcomes
     outcome_columns: list[str]
+    with_holdout: bool  # whether to make the table of the holdout's rows alone
 
     def __call__(self, frame: pd.DataFrame) -> Tables:
         policies = self.align.beside(frame, self.outcome_columns)
@@ -86,8 +92,19 @@ class _Scorer:
             for is_tested, of_fit in ({False: scores} | ({True: tested[part]} if tested else {})).items():
                 columns = pd.DataFrame(table | dict(of_fit.items()), copy=False)
                 whole = pa.Table.from_pandas(columns, preserve_index=False)
-                tables[part, is_tested] = whole if exposure.all() else whole.filter(exposure > 0)
+                tables[role_of(part, tested=is_tested)] = whole if exposure.all() else whole.filter(exposure > 0)
+        if self.with_holdout:
+            of_test = tables[role_of(ITSELF, tested=bool(tested))]
+            tables[HOLDOUT_SCORES] = of_test.filter(of_test["holdout"])
         return tables
+
+    def write(self, task: tuple[Partition, np.ndarray], columns: list[str], policy: str, folder: Path) -> None:
+        """Score a partition of whole policies, given with its holdout's flags, into files of its own."""
+        partition, holdout = task
+        frame = partition.read([*columns, policy])
+        numbers = policy_numbers(frame[policy]) + 2 * partition.first
+        for role, table in self(frame.assign(**{_POLICY: numbers, HOLDOUT: holdout})).items():
+            _write(table, folder / _numbered(role, partition.number))
 
 
 def score(
@@ -103,7 +120,7 @@ def score(
     """Write a portfolio's scored table to `target`, and each part's and any tested fit's beside it.
 
     Returns the table's layout, a phrase for its holdout, and the portfolio's outcomes. With `bandings`, only those
-    factors' bands are kept, and the GLM is not scored. `write_holdout` adds the GBM.
+    factors' bands are kept, and the GLM is not scored. `add_gbm` adds the GBM.
     """
     aligning.check(workspace, model, portfolio)
     align, dataset = aligning.alignment(workspace, model, portfolio), workspace.dataset(portfolio)
@@ -113,7 +130,7 @@ def score(
     rivals.pop(GBM.id, None)
     is_reduced = bandings is not None
     if bandings is None:
-        bandings = _bandings(dataset, align, factors)
+        bandings = bandings_of(dataset, align, factors, executor)
         banded_columns = [EXPOSURE if banding.is_policy_exposure else banding.name for banding in bandings]
     else:
         banded_columns, rivals = [banding.name for banding in bandings], {FLAT.id: rivals[FLAT.id]}
@@ -136,52 +153,77 @@ def score(
     tested = plans.load_tested(workspace, model) if by_tested_fit else None
     layout = _layout(model, tested or plan, basis, bandings, [name for name in RIVALS if name in present])
     layout = _with_refit(layout, plan) if tested else layout
-    layout = _for_portfolio(layout, model, portfolio.summary).model_copy(update={"years": _years(dataset)})
+    parts, is_partitioned = dataset.parts(), portfolio.summary.is_partitioned
+    fields = {"years": years_of(dataset, executor), "partitions": len(parts) if is_partitioned else 0}
+    layout = _for_portfolio(layout, model, portfolio.summary).model_copy(update=fields)
 
-    policy = policy_numbers(dataset.column(portfolio.summary.schema.policy or ROW))
-    outcome_columns = response.columns(portfolio.summary)
+    outcome_columns, policy = response.columns(portfolio.summary), portfolio.summary.schema.policy or ROW
     wanted = [*align.columns, *(name for name in banded_columns if name not in factors), ROW, *outcome_columns]
     wanted += [RIVAL] if OUTSIDE.id in supplied else []
-
-    def frames() -> Iterator[pd.DataFrame]:
-        start = 0
-        for frame in dataset.partitions(wanted):
-            progress(start / len(policy))
-            rows, start = slice(start, start + len(frame)), start + len(frame)
-            yield frame.assign(**{_POLICY: policy[rows], HOLDOUT: holdout[rows]})
-
     tested_fit = (tested, aligning.alignment(workspace, model, portfolio, tested=True)) if tested else None
-    scorer = _Scorer(plan, tested_fit, rivals, supplied, align, layout, banded_columns, outcomes, outcome_columns)
+    scorer = _Scorer(
+        plan, tested_fit, rivals, supplied, align, layout, banded_columns, outcomes, outcome_columns, not is_reduced
+    )
+    places = [slice(part.first, part.first + part.rows) for part in parts]
+    if is_partitioned:
+        write = partial(scorer.write, columns=wanted, policy=policy, folder=target.parent)
+        tasks = [(part, holdout[rows]) for part, rows in zip(parts, places, strict=True)]
+        for done, _ in enumerate(parallel.mapped(write, tasks, executor), 1):
+            progress(done / len(parts))
+        return layout, phrase, outcomes
+
+    numbers = policy_numbers(dataset.column(policy))
+    frames = (
+        part.read(wanted).assign(**{_POLICY: numbers[rows], HOLDOUT: holdout[rows]})
+        for part, rows in zip(parts, places, strict=True)
+    )
     with ExitStack() as files:
-        writers: dict[tuple[str, bool], Any] = {}
-        for tables in _mapped(scorer, frames(), executor):
-            for key, table in tables.items():
-                if key not in writers:
-                    writers[key] = files.enter_context(_writer(part_path(target, key[0], tested=key[1]), table.schema))
-                writers[key].write_table(table)
+        writers: dict[str, Any] = {}
+        for done, tables in enumerate(parallel.mapped(scorer, frames, executor), 1):
+            for role, table in tables.items():
+                if role not in writers:
+                    writers[role] = files.enter_context(_writer(target.with_name(role), table.schema))
+                writers[role].write_table(table)
+            progress(done / len(parts))
     return layout, phrase, outcomes
 
 
-def write_holdout(workspace: Workspace, model: Model, portfolio: Portfolio, layout: Layout, scores: Path) -> Layout:
-    """Write the holdout's rows of `scores` beside it, with the rates of any GBM. Return the layout that then has it.
+def add_gbm(
+    workspace: Workspace, model: Model, portfolio: Portfolio, layout: Layout, folder: Path, executor: Executor | None
+) -> Layout:
+    """Add any GBM's rates to the holdout's table in a folder, and return the layout that then has it.
 
     The GBM is by far the slowest to score, and on the rows that it learned from it would only flatter itself.
     """
-    gbm = Challengers.load(workspace.path(model, "challengers")).predictors(model.modelled).get(GBM.id)
+    if not (gbm := Challengers.load(workspace.path(model, "challengers")).predictors(model.modelled).get(GBM.id)):
+        return layout
     align = aligning.alignment(workspace, model, portfolio).only(aligning.trained_on(workspace, model).factors)
     dataset = workspace.dataset(portfolio)
-    with pyarrow.parquet.ParquetFile(part_path(scores, ITSELF, tested=layout.has_refit)) as file:
-        schema = file.schema_arrow.append(pa.field(GBM.id, pa.float64())) if gbm else file.schema_arrow
-        with _writer(scores.with_name(HOLDOUT_SCORES), schema) as writer:
-            for group in range(file.num_row_groups):
-                table = file.read_row_group(group)
-                table = table.filter(table["holdout"])
-                if gbm:
-                    policies = align(dataset.take(table["row"].to_numpy(), align.columns))
-                    table = table.append_column(GBM.id, pa.array(gbm.predict(policies), pa.float64()))
-                writer.write_table(table)
-    rivals = [name for name in RIVALS if name in layout.rivals or (gbm and name == GBM.id)]
-    return layout.model_copy(update={"rivals": rivals})
+    if layout.partitions:
+        list(parallel.mapped(partial(_add_gbm_to, gbm, align, folder), dataset.parts(), executor))
+    else:
+        _add_rates(gbm, lambda rows: align(dataset.take(rows, align.columns)), folder / HOLDOUT_SCORES)
+    return layout.model_copy(update={"rivals": [name for name in RIVALS if name in (*layout.rivals, GBM.id)]})
+
+
+def _add_gbm_to(gbm: Predictor, align: Alignment, folder: Path, partition: Partition) -> None:
+    frame = partition.read([*align.columns, ROW]).set_index(ROW)
+    _add_rates(gbm, lambda rows: align(frame.loc[rows]), folder / _numbered(HOLDOUT_SCORES, partition.number))
+
+
+def _add_rates(gbm: Predictor, policies: Callable[[np.ndarray], pd.DataFrame], path: Path) -> None:
+    table = pyarrow.parquet.read_table(path)
+    if GBM.id not in table.column_names:  # as it is if a worker died just after writing it
+        rates = gbm.predict(policies(table["row"].to_numpy()))
+        _write(table.append_column(GBM.id, pa.array(rates, pa.float64())), path)
+
+
+def _write(table: pa.Table, path: Path) -> None:
+    """Write a file whole or not at all. What a killed worker leaves is overwritten when its task is run again."""
+    unfinished = path.with_name(f"unfinished {path.name}")
+    with _writer(unfinished, table.schema) as writer:
+        writer.write_table(table, ROW_GROUP)
+    unfinished.replace(path)
 
 
 def _writer(path: Path, schema: pa.Schema) -> Any:
@@ -236,46 +278,3 @@ def _for_portfolio(layout: Layout, model: Model, summary: Summary) -> Layout:
     fields = {"is_rerated": summary.in_force is not None, "seen_holdout": seen}
     fields["challengers_saw_less"] = model.tested is not None and not layout.has_refit
     return layout.model_copy(update=fields | ({"least_policies": 1} if summary.rows_are_cells else {}))
-
-
-def _years(dataset: Dataset) -> float | None:
-    """Return how many years of business a portfolio holds, if its dates or calendar years show at least one."""
-    schema = dataset.summary.schema
-    if not (column := schema.cover.start or schema.time) or (times := dataset.column(column).dropna()).empty:
-        return None
-    if times.dtype.kind in "fiu":
-        return float(times.nunique()) if (times.between(1900, 2200) & (times % 1 == 0)).all() else None
-    if times.dtype.kind != "M":
-        return None
-    # The last date starts a period too: a day's business or, if all rows renew together, a year's.
-    span = times.max() - times.min() + times.drop_duplicates().sort_values().diff().median()
-    return float(span.days / DAYS_A_YEAR) if span >= pd.Timedelta(days=LEAST_DAYS) else None
-
-
-def _mapped(scorer: _Scorer, frames: Iterable[pd.DataFrame], executor: Executor | None) -> Iterator[Tables]:
-    if executor is None:
-        yield from map(scorer, frames)
-        return
-    waiting: deque[Future[Tables]] = deque()
-    for frame in frames:
-        waiting.append(executor.submit(scorer, frame))
-        if len(waiting) == IN_FLIGHT:
-            yield waiting.popleft().result()
-    yield from (future.result() for future in waiting)
-
-
-def _bandings(dataset: Dataset, align: Alignment, factors: list[str]) -> list[Banding]:
-    summary = dataset.summary
-    aligned = align.only(factors).read(dataset, [EXPOSURE])
-    bandings = [Banding.of(aligned[name], aligned[EXPOSURE].to_numpy(), "factor") for name in factors]
-    roles: dict[str, Role] = {name: "other" for name in summary.segments if name not in map(align.names.get, factors)}
-    for name in summary.schema.audit_only:
-        roles[name] = "audit"
-    for name, role in roles.items():
-        exposure = dataset.sums(EXPOSURE, by=name)
-        bandings.append(Banding.of(exposure.index.to_series(), exposure.to_numpy(), role))
-    if summary.unit.is_offer:
-        return bandings
-    if summary.unit.is_time:
-        return [*bandings, Banding.of_policy_exposure()]
-    return [*bandings, Banding.of_size(aligned[EXPOSURE], summary.unit.size, capitalised(summary.unit.noun))]

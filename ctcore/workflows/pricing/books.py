@@ -21,6 +21,13 @@ from ctcore.workflows.pricing import retention
 from ctcore.workspace.records import Adopted, Model, Portfolio
 from ctcore.workspace.store import Workspace
 
+MOST_SOLVED = 2_000_000  # rows of a partitioned portfolio
+
+
+def for_a_proposal(workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored) -> RenewalBook:
+    """Lay out the rows on which a proposal is worked out: all or, of a very large portfolio, a sample of policies."""
+    return of(workspace, model, portfolio, scored, MOST_SOLVED if scored.layout.partitions else None)
+
 
 def of(
     workspace: Workspace, model: Model, portfolio: Portfolio, scored: Scored, most_rows: int | None = None
@@ -52,8 +59,11 @@ def _of_one_fit(
     elif "incumbent" in present:
         columns += ["incumbent AS current", "incumbent AS charged"]
     columns += [name for name in present if name in ("add_ons", "history") or name.startswith(("cost_", "current_"))]
-    step = 1 + (int(whole["rows"]) - 1) // most_rows if most_rows else 1
-    scores = every.rows([*columns, *(f"band_{j}" for j in range(len(layout.bandings)))], one_in=step)
+    columns += [f"band_{j}" for j in range(len(layout.bandings))]
+    if layout.partitions:
+        scores = (every.sampled(most_rows) if most_rows else every).rows(columns)
+    else:
+        scores = every.rows(columns, one_in=1 + (int(whole["rows"]) - 1) // most_rows if most_rows else 1)
 
     whole_model = aligning.alignment(workspace, model, portfolio, tested=alike is not None)
     align = replace(whole_model.only(model.training.factors), tariff=whole_model.tariff, history=whole_model.history)

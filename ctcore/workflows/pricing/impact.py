@@ -1,5 +1,8 @@
 """Works out impact against a comparison of the user's own choosing."""
 
+from collections.abc import Iterator
+
+import numpy as np
 import pandas as pd
 
 from ctcore.analysis.holdout import ScoredHoldout
@@ -45,21 +48,32 @@ def against(findings: Findings, comparison: str) -> tuple[Section, pd.DataFrame]
     return section, pd.DataFrame() if tables.impact_by_segment is None else tables.impact_by_segment
 
 
-def _shipped(scored: Scored) -> "pd.Series":
-    """Return what each row would be charged, indexed by row."""
-    return scored.within("all").rows(["row", scored.shipped]).set_index("row")[scored.shipped]
-
-
 def _moves(findings: Findings, comparison: str) -> tuple[ImpactTables, Rival]:
     """Measure the moves from a rival or another review, and say which that is."""
-    scored = findings.scored
-    holdout = ScoredHoldout(scored)
-    rows = holdout.rows if comparison == GBM.id else measuring.moving_rows(holdout)
-    rows = rows.assign(price=rows["row"].map(_shipped(scored)))
+    scored, other = findings.scored, None
+    moving = scored if comparison == GBM.id else measuring.moving_rows(scored)
     if comparison in RIVALS:
-        old, rival = rows[comparison], RIVALS[comparison]
+        rival = RIVALS[comparison]
     else:
-        other = reviews.load(findings.workspace, comparison)
-        rival = Rival(other.id, other.name, "challenger", other.name)
-        old = rows["row"].map(_shipped(assessing.scored_of(findings.workspace, other)))
-    return measuring.dislocation(rows[old.notna()], old.dropna(), scored.layout), rival
+        review = reviews.load(findings.workspace, comparison)
+        rival, other = (
+            Rival(review.id, review.name, "challenger", review.name),
+            assessing.scored_of(findings.workspace, review),
+        )
+
+    def paired() -> Iterator[tuple[pd.DataFrame, "pd.Series"]]:
+        for chunk in moving.chunks:
+            rows = chunk.rows(ScoredHoldout(moving).columns)
+            rows["price"] = _shipped(scored, rows["row"])
+            old = _shipped(other, rows["row"]) if other else rows[comparison]
+            yield rows[old.notna()], old.dropna()
+
+    new, old = np.sum([[rows["price"] @ rows["exposure"], old @ rows["exposure"]] for rows, old in paired()], axis=0)
+    moves = [measuring.Moves.of(*pair, scored.layout, new / old) for pair in paired()]
+    return measuring.impact_tables(moves, new / old), rival
+
+
+def _shipped(scored: Scored, numbers: "pd.Series") -> "pd.Series":
+    """Return what some rows would be charged."""
+    rows = scored.within("all").rows_numbered(numbers, ["row", scored.shipped])
+    return numbers.map(rows.set_index("row")[scored.shipped])

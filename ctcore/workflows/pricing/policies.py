@@ -125,7 +125,9 @@ def typical(workspace: Workspace, model: Model) -> pd.DataFrame:
 def contributions(workspace: Workspace, review: Review, scored: Scored, segment: Segment) -> "pd.Series":
     """Return each factor's mean Shapley value over a segment's exposure, from a sample of it."""
     _, model, portfolio = assessing.subjects(workspace, review)
-    held = scored.within("all", {segment[0]: [segment[1]]}).rows(["row", "exposure"]).sort_values("row")
+    held = (
+        scored.within("all", {segment[0]: [segment[1]]}).sampled(SAMPLED).rows(["row", "exposure"]).sort_values("row")
+    )
     held = held.sample(min(len(held), SAMPLED), random_state=0)
     align = aligning.alignment(workspace, model, portfolio)
     rows = workspace.dataset(portfolio).take(held["row"], align.columns)

@@ -33,7 +33,7 @@ from ctcore.workspace.records import Draft, Model
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
-MOST_TRIED = 750_000  # rows on which a draft is tried. A proposal is worked out on all of them.
+MOST_TRIED = 750_000  # rows on which a draft is tried
 
 
 @cached(LRUCache(2), key=lambda workspace, review: (workspace.folder, review.opening.assessment), lock=Lock())
@@ -157,7 +157,7 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
     _, model, portfolio = assessing.subjects(workspace, review)
     book = book_of(workspace, review)
     if book.share < 1:
-        book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
+        book = books.for_a_proposal(workspace, model, portfolio, assessing.scored_of(workspace, review))
     proposed = ProposedRates.of(book, changes)
     changes = proposed.changes
     fields = {"name": name.strip(), "parent": model.fitted, "drafted_on": model.drafted_on or review.id}
@@ -208,6 +208,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     """
     workspace.actor.require("preparer", "approver")
     _, model, portfolio = assessing.subjects(workspace, review)
+    aligning.require_small_enough(portfolio, "To list every premium", "Price its file with ctcore price.")
     book = book_of(workspace, review)
     if book.share < 1:
         book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))

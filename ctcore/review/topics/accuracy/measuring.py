@@ -22,6 +22,8 @@ def search_segments(holdout: ScoredHoldout) -> SearchTables:
     """Find the segments that are mispriced, and those that are priced boldly on few claims."""
     layout, rows, dispersion = holdout.layout, holdout.rows, holdout.dispersion
     searched = segments.search(rows, layout)
+    if holdout.is_sampled:
+        searched = segments.summed_in_full(searched, holdout.scored, holdout.columns)
     prior = layout.prior or float(np.average(rows["price"], weights=rows["exposure"]))
     in_force = next((rival.id for rival in layout.rivals_in("in force")), None)
     return SearchTables(
@@ -59,7 +61,8 @@ def measure_perils(model: ModelUnderReview) -> PerilTables | None:
     """Score each part of the model that has any rows in the holdout."""
     scores = []
     for part, scored in model.parts.items():
-        layout = scored.layout
-        if len(rows := scored.rows(["policy", "claims", "exposure", *layout.models])):
-            scores.append(performance.overall(rows, layout.models, layout.family).assign(part=part))
+        layout, sample = scored.layout, scored.sampled()
+        if len(rows := sample.rows(["policy", "claims", "exposure", *layout.models])):
+            whole = None if sample is scored else scored.totals().iloc[0]
+            scores.append(performance.overall(rows, layout.models, layout.family, whole).assign(part=part))
     return PerilTables(pd.concat(scores, ignore_index=True)) if scores else None

@@ -18,7 +18,7 @@ def measure_weights(holdout: ScoredHoldout) -> WeightTables | None:
         return None
     learning, every_row = scored.within("learning"), scored.within("all")
     learning = every_row if layout.has_refit else learning if len(learning.totals()) else scored
-    rows, factors = scored.rows(["exposure", "price", "prior_weight"]), layout.in_role("factor")
+    rows, factors = holdout.sample.rows(["exposure", "price", "prior_weight"]), layout.in_role("factor")
     volumes, behaviour = by_volume(learning)
     # A level that is new in the holdout is the thinnest of all, and the learning data alone would leave it out.
     on_all_rows = [every_row.by_segment(j, errors=j in factors).assign(column=j) for j in layout.segments]

@@ -74,7 +74,7 @@ def _compared(segments: pd.DataFrame, correlations: np.ndarray, dispersion: floa
 def _correlations(scored: Scored, segments: pd.DataFrame, cuts: list[tuple[int, ...]]) -> np.ndarray:
     """Return the correlations between segments' residuals, from the expected claims that they share."""
     bands = [f"band_{j}" for j in scored.layout.in_role("factor")]
-    rows = scored.rows(["exposure * price AS expected", *bands])
+    rows = scored.sampled(MOST_ROWS).rows(["exposure * price AS expected", *bands])
     rows = rows.iloc[:: 1 + len(rows) // MOST_ROWS].reset_index(drop=True)
     numbered, members = segments.assign(segment=range(len(segments))), []
     for k, by in enumerate(cuts):

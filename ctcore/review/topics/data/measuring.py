@@ -53,9 +53,11 @@ def measure_leakage(holdout: ScoredHoldout) -> LeakageTables:
 
 def _sample(scored: Scored, count_column: str, sources: list[str]) -> pd.DataFrame:
     """Read a sample of whole policies, each in one `half`, or a persistently bad risk would seem to be foreseen."""
+    scored = scored.sampled(MOST_ROWS)
     step, kept = 1 + int(scored.totals()["rows"].sum()) // MOST_ROWS, []
     columns = ["policy", f'"{count_column}" AS claims', "exposure"]
-    for batch in scored.batches([*columns, *(f"{name} AS source_{k}" for k, name in enumerate(sources))]):
+    columns += [f"{name} AS source_{k}" for k, name in enumerate(sources)]
+    for batch in (batch for chunk in scored.chunks for batch in chunk.batches(columns)):
         draw = pd.util.hash_array(batch["policy"])
         kept.append(pd.DataFrame(batch | {"half": (draw % 2).astype(np.intp)})[draw // 2 % step == 0])
     return pd.concat(kept, ignore_index=True) if kept else pd.DataFrame({"claims": []})

@@ -24,7 +24,7 @@ def measure_drivers(model: ModelUnderReview) -> DriverTables | None:
     plan, factors = model.plan, model.factors
     if not isinstance(plan.model, Quoting):
         return None
-    sample = model.scored.rows(["row", "claims", "exposure"])
+    sample = model.scored.sampled(MOST_ROWS).rows(["row", "claims", "exposure"])
     sample = sample.iloc[np.random.default_rng(0).permutation(len(sample))[:MOST_ROWS]]
     policies = model.policies(sample["row"])
     claims, exposure = sample["claims"].to_numpy(), sample["exposure"].to_numpy()

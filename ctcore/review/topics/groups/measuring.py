@@ -20,7 +20,7 @@ def measure_groups(holdout: ScoredHoldout) -> GroupTables | None:
         return None
     groups = []
     for j in audited:
-        policies = rows.groupby(f"band_{j}")["policy"].nunique()
+        policies = holdout.scored.policies(j)
         groups.append(gaps(holdout.scored.by_segment(j), policies, holdout.dispersion, layout.family).assign(column=j))
     return GroupTables(stacked(groups), stacked([proxy_strength(rows, layout, j) for j in audited]))
 

@@ -34,7 +34,8 @@ def measure_history(model: ModelUnderReview) -> HistoryTables | None:
     moves = pd.DataFrame({"row": rows["row"], "risk": rows["risk"], "has_history": has_history})
     of_tested = model.tested_history() or context
     moves["multiplier"] = of_tested.rule.multiplier(of_tested.inputs)
-    holdout = scored.rows(["row", "policy", "claims", "exposure", *scored.layout.models]).merge(moves, on="row")
+    columns = ["row", "policy", "claims", "exposure", *scored.layout.models]
+    holdout = scored.rows_numbered(rows["row"], columns).sort_values("row").merge(moves, on="row")
     is_tested = holdout["has_history"].any() and holdout["claims"].any()
     tested = _with_and_without(holdout, scored, context)
     listed = _risks(context, scored if context.is_in_price else scored.as_tested()).head(MOST_RISKS)
@@ -84,7 +85,12 @@ def _risks(context: RiskContext, scored: Scored) -> pd.DataFrame:
     ends = ["lower_by_factors", "upper_by_factors"] if context.is_in_price else ["lower", "upper"]
     rows = context.rows
     if scored.layout.terms:
-        interval = scored.within("all").rows(["row", *ends]).set_index("row").reindex(rows["row"], fill_value=0.0)
+        interval = (
+            scored.within("all")
+            .rows_numbered(rows["row"], ["row", *ends])
+            .set_index("row")
+            .reindex(rows["row"], fill_value=0.0)
+        )
         return by_risk(context.rule, rows, context.past, *interval.to_numpy(float).T)
     rate = rows[f"expected_{rows.measures[-1]}"] / rows["exposure"]
     return by_risk(context.rule, rows, context.past, rate, rate)

@@ -64,6 +64,7 @@ def _moves(refit: Scored, dispersion: float, *by: int, least_share: float = 0.0)
 
 
 def _policy_moves(refit: Scored) -> pd.DataFrame:
+    refit = refit.sampled(MOST_ROWS)
     layout, step = refit.layout, 1 + int(refit.totals()["rows"].iloc[0]) // MOST_ROWS
     ends = ["lower", "upper"] if layout.terms else []
     rows = refit.as_tested().rows(["row", "exposure", f"{layout.estimate} AS before", *ends], one_in=step)

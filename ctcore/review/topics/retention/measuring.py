@@ -18,9 +18,14 @@ def measure_sensitivity(model: ModelUnderReview) -> SensitivityTables | None:
     predictor = model.plan.model
     if not isinstance(predictor, RetentionPredictor):
         return None
-    scores = model.scored.within("all").rows(["row", "policy", "claims", "price"]).sort_values("row")
+    every_row = model.scored.within("all")
+    scores = every_row.sampled().rows(["row", "policy", "claims", "price"]).sort_values("row")
+    weight = every_row.totals()["rows"].item() / len(scores)
     offers, retention = predictor.as_offers(model.policies(scores["row"])), predictor.model
     effects = [retention.effect_of(offers, change).model_dump(exclude={"sensitivity"}) for change in CHANGES]
+    if weight != 1:  # a sample stands for a very large book
+        counts = "offers", "kept_before", "kept", "effect", "lower", "upper"
+        effects = [effect | {name: weight * effect[name] for name in counts} for effect in effects]
 
     counted, slope = scores["claims"].to_numpy(), retention.sensitivity.estimate
     log_change, log_odds = retention.log_changes(offers), retention.log_odds(offers)

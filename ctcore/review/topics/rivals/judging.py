@@ -54,7 +54,7 @@ def _against(rival: Rival, results: Results) -> Ruling:
         status: Status = "amber" if rival.role in ("challenger", "underneath") else "red"
         return status, f"{capitalised(rival.phrase)} wins. {lead}"
     if rival.role == "baseline" and not beats_flat(results):
-        if row["claims"] < ENOUGH_CLAIMS * results.dispersion:
+        if row.get("sampled_claims", row["claims"]) < ENOUGH_CLAIMS * results.dispersion:
             return (
                 "grey",
                 f"The holdout has too few {results.words.events} to show that this model beats one flat rate. {lead}",
