@@ -51,7 +51,7 @@ def test_the_tree_and_the_errors_agree_with_one_dense_solve(communes, monkeypatc
             shared + variance * (ancestor[:, None] == ancestor),
             np.array(factor.parents.parent_of)[ancestor],
         )
-    prior, x = linalg.block_diag(solver.posteriors()[0].prior, shared), design(solver.rows)
+    prior, x = linalg.block_diag(solver.posteriors()[0].cells.prior, shared), design(solver.rows)
     fitted = solver.fitted()
     information = x.T * fitted @ x / solver.dispersion
     covariance = prior @ np.linalg.inv(np.eye(len(prior)) + information @ prior)

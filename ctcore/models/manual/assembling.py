@@ -1,12 +1,14 @@
 """From a solver's working figures to a manual, whose every table is centred on the portfolio."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from ctcore.arrays import Floats
+from ctcore.models.manual.covariance import CellCovariance, root_of
 from ctcore.models.manual.factors import Factor, first_rows
 from ctcore.models.manual.manual import Manual, TwoWayTable, is_known
 from ctcore.models.manual.solving import FOR_INTERVALS, ManualSolver, Solution
@@ -44,12 +46,11 @@ class Assembly:
         )
 
         # Centring moves each factor's average into the base.
-        self.centring = np.eye(self.no_error + 1, self.no_error)
+        self.averaging: list[tuple[slice, Floats]] = []
         self.cell = np.full(self.size, self.no_error)
         for term, span, cells in zip(solver.terms, solver.spans, solver.cells, strict=True):
             if len(term.factors) == 1:
-                self.centring[0, span] = np.bincount(cells, weight, term.size)
-                self.centring[span, span] -= self.centring[0, span]
+                self.averaging.append((span, np.bincount(cells, weight, term.size)))
                 self.cell[self.spans[term.factors[0]]] = span.start + term.groups[0]
         self.cell[~self.known] = self.no_error
 
@@ -58,8 +59,12 @@ class Assembly:
         effects, tables, table_cells = self._effects()
         strength = np.array([_variance(effects[span], self.share[span]) for span in self.spans])
 
-        solutions = self.solver.posteriors()
-        prior = np.diag(self.centring @ solutions[-1].prior @ self.centring.T)[self.cell].copy()
+        solutions = self._for_prices
+        last, by_cell = solutions[-1].cells, np.zeros(self.no_error + 1)
+        for span, share in self.averaging:
+            block = last.prior[span, span]
+            by_cell[span] = block.diagonal() - 2 * block @ share + share @ block @ share
+        prior = by_cell[self.cell]
         for tree, variances in zip(self.solver.trees, self.solver.tree_variances, strict=True):
             prior[self.starts[tree.t] : self.starts[tree.t] + tree.factor.missing_row] += variances.sum()
         left = self._errors(solutions, strength).by_row(self.cell)
@@ -67,13 +72,14 @@ class Assembly:
         for term, span, cells in zip(self.solver.terms, self.solver.spans, self.solver.cells, strict=True):
             if term.blend is not None:  # a surface is its two coordinates' in equal parts
                 share = np.bincount(cells, self.weight, term.size)
-                before, after = (share @ np.diag(m)[span] / 2 for m in (solutions[-1].prior, solutions[-1].covariance))
+                before, after = (share @ np.diag(m)[span] / 2 for m in (last.prior, last.covariance))
                 for t in term.factors:
                     rows = slice(self.starts[t], self.starts[t] + len(self.factors[t].points))
                     explained[rows], left[rows] = max(before - after, 0), after
                     strength[t] += _variance(self.solver.effects[span], share) / 2
 
         errors = self._errors(self.solver.posteriors(FOR_INTERVALS), strength)
+        sizes = [1, *(term.size for term in self.solver.terms), 1]
         manual = Manual(
             self.factors,
             effects,
@@ -83,16 +89,23 @@ class Assembly:
             cell=self.cell,
             table_cells=table_cells,
             interaction_variances=[],
-            **vars(errors),
+            cell_covariance=CellCovariance.of(errors.covariance, sizes),
+            shocks=errors.shocks,
+            loadings=errors.loadings,
+            cell_loadings=errors.cell_loadings,
         )
         return manual, strength
+
+    @cached_property
+    def _for_prices(self) -> list[Solution]:
+        return self.solver.posteriors()
 
     def between(self) -> float:
         """Return the variance between risks that the tables stand for, before any claim is seen.
 
         It is the one behind the prices. With the intervals' wider one, P would be low even on pure noise.
         """
-        prior = np.diag(self.solver.posteriors()[-1].prior)
+        prior = np.diag(self._for_prices[-1].cells.prior)
         by_term = zip(self.solver.terms, self.solver.spans, self.solver.cells, strict=True)
         tables = sum(np.bincount(cells, self.weight, term.size) @ prior[span] for term, span, cells in by_term)
         return float(tables + sum(variances.sum() for variances in self.solver.tree_variances))
@@ -115,20 +128,31 @@ class Assembly:
             effects[span] -= np.log(self.share[span] @ np.exp(effects[span]))
         return np.where(self.known, effects, 0), tables, cells
 
+    def _centred(self, errors: Floats, of_tree: Floats) -> Floats:
+        """Return the errors of the centred cells and of the one that has none, from the solver's (D, any).
+
+        `of_tree` is how far the largest factor's average leans on each cell.
+        """
+        centred = np.zeros((len(errors) + 1, errors.shape[1]))
+        centred[:-1] = errors
+        centred[0] -= of_tree @ errors
+        for span, share in self.averaging:
+            average = share @ centred[span]
+            centred[span] -= average
+            centred[0] += average
+        return centred
+
     def _errors(self, solutions: list[Solution], strength: Floats) -> _Errors:
-        centring, last = self.centring.copy(), solutions[-1]
-        loadings, cell_loadings = np.zeros((self.size, 0)), np.zeros((len(centring), 0))
+        last, average = solutions[-1], np.zeros(self.no_error)
+        loadings, cell_loadings = np.zeros((self.size, 0)), np.zeros((self.no_error + 1, 0))
         if last.tree:
             span = self.spans[self.solver.trees[-1].t]
-            average = self.share[span] @ last.tree.leaning
-            centring[0] -= average
-            values, vectors = linalg.eigh(last.covariance)
-            root = vectors * np.sqrt(values.clip(min=0))
+            average, root = self.share[span] @ last.tree.leaning, root_of(last.cells.covariance)
             shared = ((average - last.tree.leaning) @ root) * self.known[span, None]
-            kept = linalg.eigh(shared.T @ shared)[1][:, -DIRECTIONS:]
-            loadings, cell_loadings = np.zeros((self.size, kept.shape[1])), centring @ root @ kept
+            kept = np.linalg.eigh(shared.T @ shared)[1][:, -DIRECTIONS:]
+            loadings, cell_loadings = np.zeros((self.size, kept.shape[1])), self._centred(root @ kept, average)
             loadings[span] = shared @ kept
-        covariance = centring @ last.covariance @ centring.T
+        covariance = self._centred(self._centred(last.cells.covariance, average).T, average)
 
         inherited = sparse.csr_array((self.size, self.size))
         novelty = np.zeros(self.size)

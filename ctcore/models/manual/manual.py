@@ -15,6 +15,7 @@ from scipy import sparse
 
 from ctcore.arrays import Floats
 from ctcore.families import Z95
+from ctcore.models.manual.covariance import CellCovariance
 from ctcore.models.manual.factors import Codes, Factor, first_rows
 from ctcore.models.manual.terms import Places
 from ctcore.models.saving import Arrays, prefixed, under
@@ -48,7 +49,7 @@ class Manual:
     unexplained: Floats  # (V,) and what they have left
 
     # The error of a log price is the sum of its cells' errors, its rows' own, and the interactions that it lacks.
-    covariance: Floats  # (D, D); cell 0 is the base, and the last has no error
+    cell_covariance: CellCovariance  # cell 0 is the base, and the last has no error
     cell: Places  # (V,)
     table_cells: list[TwoWayTable]
     shocks: Any  # sparse (V, 2V): each row's part in errors that are independent of all else
@@ -60,6 +61,11 @@ class Manual:
     def spans(self) -> list[slice]:
         starts = first_rows(self.factors).tolist()
         return [slice(start, start + factor.n_rows) for start, factor in zip(starts, self.factors, strict=True)]
+
+    @property
+    def covariance(self) -> Floats:
+        """The covariance of the cells' errors, (D, D)."""
+        return self.cell_covariance.full
 
     def factor_rows(self, codes: Codes) -> Codes:
         """Return (factors, policies) each policy's row in each factor's own table."""
@@ -124,7 +130,7 @@ class Manual:
     def row_variance(self) -> Floats:
         """The variance of each log relativity about its factor's average, (V,)."""
         independent = self.shocks.multiply(self.shocks).sum(1)
-        return np.asarray(self.covariance[self.cell, self.cell] + independent + (self.loadings**2).sum(1))
+        return np.asarray(self.cell_covariance.diagonal[self.cell] + independent + (self.loadings**2).sum(1))
 
     def terms(self, codes: Codes) -> Codes:
         """Return (policies, factors + two-way tables) table rows, then V + cells. A segment's error sums by these."""
@@ -137,14 +143,14 @@ class Manual:
 
         `shares` is sparse, (segments, terms): the share of its expected claims.
         """
-        size, cells = len(self.effects), len(self.covariance)
+        size, cells = len(self.effects), len(self.cell_covariance.diagonal)
         shares = sparse.csr_array(shares)
         shares.resize((shares.shape[0], size + cells))
         by_row = shares[:, :size]
         by_cell = (by_row @ _one_hot(self.cell, cells) + shares[:, size:]).toarray()
         by_cell[:, 0] = 1
         independent, shared = by_row @ self.shocks, by_row @ self.loadings
-        variance = np.einsum("sd,sd->s", by_cell @ self.covariance, by_cell) + independent.multiply(independent).sum(1)
+        variance = self.cell_covariance.of_sums(by_cell) + independent.multiply(independent).sum(1)
         variance += np.einsum("sr,sr->s", shared, shared + 2 * by_cell @ self.cell_loadings)
         # An interaction averages out over a segment as far as the segment's mix is the portfolio's.
         axes = {
@@ -197,6 +203,8 @@ class Manual:
             if isinstance(value, list):
                 for place, grid in enumerate(value):
                     arrays |= prefixed(f"{_STORED_NAMES[name]}.{place}", vars(grid))
+            elif isinstance(value, CellCovariance):
+                arrays |= value.arrays()
             elif name == "shocks":
                 arrays |= prefixed(name, {"data": value.data, "indices": value.indices, "indptr": value.indptr})
             else:
@@ -207,12 +215,13 @@ class Manual:
     def restore(cls, factors: list[Factor], arrays: Arrays) -> Self:
         """Rebuild a manual from its factors and its arrays."""
         values: dict[str, Any] = {name: array for name, array in arrays.items() if "." not in name}
+        values.pop("covariance", None)
         for name, stored in _STORED_NAMES.items():
             count = len(under(stored, arrays)) // len(fields(TwoWayTable))
             values[name] = [TwoWayTable(**under(f"{stored}.{place}", arrays)) for place in range(count)]
         parts, size = under("shocks", arrays), len(arrays["effects"])
         shocks = sparse.csr_array((parts["data"], parts["indices"], parts["indptr"]), (size, 2 * size))
-        return cls(factors=factors, shocks=shocks, **values)
+        return cls(factors=factors, cell_covariance=CellCovariance.restore(arrays), shocks=shocks, **values)
 
 
 def interval(price: Floats, variance: Floats) -> tuple[Floats, Floats]:

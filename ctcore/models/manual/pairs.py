@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from ctcore.arrays import Floats
 from ctcore.models.manual.cells import raked
 from ctcore.models.manual.factors import Factor
-from ctcore.models.manual.terms import COARSE_CUTS, FINE_CUTS, Places, Term, two_way
+from ctcore.models.manual.terms import COARSE_CUTS, FINE_CUTS, Axis, Places, Term, two_way, two_way_root
 
 MOST_FACTORS = 14  # the strongest, whose pairs are examined
 MOST_TABLES = 5
@@ -57,14 +57,15 @@ def candidates(
         pair: ((strength[pair[0]] + 1e-3) * (strength[pair[1]] + 1e-3)) ** 0.5 for pair in combinations(chosen, 2)
     }
     total, pairs = INTERACTION_SHARE * sum(strength.values()) + INTERACTION_FLOOR, []
-    for pair, share in shares.items():
-        term = two_way(pair, factors, FINE_CUTS if fine else COARSE_CUTS)
-        values, vectors = linalg.eigh(np.mean(term.kernels, axis=0))
-        root, entries = vectors[:, values > 1e-9] * np.sqrt(values[values > 1e-9]), term.entries(rows)
+    axes = {t: Axis.of(factors[t], FINE_CUTS if fine else COARSE_CUTS) for t in chosen}
+    groups = {t: axes[t].groups.astype(np.int16).take(rows[t]) for t in chosen}
+    for (a, b), share in shares.items():
+        term, root = two_way((a, b), axes[a], axes[b]), two_way_root(axes[a], axes[b])
+        entries = groups[a] * term.shape[1] + groups[b]
         if root.size:
-            information, turn = linalg.eigh(root.T * np.bincount(entries, weight, term.size) @ root)
+            information, turn = np.linalg.eigh(root.T * np.bincount(entries, weight, term.size) @ root)
             belief = _belief(total * share / sum(shares.values()))
-            pairs.append(Pair(term, entries.astype(np.int16), root @ turn, information.clip(min=0), belief))
+            pairs.append(Pair(term, entries, root @ turn, information.clip(min=0), belief))
     return pairs
 
 

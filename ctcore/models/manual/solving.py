@@ -16,6 +16,7 @@ from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models.manual import shards
 from ctcore.models.manual.factors import Factor
+from ctcore.models.manual.posterior import UNSETTLED, CellPosterior
 from ctcore.models.manual.terms import Places, Term
 from ctcore.models.manual.tree import Tree, TreePosterior
 
@@ -58,9 +59,7 @@ class Sums:
 class Solution:
     """The posterior of the cells, at one set of variances."""
 
-    effects: Floats  # (D,)
-    prior: Floats  # (D, D)
-    covariance: Floats  # (D, D)
+    cells: CellPosterior
     fit: Floats  # for each kernel
     freedom: Floats
     tree: TreePosterior | None
@@ -155,9 +154,7 @@ class ManualSolver:
             if step <= 2 or moved > 10 * TOLERANCE:
                 self.dispersion = dispersion()
         if not moved < LONGEST_STEP:
-            raise InputError(
-                "Training did not settle. Look for claim counts that are far too large for their exposure."
-            )
+            raise InputError(UNSETTLED)
 
     def posteriors(self, variance_prior: VariancePrior | None = None) -> list[Solution]:
         """Return a solution for each tree, or just one. A `variance_prior` has the variances estimated afresh."""
@@ -182,7 +179,7 @@ class ManualSolver:
         change = self._constrained(solution) - self.effects
         moved = float(np.abs(change).max())
         if k is not None and solution.tree and tiers is not None:
-            target = solution.tree.effects - solution.tree.leaning @ (self.effects + change - solution.effects)
+            target = solution.tree.effects - solution.tree.leaning @ (self.effects + change - solution.cells.effects)
             moved = max(moved, float(np.abs(target - self.tree_effects[k]).max()))
             self.tree_effects[k] += (target - self.tree_effects[k]) * min(1.0, LONGEST_STEP / max(moved, 1e-12))
             self.tree_variances[k], self.tree_lift[k] = tiers, (solution.tree.variance + self.novelty(k)) / 2
@@ -190,7 +187,7 @@ class ManualSolver:
         for term, span in zip(self.terms, self.spans, strict=True):
             if term.size > 2 and len(term.factors) == 1 and self.factors[term.factors[0]].levels:
                 information = np.diag(sums.information)[span]
-                self.lift[span] = 0.5 / (1 / np.diag(solution.prior)[span] + information)
+                self.lift[span] = 0.5 / (1 / np.diag(solution.cells.prior)[span] + information)
         return moved
 
     def novelty(self, k: int) -> Floats:
@@ -220,22 +217,19 @@ class ManualSolver:
             evidence = self.trees[k].upward_pass(tiers, *sums.leaves)
             taken = self.trees[k].explained(tiers, evidence)
             information, score = information - taken[0], score - taken[1]
-        kernels = [(span, kernel) for term, span in zip(self.terms, self.spans, strict=True) for kernel in term.kernels]
-        prior = np.zeros_like(information)
-        prior[0, 0] = BASE_VARIANCE
-        for variance, (span, kernel) in zip(variances, kernels, strict=True):
-            prior[span, span] += variance * kernel
-        # The prior is singular, so it is never inverted.
-        spans = [slice(1), *self.spans]
-        system = np.eye(len(score)) + _times_blocks(information, prior, spans)
-        solved = linalg.lu_solve(linalg.lu_factor(system, check_finite=False), np.column_stack([score, information]))
-        dual, precision = solved[:, 0], solved[:, 1:]
-        fit = variances**2 * [dual[span] @ kernel @ dual[span] for span, kernel in kernels]
-        freedom = variances * [(precision[span, span] * kernel).sum() for span, kernel in kernels]
-        effects = prior @ dual
-        covariance = prior - _times_blocks(_times_blocks(precision, prior, spans).T, prior, spans)
-        tree = None if k is None or tiers is None else self.trees[k].downward_pass(tiers, evidence, effects, covariance)
-        return Solution(effects, prior, covariance, fit, freedom, tree)
+        by_kernel = iter(variances)
+        priors = [np.asarray(sum(next(by_kernel) * kernel for kernel in term.kernels)) for term in self.terms]
+        cells = CellPosterior([np.full((1, 1), BASE_VARIANCE), *priors], information, score)
+        by_term = zip(self.terms, self.spans, cells.precisions[1:], strict=True)
+        kernels = [
+            (kernel, cells.dual[span], precision) for term, span, precision in by_term for kernel in term.kernels
+        ]
+        fit = variances**2 * [dual @ kernel @ dual for kernel, dual, _ in kernels]
+        freedom = variances * [(precision * kernel).sum() for kernel, _, precision in kernels]
+        if k is None or tiers is None:
+            return Solution(cells, fit, freedom, None)
+        tree = self.trees[k].downward_pass(tiers, evidence, cells.effects, cells.covariance)
+        return Solution(cells, fit, freedom, tree)
 
     def _constrained(self, solution: Solution) -> Floats:
         """Return the most probable effects among those that rise and fall as they must. The other tables make room."""
@@ -245,14 +239,14 @@ class ManualSolver:
                 # The last two rows are for missing and unseen values.
                 steps += [pair[::sign] for pair in pairwise(range(span.start, span.stop - 2))]
         if not steps:
-            return solution.effects
+            return solution.cells.effects
         low, high = np.array(steps).T
-        moves = solution.covariance[:, high] - solution.covariance[:, low]
+        moves = solution.cells.covariance[:, high] - solution.cells.covariance[:, low]
         values, vectors = linalg.eigh(moves[high] - moves[low])
         root = np.sqrt(values.clip(min=1e-10 * values.max()))
-        rises = solution.effects[high] - solution.effects[low]
+        rises = solution.cells.effects[high] - solution.cells.effects[low]
         force = optimize.nnls(root[:, None] * vectors.T, -(vectors.T @ rises) / root, maxiter=100 * len(root))[0]
-        return np.asarray(solution.effects + moves @ force)
+        return np.asarray(solution.cells.effects + moves @ force)
 
 
 def _updated(solution: Solution, tiers: Floats | None, prior: VariancePrior) -> tuple[Floats, Floats | None]:
@@ -262,8 +256,3 @@ def _updated(solution: Solution, tiers: Floats | None, prior: VariancePrior) -> 
     # On thin levels the plain update creeps, so it is lengthened towards a step of Fisher scoring.
     length = (0.6 * (tree.freedom + prior.weight) / (tree.sharpness + prior.weight)).clip(min=1)
     return variances, tiers * np.exp((length * np.log(prior.variance(tree.fit, tree.freedom) / tiers)).clip(-1, 1))
-
-
-def _times_blocks(matrix: Floats, blocks: Floats, spans: list[slice]) -> Floats:
-    """Multiply a matrix by a block-diagonal one."""
-    return np.hstack([matrix[:, span] @ blocks[span, span] for span in spans])

@@ -5,6 +5,7 @@ less if it is seldom needed, and the fit estimates the variance by which to mult
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -110,22 +111,46 @@ def groups_of(factor: Factor, cuts: Floats) -> Places:
     return np.where(years > 0, rank, rank[years > 0].max() + 1)
 
 
-def two_way(pair: tuple[int, int], factors: list[Factor], cuts: Floats) -> Term:
-    """Return a table of only what the two factors' own tables cannot say: both axes are centred."""
-    groups = tuple(groups_of(factors[t], cuts) for t in pair)
-    smooth, rough = zip(*(_axis(factors[t], g) for t, g in zip(pair, groups, strict=True)), strict=True)
-    kernels = [np.kron(*rough)]
-    if any(factors[t].points for t in pair):
-        kernels.append(np.kron(*smooth))
-    shape = tuple(int(g.max()) + 1 for g in groups)
-    return Term(pair, groups, shape, kernels, np.arange(shape[0] * shape[1]))
+@dataclass(frozen=True)
+class Axis:
+    """One factor's side of a two-way table. Its kernels are centred."""
+
+    groups: Places
+    smooth: Floats
+    rough: Floats
+    is_number: bool
+
+    @classmethod
+    def of(cls, factor: Factor, cuts: Floats) -> "Axis":
+        groups = groups_of(factor, cuts)
+        share = np.bincount(groups, factor.exposure)[:-1] / sum(factor.exposure)
+        rough = smooth = np.eye(len(share))
+        if factor.points:
+            place = (np.cumsum(share) - share / 2) * 12**0.5
+            place[groups[len(factor.points) - 1] + 1 :] = 100  # a missing value is nobody's neighbour
+            smooth = matern(np.abs(place[:, None] - place) / CURVE_LENGTH)
+        smooth, rough = (np.pad(standardised(kernel, share), (0, 1)) for kernel in (smooth, rough))
+        return cls(groups, smooth, rough, bool(factor.points))
+
+    @cached_property
+    def directions(self) -> tuple[Floats, Floats]:
+        """A square root of the rough kernel, and the smooth one's variance along each of its columns."""
+        values, vectors = np.linalg.eigh(self.rough)
+        vectors, deviation = vectors[:, values > 1e-9], np.sqrt(values[values > 1e-9])
+        smoothness, turn = np.linalg.eigh((vectors / deviation).T @ self.smooth @ (vectors / deviation))
+        return vectors * deviation @ turn, smoothness.clip(min=0)
 
 
-def _axis(factor: Factor, groups: Places) -> tuple[Floats, Floats]:
-    share = np.bincount(groups, factor.exposure)[:-1] / sum(factor.exposure)
-    rough = smooth = np.eye(len(share))
-    if factor.points:
-        place = (np.cumsum(share) - share / 2) * 12**0.5
-        place[groups[len(factor.points) - 1] + 1 :] = 100  # a missing value is nobody's neighbour
-        smooth = matern(np.abs(place[:, None] - place) / CURVE_LENGTH)
-    return np.pad(standardised(smooth, share), (0, 1)), np.pad(standardised(rough, share), (0, 1))
+def two_way(pair: tuple[int, int], first: Axis, second: Axis) -> Term:
+    """Return a table of only what the two factors' own tables cannot say."""
+    kernels = [np.kron(first.rough, second.rough)]
+    if first.is_number or second.is_number:
+        kernels.append(np.kron(first.smooth, second.smooth))
+    shape = len(first.rough), len(second.rough)
+    return Term(pair, (first.groups, second.groups), shape, kernels, np.arange(shape[0] * shape[1]))
+
+
+def two_way_root(first: Axis, second: Axis) -> Floats:
+    """Return a square root of the mean of a two-way table's kernels."""
+    roots, smoothness = zip(first.directions, second.directions, strict=True)
+    return np.asarray(np.kron(*roots) * np.sqrt((1 + np.kron(*smoothness)) / 2))

@@ -1,0 +1,59 @@
+"""A wide manual's quick solve and small file, against the same manual worked out in full."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ctcore import CredibilityTransformer, load_model
+from ctcore.models.manual import covariance, posterior, terms
+from ctcore.models.manual.factors import learn_factors
+
+
+@pytest.fixture(scope="module")
+def wide_book():
+    """Some numbers follow the first one closely, one category repeats another, and one is nested in another."""
+    random, n = np.random.default_rng(0), 8_000
+    first = random.normal(size=n)
+    numbers = {f"x{k}": (first * (k < 5) + random.normal(0, min(0.2 * k, 1), n)).round(1) for k in range(14)}
+    levels = {f"c{k}": random.integers(3 + 2 * k, size=n) for k in range(10)}
+    frame = pd.DataFrame(numbers | levels | {"c10": levels["c3"], "c11": levels["c9"] // 5, "exposure": 1.0})
+    logs = 0.3 * first + 0.4 * (frame["x7"] > 1) + random.normal(0, 0.2, 21)[frame["c9"]]
+    return frame.assign(claims=random.poisson(0.2 * np.exp(logs)))
+
+
+def fitted(book):
+    categories, numbers = (list(book.filter(regex=rf"^{letter}\d")) for letter in "cx")
+    return CredibilityTransformer(interactions="none").fit(book, "claims", "exposure", categories, numbers)
+
+
+def widths(table):
+    return np.log(table["upper"] / table["lower"]).to_numpy()
+
+
+def test_a_wide_manual_has_the_prices_and_intervals_of_the_full_solve_in_a_small_file(wide_book, monkeypatch, tmp_path):
+    quick = fitted(wide_book)
+    assert len(quick.manual_.covariance) > covariance.MOST_EXACT_CELLS
+    for module in (covariance, posterior):
+        monkeypatch.setattr(module, "MOST_EXACT_CELLS", 10_000)
+    full = fitted(wide_book)
+
+    assert quick.predict(wide_book) == pytest.approx(full.predict(wide_book), rel=0.005)
+    assert widths(quick.explain(wide_book)) == pytest.approx(widths(full.explain(wide_book)), rel=0.02)
+    for by in ("exposure", "x0", "c3", "c11", ["c1", "c9"]):
+        assert widths(quick.segments(wide_book, by)) == pytest.approx(widths(full.segments(wide_book, by)), rel=0.02)
+
+    quick.save(tmp_path / "quick")
+    full.save(tmp_path / "full")
+    assert (tmp_path / "quick").stat().st_size < (tmp_path / "full").stat().st_size / 4
+    pd.testing.assert_frame_equal(
+        load_model(tmp_path / "quick").explain(wide_book), quick.explain(wide_book), rtol=1e-12
+    )
+
+
+@pytest.mark.parametrize("pair", [("x0", "x7"), ("c2", "x1"), ("c0", "c9")])
+def test_a_two_way_tables_root_gives_back_its_kernels(wide_book, pair):
+    gapped = wide_book.assign(x1=wide_book["x1"].mask(wide_book["c0"] == 0))
+    names = ([name for name in pair if name[0] == letter] for letter in "cx")
+    axes = [terms.Axis.of(f, terms.COARSE_CUTS) for f in learn_factors(gapped, np.ones(len(gapped)), *names, ())]
+    root = terms.two_way_root(*axes)
+    assert root @ root.T == pytest.approx(np.mean(terms.two_way((0, 1), *axes).kernels, axis=0), abs=1e-9)
