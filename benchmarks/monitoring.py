@@ -16,7 +16,7 @@ from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
-from ctcore.indication.mix import mix_relativities
+from ctcore.indication.mix import fit_mix
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.portfolio.columns import HOLDOUT, ROW, START
 from ctcore.responses.restated_claims import RestatedClaims
@@ -51,7 +51,7 @@ def one_book(path, kind, seed):
 
     def relativities(rows):
         size, period = claims @ claims / claims.sum(), np.zeros(len(frame), int)
-        return mix_relativities(frame, claims / size, exposure * ~held, period, factors, rows)
+        return fit_mix(frame, claims / size, exposure * ~held, period, factors).relativities(rows)
 
     level = claims[~held].sum() / (relativities(frame) @ (exposure * ~held))
 

@@ -2,25 +2,27 @@
 
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ctcore.arrays import Floats
 from ctcore.indication.basis import Basis, LogRange
+from ctcore.indication.charged import premium_history, terms_began
 from ctcore.indication.development import link_ratios
-from ctcore.indication.history import History, PerilHistory, PremiumHistory
-from ctcore.indication.mix import Factors, mix_relativities
+from ctcore.indication.history import History, PerilHistory
+from ctcore.indication.mix import Factors, Mix, fit_mix
 from ctcore.indication.restating import cap_deflator
 from ctcore.indication.trend.priors import INFLATION, SEVERITY_TREND
+from ctcore.partitioned import Partitioned
 from ctcore.portfolio import periods
-from ctcore.portfolio.columns import EXPOSURE, INCEPTION, ON_LEVEL, PREMIUM, RENEWING, START
+from ctcore.portfolio.columns import EXPOSURE, ON_LEVEL, PREMIUM, RENEWING
 from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import DAYS_A_YEAR, days
 
 MONTHLY, QUARTERLY = 72, 144  # months of history in which the level can shift by the month, and by the quarter
-WEEKLY = 60  # weeks in which rates are followed by the week
 USUAL_VARIATION = 1.5  # a claim's variance over its squared mean, as a belief that is worth one claim
 
 
@@ -49,13 +51,78 @@ def _growth_in_size(claims: pd.DataFrame, as_at: float) -> float:
 
 
 @dataclass(frozen=True)
+class BasisRows:
+    """The rows that a basis is estimated from."""
+
+    book: Partitioned[pd.DataFrame]  # all of them, for sums
+    held: pd.DataFrame  # a fair sample, which may be all, and after it every other row that has a claim
+    sampled: int  # the rows in that sample
+
+    @classmethod
+    def of(cls, rows: "pd.DataFrame | BasisRows") -> "BasisRows":
+        return rows if isinstance(rows, BasisRows) else cls(Partitioned.held(rows), rows, len(rows))
+
+
+@dataclass(frozen=True)
+class MixedRows:
+    """Some rows, with when their exposure starts and stops, and what their factors imply for each peril."""
+
+    rows: pd.DataFrame
+    spans: tuple[Floats, Floats]
+    frequencies: list[Floats]  # nil without cover
+    severities: list[Floats]
+
+    @classmethod
+    def of(cls, basis: Basis, mixes: list[tuple[Mix, Mix]], end: float, rows: pd.DataFrame) -> "MixedRows":
+        frequencies = [
+            mix.relativities(rows) * peril.covers(rows) for (mix, _), peril in zip(mixes, basis.perils, strict=True)
+        ]
+        return cls(rows, periods.spans(rows, end), frequencies, [mix.relativities(rows) for _, mix in mixes])
+
+    def sums(self, basis: Basis, edges: Floats, dated: bool) -> list[Floats]:
+        """Return each peril's exposure by cell and month, and then each one's sums over the latest year's business."""
+        exposures, latest = [], []
+        exposure, renewing = self.rows[EXPOSURE].to_numpy(), self.rows[RENEWING].to_numpy(float)
+        for peril, frequency, severity in zip(basis.perils, self.frequencies, self.severities, strict=True):
+            exposures.append(self._by_cell_and_month(exposure * frequency, edges, dated))
+            cost = renewing * frequency * severity
+            excess = [(peril.excess_relativity(self.rows) * (cost + 1e-300)).sum(), (cost + 1e-300).sum()]
+            latest.append([renewing @ (frequency > 0), renewing @ frequency, cost.sum(), *excess])
+        return [np.array(exposures), np.array(latest)]
+
+    def _by_cell_and_month(self, weights: Floats, edges: Floats, dated: bool) -> Floats:
+        first, stop = self.spans
+        if dated:
+            return np.diag(periods.by_month(first, stop, weights, edges))
+        exposure = np.zeros((len(edges) - 1,) * 2)
+        for cell, places in pd.Series(weights).groupby(periods.month_of((first + stop) / 2, edges)).indices.items():
+            exposure[cell] = periods.by_month(first[places], stop[places], weights[places], edges)
+        return exposure
+
+
+def _cover_of(basis: Basis, end: float, rows: pd.DataFrame) -> dict[str, Any]:
+    """Return when some rows' cover and terms began, and the sums of the latest year's business that need no factor."""
+    first, began, renewing = periods.spans(rows, end)[0], terms_began(rows, end), rows[RENEWING].to_numpy(float)
+    month = (12 * ((end - 1.5 - began) / DAYS_A_YEAR % 1)).astype(int).clip(0, 11)
+    return {
+        "first": first.min(initial=np.inf),
+        "began": began.min(initial=np.inf),
+        "start_with_years": (first == periods.new_year(periods.year_of(first))).all(),
+        "renewing": renewing.sum(),
+        "by_month": np.bincount(month, renewing, 12),
+        "rerated": renewing @ basis.on_levelled(rows[PREMIUM], rows) if ON_LEVEL in rows else 0.0,
+    }
+
+
+@dataclass(frozen=True)
 class HistoryBuilder:
     """The sums by month that the model of time is fitted to, and the figures by row that they come from.
 
-    `claims` is from `with_layers`. `loss_ranges` are what large losses add to each peril, and then to all.
+    `claims` is from `with_layers`, on the rows that are held. `loss_ranges` are what large losses add to each peril,
+    and then to all.
     """
 
-    rows: pd.DataFrame
+    rows: BasisRows
     claims: pd.DataFrame
     movements: pd.DataFrame
     money: MoneyFacts
@@ -70,16 +137,17 @@ class HistoryBuilder:
         return float(days(self.money.as_at) + 1)
 
     @cached_property
-    def spans(self) -> tuple[Floats, Floats]:
-        return periods.spans(self.rows, self.end)
+    def cover(self) -> pd.DataFrame:
+        """A row of `_cover_of` for each partition."""
+        return pd.DataFrame(list(self.rows.book.each(partial(_cover_of, self.basis, self.end))))
 
     @cached_property
     def edges(self) -> Floats:
-        return periods.month_edges(self.spans[0].min(), self.end)
+        return periods.month_edges(self.cover["first"].min(), self.end)
 
-    @cached_property
+    @property
     def start_with_years(self) -> bool:
-        return bool((self.spans[0] == periods.new_year(periods.year_of(self.spans[0]))).all())
+        return bool(self.cover["start_with_years"].all())
 
     @cached_property
     def dated(self) -> bool:
@@ -87,7 +155,8 @@ class HistoryBuilder:
 
     @cached_property
     def cell_of_row(self) -> np.ndarray:
-        return periods.month_of((self.spans[0] + self.spans[1]) / 2, self.edges)
+        first, stop = periods.spans(self.rows.held, self.end)
+        return periods.month_of((first + stop) / 2, self.edges)
 
     @cached_property
     def cell(self) -> np.ndarray:
@@ -97,24 +166,36 @@ class HistoryBuilder:
         return np.asarray(self.cell_of_row[self.claims["place"]])
 
     @cached_property
-    def renewing(self) -> Floats:
-        return np.asarray(self.rows[RENEWING].to_numpy(float))
+    def mixes(self) -> list[tuple[Mix, Mix]]:
+        """What gives the frequency and the severity that a row's factors imply, for each peril."""
+        mixes, rows, factors = [], self.rows.held, self.basis.risk_factors(self.factors)
+        exposure = rows[EXPOSURE].to_numpy(float) * (np.arange(len(rows)) < self.rows.sampled)
+        for k, peril in enumerate(self.basis.perils):
+            in_peril = (self.claims["peril"] == k).to_numpy()
+            place, counted = self.claims["place"].to_numpy()[in_peril], self.claims["counted"].to_numpy()[in_peril]
+            counts, amounts = np.bincount(place, counted, len(rows)), self.claims["capped"].to_numpy()[in_peril]
+            frequency = fit_mix(rows, counts, exposure * peril.covers(rows), self.cell_of_row // 6, factors)
+            severity = fit_mix(rows.iloc[place], amounts, counted, self.cell[in_peril] // 6, factors, amounts=True)
+            mixes.append((frequency, severity))
+        return mixes
 
     @cached_property
-    def mixes(self) -> list[tuple[Floats, Floats]]:
-        """The frequency and the severity that each row's factors imply, for each peril."""
-        mixes, exposure = [], self.rows[EXPOSURE].to_numpy(float)
-        factors = self.basis.risk_factors(self.factors)
-        for k, peril in enumerate(self.basis.perils):
-            in_peril, covered = (self.claims["peril"] == k).to_numpy(), peril.covers(self.rows)
-            place, counted = self.claims["place"].to_numpy()[in_peril], self.claims["counted"].to_numpy()[in_peril]
-            counts, amounts = np.bincount(place, counted, len(self.rows)), self.claims["capped"].to_numpy()[in_peril]
-            frequency = mix_relativities(self.rows, counts, exposure * covered, self.cell_of_row // 6, factors)
-            severity = mix_relativities(
-                self.rows.iloc[place], amounts, counted, self.cell[in_peril] // 6, factors, self.rows, amounts=True
-            )
-            mixes.append((frequency * covered, severity))
-        return mixes
+    def mixed(self) -> Partitioned[MixedRows]:
+        return self.rows.book.then(partial(MixedRows.of, self.basis, self.mixes, self.end))
+
+    @cached_property
+    def sums(self) -> list[Floats]:
+        """The whole book's `MixedRows.sums`."""
+        return self.mixed.sum(partial(MixedRows.sums, basis=self.basis, edges=self.edges, dated=self.dated))
+
+    @cached_property
+    def severities(self) -> Floats:
+        """The severity that each claim's factors imply."""
+        severities = np.ones(len(self.claims))
+        for k, (_, mix) in enumerate(self.mixes):
+            in_peril = (self.claims["peril"] == k).to_numpy()
+            severities[in_peril] = mix.relativities(self.rows.held.iloc[self.claims["place"].to_numpy()[in_peril]])
+        return severities
 
     @cached_property
     def booked(self) -> pd.DataFrame | None:
@@ -138,9 +219,9 @@ class HistoryBuilder:
     def history(self) -> History:
         """Return the history as the files stand."""
         assert self.money.as_at
-        update: dict[str, object] = {"premium": premium_history(self.rows, self.end, self.factors)}
+        update: dict[str, object] = {"premium": premium_history(self.rows.book, self.end, self.factors)}
         if self.money.is_rerated:
-            update["rerated_premium"] = self.rows[RENEWING] @ self.basis.on_levelled(self.rows[PREMIUM], self.rows)
+            update["rerated_premium"] = self.cover["rerated"].sum()
         return self._history(self.claims, self.booked, 0).model_copy(update=update)
 
     def a_year_earlier(self) -> History | None:
@@ -190,27 +271,16 @@ class HistoryBuilder:
 
     def _renewals(self) -> Floats:
         """Return the share of business that began in each month. Without a whole year's dates it is nil: even."""
-        began = _began(self.rows, self.end)
-        if not self.has_cover_dates or self.end - began.min() < DAYS_A_YEAR - 10:
+        if not self.has_cover_dates or self.end - self.cover["began"].min() < DAYS_A_YEAR - 10:
             return np.zeros(12)
-        month = (12 * ((self.end - 1.5 - began) / DAYS_A_YEAR % 1)).astype(int).clip(0, 11)
-        return np.asarray(np.bincount(month, self.renewing, 12) / self.renewing.sum())
-
-    def _exposure(self, weights: Floats) -> Floats:
-        first, stop = self.spans
-        if self.dated:
-            return np.diag(periods.by_month(first, stop, weights, self.edges))
-        exposure = np.zeros((len(self.edges) - 1,) * 2)
-        for cell, places in pd.Series(weights).groupby(self.cell_of_row).indices.items():
-            exposure[cell] = periods.by_month(first[places], stop[places], weights[places], self.edges)
-        return exposure
+        return np.asarray(sum(self.cover["by_month"]) / self.cover["renewing"].sum())
 
     def _peril(
         self, k: int, claims: pd.DataFrame, booked: pd.DataFrame | None, dates: np.ndarray | None, back: int
     ) -> PerilHistory:
-        peril, (frequency, severity), chosen = self.basis.perils[k], self.mixes[k], (claims["peril"] == k).to_numpy()
+        peril, chosen = self.basis.perils[k], (claims["peril"] == k).to_numpy()
         peril_claims, cell, cells = claims[chosen], self.cell[chosen], len(self.edges) - 1
-        usual = peril_claims["counted"].to_numpy() * severity[peril_claims["place"]]
+        usual = peril_claims["counted"].to_numpy() * self.severities[chosen]
         capped = (peril_claims["capped"] * peril_claims["deflator"]).to_numpy()
         mean = capped.sum() / max(usual.sum(), 1e-300)
         squares = np.bincount(pd.factorize(peril_claims["place"])[0], capped - mean * usual) ** 2
@@ -224,13 +294,13 @@ class HistoryBuilder:
             return np.bincount(cell, values, cells)[back:].astype(float)
 
         measured = () if booked is None or dates is None else link_ratios.measure(booked[booked["peril"] == k], dates)
-        renewing = self.renewing * frequency * severity
+        exposure, (years, counts, cost, above_cap, weight) = (sums[k] for sums in self.sums)
         credits, uncovered = credits_and_uncovered(peril_claims)
         trend = float(peril_claims["cap_trend"].iloc[0])
         return PerilHistory(
             name=peril.name,
             members=peril.members,
-            exposure=self._exposure(self.rows[EXPOSURE].to_numpy() * frequency)[back:, back:],
+            exposure=exposure[back:, back:],
             counts=by_cell(peril_claims["counted"]),
             nil=by_cell(peril_claims["counted"] * (peril_claims["capped"] == 0)),
             usual=by_cell(usual),
@@ -243,10 +313,10 @@ class HistoryBuilder:
             cap_trend=trend,
             credits=credits,
             uncovered=uncovered,
-            renewing_years=max(self.renewing @ (frequency > 0), 1e-9),
-            renewing_claims=max(self.renewing @ frequency, 1e-9),
-            renewing=max(renewing.sum(), 1e-9),
-            renewing_excess=np.average(peril.excess_relativity(self.rows), weights=renewing + 1e-300),
+            renewing_years=max(years, 1e-9),
+            renewing_claims=max(counts, 1e-9),
+            renewing=max(cost, 1e-9),
+            renewing_excess=above_cap / weight,
             large_loss_range=self.loss_ranges[k],
         )
 
@@ -259,35 +329,3 @@ def credits_and_uncovered(claims: pd.DataFrame) -> tuple[float, float]:
     rest = (claims["incurred"] - claims["capped"] - claims["excess"]) * claims["deflator"]
     capped = max(claims["capped"] @ claims["deflator"], 1e-300)
     return float(rest[claims["covered"]].sum() / capped), float(rest[~claims["covered"]].sum() / capped)
-
-
-def _began(rows: pd.DataFrame, end: float) -> Floats:
-    """Return when each row's term began or, if it gives only its year, when that did."""
-    return np.asarray(np.minimum(days(rows[INCEPTION if INCEPTION in rows else START]), periods.spans(rows, end)[0]))
-
-
-def premium_history(rows: pd.DataFrame, end: float, factors: Factors) -> PremiumHistory | None:
-    """Return what like policies were charged over time. `end` is the day after the data."""
-    if PREMIUM not in rows or ON_LEVEL in rows or not rows[RENEWING] @ rows[PREMIUM] > 0:
-        return None
-    paid = (rows[PREMIUM] > 0).to_numpy()
-    rows, began = rows[paid], _began(rows, end)[paid]
-    premium, renewing = rows[PREMIUM].to_numpy(float), rows[RENEWING].to_numpy(float)
-    weeks = (began.max() - began) // 7
-    ends = np.concatenate([np.arange(WEEKLY), np.arange(WEEKLY, 5 * WEEKLY, 4), np.arange(5 * WEEKLY, weeks.max(), 26)])
-    period = np.unique(np.searchsorted(ends, weeks, side="right"), return_inverse=True)[1]
-    usual = mix_relativities(rows, premium, np.ones(len(rows)), (weeks // 9).astype(int), factors, amounts=True)
-    # Rows count by their money, but not so far that a few large ones decide.
-    weight = usual * rows[EXPOSURE].to_numpy()
-    weight, logs = weight.clip(max=np.quantile(weight, 0.99)), np.log(premium / usual)
-    totals = np.bincount(period, weight)
-    level = np.bincount(period, weight * logs) / totals
-    spread = np.average((logs - level[period]) ** 2, weights=weight**2) * len(rows) / max(len(rows) - len(level), 1)
-    day, place = np.unique(began[renewing > 0], return_inverse=True)
-    return PremiumHistory(
-        starts=pd.Series(began).groupby(period).min().to_numpy(),
-        level=level - np.average(level, weights=totals),
-        variance=spread * np.bincount(period, weight**2) / totals**2 + 1e-9,
-        renewing_days=day,
-        renewing=np.bincount(place, (renewing * premium)[renewing > 0]),
-    )

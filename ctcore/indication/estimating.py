@@ -2,25 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.families import POISSON
-from ctcore.indication.aggregating import HistoryBuilder, credits_and_uncovered, with_layers
+from ctcore.indication.aggregating import BasisRows, HistoryBuilder, MixedRows, credits_and_uncovered, with_layers
 from ctcore.indication.basis import Basis, LogRange, PerilBasis, Source, Steps, TrendIndex
 from ctcore.indication.history import History
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.large_losses import capping, ranges
 from ctcore.indication.large_losses.segment_loading import excess_tables
-from ctcore.indication.mix import Factors, mix_relativities
+from ctcore.indication.mix import Factors, fit_mix
 from ctcore.indication.pooling import pooled
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.indication.time_model import TimeModel
 from ctcore.indication.trend.back_testing import back_test
 from ctcore.indication.trend.priors import INFLATION
-from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, PREMIUM, ROW
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, PREMIUM, RENEWING, ROW
 from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import share_outside
 
@@ -34,7 +35,7 @@ class BasisEstimate:
 
 
 def estimate_basis(
-    rows: pd.DataFrame,
+    portfolio_rows: pd.DataFrame | BasisRows,
     movements: pd.DataFrame,
     money: MoneyFacts,
     factors: Factors,
@@ -51,9 +52,13 @@ def estimate_basis(
     `has_cover_dates` says that cover has real dates, and not only years. `perils` are pooled here unless given.
     """
     judgements.check(money)
+    every_row = BasisRows.of(portfolio_rows)
+    rows = every_row.held
     if not perils:
         perils = pooled(money, movements, movements["row"].isin(rows.loc[~rows[HOLDOUT], ROW]))
-        perils = perils if money.has_counts else _with_equivalent_frequencies(perils, rows, movements, money, factors)
+        perils = (
+            perils if money.has_counts else _with_equivalent_frequencies(perils, every_row, movements, money, factors)
+        )
     claims = whole_claims(movements, money, perils, rows)
     suggested = capping.suggested_cap((claims["incurred"] / claims["count"].clip(lower=1)).to_numpy())
     sources: dict[str, Source] = {"development": "none", "trend": "none"}
@@ -70,10 +75,10 @@ def estimate_basis(
     basis, loss_ranges = _loaded(basis, rows, claims, basis.risk_factors(factors))
     if not money.as_at:
         basis = _as_reported(basis, claims, loss_ranges, judgements.loading)
-        return BasisEstimate(with_mean_premium(basis, rows), None)
+        return BasisEstimate(_with_mean_premium(basis, every_row), None)
 
     builder = HistoryBuilder(
-        rows,
+        every_row,
         claims,
         movements,
         money,
@@ -89,22 +94,24 @@ def estimate_basis(
         earlier = builder.a_year_earlier()
         tested = {"back_test": back_test(model, earlier, judgements), "back_test_has_leakage": not earlier}
         basis = basis.model_copy(update={"outlook": basis.outlook.model_copy(update=tested)})
-    return BasisEstimate(with_mean_premium(basis, rows), model.history)
+    return BasisEstimate(_with_mean_premium(basis, every_row), model.history)
 
 
 def _with_equivalent_frequencies(
-    perils: list[PerilBasis], rows: pd.DataFrame, movements: pd.DataFrame, money: MoneyFacts, factors: Factors
+    perils: list[PerilBasis], every_row: BasisRows, movements: pd.DataFrame, money: MoneyFacts, factors: Factors
 ) -> list[PerilBasis]:
     """Say how many claims a row stands for, when the book has no counts, so that a large row is not one large claim."""
-    claims, measured = whole_claims(movements, money, perils, rows), []
+    claims, measured = whole_claims(movements, money, perils, every_row.held), []
     for k, peril in enumerate(perils):
         in_peril = claims[(claims["peril"] == k) & claims["covered"]]
-        cost = np.bincount(in_peril["place"], in_peril["incurred"].clip(lower=0), len(rows)).astype(float)
+        cost = np.bincount(in_peril["place"], in_peril["incurred"].clip(lower=0), len(every_row.held)).astype(float)
+        sample = slice(every_row.sampled if cost[: every_row.sampled].any() else None)
+        rows, cost = every_row.held.iloc[sample], cost[sample]
         exposure = rows[EXPOSURE].to_numpy(float) * peril.covers(rows)
         if not cost.any():
             raise _no_cost(peril)
         size = cost[cost > 0].mean() / 100  # a manual learns from counts, and finds their dispersion if it is over 1
-        expected = exposure * mix_relativities(rows, cost / size, exposure, np.zeros(len(rows), int), factors)
+        expected = exposure * fit_mix(rows, cost / size, exposure, np.zeros(len(rows), int), factors).relativities(rows)
         claim = size * POISSON.dispersion(cost / size, expected, np.arange(len(rows)))
         measured.append(peril.model_copy(update={"equivalent_frequency": float(cost.sum() / exposure.sum() / claim)}))
     return measured
@@ -122,12 +129,17 @@ def _no_cost(peril: PerilBasis) -> InputError:
     return InputError(f"{peril.name} has no cost on the policies that cover it. Check which policies are said not to.")
 
 
-def with_mean_premium(basis: Basis, rows: pd.DataFrame) -> Basis:
+def _with_mean_premium(basis: Basis, rows: BasisRows) -> Basis:
     """Return the basis with the rows' mean on-level premium, if they have one."""
-    if PREMIUM not in rows:
+    if PREMIUM not in rows.held:
         return basis
-    mean = np.average(basis.on_levelled(rows[PREMIUM], rows), weights=rows[EXPOSURE])
-    return basis.model_copy(update={"mean_premium": float(mean)})
+    premium, exposure = rows.book.sum(partial(_on_level_premium, basis))
+    return basis.model_copy(update={"mean_premium": float(premium / exposure)})
+
+
+def _on_level_premium(basis: Basis, rows: pd.DataFrame) -> tuple[float, float]:
+    exposure = rows[EXPOSURE].to_numpy(float)
+    return (basis.on_levelled(rows[PREMIUM], rows) * exposure).sum(), exposure.sum()
 
 
 def _loaded(basis: Basis, rows: pd.DataFrame, claims: pd.DataFrame, factors: Factors) -> tuple[Basis, list[LogRange]]:
@@ -180,18 +192,27 @@ def _balanced(basis: Basis, builder: HistoryBuilder) -> Basis:
     A plain sum would give a month of which little is yet known as much say as any other.
     """
     assert basis.outlook
-    rows, perils = builder.rows, []
-    claims = restated(whole_claims(builder.movements, builder.money, basis.perils, rows), basis, builder.money)
+    claims = whole_claims(builder.movements, builder.money, basis.perils, builder.rows.held)
+    claims, perils = restated(claims, basis, builder.money), []
+    earned, renewing = builder.mixed.sum(partial(_by_the_mix, basis, builder.dated))
     for k, peril in enumerate(basis.perils):
         assert peril.timing
-        frequency, severity = builder.mixes[k]
-        kept = share_outside(*builder.spans, peril.timing.left_out, by_middle=not builder.dated)
-        rate = frequency * severity * peril.relative_loading(peril.excess_relativity(rows))
-        wanted = basis.outlook.perils[k].cost.value * (rows[EXPOSURE].to_numpy() * kept @ rate)
-        restated_cost = claims.loc[claims["peril"] == k, "projected"].sum() * (builder.renewing @ rate)
+        wanted = basis.outlook.perils[k].cost.value * earned[k]
+        restated_cost = claims.loc[claims["peril"] == k, "projected"].sum() * renewing[k]
         index = _scaled(peril.timing.frequency, wanted / restated_cost if restated_cost > 0 else 1.0, builder.end)
         perils.append(peril.model_copy(update={"timing": peril.timing.model_copy(update={"frequency": index})}))
     return basis.model_copy(update={"perils": perils})
+
+
+def _by_the_mix(basis: Basis, dated: bool, mixed: MixedRows) -> list[np.ndarray]:
+    """Return each peril's cost by its factors: over the exposure that is kept, and over the latest year's business."""
+    rows, sums = mixed.rows, []
+    for peril, frequency, severity in zip(basis.perils, mixed.frequencies, mixed.severities, strict=True):
+        assert peril.timing
+        kept = share_outside(*mixed.spans, peril.timing.left_out, by_middle=not dated)
+        rate = frequency * severity * peril.relative_loading(peril.excess_relativity(rows))
+        sums.append([rows[EXPOSURE].to_numpy() * kept @ rate, rows[RENEWING].to_numpy(float) @ rate])
+    return list(np.transpose(sums))
 
 
 def _scaled(index: TrendIndex, scale: float, end: float) -> TrendIndex:

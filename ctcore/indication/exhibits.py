@@ -1,10 +1,14 @@
 """Result tables on a portfolio's large losses, on its loss ratios by period, and on how its claims were restated."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
+from ctcore.arrays import Floats
 from ctcore.indication.basis import Basis
 from ctcore.indication.large_losses import capping
+from ctcore.partitioned import Partitioned
 from ctcore.portfolio import periods
 from ctcore.portfolio.columns import EXPOSURE, PREMIUM
 from ctcore.portfolio.periods import year_of
@@ -40,27 +44,17 @@ def tables(claims: pd.DataFrame, basis: Basis) -> dict[str, pd.DataFrame]:
     }
 
 
-def by_period(claims: pd.DataFrame, rows: pd.DataFrame, basis: Basis, end: float) -> pd.DataFrame:
+def by_period(claims: pd.DataFrame, rows: Partitioned[pd.DataFrame], basis: Basis, end: float) -> pd.DataFrame:
     """Return each peril's claims by period of loss, beside the exposure and the whole premium that were earned in it.
 
     Periods are counted back from `end`. If losses have no dates, rows go whole to the period of their middle.
     """
-    first, stop = periods.spans(rows, end)
-    edges, dated = periods.month_edges(first.min(), end), bool(claims["dated"].all())
+    earliest = min(rows.each(partial(_earliest, end)))
+    edges, dated = periods.month_edges(earliest, end), bool(claims["dated"].all())
     months = len(edges) - 1
     step = 3 if dated and months <= 3 * MOST_QUARTERS else 12
     period = np.arange(months) // step
-    earned = {"exposure": rows[EXPOSURE].to_numpy(float)}
-    if PREMIUM in rows:
-        rates = {"charged": rows[PREMIUM].to_numpy(float), "current": basis.on_levelled(rows[PREMIUM], rows)}
-        earned |= {name: rate * earned["exposure"] for name, rate in rates.items()}
-    middle = periods.month_of((first + stop) / 2, edges)
-    table = pd.DataFrame(
-        {
-            name: periods.by_month(first, stop, totals, edges) if dated else np.bincount(middle, totals, months)
-            for name, totals in earned.items()
-        }
-    )
+    (table,) = rows.sum(partial(_earned, basis, edges, dated))
     table = (
         table.groupby(period)
         .sum()
@@ -73,3 +67,22 @@ def by_period(claims: pd.DataFrame, rows: pd.DataFrame, basis: Basis, end: float
         in_peril = (claims["peril"] == k).to_numpy()
         each.append(table.join(sums[in_peril].groupby(place[in_peril]).sum()).fillna(0).assign(peril=k))
     return pd.concat(each, ignore_index=True).query("exposure > 0")
+
+
+def _earliest(end: float, rows: pd.DataFrame) -> float:
+    return float(periods.spans(rows, end)[0].min(initial=np.inf))
+
+
+def _earned(basis: Basis, edges: Floats, dated: bool, rows: pd.DataFrame) -> list[pd.DataFrame]:
+    """Return the exposure and any premium that some rows earned in each month."""
+    first, stop = periods.spans(rows, edges[0])
+    earned = {"exposure": rows[EXPOSURE].to_numpy(float)}
+    if PREMIUM in rows:
+        rates = {"charged": rows[PREMIUM].to_numpy(float), "current": basis.on_levelled(rows[PREMIUM], rows)}
+        earned |= {name: rate * earned["exposure"] for name, rate in rates.items()}
+    middle = periods.month_of((first + stop) / 2, edges)
+    by_month = {
+        name: periods.by_month(first, stop, totals, edges) if dated else np.bincount(middle, totals, len(edges) - 1)
+        for name, totals in earned.items()
+    }
+    return [pd.DataFrame(by_month)]

@@ -28,17 +28,17 @@ def middles(rows: pd.DataFrame) -> Floats:
 
 
 def whole_claims(
-    movements: pd.DataFrame, money: MoneyFacts, perils: list[PerilBasis], rows: pd.DataFrame
+    movements: pd.DataFrame, money: MoneyFacts, perils: list[PerilBasis], rows: pd.DataFrame, dated: bool | None = None
 ) -> pd.DataFrame:
     """Return a row for each claim, indexed by its number, with `peril` as a place in `perils`, and `kind` in the
     portfolio's.
 
     `counted` leaves out a claim on a peril that its policy does not cover. The loss was between `first` and `stop`,
-    which are its own date if the portfolio's losses are `dated`, and otherwise the ends of its row's cover.
+    which are its own date if the portfolio's losses are `dated`, and otherwise the ends of its row's cover. That is
+    judged from these claims, unless it is given.
     """
     claims = movements.groupby("claim").agg(
         row=("row", "first"),
-        reference=("reference", "first"),
         peril=("peril", "first"),
         count=("count", "sum"),
         incurred=("amount", "sum"),
@@ -51,10 +51,10 @@ def whole_claims(
         claims["count"] = (claims["incurred"] > 0) * np.maximum(frequency * on[EXPOSURE].to_numpy(), 1)
     covered = np.column_stack([basis.covers(on) for basis in perils])[each, peril]
     first = stop = lost = days(pd.to_datetime(claims["lost"]))
-    dated = True
     if money.as_at and START in rows:
         spans = [side[place] for side in periods.spans(rows, days(money.as_at) + 1)]
-        if not (dated := periods.fall_on_cover(lost, *spans)):
+        dated = periods.fall_on_cover(lost, *spans) if dated is None else dated
+        if not dated:
             first, stop = spans
     return claims.assign(
         place=place,
@@ -64,7 +64,7 @@ def whole_claims(
         counted=claims["count"] * covered,
         excess_relativity=np.column_stack([basis.excess_relativity(on) for basis in perils])[each, peril],
         lost=lost,
-        dated=dated,
+        dated=dated is None or dated,
         first=first,
         stop=stop,
         middle=middles(on),

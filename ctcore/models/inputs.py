@@ -99,6 +99,16 @@ def prior_rates(frame: pd.DataFrame, column: str) -> Floats:
     return rates
 
 
+def check_prior_total(column: str, expected: float, claims: float) -> None:
+    """Refuse a column of prior rates that expects nothing like the claims that there are."""
+    # A few claims added to each side keep a very small book from being refused by chance.
+    if not 0.1 < (claims + 3) / (expected + 3) < 10:
+        raise InputError(
+            f"Column {column!r} expects {expected:,.0f} claims, and there are {claims:,.0f}. It must hold "
+            "claims a year, not premiums or percentages."
+        )
+
+
 def policy_numbers(column: "pd.Series") -> NDArray[np.intp]:
     """Number each row's policy. A row with no policy number is a policy of its own."""
     return np.where(column.isna(), len(column) + np.arange(len(column)), pd.factorize(column)[0])

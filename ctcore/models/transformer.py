@@ -19,7 +19,7 @@ from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.estimator import Estimator
 from ctcore.models.fit import FitSummary, FittedModel, Interactions, ManualOptions, TrainingData
 from ctcore.models.history import FittedHistory, HistoryAttributes, HistoryColumns, refuse_reserved
-from ctcore.models.inputs import LEAST_ROWS, Frame, as_pandas, outcomes, prior_rates, require_columns
+from ctcore.models.inputs import LEAST_ROWS, Frame, as_pandas, check_prior_total, outcomes, prior_rates, require_columns
 from ctcore.models.manual.factors import Codes, check_names
 from ctcore.models.manual.manual import Manual
 from ctcore.models.networks.settings import Architecture
@@ -541,7 +541,8 @@ class CredibilityTransformer(HistoryAttributes, Estimator[FittedModel]):
             )
         volume, prior = exposure, claims.sum() / exposure.sum()
         if options.prior_col:
-            expected = _expected_by_prior(df, options.prior_col, claims, exposure)
+            expected = exposure * prior_rates(df, options.prior_col)
+            check_prior_total(options.prior_col, expected.sum(), claims.sum())
             prior = expected.sum() / exposure.sum()
             volume = expected / prior
         given = {
@@ -565,14 +566,3 @@ class CredibilityTransformer(HistoryAttributes, Estimator[FittedModel]):
             seed=self.random_state,
             given=given,
         )
-
-
-def _expected_by_prior(df: pd.DataFrame, column: str, claims: Floats, exposure: Floats) -> Floats:
-    expected = exposure * prior_rates(df, column)
-    # A few claims added to each side keep a very small book from being refused by chance.
-    if not 0.1 < (claims.sum() + 3) / (expected.sum() + 3) < 10:
-        raise InputError(
-            f"Column {column!r} expects {expected.sum():,.0f} claims, and there are {claims.sum():,.0f}. It must hold "
-            "claims a year, not premiums or percentages."
-        )
-    return expected

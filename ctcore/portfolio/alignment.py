@@ -8,7 +8,7 @@ import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import CURRENT, INCUMBENT, ROW
-from ctcore.portfolio.dataset import Dataset
+from ctcore.portfolio.dataset import Dataset, Partition
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.spelling import folded, is_text, key_text, one_spelling
 from ctcore.wording import listed
@@ -55,6 +55,9 @@ class Alignment:
     def read(self, dataset: Dataset, more: Sequence[str], **equal: object) -> pd.DataFrame:
         """Read the aligned columns, with `more` of the portfolio's own."""
         return self.beside(dataset.scan([*self.columns, *more], **equal), more)
+
+    def read_partition(self, partition: Partition, more: Sequence[str]) -> pd.DataFrame:
+        return self.beside(partition.read([*self.columns, *more]), more)
 
     def beside(self, frame: pd.DataFrame, more: Sequence[str]) -> pd.DataFrame:
         aligned = self(frame)

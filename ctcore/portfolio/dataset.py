@@ -132,11 +132,7 @@ class Dataset:
 
     def claims(self) -> pd.DataFrame:
         """Read the table of claims, as `portfolio.money` describes it. Only a portfolio with amounts has one."""
-        tables, before = [pd.read_parquet(path) for path in self._files("claims")], 0
-        for table in tables:
-            table["claim"] += before
-            before = int(table["claim"].max()) + 1 if len(table) else before
-        return pd.concat(tables, ignore_index=True)
+        return joined_claims([pd.read_parquet(path) for path in self._files("claims")])
 
     def excluded(self) -> pd.DataFrame:
         """Read the rows that were left out on import, each with its reason."""
@@ -154,6 +150,15 @@ class Dataset:
     def _read(self, columns: list[str] | None, filters: list[tuple[str, str, object]] | None) -> pd.DataFrame:
         tables = [pyarrow.parquet.read_table(path, columns=columns, filters=filters) for path in self._files("data")]
         return pa.concat_tables(tables).to_pandas()
+
+
+def joined_claims(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Put some partitions' tables of claims together, numbering each one's claims on from the last's."""
+    before = 0
+    for table in tables:
+        table["claim"] += before
+        before = int(table["claim"].max()) + 1 if len(table) else before
+    return pd.concat(tables, ignore_index=True)
 
 
 def write_files(

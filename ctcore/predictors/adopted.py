@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -20,7 +21,7 @@ from ctcore.outside.rates import OutsideRates
 from ctcore.outside.tariff import OutsideTariff
 from ctcore.predictors.predictor import Exportable, Relativities, Trainable, TrainingSet, Waterfall
 from ctcore.recipes import Method, Recipe, Stage
-from ctcore.responses.response import Response
+from ctcore.responses.response import ITSELF, Response
 from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.rating import Rating
 from ctcore.tariff.tables import Tariff
@@ -34,7 +35,7 @@ class AdoptedPredictor(Trainable, Exportable):
     id, title, short_name = "adopted", "A tariff or model from outside", "adopted"
     advice = "Reviews it as it stands, against the challengers."
     options = ("seed",)
-    learns = False
+    learns = needs_every_row = False
 
     response: Response
     rates: OutsideRates  # with no steps after a tariff's tables
@@ -46,18 +47,20 @@ class AdoptedPredictor(Trainable, Exportable):
     @classmethod
     def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
         assert training.outside
-        rates, rule, rows, (claims, exposure) = training.outside, None, training.rows, training.totals
+        rates, rule, rows = training.outside, None, training.rows
         if isinstance(rates, OutsideTariff):
             rates, rule = _tables_and_rule(rates)
-            factors = [_with_exposure(factor, rows[factor.name], exposure) for factor in rates.factors]
+            by_value = training.weights_by_value([factor.name for factor in rates.factors])
+            factors = [_with_exposure(factor, *values) for factor, values in zip(rates.factors, by_value, strict=True)]
         else:
             factors = [
-                categorical_factor(rows[name], exposure)
+                categorical_factor(*values)
                 if name in training.factors[0]
-                else continuous_factor(rows[name], exposure, MOST_BANDS, smooth=False)
-                for name in rates.inputs
+                else continuous_factor(*values, MOST_BANDS, smooth=False)
+                for name, values in zip(rates.inputs, training.weights_by_value(rates.inputs), strict=True)
             ]
-        scale = claims.sum() / (priced(rates, rows) @ exposure) if rates.gives == "premium" else 1.0
+        claims = training.summed.totals[ITSELF][0]
+        scale = claims / training.total_by(partial(priced, rates)) if rates.gives == "premium" else 1.0
         typical = {name: _typical(rows[name], is_level=name in training.factors[0]) for name in rates.inputs}
         return cls(training.response, rates, rule, float(scale), factors, typical)
 

@@ -1,6 +1,8 @@
 """The default: a Credibility Transformer on a manual rate."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,11 +11,14 @@ import pandas as pd
 from ctcore.families import POISSON
 from ctcore.models.buhlmann import exhibits
 from ctcore.models.buhlmann.model import BuhlmannModel
+from ctcore.models.fit import ManualOptions, TrainingData
+from ctcore.models.inputs import check_prior_total, prior_rates
 from ctcore.models.manual.manual import Manual
+from ctcore.portfolio.columns import CLAIMS, EXPOSURE, INCUMBENT
 from ctcore.predictors import own_tables
 from ctcore.predictors.predictor import TARIFF, Relativities, Tabulated, TrainingSet, Waterfall
 from ctcore.predictors.transformers import Transformer
-from ctcore.recipes import Method, Recipe
+from ctcore.recipes import Method, Recipe, Stage
 from ctcore.wording import capitalised, counted, listed
 
 INTERACTIONS = {
@@ -39,8 +44,36 @@ class BuhlmannPredictor(Transformer, Tabulated):
     id, title, short_name = "buhlmann", "Credibility Transformer on a manual rate", "CT"
     advice = "The usual choice: the quickest and most accurate, with an interval for every price."
     options = ("interactions", "prior", "increasing", "decreasing", "history", *Transformer.options)
+    needs_every_row = False
 
     model: BuhlmannModel
+
+    @classmethod
+    def fit(cls, training: TrainingSet, recipe: Recipe, stage: Stage, executor: Executor | None) -> Self:
+        if not training.partitions:
+            return super().fit(training, recipe, stage, executor)
+        from ctcore.models.by_partition.fitting import fit_default
+
+        prior_col = INCUMBENT if recipe.prior == "incumbent" else None
+        claims, exposure, expected = training.partitions.sum(partial(_sizes, prior_col))
+        if prior_col:
+            check_prior_total(prior_col, expected, claims)
+        options = ManualOptions.checked(
+            training.rows, training.factors[1], recipe.interactions, recipe.increasing, recipe.decreasing, None
+        ).model_copy(update={"prior_col": prior_col})
+        book = training.partitions.then(partial(_training_data, recipe, options, expected / exposure))
+        return cls(fit_default(book, executor, lambda done, curve: stage("Training", done, curve)))
+
+    @classmethod
+    def sampling_note(cls, training: TrainingSet, recipe: Recipe) -> str | None:
+        if recipe.interactions == "none":
+            return None
+        learner = "The network learned from" if recipe.interactions == "network" else "Two-way tables were chosen on"
+        return (
+            f"The book was read in partitions. The tables and their errors learned from every row, and prices were "
+            f"balanced on them all. {learner} {training.sample_in_words(training.book.sampled)}, taking each one that "
+            "has a claim and a weighted sample of the rest."
+        )
 
     @classmethod
     def name_for(cls, recipe: Recipe) -> str:
@@ -188,3 +221,28 @@ class BuhlmannPredictor(Transformer, Tabulated):
         return Relativities(
             base, exhibits.relativities(model), lambda frame: model.explain(frame)["manual"].to_numpy(), note
         )
+
+
+def _sizes(prior_col: str | None, training: TrainingSet) -> tuple[float, float, float]:
+    """Return a partition's claims and exposure, and the claims that its prior expects."""
+    claims, exposure = (training.rows[name].to_numpy(float) for name in (CLAIMS, EXPOSURE))
+    expected = exposure * prior_rates(training.rows, prior_col) if prior_col else claims
+    return claims.sum(), exposure.sum(), expected.sum()
+
+
+def _training_data(recipe: Recipe, options: ManualOptions, prior: float, training: TrainingSet) -> TrainingData:
+    rows, exposure = training.rows, training.rows[EXPOSURE].to_numpy(float)
+    return TrainingData(
+        frame=rows,
+        totals=rows[CLAIMS].to_numpy(float),
+        exposure=exposure,
+        volume=exposure * prior_rates(rows, options.prior_col) / prior if options.prior_col else exposure,
+        categorical=training.factors[0],
+        continuous=training.factors[1],
+        smooth=recipe.smooth,
+        policy=rows[training.policy] if training.policy else None,
+        prior=prior,
+        options=options,
+        seed=recipe.seed,
+        given={"members": recipe.members, "embedding_dim": None, "seed": recipe.seed},
+    )

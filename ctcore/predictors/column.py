@@ -33,7 +33,7 @@ class Column(Trainable):
     id, title, short_name = "column", "Your own predictions", "supplied predictions"
     advice = "Reviews the incumbent's column against the challengers. No network is trained."
     options = ("learned_from",)
-    learns = False
+    learns = needs_every_row = False
     is_rival = "incumbent"
 
     @classmethod

@@ -3,7 +3,7 @@
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,9 @@ from ctcore.responses.restated_claims import RestatedClaims
 from ctcore.tariff.rating import Product, Rating
 from ctcore.wording import listed
 
+if TYPE_CHECKING:
+    from ctcore.models.cost.fitting import RowsWithClaims
+
 _DESCRIPTION = (
     "For each peril, cost is frequency times capped severity times a loading for large losses. Frequency and severity "
     "each have a manual rate, in which a value's own claims count as far as their credibility allows, so each has its "
@@ -68,6 +71,7 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         "history",
         "in_context",
     )
+    needs_every_row = False
 
     model: CostModel
     part: Part = WHOLE
@@ -96,10 +100,15 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         plan = CostSpecification(
             categorical, continuous, options, recipe.smooth, policy, prior_col, recipe.members, recipe.seed
         )
-        model = fit_cost(
-            rows, outcomes.claims, outcomes.basis, plan, executor, lambda done, _: stage("Training", done, [])
-        )
+        with training.book.then(_with_claims).cached() as book:
+            model = fit_cost(book, outcomes.basis, plan, executor, lambda done, _: stage("Training", done, []))
         return cls(model, prior_name=recipe.prior)
+
+    @classmethod
+    def sampling_note(cls, training: TrainingSet, recipe: Recipe) -> str | None:
+        assert isinstance(training.outcomes, RestatedClaims)
+        has_none = recipe.interactions == "network" and not training.outcomes.basis.has_counts
+        return None if has_none else BuhlmannPredictor.sampling_note(training, recipe)
 
     @classmethod
     def load(cls, path: Path | None, response: Response) -> Self:
@@ -286,3 +295,10 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         if self.model.tariff:
             note += " They are moves from the current tariff, which they leave out."
         return Relativities.balanced(self.predict, self.grid(), self.one_way_tables(), training, note)
+
+
+def _with_claims(training: TrainingSet) -> "RowsWithClaims":
+    from ctcore.models.cost.fitting import RowsWithClaims
+
+    assert isinstance(training.outcomes, RestatedClaims)
+    return RowsWithClaims(training.rows, training.outcomes.claims)

@@ -82,6 +82,7 @@ class WithHistory(Trainable, Tabulated, Exportable):
 
     short_name = "with history"
     advice = "Lets each risk's own earlier claims move its price, as far as they are credible."
+    needs_every_row = True
 
     rule: HistoryRule
 

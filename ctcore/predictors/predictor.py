@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from ctcore.arrays import Floats
 from ctcore.models import shapley
 from ctcore.models.manual.factors import Factor, encode
+from ctcore.partitioned import Partitioned
 from ctcore.portfolio.money import NotCovered
 from ctcore.portfolio.summary import Summary
 from ctcore.recipes import Method, Recipe, Stage
@@ -44,8 +46,19 @@ class HistorySource:
 
 
 @dataclass(frozen=True)
+class TrainingSums:
+    """The size of a training set."""
+
+    rows: list[int]  # in each partition
+    totals: dict[str, Floats]  # the outcome and the weight of the response, and of each of its parts
+
+
+@dataclass(frozen=True)
 class TrainingSet:
-    """The rows of a portfolio that a model learns from. Audit-only columns are never among them."""
+    """The rows of a portfolio that a model learns from. Audit-only columns are never among them.
+
+    A large book's are in `partitions`. Unless the kind of model `needs_every_row`, `rows` are then only the first's.
+    """
 
     rows: pd.DataFrame
     response: Response
@@ -55,11 +68,57 @@ class TrainingSet:
     time: str | None = None
     outside: "OutsideRates | None" = None  # what is to be reviewed, if nothing is to be fitted
     history: HistorySource | None = None
+    partitions: "Partitioned[TrainingSet] | None" = None
 
     @property
     def totals(self) -> tuple[Floats, Floats]:
         """Each row's outcome and weight."""
         return self.outcomes.totals(self.rows)
+
+    @property
+    def book(self) -> "Partitioned[TrainingSet]":
+        """All its rows, whether they are held or partitioned."""
+        return self.partitions or Partitioned.held(self)
+
+    @cached_property
+    def summed(self) -> TrainingSums:
+        rows, totals = zip(*self.book.each(_sums), strict=True)
+        return TrainingSums(list(rows), dict(zip((ITSELF, *self.response.parts), np.sum(totals, axis=0), strict=True)))
+
+    def sample_in_words(self, partitions: int) -> str:
+        """Name the rows in its first partitions."""
+        rows = self.summed.rows
+        return "all the rows" if partitions >= len(rows) else f"a fair sample of {sum(rows[:partitions]):,} rows"
+
+    def weights_by_value(self, names: Sequence[str]) -> "list[tuple[pd.Series, Floats]]":
+        """Return each of some factors' values with their weights, from which a `Factor` is learned."""
+        from ctcore.models.by_partition.encoding import together
+
+        if not self.partitions:
+            weight = self.totals[1]
+            return [(self.rows[name], weight) for name in names]
+        by_factor = zip(*self.partitions.each(partial(_by_value, names)), strict=True)
+        return [together(name, sums) for name, sums in zip(names, by_factor, strict=True)]
+
+    def total_by(self, rates: Callable[[pd.DataFrame], Floats]) -> float:
+        """Return the outcome that some rates expect over all its rows."""
+        return float(self.book.sum(partial(_total_by, rates))[0])
+
+
+def _sums(training: TrainingSet) -> tuple[int, list[list[float]]]:
+    by_part = (training.outcomes.totals(training.rows, part) for part in (ITSELF, *training.response.parts))
+    return len(training.rows), [[side.sum() for side in totals] for totals in by_part]
+
+
+def _by_value(names: Sequence[str], training: TrainingSet) -> list["pd.Series"]:
+    from ctcore.models.by_partition.encoding import exposure_by_value
+
+    weight = training.totals[1]
+    return [exposure_by_value(training.rows[name], weight, is_number=name in training.factors[1]) for name in names]
+
+
+def _total_by(rates: Callable[[pd.DataFrame], Floats], training: TrainingSet) -> list[float]:
+    return [float(rates(training.rows) @ training.totals[1])]
 
 
 class Predictor(ABC):
@@ -126,6 +185,9 @@ class Trainable(Storable):
         Whether the user is first told how long it should take.
     learns
         Whether it learns from the claims, and so can be fitted again on all rows once it has been tested.
+    needs_every_row
+        Whether a partitioned book must be held in memory for it, which limits its size. If not, it must learn from
+        the training set's `book`.
     """
 
     short_name: ClassVar[str]
@@ -133,6 +195,7 @@ class Trainable(Storable):
     options: ClassVar[tuple[str, ...]] = ()
     is_slow: ClassVar[bool] = False
     learns: ClassVar[bool] = True
+    needs_every_row: ClassVar[bool] = True
 
     @classmethod
     @abstractmethod
@@ -157,6 +220,11 @@ class Trainable(Storable):
         if portfolio.schema.factors:
             return None
         return "This portfolio has no rating factors. Import it again and name some."
+
+    @classmethod
+    def sampling_note(cls, training: TrainingSet, recipe: Recipe) -> str | None:
+        """Say what learns from only a sample of a partitioned book, if anything does."""
+        return None
 
     @classmethod
     def name_for(cls, recipe: Recipe) -> str:

@@ -7,6 +7,8 @@ the sensitivity, in place of a table.
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,12 +19,13 @@ from scipy.special import expit
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models import saving
-from ctcore.models.manual.factors import Factor, learn_factors, unseen_rows
+from ctcore.models.manual.factors import MOST_BANDS, Factor, continuous_factor, unseen_rows
 from ctcore.models.manual.manual import Manual
 from ctcore.models.retention.model import OfferColumns, RetentionModel
 from ctcore.models.retention.sensitivity import SensitivityPrior
 from ctcore.models.shapley import PriceGiven
 from ctcore.portfolio.columns import LAST_PREMIUM, OFFER, RENEWED
+from ctcore.portfolio.dataset import MOST_PARTITIONS_HELD
 from ctcore.predictors import own_tables
 from ctcore.predictors.predictor import Tabulated, Trainable, TrainingSet
 from ctcore.recipes import Method, Recipe, Stage
@@ -44,6 +47,7 @@ class RetentionPredictor(Trainable, Tabulated):
     id, title, short_name = "retention", "Manual of odds, with a sensitivity to price", "manual"
     advice = "It learns the response to price only from what the factors leave of each price change."
     options = ("seed", "interactions", "sensitivity", "prior_sensitivity", "prior_sd", "price_differences")
+    needs_every_row = False
 
     model: RetentionModel  # its own chances are of taking up, and it reads `OFFER` and `LAST_PREMIUM`
     response: TakeUp
@@ -56,6 +60,9 @@ class RetentionPredictor(Trainable, Tabulated):
 
         response, rows, (categorical, continuous) = training.response, training.rows, training.factors
         assert isinstance(response, TakeUp)
+        book = training.book.then(attrgetter("rows"))
+        if training.partitions:
+            rows = pd.concat([read() for read in book.readers[:MOST_PARTITIONS_HELD]], ignore_index=True)
         model = fit_retention(
             rows,
             OfferColumns(renewed=RENEWED, offer=OFFER, last_premium=LAST_PREMIUM),
@@ -66,9 +73,21 @@ class RetentionPredictor(Trainable, Tabulated):
             "none" if recipe.interactions == "none" else "tables",
             recipe.seed,
             recipe.price_differences,
+            book if training.partitions else None,
         )
-        (price_change,) = learn_factors(rows, np.ones(len(rows)), [], [response.price_change], ())
-        return cls(model, response, price_change, float(model.log_changes(rows).mean()))
+        price_change = continuous_factor(
+            *training.weights_by_value([response.price_change])[0], MOST_BANDS, smooth=False
+        )
+        (changes,) = book.sum(partial(_total_change, model))
+        return cls(model, response, price_change, float(changes / sum(training.summed.rows)))
+
+    @classmethod
+    def sampling_note(cls, training: TrainingSet, recipe: Recipe) -> str | None:
+        chosen = "" if recipe.interactions == "none" else " Two-way tables were chosen on those too."
+        return (
+            "The book was read in partitions. The tables and their errors learned from every row. The sensitivity and "
+            f"its range are from {training.sample_in_words(MOST_PARTITIONS_HELD)}.{chosen}"
+        )
 
     @classmethod
     def load(cls, path: Path | None, response: Response) -> Self:
@@ -212,6 +231,10 @@ class RetentionPredictor(Trainable, Tabulated):
         if self.response.is_conversion:
             return table
         return table.assign(relativity=1 / table["relativity"], lower=1 / table["upper"], upper=1 / table["lower"])
+
+
+def _total_change(model: RetentionModel, offers: pd.DataFrame) -> list[float]:
+    return [model.log_changes(offers).sum()]
 
 
 def prior_in(recipe: Recipe) -> SensitivityPrior:

@@ -12,7 +12,7 @@ from ctcore.families import LOG, Family, Link
 from ctcore.indication.basis import Basis, LogRange
 from ctcore.indication.development import maturity
 from ctcore.portfolio.alignment import Alignment
-from ctcore.portfolio.dataset import Dataset
+from ctcore.portfolio.dataset import Dataset, Partition
 from ctcore.portfolio.money import MoneyFacts, NotCovered
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.units import POUNDS_AND_YEARS, Units
@@ -33,7 +33,7 @@ class PerilProduct:
 
 
 class Outcomes(ABC):
-    """A response, measured on one portfolio. It holds no file, so it can be sent to a cluster."""
+    """A response, measured on one portfolio. It can be sent to a cluster."""
 
     @abstractmethod
     def totals(self, rows: pd.DataFrame, part: str = ITSELF) -> tuple[Floats, Floats]:
@@ -41,6 +41,10 @@ class Outcomes(ABC):
 
         Scored tables call these `claims` and `exposure`, whatever they measure.
         """
+
+    def within(self, *partitions: Partition) -> "Outcomes":
+        """Return it for some partitions' rows alone. Ask this first, or a large book's claims may all be read."""
+        return self
 
     def as_known(self, rows: pd.DataFrame, money: MoneyFacts, part: str = ITSELF) -> pd.DataFrame:
         """Return each row's `claims` so far, with the columns of `maturity.maturity`."""

@@ -1,7 +1,9 @@
 """The outcomes of a cost model: a portfolio's claims, restated on a basis."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from ctcore.indication import exhibits
 from ctcore.indication.basis import Basis
 from ctcore.indication.development import chain_ladder, maturity
 from ctcore.indication.restating import restated, whole_claims
+from ctcore.parallel import mapped
+from ctcore.partitioned import Partitioned
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import (
     ADD_ONS,
@@ -24,7 +28,7 @@ from ctcore.portfolio.columns import (
     START,
     STOP,
 )
-from ctcore.portfolio.dataset import Dataset
+from ctcore.portfolio.dataset import Dataset, Partition
 from ctcore.portfolio.money import MoneyFacts
 from ctcore.portfolio.periods import days, share_outside, spans, year_of
 from ctcore.responses.parts import Part
@@ -32,6 +36,7 @@ from ctcore.responses.response import ITSELF, Outcomes
 
 _TOTALS = {"cost": "projected", "frequency": "ultimate_count", "severity": "severity_total"}
 LEAST_SHARE = 1e-6
+PARTITIONS_JUDGED = 2
 STEPS = ("incurred", "capped", "loaded", "developed", "ultimate")  # of restated claims, kept in a scored table
 
 
@@ -74,17 +79,19 @@ def row_columns(money: MoneyFacts) -> list[str]:
     return columns + [f"{PREMIUM}_{k}" for k, peril in enumerate(money.perils) if peril.has_premium]
 
 
-@dataclass(frozen=True, eq=False)
 class RestatedClaims(Outcomes):
-    basis: Basis
-    money: MoneyFacts
-    claims: pd.DataFrame  # a row for each, as `restating.restated` gives
+    """A portfolio's `claims`, with a row for each as `restating.restated` gives."""
 
-    @classmethod
-    def of(cls, basis: Basis, dataset: Dataset, align: Alignment) -> Self:
-        money = dataset.summary.money
-        claims = whole_claims(dataset.claims(), money, basis.perils, _rows(basis, dataset, align))
-        return cls(basis, money, restated(claims, basis, money))
+    def __init__(self, basis: Basis, money: MoneyFacts, claims: pd.DataFrame) -> None:
+        self.basis, self.money, self.claims = basis, money, claims
+
+    @staticmethod
+    def of(basis: Basis, dataset: Dataset, align: Alignment) -> "RestatedClaims":
+        money, align = dataset.summary.money, align.only(basis.factors)
+        if dataset.summary.is_partitioned:
+            return PartitionedClaims(basis, money, align, dataset.parts())
+        claims = whole_claims(dataset.claims(), money, basis.perils, align.read(dataset, row_columns(money)))
+        return RestatedClaims(basis, money, restated(claims, basis, money))
 
     def totals(self, rows: pd.DataFrame, part: str = ITSELF) -> tuple[Floats, Floats]:
         return outcomes(Part.named(part), self.basis, self.claims, rows)
@@ -127,7 +134,8 @@ class RestatedClaims(Outcomes):
         if not self.money.as_at:
             return tables
         end = days(self.money.as_at) + 1
-        tables["by_period"] = exhibits.by_period(self.claims, _rows(self.basis, dataset, align), self.basis, end)
+        rows = aligned_rows(dataset, align.only([]), row_columns(self.money))
+        tables["by_period"] = exhibits.by_period(self.claims, rows, self.basis, end)
         if self.money.has_booking_dates and self.money.has_loss_dates and len(self.claims):
             tables["triangle"] = chain_ladder.triangles(dataset.claims(), self.claims["peril"], end)
         return tables
@@ -140,5 +148,44 @@ class RestatedClaims(Outcomes):
         return rows[names].sum(axis=1) if names and all(name in rows for name in names) else None
 
 
-def _rows(basis: Basis, dataset: Dataset, align: Alignment) -> pd.DataFrame:
-    return align.only(basis.factors).read(dataset, row_columns(dataset.summary.money))
+class PartitionedClaims(RestatedClaims):
+    """A partitioned book's claims, which are read and restated only when they are asked for."""
+
+    def __init__(self, basis: Basis, money: MoneyFacts, align: Alignment, partitions: Sequence[Partition]) -> None:
+        self.basis, self.money, self._partitions = basis, money, partitions
+        self._read = partial(align.read_partition, more=row_columns(money))
+        # Whether losses have dates is judged once, so that every partition is restated alike.
+        self._dated: bool | None = None
+        self._dated = bool(self._whole_claims(partitions[:PARTITIONS_JUDGED])["dated"].all())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "claims"}
+
+    @cached_property
+    def claims(self) -> pd.DataFrame:
+        return self.within(*self._partitions).claims
+
+    def within(self, *partitions: Partition) -> RestatedClaims:
+        return RestatedClaims(self.basis, self.money, restated(self._whole_claims(partitions), self.basis, self.money))
+
+    def tables(self, dataset: Dataset, align: Alignment) -> dict[str, pd.DataFrame]:
+        return self.within(*self._partitions).tables(dataset, align)
+
+    def _whole_claims(self, partitions: Sequence[Partition]) -> pd.DataFrame:
+        by_partition, before = [], 0
+        for claims in (map if len(partitions) == 1 else mapped)(self._of_one, partitions):
+            by_partition.append(claims.set_axis(claims.index + before))  # as `Dataset.claims` numbers them
+            before += int(claims.index.max()) + 1 if len(claims) else 0
+        return pd.concat(by_partition)
+
+    def _of_one(self, partition: Partition) -> pd.DataFrame:
+        return whole_claims(partition.claims(), self.money, self.basis.perils, self._read(partition), self._dated)
+
+
+def aligned_rows(
+    dataset: Dataset, align: Alignment, more: Sequence[str], executor: Executor | None = None
+) -> Partitioned[pd.DataFrame]:
+    """Return what `align.read` does, which is held only if the book is not partitioned."""
+    if not dataset.summary.is_partitioned:
+        return Partitioned.held(align.read(dataset, more))
+    return Partitioned([partial(align.read_partition, part, more) for part in dataset.parts()], executor=executor)

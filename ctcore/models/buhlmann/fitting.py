@@ -100,7 +100,7 @@ def fit_buhlmann(data: TrainingData, executor: Executor | None, progress: Progre
     """Fit the default model. It loads torch only if there is a network to train."""
     rate, totals = fit_manual(data, manual_steps(progress), executor), data.summed
     learned = fit_interactions(data, rate, totals.total, rate.solver.dispersion, executor, progress)
-    balance = totals.total / (learned.by_manual @ learned.multiplier)
+    balance = totals.total / float(learned.by_manual @ learned.multiplier)
     priced = learned.by_manual * learned.multiplier * balance
     manual = rate.with_interaction_variances(rate.balanced(balance), learned.expected, priced)
     progress(1.0, learned.curve)
@@ -138,7 +138,9 @@ def fit_interactions(
             token_features(rate.manual, standardised),
         )
         residuals = Residuals(cells.codes, rate.solver.totals, offset, cells.fold, features, weights, gains, settings)
-        network_arrays, credibility, multiplier = _fit_network(rate, residuals, network_arrays, dispersion, executor, on_epoch)
+        network_arrays, credibility, multiplier = _fit_network(
+            rate, residuals, network_arrays, dispersion, executor, on_epoch
+        )
     else:
         network_arrays[STANDARDISED_EFFECTS] = standardised
         credibility, multiplier = 0.0, np.ones(len(expected))

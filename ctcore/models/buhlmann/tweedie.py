@@ -11,14 +11,14 @@ from functools import partial
 
 import numpy as np
 
-from ctcore.families import TWEEDIE
 from ctcore.arrays import Floats
-from ctcore.models.by_partition.fitting import fit_default
-from ctcore.partitioned import Partitioned
+from ctcore.families import TWEEDIE
 from ctcore.models.buhlmann.model import BuhlmannModel
+from ctcore.models.by_partition.fitting import fit_default
 from ctcore.models.fit import TrainingData
 from ctcore.models.inputs import policy_numbers
 from ctcore.models.progress import Progress
+from ctcore.partitioned import Partitioned
 
 ROUNDS = 4  # the first has no weights
 MOST_LEVERAGE = 0.75
@@ -50,7 +50,7 @@ class _Weighting:
         policy = np.arange(len(data.totals)) if data.policy is None else policy_numbers(data.policy)
         # A row pulls the fit towards itself, so its residual understates the scatter.
         residuals = np.bincount(policy, (data.totals - data.volume * rows.rates) / np.sqrt(1 - rows.leverage))
-        return residuals @ residuals, data.totals.sum()
+        return float(residuals @ residuals), data.totals.sum()
 
     def applied(self, rows: _PricedRows) -> TrainingData:
         weights = rows.weights * self.scale
@@ -85,8 +85,8 @@ def _at_the_prior(data: TrainingData) -> _PricedRows:
 
 
 def _totals(rows: _PricedRows) -> tuple[float, float]:
-    return rows.data.totals.sum(), rows.data.totals @ rows.weights
+    return rows.data.totals.sum(), float(rows.data.totals @ rows.weights)
 
 
 def _lumps(model: BuhlmannModel, rows: _PricedRows) -> list[float]:
-    return [rows.data.volume @ model.rates(model.encode(rows.data.frame))]
+    return [float(rows.data.volume @ model.rates(model.encode(rows.data.frame)))]

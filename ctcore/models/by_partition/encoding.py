@@ -60,7 +60,10 @@ def encoded_book(book: Partitioned[TrainingData]) -> Iterator[EncodedBook]:
     with book.then(partial(_encoded, factors)).cached() as partitions:
         by_row = partitions.sum(partial(_exposure_by_row, [factor.n_rows for factor in factors]))
         # A number of many values was banded from a summary, which leaves each band's exposure a little out.
-        exact = [f.model_copy(update={"exposure": years.tolist()}) if f.points else f for f, years in zip(factors, by_row, strict=True)]
+        exact = [
+            f.model_copy(update={"exposure": years.tolist()}) if f.points else f
+            for f, years in zip(factors, by_row, strict=True)
+        ]
         totals = LearningTotals(int(rows), total, exposure)
         yield EncodedBook(partitions, head, exact, totals, sums[:, -1].astype(int).tolist())
 

@@ -69,7 +69,9 @@ def _fit_manual(book: EncodedBook, likelihood: Likelihood, on_step: Callable[[],
     with suppress(InputError):  # it is only a start, and every row may settle what the sample cannot
         solver.run(on_step, partial(likelihood.dispersion, solver, partitions.first(1)))
     squares = variance * np.mean(np.exp(2 * solver.log_relativity(solver.rows, solver.entries)))
-    thinning = 1.0 if options.amounts else 1 + likelihood.mean_rate**2 * squares / solver.totals.sum() / solver.dispersion
+    thinning = (
+        1.0 if options.amounts else 1 + likelihood.mean_rate**2 * squares / solver.totals.sum() / solver.dispersion
+    )
 
     rate = solved(solver, cells, ordinary, options, partial(likelihood.converge, solver, partitions, on_step), thinning)
     is_flat = book.head.flat
@@ -88,7 +90,7 @@ def _sample(book: EncodedBook) -> tuple[Cells, float]:
     draw = partial(_drawn, book.factors, LEAST_FREE // len(sampled.readers), book.head.seed)
     codes, totals, volume, fold, chance = map(np.concatenate, zip(*sampled.each(draw), strict=True))
     cells = merge_rows(codes, totals, volume, fold)
-    return replace(cells, fold_rows=np.bincount(fold, 1 / chance, FOLDS)), float(volume**2 @ (1 - chance))
+    return replace(cells, fold_rows=np.bincount(fold, 1 / chance, FOLDS).astype(float)), float(volume**2 @ (1 - chance))
 
 
 def _drawn(factors: list[Factor], least: int, seed: int, partition: EncodedRows) -> tuple[np.ndarray, ...]:

@@ -64,7 +64,9 @@ class PairSums:
         return interaction_tables(open_pairs, residual - taken, taken, weight)
 
 
-def _by_pair(likelihood: Likelihood, tables: TablesFit, open_pairs: TableLayout, partition: EncodedRows) -> list[Floats]:
+def _by_pair(
+    likelihood: Likelihood, tables: TablesFit, open_pairs: TableLayout, partition: EncodedRows
+) -> list[Floats]:
     figures = likelihood.residuals(tables, partition)
     axes = {t: groups for term in open_pairs.terms for t, groups in zip(term.factors, term.groups, strict=True)}
     places = {t: groups[partition.rows[t]] for t, groups in axes.items()}

@@ -1,4 +1,4 @@
-"""What every partition's rows say of a solver's tables: the sums for a Newton step, the dispersion and the residuals."""
+"""What every partition says of a solver's tables: the sums for a Newton step, the dispersion and the residuals."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -33,7 +33,10 @@ class TableLayout:
         """Return each row's entry in each table, and its cell in each term."""
         rows: list[Places] = [column.astype(np.intp) for column in partition.rows]
         entries = [term.entries(rows) for term in self.terms]
-        cells = [places if len(term.factors) == 1 else term.cell[places] for term, places in zip(self.terms, entries, strict=True)]
+        cells = [
+            places if len(term.factors) == 1 else term.cell[places]
+            for term, places in zip(self.terms, entries, strict=True)
+        ]
         return [*entries, *(rows[t] for t in self.trees)], cells
 
 

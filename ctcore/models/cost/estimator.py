@@ -19,7 +19,6 @@ from ctcore.indication.judgements import Judgements
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.models import saving
 from ctcore.models.cost.fitting import CostSpecification, RowsWithClaims, fit_cost
-from ctcore.partitioned import Partitioned
 from ctcore.models.cost.inputs import as_portfolio
 from ctcore.models.cost.model import CostEstimates, CostModel
 from ctcore.models.estimator import Estimator
@@ -28,6 +27,7 @@ from ctcore.models.history import FittedHistory, HistoryAttributes, HistoryColum
 from ctcore.models.inputs import Frame, as_pandas
 from ctcore.models.manual.factors import check_names
 from ctcore.models.progress import Progress, or_progress_bar
+from ctcore.partitioned import Partitioned
 from ctcore.portfolio.columns import ROW
 from ctcore.responses.history import measured
 from ctcore.responses.parts import WHOLE, Measure, Part

@@ -12,15 +12,15 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
-from ctcore.models.by_partition.fitting import fit_default
-from ctcore.models.by_partition.encoding import exposure_by_value, together
-from ctcore.partitioned import Partitioned
 from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.buhlmann.tweedie import fit_tweedie
+from ctcore.models.by_partition.encoding import exposure_by_value, together
+from ctcore.models.by_partition.fitting import fit_default
 from ctcore.models.cost.model import CostModel, TariffPrior
 from ctcore.models.fit import ManualOptions, TrainingData
 from ctcore.models.manual.factors import categorical_factor
 from ctcore.models.progress import Progress
+from ctcore.partitioned import Partitioned
 from ctcore.portfolio.columns import EXPOSURE
 from ctcore.responses.parts import Key, Measure, Part, components, parts_of
 from ctcore.responses.restated_claims import outcomes
@@ -63,7 +63,9 @@ def fit_cost(
     parts = [*parts_of(basis), *(Part(measure, k) for k in perils for measure in get_args(Measure))]
     parts = list(dict.fromkeys(parts))
     by_partition = np.array(list(book.each(partial(_totals, parts, basis))))
-    totals, sampled = (dict(zip(parts, sums.sum(0), strict=True)) for sums in (by_partition, by_partition[: book.sampled]))
+    totals, sampled = (
+        dict(zip(parts, sums.sum(0), strict=True)) for sums in (by_partition, by_partition[: book.sampled])
+    )
     costs = np.array([totals[Part("cost", k)] for k in perils])
     tariff, means = None, [1.0] * len(perils)
     if specification.prior_col:
@@ -94,7 +96,9 @@ def fit_cost(
         if options.interactions == "network" and (is_too_few or not basis.has_counts):
             options = options.model_copy(update={"interactions": "none"})
         part = Part(components(basis)[0], k)
-        component = _Component(part, basis, specification, options, totals[part][0] / exposure, counts < LEAST_CLAIMS, tariff)
+        component = _Component(
+            part, basis, specification, options, totals[part][0] / exposure, counts < LEAST_CLAIMS, tariff
+        )
         policies = book.then(component.training_data)
         if not basis.has_counts:
             models[k, "cost"] = fit_tweedie(policies, executor, report)
@@ -163,7 +167,10 @@ def _grossed_up(tariff: TariffPrior, basis: Basis, rows: pd.DataFrame) -> Floats
 
 def _by_tariff(tariff: TariffPrior, basis: Basis, partition: RowsWithClaims) -> list[float]:
     """Return the tariff's total for full cover, over the exposure to each peril."""
-    rates, frequencies = _grossed_up(tariff, basis, partition.rows), (Part("frequency", k) for k in range(len(basis.perils)))
+    rates, frequencies = (
+        _grossed_up(tariff, basis, partition.rows),
+        (Part("frequency", k) for k in range(len(basis.perils))),
+    )
     return [(rates * outcomes(part, basis, partition.claims, partition.rows)[1]).sum() for part in frequencies]
 
 
@@ -178,7 +185,7 @@ def _share_of(progress: Progress, place: int, count: int, done: float, curve: li
 def _expected(frequency: BuhlmannModel, severity: BuhlmannModel, data: TrainingData) -> tuple[float, float]:
     """Return the claims that some policies are expected to have, and their amount."""
     counts = frequency.rates(frequency.encode(data.frame)) * data.volume
-    return counts.sum(), counts @ severity.rates(severity.encode(data.frame))
+    return counts.sum(), float(counts @ severity.rates(severity.encode(data.frame)))
 
 
 def balanced(model: BuhlmannModel, balance: float) -> BuhlmannModel:

@@ -153,7 +153,7 @@ def solved(
 def _variation(ratio: Floats, counts: Floats, policy: np.ndarray) -> float:
     """Return the variance of one claim's amount over its squared mean. A few claims cannot show it to be small."""
     residual = np.bincount(policy, counts * (ratio / np.average(ratio, weights=counts) - 1))
-    return variation_from(residual @ residual, counts.sum())
+    return variation_from(float(residual @ residual), counts.sum())
 
 
 def variation_from(squares: float, claims: float) -> float:

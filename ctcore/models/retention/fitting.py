@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from ctcore.arrays import Floats
-from ctcore.partitioned import Partitioned
-from ctcore.models.by_partition.encoding import encoded_book
-from ctcore.models.by_partition.odds import odds_on_every_row
 from ctcore.errors import InputError
 from ctcore.models.buhlmann.fitting import default_settings
 from ctcore.models.buhlmann.model import BuhlmannModel
+from ctcore.models.by_partition.encoding import encoded_book
+from ctcore.models.by_partition.odds import odds_on_every_row
 from ctcore.models.fit import FitSummary, Interactions, LearningTotals, ManualFit, ManualOptions, TrainingData
 from ctcore.models.inputs import LEAST_ROWS, numbers, prior_rates, refuse_rows, require_columns
 from ctcore.models.manual.factors import check_names
@@ -30,6 +29,7 @@ from ctcore.models.retention.sensitivity import (
     blended,
     credibility_of,
 )
+from ctcore.partitioned import Partitioned
 
 LEAST_OF_EACH = 10  # offers that were taken up, and that were not
 LEAST_POLICIES = 30
@@ -98,7 +98,11 @@ def _training_data(
     """Return offers as the tables learn from them. Each one's volume is its price over its last premium."""
     renewed, policy = numbers(frame[columns.renewed]), frame[policy_col] if policy_col else None
     ratio = prior_rates(frame, columns.offer) / prior_rates(frame, columns.last_premium)
-    ones, options, share = np.ones(len(frame)), ManualOptions(interactions=interactions), renewed.sum() / max(len(frame), 1)
+    ones, options, share = (
+        np.ones(len(frame)),
+        ManualOptions(interactions=interactions),
+        renewed.sum() / max(len(frame), 1),
+    )
     return TrainingData(frame, renewed, ones, ratio, categorical, continuous, (), policy, share, options, seed, {})
 
 

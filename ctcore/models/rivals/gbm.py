@@ -40,8 +40,12 @@ class GBM(BaseModel):
         seed: int,
         leaves: Sequence[int] = LEAVES,
         family: Family = POISSON,
+        unthinned: int | None = None,
     ) -> Callable[[], Self]:
-        """Start growing the trees in another process. Calling the result waits for them."""
+        """Start growing the trees in another process. Calling the result waits for them.
+
+        If only the first rows are `unthinned`, they must be a fair sample, and the rest must carry their weights.
+        """
         held = held if claims[~held].any() else np.zeros_like(held)
 
         def rows(kept: NDArray[np.intp], chance: Floats | float = 1.0) -> trees.Rows:
@@ -51,10 +55,11 @@ class GBM(BaseModel):
         settings = _objective(family) | {"learning_rate": QUICK_RATE if len(frame) > LARGE else RATE, "seed": seed}
         settings["levels"] = [t for t, factor in enumerate(factors) if factor.kind == "categorical"]
         # Where most rows have claims, far fewer make a credible leaf.
-        least = int(np.clip(CLAIMING_ROWS * len(claims) / max(int(np.count_nonzero(claims)), 1), 5, 100))
+        fair = claims[:unthinned]
+        least = int(np.clip(CLAIMING_ROWS * len(fair) / max(int(np.count_nonzero(fair)), 1), 5, 100))
         settings |= {"min_data_in_leaf": least, "min_data_per_group": least}
         # The leaves are chosen on whole rows: thinning favours small trees, and so would weaken the rival.
-        search = rows(at_most(np.arange(len(frame)), LARGE))
+        search = rows(at_most(np.arange(len(fair)), LARGE))
         whole = rows(*thinned(claims, exposure, LARGE)) if len(frame) > LARGE else None
         future = isolation.run("lightgbm", trees.grow, search, whole, list(leaves), settings)
         return lambda: cls(factors=factors, trees=future.result()[0], leaves=future.result()[1])

@@ -14,7 +14,7 @@ from ctcore.history.rule import HistoryMeasure
 from ctcore.models.history import refuse_reserved
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import ROW
-from ctcore.portfolio.dataset import Dataset
+from ctcore.portfolio.dataset import Dataset, joined_claims
 from ctcore.portfolio.profiling import role_in_words
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.spelling import folded
@@ -24,7 +24,7 @@ from ctcore.predictors.predictor import Composite, Storable
 from ctcore.responses.cost import Cost
 from ctcore.responses.frequency import Frequency
 from ctcore.responses.history import booked_movements, history_columns, risk_rows
-from ctcore.responses.response import Response
+from ctcore.responses.response import Outcomes, Response
 
 MOST_TRIED = 500_000  # rows, of whole risks, on which a review finds what history would add
 
@@ -124,23 +124,35 @@ def tried(
     if not policy or policy not in risk_columns(summary):
         return None
     columns = [*response.columns(summary), *history_columns(summary), policy]
-    rows = align.only(response.outcome_factors).read(dataset, columns)
-    is_sampled = periods.risk_keys(rows[policy]) % np.uint64(1 + len(rows) // MOST_TRIED) == 0
-    scores = scored.within("all").rows(["row", "holdout", scored.layout.estimate]).set_index("row")
-    rows = rows[is_sampled & rows[ROW].isin(scores.index)]
+    rows, outcomes, movements = _sample(dataset, align, response, columns, policy)
+    scores = scored.within("all").rows_numbered(rows[ROW], ["row", "holdout", scored.layout.estimate]).set_index("row")
+    rows = rows[rows[ROW].isin(scores.index)]
     scores = scores.loc[rows[ROW]]
     if scores["holdout"].all():
         return None
 
     rates: dict[HistoryMeasure, np.ndarray] = {}
     if frequency:
-        counted = frequency.within("all").rows(["row", "price"]).set_index("row")["price"]
+        counted = frequency.within("all").rows_numbered(rows[ROW], ["row", "price"]).set_index("row")["price"]
         rates["claims"] = counted.reindex(scores.index, fill_value=0.0).to_numpy(float)
     elif isinstance(model, Composite) and "frequency" in response.parts:
         rates["claims"] = model.in_part("frequency").predict(policies(rows[ROW]))
     rates["cost" if response.is_money else "claims"] = scores[scored.layout.estimate].to_numpy(float)
-    laid_out = risk_rows(
-        rows, rows[policy], summary, response.outcomes(dataset, align), booked_movements(dataset), rates
-    )
+    laid_out = risk_rows(rows, rows[policy], summary, outcomes, movements, rates)
     rule = fit_history(laid_out.only(~scores["holdout"].to_numpy()), policy)
     return RiskContext(rule, laid_out, laid_out.past(rule.stages), is_in_price=False)
+
+
+def _sample(
+    dataset: Dataset, align: Alignment, response: Response, columns: list[str], policy: str
+) -> tuple[pd.DataFrame, Outcomes, pd.DataFrame | None]:
+    """Return up to about `MOST_TRIED` rows of whole policies, with their outcomes and any booked movements."""
+    outcomes, align = response.outcomes(dataset, align), align.only(response.outcome_factors)
+    if not dataset.summary.is_partitioned:
+        rows = align.read(dataset, columns)
+        is_sampled = periods.risk_keys(rows[policy]) % np.uint64(1 + len(rows) // MOST_TRIED) == 0
+        return rows[is_sampled], outcomes, booked_movements(dataset)
+    parts = [part for part in dataset.parts() if part.first + part.rows / 2 < MOST_TRIED or not part.number]
+    rows = pd.concat([align.read_partition(part, columns) for part in parts], ignore_index=True)
+    movements = joined_claims([part.claims() for part in parts]) if dataset.summary.money.has_booking_dates else None
+    return rows, outcomes.within(*parts), movements

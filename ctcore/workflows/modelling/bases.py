@@ -1,23 +1,31 @@
 """The basis of a review: settling it, trying other judgements, and carrying it to later extracts."""
 
+from concurrent.futures import Executor
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from cachetools import LRUCache, cached
 
+from ctcore.errors import InputError
 from ctcore.indication import rate_level
 from ctcore.indication.basis import Basis, LogRange
 from ctcore.indication.history import History
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.time_model import TimeModel
+from ctcore.parallel import mapped
+from ctcore.partitioned import Partitioned
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, ROW
+from ctcore.portfolio.dataset import MOST_PARTITIONS_HELD, Partition, joined_claims
 from ctcore.portfolio.periods import DAYS_A_YEAR, days, spans
 from ctcore.responses.cost import Cost
 from ctcore.responses.response import ITSELF
+from ctcore.responses.restated_claims import aligned_rows
 from ctcore.workflows.data import aligning
 from ctcore.workflows.data.outcomes import as_known
 from ctcore.workspace.records import Model, Portfolio
@@ -27,22 +35,38 @@ if TYPE_CHECKING:
     from ctcore.indication.estimating import BasisEstimate
 
 OWN_HISTORY = 2  # years of a later extract, from which it shows its own trends better than the review's carry forward
+MOST_CLAIMS = 5_000_000
 _CARRIED = {"cap", "loading", "tail", "trend", "frequency_trend", "severity_trend", "event_loading", "term_months"}
 
 
 def settled(
-    workspace: Workspace, portfolio: Portfolio, judgements: Judgements, like: Model | None = None, **more: Any
+    workspace: Workspace,
+    portfolio: Portfolio,
+    judgements: Judgements,
+    like: Model | None = None,
+    executor: Executor | None = None,
+    **more: Any,
 ) -> "BasisEstimate":
     """Estimate a portfolio's basis, with the factors and perils of the model `like` if one is given."""
+    from ctcore.indication.aggregating import BasisRows
     from ctcore.indication.estimating import estimate_basis
 
-    summary = portfolio.summary
+    summary, dataset = portfolio.summary, workspace.dataset(portfolio)
     trained = aligning.trained_on(workspace, like) if like else summary.schema
-    align = Alignment.between(trained, summary.schema).only(trained.factors)
-    rows = align.read(workspace.dataset(portfolio), [HOLDOUT, *Cost.columns(summary)])
+    align, columns = Alignment.between(trained, summary.schema).only(trained.factors), [HOLDOUT, *Cost.columns(summary)]
+    book = aligned_rows(dataset, align, columns, executor)
+    if book.is_held:
+        rows, movements = BasisRows.of(book.head()), dataset.claims()
+    else:
+        check_claims_fit(portfolio)
+        parts = dataset.parts()
+        held, claims = zip(*mapped(partial(_rows_and_claims, align, columns), parts, executor), strict=True)
+        sampled = sum(part.rows for part in parts[:MOST_PARTITIONS_HELD])
+        rows, movements = BasisRows(book, pd.concat(held, ignore_index=True), sampled), joined_claims(claims)
+        del held, claims
     return estimate_basis(
         rows,
-        workspace.dataset(portfolio).claims(),
+        movements,
         summary.money,
         (trained.categorical, trained.continuous),
         judgements,
@@ -52,6 +76,22 @@ def settled(
         exposure_is_money=summary.unit.is_money,
         **more,
     )
+
+
+def check_claims_fit(portfolio: Portfolio) -> None:
+    """Refuse a review of cost on a book whose claims are too many to hold, as its basis must."""
+    used = portfolio.summary.reconciliation.used
+    if used.rows > aligning.MOST_HELD and min(used.claims, used.rows) > MOST_CLAIMS:
+        raise InputError(
+            f"For a review of cost, a portfolio of over {aligning.MOST_HELD:,} rows may have {MOST_CLAIMS:,} claims. "
+            f"{portfolio.name} has {used.claims:,.0f}. Import fewer years or perils, or review its frequency."
+        )
+
+
+def _rows_and_claims(align: Alignment, columns: list[str], partition: Partition) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a partition's claims, with the rows that they are on or, if it is in the sample, all its rows."""
+    rows, claims = align.read_partition(partition, columns), partition.claims().drop(columns="reference")
+    return rows if partition.number < MOST_PARTITIONS_HELD else rows[rows[ROW].isin(claims["row"])], claims
 
 
 @cached(LRUCache(16), key=lambda _, model, portfolio: (model.fitted, portfolio.id), lock=Lock())
@@ -112,7 +152,7 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
     basis, money = for_monitoring(workspace, model, portfolio), portfolio.summary.money
     if not (basis and basis.as_at and money.as_at):
         return basis
-    from ctcore.indication.aggregating import premium_history
+    from ctcore.indication.charged import premium_history
 
     trained, response = aligning.trained_on(workspace, model), Cost(basis, units=model.units)
     align = Alignment.between(trained, portfolio.summary.schema)
@@ -139,7 +179,7 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
         "rates_from": basis.rates_from + later,
         "carried_forward": (1 + basis.trend) ** (later.days / DAYS_A_YEAR),
     }
-    if history := premium_history(rows, end, (trained.categorical, trained.continuous)):
+    if history := premium_history(Partitioned.held(rows), end, (trained.categorical, trained.continuous)):
         level = rate_level.estimated(history)
         update |= {"on_level": level.factors, "on_level_error": float(level.errors.std())}
         update["sources"] = basis.sources | {"on_level": "estimated"}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -103,7 +103,8 @@ class _Scorer:
         partition, holdout = task
         frame = partition.read([*columns, policy])
         numbers = policy_numbers(frame[policy]) + 2 * partition.first
-        for role, table in self(frame.assign(**{_POLICY: numbers, HOLDOUT: holdout})).items():
+        scorer = replace(self, outcomes=self.outcomes.within(partition))
+        for role, table in scorer(frame.assign(**{_POLICY: numbers, HOLDOUT: holdout})).items():
             _write(table, folder / _numbered(role, partition.number))
 
 

@@ -13,20 +13,22 @@ from ctcore.analysis.rivals import OUTSIDE, RIVALS
 from ctcore.errors import InputError
 from ctcore.indication.judgements import Judgements
 from ctcore.models.inputs import LEAST_ROWS
-from ctcore.portfolio.columns import HOLDOUT, RIVAL
+from ctcore.portfolio.columns import RIVAL
 from ctcore.predictors.challengers import Challengers, FittingChallengers
+from ctcore.predictors.column import SuppliedRates
 from ctcore.predictors.predictor import Trainable, TrainingSet
 from ctcore.predictors.registry import as_applied, chosen_in, kind_for, offered
 from ctcore.predictors.retention import prior_in
 from ctcore.recipes import Recipe, Stage, Training
 from ctcore.responses.frequency import Frequency
 from ctcore.responses.registry import RESPONSES
-from ctcore.responses.response import Response
+from ctcore.responses.response import ITSELF, Response
 from ctcore.responses.units import Units
 from ctcore.wording import listed
 from ctcore.workflows.data import rerating
+from ctcore.workflows.data.aligning import require_small_enough
 from ctcore.workflows.data.history import check_risk_column
-from ctcore.workflows.data.outcomes import training_set
+from ctcore.workflows.data.outcomes import TrainingReader
 from ctcore.workflows.modelling import bases, plans
 from ctcore.workspace.records import Adopted, Model, Portfolio
 from ctcore.workspace.store import Workspace
@@ -81,6 +83,11 @@ def check(portfolio: Portfolio, recipe: Recipe) -> None:
         raise InputError(f"{min(both)!r} cannot both rise and fall.")
     if refusal := chosen_in(recipe).refusal(summary, response) or kind_for(recipe).refusal(summary, response):
         raise InputError(refusal)
+    if kind_for(recipe).needs_every_row:
+        remedy = "Choose the default model, without history or in-context learning, or import fewer years."
+        require_small_enough(portfolio, "For a model that needs every row in memory, as this one does", remedy)
+    if response.needs_basis:
+        bases.check_claims_fit(portfolio)
 
 
 @dataclass(frozen=True)
@@ -126,15 +133,16 @@ def fit(
     basis = history = None
     units = Units.of(portfolio.summary)
     if RESPONSES[recipe.response].needs_basis:
-        settled = bases.settled(workspace, portfolio, recipe.judgements, with_back_test=True)
+        settled = bases.settled(workspace, portfolio, recipe.judgements, executor=executor, with_back_test=True)
         basis, history = settled.basis, settled.history
-    learning = _training_set(workspace, portfolio, RESPONSES[recipe.response].of(units, basis), recipe)
-    rows, response, (categorical, continuous) = learning.rows, learning.response, learning.factors
-    claims, exposure = learning.totals
+    response = RESPONSES[recipe.response].of(units, basis)
+    learning = _training_set(workspace, portfolio, response, recipe, "learning", executor, folder)
+    categorical, continuous = learning.factors
     factors, adopted = categorical + continuous, recipe.adopted and workspace.get(Adopted, recipe.adopted)
     if adopted:
         learning, factors = replace(learning, outside=rerating.rates_of(workspace, adopted.id)), adopted.inputs
-    if not claims.any():
+    claims = learning.summed.totals[ITSELF][0]
+    if not claims:
         raise InputError(
             f"The learning rows hold no {response.words.events}, so there is no {response.words.measure} to learn."
         )
@@ -148,26 +156,31 @@ def fit(
         learning, recipe, lambda step, done, curve: stage(step, 0.1 + share * done, curve), executor
     )
     learned = tested_on = _described(learning, factors)
+    shipped_from = learning
     if is_refitted:
-        every_row = _training_set(workspace, portfolio, response, recipe, "all")
+        shipped_from = _training_set(workspace, portfolio, response, recipe, "all", executor, folder)
         predictor = kind.fit(
-            every_row,
+            shipped_from,
             recipe,
             lambda _, done, curve: stage("Refitting on all rows", 0.35 + share * done, curve),
             executor,
         )
-        learned = _described(every_row, factors)
+        learned = _described(shipped_from, factors)
     method = predictor.method()
-    notes = [*method.notes, *([_REFITTED if is_refitted else _AS_TESTED] if kind.learns else [])]
+    sampling = kind.sampling_note(shipped_from, recipe) if shipped_from.partitions else None
+    notes = [
+        *method.notes,
+        *filter(None, [sampling]),
+        *([_REFITTED if is_refitted else _AS_TESTED] if kind.learns else []),
+    ]
     stage("Fitting the challengers", 0.6, method.learning_curve)
     rebasing = {
-        rival: claims.sum() / (response.supplied_rates(rows, column) @ exposure)
+        rival: claims / learning.total_by(partial(response.supplied_rates, column=column))
         for rival, column in response.supplied(portfolio.summary).items()
         if RIVALS[rival].rebased
     }
     if (rival := portfolio.summary.rival) and rival.gives == "premium":
-        theirs = workspace.dataset(portfolio).scan([RIVAL], **{HOLDOUT: False})[RIVAL][rows.index]
-        rebasing[OUTSIDE.id] = claims.sum() / (theirs.to_numpy() @ exposure)
+        rebasing[OUTSIDE.id] = claims / learning.total_by(SuppliedRates(response, RIVAL).predict)
     model = Model(
         name=name or default_name(workspace, portfolio, recipe),
         portfolio=portfolio.id,
@@ -197,7 +210,8 @@ def fit(
 def _store(workspace: Workspace, model: Model, files: dict[str, Path], fitting: FittingChallengers) -> Model:
     challengers = fitting()
     files["challengers"].write_text(challengers.model_dump_json(), encoding="utf-8")
-    settings = model.method.settings + challengers.settings(model.modelled, (model.tested or model.training).rows)
+    rows = (model.tested or model.training).rows
+    settings = model.method.settings + challengers.settings(model.modelled, rows, fitting.drawn_from)
     model = model.model_copy(update={"method": model.method.model_copy(update={"settings": settings})})
     with workspace.changing() as change:
         return change.add(model, f"Trained model {model.name}", files)
@@ -208,8 +222,8 @@ def _is_refitted(recipe: Recipe) -> bool:
 
 
 def _described(training: TrainingSet, factors: list[str]) -> Training:
-    claims, exposure = training.totals
-    return Training(factors=factors, rows=len(training.rows), claims=claims.sum(), exposure=exposure.sum())
+    claims, exposure = training.summed.totals[ITSELF]
+    return Training(factors=factors, rows=sum(training.summed.rows), claims=claims, exposure=exposure)
 
 
 def _may_have_seen_holdout(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> bool:
@@ -225,10 +239,21 @@ def _may_have_seen_holdout(workspace: Workspace, portfolio: Portfolio, recipe: R
 
 
 def _training_set(
-    workspace: Workspace, portfolio: Portfolio, response: Response, recipe: Recipe, sample: Sample = "learning"
+    workspace: Workspace,
+    portfolio: Portfolio,
+    response: Response,
+    recipe: Recipe,
+    sample: Sample = "learning",
+    executor: Executor | None = None,
+    scratch: Path | None = None,
 ) -> TrainingSet:
-    rival = None if recipe.prior == "portfolio" else recipe.prior
-    return training_set(workspace.dataset(portfolio), response, rival, sample, history=recipe.history)
+    dataset = workspace.dataset(portfolio)
+    reader = TrainingReader.of(dataset, response, None if recipe.prior == "portfolio" else recipe.prior, sample)
+    if not portfolio.summary.is_partitioned:
+        return reader.whole(dataset, recipe.history)
+    partitions = reader.by_partition(dataset, executor, scratch)
+    held = reader.whole(dataset, recipe.history) if kind_for(recipe).needs_every_row else partitions.head()
+    return replace(held, partitions=partitions)
 
 
 def default_name(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> str:

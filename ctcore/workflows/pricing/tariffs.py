@@ -30,7 +30,7 @@ from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import listing
 from ctcore.wording import capitalised, with_interval
 from ctcore.workflows.data import aligning
-from ctcore.workflows.data.outcomes import training_set
+from ctcore.workflows.data.outcomes import TrainingReader
 from ctcore.workflows.governance import standing
 from ctcore.workflows.governance.standing import Standing
 from ctcore.workflows.modelling import plans
@@ -121,9 +121,8 @@ def _test_quotes(
     """Make up test quotes, with the model's own price for each, which the tables must give too."""
     typical = 1.0
     if book.prior_col:
-        rows = training_set(
-            workspace.dataset(workspace.get(Portfolio, model.portfolio)), model.modelled, plans.needed_rival(model)
-        ).rows
+        dataset = workspace.dataset(workspace.get(Portfolio, model.portfolio))
+        rows = TrainingReader.of(dataset, model.modelled, plans.needed_rival(model)).bounded(dataset).rows
         typical = rows[INCUMBENT].mean()
     quotes = made_up(book, typical)
     factors = quotes.assign(**{each.name: each.applied(quotes) for each in derived})
@@ -185,7 +184,8 @@ def _relativities(workspace: Workspace, model: Model, plan: PricePlan, signed: S
     portfolio, response = workspace.get(Portfolio, model.portfolio), model.modelled
 
     def rows_in(sample: Sample, fit: PricePlan = plan) -> TrainingSet:
-        rows = training_set(workspace.dataset(portfolio), response, plans.needed_rival(model), sample)
+        dataset = workspace.dataset(portfolio)
+        rows = TrainingReader.of(dataset, response, plans.needed_rival(model), sample).bounded(dataset)
         return replace(rows, rows=rule.as_new(rows.rows)) if (rule := fit.quoting.history) else rows
 
     tariff = plan.relativities(rows_in("all" if model.tested else "learning"))
@@ -202,6 +202,8 @@ def _relativities(workspace: Workspace, model: Model, plan: PricePlan, signed: S
         about.append("They are from the refit, which learned from all rows.")
         tables = tested.relativities(rows_in("learning", tested))
         about += _accuracy_of_tables(tested, tables, rows_in("holdout", tested), "the tested fit's tables")
+    if portfolio.summary.is_partitioned:
+        about.append("On a book this large, any figures on the holdout are from a fair sample of its policies.")
     if not ((rating := plan.rating()) and rating.is_multiplicative):
         about.append('For tables that give the price exactly, make a proposal from this model with "tables only".')
     columns: Columns = {}
