@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctcore import InputError, datasets
+from ctcore.demo.extracts import write_offer_samples
 from ctcore.portfolio.mapping import Surprise
 from ctcore.portfolio.synthetic import write_samples
 
@@ -189,6 +190,7 @@ def test_a_failed_import_names_the_option_and_leaves_nothing(tmp_path):
 
 def test_the_sample_extracts_are_the_generators(tmp_path):
     write_samples(tmp_path)
+    write_offer_samples(tmp_path)
     assert {p.name: p.read_text() for p in tmp_path.glob("*.csv")} == {
         p.name: p.read_text() for p in (ROOT / "data").glob("*.csv")
     }

@@ -12,7 +12,7 @@ import ratings
 import sqlglot
 from engines import in_duckdb, in_sqlite
 
-from ctcore.analysis import scored
+from ctcore.analysis import chunks
 from ctcore.models.in_context.search import nearest
 from ctcore.models.manual.factors import Factor
 from ctcore.models.manual.parents import Parents, find_parents
@@ -117,7 +117,7 @@ def test_rows_are_sampled_as_they_were_when_figures_were_first_stored():
     # What hash() gave in DuckDB 2.0.
     then = {0: 0, 1: 4717996019076358352, 5_000_000_000: 10974217531135211666}
     for row, draw in then.items():
-        assert duckdb.sql(f'SELECT {scored._draw()} FROM (SELECT {row}::BIGINT AS "row")').fetchall() == [(draw,)]
+        assert duckdb.sql(f'SELECT {chunks.draw()} FROM (SELECT {row}::BIGINT AS "row")').fetchall() == [(draw,)]
 
 
 def search_into(found):
