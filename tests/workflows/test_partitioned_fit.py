@@ -17,7 +17,7 @@ from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE, HOLDOUT
 from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.partitions.hashing import partition_of
+from ctcore.portfolio.partitions.hashing import partition_of, policy_hashes
 from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.predictors.registry import kind_for
 from ctcore.predictors.thinning import ChallengersSample
@@ -59,7 +59,7 @@ def motor(space):
     """A book with a code of many levels, and a make of many claims that only the last partition has."""
     book, random = motor_book(3000 * PARTITIONS), np.random.default_rng(0)
     book["code"] = random.integers(200, size=len(book)).astype(str)
-    in_last = partition_of(book["policy_id"], PARTITIONS) == PARTITIONS - 1
+    in_last = partition_of(policy_hashes(book["policy_id"], book.index), PARTITIONS) == PARTITIONS - 1
     is_rare = in_last & (random.random(len(book)) < 0.15)
     book["make"] = book["make"].astype(str).mask(is_rare, "Rare")
     book.loc[is_rare, "claims"] = random.poisson(4 * (book["true_rate"] * book["exposure"])[is_rare])
@@ -152,9 +152,14 @@ def test_a_cost_without_counts_is_that_of_the_whole_book(space):
     assert_alike(*both_fits(space, portfolio, Recipe(response="cost"), basis))
 
 
-def test_the_tables_of_retention_are_those_of_the_whole_book(space):
-    offers = imported(space, renewal_book(18_000, seed=3, noise=0.06).drop(columns=["chance", "chance_after"]), "offers")
-    whole, held, partitioned = both_fits(space, offers, Recipe(response="retention", interactions="none", sensitivity=4))
+def test_the_tables_of_retention_are_those_of_the_whole_book(space, monkeypatch):
+    monkeypatch.setattr("ctcore.models.by_partition.encoding.MOST_VALUES", 10_000)  # so that both have the same bands
+    offers = imported(
+        space, renewal_book(18_000, seed=3, noise=0.06).drop(columns=["chance", "chance_after"]), "offers"
+    )
+    whole, held, partitioned = both_fits(
+        space, offers, Recipe(response="retention", interactions="none", sensitivity=4)
+    )
     assert_alike(whole, held, partitioned)
     assert partitioned.prior == pytest.approx(held.prior, rel=0.005)
 
@@ -167,7 +172,7 @@ def test_training_never_reads_the_whole_book_and_says_what_learned_from_what(spa
     used, parts = motor.summary.reconciliation.used, space.dataset(motor).parts()
     assert (model.training.rows, model.training.claims) == (used.rows, used.claims)
     assert plans.load_tested(space, model).model.model.fit.rows == used.rows - motor.summary.holdout_rows
-    assert f"chosen on a fair sample of {parts[3].first:,} rows" in " ".join(model.method.notes)
+    assert f"chosen on a fair sample of {parts[4].first:,} rows" in " ".join(model.method.notes)
     drawn_from = sum((~part.read([HOLDOUT])[HOLDOUT]).sum() for part in parts[:6])
     assert all(f"a fair sample of {drawn_from:,} rows" in value for _, value in model.method.settings[-2:])
 

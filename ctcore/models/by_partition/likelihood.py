@@ -11,11 +11,9 @@ from ctcore.models.by_partition.encoding import EncodedRows
 from ctcore.models.manual import shards
 from ctcore.models.manual.fitting import variation_from
 from ctcore.models.manual.logit import as_poisson
-from ctcore.models.manual.solving import LEAST_STEPS, ManualSolver, gain_over_flat
+from ctcore.models.manual.solving import ManualSolver, gain_over_flat
 from ctcore.models.manual.terms import Places, Term
 from ctcore.partitioned import Partitioned
-
-LEAST_PASSES = 2  # over every partition, from a fit to a sample
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ class Likelihood:
         def summed(fit: shards.CurrentFit) -> list[Floats]:
             return book.sum(partial(self._sums, TablesFit.of(solver, fit)))
 
-        solver.converge(summed, on_step, partial(self.dispersion, solver, book), LEAST_STEPS - LEAST_PASSES + 1)
+        solver.converge(summed, on_step, partial(self.dispersion, solver, book), is_warm=True)
 
     def dispersion(self, solver: ManualSolver, book: Partitioned[EncodedRows]) -> float:
         """Measure the dispersion of a solver's fit, between whole policies."""

@@ -22,7 +22,7 @@ from ctcore.models.manual.tree import Tree, TreePosterior
 
 BASE_VARIANCE = 10.0
 FIRST_VARIANCE = 0.01
-UPDATES = 4  # of the variances, in each Newton step
+UPDATES, WARM_UPDATES = 4, 12  # of the variances, in each Newton step
 LEAST_STEPS, MOST_STEPS = 4, 40
 LONGEST_STEP = 1.5  # in any log relativity
 TOLERANCE = 0.03  # the largest last move of a log relativity
@@ -149,12 +149,13 @@ class ManualSolver:
         self.converge(self._summing(executor), on_step, dispersion)
 
     def converge(
-        self, summed: Summed, on_step: Callable[[], None], dispersion: Callable[[], float], first_step: int = 1
+        self, summed: Summed, on_step: Callable[[], None], dispersion: Callable[[], float], *, is_warm: bool = False
     ) -> None:
-        """Do as `run` does, on the sums of any rows. A fit that is near its answer can start at a later step."""
+        """Do as `run` does, on the sums of any rows. A fit that `is_warm` takes fewer sums, and gets more from each."""
+        first_step, updates = (LEAST_STEPS - 1, WARM_UPDATES) if is_warm else (1, UPDATES)
         for step in range(first_step, MOST_STEPS + 1):
             self.last_sums = []
-            moved = max(self._step(k, self._sums(k, summed), 1 if step == 1 else UPDATES) for k in self._turns)
+            moved = max(self._step(k, self._sums(k, summed), 1 if step == 1 else updates) for k in self._turns)
             on_step()
             if step >= LEAST_STEPS and moved < TOLERANCE:
                 return
