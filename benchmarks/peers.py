@@ -29,20 +29,26 @@ def lightgbm(book):
     return GBM.start(factors, book.learn, claims, exposure, fold == 0, 0)().predict(book.test)
 
 
-def t_boost(book):
-    """Needs `pip install t-boost`."""
+def t_boost_features(book, rows):
     import polars as pl
-    from t_boost import TBoostRegressor
 
-    def features(rows):
-        levels = {name: [str(value) for value in rows[name]] for name in book.categorical}
-        return pl.DataFrame(levels | {name: rows[name].to_numpy(float) for name in book.continuous})
+    levels = {name: [str(value) for value in rows[name]] for name in book.categorical}
+    return pl.DataFrame(levels | {name: rows[name].to_numpy(float) for name in book.continuous})
+
+
+def fitted_t_boost(book):
+    """Needs `pip install t-boost`."""
+    from t_boost import TBoostRegressor
 
     claims, exposure = (book.learn[name].to_numpy(float) for name in ("claims", "exposure"))
     repeats = book.policy and book.learn[book.policy].duplicated().any()
     groups = pd.factorize(book.learn[book.policy])[0] if repeats else None
-    model = TBoostRegressor(objective="poisson").fit(features(book.learn), claims, exposure=exposure, groups=groups)
-    return np.asarray(model.predict(features(book.test)), dtype=float)
+    features = t_boost_features(book, book.learn)
+    return TBoostRegressor(objective="poisson").fit(features, claims, exposure=exposure, groups=groups)
+
+
+def t_boost(book):
+    return np.asarray(fitted_t_boost(book).predict(t_boost_features(book, book.test)), dtype=float)
 
 
 def default(book):

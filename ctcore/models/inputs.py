@@ -46,7 +46,7 @@ def as_pandas(data: Frame) -> pd.DataFrame:
 
 def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:
     """Raise unless the frame has exactly one column of each name."""
-    present = Counter(frame.columns)
+    present = Counter(frame.columns.tolist())
     if absent := [name for name in names if name not in present]:
         raise InputError(f"The data has no column {', '.join(map(repr, absent))}.")
     if repeated := [name for name in names if present[name] > 1]:
@@ -55,7 +55,7 @@ def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:
 
 def refuse_rows(column: "pd.Series", bad: NDArray[np.bool_], fault: str) -> None:
     """Raise, naming the column and the first few rows by their index labels."""
-    if count := int(bad.sum()):
+    if count := np.count_nonzero(bad):
         rows = ", ".join(map(str, column.index[bad][:5]))
         more = f" and {count - 5:,} more" if count > 5 else ""
         noun = "rows" if count > 1 else "row"
@@ -66,12 +66,18 @@ def numbers(column: "pd.Series") -> Floats:
     """Return the column as floats, with NaN where it is missing."""
     if column.dtype.kind in "mM":
         raise InputError(f"Column {column.name!r} holds dates or durations; turn it into a number first.")
+    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+    values = column.to_numpy(dtype=np.float64) if is_plain else _read_as_numbers(column)
+    refuse_rows(column, np.isinf(values), "infinite")
+    return values
+
+
+def _read_as_numbers(column: "pd.Series") -> Floats:
     values: Floats = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
     if (unread := np.isnan(values) & column.notna().to_numpy()).any():
         flags = column.astype("str").str.strip().str.lower().map(FLAGS).to_numpy(dtype=np.float64, na_value=np.nan)
         refuse_rows(column, unread & np.isnan(flags), "not a number")
         values = np.where(unread, flags, values)
-    refuse_rows(column, np.isinf(values), "infinite")
     return values
 
 

@@ -15,12 +15,13 @@ from ctcore.models import saving
 from ctcore.models.buhlmann.residuals import STANDARDISED_EFFECTS, token_features
 from ctcore.models.fit import FitSummary, FittedModel, ManualFit, spread
 from ctcore.models.inputs import prior_rates
-from ctcore.models.manual.factors import Codes
+from ctcore.models.manual.factors import Codes, encode
 from ctcore.models.manual.manual import Manual, interval
 
 if TYPE_CHECKING:
     from ctcore.models.buhlmann.network import InteractionNetwork
 
+BLOCK = 131_072  # policies whose members' rates are held at once
 MOST_BEYOND = 1.0  # variance added for a number outside the learning range
 
 
@@ -99,7 +100,19 @@ class BuhlmannModel(FittedModel):
 
     def rates(self, codes: Codes) -> Floats:
         """Return the members' mean rate, at the mean prior rate. Without a network it skips the members."""
-        return np.asarray(self.member_rates(codes).mean(1)) if self.uses_network else self.manual_rates(codes)
+        if not self.uses_network:
+            return self.manual_rates(codes)
+        starts = range(0, max(len(codes), 1), BLOCK)
+        return np.concatenate([self.member_rates(codes[start : start + BLOCK]).mean(1) for start in starts])
+
+    def price_of(self, codes: Codes) -> Floats:
+        return self.rates(codes)
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        return self.rates(self.encode(frame)) * self.prior_relativity(frame)
+
+    def encode(self, frame: pd.DataFrame) -> Codes:
+        return encode(self.fit.factors, frame, order="F")
 
     def manual_rates(self, codes: Codes) -> Floats:
         """Return the rates without the network, at the mean prior rate."""

@@ -5,6 +5,7 @@ left unexplained, so the network fades where data is thin. In the first head the
 that each explains; in the others they share it evenly.
 """
 
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,10 +17,12 @@ from ctcore.arrays import Floats
 from ctcore.models import saving
 from ctcore.models.manual.factors import Codes
 from ctcore.models.manual.manual import Manual
-from ctcore.models.networks.ensemble import in_chunks
+from ctcore.models.networks.ensemble import cores, in_chunks
 from ctcore.models.networks.layers import Linear, load_weights, row_sums, seeded
 from ctcore.models.networks.settings import NetworkSettings
 from ctcore.models.networks.steps import GELU, Operation, run
+
+SCORED_AT_ONCE = 2048  # policies; one quote costs as much as this many
 
 
 class InteractionDecoder(nn.Module):
@@ -43,6 +46,11 @@ class InteractionDecoder(nn.Module):
         # The token of zeros rides with the batch, which halves the operations of a training step.
         outputs = run(self.steps(), functional.pad(tokens, (0, 0, 0, 1)))[..., 0]
         return outputs[:, :-1] - outputs[:, -1:]
+
+    def outputs(self, tokens: Tensor) -> Tensor:
+        """Return (M, B) the steps' outputs, before `at_zero` is taken off. It is the quick way to score."""
+        # A layer with one output is several times quicker with the policies along its rows.
+        return torch.baddbmm(self.output.bias, self.output.weight.mT, run(self.steps()[:-1], tokens).mT)[:, 0]
 
 
 def head_scales(weights: Tensor, codes: Tensor) -> Tensor:
@@ -97,9 +105,19 @@ class InteractionNetwork(nn.Module):
 
     def moves(self, codes: Codes) -> Floats:
         """Return (policies, members) log multipliers, before their credibility."""
-        table = self.table()
-        moves = in_chunks(lambda chunk: self.decoder.forward(self.represent(table, chunk)).T, self.chunk, codes)
-        return np.ascontiguousarray(moves, dtype=np.float64)
+        table, at_zero = self._for_scoring
+
+        def of_chunk(chunk: Tensor) -> Tensor:
+            return self.decoder.outputs(self.represent(table, chunk)).sub_(at_zero).T
+
+        return np.ascontiguousarray(in_chunks(of_chunk, SCORED_AT_ONCE, codes), dtype=np.float64)
+
+    @cached_property
+    def _for_scoring(self) -> tuple[ValueTable, Tensor]:
+        """The table, and (M, 1) the outputs for a token of zeros, worked out just as a policy's are."""
+        with torch.no_grad(), cores() as threads:
+            zeros = self.values.new_zeros(SCORED_AT_ONCE, len(self.values), self.values.shape[2]).transpose(0, 1)
+            return self.table(), threads.submit(self.decoder.outputs, zeros).result()[:, :1].detach()
 
     def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
         """Return (M, B) log frequency, from these policies' CLS tokens."""

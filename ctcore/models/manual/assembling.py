@@ -50,7 +50,7 @@ class Assembly:
         self.cell = np.full(self.size, self.no_error)
         for term, span, cells in zip(solver.terms, solver.spans, solver.cells, strict=True):
             if len(term.factors) == 1:
-                self.averaging.append((span, np.bincount(cells, weight, term.size)))
+                self.averaging.append((span, np.bincount(cells, weight, term.size).astype(float)))
                 self.cell[self.spans[term.factors[0]]] = span.start + term.groups[0]
         self.cell[~self.known] = self.no_error
 
@@ -61,9 +61,9 @@ class Assembly:
 
         solutions = self._for_prices
         last, by_cell = solutions[-1].cells, np.zeros(self.no_error + 1)
-        for span, share in self.averaging:
+        for span, mix in self.averaging:
             block = last.prior[span, span]
-            by_cell[span] = block.diagonal() - 2 * block @ share + share @ block @ share
+            by_cell[span] = block.diagonal() - 2 * block @ mix + mix @ block @ mix
         prior = by_cell[self.cell]
         for tree, variances in zip(self.solver.trees, self.solver.tree_variances, strict=True):
             prior[self.starts[tree.t] : self.starts[tree.t] + tree.factor.missing_row] += variances.sum()

@@ -4,8 +4,10 @@ Each factor has one row per level or band, then one for each parent of its level
 for values that training never saw.
 """
 
+import os
 from collections.abc import Sequence
-from typing import Literal
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from ctcore.portfolio import spelling
 MOST_BANDS = 200
 QUANTILE_SHARE = 0.64  # of the bands, cut by exposure when a number has too many values
 NEIGHBOURHOOD = 0.25  # standard deviations either side of a value whose exposure stands behind it
+LEAST_TO_MERGE, LEAST_ON_THREADS = 500, 200_000  # rows, in encoding
 
 Codes = NDArray[np.int32]
 
@@ -83,21 +86,25 @@ class Factor(BaseModel, frozen=True):
 
     def rows_of(self, column: "pd.Series") -> Codes:
         """Return the table row of each value."""
-        if self.kind == "categorical":
-            codes, names = _labelled(column, self.levels)
-            known = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(names, dtype=object))
-            for place in np.flatnonzero(known < 0):
-                known[place] = self._row_of_new(names[place])
-            rows = np.append(known, self.missing_row)
-        else:
-            codes, values = pd.factorize(numbers(column), use_na_sentinel=False)
-            rows = np.searchsorted(self.cuts, values, side="right") if self.points else np.full(len(values), 1)
-            if self.reach:
-                rows[(values < self.reach[0]) | (values > self.reach[1])] = self.unseen_row
-            rows[np.isnan(values)] = self.missing_row
+        places, rows = self._rows_of_levels(column) if self.kind == "categorical" else self._rows_of_numbers(column)
         if self.exposure and not self.exposure[self.missing_row]:
             rows[rows == self.missing_row] = self.unseen_row
-        return np.asarray(rows, dtype=np.int32)[codes]
+        return np.asarray(rows.astype(np.int32).take(places))
+
+    def _rows_of_levels(self, column: "pd.Series") -> tuple[NDArray[Any], NDArray[np.intp]]:
+        """Return each value's place among the distinct ones, and their rows. The last is for a missing value."""
+        places, names = _labelled(column, self.levels)
+        known = dict(zip(self.levels, range(len(self.levels)), strict=True))
+        rows = [known[name] if name in known else self._row_of_new(name) for name in names]
+        return places, np.array([*rows, self.missing_row])
+
+    def _rows_of_numbers(self, column: "pd.Series") -> tuple[NDArray[Any], NDArray[np.intp]]:
+        places, values = _distinct_numbers(column)
+        rows = np.searchsorted(self.cuts, values, side="right") if self.points else np.full(len(values), 1)
+        if self.reach:
+            rows[(values < self.reach[0]) | (values > self.reach[1])] = self.unseen_row
+        rows[np.isnan(values)] = self.missing_row
+        return places, rows
 
     def _row_of_new(self, name: str) -> int:
         if not (tidied := " ".join(name.split())):
@@ -163,13 +170,24 @@ class Factor(BaseModel, frozen=True):
         return self.model_copy(update={"parents": parents, "exposure": years, "support": years})
 
 
-def encode(factors: Sequence[Factor], frame: pd.DataFrame) -> Codes:
-    """Return (policies, factors) rows of the table made by stacking every factor's rows."""
+def encode(factors: Sequence[Factor], frame: pd.DataFrame, order: Literal["C", "F"] = "C") -> Codes:
+    """Return (policies, factors) rows of the table made by stacking every factor's rows.
+
+    The `order` in memory is by policy or, which is quicker for work on whole columns, by factor.
+    """
     require_columns(frame, [factor.name for factor in factors])
-    codes = np.empty((len(frame), len(factors)), dtype=np.int32)
-    for t, (factor, start) in enumerate(zip(factors, first_rows(factors), strict=True)):
-        codes[:, t] = factor.rows_of(frame[factor.name]) + start
-    return codes
+    by_factor = np.empty((len(factors), len(frame)), dtype=np.int32)
+
+    def fill(factor: Factor, column: "pd.Series", start: int, codes: Codes) -> None:
+        np.add(factor.rows_of(column), start, out=codes)
+
+    arguments = factors, [frame[factor.name] for factor in factors], first_rows(factors), by_factor
+    if len(frame) < LEAST_ON_THREADS:
+        list(map(fill, *arguments))
+    else:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, len(factors) + 1)) as threads:
+            list(threads.map(fill, *arguments))
+    return np.asarray(by_factor.T, order=order)
 
 
 def row_labels(factor: Factor) -> pd.DataFrame:
@@ -302,13 +320,29 @@ def labels(column: "pd.Series", known: Sequence[str] = ()) -> "pd.Series":
 
 def _labelled(column: "pd.Series", known: Sequence[str] = ()) -> tuple[NDArray[np.intp], list[str]]:
     """Return codes (-1 where missing) and labels, spelt as the `known` levels are. 7, 7.0 and "7" are one level."""
-    codes, distinct = pd.factorize(column)
-    # An index would widen a float32 of 1.2 to 1.2000000476837158.
-    values = np.asarray(distinct) if np.asarray(distinct[:1]).dtype == np.float32 else distinct
+    codes, distinct = column.array.factorize()
+    values: Any = np.asarray(distinct)
+    if values.dtype.kind in "mM":
+        values = distinct  # which pandas spells differently from NumPy
+    elif values.dtype != np.float32:  # a list would widen a float32 of 1.2 to 1.2000000476837158
+        values = values.tolist()
     names = [str(int(v)) if isinstance(v, float | np.floating) and float(v).is_integer() else str(v) for v in values]
     if known and not set(names) <= set(known):
         names = spelling.names_as_known(names, known)
     return codes, names
+
+
+def _distinct_numbers(column: "pd.Series") -> tuple[NDArray[Any], Floats]:
+    """Return each value's place among some numbers, and those numbers. In a long column they are far fewer."""
+    if len(column) < LEAST_TO_MERGE:
+        return np.arange(len(column)), numbers(column)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
+        whole = column.to_numpy()
+        low, high = int(whole.min()), int(whole.max())
+        if high - low < len(whole) / 8:
+            return np.subtract(whole, low, dtype=np.intp), (low + np.arange(high - low + 1)).astype(float)
+    places, values = pd.factorize(numbers(column), use_na_sentinel=False)
+    return places, values
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[float, float, float]:

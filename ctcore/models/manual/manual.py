@@ -3,7 +3,7 @@
 Shapes: V rows of the factors' stacked tables, D cells of the ordinary tables, R directions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import combinations
@@ -35,7 +35,8 @@ class TwoWayTable:
 
     def at(self, rows: Codes | Sequence[NDArray[Any]]) -> NDArray[Any]:
         """Return each policy's figure. `rows` is (factors, policies): each one's row in that factor's own table."""
-        return np.asarray(self.values[self.first[rows[self.pair[0]]], self.second[rows[self.pair[1]]]])
+        entries = (self.first * self.values.shape[1]).take(rows[self.pair[0]]) + self.second.take(rows[self.pair[1]])
+        return np.asarray(self.values.take(entries))
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,13 @@ class Manual:
 
     def factor_rows(self, codes: Codes) -> Codes:
         """Return (factors, policies) each policy's row in each factor's own table."""
-        return np.ascontiguousarray((codes - first_rows(self.factors)).T)
+        return np.subtract(codes.T, first_rows(self.factors)[:, None], order="C")
 
     def log_relativity(self, codes: Codes) -> Floats:
         """Return the sum of each policy's effects."""
+        return _by_chunk(self._log_relativity, codes)
+
+    def _log_relativity(self, codes: Codes) -> Floats:
         total = np.zeros(len(codes))
         for column in codes.T:
             total += self.effects.take(column)
@@ -83,8 +87,7 @@ class Manual:
 
     def variance(self, codes: Codes) -> Floats:
         """Return the variance of each policy's log price."""
-        starts = range(0, max(len(codes), 1), CHUNK)
-        return np.concatenate([self._variance(codes[start : start + CHUNK]) for start in starts]).clip(min=0)
+        return _by_chunk(self._variance, codes).clip(min=0)
 
     def _variance(self, codes: Codes) -> Floats:
         rows = self.factor_rows(codes)
@@ -235,6 +238,10 @@ def is_known(factor: Factor) -> NDArray[np.bool_]:
     known = np.arange(factor.n_rows) < factor.missing_row
     known[factor.missing_row] = factor.exposure[factor.missing_row] > 0
     return known
+
+
+def _by_chunk(measure: Callable[[Codes], Floats], codes: Codes) -> Floats:
+    return np.concatenate([measure(codes[start : start + CHUNK]) for start in range(0, max(len(codes), 1), CHUNK)])
 
 
 def _one_hot(places: Places, width: int) -> Any:

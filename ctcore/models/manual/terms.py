@@ -143,7 +143,7 @@ class Axis:
 
 def two_way(pair: tuple[int, int], first: Axis, second: Axis) -> Term:
     """Return a table of only what the two factors' own tables cannot say."""
-    kernels = [np.kron(first.rough, second.rough)]
+    kernels: list[Floats] = [np.kron(first.rough, second.rough)]
     if first.is_number or second.is_number:
         kernels.append(np.kron(first.smooth, second.smooth))
     shape = len(first.rough), len(second.rough)

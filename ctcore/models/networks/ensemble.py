@@ -30,9 +30,8 @@ def in_chunks(compute: Callable[..., Tensor], size: int, *arrays: NDArray[Any]) 
 
     def one(start: int) -> NDArray[np.float32]:
         chunks = [array[start : start + size] for array in arrays]
-        padded = [torch.from_numpy(np.pad(chunk, ((0, size - len(chunk)), (0, 0)))) for chunk in chunks]
         with torch.no_grad():
-            return compute(*padded)[: len(chunks[0])].numpy()
+            return compute(*(_padded(chunk, size) for chunk in chunks))[: len(chunks[0])].numpy()
 
     # Keeping each chunk's own result would fragment the heap, by gigabytes on a large book.
     def fill(start: int) -> None:
@@ -44,3 +43,9 @@ def in_chunks(compute: Callable[..., Tensor], size: int, *arrays: NDArray[Any]) 
         stacked[:size] = first
         list(executor.map(fill, range(size, len(stacked), size)))
     return stacked
+
+
+def _padded(rows: NDArray[Any], size: int) -> Tensor:
+    padded = np.zeros((size, rows.shape[1]), rows.dtype)
+    padded[: len(rows)] = rows
+    return torch.from_numpy(padded)
