@@ -120,7 +120,7 @@ def sharing(_):
 
 
 def shortcuts(_):
-    """A wide manual's quick solve and compressed errors against the full ones, on 20,000 new rows with a known truth."""
+    """A wide manual's quick solve and compressed errors against the full ones, on new rows with a known truth."""
     for width in (40, 100):
         frame, rates = wide_book(40_000, width, 1, SEED + width)
         frame["claims"] = np.random.default_rng(SEED).poisson(rates[0] * frame["exposure"])

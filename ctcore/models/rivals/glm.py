@@ -15,6 +15,7 @@ from ctcore.arrays import Floats
 from ctcore.families import LOG, POISSON, Family, Link
 from ctcore.models.manual.cells import LEAST_TUNED, Cells, thinned
 from ctcore.models.manual.factors import Codes, Factor, encode, quantiles
+from ctcore.models.rivals.wide_glm import Design, solve_wide
 
 KNOTS = 9
 LEVEL_PENALTIES: Sequence[float] = (
@@ -26,7 +27,8 @@ LEVEL_PENALTIES: Sequence[float] = (
 MONEY_PENALTIES = (*LEVEL_PENALTIES, 1.5, 0.3, 0.05)  # a row's cost may be that of many claims
 CURVE_PENALTY = 20.0  # on the differences between neighbouring spline coefficients
 LEAST_FITTED = 600_000  # claim-free cells; of more than that, a sample is used
-MOST_NEWTON_COLUMNS = 1000  # a Newton step costs the cube of their number
+# A Newton step costs the cube of the columns, and on each row the square of the factors.
+MOST_NEWTON_COLUMNS, MOST_NEWTON_FACTORS = 1000, 20
 
 
 class GLM(BaseModel):
@@ -66,14 +68,12 @@ class _PenaltyPath:
 
         self.factors, self.cells, self.family, self.link = factors, cells, family, link
         columns, on_levels, on_curves = zip(*map(_basis, factors), strict=True)
-        self.basis = sparse.block_diag(columns, format="csr")
+        self.basis, self.widths = sparse.block_diag(columns, format="csr"), [part.shape[1] for part in columns]
         self.on_levels, self.on_curves = (sparse.block_diag(parts, format="csc") for parts in (on_levels, on_curves))
-        # glum's check of a penalty matrix fails from 2,000 columns.
+        self.is_wide = self.basis.shape[1] > MOST_NEWTON_COLUMNS or len(factors) > MOST_NEWTON_FACTORS
         self.glum = GeneralizedLinearRegressor(
             family=family.glum_name, link=link.name, l1_ratio=0, warm_start=True, gradient_tol=1e-6, check_input=False
         )
-        if self.basis.shape[1] > MOST_NEWTON_COLUMNS:
-            self.glum.set_params(solver="lbfgs", gradient_tol=1e-5, max_iter=5000)
 
     def solve(self, chosen: NDArray[np.bool_], penalty: float, least: int) -> GLM:
         cells = self.cells
@@ -93,10 +93,15 @@ class _PenaltyPath:
         one_hot = sparse.csr_matrix((varies, codes.ravel(), starts), (len(codes), self.basis.shape[0]))
         # Amounts may hold next to no signal, so their curves are tuned with their levels.
         on_curves = CURVE_PENALTY if self.family is POISSON else np.clip(CURVE_PENALTY, penalty, 2.5 * penalty)
-        self.glum.set_params(alpha=1 / exposure.sum(), P2=penalty * self.on_levels + on_curves * self.on_curves)
-        self.glum.fit((one_hot @ self.basis).tocsc(), rates, sample_weight=exposure)
-        effects = (self.basis @ self.glum.coef_).tolist()
-        return GLM(factors=self.factors, intercept=self.glum.intercept_, effects=effects, level_penalty=penalty)
+        quadratic = penalty * self.on_levels + on_curves * self.on_curves
+        if self.is_wide:
+            design, outcomes = Design(one_hot, self.basis, self.widths), (rates.astype(float), exposure.astype(float))
+            intercept, effects = solve_wide(design, quadratic, *outcomes, self.family, self.link)
+        else:
+            self.glum.set_params(alpha=1 / exposure.sum(), P2=quadratic)
+            self.glum.fit((one_hot @ self.basis).tocsc(), rates, sample_weight=exposure)
+            intercept, effects = self.glum.intercept_, self.basis @ self.glum.coef_
+        return GLM(factors=self.factors, intercept=intercept, effects=effects.tolist(), level_penalty=penalty)
 
     def best_of(self, penalties: Sequence[float]) -> float:
         """Choose the penalty that does best on a fifth of the learning set."""

@@ -1,12 +1,15 @@
-"""A wide manual's quick solve and small file, against the same manual worked out in full."""
+"""The shortcuts that wide books take, against the same sums worked out in full."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from ctcore import CredibilityTransformer, load_model
+from ctcore.families import BINOMIAL, GAMMA, LOG, LOGIT, POISSON, TWEEDIE
 from ctcore.models.manual import covariance, posterior, terms
+from ctcore.models.manual.cells import encoded, merge_rows
 from ctcore.models.manual.factors import learn_factors
+from ctcore.models.rivals import glm
 
 
 @pytest.fixture(scope="module")
@@ -57,3 +60,19 @@ def test_a_two_way_tables_root_gives_back_its_kernels(wide_book, pair):
     axes = [terms.Axis.of(f, terms.COARSE_CUTS) for f in learn_factors(gapped, np.ones(len(gapped)), *names, ())]
     root = terms.two_way_root(*axes)
     assert root @ root.T == pytest.approx(np.mean(terms.two_way((0, 1), *axes).kernels, axis=0), abs=1e-9)
+
+
+@pytest.mark.parametrize(("family", "link"), [(POISSON, LOG), (GAMMA, LOG), (TWEEDIE, LOG), (BINOMIAL, LOGIT)])
+def test_the_wide_glms_solver_finds_what_glum_does(wide_book, monkeypatch, family, link):
+    book = wide_book.head(3000).assign(constant=1, code=np.arange(3000) % 250)
+    claims, exposure = book["claims"].to_numpy(float), np.ones(len(book))
+    outcome = {GAMMA: 500 + 900 * claims, BINOMIAL: claims.clip(max=1)}.get(family, claims)
+    names = ["c3", "c9", "c10", "constant", "code"], ["x0", "x1", "x7"]
+    factors, codes, fold = encoded(book, outcome, exposure, names, None, 0)
+    cells, unseen = merge_rows(codes, outcome, exposure, fold), book.assign(c9=99, x7=np.nan)
+    by_glum = glm.GLM.fit(factors, cells, [8.0], family, link)
+    monkeypatch.setattr(glm, "MOST_NEWTON_FACTORS", 0)
+    as_wide = glm.GLM.fit(factors, cells, [8.0], family, link)
+    assert as_wide.effects != by_glum.effects
+    for rows in (book, unseen):
+        assert as_wide.predict(rows, link) == pytest.approx(by_glum.predict(rows, link), rel=1e-3)
