@@ -4,6 +4,7 @@ A table or column keeps its name only while it keeps its method, because `recomp
 """
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import MISSING, dataclass, fields
 from typing import Self
@@ -54,7 +55,7 @@ def to_json(stored: StoredTables) -> bytes:
     """Write tables to ten significant figures: beyond that, a parallel sum depends on its order."""
 
     def plain(value: object) -> object:
-        return (float(f"{value:.10g}") if np.isfinite(value) else None) if isinstance(value, float) else value
+        return (float(f"{value:.10g}") if math.isfinite(value) else None) if isinstance(value, float) else value
 
     tables = {name: {c: list(map(plain, table[c].tolist())) for c in table.columns} for name, table in stored.items()}
     return json.dumps(tables).encode()

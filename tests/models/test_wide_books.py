@@ -76,3 +76,18 @@ def test_the_wide_glms_solver_finds_what_glum_does(wide_book, monkeypatch, famil
     assert as_wide.effects != by_glum.effects
     for rows in (book, unseen):
         assert as_wide.predict(rows, link) == pytest.approx(by_glum.predict(rows, link), rel=1e-3)
+
+
+def test_training_on_only_the_levels_in_a_batch_gives_the_same_network(monkeypatch):
+    random = np.random.default_rng(0)
+    book = pd.DataFrame(
+        {name: random.integers(size, size=3000) for name, size in {"code": 900, "use": 3, "age": 9}.items()}
+    )
+    book = book.assign(exposure=1.0, claims=random.poisson(0.2, len(book)))
+    values = []
+    for most in (10_000, 0):
+        monkeypatch.setattr("ctcore.models.buhlmann.training.MOST_WHOLE_ROWS", most)
+        model = CredibilityTransformer(epochs=1, n_runs=1).fit(book, "claims", "exposure", ["code", "use"], ["age"])
+        assert len(model.manual_.effects) > 3 * model.fit_.settings.batch
+        values.append(model.model_.network_arrays["values"])
+    assert values[1] == pytest.approx(values[0], abs=1e-4)

@@ -26,6 +26,7 @@ from ctcore.models.progress import Progress
 
 FIRST_SIZE = 0.3
 WARM_UP = 0.1
+MOST_WHOLE_ROWS = 2500
 
 
 class Members(nn.Module):
@@ -39,10 +40,14 @@ class Members(nn.Module):
             self.embedding = nn.Parameter(FIRST_SIZE * torch.randn(sum(f.shape[1] for f in self.features), width))
             self.decoder = InteractionDecoder(len(members), settings)
 
-    def values(self) -> Tensor:
-        """Return (V, M, d) each table row's value."""
-        parts = self.embedding.split([block.shape[1] for block in self.features])
-        table = torch.cat([block @ part for block, part in zip(self.features, parts, strict=True)])
+    def values(self, rows: Tensor | None = None) -> Tensor:
+        """Return (V, M, d) each table row's value, or only those of some `rows`, which are in order."""
+        parts, features = self.embedding.split([block.shape[1] for block in self.features]), self.features
+        if rows is not None:
+            starts = torch.tensor([0, *map(len, features[:-1])]).cumsum(0)
+            by_factor = rows.tensor_split(torch.searchsorted(rows, starts[1:]))
+            features = [block[used - start] for block, used, start in zip(features, by_factor, starts, strict=True)]
+        table = torch.cat([block @ part for block, part in zip(features, parts, strict=True)])
         return table.view(len(table), len(self.members), -1)
 
     def arrays(self) -> saving.Arrays:
@@ -89,6 +94,14 @@ class Team(Members):
         done = (step + 0.5) / (self.steps * self.data.settings.epochs)
         return min(done / WARM_UP, (1 + math.cos(math.pi * min(done, 1))) / 2)
 
+    def tokens(self, codes: Tensor, scales: Tensor) -> Tensor:
+        """Return a batch's CLS tokens. Of a table with many levels, only the rows that it uses are worked out."""
+        if len(self.gains) <= max(MOST_WHOLE_ROWS, codes.numel()):
+            return attend(weighted(self.values(), self.gains), scales, codes)
+        rows, places = np.unique(codes.numpy(), return_inverse=True)
+        used = torch.from_numpy(rows).long()
+        return attend(weighted(self.values(used), self.gains[used]), scales, torch.from_numpy(places).view(codes.shape))
+
     def epoch(self) -> tuple[float, float]:
         """Train for an epoch, and return the change in loss on validation rows, and those rows' expected claims."""
         drawn = np.flatnonzero(self.random.random(len(self.chance), np.float32) < self.chance)
@@ -101,7 +114,7 @@ class Team(Members):
         for batch, scales, actual, usual in zip(
             *(c.tensor_split(min(self.steps, len(rows))) for c in columns), strict=True
         ):
-            move = self.decoder.forward(attend(weighted(self.values(), self.gains), scales, batch))
+            move = self.decoder.forward(self.tokens(batch, scales))
             moves.append(move.detach().T)
             # The gradient of the Poisson loss.
             move.backward((usual * moves[-1].exp() - actual).T / len(batch))
