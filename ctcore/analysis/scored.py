@@ -244,9 +244,17 @@ class Scored:
 
     def policies(self, j: int) -> "pd.Series":
         """Count the policies that hold each band."""
-        counted = {"policies": "count(DISTINCT policy)"}
-        counts = self._remembered(("policies", j), lambda: self.sums(counted, f"band_{int(j)} AS band"))
-        return counts.set_index("band")["policies"]
+        surveys = self.memory is not None and not (self.filters or self.partitions)
+        levels = [k for k in self.layout.segments if self.layout.bandings[k].kind == "levels"]
+        columns = levels if surveys and j in levels else [j]
+
+        def counted() -> list[Floats]:
+            sizes = {f"band_{int(k)}": len(self.layout.bandings[k].labels) for k in columns}
+            by_chunk = self.mapped(partial(segment_sums.policy_counts, sizes=sizes))
+            return [sum(counts) for counts in zip(*by_chunk, strict=True)]
+
+        counts = pd.Series(self._remembered(("policies", *columns), counted)[columns.index(j)], name="policies")
+        return counts[counts > 0].rename_axis("band")
 
     def by_value(self, j: int) -> pd.DataFrame:
         """Sum the rows for each value of a number, lowest first."""
@@ -279,20 +287,18 @@ def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.Dat
     sums = [name for name in (*layout.models, *layout.measures) if name in totals]
     low, high = layout.family.interval_within(totals, dispersion)
     exposure, expected = totals["exposure"], totals["price"]
+    added = {}
     if "price_error" in totals:
         reach = np.exp(Z95 * totals["price_error"])
         estimate = totals[layout.estimate] / exposure
-        totals = totals.assign(price_low=estimate / reach, price_high=estimate * reach)
-    return totals.assign(
-        **{name: totals[name] / exposure for name in sums},
-        expected=expected,
-        observed=totals["claims"] / exposure,
-        observed_low=low / exposure,
-        observed_high=high / exposure,
-        ae=totals["claims"] / expected,
-        ae_low=low / expected,
-        ae_high=high / expected,
-    )
+        added = {"price_low": estimate / reach, "price_high": estimate * reach}
+    added |= {"expected": expected, "observed": totals["claims"] / exposure}
+    added |= {"observed_low": low / exposure, "observed_high": high / exposure}
+    added |= {"ae": totals["claims"] / expected, "ae_low": low / expected, "ae_high": high / expected}
+    # All at once, since every factor has a column of attention.
+    changed = pd.concat([totals[sums].div(exposure, axis=0), pd.DataFrame(added)], axis=1)
+    whole = pd.concat([totals.drop(columns=changed.columns, errors="ignore"), changed], axis=1)
+    return whole[list(dict.fromkeys([*totals.columns, *added]))]
 
 
 def largest(totals: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -41,6 +41,19 @@ def one_way_totals(sums: Floats, sizes: list[int], addends: list[str]) -> list[p
     return tables
 
 
+def policy_counts(chunk: Chunk, sizes: dict[str, int]) -> list[NDArray[np.intp]]:
+    """Return how many policies hold each band of some columns, given each one's number of bands."""
+    rows = chunk.rows(["policy", *sizes])
+    policy, distinct = pd.factorize(rows["policy"])
+    counts = []
+    for name, size in sizes.items():
+        bands = rows[name].to_numpy(np.intp)
+        if len(distinct) < len(rows):
+            bands = pd.unique(policy * size + bands) % size
+        counts.append(np.bincount(bands, minlength=size))
+    return counts
+
+
 def sample_steps(totals: pd.DataFrame) -> NDArray[np.uint64]:
     """Return, for each segment, the n for which one row in n is sampled.
 

@@ -198,4 +198,8 @@ class FittedModel(ABC):
 
 def spread(members: Floats) -> Floats:
     """Return the members' standard deviation as a share of their mean; NaN for a single member."""
-    return members.std(1, ddof=1) / members.mean(1) if members.shape[1] > 1 else np.full(len(members), np.nan)
+    if (count := members.shape[1]) == 1:
+        return np.full(len(members), np.nan)
+    mean = np.einsum("nm->n", members) / count  # several times quicker than `mean` and `std` on so few columns
+    gaps = members - mean[:, None]
+    return np.asarray(np.sqrt(np.einsum("nm,nm->n", gaps, gaps) / (count - 1)) / mean)

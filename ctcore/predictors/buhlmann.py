@@ -111,8 +111,8 @@ class BuhlmannPredictor(Transformer, Tabulated):
 
     def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
         terms = self.model.manual.terms(self.model.encode(policies))
-        columns = {f"term_0_{k}": column for k, column in enumerate(terms.T)}
-        return super().scores(policies).assign(share_0=np.float32(1), **columns)
+        columns = pd.DataFrame(terms, policies.index, copy=False).add_prefix("term_0_")
+        return pd.concat([super().scores(policies).assign(share_0=np.float32(1)), columns], axis=1)
 
     def without_networks(self) -> Self:
         return replace(self, model=self.model.without_network())

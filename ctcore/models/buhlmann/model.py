@@ -21,7 +21,6 @@ from ctcore.models.manual.manual import Manual, interval
 if TYPE_CHECKING:
     from ctcore.models.buhlmann.network import InteractionNetwork
 
-BLOCK = 131_072  # policies whose members' rates are held at once
 MOST_BEYOND = 1.0  # variance added for a number outside the learning range
 
 
@@ -92,18 +91,14 @@ class BuhlmannModel(FittedModel):
         rates = self.manual_rates(codes)[:, None]
         if not self.uses_network:
             return np.repeat(rates, self.fit.settings.members, axis=1)
-        members = self.network.moves(codes)
-        members *= self.manual_fit.credibility
-        np.exp(members, out=members)
+        members = self.network.multipliers(codes)
         members *= rates
         return members
 
     def rates(self, codes: Codes) -> Floats:
         """Return the members' mean rate, at the mean prior rate. Without a network it skips the members."""
-        if not self.uses_network:
-            return self.manual_rates(codes)
-        starts = range(0, max(len(codes), 1), BLOCK)
-        return np.concatenate([self.member_rates(codes[start : start + BLOCK]).mean(1) for start in starts])
+        rates = self.manual_rates(codes)
+        return rates * self.network.multipliers(codes, as_mean=True)[:, 0] if self.uses_network else rates
 
     def price_of(self, codes: Codes) -> Floats:
         return self.rates(codes)
@@ -128,7 +123,7 @@ class BuhlmannModel(FittedModel):
         """
         variance = np.zeros(len(frame))
         for t, factor in enumerate(self.fit.factors):
-            if (distance := factor.beyond(frame[factor.name])).any():
+            if factor.span and (distance := factor.beyond(frame[factor.name])).any():
                 bands = slice(self.manual.spans[t].start, self.manual.spans[t].start + len(factor.points))
                 slope = np.average(
                     (self.manual.explained + self.manual.unexplained)[bands], weights=factor.exposure[:-2]
@@ -170,9 +165,9 @@ class BuhlmannModel(FittedModel):
     def estimate(self, frame: pd.DataFrame) -> "RateEstimate":
         """Return the members' rates, with their variance, P and attention."""
         codes = self.encode(frame)
-        variance, explained = self.variance(frame, codes), self.manual.explained[codes]
+        variance, explained = self.variance(frame, codes), self.manual.explained.take(codes.T).T
         weight = self._weight(variance, codes)
-        attention = explained * ((1 - weight) / explained.sum(1).clip(min=1e-300))[:, None]
+        attention = explained * ((1 - weight) / sum(explained.T, np.zeros(len(codes))).clip(min=1e-300))[:, None]
         return RateEstimate(codes, self.member_rates(codes), variance, weight, attention)
 
     def credibility(self, codes: Codes) -> Floats:
@@ -180,11 +175,12 @@ class BuhlmannModel(FittedModel):
         return np.asarray((manual.explained / (manual.explained + manual.unexplained).clip(min=1e-300))[codes])
 
     def unseen_mask(self, frame: pd.DataFrame) -> np.ndarray:
-        by_factor = []
-        for factor, rows in zip(self.fit.factors, self.manual.factor_rows(self.encode(frame)), strict=True):
-            has_no_exposure = np.array(factor.exposure)[rows] == 0
-            by_factor.append(has_no_exposure | (factor.beyond(frame[factor.name]) > 0))
-        return np.column_stack(by_factor)
+        has_no_exposure = np.concatenate([factor.exposure for factor in self.fit.factors]) == 0
+        by_factor = has_no_exposure.take(self.encode(frame).T)
+        for flags, factor in zip(by_factor, self.fit.factors, strict=True):
+            if factor.span:
+                flags |= factor.beyond(frame[factor.name]) > 0
+        return by_factor.T
 
     def arrays(self) -> saving.Arrays:
         return saving.prefixed("network", self.network_arrays) | saving.prefixed("manual", self.manual.arrays())

@@ -5,11 +5,13 @@ left unexplained, so the network fades where data is thin. In the first head the
 that each explains; in the others they share it evenly.
 """
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -105,12 +107,25 @@ class InteractionNetwork(nn.Module):
 
     def moves(self, codes: Codes) -> Floats:
         """Return (policies, members) log multipliers, before their credibility."""
+        return np.ascontiguousarray(self._scored(codes, lambda moves: moves), dtype=np.float64)
+
+    def multipliers(self, codes: Codes, *, as_mean: bool = False) -> Floats:
+        """Return (policies, members) what multiplies the manual's rate, or one column of the members' mean."""
+
+        def credible(moves: Tensor) -> Tensor:
+            multipliers = moves.double().mul_(self.credibility).exp_()
+            return multipliers.mean(0, keepdim=True) if as_mean else multipliers
+
+        return np.asarray(self._scored(codes, credible))
+
+    def _scored(self, codes: Codes, finish: Callable[[Tensor], Tensor]) -> NDArray[Any]:
+        """Return, by policy, what `finish` makes of the (M, B) log multipliers."""
         table, at_zero = self._for_scoring
 
         def of_chunk(chunk: Tensor) -> Tensor:
-            return self.decoder.outputs(self.represent(table, chunk)).sub_(at_zero).T
+            return finish(self.decoder.outputs(self.represent(table, chunk)).sub_(at_zero)).T
 
-        return np.ascontiguousarray(in_chunks(of_chunk, SCORED_AT_ONCE, codes), dtype=np.float64)
+        return in_chunks(of_chunk, SCORED_AT_ONCE, codes)
 
     @cached_property
     def _for_scoring(self) -> tuple[ValueTable, Tensor]:

@@ -139,7 +139,7 @@ class Manual:
         """Return (policies, factors + two-way tables) table rows, then V + cells. A segment's error sums by these."""
         rows = self.factor_rows(codes)
         two_way = [len(self.effects) + table.at(rows) for table in self.table_cells]
-        return np.column_stack([codes, *two_way]).astype(np.int32)
+        return np.vstack([codes.T, *two_way], dtype=np.int32).T
 
     def segment_variance(self, shares: Any) -> Floats:
         """Return the variance of each segment's log mean price.

@@ -1,6 +1,6 @@
 """What the manual leaves in each pair of factors: which pairs earn a table, and how much variance the rest leave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -99,13 +99,15 @@ def interaction_variances(pairs: list[Pair], left: Floats, taken: Floats, weight
     pairs go first, so that one interaction is not counted again in every pair that resembles its own.
     """
     by_pair = {}
-    before = left + taken
+    before, left = left + taken, left.astype(float)
     for k in sorted(range(len(pairs)), key=lambda k: -pairs[k].evidence(pairs[k].scores(before)).max()):
-        pair = pairs[k]
+        pair = replace(pairs[k], entries=pairs[k].entries.astype(np.intp))  # or each use would convert them
         scores = pair.scores(before)
         variance, unsure = pair.posterior(scores)
         missed = pair.directions @ (variance * pair.scores(left))
         by_pair[k] = pair.directions**2 @ (variance + unsure) + missed**2
-        before = before - weight * (pair.directions @ (variance * scores))[pair.entries]
-        left = left - weight * missed[pair.entries]
+        for residual, effects in ((before, pair.directions @ (variance * scores)), (left, missed)):
+            moved = effects.take(pair.entries)
+            moved *= weight
+            residual -= moved
     return [by_pair[k].reshape(pair.term.shape) for k, pair in enumerate(pairs)]

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+from scipy import sparse
 
 from ctcore.arrays import Floats
 from ctcore.models.manual.terms import Places
@@ -59,6 +60,8 @@ def evidence_in(fitted: Floats, counts: Floats | None, dispersion: float) -> Flo
 
 def crossed(first: Places, height: int, second: Places, width: int, weight: Floats) -> Floats:
     """Sum the weights by two sets of places, as a (height, width) table."""
+    if len(weight) > 50_000:  # the same sums in one pass, which takes longer to set up
+        return np.asarray(sparse.coo_array((weight, (first, second)), (height, width)).toarray())
     return np.asarray(np.bincount(first * width + second, weight, height * width).reshape(height, width))
 
 
@@ -68,7 +71,7 @@ def sums_of(shard: Shard, fit: CurrentFit) -> list[Floats]:
     """
     log_relativity = np.full(len(shard.totals), fit.base)
     for table, entries in zip(fit.tables, shard.entries, strict=True):
-        log_relativity += table[entries]
+        log_relativity += table.take(entries)
     fitted = shard.expected * np.exp(log_relativity)
     evidence = evidence_in(fitted, shard.counts, fit.dispersion)
     weight, residual = fitted * evidence, (shard.totals - fitted) * evidence

@@ -34,14 +34,17 @@ def in_chunks(compute: Callable[..., Tensor], size: int, *arrays: NDArray[Any]) 
             return compute(*(_padded(chunk, size) for chunk in chunks))[: len(chunks[0])].numpy()
 
     # Keeping each chunk's own result would fragment the heap, by gigabytes on a large book.
-    def fill(start: int) -> None:
-        stacked[start : start + size] = one(start)
+    def fill(starts: range) -> None:
+        for start in starts:
+            stacked[start : start + size] = one(start)
 
+    rest = range(size, len(arrays[0]), size)
+    tasks = min(len(rest), 8 * torch.get_num_threads())
     with cores() as executor:
         first = executor.submit(one, 0).result()
         stacked = np.empty((len(arrays[0]), *first.shape[1:]), first.dtype)
         stacked[:size] = first
-        list(executor.map(fill, range(size, len(stacked), size)))
+        list(executor.map(fill, (rest[task::tasks] for task in range(tasks))))
     return stacked
 
 

@@ -38,7 +38,7 @@ def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
     cuts: list[tuple[int, ...]] = [*((j,) for j in factors), *combinations(leading, 2)]
     segments = pd.concat(
         [scored.totals(*by, errors=True).assign(cut=k) for k, by in enumerate(cuts)], ignore_index=True
-    )
+    ).copy()  # which joins up a wide table's columns, or pandas warns of each that is added
     # Rebased: the overall level has a check of its own.
     segments["expected"] = segments[layout.estimate] * whole["claims"] / whole[layout.estimate]
     rest = 1 - segments["expected"] / whole["claims"]

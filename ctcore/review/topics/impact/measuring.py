@@ -66,7 +66,7 @@ class Moves:
             for j in layout.segments
         )
         movers = pd.DataFrame({"row": rows["row"], "old": old, "new": new, "change": change})
-        movers = movers.assign(**{f"band_{j}": rows[f"band_{j}"] for j in layout.in_role("factor")})
+        movers = pd.concat([movers, rows[[f"band_{j}" for j in layout.in_role("factor")]]], axis=1)
         return cls(
             np.bincount((change / 0.05).round().clip(-10, 10).astype(int) + 10, exposure, len(STEPS)),
             np.array([[exposure[change > move].sum(), exposure[change < -move].sum()] for move in MOVES]),
