@@ -251,7 +251,7 @@ class Scored:
         def counted() -> list[Floats]:
             sizes = {f"band_{int(k)}": len(self.layout.bandings[k].labels) for k in columns}
             by_chunk = self.mapped(partial(segment_sums.policy_counts, sizes=sizes))
-            return [sum(counts) for counts in zip(*by_chunk, strict=True)]
+            return [np.sum(counts, axis=0) for counts in zip(*by_chunk, strict=True)]
 
         counts = pd.Series(self._remembered(("policies", *columns), counted)[columns.index(j)], name="policies")
         return counts[counts > 0].rename_axis("band")

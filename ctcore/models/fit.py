@@ -200,6 +200,6 @@ def spread(members: Floats) -> Floats:
     """Return the members' standard deviation as a share of their mean; NaN for a single member."""
     if (count := members.shape[1]) == 1:
         return np.full(len(members), np.nan)
-    mean = np.einsum("nm->n", members) / count  # several times quicker than `mean` and `std` on so few columns
-    gaps = members - mean[:, None]
-    return np.asarray(np.sqrt(np.einsum("nm,nm->n", gaps, gaps) / (count - 1)) / mean)
+    # On so few columns, this is several times quicker than `std`.
+    mean = sum(members.T) / count
+    return np.asarray(np.sqrt(sum((member - mean) ** 2 for member in members.T) / (count - 1)) / mean)

@@ -88,17 +88,15 @@ class BuhlmannModel(FittedModel):
         return prior_rates(frame, column) / self.prior if column else np.ones(len(frame))
 
     def member_rates(self, codes: Codes) -> Floats:
-        rates = self.manual_rates(codes)[:, None]
-        if not self.uses_network:
-            return np.repeat(rates, self.fit.settings.members, axis=1)
-        members = self.network.multipliers(codes)
-        members *= rates
-        return members
+        rates = self.manual_rates(codes)
+        if self.uses_network:
+            return self.network.rates(codes, rates)
+        return np.repeat(rates[:, None], self.fit.settings.members, axis=1)
 
     def rates(self, codes: Codes) -> Floats:
         """Return the members' mean rate, at the mean prior rate. Without a network it skips the members."""
         rates = self.manual_rates(codes)
-        return rates * self.network.multipliers(codes, as_mean=True)[:, 0] if self.uses_network else rates
+        return self.network.rates(codes, rates, as_mean=True)[:, 0] if self.uses_network else rates
 
     def price_of(self, codes: Codes) -> Floats:
         return self.rates(codes)
@@ -148,15 +146,15 @@ class BuhlmannModel(FittedModel):
 
     def _explanation(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
         estimate, prior_relativity = self.estimate(frame), self.prior_relativity(frame)
-        members = estimate.members * prior_relativity[:, None]
-        price = members.mean(1)
+        manual = self.manual_rates(estimate.codes)
+        price = (estimate.members.mean(1) if self.uses_network else manual) * prior_relativity
         lower, upper = interval(price, estimate.variance)
         columns = {
             "prior": prior_relativity * self.prior,
             "individual": price,
             "prior_weight": estimate.weight,
-            "spread": spread(members),
-            "manual": self.manual_rates(estimate.codes) * prior_relativity,
+            "spread": spread(estimate.members),
+            "manual": manual * prior_relativity,
             "lower": lower,
             "upper": upper,
         }
@@ -180,7 +178,7 @@ class BuhlmannModel(FittedModel):
         for flags, factor in zip(by_factor, self.fit.factors, strict=True):
             if factor.span:
                 flags |= factor.beyond(frame[factor.name]) > 0
-        return by_factor.T
+        return np.asarray(by_factor.T)
 
     def arrays(self) -> saving.Arrays:
         return saving.prefixed("network", self.network_arrays) | saving.prefixed("manual", self.manual.arrays())

@@ -5,13 +5,11 @@ left unexplained, so the network fades where data is thin. In the first head the
 that each explains; in the others they share it evenly.
 """
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -107,25 +105,21 @@ class InteractionNetwork(nn.Module):
 
     def moves(self, codes: Codes) -> Floats:
         """Return (policies, members) log multipliers, before their credibility."""
-        return np.ascontiguousarray(self._scored(codes, lambda moves: moves), dtype=np.float64)
+        return np.ascontiguousarray(in_chunks(partial(self._moves, *self._for_scoring), SCORED_AT_ONCE, codes), float)
 
-    def multipliers(self, codes: Codes, *, as_mean: bool = False) -> Floats:
-        """Return (policies, members) what multiplies the manual's rate, or one column of the members' mean."""
-
-        def credible(moves: Tensor) -> Tensor:
-            multipliers = moves.double().mul_(self.credibility).exp_()
-            return multipliers.mean(0, keepdim=True) if as_mean else multipliers
-
-        return np.asarray(self._scored(codes, credible))
-
-    def _scored(self, codes: Codes, finish: Callable[[Tensor], Tensor]) -> NDArray[Any]:
-        """Return, by policy, what `finish` makes of the (M, B) log multipliers."""
+    def rates(self, codes: Codes, manual_rates: Floats, *, as_mean: bool = False) -> Floats:
+        """Return (policies, members) the manual's rates with the credible moves, or one column of their mean."""
         table, at_zero = self._for_scoring
 
-        def of_chunk(chunk: Tensor) -> Tensor:
-            return finish(self.decoder.outputs(self.represent(table, chunk)).sub_(at_zero)).T
+        def of_chunk(chunk: Tensor, manual: Tensor) -> Tensor:
+            members = self._moves(table, at_zero, chunk).double().mul_(self.credibility).exp_().mul_(manual)
+            # NumPy's mean, so that it has the same bits as one that is taken afterwards.
+            return torch.from_numpy(members.contiguous().numpy().mean(1, keepdims=True)) if as_mean else members
 
-        return in_chunks(of_chunk, SCORED_AT_ONCE, codes)
+        return np.asarray(in_chunks(of_chunk, SCORED_AT_ONCE, codes, manual_rates[:, None]))
+
+    def _moves(self, table: ValueTable, at_zero: Tensor, codes: Tensor) -> Tensor:
+        return self.decoder.outputs(self.represent(table, codes)).sub_(at_zero).T
 
     @cached_property
     def _for_scoring(self) -> tuple[ValueTable, Tensor]:

@@ -143,9 +143,9 @@ class Axis:
 
 def two_way(pair: tuple[int, int], first: Axis, second: Axis) -> Term:
     """Return a table of only what the two factors' own tables cannot say."""
-    kernels: list[Floats] = [np.kron(first.rough, second.rough)]
+    kernels = [np.kron(first.rough, second.rough).astype(float)]
     if first.is_number or second.is_number:
-        kernels.append(np.kron(first.smooth, second.smooth))
+        kernels.append(np.kron(first.smooth, second.smooth).astype(float))
     shape = len(first.rough), len(second.rough)
     return Term(pair, (first.groups, second.groups), shape, kernels, np.arange(shape[0] * shape[1]))
 
