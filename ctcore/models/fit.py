@@ -210,4 +210,8 @@ class FittedModel(ABC):
 
 def spread(members: Floats) -> Floats:
     """Return the members' standard deviation as a share of their mean; NaN for a single member."""
-    return members.std(1, ddof=1) / members.mean(1) if members.shape[1] > 1 else np.full(len(members), np.nan)
+    if (count := members.shape[1]) == 1:
+        return np.full(len(members), np.nan)
+    # On so few columns, this is several times quicker than `std`.
+    mean = sum(members.T) / count
+    return np.asarray(np.sqrt(sum((member - mean) ** 2 for member in members.T) / (count - 1)) / mean)

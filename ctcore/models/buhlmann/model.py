@@ -15,7 +15,7 @@ from ctcore.models import saving
 from ctcore.models.buhlmann.residuals import STANDARDISED_EFFECTS, token_features
 from ctcore.models.fit import FitSummary, FittedModel, ManualFit, spread
 from ctcore.models.inputs import prior_rates
-from ctcore.models.manual.factors import Codes
+from ctcore.models.manual.factors import Codes, encode
 from ctcore.models.manual.manual import Manual, interval
 
 if TYPE_CHECKING:
@@ -88,18 +88,24 @@ class BuhlmannModel(FittedModel):
         return prior_rates(frame, column) / self.prior if column else np.ones(len(frame))
 
     def member_rates(self, codes: Codes) -> Floats:
-        rates = self.manual_rates(codes)[:, None]
-        if not self.uses_network:
-            return np.repeat(rates, self.fit.settings.members, axis=1)
-        members = self.network.moves(codes)
-        members *= self.manual_fit.credibility
-        np.exp(members, out=members)
-        members *= rates
-        return members
+        rates = self.manual_rates(codes)
+        if self.uses_network:
+            return self.network.rates(codes, rates)
+        return np.repeat(rates[:, None], self.fit.settings.members, axis=1)
 
     def rates(self, codes: Codes) -> Floats:
         """Return the members' mean rate, at the mean prior rate. Without a network it skips the members."""
-        return np.asarray(self.member_rates(codes).mean(1)) if self.uses_network else self.manual_rates(codes)
+        rates = self.manual_rates(codes)
+        return self.network.rates(codes, rates, as_mean=True)[:, 0] if self.uses_network else rates
+
+    def price_of(self, codes: Codes) -> Floats:
+        return self.rates(codes)
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        return self.rates(self.encode(frame)) * self.prior_relativity(frame)
+
+    def encode(self, frame: pd.DataFrame) -> Codes:
+        return encode(self.fit.factors, frame, order="F")
 
     def manual_rates(self, codes: Codes) -> Floats:
         """Return the rates without the network, at the mean prior rate."""
@@ -115,7 +121,7 @@ class BuhlmannModel(FittedModel):
         """
         variance = np.zeros(len(frame))
         for t, factor in enumerate(self.fit.factors):
-            if (distance := factor.beyond(frame[factor.name])).any():
+            if factor.span and (distance := factor.beyond(frame[factor.name])).any():
                 bands = slice(self.manual.spans[t].start, self.manual.spans[t].start + len(factor.points))
                 slope = np.average(
                     (self.manual.explained + self.manual.unexplained)[bands], weights=factor.exposure[:-2]
@@ -140,15 +146,15 @@ class BuhlmannModel(FittedModel):
 
     def _explanation(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
         estimate, prior_relativity = self.estimate(frame), self.prior_relativity(frame)
-        members = estimate.members * prior_relativity[:, None]
-        price = members.mean(1)
+        manual = self.manual_rates(estimate.codes)
+        price = (estimate.members.mean(1) if self.uses_network else manual) * prior_relativity
         lower, upper = interval(price, estimate.variance)
         columns = {
             "prior": prior_relativity * self.prior,
             "individual": price,
             "prior_weight": estimate.weight,
-            "spread": spread(members),
-            "manual": self.manual_rates(estimate.codes) * prior_relativity,
+            "spread": spread(estimate.members),
+            "manual": manual * prior_relativity,
             "lower": lower,
             "upper": upper,
         }
@@ -157,9 +163,9 @@ class BuhlmannModel(FittedModel):
     def estimate(self, frame: pd.DataFrame) -> "RateEstimate":
         """Return the members' rates, with their variance, P and attention."""
         codes = self.encode(frame)
-        variance, explained = self.variance(frame, codes), self.manual.explained[codes]
+        variance, explained = self.variance(frame, codes), self.manual.explained.take(codes.T).T
         weight = self._weight(variance, codes)
-        attention = explained * ((1 - weight) / explained.sum(1).clip(min=1e-300))[:, None]
+        attention = explained * ((1 - weight) / sum(explained.T, np.zeros(len(codes))).clip(min=1e-300))[:, None]
         return RateEstimate(codes, self.member_rates(codes), variance, weight, attention)
 
     def credibility(self, codes: Codes) -> Floats:
@@ -167,11 +173,12 @@ class BuhlmannModel(FittedModel):
         return np.asarray((manual.explained / (manual.explained + manual.unexplained).clip(min=1e-300))[codes])
 
     def unseen_mask(self, frame: pd.DataFrame) -> np.ndarray:
-        by_factor = []
-        for factor, rows in zip(self.fit.factors, self.manual.factor_rows(self.encode(frame)), strict=True):
-            has_no_exposure = np.array(factor.exposure)[rows] == 0
-            by_factor.append(has_no_exposure | (factor.beyond(frame[factor.name]) > 0))
-        return np.column_stack(by_factor)
+        has_no_exposure = np.concatenate([factor.exposure for factor in self.fit.factors]) == 0
+        by_factor = has_no_exposure.take(self.encode(frame).T)
+        for flags, factor in zip(by_factor, self.fit.factors, strict=True):
+            if factor.span:
+                flags |= factor.beyond(frame[factor.name]) > 0
+        return np.asarray(by_factor.T)
 
     def arrays(self) -> saving.Arrays:
         return saving.prefixed("network", self.network_arrays) | saving.prefixed("manual", self.manual.arrays())
