@@ -13,6 +13,7 @@ from uuid import uuid4
 import pandas as pd
 
 from ctcore.parallel import mapped
+from ctcore.processes import release_memory
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -55,8 +56,10 @@ class Partitioned(Generic[T]):
     def each(self, work: Callable[[T], U]) -> Iterator[U]:
         """Yield the result of some work on each partition, in order."""
         if self.is_held:
-            return iter([work(self.head())])
-        return mapped(partial(_applied, work), self.readers, self.executor)
+            yield work(self.head())
+        else:
+            yield from mapped(partial(_applied, work), self.readers, self.executor)
+            release_memory()
 
     def sum(self, work: Callable[[T], Sequence[Any]]) -> list[Any]:
         """Add up each of the figures that some work gives. Their order is fixed, so a cluster gives the same bits."""

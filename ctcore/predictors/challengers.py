@@ -22,6 +22,7 @@ from ctcore.models.rivals.glm import GLM, LEAST_FITTED
 from ctcore.predictors.glm import GLMPredictor, fit_components
 from ctcore.predictors.predictor import Predictor, TrainingSet
 from ctcore.predictors.thinning import ChallengersSample
+from ctcore.processes import release_memory
 from ctcore.responses.response import ITSELF, Response
 
 
@@ -64,10 +65,11 @@ class Challengers(BaseModel):
         else:
             rows = _EncodedSet.of(*sample.drawn(), seed) if sample else _EncodedSet.of(training, None, seed)
             gbm = rows.start_gbm()
+            release_memory()
             import_module("glum")  # two threads that import scikit-learn at once can each get it half made
             thread = ThreadPoolExecutor(1)
             glms = thread.submit(rows.fit_glms)
-            thread.shutdown(wait=False)
+            thread.shutdown(wait=bool(sample))  # a large book's GLM and model would not fit in memory together
         drawn_from = sum(sample.rows) if sample else None
         return FittingChallengers(lambda: flat.model_copy(update={"glms": glms.result()}), gbm, drawn_from)
 
@@ -144,7 +146,7 @@ class _EncodedSet:
         return GBM.start(self.factors, training.rows, *totals, held, self.seed, family=family, unthinned=self.unthinned)
 
     def fit_glms(self) -> dict[str, GLM]:
-        return fit_components(self.training, self.factors, self.codes, self.fold)
+        return fit_components(self.training, self.factors, self.codes, self.fold, is_long=self.unthinned is not None)
 
 
 def _glms_alone(sample: ChallengersSample, seed: int) -> dict[str, GLM]:

@@ -13,6 +13,7 @@ from ctcore.models.rivals import gbm
 from ctcore.partitioned import Partitioned
 from ctcore.portfolio.dataset import partitions_for
 from ctcore.predictors.predictor import TrainingSet
+from ctcore.processes import release_memory
 from ctcore.responses.response import ITSELF, Outcomes
 
 LEAST_ROWS_DRAWN_FROM = 10_000_000
@@ -51,6 +52,8 @@ class ChallengersSample:
             frame[_POLICY] += 2 * max(self.rows) * k
         head = self.partitions.head()
         rows, policy = pd.concat(frames, ignore_index=True), _POLICY if head.policy else None
+        del frames
+        release_memory()
         return TrainingSet(rows, head.response, WeightedOutcomes(), head.factors, policy), sum(self.rows[:whole])
 
 

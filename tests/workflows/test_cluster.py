@@ -1,18 +1,24 @@
 import threading
 import time
+from dataclasses import replace
 
 import psutil
 import pytest
 from distributed import Client, LocalCluster
 
 from ctcore import CredibilityTransformer
+from ctcore.demo.extracts import write_extract
+from ctcore.demo.synthetic_cost import PERILS
 from ctcore.models.manual import shards
 from ctcore.portfolio.synthetic import motor_book
 from ctcore.recipes import Recipe
 from ctcore.workflows import tasks
-from ctcore.workflows.modelling import assessing
-from ctcore.workflows.modelling.cluster import Cluster
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.modelling import assessing, training
+from ctcore.workflows.modelling.cluster import Cluster, connected
 from ctcore.workspace import reviews
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
 
 
 @pytest.fixture
@@ -68,3 +74,25 @@ def test_the_manuals_sums_are_the_same_whole_in_shards_and_on_workers(cluster, m
         assert (prices(Watched(client)) == prices()).all()
     assert len(kept) == 3 and max(kept) == 2000
     assert prices() == pytest.approx(whole, rel=1e-6)
+
+
+@pytest.mark.slow
+def test_workers_fit_a_partitioned_book_as_one_machine_does_even_if_one_is_killed(tmp_path, cluster, monkeypatch):
+    monkeypatch.setattr("ctcore.portfolio.dataset.PARTITION", 1500)
+    workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
+    busy = [replace(peril, share=8 * peril.share) for peril in PERILS[:1]]
+    mapping = write_extract(tmp_path, 9000, 2022, 2024, perils=busy).with_(factors=["driver_age", "make"])
+    portfolio = portfolios.import_files(workspace, tmp_path / "policies.parquet", tmp_path / "claims.parquet", mapping)
+    recipe, killed = Recipe(response="cost", members=2, ship="tested"), []
+
+    def kill_a_worker(step, done, _):
+        """By now the workers have cached their partitions, and have the challengers to fit."""
+        if step == "Training" and done > 0.1 and not killed:
+            killed.append(next(iter(cluster.workers.values())).pid)
+            psutil.Process(killed[0]).kill()
+
+    with connected(cluster.scheduler_address) as executor:
+        shared = training.train(workspace, portfolio, recipe, "Shared", kill_a_worker, executor)
+    local = training.train(workspace, portfolio, recipe, "Local", lambda *_: None)
+    assert killed and portfolio.summary.is_partitioned
+    assert shared.files == local.files and shared.basis == local.basis

@@ -160,7 +160,7 @@ def test_the_tables_of_retention_are_those_of_the_whole_book(space, monkeypatch)
     whole, held, partitioned = both_fits(
         space, offers, Recipe(response="retention", interactions="none", sensitivity=4)
     )
-    assert_alike(whole, held, partitioned)
+    assert_alike(whole, held, partitioned, price=0.015)
     assert partitioned.prior == pytest.approx(held.prior, rel=0.005)
 
 

@@ -44,6 +44,7 @@ class EncodedBook:
     head: TrainingData  # the first partition, which says what is to be made of them all
     factors: list[Factor]
     totals: LearningTotals
+    shares: list[Floats]  # of its volume, on each factor's table rows
     claiming: list[int]  # each partition's rows that have a claim
 
 
@@ -58,14 +59,14 @@ def encoded_book(book: Partitioned[TrainingData]) -> Iterator[EncodedBook]:
     rows, total, exposure, _ = sums.sum(0)
 
     with book.then(partial(_encoded, factors)).cached() as partitions:
-        by_row = partitions.sum(partial(_exposure_by_row, [factor.n_rows for factor in factors]))
+        by_row = partitions.sum(partial(_by_table_row, [factor.n_rows for factor in factors]))
         # A number of many values was banded from a summary, which leaves each band's exposure a little out.
         exact = [
             f.model_copy(update={"exposure": years.tolist()}) if f.points else f
-            for f, years in zip(factors, by_row, strict=True)
+            for f, (years, _) in zip(factors, by_row, strict=True)
         ]
-        totals = LearningTotals(int(rows), total, exposure)
-        yield EncodedBook(partitions, head, exact, totals, sums[:, -1].astype(int).tolist())
+        totals, shares = LearningTotals(int(rows), total, exposure), [volume / volume.sum() for _, volume in by_row]
+        yield EncodedBook(partitions, head, exact, totals, shares, sums[:, -1].astype(int).tolist())
 
 
 def exposure_by_value(column: "pd.Series", exposure: Floats, *, is_number: bool) -> "pd.Series":
@@ -99,6 +100,10 @@ def _encoded(factors: list[Factor], data: TrainingData) -> EncodedRows:
     return EncodedRows(rows, data.totals, data.exposure.astype(np.float32), data.volume, policy.astype(np.int32))
 
 
-def _exposure_by_row(sizes: list[int], partition: EncodedRows) -> list[Floats]:
-    exposure = partition.exposure.astype(float)
-    return [np.bincount(rows, exposure, size).astype(float) for rows, size in zip(partition.rows, sizes, strict=True)]
+def _by_table_row(sizes: list[int], partition: EncodedRows) -> list[Floats]:
+    """Return, for each factor, the exposure and the volume on each row of its table."""
+    weights = partition.exposure.astype(float), partition.volume
+    return [
+        np.array([np.bincount(rows, weight, size) for weight in weights], float)
+        for rows, size in zip(partition.rows, sizes, strict=True)
+    ]

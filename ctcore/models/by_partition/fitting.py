@@ -66,6 +66,7 @@ def _fit_manual(book: EncodedBook, likelihood: Likelihood, on_step: Callable[[],
     partitions, options = book.partitions, book.head.options
     cells, variance = _sample(book)
     solver, ordinary = manual_solver(book.factors, cells, options, likelihood.mean_rate)
+    solver.shares = book.shares
     with suppress(InputError):  # it is only a start, and every row may settle what the sample cannot
         solver.run(on_step, partial(likelihood.dispersion, solver, partitions.first(1)))
     squares = variance * np.mean(np.exp(2 * solver.log_relativity(solver.rows, solver.entries)))

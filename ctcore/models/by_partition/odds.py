@@ -19,6 +19,7 @@ def odds_on_every_row(fit: LogitFit, change: Floats, slope: float, book: Encoded
     solver, offset = fit.solver, slope * change
     start = intercept_for(offset + solver.log_relativity(solver.rows, solver.entries), solver.totals)
     fit.offset, solver.offset = offset, offset + start
+    solver.shares = [np.array(factor.exposure) / book.totals.exposure for factor in book.factors]
     likelihood = OddsLikelihood(float(np.exp(start)), slope)
     likelihood.converge(solver, book.partitions, lambda: None)
 

@@ -41,16 +41,16 @@ class Assembly:
         self.size, self.no_error = self.spans[-1].stop, len(solver.effects)
         weight = solver.expected / solver.expected.sum()
         self.weight, self.known = weight, np.concatenate([is_known(factor) for factor in factors])
-        self.share = np.concatenate(
-            [np.bincount(r, weight, f.n_rows) for r, f in zip(solver.rows, factors, strict=True)]
-        )
+        shares = solver.shares or [np.bincount(r, weight, f.n_rows) for r, f in zip(solver.rows, factors, strict=True)]
+        self.share = np.concatenate(shares)
 
         # Centring moves each factor's average into the base.
         self.averaging: list[tuple[slice, Floats]] = []
         self.cell = np.full(self.size, self.no_error)
-        for term, span, cells in zip(solver.terms, solver.spans, solver.cells, strict=True):
+        for term, span in zip(solver.terms, solver.spans, strict=True):
             if len(term.factors) == 1:
-                self.averaging.append((span, np.bincount(cells, weight, term.size).astype(float)))
+                by_cell = np.bincount(term.groups[0], shares[term.factors[0]], term.size)
+                self.averaging.append((span, by_cell.astype(float)))
                 self.cell[self.spans[term.factors[0]]] = span.start + term.groups[0]
         self.cell[~self.known] = self.no_error
 

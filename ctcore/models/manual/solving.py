@@ -85,6 +85,7 @@ class ManualSolver:
     counts: Floats | None = None
     dispersion: float = 1.0
     terms: list[Term] = field(default_factory=list)
+    shares: list[Floats] | None = None  # of a whole book on each factor's table rows, if its own rows are a sample
 
     def __post_init__(self) -> None:
         self.effects, self.lift, self.variances = np.zeros(1), np.zeros(1), np.zeros(0)

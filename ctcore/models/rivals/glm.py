@@ -46,8 +46,12 @@ class GLM(BaseModel):
         penalties: Sequence[float] = LEVEL_PENALTIES,
         family: Family = POISSON,
         link: Link = LOG,
+        *,
+        is_long: bool = False,
     ) -> "GLM":
+        """Fit it. If the book `is_long`, the design matrix is never written out, which saves most of the memory."""
         solver = _PenaltyPath(factors, cells, family, link)
+        solver.is_wide |= is_long
         # Its steps are so small that more threads only wait for each other, and on a busy machine that takes minutes.
         with threadpool_limits(1):
             return solver.solve(np.full(len(cells.fold), True), solver.best_of(penalties), LEAST_FITTED)
