@@ -80,7 +80,7 @@ def test_the_manuals_sums_are_the_same_whole_in_shards_and_on_workers(cluster, m
 def test_workers_fit_a_partitioned_book_as_one_machine_does_even_if_one_is_killed(tmp_path, cluster, monkeypatch):
     monkeypatch.setattr("ctcore.portfolio.dataset.PARTITION", 1500)
     workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
-    busy = [replace(peril, share=8 * peril.share) for peril in PERILS[:1]]
+    busy = [replace(peril, share=8 * peril.share) for peril in PERILS[:2]]
     mapping = write_extract(tmp_path, 9000, 2022, 2024, perils=busy).with_(factors=["driver_age", "make"])
     portfolio = portfolios.import_files(workspace, tmp_path / "policies.parquet", tmp_path / "claims.parquet", mapping)
     recipe, killed = Recipe(response="cost", members=2, ship="tested"), []

@@ -41,7 +41,8 @@ class Assembly:
         self.size, self.no_error = self.spans[-1].stop, len(solver.effects)
         weight = solver.expected / solver.expected.sum()
         self.weight, self.known = weight, np.concatenate([is_known(factor) for factor in factors])
-        shares = solver.shares or [np.bincount(r, weight, f.n_rows) for r, f in zip(solver.rows, factors, strict=True)]
+        by_factor = zip(solver.rows, factors, strict=True)
+        shares = solver.shares or [np.bincount(rows, weight, f.n_rows).astype(float) for rows, f in by_factor]
         self.share = np.concatenate(shares)
 
         # Centring moves each factor's average into the base.
