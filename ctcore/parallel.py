@@ -4,9 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
+from uuid import uuid4
 
 from ctcore.errors import InputError
 
@@ -47,3 +48,11 @@ def visible(path: Path) -> Path:
             "and under the same paths as here."
         )
     return path
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Give a path to write, which then becomes `path`. A worker that is killed, or runs twice, leaves no half."""
+    draft = visible(path.parent) / f"draft {uuid4().hex}"
+    yield draft
+    draft.replace(path)

@@ -11,9 +11,11 @@ import click
 from pydantic.fields import FieldInfo
 
 from ctcore import outputs
-from ctcore.cli.commands import FILE, Command, FileOrName, Output, command, names_in, tell
+from ctcore.cli.commands import Command, FileOrName, Output, command, names_in, tell
+from ctcore.errors import InputError
 from ctcore.portfolio.mapping import Mapping, Remembered
 from ctcore.portfolio.profiling import role_in_words
+from ctcore.portfolio.sources.formats.databases import Database, is_url
 from ctcore.portfolio.summary import Summary
 from ctcore.review.topics.data.judging import on_import
 from ctcore.review.topics.data.presenting import (
@@ -26,6 +28,7 @@ from ctcore.review.topics.data.presenting import (
 )
 from ctcore.wording import capitalised
 from ctcore.workflows.data import portfolios
+from ctcore.workflows.modelling import cluster
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
@@ -34,6 +37,21 @@ _BY_PERIL = {
     "peril_premiums": "PERIL=COLUMN,...",
     "not_covered": "PERIL=FACTOR:LEVEL,...",
 }
+
+
+class BookSource(click.Path):
+    """A file, a folder of Parquet files, or the URL of a database."""
+
+    def __init__(self) -> None:
+        super().__init__(exists=True, path_type=Path)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not (isinstance(value, str) and is_url(value)):
+            return super().convert(value, param, ctx)
+        try:
+            return Database(value)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
 
 
 def _is_list(field: FieldInfo) -> bool:
@@ -58,13 +76,23 @@ def import_options(function: Command) -> Command:
             function = option_for(name, field)(function)
     saved = "A saved mapping: a JSON file, or the name of an imported portfolio."
     function = click.option("--mapping", type=FileOrName(), help=saved)(function)
-    function = click.option("--claims-file", type=FILE, help="A second file, with a row for each claim.")(function)
+    function = click.option("--scheduler", help="Address of a Dask scheduler, whose workers share this storage.")(
+        function
+    )
+    function = click.option("--claims-query", metavar="SQL", help="A second query, with a row for each claim.")(
+        function
+    )
+    function = click.option("--query", metavar="SQL", help="If FILE is a database's URL: the policies' query.")(
+        function
+    )
+    claims = "A second file, or folder of Parquet files, with a row for each claim."
+    function = click.option("--claims-file", type=click.Path(exists=True, path_type=Path), help=claims)(function)
     return click.option("--name", help="The portfolio's name.")(function)
 
 
 def imported(
     workspace: Workspace,
-    file: Path,
+    file: Path | Database,
     options: dict[str, Any],
     like: Portfolio | None = None,
     *,
@@ -95,19 +123,36 @@ def imported(
     if given.keys() & {"renewed", "lapsed"}:  # either replaces a saved mapping's outcome
         given = {"renewed": None, "lapsed": None, "renewed_value": None} | given
     mapping = mapping.with_(**given, holds_offers=holds_offers or mapping.holds_offers)
-    return portfolios.import_files(workspace, file, options["claims_file"], mapping, options["name"])
+    query, claims_query, claims_file = options["query"], options["claims_query"], options["claims_file"]
+    if isinstance(file, Database) != bool(query) or (claims_query and not query):
+        raise InputError("To read a database, give its URL in place of the file, and the policies' query (--query).")
+    if claims_query and claims_file:
+        raise InputError("Give the claims once: as --claims-query, or as --claims-file.")
+    with cluster.connected(options["scheduler"]) as executor:
+        if isinstance(file, Database):
+            claims = claims_query or claims_file
+            return portfolios.import_query(workspace, file, query, claims, mapping, options["name"], executor)
+        return portfolios.import_files(workspace, file, claims_file, mapping, options["name"], executor)
 
 
 @command("import", "create")
-@click.argument("file", type=FILE)
+@click.argument("file", type=BookSource())
 @import_options
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option("--save-mapping", type=Output("json"), help="Write the mapping to a file.")
 @click.option("--excluded", type=Output("csv"), help="Write the excluded rows to a file.")
 def import_(
-    workspace: Workspace, file: Path, as_json: bool, save_mapping: Path | None, excluded: Path | None, **options: Any
+    workspace: Workspace,
+    file: Path | Database,
+    as_json: bool,
+    save_mapping: Path | None,
+    excluded: Path | None,
+    **options: Any,
 ) -> None:
-    """Import and reconcile a portfolio. Roles that are not given are suggested."""
+    """Import and reconcile a portfolio. Roles that are not given are suggested.
+
+    FILE is a file, a folder of Parquet files, or a database's URL with --query.
+    """
     portfolio = imported(workspace, file, options)
     if save_mapping:
         outputs.write(save_mapping, portfolios.mapping_json(portfolio))

@@ -7,17 +7,27 @@ import subprocess
 import click
 
 from ctcore.errors import AmbiguityError, Answers, Question
+from ctcore.portfolio.sources.formats.databases import PASSWORD, without_passwords
 from ctcore.wording import listed
 
-_ARGUMENTS = "ctcore.arguments"
+_ARGUMENTS, _HAD_PASSWORD = "ctcore.arguments", "ctcore.had_password"
 
 
 class RepeatableCommand(click.Command):
-    """A command that keeps its arguments as they were typed, so that it can be printed with more."""
+    """A command that keeps its arguments as they were typed, so that it can be printed with more.
+
+    A database's password is neither kept nor printed.
+    """
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta[_ARGUMENTS] = list(args)
-        return super().parse_args(ctx, args)
+        typed = list(args)
+        public = ctx.meta[_ARGUMENTS] = [without_passwords(word) for word in typed]
+        ctx.meta[_HAD_PASSWORD] = public != typed
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            error.message = without_passwords(error.message)
+            raise
 
 
 def questions_and_command(doubt: AmbiguityError) -> str:
@@ -44,6 +54,8 @@ def questions_and_command(doubt: AmbiguityError) -> str:
         )
     if doubt.obstacle:
         lines.append(f"With these guesses, something else must be put right first: {doubt.obstacle}")
+    if context.meta[_HAD_PASSWORD]:
+        lines.append(f"The database's password is left out below. Put it in the environment variable {PASSWORD}.")
     return "\n".join([*lines, "This command gives the best guesses:", "", _command(context, guesses)])
 
 

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import click
 
 from ctcore.cli.commands import FILE, Command, Output, command, names_in, stages, tell
-from ctcore.cli.importing import describe, described, import_options, imported
+from ctcore.cli.importing import BookSource, describe, described, import_options, imported
 from ctcore.indication.judgements import Judgements
 from ctcore.models.rivals import gbm
 from ctcore.portfolio.adopted import LearnedFrom
@@ -47,7 +47,7 @@ def _judgement_options(function: Command) -> Command:
 
 
 @command("review", "create")
-@click.argument("file", type=FILE)
+@click.argument("file", type=BookSource())
 @import_options
 @click.option("--out", required=True, type=Output(*FORMAT_NAMES), help="The pack: .pdf, .html, .docx or .xlsx.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -117,7 +117,6 @@ def _judgement_options(function: Command) -> Command:
 @click.option("--model", help="Score with this stored model, and train none.")
 @click.option("--book", help="The book of business that the review is for.")
 @click.option("--thresholds", type=FILE, help="A JSON file of thresholds to change.")
-@click.option("--scheduler", help="Address of a Dask scheduler.")
 def review(workspace: Workspace, file: Path, out: Path, as_json: bool, thresholds: Path | None, **options: Any) -> None:
     """Import a portfolio, train a model and its challengers, and write the draft committee paper."""
     options["judgements"] = {name: options[name] for name in Judgements.model_fields if options[name] is not None}
@@ -200,7 +199,7 @@ def report(workspace: Workspace, review: str, kind: str, version: int | None, ou
 
 
 @command("monitor", "write")
-@click.argument("file", type=FILE)
+@click.argument("file", type=BookSource())
 @import_options
 @click.option("--book", help="Needed if more than one book has a model in force.")
 def monitor(workspace: Workspace, file: Path, book: str | None, **options: Any) -> None:

@@ -17,7 +17,8 @@ from ctcore.outside.tariff import OutsideTariff
 from ctcore.outside.trained.lightgbm_trees import LightGBMRates, read_lightgbm
 from ctcore.outside.trained.onnx_graphs import OnnxRates, read_onnx
 from ctcore.outside.trained.xgboost_trees import XGBoostRates, read_xgboost
-from ctcore.portfolio.sources.reading import DAMAGE, WORKBOOKS
+from ctcore.portfolio.sources.formats import WORKBOOKS
+from ctcore.portfolio.sources.reading import DAMAGE
 
 SUFFIXES = (*WORKBOOKS, ".csv", ".tsv", ".zip", ".txt", ".json", ".ubj", ".model", ".onnx")
 MOST_BYTES = 2**29

@@ -5,7 +5,7 @@ those three for each partition, as "data 0", "data 1" and so on.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from ctcore.parallel import visible
+from ctcore.parallel import visible, written_whole
 from ctcore.portfolio.columns import ROW
 from ctcore.portfolio.summary import Summary
 
@@ -118,7 +118,7 @@ class Dataset:
             places = np.searchsorted(rows, in_order[: len(in_order) * bool(len(rows))]).clip(max=len(rows) - 1)
             if len(places := places[rows[places] == in_order[: len(places)]]):
                 tables.append(part.table(names).take(places))
-        table = pa.concat_tables(tables) if tables else parts[0].table(names).slice(0, 0)
+        table = _joined(tables) if tables else parts[0].table(names).slice(0, 0)
         return table.to_pandas().set_index(ROW).loc[wanted]
 
     def partitions(self, columns: Columns) -> Iterator[pd.DataFrame]:
@@ -153,7 +153,7 @@ class Dataset:
 
     def _read(self, columns: list[str] | None, filters: list[tuple[str, str, object]] | None) -> pd.DataFrame:
         tables = [pyarrow.parquet.read_table(path, columns=columns, filters=filters) for path in self._files("data")]
-        return pa.concat_tables(tables).to_pandas()
+        return _joined(tables).to_pandas()
 
 
 def write_files(
@@ -172,15 +172,20 @@ def write_files(
     return files
 
 
-def write_rows(path: Path, frame: pd.DataFrame, is_partition: bool, as_text: Collection[str] = ()) -> None:
+def write_rows(path: Path, frame: pd.DataFrame, is_partition: bool) -> None:
     # As plain text: a dictionary of a million policy numbers would be written again with every row group.
     wide = [
         name
         for name, column in frame.items()
-        if column.dtype == "category" and (name in as_text or len(column.cat.categories) > MOST_DICTIONARY_LEVELS)
+        if column.dtype == "category" and len(column.cat.categories) > MOST_DICTIONARY_LEVELS
     ]
     group = max(len(frame), 1) if is_partition else PARTITION
-    frame.astype(dict.fromkeys(wide, "str")).to_parquet(path, index=False, row_group_size=group)
+    with written_whole(path) as draft:
+        frame.astype(dict.fromkeys(wide, "str")).to_parquet(draft, index=False, row_group_size=group)
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables, promote_options="permissive")
 
 
 def _distinct(columns: Columns) -> list[str]:

@@ -1,30 +1,29 @@
 """Takes a file's tables to a portfolio that can be stored: open, suggest, build and describe."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ctcore.portfolio import dataset
 from ctcore.portfolio.build.building import complete
 from ctcore.portfolio.build.cover.exposure import stock_total
-from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, ROW
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.money import symbol
-from ctcore.portfolio.partitions.hashing import partition_of, policy_hashes
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.profiling import profile
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.amounts import amount_columns
 from ctcore.portfolio.sources.files import SourceFiles, open_files
 from ctcore.portfolio.sources.raw_table import RawTables
-from ctcore.portfolio.sources.reading import read_files
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.suggest.asking.rounds import in_one_round
 from ctcore.portfolio.suggest.suggesting import suggest_schema
-from ctcore.portfolio.summary import LEAST_POLICIES, Summary
+from ctcore.portfolio.summary import LEAST_POLICIES, ColumnProfile, Summary
 from ctcore.wording import listed
 
 
@@ -37,42 +36,20 @@ class ImportedPortfolio:
     summary: Summary
     claims: pd.DataFrame | None  # as `money` describes, if there are amounts
     left_out: list[str]  # the notes on suggested columns that proved unusable
+    personal: pd.DataFrame  # the columns that are never stored, so that they cannot reach a bundle or a backup
 
-    def written(self, folder: Path) -> tuple[Summary, dict[str, Path]]:
-        """Write it as a `Dataset` reads it. Return the summary that describes the files, and those by role."""
-        frame, claims, policy = self.frame, self.claims, self.summary.schema.policy
-        if self.summary.rows_in_file <= dataset.most_rows_held():
-            return self.summary, dataset.write_files(folder, frame, self.excluded, claims)
-        count, files = dataset.partitions_for(self.summary.rows_in_file), dict[str, Path]()
-        numbers = partition_of(policy_hashes(frame[policy] if policy else None, pd.Index(frame[ROW])), count)
-        for number in range(count):
-            rows, own_claims = frame[numbers == number], None
-            if claims is not None:
-                own_claims = claims[claims["row"].isin(rows[ROW])]
-                own_claims = own_claims.assign(claim=pd.factorize(own_claims["claim"])[0])
-            files |= dataset.write_files(folder, rows, self.excluded[: None if number == 0 else 0], own_claims, number)
-        sizes = np.bincount(numbers, minlength=count).tolist()
-        return self.summary.model_copy(update={"partition_rows": sizes}), files
+    def written(self, folder: Path) -> dict[str, Path]:
+        """Write it as a `Dataset` reads it, and return its files by role."""
+        return dataset.write_files(folder, self.frame, self.excluded, self.claims)
 
 
 def import_tables(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
     """Return the portfolio in some tables, or raise `AmbiguityError` with every question that is open."""
-    return in_one_round(partial(_import, tables), asked)
+    return in_one_round(partial(attempt_import, tables), asked)
 
 
-def import_paths(path: Path, claims_path: Path | None, asked: Mapping) -> ImportedPortfolio:
-    """Return the portfolio in some files. A doubt about how to read them is asked together with all the others."""
-    tables: list[RawTables] = []
-
-    def attempt(mapping: Mapping) -> ImportedPortfolio:
-        if not tables:
-            tables.append(read_files(path, claims_path, mapping))
-        return _import(tables[0], mapping)
-
-    return in_one_round(attempt, asked)
-
-
-def _import(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
+def attempt_import(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
+    """Return the portfolio in a book or a partition, or raise the questions that can be seen without a guess."""
     notes: list[str] = []
     enquiry = suggest_schema(open_files(tables, asked, asked.cover_flags, notes), asked)
     notes += [*enquiry.left_out, *enquiry.not_taken, *enquiry.notes]
@@ -94,12 +71,13 @@ def _import(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
     notes += _changes(asked, columns, levels)
     policy = frame[schema.policy] if schema.policy else None
     profiles = [profile(enquiry, frame[name], policy) for name in columns]
+    keys = cell_keys(frame, schema)
     summary = Summary(
         mapping=enquiry.mapping.with_(levels=levels, columns=columns, known_perils=perils),
         reconciliation=built.reconciliation,
         notes=notes,
         holdout=rows.holdout,
-        holdout_rows=int(frame[HOLDOUT].sum()),
+        holdout_rows=pooling.count("holdout", frame[HOLDOUT]),
         segments=[
             each.column for each in profiles if each.column in schema.factors or each.role in ("time", "not-modelled")
         ],
@@ -107,29 +85,31 @@ def _import(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
         claims=counted.tally,
         money=built.money,
         unit=unit,
-        rows_are_cells=_rows_are_cells(frame, schema),
+        rows_are_cells=are_cells(profiles, keys, len(frame), lambda: not frame.duplicated(keys).any()),
         years_in_columns=enquiry.files.policies.table.years,
         stock_total=stock_total(enquiry.files.policies, schema),
     )
-    # What is never stored cannot reach a bundle or a backup.
     personal = [each.column for each in profiles if each.reason == "personal"]
-    frame = frame.drop(columns=personal).reset_index(drop=True)
+    frame = frame.reset_index(drop=True)
     excluded = _with_used_columns(counted.covered.ledger.excluded_rows(), enquiry.files, schema)
-    return ImportedPortfolio(frame, excluded, summary, built.claims, enquiry.left_out)
+    return ImportedPortfolio(
+        frame.drop(columns=personal), excluded, summary, built.claims, enquiry.left_out, frame[personal]
+    )
 
 
-def _rows_are_cells(frame: pd.DataFrame, schema: Schema) -> bool:
-    """Say whether the rows are a tariff's cells: one for each of most combinations of the factors, and no policy's."""
-    keys = [*schema.factors, *([schema.time] if schema.time in frame else [])]
-    if (
-        schema.offers
-        or schema.policy
-        or not keys
-        or (schema.cover.rate_unit.is_time and frame[EXPOSURE].mean() < LEAST_POLICIES)
-    ):
-        return False
-    combinations = math.prod(int(frame[name].nunique(dropna=False)) for name in keys)
-    return len(frame) >= combinations / 2 and not frame.duplicated(keys).any()
+def cell_keys(frame: pd.DataFrame, schema: Schema) -> list[str]:
+    """Return the columns that would tell the rows apart as a tariff's cells, or none if the rows are policies."""
+    if schema.offers or schema.policy:
+        return []
+    if schema.cover.rate_unit.is_time and pooling.mean("a row's exposure", frame[EXPOSURE]) < LEAST_POLICIES:
+        return []
+    return list(dict.fromkeys([*schema.factors, *([schema.time] if schema.time and schema.time in frame else [])]))
+
+
+def are_cells(profiles: list[ColumnProfile], keys: list[str], rows: int, are_distinct: Callable[[], bool]) -> bool:
+    """Say whether the rows are a tariff's cells: one for each of most combinations of the `keys`."""
+    combinations = math.prod(each.distinct + bool(each.missing) for each in profiles if each.column in keys)
+    return bool(keys) and rows >= combinations / 2 and are_distinct()
 
 
 def _changes(saved: Mapping, columns: list[str], levels: dict[str, list[str]]) -> list[str]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ctcore.arrays import Floats
 from ctcore.portfolio.columns import EXPOSURE, START, STOP
+from ctcore.portfolio.partitions import pooling
 
 DAYS_A_YEAR = 365.25
 MONTH = DAYS_A_YEAR / 12
@@ -62,7 +63,7 @@ def spans(rows: pd.DataFrame, end: float) -> tuple[Floats, Floats]:
     first, stop = cover_days(rows)
     middle, length = (first + stop) / 2, stop - first
     opening = new_year(years := year_of(middle))
-    if (np.abs(middle - opening - DAYS_A_YEAR / 2) < 3).all():
+    if pooling.everywhere("in the middle of years", np.abs(middle - opening - DAYS_A_YEAR / 2) < 3):
         first, stop = opening, new_year(years + 1)
     # Exposure that is shorter than its year has been earned already.
     return first, np.minimum(stop, np.maximum(end, np.floor(first + length))).clip(min=first + 1)
@@ -71,7 +72,10 @@ def spans(rows: pd.DataFrame, end: float) -> tuple[Floats, Floats]:
 def fall_on_cover(lost: Floats, first: Floats, stop: Floats) -> bool:
     """Return whether claims have dates that can be set against their rows' exposure, and are not just its middle."""
     on_cover, stand_in = (first - 1 <= lost) & (lost <= stop), np.abs(lost - (first + stop) / 2) < 2.5
-    return not len(lost) or bool(on_cover.mean() > 0.95 and stand_in[stop - first > 20].sum() < len(lost) / 2)
+    claims, covered, standing_in = pooling.total(
+        "losses on cover", (len(lost), on_cover.sum(), stand_in[stop - first > 20].sum())
+    )
+    return not claims or bool(covered / claims > 0.95 and standing_in < claims / 2)
 
 
 def by_month(first: Floats, stop: Floats, totals: Floats, edges: Floats) -> Floats:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import MOST_LEVELS, Schema
 from ctcore.portfolio.sources.amounts import amount_columns
 from ctcore.portfolio.sources.typed_table import TypedTable
-from ctcore.portfolio.spelling import is_text
+from ctcore.portfolio.spelling import is_text, level_counts
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.timing import signs
 from ctcore.portfolio.summary import LEAST_POLICIES, ColumnProfile, ColumnRole, UnusedReason
@@ -81,14 +83,15 @@ def profile(enquiry: Enquiry, column: "pd.Series", policy: "pd.Series | None") -
         elif timing == "earlier-claims":
             reason = None
         role = "unused" if reason else "not-modelled"
+    is_printed = role not in _UNPRINTED and name not in enquiry.files.policies.table.own_levels
     return ColumnProfile(
         column=name,
         role=role,
         reason=reason,
         timing=timing,
-        distinct=column.nunique(),
-        missing=int(column.isna().sum()),
-        values="" if role in _UNPRINTED else values_in_words(column, policy),
+        distinct=np.count_nonzero(level_counts(column)) if is_text(column) else column.nunique(),
+        missing=pooling.count(f"missing {name}", column.isna()),
+        values=values_in_words(column, policy) if is_printed else "",
     )
 
 
@@ -120,20 +123,29 @@ def values_in_words(column: "pd.Series", policy: "pd.Series | None") -> str:
     """Return a column's range, or its commonest levels. None is named that few policies hold."""
     if is_text(column):
         return _commonest(column, policy)
+    ends = pooling.least("least", column.min()), pooling.greatest("greatest", column.max())
+    if pd.isna(ends[0]):
+        return ""
     if column.dtype.kind == "M":
-        return f"{day(column.min())} to {day(column.max())}" if column.notna().any() else ""
-    ends = column.dropna().astype(float).agg(["min", "max"]).dropna()
+        return " to ".join(map(day, ends))
     return " to ".join(f"{end:,.0f}" if abs(end) >= 10_000 else f"{end:.4g}" for end in ends)
 
 
 def _commonest(column: "pd.Series", policy: "pd.Series | None") -> str:
-    counts = column.value_counts()
-    named = [level for level, rows in counts.head(5).items() if rows >= LEAST_POLICIES]
-    if policy is not None:
-        holders = {level: policy[column == level].head(10_000) for level in named}
-        named = [
-            level for level, numbers in holders.items() if numbers.nunique() + numbers.isna().sum() >= LEAST_POLICIES
-        ]
+    levels, rows = column.cat.categories, level_counts(column)
+    tally = pd.DataFrame({"rows": rows, "policies": rows if policy is None else _holders(column, policy)}, levels)
+    counts = pooling.total("levels", tally[rows > 0].sort_index()).reindex(levels, fill_value=0)
+    commonest = counts.sort_values("rows", ascending=False, kind="stable").head(5)
+    named = list(commonest.index[commonest["policies"] >= LEAST_POLICIES])
     named = named if len(counts) <= 5 else named[:4]
     more = [f"{len(counts) - len(named):,} more"] if 0 < len(named) < len(counts) else []
     return listed([*map(str, named), *more], 6)
+
+
+def _holders(column: "pd.Series", policy: "pd.Series") -> np.ndarray:
+    """Return how many policies hold each level. A row with no policy number is a policy of its own."""
+    numbers = policy.cat.codes.to_numpy(np.int64) if is_text(policy) else pd.factorize(policy)[0]
+    if np.bincount(numbers + 1)[1:].max(initial=0) <= 1:
+        return level_counts(column)
+    pairs = pd.Series(numbers * (len(column.cat.categories) + 1) + column.cat.codes.to_numpy() + 1)
+    return level_counts(column[~pairs.duplicated().to_numpy() | (numbers < 0)])

@@ -102,12 +102,28 @@ def relabel(column: "pd.Series", change: Callable[["pd.Series"], "pd.Series"]) -
     return pd.Series(values, index=column.index, name=column.name)
 
 
-def one_spelling(column: "pd.Series", known: list[str]) -> "pd.Series":
-    """Merge the spellings of each level, under a known spelling or else the commonest."""
+def level_counts(column: "pd.Series") -> np.ndarray:
+    """Return how many rows hold each category of a text column."""
+    return np.bincount(column.cat.codes.astype(int) + 1, minlength=len(column.cat.categories) + 1)[1:]
+
+
+def one_spelling(column: "pd.Series", known: list[str], counts: np.ndarray | None = None) -> "pd.Series":
+    """Merge the spellings of each level, under a known spelling or else the commonest.
+
+    `counts` are the rows of each category, if those are not the column's own.
+    """
+    if not known and _are_digits(column.cat.categories):
+        return column
+    rows = pd.Series(level_counts(column) if counts is None else counts)
     if known:
-        column = relabel(column, lambda levels: as_known(levels, known))
-    counts = pd.Series(np.bincount(column.cat.codes.astype(int) + 1, minlength=len(column.cat.categories) + 1)[1:])
-    return relabel(column, lambda levels: commonest(levels, counts).mask(levels.isin(known), levels))
+        spelt = as_known(pd.Series(column.cat.categories, dtype="str"), known)
+        column, rows = relabel(column, lambda _: spelt), pd.Series(np.bincount(pd.factorize(spelt)[0], rows))
+    return relabel(column, lambda levels: commonest(levels, rows).mask(levels.isin(known), levels))
+
+
+def _are_digits(levels: "pd.Index") -> bool:
+    """Return whether every level is plain digits, which have one spelling. It is far quicker than any pattern."""
+    return levels.dtype == "str" and bool(levels.str.isdecimal().all() and levels.str.isascii().all())
 
 
 def key_text(column: "pd.Series") -> "pd.Series":
@@ -117,9 +133,10 @@ def key_text(column: "pd.Series") -> "pd.Series":
         names = pd.Series(values).astype(
             "int64" if column.dtype.kind == "f" and (values % 1 == 0).all() else values.dtype
         )
-        column = pd.Series(
-            pd.Categorical.from_codes(codes, pd.Index(names.astype("str"))), column.index, name=column.name
-        )
+        text = names.astype("int64[pyarrow]").astype("str") if names.dtype == "int64" else names.astype("str")
+        column = pd.Series(pd.Categorical.from_codes(codes, pd.Index(text)), column.index, name=column.name)
+    if _are_digits(column.cat.categories):
+        return column
     return relabel(column, lambda levels: levels.str.lower().str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
 
 

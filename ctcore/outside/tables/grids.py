@@ -13,6 +13,7 @@ import pandas as pd
 from ctcore.errors import InputError
 from ctcore.outside.context import FileContext
 from ctcore.portfolio.sources import reading
+from ctcore.portfolio.sources.formats import WORKBOOKS, delimited
 from ctcore.portfolio.sources.numbers import number_readings
 from ctcore.portfolio.sources.workbooks import uncalculated_cells
 
@@ -60,7 +61,7 @@ def readings_of(texts: Iterable[str]) -> dict[str, Readings]:
 def read_grids(path: Path, context: FileContext) -> list[SheetGrid]:
     """Return each sheet of a workbook, or the one grid of a text file."""
     reading.refuse_other_kinds(path)
-    if path.suffix.lower() not in reading.WORKBOOKS:
+    if path.suffix.lower() not in WORKBOOKS:
         return [_delimited(path, context)]
     reading.check_workbook_size(path)
     book = fastexcel.read_excel(path)
@@ -68,10 +69,10 @@ def read_grids(path: Path, context: FileContext) -> list[SheetGrid]:
 
 
 def _delimited(path: Path, context: FileContext) -> SheetGrid:
-    text = reading.decoded(path.name, path.read_bytes(), context.options.encoding, context.notes)
+    text = delimited.decoded(path.name, path.read_bytes(), context.options.encoding, context.notes)
     lines = io.StringIO(text, newline="").readlines()
     # Decimal commas can look like separators, so the others win a tie.
-    separator = max(";\t|,", key=lambda candidate: reading.fields_explained(lines[:200], candidate))
+    separator = max(";\t|,", key=lambda candidate: delimited.fields_explained(lines[:200], candidate))
     rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
     width = max(map(len, rows), default=0)
     _check_cells(path.name, len(rows) * width)

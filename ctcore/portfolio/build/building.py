@@ -16,6 +16,7 @@ from ctcore.portfolio.build.money.premiums import add_premiums, peril_premium
 from ctcore.portfolio.build.offers import add_offers, count_offers
 from ctcore.portfolio.columns import ADD_ONS, EXPOSURE, INCUMBENT, INCUMBENT_COST, OBSERVED, PREMIUM, RENEWING
 from ctcore.portfolio.money import MoneyFacts, PerilTotals
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.derived import cover_flag
 from ctcore.portfolio.sources.files import SourceFiles
@@ -49,6 +50,7 @@ def build_portfolio(files: SourceFiles, schema: Schema, extract: ExtractFacts, n
 
 def complete(rows: LaidOutRows, schema: Schema, extract: ExtractFacts, notes: list[str]) -> BuiltPortfolio:
     """Add the gaps in the claims, the premiums, the incumbent's predictions and who is covered."""
+    pooling.begin("completing")
     frame, claims, covered = rows.frame.copy(deep=False), rows.claims, rows.counted.covered
     reconciliation = covered.ledger.reconciliation()
     if rows.amounts:
@@ -89,11 +91,12 @@ def _money(rows: LaidOutRows, frame: pd.DataFrame, schema: Schema, extract: Extr
     for place, name in enumerate(rows.perils):
         assert rows.claims is not None
         claims = rows.claims[rows.claims["peril"] == place]
+        count, amount = pooling.total("a peril's claims", (claims["count"].sum(), claims["amount"].sum()))
         perils.append(
             PerilTotals(
                 name=name,
-                claims=claims["count"].sum(),
-                amount=claims["amount"].sum(),
+                claims=count,
+                amount=amount,
                 not_covered=schema.not_covered.get(name),
                 has_premium=peril_premium(place) in frame,
             )

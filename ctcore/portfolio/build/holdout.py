@@ -7,10 +7,9 @@ import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.portfolio.build.ledger import Mask
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.spelling import key_text
-
-AT_A_TIME = 500_000  # policy numbers; hashing makes a Python string of each
 
 
 def choose_holdout(frame: pd.DataFrame, file_rows: "pd.Index", schema: Schema) -> tuple[Mask, str]:
@@ -31,9 +30,8 @@ def choose_holdout(frame: pd.DataFrame, file_rows: "pd.Index", schema: Schema) -
     draws = pd.util.hash_array(file_rows.to_numpy())
     if schema.policy:
         policy = key_text(frame[schema.policy])
-        parts = (policy.iloc[start : start + AT_A_TIME].astype("str") for start in range(0, len(policy), AT_A_TIME))
-        hashes = np.concatenate([pd.util.hash_pandas_object(part, index=False) for part in parts])
-        draws = np.where(policy.isna(), draws, hashes)
+        hashes = pd.util.hash_array(policy.cat.categories.to_numpy(object), categorize=False)
+        draws = np.where(policy.isna(), draws, np.append(hashes, np.uint64(0))[policy.cat.codes])
     return (
         draws / 2.0**64 < rule.share,
         f"a random {rule.share:.0%} of {'policies' if schema.policy else 'rows'}",
@@ -42,7 +40,7 @@ def choose_holdout(frame: pd.DataFrame, file_rows: "pd.Index", schema: Schema) -
 
 def _first_held_out(time: "pd.Series", given: str | None, share: float) -> pd.Timestamp | float:
     if not given:
-        first: pd.Timestamp | float = time.quantile(1 - share, interpolation="higher")
+        first: pd.Timestamp | float = pooling.quantile("time", time, 1 - share, "higher")
         return first
     try:
         if time.dtype.kind != "M":

@@ -11,6 +11,7 @@ from ctcore.portfolio.build.cover.terms import inceptions, renewing, usual_term
 from ctcore.portfolio.build.holdout import choose_holdout
 from ctcore.portfolio.columns import AMOUNT, CLAIMS, EXPOSURE, HOLDOUT, INCEPTION, RENEWING, ROW, START, STOP
 from ctcore.portfolio.money import MoneyFacts
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.column_types import typed
 from ctcore.portfolio.summary import MoneyFlow
@@ -43,9 +44,9 @@ def lay_out(counted: CountedRows, schema: Schema, extract: ExtractFacts, notes: 
     amounts = (counted.joined and counted.joined.amounts) or amounts_in_columns(ledger, schema, extract, notes)
     unknown, claims = count_unknown_amounts(amounts, schema, extract, notes), amounts.table()
     frame[AMOUNT] = claims.groupby("row")["amount"].sum().reindex(frame.index, fill_value=0.0)
-    has_loss_dates, has_booking_dates = (bool(claims[name].notna().any()) for name in ("lost", "booked"))
+    has_loss_dates, has_booking_dates = (pooling.anywhere(name, claims[name].notna()) for name in ("lost", "booked"))
     as_at = add_dates(frame, claims, ledger, cover, schema, extract, notes)
-    term = usual_term(frame, cover, schema)
+    term = pooling.from_sample("term", lambda: usual_term(frame, cover, schema))
     if START in frame:
         frame[INCEPTION] = inceptions(frame, cover, schema, term)
     frame[RENEWING] = renewing(frame, cover, schema, extract, term)

@@ -1,11 +1,13 @@
 """Accounts for every row, unit of exposure, claim and penny between the raw files and the portfolio."""
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.summary import Reconciliation, ReconciliationLine
 
@@ -43,7 +45,8 @@ class Ledger:
         self.counts = counts.fillna(0).to_numpy(float, copy=True)  # a column for each peril that has one
         self.used = np.ones(len(exposure), dtype=bool)
         self.raw = self._total("In the files", self.used)
-        self.steps: list[ReconciliationLine] = []
+        self._steps: list[tuple[int, ReconciliationLine]] = []  # each with the number of the test that gave it
+        self._tests = count()  # every partition makes the same tests in the same order, so its lines can be merged
         self.history: list[Removal | Netting] = []  # through which money is traced
         self._rows: list[pd.DataFrame] = []
         self._left: dict[str, Mask] = {}
@@ -54,9 +57,9 @@ class Ledger:
         return np.asarray(self.counts.sum(axis=1))
 
     def exclude(self, reason: str, rows: "Mask | pd.Series") -> None:
-        rows = np.asarray(rows, dtype=bool) & self.used
+        rows, test = np.asarray(rows, dtype=bool) & self.used, next(self._tests)
         if rows.any():
-            self.steps.append(self._total(reason, rows))
+            self._steps.append((test, self._total(reason, rows)))
             self.history.append(Removal(reason, np.flatnonzero(rows), self.exposure[rows], 1.0, whole=True))
             self.used &= ~rows
             self._left[reason] = self.left_for(reason) | rows
@@ -68,10 +71,10 @@ class Ledger:
     def shorten(self, reason: str, exposure: "pd.Series") -> None:
         """Cut rows' exposure down to `exposure`."""
         self.exclude(reason, exposure <= 0)
-        rows = self.used & (exposure.to_numpy() < self.exposure)
+        rows, test = self.used & (exposure.to_numpy() < self.exposure), next(self._tests)
         if rows.any():
             reason, cut = f"{reason} (part of a row)", (self.exposure - exposure.to_numpy())[rows]
-            self.steps.append(ReconciliationLine(reason=reason, exposure=cut.sum()))
+            self._steps.append((test, ReconciliationLine(reason=reason, exposure=cut.sum())))
             self.history.append(Removal(reason, np.flatnonzero(rows), cut, cut / self.exposure[rows], whole=False))
             self.exposure[rows] = exposure[rows]
             self._keep_for_download(reason, self.policies, rows)
@@ -87,23 +90,27 @@ class Ledger:
     def receive_claims(self, claims: float) -> None:
         self.raw = self.raw.model_copy(update={"claims": float(claims)})
 
-    def exclude_claims(self, reason: str, claims: TypedTable, rows: Mask, count: float) -> None:
+    def exclude_claims(self, reason: str, claims: TypedTable, rows: Mask, number: float) -> None:
+        test = next(self._tests)
         if rows.any():
-            self.steps.append(ReconciliationLine(reason=reason, claims=count))
+            self._steps.append((test, ReconciliationLine(reason=reason, claims=number)))
             self._keep_for_download(reason, claims, rows)
 
     def reconciliation(self) -> Reconciliation:
-        """Return the totals so far, with one line for each reason."""
+        """Return the whole book's totals so far, with one line for each reason."""
+        lines = [(-2, self.raw), (-1, self._total("Used", self.used)), *self._steps]
+        tallies = {(test, line.reason): (line.rows, line.exposure, line.claims) for test, line in lines}
         steps: dict[str, ReconciliationLine] = {}
-        for step in self.steps:
-            so_far = steps.get(step.reason, ReconciliationLine(reason=step.reason))
-            steps[step.reason] = ReconciliationLine(
-                reason=step.reason,
-                rows=so_far.rows + step.rows,
-                exposure=so_far.exposure + step.exposure,
-                claims=so_far.claims + step.claims,
+        for (_, reason), (rows, exposure, claims) in sorted(pooling.total("ledger", tallies).items()):
+            so_far = steps.get(reason, ReconciliationLine(reason=reason))
+            steps[reason] = ReconciliationLine(
+                reason=reason,
+                rows=so_far.rows + rows,
+                exposure=so_far.exposure + exposure,
+                claims=so_far.claims + claims,
             )
-        return Reconciliation(raw=self.raw, excluded=list(steps.values()), used=self._total("Used", self.used))
+        raw, used, *excluded = steps.values()
+        return Reconciliation(raw=raw, excluded=excluded, used=used)
 
     def excluded_rows(self) -> pd.DataFrame:
         return (

@@ -5,6 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.typed_table import MISSING, TypedTable
 from ctcore.portfolio.spelling import FLAGS, key_text, words
 
@@ -41,7 +42,8 @@ def read_outcomes(
 ) -> "pd.Series":
     """Return "renewed", "lapsed" or "pending" for each row. Any other value is one that cannot be read."""
     values = outcome_values(policies, name)
-    meanings = {value: meaning_of(value) for value in values.value_counts().index}
+    counts = pooling.total("outcomes", values.value_counts()).sort_values(ascending=False, kind="stable")
+    meanings = {value: meaning_of(value) for value in counts.index}
     renewed_flag = "yes" if yes_is == "renewed" else "no"
     if renewed_value:
         named = renewed_value.strip().lower()

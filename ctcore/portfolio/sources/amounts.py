@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from ctcore.errors import InputError
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.numbers import CURRENCY_CODES, CURRENCY_SIGNS, MISREAD_EURO
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text, words
@@ -50,7 +51,8 @@ def currency_in(source: TypedTable, names: list[str]) -> str | None:
     currencies = {_SIGNS.get(mark, mark) for mark in marks}
     for name, column in source.frame.items() if names and not currencies else []:
         if re.fullmatch(r"(currency|ccy)( code)?", words(str(name))) and is_text(column):
-            currencies = {code.upper() for code in column.dropna().unique() if re.fullmatch("[A-Za-z]{3}", code)}
+            codes = {code.upper() for code in column.dropna().unique() if re.fullmatch("[A-Za-z]{3}", code)}
+            currencies = pooling.total("currencies", codes)
     if len(currencies) > 1:
         raise InputError(
             f"The money in {listed(names)} is in {listed(sorted(currencies))}. Convert it to one currency."

@@ -1,12 +1,14 @@
 """Gives each column its type, and each level its one spelling."""
 
+import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import MOST_LEVELS, Schema
 from ctcore.portfolio.sources.derived import with_cover_flags, with_derived
 from ctcore.portfolio.sources.typed_table import TypedTable
-from ctcore.portfolio.spelling import FLAGS, folded, is_text, key_text, one_spelling
+from ctcore.portfolio.spelling import FLAGS, folded, is_text, key_text, level_counts, one_spelling
 from ctcore.wording import counted
 
 
@@ -40,31 +42,57 @@ def typed(policies: TypedTable, name: str, schema: Schema, notes: list[str]) -> 
         try:
             if policies.looks_like_dates(name):
                 return policies.dates(name)
-            if policies.numeric_share(name) == 1 and not policies.numbers(name).abs().max() >= 2**53:
-                return policies.numbers(name)
+            if policies.numeric_share(name, of_these_rows=True) == 1:
+                numbers = policies.numbers(name)
+                if not pooling.anywhere(f"long numbers in {name}", numbers.abs().max() >= 2**53):
+                    return numbers
         except InputError:
             pass  # Nothing is computed from this column, so it can stay as it was written.
-    column = (column if is_text(column) else key_text(column)).cat.remove_unused_categories()
-    if name in schema.categorical and len(column.cat.categories) > MOST_LEVELS:
-        raise InputError(
-            f"Factor {name!r} has {len(column.cat.categories):,} levels; the limit is {MOST_LEVELS:,}. Group them "
-            "first."
-        )
+    column, counts = _with_levels_in_use(name, column)
+    if is_own := pooling.is_split() and counts is None:
+        policies.table.own_levels.add(name)
+    if name in schema.categorical and (is_own or len(column.cat.categories) > MOST_LEVELS):
+        count = f"over {pooling.MOST_POOLED_LEVELS:,}" if is_own else f"{len(column.cat.categories):,}"
+        raise InputError(f"Factor {name!r} has {count} levels; the limit is {MOST_LEVELS:,}. Group them first.")
     known = {folded(title): levels for title, levels in schema.levels.items()}.get(folded(name), [])
-    merged = one_spelling(column, known)
-    if lost := len(column.cat.categories) - len(merged.cat.categories):
+    merged = one_spelling(column, known, counts)
+    lost = len(column.cat.categories) - len(merged.cat.categories)
+    if lost := pooling.total(f"spellings in {name}", lost) if is_own else lost:
         notes.append(f"{name}: merged {counted(lost, 'spelling')} with another spelling of the same level.")
     return merged
 
 
+def _with_levels_in_use(name: str, column: "pd.Series") -> tuple["pd.Series", np.ndarray | None]:
+    """Return a column as text. A partition's has the whole book's levels, with their counts, if those are few."""
+    if pooling.is_split():
+        if is_text(column):
+            codes, values = column.cat.codes.to_numpy(np.intp), column.cat.categories
+            own = pd.DataFrame({"rows": level_counts(column), "first": 0}, values)
+        else:
+            codes, values = pd.factorize(column)
+            first = column.index[column.notna() & ~column.duplicated()]
+            own = pd.DataFrame({"rows": np.bincount(codes + 1, minlength=1)[1:], "first": first}, values)
+        if (book := pooling.levels(f"levels of {name}", own)) is not None:
+            # In a pass that is not the last, the book's may lack some of this partition's.
+            book = pd.concat([book[book["rows"] > 0].sort_values("first", kind="stable"), own[own["rows"] > 0]])
+            book = book[~book.index.duplicated()]
+            names = pd.Series(book.index)
+            levels = (pd.Series(pd.Categorical(names, book.index)) if is_text(column) else key_text(names)).array
+            places = np.append(book.index.get_indexer(values), -1)[codes]
+            counts = np.bincount(levels.codes, book["rows"], len(levels.categories))
+            return pd.Series(levels.take(places, allow_fill=True), column.index, name=column.name), counts
+    if not is_text(column):
+        return key_text(column), None
+    return column if level_counts(column).all() else column.cat.remove_unused_categories(), None
+
+
 def refuse(source: TypedTable, name: str, bad: "pd.Series", fault: str, remedy: str) -> None:
     """Stop if any row is `bad`, naming the column, the first such row and its value."""
-    if bad.any():
+    count, row, value = pooling.faults(f"{name} {fault}", bad, source.column(name) if bad.any() else None)
+    if count:
         source.refuse_lost_cells(name)
-        row = bad.idxmax()
-        value = source.column(name)[row]
         example = "" if pd.isna(value) else f" ({value})"
         raise InputError(
-            f"Column {name!r} {fault} in {counted(bad.sum(), 'row')}, first in row {source.row_name(row)}{example}. "
+            f"Column {name!r} {fault} in {counted(count, 'row')}, first in row {source.row_name(row)}{example}. "
             f"{remedy}."
         )

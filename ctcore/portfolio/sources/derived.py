@@ -5,6 +5,7 @@ import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.portfolio.options.derivations import Derivation
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.amounts import added_up, amount_columns
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text, key_text, one_spelling
@@ -13,7 +14,7 @@ from ctcore.portfolio.spelling import is_text, key_text, one_spelling
 def cover_flag(source: TypedTable, premium: str) -> "pd.Series":
     """Return "Yes" for each row that pays a peril's `premium`, a column or A+B, and "No" for the rest."""
     paid = added_up(source, amount_columns(source, premium)).fillna(0)
-    return pd.Series(pd.Categorical(np.where(paid != 0, "Yes", "No")), paid.index)
+    return pd.Series(pd.Categorical(np.where(paid != 0, "Yes", "No"), ["No", "Yes"]), paid.index)
 
 
 def with_cover_flags(source: TypedTable, flags: dict[str, str]) -> TypedTable:
@@ -42,14 +43,16 @@ def with_derived(source: TypedTable, derived: list[Derivation]) -> TypedTable:
 def _read(source: TypedTable, name: str, factor: Derivation) -> "pd.Series":
     column = source.column(name)
     if factor.is_grouping:
-        return one_spelling(column if is_text(column) else key_text(column), list(factor.group_of))
+        counts = source.level_counts(name) if is_text(column) else None
+        return one_spelling(column if is_text(column) else key_text(column), list(factor.group_of), counts)
     is_age = factor.kind == "age"
     values = source.dates(name).dt.year if is_age and source.looks_like_dates(name) else source.numbers(name)
     unread = ~source.blank(name) & (~values.between(1800, 2200) if is_age else values.isna())
-    if unread.any():
+    count, row, value = pooling.faults(f"{factor.name} from {name}", unread, column)
+    if count:
         raise InputError(
             f"{factor.name} is worked out from column {name!r}, which is not "
             f"{'a year or a date' if is_age else 'a number'} "
-            f"in row {source.row_name(unread.idxmax())} ({column[unread.idxmax()]}). Mend it, or leave it blank."
+            f"in row {source.row_name(row)} ({value}). Mend it, or leave it blank."
         )
     return values

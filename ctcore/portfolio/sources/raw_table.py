@@ -7,6 +7,7 @@ import pandas as pd
 from ctcore.errors import InputError
 from ctcore.wording import listed
 
+HEAD_VALUES = 200  # of a column, from which it is seen to hold dates
 ERROR, MERGED, UNCALCULATED = "error", "merged", "uncalculated"
 _FAULTS = {
     ERROR: ("an error, such as #N/A or #REF!,", "Mend or clear each one"),
@@ -30,6 +31,21 @@ class LostCells:
         return InputError(f"Column {column!r} of {file} has {self.described}. {_FAULTS[self.fault][1]}.")
 
 
+@dataclass(frozen=True)
+class ColumnSurvey:
+    """What all of a large file holds in one column, for a table that has only some of its rows."""
+
+    # The `rows` that hold each distinct value, and the `first` of them. Of too many texts, one stands for each shape.
+    levels: pd.DataFrame
+    is_complete: bool  # every value is there as itself
+    head: "pd.Series"  # its first values, by row
+    filled: int
+
+    @property
+    def is_text(self) -> bool:
+        return self.head.dtype.kind not in "fM"
+
+
 @dataclass
 class RawTable:
     """A file's rows of data. Text columns are categorical, and the index is each row's number, from 1."""
@@ -45,6 +61,9 @@ class RawTable:
     years: list[int] = field(default_factory=list)
     yearly: list[str] = field(default_factory=list)  # the columns that differ by year; the first is the year itself
     renamed: dict[str, str] = field(default_factory=dict)  # what each year's heading, folded, became
+    # If the rows are a part of the file. A text column's first categories are then the levels of its survey.
+    surveys: dict[str, ColumnSurvey] = field(default_factory=dict)
+    own_levels: set[str] = field(default_factory=set)  # the columns that were typed with only these rows' levels
 
 
 RawTables = tuple[RawTable, RawTable | None]  # the policies, and the claims if they have a file of their own

@@ -1,48 +1,38 @@
 """Finds the table in a file, and reads it without interpreting any text."""
 
-import codecs
 import csv
-import gzip
+import errno
 import io
 import re
 import zipfile
 import zlib
-from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import fastexcel
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 import pyreadstat
 
-from ctcore.errors import AmbiguityError, InputError, Question
+from ctcore.errors import InputError
 from ctcore.portfolio.mapping import ReadingOptions
+from ctcore.portfolio.sources.formats import SAS_FILES, WORKBOOKS, delimited
+from ctcore.portfolio.sources.formats.parquet import ParquetTable
 from ctcore.portfolio.sources.raw_table import LostCells, RawTable, RawTables
 from ctcore.portfolio.sources.sas import read_sas
-from ctcore.portfolio.sources.tidying import HEAD_ROWS, column_title, header_position, tidy
+from ctcore.portfolio.sources.tidying import HEAD_ROWS, column_title, tidy, totals_note
 from ctcore.portfolio.sources.workbooks import Sheet, read_sheet
-from ctcore.wording import counted
 
+# Of a file that is read whole.
 MOST_BYTES = 4 * 2**30
 MOST_UNPACKED_BYTES = 8 * 2**30
+
 MOST_COLUMNS = 1000
 MOST_ROWS = 100_000_000
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", ".parquet", ".sas7bdat", ".xpt", *WORKBOOKS)
-ENCODINGS = {
-    "cp1252": "Western European, as Excel saves in the UK",
-    "cp1250": "Central European",
-    "cp1257": "Baltic",
-    "cp1254": "Turkish",
-    "cp1253": "Greek",
-    "cp1251": "Cyrillic",
-    "utf-8": "UTF-8 with some damaged characters",
-}
 # What people give in place of a table, by the bytes that such a file starts with.
 _NOT_TABLES = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\x00|MM\x00\*|BM....\x00{4}|RIFF....WEBP": "a picture",
@@ -77,32 +67,23 @@ def read_table(
     path: Path, sheet: str | None = None, sheet_setting: str = "sheet", encoding: str | None = None
 ) -> RawTable:
     """Return a file's table. `encoding` is only for text that is not UTF-8, so it cannot garble a file that is."""
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    _check_size(path.name, path.stat().st_size, MOST_BYTES, "")
     suffix, separator, chosen = path.suffix.lower(), None, None
     notes: list[str] = []
-    try:
-        refuse_other_kinds(path)
-        if suffix == ".parquet":
-            table = _parquet(path)
+    with readable(path):
+        _check_size(path.name, path.stat().st_size, MOST_BYTES, "")
+        if is_parquet(path):
+            table = _parquet(path, notes)
         elif suffix in WORKBOOKS:
             check_workbook_size(path)
             chosen = read_sheet(path, sheet, sheet_setting, notes)
             table = chosen.table
-        elif suffix in (".sas7bdat", ".xpt"):
+        elif suffix in SAS_FILES:
             table = read_sas(path, encoding, notes)
         else:
             table, separator = _delimited(path, encoding, notes)
-        _check_shape(path.name, table.num_rows, table.num_columns)
-        frame = tidy(path.name, table, notes)
-    except (PermissionError, MemoryError):
-        raise
-    except DAMAGE as error:
-        raise InputError(
-            f"{path.name} could not be read. It may be damaged, cut short, locked with a password, or not the kind of "
-            "file that its name says. Save or export it again."
-        ) from error
+        check_shape(path.name, table.num_rows, table.num_columns)
+        frame, totals = tidy(path.name, table, notes)
+        notes += totals_note(path.name, totals)
     del table
     pa.default_memory_pool().release_unused()
     if frame.empty:
@@ -113,6 +94,46 @@ def read_table(
         for title, faults in raw.lost.items():
             notes += [f"{path.name}: column {title!r} has {lost.described}, read as blank." for lost in faults]
     return raw
+
+
+def is_parquet(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".parquet"
+
+
+def is_longer_than(path: Path, rows: int) -> bool:
+    """Return whether a file can be seen to have more rows than that, without holding them."""
+    if path.suffix.lower() in (*WORKBOOKS, *SAS_FILES) and not path.is_dir():
+        return False
+    with readable(path):
+        if is_parquet(path):
+            return ParquetTable.at(path, []).rows > rows
+        lines, size = np.zeros(2, int), 0
+        with delimited.unpacked(path) as file:
+            while size <= MOST_UNPACKED_BYTES and (block := file.read(delimited.BLOCK)):
+                lines, size = np.add(lines, [block.count(b"\n"), block.count(b"\r")]), size + len(block)
+                if lines.max() > rows + HEAD_ROWS:
+                    return True
+    return False
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    """Refuse what is no table, and put into words any damage that reading it meets."""
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(f"There is no file {path}.")
+    try:
+        if path.is_file():
+            refuse_other_kinds(path)
+        yield
+    except (PermissionError, MemoryError):
+        raise
+    except DAMAGE as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise InputError(
+            f"{path.name} could not be read. It may be damaged, cut short, locked with a password, or not the kind of "
+            "file that its name says. Save or export it again."
+        ) from error
 
 
 def refuse_other_kinds(path: Path) -> None:
@@ -150,21 +171,18 @@ def _check_size(name: str, size: int, most: int, state: str) -> None:
         raise InputError(f"{name} is over the limit of {most / 2**30:g} GB{state}. Leave out unused columns or years.")
 
 
-def _check_shape(name: str, rows: int, columns: int) -> None:
+def check_shape(name: str, rows: int, columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise InputError(f"{name} has {columns:,} columns; the limit is {MOST_COLUMNS:,}.")
     if rows > MOST_ROWS:
         raise InputError(f"{name} has {rows:,} rows; the limit is {MOST_ROWS:,}.")
 
 
-def _parquet(path: Path) -> pa.Table:
-    shape = pyarrow.parquet.read_metadata(path)
-    _check_shape(path.name, shape.num_rows, shape.num_columns)
-    unpacked = sum(shape.row_group(group).total_byte_size for group in range(shape.num_row_groups))
-    _check_size(path.name, unpacked, MOST_UNPACKED_BYTES, " once unpacked")
-    # Spark's timestamps would otherwise be read in nanoseconds, which cannot reach the year 9999.
-    table = pyarrow.parquet.ParquetFile(path, coerce_int96_timestamp_unit="us").read()
-    return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+def _parquet(path: Path, notes: list[str]) -> pa.Table:
+    table = ParquetTable.at(path, notes)
+    check_shape(path.name, table.rows, len(table.schema))
+    _check_size(path.name, sum(group.bytes for group in table.groups), MOST_UNPACKED_BYTES, " once unpacked")
+    return table.read()
 
 
 def check_workbook_size(path: Path) -> None:
@@ -173,132 +191,20 @@ def check_workbook_size(path: Path) -> None:
             _check_size(path.name, sum(m.file_size for m in archive.infolist()), MOST_UNPACKED_BYTES, " once unpacked")
 
 
-def _unpacked(path: Path) -> bytes:
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            members = [m for m in archive.infolist() if not m.is_dir() and not Path(m.filename).name.startswith(".")]
-            if len(members) != 1 or members[0].flag_bits & 1:
-                raise InputError(f"{path.name} must hold exactly one CSV or TSV file, with no password.")
-            _check_size(path.name, members[0].file_size, MOST_UNPACKED_BYTES, " once unpacked")
-            return archive.read(members[0])
-    if path.suffix.lower() == ".gz":
-        with gzip.open(path) as file:
-            # Seeking unpacks without keeping anything, so an oversized file is refused in little memory.
-            _check_size(path.name, file.seek(MOST_UNPACKED_BYTES + 1), MOST_UNPACKED_BYTES, " once unpacked")
-        return gzip.decompress(path.read_bytes())
-    return path.read_bytes()
-
-
-def decoded(name: str, content: bytes, encoding: str | None, notes: list[str]) -> str:
-    marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not content.strip() or (not marked and b"\0" in content[:10_000].partition(b"\n")[0]):
-        raise InputError(f"{name} is empty, or is not text. The kinds of file read are {', '.join(SUFFIXES)}.")
-    try:
-        return content.decode("utf-16" if marked else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        if marked:
-            raise
-        if not encoding and _only_signs_of_money(content):
-            return content.decode("cp1252")
-        if not encoding:
-            raise _which_encoding(name, error.object, error.start) from error
-    try:
-        text = content.decode(encoding, "replace").removeprefix("\ufeff")
-    except LookupError as error:
-        raise InputError(f"There is no encoding {encoding!r}. The usual ones are {', '.join(ENCODINGS)}.") from error
-    if (first := text.find("\ufffd")) >= 0:
-        count, line = counted(text.count("\ufffd"), "character"), text.count("\n", 0, first) + 1
-        notes.append(f"{name}: {count} could not be read as {encoding}, first on line {line:,}. Each shows as \ufffd.")
-    return text
-
-
-def _only_signs_of_money(content: bytes) -> bool:
-    """Return whether each byte beyond ASCII is a £ or € as Excel saves it: beside no letter."""
-    if not content.translate(None, b"\xa3\x80").isascii():
-        return False
-    return not re.search(rb"[A-Za-z][\xa3\x80]|[\xa3\x80][A-Za-z\xa3\x80]", content)
-
-
-def _which_encoding(name: str, content: bytes, place: int) -> AmbiguityError:
-    """Ask which encoding is meant. The same bytes are good text in many, so only a person can tell."""
-    field = rb'[^,;|"\t\r\n]{0,20}'
-    before, after = (
-        re.findall(field, content[max(0, place - 20) : place][::-1]),
-        re.findall(field, content[place : place + 20]),
-    )
-    cell, line = before[0][::-1] + after[0], content.count(b"\n", 0, place) + 1
-    readings = {encoding: cell.decode(encoding, "replace").strip() for encoding in ENCODINGS}
-    return AmbiguityError(
-        Question(
-            "encoding",
-            f"Line {line:,} of {name} is not UTF-8 text. It has {readings['cp1252']!r} if the file is Western European "
-            f"(cp1252, as Excel saves in the UK), or {readings['cp1250']!r} if Central European (cp1250). If the "
-            "rest of the file is UTF-8, that line is damaged. Which is it?",
-            {encoding: f"{words}: {readings[encoding]}" for encoding, words in ENCODINGS.items()},
-        )
-    )
-
-
 def _delimited(path: Path, encoding: str | None, notes: list[str]) -> tuple[pa.Table, str]:
-    text = decoded(path.name, _unpacked(path), encoding, notes)
-    if not text:
-        raise InputError(f"{path.name} is empty.")
-    lines = io.StringIO(text[:2_000_000], newline="").readlines()[: 2 * HEAD_ROWS]
-    separator = max(",;\t|", key=lambda candidate: fields_explained(lines, candidate))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-    header = header_position(path.name, list(rows), notes)
-    names, skipped = rows[header], ends[header]
-    _check_shape(path.name, 0, len(names))
-    body = memoryview(text.encode())[len("".join(lines[:skipped]).encode()) :]
-    del text
-
-    # Some programs end every row but the header with a separator, or the other way about.
-    widths = Counter(len(row) for row in rows[header + 1 :] if any(row))
-    width = widths.most_common(1)[0][0] if widths else 0
-    if not width:
+    with delimited.unpacked(path) as file:
+        # Seeking unpacks without keeping anything, so an oversized file is refused in little memory.
+        size = file.seek(MOST_UNPACKED_BYTES + 1) if path.suffix.lower() in (".gz", ".zip") else 0
+        _check_size(path.name, size, MOST_UNPACKED_BYTES, " once unpacked")
+        file.seek(0)
+        content = io.BytesIO(file.read())
+    utf8 = pa.BufferOutputStream()
+    for block in delimited.decoded_blocks(path.name, content, encoding, notes):
+        utf8.write(block.encode())
+    del content
+    text = pa.BufferReader(utf8.getvalue())
+    header = delimited.Header.of(path.name, text, notes)
+    check_shape(path.name, 0, len(header.names))
+    if not (tables := list(header.batches(path.name, text, notes))):
         raise InputError(f"{path.name} has no rows of data.")
-    if any(names[width:]) or any(any(row[len(names) :]) for row in rows[header + 1 :] if len(row) == width):
-        raise InputError(f"The header of {path.name} has {len(names)} fields, but its rows have {width}.")
-    ragged: list[Any] = []
-
-    def set_aside(row: Any) -> str:
-        ragged.append(row)
-        return "skip" if len(ragged) < 100_000 else "error"
-
-    columns = [str(place) for place in range(width)]
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(body),
-        pyarrow.csv.ReadOptions(column_names=columns, use_threads=False, block_size=2**24),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.dictionary(pa.int32(), pa.string()))),
-    )
-    for row in ragged:
-        _explain_ragged(path.name, row, separator, skipped, table.num_rows + len(ragged), notes)
-    # A stray quotation mark would otherwise swallow the rows after it into one cell.
-    for column in table.columns:
-        for chunk in column.chunks:
-            cells = chunk.dictionary.to_pandas().loc[lambda text: text.str.contains("\n", regex=False)]
-            if len(run_on := cells[cells.str.count(re.escape(separator)) >= width - 1]):
-                raise InputError(f"{path.name} has a quotation mark that is not closed, at {run_on.iloc[0][:60]!r}.")
-    return table.rename_columns([*names, *[""] * width][:width]), separator
-
-
-def fields_explained(lines: list[str], separator: str) -> int:
-    widths = Counter(map(len, csv.reader(lines, delimiter=separator)))
-    return max((width - 1) * count * count for width, count in widths.items())
-
-
-def _explain_ragged(name: str, row: Any, separator: str, skipped: int, rows: int, notes: list[str]) -> None:
-    """Refuse a row of the wrong length, unless it is a blank line, a comment or a closing remark."""
-    text = row.text.strip(f"{separator} \t\x1a")
-    remark = (
-        row.actual_columns <= 2 and row.number > rows - 3 and re.search(r"[^\W\d]{3,}.* |total", text, re.IGNORECASE)
-    )
-    if text.startswith("#") or remark:
-        notes.append(f"{name}: a line that is not data was set aside: {text[:80]}")
-    elif re.search(r"\w", text):
-        raise InputError(
-            f"Near line {row.number + skipped:,}, {name} has {row.actual_columns} fields where other rows have "
-            f"{row.expected_columns}: {row.text[:80]!r}. Look for a stray separator or quotation mark."
-        )
+    return pa.concat_tables(tables), header.separator

@@ -40,13 +40,18 @@ def header_position(name: str, rows: list[list[str]], notes: list[str]) -> int:
     return header
 
 
-def tidy(name: str, table: pa.Table, notes: list[str]) -> pd.DataFrame:
-    """Return the rows of data, each labelled with its place in the table."""
+def tidy(
+    name: str, table: pa.Table, notes: list[str], *, is_first: bool = True, is_last: bool = True
+) -> tuple[pd.DataFrame, int]:
+    """Return the rows of data, each labelled with its place in the table, and how many rows of totals were left out.
+
+    The table may be one chunk of a file. It then keeps any blank column with no heading, which others may fill.
+    """
     columns = []
     for place, (title, values) in enumerate(zip(table.column_names, table.columns, strict=True)):
         column = plain_column(title, values)
         column = relabel(column, _trimmed) if is_text(column) else column
-        if _bare(title) or column.notna().any():
+        if is_titled(title) or not (is_first and is_last) or column.notna().any():
             columns.append(column.rename(column_title(title, place)))
     titles = Counter(folded(str(column.name)) for column in columns)
     if twice := [column.name for column in columns if titles[folded(str(column.name))] > 1]:
@@ -55,16 +60,23 @@ def tidy(name: str, table: pa.Table, notes: list[str]) -> pd.DataFrame:
     filled = np.zeros(len(frame), dtype=np.int16)
     for column in columns:
         filled += column.notna().to_numpy()
-    for row, remark in (_units_row(frame) | _closing_remarks(frame, filled)).items():
+    remarks = (_units_row(frame) if is_first else {}) | (_closing_remarks(frame, filled) if is_last else {})
+    for row, remark in remarks.items():
         notes.append(f"{name}: a line that is not data was set aside: {remark[:80]}")
         filled[row] = 0
-    totals = _totals_rows(frame, filled)
-    if totals.any():
-        notes.append(f"{name}: set aside {counted(totals.sum(), 'totals row')}.")
+    totals = _totals_rows(frame, filled, is_last)
     kept = (filled > 0) & ~totals
-    if kept.all():
-        return frame
-    return pd.DataFrame({n: c.cat.remove_unused_categories() if is_text(c) else c for n, c in frame[kept].items()})
+    if not kept.all():
+        frame = pd.DataFrame({n: c.cat.remove_unused_categories() if is_text(c) else c for n, c in frame[kept].items()})
+    return frame, int(totals.sum())
+
+
+def totals_note(name: str, rows: int) -> list[str]:
+    return [f"{name}: set aside {counted(rows, 'totals row')}."] if rows else []
+
+
+def is_titled(written: str) -> bool:
+    return bool(_bare(written))
 
 
 def column_title(written: str, place: int) -> str:
@@ -108,7 +120,7 @@ def _closing_remarks(frame: pd.DataFrame, filled: np.ndarray) -> dict[int, str]:
     return remarks
 
 
-def _totals_rows(frame: pd.DataFrame, filled: np.ndarray) -> np.ndarray:
+def _totals_rows(frame: pd.DataFrame, filled: np.ndarray, is_last: bool) -> np.ndarray:
     """Rows labelled as totals that have gaps where data rows have none, or stand last under a label used once."""
     totals = np.zeros(len(frame), dtype=bool)
     if len(frame) < 3 or not filled.any():
@@ -131,7 +143,8 @@ def _totals_rows(frame: pd.DataFrame, filled: np.ndarray) -> np.ndarray:
         totals |= named & ~a_level
         totals |= mentioned & ((filled <= usual / 2) | (leading & ~a_level & (gaps >= 2)))
         totals[last] |= (
-            leading[last]
+            is_last
+            and leading[last]
             and (codes == codes[last]).sum() == 1
             and (named[last] or (mentioned[last] and gaps[last] > 0))
         )

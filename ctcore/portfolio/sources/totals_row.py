@@ -3,6 +3,7 @@
 import numpy as np
 
 from ctcore.errors import InputError
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.typed_table import TypedTable
 
 _SAMPLE = 1000
@@ -14,13 +15,17 @@ def without_totals_row(source: TypedTable, notes: list[str], exposure: str | Non
     Any column but exposure can add up by chance, so then the row must also lack a value that the others have.
     """
     frame = source.frame
-    if len(frame) < 10:
+    last = pooling.greatest("last row", frame.index.max())
+    # Numbered backwards, the last rows come first.
+    filled = frame.iloc[: -_SAMPLE - 1 : -1].notna()
+    filled = pooling.first_rows("last rows", filled.set_axis(-filled.index), _SAMPLE)
+    if len(filled) < 10:
         return source
-    gaps = (frame.iloc[-1].isna() & (frame.iloc[-_SAMPLE:-1].notna().mean() > 0.95)).any()
+    gaps = (~filled.iloc[0] & (filled.iloc[1:].mean() > 0.95)).any()
     if not any(_adds_up(source, name) for name in frame.columns if gaps or name == exposure):
         return source
     notes.append(f"{source.table.name}: the last row adds up the others, and was set aside.")
-    return source.with_rows(slice(-1))
+    return source.with_rows(slice(-1)) if last in frame.index[-1:] else source
 
 
 def _adds_up(source: TypedTable, name: str) -> bool:
@@ -30,5 +35,6 @@ def _adds_up(source: TypedTable, name: str) -> bool:
         values = source.numbers(name)
     except InputError:
         return False  # If the column matters, its decimal mark is asked about when it is read.
-    above = values.iloc[:-1]
-    return bool((above > 0).sum() > 2 and np.isclose(values.iloc[-1], above.sum(), rtol=1e-2))
+    last = pooling.greatest(f"last of {name}", (values.index[-1], values.iloc[-1]) if len(values) else (0, np.nan))[1]
+    positive, total = pooling.total(f"sum of {name}", ((values > 0).sum(), values.sum()))
+    return bool(positive - (last > 0) > 2 and np.isclose(last, total - last, rtol=1e-2))

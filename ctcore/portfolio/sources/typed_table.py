@@ -12,6 +12,7 @@ import pandas as pd
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.columns import YEARS_A_ROW, row_name
 from ctcore.portfolio.mapping import DayOrigin
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.dates import (
     NO_END,
     DateOrder,
@@ -24,8 +25,8 @@ from ctcore.portfolio.sources.dates import (
     text_dates,
 )
 from ctcore.portfolio.sources.numbers import DecimalMark, number_readings
-from ctcore.portfolio.sources.raw_table import ERROR, RawTable
-from ctcore.portfolio.spelling import folded, is_text
+from ctcore.portfolio.sources.raw_table import ERROR, HEAD_VALUES, RawTable
+from ctcore.portfolio.spelling import folded, is_text, level_counts
 from ctcore.wording import counted
 
 T = TypeVar("T")
@@ -46,6 +47,7 @@ class TypedTable:
     ) -> None:
         self.table, self.frame, self.decimal, self.date_order = table, table.frame, decimal, date_order
         self.day_origin: DayOrigin = "sas"
+        self.surveys = table.surveys
         self._numbers: dict[str, dict[str, pd.Series]] = {}
         self._dates: dict[tuple[str, DateOrder | None], pd.Series] = {}
 
@@ -55,10 +57,17 @@ class TypedTable:
         part.frame = self.frame.iloc[rows]
         return part
 
+    def excerpt(self, rows: np.ndarray) -> "TypedTable":
+        """Return some of the rows, to be judged by themselves, and not by any survey of the whole file."""
+        part = self.with_rows(rows)
+        part.surveys = {}
+        return part
+
     def with_column(self, name: str, values: "pd.Series") -> "TypedTable":
         """Return the table with a column added or replaced."""
         changed = copy(self)
         changed.frame = self.frame.assign(**{name: values})
+        changed.surveys = {title: survey for title, survey in self.surveys.items() if title != name}
         changed._numbers = {title: readings for title, readings in self._numbers.items() if title != name}
         changed._dates = {key: dates for key, dates in self._dates.items() if key[0] != name}
         return changed
@@ -104,17 +113,34 @@ class TypedTable:
             if errors_too or lost.fault != ERROR:
                 raise lost.refusal(name, self.table.name)
 
-    def numeric_share(self, name: str) -> float:
-        """Return the share of filled cells that are numbers. Codes with leading zeros are not."""
+    def level_counts(self, name: str) -> np.ndarray:
+        """Return how many rows hold each category of a text column: of the whole file, if these are a part of it."""
+        column = self.column(name)
+        if survey := self.surveys.get(self.title(name)):
+            return np.pad(survey.levels["rows"].to_numpy(), (0, len(column.cat.categories) - len(survey.levels)))
+        return level_counts(column)
+
+    def has_over(self, name: str, most: int) -> bool:
+        """Return whether a column has more distinct values than that: in the whole file, if this is a part of it."""
+        survey = self.surveys.get(self.title(name))
+        if survey and survey.is_text:
+            return not survey.is_complete or bool((survey.levels["rows"] > 0).sum() > most)
+        return bool(self.column(name).nunique() > most)
+
+    def numeric_share(self, name: str, *, of_these_rows: bool = False) -> float:
+        """Return the share of filled cells that are numbers. Codes with leading zeros are not.
+
+        A part of a file answers for all of it, unless it is asked to pool `of_these_rows` with the other parts.
+        """
         column = self.column(name)
         if not is_text(column):
             return float(column.dtype.kind == "f")
-        counts = np.bincount(column.cat.codes + 1, minlength=len(column.cat.categories) + 1)[1:]
-        levels, readings = _levels(column), self._readings(name)
-        if counts[levels.str.fullmatch(r"0\d+").to_numpy(bool)].any():
-            return 0.0
-        filled = counts[~self._missing(name).to_numpy()].sum()
-        return float(counts[(readings["point"].notna() | readings["comma"].notna()).to_numpy()].sum() / max(filled, 1))
+        counts, readings = level_counts(column) if of_these_rows else self.level_counts(name), self._readings(name)
+        is_number = readings["point"].notna() | readings["comma"].notna()
+        kinds = _levels(column).str.fullmatch(r"0\d+"), is_number, ~self._missing(name)
+        sums = np.array([counts[kind.to_numpy(bool)].sum() for kind in kinds])
+        codes, numbers, filled = pooling.total(f"numbers in {name}", sums) if of_these_rows else sums
+        return 0.0 if codes else float(numbers / max(filled, 1))
 
     def numbers(self, name: str) -> "pd.Series":
         column = self.column(name)
@@ -142,7 +168,8 @@ class TypedTable:
         column = self.column(name)
         if not is_text(column):
             return bool(column.dtype.kind == "M")
-        sample = column.dropna().head(200).astype("str")
+        survey = self.surveys.get(self.title(name))
+        sample = survey.head if survey else column.dropna().head(HEAD_VALUES).astype("str")
         sample = sample[~sample.str.fullmatch(_SHEET_ERROR)]
         if not sample.str.contains(r"\d[^.]{3,}\d|\d\.\d+\.\d").mean() > 0.8 or sample.str.isdigit().all():
             return False
@@ -152,7 +179,8 @@ class TypedTable:
     def dates(self, name: str) -> "pd.Series":
         """Return a column as dates, with their clock times. An open end such as 31/12/99 is in the year 9999."""
         column, written = self.column(name), self._written_dates(name)
-        if written.isna().any() and (self.looks_like_dates(name) or _are_day_numbers(written, self.blank(name))):
+        may_have_gaps = written.isna().any() or (is_text(column) and self.title(name) in self.surveys)
+        if may_have_gaps and (self.looks_like_dates(name) or _are_day_numbers(written, self.blank(name))):
             # A blank end date means still on cover, so nothing may pass for one.
             self.refuse_lost_cells(name)
             self._refuse_written_errors(name)
@@ -161,13 +189,19 @@ class TypedTable:
 
     def _refuse_written_errors(self, name: str) -> None:
         if is_text(column := self.column(name)):
-            errors = _by_row(column, _levels(column).str.fullmatch(_SHEET_ERROR), False)
-            if errors.any():
-                raise InputError(
-                    f"Column {name!r} of {self.table.name} has a spreadsheet error in {counted(errors.sum(), 'row')}, "
-                    f"first in row {self.row_name(errors.idxmax())} ({column[errors.idxmax()]}). Mend or clear each "
-                    "one."
-                )
+            is_error = _levels(column).str.fullmatch(_SHEET_ERROR)
+            if not (count := self.level_counts(name)[is_error.to_numpy(bool)].sum()):
+                return
+            if survey := self.surveys.get(self.title(name)):
+                firsts = survey.levels.loc[is_error[: len(survey.levels)].to_numpy(bool), "first"]
+                row, value = str(firsts.min()), firsts.idxmin()
+            else:
+                first = _by_row(column, is_error, False).idxmax()
+                row, value = self.row_name(first), column[first]
+            raise InputError(
+                f"Column {name!r} of {self.table.name} has a spreadsheet error in {counted(count, 'row')}, first in "
+                f"row {row} ({value}). Mend or clear each one."
+            )
 
     def _written_dates(self, name: str) -> "pd.Series":
         column = self.column(name)
@@ -211,7 +245,8 @@ class TypedTable:
         for name, column in self.frame.items():
             if name != without and self.looks_like_dates(name):
                 with suppress(InputError):
-                    dated.append(self._level_dates(name) if is_text(column) else column)
+                    values = self.surveys[name].levels.index.to_series() if name in self.surveys else column
+                    dated.append(self._level_dates(name) if is_text(column) else values)
         return dated
 
     @cached_property

@@ -3,6 +3,7 @@
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.mapping import NO_COUNTS, ClaimsFileOptions
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -26,6 +27,16 @@ def suggest_join(enquiry: Enquiry) -> None:
     policies, claims, schema = enquiry.files.policies, enquiry.files.claims, enquiry.schema
     if not claims or enquiry.mapping.join:
         return
+    numbers = policies.column(schema.policy).dropna() if schema.policy and claims.has(schema.policy) else None
+    if numbers is not None and pooling.everywhere("one row a policy", numbers.is_unique):
+        enquiry.settle(join=[schema.policy])
+    else:
+        enquiry.decide_on_sample(_join_on_several)
+
+
+def _join_on_several(enquiry: Enquiry) -> None:
+    policies, claims, schema = enquiry.files.policies, enquiry.files.claims, enquiry.schema
+    assert claims
     keys = _keys(policies, claims, schema, enquiry.mapping.loss_date)
     if not set(keys) - {schema.time, schema.cover.start, schema.cover.end}:
         # Dates alone would join a claim to every policy that has them.
@@ -78,10 +89,8 @@ def refuse_fractions(enquiry: Enquiry) -> None:
 
 
 def _keys(policies: TypedTable, claims: TypedTable, schema: Schema, loss_date: str | None) -> list[str]:
-    """Return the policy number and, if that leaves a choice of rows, the other identifiers and dates in both files."""
+    """Return the policy number, and the other identifiers and dates that are in both files."""
     shared = [name for name in policies.frame.columns if claims.has(name)]
-    if schema.policy and schema.policy in shared and policies.column(schema.policy).dropna().is_unique:
-        return [schema.policy]
     dating = [schema.cover.start, schema.cover.end]
     if not (loss_date and schema.cover.start):
         dating.append(schema.time)

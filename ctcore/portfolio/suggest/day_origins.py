@@ -1,12 +1,14 @@
 """Settles the day from which each file's day numbers count, by which origin fits the rest of the book."""
 
 from dataclasses import replace
+from functools import partial
 from typing import get_args
 
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.mapping import DayOrigin
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources import day_numbers
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest.enquiry import Enquiry
@@ -25,21 +27,25 @@ def settle_day_origins(enquiry: Enquiry) -> None:
     """Read day numbers by the one origin that fits, and ask where two do."""
     files = dict(zip(SETTINGS, (enquiry.files.policies, enquiry.files.claims), strict=True))
     tables = {setting: table for setting, table in files.items() if table}
-    dated = {setting: _dated_columns(enquiry, setting, table) for setting, table in tables.items()}
-    numbered = {s: [name for name in dated[s] if day_numbers.counts_days(table, name)] for s, table in tables.items()}
+    dated = pooling.from_sample("dated", lambda: {s: _dated_columns(enquiry, s, table) for s, table in tables.items()})
+    numbered = pooling.from_sample(
+        "numbered", lambda: {s: [n for n in dated[s] if day_numbers.counts_days(tables[s], n)] for s in tables}
+    )
     if not any(numbered.values()):
         return
     years = [day_numbers.sure_years(table, name) for setting, table in tables.items() for name in dated[setting]]
     known = [each for each in years if each is not None and len(each)]
 
     def fitting(setting: str) -> list[DayOrigin]:
-        return _fitting_origins(enquiry, setting, tables[setting], numbered[setting][0], known)
+        return pooling.from_sample(
+            setting, partial(_fitting_origins, enquiry, setting, tables[setting], numbered[setting][0], known)
+        )
 
     # A file that can tell its own origin goes first, as its dates then place the other's.
     for setting in sorted(filter(numbered.get, tables), key=lambda setting: len(fitting(setting))):
         table, name, origins = tables[setting], numbered[setting][0], fitting(setting)
         if len(origins) > 1:
-            raise AmbiguityError(_question(setting, table, name, origins))
+            raise AmbiguityError(pooling.from_sample("question", partial(_question, setting, table, name, origins)))
         _use(enquiry, setting, table, numbered[setting], origins[0])
         known.append(day_numbers.sample_dates(table, name, origins[0]).dt.year.dropna())
 
@@ -102,7 +108,8 @@ def _use(enquiry: Enquiry, setting: str, table: TypedTable, names: list[str], or
     enquiry.files = replace(files, policies=table) if setting == "day_origin" else replace(files, claims=table)
     dates = table.dates(names[0]).dropna()
     dates = dates[dates.dt.year < 2900]
+    first, last = pooling.least("first day", dates.min()), pooling.greatest("last day", dates.max())
     enquiry.notes.append(
         f"Day numbers in {table.table.name} were counted from {_ORIGINS[origin]}, so {names[0]} runs from "
-        f"{day(dates.min())} to {day(dates.max())}."
+        f"{day(first)} to {day(last)}."
     )

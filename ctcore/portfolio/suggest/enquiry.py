@@ -1,6 +1,9 @@
 """What has been decided so far about one import's files."""
 
-from ctcore.errors import AmbiguityError, Question
+from collections.abc import Callable
+from copy import copy
+
+from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.claims.claim_rows import ClaimRows
 from ctcore.portfolio.build.claims.counting import CountedRows
 from ctcore.portfolio.build.cover.exclusions import CoveredRows
@@ -9,9 +12,12 @@ from ctcore.portfolio.build.laying_out import LaidOutRows
 from ctcore.portfolio.mapping import Mapping, Surprise
 from ctcore.portfolio.money import NotCovered
 from ctcore.portfolio.options.gap import Gap
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.files import SourceFiles
 from ctcore.portfolio.summary import TimingSign, UnusedReason
+
+_OF_THE_ROWS = "files", "written_cover", "claim_rows", "covered", "counted", "laid_out"
 
 
 class Enquiry:
@@ -49,6 +55,25 @@ class Enquiry:
 
     def settle(self, **settings: object) -> None:
         self.mapping = self.mapping.with_(**settings)
+
+    def decide_on_sample(self, decision: Callable[["Enquiry"], None]) -> None:
+        """Make a decision that needs no more than a sample. A partition takes over what it settled, or asked."""
+        if not pooling.is_split():
+            decision(self)
+            return
+
+        def outcome() -> tuple[dict[str, object], InputError | None]:
+            error = None
+            try:
+                decision(self)
+            except InputError as raised:
+                error = copy(raised)
+            return {name: value for name, value in vars(self).items() if name not in _OF_THE_ROWS}, error
+
+        settled, error = pooling.from_sample("decision", outcome)
+        vars(self).update(settled)
+        if error:
+            raise error
 
     def surprised(self, surprise: Surprise, cause: str, role: str | None = None) -> None:
         """Record a total that needs confirming. If it comes of a `role` that was only suggested, refuse that role."""

@@ -47,7 +47,7 @@ def why_not_a_factor(source: TypedTable, name: str, claims: "pd.Series | None", 
         return "outcome"
     if seems_identifier(source, name, policies):
         return "identifier"
-    return "many-levels" if distinct > MOST_LEVELS and source.numeric_share(name) < 0.95 else None
+    return "many-levels" if source.has_over(name, MOST_LEVELS) and source.numeric_share(name) < 0.95 else None
 
 
 def _points_to_someone(column: "pd.Series", policies: int, holders: int) -> UnusedReason | None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text
 from ctcore.portfolio.suggest import headings
@@ -84,17 +85,21 @@ def seems_identifier(source: TypedTable, name: str, policies: int) -> bool:
     distinct = column.nunique()
     if distinct <= min(max(50, policies / 5), max(FEW_LEVELS, 0.9 * policies)) or is_class(column):
         return False
-    return source.numeric_share(name) < 0.95 or (distinct > max(50, policies / 2) and is_serial(source.numbers(name)))
+    if source.numeric_share(name) < 0.95:
+        return True
+    # A sample has only its share of the numbers that were issued.
+    stands_for = pooling.scale() if distinct > 0.99 * policies else 1.0
+    return distinct > max(50, policies / 2) and is_serial(source.numbers(name), stands_for)
 
 
-def is_serial(numbers: "pd.Series") -> bool:
+def is_serial(numbers: "pd.Series", stands_for: float = 1.0) -> bool:
     """Return whether numbers were issued, not measured: in order, with few gaps, or all long and of one length."""
     values = pd.Series(numbers.dropna().unique())
     if len(values) < 2 or (values % 1 != 0).any() or values.min() < 0:
         return False
     low, high = values.min(), values.max()
     long = low >= 1e6 and len(f"{low:.0f}") == len(f"{high:.0f}") and np.mean(values % 10 == 0) < 0.5
-    return bool(long or values.is_monotonic_increasing or high - low < 2 * len(values))
+    return bool(long or values.is_monotonic_increasing or high - low < 2 * len(values) * stands_for)
 
 
 def count_policies(source: TypedTable, policy: str | None) -> int:

@@ -8,6 +8,7 @@ from ctcore.arrays import Floats
 from ctcore.portfolio.build.cover.exposure import DAY
 from ctcore.portfolio.build.money.incumbents import incumbent_rates
 from ctcore.portfolio.columns import AMOUNT, CLAIMS, EXPOSURE, HOLDOUT
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.reasons import DUPLICATE, OVERLAP
 from ctcore.portfolio.sources.dates import has_clock
 from ctcore.portfolio.suggest.claims_file.matching import join_advice
@@ -42,7 +43,7 @@ def check_losses(enquiry: Enquiry) -> None:
     if (claims := sum(step.claims for step in lost)) > used.claims:
         cause = f"{claims:,.0f} of {counted(claims + used.claims, 'claim')} cannot be used: {_reasons(lost, 'claims')}."
         remedy = "Check the exposure on the rows that have claims."
-        if (joined := enquiry.counted.joined) and joined.unmatched.any():
+        if (joined := enquiry.counted.joined) and pooling.anywhere("unmatched", joined.unmatched):
             remedy = join_advice(enquiry, joined.unmatched)
         enquiry.surprised("claims-lost", f"{cause} {remedy}")
 
@@ -71,7 +72,11 @@ def check_frequency(enquiry: Enquiry) -> None:
     if used.claims >= FEW_CLAIMS:
         absurd = used.claims - 3 * math.sqrt(used.claims) > most
     else:
-        absurd = used.claims > 1 and special.pdtrc(used.claims - 1, most) < CHANCE and not _by_the_hour(enquiry)
+        absurd = (
+            used.claims > 1
+            and special.pdtrc(used.claims - 1, most) < CHANCE
+            and not pooling.from_sample("hours", lambda: _by_the_hour(enquiry))
+        )
     if absurd:
         counting = "a claim has one row or a claim number" if schema.claims_file else f"{counts!r} counts claims"
         enquiry.surprised(
@@ -92,9 +97,10 @@ def _by_the_hour(enquiry: Enquiry) -> bool:
 def check_predictions(enquiry: Enquiry) -> None:
     """Doubt an incumbent whose predictions come to far more claims than there are, or far fewer."""
     frame, schema = enquiry.laid_out.frame, enquiry.schema
-    if len(frame) < FEW_ROWS or not schema.incumbent or not schema.has_counts:
+    if not schema.incumbent or not schema.has_counts or pooling.total("rows", len(frame)) < FEW_ROWS:
         return
-    expected, claims = float(incumbent_rates(enquiry.counted, schema) @ frame[EXPOSURE]), frame[CLAIMS].sum()
+    expected = float(incumbent_rates(enquiry.counted, schema) @ frame[EXPOSURE])
+    expected, claims = pooling.total("predicted", (expected, frame[CLAIMS].sum()))
     too_high = expected > FURTHEST_PREDICTION * (claims + 3)
     if too_high or claims > max(FEW_CLAIMS, FURTHEST_PREDICTION * expected):
         enquiry.surprised(
@@ -107,17 +113,17 @@ def check_predictions(enquiry: Enquiry) -> None:
 def check_holdout(enquiry: Enquiry) -> None:
     """Doubt a holdout that is empty. A random draw from a handful of rows may well be."""
     rows, least = enquiry.laid_out, 5 * FEW_ROWS if enquiry.schema.holdout.by == "random" else FEW_ROWS
-    if len(rows.frame) >= least and not rows.frame[HOLDOUT].any():
+    used, held_out = pooling.total("rows", (len(rows.frame), rows.frame[HOLDOUT].sum()))
+    if used >= least and not held_out:
         cause = f"The holdout ({rows.holdout}) is empty, so no model could be tested. Choose another holdout."
         enquiry.surprised("no-holdout", cause)
 
 
 def check_loss_ratio(enquiry: Enquiry, rates: Floats, name: str, role: str) -> None:
     """Doubt the premium `rates`, from the columns called `name`, if the loss ratio is far from any real one."""
-    frame = enquiry.laid_out.frame
-    if AMOUNT not in frame or frame[CLAIMS].sum() < FEW_CLAIMS:
+    if not (totals := _amount_and_total_of(enquiry, rates)):
         return
-    ratio = frame[AMOUNT].sum() / max(rates @ frame[EXPOSURE], 1e-9)
+    ratio = totals[0] / max(totals[1], 1e-9)
     if not LOSS_RATIOS[0] < ratio < LOSS_RATIOS[1]:
         cause = f"The loss ratio is {ratio:,.0%}. Check that {name} is the whole premium, in the amounts' units."
         enquiry.surprised("loss-ratio", cause, role)
@@ -125,10 +131,9 @@ def check_loss_ratio(enquiry: Enquiry, rates: Floats, name: str, role: str) -> N
 
 def check_cost(enquiry: Enquiry, rates: Floats) -> None:
     """Doubt an incumbent's burning cost that is far from the amounts."""
-    frame = enquiry.laid_out.frame
-    if AMOUNT not in frame or frame[CLAIMS].sum() < FEW_CLAIMS:
+    if not (totals := _amount_and_total_of(enquiry, rates)):
         return
-    expected, amount = float(rates @ frame[EXPOSURE]), frame[AMOUNT].sum()
+    amount, expected = totals
     if not 1 / FURTHEST_PREDICTION < amount / expected < FURTHEST_PREDICTION:
         enquiry.surprised(
             "predictions",
@@ -136,6 +141,14 @@ def check_cost(enquiry: Enquiry, rates: Floats) -> None:
             f"{amount:,.0f}. Check that it is a burning cost.",
             "incumbent_cost",
         )
+
+
+def _amount_and_total_of(enquiry: Enquiry, rates: Floats) -> tuple[float, float] | None:
+    """Return the claims' amount and what some rates of money come to, if there are claims enough to compare them."""
+    if AMOUNT not in (frame := enquiry.laid_out.frame):
+        return None
+    claims, amount, total = pooling.total("money", (frame[CLAIMS].sum(), frame[AMOUNT].sum(), rates @ frame[EXPOSURE]))
+    return (amount, total) if claims >= FEW_CLAIMS else None
 
 
 def _reasons(steps: list[ReconciliationLine], measure: str) -> str:

@@ -77,6 +77,16 @@ def find_policy(source: TypedTable, taken: Collection[str], factors: Collection[
     )
 
 
+def possible_keys(source: TypedTable) -> list[str]:
+    """Return the columns of many codes. In a sample of rows, one may show none of the repeats of a policy."""
+    names = [name for name, column in source.frame.items() if column.dtype.kind != "M" and not is_personal(column)]
+    return [
+        name
+        for name in names
+        if _could_be_a_key(source, name) and _is_thin_code(source.column(name)) and _is_a_code(source, name)
+    ]
+
+
 def _may_be_a_class(source: TypedTable, name: str, shared: list[bool]) -> bool:
     """Return whether a column numbers a few hundred things at most, whose rows have no other detail in common."""
     is_few = source.numeric_share(name) == 1 and source.numbers(name).max() < MOST_CLASSES

@@ -4,6 +4,7 @@ import re
 
 from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.build.cover.exposure import PER_YEAR
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.sources.day_numbers import could_be_dates
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -169,8 +170,8 @@ def _check_dates_agree(policies: TypedTable, start: str, end: str) -> None:
             raise AmbiguityError(
                 Question(
                     "exposure",
-                    f"Column {name!r} adds up to {stated.sum():,.0f} years, but the cover dates to {dated.sum():,.0f}. "
-                    "Which is the exposure?",
+                    f"Column {name!r} adds up to {pooling.in_book(stated.sum())} years, but the cover dates to "
+                    f"{pooling.in_book(dated.sum())}. Which is the exposure?",
                     {name: f"Column {name}", "": "The cover dates"},
                 )
             )

@@ -4,16 +4,20 @@ A decision is a function of an `Enquiry`. It settles something, runs a stage of 
 the rows, or raises `AmbiguityError`. It is listed with the earlier decisions that it needs, and is put off while any
 of those is open. All the others still run, so that their questions are asked in the same round.
 Those that were put off are reached by `asking.rounds`, which tries again with each best guess.
+
+In a partitioned book a decision is made once, on a sample of whole policies, unless it is listed as for every row.
 """
 
 from collections.abc import Callable
 
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.files import SourceFiles
 from ctcore.portfolio.suggest import claims, day_origins, factor_roles, names, plausibility, roles, stages
 from ctcore.portfolio.suggest.asking.likeliest_claims import ask_for_claims
 from ctcore.portfolio.suggest.asking.likeliest_exposure import ask_for_exposure
+from ctcore.portfolio.suggest.asking.rounds import with_guesses
 from ctcore.portfolio.suggest.claims_file import counts, keys, matching, mix_ups
 from ctcore.portfolio.suggest.cover import (
     adjustments,
@@ -141,12 +145,29 @@ _OFFER_ROWS: dict[Decision, list[Decision]] = {
     stages.lay_out: [controls.settle_controls],
     plausibility.check_holdout: [stages.lay_out],
 }
+# Every partition runs these, so they get all that they know of the whole book from `pooling`.
+_FOR_EVERY_ROW: set[Decision] = {
+    *(stages.read_cover, stages.key_claim_rows, stages.exclude_bad_cover, stages.count_claims, stages.lay_out),
+    *(years.settle_year_columns, day_origins.settle_day_origins, length.settle_source, units.settle_rate_size),
+    *(claims.suggest_join, claims.refuse_fractions, keys.find_loss_date),
+    *(matching.settle_kind_of_year, matching.check_join, matching.check_shared_claims),
+    *(valuation.ask_about_open_cover, valuation.ask_about_unearned_cover, vehicles.ask_about_vehicles),
+    *(repeats.ask_about_duplicates, repeats.ask_about_overlaps, cancellations.settle_refunds),
+    *(adjustments.tell_additional_premiums, adjustments.ask_about_adjustments),
+    *(amounts.settle_amounts, premiums.ask_about_tax, premiums.settle_premiums),
+    *(gaps.settle_gaps, coverage.settle_coverage),
+    *(incumbents.tell_cost_from_frequency, incumbents.settle_cost, incumbents.settle_frequency),
+    *(plausibility.check_losses, plausibility.check_frequency),
+    *(plausibility.check_predictions, plausibility.check_holdout),
+    *(controls.count_the_offers, controls.ask_about_offers_not_due, controls.settle_controls),
+}
 
 
 def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return the finished enquiry, whose `schema` is settled, or raise `AmbiguityError` with every open question."""
     enquiry = Enquiry(files, asked)
-    _decide(enquiry, _OFFER_ROLES | _OFFER_ROWS if offer_roles.holds_offers(files, asked) else _ROLES | _ROWS)
+    holds_offers = pooling.from_sample("offers", lambda: offer_roles.holds_offers(files, asked))
+    _decide(enquiry, _OFFER_ROLES | _OFFER_ROWS if holds_offers else _ROLES | _ROWS)
     return enquiry
 
 
@@ -157,6 +178,18 @@ def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:
     return enquiry
 
 
+def roles_so_far(files: SourceFiles, asked: Mapping) -> Mapping:
+    """Return the roles that can be settled without an answer. If the policy column is in doubt, it is the likeliest."""
+    enquiry = Enquiry(files, asked)
+    try:
+        _decide(enquiry, _OFFER_ROLES if offer_roles.holds_offers(files, asked) else _ROLES)
+    except AmbiguityError as doubt:
+        return with_guesses(enquiry.mapping, tuple(each for each in doubt.questions if each.setting == "policy"))
+    except InputError:
+        pass  # It is met again when the import is tried.
+    return enquiry.mapping
+
+
 def _decide(enquiry: Enquiry, decisions: dict[Decision, list[Decision]]) -> None:
     questions: dict[str, Question] = {}
     made: set[Decision] = set()
@@ -164,8 +197,12 @@ def _decide(enquiry: Enquiry, decisions: dict[Decision, list[Decision]]) -> None
         if not made.issuperset(needs):
             assert questions or enquiry.surprises, f"{decision.__name__} is listed before a decision that it needs"
             continue
+        pooling.begin(f"{decision.__module__}.{decision.__name__}")
         try:
-            decision(enquiry)
+            if decision in _FOR_EVERY_ROW:
+                decision(enquiry)
+            else:
+                enquiry.decide_on_sample(decision)
         except AmbiguityError as doubt:
             for question in doubt.questions:
                 questions.setdefault(question.setting, question)

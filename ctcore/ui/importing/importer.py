@@ -1,6 +1,8 @@
 """From uploaded files to a stored portfolio: the mapping, the questions that it raises, and its totals."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -10,10 +12,12 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.importing import ImportedPortfolio, import_tables
 from ctcore.portfolio.mapping import Mapping, OfferOptions
+from ctcore.portfolio.partitions.importing import FileTable, LargeBook, PartitionedPortfolio, open_table
 from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.raw_table import RawTable, RawTables
 from ctcore.portfolio.sources.reading import read_table
 from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.suggest.asking.rounds import in_one_round
 from ctcore.portfolio.suggest.suggesting import suggest_roles
 from ctcore.portfolio.suggest.timing.signs import WORDS
 from ctcore.review.topics.data import presenting as data
@@ -159,21 +163,22 @@ def _uploaded() -> ImportDraft | None:
 
 def _import(workspace: Workspace, draft: ImportDraft) -> None:
     files = [_read(workspace, draft, upload, setting) for upload, setting in zip(draft.files, SHEETS, strict=False)]
-    tables = files[0][0], files[1][0] if len(files) > 1 else None
-    sources = {table.name: digest for table, digest in files}
+    book, tables = _book(workspace, draft, files[0][0], files[1][0] if len(files) > 1 else None)
+    sources = {table.name: digest for table, (_, digest) in zip(filter(None, tables), files, strict=True)}
     draft.name = st.text_input("Name", draft.name, max_chars=amending.LONGEST_NAME, key=f"name {draft.key}").strip()
     reading = dict.fromkeys(HOW_TO_READ) | draft.reading
-    draft.chosen = extract_form(_mapping(workspace, tables, draft), draft.key).with_(**reading)
+    draft.chosen = extract_form(_mapping(workspace, book, tables, draft), draft.key).with_(**reading)
     if draft.doubt_again(draft.chosen):
         st.rerun()
 
     st.subheader("What will be imported", anchor=False)
     if draft.cache.get("built", [None])[0] != draft.chosen:
-        if len(tables[0].frame) > MOST_ROWS_AT_ONCE and not st.button("Work out the totals", type="primary"):
+        is_large = isinstance(book, LargeBook) or len(tables[0].frame) > MOST_ROWS_AT_ONCE
+        if is_large and not st.button("Work out the totals", type="primary"):
             return
         with st.spinner("Working out the totals"):
-            draft.cache["built"] = draft.chosen, _portfolio_or_questions(tables, draft.chosen)
-    built: ImportedPortfolio | AmbiguityError = draft.cache["built"][1]
+            draft.cache["built"] = draft.chosen, _portfolio_or_questions(book, draft.chosen)
+    built: ImportedPortfolio | PartitionedPortfolio | AmbiguityError = draft.cache["built"][1]
     if isinstance(built, AmbiguityError):
         raise built
     if draft.take_up(draft.chosen, built.summary.mapping):
@@ -209,20 +214,50 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
             form.do(store, then=show_it)
 
 
-def _portfolio_or_questions(tables: RawTables, mapping: Mapping) -> ImportedPortfolio | AmbiguityError:
+def _portfolio_or_questions(
+    book: RawTables | LargeBook, mapping: Mapping
+) -> ImportedPortfolio | PartitionedPortfolio | AmbiguityError:
     """Return the questions as a result, so that they stay on the page while each is answered."""
     try:
-        return import_tables(tables, mapping)
+        return in_one_round(book.attempt, mapping) if isinstance(book, LargeBook) else import_tables(book, mapping)
     except AmbiguityError as doubt:
         return doubt.with_traceback(None)
 
 
-def _read(workspace: Workspace, draft: ImportDraft, upload: UploadedFile, setting: str) -> tuple[RawTable, str]:
+def _scratch(workspace: Workspace, draft: ImportDraft) -> Path:
+    """Return the folder for a large book's rows. It is removed when the draft's cache is cleared or dropped."""
+    if "scratch" not in draft.cache:
+        stack = ExitStack()
+        draft.cache["scratch"] = stack, stack.enter_context(workspace.scratch())
+    folder: Path = draft.cache["scratch"][1]
+    return folder
+
+
+def _book(
+    workspace: Workspace, draft: ImportDraft, policies: FileTable, claims: FileTable | None
+) -> tuple[RawTables | LargeBook, RawTables]:
+    """Return the book, and the rows from which the form is filled in: all of a small one's, or else a sample."""
+    if isinstance(policies, RawTable):
+        assert claims is None or isinstance(claims, RawTable)
+        return (policies, claims), (policies, claims)
+    if draft.cache.get("book", [None])[0] != draft.reading:
+        with st.spinner("Drawing a sample of the policies"):
+            book = LargeBook(policies, claims, _scratch(workspace, draft))
+            draft.cache["book"] = dict(draft.reading), (book, book.sample(draft.given or Mapping()))
+    large: tuple[LargeBook, RawTables] = draft.cache["book"][1]
+    return large
+
+
+def _read(workspace: Workspace, draft: ImportDraft, upload: UploadedFile, setting: str) -> tuple[FileTable, str]:
     how = draft.reading.get(setting), setting, draft.reading.get("encoding")
     if draft.cache.get(setting, [None])[0] != how:
         with uploads.on_disk(workspace, upload) as path, st.spinner("Reading the file"):
-            draft.cache[setting] = how, (read_table(path, *how), file_digest(path))
-    table, digest = draft.cache[setting][1]
+            # A small book's claims are held with it, however many they are.
+            is_held = setting != SHEETS[0] and isinstance(draft.cache[SHEETS[0]][1][0], RawTable)
+            opened = read_table(path, *how) if is_held else open_table(path, *how, _scratch(workspace, draft))
+            draft.cache[setting] = how, (opened, file_digest(path))
+    opened, digest = draft.cache[setting][1]
+    table = opened if isinstance(opened, RawTable) else opened.outline
     if len(table.sheets) > 1:
         box = f"{setting} {draft.key} {table.sheet}"
 
@@ -232,10 +267,10 @@ def _read(workspace: Workspace, draft: ImportDraft, upload: UploadedFile, settin
 
         label = f"Sheet of {show.literal(table.name)}"
         st.selectbox(label, table.sheets, table.sheets.index(table.sheet), key=box, on_change=changed)
-    return table, digest
+    return opened, digest
 
 
-def _mapping(workspace: Workspace, tables: RawTables, draft: ImportDraft) -> Mapping:
+def _mapping(workspace: Workspace, book: RawTables | LargeBook, tables: RawTables, draft: ImportDraft) -> Mapping:
     columns = list(tables[0].frame.columns)
     if draft.given is None:
         earlier = portfolios.remembered_mapping(workspace, columns, has_claims_file=bool(tables[1]))
@@ -262,11 +297,13 @@ def _mapping(workspace: Workspace, tables: RawTables, draft: ImportDraft) -> Map
             draft.cache["suggested"] = draft.form, (suggested(draft.given, notes), notes)
         except AmbiguityError:
             with st.spinner("Finding every question"):
-                draft.cache["suggested"] = draft.form, _portfolio_or_questions(tables, draft.given)
+                draft.cache["suggested"] = draft.form, _portfolio_or_questions(book, draft.given)
         except InputError:
             if draft.given.holds_offers or draft.given.offer == "":
                 st.button("Map the columns afresh", on_click=draft.start_again, args=(Mapping(),), key="afresh")
             raise
+    if isinstance(whole := draft.cache["suggested"][1], PartitionedPortfolio):  # it settled what its sample could not
+        draft.cache["suggested"] = draft.form, (whole.summary.mapping, [])
     if not tables[1]:
         _kind_of_rows(draft)
     if isinstance(draft.cache["suggested"][1], AmbiguityError):

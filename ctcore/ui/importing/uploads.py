@@ -10,7 +10,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ctcore.errors import AmbiguityError, Question
-from ctcore.portfolio.sources.reading import SUFFIXES
+from ctcore.portfolio.sources.formats import SUFFIXES
 from ctcore.workspace.store import Workspace
 
 KINDS = [suffix[1:] for suffix in SUFFIXES]

@@ -1,30 +1,68 @@
 """Bringing portfolios in, and reading them back."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from pathlib import Path, PurePath
 
 import pandas as pd
 
-from ctcore.portfolio.importing import ImportedPortfolio, import_paths
+from ctcore.portfolio.importing import ImportedPortfolio
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.sources.reading import SUFFIXES
+from ctcore.portfolio.partitions.importing import PartitionedPortfolio, import_paths
+from ctcore.portfolio.sources.formats import SUFFIXES, parquet
+from ctcore.portfolio.sources.formats.databases import Database
 from ctcore.portfolio.sources.wide.year_columns import ROW_NUMBER, YearColumns
 from ctcore.portfolio.spelling import folded
 from ctcore.render.escaping import escaped
 from ctcore.workspace import jobs
-from ctcore.workspace.log import file_digest
+from ctcore.workspace.log import canonical, digest, file_digest
 from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
 
 def import_files(
-    workspace: Workspace, path: Path, claims_path: Path | None, mapping: Mapping, name: str | None = None
+    workspace: Workspace,
+    path: Path,
+    claims_path: Path | None,
+    mapping: Mapping,
+    name: str | None = None,
+    executor: Executor | None = None,
 ) -> Portfolio:
-    """Import a policy file, and any claims file, as a stored portfolio. Open questions raise `AmbiguityError`."""
+    """Import a policy file, and any claims file, as a stored portfolio. Open questions raise `AmbiguityError`.
+
+    Either may be a folder of Parquet files. A large book is read and built by the `executor`'s workers, if it has one.
+    """
     workspace.actor.require("preparer")
-    portfolio = import_paths(path, claims_path, mapping)
-    sources = {file.name: file_digest(file) for file in (path, claims_path) if file}
-    return store(workspace, portfolio, sources, name or name_of(path.name))
+    jobs.sweep(workspace)
+    files = [file.resolve() if file.is_dir() else file for file in (path, claims_path) if file]  # "." has no name
+    with workspace.scratch() as folder:
+        portfolio = import_paths(files[0], files[1] if claims_path else None, mapping, folder, executor)
+        sources = {file.name: _digest_of(file) for file in files}
+        return store(workspace, portfolio, sources, name or name_of(files[0].name))
+
+
+def import_query(
+    workspace: Workspace,
+    database: Database,
+    query: str,
+    claims: str | Path | None,
+    mapping: Mapping,
+    name: str | None = None,
+    executor: Executor | None = None,
+) -> Portfolio:
+    """Import the rows of a query, with the claims of a second query or of a file. Neither query is recorded."""
+    workspace.actor.require("preparer")
+    with workspace.scratch() as folder:
+        policies = database.export(query, folder / "query")
+        claims_path = database.export(claims, folder / "claims query") if isinstance(claims, str) else claims
+        return import_files(workspace, policies, claims_path, mapping, name or database.name, executor)
+
+
+def _digest_of(path: Path) -> str:
+    if not path.is_dir():
+        return file_digest(path)
+    files = parquet.files_in(path, [])
+    return digest(canonical([(file.relative_to(path).as_posix(), file_digest(file)) for file in files]))
 
 
 def name_of(file_name: str) -> str:
@@ -35,13 +73,14 @@ def name_of(file_name: str) -> str:
     return name.name
 
 
-def store(workspace: Workspace, portfolio: ImportedPortfolio, sources: dict[str, str], name: str) -> Portfolio:
+def store(
+    workspace: Workspace, portfolio: ImportedPortfolio | PartitionedPortfolio, sources: dict[str, str], name: str
+) -> Portfolio:
     """`sources` gives the hash of each file that it was built from."""
     workspace.actor.require("preparer")
     jobs.sweep(workspace)
     with workspace.scratch() as folder:
-        summary, files = portfolio.written(folder)
-        record = Portfolio(name=name, sources=sources, summary=summary)
+        record, files = Portfolio(name=name, sources=sources, summary=portfolio.summary), portfolio.written(folder)
         with workspace.changing() as change:
             return change.add(record, f"Imported portfolio {record.name}", files)
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ctcore.portfolio.build.ledger import Ledger
-from ctcore.portfolio.build.money.tracing import trace_amounts
+from ctcore.portfolio.build.money.tracing import pooled_flow, trace_amounts
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.amounts import read_amounts
 from ctcore.portfolio.summary import MoneyFlow
@@ -65,14 +66,16 @@ def amounts_in_columns(ledger: Ledger, schema: Schema, extract: ExtractFacts, no
         rows["blank"] = written["amount"].isna()[used] & (rows["count"] > 0) & (left[used] == 0)
         if not schema.has_counts:
             # With no count to say otherwise, a blank is nil, unless the column writes nil as 0.
-            writes_nil = (written["amount"] == 0).any() and not extract.blank_amounts_are_nil
+            writes_nil = pooling.anywhere("nil amounts", written["amount"] == 0) and not extract.blank_amounts_are_nil
             rows["blank"] = written["amount"].isna()[used] & (left[used] == 0) & writes_nil
         rows = rows[(rows["count"] > 0) | (rows["amount"] != 0) | rows["unreadable"] | rows["blank"]]
         by_peril[peril.name] = rows.assign(row=rows.index, peril=peril.name)
         flows.append(flow)
-    perils = sorted(by_peril, key=lambda name: -by_peril[name]["amount"].sum())
+    costs = pooling.total("cost by peril", {name: rows["amount"].sum() for name, rows in by_peril.items()})
+    perils = sorted(by_peril, key=lambda name: -costs[name])
     rows = pd.concat([by_peril[name] for name in perils], ignore_index=True)
-    if alone := rows.loc[(rows["count"] == 0) & (rows["amount"] != 0), "row"].nunique():
+    alone = rows.loc[(rows["count"] == 0) & (rows["amount"] != 0), "row"].nunique()
+    if alone := pooling.total("amounts alone", alone):
         where = counted(alone, "row")
         notes.append(
             f"Kept the amount on {where} with no claims."
@@ -86,7 +89,8 @@ def amounts_in_columns(ledger: Ledger, schema: Schema, extract: ExtractFacts, no
         booked=pd.NaT,
     )
     taken = {reason: sum(flow.taken[reason] for flow in flows) for reason in flows[0].taken}
-    return ClaimAmounts(rows, perils, MoneyFlow(sum(f.raw for f in flows), taken, sum(f.used for f in flows)))
+    flow = MoneyFlow(sum(f.raw for f in flows), taken, sum(f.used for f in flows))
+    return ClaimAmounts(rows, perils, pooled_flow(flow))
 
 
 def count_unknown_amounts(amounts: ClaimAmounts, schema: Schema, extract: ExtractFacts, notes: list[str]) -> int:
@@ -94,11 +98,15 @@ def count_unknown_amounts(amounts: ClaimAmounts, schema: Schema, extract: Extrac
     rows = amounts.rows
     doubtful = rows["unreadable"] | (rows["blank"] & (not extract.blank_amounts_are_nil))
     counts = rows[rows["claim"].isin(rows.loc[doubtful, "claim"])].groupby("claim")["count"].sum()
-    if unknown := int(counts.clip(lower=1).sum()):
+    unreadable = rows[rows["unreadable"]].head(1)
+    places = unreadable.index if schema.claims_file and schema.has_counts else unreadable["row"]
+    example = pooling.least("unreadable amount", next(zip(places, unreadable["text"], strict=True), None))
+    unknown, perils = pooling.total("unknown", (int(counts.clip(lower=1).sum()), set(rows.loc[doubtful, "peril"])))
+    if unknown:
         remedy = "If blanks are nil, say so (--confirm blank-amounts)"
-        if rows["unreadable"].any():
-            remedy = f"Mend them: {rows.loc[rows['unreadable'], 'text'].iloc[0][:20]!r}, for one, is not a number"
-        faulty = [peril.amount for peril in schema.perils if peril.name in set(rows.loc[doubtful, "peril"])]
+        if example:
+            remedy = f"Mend them: {example[1][:20]!r}, for one, is not a number"
+        faulty = [peril.amount for peril in schema.perils if peril.name in perils]
         columns = " or ".join(filter(None, faulty)) or schema.amounts[0]
         number = counted(unknown, "claim" if schema.has_counts else "row")
         notes.append(f"Cost cannot be reviewed, as {columns} is blank or unreadable for {number}. {remedy}.")

@@ -10,6 +10,7 @@ from ctcore.errors import InputError
 from ctcore.portfolio.build.claims.perils import read_perils
 from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.build.ledger import Mask
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import ClaimsFileSchema, Schema
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.files import SourceFiles
@@ -49,7 +50,7 @@ class ClaimRows:
             return np.ones(len(self.claim), dtype=bool)
         if (perils := self.perils(file)) is None:
             raise InputError("To count one peril, say which column of the claims file holds perils (--peril-column).")
-        if not (chosen := key_text(perils) == file.only_peril.strip().lower()).any():
+        if not pooling.anywhere("the one peril", chosen := key_text(perils) == file.only_peril.strip().lower()):
             names = ", ".join(perils.cat.categories[:20])
             raise InputError(f"No claim has the peril {file.only_peril!r}. The perils are: {names}.")
         return np.asarray(chosen)
@@ -87,12 +88,16 @@ def join_keys(
             sides = [policies.dates(ours), claims.dates(theirs)]
             days = [side.dt.normalize() for side in sides]
             # One file may give times of day where the other does not.
-            sides = days if any(map(pd.Series.equals, sides, days)) else sides
+            are_days = [
+                pooling.everywhere("whole days", side.equals(day)) for side, day in zip(sides, days, strict=True)
+            ]
+            sides = days if any(are_days) else sides
         else:
             sides = [key_text(policies.column(ours)), key_text(claims.column(theirs))]
             # Excel drops leading zeros, perhaps from only one of the files.
             bare = [relabel(side, lambda levels: levels.str.replace(r"^0+(\d+)$", r"\1", regex=True)) for side in sides]
-            sides = [side.astype("str") for side in (bare if bare[0].nunique() == sides[0].nunique() else sides)]
+            stay_apart = pooling.everywhere("zeros mean nothing", bare[0].nunique() == sides[0].nunique())
+            sides = [side.astype("str") for side in (bare if stay_apart else sides)]
         columns[ours] = pd.concat(sides, ignore_index=True)
     key = pd.DataFrame(columns).groupby(list(columns), sort=False).ngroup().fillna(-1).to_numpy(int)
     return key[: len(policies.frame)], key[len(policies.frame) :]

@@ -11,6 +11,7 @@ from ctcore.portfolio.build.claims.joining import JoinedClaims, join_claims
 from ctcore.portfolio.build.cover.exclusions import CoveredRows, exclude_unearned_periods
 from ctcore.portfolio.build.ledger import Ledger
 from ctcore.portfolio.build.money.tracing import trace_amounts
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.amounts import added_up, amount_columns
 from ctcore.portfolio.sources.column_types import refuse
@@ -53,7 +54,7 @@ def count_claims(
 
     tally = joined.counted if joined else None
     if schema.has_named_perils and schema.has_counts:
-        totals = ledger.counts[ledger.used].sum(axis=0)
+        totals = pooling.total("claims by peril", ledger.counts[ledger.used].sum(axis=0))
         tally = CountedClaims(perils={peril.name: round(totals[k]) for k, peril in enumerate(schema.perils)})
     if not ledger.used.all():
         policies = policies.with_rows(ledger.used)
@@ -62,8 +63,8 @@ def count_claims(
 
 
 def refuse_if_none_left(ledger: Ledger) -> None:
-    if not ledger.used.any():
-        reasons = "; ".join(f"{step.reason} ({step.rows:,})" for step in ledger.steps if step.rows)
+    if not (steps := ledger.reconciliation()).used.rows:
+        reasons = "; ".join(f"{step.reason} ({step.rows:,})" for step in steps.excluded if step.rows)
         raise InputError(f"No row can be used: {reasons}.")
 
 
@@ -82,7 +83,7 @@ def read_time(policies: TypedTable, name: str) -> "pd.Series":
     if policies.looks_like_dates(name):
         return policies.dates(name).dt.normalize()
     numbers = policies.numbers(name)
-    if numbers.isna().all():
+    if pooling.everywhere("no time", numbers.isna()):
         raise InputError(f"Column {name!r} must hold dates or numbers, such as years, to order the rows by time.")
     dates = policies.dates(name).dt.normalize()
-    return dates if dates.dt.year.between(1985, 2060).mean() > 0.9 else numbers
+    return dates if pooling.share("times as dates", dates.dt.year.between(1985, 2060)) > 0.9 else numbers

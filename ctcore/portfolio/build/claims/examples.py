@@ -1,12 +1,14 @@
 """Shows what two files that join badly hold, as it was read, so that the user can see why."""
 
+from typing import Any
+
 import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.portfolio.build.claims.claim_rows import ClaimRows, is_dated_key
 from ctcore.portfolio.build.ledger import Mask
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import Schema
-from ctcore.portfolio.sources.day_numbers import could_be_dates
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text, key_text
 from ctcore.wording import day, listed
@@ -44,6 +46,7 @@ def _described(table: TypedTable, keys: list[str], dates: list[str | None], mask
 def _keys(table: TypedTable, name: str, masked: bool) -> str:
     column = table.column(name).dropna().head(1_000)
     values = (column if is_text(column) else key_text(column)).astype("str").str[:40]
+    values = pooling.first_rows(f"examples of {name}", values, 1_000)
     if values.empty:
         return f"a blank {name}"
     if masked:
@@ -55,11 +58,16 @@ def _keys(table: TypedTable, name: str, masked: bool) -> str:
 def _span(table: TypedTable, name: str) -> str:
     try:
         numbers = pd.Series() if table.looks_like_dates(name) else table.numbers(name).dropna()
-        if len(numbers) and not could_be_dates(table, name) and numbers.max() < 3_000:
-            return f"{name} from {numbers.min():g} to {numbers.max():g}"
-        dates = table.dates(name).dropna()
+        low, high = _ends(numbers)
+        if high < 3_000:
+            return f"{name} from {low:g} to {high:g}"
+        low, high = _ends(table.dates(name))
     except InputError:
-        dates = pd.Series()
-    if dates.empty:
+        low = high = None
+    if pd.isna(low):
         return f"no date in {_keys(table, name, masked=False).removeprefix('a blank ')}"
-    return f"{name} from {day(dates.min())} to {day(dates.max())}"
+    return f"{name} from {day(low)} to {day(high)}"
+
+
+def _ends(values: "pd.Series") -> tuple[Any, Any]:
+    return pooling.least("example's start", values.min()), pooling.greatest("example's end", values.max())

@@ -10,6 +10,7 @@ from ctcore.arrays import Floats
 from ctcore.portfolio import periods
 from ctcore.portfolio.columns import EXPOSURE
 from ctcore.portfolio.options.gap import Gap
+from ctcore.portfolio.partitions import pooling
 
 
 def observed_shares(
@@ -23,5 +24,7 @@ def observed_shares(
     for k, name in enumerate(perils):
         left_out = [(periods.days(gap.first), periods.days(gap.last) + 1) for gap in gaps if gap.is_for([name])]
         shares.append(periods.share_outside(first, stop, left_out, by_middle=not dated))
-        rates.append(claims.loc[claims["peril"] == k, "count"].sum() / max(shares[-1] @ exposure, 1e-9))
+        tally = claims.loc[claims["peril"] == k, "count"].sum(), shares[-1] @ exposure
+        count, observed = pooling.total("observed", tally)
+        rates.append(count / max(observed, 1e-9))
     return np.asarray(np.average(shares, axis=0, weights=rates))

@@ -18,7 +18,9 @@ from ctcore.portfolio.build.claims.row_periods import RowPeriods, joins_on_time,
 from ctcore.portfolio.build.cover.exclusions import CoveredRows
 from ctcore.portfolio.build.cover.exposure import DAY, Cover, cutoffs
 from ctcore.portfolio.build.ledger import Ledger, Mask
+from ctcore.portfolio.build.money.tracing import pooled_flow
 from ctcore.portfolio.money import ALL_CLAIMS
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import ClaimsFileSchema, ExtractFacts, Schema
 from ctcore.portfolio.sources.amounts import amount_columns
 from ctcore.portfolio.sources.column_types import refuse
@@ -77,7 +79,7 @@ def join_claims(
     join.exclude(reasons.SAME_CLAIM, claim_rows.claim.where(join.counting).duplicated())
     join.exclude(reasons.NIL, (net == 0) & file.excludes_nil_claims)
     join.exclude(reasons.RECOVERY, (net < 0) & file.excludes_recoveries)
-    if not file.claim_id and (alike := int(claims.frame[join.counting].duplicated().sum())):
+    if not file.claim_id and (alike := pooling.count("repeats", claims.frame[join.counting].duplicated())):
         notes.append(
             f"Counted {counted(alike, 'exact repeat')} in the claims file, which has no claim number to tell by."
         )
@@ -90,10 +92,10 @@ def join_claims(
     periods = row_periods(ledger.policies, schema, claim_rows.policy_keys)
     losses = _match_loss_dates(join, covered.adjusted, periods, schema, extract, notes)
     unmatched = join.unmatched()
-    if unmatched.mean() > POOR_JOIN:
-        notes.append(_poor_join(join, claim_rows, schema))
+    if (share := pooling.share("unmatched", unmatched)) > POOR_JOIN:
+        notes.append(_poor_join(join, claim_rows, schema, share))
     _keep_likeliest_used_rows(join)
-    if losses is not None and (at_the_end := int((join.pairs["doubt"] == _DAY_OF_CANCELLATION).sum())):
+    if losses is not None and (at_the_end := pooling.count("at the end", join.pairs["doubt"] == _DAY_OF_CANCELLATION)):
         notes.append(f"Counted {counted(at_the_end, 'claim')} on the day that the cover was cancelled.")
     by_period = bool(periods) or (joins_on_time(schema) and not schema.cover.end)
     drawn = _draw_rows(join, notes) if by_period else 0.0
@@ -118,7 +120,7 @@ def _exclude_unknown_keys(join: _Join, schema: Schema) -> None:
     assert schema.claims_file
     keys, policies = schema.claims_file.keys, join.ledger.policies
     timeless = [(ours, theirs) for ours, theirs in keys if policies.title(ours) != schema.time]
-    if 0 < len(timeless) < len(keys) and not schema.cover.end and join.unmatched().any():
+    if 0 < len(timeless) < len(keys) and not schema.cover.end and pooling.anywhere("orphans", join.unmatched()):
         policy_keys, claim_keys = join_keys(policies, join.table, timeless, schema)
         join.exclude(reasons.NO_ROW_THEN, join.unmatched() & np.isin(claim_keys, policy_keys[policy_keys >= 0]))
     join.exclude(reasons.NO_SUCH_POLICY, join.unmatched())
@@ -160,10 +162,12 @@ def _match_loss_dates(
     return lost[~join.unmatched()].dropna().dt.normalize()
 
 
-def _poor_join(join: _Join, claim_rows: ClaimRows, schema: Schema) -> str:
+def _poor_join(join: _Join, claim_rows: ClaimRows, schema: Schema, share: float) -> str:
     unmatched = join.unmatched()
-    finding = f"{unmatched.mean():.0%} of the claims file's rows match no cover."
-    if (join.left_for == reasons.NO_ROW_THEN).sum() > 0.9 * unmatched.sum():
+    finding = f"{share:.0%} of the claims file's rows match no cover."
+    if pooling.count("no row then", join.left_for == reasons.NO_ROW_THEN) > 0.9 * pooling.count(
+        "orphans left", unmatched
+    ):
         advice = "Their policies are in the policy file, but have no row for the period. Check that it is complete."
     else:
         advice = "Check the columns that it is joined on."
@@ -183,7 +187,7 @@ def _keep_likeliest_used_rows(join: _Join) -> None:
 def _draw_rows(join: _Join, notes: list[str]) -> float:
     """Send each claim with several rows in one period to one, drawn by exposure, and return how many there were."""
     pairs = join.pairs
-    drawn = join.counts[pairs.loc[pairs["claim"].duplicated(), "claim"].unique()].sum()
+    drawn = pooling.total("drawn", join.counts[pairs.loc[pairs["claim"].duplicated(), "claim"].unique()].sum())
     waits = np.random.default_rng(0).exponential(size=len(pairs)) / join.ledger.exposure[pairs["row"]]
     join.pairs = pairs.iloc[np.argsort(waits, kind="stable")].drop_duplicates("claim").sort_values("claim")
     if drawn:
@@ -196,7 +200,12 @@ def _draw_rows(join: _Join, notes: list[str]) -> float:
 
 def _refuse_choice_of_rows(join: _Join, schema: Schema) -> None:
     twice = join.pairs.loc[join.pairs["claim"].duplicated(), "claim"]
-    if twice.empty:
+    first = None
+    if len(twice):
+        rows = join.ledger.policies.frame.index[join.pairs.loc[join.pairs["claim"] == twice.iloc[0], "row"]]
+        first = join.table.frame.index[twice.iloc[0]], listed(map(join.ledger.policies.row_name, rows), 4)
+    count, first = pooling.total("choice of rows", twice.nunique()), pooling.least("first with a choice", first)
+    if not first:
         return
     remedies = ["join on more columns (--join)"]
     if schema.cover.start and schema.cover.end:
@@ -207,11 +216,9 @@ def _refuse_choice_of_rows(join: _Join, schema: Schema) -> None:
         remedies.append("give a loss date (--loss-date), with the policy file's column of years or dates (--time)")
     else:
         remedies.append("name a column of the policy file that holds each row's calendar year or first day (--time)")
-    rows = join.ledger.policies.frame.index[join.pairs.loc[join.pairs["claim"] == twice.iloc[0], "row"]]
     raise InputError(
-        f"There is more than one policy row for {counted(twice.nunique(), 'claim')}, first at row "
-        f"{twice.iloc[0] + 1} of {join.table.table.name}, which fits rows "
-        f"{listed(map(join.ledger.policies.row_name, rows), 4)} of "
+        f"There is more than one policy row for {counted(count, 'claim')}, first at row "
+        f"{first[0]} of {join.table.table.name}, which fits rows {first[1]} of "
         f"{join.ledger.policies.table.name}. Either {', or '.join(remedies)}."
     )
 
@@ -220,13 +227,17 @@ def _tally(join: _Join, perils: "pd.Series | None", net: "pd.Series") -> Counted
     counts = pd.Series(join.counts * join.counting, net.index).astype(int)
     by_peril = pd.Series(dtype=int)
     if perils is not None:
-        by_peril = counts.groupby(perils.astype("str").fillna(NOT_GIVEN), sort=False).sum()
-        by_peril = by_peril[by_peril > 0].sort_values(ascending=False, kind="stable")
+        rows = pd.DataFrame({"rows": counts, "first": counts.index}).set_axis(perils.astype("str").fillna(NOT_GIVEN))
+        if (book := pooling.levels("perils counted", pooling.merged_levels(rows))) is not None:
+            by_peril = book[book["rows"] > 0].sort_values(["rows", "first"], ascending=[False, True])["rows"]
+    nil, recoveries, no_amount = pooling.total(
+        "kinds of claim", tuple(counts[kind].sum() for kind in (net == 0, net < 0, net.isna()))
+    )
     return CountedClaims(
         perils=by_peril.to_dict() if len(by_peril) <= MOST_PERILS else {},
-        nil=counts[net == 0].sum(),
-        recoveries=counts[net < 0].sum(),
-        no_amount=counts[net.isna()].sum(),
+        nil=nil,
+        recoveries=recoveries,
+        no_amount=no_amount,
     )
 
 
@@ -264,7 +275,7 @@ def _amounts(
     first = rows.index.to_series().groupby(rows["claim"]).transform("first")
     went = rows["amount"].groupby(first.map(left_for)).sum()
     taken = movements.set_aside | {str(reason): amount for reason, amount in went.items() if reason}
-    flow = MoneyFlow(movements.raw, taken, went.get("", 0.0))
+    flow = pooled_flow(MoneyFlow(movements.raw, taken, went.get("", 0.0)))
 
     lost = pd.Series(pd.NaT, claims.frame.index, dtype="datetime64[us]")
     # Where they decide which cover a claim is on, a fault in the loss dates has stopped the import already.
@@ -276,7 +287,7 @@ def _amounts(
         reference = (number if is_text(number) else key_text(number)).astype("str").fillna(reference)
     rows = rows.assign(row=first.map(row), lost=first.map(lost), reference=reference)[first.isin(row.index)]
     rows = rows.sort_values(["part", "booked"], kind="stable", na_position="first")
-    if split := int((rows.groupby("claim")["part"].nunique() > 1).sum()):
+    if split := pooling.count("several perils", rows.groupby("claim")["part"].nunique() > 1):
         notes.append(
             f"There is more than one peril in {counted(split, 'claim')}. Each counts once in the portfolio, and once "
             "in each of its perils, with that peril's money."
@@ -291,7 +302,8 @@ def _amounts(
         rows["count"] = pd.Series(join.counts, claims.frame.index)
         rows = rows[(rows["count"] > 0) | (rows["amount"] != 0) | rows["unreadable"]]
         rows = rows.assign(claim=np.arange(len(rows)))
-    totals = rows.groupby("peril")["amount"].sum().sort_values(ascending=False, kind="stable")
+    totals = pooling.total("cost by peril", rows.groupby("peril")["amount"].sum())
+    totals = totals.sort_index().sort_values(ascending=False, kind="stable")
     return ClaimAmounts(rows, list(totals.index) or [file.only_peril or ALL_CLAIMS], flow)
 
 

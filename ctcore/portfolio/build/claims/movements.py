@@ -7,6 +7,7 @@ import pandas as pd
 from ctcore.portfolio.build.claims.claim_rows import ClaimRows
 from ctcore.portfolio.build.claims.perils import MOST_PERILS, NOT_GIVEN
 from ctcore.portfolio.money import ALL_CLAIMS
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.reasons import COPIED_AMOUNT, EARLIER_TOTAL, OTHER_PERIL
 from ctcore.portfolio.schema import ClaimsFileSchema, ExtractFacts
 from ctcore.portfolio.sources.amounts import read_amounts
@@ -39,7 +40,7 @@ def written_amounts(
     assert file.amount
     counting, perils, index = claims.for_counted_perils(file), claims.perils(file), claims.claim.index
     peril = pd.Series(ALL_CLAIMS, index) if perils is None else perils.astype("str").fillna(NOT_GIVEN)
-    if peril[counting].nunique() > MOST_PERILS + 1:
+    if len(pooling.highest("perils", peril[counting], MOST_PERILS + 2)) > MOST_PERILS + 1:
         notes.append(f"The column of perils has over {MOST_PERILS} values, so the claims are not parted by peril.")
         peril[:] = ALL_CLAIMS
     booked = pd.Series(pd.NaT, index, dtype="datetime64[us]")
@@ -55,13 +56,13 @@ def shared_rows(table: TypedTable, written: ClaimMovements) -> SharedRows | None
     """Return the rows of the claims that have several, if any has."""
     rows = written.amounts
     several = rows[rows["claim"].duplicated(keep=False)].sort_values("booked", kind="stable", na_position="first")
-    if several.empty:
+    if not pooling.anywhere("shared claims", len(several)):
         return None
     amount = several["amount"]
     # Some systems write the whole claim's total against each of its perils.
     before, same_part = amount.groupby(several["claim"]).shift(), several["part"].duplicated()
     across = before.notna() & ~same_part & (amount != 0)
-    whole = several["claim" if (amount == before)[across].mean() > 0.8 else "part"]
+    whole = several["claim" if pooling.share("totals across", (amount == before)[across]) > 0.8 else "part"]
     return SharedRows(several, whole, table.frame.loc[several.index].duplicated() & (amount.fillna(0) != 0))
 
 
@@ -87,7 +88,7 @@ def read_movements(
         rows.loc[several.index[copies], "amount"] = 0.0
         set_aside[COPIED_AMOUNT] = amount[copies].sum()
     else:
-        alike = f", of which {copies.sum():,} repeat an earlier row exactly" if copies.any() else ""
-        number = counted(several["claim"].nunique(), "claim")
-        notes.append(f"Added up {counted(len(several), 'row')} as the movements of {number}{alike}.")
+        moves, number, repeats = pooling.total("movements", (len(several), several["claim"].nunique(), copies.sum()))
+        alike = f", of which {repeats:,} repeat an earlier row exactly" if repeats else ""
+        notes.append(f"Added up {counted(moves, 'row')} as the movements of {counted(number, 'claim')}{alike}.")
     return ClaimMovements(rows, written.raw, set_aside)

@@ -12,7 +12,7 @@ NOT_GIVEN = "Not given"
 def read_perils(claims: TypedTable, name: str, known: list[str]) -> "pd.Series":
     """Return a column of perils, each in one spelling: a `known` one if there is one."""
     column = claims.column(name)
-    return one_spelling(column, known) if is_text(column) else key_text(column)
+    return one_spelling(column, known, claims.level_counts(name)) if is_text(column) else key_text(column)
 
 
 def place_of(name: str, names: list[str]) -> int | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import MONTH
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.day_numbers import could_be_dates
@@ -49,13 +50,19 @@ def row_periods(policies: TypedTable, schema: Schema, keys: np.ndarray) -> RowPe
     cover, name = schema.cover, schema.cover.start or schema.time
     if not (schema.loss_date and name) or (cover.start and cover.end) or joins_on_time(schema):
         return None
-    repeated = pd.Series(keys[keys >= 0]).duplicated().any()
-    if policies.looks_like_dates(name) or could_be_dates(policies, name):
+    repeated = pooling.anywhere("repeated keys", pd.Series(keys[keys >= 0]).duplicated())
+    if policies.looks_like_dates(name) or pooling.from_sample(
+        "periods as dates", lambda: could_be_dates(policies, name)
+    ):
         return _dated(policies.dates(name).dt.normalize(), keys, schema) if repeated else None
     numbers = policies.numbers(name)
     if _mostly(numbers, numbers.between(1950, 2100)):
         # A policy's only row may hold many years of cover, and give just the first.
-        if not repeated and cover.exposure and policies.numbers(cover.exposure).max() > A_YEAR_AT_MOST:
+        if (
+            not repeated
+            and cover.exposure
+            and pooling.anywhere("long rows", policies.numbers(cover.exposure) > A_YEAR_AT_MOST)
+        ):
             return None
         years = numbers.where(numbers.between(1950, 2100))
         return RowPeriods(_first_days(years, 1), _first_days(years + 1, 1), are_years=True)
@@ -66,7 +73,7 @@ def row_periods(policies: TypedTable, schema: Schema, keys: np.ndarray) -> RowPe
 
 
 def _mostly(numbers: "pd.Series", fitting: "pd.Series") -> bool:
-    return bool((fitting & (numbers % 1 == 0)).sum() > 0.9 * numbers.count())
+    return pooling.share("periods that fit", (fitting & (numbers % 1 == 0))[numbers.notna()]) > 0.9
 
 
 def _first_days(years: "pd.Series", months: "pd.Series | int") -> "pd.Series":
@@ -79,10 +86,11 @@ def _dated(days: "pd.Series", keys: np.ndarray, schema: Schema) -> RowPeriods:
     rows = pd.DataFrame({"key": keys, "day": days})
     distinct = rows.dropna().drop_duplicates().sort_values("day")
     distinct["next"] = distinct.groupby("key")["day"].shift(-1)
-    steps = ((distinct["next"] - distinct["day"]) / _DAY / MONTH).round().dropna().value_counts(normalize=True)
-    months = int(np.clip(steps.index[0], 1, 12)) if len(steps) and steps.iloc[0] > 0.8 else 12
+    steps = ((distinct["next"] - distinct["day"]) / _DAY / MONTH).round().dropna().value_counts()
+    steps = pooling.total("steps", steps).sort_values(ascending=False)
+    months = int(np.clip(steps.index[0], 1, 12)) if len(steps) and steps.iloc[0] / steps.sum() > 0.8 else 12
     length = pd.DateOffset(months=_MONTHS[schema.cover.each_row] if schema.cover.each_row else months)
-    if not schema.cover.start and days.dropna().dt.is_month_end.all():
+    if not schema.cover.start and pooling.everywhere("month ends", days.dropna().dt.is_month_end):
         return RowPeriods(days + _DAY - length, days + _DAY, are_years=False)
     following = rows.merge(distinct, how="left", on=["key", "day"])["next"].set_axis(days.index)
     return RowPeriods(days, (days + length).mask(following < days + length, following), are_years=False)

@@ -9,6 +9,7 @@ import pandas as pd
 from ctcore.portfolio.build.cover.exposure import DAY, ROW_YEARS, Cover, are_years, cutoffs, whole_periods
 from ctcore.portfolio.build.ledger import Ledger
 from ctcore.portfolio.columns import EXPOSURE, START, STOP
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.reasons import UNEARNED_CLAIM
 from ctcore.portfolio.schema import ExtractFacts, Schema
@@ -43,7 +44,8 @@ def add_dates(
     )
     # A loss date that was found to fall on cover is no slip, however late.
     known = [pd.Timestamp(extract.valuation_date)] if extract.valuation_date else []
-    known += [lost.max()] if cover.start is not None and lost.notna().any() else []
+    latest_loss = pooling.greatest("latest loss", lost.max())
+    known += [latest_loss] if cover.start is not None and pd.notna(latest_loss) else []
     as_at = _known_until(pd.concat([lost, booked]), max(known, default=None), notes)
     if times:
         frame[START], frame[STOP] = times.start, times.stop
@@ -54,10 +56,10 @@ def add_dates(
     if times:
         dated = dated.fillna(times.middle.reindex(claims["row"]).set_axis(claims.index))
     dated = dated.fillna(booked.groupby(claims["claim"]).transform("min"))
-    claims["lost"] = _days(dated.fillna(dated.median()).fillna(as_at).clip(upper=as_at))
-    if schema.claims_file and booked.notna().any():
+    claims["lost"] = _days(_filled_with_median(dated).fillna(as_at).clip(upper=as_at))
+    if schema.claims_file and pooling.anywhere("booking dates", booked.notna()):
         booked = _at_period_ends(booked, lost, as_at)
-        if amiss := int((booked.isna() | (booked < lost)).sum()):
+        if amiss := pooling.count("bookings amiss", booked.isna() | (booked < lost)):
             notes.append(
                 f"{schema.claims_file.report_date} is missing or before the loss in {counted(amiss, 'row')}, so the "
                 "loss date stands in."
@@ -75,18 +77,26 @@ def earned_stops(frame: pd.DataFrame, as_at: date) -> "pd.Series":
 def _booked(claims: pd.DataFrame, ledger: Ledger, extract: ExtractFacts) -> "pd.Series":
     """Return the booking dates. Those at the end of a period that was still running become the valuation date."""
     booked: pd.Series = claims["booked"]
-    if not extract.valuation_date or any(step.reason == UNEARNED_CLAIM and step.claims for step in ledger.steps):
+    if not extract.valuation_date:
+        return booked
+    if any(step.reason == UNEARNED_CLAIM and step.claims for step in ledger.reconciliation().excluded):
         return booked
     valued = pd.Timestamp(extract.valuation_date)
-    return booked.mask(booked > valued, valued) if booked[booked > valued].nunique() == 1 else booked
+    return (
+        booked.mask(booked > valued, valued)
+        if len(pooling.highest("late bookings", booked[booked > valued], 2)) == 1
+        else booked
+    )
 
 
 def _at_period_ends(booked: "pd.Series", lost: "pd.Series", as_at: pd.Timestamp) -> "pd.Series":
     """Move bookings that all bear the first day of their month or quarter, and so precede losses, to its end."""
-    if (booked.dropna().dt.day == 1).mean() < 0.95 or (booked < lost).mean() < 0.01:
+    on_the_first = pooling.share("booked on the first", booked.dropna().dt.day == 1)
+    if on_the_first < 0.95 or pooling.share("booked before the loss", booked < lost) < 0.01:
         return booked
     firsts = booked[booked.dt.day == 1].drop_duplicates()
-    months = int(np.gcd.reduce(np.diff(np.sort(12 * firsts.dt.year + firsts.dt.month)))) or 1
+    numbers = pooling.total("months of booking", set(12 * firsts.dt.year + firsts.dt.month))
+    months = int(np.gcd.reduce(np.diff(sorted(numbers)))) or 1
     return booked.mask(booked.dt.day == 1, (booked + pd.DateOffset(months=months) - DAY).clip(upper=as_at))
 
 
@@ -101,9 +111,13 @@ def _on_cover(
         years = pd.Series(ROW_YEARS[schema.cover.each_row or "year"], frame.index)
     length = pd.to_timedelta((years.clip(upper=1) * DAYS_A_YEAR * 86_400).round(), unit="s")
     time = frame[schema.time] if schema.time else None
-    if cover.start is not None and cover.stop is not None and cover.start[frame.index].notna().any():
+    if (
+        cover.start is not None
+        and cover.stop is not None
+        and pooling.anywhere("starts", cover.start[frame.index].notna())
+    ):
         start, stop = cover.start[frame.index], cover.stop[frame.index]
-        start = start.fillna(stop - length).fillna(start.median())
+        start = _filled_with_median(start.fillna(stop - length), start)
         stop = stop.where(stop > start, start + length)
         if cutoff := min(filter(None, cutoffs(schema, extract)), default=None):
             stop = stop.clip(upper=cutoff)
@@ -129,25 +143,32 @@ def _on_cover(
 
 def _known_until(dates: "pd.Series", sure: pd.Timestamp | None, notes: list[str]) -> pd.Timestamp | None:
     """Return the latest of the dates and the `sure` one, without a few that stand far beyond all the others."""
-    dates = dates.dropna()
-    days = pd.DatetimeIndex([*dates.unique(), *([sure] if sure else [])]).unique().sort_values()
+    counts = pooling.total("dates known", dates.value_counts(sort=False))
+    days = pd.DatetimeIndex([*counts.index, *([sure] if sure else [])]).unique().sort_values()
     if days.empty:
         return None
     last: pd.Timestamp = days[-1]
     for place in range(len(days) - 1, 0, -1):
-        beyond = int((dates >= days[place]).sum())
-        if beyond > max(1, len(dates) // 200) or (sure and days[place] <= sure):
+        beyond = int(counts[counts.index >= days[place]].sum())
+        if beyond > max(1, counts.sum() // 200) or (sure and days[place] <= sure):
             break
         earlier = days[max(0, place - 21) : place]
         usual = (earlier[-1] - earlier[0]) / (len(earlier) - 1) if len(earlier) > 1 else 366 * DAY
         if days[place] - earlier[-1] > min(max(60 * DAY, 10 * usual), 5 * 366 * DAY):
             last = earlier[-1]
-    if strays := int((dates > last).sum()):
+    if strays := int(counts[counts.index > last].sum()):
         notes.append(
             f"The files are taken to run to {day(last)}. That sets aside {counted(strays, 'date')} far beyond the "
             f"rest, up to {day(days[-1])}; no claim is left out for it."
         )
     return last
+
+
+def _filled_with_median(dates: "pd.Series", of: "pd.Series | None" = None) -> "pd.Series":
+    """Return some dates with any gap filled by their median, or by that `of` others."""
+    if not pooling.anywhere("dates to fill", dates.isna()):
+        return dates
+    return dates.fillna(pooling.quantile("median date", dates if of is None else of, 0.5, "linear"))
 
 
 def _days(moments: "pd.Series") -> "pd.Series":

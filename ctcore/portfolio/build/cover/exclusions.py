@@ -11,6 +11,7 @@ from ctcore.portfolio.build.cover.exposure import Cover, cutoffs, whole_periods,
 from ctcore.portfolio.build.cover.repeats import Overlaps, Repetition, exclude_duplicates, resolve_overlaps
 from ctcore.portfolio.build.cover.reversals import Reversals
 from ctcore.portfolio.build.ledger import Ledger
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.reasons import IMMATURE, NO_EXPOSURE, NOT_THAT_YEAR, UNEARNED
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.amounts import amount_columns
@@ -94,7 +95,7 @@ def _off_cover_all_year(policies: TypedTable, written: Cover, schema: Schema) ->
         idle = (written.years == 0) | (policies.blank(source) & (source in policies.table.yearly))
     else:
         # A column that never writes 0 leaves its nils blank, and so does not say who was on cover.
-        telling = [name for name in outcomes if (policies.numbers(name) == 0).any()]
+        telling = [name for name in outcomes if pooling.anywhere(f"nil {name}", policies.numbers(name) == 0)]
         idle = pd.DataFrame({name: policies.blank(name) for name in telling}, written.years.index).all(axis=1)
         idle &= bool(telling)
     for name in {*outcomes, *schema.premium.columns}.intersection(policies.table.yearly):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from ctcore.portfolio.columns import YEARS_A_ROW
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.column_types import refuse
@@ -70,7 +71,7 @@ def years_on_cover(cover: Cover, schema: Schema) -> "pd.Series":
 
 def are_years(time: "pd.Series") -> bool:
     """Return whether a column of time holds calendar years, and not dates or the numbers of periods."""
-    return time.dtype.kind != "M" and bool((time.between(1950, 2100) & (time % 1 == 0)).all())
+    return time.dtype.kind != "M" and pooling.everywhere("years", time.between(1950, 2100) & (time % 1 == 0))
 
 
 def whole_periods(time: "pd.Series", schema: Schema) -> tuple["pd.Series", "pd.Series"] | None:
@@ -88,7 +89,9 @@ def _new_years(years: "pd.Series") -> "pd.Series":
 
 def stock_total(policies: TypedTable, schema: Schema) -> float | None:
     """Return the total of a column of members or sums insured."""
-    return float(policies.numbers(str(schema.cover.exposure)).sum()) if schema.cover.is_stock else None
+    if not schema.cover.is_stock:
+        return None
+    return pooling.total("stock", float(policies.numbers(str(schema.cover.exposure)).sum()))
 
 
 def _dates(
@@ -99,7 +102,7 @@ def _dates(
     ends_at = stop - stop.dt.normalize()
     # A time of day says exactly when cover ends, and 23:59 is how midnight is written.
     stop = stop.mask(ends_at >= DAY - pd.Timedelta(minutes=1), stop.dt.normalize() + DAY)
-    if schema.cover.end_date == "inclusive" and (ends_at > pd.Timedelta(0)).mean() <= 0.5:
+    if schema.cover.end_date == "inclusive" and pooling.share("timed ends", ends_at > pd.Timedelta(0)) <= 0.5:
         stop = stop.mask(ends_at == pd.Timedelta(0), stop + DAY)
     if schema.cover.cancel_date:
         cancelled = cancellation_dates(policies, schema.cover.cancel_date, start, schema)
@@ -139,7 +142,8 @@ def _endless(policies: TypedTable, name: str, start: "pd.Series", stop: "pd.Seri
         endless |= column.isin(levels[levels.astype("str").str.fullmatch(_STILL_RUNNING, case=False)])
     odd = stop[(stop < start) | (stop - start > 20 * DAYS_A_YEAR * DAY)]
     nines = (odd.dt.year % 100 == 99) & (odd.dt.month == 12)
-    distant = (odd > start[odd.index]) & ((odd.dt.year > 2900) | odd.duplicated(keep=False))
+    counts = pooling.total(f"odd dates in {name}", odd.value_counts(sort=False))
+    distant = (odd > start[odd.index]) & ((odd.dt.year > 2900) | odd.isin(counts.index[counts > 1]))
     return endless | (nines | distant | (odd.dt.year <= 1970)).reindex(stop.index, fill_value=False)
 
 

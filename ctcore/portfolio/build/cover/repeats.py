@@ -8,6 +8,7 @@ import pandas as pd
 from ctcore.errors import InputError
 from ctcore.portfolio.build.cover.exposure import DAY, Cover, key_codes
 from ctcore.portfolio.build.ledger import Ledger, Mask, Netting
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.reasons import ADJUSTED, DUPLICATE, OVERLAP
 from ctcore.portfolio.schema import Schema
@@ -30,7 +31,8 @@ class Repetition:
 
     @classmethod
     def of(cls, years: np.ndarray, ledger: Ledger) -> "Repetition":
-        return cls(int((years > 0).sum()), float(years.sum()), float(ledger.exposure[ledger.used].sum()))
+        tally = int((years > 0).sum()), float(years.sum()), float(ledger.exposure[ledger.used].sum())
+        return cls(*pooling.total("repetition", tally))
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ def exclude_duplicates(ledger: Ledger, schema: Schema) -> Repetition:
     policies = ledger.policies
     if not schema.policy or schema.cover.duplicates == "keep":
         return Repetition()
-    shared = key_codes(policies, [schema.policy]).duplicated(keep=False) & policies.column(schema.policy).notna()
+    policy = policies.column(schema.policy)
+    shared = policy.duplicated(keep=False) & policy.notna()
     copies = policies.frame[shared & ledger.used].duplicated().reindex(shared.index, fill_value=False).to_numpy()
     duplicates = Repetition.of(np.abs(ledger.exposure) * copies, ledger)
     ledger.exclude(DUPLICATE, copies)
@@ -65,7 +68,7 @@ def resolve_overlaps(
     known = ledger.used & policies.column(schema.policy).notna().to_numpy()
     spans = _Spans(policies, start, stop)
     clashes = spans.overlapping(risk, known)
-    if not clashes.any():
+    if not pooling.anywhere("overlaps", clashes):
         return cover, overlaps
 
     how = schema.cover.overlaps
@@ -94,7 +97,7 @@ def resolve_overlaps(
         again = (cover.years - _adjusted(cover, spans, risk, known, schema).years).fillna(0).to_numpy()
         overlaps = Overlaps(Repetition.of(again, ledger), Repetition.of(ledger.exposure * alike, ledger))
         ledger.exclude(OVERLAP, alike)
-    if kept := int((clashes & ledger.used).sum()):
+    if kept := pooling.count("overlaps kept", clashes & ledger.used):
         others = other_risks(schema)
         notes.append(f"Kept {counted(kept, 'row')} overlapping other cover on the same policy, as {others}.")
     return cover, overlaps
@@ -126,7 +129,8 @@ def find_adjustments(policies: TypedTable, cover: Cover, schema: Schema, among: 
     same_day = rows["start"] == before["start"]
     links = pd.DataFrame({"later": rows["place"], "earlier": before["place"], "size": size, "same_day": same_day})
     small, at_inception = size < SMALL_PREMIUM, rows["start"] == rows.groupby(term)["start"].transform("first")
-    if (adjusts & at_inception & ~small).any():  # policies start with several vehicles, and some may be cheap
+    # Policies may start with several vehicles, and some may be cheap.
+    if pooling.anywhere("several at inception", adjusts & at_inception & ~small):
         small &= ~at_inception
     return links[adjusts & (~same_day | small)].astype({"earlier": int})
 
@@ -134,13 +138,12 @@ def find_adjustments(policies: TypedTable, cover: Cover, schema: Schema, among: 
 def _replace_on_the_day(ledger: Ledger, adjustments: pd.DataFrame) -> None:
     """Exclude each row that was adjusted on its first day, and pass its claims to the row that stands in its place."""
     links = adjustments[adjustments["same_day"]]
-    if links.empty:
-        return
     run = (links["earlier"] != links["later"].shift()).cumsum()
-    rows, heirs = links["earlier"].to_numpy(), links["later"].groupby(run).transform("last").to_numpy()
+    rows, heirs = links["earlier"].to_numpy(), links["later"].groupby(run).transform("last").to_numpy(int)
     np.add.at(ledger.counts, heirs, np.nan_to_num(ledger.counts[rows]))
     ledger.counts[rows] = 0
-    ledger.history.append(Netting(rows, run.to_numpy(), ledger.exposure[rows], ledger.exposure[rows], heirs))
+    if len(rows):
+        ledger.history.append(Netting(rows, run.to_numpy(), ledger.exposure[rows], ledger.exposure[rows], heirs))
     ledger.exclude(ADJUSTED, np.isin(np.arange(len(ledger.used)), rows))
 
 
@@ -187,9 +190,9 @@ def _several_vehicles(policies: TypedTable, schema: Schema, start: "pd.Series") 
         return []
     rows = pd.DataFrame({"policy": key_codes(policies, [str(schema.policy)]), "start": start})
     together = rows.assign(vehicle=key_codes(policies, names)).drop_duplicates().duplicated(["policy", "start"])
-    return names if together.mean() > _FEW_FLEETS else []
+    return names if pooling.share("fleets", together) > _FEW_FLEETS else []
 
 
 def _by_more_than_a_day(start: "pd.Series", stop: "pd.Series", key: "pd.Series", clashes: Mask) -> bool:
     last_days = pd.MultiIndex.from_arrays([key, stop - DAY])
-    return bool(pd.MultiIndex.from_arrays([key[clashes], start[clashes]]).isin(last_days).mean() < 0.9)
+    return pooling.share("by a day", pd.MultiIndex.from_arrays([key[clashes], start[clashes]]).isin(last_days)) < 0.9

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ctcore.errors import InputError
 from ctcore.portfolio.build.cover.exposure import Cover, key_codes
 from ctcore.portfolio.build.ledger import Ledger, Netting
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.reasons import REVERSAL, REVERSED
 from ctcore.portfolio.schema import Schema
 
@@ -21,6 +23,11 @@ class Reversals:
         # Dates the wrong way round are a mistake, not a booking.
         self.negative = (ledger.exposure < 0) & bool(schema.cover.exposure or schema.cover.vehicles)
         self.keys = pd.DataFrame()
+        if pooling.is_split() and not schema.policy and pooling.anywhere("reversals", self.negative):
+            raise InputError(
+                "Some rows have a negative exposure. In a book this large, they can be netted only against the same "
+                "policy's rows. Say which column identifies a policy (--policy), or net them in the file."
+            )
         if not self.negative.any():
             return
         # With no policy numbers, rows alike in every factor stand for the policy.
@@ -40,25 +47,29 @@ class Reversals:
 
     def cancel_opposites(self) -> None:
         """Net exact opposites, before duplicates are sought: cover that is booked again repeats its first row."""
-        if len(self.keys):
-            self._net(["policy", "details", "end", "time", "size"])
+        self._net(["policy", "details", "end", "time", "size"])
 
     def net_the_rest(self, cover: Cover) -> Cover:
         """Net each other reversal against the most alike of its policy's rows, and return the cover that is left."""
-        if not len(self.keys):
-            return cover
         if self.schema.cover.end and cover.start is not None and cover.stop is not None:
             before = self.ledger.exposure.copy()
             self._net(["policy", "details", "end"])
             # A reversal that ends when its cover does takes the last of that cover's days.
             cut = self.ledger.used & (self.ledger.exposure < before)
-            kept = (cover.stop - cover.start)[cut] * (self.ledger.exposure[cut] / before[cut])
-            cover = replace(cover, stop=cover.stop.mask(cut, (cover.start[cut] + kept).dt.round("D")))
+            if cut.any():
+                kept = (cover.stop - cover.start)[cut] * (self.ledger.exposure[cut] / before[cut])
+                cover = replace(cover, stop=cover.stop.mask(cut, (cover.start[cut] + kept).dt.round("D")))
         for names in (["policy", "details", "time"], ["policy", "time"], ["policy", "details"], ["policy"]):
             self._net(names)
         return cover
 
     def _net(self, names: list[str]) -> None:
+        spent = self._offset_within(names) if len(self.keys) else np.zeros(len(self.negative), dtype=bool)
+        self.ledger.exclude(REVERSAL, spent & self.negative)
+        self.ledger.exclude(REVERSED, spent)
+
+    def _offset_within(self, names: list[str]) -> np.ndarray:
+        """Net the rows that agree in some keys, and mark those that are left with no exposure."""
         ledger = self.ledger
         keys = self.keys[ledger.used[self.keys.index]]
         rows, group = keys.index.to_numpy(), keys.groupby(names, sort=False).ngroup().to_numpy()
@@ -69,8 +80,7 @@ class Reversals:
         wider = [keys.groupby(wide, sort=False).ngroup().to_numpy() for wide in (["policy", "time"], ["policy"])]
         heirs = self._pass_on_claims(rows, spent[rows], [group, *wider])
         ledger.history.append(Netting(rows, group, before, ledger.exposure[rows], heirs))
-        ledger.exclude(REVERSAL, spent & self.negative)
-        ledger.exclude(REVERSED, spent)
+        return spent
 
     def _pass_on_claims(self, rows: np.ndarray, spent: np.ndarray, groupings: list[np.ndarray]) -> np.ndarray:
         """Cancel each reversal's negative count against a claim, and move a spent row's claims to cover that remains.

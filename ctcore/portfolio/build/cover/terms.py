@@ -5,6 +5,7 @@ import pandas as pd
 
 from ctcore.portfolio.build.cover.exposure import DAY, ROW_YEARS, Cover, cutoffs
 from ctcore.portfolio.columns import EXPOSURE, INCEPTION, START, STOP
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.schema import ExtractFacts, Schema
 
@@ -72,11 +73,18 @@ def renewing(frame: pd.DataFrame, cover: Cover, schema: Schema, extract: Extract
         written = cover.years[frame.index]  # for the whole period, of which a valuation date may have cut some
     if cover.stop is not None and (ends := [end for end in cutoffs(schema, extract) if end]):
         written = exposure.mask(cover.stop[frame.index] > min(ends), cover.years[frame.index])
-    latest, has_dates = began.max(), cover.stop is not None or frame[schema.time].dtype.kind == "M"
+    latest, has_dates = (
+        pooling.greatest("inception", began.max()),
+        cover.stop is not None or frame[schema.time].dtype.kind == "M",
+    )
     recent = began > latest - YEAR if has_dates else began.dt.year == latest.year
     passed = 1.0 if has_dates or schema.cover.is_volume else _share_passed(latest.year, extract)
-    may_be_cut = cover.stop is None and schema.cover.is_time_on_cover and not recent.all()
-    size = written[recent].mean() / written[~recent].mean() if may_be_cut else 1.0
+    may_be_cut = cover.stop is None and schema.cover.is_time_on_cover and not pooling.everywhere("recent", recent)
+    size = (
+        pooling.mean("recent size", written[recent]) / pooling.mean("earlier size", written[~recent])
+        if may_be_cut
+        else 1.0
+    )
     # With no end dates, the latest rows may hold only what they have earned so far. In part of a year, rows by the year
     # of writing would be about passed / 2 of the usual size, and rows by calendar year 2 passed / (1 + passed).
     if size < (SHORT if passed == 1 else passed / np.sqrt(1 + passed)):
@@ -84,11 +92,12 @@ def renewing(frame: pd.DataFrame, cover: Cover, schema: Schema, extract: Extract
     written = written.where(recent, 0.0)
     if not has_dates:
         return written / passed
-    total = written.sum() + _unseen_months(frame, written, cover, term)
+    seen = pooling.total("written", written.sum())
+    total = seen + _unseen_months(frame, written, cover, term)
     # Rows that are cut at the extract's end, or at each year's, hold less than was written.
     if total < SHORT * (earned := _earned_in_a_year(frame)) and not _runs_on(frame, cover):
         total = earned
-    return written * total / written.sum()
+    return written * total / seen
 
 
 def _in_latest_periods(frame: pd.DataFrame, schema: Schema) -> "pd.Series":
@@ -97,15 +106,19 @@ def _in_latest_periods(frame: pd.DataFrame, schema: Schema) -> "pd.Series":
     Numbers that no risk runs through, such as the month of inception, part one year's business.
     """
     exposure, risk = frame[EXPOSURE], [schema.policy] if schema.policy else schema.factors
-    if not (schema.time and risk) or len(numbers := np.sort(frame[schema.time].unique())) < 2:
+    if not (schema.time and risk) or len(numbers := pooling.highest("periods", frame[schema.time], 52)) < 2:
         return exposure
-    key = frame.groupby(risk, observed=True, dropna=False).ngroup()
-    before, latest = (key[frame[schema.time] == number] for number in numbers[-2:])
-    if latest.isin(before).mean() < 0.5 or not (schema.policy or latest.is_unique):
+    key = pd.util.hash_pandas_object(frame[risk], index=False)
+    sampled = key % round(pooling.scale()) == 0  # of a partitioned book, every row of a sample of risks
+    before, latest = (
+        pooling.total("risks", key[sampled & (frame[schema.time] == number)].value_counts(sort=False))
+        for number in numbers[-2:]
+    )
+    if latest[latest.index.isin(before.index)].sum() < latest.sum() / 2 or not (schema.policy or latest.max() == 1):
         return exposure
     length = ROW_YEARS[schema.cover.each_row or "year"]
     if schema.cover.is_time_on_cover and not schema.cover.vehicles:
-        length = min(exposure.quantile(0.9), 1.0)
+        length = min(pooling.from_sample("long rows", lambda: exposure.quantile(0.9)), 1.0)
     in_a_year = min((1, 2, 4, 12, 52), key=lambda count: abs(np.log(count * length)))
     recent = numbers[-in_a_year:]
     return exposure.where(frame[schema.time].isin(recent), 0.0) * in_a_year / len(recent)
@@ -120,28 +133,32 @@ def _share_passed(year: int, extract: ExtractFacts) -> float:
 
 def _runs_on(frame: pd.DataFrame, cover: Cover) -> bool:
     """Whether the files hold cover as it was written, beyond what has been earned."""
-    return cover.stop is not None and bool((cover.stop[frame.index] > frame[STOP].max() + DAY).mean() > 0.01)
+    return cover.stop is not None and pooling.share("running on", cover.stop[frame.index] > _end(frame) + DAY) > 0.01
+
+
+def _end(frame: pd.DataFrame) -> pd.Timestamp:
+    return pooling.greatest("stop", frame[STOP].max())
 
 
 def _unseen_months(frame: pd.DataFrame, written: "pd.Series", cover: Cover, term: float) -> float:
     """What an extract of under a year lacks of a year's business. The median month ignores a common renewal date."""
-    first = frame[INCEPTION].min()
-    days = (frame[STOP].max() - first) / DAY
+    first = pooling.least("first inception", frame[INCEPTION].min())
+    days = (_end(frame) - first) / DAY
     if days > DAYS_A_YEAR - 10:
         return 0.0
     steps = max(round(12 * days / DAYS_A_YEAR), 1)
-    place = (steps * ((frame[INCEPTION] - first) / DAY) / days).astype(int).clip(upper=steps - 1)
+    place = (steps * ((frame[INCEPTION] - first) / DAY) / days).astype(int).clip(0, steps - 1)
     opening = (frame[INCEPTION] == first).to_numpy()
-    usual = np.median(np.bincount(place[~opening], written[~opening], steps))
+    usual = np.median(pooling.total(f"{steps} months", np.bincount(place[~opening], written[~opening], steps)))
     # Rows that open the extract with only the rest of a term are those very months' policies.
     length = frame[STOP] if cover.stop is None else cover.stop[frame.index]
     carried = written[opening & ((length - first) / DAY < term * DAYS_A_YEAR - LEEWAY)].sum()
-    return float(max(usual * steps * (DAYS_A_YEAR / days - 1) - carried, 0))
+    return float(max(usual * steps * (DAYS_A_YEAR / days - 1) - pooling.total("carried", carried), 0))
 
 
 def _earned_in_a_year(frame: pd.DataFrame) -> float:
     """Return the exposure of the last twelve months of cover, or a year's at that pace if there are fewer."""
-    start, stop = frame[START], frame[STOP]
-    since = max(stop.max() - YEAR, start.min())
+    start, stop, end = frame[START], frame[STOP], _end(frame)
+    since = max(end - YEAR, pooling.least("start", start.min()))
     within = ((stop - start.clip(lower=since)) / (stop - start)).clip(lower=0)
-    return float(frame[EXPOSURE] @ within * (YEAR / (stop.max() - since)))
+    return float(pooling.total("earned", frame[EXPOSURE] @ within) * (YEAR / (end - since)))

@@ -9,6 +9,7 @@ from ctcore.portfolio.build.ledger import Netting
 from ctcore.portfolio.build.money.adjustments import whole_premiums
 from ctcore.portfolio.build.money.tracing import trace_premium, trace_rate
 from ctcore.portfolio.mapping import PremiumBasis
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.reasons import ADJUSTED, CANCELLED, IMMATURE, OFF_COVER, UNEARNED
 from ctcore.portfolio.schema import Schema
@@ -68,15 +69,17 @@ class PremiumEarner:
         if basis == "annual":
             rates = np.nan_to_num(values) / self._a_year(total)
             left, taken = rates * self.ledger.exposure, trace_rate(self.ledger, rates)
-            twice = sum(money for reason, money in taken.items() if reason.startswith(ADJUSTED)) if twice else 0.0
+            if pooling.anywhere("written twice", twice):
+                twice = sum(money for reason, money in taken.items() if reason.startswith(ADJUSTED))
         else:
             spent = (*((ADJUSTED, UNEARNED) if basis == "earned" else ()), *((CANCELLED,) if self._is_net else ()))
             left, taken = trace_premium(self.ledger, values * self._share_on_cover(basis), spent=spent)
+        raw, kept, twice, taken = pooling.total("money", (raw, left[used].sum(), twice, taken))
+        taken = dict(taken)
         # What an adjustment's row carries on has not left.
         for reason in (reason for cause in (ADJUSTED, CANCELLED) for reason in taken if reason.startswith(cause)):
             carried_on = min(max(twice, 0), max(taken[reason], 0))
             taken[reason], twice = taken[reason] - carried_on, twice - carried_on
-        kept = left[used].sum()
         taken[OFF_COVER] = raw - kept - sum(taken.values())
         return left[used].round(9) / self.ledger.exposure[used], MoneyFlow(raw, taken, kept)
 
@@ -101,8 +104,9 @@ class PremiumEarner:
 
 def regression_slope(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     """Return the slope of y on x, and its standard error."""
-    if len(x) < 3 or x.std() < 0.01:
+    rows, sum_x, sum_y, xx, xy, yy = pooling.total("moments", np.array([len(x), x.sum(), y.sum(), x @ x, x @ y, y @ y]))
+    if rows < 3 or (xx := xx - sum_x**2 / rows) < 0.01**2 * rows:
         return 0.0, np.inf
-    x, y = x - x.mean(), y - y.mean()
-    slope = x @ y / (x @ x)
-    return float(slope), float(np.sqrt(np.sum((y - slope * x) ** 2) / (len(x) - 2) / (x @ x)))
+    xy, yy = xy - sum_x * sum_y / rows, yy - sum_y**2 / rows
+    slope = xy / xx
+    return float(slope), float(np.sqrt(max(yy - slope * xy, 0) / (rows - 2) / xx))

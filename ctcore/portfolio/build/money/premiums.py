@@ -11,6 +11,7 @@ from ctcore.portfolio.build.ledger import Ledger
 from ctcore.portfolio.build.money.earning import BASES, PremiumEarner
 from ctcore.portfolio.columns import ADD_ONS, EXPOSURE, PREMIUM
 from ctcore.portfolio.money import ALL_CLAIMS
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.reasons import PASSED_THROUGH, TAX
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.amounts import added_up
@@ -56,7 +57,7 @@ class EarnedPremiums:
             kept = np.ones(len(kept))
         self._kept_of_parts = 1.0 if schema.premium.parts_exclude_tax else kept
         self.rates, self.flow = earner.rates(self.written * kept, self._basis, self.written)
-        if tax := float(np.nansum(self.written)) - self.flow.raw:
+        if tax := pooling.total("with tax", float(np.nansum(self.written))) - self.flow.raw:
             self.flow = MoneyFlow(self.flow.raw + tax, {TAX: tax} | self.flow.taken, self.flow.used)
 
     def rates_of(self, columns: list[str]) -> Floats:
@@ -77,7 +78,7 @@ def add_premiums(
     columns, premiums = PremiumColumns.of(schema), EarnedPremiums(earner, schema)
     frame[PREMIUM] = premiums.rates
     # For one peril alone, no premium means no cover.
-    if not columns.is_for_one_peril and (nil := int((premiums.rates == 0).sum())):
+    if not columns.is_for_one_peril and (nil := pooling.count("nil premiums", premiums.rates == 0)):
         notes.append(f"The premium is zero on {counted(nil, 'row')}.")
     notes.append(f"{columns.name} was read as the premium {BASES[schema.premium.basis]}, and earned with the exposure.")
     by_place = columns.by_place(perils)
@@ -95,7 +96,7 @@ def add_premiums(
         return premiums.flow
     frame[ADD_ONS] = np.minimum(premiums.rates_of(schema.premium.add_ons), premiums.rates)  # but for rounding, less
     frame[PREMIUM] = (premiums.rates - frame[ADD_ONS]).round(9)
-    flow, passed = premiums.flow, float(frame[ADD_ONS] @ frame[EXPOSURE])
+    flow, passed = premiums.flow, pooling.total("add-ons", float(frame[ADD_ONS] @ frame[EXPOSURE]))
     return MoneyFlow(flow.raw, flow.taken | {PASSED_THROUGH: passed}, flow.used - passed)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.portfolio.build.ledger import Ledger, Netting
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.summary import MoneyFlow
 
 
@@ -18,6 +19,11 @@ def trace_amounts(ledger: Ledger, amounts: np.ndarray) -> tuple[np.ndarray, Mone
         elif event.whole:
             taken[event.reason] = taken.get(event.reason, 0.0) + left[event.rows].sum()
     return left, MoneyFlow(float(np.nansum(amounts)), taken, left[ledger.used].sum())
+
+
+def pooled_flow(flow: MoneyFlow) -> MoneyFlow:
+    """Return where the whole book's money went, given a partition's."""
+    return MoneyFlow(*pooling.total("flow", (flow.raw, flow.taken, flow.used)))
 
 
 def trace_premium(

@@ -9,6 +9,7 @@ from pandas.api.types import union_categoricals
 
 from ctcore.errors import InputError
 from ctcore.portfolio.columns import YEARS_A_ROW
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.raw_table import RawTable
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -22,7 +23,10 @@ _SAMPLE = 5000  # rows
 def stacked(policies: TypedTable, layout: YearColumns, notes: list[str]) -> TypedTable:
     """Return the table with a row for each of its rows and years."""
     frame, years, yearly = policies.frame, layout.years, layout.yearly
-    set_aside = [*totals_of_years(policies, layout), *layout.after(years[-1])]
+    set_aside = [
+        *pooling.from_sample("totals of years", lambda: totals_of_years(policies, layout)),
+        *layout.after(years[-1]),
+    ]
     set_aside += [name for name in frame.columns if folded(name) in map(folded, yearly) and name not in set_aside]
     places, which = np.divmod(np.arange(len(frame) * len(years)), len(years))
     columns = {}
@@ -45,17 +49,18 @@ def stacked(policies: TypedTable, layout: YearColumns, notes: list[str]) -> Type
         lost[name] = [cells for heading in by_year.values() for cells in policies.table.lost.get(heading, [])]
     notes.append(
         f"{policies.table.name} has a column for each year in {listed(yearly, 12)}. Each of its "
-        f"{counted(len(frame), 'row')} was read as one for each of {listed(map(str, years), 12)}, and is counted so."
+        f"{counted(pooling.total('rows stacked', len(frame)), 'row')} was read as one for each of "
+        f"{listed(map(str, years), 12)}, and is counted so."
     )
     if set_aside:
         notes.append(f"Set aside {listed(set_aside, 12)}, as not for one of those years.")
-    return _like(
-        policies, replace(policies.table, frame=rows, lost=lost, years=years, renamed=renamed, yearly=[time, *yearly])
-    )
+    surveys = {name: survey for name, survey in policies.surveys.items() if name in columns and name not in yearly}
+    table = replace(policies.table, frame=rows, lost=lost, years=years, renamed=renamed, yearly=[time, *yearly])
+    return _like(policies, replace(table, surveys=surveys))
 
 
 def without(policies: TypedTable, names: list[str]) -> TypedTable:
-    return _like(policies, replace(policies.table, frame=policies.frame.drop(columns=names)))
+    return _like(policies, replace(policies.table, frame=policies.frame.drop(columns=names), surveys=policies.surveys))
 
 
 def totals_of_years(policies: TypedTable, layout: YearColumns) -> list[str]:
@@ -74,7 +79,9 @@ def totals_of_years(policies: TypedTable, layout: YearColumns) -> list[str]:
 
 def _end_to_end(parts: list["pd.Series | None"], rows: int) -> "pd.Series":
     """Join the years' columns. If they are not all numbers, or all dates, they become text."""
-    filled = [part if part is not None and part.notna().any() else None for part in parts]
+    filled = [
+        part if part is not None and pooling.anywhere("a year's values", part.notna()) else None for part in parts
+    ]
     kinds = {part.dtype.kind for part in filled if part is not None}
     if kinds in ({"f"}, {"M"}, set()):
         blank = pd.Series(None, range(rows), dtype="datetime64[us]" if kinds == {"M"} else float)

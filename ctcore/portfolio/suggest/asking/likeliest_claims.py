@@ -5,6 +5,7 @@ import numpy as np
 from ctcore.errors import AmbiguityError, Answers, Question
 from ctcore.portfolio.build.claims.perils import MOST_PERILS
 from ctcore.portfolio.mapping import NO_COUNTS
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import PerilColumns
 from ctcore.portfolio.suggest import headings
 from ctcore.portfolio.suggest.enquiry import Enquiry
@@ -41,7 +42,7 @@ def ask_for_claims(enquiry: Enquiry) -> None:
         answers[",".join(written)] = {"perils": written}
     for name in counts[:MOST_CHOICES]:
         total = np.nansum(enquiry.files.policies.numbers(name))
-        choices[name] = f"{name}, which adds up to {total:,.0f}"
+        choices[name] = f"{name}, which adds up to {pooling.in_book(total)}"
         if asked.amount is None and (amounts := shapes.amounts_of(name)):
             choices[name] += f", with its cost in {amounts[0]}"
             answers[name] = {"claims": name, "amount": amounts[0]}

@@ -6,6 +6,7 @@ from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.claims.perils import MOST_PERILS
 from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.mapping import NO_COUNTS
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.amounts import added_up, amount_columns
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
@@ -80,7 +81,7 @@ def _count_column(enquiry: Enquiry, claims: TypedTable, keys: list[str]) -> str:
     if not choices:
         return ""
     wording = f"Is each row of {claims.table.name} one claim, or does a column say how many claims it stands for?"
-    answers = {name: f"Column {name} counts them: {numbers[name].sum():,.0f} in all" for name in choices}
+    answers = {name: f"Column {name} counts them: {pooling.in_book(numbers[name].sum())} in all" for name in choices}
     raise AmbiguityError(Question("claim_count", wording, answers | {"": "Each row is one claim, or a part of one"}))
 
 

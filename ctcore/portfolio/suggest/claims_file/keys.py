@@ -1,5 +1,6 @@
 """Finds by their values the columns that lead a claim to its row, where their headings do not."""
 
+from functools import partial
 from typing import get_args
 
 import pandas as pd
@@ -8,6 +9,7 @@ from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.claims.row_periods import joins_on_time
 from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.mapping import DayOrigin
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources import day_numbers
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import key_text
@@ -64,8 +66,13 @@ def find_loss_date(enquiry: Enquiry) -> None:
     if not (claims and file and when) or file.loss_date or enquiry.asked.loss_date is not None or joins_on_time(schema):
         return
     keys = [policies.title(ours) for ours, _ in file.keys]
-    if key_codes(policies, [*keys, when]).nunique() == key_codes(policies, keys).nunique():
-        return
+    if pooling.anywhere("periods", key_codes(policies, [*keys, when]).nunique() > key_codes(policies, keys).nunique()):
+        enquiry.decide_on_sample(partial(_find_among_dates, when=when))
+
+
+def _find_among_dates(enquiry: Enquiry, when: str) -> None:
+    policies, claims, file = enquiry.files.policies, enquiry.files.claims, enquiry.schema.claims_file
+    assert claims and file
     taken = [*(claims.title(theirs) for _, theirs in file.keys), file.amount, file.claim_id, file.report_date]
     free, years = [name for name in claims.frame.columns if name not in taken], _years(policies, when)
     dated = [name for name in free if _falls_in(_years(claims, name), years)]

@@ -9,6 +9,7 @@ from ctcore.portfolio.build.claims.claim_rows import ClaimRows
 from ctcore.portfolio.build.claims.examples import join_examples
 from ctcore.portfolio.build.claims.row_periods import RowPeriods, joins_on_time, row_periods
 from ctcore.portfolio.build.ledger import Mask
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.headings import says
 from ctcore.wording import counted, day, listed
@@ -25,16 +26,17 @@ def settle_kind_of_year(enquiry: Enquiry) -> None:
     if not rows or enquiry.mapping.year_is or not (periods := _periods(enquiry, rows)) or not periods.are_years:
         return
     pairs, lost = rows.pairs(), rows.table.dates(str(schema.loss_date))
-    in_year, by_inception = (periods.holding(pairs, lost, by_inception=way)["claim"].nunique() for way in (False, True))
+    matched = tuple(periods.holding(pairs, lost, by_inception=way)["claim"].nunique() for way in (False, True))
+    in_year, by_inception = pooling.total("matched", matched)
     late = by_inception - in_year > SMALL_SHARE * by_inception
     # Cover that starts all through the first year has a quarter of that year's losses by the end of June, not half.
-    first = lost[lost.dt.year == periods.start.min().year]
-    early, total = int((first.dt.month <= 6).sum()), len(first)
+    first = lost[lost.dt.year == pooling.least("first period", periods.start.min()).year]
+    early, total = pooling.total("first year", (int((first.dt.month <= 6).sum()), len(first)))
     builds_up = early < 0.375 * total and special.bdtr(early, total, 0.5) < CHANCE
     level = early > 0.375 * total and special.bdtrc(early - 1, total, 0.25) < CHANCE
     if not (builds_up or (late and (not level or says(str(schema.time), _BY_INCEPTION)))):
         return
-    if not pd.Series(rows.policy_keys).duplicated().any():
+    if not pooling.anywhere("renewals", pd.Series(rows.policy_keys).duplicated()):
         enquiry.settle(year_is="underwriting")
         return
     sign = "The losses build up through the first year"
@@ -50,7 +52,7 @@ def settle_kind_of_year(enquiry: Enquiry) -> None:
 def check_join(enquiry: Enquiry) -> None:
     """Doubt a join that loses most claims, leaves many a choice of rows, or has no losses for the last months."""
     rows, schema, policies = enquiry.claim_rows, enquiry.schema, enquiry.files.policies
-    if not (rows and schema.claims_file) or len(policies.frame) < FEW_ROWS:
+    if not (rows and schema.claims_file) or pooling.total("rows", len(policies.frame)) < FEW_ROWS:
         return
     file, pairs = schema.claims_file, rows.pairs()
     claims = rows.counts(file) * (rows.for_counted_perils(file) & ~rows.claim.duplicated().to_numpy())
@@ -60,26 +62,29 @@ def check_join(enquiry: Enquiry) -> None:
         pairs = periods.holding(pairs, lost, by_inception=file.year_is == "underwriting")
         pairs = pairs[pairs["doubt"] == pairs.groupby("claim")["doubt"].transform("min")]
         if file.year_is != "underwriting":
-            _check_last_period(enquiry, periods, lost[lost.between(periods.start.min(), periods.stop.max())])
+            span = pooling.least("start", periods.start.min()), pooling.greatest("stop", periods.stop.max())
+            _check_last_period(enquiry, periods, lost[lost.between(*span)])
     matched = _among(pairs, rows)
     # Claims after a valuation date, or on cover that the extract leaves out for it, are meant to go.
-    if claims[~matched].sum() > claims[matched].sum() and not (enquiry.mapping.valuation_date and matched.any()):
-        reasons = {
-            "no such policy": claims[~known].sum(),
-            "no row for the time of loss": claims[known & ~matched].sum(),
-        }
+    used, unknown, untimely = pooling.total(
+        "claims", tuple(claims[kind].sum() for kind in (matched, ~known, known & ~matched))
+    )
+    unused, any_matched = unknown + untimely, pooling.anywhere("matched", matched)
+    if unused > used and not (enquiry.mapping.valuation_date and any_matched):
+        reasons = {"no such policy": unknown, "no row for the time of loss": untimely}
         why = "; ".join(f"{reason} ({count:,.0f})" for reason, count in reasons.items() if count)
-        cause = f"{claims[~matched].sum():,.0f} of {counted(claims.sum(), 'claim')} cannot be used: {why}."
+        cause = f"{unused:,.0f} of {counted(used + unused, 'claim')} cannot be used: {why}."
         enquiry.surprised("claims-lost", f"{cause} {join_advice(enquiry, ~matched)}")
     # With exposures, some rows may yet be reversed. Then this waits for the claims to be counted.
     if (periods or joins_on_time(schema)) and not (schema.cover.exposure or schema.cover.end):
         pairs = pairs[~policies.frame.duplicated().to_numpy()[pairs["row"]]]
-        _doubt_shared(enquiry, claims[pairs.loc[pairs["claim"].duplicated(), "claim"].unique()].sum(), claims.sum())
+        shared = claims[pairs.loc[pairs["claim"].duplicated(), "claim"].unique()].sum()
+        _doubt_shared(enquiry, pooling.total("shared", shared), used + unused)
 
 
 def check_shared_claims(enquiry: Enquiry) -> None:
     if (joined := enquiry.counted.joined) and "shared-claims" not in enquiry.surprises.values():
-        _doubt_shared(enquiry, joined.drawn, enquiry.counted.claims.sum())
+        _doubt_shared(enquiry, joined.drawn, pooling.total("claims", enquiry.counted.claims.sum()))
 
 
 def join_advice(enquiry: Enquiry, unmatched: Mask) -> str:
@@ -111,19 +116,21 @@ def _doubt_shared(enquiry: Enquiry, shared: float, claims: float) -> None:
 
 def _check_last_period(enquiry: Enquiry, periods: RowPeriods, lost: "pd.Series") -> None:
     """Doubt rows that hold a whole period's exposure, though the losses stop part of the way through it."""
-    if lost.empty:
+    if not (days := pooling.total("days of loss", set(lost.dt.normalize().unique()))):
         return
-    last, exposure = lost.max().normalize(), enquiry.schema.cover.exposure
+    last, exposure = max(days), enquiry.schema.cover.exposure
     to_run = ((periods.stop - last - _DAY) / (periods.stop - periods.start)).clip(0, 1).fillna(0)
     sizes = enquiry.files.policies.numbers(exposure).fillna(0) if exposure else pd.Series(1.0, to_run.index)
     running = to_run > 0
     if exposure:
         # A column that is smaller in the last period has been earned already.
-        whole = sizes[~running].mean() if not running.all() else sizes.max()
-        if not sizes[running].mean() > whole * (1 - to_run[running].mean() / 2):
+        whole, largest = pooling.mean("run", sizes[~running]), pooling.greatest("largest", sizes.max())
+        latest, left = pooling.mean("running", sizes[running]), pooling.mean("to run", to_run[running])
+        if not latest > (largest if np.isnan(whole) else whole) * (1 - left / 2):
             return
-    share = float(to_run @ sizes / sizes.sum())
-    if share > 5 * SMALL_SHARE and share / max(1 - share, 1e-9) * lost.dt.normalize().nunique() > SURELY_SOME:
+    unearned, exposed = pooling.total("unearned", (to_run @ sizes, sizes.sum()))
+    share = float(unearned / exposed)
+    if share > 5 * SMALL_SHARE and share / max(1 - share, 1e-9) * len(days) > SURELY_SOME:
         enquiry.surprised(
             "earned",
             f"{share:.0%} of the exposure falls after {day(last)}, when the losses stop. Give each row only the "

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.cover.repeats import SMALL_PREMIUM, find_adjustments
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.wording import counted
 
@@ -16,8 +17,9 @@ def tell_additional_premiums(enquiry: Enquiry) -> None:
     mapping = enquiry.mapping
     if mapping.adjustment_premium and not mapping.only_suggested("adjustment_premium"):
         return
-    if mapping.overlaps in (None, "adjustments") and len(small := _are_small(enquiry)):
-        told = "additional" if small.mean() >= SURELY_ADDITIONAL else None
+    rows, small = _share_small(enquiry) if mapping.overlaps in (None, "adjustments") else (0, 0.0)
+    if rows:
+        told = "additional" if small >= SURELY_ADDITIONAL else None
         suggested = {role: names for role, names in mapping.suggested.items() if role != "adjustment_premium"}
         enquiry.settle(adjustment_premium=told, suggested=suggested | ({"adjustment_premium": [told]} if told else {}))
 
@@ -25,16 +27,19 @@ def tell_additional_premiums(enquiry: Enquiry) -> None:
 def ask_about_adjustments(enquiry: Enquiry) -> None:
     """Ask what the adjustments' premiums are, if some are small and some are not."""
     mapping, name = enquiry.mapping, " + ".join(enquiry.schema.premium.whole)
-    if (adjustments := enquiry.covered.overlaps.adjustments) is not None and len(adjustments):
+    if (adjustments := enquiry.covered.overlaps.adjustments) is not None and (
+        count := pooling.total("adjustments", len(adjustments))
+    ):
         enquiry.notes.append(
-            f"On {counted(len(adjustments), 'mid-term adjustment')}, {name} was read as the additional or return "
+            f"On {counted(count, 'mid-term adjustment')}, {name} was read as the additional or return "
             "premium alone. Each carries on the earlier row's rate, plus its own premium over its remaining term."
         )
     if mapping.overlaps != "adjustments" or mapping.adjustment_premium:
         return
-    if (small := _are_small(enquiry)).mean() > SURELY_WHOLE:
+    rows, small = _share_small(enquiry)
+    if small > SURELY_WHOLE:
         wording = (
-            f"Of {counted(len(small), 'row')} that adjust an earlier one, {small.mean():.0%} have under half its rate "
+            f"Of {counted(rows, 'row')} that adjust an earlier one, {small:.0%} have under half its rate "
             f"in {name}. What does that column hold on such rows?"
         )
         choices = {
@@ -42,6 +47,13 @@ def ask_about_adjustments(enquiry: Enquiry) -> None:
             "whole": "The whole premium for the row's cover",
         }
         raise AmbiguityError(Question("adjustment_premium", wording, choices))
+
+
+def _share_small(enquiry: Enquiry) -> tuple[int, float]:
+    """Return how many rows adjust an earlier one, and the share of them whose premium is small."""
+    small = _are_small(enquiry)
+    rows, count = pooling.total("small premiums", (len(small), int(small.sum())))
+    return rows, count / max(rows, 1)
 
 
 def _are_small(enquiry: Enquiry) -> "pd.Series":

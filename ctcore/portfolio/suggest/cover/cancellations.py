@@ -8,6 +8,7 @@ import pandas as pd
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.cover.exposure import DAY, cancellation_dates
 from ctcore.portfolio.build.money.earning import PremiumEarner, regression_slope
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.day_numbers import could_be_dates
@@ -63,11 +64,11 @@ def _holds_dates(policies: TypedTable, name: str) -> bool:
     filled = ~policies.blank(name).to_numpy()
     if not filled.any():
         return False
-    if policies.with_rows(np.flatnonzero(filled)[:200]).looks_like_dates(name):
+    if policies.excerpt(np.flatnonzero(filled)[:200]).looks_like_dates(name):
         return True
     if says(name, _CANCELLATION) and policies.numeric_share(name) < 0.9:  # it may have words for "not cancelled"
         distinct = np.flatnonzero(filled & ~policies.column(name).duplicated().to_numpy())
-        return policies.with_rows(distinct[:200]).looks_like_dates(name)
+        return policies.excerpt(distinct[:200]).looks_like_dates(name)
     return (filled.mean() < MOST_CANCELLED or says(name, _CANCELLATION)) and could_be_dates(policies, name)
 
 
@@ -98,7 +99,7 @@ def _evidence(enquiry: Enquiry, name: str) -> tuple[float, bool, bool]:
 def settle_refunds(enquiry: Enquiry) -> None:
     """Note the cancellations, and settle whether their premiums shrink with the share of the term that ran."""
     cancellations, schema, mapping = enquiry.covered.cancellations, enquiry.schema, enquiry.mapping
-    if not cancellations or not (count := int(cancellations.cancelled.count())):
+    if not cancellations or not (count := pooling.count("cancelled", cancellations.cancelled.notna())):
         return
     enquiry.notes.append(f"{schema.cover.cancel_date} ends the cover early on {counted(count, 'row')}.")
     if not schema.premium.whole:
@@ -130,13 +131,11 @@ def _tell_refunds(enquiry: Enquiry, premiums: np.ndarray, share_run: np.ndarray)
     slope, error = regression_slope(np.log(share_run[ran]), np.log(premiums[ran] / earner.written[ran]))
     # Cancelled policies may be dearer or cheaper, and a refund may be less than pro rata.
     told = "full" if slope + 2 * error < 0.3 else "net" if slope - 2 * error > 0.4 else None
+    at_stake, whole = pooling.total("refunds", (premiums[rows] @ (1 - share_run[rows]), premiums[rows].sum()))
     if told:
         suggested = enquiry.mapping.suggested | {"cancelled_premium": [told]}
         enquiry.settle(cancelled_premium=told, suggested=suggested)
-    elif (
-        not enquiry.mapping.cancelled_premium
-        and premiums[rows] @ (1 - share_run[rows]) > SMALL_SHARE * premiums[rows].sum()
-    ):
+    elif not enquiry.mapping.cancelled_premium and at_stake > SMALL_SHARE * whole:
         choices = {
             "full": "The whole term's premium: take off a refund pro rata",
             "net": "What was kept after any refund: count it all",

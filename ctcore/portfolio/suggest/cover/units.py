@@ -9,6 +9,7 @@ from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.cover.exposure import DAY, PER_YEAR, key_codes
 from ctcore.portfolio.columns import AMOUNT, CLAIMS, EXPOSURE
 from ctcore.portfolio.mapping import ExposureUnit, Mapping
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.rate_unit import MEASURES, RateUnit
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -67,10 +68,11 @@ def settle_rate_size(enquiry: Enquiry) -> None:
     if mapping.rate_per:
         return
     outcome, least = (frame[CLAIMS].sum(), 1) if schema.has_counts else (frame[AMOUNT].sum(), 10)
-    enough = least * exposure.sum() / outcome if outcome > 0 else exposure.mean()
+    outcome, claims, exposed, rows = pooling.total("totals", (outcome, frame[CLAIMS].sum(), exposure.sum(), len(frame)))
+    enough = least * exposed / outcome if outcome > 0 else exposed / rows
     enquiry.settle(rate_per=10.0 ** max(math.ceil(math.log10(enough) - 1e-9), 0))
     if schema.incumbent and schema.incumbent_is == "rate" and outcome > 0:
-        fitting = enquiry.counted.policies.numbers(schema.incumbent) @ exposure / frame[CLAIMS].sum()
+        fitting = pooling.total("predicted", enquiry.counted.policies.numbers(schema.incumbent) @ exposure) / claims
         sizes = (lead * 10**power for power in range(10) for lead in (1, 2))
         nearest = sorted(sizes, key=lambda size: abs(math.log(size / fitting)))[:3]
         choices = {f"{size}": f"{size:,}: it then predicts {fitting / size:.0%} of the claims" for size in nearest}

@@ -1,12 +1,14 @@
 """Asks for a valuation date when cover runs past the time for which claims are known."""
 
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.build.cover.exposure import DAY, Cover
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.suggest.cover.exposure_fit import log_likelihood_ratio
 from ctcore.portfolio.suggest.enquiry import Enquiry
@@ -27,13 +29,14 @@ def ask_about_open_cover(enquiry: Enquiry) -> None:
     needs_an_end = enquiry.schema.cover.from_dates or enquiry.schema.cover.is_stock
     if mapping.valuation_date or not needs_an_end or cover.endless is None or cover.start is None:
         return
-    if cover.endless.mean() > SMALL_SHARE / 10:
+    endless, rows = pooling.total("endless", (cover.endless.sum(), len(cover.endless)))
+    if endless / rows > SMALL_SHARE / 10:
         seen = [cover.start, *([claims.dates(mapping.loss_date)] if claims and mapping.loss_date else [])]
-        latest = min(pd.concat(seen).max().normalize(), pd.Timestamp(date.today()))
+        latest = min(pooling.greatest("latest", pd.concat(seen).max()).normalize(), pd.Timestamp(date.today()))
         raise AmbiguityError(
             Question(
                 "valuation_date",
-                f"The cover has no end in {counted(cover.endless.sum(), 'row')}, so it is still running. {_WHEN}",
+                f"The cover has no end in {counted(endless, 'row')}, so it is still running. {_WHEN}",
                 _choices(latest),
             )
         )
@@ -46,14 +49,27 @@ def ask_about_unearned_cover(enquiry: Enquiry) -> None:
     if mapping.valuation_date or cover.start is None or cover.stop is None:
         return
     rows = np.flatnonzero(ledger.used & cover.start.notna() & cover.stop.notna())
-    if not len(rows):
-        return
+    latest = pooling.greatest("start", cover.start.iloc[rows].max())
+    stop = pooling.greatest("stop", cover.stop.iloc[rows].max())
+    by_day = None if losses is None else pooling.total("losses", losses.value_counts(sort=False))
+    if pd.notna(latest):
+        enquiry.decide_on_sample(partial(_ask_from_cover, rows=rows, latest=latest, stop=stop, losses=by_day))
+
+
+def _ask_from_cover(
+    enquiry: Enquiry, rows: np.ndarray, latest: pd.Timestamp, stop: pd.Timestamp, losses: "pd.Series | None"
+) -> None:
+    """Judge by some `rows`, given the whole book's `latest` start, its last `stop` and its `losses` on each day."""
+    ledger, cover = enquiry.covered.ledger, enquiry.covered.adjusted
+    assert cover.start is not None and cover.stop is not None
     sample = rows[:: 1 + len(rows) // _SAMPLE]
     book = Cover(cover.years.iloc[sample], cover.start.iloc[sample], cover.stop.iloc[sample])
     if losses is not None:
         last = _losses_stop(book, losses)
     else:
-        last = _counts_thin_out(book, ledger.claims[sample]) if enquiry.schema.cover.is_earned_by_dates else None
+        last = (
+            _counts_thin_out(book, ledger.claims[sample], latest) if enquiry.schema.cover.is_earned_by_dates else None
+        )
     why = "when the losses stop" if losses is not None else "and the claim counts do not show that it has run"
     if last is None and _share_after(book, today := pd.Timestamp(date.today())) > SMALL_SHARE:
         last, why = today, "which is today"
@@ -61,7 +77,7 @@ def ask_about_unearned_cover(enquiry: Enquiry) -> None:
         return
     finding = f"{_share_after(book, last):.0%} of the exposure falls after {day(last)}, {why}."
     if enquiry.schema.cover.is_earned_by_dates:
-        ended = cover.stop.iloc[rows].max().ceil("D") - DAY
+        ended = stop.ceil("D") - DAY
         choices = _choices(last) | {f"{ended:%Y-%m-%d}": f"{day(ended)}: all the cover has run"}
         raise AmbiguityError(Question("valuation_date", f"{finding} {_WHEN}", choices))
     assert book.start is not None and book.stop is not None
@@ -82,22 +98,22 @@ def _share_after(book: Cover, last: pd.Timestamp) -> float:
 
 def _losses_stop(book: Cover, losses: "pd.Series") -> pd.Timestamp | None:
     """Return the last day with losses, if the cover after it would surely have had more."""
-    latest_first = losses.dropna().sort_values(ascending=False)
+    reached, count = losses.sort_index(ascending=False).cumsum(), losses.sum()
     # A few mistyped dates must not hide the end.
-    for strays in dict.fromkeys([0, len(latest_first) // 200] if len(latest_first) else []):
-        last: pd.Timestamp = latest_first.iloc[strays]
+    for strays in dict.fromkeys([0, count // 200] if count else []):
+        last: pd.Timestamp = reached.index[reached.searchsorted(strays, side="right")]
         share = _share_after(book, last)
         odds = share / max(1 - share, 1e-9)
         # Days are counted, not claims, because one storm or one default date gives many claims at once.
-        if share > SMALL_SHARE and odds * losses.nunique() > SURELY_SOME and odds * len(losses) > 10 * strays:
+        if share > SMALL_SHARE and odds * len(losses) > SURELY_SOME and odds * count > 10 * strays:
             return last
     return None
 
 
-def _counts_thin_out(book: Cover, claims: np.ndarray) -> pd.Timestamp | None:
+def _counts_thin_out(book: Cover, claims: np.ndarray, latest: pd.Timestamp) -> pd.Timestamp | None:
     """Return the day at which cutting the cover best explains the claims, unless they favour no cut."""
     assert book.start is not None
-    latest, today = book.start.max().normalize(), pd.Timestamp(date.today())
+    latest, today = latest.normalize(), pd.Timestamp(date.today())
     needed = {latest + pd.DateOffset(months=months): BEYOND_CHANCE for months in (0, 3, 6)}
     # Where policies start all year round, their stopping is itself a sign that the extract was taken then. A small
     # book has too few claims to confirm that, so it is asked about unless they rule it out.

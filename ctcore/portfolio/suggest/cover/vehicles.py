@@ -1,10 +1,12 @@
 """Finds a column that counts the vehicles on a row, which the row's exposure leaves out."""
 
 import re
+from functools import partial
 
 import numpy as np
 
 from ctcore.errors import AmbiguityError, InputError, Question
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import words
 from ctcore.portfolio.suggest.cover.exposure_fit import log_likelihood_ratio
@@ -24,9 +26,13 @@ _SAMPLE = 200_000
 def ask_about_vehicles(enquiry: Enquiry) -> None:
     """Ask about a column named as a count, unless the claims ignore it; and about any other that they rise with."""
     ledger, mapping = enquiry.covered.ledger, enquiry.mapping
-    cover = enquiry.schema.cover
-    if mapping.vehicles is not None or cover.rate_unit.measure != "policy-years":
-        return
+    if mapping.vehicles is None and enquiry.schema.cover.rate_unit.measure == "policy-years":
+        total = pooling.total("exposure", ledger.exposure[ledger.used].sum())
+        enquiry.decide_on_sample(partial(_ask_about_counts, total=total))
+
+
+def _ask_about_counts(enquiry: Enquiry, total: float) -> None:
+    ledger, mapping, cover = enquiry.covered.ledger, enquiry.mapping, enquiry.schema.cover
     policies, rows = ledger.policies, np.flatnonzero(ledger.used)
     rows = rows[:: 1 + len(rows) // _SAMPLE]
     claims, years = ledger.claims[rows], ledger.exposure[rows]
@@ -47,7 +53,6 @@ def ask_about_vehicles(enquiry: Enquiry) -> None:
                 and all(log_likelihood_ratio(claims, in_step, years * counts**power) > 0 for power in (0.6, 1.4))
             )
         if doubtful:
-            total = ledger.exposure[ledger.used].sum()
             raise AmbiguityError(
                 Question(
                     "vehicles",

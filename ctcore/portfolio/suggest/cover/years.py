@@ -7,6 +7,7 @@ import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.mapping import NO_COUNTS
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import PerilColumns
 from ctcore.portfolio.sources.amounts import amount_columns
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -36,7 +37,7 @@ def settle_year_columns(enquiry: Enquiry) -> None:
     elif layout and asked.year_columns == "keep":
         _set_later_years_aside(enquiry, layout)
     elif layout:
-        as_rows, is_sure = _are_experience(enquiry, layout)
+        as_rows, is_sure = pooling.from_sample("experience", lambda: _are_experience(enquiry, layout))
         if not is_sure:
             raise AmbiguityError(_question(layout, as_rows=as_rows))
         if as_rows:
@@ -135,7 +136,8 @@ def _settle_time_and_policy(enquiry: Enquiry) -> None:
     if policy is None:
         # Among the file's own rows, where a policy's details do not repeat. If it is in doubt, it is asked later.
         with suppress(AmbiguityError):
-            policy = find_policy(policies.with_rows(slice(None, None, len(years))), yearly, asked.factors or [], None)
+            own_rows = policies.with_rows(slice(None, None, len(years)))
+            policy = pooling.from_sample("policy", lambda: find_policy(own_rows, yearly, asked.factors or [], None))
     if policy in ("", ROW_NUMBER):
         policy, numbers = ROW_NUMBER, policies.file_rows(policies.frame.index)
         policies = policies.with_column(ROW_NUMBER, pd.Series(numbers, policies.frame.index, dtype=float))

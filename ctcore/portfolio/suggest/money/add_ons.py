@@ -6,6 +6,7 @@ from ctcore.errors import InputError
 from ctcore.portfolio.build.money.earning import PremiumEarner
 from ctcore.portfolio.build.money.premiums import EarnedPremiums, PremiumColumns
 from ctcore.portfolio.columns import AMOUNT, EXPOSURE
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money.peril_premiums import add_up_to
@@ -47,6 +48,7 @@ def settle_add_ons(enquiry: Enquiry, parts: list[str]) -> None:
 
     add_ons, exposure, amount = enquiry.schema.premium.add_ons, rows.frame[EXPOSURE], rows.frame[AMOUNT].sum()
     whole, passed = premiums.rates @ exposure, premiums.rates_of(add_ons) @ exposure if add_ons else 0.0
+    amount, whole, passed = pooling.total("add-ons", (amount, whole, passed))
     perhaps = f", unless they are under {listed(bare.values(), 12)}" if bare and matched else ""
     if passed:
         enquiry.notes.append(
@@ -61,6 +63,7 @@ def settle_add_ons(enquiry: Enquiry, parts: list[str]) -> None:
             "then, all of that premium is set against the claims."
         )
     of_perils = premiums.rates_of(matched) @ exposure if matched and not schema.only_peril else 0.0
+    of_perils = pooling.total("of perils", of_perils)
     if 0 < of_perils < (1 - WORTH_A_NOTE) * whole - passed:
         others = listed([name for name in rest if name not in add_ons], 12) or "the rest of the premium"
         enquiry.notes.append(
@@ -80,14 +83,20 @@ def is_itemised(enquiry: Enquiry, parts: list[str]) -> bool:
 def _may_be_add_ons(enquiry: Enquiry, premiums: EarnedPremiums, names: list[str]) -> list[str]:
     """Return the columns that are small enough to be add-ons within the whole premium."""
     possible = [name for name in names if not _fault(enquiry, premiums, [name])]
-    return [name for name in possible if 0 < premiums.rates_of([name]).sum() < MOST_ADDED * premiums.rates.sum()]
+    whole, sums = pooling.total(
+        "rates", (premiums.rates.sum(), {name: premiums.rates_of([name]).sum() for name in possible})
+    )
+    return [name for name in possible if 0 < sums[name] < MOST_ADDED * whole]
 
 
 def _share_of_cost(enquiry: Enquiry, perils: list[int]) -> float:
     claims = enquiry.laid_out.claims
-    if claims is None or not claims["amount"].sum() > 0:
+    if claims is None:
         return 1.0
-    return float(claims.loc[claims["peril"].isin(perils), "amount"].sum() / claims["amount"].sum())
+    part, whole = pooling.total(
+        "cost", (claims.loc[claims["peril"].isin(perils), "amount"].sum(), claims["amount"].sum())
+    )
+    return float(part / whole) if whole > 0 else 1.0
 
 
 def _fault(enquiry: Enquiry, premiums: EarnedPremiums, names: list[str]) -> InputError | None:
@@ -103,6 +112,8 @@ def _fault(enquiry: Enquiry, premiums: EarnedPremiums, names: list[str]) -> Inpu
     except InputError as fault:
         return fault
     rates = premiums.rates_of(names)
-    if (rates > (1 + ROUNDING) * premiums.rates + 1e-9).any() or rates.sum() >= premiums.rates.sum():
+    is_over = rates > (1 + ROUNDING) * premiums.rates + 1e-9
+    over, added, whole = pooling.total("within the premium", (is_over.sum(), rates.sum(), premiums.rates.sum()))
+    if over or added >= whole:
         return InputError(f"The premium must include its add-ons, but {' + '.join(names)} is no less. {_MEND}.")
     return None

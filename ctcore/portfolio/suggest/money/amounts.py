@@ -1,10 +1,9 @@
 """Settles the claim amounts: whether they can be read, what a claim's rows are, and their currency."""
 
-import numpy as np
-
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.claims.movements import SharedRows, shared_rows, written_amounts
 from ctcore.portfolio.mapping import NO_CURRENCY
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.amounts import amount_columns, currency_in, read_amounts
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest.enquiry import Enquiry
@@ -21,11 +20,11 @@ _RUNNING = r"\bcum|to date|running|balance"
 
 def settle_amounts(enquiry: Enquiry) -> None:
     """Check the amounts and the dates on which they were booked, and settle their currency."""
-    _settle_peril_column(enquiry)
+    enquiry.decide_on_sample(_settle_peril_column)
     if enquiry.schema.amounts and enquiry.mapping.report_date:
         proves_usable(enquiry, "report_date", _check_report_dates)
     if enquiry.schema.amounts and not proves_usable(enquiry, "amount", _check_amounts):
-        _settle_peril_column(enquiry)
+        enquiry.decide_on_sample(_settle_peril_column)
 
 
 def ask_whether_paid(enquiry: Enquiry) -> None:
@@ -74,7 +73,7 @@ def _settle_peril_column(enquiry: Enquiry) -> None:
 
 def _check_report_dates(enquiry: Enquiry) -> None:
     claims, name = enquiry.files.claims, enquiry.mapping.report_date
-    if claims and name and claims.dates(name).isna().mean() > 0.5:
+    if claims and name and pooling.share("no report date", claims.dates(name).isna()) > 0.5:
         raise InputError(f"Column {name!r} of {claims.table.name} holds few dates or none.")
 
 
@@ -83,7 +82,8 @@ def _check_amounts(enquiry: Enquiry) -> None:
     if enquiry.claim_rows and schema.claims_file:
         written = written_amounts(enquiry.claim_rows, schema.claims_file, enquiry.extract, [])
         if enquiry.mapping.claim_rows is None and (shared := shared_rows(source, written)):
-            _ask_about_shared_rows(shared, SMALL_SHARE * written.amounts["amount"].abs().sum(), schema.amounts[0])
+            money = pooling.total("money", written.amounts["amount"].abs().sum())
+            _ask_about_shared_rows(shared, SMALL_SHARE * money, schema.amounts[0])
     else:
         for amount in schema.amounts:
             read_amounts(source, amount, blanks_are_nil=enquiry.extract.blank_amounts_are_nil)
@@ -97,14 +97,17 @@ def _ask_about_shared_rows(shared: SharedRows, trifle: float, heading: str) -> N
     before = amount[~copies].groupby(whole).shift()
     after, before = amount[~copies][before > 0], before[before > 0]
     # A total stays as it was or grows, and seldom falls far. Movements are as often smaller as larger.
-    running = (after == before).mean() > 0.5 or (len(after) >= FEW_PAIRS and np.mean(after > 0.7 * before) > 0.85)
+    tally = len(after), before.sum(), copies.sum(), amount[copies].abs().sum()
+    pairs, restated, repeats, copied = pooling.total("shared rows", tally)
+    same, kept_up = pooling.share("same", after == before), pooling.share("kept up", after > 0.7 * before)
+    running = same > 0.5 or (pairs >= FEW_PAIRS and kept_up > 0.85)
     running = says(heading, _RUNNING) or (running and not says(heading, _MOVEMENT))
     choices = {"movements": "Movements: add them all up"}
-    if running and before.sum() > trifle:
-        finding = f"{counted(len(after), 'row')} of the claims file look like a claim's total, written again."
+    if running and restated > trifle:
+        finding = f"{counted(pairs, 'row')} of the claims file look like a claim's total, written again."
         choices["totals"] = "Running totals: take each claim's latest"
-    elif amount[copies].abs().sum() > trifle:
-        finding = f"{counted(copies.sum(), 'row')} of the claims file repeat an earlier row in every column."
+    elif copied > trifle:
+        finding = f"{counted(repeats, 'row')} of the claims file repeat an earlier row in every column."
         choices["copies"] = "Copies: count each once, and add up the rest"
     else:
         return

@@ -5,6 +5,7 @@ import numpy as np
 from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.build.money.earning import BASES, PremiumEarner, regression_slope
 from ctcore.portfolio.mapping import PremiumBasis
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.suggest.headings import says
 
 ALIKE = 0.005  # readings that move less of the money than this are the same
@@ -20,10 +21,9 @@ def tell_basis(earner: PremiumEarner, name: str, values: np.ndarray, setting: st
     rows = earner.ledger.used & ~earner.altered & (values > 0)
     years = {basis: span[rows] for basis, span in earner.years(values).items()}
     earned = {basis: values[rows] / span * earner.ledger.exposure[rows] for basis, span in years.items()}
-    rivals = {
-        basis: [other for other in years if np.abs(earned[other] - ours).sum() > ALIKE * ours.sum()]
-        for basis, ours in earned.items()
-    }
+    gaps = {(basis, other): np.abs(earned[other] - earned[basis]).sum() for basis in years for other in years}
+    gaps, totals = pooling.total("readings", (gaps, {basis: money.sum() for basis, money in earned.items()}))
+    rivals = {basis: [other for other in years if gaps[basis, other] > ALIKE * totals[basis]] for basis in years}
     # Under the right reading, the rate owes nothing to the time on which another reading differs from it.
     slopes = {
         basis: {o: regression_slope(np.log(years[o] / span), np.log(values[rows] / span)) for o in rivals[basis]}

@@ -9,6 +9,7 @@ from ctcore.portfolio.build.money.premiums import PremiumColumns, add_premiums, 
 from ctcore.portfolio.columns import PREMIUM
 from ctcore.portfolio.mapping import Mapping, pairs
 from ctcore.portfolio.money import NotCovered, symbol
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.derived import cover_flag
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.suggest.enquiry import Enquiry
@@ -41,13 +42,16 @@ def settle_coverage(enquiry: Enquiry) -> None:
     for place, rule in rules.items():
         uncovered = rule.holds(frame)
         against = rows.claims[(rows.claims["peril"] == place) & rows.claims["row"].isin(frame.index[uncovered])]
-        if len(against):
-            amount = f"{symbol(schema.currency)}{against['amount'].sum():,.2f}"
+        entries, count, cost = pooling.total(
+            "uncovered", (len(against), against["count"].sum(), against["amount"].sum())
+        )
+        if entries:
+            amount = f"{symbol(schema.currency)}{cost:,.2f}"
             enquiry.cover_notes.append(
-                f"{rows.perils[place]} has {counted(against['count'].sum(), 'claim')}, for {amount}, on policies with "
+                f"{rows.perils[place]} has {counted(count, 'claim')}, for {amount}, on policies with "
                 "no cover for it. The money is kept."
             )
-        if place in premiums and (odd := ((frame[peril_premium(place)] == 0) != uncovered).sum()):
+        if place in premiums and (odd := pooling.count("at odds", (frame[peril_premium(place)] == 0) != uncovered)):
             enquiry.cover_notes.append(
                 f"{premiums[place]} and {rule.factor} disagree on who is covered in {counted(odd, 'row')}."
             )
@@ -60,7 +64,7 @@ def _find_rule(
     perils, schema = enquiry.laid_out.perils, enquiry.schema
     if premium:
         nil = frame[peril_premium(place)] == 0
-        if nil.all() or not nil.any():
+        if not 0 < pooling.share("no premium", nil) < 1:
             return None
         if claimed := claims_despite_no_premium(frame, claims[claims["peril"] == place], nil):
             enquiry.cover_notes.append(
@@ -122,7 +126,7 @@ def _given_rules(frame: pd.DataFrame, perils: list[str], mapping: Mapping) -> di
             raise InputError(f"Give one rule for who has no cover for {peril}, with | between its levels.")
         if place is not None:
             rules[place] = NotCovered(factor=factor, levels=list(spelt.values()))
-            if rules[place].holds(frame).all():
+            if pooling.everywhere("no cover", rules[place].holds(frame)):
                 raise InputError(f"No policy is left with cover for {peril}. Check who is said not to be covered.")
         elif place_of(peril, mapping.known_perils) is None:
             raise InputError(f"No claim has the peril {peril!r}. The perils are: {listed(perils, 20)}.")
@@ -136,9 +140,10 @@ def _rule_from_premium(frame: pd.DataFrame, nil: "pd.Series", factors: list[str]
     """
     for factor in sorted(factors, key=lambda name: len(frame[name].cat.categories)):
         if len(frame[factor].cat.categories) <= MOST_LEVELS_BY_PREMIUM:
-            shares = nil.groupby(frame[factor], observed=True).mean()
-            rule = NotCovered(factor=factor, levels=sorted(shares.index[shares == 1]))
-            if rule.levels and (rule.holds(frame) == nil)[nil.notna()].all():
+            rows = nil.groupby(frame[factor], observed=True).agg(["sum", "count"])
+            rows = pooling.total(f"nil by {factor}", rows.set_axis(rows.index.astype("str")))
+            rule = NotCovered(factor=factor, levels=sorted(rows.index[rows["sum"] / rows["count"] == 1]))
+            if rule.levels and pooling.everywhere(f"parted by {factor}", (rule.holds(frame) == nil)[nil.notna()]):
                 return rule
     return None
 
@@ -152,7 +157,9 @@ def _rule_from_claims(claimed: pd.DataFrame, of_peril: "pd.Series", others: "pd.
     for factor, column in claimed.items():
         if len(column.cat.categories) > MOST_LEVELS_BY_CLAIMS:
             continue
-        ours, theirs = (counts.groupby(column, observed=True).sum() for counts in (of_peril, others))
+        counts = pd.DataFrame({"ours": of_peril, "theirs": others}).groupby(column, observed=True).sum()
+        counts = pooling.total(f"claims by {factor}", counts.set_axis(counts.index.astype("str")))
+        ours, theirs = counts["ours"], counts["theirs"]
         # The book's own mix, with these levels in it, is the cautious guess at what they would have had.
         expected = theirs[ours == 0] * ours.sum() / max(theirs.sum(), 1)
         expected = expected[expected >= SURELY_SOME]

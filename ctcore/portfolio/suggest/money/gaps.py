@@ -12,6 +12,7 @@ from ctcore.portfolio import periods
 from ctcore.portfolio.build.claims.perils import NOT_GIVEN
 from ctcore.portfolio.columns import EXPOSURE
 from ctcore.portfolio.options.gap import Gap
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.wording import counted, day, listed
 
@@ -46,18 +47,25 @@ def _find_gaps(frame: pd.DataFrame, claims: pd.DataFrame, perils: list[str], as_
     """Return the gaps, and the first day of the first month of cover. `frame` is indexed by the claims' `row`."""
     end = periods.days(as_at) + 1
     first, stop = periods.spans(frame, end)
-    edges, place = periods.month_edges(first.min(), end), frame.index.get_indexer(claims["row"])
+    edges, place = (
+        periods.month_edges(pooling.least("start", first.min(initial=np.inf)), end),
+        frame.index.get_indexer(claims["row"]),
+    )
     lost, exposure = periods.days(claims["lost"]), frame[EXPOSURE].to_numpy()
-    if periods.fall_on_cover(lost, first[place], stop[place]):
+    if is_dated := periods.fall_on_cover(lost, first[place], stop[place]):
         earned, occasion = periods.by_month(first, stop, exposure, edges), lost
     else:
         middle = (first + stop) / 2
         earned = np.bincount(periods.month_of(middle, edges), exposure, len(edges) - 1).astype(float)
         lost, occasion = middle[place], place.astype(float)
+    earned = pooling.total("earned", earned)
 
     def stretches(chosen: np.ndarray) -> list[tuple[int, int]]:
-        once = np.unique(occasion[chosen], return_index=True)[1]
-        return list(_empty(np.bincount(periods.month_of(lost[chosen][once], edges), minlength=len(earned)), earned))
+        times = lost[chosen][np.unique(occasion[chosen], return_index=True)[1]]
+        # Partitions share their days, but not their rows.
+        times = np.array(sorted(pooling.total("days", set(times)))) if is_dated else times
+        losses = np.bincount(periods.month_of(times, edges), minlength=len(edges) - 1)
+        return list(_empty(losses if is_dated else pooling.total("rows", losses), earned))
 
     def gap(peril: str | None, newest: int, oldest: int) -> Gap:
         return Gap(peril=peril, first=periods.day_of(edges[oldest + 1]), last=periods.day_of(edges[newest] - 1))

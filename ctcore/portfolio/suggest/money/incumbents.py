@@ -1,5 +1,7 @@
 """Settles what an existing model's columns predict: claims or cost, for a year or for the row."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,7 @@ from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.build.money.earning import PremiumEarner
 from ctcore.portfolio.build.money.incumbents import incumbent_costs
 from ctcore.portfolio.columns import AMOUNT, CLAIMS, EXPOSURE
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.suggest.enquiry import Enquiry
@@ -25,8 +28,8 @@ def tell_cost_from_frequency(enquiry: Enquiry) -> None:
     if not mapping.incumbent or has_cost or AMOUNT not in frame:
         return
     values = enquiry.counted.policies.numbers(mapping.incumbent)
-    amount, too_many = frame[AMOUNT].sum(), FURTHEST_PREDICTION * frame[CLAIMS].sum()
-    totals = values.sum(), (values * frame[EXPOSURE]).sum()
+    amount, too_many = pooling.total("outcomes", (frame[AMOUNT].sum(), FURTHEST_PREDICTION * frame[CLAIMS].sum()))
+    totals = pooling.total("predictions", (values.sum(), (values * frame[EXPOSURE]).sum()))
     if any(max(amount / NEAR, too_many) < total < amount * NEAR for total in totals):
         enquiry.notes.append(f"{mapping.incumbent} is money, so it was taken as the incumbent's burning cost.")
         basis = {"rate": "annual", "count": "written", None: mapping.incumbent_cost_is}[mapping.incumbent_is]
@@ -41,9 +44,12 @@ def settle_cost(enquiry: Enquiry) -> None:
 
 def settle_frequency(enquiry: Enquiry) -> None:
     """Settle whether the incumbent predicts claims a year or claims on the row, from how they move with exposure."""
-    if not (name := enquiry.schema.incumbent):
-        return
-    values, kind = _predictions(enquiry, name), enquiry.mapping.incumbent_is
+    if name := enquiry.schema.incumbent:
+        enquiry.decide_on_sample(partial(_tell_rate_from_count, values=_predictions(enquiry, name)))
+
+
+def _tell_rate_from_count(enquiry: Enquiry, values: "pd.Series") -> None:
+    name, kind = enquiry.schema.incumbent, enquiry.mapping.incumbent_is
     exposure = enquiry.written_cover.years[values.index]
     if kind is None and exposure.nunique() > 1:
         # Expected counts rise in step with exposure (a slope of 1 in logs), and rates hardly at all.

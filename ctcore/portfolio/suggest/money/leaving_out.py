@@ -35,4 +35,4 @@ def _leave_out(enquiry: Enquiry, role: str) -> None:
     if role == "premium" and enquiry.asked.only_suggested("peril_premiums"):
         changes["peril_premiums"] = None  # with no total, they may be only a part of it
     enquiry.asked = enquiry.asked.with_(**changes)
-    suggest_money(enquiry)
+    enquiry.decide_on_sample(suggest_money)

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ctcore.errors import InputError
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import words
@@ -43,7 +44,7 @@ def add_up_to(policies: TypedTable, parts: list[str], total: str) -> bool:
         gap: pd.Series = whole - added_up(policies, parts).fillna(0)
     except InputError:
         return False
-    return bool(parts) and bool((gap.abs() <= 0.05 + 0.005 * whole.abs())[whole.notna()].mean() > 0.99)
+    return bool(parts) and pooling.share("adding up", (gap.abs() <= 0.05 + 0.005 * whole.abs())[whole.notna()]) > 0.99
 
 
 def _spellings(peril: str) -> set[str]:

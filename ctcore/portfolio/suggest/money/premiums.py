@@ -9,6 +9,7 @@ from ctcore.portfolio.build.money.earning import PremiumEarner
 from ctcore.portfolio.build.money.premiums import EarnedPremiums, PremiumColumns
 from ctcore.portfolio.columns import EXPOSURE
 from ctcore.portfolio.mapping import pairs
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -32,7 +33,8 @@ def ask_about_tax(enquiry: Enquiry) -> None:
     policies, premium = enquiry.files.policies, enquiry.schema.premium
     if not (premium.tax and premium.columns) or enquiry.mapping.premium_tax:
         return
-    share = policies.numbers(premium.tax).sum() / added_up(policies, premium.whole).sum()
+    tax, whole = pooling.total("tax", (policies.numbers(premium.tax).sum(), added_up(policies, premium.whole).sum()))
+    share = tax / whole
     wording = (
         f"Column {premium.tax!r} seems to be premium tax, at {share:.1%} of {' + '.join(premium.whole)}. Does that "
         "premium include the tax?"
@@ -74,7 +76,8 @@ def settle_premiums(enquiry: Enquiry) -> None:
 
 def is_common(frame: pd.DataFrame, rows: "pd.Series") -> bool:
     """Return whether some rows hold more than a small share of the exposure."""
-    return bool(frame.loc[rows, EXPOSURE].sum() > SMALL_SHARE * frame[EXPOSURE].sum())
+    theirs, whole = pooling.total("common", (frame.loc[rows, EXPOSURE].sum(), frame[EXPOSURE].sum()))
+    return bool(theirs > SMALL_SHARE * whole)
 
 
 def _role_of_whole(enquiry: Enquiry) -> str:
@@ -109,8 +112,9 @@ def _refuse_faults(enquiry: Enquiry, earner: PremiumEarner, premiums: EarnedPrem
     _refuse(policies, name, reversals & (written > 0), "is above zero on a reversal")
     _refuse(policies, name, rate < 0, "is negative")
     nil = rate == 0
-    many = nil.sum() > FEW_ROWS and ledger.exposure[nil].sum() > SMALL_SHARE * ledger.exposure[used].sum()
-    if many or nil.sum() == used.sum():
+    tally = nil.sum(), used.sum(), ledger.exposure[nil].sum(), ledger.exposure[used].sum()
+    unpriced, rows, their_exposure, exposure = pooling.total("nil premiums", tally)
+    if (unpriced > FEW_ROWS and their_exposure > SMALL_SHARE * exposure) or unpriced == rows:
         _refuse(policies, name, nil, "is zero")
 
 
@@ -118,9 +122,10 @@ def _refuse(policies: TypedTable, name: str, rows: np.ndarray, fault: str) -> No
     """Refuse some rows of one column, or of a sum of several."""
     if policies.has(name):
         refuse(policies, name, pd.Series(rows, policies.frame.index), fault, _MEND)
-    elif rows.any():
-        first = policies.row_name(policies.frame.index[rows][0])
-        raise InputError(f"{name} {fault} in {counted(rows.sum(), 'row')}, first in row {first}. {_MEND}.")
+        return
+    count, row, _ = pooling.faults(f"{name} {fault}", pd.Series(rows, policies.frame.index))
+    if count:
+        raise InputError(f"{name} {fault} in {counted(count, 'row')}, first in row {policies.row_name(row)}. {_MEND}.")
 
 
 def _check_by_peril(enquiry: Enquiry) -> None:
@@ -172,7 +177,9 @@ def _check_one_peril(enquiry: Enquiry, premiums: EarnedPremiums, peril: str, nam
 def claims_despite_no_premium(frame: pd.DataFrame, claims: pd.DataFrame, nil: "pd.Series") -> float:
     """Return one peril's claims on the rows where its premium is `nil`, if they are nearly those rows' share, or 0."""
     claimed = claims.loc[claims["row"].isin(frame.index[nil]), "count"].sum()
-    usual = claims["count"].sum() * np.average(nil, weights=frame[EXPOSURE])
+    tally = claimed, claims["count"].sum(), frame.loc[nil, EXPOSURE].sum(), frame[EXPOSURE].sum()
+    claimed, count, their_exposure, exposure = pooling.total("claims with no premium", tally)
+    usual = count * their_exposure / exposure
     return float(claimed) if claimed >= max(5, usual / 2) and is_common(frame, nil) else 0.0
 
 

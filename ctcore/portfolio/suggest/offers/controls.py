@@ -10,6 +10,7 @@ from scipy import special
 
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.build.offers import compared_prices, count_offers
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import OfferSchema
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest import headings
@@ -42,12 +43,16 @@ def ask_about_offers_not_due(enquiry: Enquiry) -> None:
     if not offers or enquiry.mapping.valuation_date or counted.time is None or counted.time.dtype.kind != "M":
         return
     renewed = counted.claims == int(offers.are_new_quotes)
-    time = counted.time[renewed.index]
-    if not renewed.any() or (later := int((time > (last := time[renewed].max())).sum())) < FEW_ROWS:
+    by_day = pooling.total("offers", renewed.groupby(counted.time[renewed.index]).agg(["size", "sum"]))
+    last = by_day.index[by_day["sum"] > 0].max()
+    if (later := int(by_day.loc[by_day.index > last, "size"].sum())) < FEW_ROWS:
         return
-    if (1 - renewed.sum() / (len(time) - later)) ** later < BEYOND_CHANCE:
+    if (1 - by_day["sum"].sum() / (by_day["size"].sum() - later)) ** later < BEYOND_CHANCE:
         wording = f"None of the {later:,} offers after {day(last)} was taken up. Up to which day are outcomes known?"
-        choices = {f"{last:%Y-%m-%d}": "Later offers are not yet due", f"{time.max():%Y-%m-%d}": "All are known"}
+        choices = {
+            f"{last:%Y-%m-%d}": "Later offers are not yet due",
+            f"{by_day.index.max():%Y-%m-%d}": "All are known",
+        }
         raise AmbiguityError(Question("valuation_date", wording, choices, is_likely=True))
 
 
@@ -74,6 +79,18 @@ def drop_what_followed(enquiry: Enquiry) -> None:
 
 def settle_controls(enquiry: Enquiry) -> None:
     """Settle which other prices, predictions and claims the offers were set from, and add the factors of price."""
+    enquiry.decide_on_sample(_choose_controls)
+    count_the_offers(enquiry)
+    offers, ratios = enquiry.schema.offers, list(compared_prices(enquiry.schema))
+    assert offers
+    enquiry.settle(price_factors=[offers.last_premium, *ratios, offers.price_change])
+    enquiry.notes.append(
+        f"Offers are compared like for like on the factors, among them {listed([offers.last_premium, *ratios], 10)}. "
+        "Anything else that they were set from should be a factor too."
+    )
+
+
+def _choose_controls(enquiry: Enquiry) -> None:
     policies, mapping, offers = enquiry.counted.policies, enquiry.mapping, enquiry.schema.offers
     assert offers
     suggested = [name for name in mapping.suggested.get("factors", []) if name in (mapping.factors or [])]
@@ -106,16 +123,8 @@ def settle_controls(enquiry: Enquiry) -> None:
     ratios = list(compared_prices(enquiry.schema))
     if clash := [name for name in (*ratios, offers.price_change) if enquiry.files.policies.has(name)]:
         raise InputError(f"The import works out a factor called {clash[0]!r}. Rename the file's column of that name.")
-    count_the_offers(enquiry)
-    enquiry.settle(
-        set_from=set_from,
-        price_factors=[offers.last_premium, *ratios, offers.price_change],
-        suggested={role: names for role, names in mapping.suggested.items() if role != "factors"},
-    )
-    enquiry.notes.append(
-        f"Offers are compared like for like on the factors, among them {listed([offers.last_premium, *ratios], 10)}. "
-        "Anything else that they were set from should be a factor too."
-    )
+    suggested_roles = {role: names for role, names in mapping.suggested.items() if role != "factors"}
+    enquiry.settle(set_from=set_from, suggested=suggested_roles)
 
 
 def _sign(column: "pd.Series", counted: "pd.Series") -> TimingSign | None:
