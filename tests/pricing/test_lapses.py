@@ -23,6 +23,7 @@ from ctcore.pricing.testing import on_the_tested_fit
 from ctcore.recipes import Recipe
 from ctcore.render.screen import figure
 from ctcore.review.topics.adequacy.indication import Indication
+from ctcore.review.topics.comparison import presenting as comparison
 from ctcore.review.topics.lapses import curve, leavers, presenting, ranges
 from ctcore.review.topics.lapses.measuring import after_lapses
 from ctcore.review.topics.lapses.tables import LapseTables
@@ -198,6 +199,13 @@ def test_factors_that_are_absent_are_averaged_over_in_chances_and_not_in_log_odd
         elif not columns:
             assert expit(log_odds).mean() > whole.mean() + 0.005
 
+    # A column of the same name and values may mean something else, and only the range can allow for that.
+    same, other = (
+        matching.matched(model, rows, rows.assign(tenure=tenure), np.arange(len(rows)))
+        for tenure in (rows["tenure"], rows["tenure"].max())
+    )
+    assert 1.96 * same.level_error < abs(other.log_odds.mean() - same.log_odds.mean()) <= 1.96 * other.level_error
+
     in_months = rows[["age", "region"]].assign(age=12 * rows["age"], region="Elsewhere")
     uses = matching.matched(model, rows, in_months, np.arange(len(rows))).factors
     assert uses["age"] == uses["region"] == "other values"
@@ -311,6 +319,9 @@ def test_an_assumption_is_signed_bundled_and_updated(fitted, retention, customer
     plain = reviews.every(workspace)[-1]
     compared = comparing.after_lapses(workspace, [plain, fitted.review, spring.review])
     assert (compared.source, list(compared.outcomes)) == (2, [0, 2])
+    section = comparison.after_lapses(comparing.compare(workspace, [plain, fitted.review, spring.review]), compared)
+    assert "A to keep the most policies. All are put through C's lapses" in section.blocks[0]
+    assert [heading for heading, _ in section.blocks[2].columns] == ["", "A less today", "C less today"]
     stored = spring.results.tables(LapseTables).lapse_outcomes
     assert compared.outcomes[2]["premium"].to_numpy() == pytest.approx(stored["premium"])
     assert compared.outcomes[0]["policies"].iloc[-1] > stored["policies"].iloc[-1]

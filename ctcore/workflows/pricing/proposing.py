@@ -15,7 +15,7 @@ from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import AnyChange, Changes, Lapses, TablesOnly, TargetRatio, build_up_in, lapses_in, standing
 from ctcore.pricing.effects import loaded_rates, prices
 from ctcore.pricing.proposed import ProposedRates, choice_of_length, final_rates
-from ctcore.pricing.testing import on_the_tested_fit
+from ctcore.pricing.testing import on_both_fits, on_the_tested_fit
 from ctcore.recipes import Stage
 from ctcore.review.paper import Target
 from ctcore.review.topics.lapses.measuring import after_lapses
@@ -33,7 +33,7 @@ from ctcore.workspace.records import Draft, Model
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
-MOST_TRIED = 750_000  # rows on which a draft is tried. A proposal is worked out on all of them.
+MOST_TRIED = 750_000  # rows on which a draft is tried
 
 
 @cached(LRUCache(2), key=lambda workspace, review: (workspace.folder, review.opening.assessment), lock=Lock())
@@ -123,7 +123,7 @@ def _redraft(workspace: Workspace, review: Review, action: str, changed: Callabl
     book = book_of(workspace, review)
     while True:
         now = draft(workspace, review.id)
-        ProposedRates.of(book, changes := changed(now))
+        on_both_fits(book, changes := changed(now))
         with workspace.changing() as change:
             if draft(workspace, review.id).number != now.number:
                 continue
@@ -157,7 +157,7 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
     _, model, portfolio = assessing.subjects(workspace, review)
     book = book_of(workspace, review)
     if book.share < 1:
-        book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
+        book = books.for_a_proposal(workspace, model, portfolio, assessing.scored_of(workspace, review))
     proposed = ProposedRates.of(book, changes)
     changes = proposed.changes
     fields = {"name": name.strip(), "parent": model.fitted, "drafted_on": model.drafted_on or review.id}
@@ -208,6 +208,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     """
     workspace.actor.require("preparer", "approver")
     _, model, portfolio = assessing.subjects(workspace, review)
+    aligning.require_small_enough(portfolio, "To list every premium", "Price its file with ctcore price.")
     book = book_of(workspace, review)
     if book.share < 1:
         book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review))
