@@ -18,6 +18,8 @@ from ctcore.processes import release_memory
 T = TypeVar("T")
 U = TypeVar("U")
 
+HELD_SAMPLE = 4  # partitions, of about a million rows in all, for what learns from rows that are not thinned
+
 
 @dataclass(frozen=True)
 class Partitioned(Generic[T]):

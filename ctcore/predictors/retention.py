@@ -24,8 +24,8 @@ from ctcore.models.manual.manual import Manual
 from ctcore.models.retention.model import OfferColumns, RetentionModel
 from ctcore.models.retention.sensitivity import SensitivityPrior
 from ctcore.models.shapley import PriceGiven
+from ctcore.partitioned import HELD_SAMPLE
 from ctcore.portfolio.columns import LAST_PREMIUM, OFFER, RENEWED
-from ctcore.portfolio.dataset import MOST_PARTITIONS_HELD
 from ctcore.predictors import own_tables
 from ctcore.predictors.predictor import Tabulated, Trainable, TrainingSet
 from ctcore.recipes import Method, Recipe, Stage
@@ -62,7 +62,7 @@ class RetentionPredictor(Trainable, Tabulated):
         assert isinstance(response, TakeUp)
         book = training.book.then(attrgetter("rows"))
         if training.partitions:
-            rows = pd.concat([read() for read in book.readers[:MOST_PARTITIONS_HELD]], ignore_index=True)
+            rows = pd.concat([read() for read in book.readers[:HELD_SAMPLE]], ignore_index=True)
         model = fit_retention(
             rows,
             OfferColumns(renewed=RENEWED, offer=OFFER, last_premium=LAST_PREMIUM),
@@ -86,7 +86,7 @@ class RetentionPredictor(Trainable, Tabulated):
         chosen = "" if recipe.interactions == "none" else " Two-way tables were chosen on those too."
         return (
             "The book was read in partitions. The tables and their errors learned from every row. The sensitivity and "
-            f"its range are from {training.sample_in_words(MOST_PARTITIONS_HELD)}.{chosen}"
+            f"its range are from {training.sample_in_words(HELD_SAMPLE)}.{chosen}"
         )
 
     @classmethod

@@ -83,7 +83,7 @@ def test_workers_fit_a_partitioned_book_as_one_machine_does_even_if_one_is_kille
     busy = [replace(peril, share=8 * peril.share) for peril in PERILS[:2]]
     mapping = write_extract(tmp_path, 9000, 2022, 2024, perils=busy).with_(factors=["driver_age", "make"])
     portfolio = portfolios.import_files(workspace, tmp_path / "policies.parquet", tmp_path / "claims.parquet", mapping)
-    recipe, killed = Recipe(response="cost", members=2, ship="tested"), []
+    recipe, killed = Recipe(response="cost", interactions="none", ship="tested"), []
 
     def kill_a_worker(step, done, _):
         """By now the workers have cached their partitions, and have the challengers to fit."""

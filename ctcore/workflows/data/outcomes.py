@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from ctcore.analysis.layout import Sample
-from ctcore.partitioned import Partitioned
+from ctcore.partitioned import HELD_SAMPLE, Partitioned
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, RISK, RIVAL, ROW, START, STOP
-from ctcore.portfolio.dataset import MOST_PARTITIONS_HELD, Dataset, Partition
+from ctcore.portfolio.dataset import Dataset, Partition
 from ctcore.portfolio.summary import Summary
 from ctcore.predictors.predictor import HistorySource, TrainingSet
 from ctcore.responses.history import booked_movements, history_columns
@@ -62,7 +62,7 @@ class TrainingReader:
         """Read them all or, of a partitioned book, a fair sample that is as large as any other book."""
         if not self.summary.is_partitioned:
             return self.whole(dataset)
-        return self.within(*dataset.parts()[:MOST_PARTITIONS_HELD])
+        return self.within(*dataset.parts()[:HELD_SAMPLE])
 
     def by_partition(
         self, dataset: Dataset, executor: Executor | None, scratch: Path | None

@@ -18,10 +18,10 @@ from ctcore.indication.history import History
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.time_model import TimeModel
 from ctcore.parallel import mapped
-from ctcore.partitioned import Partitioned
+from ctcore.partitioned import HELD_SAMPLE, Partitioned
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, ROW
-from ctcore.portfolio.dataset import MOST_PARTITIONS_HELD, Partition, joined_claims
+from ctcore.portfolio.dataset import Partition, joined_claims
 from ctcore.portfolio.periods import DAYS_A_YEAR, days, spans
 from ctcore.responses.cost import Cost
 from ctcore.responses.response import ITSELF
@@ -61,7 +61,7 @@ def settled(
         check_claims_fit(portfolio)
         parts = dataset.parts()
         held, claims = zip(*mapped(partial(_rows_and_claims, align, columns), parts, executor), strict=True)
-        sampled = sum(part.rows for part in parts[:MOST_PARTITIONS_HELD])
+        sampled = sum(part.rows for part in parts[:HELD_SAMPLE])
         rows, movements = BasisRows(book, pd.concat(held, ignore_index=True), sampled), joined_claims(claims)
         del held, claims
     return estimate_basis(
@@ -91,7 +91,7 @@ def check_claims_fit(portfolio: Portfolio) -> None:
 def _rows_and_claims(align: Alignment, columns: list[str], partition: Partition) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a partition's claims, with the rows that they are on or, if it is in the sample, all its rows."""
     rows, claims = align.read_partition(partition, columns), partition.claims().drop(columns="reference")
-    return rows if partition.number < MOST_PARTITIONS_HELD else rows[rows[ROW].isin(claims["row"])], claims
+    return rows if partition.number < HELD_SAMPLE else rows[rows[ROW].isin(claims["row"])], claims
 
 
 @cached(LRUCache(16), key=lambda _, model, portfolio: (model.fitted, portfolio.id), lock=Lock())
