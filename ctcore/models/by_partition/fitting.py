@@ -68,7 +68,7 @@ def _fit_manual(book: EncodedBook, likelihood: Likelihood, on_step: Callable[[],
     solver, ordinary = manual_solver(book.factors, cells, options, likelihood.mean_rate)
     solver.shares = book.shares
     with suppress(InputError):  # it is only a start, and every row may settle what the sample cannot
-        solver.run(on_step, partial(likelihood.dispersion, solver, partitions.first(1)))
+        solver.run(on_step, partial(likelihood.dispersion, solver, partitions.first(partitions.sampled)))
     squares = variance * np.mean(np.exp(2 * solver.log_relativity(solver.rows, solver.entries)))
     thinning = (
         1.0 if options.amounts else 1 + likelihood.mean_rate**2 * squares / solver.totals.sum() / solver.dispersion

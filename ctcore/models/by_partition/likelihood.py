@@ -80,6 +80,8 @@ class Likelihood:
         def summed(fit: shards.CurrentFit) -> list[Floats]:
             return book.sum(partial(self._sums, TablesFit.of(solver, fit)))
 
+        # A sample can lack the few wild policies, which a first step that trusted it would then fit too closely.
+        solver.dispersion = self.dispersion(solver, book)
         solver.converge(summed, on_step, partial(self.dispersion, solver, book), is_warm=True)
 
     def dispersion(self, solver: ManualSolver, book: Partitioned[EncodedRows]) -> float:
