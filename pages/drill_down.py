@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import streamlit as st
 
-from ctcore.review.paper import Pin
 from ctcore.review.topics.drill_down import presenting as drilling
 from ctcore.ui import session, show
 from ctcore.ui.committee import paper_forms
@@ -30,9 +29,6 @@ show.section(level, heading=False, on_click=controls.clicked)
 
 if session.may("preparer", "approver"):
     st.subheader("Pin this view into the pack", anchor=False)
-for pin in review.paper.of_kind(Pin).values():
-    if pin.view == view:
-        st.text(f"Pinned by {pin.author}: {pin.comment}")
 paper_forms.pin(workspace, review, view)
 
 with (listing := st.expander("The policies", key="policies", on_change="rerun")):

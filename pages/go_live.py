@@ -66,4 +66,5 @@ if upload:
         show.section(go_live(check), heading=False)
         if len(wrong := check.wrong):
             rows = wrong[["engine", "model", "difference", "explained"]].reset_index(names="row")
+            rows["unit"] = model.modelled.words.unit_of_one
             show.download("Download every difference", lambda: portfolios.as_csv(rows), "differences.csv")

@@ -30,7 +30,9 @@ if adopted := workspace.records(Adopted)[::-1]:
 if models:
     show.section(inventory.model_scores(workspace))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        model = session.choose_record("Settings of", models)
+        is_new = st.session_state.setdefault("newest model", models[0].id) != models[0].id
+        st.session_state["newest model"] = models[0].id
+        model = session.choose_record("Settings of", models, models[0].id if is_new else None)
         amend_button(workspace, model)
     with st.expander("How it was made"):
         show.section(method.method(model.method, model.training, model.modelled.words), heading=False)

@@ -32,6 +32,7 @@ _STYLE: dict[Any, Any] = {
     "xtick.color": theme.INK,
     "ytick.color": theme.INK,
 }
+_BAR_LABEL: dict[str, Any] = {"fontsize": 7, "bbox": {"facecolor": "white", "alpha": 0.85, "pad": 0.5, "linewidth": 0}}
 # What fits along the foot of a chart: letters between one axis and between two, and slanted labels.
 LETTERS_ACROSS, MOST_SLANTED = (100, 88), 28
 _DRAWING = threading.Lock()  # matplotlib's settings are global
@@ -95,6 +96,9 @@ def _chart(axes: Axes, chart: Chart) -> None:
         if series.mark == "bar":
             offset = (place % abreast - (abreast - 1) / 2) * width / abreast
             handles.append(axes.bar(x + offset, values, width / abreast, low, color=colour))
+            for k, top, label in theme.bar_labels(series):
+                axes.annotate(label, (x[k], top), (0, 2), textcoords="offset points", ha="center", **_BAR_LABEL)
+                axes.set_ymargin(0.1)
         elif theme.is_marked(chart, series):
             reach = None if low is None or high is None else np.abs([values - low, high - values])
             look: dict[str, Any] = {"color": colour, "markersize": 3, "linewidth": 0.7, "zorder": 5}

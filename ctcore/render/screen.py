@@ -123,6 +123,9 @@ def _add(drawn: go.Figure, series: Series, x: list[Any], colour: str, categorica
     values = np.asarray(series.values, dtype=float)
     if series.mark == "bar":
         drawn.add_bar(x=x, y=values, base=series.low, marker_color=colour, **hover)
+        for place, top, label in theme.bar_labels(series):
+            look = {"font": {"size": 11, "color": theme.INK}, "bgcolor": "rgba(255,255,255,0.85)", "borderpad": 0}
+            drawn.add_annotation(x=x[place], y=top, text=_text(label), yanchor="bottom", showarrow=False, **look)
     else:
         if series.low is not None and series.high is not None:
             known = np.flatnonzero(np.isfinite(np.asarray(series.low, dtype=float))).tolist()

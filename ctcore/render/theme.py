@@ -75,6 +75,13 @@ def shift(chart: Chart, place: int) -> float:
     return (place - (len(chart.series) - 1) / 2) * min(0.16, 0.7 / len(chart.series))
 
 
+def bar_labels(series: Series) -> list[tuple[int, float, str]]:
+    """Return each label of some bars, with its place and height: on top, or half way up one that starts from nil."""
+    bases = [0.0] * len(series.values) if series.low is None else series.low
+    heights = [base + max(value, 0) if base else value / 2 for base, value in zip(bases, series.values, strict=True)]
+    return [(k, heights[k], label) for k, label in enumerate(series.labels) if label]
+
+
 def side_by_side(chart: Chart) -> bool:
     """Say whether any bars share a place. Those that never do each take the whole of it."""
     bars = [np.isfinite(np.asarray(series.values, dtype=float)) for series in chart.series if series.mark == "bar"]

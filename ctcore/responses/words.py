@@ -73,6 +73,13 @@ class Words:
         return f"{self.currency.strip() or (self.measure if self.is_money else '')} {self.per}".strip()
 
     @property
+    def unit_of_one(self) -> str:
+        """The unit of a rate that is not scaled, as downloads hold it, such as "claims a policy-year"."""
+        if self.scale == 1:
+            return self.unit
+        return f"{self.events} {'for each of the ' + self.rate_unit.noun if self.rate_unit.is_offer else self.each}"
+
+    @property
     def is_money(self) -> bool:
         return not self.noun
 

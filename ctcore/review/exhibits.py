@@ -1,13 +1,15 @@
 """The charts and table columns that several sections share."""
 
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ctcore.analysis.rivals import FITTED, FLAT, title_of
 from ctcore.responses.words import Words
 from ctcore.review.sections import Chart, Columns, Series, Table
-from ctcore.wording import Style
+from ctcore.wording import Style, shown
 
 MOST_BARS = 24
 WEIGHT = "P, the weight on the prior"
@@ -21,9 +23,11 @@ def coarse_style(words: Words) -> Style:
     return "count" if words.is_money else "1"
 
 
-def deviance_style(words: Words) -> Style:
-    """Return the format of a difference in deviance, which is far larger for money."""
-    return "1" if words.is_money else "3"
+def error_against(lead: Any, name: str, deviance: float) -> str:
+    """Write a lead in deviance, from a row that has it and its interval, as a share of the other's `deviance`."""
+    figure, low, high = (lead[f"{name}{end}"] / deviance if deviance > 0 else np.nan for end in ("", "_low", "_high"))
+    way, (figure, low, high) = ("higher", (-figure, -high, -low)) if figure < 0 else ("lower", (figure, low, high))
+    return f"{way} by {shown(figure, 'rate')} (95% interval {shown(low, 'rate')} to {shown(high, 'rate')})"
 
 
 def claims(words: Words) -> Columns:

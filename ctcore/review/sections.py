@@ -78,7 +78,7 @@ class Series:
     values: Numbers
     low: Numbers | None = None  # an interval for points, a band for lines, and the base for bars
     high: Numbers | None = None
-    labels: Sequence[str] = field(default=(), kw_only=True)  # for a line: any words to write at each place
+    labels: Sequence[str] = field(default=(), kw_only=True)  # for a line or bars: any words to write at each place
 
 
 @dataclass(frozen=True)

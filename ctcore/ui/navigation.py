@@ -1,33 +1,30 @@
 """The frame around every page: login, the list of pages, and what happens when one fails."""
 
 import logging
+from urllib.parse import urlsplit
 
 import streamlit as st
 
+import ctcore
 from ctcore.resources import folder
 from ctcore.ui import forms, session, show
 from ctcore.workflows.failures import explain
+from ctcore.workspace.store import AlteredError
 
+# The first group is all that a member needs in order to read and decide. The menu opens with only that.
 PAGES = {
-    "": {"home": "Home"},
-    "Prepare": {"portfolios": "Portfolios", "models": "Models"},
-    "Review": {
+    "": {
+        "home": "Home",
         "scorecard": "Scorecard",
-        "rate_adequacy": "Rate adequacy",
-        "performance": "Performance",
+        "impact": "Impact",
         "credibility": "Credibility",
         "drill_down": "Drill-down",
-        "impact": "Impact",
-        "price_a_risk": "Price a risk",
-    },
-    "Decide": {
-        "rates": "Rates",
-        "compare": "Compare",
         "sign_off": "Sign-off",
-        "go_live": "Go live",
-        "monitoring": "Monitoring",
     },
-    "Govern": {"audit_log": "Audit log and people"},
+    "Prepare": {"portfolios": "Portfolios", "models": "Models"},
+    "More evidence": {"rate_adequacy": "Rate adequacy", "performance": "Performance", "price_a_risk": "Price a risk"},
+    "Set rates": {"rates": "Rates", "compare": "Compare", "go_live": "Go live"},
+    "Govern": {"monitoring": "Monitoring", "audit_log": "Audit log and people"},
 }
 
 
@@ -40,10 +37,20 @@ def dashboard() -> None:
         ]
         for group, titles in PAGES.items()
     }
-    page = st.navigation(pages, expanded=True)
+    # It stays open for anyone who has gone beyond the first group.
+    address = urlsplit(st.context.url or "").path.rpartition("/")[2]
+    if any(address in titles for group, titles in PAGES.items() if group):
+        st.session_state["whole menu"] = True
+    page = st.navigation(pages, expanded=st.session_state.get("whole menu") or len(PAGES[""]))
+    st.sidebar.caption(f"ctcore {ctcore.__version__}")  # Streamlit folds the menu only if something follows it
     st.html(show.STYLE)
     try:
-        session.sign_in()
+        try:
+            session.sign_in()
+        except AlteredError as error:
+            if page.title != PAGES["Govern"]["audit_log"]:  # which is where an alteration is looked into
+                raise
+            show.problem(str(error))
         page.run()
         forms.forget_presses()
     except Exception as error:

@@ -17,6 +17,7 @@ from ctcore.render.screen import figure
 from ctcore.render.theme import STATUS_COLOURS
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table, Verdict
 from ctcore.wording import FORMATS
+from ctcore.workspace.log import digest
 
 STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 4rem 3rem; max-width: 84rem; }
@@ -48,6 +49,8 @@ div.figures div { border: 1px solid #8884; border-radius: 0.5rem; padding: 0.6re
 div.figures :is(b, span) { display: block; }
 div.figures b { font-size: 1.6rem; line-height: 1.3; font-variant-numeric: tabular-nums; }
 div.figures span { font-size: 0.85rem; opacity: 0.75; }
+[class*="st-key-wide-chart"] { overflow-x: auto; }
+[class*="st-key-wide-chart"] > * { min-width: 44rem; }
 p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 .st-key-bar { position: fixed; top: 0.5rem; right: 4rem; width: auto !important; z-index: 999991; }
 :is(button, label, a) code { font: inherit !important; color: inherit !important; background: none !important; }
@@ -99,6 +102,7 @@ _BASIS = _TEMPLATES.from_string('<p class="basis">{{ text }}</p>')
 _TITLE = _TEMPLATES.from_string('<p class="title">{{ text }}</p>')
 _HEADING = _TEMPLATES.from_string('<h3 style="font-size: 1.3rem; margin: 0">{{ text }}</h3>')
 MOST_PLAIN_ROWS = 30  # longer tables of figures get a grid that scrolls and sorts
+MOST_NARROW_COLUMNS = 4  # of a heat map, that fit across a phone
 MOST_HELD = 4  # of the latest downloads, which stay in memory
 _downloads = count()
 # A download is made outside any run, which Streamlit would warn of in the terminal each time.
@@ -202,8 +206,11 @@ def chart(part: Chart | HeatMap, key: str, on_click: OnClick = None) -> None:
     # There, each series also takes a line of the legend.
     height = 330 + 25 * len(part.series) if isinstance(part, Chart) else 400
     drawn.update_layout(title_text="", margin_t=30, height=height)
+    # A wide heat map keeps its cells legible on a phone, and scrolls.
+    is_wide = isinstance(part, HeatMap) and len(part.x) > MOST_NARROW_COLUMNS
+    place = st.container(key=f"wide-chart-{digest(key)[:12]}") if is_wide else st
     if on_click is None:
-        st.plotly_chart(drawn, key=key, config=_CHART_TOOLS)
+        place.plotly_chart(drawn, key=key, config=_CHART_TOOLS)
         return
 
     def clicked() -> None:
@@ -212,7 +219,7 @@ def chart(part: Chart | HeatMap, key: str, on_click: OnClick = None) -> None:
 
     # The whole height of a bar's place answers to a click.
     drawn.update_layout(hovermode="x unified" if isinstance(part, Chart) else "closest", hoverdistance=60)
-    st.plotly_chart(drawn, key=key, config=_CHART_TOOLS, on_select=clicked, selection_mode="points")
+    place.plotly_chart(drawn, key=key, config=_CHART_TOOLS, on_select=clicked, selection_mode="points")
 
 
 def table(part: Table, links: Links = None) -> None:

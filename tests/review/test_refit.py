@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from ctcore.pricing.testing import on_the_tested_fit
 from ctcore.recipes import Recipe
 from ctcore.review.documents.committee_paper import what_is_modelled
 from ctcore.review.paper import View
+from ctcore.review.topics.credibility.judging import MEMBERS_AGREE
+from ctcore.review.topics.credibility.tables import WeightTables
 from ctcore.review.topics.drill_down.presenting import level
 from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates.tables import ProposalTables
@@ -253,3 +256,12 @@ def test_the_same_rows_imported_again_are_tested_by_the_tested_fit(space, refitt
     assert findings.results.overall["deviance"] == pytest.approx(refitted.results.overall["deviance"])
     with pytest.raises(InputError, match="learned from every row"):
         monitoring.monitor(space, refitted.review, again)
+
+
+def test_it_is_the_refits_members_that_must_agree(refitted):
+    tables = refitted.results.tables(WeightTables)
+    apart = tables.weight_on_all_rows.assign(spread=lambda totals: 0.2 * totals["exposure"])
+    assert MEMBERS_AGREE.verdict(refitted.results).status == "not tested"
+    assert (
+        MEMBERS_AGREE.verdict(refitted.results.with_tables(replace(tables, weight_on_all_rows=apart))).status == "amber"
+    )

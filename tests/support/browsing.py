@@ -121,7 +121,10 @@ class Visitor:
         self.settle()
 
     def go(self, title, tab=None):
-        self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+        menu = self.page.get_by_test_id("stSidebarNav")
+        if not (link := menu.get_by_role("link", name=title)).count():
+            menu.get_by_text("more").last.click()
+        link.click()
         self.settle()
         if tab:
             self.press(tab, "tab")

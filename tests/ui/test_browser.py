@@ -1,5 +1,7 @@
 import os
+import sqlite3
 import sys
+from contextlib import closing
 
 import httpx
 import numpy as np
@@ -174,3 +176,16 @@ def test_every_question_is_answered_with_one_press_and_only_safe_guesses_are_fil
         user.sees("claims_lag2 is not a factor")
         user.press("Import")
         user.sees("Factors: area and claims_lag1.")
+
+
+def test_an_altered_person_leaves_the_log_and_its_check_in_reach(workspace):
+    people.enter(workspace, "Somebody", is_other=True)
+    with closing(sqlite3.connect(workspace.folder / "workspace.sqlite")) as connection:
+        for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+            connection.execute(f"DROP TRIGGER {name}")
+        connection.executescript("UPDATE records SET body = replace(body, 'Somebody', 'Nobody') WHERE kind = 'person'")
+    with dashboard(workspace.folder) as address, visitor() as user:
+        user.open(f"{address}/audit_log")
+        user.sees("has been altered")
+        user.press("Verify")
+        user.sees("Altered")

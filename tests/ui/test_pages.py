@@ -13,7 +13,9 @@ from streamlit.testing.v1 import AppTest
 from ctcore.analysis.holdout import LevelSizeTables, ScoredHoldout, measure_overall
 from ctcore.analysis.scored import Scored
 from ctcore.portfolio.mapping import Mapping
+from ctcore.review import paper
 from ctcore.review.documents import scorecard
+from ctcore.review.exhibits import error_against
 from ctcore.review.registry import checks
 from ctcore.review.sections import Table
 from ctcore.review.topics.credibility import presenting as credibility
@@ -23,14 +25,15 @@ from ctcore.review.topics.groups import presenting as groups
 from ctcore.review.topics.groups.measuring import measure_groups
 from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.impact.tables import ImpactTables
+from ctcore.review.waterfalls import waterfall
 from ctcore.ui import session
 from ctcore.ui.evidence import views
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents.editions import Findings
-from ctcore.workflows.governance import amending, inventory, monitoring
+from ctcore.workflows.governance import amending, inventory, monitoring, writing
 from ctcore.workflows.pricing import policies, proposing, quoting
-from ctcore.workspace import jobs
+from ctcore.workspace import jobs, reviews
 
 
 @pytest.fixture
@@ -216,3 +219,25 @@ def test_monitoring_offers_this_books_extract_before_a_newer_one_of_another(work
         rows.head(2000).to_parquet(tmp_path / "later.parquet")
         portfolios.import_files(workspace, tmp_path / "later.parquet", None, Mapping(exposure="exposure"), name)
     assert [portfolio.name for portfolio in monitoring.later_portfolios(workspace, review)] == ["Ours", "Another book"]
+
+
+def test_a_pin_is_removed_where_it_was_made(opened, workspace, review):
+    writing.add(workspace, review.id, paper.Pin(view=paper.View(), comment="Look here"))
+    page = opened("drill_down")
+    next(button for button in page.button if button.label == "Unpin").click().run()
+    assert not page.exception and not reviews.load(workspace, review.id).paper.of_kind(paper.Pin)
+
+
+def test_a_waterfall_carries_its_figures():
+    ends, rises, falls = waterfall([0.5, 0.6, 0.58], ("Loss ratio", "Raises it", "Lowers it"), "percent")
+    assert (ends.labels, rises.labels, falls.labels) == (
+        ["50.0%", "", "", "58.0%"],
+        ["", "+10.0", "", ""],
+        ["", "", "-2.0", ""],
+    )
+    assert rises.name == "Raises it (points)"
+
+
+def test_an_error_is_given_as_a_share_of_the_rivals():
+    lead = {"lead": -2.0, "lead_low": -5.0, "lead_high": 1.0}
+    assert error_against(lead, "lead", 200.0) == "higher by 1.00% (95% interval -0.50% to 2.50%)"

@@ -192,7 +192,7 @@ def _proposed(results: Results, proposed: ProposalTables) -> Section:
         ranked = _common(table).sort_values("move")
         ends = (ranked[ranked["move"] > 0.005].tail(1), ranked[ranked["move"] < -0.005].head(1))
         rows[name] = [name, *(_from_to(end, old) for end in ends)]
-    order = sorted(tables, key=lambda name: -size[name])
+    order = sorted(tables, key=lambda name: (name in results.response.cover_flags, -size[name]))
     # A table that a person has changed is what the committee is asked about.
     charted = sorted(
         (name for name in order if len(tables[name]) > 1), key=lambda name: not tables[name]["changed"].any()
@@ -226,7 +226,9 @@ def _fitted(results: Results) -> Section:
     title = "The model's relativities"
     if not (repriced := results.find(DriverTables)):
         return Section(title, [])
+    # That a peril costs nothing where it is not covered is no finding.
     order = list(repriced.importance.sort_values("shap", ascending=False)["factor"])
+    order = [name for name in order if name not in results.response.cover_flags] or order
     if isinstance(results.response, TakeUp):  # whose price change has a section of its own, and no table of odds
         order.remove(results.response.price_change)
     charts = [block for block in drivers.relativities(results, order[:MOST_CHARTS]).blocks if isinstance(block, Chart)]

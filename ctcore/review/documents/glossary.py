@@ -11,7 +11,7 @@ TERMS = {
     "Book": "A line of business. One model is in force for each.",
     "Challenger": "A GLM or a GBM fitted on the same data, for comparison.",
     "CT": "Credibility Transformer: a model that weighs each rating factor's experience against a prior.",
-    "Deviance": "How far predictions are from the claims. Lower is better.",
+    "Deviance": "The measure of a model's error in predicting. Most is chance, so a gap of 0.1% can matter.",
     "Double lift": "Policies banded by how much two models disagree, to see which the claims follow.",
     "Epoch": "One round of training on the learning data.",
     "False-discovery rate": "The share of flagged segments that may be flagged by chance alone.",

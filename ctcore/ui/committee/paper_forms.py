@@ -1,6 +1,7 @@
 """The forms with which a preparer writes the paper. Each box saves at once, so a refresh loses nothing."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, get_args
 
 import streamlit as st
@@ -88,9 +89,19 @@ def recording(
 
 
 def pin(workspace: Workspace, review: Review, view: paper.View) -> None:
+    """List the pins on a view, and offer to add or remove one."""
     # An unsent comment stays with its segment, however that is broken down.
     form = Form(workspace, f"pin {review.id} {view.part} {view.filters}", versions.status_of(review.id))
-    if (reopen := may_write(workspace, review, "the pack", changes_paper=False)) is None:
+    reopen, register = may_write(workspace, review, "the pack", changes_paper=False), people.register(workspace)
+    for key, pinned in review.paper.of_kind(paper.Pin).items():
+        if pinned.view != view:
+            continue
+        removal = Form(workspace, f"entry {key} of {review.id}", versions.status_of(review.id))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(f"Pinned by {pinned.author}: {pinned.comment}", width="stretch")
+            if reopen is not None and register.same(pinned.author, workspace.actor.name) and removal.pressed("Unpin"):
+                removal.do(partial(writing.withdraw, workspace, review.id, key, reopen=reopen))
+    if reopen is None:
         form.show_unsent()
         return
     comment = st.text_input(**form.box("Comment"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any, get_args
+from urllib.parse import urlsplit
 
 import streamlit as st
 
@@ -23,18 +24,20 @@ def choose_part(findings: Findings, measures: Sequence[str]) -> str:
         return ""
     measures = measures if layout.basis.has_counts else ["cost"]
     kept, asked = f"part of {findings.review.id}", st.query_params.get("part")
-    if asked in layout.parts:
-        st.session_state[kept] = asked
+    # A link to another page drops the part from the address. On the same page, only Back does.
+    here = urlsplit(st.context.url or "").path, findings.review.id, st.query_params.get("tab")
+    if asked in layout.parts or st.session_state.get("part shown on") == here:
+        st.session_state[kept] = asked if asked in layout.parts else None
+    st.session_state["part shown on"] = here
     part = Part.named(st.session_state.get(kept) or WHOLE.id)
     part = part if part.measure in measures else Part("cost", part.peril)
     st.session_state["peril"], st.session_state["measure"] = _ALL if part.peril is None else part.peril, part.measure
 
     def changed() -> None:
         peril: Any = st.session_state.get("peril", _ALL)
-        st.session_state[kept] = Part(
-            st.session_state.get("measure") or part.measure, None if peril in (_ALL, None) else peril
-        ).id
-        st.query_params.pop("part", None)
+        chosen = Part(st.session_state.get("measure") or part.measure, None if peril in (_ALL, None) else peril)
+        st.session_state[kept] = chosen.id
+        _write_address(chosen)
 
     names = {_ALL: "All perils"} | {k: show.literal(peril.name) for k, peril in enumerate(layout.basis.perils)}
     options: dict[str, Any] = {"on_change": changed, "label_visibility": "collapsed", "required": True, "wrap": True}
@@ -43,11 +46,18 @@ def choose_part(findings: Findings, measures: Sequence[str]) -> str:
             st.segmented_control("Peril", list(names), format_func=names.__getitem__, key="peril", **options)
         if len(measures) > 1:
             st.segmented_control("Measure", measures, format_func=str.capitalize, key="measure", **options)
+    _write_address(part)
     if part == WHOLE:
-        st.query_params.pop("part", None)
         return ""
-    st.query_params["part"] = part.id
     st.caption("This is a breakdown of the review. What is signed is the whole: the cost of all perils.")
     with st.spinner("Working out this view"):
         assessing.results_of(findings.workspace, findings.review, part.id)
     return part.id
+
+
+def _write_address(part: Part) -> None:
+    """Change the address only if it must, since each change is a step for Back to undo."""
+    if part == WHOLE and "part" in st.query_params:
+        del st.query_params["part"]
+    elif part != WHOLE and st.query_params.get("part") != part.id:
+        st.query_params["part"] = part.id

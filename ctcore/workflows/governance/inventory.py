@@ -1,5 +1,6 @@
 """Which models are in force, which reviews wait for whom, and what is overdue."""
 
+from collections import Counter
 from datetime import date
 
 from ctcore.analysis.holdout import OverallTables
@@ -8,7 +9,7 @@ from ctcore.review.sections import Block, Section, Table
 from ctcore.review.topics.adequacy import tries
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.adequacy.judgements import with_range
-from ctcore.wording import Style, day, listed
+from ctcore.wording import Style, day, listed, moment
 from ctcore.workflows.governance import monitoring
 from ctcore.workflows.modelling import assessing, bases
 from ctcore.workspace import reviews
@@ -119,10 +120,12 @@ def outdated_indications(workspace: Workspace) -> list[str]:
 
 
 def model_scores(workspace: Workspace) -> Section:
-    rows = []
+    rows, names = [], Counter(model.name for model in workspace.records(Model))
     for assessment in reversed(workspace.records(Assessment)):
         model = workspace.get(Model, assessment.model)
         title = model.name  # the assessment's own name dates from before any renaming
+        if names[model.name] > 1:
+            title += f" ({model.id[:6]}, by {model.logged_by} on {moment(model.logged_at)})"
         if assessment.portfolio != model.portfolio:
             title += f", on {workspace.get(Portfolio, assessment.portfolio).name}"
         stored = OverallTables.from_stored(assessing.read_evidence(workspace.path(assessment, "evidence")))

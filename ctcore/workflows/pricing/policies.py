@@ -40,7 +40,7 @@ def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | N
     response = scored.layout.response
     titles = {"exposure": response.words.exposure_heading, "claims": response.words.claims_heading}
     fit = "Tested fit's" if scored.tested and scored.sample != "all" else "Model"
-    titles["price"] = response.words.heading(f"{fit} {response.words.measure}")
+    titles["price"] = f"{fit} {response.words.measure} ({response.words.unit_of_one})"
     words = response.words
     more = {
         "incurred": "Incurred, as reported",
@@ -48,7 +48,7 @@ def listing(workspace: Workspace, review: Review, scored: Scored, limit: int | N
         "proposed": words.of_each("Proposed", "for"),
     }
     titles |= {name: response.words.heading(more[name]) for name in scored.columns if name in more}
-    titles |= {rival.id: response.words.heading(rival.title) for rival in scored.layout.rivals_in("in force")}
+    titles |= {rival.id: f"{rival.title} ({words.unit_of_one})" for rival in scored.layout.rivals_in("in force")}
     titles["holdout"] = "In the holdout"
     if scored.layout.terms:
         titles |= {"lower": "95% from", "upper": "95% to"}

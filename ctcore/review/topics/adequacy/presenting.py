@@ -13,6 +13,7 @@ from ctcore.review.sections import Block, Chart, Columns, KeyFigure, Section, Se
 from ctcore.review.topics.adequacy import build_up, cross_checks, judgements
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.adequacy.tables import AdequacyTables
+from ctcore.review.waterfalls import waterfall
 from ctcore.wording import Style, rounded_money, shown, with_interval
 
 TITLE = "Rate adequacy"
@@ -157,15 +158,10 @@ def _waterfall(indication: Indication) -> list[Block]:
     words = indication.results.words
     steps = indication.steps()
     reached = [step.reached for step in steps]
-    effect, gap = np.diff(reached), [np.nan]
+    effect = np.diff(reached)
     what = "Loss ratio" if indication.has_premium else words.axis
     style: Style = "percent" if indication.has_premium else "2"
-    base = [0, *reached[:-1], 0]
-    series = [
-        Series(what, "price", "bar", [reached[0], *gap * len(effect), reached[-1]], base),
-        Series("Raises it", "up", "bar", [*gap, *np.where(effect >= 0, effect, np.nan), *gap], base),
-        Series("Lowers it", "down", "bar", [*gap, *np.where(effect < 0, effect, np.nan), *gap], base),
-    ]
+    series = waterfall(reached, (what, "Raises it", "Lowers it"), style)
     reference = (
         (indication.ratio, "Left by the build-up" if indication.channels else "Target")
         if indication.has_premium and indication.target
@@ -179,7 +175,7 @@ def _waterfall(indication: Indication) -> list[Block]:
         title = title if indication.target else "From the reported to the expected loss ratio"
         ends = [indication.ratio * (1 + change[end]) for end in ("change_low", "change_high")]
     if cost:
-        before = gap * len(reached)
+        before = [np.nan] * len(reached)
         series.append(Series("95% range", "actual", "point", *([*before, end] for end in (reached[-1], *ends))))
     chart = Chart(title, [*(step.label for step in steps), "Expected"], "", what, style, series, reference=reference)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.indication.judgements import Judgements
-from ctcore.review.exhibits import MOST_BARS, deviance_style, observed
+from ctcore.review.exhibits import MOST_BARS, error_against, observed
 from ctcore.review.results import Results
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, Columns, Section, Series, Table, Verdict
 from ctcore.review.topics.adequacy.indication import Indication
@@ -104,13 +104,15 @@ def overview(compared: Compared) -> Section:
     table = pd.DataFrame(
         {"letter": compared.letters, "name": compared.names, "gini": scores["gini"], "mean": prices["mean"]}
     )
-    style = deviance_style(words)
-    table["lead"] = ["", *(with_interval(row, "shape_lead", style) for row in others.to_dict("records"))]
+    table["lead"] = [
+        "",
+        *(capitalised(error_against(row, "shape_lead", row["deviance"])) for row in others.to_dict("records")),
+    ]
     table["sets"] = np.where(prices["is_premium"], "Premium", words.measure.capitalize())
     table["change"] = (prices["mean"] / prices["current"] - 1).where(prices["is_premium"])
     table["apart"] = compared.tables.apart["model_0"]
     columns: Columns = {"letter": ("", "text"), "name": ("Review", "text"), "gini": ("Gini", "3")}
-    columns |= {"lead": ("A's lead in deviance", "text"), "sets": ("It sets", "text")}
+    columns |= {"lead": ("A's error against it", "text"), "sets": ("It sets", "text")}
     columns["mean"] = (words.heading("Mean price"), words.rate_style)
     columns |= {"change": ("On today's premium", "change")} if prices["is_premium"].any() else {}
     columns["apart"] = ("Over 10% from A, rebased", "percent")

@@ -1,12 +1,11 @@
 """Judges whether the model's intervals can be trusted, and whether its members agree."""
 
-import pandas as pd
-
+from ctcore.analysis.holdout import OneWayTables
 from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
 from ctcore.review.topics.credibility.presenting import NO_WEIGHTS
-from ctcore.review.topics.credibility.tables import UncertaintyTables
+from ctcore.review.topics.credibility.tables import UncertaintyTables, WeightTables
 from ctcore.review.topics.credibility.uncertainty import ALL
 from ctcore.wording import listed, shown
 
@@ -45,7 +44,10 @@ def _uncertainty(results: Results) -> Ruling:
 def _members_agree(results: Results) -> Ruling:
     if not results.layout.has_weights:
         return "not tested", NO_WEIGHTS
-    segments = pd.concat(results.one_way(j) for j in results.layout.in_role("factor"))
+    # It needs no claims, so it is a test of the fit that ships.
+    shipped = results.tables(WeightTables).weight_on_all_rows if results.layout.has_refit else None
+    totals = results.tables(OneWayTables).one_way if shipped is None else shipped
+    segments = results.estimates(totals[totals["column"].isin(results.layout.in_role("factor"))])
     segments = segments[segments["rows"] >= LEAST_ROWS]
     if not (segments["spread"] > 1e-9).any():
         return "not tested", "No network's members count towards the price, or only one does."
@@ -69,6 +71,6 @@ MEMBERS_AGREE = Check(
     "Agreement between members",
     _members_agree,
     "estimates",
-    revision=2,
+    revision=3,
     applies=lambda layout: layout.response.sets_prices,
 )

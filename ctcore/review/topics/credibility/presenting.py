@@ -293,7 +293,7 @@ def _caption(results: Results, tables: WeightTables) -> str:
     if results.layout.has_refit:
         return "All rows, by the refit, except that the spread of P over the holdout is the tested fit's."
     if _has_learning_rows(tables):
-        return "Learning data, because P reflects the evidence that the model learned from."
+        return "Learning data, because P reflects the evidence learned from. Its spread is shown over the holdout."
     return "Holdout data."
 
 

@@ -67,7 +67,9 @@ class PriceCheck:
 
     def amount(self, value: float) -> str:
         """Write a total, in money or in claims."""
-        return in_money(value, self.sign, 2) if self.sign is not None else f"{value:,.4g} claims"
+        if self.sign is not None:
+            return in_money(value, self.sign, 2)
+        return f"{value:,.2f} claims" if abs(value) >= 1 else f"{_small(value)} claims"
 
     @property
     def finding(self) -> str:
@@ -101,9 +103,14 @@ class PriceCheck:
             notes.append(f"Not tried by any quote in the file: {'; '.join(self.untested)}.")
         allowed = self.prices["tolerance"].min()
         notes.append(
-            f"Allowed for rounding: {self.amount(allowed) if self.sign is not None else f'{allowed:.2g}'} on a price."
+            f"Allowed for rounding: {self.amount(allowed) if self.sign is not None else _small(allowed)} on a price."
         )
         return notes
+
+
+def _small(value: float) -> str:
+    """Write a small figure to three significant digits, with no exponent."""
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
 def _described(fault: Fault, sign: str | None) -> str:

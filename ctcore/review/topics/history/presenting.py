@@ -7,11 +7,11 @@ from ctcore.analysis.rivals import Rival
 from ctcore.history.context import RiskContext
 from ctcore.portfolio.summary import LEAST_POLICIES
 from ctcore.responses.words import Words
-from ctcore.review.exhibits import deviance_style
+from ctcore.review.exhibits import error_against
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.history.tables import NO_EXPOSURE, HistoryTables
-from ctcore.wording import Style, counted, shown, with_interval
+from ctcore.wording import counted, shown
 
 TITLE = "Each risk's own history"
 MOST_CHARTED, MOST_PRINTED = 15, 50  # risks
@@ -47,12 +47,10 @@ def finding(results: Results) -> str:
         verdict = f"On the holdout, prices {'are' if is_used else 'would be'} less accurate with {of_a_risk}."
     else:
         verdict = f"The holdout cannot tell whether {of_a_risk} makes prices more accurate."
-    style: Style = "count" if results.words.is_money else "2"
     return (
         f"{verdict} It takes the holdout's Gini from {shown(summary['gini_without'], '3')} to "
-        f"{shown(summary['gini'], '3')}, and its deviance from {shown(summary['deviance_without'], style)} to "
-        f"{shown(summary['deviance'], style)}: a gain of "
-        f"{with_interval(summary, 'gain', deviance_style(results.words))}."
+        f"{shown(summary['gini'], '3')}, and the error in predicting claims is "
+        f"{error_against(summary, 'gain', summary['deviance_without'])}."
         f"{unused}"
     )
 
@@ -72,11 +70,9 @@ def advantage_over(results: Results, rival: Rival) -> str:
     outcome = (
         "wins" if row["deviance_lead_low"] > 0 else "loses" if row["deviance_lead_high"] < 0 else "is not shown to win"
     )
-    lead = with_interval(row, "deviance_lead", deviance_style(results.words))
     return (
-        f"This model sees each risk's earlier claims, and {rival.phrase} {has}. On its factors alone it {outcome}, "
-        "with a lead "
-        f"of {lead}."
+        f"This model sees each risk's earlier claims, and {rival.phrase} {has}. On its factors alone it {outcome}: "
+        f"its error is {error_against(row, 'deviance_lead', row['deviance'])}."
     )
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from ctcore.predictors.predictor import Waterfall
 from ctcore.responses.words import Words
-from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review import waterfalls
+from ctcore.review.sections import Block, Chart, Columns, Section, Table
 from ctcore.tariff.premium import PAYS_NOW
 
 
@@ -110,12 +111,6 @@ def _shown(value: object) -> str:
 
 
 def _chart(words: Words, prior: float, steps: pd.DataFrame) -> Chart:
-    effect, gap = steps["effect"], [np.nan]
-    reached = prior + effect.cumsum()
-    base = words.scaled([0, *(reached - effect), 0])
-    series = [
-        Series("Prior and price", "price", "bar", words.scaled([prior, *gap * len(steps), reached.iloc[-1]]), base),
-        Series("Raises the price", "up", "bar", words.scaled([*gap, *effect.where(effect >= 0), *gap]), base),
-        Series("Lowers the price", "down", "bar", words.scaled([*gap, *effect.where(effect < 0), *gap]), base),
-    ]
+    reached = words.scaled([prior, *(prior + steps["effect"].cumsum())])
+    series = waterfalls.waterfall(reached, ("Prior and price", "Raises the price", "Lowers the price"), "2")
     return Chart("From the prior to the price", ["Prior", *steps["name"], "Price"], "", words.axis, "2", series)

@@ -5,7 +5,7 @@ from functools import partial
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.rivals import FLAT, GBM, GLM, INCUMBENT, RIVALS, Rival
 from ctcore.review.check import SEEN_HOLDOUT, Check, Ruling
-from ctcore.review.exhibits import deviance_style
+from ctcore.review.exhibits import error_against
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
 from ctcore.review.topics.history.presenting import advantage_over
@@ -20,7 +20,7 @@ def beats_flat(results: Results) -> bool:
 
 
 def _sizes(rival: Rival, results: Results) -> str:
-    """Give the lead in a member's terms, and then in deviance, on which the colour rests."""
+    """Give the lead in ranking, and then in deviance, on which the colour rests."""
     reviewed, row = results.overall, results.by_model.loc[rival.id]
     ranking = (
         f"This model ranks {results.words.risks} with a Gini of {shown(reviewed['gini'], '3')} against "
@@ -30,8 +30,8 @@ def _sizes(rival: Rival, results: Results) -> str:
     )
     if abs(reviewed["ae"] - row["ae"]) > results.thresholds.ae_green:
         ranking += f" Its overall A/E is {reviewed['ae']:.2f} against {row['ae']:.2f}."
-    deviance = with_interval(row, "deviance_lead", deviance_style(results.words))
-    return f"{ranking} The verdict rests on its lead in {results.layout.family.name} deviance: {deviance}."
+    error = error_against(row, "deviance_lead", row["deviance"])
+    return f"{ranking} The verdict rests on its error in predicting {results.words.events}, which is {error}."
 
 
 def _against(rival: Rival, results: Results) -> Ruling:
