@@ -11,6 +11,7 @@ from ctcore.demo.extracts import write_extract
 from ctcore.demo.synthetic_cost import PERILS
 from ctcore.models.manual import shards
 from ctcore.portfolio.synthetic import motor_book
+from ctcore.portfolio.mapping import Mapping
 from ctcore.recipes import Recipe
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
@@ -80,10 +81,9 @@ def test_the_manuals_sums_are_the_same_whole_in_shards_and_on_workers(cluster, m
 def test_workers_fit_a_partitioned_book_as_one_machine_does_even_if_one_is_killed(tmp_path, cluster, monkeypatch):
     monkeypatch.setattr("ctcore.portfolio.dataset.PARTITION", 1500)
     workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
-    busy = [replace(peril, share=8 * peril.share) for peril in PERILS[:2]]
-    mapping = write_extract(tmp_path, 9000, 2022, 2024, perils=busy).with_(factors=["driver_age", "make"])
-    portfolio = portfolios.import_files(workspace, tmp_path / "policies.parquet", tmp_path / "claims.parquet", mapping)
-    recipe, killed = Recipe(response="cost", interactions="none", ship="tested"), []
+    motor_book(9000).to_parquet(path := tmp_path / "motor.parquet")
+    portfolio = portfolios.import_files(workspace, path, None, Mapping(exposure="exposure", factors=["driver_age", "make"]))
+    recipe, killed = Recipe(interactions="none", ship="tested"), []
 
     def kill_a_worker(step, done, _):
         """By now the workers have cached their partitions, and have the challengers to fit."""
@@ -95,4 +95,4 @@ def test_workers_fit_a_partitioned_book_as_one_machine_does_even_if_one_is_kille
         shared = training.train(workspace, portfolio, recipe, "Shared", kill_a_worker, executor)
     local = training.train(workspace, portfolio, recipe, "Local", lambda *_: None)
     assert killed and portfolio.summary.is_partitioned
-    assert shared.files == local.files and shared.basis == local.basis
+    assert shared.files == local.files

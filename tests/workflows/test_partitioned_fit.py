@@ -1,5 +1,7 @@
 """A fit to a book that is never held, set against the fit to the same rows in memory."""
 
+import pickle
+from concurrent.futures import Executor, Future
 from dataclasses import replace
 
 import numpy as np
@@ -33,6 +35,15 @@ from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
 
 PARTITIONS = 10
+
+
+class Pickling(Executor):
+    """Does each piece of work on a copy, as a cluster would."""
+
+    def submit(self, work, /, *arguments):
+        work, arguments = pickle.loads(pickle.dumps((work, arguments)))
+        (future := Future()).set_result(work(*arguments))
+        return future
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -80,7 +91,7 @@ def both_fits(space, portfolio, recipe, basis=None):
     dataset, response = space.dataset(portfolio), RESPONSES[recipe.response].of(Units.of(portfolio.summary), basis)
     reader = TrainingReader.of(dataset, response, None if recipe.prior == "portfolio" else recipe.prior, "all")
     with space.scratch() as folder:
-        whole, partitions = reader.whole(dataset), reader.by_partition(dataset, None, folder)
+        whole, partitions = reader.whole(dataset), reader.by_partition(dataset, Pickling(), folder)
         assert partitions.sampled < len(partitions.readers)
         sets = whole, replace(partitions.head(), partitions=partitions)
         fits = [kind_for(recipe).fit(rows, recipe, lambda *_: None, None) for rows in sets]
@@ -126,7 +137,7 @@ def test_the_basis_and_a_model_of_cost_are_those_of_the_whole_book(space, costs)
     align, factors = Alignment.between(schema, schema), (schema.categorical, schema.continuous)
     rows = align.read(dataset, [HOLDOUT, *Cost.columns(costs.summary)])
     held = estimate_basis(rows, dataset.claims(), costs.summary.money, factors, Judgements())
-    summed = bases.settled(space, costs, Judgements())
+    summed = bases.settled(space, costs, Judgements(), executor=Pickling())
     assert summed.basis.cap == held.basis.cap
     assert summed.basis.outlook.cost.value == pytest.approx(held.basis.outlook.cost.value, rel=0.01)
     assert summed.basis.mean_premium == pytest.approx(held.basis.mean_premium, rel=0.005)
