@@ -196,10 +196,14 @@ class FittedModel(ABC):
         saving.write_model(path, *self.contents())
 
 
+def members_mean(members: Floats) -> Floats:
+    """Return the mean of (policies, members). It is quicker than `mean`, and has the same bits in any layout."""
+    return np.asarray(sum(members.T) / members.shape[1])
+
+
 def spread(members: Floats) -> Floats:
     """Return the members' standard deviation as a share of their mean; NaN for a single member."""
     if (count := members.shape[1]) == 1:
         return np.full(len(members), np.nan)
-    # On so few columns, this is several times quicker than `std`.
-    mean = sum(members.T) / count
+    mean = members_mean(members)
     return np.asarray(np.sqrt(sum((member - mean) ** 2 for member in members.T) / (count - 1)) / mean)

@@ -13,9 +13,9 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.models import saving
 from ctcore.models.buhlmann.residuals import STANDARDISED_EFFECTS, token_features
-from ctcore.models.fit import FitSummary, FittedModel, ManualFit, spread
+from ctcore.models.fit import FitSummary, FittedModel, ManualFit, members_mean, spread
 from ctcore.models.inputs import prior_rates
-from ctcore.models.manual.factors import Codes, encode
+from ctcore.models.manual.factors import Codes, ReadColumns, encode
 from ctcore.models.manual.manual import Manual, interval
 
 if TYPE_CHECKING:
@@ -104,8 +104,8 @@ class BuhlmannModel(FittedModel):
     def predict(self, frame: pd.DataFrame) -> Floats:
         return self.rates(self.encode(frame)) * self.prior_relativity(frame)
 
-    def encode(self, frame: pd.DataFrame) -> Codes:
-        return encode(self.fit.factors, frame, order="F")
+    def encode(self, frame: pd.DataFrame, columns: ReadColumns | None = None) -> Codes:
+        return encode(self.fit.factors, frame, "F", columns)
 
     def manual_rates(self, codes: Codes) -> Floats:
         """Return the rates without the network, at the mean prior rate."""
@@ -147,7 +147,7 @@ class BuhlmannModel(FittedModel):
     def _explanation(self, frame: pd.DataFrame) -> tuple[dict[str, Floats], Floats]:
         estimate, prior_relativity = self.estimate(frame), self.prior_relativity(frame)
         manual = self.manual_rates(estimate.codes)
-        price = (estimate.members.mean(1) if self.uses_network else manual) * prior_relativity
+        price = (members_mean(estimate.members) if self.uses_network else manual) * prior_relativity
         lower, upper = interval(price, estimate.variance)
         columns = {
             "prior": prior_relativity * self.prior,

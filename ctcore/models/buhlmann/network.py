@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from ctcore.arrays import Floats
 from ctcore.models import saving
+from ctcore.models.fit import members_mean
 from ctcore.models.manual.factors import Codes
 from ctcore.models.manual.manual import Manual
 from ctcore.models.networks.ensemble import cores, in_chunks
@@ -113,20 +114,25 @@ class InteractionNetwork(nn.Module):
 
         def of_chunk(chunk: Tensor, manual: Tensor) -> Tensor:
             members = self._moves(table, at_zero, chunk).double().mul_(self.credibility).exp_().mul_(manual)
-            # NumPy's mean, so that it has the same bits as one that is taken afterwards.
-            return torch.from_numpy(members.contiguous().numpy().mean(1, keepdims=True)) if as_mean else members
+            return torch.from_numpy(members_mean(members.numpy())[:, None]) if as_mean else members
 
         return np.asarray(in_chunks(of_chunk, SCORED_AT_ONCE, codes, manual_rates[:, None]))
 
-    def _moves(self, table: ValueTable, at_zero: Tensor, codes: Tensor) -> Tensor:
-        return self.decoder.outputs(self.represent(table, codes)).sub_(at_zero).T
+    def _moves(self, table: Tensor, at_zero: Tensor, codes: Tensor) -> Tensor:
+        """Do as `represent` and the decoder do, in fewer passes."""
+        sums = functional.embedding_bag(codes, table, mode="sum").view(len(codes), len(self.values) + 1, -1)
+        tokens = sums[:, :-1] / (1 + sums[:, -1:])
+        return self.decoder.outputs(tokens.transpose(0, 1)).sub_(at_zero).T
 
     @cached_property
-    def _for_scoring(self) -> tuple[ValueTable, Tensor]:
-        """The table, and (M, 1) the outputs for a token of zeros, worked out just as a policy's are."""
-        with torch.no_grad(), cores() as threads:
-            zeros = self.values.new_zeros(SCORED_AT_ONCE, len(self.values), self.values.shape[2]).transpose(0, 1)
-            return self.table(), threads.submit(self.decoder.outputs, zeros).result()[:, :1].detach()
+    def _for_scoring(self) -> tuple[Tensor, Tensor]:
+        """The table, with each channel's weight as a last member; and (M, 1) the outputs for a token of zeros."""
+        members, _, width = self.values.shape
+        weights = self.weights.repeat_interleave(width // self.weights.shape[1], 1)
+        table = torch.cat([self.table().values.detach().flatten(1), weights], 1)
+        with cores() as threads:  # just as a policy's are worked out, so that they cancel exactly
+            zeros = table.new_zeros(SCORED_AT_ONCE, members, width).transpose(0, 1)
+            return table, threads.submit(self.decoder.outputs, zeros).result()[:, :1].detach()
 
     def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
         """Return (M, B) log frequency, from these policies' CLS tokens."""

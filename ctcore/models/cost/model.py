@@ -16,7 +16,7 @@ from ctcore.models import saving
 from ctcore.models.buhlmann.model import BuhlmannModel, RateEstimate
 from ctcore.models.fit import FitSummary, FittedModel, spread
 from ctcore.models.inputs import prior_rates, require_columns
-from ctcore.models.manual.factors import Factor
+from ctcore.models.manual.factors import Factor, ReadColumns
 from ctcore.responses.parts import WHOLE, Key, Part, components
 
 
@@ -86,16 +86,20 @@ class CostModel:
     def member_prices(self, frame: pd.DataFrame, part: Part = WHOLE) -> Floats:
         """Return (policies, members) prices of a part."""
 
+        columns: ReadColumns = {}
+
         def rates(key: Key) -> Floats:
-            return _as_members(self.models[key], self.models[key].encode(frame))
+            return _as_members(self.models[key], self.models[key].encode(frame, columns))
 
         return np.asarray(part.price(self.basis, [scale[:, None] for scale in self.scales(frame)], rates))
 
     def prices(self, frame: pd.DataFrame, part: Part = WHOLE) -> Floats:
         """Return each policy's price for a part."""
 
+        columns: ReadColumns = {}
+
         def rates(key: Key) -> Floats:
-            return self.models[key].rates(self.models[key].encode(frame))
+            return self.models[key].rates(self.models[key].encode(frame, columns))
 
         return np.asarray(part.price(self.basis, self.scales(frame), rates))
 

@@ -56,6 +56,26 @@ class Standardiser(BaseModel, frozen=True):
         return np.sinh(values) * self.unit if self.unit else values
 
 
+class DistinctValues:
+    """A column as its distinct values and each row's place among them, which several factors can share."""
+
+    def __init__(self, column: "pd.Series") -> None:
+        self._column = column
+        self._labels: tuple[NDArray[Any], list[str]] | None = None
+        self._numbers: tuple[NDArray[Any], Floats] | None = None
+
+    def labels(self) -> tuple[NDArray[Any], list[str]]:
+        self._labels = self._labels or _labelled(self._column)
+        return self._labels
+
+    def numbers(self) -> tuple[NDArray[Any], Floats]:
+        self._numbers = self._numbers or _distinct_numbers(self._column)
+        return self._numbers
+
+
+ReadColumns = dict[str, DistinctValues]
+
+
 class Factor(BaseModel, frozen=True):
     """What training learned about one column, apart from its effect on the price."""
 
@@ -84,22 +104,24 @@ class Factor(BaseModel, frozen=True):
     def n_rows(self) -> int:
         return self.missing_row + 2
 
-    def rows_of(self, column: "pd.Series") -> Codes:
+    def rows_of(self, column: "pd.Series | DistinctValues") -> Codes:
         """Return the table row of each value."""
+        column = column if isinstance(column, DistinctValues) else DistinctValues(column)
         places, rows = self._rows_of_levels(column) if self.kind == "categorical" else self._rows_of_numbers(column)
         if self.exposure and not self.exposure[self.missing_row]:
             rows[rows == self.missing_row] = self.unseen_row
         return np.asarray(rows.astype(np.int32).take(places))
 
-    def _rows_of_levels(self, column: "pd.Series") -> tuple[NDArray[Any], NDArray[np.intp]]:
+    def _rows_of_levels(self, column: DistinctValues) -> tuple[NDArray[Any], NDArray[np.intp]]:
         """Return each value's place among the distinct ones, and their rows. The last is for a missing value."""
-        places, names = _labelled(column, self.levels)
-        known = dict(zip(self.levels, range(len(self.levels)), strict=True))
+        (places, names), known = column.labels(), dict(zip(self.levels, range(len(self.levels)), strict=True))
+        if known and not all(name in known for name in names):
+            names = spelling.names_as_known(names, self.levels)
         rows = [known[name] if name in known else self._row_of_new(name) for name in names]
         return places, np.array([*rows, self.missing_row])
 
-    def _rows_of_numbers(self, column: "pd.Series") -> tuple[NDArray[Any], NDArray[np.intp]]:
-        places, values = _distinct_numbers(column)
+    def _rows_of_numbers(self, column: DistinctValues) -> tuple[NDArray[Any], NDArray[np.intp]]:
+        places, values = column.numbers()
         rows = np.searchsorted(self.cuts, values, side="right") if self.points else np.full(len(values), 1)
         if self.reach:
             rows[(values < self.reach[0]) | (values > self.reach[1])] = self.unseen_row
@@ -170,18 +192,26 @@ class Factor(BaseModel, frozen=True):
         return self.model_copy(update={"parents": parents, "exposure": years, "support": years})
 
 
-def encode(factors: Sequence[Factor], frame: pd.DataFrame, order: Literal["C", "F"] = "C") -> Codes:
+def encode(
+    factors: Sequence[Factor], frame: pd.DataFrame, order: Literal["C", "F"] = "C", columns: ReadColumns | None = None
+) -> Codes:
     """Return (policies, factors) rows of the table made by stacking every factor's rows.
 
-    The `order` in memory is by policy or, which is quicker for work on whole columns, by factor.
+    The `order` in memory is by policy or, which is quicker for work on whole columns, by factor. Several models of one
+    frame can share `columns`, which starts empty, so that each column is read once.
     """
     require_columns(frame, [factor.name for factor in factors])
     by_factor = np.empty((len(factors), len(frame)), dtype=np.int32)
 
-    def fill(factor: Factor, column: "pd.Series", start: int, codes: Codes) -> None:
+    def column_of(name: str) -> "pd.Series | DistinctValues":
+        if columns is None:
+            return frame[name]
+        return columns[name] if name in columns else columns.setdefault(name, DistinctValues(frame[name]))
+
+    def fill(factor: Factor, column: "pd.Series | DistinctValues", start: int, codes: Codes) -> None:
         np.add(factor.rows_of(column), start, out=codes)
 
-    arguments = factors, [frame[factor.name] for factor in factors], first_rows(factors), by_factor
+    arguments = factors, [column_of(factor.name) for factor in factors], first_rows(factors), by_factor
     if len(frame) < LEAST_ON_THREADS:
         list(map(fill, *arguments))
     else:

@@ -69,7 +69,7 @@ class CellPosterior:
 
         # This is close to the identity, so a few rounds solve it.
         system = LinearOperator(information.shape, with_faint, dtype=float)
-        self.dual = gmres(system, self.dual, rtol=1e-9, atol=0, maxiter=10)[0]
+        self.dual = gmres(system, self.dual, rtol=1e-7, atol=0, maxiter=10)[0]
 
     @cached_property
     def prior(self) -> Floats:

@@ -13,6 +13,7 @@ from threading import Lock
 
 import pandas as pd
 from cachetools import LRUCache, cached
+from threadpoolctl import threadpool_limits
 
 import ctcore
 from ctcore.analysis import evidence
@@ -46,6 +47,7 @@ from ctcore.workspace.store import Workspace
 LIBRARIES = ["torch", "lightgbm", "glum", "shap", "numpy", "pandas", "duckdb"]
 
 
+@threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]
 def gather(
     workspace: Workspace,
     model: Model,
