@@ -16,6 +16,14 @@ AE: Columns = {"ae": ("A/E", "2"), "ae_low": ("95% from", "2"), "ae_high": ("95%
 ROWS: Columns = {"rows": ("Rows", "count")}
 
 
+def largest_factors(amounts: "pd.Series") -> "pd.Series":
+    """Keep factors' amounts to the bars that a chart can label: the largest, in their order, then the rest as one."""
+    if len(amounts) <= MOST_BARS:
+        return amounts
+    is_shown = (amounts.abs().rank(ascending=False, method="first") < MOST_BARS).to_numpy()
+    return pd.concat([amounts[is_shown], pd.Series({f"All {(~is_shown).sum()} others": amounts[~is_shown].sum()})])
+
+
 def coarse_style(words: Words) -> Style:
     """Return the format of an expected total, or of a rate on a chart: money is written without its pence."""
     return "count" if words.is_money else "1"

@@ -4,6 +4,7 @@ import logging
 import mimetypes
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import count, takewhile
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from ctcore.render.escaping import for_screen
 from ctcore.render.screen import figure
 from ctcore.render.theme import STATUS_COLOURS
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table, Verdict
-from ctcore.wording import FORMATS
+from ctcore.wording import FORMATS, shown
 
 STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 4rem 3rem; max-width: 84rem; }
@@ -226,6 +227,8 @@ def table(part: Table, links: Links = None) -> None:
         for place, (heading, style) in enumerate(part.columns):
             values = pd.Series([row[place] for row in part.rows])
             numeric = style != "text" and values.dtype.kind in "fiu"
+            if style != "text" and not numeric:  # figures beside blanks or words
+                values = values.map(partial(shown, style=style))
             percent = numeric and "%" in FORMATS[style]
             frame[str(place)] = 100 * values if percent else values if numeric else values.astype("str")
             pattern = f"%{FORMATS[style].replace('%', 'f%%')}" if numeric else None

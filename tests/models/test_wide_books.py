@@ -8,8 +8,9 @@ from ctcore import CredibilityTransformer, load_model
 from ctcore.families import BINOMIAL, GAMMA, LOG, LOGIT, POISSON, TWEEDIE
 from ctcore.models.manual import covariance, posterior, terms
 from ctcore.models.manual.cells import encoded, merge_rows
-from ctcore.models.manual.factors import learn_factors
+from ctcore.models.manual.factors import encode, learn_factors
 from ctcore.models.rivals import glm
+from ctcore.review.exhibits import MOST_BARS, largest_factors
 
 
 @pytest.fixture(scope="module")
@@ -91,3 +92,29 @@ def test_training_on_only_the_levels_in_a_batch_gives_the_same_network(monkeypat
         assert len(model.manual_.effects) > 3 * model.fit_.settings.batch
         values.append(model.model_.network_arrays["values"])
     assert values[1] == pytest.approx(values[0], abs=1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int64", "uint8", "Int32", "float32", "category", "str", object])
+@pytest.mark.parametrize("names", [(["x"], []), ([], ["x"])])
+def test_a_value_has_one_row_however_many_are_encoded_with_it(monkeypatch, dtype, names):
+    values = np.random.default_rng(0).integers(0 if dtype == "uint8" else -120, 120, 3000)
+    (factor,) = learn_factors(pd.DataFrame({"x": values[values % 7 > 0]}), np.ones((values % 7 > 0).sum()), *names, ())
+    frame = pd.DataFrame({"x": values}).astype(dtype)
+    if factor.levels:
+        expected = [factor.levels.index(str(v)) if v % 7 else factor.unseen_row for v in values]
+    else:
+        expected = np.searchsorted(factor.cuts, values, side="right").tolist()
+    assert encode([factor], frame[:40])[:, 0].tolist() == expected[:40]
+    monkeypatch.setattr("ctcore.models.manual.factors.LEAST_ON_THREADS", 0)
+    columns = {}
+    for _ in range(2):
+        assert encode([factor], frame, "F", columns)[:, 0].tolist() == expected
+
+
+def test_a_chart_of_many_factors_keeps_the_largest_and_the_total():
+    amounts = pd.Series(np.random.default_rng(0).normal(size=100)).add_prefix("x")
+    charted = largest_factors(amounts)
+    assert len(charted) == MOST_BARS and charted.index[-1] == "All 77 others"
+    assert charted.sum() == pytest.approx(amounts.sum())
+    assert charted.iloc[:-1].equals(amounts[amounts.index.isin(amounts.abs().nlargest(MOST_BARS - 1).index)])
+    assert largest_factors(amounts.head(MOST_BARS)).equals(amounts.head(MOST_BARS))

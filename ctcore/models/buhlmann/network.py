@@ -118,21 +118,16 @@ class InteractionNetwork(nn.Module):
 
         return np.asarray(in_chunks(of_chunk, SCORED_AT_ONCE, codes, manual_rates[:, None]))
 
-    def _moves(self, table: Tensor, at_zero: Tensor, codes: Tensor) -> Tensor:
-        """Do as `represent` and the decoder do, in fewer passes."""
-        sums = functional.embedding_bag(codes, table, mode="sum").view(len(codes), len(self.values) + 1, -1)
-        tokens = sums[:, :-1] / (1 + sums[:, -1:])
-        return self.decoder.outputs(tokens.transpose(0, 1)).sub_(at_zero).T
+    def _moves(self, table: ValueTable, at_zero: Tensor, codes: Tensor) -> Tensor:
+        return self.decoder.outputs(self.represent(table, codes)).sub_(at_zero).T
 
     @cached_property
-    def _for_scoring(self) -> tuple[Tensor, Tensor]:
-        """The table, with each channel's weight as a last member; and (M, 1) the outputs for a token of zeros."""
+    def _for_scoring(self) -> tuple[ValueTable, Tensor]:
+        """The table, and (M, 1) the outputs for a token of zeros."""
         members, _, width = self.values.shape
-        weights = self.weights.repeat_interleave(width // self.weights.shape[1], 1)
-        table = torch.cat([self.table().values.detach().flatten(1), weights], 1)
+        zeros = torch.zeros(SCORED_AT_ONCE, members, width).transpose(0, 1)
         with cores() as threads:  # just as a policy's are worked out, so that they cancel exactly
-            zeros = table.new_zeros(SCORED_AT_ONCE, members, width).transpose(0, 1)
-            return table, threads.submit(self.decoder.outputs, zeros).result()[:, :1].detach()
+            return threads.submit(self.table).result(), threads.submit(self.decoder.outputs, zeros).result()[:, :1]
 
     def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
         """Return (M, B) log frequency, from these policies' CLS tokens."""

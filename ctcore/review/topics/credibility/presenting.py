@@ -281,6 +281,7 @@ def mean_attention(results: Results, whole: pd.DataFrame) -> "pd.Series":
 
 def attention_chart(title: str, attention: "pd.Series") -> Chart:
     """Chart what `mean_attention` gives."""
+    attention = pd.concat([exhibits.largest_factors(attention.iloc[:-1]), attention.iloc[-1:]])
     is_prior = np.arange(len(attention)) == len(attention) - 1
     series = [
         Series("A factor", "price", "bar", list(attention.mask(is_prior))),

@@ -53,7 +53,8 @@ def importance(results: Results) -> Section:
         table["attention"] = table["factor"].map(shipped_attention(results))
         measures = {"attention": "Attention"} | measures
         finding += f" {results.words.reworded(_attention_as_a_guide(table))}"
-    shares = table[list(measures)].clip(lower=0).pipe(lambda t: t / t.sum())
+    shares = table[list(measures)].clip(lower=0).pipe(lambda t: t / t.sum()).head(MOST_BARS)
+    leading = f" (the leading {len(shares)} of {len(table)})" if len(shares) < len(table) else ""
     columns: Columns = {
         "factor": ("Factor", "text"),
         "attention": ("Attention", "3"),
@@ -67,8 +68,8 @@ def importance(results: Results) -> Section:
     blocks: list[Block] = [
         finding,
         Chart(
-            "Each factor's part, by each measure",
-            list(table["factor"]),
+            f"Each factor's part, by each measure{leading}",
+            list(table["factor"].head(MOST_BARS)),
             "",
             "Share of the measure's total",
             "percent",

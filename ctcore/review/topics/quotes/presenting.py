@@ -7,6 +7,7 @@ import pandas as pd
 
 from ctcore.predictors.predictor import Waterfall
 from ctcore.responses.words import Words
+from ctcore.review.exhibits import largest_factors
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.tariff.premium import PAYS_NOW
 
@@ -46,6 +47,7 @@ def one_policy(
             sentences.append(f"The {interval}")
     if "prior_weight" in scores:
         sentences.append(f"P, the weight on the prior, is {scores['prior_weight']:.3f}.")
+    charted = largest_factors(steps.set_index("name")["effect"]).rename_axis("name").reset_index(name="effect")
     blocks: list[Block] = []
     if as_written and not np.isclose(price, as_written):
         blocks.append(
@@ -54,7 +56,7 @@ def one_policy(
         )
     blocks += [
         " ".join(sentences),
-        _chart(words, prior, steps),
+        _chart(words, prior, charted),
         waterfall.note,
         Table.of("The steps", rows, columns),
     ]
