@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import peers
 from reporting import paired, row, run, timed
-from speed import command
+from speed import measured
 
 from ctcore import CredibilityTransformer
 from ctcore.families import POISSON
@@ -76,21 +76,23 @@ def many_levels(rows, seed):
 
 
 def reviewed(title, frame, *options, at_once=1):
-    """Print what each review costs from the command line, its child processes included, and its model's size."""
+    """Print what each review costs from the command line, its child processes included: CPU, time and memory; and its
+    model's size.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         frame.to_parquet(file := Path(scratch, "book.parquet"))
 
         def review(n):
-            command("review", file, *options, "--out", f"{scratch}/{n}.pdf", "--workspace", f"{scratch}/{n}")
+            return measured("review", file, *options, "--out", f"{scratch}/{n}.pdf", "--workspace", f"{scratch}/{n}")
 
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         with ThreadPoolExecutor(at_once) as threads:
-            seconds = timed(lambda: list(threads.map(review, range(at_once))))[1]
+            figures, *_ = threads.map(review, range(at_once))
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         cpu = (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / at_once
         workspace = Workspace(Path(scratch, "0"), Actor(name="benchmark"))
         size = max(workspace.path(record, "model").stat().st_size for record in workspace.records(Model))
-        row(title, f"{cpu:.0f} CPU s", f"{seconds:.0f} s", f"{size / 1e6:.1f} MB")
+        row(title, f"{cpu:.0f} CPU s", *figures, f"{size / 1e6:.1f} MB")
 
 
 def factors(_):
@@ -131,13 +133,15 @@ def shortcuts(_):
                 mock.patch.object(covariance, "MOST_EXACT_CELLS", most),
                 mock.patch.object(posterior, "MOST_EXACT_CELLS", most),
             ):
-                model = CredibilityTransformer(interactions="none").fit(learn, "claims", "exposure", *names)
+                model = CredibilityTransformer(interactions="none")
+                model.fit(learn, "claims", "exposure", *names, progress=lambda *_: None)
             priced = model.explain(test)
             outcomes = (column.to_numpy(float) for column in (test["claims"], test["exposure"], priced["individual"]))
             scores.append(POISSON.deviance(*outcomes))
             covered = ((priced["lower"] <= truth) & (truth <= priced["upper"])).mean()
             gain = paired(scores[0] - scores[1]) if len(scores) > 1 else ""
-            row(f"{width} factors", title, scores[-1].mean(), gain, f"{covered:.2%} covered")
+            reach = np.log(priced["upper"] / priced["individual"]).mean()
+            row(f"{width} factors", title, scores[-1].mean(), gain, f"{covered:.2%} covered", f"log reach {reach:.4f}")
 
 
 def quickest(work, *arguments, runs):
