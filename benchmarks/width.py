@@ -18,7 +18,7 @@ from speed import measured
 
 from ctcore import CredibilityTransformer
 from ctcore.families import POISSON
-from ctcore.models.manual import covariance, posterior
+from ctcore.models.manual.gaussian import covariance, posterior
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.records import Model
 from ctcore.workspace.store import Workspace

@@ -6,9 +6,10 @@ import pytest
 
 from ctcore import CredibilityTransformer, load_model
 from ctcore.families import BINOMIAL, GAMMA, LOG, LOGIT, POISSON, TWEEDIE
-from ctcore.models.manual import covariance, posterior, terms
+from ctcore.models.manual import terms
 from ctcore.models.manual.cells import encoded, merge_rows
 from ctcore.models.manual.factors import encode, learn_factors
+from ctcore.models.manual.gaussian import covariance, posterior
 from ctcore.models.rivals import glm
 from ctcore.review.exhibits import MOST_BARS, largest_factors
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from ctcore.arrays import Floats
-from ctcore.models.manual.covariance import CellCovariance, root_of
 from ctcore.models.manual.factors import Factor, first_rows
+from ctcore.models.manual.gaussian.covariance import CellCovariance, root_of
 from ctcore.models.manual.manual import Manual, TwoWayTable, is_known
 from ctcore.models.manual.solving import FOR_INTERVALS, ManualSolver, Solution
 from ctcore.models.manual.terms import Places

@@ -15,8 +15,8 @@ from scipy import sparse
 
 from ctcore.arrays import Floats
 from ctcore.families import Z95
-from ctcore.models.manual.covariance import CellCovariance
 from ctcore.models.manual.factors import Codes, Factor, first_rows
+from ctcore.models.manual.gaussian.covariance import CellCovariance
 from ctcore.models.manual.terms import Places
 from ctcore.models.saving import Arrays, prefixed, under
 

@@ -16,7 +16,7 @@ from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models.manual import shards
 from ctcore.models.manual.factors import Factor
-from ctcore.models.manual.posterior import UNSETTLED, CellPosterior
+from ctcore.models.manual.gaussian.posterior import UNSETTLED, CellPosterior
 from ctcore.models.manual.terms import Places, Term
 from ctcore.models.manual.tree import Tree, TreePosterior
 

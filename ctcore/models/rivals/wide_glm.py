@@ -12,7 +12,7 @@ from scipy import optimize, sparse
 
 from ctcore.arrays import Floats
 from ctcore.families import Family, Link
-from ctcore.models.manual.covariance import spans_of
+from ctcore.models.manual.gaussian.covariance import spans_of
 
 MOST_TURNED = 200  # columns of one factor; any more are only scaled
 TOLERANCE = 1e-4  # of the gradient, in standard errors

@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, gmres
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
-from ctcore.models.manual.covariance import MOST_EXACT_CELLS, root_of, spans_of, times_blocks
+from ctcore.models.manual.gaussian.covariance import MOST_EXACT_CELLS, root_of, spans_of, times_blocks
 
 FAINT = 0.05  # a direction's prior variance, over that of the claims' own estimate
 UNSETTLED = "Training did not settle. Look for claim counts that are far too large for their exposure."
