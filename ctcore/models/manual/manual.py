@@ -35,8 +35,10 @@ class TwoWayTable:
 
     def at(self, rows: Codes | Sequence[NDArray[Any]]) -> NDArray[Any]:
         """Return each policy's figure. `rows` is (factors, policies): each one's row in that factor's own table."""
-        entries = (self.first * self.values.shape[1]).take(rows[self.pair[0]]) + self.second.take(rows[self.pair[1]])
-        return np.asarray(self.values.take(entries))
+        height, width, *more = self.values.shape  # a rate book's have a figure for each peril
+        starts = self.first.astype(np.intp) * width
+        entries = starts.take(rows[self.pair[0]]) + self.second.take(rows[self.pair[1]])
+        return np.asarray(self.values.reshape(height * width, *more).take(entries, axis=0))
 
 
 @dataclass(frozen=True)
