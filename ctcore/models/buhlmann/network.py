@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from ctcore.arrays import Floats
 from ctcore.models import saving
+from ctcore.models.fit import members_mean
 from ctcore.models.manual.factors import Codes
 from ctcore.models.manual.manual import Manual
 from ctcore.models.networks.ensemble import cores, in_chunks
@@ -113,8 +114,7 @@ class InteractionNetwork(nn.Module):
 
         def of_chunk(chunk: Tensor, manual: Tensor) -> Tensor:
             members = self._moves(table, at_zero, chunk).double().mul_(self.credibility).exp_().mul_(manual)
-            # NumPy's mean, so that it has the same bits as one that is taken afterwards.
-            return torch.from_numpy(members.contiguous().numpy().mean(1, keepdims=True)) if as_mean else members
+            return torch.from_numpy(members_mean(members.numpy())[:, None]) if as_mean else members
 
         return np.asarray(in_chunks(of_chunk, SCORED_AT_ONCE, codes, manual_rates[:, None]))
 
@@ -123,10 +123,11 @@ class InteractionNetwork(nn.Module):
 
     @cached_property
     def _for_scoring(self) -> tuple[ValueTable, Tensor]:
-        """The table, and (M, 1) the outputs for a token of zeros, worked out just as a policy's are."""
-        with torch.no_grad(), cores() as threads:
-            zeros = self.values.new_zeros(SCORED_AT_ONCE, len(self.values), self.values.shape[2]).transpose(0, 1)
-            return self.table(), threads.submit(self.decoder.outputs, zeros).result()[:, :1].detach()
+        """The table, and (M, 1) the outputs for a token of zeros."""
+        members, _, width = self.values.shape
+        zeros = torch.zeros(SCORED_AT_ONCE, members, width).transpose(0, 1)
+        with cores() as threads:  # just as a policy's are worked out, so that they cancel exactly
+            return threads.submit(self.table).result(), threads.submit(self.decoder.outputs, zeros).result()[:, :1]
 
     def decode(self, tokens: Tensor, codes: Tensor) -> Tensor:
         """Return (M, B) log frequency, from these policies' CLS tokens."""

@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, gmres
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
-from ctcore.models.manual.covariance import MOST_EXACT_CELLS, root_of, spans_of, times_blocks
+from ctcore.models.manual.gaussian.covariance import MOST_EXACT_CELLS, root_of, spans_of, times_blocks
 
 FAINT = 0.05  # a direction's prior variance, over that of the claims' own estimate
 UNSETTLED = "Training did not settle. Look for claim counts that are far too large for their exposure."
@@ -69,7 +69,7 @@ class CellPosterior:
 
         # This is close to the identity, so a few rounds solve it.
         system = LinearOperator(information.shape, with_faint, dtype=float)
-        self.dual = gmres(system, self.dual, rtol=1e-9, atol=0, maxiter=10)[0]
+        self.dual = gmres(system, self.dual, rtol=1e-7, atol=0, maxiter=10)[0]
 
     @cached_property
     def prior(self) -> Floats:
