@@ -1,17 +1,14 @@
 import threading
 import time
-from dataclasses import replace
 
 import psutil
 import pytest
 from distributed import Client, LocalCluster
 
 from ctcore import CredibilityTransformer
-from ctcore.demo.extracts import write_extract
-from ctcore.demo.synthetic_cost import PERILS
 from ctcore.models.manual import shards
-from ctcore.portfolio.synthetic import motor_book
 from ctcore.portfolio.mapping import Mapping
+from ctcore.portfolio.synthetic import motor_book
 from ctcore.recipes import Recipe
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
@@ -82,7 +79,9 @@ def test_workers_fit_a_partitioned_book_as_one_machine_does_even_if_one_is_kille
     monkeypatch.setattr("ctcore.portfolio.dataset.PARTITION", 1500)
     workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
     motor_book(9000).to_parquet(path := tmp_path / "motor.parquet")
-    portfolio = portfolios.import_files(workspace, path, None, Mapping(exposure="exposure", factors=["driver_age", "make"]))
+    portfolio = portfolios.import_files(
+        workspace, path, None, Mapping(exposure="exposure", factors=["driver_age", "make"])
+    )
     recipe, killed = Recipe(interactions="none", ship="tested"), []
 
     def kill_a_worker(step, done, _):
