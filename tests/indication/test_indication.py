@@ -11,6 +11,11 @@ from pydantic import ValidationError
 from scipy import stats
 from timed_books import END, PREMIUM, TRUE_RATIO, book, imported, settled, undated
 
+from ctcore.recipes import Recipe
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.modelling import plans, training
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
 from ctcore import BurningCost, InputError
 from ctcore.errors import AmbiguityError
 from ctcore.indication.development.chain_ladder import chain_ladder, triangles
@@ -257,6 +262,17 @@ def test_missing_claims_are_asked_about_and_then_not_learned_from(tmp_path):
     frost = book(frequency=lambda t: 1.0 * (t % 1 < 0.2))[1]
     both = pd.concat([claims.assign(peril="Fire"), frost.assign(peril="Frost", claim_id=frost["claim_id"] + 10**6)])
     assert not imported(tmp_path, policies, both).summary.money.gaps
+
+
+def test_a_model_of_frequency_learns_nothing_from_cover_whose_claims_are_missing(tmp_path, no_gbm):
+    policies, claims = book()
+    portfolio = imported(tmp_path, policies, claims[claims["loss_date"] >= "2022-07"], claim_gaps="leave-out")
+    workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
+    stored = portfolios.store(workspace, portfolio, {}, "Gaps")
+    model = training.train(workspace, stored, Recipe(interactions="none"), None, lambda *_: None)
+    counts, exposure = ClaimCounts().totals(portfolio.frame)
+    assert exposure.sum() < 0.9 * portfolio.frame[EXPOSURE].sum()
+    assert plans.load(workspace, model).rates(portfolio.frame) @ exposure == pytest.approx(counts.sum(), rel=1e-3)
 
 
 def test_premium_tax_and_payments_are_asked_about(tmp_path):

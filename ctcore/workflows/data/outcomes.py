@@ -13,7 +13,7 @@ import pyarrow as pa
 from ctcore.analysis.layout import Sample
 from ctcore.partitioned import HELD_SAMPLE, Partitioned
 from ctcore.portfolio.alignment import Alignment
-from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, RISK, RIVAL, ROW, START, STOP
+from ctcore.portfolio.columns import EXPOSURE, HOLDOUT, INCUMBENT, OBSERVED, RISK, RIVAL, ROW, START, STOP
 from ctcore.portfolio.dataset import Dataset, Partition
 from ctcore.portfolio.summary import Summary
 from ctcore.predictors.predictor import HistorySource, TrainingSet
@@ -87,6 +87,8 @@ class TrainingReader:
         response, schema = self.response, self.summary.schema
         if self.rival:
             rows[INCUMBENT] = response.supplied_rates(rows, response.supplied(self.summary)[self.rival])
+        if OBSERVED in rows:  # cover whose claims the files cannot hold is no exposure to learn from
+            rows[EXPOSURE] *= rows.pop(OBSERVED)
         exposed = outcomes.totals(rows)[1] > 0
         rows, factors = rows if exposed.all() else rows[exposed], (schema.categorical, schema.continuous)
         return TrainingSet(rows, response, outcomes, factors, schema.policy, schema.time)
