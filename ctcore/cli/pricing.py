@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from ctcore import outputs
 from ctcore.cli.commands import FILE, Output, command, stages, tell
 from ctcore.cli.reviewing import as_data
 from ctcore.errors import InputError
@@ -22,7 +21,7 @@ from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
-from ctcore.workflows.data import aligning, portfolios
+from ctcore.workflows.data import aligning
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import amending, writing
 from ctcore.workflows.modelling import assessing
@@ -186,7 +185,7 @@ def _rows(given: str | None) -> str | int:
 
 @command("price", "write")
 @click.argument("model")
-@click.argument("quotes", type=FILE)
+@click.argument("quotes", type=click.Path(exists=True, path_type=Path))
 @click.option("--out", required=True, type=Output("csv"), help="Your columns, then the price and its interval.")
 @click.option("--history-from", metavar="PORTFOLIO", help="A later portfolio, whose claims add to each risk's history.")
 @_reading_options
@@ -194,18 +193,13 @@ def price(workspace: Workspace, model: str, quotes: Path, out: Path, history_fro
     """Price a file of quotes. A price is for one unit of the model's exposure, such as a policy-year."""
     stored = amending.finished_model(workspace, model)
     later = workspace.get(Portfolio, history_from) if history_from else None
-    read = quoting.read_quotes(workspace, stored, quotes, later=later, **answers)
-    prices = quoting.price_quotes(workspace, stored, read.policies, None)[0]
+    priced = quoting.price_file(workspace, stored, quotes, out, later=later, **answers)
     limits = kinds.standing(stored.changes)[1]
-    if limits and (limits.cap, limits.floor) != (None, None) and CURRENT not in read.policies:
+    if limits and (limits.cap, limits.floor) != (None, None) and CURRENT not in priced.columns:
         click.echo(f"The file has no {CURRENT} column, so every quote is priced as new business, with no cap or floor.")
-    has_add_ons = PRICE_PAID in prices and aligning.trained_on(workspace, stored).premium.add_ons
-    if has_add_ons and ADD_ON_PREMIUM not in read.policies:
+    has_add_ons = PRICE_PAID in priced.columns and aligning.trained_on(workspace, stored).premium.add_ons
+    if has_add_ons and ADD_ON_PREMIUM not in priced.columns:
         click.echo(f"The file has no {ADD_ON_PREMIUM} column, so the price paid is for a policy with no add-ons.")
-    if "history_credibility" in prices:
-        known = int((prices["history_credibility"] > 0).sum())
-        click.echo(f"{known:,} of the quotes have a history. The rest are priced as new risks.")
-    outputs.write(out, portfolios.as_csv(quoting.price_list(read, prices)))
-    click.echo(
-        f"Wrote {len(prices):,} prices to {out}. {prices['unseen'].ne('').sum():,} have a value never seen in training."
-    )
+    if "history_credibility" in priced.columns:
+        click.echo(f"{priced.with_history:,} of the quotes have a history. The rest are priced as new risks.")
+    click.echo(f"Wrote {priced.quotes:,} prices to {out}. {priced.unseen:,} have a value never seen in training.")

@@ -26,8 +26,9 @@ class RepeatableCommand(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
-            error.message = without_passwords(error.message)
-            raise
+            if (message := without_passwords(error.format_message())) == error.format_message():
+                raise
+        raise click.UsageError(message, ctx)
 
 
 def questions_and_command(doubt: AmbiguityError) -> str:

@@ -6,6 +6,7 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.models.manual.cells import at_most
 from ctcore.portfolio.adopted import TOLERANCE, Departure, PeriodPremium, PremiumReconciliation
+from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import day_of, days
 from ctcore.portfolio.spelling import is_text
 from ctcore.wording import listed
@@ -22,8 +23,32 @@ def reconcile(
     charged: Floats, rerated: Floats, exposure: Floats, began: "pd.Series | None", columns: pd.DataFrame, sign: str
 ) -> PremiumReconciliation:
     """Compare two premiums for each row's unit of exposure. `columns` are searched for what explains any difference."""
+    searched = pooling.from_sample("departures", lambda: _reconcile(charged, rerated, exposure, began, columns, sign))
+    if not pooling.is_split():
+        return searched
+    # A partitioned book is searched on a sample, but its totals are every row's.
+    sums = pooling.total("premiums", _by_day(began, charged * exposure, rerated * exposure, _gaps(charged, rerated)[1]))
+    latest = (sums[sums.index >= pd.Timestamp(searched.since)] if searched.since else sums).sum()
+    scale = latest["rows"] / searched.rows
+    departures = [
+        each.model_copy(update={"rows": round(each.rows * scale), "money": each.money * scale})
+        for each in searched.departures
+    ]
+    totals = {name: float(latest[name]) for name in ("charged", "rerated")} | {"rows": int(latest["rows"])}
+    others = {"matched": float(latest["matched"] / latest["rows"]), "departures": departures}
+    return searched.model_copy(update=totals | others | {"by_period": [] if began is None else _by_period(sums)})
+
+
+def _gaps(charged: Floats, rerated: Floats) -> tuple[Floats, np.ndarray]:
+    """Return the logarithm of each premium over the tariff's, and whether the two match."""
     logs = np.log(charged.clip(min=1e-3 * rerated) / rerated)
-    matches = np.abs(logs) <= TOLERANCE
+    return logs, np.abs(logs) <= TOLERANCE
+
+
+def _reconcile(
+    charged: Floats, rerated: Floats, exposure: Floats, began: "pd.Series | None", columns: pd.DataFrame, sign: str
+) -> PremiumReconciliation:
+    logs, matches = _gaps(charged, rerated)
     start = np.zeros(len(logs)) if began is None else days(began)
     first = _start_of_latest_rates(start, logs, matches)
     since = np.flatnonzero(start >= first)
@@ -47,7 +72,7 @@ def reconcile(
         departures=search.departures,
         unexplained=differs.mean(),
         typical_gap=float(np.expm1(np.median(np.abs(search.left[differs])))) if differs.any() else 0.0,
-        by_period=[] if began is None else _by_period(began, charged * exposure, rerated * exposure, matches),
+        by_period=[] if began is None else _by_period(_by_day(began, charged * exposure, rerated * exposure, matches)),
         is_on_tariff=bool(is_on_tariff),
     )
 
@@ -89,11 +114,15 @@ def _error_of_median(spread: float, rows: int) -> float:
     return float(1.25 * spread / np.sqrt(rows))
 
 
-def _by_period(began: "pd.Series", charged: Floats, rerated: Floats, matches: np.ndarray) -> list[PeriodPremium]:
-    by_year = began.nunique() <= began.dt.year.nunique() or began.dt.year.nunique() > 6
-    period = began.dt.to_period("Y" if by_year else "Q").to_numpy()
-    sums = pd.DataFrame({"charged": charged, "rerated": rerated, "matched": matches}).groupby(period)
-    table = sums.agg({"charged": "sum", "rerated": "sum", "matched": "mean"})
+def _by_day(began: "pd.Series | None", charged: Floats, rerated: Floats, matches: np.ndarray) -> pd.DataFrame:
+    rows = pd.DataFrame({"charged": charged, "rerated": rerated, "matched": matches.astype(float), "rows": 1})
+    return rows.groupby(np.zeros(len(rows)) if began is None else began.to_numpy()).sum()
+
+
+def _by_period(by_day: pd.DataFrame) -> list[PeriodPremium]:
+    years = by_day.index.year.nunique()
+    table = by_day.groupby(by_day.index.to_period("Y" if len(by_day) <= years or years > 6 else "Q")).sum()
+    table["matched"] /= table.pop("rows")
     return [PeriodPremium(period=str(name).replace("Q", " Q"), **row) for name, row in table.to_dict("index").items()]
 
 

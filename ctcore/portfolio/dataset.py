@@ -167,21 +167,30 @@ def write_files(
     files = {}
     for kind, frame in (("data", rows), ("excluded", excluded), ("claims", claims)):
         if frame is not None:
-            path = files[role_of(kind, partition)] = folder / role_of(kind, partition)
-            write_rows(path, frame, partition is not None)
+            files[role_of(kind, partition)] = write_rows(folder, kind, frame, partition)
     return files
 
 
-def write_rows(path: Path, frame: pd.DataFrame, is_partition: bool) -> None:
+def as_text(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """Return a frame with some categorical columns as plain text, without making a Python string of each value."""
+    frame = frame.copy(deep=False)
+    for name in names:
+        frame[name] = frame[name].cat.categories.astype("str").array.take(frame[name].cat.codes, allow_fill=True)
+    return frame
+
+
+def write_rows(folder: Path, kind: str, frame: pd.DataFrame, partition: int | None) -> Path:
+    """Write one file of a portfolio, named for its role, and return it."""
     # As plain text: a dictionary of a million policy numbers would be written again with every row group.
     wide = [
         name
         for name, column in frame.items()
         if column.dtype == "category" and len(column.cat.categories) > MOST_DICTIONARY_LEVELS
     ]
-    group = max(len(frame), 1) if is_partition else PARTITION
+    path, group = folder / role_of(kind, partition), PARTITION if partition is None else max(len(frame), 1)
     with written_whole(path) as draft:
-        frame.astype(dict.fromkeys(wide, "str")).to_parquet(draft, index=False, row_group_size=group)
+        as_text(frame, wide).to_parquet(draft, index=False, row_group_size=group)
+    return path
 
 
 def _joined(tables: list[pa.Table]) -> pa.Table:

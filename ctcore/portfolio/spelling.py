@@ -126,12 +126,24 @@ def _are_digits(levels: "pd.Index") -> bool:
     return levels.dtype == "str" and bool(levels.str.isdecimal().all() and levels.str.isascii().all())
 
 
+def factorized(column: "pd.Series") -> tuple[np.ndarray, "pd.Index"]:
+    """Return what `pd.factorize` does. Policy numbers are often in order, and then need no hashing."""
+    if column.dtype.kind == "f" and len(column) > 1 and column.is_monotonic_increasing:
+        numbers = column.to_numpy()
+        is_new = np.append(True, numbers[1:] > numbers[:-1])
+        return is_new.cumsum() - 1, pd.Index(numbers[is_new])
+    codes, values = pd.factorize(column)
+    return codes, values
+
+
 def key_text(column: "pd.Series") -> "pd.Series":
     """Return a key as lower-case text, so that 7, 7.0 and "7" match."""
     if not is_text(column):
-        codes, values = pd.factorize(column)
+        codes, values = factorized(column)
         names = pd.Series(values).astype(
-            "int64" if column.dtype.kind == "f" and (values % 1 == 0).all() else values.dtype
+            "int64"
+            if column.dtype.kind == "f" and (values == np.floor(values)).all() and np.isfinite(values).all()
+            else values.dtype
         )
         text = names.astype("int64[pyarrow]").astype("str") if names.dtype == "int64" else names.astype("str")
         column = pd.Series(pd.Categorical.from_codes(codes, pd.Index(text)), column.index, name=column.name)

@@ -107,11 +107,13 @@ class ReviewTask(BaseModel, frozen=True):
             return self._run_the_demo(workspace, stage, show)
         portfolio = workspace.get(Portfolio, self.portfolio)
         self.checked_title(workspace)
-        if self.in_force or self.rival:
-            stage("Re-rating the portfolio", 0, [])
-            in_force, rival = (workspace.get(Adopted, name) if name else None for name in (self.in_force, self.rival))
-            portfolio = rerating.rerate(workspace, portfolio, in_force, rival)
         with cluster.connected(self.scheduler) as executor:
+            if self.in_force or self.rival:
+                stage("Re-rating the portfolio", 0, [])
+                in_force, rival = (
+                    workspace.get(Adopted, name) if name else None for name in (self.in_force, self.rival)
+                )
+                portfolio = rerating.rerate(workspace, portfolio, in_force, rival, executor)
             if self.model:
                 model = workspace.get(Model, self.model)
                 assessment = assessing.assess(workspace, model, portfolio, _scoring(stage, 0.0, model), executor)

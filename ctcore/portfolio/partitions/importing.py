@@ -25,6 +25,7 @@ from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.formats import SAS_FILES, WORKBOOKS
 from ctcore.portfolio.sources.raw_table import RawTable, RawTables
 from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.spelling import is_text
 from ctcore.portfolio.suggest.asking.rounds import in_one_round
 from ctcore.portfolio.suggest.policy_column import possible_keys
 from ctcore.portfolio.suggest.suggesting import roles_so_far
@@ -215,10 +216,8 @@ def _import_partition(
     columns = pd.concat([frame, portfolio.personal], axis=1)
     values = {name: columns[name] for name in summary.mapping.columns if name != summary.schema.policy}
     hashes = save_hashes(folder / f"hashes {number}", values | ({_CELLS: frame[keys]} if keys else {}))
-    stored = frame.astype(
-        {name: "str" for name in tables[0].own_levels if name in frame and frame[name].dtype == "category"}
-    )
-    files = dataset.write_files(folder, stored, portfolio.excluded, portfolio.claims, number)
+    own = [name for name, column in frame.items() if name in tables[0].own_levels and is_text(column)]
+    files = dataset.write_files(folder, dataset.as_text(frame, own), portfolio.excluded, portfolio.claims, number)
     return _Written(summary, portfolio.left_out, len(frame), files, hashes, keys)
 
 

@@ -8,7 +8,7 @@ from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import MOST_LEVELS, Schema
 from ctcore.portfolio.sources.derived import with_cover_flags, with_derived
 from ctcore.portfolio.sources.typed_table import TypedTable
-from ctcore.portfolio.spelling import FLAGS, folded, is_text, key_text, level_counts, one_spelling
+from ctcore.portfolio.spelling import FLAGS, factorized, folded, is_text, key_text, level_counts, one_spelling
 from ctcore.wording import counted
 
 
@@ -69,8 +69,8 @@ def _with_levels_in_use(name: str, column: "pd.Series") -> tuple["pd.Series", np
             codes, values = column.cat.codes.to_numpy(np.intp), column.cat.categories
             own = pd.DataFrame({"rows": level_counts(column), "first": 0}, values)
         else:
-            codes, values = pd.factorize(column)
-            first = column.index[column.notna() & ~column.duplicated()]
+            codes, values = factorized(column)
+            first = column.index[np.diff(np.maximum.accumulate(codes), prepend=-1) > 0]  # codes come in that order
             own = pd.DataFrame({"rows": np.bincount(codes + 1, minlength=1)[1:], "first": first}, values)
         if (book := pooling.levels(f"levels of {name}", own)) is not None:
             # In a pass that is not the last, the book's may lack some of this partition's.

@@ -1,5 +1,6 @@
 """Which columns may be rating factors: not people's details, protected traits, prices, predictions or outcomes."""
 
+import numpy as np
 import pandas as pd
 
 from ctcore.errors import InputError
@@ -65,11 +66,11 @@ def leaks_claims(source: TypedTable, name: str, claims: "pd.Series") -> bool:
 
 def gives_claims_away(column: "pd.Series", claims: "pd.Series") -> bool:
     """Return whether one value is on nearly every claim-free row and on few others, as with an amount or a flag."""
-    codes = pd.Series(pd.factorize(column)[0], column.index)
-    free, claimed = codes[claims == 0], codes[claims > 0]
+    codes, counts = pd.factorize(column)[0] + 1, claims.reindex(column.index).to_numpy()
+    free, claimed = codes[counts == 0], codes[counts > 0]
     if len(claimed) < 5 or len(free) < 5:
         return False
-    usual = free.mode().iloc[0]
+    usual = np.bincount(free).argmax()
     return bool((free == usual).mean() > 0.995 and (claimed == usual).mean() < 0.7)
 
 

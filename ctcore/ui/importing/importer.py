@@ -266,7 +266,7 @@ def _read(workspace: Workspace, draft: ImportDraft, upload: UploadedFile, settin
             draft.start_again(None)
 
         label = f"Sheet of {show.literal(table.name)}"
-        st.selectbox(label, table.sheets, table.sheets.index(table.sheet), key=box, on_change=changed)
+        st.selectbox(label, table.sheets, table.sheets.index(str(table.sheet)), key=box, on_change=changed)
     return opened, digest
 
 

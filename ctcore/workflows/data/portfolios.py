@@ -122,10 +122,10 @@ def excluded_csv(workspace: Workspace, portfolio: Portfolio) -> bytes:
     return as_csv(workspace.dataset(portfolio).excluded())
 
 
-def as_csv(frame: pd.DataFrame) -> bytes:
+def as_csv(frame: pd.DataFrame, *, is_continued: bool = False) -> bytes:
     """For spreadsheets: text that would be taken for a formula gets a leading apostrophe.
 
-    Control characters are written out, as in documents.
+    Control characters are written out, as in documents. Rows that continue a file have no header.
     """
 
     def guarded(text: "pd.Series") -> "pd.Series":
@@ -140,5 +140,7 @@ def as_csv(frame: pd.DataFrame) -> bytes:
             for place, (_, c) in enumerate(frame.items())
         }
     )
+    if is_continued:
+        return str(safe.to_csv(index=False, header=False)).encode()
     header = guarded(pd.Series([str(name).lstrip("_") for name in frame.columns], dtype="str"))
     return str(safe.to_csv(index=False, header=list(header))).encode("utf-8-sig")

@@ -1,6 +1,9 @@
 """Re-rates a portfolio on an adopted tariff or model, which gives a new portfolio with those rates beside each row."""
 
+import shutil
+from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from threading import Lock
 
@@ -28,8 +31,9 @@ from ctcore.portfolio.columns import (
     RIVAL,
     START,
 )
-from ctcore.portfolio.dataset import write_files
+from ctcore.portfolio.dataset import write_rows
 from ctcore.portfolio.money import MoneyFacts, symbol
+from ctcore.portfolio.partitions import pooling, stored
 from ctcore.portfolio.periods import days
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.summary import Summary
@@ -109,7 +113,7 @@ def without_add_ons(
             as_covers = f"to price the add-ons as {listed(others, 8)}, which are left out"
             readings[as_covers], covers_left_out[as_covers] = premiums * share, others
     rest = premiums - rows[ADD_ONS].to_numpy()
-    if (rest > 0)[premiums > 0].all():
+    if pooling.everywhere("above the add-ons", (rest > 0)[premiums > 0]):
         readings["to include the add-ons, so each row's own are taken off"] = rest.clip(min=0)
     latest = ((rows[RENEWING] > 0) & (rows[PREMIUM] > 0)).to_numpy() & (premiums > 0)
 
@@ -118,7 +122,7 @@ def without_add_ons(
         # A tariff that is newer than the policies differs in level, so that counts for little.
         return round(float(np.median(np.abs(gaps - np.median(gaps))) + 0.1 * abs(np.median(gaps))), 4)
 
-    closest = min(readings, key=distance)
+    closest = pooling.from_sample("add-ons", lambda: min(readings, key=distance))
     note = f"The tariff in force is taken {closest}. That fits the premiums charged most closely."
     return readings[closest], note, covers_left_out.get(closest, [])
 
@@ -171,30 +175,55 @@ def with_in_force(summary: Summary, adopted: Adopted, reconciliation: PremiumRec
     return summary.model_copy(update={"in_force": beside(adopted, summary, reconciliation), "money": money})
 
 
-def rerate(workspace: Workspace, portfolio: Portfolio, in_force: Adopted | None, rival: Adopted | None) -> Portfolio:
+def rerate(
+    workspace: Workspace,
+    portfolio: Portfolio,
+    in_force: Adopted | None,
+    rival: Adopted | None,
+    executor: Executor | None = None,
+) -> Portfolio:
     """Store a portfolio with the rates of the tariff or model in force, of a rival, or of both."""
     workspace.actor.require("preparer")
     if portfolio.rerated_from:
         portfolio = workspace.get(Portfolio, portfolio.rerated_from)
     dataset = workspace.dataset(portfolio)
-    rows, summary, names = dataset.whole(), portfolio.summary, [portfolio.name]
-    if in_force:
-        summary = _put_in_force(rates_of(workspace, in_force.id), in_force, summary, rows)
-        names.append(f"on {in_force.name}")
-    if rival:
-        rows[RIVAL] = _above_nil(priced(rates_of(workspace, rival.id), rows))
-        summary = summary.model_copy(update={"rival": beside(rival, summary, None)})
-        names.append(f"beside {rival.name}")
-    record = Portfolio(name=", ".join(names), sources=portfolio.sources, summary=summary, rerated_from=portfolio.id)
+    live, other = ((each, rates_of(workspace, each.id)) if each else None for each in (in_force, rival))
+    names = [f"{word} {each.name}" for word, each in (("on", in_force), ("beside", rival)) if each]
     with workspace.scratch() as folder:
-        files = write_files(folder, rows, dataset.excluded(), dataset.claims() if "claims" in portfolio.files else None)
+        work = partial(_rerate_rows, portfolio.summary, live, other, folder)
+        summary = stored.over_rows(dataset, stored.sample_of(dataset), work, executor)
+        files = {role: folder / role for role in portfolio.files}
+        for role in (role for role in files if not files[role].exists()):  # the claims and exclusions stay as they are
+            shutil.copyfile(workspace.path(portfolio, role), files[role])
+        name = ", ".join([portfolio.name, *names])
+        record = Portfolio(name=name, sources=portfolio.sources, summary=summary, rerated_from=portfolio.id)
         with workspace.changing() as change:
             return change.add(record, f"Re-rated portfolio {record.name}", files)
 
 
+def _rerate_rows(
+    summary: Summary,
+    in_force: tuple[Adopted, OutsideRates] | None,
+    rival: tuple[Adopted, OutsideRates] | None,
+    folder: Path,
+    rows: pd.DataFrame,
+    partition: int | None,
+    may_be_kept: bool,
+) -> Summary:
+    """Write some rows with their new rates, and return the summary of the whole re-rated portfolio."""
+    if in_force:
+        summary = _put_in_force(in_force[1], in_force[0], summary, rows)
+    if rival:
+        rows[RIVAL] = _above_nil(priced(rival[1], rows))
+        summary = summary.model_copy(update={"rival": beside(rival[0], summary, None)})
+    if may_be_kept:
+        write_rows(folder, "data", rows, partition)
+    return summary
+
+
 def _above_nil(rates: Floats) -> Floats:
     """Return rates that each have a deviance. Only a row with no cover, and so no claims, was at nil."""
-    return rates.clip(min=1e-9 * rates.mean())
+    return rates.clip(min=1e-9 * pooling.mean("rate", pd.Series(rates)))
 
 
 def _put_in_force(rates: OutsideRates, adopted: Adopted, summary: Summary, rows: pd.DataFrame) -> Summary:
@@ -231,7 +260,7 @@ def _as_charged_today(
     premiums, weights = prices * multipliers(compared.lasting(summary.schema.audit_only), rows), rows[EXPOSURE]
     if compared.since:
         weights = weights * (days(rows[INCEPTION if INCEPTION in rows else START]) >= days(compared.since))
-    return np.asarray(premiums * compared.charged / (premiums @ weights))
+    return np.asarray(premiums * compared.charged / pooling.total("on level", premiums @ weights))
 
 
 def _shared_among_perils(tariff: OutsideTariff, money: MoneyFacts, rows: pd.DataFrame) -> MoneyFacts:

@@ -1,13 +1,14 @@
 """Takes in a tariff or model that was made elsewhere: reads it against a portfolio, asks, and stores it."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
-from ctcore.arrays import Floats
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.outside import opening
 from ctcore.outside.options import FileOptions
@@ -16,6 +17,7 @@ from ctcore.outside.rates import OutsideRates
 from ctcore.outside.tariff import OutsideTariff
 from ctcore.portfolio.adopted import AdoptedRates, Gives, LearnedFrom, PremiumReconciliation
 from ctcore.portfolio.columns import CLAIMS, EXPOSURE, OFFER
+from ctcore.portfolio.partitions import pooling, stored
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.units import Units
 from ctcore.wording import counted
@@ -53,38 +55,58 @@ class Examined:
     beside: AdoptedRates
 
 
+@dataclass(frozen=True)
+class _ReadFile:
+    path: Path
+    digest: str
+    rates: OutsideRates
+    notes: list[str]
+
+
 def examine(workspace: Workspace, path: Path, portfolio: Portfolio, options: AdoptionOptions) -> Examined:
     """Read a file and re-rate a portfolio on it, storing nothing. Open questions raise `AmbiguityError`."""
     workspace.actor.require("preparer")
     summary, notes = portfolio.summary, list[str]()
-    if summary.schema.offers:
-        return _examine_on_offers(workspace, path, portfolio, options)
-    if options.learned_from == "learning-rows" and summary.schema.holdout.by == "random":
+    if not summary.schema.offers and options.learned_from == "learning-rows" and summary.schema.holdout.by == "random":
         raise InputError(
             "This portfolio's holdout was drawn at random on import, so a model from outside cannot have left it out. "
             "Import it again with the holdout that the model left out (--holdout-column or --holdout-from)."
         )
-    rows = workspace.dataset(portfolio).whole()
-    questions = [] if options.learned_from else [what_it_learned_from(summary)]
+    dataset = workspace.dataset(portfolio)
+    sample = stored.sample_of(dataset)
     try:
-        rates = opening.read(path, rows[rerating.known_in_advance(summary)], options, notes)
+        rates = opening.read(path, sample[rerating.known_in_advance(summary)], options, notes)
     except AmbiguityError as doubt:
-        raise AmbiguityError(*doubt.questions, *questions) from doubt
+        raise AmbiguityError(*doubt.questions, *_first_questions(summary, options)) from doubt
+    file = _ReadFile(path, file_digest(path), rates, notes)
+    examine_rows = _examine_on_offers if summary.schema.offers else _examine_on_policies
+    return stored.over_rows(dataset, sample, partial(examine_rows, file, summary, options))
 
+
+def _first_questions(summary: Summary, options: AdoptionOptions) -> list[Question]:
+    return [] if options.learned_from or summary.schema.offers else [what_it_learned_from(summary)]
+
+
+def _examine_on_policies(
+    file: _ReadFile, summary: Summary, options: AdoptionOptions, rows: pd.DataFrame, *_: object
+) -> Examined:
+    rates, questions = file.rates, _first_questions(summary, options)
     at_one = unlisted_values(rates, rows, for_documents=True)
     if at_one and not options.unlisted:
         questions.append(_what_of_unlisted(unlisted_values(rates, rows)))
     if isinstance(rates, OutsideTariff) and (options.unlisted == "one" or (at_one and not options.unlisted)):
         rates = rates.with_unlisted_at_one()
     prices = priced(rates, rows)
-    multiples = _multiples(summary, prices @ rows[EXPOSURE].to_numpy())
+    multiples = _multiples(summary, pooling.total("rates", prices @ rows[EXPOSURE].to_numpy()))
     if not (gives := options.gives or rates.gives):
-        questions.append(_what_it_gives(summary, multiples, prices))
+        questions.append(
+            _what_it_gives(summary, multiples, pooling.from_sample("median", lambda: float(np.median(prices))))
+        )
         gives = next(iter(multiples))
     else:
         _check_level(summary, gives, multiples)
-    if (nil := (prices == 0) & (rows[CLAIMS] > 0)).any():
-        raise InputError(f"It prices {counted(nil.sum(), 'row')} with claims at nil. Check who it says has no cover.")
+    if nil := pooling.count("claims at nil", (prices == 0) & (rows[CLAIMS] > 0)):
+        raise InputError(f"It prices {counted(nil, 'row')} with claims at nil. Check who it says has no cover.")
 
     reconciliation = None
     if gives == "premium":
@@ -95,8 +117,8 @@ def examine(workspace: Workspace, path: Path, portfolio: Portfolio, options: Ado
         raise AmbiguityError(*questions)
     assert options.learned_from
     record = Adopted(
-        name=path.stem,
-        sources={path.name: file_digest(path)},
+        name=file.path.stem,
+        sources={file.path.name: file.digest},
         title=rates.title,
         gives=gives,
         inputs=rates.inputs,
@@ -105,20 +127,22 @@ def examine(workspace: Workspace, path: Path, portfolio: Portfolio, options: Ado
         holdout=summary.holdout,
         tariff_is=options.tariff_is,
         at_one=at_one,
-        notes=notes,
+        notes=file.notes,
     )
     rates = rates.model_validate(rates.model_dump() | {"gives": gives})
     return Examined(record, rates, rerating.beside(record, summary, reconciliation))
 
 
-def _examine_on_offers(workspace: Workspace, path: Path, portfolio: Portfolio, options: AdoptionOptions) -> Examined:
-    """Read a file against offers. They have no claims to test it on, and one that it cannot price is left untested."""
-    summary, notes, rows = portfolio.summary, list[str](), workspace.dataset(portfolio).whole()
-    rates = opening.read(path, rows[rerating.known_in_advance(summary)], options, notes)
+def _examine_on_offers(
+    file: _ReadFile, summary: Summary, options: AdoptionOptions, rows: pd.DataFrame, *_: object
+) -> Examined:
+    """Set a file against offers. They have no claims to test it on, and one that it cannot price is left untested."""
+    rates, notes = file.rates, list(file.notes)
     prices, units = rates.predict(rows), Units(currency=summary.money.currency)
-    if not (is_priced := np.isfinite(prices) & (prices > 0)).any():
+    if not pooling.anywhere("priced", is_priced := np.isfinite(prices) & (prices > 0)):
         raise InputError("It has no price for any of the offers. Check that its levels are spelt as theirs are.")
-    multiple = prices[is_priced].sum() / rows.loc[is_priced, OFFER].sum()
+    rated, offered = pooling.total("prices", (prices[is_priced].sum(), rows.loc[is_priced, OFFER].sum()))
+    multiple = rated / offered
     if not (gives := options.gives or rates.gives):
         wording = f"Its rates come to {multiple:.3g} times the offers. For a policy-year, what are they?"
         raise AmbiguityError(Question("gives", wording, {name: _GIVES[name] for name in ("premium", "cost")}))
@@ -130,8 +154,8 @@ def _examine_on_offers(workspace: Workspace, path: Path, portfolio: Portfolio, o
     if unlisted := unlisted_values(rates, rows, for_documents=True):
         notes.append(f"It has no price for {'; '.join(unlisted)}, so those offers cannot be tested against it.")
     record = Adopted(
-        name=path.stem,
-        sources={path.name: file_digest(path)},
+        name=file.path.stem,
+        sources={file.path.name: file.digest},
         title=rates.title,
         gives=gives,
         inputs=rates.inputs,
@@ -182,9 +206,9 @@ def _check_level(summary: Summary, gives: Gives, multiples: dict[Gives, float]) 
         )
 
 
-def _what_it_gives(summary: Summary, multiples: dict[Gives, float], prices: Floats) -> Question:
+def _what_it_gives(summary: Summary, multiples: dict[Gives, float], median: float) -> Question:
     units = Units.of(summary)
-    wording = f"Its median rate is {np.median(prices):,.4g}. For {units.exposure.one(units.sign)}, what are its rates?"
+    wording = f"Its median rate is {median:,.4g}. For {units.exposure.one(units.sign)}, what are its rates?"
     return Question("gives", wording, {gives: _GIVES[gives] for gives in multiples})
 
 

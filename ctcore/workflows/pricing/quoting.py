@@ -1,13 +1,15 @@
 """Pricing quotes."""
 
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ctcore.errors import InputError
+from ctcore import outputs
+from ctcore.errors import AmbiguityError, InputError
 from ctcore.history import periods
 from ctcore.history.rule import ALL_INPUTS
 from ctcore.models.history import checked_inputs
@@ -15,9 +17,11 @@ from ctcore.models.inputs import prior_rates
 from ctcore.models.manual.factors import Factor
 from ctcore.outside.pricing import priced
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, CLAIMS, CURRENT, EXPOSURE, INCUMBENT, PREMIUM_TAX, PRICE_PAID, ROW
+from ctcore.portfolio.partitions.importing import open_table
 from ctcore.portfolio.sources.column_types import refuse, typed, typed_factors
 from ctcore.portfolio.sources.numbers import DecimalMark
-from ctcore.portfolio.sources.reading import read_table
+from ctcore.portfolio.sources.raw_table import RawTable
+from ctcore.portfolio.sources.reading import is_longer_than, read_table
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.in_context import InContext
@@ -27,7 +31,7 @@ from ctcore.review.topics.quotes import new_risks
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE
 from ctcore.tariff.rate_book import RateBook
 from ctcore.wording import listed
-from ctcore.workflows.data import aligning, rerating
+from ctcore.workflows.data import aligning, portfolios, rerating
 from ctcore.workflows.modelling import plans
 from ctcore.workflows.pricing import policies
 from ctcore.workspace.records import Model, Portfolio
@@ -36,7 +40,7 @@ from ctcore.workspace.store import Workspace
 if TYPE_CHECKING:
     from ctcore.models.in_context.model import InContextModel
 
-MOST_QUOTES = 1_000_000
+MOST_QUOTES = 1_000_000  # that are held at once, as a page or a check of an engine holds them
 _LISTED = ["price", "lower", "upper", "prior_weight", "unseen"]
 _OF_HISTORY = [*ALL_INPUTS, "history_credibility", "history_multiplier"]
 
@@ -45,6 +49,16 @@ _OF_HISTORY = [*ALL_INPUTS, "history_credibility", "history_multiplier"]
 class Quotes:
     policies: pd.DataFrame  # as the model names and reads them
     as_given: pd.DataFrame  # the user's own columns
+
+
+@dataclass(frozen=True)
+class PricedFile:
+    """What was found in pricing a file."""
+
+    quotes: int
+    unseen: int  # the quotes with a value that the model never saw
+    with_history: int
+    columns: set[str]  # that were read, or worked out
 
 
 def read_quotes(
@@ -62,9 +76,48 @@ def read_quotes(
     to the quotes that have a `current_price`. For a model with history, a `later` portfolio adds to each risk's past.
     """
     plans.require_prices(model)
-    schema = aligning.trained_on(workspace, model)
-    parser = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
-    quotes = _not_too_many(_factors(workspace, model, parser))
+    if is_longer_than(path, MOST_QUOTES):
+        raise _too_many()
+    return _quotes(workspace, model, TypedTable(read_table(path, sheet, encoding=encoding), decimal), later)
+
+
+def price_file(
+    workspace: Workspace,
+    model: Model,
+    path: Path,
+    out: Path,
+    decimal: DecimalMark | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    later: Portfolio | None = None,
+) -> PricedFile:
+    """Write a file of quotes with their prices, in its own order, holding a chunk at a time. See `read_quotes`.
+
+    `out` appears only once every quote has its price, and that is logged.
+    """
+    workspace.actor.require("preparer", "approver")
+    plans.require_prices(model)
+    count, unseen, with_history = 0, 0, 0
+    with workspace.scratch() as folder, outputs.replacing(out) as draft:
+        table = open_table(path, sheet, "sheet", encoding, folder)
+        with draft.open("wb") as file:
+            for chunk in [table] if isinstance(table, RawTable) else table.tables():
+                try:
+                    quotes = _quotes(workspace, model, TypedTable(chunk, decimal), later)
+                    prices, _, pool = _prices(workspace, model, quotes.policies, None)
+                except InputError as fault:
+                    if chunk is table or isinstance(fault, AmbiguityError):
+                        raise
+                    raise InputError(f"Among rows {count + 1:,} to {count + len(chunk.frame):,}: {fault}") from fault
+                file.write(portfolios.as_csv(price_list(quotes, prices), is_continued=count > 0))
+                count, unseen = count + len(prices), unseen + int(prices["unseen"].ne("").sum())
+                with_history += int((prices["history_credibility"] > 0).sum()) if "history_credibility" in prices else 0
+        _log(workspace, model, count, pool)
+    return PricedFile(count, unseen, with_history, {*quotes.policies.columns, *prices.columns})
+
+
+def _quotes(workspace: Workspace, model: Model, parser: TypedTable, later: Portfolio | None) -> Quotes:
+    schema, quotes = aligning.trained_on(workspace, model), _factors(workspace, model, parser)
     if (prior := aligning.adopted_prior(workspace, model)) and not parser.has(TARIFF):
         quotes[INCUMBENT] = priced(rerating.rates_of(workspace, prior.adopted), quotes)
     elif plans.needed_rival(model):
@@ -91,7 +144,7 @@ def read_quotes(
         refuse(parser, ADD_ON_PREMIUM, faulty, "is negative or not a number", "Leave it blank for none")
     if channel := aligning.further_channel(model):
         if not parser.has(channel):
-            raise InputError(f"Commission depends on {channel}, so {path.name} needs that column.")
+            raise InputError(f"Commission depends on {channel}, so {parser.table.name} needs that column.")
         quotes[channel] = typed(parser, channel, schema, [])
     if plans.history_inputs(workspace, model):
         quotes = quotes.join(_histories(workspace, model, parser, later))
@@ -146,9 +199,10 @@ def _histories(workspace: Workspace, model: Model, parser: TypedTable, later: Po
 
 
 def quotes_in(workspace: Workspace, model: Model, portfolio: Portfolio) -> Quotes:
+    if portfolio.summary.reconciliation.used.rows > MOST_QUOTES:
+        raise _too_many()
     align = aligning.alignment(workspace, model, portfolio)
-    rows = workspace.dataset(portfolio).scan([*align.columns, ROW]).set_index(ROW)
-    aligned = _not_too_many(align(rows))
+    aligned = align(workspace.dataset(portfolio).scan([*align.columns, ROW]).set_index(ROW).sort_index())
     return Quotes(aligned, aligned.rename(columns={INCUMBENT: TARIFF}))
 
 
@@ -193,7 +247,26 @@ def price_quotes(
 ) -> tuple[pd.DataFrame, Section]:
     """Price some quotes, and log it with the hash of any pool that was used."""
     workspace.actor.require("preparer", "approver")
-    plan, action = plans.load_prices(workspace, model), f"Priced {len(quotes):,} quotes with {model.name}"
+    prices, unseen, pool = _prices(workspace, model, quotes, later)
+    by_value = _unseen_values(
+        plans.load_prices(workspace, model).grid(), quotes, unseen, prices.drop(columns=["row", "unseen"])
+    )
+    if model.adopted and len(by_value):
+        by_value["how"] = "As the adopted file prices any such value"
+    _log(workspace, model, len(quotes), pool)
+    return prices, new_risks.new_risks(model.modelled.words, prices, by_value)
+
+
+def _log(workspace: Workspace, model: Model, quotes: int, pool: str) -> None:
+    with workspace.changing() as change:
+        change.log(f"Priced {quotes:,} quotes with {model.name}{pool}", model.id)
+
+
+def _prices(
+    workspace: Workspace, model: Model, quotes: pd.DataFrame, later: Portfolio | None
+) -> tuple[pd.DataFrame, pd.DataFrame, str]:
+    """Return some quotes' prices, which of their values were never seen, and the log's words on any pool."""
+    plan, action = plans.load_prices(workspace, model), ""
     unseen, prices = plan.quoting.unseen(quotes), plan.quote(quotes)
     _refuse_absurd(prices["price"], is_premium=plan.sets_premium)
     if later:
@@ -202,15 +275,10 @@ def price_quotes(
         action += f", pool {in_context.pool_hash(pool)} (with portfolio {later.id})"
     elif isinstance(plan.model, InContext):
         action += f", pool {plan.model.model.pool_hash()}"
-    by_value = _unseen_values(plan.grid(), quotes, unseen, prices)
-    if model.adopted and len(by_value):
-        by_value["how"] = "As the adopted file prices any such value"
-    prices = prices.assign(
-        row=quotes.index, unseen=[", ".join(unseen.columns[row]) if row.any() else "" for row in unseen.to_numpy()]
-    )
-    with workspace.changing() as change:
-        change.log(action, model.id)
-    return prices, new_risks.new_risks(model.modelled.words, prices, by_value)
+    marks, names = unseen.to_numpy(bool), np.full(len(quotes), "", dtype=object)
+    for row in np.flatnonzero(marks.any(axis=1)):
+        names[row] = ", ".join(compress(unseen.columns.to_numpy(object), marks[row]))
+    return prices.assign(row=quotes.index, unseen=pd.array(names, dtype="str")), unseen, action
 
 
 def _refuse_absurd(prices: "pd.Series", *, is_premium: bool) -> None:
@@ -266,9 +334,5 @@ def comparables(workspace: Workspace, model: Model, quote: pd.DataFrame, later: 
     )
 
 
-def _not_too_many(quotes: pd.DataFrame) -> pd.DataFrame:
-    if len(quotes) > MOST_QUOTES:
-        raise InputError(
-            f"There are {len(quotes):,} quotes; the limit here is {MOST_QUOTES:,}. Price more through the Python API."
-        )
-    return quotes
+def _too_many() -> InputError:
+    return InputError(f"There are over {MOST_QUOTES:,} quotes, which is the limit here. `ctcore price` has none.")

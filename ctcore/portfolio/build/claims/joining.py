@@ -285,7 +285,7 @@ def _amounts(
     if file.claim_id:
         number = claims.column(file.claim_id)
         reference = (number if is_text(number) else key_text(number)).astype("str").fillna(reference)
-    rows = rows.assign(row=first.map(row), lost=first.map(lost), reference=reference)[first.isin(row.index)]
+    rows = rows.assign(row=first.map(row), lost=lost[first].to_numpy(), reference=reference)[first.isin(row.index)]
     rows = rows.sort_values(["part", "booked"], kind="stable", na_position="first")
     if split := pooling.count("several perils", rows.groupby("claim")["part"].nunique() > 1):
         notes.append(

@@ -14,6 +14,7 @@ from ctcore.portfolio.reasons import ADJUSTED, DUPLICATE, OVERLAP
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.spelling import factorized
 from ctcore.wording import counted
 
 SMALL_PREMIUM = 0.5  # of the rate at which a term began: less is an additional premium, and no whole one
@@ -49,8 +50,8 @@ def exclude_duplicates(ledger: Ledger, schema: Schema) -> Repetition:
     policies = ledger.policies
     if not schema.policy or schema.cover.duplicates == "keep":
         return Repetition()
-    policy = policies.column(schema.policy)
-    shared = policy.duplicated(keep=False) & policy.notna()
+    codes = factorized(policies.column(schema.policy))[0] + 1
+    shared = pd.Series((np.bincount(codes)[codes] > 1) & (codes > 0), policies.frame.index)
     copies = policies.frame[shared & ledger.used].duplicated().reindex(shared.index, fill_value=False).to_numpy()
     duplicates = Repetition.of(np.abs(ledger.exposure) * copies, ledger)
     ledger.exclude(DUPLICATE, copies)

@@ -97,7 +97,7 @@ def files_in(path: Path, notes: list[str]) -> list[Path]:
                 f"{path.name} is {kind}, whose files may hold rows that were since changed or deleted. Export it as "
                 "plain Parquet."
             )
-    files, others = [], []
+    files, others = list[Path](), list[Path]()
     for file in natsorted(path.rglob("*"), key=Path.as_posix):
         is_hidden = any(part.startswith(("_", ".")) and "=" not in part for part in file.relative_to(path).parts)
         if file.is_dir() and file.is_symlink() and not is_hidden:

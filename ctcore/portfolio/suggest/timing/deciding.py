@@ -9,6 +9,7 @@ from ctcore.arrays import Floats
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.periods import days
 from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.spelling import factorized
 from ctcore.portfolio.suggest import headings
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.factor_roles import gives_claims_away, leaks_claims, why_not_a_factor
@@ -94,7 +95,7 @@ def _whole_policies(policies: TypedTable, policy: str | None) -> TypedTable:
     """Return a sample of the rows, which keeps each policy's together."""
     if (rows := len(policies.frame)) <= MOST_ROWS:
         return policies
-    keys = pd.factorize(policies.column(policy))[0] if policy else np.arange(rows)
+    keys = factorized(policies.column(policy))[0] if policy else np.arange(rows)
     keys = np.where(keys < 0, np.arange(rows), keys)
     return policies.with_rows(np.flatnonzero(pd.util.hash_array(keys) % (1 + rows // MOST_ROWS) == 0))
 
