@@ -175,7 +175,8 @@ def as_text(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """Return a frame with some categorical columns as plain text, without making a Python string of each value."""
     frame = frame.copy(deep=False)
     for name in names:
-        frame[name] = frame[name].cat.categories.astype("str").array.take(frame[name].cat.codes, allow_fill=True)
+        levels, codes = frame[name].cat.categories.astype("str"), frame[name].cat.codes.to_numpy(np.int64)
+        frame[name] = levels.array.take(codes, allow_fill=True)
     return frame
 
 
