@@ -48,6 +48,7 @@ def changed(frame, row, **values):
     return frame
 
 
+@pytest.mark.slow
 def test_the_demo_with_its_claims_premiums_and_dates(tmp_path):
     paths = ROOT / "data/synthetic_policies.csv", ROOT / "data/synthetic_claims.csv"
     book = both_ways(*paths, Mapping(holdout="time"), tmp_path, 3100, sample=2000)
@@ -96,7 +97,7 @@ def test_one_row_settles_the_order_of_dates_and_the_decimal_mark_even_among_many
 def test_claims_find_their_policies_however_the_numbers_are_written(compared):
     claims = CLAIMS.assign(policy_id=[f"{n:05}" if n % 2 else f"{n}.0" for n in CLAIMS["policy_id"]])
     claims = changed(changed(changed(claims, 3, policy_id="9999"), 8, policy_id=None), 40, peril="Theft")
-    summary = compared(BOOK.drop(columns="claims"), claims).summary
+    summary = compared(BOOK.drop(columns="claims"), claims, claim_gaps="keep").summary
     assert {line.reason: line.claims for line in summary.reconciliation.excluded} == {NO_SUCH_POLICY: 2}
     assert [peril.name for peril in summary.money.perils] == ["Fire", "Theft"]
 
