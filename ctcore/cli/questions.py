@@ -7,7 +7,7 @@ import subprocess
 import click
 
 from ctcore.errors import AmbiguityError, Answers, Question
-from ctcore.portfolio.sources.formats.databases import PASSWORD, without_passwords
+from ctcore.portfolio.sources.formats.databases import PASSWORD, is_url, without_passwords
 from ctcore.wording import listed
 
 _ARGUMENTS, _HAD_PASSWORD = "ctcore.arguments", "ctcore.had_password"
@@ -21,7 +21,7 @@ class RepeatableCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         typed = list(args)
-        public = ctx.meta[_ARGUMENTS] = [without_passwords(word) for word in typed]
+        public = ctx.meta[_ARGUMENTS] = [without_passwords(word) if is_url(word) else word for word in typed]
         ctx.meta[_HAD_PASSWORD] = public != typed
         try:
             return super().parse_args(ctx, args)

@@ -15,7 +15,7 @@ from ctcore.parallel import mapped, visible, written_whole
 from ctcore.portfolio import dataset
 from ctcore.portfolio.columns import ROW
 from ctcore.portfolio.partitions.hashing import Hashes, partition_of, policy_hashes
-from ctcore.portfolio.partitions.spilling import PACKED, Chunk, SpiltTable
+from ctcore.portfolio.partitions.spilling import PACKED, SpiltChunk, SpiltTable
 from ctcore.portfolio.sources.raw_table import RawTable, RawTables
 from ctcore.wording import listed
 
@@ -85,15 +85,15 @@ def deal(
     policies: SpiltTable, claims: SpiltTable | None, keys: DealKeys, folder: Path, executor: Executor | None
 ) -> Deal:
     count, share = dataset.partitions_for(policies.rows), SAMPLE / policies.rows
-    dealt, sizes = _dealt(policies, _Rule(count, [keys.hashed] if keys.hashed else []), share, folder, executor)
+    dealt, sizes = _dealt(policies, _DealRule(count, [keys.hashed] if keys.hashed else []), share, folder, executor)
     if not claims:
         return Deal(keys, dealt, None, sizes)
     ours, theirs = ([pair[side] for pair in keys.join] for side in (0, 1))
-    rule = _Rule(count, theirs, keeps_blanks_together=True)
+    rule = _DealRule(count, theirs, keeps_blanks_together=True)
     if keys.join and ours != [keys.hashed]:
         rule = replace(rule, directory=folder / f"directory {uuid4().hex}.npz")
         wanted = np.unique(np.concatenate(list(mapped(partial(_hashes_in, theirs), claims.chunks, executor))))
-        places = _partitions_with(policies, ours, wanted, _Rule(count, [str(keys.hashed)]), executor)
+        places = _partitions_with(policies, ours, wanted, _DealRule(count, [str(keys.hashed)]), executor)
         if (places == SEVERAL).any():
             raise InputError(
                 f"Claims join on {listed(ours)}, which several policies share. In a book this large, each claim must "
@@ -108,11 +108,11 @@ def deal(
 def share_among(policies: SpiltTable, column: str, values: "pd.Series", executor: Executor | None) -> float:
     """Return the share of some distinct values that the policy file has in a column."""
     wanted = np.unique(policy_hashes(values.dropna(), values.dropna().index))
-    return float(np.mean(_partitions_with(policies, [column], wanted, _Rule(1, []), executor) != NOWHERE))
+    return float(np.mean(_partitions_with(policies, [column], wanted, _DealRule(1, []), executor) != NOWHERE))
 
 
 @dataclass(frozen=True)
-class _Rule:
+class _DealRule:
     """Gives each row its partition: by a hash of some columns, or by looking that hash up."""
 
     count: int
@@ -138,12 +138,12 @@ def _hashes(frame: pd.DataFrame, columns: list[str]) -> Hashes:
     return hashes
 
 
-def _hashes_in(columns: list[str], chunk: Chunk) -> Hashes:
+def _hashes_in(columns: list[str], chunk: SpiltChunk) -> Hashes:
     return _hashes(chunk.read(columns), columns)
 
 
 def _partitions_with(
-    policies: SpiltTable, columns: list[str], wanted: Hashes, rule: _Rule, executor: Executor | None
+    policies: SpiltTable, columns: list[str], wanted: Hashes, rule: _DealRule, executor: Executor | None
 ) -> np.ndarray:
     """Return the partition whose rows have each of some sorted hashes of `columns`, or NOWHERE or SEVERAL."""
     low, high = np.full(len(wanted), rule.count), np.full(len(wanted), NOWHERE)
@@ -153,7 +153,7 @@ def _partitions_with(
     return np.where(low < high, SEVERAL, high)
 
 
-def _matches(columns: list[str], wanted: Hashes, rule: _Rule, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+def _matches(columns: list[str], wanted: Hashes, rule: _DealRule, chunk: SpiltChunk) -> tuple[np.ndarray, np.ndarray]:
     frame = chunk.read(list(dict.fromkeys([*columns, *rule.columns])))
     which = np.searchsorted(wanted, hashes := _hashes(frame, columns)).clip(max=len(wanted) - 1)
     is_wanted = wanted[which] == hashes
@@ -161,7 +161,7 @@ def _matches(columns: list[str], wanted: Hashes, rule: _Rule, chunk: Chunk) -> t
 
 
 def _dealt(
-    table: SpiltTable, rule: _Rule, sampled: float, folder: Path, executor: Executor | None
+    table: SpiltTable, rule: _DealRule, sampled: float, folder: Path, executor: Executor | None
 ) -> tuple[DealtTable, list[int]]:
     files = [folder / f"dealt {uuid4().hex}" for _ in table.chunks]
     work = partial(_deal_chunk, table, rule, _rare_rows(table, sampled))
@@ -180,7 +180,7 @@ def _rare_rows(table: SpiltTable, sampled: float) -> np.ndarray:
     return np.unique(np.array(rows, np.int64))
 
 
-def _deal_chunk(table: SpiltTable, rule: _Rule, rare: np.ndarray, task: tuple[Chunk, Path]) -> np.ndarray:
+def _deal_chunk(table: SpiltTable, rule: _DealRule, rare: np.ndarray, task: tuple[SpiltChunk, Path]) -> np.ndarray:
     frame = task[0].read(table.columns)
     places = rule(frame).astype(np.int16)
     order = np.concatenate([np.argsort(places, kind="stable"), np.flatnonzero(frame.index.isin(rare))])

@@ -186,7 +186,7 @@ def _glimpse_of(table: SpiltTable) -> RawTable:
 
 
 @dataclass(frozen=True)
-class _Written:
+class _WrittenPartition:
     """One partition, as it was imported."""
 
     summary: Summary  # the whole book's, but for its counts of distinct values
@@ -205,7 +205,7 @@ def _described(tables: RawTables, asked: Mapping) -> tuple[ImportedPortfolio, li
 
 def _import_partition(
     deal: Deal, asked: Mapping, folder: Path, task: tuple[int, list[int]], may_be_last: bool
-) -> _Written | None:
+) -> _WrittenPartition | None:
     number, tables = task[0], deal.read(task[1])
     portfolio, keys = _described(tables, asked)
     if not may_be_last:
@@ -218,10 +218,10 @@ def _import_partition(
     hashes = save_hashes(folder / f"hashes {number}", values | ({_CELLS: frame[keys]} if keys else {}))
     own = [name for name, column in frame.items() if name in tables[0].own_levels and is_text(column)]
     files = dataset.write_files(folder, dataset.as_text(frame, own), portfolio.excluded, portfolio.claims, number)
-    return _Written(summary, portfolio.left_out, len(frame), files, hashes, keys)
+    return _WrittenPartition(summary, portfolio.left_out, len(frame), files, hashes, keys)
 
 
-def _merged(partitions: list[_Written], executor: Executor | None) -> PartitionedPortfolio:
+def _merged(partitions: list[_WrittenPartition], executor: Executor | None) -> PartitionedPortfolio:
     first, rows = partitions[0], [each.rows for each in partitions]
     own = {"profile": {"__all__": {"distinct"}}, "rows_are_cells": True}
     agreed = first.summary.model_dump(exclude=own)  # type: ignore[arg-type]

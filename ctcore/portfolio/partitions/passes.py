@@ -18,7 +18,7 @@ import pandas as pd
 from ctcore.errors import InputError
 from ctcore.parallel import mapped
 from ctcore.portfolio.partitions import pooling
-from ctcore.portfolio.partitions.pooling import Key, Merge, Pool
+from ctcore.portfolio.partitions.pooling import Key, Merge, PassState
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -26,7 +26,7 @@ MOST_PASSES = 25
 
 
 @dataclass(frozen=True)
-class _Report(Generic[R]):
+class _PassReport(Generic[R]):
     """What one run of the work gave."""
 
     result: R | None
@@ -59,12 +59,12 @@ def over_partitions(
     """
     totals: dict[Key, Any] = {}
     for number in range(MOST_PASSES):
-        sample = Pool(totals, {}, scale, is_sample=True)
+        sample = PassState(totals, {}, scale, is_sample=True)
         guesses = {key: tally for key, (tally, _) in _run(on_sample, sample).tallies.items()}
         task = partial(_run_on, work, number > 0, guesses | totals, sample.rulings, scale)
         merged: dict[Key, Any] = {}
         results: list[Any] = []
-        failure: _Report[R] | None = None
+        failure: _PassReport[R] | None = None
         for report in mapped(task, partitions, executor):
             for key, (tally, merge) in report.tallies.items():
                 merged[key] = merge(merged[key], tally) if key in merged else tally
@@ -86,20 +86,20 @@ def _run_on(
     rulings: dict[Key, Any],
     scale: float,
     partition: P,
-) -> _Report[R]:
-    return _run(partial(work, partition, may_be_last), Pool(totals, rulings, scale))
+) -> _PassReport[R]:
+    return _run(partial(work, partition, may_be_last), PassState(totals, rulings, scale))
 
 
-def _run(work: Callable[[], R], pool: Pool) -> _Report[R]:
+def _run(work: Callable[[], R], pool: PassState) -> _PassReport[R]:
     try:
         with pooling.within(pool):
-            return _Report(work(), None, pool.tallies)
+            return _PassReport(work(), None, pool.tallies)
     except (MemoryError, OSError):
         raise
     except InputError as error:
-        return _Report(None, copy(error), pool.tallies)  # a copy has no traceback, which would hold the rows
+        return _PassReport(None, copy(error), pool.tallies)  # a copy has no traceback, which would hold the rows
     except Exception as error:  # figures that only stand in may lead anywhere
-        return _Report(None, error, pool.tallies)
+        return _PassReport(None, error, pool.tallies)
 
 
 def _are_same(ours: Any, theirs: Any) -> bool:

@@ -29,7 +29,7 @@ MOST_POOLED_LEVELS = 30_000
 
 
 @dataclass
-class Pool:
+class PassState:
     """What one partition, or the sample, is told of the whole book in one pass, and what it tells in return."""
 
     totals: dict[Key, Any]
@@ -46,11 +46,11 @@ class Pool:
         return self.stage, label, self.calls[self.stage, label] - 1
 
 
-_POOL: ContextVar[Pool | None] = ContextVar("pool", default=None)
+_POOL: ContextVar[PassState | None] = ContextVar("pool", default=None)
 
 
 @contextmanager
-def within(pool: Pool) -> Iterator[None]:
+def within(pool: PassState) -> Iterator[None]:
     token = _POOL.set(pool)
     try:
         yield
@@ -58,7 +58,7 @@ def within(pool: Pool) -> Iterator[None]:
         _POOL.reset(token)
 
 
-def _open_pool() -> Pool | None:
+def _open_pool() -> PassState | None:
     pool = _POOL.get()
     return None if pool is None or pool.is_ruling else pool
 

@@ -31,7 +31,7 @@ PACKED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
 @dataclass(frozen=True)
-class Chunk:
+class SpiltChunk:
     """A run of a file's rows, on scratch."""
 
     path: Path
@@ -52,7 +52,7 @@ class SpiltTable:
     """A file's table, on scratch."""
 
     outline: RawTable  # all that is known of it but its rows, with a survey of each column
-    chunks: list[Chunk]
+    chunks: list[SpiltChunk]
 
     @property
     def rows(self) -> int:
@@ -99,10 +99,10 @@ class SpiltTable:
 
 
 @dataclass
-class _Run:
+class _SpiltRun:
     """What one task has spilt. Its rows are numbered from 1."""
 
-    chunks: list[Chunk]
+    chunks: list[SpiltChunk]
     surveys: dict[str, ColumnSurvey]
     notes: list[str]
     totals: int = 0  # rows of them that were set aside
@@ -110,7 +110,7 @@ class _Run:
     untitled: frozenset[str] = frozenset()
     mixed: frozenset[str] = frozenset()  # the columns that are numbers in one chunk, and too long for that in another
 
-    def extend(self, later: "_Run") -> None:
+    def extend(self, later: "_SpiltRun") -> None:
         before = sum(chunk.rows for chunk in self.chunks)
         self.chunks += [replace(chunk, first=chunk.first + before) for chunk in later.chunks if chunk.rows]
         self.mixed |= later.mixed
@@ -141,7 +141,7 @@ def spill_file(path: Path, encoding: str | None, folder: Path, executor: Executo
 
 def spill_table(table: RawTable, folder: Path) -> SpiltTable:
     """Spill a table that had to be read whole."""
-    run = _Run([], {}, [])
+    run = _SpiltRun([], {}, [])
     for start in range(0, len(table.frame), CHUNK):
         rows = table.frame.iloc[start : start + CHUNK]
         run.extend(_written(rows if start == 0 else _without_unused_levels(rows), folder))
@@ -152,8 +152,8 @@ def _without_unused_levels(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.apply(lambda column: column.cat.remove_unused_categories() if column.dtype == "category" else column)
 
 
-def _spill_parquet(path: Path, folder: Path, executor: Executor | None, as_text: Collection[str] = ()) -> _Run:
-    run = _Run([], {}, [])
+def _spill_parquet(path: Path, folder: Path, executor: Executor | None, as_text: Collection[str] = ()) -> _SpiltRun:
+    run = _SpiltRun([], {}, [])
     table = ParquetTable.at(path, run.notes)
     reading.check_shape(path.name, table.rows, len(table.schema))
     shares = list(_in_runs((group, group.rows) for group in table.groups))
@@ -164,7 +164,7 @@ def _spill_parquet(path: Path, folder: Path, executor: Executor | None, as_text:
 
 def _spill_groups(
     name: str, schema: pa.Schema, as_text: Collection[str], folder: Path, share: tuple[list[RowGroup], bool, bool]
-) -> _Run:
+) -> _SpiltRun:
     groups, is_first, is_last = share
     batches = (_with_text(batch, as_text) for group in groups for batch in group.batches(schema, CHUNK))
     return _spill(name, batches, folder, is_first, is_last)
@@ -178,7 +178,7 @@ def _with_text(table: pa.Table, titles: Collection[str]) -> pa.Table:
     return table
 
 
-def _spill_text(encoding: str | None, folder: Path, path: Path) -> _Run:
+def _spill_text(encoding: str | None, folder: Path, path: Path) -> _SpiltRun:
     notes: list[str] = []
     plain, utf8 = (visible(folder) / uuid4().hex for _ in range(2))
     with ExitStack() as stack:
@@ -205,8 +205,8 @@ def _unpack(name: str, packed: IO[bytes], target: Path) -> None:
                 raise InputError(f"There is not room on the workspace's disk to unpack {name}.")
 
 
-def _spill(name: str, batches: Iterable[pa.Table], folder: Path, starts_file: bool, ends_file: bool) -> _Run:
-    run, rows = _Run([], {}, []), 0
+def _spill(name: str, batches: Iterable[pa.Table], folder: Path, starts_file: bool, ends_file: bool) -> _SpiltRun:
+    run, rows = _SpiltRun([], {}, []), 0
     for tables, is_first, is_last in _in_runs((table, len(table)) for table in batches):
         table, notes = pa.concat_tables(tables), list[str]()
         reading.check_shape(name, rows := rows + len(table), 0)
@@ -216,12 +216,14 @@ def _spill(name: str, batches: Iterable[pa.Table], folder: Path, starts_file: bo
     return run
 
 
-def _written(frame: pd.DataFrame, folder: Path) -> _Run:
+def _written(frame: pd.DataFrame, folder: Path) -> _SpiltRun:
     frame, path = frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), visible(folder) / f"chunk {uuid4().hex}"
     table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1).combine_chunks()
     with written_whole(path) as draft, pa.ipc.new_file(str(draft), table.schema, options=PACKED) as writer:
         writer.write_table(table)
-    return _Run([Chunk(path, 0, len(frame))], {name: surveying.survey(column) for name, column in frame.items()}, [])
+    return _SpiltRun(
+        [SpiltChunk(path, 0, len(frame))], {name: surveying.survey(column) for name, column in frame.items()}, []
+    )
 
 
 def _in_runs(sized: Iterable[tuple[T, int]]) -> Iterator[tuple[list[T], bool, bool]]:

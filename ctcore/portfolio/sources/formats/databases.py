@@ -32,9 +32,10 @@ def without_passwords(text: str) -> str:
 
     def cut(match: re.Match[str]) -> str:
         try:
-            return str(Database(match[0]))
+            database = Database(match[0])
         except InputError:
             return f"{match[0].partition('://')[0]}://..."
+        return str(database) if database.has_password else match[0]
 
     return re.sub(f"{_URL}.*", cut, text, flags=re.DOTALL)
 
@@ -57,6 +58,7 @@ class Database:
             )
         hidden = {name: values for name, values in parsed.normalized_query.items() if re.search(_SECRET_SETTING, name)}
         self._public = parsed._replace(password=None).difference_update_query(hidden)
+        self.has_password = bool(parsed.password or hidden)  # within the URL
         self._secrets = [parsed.password or "", *(value for values in hidden.values() for value in values)]
         self._secrets += [
             part for value in self._secrets for part in re.findall(r"(?i)(?:pwd|password)=([^; ]+)", value)
