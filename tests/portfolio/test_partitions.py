@@ -102,6 +102,12 @@ def test_claims_find_their_policies_however_the_numbers_are_written(compared):
     assert [peril.name for peril in summary.money.perils] == ["Fire", "Theft"]
 
 
+def test_a_partition_may_have_no_claim_that_counts(compared):
+    claims = changed(CLAIMS, 40, peril="Theft")
+    summary = compared(BOOK.drop(columns="claims"), claims, peril="Theft").summary
+    assert summary.reconciliation.used.claims == 1
+
+
 def test_claims_may_join_on_another_column_than_the_policy(compared):
     book = BOOK.drop(columns="claims").assign(cover_ref=[f"C{k}" for k in NUMBERS])
     claims = pd.DataFrame({"cover_ref": book["cover_ref"][::11], "incurred": 300.0})

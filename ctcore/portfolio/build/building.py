@@ -70,7 +70,7 @@ def complete(rows: LaidOutRows, schema: Schema, extract: ExtractFacts, notes: li
         frame[INCUMBENT] = incumbent_rates(rows.counted, schema)
     for factor, premium in schema.cover_flags.items():
         if factor in schema.factors and factor not in frame:
-            frame[factor] = cover_flag(covered.ledger.policies, premium)
+            frame[factor] = cover_flag(covered.ledger.policies, premium).reindex(frame.index)
     if (size := schema.cover.rate_per) != 1:
         _restate_per(size, frame)
         reconciliation = reconciliation.with_exposure_times(1 / size)

@@ -35,7 +35,7 @@ def lay_out(counted: CountedRows, schema: Schema, extract: ExtractFacts, notes: 
     policies, ledger, cover = counted.policies, counted.covered.ledger, counted.covered.adjusted
     frame = pd.DataFrame({name: typed(policies, name, schema, notes) for name in policies.frame.columns})
     if schema.time and counted.time is not None:
-        frame[schema.time] = counted.time
+        frame[schema.time] = counted.time.reindex(frame.index)
     frame[ROW], frame[CLAIMS], frame[EXPOSURE] = frame.index, counted.claims, ledger.exposure[ledger.used]
     frame[HOLDOUT], holdout = choose_holdout(frame, policies.file_rows(frame.index), schema)
     if not schema.amounts:

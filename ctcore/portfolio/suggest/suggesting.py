@@ -155,7 +155,7 @@ _FOR_EVERY_ROW: set[Decision] = {
     *(valuation.ask_about_open_cover, valuation.ask_about_unearned_cover, vehicles.ask_about_vehicles),
     *(repeats.ask_about_duplicates, repeats.ask_about_overlaps, cancellations.settle_refunds),
     *(adjustments.tell_additional_premiums, adjustments.ask_about_adjustments),
-    *(amounts.settle_amounts, premiums.ask_about_tax, premiums.settle_premiums),
+    *(amounts.settle_amounts, amounts.settle_currency, premiums.ask_about_tax, premiums.settle_premiums),
     *(gaps.settle_gaps, coverage.settle_coverage),
     *(incumbents.tell_cost_from_frequency, incumbents.settle_cost, incumbents.settle_frequency),
     *(plausibility.check_losses, plausibility.check_frequency),

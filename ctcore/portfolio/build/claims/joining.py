@@ -285,7 +285,9 @@ def _amounts(
     if file.claim_id:
         number = claims.column(file.claim_id)
         reference = (number if is_text(number) else key_text(number)).astype("str").fillna(reference)
-    rows = rows.assign(row=first.map(row), lost=lost[first].to_numpy(), reference=reference)[first.isin(row.index)]
+    rows = rows.assign(row=first.map(row), lost=lost[first].to_numpy(), reference=reference[rows.index])[
+        first.isin(row.index)
+    ]
     rows = rows.sort_values(["part", "booked"], kind="stable", na_position="first")
     if split := pooling.count("several perils", rows.groupby("claim")["part"].nunique() > 1):
         notes.append(
@@ -299,7 +301,7 @@ def _amounts(
         amount=rows["amount"].fillna(0),
     )
     if file.count:
-        rows["count"] = pd.Series(join.counts, claims.frame.index)
+        rows["count"] = pd.Series(join.counts, claims.frame.index)[rows.index]
         rows = rows[(rows["count"] > 0) | (rows["amount"] != 0) | rows["unreadable"]]
         rows = rows.assign(claim=np.arange(len(rows)))
     totals = pooling.total("cost by peril", rows.groupby("peril")["amount"].sum())

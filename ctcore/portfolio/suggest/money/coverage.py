@@ -97,7 +97,7 @@ def _add_flag(enquiry: Enquiry, frame: pd.DataFrame, peril: str, premium: str) -
     policies, schema, factor = enquiry.files.policies, enquiry.schema, f"{peril} covered".lstrip("_")
     while policies.has(factor):
         factor += " (by premium)"
-    frame[factor] = cover_flag(policies, premium)
+    frame[factor] = cover_flag(policies, premium).reindex(frame.index)
     enquiry.settle(
         factors=[*schema.factors, factor],
         categorical=[*schema.categorical, factor],
