@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from contextlib import suppress
 from copy import copy
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -170,11 +170,7 @@ class TypedTable:
             return bool(column.dtype.kind == "M")
         survey = self.surveys.get(self.title(name))
         sample = survey.head if survey else column.dropna().head(HEAD_VALUES).astype("str")
-        sample = sample[~sample.str.fullmatch(_SHEET_ERROR)]
-        if not sample.str.contains(r"\d[^.]{3,}\d|\d\.\d+\.\d").mean() > 0.8 or sample.str.isdigit().all():
-            return False
-        either = text_dates(sample, "day-first").notna() | text_dates(sample, "month-first").notna()
-        return bool(either.mean() > 0.8)
+        return _are_dates(tuple(sample.tolist()))
 
     def dates(self, name: str) -> "pd.Series":
         """Return a column as dates, with their clock times. An open end such as 31/12/99 is in the year 9999."""
@@ -288,6 +284,17 @@ class TypedTable:
         if name not in self._numbers:
             self._numbers[name] = number_readings(_levels(self.column(name)))
         return self._numbers[name]
+
+
+@lru_cache(maxsize=256)
+def _are_dates(values: tuple[str, ...]) -> bool:
+    """Return whether most of some texts are dates. It is cached, as many decisions ask about the same column."""
+    sample = pd.Series(values, dtype="str")
+    sample = sample[~sample.str.fullmatch(_SHEET_ERROR)]
+    if not sample.str.contains(r"\d[^.]{3,}\d|\d\.\d+\.\d").mean() > 0.8 or sample.str.isdigit().all():
+        return False
+    either = text_dates(sample, "day-first").notna() | text_dates(sample, "month-first").notna()
+    return bool(either.mean() > 0.8)
 
 
 def _are_day_numbers(dates: "pd.Series", blank: "pd.Series") -> bool:

@@ -14,7 +14,7 @@ from ctcore.portfolio.reasons import ADJUSTED, DUPLICATE, OVERLAP
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.amounts import added_up
 from ctcore.portfolio.sources.typed_table import TypedTable
-from ctcore.portfolio.spelling import factorized
+from ctcore.portfolio.spelling import factorized, is_text
 from ctcore.wording import counted
 
 SMALL_PREMIUM = 0.5  # of the rate at which a term began: less is an additional premium, and no whole one
@@ -50,12 +50,16 @@ def exclude_duplicates(ledger: Ledger, schema: Schema) -> Repetition:
     policies = ledger.policies
     if not schema.policy or schema.cover.duplicates == "keep":
         return Repetition()
-    codes = factorized(policies.column(schema.policy))[0] + 1
-    shared = pd.Series((np.bincount(codes)[codes] > 1) & (codes > 0), policies.frame.index)
+    shared = pd.Series(_has_other_rows(policies.column(schema.policy)), policies.frame.index)
     copies = policies.frame[shared & ledger.used].duplicated().reindex(shared.index, fill_value=False).to_numpy()
     duplicates = Repetition.of(np.abs(ledger.exposure) * copies, ledger)
     ledger.exclude(DUPLICATE, copies)
     return duplicates
+
+
+def _has_other_rows(policy: "pd.Series") -> Mask:
+    codes = (policy.cat.codes.to_numpy(np.intp) if is_text(policy) else factorized(policy)[0]) + 1
+    return np.asarray((np.bincount(codes)[codes] > 1) & (codes > 0))
 
 
 def resolve_overlaps(
@@ -68,7 +72,7 @@ def resolve_overlaps(
     dated, risk = (schema.cover.start, schema.cover.end), _risk_columns(policies, schema)
     known = ledger.used & policies.column(schema.policy).notna().to_numpy()
     spans = _Spans(policies, start, stop)
-    clashes = spans.overlapping(risk, known)
+    clashes = spans.overlapping(risk, known & _has_other_rows(policies.column(schema.policy)))
     if not pooling.anywhere("overlaps", clashes):
         return cover, overlaps
 
