@@ -196,6 +196,14 @@ class FittedModel(ABC):
         saving.write_model(path, *self.contents())
 
 
+def members_mean(members: Floats) -> Floats:
+    """Return the mean of (policies, members). It is quicker than `mean`, and has the same bits in any layout."""
+    return np.asarray(sum(members.T) / members.shape[1])
+
+
 def spread(members: Floats) -> Floats:
     """Return the members' standard deviation as a share of their mean; NaN for a single member."""
-    return members.std(1, ddof=1) / members.mean(1) if members.shape[1] > 1 else np.full(len(members), np.nan)
+    if (count := members.shape[1]) == 1:
+        return np.full(len(members), np.nan)
+    mean = members_mean(members)
+    return np.asarray(np.sqrt(sum((member - mean) ** 2 for member in members.T) / (count - 1)) / mean)

@@ -4,8 +4,10 @@ Each factor has one row per level or band, then one for each parent of its level
 for values that training never saw.
 """
 
+import os
 from collections.abc import Sequence
-from typing import Literal
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from ctcore.portfolio import spelling
 MOST_BANDS = 200
 QUANTILE_SHARE = 0.64  # of the bands, cut by exposure when a number has too many values
 NEIGHBOURHOOD = 0.25  # standard deviations either side of a value whose exposure stands behind it
+LEAST_TO_MERGE, LEAST_ON_THREADS = 500, 200_000  # rows, in encoding
 
 Codes = NDArray[np.int32]
 
@@ -53,6 +56,26 @@ class Standardiser(BaseModel, frozen=True):
         return np.sinh(values) * self.unit if self.unit else values
 
 
+class DistinctValues:
+    """A column as its distinct values and each row's place among them, which several factors can share."""
+
+    def __init__(self, column: "pd.Series") -> None:
+        self._column = column
+        self._labels: tuple[NDArray[Any], list[str]] | None = None
+        self._numbers: tuple[NDArray[Any], Floats] | None = None
+
+    def labels(self) -> tuple[NDArray[Any], list[str]]:
+        self._labels = self._labels or _labelled(self._column)
+        return self._labels
+
+    def numbers(self) -> tuple[NDArray[Any], Floats]:
+        self._numbers = self._numbers or _distinct_numbers(self._column)
+        return self._numbers
+
+
+ReadColumns = dict[str, DistinctValues]
+
+
 class Factor(BaseModel, frozen=True):
     """What training learned about one column, apart from its effect on the price."""
 
@@ -81,23 +104,29 @@ class Factor(BaseModel, frozen=True):
     def n_rows(self) -> int:
         return self.missing_row + 2
 
-    def rows_of(self, column: "pd.Series") -> Codes:
+    def rows_of(self, column: "pd.Series | DistinctValues") -> Codes:
         """Return the table row of each value."""
-        if self.kind == "categorical":
-            codes, names = _labelled(column, self.levels)
-            known = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(names, dtype=object))
-            for place in np.flatnonzero(known < 0):
-                known[place] = self._row_of_new(names[place])
-            rows = np.append(known, self.missing_row)
-        else:
-            codes, values = pd.factorize(numbers(column), use_na_sentinel=False)
-            rows = np.searchsorted(self.cuts, values, side="right") if self.points else np.full(len(values), 1)
-            if self.reach:
-                rows[(values < self.reach[0]) | (values > self.reach[1])] = self.unseen_row
-            rows[np.isnan(values)] = self.missing_row
+        column = column if isinstance(column, DistinctValues) else DistinctValues(column)
+        places, rows = self._rows_of_levels(column) if self.kind == "categorical" else self._rows_of_numbers(column)
         if self.exposure and not self.exposure[self.missing_row]:
             rows[rows == self.missing_row] = self.unseen_row
-        return np.asarray(rows, dtype=np.int32)[codes]
+        return np.asarray(rows.astype(np.int32).take(places))
+
+    def _rows_of_levels(self, column: DistinctValues) -> tuple[NDArray[Any], NDArray[np.intp]]:
+        """Return each value's place among the distinct ones, and their rows. The last is for a missing value."""
+        (places, names), known = column.labels(), dict(zip(self.levels, range(len(self.levels)), strict=True))
+        if known and not all(name in known for name in names):
+            names = spelling.names_as_known(names, self.levels)
+        rows = [known[name] if name in known else self._row_of_new(name) for name in names]
+        return places, np.array([*rows, self.missing_row])
+
+    def _rows_of_numbers(self, column: DistinctValues) -> tuple[NDArray[Any], NDArray[np.intp]]:
+        places, values = column.numbers()
+        rows = np.searchsorted(self.cuts, values, side="right") if self.points else np.full(len(values), 1)
+        if self.reach:
+            rows[(values < self.reach[0]) | (values > self.reach[1])] = self.unseen_row
+        rows[np.isnan(values)] = self.missing_row
+        return places, rows
 
     def _row_of_new(self, name: str) -> int:
         if not (tidied := " ".join(name.split())):
@@ -163,13 +192,32 @@ class Factor(BaseModel, frozen=True):
         return self.model_copy(update={"parents": parents, "exposure": years, "support": years})
 
 
-def encode(factors: Sequence[Factor], frame: pd.DataFrame) -> Codes:
-    """Return (policies, factors) rows of the table made by stacking every factor's rows."""
+def encode(
+    factors: Sequence[Factor], frame: pd.DataFrame, order: Literal["C", "F"] = "C", columns: ReadColumns | None = None
+) -> Codes:
+    """Return (policies, factors) rows of the table made by stacking every factor's rows.
+
+    The `order` in memory is by policy or, which is quicker for work on whole columns, by factor. Several models of one
+    frame can share `columns`, which starts empty, so that each column is read once.
+    """
     require_columns(frame, [factor.name for factor in factors])
-    codes = np.empty((len(frame), len(factors)), dtype=np.int32)
-    for t, (factor, start) in enumerate(zip(factors, first_rows(factors), strict=True)):
-        codes[:, t] = factor.rows_of(frame[factor.name]) + start
-    return codes
+    by_factor = np.empty((len(factors), len(frame)), dtype=np.int32)
+
+    def column_of(name: str) -> "pd.Series | DistinctValues":
+        if columns is None:
+            return frame[name]
+        return columns[name] if name in columns else columns.setdefault(name, DistinctValues(frame[name]))
+
+    def fill(factor: Factor, column: "pd.Series | DistinctValues", start: int, codes: Codes) -> None:
+        np.add(factor.rows_of(column), start, out=codes)
+
+    arguments = factors, [column_of(factor.name) for factor in factors], first_rows(factors), by_factor
+    if len(frame) < LEAST_ON_THREADS:
+        list(map(fill, *arguments))
+    else:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, len(factors) + 1)) as threads:
+            list(threads.map(fill, *arguments))
+    return np.asarray(by_factor.T, order=order)
 
 
 def row_labels(factor: Factor) -> pd.DataFrame:
@@ -302,13 +350,29 @@ def labels(column: "pd.Series", known: Sequence[str] = ()) -> "pd.Series":
 
 def _labelled(column: "pd.Series", known: Sequence[str] = ()) -> tuple[NDArray[np.intp], list[str]]:
     """Return codes (-1 where missing) and labels, spelt as the `known` levels are. 7, 7.0 and "7" are one level."""
-    codes, distinct = pd.factorize(column)
-    # An index would widen a float32 of 1.2 to 1.2000000476837158.
-    values = np.asarray(distinct) if np.asarray(distinct[:1]).dtype == np.float32 else distinct
+    codes, distinct = column.array.factorize()
+    values: Any = np.asarray(distinct)
+    if values.dtype.kind in "mM":
+        values = distinct  # which pandas spells differently from NumPy
+    elif values.dtype != np.float32:  # a list would widen a float32 of 1.2 to 1.2000000476837158
+        values = values.tolist()
     names = [str(int(v)) if isinstance(v, float | np.floating) and float(v).is_integer() else str(v) for v in values]
     if known and not set(names) <= set(known):
         names = spelling.names_as_known(names, known)
     return codes, names
+
+
+def _distinct_numbers(column: "pd.Series") -> tuple[NDArray[Any], Floats]:
+    """Return each value's place among some numbers, and those numbers. In a long column they are far fewer."""
+    if len(column) < LEAST_TO_MERGE:
+        return np.arange(len(column)), numbers(column)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
+        whole = column.to_numpy()
+        low, high = int(whole.min()), int(whole.max())
+        if high - low < len(whole) / 8:
+            return np.subtract(whole, low, dtype=np.intp), (low + np.arange(high - low + 1)).astype(float)
+    places, values = pd.factorize(numbers(column), use_na_sentinel=False)
+    return places, values
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[float, float, float]:

@@ -3,7 +3,7 @@
 Shapes: V rows of the factors' stacked tables, D cells of the ordinary tables, R directions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import combinations
@@ -16,6 +16,7 @@ from scipy import sparse
 from ctcore.arrays import Floats
 from ctcore.families import Z95
 from ctcore.models.manual.factors import Codes, Factor, first_rows
+from ctcore.models.manual.gaussian.covariance import CellCovariance
 from ctcore.models.manual.terms import Places
 from ctcore.models.saving import Arrays, prefixed, under
 
@@ -34,7 +35,10 @@ class TwoWayTable:
 
     def at(self, rows: Codes | Sequence[NDArray[Any]]) -> NDArray[Any]:
         """Return each policy's figure. `rows` is (factors, policies): each one's row in that factor's own table."""
-        return np.asarray(self.values[self.first[rows[self.pair[0]]], self.second[rows[self.pair[1]]]])
+        height, width, *more = self.values.shape  # a rate book's have a figure for each peril
+        starts = self.first.astype(np.intp) * width
+        entries = starts.take(rows[self.pair[0]]) + self.second.take(rows[self.pair[1]])
+        return np.asarray(self.values.reshape(height * width, *more).take(entries, axis=0))
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Manual:
     unexplained: Floats  # (V,) and what they have left
 
     # The error of a log price is the sum of its cells' errors, its rows' own, and the interactions that it lacks.
-    covariance: Floats  # (D, D); cell 0 is the base, and the last has no error
+    cell_covariance: CellCovariance  # cell 0 is the base, and the last has no error
     cell: Places  # (V,)
     table_cells: list[TwoWayTable]
     shocks: Any  # sparse (V, 2V): each row's part in errors that are independent of all else
@@ -61,12 +65,20 @@ class Manual:
         starts = first_rows(self.factors).tolist()
         return [slice(start, start + factor.n_rows) for start, factor in zip(starts, self.factors, strict=True)]
 
+    @property
+    def covariance(self) -> Floats:
+        """The covariance of the cells' errors, (D, D)."""
+        return self.cell_covariance.full
+
     def factor_rows(self, codes: Codes) -> Codes:
         """Return (factors, policies) each policy's row in each factor's own table."""
-        return np.ascontiguousarray((codes - first_rows(self.factors)).T)
+        return np.subtract(codes.T, first_rows(self.factors)[:, None], order="C")
 
     def log_relativity(self, codes: Codes) -> Floats:
         """Return the sum of each policy's effects."""
+        return _by_chunk(self._log_relativity, codes)
+
+    def _log_relativity(self, codes: Codes) -> Floats:
         total = np.zeros(len(codes))
         for column in codes.T:
             total += self.effects.take(column)
@@ -77,8 +89,7 @@ class Manual:
 
     def variance(self, codes: Codes) -> Floats:
         """Return the variance of each policy's log price."""
-        starts = range(0, max(len(codes), 1), CHUNK)
-        return np.concatenate([self._variance(codes[start : start + CHUNK]) for start in starts]).clip(min=0)
+        return _by_chunk(self._variance, codes).clip(min=0)
 
     def _variance(self, codes: Codes) -> Floats:
         rows = self.factor_rows(codes)
@@ -124,27 +135,27 @@ class Manual:
     def row_variance(self) -> Floats:
         """The variance of each log relativity about its factor's average, (V,)."""
         independent = self.shocks.multiply(self.shocks).sum(1)
-        return np.asarray(self.covariance[self.cell, self.cell] + independent + (self.loadings**2).sum(1))
+        return np.asarray(self.cell_covariance.diagonal[self.cell] + independent + (self.loadings**2).sum(1))
 
     def terms(self, codes: Codes) -> Codes:
         """Return (policies, factors + two-way tables) table rows, then V + cells. A segment's error sums by these."""
         rows = self.factor_rows(codes)
         two_way = [len(self.effects) + table.at(rows) for table in self.table_cells]
-        return np.column_stack([codes, *two_way]).astype(np.int32)
+        return np.vstack([codes.T, *two_way], dtype=np.int32).T
 
     def segment_variance(self, shares: Any) -> Floats:
         """Return the variance of each segment's log mean price.
 
         `shares` is sparse, (segments, terms): the share of its expected claims.
         """
-        size, cells = len(self.effects), len(self.covariance)
+        size, cells = len(self.effects), len(self.cell_covariance.diagonal)
         shares = sparse.csr_array(shares)
         shares.resize((shares.shape[0], size + cells))
         by_row = shares[:, :size]
         by_cell = (by_row @ _one_hot(self.cell, cells) + shares[:, size:]).toarray()
         by_cell[:, 0] = 1
         independent, shared = by_row @ self.shocks, by_row @ self.loadings
-        variance = np.einsum("sd,sd->s", by_cell @ self.covariance, by_cell) + independent.multiply(independent).sum(1)
+        variance = self.cell_covariance.of_sums(by_cell) + independent.multiply(independent).sum(1)
         variance += np.einsum("sr,sr->s", shared, shared + 2 * by_cell @ self.cell_loadings)
         # An interaction averages out over a segment as far as the segment's mix is the portfolio's.
         axes = {
@@ -197,6 +208,8 @@ class Manual:
             if isinstance(value, list):
                 for place, grid in enumerate(value):
                     arrays |= prefixed(f"{_STORED_NAMES[name]}.{place}", vars(grid))
+            elif isinstance(value, CellCovariance):
+                arrays |= value.arrays()
             elif name == "shocks":
                 arrays |= prefixed(name, {"data": value.data, "indices": value.indices, "indptr": value.indptr})
             else:
@@ -207,12 +220,13 @@ class Manual:
     def restore(cls, factors: list[Factor], arrays: Arrays) -> Self:
         """Rebuild a manual from its factors and its arrays."""
         values: dict[str, Any] = {name: array for name, array in arrays.items() if "." not in name}
+        values.pop("covariance", None)
         for name, stored in _STORED_NAMES.items():
             count = len(under(stored, arrays)) // len(fields(TwoWayTable))
             values[name] = [TwoWayTable(**under(f"{stored}.{place}", arrays)) for place in range(count)]
         parts, size = under("shocks", arrays), len(arrays["effects"])
         shocks = sparse.csr_array((parts["data"], parts["indices"], parts["indptr"]), (size, 2 * size))
-        return cls(factors=factors, shocks=shocks, **values)
+        return cls(factors=factors, cell_covariance=CellCovariance.restore(arrays), shocks=shocks, **values)
 
 
 def interval(price: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -226,6 +240,10 @@ def is_known(factor: Factor) -> NDArray[np.bool_]:
     known = np.arange(factor.n_rows) < factor.missing_row
     known[factor.missing_row] = factor.exposure[factor.missing_row] > 0
     return known
+
+
+def _by_chunk(measure: Callable[[Codes], Floats], codes: Codes) -> Floats:
+    return np.concatenate([measure(codes[start : start + CHUNK]) for start in range(0, max(len(codes), 1), CHUNK)])
 
 
 def _one_hot(places: Places, width: int) -> Any:

@@ -1,15 +1,15 @@
 """What the manual leaves in each pair of factors: which pairs earn a table, and how much variance the rest leave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from ctcore.arrays import Floats
 from ctcore.models.manual.cells import raked
 from ctcore.models.manual.factors import Factor
-from ctcore.models.manual.terms import COARSE_CUTS, FINE_CUTS, Places, Term, two_way
+from ctcore.models.manual.terms import COARSE_CUTS, FINE_CUTS, Axis, Places, Term, two_way, two_way_root
 
 MOST_FACTORS = 14  # the strongest, whose pairs are examined
 MOST_TABLES = 5
@@ -57,14 +57,15 @@ def candidates(
         pair: ((strength[pair[0]] + 1e-3) * (strength[pair[1]] + 1e-3)) ** 0.5 for pair in combinations(chosen, 2)
     }
     total, pairs = INTERACTION_SHARE * sum(strength.values()) + INTERACTION_FLOOR, []
-    for pair, share in shares.items():
-        term = two_way(pair, factors, FINE_CUTS if fine else COARSE_CUTS)
-        values, vectors = linalg.eigh(np.mean(term.kernels, axis=0))
-        root, entries = vectors[:, values > 1e-9] * np.sqrt(values[values > 1e-9]), term.entries(rows)
+    axes = {t: Axis.of(factors[t], FINE_CUTS if fine else COARSE_CUTS) for t in chosen}
+    groups = {t: axes[t].groups.astype(np.int16).take(rows[t]) for t in chosen}
+    for (a, b), share in shares.items():
+        term, root = two_way((a, b), axes[a], axes[b]), two_way_root(axes[a], axes[b])
+        entries = groups[a] * term.shape[1] + groups[b]
         if root.size:
-            information, turn = linalg.eigh(root.T * np.bincount(entries, weight, term.size) @ root)
+            information, turn = np.linalg.eigh(root.T * np.bincount(entries, weight, term.size) @ root)
             belief = _belief(total * share / sum(shares.values()))
-            pairs.append(Pair(term, entries.astype(np.int16), root @ turn, information.clip(min=0), belief))
+            pairs.append(Pair(term, entries, root @ turn, information.clip(min=0), belief))
     return pairs
 
 
@@ -98,13 +99,15 @@ def interaction_variances(pairs: list[Pair], left: Floats, taken: Floats, weight
     pairs go first, so that one interaction is not counted again in every pair that resembles its own.
     """
     by_pair = {}
-    before = left + taken
+    before, left = left + taken, left.astype(float)
     for k in sorted(range(len(pairs)), key=lambda k: -pairs[k].evidence(pairs[k].scores(before)).max()):
-        pair = pairs[k]
+        pair = replace(pairs[k], entries=pairs[k].entries.astype(np.intp))  # or each use would convert them
         scores = pair.scores(before)
         variance, unsure = pair.posterior(scores)
         missed = pair.directions @ (variance * pair.scores(left))
         by_pair[k] = pair.directions**2 @ (variance + unsure) + missed**2
-        before = before - weight * (pair.directions @ (variance * scores))[pair.entries]
-        left = left - weight * missed[pair.entries]
+        for residual, effects in ((before, pair.directions @ (variance * scores)), (left, missed)):
+            moved = effects.take(pair.entries)
+            moved *= weight
+            residual -= moved
     return [by_pair[k].reshape(pair.term.shape) for k, pair in enumerate(pairs)]

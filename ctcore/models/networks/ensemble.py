@@ -30,17 +30,25 @@ def in_chunks(compute: Callable[..., Tensor], size: int, *arrays: NDArray[Any]) 
 
     def one(start: int) -> NDArray[np.float32]:
         chunks = [array[start : start + size] for array in arrays]
-        padded = [torch.from_numpy(np.pad(chunk, ((0, size - len(chunk)), (0, 0)))) for chunk in chunks]
         with torch.no_grad():
-            return compute(*padded)[: len(chunks[0])].numpy()
+            return compute(*(_padded(chunk, size) for chunk in chunks))[: len(chunks[0])].numpy()
 
     # Keeping each chunk's own result would fragment the heap, by gigabytes on a large book.
-    def fill(start: int) -> None:
-        stacked[start : start + size] = one(start)
+    def fill(starts: range) -> None:
+        for start in starts:
+            stacked[start : start + size] = one(start)
 
+    rest = range(size, len(arrays[0]), size)
+    tasks = min(len(rest), 8 * torch.get_num_threads())
     with cores() as executor:
         first = executor.submit(one, 0).result()
         stacked = np.empty((len(arrays[0]), *first.shape[1:]), first.dtype)
         stacked[:size] = first
-        list(executor.map(fill, range(size, len(stacked), size)))
+        list(executor.map(fill, (rest[task::tasks] for task in range(tasks))))
     return stacked
+
+
+def _padded(rows: NDArray[Any], size: int) -> Tensor:
+    padded = np.zeros((size, rows.shape[1]), rows.dtype)
+    padded[: len(rows)] = rows
+    return torch.from_numpy(padded)
