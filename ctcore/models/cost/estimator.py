@@ -18,7 +18,7 @@ from ctcore.indication.estimating import estimate_basis
 from ctcore.indication.judgements import Judgements
 from ctcore.indication.restating import restated, whole_claims
 from ctcore.models import saving
-from ctcore.models.cost.fitting import CostSpecification, fit_cost
+from ctcore.models.cost.fitting import CostSpecification, RowsWithClaims, fit_cost
 from ctcore.models.cost.inputs import as_portfolio
 from ctcore.models.cost.model import CostEstimates, CostModel
 from ctcore.models.estimator import Estimator
@@ -27,6 +27,7 @@ from ctcore.models.history import FittedHistory, HistoryAttributes, HistoryColum
 from ctcore.models.inputs import Frame, as_pandas
 from ctcore.models.manual.factors import check_names
 from ctcore.models.progress import Progress, or_progress_bar
+from ctcore.partitioned import Partitioned
 from ctcore.portfolio.columns import ROW
 from ctcore.responses.history import measured
 from ctcore.responses.parts import WHOLE, Measure, Part
@@ -185,7 +186,7 @@ class BurningCost(HistoryAttributes, Estimator[CostModel]):
                 rows, movements, money, (categorical_cols, continuous_cols), self._judgements(), has_cover_dates=False
             ).basis
             claims = restated(whole_claims(movements, money, basis.perils, rows), basis, money)
-            self._model = fit_cost(rows, claims, basis, plan, executor, report)
+            self._model = fit_cost(Partitioned.held(RowsWithClaims(rows, claims)), basis, plan, executor, report)
         self._history = None
         if columns:
             frame, outcomes = df.iloc[rows[ROW]], RestatedClaims(basis, money, claims)
