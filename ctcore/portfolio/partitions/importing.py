@@ -25,6 +25,7 @@ from ctcore.portfolio.sources.files import open_files
 from ctcore.portfolio.sources.formats import SAS_FILES, WORKBOOKS
 from ctcore.portfolio.sources.raw_table import RawTable, RawTables
 from ctcore.portfolio.sources.typed_table import TypedTable
+from ctcore.portfolio.spelling import is_text
 from ctcore.portfolio.suggest.asking.rounds import in_one_round
 from ctcore.portfolio.suggest.policy_column import possible_keys
 from ctcore.portfolio.suggest.suggesting import roles_so_far
@@ -185,7 +186,7 @@ def _glimpse_of(table: SpiltTable) -> RawTable:
 
 
 @dataclass(frozen=True)
-class _Written:
+class _WrittenPartition:
     """One partition, as it was imported."""
 
     summary: Summary  # the whole book's, but for its counts of distinct values
@@ -204,7 +205,7 @@ def _described(tables: RawTables, asked: Mapping) -> tuple[ImportedPortfolio, li
 
 def _import_partition(
     deal: Deal, asked: Mapping, folder: Path, task: tuple[int, list[int]], may_be_last: bool
-) -> _Written | None:
+) -> _WrittenPartition | None:
     number, tables = task[0], deal.read(task[1])
     portfolio, keys = _described(tables, asked)
     if not may_be_last:
@@ -215,14 +216,12 @@ def _import_partition(
     columns = pd.concat([frame, portfolio.personal], axis=1)
     values = {name: columns[name] for name in summary.mapping.columns if name != summary.schema.policy}
     hashes = save_hashes(folder / f"hashes {number}", values | ({_CELLS: frame[keys]} if keys else {}))
-    stored = frame.astype(
-        {name: "str" for name in tables[0].own_levels if name in frame and frame[name].dtype == "category"}
-    )
-    files = dataset.write_files(folder, stored, portfolio.excluded, portfolio.claims, number)
-    return _Written(summary, portfolio.left_out, len(frame), files, hashes, keys)
+    own = [name for name, column in frame.items() if name in tables[0].own_levels and is_text(column)]
+    files = dataset.write_files(folder, dataset.as_text(frame, own), portfolio.excluded, portfolio.claims, number)
+    return _WrittenPartition(summary, portfolio.left_out, len(frame), files, hashes, keys)
 
 
-def _merged(partitions: list[_Written], executor: Executor | None) -> PartitionedPortfolio:
+def _merged(partitions: list[_WrittenPartition], executor: Executor | None) -> PartitionedPortfolio:
     first, rows = partitions[0], [each.rows for each in partitions]
     own = {"profile": {"__all__": {"distinct"}}, "rows_are_cells": True}
     agreed = first.summary.model_dump(exclude=own)  # type: ignore[arg-type]
