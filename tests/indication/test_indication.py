@@ -11,11 +11,6 @@ from pydantic import ValidationError
 from scipy import stats
 from timed_books import END, PREMIUM, TRUE_RATIO, book, imported, settled, undated
 
-from ctcore.recipes import Recipe
-from ctcore.workflows.data import portfolios
-from ctcore.workflows.modelling import plans, training
-from ctcore.workspace.identity import Actor
-from ctcore.workspace.store import Workspace
 from ctcore import BurningCost, InputError
 from ctcore.errors import AmbiguityError
 from ctcore.indication.development.chain_ladder import chain_ladder, triangles
@@ -25,8 +20,13 @@ from ctcore.indication.time_model import TimeModel
 from ctcore.indication.trend.sampling import SpikeSlabTerm, sample
 from ctcore.portfolio.columns import EXPOSURE, RENEWING
 from ctcore.portfolio.periods import days
+from ctcore.recipes import Recipe
 from ctcore.responses.frequency import ClaimCounts
 from ctcore.review.topics.adequacy import judgements as said
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.modelling import plans, training
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
 
 
 def holds(basis, truth=TRUE_RATIO, widest=0.3):
