@@ -16,6 +16,7 @@ R = TypeVar("R")
 
 MOST_THREADS = 4  # each holds a partition, so this bounds the memory
 IN_FLIGHT_ON_A_CLUSTER = 64
+DRAFT = "draft"  # how the name of a file starts while it is being written, or if its writer was killed
 
 
 def mapped(work: Callable[[T], R], items: Iterable[T], executor: Executor | None = None) -> Iterator[R]:
@@ -53,6 +54,6 @@ def visible(path: Path) -> Path:
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Give a path to write, which then becomes `path`. A worker that is killed, or runs twice, leaves no half."""
-    draft = visible(path.parent) / f"draft {uuid4().hex}"
+    draft = visible(path.parent) / f"{DRAFT} {uuid4().hex}"
     yield draft
     draft.replace(path)

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
-from uuid import uuid4
 
 import pandas as pd
 
-from ctcore.parallel import mapped
+from ctcore.parallel import mapped, written_whole
 from ctcore.processes import release_memory
 
 T = TypeVar("T")
@@ -91,8 +90,6 @@ def _from_file(path: Path, read: Callable[[], T]) -> T:
         rows: T = pd.read_pickle(path)
         return rows
     rows = read()
-    # A worker that is killed must not leave half a file.
-    unfinished = path.with_suffix(f".{uuid4().hex}")
-    pd.to_pickle(rows, unfinished)
-    unfinished.replace(path)
+    with written_whole(path) as draft:
+        pd.to_pickle(rows, draft)
     return rows

@@ -42,7 +42,7 @@ from ctcore.families import Z95
 T = TypeVar("T")
 Filters = Mapping[int, Sequence[int]]  # banding -> the bands kept
 Source: TypeAlias = Path | tuple[Path, ...] | pd.DataFrame  # a tuple has a file for each partition
-PARTITIONS_A_CHUNK, HOLDOUT_PARTITIONS_A_CHUNK = 4, 10
+PARTITIONS_A_CHUNK, HOLDOUT_PARTITIONS_A_CHUNK = 2, 5
 MOST_SAMPLED = 1_000_000  # rows of a partitioned table, for whatever is no sum
 _BY_VALUE = ("exposure", "claims", "price", "scatter")
 _SCATTER = "(claims - exposure * price) * (claims - exposure * price)"

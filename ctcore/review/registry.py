@@ -7,6 +7,7 @@ from ctcore.analysis.evidence import ResultTables, StoredTables, stored_together
 from ctcore.analysis.holdout import ScoredHoldout, measure_level_sizes, measure_one_ways, measure_overall
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
+from ctcore.processes import release_memory
 from ctcore.review.check import Check
 from ctcore.review.results import Results
 from ctcore.review.sections import Section, Verdict, says_something
@@ -60,7 +61,12 @@ def measure_scores(scored: Scored) -> StoredTables:
     """Work out every result table that needs only a scored table."""
     holdout, shared = ScoredHoldout(scored.surveyed()), [measure_overall, measure_one_ways, measure_level_sizes]
     of_topics = [measure for topic in topics_for(scored.layout) for measure in topic.from_scores]
-    return stored_together([*(measure(holdout) for measure in shared), *(measure(holdout) for measure in of_topics)])
+    measured: list[ResultTables | None] = []
+    for measure in (*shared, *of_topics):
+        if scored.layout.partitions:
+            release_memory()
+        measured.append(measure(holdout))
+    return stored_together(measured)
 
 
 def measure_with_gbm(model: ModelUnderReview) -> StoredTables:

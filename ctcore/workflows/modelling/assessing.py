@@ -16,6 +16,7 @@ from cachetools import LRUCache, cached
 from threadpoolctl import threadpool_limits
 
 import ctcore
+from ctcore import parallel
 from ctcore.analysis import evidence
 from ctcore.analysis.evidence import StoredTables
 from ctcore.analysis.layout import Layout
@@ -184,7 +185,7 @@ def _store(
         holdout=holdout,
         versions={"ctcore": ctcore.__version__} | {library: version(library) for library in LIBRARIES},
     )
-    files = {path.name: path for path in sorted(folder.iterdir())}
+    files = {path.name: path for path in sorted(folder.iterdir()) if not path.name.startswith(parallel.DRAFT)}
     with workspace.changing() as change:
         return change.add(assessment, f"Scored {portfolio.name} with {model.name}", files)
 

@@ -34,6 +34,7 @@ def connected(scheduler: str | None) -> Iterator[Executor | None]:
         yield None
         return
     try:
+        import dask
         from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError("A scheduler needs Dask. Install ctcore with its dask extra.") from error
@@ -41,7 +42,8 @@ def connected(scheduler: str | None) -> Iterator[Executor | None]:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answered at {scheduler}.") from error
-    with client:
+    # The network's sample is sent with its task on purpose, and Dask would warn of that.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
         try:
             yield Cluster(client)
         except KilledWorker as error:

@@ -220,11 +220,8 @@ def _add_rates(gbm: Predictor, policies: Callable[[np.ndarray], pd.DataFrame], p
 
 
 def _write(table: pa.Table, path: Path) -> None:
-    """Write a file whole or not at all. What a killed worker leaves is overwritten when its task is run again."""
-    unfinished = path.with_name(f"unfinished {path.name}")
-    with _writer(unfinished, table.schema) as writer:
+    with parallel.written_whole(path) as draft, _writer(draft, table.schema) as writer:
         writer.write_table(table, ROW_GROUP)
-    unfinished.replace(path)
 
 
 def _writer(path: Path, schema: pa.Schema) -> Any:
