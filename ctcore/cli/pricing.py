@@ -202,4 +202,12 @@ def price(workspace: Workspace, model: str, quotes: Path, out: Path, history_fro
         click.echo(f"The file has no {ADD_ON_PREMIUM} column, so the price paid is for a policy with no add-ons.")
     if "history_credibility" in priced.columns:
         click.echo(f"{priced.with_history:,} of the quotes have a history. The rest are priced as new risks.")
-    click.echo(f"Wrote {priced.quotes:,} prices to {out}. {priced.unseen:,} have a value never seen in training.")
+    if priced.unpriced:
+        click.echo(
+            f"{priced.unpriced:,} of the quotes have no price, for a value too far beyond any that the model saw. "
+            "The column unseen names it."
+        )
+    click.echo(
+        f"Wrote {priced.quotes - priced.unpriced:,} prices to {out}. {priced.unseen:,} have a value never seen in "
+        "training."
+    )

@@ -241,3 +241,20 @@ def test_a_waterfall_carries_its_figures():
 def test_an_error_is_given_as_a_share_of_the_rivals():
     lead = {"lead": -2.0, "lead_low": -5.0, "lead_high": 1.0}
     assert error_against(lead, "lead", 200.0) == "higher by 1.00% (95% interval -0.50% to 2.50%)"
+
+
+def test_an_impossible_age_gets_no_price_and_a_rare_one_does(opened, workspace, findings, tmp_path):
+    quotes = pd.concat([quoting.template(workspace, findings.model)] * 3).assign(driver_age=[-4, 450, 99])
+    quotes.to_csv(tmp_path / "quotes.csv", index=False)
+    priced = quoting.price_file(workspace, findings.model, tmp_path / "quotes.csv", tmp_path / "prices.csv")
+    prices = pd.read_csv(tmp_path / "prices.csv")
+    assert priced.unpriced == 2 and prices["price"].notna().tolist() == [False, False, True]
+    assert set(prices["unseen"]) == {"driver_age"} and set(prices["unit"]) == {"claims a policy-year"}
+    read = quoting.read_quotes(workspace, findings.model, tmp_path / "quotes.csv")
+    section = quoting.price_quotes(workspace, findings.model, read.policies, None)[1]
+    assert sorted(row[3].startswith("Not priced") for row in section.blocks[2].rows) == [False, True, True]
+
+    page = opened("price_a_risk", tab="quote")
+    next(box for box in page.number_input if "driver_age" in box.label).set_value(450.0)
+    next(button for button in page.button if button.label == "Price this quote").click().run()
+    assert "driver_age of 450 is not priced" in words(page)

@@ -12,6 +12,7 @@ from ctcore.models.manual.factors import labels
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, INCUMBENT, row_name
 from ctcore.portfolio.spelling import names_as_known
 from ctcore.pricing.changes import build_up_in
+from ctcore.pricing.plausibility import require_plausible
 from ctcore.review.sections import Section
 from ctcore.ui import session, show
 from ctcore.ui.importing import uploads
@@ -34,6 +35,8 @@ def policy_in_the_book(findings: Findings) -> None:
         changed = _factor_boxes(findings, policy)
         st.form_submit_button("Price these changes", type="primary")
     with st.spinner("Working it out"):
+        altered = [name for name in findings.model.training.factors if not changed[name].equals(policy[name])]
+        require_plausible(plans.load_prices(workspace, findings.model).grid(), changed[altered])
         show.section(policies.explain(workspace, findings.model, changed, policy, findings.part), heading=False)
     if behind := policies.history_behind(workspace, review, row):
         show.section(behind)
@@ -94,6 +97,7 @@ def new_quote(findings: Findings) -> None:
             quote[CURRENT] = pd.Series(now, quote.index, float)
         st.form_submit_button("Price this quote", type="primary")
     with st.spinner("Working it out"):
+        require_plausible(plans.load_prices(workspace, model).grid(), quote)
         show.section(policies.explain(workspace, model, quote, quote, findings.part), heading=False)
 
 

@@ -26,6 +26,7 @@ from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import TARIFF
+from ctcore.pricing.plausibility import NOT_PRICED, implausible
 from ctcore.review.sections import Section
 from ctcore.review.topics.quotes import new_risks
 from ctcore.tariff.premium import LEAST_PREMIUM, MOST_PRICE
@@ -57,6 +58,7 @@ class PricedFile:
 
     quotes: int
     unseen: int  # the quotes with a value that the model never saw
+    unpriced: int  # those among them whose value is implausible
     with_history: int
     columns: set[str]  # that were read, or worked out
 
@@ -97,7 +99,7 @@ def price_file(
     """
     workspace.actor.require("preparer", "approver")
     plans.require_prices(model)
-    count, unseen, with_history = 0, 0, 0
+    count, unseen, unpriced, with_history = 0, 0, 0, 0
     with workspace.scratch() as folder, outputs.replacing(out) as draft:
         table = open_table(path, sheet, "sheet", encoding, folder)
         with draft.open("wb") as file:
@@ -111,9 +113,10 @@ def price_file(
                     raise InputError(f"Among rows {count + 1:,} to {count + len(chunk.frame):,}: {fault}") from fault
                 file.write(portfolios.as_csv(price_list(quotes, prices), is_continued=count > 0))
                 count, unseen = count + len(prices), unseen + int(prices["unseen"].ne("").sum())
+                unpriced += int(prices["price"].isna().sum())
                 with_history += int((prices["history_credibility"] > 0).sum()) if "history_credibility" in prices else 0
         _log(workspace, model, count, pool)
-    return PricedFile(count, unseen, with_history, {*quotes.policies.columns, *prices.columns})
+    return PricedFile(count, unseen, unpriced, with_history, {*quotes.policies.columns, *prices.columns})
 
 
 def _quotes(workspace: Workspace, model: Model, parser: TypedTable, later: Portfolio | None) -> Quotes:
@@ -212,7 +215,11 @@ def price_list(quotes: Quotes, prices: pd.DataFrame) -> pd.DataFrame:
     One of theirs that has the name of one of ours is marked as theirs.
     """
     ours = prices.reindex(
-        columns=[*_LISTED, *(name for name in (PREMIUM_TAX, PRICE_PAID, "with_later", *_OF_HISTORY) if name in prices)]
+        columns=[
+            *_LISTED,
+            *(name for name in (PREMIUM_TAX, PRICE_PAID, "with_later", *_OF_HISTORY) if name in prices),
+            "unit",
+        ]
     )
     theirs = quotes.as_given.rename(columns=lambda name: f"{name} (given)" if name in ours else name)
     return pd.concat([theirs, ours], axis=1)
@@ -249,10 +256,12 @@ def price_quotes(
     workspace.actor.require("preparer", "approver")
     prices, unseen, pool = _prices(workspace, model, quotes, later)
     by_value = _unseen_values(
-        plans.load_prices(workspace, model).grid(), quotes, unseen, prices.drop(columns=["row", "unseen"])
+        plans.load_prices(workspace, model).grid(), quotes, unseen, prices.drop(columns=["row", "unseen", "unit"])
     )
     if model.adopted and len(by_value):
-        by_value["how"] = "As the adopted file prices any such value"
+        by_value["how"] = by_value["how"].where(
+            by_value["how"] == NOT_PRICED, "As the adopted file prices any such value"
+        )
     _log(workspace, model, len(quotes), pool)
     return prices, new_risks.new_risks(model.modelled.words, prices, by_value)
 
@@ -278,7 +287,11 @@ def _prices(
     marks, names = unseen.to_numpy(bool), np.full(len(quotes), "", dtype=object)
     for row in np.flatnonzero(marks.any(axis=1)):
         names[row] = ", ".join(compress(unseen.columns.to_numpy(object), marks[row]))
-    return prices.assign(row=quotes.index, unseen=pd.array(names, dtype="str")), unseen, action
+    if (is_slip := implausible(plan.grid(), quotes).any(axis=1)).any():
+        prices = prices.mask(is_slip, axis=0)
+    words = model.modelled.words
+    unit = f"{words.currency.strip()} {words.each}".strip() if plan.sets_premium else words.unit_of_one
+    return prices.assign(row=quotes.index, unseen=pd.array(names, dtype="str"), unit=unit), unseen, action
 
 
 def _refuse_absurd(prices: "pd.Series", *, is_premium: bool) -> None:
@@ -308,6 +321,7 @@ def _unseen_values(
         rows = factor.rows_of(values)
         hows = {row: _how_priced(factor, row) for row in np.unique(rows)}
         described = prices[new].assign(level=level.mask(values.isna(), "(missing)"), how=[hows[row] for row in rows])
+        described["how"] = described["how"].mask(implausible([factor], quotes[new]).any(axis=1), NOT_PRICED)
         grouped = described.groupby(["level", "how"])
         tables.append(grouped.mean().assign(factor=factor.name, quotes=grouped.size()).reset_index())
     return pd.concat(tables).sort_values("quotes", ascending=False, kind="stable") if tables else pd.DataFrame()

@@ -18,7 +18,9 @@ def new_risks(words: Words, prices: pd.DataFrame, unseen: pd.DataFrame) -> Secti
     """Write the section on a file of quotes. `unseen` has a row for each value that the model never saw."""
     stages = {name: title for name, title in _PRICES.items() if name in prices}
     columns: Columns = {name: (words.heading(title), words.rate_style) for name, title in stages.items()}
-    mean_price = f"The mean price of {counted(len(prices), 'quote')} is {words.rate(prices['price'].mean())}"
+    mean_price = (
+        f"The mean price of {counted(prices['price'].count(), 'quote')} is {words.rate(prices['price'].mean())}"
+    )
     if "with_later" in prices:
         mean_price += f", or {words.figure(prices['with_later'].mean())} with the later portfolio"
     count = prices["unseen"].ne("").sum()
@@ -27,6 +29,8 @@ def new_risks(words: Words, prices: pd.DataFrame, unseen: pd.DataFrame) -> Secti
         "model "
         "did not see in training."
     ]
+    if unpriced := int(prices["price"].isna().sum()):
+        blocks.append(f"A further {unpriced:,} had no price, for a value too far beyond any that the model saw.")
     if len(unseen):
         # A level's mean price would mostly show who holds it, so only what is done to each price is given.
         if "without_context" in unseen:
