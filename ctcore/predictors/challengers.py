@@ -146,7 +146,7 @@ class _EncodedSet:
         return GBM.start(self.factors, training.rows, *totals, held, self.seed, family=family, unthinned=self.unthinned)
 
     def fit_glms(self) -> dict[str, GLM]:
-        return fit_components(self.training, self.factors, self.codes, self.fold, is_long=self.unthinned is not None)
+        return fit_components(self.training, self.factors, self.codes, self.fold)
 
 
 def _glms_alone(sample: ChallengersSample, seed: int) -> dict[str, GLM]:

@@ -29,7 +29,7 @@ from ctcore.wording import listed
 
 
 def fit_components(
-    training: TrainingSet, factors: list[Factor], codes: Codes, fold: NDArray[np.int8], *, is_long: bool = False
+    training: TrainingSet, factors: list[Factor], codes: Codes, fold: NDArray[np.int8]
 ) -> dict[str, GLM]:
     """Fit a GLM to each component of a response. `factors`, `codes` and `fold` are from `cells.encoded`."""
     response, glms = training.response, {}
@@ -49,7 +49,7 @@ def fit_components(
                 scale = np.count_nonzero(outcome) / (weight.sum() * (outcome.sum() / weight.sum()) ** (2 - power))
                 outcome, weight, penalties = outcome * scale, weight * scale, MONEY_PENALTIES
             cells = merge_rows(codes if used.all() else codes[used], outcome, weight, fold[used])
-            glms[part] = GLM.fit(factors, cells, penalties, component.family, component.link, is_long=is_long)
+            glms[part] = GLM.fit(factors, cells, penalties, component.family, component.link)
         if len(totals) > 1:
             # Each component is balanced alone, but their product over the policies need not be.
             expected = totals[0][1] @ np.exp(sum(glms[part].linear_predictor(codes) for part in product.components))

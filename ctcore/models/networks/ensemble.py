@@ -1,5 +1,6 @@
 """Runs a trained network over many policies."""
 
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,15 +12,27 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 
+class _Threads:
+    """torch's number of threads, which is one setting for the whole process. Its last borrower puts it back."""
+
+    lock, borrowers, count = threading.Lock(), 0, 1
+
+
 @contextmanager
 def cores() -> Iterator[ThreadPoolExecutor]:
     """Yield a thread for each core, each running torch on one thread: small operations share cores badly."""
-    count = torch.get_num_threads()
+    with _Threads.lock:
+        if not _Threads.borrowers:
+            _Threads.count = torch.get_num_threads()
+        _Threads.borrowers += 1
     try:
-        with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,)) as executor:
+        with ThreadPoolExecutor(_Threads.count, initializer=torch.set_num_threads, initargs=(1,)) as executor:
             yield executor
     finally:
-        torch.set_num_threads(count)
+        with _Threads.lock:
+            _Threads.borrowers -= 1
+            if not _Threads.borrowers:
+                torch.set_num_threads(_Threads.count)
 
 
 def in_chunks(compute: Callable[..., Tensor], size: int, *arrays: NDArray[Any]) -> NDArray[np.float32]:

@@ -28,7 +28,7 @@ MONEY_PENALTIES = (*LEVEL_PENALTIES, 1.5, 0.3, 0.05)  # a row's cost may be that
 CURVE_PENALTY = 20.0  # on the differences between neighbouring spline coefficients
 LEAST_FITTED = 600_000  # claim-free cells; of more than that, a sample is used
 # A Newton step costs the cube of the columns, and on each row the square of the factors.
-MOST_NEWTON_COLUMNS, MOST_NEWTON_FACTORS = 1000, 20
+MOST_NEWTON_COLUMNS, MOST_NEWTON_FACTORS, MOST_NEWTON_CELLS = 1000, 20, 100_000
 
 
 class GLM(BaseModel):
@@ -46,12 +46,8 @@ class GLM(BaseModel):
         penalties: Sequence[float] = LEVEL_PENALTIES,
         family: Family = POISSON,
         link: Link = LOG,
-        *,
-        is_long: bool = False,
     ) -> "GLM":
-        """Fit it. If the book `is_long`, the design matrix is never written out, which saves most of the memory."""
         solver = _PenaltyPath(factors, cells, family, link)
-        solver.is_wide |= is_long
         # Its steps are so small that more threads only wait for each other, and on a busy machine that takes minutes.
         with threadpool_limits(1):
             return solver.solve(np.full(len(cells.fold), True), solver.best_of(penalties), LEAST_FITTED)
@@ -74,7 +70,8 @@ class _PenaltyPath:
         columns, on_levels, on_curves = zip(*map(_basis, factors), strict=True)
         self.basis, self.widths = sparse.block_diag(columns, format="csr"), [part.shape[1] for part in columns]
         self.on_levels, self.on_curves = (sparse.block_diag(parts, format="csc") for parts in (on_levels, on_curves))
-        self.is_wide = self.basis.shape[1] > MOST_NEWTON_COLUMNS or len(factors) > MOST_NEWTON_FACTORS
+        self.is_large = self.basis.shape[1] > MOST_NEWTON_COLUMNS or len(factors) > MOST_NEWTON_FACTORS
+        self.is_large |= len(cells.fold) > MOST_NEWTON_CELLS
         self.glum = GeneralizedLinearRegressor(
             family=family.glum_name, link=link.name, l1_ratio=0, warm_start=True, gradient_tol=1e-6, check_input=False
         )
@@ -98,7 +95,7 @@ class _PenaltyPath:
         # Amounts may hold next to no signal, so their curves are tuned with their levels.
         on_curves = CURVE_PENALTY if self.family is POISSON else np.clip(CURVE_PENALTY, penalty, 2.5 * penalty)
         quadratic = penalty * self.on_levels + on_curves * self.on_curves
-        if self.is_wide:
+        if self.is_large:
             design, outcomes = Design(one_hot, self.basis, self.widths), (rates.astype(float), exposure.astype(float))
             intercept, effects = solve_wide(design, quadratic, *outcomes, self.family, self.link)
         else:
