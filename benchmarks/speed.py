@@ -16,6 +16,7 @@ from models import challengers
 from reporting import row, run, timed
 
 from ctcore import resources
+from ctcore.demo.extracts import write_extract
 from ctcore.demo.synthetic_renewals import renewal_book
 from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.synthetic import FACTORS, motor_book
@@ -248,6 +249,22 @@ def fifty_million(_):
         browse(workspace, every_page=False)
 
 
+def long_cost(_):
+    """Three million rows like the demo's, with premiums, and dated claims for three perils."""
+    with tempfile.TemporaryDirectory() as scratch:
+        mapping = write_extract(Path(scratch), 3_000_000, 2021, 2024)
+        Path(scratch, "mapping.json").write_text(mapping.model_dump_json())
+        files = (
+            f"{scratch}/policies.parquet",
+            "--claims-file",
+            f"{scratch}/claims.parquet",
+            "--mapping",
+            f"{scratch}/mapping.json",
+        )
+        options = "--response", "cost", "--out", f"{scratch}/pack.pdf", "--workspace", f"{scratch}/w"
+        row("Synthetic review of cost, 3 million rows", *measured("review", *files, *options))
+
+
 def on_dask(_):
     """The memory is the driver's: the workers are this program's children, and not the command's."""
     from distributed import LocalCluster
@@ -258,4 +275,4 @@ def on_dask(_):
 
 
 if __name__ == "__main__":
-    run(__doc__, demo, french_review, lapses, pages, home, large_import, ten_million, fifty_million, on_dask)
+    run(__doc__, demo, french_review, lapses, pages, home, large_import, ten_million, fifty_million, long_cost, on_dask)

@@ -267,6 +267,7 @@ def test_what_is_quoted_is_what_was_reviewed_and_meets_the_target(workspace, fit
         "upper",
         "prior_weight",
         "unseen",
+        "unit",
     ]
     assert prices["price"][100:].to_numpy() == pytest.approx(scored["proposed"][100:500].to_numpy(), rel=1e-9)
     above = scored["proposed"][:100] > prices["price"][:100] * (1 + 1e-9)
