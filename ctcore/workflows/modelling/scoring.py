@@ -1,6 +1,6 @@
 """Scores a stored portfolio, a partition at a time, into the table that `analysis.scored` describes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -36,6 +36,7 @@ from ctcore.workflows.modelling.bandings import bandings_of, years_of
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
+MOST_SCORED = 750_000  # rows at a time, times about the number of tables that each makes
 ROW_GROUP = 125_000  # rows; DuckDB gives each to one thread
 HOLDOUT_SCORES = "holdout scores"  # the role of the table of the holdout's rows alone
 _POLICY = "_policy"
@@ -98,14 +99,19 @@ class _Scorer:
             tables[HOLDOUT_SCORES] = of_test.filter(of_test["holdout"])
         return tables
 
+    def pieces(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """Cut rows up for scoring. Every part has tables of its own, so the more parts, the fewer rows at a time."""
+        size = MOST_SCORED // (3 + len(self.layout.parts))
+        return (frame.iloc[first : first + size] for first in range(0, max(len(frame), 1), size))
+
     def write(self, task: tuple[Partition, np.ndarray], columns: list[str], policy: str, folder: Path) -> None:
         """Score a partition of whole policies, given with its holdout's flags, into files of its own."""
         partition, holdout = task
         frame = partition.read([*columns, policy])
         numbers = policy_numbers(frame[policy]) + 2 * partition.first
         scorer = replace(self, outcomes=self.outcomes.within(partition))
-        for role, table in scorer(frame.assign(**{_POLICY: numbers, HOLDOUT: holdout})).items():
-            _write(table, folder / _numbered(role, partition.number))
+        pieces = map(scorer, self.pieces(frame.assign(**{_POLICY: numbers, HOLDOUT: holdout})))
+        _write_tables(pieces, lambda role: folder / _numbered(role, partition.number))
 
 
 def score(
@@ -178,14 +184,14 @@ def score(
         part.read(wanted).assign(**{_POLICY: numbers[rows], HOLDOUT: holdout[rows]})
         for part, rows in zip(parts, places, strict=True)
     )
-    with ExitStack() as files:
-        writers: dict[str, Any] = {}
-        for done, tables in enumerate(parallel.mapped(scorer, frames, executor), 1):
-            for role, table in tables.items():
-                if role not in writers:
-                    writers[role] = files.enter_context(_writer(target.with_name(role), table.schema))
-                writers[role].write_table(table)
-            progress(done / len(parts))
+
+    def scored() -> Iterator[Tables]:
+        pieces, done = (piece for frame in frames for piece in scorer.pieces(frame)), 0
+        for tables in parallel.mapped(scorer, pieces, executor):
+            progress((done := done + len(tables[role_of(ITSELF)])) / len(numbers))
+            yield tables
+
+    _write_tables(scored(), target.with_name)
     return layout, phrase, outcomes
 
 
@@ -216,12 +222,19 @@ def _add_rates(gbm: Predictor, policies: Callable[[np.ndarray], pd.DataFrame], p
     table = pyarrow.parquet.read_table(path)
     if GBM.id not in table.column_names:  # as it is if a worker died just after writing it
         rates = gbm.predict(policies(table["row"].to_numpy()))
-        _write(table.append_column(GBM.id, pa.array(rates, pa.float64())), path)
+        _write_tables([{path.name: table.append_column(GBM.id, pa.array(rates, pa.float64()))}], path.with_name)
 
 
-def _write(table: pa.Table, path: Path) -> None:
-    with parallel.written_whole(path) as draft, _writer(draft, table.schema) as writer:
-        writer.write_table(table, ROW_GROUP)
+def _write_tables(pieces: Iterable[Tables], locate: Callable[[str], Path]) -> None:
+    """Write each role's table, piece by piece. Each file appears whole or not at all."""
+    with ExitStack() as files:
+        writers: dict[str, Any] = {}
+        for tables in pieces:
+            for role, table in tables.items():
+                if role not in writers:
+                    draft = files.enter_context(parallel.written_whole(locate(role)))
+                    writers[role] = files.enter_context(_writer(draft, table.schema))
+                writers[role].write_table(table, ROW_GROUP)
 
 
 def _writer(path: Path, schema: pa.Schema) -> Any:

@@ -125,7 +125,7 @@ def _tails(results: Results) -> Ruling:
     if not (table["expected"] >= ENOUGH_IN_A_TAIL * results.claim_size).any():
         return "grey", f"Even on all rows, no number's tail has enough {words.events} to show an error."
     stray = int(((table["ae_low"] > 1) | (table["ae_high"] < 1)).sum())
-    allowance = f" {stray} of their intervals would look wrong alone, but among so many, one in twenty does by chance."
+    allowance = f" {stray} of their intervals would look wrong alone, but the test allows for trying so many."
     return "green", (
         f"None of {len(table):,} tails, from the outermost 0.03% of {words.volume} to the outermost 3%, is wrong "
         f"beyond chance on all rows.{allowance if stray else ''}"
