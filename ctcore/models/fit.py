@@ -7,11 +7,13 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import AliasChoices, BaseModel, Field
 
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models import saving
+from ctcore.models.inputs import policy_numbers
 from ctcore.models.manual.factors import Codes, Factor, encode
 from ctcore.models.manual.surface import find_coordinates
 from ctcore.models.networks.settings import NetworkSettings
@@ -82,6 +84,11 @@ class TrainingData:
     @property
     def mean_rate(self) -> float:
         return float(self.totals.sum() / self.exposure.sum())
+
+    @property
+    def policy_numbers(self) -> NDArray[np.intp]:
+        """A number for each row's policy. With no column of policies, each row is one."""
+        return np.arange(len(self.totals)) if self.policy is None else policy_numbers(self.policy)
 
     @property
     def summed(self) -> LearningTotals:

@@ -90,12 +90,10 @@ class BuhlmannPredictor(Transformer, Tabulated):
 
     def method(self) -> Method:
         fit, about, options = self.model.fit, self.model.manual_fit, self.model.manual_fit.options
-        ways = [f"{name} ({'rising' if sign > 0 else 'falling'})" for name, sign in options.directions.items()]
         settings = [
             ("Prior", "The incumbent's rate for each policy" if options.prior_col else "The portfolio's rate"),
             ("Interactions", INTERACTIONS[options.interactions]),
-            ("Directions enforced", listed(ways, 100) or "None"),
-            ("Factors kept smooth", listed((f.name for f in fit.factors if f.smooth), 100) or "None"),
+            *shape_settings(self.model),
             (
                 "Codes that borrow from their parents",
                 listed((f.name for f in fit.factors if f.parents.names), 100) or "None",
@@ -214,13 +212,22 @@ class BuhlmannPredictor(Transformer, Tabulated):
             note = "These are the model's own tables. Its price is theirs times the network's interactions."
         base = model.fit.mean_rate
         if options.prior_col:
-            base, note = (
-                base / self.prior,
-                f"{note} The base multiplies each policy's rate in the current tariff ({TARIFF}).",
-            )
+            base /= self.prior
+            note += f" The base multiplies each policy's rate in the current tariff ({TARIFF})."
         return Relativities(
             base, exhibits.relativities(model), lambda frame: model.explain(frame)["manual"].to_numpy(), note
         )
+
+
+def shape_settings(model: BuhlmannModel) -> list[tuple[str, str]]:
+    """Describe the shapes that a model's curves were held to."""
+    directions = model.manual_fit.options.directions
+    ways = [f"{name} ({'rising' if sign > 0 else 'falling'})" for name, sign in directions.items()]
+    smooth = [factor.name for factor in model.fit.factors if factor.smooth]
+    return [
+        ("Directions enforced", listed(ways, 100) or "None"),
+        ("Factors kept smooth", listed(smooth, 100) or "None"),
+    ]
 
 
 def _sizes(prior_col: str | None, training: TrainingSet) -> tuple[float, float, float]:

@@ -19,7 +19,7 @@ from ctcore.models.shapley import PriceGiven
 from ctcore.portfolio.columns import INCUMBENT
 from ctcore.portfolio.summary import Summary
 from ctcore.predictors import own_tables
-from ctcore.predictors.buhlmann import INTERACTIONS, LIMITATIONS, BuhlmannPredictor
+from ctcore.predictors.buhlmann import INTERACTIONS, LIMITATIONS, BuhlmannPredictor, shape_settings
 from ctcore.predictors.predictor import (
     TARIFF,
     Composite,
@@ -35,7 +35,7 @@ from ctcore.predictors.tables.tariffs import on_a_manual
 from ctcore.recipes import Method, Recipe, Stage
 from ctcore.responses.cost import Cost
 from ctcore.responses.parts import WHOLE, Part, components, multiplier
-from ctcore.responses.response import Response
+from ctcore.responses.response import ITSELF, Response
 from ctcore.responses.restated_claims import RestatedClaims
 from ctcore.tariff.rating import Product, Rating
 from ctcore.wording import listed
@@ -97,11 +97,11 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
             rows, continuous, recipe.interactions, recipe.increasing, recipe.decreasing, None
         )
         prior_col, policy = None if recipe.prior == "portfolio" else INCUMBENT, training.policy
-        plan = CostSpecification(
+        specification = CostSpecification(
             categorical, continuous, options, recipe.smooth, policy, prior_col, recipe.members, recipe.seed
         )
         with training.book.then(_with_claims).cached() as book:
-            model = fit_cost(book, outcomes.basis, plan, executor, lambda done, _: stage("Training", done, []))
+            model = fit_cost(book, outcomes.basis, specification, executor, lambda done, _: stage("Training", done, []))
         return cls(model, prior_name=recipe.prior)
 
     @classmethod
@@ -124,12 +124,10 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
     def method(self) -> Method:
         first, has_counts = self.model.first(), self.model.basis.has_counts
         options = first.manual_fit.options
-        ways = [f"{name} ({'rising' if sign > 0 else 'falling'})" for name, sign in options.directions.items()]
         settings = [
             ("Prior", _PRIORS[self.prior_name]),
             ("Interactions in frequency" if has_counts else "Interactions", INTERACTIONS[options.interactions]),
-            ("Directions enforced", listed(ways, 100) or "None"),
-            ("Factors kept smooth", listed((f.name for f in first.fit.factors if f.smooth), 100) or "None"),
+            *shape_settings(first),
             ("Random seed", str(first.fit.settings.seed)),
             *((peril.name, self._how(k)) for k, peril in enumerate(self.model.basis.perils)),
         ]
@@ -153,7 +151,9 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
     def _how(self, k: int) -> str:
         sentences, frequency = self.peril_facts(k), self.model.first(k)
         if not self.model.basis.has_counts:
-            return " ".join([*sentences, *["Too few have a loss to tell risks apart."] * frequency.manual.is_flat])
+            if frequency.manual.is_flat:
+                sentences.append("Too few have a loss to tell risks apart.")
+            return " ".join(sentences)
         severity = self.model.models[k, "severity"]
         if frequency.manual.is_flat:
             return " ".join([*sentences, "That is too few to tell risks apart, so frequency and severity are flat."])
@@ -184,13 +184,13 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         return pd.DataFrame(self.model.unseen(policies), policies.index, self.model.factors)
 
     def scores(self, policies: pd.DataFrame) -> pd.DataFrame:
-        return self.scores_by_part(policies, [])[""]
+        return self.scores_by_part(policies, [])[ITSELF]
 
     def scores_by_part(self, policies: pd.DataFrame, parts: list[str]) -> dict[str, pd.DataFrame]:
         estimates, unseen = CostEstimates(self.model, policies), self.model.unseen(policies).any(1)
         terms = {key: model.manual.terms(estimates.each[key].codes) for key, model in self.model.models.items()}
         tables = {}
-        for name, part in ({"": self.part} | {name: Part.named(name) for name in parts}).items():
+        for name, part in ({ITSELF: self.part} | {name: Part.named(name) for name in parts}).items():
             explained = estimates.explained(part)
             columns = {
                 "prior_weight": explained.weight,
@@ -232,19 +232,17 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
 
     def waterfall(self, policy: pd.DataFrame) -> Waterfall:
         start, reached = exhibits.waterfall(self.model, self.part, policy)
-        prices, attention = (
-            np.array([start, *reached.values()]),
-            CostEstimates(self.model, policy).explained(self.part).attention[0],
-        )
+        prices = np.array([start, *reached.values()])
+        attention = CostEstimates(self.model, policy).explained(self.part).attention[0]
         steps = pd.DataFrame({"name": list(reached), "effect": np.diff(prices)})
         steps["multiplier"] = np.divide(prices[1:], prices[:-1], out=np.ones(len(steps)), where=prices[:-1] > 0)
         steps["attention"] = steps["name"].map(dict(zip(self.model.factors, attention, strict=True)))
         notes = ["Each step multiplies the one before, so the steps add up to the price exactly."]
         if self.model.tariff:
             notes.append("The prior is this policy's current tariff, scaled to cost, which a what-if does not change.")
-        if len(unseen := self.unseen(policy).iloc[0].loc[lambda flags: flags]):
+        if unseen := [name for name, is_unseen in self.unseen(policy).iloc[0].items() if is_unseen]:
             notes.append(
-                f"The model never saw this value of {listed(unseen.index)}: a level counts as average, or as its "
+                f"The model never saw this value of {listed(map(str, unseen))}: a level counts as average, or as its "
                 "parent code, and a number as the edge of the learning range."
             )
         return Waterfall(start, steps, " ".join(notes))

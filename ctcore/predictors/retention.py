@@ -161,10 +161,8 @@ class RetentionPredictor(Trainable, Tabulated):
 
     def price_given(self, policies: pd.DataFrame) -> PriceGiven:
         odds, sensitivity = self.model.odds, self.model.sensitivity.estimate
-        codes, columns = (
-            np.vstack([odds.encode(policies), unseen_rows(odds.fit.factors)]),
-            np.arange(len(self.grid()) - 1),
-        )
+        codes = np.vstack([odds.encode(policies), unseen_rows(odds.fit.factors)])
+        columns = np.arange(len(odds.fit.factors))
         changes = np.append(self.model.log_changes(self.as_offers(policies)), self.mean_change)
 
         def chance(policy: np.ndarray) -> Floats:

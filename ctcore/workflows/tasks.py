@@ -353,7 +353,7 @@ def dismiss(workspace: Workspace, job: jobs.Job) -> None:
 def _withdraw_model(workspace: Workspace, job: jobs.Job) -> None:
     """Withdraw what a stopped job left.
 
-    A model is stored before it is scored, and nobody asked to keep one half done.
+    A model is stored before its review is opened, and nobody asked to keep one half done.
     """
     in_use = {model for other in jobs.current(workspace) if other.state == "running" for model in other.models}
     if left := jobs.models_of(workspace, job.id) - in_use:  # another job may have made the very same model

@@ -7,7 +7,7 @@ from helpers import CATEGORICAL, CONTINUOUS, challengers, rivals_rates
 
 from ctcore import CredibilityTransformer
 from ctcore.families import Family
-from ctcore.models.manual.cells import folds, merge_rows
+from ctcore.models.manual.cells import folds, folds_by_risk, merge_rows
 from ctcore.models.manual.factors import encode, learn_factors
 from ctcore.models.networks.architectures import choose_settings
 from ctcore.models.networks.settings import DataSize
@@ -36,6 +36,26 @@ def prepared(rows, architecture):
     factors = learn_factors(rows, exposure, CATEGORICAL, CONTINUOUS, ())
     cells = merge_rows(encode(factors, rows), claims, exposure, folds(encode(factors, rows), claims, exposure, None, 0))
     return factors, cells, choose_settings(architecture, DataSize(len(rows), len(cells.fold), claims.sum()), seed=0)
+
+
+def test_a_risk_that_is_renumbered_at_renewal_stays_in_one_fold():
+    random = np.random.default_rng(0)
+    first = pd.DataFrame({name: random.integers(0, 20, 2000) for name in ("make", "region", "job", "age")})
+    rows = pd.concat([first, first.assign(age=first["age"] + 1)], ignore_index=True)
+    ones, numbers = np.ones(len(rows)), pd.Series(rows.index)
+
+    def share_together(deal):
+        return np.mean(deal[:2000] == deal[2000:])
+
+    factors = learn_factors(rows, ones, ["make", "region", "job"], ["age"], ())
+    by_risk = folds_by_risk(factors, encode(factors, rows), ones, ones, numbers, 0)
+    assert share_together(by_risk) == 1
+    assert np.bincount(by_risk).min() > 300
+    assert share_together(folds(encode(factors, rows), ones, ones, numbers, 0)) < 0.15
+
+    # A common mix of values is many risks.
+    factors = learn_factors(rows, ones, ["make"], [], ())
+    assert share_together(folds_by_risk(factors, encode(factors, rows), ones, ones, numbers, 0)) < 0.15
 
 
 def test_a_thinned_pass_holds_every_claim_and_on_average_all_the_exposure(book):

@@ -133,10 +133,8 @@ def fit_interactions(
             curve[:] = [deviance + 200 * change * total / cells.fold_rows.sum() for change in changes]
             progress(MANUAL_SHARE + NETWORK_SHARE * done, list(curve))
 
-        offset, features = (
-            raked(expected, rate.solver.totals, rate.solver.rows),
-            token_features(rate.manual, standardised),
-        )
+        offset = raked(expected, rate.solver.totals, rate.solver.rows)
+        features = token_features(rate.manual, standardised)
         residuals = Residuals(cells.codes, rate.solver.totals, offset, cells.fold, features, weights, gains, settings)
         network_arrays, credibility, multiplier = _fit_network(
             rate, residuals, network_arrays, dispersion, executor, on_epoch

@@ -70,6 +70,10 @@ class BuhlmannModel(FittedModel):
         manual_fit = self.manual_fit.model_copy(update={"credibility": 0.0})
         return replace(self, fit=self.fit.model_copy(update={"manual": manual_fit}))
 
+    def with_balance(self, balance: float) -> Self:
+        """Return the model with this multiplier on every price."""
+        return replace(self, fit=self.fit.model_copy(update={"balance": float(balance)}))
+
     @property
     def manual_fit(self) -> ManualFit:
         assert self.fit.manual
@@ -116,9 +120,7 @@ class BuhlmannModel(FittedModel):
         return self.manual.variance(codes) + self.variance_beyond(frame)
 
     def variance_beyond(self, frame: pd.DataFrame) -> Floats:
-        """Return the variance added outside the learning range, where the price stays at the edge but the truth may
-        not.
-        """
+        """Return the variance added outside the learning range, where the price stops moving but the truth may not."""
         variance = np.zeros(len(frame))
         for t, factor in enumerate(self.fit.factors):
             if factor.span and (distance := factor.beyond(frame[factor.name])).any():

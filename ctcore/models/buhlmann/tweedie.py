@@ -16,7 +16,6 @@ from ctcore.families import TWEEDIE
 from ctcore.models.buhlmann.model import BuhlmannModel
 from ctcore.models.by_partition.fitting import fit_default
 from ctcore.models.fit import TrainingData
-from ctcore.models.inputs import policy_numbers
 from ctcore.models.progress import Progress
 from ctcore.partitioned import Partitioned
 
@@ -47,7 +46,7 @@ class _Weighting:
     def scatter(self, rows: _PricedRows) -> tuple[float, float]:
         """Return the sum of policies' squared residuals, and the weighted total."""
         data = self.applied(rows)
-        policy = np.arange(len(data.totals)) if data.policy is None else policy_numbers(data.policy)
+        policy = data.policy_numbers
         # A row pulls the fit towards itself, so its residual understates the scatter.
         residuals = np.bincount(policy, (data.totals - data.volume * rows.rates) / np.sqrt(1 - rows.leverage))
         return float(residuals @ residuals), data.totals.sum()
@@ -77,7 +76,7 @@ def fit_tweedie(book: Partitioned[TrainingData], executor: Executor | None, prog
             balance = float(total / priced.sum(partial(_lumps, model))[0])
             priced = priced.then(partial(weighting.refitted, model, balance))
             progress(done / ROUNDS, [])
-    return replace(model, fit=model.fit.model_copy(update={"balance": balance}))
+    return model.with_balance(balance)
 
 
 def _at_the_prior(data: TrainingData) -> _PricedRows:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ctcore.arrays import Floats
 from ctcore.models.fit import LearningTotals, TrainingData
-from ctcore.models.inputs import numbers, policy_numbers
+from ctcore.models.inputs import numbers
 from ctcore.models.manual.factors import Codes, Factor, first_rows, labels
 from ctcore.models.manual.fitting import manual_factor
 from ctcore.partitioned import Partitioned
@@ -96,7 +96,7 @@ def _survey(data: TrainingData) -> tuple[list[float], list["pd.Series"]]:
 
 def _encoded(factors: list[Factor], data: TrainingData) -> EncodedRows:
     rows = [factor.rows_of(data.frame[factor.name]).astype(np.min_scalar_type(factor.n_rows)) for factor in factors]
-    policy = np.arange(len(data.totals)) if data.policy is None else policy_numbers(data.policy)
+    policy = data.policy_numbers
     return EncodedRows(rows, data.totals, data.exposure.astype(np.float32), data.volume, policy.astype(np.int32))
 
 

@@ -22,7 +22,7 @@ from ctcore.models.by_partition.encoding import EncodedBook, EncodedRows, encode
 from ctcore.models.by_partition.interactions import PairSums
 from ctcore.models.by_partition.likelihood import AmountsLikelihood, Likelihood, TablesFit
 from ctcore.models.fit import TrainingData
-from ctcore.models.manual.cells import FOLDS, Cells, folds, merge_rows, thinned
+from ctcore.models.manual.cells import FOLDS, Cells, folds_by_risk, merge_rows, thinned
 from ctcore.models.manual.factors import Factor
 from ctcore.models.manual.fitting import ManualRate, manual_solver, solved
 from ctcore.models.progress import Progress
@@ -98,7 +98,7 @@ def _drawn(factors: list[Factor], least: int, seed: int, partition: EncodedRows)
     kept, chance = thinned(partition.totals, partition.volume, least)
     codes, totals, volume = partition.codes(factors)[kept], partition.totals[kept], partition.volume[kept] / chance
     policy = pd.Series(partition.policy[kept])
-    fold = folds(codes, totals, volume, policy, seed) if len(kept) else np.zeros(0, np.int8)
+    fold = folds_by_risk(factors, codes, totals, volume, policy, seed) if len(kept) else np.zeros(0, np.int8)
     return codes, totals, volume, fold, chance
 
 

@@ -49,12 +49,6 @@ class TablesFit:
     def of(cls, solver: ManualSolver, fit: shards.CurrentFit | None = None) -> "TablesFit":
         return cls(TableLayout.of(solver.terms, [tree.t for tree in solver.trees]), fit or solver.current())
 
-    def log_relativity(self, shard: shards.Shard) -> Floats:
-        total = np.full(len(shard.totals), self.fit.base)
-        for table, entries in zip(self.fit.tables, shard.entries, strict=True):
-            total += table[entries]
-        return total
-
 
 @dataclass(frozen=True)
 class Likelihood:
@@ -70,7 +64,7 @@ class Likelihood:
     def residuals(self, tables: TablesFit, partition: EncodedRows) -> tuple[Floats, Floats]:
         """Return each row's residual and information, as Poisson counts would carry them at a dispersion of 1."""
         shard = self.shard(tables, partition)
-        fitted = shard.expected * np.exp(tables.log_relativity(shard))
+        fitted = shard.expected * np.exp(tables.fit.log_relativity(shard))
         evidence = shards.evidence_in(fitted, shard.counts, 1.0)
         return (shard.totals - fitted) * evidence, fitted * evidence
 
@@ -112,7 +106,7 @@ class AmountsLikelihood(Likelihood):
 
     def gain_over_flat(self, tables: TablesFit, partition: EncodedRows) -> list[float]:
         shard = self.shard(tables, partition)
-        return [gain_over_flat(shard, shard.expected * np.exp(tables.log_relativity(shard)), 1.0)]
+        return [gain_over_flat(shard, shard.expected * np.exp(tables.fit.log_relativity(shard)), 1.0)]
 
     def _unit(self, partition: EncodedRows, residual: Floats) -> float:
         return float(partition.volume.sum())
@@ -129,7 +123,7 @@ class OddsLikelihood(Likelihood):
 
     def shard(self, tables: TablesFit, partition: EncodedRows) -> shards.Shard:
         shard, offset = super().shard(tables, partition), np.log(self.mean_rate) + self.power * np.log(partition.volume)
-        return as_poisson(shard, tables.log_relativity(shard), offset)
+        return as_poisson(shard, tables.fit.log_relativity(shard), offset)
 
     def _unit(self, partition: EncodedRows, residual: Floats) -> float:
         return float(np.square(residual).sum())

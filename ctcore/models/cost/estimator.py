@@ -164,7 +164,7 @@ class BurningCost(HistoryAttributes, Estimator[CostModel]):
         df = as_pandas(df)
         check_names(df, categorical_cols, continuous_cols, smooth_cols, increasing_cols, decreasing_cols)
         options = ManualOptions.checked(df, continuous_cols, self.interactions, increasing_cols, decreasing_cols, None)
-        plan = CostSpecification(
+        specification = CostSpecification(
             categorical_cols,
             continuous_cols,
             options,
@@ -179,14 +179,16 @@ class BurningCost(HistoryAttributes, Estimator[CostModel]):
             refuse_reserved([*categorical_cols, *continuous_cols])
             columns = HistoryColumns.checked(df, history_col, time_col, exposure_col)
         rows, movements, money = as_portfolio(
-            df, claims_col, amount_col, exposure_col, time_col, not_covered or {}, plan
+            df, claims_col, amount_col, exposure_col, time_col, not_covered or {}, specification
         )
         with or_progress_bar(progress, "Training") as report:
             basis = estimate_basis(
                 rows, movements, money, (categorical_cols, continuous_cols), self._judgements(), has_cover_dates=False
             ).basis
             claims = restated(whole_claims(movements, money, basis.perils, rows), basis, money)
-            self._model = fit_cost(Partitioned.held(RowsWithClaims(rows, claims)), basis, plan, executor, report)
+            self._model = fit_cost(
+                Partitioned.held(RowsWithClaims(rows, claims)), basis, specification, executor, report
+            )
         self._history = None
         if columns:
             frame, outcomes = df.iloc[rows[ROW]], RestatedClaims(basis, money, claims)

@@ -63,9 +63,8 @@ def fit_cost(
     parts = [*parts_of(basis), *(Part(measure, k) for k in perils for measure in get_args(Measure))]
     parts = list(dict.fromkeys(parts))
     by_partition = np.array(list(book.each(partial(_totals, parts, basis))))
-    totals, sampled = (
-        dict(zip(parts, sums.sum(0), strict=True)) for sums in (by_partition, by_partition[: book.sampled])
-    )
+    totals = dict(zip(parts, by_partition.sum(0), strict=True))
+    sampled = dict(zip(parts, by_partition[: book.sampled].sum(0), strict=True))
     costs = np.array([totals[Part("cost", k)] for k in perils])
     tariff, means = None, [1.0] * len(perils)
     if specification.prior_col:
@@ -110,8 +109,8 @@ def fit_cost(
 
         # Each is balanced alone, but their product over the policies need not be.
         expected_counts, expected_amounts = policies.sum(partial(_expected, frequency, severity))
-        models[k, "frequency"] = balanced(frequency, counts / expected_counts)
-        models[k, "severity"] = balanced(severity, amounts / (expected_amounts * counts / expected_counts))
+        models[k, "frequency"] = frequency.with_balance(counts / expected_counts)
+        models[k, "severity"] = severity.with_balance(amounts / (expected_amounts * counts / expected_counts))
 
     priors = {part.id: float(totals[part][0] / totals[part][1]) for part in parts_of(basis)}
     return CostModel(basis, models, priors, (costs[:, 0] / costs[:, 0].sum()).tolist(), tariff, flags)
@@ -167,10 +166,8 @@ def _grossed_up(tariff: TariffPrior, basis: Basis, rows: pd.DataFrame) -> Floats
 
 def _by_tariff(tariff: TariffPrior, basis: Basis, partition: RowsWithClaims) -> list[float]:
     """Return the tariff's total for full cover, over the exposure to each peril."""
-    rates, frequencies = (
-        _grossed_up(tariff, basis, partition.rows),
-        (Part("frequency", k) for k in range(len(basis.perils))),
-    )
+    rates = _grossed_up(tariff, basis, partition.rows)
+    frequencies = [Part("frequency", k) for k in range(len(basis.perils))]
     return [(rates * outcomes(part, basis, partition.claims, partition.rows)[1]).sum() for part in frequencies]
 
 
@@ -186,8 +183,3 @@ def _expected(frequency: BuhlmannModel, severity: BuhlmannModel, data: TrainingD
     """Return the claims that some policies are expected to have, and their amount."""
     counts = frequency.rates(frequency.encode(data.frame)) * data.volume
     return counts.sum(), float(counts @ severity.rates(severity.encode(data.frame)))
-
-
-def balanced(model: BuhlmannModel, balance: float) -> BuhlmannModel:
-    """Return the model with this multiplier on every price."""
-    return replace(model, fit=model.fit.model_copy(update={"balance": float(balance)}))

@@ -30,7 +30,7 @@ def as_portfolio(
     exposure_col: str,
     time_col: str | None,
     not_covered: Mapping[str, tuple[str, Sequence[Any]]],
-    plan: CostSpecification,
+    specification: CostSpecification,
 ) -> tuple[pd.DataFrame, pd.DataFrame, MoneyFacts]:
     """Return a frame's rows with exposure, its table of claims, and what they hold. Nothing is suggested or asked."""
     amounts = _by_peril(amount_col)
@@ -38,10 +38,10 @@ def as_portfolio(
     alike = claims_col is None or counts.keys() == amounts.keys()
     if not (alike and amounts and not_covered.keys() <= amounts.keys()):
         raise InputError("claims_col and amount_col must name the same perils, and not_covered only those.")
-    inputs = [*plan.categorical, *plan.continuous, *filter(None, [plan.prior_col])]
+    inputs = [*specification.categorical, *specification.continuous, *filter(None, [specification.prior_col])]
     if used := [name for name in (*counts.values(), *amounts.values()) if name in inputs]:
         raise InputError(f"Column {used[0]!r} is the outcome, so it cannot be a factor or the prior too.")
-    kept = list(dict.fromkeys([*inputs, *filter(None, [plan.policy_col])]))
+    kept = list(dict.fromkeys([*inputs, *filter(None, [specification.policy_col])]))
     require_columns(frame, [*kept, *amounts.values(), *filter(None, [time_col])])
     checked = {}
     for peril, amount in amounts.items():
@@ -57,7 +57,9 @@ def as_portfolio(
         CoverSchema(exposure=str(exposure_col)),
         holdout=HoldoutSchema(share=0.0),
         perils=[PerilColumns(name, str(counts[name]) if counts else None, str(amounts[name])) for name in amounts],
-        not_covered={name: _cover(frame, factor, levels, plan) for name, (factor, levels) in not_covered.items()},
+        not_covered={
+            name: _cover(frame, factor, levels, specification) for name, (factor, levels) in not_covered.items()
+        },
     )
     files = SourceFiles(TypedTable(RawTable("The data", pd.DataFrame(checked))))
     built = build_portfolio(files, schema, ExtractFacts(), [])
@@ -111,13 +113,12 @@ def _starts(time: "pd.Series", exposure: Floats) -> tuple[Any, date]:
         return start, (start + length).max().date()
     years = numbers(time)
     refuse_rows(time, ~((years >= 1900) & (years <= 2200) & (years % 1 == 0)), "neither a date nor a year")
-    return pd.to_datetime(pd.DataFrame({"year": years, "month": 7, "day": 2})).to_numpy() - length / 2, date(
-        int(years.max()), 12, 31
-    )
+    midyear = pd.to_datetime(pd.DataFrame({"year": years, "month": 7, "day": 2})).to_numpy()
+    return midyear - length / 2, date(int(years.max()), 12, 31)
 
 
-def _cover(frame: pd.DataFrame, factor: str, levels: Sequence[Any], plan: CostSpecification) -> NotCovered:
-    if factor not in plan.categorical or isinstance(levels, str):
+def _cover(frame: pd.DataFrame, factor: str, levels: Sequence[Any], specification: CostSpecification) -> NotCovered:
+    if factor not in specification.categorical or isinstance(levels, str):
         raise InputError("not_covered must give each peril one of categorical_cols, and a list of its levels.")
     names = list(labels(pd.Series(list(levels))))
     if stray := set(names) - set(labels(frame[factor])):

@@ -231,9 +231,7 @@ class CostEstimates:
         )
 
     def without_loading(self, severity: PartEstimate, peril: int | None) -> PartEstimate:
-        """Return a severity without each segment's relative large-loss loading, which the model learned with its
-        claims.
-        """
+        """Return a severity without each segment's large-loss loading, which the model learned with its claims."""
         part, basis = Part("severity", peril), self.model.basis
         amounts = part.amounts(basis, self.scales, self._rates.__getitem__)
         plain = sum(

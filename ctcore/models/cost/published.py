@@ -15,7 +15,7 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models import saving
-from ctcore.models.cost.fitting import LEAST_CLAIMS, balanced
+from ctcore.models.cost.fitting import LEAST_CLAIMS
 from ctcore.models.cost.model import CostModel
 from ctcore.models.fit import FittedModel, spread
 from ctcore.models.inputs import LEAST_ROWS
@@ -60,7 +60,7 @@ class PublishedCostModel(CostModel):
             expected = _without_context(frequencies[k]).predict(covered) * covered[EXPOSURE].to_numpy()
             amount = outcomes(Part("severity", k), basis, claims, rows)[0].sum()
             shortfall = amount / (expected @ severity.predict(covered))
-            models[k, "severity"] = balanced(severity, severity.fit.balance * shortfall)
+            models[k, "severity"] = severity.with_balance(severity.fit.balance * shortfall)
         if not frequencies:
             raise InputError(
                 f"No peril has the {LEAST_CLAIMS} claims and {LEAST_ROWS} rows that this model needs to learn from. "

@@ -38,12 +38,12 @@ class NewExperience:
     _updates: dict[object, Update] = field(default_factory=dict)
 
     @cached_property
-    def _belief(self) -> UpdatePrior:
+    def _prior(self) -> UpdatePrior:
         return UpdatePrior.of([(self.manual, 1.0)], self.manual.factors, self.risks.values)
 
     @cached_property
     def _rows(self) -> list[Codes]:
-        return self._belief.rows(self.risks.values)
+        return self._prior.rows(self.risks.values)
 
     @cached_property
     def _moments(self) -> Floats:
@@ -52,14 +52,16 @@ class NewExperience:
         return np.unique(times[np.ceil(np.arange(1, MOMENTS + 1) * len(times) / MOMENTS).astype(int) - 1])
 
     def of(self, risks: Risks) -> pd.DataFrame:
-        """Return each policy's `multiplier` and `variance`, the change in its log price's; and the value that moves it
-        most, with that value's new `claims`, those `expected`, and their `credibility`.
+        """Return what the new rows do to each policy.
+
+        That is a `multiplier`, and the change in its log price's `variance`. The other columns are for the value that
+        moves it most: its new `claims`, those `expected`, and their `credibility`.
         """
         table = pd.DataFrame(_NOTHING | {"variance": 0.0}, range(len(risks.time)))
         if not len(self.claims):
             return table
         by_policy = risks.policy is not None and self.risks.policy is not None
-        owner, rows = _owner(risks, by_policy), self._belief.rows(risks.values)
+        owner, rows = _owner(risks, by_policy), self._prior.rows(risks.values)
         moment = np.where(np.isinf(risks.time), len(self._moments), np.searchsorted(self._moments, risks.time)) - 1
         # A policy's own rows matter only once they are early enough to be used.
         first = pd.Series(self.risks.time).groupby(_owner(self.risks, by_policy)).min().reindex(owner).to_numpy()
@@ -81,17 +83,17 @@ class NewExperience:
         policy = np.arange(used.sum()) if self.risks.policy is None else pd.factorize(self.risks.policy[used])[0]
         with threadpool_limits(1, "blas"):
             dispersion = POISSON.dispersion(claims, expected, policy)
-            return update(self._belief, [rows[used] for rows in self._rows], claims, expected, dispersion)
+            return update(self._prior, [rows[used] for rows in self._rows], claims, expected, dispersion)
 
     def _steps(self, updated: Update, rows: list[Codes]) -> pd.DataFrame:
         leading = np.abs([updated.table(t)[factor_rows] for t, factor_rows in enumerate(rows)]).argmax(0)
         tables = []
-        for t, factor in enumerate(updated.belief.factors):
+        for t, factor in enumerate(updated.prior.factors):
             levels = row_labels(factor)["level"]
             levels[: len(factor.points)] = [f"{value:.6g}" for value in factor.typical_values()]
-            span = updated.belief.spans.get(t)
+            span = updated.prior.spans.get(t)
             left = updated.covariance.diagonal()[span] if span else updated.variances_alone[t]
-            before = updated.belief.covariance.diagonal()[span] if span else updated.belief.alone[t]
+            before = updated.prior.covariance.diagonal()[span] if span else updated.prior.alone[t]
             credibility = (1 - left / before.clip(min=1e-300)).clip(0, 1)
             table = {
                 "level": levels,

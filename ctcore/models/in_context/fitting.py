@@ -1,5 +1,7 @@
 """Fits an in-context model on a fitted base."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,7 @@ from ctcore.models.in_context.model import ContextFit, InContextModel
 from ctcore.models.in_context.phases import Examples, train_phase
 from ctcore.models.in_context.pool import Context
 from ctcore.models.inputs import outcomes, require_columns
-from ctcore.models.manual.cells import folds
+from ctcore.models.manual.cells import folds, folds_by_risk
 from ctcore.models.progress import Progress
 
 # Rows that phases 2 and 3 learn from; every row is still in the pool. A manual rate leaves them far less to find.
@@ -29,7 +31,8 @@ def fit_in_context(
     exposure = exposure * base.prior_relativity(frame)
     frame, claims, exposure = frame[exposure > 0], claims[exposure > 0], exposure[exposure > 0]
     seed, codes, on_a_manual = base.fit.settings.seed, base.encode(frame), base.fit.manual is not None
-    fold = folds(codes, claims, exposure, frame[fit.policy_col] if fit.policy_col else None, seed)
+    deal = partial(folds_by_risk, base.fit.factors) if on_a_manual else folds  # as the base's were
+    fold = deal(codes, claims, exposure, frame[fit.policy_col] if fit.policy_col else None, seed)
     shuffled = np.random.default_rng(seed).permutation(len(frame))
     rows = np.sort(shuffled[: MOST_ON_A_MANUAL if on_a_manual else MOST_EXAMPLES])
 

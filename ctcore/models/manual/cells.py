@@ -41,24 +41,55 @@ def cell_of_row(codes: Codes) -> NDArray[np.intp]:
 
 
 def folds(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None", seed: int) -> NDArray[np.int8]:
-    """Return each row's validation fold.
+    """Return each row's validation fold. Rows of one policy share a fold."""
+    number = _policies(codes, claims, exposure, policy)
+    return _dealt(number.max() + 1, seed)[number]
 
-    Rows of one policy share a fold. With no policy column, a handful of identical rows is taken to be one policy.
+
+def folds_by_risk(
+    factors: Sequence[Factor], codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None", seed: int
+) -> NDArray[np.int8]:
+    """Return folds that also keep together the policies that look like one risk.
+
+    Many insurers give a renewal or an adjustment a new number. A network that only recognised such a risk would pass
+    for one that had found an interaction.
     """
+    number = risk = _policies(codes, claims, exposure, policy)
+    # Numbers such as age move on at a renewal, so a rare mix of categories is taken for one risk too.
+    for columns in (codes, codes[:, [factor.kind == "categorical" for factor in factors]]):
+        cell = cell_of_row(columns)
+        is_rare = np.bincount(cell)[cell] <= MOST_ROWS_A_POLICY
+        risk = _least_by(risk, np.where(is_rare, _least_by(cell, risk), risk))
+    return _dealt(number.max() + 1, seed)[risk]
+
+
+def _policies(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series | None") -> NDArray[np.intp]:
+    """Number the policies, whatever the rows' order. With no column of them, a handful of identical rows is one."""
     if policy is None:
         cell = cell_of_row(codes)
-        # Many identical rows are many policies. They are numbered in an order that does not depend on the frame's.
         crowded = np.flatnonzero(np.bincount(cell)[cell] > MOST_ROWS_A_POLICY)
         group = cell.copy()
         order = np.lexsort((claims[crowded], exposure[crowded], cell[crowded]))
         group[crowded[order]] = len(cell) + np.arange(len(crowded))
-    else:
-        group = pd.factorize(policy, sort=True)[0]
-        # A row with no policy number is a policy of its own.
-        if len(blank := np.flatnonzero(group < 0)):
-            order = np.lexsort((claims[blank], exposure[blank], cell_of_row(codes[blank])))
-            group[blank[order]] = group.max() + 1 + np.arange(len(blank))
-    return np.asarray(np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS, dtype=np.int8)
+        return group
+    group = pd.factorize(policy, sort=True)[0]
+    # A row with no policy number is a policy of its own.
+    if len(blank := np.flatnonzero(group < 0)):
+        order = np.lexsort((claims[blank], exposure[blank], cell_of_row(codes[blank])))
+        group[blank[order]] = group.max() + 1 + np.arange(len(blank))
+    return group
+
+
+def _dealt(count: int, seed: int) -> NDArray[np.int8]:
+    """Deal some policies among the folds at random."""
+    return np.asarray(np.random.default_rng(seed).permutation(count) % FOLDS, dtype=np.int8)
+
+
+def _least_by(group: NDArray[np.intp], values: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return, for each row, the least of the values in its group."""
+    least = np.full(group.max() + 1, values.max())
+    np.minimum.at(least, group, values)
+    return np.asarray(least[group])
 
 
 def encoded(
@@ -114,8 +145,6 @@ def raked(expected: Floats, claims: Floats, rows: list[NDArray[np.intp]]) -> Flo
     up, and no validation fold would catch it: the manual has seen them all.
     """
     for factor_rows in [*rows, *rows]:
-        expected = (
-            expected
-            * (np.bincount(factor_rows, claims) / np.bincount(factor_rows, expected).clip(min=1e-300))[factor_rows]
-        )
+        ratio = np.bincount(factor_rows, claims) / np.bincount(factor_rows, expected).clip(min=1e-300)
+        expected = expected * ratio[factor_rows]
     return expected

@@ -146,9 +146,7 @@ class Factor(BaseModel, frozen=True):
         return np.asarray(np.clip(self.band_values(), [low, *self.cuts], [*below, high]) if self.points else [])
 
     def examples(self) -> "pd.Series":
-        """Return a value for each table row. Those for parents and for unseen values are missing, like the missing
-        row's.
-        """
+        """Return a value for each table row. Those for parents and for unseen values are missing."""
         known = self.levels if self.kind == "categorical" else list(self.typical_values())
         return pd.Series(known, dtype=object if self.kind == "categorical" else float).reindex(range(self.n_rows))
 

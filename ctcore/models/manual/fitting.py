@@ -10,10 +10,9 @@ import pandas as pd
 from ctcore.arrays import Floats
 from ctcore.families import POISSON
 from ctcore.models.fit import ManualOptions, TrainingData
-from ctcore.models.inputs import policy_numbers
 from ctcore.models.manual import pairs, terms
 from ctcore.models.manual.assembling import Assembly
-from ctcore.models.manual.cells import Cells, folds, merge_rows
+from ctcore.models.manual.cells import Cells, folds_by_risk, merge_rows
 from ctcore.models.manual.factors import MOST_BANDS, Factor, categorical_factor, continuous_factor, encode, first_rows
 from ctcore.models.manual.manual import Manual, TwoWayTable
 from ctcore.models.manual.parents import find_parents
@@ -79,12 +78,12 @@ def fit_manual(data: TrainingData, on_step: Callable[[], None], executor: Execut
     """Fit a table for each factor, and any two-way tables that are asked for and earn a place."""
     options, factors = data.options, manual_factors(data)
     codes = encode(factors, data.frame)
-    fold = folds(codes, data.totals, data.volume, data.policy, data.seed)
+    fold = folds_by_risk(factors, codes, data.totals, data.volume, data.policy, data.seed)
     cells = merge_rows(codes, data.totals, data.volume, fold)
     solver, ordinary = manual_solver(factors, cells, options, data.mean_rate)
 
     # Dispersion is between whole policies, so that renewals of one bad risk are not evidence about its segment.
-    policy = np.arange(len(codes)) if data.policy is None else policy_numbers(data.policy)
+    policy = data.policy_numbers
     policy_rows = [column - int(first) for column, first in zip(codes.T, first_rows(factors), strict=True)]
 
     def dispersion() -> float:

@@ -13,7 +13,6 @@ from scipy import optimize, special
 from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.models.fit import TrainingData
-from ctcore.models.inputs import policy_numbers
 from ctcore.models.manual import pairs, shards
 from ctcore.models.manual.assembling import Assembly
 from ctcore.models.manual.factors import Factor, encode, first_rows
@@ -72,7 +71,7 @@ class LogitFit:
         """`factors` are those of a larger book, if the data is a sample of one."""
         self.factors = factors or manual_factors(data)
         self.codes = encode(self.factors, data.frame)
-        self.policy = np.arange(len(offset)) if data.policy is None else policy_numbers(data.policy)
+        self.policy = data.policy_numbers
         rows = list(np.ascontiguousarray((self.codes - first_rows(self.factors)).T))
         trees = trees_of(self.factors)
         ordinary = [t for t in range(len(self.factors)) if t not in (tree.t for tree in trees)]

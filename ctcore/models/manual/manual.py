@@ -169,9 +169,7 @@ class Manual:
         return np.asarray(variance.clip(min=0))
 
     def _mix(self, by_row: Any, t: int, groups: Places) -> Floats:
-        """Return (segments, groups) the square of how far each group is over its share of the portfolio, where 1 is
-        all.
-        """
+        """Return (segments, groups) the square of how far each group exceeds its share of the portfolio, up to 1."""
         usual = np.bincount(groups, self.factors[t].exposure) / sum(self.factors[t].exposure)
         gap = (by_row[:, self.spans[t]] @ _one_hot(groups, len(usual))).toarray() - usual
         return np.asarray((gap.clip(min=0) / (1 - usual).clip(min=1e-9)) ** 2)

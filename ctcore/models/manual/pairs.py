@@ -27,7 +27,7 @@ class Pair:
     entries: Places
     directions: Floats  # (cells, directions), scaled so that the table's kernel is their product with themselves
     information: Floats  # in each direction
-    belief: Floats  # the log chance of each of `_VARIANCES`
+    log_prior: Floats  # the log chance of each of `_VARIANCES`
 
     def scores(self, residual: Floats) -> Floats:
         """Return the residual claims' score in each direction."""
@@ -40,7 +40,7 @@ class Pair:
 
     def posterior(self, scores: Floats) -> tuple[Floats, Floats]:
         """Return, in each direction, the mean of the posterior variance, and the variance of the posterior mean."""
-        chance = special.softmax(self.belief + self.evidence(scores))
+        chance = special.softmax(self.log_prior + self.evidence(scores))
         variance = _VARIANCES[:, None] / (1 + np.outer(_VARIANCES, self.information))
         return chance @ variance, (chance @ variance**2 - (chance @ variance) ** 2) * scores**2
 
@@ -64,12 +64,12 @@ def candidates(
         entries = groups[a] * term.shape[1] + groups[b]
         if root.size:
             information, turn = np.linalg.eigh(root.T * np.bincount(entries, weight, term.size) @ root)
-            belief = _belief(total * share / sum(shares.values()))
-            pairs.append(Pair(term, entries, root @ turn, information.clip(min=0), belief))
+            log_prior = _log_prior(total * share / sum(shares.values()))
+            pairs.append(Pair(term, entries, root @ turn, information.clip(min=0), log_prior))
     return pairs
 
 
-def _belief(mean: float) -> Floats:
+def _log_prior(mean: float) -> Floats:
     """Return a log prior on a pair's variance: a gamma, and a small chance of any size, so that plain evidence wins."""
     chance = np.diff(special.gammainc(SHAPE, np.append(0, _VARIANCES * 1.2) * SHAPE / mean))
     return np.asarray(np.log(chance + 1e-4))

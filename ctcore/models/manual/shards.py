@@ -35,6 +35,13 @@ class CurrentFit:
     dispersion: float
     tree: int | None  # the place in `tables` of the tree that is being solved
 
+    def log_relativity(self, shard: "Shard") -> Floats:
+        """Return the sum of each row's effects."""
+        total = np.full(len(shard.totals), self.base)
+        for table, entries in zip(self.tables, shard.entries, strict=True):
+            total += table.take(entries)
+        return total
+
 
 @dataclass(frozen=True)
 class Shard:
@@ -66,13 +73,11 @@ def crossed(first: Places, height: int, second: Places, width: int, weight: Floa
 
 
 def sums_of(shard: Shard, fit: CurrentFit) -> list[Floats]:
-    """Return the information and the residuals by cell; with a tree, also its rows' overlap with the cells and
-    residuals.
+    """Return the information and the residuals by cell.
+
+    With a tree, its rows' overlap with the cells and their residuals follow.
     """
-    log_relativity = np.full(len(shard.totals), fit.base)
-    for table, entries in zip(fit.tables, shard.entries, strict=True):
-        log_relativity += table.take(entries)
-    fitted = shard.expected * np.exp(log_relativity)
+    fitted = shard.expected * np.exp(fit.log_relativity(shard))
     evidence = evidence_in(fitted, shard.counts, fit.dispersion)
     weight, residual = fitted * evidence, (shard.totals - fitted) * evidence
 

@@ -25,11 +25,10 @@ def find_coordinates(frame: pd.DataFrame, continuous: Sequence[str]) -> tuple[st
         [name for name in continuous if words[name] & wanted and not (np.abs(numbers(frame[name])) > limit).any()]
         for wanted, limit in zip(_WORDS, (90, 360), strict=True)
     ]
-    return (
-        (candidates[0][0], candidates[1][0])
-        if [len(names) for names in candidates] == [1, 1] and candidates[0] != candidates[1]
-        else None
-    )
+    latitudes, longitudes = candidates
+    if len(latitudes) != 1 or len(longitudes) != 1 or latitudes == longitudes:
+        return None
+    return latitudes[0], longitudes[0]
 
 
 def surface(pair: tuple[int, int], factors: list[Factor], rows: list[Places], exposure: Floats) -> Term:

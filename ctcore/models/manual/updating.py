@@ -78,8 +78,9 @@ class UpdatePrior:
         return [factor.rows_of(frame[factor.name]) for factor in self.factors]
 
     def drifts(self) -> list[tuple[slice, Floats]]:
-        """Return the shapes that a drift may take: new levels being unlike the rest; the overall level; a number's
-        trend or curve; or a factor's levels, one by one.
+        """Return the shapes that a drift may take.
+
+        They are new levels being unlike the rest; the overall level; a number's trend or curve; or a factor's levels.
         """
         shapes = [(span, np.eye(span.stop - span.start)) for span in (*self.novel, slice(0, 1))]
         for t, span in self.spans.items():
@@ -92,7 +93,7 @@ class UpdatePrior:
 class Update:
     """The moves that new experience makes in a model's log prices, with their errors."""
 
-    belief: UpdatePrior
+    prior: UpdatePrior
     joint: Floats  # (V,) moves of the logarithm
     covariance: Floats  # (V, V) of their errors
     moves_alone: dict[int, Floats]
@@ -106,7 +107,7 @@ class Update:
 
     def table(self, t: int) -> Floats:
         """Return the move in each row of one factor's table."""
-        return self.joint[self.belief.spans[t]] if t in self.belief.spans else self.moves_alone[t]
+        return self.joint[self.prior.spans[t]] if t in self.prior.spans else self.moves_alone[t]
 
     def move(self, rows: list[Codes]) -> Floats:
         """Return the move in each policy's log price."""
@@ -117,36 +118,34 @@ class Update:
 
         It falls, unless a drift adds more than the new claims take away.
         """
-        change = self.covariance - self.belief.covariance
-        places = [np.zeros(len(rows[0]), dtype=int), *(span.start + rows[t] for t, span in self.belief.spans.items())]
+        change = self.covariance - self.prior.covariance
+        places = [np.zeros(len(rows[0]), dtype=int), *(span.start + rows[t] for t, span in self.prior.spans.items())]
         total = np.zeros(len(rows[0]))
         for a, first in enumerate(places):
             total += change[first, first] + 2 * sum(change[first, second] for second in places[:a])
-        for t, before in self.belief.alone.items():
+        for t, before in self.prior.alone.items():
             total += (self.variances_alone[t] - before)[rows[t]]
         return total
 
 
-def update(belief: UpdatePrior, rows: list[Codes], claims: Floats, expected: Floats, dispersion: float) -> Update:
+def update(prior: UpdatePrior, rows: list[Codes], claims: Floats, expected: Floats, dispersion: float) -> Update:
     """Update a prior from new claims, by Newton steps in which the tables solved alone take turns with the rest."""
-    shapes, variances = belief.drifts(), dict[int, float]()
-    joint, moves = (
-        np.zeros(len(belief.covariance)),
-        {t: np.zeros(len(variance)) for t, variance in belief.alone.items()},
-    )
-    left = dict(belief.alone)
+    shapes, variances = prior.drifts(), dict[int, float]()
+    joint = np.zeros(len(prior.covariance))
+    moves = {t: np.zeros(len(variance)) for t, variance in prior.alone.items()}
+    left = dict(prior.alone)
 
     def fitted() -> Floats:
-        move = joint[0] + sum(joint[span][rows[t]] for t, span in belief.spans.items())
+        move = joint[0] + sum(joint[span][rows[t]] for t, span in prior.spans.items())
         return np.asarray(expected * np.exp(move + sum(table[rows[t]] for t, table in moves.items())))
 
     for _ in range(MOST_STEPS):
         now = fitted()
-        information, score = _sums(belief, rows, now / dispersion, (claims - now) / dispersion)
-        target, covariance = _solved(belief, shapes, variances, information, score + information @ joint)
+        information, score = _sums(prior, rows, now / dispersion, (claims - now) / dispersion)
+        target, covariance = _solved(prior, shapes, variances, information, score + information @ joint)
         moved = float(np.abs(target - joint).max())
         joint += (target - joint) * min(1.0, LONGEST_STEP / max(moved, 1e-12))
-        for t, variance in belief.alone.items():
+        for t, variance in prior.alone.items():
             now = fitted()
             weight, residual = (np.bincount(rows[t], v / dispersion, len(variance)) for v in (now, claims - now))
             left[t] = variance / (1 + variance * weight)
@@ -154,21 +153,19 @@ def update(belief: UpdatePrior, rows: list[Codes], claims: Floats, expected: Flo
             moves[t], moved = moves[t] + step, max(moved, float(np.abs(step).max()))
         if moved < TOLERANCE:
             break
-    totals = [
-        [
-            np.bincount(factor_rows, v, f.n_rows).astype(float)
-            for factor_rows, f in zip(rows, belief.factors, strict=True)
-        ]
-        for v in (claims, expected)
-    ]
-    return Update(belief, joint, covariance, moves, left, totals[0], totals[1])
+
+    def by_row(values: Floats) -> list[Floats]:
+        by_factor = zip(rows, prior.factors, strict=True)
+        return [np.bincount(factor_rows, values, factor.n_rows).astype(float) for factor_rows, factor in by_factor]
+
+    return Update(prior, joint, covariance, moves, left, by_row(claims), by_row(expected))
 
 
-def _sums(belief: UpdatePrior, rows: list[Codes], weight: Floats, residual: Floats) -> tuple[Floats, Floats]:
-    size = len(belief.covariance)
+def _sums(prior: UpdatePrior, rows: list[Codes], weight: Floats, residual: Floats) -> tuple[Floats, Floats]:
+    size = len(prior.covariance)
     information, score = np.zeros((size, size)), np.zeros(size)
     tables = [(slice(0, 1), np.zeros(len(weight), dtype=np.intp))]
-    tables += [(span, rows[t].astype(np.intp)) for t, span in belief.spans.items()]
+    tables += [(span, rows[t].astype(np.intp)) for t, span in prior.spans.items()]
     for a, (span, table_rows) in enumerate(tables):
         height = span.stop - span.start
         score[span] = np.bincount(table_rows, residual, height)
@@ -179,7 +176,7 @@ def _sums(belief: UpdatePrior, rows: list[Codes], weight: Floats, residual: Floa
 
 
 def _solved(
-    belief: UpdatePrior,
+    prior: UpdatePrior,
     shapes: list[tuple[slice, Floats]],
     variances: dict[int, float],
     information: Floats,
@@ -188,10 +185,10 @@ def _solved(
     """Return the moves and their covariance. It adds to `variances` each drift that is called for, clearest first."""
     while True:
         for _ in range(UPDATES if variances else 1):
-            prior = belief.covariance.copy()
+            widened = prior.covariance.copy()
             for k, variance in variances.items():
-                prior[shapes[k][0], shapes[k][0]] += variance * shapes[k][1]
-            system = linalg.lu_factor(np.eye(len(score)) + information @ prior, check_finite=False)
+                widened[shapes[k][0], shapes[k][0]] += variance * shapes[k][1]
+            system = linalg.lu_factor(np.eye(len(score)) + information @ widened, check_finite=False)
             solved = linalg.lu_solve(system, np.column_stack([score, information]), check_finite=False)
             dual, precision = solved[:, 0], solved[:, 1:]
             for k in variances:  # Fellner and Schall's update
@@ -203,9 +200,9 @@ def _solved(
             if k not in variances
         }
         if not chances or min(chances.values()) > CHANCE:
-            return prior @ dual, prior - prior @ precision @ prior
+            return widened @ dual, widened - widened @ precision @ widened
         # What a new level could explain is never laid on the whole book.
-        novel = [k for k in chances if k < len(belief.novel) and chances[k] <= CHANCE]
+        novel = [k for k in chances if k < len(prior.novel) and chances[k] <= CHANCE]
         variances[min(novel or chances, key=chances.__getitem__)] = FIRST_DRIFT
 
 

@@ -57,8 +57,9 @@ class LookupNetwork(Network):
         """Return the steps from the attended token to c_trans."""
 
     def project(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Return scores (M, V, H), values (M, V, H, d / H), and the CLS token's value (M, 1, H, d / H) and self (M, 1,
-        d).
+        """Return the rows' scores and values, and the CLS token's value and the token itself.
+
+        Their shapes are (M, V, H), (M, V, H, d / H), (M, 1, H, d / H) and (M, 1, d).
         """
         tokens = self.input_norm(torch.cat([self.cls, self.tokens()], 1))
         query, key, value = functional.gelu(self.query_key_value(tokens)).unflatten(2, (3, self.heads, -1)).unbind(2)

@@ -98,11 +98,8 @@ def _training_data(
     """Return offers as the tables learn from them. Each one's volume is its price over its last premium."""
     renewed, policy = numbers(frame[columns.renewed]), frame[policy_col] if policy_col else None
     ratio = prior_rates(frame, columns.offer) / prior_rates(frame, columns.last_premium)
-    ones, options, share = (
-        np.ones(len(frame)),
-        ManualOptions(interactions=interactions),
-        renewed.sum() / max(len(frame), 1),
-    )
+    ones, options = np.ones(len(frame)), ManualOptions(interactions=interactions)
+    share = renewed.sum() / max(len(frame), 1)
     return TrainingData(frame, renewed, ones, ratio, categorical, continuous, (), policy, share, options, seed, {})
 
 

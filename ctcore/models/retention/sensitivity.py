@@ -98,8 +98,10 @@ class Sensitivity(BaseModel, frozen=True):
         prior = f"the prior of {self.prior.mean:g}, which is {source}"
         spread = f"Changes differed by about {self.variation.residual_spread:.1%} either way between like customers"
         weights = f"so the offers have {self.credibility:.0%} of the weight."
-        weights += f" The rest is on {prior}." if round(self.credibility, 2) < 1 else ""
-        weights += f" {_VOUCHED[self.price_differences]}" * bool(self.credibility)
+        if round(self.credibility, 2) < 1:
+            weights += f" The rest is on {prior}."
+        if self.credibility:
+            weights += f" {_VOUCHED[self.price_differences]}"
         findings: dict[Verdict, str] = {
             "enough": f"Prices varied enough, apart from the factors, to learn from. {spread}, {weights}",
             "unconfirmed": f"Prices varied enough to learn from, but the answer may be biased. {spread}, {weights}",
@@ -111,9 +113,8 @@ class Sensitivity(BaseModel, frozen=True):
             f"probably followed something that the factors lack. The offers get no weight, and the answer is {prior}.",
             "fixed": f"The sensitivity was fixed, so the offers get no weight. It is {source}.",
         }
-        spans = f" (95% range {self.lower:.2f} to {self.upper:.2f})" * bool(self.sd)
-        figures = f"The sensitivity is {self.estimate:.2f}{spans}."
-        return f"{findings[self.verdict]} {figures}"
+        spans = f" (95% range {self.lower:.2f} to {self.upper:.2f})" if self.sd else ""
+        return f"{findings[self.verdict]} The sensitivity is {self.estimate:.2f}{spans}."
 
     def range_over(self, shift: float) -> tuple[float, float]:
         """Return the 95% range of the average sensitivity over a move of `shift` in log price.

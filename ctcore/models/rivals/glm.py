@@ -18,12 +18,8 @@ from ctcore.models.manual.factors import Codes, Factor, encode, quantiles
 from ctcore.models.rivals.wide_glm import Design, solve_wide
 
 KNOTS = 9
-LEVEL_PENALTIES: Sequence[float] = (
-    1000.0,
-    200.0,
-    40.0,
-    8.0,
-)  # a ridge of k shrinks a level as credibility with kappa = k claims would
+# A ridge of k shrinks a level as credibility with a kappa of k claims would.
+LEVEL_PENALTIES: Sequence[float] = (1000.0, 200.0, 40.0, 8.0)
 MONEY_PENALTIES = (*LEVEL_PENALTIES, 1.5, 0.3, 0.05)  # a row's cost may be that of many claims
 CURVE_PENALTY = 20.0  # on the differences between neighbouring spline coefficients
 LEAST_FITTED = 600_000  # claim-free cells; of more than that, a sample is used
@@ -47,6 +43,7 @@ class GLM(BaseModel):
         family: Family = POISSON,
         link: Link = LOG,
     ) -> "GLM":
+        """Fit the GLM with whichever of some penalties on its levels validates best."""
         solver = _PenaltyPath(factors, cells, family, link)
         # Its steps are so small that more threads only wait for each other, and on a busy machine that takes minutes.
         with threadpool_limits(1):
@@ -117,7 +114,7 @@ class _PenaltyPath:
 
 
 def _basis(factor: Factor) -> tuple[Any, Any, Any]:
-    """Columns for each of the factor's table rows, and their penalties as levels and as a curve."""
+    """Return columns for each of the factor's table rows, and their penalties as levels and as a curve."""
     n, points, years = len(factor.points), np.array(factor.points), np.array(factor.exposure)
     own = sparse.eye(factor.n_rows, format="csc")[:, n : factor.unseen_row]
     knots = np.unique(quantiles(points, years[:n], np.linspace(0, 1, KNOTS))) if n else points

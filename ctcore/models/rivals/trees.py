@@ -15,6 +15,8 @@ SETTINGS |= {"verbose": -1, "feature_pre_filter": False}
 
 @dataclass(frozen=True)
 class Rows:
+    """The rows that trees are grown on. Those that are `held` say when to stop."""
+
     features: np.ndarray
     rate: np.ndarray
     weight: np.ndarray
@@ -25,7 +27,7 @@ class Rows:
 
 
 def grow(search: Rows, whole: Rows | None, leaves: list[int], settings: dict[str, Any]) -> tuple[str, int]:
-    """The number of leaves is chosen on `search`, and the trees are then grown on `whole`, if that is another set."""
+    """Choose the number of leaves on `search`, and then grow the trees on `whole`, if that is another set."""
     best = _best(search, leaves, settings)
     if whole:
         best = _best(whole, [best.params["num_leaves"]], settings)

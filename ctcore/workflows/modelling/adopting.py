@@ -200,9 +200,8 @@ def _check_level(summary: Summary, gives: Gives, multiples: dict[Gives, float]) 
         units = Units.of(summary)
         raise InputError(
             f"As {gives} for {units.exposure.one(units.sign)}, its rates come to {multiple:.3g} times this "
-            "portfolio's. "
-            "Check what they are, and the base rate. If they are for another size of exposure, import the portfolio "
-            "again with that size (--rate-per)."
+            "portfolio's. Check what they are, and the base rate. If they are for another size of exposure, import "
+            "the portfolio again with that size (--rate-per)."
         )
 
 

@@ -58,8 +58,9 @@ def gather(
     progress: Callable[[float], None],
     executor: Executor | None = None,
 ) -> tuple[Layout, str, StoredTables]:
-    """Score a portfolio into `target`, a file named "scores". Return its layout, a phrase for its holdout, and every
-    result table.
+    """Score a portfolio into `target`, a file named "scores", and measure it.
+
+    Returns its layout, a phrase for its holdout, and every result table.
     """
     layout, holdout, outcomes = scoring.score(
         workspace, model, portfolio, basis, target, lambda done: progress(0.5 * done), executor
@@ -314,10 +315,8 @@ def scored_of(workspace: Workspace, review: Review, part: str = "") -> Scored:
     """Return a review's scored table, or one part's."""
     assessment = workspace.get(Assessment, review.opening.assessment)
     model = workspace.get(Model, assessment.model)
-    locate, has_holdout = (
-        partial(workspace.path, assessment),
-        any(role.startswith(scoring.HOLDOUT_SCORES) for role in assessment.files),
-    )
+    locate = partial(workspace.path, assessment)
+    has_holdout = any(role.startswith(scoring.HOLDOUT_SCORES) for role in assessment.files)
     return opened(workspace, model, assessment.layout, part, locate, has_holdout=has_holdout)
 
 

@@ -17,9 +17,7 @@ class Cluster(Executor):
         return future
 
     def persist(self, value: Any) -> Any:
-        """Put a value on the cluster as a task's result, and not by scattering, so that it can be restored if its
-        worker dies.
-        """
+        """Put a value on the cluster. As a task's result, unlike a scattered one, it survives a worker's death."""
         return self._client.submit(_itself, value, pure=False)
 
 

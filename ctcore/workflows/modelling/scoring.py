@@ -47,7 +47,7 @@ Tables = dict[str, pa.Table]  # by role
 
 def role_of(part: str, *, tested: bool = False) -> str:
     """Name a scored table's file, among those of an assessment."""
-    return f"{'tested ' * tested}scores {part}".strip()
+    return f"{'tested scores' if tested else 'scores'} {part}".strip()
 
 
 def source_of(locate: Callable[[str], Path], layout: Layout, role: str) -> Path | tuple[Path, ...]:
@@ -90,7 +90,8 @@ class _Scorer:
             claims, exposure = self.outcomes.totals(policies, part)
             table = shared | {"claims": claims, "exposure": exposure} | self.outcomes.more_columns(policies, part)
             table |= {name: rates[name][part] for name in self.layout.of_part(part).rivals if name not in scores}
-            for is_tested, of_fit in ({False: scores} | ({True: tested[part]} if tested else {})).items():
+            fits = [(False, scores), (True, tested[part])] if tested else [(False, scores)]
+            for is_tested, of_fit in fits:
                 columns = pd.DataFrame(table | dict(of_fit.items()), copy=False)
                 whole = pa.Table.from_pandas(columns, preserve_index=False)
                 tables[role_of(part, tested=is_tested)] = whole if exposure.all() else whole.filter(exposure > 0)

@@ -105,14 +105,14 @@ def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portf
     scores = scores[~scores["row"].isin(rows.index[aligning.held_back(workspace, portfolio)])]
     policies, predictor = align(rows.loc[scores["row"]]), plans.load(workspace, model).model_as(Tabulated)
     factors = [factor for factor in predictor.grid() if factor.name not in predictor.cover_flags]
-    belief = UpdatePrior.of(predictor.manuals(), factors, policies)
-    places, dispersion = belief.rows(policies), assessing.results_of(workspace, review).dispersion
+    prior = UpdatePrior.of(predictor.manuals(), factors, policies)
+    places, dispersion = prior.rows(policies), assessing.results_of(workspace, review).dispersion
     with threadpool_limits(1, "blas"):
-        updated = update(belief, places, scores["claims"].to_numpy(), scores["expected"].to_numpy(), dispersion)
+        updated = update(prior, places, scores["claims"].to_numpy(), scores["expected"].to_numpy(), dispersion)
 
     source = {"portfolio": portfolio.id, "reason": f"The experience of {portfolio.name}, weighted by its credibility"}
     level, changes = updated.level, []
-    for t, factor in enumerate(belief.factors):
+    for t, factor in enumerate(prior.factors):
         # A table moves only its shape, and its average goes to the level.
         mean = float(np.log(np.average(np.exp(updated.table(t)), weights=updated.expected[t])))
         level, moves = level + mean, (updated.table(t) - mean)[: len(factor.levels) + len(factor.points)]
@@ -128,7 +128,7 @@ def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portf
 
 def _what_moved(updated: Update, t: int, moves: np.ndarray, claims: np.ndarray, column: "pd.Series") -> str:
     """Describe the moves that matter most in money or claims. A number is told in quarters of its exposure."""
-    factor, size = updated.belief.factors[t], len(moves)
+    factor, size = updated.prior.factors[t], len(moves)
     table = pd.DataFrame({"expected": updated.expected[t][:size], "claims": claims[:size]})
     table["after"] = table["expected"] * np.exp(moves)
     if factor.levels:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from ctcore.errors import InputError
+from ctcore.models.manual.gaussian.posterior import UNSETTLED
 from ctcore.models.networks.ensemble import cores
 from ctcore.models.networks.network import Network
 from ctcore.models.networks.training.batches import TrainingCells
@@ -60,7 +61,7 @@ def train(
 
     curve = _learning_curve(histories)
     if not np.isfinite(curve).any():
-        raise InputError("Training did not settle. Look for claim counts that are far too large for their exposure.")
+        raise InputError(UNSETTLED)
     best = int(np.nanargmin(curve))
     network.load_state_dict(
         {name: torch.cat([h[best].weights[name] for h in histories]) for name in network.state_dict()}
