@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 from books import belgian, french
-from product import measured
 from reporting import paired, row, run
 
 from ctcore import BurningCost
@@ -154,17 +153,5 @@ def simulated(_):
         row("Any red; any segment flagged; mean trend", *(f"{means[n]:.1%}" for n in ("any_red", "any_flag", "trend")))
 
 
-def five_perils(_):
-    with tempfile.TemporaryDirectory() as scratch:
-        mapping = extracts.write_extract(folder := Path(scratch), 1_000_000, 2022, 2024, perils=PERILS)
-        (folder / "mapping.json").write_text(mapping.model_dump_json())
-        files = [folder / "policies.parquet", "--claims-file", folder / "claims.parquet"]
-        options = ["--mapping", folder / "mapping.json", "--response", "cost", "--out", folder / "pack.pdf"]
-        row(
-            "Five perils, a million rows, file to PDF",
-            *measured("review", *files, *options, "--workspace", folder / "workspace"),
-        )
-
-
 if __name__ == "__main__":
-    run(__doc__, accuracy, simulated, five_perils)
+    run(__doc__, accuracy, simulated)
