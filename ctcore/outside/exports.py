@@ -53,16 +53,20 @@ def read_export(path: Path, context: FileContext) -> OutsideRates:
                 "tables or ONNX file. Give the workbook, table or model file itself, not a zip of it."
             )
 
+        root = min(roots, key=lambda folder: len(folder.parts))
+        if str(root / "history/rule.csv") in archive.namelist():
+            raise InputError(NEEDS_HISTORY)
+
         def content(name: str) -> bytes:
             try:
-                return archive.read(str(roots[0] / name))
+                return archive.read(str(root / name))
             except KeyError as error:
                 raise InputError(f"{path.name} lacks {name}. Export the tariff again.") from error
 
         def table(name: str) -> pd.DataFrame:
             return pd.read_csv(io.BytesIO(content(f"tables/{name}")), dtype=str, na_filter=False, encoding="utf-8-sig")
 
-        names = {PurePosixPath(n).name for n in archive.namelist() if PurePosixPath(n).parent == roots[0] / "tables"}
+        names = {PurePosixPath(n).name for n in archive.namelist() if PurePosixPath(n).parent == root / "tables"}
         if "index.csv" not in names or "cover_share" in (bases := table("base_rates.csv")):
             return read_onnx(content("tariff.onnx"), context)
         index = table("index.csv")

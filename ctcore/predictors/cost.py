@@ -280,13 +280,14 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         return {"own_tables": own_tables.stacked(own_tables.one_way(self.grid(), self.one_way_tables(), options))}
 
     def rating(self) -> Rating:
-        products, tariff, perils = [], self.model.tariff, self.model.basis.perils
+        """Return the rating of all perils' cost or, in the part "frequency", of their claims."""
+        products, tariff, perils, measure = [], self.model.tariff, self.model.basis.perils, self.part.measure
         for k, peril in enumerate(perils):
-            tariffs = [on_a_manual(self.model.models[key]) for key in Part("cost", k).models(self.model.basis)]
-            loading = multiplier(self.model.basis, k)
+            tariffs = [on_a_manual(self.model.models[key]) for key in Part(measure, k).models(self.model.basis)]
+            loading = multiplier(self.model.basis, k) if measure == "cost" else 1.0
             scale, share = (loading / tariff.means[k], tariff.shares[k]) if tariff else (loading, 1.0)
             products.append(Product(peril.name if len(perils) > 1 else "", tariffs, scale, peril.not_covered, share))
-        return Rating("cost", products, TARIFF if tariff else None)
+        return Rating(measure, products, TARIFF if tariff else None)
 
     def relativities(self, training: TrainingSet) -> Relativities:
         note = "Each table blends the perils' own tables by their shares of cost."

@@ -58,13 +58,18 @@ _UNDATED = (
 )
 
 
-def rates_by_factors(predictor: Quoting, response: Response, policies: pd.DataFrame) -> dict[HistoryMeasure, Floats]:
-    """Return the rates that a risk's past is set against: of claims if they are counted, and then of any cost."""
+def by_measure(predictor: Quoting, response: Response) -> dict[HistoryMeasure, Quoting]:
+    """Return the models that a risk's past is set against: of claims if they are counted, and then of any cost."""
     if not response.is_money:
-        return {"claims": predictor.predict(policies)}
+        return {"claims": predictor}
     if not (isinstance(predictor, Composite) and "frequency" in response.parts):
-        return {"cost": predictor.predict(policies)}
-    return {"claims": predictor.in_part("frequency").predict(policies), "cost": predictor.predict(policies)}
+        return {"cost": predictor}
+    return {"claims": predictor.in_part("frequency"), "cost": predictor}
+
+
+def rates_by_factors(predictor: Quoting, response: Response, policies: pd.DataFrame) -> dict[HistoryMeasure, Floats]:
+    """Return the rates of each model that `by_measure` gives."""
+    return {measure: model.predict(policies) for measure, model in by_measure(predictor, response).items()}
 
 
 def fitted_rule(predictor: Quoting, training: TrainingSet) -> HistoryRule:

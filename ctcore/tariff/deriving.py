@@ -12,6 +12,7 @@ from ctcore.tariff.rate_book import RateBook
 
 def on_source_columns(book: RateBook, derived: list[Derivation]) -> RateBook:
     """Spread each grouping's table over the levels that it groups, and note the formula of each ratio and age."""
+    derived = [each for each in derived if each.name in {factor.name for factor in book.factors}]
     for grouping in (each for each in derived if each.is_grouping):
         book = _ungrouped(book, grouping)
     return replace(book, formulas=[each for each in derived if not each.is_grouping])

@@ -48,7 +48,7 @@ def from_csv(files, quotes):
         for entry in tables["index.csv"]:
             first, second = (entry[key].removeprefix("'") for key in ("factor", "second_factor"))
             if not second:
-                rows[first] = next(row for row in tables[entry["file"]] if _matches(row, quote[first]))
+                rows[first] = next(row for row in tables[entry["file"]] if matches(row, quote[first]))
                 continue
             group = "group_in_" + "_".join(entry["file"].split("_")[:2])
             key = rows[first][group], rows[second][group]
@@ -56,7 +56,7 @@ def from_csv(files, quotes):
         perils = tables["base_rates.csv"]
         rates = [float(p["base_rate"]) * np.prod([float(row[p["column"]]) for row in rows.values()]) for p in perils]
         multiplier = 1.0
-        for row in tables.get("history.csv", []):
+        for row in tables.get("history/rule.csv", []):
             actual, expected = (np.nan_to_num(quote[row[side]]) for side in ("actual", "expected"))
             kappa = float(row["kappa"])
             multiplier = (kappa * multiplier + float(row["balance"]) * actual) / (kappa + expected)
@@ -75,7 +75,7 @@ def from_csv(files, quotes):
     return np.array(prices)
 
 
-def _matches(row, value):
+def matches(row, value):
     match, _, guarded = row["match"].partition(" after ")
     if pd.isna(value) or match == "missing":
         return pd.isna(value) and match == "missing"

@@ -10,9 +10,12 @@ import pandas as pd
 import pytest
 from engines import from_csv, in_duckdb, in_libreoffice, in_onnx, in_sqlite
 from helpers import ctcore
+from history_engine import HistoryEngine
 
 from ctcore import InputError
 from ctcore.demo.synthetic_history import risk_book
+from ctcore.indication.judgements import Judgements
+from ctcore.portfolio.columns import EXPOSURE
 from ctcore.portfolio.mapping import Mapping
 from ctcore.pricing.changes import validated
 from ctcore.recipes import Recipe
@@ -22,8 +25,8 @@ from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents import bundles
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import monitoring
-from ctcore.workflows.modelling import assessing
-from ctcore.workflows.pricing import go_live, policies, proposing, tariffs
+from ctcore.workflows.modelling import assessing, plans
+from ctcore.workflows.pricing import go_live, policies, proposing, quoting, tariffs
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
@@ -36,7 +39,7 @@ def quiet(*_):
 
 
 def reviewed(workspace, portfolio, **recipe):
-    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(interactions="none", **recipe))
+    task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(**{"interactions": "none"} | recipe))
     return Findings(workspace, reviews.load(workspace, task.run(workspace, quiet)))
 
 
@@ -235,7 +238,7 @@ def test_tables_alone_keep_history_and_every_engine_gives_their_prices(shipped):
     archive = zipfile.ZipFile(io.BytesIO(content))
     text = {name: archive.read(name).decode() for name in archive.namelist() if not name.endswith(("xlsx", "onnx"))}
     quotes = pd.DataFrame(json.loads(text["test_quotes.json"]))
-    tables = {name.removeprefix("tables/"): text[name] for name in text if name.startswith("tables/")}
+    tables = {name.removeprefix("tables/"): text[name] for name in text if name.endswith(".csv")}
     np.testing.assert_allclose(from_csv(tables, quotes), quotes["expected_premium"], rtol=1e-6)
     quotes.loc[0, "history_claims"], quotes.loc[1, "history_expected_cost"] = -1, np.nan
     quotes.loc[:1, "expected_premium"] = np.nan
@@ -247,6 +250,103 @@ def test_tables_alone_keep_history_and_every_engine_gives_their_prices(shipped):
     ):
         np.testing.assert_allclose(prices, quotes["expected_premium"], rtol=1e-6)
     assert "x that multiplier +" in text["README.txt"] and "Scheme" not in "".join(text.values())
+
+
+def proposed(findings, *changes):
+    workspace, changes = findings.workspace, validated([change | {"reason": "A test"} for change in changes])
+    review = reviews.load(workspace, proposing.propose(workspace, findings.review, changes, "Changed", quiet))
+    return Findings(workspace, review)
+
+
+def priced_from_the_export(findings, content, quotes, past, start):
+    """Check that an engine with only the export and the risks' `past` gives ctcore's prices for some renewals."""
+    workspace, model = findings.workspace, findings.model
+    archive = zipfile.ZipFile(io.BytesIO(content or workspace.document(tariffs.export(workspace, model))))
+    quotes.to_csv(path := workspace.folder.parent / "renewals.csv", index=False)
+    signed = plans.load(workspace, model).quote(quoting.read_quotes(workspace, model, path).policies)
+    inputs = HistoryEngine(archive, *past).inputs(pd.Timestamp(start))
+    prices = in_onnx(archive.read("tariff.onnx"), quotes.join(inputs, on=model.recipe.history))
+    assert signed["history_multiplier"].std() > 0.1
+    np.testing.assert_allclose(prices, signed["price"], rtol=1e-5)
+    return archive
+
+
+def by_year(book):
+    start = pd.to_datetime(book["year"].astype(str))
+    return book.assign(start=start, stop=start + pd.DateOffset(years=1)).reset_index(drop=True)
+
+
+def test_an_engine_works_out_the_price_of_frequency_from_the_export_and_a_risks_past(panel):
+    book, _, findings = panel
+    periods, quotes = by_year(book[book["year"] < 2024]), book.loc[book["year"] == 2024, ["risk", "area"]]
+    past = periods, pd.DataFrame({"period": periods.index, "count": periods["claims"]}), LAST_DAY
+    priced_from_the_export(findings, None, quotes, past, "2024-01-01")
+
+
+def test_it_does_so_where_a_short_tariff_has_left_out_the_network_that_history_is_set_against(tmp_path, no_gbm):
+    random, book = np.random.default_rng(0), risk_book(2000, 4)
+    book["use"] = book["risk"].str[-1].map(lambda digit: "Work" if digit < "5" else "Home")
+    is_dear = (book["use"] == "Work") == book["area"].isin(["North", "South"])
+    book["claims"] = random.poisson(book["true_rate"] * np.where(is_dear, 6, 2))
+    periods = by_year(book[book["year"] < 2023])
+    periods[["risk", "year", "area", "use", "exposure", "claims"]].to_csv(tmp_path / "book.csv", index=False)
+    workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
+    mapping = Mapping(policy="risk", time="year", factors=["area", "use"], claims="claims", exposure="exposure")
+    portfolio = portfolios.import_files(workspace, tmp_path / "book.csv", None, mapping)
+    proposal = proposed(
+        reviewed(workspace, portfolio, history="risk", interactions="network", members=1, ship="tested"),
+        {"kind": "scale", "factor": "area", "levels": ["West"], "multiplier": 0.9},
+        {"kind": "tables only", "rows": "shortest"},
+        {"kind": "target change", "change": 0.12},
+    )
+    past = periods, pd.DataFrame({"period": periods.index, "count": periods["claims"]}), "2022-12-31"
+    quotes = book.loc[book["year"] == 2023, ["risk", "area", "use"]]
+    names = priced_from_the_export(proposal, None, quotes, past, "2023-01-01").namelist()
+    assert "tables/index.csv" in names and "history/expected_claims/tables/index.csv" not in names
+
+
+def test_it_does_so_for_a_premium_from_claims_as_they_were_booked(schemes, shipped):
+    book, movements, _ = schemes
+    periods = book.assign(risk=book["scheme"], start=book["start_date"], stop=book["end_date"])
+    portfolio = assessing.subjects(shipped[0].workspace, shipped[0].review)[2]
+    periods["exposure"] = shipped[0].workspace.dataset(portfolio).column(EXPOSURE).to_numpy()
+    claims = movements.merge(periods.reset_index(names="period"), on="policy").query("start <= loss_date < stop")
+    claims = claims.rename(columns={"claim_id": "claim", "loss_date": "lost", "booked_date": "booked"})
+    claims = claims.assign(amount=claims["incurred"], count=~claims.sort_values("booked")["claim"].duplicated())
+    for start in ("2022-07-15", "2024-02-01"):
+        quotes = book.drop_duplicates("scheme")[["scheme", "area"]].assign(start_date=start, current_price=np.nan)
+        priced_from_the_export(*shipped, quotes, (periods, claims, LAST_DAY), start)
+
+
+def test_it_does_so_for_the_cost_of_perils_with_no_dates_a_cover_and_a_year_left_out(tmp_path, no_gbm):
+    random, book = np.random.default_rng(0), risk_book(60, 5, size=150)
+    book["glass"] = np.where(book["risk"].str[-1] < "7", "Yes", "No")
+    periods = by_year(book.assign(policy=book.index))
+    claims = periods.loc[periods.index.repeat(periods["claims"])].reset_index(names="period")
+    is_glass = (claims["glass"] == "Yes") & (random.random(len(claims)) < 0.4)
+    size = np.where(is_glass, 200, 1000) * random.lognormal(0, 0.4, 60)[claims["risk"].str[1:].astype(int)]
+    amount = size * 1.05 ** (claims["year"] - 2020) * random.lognormal(0, np.where(claims["area"] == "West", 1.5, 0.5))
+    claims = claims.assign(claim=claims.index, kind=np.where(is_glass, "Glass", "Damage"), count=1, amount=amount)
+    periods[["policy", "risk", "year", "area", "glass", "exposure"]].to_parquet(tmp_path / "policies.parquet")
+    claims[["policy", "kind", "amount"]].to_parquet(tmp_path / "claims.parquet")
+    mapping = Mapping(
+        policy="policy",
+        time="year",
+        factors=["area", "glass"],
+        exposure="exposure",
+        peril_column="kind",
+        not_covered=["Glass=glass:No"],
+        exposure_unit="years",
+    )
+    workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
+    portfolio = portfolios.import_files(workspace, tmp_path / "policies.parquet", tmp_path / "claims.parquet", mapping)
+    judgements = Judgements(cap=5000, leave_out="2021")
+    findings = reviewed(workspace, portfolio, response="cost", history="risk", judgements=judgements, ship="tested")
+    quotes = book.drop_duplicates("risk")[["risk", "area", "glass"]]
+    archive = priced_from_the_export(findings, None, quotes, (periods, claims, "2024-12-31"), "2025-01-01")
+    needed = ["expected_claims/price.sql", "expected_cost/price.sql", "development.csv", "left_out.csv"]
+    assert {f"history/{name}" for name in needed} <= set(archive.namelist())
+    assert set(pd.read_csv(archive.open("history/large_losses/index.csv"))["factor"]) == {"area", "glass"}
 
 
 @pytest.mark.slow
@@ -262,7 +362,7 @@ def test_go_live_names_a_missing_step_or_a_wrong_kappa_and_the_export_is_not_ado
     tariffs.export(workspace, model, tmp_path / "tariff.zip")
     archive = zipfile.ZipFile(tmp_path / "tariff.zip")
     quotes = pd.DataFrame(json.loads(archive.read("test_quotes.json")))
-    figures = pd.read_csv(archive.open("tables/history.csv")).iloc[0]
+    figures = pd.read_csv(archive.open("history/rule.csv")).iloc[0]
     actual, expected = (quotes[figures[side]].fillna(0) for side in ("actual", "expected"))
 
     def multiplier(kappa):
@@ -280,7 +380,9 @@ def test_go_live_names_a_missing_step_or_a_wrong_kappa_and_the_export_is_not_ado
         quotes.assign(price=engine).to_csv(tmp_path / "engine.csv", index=False)
         check = go_live.check_prices(workspace, model, tmp_path / "engine.csv")
         assert [fault["finding"] for fault in check.figures["faults"]] == causes
-    scale = pd.read_csv(archive.open("no_claims_scale.csv")).pivot(index="years", columns="claims", values="multiplier")
+    scale = pd.read_csv(archive.open("history/no_claims_scale.csv")).pivot(
+        index="years", columns="claims", values="multiplier"
+    )
     assert scale[0].is_monotonic_decreasing and scale.loc[1, 0] < 1 < scale.loc[1, 1] < scale.loc[1, 2]
     for name in ("tariff.zip", archive.extract("calculator.xlsx", tmp_path), archive.extract("tariff.onnx", tmp_path)):
         refused = ctcore("adopt", tmp_path / name, "--portfolio", "panel", "--workspace", workspace.folder)

@@ -39,15 +39,18 @@ def is_measured(basis: Basis, money: MoneyFacts) -> bool:
     return basis.has_booking_dates and money.has_booking_dates
 
 
-def _weighted(value: Callable[[Floats], Floats], development: Steps, as_at: float, lost: Floats) -> Floats:
-    """Return a value by age, times the share known then. That rises within a month, where a new book's losses are not
-    even.
-    """
-    age, known = as_at - lost, 1 / np.array(development.factors)
+def known_at_age(development: Steps, age: Floats) -> Floats:
+    """Return the share known at each age in days. That rises within a month, where a new book's losses are not even."""
+    known = 1 / np.array(development.factors)
     month = np.searchsorted(development.edges, age, side="right")
     within = ((age + 0.5 - np.append(0, development.edges)[month]) / MONTH).clip(0, 1) - 0.5
     slope = np.gradient(known).clip(-known, 1.9 * known)
-    return np.asarray(value(age) * (known[month] + slope[month] * within))
+    return np.asarray(known[month] + slope[month] * within)
+
+
+def _weighted(value: Callable[[Floats], Floats], development: Steps, as_at: float, lost: Floats) -> Floats:
+    """Return a value by age, times the share known then."""
+    return np.asarray(value(as_at - lost) * known_at_age(development, as_at - lost))
 
 
 def maturity(

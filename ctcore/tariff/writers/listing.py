@@ -6,7 +6,6 @@ import re
 import numpy as np
 import pandas as pd
 
-from ctcore.history.rule import HistoryRule
 from ctcore.indication.build_up import BuildUp
 from ctcore.tariff.rate_book import RateBook
 
@@ -89,16 +88,6 @@ def table_names(book: RateBook) -> list[str]:
     return [name[:31].rstrip("_") for name in names]
 
 
-def history_tables(rule: HistoryRule) -> dict[str, pd.DataFrame]:
-    """Return the figures of a rule for history, and each year's level in what is expected, by their files' names."""
-    figures = pd.DataFrame(
-        [(*stage.inputs, stage.kappa, stage.balance, stage.decay) for stage in rule.stages],
-        columns=["actual", "expected", "kappa", "balance", "decay"],
-    )
-    levels = pd.DataFrame({stage.inputs[1]: stage.levels for stage in rule.stages})
-    return {"history": figures, "history_years": levels.reset_index(names="year")}
-
-
 def csv_files(book: RateBook) -> dict[str, str]:
     """Return the text of each CSV file, by its name."""
     names, factors = [f"{name}.csv" for name in table_names(book)], [factor.name for factor in book.factors]
@@ -111,26 +100,23 @@ def csv_files(book: RateBook) -> dict[str, str]:
     if book.pricing:
         unused = set() if book.adds_to_premium else {"tax", "has_add_ons"}
         tables["pricing.csv"] = pd.DataFrame([book.pricing.model_dump(exclude=unused)])
-    if book.history:
-        tables |= {f"{name}.csv": table for name, table in history_tables(book.history).items()}
     listed = [*(one_way(book, t) for t in range(len(factors))), *(two_way(book, j) for j in range(len(book.pairs)))]
     tables |= dict(zip(names, listed, strict=True))
-    return {name: _guarded(table).to_csv(index=False, lineterminator="\r\n") for name, table in tables.items()}
+    return {name: as_csv(table) for name, table in tables.items()}
 
 
 def build_up_file(build_up: BuildUp) -> str:
     """Return the text of a CSV file of a build-up's figures, which can be read as a build-up again."""
-    table = build_up.as_table().astype(dict.fromkeys(["cover", "column", "level"], "str"))
-    return str(_guarded(table).to_csv(index=False, lineterminator="\r\n"))
+    return as_csv(build_up.as_table().astype(dict.fromkeys(["cover", "column", "level"], "str")))
 
 
-def _guarded(table: pd.DataFrame) -> pd.DataFrame:
-    """Put an apostrophe before any text that a spreadsheet would run, and say so in its row."""
+def as_csv(table: pd.DataFrame) -> str:
+    """Return a table's CSV file. Text that a spreadsheet would run gets an apostrophe, and any `match` says so."""
     table, marked = table.copy(), np.full(len(table), False)
-    for name in table.columns.intersection(["level", "factor", "second_factor", "cover", "column"]):
+    for name in table.columns.intersection(["level", "factor", "second_factor", "cover", "column", "peril", "kind"]):
         text = table[name]
         risky = (text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[+-]?[\d.,]+")).to_numpy(bool)
         table[name], marked = text.mask(risky, "'" + text), marked | risky
     if "match" in table:
         table.loc[marked, "match"] += " after apostrophe"
-    return table
+    return str(table.to_csv(index=False, lineterminator="\r\n"))

@@ -15,6 +15,7 @@ from ctcore.portfolio.options.derivations import Derivation
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.writers import listing
 from ctcore.tariff.writers.formulas import BASE_SHEET, FIRST_PERIL, FIRST_ROW, HISTORY_SHEET, SETTINGS, Formulas
+from ctcore.tariff.writers.history import stages
 from ctcore.wording import capitalised
 
 _INPUT = {"bg_color": "#FFF6D6", "border": 1, "border_color": "#BBBBBB", "align": "left"}
@@ -237,7 +238,7 @@ class _Writer:
         sheet = self._sheet(HISTORY_SHEET, "Each risk's own history", [24, 28, 15, 15, 15])
         rule = "Multiplier = (kappa x the row above's, or 1, + balance x actual) / (kappa + expected). See README.txt."
         self._put(sheet, 2, 0, rule, "note")
-        table = listing.history_tables(self.book.history)["history"]
+        table = stages(self.book.history)
         self._headings(sheet, list(map(capitalised, table.columns)), 2)
         for row, values in enumerate(table.to_numpy(), FIRST_ROW):
             for column, value in enumerate(values):

@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,19 +16,22 @@ from ctcore import outputs
 from ctcore.analysis import performance
 from ctcore.analysis.layout import Sample
 from ctcore.errors import InputError
+from ctcore.history.reporting import LAGS
 from ctcore.models.inputs import policy_numbers
 from ctcore.portfolio.columns import INCUMBENT, PREMIUM_TAX, PRICE_PAID
 from ctcore.portfolio.mapping import NO_CURRENCY
-from ctcore.portfolio.options.derivations import Derivation
+from ctcore.predictors.history import WithHistory, by_measure
 from ctcore.predictors.predictor import TARIFF, Exportable, Relativities, TrainingSet
 from ctcore.pricing.plan import PricePlan
 from ctcore.render.escaping import escaped
 from ctcore.resources import folder
+from ctcore.responses.restated_claims import RestatedClaims
 from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.tariff.deriving import on_source_columns
 from ctcore.tariff.quotes import made_up
 from ctcore.tariff.rate_book import RateBook
-from ctcore.tariff.writers import listing
+from ctcore.tariff.rating import Rating
+from ctcore.tariff.writers import history, listing
 from ctcore.wording import capitalised, with_interval
 from ctcore.workflows.data import aligning
 from ctcore.workflows.data.outcomes import TrainingReader
@@ -49,25 +53,21 @@ def export(workspace: Workspace, model: Model, out: Path | None = None) -> Repor
     rating = plan.rating()
     if rating and (gaps := plan.model_as(Exportable).gaps()):
         rating = replace(rating, products=[replace(each, tariffs=[*each.tariffs, gaps]) for each in rating.products])
-    derived = [each for each in aligning.trained_on(workspace, model).derived if each.name in model.training.factors]
-    book = rating and on_source_columns(RateBook.of(rating), derived)
     files: Files = {}
-    absent: dict[str, str] = {}
-    if book:
-        # The quotes keep every factor, so that the go-live check can show an engine still using one that dropped out.
-        quotes = _test_quotes(workspace, model, plan, book, derived)
-        files, absent = _engine_files(book := book.without_flat_tables(), quotes, signed)
+    book, absent = None, dict[str, str]()
+    if rating:
+        book, quotes = _tested_book(workspace, model, plan, rating)
+        files, absent = _engine_files(book, quotes, signed)
+        if not book.networks:
+            from ctcore.tariff.writers.workbook import workbook
+
+            files["calculator.xlsx"] = workbook(book, quotes, signed.heading, escaped(signed.lines), _unit(model))
     # Beside exact tables for each peril, one blended table would only mislead.
     if not book or book.networks or book.output == "frequency":
         files["relativities.xlsx"] = _relativities(workspace, model, plan, signed)
-    read_me = jinja2.Template(
-        (folder("reports") / "tariff.txt").read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True
-    )
-    currency = model.basis.currency if model.basis and model.basis.currency != NO_CURRENCY else ""
-    about = read_me.render(
-        stamp=_stamp(signed), book=book, files=files, absent=absent, currency=currency, unit=_unit(model)
-    )
-    files = {"README.txt": about} | files
+    files = {"README.txt": _read_me("tariff.txt", signed, book=book, files=files, absent=absent)} | files
+    if book and book.history:
+        files |= _in_folder("history", _history_files(workspace, plan, signed))
     hashes = {name: digest(content) for name, content in files.items()}
     files["manifest.json"] = json.dumps(signed.facts | {"ctcore": ctcore.__version__, "sha256": hashes}, indent=1)
     content = io.BytesIO()
@@ -115,31 +115,51 @@ def _stamp(signed: Standing) -> list[str]:
     return [f"{label + ':':<12}{' '.join(escaped(text).split())}" for label, text in signed.lines]
 
 
-def _test_quotes(
-    workspace: Workspace, model: Model, plan: PricePlan, book: RateBook, derived: list[Derivation]
-) -> pd.DataFrame:
-    """Make up test quotes, with the model's own price for each, which the tables must give too."""
-    typical = 1.0
+def _read_me(template: str, signed: Standing, **facts: object) -> str:
+    model, text = signed.model, (folder("reports") / template).read_text(encoding="utf-8")
+    currency = model.basis.currency if model.basis and model.basis.currency != NO_CURRENCY else ""
+    read_me: jinja2.Template = jinja2.Template(text, trim_blocks=True, keep_trailing_newline=True)
+    return read_me.render(stamp=_stamp(signed), currency=currency, unit=_unit(model), **facts)
+
+
+def _in_folder(name: str, files: Mapping[str, str | bytes]) -> Files:
+    return {f"{name}/{file}": content for file, content in files.items()}
+
+
+def _tested_book(workspace: Workspace, model: Model, plan: PricePlan, rating: Rating) -> tuple[RateBook, pd.DataFrame]:
+    """Return a plan's rate book, and made-up quotes with the plan's own price for each, which the book must give."""
+    derived = [each for each in aligning.trained_on(workspace, model).derived if each.name in model.training.factors]
+    book, typical = on_source_columns(RateBook.of(rating), derived), 1.0
     if book.prior_col:
         dataset = workspace.dataset(workspace.get(Portfolio, model.portfolio))
         rows = TrainingReader.of(dataset, model.modelled, plans.needed_rival(model)).bounded(dataset).rows
         typical = rows[INCUMBENT].mean()
+    # The quotes keep every factor, so that the go-live check can show an engine still using one that dropped out.
     quotes = made_up(book, typical)
     factors = quotes.assign(**{each.name: each.applied(quotes) for each in derived})
     quoted = plan.quote(factors.assign(**{INCUMBENT: quotes.get(TARIFF, typical)}))
     expected = quoted["price"]
     np.testing.assert_allclose(book.prices(quotes), expected, AGREEMENT, err_msg="The tables are not the model.")
     beside = {f"expected_{name}": quoted[name] for name in (PREMIUM_TAX, PRICE_PAID) if name in quoted}
-    return quotes.assign(**{f"expected_{book.output}": expected}, **beside)
+    return book.without_flat_tables(), quotes.assign(**{f"expected_{book.output}": expected}, **beside)
 
 
-def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tuple[Files, dict[str, str]]:
-    """Write the files that an engine loads, and say why any database has no SQL."""
-    from ctcore.tariff.writers import onnx, workbook
+def _engine_files(
+    book: RateBook, quotes: pd.DataFrame, signed: Standing, expected: str = ""
+) -> tuple[Files, dict[str, str]]:
+    """Write the files that an engine loads, and say why any database has no SQL.
+
+    `expected` names the input on history that they serve, if they are not the tariff.
+    """
+    from ctcore.tariff.writers import onnx
     from ctcore.tariff.writers.scripts import scripts
 
-    sql = scripts(book, "".join(f"-- {line}\n" for line in _stamp(signed)))
+    heading = _stamp(signed)
     metadata = {key: value if isinstance(value, str) else json.dumps(value) for key, value in signed.facts.items()}
+    if expected:
+        metadata["purpose"] = f"This is not the tariff. It gives the rates in {expected}."
+        heading.append(metadata["purpose"])
+    sql = scripts(book, "".join(f"-- {line}\n" for line in heading))
     records = quotes.astype(object).where(quotes.notna(), None).to_dict("records")
     files: Files = {
         **sql.files,
@@ -148,17 +168,43 @@ def _engine_files(book: RateBook, quotes: pd.DataFrame, signed: Standing) -> tup
     }
     if book.loadings:
         files["build_up.csv"] = listing.build_up_file(book.loadings.build_up)
-    if book.history:
-        tables = listing.history_tables(book.history) if book.networks else {}
-        if len(scale := book.history.no_claims_scale()):
-            tables["no_claims_scale"] = scale
-        files |= {f"{name}.csv": table.to_csv(index=False, lineterminator="\r\n") for name, table in tables.items()}
     if not book.networks:
-        files["calculator.xlsx"] = workbook.workbook(
-            book, quotes, signed.heading, escaped(signed.lines), _unit(signed.model)
-        )
-        files |= {f"tables/{name}": text for name, text in listing.csv_files(book).items()}
+        files |= _in_folder("tables", listing.csv_files(book))
     return files, sql.absent
+
+
+def _history_files(workspace: Workspace, plan: PricePlan, signed: Standing) -> Files:
+    """Write all that an engine needs to work out a risk's inputs from its past cover and claims."""
+    model, predictor = signed.model, plan.model_as(WithHistory)
+    rule, schema = predictor.rule, aligning.trained_on(workspace, model)
+    files: Files = {name: listing.as_csv(table) for name, table in history.tables(rule, model.basis).items()}
+    by_factors = by_measure(predictor.by_factors, plan.response)
+    for stage in rule.stages:
+        fitted = PricePlan(by_factors[stage.measure], plan.response)
+        rating, expected = fitted.rating(), stage.inputs[1]
+        assert rating
+        book, quotes = _tested_book(workspace, model, fitted, rating)
+        engine, absent = _engine_files(book, quotes, signed, expected)
+        about = _read_me("tariff.txt", signed, book=book, files=engine, absent=absent, expected=expected)
+        files |= _in_folder(f"expected_{stage.measure}", {"README.txt": about} | engine)
+    if large_losses := model.basis and history.large_losses(model.basis):
+        files |= _in_folder("large_losses", listing.csv_files(on_source_columns(large_losses, schema.derived)))
+    outcomes = TrainingReader.of(
+        workspace.dataset(workspace.get(Portfolio, model.portfolio)), plan.response, None
+    ).outcomes
+    about = _read_me(
+        "history.txt",
+        signed,
+        rule=rule,
+        risk=" ".join(escaped(rule.risk).split()),
+        basis=model.basis,
+        files=files,
+        lags=[f"{lag:g}" for lag in LAGS],
+        has_large_losses=bool(large_losses),
+        is_time_on_cover=schema.cover.is_time_on_cover,
+        is_dated=isinstance(outcomes, RestatedClaims) and outcomes.claims["dated"].all(),
+    )
+    return {"README.txt": about} | files
 
 
 def _accuracy_of_tables(plan: PricePlan, tariff: Relativities, holdout: TrainingSet, named: str) -> list[str]:
