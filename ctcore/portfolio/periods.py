@@ -17,6 +17,7 @@ from ctcore.portfolio.partitions import pooling
 
 DAYS_A_YEAR = 365.25
 MONTH = DAYS_A_YEAR / 12
+CALENDAR_YEARS = 1950, 2100  # the first and last number that is taken for a year
 _EPOCH = pd.Timestamp(0)
 
 
@@ -38,6 +39,12 @@ def year_of(times: Floats) -> NDArray[np.int64]:
 def new_year(years: Any) -> Floats:
     """Return the time of each year's 1 January."""
     return np.asarray((np.asarray(years) - 1970).astype("datetime64[Y]").astype("datetime64[D]").astype(float))
+
+
+def first_days(years: "pd.Series", months: "pd.Series | int" = 1) -> "pd.Series":
+    """Return the date on which each year, or each month of one, begins. It is missing where the year is."""
+    since_1970 = np.floor(12 * (years - 1970) + months - 1).to_numpy().astype("timedelta64[M]")
+    return pd.Series((np.datetime64("1970-01") + since_1970).astype("datetime64[us]"), years.index)
 
 
 def month_edges(first: float, end: float) -> Floats:

@@ -178,7 +178,7 @@ class PremiumSchema:
             parts_exclude_tax=bool(mapping.premium) and mapping.parts_tax == "excluded",
             is_net_of_refunds=mapping.cancelled_premium == "net"
             or (mapping.cancelled_premium is None and mapping.premium_is == "earned"),
-            is_additional=mapping.adjustment_premium == "additional" and mapping.overlaps == "adjustments",
+            is_additional=mapping.adjustment_premium == "additional",
         )
 
     @property
@@ -366,6 +366,14 @@ class Schema:
     def has_named_perils(self) -> bool:
         """Whether the policy file has perils in columns, and not one plain column of claims."""
         return any(peril.name != ALL_CLAIMS for peril in self.perils)
+
+    @property
+    def is_earned_by_periods(self) -> bool:
+        """Whether each row has no end date and holds its whole period's exposure, so that a valuation date cuts it."""
+        if self.offers or (self.cover.start and self.cover.end):
+            return False
+        is_by_inception = self.claims_file is not None and self.claims_file.year_is == "underwriting"
+        return self.cover.is_volume or not (self.cover.exposure or is_by_inception)
 
     @property
     def loss_date(self) -> str | None:

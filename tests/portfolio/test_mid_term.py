@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from partitioning import both_ways
 from test_extracts import DATED, YEAR, Extract
 from test_money import left, reconciled
 
 from ctcore.errors import AmbiguityError, InputError
+from ctcore.portfolio.mapping import Mapping
 
 COSTED = DATED.assign(incurred=DATED["claims"] * 1000.0, premium=365.0)
 DAYS_RUN = pd.Series(np.where(np.arange(100) % 5 == 0, 30 + 3 * np.arange(100), np.nan))
@@ -156,3 +158,44 @@ def test_the_next_extract_is_told_afresh_and_a_cancellation_cuts_an_adjusted_rat
     assert left(reconciled(book, overlaps="adjustments", cancelled_premium="full"), "premium") == {
         "Cancelled (part of a row)": 99
     }
+
+
+def cut_short(first, added):
+    """A book in which 30 rows end where their adjustment starts, and 10 of those are adjusted again."""
+    earlier = COSTED.assign(premium=first, end_date=["2023-07-02"] * 30 + ["2024-01-01"] * 70)
+    later = CHANGED.assign(premium=added[0], end_date=["2023-10-03"] * 10 + ["2024-01-01"] * 20)
+    again = CHANGED.head(10).assign(start_date="2023-10-03", area="w", premium=added[1])
+    return pd.concat([again, earlier, later])
+
+
+@pytest.mark.parametrize(
+    ("basis", "first", "added"),
+    [("written", 365.0, (18.3, -45.0)), ("earned", 304.0, (12.2, -14.5)), ("annual", 365.25, (36.525, -182.625))],
+)
+def test_an_additional_premium_carries_on_the_rate_of_a_row_that_was_cut_short(extract, basis, first, added):
+    portfolio = reconciled(extract(cut_short(first, added)), premium_is=basis, valuation_date="2023-10-31")
+    assert np.allclose(portfolio.frame["_premium"] / 365.25, [0.6] * 10 + [1] * 100 + [1.1] * 30)
+    assert portfolio.summary.reconciliation.used.premium == pytest.approx(100 * 304 + 30 * 12.2 - 10 * 14.5)
+    assert (portfolio.frame["_inception"] == "2023-01-01").all()
+
+
+def test_rows_that_were_cut_short_are_told_without_options_and_alike_by_partitions(extract, tmp_path):
+    rows = cut_short(365.0, (18.3, -45.0))
+    renewed = COSTED.assign(start_date="2024-01-01", end_date="2024-12-31")
+    book = extract(pd.concat([rows, renewed]))
+    stored = both_ways(*book.paths, Mapping(), tmp_path, 60)
+    daily = stored.whole().sort_values("_row")["_premium"] / 365.25
+    assert np.allclose(daily, [0.6] * 10 + [1] * 100 + [1.1] * 30 + [1] * 100)
+    assert any(note.startswith("On 40 mid-term adjustments") for note in stored.summary.notes)
+
+
+@pytest.mark.parametrize("basis", ["written", "annual"])
+def test_rows_that_were_cut_short_with_their_own_premiums_are_left_as_they_are(extract, basis):
+    rows = cut_short(0.0, (0.0, 0.0))
+    days = (pd.to_datetime(rows["end_date"]) - pd.to_datetime(rows["start_date"])).dt.days
+    portfolio = reconciled(extract(rows.assign(premium=days if basis == "written" else 365.25)), premium_is=basis)
+    assert np.allclose(portfolio.frame["_premium"], 365.25) and portfolio.summary.mapping.adjustment_premium is None
+
+
+def test_a_mixture_of_premiums_after_rows_that_were_cut_short_is_asked_about(extract):
+    extract(cut_short(365.0, ([18.3, 190.0] * 15, 90.0))).question("adjustment_premium")

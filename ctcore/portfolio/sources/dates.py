@@ -11,6 +11,7 @@ from ctcore.portfolio.mapping import DayOrigin
 
 DateOrder = Literal["day-first", "month-first"]
 
+BOOK_YEARS = 1985, 2060  # the first and last of the cover and claims in any book
 NO_END = pd.Timestamp("9999-12-31").as_unit("us")
 _NINES = r"99[/.\-]?99[/.\-]?(?:99){1,2}|9999[/.\-]99[/.\-]99"
 _OPEN_ENDS = r"(?i)(?:31\W?(?:12|dec[a-z]*)|(?:12|dec[a-z]*)\W?31,?|0?9\W(?:0?9|sep[a-z]*))\W?99"

@@ -1,6 +1,6 @@
 """Gives each row in use its claims, from its own columns or from a claims file. That closes the ledger."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,14 @@ from ctcore.errors import InputError
 from ctcore.portfolio.build.claims.claim_rows import ClaimRows
 from ctcore.portfolio.build.claims.joining import JoinedClaims, join_claims
 from ctcore.portfolio.build.cover.exclusions import CoveredRows, exclude_unearned_periods
+from ctcore.portfolio.build.cover.exposure import cutoffs
 from ctcore.portfolio.build.ledger import Ledger
 from ctcore.portfolio.build.money.tracing import trace_amounts
 from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.amounts import added_up, amount_columns
 from ctcore.portfolio.sources.column_types import refuse
+from ctcore.portfolio.sources.dates import BOOK_YEARS
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.summary import CountedClaims
 
@@ -46,7 +48,13 @@ def count_claims(
     time = read_time(policies, schema.time) if schema.time else None
     if time is not None:
         ledger.exclude("Bad date", time.isna())
-        exclude_unearned_periods(ledger, time, schema, extract)
+        if exclude_unearned_periods(ledger, time, schema, extract, notes):
+            covered = replace(covered, valued=cutoffs(schema, extract)[0])
+    if schema.cover.immature_months and not covered.valued:
+        raise InputError(
+            "Immature months cannot be cut off these rows. That needs a valuation date, and the cover's start and end "
+            "dates or else rows that each hold a whole dated period. Give those, or leave out --immature-months."
+        )
     joined = join_claims(covered, claim_rows, schema, extract, notes) if claim_rows else None
     if not (joined or schema.has_counts):
         _count_rows_with_costs(ledger, schema)
@@ -86,4 +94,4 @@ def read_time(policies: TypedTable, name: str) -> "pd.Series":
     if pooling.everywhere("no time", numbers.isna()):
         raise InputError(f"Column {name!r} must hold dates or numbers, such as years, to order the rows by time.")
     dates = policies.dates(name).dt.normalize()
-    return dates if pooling.share("times as dates", dates.dt.year.between(1985, 2060)) > 0.9 else numbers
+    return dates if pooling.share("times as dates", dates.dt.year.between(*BOOK_YEARS)) > 0.9 else numbers

@@ -16,7 +16,7 @@ from ctcore.portfolio.build.claims.movements import ClaimMovements, read_movemen
 from ctcore.portfolio.build.claims.perils import MOST_PERILS, NOT_GIVEN
 from ctcore.portfolio.build.claims.row_periods import RowPeriods, joins_on_time, row_periods
 from ctcore.portfolio.build.cover.exclusions import CoveredRows
-from ctcore.portfolio.build.cover.exposure import DAY, Cover, cutoffs
+from ctcore.portfolio.build.cover.exposure import DAY, cutoffs
 from ctcore.portfolio.build.ledger import Ledger, Mask
 from ctcore.portfolio.build.money.tracing import pooled_flow
 from ctcore.portfolio.money import ALL_CLAIMS
@@ -30,6 +30,8 @@ from ctcore.portfolio.summary import CountedClaims, MoneyFlow
 from ctcore.wording import counted, listed
 
 POOR_JOIN = 0.05  # of the claims file's rows, unmatched
+# How sure it is that a loss belongs to a row. It goes to the surest.
+_ON_COVER, _FIRST_DAY, _LAST_DAY, _DAY_OF_CANCELLATION = range(4)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def join_claims(
             reasons.AFTER_CANCELLATION, covered.cancellations.precede(join.pairs, claims.dates(file.loss_date))
         )
     periods = row_periods(ledger.policies, schema, claim_rows.policy_keys)
-    losses = _match_loss_dates(join, covered.adjusted, periods, schema, extract, notes)
+    losses = _match_loss_dates(join, covered, periods, schema, extract, notes)
     unmatched = join.unmatched()
     if (share := pooling.share("unmatched", unmatched)) > POOR_JOIN:
         notes.append(_poor_join(join, claim_rows, schema, share))
@@ -127,16 +129,25 @@ def _exclude_unknown_keys(join: _Join, schema: Schema) -> None:
 
 
 def _match_loss_dates(
-    join: _Join, cover: Cover, periods: RowPeriods | None, schema: Schema, extract: ExtractFacts, notes: list[str]
+    join: _Join,
+    covered: CoveredRows,
+    periods: RowPeriods | None,
+    schema: Schema,
+    extract: ExtractFacts,
+    notes: list[str],
 ) -> "pd.Series | None":
     """Keep the pairs whose row was on cover at the loss. If rows have cover dates, return the losses that are left."""
     file = schema.claims_file
     if not (file and file.loss_date):
         return None
+    cover = covered.adjusted
+    for reason, cutoff in zip((reasons.UNEARNED_CLAIM, reasons.IMMATURE_CLAIM), cutoffs(schema, extract), strict=True):
+        if cutoff and covered.valued:
+            join.exclude(reason, join.table.dates(file.loss_date) >= cutoff)
     if not periods and (cover.start is None or cover.stop is None):
         notes.append(
-            "The policies have no cover dates, so loss dates were not used to choose a claim's row: every claim that "
-            "joins is counted."
+            "The policies have no cover dates, so loss dates were not used to choose a claim's row"
+            + ("." if covered.valued else ": every claim that joins is counted.")
         )
         return None
     lost = join.table.dates(file.loss_date)
@@ -154,9 +165,6 @@ def _match_loss_dates(
         )
         return None
     assert cover.start is not None and cover.stop is not None
-    for reason, cutoff in zip((reasons.UNEARNED_CLAIM, reasons.IMMATURE_CLAIM), cutoffs(schema, extract), strict=True):
-        if cutoff:
-            join.exclude(reason, lost >= cutoff)
     join.pairs = _on_cover(join.pairs, lost, cover.start, cover.stop, schema)
     join.exclude("Orphan claim: not on cover at the loss date", join.unmatched())
     return lost[~join.unmatched()].dropna().dt.normalize()
@@ -165,9 +173,8 @@ def _match_loss_dates(
 def _poor_join(join: _Join, claim_rows: ClaimRows, schema: Schema, share: float) -> str:
     unmatched = join.unmatched()
     finding = f"{share:.0%} of the claims file's rows match no cover."
-    if pooling.count("no row then", join.left_for == reasons.NO_ROW_THEN) > 0.9 * pooling.count(
-        "orphans left", unmatched
-    ):
+    untimely = pooling.count("no row then", join.left_for == reasons.NO_ROW_THEN)
+    if untimely > 0.9 * pooling.count("orphans left", unmatched):
         advice = "Their policies are in the policy file, but have no row for the period. Check that it is complete."
     else:
         advice = "Check the columns that it is joined on."
@@ -285,10 +292,8 @@ def _amounts(
     if file.claim_id:
         number = claims.column(file.claim_id)
         reference = (number if is_text(number) else key_text(number)).astype("str").fillna(reference)
-    rows = rows.assign(row=first.map(row), lost=lost[first].to_numpy(), reference=reference[rows.index])[
-        first.isin(row.index)
-    ]
-    rows = rows.sort_values(["part", "booked"], kind="stable", na_position="first")
+    rows = rows.assign(row=first.map(row), lost=lost[first].to_numpy(), reference=reference[rows.index])
+    rows = rows[first.isin(row.index)].sort_values(["part", "booked"], kind="stable", na_position="first")
     if split := pooling.count("several perils", rows.groupby("claim")["part"].nunique() > 1):
         notes.append(
             f"There is more than one peril in {counted(split, 'claim')}. Each counts once in the portfolio, and once "
@@ -307,10 +312,6 @@ def _amounts(
     totals = pooling.total("cost by peril", rows.groupby("peril")["amount"].sum())
     totals = totals.sort_index().sort_values(ascending=False, kind="stable")
     return ClaimAmounts(rows, list(totals.index) or [file.only_peril or ALL_CLAIMS], flow)
-
-
-# How sure it is that a loss belongs to a row. It goes to the surest.
-_ON_COVER, _FIRST_DAY, _LAST_DAY, _DAY_OF_CANCELLATION = range(4)
 
 
 def _on_cover(

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ctcore.portfolio.build.cover.row_bounds import are_period_ends, dated_periods
 from ctcore.portfolio.partitions import pooling
-from ctcore.portfolio.periods import MONTH
+from ctcore.portfolio.periods import CALENDAR_YEARS, first_days
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.day_numbers import could_be_dates
 from ctcore.portfolio.sources.typed_table import TypedTable
 
-_MONTHS = {"year": 12, "quarter": 3, "month": 1}
-_DAY = pd.Timedelta(days=1)
 A_YEAR_AT_MOST = 1.05  # of exposure
 
 
@@ -56,19 +55,16 @@ def row_periods(policies: TypedTable, schema: Schema, keys: np.ndarray) -> RowPe
     ):
         return _dated(policies.dates(name).dt.normalize(), keys, schema) if repeated else None
     numbers = policies.numbers(name)
-    if _mostly(numbers, numbers.between(1950, 2100)):
+    years = numbers.where(numbers.between(*CALENDAR_YEARS))
+    if _mostly(numbers, years.notna()):
         # A policy's only row may hold many years of cover, and give just the first.
-        if (
-            not repeated
-            and cover.exposure
-            and pooling.anywhere("long rows", policies.numbers(cover.exposure) > A_YEAR_AT_MOST)
-        ):
+        is_long = policies.numbers(cover.exposure) > A_YEAR_AT_MOST if cover.exposure else False
+        if not repeated and pooling.anywhere("long rows", is_long):
             return None
-        years = numbers.where(numbers.between(1950, 2100))
-        return RowPeriods(_first_days(years, 1), _first_days(years + 1, 1), are_years=True)
+        return RowPeriods(first_days(years), first_days(years + 1), are_years=True)
     months = numbers.between(195_001, 210_012) & (numbers % 100).between(1, 12)
     if repeated and _mostly(numbers, months):
-        return _dated(_first_days(numbers.where(months) // 100, numbers.where(months) % 100), keys, schema)
+        return _dated(first_days(numbers.where(months) // 100, numbers.where(months) % 100), keys, schema)
     return None
 
 
@@ -76,21 +72,13 @@ def _mostly(numbers: "pd.Series", fitting: "pd.Series") -> bool:
     return pooling.share("periods that fit", (fitting & (numbers % 1 == 0))[numbers.notna()]) > 0.9
 
 
-def _first_days(years: "pd.Series", months: "pd.Series | int") -> "pd.Series":
-    since_1970 = np.floor(12 * (years - 1970) + months - 1).to_numpy().astype("timedelta64[M]")
-    return pd.Series((np.datetime64("1970-01") + since_1970).astype("datetime64[us]"), years.index)
-
-
 def _dated(days: "pd.Series", keys: np.ndarray, schema: Schema) -> RowPeriods:
-    """Return periods that start on the given days or, if those are all months' last days, end on them."""
+    """Return the periods of rows with one date each. One that starts on its date stops where its policy's next does."""
+    start, stop = dated_periods(days, keys, schema)
+    if are_period_ends(days, schema):
+        return RowPeriods(start, stop, are_years=False)
     rows = pd.DataFrame({"key": keys, "day": days})
     distinct = rows.dropna().drop_duplicates().sort_values("day")
     distinct["next"] = distinct.groupby("key")["day"].shift(-1)
-    steps = ((distinct["next"] - distinct["day"]) / _DAY / MONTH).round().dropna().value_counts()
-    steps = pooling.total("steps", steps).sort_values(ascending=False)
-    months = int(np.clip(steps.index[0], 1, 12)) if len(steps) and steps.iloc[0] / steps.sum() > 0.8 else 12
-    length = pd.DateOffset(months=_MONTHS[schema.cover.each_row] if schema.cover.each_row else months)
-    if not schema.cover.start and pooling.everywhere("month ends", days.dropna().dt.is_month_end):
-        return RowPeriods(days + _DAY - length, days + _DAY, are_years=False)
     following = rows.merge(distinct, how="left", on=["key", "day"])["next"].set_axis(days.index)
-    return RowPeriods(days, (days + length).mask(following < days + length, following), are_years=False)
+    return RowPeriods(start, stop.mask(following < stop, following), are_years=False)

@@ -6,11 +6,12 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from ctcore.portfolio.build.cover.exposure import DAY, ROW_YEARS, Cover, are_years, cutoffs, whole_periods
+from ctcore.portfolio.build.cover.exposure import DAY, ROW_YEARS, Cover, cutoffs
+from ctcore.portfolio.build.cover.row_bounds import are_years, whole_periods
 from ctcore.portfolio.build.ledger import Ledger
 from ctcore.portfolio.columns import EXPOSURE, START, STOP
 from ctcore.portfolio.partitions import pooling
-from ctcore.portfolio.periods import DAYS_A_YEAR
+from ctcore.portfolio.periods import DAYS_A_YEAR, first_days
 from ctcore.portfolio.reasons import UNEARNED_CLAIM
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -37,11 +38,8 @@ def add_dates(
     notes: list[str],
 ) -> date | None:
     """Give `frame` its starts and stops, fill the gaps in the claims' dates, and return the files' last day."""
-    lost, booked, times = (
-        claims["lost"],
-        _booked(claims, ledger, extract),
-        _on_cover(frame, ledger.policies, cover, schema, extract),
-    )
+    lost, booked = claims["lost"], _booked(claims, ledger, extract)
+    times = _on_cover(frame, ledger.policies, cover, schema, extract)
     # A loss date that was found to fall on cover is no slip, however late.
     known = [pd.Timestamp(extract.valuation_date)] if extract.valuation_date else []
     latest_loss = pooling.greatest("latest loss", lost.max())
@@ -82,11 +80,8 @@ def _booked(claims: pd.DataFrame, ledger: Ledger, extract: ExtractFacts) -> "pd.
     if any(step.reason == UNEARNED_CLAIM and step.claims for step in ledger.reconciliation().excluded):
         return booked
     valued = pd.Timestamp(extract.valuation_date)
-    return (
-        booked.mask(booked > valued, valued)
-        if len(pooling.highest("late bookings", booked[booked > valued], 2)) == 1
-        else booked
-    )
+    late_days = pooling.highest("late bookings", booked[booked > valued], 2)
+    return booked.mask(booked > valued, valued) if len(late_days) == 1 else booked
 
 
 def _at_period_ends(booked: "pd.Series", lost: "pd.Series", as_at: pd.Timestamp) -> "pd.Series":
@@ -104,13 +99,14 @@ def _on_cover(
     frame: pd.DataFrame, policies: TypedTable, cover: Cover, schema: Schema, extract: ExtractFacts
 ) -> CoverDays | None:
     """Return when the used rows in `frame` were on cover, from their dates or else from their time."""
-    years = frame[EXPOSURE] / (
-        policies.numbers(schema.cover.vehicles).abs()[frame.index] if schema.cover.vehicles else 1
-    )
+    years = frame[EXPOSURE]
     if not schema.cover.is_time_on_cover:
         years = pd.Series(ROW_YEARS[schema.cover.each_row or "year"], frame.index)
+    elif schema.cover.vehicles:
+        years = years / policies.numbers(schema.cover.vehicles).abs()[frame.index]
     length = pd.to_timedelta((years.clip(upper=1) * DAYS_A_YEAR * 86_400).round(), unit="s")
-    time = frame[schema.time] if schema.time else None
+    time, policy = (frame[name] if name else None for name in (schema.time, schema.policy))
+    cutoff = min(filter(None, cutoffs(schema, extract)), default=None)
     if (
         cover.start is not None
         and cover.stop is not None
@@ -118,23 +114,19 @@ def _on_cover(
     ):
         start, stop = cover.start[frame.index], cover.stop[frame.index]
         start = _filled_with_median(start.fillna(stop - length), start)
-        stop = stop.where(stop > start, start + length)
-        if cutoff := min(filter(None, cutoffs(schema, extract)), default=None):
-            stop = stop.clip(upper=cutoff)
-    elif time is not None and not schema.cover.is_time_on_cover and (periods := whole_periods(time, schema)):
-        start, stop = periods
-        if cutoff := cutoffs(schema, extract)[0]:
-            stop = stop.clip(upper=cutoff)
-    elif time is not None and time.dtype.kind == "M":
-        start, stop = time, time + length
-    elif time is not None and are_years(time):
-        year = (time.to_numpy(int) - 1970).astype("datetime64[Y]")
-        first, middle, last = (
-            pd.Series((year + np.timedelta64(months, "M")).astype("datetime64[us]"), frame.index)
-            for months in (0, 6, 12)
-        )
-        start = _days((middle - length / 2).clip(lower=first))
-        return CoverDays(start, _days(start + length.clip(lower=DAY)), middle, last - DAY)
+        stop = stop.where(stop > start, start + length).clip(upper=cutoff)
+    elif time is None:
+        return None
+    elif not schema.cover.is_time_on_cover and (periods := whole_periods(time, policy, schema)):
+        start, stop = periods[0], periods[1].clip(upper=cutoff)
+    elif time.dtype.kind == "M":
+        periods = whole_periods(time, policy, schema) if schema.cover.each_row else None
+        start = periods[0] if periods else time
+        stop = start + length
+    elif are_years(time):
+        middle = first_days(time, 7)
+        start = _days((middle - length / 2).clip(lower=first_days(time)))
+        return CoverDays(start, _days(start + length.clip(lower=DAY)), middle, first_days(time + 1) - DAY)
     else:
         return None
     last = _days((stop - DAY / 2).clip(lower=start))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ctcore.portfolio.columns import YEARS_A_ROW
 from ctcore.portfolio.partitions import pooling
-from ctcore.portfolio.periods import DAYS_A_YEAR
+from ctcore.portfolio.periods import DAYS_A_YEAR, first_days
 from ctcore.portfolio.schema import ExtractFacts, Schema
 from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -69,24 +69,6 @@ def years_on_cover(cover: Cover, schema: Schema) -> "pd.Series":
     return years.where(years.between(0, LONGEST_YEARS))
 
 
-def are_years(time: "pd.Series") -> bool:
-    """Return whether a column of time holds calendar years, and not dates or the numbers of periods."""
-    return time.dtype.kind != "M" and pooling.everywhere("years", time.between(1950, 2100) & (time % 1 == 0))
-
-
-def whole_periods(time: "pd.Series", schema: Schema) -> tuple["pd.Series", "pd.Series"] | None:
-    """Return the starts and stops of rows that have only a year or one date. The numbers of periods give none."""
-    if time.dtype.kind == "M":
-        return time, time + pd.DateOffset(months=round(12 * ROW_YEARS[schema.cover.each_row or "year"]))
-    if not are_years(time):
-        return None
-    return _new_years(time), _new_years(time + 1)
-
-
-def _new_years(years: "pd.Series") -> "pd.Series":
-    return pd.Series((years.to_numpy(int) - 1970).astype("datetime64[Y]").astype("datetime64[us]"), years.index)
-
-
 def stock_total(policies: TypedTable, schema: Schema) -> float | None:
     """Return the total of a column of members or sums insured."""
     if not schema.cover.is_stock:
@@ -117,7 +99,7 @@ def _within_the_year(
     policies: TypedTable, start: "pd.Series", stop: "pd.Series", endless: "pd.Series"
 ) -> tuple["pd.Series", "pd.Series", "pd.Series"]:
     """Return the part of a policy's one pair of dates that falls in each of its years."""
-    opening = _new_years(pd.Series(start.index % YEARS_A_ROW, start.index))
+    opening = first_days(pd.Series(start.index % YEARS_A_ROW, start.index))
     closing = opening + pd.DateOffset(years=1)
     stop = stop.mask(endless, closing)
     return start.clip(opening, closing), stop.clip(opening, closing), endless & False

@@ -18,6 +18,7 @@ from ctcore.portfolio.spelling import factorized, is_text
 from ctcore.wording import counted
 
 SMALL_PREMIUM = 0.5  # of the rate at which a term began: less is an additional premium, and no whole one
+SURELY_WHOLE, SURELY_ADDITIONAL = 0.2, 0.75  # shares of the adjustments whose premium is that small
 SAME_END = 3 * DAY
 _FEW_FLEETS = 0.01  # of rows, that start together with another vehicle of their policy
 
@@ -114,17 +115,22 @@ def _risk_columns(policies: TypedTable, schema: Schema) -> list[str]:
     return [name for name in names if name not in (schema.cover.start, schema.cover.end)]
 
 
+def rows_by_risk(policies: TypedTable, cover: Cover, schema: Schema, among: Mask) -> pd.DataFrame:
+    """Return the rows of each risk that has several, by its `key` and their `start`, with their `stop` and `place`."""
+    assert cover.start is not None and cover.stop is not None
+    names = [*_risk_columns(policies, schema), *_several_vehicles(policies, schema, cover.start)]
+    among = among & (cover.stop > cover.start).to_numpy() & _has_other_rows(policies.column(str(schema.policy)))
+    rows = _Spans(policies, cover.start, cover.stop).in_order(list(dict.fromkeys(names)), among)
+    return rows.assign(place=cover.start.index.get_indexer(rows.index))
+
+
 def find_adjustments(policies: TypedTable, cover: Cover, schema: Schema, among: Mask) -> pd.DataFrame:
     """Return each row that would adjust another in its term, by their places: `later` and `earlier`.
 
     `size` is its premium for a day, over that of the term's first row. A row that starts
     on the `same_day` as another is an adjustment only if that is small, since it may be another vehicle.
     """
-    assert cover.start is not None and cover.stop is not None
-    names = [*_risk_columns(policies, schema), *_several_vehicles(policies, schema, cover.start)]
-    among = among & (cover.stop > cover.start).to_numpy() & policies.column(str(schema.policy)).notna().to_numpy()
-    rows = _Spans(policies, cover.start, cover.stop).in_order(list(dict.fromkeys(names)), among)
-    rows["place"] = cover.start.index.get_indexer(rows.index)
+    rows = rows_by_risk(policies, cover, schema, among)
     before = rows.groupby("key").shift()
     # A row that runs on beyond the earlier one is a renewal or a new policy, with a premium of its own.
     adjusts = (rows["start"] < before["stop"]) & (rows["stop"] <= before["stop"] + SAME_END)
@@ -158,6 +164,8 @@ def other_risks(schema: Schema) -> str:
 
 
 class _Spans:
+    """Each row's time on cover, to be set against that of the other rows of its policy."""
+
     def __init__(self, policies: TypedTable, start: "pd.Series", stop: "pd.Series") -> None:
         self.policies, self.start = policies, start
         # Some hours' overlap at a renewal is only how its times were written.
@@ -165,7 +173,12 @@ class _Spans:
 
     def in_order(self, names: list[str], among: Mask) -> pd.DataFrame:
         """The rows that share `names` with another, by `key` and then `start`."""
-        key = self.policies.frame.loc[among, names].groupby(names, sort=False, dropna=False, observed=True).ngroup()
+        columns = self.policies.frame.loc[among, names]
+        # Grouping by a text column itself would sort out its categories, and a policy column has one for each policy.
+        codes = pd.DataFrame(
+            {name: column.cat.codes if is_text(column) else column for name, column in columns.items()}
+        )
+        key = codes.groupby(names, sort=False, dropna=False).ngroup()
         rows = pd.DataFrame({"key": key, "start": self.start[among], "stop": self.stop[among]})
         return rows[rows["key"].duplicated(keep=False)].sort_values(["key", "start"], kind="stable")
 

@@ -27,7 +27,9 @@ def usual_term(frame: pd.DataFrame, cover: Cover, schema: Schema) -> float:
     if months < 11 and schema.policy and _run_for_whole_years(frame[schema.policy], cover):
         return 1.0
     # Rows that are all cut at a year's end reach nearly a year, and never quite.
-    return 1.0 if months == 11 else months / 12 if months else float(long / DAYS_A_YEAR)
+    if months == 11:
+        return 1.0
+    return months / 12 if months else float(long / DAYS_A_YEAR)
 
 
 def _run_for_whole_years(policy: "pd.Series", cover: Cover) -> bool:
@@ -46,7 +48,7 @@ def _run_for_whole_years(policy: "pd.Series", cover: Cover) -> bool:
 def inceptions(frame: pd.DataFrame, cover: Cover, schema: Schema, term: float) -> "pd.Series":
     """Return the day on which each row's term began. An adjustment's row starts later, but keeps that day's rates."""
     start = frame[START]
-    is_adjusted = cover.stop is not None and schema.cover.overlaps == "adjustments"
+    is_adjusted = cover.stop is not None and (schema.cover.overlaps == "adjustments" or schema.premium.is_additional)
     if not schema.policy or not (is_adjusted or _runs_on(frame, cover)):
         return start
     assert cover.stop is not None
@@ -69,22 +71,19 @@ def renewing(frame: pd.DataFrame, cover: Cover, schema: Schema, extract: Extract
     if START not in frame:
         return _in_latest_periods(frame, schema)
     began, written = frame[INCEPTION], exposure
-    if cover.stop is None and schema.cover.is_volume:
+    if schema.is_earned_by_periods:
         written = cover.years[frame.index]  # for the whole period, of which a valuation date may have cut some
     if cover.stop is not None and (ends := [end for end in cutoffs(schema, extract) if end]):
         written = exposure.mask(cover.stop[frame.index] > min(ends), cover.years[frame.index])
-    latest, has_dates = (
-        pooling.greatest("inception", began.max()),
-        cover.stop is not None or frame[schema.time].dtype.kind == "M",
-    )
+    latest = pooling.greatest("inception", began.max())
+    has_dates = cover.stop is not None or frame[schema.time].dtype.kind == "M"
     recent = began > latest - YEAR if has_dates else began.dt.year == latest.year
-    passed = 1.0 if has_dates or schema.cover.is_volume else _share_passed(latest.year, extract)
+    hold_whole_years = schema.is_earned_by_periods and schema.cover.each_row in (None, "year")
+    passed = 1.0 if has_dates or hold_whole_years else _share_passed(latest.year, extract)
     may_be_cut = cover.stop is None and schema.cover.is_time_on_cover and not pooling.everywhere("recent", recent)
-    size = (
-        pooling.mean("recent size", written[recent]) / pooling.mean("earlier size", written[~recent])
-        if may_be_cut
-        else 1.0
-    )
+    size = 1.0
+    if may_be_cut:
+        size = pooling.mean("recent size", written[recent]) / pooling.mean("earlier size", written[~recent])
     # With no end dates, the latest rows may hold only what they have earned so far. In part of a year, rows by the year
     # of writing would be about passed / 2 of the usual size, and rows by calendar year 2 passed / (1 + passed).
     if size < (SHORT if passed == 1 else passed / np.sqrt(1 + passed)):

@@ -52,8 +52,8 @@ class PremiumEarner:
             self._share_run = covered.cancellations.share_run.to_numpy(float)
         # Rows whose money follows rules of its own, and so says nothing of how the column is kept.
         self.altered = self.netted | (self._share_run < 1)
-        if (adjustments := covered.overlaps.adjustments) is not None:
-            self.altered[adjustments[["earlier", "later"]].to_numpy().ravel()] = True
+        for links in covered.additional_premiums:
+            self.altered[links[["earlier", "later"]].to_numpy().ravel()] = True
 
     def years(self, values: np.ndarray) -> dict[PremiumBasis, np.ndarray]:
         """Return the exposure that each row's money pays for, under each reading."""
@@ -63,16 +63,16 @@ class PremiumEarner:
     def rates(self, values: np.ndarray, basis: PremiumBasis, total: np.ndarray) -> tuple[np.ndarray, MoneyFlow]:
         """Return the used rows' rates of money, and where the rest went. `values` may be part of `total`."""
         used, raw = self.ledger.used, float(np.nansum(values))
-        twice = 0.0
-        if self._covered.overlaps.adjustments is not None:
-            values, twice = whole_premiums(values, self._covered, basis)
+        values, twice = whole_premiums(values, self._covered, basis)
         if basis == "annual":
             rates = np.nan_to_num(values) / self._a_year(total)
             left, taken = rates * self.ledger.exposure, trace_rate(self.ledger, rates)
             if pooling.anywhere("written twice", twice):
                 twice = sum(money for reason, money in taken.items() if reason.startswith(ADJUSTED))
         else:
-            spent = (*((ADJUSTED, UNEARNED) if basis == "earned" else ()), *((CANCELLED,) if self._is_net else ()))
+            spent: tuple[str, ...] = (ADJUSTED, UNEARNED) if basis == "earned" else ()
+            if self._is_net:
+                spent += (CANCELLED,)
             left, taken = trace_premium(self.ledger, values * self._share_on_cover(basis), spent=spent)
         raw, kept, twice, taken = pooling.total("money", (raw, left[used].sum(), twice, taken))
         taken = dict(taken)
@@ -104,7 +104,9 @@ class PremiumEarner:
 
 def regression_slope(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     """Return the slope of y on x, and its standard error."""
-    rows, sum_x, sum_y, xx, xy, yy = pooling.total("moments", np.array([len(x), x.sum(), y.sum(), x @ x, x @ y, y @ y]))
+    # Not `x @ y`, which would wake a thread for each core, in every partition's thread.
+    moments = np.array([len(x), x.sum(), y.sum(), (x * x).sum(), (x * y).sum(), (y * y).sum()])
+    rows, sum_x, sum_y, xx, xy, yy = pooling.total("moments", moments)
     if rows < 3 or (xx := xx - sum_x**2 / rows) < 0.01**2 * rows:
         return 0.0, np.inf
     xy, yy = xy - sum_x * sum_y / rows, yy - sum_y**2 / rows

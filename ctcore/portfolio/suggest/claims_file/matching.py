@@ -6,8 +6,11 @@ from scipy import special
 
 from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.build.claims.claim_rows import ClaimRows
+from ctcore.portfolio.build.claims.counting import read_time
 from ctcore.portfolio.build.claims.examples import join_examples
 from ctcore.portfolio.build.claims.row_periods import RowPeriods, joins_on_time, row_periods
+from ctcore.portfolio.build.cover.exposure import DAY
+from ctcore.portfolio.build.cover.row_bounds import places_periods
 from ctcore.portfolio.build.ledger import Mask
 from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.suggest.enquiry import Enquiry
@@ -17,7 +20,6 @@ from ctcore.wording import counted, day, listed
 FEW_ROWS, FEW_CLAIMS, SMALL_SHARE, CHANCE = 10, 3, 0.01, 1e-3
 SURELY_SOME = 7.0  # expected days with a loss
 _BY_INCEPTION = r"underw|\buw\b|incept|writ|souscri"
-_DAY = pd.Timedelta(days=1)
 
 
 def settle_kind_of_year(enquiry: Enquiry) -> None:
@@ -61,9 +63,7 @@ def check_join(enquiry: Enquiry) -> None:
         lost = rows.table.dates(str(file.loss_date))
         pairs = periods.holding(pairs, lost, by_inception=file.year_is == "underwriting")
         pairs = pairs[pairs["doubt"] == pairs.groupby("claim")["doubt"].transform("min")]
-        if file.year_is != "underwriting":
-            span = pooling.least("start", periods.start.min()), pooling.greatest("stop", periods.stop.max())
-            _check_last_period(enquiry, periods, lost[lost.between(*span)])
+        _check_last_period(enquiry, periods, lost)
     matched = _among(pairs, rows)
     # Claims after a valuation date, or on cover that the extract leaves out for it, are meant to go.
     used, unknown, untimely = pooling.total(
@@ -116,10 +116,23 @@ def _doubt_shared(enquiry: Enquiry, shared: float, claims: float) -> None:
 
 def _check_last_period(enquiry: Enquiry, periods: RowPeriods, lost: "pd.Series") -> None:
     """Doubt rows that hold a whole period's exposure, though the losses stop part of the way through it."""
+    schema, can_be_cut = enquiry.schema, False
+    if schema.is_earned_by_periods and schema.time:
+        can_be_cut = places_periods(read_time(enquiry.files.policies, schema.time).dropna(), schema)
+    if can_be_cut and enquiry.mapping.valuation_date:
+        return
+    by_inception = periods.are_years and enquiry.mapping.year_is == "underwriting"
+    first, stop = pooling.least("start", periods.start.min()), pooling.greatest("stop", periods.stop.max())
+    lost = lost[lost.between(first, stop + pd.DateOffset(years=int(by_inception)))]
     if not (days := pooling.total("days of loss", set(lost.dt.normalize().unique()))):
         return
-    last, exposure = max(days), enquiry.schema.cover.exposure
-    to_run = ((periods.stop - last - _DAY) / (periods.stop - periods.start)).clip(0, 1).fillna(0)
+    last, exposure = max(days), schema.cover.exposure
+    elapsed = ((last + DAY - periods.start) / (periods.stop - periods.start)).clip(0, 2)
+    to_run = (1 - elapsed).clip(lower=0)
+    if by_inception:
+        # Annual policies that start evenly through a year, or through as much of it as has passed.
+        to_run = (1 - elapsed / 2).where(elapsed < 1, (2 - elapsed) ** 2 / 2)
+    to_run = to_run.fillna(0)
     sizes = enquiry.files.policies.numbers(exposure).fillna(0) if exposure else pd.Series(1.0, to_run.index)
     running = to_run > 0
     if exposure:
@@ -131,8 +144,11 @@ def _check_last_period(enquiry: Enquiry, periods: RowPeriods, lost: "pd.Series")
     unearned, exposed = pooling.total("unearned", (to_run @ sizes, sizes.sum()))
     share = float(unearned / exposed)
     if share > 5 * SMALL_SHARE and share / max(1 - share, 1e-9) * len(days) > SURELY_SOME:
+        remedy = "Give each row only the exposure that it has earned"
+        if can_be_cut:
+            remedy = "Give the valuation date (--valuation-date)"
         enquiry.surprised(
             "earned",
-            f"{share:.0%} of the exposure falls after {day(last)}, when the losses stop. Give each row only the "
-            "exposure that it has earned, or take the last period out of both files.",
+            f"{share:.0%} of the exposure falls after {day(last)}, when the losses stop. {remedy}, or take the last "
+            "period out of both files.",
         )

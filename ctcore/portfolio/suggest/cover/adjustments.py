@@ -1,15 +1,17 @@
 """Tells whether the rows of mid-term adjustments hold their whole premium, or only the additional premium."""
 
+from contextlib import suppress
+
 import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError, Question
-from ctcore.portfolio.build.cover.repeats import SMALL_PREMIUM, find_adjustments
+from ctcore.portfolio.build.cover.continuations import find_continuations
+from ctcore.portfolio.build.cover.repeats import SMALL_PREMIUM, SURELY_ADDITIONAL, SURELY_WHOLE, find_adjustments
 from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.wording import counted
 
-# Shares of the adjustments whose premium is small.
-SURELY_WHOLE, SURELY_ADDITIONAL = 0.2, 0.75
+FEW_ROWS = 3  # fewer small premiums on rows that do not overlap are slips
 
 
 def tell_additional_premiums(enquiry: Enquiry) -> None:
@@ -17,7 +19,7 @@ def tell_additional_premiums(enquiry: Enquiry) -> None:
     mapping = enquiry.mapping
     if mapping.adjustment_premium and not mapping.only_suggested("adjustment_premium"):
         return
-    rows, small = _share_small(enquiry) if mapping.overlaps in (None, "adjustments") else (0, 0.0)
+    rows, small = _share_small(enquiry, may_overlap=mapping.overlaps in (None, "adjustments"))
     if rows:
         told = "additional" if small >= SURELY_ADDITIONAL else None
         suggested = {role: names for role, names in mapping.suggested.items() if role != "adjustment_premium"}
@@ -27,16 +29,14 @@ def tell_additional_premiums(enquiry: Enquiry) -> None:
 def ask_about_adjustments(enquiry: Enquiry) -> None:
     """Ask what the adjustments' premiums are, if some are small and some are not."""
     mapping, name = enquiry.mapping, " + ".join(enquiry.schema.premium.whole)
-    if (adjustments := enquiry.covered.overlaps.adjustments) is not None and (
-        count := pooling.total("adjustments", len(adjustments))
-    ):
+    if count := pooling.total("adjustments", sum(map(len, enquiry.covered.additional_premiums))):
         enquiry.notes.append(
             f"On {counted(count, 'mid-term adjustment')}, {name} was read as the additional or return "
             "premium alone. Each carries on the earlier row's rate, plus its own premium over its remaining term."
         )
-    if mapping.overlaps != "adjustments" or mapping.adjustment_premium:
+    if mapping.adjustment_premium:
         return
-    rows, small = _share_small(enquiry)
+    rows, small = _share_small(enquiry, may_overlap=mapping.overlaps == "adjustments")
     if small > SURELY_WHOLE:
         wording = (
             f"Of {counted(rows, 'row')} that adjust an earlier one, {small:.0%} have under half its rate "
@@ -49,20 +49,25 @@ def ask_about_adjustments(enquiry: Enquiry) -> None:
         raise AmbiguityError(Question("adjustment_premium", wording, choices))
 
 
-def _share_small(enquiry: Enquiry) -> tuple[int, float]:
-    """Return how many rows adjust an earlier one, and the share of them whose premium is small."""
-    small = _are_small(enquiry)
-    rows, count = pooling.total("small premiums", (len(small), int(small.sum())))
-    return rows, count / max(rows, 1)
+def _share_small(enquiry: Enquiry, *, may_overlap: bool) -> tuple[int, float]:
+    """Return how many rows adjust an earlier one, and the share of them whose premium is too small to be whole.
 
-
-def _are_small(enquiry: Enquiry) -> "pd.Series":
-    """Return, for each row that starts within an earlier one's term, whether its premium is too small to be whole."""
-    cover, schema = enquiry.written_cover, enquiry.schema
+    Those rows either overlap the earlier one or follow straight on it. The kind with more small premiums is judged.
+    """
+    policies, cover, schema = enquiry.files.policies, enquiry.written_cover, enquiry.schema
     if not (schema.policy and schema.premium.whole) or cover.stop is None:
-        return pd.Series(dtype=bool)
-    try:
-        adjustments = find_adjustments(enquiry.files.policies, cover, schema, (cover.years > 0).to_numpy())
-    except InputError:
-        return pd.Series(dtype=bool)  # It is met when the premiums are checked.
-    return adjustments.loc[~adjustments["same_day"], "size"].dropna() < SMALL_PREMIUM
+        return 0, 0.0
+    among, rows, small = (cover.years > 0).to_numpy(), 0, 0
+    with suppress(InputError):  # It is met when the premiums are checked.
+        if may_overlap:
+            links = find_adjustments(policies, cover, schema, among)
+            rows, small = _count_small(links.loc[~links["same_day"], "size"])
+        if (continuations := find_continuations(policies, cover, schema, enquiry.extract, among)) is not None:
+            following, small_following = _count_small(continuations["size"])
+            if small_following >= max(FEW_ROWS, small + 1):
+                rows, small = following, small_following
+    return rows, small / max(rows, 1)
+
+
+def _count_small(sizes: "pd.Series") -> tuple[int, int]:
+    return pooling.total("small premiums", (int(sizes.count()), int((sizes < SMALL_PREMIUM).sum())))

@@ -1,7 +1,5 @@
 """Finds a column of cancellation dates, and tells whether the premium beside one is net of its refund."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 
@@ -37,18 +35,16 @@ def suggest_cancel_date(enquiry: Enquiry) -> None:
     taken += [mapping.amount, *(mapping.factors or [])]
     headed, doubtful = [], {}
     for name in (name for name in policies.frame.columns if name not in taken and _holds_dates(policies, name)):
-        is_headed = says(name, _CANCELLATION)
+        is_headed, is_another_event = says(name, _CANCELLATION), says(name, _ANOTHER_EVENT)
         try:
             share_cut, fits, follows_claims = _evidence(enquiry, name)
         except InputError:
             # If it is taken, the fault is met when its dates are read.
-            headed += [name] if is_headed and not says(name, _ANOTHER_EVENT) else []
+            headed += [name] if is_headed and not is_another_event else []
             continue
-        if is_headed and fits and not says(name, _ANOTHER_EVENT):
+        if is_headed and fits and not is_another_event:
             headed.append(name)
-        elif share_cut > SMALL_SHARE and (
-            is_headed or (fits and not follows_claims and not says(name, _ANOTHER_EVENT))
-        ):
+        elif share_cut > SMALL_SHARE and (is_headed or (fits and not follows_claims and not is_another_event)):
             doubtful[name] = share_cut
     if len(headed) == 1:
         enquiry.settle(cancel_date=headed[0])
@@ -87,10 +83,11 @@ def _evidence(enquiry: Enquiry, name: str) -> tuple[float, bool, bool]:
     lost, years = ((stop - since) / DAY / DAYS_A_YEAR for since in (dates.where(cut), start))
     if schema.cover.exposure and policies.numbers(schema.cover.exposure).max() <= 1.1:
         lost = (lost - (years - policies.numbers(schema.cover.exposure))).clip(lower=0)  # which may allow for it
-    is_headed = says(name, _CANCELLATION)
-    fits = in_term[dates.notna()].mean() >= (0.5 if is_headed else IN_TERM) and (
-        is_headed or cut.mean() < MOST_CANCELLED
-    )
+    share_in_term = in_term[dates.notna()].mean()
+    if says(name, _CANCELLATION):
+        fits = share_in_term >= 0.5
+    else:
+        fits = share_in_term >= IN_TERM and cut.mean() < MOST_CANCELLED
     claimed = added_up(policies, schema.counts) > 0 if schema.counts else pd.Series(False, start.index)
     follows_claims = claimed[cut].mean() > WITH_CLAIMS > claimed.mean()
     return float(lost.sum() / max(years.sum(), 1e-9)), bool(fits), bool(follows_claims)
@@ -107,11 +104,10 @@ def settle_refunds(enquiry: Enquiry) -> None:
     if mapping.premium_is not in ("earned", "annual") and (
         mapping.cancelled_premium is None or mapping.only_suggested("cancelled_premium")
     ):
-        premiums = None
-        with suppress(InputError):  # it is met when the premiums are checked
+        try:
             premiums = added_up(enquiry.files.policies, schema.premium.whole).to_numpy(float)
-        if premiums is None:
-            return
+        except InputError:
+            return  # It is met when the premiums are checked.
         _tell_refunds(enquiry, premiums, cancellations.share_run.to_numpy(float))
     is_net = enquiry.schema.premium.is_net_of_refunds and mapping.premium_is != "annual"
     enquiry.notes.append(
@@ -126,6 +122,8 @@ def _tell_refunds(enquiry: Enquiry, premiums: np.ndarray, share_run: np.ndarray)
     rows = earner.ledger.used & (premiums > 0) & ~earner.netted
     if (adjustments := enquiry.covered.overlaps.adjustments) is not None:
         rows[adjustments["later"]] = False
+    if (continuations := enquiry.covered.continuations) is not None:
+        rows[continuations[["earlier", "later"]].to_numpy().ravel()] = False
     # Premiums that are earned only to a valuation date would blur the comparison.
     ran = rows & np.isclose(earner.ledger.exposure, np.minimum(earner.exposure, earner.written * share_run), rtol=0.02)
     slope, error = regression_slope(np.log(share_run[ran]), np.log(premiums[ran] / earner.written[ran]))

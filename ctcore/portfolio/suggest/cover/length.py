@@ -39,11 +39,11 @@ def settle_source(enquiry: Enquiry) -> None:
 def check_valuation(enquiry: Enquiry) -> None:
     """Refuse a valuation date that is missing, or that cannot be applied to the cover."""
     mapping, cover = enquiry.mapping, enquiry.schema.cover
-    if not (cover.start and cover.end):
-        return
-    if mapping.valuation_date is None and (cover.immature_months or mapping.needs_valuation_date):
+    has_dates = bool(cover.start and cover.end)
+    can_be_cut = has_dates or (enquiry.schema.is_earned_by_periods and enquiry.schema.time)
+    if can_be_cut and mapping.valuation_date is None and (cover.immature_months or mapping.needs_valuation_date):
         raise InputError("Give this extract's valuation date (--valuation-date): its mapping cuts cover off there.")
-    if mapping.valuation_date and not cover.is_earned_by_dates:
+    if has_dates and mapping.valuation_date and not cover.is_earned_by_dates:
         # A column of exposure may be earned already, and would then be cut twice.
         remedy = "Leave out the valuation date" if cover.pooled_years else "Leave out one, or give --exposure ''"
         raise InputError(
