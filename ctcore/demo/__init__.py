@@ -1,1 +1,1 @@
-"""The synthetic book that an empty workspace offers."""
+"""Synthetic books with a known truth: the one that an empty workspace offers, and others to try models on."""

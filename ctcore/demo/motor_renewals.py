@@ -24,10 +24,8 @@ def motor_offers(book: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     The truth is the `chance` of renewing, the `chance_after` a further rise of 5%, and the `new_business` price.
     """
     is_due = (book["start_date"].dt.year == 2023) & ((book["end_date"] - book["start_date"]).dt.days == 365)
-    due, random = (
-        book[is_due & (book["end_date"].dt.year == 2024)].reset_index(drop=True),
-        np.random.default_rng([seed, 2]),
-    )
+    due = book[is_due & (book["end_date"].dt.year == 2024)].reset_index(drop=True)
+    random = np.random.default_rng([seed, 2])
     offers = due[["policy_id", *FACTORS]].copy()
     offers.insert(1, "renewal_date", due["end_date"])
     offers[["driver_age", "vehicle_age"]] += 1

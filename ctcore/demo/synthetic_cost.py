@@ -24,6 +24,8 @@ _REPAIRS = {"Maple": 1.45, "Hazel": 1.25, "Willow": 1.5, "Elm": 0.8, "Birch": 0.
 
 @dataclass(frozen=True)
 class SyntheticPeril:
+    """How often one peril's claims come, what they cost, and how soon they are known."""
+
     name: str
     share: float  # of the book's true frequency, under full cover
     mean: float  # pounds, of an ordinary claim

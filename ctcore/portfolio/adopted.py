@@ -52,9 +52,9 @@ class PremiumReconciliation(BaseModel, frozen=True):
 
     def lasting(self, audit_only: list[str]) -> list[Departure]:
         """Return the discounts and loadings that today's premium keeps on their own levels. The rest are spread."""
-        return (
-            [] if self.is_newer else [each for each in self.departures if each.levels and each.column not in audit_only]
-        )
+        if self.is_newer:
+            return []
+        return [each for each in self.departures if each.levels and each.column not in audit_only]
 
 
 class AdoptedRates(BaseModel, frozen=True):

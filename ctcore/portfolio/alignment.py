@@ -28,17 +28,16 @@ class Alignment:
 
     @classmethod
     def between(cls, trained: Schema, other: Schema) -> "Alignment":
+        """Match the factors, policy and time that a model was `trained` on to the columns of an `other` portfolio."""
         theirs = {folded(name): name for name in other.columns}
         if absent := [name for name in trained.factors if folded(name) not in theirs]:
             raise InputError(f"This data lacks {listed(absent, 20)}, which the model needs.")
         names = {name: theirs[folded(name)] for name in trained.factors}
         if barred := [name for name in names.values() if name in other.audit_only]:
             raise InputError(f"The model uses {barred[0]}, which this portfolio keeps for audit only.")
-        names |= {
-            ours: it
-            for ours, it in ((trained.policy, other.policy), (trained.time, other.time))
-            if ours and it and ours not in names
-        }
+        for name, other_name in ((trained.policy, other.policy), (trained.time, other.time)):
+            if name and other_name:
+                names.setdefault(name, other_name)
         return cls(names, trained.levels)
 
     @property
@@ -49,6 +48,7 @@ class Alignment:
         return [*self.names.values(), *(self.tariff[0] if self.tariff else []), *for_premium, *for_history]
 
     def only(self, names: Sequence[str]) -> "Alignment":
+        """Return the alignment of some of the model's columns, and of nothing else."""
         levels = {name: self.levels[name] for name in names if name in self.levels}
         return Alignment({name: self.names[name] for name in names}, levels)
 
@@ -60,6 +60,7 @@ class Alignment:
         return self.beside(partition.read([*self.columns, *more]), more)
 
     def beside(self, frame: pd.DataFrame, more: Sequence[str]) -> pd.DataFrame:
+        """Return a frame's aligned columns, with `more` of its own."""
         aligned = self(frame)
         return aligned.join(frame[[name for name in dict.fromkeys(more) if name not in aligned]])
 

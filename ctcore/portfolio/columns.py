@@ -1,6 +1,6 @@
 """The columns that a stored portfolio adds to the user's own."""
 
-# The columns that a portfolio adds to the user's own, which never start with an underscore.
+# The user's columns never start with an underscore.
 CLAIMS, EXPOSURE, HOLDOUT, INCUMBENT, ROW = "_claims", "_exposure", "_holdout", "_incumbent", "_row"
 AMOUNT = "_amount"  # incurred on the row
 PREMIUM, INCUMBENT_COST = "_premium", "_incumbent_cost"  # for one `RateUnit`; a peril's own premium is _premium_<k>

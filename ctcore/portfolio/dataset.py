@@ -113,10 +113,12 @@ class Dataset:
         """Read a sample of rows, given by their numbers in the user's file. They come in that order, so indexed."""
         wanted, names = pd.Index(numbers, name=ROW), _distinct([*columns, ROW])
         in_order, tables = np.unique(wanted.to_numpy(np.int64)), []
-        for part in (parts := self.parts()):
+        parts = self.parts()
+        for part in filter(lambda part: part.rows, parts):
             rows = part.table([ROW])[ROW].to_numpy()  # in order, within a part
-            places = np.searchsorted(rows, in_order[: len(in_order) * bool(len(rows))]).clip(max=len(rows) - 1)
-            if len(places := places[rows[places] == in_order[: len(places)]]):
+            nearest = np.searchsorted(rows, in_order).clip(max=len(rows) - 1)
+            places = nearest[rows[nearest] == in_order]
+            if len(places):
                 tables.append(part.table(names).take(places))
         table = _joined(tables) if tables else parts[0].table(names).slice(0, 0)
         return table.to_pandas().set_index(ROW).loc[wanted]

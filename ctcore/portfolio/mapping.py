@@ -5,9 +5,9 @@ portfolio, for the next extract. Code that needs to know what a column is reads 
 """
 
 from datetime import date
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
 
 from ctcore.errors import InputError
 from ctcore.portfolio.options.derivations import Derivation
@@ -30,6 +30,13 @@ def pairs(entries: list[str] | None) -> list[tuple[str, str]]:
     if bad := [entry for entry in entries or [] if not all(side.strip() for side in entry.partition("="))]:
         raise InputError(f"{bad[0]!r} must name a peril, then =, and then its column or who is not covered.")
     return [(entry.partition("=")[0].strip(), entry.partition("=")[2].strip()) for entry in entries or []]
+
+
+def _split_at_commas(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+_FROM_AN_ANSWER = BeforeValidator(_split_at_commas)  # the answer to a question is one piece of text
 
 
 class _Options(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
@@ -156,21 +163,16 @@ class OfferOptions(_Options, frozen=True):
     """Offers: column of sales channels."""
     tenure: str | None = None
     """Offers: column of years as a customer."""
-    set_from: list[str] | None = None
+    set_from: Annotated[list[str] | None, _FROM_AN_ANSWER] = None
     """Offers: other prices, predictions and claims that were known before the offer, and that it was set from."""
     new_quotes: bool | None = None
     """The rows are quotes for new business, each set against its market price or else its technical price."""
-
-    @field_validator("set_from", mode="before")
-    @classmethod
-    def _columns_in_an_answer(cls, value: object) -> object:
-        return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
 class ClaimsFileOptions(_Options, frozen=True):
     """How a second file, with a row for each claim or movement, is joined and counted."""
 
-    join: list[str] | None = None
+    join: Annotated[list[str] | None, _FROM_AN_ANSWER] = None
     """Key columns shared with the claims file; write POLICY_COL=CLAIMS_COL where the names differ."""
     loss_date: str | None = None
     """Claims file: column of loss dates."""
@@ -192,11 +194,6 @@ class ClaimsFileOptions(_Options, frozen=True):
     """Claims file: column of perils."""
     peril: str | None = None
     """The one peril to count."""
-
-    @field_validator("join", mode="before")
-    @classmethod
-    def _keys_in_an_answer(cls, value: object) -> object:
-        return [key.strip() for key in value.split(",") if key.strip()] if isinstance(value, str) else value
 
 
 class HoldoutOptions(_Options, frozen=True):
@@ -233,14 +230,8 @@ class ExtractOptions(_Options, frozen=True):
     """Your own total of the claim amounts."""
     control_premium: float | None = Field(None, gt=0)
     """Your own total of the premium column."""
-    confirm: list[Surprise] | None = None
+    confirm: Annotated[list[Surprise] | None, _FROM_AN_ANSWER] = None
     """What is surprising about this extract but really so, as the import's question names it."""
-
-    @field_validator("confirm", mode="before")
-    @classmethod
-    def _from_an_answer(cls, value: object) -> object:
-        """Split an answer, which is one piece of text with commas between the things confirmed."""
-        return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
 class ReadingOptions(_Options, frozen=True):

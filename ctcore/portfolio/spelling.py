@@ -53,6 +53,7 @@ def as_known(names: "pd.Series", known: Sequence[str]) -> "pd.Series":
 
 
 def names_as_known(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Return what `as_known` does, for a short list."""
     respelt = _respelt(tuple(sorted(set(names) - set(known))), tuple(known))
     return [respelt.get(name, name) for name in names]
 
@@ -140,11 +141,8 @@ def key_text(column: "pd.Series") -> "pd.Series":
     """Return a key as lower-case text, so that 7, 7.0 and "7" match."""
     if not is_text(column):
         codes, values = factorized(column)
-        names = pd.Series(values).astype(
-            "int64"
-            if column.dtype.kind == "f" and (values == np.floor(values)).all() and np.isfinite(values).all()
-            else values.dtype
-        )
+        are_whole = column.dtype.kind == "f" and (values == np.floor(values)).all() and np.isfinite(values).all()
+        names = pd.Series(values).astype("int64" if are_whole else values.dtype)
         text = names.astype("int64[pyarrow]").astype("str") if names.dtype == "int64" else names.astype("str")
         column = pd.Series(pd.Categorical.from_codes(codes, pd.Index(text)), column.index, name=column.name)
     if _are_digits(column.cat.categories):

@@ -13,7 +13,7 @@ from test_money import reconciled
 from ctcore import BurningCost
 from ctcore.errors import InputError
 from ctcore.portfolio.mapping import Mapping
-from ctcore.portfolio.sources.day_numbers import could_be_dates, is_date_in_disguise
+from ctcore.portfolio.sources.day_numbers import could_be_dates
 from ctcore.portfolio.sources.raw_table import RawTable
 from ctcore.portfolio.sources.reading import read_table
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -222,27 +222,16 @@ def test_a_document_is_named_and_a_misnamed_table_can_be_renamed(tmp_path):
         assert len(read_table(wrong.rename(right)).frame) == 100
 
 
-def test_numbers_are_dates_in_disguise_only_if_the_book_says_so():
-    random = np.random.default_rng(0)
+def test_day_numbers_could_be_dates_and_years_could_not():
     days = pd.Series(pd.date_range("2011-01-01", "2013-12-31", 300).normalize())
     columns = {
         "year": days.dt.year,
         "in_r": (days - pd.Timestamp("1970-01-01")).dt.days,
-        "in_excel": (days - pd.Timestamp("1899-12-30")).dt.days + 365,
+        "in_excel": (days - pd.Timestamp("1899-12-30")).dt.days,
         "in_figures": days.dt.strftime("%Y%m%d"),
-        "value": random.integers(8_000, 30_000, 300),
-        "round_value": random.choice([15_000, 15_500], 300),
     }
-
-    def disguised(*names):
-        table = TypedTable(RawTable("book", pd.DataFrame({name: columns[name] for name in names}).astype(float)))
-        assert all(could_be_dates(table, name) for name in names if name != "year")
-        return [name for name in names if is_date_in_disguise(table, name)]
-
-    assert disguised(*columns) == ["in_r", "in_excel", "in_figures"]
-    assert disguised("in_r", "value") == []
-    columns["next"] = columns["in_r"] + 365
-    assert disguised("in_r", "next", "value") == ["in_r", "next"]
+    table = TypedTable(RawTable("book", pd.DataFrame(columns).astype(float)))
+    assert [name for name in columns if could_be_dates(table, name)] == ["in_r", "in_excel", "in_figures"]
 
 
 def test_parts_that_add_up_without_the_tax_do_not_lose_it_again(extract):

@@ -84,3 +84,28 @@ def test_a_further_outcome_is_stored_as_a_number_and_is_never_a_factor(build):
         build(book, outcomes=["left"], factors=["left"])
     with pytest.raises(InputError, match="'area' is not a number"):
         build(book, outcomes=["area"])
+
+
+@pytest.mark.parametrize(
+    "column", [{"kind": ["New Business", "Renewal", "Renewal"] * 20}, {"years_on_book": np.arange(N) % 7}]
+)
+def test_what_tells_renewals_from_new_business_is_no_factor_unless_it_is_named(build, column):
+    book = BOOK.assign(claims=COUNTS, bought=["New", "Used", "Used", "Used", "New"] * 12, **column)
+    schema = build(book).summary.schema
+    assert (schema.factors, schema.audit_only) == (["area", "bought"], list(column))
+    assert build(book, factors=list(column)).summary.schema.factors == list(column)
+
+
+def test_an_age_is_not_counted_from_a_two_digit_year_that_is_read_as_the_future(build):
+    age = {"name": "age", "kind": "age", "columns": ["start_date", "born"]}
+    book = BOOK.assign(claims=COUNTS, born=["25/03/1980", "25/03/1960", "25/03/1990"] * 20)
+    assert set(build(book, derived=[age], factors=["age"]).frame["age"]) == {33, 43, 63}
+    with pytest.raises(InputError, match=r"in the future in row 2 \(25/03/60\)"):
+        build(book.assign(born=book["born"].str.replace("/19", "/")), derived=[age], factors=["age"])
+
+
+def test_an_open_end_does_not_set_the_dates_against_a_column_of_exposure(build):
+    book = BOOK.assign(claims=COUNTS, exposure=1.0, end_date=["9999-12-31"] * 5 + ["2024-01-01"] * 55)
+    with pytest.raises(AmbiguityError) as doubt:
+        build(book)
+    assert doubt.value.questions[0].setting == "valuation_date"

@@ -39,12 +39,11 @@ def build_portfolio(files: SourceFiles, schema: Schema, extract: ExtractFacts, n
     Suggesting runs the same stages as far as `lay_out`, to see the rows. An import then needs only `complete`.
     """
     if schema.offers:
-        return complete(
-            lay_out(count_offers(files.policies, schema, extract), schema, extract, notes), schema, extract, notes
-        )
-    written = read_cover(files.policies, schema, extract)
-    covered = exclude_bad_cover(files.policies, written, schema, extract, notes)
-    counted = count_claims(covered, key_claim_rows(files, schema), schema, extract, notes)
+        counted = count_offers(files.policies, schema, extract)
+    else:
+        written = read_cover(files.policies, schema, extract)
+        covered = exclude_bad_cover(files.policies, written, schema, extract, notes)
+        counted = count_claims(covered, key_claim_rows(files, schema), schema, extract, notes)
     return complete(lay_out(counted, schema, extract, notes), schema, extract, notes)
 
 
@@ -91,7 +90,7 @@ def _money(rows: LaidOutRows, frame: pd.DataFrame, schema: Schema, extract: Extr
     for place, name in enumerate(rows.perils):
         assert rows.claims is not None
         claims = rows.claims[rows.claims["peril"] == place]
-        count, amount = pooling.total("a peril's claims", (claims["count"].sum(), claims["amount"].sum()))
+        count, amount = pooling.total(f"claims of {name}", (claims["count"].sum(), claims["amount"].sum()))
         perils.append(
             PerilTotals(
                 name=name,

@@ -57,6 +57,7 @@ class Ledger:
         return np.asarray(self.counts.sum(axis=1))
 
     def exclude(self, reason: str, rows: "Mask | pd.Series") -> None:
+        """Take out those of some rows that are still in use."""
         rows, test = np.asarray(rows, dtype=bool) & self.used, next(self._tests)
         if rows.any():
             self._steps.append((test, self._total(reason, rows)))
@@ -66,6 +67,7 @@ class Ledger:
             self._keep_for_download(reason, self.policies, rows)
 
     def left_for(self, reason: str) -> Mask:
+        """Mark the rows that were excluded whole for a reason."""
         return self._left.get(reason, np.zeros(len(self.used), dtype=bool))
 
     def shorten(self, reason: str, exposure: "pd.Series") -> None:
@@ -88,9 +90,11 @@ class Ledger:
         return years
 
     def receive_claims(self, claims: float) -> None:
+        """Set the number of claims in the files, where no column of the policy file counts them."""
         self.raw = self.raw.model_copy(update={"claims": float(claims)})
 
     def exclude_claims(self, reason: str, claims: TypedTable, rows: Mask, number: float) -> None:
+        """Record that some rows of the claims file, which stand for a `number` of claims, are left out."""
         test = next(self._tests)
         if rows.any():
             self._steps.append((test, ReconciliationLine(reason=reason, claims=number)))
@@ -113,11 +117,10 @@ class Ledger:
         return Reconciliation(raw=raw, excluded=excluded, used=used)
 
     def excluded_rows(self) -> pd.DataFrame:
-        return (
-            pd.concat(self._rows, ignore_index=True)
-            if self._rows
-            else pd.DataFrame({"_reason": pd.Series(dtype="str")})
-        )
+        """Return the cells of each row that left or was cut, as text, with its reason, file and number."""
+        if not self._rows:
+            return pd.DataFrame({"_reason": pd.Series(dtype="str")})
+        return pd.concat(self._rows, ignore_index=True)
 
     def _total(self, reason: str, rows: Mask) -> ReconciliationLine:
         return ReconciliationLine(

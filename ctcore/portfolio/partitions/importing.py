@@ -22,7 +22,6 @@ from ctcore.portfolio.partitions.spilling import SpiltTable, spill_file, spill_t
 from ctcore.portfolio.schema import ClaimsFileSchema
 from ctcore.portfolio.sources import reading
 from ctcore.portfolio.sources.files import open_files
-from ctcore.portfolio.sources.formats import SAS_FILES, WORKBOOKS
 from ctcore.portfolio.sources.raw_table import RawTable, RawTables
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text
@@ -34,6 +33,7 @@ from ctcore.portfolio.summary import Summary
 GLIMPSE, GLIMPSED_CHUNKS = 40_000, 8  # rows, and the chunks that they come from
 MOST_KEYS_TRIED = 3
 _CELLS = "_cells"
+_NO_AGREED_POLICY = "Samples of the book disagree on which column identifies a policy. Name it (--policy)."
 
 FileTable = RawTable | SpiltTable
 
@@ -64,27 +64,25 @@ def import_paths(
     path: Path, claims_path: Path | None, asked: Mapping, folder: Path, executor: Executor | None = None
 ) -> ImportedPortfolio | PartitionedPortfolio:
     """Return the portfolio in some files. A doubt about how to read them is asked together with all the others."""
-    books: list[RawTables | LargeBook] = []
+    book: RawTables | LargeBook | None = None
 
     def attempt(mapping: Mapping) -> ImportedPortfolio | PartitionedPortfolio:
-        if not books:
-            policies = open_table(path, mapping.sheet, "sheet", mapping.encoding, folder, executor)
-            how = mapping.claims_sheet, "claims_sheet", mapping.encoding
-            if isinstance(policies, RawTable):
-                books.append((policies, reading.read_table(claims_path, *how) if claims_path else None))
-            elif claims_path and (claims_path.is_dir() or claims_path.suffix.lower() not in (*WORKBOOKS, *SAS_FILES)):
-                books.append(
-                    LargeBook(policies, spill_file(claims_path, mapping.encoding, folder, executor), folder, executor)
-                )
-            else:
-                books.append(
-                    LargeBook(
-                        policies, reading.read_table(claims_path, *how) if claims_path else None, folder, executor
-                    )
-                )
-        return books[0].attempt(mapping) if isinstance(books[0], LargeBook) else attempt_import(books[0], mapping)
+        nonlocal book
+        book = book or _open_book(path, claims_path, mapping, folder, executor)
+        return book.attempt(mapping) if isinstance(book, LargeBook) else attempt_import(book, mapping)
 
     return in_one_round(attempt, asked)
+
+
+def _open_book(
+    path: Path, claims_path: Path | None, mapping: Mapping, folder: Path, executor: Executor | None
+) -> "RawTables | LargeBook":
+    policies, claims = open_table(path, mapping.sheet, "sheet", mapping.encoding, folder, executor), None
+    if isinstance(policies, SpiltTable) and claims_path and not reading.is_read_whole(claims_path):
+        return LargeBook(policies, spill_file(claims_path, mapping.encoding, folder, executor), folder, executor)
+    if claims_path:
+        claims = reading.read_table(claims_path, mapping.claims_sheet, "claims_sheet", mapping.encoding)
+    return (policies, claims) if isinstance(policies, RawTable) else LargeBook(policies, claims, folder, executor)
 
 
 class LargeBook:
@@ -116,7 +114,7 @@ class LargeBook:
             if (keys := self._keys(deal.sample()[0], asked)) == deal.keys:
                 return deal
             deal = self._deal_by(keys)
-        raise InputError("Samples of the book disagree on which column identifies a policy. Name it (--policy).")
+        raise InputError(_NO_AGREED_POLICY)
 
     def _first_deal(self, asked: Mapping) -> Deal:
         keys = self._keys(self._glimpse, asked)
@@ -212,21 +210,21 @@ def _import_partition(
         return None
     frame, summary = portfolio.frame, portfolio.summary
     if summary.schema.policy not in (deal.keys.hashed, None) and summary.schema.policy in deal.policies.spilt.columns:
-        raise InputError("Samples of the book disagree on which column identifies a policy. Name it (--policy).")
+        raise InputError(_NO_AGREED_POLICY)
     columns = pd.concat([frame, portfolio.personal], axis=1)
     values = {name: columns[name] for name in summary.mapping.columns if name != summary.schema.policy}
     hashes = save_hashes(folder / f"hashes {number}", values | ({_CELLS: frame[keys]} if keys else {}))
-    own = [name for name, column in frame.items() if name in tables[0].own_levels and is_text(column)]
-    files = dataset.write_files(folder, dataset.as_text(frame, own), portfolio.excluded, portfolio.claims, number)
+    unpooled = [name for name, column in frame.items() if name in tables[0].own_levels and is_text(column)]
+    files = dataset.write_files(folder, dataset.as_text(frame, unpooled), portfolio.excluded, portfolio.claims, number)
     return _WrittenPartition(summary, portfolio.left_out, len(frame), files, hashes, keys)
 
 
 def _merged(partitions: list[_WrittenPartition], executor: Executor | None) -> PartitionedPortfolio:
     first, rows = partitions[0], [each.rows for each in partitions]
-    own = {"profile": {"__all__": {"distinct"}}, "rows_are_cells": True}
-    agreed = first.summary.model_dump(exclude=own)  # type: ignore[arg-type]
+    by_partition = {"profile": {"__all__": {"distinct"}}, "rows_are_cells": True}
+    agreed = first.summary.model_dump(exclude=by_partition)  # type: ignore[arg-type]
     for each in partitions[1:]:
-        if (theirs := each.summary.model_dump(exclude=own)) != agreed:  # type: ignore[arg-type]
+        if (theirs := each.summary.model_dump(exclude=by_partition)) != agreed:  # type: ignore[arg-type]
             raise RuntimeError(
                 f"The partitions disagree on {[name for name in agreed if agreed[name] != theirs[name]]}."
             )

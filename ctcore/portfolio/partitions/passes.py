@@ -71,7 +71,7 @@ def over_partitions(
             results.append(report.result)
             if report.error and (not failure or report.rank < failure.rank):
                 failure = report
-        if number and _are_same(merged, totals):
+        if number and merged.keys() == totals.keys() and all(_are_same(merged[key], totals[key]) for key in totals):
             if failure and failure.error:
                 raise failure.error
             return results

@@ -5,7 +5,8 @@ on with what that returns. For a book in memory that is the tally itself. For a 
 partitions, as the last of the `passes` found it. A judgement that any fair sample can make is made `from_sample`, once.
 
 Calls are matched across partitions by their label and their order. So whether one is made must never depend on a
-partition's own rows: a branch that holds one must itself test a pooled figure.
+partition's own rows: a branch that holds one must itself test a pooled figure. A call for each peril has the peril's
+name in its label or its stage, since the sample may order the perils otherwise, which would cost further passes.
 """
 
 from collections import Counter

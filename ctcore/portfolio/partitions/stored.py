@@ -8,10 +8,10 @@ from typing import TypeVar
 import pandas as pd
 
 from ctcore.portfolio.dataset import Dataset, Partition
+from ctcore.portfolio.partitions import dealing
 from ctcore.portfolio.partitions.passes import over_partitions
 
 R = TypeVar("R")
-SAMPLE = 200_000  # rows, at least
 
 # Takes some rows, the number of their partition if the book has any, and whether anything that it writes may be kept.
 RowWork = Callable[[pd.DataFrame, int | None, bool], R]
@@ -21,7 +21,9 @@ def sample_of(dataset: Dataset) -> pd.DataFrame:
     """Return every row of a small book, or else the first partitions."""
     if not dataset.summary.is_partitioned:
         return dataset.whole()
-    return pd.concat([part.read() for part in dataset.parts() if part.first < SAMPLE and part.rows], ignore_index=True)
+    return pd.concat(
+        [part.read() for part in dataset.parts() if part.first < dealing.SAMPLE and part.rows], ignore_index=True
+    )
 
 
 def over_rows(dataset: Dataset, sample: pd.DataFrame, work: RowWork[R], executor: Executor | None = None) -> R:

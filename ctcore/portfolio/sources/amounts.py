@@ -6,7 +6,7 @@ import pandas as pd
 
 from ctcore.errors import InputError
 from ctcore.portfolio.partitions import pooling
-from ctcore.portfolio.sources.numbers import CURRENCY_CODES, CURRENCY_SIGNS, MISREAD_EURO
+from ctcore.portfolio.sources.numbers import BARE_NUMBER, CURRENCY_CODES, CURRENCY_SIGNS, MISREAD_EURO
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text, words
 from ctcore.wording import listed
@@ -47,7 +47,8 @@ def currency_in(source: TypedTable, names: list[str]) -> str | None:
     for name in names:
         marks |= set(re.findall(_MARK, f"{name} {words(name).upper()}"))
         if is_text(column := source.column(name)):
-            marks |= set(re.findall(_MARK, " ".join(column.cat.categories)))
+            levels = column.cat.categories.astype("str")
+            marks |= set(re.findall(_MARK, " ".join(levels[~levels.str.fullmatch(BARE_NUMBER)])))
     currencies = {_SIGNS.get(mark, mark) for mark in marks}
     for name, column in source.frame.items() if names and not currencies else []:
         if re.fullmatch(r"(currency|ccy)( code)?", words(str(name))) and is_text(column):

@@ -49,15 +49,18 @@ def typed(policies: TypedTable, name: str, schema: Schema, notes: list[str]) -> 
         except InputError:
             pass  # Nothing is computed from this column, so it can stay as it was written.
     column, counts = _with_levels_in_use(name, column)
-    if is_own := pooling.is_split() and counts is None:
+    is_unpooled = pooling.is_split() and counts is None
+    if is_unpooled:
         policies.table.own_levels.add(name)
-    if name in schema.categorical and (is_own or len(column.cat.categories) > MOST_LEVELS):
-        count = f"over {pooling.MOST_POOLED_LEVELS:,}" if is_own else f"{len(column.cat.categories):,}"
+    if name in schema.categorical and (is_unpooled or len(column.cat.categories) > MOST_LEVELS):
+        count = f"over {pooling.MOST_POOLED_LEVELS:,}" if is_unpooled else f"{len(column.cat.categories):,}"
         raise InputError(f"Factor {name!r} has {count} levels; the limit is {MOST_LEVELS:,}. Group them first.")
     known = {folded(title): levels for title, levels in schema.levels.items()}.get(folded(name), [])
     merged = one_spelling(column, known, counts)
     lost = len(column.cat.categories) - len(merged.cat.categories)
-    if lost := pooling.total(f"spellings in {name}", lost) if is_own else lost:
+    if is_unpooled:
+        lost = pooling.total(f"spellings in {name}", lost)
+    if lost:
         notes.append(f"{name}: merged {counted(lost, 'spelling')} with another spelling of the same level.")
     return merged
 
@@ -67,14 +70,14 @@ def _with_levels_in_use(name: str, column: "pd.Series") -> tuple["pd.Series", np
     if pooling.is_split():
         if is_text(column):
             codes, values = column.cat.codes.to_numpy(np.intp), column.cat.categories
-            own = pd.DataFrame({"rows": level_counts(column), "first": 0}, values)
+            tally = pd.DataFrame({"rows": level_counts(column), "first": 0}, values)
         else:
             codes, values = factorized(column)
             first = column.index[np.diff(np.maximum.accumulate(codes), prepend=-1) > 0]  # codes come in that order
-            own = pd.DataFrame({"rows": np.bincount(codes + 1, minlength=1)[1:], "first": first}, values)
-        if (book := pooling.levels(f"levels of {name}", own)) is not None:
+            tally = pd.DataFrame({"rows": np.bincount(codes + 1, minlength=1)[1:], "first": first}, values)
+        if (book := pooling.levels(f"levels of {name}", tally)) is not None:
             # In a pass that is not the last, the book's may lack some of this partition's.
-            book = pd.concat([book[book["rows"] > 0].sort_values("first", kind="stable"), own[own["rows"] > 0]])
+            book = pd.concat([book[book["rows"] > 0].sort_values("first", kind="stable"), tally[tally["rows"] > 0]])
             book = book[~book.index.duplicated()]
             names = pd.Series(book.index)
             levels = (pd.Series(pd.Categorical(names, book.index)) if is_text(column) else key_text(names)).array
@@ -84,6 +87,12 @@ def _with_levels_in_use(name: str, column: "pd.Series") -> tuple["pd.Series", np
     if not is_text(column):
         return key_text(column), None
     return column if level_counts(column).all() else column.cat.remove_unused_categories(), None
+
+
+def refuse_unreadable(source: TypedTable, name: str, used: np.ndarray, remedy: str) -> None:
+    """Stop if a column holds anything but a number or a blank on any of the `used` rows."""
+    source.refuse_lost_cells(name)
+    refuse(source, name, source.numbers(name).isna() & ~source.blank(name) & used, "is not a number", remedy)
 
 
 def refuse(source: TypedTable, name: str, bad: "pd.Series", fault: str, remedy: str) -> None:

@@ -44,6 +44,7 @@ def orders(levels: "pd.Series") -> set[DateOrder]:
 
 
 def text_dates(text: "pd.Series", order: DateOrder) -> "pd.Series":
+    """Read text as dates with their clock times. What is no date comes back missing."""
     # Millions of distinct times fall on a few thousand days.
     codes, days = pd.factorize(_without_clock(text), use_na_sentinel=False)
     parsed = _days(pd.Series(days, dtype="str"), order).take(codes).set_axis(text.index)
@@ -95,7 +96,8 @@ def local_zone(columns: Sequence["pd.Series"]) -> str | None:
     times = [(moments - moments.normalize()).nunique() for moments in distinct]
     days = [moments for moments, count in zip(distinct, times, strict=True) if count <= 4]
     # Cover may really end at 4 pm, so only a change with summer time vouches for a distant zone.
-    for zone in _HOME_ZONES + _FAR_ZONES * any(1 < count <= 4 for count in times) if days else []:
+    zones = [*_HOME_ZONES, *_FAR_ZONES] if any(1 < count <= 4 for count in times) else _HOME_ZONES
+    for zone in zones if days else []:
         local = (moments.tz_localize("UTC").tz_convert(zone).strftime("%H:%M") for moments in days)
         if all(clock.isin(["00:00", "23:59"]).all() for clock in local):
             return zone

@@ -1,5 +1,7 @@
 """Factors that are worked out from a file's other columns, alike for a portfolio, a later extract and a quote."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,8 @@ from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.amounts import added_up, amount_columns
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text, key_text, one_spelling
+
+YEARS_AHEAD = 2  # as a car's model year may be
 
 
 def cover_flag(source: TypedTable, premium: str) -> "pd.Series":
@@ -55,4 +59,14 @@ def _read(source: TypedTable, name: str, factor: Derivation) -> "pd.Series":
             f"{'a year or a date' if is_age else 'a number'} "
             f"in row {source.row_name(row)} ({value}). Mend it, or leave it blank."
         )
+    if is_age and name == factor.columns[1]:
+        # A year of birth before 1969 that is written with two digits is read as a century later.
+        count, row, value = pooling.faults(
+            f"{factor.name} from later", values > date.today().year + YEARS_AHEAD, column
+        )
+        if count:
+            raise InputError(
+                f"{factor.name} is counted from column {name!r}, which is in the future in row {source.row_name(row)} "
+                f"({value}). Mend it, and write its years with four digits."
+            )
     return values

@@ -7,6 +7,7 @@ import pandas as pd
 
 DecimalMark = Literal["point", "comma"]
 
+BARE_NUMBER = r"-?\d[\d.,]*"
 _NUMBER = {
     "point": r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?%?",
     "comma": r"[+-]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?%?",
@@ -28,6 +29,12 @@ _DASHES = "[\u2010-\u2015\u2212]"
 
 def number_readings(written: "pd.Series") -> dict[str, "pd.Series"]:
     """Return each text as a number under each decimal mark, and as missing where it is not one."""
+    text = written if written.str.fullmatch(BARE_NUMBER).all() else _without_trimmings(written)
+    return {mark: _as_numbers(text, mark) for mark in _NUMBER}
+
+
+def _without_trimmings(written: "pd.Series") -> "pd.Series":
+    """Return each text without its currency and its spaces between thousands, and with any minus sign in front."""
     text = written.str.replace(_CODE_FIRST, r"\1", regex=True).str.replace(f"{_CURRENCY}|^'", "", regex=True)
     priced = text != written.str.lstrip("'")
     text = text.str.replace(_DASHES, "-", regex=True).str.strip()
@@ -35,13 +42,11 @@ def number_readings(written: "pd.Series") -> dict[str, "pd.Series"]:
     if (dashes := text.str.fullmatch(r"-+(?: ?\?\?)?")).any():
         money = (priced | text.str.contains(r"\d[,. ]\d{3}[.,]\d\d\b"))[~dashes].any()
         text = text.mask(dashes & (priced | (money and not text.str.fullmatch(r"0[.,]?0*").any())), "0")
-    text = text.str.replace("(\\d)[ '\u2019\u202f](\\d{3}|%)", r"\1\2", regex=True).str.replace(
-        r"(\d) (\d{3})", r"\1\2", regex=True
-    )
+    text = text.str.replace("(\\d)[ '\u2019\u202f](\\d{3}|%)", r"\1\2", regex=True)
+    text = text.str.replace(r"(\d) (\d{3})", r"\1\2", regex=True)
     # 1.200,- is a round sum, but 1200- is a negative one.
     text = text.str.replace(r"(\d[.,])-+$", r"\1", regex=True)
-    text = text.str.replace(r"^\( ?(.*?) ?\)$|^(.*?) ?-$|^- (.*)$", r"-\1\2\3", regex=True)
-    return {mark: _as_numbers(text, mark) for mark in _NUMBER}
+    return text.str.replace(r"^\( ?(.*?) ?\)$|^(.*?) ?-$|^- (.*)$", r"-\1\2\3", regex=True)
 
 
 def _as_numbers(text: "pd.Series", mark: str) -> "pd.Series":

@@ -31,7 +31,7 @@ MOST_BYTES = 4 * 2**30
 MOST_UNPACKED_BYTES = 8 * 2**30
 
 MOST_COLUMNS = 1000
-MOST_ROWS = 100_000_000
+MOST_ROWS = 50_000_000  # the longest book that has been reviewed
 
 # What people give in place of a table, by the bytes that such a file starts with.
 _NOT_TABLES = {
@@ -100,9 +100,14 @@ def is_parquet(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() == ".parquet"
 
 
+def is_read_whole(path: Path) -> bool:
+    """Return whether a file is of a kind that cannot be read a batch at a time."""
+    return path.suffix.lower() in (*WORKBOOKS, *SAS_FILES) and not path.is_dir()
+
+
 def is_longer_than(path: Path, rows: int) -> bool:
     """Return whether a file can be seen to have more rows than that, without holding them."""
-    if path.suffix.lower() in (*WORKBOOKS, *SAS_FILES) and not path.is_dir():
+    if is_read_whole(path):
         return False
     with readable(path):
         if is_parquet(path):

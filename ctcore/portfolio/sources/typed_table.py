@@ -14,6 +14,7 @@ from ctcore.portfolio.columns import YEARS_A_ROW, row_name
 from ctcore.portfolio.mapping import DayOrigin
 from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.dates import (
+    BOOK_YEARS,
     NO_END,
     DateOrder,
     has_clock,
@@ -152,9 +153,7 @@ class TypedTable:
         alike = readings["point"].equals(readings["comma"])
         mark = self.decimal or ("point" if alike else _one_of(self._marks(name)) or self._file_mark)
         if not mark:
-            example = _levels(column)[
-                (readings["point"] - readings["comma"]).fillna(1).ne(0) & readings["comma"].notna()
-            ].iloc[0]
+            example = _levels(column)[(readings["point"] != readings["comma"]) & readings["comma"].notna()].iloc[0]
             raise AmbiguityError(
                 Question(
                     "decimal",
@@ -259,8 +258,7 @@ class TypedTable:
     def _file_mark(self) -> DecimalMark | None:
         names = [name for name in self.frame.columns if is_text(self.frame[name]) and self.numeric_share(name) > 0.9]
         marks: set[DecimalMark] = set().union(*map(self._marks, names))
-        # Where commas part the fields, or in a workbook's own cells, 1.234 is a decimal unless something says
-        # otherwise.
+        # Where commas part the fields, or in a workbook's own cells, 1.234 is a decimal by default.
         commas = any(_levels(self.frame[name]).str.contains(",").any() for name in names)
         return "point" if not marks and not commas and self.table.separator in (",", None) else _one_of(marks)
 
@@ -300,7 +298,7 @@ def _are_dates(values: tuple[str, ...]) -> bool:
 def _are_day_numbers(dates: "pd.Series", blank: "pd.Series") -> bool:
     """Tell day numbers from a column such as mileages, most of which would be dates of the 1970s."""
     years = dates.dt.year[~blank]
-    return bool(years.empty or (years.between(1985, 2060) | (years == NO_END.year)).mean() > 0.8)
+    return bool(years.empty or (years.between(*BOOK_YEARS) | (years == NO_END.year)).mean() > 0.8)
 
 
 def _levels(column: "pd.Series") -> "pd.Series":

@@ -30,6 +30,8 @@ Cell = tuple[int, int]  # row and column of the sheet, from 0
 
 @dataclass(frozen=True)
 class Sheet:
+    """The table on one sheet of a workbook."""
+
     name: str
     names: list[str]  # of all the workbook's sheets
     table: pa.Table
@@ -37,6 +39,7 @@ class Sheet:
 
 
 def read_sheet(path: Path, name: str | None, setting: str, notes: list[str]) -> Sheet:
+    """Read the named sheet, or else the only one with a table. If several have one, ask for the `setting`."""
     book = fastexcel.read_excel(path)
     name = name or _only_table(book, path.name, setting)
     if name not in book.sheet_names:
@@ -128,10 +131,8 @@ def _merged(markup: bytes, text: pa.RecordBatch, left: int, first_row: int) -> l
     for start, end in _MERGE.findall(markup):
         (top, first), (bottom, last) = xl_cell_to_rowcol(start.decode()), xl_cell_to_rowcol(end.decode())
         if top >= first_row and filled(top, first):
-            rows, columns = (
-                range(top, min(bottom + 1, text.num_rows)),
-                range(first, min(last + 1, left + text.num_columns)),
-            )
+            rows = range(top, min(bottom + 1, text.num_rows))
+            columns = range(first, min(last + 1, left + text.num_columns))
             cells += [(row, column) for row in rows for column in columns if not filled(row, column)]
     return cells
 

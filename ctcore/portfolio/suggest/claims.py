@@ -47,7 +47,7 @@ def _join_on_several(enquiry: Enquiry) -> None:
     enquiry.settle(join=keys)
 
 
-def settle_source(enquiry: Enquiry) -> None:
+def settle_claims_source(enquiry: Enquiry) -> None:
     """With no claims file, see that columns hold the claims, and drop the settings that only such a file can use."""
     asked, schema = enquiry.asked, enquiry.schema
     if schema.perils and not (schema.has_counts or schema.amounts):

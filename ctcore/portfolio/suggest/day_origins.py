@@ -54,9 +54,9 @@ def _dated_columns(enquiry: Enquiry, setting: str, table: TypedTable) -> list[st
     """Return the columns of one file that say when cover ran or claims happened."""
     mapping, file = enquiry.mapping, enquiry.schema.claims_file
     ours = [mapping.start, mapping.time, mapping.end]
-    theirs = (
-        [mapping.loss_date, mapping.report_date, *(other for name, other in file.keys if name in ours)] if file else []
-    )
+    theirs = []
+    if file:
+        theirs = [mapping.loss_date, mapping.report_date, *(other for name, other in file.keys if name in ours)]
     names = [name for name in (ours if setting == "day_origin" else theirs) if name and table.has(name)]
     # A column that orders the rows may be any running number.
     return [
@@ -102,7 +102,7 @@ def _question(setting: str, table: TypedTable, name: str, origins: list[DayOrigi
 
 def _use(enquiry: Enquiry, setting: str, table: TypedTable, names: list[str], origin: DayOrigin) -> None:
     if not getattr(enquiry.asked, setting) or enquiry.asked.only_suggested(setting):
-        enquiry.settle(**{setting: origin}, suggested=enquiry.mapping.suggested | {setting: [origin]})
+        enquiry.suggest(setting, origin)
     table = table.with_day_origin(origin)
     files = enquiry.files
     enquiry.files = replace(files, policies=table) if setting == "day_origin" else replace(files, claims=table)

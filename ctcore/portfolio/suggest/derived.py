@@ -50,13 +50,8 @@ def _refuse_barred(enquiry: Enquiry, factor: Derivation, name: str) -> None:
 
 def _replace(enquiry: Enquiry, factor: Derivation, columns: list[str]) -> None:
     schema = enquiry.schema
-    if (
-        sum(
-            each.is_grouping and each.name in schema.factors and each.columns == factor.columns
-            for each in schema.derived
-        )
-        > 1
-    ):
+    groupings = [each for each in schema.derived if each.is_grouping and each.name in schema.factors]
+    if sum(each.columns == factor.columns for each in groupings) > 1:
         raise InputError(f"Only one grouping of {factor.columns[0]!r} can be a rating factor.")
     if any(rule.partition("=")[2].partition(":")[0].strip() in columns for rule in enquiry.mapping.not_covered or []):
         raise InputError(f"{columns[0]!r} says who is covered, so it cannot be grouped.")

@@ -54,7 +54,13 @@ class Enquiry:
         return ExtractFacts.of(self.mapping, self.gaps)
 
     def settle(self, **settings: object) -> None:
+        """Give some fields of the mapping their values."""
         self.mapping = self.mapping.with_(**settings)
+
+    def suggest(self, role: str, value: str | list[str]) -> None:
+        """Fill a role, and record that its value was only suggested."""
+        recorded = {role: [value] if isinstance(value, str) else value} if value else {}
+        self.settle(**{role: value}, suggested=self.mapping.suggested | recorded)
 
     def decide_on_sample(self, decision: Callable[["Enquiry"], None]) -> None:
         """Make a decision that needs no more than a sample. A partition takes over what it settled, or asked."""

@@ -118,10 +118,9 @@ def suggest_factors(enquiry: Enquiry) -> None:
             role = "says which rows are one policy" if name == schema.policy else "already has another role"
             raise InputError(f"{name!r} {role}, so it cannot be a rating factor too.")
         # A user may know better about a code that several policies share, such as a broker's.
-        if name in (*typed, *schema.factors, *vouched) and (
-            held := _points_to_someone(policies.column(name), count, 3)
-        ):
-            what = "personal details" if held == "personal" else "an identifier"
+        is_chosen = name in (*typed, *schema.factors, *vouched)
+        if is_chosen and (kind := _points_to_someone(policies.column(name), count, holders=3)):
+            what = "personal details" if kind == "personal" else "an identifier"
             raise InputError(
                 f"{name!r} cannot be a rating factor: it holds {what}, which would be printed in the tariff. Take it "
                 "out of the factors."

@@ -42,8 +42,7 @@ def find_policy(source: TypedTable, taken: Collection[str], factors: Collection[
         rows = _whole_groups(source.frame, name)
         shared = _shared_details(rows, name, [other for other in free if other not in keys])
         if _may_be_a_class(source, name, shared):
-            # With nothing else to rate on, it is the class. A row for each class and year is common in commercial
-            # lines.
+            # With nothing else to rate on, it is the class. Commercial books have a row for each class and year.
             if len(free) > 1 and name not in factors and time is not None and _once_a_period(rows[name], rows[time]):
                 doubtful.append(name)
         elif time is not None and _once_a_period(rows[name], rows[time]):
@@ -64,17 +63,16 @@ def find_policy(source: TypedTable, taken: Collection[str], factors: Collection[
             Question(
                 "policy",
                 f"Which column of {source.table.name} says which rows are the same policy? A policy's rows must stay "
-                "on "
-                "one side of the holdout, or the model is tested on customers that it has learned from.",
+                "on one side of the holdout, or the model is tested on customers that it has learned from.",
                 {name: name for name in sizes} | {"": "None: each row is a policy of its own"},
             )
         )
     # A number for each row changes no split, but lets a later extract be matched with this one.
+    if ids := [name for name in headed if says(name, "^id$")]:
+        return ids[0]
     single = [name for name in keys if name in headed and name not in repeating]
-    codes = (name for name in single if share_like(source.column(name), r"^[a-z]\S*\d$") > 0.9)
-    return next(
-        (n for n in headed if says(n, "^id$")), next((n for n in codes if not is_personal(source.column(n))), "")
-    )
+    codes = [name for name in single if share_like(source.column(name), r"^[a-z]\S*\d$") > 0.9]
+    return next((name for name in codes if not is_personal(source.column(name))), "")
 
 
 def possible_keys(source: TypedTable) -> list[str]:

@@ -35,11 +35,13 @@ _BY_LAW = {
     r"vulnerab": "vulnerability is kept to monitor customers' outcomes, not to price them",
     _TENURE: "tenure is kept to check that long-standing customers fare no worse",
 }
+RENEWAL_FLAG = r"\bnew business\b|^is renewal$|^renewal (flag|ind\w*)$|\bnew (or |vs? )?renewal|\bnb rnl?\b"
 # Usually tenure, but a policy's duration can also be its term.
 _LIKE_TENURE = (
     r"\b(pol|policy|contract|relationship) ?(sit )?(duration|dur|age|seniority|vintage)\b|^seniority$|"
     r"(customer|client) (duration|seniority|years)|duration (of )?(pol|contract)|(years?|yrs) (insured|in force|held)|"
-    r"\brenewals\b|renewal (count|no|num\w*)|times renewed|\bnew business\b|vertrags(dauer|alter)|duree (du )?contrat"
+    r"\brenewals\b|renewal (count|no|num\w*)|times renewed|vertrags(dauer|alter)|duree (du )?contrat|"
+    rf"(years?|yrs|months|time) on (the )?books?|renewal cycle|{RENEWAL_FLAG}"
 )
 
 _GROUPS = [
@@ -50,6 +52,7 @@ _GROUPS = [
     "christian catholic protestant muslim jewish hindu sikh buddhist katholisch evangelisch catholique musulman",
     "asian caucasian african caribbean hispanic chinese indian pakistani bangladeshi",
 ]
+_NEW_BUSINESS, _RENEWAL = r"new( ?business| ?bus| customer)?|nb", r"renewal|rn|rnl|ren|existing customer"
 _INITIALS = [{"m", "f"}, {"h", "f"}, {"m", "w"}, {"m", "v"}, {"h", "m"}, {"m", "k"}]
 _OTHER_INITIALS = set("uxnodc")  # unknown, not stated, other, diverse, company
 
@@ -72,6 +75,8 @@ def seems_protected(column: "pd.Series") -> bool:
         return False
     shares = column.value_counts(normalize=True)
     shares = shares.groupby(shares.index.astype("str").str.lower().str.rstrip(".")).sum()
+    if all(shares[shares.index.str.fullmatch(kind)].sum() > 0.02 for kind in (_NEW_BUSINESS, _RENEWAL)):
+        return True
     letters = {level for level in shares.index if len(level) == 1 and level.isalpha()}
     if any(letters - _OTHER_INITIALS == pair and shares[list(pair)].sum() > 0.2 for pair in _INITIALS):
         return True

@@ -3,7 +3,7 @@
 import re
 
 from ctcore.errors import AmbiguityError, Question
-from ctcore.portfolio.build.cover.exposure import PER_YEAR
+from ctcore.portfolio.build.cover.exposure import LONGEST_YEARS, PER_YEAR
 from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.sources.day_numbers import could_be_dates
@@ -22,7 +22,7 @@ _NAMES = {
     "claims": r"^(n|no|nb|num|number)? ?(of )?(claims?|clms?) ?(n|no|nb|num|number|count|cnt)?s?$",
     "exposure": headings.TIME_ON_COVER,
     "start": r"start|begin|incept|effective|\bfrom\b",
-    "end": r"\bend|end ?date|expir|\bto\b",
+    "end": r"\bend(?!ors)|end ?date|expir|\bto\b",
     "time": r"^((underwriting|uw|policy|accident|calendar|cal|cover) ?)?(year|yr|period|quarter|month|date)$",
     "loss_date": r"(loss|accident|incident|occurrence|event|claim) ?(date|dt)|date ?of ?(loss|accident|incident)",
     "claim_id": r"^claim ?(id|no|number|ref|reference|key)$",
@@ -76,7 +76,8 @@ def suggest_period(enquiry: Enquiry) -> None:
         return
     names = without_a_role(enquiry)
     # A row for each class and period makes a small file.
-    for key in [policy] if policy else names if len(policies.frame) <= MOST_ROWS else []:
+    classes = names if len(policies.frame) <= MOST_ROWS else []
+    for key in [policy] if policy else classes:
         for name in (name for name in names if name != key and numbers_periods_of(policies, name, key)):
             if policy and not says(name, _OF_A_POLICY):
                 enquiry.settle(time=name)
@@ -157,13 +158,15 @@ def _unit_in(name: str) -> str | None:
 def _counts_among(source: TypedTable, names: list[str]) -> list[str]:
     """Drop the amounts, and any flag that only says whether another column is above zero."""
     values = {n: source.numbers(n) for n in names if source.numeric_share(n) > 0.9 and source.column(n).nunique() < 50}
-    return [n for n, v in values.items() if not any(w.max() > 1 and v.equals(w.clip(upper=1)) for w in values.values())]
+    flags = [counts.clip(upper=1) for counts in values.values() if counts.max() > 1]
+    return [name for name, counts in values.items() if not any(map(counts.equals, flags))]
 
 
 def _check_dates_agree(policies: TypedTable, start: str, end: str) -> None:
     """Ask if a column of exposure contradicts the dates, which are otherwise preferred as the more exact."""
     for name in (name for name in named_like("exposure", policies) if policies.numeric_share(name) > 0.9):
         dated = (policies.dates(end) - policies.dates(start)).dt.days / DAYS_A_YEAR
+        dated = dated.where(dated.abs() <= LONGEST_YEARS)  # not to 31/12/9999
         stated = policies.numbers(name) / PER_YEAR[_unit_in(name) or "years"]
         both = dated.notna() & stated.notna()
         if abs(stated[both].sum() - dated[both].sum()) > 0.01 * dated[both].sum():

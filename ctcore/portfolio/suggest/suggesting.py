@@ -70,20 +70,20 @@ _ROLES: dict[Decision, list[Decision]] = {
 _ROWS: dict[Decision, list[Decision]] = {
     # Nothing waits for it: a book has the same shape in either decade.
     day_origins.settle_day_origins: [roles.suggest_end, roles.suggest_time, claims.suggest_claim_columns],
-    claims.settle_source: [ask_for_claims, suggest_money],
-    length.settle_source: [ask_for_exposure],
-    units.settle_unit: [length.settle_source],
+    claims.settle_claims_source: [ask_for_claims, suggest_money],
+    length.settle_exposure_source: [ask_for_exposure],
+    units.settle_unit: [length.settle_exposure_source],
     length.check_valuation: [units.settle_unit],
     stages.read_cover: [length.check_valuation],
     length.ask_about_end_date: [stages.read_cover],
     valuation.ask_about_open_cover: [stages.read_cover, claims.suggest_claim_columns],
-    stages.key_claim_rows: [claims.suggest_join, claims.settle_source],
+    stages.key_claim_rows: [claims.suggest_join, claims.settle_claims_source],
     matching.settle_kind_of_year: [stages.key_claim_rows, day_origins.settle_day_origins],
     matching.check_join: [matching.settle_kind_of_year, counts.settle_count_column],
     amounts.settle_amounts: [stages.key_claim_rows, suggest_money],
     amounts.ask_whether_paid: [amounts.settle_amounts],
     premiums.ask_about_tax: [amounts.settle_amounts],
-    repeats.find_vehicle_ids: [roles.suggest_policy, length.settle_source],
+    repeats.find_vehicle_ids: [roles.suggest_policy, length.settle_exposure_source],
     adjustments.tell_additional_premiums: [stages.read_cover, repeats.find_vehicle_ids, suggest_money],
     stages.exclude_bad_cover: [
         length.ask_about_end_date,
@@ -149,7 +149,7 @@ _OFFER_ROWS: dict[Decision, list[Decision]] = {
 # Every partition runs these, so they get all that they know of the whole book from `pooling`.
 _FOR_EVERY_ROW: set[Decision] = {
     *(stages.read_cover, stages.key_claim_rows, stages.exclude_bad_cover, stages.count_claims, stages.lay_out),
-    *(years.settle_year_columns, day_origins.settle_day_origins, length.settle_source, units.settle_rate_size),
+    *(years.settle_year_columns, day_origins.settle_day_origins, length.settle_exposure_source, units.settle_rate_size),
     *(claims.suggest_join, claims.refuse_fractions, keys.find_loss_date),
     *(matching.settle_kind_of_year, matching.check_join, matching.check_shared_claims),
     *(valuation.ask_about_open_cover, valuation.ask_about_unearned_cover, vehicles.ask_about_vehicles),
@@ -175,7 +175,7 @@ def suggest_schema(files: SourceFiles, asked: Mapping) -> Enquiry:
 def suggest_roles(files: SourceFiles, asked: Mapping) -> Enquiry:
     """Return an enquiry that has given each column its role, without the work of excluding rows."""
     enquiry = Enquiry(files, asked)
-    _decide(enquiry, _OFFER_ROLES if offer_roles.holds_offers(files, asked) else _ROLES)
+    _decide_roles(enquiry)
     return enquiry
 
 
@@ -183,12 +183,16 @@ def roles_so_far(files: SourceFiles, asked: Mapping) -> Mapping:
     """Return the roles that can be settled without an answer. If the policy column is in doubt, it is the likeliest."""
     enquiry = Enquiry(files, asked)
     try:
-        _decide(enquiry, _OFFER_ROLES if offer_roles.holds_offers(files, asked) else _ROLES)
+        _decide_roles(enquiry)
     except AmbiguityError as doubt:
         return with_guesses(enquiry.mapping, tuple(each for each in doubt.questions if each.setting == "policy"))
     except InputError:
         pass  # It is met again when the import is tried.
     return enquiry.mapping
+
+
+def _decide_roles(enquiry: Enquiry) -> None:
+    _decide(enquiry, _OFFER_ROLES if offer_roles.holds_offers(enquiry.files, enquiry.asked) else _ROLES)
 
 
 def _decide(enquiry: Enquiry, decisions: dict[Decision, list[Decision]]) -> None:

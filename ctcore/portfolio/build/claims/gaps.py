@@ -25,6 +25,6 @@ def observed_shares(
         left_out = [(periods.days(gap.first), periods.days(gap.last) + 1) for gap in gaps if gap.is_for([name])]
         shares.append(periods.share_outside(first, stop, left_out, by_middle=not dated))
         tally = claims.loc[claims["peril"] == k, "count"].sum(), shares[-1] @ exposure
-        count, observed = pooling.total("observed", tally)
+        count, observed = pooling.total(f"observed of {name}", tally)
         rates.append(count / max(observed, 1e-9))
     return np.asarray(np.average(shares, axis=0, weights=rates))

@@ -106,8 +106,9 @@ def _offset(amounts: np.ndarray, group: np.ndarray) -> np.ndarray:
     """Return what is left once each group's negative and positive amounts have cancelled, latest rows first."""
     sides = [pd.Series(np.nan_to_num(side).clip(min=0)) for side in (amounts, -amounts)]
     cancelled = np.minimum(*(side.groupby(group).transform("sum") for side in sides))
-    positive, negative = (
-        (side.groupby(group).cumsum() - (side.groupby(group).transform("sum") - cancelled)).clip(0, side).rsub(side)
-        for side in sides
-    )
-    return np.array(positive - negative)
+
+    def left_of(side: "pd.Series") -> "pd.Series":
+        kept_by_group = side.groupby(group).transform("sum") - cancelled
+        return side - (side.groupby(group).cumsum() - kept_by_group).clip(0, side)
+
+    return np.array(left_of(sides[0]) - left_of(sides[1]))

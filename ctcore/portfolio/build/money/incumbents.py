@@ -12,9 +12,9 @@ def incumbent_rates(rows: CountedRows, schema: Schema) -> "pd.Series":
     """Return each used row's predicted frequency. An expected count is for the row's whole cover."""
     assert schema.incumbent
     values = rows.policies.numbers(schema.incumbent)
-    return values / (
-        rows.covered.written.years[values.index] if schema.incumbent_is == "count" else schema.cover.rate_per
-    )
+    if schema.incumbent_is == "count":
+        return values / rows.covered.written.years[values.index]
+    return values / schema.cover.rate_per
 
 
 def incumbent_costs(earner: PremiumEarner, schema: Schema) -> np.ndarray:

@@ -15,7 +15,7 @@ from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.reasons import PASSED_THROUGH, TAX
 from ctcore.portfolio.schema import Schema
 from ctcore.portfolio.sources.amounts import added_up
-from ctcore.portfolio.sources.column_types import refuse
+from ctcore.portfolio.sources.column_types import refuse, refuse_unreadable
 from ctcore.portfolio.summary import MoneyFlow
 from ctcore.wording import counted, listed
 
@@ -106,8 +106,7 @@ def _share_without_tax(ledger: Ledger, schema: Schema) -> Floats:
     if not name or not schema.premium.includes_tax:
         return np.ones(len(used))
     premium, tax = added_up(policies, schema.premium.whole), policies.numbers(name)
-    policies.refuse_lost_cells(name)
-    refuse(policies, name, tax.isna() & ~policies.blank(name) & used, "is not a number", "Mend it")
+    refuse_unreadable(policies, name, used, "Mend it")
     share = (tax / premium.where(premium != 0)).fillna(0)
     refuse(policies, name, ~share.between(0, 0.5) & used, "cannot be the tax in that premium", "Mend it")
     return np.asarray(1 - share)

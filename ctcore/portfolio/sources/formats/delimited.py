@@ -62,6 +62,7 @@ def blocks(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def decoded(name: str, content: bytes, encoding: str | None, notes: list[str]) -> str:
+    """Return a small file's text whole."""
     return "".join(decoded_blocks(name, io.BytesIO(content), encoding, notes))
 
 
@@ -118,11 +119,9 @@ def _only_signs_of_money(content: bytes) -> bool:
 def _which_encoding(name: str, content: bytes, place: int, lines_before: int) -> AmbiguityError:
     """Ask which encoding is meant. The same bytes are good text in many, so only a person can tell."""
     field = rb'[^,;|"\t\r\n]{0,20}'
-    before, after = (
-        re.findall(field, content[max(0, place - 20) : place][::-1]),
-        re.findall(field, content[place : place + 20]),
-    )
-    cell, line = before[0][::-1] + after[0], lines_before + content.count(b"\n", 0, place) + 1
+    before = re.findall(field, content[max(0, place - 20) : place][::-1])[0][::-1]
+    cell = before + re.findall(field, content[place : place + 20])[0]
+    line = lines_before + content.count(b"\n", 0, place) + 1
     readings = {encoding: cell.decode(encoding, "replace").strip() for encoding in ENCODINGS}
     return AmbiguityError(
         Question(
@@ -199,6 +198,7 @@ class Header:
 
 
 def fields_explained(lines: list[str], separator: str) -> int:
+    """Score a separator by how many lines it parts into the same number of fields, and by that number."""
     widths = Counter(map(len, csv.reader(lines, delimiter=separator)))
     return max((width - 1) * count * count for width, count in widths.items())
 

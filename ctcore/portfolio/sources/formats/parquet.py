@@ -58,10 +58,8 @@ class ParquetTable:
             name = file.relative_to(path).as_posix() if path.is_dir() else path.name
             try:
                 with _opened(file) as opened:
-                    shape, fields = (
-                        opened.metadata,
-                        [each for each in opened.schema_arrow if not _is_an_index(each.name)],
-                    )
+                    shape = opened.metadata
+                    fields = [each for each in opened.schema_arrow if not _is_an_index(each.name)]
             except pa.ArrowException as error:
                 if file == path:
                     raise

@@ -59,7 +59,7 @@ def stacked(policies: TypedTable, layout: YearColumns, notes: list[str]) -> Type
     return _like(policies, replace(table, surveys=surveys))
 
 
-def without(policies: TypedTable, names: list[str]) -> TypedTable:
+def without_columns(policies: TypedTable, names: list[str]) -> TypedTable:
     return _like(policies, replace(policies.table, frame=policies.frame.drop(columns=names), surveys=policies.surveys))
 
 

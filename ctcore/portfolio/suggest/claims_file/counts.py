@@ -7,13 +7,15 @@ from ctcore.portfolio.build.claims.perils import MOST_PERILS
 from ctcore.portfolio.build.cover.exposure import key_codes
 from ctcore.portfolio.mapping import NO_COUNTS
 from ctcore.portfolio.partitions import pooling
+from ctcore.portfolio.periods import CALENDAR_YEARS
 from ctcore.portfolio.sources.amounts import added_up, amount_columns
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.headings import says
-from ctcore.portfolio.suggest.money.roles import find_peril_column, offer
+from ctcore.portfolio.suggest.money.roles import find_peril_column
 from ctcore.portfolio.suggest.roles import named_like
+from ctcore.portfolio.suggest.values.shapes import numeric_columns
 
 _ONLY_A_COUNT = r"^(n|nb|cnt|counts?|freq|frequency|nombre|anzahl|aantal|antal)$"
 _SOME_COUNT = r"\b(n|nb|nbr|num|number|cnt|counts?|nombre|anzahl|aantal|antal)\b"
@@ -42,18 +44,15 @@ def settle_count_column(enquiry: Enquiry) -> None:
     if asked.peril_column is None and not find_peril_column(claims):
         labels = [label for label in _labels(claims, keys) if claims.column(label).nunique() <= MOST_PERILS]
         if len(labels) == 1 and key_codes(claims, keys).duplicated().any():
-            offer(enquiry, "peril_column", labels[0])
+            enquiry.suggest("peril_column", labels[0])
 
 
 def _count_column(enquiry: Enquiry, claims: TypedTable, keys: list[str]) -> str:
     """Return the column of counts if the heading and the file's shape agree on one, and ask if they do not."""
     mapping, policies = enquiry.mapping, enquiry.files.policies
     taken = [*keys, mapping.amount, mapping.loss_date, mapping.report_date, mapping.peril_column]
-    numbers = {
-        name: claims.numbers(name)
-        for name in claims.frame.columns
-        if name not in taken and claims.numeric_share(name) == 1 and _is_readable(claims, name)
-    }
+    numeric = [name for name in claims.frame.columns if name not in taken and claims.numeric_share(name) == 1]
+    numbers = {name: claims.numbers(name) for name in numeric_columns(claims, numeric)}
     policy = key_codes(claims, keys)
     counts = [name for name in numbers if name != enquiry.asked.claim_id and _could_count(name, numbers[name], policy)]
     # "Claim no" counts from 1 within each policy as often as it counts claims.
@@ -62,7 +61,7 @@ def _count_column(enquiry: Enquiry, claims: TypedTable, keys: list[str]) -> str:
 
     # Totals have no date or number of their own, and no two are for the same policy, period and peril.
     shared = [name for name in claims.frame.columns if policies.has(name) and name not in counts]
-    years = [name for name, values in numbers.items() if values.between(1950, 2100).all()]
+    years = [name for name, values in numbers.items() if values.between(*CALENDAR_YEARS).all()]
     own_dates = any(claims.looks_like_dates(name) for name in claims.frame.columns if name not in (*keys, *shared))
     are_totals = not (own_dates or mapping.loss_date or (mapping.claim_id and mapping.claim_id not in counts))
     choices = headed
@@ -74,8 +73,8 @@ def _count_column(enquiry: Enquiry, claims: TypedTable, keys: list[str]) -> str:
         amounts = [values for values in numbers.values() if values.max() > LARGEST_USUAL and values.name not in years]
         amounts = [added_up(claims, amount_columns(claims, mapping.amount))] if mapping.amount else amounts
         headed = [name for name in counts if says(name, _ONLY_A_COUNT)]
-        own = [name for name in counts if not policies.has(name)]
-        choices = headed or [name for name in own if _behaves_as_count(name, numbers[name].dropna(), amounts)]
+        unshared = [name for name in counts if not policies.has(name)]
+        choices = headed or [name for name in unshared if _behaves_as_count(name, numbers[name].dropna(), amounts)]
     if len(headed) == 1 and are_totals:
         return str(headed[0])
     if not choices:
@@ -83,14 +82,6 @@ def _count_column(enquiry: Enquiry, claims: TypedTable, keys: list[str]) -> str:
     wording = f"Is each row of {claims.table.name} one claim, or does a column say how many claims it stands for?"
     answers = {name: f"Column {name} counts them: {pooling.in_book(numbers[name].sum())} in all" for name in choices}
     raise AmbiguityError(Question("claim_count", wording, answers | {"": "Each row is one claim, or a part of one"}))
-
-
-def _is_readable(claims: TypedTable, name: str) -> bool:
-    try:
-        claims.numbers(name)
-    except InputError:
-        return False
-    return True
 
 
 def _labels(claims: TypedTable, keys: list[str]) -> list[str]:

@@ -53,8 +53,7 @@ def no_keys(policies: TypedTable, claims: TypedTable) -> InputError:
 
     return InputError(
         "Say which columns join the claims file to the policies (--join POLICY_COLUMN=CLAIMS_COLUMN): no policy "
-        "numbers "
-        f"were found in both. {policies.table.name} has {examples(policies)}. {claims.table.name} has "
+        f"numbers were found in both. {policies.table.name} has {examples(policies)}. {claims.table.name} has "
         f"{examples(claims)}."
     )
 

@@ -131,8 +131,7 @@ def _tell_refunds(enquiry: Enquiry, premiums: np.ndarray, share_run: np.ndarray)
     told = "full" if slope + 2 * error < 0.3 else "net" if slope - 2 * error > 0.4 else None
     at_stake, whole = pooling.total("refunds", (premiums[rows] @ (1 - share_run[rows]), premiums[rows].sum()))
     if told:
-        suggested = enquiry.mapping.suggested | {"cancelled_premium": [told]}
-        enquiry.settle(cancelled_premium=told, suggested=suggested)
+        enquiry.suggest("cancelled_premium", told)
     elif not enquiry.mapping.cancelled_premium and at_stake > SMALL_SHARE * whole:
         choices = {
             "full": "The whole term's premium: take off a refund pro rata",

@@ -9,7 +9,7 @@ from ctcore.portfolio.sources.totals_row import without_totals_row
 from ctcore.portfolio.suggest.enquiry import Enquiry
 
 
-def settle_source(enquiry: Enquiry) -> None:
+def settle_exposure_source(enquiry: Enquiry) -> None:
     """Choose among a column, the dates and one length for every row, and tidy the columns that say what a row is."""
     asked, policies = enquiry.asked, enquiry.files.policies
     has_volume = bool(enquiry.mapping.exposure) and enquiry.schema.cover.is_volume

@@ -64,12 +64,11 @@ def _ask_from_cover(
     assert cover.start is not None and cover.stop is not None
     sample = rows[:: 1 + len(rows) // _SAMPLE]
     book = Cover(cover.years.iloc[sample], cover.start.iloc[sample], cover.stop.iloc[sample])
+    last = None
     if losses is not None:
         last = _losses_stop(book, losses)
-    else:
-        last = (
-            _counts_thin_out(book, ledger.claims[sample], latest) if enquiry.schema.cover.is_earned_by_dates else None
-        )
+    elif enquiry.schema.cover.is_earned_by_dates:
+        last = _counts_thin_out(book, ledger.claims[sample], latest)
     why = "when the losses stop" if losses is not None else "and the claim counts do not show that it has run"
     if last is None and _share_after(book, today := pd.Timestamp(date.today())) > SMALL_SHARE:
         last, why = today, "which is today"

@@ -11,7 +11,7 @@ from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.schema import PerilColumns
 from ctcore.portfolio.sources.amounts import amount_columns
 from ctcore.portfolio.sources.typed_table import TypedTable
-from ctcore.portfolio.sources.wide.stacking import stacked, totals_of_years, without
+from ctcore.portfolio.sources.wide.stacking import stacked, totals_of_years, without_columns
 from ctcore.portfolio.sources.wide.year_columns import ROW_NUMBER, YearColumns
 from ctcore.portfolio.spelling import folded
 from ctcore.portfolio.suggest import headings
@@ -125,7 +125,7 @@ def _set_later_years_aside(enquiry: Enquiry, layout: YearColumns) -> None:
     """Take out the columns for years after the one that is modelled, since none was known at its start."""
     years = [year for name in _named_outcomes(enquiry) if (year := layout.year_of(name))]
     if years and (later := layout.after(max(years))):
-        enquiry.files = replace(enquiry.files, policies=without(enquiry.files.policies, later))
+        enquiry.files = replace(enquiry.files, policies=without_columns(enquiry.files.policies, later))
         enquiry.notes.append(f"Set aside {listed(later, 12)}, as known only after {max(years)}.")
 
 

@@ -7,7 +7,7 @@ from ctcore.portfolio.build.money.earning import PremiumEarner
 from ctcore.portfolio.build.money.premiums import EarnedPremiums, PremiumColumns
 from ctcore.portfolio.columns import AMOUNT, EXPOSURE
 from ctcore.portfolio.partitions import pooling
-from ctcore.portfolio.sources.column_types import refuse
+from ctcore.portfolio.sources.column_types import refuse, refuse_unreadable
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.money.peril_premiums import add_up_to
 from ctcore.wording import listed
@@ -104,9 +104,7 @@ def _fault(enquiry: Enquiry, premiums: EarnedPremiums, names: list[str]) -> Inpu
     policies, used = enquiry.files.policies, enquiry.laid_out.frame.index
     try:
         for name in names:
-            policies.refuse_lost_cells(name)
-            unreadable = policies.numbers(name).isna() & ~policies.blank(name) & enquiry.covered.ledger.used
-            refuse(policies, name, unreadable, "is not a number", _MEND)
+            refuse_unreadable(policies, name, enquiry.covered.ledger.used, _MEND)
             negative = pd.Series(premiums.rates_of([name]) < 0, used).reindex(policies.frame.index, fill_value=False)
             refuse(policies, name, negative, "is negative", _MEND)
     except InputError as fault:

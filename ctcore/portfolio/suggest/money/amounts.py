@@ -9,7 +9,7 @@ from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.headings import says
 from ctcore.portfolio.suggest.money.leaving_out import proves_usable
-from ctcore.portfolio.suggest.money.roles import find_peril_column, offer, seems_paid
+from ctcore.portfolio.suggest.money.roles import find_peril_column, seems_paid
 from ctcore.wording import counted, listed
 
 SMALL_SHARE = 0.005  # of the money
@@ -71,7 +71,7 @@ def _settle_peril_column(enquiry: Enquiry) -> None:
     if mapping.peril_column and (mapping.peril or not mapping.only_suggested("peril_column")):
         claims.refuse_lost_cells(mapping.peril_column)
     if not mapping.peril_column and (mapping.peril or not mapping.amount):
-        offer(enquiry, "peril_column", find_peril_column(claims))
+        enquiry.suggest("peril_column", find_peril_column(claims))
 
 
 def _check_report_dates(enquiry: Enquiry) -> None:

@@ -25,12 +25,15 @@ def tell_basis(earner: PremiumEarner, name: str, values: np.ndarray, setting: st
     gaps, totals = pooling.total("readings", (gaps, {basis: money.sum() for basis, money in earned.items()}))
     rivals = {basis: [other for other in years if gaps[basis, other] > ALIKE * totals[basis]] for basis in years}
     # Under the right reading, the rate owes nothing to the time on which another reading differs from it.
-    slopes = {
-        basis: {o: regression_slope(np.log(years[o] / span), np.log(values[rows] / span)) for o in rivals[basis]}
-        for basis, span in years.items()
-    }
+    slopes = {}
+    for basis, span in years.items():
+        log_rates = np.log(values[rows] / span)
+        slopes[basis] = {other: regression_slope(np.log(years[other] / span), log_rates) for other in rivals[basis]}
     headed = next((basis for basis, heading in _HEADED.items() if says(name, heading)), None)
-    if sure := [b for b in years if all(abs(s) < 0.25 and error < 0.2 for s, error in slopes[b].values())]:
+    sure = [
+        basis for basis in years if all(abs(slope) < 0.25 and error < 0.2 for slope, error in slopes[basis].values())
+    ]
+    if sure:
         if headed in sure:
             return headed
         return None if "written" in sure[:-1] else sure[0]

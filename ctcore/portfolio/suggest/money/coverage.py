@@ -26,20 +26,21 @@ def settle_coverage(enquiry: Enquiry) -> None:
     rows, schema = enquiry.laid_out, enquiry.schema
     if rows.claims is None:
         return
-    frame, premiums = rows.frame.copy(deep=False), {}
-    for place, names in PremiumColumns.of(schema).by_place(rows.perils).items():
-        premiums[place] = "+".join(names)
+    frame = rows.frame.copy(deep=False)
+    premiums = {place: "+".join(names) for place, names in PremiumColumns.of(schema).by_place(rows.perils).items()}
     if premiums:
         add_premiums(frame, PremiumEarner(enquiry.covered, schema), rows.perils, schema, [])
     rules = _given_rules(frame, rows.perils, enquiry.mapping)
     if enquiry.mapping.not_covered is None:
-        for place in range(len(rows.perils)):
+        for place, peril in enumerate(rows.perils):
+            pooling.begin(f"finding the cover for {peril}")
             if rule := _find_rule(enquiry, frame, rows.claims, place, premiums.get(place)):
                 rules[place] = rule
         enquiry.settle(not_covered=[f"{rows.perils[k]}={r.factor}:{'|'.join(r.levels)}" for k, r in rules.items()])
     enquiry.not_covered = {rows.perils[place]: rule for place, rule in rules.items()}
 
     for place, rule in rules.items():
+        pooling.begin(f"checking the cover for {rows.perils[place]}")
         uncovered = rule.holds(frame)
         against = rows.claims[(rows.claims["peril"] == place) & rows.claims["row"].isin(frame.index[uncovered])]
         entries, count, cost = pooling.total(
@@ -69,8 +70,7 @@ def _find_rule(
         if claimed := claims_despite_no_premium(frame, claims[claims["peril"] == place], nil):
             enquiry.cover_notes.append(
                 f"Every policy is taken to have cover for {perils[place]}, as those with no {premium} have nearly "
-                "their "
-                f"share of its claims ({claimed:,.0f})."
+                f"their share of its claims ({claimed:,.0f})."
             )
             return None
         # A row with no premium at all says nothing about one peril, unless that is the only one.

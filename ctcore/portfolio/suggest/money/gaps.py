@@ -47,10 +47,8 @@ def _find_gaps(frame: pd.DataFrame, claims: pd.DataFrame, perils: list[str], as_
     """Return the gaps, and the first day of the first month of cover. `frame` is indexed by the claims' `row`."""
     end = periods.days(as_at) + 1
     first, stop = periods.spans(frame, end)
-    edges, place = (
-        periods.month_edges(pooling.least("start", first.min(initial=np.inf)), end),
-        frame.index.get_indexer(claims["row"]),
-    )
+    edges = periods.month_edges(pooling.least("start", first.min(initial=np.inf)), end)
+    place = frame.index.get_indexer(claims["row"])
     lost, exposure = periods.days(claims["lost"]), frame[EXPOSURE].to_numpy()
     if is_dated := periods.fall_on_cover(lost, first[place], stop[place]):
         earned, occasion = periods.by_month(first, stop, exposure, edges), lost
@@ -60,20 +58,22 @@ def _find_gaps(frame: pd.DataFrame, claims: pd.DataFrame, perils: list[str], as_
         lost, occasion = middle[place], place.astype(float)
     earned = pooling.total("earned", earned)
 
-    def stretches(chosen: np.ndarray) -> list[tuple[int, int]]:
+    def stretches(peril: str | None, chosen: np.ndarray) -> list[tuple[int, int]]:
         times = lost[chosen][np.unique(occasion[chosen], return_index=True)[1]]
         # Partitions share their days, but not their rows.
-        times = np.array(sorted(pooling.total("days", set(times)))) if is_dated else times
+        times = np.array(sorted(pooling.total(f"days of {peril}", set(times)))) if is_dated else times
         losses = np.bincount(periods.month_of(times, edges), minlength=len(edges) - 1)
-        return list(_empty(losses if is_dated else pooling.total("rows", losses), earned))
+        return list(_empty(losses if is_dated else pooling.total(f"rows of {peril}", losses), earned))
 
     def gap(peril: str | None, newest: int, oldest: int) -> Gap:
         return Gap(peril=peril, first=periods.day_of(edges[oldest + 1]), last=periods.day_of(edges[newest] - 1))
 
-    whole = stretches(np.full(len(claims), True))
+    whole = stretches(None, np.full(len(claims), True))
     gaps = [gap(None, *stretch) for stretch in whole]
     for k, name in enumerate(perils if len(perils) > 1 else []):
-        for newest, oldest in stretches((claims["peril"] == k).to_numpy()) if name != NOT_GIVEN else []:
+        if name == NOT_GIVEN:
+            continue
+        for newest, oldest in stretches(name, (claims["peril"] == k).to_numpy()):
             if not any(newest > low - LEAST_MONTHS and oldest < high + LEAST_MONTHS for low, high in whole):
                 gaps.append(gap(name, newest, oldest))
     return gaps, periods.day_of(edges[-1])

@@ -57,12 +57,8 @@ def _tell_rate_from_count(enquiry: Enquiry, values: "pd.Series") -> None:
         slope = spread[0, 1] / spread[0, 0]
         kind = "rate" if abs(slope) < 0.25 else "count" if abs(slope - 1) < 0.25 else None
     if kind is None and not np.allclose(exposure, 1):
-        choices = {
-            "rate": "Claims a year"
-            if enquiry.schema.cover.rate_unit.is_time
-            else "Claims for a set amount of exposure",
-            "count": "Expected claims over the row's exposure",
-        }
+        rate = "Claims a year" if enquiry.schema.cover.rate_unit.is_time else "Claims for a set amount of exposure"
+        choices = {"rate": rate, "count": "Expected claims over the row's exposure"}
         raise AmbiguityError(Question("incumbent_is", f"What does column {name!r} predict?", choices))
     enquiry.settle(incumbent_is=kind or "rate")
 
@@ -70,10 +66,8 @@ def _tell_rate_from_count(enquiry: Enquiry, values: "pd.Series") -> None:
 def _check_cost(enquiry: Enquiry) -> None:
     policies, mapping, name = enquiry.files.policies, enquiry.mapping, str(enquiry.mapping.incumbent_cost)
     _predictions(enquiry, name)
-    currency, earner = (
-        agreed_currency(policies, [name], mapping.currency),
-        PremiumEarner(enquiry.covered, enquiry.schema),
-    )
+    currency = agreed_currency(policies, [name], mapping.currency)
+    earner = PremiumEarner(enquiry.covered, enquiry.schema)
     values = policies.numbers(name).to_numpy(float)
     basis = mapping.incumbent_cost_is or tell_basis(earner, name, values, "incumbent_cost_is")
     check_cost(enquiry, incumbent_costs(earner, Schema.of(mapping.with_(incumbent_cost_is=basis))))

@@ -24,9 +24,8 @@ def match_premiums(
     named = {
         column: [p for p in perils if heading.replace(" ", "") in _spellings(p)] for column, heading in parts.items()
     }
-    additive = bool(
-        total and any(add_up_to(policies, [*parts, *tax], total) for tax in ([], *([name] for name in taxes)))
-    )
+    sums = [list(parts), *([*parts, tax] for tax in taxes)]
+    additive = bool(total and any(add_up_to(policies, columns, total) for columns in sums))
     if additive:
         named = {c: exact or [p for p in perils if _begins_alike(parts[c], p)] for c, exact in named.items()}
     matches = []

@@ -11,7 +11,7 @@ from ctcore.portfolio.columns import EXPOSURE
 from ctcore.portfolio.mapping import pairs
 from ctcore.portfolio.partitions import pooling
 from ctcore.portfolio.sources.amounts import added_up
-from ctcore.portfolio.sources.column_types import refuse
+from ctcore.portfolio.sources.column_types import refuse, refuse_unreadable
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.headings import PRICE, says
@@ -151,16 +151,10 @@ def _check_one_peril(enquiry: Enquiry, premiums: EarnedPremiums, peril: str, nam
     policies, rows = enquiry.files.policies, enquiry.laid_out
     currency = agreed_currency(policies, names, enquiry.mapping.currency)
     for name in names:
-        policies.refuse_lost_cells(name)
-        unreadable = policies.numbers(name).isna() & ~policies.blank(name) & enquiry.covered.ledger.used
-        refuse(policies, name, unreadable, "is not a number", _MEND_PERIL)
+        refuse_unreadable(policies, name, enquiry.covered.ledger.used, _MEND_PERIL)
     rates = pd.Series(premiums.rates_of(names), rows.frame.index)
-    _refuse(
-        policies,
-        " + ".join(names),
-        (rates < 0).reindex(policies.frame.index, fill_value=False).to_numpy(),
-        "is negative",
-    )
+    is_negative = (rates < 0).reindex(policies.frame.index, fill_value=False).to_numpy()
+    _refuse(policies, " + ".join(names), is_negative, "is negative")
     enquiry.settle(currency=currency)
     if rows.claims is None or (place := place_of(peril, rows.perils)) is None:
         return
@@ -169,8 +163,7 @@ def _check_one_peril(enquiry: Enquiry, premiums: EarnedPremiums, peril: str, nam
     if claimed and not is_itemised(enquiry, _parts_of_total(enquiry)):
         raise InputError(
             f"Column {' + '.join(names)!r} is blank or zero on policies with {counted(claimed, 'claim')} for its "
-            "peril, "
-            f"so that cannot mean that they have no cover. {_MEND_PERIL}."
+            f"peril, so that cannot mean that they have no cover. {_MEND_PERIL}."
         )
 
 

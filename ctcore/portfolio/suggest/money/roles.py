@@ -63,7 +63,7 @@ def suggest_money(enquiry: Enquiry) -> None:
     asked, mapping, claims = enquiry.asked, enquiry.mapping, enquiry.files.claims
     enquiry.not_taken, enquiry.asides = [], []
     if claims and mapping.peril_column is None:
-        offer(enquiry, "peril_column", find_peril_column(claims))
+        enquiry.suggest("peril_column", find_peril_column(claims))
     roles = [*_ROLES, "report_date"] if claims else _ROLES
     suggested = {role: names for role, names in enquiry.mapping.suggested.items() if role not in roles}
     suggested |= {role: names for role, names in asked.suggested.items() if role in roles}
@@ -77,7 +77,7 @@ def suggest_money(enquiry: Enquiry) -> None:
     free = [name for name in policies.frame.columns if name not in taken]
     if asked.amount is None:
         amounts = _amounts_of_claims(claims) if claims else _amounts_of_policies(policies, free, mapping.claims)
-        offer(enquiry, "amount", _whole_amount(claims or policies, amounts, enquiry.not_taken))
+        enquiry.suggest("amount", _whole_amount(claims or policies, amounts, enquiry.not_taken))
         if not amounts:
             _suggest_unheaded_amount(enquiry, free)
     if not (enquiry.mapping.amount or enquiry.schema.amounts):
@@ -86,10 +86,10 @@ def suggest_money(enquiry: Enquiry) -> None:
         dated = [name for name in claims.frame.columns if name != mapping.loss_date and says(name, _REPORTED)]
         dated = [name for name in dated if claims.looks_like_dates(name)]
         # A movement's own date differs between a claim's rows, and so has more values than the date of the report.
-        offer(enquiry, "report_date", max(dated, key=lambda name: claims.column(name).nunique(), default=""))
+        enquiry.suggest("report_date", max(dated, key=lambda name: claims.column(name).nunique(), default=""))
     if asked.incumbent_cost is None:
         costs = [name for name in free if says(name, _COST) and policies.numeric_share(name) > 0.9]
-        offer(enquiry, "incumbent_cost", costs[0] if len(costs) == 1 else "")
+        enquiry.suggest("incumbent_cost", costs[0] if len(costs) == 1 else "")
     _suggest_premiums(enquiry, free)
 
 
@@ -107,7 +107,7 @@ def _suggest_unheaded_amount(enquiry: Enquiry, free: list[str]) -> None:
         names = ClaimShapes.of(numeric_columns(source, [*free, *enquiry.schema.counts])).amounts_of(count)
     names = [name for name in names if not says(name, _NOT_AN_AMOUNT)]
     if len(names) == 1 and shared_letters(folded(names[0])[::-1], folded(count)[::-1]) >= 4:
-        offer(enquiry, "amount", names[0])
+        enquiry.suggest("amount", names[0])
     elif names:
         wording = f"Which column of {source.table.name} holds the cost of the claims?"
         enquiry.asides.append(Question("amount", wording, {name: name for name in names} | {"": "None of them"}))
@@ -123,7 +123,7 @@ def _suggest_premiums(enquiry: Enquiry, free: list[str]) -> None:
     totals = [name for name in priced if not _other_words(name)]
     parts = [name for name in priced if name not in totals and name != asked.premium]
     if asked.premium is None:
-        offer(enquiry, "premium", _whole_premium(totals))
+        enquiry.suggest("premium", _whole_premium(totals))
     if asked.peril_premiums is None:
         perils = _peril_names(enquiry)
         taxes = [name for name in policies.frame.columns if re.search(_TAX, words(name)) and name not in priced]
@@ -132,21 +132,15 @@ def _suggest_premiums(enquiry: Enquiry, free: list[str]) -> None:
         )
         # With no total they are added up, so none may be missing.
         whole = enquiry.mapping.premium or asked.peril or len(matched) == len(perils) == len(parts)
-        offer(enquiry, "peril_premiums", matched if whole else [])
+        enquiry.suggest("peril_premiums", matched if whole else [])
     premium = enquiry.schema.premium.whole
     if asked.tax is None and premium and not says(premium[0], _WITHOUT_TAX):
         taxes = [name for name in free if name not in premium and _is_tax(policies, name, premium)]
-        offer(enquiry, "tax", taxes[0] if taxes else "")
+        enquiry.suggest("tax", taxes[0] if taxes else "")
     if priced and not premium and ("amount" in enquiry.mapping.suggested or asked.perils):
         enquiry.not_taken.append(
             f"No premium was taken from {listed(priced, 8)}. For loss ratios, say which holds it (--premium)."
         )
-
-
-def offer(enquiry: Enquiry, role: str, value: str | list[str]) -> None:
-    """Fill a role, and record that its columns were only suggested."""
-    recorded = {role: [value] if isinstance(value, str) else value} if value else {}
-    enquiry.settle(**{role: value}, suggested=enquiry.mapping.suggested | recorded)
 
 
 def find_peril_column(claims: TypedTable) -> str:
@@ -177,7 +171,7 @@ def _is_tax(policies: TypedTable, name: str, premium: list[str]) -> bool:
         return False
     charged = (tax > 0) & (whole > 0)
     share, tax, whole = (tax / whole)[charged], tax[charged], whole[charged]
-    in_step = share.std() < 0.02 * share.mean() or (tax.std() > 0 < whole.std() and tax.corr(whole) > 0.8)
+    in_step = share.std() < 0.02 * share.mean() or (tax.std() > 0 and whole.std() > 0 and tax.corr(whole) > 0.8)
     return bool(0.005 < share.median() < 0.35 and in_step)
 
 

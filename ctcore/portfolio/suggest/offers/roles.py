@@ -9,7 +9,7 @@ from ctcore.portfolio.suggest import headings
 from ctcore.portfolio.suggest.enquiry import Enquiry
 from ctcore.portfolio.suggest.headings import says
 from ctcore.portfolio.suggest.names import without_a_role
-from ctcore.portfolio.suggest.protected import is_tenure
+from ctcore.portfolio.suggest.protected import RENEWAL_FLAG, is_tenure
 from ctcore.portfolio.suggest.roles import named_like, suggest_time
 from ctcore.wording import listed
 
@@ -27,7 +27,9 @@ _NO_PRICE = (
 )
 _SOLD = r"\b(conver\w+|bought|purchased?|sold|sale|bound|won)\b"
 _OUTCOME = r"\b(outcome|status|result|decision|response|renewal|retention|conversion)\b"
+_NO_OUTCOME = rf"{headings.HISTORY}|\bauto|reason|marital|employ|\bclaim|\bdate"
 _CHANNEL = r"channel|\b(distribution|canal|kanal|vertriebsweg)\b"
+_NOT_IN_YEARS = f"loyalty|{RENEWAL_FLAG}"
 _DUE = r"renew|\bdue\b|offer|quote|invit|start|incept|effective"
 _OF_POLICIES = "claims", "perils", "exposure", "each_row", "amount", "join", "start", "end", "premium", "incumbent"
 _DECISIVE = "renewed", "lapsed", "offer", "last_premium"
@@ -162,15 +164,12 @@ def suggest_prices(enquiry: Enquiry) -> None:
 
 
 def suggest_channel_and_tenure(enquiry: Enquiry) -> None:
-    columns = [
-        name for name in enquiry.files.policies.frame.columns if not enquiry.files.policies.looks_like_dates(name)
-    ]
+    policies = enquiry.files.policies
+    columns = [name for name in policies.frame.columns if not policies.looks_like_dates(name)]
     if enquiry.mapping.channel is None:
         _fill(enquiry, "channel", [name for name in columns if says(name, _CHANNEL)])
     if enquiry.mapping.tenure is None:
-        _fill(
-            enquiry, "tenure", [name for name in columns if is_tenure(name) and not says(name, "loyalty|new business")]
-        )
+        _fill(enquiry, "tenure", [name for name in columns if is_tenure(name) and not says(name, _NOT_IN_YEARS)])
 
 
 def suggest_due_date(enquiry: Enquiry) -> None:
@@ -233,9 +232,7 @@ def _outcome_columns(policies: TypedTable) -> list[str]:
     """Return the columns that hold two outcomes, by their words or headings. Failing those, any that may."""
     plain, possible = [], []
     for name in _few_valued(policies):
-        if says(name, rf"{headings.HISTORY}|\bauto|reason|marital|employ|\bclaim|\bdate") or policies.looks_like_dates(
-            name
-        ):
+        if says(name, _NO_OUTCOME) or policies.looks_like_dates(name):
             continue
         shares = outcome_values(policies, name).value_counts(normalize=True)
         meanings = shares.groupby(meaning_of).sum()

@@ -125,26 +125,26 @@ def _signs(
     for name in names:
         column = pd.Series(numbers[name]) if name in numbers else sample.column(name)
         is_shaped, is_history = name in shapes.counts | shapes.amounts, says(name, headings.HISTORY)
-        found: list[TimingSign | None] = []
+        candidates: list[TimingSign | None] = []
         if _knows_the_claims(enquiry, name) or (is_shaped and other_claims.is_bound_up_with(numbers[name], claims)):
-            found.append("own-claims")
+            candidates.append("own-claims")
         if panel and name in numbers:
-            found.insert(0, _sign_from_panel(panel, name, numbers[name], claims, shapes, enquiry))
+            candidates.insert(0, _sign_from_panel(panel, name, numbers[name], claims, shapes, enquiry))
         is_ended = (says(name, headings.RENEWAL) or share_like(column, _ENDED) > 0) and not is_history
         if is_ended or (panel and panel.tells_renewal(column)):
-            found.append("renewal")
+            candidates.append("renewal")
         if dated.get(name) == "cover-end" or not says(name, f"{headings.PLACE}|{headings.SUM}"):
-            found.append(dated.get(name))
+            candidates.append(dated.get(name))
         if name != schema.cover.vehicles:
             sign = cover.sign_from_exposure(column, exposure, is_time=is_time)
             # A sum insured, or a count of members, is itself known at inception.
-            found.append("like-exposure" if sign and schema.cover.is_stock else sign)
-        found.append(like_claims.get(name))
+            candidates.append("like-exposure" if sign and schema.cover.is_stock else sign)
+        candidates.append(like_claims.get(name))
         if (says(name, headings.ENDING) and not is_history) or (is_time and cover.marks_short_cover(column, ran)):
-            found.append("like-ending")
+            candidates.append("like-ending")
         if says(name, headings.CLAIMS) and not is_history:
-            found.append("like-claims")
-        if shown := [sign for sign in found if sign]:
+            candidates.append("like-claims")
+        if shown := [sign for sign in candidates if sign]:
             signs[name] = next((sign for sign in shown if sign not in DOUBTFUL), shown[0])
     # A ratio or a grouping is known no sooner than its columns.
     for factor in schema.derived:

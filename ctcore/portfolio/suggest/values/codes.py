@@ -50,7 +50,7 @@ def settle_codes(enquiry: Enquiry) -> None:
         for name in schema.factors
     }
     groups |= {name: np.unique(numbers[name], return_inverse=True)[1] for name in doubtful}
-    expected, relativities = _one_way_fit(outcome, exposure, groups)
+    expected, relativities = _fit_marginal_totals(outcome, exposure, groups)
     codes = [
         name
         for name in doubtful
@@ -73,7 +73,9 @@ def _could_be_codes(name: str, values: Floats) -> bool:
     return bool((levels % 1 == 0).all() and levels[0] in (0, 1) and levels[-1] < 2 * len(levels))
 
 
-def _one_way_fit(outcome: Floats, exposure: Floats, groups: dict[str, Groups]) -> tuple[Floats, dict[str, Floats]]:
+def _fit_marginal_totals(
+    outcome: Floats, exposure: Floats, groups: dict[str, Groups]
+) -> tuple[Floats, dict[str, Floats]]:
     """Return each row's expected outcome, and each factor's relativities, by the method of marginal totals."""
     expected = exposure * outcome.sum() / exposure.sum()
     relativities = {name: np.ones(places.max() + 1) for name, places in groups.items()}

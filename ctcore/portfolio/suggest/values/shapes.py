@@ -127,6 +127,5 @@ def name_perils(amounts: Mapping[str, str | None]) -> list[PerilColumns]:
 
 def shared_letters(name: str, other: str) -> int:
     """Return how many letters two headings have in common at their starts."""
-    return next(
-        (k for k, pair in enumerate(zip(name, other, strict=False)) if pair[0] != pair[1]), min(len(name), len(other))
-    )
+    shortest = min(len(name), len(other))
+    return next((place for place in range(shortest) if name[place] != other[place]), shortest)
