@@ -109,3 +109,10 @@ def test_an_open_end_does_not_set_the_dates_against_a_column_of_exposure(build):
     with pytest.raises(AmbiguityError) as doubt:
         build(book)
     assert doubt.value.questions[0].setting == "valuation_date"
+
+
+def test_booking_dates_may_be_day_numbers_and_text_may_be_padded_with_nuls(build):
+    claims = CLAIMS.assign(payment_date=45_270, incurred=45_000.0 + np.arange(10))
+    portfolio = build(BOOK.assign(area=["a", "b", "a\0\0"] * 20), claims)
+    assert (portfolio.claims["booked"] == "2023-12-10").all()
+    assert portfolio.summary.schema.levels == {"area": ["a", "b"]}

@@ -9,6 +9,7 @@ from ctcore.errors import InputError, Question
 from ctcore.portfolio.build.claims.perils import MOST_PERILS, read_perils
 from ctcore.portfolio.schema import ClaimsFileSchema
 from ctcore.portfolio.sources.amounts import added_up
+from ctcore.portfolio.sources.day_numbers import could_be_dates
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded, words
 from ctcore.portfolio.suggest import headings
@@ -84,13 +85,18 @@ def suggest_money(enquiry: Enquiry) -> None:
         return
     if claims and asked.report_date is None:
         dated = [name for name in claims.frame.columns if name != mapping.loss_date and says(name, _REPORTED)]
-        dated = [name for name in dated if claims.looks_like_dates(name)]
+        dated = [name for name in dated if _holds_dates(claims, name)]
         # A movement's own date differs between a claim's rows, and so has more values than the date of the report.
         enquiry.suggest("report_date", max(dated, key=lambda name: claims.column(name).nunique(), default=""))
     if asked.incumbent_cost is None:
         costs = [name for name in free if says(name, _COST) and policies.numeric_share(name) > 0.9]
         enquiry.suggest("incumbent_cost", costs[0] if len(costs) == 1 else "")
     _suggest_premiums(enquiry, free)
+
+
+def _holds_dates(claims: TypedTable, name: str) -> bool:
+    """Return whether a column holds dates. Numbers must be headed as such, since payments could pass for days."""
+    return claims.looks_like_dates(name) or (says(name, r"date\b|\bdt\b|datum") and could_be_dates(claims, name))
 
 
 def _suggest_unheaded_amount(enquiry: Enquiry, free: list[str]) -> None:
