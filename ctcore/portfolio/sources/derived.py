@@ -12,7 +12,7 @@ from ctcore.portfolio.sources.amounts import added_up, amount_columns
 from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import is_text, key_text, one_spelling
 
-YEARS_AHEAD = 2  # as a car's model year may be
+YEARS_AHEAD = 2  # as the purchase of a car that is on order may be
 
 
 def cover_flag(source: TypedTable, premium: str) -> "pd.Series":
@@ -50,7 +50,8 @@ def _read(source: TypedTable, name: str, factor: Derivation) -> "pd.Series":
         counts = source.level_counts(name) if is_text(column) else None
         return one_spelling(column if is_text(column) else key_text(column), list(factor.group_of), counts)
     is_age = factor.kind == "age"
-    values = source.dates(name).dt.year if is_age and source.looks_like_dates(name) else source.numbers(name)
+    is_dated = is_age and source.looks_like_dates(name)
+    values = source.dates(name).dt.year if is_dated else source.numbers(name)
     unread = ~source.blank(name) & (~values.between(1800, 2200) if is_age else values.isna())
     count, row, value = pooling.faults(f"{factor.name} from {name}", unread, column)
     if count:
@@ -59,7 +60,7 @@ def _read(source: TypedTable, name: str, factor: Derivation) -> "pd.Series":
             f"{'a year or a date' if is_age else 'a number'} "
             f"in row {source.row_name(row)} ({value}). Mend it, or leave it blank."
         )
-    if is_age and name == factor.columns[1]:
+    if is_dated and name == factor.columns[1]:
         # A year of birth before 1969 that is written with two digits is read as a century later.
         count, row, value = pooling.faults(
             f"{factor.name} from later", values > date.today().year + YEARS_AHEAD, column

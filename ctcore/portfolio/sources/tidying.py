@@ -91,7 +91,7 @@ def _trimmed(levels: "pd.Series") -> "pd.Series":
     if not levels.str.contains("[^!#-~]|^$").any():
         return levels
     # Spreadsheets keep leading zeros as ="007"; a space before a quotation mark leaves the marks in the cell.
-    bare = levels.str.replace("[\\s\\x00\u00a0]+", " ", regex=True).str.strip()
+    bare = levels.str.rstrip("\0").str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
     bare = bare.str.replace(r'^=?"([^"]*)"$', r"\1", regex=True)
     accented = bare.str.contains("[\u0300-\u036f]")
     bare[accented] = bare[accented].str.normalize("NFC")
