@@ -12,7 +12,7 @@ from ctcore.arrays import Floats
 from ctcore.indication.basis import Basis, LogRange
 from ctcore.indication.charged import premium_history, terms_began
 from ctcore.indication.development import link_ratios
-from ctcore.indication.history import History, PerilHistory
+from ctcore.indication.history import History, Links, PerilHistory
 from ctcore.indication.mix import Factors, Mix, fit_mix
 from ctcore.indication.restating import cap_deflator
 from ctcore.indication.trend.priors import INFLATION, SEVERITY_TREND
@@ -29,10 +29,11 @@ USUAL_VARIATION = 1.5  # a claim's variance over its squared mean, as a belief t
 def with_layers(claims: pd.DataFrame, basis: Basis, as_at: date | None) -> pd.DataFrame:
     """Add to `whole_claims` each one's `cap_trend` and `deflator`, and its `capped` part and `excess` as reported."""
     trend, deflator = np.zeros(len(claims)), np.ones(len(claims))
-    for k in range(len(basis.perils)) if as_at else ():
-        in_peril = (claims["peril"] == k).to_numpy()
-        trend[in_peril] = growth = _growth_in_size(claims[in_peril], days(as_at))
-        deflator[in_peril] = cap_deflator(growth, days(as_at), claims["lost"].to_numpy()[in_peril])
+    if as_at:
+        for k in range(len(basis.perils)):
+            in_peril = (claims["peril"] == k).to_numpy()
+            trend[in_peril] = growth = _growth_in_size(claims[in_peril], days(as_at))
+            deflator[in_peril] = cap_deflator(growth, days(as_at), claims["lost"].to_numpy()[in_peril])
     gross = claims["incurred"].clip(lower=0) * (claims["counted"] > 0)
     capped = np.minimum(gross, basis.cap * claims["counted"] / deflator)
     return claims.assign(cap_trend=trend, deflator=deflator, capped=capped, excess=gross - capped)
@@ -284,16 +285,15 @@ class HistoryBuilder:
         capped = (peril_claims["capped"] * peril_claims["deflator"]).to_numpy()
         mean = capped.sum() / max(usual.sum(), 1e-300)
         squares = np.bincount(pd.factorize(peril_claims["place"])[0], capped - mean * usual) ** 2
-        excess, counted = (
-            (peril_claims["excess"] * peril_claims["deflator"]).to_numpy(),
-            max(peril_claims["counted"].sum(), 1),
-        )
-        size = capped.sum() / counted
+        excess = (peril_claims["excess"] * peril_claims["deflator"]).to_numpy()
+        size = capped.sum() / max(peril_claims["counted"].sum(), 1)
 
         def by_cell(values: "pd.Series | Floats") -> Floats:
             return np.bincount(cell, values, cells)[back:].astype(float)
 
-        measured = () if booked is None or dates is None else link_ratios.measure(booked[booked["peril"] == k], dates)
+        count_links = severity_links = excess_links = Links()
+        if booked is not None and dates is not None:
+            count_links, severity_links, excess_links = link_ratios.measure(booked[booked["peril"] == k], dates)
         exposure, (years, counts, cost, above_cap, weight) = (sums[k] for sums in self.sums)
         credits, uncovered = credits_and_uncovered(peril_claims)
         trend = float(peril_claims["cap_trend"].iloc[0])
@@ -309,7 +309,9 @@ class HistoryBuilder:
             deflator=cap_deflator(trend, self.end - 1, (self.edges[:-1] + self.edges[1:])[back:] / 2),
             amount_dispersion=(squares.sum() + USUAL_VARIATION * size**2) / max(capped.sum(), 1e-300) or 1.0,
             excess_dispersion=excess @ excess / excess.sum() if excess.any() else 1.0,
-            **dict(zip(("count_links", "severity_links", "excess_links"), measured, strict=False)),
+            count_links=count_links,
+            severity_links=severity_links,
+            excess_links=excess_links,
             cap_trend=trend,
             credits=credits,
             uncovered=uncovered,

@@ -205,9 +205,7 @@ class Basis(BaseModel, frozen=True):
         return [name for name in factors[0] if name not in self.cover_flags], list(factors[1])
 
     def level(self, peril: int | None, restated_over_model: float, renewing: float) -> float:
-        """Return what takes a model's cost to the one indicated. `renewing` is the model's, for the latest year's
-        policies.
-        """
+        """Return what takes a model's cost to the one indicated. `renewing` is its cost for the latest year's book."""
         if not self.outlook:
             return restated_over_model * self.carried_forward
         return (self.outlook if peril is None else self.outlook.perils[peril]).cost.value / renewing

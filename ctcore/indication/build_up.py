@@ -210,7 +210,8 @@ class BuildUp(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         phrases = []
         for item, cover, column, level, value in self.as_table().itertuples(index=False):
             figure = in_money(value, sign, 2) if item == "fixed expense" else f"{100 * value:g}%"
-            phrases.append(f"{item} {figure}" + (f" for {cover}" if cover else f" for {column} {level}" * bool(level)))
+            whose = cover or f"{column} {level}".strip()
+            phrases.append(f"{item} {figure} for {whose}" if whose else f"{item} {figure}")
         return "; ".join(phrases) or "claims alone"
 
 

@@ -56,9 +56,8 @@ def estimate_basis(
     rows = every_row.held
     if not perils:
         perils = pooled(money, movements, movements["row"].isin(rows.loc[~rows[HOLDOUT], ROW]))
-        perils = (
-            perils if money.has_counts else _with_equivalent_frequencies(perils, every_row, movements, money, factors)
-        )
+        if not money.has_counts:
+            perils = _with_equivalent_frequencies(perils, every_row, movements, money, factors)
     claims = whole_claims(movements, money, perils, rows)
     suggested = capping.suggested_cap((claims["incurred"] / claims["count"].clip(lower=1)).to_numpy())
     sources: dict[str, Source] = {"development": "none", "trend": "none"}

@@ -55,11 +55,8 @@ def by_period(claims: pd.DataFrame, rows: Partitioned[pd.DataFrame], basis: Basi
     step = 3 if dated and months <= 3 * MOST_QUARTERS else 12
     period = np.arange(months) // step
     (table,) = rows.sum(partial(_earned, basis, edges, dated))
-    table = (
-        table.groupby(period)
-        .sum()
-        .assign(first=edges[np.minimum(step * (np.unique(period) + 1), months)], stop=edges[:-1:step])
-    )
+    first = edges[np.minimum(step * (np.unique(period) + 1), months)]
+    table = table.groupby(period).sum().assign(first=first, stop=edges[:-1:step])
     place = period[periods.month_of(((claims["first"] + claims["stop"]) / 2).to_numpy(), edges)]
     sums = claims[["count", "incurred", "developed", "projected"]]
     each = []

@@ -174,8 +174,9 @@ class Judgements(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
 
 
 def _pairs(text: str) -> list[tuple[str, str]]:
-    """Return each KEY=VALUE, or VALUE with an empty key. A key may hold commas, so a part with no figure joins the
-    next.
+    """Return each KEY=VALUE, or VALUE with an empty key.
+
+    A key may hold commas, so a part with no figure joins the next.
     """
     pairs, carried = [], ""
     for part in filter(str.strip, text.replace(";", ",").replace("\n", ",").split(",")):

@@ -30,12 +30,11 @@ def middles(rows: pd.DataFrame) -> Floats:
 def whole_claims(
     movements: pd.DataFrame, money: MoneyFacts, perils: list[PerilBasis], rows: pd.DataFrame, dated: bool | None = None
 ) -> pd.DataFrame:
-    """Return a row for each claim, indexed by its number, with `peril` as a place in `perils`, and `kind` in the
-    portfolio's.
+    """Return a row for each claim, indexed by its number.
 
-    `counted` leaves out a claim on a peril that its policy does not cover. The loss was between `first` and `stop`,
-    which are its own date if the portfolio's losses are `dated`, and otherwise the ends of its row's cover. That is
-    judged from these claims, unless it is given.
+    `peril` is a place in `perils`, and `kind` in the portfolio's. `counted` leaves out a claim on a peril that its
+    policy does not cover. The loss was between `first` and `stop`, which are its own date if the portfolio's losses
+    are `dated`, and otherwise the ends of its row's cover. That is judged from these claims, unless it is given.
     """
     claims = movements.groupby("claim").agg(
         row=("row", "first"),
@@ -101,9 +100,9 @@ def cap_deflator(cap_trend: float, as_at: float, lost: Floats) -> Floats:
 
 
 def restated(claims: pd.DataFrame, basis: Basis, money: MoneyFacts) -> pd.DataFrame:
-    """Add to `whole_claims` each step of the way from `incurred`: `kept` (in periods that are not left out), `capped`,
-    `loaded`, `developed`, `trended` and `projected`.
+    """Add to `whole_claims` each step of the way from `incurred` to the rate period.
 
+    The steps are `kept` (in periods that are not left out), `capped`, `loaded`, `developed`, `trended` and `projected`.
     `ultimate_count` and `severity_total` are what the models learn from, and `ultimate` is the whole projected claim.
     `known_count` and `known_cost` are brought to the rate period, but not developed.
     """

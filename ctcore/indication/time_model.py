@@ -60,25 +60,19 @@ class TimeModel:
         overrides.check(history, judgements)
         period, free = RatePeriod.of(history, judgements), self.fits(judgements)
         fits = overrides.with_judgements(history, free, judgements, period.mean_years)
-        each = [
+        projections = [
             PerilProjection(history, peril, peril_fit, period, judgements.of_peril("event_loading", peril.name), k)
             for k, (peril, peril_fit) in enumerate(zip(history.perils, fits, strict=True))
         ]
         level = rate_level.as_set(history, judgements) or self.rate_level
-        costs = _CostDraws(each, judgements, level, basis.has_counts)
+        costs = _CostDraws(projections, judgements, level, basis.has_counts)
         perils = [costs.peril_basis(k, peril) for k, peril in enumerate(basis.perils)]
         outlook = costs.outlook(free, self.rate_level)
-        trend = np.log1p(
-            [
-                [peril_outlook.frequency_trend.value, peril_outlook.severity_trend.value]
-                for peril_outlook in outlook.perils
-            ]
-        ).sum(1)
+        trend = np.log1p([[each.frequency_trend.value, each.severity_trend.value] for each in outlook.perils]).sum(1)
+        sources = _sources(history, judgements, outlook) | {"on_level": level.source if level else "none"}
         update = {
             "perils": perils,
-            "sources": basis.sources
-            | _sources(history, judgements, outlook)
-            | {"on_level": level.source if level else "none"},
+            "sources": basis.sources | sources,
             "doubt": _beyond_chance(outlook.cost, float(np.linalg.norm(costs.shares * costs.chance))),
             "as_at": history.as_at,
             "rates_from": period.start,
@@ -125,22 +119,22 @@ def _beyond_chance(cost: Estimate, chance: float) -> LogRange:
 class _CostDraws:
     """The draws of each part of the rate period's cost, with a row for each peril and a column for each draw."""
 
-    each: list[PerilProjection]
+    projections: list[PerilProjection]
     judgements: Judgements
     level: RateLevel | None
     has_counts: bool
 
     @cached_property
     def capped(self) -> Floats:
-        return np.array([projection.peril.renewing * np.exp(projection.log_cost) for projection in self.each])
+        return np.array([projection.peril.renewing * np.exp(projection.log_cost) for projection in self.projections])
 
     @cached_property
     def events(self) -> Floats:
-        return 1 + np.array([projection.event_loading for projection in self.each])
+        return 1 + np.array([projection.event_loading for projection in self.projections])
 
     @cached_property
     def excess(self) -> Floats:
-        drawn = np.array([projection.excess for projection in self.each])
+        drawn = np.array([projection.excess for projection in self.projections])
         if self.judgements.loading is None:
             return drawn
         capped = _central(self.capped) * _central(self.events)
@@ -149,10 +143,12 @@ class _CostDraws:
 
     @cached_property
     def loadings(self) -> Floats:
-        rest = np.array([[1 + projection.peril.credits + projection.peril.uncovered] for projection in self.each])
-        loadings = rest + self.excess * [[projection.peril.renewing_excess] for projection in self.each]
+        rest = np.array(
+            [[1 + projection.peril.credits + projection.peril.uncovered] for projection in self.projections]
+        )
+        loadings = rest + self.excess * [[projection.peril.renewing_excess] for projection in self.projections]
         if (worthless := np.flatnonzero(loadings.min(1) <= 0)).size:
-            raise capping.outweighed(self.each[worthless[0]].peril.name)
+            raise capping.outweighed(self.projections[worthless[0]].peril.name)
         return np.asarray(loadings)
 
     @cached_property
@@ -167,21 +163,20 @@ class _CostDraws:
     @cached_property
     def chance(self) -> Floats:
         """The standard deviation of the logarithm of each peril's capped cost."""
-        return np.array([projection.peril.chance(projection.fit.kept) for projection in self.each])
+        return np.array([projection.peril.chance(projection.fit.kept) for projection in self.projections])
 
     def _large_losses(self, log_range: LogRange) -> Floats:
         return draws_within(log_range if self.judgements.loading is None else LogRange(), np.random.default_rng(1))
 
     def of_peril(self, k: int) -> Estimate:
         """Return one peril's cost, with its range."""
-        draws = (self.capped * self.events * self.loadings)[k] * np.exp(
-            self._large_losses(self.each[k].peril.large_loss_range)
-        )
+        large = self._large_losses(self.projections[k].peril.large_loss_range)
+        draws = (self.capped * self.events * self.loadings)[k] * np.exp(large)
         return estimate(draws, self.values[k])
 
     def peril_basis(self, k: int, peril: PerilBasis) -> PerilBasis:
         """Return a peril with its development, timing and loading."""
-        projection = self.each[k]
+        projection = self.projections[k]
         counts, amounts = projection.development()
         update = {
             "count_development": counts,
@@ -196,7 +191,7 @@ class _CostDraws:
 
     def outlook(self, free: list[PerilFit], measured: RateLevel | None) -> Outlook:
         """Return the outlook. `free` and `measured` are what the data shows, whatever was set."""
-        large = self._large_losses(self.each[0].history.large_loss_range)
+        large = self._large_losses(self.projections[0].history.large_loss_range)
         cost, value = (self.capped * self.events * self.loadings).sum(0) * np.exp(large), float(self.values.sum())
         rates = (
             np.resize(self.level.errors, DRAWS)[np.random.default_rng(2).permutation(DRAWS)] if self.level else 0 * cost
@@ -211,19 +206,19 @@ class _CostDraws:
             measured_premium=measured and estimate(measured.premium * np.exp(measured.errors), measured.premium),
             loss_ratio=estimate(np.exp(answer) / premium, value / premium) if premium else None,
             perils=[self._peril_outlook(k, peril_fit) for k, peril_fit in enumerate(free)],
-            changed_development=[] if self.judgements.development else _changed(self.each[0].history),
-            contradicted_development=_contradicted(self.each[0].history, free, self.judgements.development),
+            changed_development=[] if self.judgements.development else _changed(self.projections[0].history),
+            contradicted_development=_contradicted(self.projections[0].history, free, self.judgements.development),
             reach=reach,
             reach_without={cause: reach * _unexplained(answer, draws) for cause, draws in causes.items()},
             r_hat=max(
                 float(series.r_hat[0])
-                for projection in self.each
+                for projection in self.projections
                 for series in (projection.fit.counts, projection.fit.severity)
             ),
         )
 
     def _peril_outlook(self, k: int, free: PerilFit) -> PerilOutlook:
-        projection = self.each[k]
+        projection = self.projections[k]
         counts, severity = projection.fit.counts, projection.fit.severity
         tail = -(counts.known + severity.known)[:, overrides.oldest_age(projection.peril, projection.fit)]
         findings = shifts_and_events(projection.history, projection.fit)
@@ -249,9 +244,10 @@ class _CostDraws:
 
     def _causes(self) -> dict[Cause, Floats]:
         """Return the draws that setting each judgement would fix, weighted over the perils by their cost."""
-        parts = [_parts(projection) for projection in self.each]
-        for by_cause in () if self.has_counts else parts:
-            by_cause["cost_trend"] = by_cause.pop("frequency_trend") + by_cause.pop("severity_trend")
+        parts = [_parts(projection) for projection in self.projections]
+        if not self.has_counts:
+            for by_cause in parts:
+                by_cause["cost_trend"] = by_cause.pop("frequency_trend") + by_cause.pop("severity_trend")
         return {cause: np.tensordot(self.shares, [by_cause[cause] for by_cause in parts], 1) for cause in parts[0]}
 
 
@@ -261,8 +257,11 @@ def _changed(history: History) -> list[int]:
 
 
 def _contradicted(history: History, free: list[PerilFit], factors: dict[int, float]) -> dict[int, Estimate]:
+    """Return the data's own factor for each year of loss whose set one lies outside its range."""
+    if not factors:
+        return {}
     contradicted = {}
-    for year, draws in overrides.factors_by_year(history, free).items() if factors else ():
+    for year, draws in overrides.factors_by_year(history, free).items():
         measured = estimate(draws, float(np.median(draws)))
         if not 0.98 * measured.low <= factors.get(year, 1.0) <= 1.02 * measured.high:
             contradicted[year] = measured

@@ -42,10 +42,10 @@ def triangles(movements: pd.DataFrame, peril_of_claim: "pd.Series", end: float) 
 
 
 def chain_ladder(triangle: pd.DataFrame) -> tuple[Floats, pd.DataFrame]:
-    """Return the volume-weighted links, and each origin's `latest`, `factor`, `ultimate` and `reserve`. There is no
-    tail.
+    """Return the volume-weighted links, and each origin's `latest`, `factor`, `ultimate` and `reserve`.
 
-    `triangle` has a row for each origin and a column for each age, with NaN where there is no valuation.
+    `triangle` has a row for each origin and a column for each age, with NaN where there is no valuation. There is no
+    tail.
     """
     values = triangle.to_numpy(float)
     both = ~np.isnan(values[:, :-1]) & ~np.isnan(values[:, 1:])

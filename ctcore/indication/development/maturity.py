@@ -15,9 +15,7 @@ from ctcore.portfolio.periods import DAYS_A_YEAR, MONTH, days, spans
 
 
 def unseen_development(age: Floats) -> Floats:
-    """Return how far short of ultimate claims of an age in days may be, in logarithms, when nothing shows their
-    maturity.
-    """
+    """Return how far short of ultimate, in logarithms, claims of an age in days may be if nothing shows it."""
     years = age / DAYS_A_YEAR
     return np.asarray(1.5 * np.exp(-years / 0.3) + 0.15 * np.exp(-years / 1.5))
 
@@ -40,8 +38,9 @@ def is_measured(basis: Basis, money: MoneyFacts) -> bool:
 
 
 def _weighted(value: Callable[[Floats], Floats], development: Steps, as_at: float, lost: Floats) -> Floats:
-    """Return a value by age, times the share known then. That rises within a month, where a new book's losses are not
-    even.
+    """Return a value by age, times the share known then.
+
+    That share rises within a month, which matters where a new book's losses are not spread evenly.
     """
     age, known = as_at - lost, 1 / np.array(development.factors)
     month = np.searchsorted(development.edges, age, side="right")
@@ -72,12 +71,10 @@ def maturity(
             share * mean_over(partial(_weighted, of, curve, as_at), first, stop)
             for of in (np.ones_like, error.at, unseen_development)
         )
-        whole, known, square, unseen = (
-            whole + share,
-            known + peril_known,
-            square + (Z95 * deviation) ** 2,
-            unseen + lacking,
-        )
+        whole += share
+        known += peril_known
+        square += (Z95 * deviation) ** 2
+        unseen += lacking
     known, square, unseen = (values / whole.clip(min=1e-300) for values in (known, np.sqrt(square), unseen))
     known = np.where(whole > 0, known, 1.0)
     below = above = square / known

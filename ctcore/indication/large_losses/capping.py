@@ -39,9 +39,9 @@ def outweighed(peril: str) -> InputError:
 
 
 def mean_excess(amounts: Floats, points: int = 30) -> pd.DataFrame:
-    """Return the mean excess over each of some thresholds.
+    """Return the mean excess over thresholds from the median to the eleventh largest claim.
 
-    For thresholds from the median to the eleventh largest claim. A line that rises is a heavy tail.
+    A line that rises is a heavy tail.
     """
     sizes = np.sort(amounts[amounts > 0])[::-1]
     if len(sizes) < 24:

@@ -52,9 +52,9 @@ def _of_levels(name: str, column: "pd.Series") -> ExcessTable | None:
         column.dropna().map(lambda v: str(int(v)) if isinstance(v, float) and v.is_integer() else str(v)).value_counts()
     )
     levels = sorted(counts[counts >= LEAST_CLAIMS].index[:MOST_LEVELS])
-    return (
-        ExcessTable(factor=name, levels=levels, relativities=[1] * (len(levels) + 1), variances=[]) if levels else None
-    )
+    if not levels:
+        return None
+    return ExcessTable(factor=name, levels=levels, relativities=[1] * (len(levels) + 1), variances=[])
 
 
 def _of_numbers(name: str, column: "pd.Series") -> ExcessTable | None:

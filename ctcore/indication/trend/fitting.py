@@ -267,10 +267,9 @@ def _coupled(
 ) -> list[SeriesDraws]:
     """Resample each peril's draws, by a grid over the book's common trend, given which the perils are independent."""
     common, weights = np.linspace(-3, 3, 25)[:, None], []
+    spread = np.sqrt(np.average(np.square(spreads), weights=[1 - priors.UNUSUAL, priors.UNUSUAL]))
     for series in each:
-        score = (series.trend - usual) / np.sqrt(
-            np.average(np.square(spreads), weights=[1 - priors.UNUSUAL, priors.UNUSUAL])
-        )
+        score = (series.trend - usual) / spread
         log_ratio = (score**2 - (score - ALIKE**0.5 * common) ** 2 / (1 - ALIKE) - np.log(1 - ALIKE)) / 2
         weights.append(1 - SHARED + SHARED * np.exp(log_ratio))
     # Perils also share their good and bad years, so several say less of the common trend than their number implies.
@@ -278,14 +277,11 @@ def _coupled(
     chance = np.exp(-(common[:, 0] ** 2) / 2) * evidence
     numbers = np.diff(np.round(DRAWS * np.append(0, chance.cumsum()) / chance.sum())).astype(int)
     order = random.permutation(DRAWS)
-    return [
-        series[
-            np.concatenate([_drawn(row, number, random) for row, number in zip(peril_weights, numbers, strict=True)])[
-                order
-            ]
-        ]
-        for series, peril_weights in zip(each, weights, strict=True)
-    ]
+    resampled = []
+    for series, peril_weights in zip(each, weights, strict=True):
+        places = [_drawn(row, number, random) for row, number in zip(peril_weights, numbers, strict=True)]
+        resampled.append(series[np.concatenate(places)[order]])
+    return resampled
 
 
 def _drawn(weights: Floats, number: int, random: np.random.Generator) -> np.ndarray:

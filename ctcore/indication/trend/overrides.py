@@ -170,9 +170,8 @@ def _curves(history: History, fits: list[PerilFit], factors: dict[int, float]) -
     The move goes to whichever peril, and to whichever of counts and severity, the data leaves most in doubt.
     """
     months, years = history.months, year_of(history.middles)
-    known = np.array(
-        [[peril_fit.counts.known, peril_fit.severity.known] for peril_fit in fits]
-    )  # (perils, 2, draws, ages)
+    # (perils, 2, draws, ages)
+    known = np.array([[peril_fit.counts.known, peril_fit.severity.known] for peril_fit in fits])
     curves = known.mean(2)
     curves[:, :, months:] = 0
     ultimate = _ultimate(history, fits)

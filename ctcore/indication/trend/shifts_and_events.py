@@ -17,9 +17,9 @@ WINDOW = 6  # months within which a shift's date may be in doubt
 
 
 def shifts_and_events(history: History, fit: PerilFit) -> list[ShiftOrEvent]:
-    """Return one peril's likely shifts and events.
+    """Return one peril's likely shifts and events, oldest first.
 
-    Oldest first. Those that are less sure are not named, but still count in the answer and its range.
+    Those that are less sure are not named, but still count in the answer and its range.
     """
     likely = list(_events(history, fit.counts.events + fit.severity.events))
     likely += _shifts(history, fit.counts.shifts[:, FUTURE - 1 :], "frequency")

@@ -77,7 +77,7 @@ def _policies(codes: Codes, claims: Floats, exposure: Floats, policy: "pd.Series
     if len(blank := np.flatnonzero(group < 0)):
         order = np.lexsort((claims[blank], exposure[blank], cell_of_row(codes[blank])))
         group[blank[order]] = group.max() + 1 + np.arange(len(blank))
-    return group
+    return np.asarray(group)
 
 
 def _dealt(count: int, seed: int) -> NDArray[np.int8]:

@@ -78,7 +78,9 @@ def fit_manual(data: TrainingData, on_step: Callable[[], None], executor: Execut
     """Fit a table for each factor, and any two-way tables that are asked for and earn a place."""
     options, factors = data.options, manual_factors(data)
     codes = encode(factors, data.frame)
-    fold = folds_by_risk(factors, codes, data.totals, data.volume, data.policy, data.seed)
+    fold = np.zeros(len(codes), np.int8)
+    if options.interactions == "network":  # nothing else is validated
+        fold = folds_by_risk(factors, codes, data.totals, data.volume, data.policy, data.seed)
     cells = merge_rows(codes, data.totals, data.volume, fold)
     solver, ordinary = manual_solver(factors, cells, options, data.mean_rate)
 
