@@ -17,7 +17,8 @@ from ctcore.portfolio.columns import INCEPTION, ON_LEVEL, PREMIUM, START
 from ctcore.portfolio.money import NotCovered, places_among
 from ctcore.portfolio.periods import DAYS_A_YEAR, days, year_of
 
-# Development is "assumed" where no dated movements show it. Only format 2 has "inferred".
+# A part is "assumed" where the data cannot show it, as development with no dated movements. Only format 2 has
+# "inferred".
 Source = Literal["set", "estimated", "assumed", "inferred", "rerated", "none"]
 
 
@@ -149,7 +150,7 @@ class Basis(BaseModel, frozen=True):
     cap: float  # in the money of a year after the data
     suggested_cap: float
     perils: list[PerilBasis]
-    sources: dict[str, Source]  # of "cap", "loading", "development", "trend" and "on_level"
+    sources: dict[str, Source]  # of "cap", "loading", "development", "trend", "events" and "on_level"
     doubt: LogRange = LogRange()  # as in `PerilBasis`, for all perils together
     has_cells: bool = False  # some entries are the total of many claims; format 2 took each for one
     cell_share: float = 0.0  # of the cost, in those

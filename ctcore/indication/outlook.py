@@ -6,9 +6,17 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-# The judgements that a person can set.
+# The causes of a range. A person can settle each but "scatter", which is how good or bad the periods happened to be.
 Cause = Literal[
-    "development", "frequency_trend", "severity_trend", "cost_trend", "shifts", "events", "large_losses", "rate_level"
+    "development",
+    "frequency_trend",
+    "severity_trend",
+    "cost_trend",
+    "shifts",
+    "events",
+    "large_losses",
+    "rate_level",
+    "scatter",
 ]
 
 
@@ -19,6 +27,7 @@ class Estimate(BaseModel, frozen=True):
     low: float
     high: float
     is_set: bool = False
+    is_assumed: bool = False  # the data says next to nothing of it, so it is the prior's
 
 
 class ShiftOrEvent(BaseModel, frozen=True):
@@ -37,7 +46,7 @@ class PerilOutlook(BaseModel, frozen=True):
     cost: Estimate  # of the latest year's policies, renewed at the new rates
     frequency_trend: Estimate  # a year
     severity_trend: Estimate
-    cost_trend: Estimate | None = None  # the two together, for a book with no counts, which cannot tell them apart
+    cost_trend: Estimate | None = None  # the two together, if that was set or the book has no counts to part them by
     measured_trends: list[Estimate]  # those of frequency, severity and cost in the data, whatever was set
     tail: Estimate  # a factor, beyond the oldest age
     event_loading: Estimate

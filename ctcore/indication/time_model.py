@@ -20,12 +20,13 @@ from ctcore.indication.outlook import Cause, Estimate, Outlook, PerilOutlook
 from ctcore.indication.rate_level import RateLevel
 from ctcore.indication.trend import overrides
 from ctcore.indication.trend.fitting import DRAWS, PerilFit, fit
-from ctcore.indication.trend.priors import FUTURE
+from ctcore.indication.trend.priors import FUTURE, Calendar
 from ctcore.indication.trend.projecting import PerilProjection, RatePeriod, draws_within
 from ctcore.indication.trend.shifts_and_events import shifts_and_events
 from ctcore.portfolio.periods import DAYS_A_YEAR
 
 NOTABLE_CHANGE = 0.03  # in development, for the paper to name it. Any change widens the range.
+LEAST_YEARS = 3  # from which an event stands out, where only whole years can be seen
 _CACHING = Lock()
 
 
@@ -89,22 +90,37 @@ class TimeModel:
 
 
 def _sources(history: History, judgements: Judgements, outlook: Outlook) -> dict[str, Source]:
-    trends = [trend.is_set for peril in outlook.perils for trend in (peril.frequency_trend, peril.severity_trend)]
+    trends = [trend for peril in outlook.perils for trend in (peril.frequency_trend, peril.severity_trend)]
+    trend: Source = "estimated"
+    if all(each.is_set or each.is_assumed for each in trends):
+        trend = "set" if all(each.is_set for each in trends) else "assumed"
     return {
         "loading": "estimated" if judgements.loading is None else "set",
         "development": "set" if judgements.development else "estimated" if history.tracked > 0.5 else "assumed",
-        "trend": "set" if all(trends) else "estimated",
+        "trend": trend,
+        "events": "estimated" if _can_show_events(history) else "assumed",
     }
 
 
-def estimate(draws: Floats, value: float, *, is_set: bool = False) -> Estimate:
+def _can_show_trends(history: History) -> bool:
+    """Return whether any time of year is seen twice. Within one year, a trend cannot be told from the seasons."""
+    return history.months > 12
+
+
+def _can_show_events(history: History) -> bool:
+    return not Calendar(history).by_year or len(np.unique(history.blocks)) >= LEAST_YEARS
+
+
+def estimate(draws: Floats, value: float, *, is_set: bool = False, is_assumed: bool = False) -> Estimate:
     """Return a value with the 95% range of some draws, widened if need be to hold it."""
     low, high = np.quantile(draws, [0.025, 0.975])
-    return Estimate(value=value, low=min(low, value), high=max(high, value), is_set=is_set)
+    is_assumed = is_assumed and not is_set
+    return Estimate(value=value, low=min(low, value), high=max(high, value), is_set=is_set, is_assumed=is_assumed)
 
 
-def _yearly(logs: Floats) -> Estimate:
-    return estimate(np.expm1(logs), round(float(np.expm1(logs.mean())), 12), is_set=bool(np.ptp(logs) == 0))
+def _yearly(logs: Floats, *, is_assumed: bool = False) -> Estimate:
+    value = round(float(np.expm1(logs.mean())), 12)
+    return estimate(np.expm1(logs), value, is_set=bool(np.ptp(logs) == 0), is_assumed=is_assumed)
 
 
 def _beyond_chance(cost: Estimate, chance: float) -> LogRange:
@@ -224,20 +240,29 @@ class _CostDraws:
         findings = shifts_and_events(projection.history, projection.fit)
         if not self.has_counts:
             findings = [finding.model_copy(update={"measure": "cost"}) for finding in findings]
+        history, judgements = projection.history, self.judgements
+        is_in_cost = not self.has_counts or judgements.trend is not None or bool(judgements.trend_factors)
+        is_assumed = not _can_show_trends(history)
         return PerilOutlook(
             cost=self.of_peril(k),
-            frequency_trend=_yearly(counts.trend),
-            severity_trend=_yearly(severity.trend),
-            cost_trend=None if self.has_counts else _yearly(counts.trend + severity.trend),
+            frequency_trend=_yearly(counts.trend, is_assumed=is_assumed),
+            severity_trend=_yearly(severity.trend, is_assumed=is_assumed),
+            cost_trend=_yearly(counts.trend + severity.trend, is_assumed=is_assumed) if is_in_cost else None,
             measured_trends=[
                 _yearly(logs)
                 for logs in (free.counts.trend, free.severity.trend, free.counts.trend + free.severity.trend)
             ],
-            tail=estimate(np.exp(tail), float(np.exp(tail.mean())), is_set=bool(np.ptp(tail) < 1e-9)),
+            tail=estimate(
+                np.exp(tail),
+                float(np.exp(tail.mean())),
+                is_set=bool(np.ptp(tail) < 1e-9),
+                is_assumed=history.tracked <= 0.5,
+            ),
             event_loading=estimate(
                 projection.event_loading,
                 float(_central(self.events)[k] - 1),
                 is_set=projection.set_event_loading is not None,
+                is_assumed=not _can_show_events(history),
             ),
             findings=findings,
         )
@@ -284,6 +309,7 @@ def _parts(projection: PerilProjection) -> dict[Cause, Floats]:
         "severity_trend": trends[1][None],
         "shifts": ((counts.shifts + severity.shifts)[:, FUTURE:] @ weights)[None],
         "events": np.log1p(projection.event_loading)[None],
+        "scatter": (counts.luck + severity.luck)[None],
     }
 
 

@@ -138,7 +138,7 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         """Return sentences on what a peril learned from, and who has its cover."""
         peril, frequency, has_counts = self.model.basis.perils[k], self.model.first(k), self.model.basis.has_counts
         sentences = [
-            f"Learned from {frequency.fit.total:,.0f} claims."
+            f"Learned from {frequency.fit.total:,.0f} claims{', as restated' if self.model.basis.as_at else ''}."
             if has_counts
             else f"Learned from {frequency.fit.rows:,} rows."
         ]

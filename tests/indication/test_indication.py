@@ -180,6 +180,24 @@ def test_a_judgement_fixes_its_part_and_a_try_is_what_a_new_review_would_give(pl
     assert model.project(basis, Judgements(**given)).outlook == settled(portfolio, **given).basis.outlook
 
 
+def test_one_undated_year_with_development_and_trend_set_costs_what_it_cost_and_says_what_is_assumed():
+    random = np.random.default_rng(0)
+    counts = random.poisson(0.2, 5000)
+    rows = pd.DataFrame({"claims": counts, "amount": random.gamma(2 * counts, 500), "exposure": 1.0, "year": 2023})
+    rows["area"] = random.choice(["a", "b"], len(rows))
+
+    def basis(**judgements):
+        model = BurningCost(cap=1e6, interactions="none", **judgements)
+        return model.fit(rows, categorical_cols=["area"], time_col="year").basis_
+
+    given, free = basis(development={2023: 1}, trend=0.0), basis()
+    assert given.outlook.cost.value == pytest.approx(rows["amount"].sum(), rel=0.004)
+    assert said.by_peril(given).rows == [["All claims", "+0.0%, as set", "In the factors set by year", "0.0%, assumed"]]
+    assert given.outlook.reach_of("scatter") > given.outlook.reach / 2
+    assert said.still_open(free).startswith("The data cannot show development or trend")
+    assert all(cell.endswith("assumed") for cell in said.by_peril(free).rows[0][1:])
+
+
 def test_a_late_rate_change_is_found_or_can_be_given(tmp_path):
     policies, claims = book()
     policies["premium"] /= np.where(policies["start_date"] >= "2024-12-04", 1, 1.12)

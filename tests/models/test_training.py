@@ -6,13 +6,14 @@ import torch
 from helpers import CATEGORICAL, CONTINUOUS, challengers, rivals_rates
 
 from ctcore import CredibilityTransformer
-from ctcore.families import Family
+from ctcore.families import TWEEDIE, Family
 from ctcore.models.manual.cells import folds, folds_by_risk, merge_rows
 from ctcore.models.manual.factors import encode, learn_factors
 from ctcore.models.networks.architectures import choose_settings
 from ctcore.models.networks.settings import DataSize
 from ctcore.models.networks.training.batches import Batches, TrainingCells
 from ctcore.models.networks.training.optimiser import orthogonalise
+from ctcore.models.rivals.gbm import GBM
 from ctcore.models.rivals.glm import GLM
 
 
@@ -56,6 +57,15 @@ def test_a_risk_that_is_renumbered_at_renewal_stays_in_one_fold():
     # A common mix of values is many risks.
     factors = learn_factors(rows, ones, ["make"], [], ())
     assert share_together(folds_by_risk(factors, encode(factors, rows), ones, ones, numbers, 0)) < 0.15
+
+
+def test_a_gbm_of_money_that_stops_early_still_expects_the_whole_total():
+    random = np.random.default_rng(0)
+    rows, ones = pd.DataFrame(random.normal(size=(4000, 8))).add_prefix("x"), np.ones(4000)
+    cost = random.poisson(0.05 * np.exp(rows["x0"])) * random.lognormal(7, 1.5, 4000)
+    factors = learn_factors(rows, ones, [], list(rows), ())
+    gbm = GBM.start(factors, rows, cost, ones, np.arange(4000) % 10 == 0, 0, family=TWEEDIE)()
+    assert gbm.balance > 1.1 and gbm.predict(rows).sum() == pytest.approx(cost.sum(), rel=1e-5)
 
 
 def test_a_thinned_pass_holds_every_claim_and_on_average_all_the_exposure(book):

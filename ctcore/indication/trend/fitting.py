@@ -29,6 +29,7 @@ class SeriesDraws:
     season: Floats
     shifts: Floats  # lasting, and nil in the future
     events: Floats  # by past month
+    luck: Floats  # the ordinary scatter of the periods that were learned from, on average
     known: Floats  # by age
     trend: Floats  # a year, as it now runs
     drift: Floats  # standard deviations, for a month
@@ -86,6 +87,7 @@ def fit(
         rounds = 2 * round(effort * max(ROUNDS * costs[k] / costs.sum(), LEAST_ROUNDS) / 2)
         fixed = known[k] if known else (None, None)
         seen = (calendar.blocks[FUTURE:].T @ peril.exposure[cells].sum(0)) > 0
+        seen &= seen.sum() > 1  # an only period has nothing to stand out from
 
         terms = calendar.terms(priors.FREQUENCY_TREND, shifts, events * seen, priors.COUNT_EVENT)
         slow = 0.3 if history.paid_only else 0.08
@@ -198,12 +200,16 @@ def _series(
     events = part("events", posterior.wide["events"])[:, FUTURE:]
     lulls, weights = events * ((events > priors.ONE_OFF) & (events < 0)), observed.expected.sum(0)
     scatter = posterior.scales["events"] ** 2 * (1 if calendar.by_year else 1 / calendar.blocks.sum(0)[0])
-    smooth += (scatter / 2 + np.log(np.exp(lulls) @ weights / weights.sum()))[:, None]
+    # The level is a mean of logarithms, and so falls short of the mean cost by less, the fewer periods it is taken
+    # from.
+    by_block = weights @ calendar.blocks[FUTURE:] / weights.sum()
+    smooth += (scatter / 2 * (1 - by_block @ by_block) + np.log(np.exp(lulls) @ weights / weights.sum()))[:, None]
     series = SeriesDraws(
         smooth=smooth + reworded,
         season=part("season"),
         shifts=shifts - reworded,
         events=events - lulls,
+        luck=part("events", ~posterior.wide["events"])[:, FUTURE:] @ weights / weights.sum(),
         known=sum((part(name) for name in curves), np.tile(fixed, (len(smooth), 1))),
         trend=usual_trend + posterior.effects["trend"][:, 0],
         drift=posterior.scales["shifts"],
@@ -248,7 +254,21 @@ def _sampled(
     watched = np.concatenate(
         [terms[name].columns[0] if name in terms else np.zeros(term.columns.shape[1]) for name, term in every.items()]
     )
-    return sample(every, likelihood, watched, rounds, seed), usual
+    posterior = sample(every, likelihood, watched, rounds, seed)
+    drawn, modes = np.hstack(list(posterior.effects.values())) @ design.T, posterior.modes @ design.T
+    level = posterior.effects["level"] - _overshoot(observed, start, drawn, modes)[:, None]
+    return replace(posterior, effects=posterior.effects | {"level": level}), usual
+
+
+def _overshoot(observed: _Observed, start: Floats, drawn: Floats, modes: Floats) -> Floats:
+    """Return how far each draw's fitted total exceeds the linearised one that was matched to the data, in logarithms.
+
+    It is nil where each cell is one month. A cell of many cannot show its seasons, which would otherwise add to cost.
+    """
+    at_mode = np.exp(modes)
+    fitted, mean_move = at_mode @ start.T, (at_mode * (drawn - modes)) @ start.T
+    gaps = np.log(np.exp(drawn) @ start.T / fitted) - mean_move / fitted
+    return np.asarray(np.average(gaps, axis=1, weights=observed.actual / observed.dispersion))
 
 
 def _borrowing(fits: list[PerilFit], usual: tuple[float, float]) -> list[PerilFit]:
@@ -267,9 +287,8 @@ def _coupled(
 ) -> list[SeriesDraws]:
     """Resample each peril's draws, by a grid over the book's common trend, given which the perils are independent."""
     common, weights = np.linspace(-3, 3, 25)[:, None], []
-    spread = np.sqrt(np.average(np.square(spreads), weights=[1 - priors.UNUSUAL, priors.UNUSUAL]))
     for series in each:
-        score = (series.trend - usual) / spread
+        score = (series.trend - usual) / priors.trend_spread(spreads)
         log_ratio = (score**2 - (score - ALIKE**0.5 * common) ** 2 / (1 - ALIKE) - np.log(1 - ALIKE)) / 2
         weights.append(1 - SHARED + SHARED * np.exp(log_ratio))
     # Perils also share their good and bad years, so several say less of the common trend than their number implies.

@@ -104,6 +104,11 @@ COUNT_EVENT = SpikeSlabTerm(np.zeros(0), 1.0, slab=1.0, slab_mean=0.4, learns_ch
 SEVERITY_EVENT = SpikeSlabTerm(np.zeros(0), 1.0, slab=0.5)
 
 
+def trend_spread(spreads: tuple[float, float]) -> float:
+    """Return the standard deviation of a trend's prior, given its usual one and its rarer one."""
+    return float(np.sqrt(np.average(np.square(spreads), weights=[1 - UNUSUAL, UNUSUAL])))
+
+
 def changed_development(ages: int, change: float) -> SpikeSlabTerm:
     """Return the prior of how far today's share known may lie from the pattern, if development has lately changed."""
     curves = development(ages, lean=0, slow=1, steps=False)

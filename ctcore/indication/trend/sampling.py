@@ -42,6 +42,7 @@ class Posterior:
     effects: dict[str, Floats]  # (draws, effects)
     wide: dict[str, Mask]  # whether each is in its slab
     scales: dict[str, Floats]  # (draws,)
+    modes: Floats  # (draws, all the effects): where the likelihood was linearised for each
     r_hat: float
 
 
@@ -127,14 +128,14 @@ class _Chain:
             covariance[j:, j:] -= np.outer(column[j:], column[j:] * (tighter[j] / shrink[j]))
             self.wide[j], place = not self.wide[j], j + 1
 
-    def run(self, rounds: int) -> list[tuple[Floats, Mask, Floats]]:
-        """Return each round's draws of the effects, which of them were wide, and the terms' scales."""
+    def run(self, rounds: int) -> list[tuple[Floats, Mask, Floats, Floats]]:
+        """Return each round's draws of the effects, which of them were wide, the terms' scales, and the mode."""
         kept = []
         for number in range(rounds):
             factor, mean = self.rescaled(self.likelihood(self.mode), number)
             root = lapack.dtrtri(factor)[0]
             draws = mean + self.random.standard_normal((DRAWS_A_ROUND, len(mean))) @ root.T
-            kept.append((draws, self.wide.copy(), self.scale))
+            kept.append((draws, self.wide.copy(), self.scale, self.mode.copy()))
             # A full Newton step would overshoot a storm.
             self.mode += (mean - self.mode) / max(np.abs(self.design @ (mean - self.mode)).max(), 1)
             self.sweep(root @ root.T, mean)
@@ -152,17 +153,18 @@ def sample(
     chains = [_Chain(list(terms.values()), likelihood, np.random.default_rng([*seed, n])) for n in range(2)]
     runs = [chain.run(BURN_IN + rounds)[BURN_IN:] for chain in chains]
     while True:
-        halves = np.array([[draws @ watched for draws, _, _ in run] for run in runs]).reshape(4, -1)
+        halves = np.array([[draws @ watched for draws, *_ in run] for run in runs]).reshape(4, -1)
         r_hat = float(np.sqrt(1 + halves.mean(1).var(ddof=1) / max(halves.var(1).mean(), 1e-12)))
         if r_hat < CONVERGED or len(runs[0]) >= MOST_RUNS * rounds:
             break
         runs = [run + chain.run(rounds) for run, chain in zip(runs, chains, strict=True)]
-    effects, wide, scales = zip(*runs[0], *runs[1], strict=True)
+    effects, wide, scales, modes = zip(*runs[0], *runs[1], strict=True)
     owners = {name: chains[0].owner == place for place, name in enumerate(terms)}
     every, slabs = np.vstack(effects), np.repeat(wide, DRAWS_A_ROUND, axis=0)
     return Posterior(
         {name: every[:, in_term] for name, in_term in owners.items()},
         {name: slabs[:, in_term] for name, in_term in owners.items()},
         dict(zip(terms, np.repeat(scales, DRAWS_A_ROUND, axis=0).T, strict=True)),
+        np.repeat(modes, DRAWS_A_ROUND, axis=0),
         r_hat,
     )

@@ -1,7 +1,7 @@
 """Gradient-boosted trees: the challenger that finds interactions."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ class GBM(BaseModel):
     factors: list[Factor]
     trees: str
     leaves: int
+    balance: float = 1.0  # multiplies every rate, since trees of money fall short of the total
 
     @classmethod
     def start(
@@ -41,7 +42,7 @@ class GBM(BaseModel):
         leaves: Sequence[int] = LEAVES,
         family: Family = POISSON,
         unthinned: int | None = None,
-    ) -> Callable[[], Self]:
+    ) -> Callable[[], "GBM"]:
         """Start growing the trees in another process. Calling the result waits for them.
 
         If only the first rows are `unthinned`, they must be a fair sample, and the rest must carry their weights.
@@ -62,10 +63,16 @@ class GBM(BaseModel):
         search = rows(at_most(np.arange(len(fair)), LARGE))
         whole = rows(*thinned(claims, exposure, LARGE)) if len(frame) > LARGE else None
         future = isolation.run("lightgbm", trees.grow, search, whole, list(leaves), settings)
-        return lambda: cls(factors=factors, trees=future.result()[0], leaves=future.result()[1])
+
+        def grown() -> GBM:
+            text, count, balance = future.result()
+            return cls(factors=factors, trees=text, leaves=count, balance=balance)
+
+        return grown
 
     def predict(self, frame: pd.DataFrame) -> Floats:
-        return isolation.run("lightgbm", trees.predict, self.trees, _features(self.factors, frame)).result()
+        rates = isolation.run("lightgbm", trees.predict, self.trees, _features(self.factors, frame)).result()
+        return np.asarray(self.balance * rates)
 
 
 def warm_up() -> None:

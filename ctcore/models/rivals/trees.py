@@ -11,6 +11,7 @@ import numpy as np
 
 SETTINGS = {"feature_fraction": 0.8, "early_stopping_round": 50, "deterministic": True, "force_row_wise": True}
 SETTINGS |= {"verbose": -1, "feature_pre_filter": False}
+BALANCED_ON = 100_000  # rows
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,23 @@ class Rows:
         return Rows(self.features[kept], self.rate[kept], self.weight[kept], self.held[kept])
 
 
-def grow(search: Rows, whole: Rows | None, leaves: list[int], settings: dict[str, Any]) -> tuple[str, int]:
-    """Choose the number of leaves on `search`, and then grow the trees on `whole`, if that is another set."""
+def grow(search: Rows, whole: Rows | None, leaves: list[int], settings: dict[str, Any]) -> tuple[str, int, float]:
+    """Return the trees, their number of leaves, and the multiplier that balances them on the rows.
+
+    The leaves are chosen on `search`, and the trees are then grown on `whole`, if that is another set.
+    """
     best = _best(search, leaves, settings)
     if whole:
         best = _best(whole, [best.params["num_leaves"]], settings)
-    return best.model_to_string(), best.params["num_leaves"]
+    is_balanced = settings["objective"] in ("poisson", "cross_entropy")  # whose gradients are the residuals
+    return best.model_to_string(), best.params["num_leaves"], 1.0 if is_balanced else _balance(best, whole or search)
+
+
+def _balance(trees: Any, rows: Rows) -> float:
+    """Return the rows' mean rate over the trees' mean, which is taken on a sample since predicting is slow."""
+    sample = np.random.default_rng(0).permutation(len(rows.rate))[:BALANCED_ON]
+    expected = np.average(trees.predict(rows.features[sample]), weights=rows.weight[sample])
+    return float(np.average(rows.rate, weights=rows.weight) / expected)
 
 
 def _best(rows: Rows, leaves: list[int], settings: dict[str, Any]) -> Any:

@@ -24,7 +24,7 @@ _NAMES = {
     "start": r"start|begin|incept|effective|\bfrom\b",
     "end": r"\bend(?!ors)|end ?date|expir|\bto\b",
     "time": r"^((underwriting|uw|policy|accident|calendar|cal|cover) ?)?(year|yr|period|quarter|month|date)$",
-    "loss_date": r"(loss|accident|incident|occurrence|event|claim) ?(date|dt)|date ?of ?(loss|accident|incident)",
+    "loss_date": r"(loss|accident|incident|occur\w*|event|claim) ?(date|dt)|date ?of ?(loss|accident|incident|occur)",
     "claim_id": r"^claim ?(id|no|number|ref|reference|key)$",
 }
 _QUESTIONS = {

@@ -125,11 +125,8 @@ class Boxes:
                 )
                 hint = None
                 if estimated and not estimated.is_set:
-                    hint = (
-                        f"{100 * estimated.value:z.1f}, as estimated"
-                        if limits
-                        else f"{estimated.value:.3f}, as estimated"
-                    )
+                    figure = f"{100 * estimated.value:z.1f}" if limits else f"{estimated.value:.3f}"
+                    hint = f"{figure}, as {'assumed' if estimated.is_assumed else 'estimated'}"
                 if limits:
                     value = self._share(column, label, now, limits, peril.name, placeholder=hint)
                 else:

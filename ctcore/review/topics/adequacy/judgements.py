@@ -19,14 +19,14 @@ UNSETTLED = 1.15  # R-hat
 SOURCES: dict[Source, str] = {
     "set": "Set by the preparer",
     "estimated": "Estimated from the data",
-    "assumed": "Partly assumed: no movements show it",
+    "assumed": "Largely assumed: the data cannot show it",
     "inferred": "Inferred from the latest year's shortfall",
     "rerated": "Re-rated on the live tariff",
     "none": "None applied",
 }
 # What each is called, and how a person settles it.
 CAUSES: dict[Cause, tuple[str, str]] = {
-    "development": ("development", "Set the tail, or a factor for each year"),
+    "development": ("development", "Set a factor for each year of loss"),
     "frequency_trend": ("the trend in frequency", "Set it, or the trend in cost"),
     "severity_trend": ("the trend in severity", "Set it, or the trend in cost"),
     "cost_trend": ("the trend in cost", "Set it"),
@@ -37,7 +37,9 @@ CAUSES: dict[Cause, tuple[str, str]] = {
     "events": ("the loading for events", "Set it"),
     "large_losses": ("the large-loss loading", "Set it"),
     "rate_level": ("today's rate level", "Give the rate changes, with their dates"),
+    "scatter": ("good and bad periods", "Only more experience can narrow it"),
 }
+_BY_YEAR = "In the factors set by year"
 OUTDATED = (
     "Development and trend were settled by an earlier method, which is wrong on many extracts and gives too narrow a "
     "range. Import the extract and review it again."
@@ -45,16 +47,19 @@ OUTDATED = (
 
 
 def with_range(estimate: Estimate, style: Style) -> str:
-    """Write an estimate with its range, or say that it was set."""
+    """Write an estimate with its range, or say that it was set. One that the data cannot show says so."""
     if estimate.is_set:
         return f"{shown(estimate.value, style)}, as set"
-    return f"{shown(estimate.value, style)} ({shown(estimate.low, style)} to {shown(estimate.high, style)})"
+    figures = shown(estimate.value, style)
+    if estimate.low < estimate.high or not estimate.is_assumed:
+        figures += f" ({shown(estimate.low, style)} to {shown(estimate.high, style)})"
+    return f"{figures}, assumed" if estimate.is_assumed else figures
 
 
 def open_causes(outlook: Outlook) -> list[Cause]:
     """Return the causes that leave the answer materially in doubt and that a person could settle, largest first."""
     causes = sorted(outlook.reach_without, key=lambda cause: -outlook.reach_of(cause))
-    return [cause for cause in causes if outlook.reach_of(cause) > MATERIAL]
+    return [cause for cause in causes if cause != "scatter" and outlook.reach_of(cause) > MATERIAL]
 
 
 def still_open(basis: Basis) -> str:
@@ -72,8 +77,12 @@ def still_open(basis: Basis) -> str:
     first, *others = (CAUSES[cause][0] for cause in causes)
     narrower = 1 - outlook.reach_without[causes[0]] / outlook.reach
     also = f" Also open: {listed(others, 6)}." if others else ""
+    assumed = [name for name in ("development", "trend") if basis.sources[name] == "assumed"]
+    unshown = (
+        f"The data cannot show {' or '.join(assumed)}, so the answer includes a usual allowance. " if assumed else ""
+    )
     return (
-        f"The open judgement that adds most to the range is {first}. Settling it would narrow the range by "
+        f"{unshown}The open judgement that adds most to the range is {first}. Settling it would narrow the range by "
         f"{narrower:.0%}.{also}"
     )
 
@@ -167,8 +176,8 @@ def by_peril(basis: Basis) -> Table:
     rows = [
         [
             peril.name,
-            *(with_range(trend, "change") for trend in _trends(outlook).values()),
-            with_range(outlook.tail, "3"),
+            *(_BY_YEAR if basis.trend_factors else with_range(trend, "change") for trend in _trends(outlook).values()),
+            _BY_YEAR if basis.sources["development"] == "set" else with_range(outlook.tail, "3"),
             with_range(outlook.event_loading, "percent"),
         ]
         for peril, outlook in zip(basis.perils, basis.outlook.perils, strict=True)
@@ -184,13 +193,15 @@ def _trends(outlook: PerilOutlook) -> dict[str, Estimate]:
 
 
 def _causes(outlook: Outlook) -> Table:
-    is_open = open_causes(outlook)
+    standings = dict.fromkeys(CAUSES, "Not open: set, or of little doubt")
+    standings["scatter"] = CAUSES["scatter"][1]
+    standings |= {cause: f"Open. {CAUSES[cause][1]}" for cause in open_causes(outlook)}
     rows = [
         [
             capitalised(CAUSES[cause][0]),
             f"±{np.expm1(outlook.reach_of(cause)):.1%}",
             1 - outlook.reach_without[cause] / outlook.reach,
-            f"Open. {CAUSES[cause][1]}" if cause in is_open else "Not open: set, or of little doubt",
+            standings[cause],
         ]
         for cause in sorted(outlook.reach_without, key=outlook.reach_without.__getitem__)
     ]

@@ -88,7 +88,8 @@ def _factors_of_time(indication: Indication) -> list[AppliedJudgement]:
         replace(trend, is_trend=True),
     ]
     if basis.outlook:
-        applied.append(on_cost("Seasons, shifts and events", claims["projected"] / claims["trended"], "estimated"))
+        factor = claims["projected"] / claims["trended"]
+        applied.append(on_cost("Seasons, shifts and events", factor, basis.sources.get("events", "estimated")))
     return applied
 
 
