@@ -17,7 +17,8 @@ from ctcore.portfolio.columns import INCEPTION, ON_LEVEL, PREMIUM, START
 from ctcore.portfolio.money import NotCovered, places_among
 from ctcore.portfolio.periods import DAYS_A_YEAR, days, year_of
 
-# Development is "assumed" where no dated movements show it. Only format 2 has "inferred".
+# A part is "assumed" where the data cannot show it, as development with no dated movements. Only format 2 has
+# "inferred".
 Source = Literal["set", "estimated", "assumed", "inferred", "rerated", "none"]
 
 
@@ -149,7 +150,7 @@ class Basis(BaseModel, frozen=True):
     cap: float  # in the money of a year after the data
     suggested_cap: float
     perils: list[PerilBasis]
-    sources: dict[str, Source]  # of "cap", "loading", "development", "trend" and "on_level"
+    sources: dict[str, Source]  # of "cap", "loading", "development", "trend", "events" and "on_level"
     doubt: LogRange = LogRange()  # as in `PerilBasis`, for all perils together
     has_cells: bool = False  # some entries are the total of many claims; format 2 took each for one
     cell_share: float = 0.0  # of the cost, in those
@@ -205,9 +206,7 @@ class Basis(BaseModel, frozen=True):
         return [name for name in factors[0] if name not in self.cover_flags], list(factors[1])
 
     def level(self, peril: int | None, restated_over_model: float, renewing: float) -> float:
-        """Return what takes a model's cost to the one indicated. `renewing` is the model's, for the latest year's
-        policies.
-        """
+        """Return what takes a model's cost to the one indicated. `renewing` is its cost for the latest year's book."""
         if not self.outlook:
             return restated_over_model * self.carried_forward
         return (self.outlook if peril is None else self.outlook.perils[peril]).cost.value / renewing

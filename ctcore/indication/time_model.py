@@ -20,12 +20,13 @@ from ctcore.indication.outlook import Cause, Estimate, Outlook, PerilOutlook
 from ctcore.indication.rate_level import RateLevel
 from ctcore.indication.trend import overrides
 from ctcore.indication.trend.fitting import DRAWS, PerilFit, fit
-from ctcore.indication.trend.priors import FUTURE
+from ctcore.indication.trend.priors import FUTURE, Calendar
 from ctcore.indication.trend.projecting import PerilProjection, RatePeriod, draws_within
 from ctcore.indication.trend.shifts_and_events import shifts_and_events
 from ctcore.portfolio.periods import DAYS_A_YEAR
 
 NOTABLE_CHANGE = 0.03  # in development, for the paper to name it. Any change widens the range.
+LEAST_YEARS = 3  # from which an event stands out, where only whole years can be seen
 _CACHING = Lock()
 
 
@@ -60,25 +61,19 @@ class TimeModel:
         overrides.check(history, judgements)
         period, free = RatePeriod.of(history, judgements), self.fits(judgements)
         fits = overrides.with_judgements(history, free, judgements, period.mean_years)
-        each = [
+        projections = [
             PerilProjection(history, peril, peril_fit, period, judgements.of_peril("event_loading", peril.name), k)
             for k, (peril, peril_fit) in enumerate(zip(history.perils, fits, strict=True))
         ]
         level = rate_level.as_set(history, judgements) or self.rate_level
-        costs = _CostDraws(each, judgements, level, basis.has_counts)
+        costs = _CostDraws(projections, judgements, level, basis.has_counts)
         perils = [costs.peril_basis(k, peril) for k, peril in enumerate(basis.perils)]
         outlook = costs.outlook(free, self.rate_level)
-        trend = np.log1p(
-            [
-                [peril_outlook.frequency_trend.value, peril_outlook.severity_trend.value]
-                for peril_outlook in outlook.perils
-            ]
-        ).sum(1)
+        trend = np.log1p([[each.frequency_trend.value, each.severity_trend.value] for each in outlook.perils]).sum(1)
+        sources = _sources(history, judgements, outlook) | {"on_level": level.source if level else "none"}
         update = {
             "perils": perils,
-            "sources": basis.sources
-            | _sources(history, judgements, outlook)
-            | {"on_level": level.source if level else "none"},
+            "sources": basis.sources | sources,
             "doubt": _beyond_chance(outlook.cost, float(np.linalg.norm(costs.shares * costs.chance))),
             "as_at": history.as_at,
             "rates_from": period.start,
@@ -95,22 +90,37 @@ class TimeModel:
 
 
 def _sources(history: History, judgements: Judgements, outlook: Outlook) -> dict[str, Source]:
-    trends = [trend.is_set for peril in outlook.perils for trend in (peril.frequency_trend, peril.severity_trend)]
+    trends = [trend for peril in outlook.perils for trend in (peril.frequency_trend, peril.severity_trend)]
+    trend: Source = "estimated"
+    if all(each.is_set or each.is_assumed for each in trends):
+        trend = "set" if all(each.is_set for each in trends) else "assumed"
     return {
         "loading": "estimated" if judgements.loading is None else "set",
         "development": "set" if judgements.development else "estimated" if history.tracked > 0.5 else "assumed",
-        "trend": "set" if all(trends) else "estimated",
+        "trend": trend,
+        "events": "estimated" if _can_show_events(history) else "assumed",
     }
 
 
-def estimate(draws: Floats, value: float, *, is_set: bool = False) -> Estimate:
+def _can_show_trends(history: History) -> bool:
+    """Return whether any time of year is seen twice. Within one year, a trend cannot be told from the seasons."""
+    return history.months > 12
+
+
+def _can_show_events(history: History) -> bool:
+    return not Calendar(history).by_year or len(np.unique(history.blocks)) >= LEAST_YEARS
+
+
+def estimate(draws: Floats, value: float, *, is_set: bool = False, is_assumed: bool = False) -> Estimate:
     """Return a value with the 95% range of some draws, widened if need be to hold it."""
     low, high = np.quantile(draws, [0.025, 0.975])
-    return Estimate(value=value, low=min(low, value), high=max(high, value), is_set=is_set)
+    is_assumed = is_assumed and not is_set
+    return Estimate(value=value, low=min(low, value), high=max(high, value), is_set=is_set, is_assumed=is_assumed)
 
 
-def _yearly(logs: Floats) -> Estimate:
-    return estimate(np.expm1(logs), round(float(np.expm1(logs.mean())), 12), is_set=bool(np.ptp(logs) == 0))
+def _yearly(logs: Floats, *, is_assumed: bool = False) -> Estimate:
+    value = round(float(np.expm1(logs.mean())), 12)
+    return estimate(np.expm1(logs), value, is_set=bool(np.ptp(logs) == 0), is_assumed=is_assumed)
 
 
 def _beyond_chance(cost: Estimate, chance: float) -> LogRange:
@@ -125,22 +135,22 @@ def _beyond_chance(cost: Estimate, chance: float) -> LogRange:
 class _CostDraws:
     """The draws of each part of the rate period's cost, with a row for each peril and a column for each draw."""
 
-    each: list[PerilProjection]
+    projections: list[PerilProjection]
     judgements: Judgements
     level: RateLevel | None
     has_counts: bool
 
     @cached_property
     def capped(self) -> Floats:
-        return np.array([projection.peril.renewing * np.exp(projection.log_cost) for projection in self.each])
+        return np.array([projection.peril.renewing * np.exp(projection.log_cost) for projection in self.projections])
 
     @cached_property
     def events(self) -> Floats:
-        return 1 + np.array([projection.event_loading for projection in self.each])
+        return 1 + np.array([projection.event_loading for projection in self.projections])
 
     @cached_property
     def excess(self) -> Floats:
-        drawn = np.array([projection.excess for projection in self.each])
+        drawn = np.array([projection.excess for projection in self.projections])
         if self.judgements.loading is None:
             return drawn
         capped = _central(self.capped) * _central(self.events)
@@ -149,10 +159,12 @@ class _CostDraws:
 
     @cached_property
     def loadings(self) -> Floats:
-        rest = np.array([[1 + projection.peril.credits + projection.peril.uncovered] for projection in self.each])
-        loadings = rest + self.excess * [[projection.peril.renewing_excess] for projection in self.each]
+        rest = np.array(
+            [[1 + projection.peril.credits + projection.peril.uncovered] for projection in self.projections]
+        )
+        loadings = rest + self.excess * [[projection.peril.renewing_excess] for projection in self.projections]
         if (worthless := np.flatnonzero(loadings.min(1) <= 0)).size:
-            raise capping.outweighed(self.each[worthless[0]].peril.name)
+            raise capping.outweighed(self.projections[worthless[0]].peril.name)
         return np.asarray(loadings)
 
     @cached_property
@@ -167,21 +179,20 @@ class _CostDraws:
     @cached_property
     def chance(self) -> Floats:
         """The standard deviation of the logarithm of each peril's capped cost."""
-        return np.array([projection.peril.chance(projection.fit.kept) for projection in self.each])
+        return np.array([projection.peril.chance(projection.fit.kept) for projection in self.projections])
 
     def _large_losses(self, log_range: LogRange) -> Floats:
         return draws_within(log_range if self.judgements.loading is None else LogRange(), np.random.default_rng(1))
 
     def of_peril(self, k: int) -> Estimate:
         """Return one peril's cost, with its range."""
-        draws = (self.capped * self.events * self.loadings)[k] * np.exp(
-            self._large_losses(self.each[k].peril.large_loss_range)
-        )
+        large = self._large_losses(self.projections[k].peril.large_loss_range)
+        draws = (self.capped * self.events * self.loadings)[k] * np.exp(large)
         return estimate(draws, self.values[k])
 
     def peril_basis(self, k: int, peril: PerilBasis) -> PerilBasis:
         """Return a peril with its development, timing and loading."""
-        projection = self.each[k]
+        projection = self.projections[k]
         counts, amounts = projection.development()
         update = {
             "count_development": counts,
@@ -196,7 +207,7 @@ class _CostDraws:
 
     def outlook(self, free: list[PerilFit], measured: RateLevel | None) -> Outlook:
         """Return the outlook. `free` and `measured` are what the data shows, whatever was set."""
-        large = self._large_losses(self.each[0].history.large_loss_range)
+        large = self._large_losses(self.projections[0].history.large_loss_range)
         cost, value = (self.capped * self.events * self.loadings).sum(0) * np.exp(large), float(self.values.sum())
         rates = (
             np.resize(self.level.errors, DRAWS)[np.random.default_rng(2).permutation(DRAWS)] if self.level else 0 * cost
@@ -211,47 +222,57 @@ class _CostDraws:
             measured_premium=measured and estimate(measured.premium * np.exp(measured.errors), measured.premium),
             loss_ratio=estimate(np.exp(answer) / premium, value / premium) if premium else None,
             perils=[self._peril_outlook(k, peril_fit) for k, peril_fit in enumerate(free)],
-            changed_development=[] if self.judgements.development else _changed(self.each[0].history),
-            contradicted_development=_contradicted(self.each[0].history, free, self.judgements.development),
+            changed_development=[] if self.judgements.development else _changed(self.projections[0].history),
+            contradicted_development=_contradicted(self.projections[0].history, free, self.judgements.development),
             reach=reach,
             reach_without={cause: reach * _unexplained(answer, draws) for cause, draws in causes.items()},
             r_hat=max(
                 float(series.r_hat[0])
-                for projection in self.each
+                for projection in self.projections
                 for series in (projection.fit.counts, projection.fit.severity)
             ),
         )
 
     def _peril_outlook(self, k: int, free: PerilFit) -> PerilOutlook:
-        projection = self.each[k]
+        projection = self.projections[k]
         counts, severity = projection.fit.counts, projection.fit.severity
         tail = -(counts.known + severity.known)[:, overrides.oldest_age(projection.peril, projection.fit)]
         findings = shifts_and_events(projection.history, projection.fit)
         if not self.has_counts:
             findings = [finding.model_copy(update={"measure": "cost"}) for finding in findings]
+        history, judgements = projection.history, self.judgements
+        is_in_cost = not self.has_counts or judgements.trend is not None or bool(judgements.trend_factors)
+        is_assumed = not _can_show_trends(history)
         return PerilOutlook(
             cost=self.of_peril(k),
-            frequency_trend=_yearly(counts.trend),
-            severity_trend=_yearly(severity.trend),
-            cost_trend=None if self.has_counts else _yearly(counts.trend + severity.trend),
+            frequency_trend=_yearly(counts.trend, is_assumed=is_assumed),
+            severity_trend=_yearly(severity.trend, is_assumed=is_assumed),
+            cost_trend=_yearly(counts.trend + severity.trend, is_assumed=is_assumed) if is_in_cost else None,
             measured_trends=[
                 _yearly(logs)
                 for logs in (free.counts.trend, free.severity.trend, free.counts.trend + free.severity.trend)
             ],
-            tail=estimate(np.exp(tail), float(np.exp(tail.mean())), is_set=bool(np.ptp(tail) < 1e-9)),
+            tail=estimate(
+                np.exp(tail),
+                float(np.exp(tail.mean())),
+                is_set=bool(np.ptp(tail) < 1e-9),
+                is_assumed=history.tracked <= 0.5,
+            ),
             event_loading=estimate(
                 projection.event_loading,
                 float(_central(self.events)[k] - 1),
                 is_set=projection.set_event_loading is not None,
+                is_assumed=not _can_show_events(history),
             ),
             findings=findings,
         )
 
     def _causes(self) -> dict[Cause, Floats]:
         """Return the draws that setting each judgement would fix, weighted over the perils by their cost."""
-        parts = [_parts(projection) for projection in self.each]
-        for by_cause in () if self.has_counts else parts:
-            by_cause["cost_trend"] = by_cause.pop("frequency_trend") + by_cause.pop("severity_trend")
+        parts = [_parts(projection) for projection in self.projections]
+        if not self.has_counts:
+            for by_cause in parts:
+                by_cause["cost_trend"] = by_cause.pop("frequency_trend") + by_cause.pop("severity_trend")
         return {cause: np.tensordot(self.shares, [by_cause[cause] for by_cause in parts], 1) for cause in parts[0]}
 
 
@@ -261,8 +282,11 @@ def _changed(history: History) -> list[int]:
 
 
 def _contradicted(history: History, free: list[PerilFit], factors: dict[int, float]) -> dict[int, Estimate]:
+    """Return the data's own factor for each year of loss whose set one lies outside its range."""
+    if not factors:
+        return {}
     contradicted = {}
-    for year, draws in overrides.factors_by_year(history, free).items() if factors else ():
+    for year, draws in overrides.factors_by_year(history, free).items():
         measured = estimate(draws, float(np.median(draws)))
         if not 0.98 * measured.low <= factors.get(year, 1.0) <= 1.02 * measured.high:
             contradicted[year] = measured
@@ -285,6 +309,7 @@ def _parts(projection: PerilProjection) -> dict[Cause, Floats]:
         "severity_trend": trends[1][None],
         "shifts": ((counts.shifts + severity.shifts)[:, FUTURE:] @ weights)[None],
         "events": np.log1p(projection.event_loading)[None],
+        "scatter": (counts.luck + severity.luck)[None],
     }
 
 

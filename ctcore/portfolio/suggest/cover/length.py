@@ -9,7 +9,7 @@ from ctcore.portfolio.sources.totals_row import without_totals_row
 from ctcore.portfolio.suggest.enquiry import Enquiry
 
 
-def settle_source(enquiry: Enquiry) -> None:
+def settle_exposure_source(enquiry: Enquiry) -> None:
     """Choose among a column, the dates and one length for every row, and tidy the columns that say what a row is."""
     asked, policies = enquiry.asked, enquiry.files.policies
     has_volume = bool(enquiry.mapping.exposure) and enquiry.schema.cover.is_volume
@@ -39,11 +39,11 @@ def settle_source(enquiry: Enquiry) -> None:
 def check_valuation(enquiry: Enquiry) -> None:
     """Refuse a valuation date that is missing, or that cannot be applied to the cover."""
     mapping, cover = enquiry.mapping, enquiry.schema.cover
-    if not (cover.start and cover.end):
-        return
-    if mapping.valuation_date is None and (cover.immature_months or mapping.needs_valuation_date):
+    has_dates = bool(cover.start and cover.end)
+    can_be_cut = has_dates or (enquiry.schema.is_earned_by_periods and enquiry.schema.time)
+    if can_be_cut and mapping.valuation_date is None and (cover.immature_months or mapping.needs_valuation_date):
         raise InputError("Give this extract's valuation date (--valuation-date): its mapping cuts cover off there.")
-    if mapping.valuation_date and not cover.is_earned_by_dates:
+    if has_dates and mapping.valuation_date and not cover.is_earned_by_dates:
         # A column of exposure may be earned already, and would then be cut twice.
         remedy = "Leave out the valuation date" if cover.pooled_years else "Leave out one, or give --exposure ''"
         raise InputError(
