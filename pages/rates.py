@@ -102,6 +102,6 @@ drafts.premiums(findings, model.changes if model.is_proposal else draft.changes)
 movers = st.expander("Who moves, and how far", key="movers", on_change="rerun")
 if movers.open:
     with movers:
-        show.blocks(impact.dislocation(results, tables), "movers")
+        show.blocks([*impact.dislocation(results, tables), impact.movers(results, tables)], "movers")
 if not model.is_proposal:
     drafts.make_proposal(findings, draft)

@@ -10,7 +10,6 @@ import click
 from ctcore.cli.commands import FILE, Output, command, stages, tell
 from ctcore.cli.reviewing import as_data
 from ctcore.errors import InputError
-from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PRICE_PAID
 from ctcore.pricing import changes as kinds
 from ctcore.pricing.build_up_file import read_build_up
 from ctcore.pricing.reading import read_changes
@@ -194,13 +193,9 @@ def price(workspace: Workspace, model: str, quotes: Path, out: Path, history_fro
     stored = amending.finished_model(workspace, model)
     later = workspace.get(Portfolio, history_from) if history_from else None
     priced = quoting.price_file(workspace, stored, quotes, out, later=later, **answers)
-    limits = kinds.standing(stored.changes)[1]
-    if limits and (limits.cap, limits.floor) != (None, None) and CURRENT not in priced.columns:
-        click.echo(f"The file has no {CURRENT} column, so every quote is priced as new business, with no cap or floor.")
-    has_add_ons = PRICE_PAID in priced.columns and aligning.trained_on(workspace, stored).premium.add_ons
-    if has_add_ons and ADD_ON_PREMIUM not in priced.columns:
-        click.echo(f"The file has no {ADD_ON_PREMIUM} column, so the price paid is for a policy with no add-ons.")
-    if "history_credibility" in priced.columns:
+    for note in priced.notes:
+        click.echo(note)
+    if priced.with_history is not None:
         click.echo(f"{priced.with_history:,} of the quotes have a history. The rest are priced as new risks.")
     if priced.unpriced:
         click.echo(
@@ -208,6 +203,7 @@ def price(workspace: Workspace, model: str, quotes: Path, out: Path, history_fro
             "The column unseen names it."
         )
     click.echo(
-        f"Wrote {priced.quotes - priced.unpriced:,} prices to {out}. {priced.unseen:,} have a value never seen in "
+        f"Wrote {priced.quotes - priced.unpriced:,} prices to {out}. {priced.unseen:,} of them have a value never "
+        "seen in "
         "training."
     )

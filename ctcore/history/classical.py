@@ -10,8 +10,9 @@ from ctcore.history.rule import HistoryRule
 
 
 def by_risk(rule: HistoryRule, rows: RiskRows, past: PastExperience, lower: Floats, upper: Floats) -> pd.DataFrame:
-    """Price each risk's next period, if it is then as it was in its latest year. The largest comes first.
+    """Price each risk's next period, if it is then as it was in its latest year.
 
+    The largest comes first and, of those of one size, that which history moves most.
     `lower` and `upper` are the ends of the interval of each row's rate by its factors. The table is indexed by risk,
     and has one `row` of it, its `rows` and `exposure`, the rule's inputs, and four rates: `own_experience`, `prior`,
     and `premium` = `credibility` x the first + (1 - `credibility`) x the second, from `lower` to `upper`.
@@ -39,4 +40,5 @@ def by_risk(rule: HistoryRule, rows: RiskRows, past: PastExperience, lower: Floa
         lower=least,
         upper=most,
     )
-    return risks.sort_values(["exposure", "row"], ascending=[False, True])
+    order = pd.DataFrame({"size": risks["exposure"].round(6), "move": np.abs(np.log(estimate.multiplier)).round(9)})
+    return risks.loc[order.assign(row=-risks["row"]).sort_values(["size", "move", "row"], ascending=False).index]

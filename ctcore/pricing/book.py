@@ -110,6 +110,7 @@ class RenewalBook:
     own_tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # the model's, if it has any
     described: bool = False  # by those tables, but for interactions
     is_premium: bool = False  # what is in force is a premium, and not a rate of the response
+    is_against_signed: bool = False  # what is in force is a signed model's rate, since the portfolio gives none
     level: float = 1.0  # the cost that all the experience implies, over the model's
     share: float = 1.0  # of the portfolio's rows that are here
     perils: list[PerilPredictor] = field(default_factory=list)  # if the model has several
@@ -188,7 +189,8 @@ class RenewalBook:
         if self.live:
             current = [self._in_force(factor, own) for factor, own in zip(factors, rows, strict=True)]
         elif self.has_current:
-            current, explained = main_effects(rows, indicated, self["current"], self["exposure"])
+            by_factors = self["current"] / self.history if self.is_against_signed else self["current"]
+            current, explained = main_effects(rows, indicated, by_factors, self["exposure"])
         tables = [
             RelativityTable(
                 factor,

@@ -104,7 +104,7 @@ class MultiplyPeril(RateChange):
 
     def described(self, sign: str) -> str:
         where = f", for {values.where}" if (values := self.values) else ""
-        return f"Multiply {self.peril} by {self.multiplier:.6g}{where}"
+        return f"Multiply {self.peril} by {self.multiplier:.6g} ({100 * (self.multiplier - 1):+,.6g}%){where}"
 
 
 class Set(OfValues):
@@ -343,13 +343,15 @@ class Limits(RateChange):
         return self
 
     def described(self, sign: str) -> str:
-        limits = [] if self.cap is None else [f"no renewal rises by more than {100 * self.cap:g}%"]
-        limits += [] if self.floor is None else [f"no renewal falls by more than {abs(100 * self.floor):g}%"]
-        if self.table_floor is not None:
+        limits = []
+        if self.table_floor is not None:  # it comes first, since it alone can be against the evidence
             limits.append(f"the tables move towards today's, against falls of over {abs(100 * self.table_floor):g}%")
-        limits += (
-            [f"the minimum is {in_money(self.minimum, sign, 2) if sign else self.minimum}"] if self.minimum else []
-        )
+        if self.cap is not None:
+            limits.append(f"no renewal rises by more than {100 * self.cap:g}%")
+        if self.floor is not None:
+            limits.append(f"no renewal falls by more than {abs(100 * self.floor):g}%")
+        if self.minimum:
+            limits.append(f"the minimum is {in_money(self.minimum, sign, 2) if sign else self.minimum}")
         return f"Limits: {listed(limits)}"
 
 

@@ -62,6 +62,11 @@ class PricePlan:
         return None
 
     @property
+    def premium_rule(self) -> PremiumRule | None:
+        """What takes its rates to its prices, if they differ."""
+        return None
+
+    @property
     def sets_premium(self) -> bool:
         """Whether its quotes are premiums, and not rates."""
         return False
@@ -134,6 +139,10 @@ class AdoptedPlan(PricePlan):
     rule: PremiumRule  # from its rates to its prices
 
     @property
+    def premium_rule(self) -> PremiumRule:
+        return self.rule
+
+    @property
     def sets_premium(self) -> bool:
         return self.output == "premium"
 
@@ -164,6 +173,10 @@ class ProposedPlan(PricePlan):
     @property
     def changes(self) -> ProposedRates:
         return self.proposed
+
+    @property
+    def premium_rule(self) -> PremiumRule | None:
+        return self.proposed.pricing
 
     @property
     def sets_premium(self) -> bool:

@@ -156,7 +156,7 @@ class ProposedRates(BaseModel, frozen=True):
                 for pair in rates.pairs
             ],
             is_short=rates.is_short,
-            choice=_choice(book, rates.changes),
+            choice=length_chosen(book, changes),
             peril_multipliers=peril_changes.multipliers(rates, changes),
             loadings=loadings,
         )
@@ -207,6 +207,12 @@ class ProposedRates(BaseModel, frozen=True):
         """Count the relativities that a person must read: each band, group of levels and two-way cell."""
         return sum(int(self.groups(t).max()) for t in range(len(self.tables))) + sum(p.cells for p in self.pairs)
 
+    def dropped_out(self) -> list[str]:
+        """Name the factors that a short tariff has no table for, of one way or two."""
+        paired = {t for pair in self.pairs for t in pair.tables}
+        flat = [t for t in range(len(self.tables)) if self.is_short and not self.groups(t).any()]
+        return [self.tables[t].factor.name for t in flat if t not in paired]
+
     def pair_name(self, pair: ProposedPair) -> str:
         return " x ".join(self.tables[t].factor.name for t in pair.tables)
 
@@ -253,18 +259,13 @@ def _with_table_floor(book: RenewalBook, changes: Changes) -> ProposedRates:
     unlimited = final_rates(book, changes)
     before = ProposedRates.from_rates(unlimited, changes)
 
-    tried = [(unlimited, before)]
-
     def new_business(rates: WorkingRates) -> Floats:
-        if rates is not tried[0][0]:
-            tried[0] = rates, ProposedRates.from_rates(rates, changes)
-        proposed = tried[0][1]
+        proposed = before if rates is unlimited else ProposedRates.from_rates(rates, changes)
         assert proposed.pricing
         return proposed.pricing.new_business(proposed.loaded_on(book, rates.rate, rates.rows))
 
-    limited, (last, after) = table_floor.limited(unlimited, changes, new_business), tried[0]
-    assert limited is last
-    return after.model_copy(update={"before_table_floor": before})
+    limited = table_floor.limited(unlimited, changes, new_business)
+    return ProposedRates.from_rates(limited, changes).model_copy(update={"before_table_floor": before})
 
 
 def split(rate: Floats, parts: Floats) -> Floats:
@@ -331,9 +332,7 @@ def _listed(values: Floats) -> list[Any]:
 
 
 def best_estimate(book: RenewalBook, changes: Changes) -> Floats:
-    """Estimate each policy's rate, whatever it is charged: the fitted model with any new experience, at the book's
-    level.
-    """
+    """Estimate each policy's rate at the book's level: the fitted one, with only what new experience earned."""
     if not (learned := tuple(change for change in changes if isinstance(change, EarnedChange))):
         return book.level * book["fitted"]
     return book.level * rates_after(book, learned).rebased().rate
@@ -382,11 +381,26 @@ def choice_of_length(book: RenewalBook, changes: Changes, tables: TablesOnly) ->
     return shortening.choice(rates_after(book, (*changes, _with_every_row(tables))), tables)
 
 
-def _choice(book: RenewalBook, changes: Changes) -> LengthChoice | None:
-    for place, change in enumerate(changes):
-        if isinstance(change, TablesOnly) and not change.is_plain:
-            return choice_of_length(book, changes[:place], change)
-    return None
+def length_chosen(book: RenewalBook, changes: Changes) -> LengthChoice | None:
+    """Return the choice of length that some changes make, unless they keep every table as it is."""
+    places = [place for place, change in enumerate(changes) if isinstance(change, TablesOnly)]
+    if not places or not isinstance(tables := changes[places[-1]], TablesOnly) or tables.is_plain:
+        return None
+    return choice_of_length(book, changes[: places[-1]], tables)
+
+
+def at_the_length_chosen(changes: Changes, choice: LengthChoice | None) -> Changes:
+    """Return some changes with the length that was chosen in place of "shortest".
+
+    On fewer claims more is within noise, so the same changes would otherwise give a shorter tariff.
+    """
+    if not choice:
+        return changes
+    length = {"rows": max(choice.chosen.rows, 1), "two_way": choice.chosen.two_way}
+    return tuple(
+        change.model_copy(update=length) if isinstance(change, TablesOnly) and change.rows == "shortest" else change
+        for change in changes
+    )
 
 
 def final_rates(book: RenewalBook, changes: Changes) -> WorkingRates:

@@ -52,7 +52,7 @@ def limited(rates: WorkingRates, changes: Changes, new_business: Callable[[Worki
     weights = prices * book.years[used] / (prices @ book.years[used])
     # The moves are recorded against the limits' own place in the list.
     start = replace(rates, changes=changes[: max(place for place, change in enumerate(changes) if change is limits)])
-    moves = np.zeros(len(whole_way))
+    moves, at_first = np.zeros(len(whole_way)), (lowest - prices).clip(min=0) @ book.years[used]
     for _ in range(MOST_ROUNDS):
         shortfall = np.log(lowest / prices.clip(min=1e-12)) + _centred(design @ moves, weights)
         moves = _least_moves(design, weights, shortfall, whole_way, moves)
@@ -60,7 +60,8 @@ def limited(rates: WorkingRates, changes: Changes, new_business: Callable[[Worki
         earlier, prices = prices, new_business(moved)[used]
         if abs(prices / earlier.clip(min=1e-12) - 1) @ weights < SETTLED:
             break
-    return moved
+    # Once the target is solved again, moves can leave the falls worse than they were.
+    return moved if (lowest - prices).clip(min=0) @ book.years[used] < at_first else rates
 
 
 def _movable(rates: WorkingRates, used: NDArray[np.intp]) -> list[_MovableTable]:

@@ -7,7 +7,7 @@ from ctcore.errors import InputError
 from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import Changes, TargetAfterLapses, TargetBuildUp, TargetChange, standing
 from ctcore.pricing.effects import loaded_rates, prices
-from ctcore.pricing.proposed import ProposedRates, final_rates
+from ctcore.pricing.proposed import ProposedRates, at_the_length_chosen, final_rates, length_chosen
 from ctcore.pricing.solving import baseline
 
 
@@ -15,6 +15,7 @@ def on_both_fits(book: RenewalBook, changes: Changes) -> tuple[ProposedRates, Pr
     """Work some changes out on the model, and `on_the_tested_fit` at the same time."""
     if isinstance(standing(changes)[0], TargetAfterLapses):  # the tested fit then waits for the overall change
         return ProposedRates.of(book, changes), on_the_tested_fit(book, changes)
+    length_chosen(book, changes)  # both fits need it, and it is remembered
     with ThreadPoolExecutor(1) as beside:
         tested = beside.submit(on_the_tested_fit, book, changes)
         return ProposedRates.of(book, changes), tested.result()
@@ -23,12 +24,12 @@ def on_both_fits(book: RenewalBook, changes: Changes) -> tuple[ProposedRates, Pr
 def on_the_tested_fit(book: RenewalBook, changes: Changes) -> ProposedRates | None:
     """Work some changes out afresh on a refit's tested fit, or return None if the model is no refit.
 
-    So tables alone, and their merging, owe nothing to the holdout. A change is left out if only the refit can take it,
-    such as one to a missing value that the holdout alone has.
+    So tables alone, and their merging, owe nothing to the holdout but a short tariff's number of rows. A change is left
+    out if only the refit can take it, such as one to a missing value that the holdout alone has.
     """
     if not (tested := book.tested):
         return None
-    changes = _at_the_same_level(book, changes)
+    changes = at_the_length_chosen(_at_the_same_level(book, changes), length_chosen(book, changes))
     with suppress(InputError):
         return ProposedRates.of(tested, changes)
     proposed = ProposedRates.of(tested, ())

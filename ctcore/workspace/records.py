@@ -86,7 +86,7 @@ class Portfolio(Record, frozen=True):
 
 class Model(Record, frozen=True):
     kind = "model"
-    made_from = ("portfolio", "parent", "adopted", "retention_model")
+    made_from = ("portfolio", "parent", "adopted", "retention_model", "measured_from")
     name: str
     portfolio: str
     predictor: str
@@ -104,6 +104,7 @@ class Model(Record, frozen=True):
     parent: str | None = None
     drafted_on: str | None = None
     changes: Changes = ()
+    measured_from: str | None = None  # the signed model whose rates are the current ones, for want of any in the data
 
     @property
     def modelled(self) -> Response:
@@ -152,6 +153,7 @@ class Opening(Record, frozen=True):
     opened: str
     preparers: list[str]
     thresholds: Thresholds
+    measured_from: str | None = None  # as a model's, for the proposals that are drafted on this review
 
 
 class Report(Record, frozen=True):

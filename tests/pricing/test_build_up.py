@@ -11,7 +11,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import sqlglot
-from engines import from_csv, in_libreoffice, in_sqlite
+from engines import from_csv, in_duckdb, in_libreoffice, in_onnx, in_sqlite
 from helpers import ctcore
 
 from ctcore import InputError
@@ -23,7 +23,7 @@ from ctcore.recipes import Recipe
 from ctcore.review.paper import Target
 from ctcore.review.topics.adequacy import build_up as shown
 from ctcore.review.topics.adequacy.indication import Indication
-from ctcore.review.topics.rates import presenting
+from ctcore.review.topics.rates import presenting, rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.tariff.writers.dialects import DIALECTS
 from ctcore.workflows import tasks
@@ -31,7 +31,7 @@ from ctcore.workflows.data import rerating
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import writing
 from ctcore.workflows.modelling import adopting, assessing, plans
-from ctcore.workflows.pricing import go_live, policies, proposing, tariffs
+from ctcore.workflows.pricing import go_live, policies, proposing, quoting, tariffs
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
@@ -276,6 +276,49 @@ def test_a_premium_is_checked_alone_and_a_quote_needs_its_channel(engine, costs,
         go_live.check_prices(proposal.workspace, proposal.model, path)
 
 
+def test_a_price_list_gives_no_price_paid_without_add_ons_and_counts_only_what_it_priced(engine, tmp_path):
+    proposal, quotes = engine
+    workspace, model = proposal.workspace, proposal.model
+    quotes = quotes.head(4).drop(columns="prem_theft").assign(age=[30, 30, 80, 900], **{FLAG: ["Yes", "Maybe"] * 2})
+    for given in (quotes, quotes.drop(columns="add_on_premium")):
+        given.to_csv(path := tmp_path / "quotes.csv", index=False)
+        prices, section = quoting.price_quotes(
+            workspace, model, quoting.read_quotes(workspace, model, path).policies, None
+        )
+        has_add_ons = "add_on_premium" in given
+        assert ("price_paid" in prices) == has_add_ons != ("the price paid are left out" in str(section.blocks))
+    assert "of 3 quotes" in section.blocks[0] and "2 of them have a value" in section.blocks[0]
+    assert "As having that cover" in str(section.blocks)
+    assert quoting.price_file(workspace, model, path, tmp_path / "prices.csv").unseen == 2
+
+
+def test_a_factor_with_no_table_is_not_said_to_drop_out_while_it_sets_the_commission(reviewed):
+    by_area = BuildUp(channel_column="area", channels=[{"channel": "Town", "commission": 0.2}], commission=0.05)
+    changes = kinds.TablesOnly(rows=2, **WHY), kinds.TargetBuildUp(build_up=by_area, **WHY)
+    proposal = propose(reviewed, "Shortest", *changes)
+    tables = proposal.results.tables(ProposalTables)
+    for text in (short_tariffs.finding(tables), rate_tables.every_factor(proposal.results).blocks[1]):
+        assert "age drops out. area now sets only the commission." in text
+    # Whether a policy has theft cover is known with no table, so it is no part of the accuracy that is kept.
+    assert tables.tariff_lengths.query("chosen > 0")["kept"].item() == pytest.approx(0, abs=0.02)
+
+
+def test_a_build_up_on_a_network_is_exported(reviewed, no_gbm, tmp_path):
+    recipe = Recipe(response="cost", architecture="base", members=1, ship="tested")
+    opened = tasks.ReviewTask(portfolio=reviewed.model.portfolio, recipe=recipe).run(
+        reviewed.workspace, lambda *_: None
+    )
+    network = Findings(reviewed.workspace, reviews.load(reviewed.workspace, opened))
+    theft = kinds.MultiplyPeril(peril="Theft", multiplier=1.15, **WHY)
+    proposal = propose(network, "On a network", theft, target(reviewed), kinds.Limits(cap=0.2, **WHY))
+    files = exported(proposal, tmp_path)
+    quotes = pd.DataFrame(json.loads(files["test_quotes.json"]))
+    tables = files["tables.sql"].decode()
+    assert "tariff_network_1" in tables and "build_up.csv" in files
+    for prices in (in_duckdb(tables, files["price.sql"].decode(), quotes), in_onnx(files["tariff.onnx"], quotes)):
+        np.testing.assert_allclose(prices, quotes["expected_premium"], rtol=1e-5)
+
+
 def adopt(findings, path, **options):
     portfolio = assessing.subjects(findings.workspace, findings.review)[2]
     options = adopting.AdoptionOptions(gives="premium", learned_from="other-data", **options)
@@ -360,4 +403,4 @@ def test_a_file_of_changes_can_name_a_peril(tmp_path):
     )
     changes = read_changes(tmp_path / "changes.csv", ["age"])
     assert [change.kind for change in changes] == ["scale peril", "scale peril", "scale"]
-    assert changes[0].described("") == "Multiply Theft by 1.15" and changes[1].below == 25
+    assert changes[0].described("") == "Multiply Theft by 1.15 (+15%)" and changes[1].below == 25

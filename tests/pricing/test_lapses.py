@@ -381,7 +381,7 @@ def test_rates_offers_the_retention_model_and_a_draft_outlives_its_withdrawal(fi
     app.session_state["name"] = "Preparer"
     app.query_params.update(review=fitted.review.id[:12], tab="lapses")
     app.run()
-    assert any("assume that the same policies renew" in text.value for text in app.text)
+    assert any("if the same policies renew" in text.value for text in app.text)
     next(button for button in app.button if button.label == "Use it").click().run()
     assert not app.exception and any("After lapses, by the retention model" in text.value for text in app.text)
     (assumed,) = changes = proposing.draft(workspace, fitted.review.id).changes

@@ -158,3 +158,10 @@ def test_a_limit_that_no_tables_could_meet_is_refused(fitted):
         ProposedRates.of(replace(book, scores=book.scores.drop(columns=["current", "charged"])), (TARGET, limits))
     with pytest.raises(InputError, match="not both"):
         kinds.validated([{"kind": "limits", "floor": -0.1, "table_floor": -0.1, **WHY}])
+
+
+def test_a_limit_in_the_tables_says_which_change_it_overrides(fitted):
+    smooth, limits = kinds.Smooth(factor="age", **WHY), kinds.Limits(table_floor=-0.1, **WHY)
+    tables = proposing.tried(fitted.workspace, fitted.review, (smooth, TARGET, limits))
+    assert list(tables.proposal_changes["overridden"]) == [1, 0, 0]
+    assert f"It overrides “{smooth.described('')}”" in presenting.effects_of_table_floor(fitted.results, tables)[0]

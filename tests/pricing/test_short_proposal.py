@@ -10,7 +10,12 @@ from engines import in_sqlite
 from helpers import approve, ctcore, submit
 
 from ctcore.errors import InputError
+from ctcore.pricing.changes import TablesOnly
+from ctcore.pricing.proposed import ProposedRates
+from ctcore.pricing.testing import on_both_fits
 from ctcore.review.topics.rates import rate_tables, short_tariffs
+from ctcore.review.topics.rates.measuring import effects
+from ctcore.review.topics.rates.presenting import price_of_the_changes
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.workflows.data import portfolios, rerating
 from ctcore.workflows.documents import bundles
@@ -95,6 +100,17 @@ def test_the_waterfall_has_a_step_for_the_two_way_table(findings):
     split = plan.waterfall(policy)
     assert split.steps.set_index("name")["multiplier"]["Two-way table of area x age"] > 1.05
     assert split.start + split.steps["effect"].sum() == pytest.approx(plan.quote(policy)["price"].item())
+
+
+def test_the_tested_tariff_has_the_length_that_was_chosen_and_any_other_factor_is_named(findings):
+    fitted = reviews.load(findings.workspace, findings.model.drafted_on)
+    book, changes = proposing.book_of(findings.workspace, fitted), (TablesOnly(rows="shortest", reason="A test"),)
+    proposed, tested = on_both_fits(book, changes)
+    assert tested.changes[0].rows == proposed.count_rows() == tested.count_rows()
+    shorter = ProposedRates.of(book.tested, (TablesOnly(rows=2, reason="A test"),))
+    tables = effects(book, proposed, proposed.rows(book.policies), findings.results.layout, tested=shorter)
+    (lacking,) = set(shorter.dropped_out()) - set(proposed.dropped_out())
+    assert f"and it lacks {lacking}." in " ".join(price_of_the_changes(findings.results, tables))
 
 
 def test_it_recomputes(findings, tmp_path):

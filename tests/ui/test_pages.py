@@ -117,8 +117,12 @@ def test_movers_show_their_factors_but_no_small_level(findings):
     band = results.tables(ImpactTables).impact_movers[f"band_{j}"].iloc[0]
     small = sizes.assign(all=sizes["all"].mask((sizes["column"] == j) & (sizes["band"] == band), 3))
     hidden = results.with_tables(LevelSizeTables(small))
-    shown = [results.full_label(j, band) in impact.impact(each).blocks[-1].rows[0][1] for each in (results, hidden)]
+    shown = [
+        results.full_label(j, band) in impact.movers(each, each.tables(ImpactTables)).rows[0][-1]
+        for each in (results, hidden)
+    ]
     assert shown == [True, False]
+    assert impact.MOVERS not in str(findings.edition().sections)
 
 
 def test_the_template_can_be_priced_and_unseen_values_say_how(findings, tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines import from_csv, in_duckdb, in_libreoffice, in_onnx, in_sqlite
-from helpers import ctcore
+from helpers import approve, ctcore, submit
 from history_engine import HistoryEngine
 
 from ctcore import InputError
@@ -20,13 +20,14 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.pricing.changes import validated
 from ctcore.recipes import Recipe
 from ctcore.review.topics.history.tables import HistoryTables
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.workflows import tasks
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents import bundles
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import monitoring
 from ctcore.workflows.modelling import assessing, plans
-from ctcore.workflows.pricing import go_live, policies, proposing, quoting, tariffs
+from ctcore.workflows.pricing import go_live, policies, proposing, quoting, tariffs, updating
 from ctcore.workspace import reviews
 from ctcore.workspace.identity import Actor
 from ctcore.workspace.store import Workspace
@@ -64,7 +65,12 @@ def test_a_refit_is_tested_on_the_history_that_its_tested_fit_sees(panel):
         portfolio = assessing.subjects(refitted.workspace, refitted.review)[2]
         theirs = reviewed(refitted.workspace, portfolio, ship="tested", **recipe).results.evidence
         for name in ("overall", "one_way", "history_summary", "history_by_move"):
-            pd.testing.assert_frame_equal(refitted.results.evidence[name], theirs[name])
+            # The range of the multipliers is that of the model that ships.
+            ours, tested = (
+                each[name].drop(columns=["lowest", "highest", "doubled"] * (name == "history_summary"))
+                for each in (refitted.results.evidence, theirs)
+            )
+            pd.testing.assert_frame_equal(ours, tested)
         assert refitted.results.evidence["importance"]["permutation"].equals(theirs["importance"]["permutation"])
 
 
@@ -252,9 +258,9 @@ def test_tables_alone_keep_history_and_every_engine_gives_their_prices(shipped):
     assert "x that multiplier +" in text["README.txt"] and "Scheme" not in "".join(text.values())
 
 
-def proposed(findings, *changes):
+def proposed(findings, *changes, name="Changed"):
     workspace, changes = findings.workspace, validated([change | {"reason": "A test"} for change in changes])
-    review = reviews.load(workspace, proposing.propose(workspace, findings.review, changes, "Changed", quiet))
+    review = reviews.load(workspace, proposing.propose(workspace, findings.review, changes, name, quiet))
     return Findings(workspace, review)
 
 
@@ -387,3 +393,55 @@ def test_go_live_names_a_missing_step_or_a_wrong_kappa_and_the_export_is_not_ado
     for name in ("tariff.zip", archive.extract("calculator.xlsx", tmp_path), archive.extract("tariff.onnx", tmp_path)):
         refused = ctcore("adopt", tmp_path / name, "--portfolio", "panel", "--workspace", workspace.folder)
         assert refused.exit_code == 2 and "own history" in refused.output
+
+
+@pytest.fixture(scope="module")
+def raised(panel):
+    """The panel's model as tables alone, 12% higher."""
+    return proposed(panel[2], {"kind": "tables only", "rows": "shortest"}, {"kind": "target change", "change": 0.12})
+
+
+def test_the_documents_say_what_history_does_to_a_customer_and_claim_no_current_price(raised):
+    sections, scale = raised.edition().sections, raised.results.tables(HistoryTables).history_scale["multiplier"]
+    assert f"moves the price by {scale[0] - 1:+.0%}, and one with a claim by {scale[1] - 1:+.0%}" in text_of(
+        [sections["paper: history"]]
+    )
+    plan = plans.load(raised.workspace, raised.model)
+    form = raised.section("rates").blocks[0]
+    assert "own history then multiplies it" in form and f"a scale of {plan.premium_rule.scale:.4f}" in form
+    assert not any("pays now" in f"{section.blocks} {section.caption}" for section in sections.values())
+    by_move = raised.results.tables(HistoryTables).history_by_move
+    assert by_move["with_history"].sum() == pytest.approx(by_move["claims"].sum())
+
+
+def test_history_is_no_part_of_the_accuracy_that_a_short_tariff_keeps(panel):
+    findings = panel[2]
+    lengths = proposing.lengths(findings.workspace, findings.review, ()).set_index("rows")["kept"]
+    assert lengths[0] == pytest.approx(0, abs=0.02)
+
+
+def test_go_live_does_not_blame_the_tables_for_an_engines_own_inputs(panel, raised, tmp_path):
+    book, workspace, path = panel[0], raised.workspace, tmp_path / "engine.csv"
+    quotes = book.loc[book["year"] == 2024, ["risk", "area"]].head(400)
+    quotes.to_csv(path, index=False)
+    read = quoting.read_quotes(workspace, raised.model, path).policies
+    read["history_expected_claims"] *= 1.12
+    quotes.assign(price=plans.load(workspace, raised.model).rates(read)).to_csv(path, index=False)
+    assert [fault.kind for fault in go_live.check_prices(workspace, raised.model, path).faults] == ["history inputs"]
+
+
+def test_an_update_is_measured_from_the_signed_rates_where_the_data_has_none(panel, raised, tmp_path, no_printing):
+    workspace = raised.workspace
+    submit(workspace, raised.review)
+    signed = approve(Workspace(workspace.folder, Actor(name="Approver")), raised.review)
+    later = imported(workspace, tmp_path, "latest", panel[0].query("year == 2024"))
+    opened = reviews.load(workspace, updating.draft(workspace, signed, later, quiet))
+    changes = proposing.draft(workspace, opened.id).changes
+    update = Findings(workspace, reviews.load(workspace, proposing.propose(workspace, opened, changes, "U", quiet)))
+    policies = aligning.alignment(workspace, raised.model, later).read(workspace.dataset(later), [])
+    was, now = (plans.load(workspace, each.model).rates(policies).sum() for each in (raised, update))
+    for tables in (proposing.tried(workspace, opened, changes), update.results.tables(ProposalTables)):
+        assert tables.overall_change == pytest.approx(now / was - 1) and tables.measured_from == "the signed model"
+    assert "Against the signed model" in next(verdict.finding for verdict in update.verdicts if verdict.id == "impact")
+    bundles.export(workspace, update.review.id, tmp_path / "bundle.zip")
+    assert not bundles.recompute(Workspace(tmp_path / "new", Actor(name="Auditor")), tmp_path / "bundle.zip")[1]

@@ -28,8 +28,9 @@ LADDER = [2, 3, 4, 6, 8, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 100, 125, 150, 
 class TariffLength(BaseModel, frozen=True):
     """How accurate a tariff of some length is, on validation data.
 
-    `kept` is its gain in deviance over a flat rate, as a share of the gain of one table for each factor with every
-    row. It is None if that gain is itself within noise. `margin` is the 95% margin of its difference from 1.
+    `kept` is its gain in deviance over having no table but those of cover, as a share of the gain of one table for each
+    factor with every row. It is None if that gain is itself within noise. `margin` is the 95% margin of its difference
+    from 1.
     """
 
     rows: int
@@ -204,7 +205,8 @@ class Shortener:
     def choice(self, chosen: TariffForm) -> LengthChoice:
         """Return the accuracy of tariffs of each length, with the `chosen` one among them."""
         every = self._log_rates(EVERY_ROW)
-        flat = np.zeros(len(every))
+        # What history and the choice of covers explain is there with no table at all, so it is no table's gain.
+        flat = np.log(self._without_tables.sum(0))
         gain = self.sample.deviance(flat) - self.sample.deviance(every)
         is_clear = gain > Z95 * self.sample.noise(every, flat)
 

@@ -158,7 +158,7 @@ def _changes(results: Results, proposed: ProposalTables, kinds: list[str]) -> Se
     ]
     if record := results.paper.outside_renewal_rule:
         blocks.insert(2, Verbatim(proposal.recorded_as_outside(record)))
-    return Section("What is proposed", list(filter(None, blocks)), caption=impact.RENEWING)
+    return Section("What is proposed", list(filter(None, blocks)), caption=impact.renewal_caption(results))
 
 
 def _judgements(results: Results) -> Section:
@@ -264,12 +264,13 @@ def _who_pays(results: Results) -> Section:
     if not (in_force or is_proposal):
         return Section(title, ["The rates now in use were not given, so this paper cannot say whose price would move."])
     against = in_force[0].phrase if in_force else "the fitted model"
-    tables = results.tables(ImpactTables)
+    tables = results.find(ProposalTables) or results.tables(ImpactTables)
     table = tables.impact_segments
     table = table[table["column"].isin(results.layout.in_role("factor"))]
     table = table.assign(segment=[results.label(j, band) for j, band in table[["column", "band"]].to_numpy()])
     up, down = table[table["change"] > 0], table[table["change"] < 0]
-    sentences = [] if in_force else ["The current prices were not given, so these moves are from the fitted model's."]
+    is_known = not isinstance(tables, ProposalTables) or tables.summary["has_current"]
+    sentences = [] if is_known else ["The current prices were not given."]
     sentences.append(impact.movement(tables, against))
     for verb, ends in (("rise", up.head(1)), ("fall", down.tail(1))):
         sentences += [
@@ -287,7 +288,9 @@ def _who_pays(results: Results) -> Section:
     ]
     rows = "The refit's prices on all rows" if results.layout.has_refit else "Holdout data"
     caption = (
-        impact.RENEWING if is_proposal else f"{rows}, at the same total as {against}: any overall change comes on top."
+        impact.renewal_caption(results)
+        if is_proposal
+        else f"{rows}, at the same total as {against}: any overall change comes on top."
     )
     return Section(title, blocks, caption=caption)
 

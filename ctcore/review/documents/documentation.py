@@ -18,6 +18,7 @@ from ctcore.review.topics.drivers.tables import DriverTables
 from ctcore.review.topics.monitoring.conditions import LEAST_ROWS
 from ctcore.review.topics.monitoring.judging import GINI_FALL, LEVEL_IN_ALL, LEVEL_IN_ONE
 from ctcore.review.topics.monitoring.measuring import SEGMENT_FALSE_DISCOVERY
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted, day, listed, with_interval
 
 LIMITATIONS = [
@@ -56,7 +57,11 @@ def factors(results: Results) -> Section:
     used = list(results.factor_columns)
     repriced = results.find(DriverTables)
     tests = repriced.importance.set_index("factor").to_dict("index") if repriced else {}
-    rows = [[name, *_what_it_adds(tests.get(name))] for name in used]
+    untested = proposed.not_in_tested if (proposed := results.find(ProposalTables)) else []
+    rows = [
+        [name, "Not in the tested tariff", ""] if name in untested else [name, *_what_it_adds(tests.get(name))]
+        for name in used
+    ]
     left_out = [[listed(names, len(names)), why] for why, names in data.other_columns(results.portfolio).items()]
     if ignored := [name for name in results.portfolio.schema.factors if name not in used]:
         left_out.append([listed(ignored, len(ignored)), "Factors of the challengers, which this model does not use"])

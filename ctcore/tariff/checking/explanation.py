@@ -19,8 +19,10 @@ from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.rate_book import RateBook
 
 Mask = NDArray[np.bool_]
-# The last two are not proved, since no one figure gives the engine's prices.
-Kind = Literal["base rate", "relativity", "band edge", "pricing", "build-up", "history", "suspect", "pattern"]
+# The last three are not proved, since no one figure gives the engine's prices.
+Kind = Literal[
+    "base rate", "relativity", "band edge", "pricing", "build-up", "history", "history inputs", "suspect", "pattern"
+]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """The faults that an engine may have in the step for each risk's history."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ctcore.history.rule import HistoryRule
-from ctcore.tariff.checking.explanation import Explanation, Fault
+from ctcore.tariff.checking.explanation import Explanation, Fault, Mask
+
+_IN_TABLES = ("base rate", "relativity", "band edge")
 
 
 def every(explanation: Explanation, cost: float) -> Iterator[Explanation]:
@@ -31,6 +34,20 @@ def every(explanation: Explanation, cost: float) -> Iterator[Explanation]:
         yield changed(place, "balance", 1.0)
     if len(rule.stages) == 1 and (kappa := _implied_kappa(explanation, rule)):
         yield changed(0, "kappa", kappa)
+
+
+def allowing_for_inputs(faults: list[Fault], explained: Mask, matches: Mask) -> tuple[list[Fault], Mask]:
+    """Return a diagnosis as it stands if the engine's own inputs are unseen, and every wrong price has a history.
+
+    What is expected of a risk follows its factors, so a fault in that looks like one in the tables.
+    """
+    if not explained.all():
+        return [Fault("history inputs", ~matches)], matches
+    inputs = "what the engine expects of each risk's past"
+    return [
+        replace(fault, alternatives=(*fault.alternatives, inputs)) if fault.kind in _IN_TABLES else fault
+        for fault in faults
+    ], explained
 
 
 def _implied_kappa(explanation: Explanation, rule: HistoryRule) -> float | None:

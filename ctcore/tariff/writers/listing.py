@@ -119,4 +119,4 @@ def as_csv(table: pd.DataFrame) -> str:
         table[name], marked = text.mask(risky, "'" + text), marked | risky
     if "match" in table:
         table.loc[marked, "match"] += " after apostrophe"
-    return str(table.to_csv(index=False, lineterminator="\r\n"))
+    return str(table.to_csv(index=False, lineterminator="\r\n", float_format="%.15g"))

@@ -43,13 +43,11 @@ def invite(editor: Editor) -> None:
     """Tell a preparer that the draft allows for no lapses, and offer the likeliest retention model."""
     workspace, review = editor.findings.workspace, editor.findings.review
     if not (models := retention.candidates(workspace, review)):
-        st.markdown(
-            "These figures assume that the same policies renew. To allow for lapses, open **Lapses**, under the chart."
-        )
+        st.markdown("To allow for lapses, open **Lapses**, under the chart.")
         return
     form = editor.form("invitation")
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.text(f"These figures assume that the same policies renew. There is a retention model: {models[0].name}.")
+        st.text(f"To allow for lapses, there is a retention model: {models[0].name}.")
         if form.pressed("Use it", help="To choose another, or give your own view, open Lapses under the chart."):
             assumed = kinds.Lapses(model=models[0].id, reason="The retention model that was reviewed in this workspace")
             form.do(lambda: proposing.add(workspace, review, [assumed]))

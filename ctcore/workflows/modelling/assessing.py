@@ -197,6 +197,7 @@ def open_review(
     thresholds: Thresholds,
     book: str | None = None,
     also: Sequence[str] = (),
+    measured_from: str | None = None,
 ) -> str:
     """Open a review, which fixes the model, data, challengers and thresholds, and return its id.
 
@@ -222,6 +223,7 @@ def open_review(
             opened=now(),
             preparers=list(dict.fromkeys(preparers)),
             thresholds=thresholds,
+            measured_from=measured_from,
         )
         return change.add(opening, f"Opened review {opening.name}").id
 
@@ -240,12 +242,15 @@ def _own_book(workspace: Workspace, model: Model, name: str) -> str:
 
 
 def sources_of(workspace: Workspace, record: Model | Portfolio) -> list[Adopted | Portfolio | Model]:
-    """Return what else a record rests on: adopted rates, a portfolio before re-rating, and a retention model's own."""
+    """Return what else a record rests on: adopted rates, a portfolio before re-rating, and other models."""
     if isinstance(record, Model):
         sources: list[Adopted | Portfolio | Model] = [workspace.get(Adopted, record.adopted)] if record.adopted else []
         if record.retention_model:
             retention = workspace.get(Model, record.retention_model)
             sources += [workspace.get(Portfolio, retention.portfolio), retention]
+        if record.measured_from:
+            signed = workspace.get(Model, record.measured_from)
+            sources += [*sources_of(workspace, signed), signed]
         return sources
     adopted = [workspace.get(Adopted, each.adopted) for each in (record.summary.in_force, record.summary.rival) if each]
     return [*adopted, *([workspace.get(Portfolio, record.rerated_from)] if record.rerated_from else [])]

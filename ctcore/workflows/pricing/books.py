@@ -71,6 +71,10 @@ def _of_one_fit(
         policies = alike.policies
     else:
         policies = align(workspace.dataset(portfolio).take(scores["row"], align.columns)).reset_index(drop=True)
+    live = _live_tables(workspace, portfolio, model, scores, fitted.grid()) if "current" in scores else {}
+    signed = workspace.get(Model, model.measured_from) if model.measured_from and "current" not in scores else None
+    if signed:
+        scores["current"] = scores["charged"] = plans.load(workspace, signed).rates(policies)
     level = float(whole["claims"] / whole[layout.estimate])
     if layout.basis:
         renewing = every.sums({"cost": f"sum(renewing * {layout.estimate})"})["cost"].item()
@@ -91,7 +95,8 @@ def _of_one_fit(
         directed=[*model.recipe.increasing, *model.recipe.decreasing],
         family=layout.family,
         is_premium="current" in present,
-        live=_live_tables(workspace, portfolio, model, scores, fitted.grid()) if "current" in scores else {},
+        live=live,
+        is_against_signed=signed is not None,
         level=level,
         peril_levels=peril_levels,
         channels={name: (j, channels[name]) for name, j in covers.channel_columns(layout).items()},

@@ -16,7 +16,7 @@ from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import TARIFF, Exportable
 from ctcore.recipes import Recipe
 from ctcore.review.topics.go_live.presenting import PriceCheck
-from ctcore.tariff.checking import rounding
+from ctcore.tariff.checking import history_faults, rounding
 from ctcore.tariff.checking.diagnosis import diagnose
 from ctcore.tariff.checking.explanation import PricedQuotes
 from ctcore.tariff.premium import add_ons_of
@@ -47,7 +47,7 @@ def check_prices(
 ) -> PriceCheck:
     """Check a file of an engine's prices against a model's.
 
-    `price` names the column of the engine's prices for a policy-year. Logged with the file's hash.
+    `price` names the column of the engine's prices for one unit of exposure. Logged with the file's hash.
     """
     workspace.actor.require("preparer", "approver")
     plan, signed = plans.load_prices(workspace, model, Exportable), standing.of(workspace, model)
@@ -90,6 +90,9 @@ def check_prices(
     tolerance = np.where(np.abs(engine - expected) > 10 * tolerance, 2 * tolerance, tolerance)
     evidence = PricedQuotes(book, quotes, prior, quotes[CURRENT].to_numpy(float), engine, tolerance, add_ons_of(quotes))
     faults, explained = ([], matches) if matches.all() else diagnose(evidence)
+    is_looked_up = book.history and not source.has(book.history.inputs[0])
+    if is_looked_up and not matches.all() and (evidence.history[~matches] != 1).all():
+        faults, explained = history_faults.allowing_for_inputs(faults, explained, matches)
     prices = {"engine": engine, "model": expected, "tolerance": allowed, "matches": matches, "explained": explained}
     check = PriceCheck(
         pd.DataFrame(prices, quotes.index),

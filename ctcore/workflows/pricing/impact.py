@@ -1,6 +1,7 @@
 """Works out impact against a comparison of the user's own choosing."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.rivals import GBM, RIVALS, Rival
 from ctcore.analysis.scored import Scored
-from ctcore.review.sections import Section
+from ctcore.review.sections import Section, Table
 from ctcore.review.topics.impact import measuring, presenting
 from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.workflows.documents.editions import Findings
@@ -30,21 +31,27 @@ def comparisons(findings: Findings) -> dict[str, str]:
         if other.id != assessment.id and other.layout.response_id == layout.response_id and not findings.part
     }
     others = [review for review in reviews.every(workspace) if review.opening.assessment in alike]
-    renewal = {RENEWAL: "What each policy pays now"} if findings.model.is_proposal else {}
+    renewal = {}
+    if findings.model.is_proposal:
+        renewal[RENEWAL] = f"Each policy against {presenting.renewal_baseline(findings.results)}"
     return renewal | {rival.id: rival.title for rival in rivals} | {review.id: review.name for review in others}
 
 
 def against(findings: Findings, comparison: str) -> tuple[Section, pd.DataFrame]:
-    """Return the section on one of `comparisons`, and the moves in every segment for a reader to cut."""
+    """Return the section on one of `comparisons` for the screen, and the moves in every segment for a reader to cut."""
     results, baseline = findings.results, findings.results.layout.impact_baseline
     is_usual = baseline and comparison == baseline.id and not findings.model.is_proposal
     if comparison == RENEWAL or is_usual:
         section, tables = findings.section("impact"), results.tables(ImpactTables)
+        rival = baseline if is_usual else None
         if is_usual and tables.impact_by_segment is None:  # an older review did not store them
             tables = _moves(findings, comparison)[0]
     else:
         tables, rival = _moves(findings, comparison)
         section = presenting.impact_against(results, tables, rival)
+    # An older edition has its own list of movers.
+    blocks = [block for block in section.blocks if not (isinstance(block, Table) and block.title == presenting.MOVERS)]
+    section = replace(section, blocks=[*blocks, presenting.movers(results, tables, rival)])
     return section, pd.DataFrame() if tables.impact_by_segment is None else tables.impact_by_segment
 
 

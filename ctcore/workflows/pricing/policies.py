@@ -66,7 +66,7 @@ def first_row(workspace: Workspace, review: Review) -> int:
 
 
 def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]:
-    """Return a policy's rows in the file, each described so that a reader can tell them apart."""
+    """Return a policy's rows in the file, the latest first, each described so that a reader can tell them apart."""
     portfolio = assessing.subjects(workspace, review)[2]
     schema = portfolio.summary.schema
     assert schema.policy
@@ -75,14 +75,20 @@ def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]
     if table.empty:
         raise InputError(f"The portfolio has no policy {policy}. It may have been excluded on import.")
     described, units = {}, Units.of(portfolio.summary)
+    if schema.time:
+        table = table.sort_values(schema.time, ascending=False, kind="stable")
     for row in table.to_dict("records"):
-        when = row.get(schema.time or "")
-        dated = "" if pd.isna(when) else f"{day(when) if isinstance(when, date) else when}, "
-        described[int(row[ROW])] = (
-            f"Row {row[ROW] // (YEARS_A_ROW if portfolio.summary.years_in_columns else 1):,}: "
-            f"{dated}{row[EXPOSURE]:,.2f} {units.exposure.counted_in(units.sign)}"
-        )
+        number = row[ROW] // (YEARS_A_ROW if portfolio.summary.years_in_columns else 1)
+        facts = [_period(schema.time, row[schema.time])] if schema.time and pd.notna(row[schema.time]) else []
+        facts.append(f"{row[EXPOSURE]:,.2f} {units.exposure.counted_in(units.sign)}")
+        described[int(row[ROW])] = f"Row {number:,}: {', '.join(facts)}"
     return described
+
+
+def _period(column: str, when: object) -> str:
+    if isinstance(when, date):
+        return day(when)
+    return f"{column} {when:.15g}" if isinstance(when, float) else f"{column} {when}"
 
 
 def number_of(workspace: Workspace, review: Review, row: int) -> str:
@@ -109,9 +115,7 @@ def typical(workspace: Workspace, model: Model) -> pd.DataFrame:
     align = replace(aligning.alignment(workspace, model, portfolio), premium_inputs={}, history=None)
     rows = align(next(workspace.dataset(portfolio).partitions(align.columns)))
     values = {
-        name: next(iter(rows[name].mode()), None)
-        if name in align.levels
-        else rows[name].astype(float).quantile(0.5, interpolation="lower")
+        name: next(iter(rows[name].mode()), None) if name in align.levels else _middle(rows[name])
         for name in [*model.training.factors, *([INCUMBENT] if plans.needed_rival(model) else [])]
     }
     values |= dict.fromkeys(plans.history_inputs(workspace, model), np.nan)
@@ -122,18 +126,22 @@ def typical(workspace: Workspace, model: Model) -> pd.DataFrame:
     return pd.DataFrame([values | ({CURRENT: np.nan} if model.is_proposal else {})])
 
 
+def _middle(numbers: "pd.Series") -> float:
+    """Return the median, to three figures unless it is whole."""
+    middle = float(numbers.astype(float).quantile(0.5, interpolation="lower"))
+    return middle if middle % 1 == 0 else float(f"{middle:.3g}")
+
+
 def contributions(workspace: Workspace, review: Review, scored: Scored, segment: Segment) -> "pd.Series":
     """Return each factor's mean Shapley value over a segment's exposure, from a sample of it."""
     _, model, portfolio = assessing.subjects(workspace, review)
-    held = (
-        scored.within("all", {segment[0]: [segment[1]]}).sampled(SAMPLED).rows(["row", "exposure"]).sort_values("row")
-    )
-    held = held.sample(min(len(held), SAMPLED), random_state=0)
+    sample = scored.within("all", {segment[0]: [segment[1]]}).sampled(SAMPLED).rows(["row", "exposure"])
+    sample = sample.sort_values("row").sample(min(len(sample), SAMPLED), random_state=0)
     align = aligning.alignment(workspace, model, portfolio)
-    rows = workspace.dataset(portfolio).take(held["row"], align.columns)
+    rows = workspace.dataset(portfolio).take(sample["row"], align.columns)
     plan = plans.load(workspace, model, Quoting).in_part(scored.layout.part)
     values = plan.shapley_values(align(rows))[1]
-    return pd.Series(np.average(values, axis=0, weights=held["exposure"]), values.columns)
+    return pd.Series(np.average(values, axis=0, weights=sample["exposure"]), values.columns)
 
 
 def explain(

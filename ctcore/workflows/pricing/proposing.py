@@ -29,17 +29,27 @@ from ctcore.workflows.governance.amending import LONGEST_NAME
 from ctcore.workflows.modelling import assessing, plans
 from ctcore.workflows.pricing import books, retention
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Draft, Model
+from ctcore.workspace.records import Draft, Model, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
 MOST_TRIED = 750_000  # rows on which a draft is tried
 
 
-@cached(LRUCache(2), key=lambda workspace, review: (workspace.folder, review.opening.assessment), lock=Lock())
+def _drafted_on(workspace: Workspace, review: Review) -> tuple[Model, Portfolio]:
+    """Return a review's model and portfolio. The model has whatever the review's drafts are measured from."""
+    _, model, portfolio = assessing.subjects(workspace, review)
+    return model.model_copy(update={"measured_from": review.opening.measured_from or model.measured_from}), portfolio
+
+
+@cached(
+    LRUCache(2),
+    key=lambda workspace, review: (workspace.folder, review.opening.assessment, review.opening.measured_from),
+    lock=Lock(),
+)
 def book_of(workspace: Workspace, review: Review) -> RenewalBook:
     """Return the policies on which a review's draft of changes is tried."""
-    _, model, portfolio = assessing.subjects(workspace, review)
+    model, portfolio = _drafted_on(workspace, review)
     if not plans.can(model, Quoting):
         raise InputError("A column of predictions has no relativities to change. Train a model, or adopt the GLM.")
     book = books.of(workspace, model, portfolio, assessing.scored_of(workspace, review), MOST_TRIED)
@@ -154,7 +164,7 @@ def propose(workspace: Workspace, review: Review, changes: Changes, name: str, s
     workspace.actor.require("preparer")
     check(workspace, review, changes, name)
     stage("Working out the changes", 0, [])
-    _, model, portfolio = assessing.subjects(workspace, review)
+    model, portfolio = _drafted_on(workspace, review)
     book = book_of(workspace, review)
     if book.share < 1:
         book = books.for_a_proposal(workspace, model, portfolio, assessing.scored_of(workspace, review))
@@ -207,7 +217,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     A proposal's own changes give its stored prices. A row with no cover for any modelled peril is left blank.
     """
     workspace.actor.require("preparer", "approver")
-    _, model, portfolio = assessing.subjects(workspace, review)
+    model, portfolio = _drafted_on(workspace, review)
     aligning.require_small_enough(portfolio, "To list every premium", "Price its file with ctcore price.")
     book = book_of(workspace, review)
     if book.share < 1:

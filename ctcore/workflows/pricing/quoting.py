@@ -26,6 +26,7 @@ from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.in_context import InContext
 from ctcore.predictors.predictor import TARIFF
+from ctcore.pricing.plan import PricePlan
 from ctcore.pricing.plausibility import NOT_PRICED, implausible
 from ctcore.review.sections import Section
 from ctcore.review.topics.quotes import new_risks
@@ -57,10 +58,10 @@ class PricedFile:
     """What was found in pricing a file."""
 
     quotes: int
-    unseen: int  # the quotes with a value that the model never saw
-    unpriced: int  # those among them whose value is implausible
-    with_history: int
-    columns: set[str]  # that were read, or worked out
+    unseen: int  # the quotes that were priced, with a value that the model never saw
+    unpriced: int  # those with no price, for an implausible value
+    with_history: int | None  # None unless history moves prices
+    notes: list[str]  # on what the file lacks
 
 
 def read_quotes(
@@ -112,11 +113,32 @@ def price_file(
                         raise
                     raise InputError(f"Among rows {count + 1:,} to {count + len(chunk.frame):,}: {fault}") from fault
                 file.write(portfolios.as_csv(price_list(quotes, prices), is_continued=count > 0))
-                count, unseen = count + len(prices), unseen + int(prices["unseen"].ne("").sum())
+                count += len(prices)
+                unseen += int((prices["unseen"].ne("") & prices["price"].notna()).sum())
                 unpriced += int(prices["price"].isna().sum())
                 with_history += int((prices["history_credibility"] > 0).sum()) if "history_credibility" in prices else 0
         _log(workspace, model, count, pool)
-    return PricedFile(count, unseen, unpriced, with_history, {*quotes.policies.columns, *prices.columns})
+    notes = _what_is_lacking(plans.load_prices(workspace, model), quotes.policies)
+    return PricedFile(count, unseen, unpriced, with_history if "history_credibility" in prices else None, notes)
+
+
+def _what_is_lacking(plan: PricePlan, quotes: pd.DataFrame) -> list[str]:
+    """Say which of the columns that a premium's last steps need are not among some quotes'."""
+    rule, notes = plan.premium_rule, []
+    if rule and rule.has_limits and CURRENT not in quotes:
+        notes.append(
+            f"The file has no {CURRENT} column, so every quote is priced as new business, with no cap or floor."
+        )
+    if _lacks_add_ons(plan, quotes):
+        notes.append(
+            f"The file has no {ADD_ON_PREMIUM} column, so the tax and the price paid are left out. For those, add it, "
+            "with a blank for a quote that has no add-ons."
+        )
+    return notes
+
+
+def _lacks_add_ons(plan: PricePlan, quotes: pd.DataFrame) -> bool:
+    return bool(plan.premium_rule and plan.premium_rule.has_add_ons and ADD_ON_PREMIUM not in quotes)
 
 
 def _quotes(workspace: Workspace, model: Model, parser: TypedTable, later: Portfolio | None) -> Quotes:
@@ -255,15 +277,14 @@ def price_quotes(
     """Price some quotes, and log it with the hash of any pool that was used."""
     workspace.actor.require("preparer", "approver")
     prices, unseen, pool = _prices(workspace, model, quotes, later)
-    by_value = _unseen_values(
-        plans.load_prices(workspace, model).grid(), quotes, unseen, prices.drop(columns=["row", "unseen", "unit"])
-    )
+    plan = plans.load_prices(workspace, model)
+    by_value = _unseen_values(plan, quotes, unseen, prices.drop(columns=["row", "unseen", "unit"]))
     if model.adopted and len(by_value):
         by_value["how"] = by_value["how"].where(
             by_value["how"] == NOT_PRICED, "As the adopted file prices any such value"
         )
     _log(workspace, model, len(quotes), pool)
-    return prices, new_risks.new_risks(model.modelled.words, prices, by_value)
+    return prices, new_risks.new_risks(model.modelled.words, prices, by_value, _what_is_lacking(plan, quotes))
 
 
 def _log(workspace: Workspace, model: Model, quotes: int, pool: str) -> None:
@@ -278,6 +299,10 @@ def _prices(
     plan, action = plans.load_prices(workspace, model), ""
     unseen, prices = plan.quoting.unseen(quotes), plan.quote(quotes)
     _refuse_absurd(prices["price"], is_premium=plan.sets_premium)
+    if _lacks_add_ons(plan, quotes):
+        prices = prices.drop(columns=[PREMIUM_TAX, PRICE_PAID])
+    if plan.sets_premium:  # or a capped premium reads 114.36000000000001
+        prices = prices.round(10)
     if later:
         in_context, pool = _in_context(workspace, model), reference_pool(workspace, model, later)
         prices["with_later"] = in_context.predict(quotes, pool)
@@ -304,12 +329,10 @@ def _refuse_absurd(prices: "pd.Series", *, is_premium: bool) -> None:
         )
 
 
-def _unseen_values(
-    grid: list[Factor], quotes: pd.DataFrame, unseen: pd.DataFrame, prices: pd.DataFrame
-) -> pd.DataFrame:
+def _unseen_values(plan: PricePlan, quotes: pd.DataFrame, unseen: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
     """Describe each unseen value: its `factor` and `level`, `how` it was priced, and its `quotes`' number and means."""
     tables = []
-    for factor in grid:
+    for factor in plan.grid():
         if not (new := unseen[factor.name]).any():
             continue
         values = quotes.loc[new, factor.name]
@@ -319,7 +342,8 @@ def _unseen_values(
             level = pd.Series("(no such value)", values.index).mask(values < low, f"Under {low:,g}")
             level = level.mask(values > high, f"Over {high:,g}")
         rows = factor.rows_of(values)
-        hows = {row: _how_priced(factor, row) for row in np.unique(rows)}
+        is_flag = factor.name in plan.quoting.cover_flags
+        hows = {row: "As having that cover" if is_flag else _how_priced(factor, row) for row in np.unique(rows)}
         described = prices[new].assign(level=level.mask(values.isna(), "(missing)"), how=[hows[row] for row in rows])
         described["how"] = described["how"].mask(implausible([factor], quotes[new]).any(axis=1), NOT_PRICED)
         grouped = described.groupby(["level", "how"])

@@ -10,10 +10,11 @@ from ctcore.models.manual.updating import Update, UpdatePrior, update
 from ctcore.portfolio.columns import EXPOSURE, ROW, START, STOP
 from ctcore.predictors.predictor import Tabulated
 from ctcore.pricing import grid
-from ctcore.pricing.changes import AnyTarget, EarnedChange, Lapses, Limits, TablesOnly
+from ctcore.pricing.changes import AnyTarget, EarnedChange, Lapses, Limits
+from ctcore.pricing.proposed import at_the_length_chosen
 from ctcore.recipes import Stage
 from ctcore.responses.response import ITSELF
-from ctcore.wording import counted, listed
+from ctcore.wording import counted, day, listed
 from ctcore.workflows.data import aligning
 from ctcore.workflows.data.outcomes import as_known
 from ctcore.workflows.governance import monitoring
@@ -30,14 +31,14 @@ NAMED = 3  # of each factor's moves
 
 
 def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
-    plans.require_prices(assessing.subjects(workspace, review)[1])
-    if not plans.can(assessing.subjects(workspace, review)[1], Tabulated):
+    """Refuse a review that cannot be updated, or a portfolio whose claims may be far from whole."""
+    model, money = assessing.subjects(workspace, review)[1], portfolio.summary.money
+    plans.require_prices(model)
+    if not plans.can(model, Tabulated):
         raise InputError(Tabulated.lacking)
     monitoring.check(workspace, review, portfolio)
-    model, money = assessing.subjects(workspace, review)[1], portfolio.summary.money
-    if not money.as_at or (
-        model.basis and (basis := bases.current(workspace, model)) and maturity.is_measured(basis, money)
-    ):
+    basis = bases.current(workspace, model) if model.basis else None
+    if not money.as_at or (basis and maturity.is_measured(basis, money)):
         return
     rows = workspace.dataset(portfolio).scan([EXPOSURE, START, STOP if money.has_terms else None])
     doubt = maturity.as_reported(rows, money, always=bool(model.basis))["above"]
@@ -47,9 +48,11 @@ def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
             if model.basis
             else "this model allows for none that are still to come"
         )
+        with_dates = ", or both extracts with the dates of their movements" if model.basis else ""
         raise InputError(
-            f"The claims of {portfolio.name} are too recent to update the model from, as {why}. Wait until they are "
-            f"older{', or import both extracts with the dates of their movements' if model.basis else ''}."
+            f"The claims of {portfolio.name} are taken as they stood on {day(money.as_at)}. That is too recent to "
+            f"update the model from, as {why}. If the files were drawn later, import them again with that day as the "
+            f"valuation date. If not, import a later extract{with_dates}."
         )
 
 
@@ -57,7 +60,7 @@ def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Sta
     """Review the fitted model on the later portfolio, and return that review, with the changes in its draft.
 
     A proposal's changes to tables follow them, with what it assumed of lapses. Its target and limits were for their own
-    day, and are left out.
+    day, and are left out. If the portfolio has no prices of its own, the signed model's are the current ones.
     """
     check(workspace, review, portfolio)
     signed = assessing.subjects(workspace, review)[1]
@@ -66,20 +69,19 @@ def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Sta
     if assessment.layout.has_refit:
         raise InputError(f"The model has already learned from every row of {portfolio.name}.")
     stage("Updating the tables", 1, [])
+    thresholds, book = review.opening.thresholds, review.opening.book
+    measured_from = None if assessment.layout.rivals_in("in force") else signed.id
     opened = reviews.load(
-        workspace, assessing.open_review(workspace, assessment, review.opening.thresholds, review.opening.book)
+        workspace, assessing.open_review(workspace, assessment, thresholds, book, measured_from=measured_from)
     )
     proposing.carry_over(workspace, review, opened.id, ())
     learned = proposing.authored(workspace, _earned(workspace, opened, model, portfolio))
     # What earlier experience had earned is learned afresh.
-    kept = [c for c in signed.changes if not isinstance(c, EarnedChange | AnyTarget | Limits)]
-    kept = [c for c in kept if portfolio.summary.money.has_premium or not isinstance(c, Lapses)]
-    if (proposed := plans.load(workspace, signed).changes) and proposed.choice:
-        # On a short extract far more is within noise, so the tariff keeps the length that was signed.
-        length = {"rows": proposed.choice.chosen.rows, "two_way": proposed.choice.chosen.two_way}
-        kept = [c.model_copy(update=length) if isinstance(c, TablesOnly) and c.rows == "shortest" else c for c in kept]
+    kept = [change for change in signed.changes if not isinstance(change, EarnedChange | AnyTarget | Limits)]
+    kept = [change for change in kept if portfolio.summary.money.has_premium or not isinstance(change, Lapses)]
+    proposed = plans.load(workspace, signed).changes
     proposing.start_from(workspace, opened, learned)
-    for change in kept:
+    for change in at_the_length_chosen(tuple(kept), proposed.choice if proposed else None):
         try:
             proposing.start_from(workspace, opened, (*proposing.draft(workspace, opened.id).changes, change))
         except InputError as error:

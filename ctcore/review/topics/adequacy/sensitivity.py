@@ -193,7 +193,7 @@ def sensitivity(results: Results) -> Section:
     """Write the validator's section, which varies each judgement in turn."""
     if not _in_money(results):
         note = (
-            "No cap, development, trend or target is applied. The judgements are which rows, claims and factors to "
+            "The claims are not capped, developed or trended. The judgements are which rows, claims and factors to "
             "use: the reconciliation gives the size of each exclusion, and Factors considered the part that each "
             "factor plays."
         )

@@ -101,6 +101,7 @@ def overview(compared: Compared) -> Section:
     finding = " ".join(
         f"{opening} {listed(others.index[which])}." for opening, which in outcomes.items() if which.any()
     )
+    finding += " That is on what each would charge, with any difference in overall level taken out."
     table = pd.DataFrame(
         {"letter": compared.letters, "name": compared.names, "gini": scores["gini"], "mean": prices["mean"]}
     )
@@ -111,7 +112,7 @@ def overview(compared: Compared) -> Section:
     table["sets"] = np.where(prices["is_premium"], "Premium", words.measure.capitalize())
     table["change"] = (prices["mean"] / prices["current"] - 1).where(prices["is_premium"])
     table["apart"] = compared.tables.apart["model_0"]
-    columns: Columns = {"letter": ("", "text"), "name": ("Review", "text"), "gini": ("Gini", "3")}
+    columns: Columns = {"letter": ("", "text"), "name": ("Review", "text"), "gini": ("Gini, as charged", "3")}
     columns |= {"lead": ("A's error against it", "text"), "sets": ("It sets", "text")}
     columns["mean"] = (words.heading("Mean price"), words.rate_style)
     columns |= {"change": ("On today's premium", "change")} if prices["is_premium"].any() else {}

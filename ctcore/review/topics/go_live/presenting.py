@@ -136,6 +136,11 @@ def _described(fault: Fault, sign: str | None) -> str:
                     f"History's {fault.factor} is {fault.observed:.5g} in the engine, and {fault.signed:.5g} in the "
                     "model."
                 )
+        case "history inputs":
+            cause = (
+                "Probably the inputs for history, since only risks with a history are wrong. Add the engine's own "
+                "inputs to the file to test all else, and compare them with those in a price list."
+            )
         case "suspect":
             cause = f"Probably {fault.factor} {levels}: no price there is right, but the file does not prove why."
         case "pattern":

@@ -32,13 +32,18 @@ def measure_history(model: ModelUnderReview) -> HistoryTables | None:
     summary["as_booked"] = bool(rule.stages[0].reported) and rows.movements is not None
 
     moves = pd.DataFrame({"row": rows["row"], "risk": rows["risk"], "has_history": has_history})
+    moves["year"] = np.floor(rows["start"])
     of_tested = model.tested_history() or context
     moves["multiplier"] = of_tested.rule.multiplier(of_tested.inputs)
     columns = ["row", "policy", "claims", "exposure", *scored.layout.models]
     holdout = scored.rows_numbered(rows["row"], columns).sort_values("row").merge(moves, on="row")
     is_tested = holdout["has_history"].any() and holdout["claims"].any()
     tested = _with_and_without(holdout, scored, context)
-    listed = _risks(context, scored if context.is_in_price else scored.as_tested()).head(MOST_RISKS)
+    risks = _risks(context, scored if context.is_in_price else scored.as_tested())
+    listed, multipliers = risks.head(MOST_RISKS), (risks["premium"] / risks["prior"]).dropna()
+    summary |= {"lowest": multipliers.min(), "highest": multipliers.max(), "doubled": (multipliers >= 2).mean()}
+    # A decay shows only in histories that have periods of different ages.
+    summary["shows_decay"] = bool(np.nanmax(rows["start"]) - context.past.entries["start"].min() > 1.5)
     return HistoryTables(
         history_summary=pd.DataFrame([summary | (_gain(tested, scored) if is_tested else {})]),
         history_stages=pd.DataFrame(
@@ -70,11 +75,15 @@ def _gain(tested: pd.DataFrame, scored: Scored) -> dict[str, float]:
 
 
 def _by_move(tested: pd.DataFrame) -> pd.DataFrame:
+    """Sum the holdout by how far history moves it. Each year is rebased, so that no trend is put down to history."""
+    expected = {"with_history": tested["price"] * tested["exposure"], "without": tested["without"] * tested["exposure"]}
+    by_year = tested[["claims"]].assign(**expected).groupby(tested["year"], dropna=False).transform("sum")
+    expected = {name: values * by_year["claims"] / by_year[name] for name, values in expected.items()}
     sums = tested[["has_history", "exposure", "claims"]].assign(
         band=np.where(tested["has_history"], np.searchsorted(MOVES, tested["multiplier"], side="right"), 0),
         rows=1,
-        with_history=tested["price"] * tested["exposure"],
-        without=tested["without"] * tested["exposure"],
+        scatter=(tested["claims"] - expected["with_history"]) ** 2,
+        **expected,
     )
     table = sums.groupby(["has_history", "band"], as_index=False).sum()
     edges, band = np.array([np.nan, *MOVES, np.nan]), table.pop("band")

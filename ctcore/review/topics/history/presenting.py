@@ -82,7 +82,7 @@ def for_the_committee(results: Results) -> Section:
         return Section(TITLE, [])
     blocks: list[Block] = [finding(results)]
     if tables.moves_prices:
-        blocks += [_how_far(results, tables), *_by_move(results, tables)]
+        blocks += [_for_a_customer(tables), *_scale(tables, 3), *_by_move(results, tables)]
     return Section(TITLE, blocks)
 
 
@@ -92,8 +92,13 @@ def history(results: Results) -> Section:
         return Section(TITLE, [])
     if tables.history_risks is None:
         return Section(TITLE, [finding(results)])
-    blocks: list[Block] = [finding(results), _how_far(results, tables), *_by_move(results, tables)]
-    blocks += [*_by_exposure(results.words, tables), *_scale(results, tables)]
+    blocks: list[Block] = [
+        finding(results),
+        _for_a_customer(tables),
+        _how_far(results, tables),
+        *_by_move(results, tables),
+    ]
+    blocks += [*_by_exposure(results.words, tables), *_scale(tables, 5)]
     if len(named := tables.history_risks[tables.history_risks["name"] != ""]):
         blocks += each_risk(results, named.head(MOST_PRINTED))
     if len(named) < len(tables.history_risks):
@@ -122,9 +127,42 @@ def each_risk(results: Results, risks: pd.DataFrame) -> list[Block]:
     columns |= {"lower": ("95% from", words.rate_style), "upper": ("95% to", words.rate_style)}
     return [
         _NEXT_PERIOD,
-        Chart("The largest risks", list(few["name"]), column, words.axis, "2", series, ordered=False),
+        Chart(
+            "The largest risks (of those of one size, the most moved)",
+            list(few["name"]),
+            column,
+            words.axis,
+            "2",
+            series,
+            ordered=False,
+        ),
         Table.of(f"{counted(len(risks), 'risk')}, largest first", risks, columns),
     ]
+
+
+def _for_a_customer(tables: HistoryTables) -> str:
+    """Say how far history moves a customer's price."""
+    summary, sentences = tables.summary, []
+    if (scale := tables.history_scale) is not None and len(scale):
+        none, one = scale[scale["years"] == 1].sort_values("claims")["multiplier"].head(2) - 1
+        sentences.append(
+            f"For a typical risk, a first year with no claim moves the price by {none:+.0%}, and one with a claim by "
+            f"{one:+,.0%}."
+        )
+    verb = "multiplies" if summary["in_price"] else "would multiply"
+    sentences.append(
+        f"At their next renewal, history {verb} these risks' prices by {summary['lowest']:.2f} to "
+        f"{summary['highest']:,.2f}, and the rule has no limit of its own."
+    )
+    if summary["doubled"]:
+        sentences.append(f"That at least doubles the price of {max(summary['doubled'], 0.001):.1%} of them.")
+    return " ".join([*sentences, _booking(tables)])
+
+
+def _booking(tables: HistoryTables) -> str:
+    if tables.summary["as_booked"]:
+        return "A claim counts only as it stood when the later cover began."
+    return "The files do not say when claims were booked, so any that came in after renewal flatter history."
 
 
 def _how_far(results: Results, tables: HistoryTables) -> str:
@@ -132,18 +170,18 @@ def _how_far(results: Results, tables: HistoryTables) -> str:
     sentences = []
     for stage in tables.history_stages.to_dict("records"):
         if stage["measure"] == "claims":
-            half = f"A risk's claims count by half once {stage['kappa']:,.3g} were expected of it (kappa)"
+            half = f"A risk's own claims get half the weight once {stage['kappa']:,.3g} were expected of it (kappa)"
         else:
-            half = f"Its capped cost counts by half once {results.words.total(stage['kappa'])} was expected of it"
-        fading = f"each year of age multiplies their weight by {stage['decay']:g}"
-        sentences.append(f"{half}, and {fading if stage['decay'] < 1 else 'older years are not shown to matter less'}.")
+            half = f"Its capped cost gets half the weight once {results.words.total(stage['kappa'])} was expected of it"
+        if stage["decay"] < 1:
+            fading = f"each year of age multiplies a period's weight by {stage['decay']:g}"
+        elif tables.summary["shows_decay"]:
+            fading = "older years are not shown to matter less"
+        else:
+            fading = "the data is too short to show whether older years matter less, so all count alike"
+        sentences.append(f"{half}, and {fading}.")
     if "share" in tables.summary:
         sentences.append(f"{tables.summary['share']:.0%} of the holdout's exposure has a history.")
-    sentences.append(
-        "A claim counts only as it stood when the later cover began."
-        if tables.summary["as_booked"]
-        else "The files do not say when claims were booked, so any that came in after renewal flatter history."
-    )
     return " ".join(sentences)
 
 
@@ -162,11 +200,15 @@ def _by_move(results: Results, tables: HistoryTables) -> list[Block]:
         "claims": (words.claims_heading, "count"),
         "ae_without": ("A/E without history", "2"),
         "ae": ("A/E with history", "2"),
+        "low": ("95% from", "2"),
+        "high": ("95% to", "2"),
     }
-    table = table.assign(
-        name=names, ae_without=table["claims"] / table["without"], ae=table["claims"] / table["with_history"]
-    )
-    return [Table.of("The holdout, by how far history moves the price", table, columns)]
+    low, high = results.layout.family.interval_within(table, results.dispersion)
+    expected = table["with_history"]
+    table = table.assign(name=names, ae_without=table["claims"] / table["without"], ae=table["claims"] / expected)
+    model = "The fitted model" if results.layout.is_proposal else "The model"
+    title = f"{model} on the holdout, by how far history moves the price, with each year at its own level"
+    return [Table.of(title, table.assign(low=low / expected, high=high / expected), columns)]
 
 
 def _move(lowest: float, highest: float) -> str:
@@ -192,10 +234,10 @@ def _by_exposure(words: Words, tables: HistoryTables) -> list[Block]:
     ]
 
 
-def _scale(results: Results, tables: HistoryTables) -> list[Block]:
+def _scale(tables: HistoryTables, years: int) -> list[Block]:
     if tables.history_scale is None or tables.history_scale.empty:
         return []
-    scale = (tables.history_scale.pivot(index="years", columns="claims", values="multiplier") - 1).head(5)
+    scale = (tables.history_scale.pivot(index="years", columns="claims", values="multiplier") - 1).head(years)
     columns: Columns = {"years": ("Years of history", "count")}
     columns |= {str(claims): (counted(claims, "claim") if claims else "No claims", "change") for claims in scale}
     title = "As a no-claims scale: the change in the median risk's price, for claims spread over its years"

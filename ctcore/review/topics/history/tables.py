@@ -17,13 +17,16 @@ class HistoryTables(ResultTables):
     ----------
     history_summary
         One row: the `risk` column, whether history is `in_price`, whether it `counts`, and whether claims are taken
-        `as_booked`. If the holdout has rows with a history: their `share` of its exposure, its `deviance` and `gini`
+        `as_booked`. Of the risks' multipliers for their next period, the `lowest`, the `highest` and the share that
+        are `doubled`; and whether the book is long enough to be one that `shows_decay`.
+        If the holdout has rows with a history: their `share` of its exposure, its `deviance` and `gini`
         with history and `_without`, and the `gain` in deviance with its interval.
     history_stages
         For each `measure` that counts, its `kappa`, `decay` and `balance`.
     history_by_move
         The holdout in bands of the multiplier, from `lowest` to `highest`: its `rows`, `exposure` and `claims`, and
-        what is expected `with_history` and `without`. Rows with no history are a band whose `has_history` is false.
+        what is expected `with_history` and `without` once each year is rebased, and the first's `scatter`. Rows with no
+        history are a band whose `has_history` is false.
     history_by_exposure
         All rows, by the `power` of two of their risk's earlier exposure: the number of `rows`, and the `mean`, `low`
         and `high` of the risk's weight on its prior.

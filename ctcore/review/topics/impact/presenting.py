@@ -11,8 +11,9 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.impact.measuring import LEAST_SHARE
 from ctcore.review.topics.impact.tables import ImpactTables
+from ctcore.review.topics.rates.tables import ProposalTables
 
-RENEWING = "The latest policies, each against what it pays now. These figures assume that the same policies renew."
+MOVERS = "Largest movers"
 MOST_MOVING = 8  # segments each way
 SEGMENT_MOVES: Columns = {
     "segment": ("Segment", "text"),
@@ -25,8 +26,11 @@ def movement(tables: ImpactTables, against: str = "") -> str:
     """Say what share of exposure moves by over 10%. `against` names the old prices, unless the moves are at renewal."""
     tenth, moved = tables.over_a_tenth, tables.share_moved
     if not tables.is_rebased:
+        opening = "At renewal"
+        if isinstance(tables, ProposalTables) and not tables.summary["in_premium"]:
+            opening = f"Against {tables.measured_from}"
         return (
-            f"At renewal, {moved:.1%} of exposure moves by over 10%: {tenth['up']:.1%} up and {tenth['down']:.1%} down."
+            f"{opening}, {moved:.1%} of exposure moves by over 10%: {tenth['up']:.1%} up and {tenth['down']:.1%} down."
         )
     return (
         f"Against {against}, {moved:.1%} of exposure moves by over 10% after rebasing: {tenth['up']:.1%} up and "
@@ -34,15 +38,27 @@ def movement(tables: ImpactTables, against: str = "") -> str:
     )
 
 
+def renewal_baseline(results: Results) -> str:
+    """Name the price that a proposal's move on each policy is from."""
+    tables = results.tables(ProposalTables)
+    return "what it pays now" if tables.summary["in_premium"] else f"its rate under {tables.measured_from}"
+
+
+def renewal_caption(results: Results) -> str:
+    """Say which policies a proposal's moves are measured on, and against what."""
+    policies = "The latest policies" if results.layout.basis and results.portfolio.money.as_at else "All rows"
+    return f"{policies}, each against {renewal_baseline(results)}. These figures assume that the same policies renew."
+
+
 def impact(results: Results) -> Section:
-    """Write the section on moves from the usual rival or, for a proposal, from what each policy pays now."""
+    """Write the section on moves from the usual rival or, for a proposal, from the current prices."""
     if not (tables := results.find(ImpactTables)):
         return Section("Impact", [], caption=results.holdout_caption)
     # Moves by bands of a premium, or of another column that is no factor, say nothing of who pays more.
     moves = tables.impact_segments
     tables = replace(tables, impact_segments=moves[moves["column"].map(results.is_printed).astype(bool)])
     if results.layout.is_proposal:
-        return Section("Impact", dislocation(results, tables), caption=RENEWING)
+        return Section("Impact", dislocation(results, tables), caption=renewal_caption(results))
     return Section("Impact", dislocation(results, tables, results.layout.impact_baseline), caption=_caption(results))
 
 
@@ -74,7 +90,6 @@ def dislocation(results: Results, tables: ImpactTables, against: Rival | None = 
         histogram(words, tables),
         Table.of("Share of exposure by size of move", shares, by_size),
         Table.of("Segments that rise and fall most", named, SEGMENT_MOVES),
-        _movers(results, tables),
     ]
 
 
@@ -91,21 +106,21 @@ def histogram(words: Words, tables: ImpactTables) -> Chart:
     return Chart(title, list(middle), "Change", "Share of exposure", "percent", bars, x_style="change")
 
 
-def _movers(results: Results, tables: ImpactTables) -> Table:
-    words, movers = results.words, tables.impact_movers
-    if factors := [j for j in results.layout.in_role("factor") if f"band_{j}" in movers]:
-        described = [
-            "; ".join(results.label(j, row[f"band_{j}"]) for j in factors) for row in movers.to_dict("records")
-        ]
-        movers = movers.assign(factors=described)
+def movers(results: Results, tables: ImpactTables, against: Rival | None = None) -> Table:
+    """Tabulate the rows that move most, with one of any that are alike. Each is a person, so no document has it."""
+    words, rows = results.words, tables.impact_movers
+    if factors := [j for j in results.layout.in_role("factor") if f"band_{j}" in rows]:
+        described = ["; ".join(results.label(j, row[f"band_{j}"]) for j in factors) for row in rows.to_dict("records")]
+        rows = rows.assign(factors=described).drop_duplicates(["factors", "change"])
+    before = "Before, scaled to this model's level" if against and against.rebased else "Before"
     columns: Columns = {
         "row": ("Row", "count"),
-        "factors": ("Rating factors", "text"),
-        "old": (words.heading("Before"), words.rate_style),
+        "old": (words.heading(before), words.rate_style),
         "new": (words.heading("After, rebased" if tables.is_rebased else "After"), words.rate_style),
         "change": ("Change", "change"),
+        "factors": ("Rating factors", "text"),
     }
-    return Table.of("Largest movers", movers, columns)
+    return Table.of(MOVERS, rows, columns)
 
 
 def _moving_most(results: Results, tables: ImpactTables) -> pd.DataFrame:

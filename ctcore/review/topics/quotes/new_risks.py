@@ -14,8 +14,11 @@ _PRICES = {
 }
 
 
-def new_risks(words: Words, prices: pd.DataFrame, unseen: pd.DataFrame) -> Section:
-    """Write the section on a file of quotes. `unseen` has a row for each value that the model never saw."""
+def new_risks(words: Words, prices: pd.DataFrame, unseen: pd.DataFrame, notes: list[str]) -> Section:
+    """Write the section on a file of quotes.
+
+    `unseen` has a row for each value that the model never saw, and `notes` say what the file lacks.
+    """
     stages = {name: title for name, title in _PRICES.items() if name in prices}
     columns: Columns = {name: (words.heading(title), words.rate_style) for name, title in stages.items()}
     mean_price = (
@@ -23,12 +26,9 @@ def new_risks(words: Words, prices: pd.DataFrame, unseen: pd.DataFrame) -> Secti
     )
     if "with_later" in prices:
         mean_price += f", or {words.figure(prices['with_later'].mean())} with the later portfolio"
-    count = prices["unseen"].ne("").sum()
-    blocks: list[Block] = [
-        f"{mean_price}. {f'{count:,}' if count else 'None'} of them {'have' if count > 1 else 'has'} a value that the "
-        "model "
-        "did not see in training."
-    ]
+    count = int((prices["unseen"].ne("") & prices["price"].notna()).sum())
+    how_many = f"{count:,} of them {'have' if count > 1 else 'has'}" if count else "None of them has"
+    blocks: list[Block] = [f"{mean_price}. {how_many} a value that the model did not see in training.", *notes]
     if unpriced := int(prices["price"].isna().sum()):
         blocks.append(f"A further {unpriced:,} had no price, for a value too far beyond any that the model saw.")
     if len(unseen):

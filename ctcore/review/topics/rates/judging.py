@@ -2,6 +2,7 @@
 
 from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
+from ctcore.review.topics.history.tables import HistoryTables
 from ctcore.review.topics.rates.presenting import above_new_business, priced_on_tenure, recorded_as_outside
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted
@@ -31,9 +32,11 @@ def _renewal_prices(results: Results) -> Ruling:
     tables = results.tables(ProposalTables)
     on_tenure = priced_on_tenure(tables)
     if not (on_tenure or tables.has_renewals_above_new_business):
+        history = results.find(HistoryTables)
+        alike = ", if that is given the same history" if history and history.moves_prices else ""
         return "green", (
-            "The proposal prices no renewal in this book above the same risk as new business. That is a test of its "
-            "own prices, and not of the offers that customers get."
+            f"The proposal prices no renewal in this book above the same risk as new business{alike}. That is a test "
+            "of its own prices, and not of the offers that customers get."
         )
     floor = above_new_business(results, tables) if tables.has_renewals_above_new_business else ""
     finding = f"{on_tenure} {floor}".strip()

@@ -82,7 +82,7 @@ def effects(
         rates=pd.concat(rates, ignore_index=True),
         proposal_uses=_uses(book, proposed, proposed.loadings, price) if proposed.loadings else None,
         tenure_inputs=_tenure_inputs(book, proposed),
-        tariff_factors=_sizes(proposed) if proposed.is_short else None,
+        tariff_factors=_sizes(proposed, tested) if proposed.is_short else None,
         tariff_lengths=None if proposed.choice is None else lengths(proposed.choice),
         rate_pairs=_pairs(proposed) if proposed.pairs else None,
         rate_pair_groups=_pair_groups(book, proposed) if proposed.pairs else None,
@@ -94,10 +94,7 @@ def _tenure_inputs(book: RenewalBook, proposed: ProposedRates) -> pd.DataFrame |
     renewals, factors = renewals_of(book, proposed.changes), [factor.name for factor in book.factors]
     by_role = [name for name in factors if renewals and renewals.model and name == renewals.model.tenure]
     names = list(dict.fromkeys([*book.tenure_inputs, *by_role]))
-    if proposed.is_short:
-        paired = {t for pair in proposed.pairs for t in pair.tables}
-        dropped = {name for t, name in enumerate(factors) if not proposed.groups(t).max() and t not in paired}
-        names = [name for name in names if name not in dropped]
+    names = [name for name in names if name not in proposed.dropped_out()]
     return pd.DataFrame({"column": names}) if names else None
 
 
@@ -107,9 +104,16 @@ def lengths(choice: LengthChoice) -> pd.DataFrame:
     return pd.DataFrame(rows).assign(on_claims=choice.on_claims).astype(float)
 
 
-def _sizes(proposed: ProposedRates) -> pd.DataFrame:
-    rows = [[table.factor.name, proposed.groups(t).max()] for t, table in enumerate(proposed.tables)]
-    return pd.DataFrame(rows, columns=["factor", "rows"])
+def _sizes(proposed: ProposedRates, tested: ProposedRates | None) -> pd.DataFrame:
+    names = pd.Series([table.factor.name for table in proposed.tables])
+    channel = proposed.loadings.build_up.channel_column if proposed.loadings else None
+    flags = {
+        "in_tariff": ~names.isin(proposed.dropped_out()),
+        "in_tested": ~names.isin((tested or proposed).dropped_out()),
+        "sets_commission": names == channel,
+    }
+    sizes = pd.DataFrame({"factor": names, "rows": [proposed.groups(t).max() for t in range(len(names))]})
+    return sizes.join(pd.DataFrame(flags, dtype=int))
 
 
 def _pairs(proposed: ProposedRates) -> pd.DataFrame:
@@ -190,6 +194,8 @@ def _summary(
         "subsidy": subsidy(price),
         "subsidy_now": subsidy(now),
     }
+    if book.is_against_signed:
+        summary["against_signed"] = True
     if book.is_premium and "add_ons" in book.scores:
         summary["add_ons"] = book["add_ons"][rows] @ years
     if changed := sum(isinstance(change, MultiplyPeril) for change in proposed.changes):
@@ -204,7 +210,7 @@ def _summary(
             "capped": below,
             "under_minimum": price < pricing.minimum * (1 - ROUNDING),
         }
-        summary["new_business"] = offered @ years
+        summary |= {"new_business": offered @ years, "scale": pricing.scale}
         counts["at_minimum"] = (offered <= pricing.minimum) & ~above & ~below
         summary |= {name: flags.sum() / book.share for name, flags in counts.items()}
         summary |= {
@@ -255,6 +261,7 @@ def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
             return change is not tables[-1] and not (change.is_plain and tables[-1].is_plain)
         return isinstance(change, AnyTarget | Limits | Lapses) and not any(change is c for c in last)
 
+    overridden = _overridden(proposed)
     rows = [
         {
             "change": change.described(sign),
@@ -262,10 +269,23 @@ def _changes(proposed: ProposedRates, sign: str) -> pd.DataFrame:
             "reason": change.reason,
             "outside": counts[place],
             "replaced": int(is_replaced(change)),
+            "overridden": int(place in overridden),
         }
         for place, change in enumerate(proposed.changes)
     ]
-    return pd.DataFrame(rows, columns=["change", "author", "reason", "outside", "replaced"])
+    return pd.DataFrame(rows, columns=["change", "author", "reason", "outside", "replaced", "overridden"])
+
+
+def _overridden(proposed: ProposedRates) -> set[int]:
+    """Return the places of the changes that had set a relativity which a limit on falls then moved."""
+    if not (before := proposed.before_table_floor):
+        return set()
+    return {
+        place
+        for was, now in zip(before.tables, proposed.tables, strict=True)
+        for place, old, new in zip(was.set_by, was.proposed, now.proposed, strict=True)
+        if place >= 0 and old != new
+    }
 
 
 def _accuracy(book: RenewalBook, proposed: ProposedRates, price: Floats, layout: Layout) -> pd.DataFrame:

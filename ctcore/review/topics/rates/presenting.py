@@ -8,7 +8,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, KeyFigure, Section, Table
 from ctcore.review.topics.adequacy.build_up import uses_table
 from ctcore.review.topics.adequacy.indication import Indication
-from ctcore.review.topics.impact.presenting import RENEWING, movement
+from ctcore.review.topics.impact.presenting import movement, renewal_caption
 from ctcore.review.topics.lapses import presenting as lapses
 from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates import short_tariffs
@@ -17,6 +17,7 @@ from ctcore.wording import counted, listed, rounded_money, shown, with_interval
 
 TITLE = "The proposal"
 AGAINST = "Against the evidence"
+LEAST_GINI = 0.005  # a smaller difference is not worth a place on the first page
 
 
 def _amount(results: Results, total: float) -> str:
@@ -45,12 +46,12 @@ def headline(
             *after_lapses,
         ]
     what = "premium" if row["is_premium"] else f"predicted {results.words.measure}"
-    against = (
-        "" if row["in_premium"] else " against the incumbent" if row["has_current"] else " against the fitted model"
-    )
+    against = "" if row["in_premium"] else f" against {tables.measured_from}"
+    assumed = "if every policy renews" if lapsed else "if the same policies renew"
     change_in_total = (
         f"The proposal changes {what} by {shown(change, 'change')}{against}: {_amount(results, gap)}"
-        f"{_a_year(results)}, from {_amount(results, row['current'])} to {_amount(results, row['proposed'])}."
+        f"{_a_year(results)}, from {_amount(results, row['current'])} to {_amount(results, row['proposed'])}, "
+        f"{assumed}."
     )
     if row["is_premium"]:
         change_in_total += (
@@ -64,8 +65,22 @@ def headline(
         )
     if row.get("add_ons"):
         change_in_total += f" Add-ons of {_amount(results, row['add_ons'])} pass through, outside these figures."
-    assumed = "That is if every policy renews." if lapsed else "That assumes that the same policies renew."
-    return [" ".join(filter(None, [held_by_limits(tables), change_in_total, assumed])), *after_lapses]
+    sentences = [change_in_total, held_by_limits(tables)]
+    if abs(tables.new_business_change or 0) > abs(change):  # the limits make a large change look small
+        sentences.reverse()
+    return [" ".join(filter(None, [*sentences, _below_today(tables)])), *after_lapses]
+
+
+def _below_today(tables: ProposalTables) -> str:
+    """Say if the proposed prices rank the holdout's risks less well than the current ones do."""
+    accuracy = tables.proposal_accuracy.set_index("model")
+    if "current" not in accuracy.index or (lead := accuracy.loc["current"])["gini_lead"] > -LEAST_GINI:
+        return ""
+    proposed, today = (shown(accuracy.loc[name, "gini"], "3") for name in ("price", "current"))
+    return (
+        f"It ranks the holdout's risks {'worse' if lead['gini_lead_high'] < 0 else 'no better'} than today's prices "
+        f"do: a Gini of {proposed}, against {today}."
+    )
 
 
 def combined_ratios(results: Results, tables: ProposalTables) -> dict[str, dict[str, float]]:
@@ -82,7 +97,7 @@ def where_premium_goes(tables: ProposalTables) -> list[Block]:
 
 
 def held_by_limits(tables: ProposalTables) -> str:
-    """Say what the limits hold back. They can make a large change look small, so this comes first."""
+    """Say what the limits hold back."""
     if (change := tables.new_business_change) is None:
         return ""
     row, limits = tables.summary, {"capped": "cap", "above_new_business": "floor"}
@@ -118,9 +133,11 @@ def figures(results: Results, tables: ProposalTables, lapsed: LapseTables | None
     )
     if lapsed:  # the figures stay on screen, so they keep to one row
         return shown_first
-    shown_first.append(
-        ("Gini", shown(accuracy.loc["price", "gini"], "3"), f"{shown(accuracy.loc['fitted', 'gini'], '3')} as fitted")
-    )
+    others = {"current": "today", "fitted": "as fitted"}
+    ginis = [
+        f"{shown(accuracy.loc[name, 'gini'], '3')} {when}" for name, when in others.items() if name in accuracy.index
+    ]
+    shown_first.append(("Gini, as charged", shown(accuracy.loc["price", "gini"], "3"), ", ".join(ginis)))
     today = f"{_amount(results, row['subsidy_now'])} today" if row["has_current"] else "None as fitted"
     return [*shown_first, ("Cross-subsidy", _amount(results, row["subsidy"]), today)]
 
@@ -146,7 +163,9 @@ def what_it_does(results: Results) -> Section:
     blocks: list[Block] = [*headline(results), *change_list(tables), *consequences(results, tables)]
     if record := results.paper.outside_renewal_rule:
         blocks.append(recorded_as_outside(record))
-    return Section(TITLE, [*blocks, *short_tariffs.length_of(tables), *groups(results, tables)], caption=RENEWING)
+    return Section(
+        TITLE, [*blocks, *short_tariffs.length_of(tables), *groups(results, tables)], caption=renewal_caption(results)
+    )
 
 
 def change_list(tables: ProposalTables) -> list[Block]:
@@ -159,8 +178,11 @@ def change_list(tables: ProposalTables) -> list[Block]:
 
 
 def note_on(change: dict[str, object]) -> str:
-    """Say if a row of `proposal_changes` was replaced, or is against the evidence."""
-    return "Replaced by a later one" if change["replaced"] else AGAINST if change["outside"] else ""
+    """Say if a row of `proposal_changes` was replaced or overridden, or is against the evidence."""
+    if change["replaced"]:
+        return "Replaced by a later one"
+    notes = {"outside": AGAINST, "overridden": "Overridden by the limit on falls"}
+    return ". ".join(note for name, note in notes.items() if change.get(name))
 
 
 def consequences(results: Results, tables: ProposalTables) -> list[str]:
@@ -184,15 +206,18 @@ def effects_of_limits(results: Results, tables: ProposalTables) -> list[str]:
     row, year, sentences = tables.summary, _a_year(results), []
     if row.get("capped", 0) >= 1:
         sentences.append(
-            f"The cap holds {counted(row['capped'], 'renewal')} below the new business price, which forgoes "
+            f"The cap on rises holds {counted(row['capped'], 'renewal')} below the new business price, which forgoes "
             f"{_amount(results, row['capped_by'])}{year}."
         )
     if tables.has_renewals_above_new_business:
         sentences.append(f"{above_new_business(results, tables)} For home and motor, that bears on FCA ICOBS 6B.")
     sentences += effects_of_table_floor(results, tables)
-    if row.get("at_minimum", 0) + row.get("under_minimum", 0) >= 1:
-        kept_below = f" The cap keeps {row['under_minimum']:,.0f} below it." if row["under_minimum"] >= 1 else ""
-        sentences.append(f"The minimum sets the price of {counted(row['at_minimum'], 'renewal')}.{kept_below}")
+    if row.get("at_minimum", 0) >= 1:
+        sentences.append(f"The minimum premium sets the price of {counted(row['at_minimum'], 'renewal')}.")
+    if row.get("under_minimum", 0) >= 1:
+        sentences.append(
+            f"The cap on rises keeps {counted(row['under_minimum'], 'renewal')} under the minimum premium."
+        )
     return sentences
 
 
@@ -225,9 +250,11 @@ def effects_of_table_floor(results: Results, tables: ProposalTables) -> list[str
     row, accuracy = tables.summary, tables.proposal_accuracy.set_index("model")
     if "table_floor" not in row:
         return []
+    has_failed = row["beyond_floor"] > row["beyond_floor_before"] / 2
+    opening = "The tables cannot stop most of the large falls:" if has_failed else "With falls limited in the tables,"
     falls = (
-        f"With falls limited in the tables, a fall of over {abs(100 * row['table_floor']):g}% remains for "
-        f"{counted(row['beyond_floor'], 'renewal')}, against {row['beyond_floor_before']:,.0f} without that."
+        f"{opening} a fall of over {abs(100 * row['table_floor']):g}% remains for "
+        f"{counted(row['beyond_floor'], 'renewal')}, against {row['beyond_floor_before']:,.0f} without that limit."
     )
     if row["beyond_floor"] >= 1:
         falls += (
@@ -237,6 +264,9 @@ def effects_of_table_floor(results: Results, tables: ProposalTables) -> list[str
     if "before_table_floor" in accuracy.index:  # the tested fit may not have taken the limit
         lead = accuracy.loc["before_table_floor"]
         falls += f" It changes the holdout's Gini by {with_interval(lead, 'gini_lead', '3')}."
+    changes = tables.proposal_changes
+    if len(overridden := changes.loc[changes["overridden"] > 0, "change"]):
+        falls += f" It overrides {listed((f'“{change}”' for change in overridden), 2)}."
     return [falls]
 
 
@@ -249,20 +279,30 @@ def price_of_the_changes(results: Results, tables: ProposalTables) -> list[str]:
     if lead["gini_lead"] > 0:
         moved = f"gain {with_interval(lead, 'gini_lead', '3')}"
     current = f", and today's have {shown(accuracy.loc['current', 'gini'], '3')}" if "current" in accuracy.index else ""
-    prices = "these prices"
+    prices = "these prices, as they would be charged,"
     if results.layout.has_refit:
         but = f", but for {left_out:,.0f} that it cannot take," if (left_out := lead["left_out"]) else ""
-        prices = f"the tested fit's prices with the same changes{but}"
+        prices = f"the tested fit's prices with the same changes{but or ','} as they would be charged,"
     sentences.append(
         f"On the holdout, {prices} rank risks with a Gini of {shown(accuracy.loc['price', 'gini'], '3')}{current}. "
         f"Against the fitted model they {moved}."
     )
+    sentences += _unlike_the_tested(tables)
     today = f" Today it is {_amount(results, row['subsidy_now'])}." if row["has_current"] else ""
     sentences.append(
         f"The cross-subsidy is {_amount(results, row['subsidy'])}{year}: some pay that much more than the fitted model "
         f"would charge them at the same total, and others that much less.{today}"
     )
     return sentences
+
+
+def _unlike_the_tested(tables: ProposalTables) -> list[str]:
+    """Say which factors set a short tariff apart from the one that the holdout tested, if any do."""
+    by_verb = {"lacks": tables.only_in_tariff, "also has": tables.only_in_tested}
+    differences = [f"{verb} {listed(names, 5)}" for verb, names in by_verb.items() if names]
+    if not differences:
+        return []
+    return [f"The tested tariff was merged afresh to the same length, and it {', and '.join(differences)}."]
 
 
 def groups(results: Results, tables: ProposalTables) -> list[Block]:

@@ -9,6 +9,7 @@ from ctcore.review import disclosure
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review.topics.history.tables import HistoryTables
 from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import listed
@@ -193,29 +194,48 @@ def how_current_is_known(tables: ProposalTables) -> list[str]:
             "found for a category, but not for a number. Several covers, and two-way tables, count as they do for an "
             "average policy."
         ]
+    source = f"the {'premium' if row['in_premium'] else 'incumbent'} column"
+    source = "the signed model's rates" if row.get("against_signed") else source
     return [
-        f"The current relativities are estimated from the {'premium' if row['in_premium'] else 'incumbent'} column, of "
-        f"whose variation they explain {row['explained']:.0%}."
+        f"The current relativities are estimated from {source}, of whose variation they explain {row['explained']:.0%}."
     ]
+
+
+def _form_of_the_price(results: Results, tables: ProposalTables) -> list[str]:
+    """Say how the tables make a price, with every other step that it has."""
+    row = tables.summary
+    if not row["tables_only"]:
+        rebasing = "" if np.isclose(row["base"], 1) else f", and by {row['base']:.4f}"
+        sentences = [f"The fitted model's rate is multiplied by proposed over indicated for each factor{rebasing}."]
+    elif row.get("by_peril"):
+        sentences = [
+            "Each peril that a policy covers costs a base rate times one relativity from each of its own tables, which "
+            "are in the export. Those here are for all perils together."
+        ]
+    else:
+        sentences = [f"The rate is a base of {results.words.rate(row['base'])}, times one relativity from each table."]
+    if tables.rate_pairs is not None:
+        sentences.append("Each two-way table multiplies it too, and gives 1 for a value that it does not have.")
+    if row["tables_only"] and (history := results.find(HistoryTables)) and history.moves_prices:
+        sentences.append("Each risk's own history then multiplies it.")
+    if row.get("peril_changes"):
+        sentences.append("The changes to single perils follow, and are not in these tables.")
+    if "scale" in row:
+        loaded = "The built-up premium" if tables.proposal_uses is not None else "That, with any fixed expense,"
+        sentences.append(f"{loaded if row['is_premium'] else 'That'} is multiplied by a scale of {row['scale']:.4f}.")
+    return sentences
 
 
 def every_factor(results: Results) -> Section:
     """Write the section of a proposal's relativities, factor by factor."""
     if not (tables := results.find(ProposalTables)):
         return Section("Rates", [])
-    form = "The price is a base rate times one relativity from each table."
-    if not tables.summary["tables_only"]:
-        form = "The fitted model's price is multiplied by proposed over indicated, for each factor."
-    elif tables.summary.get("by_peril"):
-        form = (
-            "Each peril that a policy covers costs a base rate times one relativity from each of its own tables, which "
-            "are in the export. Those here are for all perils together."
-        )
-    if tables.rate_pairs is not None:
-        form += " Each two-way table multiplies it too, and gives 1 for a value that it does not have."
-    blocks: list[Block] = [" ".join([form, *how_current_is_known(tables)])]
+    blocks: list[Block] = [" ".join([*_form_of_the_price(results, tables), *how_current_is_known(tables)])]
     if dropped := tables.dropped_out:
-        blocks.append(f"The tariff has no table for {listed(dropped, len(dropped))}.")
+        sentences = short_tariffs.dropping_out(tables, len(dropped))
+        if results.layout.history:
+            sentences.append("What is expected of a risk's past still rests on every factor.")
+        blocks.append(" ".join(sentences))
     for name in (name for name in tables.rates["factor"].unique() if name not in dropped):
         table = for_documents(results, of_factor(results, tables, name), name)
         blocks += [

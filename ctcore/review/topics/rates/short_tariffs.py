@@ -30,10 +30,8 @@ def _every_row(lengths: pd.DataFrame) -> float:
 
 def _accuracy(lengths: pd.DataFrame, length: "pd.Series") -> str:
     if pd.isna(length["kept"]):
-        return "The claims are too few to show that any length of tariff ranks risks better than a flat rate."
-    return (
-        f"{_measured_on(lengths)} it has {_kept(length)} of the accuracy of one table for each factor with every row."
-    )
+        return "The claims are too few to show that any length of tariff ranks risks better than having no tables."
+    return f"{_measured_on(lengths)} it keeps {_kept(length)} of the accuracy that tables with every row add."
 
 
 def _two_way_offer(lengths: pd.DataFrame) -> str:
@@ -66,14 +64,21 @@ def finding(tables: ProposalTables) -> str:
         sentences.append(_accuracy(lengths, chosen))
         if tables.summary["changed_since"] and pd.notna(chosen["kept"]):
             sentences.append(f"That was measured before the later changes, on {counted(chosen['rows'], 'row')}.")
-        if dropped := tables.dropped_out:
-            sentences.append(f"{listed(dropped, 6)} {'drops' if len(dropped) == 1 else 'drop'} out.")
+        sentences += dropping_out(tables, 6)
     if (pairs := tables.rate_pairs) is not None:
         names = (pairs["first_factor"] + " x " + pairs["second_factor"]).unique()
         sentences.append(f"It has {counted(len(names), 'two-way table')}: {listed(names, 5)}.")
     elif not chosen["two_way"]:
         sentences.append(_two_way_offer(lengths))
     return " ".join(sentences)
+
+
+def dropping_out(tables: ProposalTables, most: int) -> list[str]:
+    """Name at most so many of the factors that no longer set a price, and any that now sets only the commission."""
+    sentences = [f"{name} now sets only the commission." for name in tables.only_for_commission]
+    if dropped := [name for name in tables.dropped_out if name not in tables.only_for_commission]:
+        sentences.insert(0, f"{listed(dropped, most)} {'drops' if len(dropped) == 1 else 'drop'} out.")
+    return sentences
 
 
 def length_of(tables: ProposalTables) -> list[Block]:
