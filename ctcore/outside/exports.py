@@ -73,7 +73,7 @@ def read_export(path: Path, context: FileContext) -> OutsideRates:
         if names - {*index["file"], "index.csv", "base_rates.csv", "pricing.csv"}:
             return read_onnx(content("tariff.onnx"), context)  # it has a step that tables alone would leave out
         is_pair = index["second_factor"] != ""
-        factors = index.loc[~is_pair, "factor"].str.replace(r"^'(?=\s*[=+\-@]|[\t\r])", "", regex=True)
+        factors = index.loc[~is_pair, "factor"].str.replace(listing.GUARD, "", regex=True)
         tables = _Listing(
             dict(zip(bases["column"], bases["base_rate"], strict=True)),
             {factor: table(name) for factor, name in zip(factors, index.loc[~is_pair, "file"], strict=True)},

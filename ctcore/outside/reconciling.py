@@ -179,7 +179,7 @@ class _Search:
         segments = column.cat.codes.to_numpy() if is_text(column) else _bands(column, left)
         groups = pd.Series(left).groupby(segments)
         middle, size = groups.transform("median").to_numpy(), groups.transform("size").to_numpy()
-        error = 1.25 * _middle_and_spread(left - middle)[1] / np.sqrt(size)
+        error = _error_of_median(_middle_and_spread(left - middle)[1], 1) / np.sqrt(size)
         is_clear = (size >= LEAST_ROWS) & (np.abs(middle) > np.maximum(TOLERANCE, SURE * error))
         # Where most rows match exactly there is no spread, and a bare majority would pass. So a sign test is added.
         agreeing = pd.Series(left * np.sign(middle) > TOLERANCE).groupby(segments).transform("sum").to_numpy()

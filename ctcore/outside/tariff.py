@@ -72,9 +72,7 @@ class OutsideTariff(OutsideRates, frozen=True):
         return has_no_price
 
     def unlisted(self, policies: pd.DataFrame, *, with_filled: bool = False) -> pd.DataFrame:
-        """Flag, for each policy and factor, a value that has no price, and perhaps one that was put at 1 for want of
-        it.
-        """
+        """Flag, for each policy and factor, a value that has no price or, `with_filled`, that was put at 1."""
         has_no_price = self.rows_without_a_price if with_filled else np.isnan(self.book.relativities.sum(1))
         return pd.DataFrame(has_no_price[encode(self.factors, policies)], policies.index, self.inputs)
 

@@ -32,8 +32,7 @@ def outside(proposed: Floats, lower: Floats, upper: Floats) -> NDArray[np.bool_]
 
 
 def main_effects(rows: list[Rows], start: list[Floats], prices: Floats, weights: Floats) -> tuple[list[Floats], float]:
-    """Find the tables whose product comes closest to `prices`, in logarithms, and the share of their variance
-    explained.
+    """Find the tables whose product comes closest to `prices`, in logarithms, and the variance that it explains.
 
     Where two factors cannot be told apart, they stay as near as they can to `start`. Each table averages 1.
     """
@@ -132,6 +131,16 @@ class RenewalBook:
     @property
     def has_current(self) -> bool:
         return "current" in self.scores
+
+    @property
+    def baseline(self) -> Floats:
+        """What an overall change is measured from: today's rates or, for want of them, the fitted model's."""
+        return self["current" if self.has_current else "fitted"]
+
+    @property
+    def charged(self) -> Floats:
+        """What one policy's move is measured from: its own price or, for want of that, the fitted model's."""
+        return self["charged" if self.has_current else "fitted"]
 
     @property
     def history(self) -> Floats:
@@ -260,9 +269,8 @@ class RenewalBook:
         ]
         if not self.described and prices.any():
             free = [t for t, factor in enumerate(factors) if factor.name not in self.cover_flags]
-            fitted = main_effects([rows[t] for t in free], [tables[t] for t in free], prices, exposure * (prices > 0))[
-                0
-            ]
+            weights = exposure * (prices > 0)
+            fitted, _ = main_effects([rows[t] for t in free], [tables[t] for t in free], prices, weights)
             for t, table in zip(free, fitted, strict=True):
                 tables[t] = table
         return [np.where(peril.uncovered_rows(factor), 0, table) for factor, table in zip(factors, tables, strict=True)]

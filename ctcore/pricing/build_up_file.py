@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from ctcore.errors import InputError
 from ctcore.indication.build_up import COVER_ITEMS, ITEMS, BuildUp
 from ctcore.models.manual.factors import labels
-from ctcore.portfolio.sources.reading import read_table
-from ctcore.portfolio.sources.typed_table import TypedTable
 from ctcore.portfolio.spelling import folded
+from ctcore.pricing.reading import read_every_row
+from ctcore.tariff.writers.listing import GUARD
 from ctcore.wording import capitalised, listed
 
 _TEXTS = ["item", "cover", "column", "level"]
@@ -65,11 +65,7 @@ def read_build_up(path: Path, **answers: Any) -> BuildUp:
 
 def _rows(path: Path, answers: dict[str, Any]) -> pd.DataFrame:
     """Return each row's `_TEXTS`, its value, and that as it was written."""
-    source = TypedTable(
-        read_table(path, answers.get("sheet"), encoding=answers.get("encoding")), answers.get("decimal")
-    )
-    if dropped := [note for note in source.table.notes if "set aside" in note and "above the header" not in note]:
-        raise InputError(f"{dropped[0].rstrip('.')}. Every row under the header must be a figure: mend or remove it.")
+    source = read_every_row(path, answers, "a figure")
     if not (source.has("item") and source.has("value")):
         raise InputError(f"{path.name} needs columns named item and value. It may have cover, column and level too.")
     # A column with a misspelt heading would turn one cover's figure into every cover's.
@@ -78,6 +74,5 @@ def _rows(path: Path, answers: dict[str, Any]) -> pd.DataFrame:
     source.refuse_lost_cells("value")
     texts = {n: labels(source.column(n)).set_axis(source.frame.index) for n in (*_TEXTS, "value") if source.has(n)}
     table = pd.DataFrame(texts).reindex(columns=[*_TEXTS, "value"]).astype(object).fillna("")
-    # Our own exports put an apostrophe before text that a spreadsheet would take for a formula.
-    table = table.replace(r"^'(?=\s*[=+\-@])", "", regex=True).map(str.strip)
+    table = table.replace(GUARD, "", regex=True).map(str.strip)
     return table.assign(value=source.numbers("value"), written=table["value"])

@@ -15,6 +15,8 @@ MOST_ROWS = 100_000  # that a short tariff can be asked to have
 
 
 class RateChange(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """One of a proposal's changes, with who made it and why."""
+
     reason: Reason
     author: str = ""
 
@@ -24,6 +26,8 @@ class RateChange(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 
 class OfFactor(RateChange):
+    """A change to one factor's table."""
+
     factor: str
 
 
@@ -151,6 +155,8 @@ class Monotone(OfFactor):
 
 
 class PartWay(RateChange):
+    """Moves relativities only some of the way from the current ones."""
+
     kind: Literal["part way"] = "part way"
     factor: str | None = None  # or every factor
     share: float = Field(ge=0, le=1)  # of the move from the current relativity, in logarithms
@@ -328,6 +334,8 @@ class Lapses(RateChange):
 
 
 class Limits(RateChange):
+    """Holds each renewal's move, or falls in the tables, within bounds, and sets any minimum premium."""
+
     kind: Literal["limits"] = "limits"
     floor: float | None = Field(None, gt=-1, le=0)  # -0.1 for a fall of at most 10%
     cap: float | None = Field(None, ge=0, le=10)
@@ -406,9 +414,8 @@ def build_up_in(changes: Changes) -> BuildUp | None:
 
 def fixed_expense_in(changes: Changes) -> float:
     """Return the target's fixed expense. A build-up has its own."""
-    return (
-        0.0 if (target := standing(changes)[0]) is None or isinstance(target, TargetBuildUp) else target.fixed_expense
-    )
+    target = standing(changes)[0]
+    return 0.0 if target is None or isinstance(target, TargetBuildUp) else target.fixed_expense
 
 
 def lapses_in(changes: Changes) -> Lapses | None:

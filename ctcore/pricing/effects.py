@@ -5,7 +5,6 @@ import numpy as np
 from ctcore.arrays import Floats
 from ctcore.pricing.book import RenewalBook, outside
 from ctcore.pricing.proposed import ProposedRates
-from ctcore.pricing.solving import baseline
 
 
 def loaded_rates(book: RenewalBook, proposed: ProposedRates, rows: list[np.ndarray]) -> Floats:
@@ -16,9 +15,8 @@ def loaded_rates(book: RenewalBook, proposed: ProposedRates, rows: list[np.ndarr
 def prices(book: RenewalBook, proposed: ProposedRates, rate: Floats) -> Floats:
     """Return what each policy would be charged. Until a target sets the premium, the total is today's."""
     if book.is_premium and not proposed.is_premium:
-        return np.asarray(rate * (baseline(book) @ book.years) / (rate @ book.years))
-    charged = book["charged"] if book.has_current else baseline(book)
-    return proposed.pricing.price(rate, charged) if proposed.pricing else rate
+        return np.asarray(rate * (book.baseline @ book.years) / (rate @ book.years))
+    return proposed.pricing.price(rate, book.charged) if proposed.pricing else rate
 
 
 def against_the_evidence(proposed: ProposedRates) -> list[np.ndarray]:

@@ -184,7 +184,7 @@ class ProposedPlan(PricePlan):
 
     @property
     def parts(self) -> list[str]:
-        """None, since changes are made to the whole."""
+        """The parts that it has rates for: none, since changes are made to the whole."""
         return []
 
     def own_tables(self) -> dict[str, pd.DataFrame]:

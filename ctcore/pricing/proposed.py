@@ -89,6 +89,8 @@ class ProposedPair(BaseModel, frozen=True):
 
 
 class ProposedRates(BaseModel, frozen=True):
+    """A proposal's tables, premium rule and loadings, as its changes leave them."""
+
     changes: Changes
     tables: list[ProposedTable]
     base: float

@@ -20,6 +20,7 @@ from ctcore.portfolio.spelling import folded
 from ctcore.pricing.changes import (
     MOST_CHANGES,
     AnyChange,
+    AnyTarget,
     Changes,
     Lapses,
     Limits,
@@ -29,12 +30,9 @@ from ctcore.pricing.changes import (
     Refit,
     Set,
     TablesOnly,
-    TargetAfterLapses,
-    TargetBuildUp,
-    TargetChange,
-    TargetRatio,
     validated,
 )
+from ctcore.tariff.writers.listing import GUARD
 
 _NUMBER = r"(-?\d+(?:\.\d+)?(?:e[+-]?\d+)?)"
 _RANGES = {
@@ -54,8 +52,7 @@ _RANGES = {
 
 def where(level: str, *, is_number: bool) -> dict[str, Any]:
     """Read a level as a change's fields. For a number it is a value or a range, such as 18 to 24, 80+ or under 25."""
-    # Our own downloads put an apostrophe before text that a spreadsheet would take for a formula.
-    level = re.sub(r"^'(?=\s*[=+\-@])", "", level)
+    level = re.sub(GUARD, "", level)
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", level.strip().lower())
     for pattern, ends in _RANGES.items() if is_number else ():
         if match := re.fullmatch(pattern, text):
@@ -68,6 +65,14 @@ def where(level: str, *, is_number: bool) -> dict[str, Any]:
     return {"levels": (level,)}
 
 
+def read_every_row(path: Path, answers: dict[str, Any], each_is: str) -> TypedTable:
+    """Read a table, or refuse it if the reader took any row for a total or a remark and set it aside."""
+    table = read_table(path, answers.get("sheet"), encoding=answers.get("encoding"))
+    if dropped := [note for note in table.notes if "set aside" in note and "above the header" not in note]:
+        raise InputError(f"{dropped[0].rstrip('.')}. Every row under the header must be {each_is}: mend or remove it.")
+    return TypedTable(table, answers.get("decimal"))
+
+
 def read_changes(path: Path, numbers: Collection[str], reason: str = "", **answers: Any) -> Changes:
     """Read a file of changes.
 
@@ -76,12 +81,7 @@ def read_changes(path: Path, numbers: Collection[str], reason: str = "", **answe
     """
     if path.suffix.lower() == ".json":
         return _from_json(path)
-    source = TypedTable(
-        read_table(path, answers.get("sheet"), encoding=answers.get("encoding")), answers.get("decimal")
-    )
-    # The reader drops what looks like a total or a remark, which here could be a change.
-    if dropped := [note for note in source.table.notes if "set aside" in note and "above the header" not in note]:
-        raise InputError(f"{dropped[0].rstrip('.')}. Every row under the header must be a change: mend or remove it.")
+    source = read_every_row(path, answers, "a change")
     figures = [name for name in ("multiplier", "relativity") if source.has(name)]
     if not (source.has("factor") and source.has("level") and figures):
         raise InputError(f"{path.name} needs columns named factor, level, multiplier (or relativity) and reason.")
@@ -144,7 +144,7 @@ def _subject(change: AnyChange) -> object:
     None if it may come again.
     """
     match change:
-        case TargetRatio() | TargetChange() | TargetBuildUp() | TargetAfterLapses():
+        case _ if isinstance(change, AnyTarget):
             return "target"
         case Lapses():
             return "lapses"

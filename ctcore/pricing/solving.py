@@ -23,11 +23,6 @@ FURTHEST = 1e6  # times the scale that would meet the target without limits
 NEAR_ENOUGH = 1e-9
 
 
-def baseline(book: RenewalBook) -> Floats:
-    """Return what a change is measured from: today's rates or, for want of them, the fitted model's."""
-    return book["current" if book.has_current else "fitted"]
-
-
 def solve(
     book: RenewalBook, rate: Floats, cost: Floats, changes: Changes, renewals: Renewals | None
 ) -> PremiumRule | None:
@@ -57,7 +52,7 @@ def solve(
         raise InputError("A ratio or an expense needs a review of cost, on a portfolio that has its premium.")
 
     rows = book.renewing
-    years, rate, now = book.years[rows], rate[rows], baseline(book)[rows] @ book.years[rows]
+    years, rate, now = book.years[rows], rate[rows], book.baseline[rows] @ book.years[rows]
     charged = book["charged"][rows] if book.has_current else np.nan
     if isinstance(target, TargetRatio):
         wanted = (cost[rows] + expense) @ years / target.ratio

@@ -8,7 +8,6 @@ from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import Changes, TargetAfterLapses, TargetBuildUp, TargetChange, standing
 from ctcore.pricing.effects import loaded_rates, prices
 from ctcore.pricing.proposed import ProposedRates, at_the_length_chosen, final_rates, length_chosen
-from ctcore.pricing.solving import baseline
 
 
 def on_both_fits(book: RenewalBook, changes: Changes) -> tuple[ProposedRates, ProposedRates | None]:
@@ -48,7 +47,7 @@ def _at_the_same_level(book: RenewalBook, changes: Changes) -> Changes:
         return changes
     proposed = ProposedRates.of(book, changes)
     price = prices(book, proposed, loaded_rates(book, proposed, final_rates(book, changes).rows))
-    change = float(price @ book.years / (baseline(book) @ book.years) - 1)
+    change = float(price @ book.years / (book.baseline @ book.years) - 1)
     fields = target.model_dump(include={"reason", "author"}) | {"change": change}
     plain = (
         TargetBuildUp(build_up=target.build_up, **fields)

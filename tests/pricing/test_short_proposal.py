@@ -58,6 +58,8 @@ def test_the_documents_have_a_row_for_each_band_or_group_and_name_no_small_level
     assert [area[:4] for area in areas] == ["C, D", "A, B", "(any"] and "1 level of under 10" in str(areas)
     (two_way,) = tables.values()
     assert np.shape(two_way) == (2, 3) and "Manor" not in str([areas, two_way])
+    moves = rate_tables.as_they_move(results, results.tables(ProposalTables), "age")
+    assert len(moves) > 10 and (moves["proposed"] / moves["indicated"]).max() > 1.05
     finding = short_tariffs.finding(results.tables(ProposalTables))
     assert finding.startswith("The tariff has 8 rows, in place of") and "colour drops out" in finding
 

@@ -16,6 +16,8 @@ _NOT_A_NAME += r"policy|gbp|eur|usd|premium|cover|peril"
 
 @dataclass(frozen=True)
 class BaseEntry:
+    """A base rate or a minimum premium, as it was written."""
+
     cover: str  # empty if it names none
     cell: GridCell
     where: str

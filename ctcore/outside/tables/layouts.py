@@ -19,6 +19,8 @@ _OPEN_END = r"|max|min|inf|infinity|na|n a|none|any|no limit|unlimited|(and |or 
 
 @dataclass(frozen=True)
 class WrittenEntry:
+    """One figure of a table, with what it is for and where it was written."""
+
     labels: tuple[RowLabel, ...]  # one for each side of its table
     cell: GridCell
     where: str

@@ -137,9 +137,8 @@ def _columns(tables: list[WrittenTable], context: FileContext) -> list[list[str]
 def _differ_by_cover(table: WrittenTable, tables: list[WrittenTable]) -> bool:
     """Return whether a table's name holds its own heading, as on sheets named "Age TPL" and "Age OD"."""
     heading = words(table.sides[0][1]) if len(table.sides[0]) > 1 else ""
-    return any(other.name != table.name and words(other.name).startswith(f"{heading} ") for other in tables) and words(
-        table.name
-    ).startswith(f"{heading} ")
+    named_so = {other.name for other in tables if words(other.name).startswith(f"{heading} ")}
+    return table.name in named_so and len(named_so) > 1
 
 
 def _gives(entries: list[BaseEntry]) -> Gives | None:

@@ -94,8 +94,7 @@ def feature_names(in_file: Sequence[str], count: int, context: FileContext) -> l
     if not given and (not in_file or all(re.fullmatch(r"Column_\d+|[fx]\d+", name) for name in in_file)):
         raise InputError(
             f"{context.file} does not name its {count} features. Name them in the model's order, with --features "
-            "A,B,C. "
-            "Name an indicator of a level as COLUMN_LEVEL."
+            "A,B,C. Name an indicator of a level as COLUMN_LEVEL."
         )
     return list(given or in_file)
 
@@ -178,8 +177,7 @@ def _note_unseen(name: str, levels: list[str], column: str, context: FileContext
     if len(unseen):
         context.note(
             f"The model never saw {listed([repr(str(value)) for value in unseen.index], 8)} in {column}. It prices "
-            "those "
-            f"{unseen.sum():,} rows as if the value were missing."
+            f"those {unseen.sum():,} rows as if the value were missing."
         )
 
 
@@ -193,9 +191,8 @@ def _check_span(declared: DeclaredFeature, column: str, context: FileContext) ->
         if outside > 0.05:
             context.note(
                 f"The model learned from values of {declared.name} from {low:,.6g} to {high:,.6g}, but {outside:.0%} "
-                "of "
-                f"column {column} lies outside them. If the feature was capped, logged or coded, check that the column "
-                "is too."
+                f"of column {column} lies outside them. If the feature was capped, logged or coded, check that the "
+                "column is too."
             )
 
 
@@ -225,8 +222,7 @@ def _coded(declared: DeclaredFeature, column: str, context: FileContext) -> Mode
     elif declared.span and not declared.is_category and declared.span[1] != len(levels) - 1 + first:
         raise InputError(
             f"The model's codes for {name} run to {declared.span[1]:g}, but column {column!r} has {len(levels)} "
-            "levels. "
-            f"List those that it learned from, in order: --codes '{name}=A|B|C'."
+            f"levels. List those that it learned from, in order: --codes '{name}=A|B|C'."
         )
     context.note(f"The levels of {column} are numbered from {first} in this order: {listed(levels, 8)}.")
     return ModelFeature(name=name, column=column, levels=levels, first_code=first)

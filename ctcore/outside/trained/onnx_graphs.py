@@ -242,6 +242,6 @@ def _note_unseen(column: str, known: list[str], context: FileContext) -> None:
     if is_unseen.any():
         context.note(
             f"The model never saw {listed(map(repr, spelt[is_unseen]), 8)} in {column}. Those "
-            f"{counts[is_unseen].sum():,} "
-            "rows are priced as its encoder treats an unknown level, or have no price if it refuses one."
+            f"{counts[is_unseen].sum():,} rows are priced as its encoder treats an unknown level, or have no price if "
+            "it refuses one."
         )

@@ -124,7 +124,7 @@ class PricedQuotes:
 
     @cached_property
     def lookups(self) -> list[Lookup]:
-        """The factors' first."""
+        """Each quote's row in every table: the factors' own, and then the two-way ones."""
         factors = self.book.factors
         rows = np.ascontiguousarray((self.codes - first_rows(factors)).T)
         lookups = [
@@ -189,5 +189,5 @@ class Explanation:
 
     @cached_property
     def tells_rate(self) -> Mask:
-        """A price that is held at a limit does not."""
+        """Whether each price shows the rate behind it. One that is held at a limit does not."""
         return (self.implied[0] > 0) & np.isfinite(self.implied[1])

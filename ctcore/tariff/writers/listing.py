@@ -11,6 +11,8 @@ from ctcore.tariff.rate_book import RateBook
 
 # What a row is for. A value takes the first row that it matches.
 LEVEL, CODE_START, BAND, MISSING, OTHER = "level", "code start", "band", "missing", "other"
+_FORMULA = r"\s*[=+\-@]|[\t\r]"  # how text starts that a spreadsheet would run
+GUARD = rf"^'(?={_FORMULA})"  # the apostrophe that our own files put before it
 _TYPED = decimal.Context(prec=13, rounding=decimal.ROUND_CEILING)
 
 
@@ -115,7 +117,7 @@ def as_csv(table: pd.DataFrame) -> str:
     table, marked = table.copy(), np.full(len(table), False)
     for name in table.columns.intersection(["level", "factor", "second_factor", "cover", "column", "peril", "kind"]):
         text = table[name]
-        risky = (text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[+-]?[\d.,]+")).to_numpy(bool)
+        risky = (text.str.match(_FORMULA) & ~text.str.fullmatch(r"[+-]?[\d.,]+")).to_numpy(bool)
         table[name], marked = text.mask(risky, "'" + text), marked | risky
     if "match" in table:
         table.loc[marked, "match"] += " after apostrophe"

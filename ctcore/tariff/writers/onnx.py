@@ -151,8 +151,9 @@ def _multiplier(node: _Graph, network: Attention, picked: str) -> str:
 
 
 def _parent_rows(node: _Graph, factor: Factor, start: int) -> str:
-    """Return the row of each code's nearest known parent. ONNX cannot cut a string, so the prefix is spelt out by
-    regexes.
+    """Return the row of each code's nearest known parent.
+
+    ONNX cannot cut a string, so the prefix is spelt out by regexes.
     """
 
     def piece(pattern: str, text: str) -> str:

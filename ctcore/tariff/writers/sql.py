@@ -81,9 +81,7 @@ def _trimmed_levels(factor: Factor) -> dict[str, int]:
 
 
 def _spellings(factor: Factor) -> dict[str, int]:
-    """Return the row of each level that a boolean or a number may stand for, under the text that `_plain` makes of
-    that.
-    """
+    """Return the row of each level that a boolean or a number may stand for, by its `_plain` text."""
     numbers = [level for level in factor.levels if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", level)]
     if not numbers and not any(level.lower() in FLAGS for level in factor.levels):
         return {}

@@ -233,7 +233,7 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
         if book.is_premium
         else (response.words.unit, response.words.scale)
     )
-    now = book["charged" if book.has_current else "fitted"]
+    now = book.charged
     rates = {f"{'Current' if book.has_current else 'Fitted'} {what}": now}
     if book.is_premium:
         rates["Current premium at today's rates"] = book["current"]

@@ -49,6 +49,8 @@ _OF_HISTORY = [*ALL_INPUTS, "history_credibility", "history_multiplier"]
 
 @dataclass(frozen=True)
 class Quotes:
+    """Some quotes, both ready to price and as the user gave them."""
+
     policies: pd.DataFrame  # as the model names and reads them
     as_given: pd.DataFrame  # the user's own columns
 

@@ -48,9 +48,7 @@ def compare(scored: list[Scored]) -> ComparisonTables:
 
 
 def _joined_rows(scored: list[Scored], names: list[str], step: int) -> pd.DataFrame:
-    """Return one in `step` of the first table's rows, with what each model would charge and, on its holdout, was
-    tested at.
-    """
+    """Return one in `step` of the first table's rows, with what each model would charge and was tested at."""
     first = scored[0].within("all")
     premium = [name for name in ("renewing", "current") if name in first.columns]
     bands = [f"band_{j}" for j in first.layout.in_role("factor")]

@@ -40,9 +40,7 @@ class PriceCheck:
 
     @property
     def figures(self) -> dict[str, Any]:
-        """Return the figures for `--json`. Differences are the engine's less the model's, with a policy-year a
-        quote.
-        """
+        """Return the figures for `--json`. A difference is the engine's less the model's, for one unit a quote."""
         wrong = self.wrong
         return {
             "matches": wrong.empty,

@@ -267,8 +267,7 @@ def behind_a_price(words: Words, context: RiskContext, row: int) -> Section:
     sentence = (
         f"Its history multiplies the price by {estimate.multiplier[0]:.3f}. Its own experience is "
         f"{estimate.own_experience[0]:.2f} times what its factors expect, once balanced to the book, "
-        "and has a credibility (Z) of "
-        f"{estimate.credibility[0]:.2f}."
+        f"and has a credibility (Z) of {estimate.credibility[0]:.2f}."
     )
     note = "What was expected allows for how each year went across the book, and any claims known to be still to come."
     return Section(title, [sentence, Table.of("", years.reset_index(names="year"), columns)], caption=note)

@@ -34,8 +34,7 @@ def one_policy(
     if "proposed" in scores:
         sentences = [
             f"The proposed premium is {words.rate(scores['proposed'])}. It rests on a "
-            f"{words.measure} of "
-            f"{words.figure(price)}, against a prior of {words.figure(prior)}."
+            f"{words.measure} of {words.figure(price)}, against a prior of {words.figure(prior)}."
         ]
     if "lower" in scores:
         low, high = words.figure(scores["lower"]), words.figure(scores["upper"])

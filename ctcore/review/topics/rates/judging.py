@@ -22,8 +22,7 @@ def _changes(results: Results) -> Ruling:
     if count := tables.summary.get("peril_changes"):
         return "grey", (
             "No change to the tables leaves a relativity outside the model's 95% interval, but "
-            f"{counted(count, 'change')} "
-            "to a single peril could not be set against it."
+            f"{counted(count, 'change')} to a single peril could not be set against it."
         )
     return "green", "No change leaves a relativity outside the model's 95% interval."
 

@@ -31,7 +31,6 @@ from ctcore.pricing.effects import against_the_evidence, loaded_rates, prices
 from ctcore.pricing.proposed import ProposedRates, best_estimate, estimate_by_cover, renewals_of
 from ctcore.pricing.short import listing
 from ctcore.pricing.short.validating import LengthChoice
-from ctcore.pricing.solving import baseline
 from ctcore.review.topic import ModelUnderReview
 from ctcore.review.topics.impact.measuring import dislocation
 from ctcore.review.topics.rates.tables import ProposalTables
@@ -167,8 +166,8 @@ def _summary(
     book: RenewalBook, proposed: ProposedRates, rate: Floats, price: Floats, estimate: Floats
 ) -> dict[str, float]:
     rows, pricing = book.renewing, proposed.pricing
-    years, price, now = book.years[rows] / book.share, price[rows], baseline(book)[rows]
-    charged, fitted = book["charged"][rows] if book.has_current else now, estimate[rows]
+    years, price, now = book.years[rows] / book.share, price[rows], book.baseline[rows]
+    charged, fitted = book.charged[rows], estimate[rows]
     technical = fitted + (pricing.fixed_expense if pricing else 0)
     if proposed.loadings:
         technical = proposed.indicated_on(book)[rows]
@@ -330,7 +329,7 @@ def _table(book: RenewalBook, proposed: ProposedRates, t: int, rows: np.ndarray,
         "claims": book["claims"],
         "expected": expected,
         "scatter": (book["claims"] - expected) ** 2,
-        "before": baseline(book) * years,
+        "before": book.baseline * years,
         "after": price * years,
     }
     by_row = grid.names(table.factor, book.values[table.factor.name]).assign(
